@@ -1,0 +1,208 @@
+package loop
+
+import (
+	"cmp"
+	"time"
+)
+
+// Contract is what a loop is for and how it is judged. It is fixed when the
+// loop starts; only a person who resumes the loop can change its Limits.
+type Contract struct {
+	Goal    Goal       `json:"goal"`
+	Driver  Driver     `json:"driver"`
+	Gates   []Gate     `json:"gates,omitempty"`
+	Limits  Limits     `json:"limits"`
+	Promise Promise    `json:"promise"`
+	Critic  CriticMode `json:"critic"`
+	// Protect holds .gitignore-style globs; a later "!GLOB" lifts an earlier one.
+	Protect []string `json:"protect,omitempty"`
+	// Agents is the first choice, then its fallbacks. It is empty when a loop
+	// that drives itself has no agent CLI to call as its critic.
+	Agents      []Agent     `json:"agents,omitempty"`
+	Permissions Permissions `json:"permissions"`
+	SCM         SCM         `json:"scm"`
+	Reviews     Reviews     `json:"reviews,omitzero"`
+	Parallel    Parallel    `json:"parallel,omitzero"`
+	Style       PromptStyle `json:"style,omitzero"`
+	// Sandboxed loops run in a container and are mirrored into the host's journal.
+	Sandboxed bool `json:"sandboxed,omitempty"`
+	// Conversation is the agent session that owns a hook loop.
+	Conversation string `json:"conversation,omitempty"`
+}
+
+// Goal is the work: a prompt, or a task list. Paths are slash-separated and
+// relative to the project.
+type Goal struct {
+	Preset Preset `json:"preset,omitempty"`
+	// Prompt is the task itself or, with a List, text that precedes every task.
+	Prompt string `json:"prompt,omitempty"`
+	List   string `json:"list,omitempty"`
+	Group  string `json:"group,omitempty"`
+	// Aim is the text of --goal.
+	Aim string `json:"aim,omitempty"`
+	// Progress is an append-only file that gets one entry an iteration.
+	Progress string `json:"progress,omitempty"`
+	// Guardrails is a file of lessons that is read beside the project's own.
+	Guardrails string `json:"guardrails,omitempty"`
+	// Dir is the folder that the agent and the gates run in; empty is the root.
+	Dir string `json:"dir,omitempty"`
+}
+
+// Preset is a prompt, an access level and a rule for ending.
+type Preset string
+
+// The presets. A plain run has none.
+const (
+	PresetPlan   Preset = "plan"
+	PresetBuild  Preset = "build"
+	PresetReview Preset = "review"
+)
+
+// Driver is what moves a loop forward.
+type Driver string
+
+// The drivers.
+const (
+	DriverRunner Driver = "runner"
+	DriverSelf   Driver = "self"
+	DriverHook   Driver = "hook"
+)
+
+// Gate is a shell command that must exit 0.
+type Gate struct {
+	Command    string        `json:"command"`
+	Hint       string        `json:"hint,omitempty"`
+	FailAction FailAction    `json:"fail_action,omitempty"`
+	Timeout    time.Duration `json:"timeout_ns,omitempty"`
+}
+
+// FailAction is where a red gate's output goes in the next prompt. Empty means Append.
+type FailAction string
+
+// The fail actions. Replace makes the failure the job, and keeps the task as background.
+const (
+	Append  FailAction = "APPEND"
+	Prepend FailAction = "PREPEND"
+	Replace FailAction = "REPLACE"
+)
+
+// Limits bound a loop. A zero Iterations, Time, CostUSD or Tokens is unlimited.
+type Limits struct {
+	Iterations    int           `json:"iterations"`
+	MinIterations int           `json:"min_iterations,omitempty"`
+	Time          time.Duration `json:"time_ns,omitempty"`
+	CostUSD       float64       `json:"cost_usd,omitempty"`
+	Tokens        int64         `json:"tokens,omitempty"`
+	// Retries is how many agent errors in a row are tolerated.
+	Retries int `json:"retries"`
+	// Stall is the longest silence of an agent; zero is the backend's own.
+	Stall            time.Duration `json:"stall_ns,omitempty"`
+	IterationTimeout time.Duration `json:"iteration_timeout_ns,omitempty"`
+	// Sleep is a rest between iterations.
+	Sleep time.Duration `json:"sleep_ns,omitempty"`
+	// NetworkRetry is the first wait after an outage, and NetworkMax the longest.
+	NetworkRetry time.Duration `json:"network_retry_ns,omitempty"`
+	NetworkMax   time.Duration `json:"network_max_ns,omitempty"`
+}
+
+// CriticMode says which claims go to the critic.
+type CriticMode string
+
+// The critic modes.
+const (
+	CriticAuto   CriticMode = "auto"
+	CriticAlways CriticMode = "always"
+	CriticNever  CriticMode = "never"
+)
+
+// Agent names an agent CLI and how to call it. Empty fields are the CLI's own defaults.
+type Agent struct {
+	// Backend is a backend's name, or BackendCommand.
+	Backend string `json:"backend"`
+	// Command is the shell command of BackendCommand. With any other backend it
+	// is the program to run in place of the usual one.
+	Command  string   `json:"command,omitempty"`
+	Model    string   `json:"model,omitempty"`
+	Effort   string   `json:"effort,omitempty"`
+	MaxTurns int      `json:"max_turns,omitempty"`
+	Name     string   `json:"name,omitempty"` // --agent
+	Args     []string `json:"args,omitempty"`
+}
+
+// BackendCommand is the backend of --agent-command.
+const BackendCommand = "command"
+
+// String gives BACKEND[:MODEL].
+func (a Agent) String() string {
+	if a.Model == "" {
+		return a.Backend
+	}
+	return a.Backend + ":" + a.Model
+}
+
+// Access is how much an agent may do.
+type Access string
+
+// The access levels.
+const (
+	AccessRead      Access = "read"
+	AccessWorkspace Access = "workspace"
+	AccessFull      Access = "full"
+)
+
+// Permissions are an access level and the user's rules, in the backend's own syntax.
+type Permissions struct {
+	Access     Access   `json:"access"`
+	AllowTools []string `json:"allow_tools,omitempty"`
+	DenyTools  []string `json:"deny_tools,omitempty"`
+	AllowURLs  []string `json:"allow_urls,omitempty"`
+}
+
+// SCM says what happens to accepted work.
+type SCM struct {
+	Commit bool `json:"commit"`
+	Push   bool `json:"push,omitempty"`
+	// Branch is created, or switched to, when the loop starts.
+	Branch      string `json:"branch,omitempty"`
+	PullRequest bool   `json:"pull_request,omitempty"`
+	// Tasks are subcommands of Command that run after every iteration with green gates.
+	Command string   `json:"command,omitempty"`
+	Tasks   []string `json:"tasks,omitempty"`
+}
+
+// Reviews are passes over the work that count as no iteration. A zero After turns them off.
+type Reviews struct {
+	After      int            `json:"after,omitempty"`
+	RetryLimit int            `json:"retry_limit,omitempty"`
+	Prompts    []ReviewPrompt `json:"prompts,omitempty"`
+}
+
+// ReviewPrompt is one pass of a review cycle.
+type ReviewPrompt struct {
+	Name   string `json:"name"`
+	Prompt string `json:"prompt"`
+}
+
+// Parallel says how many tasks run at once, and what makes a new worktree usable.
+type Parallel struct {
+	Workers int    `json:"workers,omitempty"`
+	Setup   string `json:"setup,omitempty"`
+	// Copy holds globs of ignored files that each worktree gets a copy of.
+	Copy []string `json:"copy,omitempty"`
+}
+
+// PromptStyle holds the user's choices about prompts.
+type PromptStyle struct {
+	// OutputChars is how much of a red gate's output is quoted.
+	OutputChars   int  `json:"output_chars,omitempty"`
+	HideIteration bool `json:"hide_iteration,omitempty"`
+	AutoAgents    bool `json:"auto_agents,omitempty"`
+}
+
+// Workers is the number of tasks that may run at once.
+func (c Contract) Workers() int { return max(c.Parallel.Workers, 1) }
+
+// PromiseFor is the promise that claims task.
+func (c Contract) PromiseFor(task Task) Promise {
+	return Promise{Text: cmp.Or(task.Promise, c.Promise.Text), Bare: c.Promise.Bare}
+}

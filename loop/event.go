@@ -1,0 +1,197 @@
+package loop
+
+import "time"
+
+// Event is one line of a journal. Beside At, exactly one field is set.
+type Event struct {
+	At time.Time `json:"at"`
+
+	Started *Start `json:"started,omitempty"`
+	// Checked is a run of the gates outside an iteration; the first is the baseline.
+	Checked *Check `json:"checked,omitempty"`
+	Began   *Turn  `json:"began,omitempty"`
+	// Claimed is a claim made during a turn, by a tool call.
+	Claimed *Claim     `json:"claimed,omitempty"`
+	Ran     *Run       `json:"ran,omitempty"`
+	Judged  *Judgement `json:"judged,omitempty"`
+	// Undid is an edit to a protected file or to the plan that ralph took back.
+	Undid *Undo `json:"undid,omitempty"`
+	// Pinned is a person's edit to those files, accepted as the new good copy.
+	Pinned     *Pins      `json:"pinned,omitempty"`
+	Learned    *Guardrail `json:"learned,omitempty"`
+	Requested  Request    `json:"requested,omitempty"`
+	Steered    string     `json:"steered,omitempty"`
+	Paused     bool       `json:"paused,omitempty"`
+	Resumed    *Resume    `json:"resumed,omitempty"`
+	Skipped    *Aside     `json:"skipped,omitempty"`
+	Reopened   *Reopen    `json:"reopened,omitempty"`
+	RolledBack *Rollback  `json:"rolled_back,omitempty"`
+	// Noted changes nothing. It is for the log and the report.
+	Noted *Note `json:"noted,omitempty"`
+	Ended *End  `json:"ended,omitempty"`
+}
+
+// Start opens a journal.
+type Start struct {
+	ID       string   `json:"id"`
+	Project  string   `json:"project"`
+	Contract Contract `json:"contract"`
+	Pins     Pins     `json:"pins"`
+	// Branch is the one that the loop commits to; empty outside a repository.
+	Branch string `json:"branch,omitempty"`
+	// Aside is what the previous loop on the same list had set aside.
+	Aside []Aside `json:"aside,omitempty"`
+}
+
+// Pins name the good copies of the files that the agent may not freely change.
+// Each is the sum of a set of files kept beside the journal.
+type Pins struct {
+	Protected string `json:"protected,omitempty"`
+	List      string `json:"list,omitempty"`
+	Progress  string `json:"progress,omitempty"`
+	// Foreign lists uncommitted files that are not the loop's work.
+	Foreign string `json:"foreign,omitempty"`
+	// Counts sums up the list as its file has it.
+	Counts Counts `json:"counts"`
+}
+
+// Checkpoint is the work tree at one moment.
+type Checkpoint struct {
+	// Head is the commit checked out; empty before a repository's first.
+	Head string `json:"head,omitempty"`
+	// Tree is a git tree-ish that holds uncommitted changes too.
+	Tree string `json:"tree,omitempty"`
+	// Print is equal for two moments between which no work was done.
+	Print string `json:"print,omitempty"`
+}
+
+// Check is the gates' result on the project's own work tree.
+type Check struct {
+	Gates []GateResult `json:"gates,omitempty"`
+	Tree  Checkpoint   `json:"tree"`
+	// Ticked holds the provisional tasks that this check proved.
+	Ticked []string `json:"ticked,omitempty"`
+	Pins   Pins     `json:"pins"`
+}
+
+// GateResult is one run of one gate.
+type GateResult struct {
+	Command  string        `json:"command"`
+	Passed   bool          `json:"passed"`
+	ExitCode int           `json:"exit_code,omitempty"`
+	TimedOut bool          `json:"timed_out,omitempty"`
+	Wall     time.Duration `json:"wall_ns,omitempty"`
+	// Tests is how many tests the output says were run; nil if it does not say.
+	Tests *int `json:"tests,omitempty"`
+	// Output is the head and tail of a red gate's output, and Log the file with all of it.
+	Output string `json:"output,omitempty"`
+	Log    string `json:"log,omitempty"`
+}
+
+// Unproven reports whether the gate passed without running a single test.
+func (g GateResult) Unproven() bool { return g.Passed && g.Tests != nil && *g.Tests == 0 }
+
+// Turn is one call of an agent to work on a task.
+type Turn struct {
+	// Seq counts every turn of the loop. Unlike Iteration it is never given back.
+	Seq       int    `json:"seq"`
+	Iteration int    `json:"iteration"`
+	Worker    int    `json:"worker"`
+	Task      string `json:"task"`
+	Title     string `json:"title"`
+	// Agent indexes Contract.Agents.
+	Agent  int    `json:"agent"`
+	Budget Budget `json:"budget,omitzero"`
+	// Notes are the steering notes that its prompt carries.
+	Notes []string `json:"notes,omitempty"`
+	// Brief asks for a smaller prompt, after one that was too long.
+	Brief bool `json:"brief,omitempty"`
+}
+
+// Role is the part that the turn's agent plays.
+func (t Turn) Role() Role {
+	if t.Task == ReviewTask {
+		return RoleReviewer
+	}
+	return RoleWorker
+}
+
+// Claim is an agent's statement that its task is finished.
+type Claim struct {
+	Worker  int    `json:"worker"`
+	Summary string `json:"summary,omitempty"`
+}
+
+// Undo is one edit that ralph took back.
+type Undo struct {
+	Worker int    `json:"worker"`
+	Path   string `json:"path"`
+	Why    string `json:"why"`
+	// Saved is the file that holds the edit, which may have been a person's.
+	Saved string `json:"saved,omitempty"`
+}
+
+// Guardrail is a lesson for later iterations.
+type Guardrail struct {
+	Title       string `json:"title"`
+	Trigger     string `json:"trigger,omitempty"`
+	Instruction string `json:"instruction"`
+	AddedAfter  string `json:"added_after,omitempty"`
+}
+
+// Request is something that a person asked of a live loop.
+type Request string
+
+// The requests. Pause and stop wait for the iteration to end; cancel does not.
+const (
+	RequestPause  Request = "pause"
+	RequestStop   Request = "stop"
+	RequestCancel Request = "cancel"
+)
+
+// Resume ends a pause, a wait or an ending.
+type Resume struct {
+	// Limits replace the contract's, if set.
+	Limits *Limits `json:"limits,omitempty"`
+	// Restarted says that the loop's driver is a new process, so no agent is running.
+	Restarted bool `json:"restarted,omitempty"`
+	// Reached says that no person asked: the model service answered again.
+	Reached bool `json:"reached,omitempty"`
+}
+
+// Aside is a task that the loop has given up on.
+type Aside struct {
+	Task   string `json:"task"`
+	Title  string `json:"title"`
+	Reason string `json:"reason"`
+	// Ref is the git ref that holds its work.
+	Ref string `json:"ref,omitempty"`
+}
+
+// Reopen forgets a task's failures and takes it back from aside. An empty Task means all.
+type Reopen struct {
+	Task string `json:"task,omitempty"`
+}
+
+// Rollback returns the work tree to the end of an earlier iteration.
+type Rollback struct {
+	Iteration int `json:"iteration"`
+	// Ref holds what was undone, and Tasks those that are open again.
+	Ref   string     `json:"ref"`
+	Tasks []string   `json:"tasks,omitempty"`
+	Tree  Checkpoint `json:"tree"`
+}
+
+// Note is something worth telling that changes no state.
+type Note struct {
+	Text    string `json:"text"`
+	Warning bool   `json:"warning,omitempty"`
+}
+
+// End is how and why a loop ended.
+type End struct {
+	Status Status `json:"status"`
+	Reason string `json:"reason,omitempty"`
+	// Unfinished says that the same command continues this loop.
+	Unfinished bool `json:"unfinished,omitempty"`
+}

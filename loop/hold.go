@@ -1,0 +1,86 @@
+package loop
+
+import (
+	"cmp"
+	"hash/fnv"
+	"strconv"
+	"time"
+)
+
+const (
+	firstLimitWait   = 2 * time.Minute
+	longestLimitWait = 30 * time.Minute
+	// A stated reset that has already passed is retried soon, but not in a tight loop.
+	staleResetWait = 5 * time.Second
+
+	defaultNetworkRetry = 5 * time.Second
+	defaultNetworkMax   = 5 * time.Minute
+)
+
+// HoldUntil is when to try again the agent whose run ended at now, or zero if it needs no wait.
+func (s State) HoldUntil(run Run, now time.Time) time.Time {
+	if !run.Ending.Kind.Passing() {
+		return time.Time{}
+	}
+	hold, resets := s.Holds[run.Agent], run.Ending.ResetsAt
+	switch {
+	case resets.After(now):
+		return resets
+	case hold.Until.After(now): // another worker met the same trouble first
+		return hold.Until
+	case !resets.IsZero():
+		return now.Add(doubled(staleResetWait, hold.Count, longestLimitWait))
+	case run.Ending.Kind == Limited:
+		return now.Add(doubled(firstLimitWait, hold.Count, longestLimitWait))
+	}
+	limits := s.Contract.Limits
+	longest := cmp.Or(limits.NetworkMax, defaultNetworkMax)
+	wait := doubled(cmp.Or(limits.NetworkRetry, defaultNetworkRetry), hold.Count, longest)
+	return now.Add(min(wait+s.jitter(wait/5), longest))
+}
+
+func doubled(wait time.Duration, times int, longest time.Duration) time.Duration {
+	for ; times > 0 && wait < longest; times-- {
+		wait *= 2
+	}
+	return min(wait, longest)
+}
+
+// jitter differs between loops and between turns, and is the same on replay.
+func (s State) jitter(most time.Duration) time.Duration {
+	sum := fnv.New32a()
+	_, _ = sum.Write([]byte(s.ID + strconv.Itoa(s.Turns)))
+	return most * time.Duration(sum.Sum32()%100) / 100
+}
+
+// FreeAgent indexes the first of the contract's agents that is not held at now.
+func (s State) FreeAgent(now time.Time) (int, bool) {
+	for i, hold := range s.Holds {
+		if !hold.Until.After(now) {
+			return i, true
+		}
+	}
+	return 0, len(s.Holds) == 0
+}
+
+// Waiting returns the hold that ends first, if every agent of a running loop is held at now.
+func (s State) Waiting(now time.Time) (Hold, bool) {
+	if _, free := s.FreeAgent(now); free || s.Status != StatusRunning {
+		return Hold{}, false
+	}
+	first := s.Holds[0]
+	for _, hold := range s.Holds[1:] {
+		if hold.Until.Before(first.Until) {
+			first = hold
+		}
+	}
+	return first, true
+}
+
+// Reason says what is waited for.
+func (h Hold) Reason() string {
+	if h.Kind == Limited {
+		return "rate or usage limit: " + Headline(h.Detail)
+	}
+	return "model service unreachable: " + Headline(h.Detail)
+}

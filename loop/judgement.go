@@ -1,0 +1,83 @@
+package loop
+
+// Evidence is what ralph found after a turn.
+type Evidence struct {
+	// Claimed is true for a claim of any form: the promise, the tool call, the tick.
+	Claimed bool `json:"claimed,omitempty"`
+	// GaveUp is the agent's reason for marking its own task blocked.
+	GaveUp string `json:"gave_up,omitempty"`
+	// Changed compares the tree with that before the turn, and Touched with that before the task.
+	Changed bool         `json:"changed,omitempty"`
+	Touched bool         `json:"touched,omitempty"`
+	Gates   []GateResult `json:"gates,omitempty"`
+	// Concerns are changes that may weaken a gate.
+	Concerns []string  `json:"concerns,omitempty"`
+	Critique *Critique `json:"critique,omitempty"`
+}
+
+// Critique is the critic's answer to a claim.
+type Critique struct {
+	Approved bool   `json:"approved"`
+	Reasons  string `json:"reasons,omitempty"`
+}
+
+// Outcome is what an iteration was worth.
+type Outcome string
+
+// The outcomes.
+const (
+	// Accepted closes the task.
+	Accepted Outcome = "accepted"
+	// Deferred commits the task as provisional.
+	Deferred Outcome = "provisional"
+	// Progressed is work that is not finished and has not failed.
+	Progressed Outcome = "progress"
+	// Failed is a failed attempt.
+	Failed Outcome = "failed"
+	// SetAside is the failed attempt that ends work on the task.
+	SetAside Outcome = "set_aside"
+	// AskCritic is no judgement yet: judge again with a Critique.
+	AskCritic Outcome = "ask_critic"
+)
+
+// Lands reports whether the work is to be committed.
+func (o Outcome) Lands() bool { return o == Accepted || o == Deferred }
+
+// Judgement is the record of one judged turn.
+type Judgement struct {
+	Turn Turn `json:"turn"`
+	Evidence
+	Outcome Outcome `json:"outcome"`
+	// Reason says why a claim was refused or an attempt failed.
+	Reason string `json:"reason,omitempty"`
+	// Signature is equal for two attempts that failed in the same way.
+	Signature string `json:"signature,omitempty"`
+	// Summary is the agent's account of the turn, and Question what it asked a person.
+	Summary  string `json:"summary,omitempty"`
+	Question string `json:"question,omitempty"`
+	// Repeats says that the account is the same as the turn before.
+	Repeats bool   `json:"repeats,omitempty"`
+	Undone  []Undo `json:"undone,omitempty"`
+
+	// The rest is what ralph did about it.
+
+	// Commit is the tip after the work landed, and Ticked the tasks that it closed.
+	Commit string   `json:"commit,omitempty"`
+	Ticked []string `json:"ticked,omitempty"`
+	// Ref holds the work of a task that was set aside.
+	Ref string `json:"ref,omitempty"`
+	// Stat is what the turn changed.
+	Stat Stat `json:"stat,omitzero"`
+	// Tree is the worker's tree afterwards.
+	Tree    Checkpoint `json:"tree"`
+	Pins    Pins       `json:"pins"`
+	Helpers []string   `json:"helpers,omitempty"`
+}
+
+// Stat is the size of a change.
+type Stat struct {
+	Commits    int `json:"commits,omitempty"`
+	Files      int `json:"files,omitempty"`
+	Insertions int `json:"insertions,omitempty"`
+	Deletions  int `json:"deletions,omitempty"`
+}

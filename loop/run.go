@@ -1,0 +1,119 @@
+package loop
+
+import "time"
+
+// Run is the record of one agent process, or of one turn of an agent that drives itself.
+type Run struct {
+	Worker int  `json:"worker"`
+	Role   Role `json:"role"`
+	// Agent indexes Contract.Agents.
+	Agent  int    `json:"agent"`
+	Ending Ending `json:"ending"`
+	// Message is the end of the agent's final message.
+	Message string        `json:"message,omitempty"`
+	Claimed bool          `json:"claimed,omitempty"`
+	Usage   Usage         `json:"usage,omitzero"`
+	Wall    time.Duration `json:"wall_ns,omitempty"`
+	Tools   []ToolCount   `json:"tools,omitempty"`
+	// HoldUntil is when a limited or unreachable agent is tried again.
+	HoldUntil time.Time `json:"hold_until,omitzero"`
+}
+
+// Role is the part that an agent plays.
+type Role string
+
+// The roles.
+const (
+	RoleWorker   Role = "worker"
+	RoleCritic   Role = "critic"
+	RoleReviewer Role = "reviewer"
+)
+
+// Ending is how an agent's run ended, going by the CLI's own error events only.
+type Ending struct {
+	Kind EndingKind `json:"kind"`
+	// Detail is the CLI's own words, and Fix what a person can do about them.
+	Detail   string    `json:"detail,omitempty"`
+	Fix      string    `json:"fix,omitempty"`
+	ResetsAt time.Time `json:"resets_at,omitzero"`
+	ExitCode int       `json:"exit_code,omitempty"`
+}
+
+// EndingKind is the one classification of endings, for every backend.
+type EndingKind string
+
+// The kinds of ending.
+const (
+	// Finished is a normal end, with a final message that may be empty.
+	Finished EndingKind = "finished"
+	// Capped is an end at the turn, cost or token cap that ralph passed down.
+	Capped EndingKind = "capped"
+	// Limited is a rate or usage limit.
+	Limited EndingKind = "limited"
+	// Outage is a lost network or a failing model service.
+	Outage EndingKind = "outage"
+	// Denied needs a person: login, billing, access, an unknown model, a bad flag.
+	Denied EndingKind = "denied"
+	// Overflow is a context that was too long.
+	Overflow EndingKind = "overflow"
+	// Stalled is an agent that ralph stopped for silence or at the iteration time-out.
+	Stalled EndingKind = "stalled"
+	// Crashed is any other error.
+	Crashed EndingKind = "crashed"
+	// Aborted is an agent that ralph stopped because the loop was ending.
+	Aborted EndingKind = "aborted"
+)
+
+// Passing reports whether waiting cures the ending. Such a run uses no iteration and no attempt.
+func (k EndingKind) Passing() bool { return k == Limited || k == Outage }
+
+// Usage is spending, counted the same way for every backend.
+type Usage struct {
+	// CostUSD is nil where the backend reports none.
+	CostUSD *float64 `json:"cost_usd,omitempty"`
+	// Input excludes CacheRead and CacheWrite. Output includes reasoning.
+	Input      int64         `json:"input,omitempty"`
+	CacheRead  int64         `json:"cache_read,omitempty"`
+	CacheWrite int64         `json:"cache_write,omitempty"`
+	Output     int64         `json:"output,omitempty"`
+	Turns      int           `json:"turns,omitempty"`
+	API        time.Duration `json:"api_ns,omitempty"`
+}
+
+// Tokens is what --max-tokens counts: every token in and out, cached or not.
+func (u Usage) Tokens() int64 { return u.Input + u.CacheRead + u.CacheWrite + u.Output }
+
+// Cost is CostUSD, or 0 where it is unknown.
+func (u Usage) Cost() float64 {
+	if u.CostUSD == nil {
+		return 0
+	}
+	return *u.CostUSD
+}
+
+// Plus adds two usages. The cost stays unknown only if both are.
+func (u Usage) Plus(v Usage) Usage {
+	if v.CostUSD != nil {
+		u.CostUSD = new(u.Cost() + v.Cost())
+	}
+	u.Input += v.Input
+	u.CacheRead += v.CacheRead
+	u.CacheWrite += v.CacheWrite
+	u.Output += v.Output
+	u.Turns += v.Turns
+	u.API += v.API
+	return u
+}
+
+// Budget is what one run may spend. Zero is unlimited.
+type Budget struct {
+	CostUSD float64 `json:"cost_usd,omitempty"`
+	Tokens  int64   `json:"tokens,omitempty"`
+}
+
+// ToolCount is how often a run called one tool, and how many calls failed.
+type ToolCount struct {
+	Name   string `json:"name"`
+	Calls  int    `json:"calls"`
+	Errors int    `json:"errors,omitempty"`
+}

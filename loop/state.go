@@ -1,0 +1,206 @@
+package loop
+
+import (
+	"slices"
+	"time"
+)
+
+// Status is where a loop stands.
+type Status string
+
+// The statuses. Running, paused and waiting are live.
+const (
+	StatusNone        Status = "none"
+	StatusRunning     Status = "running"
+	StatusPaused      Status = "paused"
+	StatusWaiting     Status = "waiting"
+	StatusCompleted   Status = "completed"
+	StatusLimit       Status = "limit"
+	StatusBlocked     Status = "blocked"
+	StatusStopped     Status = "stopped"
+	StatusFailed      Status = "failed"
+	StatusInterrupted Status = "interrupted"
+)
+
+// Live reports whether a loop with this status has not ended.
+func (s Status) Live() bool { return s == StatusRunning || s == StatusPaused || s == StatusWaiting }
+
+// State is the fold of a journal. Its size does not grow with the number of
+// iterations. It is a value: [State.Apply] never changes what a copy holds.
+type State struct {
+	ID       string   `json:"id"`
+	Project  string   `json:"project"`
+	Branch   string   `json:"branch,omitempty"`
+	Contract Contract `json:"contract"`
+	Pins     Pins     `json:"pins"`
+
+	// End holds the status, also of a live loop. It is never StatusWaiting: see [State.Waiting].
+	End
+	Request Request `json:"request,omitempty"`
+	// Blocker is why the loop cannot go on without a person.
+	Blocker string `json:"blocker,omitempty"`
+
+	StartedAt time.Time `json:"started_at"`
+	UpdatedAt time.Time `json:"updated_at"`
+	// Elapsed is the time spent running or waiting, up to UpdatedAt.
+	Elapsed time.Duration `json:"elapsed_ns"`
+	// Iteration counts the iterations begun, and Turns every turn.
+	Iteration int   `json:"iteration"`
+	Turns     int   `json:"turns"`
+	Usage     Usage `json:"usage"`
+
+	Workers []Worker `json:"workers"`
+	// Holds has one entry for each of Contract.Agents.
+	Holds []Hold `json:"holds,omitempty"`
+	// Errors counts agent errors in a row.
+	Errors int `json:"errors,omitempty"`
+
+	// Baselined says that the gates have run before any iteration.
+	Baselined bool `json:"baselined,omitempty"`
+	// Gates is the latest result, and Standard that on the last accepted tree.
+	Gates    []GateResult `json:"gates,omitempty"`
+	Standard []GateResult `json:"standard,omitempty"`
+	// Current says that Standard is the result on the project's tree as it is now.
+	Current bool `json:"current,omitempty"`
+	// Origin is the project's tree at the baseline, and Tree as ralph last saw it.
+	Origin Checkpoint `json:"origin,omitzero"`
+	Tree   Checkpoint `json:"tree,omitzero"`
+
+	// PromptDone is the tick of a loop with no list.
+	PromptDone  bool     `json:"prompt_done,omitempty"`
+	Provisional []string `json:"provisional,omitempty"`
+	Aside       []Aside  `json:"aside,omitempty"`
+	Cycle       Cycle    `json:"cycle,omitzero"`
+	// Helpers are the agent files that the agent wrote under --auto-agents.
+	Helpers []string `json:"helpers,omitempty"`
+}
+
+// Worker works on one task at a time, in one work tree, until it is closed or set aside.
+type Worker struct {
+	Job Job `json:"job,omitzero"`
+	// Parked is the job that a review cycle interrupted.
+	Parked Job `json:"parked,omitzero"`
+	// Turn is in flight until it is judged. Run is set once its agent has ended.
+	Turn  *Turn  `json:"turn,omitempty"`
+	Claim *Claim `json:"claim,omitempty"`
+	Run   *Run   `json:"run,omitempty"`
+	// Undone is what was taken back since the last judgement.
+	Undone []Undo `json:"undone,omitempty"`
+	// Notes wait for the next prompt.
+	Notes []string `json:"notes,omitempty"`
+	// Brief is set after a context overflow, and RestUntil by --sleep.
+	Brief     bool      `json:"brief,omitempty"`
+	RestUntil time.Time `json:"rest_until,omitzero"`
+}
+
+// Job is a worker's memory of the task that it has started.
+type Job struct {
+	Task  string `json:"task,omitempty"`
+	Title string `json:"title,omitempty"`
+	// Base is the tree that the task started from.
+	Base       Checkpoint `json:"base,omitzero"`
+	Iterations int        `json:"iterations,omitempty"`
+	// Last is the latest judgement, from which the next prompt takes its feedback.
+	Last *Judgement `json:"last,omitempty"`
+	// Tried holds the latest failed attempts, and Streak counts how many in a row failed alike.
+	Tried  []Attempt `json:"tried,omitempty"`
+	Streak int       `json:"streak,omitempty"`
+	// Objections are the critic's, and stand until it approves.
+	Objections string `json:"objections,omitempty"`
+}
+
+// Attempt is an iteration that failed.
+type Attempt struct {
+	Iteration int    `json:"iteration"`
+	Summary   string `json:"summary,omitempty"`
+	Reason    string `json:"reason"`
+}
+
+// Hold keeps every worker off an agent that is limited or unreachable.
+type Hold struct {
+	Until  time.Time  `json:"until,omitzero"`
+	Kind   EndingKind `json:"kind,omitempty"`
+	Detail string     `json:"detail,omitempty"`
+	// Count is how many holds came in a row; the wait grows with it.
+	Count int `json:"count,omitempty"`
+}
+
+// Cycle is the progress of the review cycle.
+type Cycle struct {
+	// Greens counts the iterations with green gates since the last cycle.
+	Greens int `json:"greens,omitempty"`
+	// Pass indexes the review prompt that is next.
+	Pass int `json:"pass,omitempty"`
+}
+
+// Working reports whether the worker's agent is at work.
+func (w Worker) Working() bool { return w.Turn != nil && w.Run == nil }
+
+// Busy reports whether any turn is in flight.
+func (s State) Busy() bool {
+	return slices.ContainsFunc(s.Workers, func(w Worker) bool { return w.Turn != nil })
+}
+
+// ElapsedAt is the time that counts against the limit at now.
+func (s State) ElapsedAt(now time.Time) time.Duration {
+	if s.Status != StatusRunning {
+		return s.Elapsed
+	}
+	// A clock that is set back gives no time back.
+	return s.Elapsed + max(now.Sub(s.UpdatedAt), 0)
+}
+
+// Tasks returns list with the marks that only the loop knows: provisional, and
+// blocked for a task that was set aside. A loop with no list has its one task.
+func (s State) Tasks(list []Task) []Task {
+	if s.Contract.Goal.List == "" {
+		list = []Task{s.promptTask()}
+	}
+	if len(s.Provisional)+len(s.Aside) == 0 {
+		return list
+	}
+	marks := make(map[string]Mark, len(s.Provisional)+len(s.Aside))
+	for _, id := range s.Provisional {
+		marks[id] = Provisional
+	}
+	for _, aside := range s.Aside {
+		marks[aside.Task] = Blocked
+	}
+	list = slices.Clone(list)
+	for i := range list {
+		if mark, ok := marks[list[i].ID]; ok && list[i].Mark == Open {
+			list[i].Mark = mark
+		}
+	}
+	return list
+}
+
+// Task returns the task with the given id, be it of the list or made up by ralph.
+func (s State) Task(list []Task, id string) Task {
+	switch id {
+	case PromptTask:
+		return s.promptTask()
+	case RepairTask:
+		return Task{ID: id, Mark: Open, Title: "Make the remaining gates pass",
+			Body: "No other task is left, but not every gate is green. Find the cause and fix it."}
+	case ReviewTask:
+		pass := s.Contract.Reviews.Prompts[s.Cycle.Pass]
+		return Task{ID: id, Mark: Open, Title: "Review: " + pass.Name, Body: pass.Prompt}
+	}
+	task, _ := Find(list, id)
+	return task
+}
+
+func (s State) promptTask() Task {
+	goal := s.Contract.Goal
+	task := Task{ID: PromptTask, Mark: Open, Title: Headline(goal.Prompt), Body: goal.Prompt}
+	if s.PromptDone {
+		task.Mark = Done
+	}
+	return task
+}
+
+// IsAside reports whether the task was set aside.
+func (s State) IsAside(task string) bool {
+	return slices.ContainsFunc(s.Aside, func(a Aside) bool { return a.Task == task })
+}

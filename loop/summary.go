@@ -1,0 +1,85 @@
+package loop
+
+import "time"
+
+// Summary is a loop as scripts and agents see it: the shape of `status --json`,
+// of the last line of `run --json`, and of every MCP loop result.
+type Summary struct {
+	ID            string        `json:"id"`
+	Project       string        `json:"project"`
+	State         Status        `json:"state"`
+	Reason        string        `json:"reason"`
+	Iteration     int           `json:"iteration"`
+	MaxIterations int           `json:"max_iterations"`
+	CostUSD       *float64      `json:"cost_usd"`
+	Tasks         Counts        `json:"tasks"`
+	Gates         []GateSummary `json:"gates"`
+
+	Driver         Driver          `json:"driver,omitempty"`
+	Tokens         int64           `json:"tokens,omitempty"`
+	ElapsedSeconds int             `json:"elapsed_seconds,omitempty"`
+	WaitUntil      time.Time       `json:"wait_until,omitzero"`
+	Workers        []WorkerSummary `json:"workers,omitempty"`
+}
+
+// GateSummary is a gate's latest result.
+type GateSummary struct {
+	Command  string `json:"command"`
+	Passed   bool   `json:"passed"`
+	Unproven bool   `json:"unproven,omitempty"`
+}
+
+// WorkerSummary is a worker with a turn in flight.
+type WorkerSummary struct {
+	Worker    int    `json:"worker"`
+	Task      string `json:"task"`
+	Title     string `json:"title"`
+	Iteration int    `json:"iteration"`
+	// Checking says that the agent has ended and ralph is judging its work.
+	Checking bool `json:"checking,omitempty"`
+}
+
+// Summary sums the state up at now. The zero State reads as StatusNone.
+func (s State) Summary(now time.Time) Summary {
+	sum := Summary{
+		ID: s.ID, Project: s.Project, State: s.Status, Reason: s.Reason,
+		Iteration: s.Iteration, MaxIterations: s.Contract.Limits.Iterations,
+		CostUSD: s.Usage.CostUSD, Tasks: s.Counts(), Gates: []GateSummary{},
+		Driver: s.Contract.Driver, Tokens: s.Usage.Tokens(), ElapsedSeconds: int(s.ElapsedAt(now).Seconds()),
+	}
+	if s.ID == "" {
+		sum.State = StatusNone
+	}
+	if hold, ok := s.Waiting(now); ok {
+		sum.State, sum.Reason, sum.WaitUntil = StatusWaiting, hold.Reason(), hold.Until
+	} else if s.Status == StatusRunning && s.Request != "" {
+		sum.Reason = string(s.Request) + " requested"
+	}
+	for _, gate := range s.Gates {
+		sum.Gates = append(sum.Gates, GateSummary{gate.Command, gate.Passed, gate.Unproven()})
+	}
+	for i, w := range s.Workers {
+		if w.Turn != nil && s.Status.Live() {
+			sum.Workers = append(sum.Workers, WorkerSummary{i, w.Turn.Task, w.Turn.Title, w.Turn.Iteration, w.Run != nil})
+		}
+	}
+	return sum
+}
+
+// Counts sums up the loop's tasks without reading its list.
+func (s State) Counts() Counts {
+	switch {
+	case s.ID == "":
+		return Counts{}
+	case s.Contract.Goal.List == "":
+		return Count(s.Tasks(nil))
+	}
+	counts := s.Pins.Counts
+	for _, aside := range s.Aside {
+		if aside.Task != RepairTask && counts.Open > 0 {
+			counts.Open--
+			counts.Blocked++
+		}
+	}
+	return counts
+}

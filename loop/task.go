@@ -1,0 +1,139 @@
+package loop
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// Task is one item of a task list. A plain prompt is a list of one task.
+type Task struct {
+	// ID is unique in its list and survives reordering. A task that the file
+	// gives no id has one made from its title.
+	ID    string `json:"id"`
+	Title string `json:"title"`
+	// Body is what the agent needs beyond the title: description, criteria, steps.
+	Body  string `json:"-"`
+	Notes string `json:"notes,omitempty"`
+	Mark  Mark   `json:"status"`
+	// Priority orders open tasks, lowest first; the list's order breaks ties.
+	Priority  int      `json:"-"`
+	DependsOn []string `json:"depends_on,omitempty"`
+	// Stage keeps tasks apart: only those of one stage run at the same time.
+	Stage int `json:"-"`
+	// Files are the paths, folders or globs that the task expects to change.
+	Files []string `json:"files,omitempty"`
+	// Verify holds the task's own gates.
+	Verify        []string `json:"verify,omitempty"`
+	Model         string   `json:"model,omitempty"`
+	Promise       string   `json:"-"`
+	MaxIterations int      `json:"-"`
+}
+
+// Mark is a task's status.
+type Mark string
+
+// The marks. Only the first four are ever read from or written to a file.
+const (
+	Open    Mark = "open"
+	Done    Mark = "done"
+	Blocked Mark = "blocked"
+	// Skipped is any other task that is never picked: [~], optional, cancelled.
+	Skipped Mark = "skipped"
+	// Provisional is committed work that awaits its tick, because a gate that
+	// was red at the baseline still is.
+	Provisional Mark = "provisional"
+)
+
+// Tasks that ralph makes up. No list can use their ids.
+const (
+	// PromptTask is the one task of a loop with no list.
+	PromptTask = "@prompt"
+	// RepairTask is the work that is left when only red gates remain.
+	RepairTask = "@gates"
+	// ReviewTask is one pass of a review cycle.
+	ReviewTask = "@review"
+)
+
+// Counts sums up a list. Skipped tasks count only in Total.
+type Counts struct {
+	Total   int `json:"total"`
+	Done    int `json:"done"`
+	Open    int `json:"open"`
+	Blocked int `json:"blocked"`
+}
+
+// Count sums up tasks. A provisional task is still open.
+func Count(tasks []Task) Counts {
+	counts := Counts{Total: len(tasks)}
+	for i := range tasks {
+		switch tasks[i].Mark {
+		case Done:
+			counts.Done++
+		case Open, Provisional:
+			counts.Open++
+		case Blocked:
+			counts.Blocked++
+		case Skipped:
+		}
+	}
+	return counts
+}
+
+// Find returns the task with the given id.
+func Find(tasks []Task, id string) (Task, bool) {
+	for i := range tasks {
+		if tasks[i].ID == id {
+			return tasks[i], true
+		}
+	}
+	return Task{}, false
+}
+
+// Pick returns the open task to start next beside those that are running: the
+// first by priority whose dependencies are finished and whose files are free.
+// It returns none while that task belongs to another stage than they do.
+func Pick(tasks, running []Task) (Task, bool) {
+	finished := make(map[string]bool, len(tasks))
+	for i := range tasks {
+		finished[tasks[i].ID] = tasks[i].Mark == Done || tasks[i].Mark == Provisional
+	}
+	unfinished := func(id string) bool { return !finished[id] }
+	var best *Task
+	for i := range tasks {
+		t := &tasks[i]
+		if t.Mark != Open || best != nil && best.Priority <= t.Priority {
+			continue
+		}
+		if !slices.ContainsFunc(t.DependsOn, unfinished) && !slices.ContainsFunc(running, t.collides) {
+			best = t
+		}
+	}
+	if best == nil || len(running) > 0 && running[0].Stage != best.Stage {
+		return Task{}, false
+	}
+	return *best, true
+}
+
+// collides reports whether t must wait for other, a running task.
+func (t *Task) collides(other Task) bool {
+	if t.ID == other.ID {
+		return true
+	}
+	// A task of another stage must stay a candidate, or a later one would overtake it.
+	return t.Stage == other.Stage && slices.ContainsFunc(t.Files, func(mine string) bool {
+		return slices.ContainsFunc(other.Files, func(theirs string) bool {
+			return covers(mine, theirs) || covers(theirs, mine)
+		})
+	})
+}
+
+// covers reports whether a path, folder or glob may include file. A glob stands
+// for the whole folder before its first wildcard.
+func covers(pattern, file string) bool {
+	if wildcard := strings.IndexAny(pattern, "*?"); wildcard >= 0 {
+		pattern, _ = path.Split(pattern[:wildcard])
+	}
+	pattern = path.Clean(pattern)
+	return pattern == "." || strings.HasPrefix(path.Clean(file)+"/", pattern+"/")
+}

@@ -1,0 +1,62 @@
+package loop
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// MaxMessage is how many bytes of an agent's words one event keeps.
+const MaxMessage = 4000
+
+const maxHeadline = 120
+
+// Excerpt returns text, or its head and tail if it is longer than limit bytes.
+func Excerpt(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return Elide(text[:limit/2], int64(len(text)-limit), text[len(text)-(limit-limit/2):])
+}
+
+// Elide joins the head and tail of a text, and says how many bytes lay between them.
+func Elide(head string, cut int64, tail string) string {
+	return strings.ToValidUTF8(fmt.Sprintf("%s\n… %d bytes left out …\n%s", head, cut, tail), "")
+}
+
+// Headline returns the first line of text that says something, short and without control characters.
+func Headline(text string) string {
+	for line := range strings.Lines(text) {
+		words := strings.FieldsFunc(line[:min(len(line), 8*maxHeadline)], func(r rune) bool {
+			return unicode.IsSpace(r) || unicode.IsControl(r)
+		})
+		line = strings.TrimLeft(strings.Join(words, " "), "#- ")
+		if runes := []rune(line); len(runes) > maxHeadline {
+			return string(runes[:maxHeadline-1]) + "…"
+		} else if line != "" {
+			return string(runes)
+		}
+	}
+	return ""
+}
+
+// Account is an agent's final message as the journal keeps it: without the
+// promise or an echo of prompt, and bounded.
+func Account(message, prompt string) string {
+	if prompt = strings.TrimSpace(prompt); prompt != "" {
+		message = strings.ReplaceAll(message, prompt, "")
+	}
+	return Excerpt(withoutTag(message, "promise"), MaxMessage)
+}
+
+// question returns the last line of an account that asks something.
+func question(account string) string {
+	for _, line := range slices.Backward(ownLines(account, "")) {
+		line = strings.Trim(line, decoration)
+		if strings.HasSuffix(line, "?") || strings.HasSuffix(line, "？") || strings.Contains(line, "? ") {
+			return Excerpt(line, 500)
+		}
+	}
+	return ""
+}
