@@ -1,0 +1,53 @@
+package proc
+
+import (
+	"os"
+	"os/exec"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// macOS has no subreaper and no way to read another process's limits, so a
+// descendant is known by its session, its environment and its ancestry alone.
+
+func startMarked(cmd *exec.Cmd, _ mark) error {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	return cmd.Start()
+}
+
+func indelibleMark(int) (mark, bool) { return 0, false }
+
+func adoptOrphans(bool) {}
+
+func (*run) reapOrphans() {}
+
+// mayHaveLeftovers looks only at processes that are younger than the run.
+func (r *run) mayHaveLeftovers() bool {
+	table, err := processes()
+	return err != nil || slices.ContainsFunc(table, func(p process) bool {
+		return p.born >= r.began.UnixMicro() && r.owns(p.pid)
+	})
+}
+
+func processes() ([]process, error) {
+	const zombie = 5 // SZOMB
+	infos, err := unix.SysctlKinfoProcSlice("kern.proc.uid", os.Geteuid())
+	table := make([]process, len(infos))
+	for i := range infos {
+		p := &infos[i].Proc
+		table[i] = process{
+			id:     id{pid: int(p.P_pid), born: p.P_starttime.Nano() / 1000},
+			parent: int(infos[i].Eproc.Ppid),
+			zombie: p.P_stat == zombie,
+		}
+	}
+	return table, err
+}
+
+// environment returns the process's arguments and variables, separated by zero bytes.
+func environment(pid int) []byte {
+	data, _ := unix.SysctlRaw("kern.procargs2", pid)
+	return data
+}
