@@ -1,6 +1,9 @@
 package loop
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // Event is one line of a journal. Beside At, exactly one field is set.
 type Event struct {
@@ -11,21 +14,31 @@ type Event struct {
 	Checked *Check `json:"checked,omitempty"`
 	Began   *Turn  `json:"began,omitempty"`
 	// Claimed is a claim made during a turn, by a tool call.
-	Claimed *Claim     `json:"claimed,omitempty"`
-	Ran     *Run       `json:"ran,omitempty"`
+	Claimed *Claim `json:"claimed,omitempty"`
+	Ran     *Run   `json:"ran,omitempty"`
+	// Referred sends a claim to the critic.
+	Referred *Referral `json:"referred,omitempty"`
+	// Queued and Landing are written before a worker's tree is rebased and before
+	// the project's branch is moved, so that a crash in either can be mended.
+	Queued  *Rebase    `json:"queued,omitempty"`
+	Landing *Judgement `json:"landing,omitempty"`
 	Judged  *Judgement `json:"judged,omitempty"`
+	// Shelved ends a job whose task is no longer open.
+	Shelved *Shelf `json:"shelved,omitempty"`
 	// Undid is an edit to a protected file or to the plan that ralph took back.
 	Undid *Undo `json:"undid,omitempty"`
 	// Pinned is a person's edit to those files, accepted as the new good copy.
-	Pinned     *Pins      `json:"pinned,omitempty"`
-	Learned    *Guardrail `json:"learned,omitempty"`
-	Requested  Request    `json:"requested,omitempty"`
-	Steered    string     `json:"steered,omitempty"`
-	Paused     bool       `json:"paused,omitempty"`
-	Resumed    *Resume    `json:"resumed,omitempty"`
-	Skipped    *Aside     `json:"skipped,omitempty"`
-	Reopened   *Reopen    `json:"reopened,omitempty"`
-	RolledBack *Rollback  `json:"rolled_back,omitempty"`
+	Pinned    *Pins      `json:"pinned,omitempty"`
+	Learned   *Guardrail `json:"learned,omitempty"`
+	Requested Request    `json:"requested,omitempty"`
+	Steered   string     `json:"steered,omitempty"`
+	Paused    bool       `json:"paused,omitempty"`
+	Resumed   *Resume    `json:"resumed,omitempty"`
+	// Continued ends a pause. It holds the tree as a person left it.
+	Continued  *Checkpoint `json:"continued,omitempty"`
+	Skipped    *Aside      `json:"skipped,omitempty"`
+	Reopened   *Reopen     `json:"reopened,omitempty"`
+	RolledBack *Rollback   `json:"rolled_back,omitempty"`
 	// Noted changes nothing. It is for the log and the report.
 	Noted *Note `json:"noted,omitempty"`
 	Ended *End  `json:"ended,omitempty"`
@@ -41,6 +54,8 @@ type Start struct {
 	Branch string `json:"branch,omitempty"`
 	// Aside is what the previous loop on the same list had set aside.
 	Aside []Aside `json:"aside,omitempty"`
+	// Inherited are the files that the previous loop on the same goal left unfinished.
+	Inherited []string `json:"inherited,omitempty"`
 }
 
 // Pins name the good copies of the files that the agent may not freely change.
@@ -49,8 +64,8 @@ type Pins struct {
 	Protected string `json:"protected,omitempty"`
 	List      string `json:"list,omitempty"`
 	Progress  string `json:"progress,omitempty"`
-	// Foreign lists uncommitted files that are not the loop's work.
-	Foreign string `json:"foreign,omitempty"`
+	// Artefacts lists the untracked files that the gates left at the baseline.
+	Artefacts string `json:"artefacts,omitempty"`
 	// Counts sums up the list as its file has it.
 	Counts Counts `json:"counts"`
 }
@@ -59,16 +74,16 @@ type Pins struct {
 type Checkpoint struct {
 	// Head is the commit checked out; empty before a repository's first.
 	Head string `json:"head,omitempty"`
-	// Tree is a git tree-ish that holds uncommitted changes too.
+	// Tree is a git tree that holds the uncommitted changes too, or Head if there are none.
 	Tree string `json:"tree,omitempty"`
-	// Print is equal for two moments between which no work was done.
-	Print string `json:"print,omitempty"`
 }
 
 // Check is the gates' result on the project's own work tree.
 type Check struct {
 	Gates []GateResult `json:"gates,omitempty"`
 	Tree  Checkpoint   `json:"tree"`
+	// Base is Tree without the unfinished work that an earlier loop left for this one.
+	Base Checkpoint `json:"base"`
 	// Ticked holds the provisional tasks that this check proved.
 	Ticked []string `json:"ticked,omitempty"`
 	Pins   Pins     `json:"pins"`
@@ -81,6 +96,8 @@ type GateResult struct {
 	ExitCode int           `json:"exit_code,omitempty"`
 	TimedOut bool          `json:"timed_out,omitempty"`
 	Wall     time.Duration `json:"wall_ns,omitempty"`
+	// Own marks the gate of the task at hand. No baseline excuses it.
+	Own bool `json:"own,omitempty"`
 	// Tests is how many tests the output says were run; nil if it does not say.
 	Tests *int `json:"tests,omitempty"`
 	// Output is the head and tail of a red gate's output, and Log the file with all of it.
@@ -90,6 +107,17 @@ type GateResult struct {
 
 // Unproven reports whether the gate passed without running a single test.
 func (g GateResult) Unproven() bool { return g.Passed && g.Tests != nil && *g.Tests == 0 }
+
+// String says how the gate did.
+func (g GateResult) String() string {
+	switch {
+	case g.Passed:
+		return fmt.Sprintf("`%s` passed", g.Command)
+	case g.TimedOut:
+		return fmt.Sprintf("`%s` timed out", g.Command)
+	}
+	return fmt.Sprintf("`%s` failed with exit code %d", g.Command, g.ExitCode)
+}
 
 // Turn is one call of an agent to work on a task.
 type Turn struct {
@@ -120,6 +148,30 @@ func (t Turn) Role() Role {
 type Claim struct {
 	Worker  int    `json:"worker"`
 	Summary string `json:"summary,omitempty"`
+}
+
+// Referral is a claim on its way to the critic.
+type Referral struct {
+	Worker int    `json:"worker"`
+	Why    string `json:"why"`
+	Budget Budget `json:"budget,omitzero"`
+}
+
+// Rebase moves a worker's work, held by the commit Work, onto the project's tip.
+type Rebase struct {
+	Worker int    `json:"worker"`
+	Work   string `json:"work"`
+	Onto   string `json:"onto"`
+}
+
+// Shelf is the end of a job that did not land.
+type Shelf struct {
+	Worker int    `json:"worker"`
+	Task   string `json:"task"`
+	// Ref holds its work; empty if there was none.
+	Ref string `json:"ref,omitempty"`
+	// Tree is the project's tree afterwards.
+	Tree Checkpoint `json:"tree"`
 }
 
 // Undo is one edit that ralph took back.
@@ -166,6 +218,8 @@ type Aside struct {
 	Reason string `json:"reason"`
 	// Ref is the git ref that holds its work.
 	Ref string `json:"ref,omitempty"`
+	// Marked says that the list's file has it as blocked too.
+	Marked bool `json:"marked,omitempty"`
 }
 
 // Reopen forgets a task's failures and takes it back from aside. An empty Task means all.

@@ -13,6 +13,8 @@ type Evidence struct {
 	// Concerns are changes that may weaken a gate.
 	Concerns []string  `json:"concerns,omitempty"`
 	Critique *Critique `json:"critique,omitempty"`
+	// Findings are the lint of a plan. They are advice, not a gate.
+	Findings []string `json:"findings,omitempty"`
 }
 
 // Critique is the critic's answer to a claim.
@@ -64,8 +66,6 @@ type Judgement struct {
 	// Commit is the tip after the work landed, and Ticked the tasks that it closed.
 	Commit string   `json:"commit,omitempty"`
 	Ticked []string `json:"ticked,omitempty"`
-	// Ref holds the work of a task that was set aside.
-	Ref string `json:"ref,omitempty"`
 	// Stat is what the turn changed.
 	Stat Stat `json:"stat,omitzero"`
 	// Tree is the worker's tree afterwards.

@@ -1,6 +1,9 @@
 package loop
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Run is the record of one agent process, or of one turn of an agent that drives itself.
 type Run struct {
@@ -39,6 +42,15 @@ type Ending struct {
 	ExitCode int       `json:"exit_code,omitempty"`
 }
 
+// String gives the CLI's words on one line, and the fix.
+func (e Ending) String() string {
+	words := cmp.Or(Headline(e.Detail), string(e.Kind))
+	if e.Fix == "" {
+		return words
+	}
+	return words + " (" + e.Fix + ")"
+}
+
 // EndingKind is the one classification of endings, for every backend.
 type EndingKind string
 
@@ -66,6 +78,13 @@ const (
 
 // Passing reports whether waiting cures the ending. Such a run uses no iteration and no attempt.
 func (k EndingKind) Passing() bool { return k == Limited || k == Outage }
+
+func (k EndingKind) verb() string {
+	if k == Overflow {
+		return "ran out of context"
+	}
+	return string(k)
+}
 
 // Usage is spending, counted the same way for every backend.
 type Usage struct {

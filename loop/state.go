@@ -62,9 +62,13 @@ type State struct {
 	Standard []GateResult `json:"standard,omitempty"`
 	// Current says that Standard is the result on the project's tree as it is now.
 	Current bool `json:"current,omitempty"`
-	// Origin is the project's tree at the baseline, and Tree as ralph last saw it.
+	// Origin is the project's tree at the baseline, Base the one that the next
+	// task starts from, and Tree the one that ralph last saw.
 	Origin Checkpoint `json:"origin,omitzero"`
+	Base   Checkpoint `json:"base,omitzero"`
 	Tree   Checkpoint `json:"tree,omitzero"`
+	// Inherited is that of [Start], until the baseline.
+	Inherited []string `json:"inherited,omitempty"`
 
 	// PromptDone is the tick of a loop with no list.
 	PromptDone  bool     `json:"prompt_done,omitempty"`
@@ -84,6 +88,12 @@ type Worker struct {
 	Turn  *Turn  `json:"turn,omitempty"`
 	Claim *Claim `json:"claim,omitempty"`
 	Run   *Run   `json:"run,omitempty"`
+	// Referred says that the turn's claim waits for the critic.
+	Referred bool `json:"referred,omitempty"`
+	// Reserved is what the worker's running agent may still spend.
+	Reserved Budget     `json:"reserved,omitzero"`
+	Queued   *Rebase    `json:"queued,omitempty"`
+	Landing  *Judgement `json:"landing,omitempty"`
 	// Undone is what was taken back since the last judgement.
 	Undone []Undo `json:"undone,omitempty"`
 	// Notes wait for the next prompt.
@@ -97,9 +107,15 @@ type Worker struct {
 type Job struct {
 	Task  string `json:"task,omitempty"`
 	Title string `json:"title,omitempty"`
-	// Base is the tree that the task started from.
-	Base       Checkpoint `json:"base,omitzero"`
-	Iterations int        `json:"iterations,omitempty"`
+	// Base is the tree that the task started from, and Standard the gates' result on it.
+	Base     Checkpoint   `json:"base,omitzero"`
+	Standard []GateResult `json:"standard,omitempty"`
+	// Safe is the tree to return to if the task is set aside. Unlike Base it
+	// holds whatever a person has done since.
+	Safe Checkpoint `json:"safe,omitzero"`
+	// Rebased says that the work has been moved onto other tasks' work.
+	Rebased    bool `json:"rebased,omitempty"`
+	Iterations int  `json:"iterations,omitempty"`
 	// Last is the latest judgement, from which the next prompt takes its feedback.
 	Last *Judgement `json:"last,omitempty"`
 	// Tried holds the latest failed attempts, and Streak counts how many in a row failed alike.

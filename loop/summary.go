@@ -76,7 +76,7 @@ func (s State) Counts() Counts {
 	}
 	counts := s.Pins.Counts
 	for _, aside := range s.Aside {
-		if aside.Task != RepairTask && counts.Open > 0 {
+		if aside.Task != RepairTask && !aside.Marked && counts.Open > 0 {
 			counts.Open--
 			counts.Blocked++
 		}

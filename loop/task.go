@@ -55,6 +55,9 @@ const (
 	ReviewTask = "@review"
 )
 
+// MadeUp reports whether a task is one of ralph's, not of a list.
+func MadeUp(task string) bool { return strings.HasPrefix(task, "@") }
+
 // Counts sums up a list. Skipped tasks count only in Total.
 type Counts struct {
 	Total   int `json:"total"`

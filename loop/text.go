@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 )
 
@@ -39,6 +40,19 @@ func Headline(text string) string {
 		}
 	}
 	return ""
+}
+
+// Plural gives "1 task" or "2 tasks".
+func Plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// Duration gives d as a flag takes it: "12h", not "12h0m0s".
+func Duration(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
 
 // Account is an agent's final message as the journal keeps it: without the

@@ -1,0 +1,205 @@
+package loop
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// Bounds that keep the state, and so the prompt, from growing with the history.
+const (
+	maxTried   = 5
+	maxUndone  = 20
+	maxNotes   = 20
+	maxHelpers = 20
+)
+
+// Admits returns an error if e cannot follow s. Only such an event may be applied.
+func (s State) Admits(e Event) error {
+	if (s.ID == "") != (e.Started != nil) {
+		return errors.New("a journal starts once, with its first event")
+	}
+	worker, needsTurn, ok := e.worker()
+	switch {
+	case e.Started != nil && (e.Started.ID == "" || e.Started.Contract.Workers() > MaxWorkers):
+		return fmt.Errorf("a loop has an id and at most %d workers", MaxWorkers)
+	case ok && (worker < 0 || worker >= len(s.Workers)):
+		return fmt.Errorf("the loop has no worker %d", worker)
+	case needsTurn && s.Workers[worker].Turn == nil:
+		return fmt.Errorf("worker %d has no turn in flight", worker)
+	case e.Began != nil && e.Began.Task == ReviewTask && len(s.Contract.Reviews.Prompts) == 0:
+		return errors.New("the loop has no reviews")
+	case e.Ran != nil && (e.Ran.Agent < 0 || e.Ran.Agent >= len(s.Holds)):
+		return fmt.Errorf("the loop has no agent %d", e.Ran.Agent)
+	}
+	return nil
+}
+
+// worker returns the worker that e is about, if any, and whether e belongs to its turn.
+func (e Event) worker() (worker int, needsTurn, ok bool) {
+	switch {
+	case e.Began != nil:
+		return e.Began.Worker, false, true
+	case e.Claimed != nil:
+		return e.Claimed.Worker, true, true
+	case e.Ran != nil:
+		return e.Ran.Worker, true, true
+	case e.Referred != nil:
+		return e.Referred.Worker, true, true
+	case e.Queued != nil:
+		return e.Queued.Worker, true, true
+	case e.Landing != nil:
+		return e.Landing.Turn.Worker, true, true
+	case e.Judged != nil:
+		return e.Judged.Turn.Worker, true, true
+	case e.Shelved != nil:
+		return e.Shelved.Worker, false, true
+	case e.Undid != nil:
+		return e.Undid.Worker, false, true
+	}
+	return 0, false, false
+}
+
+// Apply returns the state after e, an event that s admits.
+func (s State) Apply(e Event) State {
+	s.Elapsed, s.UpdatedAt = s.ElapsedAt(e.At), e.At
+	if e.Started != nil {
+		return started(*e.Started, e)
+	}
+	s.Workers = slices.Clone(s.Workers)
+	if worker, _, ok := e.worker(); ok {
+		s.applyToWorker(&s.Workers[worker], e)
+	} else {
+		s.applyToLoop(e)
+	}
+	return s
+}
+
+func started(start Start, e Event) State {
+	return State{
+		ID: start.ID, Project: start.Project, Branch: start.Branch, Contract: start.Contract,
+		Pins: start.Pins, Aside: start.Aside, Inherited: start.Inherited,
+		End: End{Status: StatusRunning}, StartedAt: e.At, UpdatedAt: e.At,
+		Workers: make([]Worker, start.Contract.Workers()),
+		Holds:   make([]Hold, max(len(start.Contract.Agents), 1)),
+	}
+}
+
+func (s *State) applyToLoop(e Event) {
+	switch {
+	case e.Checked != nil:
+		s.checked(*e.Checked)
+	case e.Pinned != nil:
+		s.Pins = *e.Pinned
+	case e.Requested != "":
+		s.Request = strongest(s.Request, e.Requested)
+	case e.Steered != "":
+		for i := range s.Workers {
+			s.Workers[i].Notes = latest(s.Workers[i].Notes, e.Steered, maxNotes)
+		}
+	case e.Paused:
+		s.Status = StatusPaused
+	case e.Resumed != nil:
+		s.resumed(*e.Resumed)
+	case e.Continued != nil:
+		s.continued(*e.Continued)
+	case e.Skipped != nil && !s.IsAside(e.Skipped.Task):
+		s.Aside = append(slices.Clip(s.Aside), *e.Skipped)
+	case e.Reopened != nil:
+		s.reopen(e.Reopened.Task)
+	case e.RolledBack != nil:
+		s.ticked(e.RolledBack.Tasks)
+		s.Base, s.Tree, s.Current, s.PromptDone = e.RolledBack.Tree, e.RolledBack.Tree, false, false
+		s.Workers, s.Cycle = make([]Worker, len(s.Workers)), Cycle{}
+		if s.Status == StatusCompleted {
+			s.End = End{Status: StatusStopped, Reason: fmt.Sprintf("rolled back to iteration %d", e.RolledBack.Iteration)}
+		}
+	case e.Ended != nil:
+		s.End, s.Request = *e.Ended, ""
+		for i := range s.Workers {
+			if s.Workers[i].Working() {
+				s.Workers[i].dropTurn()
+			}
+		}
+	}
+}
+
+func (s *State) checked(check Check) {
+	if !s.Baselined {
+		s.Baselined, s.Origin, s.Inherited = true, check.Tree, nil
+	}
+	s.Gates, s.Standard, s.Current = check.Gates, check.Gates, true
+	s.Base, s.Tree, s.Pins = check.Base, check.Tree, check.Pins
+	s.ticked(check.Ticked)
+}
+
+func (s *State) ticked(tasks []string) {
+	s.Provisional = without(s.Provisional, func(id string) bool { return slices.Contains(tasks, id) })
+}
+
+func (s *State) resumed(resume Resume) {
+	if resume.Limits != nil {
+		s.Contract.Limits = *resume.Limits
+	}
+	if resume.Restarted {
+		s.End, s.Blocker, s.Errors = End{Status: StatusRunning}, "", 0
+		s.reopen(PromptTask)
+		s.reopen(RepairTask)
+	} else {
+		// A restart sits out the rest of a wait; this cuts it short.
+		s.Holds = slices.Clone(s.Holds)
+		for i, hold := range s.Holds {
+			if !resume.Reached || hold.Kind == Outage {
+				s.Holds[i] = Hold{Count: hold.Count}
+			}
+		}
+	}
+	if !resume.Reached && s.Request == RequestPause {
+		s.Request = ""
+	}
+}
+
+func (s *State) continued(tree Checkpoint) {
+	s.Status, s.Current = StatusRunning, false
+	if tree == s.Tree {
+		return
+	}
+	s.Tree = tree
+	for i := range s.Workers {
+		w := &s.Workers[i]
+		if w.Job.Task != "" {
+			w.Job.Safe = tree
+		}
+		if w.Parked.Task != "" {
+			w.Parked.Safe = tree
+		}
+	}
+}
+
+// reopen takes a task, or all, back from aside, with a clean record.
+func (s *State) reopen(task string) {
+	s.Aside = without(s.Aside, func(a Aside) bool { return task == "" || a.Task == task })
+	for i := range s.Workers {
+		if job := &s.Workers[i].Job; task == "" || job.Task == task {
+			job.Iterations, job.Streak = 0, 0
+		}
+	}
+}
+
+func strongest(a, b Request) Request {
+	order := []Request{"", RequestPause, RequestStop, RequestCancel}
+	return order[max(slices.Index(order, a), slices.Index(order, b))]
+}
+
+// latest returns a new slice that ends with item and holds at most limit items.
+func latest[T any](items []T, item T, limit int) []T {
+	return append(slices.Clone(items[max(len(items)+1-limit, 0):]), item)
+}
+
+// without returns items less those that match, leaving items as it was.
+func without[T any](items []T, match func(T) bool) []T {
+	if !slices.ContainsFunc(items, match) {
+		return items
+	}
+	return slices.DeleteFunc(slices.Clone(items), match)
+}

@@ -1,0 +1,189 @@
+package loop
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// applyToWorker folds an event about one worker's turn or job.
+func (s *State) applyToWorker(w *Worker, e Event) {
+	switch {
+	case e.Began != nil:
+		s.began(w, e.Began)
+	case e.Claimed != nil:
+		w.Claim = e.Claimed
+	case e.Ran != nil:
+		s.ran(w, e.Ran)
+	case e.Referred != nil:
+		w.Referred, w.Reserved = true, e.Referred.Budget
+	case e.Queued != nil:
+		w.Queued, w.Job.Rebased, w.Job.Standard = e.Queued, true, s.Standard
+		w.Job.Base = Checkpoint{Head: e.Queued.Onto, Tree: e.Queued.Onto}
+	case e.Landing != nil:
+		w.Landing = e.Landing
+	case e.Judged != nil:
+		s.judged(w, e.Judged)
+		if sleep := s.Contract.Limits.Sleep; sleep > 0 {
+			w.RestUntil = e.At.Add(sleep)
+		}
+	case e.Shelved != nil:
+		s.shelved(w, *e.Shelved)
+	case e.Undid != nil:
+		w.Undone = latest(w.Undone, *e.Undid, maxUndone)
+	}
+}
+
+func (s *State) began(w *Worker, turn *Turn) {
+	if w.Job.Task != turn.Task {
+		w.Parked = w.Job
+		w.Job = Job{Task: turn.Task, Title: turn.Title, Base: s.Base, Safe: s.Tree, Standard: s.Standard}
+		if w.Parked.Task != "" {
+			w.Job.Base, w.Job.Standard = s.Tree, s.Gates
+		} else if s.Isolated(turn.Task) {
+			w.Job.Base = Checkpoint{Head: s.Tree.Head, Tree: s.Tree.Head}
+		}
+	}
+	w.Job.Iterations++
+	w.Turn, w.Notes, w.Reserved = turn, nil, turn.Budget
+	s.Turns = turn.Seq
+	if turn.Task != ReviewTask {
+		s.Iteration++
+	}
+}
+
+func (s *State) ran(w *Worker, run *Run) {
+	s.Usage, w.Reserved = s.Usage.Plus(run.Usage), Budget{}
+	s.ended(*run)
+	if run.Role == RoleCritic {
+		return
+	}
+	switch kind := run.Ending.Kind; {
+	case kind.Passing(), kind == Overflow && !w.Turn.Brief:
+		// The turn is given back, to be tried again.
+		w.Job.Iterations--
+		if w.Turn.Task != ReviewTask {
+			s.Iteration--
+		}
+		w.Brief = w.Brief || kind == Overflow
+		w.dropTurn()
+	case kind == Denied, kind == Aborted:
+		w.dropTurn()
+	default:
+		w.Run = run
+	}
+}
+
+// ended is the policy for an ending, whichever role the agent played.
+func (s *State) ended(run Run) {
+	s.Holds = slices.Clone(s.Holds)
+	hold, ending := &s.Holds[run.Agent], run.Ending
+	switch ending.Kind {
+	case Finished, Capped:
+		s.Errors, hold.Count = 0, 0
+	case Limited, Outage:
+		if !hold.Until.Equal(run.HoldUntil) {
+			*hold = Hold{Until: run.HoldUntil, Kind: ending.Kind, Detail: ending.Detail, Count: hold.Count + 1}
+		}
+	case Denied:
+		s.Blocker = ending.String()
+	case Stalled, Crashed, Overflow:
+		if s.Errors++; s.Errors > s.Contract.Limits.Retries {
+			s.Blocker = fmt.Sprintf("the %s failed %s in a row: %s", run.Role, Plural(s.Errors, "time"), ending)
+		}
+	case Aborted:
+	}
+}
+
+// dropTurn forgets a turn that will not be judged. Its notes are still unread.
+func (w *Worker) dropTurn() {
+	w.Notes = slices.Concat(w.Turn.Notes, w.Notes)
+	w.endTurn()
+}
+
+func (w *Worker) endTurn() {
+	w.Turn, w.Claim, w.Run, w.Queued, w.Landing, w.Referred, w.Reserved = nil, nil, nil, nil, nil, false, Budget{}
+}
+
+func (s *State) judged(w *Worker, j *Judgement) {
+	w.endTurn()
+	w.Undone, w.Brief = nil, false
+	w.Job.remember(j)
+	s.Gates, s.Pins = j.Gates, j.Pins
+	for _, helper := range j.Helpers {
+		if !slices.Contains(s.Helpers, helper) {
+			s.Helpers = latest(s.Helpers, helper, maxHelpers)
+		}
+	}
+	task := j.Turn.Task
+	if !s.Isolated(task) {
+		s.Tree = j.Tree
+	}
+	if task != ReviewTask && s.Contract.Reviews.After > 0 && AllGreen(j.Gates) && j.Changed {
+		s.Cycle.Greens++
+	}
+	switch {
+	case j.Outcome.Lands():
+		s.landed(w, j)
+	case j.Outcome == SetAside && !s.IsAside(task):
+		s.Aside = append(slices.Clip(s.Aside), Aside{Task: task, Title: j.Turn.Title, Reason: j.Reason, Marked: j.GaveUp != ""})
+	}
+}
+
+func (job *Job) remember(j *Judgement) {
+	job.Streak = job.streakWith(*j)
+	if j.Signature != "" {
+		job.Tried = latest(job.Tried, Attempt{j.Turn.Iteration, Headline(j.Summary), j.Reason}, maxTried)
+	}
+	if j.Critique != nil {
+		job.Objections = ""
+		if !j.Critique.Approved {
+			job.Objections = j.Critique.Reasons
+		}
+	}
+	if j.Commit != "" {
+		job.Safe = j.Tree
+	}
+	job.Last = j
+}
+
+func (s *State) landed(w *Worker, j *Judgement) {
+	task := j.Turn.Task
+	if w.Parked.Task == "" {
+		// Gates that passed in a worktree have not seen the project's own tree.
+		s.Base, s.Tree, s.Standard, s.Current = j.Tree, j.Tree, j.Gates, !s.Isolated(task)
+	}
+	s.ticked(j.Ticked)
+	if j.Outcome == Deferred && task != ReviewTask {
+		s.Provisional = append(slices.Clip(s.Provisional), task)
+	}
+	s.PromptDone = s.PromptDone || task == PromptTask
+	s.reopen(task)
+	s.closeJob(w)
+}
+
+func (s *State) shelved(w *Worker, shelf Shelf) {
+	s.Aside = slices.Clone(s.Aside)
+	for i := range s.Aside {
+		if s.Aside[i].Task == shelf.Task {
+			s.Aside[i].Ref = cmp.Or(shelf.Ref, s.Aside[i].Ref)
+		}
+	}
+	if w.Parked.Task == "" && shelf.Tree != s.Base {
+		s.Base, s.Current = shelf.Tree, false
+	}
+	s.Tree, s.Gates = shelf.Tree, w.Job.Standard
+	if shelf.Task == ReviewTask {
+		s.reopen(ReviewTask)
+	}
+	s.closeJob(w)
+}
+
+func (s *State) closeJob(w *Worker) {
+	if w.Job.Task == ReviewTask {
+		if s.Cycle.Pass++; s.Cycle.Pass >= len(s.Contract.Reviews.Prompts) {
+			s.Cycle = Cycle{}
+		}
+	}
+	w.Job, w.Parked = w.Parked, Job{}
+}

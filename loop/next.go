@@ -1,0 +1,229 @@
+package loop
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// MaxWorkers is the most tasks that may run at once.
+const MaxWorkers = 64
+
+// Situation is what [State.Next] needs to know beyond the journal.
+type Situation struct {
+	Worker int
+	// List is the good copy of the task list, if the loop has one.
+	List []Task
+	// PauseFile says that .ralph-pause exists.
+	PauseFile bool
+	Now       time.Time
+}
+
+// Action is what a driver does next for one worker.
+type Action int
+
+// The actions.
+const (
+	// Idle waits for the state to change, or until Step.Until if that is set.
+	Idle Action = iota
+	// Finish ends the loop with Step.End.
+	Finish
+	// Pause records that the loop is paused, and Continue that it no longer is.
+	Pause
+	Continue
+	// RunGates runs the gates outside an iteration.
+	RunGates
+	// Begin starts Step.Turn, and Work is that turn while its agent has not ended.
+	Begin
+	Work
+	// Weigh judges the turn whose agent has ended.
+	Weigh
+	// Shelve puts away the work on a task that is no longer open.
+	Shelve
+)
+
+// Step is a decision of [State.Next].
+type Step struct {
+	Do    Action
+	Turn  Turn
+	End   End
+	Until time.Time
+}
+
+// Next decides what a worker does now. It is the only place where a loop is
+// started on a task, held up or ended, whichever driver moves it.
+func (s State) Next(at Situation) Step {
+	w := s.Workers[at.Worker]
+	tasks := s.Tasks(at.List)
+	pausing := s.Request == RequestPause || at.PauseFile
+	switch {
+	case !s.Status.Live():
+		return Step{Do: Finish, End: s.End}
+	case s.Request == RequestCancel:
+		return finish(StatusStopped, "cancelled")
+	case s.Status == StatusPaused && s.Request == RequestStop:
+		return finish(StatusStopped, "stopped")
+	case s.Status == StatusPaused && (pausing || at.Worker > 0):
+		return Step{}
+	case s.Status == StatusPaused:
+		return Step{Do: Continue}
+	case w.Working():
+		return Step{Do: Work, Turn: *w.Turn}
+	case w.Turn != nil && !w.Referred:
+		return Step{Do: Weigh}
+	case w.Turn == nil && s.abandoned(w.Job, tasks):
+		return Step{Do: Shelve}
+	}
+
+	task, found := s.choose(at.Worker, tasks)
+	if quiet := !slices.ContainsFunc(s.Workers, s.occupied); quiet {
+		switch {
+		case s.mustCheck(found) && at.Worker == 0:
+			return Step{Do: RunGates}
+		case s.mustCheck(found):
+			return Step{}
+		case !found:
+			return Step{Do: Finish, End: s.conclusion(tasks)}
+		}
+	}
+	if end, ok := s.obstacle(w, task, at.Now); ok {
+		return s.onceAlone(Step{Do: Finish, End: end})
+	}
+	if pausing {
+		return s.onceAlone(Step{Do: Pause})
+	}
+	if !found {
+		return Step{}
+	}
+	return s.begin(at, task)
+}
+
+func finish(status Status, reason string) Step {
+	return Step{Do: Finish, End: End{Status: status, Reason: reason}}
+}
+
+// onceAlone holds step back until every agent has ended and every turn that can be judged has been.
+func (s State) onceAlone(step Step) Step {
+	if slices.ContainsFunc(s.Workers, func(w Worker) bool { return w.Turn != nil && !w.Referred }) {
+		return Step{}
+	}
+	return step
+}
+
+// occupied reports whether a worker has unfinished work. The work of a plain
+// prompt that was set aside stays where it is, and occupies no one.
+func (s State) occupied(w Worker) bool {
+	return w.Turn != nil || w.Job.Task != "" && (w.Job.Task != PromptTask || !s.IsAside(PromptTask))
+}
+
+// abandoned reports whether a job's task was set aside, or closed or removed by a person.
+func (s State) abandoned(job Job, tasks []Task) bool {
+	switch job.Task {
+	case "", PromptTask:
+		return false
+	case RepairTask, ReviewTask:
+		return s.IsAside(job.Task)
+	}
+	task, _ := Find(tasks, job.Task)
+	return task.Mark != Open
+}
+
+// mustCheck reports whether the gates must run on the project's tree before
+// anything else is decided. Worktrees do not depend on it, so between their tasks it can wait.
+func (s State) mustCheck(moreTasks bool) bool {
+	return !s.Baselined || !s.Current && (!moreTasks || s.Contract.Workers() == 1)
+}
+
+// Isolated reports whether a task is done in a worktree, not in the project's own tree.
+func (s State) Isolated(task string) bool {
+	return s.Contract.Workers() > 1 && !MadeUp(task)
+}
+
+// choose returns the task of a worker's next turn.
+func (s State) choose(worker int, tasks []Task) (Task, bool) {
+	var running []Task
+	for i, other := range s.Workers {
+		if i != worker && other.Job.Task != "" {
+			if !s.Isolated(other.Job.Task) {
+				return Task{}, false
+			}
+			running = append(running, s.Task(tasks, other.Job.Task))
+		}
+	}
+	w, reviews := s.Workers[worker], s.Contract.Reviews
+	reviewDue := reviews.After > 0 && s.Cycle.Greens >= reviews.After && len(reviews.Prompts) > 0
+	switch job := w.Job.Task; {
+	case w.Turn != nil, job != "" && s.Isolated(job):
+		return s.Task(tasks, job), true
+	case job == PromptTask && s.IsAside(job):
+		return Task{}, false
+	case reviewDue:
+		return s.Task(tasks, ReviewTask), len(running) == 0
+	case job != "":
+		return s.Task(tasks, job), true
+	}
+	if task, ok := Pick(tasks, running); ok {
+		return task, true
+	}
+	// Red gates are the work if they alone stand between the loop and a tick or its end.
+	stuck := len(s.Aside) > 0 || Count(tasks).Open > 0
+	repair := s.Current && !AllGreen(s.Standard) && !s.IsAside(RepairTask) && (!stuck || len(s.Provisional) > 0)
+	return s.Task(tasks, RepairTask), repair && len(running) == 0
+}
+
+// conclusion is the end of a loop that has nothing left to do.
+func (s State) conclusion(tasks []Task) End {
+	open := Count(tasks).Open
+	switch {
+	case len(s.Aside) == 1 && s.Aside[0].Task == PromptTask:
+		return End{Status: StatusBlocked, Reason: s.Aside[0].Reason}
+	case len(s.Aside) == 1:
+		return End{Status: StatusBlocked, Reason: fmt.Sprintf("%q was set aside: %s", s.Aside[0].Title, s.Aside[0].Reason)}
+	case len(s.Aside) > 1:
+		return End{Status: StatusBlocked, Reason: Plural(len(s.Aside), "task") + " were set aside"}
+	case open > 0:
+		return End{Status: StatusBlocked, Reason: Plural(open, "open task") + " cannot start before a task that is blocked or skipped"}
+	}
+	return End{Status: StatusCompleted}
+}
+
+// obstacle returns the end that keeps a worker from calling an agent for task.
+func (s State) obstacle(w Worker, task Task, now time.Time) (End, bool) {
+	limits := s.Contract.Limits
+	usesIteration := w.Turn == nil && task.ID != ReviewTask
+	switch {
+	case s.Blocker != "":
+		return End{Status: StatusBlocked, Reason: s.Blocker}, true
+	case s.Request == RequestStop:
+		return End{Status: StatusStopped, Reason: "stopped"}, true
+	case usesIteration && limits.Iterations > 0 && s.Iteration >= limits.Iterations:
+		return End{Status: StatusLimit, Reason: "reached the limit of " + Plural(limits.Iterations, "iteration")}, true
+	}
+	return s.Exhausted(now)
+}
+
+// begin starts a turn on task, or the critic's run that a claim waits for, if an agent can be called.
+func (s State) begin(at Situation, task Task) Step {
+	w := s.Workers[at.Worker]
+	if hold, waiting := s.Waiting(at.Now); waiting {
+		return Step{Until: hold.Until}
+	}
+	budget, ok := s.Share(at.Worker)
+	switch {
+	case !ok:
+		return Step{}
+	case w.Turn != nil:
+		return Step{Do: Weigh}
+	case w.RestUntil.After(at.Now):
+		return Step{Until: w.RestUntil}
+	}
+	agent, _ := s.FreeAgent(at.Now)
+	turn := Turn{
+		Seq: s.Turns + 1, Iteration: s.Iteration, Worker: at.Worker, Task: task.ID, Title: task.Title,
+		Agent: agent, Budget: budget, Notes: w.Notes, Brief: w.Brief,
+	}
+	if task.ID != ReviewTask {
+		turn.Iteration++
+	}
+	return Step{Do: Begin, Turn: turn}
+}
