@@ -1,0 +1,131 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/distribution/reference"
+	"github.com/docker/docker/api/types/build"
+	"github.com/docker/docker/api/types/image"
+	"github.com/docker/docker/api/types/registry"
+)
+
+// Image is what an image says about itself.
+type Image struct {
+	// ID is empty if the engine has no such image.
+	ID              string
+	Arch            string
+	User            string
+	Env             []string
+	Entrypoint, Cmd []string
+	Labels          map[string]string
+}
+
+// Image inspects the image that name refers to.
+func (e *Engine) Image(ctx context.Context, name string) (Image, error) {
+	found, err := e.api.ImageInspect(ctx, name)
+	if err != nil {
+		return Image{}, failure("inspect image "+name, ignoreMissing(err))
+	}
+	img := Image{ID: found.ID, Arch: found.Architecture}
+	if c := found.Config; c != nil {
+		img.User, img.Env, img.Entrypoint, img.Cmd, img.Labels = c.User, c.Env, c.Entrypoint, c.Cmd, c.Labels
+	}
+	return img, nil
+}
+
+// Tags lists the tags of one repository of local images.
+func (e *Engine) Tags(ctx context.Context, repository string) ([]string, error) {
+	images, err := e.api.ImageList(ctx, image.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("list images: %w", err)
+	}
+	var tags []string
+	for _, img := range images {
+		for _, tag := range img.RepoTags {
+			// Podman puts a host before local names.
+			if strings.HasPrefix(strings.TrimPrefix(tag, "localhost/"), repository+":") {
+				tags = append(tags, strings.TrimPrefix(tag, "localhost/"))
+			}
+		}
+	}
+	return tags, nil
+}
+
+// RemoveImage removes a tag, and the layers that nothing else uses.
+func (e *Engine) RemoveImage(ctx context.Context, tag string) error {
+	_, err := e.api.ImageRemove(ctx, tag, image.RemoveOptions{PruneChildren: true})
+	return failure("remove image "+tag, ignoreMissing(err))
+}
+
+// Pull fetches an image with the user's `docker login`, and reports each line of progress.
+func (e *Engine) Pull(ctx context.Context, name string, progress func(string)) error {
+	auth, err := e.login(name)
+	if err != nil {
+		return fmt.Errorf("pull %s: %w", name, err)
+	}
+	body, err := e.api.ImagePull(ctx, name, image.PullOptions{RegistryAuth: auth})
+	if err == nil {
+		defer func() { _ = body.Close() }()
+		err = follow(body, progress)
+	}
+	if err != nil {
+		return fmt.Errorf("pull %s: %w; check the name and the network, or run `docker login`", name, err)
+	}
+	return nil
+}
+
+func (e *Engine) login(name string) (string, error) {
+	ref, err := reference.ParseNormalizedNamed(name)
+	if err != nil {
+		return "", err
+	}
+	file, err := userConfig(e.getenv)
+	if err != nil {
+		return "", err
+	}
+	auth, err := file.GetAuthConfig(reference.Domain(ref))
+	if err != nil {
+		// A locked or missing keychain must not keep a public image away.
+		return "", nil //nolint:nilerr
+	}
+	return registry.EncodeAuthConfig(registry.AuthConfig{
+		Username: auth.Username, Password: auth.Password, ServerAddress: auth.ServerAddress,
+		IdentityToken: auth.IdentityToken, RegistryToken: auth.RegistryToken,
+	})
+}
+
+// Build is one image build. The images that its Dockerfile names must be local.
+type Build struct {
+	// Context is a tar, in which Dockerfile is a path.
+	Context    io.Reader
+	Dockerfile string
+	Tag        string
+	Target     string
+	Network    string
+	Args       map[string]string
+	CacheFrom  []string
+	ExtraHosts []string
+	NoCache    bool
+}
+
+// Build builds an image, and reports each step and each line of output. It
+// asks for BuildKit, because the classic builder skips a heredoc in silence.
+func (e *Engine) Build(ctx context.Context, b Build, progress func(string)) error {
+	args := make(map[string]*string, len(b.Args))
+	for name, value := range b.Args {
+		args[name] = &value
+	}
+	answer, err := e.api.ImageBuild(ctx, b.Context, build.ImageBuildOptions{
+		Version: build.BuilderBuildKit, Dockerfile: b.Dockerfile, Tags: []string{b.Tag}, Target: b.Target,
+		NetworkMode: b.Network, BuildArgs: args, CacheFrom: b.CacheFrom, ExtraHosts: b.ExtraHosts,
+		NoCache: b.NoCache, Remove: true, ForceRemove: true,
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = answer.Body.Close() }()
+	return follow(answer.Body, progress)
+}

@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"iter"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// Field numbers in BuildKit's StatusResponse.
+const (
+	statusVertex  = 1
+	statusLog     = 3
+	vertexName    = 3
+	vertexStarted = 5
+	logText       = 4
+)
+
+// follow turns the messages of a pull or a build into lines. The engine
+// reports a failure as the last message of a successful response.
+func follow(body io.Reader, progress func(string)) error {
+	seen := map[string]bool{}
+	step := func(line string) {
+		if !seen[line] {
+			seen[line] = true
+			progress(line)
+		}
+	}
+	output := func(text string) {
+		for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+			progress(line)
+		}
+	}
+	for messages := json.NewDecoder(body); ; {
+		var message struct {
+			ID, Status, Stream, Error string
+			Aux                       json.RawMessage
+		}
+		if err := messages.Decode(&message); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		var trace []byte
+		switch {
+		case message.Error != "":
+			return errors.New(message.Error)
+		case message.ID == "moby.buildkit.trace" && json.Unmarshal(message.Aux, &trace) == nil:
+			readTrace(trace, step, output)
+		case message.Status != "":
+			step(strings.TrimSpace(message.ID + " " + message.Status))
+		default:
+			output(message.Stream)
+		}
+	}
+}
+
+func readTrace(trace []byte, step, output func(string)) {
+	for vertex := range fields(trace, statusVertex) {
+		for range fields(vertex, vertexStarted) {
+			for name := range fields(vertex, vertexName) {
+				if strings.HasPrefix(string(name), "[") && !strings.HasPrefix(string(name), "[internal]") {
+					step(string(name))
+				}
+			}
+		}
+	}
+	for log := range fields(trace, statusLog) {
+		for text := range fields(log, logText) {
+			output(string(text))
+		}
+	}
+}
+
+// fields yields each value of one length-delimited field of a protobuf message.
+func fields(message []byte, want protowire.Number) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for rest := message; len(rest) > 0; {
+			number, kind, size := protowire.ConsumeField(rest)
+			if size < 0 {
+				return
+			}
+			if number == want && kind == protowire.BytesType {
+				_, _, tag := protowire.ConsumeTag(rest)
+				if value, _ := protowire.ConsumeBytes(rest[tag:]); !yield(value) {
+					return
+				}
+			}
+			rest = rest[size:]
+		}
+	}
+}

@@ -1,0 +1,88 @@
+package guard
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// harmless lists the settings that everyday git commands write, none of which runs anything.
+const harmless = `core.repositoryformatversion core.filemode core.bare core.logallrefupdates core.ignorecase
+	core.precomposeunicode core.symlinks core.autocrlf user.name user.email pull.rebase push.autosetupremote
+	branch.*.remote branch.*.merge branch.*.rebase branch.*.vscode-merge-base remote.*.url remote.*.fetch
+	submodule.*.url submodule.*.active`
+
+// settings lists the settings in a git config file as "KEY\nVALUE". It follows no include.
+func settings(ctx context.Context, content []byte) ([]string, error) {
+	cmd := exec.CommandContext(ctx, "git", "config", "--file", "-", "--null", "--list")
+	cmd.Dir, cmd.Stdin = string(filepath.Separator), bytes.NewReader(content)
+	out, err := cmd.Output()
+	return strings.FieldsFunc(string(out), func(r rune) bool { return r == 0 }), err
+}
+
+// harmlessEdit reports whether all that a git config file has gained is harmless.
+func harmlessEdit(ctx context.Context, before, after []byte) bool {
+	old, _ := settings(ctx, before)
+	now, err := settings(ctx, after)
+	return err == nil && !slices.ContainsFunc(now, func(setting string) bool {
+		key, value, _ := strings.Cut(setting, "\n")
+		if first, last := strings.Index(key, "."), strings.LastIndex(key, "."); first != last {
+			key = key[:first] + ".*" + key[last:]
+		}
+		// A URL with "::" names a program to fetch with.
+		return !slices.Contains(old, setting) && (!slices.Contains(strings.Fields(harmless), key) || strings.Contains(value, "::"))
+	})
+}
+
+// HooksPath returns the folder in project that its git config takes hooks from, if there is one.
+func HooksPath(ctx context.Context, project string) []string {
+	content, _ := os.ReadFile(filepath.Join(project, ".git", "config"))
+	all, _ := settings(ctx, content)
+	for _, setting := range slices.Backward(all) {
+		if dir, ok := strings.CutPrefix(setting, "core.hookspath\n"); ok {
+			if dir = path.Clean(strings.TrimPrefix(dir, project+"/")); filepath.IsLocal(dir) && dir != "." {
+				return []string{dir}
+			}
+			break
+		}
+	}
+	return nil
+}
+
+// nested lists the folders that the index names as repositories: `git status`
+// runs git in each of them, under its own config.
+func (g Guard) nested(ctx context.Context) []string {
+	var found []string
+	for queue := []string{"."}; len(queue) > 0; queue = queue[1:] {
+		dir := place{g.Project, queue[0]}
+		if _, info := dir.join(".git").real(); info == nil {
+			continue
+		}
+		cmd := exec.CommandContext(ctx, "git", "-c", "core.fsmonitor=false", "-c", "core.hooksPath="+os.DevNull, "ls-files", "--stage", "-z")
+		cmd.Dir, cmd.Env = dir.String(), append(os.Environ(), "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none")
+		out, _ := cmd.Output()
+		for entry := range strings.SplitSeq(string(out), "\x00") {
+			if _, name, _ := strings.Cut(entry, "\t"); strings.HasPrefix(entry, "160000 ") && filepath.IsLocal(name) {
+				if sub := dir.join(name); sub != dir && sub.isDir() {
+					found, queue = append(found, sub.Path), append(queue, sub.Path)
+				}
+			}
+		}
+	}
+	return found
+}
+
+// indexStamp changes whenever the project's index does. It is empty if that cannot be told.
+func (g Guard) indexStamp() string {
+	info, err := os.Lstat(filepath.Join(g.Project, ".git", "index"))
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprint(inode(info), changed(info), info.Size())
+}

@@ -1,0 +1,216 @@
+// Package guard keeps a container that shares the work tree from leaving
+// anything there that the host's git, ralph, agent CLI or editor would run.
+//
+// What exists is mounted read-only. That cannot cover a file that is not there
+// yet, and Linux drops the mount of a file that the host replaces, as git does
+// its config. So the same paths are also compared afterwards, and put back.
+package guard
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// maxCopy is how much of one guarded path is remembered. Past it, a file is known by its size and time.
+	maxCopy = 1 << 20
+	// linkDepth reaches the files of a run, in .ralph/runs/ID.
+	linkDepth = 3
+)
+
+// Guard watches one project.
+type Guard struct {
+	Project string
+	// Extra are more paths to guard, relative to Project.
+	Extra []string
+}
+
+// Mounts maps each path that is mounted read-only to its inode at that moment.
+type Mounts map[string]uint64
+
+// ReadOnly returns the paths to mount read-only. None has a symlink in it, which the engine would follow.
+func (g Guard) ReadOnly() []string {
+	var paths []string
+	for _, p := range g.fixed() {
+		if _, info := p.real(); info != nil && (info.IsDir() || info.Mode().IsRegular()) {
+			paths = append(paths, p.String())
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+// Identify records which files paths are now. It reports false if one is gone or has become a symlink.
+func Identify(paths []string) (Mounts, bool) {
+	mounts := Mounts{}
+	for _, path := range paths {
+		if resolved, err := filepath.EvalSymlinks(path); err != nil || resolved != path {
+			return nil, false
+		} else if info, err := os.Lstat(path); err == nil {
+			mounts[path] = inode(info)
+		}
+	}
+	return mounts, true
+}
+
+// file is a file, folder or symlink as it was.
+type file struct {
+	Mode fs.FileMode
+	// Content is a symlink's target. It is nil for a file that is too large, which has a Stamp.
+	Content []byte `json:",omitempty"`
+	Stamp   string `json:",omitempty"`
+}
+
+func (f file) equal(other file) bool {
+	return f.Mode.Type() == other.Mode.Type() && f.Mode&0o100 == other.Mode&0o100 &&
+		f.Stamp == other.Stamp && bytes.Equal(f.Content, other.Content)
+}
+
+// Snapshot is the guarded paths at a moment when they were the user's own.
+type Snapshot struct {
+	Places []Copy
+	// Nested are the repositories that the index named when its stamp was Index.
+	Nested []string
+	Index  string
+}
+
+// Copy holds the files at and below one place, by their path from it.
+type Copy struct {
+	Place place
+	Files map[string]file
+}
+
+// Take remembers the guarded paths. An earlier snapshot, which may be zero, saves it some work.
+func (g Guard) Take(ctx context.Context, earlier Snapshot) Snapshot {
+	s := Snapshot{Nested: earlier.Nested, Index: g.indexStamp()}
+	if s.Index == "" || s.Index != earlier.Index || len(s.Nested) > 0 {
+		s.Nested = g.nested(ctx)
+	}
+	for _, p := range g.places(s.Nested) {
+		s.Places = append(s.Places, Copy{p, read(p)})
+	}
+	return s
+}
+
+// places returns the guarded places that exist.
+func (g Guard) places(nested []string) []place {
+	all := append(g.fixed(), links(place{g.Project, ".ralph"}, linkDepth)...)
+	for _, dir := range nested {
+		all = append(all, ofRepository(place{g.Project, dir + "/.git"}, 0)...)
+	}
+	var found []place
+	for _, p := range all {
+		if p, info := p.real(); info != nil && !slices.Contains(found, p) {
+			found = append(found, p)
+		}
+	}
+	return found
+}
+
+func read(p place) map[string]file {
+	files, room := map[string]file{}, int64(maxCopy)
+	_ = filepath.Walk(p.String(), func(name string, info fs.FileInfo, err error) error {
+		if info == nil || strings.HasSuffix(name, ".sample") && info.Mode().IsRegular() {
+			return nil // git never runs its sample hooks
+		}
+		f := file{Mode: info.Mode()}
+		switch {
+		case f.Mode&fs.ModeSymlink != 0:
+			target, _ := os.Readlink(name)
+			f.Content = []byte(target)
+		case f.Mode.IsRegular() && info.Size() <= room:
+			room -= info.Size()
+			f.Content, err = os.ReadFile(name)
+		case !f.Mode.IsDir():
+			err = errors.ErrUnsupported
+		}
+		if err != nil {
+			f.Stamp = fmt.Sprint(info.Size(), changed(info))
+		} else if f.Mode.IsDir() {
+			return nil
+		}
+		files["."+filepath.ToSlash(strings.TrimPrefix(name, p.String()))] = f
+		return nil
+	})
+	return files
+}
+
+// Disarmed is a change that was taken back. It may have been the user's own, so Saved holds it.
+type Disarmed struct{ Path, Saved string }
+
+// Disarm puts back every guarded path that has changed since s, unless it is
+// still the very file that mounts made read-only: only the host can have changed that.
+func (g Guard) Disarm(ctx context.Context, s Snapshot, mounts Mounts) ([]Disarmed, error) {
+	before := map[place]map[string]file{}
+	for _, c := range s.Places {
+		before[c.Place] = c.Files
+	}
+	var disarmed []Disarmed
+	var errs []error
+	check := func(nested []string) {
+		for _, p := range g.places(nested) {
+			if at, info := p.real(); at != p || info == nil || inode(info) != 0 && inode(info) == mounts[p.String()] {
+				continue
+			}
+			if now := read(p); !maps.EqualFunc(before[p], now, file.equal) && !harmlessAt(ctx, p, before[p], now) {
+				saved, err := putBack(p, before[p])
+				disarmed, errs = append(disarmed, Disarmed{p.String(), saved}), append(errs, err)
+			}
+		}
+	}
+	// Git may read the index only once its config is known to be the user's.
+	check(s.Nested)
+	if s.Index == "" || s.Index != g.indexStamp() || len(s.Nested) > 0 {
+		check(slices.DeleteFunc(g.nested(ctx), func(dir string) bool { return slices.Contains(s.Nested, dir) }))
+	}
+	return disarmed, errors.Join(errs...)
+}
+
+// harmlessAt accepts what `git init`, `git push -u` and `git worktree add` write.
+func harmlessAt(ctx context.Context, p place, before, after map[string]file) bool {
+	now, isFile := after["."]
+	if !isFile || !now.Mode.IsRegular() || now.Stamp != "" {
+		return false
+	}
+	switch path.Base(p.Path) {
+	case "config", "config.worktree":
+		return harmlessEdit(ctx, before["."].Content, now.Content)
+	case "commondir":
+		return path.Base(path.Dir(path.Dir(p.Path))) == "worktrees" && string(now.Content) == "../..\n"
+	}
+	return false
+}
+
+// putBack moves what is at p aside, and writes files in its place.
+func putBack(p place, files map[string]file) (string, error) {
+	root, err := os.OpenRoot(p.Root)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = root.Close() }()
+	saved := place{p.Root, p.Path + ".disarmed-" + time.Now().Format("20060102-150405.000")}
+	if err := root.Rename(p.Path, saved.Path); err != nil {
+		return "", fmt.Errorf("%s was changed from the sandbox and cannot be moved aside: %w; look at it before you run anything here", p, err)
+	}
+	var errs []error
+	for name, f := range files {
+		name = path.Join(p.Path, name)
+		errs = append(errs, root.MkdirAll(path.Dir(name), 0o755))
+		if f.Mode&fs.ModeSymlink != 0 {
+			errs = append(errs, root.Symlink(string(f.Content), name))
+		} else if f.Stamp == "" {
+			errs = append(errs, root.WriteFile(name, f.Content, f.Mode.Perm()))
+		}
+	}
+	return saved.String(), errors.Join(errs...)
+}

@@ -1,0 +1,138 @@
+package guard
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// inTree lists what ralph, an agent CLI or an editor runs, or obeys, when it is started in a project.
+const inTree = `
+	.devcontainer .devcontainer.json
+	ralph.toml ralph.local.toml .ralph/settings.json .ralph/settings.local.json .ralph/hooks .ralph/prompts
+	.claude/settings.json .claude/settings.local.json .claude/hooks .mcp.json
+	.codex/config.toml .codex/hooks.json .gemini/settings.json .gemini/.env .github/hooks .github/extensions .github/mcp.json
+	.pi opencode.json opencode.jsonc .opencode .amp .cursor/hooks.json .cursor/mcp.json .cursor/cli.json
+	.vscode/tasks.json .vscode/mcp.json .vscode/settings.json
+	.husky .githooks .pre-commit-config.yaml lefthook.yml
+	HEAD` // with a HEAD, git can take the work tree itself for a repository
+
+// inGitDir lists what makes git run something, or look elsewhere for that.
+const inGitDir = "config config.worktree commondir hooks"
+
+// maxModuleDepth bounds the search for the git folders of submodules.
+const maxModuleDepth = 6
+
+// place is a path below a folder that the container shares.
+type place struct{ Root, Path string }
+
+func (p place) String() string { return filepath.Join(p.Root, p.Path) }
+
+func (p place) join(name string) place { return place{p.Root, path.Join(p.Path, name)} }
+
+// real returns p or, if a symlink lies on the way to it, the symlink. The info is nil if nothing is there.
+func (p place) real() (place, fs.FileInfo) {
+	at := place{Root: p.Root}
+	var info fs.FileInfo
+	for name := range strings.SplitSeq(p.Path, "/") {
+		var err error
+		at = at.join(name)
+		if info, err = os.Lstat(at.String()); err != nil {
+			return p, nil
+		} else if info.Mode()&fs.ModeSymlink != 0 {
+			break
+		}
+	}
+	return at, info
+}
+
+func (p place) isDir() bool {
+	_, info := p.real()
+	return info != nil && info.IsDir()
+}
+
+func (p place) children() []place {
+	if !p.isDir() {
+		return nil
+	}
+	entries, _ := os.ReadDir(p.String())
+	var places []place
+	for _, entry := range entries {
+		places = append(places, p.join(entry.Name()))
+	}
+	return places
+}
+
+// CommonDir returns the repository's git folder if project is a linked work tree, and
+// else "". The repository must name the work tree too, or any folder could be claimed.
+func CommonDir(project string) string {
+	pointer, _ := os.ReadFile(filepath.Join(project, ".git"))
+	own, ok := strings.CutPrefix(strings.TrimSpace(string(pointer)), "gitdir: ")
+	if !ok || !filepath.IsAbs(own) || filepath.Base(filepath.Dir(own)) != "worktrees" || strings.HasPrefix(own, project+"/") {
+		return ""
+	}
+	back, _ := os.ReadFile(filepath.Join(own, "gitdir"))
+	if strings.TrimSpace(string(back)) != filepath.Join(project, ".git") {
+		return ""
+	}
+	return filepath.Dir(filepath.Dir(own))
+}
+
+// fixed returns the guarded places that can be named beforehand.
+func (g Guard) fixed() []place {
+	var places []place
+	for _, name := range slices.Concat(strings.Fields(inTree), g.Extra) {
+		places = append(places, place{g.Project, name})
+	}
+	places = append(places, ofRepository(place{g.Project, ".git"}, 0)...)
+	if common := CommonDir(g.Project); common != "" {
+		places = append(places, ofRepository(place{common, "."}, 0)...)
+	}
+	return places
+}
+
+// ofRepository returns the guarded places of a .git, which is a folder or a pointer to one.
+func ofRepository(git place, depth int) []place {
+	if !git.isDir() {
+		return []place{git}
+	}
+	var places []place
+	for name := range strings.FieldsSeq(inGitDir) {
+		places = append(places, git.join(name))
+	}
+	for _, tree := range git.join("worktrees").children() {
+		places = append(places, tree.join("config.worktree"), tree.join("commondir"))
+	}
+	return append(places, ofModules(git.join("modules"), depth)...)
+}
+
+// ofModules finds the git folders below dir. A submodule's name may have slashes in it.
+func ofModules(dir place, depth int) []place {
+	if _, info := dir.real(); info == nil || depth > maxModuleDepth {
+		return nil
+	} else if _, head := dir.join("HEAD").real(); head != nil {
+		return ofRepository(dir, depth+1)
+	}
+	var places []place
+	for _, child := range dir.children() {
+		places = append(places, ofModules(child, depth+1)...)
+	}
+	return places
+}
+
+// links returns the symlinks at and below dir, down to the given depth.
+func links(dir place, depth int) []place {
+	if _, info := dir.real(); info != nil && info.Mode()&fs.ModeSymlink != 0 {
+		return []place{dir}
+	}
+	var found []place
+	if depth > 0 {
+		for _, child := range dir.children() {
+			found = append(found, links(child, depth-1)...)
+		}
+	}
+	return found
+}

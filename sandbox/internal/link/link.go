@@ -1,0 +1,244 @@
+// Package link joins the host to a container over the stdio of one exec.
+// Commands, terminals, the proxy, forwarded ports and shared sockets all travel
+// on it, so a container needs no network and nothing crosses a mount. When the
+// link ends, for whatever reason, so do the commands that it started.
+//
+// It borrows the SSH transport for its channels and their flow control. The
+// engine has vouched for both ends, so neither checks the other's identity.
+package link
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// What the host asks for. The container can only announce a connection.
+const (
+	openRun    = "run"
+	openDial   = "dial"
+	askListen  = "listen"
+	askSignal  = "signal"
+	askResize  = "resize"
+	tellExit   = "exit"
+	tellAccept = "accept"
+)
+
+// maxConnections bounds what a container can make the host hold open.
+const maxConnections = 512
+
+// ErrBroken is the loss of the link: the container or the engine has stopped.
+var ErrBroken = errors.New("lost the connection to the container")
+
+// Stream is a connection whose sending half can be closed alone.
+type Stream interface {
+	io.ReadWriteCloser
+	CloseWrite() error
+}
+
+// Link is the host's end.
+type Link struct {
+	conn     ssh.Conn
+	done     chan struct{}
+	mu       sync.Mutex
+	handlers map[string]func(Stream)
+}
+
+// Open starts a link on the stdio of a process that calls [Serve].
+func Open(stdio io.ReadWriteCloser) (*Link, error) {
+	config := &ssh.ClientConfig{HostKeyCallback: ssh.InsecureIgnoreHostKey()} //nolint:gosec // see the package comment
+	conn, channels, requests, err := ssh.NewClientConn(pipe{ReadWriteCloser: stdio}, "", config)
+	if err != nil {
+		return nil, err
+	}
+	l := &Link{conn: conn, done: make(chan struct{}), handlers: map[string]func(Stream){}}
+	go ssh.DiscardRequests(requests)
+	go l.accept(channels)
+	return l, nil
+}
+
+// Close ends the link. It does not wait for the container's end.
+func (l *Link) Close() { _ = l.conn.Close() }
+
+// Done is closed when the link has ended.
+func (l *Link) Done() <-chan struct{} { return l.done }
+
+func (l *Link) accept(channels <-chan ssh.NewChannel) {
+	defer close(l.done)
+	slots := make(chan struct{}, maxConnections)
+	for offer := range channels {
+		l.mu.Lock()
+		handle := l.handlers[string(offer.ExtraData())]
+		l.mu.Unlock()
+		if handle == nil || len(slots) == cap(slots) {
+			_ = offer.Reject(ssh.Prohibited, "")
+			continue
+		}
+		channel, requests, err := offer.Accept()
+		if err != nil {
+			continue
+		}
+		go ssh.DiscardRequests(requests)
+		slots <- struct{}{}
+		go func() {
+			handle(channel)
+			_ = channel.Close()
+			<-slots
+		}()
+	}
+}
+
+// listen asks for a listener: on a Unix socket called Name, or on the first
+// free loopback port from Port up.
+type listen struct {
+	Name string
+	Port int
+}
+
+// Listen has handle called for each connection to the returned address in the
+// container: a TCP port from port up or, if port is 0, a Unix socket.
+func (l *Link) Listen(name string, port int, handle func(Stream)) (string, error) {
+	l.mu.Lock()
+	l.handlers[name] = handle
+	l.mu.Unlock()
+	ok, answer, err := l.conn.SendRequest(askListen, true, encode(listen{name, port}))
+	if err != nil {
+		return "", ErrBroken
+	} else if !ok {
+		return "", fmt.Errorf("listen for %s in the container: %q", name, answer)
+	}
+	return string(answer), nil
+}
+
+// Dial connects to HOST:PORT from inside the container.
+func (l *Link) Dial(address string) (Stream, error) {
+	channel, requests, err := l.open(openDial, []byte(address))
+	if err == nil {
+		go ssh.DiscardRequests(requests)
+	}
+	return channel, err
+}
+
+func (l *Link) open(kind string, data []byte) (ssh.Channel, <-chan *ssh.Request, error) {
+	channel, requests, err := l.conn.OpenChannel(kind, data)
+	if refusal, ok := errors.AsType[*ssh.OpenChannelError](err); ok {
+		return nil, nil, fmt.Errorf("in the container: %q", refusal.Message)
+	} else if err != nil {
+		return nil, nil, ErrBroken
+	}
+	return channel, requests, nil
+}
+
+// Size is a terminal's.
+type Size struct{ Rows, Cols uint16 }
+
+// Command is a process in the container.
+type Command struct {
+	Argv []string
+	Dir  string
+	// Env is added to the container's environment.
+	Env []string
+	// Terminal gives the command one of this size; its output all goes to Stdout.
+	Terminal *Size
+	// Contain stops every descendant when the command ends. Without it daemons live on.
+	Contain bool
+
+	Stdin          io.Reader   `json:"-"`
+	Stdout, Stderr io.Writer   `json:"-"`
+	Resize         <-chan Size `json:"-"`
+}
+
+// maxCommand keeps a command inside one SSH packet.
+const maxCommand = 250 << 10
+
+// Run runs a command and returns its exit code, which is 128 plus the signal if
+// one killed it. When ctx ends, the command is interrupted and then killed.
+func (l *Link) Run(ctx context.Context, c Command) (int, error) {
+	data := encode(c)
+	if len(data) > maxCommand {
+		return 0, fmt.Errorf("the command and its environment are larger than %d KiB", maxCommand>>10)
+	}
+	channel, requests, err := l.open(openRun, data)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = channel.Close() }()
+	go func() {
+		if c.Stdin != nil {
+			_, _ = io.Copy(channel, c.Stdin)
+		}
+		_ = channel.CloseWrite()
+	}()
+	var output sync.WaitGroup
+	deliver := func(w io.Writer, r io.Reader) {
+		if w == nil {
+			w = io.Discard
+		}
+		if _, err := io.Copy(w, r); err != nil {
+			_ = channel.Close()
+		}
+	}
+	output.Go(func() { deliver(c.Stdout, channel) })
+	output.Go(func() { deliver(c.Stderr, channel.Stderr()) })
+	defer output.Wait()
+
+	code, err := 0, ErrBroken
+	var overdue <-chan time.Time
+	for stop := ctx.Done(); ; {
+		select {
+		case request, ok := <-requests:
+			if !ok {
+				return code, err
+			} else if request.Type == tellExit && len(request.Payload) == 1 {
+				code, err = int(request.Payload[0]), nil
+			}
+		case size := <-c.Resize:
+			_, _ = channel.SendRequest(askResize, false, encode(size))
+		case <-stop:
+			_, _ = channel.SendRequest(askSignal, false, nil)
+			stop, overdue = nil, time.After(2*grace)
+		case <-overdue:
+			l.Close()
+		}
+	}
+}
+
+// grace is the time that a command gets between a polite signal and SIGKILL.
+const grace = 10 * time.Second
+
+// Splice copies both ways until both are at their end or either fails, then closes a and b.
+func Splice(a, b io.ReadWriteCloser) {
+	closeBoth := func() { _, _ = a.Close(), b.Close() }
+	pump := func(to, from io.ReadWriteCloser) {
+		_, err := io.Copy(to, from)
+		if half, ok := to.(Stream); !ok || err != nil || half.CloseWrite() != nil {
+			closeBoth()
+		}
+	}
+	var other sync.WaitGroup
+	other.Go(func() { pump(a, b) })
+	pump(b, a)
+	other.Wait()
+	closeBoth()
+}
+
+func encode[T any](value T) []byte {
+	data, _ := json.Marshal(value) // only this package's plain structs come here
+	return data
+}
+
+// pipe passes stdio off as a net.Conn. The SSH transport sets no deadlines.
+type pipe struct{ io.ReadWriteCloser }
+
+func (pipe) LocalAddr() net.Addr              { return &net.UnixAddr{} }
+func (pipe) RemoteAddr() net.Addr             { return &net.UnixAddr{} }
+func (pipe) SetDeadline(time.Time) error      { return errors.ErrUnsupported }
+func (pipe) SetReadDeadline(time.Time) error  { return errors.ErrUnsupported }
+func (pipe) SetWriteDeadline(time.Time) error { return errors.ErrUnsupported }

@@ -1,0 +1,80 @@
+package proxy
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"time"
+)
+
+const (
+	dialTimeout = 30 * time.Second
+	// headStart is how long one address is tried before the next joins in.
+	headStart = 250 * time.Millisecond
+)
+
+// race returns the first connection that any of addrs accepts, so that a dead
+// IPv6 route costs no time-out.
+func (p Policy) race(ctx context.Context, addrs []netip.Addr, port uint16) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	won, failed, over := make(chan net.Conn), make(chan error, len(addrs)), make(chan struct{})
+	defer close(over)
+	try := func(addr netip.Addr) {
+		conn, err := p.Net.Dial(ctx, netip.AddrPortFrom(addr.Unmap(), port))
+		if err != nil {
+			failed <- err
+			return
+		}
+		select {
+		case won <- conn:
+		case <-over:
+			_ = conn.Close()
+		}
+	}
+	for started, failures := 0, 0; ; {
+		var next <-chan time.Time
+		if started < len(addrs) {
+			go try(addrs[started])
+			started, next = started+1, time.After(headStart)
+		}
+		select {
+		case conn := <-won:
+			return conn, nil
+		case err := <-failed:
+			if failures++; failures == len(addrs) {
+				return nil, err
+			}
+		case <-next:
+		}
+	}
+}
+
+// Host is the real Network.
+type Host struct{}
+
+// Lookup implements Network.
+func (Host) Lookup(ctx context.Context, host string) ([]netip.Addr, error) {
+	return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+}
+
+// Dial implements Network.
+func (Host) Dial(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "tcp", to.String())
+}
+
+// Local implements Network.
+func (Host) Local() ([]netip.Prefix, error) {
+	addrs, err := net.InterfaceAddrs()
+	if err != nil {
+		return nil, fmt.Errorf("list the host's addresses: %w", err)
+	}
+	var local []netip.Prefix
+	for _, addr := range addrs {
+		if prefix, err := netip.ParsePrefix(addr.String()); err == nil {
+			local = append(local, prefix)
+		}
+	}
+	return local, nil
+}
