@@ -1,0 +1,206 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// field binds a type of value to the variable that holds it.
+type field struct {
+	// placeholder stands for the value in help.
+	placeholder string
+	decode      func(*node) error
+	// show gives a scalar's value as decode takes it, and is empty for a list.
+	show func() string
+
+	// repeats is set for a list, and splits if commas part a flag's items.
+	repeats, splits bool
+	// adds says that each source adds to the list, where otherwise the highest replaces it.
+	adds bool
+	// noDefault says that the default depends on the goal.
+	noDefault bool
+	// privileged settings never come from the project.
+	privileged bool
+	// widths ranks the values, narrowest first. The project may not choose a wider one.
+	widths []string
+}
+
+// valueType reads one kind of value.
+type valueType[T any] struct {
+	placeholder string
+	parse       func(*node) (T, error)
+}
+
+func one[T any](target *T, t valueType[T]) field {
+	return field{
+		placeholder: t.placeholder,
+		show:        func() string { return show(*target) },
+		decode: func(n *node) (err error) {
+			*target, err = t.parse(n)
+			return err
+		},
+	}
+}
+
+// list takes a list, or one item in place of it. What it sets is never nil.
+func list[T any](target *[]T, t valueType[T]) field {
+	return field{placeholder: t.placeholder, repeats: true, show: func() string { return "" }, decode: func(n *node) error {
+		items := n.items
+		if n.kind != kindList {
+			items = []*node{n}
+		}
+		*target = make([]T, len(items))
+		for i, item := range items {
+			if err := one(&(*target)[i], t).decode(item); err != nil {
+				return err
+			}
+		}
+		return nil
+	}}
+}
+
+// added is a list to which every source adds, in order.
+func added(target *[]string, t valueType[string]) field {
+	var items []string
+	return list(&items, t).then(func() { *target = append(*target, items...) })
+}
+
+// union is a set to which every source adds.
+func union(target *[]string, t valueType[string]) field {
+	return added(target, t).then(func() {
+		slices.Sort(*target)
+		*target = slices.Compact(*target)
+	})
+}
+
+// then makes f a list that adds, by calling merge after each source.
+func (f field) then(merge func()) field {
+	decode := f.decode
+	f.adds = true
+	f.decode = func(n *node) error {
+		defer merge()
+		return decode(n)
+	}
+	return f
+}
+
+// named is a table of records, such as [services.NAME]. A record replaces a
+// lower source's of the same name as a whole, so that it has one origin.
+func named[T interface{ Key() Key }](d *draft, key Key, target *[]T, parse func(*node) (T, error)) field {
+	return field{placeholder: "TABLES", adds: true, show: func() string { return "" }, decode: func(n *node) error {
+		if n.kind != kindTable {
+			return n.errorf("write each as a table, [%s.NAME]", key)
+		}
+		for _, entry := range n.entries() {
+			if entry.name == "" || strings.Trim(strings.ToLower(entry.name), "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
+				return entry.errorf("the name %s may hold only letters, digits, - and _", quote(entry.name))
+			}
+			record, err := parse(entry)
+			if err != nil {
+				return about(entry.name, err)
+			}
+			if !d.IsDefault(record.Key()) {
+				*target = slices.DeleteFunc(*target, func(old T) bool { return old.Key() == record.Key() })
+			}
+			*target = append(*target, record)
+			d.Origins[record.Key()] = d.source
+		}
+		return nil
+	}}
+}
+
+func (f field) called(placeholder string) field  { f.placeholder = placeholder; return f }
+func (f field) commas() field                    { f.splits = true; return f }
+func (f field) varies() field                    { f.noDefault = true; return f }
+func (f field) userOnly() field                  { f.privileged = true; return f }
+func (f field) narrowing(widths ...string) field { f.widths = widths; return f }
+
+// show writes a scalar as a person would: 12h, not 12h0m0s.
+func show[T any](value T) string {
+	text := fmt.Sprint(value)
+	if _, ok := any(value).(time.Duration); ok {
+		if strings.HasSuffix(text, "m0s") {
+			text = strings.TrimSuffix(text, "0s")
+		}
+		if strings.HasSuffix(text, "h0m") {
+			text = strings.TrimSuffix(text, "0m")
+		}
+	}
+	return text
+}
+
+// walk calls visit for each entry of table, and of the tables in it, that one
+// of rows names. Keys match in any letter case, and any other is an error.
+func walk(table *node, prefix string, rows []row, visit func(row, *node) error) error {
+	if table.kind != kindTable {
+		return table.errorf("must be a table, not %s", table.kind)
+	}
+	for _, entry := range table.entries() {
+		key := prefix + entry.name
+		var err error
+		switch i := slices.IndexFunc(rows, func(r row) bool { return strings.EqualFold(string(r.key), key) }); {
+		case i >= 0:
+			err = about(string(rows[i].key), visit(rows[i], entry))
+		case !slices.ContainsFunc(rows, func(r row) bool { return r.isIn(key) }):
+			nearest, _ := nearestKey(key, rows)
+			err = entry.errorf("unknown key %s; the nearest valid key is %s", quote(key), nearest)
+		case entry.kind != kindTable:
+			nearest, _ := nearestKey(key+".", rows)
+			err = entry.errorf("%s must be a table, not %s; it holds keys such as %s", key, entry.kind, nearest)
+		default:
+			err = walk(entry, key+".", rows, visit)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// record decodes a table whose keys are rows.
+func record(table *node, rows []row) error {
+	return walk(table, "", rows, func(r row, value *node) error { return r.decode(value) })
+}
+
+func (r row) section() string {
+	section, _, _ := strings.Cut(string(r.key), ".")
+	return section
+}
+
+func (r row) isIn(section string) bool {
+	return r.section() != string(r.key) && strings.EqualFold(r.section(), section)
+}
+
+// nearestKey returns the key or section that an unknown key most likely stands
+// for, and the number of edits between them. It knows a key that is in the wrong
+// section, and one that is spelled as its flag.
+func nearestKey(unknown string, rows []row) (nearest string, distance int) {
+	plain := strings.NewReplacer("-", "", "_", "")
+	edits := func(a, b string) int {
+		return levenshtein.ComputeDistance(plain.Replace(strings.ToLower(a)), plain.Replace(strings.ToLower(b)))
+	}
+	leaf := func(key string) string { return key[strings.LastIndex(key, ".")+1:] }
+	consider := func(candidate string, d int) {
+		if nearest == "" || d < distance {
+			nearest, distance = candidate, d
+		}
+	}
+	unknown = unknown[:min(len(unknown), maxQuoted)]
+	for _, r := range rows {
+		key := string(r.key)
+		if !strings.Contains(unknown, ".") {
+			consider(r.section(), edits(unknown, r.section()))
+		}
+		consider(key, edits(unknown, key))
+		for _, spelling := range append(r.names(), leaf(key)) {
+			if d := edits(leaf(unknown), spelling); d <= len(spelling)/4 {
+				consider(key, d+1)
+			}
+		}
+	}
+	return nearest, distance
+}

@@ -1,0 +1,199 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+const configFlag = "config"
+
+// AddFlags registers the flag of every setting that has one, and --config.
+// Their values are checked, and can be read, only by [Load].
+func AddFlags(flags *pflag.FlagSet) {
+	addFlags(flags, func(row) bool { return true })
+}
+
+// AddSandboxFlags registers only the flags that shape a container, and --config.
+func AddSandboxFlags(flags *pflag.FlagSet) {
+	addFlags(flags, func(r row) bool {
+		return r.section() == "sandbox" && r.key != KeySandbox && r.key != keyBind || r.key == KeyBackend || r.key == keyInhibitSleep
+	})
+}
+
+// AddLimitFlags registers only the flags that [Settings.LimitsOver] applies, and --config.
+func AddLimitFlags(flags *pflag.FlagSet) {
+	addFlags(flags, func(r row) bool { return r.section() == "limits" || r.key == keyNetworkRetry || r.key == keyNetworkMax })
+}
+
+// AddConfigFlag registers only --config.
+func AddConfigFlag(flags *pflag.FlagSet) {
+	flags.Var(&flagValue{placeholder: "FILE"}, configFlag, "read this file in place of the project's configuration")
+}
+
+func addFlags(flags *pflag.FlagSet, wanted func(row) bool) {
+	for _, r := range newDraft().table() {
+		if r.flags == "" || !wanted(r) {
+			continue
+		}
+		value := &flagValue{placeholder: r.placeholder}
+		help := strings.ReplaceAll(r.help, "`", "") // pflag would take the quoted word for the placeholder
+		if r.negated() {
+			help = "do not " + help
+		} else {
+			value.initial = r.defaultText()
+		}
+		if r.repeats {
+			help += " (repeatable)"
+		}
+		for i, name := range r.names() {
+			flag := &pflag.Flag{Name: name, Usage: help, Value: value, DefValue: value.initial, Hidden: i > 0}
+			if i == 0 {
+				flag.Shorthand = r.letter()
+			}
+			if r.placeholder == boolean.placeholder {
+				flag.NoOptDefVal = "true"
+			}
+			flags.AddFlag(flag)
+		}
+	}
+	AddConfigFlag(flags)
+}
+
+// names returns the flag's name and its aliases.
+func (r row) names() []string {
+	return slices.DeleteFunc(strings.Fields(r.flags), func(name string) bool { return len(name) == 1 })
+}
+
+func (r row) letter() string {
+	if words := strings.Fields(r.flags); len(words) > 1 && len(words[1]) == 1 {
+		return words[1]
+	}
+	return ""
+}
+
+func (r row) negated() bool { return strings.HasPrefix(r.flags, "no-") && r.key != keyNoGate }
+
+// defaultText is the value of a row of a new draft, if it is worth showing.
+func (r row) defaultText() string {
+	if shown := r.show(); !r.noDefault && !slices.Contains([]string{"0", "0s", "false", "map[]"}, shown) {
+		return shown
+	}
+	return ""
+}
+
+// flagValue keeps what was typed for a flag and its aliases.
+type flagValue struct {
+	placeholder, initial string
+	words                []string
+}
+
+func (v *flagValue) Type() string { return v.placeholder }
+
+func (v *flagValue) Set(word string) error {
+	v.words = append(v.words, word)
+	return nil
+}
+
+func (v *flagValue) String() string {
+	if len(v.words) == 0 {
+		return v.initial
+	}
+	return v.words[len(v.words)-1]
+}
+
+// typed returns what was given for a flag of this package.
+func typed(flags *pflag.FlagSet, name string) []string {
+	if flags != nil && flags.Lookup(name) != nil {
+		if value, ok := flags.Lookup(name).Value.(*flagValue); ok {
+			return value.words
+		}
+	}
+	return nil
+}
+
+// FillFromEnv sets each flag that was not given from its variable, RALPH_<NAME>.
+// It leaves the flags of settings to [Load], which records their origin.
+func FillFromEnv(flags *pflag.FlagSet, getenv func(string) string) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if _, setting := flag.Value.(*flagValue); setting || flag.Changed || err != nil || flag.Name == "help" || flag.Name == "version" {
+			return
+		}
+		if value := lookup(getenv, flag.Name); value != "" && flags.Set(flag.Name, value) != nil {
+			err = fmt.Errorf("%s: %s is no valid value for --%s; change or unset it", variable(flag.Name), quote(value), flag.Name)
+		}
+	})
+	return err
+}
+
+func variable(flag string) string {
+	return "RALPH_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+// lookup returns the value of a flag's variable. What a loop tells its agents,
+// gates and scripts is no setting for a ralph that one of them runs.
+func lookup(getenv func(string) string, flag string) string {
+	switch flag {
+	case "loop-id", "iteration", "max-iterations", "task-id", "mode", "role", "worker", "exit-code", "promise", "tool-name", "tool-args":
+		if getenv("RALPH_LOOP_ID") != "" {
+			return ""
+		}
+	}
+	return getenv(variable(flag))
+}
+
+// readEnv applies the variables. One that stands for a list has an item on each line.
+func (d *draft) readEnv(getenv func(string) string) error {
+	for _, r := range d.table() {
+		for _, name := range slices.Backward(r.names()) {
+			value := lookup(getenv, name)
+			if value == "" {
+				continue
+			}
+			words := []string{value}
+			if r.repeats {
+				words = strings.FieldsFunc(value, func(c rune) bool { return c == '\n' || c == '\r' })
+			}
+			if err := d.setWords(r, words, Source{Name: variable(name), Layer: layerEnv}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (d *draft) readFlags(flags *pflag.FlagSet) error {
+	for _, r := range d.table() {
+		if r.flags == "" {
+			continue
+		}
+		name := r.names()[0]
+		if words := typed(flags, name); len(words) > 0 {
+			if err := d.setWords(r, words, Source{Name: "--" + name, Layer: layerFlag}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (d *draft) setWords(r row, words []string, source Source) error {
+	if r.splits {
+		words = strings.Split(strings.Join(words, ","), ",")
+	}
+	value := &node{kind: kindList}
+	for _, text := range words {
+		value.items = append(value.items, word(text))
+	}
+	if !r.repeats {
+		value = value.items[len(words)-1]
+	}
+	if on, err := boolean.parse(value); err == nil && r.negated() {
+		value = word(strconv.FormatBool(!on))
+	}
+	d.source = source
+	return about(source.Name, d.set(r, value))
+}

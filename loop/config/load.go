@@ -1,0 +1,220 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/pflag"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// The project's configuration files.
+const (
+	ProjectFile = "ralph.toml"
+	LocalFile   = "ralph.local.toml"
+
+	cliFile      = ".ralph/settings.json"
+	cliLocalFile = ".ralph/settings.local.json"
+)
+
+const maxFile = 256 << 10
+
+// Sources says where settings come from.
+type Sources struct {
+	// Dir is the project's root.
+	Dir string
+	// Flags has been through [AddFlags], or one of its kin, and parsed. It may be nil.
+	Flags *pflag.FlagSet
+	// Getenv may be nil, for an empty environment.
+	Getenv func(string) string
+}
+
+// UserDir is the folder of the user's own configuration, or empty if there is no home.
+func UserDir(getenv func(string) string) string {
+	switch {
+	case getenv("RALPH_CONFIG_DIR") != "":
+		return getenv("RALPH_CONFIG_DIR")
+	case filepath.IsAbs(getenv("XDG_CONFIG_HOME")):
+		return filepath.Join(getenv("XDG_CONFIG_HOME"), "ralph")
+	case getenv("HOME") != "":
+		return filepath.Join(getenv("HOME"), ".config", "ralph")
+	}
+	return ""
+}
+
+// Load reads and checks the settings. It runs no program and writes nothing.
+func Load(from Sources) (Settings, error) {
+	if from.Getenv == nil {
+		from.Getenv = func(string) string { return "" }
+	}
+	d := newDraft()
+	d.dir, d.home = from.Dir, from.Getenv("HOME")
+	d.Files = []string{ProjectFile, LocalFile, cliFile, cliLocalFile}
+
+	var layers []func() error
+	for _, f := range d.files(from) {
+		layers = append(layers, func() error { return d.readFile(f) })
+	}
+	layers = append(layers, func() error { return d.readEnv(from.Getenv) }, func() error { return d.readFlags(from.Flags) })
+	for _, read := range layers {
+		below := d.agent
+		if err := read(); err != nil {
+			return Settings{}, err
+		}
+		if err := d.settleAgent(below); err != nil {
+			return Settings{}, err
+		}
+	}
+	if err := d.settle(from.Flags); err != nil {
+		return Settings{}, err
+	}
+	return d.Settings, nil
+}
+
+// file is a configuration file that may exist.
+type file struct {
+	Source
+	path     string
+	required bool
+}
+
+// files lists the files to read, lowest first.
+func (d *draft) files(from Sources) []file {
+	var files []file
+	if dir := UserDir(from.Getenv); dir != "" {
+		path := filepath.Join(dir, "config.toml")
+		files = append(files, file{Source: Source{Name: path, Layer: layerUser}, path: path})
+	}
+	given := append([]string{lookup(from.Getenv, configFlag)}, typed(from.Flags, configFlag)...)
+	if path := given[len(given)-1]; path != "" {
+		return append(files, d.namedFile(path))
+	}
+	own := func(name string, layer Layer) file {
+		return file{Source: Source{Name: name, Layer: layer, Project: true}, path: filepath.Join(d.dir, name)}
+	}
+	if _, err := os.Lstat(filepath.Join(d.dir, ProjectFile)); errors.Is(err, fs.ErrNotExist) {
+		return append(files, own(cliFile, layerProject), own(cliLocalFile, layerProjectLocal), own(LocalFile, layerLocal))
+	}
+	return append(files, own(ProjectFile, layerProject), own(LocalFile, layerLocal))
+}
+
+// namedFile is the file of --config. It is the user's own unless it lies in the project.
+func (d *draft) namedFile(path string) file {
+	f := file{Source: Source{Name: path, Layer: layerProject}, path: path, required: true}
+	path, _ = filepath.Abs(path)
+	root, _ := filepath.Abs(d.dir)
+	resolved := func(path string) string {
+		target, _ := filepath.EvalSymlinks(path)
+		return cmp.Or(target, path)
+	}
+	// The project controls a link that it holds as much as a file that a link leads to.
+	for _, path := range []string{path, filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path)), resolved(path)} {
+		for _, root := range []string{root, resolved(root)} {
+			if name, ok := inside(root, path); ok {
+				f.Project = true
+				if !slices.Contains(d.Files, name) {
+					d.Files = append(d.Files, name)
+				}
+			}
+		}
+	}
+	return f
+}
+
+func (d *draft) readFile(f file) error {
+	data, err := readText(f.path)
+	switch {
+	case err == nil:
+	case !f.required && absent(err):
+		return nil
+	default:
+		if failed, ok := errors.AsType[*fs.PathError](err); ok {
+			err = failed.Err
+		}
+		return fmt.Errorf("read %s: %w; fix it, or name another file with --config", f.Name, err)
+	}
+	d.source = f.Source
+	d.Read = append(d.Read, f.Name)
+	if strings.EqualFold(filepath.Ext(f.path), ".json") {
+		err = d.readCLISettings(data)
+	} else {
+		err = d.readTOML(data)
+	}
+	if p, ok := errors.AsType[problem](err); ok {
+		return fmt.Errorf("%s:%d: %w", f.Name, 1+bytes.Count(data[:p.offset], []byte("\n")), err)
+	}
+	return err
+}
+
+// absent is also true where a file stands in place of a folder, as .ralph may.
+func absent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
+
+// readText returns a file as UTF-8 with plain line ends and no BOM.
+func readText(path string) ([]byte, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, errors.New("not a regular file")
+	case info.Size() > maxFile:
+		return nil, fmt.Errorf("larger than %d KiB", maxFile>>10)
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), err
+}
+
+func (d *draft) readTOML(data []byte) error {
+	root, err := parseTOML(data)
+	if err != nil {
+		return err
+	}
+	return d.readTable(root, d.table(), d.set)
+}
+
+// readTable applies a whole file, unless none of its keys is even close to one of rows.
+func (d *draft) readTable(root *node, rows []row, set func(row, *node) error) error {
+	err := walk(root, "", rows, set)
+	if err == nil || d.source.Layer == layerUser {
+		return err
+	}
+	const typo, sample = 2, 20
+	entries := root.entries()
+	for _, entry := range entries[:min(len(entries), sample)] {
+		if _, distance := nearestKey(entry.name, rows); distance <= typo {
+			return err
+		}
+	}
+	return fmt.Errorf("%w (no key here is ralph's: if the file is another tool's, leave it and name one for ralph with --config)", err)
+}
+
+// set gives a setting its value from the source that is being read.
+func (d *draft) set(r row, value *node) error {
+	before := r.show()
+	if err := r.decode(value); err != nil {
+		return err
+	}
+	widened := slices.Index(r.widths, r.show()) > slices.Index(r.widths, before)
+	if d.source.Project && (r.privileged || widened) {
+		where := "put it in your own config.toml (in ~/.config/ralph, or $RALPH_CONFIG_DIR)"
+		if r.flags != "" {
+			where = "use --" + r.names()[0] + ", or " + where
+		}
+		return value.errorf("a project's file may not grant this; %s", where)
+	}
+	d.Origins[r.key] = d.source
+	return nil
+}

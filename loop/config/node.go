@@ -1,0 +1,217 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
+)
+
+// node is a value from any source, with its place there.
+type node struct {
+	kind kind
+	// name is the key that the value stands under, and offset where that key is in its file.
+	name   string
+	offset int
+	text   string
+	items  []*node
+	fields map[string]*node
+}
+
+// kind is a node's type, as an error says it.
+type kind string
+
+const (
+	// kindWord is the text of a flag or a variable, which may stand for any scalar.
+	kindWord   kind = "a word"
+	kindString kind = "a string"
+	kindNumber kind = "a number"
+	kindBool   kind = "true or false"
+	kindDate   kind = "a date"
+	kindList   kind = "a list"
+	kindTable  kind = "a table"
+	kindNull   kind = "null"
+)
+
+func word(text string) *node { return &node{kind: kindWord, text: text} }
+
+func newTable(offset int) *node {
+	return &node{kind: kindTable, offset: offset, fields: map[string]*node{}}
+}
+
+// entries returns a table's fields in the order of its file. A null is no entry.
+func (n *node) entries() []*node {
+	entries := slices.SortedFunc(maps.Values(n.fields), func(a, b *node) int { return cmp.Compare(a.offset, b.offset) })
+	return slices.DeleteFunc(entries, func(entry *node) bool { return entry.kind == kindNull })
+}
+
+func (n *node) put(name string, value *node) *node {
+	value.name = name
+	n.fields[name] = value
+	return value
+}
+
+// problem is an error at a place in a file.
+type problem struct {
+	offset int
+	text   string
+}
+
+func (p problem) Error() string { return p.text }
+
+func (n *node) errorf(format string, args ...any) error {
+	return problem{n.offset, fmt.Sprintf(format, args...)}
+}
+
+// about puts a key before an error.
+func about(key string, err error) error {
+	if p, ok := errors.AsType[problem](err); ok {
+		return problem{p.offset, key + ": " + p.text}
+	}
+	return err
+}
+
+// parseTOML reads a document. The library's decoder checks it but tells no
+// positions, so the tree is built with its parser.
+func parseTOML(data []byte) (*node, error) {
+	var checked map[string]any
+	if err := toml.Unmarshal(data, &checked); err != nil {
+		p := problem{text: "not valid TOML: " + strings.TrimPrefix(err.Error(), "toml: ")}
+		if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, _ := bad.Position()
+			for _, before := range bytes.SplitAfterN(data, []byte("\n"), line)[:line-1] {
+				p.offset += len(before)
+			}
+		}
+		return nil, p
+	}
+	root := newTable(0)
+	table := root
+	var parser unstable.Parser
+	for parser.Reset(data); parser.NextExpression(); {
+		expr := parser.Expression()
+		if expr.Kind == unstable.KeyValue {
+			assign(table, expr)
+			continue
+		}
+		parent, name, offset := descend(root, expr)
+		if expr.Kind == unstable.Table {
+			table = parent.child(name, offset)
+			continue
+		}
+		if parent.fields[name] == nil {
+			parent.put(name, &node{kind: kindList, offset: offset})
+		}
+		table = newTable(offset)
+		parent.fields[name].items = append(parent.fields[name].items, table)
+	}
+	return root, parser.Error()
+}
+
+// child returns the table under name, which it makes if need be. Of a list of tables it returns the last.
+func (n *node) child(name string, offset int) *node {
+	child := n.fields[name]
+	switch {
+	case child == nil:
+		return n.put(name, newTable(offset))
+	case len(child.items) > 0:
+		return child.items[len(child.items)-1]
+	}
+	return child
+}
+
+// descend follows expr's dotted key from table, and returns its last part with the table that holds it.
+func descend(table *node, expr *unstable.Node) (parent *node, name string, offset int) {
+	for key := expr.Key(); key.Next(); {
+		name, offset = string(key.Node().Data), int(key.Node().Raw.Offset)
+		if !key.IsLast() {
+			table = table.child(name, offset)
+		}
+	}
+	return table, name, offset
+}
+
+func assign(table *node, expr *unstable.Node) {
+	parent, name, offset := descend(table, expr)
+	parent.put(name, tomlValue(expr.Value(), offset))
+}
+
+func tomlValue(value *unstable.Node, offset int) *node {
+	n := &node{kind: kindDate, offset: offset, text: string(value.Data)}
+	switch value.Kind {
+	case unstable.String:
+		n.kind = kindString
+	case unstable.Bool:
+		n.kind = kindBool
+	case unstable.Integer:
+		whole, _ := strconv.ParseInt(n.text, 0, 64) // the decoder has checked it
+		n.kind, n.text = kindNumber, strconv.FormatInt(whole, 10)
+	case unstable.Float:
+		n.kind, n.text = kindNumber, strings.ReplaceAll(n.text, "_", "")
+	case unstable.Array:
+		n.kind = kindList
+		for items := value.Children(); items.Next(); {
+			n.items = append(n.items, tomlValue(items.Node(), max(offset, int(items.Node().Raw.Offset))))
+		}
+	case unstable.InlineTable:
+		n = newTable(offset)
+		for pairs := value.Children(); pairs.Next(); {
+			assign(n, pairs.Node())
+		}
+	default:
+	}
+	return n
+}
+
+// parseJSON reads a document whose root is an object.
+func parseJSON(data []byte) (*node, error) {
+	if err := json.Unmarshal(data, new(json.RawMessage)); err != nil {
+		p := problem{text: "not valid JSON: " + err.Error()}
+		if bad, ok := errors.AsType[*json.SyntaxError](err); ok {
+			p.offset = max(int(bad.Offset)-1, 0)
+		}
+		return nil, p
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	root := jsonValue(decoder)
+	if root.kind != kindTable {
+		return nil, root.errorf("must hold a JSON object, not %s", root.kind)
+	}
+	return root, nil
+}
+
+// jsonValue reads the next value of a document that is known to be valid.
+func jsonValue(decoder *json.Decoder) *node {
+	token, _ := decoder.Token()
+	n := &node{kind: kindNull, offset: int(decoder.InputOffset()), text: fmt.Sprint(token)}
+	switch token := token.(type) {
+	case string:
+		n.kind = kindString
+	case json.Number:
+		n.kind = kindNumber
+	case bool:
+		n.kind = kindBool
+	case json.Delim:
+		if n.kind = kindList; token == '{' {
+			n = newTable(n.offset)
+		}
+		for decoder.More() {
+			if next := jsonValue(decoder); n.kind == kindTable {
+				n.put(next.text, jsonValue(decoder)).offset = next.offset
+			} else {
+				n.items = append(n.items, next)
+			}
+		}
+		_, _ = decoder.Token()
+	}
+	return n
+}

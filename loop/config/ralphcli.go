@@ -1,0 +1,74 @@
+package config
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/google/shlex"
+)
+
+// readCLISettings applies a settings.json of ralph-cli.
+func (d *draft) readCLISettings(data []byte) error {
+	root, err := parseJSON(data)
+	if err != nil {
+		return err
+	}
+	ours := map[Key]row{}
+	for _, r := range d.table() {
+		ours[r.key] = r
+	}
+	renamed := func(theirs, key Key) row {
+		return row{key: theirs, field: field{decode: func(n *node) error { return d.set(ours[key], n) }}}
+	}
+	counted := !d.Contract.Style.HideIteration
+	rows := []row{
+		renamed("maximumIterations", KeyIterations),
+		renamed("completionResponse", KeyPromise),
+		renamed("outputTruncateChars", "loop.outputChars"),
+		renamed("streamAgentOutput", "output.stream"),
+		renamed("guardrails", KeyGates),
+		{key: "includeIterationCountInPrompt", field: one(&counted, boolean)},
+		{key: "agent.command", field: one(&d.cli.command, command)},
+		{key: "agent.flags", field: list(&d.cli.flags, text)},
+	}
+	for _, key := range []Key{"scm.command", "scm.tasks", "reviews.reviewAfter", "reviews.guardrailRetryLimit", "reviews.prompts"} {
+		rows = append(rows, renamed(key, key))
+	}
+	namesAgent := false
+	err = d.readTable(root, rows, func(r row, value *node) error {
+		namesAgent = namesAgent || r.isIn("agent")
+		return r.decode(value)
+	})
+	d.Contract.Promise.Bare, d.Contract.Style.HideIteration = true, !counted
+	if err == nil && namesAgent && d.cli.command != "" {
+		d.adoptCLIAgent()
+	}
+	return err
+}
+
+// cliAgent is ralph-cli's agent: a command and flags that it joins into one shell line.
+type cliAgent struct {
+	command string
+	flags   []string
+}
+
+// adoptCLIAgent runs a known agent CLI through its backend, and any other line as it is.
+func (d *draft) adoptCLIAgent() {
+	line := strings.Join(append([]string{d.cli.command}, d.cli.flags...), " ")
+	words, err := shlex.Split(line)
+	backend := ""
+	if err == nil && len(words) > 0 && !strings.ContainsAny(line, "|&;<>$`") && !strings.HasPrefix(words[0], "~") {
+		backend = strings.Replace(path.Base(words[0]), "cursor-agent", "cursor", 1)
+	}
+	if !slices.Contains([]string{"claude", "codex", "copilot", "gemini", "pi", "opencode", "amp", "cursor"}, backend) {
+		d.agent.Command, d.Origins[KeyCommand] = line, d.source
+		return
+	}
+	d.agent.Backend, d.agent.Command, d.agent.Args = backend, "", words[1:]
+	d.Origins[KeyBackend], d.Origins[keyArgs] = d.source, d.source
+	delete(d.Origins, KeyCommand)
+	if strings.Contains(words[0], "/") {
+		d.agent.Command = words[0]
+	}
+}

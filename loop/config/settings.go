@@ -1,0 +1,226 @@
+// Package config reads a loop's settings from flags, the environment, the
+// project's files and the user's own, in that order of precedence.
+//
+// Each setting is one row of the table in table.go, which feeds all of those
+// sources and the reference in docs/configuration.md. Every error is one line
+// that names the flag, the variable, or the file and line.
+package config
+
+import (
+	"os"
+	"time"
+
+	"ralph/loop"
+)
+
+// Settings is everything that the sources say. It survives a JSON round trip.
+type Settings struct {
+	// Contract lacks what depends on the goal or the machine: Goal.Prompt,
+	// Goal.List, Driver, Sandboxed and detected gates. Agents is never empty, but
+	// its first Backend is if the user named none. Access is full only by --allow-all.
+	Contract loop.Contract `json:"contract"`
+	// NoGate forbids detecting gates, and SkipPush pushing unasked.
+	NoGate       bool `json:"no_gate,omitempty"`
+	SkipPush     bool `json:"skip_push,omitempty"`
+	NetworkCheck bool `json:"network_check"`
+	InhibitSleep bool `json:"inhibit_sleep"`
+
+	PRD        PRD         `json:"prd,omitzero"`
+	Services   []Service   `json:"services,omitempty"`
+	Hooks      Hooks       `json:"hooks"`
+	MCPServers []MCPServer `json:"mcp_servers,omitempty"`
+	Notify     Notify      `json:"notify"`
+	Sandbox    Sandbox     `json:"sandbox"`
+	Output     Output      `json:"output"`
+
+	// Files are the project's configuration files, existing or not, as slash
+	// paths relative to it. Read names the files that were read, lowest first.
+	Files []string `json:"files"`
+	Read  []string `json:"read,omitempty"`
+	// Origins has an entry for each setting that is not at its default.
+	Origins map[Key]Source `json:"origins"`
+}
+
+// PRD names the task list and its companions, as slash paths relative to the
+// project. The progress and guardrails files are in the contract's Goal.
+type PRD struct {
+	Path string `json:"path,omitempty"`
+	// Prompt holds text that precedes every task.
+	Prompt string `json:"prompt,omitempty"`
+	// Backup gets a copy of the list when a loop starts.
+	Backup string `json:"backup,omitempty"`
+}
+
+// Service is something that must be up while the agent works.
+type Service struct {
+	// ID is the NAME of [services.NAME], and Name what messages call it.
+	ID   string      `json:"id"`
+	Name string      `json:"name"`
+	Type ServiceType `json:"type"`
+	// Health is a URL to fetch. Without one, Port is dialled on localhost.
+	Health       string        `json:"health,omitempty"`
+	Port         int           `json:"port,omitempty"`
+	Start        string        `json:"start,omitempty"`
+	Stop         string        `json:"stop,omitempty"`
+	Optional     bool          `json:"optional,omitempty"`
+	MaxStartWait time.Duration `json:"max_start_wait_ns"`
+	Dir          string        `json:"dir,omitempty"`
+
+	BuildCommand  string `json:"build_command,omitempty"`
+	ContainerName string `json:"container_name,omitempty"`
+	ImageName     string `json:"image_name,omitempty"`
+}
+
+// Key is the service's key in [Settings.Origins].
+func (s Service) Key() Key { return keyServices + "." + Key(s.ID) }
+
+// ServiceType is how a service is started.
+type ServiceType string
+
+// The types of service.
+const (
+	ServiceProcess ServiceType = "process"
+	ServiceDocker  ServiceType = "docker"
+)
+
+// Hooks holds the shell commands of the lifecycle scripts.
+type Hooks struct {
+	PreIteration  string        `json:"pre_iteration,omitempty"`
+	PostIteration string        `json:"post_iteration,omitempty"`
+	PreTool       string        `json:"pre_tool,omitempty"`
+	OnCompletion  string        `json:"on_completion,omitempty"`
+	OnNetworkWait string        `json:"on_network_wait,omitempty"`
+	OnBlocked     string        `json:"on_blocked,omitempty"`
+	OnExit        string        `json:"on_exit,omitempty"`
+	Timeout       time.Duration `json:"timeout_ns"`
+}
+
+// MCPServer is one of the user's servers, with its variables not yet expanded.
+type MCPServer struct {
+	Name string `json:"name"`
+	// Type is "stdio", "http" or "sse".
+	Type    string            `json:"type"`
+	Command string            `json:"command,omitempty"`
+	Args    []string          `json:"args,omitempty"`
+	Env     map[string]string `json:"env,omitempty"`
+	URL     string            `json:"url,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
+}
+
+// Key is the server's key in [Settings.Origins].
+func (m MCPServer) Key() Key { return keyMCPServers + "." + Key(m.Name) }
+
+// Notify says who is told when a loop ends, blocks or waits long.
+type Notify struct {
+	Desktop bool `json:"desktop,omitempty"`
+	// Webhook is a secret: it belongs in no message, journal or container.
+	Webhook string        `json:"webhook,omitempty"`
+	Format  WebhookFormat `json:"format"`
+	// LongWait is the shortest wait that is worth a notification.
+	LongWait time.Duration `json:"long_wait_ns"`
+}
+
+// WebhookFormat is the shape of a webhook's request.
+type WebhookFormat string
+
+// The webhook formats. FormatAuto goes by the URL's host.
+const (
+	FormatAuto  WebhookFormat = "auto"
+	FormatJSON  WebhookFormat = "json"
+	FormatSlack WebhookFormat = "slack"
+	FormatNtfy  WebhookFormat = "ntfy"
+)
+
+// Sandbox describes the container. Nothing that widens it comes from the
+// project. A zero Image, BuildNetwork or limit is the sandbox's own default.
+type Sandbox struct {
+	Enabled bool `json:"enabled,omitempty"`
+	Bind    bool `json:"bind,omitempty"`
+	// Share holds "ssh-agent", "ssh", "gh", "docker" and "agent-home".
+	Share []string `json:"share,omitempty"`
+	// Mounts are as the user wrote them, with a leading ~ expanded.
+	Mounts []string `json:"mounts,omitempty"`
+	// Network is "none", "allowlist", "public" or "open".
+	Network      string   `json:"network"`
+	AllowHosts   []string `json:"allow_hosts,omitempty"`
+	Image        string   `json:"image,omitempty"`
+	BuildNetwork string   `json:"build_network,omitempty"`
+	// CACertificates are paths of PEM files on the host.
+	CACertificates []string `json:"ca_certificates,omitempty"`
+	// Memory is in bytes.
+	Memory int64   `json:"memory,omitempty"`
+	CPUs   float64 `json:"cpus,omitempty"`
+	PIDs   int64   `json:"pids,omitempty"`
+}
+
+// Output says what a run shows and records.
+type Output struct {
+	Stream  bool `json:"stream"`
+	Metrics bool `json:"metrics"`
+}
+
+// Source is where a setting came from.
+type Source struct {
+	// Name is a flag, a variable or a file.
+	Name  string `json:"name"`
+	Layer Layer  `json:"layer"`
+	// Project says that the project chose the value, and so the user may not have.
+	Project bool `json:"project,omitempty"`
+}
+
+// Layer ranks the sources: a higher one wins.
+type Layer int
+
+// The layers.
+const (
+	layerDefault Layer = iota
+	layerUser
+	layerProject
+	layerProjectLocal
+	layerLocal
+	layerEnv
+	layerFlag
+)
+
+// Origin names the flag, variable or file that set key, or is "default".
+func (s Settings) Origin(key Key) string {
+	if source, ok := s.Origins[key]; ok {
+		return source.Name
+	}
+	return "default"
+}
+
+// IsDefault reports whether no source set key.
+func (s Settings) IsDefault(key Key) bool { return s.Origins[key].Layer == layerDefault }
+
+// Given reports whether a flag or a variable set key.
+func (s Settings) Given(key Key) bool { return s.Origins[key].Layer >= layerEnv }
+
+// FromProject reports whether a file of the project set key. For a sandboxed
+// loop the host must not act on such a setting.
+func (s Settings) FromProject(key Key) bool { return s.Origins[key].Project }
+
+// LimitsOver returns old with those limits replaced that a flag or a variable gave.
+func (s Settings) LimitsOver(old loop.Limits) loop.Limits {
+	given := limitRows(&s.Contract.Limits)
+	for i, row := range limitRows(&old) {
+		if s.Given(row.key) {
+			_ = row.decode(word(given[i].show())) // what show gives, decode takes
+		}
+	}
+	return old
+}
+
+// Expand fills in $NAME, ${NAME} and ${NAME:-default}. Call it where the agent
+// runs: on the host it would hand the host's secrets to a project's server.
+func (m MCPServer) Expand(getenv func(string) string) MCPServer {
+	expand := func(text string) string { return os.Expand(text, withFallback(getenv)) }
+	m.Command, m.URL = expand(m.Command), expand(m.URL)
+	args := m.Args
+	m.Args = nil
+	for _, arg := range args {
+		m.Args = append(m.Args, expand(arg))
+	}
+	m.Env, m.Headers = mapValues(m.Env, expand), mapValues(m.Headers, expand)
+	return m
+}

@@ -1,0 +1,183 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"ralph/loop"
+)
+
+// label names a setting as the user wrote it.
+func (d *draft) label(key Key) string {
+	switch {
+	case d.Given(key):
+		return d.Origin(key)
+	case d.IsDefault(key):
+		return "the default " + string(key)
+	}
+	return string(key) + " in " + d.Origin(key)
+}
+
+func (d *draft) contradiction(a, b Key) error {
+	return fmt.Errorf("%s and %s contradict each other; drop one", d.label(a), d.label(b))
+}
+
+func (d *draft) outranks(a, b Key) bool { return d.Origins[a].Layer > d.Origins[b].Layer }
+
+// settleAgent follows each layer. One that chooses another agent than the
+// layers below does not inherit the model and arguments that were meant for theirs.
+func (d *draft) settleAgent(below loop.Agent) error {
+	a := &d.agent
+	chooser := KeyBackend
+	switch {
+	case d.outranks(KeyCommand, KeyBackend):
+		a.Backend, chooser = loop.BackendCommand, KeyCommand
+	case d.outranks(KeyBackend, KeyCommand) && a.Backend != below.Backend:
+		a.Command = ""
+		delete(d.Origins, KeyCommand)
+	case !d.IsDefault(KeyCommand) && !d.outranks(KeyBackend, KeyCommand) && a.Backend != loop.BackendCommand:
+		return d.contradiction(KeyBackend, KeyCommand)
+	}
+	if a.Backend == loop.BackendCommand && a.Command == "" {
+		return fmt.Errorf("%s: name the command with --agent-command or %s", d.label(KeyBackend), KeyCommand)
+	}
+	if below.Backend == "" || below.Backend == a.Backend {
+		return nil
+	}
+	for key, forget := range map[Key]func(){
+		KeyModel:     func() { a.Model = "" },
+		keyEffort:    func() { a.Effort = "" },
+		keyAgentName: func() { a.Name = "" },
+		keyArgs:      func() { a.Args = nil },
+		keyMaxTurns:  func() { a.MaxTurns = 0 },
+	} {
+		if d.outranks(chooser, key) {
+			forget()
+			delete(d.Origins, key)
+		}
+	}
+	return nil
+}
+
+// settle checks the settings against each other and completes the contract.
+func (d *draft) settle(flags *pflag.FlagSet) error {
+	c := &d.Contract
+	c.Agents = append([]loop.Agent{d.agent}, d.fallback...)
+	if d.outranks(KeyCommand, KeyBackend) {
+		d.Origins[KeyBackend] = d.Origins[KeyCommand]
+	}
+	if d.allowAll {
+		c.Permissions.Access = loop.AccessFull
+	}
+	switch {
+	case c.Reviews.After > 0 && c.Reviews.Prompts == nil:
+		c.Reviews.Prompts = defaultReviewPrompts()
+	case c.Reviews.After == 0 || len(c.Reviews.Prompts) == 0:
+		c.Reviews = loop.Reviews{}
+	}
+	return cmp.Or(d.settleGates(), d.settleLimits(), d.settleSCM(), d.settleSandbox(flags))
+}
+
+// exclusive lets the higher of two switches turn the other off.
+func (d *draft) exclusive(a Key, aOn *bool, b Key, bOn *bool) error {
+	switch {
+	case !*aOn || !*bOn:
+	case d.outranks(a, b):
+		*bOn = false
+	case d.outranks(b, a):
+		*aOn = false
+	default:
+		return d.contradiction(a, b)
+	}
+	return nil
+}
+
+func (d *draft) settleGates() error {
+	c := &d.Contract
+	isTest := func(g loop.Gate) bool { return g.Command == d.test.Command }
+	if d.test.Command != "" && !d.Given(KeyGates) && !slices.ContainsFunc(c.Gates, isTest) {
+		c.Gates = append(c.Gates, d.test)
+		if d.outranks(KeyTest, KeyGates) {
+			d.Origins[KeyGates] = d.Origins[KeyTest]
+		}
+	}
+	gated := len(c.Gates) > 0
+	err := d.exclusive(KeyGates, &gated, keyNoGate, &d.NoGate)
+	if !gated {
+		c.Gates = nil
+		delete(d.Origins, KeyGates)
+	}
+	return err
+}
+
+func (d *draft) settleLimits() error {
+	l := &d.Contract.Limits
+	if d.IsDefault(KeyIterations) {
+		l.Iterations = max(l.Iterations, l.MinIterations)
+	}
+	if d.IsDefault(keyNetworkMax) {
+		l.NetworkMax = max(l.NetworkMax, l.NetworkRetry)
+	}
+	if d.IsDefault(keyNetworkRetry) {
+		l.NetworkRetry = min(l.NetworkMax, l.NetworkRetry)
+	}
+	above := func(low Key, lowest string, high Key, highest string) error {
+		return fmt.Errorf("%s (%s) is above %s (%s); lower the first or raise the second", d.label(low), lowest, d.label(high), highest)
+	}
+	switch {
+	case l.Iterations > 0 && l.MinIterations > l.Iterations:
+		return above(KeyMinIterations, show(l.MinIterations), KeyIterations, show(l.Iterations))
+	case l.NetworkRetry > l.NetworkMax:
+		return above(keyNetworkRetry, show(l.NetworkRetry), keyNetworkMax, show(l.NetworkMax))
+	}
+	return nil
+}
+
+func (d *draft) settleSCM() error {
+	scm := &d.Contract.SCM
+	uncommitted := !scm.Commit
+	if uncommitted && d.Contract.Workers() > 1 {
+		return fmt.Errorf("%s rules out %s, whose tasks land as commits; drop one", d.label(KeyCommit), d.label(KeyWorkers))
+	}
+	if err := cmp.Or(
+		d.exclusive(KeyPush, &scm.Push, keySkipPush, &d.SkipPush),
+		d.exclusive(KeyPullRequest, &scm.PullRequest, keySkipPush, &d.SkipPush),
+		d.exclusive(KeyPullRequest, &scm.PullRequest, KeyCommit, &uncommitted),
+	); err != nil {
+		return err
+	}
+	scm.Commit = !uncommitted
+	// To say push = false is to ask that not even `ralph build` pushes.
+	d.SkipPush = d.SkipPush || !scm.Push && !d.IsDefault(KeyPush)
+	scm.Tasks = slices.DeleteFunc(scm.Tasks, func(task string) bool {
+		return task == "commit" && !scm.Commit || task == "push" && d.SkipPush
+	})
+	if len(scm.Tasks) == 0 {
+		scm.Command, scm.Tasks = "", nil
+	}
+	return nil
+}
+
+// settleSandbox makes sure that nobody who asks for a kind of container gets the host.
+func (d *draft) settleSandbox(flags *pflag.FlagSet) error {
+	s := &d.Sandbox
+	if s.Bind && d.Given(keyBind) && !s.Enabled && !d.outranks(KeySandbox, keyBind) {
+		if !d.outranks(keyBind, KeySandbox) {
+			return d.contradiction(keyBind, KeySandbox)
+		}
+		s.Enabled, d.Origins[KeySandbox] = true, d.Origins[keyBind]
+	}
+	if s.Enabled || flags == nil || flags.Lookup("sandbox") == nil {
+		return nil
+	}
+	for _, r := range d.sandboxRows() {
+		if r.key != KeySandbox && r.key != keyBind && d.Origins[r.key].Layer == layerFlag {
+			return errors.New(d.label(r.key) + " has no effect on the host; add --sandbox")
+		}
+	}
+	return nil
+}
