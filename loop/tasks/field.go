@@ -1,0 +1,211 @@
+package tasks
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// The fields of a Markdown task that ralph reads. Any other has no name.
+const (
+	fieldStatus = "status"
+	fieldNotes  = "notes"
+	fieldNeeds  = "needs"
+	fieldFiles  = "files"
+	fieldVerify = "verify"
+	fieldModel  = "model"
+)
+
+// A field is a labelled part of a task: "**Files:** a.go", or a heading and what is below it.
+type field struct {
+	name string
+	// value is the rest of the label's line, and at its offset.
+	value string
+	at    int
+	// lines starts with the label's.
+	lines []line
+}
+
+// labelOf reads the label with which l starts. It reports a bold label that
+// it does not know too, because that ends the field before it.
+func labelOf(l *line) (f field, ok bool) {
+	if l.literal || l.mark != "" {
+		return field{}, false
+	}
+	label, value, colon := strings.Cut(l.text, ":")
+	bold := strings.HasPrefix(label, "**") || strings.HasPrefix(label, "__")
+	if len(label) > 40 || !colon && l.level == 0 && (!bold || !strings.HasSuffix(label, label[:2])) {
+		return field{}, false
+	}
+	if bold && strings.Count(label, label[:2]) == 1 {
+		value = strings.TrimPrefix(value, label[:2])
+	}
+	f.value = strings.TrimSpace(value)
+	f.at = l.at + len(l.text) - len(f.value)
+	switch fold(label) {
+	case "status":
+		f.name = fieldStatus
+	case "note", "notes", "completionnotes", "completionnote", "blocked", "blockedreason":
+		f.name = fieldNotes
+	case "dependson", "dependencies", "depends", "blockedby":
+		f.name = fieldNeeds
+	case "files":
+		f.name = fieldFiles
+	case "verify":
+		f.name = fieldVerify
+	case "model":
+		f.name = fieldModel
+	}
+	return f, f.name != "" || bold && !l.bullet
+}
+
+// fieldAt reads the field that starts at the first of lines, if one does.
+func fieldAt(lines []line) (field, bool) {
+	head := &lines[0]
+	f, ok := labelOf(head)
+	if !ok || f.name == "" {
+		return field{}, false
+	}
+	n := 1
+	for n < len(lines) && f.holds(head, &lines[n]) && (f.name != fieldStatus || f.value == "" && n == 1) {
+		n++
+	}
+	if f.lines = lines[:n]; f.name == fieldStatus && n == 2 {
+		f.value, f.at = lines[1].text, lines[1].at
+	}
+	return f, true
+}
+
+// holds reports whether l goes on with the field whose label is on head.
+func (f field) holds(head, l *line) bool {
+	_, labelled := labelOf(l)
+	switch {
+	case head.level > 0 && f.name == fieldNotes:
+		return l.level == 0 || l.level > head.level
+	case l.level > 0 || l.mark != "" && f.name != fieldVerify && l.indent <= head.indent:
+		return false
+	case l.indent > head.indent && head.level == 0:
+		return true
+	case labelled || head.bullet:
+		return false
+	case f.name == fieldNotes:
+		return f.value == "" || !l.afterBlank
+	}
+	return f.value == "" && (head.level > 0 || l.bullet || l.literal || !l.afterBlank)
+}
+
+// values returns the field's value and the lines below it that are not code.
+func (f field) values() []string {
+	values := []string{f.value}
+	for _, l := range f.lines[1:] {
+		if !l.literal {
+			values = append(values, l.text)
+		}
+	}
+	return slices.DeleteFunc(values, meansNone)
+}
+
+// commands returns the field's commands: code that stands alone or is expected
+// to pass, and text that can be nothing else. Prose is left to the agent and the critic.
+func (f field) commands(p *page) []string {
+	var found []string
+	for _, value := range f.values() {
+		parts := strings.Split(value, "`")
+		if len(parts) < 3 {
+			if isCommand(value) {
+				found = append(found, value)
+			}
+			continue
+		}
+		var code, after []string
+		for i := 1; i+1 < len(parts); i += 2 {
+			code, after = append(code, strings.TrimSpace(parts[i])), append(after, parts[i+1])
+		}
+		lead, rest := fold(parts[0]), strings.Join(after, " ")
+		if remark := strings.TrimSpace(rest); strings.HasPrefix(remark, "(") && !strings.Contains(strings.ToLower(remark), "fail") {
+			rest = ""
+		}
+		for _, command := range code {
+			if command != "" && meansSuccess(rest) && (isCommand(command) || (lead == "" || lead == "run") && (len(code) == 1 || fold(rest) == "")) {
+				found = append(found, command)
+			}
+		}
+	}
+	for i := 1; i < len(f.lines); i++ {
+		start := i
+		for i < len(f.lines) && f.lines[i].fenced {
+			i++
+		}
+		if script := strings.TrimPrefix(p.plain(f.lines[start:i]), "$ "); i-start > 1 {
+			found = append(found, "set -e\n"+strings.ReplaceAll(script, "\n$ ", "\n"))
+		} else if script != "" {
+			found = append(found, script)
+		}
+	}
+	return found
+}
+
+// isCommand reports whether text, which is not marked as code, starts like a shell command.
+func isCommand(text string) bool {
+	program, args, _ := strings.Cut(text, " ")
+	if strings.HasPrefix(args, "sure ") || strings.HasPrefix(args, "to ") || strings.HasPrefix(args, "that ") || strings.HasPrefix(args, "the ") {
+		return false
+	}
+	return strings.HasPrefix(program, "./") || slices.Contains([]string{
+		"make", "just", "go", "cargo", "npm", "npx", "pnpm", "yarn", "bun", "node", "deno", "python", "python3", "pytest", "uv",
+		"sh", "bash", "test", "[", "grep", "cd", "true", "false", "mvn", "gradle", "dotnet", "bundle", "ruff", "tsc", "golangci-lint",
+	}, program)
+}
+
+// references splits the value of "Depends on" into names of tasks.
+func references(value string) []string {
+	var names []string
+	for name := range strings.SplitSeq(strings.NewReplacer(";", ",", " and ", ",", " & ", ",").Replace(withoutRemarks(value)), ",") {
+		if _, target, ok := strings.Cut(name, "]("); ok {
+			target, _, _ = strings.Cut(target, ")")
+			name = path.Base(target)
+		}
+		if name = strings.Trim(name, " \t`*_."); strings.HasSuffix(name, ".md") {
+			name = path.Base(name)
+		}
+		if !meansNone(name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// withoutRemarks removes each " (remark)".
+func withoutRemarks(text string) string {
+	var kept strings.Builder
+	for {
+		before, inside, _ := strings.Cut(text, " (")
+		_, after, closed := strings.Cut(inside, ")")
+		if !closed {
+			return kept.String() + text
+		}
+		kept.WriteString(before)
+		text = after
+	}
+}
+
+// paths returns the paths in the value of "Files": its code, or else the words
+// that stand alone or look like one.
+func paths(value string) []string {
+	var found []string
+	if parts := strings.Split(value, "`"); len(parts) >= 3 {
+		for i := 1; i+1 < len(parts); i += 2 {
+			found = append(found, strings.TrimSpace(parts[i]))
+		}
+		return slices.DeleteFunc(found, func(name string) bool { return name == "" })
+	}
+	for part := range strings.SplitSeq(withoutRemarks(value), ",") {
+		names := strings.Fields(part)
+		for _, name := range names {
+			if name = strings.TrimRight(name, ".:;"); name != "" && (len(names) == 1 || strings.ContainsAny(name, "./")) {
+				found = append(found, name)
+			}
+		}
+	}
+	return found
+}

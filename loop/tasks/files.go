@@ -1,0 +1,187 @@
+package tasks
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"testing/fstest"
+)
+
+// The limits of one list, with all its files.
+const (
+	maxBytes = 16 << 20
+	maxTasks = 50_000
+)
+
+// bom is the byte order mark that some editors put first.
+const bom = "\uFEFF"
+
+// Files maps slash-separated paths, relative to the project, to their contents.
+type Files map[string][]byte
+
+// Open makes Files an [fs.FS].
+func (f Files) Open(name string) (fs.File, error) {
+	if data, ok := f[name]; ok {
+		return fstest.MapFS{name: {Data: data}}.Open(name)
+	}
+	below := fstest.MapFS{}
+	for file, data := range f {
+		if name == "." || strings.HasPrefix(file, name) {
+			below[file] = &fstest.MapFile{Data: data}
+		}
+	}
+	return below.Open(name)
+}
+
+// A span is a range of bytes in a file.
+type span struct{ start, end int }
+
+// A splice replaces a span of a file.
+type splice struct {
+	file string
+	span
+	text string
+}
+
+// spliced returns a copy of f with the splices made. Those at one place keep
+// their order, and one that repeats or overlaps another is dropped.
+func (f Files) spliced(splices []splice) Files {
+	byFile := map[string][]splice{}
+	for _, s := range splices {
+		byFile[s.file] = append(byFile[s.file], s)
+	}
+	files := maps.Clone(f)
+	for name, splices := range byFile {
+		slices.SortStableFunc(splices, func(a, b splice) int { return cmp.Compare(a.start, b.start) })
+		old, done := f[name], 0
+		data := make([]byte, 0, len(old)+64)
+		for _, s := range slices.Compact(splices) {
+			if s.start >= done {
+				data = append(append(data, old[done:s.start]...), s.text...)
+				done = s.end
+			}
+		}
+		files[name] = append(data, old[done:]...)
+	}
+	return files
+}
+
+// A source reads the files of one list, and remembers what it saw.
+type source struct {
+	fsys        fs.FS
+	name, group string
+	isDir       bool
+	text        string // of the file at name
+
+	files   Files
+	absent  []string // task files that are linked but missing
+	listing []string // the task files of a folder
+	size    int64
+	scanned *page
+}
+
+func openSource(fsys fs.FS, name, group string) (*source, error) {
+	src := &source{fsys: fsys, name: path.Clean(name), group: group, files: Files{}}
+	if !fs.ValidPath(src.name) {
+		return nil, fmt.Errorf("task list %s is outside the project: move it in", name)
+	}
+	info, err := fs.Stat(fsys, src.name)
+	if err != nil {
+		return nil, readError(src.name, err)
+	}
+	if src.isDir = info.IsDir(); src.isDir {
+		return src, nil
+	}
+	if group != "" {
+		return nil, fmt.Errorf("%s is one file, and only a folder of tasks has groups: leave out --group", name)
+	}
+	src.text, err = src.read(src.name)
+	return src, err
+}
+
+// read returns a file's text and counts it as part of the list.
+func (s *source) read(name string) (string, error) {
+	data, err := readFile(s.fsys, name, maxBytes-s.size)
+	if errors.Is(err, fs.ErrNotExist) {
+		s.absent = append(s.absent, name)
+	}
+	if err != nil {
+		return "", readError(name, err)
+	}
+	if bytes.IndexByte(data, 0) >= 0 {
+		return "", fmt.Errorf("%s is not UTF-8 text: save it as UTF-8", name)
+	}
+	s.size += int64(len(data))
+	s.files[name] = data
+	return string(data), nil
+}
+
+// changedIn returns the files that s read and that fsys lacks or has otherwise.
+func (s *source) changedIn(fsys fs.FS) []string {
+	var changed []string
+	for name, want := range s.files {
+		if got, err := readFile(fsys, name, int64(len(want))); err != nil || !bytes.Equal(got, want) {
+			changed = append(changed, name)
+		}
+	}
+	slices.Sort(changed)
+	return changed
+}
+
+// sameIn reports whether reading fsys would see just what s saw.
+func (s *source) sameIn(fsys fs.FS) bool {
+	if len(s.changedIn(fsys)) > 0 {
+		return false
+	}
+	if s.isDir {
+		listing, err := taskFiles(fsys, s.name)
+		return err == nil && slices.Equal(listing, s.listing)
+	}
+	return !slices.ContainsFunc(s.absent, func(name string) bool { return isFile(fsys, name) })
+}
+
+var errTooLarge = errors.New("a task list may hold 16 MiB: split it, or archive what is done")
+
+func readFile(fsys fs.FS, name string, limit int64) ([]byte, error) {
+	// Look before opening: to open a named pipe would block.
+	info, err := fs.Stat(fsys, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, errors.New("not a regular file")
+	case info.Size() > limit:
+		return nil, errTooLarge
+	}
+	file, err := fsys.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
+	if n, err := data.ReadFrom(io.LimitReader(file, limit+1)); err != nil {
+		return nil, err
+	} else if n > limit {
+		return nil, errTooLarge
+	}
+	return data.Bytes(), nil
+}
+
+func readError(name string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("read %s: %w", name, err)
+}
+
+func isFile(fsys fs.FS, name string) bool {
+	info, err := fs.Stat(fsys, name)
+	return err == nil && info.Mode().IsRegular()
+}

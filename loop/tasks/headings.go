@@ -1,0 +1,120 @@
+package tasks
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+)
+
+// A section is a task under a "### Task N:" heading. Its status is in the
+// heading's own box, or else in its steps, or else in a Status line.
+type section struct {
+	listing
+	*block
+	heading *line
+	current loop.Mark
+}
+
+func hasTaskHeadings(src *source) bool {
+	return slices.ContainsFunc(src.page().lines, func(l line) bool {
+		_, _, ok := taskHeading(&l)
+		return ok
+	})
+}
+
+// taskHeading reads "Task 2.5: Title" or "Iteration 3: Title".
+func taskHeading(l *line) (number, rest string, ok bool) {
+	if l.level < 2 {
+		return "", "", false
+	}
+	word, rest, _ := strings.Cut(title(strings.ReplaceAll(l.text, "**", "")), " ")
+	if word = strings.ToLower(word); word != "task" && word != "iteration" {
+		return "", "", false
+	}
+	end := strings.IndexAny(rest+" ", ": ")
+	number, rest = rest[:end], strings.TrimSpace(rest[end:])
+	separated := rest == "" || strings.HasSuffix(number, ".") || strings.IndexAny(rest, ":-–—([") == 0
+	number = strings.Trim(number, "#.")
+	return number, strings.TrimLeft(rest, ":-–— "), separated && strings.ContainsAny(number, "0123456789")
+}
+
+func readHeadings(src *source) (*document, error) {
+	return readOutline(src, func(o *outline, lines []line) (*item, int) {
+		head := &lines[0]
+		number, rest, ok := taskHeading(head)
+		if !ok {
+			return nil, 0
+		}
+		n := 1
+		for ; n < len(lines) && (lines[n].level == 0 || lines[n].level > head.level); n++ {
+			if _, _, ok := taskHeading(&lines[n]); ok {
+				break
+			}
+		}
+		o.leave(head.level)
+		it, written := o.start(lines[:n])
+		if rest, it.parallel = strings.CutPrefix(rest, "[P] "); rest == "" {
+			rest = title(head.text)
+		}
+		it.name, it.Title = number, rest
+		it.aliases = []string{"iteration " + number}
+		it.optional = it.optional || strings.Contains(strings.ToLower(rest), "(optional)")
+		// A Status line goes below the underline of a heading that has one.
+		below := lines[1:n]
+		end := head.end
+		if len(below) > 0 && !below[0].afterBlank && underline(below[0].text) > 0 {
+			end = below[0].end
+		}
+		s := &section{listing: written, block: readBlock(o.page, end, below, it), heading: head}
+		s.current = cmp.Or(head.mark, s.stepsMark(), it.stated, loop.Open)
+		it.entry = s
+		it.settle(s.current)
+		return it, n
+	}), nil
+}
+
+// stepsMark is the mark that the steps add up to, or "" if there are none.
+func (s *section) stepsMark() loop.Mark {
+	for _, mark := range []loop.Mark{loop.Blocked, loop.Open, loop.Skipped, loop.Done} {
+		if slices.ContainsFunc(s.boxes, func(box *line) bool { return box.mark == mark }) {
+			return mark
+		}
+	}
+	return ""
+}
+
+func (s *section) mark(mark loop.Mark) []splice {
+	switch {
+	case s.heading.mark != "":
+		return append(s.setBox(s.heading, mark), s.restate(mark)...)
+	case len(s.boxes) == 0:
+		return s.state(mark)
+	}
+	splices := s.restate(mark)
+	if s.current == mark {
+		return splices
+	}
+	// Finished steps keep their ticks, unless it is the finished task that is taken back.
+	for _, box := range s.boxes {
+		if box.mark != loop.Done || s.current == loop.Done {
+			if splices = append(splices, s.setBox(box, mark)...); mark == loop.Blocked {
+				break
+			}
+		}
+	}
+	return splices
+}
+
+func (s *section) adopt(edited entry, status bool) []splice {
+	from, ok := edited.(*section)
+	if !ok {
+		return nil
+	}
+	splices := s.adoptNotes(from.block, status)
+	if status || s.heading.mark != "" {
+		splices = append(splices, s.adoptBoxes(from.block)...)
+	}
+	return splices
+}

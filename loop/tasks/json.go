@@ -1,0 +1,76 @@
+package tasks
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/pretty"
+)
+
+func isJSON(src *source) bool {
+	return src.hasExtension(".json", ".jsonc") ||
+		!src.hasExtension(".md", ".yaml", ".yml") && json.Valid([]byte(strings.TrimPrefix(src.text, bom)))
+}
+
+func readJSON(src *source) (*document, error) {
+	t, err := parseJSON(src.name, src.text)
+	if err != nil {
+		return nil, err
+	}
+	return readRecords(t)
+}
+
+// parseJSON reads JSON that may have comments and trailing commas.
+func parseJSON(file, text string) (*tree, error) {
+	// Whatever is not JSON becomes spaces, so that offsets stay true.
+	body := strings.TrimPrefix(text, bom)
+	clean := pretty.SpecInPlace([]byte(strings.Repeat(" ", len(text)-len(body)) + body))
+	if strings.TrimSpace(body) == "" {
+		return &tree{file: file, text: text, root: &node{}}, nil
+	}
+	if !json.Valid(clean) {
+		err := json.Unmarshal(clean, new(json.RawMessage))
+		line := 1
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			line += strings.Count(text[:min(int(syntax.Offset), len(text))], "\n")
+		}
+		return nil, fmt.Errorf("%s:%d: invalid JSON: %w: repair the file", file, line, err)
+	}
+	root, err := jsonNode(gjson.ParseBytes(clean), 0)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	return &tree{file: file, text: text, root: root}, nil
+}
+
+func jsonNode(value gjson.Result, depth int) (*node, error) {
+	if depth > maxDepth {
+		return nil, errTooDeep
+	}
+	n := &node{span: span{value.Index, value.Index + len(value.Raw)}}
+	switch value.Type {
+	case gjson.Null:
+	case gjson.String:
+		n.kind, n.text = str, value.Str
+	case gjson.True, gjson.False, gjson.Number:
+		n.kind, n.text = literal, value.Raw
+	case gjson.JSON:
+		if n.kind = array; value.IsObject() {
+			n.kind = object
+		}
+		for key, member := range value.ForEach {
+			kid, err := jsonNode(member, depth+1)
+			if err != nil {
+				return nil, err
+			}
+			if n.kind == object {
+				kid.key, kid.name, kid.keySpan = key.Str, fold(key.Str), span{key.Index, key.Index + len(key.Raw)}
+			}
+			n.kids = append(n.kids, kid)
+		}
+	}
+	return n, nil
+}

@@ -1,0 +1,236 @@
+package tasks
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"ralph/loop"
+)
+
+// maxSlug is how many letters of a title go into an id.
+const maxSlug = 28
+
+// stem is the id of a task that shares it with no other.
+func (it *item) stem() string {
+	if it.name != "" {
+		return it.name
+	}
+	full := []rune(strings.Join(words(it.Title), "-"))
+	if len(full) > 0 && len(full) <= maxSlug {
+		return string(full)
+	}
+	short := string(full[:min(len(full), maxSlug-4)])
+	if i := strings.LastIndexByte(short, '-'); i > 0 {
+		short = short[:i]
+	}
+	return cmp.Or(short, "task") + "-" + digest(it.Title)
+}
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:2])
+}
+
+// identify gives every item an id of its own. Tasks with one stem are told
+// apart by their terms, which no reordering changes, and only failing that by
+// their order.
+func identify(items []*item) {
+	first := make(map[string]*item, len(items))
+	differ := map[string]bool{}
+	taken := make(map[string]int, len(items))
+	for _, it := range items {
+		it.ID = it.stem()
+		if twin, ok := first[it.ID]; !ok {
+			first[it.ID] = it
+		} else if twin.unique && it.unique {
+			it.fault = fmt.Errorf("two tasks have the id %q: give each its own", loop.Headline(it.ID))
+		} else if twin.terms != it.terms {
+			differ[it.ID] = true
+		}
+		if strings.HasPrefix(it.ID, "@") || len(it.ID) > 200 || strings.ContainsFunc(it.ID, unicode.IsControl) {
+			it.fault = fmt.Errorf("%s: an id is one line of at most 200 bytes that does not start with @", it.label())
+		}
+		if it.unique {
+			taken[it.ID] = 1
+		}
+	}
+	for _, it := range items {
+		if it.unique {
+			continue
+		}
+		if differ[it.ID] {
+			it.ID += "-" + digest(it.terms)
+		}
+		for stem := it.ID; taken[it.ID] > 0 || it.ID != stem && first[it.ID] != nil; {
+			taken[stem]++
+			it.ID = stem + "-" + strconv.Itoa(taken[stem])
+		}
+		taken[it.ID] = 1
+	}
+}
+
+// link turns what each item needs into ids. It faults the items that name an
+// unknown task, lie on a cycle, or wait for one that does.
+func link(items []*item) {
+	if !slices.ContainsFunc(items, func(it *item) bool { return len(it.needs) > 0 }) {
+		return
+	}
+	names := newDirectory(items)
+	needed := make(map[*item][]*item, len(items))
+	for _, it := range items {
+		it.DependsOn = nil
+		for _, name := range it.needs {
+			others := names.find(name)
+			if len(others) == 0 && it.fault == nil {
+				it.fault = fmt.Errorf("%s depends on %q, which is not the id of one task: correct or remove it", it.label(), loop.Headline(name))
+			}
+			for _, other := range others {
+				needed[it] = append(needed[it], other)
+				it.DependsOn = append(it.DependsOn, other.ID)
+			}
+		}
+	}
+	const visiting, visited = 1, 2
+	state := make(map[*item]int, len(items))
+	var visit func(it *item)
+	visit = func(it *item) {
+		state[it] = visiting
+		for _, other := range needed[it] {
+			if state[other] == 0 {
+				visit(other)
+			}
+			if state[other] == visiting && it.fault == nil {
+				it.fault = fmt.Errorf("dependency cycle: %s depends on %s, which leads back to it: remove one dependency", it.label(), other.label())
+			}
+			it.fault = cmp.Or(it.fault, other.fault)
+		}
+		state[it] = visited
+	}
+	for _, it := range items {
+		if state[it] == 0 {
+			visit(it)
+		}
+	}
+}
+
+// A directory finds tasks by the names that people give them. An alias that
+// two tasks share maps to nil.
+type directory struct{ ids, aliases map[string]*item }
+
+func newDirectory(items []*item) directory {
+	d := directory{byID(items), make(map[string]*item, len(items))}
+	for _, it := range items {
+		for _, name := range append([]string{it.ID, it.Title}, it.aliases...) {
+			key := aliasKey(name)
+			if other, ok := d.aliases[key]; ok && other != it {
+				d.aliases[key] = nil
+			} else if key != "" {
+				d.aliases[key] = it
+			}
+		}
+	}
+	return d
+}
+
+// aliasKey makes "007", "#7" and "Task 7" one name.
+func aliasKey(name string) string {
+	key := strings.Join(words(strings.TrimSuffix(name, ".md")), "-")
+	key = strings.TrimPrefix(strings.TrimPrefix(key, "task-"), "tasks-")
+	return cmp.Or(strings.TrimLeft(key, "0"), key)
+}
+
+func (d directory) lookup(name string) *item {
+	if it, ok := d.ids[name]; ok {
+		return it
+	}
+	return d.aliases[aliasKey(name)]
+}
+
+// find returns the tasks that name stands for: one, or several as in "3 4".
+// Words may follow, as in "003 (the parser)". It returns none if one is unknown.
+func (d directory) find(name string) []*item {
+	if it := d.lookup(name); it != nil {
+		return []*item{it}
+	}
+	var found []*item
+	for i, word := range strings.Fields(name) {
+		if it := d.lookup(word); it != nil {
+			found = append(found, it)
+		} else if strings.ContainsFunc(word, unicode.IsDigit) {
+			return nil
+		} else if i > 0 || !strings.HasPrefix(fold(word), "task") {
+			break
+		}
+	}
+	return found
+}
+
+// schedule sets Priority and Stage. Groups come before priorities; a task with
+// no group follows the one before it, and one with no priority comes last.
+func schedule(items []*item) {
+	type place struct{ group, priority float64 }
+	compare := func(a, b place) int {
+		return cmp.Or(cmp.Compare(a.group, b.group), cmp.Compare(a.priority, b.priority))
+	}
+	places := make([]place, len(items))
+	group, staged := math.Inf(-1), false
+	for i, it := range items {
+		if it.group.set {
+			group = it.group.value
+		}
+		places[i] = place{group, math.Inf(1)}
+		if it.priority.set {
+			places[i].priority = it.priority.value
+		}
+		staged = staged || it.group.set || it.parallel
+	}
+	order := slices.Compact(slices.SortedFunc(slices.Values(places), compare))
+	stages := map[float64]int{}
+	for i, it := range items {
+		it.Priority, _ = slices.BinarySearchFunc(order, places[i], compare)
+		switch {
+		case !staged:
+		case it.group.set:
+			it.Stage = cmp.Or(stages[it.group.value], i+1)
+			stages[it.group.value] = it.Stage
+		case i > 0 && it.parallel && items[i-1].parallel && it.section == items[i-1].section:
+			it.Stage = items[i-1].Stage
+		default:
+			it.Stage = i + 1
+		}
+	}
+}
+
+// selected returns the tasks of the chosen group, or all if there is none.
+func selected(items []*item) ([]loop.Task, error) {
+	outside := map[string]loop.Mark{}
+	for _, it := range items {
+		if it.outside {
+			outside[it.ID] = it.Mark
+		}
+	}
+	tasks := make([]loop.Task, 0, len(items))
+	for _, it := range items {
+		if it.outside {
+			continue
+		}
+		task := it.Task
+		task.DependsOn = nil
+		for _, id := range it.DependsOn {
+			if mark, ok := outside[id]; !ok {
+				task.DependsOn = append(task.DependsOn, id)
+			} else if mark != loop.Done && it.Mark != loop.Done {
+				return nil, fmt.Errorf("%s depends on %q, which is not done and not in the group: add it to the group", it.label(), id)
+			}
+		}
+		tasks = append(tasks, task)
+	}
+	return tasks, nil
+}

@@ -1,0 +1,151 @@
+// Package tasks reads task lists in the formats that people keep them in,
+// changes a task's status in place, and sorts an agent's edits of a list into
+// those that it may make and those that are undone. It writes no file: the
+// caller saves the [Files] that differ.
+package tasks
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+
+	"ralph/loop"
+)
+
+// ErrEmpty is wrapped by the error for a list in which no task was found.
+var ErrEmpty = errors.New("no tasks found")
+
+// List is a task list at one moment. Neither it nor its fields may be changed.
+type List struct {
+	Tasks []loop.Task
+	// Files holds the list's own file and every task file that belongs to it.
+	Files Files
+	// Branch and WorkingDirectory are as the list gives them, unchecked.
+	Branch           string
+	WorkingDirectory string
+	// Gates are the commands that the list wants to pass for every task.
+	Gates []string
+	// Manual holds the unticked boxes that belong to no task.
+	Manual []string
+
+	doc *document
+}
+
+// Open reads the list at name, a file or a folder of task files. A group
+// narrows a folder to the tasks that its _groups/GROUP.json names.
+func Open(fsys fs.FS, name, group string) (*List, error) {
+	src, err := openSource(fsys, name, group)
+	if err != nil {
+		return nil, err
+	}
+	doc, err := src.readAs(detect(src))
+	if err != nil {
+		return nil, err
+	}
+	return newList(doc)
+}
+
+// Parse is [Open] for files that are already in memory.
+func Parse(files Files, name, group string) (*List, error) {
+	return Open(files, name, group)
+}
+
+func newList(doc *document) (*List, error) {
+	identify(doc.items)
+	link(doc.items)
+	schedule(doc.items)
+	for _, it := range doc.items {
+		switch {
+		case it.fault == nil:
+		case strings.Contains(it.fault.Error(), it.file):
+			return nil, it.fault
+		default:
+			return nil, fmt.Errorf("%s: %w", it.file, it.fault)
+		}
+	}
+	if doc.fault != nil {
+		return nil, doc.fault
+	}
+	tasks, err := selected(doc.items)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", doc.src.name, err)
+	}
+	if len(tasks) == 0 {
+		return nil, fmt.Errorf("%s: %w: %s", doc.src.name, ErrEmpty, doc.format.hint)
+	}
+	return &List{
+		Tasks: tasks, Files: doc.src.files, Branch: doc.branch, WorkingDirectory: doc.dir,
+		Gates: doc.gates, Manual: doc.manual, doc: doc,
+	}, nil
+}
+
+// Default returns the list that a project uses when none is named.
+func Default(fsys fs.FS) (name string, found bool) {
+	for _, name := range []string{"prd.json", "IMPLEMENTATION_PLAN.md"} {
+		if isFile(fsys, name) {
+			return name, true
+		}
+	}
+	return "", false
+}
+
+// The files that may accompany a list.
+const (
+	promptFile     = "prompt.md"
+	guardrailsFile = "guardrails.md"
+)
+
+// Beside returns the paths of the prompt.md and the guardrails.md that lie
+// beside the list at name, or in it if it is a folder. A missing one is "".
+func Beside(fsys fs.FS, name string) (prompt, guardrails string) {
+	name = path.Clean(name)
+	dir := name
+	if isFile(fsys, name) {
+		dir = path.Dir(name)
+	}
+	find := func(base string) string {
+		if file := path.Join(dir, base); file != name && isFile(fsys, file) {
+			return file
+		}
+		return ""
+	}
+	return find(promptFile), find(guardrailsFile)
+}
+
+// Mark returns the list with the given tasks marked, and nothing else changed.
+// It fails unless the result reads back that way.
+func (l *List) Mark(mark loop.Mark, ids ...string) (*List, error) {
+	if _, ok := defaultWord(mark); !ok {
+		return nil, fmt.Errorf("a list cannot hold the mark %q", mark)
+	}
+	items := byID(l.doc.items)
+	var splices []splice
+	for _, id := range ids {
+		it, ok := items[id]
+		if !ok {
+			return nil, fmt.Errorf("%s has no task %q: `ralph tasks` shows the ids", l.doc.src.name, id)
+		}
+		if it.optional && mark == loop.Open {
+			return nil, fmt.Errorf("%s: task %s is under an Optional heading: move it out to have it done", it.file, id)
+		}
+		splices = append(splices, it.mark(mark)...)
+	}
+	marked, err := l.with(l.Files.spliced(splices))
+	if err != nil {
+		return nil, fmt.Errorf("mark tasks %s: %w", mark, err)
+	}
+	after := byID(marked.doc.items)
+	for _, id := range ids {
+		if it, ok := after[id]; !ok || it.Mark != mark || it.terms != items[id].terms {
+			return nil, fmt.Errorf("%s: task %s does not read back as %s: give it a plain status of its own", items[id].file, id, mark)
+		}
+	}
+	return marked, nil
+}
+
+// with reads the same list from other contents.
+func (l *List) with(files Files) (*List, error) {
+	return Parse(files, l.doc.src.name, l.doc.src.group)
+}

@@ -1,0 +1,168 @@
+package tasks
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"ralph/loop"
+)
+
+// readRecords finds the tasks in JSON or YAML.
+func readRecords(t *tree) (*document, error) {
+	list := t.root
+	if list.kind != array {
+		list = nil
+		for _, name := range []string{"userstories", "stories", "tasks"} {
+			found := t.root.own(name)
+			if found == nil || found.kind != array || !slices.ContainsFunc(found.kids, isObject) {
+				continue
+			}
+			if list != nil {
+				return nil, fmt.Errorf("%s has tasks under both %q and %q: keep them in one array", t.file, list.key, found.key)
+			}
+			list = found
+		}
+	}
+	doc := &document{
+		branch: t.root.first("branchname", "branch"),
+		dir:    t.root.first("workingdirectory"),
+		gates:  commands(t.root.get("qualitygates", "validationcommands")),
+		add: func(added []*item) (splices []splice) {
+			for _, it := range added {
+				if r, ok := it.entry.(*record); ok {
+					splices = append(splices, t.extend(list, r.tree, r.node))
+				}
+			}
+			return splices
+		},
+	}
+	if list != t.root {
+		doc.frame = []string{t.root.fingerprint(func(n *node) bool { return n == list })}
+	}
+	style := dialectOf(list.each())
+	attempts := number(t.root.get("defaults").get("maxattemptsperstory", "maxiterations"))
+	for i, n := range list.each() {
+		it := (&record{t, n, style}).item()
+		it.MaxIterations = cmp.Or(it.MaxIterations, count(attempts))
+		if it.Title == "" {
+			it.fault = fmt.Errorf(`task %d has no "title", "description" or "id": give it one`, i+1)
+		}
+		doc.items = append(doc.items, it)
+	}
+	return doc, nil
+}
+
+func isObject(n *node) bool { return n.kind == object }
+
+// A record is a task that is written as an object.
+type record struct {
+	*tree
+	node    *node
+	dialect *dialect
+}
+
+func (r *record) item() *item {
+	n := r.node
+	it := &item{entry: r, file: r.file, name: n.first("id"), terms: n.fingerprint(r.isProgress()), progress: n.fingerprint(nil)}
+	it.unique = it.name != ""
+	title := n.first("title", "name", "description", "task", "prompt", "id")
+	if it.Title = squeeze(title); n.first("title") == "" {
+		it.Title = cmp.Or(loop.Headline(title), it.Title)
+	}
+	it.Mark = statusOf(n)
+	var body, notes []string
+	for _, member := range n.kids {
+		switch member.name {
+		case "id", "title", "category", "tags":
+		case "priority":
+			it.priority = priority(member)
+		case "parallelgroup":
+			it.group = number(member)
+		case "parallel":
+			it.parallel = isTrue(member)
+		case "model", "maxiterations", "completionpromise", "dependson", "dependencies", "blockedby":
+		case "description", "prompt", "details", "task", "name":
+			if text := member.prose(); text != it.Title {
+				body = append(body, text)
+			}
+		default:
+			if isNote(member) || member.name == "blocked" && isTrue(member) && len(words(member.text)) > 1 {
+				notes = append(notes, member.prose())
+			} else if text := member.prose(); text != "" && !isStatus(member) && !isBookkeeping(member) {
+				body = append(body, member.key+":\n"+text)
+			}
+		}
+	}
+	it.Body, it.Notes = paragraphs(body...), paragraphs(notes...)
+	for _, name := range []string{"dependson", "dependencies", "blockedby"} {
+		for _, need := range n.get(name).each() {
+			if n.get(name).kind == str {
+				it.needs = append(it.needs, references(need.text)...)
+			} else {
+				it.needs = append(it.needs, cmp.Or(need.scalar(), need.first("id")))
+			}
+		}
+	}
+	for _, file := range n.get("files").each() {
+		it.Files = append(it.Files, paths(cmp.Or(file.scalar(), file.first("path", "file")))...)
+	}
+	it.Verify = commands(n.get("verify", "verifycommand", "verifycommands"))
+	it.Model, it.Promise = n.first("model"), n.first("completionpromise")
+	it.MaxIterations = count(number(n.get("maxiterations")))
+	return it
+}
+
+// paragraphs joins the texts that are not blank.
+func paragraphs(texts ...string) string {
+	texts = slices.DeleteFunc(texts, func(text string) bool { return strings.TrimSpace(text) == "" })
+	return strings.TrimSpace(strings.Join(texts, "\n\n"))
+}
+
+// commands reads gates: a string, a {command, expect} object, an object of
+// named commands, or an array of these.
+func commands(n *node) []string {
+	var found []string
+	for _, check := range n.each() {
+		command := check.get("command", "commands", "cmd", "run")
+		switch {
+		case check.kind == str && check.scalar() != "":
+			found = append(found, check.scalar())
+		case command != nil:
+			if meansSuccess(check.first("expect", "expected")) {
+				found = append(found, commands(command)...)
+			}
+		case check.kind == object:
+			for _, named := range check.kids {
+				if isCommand(named.scalar()) {
+					found = append(found, named.scalar())
+				}
+			}
+		}
+	}
+	return found
+}
+
+func number(n *node) rank {
+	value, err := strconv.ParseFloat(n.scalar(), 64)
+	if err != nil || math.IsNaN(value) {
+		return rank{}
+	}
+	return rank{value, true}
+}
+
+func count(r rank) int { return int(min(max(r.value, 0), math.MaxInt32)) }
+
+// priority reads a number, "P1", or a word such as "high".
+func priority(n *node) rank {
+	text := strings.ToLower(n.scalar())
+	for value, names := range [][]string{{"critical", "urgent", "highest"}, {"high", "must"}, {"medium", "normal", "should"}, {"low", "could"}, {"lowest"}} {
+		if slices.Contains(names, text) {
+			return rank{float64(value), true}
+		}
+	}
+	return number(&node{text: strings.TrimPrefix(text, "p")})
+}
