@@ -1,0 +1,112 @@
+package ui
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"ralph/loop"
+	"ralph/loop/report"
+)
+
+// Tasks prints a list as ralph reads it, with the reason for each task that is set aside.
+func (s *Screen) Tasks(tasks []loop.Task, aside []loop.Aside) {
+	look := s.Look()
+	badgeWidth, idWidth := 0, 0
+	finished := make(map[string]bool, len(tasks))
+	for _, task := range tasks {
+		badgeWidth = max(badgeWidth, ansi.StringWidth(look.Badge(MarkBadge(task.Mark))))
+		idWidth = max(idWidth, ansi.StringWidth(report.OneLine(task.ID)))
+		finished[task.ID] = task.Mark == loop.Done || task.Mark == loop.Provisional
+	}
+	next, _ := loop.Pick(tasks, nil)
+	var lines []string
+	for _, task := range tasks {
+		lead, id := Pad(look.Badge(MarkBadge(task.Mark)), badgeWidth)+" ", report.OneLine(task.ID)
+		remark := report.OneLine(remark(task, next.ID, aside, finished))
+		if look.Width > 0 && idWidth > look.Width/3 { // an id is typed, so it is never cut
+			remark = look.Join(id, remark)
+		} else {
+			lead += look.Paint(Faint, Pad(id, idWidth)) + "  "
+		}
+		if remark != "" {
+			remark = "(" + remark + ")"
+		}
+		lines = append(lines, look.withAside(lead, Normal, report.OneLine(task.Title), remark)...)
+	}
+	counts := loop.Count(tasks)
+	bar := look.Bar(Green, float64(counts.Done), float64(counts.Total), min(look.Width/6, 16))
+	s.print(append(lines, "", look.Cut(report.Join(" ", bar, Progress(counts))))...)
+}
+
+// remark says why a task stands as it does.
+func remark(task loop.Task, next string, aside []loop.Aside, finished map[string]bool) string {
+	if i := slices.IndexFunc(aside, func(a loop.Aside) bool { return a.Task == task.ID }); i >= 0 {
+		return report.Join("; work kept at ", loop.Headline(aside[i].Reason), aside[i].Ref)
+	}
+	awaited := slices.DeleteFunc(slices.Clone(task.DependsOn), func(id string) bool { return finished[id] })
+	switch {
+	case task.ID == next:
+		return "next"
+	case task.Mark == loop.Open && len(awaited) > 0:
+		return "waits for " + strings.Join(awaited, ", ")
+	case task.Mark == loop.Provisional:
+		return "committed; ticked once every gate is green"
+	case task.Mark == loop.Blocked:
+		return loop.Headline(task.Notes)
+	}
+	return ""
+}
+
+// Guardrails prints the lessons of a project.
+func (s *Screen) Guardrails(guardrails []loop.Guardrail) {
+	if len(guardrails) == 0 {
+		s.print("No guardrails yet. Add one with `ralph guardrail add`.")
+		return
+	}
+	look := s.Look()
+	var lines []string
+	for _, g := range guardrails {
+		fields := []field{{label: "When", value: g.Trigger}, {label: "Do", value: g.Instruction}, {label: "After", value: g.AddedAfter}}
+		lines = append(lines, "")
+		lines = append(lines, look.hang("", Bold, report.OneLine(g.Title))...)
+		lines = append(lines, look.fields(slices.DeleteFunc(fields, func(f field) bool { return f.value == "" }))...)
+	}
+	s.print(lines[1:]...)
+}
+
+// LogLine prints one event of the history, unless it is mere bookkeeping.
+func (s *Screen) LogLine(e loop.Event) {
+	if report.IsBookkeeping(e) {
+		return
+	}
+	look, layout, ink := s.Look(), time.DateTime, Normal
+	switch {
+	case look.Width >= 100:
+		layout = "Jan _2 15:04:05"
+	case look.Width > 0:
+		layout = time.TimeOnly
+	}
+	if tone := toneOf(e); tone != report.Neutral {
+		ink = ToneBadge(tone).Ink
+	} else if e.Began != nil {
+		ink = Bold
+	}
+	s.print(look.hang(look.Paint(Faint, e.At.Local().Format(layout))+"  ", ink, report.Describe(e))...)
+}
+
+func toneOf(e loop.Event) report.Tone {
+	switch {
+	case e.Judged != nil:
+		return report.OutcomeTone(e.Judged.Outcome)
+	case e.Ended != nil:
+		return report.StatusTone(e.Ended.Status)
+	case !report.IsTrouble(e):
+		return report.Neutral
+	case e.Ran != nil && !e.Ran.Ending.Kind.Passing():
+		return report.Bad
+	}
+	return report.Doubt
+}

@@ -1,0 +1,196 @@
+package ui
+
+import (
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/report"
+)
+
+// Preflight is what a loop is about to do.
+type Preflight struct {
+	Rows     []Row
+	Warnings []string
+}
+
+// Row is one setting, and where it came from. A row with no Label continues the one before.
+type Row struct{ Label, Value, Origin string }
+
+// Preflight prints p.
+func (s *Screen) Preflight(p Preflight) {
+	look := s.Look()
+	fields := make([]field, len(p.Rows))
+	for i, row := range p.Rows {
+		fields[i] = field{label: row.Label, value: row.Value, aside: row.Origin}
+	}
+	lines := look.fields(fields)
+	for _, warning := range p.Warnings {
+		lines = append(lines, look.warning(warning)...)
+	}
+	s.print(lines...)
+}
+
+// Status prints where a loop stands at now.
+func (s *Screen) Status(state loop.State, now time.Time) {
+	look, sum := s.Look(), state.Summary(now)
+	if sum.State == loop.StatusNone {
+		s.print(look.fields([]field{{label: "State", value: string(sum.State), aside: "start a loop with `ralph run`"}})...)
+		return
+	}
+	var fields []field
+	add := func(label, lead, value, aside string) {
+		if value != "" {
+			fields = append(fields, field{label, lead, value, aside})
+		}
+	}
+	add("State", look.symbol(StatusBadge(sum.State)), report.Join(": ", string(sum.State), reason(sum)), "")
+	add("Until", "", Countdown(sum.WaitUntil, now), "")
+	add("Goal", "", report.Goal(state.Contract.Goal), "")
+	if state.Contract.Goal.List != "" {
+		add("Tasks", look.Bar(Green, float64(sum.Tasks.Done), float64(sum.Tasks.Total), min(look.Width/6, 16)), Progress(sum.Tasks), "")
+	}
+	for _, gauge := range Gauges(state, now) {
+		add(gauge.Label, "", gauge.Text, "")
+	}
+	for i, w := range state.Workers {
+		label := "Task"
+		if len(state.Workers) > 1 {
+			label = fmt.Sprintf("Worker %d", i+1)
+		}
+		if w.Turn != nil && sum.State.Live() {
+			add(label, "", report.Name(w.Turn.Task, w.Turn.Title), fmt.Sprintf("iteration %d, %s", w.Turn.Iteration, Activity(w)))
+		}
+	}
+	for _, gate := range state.Gates {
+		add("Gate", look.symbol(ToneBadge(report.GateTone(gate))), gate.Command, report.GateVerdict(gate))
+	}
+	for _, aside := range state.Aside {
+		add("Set aside", "", report.Join(": ", report.Name(aside.Task, aside.Title), loop.Headline(aside.Reason)), aside.Ref)
+	}
+	add("Loop", "", state.ID, setting(state))
+	s.print(look.fields(fields)...)
+}
+
+// symbol is for a badge that stands beside words that say the same.
+func (l Look) symbol(b Badge) string { return l.Badge(Badge{Symbol: b.Symbol, Ink: b.Ink}) }
+
+func reason(sum loop.Summary) string {
+	if sum.Reason == string(sum.State) {
+		return ""
+	}
+	return sum.Reason
+}
+
+// setting says who drives the loop, and where.
+func setting(state loop.State) string {
+	c := state.Contract
+	who, branch, sandbox := string(c.Driver)+" driver", "", ""
+	if c.Driver == loop.DriverRunner && len(c.Agents) > 0 {
+		who = c.Agents[0].String()
+	}
+	if state.Branch != "" {
+		branch = "branch " + state.Branch
+	}
+	if c.Sandboxed {
+		sandbox = "sandboxed"
+	}
+	return report.Join(", ", who, branch, sandbox)
+}
+
+// StatusBadge is the badge of a loop's status.
+func StatusBadge(status loop.Status) Badge {
+	badge := ToneBadge(report.StatusTone(status))
+	if badge.Word = string(status); status.Live() {
+		badge.Symbol = "●"
+	}
+	return badge
+}
+
+// Activity says what a worker with a turn in flight is doing.
+func Activity(w loop.Worker) string {
+	switch {
+	case w.Working():
+		return "working"
+	case w.Referred:
+		return "with the critic"
+	}
+	return "checking"
+}
+
+// Countdown says when a wait ends, or is "" if until is zero.
+func Countdown(until, now time.Time) string {
+	if until.IsZero() {
+		return ""
+	}
+	return fmt.Sprintf("%s, in %s", report.Clock(until, now), report.Duration(until.Sub(now).Round(time.Second)))
+}
+
+// Progress sums a list up.
+func Progress(c loop.Counts) string {
+	text := fmt.Sprintf("%d of %d done", c.Done, c.Total)
+	if c.Blocked > 0 {
+		text += fmt.Sprintf(", %d blocked", c.Blocked)
+	}
+	if skipped := c.Total - c.Done - c.Open - c.Blocked; skipped > 0 {
+		text += fmt.Sprintf(", %d skipped", skipped)
+	}
+	return text
+}
+
+// Gauge is something that a loop spends. A zero Limit is none.
+type Gauge struct {
+	Label, Text string
+	Used, Limit float64
+}
+
+// Gauges returns what a loop has spent at now, as far as that is known.
+func Gauges(state loop.State, now time.Time) []Gauge {
+	var gauges []Gauge
+	add := func(label string, used, limit float64, format func(float64) string) {
+		text := format(used)
+		if limit > 0 {
+			text += " of " + format(limit)
+		}
+		gauges = append(gauges, Gauge{label, text, used, limit})
+	}
+	limits, usage := state.Contract.Limits, state.Usage
+	add("Iteration", float64(state.Iteration), float64(limits.Iterations), func(n float64) string { return strconv.Itoa(int(n)) })
+	add("Time", float64(state.ElapsedAt(now).Truncate(time.Second)), float64(limits.Time), func(d float64) string { return report.Duration(time.Duration(d)) })
+	if usage.CostUSD != nil || limits.CostUSD > 0 {
+		add("Cost", usage.Cost(), limits.CostUSD, func(usd float64) string { return report.Cost(&usd) })
+	}
+	if usage.Tokens() > 0 || limits.Tokens > 0 {
+		add("Tokens", float64(usage.Tokens()), float64(limits.Tokens), func(n float64) string { return report.Amount(int64(n)) })
+	}
+	return gauges
+}
+
+// Projects prints one line for the loop of each project.
+func (s *Screen) Projects(states []loop.State, now time.Time) {
+	if len(states) == 0 {
+		s.print("No project has a loop.")
+		return
+	}
+	look := s.Look()
+	rows := make([][]string, len(states))
+	for i, state := range states {
+		sum := state.Summary(now)
+		rows[i] = []string{
+			report.OneLine(filepath.Base(sum.Project)),
+			look.Paint(StatusBadge(sum.State).Ink, report.OneLine(string(sum.State))),
+			fmt.Sprintf("%d/%d", sum.Tasks.Done, sum.Tasks.Total),
+			strconv.Itoa(sum.Iteration),
+			report.Cost(sum.CostUSD),
+			report.Clock(state.UpdatedAt, now),
+			report.OneLine(sum.Project),
+		}
+	}
+	s.print(look.table([]column{
+		{title: "Project", elastic: true}, {title: "State"}, {title: "Tasks", right: true},
+		{title: "Iterations", right: true, spare: 4}, {title: "Cost", right: true, spare: 1},
+		{title: "Updated", spare: 2}, {title: "Path", elastic: true, spare: 3},
+	}, rows)...)
+}

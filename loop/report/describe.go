@@ -1,0 +1,199 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"ralph/loop"
+)
+
+// Describe says in one plain line what happened.
+func Describe(e loop.Event) string { return OneLine(describe(e)) }
+
+func describe(e loop.Event) string {
+	switch {
+	case e.Started != nil:
+		return fmt.Sprintf("Started loop %s: %s", e.Started.ID, Goal(e.Started.Contract.Goal))
+	case e.Checked != nil:
+		return Join("; ", "Checked the project", gates(e.Checked.Gates), labelled("ticked", e.Checked.Ticked...))
+	case e.Began != nil:
+		return TurnName(*e.Began) + " began: " + Name(e.Began.Task, e.Began.Title)
+	case e.Claimed != nil:
+		return Join(": ", "The agent claimed its task", loop.Headline(e.Claimed.Summary))
+	case e.Ran != nil:
+		return describeRun(e)
+	case e.Referred != nil:
+		return Join(": ", "Asking the critic", e.Referred.Why)
+	case e.Queued != nil:
+		return "Moving the work onto " + Short(e.Queued.Onto)
+	case e.Landing != nil:
+		return TurnName(e.Landing.Turn) + " is being committed"
+	case e.Shelved != nil:
+		return Join("; ", "Put "+e.Shelved.Task+" away", labelled("its work is kept at", e.Shelved.Ref))
+	case e.Continued != nil:
+		return "The pause is over"
+	case e.Judged != nil:
+		j := e.Judged
+		return Join("; ", TurnName(j.Turn)+": "+Verdict(*j), gates(j.Gates), labelled("commit", Short(j.Commit)))
+	case e.Undid != nil:
+		return Join("; ", "Undid an edit to "+e.Undid.Path+": "+e.Undid.Why, labelled("saved as", e.Undid.Saved))
+	case e.Pinned != nil:
+		return "Accepted a person's edits to the plan or to protected files"
+	case e.Learned != nil:
+		return "Recorded a guardrail: " + loop.Headline(e.Learned.Title)
+	case e.Requested != "":
+		return "Asked to " + string(e.Requested)
+	case e.Steered != "":
+		return "Note for the next prompt: " + loop.Headline(e.Steered)
+	case e.Paused:
+		return "Paused"
+	case e.Resumed != nil:
+		return describeResume(*e.Resumed)
+	case e.Skipped != nil:
+		a := e.Skipped
+		return Join("; ", Join(": ", "Set aside "+Name(a.Task, a.Title), loop.Headline(a.Reason)), labelled("work kept at", a.Ref))
+	case e.Reopened != nil:
+		return "Reopened " + cmp.Or(e.Reopened.Task, "every task")
+	case e.RolledBack != nil:
+		r := e.RolledBack
+		return Join("; ", fmt.Sprintf("Rolled back to iteration %d", r.Iteration), labelled("reopened", r.Tasks...), labelled("undone work kept at", r.Ref))
+	case e.Noted != nil:
+		return e.Noted.Text
+	case e.Ended != nil:
+		return Ending(e.Ended.Status, e.Ended.Reason)
+	}
+	return "An event that this version of ralph does not know"
+}
+
+func describeRun(e loop.Event) string {
+	run := e.Ran
+	who := "The agent"
+	if run.Role == loop.RoleCritic || run.Role == loop.RoleReviewer {
+		who = "The " + string(run.Role)
+	}
+	how := "failed"
+	switch run.Ending.Kind {
+	case loop.Finished:
+		return Join(", ", who+" finished in "+Duration(run.Wall), Cost(run.Usage.CostUSD))
+	case loop.Capped:
+		how = "reached its cap"
+	case loop.Limited:
+		how = "met a rate or usage limit"
+	case loop.Outage:
+		how = "could not reach the model service"
+	case loop.Denied:
+		how = "cannot go on"
+	case loop.Overflow:
+		how = "ran out of context"
+	case loop.Stalled:
+		how = "stalled"
+	case loop.Aborted:
+		how = "was stopped"
+	case loop.Crashed:
+	}
+	again := ""
+	if !run.HoldUntil.IsZero() {
+		again = fmt.Sprintf("next try in %s, at %s", Duration(run.HoldUntil.Sub(e.At)), Clock(run.HoldUntil, e.At))
+	}
+	return Join("; ", Join(": ", who+" "+how, strings.TrimSuffix(loop.Headline(run.Ending.Detail), ".")), run.Ending.Fix, again)
+}
+
+func describeResume(r loop.Resume) string {
+	switch {
+	case r.Reached:
+		return "The model service answers again"
+	case r.Limits != nil:
+		return "Resumed with new limits"
+	}
+	return "Resumed"
+}
+
+// IsBookkeeping reports whether the event is only there to mend a crash, and tells a person nothing.
+func IsBookkeeping(e loop.Event) bool { return e.Queued != nil || e.Landing != nil }
+
+// IsTrouble reports whether the event tells of something that went wrong.
+func IsTrouble(e loop.Event) bool {
+	switch {
+	case e.Checked != nil:
+		return !loop.AllGreen(e.Checked.Gates)
+	case e.Ran != nil:
+		return e.Ran.Ending.Kind != loop.Finished && e.Ran.Ending.Kind != loop.Aborted
+	case e.Judged != nil:
+		j := e.Judged
+		return j.Outcome == loop.Failed || j.Outcome == loop.SetAside || !loop.AllGreen(j.Gates)
+	case e.Noted != nil:
+		return e.Noted.Warning
+	case e.Ended != nil:
+		return e.Ended.Status != loop.StatusCompleted && e.Ended.Status != loop.StatusStopped
+	}
+	return e.Undid != nil || e.Skipped != nil
+}
+
+// Goal says in a few words what a loop is for.
+func Goal(g loop.Goal) string {
+	switch {
+	case g.List != "":
+		return Join(", ", g.List, labelled("group", g.Group))
+	case g.Preset != "":
+		return Join(": ", string(g.Preset), loop.Headline(g.Aim))
+	}
+	return loop.Headline(g.Prompt)
+}
+
+// TurnName gives "Iteration 3", or "Review" for a turn that counts as none.
+func TurnName(t loop.Turn) string {
+	if t.Role() == loop.RoleReviewer {
+		return "Review"
+	}
+	return fmt.Sprintf("Iteration %d", t.Iteration)
+}
+
+// Verdict says what an iteration was worth, and why.
+func Verdict(j loop.Judgement) string {
+	return Join(": ", outcome(j.Outcome), strings.TrimSuffix(loop.Headline(j.Reason), "."))
+}
+
+func outcome(o loop.Outcome) string {
+	if o == loop.Progressed {
+		return "not finished yet"
+	}
+	return strings.ReplaceAll(string(o), "_", " ")
+}
+
+// Ending gives a status and its reason as a sentence.
+func Ending(s loop.Status, reason string) string {
+	if reason == string(s) || s == loop.StatusLimit && reason != "" {
+		return Capital(reason)
+	}
+	return Join(": ", Capital(string(s)), reason)
+}
+
+// Capital begins one of ralph's own phrases with a capital letter.
+func Capital(phrase string) string {
+	if phrase == "" || phrase[0] < 'a' || phrase[0] > 'z' {
+		return phrase
+	}
+	return strings.ToUpper(phrase[:1]) + phrase[1:]
+}
+
+func gates(results []loop.GateResult) string {
+	var failed []string
+	for _, g := range results {
+		if !g.Passed {
+			failed = append(failed, loop.Headline(g.Command))
+		}
+	}
+	if len(failed) == 0 && len(results) > 0 {
+		return loop.Plural(len(results), "gate") + " green"
+	}
+	return labelled("red:", failed...)
+}
+
+// labelled puts label before values, and is empty if they are.
+func labelled(label string, values ...string) string {
+	if list := Join(", ", values...); list != "" {
+		return label + " " + list
+	}
+	return ""
+}

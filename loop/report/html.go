@@ -1,0 +1,167 @@
+package report
+
+import (
+	"bufio"
+	_ "embed" // the page's template and style
+	"fmt"
+	"html/template"
+	"io"
+	"math"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+)
+
+var (
+	//go:embed page.html
+	pageTemplate string
+	//go:embed page.css
+	pageStyle string
+)
+
+const (
+	// maxBars bounds the cost chart; a longer loop has several iterations to a bar.
+	maxBars = 100
+	// maxCards bounds the tasks that the page shows in full.
+	maxCards = 1000
+	// finest is the narrowest span of the timeline, in percent.
+	finest = 0.2
+)
+
+// page is what the template shows beyond the report itself.
+type page struct {
+	Report
+	Style    template.CSS
+	Name     string
+	Tone     Tone
+	Tiles    []tile
+	Cards    []Work
+	LeftOut  int
+	Lanes    [][]span
+	Chart    chart
+	Moments  []Moment
+	Abridged string
+}
+
+type tile struct{ Label, Value, Note string }
+
+// span is a stretch of a lane. Left and Width are percentages.
+type span struct {
+	Left, Width  float64
+	Class, Title string
+}
+
+type chart struct {
+	Title, Peak, First, Last string
+	Bars                     []bar
+}
+
+type bar struct {
+	Height float64
+	Tone   Tone
+	Title  string
+}
+
+// HTML writes the report as one page that runs no script and loads nothing.
+func (r Report) HTML(w io.Writer) error {
+	tmpl, err := template.New("page").Funcs(template.FuncMap{
+		"clean": Clean, "short": Short, "cost": Cost, "duration": Duration,
+		"gateTone": GateTone, "gateVerdict": GateVerdict, "critic": CriticVerdict,
+		"clock": func(t time.Time) string { return Clock(t, r.StartedAt) },
+	}).Parse(pageTemplate)
+	if err != nil {
+		return err
+	}
+	moments := r.timeline()
+	p := page{
+		Report: r, Style: template.CSS(pageStyle), //nolint:gosec // our own embedded file
+		Name: filepath.Base(r.Project), Tone: StatusTone(r.State),
+		Tiles: r.tiles(), Lanes: r.lanes(moments), Chart: r.chart(),
+	}
+	p.Moments, p.Abridged = latest(moments)
+	p.Cards = slices.DeleteFunc(slices.Clone(r.Work), func(w Work) bool { return w.Iterations == 0 })
+	p.LeftOut = max(len(p.Cards)-maxCards, 0)
+	p.Cards = p.Cards[p.LeftOut:]
+	out := bufio.NewWriter(w)
+	if err := tmpl.Execute(out, p); err != nil {
+		return fmt.Errorf("write the page: %w", err)
+	}
+	return out.Flush()
+}
+
+func (r Report) tiles() []tile {
+	limits, usage := r.state.Contract.Limits, r.state.Usage
+	of := func(set bool, limit string) string {
+		if !set {
+			return ""
+		}
+		return "of " + limit
+	}
+	tiles := []tile{
+		{"Tasks done", strconv.Itoa(r.Tasks.Done), of(true, strconv.Itoa(r.Tasks.Total))},
+		{"Iterations", strconv.Itoa(r.Iteration), of(limits.Iterations > 0, strconv.Itoa(limits.Iterations))},
+		{"Time", Duration(r.state.Elapsed), of(limits.Time > 0, Duration(limits.Time))},
+	}
+	switch {
+	case r.CostUSD != nil:
+		return append(tiles, tile{"Cost", Cost(r.CostUSD), of(limits.CostUSD > 0, Cost(&limits.CostUSD))})
+	case usage.Tokens() > 0:
+		return append(tiles, tile{"Tokens", Amount(usage.Tokens()), of(limits.Tokens > 0, Amount(limits.Tokens))})
+	}
+	return tiles
+}
+
+// lanes lays the moments out with one lane for each worker. Waits go in the first.
+func (r Report) lanes(moments []Moment) [][]span {
+	whole := r.UpdatedAt.Sub(r.StartedAt)
+	if whole <= 0 || len(moments) == 0 {
+		return nil
+	}
+	percent := func(d time.Duration) float64 { return math.Round(1e4*float64(d)/float64(whole)) / 100 }
+	lanes := make([][]span, r.state.Contract.Workers())
+	for _, m := range moments {
+		lane, class := &lanes[0], "wait"
+		if m.Turn != nil {
+			lane, class = &lanes[min(max(m.Turn.Worker, 0), len(lanes)-1)], string(m.Tone)
+		}
+		left := min(percent(m.At.Sub(r.StartedAt)), 100-finest)
+		if n := len(*lane); n > 0 && left-(*lane)[n-1].Left < finest && percent(m.Wall) <= finest {
+			continue // it would lie under the one before
+		}
+		*lane = append(*lane, span{left, max(percent(m.Wall), finest), class, Join(", ", m.What, m.Result, Duration(m.Wall))})
+	}
+	return lanes
+}
+
+// chart shows cost by iteration or, where that is unknown, time.
+func (r Report) chart() chart {
+	if len(r.Iterations) < 2 {
+		return chart{}
+	}
+	title, measure := "Cost", func(f Figures) (float64, string) { return value(f.CostUSD), Cost(f.CostUSD) }
+	if value(r.CostUSD) == 0 {
+		title, measure = "Time", func(f Figures) (float64, string) { return f.WallSeconds, Duration(f.Wall()) }
+	}
+	last := r.Iterations[len(r.Iterations)-1]
+	c := chart{Title: title + " by iteration", First: strconv.Itoa(r.Iterations[0].Iteration), Last: strconv.Itoa(last.Iteration)}
+	peak := math.SmallestNonzeroFloat64
+	for group := range slices.Chunk(r.Iterations, (len(r.Iterations)+maxBars-1)/maxBars) {
+		var sum Figures
+		for i := range group {
+			sum.Add(group[i].Figures)
+		}
+		height, label := measure(sum)
+		b := bar{height, OutcomeTone(group[0].Outcome), fmt.Sprintf("Iteration %d: %s", group[0].Iteration, label)}
+		if len(group) > 1 {
+			b.Tone, b.Title = Neutral, fmt.Sprintf("Iterations %d to %d: %s", group[0].Iteration, group[len(group)-1].Iteration, label)
+		}
+		if c.Bars = append(c.Bars, b); height > peak {
+			peak, c.Peak = height, label
+		}
+	}
+	for i := range c.Bars {
+		c.Bars[i].Height = math.Round(1000*c.Bars[i].Height/peak) / 10
+	}
+	return c
+}

@@ -1,0 +1,111 @@
+package report
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"ralph/loop"
+)
+
+// Markdown returns the report as a Markdown document.
+func (r Report) Markdown() string {
+	var md strings.Builder
+	fmt.Fprintf(&md, "# %s\n\n", text(r.Headline()))
+	fmt.Fprintf(&md, "- Goal: %s\n", text(r.Goal))
+	fmt.Fprintf(&md, "- Loop: %s\n", Join(", ", code(r.ID), labelled("on", code(r.Branch)), "started "+r.StartedAt.Local().Format("2006-01-02 15:04")))
+	fmt.Fprintf(&md, "- Totals: %s\n", strings.Join(r.Totals(), "; "))
+	fmt.Fprintf(&md, "- Next: %s\n", code(r.Next))
+	for _, s := range r.Attention() {
+		fmt.Fprintf(&md, "\n## %s\n\n", s.Title)
+		for _, item := range s.Items {
+			fmt.Fprintf(&md, "- %s\n", Join(" — ", text(item.Text), text(item.Detail), code(item.Place)))
+		}
+	}
+	heading := "\n## Tasks\n"
+	for i := range r.Work {
+		if r.Work[i].Iterations > 0 {
+			md.WriteString(heading)
+			r.Work[i].markdown(&md)
+			heading = ""
+		}
+	}
+	if len(r.Guardrails) > 0 {
+		md.WriteString("\n## Guardrails recorded\n\n")
+		for _, g := range r.Guardrails {
+			fmt.Fprintf(&md, "- %s\n", text(Join(": ", g.Title, g.Instruction)))
+		}
+	}
+	r.markdownTimeline(&md)
+	return md.String()
+}
+
+func (w *Work) markdown(md *strings.Builder) {
+	fmt.Fprintf(md, "\n### %s\n\n- %s: %s\n", text(w.Name()), Capital(string(w.Standing)), w.Facts())
+	fact := func(label, value string) {
+		if value != "" {
+			fmt.Fprintf(md, "- %s: %s\n", label, value)
+		}
+	}
+	fact("Why", text(w.Reason))
+	fact("Commit", code(Short(w.Commit)))
+	fact("Work kept at", code(w.Ref))
+	for _, gate := range w.Gates {
+		fact("Gate", code(gate.Command)+" "+GateVerdict(gate))
+	}
+	fact("Critic", text(CriticVerdict(w.Critique)))
+	for _, concern := range w.Concerns {
+		fact("May weaken a gate", text(concern))
+	}
+	fact("The agent said", text(loop.Excerpt(w.Summary, 600)))
+}
+
+func (r Report) markdownTimeline(md *strings.Builder) {
+	moments, note := latest(r.timeline())
+	if len(moments) == 0 {
+		return
+	}
+	md.WriteString("\n## Timeline\n\n")
+	if note != "" {
+		md.WriteString(note + "\n\n")
+	}
+	md.WriteString("| Began | Iteration | What | Result | Time | Cost |\n|---|--:|---|---|--:|--:|\n")
+	for _, m := range moments {
+		iteration, cost := "", ""
+		if m.Turn != nil {
+			iteration, cost = strconv.Itoa(m.Turn.Iteration), Cost(m.Turn.CostUSD)
+		}
+		fmt.Fprintf(md, "| %s | %s | %s | %s | %s | %s |\n", Clock(m.At, r.StartedAt), iteration, text(m.What), text(m.Result), Duration(m.Wall), cost)
+	}
+}
+
+// text returns words as one line that no Markdown reader takes for markup, wherever it stands.
+func text(words string) string {
+	words = OneLine(words)
+	// What opens a block does so only at the start, or after the digits of a list's number.
+	first := len(words) - len(strings.TrimLeft(words, "0123456789"))
+	var escaped strings.Builder
+	for i, r := range words {
+		opensBlock := i == first && (first == 0 && strings.ContainsRune("-+", r) || first > 0 && strings.ContainsRune(".)", r))
+		if opensBlock || strings.ContainsRune("\\`*_[]<>|&~#", r) {
+			escaped.WriteByte('\\')
+		}
+		escaped.WriteRune(r)
+	}
+	return escaped.String()
+}
+
+// code returns words as a code span, or "" if there are none.
+func code(words string) string {
+	if words = OneLine(words); words == "" {
+		return ""
+	}
+	fence := "`"
+	for strings.Contains(words, fence) {
+		fence += "`"
+	}
+	if len(fence) > 1 {
+		words = " " + words + " "
+	}
+	return fence + words + fence
+}

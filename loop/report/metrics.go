@@ -1,0 +1,207 @@
+package report
+
+import (
+	"encoding/json"
+	"io"
+	"math"
+	"sync"
+	"time"
+
+	"ralph/loop"
+)
+
+// Metric is one line of metrics.jsonl: one judged turn.
+type Metric struct {
+	Iteration int          `json:"iteration"`
+	Task      string       `json:"task"`
+	Title     string       `json:"title"`
+	Worker    int          `json:"worker"`
+	Role      loop.Role    `json:"role"`
+	Agent     string       `json:"agent"`
+	Outcome   loop.Outcome `json:"outcome"`
+	StartedAt time.Time    `json:"started_at"`
+	// NoOp says that the turn changed nothing.
+	NoOp bool `json:"noop"`
+	Figures
+}
+
+// Figures are the measures of a turn that add up. Nil is unknown.
+type Figures struct {
+	// WallSeconds runs from the prompt to the judgement, so it includes the gates and the critic.
+	WallSeconds float64  `json:"wall_seconds"`
+	APISeconds  *float64 `json:"api_seconds"`
+	Turns       *int     `json:"turns"`
+	CostUSD     *float64 `json:"cost_usd"`
+	// TokensIn includes TokensCached.
+	TokensIn     *int64         `json:"tokens_in"`
+	TokensOut    *int64         `json:"tokens_out"`
+	TokensCached *int64         `json:"tokens_cached"`
+	Commits      *int           `json:"commits"`
+	Files        *int           `json:"files"`
+	Insertions   *int           `json:"insertions"`
+	Deletions    *int           `json:"deletions"`
+	TasksClosed  int            `json:"tasks_closed"`
+	Tools        map[string]int `json:"tools"`
+	ToolErrors   *int           `json:"tool_errors"`
+}
+
+// Wall is WallSeconds as a duration.
+func (f Figures) Wall() time.Duration { return time.Duration(f.WallSeconds * float64(time.Second)) }
+
+// Usage is the cost and the tokens.
+func (f Figures) Usage() loop.Usage {
+	cached := value(f.TokensCached)
+	return loop.Usage{CostUSD: f.CostUSD, Input: value(f.TokensIn) - cached, CacheRead: cached, Output: value(f.TokensOut)}
+}
+
+// Stat is the size of the change.
+func (f Figures) Stat() loop.Stat {
+	return loop.Stat{Commits: value(f.Commits), Files: value(f.Files), Insertions: value(f.Insertions), Deletions: value(f.Deletions)}
+}
+
+// ToolCalls counts the calls of every tool.
+func (f Figures) ToolCalls() int {
+	total := 0
+	for _, calls := range f.Tools {
+		total += calls
+	}
+	return total
+}
+
+// Add adds g to f. A sum stays unknown only while all its parts are.
+func (f *Figures) Add(g Figures) {
+	f.WallSeconds = round(f.WallSeconds + g.WallSeconds)
+	f.TasksClosed += g.TasksClosed
+	add(&f.APISeconds, g.APISeconds)
+	add(&f.Turns, g.Turns)
+	add(&f.CostUSD, g.CostUSD)
+	add(&f.TokensIn, g.TokensIn)
+	add(&f.TokensOut, g.TokensOut)
+	add(&f.TokensCached, g.TokensCached)
+	add(&f.Commits, g.Commits)
+	add(&f.Files, g.Files)
+	add(&f.Insertions, g.Insertions)
+	add(&f.Deletions, g.Deletions)
+	add(&f.ToolErrors, g.ToolErrors)
+	for name, calls := range g.Tools {
+		if f.Tools == nil {
+			f.Tools = map[string]int{}
+		}
+		f.Tools[name] += calls
+	}
+}
+
+func add[N int | int64 | float64](sum **N, part *N) {
+	if part != nil {
+		*sum = new(N(round(float64(value(*sum) + *part))))
+	}
+}
+
+// round drops the noise that adding floats leaves.
+func round(x float64) float64 { return math.Round(x*1e6) / 1e6 }
+
+func value[N int | int64 | float64](p *N) N {
+	if p == nil {
+		return 0
+	}
+	return *p
+}
+
+func figuresOf(run loop.Run) Figures {
+	u := run.Usage
+	f := Figures{CostUSD: u.CostUSD}
+	if u.API > 0 {
+		f.APISeconds = new(u.API.Seconds())
+	}
+	if u.Turns > 0 {
+		f.Turns = &u.Turns
+	}
+	if u.Tokens() > 0 {
+		f.TokensIn, f.TokensOut, f.TokensCached = new(u.Tokens()-u.Output), &u.Output, &u.CacheRead
+	}
+	if len(run.Tools) > 0 {
+		f.Tools, f.ToolErrors = make(map[string]int, len(run.Tools)), new(0)
+		for _, tool := range run.Tools {
+			f.Tools[tool.Name] += tool.Calls
+			*f.ToolErrors += tool.Errors
+		}
+	}
+	return f
+}
+
+// Meter folds events into metrics. The zero value is ready to use.
+type Meter struct {
+	// open holds what each worker has spent since its last judgement: the
+	// agent's run, the critic's, and any that a limit or an outage cut short.
+	open map[int]Metric
+}
+
+// Add takes the next event of a loop under contract, and returns the metric of the turn that it judges, if it does.
+func (m *Meter) Add(contract loop.Contract, e loop.Event) (Metric, bool) {
+	if m.open == nil {
+		m.open = map[int]Metric{}
+	}
+	switch {
+	case e.Began != nil:
+		metric := m.open[e.Began.Worker]
+		metric.StartedAt = e.At
+		m.open[e.Began.Worker] = metric
+	case e.Ran != nil:
+		metric := m.open[e.Ran.Worker]
+		if metric.StartedAt.IsZero() { // another process began the turn
+			metric.StartedAt = e.At.Add(-e.Ran.Wall)
+		}
+		metric.Add(figuresOf(*e.Ran))
+		m.open[e.Ran.Worker] = metric
+	case e.Judged != nil:
+		return m.close(contract, e.At, e.Judged), true
+	}
+	return Metric{}, false
+}
+
+func (m *Meter) close(contract loop.Contract, at time.Time, j *loop.Judgement) Metric {
+	turn := j.Turn
+	metric := m.open[turn.Worker]
+	delete(m.open, turn.Worker)
+	if metric.StartedAt.IsZero() {
+		metric.StartedAt = at
+	}
+	metric.Iteration, metric.Task, metric.Title = turn.Iteration, turn.Task, turn.Title
+	metric.Worker, metric.Role, metric.Agent = turn.Worker, turn.Role(), agentName(contract, turn)
+	metric.Outcome, metric.NoOp, metric.TasksClosed = j.Outcome, !j.Changed, len(j.Ticked)
+	if j.Outcome == loop.Accepted && turn.Task == loop.PromptTask {
+		metric.TasksClosed = 1
+	}
+	metric.WallSeconds = max(at.Sub(metric.StartedAt), 0).Round(time.Millisecond).Seconds()
+	if stat := j.Stat; j.Tree.Tree != "" || stat != (loop.Stat{}) { // only a repository can say
+		metric.Commits, metric.Files, metric.Insertions, metric.Deletions = &stat.Commits, &stat.Files, &stat.Insertions, &stat.Deletions
+	}
+	return metric
+}
+
+// agentName names who took the turn: an agent that ralph spawned, or else the driver.
+func agentName(contract loop.Contract, turn loop.Turn) string {
+	if contract.Driver == loop.DriverRunner && turn.Agent >= 0 && turn.Agent < len(contract.Agents) {
+		return contract.Agents[turn.Agent].String()
+	}
+	return string(contract.Driver)
+}
+
+// Metrics writes metrics.jsonl. It is safe for concurrent use.
+type Metrics struct {
+	mu    sync.Mutex
+	meter Meter
+	out   io.Writer
+}
+
+// NewMetrics returns a Metrics that writes to w.
+func NewMetrics(w io.Writer) *Metrics { return &Metrics{out: w} }
+
+// Event writes a line if e is a judgement. A failed write is dropped, because the journal has the same figures.
+func (m *Metrics) Event(state loop.State, e loop.Event) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if metric, ok := m.meter.Add(state.Contract, e); ok {
+		_ = json.NewEncoder(m.out).Encode(metric)
+	}
+}

@@ -1,0 +1,219 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"ralph/loop"
+)
+
+// Tone is how a piece of news should strike a reader.
+type Tone string
+
+// The tones.
+const (
+	Neutral Tone = "neutral"
+	Good    Tone = "good"
+	Doubt   Tone = "doubt"
+	Bad     Tone = "bad"
+)
+
+// StatusTone is the tone of a loop's status.
+func StatusTone(s loop.Status) Tone {
+	switch s {
+	case loop.StatusCompleted:
+		return Good
+	case loop.StatusBlocked, loop.StatusFailed:
+		return Bad
+	case loop.StatusNone, loop.StatusRunning:
+		return Neutral
+	default:
+		return Doubt
+	}
+}
+
+// OutcomeTone is the tone of an iteration's outcome.
+func OutcomeTone(o loop.Outcome) Tone {
+	switch o {
+	case loop.Accepted:
+		return Good
+	case loop.Deferred:
+		return Doubt
+	case loop.Failed, loop.SetAside:
+		return Bad
+	default:
+		return Neutral
+	}
+}
+
+// GateTone is the tone of a gate's result.
+func GateTone(g loop.GateResult) Tone {
+	switch {
+	case !g.Passed:
+		return Bad
+	case g.Unproven():
+		return Doubt
+	}
+	return Good
+}
+
+// Tone is the tone of a task's standing.
+func (s Standing) Tone() Tone {
+	switch s {
+	case Closed:
+		return Good
+	case Provisional:
+		return Doubt
+	case Stuck:
+		return Bad
+	default:
+		return Neutral
+	}
+}
+
+// Section is one list of a summary. Every form of the report shows the same ones.
+type Section struct {
+	Title string
+	Tone  Tone
+	Items []Item
+}
+
+// Item is one entry of a section. Each field is one clean line.
+type Item struct {
+	Text, Detail string
+	// Place is a git ref or a file that holds more.
+	Place string
+}
+
+func item(text, detail, place string) Item {
+	return Item{OneLine(text), OneLine(loop.Excerpt(detail, 400)), OneLine(place)}
+}
+
+func section[T any](title string, tone Tone, from []T, convert func(T) Item) Section {
+	s := Section{Title: title, Tone: tone}
+	for _, one := range from {
+		s.Items = append(s.Items, convert(one))
+	}
+	return s
+}
+
+// Closed lists the tasks that the loop closed.
+func (r Report) Closed() Section {
+	return section("Closed", Good, r.With(Closed), func(w Work) Item {
+		return item(w.Name(), Join(", ", Short(w.Commit), Diffstat(w.Stat())), "")
+	})
+}
+
+// Attention lists what a person should look at, the most pressing first.
+func (r Report) Attention() []Section {
+	task := func(w Work) Item { return item(w.Name(), w.Reason, w.Ref) }
+	gate := func(g loop.GateResult) Item { return item(g.Command, GateVerdict(g), g.Log) }
+	line := func(text string) Item { return item(text, "", "") }
+	gates := func(tone Tone) []loop.GateResult {
+		return slices.DeleteFunc(slices.Clone(r.state.Gates), func(g loop.GateResult) bool { return GateTone(g) != tone })
+	}
+	waiting := "Never picked"
+	if r.State.Live() {
+		waiting = "Still to do"
+	}
+	sections := []Section{
+		section("Stuck", Bad, r.With(Stuck), task),
+		section("Red gates", Bad, gates(Bad), gate),
+		section("The agent asked", Doubt, r.Questions, func(q Question) Item {
+			return item(q.Text, fmt.Sprintf("iteration %d", q.Iteration), "")
+		}),
+		section("Provisional: committed, and ticked once every gate is green", Doubt, r.With(Provisional), func(w Work) Item {
+			return item(w.Name(), Short(w.Commit), "")
+		}),
+		section("Changes that may weaken a gate", Doubt, r.concerns(), func(i Item) Item { return i }),
+		section("Unproven gates", Doubt, gates(Doubt), gate),
+		section("Edits that were undone", Doubt, r.Undone, func(u loop.Undo) Item { return item(u.Path, u.Why, u.Saved) }),
+		section("Warnings", Doubt, r.Warnings, line),
+		section("Weak spots in the plan", Doubt, r.Findings, line),
+		section("Check by hand", Neutral, r.Manual, line),
+		section("Unfinished", Neutral, r.With(Unfinished), task),
+		section(waiting, Neutral, r.With(NeverPicked), task),
+	}
+	return slices.DeleteFunc(sections, func(s Section) bool { return len(s.Items) == 0 })
+}
+
+// concerns leaves out those of stuck tasks whose work is no longer in the tree.
+func (r Report) concerns() []Item {
+	var items []Item
+	for i := range r.Work {
+		if work := &r.Work[i]; work.Ref == "" {
+			for _, concern := range work.Concerns {
+				items = append(items, item(concern, work.Name(), ""))
+			}
+		}
+	}
+	return items
+}
+
+// Headline says how the loop ended, or where it stands.
+func (r Report) Headline() string { return OneLine(Ending(r.State, r.Reason)) }
+
+// Totals gives the tasks done, the iterations, the time and the spending, as far as they are known.
+func (r Report) Totals() []string {
+	tasks := ""
+	if r.state.Contract.Goal.List != "" {
+		tasks = fmt.Sprintf("%d of %s done", r.Tasks.Done, loop.Plural(r.Tasks.Total, "task"))
+	}
+	totals := []string{tasks, loop.Plural(r.Iteration, "iteration"), Duration(r.state.Elapsed), Cost(r.CostUSD), Tokens(r.state.Usage)}
+	return slices.DeleteFunc(totals, func(total string) bool { return total == "" })
+}
+
+// Moment is a turn or a wait on the timeline.
+type Moment struct {
+	At   time.Time
+	Wall time.Duration
+	// Turn is nil for a wait.
+	Turn         *Metric
+	What, Result string
+	Tone         Tone
+}
+
+// timeline returns the turns and the waits in the order in which they began.
+func (r Report) timeline() []Moment {
+	moments := make([]Moment, 0, len(r.Iterations)+len(r.Waits))
+	for i := range r.Iterations {
+		m := &r.Iterations[i]
+		moments = append(moments, Moment{m.StartedAt, m.Wall(), m, Name(m.Task, m.Title), outcome(m.Outcome), OutcomeTone(m.Outcome)})
+	}
+	for _, w := range r.Waits {
+		moments = append(moments, Moment{w.From, w.Until.Sub(w.From), nil, OneLine(Capital(w.Reason)), "waited", Neutral})
+	}
+	slices.SortStableFunc(moments, func(a, b Moment) int { return a.At.Compare(b.At) })
+	return moments
+}
+
+// maxMoments bounds the table of a report. `ralph metrics` has every iteration.
+const maxMoments = 200
+
+// latest returns the moments that a table shows, and a sentence about the others.
+func latest(moments []Moment) ([]Moment, string) {
+	if len(moments) <= maxMoments {
+		return moments, ""
+	}
+	return moments[len(moments)-maxMoments:], fmt.Sprintf("The last %d of %d. The command ralph metrics lists every iteration.", maxMoments, len(moments))
+}
+
+// Facts gives the figures of the work on one task.
+func (w Work) Facts() string {
+	if w.Iterations == 0 {
+		return ""
+	}
+	return Join(", ", loop.Plural(w.Iterations, "iteration"), Duration(w.Wall()), Cost(w.CostUSD), Diffstat(w.Stat()))
+}
+
+// CriticVerdict gives the critic's answer on one line, or "" if it was not asked.
+func CriticVerdict(c *loop.Critique) string {
+	switch {
+	case c == nil:
+		return ""
+	case c.Approved:
+		return Join(": ", "approved", OneLine(c.Reasons))
+	}
+	return Join(": ", "rejected", OneLine(c.Reasons))
+}

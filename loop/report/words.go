@@ -1,0 +1,173 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"ralph/loop"
+)
+
+// Clean returns text without escape sequences, and with no control character but newline and tab.
+func Clean(text string) string {
+	if !strings.ContainsFunc(text, unprintable) {
+		return text
+	}
+	lines := strings.Split(strings.ToValidUTF8(text, "\uFFFD"), "\n")
+	for i, line := range lines {
+		// Line by line, so that a sequence left open swallows no more than one.
+		lines[i] = strings.Map(func(r rune) rune {
+			if r != unicode.ReplacementChar && unprintable(r) {
+				return -1
+			}
+			return r
+		}, ansi.Strip(line))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// unprintable includes the marks that reorder a line, and the rune that stands for invalid UTF-8.
+func unprintable(r rune) bool {
+	if r < 0x7f {
+		return r < ' ' && r != '\n' && r != '\t'
+	}
+	return r <= 0x9f || r == unicode.ReplacementChar || unicode.Is(unicode.Bidi_Control, r)
+}
+
+// OneLine returns text clean and on a single line.
+func OneLine(text string) string { return strings.Join(strings.Fields(Clean(text)), " ") }
+
+// Join lists the parts that are not empty.
+func Join(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" }), separator)
+}
+
+// Duration gives a measured time, rounded to its two largest units.
+func Duration(d time.Duration) string {
+	if d < 9950*time.Millisecond {
+		return strconv.FormatFloat(max(d, 0).Round(100*time.Millisecond).Seconds(), 'f', -1, 64) + "s"
+	}
+	seconds := int(d.Round(time.Second).Seconds())
+	large, small, units := seconds/60, seconds%60, "ms"
+	switch {
+	case seconds < 60:
+		return strconv.Itoa(seconds) + "s"
+	case large >= 60:
+		large, small, units = large/60, large%60, "hm"
+	}
+	if small == 0 {
+		return fmt.Sprintf("%d%c", large, units[0])
+	}
+	return fmt.Sprintf("%d%c%02d%c", large, units[0], small, units[1])
+}
+
+// Cost gives an amount in dollars, or "" if it is unknown.
+func Cost(usd *float64) string {
+	switch {
+	case usd == nil:
+		return ""
+	case *usd > 0 && *usd < 0.01:
+		return fmt.Sprintf("$%.4f", *usd)
+	}
+	return fmt.Sprintf("$%.2f", *usd)
+}
+
+// Amount gives a number of tokens to three or four digits.
+func Amount(n int64) string {
+	short := func(unit float64, suffix string) string {
+		return strings.TrimSuffix(strconv.FormatFloat(float64(n)/unit, 'f', 1, 64), ".0") + suffix
+	}
+	switch {
+	case n < 1000:
+		return strconv.FormatInt(n, 10)
+	case n < 999_950:
+		return short(1e3, "k")
+	}
+	return short(1e6, "M")
+}
+
+// Tokens gives the tokens in, cached and out, or "" if they are unknown.
+func Tokens(u loop.Usage) string {
+	if u.Tokens() == 0 {
+		return ""
+	}
+	in := Amount(u.Tokens()-u.Output) + " tokens in"
+	if u.CacheRead > 0 {
+		in += " (" + Amount(u.CacheRead) + " cached)"
+	}
+	return in + ", " + Amount(u.Output) + " out"
+}
+
+// Diffstat gives "3 files +20 -4", or "" if nothing changed.
+func Diffstat(s loop.Stat) string {
+	if s.Files == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s +%d -%d", loop.Plural(s.Files, "file"), s.Insertions, s.Deletions)
+}
+
+// Short abbreviates a commit's name.
+func Short(commit string) string { return commit[:min(len(commit), 7)] }
+
+// Clock gives the local time of t, with the day if that is not now's.
+func Clock(t, now time.Time) string {
+	t = t.Local()
+	if t.Format(time.DateOnly) == now.Local().Format(time.DateOnly) {
+		return t.Format("15:04")
+	}
+	return t.Format("Jan 2 15:04")
+}
+
+// Name gives a task's title, after its id where the id says something more.
+func Name(id, title string) string {
+	if title != "" && (loop.MadeUp(id) || madeFrom(id, title)) {
+		return OneLine(title)
+	}
+	return OneLine(id + " " + title)
+}
+
+// madeFrom reports whether id only repeats the start of title.
+func madeFrom(id, title string) bool {
+	letters := func(text string) string {
+		return strings.Map(func(r rune) rune {
+			if unicode.IsLetter(r) || unicode.IsDigit(r) {
+				return unicode.ToLower(r)
+			}
+			return -1
+		}, text)
+	}
+	return len(letters(id)) > 3 && strings.HasPrefix(letters(title), letters(id))
+}
+
+// GateVerdict says how one run of a gate went.
+func GateVerdict(g loop.GateResult) string {
+	switch {
+	case g.TimedOut:
+		return "timed out"
+	case !g.Passed && g.ExitCode != 0:
+		return "failed with exit code " + strconv.Itoa(g.ExitCode)
+	case !g.Passed:
+		return "failed"
+	case g.Unproven():
+		return "passed, but ran no tests"
+	case g.Tests != nil:
+		return "passed, " + loop.Plural(*g.Tests, "test")
+	}
+	return "passed"
+}
+
+// quote makes word one argument of a shell command.
+func quote(word string) string {
+	special := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("@_-./:", r)
+	}
+	if word != "" && !strings.ContainsFunc(word, special) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
