@@ -1,0 +1,104 @@
+package journal
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+
+	"ralph/loop"
+)
+
+// ErrDamaged marks a journal that cannot be trusted. A torn last line is not damage.
+var ErrDamaged = errors.New("is damaged")
+
+// Entry is an event and the cursor from which to read the next.
+type Entry struct {
+	Event  loop.Event
+	Cursor int64
+}
+
+// Entries yields the events after cursor, which is 0 or comes from an earlier
+// read. It ends before a line that is not whole yet.
+func (j *Journal) Entries(cursor int64) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		if err := j.read(cursor, func(entry Entry) bool { return yield(entry, nil) }); err != nil {
+			yield(Entry{}, err)
+		}
+	}
+}
+
+func (j *Journal) read(cursor int64, yield func(Entry) bool) error {
+	file, err := os.Open(j.Path())
+	if err != nil {
+		return fmt.Errorf("read the journal: %w", err)
+	}
+	defer func() { _ = file.Close() }()
+	if !startsLine(file, cursor) {
+		return fmt.Errorf("%d is not a cursor of this loop's log; start again from 0", cursor)
+	}
+	lines := bufio.NewScanner(io.NewSectionReader(file, cursor, 1<<62))
+	lines.Buffer(make([]byte, 32<<10), MaxLine+1)
+	lines.Split(wholeLines)
+	for lines.Scan() {
+		start := cursor
+		cursor += int64(len(lines.Bytes()))
+		if start == 0 {
+			if err := j.checkHeader(lines.Bytes()); err != nil {
+				return err
+			}
+			continue
+		}
+		var event loop.Event
+		if err := json.Unmarshal(lines.Bytes(), &event); err != nil {
+			return j.damaged(start, err)
+		}
+		if event.At.IsZero() {
+			return j.damaged(start, errors.New("the line is not an event"))
+		}
+		if !yield(Entry{event, cursor}) {
+			return nil
+		}
+	}
+	if err := lines.Err(); err != nil {
+		return j.damaged(cursor, err)
+	}
+	return nil
+}
+
+func startsLine(file io.ReaderAt, cursor int64) bool {
+	before := []byte{'\n'}
+	if cursor != 0 {
+		if _, err := file.ReadAt(before, cursor-1); err != nil {
+			return false
+		}
+	}
+	return before[0] == '\n'
+}
+
+// wholeLines splits into lines with their newline, and drops a last one that has none.
+func wholeLines(data []byte, _ bool) (int, []byte, error) {
+	if end := bytes.IndexByte(data, '\n'); end >= 0 {
+		return end + 1, data[:end+1], nil
+	}
+	return 0, nil, nil
+}
+
+func (j *Journal) checkHeader(line []byte) error {
+	var head header
+	if err := json.Unmarshal(line, &head); err != nil || head.Format < 1 {
+		return j.damaged(0, errors.New("its first line is not a journal's"))
+	}
+	if head.Format > Format {
+		return fmt.Errorf("%s has format %d, and this ralph reads up to %d; upgrade ralph", j.Path(), head.Format, Format)
+	}
+	return nil
+}
+
+func (j *Journal) damaged(offset int64, cause error) error {
+	return fmt.Errorf("the journal %s %w at byte %d: %w; mend that line, or start afresh with `ralph run --new`", j.Path(), ErrDamaged, offset, cause)
+}

@@ -1,0 +1,75 @@
+package loop
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+	"unicode"
+	"unicode/utf8"
+)
+
+const maxSubject = 72
+
+var conventional = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(\([^()]+\))?!?: \S`)
+})
+
+// CommitMessage is a Conventional Commits message for the judged work: the
+// agent's own subject if its summary has one, else one made from the task's title.
+func (j Judgement) CommitMessage() string {
+	subject := ""
+	var body []string
+	for line := range strings.Lines(j.Summary) {
+		line = strings.Map(func(r rune) rune {
+			if unicode.IsControl(r) && r != '\t' {
+				return -1
+			}
+			return r
+		}, line)
+		if bare := strings.Trim(line, decoration+"`"); subject == "" && conventional().MatchString(bare) {
+			subject = Headline(bare)
+		} else {
+			body = append(body, line)
+		}
+	}
+	if subject == "" {
+		subject = subjectFor(j.Turn)
+	}
+	message := subject + "\n\n" + strings.TrimSpace(strings.Join(body, "\n"))
+	if !MadeUp(j.Turn.Task) {
+		message = strings.TrimSpace(message) + "\n\nRalph-Task: " + Headline(j.Turn.Task)
+	}
+	return strings.TrimSpace(message)
+}
+
+func subjectFor(turn Turn) string {
+	title := strings.TrimRight(Headline(turn.Title), ".:")
+	if !conventional().MatchString(title) {
+		verb, _, _ := strings.Cut(strings.ToLower(title), " ")
+		kind := "feat"
+		switch {
+		case turn.Task == ReviewTask, verb == "refactor", verb == "rename", verb == "simplify":
+			kind = "refactor"
+		case turn.Task == RepairTask, verb == "fix", verb == "repair":
+			kind = "fix"
+		case verb == "document":
+			kind = "docs"
+		case verb == "test":
+			kind = "test"
+		}
+		title = kind + ": " + lowerFirst(title)
+	}
+	if runes := []rune(title); len(runes) > maxSubject {
+		return string(runes[:maxSubject-1]) + "…"
+	}
+	return title
+}
+
+// lowerFirst lowers the capital of a plain word, and leaves a name such as "API" alone.
+func lowerFirst(title string) string {
+	first, size := utf8.DecodeRuneInString(title)
+	if second, _ := utf8.DecodeRuneInString(title[size:]); !unicode.IsLower(second) {
+		return title
+	}
+	return string(unicode.ToLower(first)) + title[size:]
+}

@@ -1,0 +1,157 @@
+package prompt
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/guardrail"
+)
+
+// Bounds on the parts of a prompt, in bytes.
+const (
+	maxLessons  = 8000
+	maxRules    = 32 << 10
+	maxProgress = 1500
+	// briefShare divides the bounds after a context overflow.
+	briefShare = 8
+)
+
+// Iteration is what a turn's prompt is made from.
+type Iteration struct {
+	State loop.State
+	Turn  loop.Turn
+	Task  loop.Task
+	// Material is what a preset adds to its prompt: an example, a diff.
+	Material   string
+	Rules      string
+	Guardrails []loop.Guardrail
+	// Progress is the whole progress file.
+	Progress string
+	// HelperFormat says how to write a specialised agent, under --auto-agents.
+	HelperFormat string
+}
+
+// Text is the prompt.
+func (it Iteration) Text() string {
+	s, w := it.State, it.State.Workers[it.Turn.Worker]
+	v := view{
+		Iteration: it, Contract: s.Contract, Goal: s.Contract.Goal, Job: w.Job, Last: w.Job.Last,
+		Notes: slices.Concat(it.Turn.Notes, w.Notes), Undone: w.Undone,
+		Promise: s.Contract.PromiseFor(it.Task), Helpers: strings.Join(s.Helpers, ", "),
+		Listed: !loop.MadeUp(it.Task.ID), OfList: it.Task.ID != loop.PromptTask, Reviewing: it.Task.ID == loop.ReviewTask,
+		Self: s.Contract.Driver == loop.DriverSelf, Fresh: s.Contract.Driver == loop.DriverRunner,
+	}
+	v.Building = v.Goal.Preset != loop.PresetPlan && v.Goal.Preset != loop.PresetReview
+	if !strings.Contains(v.Goal.Prompt, v.Goal.Aim) {
+		v.Aim = v.Goal.Aim
+	}
+	if !v.Listed {
+		v.Goal.Prompt = ""
+	}
+	if v.Last != nil {
+		v.Undone = slices.Concat(v.Last.Undone, v.Undone)
+	}
+	if len(w.Job.Tried) > 1 {
+		v.Tried = w.Job.Tried
+	}
+	v.Rules = loop.Excerpt(it.Rules, v.bound(maxRules))
+	v.Progress = lastEntry(it.Progress, v.bound(maxProgress))
+	if it.Turn.Brief {
+		v.Material, v.Tried = loop.Excerpt(it.Material, v.bound(maxDiff)), nil
+	}
+	return render("iteration.md", v)
+}
+
+// view is an Iteration as the template reads it.
+type view struct {
+	Iteration
+	Contract loop.Contract
+	Goal     loop.Goal
+	Job      loop.Job
+	Last     *loop.Judgement
+	Notes    []string
+	Undone   []loop.Undo
+	Tried    []loop.Attempt
+	Promise  loop.Promise
+	Aim      string
+	Helpers  string
+
+	Listed, OfList, Reviewing, Building, Self, Fresh bool
+}
+
+func (v view) bound(size int) int {
+	if v.Turn.Brief {
+		return size / briefShare
+	}
+	return size
+}
+
+// redGate is a gate that the prompt reports.
+type redGate struct {
+	loop.GateResult
+	Hint string
+	// Before says that it was red before the task began.
+	Before bool
+}
+
+// Red returns the red gates with the given fail action.
+func (v view) Red(action loop.FailAction) []redGate {
+	results := v.Job.Standard
+	if v.Last != nil && len(v.Last.Gates) > 0 {
+		results = v.Last.Gates
+	}
+	var red []redGate
+	for _, result := range results {
+		var gate loop.Gate
+		if i := slices.IndexFunc(v.Contract.Gates, func(g loop.Gate) bool { return g.Command == result.Command }); i >= 0 {
+			gate = v.Contract.Gates[i]
+		}
+		before := v.Listed && slices.ContainsFunc(v.Job.Standard, func(g loop.GateResult) bool { return g.Command == result.Command && !g.Passed })
+		// A gate that the task did not break, or has not yet been tried against, must not displace it.
+		if before || v.Last == nil && gate.FailAction == loop.Replace {
+			gate.FailAction = loop.Append
+		}
+		if !result.Passed && cmp.Or(gate.FailAction, loop.Append) == action {
+			result.Output = loop.Excerpt(result.Output, v.bound(len(result.Output)))
+			red = append(red, redGate{result, gate.Hint, before})
+		}
+	}
+	return red
+}
+
+// Commands names the gates in a sentence.
+func (v view) Commands() string {
+	var commands []string
+	for _, gate := range v.Contract.Gates {
+		commands = append(commands, "`"+gate.Command+"`")
+	}
+	for _, command := range v.Task.Verify {
+		commands = append(commands, "`"+command+"`")
+	}
+	return strings.Join(commands, " and ")
+}
+
+// Lessons is the newest guardrails that fit.
+func (v view) Lessons() string {
+	var kept []string
+	room := v.bound(maxLessons)
+	for _, g := range slices.Backward(v.Guardrails) {
+		g.AddedAfter, g.Instruction = "", loop.Excerpt(g.Instruction, guardrail.MaxGuardrail)
+		if text := guardrail.Format(g); len(text) <= room {
+			kept, room = append(kept, text), room-len(text)
+		}
+	}
+	slices.Reverse(kept)
+	return strings.Join(kept, "\n")
+}
+
+// lastEntry returns the last entry of a progress file, cut to limit bytes.
+func lastEntry(progress string, limit int) string {
+	start := strings.LastIndex(progress, "\n## ")
+	if start < 0 {
+		return ""
+	}
+	return quote(loop.Excerpt(progress[start:], limit))
+}

@@ -1,0 +1,69 @@
+// Package prompt writes what agents are told. No prompt grows with the plan or
+// with the loop's history: every part that could is bounded here.
+package prompt
+
+import (
+	"embed"
+	"strings"
+	"sync"
+	"text/template"
+
+	"ralph/loop"
+)
+
+//go:embed templates
+var files embed.FS
+
+var templates = sync.OnceValue(func() *template.Template {
+	funcs := template.FuncMap{"excerpt": loop.Excerpt, "fence": fence, "quote": quote}
+	return template.Must(template.New("").Funcs(funcs).ParseFS(files, "templates/iteration.md", "templates/critic.md"))
+})
+
+func render[Data any](name string, data Data) string {
+	var text strings.Builder
+	if err := templates().ExecuteTemplate(&text, name, data); err != nil {
+		panic(err) // the templates and their data are ours
+	}
+	return strings.TrimSpace(text.String()) + "\n"
+}
+
+// fence makes text a code block that nothing in it can close.
+func fence(text string) string {
+	mark := "```"
+	for strings.Contains(text, mark) {
+		mark += mark
+	}
+	return mark + "\n" + strings.TrimRight(text, "\n") + "\n" + mark
+}
+
+func quote(text string) string {
+	return "> " + strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n> ")
+}
+
+// maxDiff is how much of a diff an agent is shown. It can read the files for the rest.
+const maxDiff = 100 << 10
+
+// Diff is a diff as a part of a prompt.
+func Diff(title, diff string) string {
+	return "## " + title + "\n\n" + fence(loop.Excerpt(diff, maxDiff))
+}
+
+// Example is a sample file as a part of a prompt.
+func Example(title, file string) string { return "## " + title + "\n\n" + fence(file) }
+
+// Claim is a claim as the critic is shown it.
+type Claim struct {
+	Task loop.Task
+	// Why is the reason for calling the critic.
+	Why        string
+	Summary    string
+	Evidence   loop.Evidence
+	Objections string
+	Diff       string
+}
+
+// Critic is the prompt that asks for a verdict on claim.
+func Critic(claim Claim) string {
+	claim.Diff = loop.Excerpt(claim.Diff, maxDiff)
+	return render("critic.md", claim)
+}

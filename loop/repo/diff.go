@@ -1,0 +1,130 @@
+package repo
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"ralph/loop"
+)
+
+// Change is one file that differs between two trees.
+type Change struct {
+	Path                  string
+	Insertions, Deletions int
+}
+
+// tree names a checkpoint's tree for git. An empty one is the empty tree.
+func (r *Repo) tree(rev string) string {
+	if rev != "" {
+		return rev
+	}
+	l, _ := r.layout()
+	return l.emptyTree
+}
+
+// Changes lists the files that differ between two trees.
+func (r *Repo) Changes(ctx context.Context, from, to string) ([]Change, error) {
+	if from == to {
+		return nil, nil
+	}
+	out, err := r.git(ctx, "diff-tree", "-r", "-z", "--numstat", "--no-renames", r.tree(from), r.tree(to))
+	var changes []Change
+	for _, entry := range splitNul(out) {
+		if fields := strings.SplitN(entry, "\t", 3); len(fields) == 3 {
+			insertions, _ := strconv.Atoi(fields[0]) // "-" for a binary file
+			deletions, _ := strconv.Atoi(fields[1])
+			changes = append(changes, Change{fields[2], insertions, deletions})
+		}
+	}
+	return changes, err
+}
+
+// ChangedPaths is Changes without the sizes.
+func (r *Repo) ChangedPaths(ctx context.Context, from, to string) ([]string, error) {
+	if from == to {
+		return nil, nil
+	}
+	out, err := r.git(ctx, "diff-tree", "-r", "-z", "--name-only", "--no-renames", r.tree(from), r.tree(to))
+	return splitNul(out), err
+}
+
+// Patch is the diffstat and the diff between two trees, leaving out the files and folders in except.
+func (r *Repo) Patch(ctx context.Context, from, to string, except []string) (string, error) {
+	args := []string{"diff-tree", "-r", "--stat=200", "--patch", "--find-renames", r.tree(from), r.tree(to), "--"}
+	for _, path := range except {
+		args = append(args, ":(exclude,literal)"+path)
+	}
+	return r.git(ctx, args...)
+}
+
+// Conflicted lists the files in which conflict markers were added between two trees.
+func (r *Repo) Conflicted(ctx context.Context, from, to string) ([]string, error) {
+	out, err := r.git(ctx, "diff-tree", "-r", "-z", "--name-only", "-G^(<{7}|>{7}) ", r.tree(from), r.tree(to))
+	return splitNul(out), err
+}
+
+// Read returns the contents of paths in a tree, in order. That of a missing file is nil.
+func (r *Repo) Read(ctx context.Context, tree string, paths []string) ([][]byte, error) {
+	var request strings.Builder
+	for _, path := range paths {
+		// A newline would start another request.
+		fmt.Fprintf(&request, "%s:%s\n", r.tree(tree), strings.ReplaceAll(path, "\n", " "))
+	}
+	out, err := r.run(ctx, call{args: []string{"cat-file", "--batch=%(objectsize)"}, stdin: request.String()})
+	if err != nil {
+		return nil, err
+	}
+	contents := make([][]byte, len(paths))
+	reply := bufio.NewReader(strings.NewReader(out + "\n"))
+	for i := range paths {
+		head, _ := reply.ReadString('\n')
+		if size, err := strconv.Atoi(strings.TrimSpace(head)); err == nil {
+			content := make([]byte, size+1)
+			if _, err := io.ReadFull(reply, content); err != nil {
+				return nil, fmt.Errorf("read %s from git: %w", paths[i], err)
+			}
+			contents[i] = content[:size]
+		}
+	}
+	return contents, nil
+}
+
+// Stat is the size of the change between two checkpoints, less the files that skip matches.
+func (r *Repo) Stat(ctx context.Context, from, to loop.Checkpoint, skip func(string) bool) (loop.Stat, error) {
+	changes, err := r.Changes(ctx, from.Tree, to.Tree)
+	var stat loop.Stat
+	for _, change := range slices.DeleteFunc(changes, func(c Change) bool { return skip(c.Path) }) {
+		stat.Files++
+		stat.Insertions += change.Insertions
+		stat.Deletions += change.Deletions
+	}
+	return stat, err
+}
+
+// CommitsBetween counts the commits that to has and from does not.
+func (r *Repo) CommitsBetween(ctx context.Context, from, to string) int {
+	if from == to || to == "" {
+		return 0
+	}
+	args := []string{"rev-list", "--count", to}
+	if from != "" {
+		args = append(args, "^"+from)
+	}
+	out, _ := r.git(ctx, args...)
+	count, _ := strconv.Atoi(out)
+	return count
+}
+
+// Descends reports whether commit is ancestor or comes after it. Every commit comes after "".
+func (r *Repo) Descends(ctx context.Context, commit, ancestor string) bool {
+	if commit == ancestor || ancestor == "" {
+		return true
+	}
+	_, err := r.git(ctx, "merge-base", "--is-ancestor", ancestor, commit)
+	return err == nil
+}

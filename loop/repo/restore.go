@@ -1,0 +1,105 @@
+package repo
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+)
+
+// Keep stores a checkpoint under ref, as its head or as a commit on top of that, and returns the commit.
+func (r *Repo) Keep(ctx context.Context, ref string, at loop.Checkpoint, message string) (string, error) {
+	commit, err := r.Pack(ctx, at, message)
+	if err != nil {
+		return "", err
+	}
+	// With a reflog, a second use of the name loses nothing.
+	l, _ := r.layout()
+	_, err = r.run(ctx, call{args: []string{"update-ref", "--create-reflog", "-m", message, ref, commit}, env: l.identity})
+	return commit, err
+}
+
+// Pack returns a commit that holds a checkpoint, on no branch.
+func (r *Repo) Pack(ctx context.Context, at loop.Checkpoint, message string) (string, error) {
+	if at.Tree == at.Head && at.Head != "" {
+		return at.Head, nil
+	}
+	return r.commitTree(ctx, at.Tree, at.Head, message)
+}
+
+// Resolve returns the commit that ref names, or "".
+func (r *Repo) Resolve(ctx context.Context, ref string) string {
+	commit, _ := r.git(ctx, "rev-parse", "--quiet", "--verify", ref+"^{commit}")
+	return commit
+}
+
+// Forget deletes a ref, if it exists.
+func (r *Repo) Forget(ctx context.Context, ref string) error {
+	_, err := r.git(ctx, "update-ref", "-d", ref)
+	return err
+}
+
+// Restore takes the work tree from one checkpoint back to another, and the
+// branch with it. It touches only the files that differ between the two, and
+// none that spare matches, so what is in neither checkpoint stays.
+func (r *Repo) Restore(ctx context.Context, from, to loop.Checkpoint, spare func(string) bool) error {
+	files, err := r.ChangedPaths(ctx, from.Tree, to.Tree)
+	if err != nil {
+		return err
+	}
+	committed, err := r.ChangedPaths(ctx, from.Head, to.Head)
+	if err != nil {
+		return err
+	}
+	files = slices.DeleteFunc(files, spare)
+	if err := r.checkOut(ctx, to.Tree, files); err != nil {
+		return err
+	}
+	// The index goes back to the head, so that what was uncommitted is uncommitted again.
+	if paths := slices.Concat(files, committed); len(paths) > 0 {
+		args := []string{"reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", r.tree(to.Head)}
+		if _, err := r.run(ctx, call{args: args, stdin: nulList(literal(paths))}); err != nil {
+			return err
+		}
+	}
+	return r.Rewind(ctx, from.Head, to.Head)
+}
+
+// checkOut makes paths, in the work tree and the index, what they are in tree.
+// It can be repeated after a crash.
+func (r *Repo) checkOut(ctx context.Context, tree string, paths []string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	// Git removes only files that it knows, and refuses a path that is nowhere.
+	if err := r.stage(ctx, nil, paths); err != nil {
+		return err
+	}
+	differing, err := r.staged(ctx, tree)
+	if err != nil {
+		return err
+	}
+	wanted := slices.Sorted(slices.Values(paths))
+	differing = slices.DeleteFunc(differing, func(path string) bool {
+		_, found := slices.BinarySearch(wanted, path)
+		return !found
+	})
+	if len(differing) == 0 {
+		return nil
+	}
+	args := []string{"restore", "--source=" + r.tree(tree), "--staged", "--worktree", "--pathspec-from-file=-", "--pathspec-file-nul"}
+	_, err = r.run(ctx, call{args: args, stdin: nulList(literal(differing))})
+	return err
+}
+
+// RefName makes text fit to be one part of a ref's name.
+func RefName(text string) string {
+	name := strings.Map(func(r rune) rune {
+		if r <= ' ' || r == 0x7f || strings.ContainsRune(`~^:?*[\/@{}.`, r) {
+			return '-'
+		}
+		return r
+	}, text)
+	return strings.Trim(strings.ToValidUTF8(name[:min(len(name), 100)], ""), "-")
+}

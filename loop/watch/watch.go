@@ -1,0 +1,98 @@
+// Package watch tells when files may have changed.
+//
+// File events are only hints: a caller looks at the files themselves, and a slow
+// poll covers the file systems that send none.
+package watch
+
+import (
+	"context"
+	"path/filepath"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+// Watcher calls Changed whenever one of its files may have changed.
+type Watcher struct {
+	// Paths returns the absolute paths of files that need not exist.
+	// It is asked again after each call of Changed.
+	Paths func() []string
+	// Settle is how long to let a writer finish after the first event.
+	Settle time.Duration
+	// Poll is the longest time between two calls of Changed.
+	Poll    time.Duration
+	Changed func()
+}
+
+// Run watches until ctx ends. It calls Changed once as soon as it is watching,
+// so that no change before then is missed.
+func (w Watcher) Run(ctx context.Context) {
+	var hints notifier
+	if watcher, err := fsnotify.NewWatcher(); err == nil {
+		// Closing waits for the kernel for some milliseconds, which no caller should.
+		defer func() { go func() { _ = watcher.Close() }() }()
+		hints = notifier{watcher: watcher, events: watcher.Events, errors: watcher.Errors}
+	}
+	hints.follow(w.Paths())
+	timer, settling := time.NewTimer(0), true
+	defer timer.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case event := <-hints.events:
+			if !settling && hints.concerns(event.Name) {
+				settling = true
+				timer.Reset(w.Settle)
+			}
+		case <-hints.errors: // events were lost; the poll makes up for them
+		case <-timer.C:
+			w.Changed()
+			settling = hints.follow(w.Paths())
+			if settling {
+				timer.Reset(w.Settle)
+			} else {
+				timer.Reset(w.Poll)
+			}
+		}
+	}
+}
+
+// notifier is fsnotify aimed at a set of paths. Its zero value sends nothing.
+type notifier struct {
+	watcher *fsnotify.Watcher
+	events  <-chan fsnotify.Event
+	errors  <-chan error
+	// named holds the paths, and leading the folders above them.
+	named, leading map[string]bool
+}
+
+// follow watches folders rather than files, and so survives a save by rename.
+// Where a folder is missing it watches the nearest one above. It reports whether
+// it began to watch a folder, in which something may have changed unseen.
+func (n *notifier) follow(paths []string) (began bool) {
+	if n.watcher == nil {
+		return false
+	}
+	watched := map[string]bool{}
+	for _, dir := range n.watcher.WatchList() {
+		watched[dir] = true
+	}
+	n.named, n.leading = map[string]bool{}, map[string]bool{}
+	for _, path := range paths {
+		n.named[path] = true
+		for dir := filepath.Dir(path); !n.leading[dir]; dir = filepath.Dir(dir) {
+			n.leading[dir] = true
+			if watched[dir] {
+				break
+			}
+			if n.watcher.Add(dir) == nil {
+				began = true
+				break
+			}
+		}
+	}
+	return began
+}
+
+func (n *notifier) concerns(path string) bool { return n.named[path] || n.leading[path] }
