@@ -1,0 +1,66 @@
+package hooks
+
+import (
+	"context"
+	"encoding/json"
+)
+
+func cursor() dialect {
+	return dialect{
+		name: "cursor",
+		bindings: []Binding{
+			{Start, "sessionStart"}, {Prompt, "beforeSubmitPrompt"}, {PreTool, "preToolUse"},
+			{Response, "afterAgentResponse"}, {Stop, "stop"},
+		},
+		decode:   decodeCursor,
+		encode:   encodeCursor,
+		final:    func(_ context.Context, _ call, t *tie) (string, error) { return t.Response, nil },
+		blockCap: uncapped, // by "loop_limit": null, which install sets
+		maxText:  9500,
+		// A Cursor skill's name cannot hold a colon.
+		sigils: []string{"/ralph-", "/ralph:"},
+	}
+}
+
+func decodeCursor(payload []byte, _ func(string) string) (call, error) {
+	var in struct {
+		Conversation string          `json:"conversation_id"`
+		Dir          string          `json:"cwd"`
+		Roots        []string        `json:"workspace_roots"`
+		Prompt       string          `json:"prompt"`
+		Tool         string          `json:"tool_name"`
+		Args         json.RawMessage `json:"tool_input"`
+		Text         string          `json:"text"`
+		Status       string          `json:"status"`
+	}
+	err := json.Unmarshal(payload, &in)
+	if in.Dir == "" && len(in.Roots) > 0 {
+		in.Dir = in.Roots[0]
+	}
+	return call{
+		conversation: in.Conversation, dir: in.Dir, prompt: in.Prompt, tool: toolCall{in.Tool, string(in.Args)},
+		message: in.Text, aborted: in.Status == "aborted" || in.Status == "error",
+	}, err
+}
+
+type cursorOutput struct {
+	Continue     *bool  `json:"continue,omitempty"`
+	Allowance    string `json:"permission,omitempty"`
+	UserMessage  string `json:"user_message,omitempty"`
+	AgentMessage string `json:"agent_message,omitempty"`
+	Addition     string `json:"additional_context,omitempty"`
+	Followup     string `json:"followup_message,omitempty"`
+}
+
+func encodeCursor(b Binding, a answer) output {
+	out := cursorOutput{Addition: a.context}
+	switch {
+	case b.Event == Prompt:
+		out.Continue, out.UserMessage = new(a.block == ""), a.block
+	case b.Event == Stop:
+		out.Followup = a.block
+	case a.block != "":
+		out.Allowance, out.UserMessage, out.AgentMessage = "deny", a.block, a.block
+	}
+	return output{cursorOutput: out}
+}

@@ -1,0 +1,96 @@
+package hooks
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/match"
+)
+
+// toolCall is a tool's name and its arguments as JSON.
+type toolCall struct{ name, args string }
+
+// isShell and isEdit know every agent's names, so that a rule written for one holds for all.
+func isShell(tool string) bool {
+	return slices.Contains([]string{"bash", "shell", "run_shell_command", "exec_command"}, strings.ToLower(tool))
+}
+
+func isEdit(tool string) bool {
+	return slices.Contains([]string{
+		"write", "edit", "multiedit", "notebookedit", "apply_patch", "applypatch",
+		"write_file", "replace", "create", "strreplace", "delete",
+	}, strings.ToLower(tool))
+}
+
+// field returns the first of the named arguments that is text. Arguments that are
+// one string are a patch, or JSON inside JSON.
+func (t toolCall) field(names ...string) string {
+	args := gjson.Parse(t.args)
+	if args.Type == gjson.String {
+		if !gjson.Valid(args.Str) {
+			return args.Str
+		}
+		args = gjson.Parse(args.Str)
+	}
+	for _, name := range names {
+		if value := args.Get(name); value.Type == gjson.String {
+			return value.Str
+		}
+	}
+	return ""
+}
+
+func (t toolCall) file() string { return t.field("file_path", "path", "notebook_path", "filePath") }
+
+// commands returns the simple commands that a shell tool would run.
+func (t toolCall) commands() []shellCommand {
+	if !isShell(t.name) {
+		return nil
+	}
+	return shellCommands(t.field("command", "cmd"))
+}
+
+// writes returns the paths that the call would plainly change.
+func (t toolCall) writes() []string {
+	var paths []string
+	switch {
+	case isEdit(t.name) && strings.HasSuffix(strings.ToLower(t.name), "patch"):
+		for line := range strings.Lines(t.field("command", "input", "patch", "patchText")) {
+			for _, header := range []string{"*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"} {
+				if file, ok := strings.CutPrefix(line, header); ok {
+					paths = append(paths, strings.TrimSpace(file))
+				}
+			}
+		}
+	case isEdit(t.name):
+		paths = append(paths, t.file())
+	}
+	for _, command := range t.commands() {
+		paths = append(paths, command.writes...)
+	}
+	return paths
+}
+
+// deniedBy reports whether a --deny-tool rule, TOOL or TOOL(PATTERN), covers the call.
+func (t toolCall) deniedBy(rule string) bool {
+	tool, pattern, narrowed := strings.Cut(strings.TrimSuffix(strings.TrimSpace(rule), ")"), "(")
+	named := match.Match(strings.ToLower(t.name), strings.ToLower(tool)) || strings.HasPrefix(t.name, tool+"__")
+	if !named && (!isShell(tool) || !isShell(t.name)) && (!isEdit(tool) || !isEdit(t.name)) {
+		return false
+	}
+	if !narrowed {
+		return true
+	}
+	if isShell(t.name) {
+		// "git push", "git push *" and "git push:*" are three CLIs' ways to write one prefix.
+		prefix := strings.Join(strings.Fields(strings.TrimSuffix(strings.TrimSuffix(pattern, ":*"), " *")), " ")
+		return slices.ContainsFunc(t.commands(), func(c shellCommand) bool {
+			return match.Match(strings.Join(c.words, " ")+" ", prefix+" *")
+		})
+	}
+	return slices.ContainsFunc(append(t.writes(), t.file(), t.field("url")), func(subject string) bool {
+		return subject != "" && (match.Match(subject, pattern) || match.Match("/"+subject, "*/"+path.Clean(pattern)))
+	})
+}
