@@ -1,0 +1,46 @@
+package install
+
+import (
+	"path/filepath"
+	"slices"
+
+	"ralph/hooks"
+)
+
+type copilotHook struct {
+	Type    string `json:"type"`
+	Command string `json:"bash"`
+	Timeout int    `json:"timeoutSec"`
+}
+
+func copilotHome(s site) string { return s.folder("COPILOT_HOME", ".copilot") }
+
+func copilot(s site, dir string) []part {
+	servers := filepath.Join(dir, "mcp-config.json")
+	if s.Project != "" {
+		servers = filepath.Join(dir, "mcp.json")
+	}
+	entry := s.server()
+	entry.Type, entry.Tools = "stdio", []string{"*"} // offered, which is not approved
+	return slices.Concat(
+		[]part{
+			member(servers, "mcpServers", "ralph", entry),
+			// Copilot denies every tool whose hook fails in any way.
+			hookFile(filepath.Join(dir, "hooks", "ralph.json"), "copilot", 1, func(event hooks.Event) copilotHook {
+				return copilotHook{"command", s.hookCommand("copilot", event, "0"), int(event.Timeout().Seconds())}
+			}),
+		},
+		commands(filepath.Join(dir, "skills"), "ralph:"),
+		copilotTexts(dir),
+	)
+}
+
+// copilotTexts are read by Copilot both in the terminal and in VS Code.
+func copilotTexts(dir string) []part {
+	return append(
+		skills(filepath.Join(dir, "skills"), "ralph-"),
+		agents(filepath.Join(dir, "agents"), ".agent.md", ".github/agents", func(t text) string {
+			return t.named(t.ifReads("tools: [read, search]")...)
+		})...,
+	)
+}

@@ -1,0 +1,48 @@
+package install
+
+import (
+	"slices"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/agent"
+)
+
+// locations are the variables that say where ralph's state, its configuration and the engine are.
+func locations() []string {
+	return []string{
+		"RALPH_STATE_DIR", "RALPH_CONFIG_DIR", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR",
+		"DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_CERT_PATH", "DOCKER_TLS_VERIFY",
+		"CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "COPILOT_HOME",
+	}
+}
+
+// credentials are the variables with which the agent of a background loop logs in.
+func credentials() []string {
+	return ofBackends(agent.Backend.Credentials)
+}
+
+func ofBackends(variables func(agent.Backend) []string) []string {
+	var names []string
+	for _, backend := range agent.Backends() {
+		names = append(names, variables(backend)...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// forwarded names all that a loop needs, for a client that passes on nothing else.
+// It includes the marks by which the server knows an agent that ralph spawned.
+func forwarded() []string {
+	settings := ofBackends(func(b agent.Backend) []string { return b.Settings })
+	names := slices.Concat(locations(), credentials(), settings, []string{
+		"SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY",
+		"http_proxy", "https_proxy", "no_proxy", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS",
+	})
+	for _, variable := range (loop.State{}).Env(loop.Turn{}, loop.RoleWorker) {
+		name, _, _ := strings.Cut(variable, "=")
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

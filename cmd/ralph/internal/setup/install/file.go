@@ -1,0 +1,96 @@
+package install
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/google/renameio/v2/maybe"
+)
+
+// maxFile bounds a settings file.
+const maxFile = 4 << 20
+
+// content is a file's text, or its absence.
+type content struct {
+	exists bool
+	text   string
+}
+
+// file is one file as it was read, and as the plan would leave it.
+type file struct {
+	path string
+	// target is where the text lives: path, or what a link there points to.
+	target   string
+	was, now content
+	// mode is for a file that does not exist yet.
+	mode fs.FileMode
+}
+
+func readFile(path string) (*file, error) {
+	f := &file{path: path, target: path, mode: 0o644}
+	link, err := os.Lstat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return f, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	if link.Mode()&fs.ModeSymlink != 0 {
+		if f.target, err = filepath.EvalSymlinks(path); err != nil {
+			return nil, fmt.Errorf("%s is a link that leads nowhere: repair or remove it", path)
+		}
+	}
+	info, err := os.Stat(f.target)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() || info.Size() > maxFile {
+		return nil, fmt.Errorf("%s is not a file of at most %d MiB: move it away", path, maxFile>>20)
+	}
+	data, err := os.ReadFile(f.target)
+	f.was, f.mode = content{true, string(data)}, info.Mode().Perm()
+	f.now = f.was
+	return f, err
+}
+
+func (f *file) linked() bool { return f.target != f.path }
+
+// write makes the file hold c. It keeps a link and the file's mode.
+func (f *file) write(c content) error {
+	if !c.exists {
+		return os.Remove(f.path)
+	}
+	// A folder is as private as the file that needs it.
+	if err := os.MkdirAll(filepath.Dir(f.target), f.mode|0o700|f.mode&0o044>>2); err != nil {
+		return err
+	}
+	return maybe.WriteFile(f.target, []byte(c.text), f.mode)
+}
+
+// missingFolders lists the folders that writing the file would make.
+func (f *file) missingFolders() []string {
+	var missing []string
+	for dir := filepath.Dir(f.target); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		missing = append(missing, dir)
+	}
+	return missing
+}
+
+// diff has no lines of context, because the lines beside ours may hold secrets.
+func (f *file) diff() string {
+	label := func(c content) string {
+		if c.exists {
+			return f.path
+		}
+		return "/dev/null"
+	}
+	text, _ := udiff.ToUnified(label(f.was), label(f.now), f.was.text, udiff.Lines(f.was.text, f.now.text), 0)
+	return text
+}
