@@ -1,0 +1,213 @@
+// Package agent runs coding-agent CLIs. A backend turns a [Request] into the
+// CLI's arguments, and the CLI's output into common events, a final message,
+// usage and an ending. An ending comes from the CLI's own error events only,
+// never from text that the model or a tool wrote.
+//
+// To add a backend, write one file like pi.go and add a line to [Backends].
+package agent
+
+import (
+	"cmp"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"ralph/loop"
+)
+
+// Backend describes one agent CLI.
+type Backend struct {
+	// Name is the value of --backend, and Title what its maker calls it.
+	Name, Title string
+	Program     string
+	// Package is the npm package that installs Program, if there is one.
+	Package string
+	// APIKeys are the variables whose key is billed by use, and Tokens those that hold a subscription's token.
+	APIKeys, Tokens []string
+	// Settings are further variables that say how to reach the model.
+	Settings []string
+	Login    Login
+	// Hosts are the model service and its login service.
+	Hosts        []string
+	CustomAgents CustomAgents
+	// Stall is the longest silence that is normal for the CLI.
+	Stall time.Duration
+
+	can    abilities
+	launch func(*launch)
+	// parse returns what reads each line of the CLI's output into the transcript.
+	parse func(*transcript) func(value)
+	// parseLog reads a line of standard error, for a CLI that reports its retries only there.
+	parseLog func(*transcript, string)
+	// endpoint is the URL of the model service, or "" if ralph cannot tell.
+	endpoint func(loop.Agent) string
+}
+
+// Login is where a CLI keeps a stored login.
+type Login struct {
+	// Command logs in, at a terminal.
+	Command []string
+	// Dir is the CLI's folder, relative to the home folder, and File the login inside it.
+	Dir, File string
+	// DirVariable, if set in the environment, replaces Dir.
+	DirVariable string
+	// TokenFields are the JSON keys in File, at any depth, whose values a refresh changes.
+	TokenFields []string
+}
+
+// CustomAgents is where and how a project defines specialised agents. Dir is empty if the CLI has none.
+type CustomAgents struct {
+	// Dir is relative to the project. An agent's file is its name plus Suffix.
+	Dir, Suffix string
+	// Format describes such a file, in words for a prompt.
+	Format string
+}
+
+const frontMatter = "Markdown: YAML front matter with `name` and `description`, then the agent's instructions"
+
+// abilities is a set of things that a CLI can do.
+type abilities uint
+
+const (
+	confines abilities = 1 << iota // It enforces workspace access.
+	allowsTools
+	deniesTools
+	allowsURLs
+	setsModel
+	setsEffort
+	capsTurns
+	namesAgent
+	reportsCost
+	reportsTokens
+	hooksTools
+	attachesMCP
+)
+
+// Backends returns every backend but the one of --agent-command, in order of preference.
+func Backends() []Backend {
+	return []Backend{
+		claude(),
+		codex(),
+		copilot(),
+		gemini(),
+		pi(),
+		opencode(),
+		amp(),
+		cursor(),
+	}
+}
+
+// Lookup returns the backend of that name, which may be [loop.BackendCommand].
+func Lookup(name string) (Backend, error) {
+	if name == loop.BackendCommand {
+		return command(), nil
+	}
+	var names []string
+	for _, b := range Backends() {
+		if b.Name == name {
+			return b, nil
+		}
+		names = append(names, b.Name)
+	}
+	return Backend{}, fmt.Errorf("unknown backend %q: choose one of %s, or use --agent-command", name, strings.Join(names, ", "))
+}
+
+// FirstInstalled returns the first backend whose program is on PATH.
+func FirstInstalled() (Backend, bool) {
+	for _, b := range Backends() {
+		if b.Installed() {
+			return b, true
+		}
+	}
+	return Backend{}, false
+}
+
+// Installed reports whether the program is on PATH.
+func (b Backend) Installed() bool {
+	_, err := exec.LookPath(b.Program)
+	return err == nil
+}
+
+// InstallHint says how to get the program.
+func (b Backend) InstallHint() string {
+	if b.Package == "" {
+		return "install " + b.Title + " and put it on PATH"
+	}
+	return "install it with `npm install -g " + b.Package + "`"
+}
+
+// Credentials are all the variables that can hold a secret for the CLI.
+func (b Backend) Credentials() []string { return slices.Concat(b.APIKeys, b.Tokens) }
+
+// BilledKey returns the first of APIKeys that is set, or "".
+func (b Backend) BilledKey(getenv func(string) string) string {
+	for _, name := range b.APIKeys {
+		if getenv(name) != "" {
+			return name
+		}
+	}
+	return ""
+}
+
+// ReportsCost reports whether a run's usage has a cost.
+func (b Backend) ReportsCost() bool { return b.can&reportsCost != 0 }
+
+// RunsPreTool reports whether [Request.PreTool] has an effect.
+func (b Backend) RunsPreTool() bool { return b.can&hooksTools != 0 }
+
+// AttachesMCP reports whether [Request.MCPServers] has an effect.
+func (b Backend) AttachesMCP() bool { return b.can&attachesMCP != 0 }
+
+// Check reports why a cannot run here as asked: see [Supports]; or it is not installed.
+func Check(a loop.Agent, p loop.Permissions, limits loop.Limits) error {
+	if err := Supports(a, p, limits); err != nil || a.Backend == loop.BackendCommand {
+		return err
+	}
+	b, _ := Lookup(a.Backend)
+	if b.Program = cmp.Or(a.Command, b.Program); !b.Installed() {
+		return fmt.Errorf("%s is not installed: %s, or choose another --backend", b.Program, b.InstallHint())
+	}
+	return nil
+}
+
+// Supports reports a level, rule, option or limit that a's backend cannot honour, wherever it runs.
+func Supports(a loop.Agent, p loop.Permissions, limits loop.Limits) error {
+	b, err := Lookup(a.Backend)
+	if err != nil {
+		return err
+	}
+	const widen = "use --sandbox, or --allow-all to give it full access"
+	workspace := level(p) == loop.AccessWorkspace
+	for _, need := range []struct {
+		asked   bool
+		ability abilities
+		lack    string
+	}{
+		{workspace, confines, "cannot be confined to the workspace: " + widen},
+		{workspace && len(p.AllowTools) > 0, allowsTools, "cannot enforce --allow-tool: leave it out, or " + widen},
+		{workspace && len(p.AllowURLs) > 0, allowsURLs, "cannot enforce --allow-url: leave it out, or " + widen},
+		{len(p.DenyTools) > 0, deniesTools, "cannot enforce --deny-tool: leave it out and use --sandbox, or choose another --backend"},
+		{a.Model != "", setsModel, "has no choice of model: leave out --model"},
+		{a.Effort != "", setsEffort, "has no effort setting: leave out --effort"},
+		{a.MaxTurns > 0, capsTurns, "cannot cap its turns: use --iteration-timeout in place of --max-turns"},
+		{a.Name != "", namesAgent, "has no custom agents: leave out --agent"},
+		{limits.CostUSD > 0 && b.can&reportsTokens != 0, reportsCost, "reports no cost, so --max-cost cannot hold: use --max-tokens"},
+		{limits.CostUSD > 0, reportsCost, "reports no cost and no tokens, so neither --max-cost nor --max-tokens can hold: use --max-iterations or --max-time"},
+		{limits.Tokens > 0, reportsTokens, "reports no tokens, so --max-tokens cannot hold: use --max-iterations or --max-time"},
+	} {
+		if need.asked && b.can&need.ability == 0 {
+			return fmt.Errorf("%s %s", b.Title, need.lack)
+		}
+	}
+	return nil
+}
+
+// level is the access that p grants. Anything unknown is the default, never more.
+func level(p loop.Permissions) loop.Access {
+	if p.Access == loop.AccessRead || p.Access == loop.AccessFull {
+		return p.Access
+	}
+	return loop.AccessWorkspace
+}

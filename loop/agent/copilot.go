@@ -1,0 +1,142 @@
+package agent
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"ralph/loop"
+)
+
+func copilot() Backend {
+	return Backend{
+		Name: "copilot", Title: "Copilot CLI", Program: "copilot", Package: "@github/copilot",
+		APIKeys: []string{"COPILOT_PROVIDER_API_KEY"},
+		// GH_TOKEN and GITHUB_TOKEN work too, but they open far more than the model.
+		Tokens:   []string{"COPILOT_GITHUB_TOKEN"},
+		Settings: []string{"COPILOT_PROVIDER_BASE_URL", "COPILOT_PROVIDER_TYPE", "COPILOT_MODEL", "COPILOT_OFFLINE"},
+		Login:    Login{Command: []string{"copilot", "login"}, Dir: ".copilot", File: "config.json", DirVariable: "COPILOT_HOME"},
+		Hosts: []string{
+			"api.githubcopilot.com", "api.individual.githubcopilot.com", "api.business.githubcopilot.com",
+			"api.enterprise.githubcopilot.com", "api.github.com",
+		},
+		CustomAgents: CustomAgents{Dir: ".github/agents", Suffix: ".agent.md", Format: frontMatter},
+		Stall:        15 * time.Minute,
+		can: confines | allowsTools | deniesTools | allowsURLs | setsModel | setsEffort | capsTurns | namesAgent |
+			reportsTokens | hooksTools | attachesMCP,
+		launch: launchCopilot, parse: parseCopilot,
+		endpoint: endpointFrom("COPILOT_PROVIDER_BASE_URL", "https://api.githubcopilot.com"),
+	}
+}
+
+// launchCopilot passes no -p, which would make Copilot ignore standard input.
+func launchCopilot(l *launch) {
+	usage := l.path("usage.json")
+	l.finish = func(r *Result) { r.Usage = r.Usage.Plus(copilotUsage(value(readSmall(usage)))) }
+	l.add("--output-format", "json", "--no-ask-user", "--no-auto-update", "--usage-output-file", usage)
+	l.option("--model", l.Agent.Model)
+	l.option("--reasoning-effort", l.Agent.Effort)
+	l.option("--agent", l.Agent.Name)
+	rules := func(flag string, rules ...string) {
+		for _, rule := range rules {
+			l.add(flag + "=" + rule)
+		}
+	}
+	switch l.access {
+	case loop.AccessRead:
+		l.add("--available-tools=view,grep,glob")
+	case loop.AccessWorkspace:
+		l.setenv("COPILOT_ALLOW_ALL", "false")
+		if root := l.root(); root != l.Dir {
+			l.add("--add-dir", root)
+		}
+		rules("--allow-tool", copilotAllows(l)...)
+		rules("--allow-url", l.Permissions.AllowURLs...)
+	case loop.AccessFull:
+		l.add("--yolo")
+	}
+	rules("--deny-tool", l.Permissions.DenyTools...)
+	if len(l.MCPServers) > 0 {
+		l.add("--additional-mcp-config", "@"+l.file("mcp.json", toJSON(mcpConfig{l.mcpEntries(mcpEntry{Tools: []string{"*"}})})))
+	}
+	if len(l.PreTool) > 0 {
+		l.file("plugin/hooks.json", fmt.Sprintf(`{"version":1,"hooks":{"preToolUse":[{"type":"command","bash":%s,"timeoutSec":%d}]}}`,
+			toJSON(l.preToolCommand()), hookTimeout/time.Second))
+		l.add("--plugin-dir", filepath.Dir(l.file("plugin/plugin.json", `{"name":"ralph-pre-tool","version":"1.0.0"}`)))
+	}
+}
+
+func copilotAllows(l *launch) []string {
+	allow := slices.Concat([]string{"write"}, l.Permissions.AllowTools)
+	for _, command := range l.commands() {
+		// Copilot approves a program, or a program and its subcommand, whatever the arguments.
+		words := slices.DeleteFunc(strings.Fields(command), func(word string) bool { return strings.ContainsAny(word, "=,") })
+		if len(words) > 0 {
+			allow = append(allow, "shell("+strings.Join(words[:min(len(words), 2)], " ")+":*)")
+		}
+	}
+	for _, server := range l.MCPServers {
+		allow = append(allow, server.Name)
+	}
+	return allow
+}
+
+func copilotUsage(file value) (total loop.Usage) {
+	for _, model := range file.get("modelMetrics").fields() {
+		usage := model.get("usage")
+		read, written := usage.get("cacheReadTokens").count(), usage.get("cacheWriteTokens").count()
+		total = total.Plus(loop.Usage{
+			Input: max(usage.get("inputTokens").count()-read-written, 0), CacheRead: read, CacheWrite: written,
+			Output: usage.get("outputTokens").count(),
+		})
+	}
+	return total
+}
+
+func parseCopilot(t *transcript) func(value) {
+	var failure loop.Ending
+	return func(e value) {
+		data := e.get("data")
+		switch e.get("type").text() {
+		case "assistant.message_delta", "assistant.reasoning_delta", "assistant.tool_call_delta", "tool.execution_partial_result":
+			t.progress()
+		case "assistant.message":
+			text := data.get("content").text()
+			t.subagent = e.get("agentId") != ""
+			if t.said(text); t.subagent {
+				return
+			}
+			t.usage.Turns++
+			t.message, failure = text, loop.Ending{}
+			for range data.get("toolRequests").items() {
+				t.message = ""
+			}
+		case "assistant.turn_start":
+			if e.get("agentId") == "" {
+				t.goesOn()
+			}
+		case "tool.execution_start":
+			t.subagent = e.get("agentId") != ""
+			t.called(data.get("toolCallId").text(), data.get("toolName").text(), data.get("arguments"))
+		case "tool.execution_complete":
+			failed := !data.get("success").isTrue() || data.get("shellExecution", "exitCode").count() != 0
+			t.returned(data.get("toolCallId").text(), cmp.Or(data.get("result", "content"), data.get("error", "message")), failed)
+		case "model.call_failure":
+			t.retrying(data.get("statusCode").count(), data.get("errorMessage").text())
+		case "session.error":
+			failure = t.failure(data.get("statusCode").count(), data.get("message").text()+" ("+data.get("errorType").text()+")")
+		case "abort":
+			failure = loop.Ending{Kind: loop.Crashed, Detail: "the agent was interrupted"}
+		case "result":
+			t.usage.API = time.Duration(e.get("usage", "totalApiDurationMs").count()) * time.Millisecond
+			if failure.Kind != "" {
+				t.ended(failure)
+			} else if e.get("exitCode") == "0" {
+				t.finished()
+			}
+		}
+	}
+}

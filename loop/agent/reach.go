@@ -1,0 +1,54 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"ralph/loop"
+)
+
+// Reachable reports whether the agent's own model service answers. It sends no
+// credential and asks no one else, so it is false where ralph cannot tell which
+// service that is. A service can answer and still be overloaded.
+func Reachable(ctx context.Context, a loop.Agent) bool {
+	b, err := Lookup(a.Backend)
+	if err != nil || b.endpoint == nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodHead, b.endpoint(a), nil)
+	if err != nil {
+		return false
+	}
+	req.Close = true
+	resp, err := http.DefaultTransport.RoundTrip(req) // It follows no redirect.
+	if err != nil {
+		return false
+	}
+	_ = resp.Body.Close()
+	return resp.StatusCode < http.StatusInternalServerError || resp.StatusCode == http.StatusNotImplemented
+}
+
+// endpointFrom is the endpoint of a CLI that takes it from one variable.
+func endpointFrom(variable, standard string) func(loop.Agent) string {
+	return func(loop.Agent) string { return cmp.Or(os.Getenv(variable), standard) }
+}
+
+// Folder is the CLI's folder for a user with that home and environment.
+func (l Login) Folder(home string, getenv func(string) string) string {
+	if l.DirVariable != "" && getenv(l.DirVariable) != "" {
+		return getenv(l.DirVariable)
+	}
+	return filepath.Join(home, l.Dir)
+}
+
+// userFile returns a file in the CLI's folder. It is empty if it cannot be read.
+func (l Login) userFile(name string) []byte {
+	home, _ := os.UserHomeDir()
+	return readSmall(filepath.Join(l.Folder(home, os.Getenv), name))
+}

@@ -1,0 +1,142 @@
+package agent
+
+import (
+	"bytes"
+	"io"
+	"strings"
+
+	"ralph/loop/proc"
+)
+
+const (
+	// maxLine is the longest line that is read. A longer one reaches only Request.Raw.
+	maxLine = 32 << 20
+	// maxLog is how much of the end of standard error is kept.
+	maxLog = 8 << 10
+)
+
+// lines splits a stream into lines.
+type lines struct {
+	each    func(line string)
+	pending strings.Builder
+	tooLong bool
+}
+
+func (l *lines) write(p []byte) {
+	for len(p) > 0 {
+		part, rest, complete := bytes.Cut(p, []byte{'\n'})
+		switch size := l.pending.Len() + len(part); {
+		case l.tooLong || size > maxLine:
+			l.tooLong = true
+			l.pending.Reset()
+		case size > 1<<20 && l.pending.Cap() < maxLine:
+			// Growing step by step would take several times the line. Untouched pages cost nothing.
+			l.pending.Grow(maxLine - l.pending.Len())
+			fallthrough
+		default:
+			l.pending.Write(part)
+		}
+		if p = rest; complete {
+			l.flush()
+		}
+	}
+}
+
+func (l *lines) flush() {
+	if line := strings.TrimSpace(l.pending.String()); line != "" {
+		l.each(line)
+	}
+	l.pending.Reset()
+	l.tooLong = false
+}
+
+// sink is a stream of a transcript.
+type sink struct {
+	t    *transcript
+	read func([]byte)
+}
+
+func (s sink) Write(p []byte) (int, error) {
+	s.t.mu.Lock()
+	defer s.t.mu.Unlock()
+	s.read(p)
+	return len(p), nil
+}
+
+func (t *transcript) stdout() io.Writer {
+	if t.backend.parse == nil {
+		t.plain = newTail(t.req.Prompt)
+		t.out.each = func(line string) { t.said(line) }
+		return sink{t, func(p []byte) {
+			t.record(p)
+			t.progress()
+			t.plain.write(p)
+			t.show(p)
+		}}
+	}
+	parse := t.backend.parse(t)
+	t.out.each = func(line string) {
+		if strings.HasPrefix(line, "{") && strings.HasSuffix(line, "}") {
+			parse(value(line))
+		} else if !t.worked {
+			t.logged([]byte(line[:min(len(line), maxLog)] + "\n")) // Some CLIs report a failure to start here.
+		}
+	}
+	return sink{t, func(p []byte) {
+		t.record(p)
+		t.out.write(p)
+	}}
+}
+
+// show reports plain output. The whole lines of one write make one event, so that a flood stays cheap.
+func (t *transcript) show(p []byte) {
+	if t.req.OnEvent == nil {
+		return
+	}
+	end := bytes.LastIndexByte(p, '\n') + 1
+	if end > 0 {
+		t.said(t.out.pending.String() + string(p[:end-1]))
+		t.out.pending.Reset()
+	}
+	if t.out.pending.Len() < maxText {
+		t.out.pending.Write(p[end:])
+	}
+}
+
+func (t *transcript) stderr() io.Writer {
+	t.log.each = func(line string) { t.backend.parseLog(t, line) }
+	return sink{t, func(p []byte) {
+		t.logged(p)
+		if t.plain != nil {
+			t.record(p)
+			t.progress()
+		} else if t.backend.parseLog != nil {
+			t.log.write(p)
+		}
+	}}
+}
+
+func (t *transcript) record(p []byte) {
+	if t.req.Raw != nil {
+		_, _ = t.req.Raw.Write(p)
+	}
+}
+
+func (t *transcript) logged(p []byte) {
+	t.logTail = append(t.logTail, p...)
+	if extra := len(t.logTail) - maxLog; extra > 0 {
+		t.logTail = t.logTail[:copy(t.logTail, t.logTail[extra:])]
+	}
+}
+
+// flush reads what is left when the process has exited.
+func (t *transcript) flush(exit proc.Exit) {
+	t.out.flush()
+	t.log.flush()
+	if t.plain == nil {
+		return
+	}
+	if t.message = t.plain.String(); exit.Code == 0 && !exit.Stopped {
+		t.finished()
+	}
+}
