@@ -123,7 +123,7 @@ func (r Report) lanes(moments []Moment) [][]span {
 	for _, m := range moments {
 		lane, class := &lanes[0], "wait"
 		if m.Turn != nil {
-			lane, class = &lanes[min(max(m.Turn.Worker, 0), len(lanes)-1)], string(m.Tone)
+			lane, class = &lanes[min(max(m.Turn.Worker-1, 0), len(lanes)-1)], string(m.Tone)
 		}
 		left := min(percent(m.At.Sub(r.StartedAt)), 100-finest)
 		if n := len(*lane); n > 0 && left-(*lane)[n-1].Left < finest && percent(m.Wall) <= finest {

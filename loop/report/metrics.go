@@ -15,7 +15,7 @@ type Metric struct {
 	Iteration int          `json:"iteration"`
 	Task      string       `json:"task"`
 	Title     string       `json:"title"`
-	Worker    int          `json:"worker"`
+	Worker    int          `json:"worker"` // from 1
 	Role      loop.Role    `json:"role"`
 	Agent     string       `json:"agent"`
 	Outcome   loop.Outcome `json:"outcome"`
@@ -167,7 +167,7 @@ func (m *Meter) close(contract loop.Contract, at time.Time, j *loop.Judgement) M
 		metric.StartedAt = at
 	}
 	metric.Iteration, metric.Task, metric.Title = turn.Iteration, turn.Task, turn.Title
-	metric.Worker, metric.Role, metric.Agent = turn.Worker, turn.Role(), agentName(contract, turn)
+	metric.Worker, metric.Role, metric.Agent = turn.Worker+1, turn.Role(), agentName(contract, turn)
 	metric.Outcome, metric.NoOp, metric.TasksClosed = j.Outcome, !j.Changed, len(j.Ticked)
 	if j.Outcome == loop.Accepted && turn.Task == loop.PromptTask {
 		metric.TasksClosed = 1

@@ -1,0 +1,204 @@
+package ui
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/report"
+)
+
+// LiveOptions says what live output shows.
+type LiveOptions struct {
+	// Stream shows what the agent does, and not only what ralph makes of it.
+	Stream bool
+	// Workers above one puts the worker's number before each of its lines.
+	Workers int
+}
+
+// Live shows a loop as it runs. It is safe for concurrent use.
+type Live struct {
+	screen  *Screen
+	options LiveOptions
+
+	mu      sync.Mutex
+	meter   report.Meter
+	workers map[int]*trail
+	// look, tag and lines belong to the event being shown.
+	look  Look
+	tag   string
+	lines []string
+	// flusher is set while lines wait for it.
+	flusher *time.Timer
+}
+
+// flushDelay is how long an agent's lines may wait, so that a fast stream costs few writes.
+const flushDelay = 30 * time.Millisecond
+
+// NewLive returns a Live that prints to screen.
+func NewLive(screen *Screen, options LiveOptions) *Live {
+	return &Live{screen: screen, options: options, workers: map[int]*trail{}}
+}
+
+// Close prints whatever is still waiting.
+func (v *Live) Close() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.flusher != nil {
+		v.flusher.Stop()
+		v.flusher = nil
+	}
+	v.screen.flush()
+}
+
+// noWorker stands for the loop as a whole.
+const noWorker = -1
+
+func (v *Live) begin(worker int) {
+	v.look, v.tag, v.lines = v.screen.Look(), "", v.lines[:0]
+	if v.options.Workers > 1 && worker != noWorker {
+		v.tag = fmt.Sprintf("[%d] ", worker+1)
+	}
+}
+
+func (v *Live) add(k kind, text string) { v.lines = v.look.draw(v.lines, line{v.tag, k, text}) }
+
+// tell adds one of ralph's own lines, with the facts that are known as its remark.
+func (v *Live) tell(k kind, text string, facts ...string) {
+	text = report.OneLine(text)
+	if remark := report.OneLine(report.Join("; ", facts...)); remark != "" {
+		text += "  (" + remark + ")"
+	}
+	v.add(k, text)
+}
+
+// Event shows an event of the journal. State is that after it.
+func (v *Live) Event(state loop.State, e loop.Event) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	metric, _ := v.meter.Add(state.Contract, e)
+	v.begin(workerOf(e))
+	switch {
+	case report.IsBookkeeping(e):
+	case e.Ended != nil && v.look.Symbols: // the closing summary follows
+	case e.Started != nil:
+		v.lines = append(v.lines, "")
+		v.tell(info, report.Describe(e))
+		v.checking(state)
+	case e.Checked != nil:
+		v.checked(state, *e.Checked)
+	case e.Began != nil:
+		v.began(state, e)
+	case e.Ran != nil && e.Ran.Ending.Kind == loop.Finished:
+		if e.Ran.Role != loop.RoleCritic {
+			v.checking(state)
+		}
+	case e.Judged != nil:
+		v.judged(*e.Judged, metric)
+	default:
+		v.tell(kindOf(toneOf(e)), report.Describe(e))
+	}
+	v.screen.print(v.lines...)
+}
+
+func workerOf(e loop.Event) int {
+	switch {
+	case e.Began != nil:
+		return e.Began.Worker
+	case e.Claimed != nil:
+		return e.Claimed.Worker
+	case e.Ran != nil:
+		return e.Ran.Worker
+	case e.Referred != nil:
+		return e.Referred.Worker
+	case e.Judged != nil:
+		return e.Judged.Turn.Worker
+	case e.Shelved != nil:
+		return e.Shelved.Worker
+	}
+	return noWorker
+}
+
+// checking explains the silence while gates run.
+func (v *Live) checking(state loop.State) {
+	if n := len(state.Contract.Gates); n > 0 {
+		v.tell(info, "Running "+loop.Plural(n, "gate"))
+	}
+}
+
+func (v *Live) checked(state loop.State, check loop.Check) {
+	when := "on the project as it stands"
+	if state.Turns == 0 {
+		when = "baseline"
+	}
+	for _, gate := range check.Gates {
+		v.gate(gate, when)
+	}
+	if len(check.Ticked) > 0 {
+		v.tell(good, "Ticked "+strings.Join(check.Ticked, ", "))
+	}
+}
+
+func (v *Live) began(state loop.State, e loop.Event) {
+	turn, contract := *e.Began, state.Contract
+	delete(v.workers, turn.Worker)
+	title, fallback := report.Name(turn.Task, turn.Title), ""
+	if turn.Role() == loop.RoleWorker {
+		count := report.TurnName(turn)
+		if limit := contract.Limits.Iterations; limit > 0 {
+			count += fmt.Sprintf(" of %d", limit)
+		}
+		title = count + ": " + title
+	}
+	if turn.Agent > 0 && turn.Agent < len(contract.Agents) {
+		fallback = contract.Agents[turn.Agent].String()
+	}
+	v.lines = append(v.lines, "")
+	v.tell(heading, title, report.Join(", ", fallback, e.At.Local().Format("15:04")))
+}
+
+// gateLines is how many of a red gate's last lines are shown.
+const gateLines = 6
+
+func (v *Live) gate(gate loop.GateResult, when string) {
+	v.tell(kindOf(report.GateTone(gate)), loop.Headline(gate.Command), report.GateVerdict(gate), report.Duration(gate.Wall), when)
+	if gate.Passed {
+		return
+	}
+	lines := strings.FieldsFunc(gate.Output, func(r rune) bool { return r == '\n' })
+	for _, text := range lines[max(len(lines)-gateLines, 0):] {
+		v.add(quoted, flat(text))
+	}
+	if len(lines) > gateLines && gate.Log != "" {
+		v.add(quoted, "… all of it is in "+report.OneLine(gate.Log))
+	}
+}
+
+func (v *Live) judged(j loop.Judgement, metric report.Metric) {
+	for _, gate := range j.Gates {
+		v.gate(gate, "")
+	}
+	for _, concern := range j.Concerns {
+		v.tell(doubt, "May weaken a gate: "+concern)
+	}
+	if j.Critique != nil && j.Critique.Approved { // a rejection is the verdict's reason
+		v.tell(good, report.Join(": ", "The critic approved", loop.Headline(j.Critique.Reasons)))
+	}
+	if j.Question != "" {
+		v.tell(doubt, "The agent asked: "+j.Question)
+	}
+	tools, changed, commit := "", report.Diffstat(j.Stat), ""
+	if calls := metric.ToolCalls(); calls > 0 {
+		tools = loop.Plural(calls, "tool call") + ", " + loop.Plural(*metric.ToolErrors, "error")
+	}
+	if !j.Changed {
+		changed = "no change"
+	}
+	if j.Commit != "" {
+		commit = "commit " + report.Short(j.Commit)
+	}
+	v.tell(kindOf(report.OutcomeTone(j.Outcome)), report.TurnName(j.Turn)+" "+report.Verdict(j),
+		report.Duration(metric.Wall()), report.Cost(metric.CostUSD), report.Tokens(metric.Usage()), tools, changed, commit)
+}
