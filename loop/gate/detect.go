@@ -1,0 +1,99 @@
+package gate
+
+import (
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"ralph/loop"
+)
+
+// maxFile is how much of a Makefile, manifest or script is read.
+const maxFile = 4 << 20
+
+// Detect returns the gates that a project's own files suggest. A test or check
+// target of make speaks for the whole project; without one, each tool has a gate.
+func Detect(fsys fs.FS) []loop.Gate {
+	if file := findMakefile(fsys, "."); file != "" {
+		rules := parseMakefile(read(fsys, file)).rules
+		for _, target := range []string{"test", "check", "tests"} {
+			if rule := rules[target]; rule != nil && len(rule.recipe)+len(rule.needs) > 0 {
+				return []loop.Gate{{Command: "make " + target}}
+			}
+		}
+	}
+	var gates []loop.Gate
+	add := func(found bool, command string) {
+		if found {
+			gates = append(gates, loop.Gate{Command: command})
+		}
+	}
+	add(exists(fsys, "go.mod"), "go test ./...")
+	manifest := read(fsys, "package.json")
+	script := strings.TrimSpace(gjson.Get(manifest, "scripts.test").Str)
+	add(script != "" && !strings.Contains(script, "no test specified"), nodeCommand(fsys, manifest))
+	add(exists(fsys, "Cargo.toml"), "cargo test")
+	add(usesPytest(fsys), pytestCommand(fsys))
+	return gates
+}
+
+func nodeCommand(fsys fs.FS, manifest string) string {
+	manager, _, _ := strings.Cut(gjson.Get(manifest, "packageManager").Str, "@")
+	switch locked := func(files ...string) bool { return manager == "" && exists(fsys, files...) }; {
+	case manager == "pnpm" || locked("pnpm-lock.yaml"):
+		return "pnpm test"
+	case manager == "yarn" || locked("yarn.lock"):
+		return "yarn test"
+	case manager == "bun" || locked("bun.lock", "bun.lockb"):
+		return "bun run test" // "bun test" would ignore the script
+	}
+	return "npm test"
+}
+
+func usesPytest(fsys fs.FS) bool {
+	mentions := func(file string) bool { return strings.Contains(read(fsys, file), "pytest") }
+	matches := func(pattern string) bool {
+		files, _ := fs.Glob(fsys, pattern)
+		return len(files) > 0
+	}
+	return exists(fsys, "pytest.ini", "conftest.py", "tests/conftest.py") ||
+		slices.ContainsFunc([]string{"pyproject.toml", "setup.cfg", "tox.ini"}, mentions) ||
+		slices.ContainsFunc([]string{"test_*.py", "*_test.py", "test/test_*.py", "tests/test_*.py", "tests/*_test.py", "tests/*/test_*.py"}, matches)
+}
+
+func pytestCommand(fsys fs.FS) string {
+	switch {
+	case exists(fsys, "uv.lock"):
+		return "uv run pytest"
+	case exists(fsys, "poetry.lock"):
+		return "poetry run pytest"
+	case exists(fsys, ".venv/bin/pytest"):
+		return ".venv/bin/python -m pytest"
+	}
+	return "python3 -m pytest"
+}
+
+// exists reports whether any of names is a regular file.
+func exists(fsys fs.FS, names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		info, err := fs.Stat(fsys, name)
+		return err == nil && info.Mode().IsRegular()
+	})
+}
+
+// read returns a file's text with plain line endings, or "" if it cannot.
+func read(fsys fs.FS, name string) string {
+	if !exists(fsys, name) {
+		return ""
+	}
+	file, err := fsys.Open(name)
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = file.Close() }()
+	data, _ := io.ReadAll(io.LimitReader(file, maxFile))
+	return strings.ReplaceAll(strings.TrimPrefix(string(data), "\uFEFF"), "\r\n", "\n")
+}

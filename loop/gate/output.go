@@ -1,0 +1,86 @@
+package gate
+
+import (
+	"bytes"
+	"io"
+	"strings"
+	"unicode"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"ralph/loop"
+)
+
+// maxLine is where a line that goes on and on is cut into pieces.
+const maxLine = 64 << 10
+
+// An output takes in any amount of a gate's output in flat memory. It logs the
+// bytes, and keeps the head and tail of the plain text that they show.
+type output struct {
+	log   io.Writer
+	limit int
+	tests counter
+
+	line       []byte
+	head, tail []byte
+	size       int64
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	if o.log != nil {
+		if _, err := o.log.Write(p); err != nil {
+			o.log = nil
+		}
+	}
+	for rest := p; len(rest) > 0; {
+		piece := rest[:min(len(rest), maxLine-len(o.line))]
+		end := bytes.IndexByte(piece, '\n')
+		if end >= 0 {
+			piece = piece[:end+1]
+		}
+		o.line, rest = append(o.line, piece...), rest[len(piece):]
+		if end >= 0 || len(o.line) == maxLine {
+			o.flush()
+		}
+	}
+	return len(p), nil
+}
+
+// flush takes in the line so far.
+func (o *output) flush() {
+	text := plain(string(o.line))
+	o.line = o.line[:0]
+	o.tests.read(text)
+	o.size += int64(len(text))
+	n := min(len(text), o.limit/2-len(o.head))
+	o.head, o.tail = append(o.head, text[:n]...), append(o.tail, text[n:]...)
+	if len(o.tail) > 2*o.limit {
+		o.tail = append(o.tail[:0], o.tail[len(o.tail)-o.limit:]...)
+	}
+}
+
+func (o *output) excerpt() string {
+	if o.size <= int64(o.limit) {
+		return strings.TrimSpace(strings.ToValidUTF8(string(o.head)+string(o.tail), ""))
+	}
+	tail := o.tail[len(o.tail)-(o.limit-len(o.head)):]
+	return strings.TrimSpace(loop.Elide(string(o.head), o.size-int64(o.limit), string(tail)))
+}
+
+// plain removes escape sequences and control characters from a line. What a
+// carriage return would write over is kept, on a line of its own.
+func plain(line string) string {
+	control := func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }
+	if !strings.ContainsFunc(line, control) {
+		return line
+	}
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r == '\r':
+			return '\n'
+		case control(r):
+			return -1
+		}
+		return r
+	}, strings.ReplaceAll(ansi.Strip(line), "\r\n", "\n"))
+}

@@ -1,0 +1,81 @@
+// Package yardstick finds the changes that may weaken a gate: tests that are
+// deleted, skipped or emptied, and edits to what runs them. It reads text and
+// runs nothing. A concern is a reason to ask the critic, not a verdict.
+package yardstick
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+)
+
+const (
+	// maxFile is the size of the largest file that is compared.
+	maxFile = 4 << 20
+	// maxNames is how many names one concern lists.
+	maxNames = 3
+)
+
+// A Change is one file before and after the work. Nil stands for no file.
+type Change struct {
+	Path          string
+	Before, After []byte
+}
+
+// Watches reports whether a change to the file at path can be a concern.
+func Watches(path string) bool {
+	return !isForeign(path) && (languageOf(path) != nil || settingsOf(path) != nil || definesGates(path))
+}
+
+// isForeign reports whether a file is data for tests, or somebody else's.
+func isForeign(path string) bool {
+	return slices.ContainsFunc(strings.Split(path, "/"), func(dir string) bool {
+		return slices.Contains([]string{"testdata", "vendor", "node_modules", ".venv", "venv", "site-packages", ".ralph"}, dir)
+	})
+}
+
+// Concerns returns one sentence for each way in which changes may weaken gates.
+// It takes all the changes at once, so that it can tell a move from a deletion.
+func Concerns(changes []Change, gates []loop.Gate) []string {
+	var concerns []string
+	var suites []*suiteChange
+	for _, c := range slices.SortedFunc(slices.Values(changes), func(a, b Change) int { return strings.Compare(a.Path, b.Path) }) {
+		if !Watches(c.Path) || bytes.Equal(c.Before, c.After) {
+			continue
+		}
+		if max(len(c.Before), len(c.After)) > maxFile {
+			if c.Before != nil {
+				concerns = append(concerns, c.Path+" changed, and is too large to compare")
+			}
+			continue
+		}
+		if lang := languageOf(c.Path); lang != nil {
+			suites = append(suites, &suiteChange{Change: c, before: lang().read(c.Path, text(c.Before)), after: lang().read(c.Path, text(c.After))})
+		}
+		concerns = append(append(concerns, definitionConcerns(c, gates)...), settingsConcerns(c)...)
+	}
+	return append(concerns, testConcerns(suites)...)
+}
+
+// text returns a file's content with plain line endings.
+func text(content []byte) string {
+	return strings.ReplaceAll(strings.TrimPrefix(string(content), "\uFEFF"), "\r\n", "\n")
+}
+
+func squeeze(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+// enumerate lists a few names, and counts the rest.
+func enumerate(names []string) string {
+	names = slices.Compact(names)
+	shown := make([]string, min(len(names), maxNames))
+	for i := range shown {
+		shown[i] = "`" + loop.Headline(names[i]) + "`"
+	}
+	if len(names) > maxNames {
+		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), len(names)-maxNames)
+	}
+	return strings.Join(shown, ", ")
+}
