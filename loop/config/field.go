@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/agnivade/levenshtein"
+
+	"ralph/loop"
 )
 
 // field binds a type of value to the variable that holds it.
@@ -121,16 +123,10 @@ func (f field) narrowing(widths ...string) field { f.widths = widths; return f }
 
 // show writes a scalar as a person would: 12h, not 12h0m0s.
 func show[T any](value T) string {
-	text := fmt.Sprint(value)
-	if _, ok := any(value).(time.Duration); ok {
-		if strings.HasSuffix(text, "m0s") {
-			text = strings.TrimSuffix(text, "0s")
-		}
-		if strings.HasSuffix(text, "h0m") {
-			text = strings.TrimSuffix(text, "0m")
-		}
+	if d, ok := any(value).(time.Duration); ok {
+		return loop.Duration(d)
 	}
-	return text
+	return fmt.Sprint(value)
 }
 
 // walk calls visit for each entry of table, and of the tables in it, that one

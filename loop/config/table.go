@@ -100,10 +100,7 @@ func newDraft() *draft {
 	}}
 }
 
-const (
-	maxWorkers     = 64
-	maxOutputChars = 1 << 20
-)
+const maxOutputChars = 1 << 20
 
 // table lists every setting, bound to d.
 func (d *draft) table() []row {
@@ -176,7 +173,7 @@ func (d *draft) loopRows() []row {
 		{"reviews.guardrailRetryLimit", "", one(&c.Reviews.RetryLimit, count[int]()), "retries of a review pass that leaves a gate red"},
 		{"reviews.prompts", "", list(&c.Reviews.Prompts, reviewPrompt), "the passes (default: correctness, architecture, security, code health)"},
 
-		{KeyWorkers, "parallel", one(&c.Parallel.Workers, between(1, maxWorkers)), "tasks to run at once, each in a worktree"},
+		{KeyWorkers, "parallel", one(&c.Parallel.Workers, between(1, loop.MaxWorkers)), "tasks to run at once, each in a worktree"},
 		{"parallel.setup", "", one(&c.Parallel.Setup, command), "command that makes a new worktree usable"},
 		{"parallel.copy", "", list(&c.Parallel.Copy, glob), "ignored files that each worktree gets a copy of"},
 

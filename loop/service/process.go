@@ -1,0 +1,102 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/proc"
+	"ralph/loop/tail"
+)
+
+// keeper runs a start command, prints its exit code, and waits for its own
+// stdin to close. proc ends all that a command leaves behind, so this is what
+// lets a command such as `pg_ctl start` return and its daemon go on.
+const keeper = `/bin/sh -c "$1" </dev/null >&2; echo $?; read -r _`
+
+// process is a start command under its keeper.
+type process struct {
+	output, status tail.Buffer
+	cancel         context.CancelFunc
+	done           chan struct{}
+	// err is why the keeper could not start. It is read after done is closed.
+	err error
+}
+
+func (s *service) command(argv []string) proc.Command {
+	dir := s.Dir
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(s.options.Dir, dir)
+	}
+	return proc.Command{Argv: argv, Dir: dir, Env: s.options.Env, Owner: s.options.Owner}
+}
+
+func (s *service) spawn() (*process, error) {
+	stdin, hold, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	p := &process{cancel: cancel, done: make(chan struct{})}
+	// Closing stdin ends the keeper even where SIGINT is ignored, as it is under nohup.
+	context.AfterFunc(ctx, func() { _ = hold.Close() })
+	c := s.command(append(proc.Shell(keeper), "sh", s.Start))
+	c.Stdin, c.Stdout, c.Stderr = stdin, &p.status, io.MultiWriter(&p.output, s.options.Log)
+	go func() {
+		defer close(p.done)
+		defer stdin.Close()
+		_, p.err = proc.Run(ctx, c)
+	}()
+	return p, nil
+}
+
+// failure is nil while the start command runs, and after it has exited 0.
+func (p *process) failure() error {
+	if code := p.status.String(); code != "" && code != "0" {
+		return saying(fmt.Errorf("its start command exited with code %s", code), &p.output)
+	}
+	select {
+	case <-p.done:
+		return cmp.Or(p.err, errors.New("it was killed"))
+	default:
+		return nil
+	}
+}
+
+func (p *process) end() {
+	p.cancel()
+	<-p.done
+}
+
+// run runs a command to its end and returns its stdout. An error calls it what.
+func (s *service) run(ctx context.Context, timeout time.Duration, what string, argv []string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var stdout, output tail.Buffer
+	c := s.command(argv)
+	c.Stdout, c.Stderr = io.MultiWriter(&stdout, &output, s.options.Log), io.MultiWriter(&output, s.options.Log)
+	exit, err := proc.Run(ctx, c)
+	switch {
+	case err != nil:
+		return "", err
+	case exit.Stopped:
+		return "", fmt.Errorf("%s did not end within %s", what, loop.Duration(timeout))
+	case exit.Code != 0:
+		return "", saying(fmt.Errorf("%s exited with code %d", what, exit.Code), &output)
+	}
+	return stdout.String(), nil
+}
+
+// saying adds a command's last words to err.
+func saying(err error, output *tail.Buffer) error {
+	if words := loop.Headline(output.LastLine()); words != "" {
+		return fmt.Errorf("%w, saying %q", err, words)
+	}
+	return err
+}

@@ -1,0 +1,196 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/config"
+	"ralph/loop/proc"
+)
+
+const (
+	probeTimeout = 10 * time.Second
+	pollEvery    = 100 * time.Millisecond
+	// rechecks is how many more probes a service that was up gets before it counts as down.
+	rechecks = 2
+	// commandTimeout bounds a stop command and a question to Docker.
+	commandTimeout = 30 * time.Second
+	// buildTimeout bounds a build, and a pull of an image.
+	buildTimeout = 30 * time.Minute
+)
+
+type service struct {
+	config.Service
+	options Options
+
+	// process is the start command, and all that it left running.
+	process *process
+	// started says that ralph started the service, and created that it made its container.
+	started, created      bool
+	built, seenUp, warned bool
+}
+
+func (s *service) note(format string, args ...any) {
+	s.options.Note(loop.Note{Text: "service " + s.Name + " " + fmt.Sprintf(format, args...)})
+}
+
+func (s *service) warn(format string, args ...any) {
+	s.options.Note(loop.Note{Text: "service " + s.Name + " " + fmt.Sprintf(format, args...), Warning: true})
+}
+
+// recheck returns why the service is down. One hiccup does not restart it.
+func (s *service) recheck(ctx context.Context) error {
+	if s.hasContainer() && !s.seenUp && !s.started {
+		s.adoptContainer(ctx)
+	}
+	err := s.probe(ctx)
+	for try := 0; err != nil && s.seenUp && try < rechecks && rest(ctx); try++ {
+		err = s.probe(ctx)
+	}
+	return err
+}
+
+// rest waits between two probes, and reports whether ctx is still live.
+func rest(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pollEvery):
+		return true
+	}
+}
+
+// probe returns why the service is not up.
+func (s *service) probe(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	switch {
+	case s.Health != "":
+		return fetch(ctx, s.Health)
+	case s.Port != 0:
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort("localhost", strconv.Itoa(s.Port)))
+		if err != nil {
+			return fmt.Errorf("port %d is closed", s.Port)
+		}
+		return conn.Close()
+	case s.hasContainer():
+		return s.probeContainer(ctx)
+	case s.process == nil:
+		return errors.New("it is not running")
+	}
+	return s.process.failure()
+}
+
+func fetch(ctx context.Context, address string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return err
+	}
+	request.Close = true
+	// A redirect is an answer: following it could lead anywhere.
+	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	response, err := client.Do(request)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return fmt.Errorf("its health check got no answer: %w", failed.Err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode >= http.StatusBadRequest {
+		return fmt.Errorf("its health check got status %d", response.StatusCode)
+	}
+	return nil
+}
+
+// revive starts a service that is down for the given reason. Its error continues "service NAME".
+func (s *service) revive(ctx context.Context, why error) error {
+	if s.Start == "" && !s.hasContainer() {
+		return fmt.Errorf("is down (%w) and has no start command", why)
+	}
+	if s.seenUp {
+		s.warn("fell over (%v); restarting it", why)
+	}
+	s.stop()
+	began := time.Now()
+	err := s.start(ctx)
+	if err == nil {
+		err = s.await(ctx)
+	}
+	if err != nil {
+		s.stop()
+		return fmt.Errorf("did not come up: %w", err)
+	}
+	s.note("is up after %s", loop.Duration(time.Since(began).Round(pollEvery)))
+	return nil
+}
+
+func (s *service) start(ctx context.Context) error {
+	if s.BuildCommand != "" && !s.built {
+		if _, err := s.run(ctx, buildTimeout, "its build command", proc.Shell(s.BuildCommand)); err != nil {
+			return err
+		}
+		s.built = true
+	}
+	if s.Start == "" {
+		return s.startContainer(ctx)
+	}
+	var err error
+	s.process, err = s.spawn()
+	s.started = err == nil
+	return err
+}
+
+// await waits for a service that was just started to be up.
+func (s *service) await(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, s.MaxStartWait)
+	defer cancel()
+	why := errors.New("it was never checked")
+	for rest(ctx) {
+		err := s.probe(ctx)
+		if err == nil {
+			return nil
+		}
+		if s.process != nil && s.process.failure() != nil {
+			// What runs now, such as the holder of its port, is somebody else's to stop.
+			s.started = false
+			return s.process.failure()
+		}
+		if ctx.Err() == nil {
+			why = err
+		}
+	}
+	err := fmt.Errorf("after maxStartWait (%s) %w", loop.Duration(s.MaxStartWait), why)
+	if s.process != nil {
+		return saying(err, &s.process.output)
+	}
+	return err
+}
+
+// stop ends whatever ralph started of the service.
+func (s *service) stop() {
+	var err error
+	switch {
+	case !s.started:
+	case s.Stop != "":
+		_, err = s.run(context.Background(), commandTimeout, "its stop command", proc.Shell(s.Stop))
+	case s.hasContainer():
+		_, err = s.docker(context.Background(), commandTimeout, "stop", s.container())
+	}
+	if s.created {
+		_, removal := s.docker(context.Background(), commandTimeout, "rm", "--force", s.container())
+		err = cmp.Or(err, removal)
+	}
+	if err != nil {
+		s.warn("may still be running: %v", err)
+	}
+	if s.process != nil {
+		s.process.end()
+	}
+	s.process, s.started, s.created = nil, false, false
+}

@@ -1,0 +1,102 @@
+// Package service keeps the project's services up while a loop runs: it starts
+// what is down, restarts what falls over, and stops only what it started.
+package service
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+
+	"ralph/loop"
+	"ralph/loop/config"
+)
+
+// Options say where and for whom services run.
+type Options struct {
+	// Dir is the project's root.
+	Dir string
+	// Owner is the loop's id, by which what a killed ralph left behind is found again.
+	Owner string
+	// Env is added to the environment of every command.
+	Env []string
+	// Log gets the services' output. It may be nil.
+	Log io.Writer
+	// Note is told of each start, restart and warning. It may be nil.
+	Note func(loop.Note)
+}
+
+// Set is a loop's services. Its methods may be called from several goroutines.
+type Set struct {
+	mu       sync.Mutex
+	services []*service
+}
+
+// New returns a set that has started nothing yet.
+func New(services []config.Service, options Options) *Set {
+	if options.Note == nil {
+		options.Note = func(loop.Note) {}
+	}
+	if options.Log == nil {
+		options.Log = io.Discard
+	}
+	options.Log = &sharedLog{to: options.Log}
+	set := &Set{}
+	for _, s := range services {
+		set.services = append(set.services, &service{Service: s, options: options})
+	}
+	return set
+}
+
+// Ensure returns when every service is up. It checks all at once, and then
+// starts those that are down in the order of the configuration, since one may
+// need another. An optional service that will not come up is only a warning.
+func (set *Set) Ensure(ctx context.Context) error {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	down := make([]error, len(set.services))
+	var checks sync.WaitGroup
+	for i, s := range set.services {
+		checks.Go(func() { down[i] = s.recheck(ctx) })
+	}
+	checks.Wait()
+	for i, s := range set.services {
+		err := down[i]
+		if err != nil && ctx.Err() == nil {
+			err = s.revive(ctx, err)
+		}
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err != nil && !s.Optional:
+			return fmt.Errorf("service %s %w; fix [%s], or set optional = true", s.Name, err, s.Key())
+		case err != nil && !s.warned:
+			s.warn("%v; going on without it", err)
+		}
+		s.warned, s.seenUp = err != nil, err == nil
+	}
+	return nil
+}
+
+// Stop ends the services that Ensure started, last first, in bounded time.
+func (set *Set) Stop() {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	for _, s := range slices.Backward(set.services) {
+		s.stop()
+	}
+}
+
+// sharedLog lets several processes write to one log. A log that fails harms none of them.
+type sharedLog struct {
+	mu sync.Mutex
+	to io.Writer
+}
+
+func (l *sharedLog) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, _ = l.to.Write(p)
+	return len(p), nil
+}
