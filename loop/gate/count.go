@@ -69,8 +69,10 @@ func (c *counter) readTAP(line, trimmed string) bool {
 		if lower := strings.ToLower(line); !strings.Contains(lower, "# skip") && !strings.Contains(lower, "# todo") {
 			c.points++
 		}
-	case len(trimmed) > 3 && strings.HasPrefix(line, "1..") && strings.Trim(strings.Fields(trimmed)[0][3:], "0123456789") == "" && line[3] != ' ':
-		c.planned = true
+	case strings.HasPrefix(line, "1.."):
+		last, _, _ := strings.Cut(trimmed[3:], " #")
+		_, err := strconv.Atoi(last)
+		c.planned = c.planned || err == nil
 	default:
 		return false
 	}

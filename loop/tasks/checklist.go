@@ -27,11 +27,17 @@ func readChecklist(src *source) (*document, error) {
 			return nil, 0
 		}
 		n := 1
-		for n < len(lines) && (lines[n].indent >= head.indent+2 || lines[n].fenced || lines[n-1].fenced || lines[n].isProse() && !lines[n].afterBlank) {
+		for n < len(lines) && continues(head, &lines[n-1], &lines[n]) {
 			n++
 		}
 		return readCheckbox(src, o, lines[:n]), n
 	}), nil
+}
+
+// continues reports whether l, which follows previous, belongs to the list item at head.
+func continues(head, previous, l *line) bool {
+	inFence := l.fenced || previous.fenced && l.literal
+	return l.indent >= head.indent+2 || inFence || l.isProse() && !l.afterBlank
 }
 
 func readCheckbox(src *source, o *outline, lines []line) *item {

@@ -1,10 +1,16 @@
 package tasks
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
+	"reflect"
 	"strconv"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"ralph/loop"
 )
@@ -49,17 +55,175 @@ func (s sample) check(t *testing.T, text string) {
 	if next, ok := loop.Pick(list.Tasks, nil); ok == (s.next == "-") || ok && next.ID != s.next && next.Title != s.next {
 		t.Errorf("next = %q (%q), want %q", next.ID, next.Title, s.next)
 	}
-	for _, task := range list.Tasks {
-		for _, mark := range []loop.Mark{loop.Done, loop.Blocked, loop.Skipped, loop.Open} {
-			if _, err := list.Mark(mark, task.ID); err != nil && !strings.Contains(err.Error(), "Optional") {
-				t.Error(err)
-			}
-		}
-	}
+	checkMarks(t, list)
 }
 
 func TestSamples(t *testing.T) {
 	for _, s := range samples(t) {
 		t.Run(s.file, func(t *testing.T) { s.check(t, s.text) })
+	}
+}
+
+func TestSamplesAsPeopleSaveThem(t *testing.T) {
+	replace := func(pairs ...string) func(string) string { return strings.NewReplacer(pairs...).Replace }
+	for name, save := range map[string]func(string) string{
+		"CRLF":             replace("\n", "\r\n"),
+		"CR":               replace("\n", "\r"),
+		"BOM":              func(text string) string { return bom + text },
+		"no final newline": func(text string) string { return strings.TrimRight(text, "\n") },
+		"blank lines":      func(text string) string { return "\n\n" + strings.ReplaceAll(text, "\n", "\n\n") },
+		"trailing spaces":  replace("\n", "  \n"),
+		"tabs":             replace("\n  ", "\n\t", "\n- [", "\n-\t["),
+		"stars":            replace("- [", "* ["),
+		"numbers":          replace("\n- [", "\n1) ["),
+		"letter case": replace("[x]", "[X]", "## Optional", "## OPTIONAL", "### Task", "### TASK", `"passes"`, `"Passes"`,
+			`"userStories"`, `"user_stories"`, `"complete"`, `"COMPLETE"`, ": true\n    p", ": True\n    p", "id: M", "ID: M"),
+	} {
+		for _, s := range samples(t) {
+			if strings.HasSuffix(s.file, ".yaml") && strings.Contains(name, "tabs") {
+				continue // YAML forbids them
+			}
+			t.Run(name+"/"+s.file, func(t *testing.T) {
+				s.check(t, save(strings.ReplaceAll(strings.TrimPrefix(s.text, bom), "\r\n", "\n")))
+			})
+		}
+	}
+}
+
+// filesOf takes paths and contents in turn.
+func filesOf(pairs ...string) Files {
+	files := Files{}
+	for i := 0; i < len(pairs); i += 2 {
+		files[pairs[i]] = []byte(pairs[i+1])
+	}
+	return files
+}
+
+// parse reads the first of the files, or the folder tasks if it lies there.
+func parse(tb testing.TB, pairs ...string) *List {
+	tb.Helper()
+	name := pairs[0]
+	if strings.HasPrefix(name, "tasks/") {
+		name = "tasks"
+	}
+	list, err := Parse(filesOf(pairs...), name, "")
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return list
+}
+
+func TestRefusals(t *testing.T) {
+	for _, c := range []struct{ file, text, want string }{
+		{"a.json", `[{"id":"a","dependsOn":["b"]},{"id":"b","dependsOn":["a"]}]`, "dependency cycle"},
+		{"a.json", `[{"id":"a","dependsOn":["a"]}]`, "dependency cycle"},
+		{"a.json", `[{"id":"a","dependencies":[7]}]`, `depends on "7"`},
+		{"a.json", `[{"id":1},{"id":"1"}]`, `two tasks have the id "1"`},
+		{"a.json", `[{"id":"@gates"}]`, "does not start with @"},
+		{"a.json", `[{"id":"a"},{"passes":true}]`, "task 2 has no"},
+		{"a.json", `[{"id":"a"},"b"]`, "task 2 has no"},
+		{"a.json", `{"stories":[{"id":"a"}],"tasks":[{"id":"b"}]}`, "keep them in one array"},
+		{"a.json", "{\n\"tasks\": [\n{id: 1}]}", "a.json:3: invalid JSON"},
+		{"a.json", strings.Repeat("[", 100) + strings.Repeat("]", 100), "nested more than"},
+		{"a.json", strings.Repeat("[", 1<<20), "invalid JSON"},
+		{"a.yaml", "tasks:\n\t- id: a\n", "invalid YAML"},
+		{"a.yaml", "- id: a\n---\n- id: b\n", "more than one document"},
+		{"a.yaml", "a: &a [*a]\n", "nested more than"},
+		{"a.yaml", "a: &a [x,x,x,x,x,x,x,x,x]\n" + aliasBomb(), "may hold 16 MiB"},
+		{"a.md", "---\nid: [\n---\n- [ ] a\n", "invalid YAML"},
+		{"a.md", "- [ ] a\n  Depends on: zebra\n", `depends on "zebra"`},
+		{"a.md", "- [x] a\n```\n- [ ] b\n", "a.md:2: a code fence or comment never ends"},
+		{"a.md", "-\x00 \x00[\x00", "save it as UTF-8"},
+		{"a.md", strings.Repeat("- [ ] a\n", maxTasks+1), "may hold 50000"},
+		{"a.md", strings.Repeat(" ", maxBytes+1), "may hold 16 MiB"},
+		{"../a.md", "- [ ] a", "outside the project"},
+	} {
+		_, err := Parse(filesOf(c.file, c.text), c.file, "")
+		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "\n") || errors.Is(err, ErrEmpty) {
+			t.Errorf("%.40q: error = %v, want one line with %q", c.text, err, c.want)
+		}
+	}
+}
+
+func aliasBomb() (text string) {
+	for c := 'b'; c < 'z'; c++ {
+		text += fmt.Sprintf("%c: &%c [%s]\n", c, c, strings.Repeat("*"+string(c-1)+",", 9))
+	}
+	return text
+}
+
+func TestEmptyAndMissingListsAreToldApart(t *testing.T) {
+	files := filesOf("a.json", `{"userStories": []}`, "b.json", "", "a.yaml", "# none\n", "a.md", "# Plan\n", "tasks/README.md", "- [ ] x")
+	for _, name := range []string{"a.json", "b.json", "a.yaml", "a.md", "tasks"} {
+		if _, err := Parse(files, name, ""); !errors.Is(err, ErrEmpty) {
+			t.Errorf("%s: error = %v, want ErrEmpty", name, err)
+		}
+	}
+	if _, err := Parse(files, "c.json", ""); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("error = %v, want ErrNotExist", err)
+	}
+}
+
+func TestListFields(t *testing.T) {
+	list := parse(t, "prd.json", `{"branchName":"ralph/x","workingDirectory":"/srv/app","qualityGates":["make lint"], // why
+		"tasks":[{"id":"a"},]}`)
+	if list.Branch != "ralph/x" || list.WorkingDirectory != "/srv/app" || !reflect.DeepEqual(list.Gates, []string{"make lint"}) {
+		t.Errorf("got %+v", list)
+	}
+	list, err := Open(os.DirFS("testdata"), "./task-headings.md", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	manual := []string{"Someone should ask the desk about amnesty week", "A librarian tries it at the desk"}
+	if !reflect.DeepEqual(list.Gates, []string{"make test"}) || !reflect.DeepEqual(list.Manual, manual) {
+		t.Errorf("gates %q, manual %q", list.Gates, list.Manual)
+	}
+}
+
+func TestFilesStayInTheProject(t *testing.T) {
+	dir := t.TempDir()
+	project := filepath.Join(dir, "project")
+	index := "- [ ] **Up** → [x](../001-x.md)\n- [ ] **Root** → [x](/001-x.md)\n- [ ] Read [the record](docs/001-x.md)\n"
+	if err := os.CopyFS(dir, filesOf("001-x.md", "secret", "project/a.md", index, "project/docs/001-x.md", "x", "project/b.md", "- [ ] x → [x](002-x.md)")); err != nil {
+		t.Fatal(err)
+	}
+	root, err := os.OpenRoot(project)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = root.Close() })
+	if list, err := Open(root.FS(), "a.md", ""); err != nil || len(list.Files) != 1 {
+		t.Errorf("list = %+v, %v; want only the index", list, err)
+	}
+	if err := root.Symlink("../001-x.md", "002-x.md"); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Open(root.FS(), "b.md", ""); err == nil {
+		t.Error("read a task file through a link that leaves the project")
+	}
+}
+
+func TestFilesIsAFileSystem(t *testing.T) {
+	if err := fstest.TestFS(filesOf("a.md", "a", "plan/1.md", "b", "plant", "c"), "a.md", "plan/1.md", "plant"); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestDefaultAndBeside(t *testing.T) {
+	files := filesOf("IMPLEMENTATION_PLAN.md", "", "x/prd.json", "", "x/prompt.md", "", "tasks/guardrails.md", "")
+	if name, _ := Default(files); name != "IMPLEMENTATION_PLAN.md" {
+		t.Errorf("default = %q", name)
+	}
+	files["prd.json"] = nil
+	if name, _ := Default(files); name != "prd.json" {
+		t.Errorf("default = %q", name)
+	}
+	if _, found := Default(Files{}); found {
+		t.Error("found a list in an empty project")
+	}
+	for name, want := range map[string][2]string{"x/prd.json": {"x/prompt.md", ""}, "tasks": {"", "tasks/guardrails.md"}, "x/prompt.md": {}} {
+		if prompt, guardrails := Beside(files, name); [2]string{prompt, guardrails} != want {
+			t.Errorf("Beside(%s) = %q, %q", name, prompt, guardrails)
+		}
 	}
 }

@@ -14,6 +14,8 @@ type page struct {
 	// front is where the front matter ends, before its closing "---"; 0 if there is none.
 	front int
 	lines []line
+	// unclosed is the offset of a code fence or comment that hides boxes by never ending, or -1.
+	unclosed int
 }
 
 // A line is one line of a page. Blank lines are left out.
@@ -48,7 +50,7 @@ func (s *source) page() *page {
 func scan(file, text string) *page {
 	p := &page{file: file, text: text, lines: make([]line, 0, min(strings.Count(text, "\n")+1, 4096))}
 	var s scanner
-	blank := true
+	blank, opened := true, 0
 	for start := p.skipFrontMatter(); start < len(text); {
 		end := lineEnd(text, start)
 		l := line{span: span{start, end}, text: strings.TrimRightFunc(text[start:end], unicode.IsSpace), at: start, afterBlank: blank}
@@ -58,11 +60,17 @@ func scan(file, text string) *page {
 			continue
 		}
 		blank = false
+		if s.fence == "" && !s.comment {
+			opened = l.start
+		}
 		s.classify(&l)
 		if last := len(p.lines) - 1; last >= 0 && !l.literal && !l.afterBlank && !s.inList && p.lines[last].isProse() {
 			p.lines[last].level = underline(l.text)
 		}
 		p.lines = append(p.lines, l)
+	}
+	if p.unclosed = -1; (s.fence != "" || s.comment) && strings.Contains(text[opened:], " [ ] ") {
+		p.unclosed = opened
 	}
 	return p
 }

@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -39,6 +40,9 @@ func readOutline(src *source, task func(o *outline, lines []line) (*item, int)) 
 	p := src.page()
 	o := &outline{page: p, doc: &document{frame: []string{squeeze(strings.TrimPrefix(p.text[:p.front], bom))}}, tails: map[string]tail{}}
 	o.doc.add = o.add
+	if p.unclosed >= 0 {
+		o.doc.fault = fmt.Errorf("%s:%d: a code fence or comment never ends, and hides the boxes below it: close it", p.file, 1+strings.Count(p.text[:p.unclosed], "\n"))
+	}
 	for i := 0; i < len(p.lines) && len(o.doc.items) <= maxTasks; {
 		l := &p.lines[i]
 		if it, n := task(o, p.lines[i:]); n > 0 {

@@ -85,7 +85,7 @@ func (r *record) item() *item {
 		case "parallel":
 			it.parallel = isTrue(member)
 		case "model", "maxiterations", "completionpromise", "dependson", "dependencies", "blockedby":
-		case "description", "prompt", "details", "task", "name":
+		case "description", "prompt", "details", "task", "name", "<<":
 			if text := member.prose(); text != it.Title {
 				body = append(body, text)
 			}

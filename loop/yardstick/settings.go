@@ -54,7 +54,7 @@ func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\'
 // or more files, or was npm's placeholder.
 func onlyGrew(d gate.Definition, was, now string) bool {
 	if d.Kind == "script" && strings.Contains(was, "no test specified") {
-		return strings.Contains(now, "test") && !strings.HasPrefix(now, "echo")
+		return containsAny(now, "test", "jest", "mocha", "ava", "tap") && !containsAny(now, "echo", "||")
 	}
 	if d.Kind == "target" {
 		var needed, needs string

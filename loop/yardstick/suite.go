@@ -78,7 +78,7 @@ func (lang *language) read(file, source string) *suite {
 	}
 	each(lang.skip, code, func(from, to int) {
 		t := owner(to)
-		t.skips = append(t.skips, strings.Trim(squeeze(code[from:to]), ",;{ (\"'`"))
+		t.skips = append(t.skips, strings.Trim(squeeze(code[from:to]), ",;#[{ (\"'`"))
 	})
 	each(lang.assertion, code, func(from, to int) {
 		line, _, _ := strings.Cut(prose[from:min(to+maxLine, len(prose))], "\n")

@@ -68,7 +68,8 @@ func successors(changes []*suiteChange) map[*test]*test {
 			break
 		}
 		if i := slices.IndexFunc(came, t.resembles); i >= 0 {
-			next[t], came = came[i], slices.Delete(came, i, i+1)
+			next[t] = came[i]
+			came = slices.Delete(came, i, i+1)
 		}
 	}
 	return next

@@ -1,0 +1,182 @@
+package tasks
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"ralph/loop"
+)
+
+// code lets a raw string hold Markdown's backticks.
+func code(text string) string { return strings.ReplaceAll(text, "´", "`") }
+
+func column[T any](list *List, get func(loop.Task) T) []T {
+	var values []T
+	for _, task := range list.Tasks {
+		values = append(values, get(task))
+	}
+	return values
+}
+
+func ids(list *List) []string { return column(list, func(t loop.Task) string { return t.ID }) }
+
+func equal[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("\n got %#v\nwant %#v", got, want)
+	}
+}
+
+func TestRecordFields(t *testing.T) {
+	list := parse(t, "a.yaml", `
+shared: &shared {model: small}
+tasks:
+  - {id: 1, title: Base, passes: yes}
+  - <<: *shared
+    id: 2
+    title: Cap the fine
+    description: No fine is above the price.
+    acceptanceCriteria: [It is capped, It is tested]
+    notes: Tried once.
+    depends_on: [1]
+    files: [a.go, docs/]
+    verify: go test ./fines
+    max_iterations: 4
+    completion_promise: CAPPED
+`)
+	equal(t, list.Tasks[1], loop.Task{
+		ID: "2", Title: "Cap the fine", Mark: loop.Open, Notes: "Tried once.", DependsOn: []string{"1"},
+		Body:  "model: small\n\nNo fine is above the price.\n\nacceptanceCriteria:\n- It is capped\n- It is tested\n\nfiles:\n- a.go\n- docs/\n\nverify:\ngo test ./fines",
+		Files: []string{"a.go", "docs/"}, Verify: []string{"go test ./fines"}, Model: "small", Promise: "CAPPED", MaxIterations: 4,
+	})
+}
+
+func TestPlanFields(t *testing.T) {
+	file := code("# Cap\n\n**Status:** pending\n**Depends on:** 1 (the base), [002-b.md](002-b.md)\n**Verify:** ´make cap´\n\n" +
+		"## Files\n- ´a.go´ (new)\n- b/c.go: the tests\n\n## Completion notes\n\nTried once.\nVerify: ´true´\n")
+	list := parse(t, "PLAN.md", "- [x] **A** → [a](plan/001-a.md)\n- [x] **B** → [b](plan/002-b.md)\n- [ ] **Cap** — one\n  line. → [c](plan/003-cap.md)\n",
+		"plan/001-a.md", "Other words", "plan/003-cap.md", file)
+	task := list.Tasks[2]
+	equal(t, strings.Contains(task.Body, "## Files") && !strings.Contains(task.Body, "Other") && !strings.Contains(task.Body, "Tried"), true)
+	task.Body = ""
+	equal(t, task, loop.Task{
+		ID: "003-cap", Title: "Cap", Mark: loop.Open, Notes: "Tried once.\nVerify: `true`",
+		DependsOn: []string{"001-a", "002-b"}, Files: []string{"a.go", "b/c.go"}, Verify: []string{"make cap"},
+	})
+}
+
+func TestVerify(t *testing.T) {
+	for text, want := range map[string][]string{
+		`"make a"`:             {"make a"},
+		`["make a", "./b.sh"]`: {"make a", "./b.sh"},
+		`{"command": "x"}`:     {"x"},
+		`[{"run": "x", "expect": "all tests pass"}]`:                  {"x"},
+		`[{"command": "grep -c FIXME a", "expect": "nothing found"}]`: nil,
+		`{"lint": "make lint", "look": "It is blue"}`:                 {"make lint"},
+		`true`: nil,
+	} {
+		equal(t, parse(t, "a.json", `[{"id":1,"verify":`+text+`}]`).Tasks[0].Verify, want)
+	}
+	for text, want := range map[string][]string{
+		"Verify: ´x --y´":                          {"x --y"},
+		"- **Verify**: run ´make a´ and ´make b´":  {"make a", "make b"},
+		"verify: ´go test ./...´ passes":           {"go test ./..."},
+		"**Verify:** make a":                       {"make a"},
+		"Verify:\n  - ´a´\n  - ´b´ (slow)":         {"a", "b"},
+		"Verify:\n  ´´´sh\n  cd a\n  make\n  ´´´":  {"set -e\ncd a\nmake"},
+		"Verify: make sure that it is blue":        nil,
+		"Verify: ´Parse´ returns an error":         nil,
+		"Verify: ´grep FIXME a´ finds nothing":     nil,
+		"- [ ] Verify: ´a´ is a step, not a field": nil,
+	} {
+		equal(t, parse(t, "a.md", code("- [ ] Task\n  "+text+"\n")).Tasks[0].Verify, want)
+	}
+}
+
+func TestMarkdownStructure(t *testing.T) {
+	for text, want := range map[string][]string{
+		"- Phase\n  - [ ] a\n    - [ ] step\n  - [ ] b":           {"a", "b"},
+		"Intro\n2. [ ] a\n  - [ ] step\n+ [] b\n-[ ] c":           {"a", "b", "c"},
+		"<details>\n- [ ] a\n</details>\n## Quoted\n> - [ ] b":    {"a", "b"},
+		"Example:\n\n    - [ ] code\n\n- [ ] a":                   {"a"},
+		"- [ ] a\n  ```\n  never closed\n- [ ] b":                 {"a", "b"},
+		"- [ ] a <!-- why -->\n- [ ] \n- [1] b\n- [P] c":          {"a"},
+		"---\n- [ ] a\n---\n- [ ] b":                              {"a", "b"},
+		"---\ntitle: x\n---\n- [ ] a":                             {"a"},
+		"- [ ] UTF-8 names\n- [ ] **US-7: Log in** now":           {"utf-8-names", "US-7"},
+		"## Task list\n## Task 1 - a\n### Task 1.1: b\n- [ ] c":   {"1", "1.1"},
+		"- [ ] @gates\n- [ ] ???\n- [ ] Vérifier l'affinage":      {"gates", "task-a03b", "vérifier-l-affinage"},
+		"- [ ] Email the customer when the bike is ready at last": {"email-the-customer-when-" + digest("Email the customer when the bike is ready at last")},
+	} {
+		equal(t, ids(parse(t, "a.md", text)), want)
+	}
+}
+
+func TestOptionalHeadings(t *testing.T) {
+	for heading, want := range map[string]loop.Mark{
+		"## Optional": loop.Skipped, "Optional\n---": loop.Skipped, "## Phase 4: Polish (optional)": loop.Skipped, "## Optional extras": loop.Skipped,
+		"## Optional chaining": loop.Open, "## Make the port optional": loop.Open,
+	} {
+		equal(t, parse(t, "a.md", heading+"\n- [ ] a").Tasks[0].Mark, want)
+	}
+}
+
+func TestIDsSurviveReordering(t *testing.T) {
+	tasks := []string{"- [ ] Commit\n  the parser\n", "- [x] Commit\n  the printer\n", "- [ ] C\n", "- [ ] C++\n", "- [ ] Other\n"}
+	forward := ids(parse(t, "a.md", strings.Join(tasks, "")))
+	slices.Reverse(tasks)
+	backward := ids(parse(t, "a.md", strings.Join(tasks, "")))
+	slices.Reverse(backward)
+	equal(t, backward, forward)
+	equal(t, len(slices.Compact(slices.Sorted(slices.Values(forward)))), len(tasks))
+	equal(t, ids(parse(t, "a.md", "- [ ] a\n- [ ] a\n- [ ] a 2\n- [ ] a")), []string{"a", "a-3", "a-2", "a-4"})
+}
+
+func TestStagesAndPriorities(t *testing.T) {
+	stage := func(t loop.Task) int { return t.Stage }
+	priority := func(t loop.Task) int { return t.Priority }
+	list := parse(t, "a.md", "- [ ] T001 a\n- [ ] T002 [P] b\n- [ ] T003 [US1] [P] c (depends on T001)\n- [ ] T004 d\n- [ ] T005 [P] e\n## Next\n- [ ] T006 [P] f")
+	equal(t, column(list, stage), []int{1, 2, 2, 4, 5, 6})
+	equal(t, list.Tasks[2].DependsOn, []string{"T001"})
+	equal(t, column(parse(t, "a.md", "- [ ] a\n- [ ] b"), stage), []int{0, 0})
+
+	list = parse(t, "a.json", `[{"id":1},{"id":2,"parallel_group":2},{"id":3,"parallel_group":1},{"id":4,"parallel_group":2}]`)
+	equal(t, column(list, stage), []int{1, 2, 3, 2})
+	equal(t, column(list, priority), []int{0, 2, 1, 2})
+	list = parse(t, "a.json", `[{"id":1},{"id":2,"priority":"low"},{"id":3,"priority":1.5},{"id":4,"priority":"P0"}]`)
+	equal(t, column(list, priority), []int{3, 2, 1, 0})
+}
+
+func TestFolderAndGroups(t *testing.T) {
+	files := filesOf(
+		"tasks/10-c.md", "# Third\n", "tasks/2-b.md", "---\nid: B\nmodel: small\nmax_iterations: 2\ndependsOn: [A]\n---\n# Second\n",
+		"tasks/1-a.md", "---\nid: A\ntitle: First\nstatus: done\n---\n", "tasks/README.md", "no task", "tasks/11-d.md", "Depends on: 10\n",
+		"tasks/_groups/late.json", `{"name":"late","tasks":["tasks/10-c.md","B"],"max_iterations_per_task":7}`,
+		"tasks/_groups/short.json", `{"tasks":["11-d"]}`, "tasks/_groups/wrong.json", `{"tasks":["Z"]}`,
+	)
+	list, err := Parse(files, "tasks/", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, column(list, func(t loop.Task) string { return t.ID + " " + t.Title }), []string{"A First", "B Second", "10-c Third", "11-d 11-d"})
+	checkMarks(t, list)
+
+	if list, err = Parse(files, "tasks", "late"); err != nil {
+		t.Fatal(err)
+	}
+	next, _ := loop.Pick(list.Tasks, nil)
+	equal(t, next.ID, "10-c")
+	equal(t, column(list, func(t loop.Task) int { return t.MaxIterations + len(t.DependsOn) }), []int{2, 7})
+	checkMarks(t, list)
+
+	files["tasks/_groups/late.json"] = []byte(`{"tasks":["B"]}`)
+	equal(t, list.Reconcile(files, "B").Illegal, []Illegal{{"tasks/_groups/late.json", "changed the list outside its tasks"}})
+
+	for group, want := range map[string]string{"short": "not in the group", "wrong": `names "Z"`, "none": "no group", "../x": "is a path"} {
+		if _, err := Parse(files, "tasks", group); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("group %s: error = %v, want %q", group, err, want)
+		}
+	}
+}
