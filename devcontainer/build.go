@@ -1,0 +1,183 @@
+package devcontainer
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/moby/patternmatcher/ignorefile"
+	"github.com/spf13/pflag"
+)
+
+// Build is one image build.
+type Build struct {
+	// Dockerfile is a path in the archive that WriteContext writes.
+	Dockerfile                string
+	Args, Labels              map[string]string
+	Target, Network, Platform string
+	CacheFrom, ExtraHosts     []string
+	NoCache                   bool
+	// Pull lists the images that the Dockerfile uses. The builder has no
+	// credentials, so the caller first pulls those that the engine lacks.
+	Pull []string
+
+	files  []file   // these come first, and hide dir's files of the same name
+	dir    string   // may be empty
+	ignore []string // the patterns of .dockerignore
+	copied []string // a digest of each file that the Dockerfile copies by name
+}
+
+// loadImage sets either d.Image or d.Build.
+func (d *Definition) loadImage() (err error) {
+	switch dockerfile := cmp.Or(d.config.Build.Dockerfile, d.config.Dockerfile); {
+	case d.File == "":
+		d.Build = d.generatedBuild(defaultDockerfile(d.options))
+	case dockerfile != "":
+		if d.Build, err = d.projectBuild(d.path(dockerfile)); err != nil {
+			return d.doc.errorAt("build", err)
+		}
+	case d.config.Image != "":
+		d.Image = d.config.Image
+	default:
+		return d.doc.errorAt("image", errors.New(`give an "image", or a "build" with a "dockerfile"`))
+	}
+	return nil
+}
+
+// generatedBuild builds a Dockerfile of ralph's own.
+func (d *Definition) generatedBuild(dockerfile []byte, files ...file) *Build {
+	build := &Build{
+		Dockerfile: "Dockerfile", Args: map[string]string{}, Network: d.options.BuildNetwork, Platform: d.run.Platform,
+		files: append(files, plainFile("Dockerfile", dockerfile), plainFile(certsFile, d.certs)),
+	}
+	d.offerBaseImage(build, dockerfile)
+	build.Pull = parseDockerfile(dockerfile, build.Args).images("")
+	return build
+}
+
+// offerBaseImage passes the user's base image to a Dockerfile that takes one,
+// as the default does, also once it has been written out.
+func (d *Definition) offerBaseImage(build *Build, dockerfile []byte) {
+	if d.options.BaseImage != "" && bytes.Contains(dockerfile, []byte(baseImageArg)) {
+		build.Args[baseImageArg] = d.options.BaseImage
+	}
+}
+
+func (d *Definition) projectBuild(name string) (*Build, error) {
+	config := d.config.Build
+	dockerfile, err := d.read(name, maxDocument)
+	if err != nil {
+		return nil, err
+	}
+	context := d.path(cmp.Or(config.Context, d.config.Context, "."))
+	build := &Build{Args: map[string]string{}, Target: config.Target, CacheFrom: config.CacheFrom, Platform: d.run.Platform}
+	if build.dir, err = d.reach(context); err != nil {
+		return nil, err
+	}
+	if err := d.applyBuildOptions(build); err != nil {
+		return nil, err
+	}
+	if build.ignore, err = d.readIgnore(name+".dockerignore", filepath.Join(context, ".dockerignore")); err != nil {
+		return nil, err
+	}
+	d.offerBaseImage(build, dockerfile)
+
+	build.Dockerfile = ".devcontainer.Dockerfile"
+	if rel, ok := within(context, name); ok {
+		build.Dockerfile = rel
+	}
+	build.files = []file{plainFile(build.Dockerfile, dockerfile)}
+	parsed := parseDockerfile(dockerfile, build.Args)
+	if len(parsed.stages) == 0 {
+		return nil, fmt.Errorf("%s has no FROM line", d.display(name))
+	}
+	if len(d.certs) > 0 && slices.Contains(parsed.sources, certsFile) {
+		build.files = append(build.files, plainFile(certsFile, d.certs))
+	}
+	build.Pull = parsed.images(build.Target)
+	build.copied = digestSources(build.dir, parsed.sources, filepath.Join(d.options.Project, ".devcontainer"))
+	return build, nil
+}
+
+// applyBuildOptions reads build.args, and the flags of docker build that ralph understands.
+func (d *Definition) applyBuildOptions(build *Build) error {
+	args := &d.config.Build.Args
+	flags := pflag.NewFlagSet("options", pflag.ContinueOnError)
+	flags.Func("build-arg", "", d.assign(args))
+	flags.StringVar(&build.Target, "target", build.Target, "")
+	flags.StringVar(&build.Platform, "platform", build.Platform, "")
+	flags.StringVar(&build.Network, "network", "", "")
+	flags.BoolVar(&build.NoCache, "no-cache", false, "")
+	flags.Func("add-host", "", collect(&build.ExtraHosts, verbatim))
+	flags.Func("cache-from", "", collect(&build.CacheFrom, verbatim))
+	flags.Func("label", "", labels(&build.Labels))
+	flags.String("progress", "", "") // ralph shows progress in its own way
+	if err := parseFlags(flags, d.config.Build.Options); err != nil {
+		return fmt.Errorf("options: %w", err)
+	}
+	for name, value := range *args {
+		build.Args[name] = string(value)
+	}
+	if !slices.Contains([]string{"", "default", "none", d.options.BuildNetwork}, build.Network) {
+		d.asked = append(d.asked, Request{Kind: RequestNetwork, Detail: "a build with --network=" + build.Network, Origin: d.doc.name})
+	}
+	for _, host := range build.ExtraHosts {
+		d.asked = append(d.asked, Request{Kind: RequestNetwork, Detail: "a build with --add-host=" + host, Origin: d.doc.name})
+	}
+	if d.options.BuildNetwork == "none" || build.Network == "" {
+		build.Network = d.options.BuildNetwork
+	}
+	return nil
+}
+
+// readIgnore returns the patterns in the first of names that exists.
+func (d *Definition) readIgnore(names ...string) ([]string, error) {
+	for _, name := range names {
+		if data, err := d.read(name, maxDocument); err == nil {
+			return ignorefile.ReadAll(bytes.NewReader(data))
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
+// digestSources digests the files that COPY and ADD name. It enters a folder only
+// under own: with `COPY . .`, every edit of the project would mean a rebuild.
+// What cannot be read is left for the build to report.
+func digestSources(dir string, sources []string, own string) (digests []string) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil
+	}
+	defer root.Close()
+	digest := func(name string, item fs.DirEntry, err error) error {
+		if err != nil {
+			return fs.SkipDir
+		}
+		if _, ok := within(own, filepath.Join(dir, name)); item.IsDir() && !ok {
+			return fs.SkipDir
+		}
+		if info, err := item.Info(); err == nil && info.Size() > maxDocument {
+			digests = append(digests, fmt.Sprint(name, info.Size(), info.ModTime().UnixNano()))
+		} else if item.Type().IsRegular() {
+			data, _ := root.ReadFile(name)
+			digests = append(digests, fmt.Sprintf("%s %x", name, sha256.Sum256(data)))
+		}
+		return nil
+	}
+	for _, source := range sources {
+		matches, _ := fs.Glob(root.FS(), path.Join(".", path.Clean("/"+source)))
+		for _, match := range matches {
+			_ = fs.WalkDir(root.FS(), match, digest) // digest returns no error
+		}
+	}
+	return digests
+}

@@ -1,0 +1,173 @@
+package devcontainer
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// hostAccess holds the mergeable properties that a Feature may set.
+type hostAccess struct {
+	Init        bool        `json:"init"`
+	Privileged  bool        `json:"privileged"`
+	CapAdd      []string    `json:"capAdd"`
+	SecurityOpt []string    `json:"securityOpt"`
+	Mounts      []mountSpec `json:"mounts"`
+	Entrypoint  string      `json:"entrypoint"`
+
+	OnCreate      commands `json:"onCreateCommand"`
+	UpdateContent commands `json:"updateContentCommand"`
+	PostCreate    commands `json:"postCreateCommand"`
+	PostStart     commands `json:"postStartCommand"`
+	PostAttach    commands `json:"postAttachCommand"`
+}
+
+// metadata holds the properties that merge: those of an image's label, and of devcontainer.json.
+type metadata struct {
+	hostAccess
+	ContainerEnv    map[string]scalar  `json:"containerEnv"`
+	RemoteEnv       map[string]*scalar `json:"remoteEnv" expand:"late"`
+	ContainerUser   string             `json:"containerUser"`
+	RemoteUser      string             `json:"remoteUser"`
+	UpdateUID       *bool              `json:"updateRemoteUserUID"`
+	EnvProbe        envProbe           `json:"userEnvProbe"`
+	OverrideCommand *bool              `json:"overrideCommand"`
+	ShutdownAction  string             `json:"shutdownAction"`
+	ForwardPorts    []scalar           `json:"forwardPorts"`
+}
+
+// config is devcontainer.json.
+type config struct {
+	metadata
+	Name         string                    `json:"name"`
+	Image        string                    `json:"image"`
+	Build        buildConfig               `json:"build"`
+	Dockerfile   string                    `json:"dockerFile"` // the older spelling of build.dockerfile
+	Context      string                    `json:"context"`    // and of build.context
+	Compose      list                      `json:"dockerComposeFile"`
+	RunArgs      []string                  `json:"runArgs"`
+	AppPort      list                      `json:"appPort"`
+	Features     map[string]featureOptions `json:"features"`
+	InstallOrder []string                  `json:"overrideFeatureInstallOrder"`
+	Initialize   commands                  `json:"initializeCommand"`
+}
+
+type workspaceConfig struct {
+	Folder string `json:"workspaceFolder"`
+	Mount  string `json:"workspaceMount"`
+}
+
+type buildConfig struct {
+	Dockerfile string            `json:"dockerfile"`
+	Context    string            `json:"context"`
+	Args       map[string]scalar `json:"args"`
+	Target     string            `json:"target"`
+	CacheFrom  list              `json:"cacheFrom"`
+	Options    []string          `json:"options"`
+}
+
+// scalar is a string, a number or a boolean, as text.
+type scalar string
+
+func (s *scalar) UnmarshalJSON(data []byte) error {
+	switch data[0] {
+	case '"', 'n', '{', '[':
+		return json.Unmarshal(data, (*string)(s))
+	}
+	*s = scalar(data)
+	return nil
+}
+
+// list is one scalar or an array of them.
+type list []string
+
+func (l *list) UnmarshalJSON(data []byte) error {
+	if data[0] != '[' && data[0] != 'n' {
+		data = slices.Concat([]byte("["), data, []byte("]"))
+	}
+	var items []scalar
+	err := json.Unmarshal(data, &items)
+	*l = nil
+	for _, item := range items {
+		*l = append(*l, string(item))
+	}
+	return err
+}
+
+// Hook is a moment in a container's life, named as in devcontainer.json.
+type Hook string
+
+// The hooks, in running order. The first three run once for each container,
+// PostStart at each start, and PostAttach each time that someone enters.
+const (
+	OnCreate      Hook = "onCreateCommand"
+	UpdateContent Hook = "updateContentCommand"
+	PostCreate    Hook = "postCreateCommand"
+	PostStart     Hook = "postStartCommand"
+	PostAttach    Hook = "postAttachCommand"
+)
+
+// Step is what one source runs at one hook, as the remote user and in the
+// container's Folder. Its commands run in parallel. A failure skips the later
+// steps; a step counts as done only once it has succeeded.
+type Step struct {
+	Hook     Hook
+	Origin   string
+	Commands []Command
+}
+
+// Command is a program and its arguments. It has a Name if it is one of several.
+type Command struct {
+	Name string
+	Argv []string
+}
+
+// commands is a lifecycle property: a script, an argv, or an object of either.
+type commands []Command
+
+func (c *commands) UnmarshalJSON(data []byte) error {
+	named := map[string]json.RawMessage{}
+	if data[0] != '{' {
+		named[""] = data
+	} else if err := json.Unmarshal(data, &named); err != nil {
+		return err
+	}
+	*c = nil
+	for _, name := range slices.Sorted(maps.Keys(named)) {
+		var script string
+		var argv []string
+		if json.Unmarshal(named[name], &script) != nil && json.Unmarshal(named[name], &argv) != nil {
+			return errors.New("a command must be a string, an array of strings, or an object of those")
+		}
+		if script != "" {
+			argv = []string{"/bin/sh", "-c", script}
+		}
+		if len(argv) > 0 {
+			*c = append(*c, Command{Name: name, Argv: argv})
+		}
+	}
+	return nil
+}
+
+func (h hostAccess) commands(hook Hook) commands {
+	return map[Hook]commands{
+		OnCreate: h.OnCreate, UpdateContent: h.UpdateContent, PostCreate: h.PostCreate,
+		PostStart: h.PostStart, PostAttach: h.PostAttach,
+	}[hook]
+}
+
+// envProbe is a value of userEnvProbe.
+type envProbe string
+
+func (p *envProbe) UnmarshalText(text []byte) error {
+	if *p = envProbe(text); *p != "none" && p.shellFlags() == "" {
+		return fmt.Errorf("%q must be none, loginShell, interactiveShell or loginInteractiveShell", text)
+	}
+	return nil
+}
+
+func (p envProbe) shellFlags() string {
+	return map[envProbe]string{"": "-lic", "loginInteractiveShell": "-lic", "loginShell": "-lc", "interactiveShell": "-ic"}[p]
+}

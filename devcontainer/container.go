@@ -1,0 +1,191 @@
+package devcontainer
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Image is what the engine reports of the image that a [Definition] named or built.
+type Image struct {
+	// Ref is a tag by which the engine knows the image.
+	Ref                  string
+	User                 string
+	Env, Entrypoint, Cmd []string
+	Labels               map[string]string
+}
+
+// Container is the merged configuration. All but its Layer can be stored as JSON
+// and used again for as long as the definition's Hash stays the same.
+type Container struct {
+	// Layer adds certificates, Features, agent CLIs and the user's UID to the
+	// image. It is nil if the image can run as it is.
+	Layer *Build `json:"-"`
+	// Requests are those of the definition, the image and the Features together.
+	Requests Requests
+
+	// Workspace is where the project's root goes, and Folder is where commands run.
+	Workspace, Folder string
+	// User runs the container's first process, and RemoteUser everything else.
+	User, RemoteUser string
+	// Entrypoint and Cmd run the Features' entrypoints and then keep the container alive.
+	Entrypoint, Cmd []string
+	// Env is fixed when the container is made.
+	Env map[string]string
+	// RemoteEnv and EnvProbe are the inputs of ExecEnv and Probe.
+	RemoteEnv map[string]*string
+	EnvProbe  string
+
+	Mounts []Mount
+	Ports  []Port
+	// ForwardPorts are hints for an editor; nothing publishes them.
+	ForwardPorts []string
+	Run          RunArgs
+	// Steps are the lifecycle commands, in running order.
+	Steps []Step
+	// KeepRunning says that the container should outlive its last shell.
+	KeepRunning bool
+}
+
+// source is one layer of configuration.
+type source struct {
+	metadata
+	origin string
+}
+
+const metadataLabel = "devcontainer.metadata"
+
+// Resolve fetches the Features, and merges the image's label, the Features and
+// the file, in that order. The definition's Requests must have been approved.
+func (d *Definition) Resolve(ctx context.Context, image Image) (*Container, error) {
+	vars := *d.vars
+	vars.requests = slices.Clone(vars.requests)
+	container, err := d.resolve(ctx, image, &vars)
+	if err != nil {
+		return nil, vars.hideInError(err)
+	}
+	return container, nil
+}
+
+func (d *Definition) resolve(ctx context.Context, image Image, vars *variables) (*Container, error) {
+	sources, err := labelSources(image.Labels[metadataLabel], vars)
+	if err != nil {
+		return nil, err
+	}
+	features, err := d.resolveFeatures(ctx, vars)
+	if err != nil {
+		return nil, err
+	}
+	for _, feature := range features {
+		sources = append(sources, source{metadata{hostAccess: feature.hostAccess}, feature.origin()})
+	}
+	var asked Requests
+	for _, source := range sources {
+		anchorBinds(source.Mounts, d.options.Project)
+		asked = append(asked, source.requests(source.origin, vars.id)...)
+	}
+	sources = append(sources, source{d.config.metadata, d.doc.name})
+
+	c := &Container{
+		Workspace: d.workspace, Folder: vars.folder, User: cmp.Or(image.User, "root"),
+		Env: map[string]string{}, RemoteEnv: map[string]*string{}, Ports: d.run.Ports, Run: d.run.RunArgs,
+		Requests: slices.Concat(d.asked, asked).settle(vars),
+	}
+	var updateUID, overrideCommand *bool
+	for _, source := range sources {
+		c.merge(source.metadata)
+		updateUID, overrideCommand = cmp.Or(source.UpdateUID, updateUID), cmp.Or(source.OverrideCommand, overrideCommand)
+	}
+	c.RemoteUser = cmp.Or(c.RemoteUser, c.User)
+	// The project is mounted by the caller, and no other mount may take its place.
+	c.Mounts = slices.DeleteFunc(c.Mounts, func(m Mount) bool { return m.Target == c.Workspace })
+	c.Entrypoint, c.Steps = entrypoint(sources), steps(sources)
+	if overrideCommand != nil && !*overrideCommand {
+		c.Cmd = slices.Concat(image.Entrypoint, image.Cmd)
+	}
+	owner := d.options.Owner
+	if updateUID != nil && !*updateUID {
+		owner = nil
+	}
+	c.Layer, err = d.layer(image, c, features, owner)
+	return c, err
+}
+
+// labelSources reads an image's metadata label: an array of objects, or one object.
+func labelSources(label string, vars *variables) ([]source, error) {
+	const origin = "the image's " + metadataLabel + " label"
+	if label = strings.TrimSpace(label); !strings.HasPrefix(label, "[") {
+		label = "[" + label + "]"
+	}
+	var entries []json.RawMessage
+	if err := json.Unmarshal([]byte(label), &entries); err != nil {
+		return nil, fmt.Errorf("%s is not valid JSON, so build the image again: %w", origin, err)
+	}
+	sources := make([]source, len(entries))
+	for i, entry := range entries {
+		doc, err := parseDocument(origin, entry)
+		if err != nil {
+			return nil, err
+		}
+		sources[i].origin = origin
+		if err := doc.decode(&sources[i].metadata, vars); err != nil {
+			return nil, err
+		}
+	}
+	return sources, nil
+}
+
+// merge lays m over what came before it.
+func (c *Container) merge(m metadata) {
+	c.User, c.RemoteUser = cmp.Or(m.ContainerUser, c.User), cmp.Or(m.RemoteUser, c.RemoteUser)
+	c.EnvProbe = cmp.Or(string(m.EnvProbe), c.EnvProbe)
+	if m.ShutdownAction != "" {
+		c.KeepRunning = m.ShutdownAction == "none"
+	}
+	for name, value := range m.ContainerEnv {
+		c.Env[name] = string(value)
+	}
+	for name, value := range m.RemoteEnv {
+		c.RemoteEnv[name] = (*string)(value)
+	}
+	for _, mount := range m.Mounts {
+		c.Mounts = append(slices.DeleteFunc(c.Mounts, func(old Mount) bool { return old.Target == mount.Target }), mount.Mount)
+	}
+	c.Run.Init, c.Run.Privileged = c.Run.Init || m.Init, c.Run.Privileged || m.Privileged
+	c.Run.CapAdd, c.Run.SecurityOpt = union(c.Run.CapAdd, m.CapAdd), union(c.Run.SecurityOpt, m.SecurityOpt)
+	c.ForwardPorts = union(c.ForwardPorts, m.ForwardPorts)
+}
+
+func union[S ~string](have []string, more []S) []string {
+	for _, item := range more {
+		if !slices.Contains(have, string(item)) {
+			have = append(have, string(item))
+		}
+	}
+	return have
+}
+
+// entrypoint runs each Feature's entrypoint and then its own arguments. With none, it sleeps until it is stopped.
+func entrypoint(sources []source) []string {
+	script := "trap 'exit 0' TERM\n"
+	for _, source := range sources {
+		if source.Entrypoint != "" {
+			script += source.Entrypoint + "\n"
+		}
+	}
+	return []string{"/bin/sh", "-c", script + "exec \"$@\"\nwhile :; do sleep 3600 & wait $!; done", "-"}
+}
+
+func steps(sources []source) (all []Step) {
+	for _, hook := range []Hook{OnCreate, UpdateContent, PostCreate, PostStart, PostAttach} {
+		for _, source := range sources {
+			if commands := source.commands(hook); len(commands) > 0 {
+				all = append(all, Step{Hook: hook, Origin: source.origin, Commands: commands})
+			}
+		}
+	}
+	return all
+}

@@ -1,0 +1,126 @@
+package devcontainer
+
+import (
+	"archive/tar"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/docker/go-units"
+	"github.com/moby/patternmatcher"
+)
+
+const maxContext = 4 << 30
+
+// WriteContext writes the build's context as a tar archive, without what
+// .dockerignore excludes. A link is stored as a link, never followed.
+func (b *Build) WriteContext(w io.Writer) error {
+	archive := tar.NewWriter(w)
+	for _, entry := range b.files {
+		if err := writeHeader(archive, entry, int64(len(entry.Data))); err != nil {
+			return err
+		}
+		if entry.Mode.IsRegular() {
+			if _, err := archive.Write(entry.Data); err != nil {
+				return err
+			}
+		}
+	}
+	if b.dir != "" {
+		if err := b.writeFolder(archive); err != nil {
+			return fmt.Errorf("pack %s: %w", b.dir, err)
+		}
+	}
+	return archive.Close()
+}
+
+func (b *Build) writeFolder(archive *tar.Writer) error {
+	ignore, err := patternmatcher.New(b.ignore)
+	if err != nil {
+		return fmt.Errorf(".dockerignore: %w", err)
+	}
+	root, err := os.OpenRoot(b.dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	var total int64
+	return fs.WalkDir(root.FS(), ".", func(name string, item fs.DirEntry, err error) error {
+		if err != nil || name == "." {
+			return err
+		}
+		ignored, err := ignore.MatchesOrParentMatches(name)
+		switch {
+		case err != nil:
+			return fmt.Errorf(".dockerignore: %w", err)
+		case ignored && item.IsDir() && !mayReturn(ignore, name):
+			return fs.SkipDir
+		case ignored || slices.ContainsFunc(b.files, func(f file) bool { return f.Name == name }):
+			return nil
+		}
+		info, err := item.Info()
+		if err != nil {
+			return err
+		}
+		if total += info.Size(); total > maxContext {
+			return fmt.Errorf("it is larger than %s: list what the build does not need in .dockerignore", units.BytesSize(maxContext))
+		}
+		return writeEntry(archive, root, file{Name: name, Mode: info.Mode()}, info.Size())
+	})
+}
+
+// mayReturn reports whether a !pattern could bring back something under an ignored folder.
+func mayReturn(ignore *patternmatcher.PatternMatcher, dir string) bool {
+	return slices.ContainsFunc(ignore.Patterns(), func(pattern *patternmatcher.Pattern) bool {
+		fixed := pattern.String()
+		if i := strings.IndexAny(fixed, `*?[\`); i >= 0 {
+			fixed = fixed[:i]
+			return pattern.Exclusion() && (strings.HasPrefix(dir, fixed) || strings.HasPrefix(fixed, dir+"/"))
+		}
+		return pattern.Exclusion() && strings.HasPrefix(fixed, dir+"/")
+	})
+}
+
+// writeEntry copies one entry of root. It leaves out sockets, pipes and devices.
+func writeEntry(archive *tar.Writer, root *os.Root, entry file, size int64) error {
+	switch entry.Mode.Type() {
+	case fs.ModeDir:
+		return writeHeader(archive, entry, 0)
+	case fs.ModeSymlink:
+		target, err := root.Readlink(entry.Name)
+		if err != nil {
+			return err
+		}
+		entry.Data = []byte(target)
+		return writeHeader(archive, entry, 0)
+	case 0:
+		content, err := root.Open(entry.Name)
+		if err != nil {
+			return err
+		}
+		defer content.Close()
+		if err := writeHeader(archive, entry, size); err != nil {
+			return err
+		}
+		_, err = io.CopyN(archive, content, size)
+		return err
+	}
+	return nil
+}
+
+// writeHeader records no owner and no time, so equal files give an equal archive.
+func writeHeader(archive *tar.Writer, entry file, size int64) error {
+	header := tar.Header{Name: entry.Name, Mode: int64(entry.Mode.Perm())}
+	switch entry.Mode.Type() {
+	case fs.ModeDir:
+		header.Typeflag, header.Name = tar.TypeDir, entry.Name+"/"
+	case fs.ModeSymlink:
+		header.Typeflag, header.Linkname = tar.TypeSymlink, string(entry.Data)
+	default:
+		header.Typeflag, header.Size = tar.TypeReg, size
+	}
+	return archive.WriteHeader(&header)
+}

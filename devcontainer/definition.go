@@ -1,0 +1,254 @@
+package devcontainer
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+)
+
+// Options are the user's settings. None of them comes from devcontainer.json.
+type Options struct {
+	// Project is the absolute path of the project's root.
+	Project string
+	// File names a devcontainer.json. Without it Load searches the project, and
+	// uses the default if it finds none.
+	File string
+	// Default chooses the embedded default whatever the project holds.
+	Default bool
+	// LookupEnv reads the host's environment. Nil is an empty one.
+	LookupEnv func(string) (string, bool) `json:"-"`
+
+	// BaseImage is the Debian image that the default, and the agents' Node, are built from.
+	BaseImage string
+	// BuildNetwork is the network of every build; empty is the engine's own.
+	BuildNetwork string
+	// CACerts are PEM files that the image must trust.
+	CACerts []string
+	// DockerCLI adds the Docker client to the default image.
+	DockerCLI bool
+	// Agents are installed on top of any image.
+	Agents []Agent
+	// Owner, if set, becomes the remote user's UID and GID.
+	Owner *Owner
+	// Dirs are made in the image and given to the remote user, so that a volume
+	// mounted there is that user's. A relative one is under the user's home.
+	Dirs []string
+}
+
+// Agent is an agent CLI: a program, and the npm package that holds it.
+type Agent struct{ Program, Package string }
+
+// Owner is a user of the host.
+type Owner struct{ UID, GID int }
+
+// Definition is what the project's own files say about its container.
+type Definition struct {
+	// File is the path of devcontainer.json; it is empty for the default.
+	File string
+	Name string
+	// Hash changes when the container must be made again. It covers the options and
+	// every local input, but not what an image's or a Feature's tag points to.
+	Hash string
+	// Either Image is pulled or Build is run.
+	Image string
+	Build *Build
+	// Initialize runs on the host, in parallel and in the project, before anything is built.
+	Initialize []Command
+	// Requests are those of the file alone.
+	Requests Requests
+
+	options   Options
+	doc       *document
+	config    config
+	vars      *variables
+	asked     Requests // as found, before settle
+	workspace string
+	run       runFlags
+	certs     []byte
+	local     map[string][]file // the files of each local Feature, by folder
+	lock      lockfile
+	transport http.RoundTripper // nil but in tests
+}
+
+// ErrCompose is returned for a devcontainer.json that is based on Docker Compose.
+var ErrCompose = errors.New("ralph cannot start a Docker Compose devcontainer")
+
+// Load reads the project's definition. It reads a few local files and nothing
+// else, so it is cheap enough for every start.
+func Load(options Options) (*Definition, error) {
+	// Paths are compared after resolving links, so the root must be resolved too.
+	project, err := filepath.EvalSymlinks(options.Project)
+	if err != nil {
+		return nil, fmt.Errorf("open the project: %w", err)
+	}
+	options.Project = project
+	d := &Definition{options: options, local: map[string][]file{}}
+	if d.File, err = find(options); err != nil {
+		return nil, err
+	}
+	d.vars = newVariables(project, d.File, options.LookupEnv)
+	if err := d.load(); err != nil {
+		return nil, d.vars.hideInError(err)
+	}
+	d.asked = append(d.asked, d.config.requests(d.doc.name, d.vars.id)...)
+	d.Requests = d.asked.settle(d.vars)
+	return d, nil
+}
+
+func (d *Definition) load() (err error) {
+	if d.certs, err = readCerts(d.options.CACerts); err != nil {
+		return err
+	}
+	if err := d.parse(); err != nil {
+		return err
+	}
+	if len(d.config.Compose) > 0 {
+		return d.doc.errorAt("dockerComposeFile",
+			fmt.Errorf(`%w; to use the default image, set devcontainer = "default" under [sandbox] in ralph.toml`, ErrCompose))
+	}
+	d.Name = cmp.Or(d.config.Name, filepath.Base(d.options.Project))
+	for _, step := range []func() error{d.loadRunArgs, d.loadImage, d.loadFeatures} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	d.Initialize = d.config.Initialize
+	for _, command := range d.Initialize {
+		d.asked = append(d.asked, commandRequest(command, d.options.Project, d.doc.name))
+	}
+	return d.hash()
+}
+
+// find returns the devcontainer.json to use, or "" for the default.
+func find(options Options) (string, error) {
+	switch {
+	case options.Default:
+		return "", nil
+	case options.File != "":
+		return absolute(options.Project, options.File), nil
+	}
+	for _, name := range []string{".devcontainer/devcontainer.json", ".devcontainer.json"} {
+		if _, err := os.Lstat(absolute(options.Project, name)); err == nil {
+			return absolute(options.Project, name), nil
+		}
+	}
+	found, err := fs.Glob(os.DirFS(options.Project), ".devcontainer/*/devcontainer.json")
+	switch {
+	case err != nil || len(found) == 0:
+		return "", err
+	case len(found) > 1:
+		return "", fmt.Errorf("the project has several devcontainers, %q: name one as devcontainer under [sandbox] in ralph.toml", found)
+	}
+	return absolute(options.Project, found[0]), nil
+}
+
+func (d *Definition) parse() (err error) {
+	name, data := "the default devcontainer", asset("default/devcontainer.json")
+	if d.File != "" {
+		name = d.display(d.File)
+		if data, err = d.read(d.File, maxDocument); err != nil {
+			return err
+		}
+	}
+	if d.doc, err = parseDocument(name, data); err != nil {
+		return err
+	}
+	// The workspace comes first, because every other property may refer to it.
+	var place workspaceConfig
+	if err := d.doc.decode(&place, d.vars); err != nil {
+		return err
+	}
+	extra, err := d.placeWorkspace(place)
+	if err != nil {
+		return err
+	}
+	if err := d.doc.decode(&d.config, d.vars); err != nil {
+		return err
+	}
+	d.config.Mounts = append(extra, d.config.Mounts...)
+	return nil
+}
+
+// placeWorkspace settles where the project goes and which folder commands run in.
+// A workspaceMount of anything but the project is returned as a mount like any other.
+func (d *Definition) placeWorkspace(place workspaceConfig) (extra []mountSpec, err error) {
+	folder := place.Folder
+	if folder != "" && !path.IsAbs(folder) {
+		return nil, d.doc.errorAt("workspaceFolder", fmt.Errorf("%q must be an absolute path", folder))
+	}
+	d.workspace = path.Join("/workspaces", filepath.Base(d.options.Project))
+	if folder != "" && !strings.HasPrefix(path.Clean(folder)+"/", d.workspace+"/") {
+		d.workspace = path.Clean(folder)
+	}
+	if place.Mount != "" {
+		mount, err := parseMount(place.Mount)
+		switch {
+		case err != nil:
+			return nil, d.doc.errorAt("workspaceMount", err)
+		case mount.Type == MountBind && absolute(d.options.Project, mount.Source) == d.options.Project:
+			d.workspace = mount.Target
+		case mount.Target == d.workspace:
+			return nil, d.doc.errorAt("workspaceMount", fmt.Errorf("%s must hold the project: use source=${localWorkspaceFolder},type=bind", mount.Target))
+		default:
+			extra = []mountSpec{{mount}}
+		}
+	}
+	d.vars.folder = path.Clean(cmp.Or(folder, d.workspace))
+	return extra, nil
+}
+
+// hash digests the decoded configuration, so a comment or an editor's setting rebuilds nothing.
+func (d *Definition) hash() error {
+	sum := sha256.New()
+	inputs := []any{d.options, d.config, d.vars.folder, d.workspace, d.run, d.certs, d.lock, d.local, layerFiles(), asset("default/node.Dockerfile")}
+	if d.Build != nil {
+		inputs = append(inputs, d.Build, d.Build.files, d.Build.copied)
+	}
+	if err := json.NewEncoder(sum).Encode(inputs); err != nil {
+		return fmt.Errorf("hash the configuration: %w", err)
+	}
+	d.Hash = hex.EncodeToString(sum.Sum(nil))
+	return nil
+}
+
+// path resolves a path that devcontainer.json gives.
+func (d *Definition) path(name string) string { return absolute(filepath.Dir(d.File), name) }
+
+// display names a file of the host as the user would.
+func (d *Definition) display(name string) string {
+	if rel, ok := within(d.options.Project, name); ok {
+		return rel
+	}
+	return name
+}
+
+// reach resolves the links in name. If that leads out of the project, it adds a request.
+func (d *Definition) reach(name string) (string, error) {
+	resolved, err := filepath.EvalSymlinks(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("%s: %w", d.display(name), fs.ErrNotExist)
+	} else if err != nil {
+		return "", err
+	}
+	if _, ok := within(d.options.Project, resolved); !ok {
+		d.asked = append(d.asked, Request{Kind: RequestRead, Detail: resolved, Origin: d.display(d.File)})
+	}
+	return resolved, nil
+}
+
+// read returns a file that the project names.
+func (d *Definition) read(name string, limit int64) ([]byte, error) {
+	if _, err := d.reach(name); err != nil {
+		return nil, err
+	}
+	return readFile(name, limit)
+}

@@ -1,0 +1,124 @@
+package devcontainer
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/docker/go-units"
+	"github.com/tailscale/hujson"
+)
+
+// maxDocument bounds each JSON file, label and Dockerfile.
+const maxDocument = 256 << 10
+
+const byteOrderMark = "\uFEFF"
+
+// document is a JSON object, with comments and trailing commas, that can say on
+// which line a property stands.
+type document struct {
+	name    string
+	data    []byte
+	members []hujson.ObjectMember
+}
+
+func parseDocument(name string, data []byte) (*document, error) {
+	if len(data) > maxDocument {
+		return nil, fmt.Errorf("%s is larger than %s", name, units.BytesSize(maxDocument))
+	}
+	// hujson wants a newline after a last comment.
+	data = slices.Concat(bytes.TrimPrefix(data, []byte(byteOrderMark)), []byte("\n"))
+	value, err := hujson.Parse(bytes.Clone(data))
+	if err != nil {
+		return nil, fmt.Errorf("%s: not valid JSON at %s", name, strings.TrimPrefix(err.Error(), "hujson: "))
+	}
+	value.Standardize()
+	object, ok := value.Value.(*hujson.Object)
+	if !ok {
+		return nil, fmt.Errorf("%s: line 1: the file must hold one JSON object", name)
+	}
+	return &document{name: name, data: data, members: object.Members}, nil
+}
+
+// errorAt says where property stands, if it does.
+func (d *document) errorAt(property string, err error) error {
+	for _, member := range slices.Backward(d.members) {
+		if memberName(member) == property {
+			line := 1 + bytes.Count(d.data[:member.Name.StartOffset], []byte("\n"))
+			return fmt.Errorf("%s: line %d: %s: %w", d.name, line, property, err)
+		}
+	}
+	return fmt.Errorf("%s: %w", d.name, err)
+}
+
+// decode fills the struct that target points to, one property at a time, with
+// variables expanded. A property that has no field is not even expanded, so an
+// editor's settings ask nothing of the host. The tag expand:"never" leaves a
+// field's text alone, and expand:"late" leaves environment variables in it.
+func (d *document) decode(target any, vars *variables) error {
+	fields := reflect.ValueOf(target).Elem()
+	for _, field := range reflect.VisibleFields(fields.Type()) {
+		name := field.Tag.Get("json")
+		for _, member := range d.members {
+			if name == "" || memberName(member) != name {
+				continue
+			}
+			value := member.Value.Clone()
+			switch field.Tag.Get("expand") {
+			case "":
+				rewriteStrings(&value, func(text string) string { return vars.expand(text, d.name) })
+			case "late":
+				rewriteStrings(&value, func(text string) string { return vars.expandPlaces(text, d.name) })
+			}
+			if err := json.Unmarshal(value.Pack(), fields.FieldByIndex(field.Index).Addr().Interface()); err != nil {
+				return d.errorAt(name, plainly(err))
+			}
+		}
+	}
+	return nil
+}
+
+func memberName(member hujson.ObjectMember) string {
+	name, _ := member.Name.Value.(hujson.Literal)
+	return name.String()
+}
+
+// rewriteStrings replaces each string in value that is not a property's name.
+func rewriteStrings(value *hujson.Value, rewrite func(string) string) {
+	switch v := value.Value.(type) {
+	case hujson.Literal:
+		if v.Kind() == '"' {
+			value.Value = hujson.String(rewrite(v.String()))
+		}
+	case *hujson.Array:
+		for i := range v.Elements {
+			rewriteStrings(&v.Elements[i], rewrite)
+		}
+	case *hujson.Object:
+		for i := range v.Members {
+			rewriteStrings(&v.Members[i].Value, rewrite)
+		}
+	}
+}
+
+// plainly words a type error in JSON's terms rather than Go's.
+func plainly(err error) error {
+	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	if !ok {
+		return err
+	}
+	want := "an object"
+	switch mismatch.Type.Kind() {
+	case reflect.String:
+		want = "a string"
+	case reflect.Bool:
+		want = "true or false"
+	case reflect.Slice:
+		want = "an array"
+	}
+	return errors.New(strings.TrimSpace(fmt.Sprintf("%s must be %s, not a JSON %s", mismatch.Field, want, mismatch.Value)))
+}

@@ -1,0 +1,221 @@
+package devcontainer
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/docker/go-units"
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+)
+
+const (
+	featureLayerType = "application/vnd.devcontainers.layer.v1+tar"
+	fetchTimeout     = 5 * time.Minute
+)
+
+// featureRef says where a Feature is: in a folder, at a URL or in a registry.
+type featureRef struct {
+	text string // as written
+	id   string // without a version; a local Feature's is its folder
+	host string // empty for a local Feature
+	oci  name.Reference
+}
+
+// lockfile is devcontainer-lock.json. ralph obeys one, but does not write it.
+type lockfile struct {
+	Features map[string]struct {
+		Integrity string `json:"integrity"`
+	} `json:"features" expand:"never"`
+}
+
+func (d *Definition) parseFeatureRef(text string) (featureRef, error) {
+	switch {
+	case strings.HasPrefix(text, "./") || strings.HasPrefix(text, "../"):
+		return featureRef{text: text, id: d.path(text)}, nil
+	case strings.Contains(text, "://"):
+		address, err := url.Parse(text)
+		if err != nil || address.Scheme != "https" || address.Host == "" {
+			return featureRef{}, errors.New("a Feature's URL must begin with https://")
+		}
+		return featureRef{text: text, id: text, host: address.Host}, nil
+	}
+	oci, err := name.ParseReference(strings.ToLower(text), name.WithDefaultRegistry(""))
+	if err != nil || oci.Context().RegistryStr() == "" {
+		return featureRef{}, errors.New("a Feature must be named as REGISTRY/PATH[:VERSION], ./FOLDER or an https URL")
+	}
+	return featureRef{text: text, id: oci.Context().Name(), host: oci.Context().RegistryStr(), oci: oci}, nil
+}
+
+// nearby asks to fetch from a host that is, by its name, this machine or on its network.
+func (r featureRef) nearby(origin string) (Request, bool) {
+	host := strings.ToLower((&url.URL{Host: r.host}).Hostname())
+	_, err := netip.ParseAddr(host)
+	parent, top := cutLast(strings.TrimSuffix(host, "."), ".")
+	near := err == nil || parent == "" || slices.Contains([]string{"localhost", "local", "internal"}, top)
+	return Request{Kind: RequestNetwork, Detail: "Features from " + r.host, Origin: origin}, near && r.host != ""
+}
+
+// loadFeatures checks the references, and reads the lockfile and the local Features.
+func (d *Definition) loadFeatures() error {
+	if len(d.config.Features) == 0 {
+		return nil
+	}
+	if err := d.readLocal(d.config.Features); err != nil {
+		return d.doc.errorAt("features", err)
+	}
+	lock := strings.TrimSuffix(d.File, filepath.Ext(d.File)) + "-lock.json"
+	data, err := d.read(lock, maxDocument)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(bytes.TrimSpace(data)) == 0 {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	doc, err := parseDocument(d.display(lock), data)
+	if err != nil {
+		return err
+	}
+	return doc.decode(&d.lock, d.vars)
+}
+
+// readLocal reads the local Features among chosen, and those that they depend on.
+func (d *Definition) readLocal(chosen map[string]featureOptions) error {
+	for _, text := range slices.Sorted(maps.Keys(chosen)) {
+		if err := d.readLocalFeature(text); err != nil {
+			return fmt.Errorf("%s: %w", text, err)
+		}
+	}
+	return nil
+}
+
+func (d *Definition) readLocalFeature(text string) error {
+	ref, err := d.parseFeatureRef(text)
+	if err != nil {
+		return err
+	}
+	if request, near := ref.nearby(d.doc.name); near {
+		d.asked = append(d.asked, request)
+	}
+	if ref.host != "" || d.local[ref.id] != nil {
+		return nil
+	}
+	dir, err := d.reach(ref.id)
+	if err != nil {
+		return err
+	}
+	if d.local[ref.id], err = readFolder(dir); err != nil {
+		return err
+	}
+	f, err := newFeature(ref, d.local[ref.id], d.vars)
+	if err != nil {
+		return err
+	}
+	return d.readLocal(f.DependsOn)
+}
+
+// fetch returns a Feature's files. It goes nowhere that the definition's requests did not cover.
+func (d *Definition) fetch(ctx context.Context, ref featureRef) ([]file, error) {
+	if files := d.local[ref.id]; files != nil {
+		return files, nil
+	}
+	if request, near := ref.nearby(d.doc.name); ref.host == "" || near && !slices.Contains(d.asked, request) {
+		return nil, errors.New(`a fetched Feature depends on it, but it is local: add it to "features" yourself`)
+	}
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	download := d.downloadURL
+	if ref.oci != nil {
+		download = d.downloadLayer
+	}
+	archive, err := download(ctx, ref, d.lock.Features[ref.text].Integrity)
+	if err != nil {
+		return nil, fmt.Errorf("fetch it: %w", err)
+	}
+	return unpack(bytes.NewReader(archive))
+}
+
+// downloadURL fetches a tarball, which must have digest if that is given.
+func (d *Definition) downloadURL(ctx context.Context, ref featureRef, digest string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, ref.text, nil)
+	if err != nil {
+		return nil, err
+	}
+	client := http.Client{Transport: d.transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
+		if next.URL.Scheme != "https" || len(via) >= 10 {
+			return errors.New("the server redirects too often, or away from https")
+		}
+		return nil
+	}}
+	response, err := client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("the server answered %s", response.Status)
+	}
+	archive, err := readArchive(response.Body)
+	if err == nil && digest != "" && digest != fmt.Sprintf("sha256:%x", sha256.Sum256(archive)) {
+		return nil, errors.New("it differs from what the lockfile records: update the lockfile if you trust the change")
+	}
+	return archive, err
+}
+
+// downloadLayer fetches a Feature from a registry, with the user's Docker credentials.
+// The manifest is the one with digest, if that is given.
+func (d *Definition) downloadLayer(ctx context.Context, ref featureRef, digest string) ([]byte, error) {
+	repository, version := ref.oci.Context(), ref.oci
+	if digest != "" {
+		version = repository.Digest(digest)
+	}
+	puller, err := remote.NewPuller(remote.WithAuthFromKeychain(authn.DefaultKeychain),
+		remote.WithTransport(cmp.Or(d.transport, remote.DefaultTransport)))
+	if err != nil {
+		return nil, err
+	}
+	descriptor, err := puller.Get(ctx, version)
+	if err != nil {
+		return nil, err
+	}
+	manifest, err := v1.ParseManifest(bytes.NewReader(descriptor.Manifest))
+	if err != nil {
+		return nil, err
+	}
+	if len(manifest.Layers) == 0 || manifest.Layers[0].MediaType != featureLayerType {
+		return nil, errors.New("it is not a Feature: it has no layer of the type " + featureLayerType)
+	}
+	layer, err := puller.Layer(ctx, repository.Digest(manifest.Layers[0].Digest.String()))
+	if err != nil {
+		return nil, err
+	}
+	blob, err := layer.Compressed() // as stored; reading it to its end checks the digest
+	if err != nil {
+		return nil, err
+	}
+	defer blob.Close()
+	return readArchive(blob)
+}
+
+func readArchive(body io.Reader) ([]byte, error) {
+	archive, err := io.ReadAll(io.LimitReader(body, maxFeature+1))
+	if len(archive) > maxFeature {
+		return nil, fmt.Errorf("it is larger than %s", units.BytesSize(maxFeature))
+	}
+	return archive, err
+}

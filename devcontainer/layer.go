@@ -1,0 +1,143 @@
+package devcontainer
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// scratch is where a layer's scripts lie while it is built.
+const scratch = "/tmp/ralph-build"
+
+// layerFiles are the scripts that a layer runs.
+func layerFiles() (files []file) {
+	for _, name := range []string{"agents.sh", "certs.sh", "feature.sh", "user.sh"} {
+		files = append(files, plainFile(name, asset("layer/"+name)))
+	}
+	return files
+}
+
+// layerWriter writes a Dockerfile that any builder can read: no heredocs, mounts or directives.
+type layerWriter struct {
+	bytes.Buffer
+	files []file
+}
+
+func (w *layerWriter) line(format string, args ...any) {
+	w.WriteString(fmt.Sprintf(format+"\n", args...))
+}
+
+// run runs one of the scripts. The JSON form keeps the arguments from any shell.
+func (w *layerWriter) run(script string, args ...string) {
+	argv, _ := json.Marshal(append([]string{"/bin/sh", path.Join(scratch, script)}, args...)) // strings always encode
+	w.line("COPY %s %s/\nRUN %s", script, scratch, argv)
+}
+
+// layer returns the build that makes image into c's, or nil if there is nothing to add.
+func (d *Definition) layer(image Image, c *Container, features []*feature, owner *Owner) (*Build, error) {
+	var w layerWriter
+	isDefault := d.File == ""
+	if len(d.certs) > 0 && !isDefault {
+		w.line("COPY %s /usr/local/share/ca-certificates/", certsFile)
+		w.run("certs.sh")
+		w.line("ENV NODE_EXTRA_CA_CERTS=/usr/local/share/ca-certificates/%s", certsFile)
+	}
+	for i, f := range features {
+		if err := w.install(f, "feature-"+strconv.Itoa(i), c); err != nil {
+			return nil, fmt.Errorf("%s: %w", f.origin(), err)
+		}
+	}
+	var stages []byte
+	if len(d.options.Agents) > 0 && !isDefault {
+		// The agents bring their own Node, so that the project's stays as it is.
+		stages = asset("default/node.Dockerfile")
+		w.line("COPY --from=node /opt/node /opt/ralph/node")
+	}
+	for _, agent := range d.options.Agents {
+		w.run("agents.sh", agent.Program, agent.Package)
+	}
+	user := userName(c.RemoteUser)
+	if _, err := strconv.Atoi(user); err == nil || user == "root" || isDefault && owner != nil && *owner == defaultOwner {
+		owner = nil
+	}
+	if owner != nil && owner.UID != 0 {
+		w.run("user.sh", append([]string{user, strconv.Itoa(owner.UID), strconv.Itoa(owner.GID)}, d.options.Dirs...)...)
+	} else if len(d.options.Dirs) > 0 {
+		w.run("user.sh", append([]string{user, "", ""}, d.options.Dirs...)...)
+	}
+	if w.Len() == 0 {
+		return nil, nil //nolint:nilnil // no layer is a normal outcome
+	}
+	if strings.ContainsFunc(image.Ref+image.User, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`\$"'`, r) }) {
+		return nil, fmt.Errorf("the image %q or its user %q has no valid name", image.Ref, image.User)
+	}
+	w.line(`RUN ["rm", "-rf", %q]`, scratch)
+	if image.User != "" {
+		w.line("USER %s", image.User)
+	}
+	build := d.generatedBuild(fmt.Appendf(stages, "\nFROM %s\nUSER 0:0\n%s", image.Ref, w.Bytes()), append(w.files, layerFiles()...)...)
+	build.Pull = slices.DeleteFunc(build.Pull, func(name string) bool { return name == image.Ref })
+	return build, nil
+}
+
+// install adds a Feature. Its variables are set first, so that its script sees them.
+func (w *layerWriter) install(f *feature, dir string, c *Container) error {
+	for _, name := range envOrder(f.ContainerEnv) {
+		value := string(f.ContainerEnv[name])
+		if !isVariableName(name) || strings.ContainsAny(value, "\r\n") {
+			return fmt.Errorf("its containerEnv %q must have a plain name and a value of one line", name)
+		}
+		w.line(`ENV %s="%s"`, name, strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(value))
+	}
+	for _, entry := range f.files {
+		if entry.Name == featureScript && entry.Mode.IsRegular() {
+			entry.Mode, entry.Data = 0o755, bytes.ReplaceAll(bytes.TrimPrefix(entry.Data, []byte(byteOrderMark)), []byte("\r\n"), []byte("\n"))
+		}
+		entry.Name = path.Join(dir, "files", entry.Name)
+		w.files = append(w.files, entry)
+	}
+	// The options go in a file, not on the RUN line, where the image's history would keep them.
+	var options []byte
+	for _, name := range slices.Sorted(maps.Keys(f.env)) {
+		options = fmt.Appendf(options, "%s='%s'\n", name, strings.ReplaceAll(f.env[name], "'", `'\''`))
+	}
+	w.files = append(w.files, plainFile(path.Join(dir, "options"), options))
+	w.line("COPY %s %s/%s", dir, scratch, dir)
+	w.run("feature.sh", path.Join(scratch, dir), f.ref.text, userName(c.User), userName(c.RemoteUser))
+	return nil
+}
+
+// envOrder sorts the names so that a variable follows those that its value refers to.
+func envOrder(env map[string]scalar) (ordered []string) {
+	names, seen := slices.Sorted(maps.Keys(env)), map[string]bool{}
+	var visit func(name string)
+	visit = func(name string) {
+		if _, ok := env[name]; !ok || seen[name] {
+			return
+		}
+		seen[name] = true
+		os.Expand(string(env[name]), func(reference string) string {
+			other, _, _ := strings.Cut(reference, ":")
+			visit(other)
+			return ""
+		})
+		ordered = append(ordered, name)
+	}
+	for _, name := range names {
+		visit(name)
+	}
+	return ordered
+}
+
+// userName drops the group from USER[:GROUP].
+func userName(user string) string {
+	name, _, _ := strings.Cut(user, ":")
+	return name
+}

@@ -1,0 +1,189 @@
+package devcontainer
+
+import (
+	"cmp"
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"net"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/docker/go-units"
+)
+
+// MountType is named as the engine names it.
+type MountType string
+
+// The mount types.
+const (
+	MountBind   MountType = "bind"
+	MountVolume MountType = "volume"
+	MountTmpfs  MountType = "tmpfs"
+)
+
+// Mount is a mount other than the workspace. A volume with no Source is anonymous.
+type Mount struct {
+	Type       MountType
+	Source     string
+	Target     string
+	ReadOnly   bool
+	TmpfsBytes int64
+}
+
+func (m Mount) describe() string {
+	if m.ReadOnly {
+		return m.Source + " at " + m.Target + ", read-only"
+	}
+	return m.Source + " at " + m.Target + ", writable"
+}
+
+// checked returns m with its defaults, if it is complete.
+func (m Mount) checked() (Mount, error) {
+	m.Type = cmp.Or(m.Type, MountVolume)
+	switch {
+	case m.Type != MountBind && m.Type != MountVolume && m.Type != MountTmpfs:
+		return m, fmt.Errorf("the mount type %q is not supported: use bind, volume or tmpfs", m.Type)
+	case !path.IsAbs(m.Target) || path.Clean(m.Target) == "/":
+		return m, fmt.Errorf("a mount's target must be an absolute path below /, not %q", m.Target)
+	case m.Type == MountBind && m.Source == "":
+		return m, fmt.Errorf("the bind mount at %s has no source", m.Target)
+	case m.Type != MountBind && strings.ContainsAny(m.Source, `/\`):
+		return m, fmt.Errorf("%q is a path: add type=bind", m.Source)
+	}
+	m.Target = path.Clean(m.Target)
+	return m, nil
+}
+
+// mountSpec is an item of mounts: a --mount string or an object.
+type mountSpec struct{ Mount }
+
+func (m *mountSpec) UnmarshalJSON(data []byte) (err error) {
+	var text string
+	if json.Unmarshal(data, &text) == nil {
+		m.Mount, err = parseMount(text)
+	} else if err = json.Unmarshal(data, &m.Mount); err == nil {
+		m.Mount, err = m.checked()
+	}
+	return err
+}
+
+// anchorBinds makes each bind's source absolute. One inside the project also has
+// its links resolved, so that the user approves the place that it really is.
+func anchorBinds(mounts []mountSpec, project string) {
+	for i, mount := range mounts {
+		if mount.Type != MountBind {
+			continue
+		}
+		source := absolute(project, mount.Source)
+		if _, ok := within(project, source); ok {
+			if resolved, err := filepath.EvalSymlinks(source); err == nil {
+				source = resolved
+			}
+		}
+		mounts[i].Source = source
+	}
+}
+
+// parseMount reads the syntax of docker's --mount.
+func parseMount(text string) (Mount, error) {
+	fields, err := csv.NewReader(strings.NewReader(text)).Read()
+	if err != nil {
+		return Mount{}, fmt.Errorf("%q must read like type=bind,source=PATH,target=PATH", text)
+	}
+	var mount Mount
+	for _, field := range fields {
+		key, value, _ := strings.Cut(strings.TrimSpace(field), "=")
+		switch strings.ToLower(key) {
+		case "type":
+			mount.Type = MountType(strings.ToLower(value))
+		case "source", "src":
+			mount.Source = value
+		case "target", "dst", "destination":
+			mount.Target = value
+		case "readonly", "ro":
+			mount.ReadOnly, err = strconv.ParseBool(cmp.Or(value, "true"))
+		case "tmpfs-size":
+			mount.TmpfsBytes, err = units.RAMInBytes(value)
+		case "consistency", "": // engines ignore it
+		default:
+			return Mount{}, fmt.Errorf("the mount option %s is not supported: remove it", key)
+		}
+		if err != nil {
+			return Mount{}, fmt.Errorf("the mount option %s cannot be %q", key, value)
+		}
+	}
+	return mount.checked()
+}
+
+// parseVolume reads the syntax of docker's --volume: [SOURCE:]TARGET[:OPTIONS].
+func parseVolume(text string) (Mount, error) {
+	parts := strings.SplitN(text, ":", 3)
+	if len(parts) == 1 {
+		return Mount{Target: text}.checked()
+	}
+	mount := Mount{Source: parts[0], Target: parts[1]}
+	if strings.HasPrefix(mount.Source, "/") || strings.HasPrefix(mount.Source, ".") {
+		mount.Type = MountBind
+	}
+	for option := range strings.SplitSeq(strings.Join(parts[2:], ""), ",") {
+		switch option {
+		case "ro":
+			mount.ReadOnly = true
+		case "", "rw", "cached", "delegated", "consistent":
+		default:
+			return Mount{}, fmt.Errorf("the volume option %s is not supported: remove it", option)
+		}
+	}
+	return mount.checked()
+}
+
+// parseTmpfs reads the syntax of docker's --tmpfs: TARGET[:OPTIONS].
+func parseTmpfs(text string) (mount Mount, err error) {
+	target, options, _ := strings.Cut(text, ":")
+	mount = Mount{Type: MountTmpfs, Target: target}
+	for option := range strings.SplitSeq(options, ",") {
+		switch key, value, _ := strings.Cut(option, "="); key {
+		case "size":
+			if mount.TmpfsBytes, err = units.RAMInBytes(value); err != nil {
+				return Mount{}, err
+			}
+		case "", "rw", "noexec", "nosuid", "nodev": // the engine's defaults
+		default:
+			return Mount{}, fmt.Errorf("the tmpfs option %s is not supported: remove it", key)
+		}
+	}
+	return mount.checked()
+}
+
+// Port is a container's port that is published on the host. A zero Host is any free port.
+type Port struct {
+	HostIP          string
+	Host, Container int
+	Protocol        string
+}
+
+// parsePort reads [[IP:]HOST:]CONTAINER[/PROTOCOL]. Unlike docker, it defaults to the loopback address.
+func parsePort(text string) (Port, error) {
+	spec, protocol, _ := strings.Cut(text, "/")
+	rest, container := cutLast(spec, ":")
+	ip, host := cutLast(rest, ":")
+	port := Port{HostIP: cmp.Or(strings.Trim(ip, "[]"), "127.0.0.1"), Protocol: cmp.Or(protocol, "tcp")}
+	hostPort, hostErr := strconv.ParseUint(cmp.Or(host, "0"), 10, 16)
+	containerPort, err := strconv.ParseUint(container, 10, 16)
+	if hostErr != nil || err != nil || containerPort == 0 || net.ParseIP(port.HostIP) == nil || port.Protocol != "tcp" && port.Protocol != "udp" {
+		return Port{}, fmt.Errorf("the port %q must read like 3000, 8080:80 or 127.0.0.1:53:53/udp", text)
+	}
+	port.Host, port.Container = int(hostPort), int(containerPort)
+	return port, nil
+}
+
+// cutLast cuts text at the last sep. Without one, all of it comes after.
+func cutLast(text, sep string) (before, after string) {
+	if i := strings.LastIndex(text, sep); i >= 0 {
+		return text[:i], text[i+len(sep):]
+	}
+	return "", text
+}

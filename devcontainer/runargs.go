@@ -1,0 +1,271 @@
+package devcontainer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/docker/go-units"
+	"github.com/spf13/pflag"
+)
+
+// RunArgs are the engine's settings that the configuration gives. Zero values are unset.
+type RunArgs struct {
+	Init, Privileged, ReadOnly            bool
+	CapAdd, CapDrop, SecurityOpt          []string
+	GroupAdd, ExtraHosts, DNS             []string
+	Devices                               []Device
+	Network, IPC, PID, UserNS             string
+	Hostname, Platform, GPUs              string
+	Memory, MemorySwap, ShmSize, NanoCPUs int64
+	PidsLimit                             int64
+	Ulimits                               []Ulimit
+	Labels, Sysctls                       map[string]string
+}
+
+// Device is a device of the host, as the container sees it.
+type Device struct{ Host, Container, Permissions string }
+
+// Ulimit is a resource limit of the container's processes.
+type Ulimit struct {
+	Name       string
+	Soft, Hard int64
+}
+
+// runFlags is what is left of runArgs and appPort once the flags that have a
+// property of their own have been folded into that property.
+type runFlags struct {
+	RunArgs
+	Ports []Port
+}
+
+func (d *Definition) loadRunArgs() error {
+	if err := parseFlags(d.runFlagSet(), d.config.RunArgs); err != nil {
+		return d.doc.errorAt("runArgs", err)
+	}
+	for _, text := range d.config.AppPort {
+		if !strings.Contains(text, ":") {
+			number, _, _ := strings.Cut(text, "/")
+			text = number + ":" + text
+		}
+		if err := collect(&d.run.Ports, parsePort)(text); err != nil {
+			return d.doc.errorAt("appPort", err)
+		}
+	}
+	anchorBinds(d.config.Mounts, d.options.Project)
+	d.asked = append(d.asked, d.run.requests(d.doc.name)...)
+	return nil
+}
+
+// runFlagSet holds the flags of docker run that ralph understands.
+func (d *Definition) runFlagSet() *pflag.FlagSet {
+	run, config := &d.run, &d.config
+	flags := pflag.NewFlagSet("runArgs", pflag.ContinueOnError)
+	for name, target := range map[string]*bool{"init": &config.Init, "privileged": &config.Privileged, "read-only": &run.ReadOnly} {
+		flags.BoolVar(target, name, *target, "")
+	}
+	for name, target := range map[string]*[]string{
+		"cap-add": &config.CapAdd, "cap-drop": &run.CapDrop, "security-opt": &config.SecurityOpt,
+		"group-add": &run.GroupAdd, "add-host": &run.ExtraHosts, "dns": &run.DNS,
+	} {
+		flags.Func(name, "", collect(target, verbatim))
+	}
+	for name, target := range map[string]*string{
+		"network": &run.Network, "net": &run.Network, "ipc": &run.IPC, "pid": &run.PID,
+		"userns": &run.UserNS, "platform": &run.Platform, "gpus": &run.GPUs,
+	} {
+		flags.StringVar(target, name, "", "")
+	}
+	flags.StringVarP(&run.Hostname, "hostname", "h", "", "")
+	flags.StringVarP(&config.ContainerUser, "user", "u", config.ContainerUser, "")
+	flags.FuncP("memory", "m", "", size(&run.Memory))
+	flags.Func("memory-swap", "", size(&run.MemorySwap))
+	flags.Func("shm-size", "", size(&run.ShmSize))
+	flags.Int64Var(&run.PidsLimit, "pids-limit", 0, "")
+	flags.Func("cpus", "", func(text string) error {
+		cpus, err := strconv.ParseFloat(text, 64)
+		if err != nil || !(cpus >= 0 && cpus < 1e6) {
+			return errors.New("it must be a number of processors")
+		}
+		run.NanoCPUs = int64(cpus * 1e9)
+		return nil
+	})
+	flags.Func("ulimit", "", collect(&run.Ulimits, parseUlimit))
+	flags.Func("device", "", collect(&run.Devices, parseDevice))
+	flags.FuncP("publish", "p", "", collect(&run.Ports, parsePort))
+	flags.Func("sysctl", "", pairs(&run.Sysctls))
+	flags.FuncP("label", "l", "", labels(&run.Labels))
+	flags.Func("mount", "", mounts(&config.Mounts, parseMount))
+	flags.FuncP("volume", "v", "", mounts(&config.Mounts, parseVolume))
+	flags.Func("tmpfs", "", mounts(&config.Mounts, parseTmpfs))
+	flags.FuncP("env", "e", "", d.assign(&config.ContainerEnv))
+	flags.Func("env-file", "", d.readEnvFile)
+
+	// ralph names, attaches to and removes its containers itself.
+	flags.String("name", "", "")
+	flags.Bool("rm", false, "")
+	flags.BoolP("interactive", "i", false, "")
+	flags.BoolP("tty", "t", false, "")
+	return flags
+}
+
+// parseFlags refuses, by name, whatever flags does not hold.
+func parseFlags(flags *pflag.FlagSet, args []string) error {
+	flags.SetOutput(io.Discard)
+	err := flags.Parse(args)
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		dashes := "--"
+		if unknown.GetSpecifiedShortnames() != "" {
+			dashes = "-"
+		}
+		return fmt.Errorf("%s%s is not supported: remove it", dashes, unknown.GetSpecifiedName())
+	}
+	if err == nil && flags.NArg() > 0 {
+		return fmt.Errorf("%q is not a flag: remove it", flags.Arg(0))
+	}
+	return err
+}
+
+func verbatim(text string) (string, error) { return text, nil }
+
+func collect[T any](target *[]T, parse func(string) (T, error)) func(string) error {
+	return func(text string) error {
+		item, err := parse(text)
+		*target = append(*target, item)
+		return err
+	}
+}
+
+func mounts(target *[]mountSpec, parse func(string) (Mount, error)) func(string) error {
+	return collect(target, func(text string) (mountSpec, error) {
+		mount, err := parse(text)
+		return mountSpec{mount}, err
+	})
+}
+
+func size(target *int64) func(string) error {
+	return func(text string) (err error) {
+		if *target = -1; text != "-1" {
+			*target, err = units.RAMInBytes(text)
+		}
+		return err
+	}
+}
+
+func pairs[V ~string](target *map[string]V) func(string) error {
+	return func(text string) error {
+		key, value, _ := strings.Cut(text, "=")
+		if key == "" {
+			return errors.New("it must read NAME=VALUE")
+		}
+		if *target == nil {
+			*target = map[string]V{}
+		}
+		(*target)[key] = V(value)
+		return nil
+	}
+}
+
+// labels refuses those by which ralph, or an editor, would take the container for another.
+func labels(target *map[string]string) func(string) error {
+	return func(text string) error {
+		if key, _, _ := strings.Cut(text, "="); strings.Contains(key, "ralph.") || strings.HasPrefix(key, "devcontainer.") {
+			return errors.New("that label is reserved")
+		}
+		return pairs(target)(text)
+	}
+}
+
+// assign takes NAME=VALUE, or NAME for the value that it has on the host.
+func (d *Definition) assign(target *map[string]scalar) func(string) error {
+	return func(text string) error {
+		if !strings.Contains(text, "=") {
+			value := d.vars.hostEnv(text, d.doc.name)
+			if value == "" {
+				return nil
+			}
+			text += "=" + value
+		}
+		return pairs(target)(text)
+	}
+}
+
+// readEnvFile asks even for a file in the project: such files are kept out of git, and so out of a loop's clone.
+func (d *Definition) readEnvFile(name string) error {
+	name = absolute(d.options.Project, name)
+	d.asked = append(d.asked, Request{Kind: RequestRead, Detail: name, Origin: d.doc.name})
+	data, err := d.read(name, maxDocument)
+	if err != nil {
+		return err
+	}
+	for line := range strings.Lines(strings.TrimPrefix(string(data), byteOrderMark)) {
+		line = strings.TrimLeft(strings.TrimRight(line, "\r\n"), " \t")
+		if line == "" || line[0] == '#' {
+			continue
+		}
+		if name, _, _ := strings.Cut(line, "="); !isVariableName(name) {
+			return errors.New("each line of the file must read NAME=VALUE")
+		}
+		if err := d.assign(&d.config.ContainerEnv)(line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func parseUlimit(text string) (Ulimit, error) {
+	limit, err := units.ParseUlimit(text)
+	if err != nil {
+		return Ulimit{}, err
+	}
+	return Ulimit{Name: limit.Name, Soft: limit.Soft, Hard: limit.Hard}, nil
+}
+
+// parseDevice reads HOST[:CONTAINER][:PERMISSIONS].
+func parseDevice(text string) (Device, error) {
+	host, rest, _ := strings.Cut(text, ":")
+	container, permissions, _ := strings.Cut(rest, ":")
+	if permissions == "" && !strings.HasPrefix(container, "/") {
+		container, permissions = "", container
+	}
+	if !strings.HasPrefix(host, "/") || strings.Trim(permissions, "rwm") != "" {
+		return Device{}, errors.New("it must read like /dev/fuse or /dev/sda:/dev/xvda:r")
+	}
+	return Device{Host: host, Container: cmp.Or(container, host), Permissions: cmp.Or(permissions, "rwm")}, nil
+}
+
+func (r runFlags) requests(origin string) Requests {
+	var all Requests
+	// ask adds a request unless value is empty or one of the harmless ones.
+	ask := func(kind RequestKind, prefix, value string, harmless ...string) {
+		if value != "" && !slices.Contains(harmless, value) {
+			all = append(all, Request{Kind: kind, Detail: prefix + value, Origin: origin})
+		}
+	}
+	ask(RequestNetwork, "--network=", r.Network, "none")
+	ask(RequestSecurity, "--ipc=", r.IPC, "none", "private")
+	ask(RequestSecurity, "--pid=", r.PID)
+	ask(RequestSecurity, "--userns=", r.UserNS)
+	ask(RequestDevice, "--gpus=", r.GPUs)
+	for _, host := range r.ExtraHosts {
+		ask(RequestNetwork, "--add-host=", host)
+	}
+	for _, server := range r.DNS {
+		ask(RequestNetwork, "--dns=", server)
+	}
+	for name, value := range r.Sysctls {
+		ask(RequestSecurity, "--sysctl=", name+"="+value)
+	}
+	for _, device := range r.Devices {
+		ask(RequestDevice, "", device.Host+":"+device.Permissions)
+	}
+	for _, port := range r.Ports {
+		ask(RequestPort, "", net.JoinHostPort(port.HostIP, strconv.Itoa(port.Host))+"/"+port.Protocol)
+	}
+	return all
+}

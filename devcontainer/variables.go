@@ -1,0 +1,143 @@
+package devcontainer
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"math/big"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// variables expands ${...} and remembers what was read of the host's environment.
+type variables struct {
+	project, folder, id string
+	lookupEnv           lookup
+	requests            Requests
+}
+
+// lookup reads an environment. Nil is an empty one.
+type lookup func(name string) (value string, set bool)
+
+// get evaluates NAME or NAME:DEFAULT. The default is for a variable that is not set at all.
+func (l lookup) get(reference string) string {
+	name, fallback, _ := strings.Cut(reference, ":")
+	if l != nil {
+		if value, set := l(name); set {
+			return value
+		}
+	}
+	return fallback
+}
+
+func newVariables(project, file string, lookupEnv lookup) *variables {
+	// The labels are not an editor's, so a volume named after the id is not shared with an editor's container.
+	id := devcontainerID(map[string]string{"ralph.project": project, "ralph.devcontainer": file})
+	return &variables{project: project, id: id, lookupEnv: lookupEnv}
+}
+
+// devcontainerID is the specification's digest of a container's identifying labels.
+func devcontainerID(labels map[string]string) string {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(labels) // strings always encode
+	sum := sha256.Sum256(bytes.TrimSpace(text.Bytes()))
+	return fmt.Sprintf("%052s", new(big.Int).SetBytes(sum[:]).Text(32))
+}
+
+// substitute replaces each ${KIND} or ${KIND:ARGUMENT} that value knows, in one
+// pass. The rest stay as written.
+func substitute(text string, value func(kind, argument string) (string, bool)) string {
+	var out strings.Builder
+	for {
+		before, after, closed := strings.Cut(text, "}")
+		if !closed {
+			return out.String() + text
+		}
+		piece := before + "}"
+		if start := strings.LastIndex(before, "${"); start >= 0 {
+			kind, argument, _ := strings.Cut(before[start+2:], ":")
+			if replacement, ok := value(kind, argument); ok {
+				piece = before[:start] + replacement
+			}
+		}
+		out.WriteString(piece)
+		text = after
+	}
+}
+
+func isHostEnv(kind string) bool { return kind == "localEnv" || kind == "env" }
+
+// expand replaces every variable that is known before the container exists.
+func (v *variables) expand(text, origin string) string {
+	return substitute(text, func(kind, argument string) (string, bool) {
+		if isHostEnv(kind) {
+			return v.hostEnv(argument, origin), true
+		}
+		return v.place(kind, argument)
+	})
+}
+
+// expandPlaces leaves the environment variables for [Container.ExecEnv], but asks for them now.
+func (v *variables) expandPlaces(text, origin string) string {
+	text = substitute(text, v.place)
+	v.expand(text, origin)
+	return text
+}
+
+func (v *variables) place(kind, _ string) (string, bool) {
+	switch kind {
+	case "localWorkspaceFolder":
+		return v.project, true
+	case "localWorkspaceFolderBasename":
+		return filepath.Base(v.project), true
+	case "containerWorkspaceFolder":
+		return v.folder, v.folder != ""
+	case "containerWorkspaceFolderBasename":
+		return path.Base(v.folder), v.folder != ""
+	case "devcontainerId":
+		return v.id, true
+	}
+	return "", false
+}
+
+func (v *variables) hostEnv(reference, origin string) string {
+	name, _, _ := strings.Cut(reference, ":")
+	v.requests = append(v.requests, Request{Kind: RequestEnv, Detail: name, Origin: origin})
+	return v.lookupEnv.get(reference)
+}
+
+// minSecret is the length of the shortest value that is hidden. Hiding "1" would only garble.
+const minSecret = 4
+
+// hider returns a replacer that puts a variable's name in place of its value.
+func (v *variables) hider() *strings.Replacer {
+	var secrets [][]string
+	for _, request := range v.requests {
+		if value := v.lookupEnv.get(request.Detail); len(value) >= minSecret {
+			quoted := fmt.Sprintf("%q", value)
+			name := "${localEnv:" + request.Detail + "}"
+			secrets = append(secrets, []string{value, name, quoted[1 : len(quoted)-1], name})
+		}
+	}
+	slices.SortStableFunc(secrets, func(a, b []string) int { return cmp.Compare(len(b[0]), len(a[0])) })
+	return strings.NewReplacer(slices.Concat(secrets...)...)
+}
+
+// hideInError makes err safe to print: one line, with no host variable's value and no control character.
+func (v *variables) hideInError(err error) error {
+	return &cleanError{text: printable(v.hider().Replace(err.Error())), cause: err}
+}
+
+type cleanError struct {
+	text  string
+	cause error
+}
+
+func (e *cleanError) Error() string { return e.text }
+func (e *cleanError) Unwrap() error { return e.cause }
