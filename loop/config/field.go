@@ -138,15 +138,16 @@ func walk(table *node, prefix string, rows []row, visit func(row, *node) error) 
 	for _, entry := range table.entries() {
 		key := prefix + entry.name
 		var err error
-		switch i := slices.IndexFunc(rows, func(r row) bool { return strings.EqualFold(string(r.key), key) }); {
+		i := slices.IndexFunc(rows, func(r row) bool { return strings.EqualFold(string(r.key), key) })
+		member := slices.IndexFunc(rows, func(r row) bool { return r.isIn(key) })
+		switch {
 		case i >= 0:
 			err = about(string(rows[i].key), visit(rows[i], entry))
-		case !slices.ContainsFunc(rows, func(r row) bool { return r.isIn(key) }):
+		case member < 0:
 			nearest, _ := nearestKey(key, rows)
 			err = entry.errorf("unknown key %s; the nearest valid key is %s", quote(key), nearest)
 		case entry.kind != kindTable:
-			nearest, _ := nearestKey(key+".", rows)
-			err = entry.errorf("%s must be a table, not %s; it holds keys such as %s", key, entry.kind, nearest)
+			err = entry.errorf("%s must be a table, not %s; it holds keys such as %s", key, entry.kind, rows[member].key)
 		default:
 			err = walk(entry, key+".", rows, visit)
 		}
