@@ -145,6 +145,8 @@ type Sandbox struct {
 	AllowHosts   []string `json:"allow_hosts,omitempty"`
 	Image        string   `json:"image,omitempty"`
 	BuildNetwork string   `json:"build_network,omitempty"`
+	// Devcontainer is the slash path of a devcontainer.json in the project, or "default". Empty searches for one.
+	Devcontainer string `json:"devcontainer,omitempty"`
 	// CACertificates are paths of PEM files on the host.
 	CACertificates []string `json:"ca_certificates,omitempty"`
 	// Memory is in bytes.

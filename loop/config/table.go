@@ -229,6 +229,7 @@ func (d *draft) sandboxRows() []row {
 		{"sandbox.mounts", "mount", union(&s.Mounts, d.hostPath()).called("SOURCE:TARGET[:ro]").userOnly(), "host folders to mount in the container"},
 		{"sandbox.network", "network", one(&s.Network, choice(networks...)).narrowing(networks...), "what the container can reach"},
 		{"sandbox.allowHosts", "allow-host", union(&s.AllowHosts, name).called("HOST").commas().userOnly(), "more hosts that the container can reach"},
+		{"sandbox.devcontainer", "", one(&s.Devcontainer, d.projectPath()), "devcontainer.json to use, or `default` for ralph's own (default: the project's, if it has one)"},
 		{"sandbox.image", "", one(&s.Image, name), "base of the default image"},
 		{"sandbox.buildNetwork", "", one(&s.BuildNetwork, name).userOnly(), "Docker network that image builds use"},
 		{"sandbox.caCertificates", "", union(&s.CACertificates, d.hostPath()).userOnly(), "PEM files that the container trusts too"},
