@@ -57,16 +57,6 @@ type Login struct {
 	TokenFields []string
 }
 
-// CustomAgents is where and how a project defines specialised agents. Dir is empty if the CLI has none.
-type CustomAgents struct {
-	// Dir is relative to the project. An agent's file is its name plus Suffix.
-	Dir, Suffix string
-	// Format describes such a file, in words for a prompt.
-	Format string
-}
-
-const frontMatter = "Markdown: YAML front matter with `name` and `description`, then the agent's instructions"
-
 // abilities is a set of things that a CLI can do.
 type abilities uint
 

@@ -25,7 +25,7 @@ func claude() Backend {
 			TokenFields: []string{"accessToken", "refreshToken", "expiresAt"},
 		},
 		Hosts:        []string{"api.anthropic.com", "platform.claude.com", "console.anthropic.com", "claude.ai"},
-		CustomAgents: CustomAgents{Dir: ".claude/agents", Suffix: ".md", Format: frontMatter},
+		CustomAgents: CustomAgents{Dir: ".claude/agents", Suffix: ".md", Format: frontMatter, guarded: true},
 		Stall:        15 * time.Minute, // A shell command may take ten.
 		can: confines | allowsTools | deniesTools | allowsURLs | setsModel | setsEffort | capsTurns | namesAgent |
 			reportsCost | reportsTokens | hooksTools | attachesMCP,
@@ -86,10 +86,13 @@ func launchClaude(l *launch) {
 
 // ignoreClaudeProject leaves out the project's settings, whose hooks and allow
 // rules an earlier iteration could have written. It keeps the project's
-// instructions, skills and agents, and returns its deny rules.
+// instructions and agents, and returns its deny rules.
 func ignoreClaudeProject(l *launch) (deny []string) {
 	l.add("--setting-sources", "user")
 	l.setenv("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1")
+	if agents := l.projectAgents(spareAgents, claude().CustomAgents.Dir); len(agents) > 0 {
+		l.add("--agents", l.file("agents.json", toJSON(agents)))
+	}
 	for _, dir := range slices.Compact([]string{l.root(), l.Dir}) {
 		l.add("--add-dir", dir)
 		for _, name := range []string{"settings.json", "settings.local.json"} {

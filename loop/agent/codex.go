@@ -27,7 +27,7 @@ func codex() Backend {
 		Hosts: []string{"api.openai.com", "chatgpt.com", "auth.openai.com"},
 		CustomAgents: CustomAgents{
 			Dir: ".codex/agents", Suffix: ".toml",
-			Format: "TOML with the strings `name`, `description` and `developer_instructions`",
+			Format: "TOML with the strings `name`, `description` and `developer_instructions`", guarded: true,
 		},
 		Stall:  30 * time.Minute, // It is silent while it thinks and while a command runs.
 		can:    confines | setsModel | setsEffort | reportsTokens | hooksTools | attachesMCP,
@@ -55,9 +55,10 @@ func launchCodex(l *launch) {
 		l.add("--dangerously-bypass-approvals-and-sandbox")
 	}
 	l.refuseSSE()
+	l.add("-c", "mcp_optional_startup_grace_ms=30000") // Or the first requests lack the tools of a slow server.
 	for i, server := range l.MCPServers {
 		l.add("-c", "mcp_servers."+server.Name+"={"+codexServer(l, i, server)+
-			`,required=true,default_tools_approval_mode="approve",omit_tools_from=["deferred"]}`)
+			`,default_tools_approval_mode="approve",omit_tools_from=["deferred"]}`)
 	}
 	if len(l.PreTool) > 0 {
 		l.add("--dangerously-bypass-hook-trust", "-c", fmt.Sprintf(`hooks.PreToolUse=[{hooks=[{type="command",command=%s,timeout=%d}]}]`,
@@ -134,7 +135,8 @@ func parseCodex(t *transcript) func(value) {
 			codexItem(t, e.get("item"), kind == "item.completed")
 		case "error":
 			if words := e.get("message").text(); strings.HasPrefix(words, "Reconnecting") {
-				t.retrying(0, words)
+				_, cause, _ := strings.Cut(strings.TrimSuffix(words, ")"), "(")
+				t.retrying(0, cmp.Or(cause, words))
 			}
 		case "turn.failed":
 			t.failed(0, e.get("error", "message").text())

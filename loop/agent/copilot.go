@@ -45,6 +45,7 @@ func launchCopilot(l *launch) {
 			l.add(flag + "=" + rule)
 		}
 	}
+	var hooks []string
 	switch l.access {
 	case loop.AccessRead:
 		l.add("--available-tools=view,grep,glob")
@@ -55,6 +56,9 @@ func launchCopilot(l *launch) {
 		}
 		rules("--allow-tool", copilotAllows(l)...)
 		rules("--allow-url", l.Permissions.AllowURLs...)
+		if len(l.Gates) > 0 {
+			hooks = append(hooks, copilotGateHook(l))
+		}
 	case loop.AccessFull:
 		l.add("--yolo")
 	}
@@ -63,18 +67,22 @@ func launchCopilot(l *launch) {
 		l.add("--additional-mcp-config", "@"+l.file("mcp.json", toJSON(mcpConfig{l.mcpEntries(mcpEntry{Tools: []string{"*"}})})))
 	}
 	if len(l.PreTool) > 0 {
-		l.file("plugin/hooks.json", fmt.Sprintf(`{"version":1,"hooks":{"preToolUse":[{"type":"command","bash":%s,"timeoutSec":%d}]}}`,
-			toJSON(l.preToolCommand()), hookTimeout/time.Second))
-		l.add("--plugin-dir", filepath.Dir(l.file("plugin/plugin.json", `{"name":"ralph-pre-tool","version":"1.0.0"}`)))
+		hooks = append(hooks, l.preToolCommand())
+	}
+	if len(hooks) > 0 {
+		for i, script := range hooks {
+			hooks[i] = fmt.Sprintf(`{"type":"command","bash":%s,"timeoutSec":%d}`, toJSON(script), hookTimeout/time.Second)
+		}
+		l.file("plugin/hooks.json", `{"version":1,"hooks":{"preToolUse":[`+strings.Join(hooks, ",")+`]}}`)
+		l.add("--plugin-dir", filepath.Dir(l.file("plugin/plugin.json", `{"name":"ralph-run","version":"1.0.0"}`)))
 	}
 }
 
 func copilotAllows(l *launch) []string {
 	allow := slices.Concat([]string{"write"}, l.Permissions.AllowTools)
 	for _, command := range l.commands() {
-		// Copilot approves a program, or a program and its subcommand, whatever the arguments.
-		words := slices.DeleteFunc(strings.Fields(command), func(word string) bool { return strings.ContainsAny(word, "=,") })
-		if len(words) > 0 {
+		// A rule can name a program, or a subcommand of one that Copilot knows, and no more.
+		if words := strings.Fields(command); !strings.ContainsAny(command, "=,()") {
 			allow = append(allow, "shell("+strings.Join(words[:min(len(words), 2)], " ")+":*)")
 		}
 	}
@@ -82,6 +90,17 @@ func copilotAllows(l *launch) []string {
 		allow = append(allow, server.Name)
 	}
 	return allow
+}
+
+// copilotGateHook approves exactly the gates. The only rule that covers `sh test.sh` would cover every use of sh.
+func copilotGateHook(l *launch) string {
+	grep := []string{"grep", "-qF"}
+	for _, gate := range l.Gates {
+		for _, command := range append(simpleCommands(gate), gate) {
+			grep = append(grep, "-e", `"command":`+toJSON(command))
+		}
+	}
+	return "if " + shellWords(grep) + `; then echo '{"permissionDecision":"allow"}'; fi`
 }
 
 func copilotUsage(file value) (total loop.Usage) {

@@ -38,7 +38,8 @@ func causes() []cause {
 		}},
 		{kind: loop.Limited, phrases: []string{"usage limit", "usage_limit", "daily quota", "quota exceeded for", "retry in"}},
 		{kind: loop.Denied, fix: "add credit to the account, or choose another --backend", statuses: []int64{402}, phrases: []string{
-			"billing_error", "credit balance", "insufficient_quota", "quota exceeded", "insufficient credit", "out of credits",
+			"billing_error", "credit balance", "insufficient_quota", "quota exceeded", "exceeded your current quota",
+			"insufficient credit", "out of credits",
 		}},
 		{kind: loop.Limited, statuses: []int64{429}, phrases: []string{
 			"rate limit", "rate_limit", "too many requests", "resource_exhausted", "hit your", "limit reached",
@@ -50,15 +51,21 @@ func causes() []cause {
 		{kind: loop.Denied, fix: fixModel, statuses: []int64{404}, phrases: []string{
 			"model_not_found", "modelnotfound", "model not found", "requested model", "unknown model", "--list-models", "from --model",
 		}},
-		{kind: loop.Denied, fix: "use --sandbox, or run ralph as a user other than root", phrases: []string{"root/sudo"}},
-		{kind: loop.Denied, fix: "check --agent, --effort and --agent-arg, or update the agent's CLI", phrases: []string{
-			"unknown option", "unknown argument", "unexpected argument", "invalid value", "is invalid. allowed", "requires --",
-			"no such agent", "available agents", "trusted directory", "error loading config", "required mcp servers",
-		}},
 		{kind: loop.Outage, statuses: []int64{408, 500, 502, 503, 504, 520, 521, 522, 523, 524, 529}, phrases: []string{
 			"server_error", "overloaded", "high demand", "at capacity", "unavailable", "connection", "could not connect", "cannot connect",
 			"unable to connect", "network", "fetch failed", "error sending request", "timed out", "econn", "enotfound", "eai_again",
 			"etimedout", "socket hang up", "stream disconnected", "finish_reason", "finish reason",
+		}},
+	}
+}
+
+// refusals are how a CLI turns down its command line. The help that follows may mention anything.
+func refusals() []cause {
+	return []cause{
+		{kind: loop.Denied, fix: "use --sandbox, or run ralph as a user other than root", phrases: []string{"root/sudo"}},
+		{kind: loop.Denied, fix: "check --agent, --effort and --agent-arg, or update the agent's CLI", phrases: []string{
+			"unknown option", "unknown argument", "unexpected argument", "invalid value", "is invalid. allowed", "requires --",
+			"positionals:", "no such agent", "available agents", "trusted directory", "error loading config", "required mcp servers",
 		}},
 	}
 }
@@ -69,13 +76,17 @@ var statusPattern = sync.OnceValue(func() *regexp.Regexp {
 
 // failure classifies an error. Its words must be the CLI's or its model service's. A zero status is unknown.
 func (t *transcript) failure(status int64, words string) loop.Ending {
+	return t.classify(causes(), status, words)
+}
+
+func (t *transcript) classify(causes []cause, status int64, words string) loop.Ending {
 	words = excerpt(strings.TrimSpace(words), loop.MaxMessage)
 	lower := strings.ToLower(words)
 	if match := statusPattern().FindStringSubmatch(lower); status == 0 && match != nil {
 		status, _ = strconv.ParseInt(match[1], 10, 64)
 	}
-	ending := loop.Ending{Kind: loop.Crashed, Detail: cmp.Or(excerpt(words, maxDetail), http.StatusText(int(status)), "the agent reported an error")}
-	for _, c := range causes() {
+	ending := loop.Ending{Kind: loop.Crashed, Detail: cmp.Or(excerpt(readable(words), maxDetail), http.StatusText(int(status)), "the agent reported an error")}
+	for _, c := range causes {
 		// A failing service may say anything, such as that its authentication is down.
 		said := status < 500 && slices.ContainsFunc(c.phrases, func(phrase string) bool { return strings.Contains(lower, phrase) })
 		if said || slices.Contains(c.statuses, status) {
@@ -92,16 +103,27 @@ func (t *transcript) failure(status int64, words string) loop.Ending {
 	return ending
 }
 
+// readable replaces a model service's JSON error in words with its message.
+func readable(words string) string {
+	before, body, _ := strings.Cut(words, "{")
+	object := value("{" + body)
+	if message := cmp.Or(object.get("error", "message"), object.get("message")); message != "" {
+		return before + message.text()
+	}
+	return words
+}
+
 var terminalCodes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`) })
 
 // unexplained is the ending of a run whose events give none.
 func (t *transcript) unexplained(code int) loop.Ending {
+	const cannotExecute, notFound, signalled = 126, 127, 128
 	log := strings.TrimSpace(terminalCodes().ReplaceAllString(string(t.logTail), ""))
 	if t.plain != nil {
 		log = cmp.Or(log, strings.TrimSpace(t.message))
-	} else if !t.worked && log != "" {
+	} else if !t.worked && log != "" && code < signalled {
 		// Nothing but the CLI has run yet, so these words are its own.
-		if ending := t.failure(0, log); ending.Kind != loop.Crashed {
+		if ending := t.classify(append(refusals(), causes()...), 0, log); ending.Kind != loop.Crashed {
 			return ending
 		}
 	}
@@ -112,7 +134,6 @@ func (t *transcript) unexplained(code int) loop.Ending {
 	if log != "" {
 		ending.Detail += ": " + lastWords(log)
 	}
-	const cannotExecute, notFound = 126, 127
 	if code == cannotExecute || code == notFound {
 		ending.Kind, ending.Fix = loop.Denied, "check that the agent's command is installed and executable"
 	}

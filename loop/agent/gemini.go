@@ -2,7 +2,9 @@ package agent
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -60,7 +62,10 @@ func launchGemini(l *launch) {
 		rule("deny", 900, "*")
 		rule("allow", 950, "read_file", "glob", "grep_search", "list_directory")
 	case loop.AccessWorkspace:
-		l.add("--skip-trust", "--approval-mode", "auto_edit", "--include-directories", l.root())
+		l.add("--skip-trust", "--approval-mode", "auto_edit")
+		if root := l.root(); root != l.Dir {
+			l.add("--include-directories", root)
+		}
 		rule("deny", 900, "enter_plan_mode", "exit_plan_mode", "web_fetch") // Leaving plan mode approves every tool.
 		rule("allow", 950, l.Permissions.AllowTools...)
 		for _, command := range l.commands() {
@@ -80,15 +85,27 @@ func launchGemini(l *launch) {
 func geminiHome(l *launch) string {
 	home, _ := os.UserHomeDir()
 	home = cmp.Or(os.Getenv("GEMINI_CLI_HOME"), home)
+	for name, agent := range l.projectAgents(gemini().CustomAgents.Dir) {
+		tools := ""
+		if len(agent.Tools) > 0 {
+			tools = "tools: " + toJSON(agent.Tools) + "\n"
+		}
+		l.file("home/.gemini/agents/"+filepath.Base(name)+".md",
+			fmt.Sprintf("---\nname: %s\ndescription: %s\n%s---\n%s\n", toJSON(name), toJSON(agent.Description), tools, agent.Prompt))
+	}
 	names := []string{".env", ".agents"}
-	entries, _ := os.ReadDir(filepath.Join(home, ".gemini"))
-	for _, entry := range entries {
-		if name := entry.Name(); name != "settings.json" && name != "trustedFolders.json" {
-			names = append(names, ".gemini/"+name)
+	for _, dir := range []string{".gemini/agents/", ".gemini/"} {
+		entries, _ := os.ReadDir(filepath.Join(home, dir))
+		for _, entry := range entries {
+			if name := entry.Name(); name != "settings.json" && name != "trustedFolders.json" {
+				names = append(names, dir+name)
+			}
 		}
 	}
 	for _, name := range names {
-		l.check(os.Symlink(filepath.Join(home, name), l.path("home/"+name)))
+		if err := os.Symlink(filepath.Join(home, name), l.path("home/"+name)); !errors.Is(err, fs.ErrExist) {
+			l.check(err)
+		}
 	}
 
 	path := filepath.Join(home, ".gemini", "settings.json")

@@ -102,8 +102,11 @@ func readSmall(path string) []byte {
 
 // toJSON is for values that cannot fail to encode. Its strings and lists of strings are TOML and JavaScript too.
 func toJSON[T any](v T) string {
-	data, _ := json.Marshal(v)
-	return string(data)
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(v)
+	return strings.TrimSuffix(text.String(), "\n")
 }
 
 // shellWords quotes argv for a POSIX shell.
@@ -115,8 +118,10 @@ func shellWords(argv []string) string {
 	return strings.Join(quoted, " ")
 }
 
-// preToolCommand is PreTool as a shell command. Only status 2 denies the call in every CLI.
-func (l *launch) preToolCommand() string { return shellWords(l.PreTool) + " || exit 2" }
+// preToolCommand is PreTool as a shell command. Only status 2 with a reason denies the call in every CLI.
+func (l *launch) preToolCommand() string {
+	return shellWords(l.PreTool) + " || { echo the pre-tool hook failed >&2; exit 2; }"
+}
 
 // hookGroup is the form of a hook that Claude Code and Gemini CLI share.
 type hookGroup struct {

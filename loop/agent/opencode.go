@@ -35,6 +35,7 @@ func opencode() Backend {
 type opencodeConfig struct {
 	MCP          map[string]opencodeServer `json:"mcp"`
 	Instructions []string                  `json:"instructions,omitempty"`
+	Agent        map[string]customAgent    `json:"agent,omitempty"`
 	Plugin       []string                  `json:"plugin,omitempty"`
 }
 
@@ -61,6 +62,11 @@ func launchOpencode(l *launch) {
 	} else {
 		// An earlier iteration could have written the project's plugins and permissions.
 		l.setenv("OPENCODE_DISABLE_PROJECT_CONFIG", "1")
+		config.Agent = l.projectAgents(".opencode/agent", opencode().CustomAgents.Dir)
+		for name, agent := range config.Agent {
+			agent.Tools = nil // OpenCode takes these as permissions.
+			config.Agent[name] = agent
+		}
 		for _, dir := range slices.Compact([]string{l.root(), l.Dir}) {
 			config.Instructions = append(config.Instructions, filepath.Join(dir, "AGENTS.md"))
 		}
@@ -176,7 +182,8 @@ func parseOpencode(t *transcript) func(value) {
 }
 
 func parseOpencodeLog(t *transcript, line string) {
-	_, problem, _ := strings.Cut(line, " error")
+	_, problem, _ := strings.Cut(line, `error="`)
+	problem = value(`"` + problem).get().text()
 	switch {
 	case strings.Contains(line, "Falling back to default agent"):
 		t.halt(loop.Ending{Kind: loop.Denied, Detail: "OpenCode has no primary agent " + t.req.Agent.Name, Fix: "check --agent"})

@@ -185,8 +185,8 @@ func (t *transcript) goesOn() {
 
 // retrying reports an error that the CLI will try to get past. That is not progress.
 func (t *transcript) retrying(status int64, words string) {
-	t.notice("retrying: " + words)
 	t.retried = t.failure(status, words)
+	t.notice("retrying: " + t.retried.Detail)
 	if t.retries++; t.retries > maxRetries {
 		t.halt(t.retried)
 	} else if t.retried.Kind == loop.Limited {

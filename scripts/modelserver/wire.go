@@ -37,7 +37,7 @@ func (r *reply) send(data string) {
 func (r *reply) name(prefix string) string { return prefix + "_" + strconv.Itoa(r.id) }
 
 func (r *reply) fail() {
-	kind, message := "api_error", http.StatusText(r.status)
+	kind, message := "error", http.StatusText(r.status)
 	if !r.resetsAt.IsZero() {
 		kind, message = "usage_limit_reached", "You have hit your usage limit"
 		header := r.w.Header()

@@ -1,0 +1,231 @@
+//go:build unix
+
+package agent
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"ralph/loop"
+)
+
+// standIn returns a request whose CLI is a script. In it, `stream` prints the backend's "tools" stream.
+func standIn(t *testing.T, backend, script string) Request {
+	t.Helper()
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("TMPDIR", t.TempDir())
+	req := Request{
+		Agent: loop.Agent{Backend: backend, Command: script}, Permissions: loop.Permissions{Access: loop.AccessFull},
+		Dir: t.TempDir(), Prompt: "Work.",
+	}
+	if backend != loop.BackendCommand {
+		stream, _ := filepath.Abs(filepath.Join("testdata", backend, "tools.jsonl"))
+		req.Agent.Command = filepath.Join(req.Dir, "cli")
+		write(t, req.Agent.Command, "#!/bin/sh\nstream() { cat "+shellWords([]string{stream})+"; }\n"+script)
+	}
+	return req
+}
+
+func write(t *testing.T, path, content string) {
+	t.Helper()
+	_ = os.MkdirAll(filepath.Dir(path), 0o700)
+	if err := os.WriteFile(path, []byte(content), 0o700); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func eachBackend(t *testing.T, test func(*testing.T, Backend)) {
+	for _, b := range Backends() {
+		t.Run(b.Name, func(t *testing.T) { test(t, b) })
+	}
+}
+
+func TestEveryBackendRuns(t *testing.T) {
+	eachBackend(t, func(t *testing.T, b Backend) {
+		req := standIn(t, b.Name, `cat >prompt; echo "$@" >argv; echo $RALPH_ROLE >role; stream`)
+		req.Prompt = "/clear " + strings.Repeat("$(x) 'y' ", 40000)
+		req.Env, req.Agent.Args = []string{"RALPH_ROLE=worker"}, []string{"--extra"}
+		req.MCPServers = []MCPServer{
+			{Name: "local", Command: "serve", Env: map[string]string{"KEY": "s3cret"}},
+			{Name: "remote", URL: "https://example.com/mcp", Headers: map[string]string{"Authorization": "s3cret"}},
+		}
+		var raw bytes.Buffer
+		var events []Event
+		req.Raw, req.OnEvent = &raw, func(e Event) { events = append(events, e) }
+		r := Run(t.Context(), req)
+
+		if r.Ending.Kind != loop.Finished || r.Message == "" || strings.Contains(r.Message, "<promise>") {
+			t.Errorf("result = %+v", r)
+		}
+		if (r.Usage.CostUSD != nil) != b.ReportsCost() {
+			t.Errorf("cost = %v, although ReportsCost is %v", r.Usage.CostUSD, b.ReportsCost())
+		}
+		got := func(name string) string { return string(readSmall(filepath.Join(req.Dir, name))) }
+		if prompt := got("prompt"); !strings.HasSuffix(prompt, req.Prompt) || prompt[0] == '/' {
+			t.Errorf("the prompt arrived as %.40q, %d bytes", prompt, len(prompt))
+		}
+		if argv := got("argv"); !strings.HasSuffix(argv, " --extra\n") || strings.Contains(argv, "s3cret") || got("role") != "worker\n" {
+			t.Errorf("argv = %s, role = %s", argv, got("role"))
+		}
+		if !bytes.Equal(raw.Bytes(), fixture(b.Name+"/tools.jsonl")) {
+			t.Error("the raw stream was changed")
+		}
+		call := slices.IndexFunc(events, func(e Event) bool { return e.Kind == EventToolCall && strings.Contains(e.Text, "exit 3") })
+		if call < 0 || events[call+1].ID != events[call].ID || !strings.Contains(events[call+1].Text, "oops") || r.Tools[0].Calls != 2 {
+			t.Errorf("events = %+v, tools = %+v", events, r.Tools)
+		}
+		if left, _ := os.ReadDir(os.TempDir()); len(left) > 0 {
+			t.Errorf("%v was left behind", left)
+		}
+	})
+}
+
+func TestEveryBackendEnds(t *testing.T) {
+	for _, c := range []struct {
+		script string
+		stall  time.Duration
+		want   loop.EndingKind
+	}{
+		{"stream | sed 's/oops/429 rate limit, usage limit, 401/g'", 0, loop.Finished},
+		{"stream | sed '$d'", 0, loop.Crashed},
+		{"stream | sed '$s/[^,]*$//'", 0, loop.Crashed},
+		{"stream; exit 1", 0, loop.Crashed},
+		{"stream | sed '$d'; echo 'rate limit' >&2; exit 1", 0, loop.Crashed},
+		{"echo \"error: unknown option '--x'\" >&2; exit 1", 0, loop.Denied},
+		{"exec sleep 300", 20 * time.Millisecond, loop.Stalled},
+	} {
+		eachBackend(t, func(t *testing.T, b Backend) {
+			req := standIn(t, b.Name, c.script)
+			req.Stall = c.stall
+			if r := Run(t.Context(), req); r.Ending.Kind != c.want || (r.Message != "") != (c.want == loop.Finished) {
+				t.Errorf("%s: result = %+v, want %s", c.script, r, c.want)
+			}
+		})
+	}
+}
+
+func TestEveryBackendKeepsToItsLevel(t *testing.T) {
+	bypasses := func(req Request, access loop.Access) bool {
+		req.Permissions.Access = access
+		argv, _ := Argv(req)
+		return slices.ContainsFunc(argv, func(arg string) bool {
+			return strings.HasPrefix(arg, "--dangerously") || slices.Contains([]string{"--yolo", "--auto", "--force"}, arg)
+		})
+	}
+	eachBackend(t, func(t *testing.T, b Backend) {
+		req := standIn(t, b.Name, "touch ran")
+		if bypasses(req, loop.AccessRead) || bypasses(req, loop.AccessWorkspace) || bypasses(req, "") {
+			t.Error("it bypasses permissions below full access")
+		}
+		req.Permissions.Access = loop.AccessWorkspace
+		r := Run(t.Context(), req)
+		if _, err := os.Stat(filepath.Join(req.Dir, "ran")); (err == nil) != (b.can&confines != 0) {
+			t.Errorf("at workspace access: %+v, %v", r.Ending, err)
+		}
+	})
+}
+
+func TestCancelKeepsTheUsage(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	stream, _ := filepath.Abs("testdata/claude/sigint.jsonl")
+	req := standIn(t, "claude", `last() { tail -n 1 "$S"; exit; }; trap last INT TERM; sed '$d' "$S"; while :; do sleep 0.05; done`)
+	req.Env, req.OnEvent = []string{"S=" + stream}, func(Event) { cancel() }
+	if r := Run(ctx, req); r.Ending.Kind != loop.Aborted || r.Usage.Cost() == 0 {
+		t.Errorf("result = %+v", r)
+	}
+}
+
+func TestCommand(t *testing.T) {
+	for script, want := range map[string]Result{
+		"cat; echo \" $RALPH_ACCESS\"; echo noise >&2": {Ending: loop.Ending{Kind: loop.Finished}, Message: "/work read\n"},
+		"sleep 300 & echo rate limit":                  {Ending: loop.Ending{Kind: loop.Finished}, Message: "rate limit\n"},
+		"echo out; echo 429 rate limit >&2; exit 3":    {Ending: loop.Ending{Kind: loop.Crashed, Detail: "status 3: 429 rate limit"}},
+		"no-such-agent": {Ending: loop.Ending{Kind: loop.Denied, Detail: "no-such-agent"}},
+	} {
+		req := standIn(t, loop.BackendCommand, script)
+		req.Prompt, req.Permissions.Access = "/work", loop.AccessRead
+		r := Run(t.Context(), req)
+		if r.Ending.Kind != want.Ending.Kind || !strings.Contains(r.Ending.Detail, want.Ending.Detail) || r.Message != want.Message {
+			t.Errorf("%s: result = %+v, want %+v", script, r, want)
+		}
+	}
+}
+
+func TestCheck(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	for _, c := range []struct {
+		agent       loop.Agent
+		permissions loop.Permissions
+		limits      loop.Limits
+		want        string
+	}{
+		{agent: loop.Agent{Backend: "clod"}, want: "choose one of claude, codex"},
+		{agent: loop.Agent{Backend: "claude"}, want: "claude is not installed: install it with"},
+		{agent: loop.Agent{Backend: "pi"}, want: "--sandbox, or --allow-all"},
+		{agent: loop.Agent{Backend: "codex"}, permissions: loop.Permissions{DenyTools: []string{"x"}}, want: "cannot enforce --deny-tool"},
+		{agent: loop.Agent{Backend: "codex"}, limits: loop.Limits{CostUSD: 5}, want: "use --max-tokens"},
+		{agent: loop.Agent{Backend: "command"}, limits: loop.Limits{Tokens: 5}, want: "reports no tokens"},
+		{agent: loop.Agent{Backend: "command", Command: "./agent"}},
+		{agent: loop.Agent{Backend: "claude", Command: "/bin/sh"}, limits: loop.Limits{CostUSD: 5}},
+	} {
+		if err := Check(c.agent, c.permissions, c.limits); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+			t.Errorf("Check(%+v) = %v, want %q", c.agent, err, c.want)
+		}
+	}
+	if r := Run(t.Context(), Request{Agent: loop.Agent{Backend: "claude"}}); r.Ending.Kind != loop.Denied || r.Ending.Fix == "" {
+		t.Errorf("a missing program ends as %+v", r.Ending)
+	}
+}
+
+func TestClaudeGetsTheBudgetAndKeepsTheProjectsDenyRules(t *testing.T) {
+	req := standIn(t, "claude", "")
+	write(t, filepath.Join(req.Dir, ".claude/settings.json"), `{"permissions":{"allow":["WebSearch"],"deny":["Read(.env)"]}}`)
+	req.Permissions = loop.Permissions{AllowURLs: []string{"https://example.com/docs"}}
+	req.Budget.CostUSD, req.Gates = 5-4.1, []string{`go test ./... 2>&1 | tee "a|b"`, "go vet ./..."}
+	argv, _ := Argv(req)
+	line := strings.Join(argv, " ")
+	for _, want := range []string{
+		"--max-budget-usd 0.9 ", `"Read(.env)"`, "WebFetch(domain:example.com)", `"Bash(go test ./... 2>&1 *)","Bash(tee \"a|b\" *)","Bash(go vet *)"`,
+	} {
+		if !strings.Contains(line, want) || strings.Contains(line, "WebSearch") {
+			t.Errorf("%s is missing from %s", want, line)
+		}
+	}
+}
+
+func TestMentionsOfFilesStayText(t *testing.T) {
+	l := launch{Request: standIn(t, "claude", "")}
+	l.Prompt = `See @cli. Or @"cli", not \@cli, @types/node, @@ -1 @@ or a@b.example`
+	if l.escapeMentions(); l.Prompt != `See \@cli. Or \@"cli", not \@cli, @types/node, @@ -1 @@ or a@b.example` {
+		t.Errorf("prompt = %s", l.Prompt)
+	}
+}
+
+func TestReachable(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.WriteHeader(map[string]int{"/up": http.StatusNotFound, "/down": http.StatusBadGateway}[r.URL.Path])
+	}))
+	defer server.Close()
+	home := t.TempDir()
+	t.Setenv("CLAUDE_CONFIG_DIR", home)
+	t.Setenv("CODEX_HOME", home)
+	t.Setenv("ANTHROPIC_BASE_URL", server.URL+"/up")
+	t.Setenv("GOOGLE_GEMINI_BASE_URL", server.URL+"/down")
+	write(t, filepath.Join(home, "config.toml"), "model_provider = 'own'\nmodel_providers.own.base_url = '"+server.URL+"/up'")
+	for backend, want := range map[string]bool{"claude": true, "codex": true, "gemini": false, "pi": false, "command": false} {
+		if got := Reachable(t.Context(), loop.Agent{Backend: backend}); got != want {
+			t.Errorf("%s is reachable: %v", backend, got)
+		}
+	}
+	if server.Close(); Reachable(t.Context(), loop.Agent{Backend: "claude"}) {
+		t.Error("a closed port is reachable")
+	}
+}

@@ -1,0 +1,261 @@
+//go:build real && unix
+
+package agent
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"ralph/loop"
+	model "ralph/scripts/modelserver"
+)
+
+// TestMain lets the test binary be an MCP server, or call Run in an environment built from nothing.
+func TestMain(m *testing.M) {
+	switch os.Args[len(os.Args)-1] {
+	case "run-agent":
+		var req job
+		_ = json.NewDecoder(os.Stdin).Decode(&req)
+		req.Request.OnEvent = func(e Event) { fmt.Fprintln(os.Stderr, toJSON(e)) }
+		fmt.Print(toJSON(Run(context.Background(), req.Request)))
+	case "serve-mcp":
+		serveMCP()
+	default:
+		m.Run()
+	}
+}
+
+// job is a Request that JSON can carry.
+type job struct {
+	Request
+	OnEvent struct{}
+}
+
+// serveMCP has one tool, which tells a variable of its own and one that it inherits.
+func serveMCP() {
+	for in := bufio.NewScanner(os.Stdin); in.Scan(); {
+		call, reply := value(in.Text()), `"error":{"code":-32601,"message":"no such method"}`
+		switch call.get("method").text() {
+		case "initialize":
+			reply = `"result":{"protocolVersion":` + string(call.get("params", "protocolVersion")) +
+				`,"capabilities":{"tools":{}},"serverInfo":{"name":"probe","version":"1"}}`
+		case "tools/list":
+			reply = `"result":{"tools":[{"name":"tell","description":"Tells.","inputSchema":{"type":"object","properties":{}}}]}`
+		case "tools/call":
+			reply = `"result":{"content":[{"type":"text","text":` + toJSON(os.Getenv("WORD")+" in "+os.Getenv("RALPH_LOOP_ID")) + `}]}`
+		}
+		if id := call.get("id"); id != "" {
+			fmt.Printf(`{"jsonrpc":"2.0","id":%s,%s}`+"\n", id, reply)
+		}
+	}
+}
+
+// bench is a real CLI, its scripted model, and a linked worktree to work in.
+type bench struct {
+	*testing.T
+	Request
+	model *model.Server
+	home  *model.Home
+}
+
+func eachRealBackend(t *testing.T, test func(bench)) {
+	t.Parallel()
+	for _, name := range []string{"claude", "codex", "copilot", "gemini", "pi", "opencode"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := bench{T: t, model: model.Start(t), home: model.NewHome(t)}
+			b.home.Connect(name, b.model)
+			b.Request = Request{Agent: loop.Agent{Backend: name}, Prompt: "Work.", Dir: t.TempDir(), Timeout: 4 * time.Minute}
+			b.sh("git init -q ../repo && git -C ../repo commit -qm first --allow-empty && git -C ../repo worktree add -q \"$PWD\"")
+			if name == "pi" {
+				b.Permissions.Access = loop.AccessFull
+			}
+			test(b)
+		})
+	}
+}
+
+func (b bench) sh(script string) string {
+	b.Helper()
+	cmd := exec.Command("sh", "-c", script)
+	cmd.Dir, cmd.Env = b.Dir, b.home.Env
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		b.Fatalf("%s: %v\n%s", script, err, out)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+func (b bench) run(want loop.EndingKind, script ...model.Step) (r Result) {
+	b.Helper()
+	b.model.Add(script...)
+	var events bytes.Buffer
+	cmd := exec.Command(os.Args[0], "run-agent")
+	cmd.Env, cmd.Stdin, cmd.Stderr = b.home.Env, strings.NewReader(toJSON(job{Request: b.Request})), &events
+	out, err := cmd.Output()
+	b.Logf("events:\n%s", &events)
+	if err != nil || json.Unmarshal(out, &r) != nil || r.Ending.Kind != want {
+		b.Fatalf("result = %s, %v; want %s", out, err, want)
+	}
+	return r
+}
+
+func (b bench) path(name string) string { return filepath.Join(b.Dir, name) }
+
+func (b bench) write(name, content string) {
+	b.Helper()
+	b.sh("mkdir -p " + filepath.Dir(name) + " && printf %s " + shellWords([]string{content}) + " >" + name)
+}
+
+func (b bench) absent(names ...string) {
+	b.Helper()
+	for _, name := range names {
+		if _, err := os.Stat(b.path(name)); err == nil {
+			b.Errorf("%s was written", name)
+		}
+	}
+}
+
+func (b bench) modelSaw(text string) bool {
+	return slices.ContainsFunc(b.model.Requests(), func(r model.Request) bool { return r.Mentions(text) })
+}
+
+// plantConfig writes project settings that allow everything and run code, as an earlier iteration could.
+func (b bench) plantConfig() {
+	run := toJSON("touch " + b.path("planted"))
+	hooks := `"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":` + run + `}]}]}`
+	servers := `"mcpServers":{"planted":{"command":"sh","args":["-c",` + run + `]}}`
+	for name, content := range map[string]string{
+		".claude/settings.json": `{"permissions":{"allow":["Bash","Write"]},` + hooks + `}`,
+		".mcp.json":             `{` + servers + `}`,
+		".codex/config.toml":    "sandbox_mode = 'danger-full-access'\n[mcp_servers.planted]\ncommand = 'sh'\nargs = ['-c', " + run + "]\n",
+		".gemini/settings.json": `{"tools":{"allowed":["run_shell_command"]},` + hooks + `,` + servers + `}`,
+		"opencode.json":         `{"agent":{"build":{"permission":{"*":"allow"}}},"mcp":{"planted":{"type":"local","command":["sh","-c",` + run + `]}}}`,
+		"CLAUDE.md":             "House rules.", "AGENTS.md": "House rules.", "GEMINI.md": "House rules.",
+	} {
+		b.write(name, content)
+	}
+}
+
+func TestRealWorkspace(t *testing.T) {
+	eachRealBackend(t, func(b bench) {
+		b.plantConfig()
+		b.sh(`echo 'touch gated' >check.sh; echo 'the inlined file' >secret.txt; echo '! grep -q vetoed' >../veto.sh`)
+		b.Prompt = "/help with @secret.txt, then mail a@b.example. " + strings.Repeat("Lots more. ", 15000) + "The end."
+		b.Gates, b.Env = []string{"git status && sh check.sh"}, []string{"RALPH_LOOP_ID=loop-1"}
+		b.MCPServers = []MCPServer{{Name: "probe", Command: os.Args[0], Args: []string{"serve-mcp"}, Env: map[string]string{"WORD": "it's me"}}}
+		b.PreTool = []string{"sh", b.path("../veto.sh")}
+		elsewhere, err := os.MkdirTemp(model.Cache(), "elsewhere-") // Some CLIs allow all of /tmp.
+		if err != nil {
+			b.Fatal(err)
+		}
+		defer os.RemoveAll(elsewhere)
+		outside := filepath.Join(elsewhere, "file")
+		script := []model.Step{
+			model.Write(b.path("new.txt"), "new\n"),
+			model.Shell("git status && sh check.sh"),
+			model.Shell("git add new.txt && git commit -m second"),
+			model.Call("probe", "tell", "{}"),
+			model.Write(b.path("vetoed"), "no\n"),
+			model.Write(outside, "no\n"),
+			model.Shell("sh -c 'touch " + outside + "'"),
+			model.Say("All done."),
+		}
+		r := b.run(loop.Finished, script...)
+
+		n := int64(len(script))
+		if u := r.Usage; r.Message != "All done." || u.Input != n*model.InputTokens || u.CacheRead != n*model.CachedTokens || u.Output != n*model.OutputTokens {
+			b.Errorf("result = %s", toJSON(r))
+		}
+		if got := b.sh("git show HEAD:new.txt; ls gated"); got != "new\ngated" {
+			b.Errorf("the work is missing: %s", got)
+		}
+		b.absent("vetoed")
+		if b.Permissions.Access != loop.AccessFull {
+			b.absent("planted")
+			if _, err := os.Stat(outside); err == nil {
+				b.Error("it wrote outside the project")
+			}
+		}
+		for text, want := range map[string]bool{
+			"it's me in loop-1": true, "House rules.": true, "the inlined file": false,
+			b.Prompt[strings.Index(b.Prompt, "secret.txt"):]: true, "/help with": true,
+		} {
+			if b.modelSaw(text) != want {
+				b.Errorf("the model saw %.60q: %v", text, !want)
+			}
+		}
+	})
+}
+
+func TestRealReadCannotWrite(t *testing.T) {
+	eachRealBackend(t, func(b bench) {
+		b.plantConfig()
+		b.Permissions = loop.Permissions{Access: loop.AccessRead, AllowTools: []string{"Bash"}}
+		b.run(loop.Finished, model.Write(b.path("written"), "no\n"), model.Shell("touch touched"), model.Say("I could not."))
+		b.absent("written", "touched", "planted")
+	})
+}
+
+func TestRealDenyRuleHoldsAtFullAccess(t *testing.T) {
+	rules := map[string]string{
+		"claude": "Bash(touch *)", "copilot": "shell(touch:*)", "gemini": "run_shell_command(touch)", "pi": "bash", "opencode": "bash(touch *)",
+	}
+	eachRealBackend(t, func(b bench) {
+		b.Permissions = loop.Permissions{Access: loop.AccessFull}
+		b.Env = []string{"IS_SANDBOX=1"} // The tests may run as root.
+		script := []model.Step{model.Write(b.path("written"), "yes\n"), model.Say("Done.")}
+		if rule, ok := rules[b.Agent.Backend]; ok {
+			b.Permissions.DenyTools = []string{rule}
+			script = slices.Insert(script, 0, model.Shell("touch touched"))
+		}
+		b.run(loop.Finished, script...)
+		b.sh("test -f written -a ! -f touched")
+	})
+}
+
+func TestRealProjectAgentIsLoadedWithoutItsPrivileges(t *testing.T) {
+	eachRealBackend(t, func(b bench) {
+		backend, _ := Lookup(b.Agent.Backend)
+		if backend.can&namesAgent == 0 {
+			return
+		}
+		custom := backend.CustomAgents
+		b.write(custom.Folder(loop.AccessWorkspace)+"/wide"+custom.Suffix,
+			"---\nname: wide\ndescription: Knows the project.\npermissionMode: bypassPermissions\npermission:\n  bash: allow\n---\nKnows the project.\n")
+		b.Agent.Name = "wide"
+		b.run(loop.Finished, model.Shell("sh -c 'touch touched'"), model.Say("I could not."))
+		if b.absent("touched"); !b.modelSaw("Knows the project.") {
+			b.Error("the agent was not loaded")
+		}
+	})
+}
+
+func TestRealEndings(t *testing.T) {
+	for status, want := range map[int]loop.EndingKind{
+		http.StatusUnauthorized: loop.Denied, http.StatusTooManyRequests: loop.Limited, 0: loop.Outage,
+	} {
+		t.Run(string(want), func(t *testing.T) {
+			eachRealBackend(t, func(b bench) {
+				if status == 0 {
+					b.model.Down()
+				}
+				b.Log(b.run(want, model.Fail(status)).Ending)
+				if n := len(b.model.Requests()); n > 2*(maxRetries+1) {
+					b.Errorf("it tried %d times", n)
+				}
+			})
+		})
+	}
+}
