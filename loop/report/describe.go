@@ -151,12 +151,13 @@ func TurnName(t loop.Turn) string {
 
 // Verdict says what an iteration was worth, and why.
 func Verdict(j loop.Judgement) string {
-	return Join(": ", outcome(j.Outcome), strings.TrimSuffix(loop.Headline(j.Reason), "."))
+	return Join(": ", Outcome(j.Outcome), strings.TrimSuffix(loop.Headline(j.Reason), "."))
 }
 
-func outcome(o loop.Outcome) string {
+// Outcome names what an iteration was worth.
+func Outcome(o loop.Outcome) string {
 	if o == loop.Progressed {
-		return "not finished yet"
+		return "unfinished"
 	}
 	return strings.ReplaceAll(string(o), "_", " ")
 }

@@ -147,11 +147,7 @@ func (r Report) chart() chart {
 	c := chart{Title: title + " by iteration", First: strconv.Itoa(r.Iterations[0].Iteration), Last: strconv.Itoa(last.Iteration)}
 	peak := math.SmallestNonzeroFloat64
 	for group := range slices.Chunk(r.Iterations, (len(r.Iterations)+maxBars-1)/maxBars) {
-		var sum Figures
-		for i := range group {
-			sum.Add(group[i].Figures)
-		}
-		height, label := measure(sum)
+		height, label := measure(Total(group))
 		b := bar{height, OutcomeTone(group[0].Outcome), fmt.Sprintf("Iteration %d: %s", group[0].Iteration, label)}
 		if len(group) > 1 {
 			b.Tone, b.Title = Neutral, fmt.Sprintf("Iterations %d to %d: %s", group[0].Iteration, group[len(group)-1].Iteration, label)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"ralph/loop"
 )
@@ -79,15 +81,32 @@ func (r Report) markdownTimeline(md *strings.Builder) {
 	}
 }
 
-// text returns words as one line that no Markdown reader takes for markup, wherever it stands.
+// text returns words as one line in which no Markdown reader finds markup, wherever
+// it stands. Only a plain code span, such as ralph puts around a command, is kept.
 func text(words string) string {
 	words = OneLine(words)
+	parts := strings.Split(words, "`")
+	if len(parts)%2 == 0 || strings.Contains(words, "``") || strings.Contains(words, "|") {
+		return escape(words)
+	}
+	for i := 0; i < len(parts); i += 2 {
+		parts[i] = escape(parts[i])
+	}
+	return strings.Join(parts, "`")
+}
+
+func escape(words string) string {
 	// What opens a block does so only at the start, or after the digits of a list's number.
 	first := len(words) - len(strings.TrimLeft(words, "0123456789"))
+	inWord := func(i int) bool {
+		return i >= 0 && i < len(words) && words[i] < utf8.RuneSelf && unicode.In(rune(words[i]), unicode.Letter, unicode.Digit)
+	}
 	var escaped strings.Builder
 	for i, r := range words {
-		opensBlock := i == first && (first == 0 && strings.ContainsRune("-+", r) || first > 0 && strings.ContainsRune(".)", r))
-		if opensBlock || strings.ContainsRune("\\`*_[]<>|&~#", r) {
+		switch {
+		case r == '_' && inWord(i-1) && inWord(i+1):
+		case i == 0 && strings.ContainsRune("-+>", r), i > 0 && i == first && strings.ContainsRune(".)", r),
+			strings.ContainsRune("\\`*_[<|&~#", r):
 			escaped.WriteByte('\\')
 		}
 		escaped.WriteRune(r)

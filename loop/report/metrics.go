@@ -91,6 +91,15 @@ func (f *Figures) Add(g Figures) {
 	}
 }
 
+// Total adds up the figures of metrics.
+func Total(metrics []Metric) Figures {
+	var total Figures
+	for i := range metrics {
+		total.Add(metrics[i].Figures)
+	}
+	return total
+}
+
 func add[N int | int64 | float64](sum **N, part *N) {
 	if part != nil {
 		*sum = new(N(round(float64(value(*sum) + *part))))

@@ -53,7 +53,7 @@ func TestPageKeepsTextAsTextAndLoadsNothing(t *testing.T) {
 	}
 	for _, want := range []string{
 		"&lt;script&gt;alert(1)&lt;/script&gt;", "1b2c3d4", "3 files &#43;120 -4", "pay_test.go:18", "approved: The skipped test",
-		"new skip marker", "refs/ralph/0114-a1b2/US-3", `<i class="wait" style="left:13.24%;width:40.03%"`, `style="height:100%" title="Iteration 2: $1.02"`,
+		"new skip marker", "refs/ralph/0114-a1b2/US-3", `<i class="wait" style="left:13.26%;width:40.03%"`, `style="height:100%" title="Iteration 2: $1.02"`,
 	} {
 		if !strings.Contains(html, want) {
 			t.Errorf("the page lacks %q", want)
@@ -73,7 +73,7 @@ func FuzzMarkdownKeepsTextAsText(f *testing.F) {
 		source := text.NewReader([]byte(build(tb, j, nil, words).Markdown()))
 		document := goldmark.New(goldmark.WithExtensions(extension.Table, extension.Strikethrough)).Parser().Parse(source)
 		_ = ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) {
-			if entering && node.Kind() != ast.KindText {
+			if entering && node.Kind() != ast.KindText && node.Kind() != ast.KindCodeSpan {
 				kinds = append(kinds, node.Kind())
 			}
 			return ast.WalkContinue, nil

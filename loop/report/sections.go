@@ -179,7 +179,7 @@ func (r Report) timeline() []Moment {
 	moments := make([]Moment, 0, len(r.Iterations)+len(r.Waits))
 	for i := range r.Iterations {
 		m := &r.Iterations[i]
-		moments = append(moments, Moment{m.StartedAt, m.Wall(), m, Name(m.Task, m.Title), outcome(m.Outcome), OutcomeTone(m.Outcome)})
+		moments = append(moments, Moment{m.StartedAt, m.Wall(), m, Name(m.Task, m.Title), Outcome(m.Outcome), OutcomeTone(m.Outcome)})
 	}
 	for _, w := range r.Waits {
 		moments = append(moments, Moment{w.From, w.Until.Sub(w.From), nil, OneLine(Capital(w.Reason)), "waited", Neutral})

@@ -16,8 +16,8 @@ func (s *Screen) Closing(r report.Report) {
 	if look.Symbols {
 		lead = look.symbol(StatusBadge(r.State)) + " "
 	}
-	lines := append([]string{""}, look.hang(lead, Bold, r.Headline())...)
-	lines = append(lines, look.hang("  ", Faint, look.Join(r.Totals()...))...)
+	lines := append([]string{""}, look.Hang(lead, Bold, r.Headline())...)
+	lines = append(lines, look.Hang("  ", Faint, look.Join(r.Totals()...))...)
 	for _, section := range append([]report.Section{r.Closed()}, r.Attention()...) {
 		lines = append(lines, look.section(section)...)
 	}
@@ -29,18 +29,22 @@ func (l Look) section(section report.Section) []string {
 	if len(section.Items) == 0 {
 		return nil
 	}
-	lines := append([]string{""}, l.hang("", ToneBadge(section.Tone).Ink, section.Title)...)
+	badge := ToneBadge(section.Tone)
+	lines := append([]string{""}, l.Hang("", badge.Ink, section.Title)...)
 	for _, item := range section.Items[:min(len(section.Items), maxItems)] {
-		if item.Detail != "" {
+		bullet := "  - "
+		if l.Symbols {
+			bullet = "  " + l.Badge(badge) + " "
+		} else if item.Detail != "" {
 			item.Detail = "(" + item.Detail + ")"
 		}
-		lines = append(lines, l.withAside("  ", Normal, item.Text, item.Detail)...)
+		lines = append(lines, l.withAside(bullet, Normal, item.Text, item.Detail)...)
 		if item.Place != "" {
 			lines = append(lines, "    "+l.Paint(Faint, "see ")+item.Place)
 		}
 	}
 	if more := len(section.Items) - maxItems; more > 0 {
-		lines = append(lines, l.hang("  ", Faint, fmt.Sprintf("and %d more in `ralph report`", more))...)
+		lines = append(lines, l.Hang("  ", Faint, fmt.Sprintf("and %d more in `ralph report`", more))...)
 	}
 	return lines
 }

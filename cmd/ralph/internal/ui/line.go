@@ -2,6 +2,7 @@ package ui
 
 import (
 	"strings"
+	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
 
@@ -49,12 +50,13 @@ func (l Look) draw(lines []string, ln line) []string {
 		return append(lines, ln.worker+string(ln.kind)+ln.text)
 	}
 	lead := l.Paint(Faint, ln.worker)
-	cut := func(symbol string, ink Ink) []string {
-		return append(lines, l.Cut(lead+symbol+l.Paint(ink, ln.text)))
+	cut := func(symbolInk Ink, symbol string, ink Ink) []string {
+		room := Look{Width: max(l.Width-len(ln.worker)-utf8.RuneCountInString(symbol), 1)}
+		return append(lines, lead+l.Paint(symbolInk, symbol)+l.Paint(ink, room.Cut(ln.text)))
 	}
 	text, remark, _ := strings.Cut(ln.text, "  ")
 	verdict := func(tone report.Tone) []string {
-		remark = strings.ReplaceAll(strings.TrimSuffix(strings.TrimPrefix(remark, "("), ")"), "; ", " · ")
+		remark = strings.ReplaceAll(strings.TrimSuffix(strings.TrimPrefix(remark, "("), ")"), "; ", between)
 		return append(lines, l.withAside(lead+l.Badge(ToneBadge(tone))+" ", Normal, text, remark)...)
 	}
 	switch ln.kind {
@@ -69,25 +71,25 @@ func (l Look) draw(lines []string, ln line) []string {
 	case info:
 		return verdict(report.Neutral)
 	case quoted:
-		return cut(l.Paint(Faint, "  │ "), Faint)
+		return cut(Faint, "  │ ", Faint)
 	case call:
 		return append(lines, l.Cut(lead+"  "+l.Paint(Cyan, "▸ "+text)+" "+remark))
 	case output:
-		return cut(l.Paint(Faint, "    │ "), Faint)
+		return cut(Faint, "    │ ", Faint)
 	case complaint:
-		return cut(l.Paint(Red, "    ✗ "), Faint)
+		return cut(Red, "    ✗ ", Faint)
 	case notice:
-		return append(lines, l.hang(lead+l.Paint(Yellow, "  ! "), Faint, ln.text)...)
+		return append(lines, l.Hang(lead+l.Paint(Yellow, "  ! "), Faint, ln.text)...)
 	case todos:
-		return cut(l.Paint(Cyan, "  ≡ "), Cyan)
+		return cut(Cyan, "  ≡ ", Cyan)
 	case todoDone:
-		return cut(l.Paint(Green, "    ✓ "), Faint)
+		return cut(Green, "    ✓ ", Faint)
 	case todoNow:
-		return cut(l.Paint(Cyan, "    ● "), Normal)
+		return cut(Cyan, "    ● ", Normal)
 	case todoOpen:
-		return cut(l.Paint(Faint, "    ○ "), Normal)
+		return cut(Faint, "    ○ ", Normal)
 	default:
-		return append(lines, l.hang(lead+"  ", Normal, ln.text)...)
+		return append(lines, l.Hang(lead+"  ", Normal, ln.text)...)
 	}
 }
 
@@ -107,7 +109,7 @@ func (l Look) rule(title, remark string) string {
 // The file is within the agent's reach, so the line is cleaned again.
 func (l Look) Redraw(plain string) []string {
 	ln := line{kind: said, text: flat(plain)}
-	if worker, rest, ok := strings.Cut(ln.text, "] "); ok && len(worker) <= 3 && strings.HasPrefix(worker, "[") {
+	if worker, rest, ok := strings.Cut(ln.text+" ", "] "); ok && len(worker) <= 3 && strings.HasPrefix(worker, "[") {
 		ln.worker, ln.text = worker+"] ", rest
 	}
 	for _, k := range []kind{heading, good, doubt, bad, info, quoted, said, call, output, complaint, notice, todos, todoDone, todoNow, todoOpen} {

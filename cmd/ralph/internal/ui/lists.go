@@ -71,7 +71,7 @@ func (s *Screen) Guardrails(guardrails []loop.Guardrail) {
 	for _, g := range guardrails {
 		fields := []field{{label: "When", value: g.Trigger}, {label: "Do", value: g.Instruction}, {label: "After", value: g.AddedAfter}}
 		lines = append(lines, "")
-		lines = append(lines, look.hang("", Bold, report.OneLine(g.Title))...)
+		lines = append(lines, look.Hang("", Bold, report.OneLine(g.Title))...)
 		lines = append(lines, look.fields(slices.DeleteFunc(fields, func(f field) bool { return f.value == "" }))...)
 	}
 	s.print(lines[1:]...)
@@ -94,7 +94,7 @@ func (s *Screen) LogLine(e loop.Event) {
 	} else if e.Began != nil {
 		ink = Bold
 	}
-	s.print(look.hang(look.Paint(Faint, e.At.Local().Format(layout))+"  ", ink, report.Describe(e))...)
+	s.print(look.Hang(look.Paint(Faint, e.At.Local().Format(layout))+"  ", ink, report.Describe(e))...)
 }
 
 func toneOf(e loop.Event) report.Tone {

@@ -26,6 +26,8 @@ type Live struct {
 	mu      sync.Mutex
 	meter   report.Meter
 	workers map[int]*trail
+	// root is how a path inside the project begins.
+	root string
 	// look, tag and lines belong to the event being shown.
 	look  Look
 	tag   string
@@ -79,6 +81,7 @@ func (v *Live) Event(state loop.State, e loop.Event) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	metric, _ := v.meter.Add(state.Contract, e)
+	v.root = state.Project + "/"
 	v.begin(workerOf(e))
 	switch {
 	case report.IsBookkeeping(e):

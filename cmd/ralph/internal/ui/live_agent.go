@@ -46,10 +46,15 @@ func (v *Live) Agent(worker int, e agent.Event) {
 	case agent.EventText:
 		v.said(e)
 	case agent.EventToolCall:
-		t.calls[e.ID], t.last = callLine(e), e.ID
-		v.add(call, t.calls[e.ID])
+		t.calls[e.ID] = v.callLine(e)
+		if !keepsTodos(e.Tool) {
+			v.add(call, t.calls[e.ID])
+			t.last = e.ID
+		}
 	case agent.EventToolResult:
-		v.result(e, t.calls[e.ID], last == e.ID)
+		if e.Failed || !keepsTodos(e.Tool) {
+			v.result(e, t.calls[e.ID], last == e.ID)
+		}
 		delete(t.calls, e.ID)
 	case agent.EventTodos:
 		v.todos(e.Todos, t.todos)
@@ -73,13 +78,18 @@ func (v *Live) said(e agent.Event) {
 	}
 }
 
-func callLine(e agent.Event) string {
+// keepsTodos reports whether a tool's calls are shown better by the list that they make.
+func keepsTodos(tool string) bool {
+	return strings.EqualFold(tool, "todowrite") || tool == "write_todos"
+}
+
+func (v *Live) callLine(e agent.Event) string {
 	tool := report.OneLine(e.Tool)
 	if e.Subagent {
 		tool = "subagent " + tool
 	}
 	argument, rest, _ := strings.Cut(strings.TrimSpace(e.Text), "\n")
-	if argument = clip(argument); rest != "" {
+	if argument = clip(strings.TrimPrefix(argument, v.root)); rest != "" {
 		argument += " …"
 	}
 	return tool + "  " + argument

@@ -82,17 +82,23 @@ func MarkBadge(mark loop.Mark) Badge {
 	}
 }
 
+// between parts two facts on a terminal.
+const between = " · "
+
 // Join sets the facts that are not empty side by side.
 func (l Look) Join(facts ...string) string {
 	if l.Symbols {
-		return report.Join(" · ", facts...)
+		return report.Join(between, facts...)
 	}
 	return report.Join("; ", facts...)
 }
 
+// minBar is the narrowest bar that says anything.
+const minBar = 4
+
 // Bar draws part of whole in width columns. It is full only if part is the whole.
 func (l Look) Bar(ink Ink, part, whole float64, width int) string {
-	if !l.Symbols || whole <= 0 || width <= 0 {
+	if !l.Symbols || whole <= 0 || width < minBar {
 		return ""
 	}
 	filled := int(float64(width) * min(max(part/whole, 0), 1))
@@ -104,6 +110,10 @@ func (l Look) Cut(line string) string {
 	if l.Width == 0 || len(line) <= l.Width {
 		return line
 	}
+	// Most lines of a fast stream take this way, which is several times quicker.
+	if !strings.ContainsFunc(line[:l.Width+1], func(r rune) bool { return r < ' ' || r > '~' }) {
+		return line[:l.Width-1] + "…"
+	}
 	return ansi.Truncate(line, l.Width, "…")
 }
 
@@ -112,8 +122,8 @@ func Pad(text string, width int) string {
 	return text + strings.Repeat(" ", max(width-ansi.StringWidth(text), 0))
 }
 
-// hang returns text in ink after lead, wrapped so that its further lines start under its first.
-func (l Look) hang(lead string, ink Ink, text string) []string {
+// Hang returns text in ink after lead, wrapped so that its further lines start under its first.
+func (l Look) Hang(lead string, ink Ink, text string) []string {
 	if l.Width == 0 {
 		return []string{lead + l.Paint(ink, text)}
 	}
@@ -126,7 +136,7 @@ func (l Look) hang(lead string, ink Ink, text string) []string {
 	return lines
 }
 
-// wrap breaks a line at spaces. Unlike ansi.Wrap it keeps a flag or a ref whole, though it has hyphens.
+// wrap breaks a line between facts, or else at spaces. Unlike ansi.Wrap it keeps a flag or a ref whole, though it has hyphens.
 func wrap(text string, width int) []string {
 	var lines []string
 	for ansi.StringWidth(text) > width {
@@ -134,11 +144,15 @@ func wrap(text string, width int) []string {
 		if head == "" || !strings.HasPrefix(text, head) {
 			return append(lines, strings.Split(ansi.Hardwrap(text, width, false), "\n")...)
 		}
-		if space := strings.LastIndexByte(text[:len(head)+1], ' '); space > 0 {
-			head = text[:space]
+		end, next := len(head), len(head)
+		for _, gap := range []string{between, " "} {
+			if i := strings.LastIndex(text[:min(len(head)+len(gap), len(text))], gap); i > 0 {
+				end, next = i, i+len(gap)
+				break
+			}
 		}
-		lines = append(lines, strings.TrimRight(head, " "))
-		text = strings.TrimLeft(text[len(head):], " ")
+		lines = append(lines, strings.TrimRight(text[:end], " "))
+		text = strings.TrimLeft(text[next:], " ")
 	}
 	return append(lines, text)
 }

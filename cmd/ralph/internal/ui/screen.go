@@ -69,7 +69,7 @@ func (l Look) warning(text string) []string {
 	if l.Symbols {
 		lead = l.Badge(ToneBadge(report.Doubt)) + " "
 	}
-	return l.hang(lead, Normal, report.OneLine(text))
+	return l.Hang(lead, Normal, report.OneLine(text))
 }
 
 // Error prints why a command failed. It is not wrapped, so that the fix it names can be copied.
@@ -130,16 +130,16 @@ func (l Look) fields(fields []field) []string {
 	return lines
 }
 
-// withAside is hang, followed by a faint remark on the same line if it fits there.
+// withAside is Hang, followed by a faint remark on the same line if it fits there.
 func (l Look) withAside(lead string, ink Ink, text, aside string) []string {
-	lines := l.hang(lead, ink, text)
+	lines := l.Hang(lead, ink, text)
 	last := &lines[len(lines)-1]
 	switch {
 	case aside == "":
 	case l.Width == 0 || ansi.StringWidth(*last+"  "+aside) <= l.Width:
 		*last += "  " + l.Paint(Faint, aside)
 	default:
-		lines = append(lines, l.hang(Pad("", ansi.StringWidth(lead)), Faint, aside)...)
+		lines = append(lines, l.Hang(Pad("", ansi.StringWidth(lead)), Faint, aside)...)
 	}
 	return lines
 }

@@ -70,7 +70,7 @@ func (s *Screen) Status(state loop.State, now time.Time) {
 	for _, aside := range state.Aside {
 		add("Set aside", "", report.Join(": ", report.Name(aside.Task, aside.Title), loop.Headline(aside.Reason)), aside.Ref)
 	}
-	add("Loop", "", state.ID, setting(state))
+	add("Loop", "", state.ID, Setting(state))
 	s.print(look.fields(fields)...)
 }
 
@@ -84,8 +84,8 @@ func reason(sum loop.Summary) string {
 	return sum.Reason
 }
 
-// setting says who drives the loop, and where.
-func setting(state loop.State) string {
+// Setting says who drives the loop, and where.
+func Setting(state loop.State) string {
 	c := state.Contract
 	who, branch, sandbox := string(c.Driver)+" driver", "", ""
 	if c.Driver == loop.DriverRunner && len(c.Agents) > 0 {

@@ -18,7 +18,7 @@ type column struct {
 }
 
 // minElastic is the width that an elastic column keeps while another can be spared.
-const minElastic = 14
+const minElastic = 16
 
 // table sets rows of clean cells under their titles. A column with nothing in it is left out.
 func (l Look) table(columns []column, rows [][]string) []string {

@@ -1,0 +1,185 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
+
+	"ralph/cmd/ralph/internal/ui"
+	"ralph/loop"
+	"ralph/loop/report/reporttest"
+)
+
+// fakeLoop notes what it is asked.
+type fakeLoop struct {
+	news    News
+	failure error
+
+	mu    sync.Mutex
+	asked []string
+}
+
+func (f *fakeLoop) Follow(ctx context.Context, send func(News)) error {
+	send(f.news)
+	if f.failure == nil {
+		<-ctx.Done()
+	}
+	return f.failure
+}
+
+func (f *fakeLoop) ask(request string) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.asked = append(f.asked, request)
+	return f.failure
+}
+
+func (f *fakeLoop) Request(r loop.Request) error { return f.ask(string(r)) }
+func (f *fakeLoop) Resume() error                { return f.ask("resume") }
+func (f *fakeLoop) Steer(note string) error      { return f.ask("steer " + note) }
+func (f *fakeLoop) Skip(task string) error       { return f.ask("skip " + task) }
+
+// Points in reporttest.Night, as numbers of events.
+const waiting, working, ended = 7, 15, 1000
+
+// night returns the loop after its first events.
+func night(events int) News {
+	journal, tasks := reporttest.Night()
+	var news News
+	var log strings.Builder
+	live := ui.NewLive(ui.NewScreen(&log, nil), ui.LiveOptions{})
+	for _, e := range journal.Events[:min(events, len(journal.Events))] {
+		news.State = news.State.Apply(e)
+		live.Event(news.State, e)
+	}
+	news.Tasks, news.Output = tasks, strings.Split(strings.TrimSuffix(log.String(), "\n"), "\n")
+	return news
+}
+
+func open(f *fakeLoop, width, height int) model {
+	m := model{loop: f, look: ui.Look{Symbols: true, Width: width}, height: height}
+	m.now = func() time.Time { return f.news.State.UpdatedAt.Add(90 * time.Second) }
+	m.hear(f.news)
+	return m
+}
+
+// press gives m each key, or text that is pasted, and runs the commands that follow.
+func press(m model, keys ...string) model {
+	named := map[string]rune{"enter": tea.KeyEnter, "esc": tea.KeyEscape, "down": tea.KeyDown, "backspace": tea.KeyBackspace, "pgup": tea.KeyPgUp, "end": tea.KeyEnd}
+	for _, key := range keys {
+		var msg tea.Msg = tea.PasteMsg{Content: key}
+		if code, ok := named[key]; ok {
+			msg = tea.KeyPressMsg{Code: code}
+		} else if runes := []rune(key); len(runes) == 1 {
+			msg = tea.KeyPressMsg{Code: runes[0], Text: key}
+		}
+		next, command := m.Update(msg)
+		if command != nil {
+			next, _ = next.Update(command())
+		}
+		m = next.(model)
+	}
+	return m
+}
+
+func screen(m model) string {
+	var text strings.Builder
+	for _, line := range m.lines() {
+		text.WriteString(strings.TrimRight(line, " ") + "\n")
+	}
+	return text.String()
+}
+
+func TestViews(t *testing.T) {
+	var got strings.Builder
+	for _, view := range []struct{ events, width, height int }{{working, 120, 30}, {working, 80, 24}, {waiting, 40, 24}, {ended, 100, 16}} {
+		fmt.Fprintf(&got, "#### %dx%d\n%s", view.width, view.height, screen(open(&fakeLoop{news: night(view.events)}, view.width, view.height)))
+	}
+	reporttest.Golden(t, "views.txt", got.String())
+}
+
+func TestTheViewFitsAnyTerminal(t *testing.T) {
+	f := &fakeLoop{news: night(working)}
+	f.news.Output = append(f.news.Output, reporttest.Hostile)
+	for _, width := range []int{1, 2, 9, 40, 99, 100, 250} {
+		for _, height := range []int{1, 2, 7, 24, 30, 60} {
+			m := open(f, width, height)
+			m.look.Color = true
+			for _, m := range []model{m, press(m, "s", strings.Repeat("日本", 200)), press(m, "x")} {
+				lines := m.lines()
+				wide := func(line string) bool { return ansi.StringWidth(line) > width || strings.Contains(line, "owned") }
+				if len(lines) != height || slices.ContainsFunc(lines, wide) {
+					t.Errorf("at %dx%d the view is\n%s", width, height, screen(m))
+				}
+			}
+		}
+	}
+}
+
+func TestKeys(t *testing.T) {
+	tests := map[string]struct {
+		events int
+		keys   []string
+		want   []string
+	}{
+		"pause":                     {working, []string{"p"}, []string{"pause"}},
+		"cut a wait short":          {waiting, []string{"r"}, []string{"resume"}},
+		"steer":                     {working, []string{"s", "q", "p", "é", "backspace", " two\r\nlines\x1b[2J", "enter"}, []string{"steer qp two  lines"}},
+		"drop a note":               {working, []string{"s", "a", "esc", "s", "enter"}, nil},
+		"skip the task at hand":     {working, []string{"x", "y"}, []string{"skip US-3"}},
+		"skip another":              {working, []string{"down", "x", "y"}, []string{"skip US-4"}},
+		"cancel":                    {working, []string{"c", "y"}, []string{"cancel"}},
+		"only y confirms":           {working, []string{"c", "enter", "x", "n", "c", "yes, pasted", "c"}, nil},
+		"an ended loop is not told": {ended, []string{"p", "r", "c", "y"}, nil},
+	}
+	for name, tt := range tests {
+		t.Run(name, func(t *testing.T) {
+			f := &fakeLoop{news: night(tt.events)}
+			if press(open(f, 80, 24), tt.keys...); !slices.Equal(f.asked, tt.want) {
+				t.Errorf("the loop was asked %q, want %q", f.asked, tt.want)
+			}
+		})
+	}
+}
+
+func TestARefusalIsShown(t *testing.T) {
+	f := &fakeLoop{news: night(working), failure: errors.New("the loop has ended")}
+	if got := screen(press(open(f, 80, 24), "p")); !strings.Contains(got, "the loop has ended") {
+		t.Errorf("the view is\n%s", got)
+	}
+}
+
+func TestScrolledOutputStaysPut(t *testing.T) {
+	f := &fakeLoop{news: night(working)}
+	m := press(open(f, 80, 24), "pgup")
+	before := m.tail(5)
+	m.hear(News{State: m.state, Output: []string{"   the newest line"}})
+	if !slices.Equal(m.tail(5), before) || !strings.Contains(screen(press(m, "end")), "the newest line") {
+		t.Errorf("the view is\n%s", screen(m))
+	}
+}
+
+func TestTheClockTicksOnlyWhileTheLoopRuns(t *testing.T) {
+	running, first := model{}.Update(night(working))
+	_, second := running.Update(night(working))
+	stopped, _ := running.Update(night(ended))
+	_, last := stopped.Update(tick{})
+	if first == nil || second != nil || last != nil {
+		t.Errorf("ticks: first %t, second %t, after the end %t", first != nil, second != nil, last != nil)
+	}
+}
+
+func TestRunEndsWithTheErrorThatEndedFollowing(t *testing.T) {
+	f := &fakeLoop{failure: errors.New("the journal is damaged")}
+	if err := Run(t.Context(), f, Terminal{Out: new(strings.Builder)}); !errors.Is(err, f.failure) {
+		t.Errorf("got %v", err)
+	}
+}

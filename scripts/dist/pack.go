@@ -1,0 +1,147 @@
+package main
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// packages returns what is published for one platform.
+func (r release) packages(system, arch string) ([]file, error) {
+	name, program := fmt.Sprintf("ralph_%s_%s_%s", strings.TrimPrefix(r.version, "v"), system, arch), "bin/ralph"
+	if system == "windows" {
+		program += ".exe"
+	}
+	binary, err := r.binary(program, system, arch)
+	if err != nil {
+		return nil, err
+	}
+	files := slices.Concat([]file{binary}, r.docs, r.completions)
+	if system != "linux" {
+		// The sandbox runs the same ralph inside a Linux container.
+		guest, err := r.binary("libexec/ralph/ralph-linux-"+arch, "linux", arch)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, guest)
+	}
+	if system == "windows" {
+		data, err := r.zip(name+"/", files)
+		return []file{{name: name + ".zip", data: data}}, err
+	}
+	data, err := r.tarball(name+"/", files)
+	packages := []file{{name: name + ".tar.gz", data: data}}
+	if err != nil || system != "linux" {
+		return packages, err
+	}
+	deb, err := r.deb(arch, files)
+	return append(packages, deb), err
+}
+
+func (f file) mode() fs.FileMode {
+	if f.executable {
+		return 0o755
+	}
+	return 0o644
+}
+
+// tarball packs files under prefix, each after the folders that lead to it, as dpkg needs.
+func (r release) tarball(prefix string, files []file) ([]byte, error) {
+	var packed bytes.Buffer
+	compressed := gzip.NewWriter(&packed)
+	archive := tar.NewWriter(compressed)
+	var errs []error
+	add := func(kind byte, name string, f file) {
+		header := tar.Header{Typeflag: kind, Name: name, Size: int64(len(f.data)), Mode: int64(f.mode()),
+			ModTime: r.date, Uname: "root", Gname: "root", Format: tar.FormatGNU}
+		errs = append(errs, archive.WriteHeader(&header))
+		_, err := archive.Write(f.data)
+		errs = append(errs, err)
+	}
+	made := map[string]bool{}
+	for _, f := range files {
+		name := prefix + f.name
+		for i, char := range name {
+			if char == '/' && !made[name[:i]] {
+				made[name[:i]] = true
+				add(tar.TypeDir, name[:i+1], file{executable: true})
+			}
+		}
+		add(tar.TypeReg, name, f)
+	}
+	err := errors.Join(append(errs, archive.Close(), compressed.Close())...)
+	return packed.Bytes(), err
+}
+
+func (r release) zip(prefix string, files []file) ([]byte, error) {
+	var packed bytes.Buffer
+	archive := zip.NewWriter(&packed)
+	for _, f := range files {
+		header := zip.FileHeader{Name: prefix + f.name, Method: zip.Deflate, Modified: r.date}
+		header.SetMode(f.mode())
+		w, err := archive.CreateHeader(&header)
+		if err != nil {
+			return nil, err
+		}
+		if _, err := w.Write(f.data); err != nil {
+			return nil, err
+		}
+	}
+	err := archive.Close()
+	return packed.Bytes(), err
+}
+
+const debControl = `Package: ralph
+Version: %s
+Architecture: %s
+Maintainer: The ralph authors
+Installed-Size: %d
+Depends: git
+Section: devel
+Priority: optional
+Description: run a coding agent in a loop until the work is really done
+ ralph treats what the agent says as a claim, and checks it with the
+ project's own build and tests before it commits.
+`
+
+// deb returns a Debian package that installs files under /usr.
+func (r release) deb(arch string, files []file) (file, error) {
+	size := 0
+	for _, f := range files {
+		size += len(f.data)/1024 + 1
+	}
+	version := debVersion(r.version)
+	control, err := r.tarball("./", []file{{name: "control", data: fmt.Appendf(nil, debControl, version, arch, size)}})
+	if err != nil {
+		return file{}, err
+	}
+	data, err := r.tarball("./usr/", files)
+	if err != nil {
+		return file{}, err
+	}
+	ar := []byte("!<arch>\n")
+	for _, member := range []file{{name: "debian-binary", data: []byte("2.0\n")}, {name: "control.tar.gz", data: control}, {name: "data.tar.gz", data: data}} {
+		ar = fmt.Appendf(ar, "%-16s%-12d%-6d%-6d%-8o%-10d`\n", member.name, r.date.Unix(), 0, 0, 0o100644, len(member.data))
+		if ar = append(ar, member.data...); len(member.data)%2 == 1 {
+			ar = append(ar, '\n')
+		}
+	}
+	return file{name: fmt.Sprintf("ralph_%s_%s.deb", version, arch), data: ar}, nil
+}
+
+// debVersion turns the output of git describe into a version that dpkg orders
+// rightly: a pre-release before its release, and later commits after it.
+func debVersion(version string) string {
+	parts := regexp.MustCompile(`^v?(\d+(?:\.\d+)+)(-[a-zA-Z][\w.]*)??(-\d+-g\w+)?(-dirty)?$`).FindStringSubmatch(version)
+	if parts == nil {
+		return "0~" + strings.ReplaceAll(version, "-", "+")
+	}
+	return parts[1] + strings.Replace(parts[2], "-", "~", 1) + strings.ReplaceAll(parts[3]+parts[4], "-", "+")
+}
