@@ -31,6 +31,8 @@ func describe(e loop.Event) string {
 		return TurnName(e.Landing.Turn) + " is being committed"
 	case e.Shelved != nil:
 		return Join("; ", "Put "+e.Shelved.Task+" away", labelled("its work is kept at", e.Shelved.Ref))
+	case e.Left != nil:
+		return "Noted the work of a turn that was cut short"
 	case e.Continued != nil:
 		return "The pause is over"
 	case e.Judged != nil:
@@ -110,7 +112,7 @@ func describeResume(r loop.Resume) string {
 }
 
 // IsBookkeeping reports whether the event is only there to mend a crash, and tells a person nothing.
-func IsBookkeeping(e loop.Event) bool { return e.Queued != nil || e.Landing != nil }
+func IsBookkeeping(e loop.Event) bool { return e.Queued != nil || e.Landing != nil || e.Left != nil }
 
 // IsTrouble reports whether the event tells of something that went wrong.
 func IsTrouble(e loop.Event) bool {

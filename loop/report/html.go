@@ -68,6 +68,7 @@ func (r Report) HTML(w io.Writer) error {
 	tmpl, err := template.New("page").Funcs(template.FuncMap{
 		"clean": Clean, "short": Short, "cost": Cost, "duration": Duration,
 		"gateTone": GateTone, "gateVerdict": GateVerdict, "critic": CriticVerdict,
+		"spans": spans, "odd": func(i int) bool { return i%2 == 1 },
 		"clock": func(t time.Time) string { return Clock(t, r.StartedAt) },
 	}).Parse(pageTemplate)
 	if err != nil {

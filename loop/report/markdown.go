@@ -84,15 +84,21 @@ func (r Report) markdownTimeline(md *strings.Builder) {
 // text returns words as one line in which no Markdown reader finds markup, wherever
 // it stands. Only a plain code span, such as ralph puts around a command, is kept.
 func text(words string) string {
-	words = OneLine(words)
-	parts := strings.Split(words, "`")
-	if len(parts)%2 == 0 || strings.Contains(words, "``") || strings.Contains(words, "|") {
-		return escape(words)
-	}
+	parts := spans(OneLine(words))
 	for i := 0; i < len(parts); i += 2 {
 		parts[i] = escape(parts[i])
 	}
 	return strings.Join(parts, "`")
+}
+
+// spans splits words at their backticks, so that every second part is code, if that is
+// beyond doubt. A bar is not: it ends the cell of a table even inside a span.
+func spans(words string) []string {
+	parts := strings.Split(words, "`")
+	if len(parts)%2 == 0 || strings.Contains(words, "``") || strings.Contains(words, "|") {
+		return []string{words}
+	}
+	return parts
 }
 
 func escape(words string) string {
