@@ -96,7 +96,7 @@ func ignoreClaudeProject(l *launch) (deny []string) {
 	for _, dir := range slices.Compact([]string{l.root(), l.Dir}) {
 		l.add("--add-dir", dir)
 		for _, name := range []string{"settings.json", "settings.local.json"} {
-			for rule := range value(readSmall(filepath.Join(dir, ".claude", name))).get("permissions", "deny").items() {
+			for rule := range readJSON(filepath.Join(dir, ".claude", name)).get("permissions", "deny").items() {
 				deny = append(deny, rule.text())
 			}
 		}
@@ -123,7 +123,7 @@ func claudeAllows(l *launch) []string {
 }
 
 func claudeEndpoint(loop.Agent) string {
-	settings := value(claude().Login.userFile("settings.json"))
+	settings := readJSON(claude().Login.userFile("settings.json"))
 	getenv := func(name string) string { return cmp.Or(settings.get("env", name).text(), os.Getenv(name)) }
 	if getenv("CLAUDE_CODE_USE_BEDROCK")+getenv("CLAUDE_CODE_USE_VERTEX")+getenv("CLAUDE_CODE_USE_FOUNDRY") != "" {
 		return ""

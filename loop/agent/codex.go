@@ -209,13 +209,13 @@ func codexEndpoint(a loop.Agent) string {
 	}
 	login := codex().Login
 	// Further arguments can name any other provider.
-	if len(a.Args) > 0 || toml.Unmarshal(login.userFile("config.toml"), &config) != nil {
+	if len(a.Args) > 0 || toml.Unmarshal(readSmall(login.userFile("config.toml")), &config) != nil {
 		return ""
 	}
 	if config.Provider != "" && config.Provider != "openai" {
 		return config.Providers[config.Provider].BaseURL
 	}
-	if os.Getenv("CODEX_API_KEY") == "" && value(login.userFile(login.File)).get("tokens") != "" {
+	if os.Getenv("CODEX_API_KEY") == "" && readJSON(login.userFile(login.File)).get("tokens") != "" {
 		return cmp.Or(config.BaseURL, "https://chatgpt.com")
 	}
 	return cmp.Or(config.BaseURL, "https://api.openai.com")

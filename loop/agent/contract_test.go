@@ -187,7 +187,7 @@ func TestCheck(t *testing.T) {
 
 func TestClaudeGetsTheBudgetAndKeepsTheProjectsDenyRules(t *testing.T) {
 	req := standIn(t, "claude", "")
-	write(t, filepath.Join(req.Dir, ".claude/settings.json"), `{"permissions":{"allow":["WebSearch"],"deny":["Read(.env)"]}}`)
+	write(t, filepath.Join(req.Dir, ".claude/settings.json"), "\ufeff\r\n"+`{"permissions":{"allow":["WebSearch"],"deny":["Read(.env)"]}}`)
 	req.Permissions = loop.Permissions{AllowURLs: []string{"https://example.com/docs"}}
 	req.Budget.CostUSD, req.Gates = 5-4.1, []string{`go test ./... 2>&1 | tee "a|b"`, "go vet ./..."}
 	argv, _ := Argv(req)

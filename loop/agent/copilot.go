@@ -35,7 +35,7 @@ func copilot() Backend {
 // launchCopilot passes no -p, which would make Copilot ignore standard input.
 func launchCopilot(l *launch) {
 	usage := l.path("usage.json")
-	l.finish = func(r *Result) { r.Usage = r.Usage.Plus(copilotUsage(value(readSmall(usage)))) }
+	l.finish = func(r *Result) { r.Usage = r.Usage.Plus(copilotUsage(readJSON(usage))) }
 	l.add("--output-format", "json", "--no-ask-user", "--no-auto-update", "--usage-output-file", usage)
 	l.option("--model", l.Agent.Model)
 	l.option("--reasoning-effort", l.Agent.Effort)

@@ -100,6 +100,11 @@ func readSmall(path string) []byte {
 	return data
 }
 
+// readJSON is missing where readSmall is empty.
+func readJSON(path string) value {
+	return value(strings.TrimLeft(string(readSmall(path)), "\ufeff \t\r\n"))
+}
+
 // toJSON is for values that cannot fail to encode. Its strings and lists of strings are TOML and JavaScript too.
 func toJSON[T any](v T) string {
 	var text strings.Builder

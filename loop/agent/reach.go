@@ -47,8 +47,8 @@ func (l Login) Folder(home string, getenv func(string) string) string {
 	return filepath.Join(home, l.Dir)
 }
 
-// userFile returns a file in the CLI's folder. It is empty if it cannot be read.
-func (l Login) userFile(name string) []byte {
+// userFile is the path of a file in the CLI's folder.
+func (l Login) userFile(name string) string {
 	home, _ := os.UserHomeDir()
-	return readSmall(filepath.Join(l.Folder(home, os.Getenv), name))
+	return filepath.Join(l.Folder(home, os.Getenv), name)
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"ralph/loop"
 	"ralph/loop/proc"
 )
 
@@ -76,9 +77,12 @@ func (t *transcript) stdout() io.Writer {
 	}
 	parse := t.backend.parse(t)
 	t.out.each = func(line string) {
-		if strings.HasPrefix(line, "{") && strings.HasSuffix(line, "}") {
+		switch {
+		case t.verdict.Kind == loop.Finished && t.reason.Load() != nil:
+			// The result stands, whatever a lingering CLI says about being stopped.
+		case strings.HasPrefix(line, "{") && strings.HasSuffix(line, "}"):
 			parse(value(line))
-		} else if !t.worked {
+		case !t.worked:
 			t.logged([]byte(line[:min(len(line), maxLog)] + "\n")) // Some CLIs report a failure to start here.
 		}
 	}

@@ -47,6 +47,9 @@ func TestWatchdog(t *testing.T) {
 				case <-time.After(time.Minute):
 				}
 			}
+			if c.want == loop.Finished {
+				_, _ = stdout.Write(fixture("claude/sigint.jsonl"))
+			}
 			got := tr.result(proc.Exit{Code: 130, Stopped: true}).Ending
 			if took := time.Since(began).Truncate(time.Second); took != c.after || got.Kind != c.want {
 				t.Errorf("%s: %s after %v, want %s after %v", c.name, got.Kind, took, c.want, c.after)
