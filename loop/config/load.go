@@ -144,13 +144,18 @@ func (d *draft) readFile(f file) error {
 	}
 	d.source = f.Source
 	d.Read = append(d.Read, f.Name)
-	if strings.EqualFold(filepath.Ext(f.path), ".json") {
+	return d.readData(f.Name, data)
+}
+
+// readData applies the text of the named file.
+func (d *draft) readData(name string, data []byte) (err error) {
+	if strings.EqualFold(filepath.Ext(name), ".json") {
 		err = d.readCLISettings(data)
 	} else {
 		err = d.readTOML(data)
 	}
 	if p, ok := errors.AsType[problem](err); ok {
-		return fmt.Errorf("%s:%d: %w", f.Name, 1+bytes.Count(data[:p.offset], []byte("\n")), err)
+		return fmt.Errorf("%s:%d: %w", name, 1+bytes.Count(data[:p.offset], []byte("\n")), err)
 	}
 	return err
 }
@@ -158,7 +163,6 @@ func (d *draft) readFile(f file) error {
 // absent is also true where a file stands in place of a folder, as .ralph may.
 func absent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
 
-// readText returns a file as UTF-8 with plain line ends and no BOM.
 func readText(path string) ([]byte, error) {
 	info, err := os.Stat(path)
 	switch {
@@ -173,7 +177,12 @@ func readText(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return decodeText(data)
+}
+
+// decodeText returns UTF-8 with plain line ends and no BOM.
+func decodeText(data []byte) ([]byte, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	return bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), err
 }
 

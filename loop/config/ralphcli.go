@@ -14,12 +14,8 @@ func (d *draft) readCLISettings(data []byte) error {
 	if err != nil {
 		return err
 	}
-	ours := map[Key]row{}
-	for _, r := range d.table() {
-		ours[r.key] = r
-	}
 	renamed := func(theirs, key Key) row {
-		return row{key: theirs, field: field{decode: func(n *node) error { return d.set(ours[key], n) }}}
+		return row{key: theirs, field: field{decode: func(n *node) error { return d.set(d.row(key), n) }}}
 	}
 	counted := !d.Contract.Style.HideIteration
 	rows := []row{

@@ -107,6 +107,11 @@ func (d *draft) table() []row {
 	return slices.Concat(d.agentRows(), limitRows(&d.Contract.Limits), d.loopRows(), d.scmRows(), d.companionRows(), d.sandboxRows())
 }
 
+func (d *draft) row(key Key) row {
+	rows := d.table()
+	return rows[slices.IndexFunc(rows, func(r row) bool { return r.key == key })]
+}
+
 func (d *draft) agentRows() []row {
 	a, p := &d.agent, &d.Contract.Permissions
 	return []row{

@@ -1,0 +1,237 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2/unstable"
+
+	"ralph/loop"
+)
+
+// Document is the text of a ralph.toml, which it edits in place: comments,
+// order and line ends stay as the user wrote them.
+type Document struct {
+	dir, text    string
+	bom, newline string
+}
+
+// ParseDocument returns the document of the project at dir, if data is valid as its ralph.toml.
+func ParseDocument(dir string, data []byte) (Document, error) {
+	text, err := decodeText(data)
+	doc := Document{dir: dir, text: string(text), newline: "\n"}
+	if strings.HasPrefix(string(data), "\ufeff") {
+		doc.bom = "\ufeff"
+	}
+	if strings.Contains(string(data), "\r\n") {
+		doc.newline = "\r\n"
+	}
+	if err == nil {
+		_, err = doc.read()
+	}
+	return doc, err
+}
+
+// Bytes is the file's content.
+func (doc Document) Bytes() []byte {
+	return []byte(doc.bom + strings.ReplaceAll(doc.text, "\n", doc.newline))
+}
+
+// read returns what the document says by itself, before anything is folded together.
+func (doc Document) read() (*draft, error) {
+	d := newDraft()
+	d.dir, d.source = doc.dir, Source{Name: ProjectFile, Layer: layerProject, Project: true}
+	return d, d.readData(ProjectFile, []byte(doc.text))
+}
+
+// Check returns an error if the document's settings contradict each other.
+func (doc Document) Check() error {
+	d, err := doc.read()
+	if err != nil {
+		return err
+	}
+	return cmp.Or(d.settleAgent(loop.Agent{}), d.settle(nil))
+}
+
+// Get returns a scalar setting as its flag would take it, or "" if the document leaves it out.
+func (doc Document) Get(key Key) string {
+	if d, _ := doc.read(); !d.IsDefault(key) {
+		return d.row(key).show()
+	}
+	return ""
+}
+
+// Gates returns the document's gates, less that of [test].
+func (doc Document) Gates() []loop.Gate {
+	d, _ := doc.read()
+	return d.Contract.Gates
+}
+
+// With returns the document with a scalar setting given as its flag would take it. An empty value removes it.
+func (doc Document) With(key Key, value string) (Document, error) {
+	literal := ""
+	if value = strings.TrimSpace(value); value != "" {
+		r := newDraft().row(key)
+		if err := r.decode(word(value)); err != nil {
+			return doc, err
+		}
+		value = r.show()
+		if literal = value; r.decode(&node{kind: kindString, text: value}) == nil {
+			literal = tomlString(value)
+		}
+	}
+	if value == doc.Get(key) {
+		return doc, nil
+	}
+	section, leaf, _ := strings.Cut(string(key), ".")
+	return doc.checked(key, put(doc.text, section, leaf, literal))
+}
+
+// WithGates returns the document with gates[i] in place of its ith gate. One
+// with no command is removed, and any further ones are added.
+func (doc Document) WithGates(gates []loop.Gate) (Document, error) {
+	text, old := doc.text, doc.Gates()
+	tabled := slices.ContainsFunc(statements(text), func(s statement) bool { return s.path == "gate.0" })
+	if !tabled && !slices.Equal(old, slices.DeleteFunc(slices.Clone(gates), func(g loop.Gate) bool { return g.Command == "" })) {
+		text, old = remove(text, string(KeyGates)), nil
+	}
+	at := 0
+	for i, g := range gates {
+		section, was := "gate."+strconv.Itoa(at), loop.Gate{}
+		switch {
+		case g.Command == "":
+			text = remove(text, section)
+			continue
+		case i < len(old):
+			was = old[i]
+		default:
+			text = appendTable(text, "[[gate]]")
+		}
+		before := gateRows(&was)
+		for j, r := range gateRows(&g) {
+			if r.show() != before[j].show() {
+				text = put(text, section, string(r.key), tomlString(r.show()))
+			}
+		}
+		at++
+	}
+	return doc.checked(KeyGates, text)
+}
+
+// checked returns the document with new text, unless the edit of key broke it, as one inside an inline table does.
+func (doc Document) checked(key Key, text string) (Document, error) {
+	edited := doc
+	edited.text = text
+	if _, err := edited.read(); err != nil || key != KeyGates && text == doc.text {
+		return doc, fmt.Errorf("%s is written in a form that ralph cannot edit; change it in %s by hand", key, ProjectFile)
+	}
+	return edited, nil
+}
+
+// tomlString quotes text, unless it is empty. JSON's strings are TOML's too.
+func tomlString(text string) string {
+	if text == "" {
+		return ""
+	}
+	var quoted strings.Builder
+	encoder := json.NewEncoder(&quoted)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(text) // A string always encodes.
+	return strings.TrimSpace(quoted.String())
+}
+
+// statement is a header or a key with its value.
+type statement struct {
+	// path is the whole dotted key in lower case; that of the second [[gate]] is "gate.1".
+	// table is the path of the header that the statement stands under.
+	path, table string
+	// start and end bound its lines, and valueStart and valueEnd its value.
+	start, valueStart, valueEnd, end int
+}
+
+func statements(text string) []statement {
+	var all []statement
+	var parser unstable.Parser
+	table, counts := "", map[string]int{}
+	for parser.Reset([]byte(text)); parser.NextExpression(); {
+		expr := parser.Expression()
+		var s statement
+		var parts []string
+		for key := expr.Key(); key.Next(); {
+			parts = append(parts, strings.ToLower(string(key.Node().Data)))
+			s.valueEnd = int(key.Node().Raw.Offset + key.Node().Raw.Length)
+		}
+		s.start = strings.LastIndex(text[:s.valueEnd], "\n") + 1
+		switch name := strings.Join(parts, "."); expr.Kind {
+		case unstable.KeyValue:
+			s.path = strings.TrimPrefix(table+"."+name, ".")
+			s.valueStart = len(text) - len(strings.TrimLeft(text[s.valueEnd:], " \t="))
+			s.valueEnd = int(expr.Raw.Offset + expr.Raw.Length)
+		case unstable.ArrayTable:
+			table = name + "." + strconv.Itoa(counts[name])
+			counts[name]++
+		default:
+			table = name
+		}
+		s.path, s.table, s.end = cmp.Or(s.path, table), table, len(text)
+		if rest := strings.Index(text[s.valueEnd:], "\n"); rest >= 0 {
+			s.end = s.valueEnd + rest + 1
+		}
+		all = append(all, s)
+	}
+	return all
+}
+
+func (s statement) within(path string) bool {
+	return strings.HasPrefix(s.path+".", strings.ToLower(path)+".")
+}
+
+// put gives section.leaf the value literal, or removes it if that is empty.
+func put(text, section, leaf, literal string) string {
+	path := section + "." + leaf
+	if literal == "" {
+		return remove(text, path)
+	}
+	var last *statement
+	for _, s := range statements(text) {
+		if s.within(path) {
+			return text[:s.valueStart] + literal + text[s.valueEnd:]
+		} else if s.within(section) {
+			last = &s
+		}
+	}
+	switch {
+	case last == nil:
+		return appendTable(text, "["+section+"]") + leaf + " = " + literal + "\n"
+	case last.table == "":
+		leaf = path
+	}
+	return strings.TrimSuffix(text[:last.end], "\n") + "\n" + leaf + " = " + literal + "\n" + text[last.end:]
+}
+
+// remove deletes a key, or a table with its keys. Comments on lines of their own stay.
+func remove(text, path string) string {
+	for _, s := range slices.Backward(statements(text)) {
+		if s.within(path) {
+			text = text[:s.start] + text[s.end:]
+		}
+	}
+	return text
+}
+
+// appendTable adds a header after a blank line, or right under a comment that ends the text.
+func appendTable(text, header string) string {
+	text = strings.TrimRight(text, "\n")
+	switch {
+	case text == "":
+	case strings.HasPrefix(text[strings.LastIndex(text, "\n")+1:], "#"):
+		text += "\n"
+	default:
+		text += "\n\n"
+	}
+	return text + header + "\n"
+}
