@@ -8,7 +8,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,7 +32,9 @@ func TestMain(m *testing.M) {
 		req.Request.OnEvent = func(e Event) { fmt.Fprintln(os.Stderr, toJSON(e)) }
 		fmt.Print(toJSON(Run(context.Background(), req.Request)))
 	case "serve-mcp":
-		serveMCP()
+		for in := bufio.NewScanner(os.Stdin); in.Scan(); {
+			fmt.Print(answerMCP(value(in.Text()), os.Getenv("WORD")+" in "+os.Getenv("RALPH_LOOP_ID")))
+		}
 	default:
 		m.Run()
 	}
@@ -42,23 +46,59 @@ type job struct {
 	OnEvent struct{}
 }
 
-// serveMCP has one tool, which tells a variable of its own and one that it inherits.
-func serveMCP() {
-	for in := bufio.NewScanner(os.Stdin); in.Scan(); {
-		call, reply := value(in.Text()), `"error":{"code":-32601,"message":"no such method"}`
-		switch call.get("method").text() {
-		case "initialize":
-			reply = `"result":{"protocolVersion":` + string(call.get("params", "protocolVersion")) +
-				`,"capabilities":{"tools":{}},"serverInfo":{"name":"probe","version":"1"}}`
-		case "tools/list":
-			reply = `"result":{"tools":[{"name":"tell","description":"Tells.","inputSchema":{"type":"object","properties":{}}}]}`
-		case "tools/call":
-			reply = `"result":{"content":[{"type":"text","text":` + toJSON(os.Getenv("WORD")+" in "+os.Getenv("RALPH_LOOP_ID")) + `}]}`
-		}
-		if id := call.get("id"); id != "" {
-			fmt.Printf(`{"jsonrpc":"2.0","id":%s,%s}`+"\n", id, reply)
-		}
+// answerMCP plays a server whose one tool tells word. A notification gets no answer.
+func answerMCP(call value, word string) string {
+	reply := `"error":{"code":-32601,"message":"no such method"}`
+	switch call.get("method").text() {
+	case "initialize":
+		reply = `"result":{"protocolVersion":` + string(call.get("params", "protocolVersion")) +
+			`,"capabilities":{"tools":{}},"serverInfo":{"name":"probe","version":"1"}}`
+	case "tools/list":
+		reply = `"result":{"tools":[{"name":"tell","description":"Tells.","inputSchema":{"type":"object","properties":{}}}]}`
+	case "tools/call":
+		reply = `"result":{"content":[{"type":"text","text":` + toJSON(word) + `}]}`
 	}
+	if call.get("id") == "" {
+		return ""
+	}
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,%s}`+"\n", call.get("id"), reply)
+}
+
+// remoteMCP serves answerMCP at /http and /sse. Its tool tells a header of the request.
+func remoteMCP(t *testing.T) string {
+	events := make(chan string, 16)
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /{transport}", func(w http.ResponseWriter, r *http.Request) {
+		call, _ := io.ReadAll(r.Body)
+		reply := answerMCP(value(call), r.Header.Get("X-Word")+" over "+r.PathValue("transport"))
+		switch {
+		case r.URL.Path == "/sse" && r.URL.RawQuery == "":
+			w.WriteHeader(http.StatusMethodNotAllowed)
+		case reply == "":
+			w.WriteHeader(http.StatusAccepted)
+		case r.URL.Path == "/sse":
+			events <- "event: message\ndata: " + reply + "\n"
+			w.WriteHeader(http.StatusAccepted)
+		default:
+			w.Header().Set("Content-Type", "application/json")
+			fmt.Fprint(w, reply)
+		}
+	})
+	mux.HandleFunc("GET /sse", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		for event := "event: endpoint\ndata: /sse?session=1\n\n"; ; {
+			fmt.Fprint(w, event)
+			_ = http.NewResponseController(w).Flush()
+			select {
+			case event = <-events:
+			case <-r.Context().Done():
+				return
+			}
+		}
+	})
+	server := httptest.NewServer(mux)
+	t.Cleanup(server.Close)
+	return server.URL
 }
 
 // bench is a real CLI, its scripted model, and a linked worktree to work in.
@@ -195,6 +235,42 @@ func TestRealWorkspace(t *testing.T) {
 			if b.modelSaw(text) != want {
 				b.Errorf("the model saw %.60q: %v", text, !want)
 			}
+		}
+	})
+}
+
+func TestRealRemoteServersFromASubfolder(t *testing.T) {
+	eachRealBackend(t, func(b bench) {
+		above := b.path("above.txt")
+		b.sh("mkdir sub")
+		b.Dir = b.path("sub")
+		script, url := []model.Step{model.Write(above, "yes\n")}, remoteMCP(b.T)
+		for _, transport := range []string{"http", "sse"} {
+			if transport == "http" || b.Agent.Backend != "codex" && b.Agent.Backend != "pi" {
+				b.MCPServers = append(b.MCPServers, MCPServer{
+					Name: transport, URL: url + "/" + transport, SSE: transport == "sse", Headers: map[string]string{"X-Word": "hello"},
+				})
+				script = append(script, model.Call(transport, "tell", "{}"))
+			}
+		}
+		b.run(loop.Finished, append(script, model.Say("Done."))...)
+		b.sh("test -f ../above.txt")
+		for _, server := range b.MCPServers {
+			if !b.modelSaw("hello over " + server.Name) {
+				b.Errorf("the %s server did not answer", server.Name)
+			}
+		}
+	})
+}
+
+func TestRealTurnCap(t *testing.T) {
+	eachRealBackend(t, func(b bench) {
+		if b.Agent.MaxTurns = 2; b.Agent.Backend == "codex" {
+			return
+		}
+		r := b.run(loop.Capped, model.Shell("git status"), model.Shell("git log"), model.Hang())
+		if r.Usage.Output != 2*model.OutputTokens {
+			b.Errorf("usage = %+v", r.Usage)
 		}
 	})
 }
