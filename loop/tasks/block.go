@@ -30,6 +30,9 @@ func readBlock(p *page, head int, lines []line, it *item) *block {
 		if ok && (f.name == fieldNotes || f.name == fieldStatus && b.status == nil) {
 			if f.name == fieldStatus {
 				b.status, b.stated = &f, markOf(f.value)
+				if _, remark := splitStatus(f.value); b.stated == loop.Blocked {
+					notes = append(notes, strings.Trim(remark, " :,-–—"))
+				}
 			} else {
 				b.notes = append(b.notes, f)
 				notes = append(notes, strings.TrimSpace(f.value+"\n"+p.plain(f.lines[1:])))
@@ -71,13 +74,13 @@ func (it *item) readField(p *page, f field) {
 		it.Verify = append(it.Verify, f.commands(p)...)
 	}
 	for _, value := range f.values() {
-		switch name := strings.Trim(value, "`"); {
-		case f.name == fieldNeeds:
+		switch f.name {
+		case fieldNeeds:
 			it.needs = append(it.needs, references(value)...)
-		case f.name == fieldFiles:
+		case fieldDependencies:
+			it.needs = append(it.needs, slices.DeleteFunc(references(value), func(name string) bool { return !namesATask(name) })...)
+		case fieldFiles:
 			it.Files = append(it.Files, paths(value)...)
-		case f.name == fieldModel && value == f.value && name == strings.ToLower(name) && !strings.Contains(name, " ") && f.lines[0].level == 0 && !f.lines[0].bullet:
-			it.Model = name
 		}
 	}
 }
@@ -100,7 +103,8 @@ func (b *block) restate(mark loop.Mark) []splice {
 		return nil
 	}
 	word, _ := defaultWord(mark)
-	return b.setStatus(inCaseOf(b.status.value, word))
+	status, remark := splitStatus(b.status.value)
+	return b.setStatus(inCaseOf(status, word) + remark)
 }
 
 // state is restate, but adds a Status line where there is none.

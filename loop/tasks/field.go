@@ -11,9 +11,10 @@ const (
 	fieldStatus = "status"
 	fieldNotes  = "notes"
 	fieldNeeds  = "needs"
-	fieldFiles  = "files"
-	fieldVerify = "verify"
-	fieldModel  = "model"
+	// fieldDependencies may name libraries as well as tasks.
+	fieldDependencies = "dependencies"
+	fieldFiles        = "files"
+	fieldVerify       = "verify"
 )
 
 // A field is a labelled part of a task: "**Files:** a.go", or a heading and what is below it.
@@ -44,17 +45,19 @@ func labelOf(l *line) (f field, ok bool) {
 	f.at = l.at + len(l.text) - len(f.value)
 	switch fold(label) {
 	case "status":
-		f.name = fieldStatus
+		if bold && !l.bullet || readsAsStatus(f.value) {
+			f.name = fieldStatus
+		}
 	case "note", "notes", "completionnotes", "completionnote", "blocked", "blockedreason":
 		f.name = fieldNotes
-	case "dependson", "dependencies", "depends", "blockedby":
+	case "dependson", "depends", "blockedby":
 		f.name = fieldNeeds
+	case "dependencies":
+		f.name = fieldDependencies
 	case "files":
 		f.name = fieldFiles
 	case "verify":
 		f.name = fieldVerify
-	case "model":
-		f.name = fieldModel
 	}
 	return f, f.name != "" || bold && !l.bullet
 }
@@ -71,7 +74,9 @@ func fieldAt(lines []line) (field, bool) {
 		n++
 	}
 	if f.lines = lines[:n]; f.name == fieldStatus && n == 2 {
-		f.value, f.at = lines[1].text, lines[1].at
+		if f.value, f.at = lines[1].text, lines[1].at; lines[1].literal || lines[1].mark != "" || !readsAsStatus(f.value) {
+			return field{}, false
+		}
 	}
 	return f, true
 }
@@ -173,6 +178,12 @@ func references(value string) []string {
 		}
 	}
 	return names
+}
+
+// namesATask tells "Task 3" and "003-parser" from "react 18".
+func namesATask(name string) bool {
+	first, _, _ := strings.Cut(name, " ")
+	return strings.IndexAny(first, "#0123456789") == 0 || isTaskID(first) || fold(first) == "task" || fold(first) == "tasks"
 }
 
 // withoutRemarks removes each " (remark)".

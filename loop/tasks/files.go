@@ -18,6 +18,8 @@ import (
 const (
 	maxBytes = 16 << 20
 	maxTasks = 50_000
+	// maxPieces bounds lines and commas, each of which costs memory to parse.
+	maxPieces = 1_000_000
 )
 
 // bom is the byte order mark that some editors put first.
@@ -117,6 +119,9 @@ func (s *source) read(name string) (string, error) {
 	}
 	if bytes.IndexByte(data, 0) >= 0 {
 		return "", fmt.Errorf("%s is not UTF-8 text: save it as UTF-8", name)
+	}
+	if max(bytes.Count(data, []byte("\n")), bytes.Count(data, []byte("\r")), bytes.Count(data, []byte(","))) > maxPieces {
+		return "", fmt.Errorf("%s has over a million lines or values: split it, or archive what is done", name)
 	}
 	s.size += int64(len(data))
 	s.files[name] = data

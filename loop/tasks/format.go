@@ -38,7 +38,7 @@ func (s *source) readAs(f format) (*document, error) {
 		return nil, err
 	}
 	if len(doc.items) > maxTasks {
-		return nil, fmt.Errorf("%s has %d tasks and a list may hold %d: split it", s.name, len(doc.items), maxTasks)
+		return nil, fmt.Errorf("%s has too many tasks: a list may hold %d: split it", s.name, maxTasks)
 	}
 	doc.src, doc.format = s, f
 	return doc, nil

@@ -114,6 +114,12 @@ func TestMarkdownStructure(t *testing.T) {
 	}
 }
 
+func TestDependenciesMayBeLibraries(t *testing.T) {
+	list := parse(t, "a.md", "### Task 1: a\nStatus: blocked — no key\n### Task 2: b\nDependencies: react 18, Task 1 first, zod\n")
+	equal(t, list.Tasks[0].Notes, "no key")
+	equal(t, list.Tasks[1].DependsOn, []string{"1"})
+}
+
 func TestOptionalHeadings(t *testing.T) {
 	for heading, want := range map[string]loop.Mark{
 		"## Optional": loop.Skipped, "Optional\n---": loop.Skipped, "## Phase 4: Polish (optional)": loop.Skipped, "## Optional extras": loop.Skipped,

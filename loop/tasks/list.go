@@ -5,6 +5,7 @@
 package tasks
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -121,6 +122,7 @@ func (l *List) Mark(mark loop.Mark, ids ...string) (*List, error) {
 		return nil, fmt.Errorf("a list cannot hold the mark %q", mark)
 	}
 	items := byID(l.doc.items)
+	wanted := make(map[string]loop.Mark, len(ids))
 	var splices []splice
 	for _, id := range ids {
 		it, ok := items[id]
@@ -130,16 +132,20 @@ func (l *List) Mark(mark loop.Mark, ids ...string) (*List, error) {
 		if it.optional && mark == loop.Open {
 			return nil, fmt.Errorf("%s: task %s is under an Optional heading: move it out to have it done", it.file, id)
 		}
-		splices = append(splices, it.mark(mark)...)
+		wanted[id], splices = mark, append(splices, it.mark(mark)...)
 	}
-	marked, err := l.with(l.Files.spliced(splices))
-	if err != nil {
-		return nil, fmt.Errorf("mark tasks %s: %w", mark, err)
+	marked := l
+	if len(splices) > 0 {
+		var err error
+		if marked, err = l.with(l.Files.spliced(splices)); err != nil {
+			return nil, fmt.Errorf("mark tasks %s: %w", mark, err)
+		}
 	}
 	after := byID(marked.doc.items)
-	for _, id := range ids {
-		if it, ok := after[id]; !ok || it.Mark != mark || it.terms != items[id].terms {
-			return nil, fmt.Errorf("%s: task %s does not read back as %s: give it a plain status of its own", items[id].file, id, mark)
+	for _, was := range l.doc.items {
+		want := cmp.Or(wanted[was.ID], was.Mark)
+		if now := after[was.ID]; now == nil || now.Mark != want || now.terms != was.terms {
+			return nil, fmt.Errorf("%s: task %s would not read back as %s: give it a plain status of its own", was.file, was.ID, want)
 		}
 	}
 	return marked, nil

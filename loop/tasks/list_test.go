@@ -136,6 +136,7 @@ func TestRefusals(t *testing.T) {
 		{"a.md", "-\x00 \x00[\x00", "save it as UTF-8"},
 		{"a.md", strings.Repeat("- [ ] a\n", maxTasks+1), "may hold 50000"},
 		{"a.md", strings.Repeat(" ", maxBytes+1), "may hold 16 MiB"},
+		{"a.json", "[" + strings.Repeat("1,", maxPieces+1) + "1]", "over a million"},
 		{"../a.md", "- [ ] a", "outside the project"},
 	} {
 		_, err := Parse(filesOf(c.file, c.text), c.file, "")

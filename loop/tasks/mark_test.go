@@ -16,7 +16,7 @@ var marks = []loop.Mark{loop.Done, loop.Blocked, loop.Skipped, loop.Open}
 // checkMarks takes each task from every mark to every other, and expects no other change.
 func checkMarks(t *testing.T, list *List) {
 	t.Helper()
-	state := func(t loop.Task) string { return fmt.Sprint(t.ID, t.Title, t.Mark, t.Notes, t.DependsOn, t.Verify) }
+	state := func(t loop.Task) string { return fmt.Sprint(t.ID, t.Title, t.Mark, t.DependsOn, t.Verify) }
 	for i, task := range list.Tasks {
 		for _, first := range marks {
 			for _, second := range marks {
@@ -56,6 +56,9 @@ func TestMarkWritesOnlyTheStatus(t *testing.T) {
 		{"a.yaml", "- id: 1\n  details: |\n    a\n\n    b\n\n# next\n- id: 2\n  completed: false", loop.Done, "- id: 1\n  details: |\n    a\n\n    b\n  completed: true\n\n# next\n- id: 2\n  completed: false"},
 		{"a.yaml", "- id: 1\n  files:\n  - [a,\n     b]", loop.Blocked, "- id: 1\n  files:\n  - [a,\n     b]\n  blocked: true"},
 		{"a.md", "* [ ] a\r\n  - [ ] step", loop.Done, "* [x] a\r\n  - [ ] step"},
+		{"a.json", `[{"id":1,"state":"Ohio","passes":false}]`, loop.Done, `[{"id":1,"state":"Ohio","passes":true}]`},
+		{"a.md", "- [ ] a\n  - Status: 404 is returned", loop.Done, "- [x] a\n  - Status: 404 is returned"},
+		{"a.md", "- [ ] a\n  Status: open <!-- why -->", loop.Done, "- [x] a\n  Status: done <!-- why -->"},
 		{"a.md", "- [X] a", loop.Done, "- [X] a"},
 		{"a.md", "### Task 1: a\n- [x] b\n- [ ] c\n- [ ] d\n", loop.Blocked, "### Task 1: a\n- [x] b\n- [!] c\n- [ ] d\n"},
 		{"a.md", "### Task 1: a\nText\n", loop.Done, "### Task 1: a\n\n**Status:** done\nText\n"},

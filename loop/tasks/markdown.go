@@ -48,7 +48,7 @@ func (s *source) page() *page {
 // would see no list in what a person plainly meant as one, scan sees a list:
 // a task that goes unread would let a loop end too soon.
 func scan(file, text string) *page {
-	p := &page{file: file, text: text, lines: make([]line, 0, min(strings.Count(text, "\n")+1, 4096))}
+	p := &page{file: file, text: text, lines: make([]line, 0, strings.Count(text, "\n")+1)}
 	var s scanner
 	blank, opened := true, 0
 	for start := p.skipFrontMatter(); start < len(text); {

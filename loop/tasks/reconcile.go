@@ -46,15 +46,40 @@ func (l *List) Reconcile(edited fs.FS, own string) Edit {
 			d.forbid(was.name, "left the list unusable: "+err.Error())
 		}
 	}
-	if len(d.illegal) > 0 {
+	return l.conclude(d, kept)
+}
+
+// Merge is [List.Reconcile] for a copy that was made from base, an older form
+// of l. What the copy lacks is then no edit, and a new task whose id another
+// has taken meanwhile is reported.
+func (l *List) Merge(base *List, edited fs.FS, own string) Edit {
+	mine := base.Reconcile(edited, own)
+	d := &difference{old: l.doc, edited: mine.Kept.doc, ownID: own, illegal: mine.Illegal, reasons: map[string]int{}}
+	newest, given := byID(l.doc.items), byID(base.doc.items)
+	var fresh []*item
+	for _, it := range d.edited.items {
+		switch now := newest[it.ID]; {
+		case now == nil, given[it.ID] == nil && now.terms != it.terms:
+			fresh = append(fresh, it)
+		case it.ID == own && now.Mark == loop.Open && now.terms == it.terms:
+			d.compareTask(now, it)
+		}
+	}
+	d.admit(fresh)
+	return l.conclude(d, nil)
+}
+
+// conclude makes an Edit of d. kept is the edited list if that can stay as it is, or nil.
+func (l *List) conclude(d *difference, kept *List) Edit {
+	if kept == nil {
 		kept = l.graft(d, d.mark != "")
 	}
-	edit := Edit{Kept: kept, Unclaimed: kept}
-	if d.mark == loop.Done || d.mark == loop.Blocked {
-		edit.Claimed, edit.GaveUp = d.mark == loop.Done, d.mark == loop.Blocked
+	edit := Edit{Kept: kept, Unclaimed: kept, Claimed: d.mark == loop.Done, GaveUp: d.mark == loop.Blocked}
+	if edit.Claimed || edit.GaveUp {
 		edit.Unclaimed = l.graft(d, false)
-		if edit.Kept, err = kept.Mark(d.mark, own); err != nil { // brings box and Status line into step
-			edit.Kept = kept
+		// The agent may have set only one of the box and the Status line.
+		if marked, err := kept.Mark(d.mark, d.ownID); err == nil {
+			edit.Kept = marked
 		}
 	}
 	edit.Illegal = d.illegal

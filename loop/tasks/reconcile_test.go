@@ -218,12 +218,25 @@ func TestReconcileWithAnOlderCopy(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			got := newest.Reconcile(apply(t, base.Files, s.add("second"), s.note, s.tick), base.Tasks[1].ID).Kept
+			edited, own := apply(t, base.Files, s.add("second"), s.note, s.tick), base.Tasks[1].ID
+			got := newest.Reconcile(edited, own).Kept
 			equal(t, column(got, func(t loop.Task) loop.Mark { return t.Mark }), []loop.Mark{loop.Done, loop.Done, loop.Done, loop.Open, loop.Open})
 			equal(t, got.Tasks[1].Notes, "Tried.")
 			equal(t, ids(got)[:4], ids(newest))
+
+			merged := newest.Merge(base, edited, own)
+			sameFiles(t, merged.Kept.Files, got.Files)
+			equal(t, []bool{merged.Claimed, merged.Illegal != nil, merged.Unclaimed.Tasks[1].Mark == loop.Open}, []bool{true, false, true})
+			equal(t, newest.Merge(base, base.Files, own), Edit{Kept: newest, Unclaimed: newest})
 		})
 	}
+}
+
+func TestMergeReportsAnIDThatWasTakenMeanwhile(t *testing.T) {
+	base, newest := parse(t, "a.json", `[{"id":1}]`), parse(t, "a.json", `[{"id":1},{"id":2,"title":"Theirs"}]`)
+	got := newest.Merge(base, filesOf("a.json", `[{"id":1},{"id":2,"title":"Mine"}]`), "1")
+	equal(t, got.Kept, newest)
+	equal(t, got.Illegal, []Illegal{{"a.json", `added task "2", whose name is taken`}})
 }
 
 func TestReconcileRestoresALostList(t *testing.T) {

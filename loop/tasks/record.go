@@ -45,7 +45,7 @@ func readRecords(t *tree) (*document, error) {
 	}
 	style := dialectOf(list.each())
 	attempts := number(t.root.get("defaults").get("maxattemptsperstory", "maxiterations"))
-	for i, n := range list.each() {
+	for i, n := range list.each()[:min(len(list.each()), maxTasks+1)] {
 		it := (&record{t, n, style}).item()
 		it.MaxIterations = cmp.Or(it.MaxIterations, count(attempts))
 		if it.Title == "" {
@@ -99,8 +99,9 @@ func (r *record) item() *item {
 	}
 	it.Body, it.Notes = paragraphs(body...), paragraphs(notes...)
 	for _, name := range []string{"dependson", "dependencies", "blockedby"} {
-		for _, need := range n.get(name).each() {
-			if n.get(name).kind == str {
+		needs := n.get(name)
+		for _, need := range needs.each() {
+			if needs.kind == str {
 				it.needs = append(it.needs, references(need.text)...)
 			} else {
 				it.needs = append(it.needs, cmp.Or(need.scalar(), need.first("id")))

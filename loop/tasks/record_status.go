@@ -21,7 +21,9 @@ func flagOf(member *node) loop.Mark {
 	return ""
 }
 
-func isStatusWord(member *node) bool { return member.name == "status" || member.name == "state" }
+func isStatusWord(member *node) bool {
+	return member.name == "status" || member.name == "state" && readsAsStatus(member.text)
+}
 
 func isStatus(member *node) bool {
 	return member.kind < array && (flagOf(member) != "" || isStatusWord(member))

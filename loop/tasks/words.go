@@ -47,6 +47,27 @@ func markOf(status string) loop.Mark {
 	return loop.Open
 }
 
+// readsAsStatus tells "in progress" and "done" from "404".
+func readsAsStatus(text string) bool {
+	said := words(text)
+	return len(said) == 0 || markOf(text) != loop.Open || slices.Contains([]string{
+		"open", "pending", "todo", "to", "planned", "new", "draft", "ready", "not", "in", "started", "active", "doing", "wip", "review", "failed",
+	}, said[0])
+}
+
+// splitStatus splits "blocked (no account yet)" into the status and the remark after it.
+func splitStatus(text string) (status, remark string) {
+	end := strings.IndexAny(text, "(:,;.—–<")
+	if dash := strings.Index(text, " - "); dash >= 0 && (end < 0 || dash < end) {
+		end = dash
+	}
+	if end <= 0 {
+		return text, ""
+	}
+	status = strings.TrimSpace(text[:end])
+	return status, text[len(status):]
+}
+
 // defaultWord is the status written for a mark where the list has no word of its own.
 func defaultWord(mark loop.Mark) (string, bool) {
 	if mark == loop.Open {

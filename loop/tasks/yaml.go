@@ -117,7 +117,10 @@ func (r *yamlReader) node(y *yaml.Node, indent, depth int) *node {
 			n.kind = literal
 		}
 		if r.aliased == 0 {
-			n.end = r.scalarEnd(y, start, indent)
+			if after, ok := strings.CutPrefix(r.text[start:], "&"+y.Anchor+" "); ok && y.Value != "" {
+				n.start = len(r.text) - len(strings.TrimLeft(after, " "))
+			}
+			n.end = r.scalarEnd(y, n.start, indent)
 		}
 	}
 	return n
@@ -142,7 +145,7 @@ func (r *yamlReader) collection(n *node, y *yaml.Node, depth int) {
 				kid.name = key.text
 			}
 			if r.aliased == 0 && (kid.block || kid.start == kid.end) {
-				colon := key.end + strings.IndexByte(r.text[key.end:lineEnd(r.text, key.end)], ':') + 1
+				colon := key.end + strings.IndexByte(r.text[key.end:max(key.end, kid.start)], ':') + 1
 				if !kid.block {
 					kid.end = colon
 				}
@@ -172,7 +175,7 @@ func (r *yamlReader) scalarEnd(y *yaml.Node, start, indent int) int {
 				return start + i + 1
 			}
 		}
-	case y.Style == 0 && y.Anchor == "" && strings.HasPrefix(rest, y.Value):
+	case y.Style == 0 && strings.HasPrefix(rest, y.Value):
 		return start + len(y.Value)
 	}
 	// Any other scalar takes the lines that are indented below its parent.
