@@ -78,7 +78,7 @@ func (s State) Apply(e Event) State {
 func started(start Start, e Event) State {
 	return State{
 		ID: start.ID, Project: start.Project, Branch: start.Branch, Contract: start.Contract,
-		Pins: start.Pins, Aside: start.Aside, Inherited: start.Inherited,
+		Pins: start.Pins, Aside: start.Aside, Provisional: start.Provisional, Inherited: start.Inherited,
 		End: End{Status: StatusRunning}, StartedAt: e.At, UpdatedAt: e.At,
 		Workers: make([]Worker, start.Contract.Workers()),
 		Holds:   make([]Hold, max(len(start.Contract.Agents), 1)),
@@ -89,6 +89,8 @@ func (s *State) applyToLoop(e Event) {
 	switch {
 	case e.Checked != nil:
 		s.checked(*e.Checked)
+	case e.Left != nil:
+		s.Tree = *e.Left
 	case e.Pinned != nil:
 		s.Pins = *e.Pinned
 	case e.Requested != "":

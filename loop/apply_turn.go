@@ -150,8 +150,7 @@ func (job *Job) remember(j *Judgement) {
 func (s *State) landed(w *Worker, j *Judgement) {
 	task := j.Turn.Task
 	if w.Parked.Task == "" {
-		// Gates that passed in a worktree have not seen the project's own tree.
-		s.Base, s.Tree, s.Standard, s.Current = j.Tree, j.Tree, j.Gates, !s.Isolated(task)
+		s.Base, s.Tree, s.Standard, s.Current = j.Tree, j.Tree, j.Gates, !j.Unchecked
 	}
 	s.ticked(j.Ticked)
 	if j.Outcome == Deferred && task != ReviewTask {

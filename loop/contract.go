@@ -44,6 +44,8 @@ type Goal struct {
 	Progress string `json:"progress,omitempty"`
 	// Guardrails is a file of lessons that is read beside the project's own.
 	Guardrails string `json:"guardrails,omitempty"`
+	// Since is the commit that a review starts from.
+	Since string `json:"since,omitempty"`
 	// Dir is the folder that the agent and the gates run in; empty is the root.
 	Dir string `json:"dir,omitempty"`
 }

@@ -25,6 +25,8 @@ type Event struct {
 	Judged  *Judgement `json:"judged,omitempty"`
 	// Shelved ends a job whose task is no longer open.
 	Shelved *Shelf `json:"shelved,omitempty"`
+	// Left is the project's tree as a turn that was cut short left it.
+	Left *Checkpoint `json:"left,omitempty"`
 	// Undid is an edit to a protected file or to the plan that ralph took back.
 	Undid *Undo `json:"undid,omitempty"`
 	// Pinned is a person's edit to those files, accepted as the new good copy.
@@ -52,10 +54,11 @@ type Start struct {
 	Pins     Pins     `json:"pins"`
 	// Branch is the one that the loop commits to; empty outside a repository.
 	Branch string `json:"branch,omitempty"`
-	// Aside is what the previous loop on the same list had set aside.
-	Aside []Aside `json:"aside,omitempty"`
-	// Inherited are the files that the previous loop on the same goal left unfinished.
-	Inherited []string `json:"inherited,omitempty"`
+	// The rest comes from the previous loop on the same goal: what it had set
+	// aside, what it had committed as provisional, and the files it left unfinished.
+	Aside       []Aside  `json:"aside,omitempty"`
+	Provisional []string `json:"provisional,omitempty"`
+	Inherited   []string `json:"inherited,omitempty"`
 }
 
 // Pins name the good copies of the files that the agent may not freely change.

@@ -183,3 +183,16 @@ func resultOf(gates []GateResult, command string) (GateResult, bool) {
 	}
 	return GateResult{}, false
 }
+
+// Ticks returns the tasks that j closes: its own and the provisional ones, and
+// only if every gate is green on a tree that holds no unfinished work.
+func (s State) Ticks(j Judgement) []string {
+	if j.Outcome != Accepted || s.Workers[j.Turn.Worker].Parked.Task != "" {
+		return nil
+	}
+	ticks := slices.Clone(s.Provisional)
+	if !MadeUp(j.Turn.Task) {
+		ticks = append(ticks, j.Turn.Task)
+	}
+	return ticks
+}

@@ -13,7 +13,9 @@ type Evidence struct {
 	// Concerns are changes that may weaken a gate.
 	Concerns []string  `json:"concerns,omitempty"`
 	Critique *Critique `json:"critique,omitempty"`
-	// Findings are the lint of a plan. They are advice, not a gate.
+	// Plan is the sum of the plan that `ralph plan` is writing, and Findings its
+	// lint, which is advice and no gate.
+	Plan     string   `json:"plan,omitempty"`
 	Findings []string `json:"findings,omitempty"`
 }
 
@@ -66,6 +68,8 @@ type Judgement struct {
 	// Commit is the tip after the work landed, and Ticked the tasks that it closed.
 	Commit string   `json:"commit,omitempty"`
 	Ticked []string `json:"ticked,omitempty"`
+	// Unchecked says that the project's tree is not quite the one that the gates saw.
+	Unchecked bool `json:"unchecked,omitempty"`
 	// Stat is what the turn changed.
 	Stat Stat `json:"stat,omitzero"`
 	// Tree is the worker's tree afterwards.

@@ -16,7 +16,9 @@ type Situation struct {
 	List []Task
 	// PauseFile says that .ralph-pause exists.
 	PauseFile bool
-	Now       time.Time
+	// Last, if set, is the last iteration that this driver was asked for.
+	Last int
+	Now  time.Time
 }
 
 // Action is what a driver does next for one worker.
@@ -86,7 +88,7 @@ func (s State) Next(at Situation) Step {
 			return Step{Do: Finish, End: s.conclusion(tasks)}
 		}
 	}
-	if end, ok := s.obstacle(w, task, at.Now); ok {
+	if end, ok := s.obstacle(at, task); ok {
 		return s.onceAlone(Step{Do: Finish, End: end})
 	}
 	if pausing {
@@ -188,9 +190,9 @@ func (s State) conclusion(tasks []Task) End {
 }
 
 // obstacle returns the end that keeps a worker from calling an agent for task.
-func (s State) obstacle(w Worker, task Task, now time.Time) (End, bool) {
+func (s State) obstacle(at Situation, task Task) (End, bool) {
 	limits := s.Contract.Limits
-	usesIteration := w.Turn == nil && task.ID != ReviewTask
+	usesIteration := s.Workers[at.Worker].Turn == nil && task.ID != ReviewTask
 	switch {
 	case s.Blocker != "":
 		return End{Status: StatusBlocked, Reason: s.Blocker}, true
@@ -199,7 +201,11 @@ func (s State) obstacle(w Worker, task Task, now time.Time) (End, bool) {
 	case usesIteration && limits.Iterations > 0 && s.Iteration >= limits.Iterations:
 		return End{Status: StatusLimit, Reason: "reached the limit of " + Plural(limits.Iterations, "iteration")}, true
 	}
-	return s.Exhausted(now)
+	if end, ok := s.Exhausted(at.Now); ok {
+		return end, true
+	}
+	return End{Status: StatusLimit, Reason: "ran the one iteration that was asked for", Unfinished: true},
+		usesIteration && at.Last > 0 && s.Iteration >= at.Last
 }
 
 // begin starts a turn on task, or the critic's run that a claim waits for, if an agent can be called.

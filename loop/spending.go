@@ -52,3 +52,16 @@ func (s State) Share(worker int) (Budget, bool) {
 	}
 	return share, (limits.CostUSD == 0 || cost >= dust) && (limits.Tokens == 0 || tokens > 0)
 }
+
+// Interruption returns the end that does not wait for the iteration in flight, if one has come at now.
+func (s State) Interruption(now time.Time) (End, bool) {
+	switch deadline, limited := s.Deadline(); {
+	case !s.Status.Live():
+		return s.End, true
+	case s.Request == RequestCancel:
+		return End{Status: StatusStopped, Reason: "cancelled"}, true
+	case limited && !now.Before(deadline):
+		return s.Exhausted(now)
+	}
+	return End{}, false
+}

@@ -220,3 +220,16 @@ func (s State) promptTask() Task {
 func (s State) IsAside(task string) bool {
 	return slices.ContainsFunc(s.Aside, func(a Aside) bool { return a.Task == task })
 }
+
+// Reopenings returns the events that take back from aside each task which a
+// person has since ticked, removed or unblocked in the list.
+func (s State) Reopenings(list []Task) []Event {
+	var events []Event
+	for _, aside := range s.Aside {
+		task, listed := Find(list, aside.Task)
+		if !MadeUp(aside.Task) && (!listed || task.Mark == Done || task.Mark == Open && aside.Marked) {
+			events = append(events, Event{Reopened: &Reopen{Task: aside.Task}})
+		}
+	}
+	return events
+}

@@ -42,7 +42,7 @@ func (r *Repo) Commit(ctx context.Context, scan Scan, message string) (string, e
 		}
 		commit.args = append(commit.args, "--only", "--pathspec-from-file=-", "--pathspec-file-nul")
 		commit.stdin = nulList(literal(paths))
-	case scan.Head != "" && l.plain() && l.large():
+	case r.Shadow(), l.plain() && l.large():
 		return r.commitIndex(ctx, scan.Head, message)
 	}
 	if _, err := r.run(ctx, commit); err != nil {
@@ -84,7 +84,7 @@ func (r *Repo) commitIndex(ctx context.Context, head, message string) (string, e
 	if err != nil {
 		return "", err
 	}
-	if before, err := r.git(ctx, "rev-parse", head+"^{tree}"); err != nil || before == tree {
+	if before, err := r.git(ctx, "rev-parse", r.tree(head)+"^{tree}"); err != nil || before == tree {
 		return head, err
 	}
 	commit, err := r.commitTree(ctx, tree, head, message)

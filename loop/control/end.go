@@ -1,0 +1,124 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"ralph/loop"
+)
+
+// EndError is the cause with which [Loop.Interruptible] ends its context.
+type EndError struct{ End loop.End }
+
+func (e *EndError) Error() string { return "the loop is " + string(e.End.Status) + ": " + e.End.Reason }
+
+// Interruptible returns a context that ends when work on the loop must stop at
+// once: it was cancelled, its time is up, or its journal is gone.
+func (l *Loop) Interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		for ctx.Err() == nil {
+			changed := l.project.Changed()
+			s, err := l.State()
+			if err != nil {
+				cancel(err)
+			} else if end, ok := s.Interruption(now()); ok {
+				cancel(&EndError{end})
+			}
+			wait := slowPoll
+			if deadline, ok := s.Deadline(); ok {
+				wait = min(time.Until(deadline), wait)
+			}
+			select {
+			case <-ctx.Done():
+			case <-changed:
+			case <-time.After(wait):
+			}
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
+// EndOf is the end of a loop whose driver was stopped by err.
+func EndOf(err error) loop.End {
+	var ended *EndError
+	var blocked *BlockedError
+	switch {
+	case errors.As(err, &ended):
+		return ended.End
+	case errors.As(err, &blocked):
+		return loop.End{Status: loop.StatusBlocked, Reason: blocked.Reason, Unfinished: true}
+	case errors.Is(err, context.Canceled):
+		return loop.End{Status: loop.StatusInterrupted, Reason: "a signal arrived", Unfinished: true}
+	}
+	return loop.End{Status: loop.StatusFailed, Reason: Explain(err).Error(), Unfinished: true}
+}
+
+// End ends the loop, unless it has ended already. No agent of it may be running.
+// It first puts right whatever an unjudged turn has left, so that a later edit
+// can be trusted to be a person's.
+func (l *Loop) End(ctx context.Context, end loop.End) (loop.State, error) {
+	s, err := l.State()
+	if err != nil || !s.Status.Live() {
+		return s, err
+	}
+	if !l.mirrors(s) {
+		if err := l.tidy(context.WithoutCancel(ctx), s); err != nil {
+			l.warn("The work tree could not be put in order: " + Explain(err).Error())
+		}
+	}
+	return l.end(end)
+}
+
+func (l *Loop) end(end loop.End) (loop.State, error) {
+	s, err := l.update(func(s loop.State) ([]loop.Event, error) {
+		if !s.Status.Live() {
+			return nil, nil
+		}
+		return []loop.Event{{Ended: &end}}, nil
+	})
+	if err != nil {
+		return s, err
+	}
+	return s, l.journal.Sync()
+}
+
+func (l *Loop) tidy(ctx context.Context, s loop.State) error {
+	if err := l.finishLandings(ctx, s); err != nil {
+		return err
+	}
+	s, err := l.State()
+	if err != nil {
+		return err
+	}
+	for worker, w := range s.Workers {
+		if w.Job.Task == "" || s.Status == loop.StatusPaused {
+			continue
+		}
+		if !s.Isolated(w.Job.Task) {
+			err = l.atMain(ctx, worker, func(b bench) error { return l.leave(ctx, s, b) })
+		} else if w.Working() && l.holdsWork(worker, w.Job) {
+			err = l.atWorktree(ctx, worker, func(b bench) error { return l.guard(b, true) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if s, err = l.State(); err != nil {
+		return err
+	}
+	return l.clearWorktrees(ctx, s)
+}
+
+// leave guards the project's tree a last time, and records how the agent left it.
+func (l *Loop) leave(ctx context.Context, s loop.State, b bench) error {
+	if err := l.guard(b, true); err != nil {
+		return err
+	}
+	tree, err := l.checkpoint(ctx, s, b)
+	if err == nil && tree != s.Tree {
+		_, err = l.record(loop.Event{Left: &tree})
+	}
+	return err
+}

@@ -1,0 +1,33 @@
+package control
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"syscall"
+)
+
+// Explain puts err on one line, and adds the fix where the machine is the cause.
+func Explain(err error) error {
+	text, _, _ := strings.Cut(err.Error(), "\n")
+	switch {
+	case strings.Contains(text, "; "): // it names its own
+	case errors.Is(err, syscall.ENOSPC), strings.Contains(err.Error(), "No space left on device"):
+		text += "; free some disk space and run the same command again"
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
+		text += "; mend the permissions and run the same command again"
+	case errors.Is(err, fs.ErrNotExist) && strings.Contains(text, "journal"):
+		text = fmt.Sprintf("the loop's state was deleted (%s); commits and files are intact, so start again with `ralph run --new`", text)
+	}
+	return explained{text, err}
+}
+
+type explained struct {
+	text  string
+	cause error
+}
+
+func (e explained) Error() string { return e.text }
+
+func (e explained) Unwrap() error { return e.cause }

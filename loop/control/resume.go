@@ -1,0 +1,123 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/proc"
+)
+
+// Recover cleans up after a runner that died: it stops the processes that were
+// left, undoes their illegal edits, and records the interruption. Call it before
+// reading the project's configuration, which those edits may have changed.
+func (p *Project) Recover(ctx context.Context) error {
+	l, err := p.own()
+	if err != nil {
+		return nil //nolint:nilerr // there is nothing to recover, and the verb that follows reports why
+	}
+	if s, err := l.State(); err != nil || !s.Status.Live() || s.Contract.Driver != loop.DriverRunner {
+		return nil //nolint:nilerr // likewise
+	}
+	release, err := p.takeDrive(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return l.recover(ctx)
+}
+
+// recover is Recover for a caller that holds the drive lock.
+func (l *Loop) recover(ctx context.Context) error {
+	s, err := l.State()
+	if err != nil || !s.Status.Live() || s.Contract.Driver != loop.DriverRunner {
+		return err
+	}
+	// The time since the runner's last word is not the loop's.
+	l.clock = s.UpdatedAt
+	defer func() { l.clock = time.Time{} }()
+	if err := l.sweep(); err != nil {
+		return err
+	}
+	_, err = l.End(ctx, runnerDied)
+	return err
+}
+
+func (l *Loop) sweep() error {
+	stopped, err := proc.Sweep(l.ID)
+	if err != nil {
+		return fmt.Errorf("stop what an earlier ralph left running: %w", err)
+	}
+	if stopped > 0 {
+		l.warn(fmt.Sprintf("Stopped what an earlier ralph left running (%d in all).", stopped))
+	}
+	return nil
+}
+
+// takeEnded returns the latest loop, which must have ended, with the right to drive it.
+func (p *Project) takeEnded(ctx context.Context) (*Loop, loop.State, error) {
+	if _, err := p.Loop(); err != nil {
+		return nil, loop.State{}, err
+	}
+	release, err := p.takeDrive(ctx)
+	if err != nil {
+		return nil, loop.State{}, err
+	}
+	s, err := p.makeWay(ctx, false)
+	var l *Loop
+	if err == nil {
+		l, err = p.own()
+	}
+	if err != nil {
+		release()
+		return nil, s, err
+	}
+	l.release = release
+	return l, s, nil
+}
+
+// WhileIdle calls do while no loop is live or can start. If one is live, the error is an [*ActiveError].
+func (p *Project) WhileIdle(ctx context.Context, do func() error) error {
+	release, err := p.takeDrive(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if _, err := p.makeWay(ctx, false); err != nil {
+		return err
+	}
+	return do()
+}
+
+// Restart continues the latest loop, which must have ended, under new limits.
+// The caller drives the loop, and closes it.
+func (p *Project) Restart(ctx context.Context, limits loop.Limits) (*Loop, error) {
+	l, _, err := p.takeEnded(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := l.restart(ctx, limits); err != nil {
+		l.Close()
+		return nil, err
+	}
+	return l, nil
+}
+
+func (l *Loop) restart(ctx context.Context, limits loop.Limits) error {
+	s, err := l.State()
+	if err != nil {
+		return err
+	}
+	resumed := loop.Event{Resumed: &loop.Resume{Limits: &limits, Restarted: true}}
+	if l.mirrors(s) {
+		_, err := l.record(resumed)
+		return err
+	}
+	return l.atMain(ctx, 0, func(main bench) error {
+		if branch := main.repo.Branch(ctx); !main.repo.Shadow() && branch != s.Branch && s.Tree.Head != main.repo.Resolve(ctx, "HEAD") {
+			return fmt.Errorf("loop %s ran on the branch %s; switch back to it, or start afresh with --new", s.ID, s.Branch)
+		}
+		return l.adopt(ctx, main, resumed)
+	})
+}

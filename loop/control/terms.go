@@ -1,0 +1,203 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os/exec"
+	"path"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/agent"
+	"ralph/loop/config"
+	"ralph/loop/gate"
+	"ralph/loop/prompt"
+	"ralph/loop/repo"
+)
+
+// This file settles the terms of a draft: what checks the work, what is guarded,
+// where the work goes, and who does it.
+
+// workFS is the folder that the gates run in.
+func (d *drafter) workFS() fs.FS {
+	dir, err := fs.Sub(d.root.FS(), cmp.Or(d.Contract.Goal.Dir, "."))
+	if err != nil {
+		return d.root.FS()
+	}
+	return dir
+}
+
+func (d *drafter) gates(context.Context) error {
+	c, configured := &d.Contract, d.Contract.Gates
+	c.Gates = nil
+	if writesDocument(c.Goal.Preset) {
+		return nil
+	}
+	add := func(origin string, gates ...loop.Gate) {
+		for _, g := range gates {
+			if !slices.ContainsFunc(c.Gates, func(known loop.Gate) bool { return known.Command == g.Command }) {
+				c.Gates, d.GateOrigins = append(c.Gates, g), append(d.GateOrigins, origin)
+			}
+		}
+	}
+	origin := d.Settings.Origin(config.KeyGates)
+	if d.Settings.IsDefault(config.KeyGates) {
+		origin = d.Settings.Origin(config.KeyTest)
+	}
+	add(origin, configured...)
+	if !d.Settings.NoGate && !d.Settings.Given(config.KeyGates) {
+		add(c.Goal.List, asGates(d.list.Gates)...)
+	}
+	if !d.Settings.NoGate && len(c.Gates) == 0 {
+		add("detected", gate.Detect(d.workFS())...)
+	}
+	if slices.ContainsFunc(d.request.Gates, func(command string) bool { return strings.TrimSpace(command) == "" }) {
+		return errors.New("a gate is empty; give a command that must exit 0")
+	}
+	add("the caller", asGates(d.request.Gates)...)
+	return nil
+}
+
+func asGates(commands []string) []loop.Gate {
+	gates := make([]loop.Gate, len(commands))
+	for i, command := range commands {
+		gates[i].Command = command
+	}
+	return gates
+}
+
+// protection puts the default globs before the user's, so that the user can lift them.
+func (d *drafter) protection(context.Context) error {
+	c, hooks := &d.Contract, d.Settings.Hooks
+	files := slices.Concat(d.Settings.Files, d.prompts, []string{rulesDir, ".github/hooks"})
+	for _, preset := range prompt.Presets() {
+		files = append(files, prompt.FileName(preset))
+	}
+	checks := slices.Clone(c.Gates)
+	for _, task := range d.list.Tasks {
+		if task.Mark == loop.Open {
+			checks = append(checks, asGates(task.Verify)...)
+		}
+	}
+	checks = append(checks, loop.Gate{Command: c.Agents[0].Command})
+	for _, script := range gate.Scripts(d.workFS(), checks) {
+		files = append(files, path.Join(c.Goal.Dir, script))
+	}
+	files = append(files, gate.Scripts(d.root.FS(), asGates([]string{
+		hooks.PreIteration, hooks.PostIteration, hooks.PreTool, hooks.OnCompletion, hooks.OnNetworkWait, hooks.OnBlocked, hooks.OnExit,
+	}))...)
+
+	var globs []string
+	for _, name := range files {
+		globs = append(globs, exactly(name))
+		// To protect a link is to protect what it leads to.
+		if target, inside := d.project.Relative(d.project.Root, name); inside && target != "." {
+			globs = append(globs, exactly(target))
+		}
+	}
+	slices.Sort(globs)
+	c.Protect = append(slices.Compact(globs), c.Protect...)
+	return nil
+}
+
+func (d *drafter) scm(ctx context.Context) error {
+	c, scm := &d.Contract, &d.Contract.SCM
+	if _, err := exec.LookPath("git"); err != nil {
+		return errors.New("git is not installed, and ralph needs it to see what an agent changed; install git")
+	}
+	if c.Workers() > 1 && (c.Goal.List == "" || c.Driver != loop.DriverRunner) {
+		if d.Settings.Given(config.KeyWorkers) {
+			return errors.New("--parallel runs the tasks of a list side by side; use it with `ralph run --tasks` or `ralph build`")
+		}
+		c.Parallel = loop.Parallel{}
+	}
+	switch inRepo := repo.IsRoot(d.project.Root); {
+	case writesDocument(c.Goal.Preset):
+		*scm = loop.SCM{}
+		return nil
+	case !inRepo && (c.Workers() > 1 || scm.PullRequest || scm.Push || scm.Branch != ""):
+		return errors.New("--parallel, --branch, --push and --pr need a git repository; run `git init` and commit first")
+	case !inRepo:
+		scm.Commit = false
+		return nil
+	case scm.Command != "" && scm.Command != "git" && slices.Contains(scm.Tasks, "commit"):
+		scm.Commit = false // the user's own tool makes the commits
+	}
+	git := repo.Open(d.project.Root, "")
+	switch {
+	case c.Workers() > loop.MaxWorkers:
+		return fmt.Errorf("--parallel %d is over the limit of %d; ask for fewer", c.Workers(), loop.MaxWorkers)
+	case !scm.Commit && (c.Workers() > 1 || scm.PullRequest):
+		return errors.New("--parallel and --pr work through commits; leave out --no-commit")
+	case c.Workers() > 1 && git.Resolve(ctx, "HEAD") == "":
+		return errors.New("--parallel starts each task from the last commit, and there is none; commit first")
+	}
+	if _, err := exec.LookPath("gh"); err != nil && scm.PullRequest {
+		return errors.New("--pr opens the pull request with gh, which is not installed; install the GitHub CLI and run `gh auth login`")
+	}
+	if scm.Commit {
+		scm.Branch = cmp.Or(scm.Branch, d.list.Branch)
+	}
+	if c.Goal.Preset == loop.PresetBuild && scm.Commit && !d.Settings.SkipPush && d.Settings.IsDefault(config.KeyPush) && !c.Sandboxed {
+		scm.Push = git.SafeToPush(ctx, cmp.Or(scm.Branch, git.Branch(ctx)))
+	}
+	return nil
+}
+
+func (d *drafter) agents(context.Context) error {
+	c := &d.Contract
+	c.Agents = slices.Clone(c.Agents)
+	switch {
+	case c.Goal.Preset == loop.PresetReview:
+		c.Permissions = loop.Permissions{Access: loop.AccessRead}
+	case c.Sandboxed:
+		c.Permissions.Access = loop.AccessFull
+	}
+	if c.Agents[0].Backend == "" {
+		backend, installed := agent.FirstInstalled()
+		switch {
+		case installed:
+			c.Agents[0].Backend = backend.Name
+		case c.Sandboxed: // the image will have it
+			c.Agents[0].Backend = agent.Backends()[0].Name
+		case c.Driver == loop.DriverRunner:
+			return fmt.Errorf("no agent CLI is installed; %s, or name another agent with --agent-command", agent.Backends()[0].InstallHint())
+		default:
+			c.Agents = nil
+		}
+	}
+	d.warnOfNoProof()
+	for _, a := range c.Agents {
+		var err error
+		switch {
+		case c.Driver != loop.DriverRunner: // it is only the critic, and may never be called
+			_, err = agent.Lookup(a.Backend)
+		case c.Sandboxed:
+			err = agent.Supports(a, c.Permissions, c.Limits)
+		default:
+			err = agent.Check(a, c.Permissions, c.Limits)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *drafter) warnOfNoProof() {
+	c := d.Contract
+	verified := len(d.list.Tasks) > 0 && !slices.ContainsFunc(d.list.Tasks, func(t loop.Task) bool { return t.Mark == loop.Open && len(t.Verify) == 0 })
+	switch {
+	case len(c.Gates) > 0, verified, writesDocument(c.Goal.Preset):
+	case c.Critic == loop.CriticNever:
+		d.warn("There is no gate and no critic, so the agent's word is taken.")
+	case len(c.Agents) == 0:
+		d.warn("There is no gate, and no agent CLI is installed to act as the critic, so no claim can be accepted. Start the loop with a gate.")
+	default:
+		d.warn("There is no gate, so every claim goes to the critic. A test command is better proof: give one as a gate.")
+	}
+}

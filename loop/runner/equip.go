@@ -1,0 +1,34 @@
+package runner
+
+import (
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/agent"
+	"ralph/loop/control"
+)
+
+// equip attaches ralph's own tools and the user's servers to one turn's agent.
+func (r Runner) equip(s loop.State, turn loop.Turn) control.Equipment {
+	// Some CLIs give a server almost no environment.
+	env := map[string]string{}
+	for _, entry := range s.Env(turn, turn.Role()) {
+		name, value, _ := strings.Cut(entry, "=")
+		env[name] = value
+	}
+	env["RALPH_STATE_DIR"], _ = control.StateDir(r.Getenv)
+	equipment := control.Equipment{
+		MCPServers: []agent.MCPServer{{Name: "ralph", Command: r.Executable, Args: []string{"mcp", "-C", s.Project}, Env: env}},
+	}
+	for _, server := range r.Settings.MCPServers {
+		server = server.Expand(r.Getenv)
+		equipment.MCPServers = append(equipment.MCPServers, agent.MCPServer{
+			Name: server.Name, Command: server.Command, Args: server.Args, Env: server.Env,
+			URL: server.URL, Headers: server.Headers, SSE: server.Type == "sse",
+		})
+	}
+	if r.PreTool {
+		equipment.PreTool = []string{r.Executable, "hook", s.Contract.Agents[turn.Agent].Backend, "pre-tool", "-C", s.Project}
+	}
+	return equipment
+}

@@ -1,0 +1,130 @@
+// Package runner is the driver that spawns a fresh agent for each iteration.
+//
+// It decides nothing. Each worker asks control for its next step and, when that
+// is a turn, has an agent take it. A serial run is a run with one worker.
+package runner
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"ralph/loop"
+	"ralph/loop/config"
+	"ralph/loop/control"
+	"ralph/loop/service"
+)
+
+// Runner drives one loop.
+type Runner struct {
+	// Loop must hold the right to drive.
+	Loop     *control.Loop
+	Settings config.Settings
+	// Once ends the run after one iteration.
+	Once bool
+	// Executable is ralph's own program, through which agents reach its tools and hooks.
+	Executable string
+	Getenv     func(string) string
+	// PreTool says that the user has a script that must see each tool call.
+	PreTool bool
+}
+
+// Run drives the loop to its end, and returns its last state. If ctx ends first,
+// the loop is interrupted. When Run returns, no process of the loop's is left.
+// It fails only if the end could not be recorded.
+func (r Runner) Run(ctx context.Context) (loop.State, error) {
+	s, err := r.Loop.State()
+	if err != nil {
+		return s, err
+	}
+	end := control.EndOf(r.drive(ctx, s))
+	if s, err = r.Loop.End(ctx, end); err != nil {
+		s.End = control.EndOf(err)
+	}
+	return s, err
+}
+
+// drive returns why the loop ends, which is never nil.
+func (r Runner) drive(ctx context.Context, s loop.State) error {
+	var background sync.WaitGroup
+	defer background.Wait()
+	ctx, stop := r.Loop.Interruptible(ctx)
+	defer stop()
+	background.Go(func() { r.Loop.Guard(ctx) })
+	if r.Settings.NetworkCheck {
+		background.Go(func() { r.probe(ctx) })
+	}
+
+	services := service.New(r.Settings.Services, service.Options{
+		Dir: s.Project, Owner: s.ID, Env: []string{"RALPH_LOOP_ID=" + s.ID}, Log: r.Loop.Appender("services.log"), Note: r.Loop.Note,
+	})
+	defer services.Stop()
+	if err := ensure(ctx, services); err != nil {
+		return err
+	}
+	last := 0
+	if r.Once {
+		last = s.Iteration + 1
+	}
+	workers, ctx := errgroup.WithContext(ctx)
+	for worker := range s.Workers {
+		workers.Go(func() error { return r.work(ctx, services, worker, last) })
+	}
+	return workers.Wait()
+}
+
+// work is one worker's life.
+func (r Runner) work(ctx context.Context, services *service.Set, worker, last int) error {
+	for {
+		changed := r.Loop.Project().Changed()
+		step, err := r.Loop.Step(ctx, worker, last)
+		switch {
+		case err != nil:
+		case step.Do == loop.Finish:
+			return &control.EndError{End: step.End}
+		case step.Do == loop.Idle:
+			idle(ctx, changed, step.Until)
+		default:
+			err = r.take(ctx, services, step.Turn)
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+func (r Runner) take(ctx context.Context, services *service.Set, turn loop.Turn) error {
+	if err := ensure(ctx, services); err != nil {
+		return err
+	}
+	s, err := r.Loop.State()
+	if err != nil {
+		return err
+	}
+	return r.Loop.Work(ctx, turn, r.equip(s, turn))
+}
+
+func ensure(ctx context.Context, services *service.Set) error {
+	if err := services.Ensure(ctx); err != nil && ctx.Err() == nil {
+		return &control.BlockedError{Reason: err.Error()}
+	}
+	return context.Cause(ctx)
+}
+
+// idle waits for a change, or until a time if that is set. A change is signalled
+// at least once a second, so a machine that slept does not oversleep the time.
+func idle(ctx context.Context, changed <-chan struct{}, until time.Time) {
+	var due <-chan time.Time
+	if !until.IsZero() {
+		due = time.After(time.Until(until))
+	}
+	select {
+	case <-ctx.Done():
+	case <-changed:
+	case <-due:
+	}
+}
