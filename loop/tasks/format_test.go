@@ -104,6 +104,8 @@ func TestMarkdownStructure(t *testing.T) {
 		"- [ ] a\n  ```\n  never closed\n- [ ] b":                 {"a", "b"},
 		"- [ ] a <!-- why -->\n- [ ] \n- [1] b\n- [P] c":          {"a"},
 		"---\n- [ ] a\n---\n- [ ] b":                              {"a", "b"},
+		"- [ ] \x1b[1ma\x1b[0m\n\uFEFF- [ ] b":                    {"a", "b"},
+		"- [ ] Cafe\u0301":                                        {"caf\u00e9"},
 		"---\ntitle: x\n---\n- [ ] a":                             {"a"},
 		"- [ ] UTF-8 names\n- [ ] **US-7: Log in** now":           {"utf-8-names", "US-7"},
 		"## Task list\n## Task 1 - a\n### Task 1.1: b\n- [ ] c":   {"1", "1.1"},

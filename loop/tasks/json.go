@@ -56,7 +56,7 @@ func jsonNode(value gjson.Result, depth int) (*node, error) {
 	case gjson.String:
 		n.kind, n.text = str, value.Str
 	case gjson.True, gjson.False, gjson.Number:
-		n.kind, n.text = literal, value.Raw
+		n.kind, n.text = literal, strings.TrimSuffix(value.Raw, ".0") // 1.0 and 1 are one id
 	case gjson.JSON:
 		if n.kind = array; value.IsObject() {
 			n.kind = object

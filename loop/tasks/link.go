@@ -11,6 +11,8 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/text/unicode/norm"
+
 	"ralph/loop"
 )
 
@@ -22,7 +24,8 @@ func (it *item) stem() string {
 	if it.name != "" {
 		return it.name
 	}
-	full := []rune(strings.Join(words(it.Title), "-"))
+	title := norm.NFC.String(it.Title)
+	full := []rune(strings.Join(words(title), "-"))
 	if len(full) > 0 && len(full) <= maxSlug {
 		return string(full)
 	}
@@ -30,7 +33,7 @@ func (it *item) stem() string {
 	if i := strings.LastIndexByte(short, '-'); i > 0 {
 		short = short[:i]
 	}
-	return cmp.Or(short, "task") + "-" + digest(it.Title)
+	return cmp.Or(short, "task") + "-" + digest(title)
 }
 
 func digest(text string) string {

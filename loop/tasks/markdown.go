@@ -184,6 +184,7 @@ func (l *line) skipIndent() {
 			l.indent += 4 - l.indent%4
 		case char == '>' || unicode.IsSpace(char):
 			l.indent++
+		case unicode.Is(unicode.Cf, char): // invisible, such as the BOM of a file that was pasted in
 		default:
 			return
 		}

@@ -136,11 +136,3 @@ func (o *outline) add(added []*item) []splice {
 	}
 	return append(splices, sections...)
 }
-
-// title returns text as a title: on one line, and without a comment at its end.
-func title(text string) string {
-	if before, _, ok := strings.Cut(text, "<!--"); ok && strings.HasSuffix(text, "-->") && before != "" {
-		text = before
-	}
-	return strings.ToValidUTF8(squeeze(text), "\uFFFD")
-}

@@ -295,6 +295,7 @@ func TestReconcileParticulars(t *testing.T) {
 		"a twin":                 {"a.md", "- [ ] a\n", "- [ ] a\n- [ ] a\n", "- [ ] a\n- [ ] a\n", false, false},
 		"a twin that renames":    {"a.md", "- [ ] a\n", "- [ ] a\n- [ ] a\n  b\n", "- [ ] a\n", false, true},
 		"a status word":          {"a.json", `[{"id":1,"status":"todo"}]`, `[{"id":1,"status":"in_progress"}]`, `[{"id":1,"status":"in_progress"}]`, false, false},
+		"a number rewritten":     {"a.json", `[{"id":1.0}]`, `[{"id":1,"passes":true}]`, `[{"id":1,"passes":true}]`, true, false},
 		"a skip flag":            {"a.json", `[{"id":1}]`, `[{"id":1,"skipped":true,"notes":"x"}]`, `[{"id":1,"notes":"x"}]`, false, true},
 		"a block of notes":       {"a.yaml", "- id: 1\n  notes:\n  - a\n- id: 2\n", "- id: 1\n  notes: |\n    a\n    b\n", "- id: 1\n  notes: \"a\\nb\\n\"\n- id: 2\n", false, true},
 		"one task file":          {"a.md", "---\nid: a\n---\n- safe\n", "---\nid: a\nstatus: done\n---\n", "---\nid: a\nstatus: done\n---\n- safe\n", true, true},

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"ralph/loop"
 )
 
@@ -68,10 +70,10 @@ type record struct {
 func (r *record) item() *item {
 	n := r.node
 	it := &item{entry: r, file: r.file, name: n.first("id"), terms: n.fingerprint(r.isProgress()), progress: n.fingerprint(nil)}
-	it.unique = it.name != ""
-	title := n.first("title", "name", "description", "task", "prompt", "id")
-	if it.Title = squeeze(title); n.first("title") == "" {
-		it.Title = cmp.Or(loop.Headline(title), it.Title)
+	it.unique, it.terms = it.name != "", it.name+it.terms
+	text := n.first("title", "name", "description", "task", "prompt", "id")
+	if it.Title = title(text); n.first("title") == "" {
+		it.Title = cmp.Or(loop.Headline(ansi.Strip(text)), it.Title)
 	}
 	it.Mark = statusOf(n)
 	var body, notes []string

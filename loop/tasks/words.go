@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"ralph/loop"
 )
 
@@ -28,6 +30,17 @@ func fold(name string) string {
 // squeeze puts text on one line with single spaces.
 func squeeze(text string) string {
 	return strings.Join(strings.Fields(text), " ")
+}
+
+// title returns text as a title: on one line, with no control characters and no comment at its end.
+func title(text string) string {
+	if before, _, ok := strings.Cut(text, "<!--"); ok && strings.HasSuffix(text, "-->") && before != "" {
+		text = before
+	}
+	if text = squeeze(text); strings.ContainsFunc(text, unicode.IsControl) {
+		text = strings.Join(strings.FieldsFunc(ansi.Strip(text), unicode.IsControl), "")
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
 }
 
 // markOf reads a status such as "done" or "Blocked: no account yet". A word

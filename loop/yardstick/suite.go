@@ -21,6 +21,8 @@ type test struct {
 	body       []string
 	assertions []string
 	skips      []string
+	// guards are those of skips that have a condition.
+	guards []string
 	// constraint is the //go:build line of its file.
 	constraint string
 }
@@ -77,8 +79,10 @@ func (lang *language) read(file, source string) *suite {
 		return &s.rest
 	}
 	each(lang.skip, code, func(from, to int) {
-		t := owner(to)
-		t.skips = append(t.skips, strings.Trim(squeeze(code[from:to]), ",;#[{ (\"'`"))
+		t, marker := owner(to), strings.Trim(squeeze(code[from:to]), ",;#[{ (\"'`")
+		if t.skips = append(t.skips, marker); isGuard(code[max(from-maxLine, 0):from], marker) {
+			t.guards = append(t.guards, marker)
+		}
 	})
 	each(lang.assertion, code, func(from, to int) {
 		line, _, _ := strings.Cut(prose[from:min(to+maxLine, len(prose))], "\n")
@@ -163,6 +167,16 @@ func bodyLines(body string) []string {
 func returnsAtOnce(body string) bool {
 	first, rest, _ := strings.Cut(strings.TrimSpace(body), "\n")
 	return strings.TrimRight(first, "; ") == "return" && rest != ""
+}
+
+// isGuard reports whether a marker, which follows the code before, skips only on a condition.
+func isGuard(before, marker string) bool {
+	marker = strings.ToLower(marker)
+	lines := strings.Split(before, "\n")
+	return containsAny(marker, "skipif", "skipunless", "importorskip", "runif") ||
+		strings.Contains(marker, "skip") && slices.ContainsFunc(lines[max(len(lines)-5, 0):], func(line string) bool {
+			return strings.HasPrefix(strings.TrimSpace(line), "if ")
+		})
 }
 
 // runsTests reports whether a TestMain, given from its parameters on, uses its *testing.M.

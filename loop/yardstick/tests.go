@@ -87,6 +87,8 @@ type review struct {
 	arrived bag
 	// lifted holds the skip markers that left a file outside its tests.
 	lifted bag
+	// edited is set if a test that was there before has new lines.
+	edited bool
 }
 
 func testConcerns(changes []*suiteChange) []string {
@@ -97,6 +99,7 @@ func testConcerns(changes []*suiteChange) []string {
 	}
 	for was, now := range r.next {
 		r.previous[now] = was
+		r.edited = r.edited || len(without(now.body, was.body)) > 0
 	}
 	for _, c := range changes {
 		for _, now := range c.after.all() {
@@ -163,8 +166,12 @@ func (r review) losses(c *suiteChange) []string {
 func (r review) skips(c *suiteChange) []string {
 	var markers []string
 	for _, now := range c.after.all() {
-		was := r.before(now)
-		for _, marker := range without(now.skips, was.skips) {
+		was, skips := r.before(now), now.skips
+		// A new test may need Docker, say, and so may a helper that only new tests can have called.
+		if r.previous[now] == nil || now == &c.after.rest && c.Before == nil && len(c.after.tests) > 0 && !r.edited {
+			skips = without(skips, now.guards)
+		}
+		for _, marker := range without(skips, was.skips) {
 			if now == &c.after.rest && r.lifted[marker] > 0 {
 				r.lifted[marker]--
 			} else {

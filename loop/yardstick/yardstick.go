@@ -69,7 +69,7 @@ func squeeze(text string) string { return strings.Join(strings.Fields(text), " "
 
 // enumerate lists a few names, and counts the rest.
 func enumerate(names []string) string {
-	names = slices.Compact(names)
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	shown := make([]string, min(len(names), maxNames))
 	for i := range shown {
 		shown[i] = "`" + loop.Headline(names[i]) + "`"
