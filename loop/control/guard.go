@@ -49,11 +49,16 @@ func (l *Loop) guardList(s loop.State, b bench, good bookkeeping, ended bool) er
 	if turn := s.Workers[b.worker].Turn; turn != nil && s.Isolated(turn.Task) == b.isolated {
 		own = turn.Task
 	}
-	edit := good.list.Reconcile(b.root.FS(), own)
+	// A worktree's copy lacks what other workers have done since it was made, and that is no edit.
+	base := good.list
+	if given, ok := l.given.Load(b.worker); ok && b.isolated {
+		base = given.(*tasks.List)
+	}
+	edit := good.list.Merge(base, b.root.FS(), own)
 	if !ended && len(edit.Illegal) == 0 {
 		return nil
 	}
-	if err := l.undoIllegal(b, own, edit.Illegal); err != nil {
+	if err := l.undoIllegal(b, edit.Illegal); err != nil {
 		return err
 	}
 	kept := good
@@ -65,7 +70,7 @@ func (l *Loop) guardList(s loop.State, b bench, good bookkeeping, ended bool) er
 			return err
 		}
 	}
-	if len(edit.Illegal) == 0 && edit.Kept == good.list {
+	if len(edit.Illegal) == 0 && edit.Kept == base {
 		return nil
 	}
 	if b.isolated {
@@ -86,14 +91,7 @@ func (l *Loop) recordUndone(undone []loop.Undo) error {
 	return err
 }
 
-func (l *Loop) undoIllegal(b bench, own string, illegal []tasks.Illegal) error {
-	if b.isolated {
-		// Other workers' ticks are missing from a worktree's copy, and that is no edit.
-		illegal = nil
-		if given, ok := l.given.Load(b.worker); ok {
-			illegal = given.(*tasks.List).Reconcile(b.root.FS(), own).Illegal
-		}
-	}
+func (l *Loop) undoIllegal(b bench, illegal []tasks.Illegal) error {
 	var undone []loop.Undo
 	for _, edit := range illegal {
 		undo, err := l.undo(b, edit.Path, edit.Why)

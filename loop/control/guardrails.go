@@ -82,7 +82,7 @@ func (p *Project) Learn(g loop.Guardrail) (bool, error) {
 
 // Remember is Learn without the event in the journal.
 func (p *Project) Remember(g loop.Guardrail) (bool, error) {
-	if err := p.makeDir(); err != nil {
+	if err := p.MakeDir(); err != nil {
 		return false, err
 	}
 	lock := flock.New(filepath.Join(p.dir, "guardrails.lock"))

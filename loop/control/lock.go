@@ -46,7 +46,7 @@ func (p *Project) driven() bool {
 
 // awaitDrive takes the drive lock as soon as it is free, and returns what frees it.
 func (p *Project) awaitDrive(ctx context.Context) (release func(), err error) {
-	if err := p.makeDir(); err != nil {
+	if err := p.MakeDir(); err != nil {
 		return nil, err
 	}
 	lock := p.driveLock()

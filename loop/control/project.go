@@ -2,6 +2,7 @@ package control
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -116,8 +117,8 @@ func StateDir(getenv func(string) string) (string, error) {
 // Dir is the project's private folder in the state directory. It need not exist yet.
 func (p *Project) Dir() string { return p.dir }
 
-// makeDir creates the project's folder in the state directory.
-func (p *Project) makeDir() error {
+// MakeDir creates the project's folder in the state directory.
+func (p *Project) MakeDir() error {
 	if exists(filepath.Join(p.dir, "root")) {
 		return nil
 	}
@@ -204,4 +205,14 @@ func (p *Project) Relative(base, name string) (string, bool) {
 	}
 	path, err := filepath.Rel(p.Root, name)
 	return filepath.ToSlash(path), err == nil && filepath.IsLocal(path)
+}
+
+// Uncommitted returns the branch that is checked out and the files with changes
+// of the user's, or false if the project is no repository.
+func (p *Project) Uncommitted(ctx context.Context) (branch string, files []string, inRepo bool) {
+	if !repo.IsRoot(p.Root) {
+		return "", nil, false
+	}
+	scan, _ := repo.Open(p.Root, "").Scan(ctx) // the loop reports a git that fails
+	return scan.Branch, scan.Without(func(d repo.Dirty) bool { return isOwnFile(d.Path) }).Paths(), true
 }

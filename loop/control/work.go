@@ -121,7 +121,7 @@ func (p *Project) iteration(ctx context.Context, s loop.State, turn loop.Turn, b
 		p.options.Log.Warn().Err(err).Msg("the prompt has no guardrails")
 	}
 	if custom := customAgents(s); custom.Dir != "" {
-		it.HelperFormat = path.Join(custom.Dir, "NAME"+custom.Suffix) + ", " + custom.Format
+		it.HelperFormat = path.Join(custom.Folder(s.Contract.Permissions.Access), "NAME"+custom.Suffix) + ", " + custom.Format
 	}
 	it.Material, err = p.presetMaterial(ctx, s)
 	return it, err
@@ -157,7 +157,7 @@ func helpersAmong(s loop.State, files []string) []string {
 	custom := customAgents(s)
 	var names []string
 	for _, file := range files {
-		if name, ok := strings.CutSuffix(path.Base(file), custom.Suffix); ok && within(file, custom.Dir) {
+		if name, ok := strings.CutSuffix(path.Base(file), custom.Suffix); ok && (within(file, custom.Dir) || within(file, custom.Folder(s.Contract.Permissions.Access))) {
 			names = append(names, loop.Headline(name))
 		}
 	}

@@ -1,0 +1,35 @@
+PREFIX  ?= $(HOME)/.local
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+BUILD   := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
+
+.PHONY: build install test test-race test-real lint cross soak fuzz bench demo docs dist
+
+build: ## bin/ralph
+	$(BUILD) -o bin/ralph ./cmd/ralph
+
+install: build ## PREFIX/bin/ralph; off Linux, also the Linux binary that the sandbox runs
+	mkdir -p "$(DESTDIR)$(PREFIX)/bin"
+	install -m 755 bin/ralph "$(DESTDIR)$(PREFIX)/bin/ralph"
+	[ "$$(go env GOOS)" = linux ] || \
+		GOOS=linux $(BUILD) -o "$(DESTDIR)$(PREFIX)/libexec/ralph/ralph-linux-$$(go env GOARCH)" ./cmd/ralph
+
+test: ## needs only Go and git
+	go test ./...
+
+test-race:
+	go test -race ./...
+
+test-real: ## real agent CLIs against a scripted model, and a real Docker engine
+	scripts/install-agents.sh
+	scripts/test-engine.sh go test -count=1 -timeout 15m -tags real -run '^TestReal' ./...
+
+lint:
+	golangci-lint run ./...
+	go vet -tags real ./...
+
+cross:
+	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go build ./...
+	GOOS=windows GOARCH=amd64 CGO_ENABLED=0 go build ./...
+
+demo: build ## a real loop in a temporary repository, with a stand-in agent
+	scripts/demo.sh bin/ralph

@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"ralph/cmd/ralph/internal/ui"
+	"ralph/loop/config"
+	"ralph/loop/control"
+)
+
+// app is what commands share. Nothing in it is opened before a command asks.
+type app struct {
+	version        string
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	getenv         func(string) string
+
+	dir           string
+	verbose, json bool
+	// inside is set in the ralph that runs in the sandbox.
+	inside bool
+}
+
+// out is the screen for results, and progress that for everything else.
+func (a *app) out() *ui.Screen      { return ui.NewScreen(a.stdout, a.getenv) }
+func (a *app) progress() *ui.Screen { return ui.NewScreen(a.stderr, a.getenv) }
+
+func (a *app) logger() zerolog.Logger {
+	level := zerolog.WarnLevel
+	if a.verbose {
+		level = zerolog.DebugLevel
+	}
+	console := zerolog.ConsoleWriter{Out: screenWriter{a.progress()}, NoColor: true, TimeFormat: time.TimeOnly}
+	return zerolog.New(console).Level(level).With().Timestamp().Logger()
+}
+
+// screenWriter prints through a screen, so that no control character gets out.
+type screenWriter struct{ screen *ui.Screen }
+
+func (w screenWriter) Write(text []byte) (int, error) {
+	w.screen.Text(string(text))
+	return len(text), nil
+}
+
+// project is an open project, and those who hear of its loop's events.
+type project struct {
+	*control.Project
+	audience *audience
+}
+
+// open returns the project that holds dir. Close it when done.
+func (a *app) open(dir string) (project, error) {
+	audience := &audience{app: a}
+	p, err := control.Open(cmp.Or(dir, "."), control.Options{
+		Getenv: a.getenv, Log: a.logger(), Inside: a.inside, OnEvent: audience.event, OnAgent: audience.agent,
+	})
+	audience.project = p
+	return project{p, audience}, err
+}
+
+// inProject makes the RunE of a command that works on the project. Its context ends with a signal.
+func (a *app) inProject(run func(ctx context.Context, p project, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		p, err := a.open(a.dir)
+		if err != nil {
+			return err
+		}
+		defer p.Close()
+		ctx, stop := interruptible(cmd.Context())
+		defer stop()
+		return run(ctx, p, args)
+	}
+}
+
+// interruptible returns a context that a signal ends. Further signals are caught
+// too, because leaving at once would leave the agent running.
+func interruptible(parent context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(parent)
+	// Under nohup a hang-up is ignored, and stays so.
+	wanted := slices.DeleteFunc([]os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGHUP}, func(s os.Signal) bool {
+		return s == syscall.SIGHUP && signal.Ignored(s)
+	})
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, wanted...)
+	go func() {
+		select {
+		case <-signals:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
+}
+
+// settings loads the project's settings under the given flags, which may be nil.
+func (a *app) settings(p project, flags *pflag.FlagSet) (config.Settings, error) {
+	return config.Load(config.Sources{Dir: p.Root, Flags: flags, Getenv: a.getenv})
+}
+
+// path makes a path that the user typed absolute, going by -C.
+func (a *app) path(name string) string {
+	if name == "" || filepath.IsAbs(name) {
+		return name
+	}
+	absolute, _ := filepath.Abs(filepath.Join(a.dir, name))
+	return absolute
+}
+
+// withJSON gives a command that reports its --json flag.
+func (a *app) withJSON(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().BoolVar(&a.json, "json", false, "print JSON")
+	return cmd
+}
+
+// printJSON writes a value as one line.
+func (a *app) printJSON(value any) error {
+	encoder := json.NewEncoder(a.stdout)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}

@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"ralph/cmd/ralph/internal/ui"
+	"ralph/loop"
+	"ralph/loop/control"
+	"ralph/loop/proc"
+)
+
+// A job is handed to a background ralph as a file. That ralph deletes the file
+// once its loop has started, or writes why it could not beside it.
+const (
+	refusalSuffix  = ".refused"
+	handoverPoll   = 2 * time.Millisecond
+	handoverExpiry = 20 * time.Second
+)
+
+// detach runs a job in a process that outlives this one, and returns as soon as its loop has started.
+func (a *app) detach(ctx context.Context, p project, j job) (loop.State, error) {
+	handover, err := writeJob(p, j)
+	if err != nil {
+		return loop.State{}, err
+	}
+	defer func() { _, _ = os.Remove(handover), os.Remove(handover+refusalSuffix) }()
+	executable, err := os.Executable()
+	if err != nil {
+		return loop.State{}, err
+	}
+	states, _ := control.StateDir(a.getenv)
+	log := filepath.Join(p.Dir(), "runner.log")
+	if _, err := proc.Detach([]string{executable, "drive", handover}, p.Root, []string{"RALPH_STATE_DIR=" + states, "RALPH_DIRECTORY="}, log); err != nil {
+		return loop.State{}, fmt.Errorf("start ralph in the background: %w", err)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, handoverExpiry, fmt.Errorf("the background ralph did not start; see %s", log))
+	defer cancel()
+	for isFile(handover) {
+		if why, _ := os.ReadFile(handover + refusalSuffix); len(why) > 0 {
+			return loop.State{}, errors.New(string(why))
+		}
+		select {
+		case <-ctx.Done():
+			return loop.State{}, context.Cause(ctx)
+		case <-time.After(handoverPoll):
+		}
+	}
+	return p.Status()
+}
+
+func writeJob(p project, j job) (string, error) {
+	if err := p.MakeDir(); err != nil {
+		return "", err
+	}
+	file, err := os.CreateTemp(p.Dir(), "job-*.json")
+	if err != nil {
+		return "", err
+	}
+	return file.Name(), errors.Join(json.NewEncoder(file).Encode(j), file.Close())
+}
+
+// driveCommand is the background half of detach.
+func (a *app) driveCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "drive FILE", Hidden: true, Args: arguments(1, 1),
+		RunE: a.inProject(func(ctx context.Context, p project, args []string) error {
+			var j job
+			data, err := os.ReadFile(args[0])
+			if err := errors.Join(err, json.Unmarshal(data, &j)); err != nil {
+				return err
+			}
+			l, err := a.take(ctx, p, j)
+			if err != nil {
+				return errors.Join(err, os.WriteFile(args[0]+refusalSuffix, []byte(control.Explain(err).Error()), 0o600))
+			}
+			defer l.Close()
+			_ = os.Remove(args[0])
+			// activity.log has what the screen would show.
+			j.Draft.Settings.Output.Stream = false
+			_, err = a.drive(ctx, p, l, j, ui.NewScreen(io.Discard, a.getenv))
+			return err
+		}),
+	}
+}

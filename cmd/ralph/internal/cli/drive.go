@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"ralph/cmd/ralph/internal/ui"
+	"ralph/loop"
+	"ralph/loop/awake"
+	"ralph/loop/control"
+	"ralph/loop/report"
+	"ralph/loop/runner"
+)
+
+// job is a runner's loop that is about to run. It survives a JSON round trip.
+type job struct {
+	Draft control.Draft `json:"draft"`
+	// Restart continues the latest loop under the draft's limits. Otherwise Fresh is that of [control.Project.Start].
+	Restart bool `json:"restart,omitempty"`
+	Fresh   bool `json:"fresh,omitempty"`
+	Once    bool `json:"once,omitempty"`
+}
+
+// launch shows the preflight, and runs the job here or in the background.
+func (a *app) launch(ctx context.Context, p project, j job, detach bool) error {
+	if s, err := p.Status(); err == nil && s.Status.Live() && !j.Fresh {
+		return &control.ActiveError{State: s}
+	}
+	a.progress().Preflight(a.preflight(ctx, p, j))
+	if detach {
+		s, err := a.detach(ctx, p, j)
+		if err != nil {
+			return err
+		}
+		return a.acknowledge(s, fmt.Sprintf("Loop %s runs in the background. Follow it with `ralph watch`.", s.ID))
+	}
+	l, err := a.take(ctx, p, j)
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	s, err := a.drive(ctx, p, l, j, a.progress())
+	if err != nil {
+		a.progress().Error(control.Explain(err))
+	}
+	if a.json {
+		_ = a.printJSON(s.Summary(time.Now()))
+	} else if account, reportErr := l.Report(); err == nil && reportErr == nil {
+		a.out().Closing(account)
+	}
+	return codeOf(s.Status)
+}
+
+// take starts or continues the job's loop, with the right to drive it.
+func (a *app) take(ctx context.Context, p project, j job) (*control.Loop, error) {
+	switch {
+	case j.Draft.Contract.Sandboxed && !a.inside:
+		return a.takeSandboxed(ctx, p, j)
+	case j.Restart:
+		return p.Restart(ctx, j.Draft.Contract.Limits)
+	}
+	return p.Start(ctx, j.Draft, j.Fresh)
+}
+
+// drive runs a loop to its end, showing it on screen. Even with an error, the state has the status to exit with.
+func (a *app) drive(ctx context.Context, p project, l *control.Loop, j job, screen *ui.Screen) (loop.State, error) {
+	// A pager that quits must not end the loop.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	settings := j.Draft.Settings
+	s, err := l.State()
+	if err != nil {
+		return loop.State{End: control.EndOf(err)}, err
+	}
+	defer p.audience.attend(ctx, l, s, settings, screen)()
+	if settings.InhibitSleep && !a.inside {
+		release, err := awake.Inhibit("ralph: " + report.Goal(s.Contract.Goal))
+		if err != nil && !a.inContainer() {
+			screen.Warn(err.Error())
+		}
+		defer release()
+	}
+
+	if s.Contract.Sandboxed && !a.inside {
+		s, err = a.driveSandboxed(ctx, p, l, j)
+	} else {
+		executable, _ := os.Executable()
+		s, err = runner.Runner{
+			Loop: l, Settings: settings, Once: j.Once, Executable: executable, Getenv: a.getenv,
+			PreTool: p.audience.scripts(l, settings).HasPreTool(),
+		}.Run(ctx)
+	}
+	if err == nil && s.Contract.SCM.PullRequest && !a.inside && !s.Unfinished && s.Status != loop.StatusStopped {
+		err = l.OpenPullRequest(ctx)
+	}
+	return s, err
+}
+
+// inContainer reports whether ralph runs in a container, its own or another's.
+func (a *app) inContainer() bool {
+	return a.inside || a.getenv("DEVCONTAINER") == "true" || isFile("/.dockerenv") || isFile("/run/.containerenv")
+}

@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"ralph/loop"
+	"ralph/loop/agent"
+	"ralph/loop/config"
+	"ralph/loop/control"
+)
+
+// goalFlags are the flags that say what a new loop is for, beside the settings.
+type goalFlags struct {
+	set *pflag.FlagSet
+
+	prompt, file  string
+	list, group   string
+	fresh, dryRun bool
+}
+
+// addGoalFlags registers the flags of a command that starts a loop with that preset.
+func addGoalFlags(flags *pflag.FlagSet, preset loop.Preset) *goalFlags {
+	g := &goalFlags{set: flags}
+	flags.SortFlags = false
+	if preset == "" {
+		flags.StringVarP(&g.prompt, "prompt", "p", "", "the task, as `TEXT`")
+		flags.StringVarP(&g.file, "file", "f", "", "read the task from `FILE`, or from standard input for -")
+	}
+	if preset == "" || preset == loop.PresetBuild {
+		flags.StringVar(&g.list, "tasks", "", "work through the task list at `PATH`")
+		flags.StringVar(&g.group, "group", "", "only the tasks of tasks/_groups/`NAME`.json")
+	}
+	config.AddFlags(flags)
+	flags.BoolVar(&g.fresh, "new", false, "start a new loop, even if the last one is unfinished")
+	flags.BoolVar(&g.dryRun, "dry-run", false, "show the preflight and the first prompt, and run nothing")
+	return g
+}
+
+// completeGoalFlags tells the shell what the flags of a new loop take.
+func completeGoalFlags(cmd *cobra.Command) {
+	backends := func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		var names []cobra.Completion
+		for _, backend := range agent.Backends() {
+			names = append(names, cobra.CompletionWithDesc(backend.Name, backend.Title))
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
+	words := func(words ...string) cobra.CompletionFunc {
+		return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
+	}
+	_ = cmd.RegisterFlagCompletionFunc("backend", backends)
+	_ = cmd.RegisterFlagCompletionFunc("fallback", backends)
+	_ = cmd.RegisterFlagCompletionFunc("critic", words("auto", "always", "never"))
+	_ = cmd.RegisterFlagCompletionFunc("network", words("public", "allowlist", "none", "open"))
+}
+
+// request makes the request for a new loop from the flags and the words of its prompt.
+func (a *app) request(g *goalFlags, words []string) (control.Request, error) {
+	request := control.Request{Prompt: g.prompt, List: a.path(g.list), Group: g.group}
+	given := 0
+	for _, present := range []bool{len(words) > 0, g.set.Changed("prompt"), g.file != ""} {
+		if present {
+			given++
+		}
+	}
+	var err error
+	switch {
+	case given > 1:
+		return request, errors.New("the prompt was given twice; give it as an argument, with -p or with -f")
+	case len(words) == 1 && isFile(a.path(words[0])):
+		return request, fmt.Errorf("%[1]s is a file; use `-f %[1]s` for a prompt, or `--tasks %[1]s` for a task list", words[0])
+	case len(words) > 0:
+		request.Prompt = strings.Join(words, " ")
+	case g.file == "-":
+		if request.Prompt, err = control.ReadText(a.stdin, control.MaxPrompt); err != nil {
+			err = fmt.Errorf("the prompt cannot be read from standard input: %w; leave large material in files", err)
+		}
+	case g.file != "":
+		request.PromptFile = a.path(g.file)
+		request.Prompt, err = control.ReadPrompt(request.PromptFile)
+	}
+	if err == nil && given > 0 && strings.TrimSpace(request.Prompt) == "" {
+		err = errors.New("the prompt is empty; say what the agent should do")
+	}
+	return request, err
+}
+
+func isFile(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// draft works out the loop that the flags and a request ask for. Unless it is
+// a dry run, it first cleans up after a runner that died.
+func (a *app) draft(ctx context.Context, p project, g *goalFlags, request control.Request) (control.Draft, error) {
+	if !g.dryRun {
+		if err := p.Recover(ctx); err != nil {
+			return control.Draft{}, err
+		}
+	}
+	settings, err := a.settings(p, g.set)
+	if err != nil {
+		return control.Draft{}, err
+	}
+	request.Sandboxed = settings.Sandbox.Enabled && request.Driver == loop.DriverRunner
+	if settings.Sandbox.Enabled && !request.Sandboxed && settings.Given(config.KeySandbox) {
+		return control.Draft{}, errors.New("only a loop that ralph runs can be sandboxed; use `ralph run --sandbox`")
+	}
+	return p.Draft(ctx, settings, request)
+}

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"ralph/loop"
+	"ralph/loop/guardrail"
+)
+
+func (a *app) guardrailCommand() *cobra.Command {
+	list := a.inProject(func(_ context.Context, p project, _ []string) error {
+		guardrails, err := p.Guardrails()
+		if err != nil {
+			return err
+		}
+		if a.json {
+			return a.printJSON(append([]loop.Guardrail{}, guardrails...))
+		}
+		a.out().Guardrails(guardrails)
+		return nil
+	})
+	cmd := &cobra.Command{
+		Use: "guardrail", Short: "Record and list the lessons that every prompt carries",
+		Long:    "Guardrails are lessons for later iterations and loops. They are in .ralph/guardrails.md, which you may edit.",
+		Example: `  ralph guardrail add "Run the migrations before the tests"`, Args: noSubcommand, RunE: list,
+	}
+	cmd.AddCommand(a.guardrailAddCommand(), a.withJSON(&cobra.Command{
+		Use: "list", Short: "List the project's guardrails", Example: "  ralph guardrail list", Args: arguments(0, 0), RunE: list,
+	}))
+	return a.withJSON(cmd)
+}
+
+func (a *app) guardrailAddCommand() *cobra.Command {
+	var g loop.Guardrail
+	cmd := &cobra.Command{
+		Use: "add INSTRUCTION", Short: "Record a guardrail",
+		Example: `  ralph guardrail add "Run the migrations first" --trigger "Before running the tests"`,
+		RunE: a.inProject(func(_ context.Context, p project, args []string) error {
+			g.Instruction = strings.Join(args, " ")
+			added, err := p.Learn(g)
+			switch {
+			case err != nil:
+				return err
+			case a.json:
+				return a.printJSON(guardrail.Tidy(g))
+			case added:
+				a.out().Text("The guardrail is recorded.")
+			default:
+				a.out().Text("That guardrail is already recorded.")
+			}
+			return nil
+		}),
+	}
+	cmd.Flags().StringVar(&g.Title, "title", "", "a short `NAME` for it")
+	cmd.Flags().StringVar(&g.Trigger, "trigger", "", "`WHEN` it applies")
+	return a.withJSON(cmd)
+}

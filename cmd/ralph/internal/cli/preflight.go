@@ -1,0 +1,211 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"ralph/cmd/ralph/internal/ui"
+	"ralph/hooks/script"
+	"ralph/loop"
+	"ralph/loop/agent"
+	"ralph/loop/config"
+	"ralph/loop/control"
+	"ralph/loop/report"
+)
+
+// preflight is a job's terms, and where each came from.
+type preflight struct {
+	ui.Preflight
+	control.Draft
+	// continued is the origin of every term of a loop that began earlier.
+	continued string
+}
+
+func (a *app) preflight(ctx context.Context, p project, j job) ui.Preflight {
+	f := &preflight{Draft: j.Draft}
+	if s, same := p.Continues(j.Draft); j.Restart || same && !j.Fresh {
+		if !j.Restart && (!reflect.DeepEqual(s.Contract.Gates, f.Contract.Gates) || !reflect.DeepEqual(s.Contract.Agents, f.Contract.Agents)) {
+			f.warn("The loop keeps the gates and the agent that it began with. To use the new ones, add --new.")
+		}
+		f.Contract, f.Counts, f.GateOrigins, f.continued = s.Contract, s.Counts(), nil, "contract"
+		f.Contract.Limits = f.Settings.LimitsOver(s.Contract.Limits)
+		f.row("Loop", fmt.Sprintf("%s, continued after %s", s.ID, loop.Plural(s.Iteration, "iteration")), "")
+	}
+	f.Preflight.Warnings = append(f.Preflight.Warnings, f.Draft.Warnings...)
+	f.goal()
+	if f.Contract.Driver == loop.DriverRunner {
+		f.agents(a, p)
+	}
+	f.gates()
+	f.limits()
+	f.git(ctx, p)
+	return f.Preflight
+}
+
+func (f *preflight) row(label, value, origin string) {
+	f.Rows = append(f.Rows, ui.Row{Label: label, Value: value, Origin: origin})
+}
+
+func (f *preflight) warn(text string) { f.Preflight.Warnings = append(f.Preflight.Warnings, text) }
+
+func (f *preflight) origin(key config.Key) string {
+	if f.continued != "" && !f.Settings.Given(key) {
+		return f.continued
+	}
+	return f.Settings.Origin(key)
+}
+
+func (f *preflight) goal() {
+	value := report.Goal(f.Contract.Goal)
+	if f.Contract.Goal.List != "" {
+		value += fmt.Sprintf(" (%d of %s open)", f.Counts.Open, loop.Plural(f.Counts.Total, "task"))
+	}
+	if workers := f.Contract.Workers(); workers > 1 {
+		value += fmt.Sprintf(", up to %d at once", workers)
+	}
+	f.row("Goal", value, "")
+}
+
+func (f *preflight) agents(a *app, p project) {
+	c := f.Contract
+	first := c.Agents[0]
+	switch {
+	case first.Backend == loop.BackendCommand:
+		f.row("Agent", first.Command, f.origin(config.KeyCommand))
+	case f.origin(config.KeyBackend) == "default":
+		f.row("Agent", first.String(), "first installed")
+	default:
+		f.row("Agent", first.String(), f.origin(config.KeyBackend))
+	}
+	preTool := script.New(script.Options{Dir: p.Root, Hooks: f.Settings.Hooks}).HasPreTool()
+	for i, each := range c.Agents {
+		if i > 0 {
+			f.row("", "then "+each.String(), "fallback")
+		}
+		backend, _ := agent.Lookup(each.Backend)
+		if key := backend.BilledKey(a.getenv); key != "" {
+			f.row("", fmt.Sprintf("the API key in %s will be billed", key), "")
+		}
+		if preTool && !backend.RunsPreTool() {
+			f.warn(fmt.Sprintf("The pre-tool script will not run: the %s backend has no hook for it.", each.Backend))
+		}
+		if len(f.Settings.MCPServers) > 0 && !backend.AttachesMCP() {
+			f.warn(fmt.Sprintf("[mcpServers] will not be attached: the %s backend cannot take servers for one run.", each.Backend))
+		}
+	}
+	access := string(c.Permissions.Access)
+	switch {
+	case c.Sandboxed:
+		access += ", in the sandbox"
+	case first.Backend == loop.BackendCommand && c.Permissions.Access != loop.AccessFull:
+		access += ", if the command honours RALPH_ACCESS"
+	case c.Permissions.Access == loop.AccessFull && !a.inContainer():
+		f.warn("--allow-all outside a container: the agent can do anything that you can on this machine. --sandbox is safer.")
+	}
+	f.row("Access", access, "")
+}
+
+func (f *preflight) gates() {
+	label := "Gates"
+	for i, gate := range f.Contract.Gates {
+		origin := f.continued
+		if i < len(f.GateOrigins) {
+			origin = f.GateOrigins[i]
+		}
+		f.row(label, gate.Command, origin)
+		label = ""
+	}
+	if preset := f.Contract.Goal.Preset; preset != loop.PresetPlan && preset != loop.PresetReview {
+		if label != "" {
+			f.row(label, "none", "")
+		}
+		f.row("Critic", string(f.Contract.Critic), f.origin(config.KeyCritic))
+	}
+}
+
+func (f *preflight) limits() {
+	limits := f.Contract.Limits
+	orNone := func(set bool, value, none string) string {
+		if set {
+			return value
+		}
+		return none
+	}
+	f.row("Limits", orNone(limits.Iterations > 0, loop.Plural(limits.Iterations, "iteration"), "no cap on iterations"), f.origin(config.KeyIterations))
+	if limits.MinIterations > 1 {
+		f.row("", "at least "+loop.Plural(limits.MinIterations, "iteration"), f.origin(config.KeyMinIterations))
+	}
+	f.row("", orNone(limits.Time > 0, loop.Duration(limits.Time), "no cap on time"), f.origin(config.KeyTime))
+	f.row("", orNone(limits.CostUSD > 0, report.Cost(&limits.CostUSD), "no cap on cost"), f.origin(config.KeyCost))
+	if limits.Tokens > 0 {
+		f.row("", report.Amount(limits.Tokens)+" tokens", f.origin(config.KeyTokens))
+	}
+}
+
+func (f *preflight) git(ctx context.Context, p project) {
+	scm := f.Contract.SCM
+	branch, dirty, inRepo := p.Uncommitted(ctx)
+	switch {
+	case !inRepo:
+		f.row("Git", "not a repository, so nothing is committed", "")
+		return
+	case !scm.Commit:
+		f.row("Git", "no commits", "")
+	case f.Contract.Sandboxed && !f.Settings.Sandbox.Bind:
+		f.row("Git", "commits come back on a branch of their own", "")
+	default:
+		f.row("Git", "commits to "+cmp.Or(scm.Branch, branch, "the detached head"), "")
+	}
+	if scm.PullRequest {
+		f.row("", "opens a pull request", f.origin(config.KeyPullRequest))
+	} else if control.Pushes(scm) {
+		f.row("", "pushes each commit", f.origin(config.KeyPush))
+	}
+	dirty = slices.DeleteFunc(dirty, func(name string) bool { return name == f.Contract.Goal.List })
+	if len(dirty) == 0 || f.continued != "" {
+		return
+	}
+	f.row("Dirty", control.Some(dirty), "")
+	if f.Contract.Workers() > 1 {
+		f.warn("Parallel tasks start from the last commit, and do not see the uncommitted files.")
+	} else if scm.Commit {
+		f.row("", "left out of commits, unless the agent changes them too", "")
+	}
+}
+
+// dryRun shows what a loop would do, and does none of it.
+func (a *app) dryRun(ctx context.Context, p project, draft control.Draft, fresh bool) error {
+	prompt, err := p.Preview(ctx, draft)
+	if err != nil {
+		return err
+	}
+	var argv []string
+	if c := draft.Contract; c.Driver == loop.DriverRunner {
+		request := agent.Request{Agent: c.Agents[0], Permissions: c.Permissions, Dir: p.Root, Budget: loop.Budget{CostUSD: c.Limits.CostUSD}}
+		for _, gate := range c.Gates {
+			request.Gates = append(request.Gates, gate.Command)
+		}
+		if argv, err = agent.Argv(request); err != nil {
+			return err
+		}
+	}
+	if a.json {
+		return a.printJSON(struct {
+			Project  string        `json:"project"`
+			Contract loop.Contract `json:"contract"`
+			Argv     []string      `json:"argv,omitempty"`
+			Prompt   string        `json:"prompt"`
+		}{p.Root, draft.Contract, argv, prompt})
+	}
+	terms := a.preflight(ctx, p, job{Draft: draft, Fresh: fresh})
+	if len(argv) > 0 {
+		terms.Rows = append(terms.Rows, ui.Row{Label: "Command", Value: strings.Join(argv, " ")})
+	}
+	a.out().Preflight(terms)
+	a.out().Text(cmp.Or(prompt, "No task is open."))
+	return nil
+}

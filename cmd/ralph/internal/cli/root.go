@@ -1,0 +1,137 @@
+// Package cli is ralph's command line. It alone knows the standard streams and
+// the exit codes, and it wires the other packages together on first use.
+package cli
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"ralph/loop/config"
+)
+
+// Main runs the command in os.Args and returns its exit code.
+func Main(version string) int {
+	a := &app{version: version, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv}
+	return a.exit(a.root().Execute())
+}
+
+// group is a heading of the help, with its commands.
+type group struct {
+	title    string
+	commands []*cobra.Command
+}
+
+func (a *app) groups() []group {
+	return []group{
+		{"Run a loop", []*cobra.Command{
+			a.runCommand(), a.planCommand(), a.buildCommand(), a.reviewCommand(), a.resumeCommand(), a.driveCommand(),
+		}},
+		{"Follow and steer it", []*cobra.Command{
+			a.statusCommand(), a.logCommand(),
+			a.pauseCommand(), a.stopCommand(), a.cancelCommand(), a.steerCommand(),
+			a.tasksCommand(), a.guardrailCommand(), a.rollbackCommand(), a.resetCommand(),
+		}},
+		{"Drive one by hand", []*cobra.Command{
+			a.startCommand(), a.promptCommand(), a.iterateCommand(), a.completeCommand(),
+		}},
+		{"Look after the project", []*cobra.Command{
+			a.archiveCommand(), a.cleanCommand(),
+		}},
+		{"Isolate and connect", []*cobra.Command{
+			// sandbox, mcp, install, uninstall, hook
+		}},
+	}
+}
+
+func (a *app) root() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:  "ralph",
+		Long: "ralph runs a coding agent in a loop until the work is really done.\nIt takes the agent's word for nothing: your tests decide.",
+		Example: `  ralph run "Make the failing tests pass"
+  ralph run --tasks prd.json --max-cost 20 --detach`,
+		Version: a.version, SilenceUsage: true, SilenceErrors: true, SuggestionsMinimumDistance: 2,
+		Args: noSubcommand, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return config.FillFromEnv(cmd.Flags(), a.getenv) },
+	}
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.SetVersionTemplate("ralph {{.Version}}\n")
+	root.SetFlagErrorFunc(flagError)
+	root.PersistentFlags().StringVarP(&a.dir, "directory", "C", "", "work in the project that holds `DIR`")
+	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, "log each step to standard error")
+	_ = root.MarkPersistentFlagDirname("directory")
+	for _, g := range a.groups() {
+		root.AddGroup(&cobra.Group{ID: g.title, Title: g.title + ":"})
+		for _, command := range g.commands {
+			command.GroupID = g.title
+			root.AddCommand(command)
+		}
+	}
+	root.AddCommand(a.versionCommand())
+	return root
+}
+
+// noSubcommand is the Args of a command that has subcommands and takes no argument of its own.
+func noSubcommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	cmd.SuggestionsMinimumDistance = 2
+	if like := cmd.SuggestionsFor(args[0]); len(like) > 0 {
+		return fmt.Errorf("unknown command %q; did you mean `%s %s`?", args[0], cmd.CommandPath(), like[0])
+	}
+	return fmt.Errorf("unknown command %q; `%s --help` lists them", args[0], cmd.CommandPath())
+}
+
+// arguments is the Args of a command that takes from least to most arguments.
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		usage := strings.TrimSuffix(cmd.UseLine(), " [flags]")
+		switch {
+		case len(args) < least:
+			return fmt.Errorf("an argument is missing; the form is `%s`", usage)
+		case len(args) > most:
+			return fmt.Errorf("unexpected argument %q; the form is `%s`", args[most], usage)
+		}
+		return nil
+	}
+}
+
+// flagError adds the nearest flag to the error about an unknown one.
+func flagError(cmd *cobra.Command, err error) error {
+	if name, unknown := strings.CutPrefix(err.Error(), "unknown flag: --"); unknown {
+		nearest, least := "", min(len(name)/2, 3)+1
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+			if distance := levenshtein.ComputeDistance(name, flag.Name); distance < least && !flag.Hidden {
+				nearest, least = flag.Name, distance
+			}
+		})
+		if nearest != "" {
+			return fmt.Errorf("%w; did you mean --%s?", err, nearest)
+		}
+	}
+	return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "version", Short: "Print ralph's version", Example: "  ralph version", Args: arguments(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			if a.json {
+				return a.printJSON(struct {
+					Version string `json:"version"`
+				}{a.version})
+			}
+			_, err := fmt.Fprintln(a.stdout, "ralph", a.version)
+			return err
+		},
+	}
+	return a.withJSON(cmd)
+}

@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"ralph/loop"
+	"ralph/loop/config"
+	"ralph/loop/control"
+)
+
+func (a *app) runCommand() *cobra.Command {
+	return a.loopCommand("", &cobra.Command{
+		Use: "run [PROMPT]", Short: "Loop on a prompt or a task list until the work is proven done",
+		Long: `Run a fresh agent for each iteration until the work is done and every gate is green.
+
+With no prompt, the configured list, prd.json or IMPLEMENTATION_PLAN.md is used.
+After a crash or Ctrl-C, the same command continues the same loop.`,
+		Example: `  ralph run "Make the failing tests pass"
+  ralph run -f PROMPT.md --gate "make lint" --gate "make test" -n 10
+  ralph run --tasks prd.json --parallel 4 --sandbox --detach`,
+		Args: cobra.ArbitraryArgs,
+	})
+}
+
+func (a *app) planCommand() *cobra.Command {
+	return a.loopCommand(loop.PresetPlan, &cobra.Command{
+		Use: "plan", Short: "Write IMPLEMENTATION_PLAN.md from specs/ and the code",
+		Example: `  ralph plan --goal "Only the import feature"`, Args: arguments(0, 0),
+	})
+}
+
+func (a *app) buildCommand() *cobra.Command {
+	return a.loopCommand(loop.PresetBuild, &cobra.Command{
+		Use: "build", Short: "Work through the plan, one task and one commit at a time",
+		Example: "  ralph build --max-cost 25 --pr", Args: arguments(0, 0),
+	})
+}
+
+func (a *app) reviewCommand() *cobra.Command {
+	return a.loopCommand(loop.PresetReview, &cobra.Command{
+		Use: "review", Short: "Review this branch with read access, and write REVIEW.md",
+		Example: "  ralph review --backend codex", Args: arguments(0, 0),
+	})
+}
+
+// runFlags say how a runner is run.
+type runFlags struct{ once, detach bool }
+
+func addRunFlags(cmd *cobra.Command) *runFlags {
+	r := &runFlags{}
+	cmd.Flags().BoolVar(&r.once, "once", false, "run one iteration; the same command runs the next")
+	cmd.Flags().BoolVar(&r.detach, "detach", false, "run in the background, and return at once")
+	return r
+}
+
+// loopCommand completes a command that starts a runner's loop.
+func (a *app) loopCommand(preset loop.Preset, cmd *cobra.Command) *cobra.Command {
+	goal, how := addGoalFlags(cmd.Flags(), preset), addRunFlags(cmd)
+	completeGoalFlags(cmd)
+	cmd.RunE = a.inProject(func(ctx context.Context, p project, args []string) error {
+		request, err := a.request(goal, args)
+		if err != nil {
+			return err
+		}
+		request.Driver, request.Preset = loop.DriverRunner, preset
+		draft, err := a.draft(ctx, p, goal, request)
+		if err != nil {
+			return err
+		}
+		if goal.dryRun {
+			return a.dryRun(ctx, p, draft, goal.fresh)
+		}
+		return a.launch(ctx, p, job{Draft: draft, Fresh: goal.fresh, Once: how.once}, how.detach)
+	})
+	return a.withJSON(cmd)
+}
+
+func (a *app) resumeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "resume", Short: "Continue a paused, interrupted or ended loop, or cut a wait short",
+		Long:    "Continue the latest loop with its counts, spending and contract. Limits are totals, and may be raised.",
+		Example: "  ralph resume\n  ralph resume --max-iterations 40 --max-cost 30", Args: arguments(0, 0),
+	}
+	config.AddLimitFlags(cmd.Flags())
+	how := addRunFlags(cmd)
+	cmd.RunE = a.inProject(func(ctx context.Context, p project, _ []string) error {
+		s, err := p.Status()
+		if err == nil && !s.Status.Live() {
+			err = p.Recover(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		settings, err := a.settings(p, cmd.Flags())
+		if err != nil {
+			return err
+		}
+		if s.ID != "" && s.ID == a.getenv("RALPH_LOOP_ID") && settings.LimitsOver(s.Contract.Limits) != s.Contract.Limits {
+			return errors.New("a loop's own agent cannot change its limits; a person can, from another terminal")
+		}
+		reply, err := p.Resume(ctx, settings.LimitsOver)
+		switch {
+		case errors.Is(err, control.ErrNeedsRunner):
+			again := resumption(settings, reply.State)
+			again.Once = how.once
+			return a.launch(ctx, p, again, how.detach)
+		case err != nil:
+			return err
+		case reply.State.Contract.Driver == loop.DriverRunner:
+			return a.acknowledge(reply.State, fmt.Sprintf("Loop %s goes on.", reply.State.ID))
+		}
+		return a.reply(reply)
+	})
+	return a.withJSON(cmd)
+}
+
+// resumption is the job that continues a runner's loop which has ended.
+func resumption(settings config.Settings, s loop.State) job {
+	s.Contract.Limits = settings.LimitsOver(s.Contract.Limits)
+	return job{Draft: control.Draft{Settings: settings, Contract: s.Contract}, Restart: true}
+}

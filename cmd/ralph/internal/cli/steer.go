@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"ralph/loop"
+)
+
+func (a *app) pauseCommand() *cobra.Command {
+	return a.withJSON(&cobra.Command{
+		Use: "pause", Short: "Pause after this iteration; edits made then are yours",
+		Example: "  ralph pause", Args: arguments(0, 0),
+		RunE: a.inProject(func(_ context.Context, p project, _ []string) error {
+			s, err := p.Pause()
+			if err != nil {
+				return err
+			}
+			return a.acknowledge(s, "The loop pauses after this iteration. Once `ralph status` says so, edit what you like; `ralph resume` goes on.")
+		}),
+	})
+}
+
+func (a *app) stopCommand() *cobra.Command {
+	return a.withJSON(&cobra.Command{
+		Use: "stop", Short: "End the loop after this iteration", Example: "  ralph stop", Args: arguments(0, 0),
+		RunE: a.inProject(func(ctx context.Context, p project, _ []string) error {
+			s, err := p.Stop(ctx)
+			if err != nil {
+				return err
+			}
+			return a.acknowledge(s, "The loop stops after this iteration. `ralph cancel` stops it at once.")
+		}),
+	})
+}
+
+// cancelPatience covers an agent that ignores every signal but the last.
+const cancelPatience = 30 * time.Second
+
+func (a *app) cancelCommand() *cobra.Command {
+	return a.withJSON(&cobra.Command{
+		Use: "cancel [REASON]", Short: "End the loop at once, leaving its work in place", Example: "  ralph cancel",
+		RunE: a.inProject(func(ctx context.Context, p project, args []string) error {
+			s, err := p.Cancel(ctx, strings.Join(args, " "))
+			if err != nil {
+				return err
+			}
+			if id := s.ID; s.Status.Live() && id != a.getenv("RALPH_LOOP_ID") {
+				ctx, cancel := context.WithTimeout(ctx, cancelPatience)
+				defer cancel()
+				s, err = p.Await(ctx, func(s loop.State) bool { return s.ID != id || !s.Status.Live() })
+				if errors.Is(err, context.DeadlineExceeded) {
+					return errors.New("the loop was told to cancel, but its runner has not answered; look again with `ralph status`")
+				} else if err != nil {
+					return err
+				}
+			}
+			return a.acknowledge(s, fmt.Sprintf("Loop %s is %s. `ralph resume` would continue it.", s.ID, s.Status))
+		}),
+	})
+}
+
+func (a *app) steerCommand() *cobra.Command {
+	return a.withJSON(&cobra.Command{
+		Use: "steer TEXT", Short: "Add a note to the next prompt",
+		Example: `  ralph steer "Use the parser in lib/, do not write another"`, Args: arguments(1, math.MaxInt),
+		RunE: a.inProject(func(_ context.Context, p project, args []string) error {
+			s, err := p.Steer(strings.Join(args, " "))
+			if err != nil {
+				return err
+			}
+			return a.acknowledge(s, "The next prompt will carry your note.")
+		}),
+	})
+}

@@ -1,0 +1,148 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"ralph/loop"
+	"ralph/loop/control"
+)
+
+// listFlags name a task list.
+type listFlags struct{ path, group string }
+
+// list reads the list that the user named, else the latest loop's, else the project's own.
+func (a *app) list(p project, named listFlags) (control.TaskList, error) {
+	s, _ := p.Status()
+	if goal := s.Contract.Goal; named == (listFlags{}) && goal.List != "" && (s.Status != loop.StatusCompleted || isFile(filepath.Join(p.Root, goal.List))) {
+		return p.Tasks(goal.List, goal.Group)
+	}
+	settings, err := a.settings(p, nil)
+	if err != nil {
+		return control.TaskList{}, err
+	}
+	path, err := p.FindList(settings, a.path(named.path), named.group)
+	if err != nil && named == (listFlags{}) && s.ID != "" && s.Contract.Goal.List == "" {
+		return p.Tasks("", "") // a plain prompt is a list of one task
+	} else if err != nil {
+		return control.TaskList{}, err
+	}
+	return p.Tasks(path, named.group)
+}
+
+func (a *app) tasksCommand() *cobra.Command {
+	var named listFlags
+	cmd := &cobra.Command{
+		Use: "tasks [PATH]", Short: "Show the task list as ralph reads it",
+		Example: "  ralph tasks\n  ralph tasks docs/todo.md --json", Args: arguments(0, 1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				named.path = args[0]
+			}
+			p, err := a.open(a.dir)
+			if err != nil {
+				return err
+			}
+			// A list can be read wherever it is.
+			if _, inside := p.Relative(p.Root, a.path(named.path)); !inside {
+				if p, err = a.open(filepath.Dir(a.path(named.path))); err != nil {
+					return err
+				}
+			}
+			list, err := a.list(p, named)
+			if err != nil {
+				return err
+			}
+			return a.printTasks(list)
+		},
+	}
+	cmd.PersistentFlags().StringVar(&named.group, "group", "", "only the tasks of tasks/_groups/`NAME`.json")
+	cmd.AddCommand(
+		a.taskCommand(&named, (*control.Project).Skip, "is set aside", &cobra.Command{
+			Use: "skip ID", Short: "Set a task aside; work on it is kept under a ref", Example: "  ralph tasks skip US-004",
+		}),
+		a.taskCommand(&named, (*control.Project).Retry, "is open again", &cobra.Command{
+			Use: "retry ID", Short: "Open a task again that is set aside or blocked", Example: "  ralph tasks retry US-004 && ralph resume",
+		}),
+	)
+	return a.withJSON(cmd)
+}
+
+func (a *app) printTasks(list control.TaskList) error {
+	if !a.json {
+		a.out().Tasks(list.Tasks, list.Aside)
+		return nil
+	}
+	type next struct {
+		ID    string `json:"id"`
+		Title string `json:"title"`
+	}
+	result := struct {
+		loop.Counts
+		Next  *next       `json:"next"`
+		Tasks []loop.Task `json:"tasks"`
+	}{Counts: loop.Count(list.Tasks), Tasks: list.Tasks}
+	if task, ok := loop.Pick(list.Tasks, nil); ok {
+		result.Next = &next{task.ID, task.Title}
+	}
+	return a.printJSON(result)
+}
+
+// taskCommand completes a command that changes one task.
+func (a *app) taskCommand(named *listFlags, change func(*control.Project, control.TaskList, string) error, result string, cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().StringVar(&named.path, "tasks", "", "the task list at `PATH`")
+	cmd.Args = arguments(1, 1)
+	cmd.RunE = a.inProject(func(_ context.Context, p project, args []string) error {
+		list, err := a.list(p, *named)
+		if err == nil {
+			err = change(p.Project, list, args[0])
+		}
+		return a.changedTasks(p, *named, fmt.Sprintf("Task %s %s.", args[0], result), err)
+	})
+	cmd.ValidArgsFunction = func(_ *cobra.Command, args []string, typed string) (ids []cobra.Completion, _ cobra.ShellCompDirective) {
+		if p, err := a.open(a.dir); err == nil && len(args) == 0 {
+			list, _ := a.list(p, *named)
+			for _, task := range list.Tasks {
+				if task.Mark != loop.Done && strings.HasPrefix(task.ID, typed) {
+					ids = append(ids, cobra.CompletionWithDesc(task.ID, loop.Headline(task.Title)))
+				}
+			}
+		}
+		return ids, cobra.ShellCompDirectiveNoFileComp
+	}
+	return a.withJSON(cmd)
+}
+
+// changedTasks ends a command that changed tasks, unless err says that it failed.
+func (a *app) changedTasks(p project, named listFlags, sentence string, err error) error {
+	if err != nil {
+		return err
+	}
+	if !a.json {
+		a.out().Text(sentence)
+		return nil
+	}
+	list, err := a.list(p, named)
+	if err != nil {
+		return err
+	}
+	return a.printTasks(list)
+}
+
+func (a *app) resetCommand() *cobra.Command {
+	return a.withJSON(&cobra.Command{
+		Use: "reset", Short: "Clear failed attempts, and open every task again that was set aside",
+		Example: "  ralph reset && ralph resume", Args: arguments(0, 0),
+		RunE: a.inProject(func(_ context.Context, p project, _ []string) error {
+			list, err := a.list(p, listFlags{})
+			if err == nil {
+				err = p.Reset(list)
+			}
+			return a.changedTasks(p, listFlags{}, "Attempts are cleared, and "+loop.Plural(len(list.Aside), "task")+" reopened.", err)
+		}),
+	})
+}

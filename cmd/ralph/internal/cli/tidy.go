@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"ralph/loop"
+	"ralph/loop/control"
+	"ralph/loop/plan"
+)
+
+func (a *app) rollbackCommand() *cobra.Command {
+	return a.withJSON(&cobra.Command{
+		Use: "rollback [N]", Short: "Return the tree to the end of iteration N, keeping what is undone under a ref",
+		Long:    "Return the files, the branch and the ticks to the end of iteration N of the latest loop.\n0 is the loop's start. With no N, the last iteration is undone.",
+		Example: "  ralph rollback 3", Args: arguments(0, 1),
+		RunE: a.inProject(func(ctx context.Context, p project, args []string) (err error) {
+			iteration := -1
+			if len(args) > 0 {
+				if iteration, err = strconv.Atoi(args[0]); err != nil || iteration < 0 {
+					return fmt.Errorf("%q is no iteration; give its number, which `ralph log` shows", args[0])
+				}
+			}
+			back, err := p.Rollback(ctx, iteration)
+			switch {
+			case err != nil:
+				return err
+			case a.json:
+				return a.printJSON(back)
+			case back.Ref == "":
+				a.out().Text(fmt.Sprintf("The tree is already as iteration %d left it.", back.Iteration))
+			default:
+				a.out().Text(fmt.Sprintf("The tree is back at iteration %d, with %s reopened. What was undone is in %s.",
+					back.Iteration, loop.Plural(len(back.Tasks), "task"), back.Ref))
+			}
+			return nil
+		}),
+	})
+}
+
+// putAway is what `archive` or `clean` did with the plan.
+type putAway struct {
+	Archive string   `json:"archive,omitempty"`
+	Files   []string `json:"files"`
+}
+
+func (a *app) archiveCommand() *cobra.Command {
+	return a.planFilesCommand(&cobra.Command{
+		Use: "archive", Short: "Move the plan and PROGRESS.md to .ralph/TIMESTAMP/", Example: "  ralph archive",
+	}, func(root *os.Root) (done putAway, err error) {
+		done.Archive, done.Files, err = plan.Archive(root, time.Now())
+		return done, err
+	})
+}
+
+func (a *app) cleanCommand() *cobra.Command {
+	return a.planFilesCommand(&cobra.Command{
+		Use: "clean", Short: "Delete the plan, its task files and PROGRESS.md", Example: "  ralph clean",
+	}, func(root *os.Root) (done putAway, err error) {
+		done.Files, err = plan.Clean(root)
+		return done, err
+	})
+}
+
+// planFilesCommand completes a command that puts the plan away while no loop is live.
+func (a *app) planFilesCommand(cmd *cobra.Command, remove func(*os.Root) (putAway, error)) *cobra.Command {
+	cmd.Args = arguments(0, 0)
+	cmd.RunE = a.inProject(func(ctx context.Context, p project, _ []string) error {
+		root, err := os.OpenRoot(p.Root)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = root.Close() }()
+		var done putAway
+		err = p.WhileIdle(ctx, func() (err error) {
+			done, err = remove(root)
+			return err
+		})
+		switch {
+		case err != nil && !errors.Is(err, plan.ErrNoPlan):
+			return err
+		case a.json:
+			return a.printJSON(putAway{done.Archive, append([]string{}, done.Files...)})
+		case err != nil:
+			a.out().Text("There is no plan here, so nothing was done.")
+		case done.Archive != "":
+			a.out().Text(fmt.Sprintf("Moved %s to %s.", control.Some(done.Files), done.Archive))
+		default:
+			a.out().Text(fmt.Sprintf("Deleted %s.", control.Some(done.Files)))
+		}
+		return nil
+	})
+	return a.withJSON(cmd)
+}

@@ -1,0 +1,13 @@
+// Ralph runs a coding agent in a loop until the work is really done.
+package main
+
+import (
+	"os"
+
+	"ralph/cmd/ralph/internal/cli"
+)
+
+// version is set by the linker.
+var version = "dev"
+
+func main() { os.Exit(cli.Main(version)) }
