@@ -148,13 +148,13 @@ func (s *Scripts) HasPreTool() bool { return s.argv[preTool] != nil }
 
 // PreTool asks the pre-tool script about a call, whose args are JSON. A script
 // that fails, hangs or cannot see the whole call denies it; why is for the agent.
-// The script gets the loop's variables from this process, which the agent started.
-func (s *Scripts) PreTool(ctx context.Context, tool, args string) (allowed bool, why string) {
+// The script gets env too, which is needed where this process lacks the loop's variables.
+func (s *Scripts) PreTool(ctx context.Context, tool, args string, env ...string) (allowed bool, why string) {
 	if s.HasPreTool() && len(args) > maxToolArgs {
 		return false, fmt.Sprintf("The pre-tool script can check calls of up to %d KiB. Split this one into smaller calls.", maxToolArgs>>10)
 	}
 	output, err := s.run(ctx, preTool, proc.Command{
-		Env: []string{"RALPH_TOOL_NAME=" + tool, "RALPH_TOOL_ARGS=" + args}, Stdin: strings.NewReader(args),
+		Env: append(slices.Clone(env), "RALPH_TOOL_NAME="+tool, "RALPH_TOOL_ARGS="+args), Stdin: strings.NewReader(args),
 	})
 	if err != nil {
 		return false, "Denied: " + saying(err, output.String())

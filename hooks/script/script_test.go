@@ -122,7 +122,7 @@ func TestFailureIsAWarning(t *testing.T) {
 }
 
 func TestPreTool(t *testing.T) {
-	guard := config.Hooks{PreTool: `[ "$(cat)" = "$RALPH_TOOL_ARGS" ] || exit 9; case $RALPH_TOOL_ARGS in *rm*) echo "no $RALPH_TOOL_NAME $RALPH_TOOL_ARGS"; exit 1; esac`}
+	guard := config.Hooks{PreTool: `[ "$(cat)" = "$RALPH_TOOL_ARGS" ] || exit 9; case $RALPH_TOOL_ARGS in *rm*) echo "$WORD $RALPH_TOOL_NAME $RALPH_TOOL_ARGS"; exit 1; esac`}
 	for _, c := range []struct {
 		hooks     config.Hooks
 		args, why string
@@ -134,7 +134,7 @@ func TestPreTool(t *testing.T) {
 		{guard, strings.Repeat("x", maxToolArgs+1), "The pre-tool script can check calls of up to 120 KiB. Split this one into smaller calls."},
 		{config.Hooks{PreTool: "exec sleep 600", Timeout: 50 * time.Millisecond}, "{}", "Denied: the pre-tool script was stopped; hooks.timeout allows it 50ms"},
 	} {
-		if allowed, why := newFixture(t, c.hooks, nil).PreTool(t.Context(), "Bash", c.args); why != c.why || allowed != (c.why == "") {
+		if allowed, why := newFixture(t, c.hooks, nil).PreTool(t.Context(), "Bash", c.args, "WORD=no"); why != c.why || allowed != (c.why == "") {
 			t.Errorf("%.30s: allowed %v, why %q", c.args, allowed, why)
 		}
 	}
