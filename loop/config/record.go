@@ -56,7 +56,7 @@ func gateRows(g *loop.Gate) []row {
 		{"command", "", one(&g.Command, command), "shell command that must exit 0"},
 		{"hint", "", one(&g.Hint, text), "advice that the agent gets when the gate is red"},
 		{"failAction", "", one(&g.FailAction, choice(loop.Append, loop.Prepend, loop.Replace)), "where the failure goes in the next prompt (default: APPEND)"},
-		{"timeout", "", one(&g.Timeout, duration), "a gate that runs longer is red"},
+		{"timeout", "", one(&g.Timeout, duration), "a gate that runs longer is red (default: 30m)"},
 	}
 }
 

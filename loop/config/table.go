@@ -156,7 +156,7 @@ func (d *draft) loopRows() []row {
 
 		{KeyGates, "gate", list(&c.Gates, gate), "commands that must exit 0 (default: detected from the project)"},
 		{KeyTest, "", one(&d.test.Command, command), "one more gate, run last"},
-		{"test.timeout", "", one(&d.test.Timeout, duration), "time-out of that gate"},
+		{"test.timeout", "", one(&d.test.Timeout, duration), "time-out of that gate (default: 30m)"},
 
 		{keyNoGate, "no-gate", one(&d.NoGate, boolean), "run no gate"},
 		{KeyPromise, "completion-promise c", one(&c.Promise.Text, promise), "text with which the agent claims its task"},
