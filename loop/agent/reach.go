@@ -11,12 +11,15 @@ import (
 	"ralph/loop"
 )
 
+// HasEndpoint reports whether [Reachable] can ever be true for the backend.
+func (b Backend) HasEndpoint() bool { return b.endpoint != nil }
+
 // Reachable reports whether the agent's own model service answers. It sends no
 // credential and asks no one else, so it is false where ralph cannot tell which
 // service that is. A service can answer and still be overloaded.
 func Reachable(ctx context.Context, a loop.Agent) bool {
 	b, err := Lookup(a.Backend)
-	if err != nil || b.endpoint == nil {
+	if err != nil || !b.HasEndpoint() {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
