@@ -172,7 +172,10 @@ func (s *claudeStream) system(e value) {
 		s.progress()
 	case "api_retry":
 		// The CLI bounds these itself, and its result says more than they do.
-		words := strings.TrimSpace(e.get("error_status").text() + " " + e.get("error").text())
+		words := "the connection failed"
+		if status := e.get("error_status"); status != "" {
+			words = status.text() + " " + e.get("error").text()
+		}
 		s.retries = 0
 		s.retrying(e.get("error_status").count(), words)
 	case "model_fallback":
