@@ -2,8 +2,10 @@ package report
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"math"
+	"strings"
 	"sync"
 	"time"
 
@@ -213,4 +215,20 @@ func (m *Metrics) Event(state loop.State, e loop.Event) {
 	if metric, ok := m.meter.Add(state.Contract, e); ok {
 		_ = json.NewEncoder(m.out).Encode(metric)
 	}
+}
+
+// ParseMetrics reads the text of a metrics.jsonl.
+func ParseMetrics(text string) ([]Metric, error) {
+	metrics, number := []Metric{}, 0
+	for line := range strings.Lines(text) {
+		if number++; strings.TrimSpace(line) == "" {
+			continue
+		}
+		var metric Metric
+		if err := json.Unmarshal([]byte(line), &metric); err != nil || metric.Outcome == "" {
+			return nil, fmt.Errorf("line %d is not the record of an iteration", number)
+		}
+		metrics = append(metrics, metric)
+	}
+	return metrics, nil
 }

@@ -235,6 +235,9 @@ func (b *builder) settle(tasks []loop.Task) {
 	}
 }
 
+// CostBeyond is what the loop has spent beyond the given figures.
+func (r Report) CostBeyond(f Figures) float64 { return round(value(r.CostUSD) - value(f.CostUSD)) }
+
 // With returns the work that has the given standing.
 func (r Report) With(standing Standing) []Work {
 	var found []Work

@@ -199,6 +199,26 @@ func TestMetricsAreNullWhereUnknown(t *testing.T) {
 	}
 }
 
+func FuzzParseMetrics(f *testing.F) {
+	f.Add(`{"iteration":1,"outcome":"accepted","cost_usd":0.5,"tools":{"Bash":2}}` + "\r\n\r\n")
+	f.Add(`{"iteration":1}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		metrics, err := report.ParseMetrics(text)
+		if err != nil {
+			return
+		}
+		var again strings.Builder
+		for _, metric := range metrics {
+			if err := json.NewEncoder(&again).Encode(metric); err != nil {
+				t.Skip(err)
+			}
+		}
+		if reread, err := report.ParseMetrics(again.String()); err != nil || !reflect.DeepEqual(report.Total(reread).Stat(), report.Total(metrics).Stat()) {
+			t.Errorf("%q was written as %q, and read back as %+v, %v", text, &again, reread, err)
+		}
+	})
+}
+
 func TestPageOfALongLoopStaysSmall(t *testing.T) {
 	html := page(t, build(t, reporttest.Long(3000), nil))
 	if len(html) > 1<<20 || !strings.Contains(html, "Iterations 2971 to 3000") || !strings.Contains(html, "The first 2000 are left out") {

@@ -192,9 +192,12 @@ func (v *Live) judged(j loop.Judgement, metric report.Metric) {
 	if j.Question != "" {
 		v.tell(doubt, "The agent asked: "+j.Question)
 	}
-	tools, changed, commit := "", report.Diffstat(j.Stat), ""
+	wall, tools, changed, commit := "", "", report.Diffstat(j.Stat), ""
 	if calls := metric.ToolCalls(); calls > 0 {
 		tools = loop.Plural(calls, "tool call") + ", " + loop.Plural(*metric.ToolErrors, "error")
+	}
+	if metric.WallSeconds > 0 { // zero if another process saw the rest of the turn
+		wall = report.Duration(metric.Wall())
 	}
 	if !j.Changed {
 		changed = "no change"
@@ -203,5 +206,5 @@ func (v *Live) judged(j loop.Judgement, metric report.Metric) {
 		commit = "commit " + report.Short(j.Commit)
 	}
 	v.tell(kindOf(report.OutcomeTone(j.Outcome)), report.TurnName(j.Turn)+" "+report.Verdict(j),
-		report.Duration(metric.Wall()), report.Cost(metric.CostUSD), report.Tokens(metric.Usage()), tools, changed, commit)
+		wall, report.Cost(metric.CostUSD), report.Tokens(metric.Usage()), tools, changed, commit)
 }

@@ -62,11 +62,10 @@ func (m model) actions() []action {
 	var actions []action
 	pausing := m.state.Status == loop.StatusPaused || m.state.Request == loop.RequestPause
 	if _, waiting := m.state.Waiting(m.now()); pausing || waiting {
-		actions = append(actions, action{key: "r", label: "resume", command: attempt("Resumed.", m.loop.Resume)})
+		actions = append(actions, action{key: "r", label: "resume", command: attempt("", func() error { return m.loop.Resume(m.ctx) })})
 	}
 	if !pausing {
-		pause := attempt("The loop will pause after this iteration.", func() error { return m.loop.Request(loop.RequestPause) })
-		actions = append(actions, action{key: "p", label: "pause", command: pause})
+		actions = append(actions, action{key: "p", label: "pause", command: attempt("", m.loop.Pause)})
 	}
 	actions = append(actions, action{key: "s", label: "steer", dialog: &dialog{question: "Note for the next prompt:", wantsText: true, submit: func(note string) tea.Cmd {
 		return attempt("The note goes into the next prompt.", func() error { return m.loop.Steer(note) })
@@ -78,7 +77,7 @@ func (m model) actions() []action {
 		}}})
 	}
 	return append(actions, action{key: "c", label: "cancel", dialog: &dialog{question: "Cancel the loop at once?", submit: func(string) tea.Cmd {
-		return attempt("", func() error { return m.loop.Request(loop.RequestCancel) })
+		return attempt("", func() error { return m.loop.Cancel(m.ctx) })
 	}}})
 }
 

@@ -168,6 +168,9 @@ func (m model) gates() []string {
 
 // tail draws only the output that is in view.
 func (m model) tail(height int) []string {
+	if len(m.output) == 0 && height > 0 {
+		return []string{m.look.Paint(ui.Faint, "No output. `ralph log` has the history.")}
+	}
 	var lines []string
 	for i := len(m.output) - 1 - m.back; i >= 0 && len(lines) < height; i-- {
 		lines = append(m.look.Redraw(m.output[i]), lines...)

@@ -19,8 +19,9 @@ import (
 type Loop interface {
 	// Follow sends the present, and then every change, until ctx ends.
 	Follow(ctx context.Context, send func(News)) error
-	Request(loop.Request) error
-	Resume() error
+	Pause() error
+	Resume(context.Context) error
+	Cancel(context.Context) error
 	Steer(note string) error
 	Skip(task string) error
 }
@@ -47,7 +48,7 @@ const maxOutput = 5000
 func Run(ctx context.Context, watched Loop, terminal Terminal) error {
 	following, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	program := tea.NewProgram(model{loop: watched, look: terminal.Look, now: time.Now},
+	program := tea.NewProgram(model{ctx: following, loop: watched, look: terminal.Look, now: time.Now},
 		tea.WithContext(following), tea.WithInput(terminal.In), tea.WithOutput(terminal.Out), tea.WithoutSignalHandler())
 	go func() { stop(watched.Follow(following, func(news News) { program.Send(news) })) }()
 	_, err := program.Run()
@@ -61,6 +62,7 @@ func Run(ctx context.Context, watched Loop, terminal Terminal) error {
 }
 
 type model struct {
+	ctx    context.Context // Bubble Tea passes none to commands
 	loop   Loop
 	look   ui.Look
 	height int

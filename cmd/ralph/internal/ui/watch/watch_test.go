@@ -14,7 +14,6 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"ralph/cmd/ralph/internal/ui"
-	"ralph/loop"
 	"ralph/loop/report/reporttest"
 )
 
@@ -42,8 +41,9 @@ func (f *fakeLoop) ask(request string) error {
 	return f.failure
 }
 
-func (f *fakeLoop) Request(r loop.Request) error { return f.ask(string(r)) }
-func (f *fakeLoop) Resume() error                { return f.ask("resume") }
+func (f *fakeLoop) Pause() error                 { return f.ask("pause") }
+func (f *fakeLoop) Cancel(context.Context) error { return f.ask("cancel") }
+func (f *fakeLoop) Resume(context.Context) error { return f.ask("resume") }
 func (f *fakeLoop) Steer(note string) error      { return f.ask("steer " + note) }
 func (f *fakeLoop) Skip(task string) error       { return f.ask("skip " + task) }
 

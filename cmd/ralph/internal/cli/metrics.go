@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"ralph/loop/control"
+	"ralph/loop/report"
+)
+
+// maxMetricsFile holds some 100,000 iterations.
+const maxMetricsFile = 64 << 20
+
+// metrics is the result of `ralph metrics`.
+type metrics struct {
+	ID         string          `json:"id,omitempty"`
+	Iterations []report.Metric `json:"iterations"`
+	Total      report.Figures  `json:"total"`
+	// UnjudgedUSD is what the loop spent beyond Total, on turns that were cut short or are still being judged.
+	UnjudgedUSD float64 `json:"unjudged_cost_usd,omitempty"`
+}
+
+func (a *app) metricsCommand() *cobra.Command {
+	return a.withJSON(&cobra.Command{
+		Use: "metrics [PATH]", Short: "Show the time, cost and changes of each iteration",
+		Long:    "Show the time, cost and changes of each iteration of the latest loop.\nPATH names another: a loop's id, its folder in .ralph/runs, or a metrics.jsonl.",
+		Example: "  ralph metrics\n  ralph metrics --json | jq .total.cost_usd", Args: arguments(0, 1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			p, err := a.open(a.dir)
+			if err != nil {
+				return err
+			}
+			m, err := a.metrics(p, args)
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return a.printJSON(m)
+			}
+			a.out().Metrics(m.Iterations, m.Total)
+			if m.UnjudgedUSD > 0 {
+				a.out().Text("Turns that were not judged cost another " + report.Cost(&m.UnjudgedUSD) + ".")
+			}
+			return nil
+		},
+	})
+}
+
+// metrics reads the file that the one argument names, or else a loop's journal, which no agent can edit.
+func (a *app) metrics(p project, args []string) (metrics, error) {
+	if len(args) > 0 {
+		path := a.path(args[0])
+		info, statErr := os.Stat(path)
+		_, unknown := p.Named(filepath.Base(path))
+		switch {
+		case unknown == nil:
+			args = []string{filepath.Base(path)}
+		case statErr != nil:
+			return metrics{}, fmt.Errorf("%s is neither a file nor a loop of this project; the folders in .ralph/runs are named by id", args[0])
+		case info.IsDir():
+			return readMetrics(filepath.Join(path, metricsFile))
+		default:
+			return readMetrics(path)
+		}
+	}
+	r, err := reportOf(p, args)
+	m := metrics{ID: r.ID, Iterations: r.Iterations, Total: report.Total(r.Iterations)}
+	m.UnjudgedUSD = r.CostBeyond(m.Total)
+	return m, err
+}
+
+func readMetrics(path string) (metrics, error) {
+	if !isFile(path) {
+		return metrics{}, fmt.Errorf("%s is not a file; name a loop's id or a %s", path, metricsFile)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return metrics{}, err
+	}
+	defer func() { _ = file.Close() }()
+	text, err := control.ReadText(file, maxMetricsFile)
+	var iterations []report.Metric
+	if err == nil {
+		iterations, err = report.ParseMetrics(text)
+	}
+	if err != nil {
+		return metrics{}, fmt.Errorf("read %s: %w; name the loop by its id to use its journal", path, err)
+	}
+	return metrics{Iterations: iterations, Total: report.Total(iterations)}, nil
+}

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/pkg/browser"
+	"github.com/spf13/cobra"
+
+	"ralph/loop/control"
+	"ralph/loop/report"
+)
+
+// reportFlags say in which form a report goes where.
+type reportFlags struct {
+	html, open bool
+	output     string
+}
+
+func (a *app) reportCommand() *cobra.Command {
+	var flags reportFlags
+	cmd := &cobra.Command{
+		Use: "report [ID]", Short: "Tell what the latest loop did, as Markdown or as a page",
+		Example: "  ralph report\n  ralph report --open\n  ralph report --html -o night.html", Args: arguments(0, 1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			p, err := a.open(a.dir)
+			if err != nil {
+				return err
+			}
+			r, err := reportOf(p, args)
+			if err != nil {
+				return err
+			}
+			return a.publish(p, r, flags)
+		},
+	}
+	cmd.Flags().BoolVar(&flags.html, "html", false, "make one self-contained page")
+	cmd.Flags().BoolVar(&flags.open, "open", false, "make the page and open it in a browser")
+	cmd.Flags().StringVarP(&flags.output, "output", "o", "", "write to `FILE`; one that ends in .html gets the page")
+	return a.withJSON(cmd)
+}
+
+// reportOf gives the account of the loop whose id is the one argument, or else of the latest.
+func reportOf(p project, args []string) (report.Report, error) {
+	find := p.Loop
+	if len(args) > 0 {
+		find = func() (*control.Loop, error) { return p.Named(args[0]) }
+	}
+	l, err := find()
+	if err != nil {
+		return report.Report{}, err
+	}
+	return l.Report()
+}
+
+func (a *app) publish(p project, r report.Report, flags reportFlags) error {
+	var document bytes.Buffer
+	var err error
+	switch {
+	case a.json && (flags.html || flags.open):
+		return errors.New("a report is JSON or a page, not both; drop --json, or --html and --open")
+	case a.json:
+		err = json.NewEncoder(&document).Encode(r)
+	case flags.html, flags.open, strings.EqualFold(filepath.Ext(flags.output), ".html"):
+		err = r.HTML(&document)
+	default:
+		document.WriteString(r.Markdown())
+	}
+	if err != nil {
+		return err
+	}
+	path := a.path(flags.output)
+	if flags.output == "" || flags.output == "-" {
+		if !flags.open {
+			_, err := document.WriteTo(a.stdout)
+			return err
+		}
+		// Out of the agent's reach, and of git's.
+		path = filepath.Join(p.Dir(), "report.html")
+	}
+	if err := os.WriteFile(path, document.Bytes(), 0o666); err != nil { //nolint:gosec // the user's file, under the user's umask
+		return fmt.Errorf("the report cannot be written (%w); name another file with -o", err)
+	}
+	a.progress().Text("Wrote " + path)
+	if !flags.open {
+		return nil
+	}
+	if err := browser.OpenFile(path); err != nil {
+		return fmt.Errorf("no browser could be started (%w); open %s yourself", err, path)
+	}
+	return nil
+}

@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"ralph/cmd/ralph/internal/ui/watch"
+	"ralph/loop"
+	"ralph/loop/control"
+	files "ralph/loop/watch"
+)
+
+func (a *app) watchCommand() *cobra.Command {
+	return a.withJSON(&cobra.Command{
+		Use: "watch", Short: "Follow the loop on a full screen; leaving does not stop it",
+		Long: "Follow the loop on a full screen, with keys to pause, steer, skip and cancel. Leaving does not stop it.\n" +
+			"Without a terminal, print its output until it ends; with --json, its status at each change.",
+		Example: "  ralph run --detach && ralph watch", Args: arguments(0, 0),
+		RunE: a.inProject(func(ctx context.Context, p project, _ []string) error {
+			if _, err := p.Loop(); err != nil {
+				return err
+			}
+			look := a.out().Look()
+			keyboard, isFile := a.stdin.(*os.File)
+			if a.json || !look.Symbols || !isFile || !term.IsTerminal(int(keyboard.Fd())) {
+				return a.watchPlainly(ctx, watched{a, p})
+			}
+			return watch.Run(ctx, watched{a, p}, watch.Terminal{In: a.stdin, Out: a.stdout, Look: look})
+		}),
+	})
+}
+
+// watchPlainly prints the loop's output, or each new status, until the loop ends.
+func (a *app) watchPlainly(ctx context.Context, w watched) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	var last loop.State
+	err := w.Follow(ctx, func(news watch.News) {
+		s := news.State
+		if !a.json {
+			a.out().Text(strings.Join(append(news.Output, ""), "\n"))
+		} else if !s.UpdatedAt.Equal(last.UpdatedAt) || s.End != last.End {
+			if err := a.printJSON(s.Summary(time.Now())); err != nil {
+				stop(err)
+			}
+		}
+		if last = s; !s.Status.Live() {
+			stop(exitOK)
+		}
+	})
+	if !errors.Is(err, exitOK) || a.json {
+		return err
+	}
+	r, err := reportOf(w.project, []string{last.ID})
+	if err == nil {
+		a.out().Closing(r)
+	}
+	return err
+}
+
+// watched is a project's latest loop, as package watch sees it.
+type watched struct {
+	app     *app
+	project project
+}
+
+const (
+	// outputSettle bounds how often a fast stream is read, and outputPoll covers file systems that send no events.
+	outputSettle = 50 * time.Millisecond
+	outputPoll   = 2 * time.Second
+)
+
+func (w watched) Follow(ctx context.Context, send func(watch.News)) error {
+	grown := make(chan struct{}, 1)
+	go files.Watcher{Settle: outputSettle, Poll: outputPoll, Paths: w.logPath, Changed: func() {
+		select {
+		case grown <- struct{}{}:
+		default:
+		}
+	}}.Run(ctx)
+	var news watch.News
+	var log watch.Tail
+	for {
+		changed := w.project.Changed()
+		l, err := w.project.Loop()
+		if err != nil {
+			return err
+		}
+		s, err := l.Status()
+		if err != nil {
+			return err
+		}
+		moved := s.ID != news.State.ID || !s.UpdatedAt.Equal(news.State.UpdatedAt) || s.End != news.State.End
+		if moved {
+			news = watch.News{State: s, Tasks: w.tasks(l, s)}
+		}
+		news.Output = nil
+		if file, err := l.OpenRunFile(activityLog); err == nil {
+			news.Output = log.Read(file)
+			_ = file.Close()
+		}
+		if moved || len(news.Output) > 0 {
+			send(news)
+		}
+		select {
+		case <-changed:
+		case <-grown:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (w watched) logPath() []string {
+	l, err := w.project.Loop()
+	if err != nil {
+		return nil
+	}
+	return []string{l.RunPath(activityLog)}
+}
+
+// tasks returns nothing for a list that cannot be read: the rest is still worth watching.
+func (w watched) tasks(l *control.Loop, s loop.State) []loop.Task {
+	list, err := l.List(s)
+	if err != nil {
+		return nil
+	}
+	return list.Tasks
+}
+
+func (w watched) Pause() error { return failure(w.project.Pause()) }
+
+func (w watched) Steer(note string) error { return failure(w.project.Steer(note)) }
+
+func (w watched) Cancel(ctx context.Context) error { return failure(w.project.Cancel(ctx, "")) }
+
+func (w watched) Resume(ctx context.Context) error {
+	return failure(w.project.Resume(ctx, func(limits loop.Limits) loop.Limits { return limits }))
+}
+
+func (w watched) Skip(task string) error {
+	list, err := w.app.list(w.project, listFlags{})
+	if err != nil {
+		return err
+	}
+	return w.project.Skip(list, task)
+}
+
+// failure keeps only the error of a verb: its result arrives through Follow.
+func failure[T any](_ T, err error) error { return err }

@@ -1,0 +1,41 @@
+package watch
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"strings"
+)
+
+// maxRead is how much of a log is read at once. Anything before that would scroll away unseen.
+const maxRead = 512 << 10
+
+// Tail follows a log that may be deleted, or made anew, at any time.
+type Tail struct {
+	file   os.FileInfo
+	offset int64
+}
+
+// Read returns the whole lines that file has gained since the last call.
+func (t *Tail) Read(file *os.File) []string {
+	info, err := file.Stat()
+	if err != nil {
+		return nil
+	}
+	if !os.SameFile(info, t.file) || info.Size() < t.offset {
+		t.offset = 0
+	}
+	start := max(t.offset, info.Size()-maxRead)
+	data, _ := io.ReadAll(io.NewSectionReader(file, start, info.Size()-start))
+	data = data[:bytes.LastIndexByte(data, '\n')+1]
+	skipped := start > t.offset
+	t.file, t.offset = info, start+int64(len(data))
+	if skipped {
+		_, data, _ = bytes.Cut(data, []byte("\n"))
+	}
+	var lines []string
+	for line := range strings.Lines(string(data)) {
+		lines = append(lines, strings.TrimSuffix(line, "\n"))
+	}
+	return lines
+}
