@@ -46,8 +46,8 @@ type scenario struct {
 }
 
 func scenarios() map[string]scenario {
-	in := func(file string) func(old, new string) []edit {
-		return func(old, new string) []edit { return []edit{{file, old, new}} }
+	in := func(file string) func(from, to string) []edit {
+		return func(from, to string) []edit { return []edit{{file, from, to}} }
 	}
 	j, y, m := in("a.json"), in("a.yaml"), in("a.md")
 	own, other := in("plan/002-b.md"), in("plan/003-c.md")
