@@ -78,7 +78,7 @@ func readCheckbox(src *source, o *outline, lines []line) *item {
 func (it *item) readTitle(text string) {
 	rest := text
 	first, after, _ := strings.Cut(rest, " ")
-	if id := strings.Trim(first, "*_[]:."); isTaskID(id) && after != "" {
+	if id := strings.Trim(first, "*_[]:."); isTaskID(id) && after != "" && !strings.HasPrefix(after, "→") {
 		if it.name, rest = id, strings.TrimLeft(after, "-–—: "); strings.Count(first, "**") == 1 {
 			rest = "**" + rest
 		}

@@ -106,6 +106,7 @@ func TestMarkdownStructure(t *testing.T) {
 		"---\n- [ ] a\n---\n- [ ] b":                              {"a", "b"},
 		"- [ ] \x1b[1ma\x1b[0m\n\uFEFF- [ ] b":                    {"a", "b"},
 		"- [ ] Cafe\u0301":                                        {"caf\u00e9"},
+		"- [ ] **T1** → [x](plan/001-x.md)":                       {"001-x"},
 		"---\ntitle: x\n---\n- [ ] a":                             {"a"},
 		"- [ ] UTF-8 names\n- [ ] **US-7: Log in** now":           {"utf-8-names", "US-7"},
 		"## Task list\n## Task 1 - a\n### Task 1.1: b\n- [ ] c":   {"1", "1.1"},
