@@ -34,7 +34,7 @@ func standIn(t *testing.T, backend, script string) Request {
 	return req
 }
 
-func write(t *testing.T, path, content string) {
+func write(t testing.TB, path, content string) {
 	t.Helper()
 	_ = os.MkdirAll(filepath.Dir(path), 0o700)
 	if err := os.WriteFile(path, []byte(content), 0o700); err != nil {
@@ -227,5 +227,22 @@ func TestReachable(t *testing.T) {
 	}
 	if server.Close(); Reachable(t.Context(), loop.Agent{Backend: "claude"}) {
 		t.Error("a closed port is reachable")
+	}
+}
+
+// BenchmarkRun takes 200 MB from a real process.
+func BenchmarkRun(b *testing.B) {
+	const copies = 100
+	body, end := bulky("claude", strings.Repeat(codeLine, 4096/len(codeLine)))
+	body = append(bytes.Repeat(body, 2<<20/len(body)), end...)
+	dir := b.TempDir()
+	write(b, filepath.Join(dir, "stream"), string(body))
+	write(b, filepath.Join(dir, "cli"), "#!/bin/sh\nexec cat"+strings.Repeat(" stream", copies))
+	req := Request{Agent: loop.Agent{Backend: "claude", Command: "./cli"}, Dir: dir, OnEvent: func(Event) {}}
+	b.SetBytes(copies * int64(len(body)))
+	for b.Loop() {
+		if r := Run(b.Context(), req); r.Ending.Kind != loop.Finished {
+			b.Fatal(r.Ending)
+		}
 	}
 }

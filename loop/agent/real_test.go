@@ -230,7 +230,7 @@ func TestRealWorkspace(t *testing.T) {
 		}
 		for text, want := range map[string]bool{
 			"it's me in loop-1": true, "House rules.": true, "the inlined file": false,
-			b.Prompt[strings.Index(b.Prompt, "secret.txt"):]: true, "/help with": true,
+			strings.TrimPrefix(b.Prompt, "/help with @"): true, "/help with": true,
 		} {
 			if b.modelSaw(text) != want {
 				b.Errorf("the model saw %.60q: %v", text, !want)

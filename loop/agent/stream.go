@@ -99,7 +99,11 @@ func (t *transcript) show(p []byte) {
 	}
 	end := bytes.LastIndexByte(p, '\n') + 1
 	if end > 0 {
-		t.said(t.out.pending.String() + string(p[:end-1]))
+		shown := p[:end-1]
+		if cut := len(shown) - maxDetail; len(shown) > maxText {
+			shown = []byte(loop.Elide(string(shown[:maxDetail/2]), int64(cut), string(shown[cut+maxDetail/2:])))
+		}
+		t.said(t.out.pending.String() + string(shown))
 		t.out.pending.Reset()
 	}
 	if t.out.pending.Len() < maxText {

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 )
 
@@ -24,7 +25,11 @@ func newTail(prompt string) *tail {
 func (t *tail) String() string { return string(t.text) }
 
 func (t *tail) write(p []byte) {
-	if t.text = append(t.text, p...); len(t.text) < t.keep+minTail/2 {
+	limit := t.keep + minTail/2
+	if len(t.text) > 64<<10 {
+		t.text = slices.Grow(t.text, max(limit-len(t.text), 0)+len(p)) // Once, rather than in steps that leave garbage.
+	}
+	if t.text = append(t.text, p...); len(t.text) < limit {
 		return
 	}
 	// Echoes go first, since they can neither hold a claim nor open a fence. One
