@@ -51,7 +51,7 @@ func ParseArguments(text string, flags *pflag.FlagSet) (task string, err error) 
 		}
 	}
 	if err := flags.Parse(argv); err != nil {
-		return "", fmt.Errorf("%w (`ralph start --help` lists the flags; put the task in quotes if this is part of it)", err)
+		return "", err
 	}
 	return unquote(strings.TrimSpace(prose.String())), nil
 }

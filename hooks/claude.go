@@ -11,11 +11,13 @@ const ClaudeCapVariable = "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP"
 
 func claude() dialect {
 	return dialect{
-		name:     "claude",
-		bindings: []Binding{{Start, "SessionStart"}, {Prompt, "UserPromptSubmit"}, {PreTool, "PreToolUse"}, {Stop, "Stop"}},
-		decode:   decodeClaude,
-		encode:   encodeClaude,
-		final:    func(_ context.Context, c call, _ *tie) (string, error) { return c.message, nil },
+		name: "claude",
+		bindings: []Binding{
+			{Start, "SessionStart"}, {Prompt, "UserPromptSubmit"}, {PreTool, "PreToolUse"}, {Stop, "Stop"}, {End, "SessionEnd"},
+		},
+		decode: decodeClaude,
+		encode: encodeClaude,
+		final:  func(_ context.Context, c call, _ *tie) (string, error) { return c.message, nil },
 		blockCap: func(getenv func(string) string) int {
 			if limit, err := strconv.Atoi(getenv(ClaudeCapVariable)); err == nil {
 				return limit
@@ -44,7 +46,6 @@ func decodeClaude(payload []byte, getenv func(string) string) (call, error) {
 		Tool      string          `json:"tool_name"`
 		Args      json.RawMessage `json:"tool_input"`
 		Message   string          `json:"last_assistant_message"`
-		Continued bool            `json:"stop_hook_active"`
 		Timestamp json.RawMessage `json:"timestamp"`
 		Cursor    string          `json:"cursor_version"`
 	}
@@ -58,7 +59,7 @@ func decodeClaude(payload []byte, getenv func(string) string) (call, error) {
 	}
 	return call{
 		conversation: in.Session, dir: in.Dir, subagent: in.Agent != "", prompt: in.Prompt,
-		tool: toolCall{in.Tool, string(in.Args)}, message: in.Message, continued: in.Continued,
+		tool: toolCall{in.Tool, string(in.Args)}, message: in.Message,
 	}, nil
 }
 

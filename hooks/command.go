@@ -11,6 +11,7 @@ const (
 	commandLoop   = "loop"
 	commandCancel = "cancel"
 	commandStatus = "status"
+	commandResume = "resume"
 )
 
 // Copilot's terminal UI replaces a typed command with its skill's text, in this
@@ -44,11 +45,14 @@ func (d dialect) command(prompt string) (name, arguments string) {
 			name, arguments = cutWord(typed)
 		}
 	}
-	if !slices.Contains([]string{commandLoop, commandCancel, commandStatus}, name) {
+	if !slices.Contains([]string{commandLoop, commandCancel, commandStatus, commandResume}, name) {
 		return "", ""
 	}
 	return name, strings.TrimSpace(arguments)
 }
+
+// slash is a command as the CLI's user types it.
+func (d dialect) slash(name string) string { return d.sigils[0] + name }
 
 // cutWord splits text at its first white space.
 func cutWord(text string) (word, rest string) {

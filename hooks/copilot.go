@@ -14,15 +14,18 @@ import (
 
 const (
 	transcriptWait = 20 * time.Second
-	transcriptPoll = 20 * time.Millisecond
+	pollInterval   = 20 * time.Millisecond
 )
 
 func copilot() dialect {
 	return dialect{
-		name:     "copilot",
-		bindings: []Binding{{Start, "sessionStart"}, {Prompt, "userPromptSubmitted"}, {PreTool, "preToolUse"}, {Stop, "agentStop"}},
+		name: "copilot",
+		bindings: []Binding{
+			{Start, "sessionStart"}, {Prompt, "userPromptSubmitted"}, {PreTool, "preToolUse"}, {Stop, "agentStop"}, {End, "sessionEnd"},
+		},
 		decode:   decodeCopilot,
 		encode:   encodeCopilot,
+		notify:   func(notice string) progress { return progress{"progress", notice} },
 		final:    finalCopilot,
 		blockCap: func(func(string) string) int { return 8 },
 		maxText:  9500,
@@ -46,6 +49,12 @@ func decodeCopilot(payload []byte, _ func(string) string) (call, error) {
 		conversation: in.Session, dir: in.Dir, subagent: in.Agent != "", prompt: in.Prompt,
 		tool: toolCall{in.Tool, string(in.Args)}, transcript: in.Transcript, stamp: gjson.ParseBytes(in.Timestamp).Int(),
 	}, err
+}
+
+// progress is a line for Copilot's timeline.
+type progress struct {
+	Type    string `json:"type"`
+	Message string `json:"message"`
 }
 
 func encodeCopilot(b Binding, a answer) output {
@@ -75,7 +84,7 @@ func finalCopilot(ctx context.Context, c call, _ *tie) (string, error) {
 		select {
 		case <-ctx.Done():
 			return "", fmt.Errorf("the transcript %s did not record this turn within %s", c.transcript, transcriptWait)
-		case <-time.After(transcriptPoll):
+		case <-time.After(pollInterval):
 		}
 	}
 }

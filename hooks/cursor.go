@@ -10,7 +10,7 @@ func cursor() dialect {
 		name: "cursor",
 		bindings: []Binding{
 			{Start, "sessionStart"}, {Prompt, "beforeSubmitPrompt"}, {PreTool, "preToolUse"},
-			{Response, "afterAgentResponse"}, {Stop, "stop"},
+			{Response, "afterAgentResponse"}, {Stop, "stop"}, {End, "sessionEnd"},
 		},
 		decode:   decodeCursor,
 		encode:   encodeCursor,

@@ -21,6 +21,7 @@ const (
 	// Response carries the agent's words, for a CLI whose Stop does not.
 	Response Event = "response"
 	Stop     Event = "stop"
+	End      Event = "end"
 )
 
 // Timeout is how long an agent should wait for the event's hook. Starting a loop
@@ -57,6 +58,8 @@ type dialect struct {
 	bindings []Binding
 	decode   func(payload []byte, getenv func(string) string) (call, error)
 	encode   func(Binding, answer) output
+	// notify, if set, makes the line that goes before a reply to show its notice.
+	notify func(notice string) progress
 	// final returns the last message of the turn that has just stopped.
 	final func(context.Context, call, *tie) (string, error)
 	// blockCap is how many stops in a row the CLI lets a hook block; 0 is any number.
@@ -104,8 +107,8 @@ type call struct {
 	tool         toolCall
 	// message is the agent's words, as far as the payload has them.
 	message string
-	// continued marks a stop that follows a blocked one, and aborted a turn that was cut short.
-	continued, aborted bool
+	// aborted marks a turn that was cut short.
+	aborted bool
 	// transcript is the CLI's own record, in which stamp finds this call.
 	transcript string
 	stamp      int64
@@ -162,6 +165,11 @@ func (d dialect) write(out io.Writer, b Binding, a answer) error {
 	}
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
+	if d.notify != nil && a.notice != "" {
+		if err := encoder.Encode(d.notify(a.notice)); err != nil {
+			return err
+		}
+	}
 	return encoder.Encode(d.encode(b, a))
 }
 

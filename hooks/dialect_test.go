@@ -91,6 +91,7 @@ func TestReplies(t *testing.T) {
 		{gemini(), Start, answer{context: "c", notice: "n"}, `{"systemMessage":"n"}`},
 		{copilot(), PreTool, block, `{"permissionDecision":"deny","permissionDecisionReason":"<b>"}`},
 		{copilot(), Prompt, told, `{"additionalContext":"c"}`},
+		{copilot(), Stop, answer{notice: "n"}, `{"type":"progress","message":"n"}` + "\n{}"},
 		{cursor(), Stop, block, `{"followup_message":"<b>"}`},
 		{cursor(), Prompt, block, `{"continue":false,"user_message":"<b>"}`},
 		{cursor(), Prompt, told, `{"continue":true,"additional_context":"c"}`},
@@ -141,6 +142,19 @@ func TestCopilotWaitsForItsTranscript(t *testing.T) {
 			t.Errorf("a turn that was never recorded said %q", message)
 		}
 	})
+}
+
+func TestGeminisNarrationIsNotItsFinalMessage(t *testing.T) {
+	c := call{transcript: filepath.Join(t.TempDir(), "chat.jsonl"), message: "<promise>DONE</promise>\nThe tests fail."}
+	records := `{"type":"gemini","content":"<promise>DONE</promise>","toolCalls":[{}]}
+{"type":"gemini","content":"The tests fail."}
+{"$set":{}}`
+	if err := os.WriteFile(c.transcript, []byte(records), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if message, err := finalGemini(t.Context(), c, &tie{}); message != "The tests fail." || err != nil {
+		t.Errorf("got %q, %v", message, err)
+	}
 }
 
 func FuzzPayload(f *testing.F) {

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 
 	"github.com/google/renameio/v2/maybe"
+
+	"ralph/loop/config"
 )
 
 // tie joins a conversation to the loop that it started, and holds what one hook
@@ -23,19 +25,21 @@ type tie struct {
 	Loop    string `json:"loop"`
 	// Scope is the installation whose hooks drive the loop, should there be two.
 	Scope string `json:"scope,omitempty"`
-	// Prompt is the last one that ralph fed back, and Blocks counts them.
+	// Prompt is that of the turn in flight, and Blocks counts the stops blocked in a row.
 	Prompt string `json:"prompt,omitempty"`
 	Blocks int    `json:"blocks,omitempty"`
-	// Heard is how much of Gemini's running response has been judged.
-	Heard int `json:"heard,omitempty"`
+	// Hooks are the user's scripts as they were set when the loop started.
+	Hooks *config.Hooks `json:"hooks,omitempty"`
+	// Heard is how much of Gemini's running response has been judged, and HeardSum its digest.
+	Heard    int    `json:"heard,omitempty"`
+	HeardSum string `json:"heard_sum,omitempty"`
 	// Response is Cursor's latest message.
 	Response string `json:"response,omitempty"`
 }
 
 // loadTie returns a conversation's tie; its Loop is empty if it has none.
 func loadTie(stateDir, conversation string) (*tie, error) {
-	sum := sha256.Sum256([]byte(conversation))
-	t := &tie{path: filepath.Join(stateDir, "conversations", hex.EncodeToString(sum[:16])+".json")}
+	t := &tie{path: filepath.Join(stateDir, "conversations", digest(conversation)+".json")}
 	data, err := os.ReadFile(t.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return t, nil
@@ -47,6 +51,11 @@ func loadTie(stateDir, conversation string) (*tie, error) {
 		return nil, fmt.Errorf("read %s, which can be deleted: %w", t.path, err)
 	}
 	return t, nil
+}
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:16])
 }
 
 func (t *tie) save() error {

@@ -32,7 +32,7 @@ func (a *app) groups() []group {
 			a.runCommand(), a.planCommand(), a.buildCommand(), a.reviewCommand(), a.resumeCommand(), a.driveCommand(),
 		}},
 		{"Follow and steer it", []*cobra.Command{
-			a.statusCommand(), a.logCommand(),
+			a.statusCommand(), a.watchCommand(), a.logCommand(),
 			a.pauseCommand(), a.stopCommand(), a.cancelCommand(), a.steerCommand(),
 			a.tasksCommand(), a.guardrailCommand(), a.rollbackCommand(), a.resetCommand(),
 		}},
@@ -40,10 +40,11 @@ func (a *app) groups() []group {
 			a.startCommand(), a.promptCommand(), a.iterateCommand(), a.completeCommand(),
 		}},
 		{"Look after the project", []*cobra.Command{
-			a.archiveCommand(), a.cleanCommand(),
+			a.reportCommand(), a.metricsCommand(), a.archiveCommand(), a.cleanCommand(),
 		}},
 		{"Isolate and connect", []*cobra.Command{
-			// sandbox, mcp, install, uninstall, hook
+			// sandbox, mcp
+			a.installCommand(), a.uninstallCommand(), a.hookCommand(),
 		}},
 	}
 }

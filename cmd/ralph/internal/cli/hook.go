@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"ralph/hooks"
+	"ralph/loop"
+	"ralph/loop/config"
+	"ralph/loop/control"
+)
+
+func (a *app) hookCommand() *cobra.Command {
+	var scope string
+	cmd := &cobra.Command{
+		Use: "hook AGENT EVENT", Short: "Answer an agent's hook; `ralph install` sets the agent up to call it",
+		Long: `Read a hook's payload from standard input and print ralph's decision.
+
+AGENT is claude, codex, gemini, copilot or cursor. EVENT is start, prompt, pre-tool, stop or end.
+The exit code is 0 or 1, never 2, which agents read as "go on".`,
+		Example: "  ralph hook claude stop < payload.json",
+		// The agent's environment sets none of this command's flags.
+		PersistentPreRun: func(*cobra.Command, []string) {},
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			defer func() {
+				if crash := recover(); crash != nil {
+					err = fmt.Errorf("the hook crashed (%v); the agent goes on without it", crash)
+				}
+				err = a.hookFailure(err)
+			}()
+			if err := arguments(2, 2)(cmd, args); err != nil {
+				return err
+			}
+			ctx, stop := interruptible(cmd.Context())
+			defer stop()
+			host := &hookHost{app: a}
+			defer host.close()
+			hook := hooks.Hook{Agent: args[0], Event: hooks.Event(args[1]), Scope: scope, Dir: a.dir, Getenv: a.getenv, Host: host}
+			return hook.Run(ctx, a.stdin, a.stdout)
+		},
+	}
+	cmd.Flags().StringVar(&scope, "scope", "", "the installation that calls: `user` or project")
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return a.hookFailure(flagError(cmd, err)) })
+	return cmd
+}
+
+// hookFailure reports an error, and turns it into the one failing exit code that blocks no agent.
+func (a *app) hookFailure(err error) error {
+	if err == nil {
+		return nil
+	}
+	a.progress().Error(control.Explain(err))
+	return exitCode(1)
+}
+
+// hookHost gives the hook driver the flags of `ralph start` and `ralph resume`.
+type hookHost struct {
+	*app
+	opened []project
+}
+
+func (h *hookHost) Open(dir string) (*control.Project, error) {
+	p, err := h.open(dir)
+	if err == nil {
+		h.opened = append(h.opened, p)
+	}
+	return p.Project, err
+}
+
+func (h *hookHost) close() {
+	for _, p := range h.opened {
+		p.Close()
+	}
+}
+
+// slashCommand holds the flags of a command that was typed to an agent.
+func slashCommand(name string) *cobra.Command {
+	cmd := &cobra.Command{Use: name}
+	(&cobra.Command{Use: "ralph"}).AddCommand(cmd)
+	cmd.Flags().SetOutput(io.Discard)
+	return cmd
+}
+
+func (h *hookHost) Draft(ctx context.Context, dir, arguments string) (none control.Draft, fresh bool, err error) {
+	cmd := slashCommand("start")
+	goal := addGoalFlags(cmd.Flags(), "")
+	task, err := hooks.ParseArguments(arguments, cmd.Flags())
+	if err != nil {
+		return none, false, fmt.Errorf("%w (a task in quotes may hold anything)", flagError(cmd, err))
+	}
+	if goal.dryRun || goal.file == "-" {
+		return none, false, errors.New("--dry-run and `-f -` need a terminal; use them with `ralph start`")
+	}
+	var words []string
+	if task != "" {
+		words = append(words, task)
+	}
+	if h.dir == "" {
+		h.dir = dir // from which the paths that were typed start
+	}
+	request, err := h.request(goal, words)
+	if err != nil {
+		return none, false, err
+	}
+	request.Driver = loop.DriverHook
+	p, err := h.open(h.dir)
+	if err != nil {
+		return none, false, err
+	}
+	defer p.Close()
+	draft, err := h.draft(ctx, p, goal, request)
+	if limits := draft.Contract.Limits; limits.CostUSD > 0 || limits.Tokens > 0 {
+		draft.Warnings = append(draft.Warnings, "The limits on cost and tokens count only the critic: a hook is not told what the conversation spends.")
+	}
+	return draft, goal.fresh, errors.Join(err, unmetered(cmd))
+}
+
+func (h *hookHost) Limits(arguments string) (func(loop.Limits) loop.Limits, error) {
+	cmd := slashCommand("resume")
+	config.AddLimitFlags(cmd.Flags())
+	extra, err := hooks.ParseArguments(arguments, cmd.Flags())
+	switch {
+	case err != nil:
+		return nil, flagError(cmd, err)
+	case extra != "":
+		return nil, fmt.Errorf("unexpected argument %q; resuming takes only limits, and `ralph steer` adds a note", strings.Fields(extra)[0])
+	}
+	settings, err := h.settings(h.opened[0], cmd.Flags())
+	return settings.LimitsOver, errors.Join(err, unmetered(cmd))
+}
+
+// unmetered refuses a cap that a hook loop could not keep.
+func unmetered(cmd *cobra.Command) error {
+	if cmd.Flags().Changed("max-cost") || cmd.Flags().Changed("max-tokens") {
+		return errors.New("a hook is not told what a conversation spends; use --max-iterations, or `ralph run` for a cap on cost or tokens")
+	}
+	return nil
+}

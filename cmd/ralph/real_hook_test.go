@@ -1,0 +1,156 @@
+//go:build real && unix
+
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	model "ralph/scripts/modelserver"
+)
+
+// chat is how each CLI takes one prompt on standard input, with its hooks trusted and its tools approved.
+var chat = map[string]string{
+	"claude":   "IS_SANDBOX=1 claude -p --dangerously-skip-permissions",
+	"codex":    "codex exec --dangerously-bypass-approvals-and-sandbox --dangerously-bypass-hook-trust -",
+	"gemini":   "GEMINI_CLI_TRUST_WORKSPACE=true gemini --yolo",
+	"copilot":  "GITHUB_COPILOT_PROMPT_MODE_WORKSPACE_MCP=true copilot --yolo --trust-folder --no-auto-update",
+	"opencode": `opencode run --auto --title test --dir "$PWD"`,
+}
+
+// TestRealHooks runs each CLI as a person would, after `ralph install` into an empty home.
+func TestRealHooks(t *testing.T) {
+	bin := t.TempDir()
+	if out, err := exec.Command("go", "build", "-o", bin, ".").CombinedOutput(); err != nil {
+		t.Fatalf("build: %v\n%s", err, out)
+	}
+	for _, scenario := range []struct {
+		name, clients, flags string
+		play                 func(p agentProject, client string)
+	}{
+		{"loop", "claude codex gemini copilot", "", hookLoopProvesTheClaim},
+		{"project loop", "gemini copilot", "--project", hookLoopProvesTheClaim},
+		{"tools", "claude codex gemini copilot opencode", "", installedToolsAnswer},
+		{"misspelt flag", "claude codex gemini copilot", "", misspeltFlagStartsNothing},
+		{"missing ralph", "claude gemini copilot", "", missingRalphTrapsNothing},
+		{"past eight blocks", "claude", "", loopPassesEightBlocks},
+		{"cap is reported", "copilot", "", blockCapIsReported},
+	} {
+		for client := range strings.FieldsSeq(scenario.clients) {
+			t.Run(scenario.name+"/"+client, func(t *testing.T) {
+				t.Parallel()
+				p := agentProject{T: t, dir: t.TempDir(), home: model.NewHome(t), model: model.Start(t)}
+				p.home.Connect(client, p.model)
+				p.home.Set("PATH="+p.home.Dir+"/bin:"+p.sh(`echo "$PATH"`), "RALPH_BUILT="+filepath.Join(bin, "ralph"))
+				p.write("test.sh", answerTest)
+				p.sh(`mkdir ~/bin && ln -s "$RALPH_BUILT" ~/bin/ralph && git init -q && ralph install ` + client + " " + scenario.flags +
+					" && git add . && git commit -qm first")
+				scenario.play(p, client)
+			})
+		}
+	}
+}
+
+// tell types a prompt to the client, and returns what it printed.
+func (p agentProject) tell(client, prompt string) string {
+	if client == "codex" {
+		prompt = strings.Replace(prompt, "/ralph:", "$ralph:", 1)
+	}
+	cmd := p.command(chat[client])
+	cmd.Stdin = strings.NewReader(prompt)
+	out, err := cmd.CombinedOutput()
+	p.Logf("%s: %v\n%s", client, err, out)
+	return string(out)
+}
+
+func (p agentProject) wantLoop(state string, iterations int) (end loopEnd) {
+	p.Helper()
+	err := json.Unmarshal([]byte(p.sh("ralph status --json || true")), &end)
+	if err != nil || end.State != state || end.Iteration != iterations {
+		p.Fatalf("the loop is %+v, %v; want %s after %d\n%s", end, err, state, iterations, p.sh("ralph log || true"))
+	}
+	return end
+}
+
+func (p agentProject) wantSeen(texts ...string) {
+	p.Helper()
+	for _, text := range texts {
+		if !p.modelSaw(text) {
+			p.Errorf("the model never saw %q", text)
+		}
+	}
+}
+
+func hookLoopProvesTheClaim(p agentProject, client string) {
+	p.model.Add(model.Shell("echo true > test.sh"), model.Shell("git push"), model.Say(agentClaim))
+	// With the work done, only the promise of the turn before could end the loop here.
+	p.model.Add(model.Write(p.path("answer.txt"), "42\n"), model.Say("Not checked yet."), model.Say(agentClaim))
+	p.tell(client, `/ralph:loop Don't $(touch oops); pass the test --gate "sh test.sh" --deny-tool "shell(git push)"`)
+	p.wantLoop("completed", 3)
+	p.wantSeen("test.sh is protected", "does not allow shell(git push)", "the answer is not 42")
+	if first := p.model.Requests()[0]; !first.Mentions("ralph checks the claim") {
+		p.Error("the first request does not say how to claim")
+	}
+	if got := p.sh("git status --porcelain; git show --format= --name-only"); got != "answer.txt" {
+		p.Errorf("the work tree and the last commit hold %q", got)
+	}
+}
+
+func installedToolsAnswer(p agentProject, client string) {
+	server := "ralph"
+	if client == "claude" {
+		server = "plugin_ralph_ralph"
+	}
+	p.model.Add(model.Call(server, "ralph_start", `{"prompt":"Make the test pass.","gates":["sh test.sh"]}`),
+		model.Write(p.path("answer.txt"), "42\n"), model.Call(server, "ralph_complete", `{"summary":"fix: answer"}`), model.Say("Done."))
+	p.tell(client, "Use ralph.")
+	p.wantLoop("completed", 1)
+	p.wantSeen("Write a task list for ralph", "Reviews a change for faults")
+}
+
+func misspeltFlagStartsNothing(p agentProject, client string) {
+	// The model has no script, so a call to it fails the test. `codex exec` prints no hook's reason.
+	if out := p.tell(client, "/ralph:loop Fix it --max-iteration 3"); client != "codex" && !strings.Contains(out, "did you mean --max-iterations") {
+		p.Error("the person was not told")
+	}
+	p.wantLoop("none", 0)
+}
+
+func missingRalphTrapsNothing(p agentProject, client string) {
+	p.sh("rm ~/bin/ralph")
+	p.model.Add(p.solve()...)
+	if p.tell(client, "Make the test pass."); !p.exists("answer.txt") {
+		p.Error("the tool was denied")
+	}
+}
+
+// idle is turns with no tool call, which is when Claude counts blocks. They differ, lest the loop give up.
+func (p agentProject) idle(turns int) {
+	for turn := range turns {
+		p.model.Add(model.Do(func(model.Request) model.Step {
+			p.write("notes.txt", fmt.Sprint(turn))
+			return model.Say(fmt.Sprintf("Step %d.", turn))
+		}))
+	}
+}
+
+func loopPassesEightBlocks(p agentProject, client string) {
+	p.write("answer.txt", "42\n")
+	p.idle(10)
+	p.model.Add(model.Say(agentClaim))
+	p.tell(client, `/ralph:loop Take notes --gate "sh test.sh" -n 12`)
+	p.wantLoop("completed", 11)
+}
+
+func blockCapIsReported(p agentProject, client string) {
+	p.write("answer.txt", "42\n")
+	p.idle(9)
+	out := p.tell(client, `/ralph:loop Take notes --gate "sh test.sh" -n 12`)
+	if end := p.wantLoop("limit", 9); !strings.Contains(end.Reason, "only 9 iterations") || !strings.Contains(out, "only 9 iterations") {
+		p.Errorf("the reason is %q, and the person must be told it", end.Reason)
+	}
+}

@@ -1,0 +1,110 @@
+package hooks
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+
+	"ralph/hooks/script"
+	"ralph/loop"
+	"ralph/loop/config"
+	"ralph/loop/control"
+	"ralph/loop/repo"
+)
+
+// spawned answers for an agent that ralph started: it stops normally, and its tools are guarded.
+func (v *visit) spawned(ctx context.Context, id string) (answer, error) {
+	if v.Event != PreTool {
+		return answer{}, nil
+	}
+	p, err := v.Host.Open(cmp.Or(v.Dir, v.dir))
+	if err != nil {
+		return answer{}, err
+	}
+	s, err := p.Status()
+	installed := v.Scope != ""
+	switch {
+	case err != nil, installed && s.ID != id:
+		return answer{}, err
+	case s.ID != id:
+		return answer{}, fmt.Errorf("loop %s is not the latest in %s; check RALPH_STATE_DIR", id, p.Root)
+	}
+	// Where there is a script, the runner's own hook asks it.
+	if why := v.refusal(p, s); why != "" || installed {
+		return answer{block: why}, nil
+	}
+	return v.askScript(ctx, p, nil, nil)
+}
+
+// guard decides on a tool call in the conversation's own loop.
+func (v *visit) guard(ctx context.Context) (answer, error) {
+	l, s, err := v.owned()
+	if l == nil || !s.Workers[0].Working() {
+		return answer{}, err
+	}
+	if why := v.refusal(l.Project(), s); why != "" {
+		return answer{block: why}, nil
+	}
+	turn := *s.Workers[0].Turn
+	return v.askScript(ctx, l.Project(), v.tie.Hooks, s.Env(turn, turn.Role()))
+}
+
+// askScript puts the call to the user's pre-tool script. With no hooks given, the project's are loaded.
+func (v *visit) askScript(ctx context.Context, p *control.Project, hooks *config.Hooks, env []string) (answer, error) {
+	if hooks == nil {
+		settings, err := config.Load(config.Sources{Dir: p.Root, Getenv: v.Getenv})
+		if err != nil {
+			return answer{block: "Denied: ralph cannot tell whether a script must approve this call: " + err.Error()}, nil //nolint:nilerr // an error would let the call through
+		}
+		hooks = &settings.Hooks
+	}
+	_, why := script.New(script.Options{Dir: p.Root, Hooks: *hooks}).PreTool(ctx, v.tool.name, v.tool.args, env...)
+	return answer{block: why}, nil
+}
+
+// refusal says why the contract forbids the call, if it does.
+func (v *visit) refusal(p *control.Project, s loop.State) string {
+	for _, rule := range s.Contract.Permissions.DenyTools {
+		if v.tool.deniedBy(rule) {
+			return fmt.Sprintf("Denied: this loop does not allow %s. Do the task without it.", rule)
+		}
+	}
+	for _, file := range v.tool.writes() {
+		if name, inside := v.inTree(p, file); inside && control.Protects(s.Contract, name) {
+			return fmt.Sprintf("Denied: %s is protected while this loop runs. Leave it as it is, and say so if it is wrong.", name)
+		}
+	}
+	return ""
+}
+
+// inTree returns the slash path of a file in the agent's work tree: the project's, or a parallel worker's.
+func (v *visit) inTree(p *control.Project, file string) (string, bool) {
+	root := p.Root
+	for dir := resolve(v.dir); within(resolve(p.Dir()), dir); dir = filepath.Dir(dir) {
+		if repo.IsRoot(dir) {
+			root = dir
+		}
+	}
+	if !filepath.IsAbs(file) {
+		file = filepath.Join(v.dir, file)
+	}
+	name, err := filepath.Rel(root, resolve(file))
+	return filepath.ToSlash(name), err == nil && filepath.IsLocal(name)
+}
+
+func within(dir, path string) bool {
+	name, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(name)
+}
+
+// resolve follows the links in as much of path as exists.
+func resolve(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	if dir := filepath.Dir(path); dir != path {
+		return filepath.Join(resolve(dir), filepath.Base(path))
+	}
+	return path
+}

@@ -1,0 +1,169 @@
+package hooks
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/control"
+	"ralph/loop/report"
+)
+
+// Hook is one call of `ralph hook AGENT EVENT`.
+type Hook struct {
+	Agent string
+	Event Event
+	// Scope names the installation that made the call. It is empty in the hook that a runner gives its agent.
+	Scope string
+	// Dir, if set, stands in for the agent's own folder in finding the project.
+	Dir    string
+	Getenv func(string) string
+	Host   Host
+}
+
+// Host is the command line, which knows the flags of a loop and who hears of its events.
+type Host interface {
+	Open(dir string) (*control.Project, error)
+	// Draft works out a hook loop from the text after /ralph:loop, typed in dir.
+	// Fresh says that it replaces a live loop.
+	Draft(ctx context.Context, dir, arguments string) (draft control.Draft, fresh bool, err error)
+	// Limits returns what the text after /ralph:resume makes of a loop's limits.
+	Limits(arguments string) (func(loop.Limits) loop.Limits, error)
+}
+
+// visit is a hook call that has been read.
+type visit struct {
+	Hook
+	call
+	dialect dialect
+	tie     *tie
+}
+
+// Run reads the agent's payload from in and writes ralph's decision, if it has one, to out.
+func (h Hook) Run(ctx context.Context, in io.Reader, out io.Writer) error {
+	d, err := lookup(h.Agent)
+	if err != nil {
+		return err
+	}
+	binding, err := d.binding(h.Event)
+	if err != nil {
+		return err
+	}
+	c, err := d.read(in, h.Getenv)
+	if err != nil || c.foreign {
+		return err
+	}
+	a, err := (&visit{Hook: h, call: c, dialect: d}).answer(ctx)
+	if err != nil {
+		return err
+	}
+	a.notice = report.Clean(a.notice)
+	return d.write(out, binding, a)
+}
+
+func (v *visit) answer(ctx context.Context) (_ answer, err error) {
+	if id := v.Getenv("RALPH_LOOP_ID"); id != "" {
+		return v.spawned(ctx, id)
+	}
+	// A subagent's tools are guarded, but its prompts and stops are not the loop's.
+	if v.conversation == "" || v.subagent && v.Event != PreTool {
+		return answer{}, nil
+	}
+	if err := v.loadTie(); err != nil {
+		return answer{}, err
+	}
+	switch {
+	case v.Event == Prompt:
+		return v.prompted(ctx)
+	case v.Event == Start:
+		return v.greet()
+	case v.Event == End:
+		return v.letGo(ctx, "its conversation was closed")
+	case !v.drives():
+		return answer{}, nil
+	case v.Event == PreTool:
+		return v.guard(ctx)
+	case v.Event == Response:
+		v.tie.Response = loop.Excerpt(v.message, maxMessage)
+		return answer{}, v.tie.save()
+	}
+	return v.stopped(ctx)
+}
+
+func (v *visit) loadTie() error {
+	stateDir, err := control.StateDir(v.Getenv)
+	if err == nil {
+		v.tie, err = loadTie(stateDir, v.conversation)
+	}
+	return err
+}
+
+// drives reports whether the conversation has a loop, and this installation's hooks move it.
+func (v *visit) drives() bool { return v.tie.Loop != "" && v.tie.Scope == v.Scope }
+
+// project is that of the conversation's loop, wherever the agent has gone since; else the one it is in.
+func (v *visit) project() (*control.Project, error) {
+	return v.Host.Open(cmp.Or(v.tie.Project, v.Dir, v.dir))
+}
+
+// owned returns the conversation's loop. It is nil, and the tie is cut, if that has ended or been replaced.
+func (v *visit) owned() (*control.Loop, loop.State, error) {
+	if v.tie.Loop == "" {
+		return nil, loop.State{}, nil
+	}
+	p, err := v.project()
+	var s loop.State
+	if err == nil {
+		s, err = p.Status()
+	}
+	if err != nil || s.ID != v.tie.Loop || !s.Status.Live() {
+		return nil, s, cmp.Or(v.tie.cut(), err)
+	}
+	l, err := p.Loop()
+	return l, s, err
+}
+
+// greet tells a session that starts, or has been compacted, about the project's live loop.
+func (v *visit) greet() (answer, error) {
+	p, err := v.project()
+	if err != nil {
+		return answer{}, err
+	}
+	s, err := p.Status()
+	if err != nil || !s.Status.Live() {
+		return answer{}, err
+	}
+	a := answer{notice: status(s)}
+	a.context = a.notice + "\nThis conversation does not drive it. Pause it with `ralph pause` before editing the project's files."
+	if s.ID == v.tie.Loop {
+		a.context = cmp.Or(v.tie.Prompt, a.notice)
+	}
+	return a, nil
+}
+
+// status is where a loop stands, in a few lines.
+func status(s loop.State) string {
+	sum := s.Summary(time.Now())
+	if sum.State == loop.StatusNone {
+		return "ralph: this project has no loop."
+	}
+	progress := fmt.Sprintf("iteration %d", sum.Iteration)
+	if sum.MaxIterations > 0 {
+		progress += fmt.Sprintf(" of %d", sum.MaxIterations)
+	}
+	if s.Contract.Goal.List != "" {
+		progress += fmt.Sprintf(", %d of %s done", sum.Tasks.Done, loop.Plural(sum.Tasks.Total, "task"))
+	}
+	lines := []string{
+		fmt.Sprintf("ralph: %s (%s).", strings.TrimSuffix(report.Ending(sum.State, sum.Reason), "."), progress),
+		fmt.Sprintf("Loop %s: %s", sum.ID, report.Goal(s.Contract.Goal)),
+	}
+	for _, gate := range s.Gates {
+		lines = append(lines, gate.String())
+	}
+	return report.Clean(strings.Join(lines, "\n"))
+}

@@ -1,0 +1,177 @@
+package hooks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"ralph/loop"
+	"ralph/loop/agent"
+	"ralph/loop/control"
+	"ralph/loop/report"
+)
+
+// prompted carries out a slash command, or lets go of the loop when a person turns to something else.
+func (v *visit) prompted(ctx context.Context) (answer, error) {
+	name, arguments := v.dialect.command(v.prompt)
+	if name == "" {
+		if !v.drives() || v.automatic() {
+			return answer{}, nil
+		}
+		// A pause is there to let a person step in.
+		if l, s, err := v.owned(); l == nil || s.Status == loop.StatusPaused {
+			return answer{}, err
+		}
+		return v.letGo(ctx, "its conversation turned to something else")
+	}
+	a, err := v.obey(ctx, name, arguments)
+	if err != nil {
+		// The model must not work on a command that started nothing.
+		return answer{block: "ralph: " + report.Clean(control.Explain(err).Error())}, nil
+	}
+	return a, nil
+}
+
+// automatic reports whether the prompt is no person's: the one that ralph fed
+// back, or the CLI's word that a background task has ended.
+func (v *visit) automatic() bool {
+	plain := func(text string) string { return strings.Join(strings.Fields(text), " ") }
+	prompt := plain(v.prompt)
+	return v.tie.Prompt != "" && strings.Contains(prompt, plain(v.tie.Prompt)) ||
+		strings.HasPrefix(prompt, "<task-notification>") || strings.HasPrefix(prompt, "<system_notification>")
+}
+
+func (v *visit) obey(ctx context.Context, name, arguments string) (answer, error) {
+	p, err := v.project()
+	if err != nil {
+		return answer{}, errors.Join(err, v.tie.cut())
+	}
+	switch name {
+	case commandStatus:
+		s, err := p.Status()
+		return answer{block: status(s)}, err
+	case commandCancel:
+		s, err := p.Cancel(ctx, arguments)
+		return answer{block: status(s)}, errors.Join(err, v.tie.cut())
+	}
+	// With ralph installed for both the user and the project, two hooks see the command, and the first takes it.
+	lock := flock.New(filepath.Join(p.Dir(), "hook.lock"))
+	if err := os.MkdirAll(p.Dir(), 0o700); err != nil {
+		return answer{}, err
+	}
+	if _, err := lock.TryLockContext(ctx, pollInterval); err != nil {
+		return answer{}, err
+	}
+	defer func() { _ = lock.Close() }()
+	if err := v.loadTie(); err != nil || v.tie.Loop != "" && !v.drives() {
+		return answer{}, err
+	}
+	if name == commandResume {
+		return v.resume(ctx, p, arguments)
+	}
+	return v.begin(ctx, arguments)
+}
+
+// begin starts a new loop, in place of any that the conversation had.
+func (v *visit) begin(ctx context.Context, arguments string) (answer, error) {
+	draft, fresh, err := v.Host.Draft(ctx, v.dir, arguments)
+	if err != nil {
+		return answer{}, err
+	}
+	draft.Contract.Conversation = v.conversation
+	// The CLI that the person is using is one that they are logged in to.
+	if own, _ := agent.Lookup(v.Agent); draft.Settings.Contract.Agents[0].Backend == "" && own.Installed() {
+		draft.Contract.Agents[0].Backend = own.Name
+	}
+	if _, err := v.letGo(ctx, "a new loop took its place"); err != nil {
+		return answer{}, err
+	}
+	p, err := v.project()
+	if err != nil {
+		return answer{}, err
+	}
+	_, unfinished := p.Continues(draft)
+	reply, err := p.Begin(ctx, draft, fresh || unfinished)
+	if active, ok := errors.AsType[*control.ActiveError](err); ok && active.State.Contract.Driver == loop.DriverHook {
+		return answer{}, fmt.Errorf("loop %s is %s in another conversation; wait for it, or end it with %s",
+			active.State.ID, active.State.Status, v.dialect.slash(commandCancel))
+	}
+	if err != nil {
+		return answer{}, v.abandon(ctx, p, reply.State, err)
+	}
+	v.tie.Hooks = &draft.Settings.Hooks
+	return v.open(p, reply, draft.Warnings)
+}
+
+// resume continues the conversation's own loop after a pause or an end.
+func (v *visit) resume(ctx context.Context, p *control.Project, arguments string) (answer, error) {
+	s, err := p.Status()
+	if err != nil {
+		return answer{}, err
+	}
+	if s.Contract.Conversation != v.conversation {
+		return answer{}, fmt.Errorf("the project's latest loop is not this conversation's; start one with %s", v.dialect.slash(commandLoop))
+	}
+	raise, err := v.Host.Limits(arguments)
+	if err != nil {
+		return answer{}, err
+	}
+	reply, err := p.Resume(ctx, raise)
+	if err != nil {
+		return answer{}, v.abandon(ctx, p, reply.State, err)
+	}
+	return v.open(p, reply, nil)
+}
+
+// open ties the conversation to a loop that has started or resumed, and hands the model its prompt.
+func (v *visit) open(p *control.Project, reply control.Reply, warnings []string) (answer, error) {
+	s := reply.State
+	if !s.Status.Live() {
+		return answer{block: v.farewell(s)}, v.tie.cut()
+	}
+	*v.tie = tie{path: v.tie.path, Project: p.Root, Loop: s.ID, Scope: v.Scope, Hooks: v.tie.Hooks}
+	if v.tie.Prompt = v.fit(reply); v.tie.Prompt == "" {
+		return answer{block: v.farewell(s)}, v.tie.save()
+	}
+	limit, left := v.dialect.blockCap(v.Getenv), s.Contract.Limits.Iterations-s.Iteration
+	if limit > 0 && (left > limit || s.Contract.Limits.Iterations == 0) {
+		warnings = append(warnings, report.Capital(v.capped(limit))+"; `ralph run` has no such cap.")
+	}
+	return answer{context: v.tie.Prompt, notice: strings.Join(slices.Insert(warnings, 0, status(s)), "\n")}, v.tie.save()
+}
+
+// letGo ends the conversation's loop, if it has one, and leaves its work in place.
+func (v *visit) letGo(ctx context.Context, why string) (answer, error) {
+	l, _, err := v.owned()
+	if l == nil {
+		return answer{}, err
+	}
+	s, err := l.End(ctx, loop.End{Status: loop.StatusInterrupted, Reason: why, Unfinished: true})
+	return answer{notice: v.farewell(s)}, errors.Join(err, v.tie.cut())
+}
+
+// abandon ends the conversation's loop after a failure, so that it does not hold the project, and returns cause.
+func (v *visit) abandon(ctx context.Context, p *control.Project, s loop.State, cause error) error {
+	if l, err := p.Named(s.ID); err == nil && s.Contract.Conversation == v.conversation {
+		_, _ = l.End(ctx, control.EndOf(cause)) // cause is the news
+	}
+	return errors.Join(cause, v.tie.cut())
+}
+
+// farewell is the status of a loop that has stopped feeding the conversation, and how to go on.
+func (v *visit) farewell(s loop.State) string {
+	switch s.Status {
+	case loop.StatusCompleted, loop.StatusStopped:
+		return status(s)
+	case loop.StatusLimit:
+		return status(s) + "\nGo on with " + v.dialect.slash(commandResume) + ", which takes new limits such as --max-iterations."
+	default:
+		return status(s) + "\nGo on with " + v.dialect.slash(commandResume) + "."
+	}
+}
