@@ -29,6 +29,13 @@ func AddLimitFlags(flags *pflag.FlagSet) {
 	addFlags(flags, func(r row) bool { return r.section() == "limits" || r.key == keyNetworkRetry || r.key == keyNetworkMax })
 }
 
+// AddDoctorFlags registers only the flags that change what a loop needs of the machine, and --config.
+func AddDoctorFlags(flags *pflag.FlagSet) {
+	addFlags(flags, func(r row) bool {
+		return slices.Contains([]Key{KeyBackend, KeyCommand, KeyAllowAll, KeySandbox, keyNetworkCheck, keyInhibitSleep}, r.key)
+	})
+}
+
 // AddConfigFlag registers only --config.
 func AddConfigFlag(flags *pflag.FlagSet) {
 	flags.Var(&flagValue{placeholder: "FILE"}, configFlag, "read this file in place of the project's configuration")

@@ -41,6 +41,7 @@ const (
 	keyMaxTurns     Key = "agent.maxTurns"
 	keyAgentName    Key = "agent.name"
 	keyArgs         Key = "agent.args"
+	keyNetworkCheck Key = "network.check"
 	keyNetworkRetry Key = "network.retry"
 	keyNetworkMax   Key = "network.max"
 	keyNoGate       Key = "loop.noGate"
@@ -152,7 +153,7 @@ func limitRows(l *loop.Limits) []row {
 func (d *draft) loopRows() []row {
 	c := &d.Contract
 	return []row{
-		{"network.check", "no-network-check", one(&d.NetworkCheck, boolean), "probe the model service to end an outage's wait early"},
+		{keyNetworkCheck, "no-network-check", one(&d.NetworkCheck, boolean), "probe the model service to end an outage's wait early"},
 
 		{KeyGates, "gate", list(&c.Gates, gate), "commands that must exit 0 (default: detected from the project)"},
 		{KeyTest, "", one(&d.test.Command, command), "one more gate, run last"},

@@ -1,0 +1,242 @@
+package setup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"ralph/cmd/ralph/internal/setup/install"
+	"ralph/loop"
+	"ralph/loop/awake"
+	"ralph/loop/config"
+	"ralph/loop/gate"
+	"ralph/loop/proc"
+	"ralph/loop/repo"
+	"ralph/loop/tail"
+	"ralph/loop/tasks"
+)
+
+// Check is one finding. Every failure and warning has a fix.
+type Check struct {
+	Name   string `json:"name"`
+	Status Status `json:"status"`
+	Detail string `json:"detail"`
+	Fix    string `json:"fix,omitempty"`
+}
+
+// Status is how a check went.
+type Status string
+
+// The statuses. Only a failure keeps a loop, as it is configured, from running.
+const (
+	OK      Status = "ok"
+	Info    Status = "info"
+	Warning Status = "warning"
+	Failure Status = "failure"
+)
+
+// DoctorOptions say what to examine.
+type DoctorOptions struct {
+	// Root is the project's, and StateDir ralph's.
+	Root, StateDir string
+	Flags          *pflag.FlagSet
+	Getenv         func(string) string
+	// Engine describes the container engine, or says why there is none.
+	Engine func(context.Context, func(string) string) (string, error)
+}
+
+// patience bounds the whole examination.
+const patience = 30 * time.Second
+
+type doctor struct {
+	DoctorOptions
+	settings config.Settings
+}
+
+// Doctor runs every check at once. It calls no model and runs nothing of the project's.
+func Doctor(ctx context.Context, options DoctorOptions) []Check {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	d := &doctor{DoctorOptions: options}
+	configuration := d.load()
+	exams := []func(context.Context) []Check{d.git, d.stateFolder, d.agents, d.gates, d.taskList, d.clients, d.engine, d.sleep}
+	found := make([][]Check, len(exams))
+	var running sync.WaitGroup
+	for i, exam := range exams {
+		running.Go(func() { found[i] = exam(ctx) })
+	}
+	running.Wait()
+	return append([]Check{configuration}, slices.Concat(found...)...)
+}
+
+// finding makes a check of an error. ralph's errors end in "; " and their fix; for any other, there is fix.
+func finding(name string, status Status, err error, fix string) Check {
+	text := err.Error()
+	if i := strings.LastIndex(text, "; "); i >= 0 {
+		text, fix = text[:i], text[i+2:]
+	}
+	return Check{name, status, text, fix}
+}
+
+// load reads the settings. If they are wrong, the other checks go by the defaults and contact nothing.
+func (d *doctor) load() Check {
+	const name = "configuration"
+	var err error
+	if d.settings, err = config.Load(config.Sources{Dir: d.Root, Flags: d.Flags, Getenv: d.Getenv}); err != nil {
+		d.settings.Contract = loop.Contract{Agents: make([]loop.Agent, 1), Permissions: loop.Permissions{Access: loop.AccessWorkspace}}
+		return finding(name, Failure, err, "correct that setting")
+	}
+	return Check{name, OK, cmp.Or(strings.Join(d.settings.Read, ", "), "the defaults; `ralph init` writes a ralph.toml"), ""}
+}
+
+// ask runs a program and returns the first line that it prints, or an error with its last.
+func ask(ctx context.Context, dir string, argv ...string) (string, error) {
+	var stdout, stderr tail.Buffer
+	exit, err := proc.Run(ctx, proc.Command{Argv: argv, Dir: dir, Stdout: &stdout, Stderr: &stderr, Grace: time.Second})
+	switch line := strings.Join(argv, " "); {
+	case err != nil:
+		return "", err
+	case exit.Stopped:
+		return "", fmt.Errorf("`%s` did not answer within %s", line, loop.Duration(patience))
+	case exit.Code != 0:
+		return "", fmt.Errorf("`%s` failed: %s", line, cmp.Or(loop.Headline(stderr.String()), fmt.Sprint("exit code ", exit.Code)))
+	}
+	return loop.Headline(stdout.String()), nil
+}
+
+func (d *doctor) git(ctx context.Context) []Check {
+	const name, oldestMinor = "git", 31
+	version, err := ask(ctx, d.Root, "git", "version")
+	var major, minor int
+	if _, _ = fmt.Sscanf(version, "git version %d.%d", &major, &minor); major < 2 || major == 2 && minor < oldestMinor {
+		return []Check{{name, Failure, cmp.Or(err, errors.New(version+" is too old")).Error(), fmt.Sprintf("install git 2.%d or later", oldestMinor)}}
+	}
+	version = strings.TrimPrefix(version, "git version ")
+	if !repo.IsRoot(d.Root) {
+		return []Check{{name, Warning, version + "; this is no repository, so a loop makes no commits", "run `git init`"}}
+	}
+	if _, err := ask(ctx, d.Root, "git", "rev-parse", "--git-dir"); err != nil {
+		return []Check{{name, Failure, err.Error(), "run `git status` here and follow its advice"}}
+	}
+	if _, err := ask(ctx, d.Root, "git", "var", "GIT_COMMITTER_IDENT"); err != nil {
+		return []Check{{name, Warning, version + "; git does not know who you are, so commits are made as ralph",
+			"set user.name and user.email with `git config --global`"}}
+	}
+	return []Check{{name, OK, version, ""}}
+}
+
+func (d *doctor) stateFolder(context.Context) []Check {
+	const name = "state folder"
+	// A loop creates the folder, so what counts is the nearest one that exists.
+	dir := d.StateDir
+	probe, err := os.MkdirTemp(dir, ".doctor")
+	for errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir) {
+		dir = filepath.Dir(dir)
+		probe, err = os.MkdirTemp(dir, ".doctor")
+	}
+	if err == nil {
+		err = os.Remove(probe)
+	}
+	if err != nil {
+		return []Check{{name, Failure, fmt.Sprintf("%s cannot be written: %v", d.StateDir, cmp.Or(errors.Unwrap(err), err)), "mend its permissions, or set RALPH_STATE_DIR"}}
+	}
+	return []Check{{name, OK, d.StateDir, ""}}
+}
+
+func (d *doctor) gates(context.Context) []Check {
+	const name = "gates"
+	gates, origin := d.settings.Contract.Gates, d.settings.Origin(config.KeyGates)
+	if len(gates) == 0 && !d.settings.NoGate {
+		gates, origin = gate.Detect(os.DirFS(filepath.Join(d.Root, d.settings.Contract.Goal.Dir))), "detected"
+	}
+	if len(gates) == 0 {
+		return []Check{{name, Warning, "none, so only a critic can check a claim", "add a [[gate]] to ralph.toml, or pass --gate"}}
+	}
+	var commands []string
+	for _, g := range gates {
+		commands = append(commands, "`"+loop.Headline(g.Command)+"`")
+	}
+	return []Check{{name, OK, fmt.Sprintf("%s (%s)", strings.Join(commands, ", "), origin), ""}}
+}
+
+func (d *doctor) taskList(context.Context) []Check {
+	const name = "task list"
+	root, err := os.OpenRoot(d.Root)
+	if err != nil {
+		return []Check{finding(name, Failure, err, "mend the project folder's permissions")}
+	}
+	defer root.Close()
+	path := d.settings.PRD.Path
+	if path == "" {
+		var found bool
+		if path, found = tasks.Default(root.FS()); !found {
+			return []Check{{name, Info, "none; give `ralph run` a prompt, or let `ralph plan` write one", ""}}
+		}
+	}
+	list, err := tasks.Open(root.FS(), path, "")
+	switch {
+	case errors.Is(err, tasks.ErrEmpty) && d.settings.PRD.Path == "":
+		return []Check{{name, Info, path + " has no tasks yet", ""}}
+	case err != nil:
+		return []Check{finding(name, Failure, err, "correct "+path+", or name another list in prd.path")}
+	}
+	counts := loop.Count(list.Tasks)
+	return []Check{{name, OK, fmt.Sprintf("%s: %s, %d open", path, loop.Plural(counts.Total, "task"), counts.Open), ""}}
+}
+
+// clients checks the hooks and servers that `ralph install` has put into other programs.
+func (d *doctor) clients(context.Context) []Check {
+	const name = "hooks"
+	installations, err := install.Installed(d.StateDir, d.Root)
+	switch {
+	case err != nil:
+		return []Check{finding(name, Warning, err, "run `ralph install` again")}
+	case len(installations) == 0:
+		return []Check{{name, Info, "none installed; `ralph install` connects ralph to an agent or an editor", ""}}
+	}
+	var checks []Check
+	for _, i := range installations {
+		check := Check{i.Client + " " + name, OK, "run " + i.Binary, ""}
+		if i.Problem != "" {
+			check.Status, check.Detail, check.Fix = Failure, i.Problem, i.Fix
+		}
+		checks = append(checks, check)
+	}
+	return checks
+}
+
+func (d *doctor) engine(ctx context.Context) []Check {
+	const name = "sandbox"
+	engine, err := d.Engine(ctx, d.Getenv)
+	if err == nil {
+		return []Check{{name, OK, engine, ""}}
+	}
+	check := finding(name, Failure, err, "start Docker, or set DOCKER_HOST")
+	if !d.settings.Sandbox.Enabled {
+		check.Status, check.Detail = Warning, check.Detail+" (only the sandbox needs it)"
+	}
+	return []Check{check}
+}
+
+func (d *doctor) sleep(context.Context) []Check {
+	const name = "sleep"
+	if !d.settings.InhibitSleep {
+		return []Check{{name, Info, "the inhibitor was not checked", ""}}
+	}
+	release, err := awake.Inhibit("ralph doctor is trying its lock")
+	release()
+	if err != nil {
+		return []Check{finding(name, Warning, err, "")}
+	}
+	return []Check{{name, OK, "a loop can keep this machine awake", ""}}
+}

@@ -1,0 +1,248 @@
+// Package setup readies a project for loops (`ralph init` and its wizard), and
+// finds out what would keep one from running (`ralph doctor`).
+package setup
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2/maybe"
+
+	"ralph/devcontainer"
+	"ralph/loop/agent"
+	"ralph/loop/config"
+	"ralph/loop/gate"
+	"ralph/loop/plan"
+	"ralph/loop/prompt"
+)
+
+// InitOptions say what to set up.
+type InitOptions struct {
+	// Root is the project's.
+	Root   string
+	Getenv func(string) string
+	// Prompts copies the presets' prompts, and Devcontainer the default container, for editing.
+	Prompts, Devcontainer bool
+	// Ask lets a person change the settings, which are the project's own if
+	// existing is set and otherwise those that were detected. It may be nil.
+	Ask func(settings config.Document, existing bool) (config.Document, error)
+}
+
+// Result lists, as slash paths, what Init did. A folder's ends in a slash.
+type Result struct {
+	Created []string `json:"created"`
+	Updated []string `json:"updated"`
+	Kept    []string `json:"kept"`
+	// Notes are for the user to read.
+	Notes []string `json:"notes"`
+}
+
+const specsDir = "specs"
+
+const newSettings = `# ralph's settings for this project. ralph.local.toml, which git ignores, overrides them.
+
+# backend, model, fallback; or, for any other agent, command.
+[agent]
+
+# iterations, time, costUsd, tokens: a loop ends at the first that runs out.
+[limits]
+
+# commit, push, branch, pullRequest.
+[scm]
+
+# A claim counts only if every [[gate]] exits 0: command, hint, failAction, timeout.
+`
+
+// Init creates what the project lacks. Of the files that exist it changes two:
+// .gitignore gains rules, and ralph.toml what a person answered.
+func Init(options InitOptions) (Result, error) {
+	root, err := os.OpenRoot(options.Root)
+	if err != nil {
+		return Result{}, err
+	}
+	defer root.Close()
+	s := &scaffold{InitOptions: options, root: root, Result: Result{[]string{}, []string{}, []string{}, []string{}}}
+	// The settings come first, so that leaving the wizard leaves no trace.
+	if err := s.settings(); err != nil {
+		return s.Result, err
+	}
+	s.create(specsDir+"/", "")
+	s.create(plan.Dir+"/", "")
+	s.create(plan.Index, "# Implementation plan\n")
+	s.create(plan.Progress, "# Progress\n")
+	s.ignore("/"+config.LocalFile, "/.ralph/runs/", "/.ralph-pause", "/.ralph-done")
+	if options.Prompts {
+		for _, preset := range prompt.Presets() {
+			s.create(prompt.FileName(preset), prompt.Embedded(preset))
+		}
+	}
+	if options.Devcontainer {
+		s.devcontainer()
+	}
+	return s.Result, s.err
+}
+
+// scaffold is one run of Init. err is its first failure to write.
+type scaffold struct {
+	InitOptions
+	Result
+	root *os.Root
+	err  error
+}
+
+func (s *scaffold) record(list *[]string, name string, err error) {
+	if err == nil {
+		*list = append(*list, name)
+		return
+	}
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failed.Err
+	}
+	s.err = cmp.Or(s.err, fmt.Errorf("write %s: %w; mend that and run `ralph init` again", name, err))
+}
+
+// create makes a file or a folder, unless anything has its name.
+func (s *scaffold) create(name, text string) {
+	var err error
+	if dir, ok := strings.CutSuffix(name, "/"); ok {
+		err = s.root.Mkdir(dir, 0o755)
+	} else if err = s.write(name, os.O_EXCL, text); err != nil && !errors.Is(err, fs.ErrExist) {
+		_ = s.root.Remove(name) // The next run would take a part of the file for the user's.
+	}
+	if errors.Is(err, fs.ErrExist) {
+		s.record(&s.Kept, name, nil)
+	} else {
+		s.record(&s.Created, name, err)
+	}
+}
+
+func (s *scaffold) write(name string, mode int, text string) error {
+	file, err := s.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|mode, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	return cmp.Or(err, file.Close())
+}
+
+// ignore appends to .gitignore the rules that it lacks.
+func (s *scaffold) ignore(rules ...string) {
+	const name = ".gitignore"
+	data, err := s.root.ReadFile(name)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		s.record(nil, name, err)
+		return
+	}
+	text := strings.TrimPrefix(string(data), "\ufeff")
+	for line := range strings.Lines(text) {
+		// A rule that the user has negated is one that they have decided on.
+		rules = slices.DeleteFunc(rules, func(rule string) bool { return strings.Trim(rule, "/") == strings.Trim(line, "!/ \t\r\n") })
+	}
+	block := "# ralph\n" + strings.Join(rules, "\n") + "\n"
+	switch {
+	case err != nil:
+		s.create(name, block)
+		return
+	case len(rules) == 0:
+		s.record(&s.Kept, name, nil)
+		return
+	case strings.HasSuffix(text, "\n"):
+		block = "\n" + block
+	case text != "":
+		block = "\n\n" + block
+	}
+	if strings.Contains(text, "\r\n") {
+		block = strings.ReplaceAll(block, "\n", "\r\n")
+	}
+	s.record(&s.Updated, name, s.write(name, os.O_APPEND, block))
+}
+
+func (s *scaffold) devcontainer() {
+	written, err := devcontainer.WriteDefault(devcontainer.Options{Project: s.Root})
+	s.Created = append(s.Created, written...)
+	if errors.Is(err, fs.ErrExist) {
+		s.Notes = append(s.Notes, err.Error())
+	} else if err != nil {
+		s.record(nil, ".devcontainer/", err)
+	}
+}
+
+func (s *scaffold) exists(name string) bool {
+	_, err := s.root.Lstat(name)
+	return err == nil
+}
+
+func (s *scaffold) settings() error {
+	current, err := config.Load(config.Sources{Dir: s.Root, Getenv: s.Getenv})
+	if err != nil {
+		s.Notes = append(s.Notes, "the settings were left as they are: "+err.Error())
+		return nil
+	}
+	if s.exists(config.ProjectFile) {
+		return s.editSettings()
+	}
+	if i := slices.IndexFunc(current.Files, func(name string) bool { return filepath.Ext(name) == ".json" && s.exists(name) }); i >= 0 {
+		s.Notes = append(s.Notes, fmt.Sprintf("no %s was written, since it would hide the settings in %s", config.ProjectFile, current.Files[i]))
+		return nil
+	}
+	doc, err := s.detect(current)
+	if err == nil && s.Ask != nil {
+		doc, err = s.Ask(doc, false)
+	}
+	if err != nil {
+		return err
+	}
+	if len(doc.Gates()) == 0 && len(current.Contract.Gates) == 0 {
+		s.Notes = append(s.Notes, "there is no gate, so only a critic can check a claim; add a [[gate]] to "+config.ProjectFile)
+	}
+	s.create(config.ProjectFile, string(doc.Bytes()))
+	return nil
+}
+
+// detect returns new settings with the project's gates, and an agent unless the user has chosen one.
+func (s *scaffold) detect(current config.Settings) (config.Document, error) {
+	doc, err := config.ParseDocument(s.Root, []byte(newSettings))
+	if first, ok := agent.FirstInstalled(); ok && err == nil && current.IsDefault(config.KeyBackend) {
+		doc, err = doc.With(config.KeyBackend, first.Name)
+	}
+	if err != nil {
+		return doc, err
+	}
+	return doc.WithGates(gate.Detect(s.root.FS()))
+}
+
+func (s *scaffold) editSettings() error {
+	const name = config.ProjectFile
+	path, err := filepath.EvalSymlinks(filepath.Join(s.Root, name))
+	if s.Ask == nil || err != nil {
+		s.record(&s.Kept, name, nil)
+		return nil //nolint:nilerr // A link that leads nowhere is still the user's.
+	}
+	before, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	doc, err := config.ParseDocument(s.Root, before)
+	if err != nil {
+		return err
+	}
+	edited, err := s.Ask(doc, true)
+	switch now, _ := os.ReadFile(path); {
+	case err != nil:
+		return err
+	case edited == doc:
+		s.record(&s.Kept, name, nil)
+	case !bytes.Equal(now, before):
+		return fmt.Errorf("%s was changed meanwhile, so your answers were not saved; run `ralph init` again", name)
+	default:
+		s.record(&s.Updated, name, maybe.WriteFile(path, edited.Bytes(), 0o644))
+	}
+	return nil
+}
