@@ -10,6 +10,8 @@ import (
 	"github.com/docker/docker/api/types/build"
 	"github.com/docker/docker/api/types/image"
 	"github.com/docker/docker/api/types/registry"
+
+	"ralph/devcontainer"
 )
 
 // Image is what an image says about itself.
@@ -61,12 +63,12 @@ func (e *Engine) RemoveImage(ctx context.Context, tag string) error {
 }
 
 // Pull fetches an image with the user's `docker login`, and reports each line of progress.
-func (e *Engine) Pull(ctx context.Context, name string, progress func(string)) error {
+func (e *Engine) Pull(ctx context.Context, name, platform string, progress func(string)) error {
 	auth, err := e.login(name)
 	if err != nil {
 		return fmt.Errorf("pull %s: %w", name, err)
 	}
-	body, err := e.api.ImagePull(ctx, name, image.PullOptions{RegistryAuth: auth})
+	body, err := e.api.ImagePull(ctx, name, image.PullOptions{RegistryAuth: auth, Platform: platform})
 	if err == nil {
 		defer func() { _ = body.Close() }()
 		err = follow(body, progress)
@@ -97,31 +99,17 @@ func (e *Engine) login(name string) (string, error) {
 	})
 }
 
-// Build is one image build. The images that its Dockerfile names must be local.
-type Build struct {
-	// Context is a tar, in which Dockerfile is a path.
-	Context    io.Reader
-	Dockerfile string
-	Tag        string
-	Target     string
-	Network    string
-	Args       map[string]string
-	CacheFrom  []string
-	ExtraHosts []string
-	NoCache    bool
-}
-
-// Build builds an image, and reports each step and each line of output. It
-// asks for BuildKit, because the classic builder skips a heredoc in silence.
-func (e *Engine) Build(ctx context.Context, b Build, progress func(string)) error {
+// Build builds an image from tar and local images, and reports each step and each
+// line of output. It asks for BuildKit, because the classic builder skips a heredoc in silence.
+func (e *Engine) Build(ctx context.Context, b *devcontainer.Build, tar io.Reader, tag string, progress func(string)) error {
 	args := make(map[string]*string, len(b.Args))
 	for name, value := range b.Args {
 		args[name] = &value
 	}
-	answer, err := e.api.ImageBuild(ctx, b.Context, build.ImageBuildOptions{
-		Version: build.BuilderBuildKit, Dockerfile: b.Dockerfile, Tags: []string{b.Tag}, Target: b.Target,
+	answer, err := e.api.ImageBuild(ctx, tar, build.ImageBuildOptions{
+		Version: build.BuilderBuildKit, Dockerfile: b.Dockerfile, Tags: []string{tag}, Target: b.Target,
 		NetworkMode: b.Network, BuildArgs: args, CacheFrom: b.CacheFrom, ExtraHosts: b.ExtraHosts,
-		NoCache: b.NoCache, Remove: true, ForceRemove: true,
+		Labels: b.Labels, Platform: b.Platform, NoCache: b.NoCache, Remove: true, ForceRemove: true,
 	})
 	if err != nil {
 		return err

@@ -43,6 +43,9 @@ func harmlessEdit(ctx context.Context, before, after []byte) bool {
 // HooksPath returns the folder in project that its git config takes hooks from, if there is one.
 func HooksPath(ctx context.Context, project string) []string {
 	content, _ := os.ReadFile(filepath.Join(project, ".git", "config"))
+	if !bytes.Contains(bytes.ToLower(content), []byte("hookspath")) {
+		return nil // most projects are spared a run of git
+	}
 	all, _ := settings(ctx, content)
 	for _, setting := range slices.Backward(all) {
 		if dir, ok := strings.CutPrefix(setting, "core.hookspath\n"); ok {
@@ -84,5 +87,5 @@ func (g Guard) indexStamp() string {
 	if err != nil {
 		return ""
 	}
-	return fmt.Sprint(inode(info), changed(info), info.Size())
+	return fmt.Sprint(changed(info), info.Size())
 }

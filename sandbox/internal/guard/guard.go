@@ -35,8 +35,8 @@ type Guard struct {
 	Extra []string
 }
 
-// Mounts maps each path that is mounted read-only to its inode at that moment.
-type Mounts map[string]uint64
+// Mounts maps each path that is mounted read-only to its identity at that moment.
+type Mounts map[string]string
 
 // ReadOnly returns the paths to mount read-only. None has a symlink in it, which the engine would follow.
 func (g Guard) ReadOnly() []string {
@@ -56,12 +56,13 @@ func Identify(paths []string) (Mounts, bool) {
 	for _, path := range paths {
 		if resolved, err := filepath.EvalSymlinks(path); err != nil || resolved != path {
 			return nil, false
-		} else if info, err := os.Lstat(path); err == nil {
-			mounts[path] = inode(info)
 		}
+		mounts[path] = identity(path)
 	}
 	return mounts, true
 }
+
+func (m Mounts) intact(path string) bool { return m[path] != "" && m[path] == identity(path) }
 
 // file is a file, folder or symlink as it was.
 type file struct {
@@ -159,7 +160,7 @@ func (g Guard) Disarm(ctx context.Context, s Snapshot, mounts Mounts) ([]Disarme
 	var errs []error
 	check := func(nested []string) {
 		for _, p := range g.places(nested) {
-			if at, info := p.real(); at != p || info == nil || inode(info) != 0 && inode(info) == mounts[p.String()] {
+			if at, info := p.real(); at != p || info == nil || mounts.intact(p.String()) {
 				continue
 			}
 			if now := read(p); !maps.EqualFunc(before[p], now, file.equal) && !harmlessAt(ctx, p, before[p], now) {
@@ -203,6 +204,9 @@ func putBack(p place, files map[string]file) (string, error) {
 		return "", fmt.Errorf("%s was changed from the sandbox and cannot be moved aside: %w; look at it before you run anything here", p, err)
 	}
 	var errs []error
+	if target, err := root.Readlink(saved.Path); err == nil { // keep a symlink as text, which nothing follows
+		errs = append(errs, root.Remove(saved.Path), root.WriteFile(saved.Path, []byte(target+"\n"), 0o644))
+	}
 	for name, f := range files {
 		name = path.Join(p.Path, name)
 		errs = append(errs, root.MkdirAll(path.Dir(name), 0o755))

@@ -1,11 +1,19 @@
 package guard
 
 import (
+	"fmt"
 	"io/fs"
 	"syscall"
 )
 
-func inode(info fs.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino }
+// identity tells a file from any that replaces it. It is empty if that cannot be told.
+func identity(path string) string {
+	var s syscall.Stat_t
+	if syscall.Lstat(path, &s) != nil {
+		return ""
+	}
+	return fmt.Sprint(s.Ino, s.Birthtimespec.Nano())
+}
 
 // changed is the time of a file's last change, which no program can set.
 func changed(info fs.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Ctimespec.Nano() }

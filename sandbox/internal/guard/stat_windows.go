@@ -2,6 +2,6 @@ package guard
 
 import "io/fs"
 
-func inode(fs.FileInfo) uint64 { return 0 }
+func identity(string) string { return "" }
 
 func changed(info fs.FileInfo) int64 { return info.ModTime().UnixNano() }

@@ -59,9 +59,14 @@ func (r Rule) matches(host string, port uint16) bool {
 	return (r.Port == 0 || r.Port == port) && (r.Host == host || wild && strings.HasSuffix(host, below))
 }
 
-// HostAlias is the name by which a container reaches the host's loopback
-// interface, since "localhost" is its own. It needs a rule like any private address.
-const HostAlias = "host.docker.internal"
+// Loopback reports whether the rule names the host's own loopback interface.
+func (r Rule) Loopback() bool {
+	addr, _ := netip.ParseAddr(r.Host)
+	return r.Host == "localhost" || addr.IsLoopback()
+}
+
+// String gives HOST:PORT.
+func (r Rule) String() string { return net.JoinHostPort(r.Host, strconv.Itoa(int(r.Port))) }
 
 // Policy says where a container may connect. Its zero value allows nothing.
 type Policy struct {
@@ -98,7 +103,7 @@ func (p Policy) Dial(ctx context.Context, target string) (net.Conn, error) {
 	if err != nil || to.Port == 0 || !validHost(to.Host) {
 		return nil, errors.New("the target is not HOST:PORT")
 	}
-	target = net.JoinHostPort(to.Host, strconv.Itoa(int(to.Port)))
+	target = to.String()
 	matches := func(r Rule) bool { return r.matches(to.Host, to.Port) }
 	if !p.Public && !slices.ContainsFunc(p.Services, matches) && !slices.ContainsFunc(p.Allowed, matches) {
 		return nil, &Denial{target, "not on the allowlist"}
@@ -123,9 +128,6 @@ func (p Policy) Dial(ctx context.Context, target string) (net.Conn, error) {
 func (p Policy) resolve(ctx context.Context, host string) ([]netip.Addr, error) {
 	if addr, err := netip.ParseAddr(host); err == nil {
 		return []netip.Addr{addr}, nil
-	}
-	if host == HostAlias {
-		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}, nil
 	}
 	return p.Net.Lookup(ctx, host)
 }

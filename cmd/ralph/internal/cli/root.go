@@ -40,11 +40,13 @@ func (a *app) groups() []group {
 			a.startCommand(), a.promptCommand(), a.iterateCommand(), a.completeCommand(),
 		}},
 		{"Look after the project", []*cobra.Command{
+			a.initCommand(), a.doctorCommand(),
 			a.reportCommand(), a.metricsCommand(), a.archiveCommand(), a.cleanCommand(),
 		}},
 		{"Isolate and connect", []*cobra.Command{
-			// sandbox, mcp
-			a.installCommand(), a.uninstallCommand(), a.hookCommand(),
+			a.sandboxCommand(),
+			// mcp
+			a.mcpCommand(), a.installCommand(), a.uninstallCommand(), a.hookCommand(),
 		}},
 	}
 }

@@ -1,0 +1,6 @@
+package cli
+
+import "os"
+
+// Windows has no signal for it.
+func notifyResize(chan<- os.Signal) {}

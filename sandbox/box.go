@@ -1,0 +1,188 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"ralph/devcontainer"
+	"ralph/sandbox/internal/engine"
+	"ralph/sandbox/internal/guard"
+)
+
+// Roles of containers.
+const (
+	roleShell = "shell"
+	roleLoop  = "loop"
+)
+
+// box is one container of a project, whether or not it exists yet.
+type box struct {
+	*Sandbox
+	role, container string
+	// bind shares the real work tree. Without it, the workspace is a volume.
+	bind bool
+	// fill puts a loop's files in place, before any lifecycle command runs.
+	fill func(context.Context, *session) error
+
+	record record
+}
+
+// record is what the host remembers of a box, so that a warm start is one exec.
+type record struct {
+	Image image
+	// ID and StartedAt say which container, and which start of it, the rest is true of.
+	ID, StartedAt string
+	ReadOnly      guard.Mounts
+	Probed        map[string]string
+	// Created and Started say that all the lifecycle commands of that moment succeeded.
+	Created, Started bool
+}
+
+func (b *box) remember() error { return b.save(b.role+".json", b.record) }
+
+// lock keeps other ralph processes from changing the project's containers.
+func (s *Sandbox) lock(ctx context.Context) (*flock.Flock, error) {
+	lock := flock.New(s.statePath("lock"))
+	if ok, err := lock.TryLock(); ok || err != nil {
+		return lock, err
+	}
+	slow := time.AfterFunc(time.Second, func() { s.progress("Waiting for another ralph that is starting this project's sandbox") })
+	defer slow.Stop()
+	_, err := lock.TryLockContext(ctx, 10*time.Millisecond)
+	return lock, err
+}
+
+func (s *Sandbox) presenceIn(role string) presence {
+	return presence{flock.New(s.statePath(role + ".use"))}
+}
+
+// enter makes and starts whatever is missing, and opens a session. If it fails
+// before a new container is complete, it removes the container.
+func (b *box) enter(ctx context.Context) (_ *session, err error) {
+	if b.bind && b.engine.Remote() {
+		return nil, fmt.Errorf("the engine at %s cannot mount this machine's files: use a local engine, or `ralph run --sandbox` without --bind", b.engine.Host)
+	}
+	lock, err := b.lock(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = lock.Unlock() }()
+	s := &session{box: b}
+	s.alive, s.end = context.WithCancel(context.WithoutCancel(ctx))
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, s.leave())
+			if b.record.ID != "" && !b.record.Created {
+				_ = b.engine.Remove(context.WithoutCancel(ctx), b.record.ID)
+			}
+		}
+	}()
+	present := b.presenceIn(b.role)
+	alone := present.alone()
+	s.atEnd(present.Unlock)
+	if err := errors.Join(present.RLock(), b.load(b.role+".json", &b.record)); err != nil {
+		return nil, err
+	}
+	if b.bind {
+		if err := s.watchWorkTree(ctx); err != nil {
+			return nil, err
+		}
+	}
+	container, err := b.up(ctx, alone)
+	if err != nil {
+		return nil, err
+	}
+	if b.role == roleLoop {
+		// An engine that has died has stopped it too.
+		s.atEnd(func() error { _ = b.engine.Stop(context.WithoutCancel(ctx), container.ID); return nil })
+	}
+	if err := s.open(ctx, container); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// up returns the box's container, running and as configured.
+func (b *box) up(ctx context.Context, alone bool) (engine.Container, error) {
+	definition, err := b.define(true)
+	if err != nil {
+		return engine.Container{}, err
+	}
+	imageKey, err := b.imageKey(definition)
+	if err != nil {
+		return engine.Container{}, err
+	}
+	found, err := b.engine.Container(ctx, b.container)
+	if err != nil {
+		return found, err
+	}
+	if found.ID != "" && found.Labels[labelOwner] != b.name {
+		return found, fmt.Errorf("a container that is not ralph's has the name %s: rename or remove it", b.container)
+	}
+	key := b.key(imageKey)
+	current := found.ID != "" && found.ID == b.record.ID && b.record.Created && found.Labels[labelKey] == key && !b.options.Rebuild
+	mounts, mountable := guard.Identify(slices.Collect(maps.Keys(b.record.ReadOnly)))
+	// A restart mounts again the read-only files that the host has replaced.
+	// It also ends whatever a loop's last run left.
+	restart := alone && (b.role == roleLoop || mountable && !maps.Equal(mounts, b.record.ReadOnly))
+	switch {
+	case current && found.Running && !restart:
+		return found, nil
+	case found.Running && !alone:
+		return found, errors.New("the sandbox must be made anew, since its settings differ or --rebuild asks, but another ralph is using it: close that first")
+	}
+	if err := b.approve(definition.Requests); err != nil {
+		return found, err
+	}
+	if err := b.initialize(ctx, definition.Initialize); err != nil {
+		return found, err
+	}
+	if current && mountable {
+		b.record.ReadOnly, err = mounts, b.engine.Stop(ctx, found.ID)
+	} else {
+		err = b.create(ctx, definition, imageKey, found.ID)
+	}
+	if err != nil {
+		return found, err
+	}
+	if err := b.engine.Start(ctx, b.record.ID); err != nil {
+		return found, fmt.Errorf("%w; check the mounts and runArgs, then try `ralph sandbox --rebuild`", err)
+	}
+	return b.engine.Container(ctx, b.record.ID)
+}
+
+// create makes a new container. The old one, if any, goes only once the image is built.
+func (b *box) create(ctx context.Context, definition *devcontainer.Definition, imageKey, old string) error {
+	img := b.record.Image
+	built, err := b.engine.Image(ctx, b.tag(imageKey))
+	if err == nil && (built.ID == "" || img.Key != imageKey || b.options.Rebuild) {
+		img, err = b.makeImage(ctx, definition, imageKey)
+	}
+	if err == nil && old != "" {
+		b.progress("Replacing the container")
+		err = b.engine.Remove(ctx, old)
+	}
+	if err != nil {
+		return err
+	}
+	if earlier := b.record.Image.Key; earlier != "" && earlier != imageKey {
+		_ = b.engine.RemoveImage(ctx, b.tag(earlier)) // fails if another container uses it
+	}
+	b.record = record{Image: img}
+	spec, err := b.spec(ctx)
+	if err != nil {
+		return err
+	}
+	// An interrupted call could make a container whose id nobody learns.
+	b.record.ID, err = b.engine.Create(context.WithoutCancel(ctx), spec)
+	if err != nil {
+		err = fmt.Errorf("%w; check the mounts and runArgs, and that the engine can see the project's folder", err)
+	}
+	return errors.Join(err, b.remember())
+}

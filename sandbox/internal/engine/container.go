@@ -1,0 +1,193 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/docker/docker/api/types"
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/mount"
+	"github.com/docker/docker/pkg/stdcopy"
+
+	"ralph/devcontainer"
+)
+
+// Spec is a container to create.
+type Spec struct {
+	Name, Image, User    string
+	Entrypoint, Cmd, Env []string
+	Mounts               []devcontainer.Mount
+	// VolumeLabels go on each volume that the mounts create.
+	VolumeLabels map[string]string
+	devcontainer.RunArgs
+}
+
+// Create creates a container and returns its id.
+func (e *Engine) Create(ctx context.Context, s Spec) (string, error) {
+	host := &container.HostConfig{
+		Init: &s.Init, Privileged: s.Privileged, ReadonlyRootfs: s.ReadOnly,
+		CapAdd: s.CapAdd, CapDrop: s.CapDrop, SecurityOpt: s.SecurityOpt, GroupAdd: s.GroupAdd,
+		NetworkMode: container.NetworkMode(s.Network), ExtraHosts: s.ExtraHosts, DNS: s.DNS,
+		IpcMode: container.IpcMode(s.IPC), PidMode: container.PidMode(s.PID), UsernsMode: container.UsernsMode(s.UserNS),
+		ShmSize: s.ShmSize, Sysctls: s.Sysctls,
+		Resources: container.Resources{Memory: s.Memory, MemorySwap: s.MemorySwap, NanoCPUs: s.NanoCPUs},
+	}
+	if s.PidsLimit != 0 {
+		host.PidsLimit = &s.PidsLimit
+	}
+	for _, m := range s.Mounts {
+		host.Mounts = append(host.Mounts, s.mount(m))
+	}
+	for _, u := range s.Ulimits {
+		host.Ulimits = append(host.Ulimits, &container.Ulimit{Name: u.Name, Soft: u.Soft, Hard: u.Hard})
+	}
+	for _, d := range s.Devices {
+		host.Devices = append(host.Devices, container.DeviceMapping{PathOnHost: d.Host, PathInContainer: d.Container, CgroupPermissions: d.Permissions})
+	}
+	if s.GPUs != "" {
+		host.DeviceRequests = []container.DeviceRequest{gpus(s.GPUs)}
+	}
+	created, err := e.api.ContainerCreate(ctx, &container.Config{
+		Image: s.Image, User: s.User, Hostname: s.Hostname, Entrypoint: s.Entrypoint, Cmd: s.Cmd, Env: s.Env, Labels: s.Labels,
+	}, host, nil, nil, s.Name)
+	return created.ID, failure("create the container", err)
+}
+
+func (s Spec) mount(m devcontainer.Mount) mount.Mount {
+	made := mount.Mount{Type: mount.Type(m.Type), Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly}
+	switch m.Type {
+	case devcontainer.MountVolume:
+		made.VolumeOptions = &mount.VolumeOptions{Labels: s.VolumeLabels}
+	case devcontainer.MountTmpfs:
+		made.TmpfsOptions = &mount.TmpfsOptions{SizeBytes: m.TmpfsBytes}
+	case devcontainer.MountBind:
+	}
+	return made
+}
+
+// gpus reads the value of --gpus: all, a count, or device=ID,ID.
+func gpus(value string) container.DeviceRequest {
+	request := container.DeviceRequest{Count: -1, Capabilities: [][]string{{"gpu"}}}
+	if ids, ok := strings.CutPrefix(strings.Trim(value, `"`), "device="); ok {
+		request.Count, request.DeviceIDs = 0, strings.Split(ids, ",")
+	} else if count, err := strconv.Atoi(value); err == nil {
+		request.Count = count
+	}
+	return request
+}
+
+// Container is a container as the engine sees it.
+type Container struct {
+	// ID is empty if the engine has no such container.
+	ID, Name string
+	Running  bool
+	Created  time.Time
+	Labels   map[string]string
+	// StartedAt differs after each start. It and Env are left out of lists.
+	StartedAt string
+	Env       []string
+}
+
+// Container inspects a container, by name or id.
+func (e *Engine) Container(ctx context.Context, name string) (Container, error) {
+	c, err := e.api.ContainerInspect(ctx, name)
+	if err != nil {
+		return Container{}, failure("inspect container "+name, ignoreMissing(err))
+	}
+	return Container{
+		ID: c.ID, Name: strings.TrimPrefix(c.Name, "/"), Running: c.State.Running,
+		Labels: c.Config.Labels, StartedAt: c.State.StartedAt, Env: c.Config.Env,
+	}, nil
+}
+
+// Containers lists the containers that carry label, which is KEY or KEY=VALUE.
+func (e *Engine) Containers(ctx context.Context, label string) ([]Container, error) {
+	list, err := e.api.ContainerList(ctx, container.ListOptions{All: true, Filters: labelled(label)})
+	var found []Container
+	for _, c := range list {
+		found = append(found, Container{
+			ID: c.ID, Name: strings.TrimPrefix(strings.Join(c.Names, " "), "/"), Running: c.State == container.StateRunning,
+			Created: time.Unix(c.Created, 0), Labels: c.Labels,
+		})
+	}
+	return found, failure("list containers", err)
+}
+
+// Start starts a container.
+func (e *Engine) Start(ctx context.Context, id string) error {
+	return failure("start the container", e.api.ContainerStart(ctx, id, container.StartOptions{}))
+}
+
+// Stop kills everything in a container, and keeps its files.
+func (e *Engine) Stop(ctx context.Context, id string) error {
+	return failure("stop the container", ignoreMissing(e.api.ContainerStop(ctx, id, container.StopOptions{Timeout: new(0)})))
+}
+
+// Remove removes a container and its unnamed volumes, running or not.
+func (e *Engine) Remove(ctx context.Context, id string) error {
+	err := e.api.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
+	return failure("remove the container", ignoreMissing(err))
+}
+
+// LastWords returns the last lines that a container's first process wrote.
+func (e *Engine) LastWords(ctx context.Context, id string) string {
+	logs, err := e.api.ContainerLogs(ctx, id, container.LogsOptions{ShowStdout: true, ShowStderr: true, Tail: "3"})
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = logs.Close() }()
+	var text bytes.Buffer
+	_, _ = stdcopy.StdCopy(&text, &text, io.LimitReader(logs, maxComplaint))
+	return text.String()
+}
+
+// maxComplaint is how much is kept of what a process says as it fails.
+const maxComplaint = 2 << 10
+
+// Process is the stdin and stdout of an exec. A read past its end fails with what it wrote to stderr.
+type Process struct {
+	io.Reader
+	attached types.HijackedResponse
+}
+
+// Exec starts argv in a container.
+func (e *Engine) Exec(ctx context.Context, id, user string, argv []string) (*Process, error) {
+	exec, err := e.api.ContainerExecCreate(ctx, id, container.ExecOptions{
+		User: user, Cmd: argv, WorkingDir: "/", AttachStdin: true, AttachStdout: true, AttachStderr: true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	attached, err := e.api.ContainerExecAttach(ctx, exec.ID, container.ExecAttachOptions{})
+	if err != nil {
+		return nil, err
+	}
+	stdout, w := io.Pipe()
+	go func() {
+		var stderr head
+		_, _ = stdcopy.StdCopy(w, &stderr, attached.Reader)
+		_ = w.CloseWithError(fmt.Errorf("%s ended: %q", argv[0], bytes.TrimSpace(stderr)))
+	}()
+	return &Process{stdout, attached}, nil
+}
+
+func (p *Process) Write(data []byte) (int, error) { return p.attached.Conn.Write(data) }
+
+// Close closes the process's stdin, and stops reading. The engine does not end the process.
+func (p *Process) Close() error {
+	p.attached.Close()
+	return p.Reader.(io.Closer).Close()
+}
+
+// head keeps the start of what is written to it.
+type head []byte
+
+func (h *head) Write(data []byte) (int, error) {
+	*h = append(*h, data[:min(len(data), maxComplaint-len(*h))]...)
+	return len(data), nil
+}

@@ -1,0 +1,147 @@
+package sandbox
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"ralph/devcontainer"
+	"ralph/loop"
+	"ralph/loop/proc"
+	"ralph/sandbox/internal/link"
+)
+
+func createHooks(hook devcontainer.Hook) bool { return !startHooks(hook) && !attachHooks(hook) }
+func startHooks(hook devcontainer.Hook) bool  { return hook == devcontainer.PostStart }
+func attachHooks(hook devcontainer.Hook) bool { return hook == devcontainer.PostAttach }
+
+// setUp does what is due once in a container's life and once after each start.
+// Success is recorded afterwards, so whatever fails is tried again.
+func (s *session) setUp(ctx context.Context, setEnv func()) error {
+	if err := s.furnish(ctx); err != nil {
+		return err
+	}
+	if s.fill != nil {
+		if err := s.fill(ctx, s); err != nil {
+			return err
+		}
+	}
+	if err := s.probe(ctx); err != nil {
+		return err
+	}
+	setEnv()
+	if !s.record.Created {
+		if err := s.runHooks(ctx, createHooks); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(s.record.Image.Container.Steps, func(step devcontainer.Step) bool { return createHooks(step.Hook) }) {
+			// They may have installed tools that the shell's profile puts on PATH.
+			if err := s.probe(ctx); err != nil {
+				return err
+			}
+			setEnv()
+		}
+		s.record.Created = true
+		if err := s.remember(); err != nil {
+			return err
+		}
+	}
+	if err := s.runHooks(ctx, startHooks); err != nil {
+		return err
+	}
+	s.record.Started = true
+	return s.remember()
+}
+
+// probe learns the environment that the user's shell sets up.
+func (s *session) probe(ctx context.Context) error {
+	probe, wanted := s.record.Image.Container.Probe()
+	if !wanted {
+		return nil
+	}
+	limited, cancel := context.WithTimeout(ctx, devcontainer.ProbeTimeout)
+	defer cancel()
+	stdout := bounded{room: maxAnswer}
+	if _, err := s.link.Run(limited, link.Command{Argv: probe.Argv, Stdout: &stdout}); err != nil {
+		return fmt.Errorf("read the environment of the container's shell: %w; set userEnvProbe to none", err)
+	}
+	var err error
+	if s.record.Probed, err = probe.Parse(stdout.data); err != nil && ctx.Err() == nil {
+		s.note("the environment of the container's shell is not used: %v", err)
+	}
+	return ctx.Err()
+}
+
+func (s *session) runHooks(ctx context.Context, due func(devcontainer.Hook) bool) error {
+	c := s.record.Image.Container
+	for _, step := range c.Steps {
+		if !due(step.Hook) {
+			continue
+		}
+		err := s.runAll(fmt.Sprint(step.Hook, " of ", step.Origin), step.Commands, func(argv []string, output *lines) (int, error) {
+			return s.link.Run(ctx, link.Command{Argv: argv, Dir: c.Folder, Env: s.env, Stdout: output, Stderr: output})
+		})
+		if err != nil {
+			return cmp.Or(ctx.Err(), err)
+		}
+	}
+	return nil
+}
+
+// initialize runs the one lifecycle command that belongs on the host. The user has approved it.
+func (s *Sandbox) initialize(ctx context.Context, commands []devcontainer.Command) error {
+	return s.runAll("initializeCommand", commands, func(argv []string, output *lines) (int, error) {
+		exit, err := proc.Run(ctx, proc.Command{Argv: argv, Dir: s.options.Project, Owner: s.name, Stdout: output, Stderr: output})
+		return exit.Code, err
+	})
+}
+
+// runAll runs the commands of one step side by side.
+func (s *Sandbox) runAll(step string, commands []devcontainer.Command, run func(argv []string, output *lines) (int, error)) error {
+	var group errgroup.Group
+	for _, command := range commands {
+		name := strings.TrimSpace(step + " " + command.Name)
+		s.progress("Running " + name)
+		group.Go(func() error {
+			last := "no output"
+			output := &lines{emit: func(line string) { last = line; s.progress(line) }}
+			code, err := run(command.Argv, output)
+			output.flush()
+			if err != nil {
+				return fmt.Errorf("run %s: %w", name, err)
+			} else if code != 0 {
+				return fmt.Errorf("%s failed with exit code %d (%s): fix it, and the next start runs it again", name, code, loop.Headline(last))
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// furnishScript gives git the user's name, and lets it use a work tree that a
+// VM's file sharing shows as someone else's. It does not insist: a home may be read-only.
+const furnishScript = `
+if [ -d ` + insideSSH + ` ] && [ ! -e "$HOME/.ssh" ]; then ln -s ` + insideSSH + ` "$HOME/.ssh" || true; fi
+command -v git >/dev/null || exit 0
+git config --global --replace-all safe.directory '*' || exit 0
+while read -r key value; do git config --global "$key" "$value"; done`
+
+// furnish sets up the user's home in the container.
+func (s *session) furnish(ctx context.Context) error {
+	var identity bytes.Buffer
+	_, _ = proc.Run(ctx, proc.Command{
+		Argv: []string{"git", "config", "--get-regexp", `^user\.(name|email)$`}, Dir: s.options.Project, Owner: s.name, Stdout: &identity,
+	})
+	if _, err := s.script(ctx, &identity, furnishScript); err != nil {
+		return fmt.Errorf("set up the container's home: %w", err)
+	}
+	if s.shares(shareAgentHome) {
+		return s.copyAgentHomes(ctx)
+	}
+	return nil
+}

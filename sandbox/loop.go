@@ -1,0 +1,174 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/config"
+	"ralph/loop/control"
+	"ralph/loop/repo"
+)
+
+// lease is what the host remembers of a loop's sandbox between runs.
+type lease struct {
+	// Settings are those of the last run, for `resume`, which has no flags for them.
+	Settings config.Sandbox
+	// Away is true from the moment that a run may make something until all of it is back.
+	Away bool
+}
+
+func (s *Sandbox) loopContainer(id string) string { return s.name + "-" + id }
+
+func (s *Sandbox) lease(container string) (l lease, found bool) {
+	err := s.load(container+".json", &l)
+	return l, err == nil && l.Settings.Network != ""
+}
+
+// returned reports whether all the work of the loop in that container has come back.
+func (s *Sandbox) returned(container string) bool {
+	l, found := s.lease(container)
+	return found && !l.Away
+}
+
+// Take starts a sandboxed loop on the host, or continues the one that the same
+// request started. It builds nothing, and so returns at once.
+func (s *Sandbox) Take(ctx context.Context, p *control.Project, d control.Draft, fresh bool) (*control.Loop, error) {
+	if err := s.check(); err != nil {
+		return nil, err
+	}
+	// The host does nothing outside the sandbox on the project's word.
+	scm, refused := &d.Contract.SCM, false
+	for key, asked := range map[config.Key]*bool{config.KeyPush: &scm.Push, config.KeyPullRequest: &scm.PullRequest} {
+		if *asked && d.Settings.FromProject(key) {
+			*asked, refused = false, true
+		}
+	}
+	previous, continues := p.Continues(d)
+	if was, found := s.lease(s.loopContainer(previous.ID)); found && was.Settings.Bind != s.settings.Bind {
+		continues, fresh = false, true
+	}
+	start := p.StartClone
+	if s.settings.Bind || continues && !fresh {
+		start = p.Start
+	}
+	l, err := start(ctx, d, fresh)
+	if err != nil {
+		return nil, err
+	}
+	if refused || !scm.Push && control.Pushes(*scm) {
+		l.Note(loop.Note{Text: "A project's own files cannot make the host push for a sandboxed loop; add --push or --pr.", Warning: true})
+	}
+	remembered, _ := s.lease(s.loopContainer(l.ID))
+	remembered.Settings = s.settings
+	if err := s.save(s.loopContainer(l.ID)+".json", remembered); err != nil {
+		l.Close()
+		return nil, err
+	}
+	return l, nil
+}
+
+// check finds what it can of the reasons why no container could be made, without making one.
+func (s *Sandbox) check() error {
+	definition, err := s.define(true)
+	if err != nil {
+		return err
+	}
+	return s.approve(definition.Requests)
+}
+
+// Drive runs a loop in its container until it ends, and records that end. The
+// ralph inside gets job from [Inside.TakeOver]. Drive fails only if the end could not be recorded.
+func (s *Sandbox) Drive(ctx context.Context, l *control.Loop, job []byte) (loop.State, error) {
+	state, err := l.State()
+	if err != nil {
+		return state, err
+	}
+	if err = s.drive(ctx, l, state, job); err != nil {
+		if state, _ = l.State(); !state.Status.Live() && !errors.As(err, new(*control.EndError)) {
+			s.note("%v", err)
+		}
+		return l.End(ctx, control.EndOf(err))
+	}
+	return l.State()
+}
+
+func (s *Sandbox) drive(ctx context.Context, l *control.Loop, state loop.State, job []byte) (err error) {
+	b := &box{Sandbox: s, role: roleLoop, container: s.loopContainer(l.ID)}
+	remembered, found := s.lease(b.container)
+	if !found {
+		return errors.New("the settings of this loop's sandbox are lost; start afresh with --new")
+	}
+	s.settings, b.bind = remembered.Settings, remembered.Settings.Bind
+	if err := errors.Join(s.allow(), s.use(state.Contract.Agents)); err != nil {
+		return err
+	}
+	s.dropEarlierLoops(ctx, b.container)
+	r := &run{loop: l, mirror: l.Mirror(!b.bind)}
+	if !b.bind {
+		b.fill = func(ctx context.Context, session *session) error {
+			r.clone = &clone{session: session, host: repo.Open(s.options.Project, l.ID), id: l.ID}
+			return r.clone.seed(ctx, state)
+		}
+	}
+	// A cancel, or the time limit, also ends a build.
+	starting, started := l.Interruptible(ctx)
+	defer started()
+	if r.session, err = b.enter(starting); err != nil {
+		return cmp.Or(context.Cause(starting), err)
+	}
+	defer func() { err = errors.Join(err, r.finish(context.WithoutCancel(ctx))) }()
+	secrets, missing, err := r.credentials(starting)
+	if err != nil {
+		return cmp.Or(context.Cause(starting), err)
+	}
+	for _, backend := range missing {
+		s.note("%s has no credentials in the sandbox: set %s, or run `ralph sandbox login --backend %s`",
+			backend.Title, backend.Credentials()[0], backend.Name)
+	}
+	if err := s.save(b.container+".json", lease{remembered.Settings, true}); err != nil {
+		return err
+	}
+	return r.relay(ctx, handover{Job: job, Clone: !b.bind, Crashed: remembered.Away}, secrets)
+}
+
+// finish leaves the container, and only then lets the host's git near a shared work tree.
+func (r *run) finish(ctx context.Context) error {
+	state, err := r.loop.State()
+	if err = errors.Join(err, r.leave()); err != nil || !r.ended {
+		return err
+	}
+	if r.bind && r.landed && state.Contract.SCM.Push {
+		r.loop.Push(ctx, state.Branch)
+	}
+	if err = r.save(r.container+".json", lease{Settings: r.settings}); err == nil && state.Status == loop.StatusCompleted {
+		_, err = r.remove(ctx, func(name string) bool { return strings.HasPrefix(name, r.container) })
+	}
+	return err
+}
+
+// dropEarlierLoops removes the containers and volumes of the project's other loops whose work has all come back.
+func (s *Sandbox) dropEarlierLoops(ctx context.Context, current string) {
+	entries, _ := os.ReadDir(s.statePath(""))
+	var done []string
+	for _, entry := range entries {
+		if container := strings.TrimSuffix(entry.Name(), ".json"); strings.HasPrefix(container, s.name) && container != current && s.returned(container) {
+			done = append(done, container)
+		}
+	}
+	if len(done) == 0 {
+		return
+	}
+	_, err := s.remove(ctx, func(name string) bool {
+		return slices.ContainsFunc(done, func(container string) bool { return strings.HasPrefix(name, container) })
+	})
+	for _, container := range done {
+		if err == nil {
+			_ = os.Remove(s.statePath(container + ".json"))
+		}
+	}
+}

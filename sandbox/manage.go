@@ -1,0 +1,112 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Container is one of ralph's containers.
+type Container struct {
+	Name    string `json:"name"`
+	Project string `json:"project"`
+	// Role is "shell" or "loop".
+	Role    string    `json:"role"`
+	Running bool      `json:"running"`
+	Created time.Time `json:"created"`
+}
+
+// List returns the project's containers or, with all, those of every project on the engine.
+func (s *Sandbox) List(ctx context.Context, all bool) ([]Container, error) {
+	label := s.ownerLabel()
+	if all {
+		label = labelOwner
+	}
+	found, err := s.engine.Containers(ctx, label)
+	list := []Container{}
+	for _, c := range found {
+		list = append(list, Container{c.Name, c.Labels[labelProject], c.Labels[labelRole], c.Running, c.Created})
+	}
+	slices.SortFunc(list, func(a, b Container) int { return cmp.Compare(a.Name, b.Name) })
+	return list, err
+}
+
+func (s *Sandbox) ownerLabel() string { return labelOwner + "=" + s.name }
+
+// Clean removes the containers, volumes and images that ralph made for the
+// project, and names them. Without force it removes nothing while a sandbox is
+// in use, or while a loop's clone holds work that has not come back.
+func (s *Sandbox) Clean(ctx context.Context, force bool) (removed []string, err error) {
+	lock, err := s.lock(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = lock.Unlock() }()
+	volumes, err := s.engine.Volumes(ctx, s.ownerLabel())
+	if err == nil && !force {
+		err = s.dispensable(volumes)
+	}
+	if err != nil {
+		return nil, err
+	}
+	removed, err = s.remove(ctx, func(name string) bool { return strings.HasPrefix(name, s.name) })
+	if err != nil {
+		return removed, err
+	}
+	tags, err := s.engine.Tags(ctx, s.name)
+	for _, tag := range tags {
+		if err := s.engine.RemoveImage(ctx, tag); err != nil {
+			return removed, err
+		}
+		removed = append(removed, "image "+tag)
+	}
+	for _, name := range []string{roleShell + ".json", roleLoop + ".json"} {
+		_ = os.Remove(s.statePath(name))
+	}
+	return removed, err
+}
+
+// dispensable says why the project's sandboxes cannot go yet, if they cannot.
+func (s *Sandbox) dispensable(volumes []string) error {
+	if !s.presenceIn(roleShell).alone() || !s.presenceIn(roleLoop).alone() {
+		return errors.New("the sandbox is in use: close its shells and end its loop with `ralph cancel`, or add --force")
+	}
+	for _, volume := range volumes {
+		if container, isClone := strings.CutSuffix(volume, cloneSuffix); isClone && !s.returned(container) {
+			return fmt.Errorf("the volume %s may hold work that has not come back: get it with `ralph resume`, or drop it with --force", volume)
+		}
+	}
+	return nil
+}
+
+// remove removes those of the project's containers and volumes whose names match.
+// A volume that the devcontainer named is the project's data, and must match none.
+func (s *Sandbox) remove(ctx context.Context, match func(name string) bool) (removed []string, err error) {
+	containers, err := s.engine.Containers(ctx, s.ownerLabel())
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range containers {
+		if match(c.Name) {
+			if err := s.engine.Remove(ctx, c.ID); err != nil {
+				return removed, err
+			}
+			removed = append(removed, "container "+c.Name)
+		}
+	}
+	volumes, err := s.engine.Volumes(ctx, s.ownerLabel())
+	for _, name := range volumes {
+		if match(name) {
+			if err := s.engine.RemoveVolume(ctx, name); err != nil {
+				return removed, err
+			}
+			removed = append(removed, "volume "+name)
+		}
+	}
+	return removed, err
+}

@@ -1,0 +1,244 @@
+// Package sandbox runs shells and loops in a project's devcontainer.
+//
+// A container has no network and holds no secret. Whatever it needs travels
+// over one exec, whose other end is ralph's own binary (see internal/link): its
+// commands, their credentials, and connections that a proxy on the host checks.
+// The host takes everything that comes back as data.
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/gofrs/flock"
+
+	"ralph/devcontainer"
+	"ralph/loop"
+	"ralph/loop/agent"
+	"ralph/loop/config"
+	"ralph/sandbox/internal/engine"
+	"ralph/sandbox/internal/proxy"
+)
+
+// Labels on what ralph makes. They are not the devcontainer tools' own, so that
+// ralph adopts no container that it did not harden, and no editor adopts ralph's.
+const (
+	labelProject = "ralph.project"
+	labelOwner   = "ralph.owner"
+	labelRole    = "ralph.role"
+	labelKey     = "ralph.key"
+)
+
+// Options say whose sandbox this is, and how to talk to the user.
+type Options struct {
+	// Project is the absolute root, and StateDir its folder in the state directory.
+	Project, StateDir string
+	// Settings give the container's shape and, in Contract.Agents, the agents in use.
+	Settings  config.Settings
+	LookupEnv func(string) (string, bool)
+	// Rebuild makes the image and the container anew, with no cache.
+	Rebuild bool
+	// Approve is asked whether a project may have what it asks of the host. Nil refuses.
+	Approve func(requests []string) bool
+	// Note gets what the user should know, and Progress each line of a pull, a
+	// build or a lifecycle command. Both may be nil. Their text is not to be
+	// trusted with a terminal, and they may be called from any goroutine.
+	Note, Progress func(string)
+}
+
+// Sandbox is one project's containers, images and volumes on one engine.
+type Sandbox struct {
+	options  Options
+	settings config.Sandbox
+	engine   *engine.Engine
+	// name starts the name of everything that is made for the project.
+	name     string
+	backends []agent.Backend
+	allowed  []proxy.Rule
+	noted    said
+}
+
+// Open connects to the engine. It makes nothing yet.
+func Open(ctx context.Context, o Options) (*Sandbox, error) {
+	s := &Sandbox{options: o, settings: o.Settings.Sandbox}
+	project, err := filepath.EvalSymlinks(o.Project)
+	if err != nil {
+		return nil, err
+	}
+	s.options.Project = project
+	// Two machines may use one engine, with projects at the same path.
+	s.name = "ralph-" + slug(filepath.Base(project)) + "-" + digest(project, o.StateDir)[:8]
+	if err := errors.Join(s.allow(), s.use(o.Settings.Contract.Agents)); err != nil {
+		return nil, err
+	}
+	if s.engine, err = engine.Connect(ctx, s.getenv); err != nil {
+		return nil, err
+	}
+	return s, os.MkdirAll(s.statePath(""), 0o700)
+}
+
+// Close drops the connection to the engine.
+func (s *Sandbox) Close() { s.engine.Close() }
+
+// Engine describes the engine that ralph would use, or says why there is none and what to do.
+func Engine(ctx context.Context, getenv func(string) string) (string, error) {
+	e, err := engine.Connect(ctx, getenv)
+	if err != nil {
+		return "", err
+	}
+	defer e.Close()
+	info, err := e.Info(ctx)
+	return fmt.Sprintf("engine %s at %s", info.Version, e.Host), err
+}
+
+// allow reads the hosts that the settings allow.
+func (s *Sandbox) allow() error {
+	s.allowed = nil
+	for _, host := range s.settings.AllowHosts {
+		rule, err := proxy.ParseRule(host)
+		if err != nil {
+			return fmt.Errorf("--allow-host: %w", err)
+		}
+		s.allowed = append(s.allowed, rule)
+	}
+	return nil
+}
+
+// use sets the backends whose programs and credentials the container gets.
+func (s *Sandbox) use(agents []loop.Agent) error {
+	s.backends = nil
+	for _, a := range agents {
+		backend, ok := agent.Backend{}, false
+		if a.Backend == "" {
+			backend, ok = agent.FirstInstalled()
+		} else if a.Backend != loop.BackendCommand {
+			var err error
+			if backend, err = agent.Lookup(a.Backend); err != nil {
+				return err
+			}
+			ok = true
+		}
+		if ok && !slices.ContainsFunc(s.backends, func(b agent.Backend) bool { return b.Name == backend.Name }) {
+			s.backends = append(s.backends, backend)
+		}
+	}
+	return nil
+}
+
+func (s *Sandbox) getenv(name string) string {
+	value, _ := s.options.LookupEnv(name)
+	return value
+}
+
+// maxNotes bounds what a container can make the host say, by asking for one host after another.
+const maxNotes = 100
+
+// note tells the user something, once.
+func (s *Sandbox) note(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	if s.options.Note != nil && s.noted.first(text) {
+		s.options.Note(text)
+	}
+}
+
+// said holds the notes that were given.
+type said struct {
+	mu    sync.Mutex
+	texts []string
+}
+
+func (s *said) first(text string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.texts) == maxNotes || slices.Contains(s.texts, text) {
+		return false
+	}
+	s.texts = append(s.texts, text)
+	return true
+}
+
+func (s *Sandbox) progress(line string) {
+	if s.options.Progress != nil {
+		s.options.Progress(line)
+	}
+}
+
+// approve has the user agree to each request that is new. A request that changes is new again.
+func (s *Sandbox) approve(requests devcontainer.Requests) error {
+	var approved, asked []string
+	if err := s.load("approved.json", &approved); err != nil {
+		return err
+	}
+	for _, request := range requests {
+		if hash := (devcontainer.Requests{request}).Hash(); !slices.Contains(approved, hash) {
+			approved, asked = append(approved, hash), append(asked, request.String())
+		}
+	}
+	if len(asked) == 0 {
+		return nil
+	}
+	if s.options.Approve == nil || !s.options.Approve(asked) {
+		return fmt.Errorf("the project's devcontainer asks for more than a sandbox gives (%s): "+
+			"run `ralph sandbox` at a terminal to approve it, or `ralph sandbox --approve -- true`", strings.Join(asked, "; "))
+	}
+	return s.save("approved.json", approved)
+}
+
+func (s *Sandbox) statePath(name string) string {
+	return filepath.Join(s.options.StateDir, "sandbox", name)
+}
+
+// load reads a file of the sandbox's state. One that is missing or torn leaves value as it is.
+func (s *Sandbox) load(name string, value any) error {
+	data, err := os.ReadFile(s.statePath(name))
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !json.Valid(data) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, value)
+}
+
+// save replaces a file of the sandbox's state. The caller holds a lock. It does
+// not sync, which would show in every start: what a power cut loses is made again.
+func (s *Sandbox) save(name string, value any) error {
+	data, err := json.Marshal(value)
+	path := s.statePath(name)
+	return cmp.Or(err, os.WriteFile(path+".new", data, 0o600), os.Rename(path+".new", path))
+}
+
+// presence shows other ralph processes that this one is using something.
+type presence struct{ *flock.Flock }
+
+// alone reports whether no other process is present, and withdraws this one.
+// The caller holds a lock that keeps others from arriving.
+func (p presence) alone() bool {
+	_ = p.Unlock()
+	alone, _ := p.TryLock()
+	_ = p.Unlock()
+	return alone
+}
+
+func digest(parts ...any) string {
+	sum := sha256.New()
+	_ = json.NewEncoder(sum).Encode(parts)
+	return hex.EncodeToString(sum.Sum(nil))[:16]
+}
+
+// slug makes text fit to be part of an image's or a container's name.
+func slug(text string) string {
+	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
+	name := strings.Join(words, "-")
+	return cmp.Or(strings.TrimRight(name[:min(len(name), 32)], "-"), "project")
+}

@@ -1,0 +1,145 @@
+package sandbox
+
+import (
+	"archive/tar"
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"slices"
+	"strings"
+
+	"ralph/loop/proc"
+	"ralph/sandbox/internal/link"
+)
+
+// What --share can name.
+const (
+	shareSSHAgent  = "ssh-agent"
+	shareSSH       = "ssh"
+	shareGH        = "gh"
+	shareDocker    = "docker"
+	shareAgentHome = "agent-home"
+)
+
+func (s *Sandbox) shares(what string) bool { return slices.Contains(s.settings.Share, what) }
+
+// shareSockets brings in the shared sockets, and returns the variables that name them. They
+// travel over the link because no socket can be mounted from a host whose engine is in a VM.
+func (s *session) shareSockets() ([]string, error) {
+	var env []string
+	share := func(name, variable string, dial func(context.Context) (net.Conn, error)) error {
+		path, err := s.link.Listen(name, 0, func(near link.Stream) {
+			if far, err := dial(s.alive); err == nil {
+				link.Splice(near, far)
+			}
+		})
+		env = append(env, variable+path)
+		return err
+	}
+	if s.shares(shareDocker) {
+		if err := share(shareDocker, "DOCKER_HOST=unix://", s.engine.Dial); err != nil {
+			return nil, err
+		}
+	}
+	if !s.shares(shareSSHAgent) {
+		return env, nil
+	}
+	socket := s.getenv("SSH_AUTH_SOCK")
+	if _, err := os.Stat(socket); err != nil {
+		s.note("--share ssh-agent is skipped: SSH_AUTH_SOCK names no agent")
+		return env, nil //nolint:nilerr
+	}
+	err := share(shareSSHAgent, "SSH_AUTH_SOCK=", func(ctx context.Context) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", socket)
+	})
+	return env, err
+}
+
+// ghToken returns the variable that logs gh in, if that is shared.
+func (s *Sandbox) ghToken(ctx context.Context) []string {
+	if !s.shares(shareGH) {
+		return nil
+	}
+	token := cmp.Or(s.getenv("GH_TOKEN"), s.getenv("GITHUB_TOKEN"))
+	if token == "" {
+		var out bytes.Buffer
+		if exit, err := proc.Run(ctx, proc.Command{Argv: []string{"gh", "auth", "token"}, Owner: s.name, Stdout: &out}); err == nil && exit.Code == 0 {
+			token = strings.TrimSpace(out.String())
+		}
+	}
+	if token == "" {
+		s.note("--share gh is skipped: set GH_TOKEN, or run `gh auth login`")
+		return nil
+	}
+	return []string{"GH_TOKEN=" + token}
+}
+
+// maxAgentHome bounds the copy of one agent's folder.
+const maxAgentHome = 64 << 20
+
+// notCopied are the parts of an agent's folder that hold other projects' transcripts, or nothing that it needs.
+const notCopied = `projects sessions session-state archived_sessions history history.jsonl file-history shell-snapshots
+	todos storage snapshot log logs debug statsig telemetry cache tmp ide downloads local bin`
+
+// copyAgentHomes copies each agent's settings, skills and commands from the
+// host. It is a copy because a hook that was written to the original would run on the host.
+func (s *session) copyAgentHomes(ctx context.Context) error {
+	for _, backend := range s.backends {
+		login := backend.Login
+		dir := login.Folder(s.getenv("HOME"), s.getenv)
+		if _, err := os.Stat(dir); err != nil {
+			s.note("--share agent-home is skipped for %s: there is no %s", backend.Name, dir)
+			continue
+		}
+		archive := bounded{room: maxAgentHome}
+		if err := pack(&archive, os.DirFS(dir), filesIn(os.DirFS(dir), append(strings.Fields(notCopied), login.File))); err != nil {
+			return fmt.Errorf("--share agent-home: copy %s, which may hold %d MiB: %w", dir, maxAgentHome>>20, err)
+		}
+		if _, err := s.script(ctx, bytes.NewReader(archive.data), `mkdir -p "$HOME/$1"; tar -xof - -C "$HOME/$1"`, login.Dir); err != nil {
+			return fmt.Errorf("--share agent-home: copy %s: %w", dir, err)
+		}
+	}
+	return nil
+}
+
+// filesIn lists the files below dir, without the top-level names in skip.
+func filesIn(dir fs.FS, skip []string) (names []string) {
+	_ = fs.WalkDir(dir, ".", func(name string, entry fs.DirEntry, err error) error {
+		switch skipped := slices.Contains(skip, name); {
+		case err == nil && skipped && entry.IsDir():
+			return fs.SkipDir
+		case err == nil && !skipped:
+			names = append(names, name)
+		}
+		return nil
+	})
+	return names
+}
+
+// pack writes a tar of those names that are files, or links to files as dotfile managers make them.
+func pack(w io.Writer, dir fs.FS, names []string) error {
+	archive := tar.NewWriter(w)
+	for _, name := range names {
+		info, err := fs.Stat(dir, name)
+		if err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		file, err := dir.Open(name)
+		if err != nil {
+			return err
+		}
+		err = archive.WriteHeader(&tar.Header{Name: name, Mode: int64(info.Mode().Perm()), Size: info.Size(), ModTime: info.ModTime()})
+		if err == nil {
+			_, err = io.CopyN(archive, file, info.Size())
+		}
+		if err := cmp.Or(err, file.Close()); err != nil {
+			return err
+		}
+	}
+	return archive.Close()
+}

@@ -1,0 +1,132 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ralph/sandbox/internal/link"
+)
+
+// Size is a terminal's, in characters.
+type Size = link.Size
+
+// Command is something to run in the project's shell container.
+type Command struct {
+	// Argv is the user's login shell if empty.
+	Argv []string
+	// Dir is the host's folder to start in. The project's root stands for the devcontainer's own choice.
+	Dir            string
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Terminal, if set, is called once the container is ready, and gives the command a terminal.
+	Terminal func() (Terminal, error)
+}
+
+// Terminal is the user's, in raw mode.
+type Terminal struct {
+	Size    Size
+	Resize  <-chan Size
+	Restore func()
+}
+
+// loginShell starts the user's shell, with its history in the volume.
+const loginShell = `shell=$(sed -n "s/^$(id -un):.*://p" /etc/passwd)
+[ -x "$shell" ] || shell=/bin/sh
+export HISTFILE="` + historyDir + `/${shell##*/}" HISTSIZE=10000 SAVEHIST=10000
+exec "$shell" -l`
+
+func (s *Sandbox) shellBox() *box {
+	return &box{Sandbox: s, role: roleShell, container: s.name, bind: true}
+}
+
+// Up makes and starts the shell container, and runs nothing in it but its lifecycle commands.
+func (s *Sandbox) Up(ctx context.Context) error {
+	session, err := s.shellBox().enter(ctx)
+	if err != nil {
+		return err
+	}
+	return session.leave()
+}
+
+// Run runs a command on the real work tree and returns its exit code. Nothing that it starts outlives it.
+func (s *Sandbox) Run(ctx context.Context, c Command) (code int, err error) {
+	session, err := s.shellBox().enter(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, session.leave()) }()
+	secrets, _, err := session.credentials(ctx)
+	if err != nil {
+		return 0, err
+	}
+	session.publishPorts()
+	return session.attach(ctx, c, secrets)
+}
+
+// Login runs a backend's own login, and keeps the result in a volume for the project's later sandboxes.
+func (s *Sandbox) Login(ctx context.Context, c Command) (err error) {
+	if len(s.backends) == 0 {
+		return errors.New("no agent CLI is installed or configured: name one with --backend")
+	}
+	backend := s.backends[0]
+	session, err := s.shellBox().enter(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, session.leave()) }()
+	working := path.Join(backend.Login.Dir, backend.Login.File)
+	// What is there may be a copy of the host's login, which must not become the sandbox's own.
+	if _, err := session.script(ctx, nil, `rm -f "$HOME/$1"`, working); err != nil {
+		return err
+	}
+	c.Argv = backend.Login.Command
+	code, err := session.attach(ctx, c, nil)
+	if err != nil {
+		return err
+	}
+	content, err := session.script(ctx, nil, readScript, working)
+	if err == nil && len(content) == 0 {
+		err = fmt.Errorf("%s ended with exit code %d and stored no login: try again, or set %s", backend.Title, code, backend.Credentials()[0])
+	}
+	if err != nil {
+		return err
+	}
+	return (&login{session: session, own: ownLogin(backend)}).keep(ctx, content)
+}
+
+func (s *session) attach(ctx context.Context, c Command, secrets []string) (int, error) {
+	container := s.record.Image.Container
+	command := link.Command{
+		Argv: c.Argv, Dir: container.Folder, Env: slices.Concat(s.env, secrets), Contain: true,
+		Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr,
+	}
+	if len(c.Argv) == 0 {
+		command.Argv = []string{"/bin/sh", "-c", loginShell}
+	}
+	dir, _ := filepath.EvalSymlinks(c.Dir)
+	if below, ok := strings.CutPrefix(dir, s.options.Project+"/"); ok {
+		command.Dir = path.Join(container.Workspace, below)
+	}
+	if c.Terminal != nil {
+		terminal, err := c.Terminal()
+		if err != nil {
+			return 0, err
+		}
+		defer terminal.Restore()
+		command.Terminal, command.Resize = &terminal.Size, terminal.Resize
+		// An image knows few terminals, and the emulators in use all pass for this one.
+		command.Env = append(command.Env, "TERM=xterm-256color", "COLORTERM="+s.getenv("COLORTERM"))
+	}
+	code, err := s.link.Run(ctx, command)
+	if err != nil {
+		// What the command started may live on, and write after the work tree has been checked.
+		_ = s.engine.Stop(context.WithoutCancel(ctx), s.record.ID)
+	}
+	return code, err
+}

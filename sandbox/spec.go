@@ -1,0 +1,164 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ralph/devcontainer"
+	"ralph/sandbox/internal/engine"
+	"ralph/sandbox/internal/guard"
+)
+
+const (
+	defaultPIDs = 8192
+	hostname    = "ralph-sandbox"
+	// A loop's volumes are named after its container.
+	cloneSuffix, stateSuffix = "-clone", "-state"
+	// insideSSH is where --share ssh mounts the host's ~/.ssh.
+	insideSSH = "/var/ralph/ssh"
+)
+
+// key stands for all that is fixed when a container is created.
+func (b *box) key(imageKey string) string {
+	var present []bool
+	if b.bind {
+		for _, name := range append([]string{".git"}, b.options.Settings.Files...) {
+			_, err := os.Lstat(filepath.Join(b.options.Project, name))
+			present = append(present, err == nil)
+		}
+	}
+	// The network is here so that no process can borrow the proxy of a laxer shell.
+	c := b.settings
+	return digest(imageKey, b.bind, present, c.Network, c.Mounts, c.Memory, c.CPUs, c.PIDs, b.shares(shareSSH), b.shares(shareAgentHome))
+}
+
+// user runs the box's commands. Only root can write a work tree whose owner is the container's root.
+func (b *box) user() string {
+	info := b.record.Image.Engine
+	if b.bind && b.sharesOwners() && (os.Getuid() == 0 || info.Rootless && !info.Podman) {
+		return "0"
+	}
+	return b.record.Image.Container.RemoteUser
+}
+
+// spec is the container that the image asks for, within the user's settings.
+func (b *box) spec(ctx context.Context) (engine.Spec, error) {
+	img := b.record.Image
+	c := img.Container
+	ours := map[string]string{labelOwner: b.name, labelProject: b.options.Project}
+	spec := engine.Spec{
+		Name: b.container, Image: b.tag(img.Key), User: c.User, Entrypoint: c.Entrypoint, Cmd: c.Cmd,
+		RunArgs: c.Run, VolumeLabels: ours,
+	}
+	for name, value := range c.Env {
+		spec.Env = append(spec.Env, name+"="+value)
+	}
+	spec.Labels = map[string]string{}
+	maps.Copy(spec.Labels, c.Run.Labels)
+	maps.Copy(spec.Labels, ours)
+	spec.Labels[labelRole], spec.Labels[labelKey] = b.role, b.key(img.Key)
+	spec.Init = true
+	b.limit(&spec.RunArgs, img.Engine)
+	if b.settings.Network != networkOpen {
+		if c.Run.Network != "" && c.Run.Network != "none" {
+			b.note("the devcontainer's network %q is used only with --network open", c.Run.Network)
+		}
+		spec.Network, spec.DNS, spec.Hostname = "none", nil, cmp.Or(c.Run.Hostname, hostname)
+		spec.ExtraHosts = []string{spec.Hostname + ":127.0.1.1"}
+	}
+	if b.bind && img.Engine.Podman {
+		spec.SecurityOpt = append(slices.Clip(spec.SecurityOpt), "label=disable") // or SELinux hides the work tree
+		if img.Engine.Rootless {
+			spec.UserNS = "keep-id"
+		}
+	}
+	var err error
+	spec.Mounts, err = b.mounts(ctx)
+	return spec, err
+}
+
+// limit leaves the engine's machine a quarter of its memory and, of more than two CPUs, one.
+// The project may ask for less than the user's limits, never for more.
+func (b *box) limit(run *devcontainer.RunArgs, info engine.Info) {
+	if !info.Limits {
+		b.note("this engine cannot limit a container's memory or processes")
+		return
+	}
+	lower := func(asked *int64, most int64) {
+		if *asked <= 0 || *asked > most {
+			*asked = most
+		}
+	}
+	cpus := cmp.Or(b.settings.CPUs, float64(max(info.CPUs-1, 2)))
+	lower(&run.NanoCPUs, int64(min(cpus, float64(info.CPUs))*1e9))
+	lower(&run.Memory, cmp.Or(b.settings.Memory, info.Memory/4*3))
+	lower(&run.PidsLimit, cmp.Or(b.settings.PIDs, defaultPIDs))
+}
+
+func (b *box) mounts(ctx context.Context) ([]devcontainer.Mount, error) {
+	c := b.record.Image.Container
+	mounts := slices.Clone(c.Mounts)
+	add := func(kind devcontainer.MountType, source, target string, readOnly bool) {
+		mounts = slices.DeleteFunc(mounts, func(m devcontainer.Mount) bool { return m.Target == target })
+		mounts = append(mounts, devcontainer.Mount{Type: kind, Source: source, Target: target, ReadOnly: readOnly})
+	}
+	share := func(source, target string, readOnly bool) {
+		if _, err := os.Stat(source); err != nil || b.engine.Remote() {
+			b.note("%s is not mounted: the engine's machine does not have it", source)
+		} else {
+			add(devcontainer.MountBind, source, target, readOnly)
+		}
+	}
+	for _, text := range b.settings.Mounts {
+		paths, readOnly := strings.CutSuffix(text, ":ro")
+		source, target, _ := strings.Cut(paths, ":")
+		if !filepath.IsAbs(source) || !path.IsAbs(target) || strings.Contains(target, ":") {
+			return nil, fmt.Errorf("--mount %q: write /SOURCE:/TARGET, or /SOURCE:/TARGET:ro", text)
+		}
+		share(source, target, readOnly)
+	}
+	if b.shares(shareSSH) {
+		share(filepath.Join(b.getenv("HOME"), ".ssh"), insideSSH, true)
+	}
+	for _, backend := range b.backends {
+		add(devcontainer.MountVolume, b.name+"-login-"+backend.Name, loginDir+"/"+backend.Name, false)
+	}
+	if b.role == roleShell {
+		add(devcontainer.MountVolume, b.name+"-history", historyDir, false)
+	} else {
+		add(devcontainer.MountVolume, b.container+stateSuffix, insideState, false)
+	}
+	if !b.bind {
+		add(devcontainer.MountVolume, b.container+cloneSuffix, c.Workspace, false)
+		return mounts, nil
+	}
+
+	project := b.options.Project
+	add(devcontainer.MountBind, project, c.Workspace, false)
+	// A mount point cannot be renamed, which would take what is read-only below it out of the way.
+	if info, err := os.Lstat(filepath.Join(project, ".git")); err == nil && info.IsDir() {
+		add(devcontainer.MountBind, filepath.Join(project, ".git"), path.Join(c.Workspace, ".git"), false)
+	} else if common := guard.CommonDir(project); common != "" {
+		add(devcontainer.MountBind, common, common, false)
+	}
+	readOnly := b.guard(ctx).ReadOnly()
+	for _, source := range readOnly {
+		target := source
+		if below, ok := strings.CutPrefix(source, project+"/"); ok {
+			target = path.Join(c.Workspace, below)
+		}
+		add(devcontainer.MountBind, source, target, true)
+	}
+	var ok bool
+	if b.record.ReadOnly, ok = guard.Identify(readOnly); !ok {
+		return nil, fmt.Errorf("the files of %s changed while the container was being made: try again", project)
+	}
+	return mounts, nil
+}
