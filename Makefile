@@ -33,3 +33,6 @@ cross:
 
 demo: build ## a real loop in a temporary repository, with a stand-in agent
 	scripts/demo.sh bin/ralph
+
+dist: ## archives for each platform, Debian packages and checksums, in dist/
+	go run ./scripts/dist -version '$(VERSION)'

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -32,16 +33,17 @@ const (
 // page is what the template shows beyond the report itself.
 type page struct {
 	Report
-	Style    template.CSS
-	Name     string
-	Tone     Tone
-	Tiles    []tile
-	Cards    []Work
-	LeftOut  int
-	Lanes    [][]span
-	Chart    chart
-	Moments  []Moment
-	Abridged string
+	Style      template.CSS
+	Name       string
+	Title, Why string
+	Tone       Tone
+	Tiles      []tile
+	Cards      []Work
+	LeftOut    int
+	Lanes      [][]span
+	Chart      chart
+	Moments    []Moment
+	Abridged   string
 }
 
 type tile struct{ Label, Value, Note string }
@@ -80,6 +82,7 @@ func (r Report) HTML(w io.Writer) error {
 		Name: filepath.Base(r.Project), Tone: StatusTone(r.State),
 		Tiles: r.tiles(), Lanes: r.lanes(moments), Chart: r.chart(),
 	}
+	p.Title, p.Why, _ = strings.Cut(r.Headline(), ": ")
 	p.Moments, p.Abridged = latest(moments)
 	p.Cards = slices.DeleteFunc(slices.Clone(r.Work), func(w Work) bool { return w.Iterations == 0 })
 	p.LeftOut = max(len(p.Cards)-maxCards, 0)

@@ -168,7 +168,8 @@ func (b *builder) judged(j *loop.Judgement, metric Metric) {
 	work.Reason, work.Ref, work.Summary = j.Reason, "", j.Summary
 	work.Gates, work.Critique, work.Concerns = j.Gates, j.Critique, j.Concerns
 	if j.Outcome.Lands() {
-		work.Commit = j.Commit
+		// Its iterations may have changed the same lines again and again.
+		work.Commit, work.Files, work.Insertions, work.Deletions = j.Commit, &j.Landed.Files, &j.Landed.Insertions, &j.Landed.Deletions
 	}
 	if j.Outcome == loop.Accepted {
 		work.Standing = Closed

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"io"
 	"reflect"
 	"strings"
 	"testing"
@@ -127,6 +126,16 @@ func TestStandings(t *testing.T) {
 	}
 }
 
+func TestAClosedTaskHasTheDiffstatOfItsCommit(t *testing.T) {
+	j := reporttest.New(loop.Contract{}, loop.Pins{})
+	task, stat := loop.Task{ID: loop.PromptTask}, loop.Stat{Files: 1, Insertions: 1, Deletions: 1}
+	j.Iterate(task, 1, loop.Judgement{Outcome: loop.Failed, Stat: stat})
+	j.Iterate(task, 1, loop.Judgement{Outcome: loop.Accepted, Stat: stat})
+	if got := build(t, j, nil).Work[0].Stat(); got != stat {
+		t.Errorf("got %+v, want %+v", got, stat)
+	}
+}
+
 func TestNextCommand(t *testing.T) {
 	limit, blocked := loop.End{Status: loop.StatusLimit}, loop.End{Status: loop.StatusBlocked}
 	tests := []struct {
@@ -224,20 +233,4 @@ func TestPageOfALongLoopStaysSmall(t *testing.T) {
 	if len(html) > 1<<20 || !strings.Contains(html, "Iterations 2971 to 3000") || !strings.Contains(html, "The first 2000 are left out") {
 		t.Errorf("the page has %d bytes, or does not say what it leaves out", len(html))
 	}
-}
-
-func BenchmarkReportOf10000Iterations(b *testing.B) {
-	j := reporttest.Long(10_000)
-	b.Run("markdown", func(b *testing.B) {
-		for b.Loop() {
-			_ = build(b, j, nil).Markdown()
-		}
-	})
-	b.Run("html", func(b *testing.B) {
-		for b.Loop() {
-			if err := build(b, j, nil).HTML(io.Discard); err != nil {
-				b.Fatal(err)
-			}
-		}
-	})
 }

@@ -60,6 +60,9 @@ func (j *Journal) Iterate(task loop.Task, minutes int, judgement loop.Judgement)
 		Usage: loop.Usage{CostUSD: new(float64(n) / 20), Input: 1000 * n, CacheRead: 9000 * n, Output: 400 * n, Turns: 2 * minutes, API: wall / 2},
 		Tools: []loop.ToolCount{{Name: "Bash", Calls: minutes, Errors: 1}, {Name: "Edit", Calls: 2}},
 	}})
+	if judgement.Outcome.Lands() {
+		judgement.Landed = judgement.Stat
+	}
 	judgement.Tree, judgement.Pins = loop.Checkpoint{Tree: "tree"}, j.State.Pins
 	judgement.Pins.Counts.Done += len(judgement.Ticked)
 	judgement.Pins.Counts.Open -= len(judgement.Ticked)

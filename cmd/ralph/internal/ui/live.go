@@ -194,7 +194,9 @@ func (v *Live) judged(j loop.Judgement, metric report.Metric) {
 	}
 	wall, tools, changed, commit := "", "", report.Diffstat(j.Stat), ""
 	if calls := metric.ToolCalls(); calls > 0 {
-		tools = loop.Plural(calls, "tool call") + ", " + loop.Plural(*metric.ToolErrors, "error")
+		if tools = loop.Plural(calls, "tool call"); *metric.ToolErrors > 0 {
+			tools += ", " + loop.Plural(*metric.ToolErrors, "error")
+		}
 	}
 	if metric.WallSeconds > 0 { // zero if another process saw the rest of the turn
 		wall = report.Duration(metric.Wall())

@@ -110,11 +110,14 @@ func (s *Screen) flush() {
 // field is a labelled value. Lead, such as a badge or a bar, is painted already; the rest is not.
 type field struct{ label, lead, value, aside string }
 
-// fields sets values in a column beside their labels.
+// fields sets values in a column beside their labels, and the asides of short values in another.
 func (l Look) fields(fields []field) []string {
-	width := 0
+	width, valueWidth := 0, 0
 	for _, f := range fields {
 		width = max(width, ansi.StringWidth(report.OneLine(f.label)))
+		if w := ansi.StringWidth(report.Join(" ", f.lead, report.OneLine(f.value))); f.aside != "" && w <= l.Width/3 {
+			valueWidth = max(valueWidth, w)
+		}
 	}
 	var lines []string
 	for _, f := range fields {
@@ -122,10 +125,12 @@ func (l Look) fields(fields []field) []string {
 		if f.lead != "" {
 			lead += f.lead + " "
 		}
+		value := report.OneLine(f.value)
 		if f.aside != "" {
-			f.aside = "(" + f.aside + ")"
+			f.aside = "(" + report.OneLine(f.aside) + ")"
+			value = Pad(value, width+2+valueWidth-ansi.StringWidth(lead))
 		}
-		lines = append(lines, l.withAside(lead, Normal, report.OneLine(f.value), report.OneLine(f.aside))...)
+		lines = append(lines, l.withAside(lead, Normal, value, f.aside)...)
 	}
 	return lines
 }
