@@ -1,0 +1,94 @@
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"log"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/mark3labs/mcp-go/server"
+)
+
+// Endpoint is the path at which the server answers over HTTP.
+const Endpoint = "/mcp"
+
+const (
+	headerTimeout  = 5 * time.Second
+	requestTimeout = time.Minute
+	maxHeaders     = 16 << 10
+)
+
+// Listen opens PORT, :PORT or HOST:PORT. The host must be a loopback address,
+// because a caller can run commands and the connection is not encrypted.
+func Listen(ctx context.Context, address string) (net.Listener, error) {
+	if !strings.Contains(address, ":") {
+		address = ":" + address
+	}
+	host, port, err := net.SplitHostPort(address)
+	if err != nil || host != "" && !isLoopback(host) {
+		return nil, fmt.Errorf("%q is not a loopback address; use one such as 127.0.0.1:7777, and an SSH tunnel from other machines", address)
+	}
+	if strings.EqualFold(host, "localhost") {
+		host = ""
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port))
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another port, or 0 for any free one", err)
+	}
+	return listener, nil
+}
+
+func isLoopback(host string) bool {
+	ip, err := netip.ParseAddr(host)
+	return err == nil && ip.IsLoopback() || strings.EqualFold(host, "localhost")
+}
+
+// Serve serves Streamable HTTP until ctx ends. Unless token is empty, every request must bear it.
+func (s *Server) Serve(ctx context.Context, listener net.Listener, token string) error {
+	logger := s.options.Log
+	mux := http.NewServeMux()
+	mux.Handle("POST "+Endpoint, server.NewStreamableHTTPServer(s.mcp,
+		server.WithStateLess(true),
+		server.WithMaxRequestBodyBytes(maxMessage),
+		server.WithStreamableHTTPLogger(slog.New(slog.NewTextHandler(logger, &slog.HandlerOptions{Level: slog.LevelWarn}))),
+	))
+	web := &http.Server{
+		Handler:           admit(mux, token),
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout,
+		MaxHeaderBytes: maxHeaders, ErrorLog: log.New(logger, "", 0),
+	}
+	defer context.AfterFunc(ctx, func() { _ = web.Close() })()
+	if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+// admit keeps out web pages, by Host (DNS rebinding) and Origin, and the machine's other users, by token.
+func admit(next http.Handler, token string) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		origin := r.Header.Get("Origin")
+		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		switch {
+		case !isLoopback((&url.URL{Host: r.Host}).Hostname()):
+			http.Error(w, "the Host header must name a loopback address", http.StatusForbidden)
+		case origin != "" && origin != "http://"+r.Host:
+			http.Error(w, "requests from another origin are refused", http.StatusForbidden)
+		case token != "" && (!strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1):
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			http.Error(w, "send the server's token as `Authorization: Bearer TOKEN`", http.StatusUnauthorized)
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}

@@ -1,0 +1,155 @@
+package mcpserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/pflag"
+
+	"ralph/loop"
+	"ralph/loop/config"
+	"ralph/loop/control"
+)
+
+const (
+	modeSelf       = "self"
+	modeBackground = "background"
+)
+
+// mayContinue refuses a loop that a person once gave full access on the host, unless the user's settings always do.
+func mayContinue(c loop.Contract, settings config.Settings) error {
+	if c.Permissions.Access == loop.AccessFull && !c.Sandboxed && settings.Contract.Permissions.Access != loop.AccessFull {
+		return errors.New("that loop's agent has full access on the host, so only a person can continue it; ask the user to run ralph resume at a terminal")
+	}
+	return nil
+}
+
+func (c call) start(ctx context.Context, args startArgs) (result, error) {
+	if args.Mode != modeBackground && args.backgroundArgs != (backgroundArgs{}) {
+		return result{}, errors.New("backend, model, sandbox, parallel and max_cost_usd are for ralph's own agents; leave them out, or set mode to background")
+	}
+	args.Project = ""
+	return c.join(ctx, job{lane: &c.project.turns, key: string(marshal(args)), work: func(ctx context.Context) (result, error) {
+		draft, err := c.draft(ctx, args)
+		if err != nil {
+			return result{}, err
+		}
+		r, err := c.begin(ctx, draft)
+		r.Warnings = draft.Warnings
+		return r, err
+	}})
+}
+
+func (c call) begin(ctx context.Context, draft control.Draft) (result, error) {
+	p := c.project.Project
+	if draft.Contract.Driver == loop.DriverSelf {
+		c.guard()
+		return c.replied(p.Begin(ctx, draft, false))
+	}
+	switch s, continues := p.Continues(draft); {
+	case s.Status.Live():
+		return result{}, &control.ActiveError{State: s}
+	case continues:
+		if err := mayContinue(s.Contract, draft.Settings); err != nil {
+			return result{}, err
+		}
+	}
+	if err := c.server.options.Detach(ctx, p, draft, false); err != nil {
+		return result{}, err
+	}
+	return c.now()
+}
+
+// draft works out the loop that a caller asks for. A caller may ask for less than the user allows, never for more.
+func (c call) draft(ctx context.Context, args startArgs) (control.Draft, error) {
+	if err := c.project.Recover(ctx); err != nil {
+		return control.Draft{}, err
+	}
+	configured, err := c.settings(nil)
+	if err != nil {
+		return control.Draft{}, err
+	}
+	request := control.Request{Driver: loop.DriverSelf, Prompt: args.Prompt, List: args.Tasks, Gates: args.Gates}
+	if args.Mode == modeBackground {
+		request.Driver, request.Sandboxed = loop.DriverRunner, args.Sandbox == nil || *args.Sandbox
+	}
+	switch most := configured.Contract.Limits.CostUSD; {
+	case most > 0 && args.MaxCostUSD > most:
+		return control.Draft{}, fmt.Errorf("%s caps the cost at %g dollars; ask for no more", configured.Origin(config.KeyCost), most)
+	case request.Driver == loop.DriverRunner && !request.Sandboxed && configured.Sandbox.Enabled:
+		return control.Draft{}, fmt.Errorf("%s has loops run in the sandbox; leave out `sandbox`", configured.Origin(config.KeySandbox))
+	}
+	flags, err := args.flags()
+	if err != nil {
+		return control.Draft{}, err
+	}
+	settings, err := c.settings(flags)
+	if err != nil {
+		return control.Draft{}, err
+	}
+	settings.Sandbox.Enabled = request.Sandboxed
+	return c.project.Draft(ctx, settings, request)
+}
+
+// flags gives the arguments that are settings the rank, and the checks, of flags.
+// Each value is assigned to its flag by name: none is ever parsed as a command line.
+func (args startArgs) flags() (*pflag.FlagSet, error) {
+	values := map[string]string{"completion-promise": args.Promise, "backend": args.Backend, "model": args.Model}
+	if args.MaxIterations != nil {
+		values["max-iterations"] = strconv.Itoa(*args.MaxIterations)
+	}
+	if args.Parallel != 0 {
+		values["parallel"] = strconv.Itoa(args.Parallel)
+	}
+	if args.MaxCostUSD != 0 {
+		values["max-cost"] = strconv.FormatFloat(args.MaxCostUSD, 'f', -1, 64)
+	}
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	config.AddFlags(flags)
+	for name, value := range values {
+		if value == "" {
+			continue
+		}
+		if err := flags.Set(name, value); err != nil {
+			return nil, err
+		}
+	}
+	return flags, nil
+}
+
+func (c call) settings(flags *pflag.FlagSet) (config.Settings, error) {
+	return config.Load(config.Sources{Dir: c.project.Root, Flags: flags, Getenv: c.server.options.Getenv})
+}
+
+func (c call) resume(ctx context.Context, _ projectArg) (result, error) {
+	return c.join(ctx, job{lane: &c.project.turns, work: func(ctx context.Context) (result, error) {
+		reply, err := c.project.Resume(ctx, func(same loop.Limits) loop.Limits { return same })
+		if errors.Is(err, control.ErrNeedsRunner) {
+			return c.restart(ctx, reply.State)
+		}
+		if reply.State.Contract.Driver == loop.DriverSelf {
+			c.guard()
+		}
+		return c.replied(reply, err)
+	}})
+}
+
+// restart gives a runner's loop that has ended a new runner.
+func (c call) restart(ctx context.Context, s loop.State) (result, error) {
+	if err := c.project.Recover(ctx); err != nil {
+		return result{}, err
+	}
+	settings, err := c.settings(nil)
+	if err == nil {
+		err = mayContinue(s.Contract, settings)
+	}
+	if err != nil {
+		return result{}, err
+	}
+	if err := c.server.options.Detach(ctx, c.project.Project, control.Draft{Settings: settings, Contract: s.Contract}, true); err != nil {
+		return result{}, err
+	}
+	return c.now()
+}

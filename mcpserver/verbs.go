@@ -1,0 +1,214 @@
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/control"
+	"ralph/loop/report"
+)
+
+func (c call) status(ctx context.Context, args statusArgs) (result, error) {
+	s, err := c.project.Status()
+	if err == nil && args.WaitSeconds > 0 && (s.ID == "" || s.Status.Live()) {
+		was := s
+		s, err = c.watch(ctx, time.Duration(min(args.WaitSeconds, 60))*time.Second, func(s loop.State) bool {
+			return s.ID != was.ID || s.Status != was.Status || !s.UpdatedAt.Equal(was.UpdatedAt)
+		})
+	}
+	r, err := c.shown(s, err)
+	if k := c.project.turns.peek(); k != nil && (!k.finished() || !c.overtaken(k)) {
+		r.Checking, r.Next = !k.finished(), "Call "+k.tool+" again with the same arguments to get its result."
+	}
+	return r, err
+}
+
+// watch returns the loop's state once done accepts it, or when the time is up.
+func (c call) watch(ctx context.Context, most time.Duration, done func(loop.State) bool) (loop.State, error) {
+	ctx, cancel := context.WithTimeout(ctx, most)
+	defer cancel()
+	ctx, release := c.server.mayWait(ctx)
+	defer release()
+	s, err := c.project.Await(ctx, done)
+	if errors.Is(err, ctx.Err()) {
+		err = nil
+	}
+	return s, err
+}
+
+func (c call) iterate(ctx context.Context, args turnArgs) (result, error) {
+	return c.endTurn(ctx, control.Turnover{Driver: loop.DriverSelf, Message: args.Summary})
+}
+
+func (c call) complete(ctx context.Context, args turnArgs) (result, error) {
+	turnover := control.Turnover{Driver: loop.DriverSelf, Message: args.Summary, Claim: true}
+	if c.server.spawnedBy == "" {
+		return c.endTurn(ctx, turnover)
+	}
+	getenv := c.server.options.Getenv
+	switch s, err := c.project.Status(); {
+	case err != nil:
+		return result{}, err
+	case getenv("RALPH_ROLE") == string(loop.RoleCritic):
+		return result{}, errors.New("a critic gives a verdict, and makes no claim; end your message with it")
+	case s.ID != c.server.spawnedBy || s.Contract.Driver != loop.DriverRunner:
+		return result{}, fmt.Errorf("loop %s is not waiting for your claim; end your turn", c.server.spawnedBy)
+	}
+	worker, _ := strconv.Atoi(cmp.Or(getenv("RALPH_WORKER"), "1"))
+	turnover.Worker = worker - 1
+	return c.advance(ctx, turnover)
+}
+
+func (c call) endTurn(ctx context.Context, turnover control.Turnover) (result, error) {
+	// A bystander's claim would be put down to the runner's own agent.
+	if s, err := c.project.Status(); err == nil && s.Status.Live() && s.Contract.Driver == loop.DriverRunner {
+		return result{}, fmt.Errorf("loop %s is worked on by ralph's own agents; follow it with ralph_status, or add a note with ralph_steer", s.ID)
+	}
+	return c.join(ctx, job{lane: &c.project.turns, endsTurn: true, work: func(ctx context.Context) (result, error) {
+		c.guard()
+		return c.advance(ctx, turnover)
+	}})
+}
+
+func (c call) advance(ctx context.Context, turnover control.Turnover) (result, error) {
+	reply, err := c.project.Advance(ctx, turnover)
+	r, err := c.replied(reply, err)
+	if reply.Noted {
+		r.Next = "Your claim is recorded. End your turn now: ralph checks it then."
+	} else if turnover.Claim {
+		r.Accepted = new(reply.Accepted())
+	}
+	return r, err
+}
+
+// cancelPatience is how long ralph_cancel waits to see a runner stop. An agent
+// that ignores signals takes longer, and the result then says that it is stopping.
+const cancelPatience = 50 * time.Millisecond
+
+func (c call) cancel(ctx context.Context, args cancelArgs) (result, error) {
+	p := c.project
+	return c.join(ctx, job{lane: &p.cancels, work: func(ctx context.Context) (result, error) {
+		s, err := p.Cancel(ctx, args.Reason)
+		if err != nil {
+			return result{}, err
+		}
+		// The check that was running stops by itself, and what it then says is no answer to a later call.
+		p.turns.clear(p.turns.peek())
+		r, err := c.shown(c.watch(ctx, cancelPatience, func(now loop.State) bool { return now.ID != s.ID || !now.Status.Live() }))
+		if r.Next = "The loop is cancelled, and its work is left in place."; r.state.Status.Live() {
+			r.Next = "The loop is stopping its agents. ralph_status with wait_seconds shows when it has."
+		}
+		return r, err
+	}})
+}
+
+func (c call) recordGuardrail(_ context.Context, args guardrailArgs) (result, error) {
+	added, err := c.project.Learn(loop.Guardrail{Title: args.Title, Trigger: args.Trigger, Instruction: args.Instruction})
+	if err != nil {
+		return result{}, err
+	}
+	r, err := c.now()
+	if r.Next = "The guardrail is recorded."; !added {
+		r.Next = "That guardrail was known already."
+	}
+	return r, err
+}
+
+func (c call) pause(context.Context, projectArg) (result, error) { return c.shown(c.project.Pause()) }
+
+func (c call) steer(_ context.Context, args steerArgs) (result, error) {
+	r, err := c.shown(c.project.Steer(args.Note))
+	r.Next = "The next prompt will carry the note."
+	return r, err
+}
+
+const (
+	defaultEvents = 50
+	maxEventText  = 400
+)
+
+func (c call) log(_ context.Context, args logArgs) (result, error) {
+	l, err := c.project.Loop()
+	if err != nil {
+		return result{}, err
+	}
+	r, err := c.shown(l.Status())
+	if err != nil {
+		return result{}, err
+	}
+	r.Events, r.Cursor, r.Next = []event{}, &args.Cursor, ""
+	for entry, err := range l.Entries(args.Cursor) {
+		if err != nil {
+			return result{}, err
+		}
+		if e := entry.Event; !report.IsBookkeeping(e) {
+			longer := r
+			longer.Events = append(r.Events, event{e.At.Truncate(time.Second), loop.Excerpt(report.Describe(e), maxEventText), report.IsTrouble(e)})
+			if len(r.Events) == cmp.Or(args.Limit, defaultEvents) || len(r.Events) > 0 && quotedSize(longer) > maxBrief {
+				r.More = true
+				break
+			}
+			r = longer
+		}
+		*r.Cursor = entry.Cursor
+	}
+	return r, nil
+}
+
+// SandboxAction is what ralph_sandbox is asked to do.
+type SandboxAction string
+
+// The sandbox actions.
+const (
+	SandboxStatus SandboxAction = "status"
+	SandboxUp     SandboxAction = "up"
+	SandboxClean  SandboxAction = "clean"
+)
+
+// SandboxState is the project's sandbox after an action.
+type SandboxState struct {
+	Containers []Container `json:"containers"`
+	Removed    []string    `json:"removed,omitempty"`
+	Notes      []string    `json:"notes,omitempty"`
+}
+
+// Container is one of the project's containers.
+type Container struct {
+	Name    string `json:"name"`
+	Role    string `json:"role"`
+	Running bool   `json:"running"`
+}
+
+// upPatience lets a first call of up report a missing engine, but not wait for a build.
+const upPatience = time.Second
+
+func (c call) sandbox(ctx context.Context, args sandboxArgs) (result, error) {
+	lane := &c.project.sandbox
+	act := func(ctx context.Context) (result, error) {
+		state, err := c.server.options.Sandbox(ctx, c.project.Project, args.Action)
+		if err != nil {
+			return result{}, err
+		}
+		r, err := c.now()
+		r.Sandbox, r.Next = &state, ""
+		return r, err
+	}
+	switch k := lane.peek(); {
+	case args.Action == SandboxStatus:
+		r, err := act(ctx)
+		if k != nil {
+			r.Checking, r.Next = !k.finished(), "Call ralph_sandbox with the action "+k.key+" again to get its result."
+		}
+		return r, err
+	case args.Action == SandboxUp && k == nil:
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, upPatience)
+		defer cancel()
+	}
+	return c.join(ctx, job{lane: lane, key: string(args.Action), work: act})
+}
