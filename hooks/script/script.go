@@ -16,7 +16,6 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/config"
-	"ralph/loop/gate"
 	"ralph/loop/proc"
 	"ralph/loop/tail"
 )
@@ -94,22 +93,6 @@ func interpret(path string) ([]string, bool) {
 		}
 	}
 	return []string{"/bin/sh"}, true
-}
-
-// Files lists what an agent must not change, as slash paths in the project:
-// every file that could be a script, existing or not, and those that [hooks] runs.
-func (s *Scripts) Files() []string {
-	var files []string
-	var run []loop.Gate
-	for h, command := range commands(s.options.Hooks) {
-		files = append(files, h.file())
-		if command != "" {
-			run = append(run, loop.Gate{Command: command})
-		}
-	}
-	files = append(files, gate.Scripts(os.DirFS(s.options.Dir), run)...)
-	slices.Sort(files)
-	return slices.Compact(files)
 }
 
 // run runs the script of h, if there is one, and returns the end of its output.

@@ -108,9 +108,6 @@ func TestFiles(t *testing.T) {
 	if got := f.log.String(); got != "#!/usr/bin/env cat\r\nno first line\nbye\n" {
 		t.Errorf("log = %q", got)
 	}
-	if files := f.Files(); len(files) != 8 || !slices.Contains(files, "tools/bye.sh") || !slices.Contains(files, ".github/hooks/pre-tool.sh") {
-		t.Errorf("files = %q", files)
-	}
 }
 
 func TestFailureIsAWarning(t *testing.T) {

@@ -79,11 +79,13 @@ func Doctor(ctx context.Context, options DoctorOptions) []Check {
 	return append([]Check{configuration}, slices.Concat(found...)...)
 }
 
-// finding makes a check of an error. ralph's errors end in "; " and their fix; for any other, there is fix.
+// finding makes a check of an error. Most of ralph's errors end with their fix; for any other, there is fix.
 func finding(name string, status Status, err error, fix string) Check {
 	text := err.Error()
-	if i := strings.LastIndex(text, "; "); i >= 0 {
-		text, fix = text[:i], text[i+2:]
+	for _, lead := range []string{"; ", ": install ", ": choose ", ": start ", ": join ", ": use "} {
+		if i := strings.LastIndex(text, lead); i >= 0 {
+			return Check{name, status, text[:i], text[i+2:]}
+		}
 	}
 	return Check{name, status, text, fix}
 }

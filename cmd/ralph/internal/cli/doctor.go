@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+	"github.com/spf13/cobra"
+
+	"ralph/cmd/ralph/internal/setup"
+	"ralph/cmd/ralph/internal/ui"
+	"ralph/loop/config"
+	"ralph/loop/control"
+	"ralph/loop/report"
+	"ralph/sandbox"
+)
+
+// exitUnwell is the exit code of a doctor that found a failure.
+const exitUnwell exitCode = 1
+
+func (a *app) doctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "doctor", Short: "Check what a loop needs, and say how to fix what is missing",
+		Long: "Check the configuration, git, the agents, their logins and model services, the gates, the task list,\n" +
+			"installed hooks, the container engine and the sleep inhibitor. No model is called. Exits 1 if a check fails.",
+		Example: "  ralph doctor\n  ralph doctor --backend codex --sandbox", Args: arguments(0, 0),
+	}
+	cmd.RunE = a.inProject(func(ctx context.Context, p project, _ []string) error {
+		states, err := control.StateDir(a.getenv)
+		if err != nil {
+			return err
+		}
+		checks := setup.Doctor(ctx, setup.DoctorOptions{
+			Root: p.Root, StateDir: states, Flags: cmd.Flags(), Getenv: a.getenv, Engine: sandbox.Engine,
+		})
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		well := !slices.ContainsFunc(checks, func(c setup.Check) bool { return c.Status == setup.Failure })
+		if a.json {
+			err = a.printJSON(struct {
+				OK     bool          `json:"ok"`
+				Checks []setup.Check `json:"checks"`
+			}{well, checks})
+		} else {
+			a.showChecks(checks)
+		}
+		if err == nil && !well {
+			return exitUnwell
+		}
+		return err
+	})
+	config.AddDoctorFlags(cmd.Flags())
+	return a.withJSON(cmd)
+}
+
+func (a *app) showChecks(checks []setup.Check) {
+	look, width := a.out().Look(), 0
+	for _, c := range checks {
+		width = max(width, len(c.Name))
+	}
+	tones := map[setup.Status]report.Tone{setup.OK: report.Good, setup.Warning: report.Doubt, setup.Failure: report.Bad}
+	for _, c := range checks {
+		badge := ui.ToneBadge(tones[c.Status])
+		text := report.OneLine(c.Detail)
+		lead := look.Badge(badge) + " " + ui.Pad(report.OneLine(c.Name), width) + "  "
+		lines := look.Hang(lead, ui.Normal, text)
+		if c.Fix != "" {
+			lines = append(lines, look.Hang(ui.Pad("", ansi.StringWidth(lead))+"fix: ", badge.Ink, report.OneLine(c.Fix))...)
+		}
+		// The lines are clean already, and Text would take their colour.
+		fmt.Fprintln(a.stdout, strings.Join(lines, "\n"))
+	}
+}
