@@ -30,7 +30,7 @@ func describe(e loop.Event) string {
 	case e.Landing != nil:
 		return TurnName(e.Landing.Turn) + " is being committed"
 	case e.Shelved != nil:
-		return Join("; ", "Put "+e.Shelved.Task+" away", labelled("its work is kept at", e.Shelved.Ref))
+		return Join(", ", "Work on "+e.Shelved.Task+" has ended", labelled("and is kept at", e.Shelved.Ref))
 	case e.Left != nil:
 		return "Noted the work of a turn that was cut short"
 	case e.Continued != nil:
@@ -111,8 +111,10 @@ func describeResume(r loop.Resume) string {
 	return "Resumed"
 }
 
-// IsBookkeeping reports whether the event is only there to mend a crash, and tells a person nothing.
-func IsBookkeeping(e loop.Event) bool { return e.Queued != nil || e.Landing != nil || e.Left != nil }
+// IsBookkeeping reports whether the event tells a person nothing.
+func IsBookkeeping(e loop.Event) bool {
+	return e.Queued != nil || e.Landing != nil || e.Left != nil || e.Shelved != nil && e.Shelved.Ref == ""
+}
 
 // IsTrouble reports whether the event tells of something that went wrong.
 func IsTrouble(e loop.Event) bool {

@@ -49,6 +49,9 @@ func Join(separator string, parts ...string) string {
 
 // Duration gives a measured time, rounded to its two largest units.
 func Duration(d time.Duration) string {
+	if d >= time.Millisecond && d < 100*time.Millisecond {
+		return d.Truncate(time.Millisecond).String()
+	}
 	if d < 9950*time.Millisecond {
 		return strconv.FormatFloat(max(d, 0).Round(100*time.Millisecond).Seconds(), 'f', -1, 64) + "s"
 	}
@@ -140,6 +143,9 @@ func madeFrom(id, title string) bool {
 			}
 			return -1
 		}, text)
+	}
+	if stem := strings.LastIndexByte(id, '-'); stem > 8 { // a long title's id ends in a sum
+		id = id[:stem]
 	}
 	return len(letters(id)) > 3 && strings.HasPrefix(letters(title), letters(id))
 }

@@ -29,6 +29,8 @@ func TestWords(t *testing.T) {
 		{report.Amount(999_999), "1M"},
 		{report.Name("US-1", "Add it"), "US-1 Add it"},
 		{report.Name("add-the-cart", "Add the cart"), "Add the cart"},
+		{report.Name("add-the-cart-with-a-32fe", "Add the cart with a long title"), "Add the cart with a long title"},
+		{report.Duration(12500 * time.Microsecond), "12ms"},
 		{report.Name(loop.RepairTask, "Fix"), "Fix"},
 		{report.Ending(loop.StatusStopped, "stopped"), "Stopped"},
 	} {

@@ -26,7 +26,7 @@ func (s *Screen) Tasks(tasks []loop.Task, aside []loop.Aside) {
 	for _, task := range tasks {
 		lead, id := Pad(look.Badge(MarkBadge(task.Mark)), badgeWidth)+" ", report.OneLine(task.ID)
 		remark := report.OneLine(remark(task, next.ID, aside, finished))
-		if look.Width > 0 && idWidth > look.Width/3 { // an id is typed, so it is never cut
+		if look.Width > 0 && idWidth > look.Width/4 { // an id is typed, so it is never cut
 			remark = look.Join(id, remark)
 		} else {
 			lead += look.Paint(Faint, Pad(id, idWidth)) + "  "

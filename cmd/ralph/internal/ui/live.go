@@ -58,6 +58,19 @@ func (v *Live) Close() {
 // noWorker stands for the loop as a whole.
 const noWorker = -1
 
+// Join begins the output of a process that has just started or continued a loop.
+func (v *Live) Join(state loop.State) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.begin(noWorker)
+	v.lines = append(v.lines, "")
+	v.tell(info, "Loop "+state.ID)
+	if !state.Baselined {
+		v.checking(state)
+	}
+	v.screen.print(v.lines...)
+}
+
 func (v *Live) begin(worker int) {
 	v.look, v.tag, v.lines = v.screen.Look(), "", v.lines[:0]
 	if v.options.Workers > 1 && worker != noWorker {
@@ -86,24 +99,24 @@ func (v *Live) Event(state loop.State, e loop.Event) {
 	switch {
 	case report.IsBookkeeping(e):
 	case e.Ended != nil && v.look.Symbols: // the closing summary follows
-	case e.Started != nil:
-		v.lines = append(v.lines, "")
-		v.tell(info, report.Describe(e))
-		v.checking(state)
 	case e.Checked != nil:
 		v.checked(state, *e.Checked)
 	case e.Began != nil:
 		v.began(state, e)
-	case e.Ran != nil && e.Ran.Ending.Kind == loop.Finished:
-		if e.Ran.Role != loop.RoleCritic {
-			v.checking(state)
-		}
+	case e.Ran != nil && e.Ran.Role == loop.RoleCritic && e.Ran.Ending.Kind == loop.Finished:
+	case e.Ran != nil && e.Ran.Role != loop.RoleCritic && awaitsVerdict(state, *e.Ran):
+		v.checking(state)
 	case e.Judged != nil:
 		v.judged(*e.Judged, metric)
 	default:
 		v.tell(kindOf(toneOf(e)), report.Describe(e))
 	}
 	v.screen.print(v.lines...)
+}
+
+// awaitsVerdict reports whether the run will be judged, and the verdict will say whatever went wrong.
+func awaitsVerdict(state loop.State, run loop.Run) bool {
+	return state.Workers[run.Worker].Run != nil && run.Ending.Kind != loop.Capped
 }
 
 func workerOf(e loop.Event) int {

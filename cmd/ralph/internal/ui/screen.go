@@ -115,7 +115,7 @@ func (l Look) fields(fields []field) []string {
 	width, valueWidth := 0, 0
 	for _, f := range fields {
 		width = max(width, ansi.StringWidth(report.OneLine(f.label)))
-		if w := ansi.StringWidth(report.Join(" ", f.lead, report.OneLine(f.value))); f.aside != "" && w <= l.Width/3 {
+		if w := ansi.StringWidth(report.Join(" ", f.lead, report.OneLine(f.value))); f.aside != "" && w <= l.Width/2-width {
 			valueWidth = max(valueWidth, w)
 		}
 	}

@@ -49,7 +49,9 @@ func tour(t *testing.T) func(*Screen) {
 			Warnings: []string{"2 files have changes that are not committed: 日本語.txt, notes.md"},
 		})
 		title("run")
-		replay(night, NewLive(s, LiveOptions{}).Event)
+		live := NewLive(s, LiveOptions{})
+		live.Join(states[0])
+		replay(night, live.Event)
 		s.Closing(r)
 		title("status")
 		s.Status(working, working.UpdatedAt.Add(time.Minute))
