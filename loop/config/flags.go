@@ -32,13 +32,8 @@ func AddLimitFlags(flags *pflag.FlagSet) {
 // AddDoctorFlags registers only the flags that change what a loop needs of the machine, and --config.
 func AddDoctorFlags(flags *pflag.FlagSet) {
 	addFlags(flags, func(r row) bool {
-		return slices.Contains([]Key{KeyBackend, KeyCommand, KeyAllowAll, KeySandbox, keyNetworkCheck, keyInhibitSleep}, r.key)
+		return slices.Contains([]Key{KeyBackend, KeyCommand, keyAllowAll, KeySandbox, keyNetworkCheck, keyInhibitSleep}, r.key)
 	})
-}
-
-// AddConfigFlag registers only --config.
-func AddConfigFlag(flags *pflag.FlagSet) {
-	flags.Var(&flagValue{placeholder: "FILE"}, configFlag, "read this file in place of the project's configuration")
 }
 
 func addFlags(flags *pflag.FlagSet, wanted func(row) bool) {
@@ -67,7 +62,7 @@ func addFlags(flags *pflag.FlagSet, wanted func(row) bool) {
 			flags.AddFlag(flag)
 		}
 	}
-	AddConfigFlag(flags)
+	flags.Var(&flagValue{placeholder: "FILE"}, configFlag, "read this file in place of the project's configuration")
 }
 
 // names returns the flag's name and its aliases.

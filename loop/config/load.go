@@ -32,6 +32,8 @@ const maxFile = 256 << 10
 type Sources struct {
 	// Dir is the project's root.
 	Dir string
+	// Base is the folder that a relative --config starts from; empty is the current one.
+	Base string
 	// Flags has been through [AddFlags], or one of its kin, and parsed. It may be nil.
 	Flags *pflag.FlagSet
 	// Getenv may be nil, for an empty environment.
@@ -96,6 +98,9 @@ func (d *draft) files(from Sources) []file {
 	}
 	given := append([]string{lookup(from.Getenv, configFlag)}, typed(from.Flags, configFlag)...)
 	if path := given[len(given)-1]; path != "" {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(from.Base, path)
+		}
 		return append(files, d.namedFile(path))
 	}
 	own := func(name string, layer Layer) file {
@@ -217,7 +222,7 @@ func (d *draft) set(r row, value *node) error {
 		return err
 	}
 	widened := slices.Index(r.widths, r.show()) > slices.Index(r.widths, before)
-	if d.source.Project && (r.privileged || widened) {
+	if d.source.Project && (r.privileged && r.show() != "false" || widened) {
 		where := "put it in your own config.toml (in ~/.config/ralph, or $RALPH_CONFIG_DIR)"
 		if r.flags != "" {
 			where = "use --" + r.names()[0] + ", or " + where

@@ -284,7 +284,7 @@ func TestRalphCLISettings(t *testing.T) {
 			"includeIterationCountInPrompt": false, "agent": {"command": "/opt/bin/claude", "flags": ["--model opus"]},
 			"guardrails": [{"command": "make", "failAction": "REPLACE", "hint": "h"}], "scm": {"command": "jj", "tasks": ["commit", "push"]},
 			"reviews": {"reviewAfter": 3, "guardrailRetryLimit": 1, "prompts": [{"name": "n", "prompt": "p"}]}}`,
-		cliLocalFile: `{"maximumIterations": 8, "guardrails": null, "agent": {"flags": ["--append 'two words'"]}}`,
+		cliLocalFile: `{"maximumIterations": 8.0, "guardrails": null, "agent": {"flags": ["--append 'two words'"]}}`,
 	}}
 	s := g.must(t)
 	c := s.Contract

@@ -20,7 +20,7 @@ func (d *draft) readCLISettings(data []byte) error {
 	counted := !d.Contract.Style.HideIteration
 	rows := []row{
 		renamed("maximumIterations", KeyIterations),
-		renamed("completionResponse", KeyPromise),
+		renamed("completionResponse", keyPromise),
 		renamed("outputTruncateChars", "loop.outputChars"),
 		renamed("streamAgentOutput", "output.stream"),
 		renamed("guardrails", KeyGates),

@@ -12,44 +12,44 @@ type Key string
 
 // The keys that are asked about by name.
 const (
-	KeyBackend          Key = "agent.backend"
-	KeyCommand          Key = "agent.command"
-	KeyModel            Key = "agent.model"
-	KeyIterations       Key = "limits.iterations"
-	KeyMinIterations    Key = "limits.minIterations"
-	KeyTime             Key = "limits.time"
-	KeyCost             Key = "limits.costUsd"
-	KeyTokens           Key = "limits.tokens"
-	KeyRetries          Key = "limits.retries"
-	KeyStall            Key = "limits.stallTimeout"
-	KeyIterationTimeout Key = "limits.iterationTimeout"
-	KeyGates            Key = "gate"
-	KeyTest             Key = "test.command"
-	KeyPromise          Key = "loop.completionPromise"
-	KeyCritic           Key = "loop.critic"
-	KeyList             Key = "prd.path"
-	KeyAllowAll         Key = "permissions.allowAll"
-	KeyCommit           Key = "scm.commit"
-	KeyPush             Key = "scm.push"
-	KeyBranch           Key = "scm.branch"
-	KeyPullRequest      Key = "scm.pullRequest"
-	KeyWorkers          Key = "parallel.workers"
-	KeyWebhook          Key = "notify.webhook"
-	KeySandbox          Key = "sandbox.enabled"
+	KeyBackend       Key = "agent.backend"
+	KeyCommand       Key = "agent.command"
+	KeyModel         Key = "agent.model"
+	KeyIterations    Key = "limits.iterations"
+	KeyMinIterations Key = "limits.minIterations"
+	KeyTime          Key = "limits.time"
+	KeyCost          Key = "limits.costUsd"
+	KeyTokens        Key = "limits.tokens"
+	KeyGates         Key = "gate"
+	KeyTest          Key = "test.command"
+	KeyCritic        Key = "loop.critic"
+	KeyCommit        Key = "scm.commit"
+	KeyPush          Key = "scm.push"
+	KeyPullRequest   Key = "scm.pullRequest"
+	KeyWorkers       Key = "parallel.workers"
+	KeyWebhook       Key = "notify.webhook"
+	KeySandbox       Key = "sandbox.enabled"
 
-	keyEffort       Key = "agent.effort"
-	keyMaxTurns     Key = "agent.maxTurns"
-	keyAgentName    Key = "agent.name"
-	keyArgs         Key = "agent.args"
-	keyNetworkCheck Key = "network.check"
-	keyNetworkRetry Key = "network.retry"
-	keyNetworkMax   Key = "network.max"
-	keyNoGate       Key = "loop.noGate"
-	keyInhibitSleep Key = "loop.inhibitSleep"
-	keySkipPush     Key = "scm.skipPush"
-	keyBind         Key = "sandbox.bind"
-	keyServices     Key = "services"
-	keyMCPServers   Key = "mcpServers"
+	keyRetries          Key = "limits.retries"
+	keyStall            Key = "limits.stallTimeout"
+	keyIterationTimeout Key = "limits.iterationTimeout"
+	keyPromise          Key = "loop.completionPromise"
+	keyList             Key = "prd.path"
+	keyAllowAll         Key = "permissions.allowAll"
+	keyBranch           Key = "scm.branch"
+	keyEffort           Key = "agent.effort"
+	keyMaxTurns         Key = "agent.maxTurns"
+	keyAgentName        Key = "agent.name"
+	keyArgs             Key = "agent.args"
+	keyNetworkCheck     Key = "network.check"
+	keyNetworkRetry     Key = "network.retry"
+	keyNetworkMax       Key = "network.max"
+	keyNoGate           Key = "loop.noGate"
+	keyInhibitSleep     Key = "loop.inhibitSleep"
+	keySkipPush         Key = "scm.skipPush"
+	keyBind             Key = "sandbox.bind"
+	keyServices         Key = "services"
+	keyMCPServers       Key = "mcpServers"
 )
 
 // row is one setting.
@@ -126,7 +126,7 @@ func (d *draft) agentRows() []row {
 		{keyArgs, "agent-arg", list(&a.Args, text), "extra arguments for the agent CLI"},
 		{"agent.autoAgents", "auto-agents", one(&d.Contract.Style.AutoAgents, boolean), "let the agent write specialised agent files"},
 
-		{KeyAllowAll, "allow-all", one(&d.allowAll, boolean).userOnly(), "give the agent full access on the host"},
+		{keyAllowAll, "allow-all", one(&d.allowAll, boolean).userOnly(), "give the agent full access on the host"},
 		{"permissions.allowTools", "allow-tool", union(&p.AllowTools, rule), "tools to allow, in the CLI's own syntax"},
 		{"permissions.denyTools", "deny-tool", union(&p.DenyTools, rule), "tools to deny, in the CLI's own syntax"},
 		{"permissions.allowUrls", "allow-url", union(&p.AllowURLs, rule), "URLs that the agent may fetch"},
@@ -141,9 +141,9 @@ func limitRows(l *loop.Limits) []row {
 		{KeyTime, "max-time", one(&l.Time, duration), "most time, waits included; 0 is unlimited"},
 		{KeyCost, "max-cost", one(&l.CostUSD, amount).called("USD"), "most US dollars; 0 is unlimited"},
 		{KeyTokens, "max-tokens", one(&l.Tokens, count[int64]()), "most tokens, in and out; 0 is unlimited"},
-		{KeyRetries, "max-retries", one(&l.Retries, count[int]()), "agent errors in a row to tolerate"},
-		{KeyStall, "stall-timeout", one(&l.Stall, duration), "stop an agent that is silent this long (default: per backend, at least 10m)"},
-		{KeyIterationTimeout, "iteration-timeout", one(&l.IterationTimeout, duration), "stop an agent that runs this long; 0 is never"},
+		{keyRetries, "max-retries", one(&l.Retries, count[int]()), "agent errors in a row to tolerate"},
+		{keyStall, "stall-timeout", one(&l.Stall, duration), "stop an agent that is silent this long (default: per backend, at least 10m)"},
+		{keyIterationTimeout, "iteration-timeout", one(&l.IterationTimeout, duration), "stop an agent that runs this long; 0 is never"},
 		{"limits.sleep", "sleep", one(&l.Sleep, duration), "rest between iterations"},
 		{keyNetworkRetry, "network-retry", one(&l.NetworkRetry, period), "first wait after an outage"},
 		{keyNetworkMax, "network-max", one(&l.NetworkMax, period), "longest wait after an outage"},
@@ -160,7 +160,7 @@ func (d *draft) loopRows() []row {
 		{"test.timeout", "", one(&d.test.Timeout, duration), "time-out of that gate (default: 30m)"},
 
 		{keyNoGate, "no-gate", one(&d.NoGate, boolean), "run no gate"},
-		{KeyPromise, "completion-promise c", one(&c.Promise.Text, promise), "text with which the agent claims its task"},
+		{keyPromise, "completion-promise c", one(&c.Promise.Text, promise), "text with which the agent claims its task"},
 		{KeyCritic, "critic", one(&c.Critic, choice(loop.CriticAuto, loop.CriticAlways, loop.CriticNever)), "which claims a second agent checks"},
 		{"loop.protect", "protect", added(&c.Protect, glob), "more files that the agent may not change; !GLOB lifts one"},
 		{"loop.goal", "goal g", one(&c.Goal.Aim, text), "what the work is for; fills {{GOAL}} in prompts"},
@@ -169,7 +169,7 @@ func (d *draft) loopRows() []row {
 		{keyInhibitSleep, "no-inhibit-sleep", one(&d.InhibitSleep, boolean), "keep the machine awake"},
 
 		{"project.workingDirectory", "", one(&c.Goal.Dir, d.projectPath()), "folder that the agent and the gates run in"},
-		{KeyList, "", one(&d.PRD.Path, d.projectPath()), "task list to run when no goal is given"},
+		{keyList, "", one(&d.PRD.Path, d.projectPath()), "task list to run when no goal is given"},
 		{"prd.prompt", "", one(&d.PRD.Prompt, d.projectPath()), "file whose text precedes every task"},
 		{"prd.guardrails", "", one(&c.Goal.Guardrails, d.projectPath()), "file of lessons to read beside ralph's own"},
 		{"prd.progress", "", one(&c.Goal.Progress, d.projectPath()), "file that gets one entry an iteration"},
@@ -192,7 +192,7 @@ func (d *draft) scmRows() []row {
 	s := &d.Contract.SCM
 	return []row{
 		{KeyCommit, "no-commit", one(&s.Commit, boolean), "commit accepted work"},
-		{KeyBranch, "branch", one(&s.Branch, name), "branch to create or switch to"},
+		{keyBranch, "branch", one(&s.Branch, name), "branch to create or switch to"},
 		{KeyPush, "push", one(&s.Push, boolean), "push after each commit"},
 		{keySkipPush, "skip-push", one(&d.SkipPush, boolean), "never push, not even in `ralph build`"},
 		{KeyPullRequest, "pr", one(&s.PullRequest, boolean), "at the end, push and open a pull request with gh"},

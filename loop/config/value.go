@@ -147,7 +147,7 @@ func between(low, high int64) valueType[int] {
 func whole[T int | int64](want string, low, high int64) valueType[T] {
 	return valueType[T]{"N", func(n *node) (T, error) {
 		return scalar(n, want, func(text string) (T, bool) {
-			value, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+			value, err := strconv.ParseInt(strings.TrimSuffix(strings.TrimSpace(text), ".0"), 10, 64)
 			return T(value), err == nil && low <= value && value <= high
 		}, kindNumber)
 	}}

@@ -33,7 +33,7 @@ func (a *app) doctorCommand() *cobra.Command {
 			return err
 		}
 		checks := setup.Doctor(ctx, setup.DoctorOptions{
-			Root: p.Root, StateDir: states, Flags: cmd.Flags(), Getenv: a.getenv, Engine: sandbox.Engine,
+			Sources: config.Sources{Dir: p.Root, Base: a.dir, Flags: cmd.Flags(), Getenv: a.getenv}, StateDir: states, Engine: sandbox.Engine,
 		})
 		if ctx.Err() != nil {
 			return ctx.Err()

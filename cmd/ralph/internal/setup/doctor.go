@@ -13,8 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"ralph/cmd/ralph/internal/setup/install"
 	"ralph/loop"
 	"ralph/loop/awake"
@@ -47,10 +45,9 @@ const (
 
 // DoctorOptions say what to examine.
 type DoctorOptions struct {
-	// Root is the project's, and StateDir ralph's.
-	Root, StateDir string
-	Flags          *pflag.FlagSet
-	Getenv         func(string) string
+	config.Sources
+	// StateDir holds the state of every project.
+	StateDir string
 	// Engine describes the container engine, or says why there is none.
 	Engine func(context.Context, func(string) string) (string, error)
 }
@@ -94,7 +91,7 @@ func finding(name string, status Status, err error, fix string) Check {
 func (d *doctor) load() Check {
 	const name = "configuration"
 	var err error
-	if d.settings, err = config.Load(config.Sources{Dir: d.Root, Flags: d.Flags, Getenv: d.Getenv}); err != nil {
+	if d.settings, err = config.Load(d.Sources); err != nil {
 		d.settings.Contract = loop.Contract{Agents: make([]loop.Agent, 1), Permissions: loop.Permissions{Access: loop.AccessWorkspace}}
 		return finding(name, Failure, err, "correct that setting")
 	}
@@ -118,19 +115,19 @@ func ask(ctx context.Context, dir string, argv ...string) (string, error) {
 
 func (d *doctor) git(ctx context.Context) []Check {
 	const name, oldestMinor = "git", 31
-	version, err := ask(ctx, d.Root, "git", "version")
+	version, err := ask(ctx, d.Dir, "git", "version")
 	var major, minor int
 	if _, _ = fmt.Sscanf(version, "git version %d.%d", &major, &minor); major < 2 || major == 2 && minor < oldestMinor {
 		return []Check{{name, Failure, cmp.Or(err, errors.New(version+" is too old")).Error(), fmt.Sprintf("install git 2.%d or later", oldestMinor)}}
 	}
 	version = strings.TrimPrefix(version, "git version ")
-	if !repo.IsRoot(d.Root) {
+	if !repo.IsRoot(d.Dir) {
 		return []Check{{name, Warning, version + "; this is no repository, so a loop makes no commits", "run `git init`"}}
 	}
-	if _, err := ask(ctx, d.Root, "git", "rev-parse", "--git-dir"); err != nil {
+	if _, err := ask(ctx, d.Dir, "git", "rev-parse", "--git-dir"); err != nil {
 		return []Check{{name, Failure, err.Error(), "run `git status` here and follow its advice"}}
 	}
-	if _, err := ask(ctx, d.Root, "git", "var", "GIT_COMMITTER_IDENT"); err != nil {
+	if _, err := ask(ctx, d.Dir, "git", "var", "GIT_COMMITTER_IDENT"); err != nil {
 		return []Check{{name, Warning, version + "; git does not know who you are, so commits are made as ralph",
 			"set user.name and user.email with `git config --global`"}}
 	}
@@ -159,7 +156,7 @@ func (d *doctor) gates(context.Context) []Check {
 	const name = "gates"
 	gates, origin := d.settings.Contract.Gates, d.settings.Origin(config.KeyGates)
 	if len(gates) == 0 && !d.settings.NoGate {
-		gates, origin = gate.Detect(os.DirFS(filepath.Join(d.Root, d.settings.Contract.Goal.Dir))), "detected"
+		gates, origin = gate.Detect(os.DirFS(filepath.Join(d.Dir, d.settings.Contract.Goal.Dir))), "detected"
 	}
 	if len(gates) == 0 {
 		return []Check{{name, Warning, "none, so only a critic can check a claim", "add a [[gate]] to ralph.toml, or pass --gate"}}
@@ -173,7 +170,7 @@ func (d *doctor) gates(context.Context) []Check {
 
 func (d *doctor) taskList(context.Context) []Check {
 	const name = "task list"
-	root, err := os.OpenRoot(d.Root)
+	root, err := os.OpenRoot(d.Dir)
 	if err != nil {
 		return []Check{finding(name, Failure, err, "mend the project folder's permissions")}
 	}
@@ -199,7 +196,7 @@ func (d *doctor) taskList(context.Context) []Check {
 // clients checks the hooks and servers that `ralph install` has put into other programs.
 func (d *doctor) clients(context.Context) []Check {
 	const name = "hooks"
-	installations, err := install.Installed(d.StateDir, d.Root)
+	installations, err := install.Installed(d.StateDir, d.Dir)
 	switch {
 	case err != nil:
 		return []Check{finding(name, Warning, err, "run `ralph install` again")}

@@ -79,7 +79,7 @@ func (d *doctor) usedAgent(ctx context.Context, a loop.Agent) []Check {
 		}
 		checks = append(checks, Check{a.String(), OK, version, ""})
 	}
-	if !b.RunsPreTool() && script.New(script.Options{Dir: d.Root, Hooks: d.settings.Hooks}).HasPreTool() {
+	if !b.RunsPreTool() && script.New(script.Options{Dir: d.Dir, Hooks: d.settings.Hooks}).HasPreTool() {
 		checks = append(checks, Check{"pre-tool script", Warning, a.Backend + " cannot run it", "remove the script, or choose another agent"})
 	}
 	if a.Backend == loop.BackendCommand {

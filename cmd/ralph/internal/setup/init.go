@@ -46,7 +46,7 @@ type Result struct {
 
 const specsDir = "specs"
 
-const newSettings = `# ralph's settings for this project. ralph.local.toml, which git ignores, overrides them.
+const newSettings = `# ralph's settings for this project. ralph.local.toml overrides them.
 
 # backend, model, fallback; or, for any other agent, command.
 [agent]
@@ -57,7 +57,7 @@ const newSettings = `# ralph's settings for this project. ralph.local.toml, whic
 # commit, push, branch, pullRequest.
 [scm]
 
-# A claim counts only if every [[gate]] exits 0: command, hint, failAction, timeout.
+# A claim counts only if each [[gate]] exits 0: command, hint, failAction.
 `
 
 // Init creates what the project lacks. Of the files that exist it changes two:
