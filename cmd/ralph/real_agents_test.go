@@ -173,9 +173,10 @@ func criticCannotWrite(p agentProject, _ string) {
 func toolsAreAttached(p agentProject, _ string) {
 	// The user's server is a second ralph, behind a script that needs its variable.
 	p.home.Set("SECRET=expanded")
+	p.write("serve.sh", `[ "$KEY" = expanded ] && exec "$1" mcp`)
 	p.write("ralph.toml", `[mcpServers.own]
 command = "sh"
-args = ["-c", 'env | grep -qx KEY=expanded && exec "$0" mcp', "${RALPH}"]
+args = ["serve.sh", "${RALPH}"]
 env = { KEY = "${SECRET}" }
 `)
 	p.model.Add(
