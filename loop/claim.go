@@ -32,15 +32,15 @@ func (p Promise) ClaimedIn(message, prompt string) bool {
 // ReadCritique reads a critic's final message. Only a clear approval approves.
 func ReadCritique(message, prompt string) Critique {
 	lines := ownLines(message, prompt)
-	text := strings.Join(lines, "\n")
-	reasons := Excerpt(withoutTag(text, "verdict"), MaxMessage)
-	if strings.Contains(strings.ToUpper(text), "<VERDICT>REJECTED") {
+	reasons := withoutTag(Account(message, prompt), "verdict")
+	if strings.Contains(strings.ToUpper(strings.Join(lines, "\n")), "<VERDICT>REJECTED") {
 		return Critique{Reasons: reasons}
 	}
-	// A critic may go on after its verdict on the same line, or put a label before it.
+	// A critic may put a label before its verdict.
 	for i, line := range lines {
-		line = strings.TrimPrefix(strings.TrimLeft(line, decoration), "Verdict:")
-		lines[i] = strings.Replace(line, "</verdict>", "</verdict>.", 1)
+		if label, rest, ok := strings.Cut(line, ":"); ok && strings.HasSuffix(strings.ToLower(strings.Trim(label, decoration)), "verdict") {
+			lines[i] = rest
+		}
 	}
 	verdicts := standing(lines, "verdict")
 	if len(verdicts) == 0 {
@@ -57,14 +57,16 @@ func ReadCritique(message, prompt string) Critique {
 // decoration is Markdown that may surround a sentence without being part of it.
 const decoration = " \t*_#"
 
-// ownLines returns the lines of message that are not blank, code, a quotation or an echo of prompt.
+// ownLines returns the lines of message that are not blank, code, a comment, a quotation or an echo of prompt.
 func ownLines(message, prompt string) []string {
 	if prompt = strings.TrimSpace(prompt); prompt != "" {
 		message = strings.ReplaceAll(message, prompt, "\n")
 	}
 	var lines []string
-	fence := ""
-	for line := range strings.Lines(message) {
+	// Indented lines are code only where a blank line sets them off from the text.
+	fence, setOff := "", false
+	for line := range strings.Lines(cutOut(message, "<!--", "-->")) {
+		indented := strings.HasPrefix(line, "    ") || strings.HasPrefix(line, "\t")
 		line = strings.TrimSpace(line)
 		mark := fenceMark(line)
 		switch {
@@ -74,8 +76,11 @@ func ownLines(message, prompt string) []string {
 			}
 		case mark != "":
 			fence = mark
-		case line != "" && !strings.HasPrefix(line, ">"):
-			lines = append(lines, line)
+		case line == "":
+			setOff = len(lines) > 0
+		case indented && setOff, strings.HasPrefix(line, ">"):
+		default:
+			lines, setOff = append(lines, line), false
 		}
 	}
 	return lines
@@ -120,7 +125,7 @@ func endsSentence(before string) bool {
 
 func startsSentence(after string) bool {
 	first, _ := utf8.DecodeRuneInString(strings.TrimLeft(after, decoration))
-	return strings.ContainsRune("\n.!。！", first)
+	return strings.ContainsRune("\n.!。！", first) || unicode.IsUpper(first)
 }
 
 func lastSentence(line string) string {
@@ -130,12 +135,17 @@ func lastSentence(line string) string {
 
 // withoutTag removes every <name>…</name> from text.
 func withoutTag(text, name string) string {
+	return strings.TrimSpace(cutOut(text, "<"+name+">", "</"+name+">"))
+}
+
+// cutOut removes each stretch of text from opening to closing.
+func cutOut(text, opening, closing string) string {
 	var kept strings.Builder
 	for {
-		before, inside, found := strings.Cut(text, "<"+name+">")
-		_, after, closed := strings.Cut(inside, "</"+name+">")
+		before, inside, found := strings.Cut(text, opening)
+		_, after, closed := strings.Cut(inside, closing)
 		if !found || !closed {
-			return strings.TrimSpace(kept.String() + text)
+			return kept.String() + text
 		}
 		kept.WriteString(before)
 		text = after

@@ -70,8 +70,9 @@ type Judgement struct {
 	Ticked []string `json:"ticked,omitempty"`
 	// Unchecked says that the project's tree is not quite the one that the gates saw.
 	Unchecked bool `json:"unchecked,omitempty"`
-	// Stat is what the turn changed.
-	Stat Stat `json:"stat,omitzero"`
+	// Stat is what the turn changed, and Landed what the whole task did, once it has landed.
+	Stat   Stat `json:"stat,omitzero"`
+	Landed Stat `json:"landed,omitzero"`
 	// Tree is the worker's tree afterwards.
 	Tree    Checkpoint `json:"tree"`
 	Pins    Pins       `json:"pins"`

@@ -29,6 +29,14 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"ralph": main
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/script", RequireUniqueNames: true, Setup: isolate,
+		Condition: func(name string) (bool, error) {
+			if name != "container" {
+				return false, errors.New("unknown condition " + name)
+			}
+			_, docker := os.Stat("/.dockerenv")
+			_, podman := os.Stat("/run/.containerenv")
+			return docker == nil || podman == nil, nil
+		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"project": project, "exits": exits, "await": await, "gone": gone,
 		},

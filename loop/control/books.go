@@ -3,7 +3,9 @@ package control
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -24,7 +26,24 @@ type bookkeeping struct {
 }
 
 // List returns the good copy of the loop's task list, which is empty if it has none.
-func (l *Loop) List(s loop.State) (*tasks.List, error) {
+func (l *Loop) List(s loop.State) (*tasks.List, error) { return pinnedSince(l, s, l.listAt) }
+
+// pinnedSince reads a good copy as of s or, if that has been replaced and deleted meanwhile, as of now.
+func pinnedSince[T any](l *Loop, s loop.State, read func(loop.State) (T, error)) (T, error) {
+	for {
+		value, err := read(s)
+		if !errors.Is(err, fs.ErrNotExist) {
+			return value, err
+		}
+		latest, stateErr := l.State()
+		if stateErr != nil || latest.Pins == s.Pins {
+			return value, cmp.Or(stateErr, err)
+		}
+		s = latest
+	}
+}
+
+func (l *Loop) listAt(s loop.State) (*tasks.List, error) {
 	goal := s.Contract.Goal
 	return l.list.get(s.Pins.List, func() (*tasks.List, error) {
 		if goal.List == "" {
@@ -54,7 +73,7 @@ func (l *Loop) allBooks(s loop.State) (bookkeeping, error) {
 	if err != nil {
 		return books, err
 	}
-	pinned, err := l.journal.Pinned(s.Pins.Progress)
+	pinned, err := pinnedSince(l, s, func(s loop.State) (journal.Files, error) { return l.journal.Pinned(s.Pins.Progress) })
 	books.progress = pinned[books.goal.Progress].Data
 	return books, err
 }

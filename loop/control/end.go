@@ -97,7 +97,7 @@ func (l *Loop) tidy(ctx context.Context, s loop.State) error {
 			continue
 		}
 		if !s.Isolated(w.Job.Task) {
-			err = l.atMain(ctx, worker, func(b bench) error { return l.leave(ctx, s, b) })
+			err = l.atMain(ctx, worker, func(b bench) error { return l.leave(ctx, b) })
 		} else if w.Working() && l.holdsWork(worker, w.Job) {
 			err = l.atWorktree(ctx, worker, func(b bench) error { return l.guard(b, true) })
 		}
@@ -112,11 +112,22 @@ func (l *Loop) tidy(ctx context.Context, s loop.State) error {
 }
 
 // leave guards the project's tree a last time, and records how the agent left it.
-func (l *Loop) leave(ctx context.Context, s loop.State, b bench) error {
+func (l *Loop) leave(ctx context.Context, b bench) error {
 	if err := l.guard(b, true); err != nil {
 		return err
 	}
-	tree, err := l.checkpoint(ctx, s, b)
+	s, err := l.State()
+	if err != nil {
+		return err
+	}
+	scan, err := l.scan(ctx, s, b)
+	if err == nil {
+		err = l.commitUndone(ctx, s, b, &scan)
+	}
+	if err != nil {
+		return err
+	}
+	tree, err := b.repo.Checkpoint(ctx, scan)
 	if err == nil && tree != s.Tree {
 		_, err = l.record(loop.Event{Left: &tree})
 	}

@@ -68,6 +68,9 @@ func (l *Loop) examine(ctx context.Context, s loop.State, b bench) (*work, error
 	if err := l.checkHistory(ctx, s, w, job); err != nil {
 		return nil, err
 	}
+	if err := l.commitUndone(ctx, s, b, &w.scan); err != nil {
+		return nil, err
+	}
 	if w.touched, err = w.since(ctx, w.base); err != nil {
 		return nil, err
 	}
@@ -77,6 +80,27 @@ func (l *Loop) examine(ctx context.Context, s loop.State, b bench) (*work, error
 	}
 	w.changed = len(changed) > 0
 	return w, err
+}
+
+// commitUndone takes back, in a commit, the undone edits that the agent had
+// committed itself. Otherwise the branch would keep them if the task never landed.
+func (l *Loop) commitUndone(ctx context.Context, s loop.State, b bench, scan *repo.Scan) error {
+	w := s.Workers[b.worker]
+	if len(w.Undone) == 0 || b.isolated || !s.Contract.SCM.Commit || scan.Head == w.Job.Safe.Head {
+		return nil
+	}
+	committed, err := b.repo.ChangedPaths(ctx, w.Job.Safe.Head, scan.Head)
+	if err != nil {
+		return err
+	}
+	undone := repo.Scan{Head: scan.Head, Dirty: slices.Concat(scan.Dirty, scan.Left)}.Without(func(d repo.Dirty) bool {
+		return !slices.Contains(committed, d.Path) || !slices.ContainsFunc(w.Undone, func(u loop.Undo) bool { return u.Path == d.Path })
+	})
+	if _, err := b.repo.Commit(ctx, undone, "revert: restore "+loop.Headline(Some(undone.Paths()))); err != nil {
+		l.warn("The agent committed edits that ralph undid, and undoing them in a commit failed: " + err.Error())
+	}
+	*scan, err = l.scan(ctx, s, b)
+	return err
 }
 
 // BlockedError says that the loop cannot go on without a person.
@@ -145,4 +169,22 @@ func (w *work) own(ctx context.Context) (mine, theirs repo.Scan, err error) {
 	}
 	return w.scan.Without(func(d repo.Dirty) bool { return foreign[d.Path] }),
 		w.scan.Without(func(d repo.Dirty) bool { return !foreign[d.Path] }), err
+}
+
+// measure fills in the size of what the turn, and its task if that lands, did up to j.Tree.
+func (w *work) measure(ctx context.Context, j *loop.Judgement) (err error) {
+	size := func(from loop.Checkpoint) (loop.Stat, error) {
+		stat, err := w.repo.Stat(ctx, from, j.Tree, w.notWork)
+		if stat.Commits = w.repo.CommitsBetween(ctx, from.Head, w.scan.Head); j.Tree.Head != w.scan.Head {
+			stat.Commits++
+		}
+		return stat, err
+	}
+	if j.Stat, err = size(w.before); err != nil || !j.Outcome.Lands() {
+		return err
+	}
+	if j.Landed = j.Stat; w.base != w.before {
+		j.Landed, err = size(w.base)
+	}
+	return err
 }

@@ -112,12 +112,9 @@ func (l *Loop) conclude(ctx context.Context, t *trial, j loop.Judgement) (err er
 	if j.Tree, err = t.work.checkpoint(ctx); err != nil {
 		return err
 	}
-	if j.Changed {
-		if j.Stat, err = t.work.repo.Stat(ctx, t.work.before, j.Tree, t.work.notWork); err != nil {
-			return err
-		}
+	if err := t.work.measure(ctx, &j); err != nil {
+		return err
 	}
-	j.Stat.Commits = t.work.repo.CommitsBetween(ctx, t.work.before.Head, j.Tree.Head)
 	err = l.atMain(ctx, t.work.worker, func(main bench) error {
 		return l.withFiles(func() error {
 			entry, err := l.enter(main, &j, nil)

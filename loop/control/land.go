@@ -141,12 +141,7 @@ func (l *Loop) commitWork(ctx context.Context, t *trial, j *loop.Judgement, e en
 		j.Commit = head
 	}
 
-	var err error
-	j.Stat, err = w.repo.Stat(context.WithoutCancel(ctx), w.before, j.Tree, w.notWork)
-	if j.Stat.Commits = w.repo.CommitsBetween(ctx, w.before.Head, w.scan.Head); head != w.scan.Head {
-		j.Stat.Commits++
-	}
-	return err
+	return w.measure(context.WithoutCancel(ctx), j)
 }
 
 // afterCommit sets j.Tree. It scans again only if a hook may have changed files.

@@ -109,7 +109,7 @@ func (l *Loop) restart(ctx context.Context, limits loop.Limits) error {
 	if err != nil {
 		return err
 	}
-	resumed := loop.Event{Resumed: &loop.Resume{Limits: &limits, Restarted: true}}
+	resumed := loop.Event{Resumed: &loop.Resume{Limits: changedLimits(s, limits), Restarted: true}}
 	if l.mirrors(s) {
 		_, err := l.record(resumed)
 		return err
@@ -120,4 +120,11 @@ func (l *Loop) restart(ctx context.Context, limits loop.Limits) error {
 		}
 		return l.adopt(ctx, main, resumed)
 	})
+}
+
+func changedLimits(s loop.State, limits loop.Limits) *loop.Limits {
+	if limits == s.Contract.Limits {
+		return nil
+	}
+	return &limits
 }

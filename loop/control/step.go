@@ -44,7 +44,7 @@ func (l *Loop) decide(worker, last int) (loop.State, loop.Step, error) {
 	done := filepath.Join(l.project.Root, doneFile)
 	stopping := exists(done)
 	s, err := l.update(func(s loop.State) ([]loop.Event, error) {
-		list, err := l.List(s)
+		list, err := l.listAt(s)
 		if err != nil {
 			return nil, err
 		}

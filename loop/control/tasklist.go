@@ -1,7 +1,6 @@
 package control
 
 import (
-	"errors"
 	"fmt"
 	"os"
 
@@ -36,7 +35,7 @@ func (p *Project) Tasks(path, group string) (TaskList, error) {
 	}
 	defer func() { _ = root.Close() }()
 	list.state, list.books.goal = s, s.Contract.Goal
-	if s.Status == loop.StatusRunning || path == "" {
+	if s.Status == loop.StatusRunning || path == "" || s.Contract.Sandboxed {
 		list.books, err = list.loop.books(s)
 	} else {
 		list.books.list, err = tasks.Open(root.FS(), path, group)
@@ -131,12 +130,12 @@ func (p *Project) mark(list TaskList, mark loop.Mark, ids ...string) error {
 		return books, books.write(root, books.differing(before))
 	}
 	l := list.loop
+	if l != nil && l.mirrors(list.state) {
+		return fmt.Errorf("the list of a sandboxed loop is not changed from here; edit %s, and start a loop with --new", list.Path)
+	}
 	if list.state.Status != loop.StatusRunning {
 		_, err := marked(list.books)
 		return err
-	}
-	if l.mirrors(list.state) {
-		return errors.New("the list is in the sandbox while the loop runs; `ralph stop` it first")
 	}
 	return l.withFiles(func() error {
 		s, err := l.State()

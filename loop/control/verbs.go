@@ -127,7 +127,7 @@ func (p *Project) Resume(ctx context.Context, raise func(loop.Limits) loop.Limit
 	limits, byRunner := raise(s.Contract.Limits), s.Contract.Driver == loop.DriverRunner
 	switch {
 	case s.Status.Live():
-		if s, err = p.request(loop.Event{Resumed: &loop.Resume{Limits: &limits}}); err != nil || byRunner {
+		if s, err = p.request(loop.Event{Resumed: &loop.Resume{Limits: changedLimits(s, limits)}}); err != nil || byRunner {
 			return Reply{State: s}, err
 		}
 		return p.Proceed(ctx)

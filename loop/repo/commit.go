@@ -54,8 +54,9 @@ func (r *Repo) Commit(ctx context.Context, scan Scan, message string) (string, e
 	return r.git(ctx, "rev-parse", "HEAD")
 }
 
-func (r *Repo) staged(ctx context.Context, head string) ([]string, error) {
-	out, err := r.git(ctx, "diff-index", "--cached", "--name-only", "-z", r.tree(head))
+// staged lists the files in which the index differs from a tree.
+func (r *Repo) staged(ctx context.Context, tree string, flags ...string) ([]string, error) {
+	out, err := r.git(ctx, slices.Concat([]string{"diff-index", "--cached", "--name-only", "-z"}, flags, []string{r.tree(tree)})...)
 	return splitNul(out), err
 }
 

@@ -76,21 +76,26 @@ func (r *Repo) checkOut(ctx context.Context, tree string, paths []string) error 
 	if err := r.stage(ctx, nil, paths); err != nil {
 		return err
 	}
-	differing, err := r.staged(ctx, tree)
-	if err != nil {
-		return err
-	}
 	wanted := slices.Sorted(slices.Values(paths))
-	differing = slices.DeleteFunc(differing, func(path string) bool {
-		_, found := slices.BinarySearch(wanted, path)
-		return !found
-	})
-	if len(differing) == 0 {
-		return nil
+	// Files that must go come first, because one may be where a folder was, or the other way round.
+	for _, filter := range []string{"--diff-filter=A", "--diff-filter=a"} {
+		differing, err := r.staged(ctx, tree, filter)
+		if err != nil {
+			return err
+		}
+		differing = slices.DeleteFunc(differing, func(path string) bool {
+			_, found := slices.BinarySearch(wanted, path)
+			return !found
+		})
+		if len(differing) == 0 {
+			continue
+		}
+		args := []string{"restore", "--source=" + r.tree(tree), "--staged", "--worktree", "--pathspec-from-file=-", "--pathspec-file-nul"}
+		if _, err := r.run(ctx, call{args: args, stdin: nulList(literal(differing))}); err != nil {
+			return err
+		}
 	}
-	args := []string{"restore", "--source=" + r.tree(tree), "--staged", "--worktree", "--pathspec-from-file=-", "--pathspec-file-nul"}
-	_, err = r.run(ctx, call{args: args, stdin: nulList(literal(differing))})
-	return err
+	return nil
 }
 
 // RefName makes text fit to be one part of a ref's name.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -77,13 +78,13 @@ func lastField(entry string, fields int) string {
 }
 
 // storable reports whether git can and should take an untracked path in.
-func (r *Repo) storable(path string) bool {
-	info, err := os.Lstat(filepath.Join(r.Dir, path))
+func (r *Repo) storable(name string) bool {
+	info, err := os.Lstat(filepath.Join(r.Dir, name))
 	if err != nil || info.IsDir() || info.Size() > MaxFile {
 		return false
 	}
 	if info.Mode().IsRegular() {
-		file, err := os.Open(filepath.Join(r.Dir, path))
+		file, err := os.Open(filepath.Join(r.Dir, name))
 		return err == nil && file.Close() == nil
 	}
 	return true
@@ -157,13 +158,41 @@ func (s Scan) leavesStaged() bool {
 
 // stage makes the index agree with the work tree on paths, without looking at any other file.
 func (r *Repo) stage(ctx context.Context, env, paths []string) error {
-	args := []string{"update-index", "--add", "--remove", "--replace", "-z", "--stdin"}
-	_, err := r.run(ctx, call{args: args, env: env, stdin: nulList(paths)})
-	return err
+	var gone, present []string
+	for _, name := range paths {
+		if r.holdsFile(name) {
+			present = append(present, name)
+		} else {
+			gone = append(gone, name)
+		}
+	}
+	update := func(paths []string, flags ...string) error {
+		if len(paths) == 0 {
+			return nil
+		}
+		_, err := r.run(ctx, call{args: slices.Concat([]string{"update-index"}, flags, []string{"-z", "--stdin"}), env: env, stdin: nulList(paths)})
+		return err
+	}
+	if err := update(gone, "--force-remove"); err != nil {
+		return err
+	}
+	return update(present, "--add", "--remove", "--replace")
 }
 
-// Tracks reports whether git tracks the file, or any file in the folder, at path.
-func (r *Repo) Tracks(ctx context.Context, path string) bool {
-	out, _ := r.git(ctx, "ls-files", "--", ":(literal)"+path)
+// holdsFile reports whether name is a file, a link or a submodule, with no link
+// on the way to it. Git refuses any other path.
+func (r *Repo) holdsFile(name string) bool {
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		if info, err := os.Lstat(filepath.Join(r.Dir, dir)); err != nil || !info.IsDir() {
+			return false
+		}
+	}
+	info, err := os.Lstat(filepath.Join(r.Dir, name))
+	return err == nil && (!info.IsDir() || IsRoot(filepath.Join(r.Dir, name)))
+}
+
+// Tracks reports whether git tracks the file, or any file in the folder, of that name.
+func (r *Repo) Tracks(ctx context.Context, name string) bool {
+	out, _ := r.git(ctx, "ls-files", "--", ":(literal)"+name)
 	return out != ""
 }
