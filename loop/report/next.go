@@ -52,6 +52,8 @@ func (r Report) afterCompletion() string {
 		return "git log --stat " + quote(Short(s.Origin.Head)+".."+s.Branch)
 	case committed:
 		return "git log --stat"
+	case s.Branch != "" && !s.Contract.SCM.Commit:
+		return "git status"
 	}
 	return "ralph report"
 }

@@ -38,7 +38,7 @@ func (l Look) section(section report.Section) []string {
 		} else if item.Detail != "" {
 			item.Detail = "(" + item.Detail + ")"
 		}
-		lines = append(lines, l.withAside(bullet, Normal, item.Text, item.Detail)...)
+		lines = append(lines, l.withAside(bullet, item.Text, item.Detail)...)
 		if item.Place != "" {
 			lines = append(lines, "    "+l.Paint(Faint, "see ")+item.Place)
 		}

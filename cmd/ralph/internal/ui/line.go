@@ -57,7 +57,7 @@ func (l Look) draw(lines []string, ln line) []string {
 	text, remark, _ := strings.Cut(ln.text, "  ")
 	verdict := func(tone report.Tone) []string {
 		remark = strings.ReplaceAll(strings.TrimSuffix(strings.TrimPrefix(remark, "("), ")"), "; ", between)
-		return append(lines, l.withAside(lead+l.Badge(ToneBadge(tone))+" ", Normal, text, remark)...)
+		return append(lines, l.withAside(lead+l.Badge(ToneBadge(tone))+" ", text, remark)...)
 	}
 	switch ln.kind {
 	case heading:

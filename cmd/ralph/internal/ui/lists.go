@@ -34,7 +34,7 @@ func (s *Screen) Tasks(tasks []loop.Task, aside []loop.Aside) {
 		if remark != "" {
 			remark = "(" + remark + ")"
 		}
-		lines = append(lines, look.withAside(lead, Normal, report.OneLine(task.Title), remark)...)
+		lines = append(lines, look.withAside(lead, report.OneLine(task.Title), remark)...)
 	}
 	counts := loop.Count(tasks)
 	bar := look.Bar(Green, float64(counts.Done), float64(counts.Total), min(look.Width/6, 16))

@@ -50,7 +50,10 @@ func (s *Screen) Metrics(metrics []report.Metric, total report.Figures) {
 
 func figureCells(number, task, result, change string, f report.Figures) []string {
 	api := known(f.APISeconds, func(s float64) string { return report.Duration(time.Duration(s * float64(time.Second))) })
-	tools := known(f.ToolErrors, func(int) string { return strconv.Itoa(f.ToolCalls()) })
+	tools := ""
+	if f.Tools != nil {
+		tools = strconv.Itoa(f.ToolCalls())
+	}
 	return []string{
 		number, task, result, report.Duration(f.Wall()), api, known(f.Turns, strconv.Itoa), report.Cost(f.CostUSD),
 		known(f.TokensIn, report.Amount), known(f.TokensCached, report.Amount), known(f.TokensOut, report.Amount),

@@ -130,14 +130,14 @@ func (l Look) fields(fields []field) []string {
 			f.aside = "(" + report.OneLine(f.aside) + ")"
 			value = Pad(value, width+2+valueWidth-ansi.StringWidth(lead))
 		}
-		lines = append(lines, l.withAside(lead, Normal, value, f.aside)...)
+		lines = append(lines, l.withAside(lead, value, f.aside)...)
 	}
 	return lines
 }
 
 // withAside is Hang, followed by a faint remark on the same line if it fits there.
-func (l Look) withAside(lead string, ink Ink, text, aside string) []string {
-	lines := l.Hang(lead, ink, text)
+func (l Look) withAside(lead, text, aside string) []string {
+	lines := l.Hang(lead, Normal, text)
 	last := &lines[len(lines)-1]
 	switch {
 	case aside == "":
