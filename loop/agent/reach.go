@@ -11,8 +11,8 @@ import (
 	"ralph/loop"
 )
 
-// HasEndpoint reports whether [Reachable] can ever be true for the backend.
-func (b Backend) HasEndpoint() bool { return b.endpoint != nil }
+// HasEndpoint reports whether [Reachable] can tell which service the backend uses, as it is set up here.
+func (b Backend) HasEndpoint() bool { return b.endpoint != nil && b.endpoint(loop.Agent{}) != "" }
 
 // Reachable reports whether the agent's own model service answers. It sends no
 // credential and asks no one else, so it is false where ralph cannot tell which
