@@ -34,14 +34,13 @@ func describe(e loop.Event) string {
 	case e.Left != nil:
 		return "Noted the work of a turn that was cut short"
 	case e.Continued != nil:
-		return "The pause is over"
+		return "Going on"
 	case e.Judged != nil:
-		j := e.Judged
-		return Join("; ", TurnName(j.Turn)+": "+Verdict(*j), gates(j.Gates), labelled("commit", Short(j.Commit)))
+		return describeJudgement(*e.Judged)
 	case e.Undid != nil:
 		return Join("; ", "Undid an edit to "+e.Undid.Path+": "+e.Undid.Why, labelled("saved as", e.Undid.Saved))
 	case e.Pinned != nil:
-		return "Accepted a person's edits to the plan or to protected files"
+		return "Accepted edits to the plan or to protected files"
 	case e.Learned != nil:
 		return "Recorded a guardrail: " + loop.Headline(e.Learned.Title)
 	case e.Requested != "":
@@ -101,6 +100,16 @@ func describeRun(e loop.Event) string {
 	return Join("; ", Join(": ", who+" "+how, strings.TrimSuffix(loop.Headline(run.Ending.Detail), ".")), run.Ending.Fix, again)
 }
 
+func describeJudgement(j loop.Judgement) string {
+	var untold []loop.GateResult
+	for _, gate := range j.Gates {
+		if loop.AllGreen(j.Gates) || !gate.Passed && !strings.Contains(j.Reason, gate.String()) {
+			untold = append(untold, gate)
+		}
+	}
+	return Join("; ", TurnName(j.Turn)+": "+Verdict(j), gates(untold), labelled("commit", Short(j.Commit)))
+}
+
 func describeResume(r loop.Resume) string {
 	switch {
 	case r.Reached:
@@ -113,7 +122,7 @@ func describeResume(r loop.Resume) string {
 
 // IsBookkeeping reports whether the event tells a person nothing.
 func IsBookkeeping(e loop.Event) bool {
-	return e.Queued != nil || e.Landing != nil || e.Left != nil || e.Shelved != nil && e.Shelved.Ref == ""
+	return e.Pinned != nil || e.Queued != nil || e.Landing != nil || e.Left != nil || e.Shelved != nil && e.Shelved.Ref == ""
 }
 
 // IsTrouble reports whether the event tells of something that went wrong.

@@ -109,7 +109,7 @@ func (r Report) tiles() []tile {
 	}
 	switch {
 	case r.CostUSD != nil:
-		return append(tiles, tile{"Cost", Cost(r.CostUSD), of(limits.CostUSD > 0, Cost(&limits.CostUSD))})
+		return append(tiles, tile{"Cost", r.cost(), of(limits.CostUSD > 0, Cost(&limits.CostUSD))})
 	case usage.Tokens() > 0:
 		return append(tiles, tile{"Tokens", Amount(usage.Tokens()), of(limits.Tokens > 0, Amount(limits.Tokens))})
 	}

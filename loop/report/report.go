@@ -15,6 +15,8 @@ type Report struct {
 	Branch    string    `json:"branch,omitempty"`
 	StartedAt time.Time `json:"started_at"`
 	UpdatedAt time.Time `json:"updated_at"`
+	// CostIsPartial says that an agent which reports no cost used tokens too.
+	CostIsPartial bool `json:"cost_is_partial,omitempty"`
 	// Work holds the tasks that the loop worked on, in that order, and then those still open.
 	Work       []Work     `json:"work"`
 	Iterations []Metric   `json:"iterations"`
@@ -125,6 +127,9 @@ func (b *builder) work(id, title string) *Work {
 
 func (b *builder) add(e loop.Event) {
 	metric, _ := b.meter.Add(b.state.Contract, e)
+	if e.Ran != nil && e.Ran.Usage.CostUSD == nil && e.Ran.Usage.Tokens() > 0 {
+		b.CostIsPartial = b.CostUSD != nil
+	}
 	switch {
 	case e.Began != nil:
 		b.endWait(e.At)

@@ -136,6 +136,27 @@ func TestAClosedTaskHasTheDiffstatOfItsCommit(t *testing.T) {
 	}
 }
 
+func TestARepeatedEditIsListedOnce(t *testing.T) {
+	j := reporttest.New(loop.Contract{}, loop.Pins{})
+	for _, saved := range []string{"first", "second", ""} {
+		j.Add(0, loop.Event{Undid: &loop.Undo{Path: "check.sh", Why: "it is protected", Saved: saved}})
+	}
+	want := []report.Item{{Text: "check.sh", Detail: "it is protected, 3 times", Place: "second"}}
+	if got := build(t, j, nil).Attention()[0].Items; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestCostIsAFloorIfAnAgentReportsNone(t *testing.T) {
+	j := reporttest.New(loop.Contract{}, loop.Pins{})
+	j.Iterate(loop.Task{ID: loop.PromptTask}, 2, loop.Judgement{Outcome: loop.Progressed})
+	j.Begin(loop.Task{ID: loop.PromptTask})
+	j.Add(0, loop.Event{Ran: &loop.Run{Usage: loop.Usage{Output: 5}}})
+	if got := build(t, j, nil).Markdown(); !strings.Contains(got, "at least $0.10") {
+		t.Errorf("got\n%s", got)
+	}
+}
+
 func TestNextCommand(t *testing.T) {
 	limit, blocked := loop.End{Status: loop.StatusLimit}, loop.End{Status: loop.StatusBlocked}
 	tests := []struct {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -126,9 +127,9 @@ func (r Report) Attention() []Section {
 		section("Provisional: committed, and ticked once every gate is green", Doubt, r.With(Provisional), func(w Work) Item {
 			return item(w.Name(), Short(w.Commit), "")
 		}),
-		section("Changes that may weaken a gate", Doubt, r.concerns(), func(i Item) Item { return i }),
+		{"Changes that may weaken a gate", Doubt, r.concerns()},
 		section("Unproven gates", Doubt, gates(Doubt), gate),
-		section("Edits that were undone", Doubt, r.Undone, func(u loop.Undo) Item { return item(u.Path, u.Why, u.Saved) }),
+		{"Edits that were undone", Doubt, r.undone()},
 		section("Warnings", Doubt, r.Warnings, line),
 		section("Weak spots in the plan", Doubt, r.Findings, line),
 		section("Check by hand", Neutral, r.Manual, line),
@@ -136,6 +137,24 @@ func (r Report) Attention() []Section {
 		section(waiting, Neutral, r.With(NeverPicked), task),
 	}
 	return slices.DeleteFunc(sections, func(s Section) bool { return len(s.Items) == 0 })
+}
+
+// undone lists an edit that was made again and again once, with its latest copy.
+func (r Report) undone() []Item {
+	var items []Item
+	type tally struct{ place, times int }
+	seen := map[[2]string]tally{}
+	for _, u := range r.Undone {
+		key, why := [2]string{u.Path, u.Why}, u.Why
+		t, again := seen[key]
+		if again {
+			why += fmt.Sprintf(", %d times", t.times+1)
+		} else {
+			t.place, items = len(items), append(items, Item{})
+		}
+		seen[key], items[t.place] = tally{t.place, t.times + 1}, item(u.Path, why, cmp.Or(u.Saved, items[t.place].Place))
+	}
+	return items
 }
 
 // concerns leaves out those of stuck tasks whose work is no longer in the tree.
@@ -160,8 +179,15 @@ func (r Report) Totals() []string {
 	if r.state.Contract.Goal.List != "" {
 		tasks = fmt.Sprintf("%d of %s done", r.Tasks.Done, loop.Plural(r.Tasks.Total, "task"))
 	}
-	totals := []string{tasks, loop.Plural(r.Iteration, "iteration"), Duration(r.state.Elapsed), Cost(r.CostUSD), Tokens(r.state.Usage)}
+	totals := []string{tasks, loop.Plural(r.Iteration, "iteration"), Duration(r.state.Elapsed), r.cost(), Tokens(r.state.Usage)}
 	return slices.DeleteFunc(totals, func(total string) bool { return total == "" })
+}
+
+func (r Report) cost() string {
+	if r.CostIsPartial {
+		return "at least " + Cost(r.CostUSD)
+	}
+	return Cost(r.CostUSD)
 }
 
 // Moment is a turn or a wait on the timeline.

@@ -26,6 +26,8 @@ type Live struct {
 	mu      sync.Mutex
 	meter   report.Meter
 	workers map[int]*trail
+	// undone is the last edit shown as undone in this turn.
+	undone loop.Undo
 	// root is how a path inside the project begins.
 	root string
 	// look, tag and lines belong to the event being shown.
@@ -63,7 +65,6 @@ func (v *Live) Join(state loop.State) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.begin(noWorker)
-	v.lines = append(v.lines, "")
 	v.tell(info, "Loop "+state.ID)
 	if !state.Baselined {
 		v.checking(state)
@@ -99,6 +100,11 @@ func (v *Live) Event(state loop.State, e loop.Event) {
 	switch {
 	case report.IsBookkeeping(e):
 	case e.Ended != nil && v.look.Symbols: // the closing summary follows
+	case e.Undid != nil:
+		if e.Undid.Path != v.undone.Path || e.Undid.Why != v.undone.Why {
+			v.tell(doubt, report.Describe(e))
+		}
+		v.undone = *e.Undid
 	case e.Checked != nil:
 		v.checked(state, *e.Checked)
 	case e.Began != nil:
@@ -160,6 +166,7 @@ func (v *Live) checked(state loop.State, check loop.Check) {
 func (v *Live) began(state loop.State, e loop.Event) {
 	turn, contract := *e.Began, state.Contract
 	delete(v.workers, turn.Worker)
+	v.undone = loop.Undo{}
 	title, fallback := report.Name(turn.Task, turn.Title), ""
 	if turn.Role() == loop.RoleWorker {
 		count := report.TurnName(turn)

@@ -19,7 +19,7 @@ type Preflight struct {
 // Row is one setting, and where it came from. A row with no Label continues the one before.
 type Row struct{ Label, Value, Origin string }
 
-// Preflight prints p.
+// Preflight prints p, and a blank line.
 func (s *Screen) Preflight(p Preflight) {
 	look := s.Look()
 	fields := make([]field, len(p.Rows))
@@ -30,7 +30,7 @@ func (s *Screen) Preflight(p Preflight) {
 	for _, warning := range p.Warnings {
 		lines = append(lines, look.warning(warning)...)
 	}
-	s.print(lines...)
+	s.print(append(lines, "")...)
 }
 
 // Status prints where a loop stands at now.
