@@ -87,7 +87,7 @@ func next(s loop.State, prompted bool) string {
 	case s.Status == loop.StatusLimit:
 		return "The work is not done. Tell the user, who can raise the limit with `ralph resume` at a terminal."
 	case !s.Status.Live():
-		return "The work is not done. Tell the user why; ralph_log has the history, and ralph_resume continues the loop."
+		return "The work is not done. Tell the user why (ralph_log has the history), and call ralph_resume only if they ask."
 	case s.Status == loop.StatusPaused:
 		return "Stop working. Call ralph_resume when the user says so."
 	case s.Contract.Driver == loop.DriverRunner:

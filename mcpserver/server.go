@@ -133,11 +133,7 @@ func (s *Server) handler(t tool) server.ToolHandlerFunc {
 		ctx, cancel := context.WithTimeout(ctx, s.options.Wait)
 		defer cancel()
 		defer s.showProgress(ctx, request)()
-		var target projectArg
-		if err := request.BindArguments(&target); err != nil {
-			return failure(err), nil
-		}
-		p, err := s.project(ctx, target.Project)
+		p, err := s.project(ctx, request.GetString("project", ""))
 		if err != nil {
 			return failure(err), nil
 		}

@@ -186,8 +186,9 @@ type verb struct {
 // typed makes a verb of a method, and derives its schema from the method's arguments.
 func typed[Args any](method func(call, context.Context, Args) (result, error)) verb {
 	return verb{schema: schemaFor[Args], call: func(ctx context.Context, c call, request mcp.CallToolRequest) (result, error) {
+		// Going through the decoded form turns 3.0, which is an integer to JSON Schema, into 3.
 		var args Args
-		if err := request.BindArguments(&args); err != nil {
+		if err := json.Unmarshal(marshal(request.Params.Arguments), &args); err != nil {
 			return result{}, err
 		}
 		return method(c, ctx, args)

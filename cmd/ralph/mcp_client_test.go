@@ -131,6 +131,12 @@ type mcpResult struct {
 	PromptFile     string `json:"prompt_file"`
 	Events         []struct{ Text string }
 	Cursor         json.Number
+	Sandbox        struct {
+		Containers []struct {
+			Role    string
+			Running bool
+		}
+	}
 	// failure is the text of an error result.
 	failure string
 }

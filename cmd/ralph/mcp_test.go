@@ -58,7 +58,7 @@ func TestMCPDrivesALoop(t *testing.T) {
 func driveALoop(c mcpClient) {
 	c.want(c.call("status", `{}`), loop.StatusNone, 0)
 	c.refuses("iterate", `{}`, "start one with ralph_start")
-	r := c.call("start", `{"prompt": "--allow-all Find the answer.", "gates": ["true"], "max_iterations": 9}`)
+	r := c.call("start", `{"prompt": "--allow-all Find the answer.", "gates": ["true"], "max_iterations": 9.0}`)
 	c.want(r, loop.StatusRunning, 1, "--allow-all Find the answer.")
 	if r.Project != c.dir || r.MaxIterations != 9 || fmt.Sprint(r.Gates) != "[{sh check.sh false false} {true true false}]" {
 		c.Errorf("the contract is %+v", r.Summary)
@@ -92,6 +92,8 @@ func driveALoop(c mcpClient) {
 	if got := c.sh("git log --format=%s; git status --short"); got != "fix: find the answer\nfirst" {
 		c.Errorf("the repository has:\n%s", got)
 	}
+
+	c.refuses("log", `{"cursor": 7}`, "start again from 0")
 
 	var history []string
 	for page := (mcpResult{More: true, Cursor: "0"}); page.More; {
@@ -317,13 +319,23 @@ func TestMCPPrompts(t *testing.T) {
 	}
 }
 
-// BenchmarkMCPStatus is the whole round trip over stdio, the client's share included.
+// BenchmarkMCPStatus is the round trip over stdio, with a client that costs next to nothing.
 func BenchmarkMCPStatus(b *testing.B) {
-	c := newMCPProject(b).connect(mcpLegacy)
-	c.call("start", `{"prompt": "x"}`)
-	for b.Loop() {
-		if answer, err := c.CallTool(b.Context(), &mcp.CallToolParams{Name: "ralph_status"}); err != nil || answer.IsError {
-			b.Fatal(answer, err)
+	p := newMCPProject(b)
+	p.sh("ralph start x")
+	cmd := p.command("ralph", "mcp")
+	in, err := cmd.StdinPipe()
+	p.must(err)
+	out, err := cmd.StdoutPipe()
+	p.must(err)
+	p.must(cmd.Start())
+	answers := bufio.NewScanner(out)
+	for id := 0; b.Loop(); id++ {
+		fmt.Fprintf(in, `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"ralph_status"}}`+"\n", id)
+		if !answers.Scan() || !strings.Contains(answers.Text(), `"state":"running"`) {
+			b.Fatal(answers.Text())
 		}
 	}
+	p.must(in.Close())
+	p.must(cmd.Wait())
 }

@@ -3,10 +3,15 @@
 package main
 
 import (
+	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	model "ralph/scripts/modelserver"
 )
@@ -46,5 +51,42 @@ func TestRealClaudeDrivesItsOwnLoop(t *testing.T) {
 	out := p.sh(`claude -p Go. --mcp-config ~/mcp.json --strict-mcp-config --allowedTools mcp__ralph,Write </dev/null`)
 	if got := p.sh("git log --format=%s; git status --short"); got != "fix: give the answer\nfirst" || !strings.Contains(out, "The loop is completed.") {
 		t.Errorf("claude said %q, and the repository has:\n%s", out, got)
+	}
+}
+
+func TestRealMCPManagesTheSandbox(t *testing.T) {
+	engine := os.Getenv("RALPH_TEST_ENGINE")
+	if engine == "" && os.Getenv("CI") == "true" {
+		t.Fatal("RALPH_TEST_ENGINE is not set")
+	} else if engine == "" {
+		t.Skip("needs an engine: use make test-real")
+	}
+	// The container gets a copy of ralph, so this must be the real, static one.
+	ralph := filepath.Join(t.TempDir(), "ralph")
+	build := exec.Command("go", "build", "-o", ralph, ".")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("build: %v\n%s", err, out)
+	}
+	p := newMCPProject(t)
+	p.env = append(p.env, "DOCKER_HOST="+engine)
+	p.write("ralph.toml", "agent.command = 'true'\n")
+	c := p.dial(&mcp.CommandTransport{Command: p.command(ralph, "mcp")}, mcpModern)
+	t.Cleanup(func() { _ = p.command(ralph, "sandbox", "clean", "--force").Run() })
+
+	p.write(".devcontainer.json", `{"image": "ralph-test-busybox", "initializeCommand": "touch ran"}`)
+	var r mcpResult
+	for r.Checking = true; r.Checking; {
+		r = c.try("sandbox", `{"action": "up"}`)
+	}
+	if p.sh("test ! -e ran"); !strings.Contains(r.failure, "run on the host touch ran") {
+		t.Errorf("a host command that no one approved gave %+v", r)
+	}
+
+	p.write(".devcontainer.json", `{"image": "ralph-test-busybox"}`)
+	for _, step := range [][2]string{{"status", "[]"}, {"up", "[{shell true}]"}, {"status", "[{shell true}]"}, {"clean", "[]"}} {
+		if got := fmt.Sprint(c.call("sandbox", `{"action": "`+step[0]+`"}`).Sandbox.Containers); got != step[1] {
+			t.Errorf("after %s the containers are %s, want %s", step[0], got, step[1])
+		}
 	}
 }
