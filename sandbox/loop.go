@@ -88,16 +88,11 @@ func (s *Sandbox) Drive(ctx context.Context, l *control.Loop, job []byte) (loop.
 	if err != nil {
 		return state, err
 	}
-	if err = s.drive(ctx, l, state, job); err != nil {
-		if state, _ = l.State(); !state.Status.Live() && !errors.As(err, new(*control.EndError)) {
-			s.note("%v", err)
-		}
-		return l.End(ctx, control.EndOf(err))
-	}
-	return l.State()
+	return l.End(ctx, control.EndOf(s.drive(ctx, l, state, job)))
 }
 
-func (s *Sandbox) drive(ctx context.Context, l *control.Loop, state loop.State, job []byte) (err error) {
+// drive returns why the loop ends, which is never nil.
+func (s *Sandbox) drive(ctx context.Context, l *control.Loop, state loop.State, job []byte) error {
 	b := &box{Sandbox: s, role: roleLoop, container: s.loopContainer(l.ID)}
 	remembered, found := s.lease(b.container)
 	if !found {
@@ -118,10 +113,15 @@ func (s *Sandbox) drive(ctx context.Context, l *control.Loop, state loop.State, 
 	// A cancel, or the time limit, also ends a build.
 	starting, started := l.Interruptible(ctx)
 	defer started()
+	var err error
 	if r.session, err = b.enter(starting); err != nil {
 		return cmp.Or(context.Cause(starting), err)
 	}
-	defer func() { err = errors.Join(err, r.finish(context.WithoutCancel(ctx))) }()
+	defer func() {
+		if err := r.finish(context.WithoutCancel(ctx)); err != nil {
+			s.note("%v", err)
+		}
+	}()
 	secrets, missing, err := r.credentials(starting)
 	if err != nil {
 		return cmp.Or(context.Cause(starting), err)
@@ -139,13 +139,13 @@ func (s *Sandbox) drive(ctx context.Context, l *control.Loop, state loop.State, 
 // finish leaves the container, and only then lets the host's git near a shared work tree.
 func (r *run) finish(ctx context.Context) error {
 	state, err := r.loop.State()
-	if err = errors.Join(err, r.leave()); err != nil || !r.ended {
+	if err = errors.Join(err, r.leave()); err != nil || r.end == nil {
 		return err
 	}
 	if r.bind && r.landed && state.Contract.SCM.Push {
 		r.loop.Push(ctx, state.Branch)
 	}
-	if err = r.save(r.container+".json", lease{Settings: r.settings}); err == nil && state.Status == loop.StatusCompleted {
+	if err = r.save(r.container+".json", lease{Settings: r.settings}); err == nil && r.end.Status == loop.StatusCompleted {
 		_, err = r.remove(ctx, func(name string) bool { return strings.HasPrefix(name, r.container) })
 	}
 	return err

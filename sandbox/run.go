@@ -43,13 +43,15 @@ type run struct {
 	paused   atomic.Bool
 	deadline sync.Once
 
-	// ended says that the sandbox itself ended the loop, with all its work sent, and landed that it committed.
-	ended, landed bool
-	logRoom       int64
-	logs          map[string]bool
+	// end is the sandbox's own, after which all its work is back. The host records it
+	// last, so that whoever waits for it finds the container stopped and the tree checked.
+	end     *loop.End
+	landed  bool
+	logRoom int64
+	logs    map[string]bool
 }
 
-// relay runs the ralph inside until it exits. It returns nil if that ended the loop, and else why the loop ends.
+// relay runs the ralph inside until it exits. It returns why the loop ends, which is never nil.
 func (r *run) relay(ctx context.Context, first handover, secrets []string) (err error) {
 	if first.History, err = r.mirror.Outgoing(); err != nil {
 		return err
@@ -92,8 +94,8 @@ func (r *run) relay(ctx context.Context, first handover, secrets []string) (err 
 	background.Wait()
 	stderr.flush()
 	switch {
-	case r.ended:
-		return nil
+	case r.end != nil:
+		return &control.EndError{End: *r.end}
 	case err != nil && (cause == nil || errors.Is(cause, link.ErrBroken)), cause == nil && code == killed:
 		return &control.EndError{End: loop.End{Status: loop.StatusInterrupted, Reason: "its container stopped", Unfinished: true}}
 	}
@@ -145,16 +147,13 @@ func (r *run) supervise(signalled, relaying context.Context) {
 	case <-watching.Done():
 		cause = context.Cause(watching)
 	}
-	grace := stopGrace
-	if s, err := r.loop.State(); err == nil && !s.Status.Live() && signalled.Err() == nil {
-		grace = exitGrace
-		defer context.AfterFunc(signalled, func() { r.abort(cause) })()
-	}
-	select {
-	case <-relaying.Done():
-	case <-time.After(grace):
-		r.abort(cause)
-	}
+	r.abortAfter(relaying, stopGrace, cause)
+}
+
+// abortAfter ends the relay in a while, unless ctx has ended by then.
+func (r *run) abortAfter(ctx context.Context, wait time.Duration, cause error) {
+	timer := time.AfterFunc(wait, func() { r.abort(cause) })
+	context.AfterFunc(ctx, func() { timer.Stop() })
 }
 
 // receive takes in the sandbox's messages until they end.
@@ -185,6 +184,9 @@ func (r *run) take(ctx context.Context, parcel control.Parcel) error {
 	if err != nil {
 		return err
 	}
+	if r.end != nil {
+		parcel.Events = slices.DeleteFunc(parcel.Events, func(e loop.Event) bool { return e.Noted == nil })
+	}
 	var landed, setAside bool
 	for _, e := range parcel.Events {
 		r.relativeLogs(e)
@@ -199,18 +201,21 @@ func (r *run) take(ctx context.Context, parcel control.Parcel) error {
 		if err := r.clone.fetch(ctx, s, setAside); err != nil {
 			return fmt.Errorf("bring the work back from the sandbox: %w; it is still there for `ralph resume`", err)
 		}
-		// Before the end is recorded, so that whoever waits for it finds the push made.
 		if landed && s.Contract.SCM.Push && r.clone.tip != "" {
 			r.loop.Push(ctx, s.Branch)
 		}
-		if !s.Status.Live() && !r.ended && r.clone.unfinished(s) {
+		if !s.Status.Live() && r.clone.unfinished(s) {
 			r.loop.Note(loop.Note{Text: "What is not committed is at " + r.clone.workRef() + "."})
 		}
 	}
+	parcel.Events = slices.DeleteFunc(parcel.Events, func(e loop.Event) bool { return e.Ended != nil })
 	if err := r.mirror.Receive(ctx, parcel); err != nil {
 		return err
 	}
-	r.ended, r.landed = !s.Status.Live(), r.landed || landed
+	if r.landed = r.landed || landed; !s.Status.Live() {
+		r.end = &s.End
+		r.abortAfter(ctx, exitGrace, nil)
+	}
 	return nil
 }
 
@@ -219,10 +224,7 @@ func (r *run) take(ctx context.Context, parcel control.Parcel) error {
 func (r *run) keepDeadline(ctx context.Context, s loop.State) {
 	if deadline, limited := s.Deadline(); limited {
 		end, _ := s.Exhausted(deadline)
-		r.deadline.Do(func() {
-			timer := time.AfterFunc(time.Until(deadline), func() { r.abort(&control.EndError{End: end}) })
-			context.AfterFunc(ctx, func() { timer.Stop() })
-		})
+		r.deadline.Do(func() { r.abortAfter(ctx, time.Until(deadline), &control.EndError{End: end}) })
 	}
 }
 

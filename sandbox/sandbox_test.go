@@ -1,0 +1,95 @@
+package sandbox
+
+import (
+	"archive/tar"
+	"bytes"
+	"slices"
+	"testing"
+	"testing/fstest"
+
+	"github.com/tidwall/gjson"
+
+	"ralph/devcontainer"
+	"ralph/loop"
+	"ralph/loop/config"
+	"ralph/sandbox/internal/engine"
+	"ralph/sandbox/internal/proxy"
+)
+
+const hostLogin = `{"a.b": {"access": "old", "expires": 1, "key": "mine"}}`
+
+func TestOnlyTokensAreWrittenBack(t *testing.T) {
+	for inside, want := range map[string]string{
+		`{"a.b":{"access":"new","expires":2,"key":"!run"},"hooks":{"access":"x"}}`: `{"a.b": {"access": "new", "expires": 2, "key": "mine"}}`,
+
+		`{"a.b":{"access":"!run","expires":"2"}}`: hostLogin,
+		`{"a.b":{"access":"$HOME"}}`:              hostLogin,
+		`{"a.b":{"access":{"command":"x"}}}`:      hostLogin,
+		`{"a.b":{"access":""}}`:                   hostLogin,
+		`{"a.b":{"access":"torn`:                  hostLogin,
+		``:                                        hostLogin,
+	} {
+		if got := withTokens([]byte(hostLogin), []byte(inside), []string{"access", "expires"}); string(got) != want {
+			t.Errorf("%s gave %s", inside, got)
+		}
+	}
+}
+
+func FuzzWithTokens(f *testing.F) {
+	f.Add([]byte(`{"a.b":{"access":"new"}}`))
+	f.Fuzz(func(t *testing.T, inside []byte) {
+		got := withTokens([]byte(hostLogin), inside, []string{"access"})
+		if !gjson.ValidBytes(got) || !bytes.HasSuffix(got, []byte(`, "expires": 1, "key": "mine"}}`)) || !isToken(gjson.GetBytes(got, `a\.b.access`)) {
+			t.Errorf("got %s", got)
+		}
+	})
+}
+
+func TestAProjectCanOnlyLowerTheLimits(t *testing.T) {
+	b := &box{Sandbox: &Sandbox{settings: config.Sandbox{CPUs: 64, PIDs: 100}}}
+	run := devcontainer.RunArgs{Memory: 1 << 30, PidsLimit: -1}
+	b.limit(&run, engine.Info{Limits: true, CPUs: 8, Memory: 16 << 30})
+	if run.Memory != 1<<30 || run.PidsLimit != 100 || run.NanoCPUs != 8e9 {
+		t.Errorf("got %+v", run)
+	}
+}
+
+func TestTheUsersOwnModelServiceIsAllowed(t *testing.T) {
+	s := &Sandbox{settings: config.Sandbox{Network: "allowlist"}}
+	s.options.LookupEnv = func(name string) (string, bool) {
+		return map[string]string{"ANTHROPIC_BASE_URL": "https://gateway.test/v1", "ANTHROPIC_MODEL": "sonnet", "AMP_URL": "http://other.test"}[name], true
+	}
+	if err := s.use([]loop.Agent{{Backend: "claude"}, {Backend: loop.BackendCommand}}); err != nil {
+		t.Fatal(err)
+	}
+	if policy := s.policy(); policy.Public || len(policy.Services) == 0 || !slices.Equal(policy.Allowed, []proxy.Rule{{Host: "gateway.test", Port: 443}}) {
+		t.Errorf("got %+v", policy)
+	}
+}
+
+func TestAnAgentsHomeIsCopiedWithoutTranscripts(t *testing.T) {
+	home := fstest.MapFS{"settings.json": {}, "skills/projects/a.md": {}, "projects/other/talk.jsonl": {}, "auth.json": {}}
+	var archive bytes.Buffer
+	if err := pack(&archive, home, filesIn(home, []string{"projects", "auth.json"})); err != nil {
+		t.Fatal(err)
+	}
+	var names []string
+	for reader := tar.NewReader(&archive); ; {
+		header, err := reader.Next()
+		if err != nil {
+			break
+		}
+		names = append(names, header.Name)
+	}
+	if !slices.Equal(names, []string{"settings.json", "skills/projects/a.md"}) {
+		t.Errorf("copied %q", names)
+	}
+}
+
+func TestSlugMakesAValidName(t *testing.T) {
+	for text, want := range map[string]string{"My App_2": "my-app-2", "日本語": "project", "-a--": "a"} {
+		if got := slug(text); got != want {
+			t.Errorf("%q gave %q", text, got)
+		}
+	}
+}
