@@ -18,9 +18,9 @@ import (
 func TestMain(m *testing.M) {
 	if len(os.Args) == 2 && os.Args[1] == "hold" {
 		release, err := inhibit("linux", "a test")
-		defer release()
 		fmt.Println(err)
 		_, _ = io.Copy(io.Discard, os.Stdin)
+		release()
 		return
 	}
 	os.Exit(m.Run())

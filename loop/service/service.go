@@ -19,6 +19,8 @@ import (
 const (
 	probeTimeout = 10 * time.Second
 	pollEvery    = 100 * time.Millisecond
+	// probation is how long a start command must last where nothing else shows that it worked.
+	probation = 500 * time.Millisecond
 	// rechecks is how many more probes a service that was up gets before it counts as down.
 	rechecks = 2
 	// commandTimeout bounds a stop command and a question to Docker.
@@ -52,18 +54,18 @@ func (s *service) recheck(ctx context.Context) error {
 		s.adoptContainer(ctx)
 	}
 	err := s.probe(ctx)
-	for try := 0; err != nil && s.seenUp && try < rechecks && rest(ctx); try++ {
+	for try := 0; err != nil && s.seenUp && try < rechecks && rest(ctx, pollEvery); try++ {
 		err = s.probe(ctx)
 	}
 	return err
 }
 
 // rest waits between two probes, and reports whether ctx is still live.
-func rest(ctx context.Context) bool {
+func rest(ctx context.Context, wait time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false
-	case <-time.After(pollEvery):
+	case <-time.After(wait):
 		return true
 	}
 }
@@ -150,8 +152,11 @@ func (s *service) start(ctx context.Context) error {
 func (s *service) await(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, s.MaxStartWait)
 	defer cancel()
-	why := errors.New("it was never checked")
-	for rest(ctx) {
+	why, wait := errors.New("it was never checked"), pollEvery
+	if s.Health == "" && s.Port == 0 && !s.hasContainer() {
+		wait = min(probation, s.MaxStartWait/2)
+	}
+	for rest(ctx, wait) {
 		err := s.probe(ctx)
 		if err == nil {
 			return nil

@@ -78,16 +78,16 @@ func (f *fixture) read(name string) string {
 	return strings.Join(strings.Fields(string(data)), " ")
 }
 
-func (f *fixture) want(name, want string) {
+func (f *fixture) wantLog(want string) {
 	f.t.Helper()
-	if got := f.read(name); got != want {
-		f.t.Errorf("%s = %q, want %q", name, got, want)
+	if got := f.read("log"); got != want {
+		f.t.Errorf("log = %q, want %q", got, want)
 	}
 }
 
-func (f *fixture) alive(pidFile string) bool {
+func (f *fixture) alive() bool {
 	f.t.Helper()
-	pid, err := strconv.Atoi(f.read(pidFile))
+	pid, err := strconv.Atoi(f.read("pid"))
 	if err != nil {
 		f.t.Fatal(err)
 	}
@@ -118,16 +118,16 @@ func TestStartsRestartsAndStops(t *testing.T) {
 	})
 	f.ensure()
 	f.ensure()
-	f.want("log", "build start")
+	f.wantLog("build start")
 
 	_ = fetch(t.Context(), health+"die")
 	f.ensure()
-	if len(f.notes) != 3 || !strings.Contains(f.notes[1], "s0 fell over") || !f.alive("pid") {
+	if len(f.notes) != 3 || !strings.Contains(f.notes[1], "s0 fell over") || !f.alive() {
 		t.Errorf("notes = %q", f.notes)
 	}
 	f.Stop()
-	f.want("log", "build start stop start stop")
-	if f.alive("pid") {
+	f.wantLog("build start stop start stop")
+	if f.alive() {
 		t.Error("the server outlived Stop")
 	}
 }
@@ -137,10 +137,10 @@ func TestDaemonOutlivesItsStartCommandButNotStop(t *testing.T) {
 	f := newFixture(t, config.Service{Port: port, Start: fmt.Sprintf("$SERVE %d & echo $! >pid", port)})
 	f.ensure()
 	f.ensure()
-	if len(f.notes) != 1 || !f.alive("pid") {
+	if len(f.notes) != 1 || !f.alive() {
 		t.Fatalf("the daemon did not stay up: %q", f.notes)
 	}
-	if f.Stop(); f.alive("pid") {
+	if f.Stop(); f.alive() {
 		t.Error("the daemon outlived Stop")
 	}
 }
@@ -150,7 +150,7 @@ func TestLeavesAloneWhatWasUp(t *testing.T) {
 	f := newFixture(t, config.Service{Health: redirect, Start: "echo start >>log", Stop: "echo stop >>log"})
 	f.ensure()
 	f.Stop()
-	f.want("log", "")
+	f.wantLog("")
 }
 
 func TestOneHiccupIsNoFall(t *testing.T) {
@@ -162,7 +162,7 @@ func TestOneHiccupIsNoFall(t *testing.T) {
 	})})
 	f.ensure()
 	f.ensure()
-	f.want("log", "")
+	f.wantLog("")
 }
 
 func TestChecksRunAtOnce(t *testing.T) {
@@ -180,7 +180,7 @@ func TestStartsInOrderAndStopsInReverse(t *testing.T) {
 	f := newFixture(t, service("db"), service("api"))
 	f.ensure()
 	f.Stop()
-	f.want("log", "+db +api -api -db")
+	f.wantLog("+db +api -api -db")
 }
 
 func TestFailures(t *testing.T) {
@@ -194,7 +194,7 @@ func TestFailures(t *testing.T) {
 	f := newFixture(t, config.Service{Health: sick, Start: "exit 7", Stop: "echo stop >>log"})
 	f.fails("its start command exited with code 7")
 	f.Stop()
-	f.want("log", "") // What holds the port is not ralph's to stop.
+	f.wantLog("") // What holds the port is not ralph's to stop.
 
 	f = newFixture(t, config.Service{Health: sick, Start: "exit 1", Optional: true})
 	f.ensure()
@@ -212,7 +212,7 @@ func TestCancelEndsTheWaitAndTheProcess(t *testing.T) {
 			cancel()
 		}
 	})})
-	if err := f.Ensure(ctx); !errors.Is(err, context.Canceled) || f.alive("pid") {
-		t.Errorf("error = %v, alive = %v", err, f.alive("pid"))
+	if err := f.Ensure(ctx); !errors.Is(err, context.Canceled) || f.alive() {
+		t.Errorf("error = %v, alive = %v", err, f.alive())
 	}
 }

@@ -183,7 +183,7 @@ func (s *scaffold) settings() error {
 	current, err := config.Load(config.Sources{Dir: s.Root, Getenv: s.Getenv})
 	if err != nil {
 		s.Notes = append(s.Notes, "the settings were left as they are: "+err.Error())
-		return nil
+		return nil //nolint:nilerr // The file may be another tool's, and the rest can still be set up.
 	}
 	if s.exists(config.ProjectFile) {
 		return s.editSettings()
