@@ -238,7 +238,7 @@ on-exit = "say done"
 [mcpServers.docs]
 url = "https://${HOST:-docs.example.com}/mcp"
 [mcpServers.docs.headers]
-Authorization = "Bearer $TOKEN, $$5"
+Authorization = "Bearer $TOKEN, $$5 $0 ${1} $@"
 `
 
 func TestFileAsPeopleSaveIt(t *testing.T) {
@@ -273,9 +273,9 @@ func TestServerVariablesExpandOnlyWhenAsked(t *testing.T) {
 	g.env = map[string]string{"TOKEN": "secret"}
 	server := g.must(t).MCPServers[0]
 	equal(t, "expanded", server.Expand(func(name string) string { return g.env[name] }), MCPServer{
-		Name: "docs", Type: "http", URL: "https://docs.example.com/mcp", Headers: map[string]string{"Authorization": "Bearer secret, $5"},
+		Name: "docs", Type: "http", URL: "https://docs.example.com/mcp", Headers: map[string]string{"Authorization": "Bearer secret, $5 $0 ${1} $@"},
 	})
-	equal(t, "loaded", server.Headers["Authorization"], "Bearer $TOKEN, $$5")
+	equal(t, "loaded", server.Headers["Authorization"], "Bearer $TOKEN, $$5 $0 ${1} $@")
 }
 
 func TestRalphCLISettings(t *testing.T) {

@@ -2,7 +2,9 @@ package config
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"ralph/loop"
@@ -125,15 +127,19 @@ func mcpServer(n *node) (MCPServer, error) {
 	return m, err
 }
 
-// withFallback looks up NAME or NAME:-default. $$ is a dollar sign.
-func withFallback(getenv func(string) string) func(string) string {
-	return func(reference string) string {
-		if reference == "$" {
-			return reference
+var variableReference = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\$(\$|[A-Za-z_]\w*|\{[A-Za-z_]\w*(:-[^}]*)?\})`)
+})
+
+// expand fills in the variables of text. $$ is a dollar sign, and a shell's own $0 or $@ stays.
+func expand(text string, getenv func(string) string) string {
+	return variableReference().ReplaceAllStringFunc(text, func(reference string) string {
+		if reference == "$$" {
+			return "$"
 		}
-		variable, otherwise, _ := strings.Cut(reference, ":-")
+		variable, otherwise, _ := strings.Cut(strings.Trim(reference[1:], "{}"), ":-")
 		return cmp.Or(getenv(variable), otherwise)
-	}
+	})
 }
 
 func mapValues(values map[string]string, change func(string) string) map[string]string {

@@ -7,7 +7,6 @@
 package config
 
 import (
-	"os"
 	"time"
 
 	"ralph/loop"
@@ -216,13 +215,13 @@ func (s Settings) LimitsOver(old loop.Limits) loop.Limits {
 // Expand fills in $NAME, ${NAME} and ${NAME:-default}. Call it where the agent
 // runs: on the host it would hand the host's secrets to a project's server.
 func (m MCPServer) Expand(getenv func(string) string) MCPServer {
-	expand := func(text string) string { return os.Expand(text, withFallback(getenv)) }
-	m.Command, m.URL = expand(m.Command), expand(m.URL)
+	fill := func(text string) string { return expand(text, getenv) }
+	m.Command, m.URL = fill(m.Command), fill(m.URL)
 	args := m.Args
 	m.Args = nil
 	for _, arg := range args {
-		m.Args = append(m.Args, expand(arg))
+		m.Args = append(m.Args, fill(arg))
 	}
-	m.Env, m.Headers = mapValues(m.Env, expand), mapValues(m.Headers, expand)
+	m.Env, m.Headers = mapValues(m.Env, fill), mapValues(m.Headers, fill)
 	return m
 }
