@@ -36,3 +36,17 @@ demo: build ## a real loop in a temporary repository, with a stand-in agent
 
 dist: ## archives for each platform, Debian packages and checksums, in dist/
 	go run ./scripts/dist -version '$(VERSION)'
+
+soak: ## the fault suite at full length; SEED picks other moments
+	go test -count=1 -timeout 2h -run Faults ./cmd/ralph -faults.kills 1000 -faults.seed $(or $(SEED),1)
+	go test -count=1 -timeout 2h -v ./loop/runner -faults.iterations 5000
+	go test -count=1 -run Promise ./loop -rapid.checks 20000 -rapid.seed $(or $(SEED),1)
+
+fuzz: ## every fuzz test, for FUZZTIME each
+	go test -list '^Fuzz' ./... | awk '/^Fuzz/ { names[n++] = $$1 } /^ok/ { while (n) print $$2, names[--n] }' | \
+		while read -r package name; do \
+			go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(or $(FUZZTIME),20s) $$package || exit; \
+		done
+
+docs: ## rewrite the generated references
+	UPDATE=1 go test -run 'Reference' ./...

@@ -251,4 +251,6 @@ type End struct {
 	Reason string `json:"reason,omitempty"`
 	// Unfinished says that the same command continues this loop.
 	Unfinished bool `json:"unfinished,omitempty"`
+	// Untidy says that an agent's edits may not have been undone yet, so the files are not a person's.
+	Untidy bool `json:"untidy,omitempty"`
 }

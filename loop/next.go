@@ -153,7 +153,9 @@ func (s State) choose(worker int, tasks []Task) (Task, bool) {
 		}
 	}
 	w, reviews := s.Workers[worker], s.Contract.Reviews
-	reviewDue := reviews.After > 0 && s.Cycle.Greens >= reviews.After && len(reviews.Prompts) > 0
+	// A review that cannot be paid for must not keep finished work from completing.
+	_, spent := s.Exhausted(s.UpdatedAt)
+	reviewDue := reviews.After > 0 && s.Cycle.Greens >= reviews.After && len(reviews.Prompts) > 0 && !spent
 	switch job := w.Job.Task; {
 	case w.Turn != nil, job != "" && s.Isolated(job):
 		return s.Task(tasks, job), true

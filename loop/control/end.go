@@ -65,6 +65,7 @@ func (l *Loop) End(ctx context.Context, end loop.End) (loop.State, error) {
 	}
 	if !l.mirrors(s) {
 		if err := l.tidy(context.WithoutCancel(ctx), s); err != nil {
+			end.Untidy = true
 			l.warn("The work tree could not be put in order: " + Explain(err).Error())
 		}
 	}

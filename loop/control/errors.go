@@ -6,14 +6,17 @@ import (
 	"io/fs"
 	"strings"
 	"syscall"
+
+	"ralph/loop/repo"
 )
 
 // Explain puts err on one line, and adds the fix where the machine is the cause.
 func Explain(err error) error {
 	text, _, _ := strings.Cut(err.Error(), "\n")
+	var git *repo.Error
 	switch {
 	case strings.Contains(text, "; "): // it names its own
-	case errors.Is(err, syscall.ENOSPC), strings.Contains(err.Error(), "No space left on device"):
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), errors.As(err, &git) && git.DiskFull():
 		text += "; free some disk space and run the same command again"
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
 		text += "; mend the permissions and run the same command again"

@@ -124,7 +124,7 @@ func (l *Loop) commitWork(ctx context.Context, t *trial, j *loop.Judgement, e en
 			return err
 		}
 		head, err = w.repo.Commit(ctx, l.withBooks(ctx, w.bench, mine, e.bookkeeping, e.changed), j.CommitMessage())
-		if failed := (*repo.Error)(nil); errors.As(err, &failed) {
+		if failed := (*repo.Error)(nil); errors.As(err, &failed) && !failed.DiskFull() {
 			return refuse("git commit", loop.Excerpt(failed.Output, cmp.Or(t.state.Contract.Style.OutputChars, loop.MaxMessage)))
 		} else if err != nil {
 			return err

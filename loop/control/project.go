@@ -79,7 +79,8 @@ func Open(dir string, options Options) (*Project, error) {
 func findRoot(dir, home string) string {
 	marked := ""
 	for at := dir; ; at = filepath.Dir(at) {
-		if repo.IsRoot(at) {
+		// A repository of dotfiles does not make the whole home folder the project.
+		if repo.IsRoot(at) && (at != home || at == dir) {
 			return at
 		}
 		if at == filepath.Dir(at) {

@@ -9,16 +9,17 @@ import (
 	"ralph/loop/proc"
 )
 
-// Recover cleans up after a runner that died: it stops the processes that were
-// left, undoes their illegal edits, and records the interruption. Call it before
-// reading the project's configuration, which those edits may have changed.
+// Recover cleans up after a runner that died, or could not do so itself: it stops
+// the processes that were left, undoes their illegal edits, and records the
+// interruption. Call it before reading the project's configuration, which those
+// edits may have changed.
 func (p *Project) Recover(ctx context.Context) error {
 	l, err := p.own()
 	if err != nil {
 		return nil //nolint:nilerr // there is nothing to recover, and the verb that follows reports why
 	}
-	if s, err := l.State(); err != nil || !s.Status.Live() || s.Contract.Driver != loop.DriverRunner {
-		return nil //nolint:nilerr // likewise
+	if s, _ := l.State(); !needsRecovery(s) {
+		return nil
 	}
 	release, err := p.takeDrive(ctx)
 	if err != nil {
@@ -28,10 +29,15 @@ func (p *Project) Recover(ctx context.Context) error {
 	return l.recover(ctx)
 }
 
+// needsRecovery reports whether a loop must be cleaned up after, given that no one drives it.
+func needsRecovery(s loop.State) bool {
+	return s.Untidy || s.Status.Live() && s.Contract.Driver == loop.DriverRunner
+}
+
 // recover is Recover for a caller that holds the drive lock.
 func (l *Loop) recover(ctx context.Context) error {
 	s, err := l.State()
-	if err != nil || !s.Status.Live() || s.Contract.Driver != loop.DriverRunner {
+	if err != nil || !needsRecovery(s) {
 		return err
 	}
 	// The time since the runner's last word is not the loop's.
@@ -40,7 +46,19 @@ func (l *Loop) recover(ctx context.Context) error {
 	if err := l.sweep(); err != nil {
 		return err
 	}
-	_, err = l.End(ctx, runnerDied)
+	if !l.mirrors(s) {
+		if main, err := l.repo(ctx, l.project.Root); err == nil {
+			main.RemoveScratch()
+		}
+		if err := l.tidy(context.WithoutCancel(ctx), s); err != nil {
+			return fmt.Errorf("loop %s left the work tree untidy: %w", s.ID, Explain(err))
+		}
+	}
+	end := s.End
+	if end.Untidy = false; s.Status.Live() {
+		end = runnerDied
+	}
+	_, err = l.record(loop.Event{Ended: &end})
 	return err
 }
 

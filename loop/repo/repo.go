@@ -17,6 +17,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"ralph/loop"
 	"ralph/loop/proc"
@@ -112,6 +113,11 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("%s: %s", e.Command, cmp.Or(loop.Headline(e.Output), fmt.Sprint("exit code ", e.Code)))
 }
 
+// DiskFull reports whether git says that it ran out of room.
+func (e *Error) DiskFull() bool {
+	return strings.Contains(e.Output, "No space left on device") || strings.Contains(e.Output, "Out of diskspace")
+}
+
 // call is one run of git.
 type call struct {
 	args  []string
@@ -124,7 +130,24 @@ func (r *Repo) git(ctx context.Context, args ...string) (string, error) {
 	return r.run(ctx, call{args: args})
 }
 
+// An editor's own `git status` holds the index's lock for a moment now and then.
+const (
+	lockRetries = 30
+	lockPause   = 100 * time.Millisecond
+)
+
 func (r *Repo) run(ctx context.Context, c call) (string, error) {
+	for retries := 0; ; retries++ {
+		out, err := r.runOnce(ctx, c)
+		var failed *Error
+		if retries == lockRetries || !errors.As(err, &failed) || !strings.Contains(failed.Output, "index.lock': File exists") {
+			return out, err
+		}
+		time.Sleep(lockPause)
+	}
+}
+
+func (r *Repo) runOnce(ctx context.Context, c call) (string, error) {
 	// Background upkeep would be stopped with the command that began it.
 	argv := []string{"git", "-c", "maintenance.auto=false", "-c", "gc.auto=0"}
 	if r.Shadow() {

@@ -125,7 +125,7 @@ func (r *Repo) Checkpoint(ctx context.Context, scan Scan) (loop.Checkpoint, erro
 	if err != nil {
 		return loop.Checkpoint{}, err
 	}
-	temp, err := os.MkdirTemp(filepath.Dir(l.index), "ralph-")
+	temp, err := os.MkdirTemp(filepath.Dir(l.index), scratchPrefix)
 	if err != nil {
 		return loop.Checkpoint{}, fmt.Errorf("make a checkpoint: %w", err)
 	}
@@ -145,6 +145,20 @@ func (r *Repo) Checkpoint(ctx context.Context, scan Scan) (loop.Checkpoint, erro
 	}
 	tree, err := r.run(ctx, call{args: []string{"write-tree"}, env: env})
 	return loop.Checkpoint{Head: scan.Head, Tree: tree}, err
+}
+
+// scratchPrefix starts the name of a checkpoint's folder beside the index.
+const scratchPrefix = "ralph-index-"
+
+// RemoveScratch deletes what a process that was killed during a checkpoint left in the git folder.
+func (r *Repo) RemoveScratch() {
+	l, _ := r.layout()
+	entries, _ := os.ReadDir(filepath.Dir(l.index))
+	for _, entry := range entries {
+		if l.index != "" && strings.HasPrefix(entry.Name(), scratchPrefix) {
+			_ = os.RemoveAll(filepath.Join(filepath.Dir(l.index), entry.Name()))
+		}
+	}
 }
 
 func linked(file, name string) bool {

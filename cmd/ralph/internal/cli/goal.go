@@ -101,7 +101,8 @@ func isFile(name string) bool {
 // a dry run, it first cleans up after a runner that died.
 func (a *app) draft(ctx context.Context, p project, g *goalFlags, request control.Request) (control.Draft, error) {
 	if !g.dryRun {
-		if err := p.Recover(ctx); err != nil {
+		// --new is the way past a loop that cannot be recovered.
+		if err := p.Recover(ctx); err != nil && !g.fresh {
 			return control.Draft{}, err
 		}
 	}

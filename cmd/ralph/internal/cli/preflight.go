@@ -36,6 +36,9 @@ func (a *app) preflight(ctx context.Context, p project, j job) ui.Preflight {
 		f.row("Loop", fmt.Sprintf("%s, continued after %s", s.ID, loop.Plural(s.Iteration, "iteration")), "")
 	}
 	f.Preflight.Warnings = append(f.Preflight.Warnings, f.Draft.Warnings...)
+	if here, _ := p.Relative(a.path("."), "."); here != "." || a.dir != "" {
+		f.row("Project", p.Root, "")
+	}
 	f.goal()
 	if f.Contract.Driver == loop.DriverRunner {
 		f.agents(a, p)
