@@ -53,7 +53,7 @@ func (v *visit) guard(ctx context.Context) (answer, error) {
 // askScript puts the call to the user's pre-tool script. With no hooks given, the project's are loaded.
 func (v *visit) askScript(ctx context.Context, p *control.Project, hooks *config.Hooks, env []string) (answer, error) {
 	if hooks == nil {
-		settings, err := config.Load(config.Sources{Dir: p.Root, Getenv: v.Getenv})
+		settings, err := p.Settings(config.Sources{})
 		if err != nil {
 			return answer{block: "Denied: ralph cannot tell whether a script must approve this call: " + err.Error()}, nil //nolint:nilerr // an error would let the call through
 		}

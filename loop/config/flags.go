@@ -26,7 +26,11 @@ func AddSandboxFlags(flags *pflag.FlagSet) {
 
 // AddLimitFlags registers only the flags that [Settings.LimitsOver] applies, and --config.
 func AddLimitFlags(flags *pflag.FlagSet) {
-	addFlags(flags, func(r row) bool { return r.section() == "limits" || r.key == keyNetworkRetry || r.key == keyNetworkMax })
+	addFlags(flags, isLimit)
+}
+
+func isLimit(r row) bool {
+	return r.section() == "limits" || r.key == keyNetworkRetry || r.key == keyNetworkMax
 }
 
 // AddDoctorFlags registers only the flags that change what a loop needs of the machine, and --config.

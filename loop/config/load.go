@@ -79,6 +79,7 @@ func Load(from Sources) (Settings, error) {
 	if err := d.settle(from.Flags); err != nil {
 		return Settings{}, err
 	}
+	d.Typed = lasting(from)
 	return d.Settings, nil
 }
 
@@ -96,11 +97,7 @@ func (d *draft) files(from Sources) []file {
 		path := filepath.Join(dir, "config.toml")
 		files = append(files, file{Source: Source{Name: path, Layer: layerUser}, path: path})
 	}
-	given := append([]string{lookup(from.Getenv, configFlag)}, typed(from.Flags, configFlag)...)
-	if path := given[len(given)-1]; path != "" {
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(from.Base, path)
-		}
+	if path := from.configFile(); path != "" {
 		return append(files, d.namedFile(path))
 	}
 	own := func(name string, layer Layer) file {
@@ -110,6 +107,16 @@ func (d *draft) files(from Sources) []file {
 		return append(files, own(cliFile, layerProject), own(cliLocalFile, layerProjectLocal), own(LocalFile, layerLocal))
 	}
 	return append(files, own(ProjectFile, layerProject), own(LocalFile, layerLocal))
+}
+
+// configFile is the path that --config gives, or "".
+func (from Sources) configFile() string {
+	given := append([]string{lookup(from.Getenv, configFlag)}, typed(from.Flags, configFlag)...)
+	path := given[len(given)-1]
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(from.Base, path)
 }
 
 // namedFile is the file of --config. It is the user's own unless it lies in the project.

@@ -36,6 +36,8 @@ type Settings struct {
 	// paths relative to it. Read names the files that were read, lowest first.
 	Files []string `json:"files"`
 	Read  []string `json:"read,omitempty"`
+	// Typed holds the flags for [LoadAgain]. Like the webhook, which may be one of them, it is not for a container.
+	Typed []Typed `json:"typed,omitempty"`
 	// Origins has an entry for each setting that is not at its default.
 	Origins map[Key]Source `json:"origins"`
 }

@@ -77,6 +77,9 @@ func (p *Project) StartClone(ctx context.Context, d Draft, fresh bool) (l *Loop,
 		})
 	}
 	if err == nil {
+		err = l.keepFlags(d.Settings)
+	}
+	if err == nil {
 		err = l.begin(loop.Event{At: now(), Started: &start})
 	}
 	if err != nil {

@@ -113,6 +113,9 @@ func (p *Project) create(ctx context.Context, d Draft, previous loop.State, fres
 		return nil
 	})
 	if err == nil {
+		err = l.keepFlags(d.Settings)
+	}
+	if err == nil {
 		err = l.begin(loop.Event{At: now(), Started: &start})
 	}
 	if err != nil {

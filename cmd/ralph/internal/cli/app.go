@@ -107,7 +107,7 @@ func interruptible(parent context.Context) (context.Context, context.CancelFunc)
 
 // settings loads the project's settings under the given flags, which may be nil.
 func (a *app) settings(p project, flags *pflag.FlagSet) (config.Settings, error) {
-	return config.Load(config.Sources{Dir: p.Root, Flags: flags, Getenv: a.getenv})
+	return config.Load(config.Sources{Dir: p.Root, Base: a.dir, Flags: flags, Getenv: a.getenv})
 }
 
 // path makes a path that the user typed absolute, going by -C.

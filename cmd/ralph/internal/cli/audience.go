@@ -67,7 +67,10 @@ func (au *audience) attend(ctx context.Context, l *control.Loop, s loop.State, s
 			ui.NewLive(screen, ui.LiveOptions{Stream: settings.Output.Stream, Workers: len(s.Workers)}),
 			au.activity(l, s),
 		}
-		observers = append(observers, lives[0].Event, lives[1].Event)
+		for _, live := range lives {
+			live.Join(s)
+			observers = append(observers, live.Event)
+		}
 		if settings.Output.Metrics {
 			observers = append(observers, report.NewMetrics(l.Appender(metricsFile)).Event)
 		}
@@ -87,13 +90,6 @@ func (au *audience) attend(ctx context.Context, l *control.Loop, s loop.State, s
 			live.Close()
 		}
 	}
-}
-
-// join adds an observer to those of a loop that this process runs.
-func (au *audience) join(observe observer) {
-	au.mu.Lock()
-	defer au.mu.Unlock()
-	au.observers = append(au.observers[:len(au.observers):len(au.observers)], observe)
 }
 
 func (au *audience) activity(l *control.Loop, s loop.State) *ui.Live {
@@ -130,7 +126,7 @@ func (au *audience) byHand(s loop.State, e loop.Event) []observer {
 	if e.Began == nil && e.Judged == nil && e.Ended == nil {
 		return observers
 	}
-	settings, err := config.Load(config.Sources{Dir: au.project.Root, Getenv: au.app.getenv})
+	settings, err := au.project.Settings(config.Sources{})
 	if err != nil {
 		return observers
 	}

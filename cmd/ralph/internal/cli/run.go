@@ -95,7 +95,7 @@ func (a *app) resumeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		settings, err := a.settings(p, cmd.Flags())
+		settings, err := p.Settings(config.Sources{Base: a.dir, Flags: cmd.Flags()})
 		if err != nil {
 			return err
 		}

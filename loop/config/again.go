@@ -1,0 +1,49 @@
+package config
+
+import (
+	"path/filepath"
+
+	"github.com/spf13/pflag"
+)
+
+// Typed is one use of a flag.
+type Typed struct {
+	Name string `json:"name"`
+	Word string `json:"word"`
+}
+
+// lasting returns the flags that a later process of the same loop must see
+// again. The limits are not among them, because the loop's contract has those.
+func lasting(from Sources) []Typed {
+	var all []Typed
+	for _, r := range newDraft().table() {
+		if r.flags != "" && !isLimit(r) {
+			for _, word := range typed(from.Flags, r.names()[0]) {
+				all = append(all, Typed{r.names()[0], word})
+			}
+		}
+	}
+	if path := from.configFile(); path != "" {
+		path, _ = filepath.Abs(path)
+		all = append(all, Typed{configFlag, path})
+	}
+	return all
+}
+
+// LoadAgain is [Load] with the flags that a loop was started with, beneath any that are given now.
+func LoadAgain(from Sources, earlier []Typed) (Settings, error) {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	AddFlags(flags)
+	for _, flag := range earlier {
+		_ = flags.Set(flag.Name, flag.Word) // a flag that this ralph does not have is passed over
+	}
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if !flag.Hidden {
+			for _, word := range typed(from.Flags, flag.Name) {
+				_ = flag.Value.Set(word)
+			}
+		}
+	})
+	from.Flags = flags
+	return Load(from)
+}
