@@ -11,7 +11,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"ralph/devcontainer"
-	"ralph/sandbox/internal/engine"
+	"ralph/sandbox/engine"
 	"ralph/sandbox/internal/guard"
 )
 

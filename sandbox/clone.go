@@ -39,9 +39,9 @@ func (c *clone) prefixes() []string {
 	return []string{"refs/ralph/" + c.id + "/", "refs/heads/ralph/" + c.id + "-"}
 }
 
-// The refs that the host keeps for itself.
-func (c *clone) tipRef() string  { return "refs/ralph/" + c.id + "/sandbox/tip" }
-func (c *clone) workRef() string { return "refs/ralph/" + c.id + "/sandbox/uncommitted" }
+// The refs that the host keeps for itself, where no task's name can collide with them.
+func (c *clone) tipRef() string  { return "refs/ralph/sandbox/" + c.id + "/tip" }
+func (c *clone) workRef() string { return "refs/ralph/sandbox/" + c.id + "/uncommitted" }
 
 // git runs git in the project. No hook sees what a sandbox sent.
 func (c *clone) git(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
@@ -104,7 +104,7 @@ func isObjectID(id string) bool {
 const (
 	seededScript = `cd "$1"; if [ -f .git/ralph-seeded ]; then echo yes; else id -u; id -g; fi`
 	// unpackScript takes the workspace, the hash function, the branch and the shallow commits.
-	unpackScript = `cd "$1"; rm -rf .git; git init -q --object-format="$2"; git symbolic-ref HEAD "refs/heads/$3"
+	unpackScript = `cd "$1"; rm -f .git/index.lock; git init -q --object-format="$2"; git symbolic-ref HEAD "refs/heads/$3"
 [ -z "$4" ] || echo "$4" >.git/shallow
 git index-pack --stdin >/dev/null`
 	// checkoutScript takes the workspace, the tree and what to exclude. It reads the refs.
@@ -199,7 +199,7 @@ func (c *clone) own(ctx context.Context, dir, owner string) error {
 // builds. They are no repositories inside, and changes to them do not come back.
 func (c *clone) copySubmodules(ctx context.Context, workspace string) error {
 	if _, err := os.Stat(filepath.Join(c.host.Dir, ".gitmodules")); err != nil {
-		return nil //nolint:nilerr // there are none
+		return nil // there are none
 	}
 	all, err := c.ask(ctx, "ls-files", "-z", "--recurse-submodules")
 	own, ownErr := c.ask(ctx, "ls-files", "-z")

@@ -14,7 +14,7 @@ import (
 	"slices"
 
 	"ralph/devcontainer"
-	"ralph/sandbox/internal/engine"
+	"ralph/sandbox/engine"
 )
 
 // Places in every image.

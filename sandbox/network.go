@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"ralph/sandbox/internal/link"
 	"ralph/sandbox/internal/proxy"
@@ -24,6 +25,9 @@ const (
 
 // proxyPort is where the first session in a container has its proxy. A second has the next.
 const proxyPort = 3128
+
+// maxDenials bounds what a container can make the host say, by asking for one host after another.
+const maxDenials = 100
 
 // ConnectCommand is the hidden subcommand of `ralph sandbox` that must call [Connect].
 const ConnectCommand = "connect"
@@ -57,9 +61,11 @@ func (s *session) connect() ([]string, error) {
 	if s.settings.Network == networkOpen {
 		return nil, nil
 	}
+	var denials atomic.Int32
 	address, err := s.link.Listen("proxy", proxyPort, func(near link.Stream) {
-		if denial, ok := errors.AsType[*proxy.Denial](policy.Serve(s.alive, near)); ok {
-			s.note("%v", denial)
+		denial, denied := errors.AsType[*proxy.Denial](policy.Serve(s.alive, near))
+		if denied && denials.Load() < maxDenials && s.note("%v", denial) {
+			denials.Add(1)
 		}
 	})
 	if err != nil {

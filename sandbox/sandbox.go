@@ -27,7 +27,7 @@ import (
 	"ralph/loop"
 	"ralph/loop/agent"
 	"ralph/loop/config"
-	"ralph/sandbox/internal/engine"
+	"ralph/sandbox/engine"
 	"ralph/sandbox/internal/proxy"
 )
 
@@ -66,7 +66,7 @@ type Sandbox struct {
 	name     string
 	backends []agent.Backend
 	allowed  []proxy.Rule
-	noted    said
+	noted    sync.Map
 }
 
 // Open connects to the engine. It makes nothing yet.
@@ -141,31 +141,14 @@ func (s *Sandbox) getenv(name string) string {
 	return value
 }
 
-// maxNotes bounds what a container can make the host say, by asking for one host after another.
-const maxNotes = 100
-
-// note tells the user something, once.
-func (s *Sandbox) note(format string, args ...any) {
+// note tells the user something, once. It reports whether this was that time.
+func (s *Sandbox) note(format string, args ...any) bool {
 	text := fmt.Sprintf(format, args...)
-	if s.options.Note != nil && s.noted.first(text) {
+	_, repeated := s.noted.LoadOrStore(text, true)
+	if !repeated && s.options.Note != nil {
 		s.options.Note(text)
 	}
-}
-
-// said holds the notes that were given.
-type said struct {
-	mu    sync.Mutex
-	texts []string
-}
-
-func (s *said) first(text string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.texts) == maxNotes || slices.Contains(s.texts, text) {
-		return false
-	}
-	s.texts = append(s.texts, text)
-	return true
+	return !repeated
 }
 
 func (s *Sandbox) progress(line string) {

@@ -12,7 +12,7 @@ import (
 	"ralph/devcontainer"
 	"ralph/loop"
 	"ralph/loop/config"
-	"ralph/sandbox/internal/engine"
+	"ralph/sandbox/engine"
 	"ralph/sandbox/internal/proxy"
 )
 

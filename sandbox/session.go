@@ -11,7 +11,7 @@ import (
 	"sync"
 
 	"ralph/loop"
-	"ralph/sandbox/internal/engine"
+	"ralph/sandbox/engine"
 	"ralph/sandbox/internal/link"
 )
 

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"ralph/sandbox/internal/link"
 )
@@ -124,7 +125,9 @@ func (s *session) attach(ctx context.Context, c Command, secrets []string) (int,
 		command.Env = append(command.Env, "TERM=xterm-256color", "COLORTERM="+s.getenv("COLORTERM"))
 	}
 	code, err := s.link.Run(ctx, command)
-	if err != nil {
+	if errors.Is(err, syscall.EPIPE) {
+		return code, nil // whoever read the output has had enough
+	} else if errors.Is(err, link.ErrBroken) {
 		// What the command started may live on, and write after the work tree has been checked.
 		_ = s.engine.Stop(context.WithoutCancel(ctx), s.record.ID)
 	}

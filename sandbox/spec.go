@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"ralph/devcontainer"
-	"ralph/sandbox/internal/engine"
+	"ralph/sandbox/engine"
 	"ralph/sandbox/internal/guard"
 )
 

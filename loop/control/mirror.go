@@ -13,8 +13,11 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/pelletier/go-toml/v2"
+
 	"ralph/loop"
 	"ralph/loop/agent"
+	"ralph/loop/config"
 	"ralph/loop/journal"
 	"ralph/loop/plan"
 	"ralph/loop/repo"
@@ -144,6 +147,17 @@ func (p *Project) TakeOver(ctx context.Context, history Parcel, clone, crashed b
 		}
 		return err
 	})
+}
+
+// KeepPreTool makes [Project.Settings] give the host's pre-tool script, whose
+// setting may be in a file that the sandbox does not have.
+func (l *Loop) KeepPreTool(hooks config.Hooks) error {
+	if hooks.PreTool == "" {
+		return nil
+	}
+	name := filepath.Join(l.dir, "hooks.toml")
+	text, err := toml.Marshal(map[string]map[string]string{"hooks": {"pre-tool": hooks.PreTool, "timeout": hooks.Timeout.String()}})
+	return errors.Join(err, writeWhole(name, text), l.keepFlags(config.Settings{Typed: []config.Typed{{Name: "config", Word: name}}}))
 }
 
 // sums names the good copies that a loop in state s may still need.

@@ -8,6 +8,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,6 +19,7 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/sync/errgroup"
 )
 
 // What the host asks for. The container can only announce a connection.
@@ -159,7 +161,8 @@ type Command struct {
 const maxCommand = 250 << 10
 
 // Run runs a command and returns its exit code, which is 128 plus the signal if
-// one killed it. When ctx ends, the command is interrupted and then killed.
+// one killed it. When ctx ends or its output cannot be written, the command is
+// interrupted and then killed.
 func (l *Link) Run(ctx context.Context, c Command) (int, error) {
 	data := encode(c)
 	if len(data) > maxCommand {
@@ -176,18 +179,17 @@ func (l *Link) Run(ctx context.Context, c Command) (int, error) {
 		}
 		_ = channel.CloseWrite()
 	}()
-	var output sync.WaitGroup
-	deliver := func(w io.Writer, r io.Reader) {
-		if w == nil {
-			w = io.Discard
+	var output errgroup.Group
+	deliver := func(w io.Writer, r io.Reader) error {
+		_, err := io.Copy(cmp.Or(w, io.Discard), r)
+		if err != nil {
+			_, _ = channel.SendRequest(askSignal, false, nil)
+			_, _ = io.Copy(io.Discard, r)
 		}
-		if _, err := io.Copy(w, r); err != nil {
-			_ = channel.Close()
-		}
+		return err
 	}
-	output.Go(func() { deliver(c.Stdout, channel) })
-	output.Go(func() { deliver(c.Stderr, channel.Stderr()) })
-	defer output.Wait()
+	output.Go(func() error { return deliver(c.Stdout, channel) })
+	output.Go(func() error { return deliver(c.Stderr, channel.Stderr()) })
 
 	code, err := 0, ErrBroken
 	var overdue <-chan time.Time
@@ -195,7 +197,7 @@ func (l *Link) Run(ctx context.Context, c Command) (int, error) {
 		select {
 		case request, ok := <-requests:
 			if !ok {
-				return code, err
+				return code, cmp.Or(err, output.Wait())
 			} else if request.Type == tellExit && len(request.Payload) == 1 {
 				code, err = int(request.Payload[0]), nil
 			}

@@ -6,7 +6,9 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"text/tabwriter"
 	"time"
 
@@ -103,6 +105,8 @@ The work tree is shared; git's hooks and config, and ralph's and the agents' set
 		if options.Settings.InhibitSleep {
 			defer a.stayAwake(ctx, options.Note)()
 		}
+		// A reader that quits must not end ralph before it has checked the work tree.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 		code, err := s.Run(ctx, a.sandboxed(args))
 		if err == nil && code != 0 {
 			return exitCode(code)

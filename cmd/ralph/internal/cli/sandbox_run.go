@@ -45,8 +45,10 @@ func (a *app) driveSandboxed(ctx context.Context, p project, l *control.Loop, j 
 		return l.End(ctx, control.EndOf(err))
 	}
 	defer s.Close()
+	l.Note(loop.Note{Text: "Starting the sandbox."})
 	// The host notifies, so its webhook stays here, as do its paths.
 	j.Draft.Settings.Notify, j.Draft.Settings.Sandbox, j.Draft.Settings.Origins = config.Notify{}, config.Sandbox{}, nil
+	j.Draft.Settings.Typed = nil
 	data, err := json.Marshal(j)
 	if err != nil {
 		return l.End(ctx, control.EndOf(err))
@@ -94,6 +96,9 @@ func (a *app) driveInside(ctx context.Context) error {
 		return err
 	}
 	defer l.Close()
+	if err := l.KeepPreTool(j.Draft.Settings.Hooks); err != nil {
+		return err
+	}
 	_, err = a.drive(ctx, project{p, audience}, l, j, ui.NewScreen(io.Discard, a.getenv))
 	return errors.Join(err, relay.Close())
 }

@@ -46,12 +46,13 @@ func Connect(ctx context.Context, getenv func(string) string) (*Engine, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	ping, err := api.Ping(ctx)
-	if errors.Is(err, fs.ErrPermission) {
+	switch {
+	case errors.Is(err, fs.ErrPermission):
 		return nil, fmt.Errorf("no permission to use the Docker engine at %s: join the group that owns the socket "+
 			"(`sudo usermod -aG docker $USER`) and log in again, or use a rootless engine", at.host)
-	} else if client.IsErrConnectionFailed(err) && at.tls == nil && !strings.HasPrefix(at.host, "ssh:") {
+	case client.IsErrConnectionFailed(err) && at.tls == nil && !strings.HasPrefix(at.host, "ssh:"):
 		return nil, fmt.Errorf("no Docker engine answers at %s (%s): start Docker, Colima or Podman, or set DOCKER_HOST", at.host, at.origin)
-	} else if err != nil {
+	case err != nil:
 		return nil, fmt.Errorf("reach the Docker engine at %s (%s): %w; check it with `docker version`", at.host, at.origin, err)
 	}
 	api.NegotiateAPIVersionPing(ping)
