@@ -72,7 +72,7 @@ func (d *Definition) offerBaseImage(build *Build, dockerfile []byte) {
 
 func (d *Definition) projectBuild(name string) (*Build, error) {
 	config := d.config.Build
-	dockerfile, err := d.read(name, maxDocument)
+	dockerfile, err := d.read(name)
 	if err != nil {
 		return nil, err
 	}
@@ -140,7 +140,7 @@ func (d *Definition) applyBuildOptions(build *Build) error {
 // readIgnore returns the patterns in the first of names that exists.
 func (d *Definition) readIgnore(names ...string) ([]string, error) {
 	for _, name := range names {
-		if data, err := d.read(name, maxDocument); err == nil {
+		if data, err := d.read(name); err == nil {
 			return ignorefile.ReadAll(bytes.NewReader(data))
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return nil, err

@@ -34,7 +34,6 @@ type metadata struct {
 	UpdateUID       *bool              `json:"updateRemoteUserUID"`
 	EnvProbe        envProbe           `json:"userEnvProbe"`
 	OverrideCommand *bool              `json:"overrideCommand"`
-	ShutdownAction  string             `json:"shutdownAction"`
 	ForwardPorts    []scalar           `json:"forwardPorts"`
 }
 

@@ -41,13 +41,11 @@ type Container struct {
 
 	Mounts []Mount
 	Ports  []Port
-	// ForwardPorts are hints for an editor; nothing publishes them.
+	// ForwardPorts are forwarded from the host's loopback address while a person is in the container.
 	ForwardPorts []string
 	Run          RunArgs
 	// Steps are the lifecycle commands, in running order.
 	Steps []Step
-	// KeepRunning says that the container should outlive its last shell.
-	KeepRunning bool
 }
 
 // source is one layer of configuration.
@@ -142,9 +140,6 @@ func labelSources(label string, vars *variables) ([]source, error) {
 func (c *Container) merge(m metadata) {
 	c.User, c.RemoteUser = cmp.Or(m.ContainerUser, c.User), cmp.Or(m.RemoteUser, c.RemoteUser)
 	c.EnvProbe = cmp.Or(string(m.EnvProbe), c.EnvProbe)
-	if m.ShutdownAction != "" {
-		c.KeepRunning = m.ShutdownAction == "none"
-	}
 	for name, value := range m.ContainerEnv {
 		c.Env[name] = string(value)
 	}

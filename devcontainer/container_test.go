@@ -22,7 +22,7 @@ func TestMerge(t *testing.T) {
 	options := project(t, tree{
 		configPath: `{"image": "a", "features": {"./f": {}}, "containerEnv": {"B": "file", "N": 1}, "remoteUser": "me",
 			"capAdd": ["SYS_PTRACE", "NET_RAW"], "init": false, "forwardPorts": [3000, "db:5432"], "overrideCommand": false,
-			"mounts": ["type=tmpfs,dst=/shared,tmpfs-size=1m"], "shutdownAction": "none",
+			"mounts": ["type=tmpfs,dst=/shared,tmpfs-size=1m"],
 			"onCreateCommand": {"z": ["argv", "a b"], "a": "script"}, "postStartCommand": "start", "postAttachCommand": ""}`,
 		".devcontainer/f/install.sh": "",
 		".devcontainer/f/" + featureManifest: `{"onCreateCommand": "feature", "entrypoint": "/feature-init", "remoteUser": "ignored",
@@ -38,7 +38,6 @@ func TestMerge(t *testing.T) {
 	equal(t, "run", c.Run, RunArgs{Init: true, CapAdd: []string{"NET_RAW", "SYS_PTRACE"}})
 	equal(t, "forwarded", c.ForwardPorts, []string{"3000", "db:5432"})
 	equal(t, "cmd", c.Cmd, []string{"e", "c"})
-	equal(t, "keep running", c.KeepRunning, true)
 	equal(t, "feature's entrypoint", strings.Contains(c.Entrypoint[2], "\n/feature-init\n"), true)
 	equal(t, "mounts", c.Mounts, []Mount{
 		{Type: MountVolume, Source: "f-" + load(t, options).vars.id, Target: "/f"},

@@ -79,9 +79,6 @@ type Definition struct {
 	transport http.RoundTripper // nil but in tests
 }
 
-// ErrCompose is returned for a devcontainer.json that is based on Docker Compose.
-var ErrCompose = errors.New("ralph cannot start a Docker Compose devcontainer")
-
 // Load reads the project's definition. It reads a few local files and nothing
 // else, so it is cheap enough for every start.
 func Load(options Options) (*Definition, error) {
@@ -113,7 +110,7 @@ func (d *Definition) load() (err error) {
 	}
 	if len(d.config.Compose) > 0 {
 		return d.doc.errorAt("dockerComposeFile",
-			fmt.Errorf(`%w; to use the default image, set devcontainer = "default" under [sandbox] in ralph.toml`, ErrCompose))
+			errors.New(`ralph does not run Docker Compose; to use the default image, set devcontainer = "default" under [sandbox] in ralph.toml`))
 	}
 	d.Name = cmp.Or(d.config.Name, filepath.Base(d.options.Project))
 	for _, step := range []func() error{d.loadRunArgs, d.loadImage, d.loadFeatures} {
@@ -155,7 +152,7 @@ func (d *Definition) parse() (err error) {
 	name, data := "the default devcontainer", asset("default/devcontainer.json")
 	if d.File != "" {
 		name = d.display(d.File)
-		if data, err = d.read(d.File, maxDocument); err != nil {
+		if data, err = d.read(d.File); err != nil {
 			return err
 		}
 	}
@@ -246,9 +243,9 @@ func (d *Definition) reach(name string) (string, error) {
 }
 
 // read returns a file that the project names.
-func (d *Definition) read(name string, limit int64) ([]byte, error) {
+func (d *Definition) read(name string) ([]byte, error) {
 	if _, err := d.reach(name); err != nil {
 		return nil, err
 	}
-	return readFile(name, limit)
+	return readFile(name, maxDocument)
 }

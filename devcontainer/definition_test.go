@@ -183,7 +183,6 @@ func TestComposeIsRefusedAndTheDefaultOffered(t *testing.T) {
 	options := project(t, tree{configPath: `{"dockerComposeFile": "compose.yml", "service": "app"}`})
 	_, err := Load(options)
 	wantError(t, err, `devcontainer = "default"`)
-	equal(t, "is ErrCompose", errors.Is(err, ErrCompose), true)
 	options.Default = true
 	equal(t, "pull", load(t, options).Build.Pull, []string{"debian:bookworm-slim"})
 }

@@ -81,7 +81,7 @@ func (d *Definition) loadFeatures() error {
 		return d.doc.errorAt("features", err)
 	}
 	lock := strings.TrimSuffix(d.File, filepath.Ext(d.File)) + "-lock.json"
-	data, err := d.read(lock, maxDocument)
+	data, err := d.read(lock)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(bytes.TrimSpace(data)) == 0 {
 		return nil
 	} else if err != nil {

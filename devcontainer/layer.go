@@ -31,7 +31,7 @@ type layerWriter struct {
 }
 
 func (w *layerWriter) line(format string, args ...any) {
-	w.WriteString(fmt.Sprintf(format+"\n", args...))
+	fmt.Fprintf(&w.Buffer, format+"\n", args...)
 }
 
 // run runs one of the scripts. The JSON form keeps the arguments from any shell.

@@ -199,7 +199,7 @@ func (d *Definition) assign(target *map[string]scalar) func(string) error {
 func (d *Definition) readEnvFile(name string) error {
 	name = absolute(d.options.Project, name)
 	d.asked = append(d.asked, Request{Kind: RequestRead, Detail: name, Origin: d.doc.name})
-	data, err := d.read(name, maxDocument)
+	data, err := d.read(name)
 	if err != nil {
 		return err
 	}

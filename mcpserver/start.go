@@ -141,10 +141,15 @@ func (c call) restart(ctx context.Context, s loop.State) (result, error) {
 	if err := c.project.Recover(ctx); err != nil {
 		return result{}, err
 	}
-	settings, err := c.settings(nil)
-	if err == nil {
-		err = mayContinue(s.Contract, settings)
+	configured, err := c.settings(nil)
+	if err != nil {
+		return result{}, err
 	}
+	if err := mayContinue(s.Contract, configured); err != nil {
+		return result{}, err
+	}
+	// These have the flags that the loop was started with, such as its sandbox's network.
+	settings, err := c.project.Settings(config.Sources{})
 	if err != nil {
 		return result{}, err
 	}

@@ -3,7 +3,6 @@ package mcpserver
 import (
 	"bytes"
 	"encoding/json"
-	"flag"
 	"fmt"
 	"os"
 	"regexp"
@@ -12,17 +11,15 @@ import (
 	"testing"
 )
 
-var update = flag.Bool("update", false, "rewrite the golden tools/list and docs/mcp-tools.md")
-
 func golden(t *testing.T, name string, want []byte) {
 	t.Helper()
-	if *update {
+	if os.Getenv("UPDATE") != "" {
 		if err := os.WriteFile(name, want, 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
 	if got, _ := os.ReadFile(name); !bytes.Equal(got, want) {
-		t.Errorf("%s is out of date: run `go test ./mcpserver -update`", name)
+		t.Errorf("%s is out of date: run `UPDATE=1 go test ./mcpserver`", name)
 	}
 }
 
@@ -48,7 +45,7 @@ func TestToolsList(t *testing.T) {
 
 func TestReference(t *testing.T) {
 	var page bytes.Buffer
-	page.WriteString("# MCP tools\n\n<!-- Generated from the tool table by `go test ./mcpserver -update`. -->\n\n" +
+	page.WriteString("# MCP tools\n\n<!-- Generated from the tool table by `UPDATE=1 go test ./mcpserver`. -->\n\n" +
 		"Every tool takes `project`, the project's absolute path, and returns the loop's summary. [The MCP server](mcp.md) describes both.\n")
 	for _, tool := range tools() {
 		writeTool(&page, tool)

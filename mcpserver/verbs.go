@@ -148,7 +148,7 @@ func (c call) log(_ context.Context, args logArgs) (result, error) {
 		}
 		if e := entry.Event; !report.IsBookkeeping(e) {
 			longer := r
-			longer.Events = append(r.Events, event{e.At.Truncate(time.Second), loop.Excerpt(report.Describe(e), maxEventText), report.IsTrouble(e)})
+			longer.Events = append(longer.Events, event{e.At.Truncate(time.Second), loop.Excerpt(report.Describe(e), maxEventText), report.IsTrouble(e)})
 			if len(r.Events) == cmp.Or(args.Limit, defaultEvents) || len(r.Events) > 0 && quotedSize(longer) > maxBrief {
 				r.More = true
 				break

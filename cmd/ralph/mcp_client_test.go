@@ -106,13 +106,15 @@ func (p mcpProject) connect(era string, args ...string) mcpClient {
 	return p.dial(&mcp.CommandTransport{Command: p.command(append([]string{"ralph", "mcp"}, args...)...), TerminateDuration: time.Minute}, era)
 }
 
-func (p mcpProject) dial(transport mcp.Transport, era string, roots ...*mcp.Root) mcpClient {
+func (p mcpProject) dial(transport mcp.Transport, era string, roots ...string) mcpClient {
 	p.Helper()
 	c := mcpClient{mcpProject: p, progress: new(atomic.Int64)}
 	client := mcp.NewClient(&mcp.Implementation{Name: "test"}, &mcp.ClientOptions{
 		ProgressNotificationHandler: func(context.Context, *mcp.ProgressNotificationClientRequest) { c.progress.Add(1) },
 	})
-	client.AddRoots(roots...) //nolint:staticcheck // clients of the old era use them
+	for _, dir := range roots {
+		client.AddRoots(&mcp.Root{URI: "file://" + dir}) //nolint:staticcheck // clients of the old era use them
+	}
 	var err error
 	c.ClientSession, err = client.Connect(p.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: era})
 	p.must(err)

@@ -279,19 +279,18 @@ func TestMCPFindsTheProject(t *testing.T) {
 	t.Parallel()
 	p, other := newMCPProject(t), newMCPProject(t)
 	home := filepath.Join(p.dir, "../home")
-	root, otherRoot := &mcp.Root{URI: "file://" + p.dir}, &mcp.Root{URI: "file://" + other.dir}
 	for name, test := range map[string]struct {
 		dir, flag, variable, arguments string
-		roots                          []*mcp.Root
+		roots                          []string
 		want, refusal                  string
 	}{
 		"argument":      {dir: home, flag: other.dir, arguments: `"project": "` + p.dir + `"`, want: p.dir},
 		"flag":          {dir: home, flag: p.dir, variable: other.dir, want: p.dir},
-		"variable":      {dir: home, variable: p.dir, roots: []*mcp.Root{otherRoot}, want: p.dir},
-		"root":          {dir: other.dir, roots: []*mcp.Root{root}, want: p.dir},
-		"one of roots":  {dir: p.dir, roots: []*mcp.Root{otherRoot, root}, want: p.dir},
+		"variable":      {dir: home, variable: p.dir, roots: []string{other.dir}, want: p.dir},
+		"root":          {dir: other.dir, roots: []string{p.dir}, want: p.dir},
+		"one of roots":  {dir: p.dir, roots: []string{other.dir, p.dir}, want: p.dir},
 		"folder":        {dir: filepath.Join(p.dir, ".git"), want: p.dir},
-		"several roots": {dir: home, roots: []*mcp.Root{otherRoot, root}, refusal: "several folders"},
+		"several roots": {dir: home, roots: []string{other.dir, p.dir}, refusal: "several folders"},
 		"home":          {dir: home, refusal: "no project"},
 		"file system /": {dir: "/", refusal: "no project"},
 	} {
