@@ -3,6 +3,7 @@ package hooks
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strconv"
 )
 
@@ -39,15 +40,16 @@ func plugin(name string) dialect {
 
 func decodeClaude(payload []byte, getenv func(string) string) (call, error) {
 	var in struct {
-		Session   string          `json:"session_id"`
-		Dir       string          `json:"cwd"`
-		Agent     string          `json:"agent_id"`
-		Prompt    string          `json:"prompt"`
-		Tool      string          `json:"tool_name"`
-		Args      json.RawMessage `json:"tool_input"`
-		Message   string          `json:"last_assistant_message"`
-		Timestamp json.RawMessage `json:"timestamp"`
-		Cursor    string          `json:"cursor_version"`
+		Session    string                  `json:"session_id"`
+		Dir        string                  `json:"cwd"`
+		Agent      string                  `json:"agent_id"`
+		Prompt     string                  `json:"prompt"`
+		Tool       string                  `json:"tool_name"`
+		Args       json.RawMessage         `json:"tool_input"`
+		Message    string                  `json:"last_assistant_message"`
+		Background []struct{ Type string } `json:"background_tasks"`
+		Timestamp  json.RawMessage         `json:"timestamp"`
+		Cursor     string                  `json:"cursor_version"`
 	}
 	if err := json.Unmarshal(payload, &in); err != nil {
 		return call{}, err
@@ -57,9 +59,11 @@ func decodeClaude(payload []byte, getenv func(string) string) (call, error) {
 	if in.Cursor != "" || in.Timestamp != nil && getenv("COPILOT_CLI") != "" {
 		return call{foreign: true}, nil
 	}
+	// A shell in the background may be a server that never ends, so only agents are waited for.
+	waiting := slices.ContainsFunc(in.Background, func(task struct{ Type string }) bool { return task.Type == "subagent" })
 	return call{
 		conversation: in.Session, dir: in.Dir, subagent: in.Agent != "", prompt: in.Prompt,
-		tool: toolCall{in.Tool, string(in.Args)}, message: in.Message,
+		tool: toolCall{in.Tool, string(in.Args)}, message: in.Message, waiting: waiting,
 	}, nil
 }
 

@@ -32,6 +32,8 @@ func (e Event) Timeout() time.Duration {
 		return 2 * time.Hour
 	case PreTool:
 		return 10 * time.Minute
+	case End:
+		return 3 * time.Second // Codex allows no more, and says so in every session
 	default:
 		return 30 * time.Second
 	}
@@ -107,8 +109,8 @@ type call struct {
 	tool         toolCall
 	// message is the agent's words, as far as the payload has them.
 	message string
-	// aborted marks a turn that was cut short.
-	aborted bool
+	// aborted marks a turn that was cut short, and waiting one that goes on when a subagent reports.
+	aborted, waiting bool
 	// transcript is the CLI's own record, in which stamp finds this call.
 	transcript string
 	stamp      int64

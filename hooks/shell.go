@@ -10,7 +10,7 @@ import (
 
 const (
 	// maxScript is how much of a shell script is read; the parser recurses on its nesting.
-	maxScript = 256 << 10
+	maxScript = 32 << 10
 	// maxShells is how deep a script is followed into `sh -c`.
 	maxShells = 4
 )
@@ -27,17 +27,17 @@ func shellCommands(script string) []shellCommand {
 func readScript(script string, shells int) []shellCommand {
 	var commands []shellCommand
 	moved := false // after a cd, a relative path may be anywhere
-	visit := func(node syntax.Node) bool {
+	visit := func(node syntax.Node) {
 		var command shellCommand
 		switch node := node.(type) {
 		case *syntax.Redirect:
 			if !slices.Contains([]syntax.RedirOperator{syntax.RdrOut, syntax.AppOut, syntax.RdrAll, syntax.AppAll}, node.Op) {
-				return true
+				return
 			}
 			command.writes = []string{literal(node.Word.Parts)}
 		case *syntax.CallExpr:
 			if command.words = plainWords(node.Args); len(command.words) == 0 {
-				return true
+				return
 			}
 			command.writes = changedBy(command.words)
 			moved = moved || command.words[0] == "cd" || command.words[0] == "pushd"
@@ -45,16 +45,18 @@ func readScript(script string, shells int) []shellCommand {
 				commands = append(commands, readScript(inner, shells-1)...)
 			}
 		default:
-			return true
+			return
 		}
 		command.writes = slices.DeleteFunc(command.writes, func(file string) bool { return moved && !path.IsAbs(file) })
 		commands = append(commands, command)
-		return true
 	}
 	// A shell, too, runs the statements that come before a syntax error.
 	for statement, err := range syntax.NewParser().StmtsSeq(strings.NewReader(script)) {
-		if err == nil {
-			syntax.Walk(statement, visit)
+		if err != nil {
+			continue
+		}
+		for node := range syntax.Preorder(statement) {
+			visit(node)
 		}
 	}
 	return commands

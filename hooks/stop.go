@@ -15,8 +15,11 @@ const maxMessage = control.MaxPrompt / 2
 
 // stopped judges the turn that has just ended, and blocks the stop with the next prompt if there is one.
 func (v *visit) stopped(ctx context.Context) (answer, error) {
-	if v.aborted {
+	switch {
+	case v.aborted:
 		return v.letGo(ctx, "its turn was cut short")
+	case v.waiting:
+		return answer{}, nil
 	}
 	l, s, err := v.owned()
 	switch {

@@ -3,6 +3,7 @@ package hooks
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -63,6 +64,12 @@ func TestWrites(t *testing.T) {
 		if slices.Sort(got); !slices.Equal(got, want) {
 			t.Errorf("%v: got %q, want %q", tool, got, want)
 		}
+	}
+}
+
+func TestDeepNestingIsSurvived(t *testing.T) {
+	if !bash("git push\n" + strings.Repeat("(", 1<<20)).deniedBy("shell(git push)") {
+		t.Error("the first command was not seen")
 	}
 }
 

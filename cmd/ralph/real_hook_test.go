@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -33,11 +34,18 @@ func TestRealHooks(t *testing.T) {
 		play                 func(p agentProject, client string)
 	}{
 		{"loop", "claude codex gemini copilot", "", hookLoopProvesTheClaim},
-		{"project loop", "gemini copilot", "--project", hookLoopProvesTheClaim},
+		{"project loop", "claude codex gemini copilot", "--project", hookLoopProvesTheClaim},
+		{"both scopes", "claude codex gemini copilot", "--project", func(p agentProject, client string) {
+			p.sh("ralph install " + client)
+			hookLoopProvesTheClaim(p, client)
+		}},
+		{"project tools", "claude codex gemini copilot opencode", "--project", installedToolsAnswer},
+		{"runner", "claude codex gemini copilot", "", spawnedAgentStopsNormally},
 		{"tools", "claude codex gemini copilot opencode", "", installedToolsAnswer},
 		{"misspelt flag", "claude codex gemini copilot", "", misspeltFlagStartsNothing},
 		{"missing ralph", "claude gemini copilot", "", missingRalphTrapsNothing},
 		{"past eight blocks", "claude", "", loopPassesEightBlocks},
+		{"subagent", "claude", "", backgroundSubagentIsAwaited},
 		{"cap is reported", "copilot", "", blockCapIsReported},
 	} {
 		for client := range strings.FieldsSeq(scenario.clients) {
@@ -49,10 +57,20 @@ func TestRealHooks(t *testing.T) {
 				p.write("test.sh", answerTest)
 				p.sh(`mkdir ~/bin && ln -s "$RALPH_BUILT" ~/bin/ralph && git init -q && ralph install ` + client + " " + scenario.flags +
 					" && git add . && git commit -qm first")
+				if scenario.flags != "" {
+					p.trust()
+				}
 				scenario.play(p, client)
 			})
 		}
 	}
+}
+
+// trust accepts the dialog that Claude and Codex show in a new folder.
+func (p agentProject) trust() {
+	dir := strconv.Quote(p.sh("pwd -P"))
+	p.home.Write(".claude.json", `{"projects":{`+dir+`:{"hasTrustDialogAccepted":true}}}`)
+	p.home.Write(".codex/config.toml", p.sh("cat ~/.codex/config.toml 2>/dev/null || true")+"\n[projects."+dir+"]\ntrust_level = 'trusted'\n")
 }
 
 // tell types a prompt to the client, and returns what it printed.
@@ -101,15 +119,27 @@ func hookLoopProvesTheClaim(p agentProject, client string) {
 }
 
 func installedToolsAnswer(p agentProject, client string) {
-	server := "ralph"
-	if client == "claude" {
-		server = "plugin_ralph_ralph"
+	server, skill := "ralph", "ralph-guide"
+	switch client {
+	case "claude":
+		server, skill = "plugin_ralph_ralph", "ralph:guide"
+	case "codex": // It lists a server's tools on demand.
+		p.model.Add(model.Tool("exec", `text(ALL_TOOLS.map(tool => tool.name).join(" "))`))
 	}
+	// The gate runs in the server's environment, which must have the key that is set and no other.
+	p.home.Set("CURSOR_API_KEY=dummy")
+	p.write("test.sh", `[ "$CURSOR_API_KEY/$AMP_API_KEY" = dummy/ ] || exit 1; `+answerTest)
 	p.model.Add(model.Call(server, "ralph_start", `{"prompt":"Make the test pass.","gates":["sh test.sh"]}`),
 		model.Write(p.path("answer.txt"), "42\n"), model.Call(server, "ralph_complete", `{"summary":"fix: answer"}`), model.Say("Done."))
 	p.tell(client, "Use ralph.")
 	p.wantLoop("completed", 1)
-	p.wantSeen("Write a task list for ralph", "Reviews a change for faults")
+	p.wantSeen(skill, "ralph_record_guardrail")
+}
+
+func spawnedAgentStopsNormally(p agentProject, client string) {
+	p.model.Add(p.solve()...)
+	p.home.Set("RALPH=ralph")
+	p.run("--backend "+client+" "+fixTheAnswer, "completed", 1)
 }
 
 func misspeltFlagStartsNothing(p agentProject, client string) {
@@ -144,6 +174,21 @@ func loopPassesEightBlocks(p agentProject, client string) {
 	p.model.Add(model.Say(agentClaim))
 	p.tell(client, `/ralph:loop Take notes --gate "sh test.sh" -n 12`)
 	p.wantLoop("completed", 11)
+}
+
+func backgroundSubagentIsAwaited(p agentProject, client string) {
+	// The subagent does its work only after the main agent has stopped to wait for it.
+	p.home.Write(".claude/settings.json", `{"hooks":{"Stop":[{"hooks":[{"type":"command","command":"touch ~/stopped"}]}]}}`)
+	either := model.Do(func(r model.Request) model.Step {
+		if r.Mentions("ralph checks the claim") {
+			return model.Say("Waiting.")
+		}
+		return model.Shell("until [ -e ~/stopped ]; do sleep 0.1; done; echo 42 > answer.txt")
+	})
+	p.model.Add(model.Tool("Agent", `{"description":"Answer","prompt":"Write the answer.","subagent_type":"general-purpose"}`),
+		either, either, model.Say("Written."), model.Say(agentClaim))
+	p.tell(client, `/ralph:loop Pass the test --gate "sh test.sh"`)
+	p.wantLoop("completed", 1)
 }
 
 func blockCapIsReported(p agentProject, client string) {

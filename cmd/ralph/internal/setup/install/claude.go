@@ -36,7 +36,7 @@ func claude(s site, dir string) []part {
 		},
 		commands(filepath.Join(plugin, "skills"), ""),
 		skills(filepath.Join(plugin, "skills"), ""),
-		agents(filepath.Join(plugin, "agents"), ".md", ".claude/agents", func(t text) string {
+		agents(plugin, "claude", func(t text) string {
 			return t.named(t.ifReads("tools: Read, Grep, Glob")...)
 		}),
 	)

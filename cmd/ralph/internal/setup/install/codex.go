@@ -35,7 +35,7 @@ func codex(s site, dir string) []part {
 		hookItems(filepath.Join(dir, "hooks.json"), "codex", "{}\n", s.hookGroups("codex", time.Second)),
 		slash,
 		skills(filepath.Join(dir, "skills"), "ralph-"),
-		agents(filepath.Join(dir, "agents"), ".toml", ".codex/agents", func(t text) string {
+		agents(dir, "codex", func(t text) string {
 			agent := codexAgent{Name: t.name, Description: t.description, Instructions: t.body}
 			if t.reads() {
 				agent.Sandbox = "read-only"

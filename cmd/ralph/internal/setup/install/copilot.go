@@ -39,7 +39,7 @@ func copilot(s site, dir string) []part {
 func copilotTexts(dir string) []part {
 	return append(
 		skills(filepath.Join(dir, "skills"), "ralph-"),
-		agents(filepath.Join(dir, "agents"), ".agent.md", ".github/agents", func(t text) string {
+		agents(dir, "copilot", func(t text) string {
 			return t.named(t.ifReads("tools: [read, search]")...)
 		})...,
 	)

@@ -28,7 +28,7 @@ func cursor(s site, dir string) []part {
 		}),
 		commands(filepath.Join(dir, "skills"), "ralph-"),
 		skills(filepath.Join(dir, "skills"), "ralph-"),
-		agents(filepath.Join(dir, "agents"), ".md", ".cursor/agents", func(t text) string {
+		agents(dir, "cursor", func(t text) string {
 			return t.named(t.ifReads("readonly: true")...)
 		}),
 	)

@@ -43,7 +43,7 @@ func gemini(s site, dir string) []part {
 	return slices.Concat(
 		parts,
 		skills(filepath.Join(dir, "skills"), "ralph-"),
-		agents(filepath.Join(dir, "agents"), ".md", ".gemini/agents", func(t text) string {
+		agents(dir, "gemini", func(t text) string {
 			return t.named(t.ifReads("tools: [read_file, glob, grep_search, list_directory]")...)
 		}),
 	)

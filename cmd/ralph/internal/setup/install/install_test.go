@@ -251,6 +251,7 @@ func TestBadSettingsChangeNothing(t *testing.T) {
 	for text, want := range map[string]string{
 		"{\n  oops\n}":                 "line 2",
 		`{"context_servers": []}`:      `"context_servers" should have the form {}`,
+		strings.Repeat("[", maxFile):   "over 50000 objects and arrays",
 		strings.Repeat(" ", maxFile+1): "at most 4 MiB",
 	} {
 		m := newMachine(t)

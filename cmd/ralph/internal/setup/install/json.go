@@ -25,6 +25,8 @@ func place(file string, at []string) string { return file + "#" + strings.Join(a
 const (
 	space = " \t\r\n"
 	bom   = "\ufeff"
+	// maxBrackets bounds how deep the parser can recurse.
+	maxBrackets = 50_000
 )
 
 // entry is a member of an object or an item of an array.
@@ -51,6 +53,9 @@ func entries(container hujson.Value) []entry {
 }
 
 func parse(text string) (hujson.Value, error) {
+	if strings.Count(text, "{")+strings.Count(text, "[") > maxBrackets {
+		return hujson.Value{}, fmt.Errorf("it has over %d objects and arrays", maxBrackets)
+	}
 	if rest, ok := strings.CutPrefix(text, bom); ok {
 		text = strings.Repeat(" ", len(bom)) + rest
 	}

@@ -18,7 +18,7 @@ func opencode(s site, dir string) []part {
 	return slices.Concat(
 		[]part{member(settings, "mcp", "ralph", opencodeServer{"local", append([]string{s.command}, s.server().Args...)})},
 		skills(filepath.Join(dir, "skills"), "ralph-"),
-		agents(filepath.Join(dir, "agents"), ".md", ".opencode/agents", func(t text) string {
+		agents(dir, "opencode", func(t text) string {
 			if t.name == "plan" || t.name == "explore" {
 				return "" // a file of that name would replace OpenCode's own
 			}

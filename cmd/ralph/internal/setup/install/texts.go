@@ -5,6 +5,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+
+	"ralph/loop/agent"
 )
 
 // A text's file has its description on the first line, a blank line, and its body.
@@ -66,14 +68,15 @@ func skillFolders(kind, dir, prefix string, lines ...string) []part {
 	return parts
 }
 
-// agents puts each custom agent in dir. New ones belong in the project's folder
-// home. An agent that render gives no text for is left out.
-func agents(dir, suffix, home string, render func(text) string) []part {
+// agents puts each custom agent under dir, for the named backend. One that render gives no text for is left out.
+func agents(dir, name string, render func(text) string) []part {
+	backend, _ := agent.Lookup(name)
+	custom := backend.CustomAgents
 	var parts []part
 	for _, t := range texts("agents") {
-		t.body = strings.ReplaceAll(t.body, "{{agents}}", home)
+		t.body = strings.ReplaceAll(t.body, "{{agents}}", custom.Dir)
 		if content := render(t); content != "" {
-			parts = append(parts, whole(filepath.Join(dir, t.name+suffix), content))
+			parts = append(parts, whole(filepath.Join(dir, "agents", t.name+custom.Suffix), content))
 		}
 	}
 	return parts
