@@ -95,7 +95,7 @@ type startArgs struct {
 type backgroundArgs struct {
 	Backend    string  `json:"backend,omitempty" jsonschema:"Background only. The agent CLI. Default: configured, else the first installed."`
 	Model      string  `json:"model,omitempty" jsonschema:"Background only. Default: the CLI's own."`
-	Sandbox    *bool   `json:"sandbox,omitempty" jsonschema:"Background only. True, the default: in a container, with commits coming back as a branch. False: on the work tree, with workspace access."`
+	Sandbox    *bool   `json:"sandbox,omitempty" jsonschema:"Background only. True, the default: in a container, with commits coming back as a branch. False: on the work tree, with the access that the user configured."`
 	Parallel   int     `json:"parallel,omitempty" jsonschema:"Background only. How many tasks of a list run at once."`
 	MaxCostUSD float64 `json:"max_cost_usd,omitempty" jsonschema:"Background only. Spending cap in US dollars; at most the configured one."`
 }
