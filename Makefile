@@ -48,5 +48,5 @@ fuzz: ## every fuzz test, for FUZZTIME each
 			go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(or $(FUZZTIME),20s) $$package || exit; \
 		done
 
-docs: ## rewrite the generated references
-	UPDATE=1 go test -run 'Reference' ./...
+docs: ## rewrite the generated references and golden files
+	UPDATE=1 go test -count=1 ./cmd/ralph/internal/... ./loop/config ./loop/report ./mcpserver

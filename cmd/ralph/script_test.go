@@ -45,6 +45,7 @@ func TestScripts(t *testing.T) {
 
 func isolate(env *testscript.Env) error {
 	bin := filepath.Join(env.WorkDir, "bin")
+	docs, _ := filepath.Abs("../../docs")
 	git, err := exec.LookPath("git")
 	if err := errors.Join(err, os.MkdirAll(bin, 0o755), os.Symlink(git, filepath.Join(bin, "git"))); err != nil {
 		return err
@@ -59,7 +60,7 @@ func isolate(env *testscript.Env) error {
 		"PATH="+strings.Join(append([]string{bin}, dirs...), string(os.PathListSeparator)),
 		"HOME="+filepath.Join(env.WorkDir, "home"), "RALPH_STATE_DIR="+filepath.Join(env.WorkDir, "state"),
 		"RALPH_NO_INHIBIT_SLEEP=1", "DOCKER_HOST=unix://"+filepath.Join(env.WorkDir, "no-engine.sock"),
-		"AGENT=--agent-command=sh "+filepath.Join(env.WorkDir, "agent.sh"),
+		"DOCS="+docs, "AGENT=--agent-command=sh "+filepath.Join(env.WorkDir, "agent.sh"),
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.invalid",
 		"GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.invalid",
 		// The race detector otherwise holds each process for a second as it exits.
