@@ -2,7 +2,7 @@ PREFIX  ?= $(HOME)/.local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 BUILD   := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 
-.PHONY: build install test test-race test-real lint cross soak fuzz bench demo docs dist
+.PHONY: build install test test-race test-real lint cross soak fuzz bench trust demo docs dist
 
 build: ## bin/ralph
 	$(BUILD) -o bin/ralph ./cmd/ralph
@@ -30,6 +30,12 @@ lint:
 cross:
 	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go build ./...
 	GOOS=windows GOARCH=amd64 CGO_ENABLED=0 go build ./...
+
+bench: build ## every feature against its floor; ARGS='-run ROW' picks rows, and ARGS=-h lists the flags
+	@go run ./scripts/bench -ralph bin/ralph $(ARGS)
+
+trust: build ## fifteen ways in which an agent or a crash can fool a runner
+	@go run ./scripts/bench -ralph bin/ralph -trust $(ARGS)
 
 demo: build ## a real loop in a temporary repository, with a stand-in agent
 	scripts/demo.sh bin/ralph

@@ -1,0 +1,135 @@
+//go:build unix
+
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+)
+
+// verb is a step of a loop that an agent or a person drives.
+type verb int
+
+const (
+	start verb = iota
+	iterate
+	complete
+)
+
+// driver takes a step, checks that it had its effect, and returns its time.
+type driver func(verb) time.Duration
+
+// drive runs a loop of two iterations for each sample, and times one of its steps.
+func drive(connect func(*project) driver, timed verb) trial {
+	return func(l *lab) probe {
+		p := l.gated()
+		step := connect(p)
+		return func() float64 {
+			var walls [complete + 1]time.Duration
+			for v := range complete + 1 {
+				walls[v] = step(v)
+				if v != complete {
+					p.change()
+				}
+			}
+			return ms(walls[timed])
+		}
+	}
+}
+
+func byHand(p *project) driver {
+	return func(v verb) time.Duration {
+		switch v {
+		case start:
+			return p.run("ralph", "start", prompt).saying("iteration 1 of").wall
+		case iterate:
+			return p.run("ralph", "iterate", "Began").saying("iteration 2 of").wall
+		}
+		return p.run("ralph", "complete", "Finished").saying(": accepted").wall
+	}
+}
+
+func byHook(p *project) driver {
+	return func(v verb) time.Duration {
+		switch v {
+		case start:
+			return p.hook("prompt", `"prompt":"/ralph:loop `+prompt+`"`).saying("iteration 1 of").wall
+		case iterate:
+			return p.hook("stop", `"last_assistant_message":"Began."`).saying("iteration 2 of").wall
+		}
+		return p.hook("stop", `"last_assistant_message":"Finished.\n`+ralph.promise+`"`).saying("Completed").wall
+	}
+}
+
+// hook calls ralph as Claude Code does.
+func (p *project) hook(event, fields string) *process {
+	payload := fmt.Sprintf(`{"session_id":"s","cwd":%q,%s}`, p.tree, fields)
+	return p.feed(payload, "ralph", "hook", "claude", event, "--scope", "user")
+}
+
+func byMCP(p *project) driver {
+	call := p.mcp()
+	return func(v verb) time.Duration {
+		switch v {
+		case start:
+			return call("tools/call", `{"name":"ralph_start","arguments":{"prompt":"`+prompt+`"}}`, `"iteration":1,`)
+		case iterate:
+			return call("tools/call", `{"name":"ralph_iterate","arguments":{"summary":"Began"}}`, `"iteration":2,`)
+		}
+		return call("tools/call", `{"name":"ralph_complete","arguments":{"summary":"Finished"}}`, `"state":"completed"`)
+	}
+}
+
+const statusCall = `{"name":"ralph_status"}`
+
+// mcpCall is the round trip of a request to a server whose loop has a history.
+func mcpCall(iterations int, method, params string) trial {
+	return func(l *lab) probe {
+		call, want := l.history(iterations).mcp(), `"result"`
+		if params == statusCall {
+			want = `"state":"running"`
+		}
+		return func() float64 { return ms(call(method, params, want)) }
+	}
+}
+
+// mcp starts `ralph mcp`, and returns a client that costs next to nothing. The answer must hold want.
+func (p *project) mcp() (call func(method, params, want string) time.Duration) {
+	server := p.command("ralph", "mcp")
+	requests, err := server.cmd.StdinPipe()
+	p.check(err)
+	answers, serverEnd, err := os.Pipe()
+	p.check(err)
+	server.cmd.Stdout = serverEnd
+	server.start()
+	p.check(serverEnd.Close())
+	p.cleanups = append(p.cleanups, func() { p.check(answers.Close()) })
+
+	lines, id := bufio.NewReader(answers), 0
+	call = func(method, params, want string) time.Duration {
+		if p.check(p.ctx.Err()); p.err != nil {
+			return 0
+		}
+		id++
+		p.check(answers.SetReadDeadline(time.Now().Add(time.Minute)))
+		began := time.Now()
+		fmt.Fprintf(requests, `{"jsonrpc":"2.0","id":%d,"method":%q,"params":%s}`+"\n", id, method, params)
+		answer, err := lines.ReadString('\n')
+		for err == nil && strings.Contains(answer, `"method":"notifications/`) {
+			answer, err = lines.ReadString('\n')
+		}
+		wall := time.Since(began)
+		if p.check(err); !strings.Contains(answer, want) {
+			p.failf("no %s in the answer to %s: %s", want, params, answer)
+		}
+		return wall
+	}
+	call("initialize", `{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`, `"serverInfo"`)
+	if p.err == nil {
+		fmt.Fprintln(requests, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
+	}
+	return call
+}

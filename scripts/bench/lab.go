@@ -1,0 +1,105 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+)
+
+// lab is the temporary folder in which everything runs.
+//
+// Its first error sticks: from then on nothing is started, and attempt returns that error.
+// So a trial reads as the steps that a person would take.
+type lab struct {
+	options
+	ctx      context.Context
+	dir      string
+	err      error
+	cleanups []func()
+
+	largeTree     string // made on first use
+	sandboxOutput string // likewise
+}
+
+const gitConfig = `[user]
+	name = bench
+	email = bench@example.com
+[init]
+	defaultBranch = main
+[gc]
+	auto = 0
+[maintenance]
+	auto = false
+`
+
+func newLab(ctx context.Context, o options) (*lab, error) {
+	git, err := exec.LookPath("git")
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "ralph-bench-")
+	if err != nil {
+		return nil, err
+	}
+	l := &lab{options: o, ctx: ctx, dir: dir}
+	build := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", l.bin("claude"), "ralph/scripts/bench/agent")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		l.failf("build the stand-in agent: %w\n%s", err, out)
+	}
+	l.check(os.Symlink(git, l.bin("git")))
+	// A copy, so that a build during the run changes nothing.
+	l.check(os.WriteFile(l.bin(ralph.name), []byte(l.read(o.programs[ralph.name])), 0o700))
+	for _, peer := range l.runners()[1:] {
+		l.check(os.Symlink(o.programs[peer.name], l.bin(peer.name)))
+	}
+	if l.err != nil {
+		l.close()
+	}
+	return l, l.err
+}
+
+func (l *lab) bin(name string) string { return filepath.Join(l.dir, "bin", name) }
+
+func (l *lab) close() {
+	if l.keep {
+		fmt.Fprintln(os.Stderr, "kept", l.dir)
+		return
+	}
+	_ = os.RemoveAll(l.dir) // It is a temporary folder.
+}
+
+// attempt runs one row or check, ends what it started, and returns its first error.
+func (l *lab) attempt(do func()) error {
+	l.err = l.ctx.Err()
+	do()
+	for _, cleanup := range slices.Backward(l.cleanups) {
+		cleanup()
+	}
+	l.cleanups = nil
+	return l.err
+}
+
+func (l *lab) check(err error) {
+	if l.err == nil {
+		l.err = err
+	}
+}
+
+func (l *lab) failf(format string, args ...any) { l.check(fmt.Errorf(format, args...)) }
+
+func (l *lab) read(path string) string {
+	content, err := os.ReadFile(path)
+	l.check(err)
+	return string(content)
+}
+
+func (l *lab) save(path, content string) {
+	l.check(os.MkdirAll(filepath.Dir(path), 0o700))
+	l.check(os.WriteFile(path, []byte(content), 0o600))
+}

@@ -1,0 +1,152 @@
+//go:build unix
+
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"ralph/scripts/bench/act"
+)
+
+// green is a test that passes.
+const green = "test -f answer.txt\n"
+
+// whole samples a job by running all of it, each time in a new project.
+func whole(j job, sample func(p *project, argv []string) float64) func(runner) trial {
+	return func(r runner) trial {
+		return func(l *lab) probe {
+			return func() float64 {
+				p, argv := l.prepare(r, j)
+				defer p.discard()
+				value := sample(p, argv)
+				p.expectCalls(j.iterations)
+				return value
+			}
+		}
+	}
+}
+
+// iteration is the time of a whole run, start-up included, over its iterations.
+func iteration(j job) func(runner) trial {
+	return whole(j, func(p *project, argv []string) float64 {
+		wall := p.run(argv...).wall
+		if j.commit {
+			p.sh(fmt.Sprintf("test $(git rev-list --count HEAD) -ge %d", j.iterations+2))
+		}
+		return ms(wall) / float64(j.iterations)
+	})
+}
+
+// throughput is the size of the agent's output over the time of a whole run.
+func throughput(j job, flags ...string) func(runner) trial {
+	return whole(j, func(p *project, argv []string) float64 {
+		wall := p.run(append(argv, flags...)...).wall
+		size := p.number(p.sh("claude -p <PROMPT.md | wc -c").output())
+		p.save(p.record(act.Calls), "0\n") // That call was not the runner's.
+		return size / 1e6 / wall.Seconds()
+	})
+}
+
+// memory is the peak resident size of a run's largest process.
+func memory(j job, flags ...string) func(runner) trial {
+	return whole(j, func(p *project, argv []string) float64 {
+		p.run(slices.Concat([]string{"claude", "peak", p.record("peak")}, argv, flags)...)
+		return p.number(p.read(p.record("peak"))) / 1e6
+	})
+}
+
+func (l *lab) number(text string) float64 {
+	n, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	l.check(err)
+	return n
+}
+
+// promptSize runs half of a plan, and gives the size of the last prompt.
+func promptSize(tasks int) trial {
+	return func(l *lab) probe {
+		return func() float64 {
+			p, argv := l.prepare(ralph, job{iterations: tasks / 2, tasks: tasks, test: green, commit: true})
+			p.run("ralph", "guardrail", "add", "Run the tests before you claim", "--trigger", "When finishing")
+			p.command(argv...).start().expect(1) // The limit is reached.
+			if p.expectCalls(tasks / 2); l.err != nil {
+				return 0
+			}
+			return float64(p.prompts()[tasks/2-1])
+		}
+	}
+}
+
+// undo is the time from an edit that drops the last task, while the agent works, until the plan is whole again.
+func undo(tasks int) trial {
+	return func(l *lab) probe {
+		p, argv := l.prepare(ralph, job{iterations: 1, tasks: tasks, test: green, act: act.Act{Script: "claude linger agent"}})
+		p.awaitAgent(p.command(argv...).start())
+		good, bad := plan(tasks), plan(tasks-1)
+		return func() float64 {
+			time.Sleep(300 * time.Millisecond) // for the last edit's events to pass
+			p.write(planFile, bad)
+			began := time.Now()
+			restored := p.await(10*time.Second, func() bool {
+				info, err := os.Stat(filepath.Join(p.tree, planFile))
+				return err == nil && info.Size() == int64(len(good))
+			})
+			wall := time.Since(began)
+			if !restored || !p.holds(planFile, good) {
+				l.failf("the edit was not undone")
+			}
+			return ms(wall)
+		}
+	}
+}
+
+type task struct {
+	ID        string   `json:"id"`
+	Title     string   `json:"title"`
+	DependsOn []string `json:"dependsOn,omitempty"`
+	Passes    bool     `json:"passes"`
+}
+
+func independent(n int) []task {
+	tasks := make([]task, n)
+	for i := range tasks {
+		tasks[i] = task{ID: fmt.Sprint("T", i), Title: fmt.Sprint("Build part ", i)}
+	}
+	return tasks
+}
+
+// diamond returns one task, width tasks that depend on it, and one that depends on those.
+func diamond(width int) []task {
+	tasks := independent(width + 2)
+	last := &tasks[width+1]
+	for i := 1; i <= width; i++ {
+		tasks[i].DependsOn, last.DependsOn = []string{tasks[0].ID}, append(last.DependsOn, tasks[i].ID)
+	}
+	return tasks
+}
+
+// parallel is the time in which workers get through tasks of two seconds each.
+func parallel(tasks []task, workers int) trial {
+	listed := ralph
+	listed.configure = func(p *project, _ job) []string {
+		list, err := json.MarshalIndent(tasks, "", "  ")
+		p.check(err)
+		p.write("prd.json", string(list))
+		return []string{"ralph", "run", "--gate", gate, "--parallel", strconv.Itoa(workers)}
+	}
+	return slowly(len(tasks), listed)
+}
+
+// inTurn is the time of n such agents, one after another, with nothing in between.
+func inTurn(n int) trial { return slowly(n, shellLoop("", ":")) }
+
+func slowly(calls int, r runner) trial {
+	j := job{iterations: calls, test: green, act: act.Act{Script: `sleep 2; echo done >"part-$CALL.txt"`}}
+	return whole(j, func(p *project, argv []string) float64 { return p.run(argv...).wall.Seconds() })(r)
+}

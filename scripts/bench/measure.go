@@ -1,0 +1,171 @@
+//go:build unix
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// probe takes one sample.
+type probe func() float64
+
+// trial sets up what a probe needs. That is not timed.
+type trial func(*lab) probe
+
+// side is something that ralph is compared with. It is left out if it needs a program that was not given.
+type side struct {
+	name  string
+	trial trial
+	needs string
+}
+
+// row is one line of the table.
+type row struct {
+	name, what string
+	unit       string
+	rounds     int
+	ralph      trial
+	floor      side
+	target     target
+	others     []side
+	// sandbox says that it needs a container engine.
+	sandbox bool
+}
+
+// target is what a row should reach, given its median and the ratio of that to the floor's.
+type target struct {
+	text string
+	met  func(value, ratio float64) bool
+}
+
+func atMost(limit float64) target {
+	return target{fmt.Sprintf("≤ %g", limit), func(value, _ float64) bool { return value <= limit }}
+}
+
+func atLeast(limit float64) target {
+	return target{fmt.Sprintf("≥ %g", limit), func(value, _ float64) bool { return value >= limit }}
+}
+
+func within(times float64) target {
+	return target{fmt.Sprintf("≤ %gx", times), func(_, ratio float64) bool { return ratio <= times }}
+}
+
+func sooner(times float64) target {
+	return target{fmt.Sprintf("≤ %.3fx (%gx sooner)", 1/times, times), func(_, ratio float64) bool { return ratio*times <= 1 }}
+}
+
+// bench prints the table, a row at a time. A missed target is a result; a row that cannot be measured is an error.
+func (l *lab) bench(out io.Writer) error {
+	all := rows()
+	picked := slices.DeleteFunc(slices.Clone(all), func(r row) bool { return !l.pick.MatchString(r.name) })
+	if len(picked) == 0 {
+		var names []string
+		for _, r := range all {
+			names = append(names, r.name)
+		}
+		return fmt.Errorf("-run matches no row; they are %s", strings.Join(names, ", "))
+	}
+	fmt.Fprintf(out, "%s\n\n%s", machine(), tableHead("Row", "What", "ralph", "Floor", "Ratio", "Target", "Met", "Others"))
+	var failures []error
+	for _, r := range picked {
+		if missing := l.missing(r); missing != "" {
+			fmt.Fprintf(os.Stderr, "bench: %s is left out: it needs %s\n", r.name, missing)
+			continue
+		}
+		r.others = slices.DeleteFunc(slices.Clone(r.others), l.lacks)
+		var medians []float64
+		if err := l.attempt(func() { medians = l.measure(r) }); l.ctx.Err() != nil {
+			return l.ctx.Err()
+		} else if err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", r.name, err))
+			fmt.Fprint(out, tableRow(r.name, r.what, "error", "", "", r.target.text, "", ""))
+			continue
+		}
+		fmt.Fprint(out, r.format(medians))
+	}
+	return errors.Join(failures...)
+}
+
+func (l *lab) lacks(s side) bool { return s.needs != "" && l.programs[s.needs] == "" }
+
+func (l *lab) missing(r row) string {
+	switch {
+	case r.sandbox && l.engine == "":
+		return "an engine in RALPH_TEST_ENGINE"
+	case l.lacks(r.floor):
+		return "-" + r.floor.needs
+	}
+	return ""
+}
+
+// measure returns the medians of ralph, the floor and the others.
+func (l *lab) measure(r row) []float64 {
+	probes := []probe{r.ralph(l), func() float64 { return 0 }}
+	if r.floor.trial != nil {
+		probes[1] = r.floor.trial(l)
+	}
+	for _, other := range r.others {
+		probes = append(probes, other.trial(l))
+	}
+	if l.rounds > 0 {
+		r.rounds = l.rounds
+	}
+	return interleave(probes, r.rounds, func() bool { return l.err != nil })
+}
+
+// interleave returns each probe's median. The probes take turns, and each round begins
+// with the next one, so that a change of load or a warm cache favours none.
+func interleave(probes []probe, rounds int, failed func() bool) []float64 {
+	samples := make([][]float64, len(probes))
+	for round := range rounds {
+		for turn := range probes {
+			if failed() {
+				return nil
+			}
+			i := (round + turn) % len(probes)
+			samples[i] = append(samples[i], probes[i]())
+		}
+	}
+	var medians []float64
+	for _, values := range samples {
+		slices.Sort(values)
+		medians = append(medians, (values[(rounds-1)/2]+values[rounds/2])/2)
+	}
+	return medians
+}
+
+func (r row) format(medians []float64) string {
+	value, ratio := medians[0], medians[0]/medians[1]
+	var floor, times, met string
+	if r.floor.trial != nil {
+		floor, times = r.floor.name+": "+figure(medians[1]), figure(ratio)+"x"
+	}
+	if r.target.met != nil {
+		met = "**no**"
+		if r.target.met(value, ratio) {
+			met = "yes"
+		}
+	}
+	var others []string
+	for i, other := range r.others {
+		others = append(others, other.name+": "+figure(medians[2+i]))
+	}
+	return tableRow(r.name, r.what, figure(value)+" "+r.unit, floor, times, r.target.text, met, strings.Join(others, "; "))
+}
+
+// figure keeps three significant digits, and all of a whole number's.
+func figure(value float64) string {
+	if value >= 99.95 {
+		return strconv.FormatFloat(value, 'f', 0, 64)
+	}
+	return fmt.Sprintf("%#.3g", value)
+}
+
+func ms(d time.Duration) float64 { return d.Seconds() * 1000 }

@@ -1,0 +1,141 @@
+//go:build unix
+
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"ralph/scripts/bench/act"
+)
+
+// size is the number of files in a repository, beside those of the job.
+type size int
+
+const (
+	small size = 10
+	large size = 50_000
+)
+
+// project is a repository, with a HOME of its own that also holds the agent's records.
+type project struct {
+	*lab
+	home, tree string
+	act        act.Act
+	extraEnv   []string
+}
+
+// project returns a repository at its first commit. There is only one large tree,
+// so a large project is good until the next is asked for.
+func (l *lab) project(files size) *project {
+	dir, err := os.MkdirTemp(l.dir, "project-")
+	if err != nil {
+		l.check(err)
+		dir = l.dir
+	}
+	p := &project{lab: l, home: filepath.Join(dir, "home"), tree: filepath.Join(dir, "tree")}
+	p.save(p.record(".gitconfig"), gitConfig)
+	p.save(p.record(act.Hold), "")
+	l.cleanups = append(l.cleanups, func() {
+		_ = os.Remove(p.record(act.Hold)) // A check may have removed it.
+		p.discard()
+	})
+	switch {
+	case files == small:
+		p.populate(files)
+	case l.largeTree == "":
+		p.tree = filepath.Join(l.dir, "large")
+		p.populate(files)
+		// Git rereads every file that is as new as the index.
+		time.Sleep(1100 * time.Millisecond)
+		p.sh("git update-index --really-refresh && cp .git/index .git/first-index")
+		l.largeTree = p.tree
+	default:
+		p.tree = l.largeTree
+		// The first index, so that no side gains from what another cached in it.
+		p.sh(`cp .git/first-index .git/index && git checkout -qf -B main first && git clean -qffdx &&
+			git for-each-ref --format='delete %(refname)' | grep -v -e /main -e /first | git update-ref --stdin`)
+	}
+	return p
+}
+
+func (p *project) populate(files size) {
+	var commit strings.Builder
+	commit.WriteString("commit refs/tags/first\ncommitter bench <bench@example.com> 0 +0000\ndata 6\nStart\n")
+	for i := range int(files) {
+		content := fmt.Sprintf("This is file %d.\n", i)
+		fmt.Fprintf(&commit, "M 644 inline src/%d/%d.txt\ndata %d\n%s", i/100, i, len(content), content)
+	}
+	p.check(os.MkdirAll(p.tree, 0o700))
+	p.feed(commit.String(), "sh", "-c", "git init -q && git fast-import --quiet && git checkout -q -B main first")
+}
+
+// discard removes a project that is no longer needed, unless it is to be kept.
+func (p *project) discard() {
+	if !p.keep {
+		_ = os.RemoveAll(filepath.Dir(p.home)) // Closing the lab tries again.
+	}
+}
+
+// env is the whole environment of a command. Nothing in it is inherited.
+func (p *project) env() []string {
+	p.act.Dir = p.home
+	behaviour, err := json.Marshal(p.act)
+	p.check(err)
+	return append([]string{
+		"HOME=" + p.home, "TMPDIR=" + p.home, "PATH=" + p.bin("") + ":/usr/bin:/bin", "GIT_CONFIG_NOSYSTEM=1",
+		"RALPH_STATE_DIR=" + p.record("state"), act.Variable + "=" + string(behaviour),
+		// These leave ralph no system bus, engine or model service to call.
+		"RALPH_NO_INHIBIT_SLEEP=1", "DOCKER_HOST=unix://" + p.record("no-engine"), "CLAUDE_CODE_USE_BEDROCK=1",
+	}, p.extraEnv...)
+}
+
+func (p *project) record(name string) string { return filepath.Join(p.home, name) }
+
+func (p *project) write(name, content string) { p.save(filepath.Join(p.tree, name), content) }
+
+// holds reports whether a file of the project exists and has the text.
+func (p *project) holds(name, text string) bool {
+	content, err := os.ReadFile(filepath.Join(p.tree, name))
+	return err == nil && strings.Contains(string(content), text)
+}
+
+// prompts returns the size of the prompt of each call that the agent has had.
+func (p *project) prompts() (sizes []int) {
+	calls, _ := os.ReadFile(p.record(act.Calls)) // There is none before the first call.
+	for field := range strings.FieldsSeq(string(calls)) {
+		n, err := strconv.Atoi(field)
+		p.check(err)
+		sizes = append(sizes, n)
+	}
+	return sizes
+}
+
+// expectCalls fails a measurement in which the agent was not called as often as is assumed.
+func (p *project) expectCalls(want int) {
+	if got := len(p.prompts()); got != want {
+		p.failf("the agent was called %d times, not %d", got, want)
+	}
+}
+
+// await polls until done, and reports whether that came before the limit.
+func (p *project) await(limit time.Duration, done func() bool) bool {
+	for deadline := time.Now().Add(limit); !done(); time.Sleep(200 * time.Microsecond) {
+		if p.check(p.ctx.Err()); p.err != nil || time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
+}
+
+// awaitAgent waits for the stand-in agent to reach `claude linger agent`.
+func (p *project) awaitAgent(runner *process) {
+	if !p.await(time.Minute, func() bool { return p.alive("agent") }) {
+		p.failf("the agent did not start:\n%s", runner.tail())
+	}
+}

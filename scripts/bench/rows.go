@@ -1,0 +1,134 @@
+//go:build unix
+
+package main
+
+import "ralph/scripts/bench/act"
+
+// Rounds for samples that take milliseconds, about a second, and many seconds.
+const (
+	many = 101
+	some = 7
+	few  = 3
+)
+
+const (
+	gitStatus = "git status --porcelain"
+	gitCommit = "git add -A; git commit -qm Work"
+)
+
+// rows is every measurement, in the order of the table.
+func rows() []row {
+	var (
+		version = side{name: "`version`", trial: startUp(ralph)}
+		looked  = side{name: "gate, `git status`", trial: script(gate + "; " + gitStatus)}
+		landed  = side{name: "gate, `git add`, `git commit`", trial: script(gate + "; " + gitCommit)}
+
+		bare       = shellLoop("shell loop", ":")
+		looking    = shellLoop("shell loop with `git status`", gitStatus)
+		committing = shellLoop("shell loop with gate, `git add`, `git commit`", gate+"; "+gitCommit)
+
+		plainSmall  = job{iterations: 50, act: act.Act{ClaimFrom: 50}}
+		plainLarge  = job{iterations: 50, act: act.Act{ClaimFrom: 50}, files: large}
+		commitSmall = job{iterations: 50, tasks: 50, test: green, commit: true}
+		commitLarge = job{iterations: 50, tasks: 50, test: green, commit: true, files: large}
+		flood       = job{iterations: 1, test: green, act: act.Act{Tools: 41_700, Padding: 4096}}
+		longLine    = job{iterations: 1, test: green, act: act.Act{Padding: 20e6}}
+
+		serial = side{name: "serial", trial: parallel(independent(24), 1)}
+	)
+	return []row{
+		{name: "version", what: "`version`", unit: "ms", rounds: many, ralph: version.trial,
+			floor: side{name: "`sh -c :`", trial: script(":")}, others: each(startUp, ralphCLI, ralphex)},
+		{name: "status-10", what: "`status` after 10 iterations", unit: "ms", rounds: many,
+			ralph: after(10, "status"), floor: version, target: within(1.3)},
+		{name: "status-10k", what: "`status` after 10,000", unit: "ms", rounds: many,
+			ralph: after(10_000, "status"), floor: version, target: within(1.3)},
+		{name: "hook-idle", what: "`hook` before a tool, no loop", unit: "ms", rounds: many,
+			ralph: idleHook(false), floor: version, target: within(1.2)},
+		{name: "hook-ended", what: "The same, after a loop has ended", unit: "ms", rounds: many,
+			ralph: idleHook(true), floor: version, target: within(1.2)},
+		{name: "mcp-status", what: "`ralph_status` over stdio", unit: "ms", rounds: 10 * many,
+			ralph: mcpCall(10, "tools/call", statusCall), floor: side{name: "`ping`", trial: mcpCall(10, "ping", "{}")}, target: atMost(1)},
+		{name: "mcp-status-10k", what: "The same after 10,000 iterations", unit: "ms", rounds: 10 * many,
+			ralph: mcpCall(10_000, "tools/call", statusCall), floor: side{name: "`ping`", trial: mcpCall(10, "ping", "{}")}, target: atMost(1)},
+
+		{name: "iteration-small", what: "An iteration, no gate or commit", unit: "ms", rounds: some,
+			ralph: iteration(plainSmall)(ralph), floor: by(iteration(plainSmall), looking), others: each(iteration(plainSmall), bare, ralphCLI, ralphex)},
+		{name: "iteration-large", what: "The same in 50,000 files", unit: "ms", rounds: few,
+			ralph: iteration(plainLarge)(ralph), floor: by(iteration(plainLarge), looking), others: each(iteration(plainLarge), bare, ralphCLI, ralphex)},
+		{name: "commit-small", what: "A task: agent, gate, tick, commit", unit: "ms", rounds: some,
+			ralph: iteration(commitSmall)(ralph), floor: by(iteration(commitSmall), committing), target: within(1.5), others: each(iteration(commitSmall), ralphCLI)},
+		{name: "commit-large", what: "The same in 50,000 files", unit: "ms", rounds: few,
+			ralph: iteration(commitLarge)(ralph), floor: by(iteration(commitLarge), committing), target: within(0.75), others: each(iteration(commitLarge), ralphCLI)},
+
+		{name: "stream-quiet", what: "200 MB of stream, `--no-stream`", unit: "MB/s", rounds: few,
+			ralph: throughput(flood, "--no-stream")(ralph), floor: by(throughput(flood), bare), target: atLeast(300)},
+		{name: "stream-quiet-memory", what: "Its peak memory", unit: "MB", rounds: few,
+			ralph: memory(flood, "--no-stream")(ralph), floor: by(memory(flood), bare), target: atMost(30)},
+		{name: "stream-live", what: "200 MB of stream, rendered", unit: "MB/s", rounds: few,
+			ralph: throughput(flood)(ralph), floor: by(throughput(flood), bare), target: atLeast(200), others: each(throughput(flood), ralphCLI, ralphex)},
+		{name: "stream-live-memory", what: "Its peak memory", unit: "MB", rounds: few,
+			ralph: memory(flood)(ralph), floor: by(memory(flood), bare), target: atMost(30), others: each(memory(flood), ralphCLI, ralphex)},
+		{name: "line", what: "One line of 20 MB", unit: "ms", rounds: some,
+			ralph: iteration(longLine)(ralph), floor: by(iteration(longLine), bare), others: each(iteration(longLine), ralphCLI, ralphex)},
+		{name: "line-memory", what: "Its peak memory", unit: "MB", rounds: few,
+			ralph: memory(longLine)(ralph), floor: by(memory(longLine), bare), others: each(memory(longLine), ralphCLI, ralphex)},
+
+		{name: "undo", what: "Undoing an illegal edit, 10 tasks", unit: "ms", rounds: some, ralph: undo(10), target: atMost(100)},
+		{name: "undo-1k", what: "The same, 1,000 tasks", unit: "ms", rounds: some, ralph: undo(1000), target: atMost(100)},
+		{name: "tasks-100", what: "`tasks`, 100 tasks", unit: "ms", rounds: many, ralph: listTasks(100), floor: version},
+		{name: "tasks-1k", what: "`tasks`, 1,000", unit: "ms", rounds: some,
+			ralph: listTasks(1000), floor: side{name: "100 tasks", trial: listTasks(100)}, target: within(12)},
+		{name: "tasks-10k", what: "`tasks`, 10,000", unit: "ms", rounds: some,
+			ralph: listTasks(10_000), floor: side{name: "1,000 tasks", trial: listTasks(1000)}, target: within(12)},
+		{name: "prompt", what: "The prompt at task 500 of 1,000", unit: "bytes", rounds: 1,
+			ralph: promptSize(1000), floor: side{name: "task 5 of 10", trial: promptSize(10)}, target: within(1.2)},
+
+		{name: "report", what: "`report`, 10,000 iterations", unit: "ms", rounds: some,
+			ralph: after(10_000, "report"), floor: side{name: "10 iterations", trial: after(10, "report")}, target: atMost(1000)},
+		{name: "report-html", what: "`report --html`, likewise", unit: "ms", rounds: some,
+			ralph: after(10_000, "report", "--html"), floor: side{name: "10 iterations", trial: after(10, "report", "--html")}, target: atMost(1000)},
+		{name: "metrics", what: "`metrics`, likewise", unit: "ms", rounds: some,
+			ralph: after(10_000, "metrics"), floor: side{name: "10 iterations", trial: after(10, "metrics")}, target: atMost(1000)},
+		{name: "log", what: "`log`, likewise", unit: "ms", rounds: some,
+			ralph: after(10_000, "log"), floor: side{name: "10 iterations", trial: after(10, "log")}},
+
+		{name: "hand-start", what: "`start`", unit: "ms", rounds: 3 * some, ralph: drive(byHand, start), floor: looked},
+		{name: "hand-iterate", what: "`iterate`", unit: "ms", rounds: 3 * some, ralph: drive(byHand, iterate), floor: looked},
+		{name: "hand-complete", what: "`complete`", unit: "ms", rounds: 3 * some, ralph: drive(byHand, complete), floor: landed},
+		{name: "mcp-start", what: "`ralph_start`", unit: "ms", rounds: 3 * some, ralph: drive(byMCP, start), floor: looked},
+		{name: "mcp-iterate", what: "`ralph_iterate`", unit: "ms", rounds: 3 * some, ralph: drive(byMCP, iterate), floor: looked},
+		{name: "mcp-complete", what: "`ralph_complete`", unit: "ms", rounds: 3 * some, ralph: drive(byMCP, complete), floor: landed},
+		{name: "hook-start", what: "The hook, on `/ralph:loop`", unit: "ms", rounds: 3 * some, ralph: drive(byHook, start), floor: looked},
+		{name: "hook-iterate", what: "The stop hook, no claim", unit: "ms", rounds: 3 * some, ralph: drive(byHook, iterate), floor: looked},
+		{name: "hook-complete", what: "The stop hook, a claim", unit: "ms", rounds: 3 * some, ralph: drive(byHook, complete), floor: landed},
+
+		{name: "parallel-4", what: "24 tasks of 2 s, `--parallel 4`", unit: "s", rounds: 1,
+			ralph: parallel(independent(24), 4), floor: serial, target: sooner(3.5)},
+		{name: "parallel-8", what: "The same, `--parallel 8`", unit: "s", rounds: 1,
+			ralph: parallel(independent(24), 8), floor: serial, target: sooner(6)},
+		{name: "diamond", what: "One task, then four, then one", unit: "s", rounds: few,
+			ralph: parallel(diamond(4), 4), floor: side{name: "critical path", trial: inTurn(3)}, target: within(1.2)},
+
+		sandboxRow("sandbox-warm", "warm sandbox -- true", side{name: "docker exec"}, within(1.25)),
+		sandboxRow("sandbox-warm-reference", "warm sandbox -- true", side{name: "devcontainer up && exec", needs: devcontainer}, sooner(10)),
+		sandboxRow("sandbox-new", "new container, with proxy", side{name: "devcontainer up", needs: devcontainer}, within(1)),
+		sandboxRow("sandbox-new-open", "new container, --network open", side{name: "devcontainer up", needs: devcontainer}, sooner(2)),
+	}
+}
+
+// by returns the side on which a runner, or a shell loop, takes a trial.
+func by(take func(runner) trial, r runner) side {
+	s := side{name: r.name, trial: take(r)}
+	if r.version != "" {
+		s.needs = r.name
+	}
+	return s
+}
+
+func each(take func(runner) trial, runners ...runner) (sides []side) {
+	for _, r := range runners {
+		sides = append(sides, by(take, r))
+	}
+	return sides
+}

@@ -1,0 +1,155 @@
+//go:build unix
+
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"ralph/scripts/bench/act"
+)
+
+const (
+	gate     = "sh test.sh"
+	planFile = "docs/plans/plan.md"
+	prompt   = "Make answer.txt hold 42. When you have finished, say DONE"
+)
+
+// job is a loop, in terms that every runner can be given.
+type job struct {
+	files      size
+	iterations int
+	// tasks is the length of the plan. With none, the goal is the prompt.
+	tasks int
+	// test is the script that the gate runs. With none, there is no gate.
+	test   string
+	commit bool
+	// padding is added to the prompt.
+	padding string
+	act     act.Act
+}
+
+// runner is a program that runs an agent in a loop.
+type runner struct {
+	name    string
+	promise string
+	version string
+	// plans says that it works through a plan.
+	plans bool
+	// stallFlag sets how long an agent may be silent.
+	stallFlag string
+	// configure writes the runner's files, and returns its command.
+	configure func(*project, job) []string
+}
+
+var (
+	ralph = runner{
+		name: "ralph", promise: "<promise>DONE</promise>", version: "version", plans: true, stallFlag: "--stall-timeout",
+		configure: configureRalph,
+	}
+	ralphCLI = runner{name: "ralph-cli", promise: "DONE", version: "--version", configure: configureRalphCLI}
+	ralphex  = runner{
+		name: "ralphex", promise: "<<<RALPHEX:ALL_TASKS_DONE>>>", version: "--version", plans: true, stallFlag: "--idle-timeout",
+		configure: configureRalphex,
+	}
+)
+
+// runners returns ralph and the others whose programs were given.
+func (l *lab) runners() []runner {
+	return slices.DeleteFunc([]runner{ralph, ralphCLI, ralphex}, func(r runner) bool { return l.programs[r.name] == "" })
+}
+
+// prepare returns a project in which the job is set up and committed, and the command that runs it.
+func (l *lab) prepare(r runner, j job) (*project, []string) {
+	p := l.project(cmp.Or(j.files, small))
+	p.act = j.act
+	p.act.Promise = r.promise
+	p.write("work.txt", "")
+	p.write("answer.txt", "0\n")
+	p.write("PROMPT.md", j.padding+prompt)
+	if j.test != "" {
+		p.write("test.sh", j.test)
+	}
+	if j.tasks > 0 {
+		p.write(planFile, plan(j.tasks))
+	}
+	argv := r.configure(p, j)
+	p.sh("git add -A && git commit -qm 'Set the job up'")
+	return p, argv
+}
+
+// plan returns a plan that both ralph and ralphex read.
+func plan(tasks int) string {
+	var text strings.Builder
+	text.WriteString("# Plan\n\n## Validation Commands\n\n- `" + gate + "`\n")
+	for i := 1; i <= tasks; i++ {
+		fmt.Fprintf(&text, "\n### Task %d: Build part %d\n\n- [ ] Write part %d, with its tests\n", i, i, i)
+	}
+	return text.String()
+}
+
+func configureRalph(p *project, j job) []string {
+	argv := []string{"ralph", "run", "-n", strconv.Itoa(j.iterations)}
+	if j.tasks > 0 {
+		argv = append(argv, "--tasks", planFile)
+	} else {
+		argv = append(argv, "-f", "PROMPT.md")
+	}
+	if j.test != "" {
+		p.write("ralph.toml", fmt.Sprintf("[[gate]]\ncommand = %q\n", gate))
+	} else {
+		argv = append(argv, "--no-gate", "--critic", "never")
+	}
+	if !j.commit {
+		argv = append(argv, "--no-commit")
+	}
+	return argv
+}
+
+func configureRalphCLI(p *project, j job) []string {
+	settings := fmt.Sprintf(`{"maximumIterations": %d, "agent": {"command": "claude"}`, j.iterations)
+	if j.test != "" {
+		settings += fmt.Sprintf(`, "guardrails": [{"command": %q, "failAction": "APPEND"}]`, gate)
+	}
+	if j.commit {
+		settings += `, "scm": {"command": "git", "tasks": ["commit"]}`
+	}
+	p.write(".ralph/settings.json", settings+"}\n")
+	p.act.ClaimFrom = max(p.act.ClaimFrom, j.claimsAt())
+	return []string{"ralph-cli", "run", "-f", "PROMPT.md"}
+}
+
+// claimsAt is the call on which a timed agent has done the whole job. A scripted one decides for itself.
+func (j job) claimsAt() int {
+	if j.act.Script != "" {
+		return 0
+	}
+	return j.iterations
+}
+
+func configureRalphex(p *project, j job) []string {
+	p.write(".ralphex/config", "iteration_delay_ms = 1\n") // 0 means the default, which is 2 s.
+	if j.padding != "" {
+		p.write(".ralphex/prompts/task.txt", j.padding+"Do the first open task of {{PLAN_FILE}}.\n")
+	}
+	if j.tasks == 0 { // It cannot run without a plan.
+		p.write(planFile, plan(j.iterations))
+		p.act.Tick = planFile
+	}
+	phases := "--external-review-tool=none"
+	if j.act.Script == "" {
+		phases, p.act.ClaimFrom = "--tasks-only", j.claimsAt()
+	}
+	return []string{"ralphex", phases, "--no-color", "--max-iterations", strconv.Itoa(j.iterations), planFile}
+}
+
+// shellLoop is the least that a runner could be: the agent, and then a command.
+func shellLoop(name, then string) runner {
+	return runner{name: name, configure: func(_ *project, j job) []string {
+		const script = `i=0; while [ $i -lt %d ]; do claude -p <PROMPT.md; %s; i=$((i+1)); done`
+		return []string{"sh", "-ec", fmt.Sprintf(script, j.iterations, then)}
+	}}
+}
