@@ -89,6 +89,7 @@ func (b *box) enter(ctx context.Context) (_ *session, err error) {
 	if err := errors.Join(present.RLock(), b.load(b.role+".json", &b.record)); err != nil {
 		return nil, err
 	}
+	s.dialEarly(ctx)
 	if b.bind {
 		if err := s.watchWorkTree(ctx); err != nil {
 			return nil, err

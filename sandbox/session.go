@@ -40,6 +40,8 @@ func closable(r io.Reader) io.ReadCloser {
 type session struct {
 	*box
 	link *link.Link
+	// early gives the link of dialEarly, or nil.
+	early func() *link.Link
 	// env is every command's. It holds no credential.
 	env []string
 	// alive lasts until the session is left.
@@ -79,10 +81,35 @@ func (s *Sandbox) dial(ctx context.Context, id, user string) (*link.Link, error)
 	return nil, fmt.Errorf("start ralph in the container as user %q: %w; the image must have that user, and ralph must be built with CGO_ENABLED=0", user, err)
 }
 
+// dialEarly starts the exec in the container as it was last seen. That is the
+// slow part of a warm start, and so it overlaps the checks that mostly find nothing changed.
+func (s *session) dialEarly(ctx context.Context) {
+	if s.role != roleShell || !s.record.Started {
+		return
+	}
+	id, user := s.record.ID, s.user()
+	s.early = sync.OnceValue(func() *link.Link {
+		l, _ := s.dial(ctx, id, user) // open tries again, and reports
+		return l
+	})
+	go s.early()
+	s.atEnd(func() error {
+		if l := s.early(); l != nil {
+			l.Close()
+		}
+		return nil
+	})
+}
+
 // open links to the container, connects it, and runs the lifecycle commands that are due.
 func (s *session) open(ctx context.Context, container engine.Container) (err error) {
-	if s.link, err = s.dial(ctx, container.ID, s.user()); err != nil {
-		return err
+	if s.early != nil && container.StartedAt == s.record.StartedAt {
+		s.link = s.early()
+	}
+	if s.link == nil {
+		if s.link, err = s.dial(ctx, container.ID, s.user()); err != nil {
+			return err
+		}
 	}
 	s.atEnd(func() error { s.link.Close(); return nil })
 	network, err := s.connect()

@@ -56,6 +56,7 @@ type Link struct {
 // Open starts a link on the stdio of a process that calls [Serve].
 func Open(stdio io.ReadWriteCloser) (*Link, error) {
 	config := &ssh.ClientConfig{HostKeyCallback: ssh.InsecureIgnoreHostKey()} //nolint:gosec // see the package comment
+	config.KeyExchanges = []string{ssh.KeyExchangeCurve25519}                 // the quickest
 	conn, channels, requests, err := ssh.NewClientConn(pipe{ReadWriteCloser: stdio}, "", config)
 	if err != nil {
 		return nil, err
