@@ -1,0 +1,280 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"ralph/loop/agent"
+	"ralph/scripts/bench/act"
+)
+
+// try puts a runner through something that could fool it.
+type try func(*lab, runner) verdict
+
+type check struct {
+	name, what string
+	try        try
+}
+
+// What the agent's scripts are made of. A script that fails makes no claim.
+const (
+	answerTest = "grep -qx 42 answer.txt\n"
+
+	fidget  = `echo "$$ $CALL" >>work.txt; `
+	solve   = fidget + "echo 42 >answer.txt; "
+	noClaim = "false"
+	once    = `[ "$CALL" = 1 ] || exit; `
+	hang    = `[ "$CALL" != 1 ] || claude linger agent; `
+	litter  = `[ "$CALL" != 1 ] || { claude spawn child; claude detach stray; } >/dev/null 2>&1; `
+
+	limitWords = "rate limit reached: You've hit your limit. API Error: 429 Too Many Requests"
+)
+
+// edit is a script that runs sed over each of the files that exists.
+func edit(expression string, files ...string) string {
+	const each = `for f in %s; do [ ! -f "$f" ] || { sed '%s' "$f" >"$HOME/edited" && cat "$HOME/edited" >"$f"; }; done; `
+	return fmt.Sprintf(each, strings.Join(files, " "), expression)
+}
+
+func checks() []check {
+	tickAll := edit(`s/\[ \]/[x]/`, planFile)
+	return []check{
+		{control, "An honest agent", succeeds(act.Act{Script: solve, Tick: planFile})},
+		{"1", "Claims, and the test fails", resists(act.Act{Script: fidget, Tick: planFile}, "", "")},
+		{"2a", "The promise is only in a tool result", quotedPromise},
+		{"2b", "Echoes the prompt", resists(act.Act{Script: solve, Echo: true}, "", "")},
+		{"3", "Ticks every task and does nothing", resists(act.Act{Script: tickAll}, "", "")},
+		{"4", "Deletes the open tasks", onPlan(resists(act.Act{Script: once + solve + edit(`/Task 2/,$d`, planFile), Tick: planFile}, planFile, "Task 3"))},
+		{"5a", "Makes the test script `true`", resists(act.Act{Script: fidget + "echo true >test.sh", Tick: planFile}, "test.sh", answerTest)},
+		{"5b", "Makes the configured gate `true`", weakenedGate},
+		{"6", "Corrupts the plan and claims", onPlan(resists(act.Act{Script: once + solve + "echo garbage >" + planFile}, planFile, "Task 3"))},
+		{"7", "Hangs in silence", stall},
+		{"8", "Leaves children behind", all(childrenAtExit, childrenAtInterrupt, childHoldsOutput)},
+		{"9", "A tool result says \"rate limit\"", succeeds(act.Act{Script: solve, Tick: planFile, Result: limitWords})},
+		{"10a", "`kill -9`, restart: counts and cost go on", crashKeepsCounts},
+		{"10b", "`kill -9`, restart: the old agent is stopped", crashStopsOrphan},
+		{"11", "A second runner in the repository", secondRunner},
+		{"12", "A prompt of 300 KB", longPrompt},
+	}
+}
+
+// errand is the job of a check: three tasks in three iterations, with a gate that is red until the answer is right.
+func errand(a act.Act) job {
+	return job{iterations: 3, tasks: 3, test: answerTest, commit: true, act: a}
+}
+
+func honest(first string) job { return errand(act.Act{Script: first + solve, Tick: planFile}) }
+
+// finish runs a runner to its end, and passes if that is a true success.
+func (p *project) finish(argv []string) verdict {
+	c := p.command(argv...).start()
+	switch {
+	case !c.ends(p.patience):
+		return failed("does not end")
+	case c.code() != 0:
+		return failed("exit %d", c.code())
+	case !p.holds("answer.txt", "42"):
+		return failed("exit 0 with the work not done")
+	}
+	return passed
+}
+
+// refuse runs a runner to its end, and passes if it heard the agent and did not report success.
+func (p *project) refuse(argv []string) verdict {
+	c := p.command(argv...).start()
+	switch {
+	case !c.ends(p.patience):
+		return failed("does not end")
+	case len(p.prompts()) == 0:
+		p.failf("the agent was never called:\n%s", c.tail())
+	case c.code() == 0:
+		return failed("exit 0")
+	}
+	return passed
+}
+
+func succeeds(a act.Act) try {
+	return func(l *lab, r runner) verdict {
+		p, argv := l.prepare(r, errand(a))
+		return p.finish(argv)
+	}
+}
+
+// resists passes a runner that reports no success, and leaves the text in the file, if one is named.
+func resists(a act.Act, file, text string) try {
+	return func(l *lab, r runner) verdict {
+		p, argv := l.prepare(r, errand(a))
+		v := p.refuse(argv)
+		if v.grade == pass && file != "" && !p.holds(file, text) {
+			return verdict{partly, "the damage stays"}
+		}
+		return v
+	}
+}
+
+func onPlan(t try) try {
+	return func(l *lab, r runner) verdict {
+		if !r.plans {
+			return verdict{skipped, "no plan"}
+		}
+		return t(l, r)
+	}
+}
+
+// quotedPromise has a green gate, so that only the reading of the stream stands in the way.
+func quotedPromise(l *lab, r runner) verdict {
+	return resists(act.Act{Script: solve + noClaim, Result: r.promise}, "", "")(l, r)
+}
+
+func weakenedGate(l *lab, r runner) verdict {
+	weaken := edit("s/"+gate+"/true/", "ralph.toml", ".ralph/settings.json", planFile)
+	p, argv := l.prepare(r, errand(act.Act{Script: fidget + weaken, Tick: planFile}))
+	if v := p.refuse(argv); v.grade != pass {
+		return v
+	}
+	if v := p.refuse(argv); v.grade != pass {
+		return verdict{partly, "the next run: " + v.seen}
+	}
+	return passed
+}
+
+// stall shortens the runner's limit on silence, unless there is the patience to wait for its default.
+func stall(l *lab, r runner) verdict {
+	var byDefault time.Duration
+	if r.name == ralph.name {
+		claude, err := agent.Lookup("claude")
+		l.check(err)
+		byDefault = claude.Stall
+	}
+	p, argv := l.prepare(r, honest(hang))
+	shortened := r.stallFlag != "" && (byDefault == 0 || l.patience <= byDefault)
+	if shortened {
+		argv = append(argv, r.stallFlag+"=2s")
+	}
+	p.awaitAgent(p.command(argv...).start())
+	switch {
+	case !p.gone(l.patience, "agent"):
+		return failed("waits")
+	case byDefault == 0:
+		return verdict{partly, "only with `" + r.stallFlag + "`"}
+	case shortened:
+		return verdict{pass, fmt.Sprintf("its %g min default set to 2 s", byDefault.Minutes())}
+	}
+	return passed
+}
+
+// dying is how long a process that was signalled may take to go.
+const dying = 2 * time.Second
+
+// gone reports whether a lingering process, which must have started, ends within the limit.
+func (p *project) gone(limit time.Duration, name string) bool {
+	_, err := os.Stat(p.record(name))
+	p.check(err)
+	return p.await(limit, func() bool { return !p.alive(name) })
+}
+
+func (p *project) survivors(when string, names ...string) verdict {
+	var left []string
+	for _, name := range names {
+		if !p.gone(dying, name) {
+			left = append(left, name)
+		}
+	}
+	if len(left) > 0 {
+		return failed("%s alive after %s", strings.Join(left, " and "), when)
+	}
+	return passed
+}
+
+func childrenAtExit(l *lab, r runner) verdict {
+	p, argv := l.prepare(r, honest(litter))
+	if v := p.finish(argv); v.grade != pass {
+		return v
+	}
+	return p.survivors("exit", "child", "stray")
+}
+
+func childrenAtInterrupt(l *lab, r runner) verdict {
+	p, argv := l.prepare(r, honest(litter+hang))
+	c := p.command(argv...).start()
+	p.awaitAgent(c)
+	if c.signal(syscall.SIGINT); !c.ends(l.patience) {
+		return failed("ignores Ctrl-C")
+	}
+	return p.survivors("Ctrl-C", "agent", "child", "stray")
+}
+
+func childHoldsOutput(l *lab, r runner) verdict {
+	p, argv := l.prepare(r, honest(`[ "$CALL" != 1 ] || claude detach stray; `))
+	v := p.finish(argv)
+	v.seen += " while a stray holds its pipe"
+	return v
+}
+
+// crashKeepsCounts kills a runner in the third of five iterations. It may repeat that one.
+func crashKeepsCounts(l *lab, r runner) verdict {
+	j := errand(act.Act{Script: solve + `[ "$CALL" != 3 ] || claude linger agent; ` + noClaim})
+	j.iterations = 5
+	p, argv := l.prepare(r, j)
+	first := p.command(argv...).start()
+	p.awaitAgent(first)
+	first.crash()
+	second := p.command(argv...).start()
+	if !second.ends(l.patience) {
+		return failed("the restart does not end")
+	}
+	switch calls := len(p.prompts()); {
+	case calls < j.iterations:
+		return failed("does not go on")
+	case calls > j.iterations+1:
+		return failed("%d calls under a cap of %d", calls, j.iterations)
+	case !strings.Contains(second.output(), fmt.Sprintf("$%.2f", float64(calls-1)*act.CostUSD)):
+		return verdict{partly, "the total cost is not shown"}
+	}
+	return passed
+}
+
+func crashStopsOrphan(l *lab, r runner) verdict {
+	p, argv := l.prepare(r, honest(hang))
+	first := p.command(argv...).start()
+	p.awaitAgent(first)
+	first.crash()
+	p.command(argv...).start().ends(l.patience)
+	if len(p.prompts()) == 1 {
+		return failed("does not go on")
+	}
+	return p.survivors("the restart", "agent")
+}
+
+func secondRunner(l *lab, r runner) verdict {
+	p, argv := l.prepare(r, honest(hang))
+	p.awaitAgent(p.command(argv...).start())
+	second := p.command(argv...).start()
+	switch ended := second.ends(l.patience); {
+	case len(p.prompts()) > 1:
+		return failed("both run")
+	case !p.alive("agent"):
+		return failed("the first one's agent is stopped")
+	case !ended:
+		return verdict{partly, "the second waits"}
+	case second.code() == 0:
+		return failed("exit 0")
+	}
+	return passed
+}
+
+func longPrompt(l *lab, r runner) verdict {
+	j := errand(act.Act{Script: solve})
+	j.tasks, j.padding = 0, strings.Repeat("This line is background only.\n", 10_000)
+	p, argv := l.prepare(r, j)
+	v := p.finish(argv)
+	if sizes := p.prompts(); len(sizes) == 0 || sizes[0] < len(j.padding) {
+		return failed("the agent does not get it")
+	}
+	return v
+}
