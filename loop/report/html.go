@@ -42,7 +42,7 @@ type page struct {
 	LeftOut    int
 	Lanes      [][]span
 	Chart      chart
-	Moments    []Moment
+	Moments    []moment
 	Abridged   string
 }
 
@@ -69,7 +69,7 @@ type bar struct {
 func (r Report) HTML(w io.Writer) error {
 	tmpl, err := template.New("page").Funcs(template.FuncMap{
 		"clean": Clean, "short": Short, "cost": Cost, "duration": Duration,
-		"gateTone": GateTone, "gateVerdict": GateVerdict, "critic": CriticVerdict,
+		"gateTone": GateTone, "gateVerdict": GateVerdict, "critic": criticVerdict,
 		"spans": spans, "odd": func(i int) bool { return i%2 == 1 },
 		"clock": func(t time.Time) string { return Clock(t, r.StartedAt) },
 	}).Parse(pageTemplate)
@@ -117,7 +117,7 @@ func (r Report) tiles() []tile {
 }
 
 // lanes lays the moments out with one lane for each worker. Waits go in the first.
-func (r Report) lanes(moments []Moment) [][]span {
+func (r Report) lanes(moments []moment) [][]span {
 	whole := r.UpdatedAt.Sub(r.StartedAt)
 	if whole <= 0 || len(moments) == 0 {
 		return nil

@@ -55,7 +55,7 @@ func (w *Work) markdown(md *strings.Builder) {
 	for _, gate := range w.Gates {
 		fact("Gate", code(gate.Command)+" "+GateVerdict(gate))
 	}
-	fact("Critic", text(CriticVerdict(w.Critique)))
+	fact("Critic", text(criticVerdict(w.Critique)))
 	for _, concern := range w.Concerns {
 		fact("May weaken a gate", text(concern))
 	}

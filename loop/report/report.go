@@ -244,8 +244,8 @@ func (b *builder) settle(tasks []loop.Task) {
 // CostBeyond is what the loop has spent beyond the given figures.
 func (r Report) CostBeyond(f Figures) float64 { return round(value(r.CostUSD) - value(f.CostUSD)) }
 
-// With returns the work that has the given standing.
-func (r Report) With(standing Standing) []Work {
+// with returns the work that has the given standing.
+func (r Report) with(standing Standing) []Work {
 	var found []Work
 	for i := range r.Work {
 		if r.Work[i].Standing == standing {

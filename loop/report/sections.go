@@ -101,7 +101,7 @@ func section[T any](title string, tone Tone, from []T, convert func(T) Item) Sec
 
 // Closed lists the tasks that the loop closed.
 func (r Report) Closed() Section {
-	return section("Closed", Good, r.With(Closed), func(w Work) Item {
+	return section("Closed", Good, r.with(Closed), func(w Work) Item {
 		return item(w.Name(), Join(", ", Short(w.Commit), Diffstat(w.Stat())), "")
 	})
 }
@@ -119,12 +119,12 @@ func (r Report) Attention() []Section {
 		waiting = "Still to do"
 	}
 	sections := []Section{
-		section("Stuck", Bad, r.With(Stuck), task),
+		section("Stuck", Bad, r.with(Stuck), task),
 		section("Red gates", Bad, gates(Bad), gate),
 		section("The agent asked", Doubt, r.Questions, func(q Question) Item {
 			return item(q.Text, fmt.Sprintf("iteration %d", q.Iteration), "")
 		}),
-		section("Provisional: committed, and ticked once every gate is green", Doubt, r.With(Provisional), func(w Work) Item {
+		section("Provisional: committed, and ticked once every gate is green", Doubt, r.with(Provisional), func(w Work) Item {
 			return item(w.Name(), Short(w.Commit), "")
 		}),
 		{"Changes that may weaken a gate", Doubt, r.concerns()},
@@ -133,8 +133,8 @@ func (r Report) Attention() []Section {
 		section("Warnings", Doubt, r.Warnings, line),
 		section("Weak spots in the plan", Doubt, r.Findings, line),
 		section("Check by hand", Neutral, r.Manual, line),
-		section("Unfinished", Neutral, r.With(Unfinished), task),
-		section(waiting, Neutral, r.With(NeverPicked), task),
+		section("Unfinished", Neutral, r.with(Unfinished), task),
+		section(waiting, Neutral, r.with(NeverPicked), task),
 	}
 	return slices.DeleteFunc(sections, func(s Section) bool { return len(s.Items) == 0 })
 }
@@ -190,8 +190,8 @@ func (r Report) cost() string {
 	return Cost(r.CostUSD)
 }
 
-// Moment is a turn or a wait on the timeline.
-type Moment struct {
+// moment is a turn or a wait on the timeline.
+type moment struct {
 	At   time.Time
 	Wall time.Duration
 	// Turn is nil for a wait.
@@ -201,16 +201,16 @@ type Moment struct {
 }
 
 // timeline returns the turns and the waits in the order in which they began.
-func (r Report) timeline() []Moment {
-	moments := make([]Moment, 0, len(r.Iterations)+len(r.Waits))
+func (r Report) timeline() []moment {
+	moments := make([]moment, 0, len(r.Iterations)+len(r.Waits))
 	for i := range r.Iterations {
 		m := &r.Iterations[i]
-		moments = append(moments, Moment{m.StartedAt, m.Wall(), m, Name(m.Task, m.Title), Outcome(m.Outcome), OutcomeTone(m.Outcome)})
+		moments = append(moments, moment{m.StartedAt, m.Wall(), m, Name(m.Task, m.Title), Outcome(m.Outcome), OutcomeTone(m.Outcome)})
 	}
 	for _, w := range r.Waits {
-		moments = append(moments, Moment{w.From, w.Until.Sub(w.From), nil, OneLine(Capital(w.Reason)), "waited", Neutral})
+		moments = append(moments, moment{w.From, w.Until.Sub(w.From), nil, OneLine(Capital(w.Reason)), "waited", Neutral})
 	}
-	slices.SortStableFunc(moments, func(a, b Moment) int { return a.At.Compare(b.At) })
+	slices.SortStableFunc(moments, func(a, b moment) int { return a.At.Compare(b.At) })
 	return moments
 }
 
@@ -218,7 +218,7 @@ func (r Report) timeline() []Moment {
 const maxMoments = 200
 
 // latest returns the moments that a table shows, and a sentence about the others.
-func latest(moments []Moment) ([]Moment, string) {
+func latest(moments []moment) ([]moment, string) {
 	if len(moments) <= maxMoments {
 		return moments, ""
 	}
@@ -233,8 +233,8 @@ func (w Work) Facts() string {
 	return Join(", ", loop.Plural(w.Iterations, "iteration"), Duration(w.Wall()), Cost(w.CostUSD), Diffstat(w.Stat()))
 }
 
-// CriticVerdict gives the critic's answer on one line, or "" if it was not asked.
-func CriticVerdict(c *loop.Critique) string {
+// criticVerdict gives the critic's answer on one line, or "" if it was not asked.
+func criticVerdict(c *loop.Critique) string {
 	switch {
 	case c == nil:
 		return ""

@@ -80,4 +80,4 @@ touch ../go
 "$ralph" watch >/dev/null
 "$ralph" report -o "$work/report.html"
 shoot "$work/watch.html" 1032,616 watch.png
-shoot "$work/report.html" 1000,1110 report.png
+shoot "$work/report.html" 1000,1068 report.png
