@@ -47,14 +47,14 @@ func (s *Sandbox) Clean(ctx context.Context, force bool) (removed []string, err 
 		return nil, err
 	}
 	defer func() { _ = lock.Unlock() }()
-	volumes, err := s.engine.Volumes(ctx, s.ownerLabel())
+	volumes, err := s.engine.Volumes(ctx, s.name+"-")
 	if err == nil && !force {
 		err = s.dispensable(volumes)
 	}
 	if err != nil {
 		return nil, err
 	}
-	removed, err = s.remove(ctx, func(name string) bool { return strings.HasPrefix(name, s.name) })
+	removed, err = s.remove(ctx, func(string) bool { return true })
 	if err != nil {
 		return removed, err
 	}
@@ -85,7 +85,7 @@ func (s *Sandbox) dispensable(volumes []string) error {
 }
 
 // remove removes those of the project's containers and volumes whose names match.
-// A volume that the devcontainer named is the project's data, and must match none.
+// A volume that the devcontainer named is the user's data, and is not among them.
 func (s *Sandbox) remove(ctx context.Context, match func(name string) bool) (removed []string, err error) {
 	containers, err := s.engine.Containers(ctx, s.ownerLabel())
 	if err != nil {
@@ -99,7 +99,7 @@ func (s *Sandbox) remove(ctx context.Context, match func(name string) bool) (rem
 			removed = append(removed, "container "+c.Name)
 		}
 	}
-	volumes, err := s.engine.Volumes(ctx, s.ownerLabel())
+	volumes, err := s.engine.Volumes(ctx, s.name+"-")
 	for _, name := range volumes {
 		if match(name) {
 			if err := s.engine.RemoveVolume(ctx, name); err != nil {

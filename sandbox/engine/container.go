@@ -11,6 +11,7 @@ import (
 
 	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/mount"
 	"github.com/docker/docker/pkg/stdcopy"
 
@@ -107,7 +108,7 @@ func (e *Engine) Container(ctx context.Context, name string) (Container, error) 
 
 // Containers lists the containers that carry label, which is KEY or KEY=VALUE.
 func (e *Engine) Containers(ctx context.Context, label string) ([]Container, error) {
-	list, err := e.api.ContainerList(ctx, container.ListOptions{All: true, Filters: labelled(label)})
+	list, err := e.api.ContainerList(ctx, container.ListOptions{All: true, Filters: filters.NewArgs(filters.Arg("label", label))})
 	var found []Container
 	for _, c := range list {
 		found = append(found, Container{

@@ -16,7 +16,6 @@ import (
 
 	"github.com/containerd/errdefs"
 	"github.com/docker/cli/cli/connhelper"
-	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/volume"
 	"github.com/docker/docker/client"
 	"github.com/docker/go-connections/tlsconfig"
@@ -122,15 +121,17 @@ func (e *Engine) Info(ctx context.Context) (Info, error) {
 	}, nil
 }
 
-// Volumes names the volumes that carry label, which is KEY or KEY=VALUE.
-func (e *Engine) Volumes(ctx context.Context, label string) ([]string, error) {
-	list, err := e.api.VolumeList(ctx, volume.ListOptions{Filters: labelled(label)})
+// Volumes names the volumes whose names start with prefix. Podman drops the labels of one that a mount creates.
+func (e *Engine) Volumes(ctx context.Context, prefix string) ([]string, error) {
+	list, err := e.api.VolumeList(ctx, volume.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("list volumes: %w", err)
 	}
 	var names []string
 	for _, v := range list.Volumes {
-		names = append(names, v.Name)
+		if strings.HasPrefix(v.Name, prefix) {
+			names = append(names, v.Name)
+		}
 	}
 	return names, nil
 }
@@ -139,8 +140,6 @@ func (e *Engine) Volumes(ctx context.Context, label string) ([]string, error) {
 func (e *Engine) RemoveVolume(ctx context.Context, name string) error {
 	return failure("remove volume "+name, ignoreMissing(e.api.VolumeRemove(ctx, name, false)))
 }
-
-func labelled(label string) filters.Args { return filters.NewArgs(filters.Arg("label", label)) }
 
 func ignoreMissing(err error) error {
 	if errdefs.IsNotFound(err) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"path"
 	"strings"
 
 	"github.com/distribution/reference"
@@ -47,9 +48,9 @@ func (e *Engine) Tags(ctx context.Context, repository string) ([]string, error) 
 	var tags []string
 	for _, img := range images {
 		for _, tag := range img.RepoTags {
-			// Podman puts a host before local names.
-			if strings.HasPrefix(strings.TrimPrefix(tag, "localhost/"), repository+":") {
-				tags = append(tags, strings.TrimPrefix(tag, "localhost/"))
+			// Podman puts a host and a path before local names.
+			if strings.HasPrefix(path.Base(tag), repository+":") {
+				tags = append(tags, tag)
 			}
 		}
 	}

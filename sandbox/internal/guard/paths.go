@@ -12,7 +12,7 @@ import (
 // inTree lists what ralph, an agent CLI or an editor runs, or obeys, when it is started in a project.
 const inTree = `
 	.devcontainer .devcontainer.json
-	ralph.toml ralph.local.toml .ralph/settings.json .ralph/settings.local.json .ralph/hooks .ralph/prompts
+	ralph.toml ralph.local.toml .ralph/settings.json .ralph/settings.local.json .ralph-rules
 	.claude/settings.json .claude/settings.local.json .claude/hooks .mcp.json
 	.codex/config.toml .codex/hooks.json .gemini/settings.json .gemini/.env .github/hooks .github/extensions .github/mcp.json
 	.pi opencode.json opencode.jsonc .opencode .amp .cursor/hooks.json .cursor/mcp.json .cursor/cli.json
