@@ -76,13 +76,15 @@ func (s State) Apply(e Event) State {
 }
 
 func started(start Start, e Event) State {
-	return State{
-		ID: start.ID, Project: start.Project, Branch: start.Branch, Contract: start.Contract,
-		Pins: start.Pins, Aside: start.Aside, Provisional: start.Provisional, Inherited: start.Inherited,
+	s := State{
+		Shadow: start.Shadow, ID: start.ID, Project: start.Project, Branch: start.Branch, Contract: start.Contract,
+		Pins: start.Pins, Aside: start.Aside, Provisional: start.Provisional,
 		End: End{Status: StatusRunning}, StartedAt: e.At, UpdatedAt: e.At,
 		Workers: make([]Worker, start.Contract.Workers()),
 		Holds:   make([]Hold, max(len(start.Contract.Agents), 1)),
 	}
+	s.Workers[0].Job = start.Job
+	return s
 }
 
 func (s *State) applyToLoop(e Event) {
@@ -94,7 +96,9 @@ func (s *State) applyToLoop(e Event) {
 	case e.Pinned != nil:
 		s.Pins = *e.Pinned
 	case e.Requested != "":
-		s.Request = strongest(s.Request, e.Requested)
+		if strongest(s.Request, e.Requested) == e.Requested {
+			s.Request, s.Why = e.Requested, e.Why
+		}
 	case e.Steered != "":
 		for i := range s.Workers {
 			s.Workers[i].Notes = latest(s.Workers[i].Notes, e.Steered, maxNotes)
@@ -110,12 +114,7 @@ func (s *State) applyToLoop(e Event) {
 	case e.Reopened != nil:
 		s.reopen(e.Reopened.Task)
 	case e.RolledBack != nil:
-		s.ticked(e.RolledBack.Tasks)
-		s.Base, s.Tree, s.Current, s.PromptDone = e.RolledBack.Tree, e.RolledBack.Tree, false, false
-		s.Workers, s.Cycle = make([]Worker, len(s.Workers)), Cycle{}
-		if s.Status == StatusCompleted {
-			s.End = End{Status: StatusStopped, Reason: fmt.Sprintf("rolled back to iteration %d", e.RolledBack.Iteration)}
-		}
+		s.rolledBack(*e.RolledBack)
 	case e.Ended != nil:
 		s.End, s.Request = *e.Ended, ""
 		for i := range s.Workers {
@@ -128,11 +127,26 @@ func (s *State) applyToLoop(e Event) {
 
 func (s *State) checked(check Check) {
 	if !s.Baselined {
-		s.Baselined, s.Origin, s.Inherited = true, check.Tree, nil
+		s.Baselined, s.Origin = true, check.Tree
+		// An inherited job keeps its own standard, and the baseline adds the gates that are new.
+		if job := &s.Workers[0].Job; job.Task != "" {
+			job.Standard = slices.Concat(job.Standard, without(check.Gates, func(g GateResult) bool {
+				_, known := resultOf(job.Standard, g.Command)
+				return known
+			}))
+		}
 	}
-	s.Gates, s.Standard, s.Current = check.Gates, check.Gates, true
-	s.Base, s.Tree, s.Pins = check.Base, check.Tree, check.Pins
+	s.Gates, s.Standard, s.Current, s.Tree, s.Pins = check.Gates, check.Gates, true, check.Tree, check.Pins
 	s.ticked(check.Ticked)
+}
+
+func (s *State) rolledBack(back Rollback) {
+	s.Tree, s.Current, s.Provisional, s.PromptDone = back.Tree, false, back.Provisional, back.PromptDone
+	s.Workers, s.Cycle = make([]Worker, len(s.Workers)), Cycle{}
+	s.Workers[0].Job = back.Job
+	if s.Status == StatusCompleted {
+		s.End = End{Status: StatusStopped, Reason: fmt.Sprintf("rolled back to iteration %d", back.Iteration)}
+	}
 }
 
 func (s *State) ticked(tasks []string) {
@@ -161,20 +175,10 @@ func (s *State) resumed(resume Resume) {
 	}
 }
 
-func (s *State) continued(tree Checkpoint) {
-	s.Status, s.Current = StatusRunning, false
-	if tree == s.Tree {
-		return
-	}
-	s.Tree = tree
-	for i := range s.Workers {
-		w := &s.Workers[i]
-		if w.Job.Task != "" {
-			w.Job.Safe = tree
-		}
-		if w.Parked.Task != "" {
-			w.Parked.Safe = tree
-		}
+func (s *State) continued(handover Handover) {
+	s.Status, s.Current, s.Tree = StatusRunning, false, handover.Tree
+	if worker, ok := s.MainJob(); ok {
+		s.Workers[worker].Job.Bounds, s.Workers[worker].Parked.Bounds = handover.Job, handover.Parked
 	}
 }
 

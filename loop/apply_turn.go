@@ -4,19 +4,20 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // applyToWorker folds an event about one worker's turn or job.
 func (s *State) applyToWorker(w *Worker, e Event) {
 	switch {
 	case e.Began != nil:
-		s.began(w, e.Began)
+		s.began(w, e.Began, e.At)
 	case e.Claimed != nil:
 		w.Claim = e.Claimed
 	case e.Ran != nil:
 		s.ran(w, e.Ran)
 	case e.Referred != nil:
-		w.Referred, w.Reserved = true, e.Referred.Budget
+		w.Referred, w.Held, w.Reserved = true, e.Referred.Held, e.Referred.Budget
 	case e.Queued != nil:
 		w.Queued, w.Job.Rebased, w.Job.Standard = e.Queued, true, s.Standard
 		w.Job.Base = Checkpoint{Head: e.Queued.Onto, Tree: e.Queued.Onto}
@@ -34,18 +35,18 @@ func (s *State) applyToWorker(w *Worker, e Event) {
 	}
 }
 
-func (s *State) began(w *Worker, turn *Turn) {
+func (s *State) began(w *Worker, turn *Turn, at time.Time) {
 	if w.Job.Task != turn.Task {
 		w.Parked = w.Job
-		w.Job = Job{Task: turn.Task, Title: turn.Title, Base: s.Base, Safe: s.Tree, Standard: s.Standard}
+		w.Job = Job{Task: turn.Task, Title: turn.Title, Since: at, Bounds: Bounds{s.Tree, s.Tree}, Standard: s.Standard}
 		if w.Parked.Task != "" {
-			w.Job.Base, w.Job.Standard = s.Tree, s.Gates
+			w.Job.Standard = s.Gates
 		} else if s.Isolated(turn.Task) {
 			w.Job.Base = Checkpoint{Head: s.Tree.Head, Tree: s.Tree.Head}
 		}
 	}
 	w.Job.Iterations++
-	w.Turn, w.Notes, w.Reserved = turn, nil, turn.Budget
+	w.Turn, w.Since, w.Notes, w.Reserved = turn, at, nil, turn.Budget
 	s.Turns = turn.Seq
 	if turn.Task != ReviewTask {
 		s.Iteration++
@@ -53,9 +54,11 @@ func (s *State) began(w *Worker, turn *Turn) {
 }
 
 func (s *State) ran(w *Worker, run *Run) {
+	s.Unreported += s.estimate(run.Usage, w.Reserved)
 	s.Usage, w.Reserved = s.Usage.Plus(run.Usage), Budget{}
 	s.ended(*run)
 	if run.Role == RoleCritic {
+		w.Held = !run.Ending.Kind.Answered()
 		return
 	}
 	switch kind := run.Ending.Kind; {
@@ -102,7 +105,8 @@ func (w *Worker) dropTurn() {
 }
 
 func (w *Worker) endTurn() {
-	w.Turn, w.Claim, w.Run, w.Queued, w.Landing, w.Referred, w.Reserved = nil, nil, nil, nil, nil, false, Budget{}
+	w.Turn, w.Claim, w.Run, w.Queued, w.Landing, w.Reserved = nil, nil, nil, nil, nil, Budget{}
+	w.Referred, w.Held = false, false
 }
 
 func (s *State) judged(w *Worker, j *Judgement) {
@@ -150,7 +154,7 @@ func (job *Job) remember(j *Judgement) {
 func (s *State) landed(w *Worker, j *Judgement) {
 	task := j.Turn.Task
 	if w.Parked.Task == "" {
-		s.Base, s.Tree, s.Standard, s.Current = j.Tree, j.Tree, j.Gates, !j.Unchecked
+		s.Tree, s.Standard, s.Current = j.Tree, j.Gates, !j.Unchecked
 	}
 	s.ticked(j.Ticked)
 	if j.Outcome == Deferred && task != ReviewTask {
@@ -168,10 +172,9 @@ func (s *State) shelved(w *Worker, shelf Shelf) {
 			s.Aside[i].Ref = cmp.Or(shelf.Ref, s.Aside[i].Ref)
 		}
 	}
-	if w.Parked.Task == "" && shelf.Tree != s.Base {
-		s.Base, s.Current = shelf.Tree, false
+	if !s.Isolated(shelf.Task) {
+		s.Tree, s.Gates, s.Current = shelf.Tree, w.Job.Standard, false
 	}
-	s.Tree, s.Gates = shelf.Tree, w.Job.Standard
 	if shelf.Task == ReviewTask {
 		s.reopen(ReviewTask)
 	}

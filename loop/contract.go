@@ -60,6 +60,9 @@ const (
 	PresetReview Preset = "review"
 )
 
+// WritesDocument reports whether the preset's product is a document, in which no gate, critic or commit has a part.
+func (p Preset) WritesDocument() bool { return p == PresetPlan || p == PresetReview }
+
 // Driver is what moves a loop forward.
 type Driver string
 
@@ -171,6 +174,9 @@ type SCM struct {
 	Command string   `json:"command,omitempty"`
 	Tasks   []string `json:"tasks,omitempty"`
 }
+
+// IsGit reports whether Tasks are git's own, so that ralph makes their commit and push itself.
+func (scm SCM) IsGit() bool { return scm.Command == "" || scm.Command == "git" }
 
 // Reviews are passes over the work that count as no iteration. A zero After turns them off.
 type Reviews struct {

@@ -5,9 +5,11 @@ import (
 	"time"
 )
 
-// Event is one line of a journal. Beside At, exactly one field is set.
+// Event is one line of a journal. Beside At and Why, exactly one field is set.
 type Event struct {
 	At time.Time `json:"at"`
+	// Why is the reason for a request, if one was given.
+	Why string `json:"why,omitempty"`
 
 	Started *Start `json:"started,omitempty"`
 	// Checked is a run of the gates outside an iteration; the first is the baseline.
@@ -36,11 +38,11 @@ type Event struct {
 	Steered   string     `json:"steered,omitempty"`
 	Paused    bool       `json:"paused,omitempty"`
 	Resumed   *Resume    `json:"resumed,omitempty"`
-	// Continued ends a pause. It holds the tree as a person left it.
-	Continued  *Checkpoint `json:"continued,omitempty"`
-	Skipped    *Aside      `json:"skipped,omitempty"`
-	Reopened   *Reopen     `json:"reopened,omitempty"`
-	RolledBack *Rollback   `json:"rolled_back,omitempty"`
+	// Continued ends a pause, or follows a restart.
+	Continued  *Handover `json:"continued,omitempty"`
+	Skipped    *Aside    `json:"skipped,omitempty"`
+	Reopened   *Reopen   `json:"reopened,omitempty"`
+	RolledBack *Rollback `json:"rolled_back,omitempty"`
 	// Noted changes nothing. It is for the log and the report.
 	Noted *Note `json:"noted,omitempty"`
 	Ended *End  `json:"ended,omitempty"`
@@ -54,11 +56,13 @@ type Start struct {
 	Pins     Pins     `json:"pins"`
 	// Branch is the one that the loop commits to; empty outside a repository.
 	Branch string `json:"branch,omitempty"`
+	// Shadow says that the project is no repository.
+	Shadow bool `json:"shadow,omitempty"`
 	// The rest comes from the previous loop on the same goal: what it had set
-	// aside, what it had committed as provisional, and the files it left unfinished.
+	// aside, what it had committed as provisional, and the job it left unfinished.
 	Aside       []Aside  `json:"aside,omitempty"`
 	Provisional []string `json:"provisional,omitempty"`
-	Inherited   []string `json:"inherited,omitempty"`
+	Job         Job      `json:"job,omitzero"`
 }
 
 // Pins name the good copies of the files that the agent may not freely change.
@@ -67,8 +71,9 @@ type Pins struct {
 	Protected string `json:"protected,omitempty"`
 	List      string `json:"list,omitempty"`
 	Progress  string `json:"progress,omitempty"`
-	// Artefacts lists the untracked files that the gates left at the baseline.
-	Artefacts string `json:"artefacts,omitempty"`
+	// Apart lists the untracked paths that are never the agent's work: what git
+	// ignored at the baseline, and what the gates left there.
+	Apart string `json:"apart,omitempty"`
 	// Counts sums up the list as its file has it.
 	Counts Counts `json:"counts"`
 }
@@ -81,12 +86,27 @@ type Checkpoint struct {
 	Tree string `json:"tree,omitempty"`
 }
 
+// Bounds are the two trees by which a job's work is told from everyone else's.
+type Bounds struct {
+	// Base is the tree that the task started from. What differs from it is the task's work.
+	Base Checkpoint `json:"base,omitzero"`
+	// Safe is the tree to return to if the task is set aside. Unlike Base, it has
+	// a person's version of a file that both have changed.
+	Safe Checkpoint `json:"safe,omitzero"`
+}
+
+// Handover is the project's tree as a person left it, and the bounds of the job
+// in it, and of a parked one, with that person's changes laid over them.
+type Handover struct {
+	Tree   Checkpoint `json:"tree"`
+	Job    Bounds     `json:"job,omitzero"`
+	Parked Bounds     `json:"parked,omitzero"`
+}
+
 // Check is the gates' result on the project's own work tree.
 type Check struct {
 	Gates []GateResult `json:"gates,omitempty"`
 	Tree  Checkpoint   `json:"tree"`
-	// Base is Tree without the unfinished work that an earlier loop left for this one.
-	Base Checkpoint `json:"base"`
 	// Ticked holds the provisional tasks that this check proved.
 	Ticked []string `json:"ticked,omitempty"`
 	Pins   Pins     `json:"pins"`
@@ -157,6 +177,8 @@ type Claim struct {
 type Referral struct {
 	Worker int    `json:"worker"`
 	Why    string `json:"why"`
+	// Held says that the critic cannot be called yet.
+	Held   bool   `json:"held,omitempty"`
 	Budget Budget `json:"budget,omitzero"`
 }
 
@@ -237,6 +259,11 @@ type Rollback struct {
 	Ref   string     `json:"ref"`
 	Tasks []string   `json:"tasks,omitempty"`
 	Tree  Checkpoint `json:"tree"`
+	// The rest is as it was at the end of that iteration.
+	Ticked      []string `json:"ticked,omitempty"`
+	Job         Job      `json:"job,omitzero"`
+	Provisional []string `json:"provisional,omitempty"`
+	PromptDone  bool     `json:"prompt_done,omitempty"`
 }
 
 // Note is something worth telling that changes no state.

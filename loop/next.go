@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -61,17 +62,19 @@ func (s State) Next(at Situation) Step {
 	switch {
 	case !s.Status.Live():
 		return Step{Do: Finish, End: s.End}
-	case s.Request == RequestCancel:
-		return finish(StatusStopped, "cancelled")
-	case s.Status == StatusPaused && s.Request == RequestStop:
-		return finish(StatusStopped, "stopped")
+	case s.Request == RequestCancel, s.Request == RequestStop && s.Status == StatusPaused:
+		return Step{Do: Finish, End: s.requestedEnd()}
 	case s.Status == StatusPaused && (pausing || at.Worker > 0):
 		return Step{}
 	case s.Status == StatusPaused:
 		return Step{Do: Continue}
+	case !s.Baselined && at.Worker == 0:
+		return Step{Do: RunGates}
+	case !s.Baselined:
+		return Step{}
 	case w.Working():
 		return Step{Do: Work, Turn: *w.Turn}
-	case w.Turn != nil && !w.Referred:
+	case w.Turn != nil && !w.Held:
 		return Step{Do: Weigh}
 	case w.Turn == nil && s.abandoned(w.Job, tasks):
 		return Step{Do: Shelve}
@@ -100,13 +103,18 @@ func (s State) Next(at Situation) Step {
 	return s.begin(at, task)
 }
 
-func finish(status Status, reason string) Step {
-	return Step{Do: Finish, End: End{Status: status, Reason: reason}}
+// requestedEnd is how a loop ends that was asked to stop or cancel.
+func (s State) requestedEnd() End {
+	reason := "asked to stop"
+	if s.Request == RequestCancel {
+		reason = "cancelled"
+	}
+	return End{Status: StatusStopped, Reason: cmp.Or(s.Why, reason)}
 }
 
 // onceAlone holds step back until every agent has ended and every turn that can be judged has been.
 func (s State) onceAlone(step Step) Step {
-	if slices.ContainsFunc(s.Workers, func(w Worker) bool { return w.Turn != nil && !w.Referred }) {
+	if slices.ContainsFunc(s.Workers, func(w Worker) bool { return w.Turn != nil && !w.Held }) {
 		return Step{}
 	}
 	return step
@@ -133,7 +141,7 @@ func (s State) abandoned(job Job, tasks []Task) bool {
 // mustCheck reports whether the gates must run on the project's tree before
 // anything else is decided. Worktrees do not depend on it, so between their tasks it can wait.
 func (s State) mustCheck(moreTasks bool) bool {
-	return !s.Baselined || !s.Current && (!moreTasks || s.Contract.Workers() == 1)
+	return !s.Current && (!moreTasks || s.Contract.Workers() == 1)
 }
 
 // Isolated reports whether a task is done in a worktree, not in the project's own tree.
@@ -177,7 +185,7 @@ func (s State) choose(worker int, tasks []Task) (Task, bool) {
 
 // conclusion is the end of a loop that has nothing left to do.
 func (s State) conclusion(tasks []Task) End {
-	open := Count(tasks).Open
+	counts := Count(tasks)
 	switch {
 	case len(s.Aside) == 1 && s.Aside[0].Task == PromptTask:
 		return End{Status: StatusBlocked, Reason: s.Aside[0].Reason}
@@ -185,8 +193,10 @@ func (s State) conclusion(tasks []Task) End {
 		return End{Status: StatusBlocked, Reason: fmt.Sprintf("%q was set aside: %s", s.Aside[0].Title, s.Aside[0].Reason)}
 	case len(s.Aside) > 1:
 		return End{Status: StatusBlocked, Reason: Plural(len(s.Aside), "task") + " were set aside"}
-	case open > 0:
-		return End{Status: StatusBlocked, Reason: Plural(open, "open task") + " cannot start before a task that is blocked or skipped"}
+	case counts.Open > 0:
+		return End{Status: StatusBlocked, Reason: Plural(counts.Open, "open task") + " cannot start before a task that is blocked or skipped"}
+	case counts.Done == 0 && counts.Blocked > 0:
+		return End{Status: StatusBlocked, Reason: "no task is done, and none is open"}
 	}
 	return End{Status: StatusCompleted}
 }
@@ -199,7 +209,7 @@ func (s State) obstacle(at Situation, task Task) (End, bool) {
 	case s.Blocker != "":
 		return End{Status: StatusBlocked, Reason: s.Blocker}, true
 	case s.Request == RequestStop:
-		return End{Status: StatusStopped, Reason: "stopped"}, true
+		return s.requestedEnd(), true
 	case usesIteration && limits.Iterations > 0 && s.Iteration >= limits.Iterations:
 		return End{Status: StatusLimit, Reason: "reached the limit of " + Plural(limits.Iterations, "iteration")}, true
 	}

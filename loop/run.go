@@ -79,6 +79,9 @@ const (
 // Passing reports whether waiting cures the ending. Such a run uses no iteration and no attempt.
 func (k EndingKind) Passing() bool { return k == Limited || k == Outage }
 
+// Answered reports whether calling the agent again would only give the same ending.
+func (k EndingKind) Answered() bool { return k == Finished || k == Capped || k == Overflow }
+
 func (k EndingKind) verb() string {
 	if k == Overflow {
 		return "ran out of context"

@@ -136,7 +136,7 @@ func (w *world) weigh(worker int) {
 	if j.Outcome == loop.AskCritic {
 		budget, funded := w.state.Share(worker)
 		if _, free := w.state.FreeAgent(w.now); !free || !funded {
-			w.record(loop.Event{Referred: &loop.Referral{Worker: worker}})
+			w.record(loop.Event{Referred: &loop.Referral{Worker: worker, Held: true}})
 			return
 		}
 		w.record(loop.Event{Referred: &loop.Referral{Worker: worker, Budget: budget}})
@@ -194,7 +194,7 @@ func (w *world) step(worker int) loop.Step {
 	case loop.Pause:
 		w.record(loop.Event{Paused: true})
 	case loop.Continue:
-		w.record(loop.Event{Continued: &loop.Checkpoint{}})
+		w.record(loop.Event{Continued: &loop.Handover{}})
 	case loop.RunGates:
 		check := loop.Check{Gates: w.gates()}
 		if w.green = loop.AllGreen(check.Gates); w.green {
@@ -238,7 +238,7 @@ func (w *world) meddle() {
 	default:
 		w.record(loop.Event{Resumed: &loop.Resume{Restarted: !live}})
 		if !live {
-			w.record(loop.Event{Continued: &loop.Checkpoint{}})
+			w.record(loop.Event{Continued: &loop.Handover{}})
 		}
 	}
 }

@@ -14,14 +14,29 @@ func (s State) Exhausted(now time.Time) (End, bool) {
 	switch limits := s.Contract.Limits; {
 	case limits.Time > 0 && s.ElapsedAt(now) >= limits.Time:
 		reason = fmt.Sprintf("reached the time limit of %s", Duration(limits.Time))
-	case limits.CostUSD > 0 && s.Usage.Cost() > limits.CostUSD-dust:
+	case limits.CostUSD > 0 && s.Usage.Cost()+s.Unreported > limits.CostUSD-dust:
 		reason = fmt.Sprintf("reached the cost limit of $%g", limits.CostUSD)
+		if s.Unreported > 0 {
+			reason += fmt.Sprintf(", counting up to $%.2f for runs that gave no cost", s.Unreported)
+		}
 	case limits.Tokens > 0 && s.Usage.Tokens() >= limits.Tokens:
 		reason = fmt.Sprintf("reached the limit of %d tokens", limits.Tokens)
 	default:
 		return End{}, false
 	}
 	return End{Status: StatusLimit, Reason: reason}, true
+}
+
+// estimate is the cost of a run that used tokens and then ended without giving
+// one: at the loop's rate so far or, with no rate yet, all that it was allowed.
+func (s State) estimate(run Usage, allowed Budget) float64 {
+	switch {
+	case run.CostUSD != nil || run.Tokens() == 0:
+		return 0
+	case s.Usage.Cost() == 0 || s.Usage.Tokens() == 0:
+		return allowed.CostUSD
+	}
+	return min(float64(run.Tokens())*(s.Usage.Cost()+s.Unreported)/float64(s.Usage.Tokens()), allowed.CostUSD)
 }
 
 // Deadline is when a running loop's time runs out, if it has a limit.
@@ -34,7 +49,7 @@ func (s State) Deadline() (time.Time, bool) {
 // neither spent nor reserved, so that all the workers together stay under the caps.
 func (s State) Share(worker int) (Budget, bool) {
 	limits := s.Contract.Limits
-	cost, tokens, sharers := limits.CostUSD-s.Usage.Cost(), limits.Tokens-s.Usage.Tokens(), 0
+	cost, tokens, sharers := limits.CostUSD-s.Usage.Cost()-s.Unreported, limits.Tokens-s.Usage.Tokens(), 0
 	for i, w := range s.Workers {
 		if i == worker || w.Reserved == (Budget{}) {
 			sharers++
@@ -59,7 +74,7 @@ func (s State) Interruption(now time.Time) (End, bool) {
 	case !s.Status.Live():
 		return s.End, true
 	case s.Request == RequestCancel:
-		return End{Status: StatusStopped, Reason: "cancelled"}, true
+		return s.requestedEnd(), true
 	case limited && !now.Before(deadline):
 		return s.Exhausted(now)
 	}

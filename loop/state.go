@@ -31,12 +31,15 @@ type State struct {
 	ID       string   `json:"id"`
 	Project  string   `json:"project"`
 	Branch   string   `json:"branch,omitempty"`
+	Shadow   bool     `json:"shadow,omitempty"`
 	Contract Contract `json:"contract"`
 	Pins     Pins     `json:"pins"`
 
 	// End holds the status, also of a live loop. It is never StatusWaiting: see [State.Waiting].
 	End
 	Request Request `json:"request,omitempty"`
+	// Why is the reason that was given for Request.
+	Why string `json:"why,omitempty"`
 	// Blocker is why the loop cannot go on without a person.
 	Blocker string `json:"blocker,omitempty"`
 
@@ -48,6 +51,9 @@ type State struct {
 	Iteration int   `json:"iteration"`
 	Turns     int   `json:"turns"`
 	Usage     Usage `json:"usage"`
+	// Unreported is an estimate, in dollars, of the runs that ended before they
+	// gave their cost. It counts against the cap.
+	Unreported float64 `json:"unreported_usd,omitempty"`
 
 	Workers []Worker `json:"workers"`
 	// Holds has one entry for each of Contract.Agents.
@@ -62,13 +68,9 @@ type State struct {
 	Standard []GateResult `json:"standard,omitempty"`
 	// Current says that Standard is the result on the project's tree as it is now.
 	Current bool `json:"current,omitempty"`
-	// Origin is the project's tree at the baseline, Base the one that the next
-	// task starts from, and Tree the one that ralph last saw.
+	// Origin is the project's tree at the baseline, and Tree as ralph last saw it.
 	Origin Checkpoint `json:"origin,omitzero"`
-	Base   Checkpoint `json:"base,omitzero"`
 	Tree   Checkpoint `json:"tree,omitzero"`
-	// Inherited is that of [Start], until the baseline.
-	Inherited []string `json:"inherited,omitempty"`
 
 	// PromptDone is the tick of a loop with no list.
 	PromptDone  bool     `json:"prompt_done,omitempty"`
@@ -88,8 +90,11 @@ type Worker struct {
 	Turn  *Turn  `json:"turn,omitempty"`
 	Claim *Claim `json:"claim,omitempty"`
 	Run   *Run   `json:"run,omitempty"`
-	// Referred says that the turn's claim waits for the critic.
+	// Since is when the turn began.
+	Since time.Time `json:"since,omitzero"`
+	// Referred says that the turn's claim went to the critic, and Held that it waits for one to be called.
 	Referred bool `json:"referred,omitempty"`
+	Held     bool `json:"held,omitempty"`
 	// Reserved is what the worker's running agent may still spend.
 	Reserved Budget     `json:"reserved,omitzero"`
 	Queued   *Rebase    `json:"queued,omitempty"`
@@ -105,14 +110,12 @@ type Worker struct {
 
 // Job is a worker's memory of the task that it has started.
 type Job struct {
-	Task  string `json:"task,omitempty"`
-	Title string `json:"title,omitempty"`
-	// Base is the tree that the task started from, and Standard the gates' result on it.
-	Base     Checkpoint   `json:"base,omitzero"`
+	Task  string    `json:"task,omitempty"`
+	Title string    `json:"title,omitempty"`
+	Since time.Time `json:"since,omitzero"`
+	Bounds
+	// Standard is the gates' result on Base.
 	Standard []GateResult `json:"standard,omitempty"`
-	// Safe is the tree to return to if the task is set aside. Unlike Base it
-	// holds whatever a person has done since.
-	Safe Checkpoint `json:"safe,omitzero"`
 	// Rebased says that the work has been moved onto other tasks' work.
 	Rebased    bool `json:"rebased,omitempty"`
 	Iterations int  `json:"iterations,omitempty"`
@@ -152,9 +155,10 @@ type Cycle struct {
 // Working reports whether the worker's agent is at work.
 func (w Worker) Working() bool { return w.Turn != nil && w.Run == nil }
 
-// Busy reports whether any turn is in flight.
-func (s State) Busy() bool {
-	return slices.ContainsFunc(s.Workers, func(w Worker) bool { return w.Turn != nil })
+// MainJob returns the worker whose job is in the project's own tree, if one has such a job.
+func (s State) MainJob() (int, bool) {
+	worker := slices.IndexFunc(s.Workers, func(w Worker) bool { return w.Job.Task != "" && !s.Isolated(w.Job.Task) })
+	return max(worker, 0), worker >= 0
 }
 
 // ElapsedAt is the time that counts against the limit at now.

@@ -77,7 +77,7 @@ func pipe(produce func(io.Writer) error, consume func(io.Reader) error) error {
 
 // objects names the commits and trees that a loop in state s may need again.
 func objects(s loop.State) []string {
-	points := []loop.Checkpoint{s.Origin, s.Base, s.Tree}
+	points := []loop.Checkpoint{s.Origin, s.Tree}
 	for _, w := range s.Workers {
 		points = append(points, w.Job.Base, w.Job.Safe, w.Parked.Base, w.Parked.Safe)
 		for _, j := range []*loop.Judgement{w.Job.Last, w.Parked.Last, w.Landing} {
@@ -303,5 +303,6 @@ func (c *clone) keepWork(ctx context.Context, at loop.Checkpoint) (err error) {
 
 // unfinished reports whether the loop has left changes that are in no commit.
 func (*clone) unfinished(s loop.State) bool {
-	return s.Tree.Tree != "" && s.Tree != repo.Clean(s.Tree.Head) && s.Tree != s.Base
+	worker, open := s.MainJob()
+	return open && s.Tree != repo.Clean(s.Tree.Head) && s.Tree != s.Workers[worker].Job.Base
 }

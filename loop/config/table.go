@@ -15,6 +15,7 @@ const (
 	KeyBackend       Key = "agent.backend"
 	KeyCommand       Key = "agent.command"
 	KeyModel         Key = "agent.model"
+	KeyFallback      Key = "agent.fallback"
 	KeyIterations    Key = "limits.iterations"
 	KeyMinIterations Key = "limits.minIterations"
 	KeyTime          Key = "limits.time"
@@ -119,7 +120,7 @@ func (d *draft) agentRows() []row {
 		{KeyBackend, "backend b provider", one(&a.Backend, backendName), "agent CLI to run (default: the first one installed)"},
 		{KeyCommand, "agent-command", one(&a.Command, command), "any other agent: gets the prompt on stdin, prints its final message"},
 		{KeyModel, "model m", one(&a.Model, name), "model (default: the CLI's own)"},
-		{"agent.fallback", "fallback", list(&d.fallback, fallback).commas(), "agents to go on with during a rate limit or an outage"},
+		{KeyFallback, "fallback", list(&d.fallback, fallback).commas(), "agents to go on with during a rate limit or an outage"},
 		{keyEffort, "effort", one(&a.Effort, name), "reasoning effort, in the CLI's own words"},
 		{keyMaxTurns, "max-turns", one(&a.MaxTurns, count[int]()), "most model turns in one iteration"},
 		{keyAgentName, "agent", one(&a.Name, name), "custom agent of the CLI to run as"},

@@ -83,7 +83,7 @@ func (p *Project) Advance(ctx context.Context, turnover Turnover) (Reply, error)
 func (l *Loop) claim(turnover Turnover) (Reply, error) {
 	s, err := l.update(func(s loop.State) ([]loop.Event, error) {
 		switch {
-		case !turnover.Claim:
+		case !turnover.Claim, s.Contract.Driver == loop.DriverRunner && l.project.options.Getenv("RALPH_LOOP_ID") != s.ID:
 			return nil, fmt.Errorf("loop %s is moved on by its %s; end your turn, or follow it with `ralph status`", s.ID, s.Contract.Driver)
 		case turnover.Worker < 0 || turnover.Worker >= len(s.Workers) || !s.Workers[turnover.Worker].Working():
 			return nil, fmt.Errorf("no agent of loop %s is at work, so there is nothing to claim; see `ralph status`", s.ID)

@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"ralph/loop"
-	"ralph/loop/journal"
 	"ralph/loop/repo"
 )
 
@@ -56,34 +54,20 @@ func (l *Loop) at(ctx context.Context, dir string, b bench, do func(bench) error
 }
 
 // notWork returns what tells the files whose changes are not the agent's work:
-// ralph's own, the books, and what the gates leave behind.
+// ralph's own, the books, and what is kept apart.
 func (l *Loop) notWork(s loop.State, b bench) (func(string) bool, error) {
 	books, err := l.books(s)
 	if err != nil {
 		return nil, err
 	}
-	artefacts, err := l.artefacts.get(s.Pins.Artefacts, func() (map[string]bool, error) {
-		pinned, err := l.journal.Pinned(s.Pins.Artefacts)
-		names := map[string]bool{}
-		for name := range strings.SplitSeq(string(pinned["artefacts"].Data), "\x00") {
-			names[name] = true
-		}
-		return names, err
-	})
+	apart, err := l.apart(s)
 	protected := parseGlobs(s.Contract.Protect)
 	return func(name string) bool {
-		return isOwnFile(name) || books.holds(name) || artefacts[name] ||
+		return isOwnFile(name) || books.holds(name) || apart.holds(name) ||
 			isProduct(books.goal.Preset, name) ||
 			// A worktree is given the project's copies, which may be uncommitted.
 			b.isolated && protected.match(name)
 	}, err
-}
-
-func (l *Loop) pinArtefacts(names []string) (string, error) {
-	if len(names) == 0 {
-		return "", nil
-	}
-	return l.journal.Pin(journal.Files{"artefacts": {Data: []byte(strings.Join(names, "\x00")), Mode: 0o644}})
 }
 
 // scan lists the uncommitted work in b.
@@ -95,7 +79,7 @@ func (l *Loop) scan(ctx context.Context, s loop.State, b bench) (repo.Scan, erro
 	scan, err := b.repo.Scan(ctx)
 	// A task lands as one commit, whatever the agent committed in its worktree.
 	if base := s.Workers[b.worker].Job.Base.Head; err == nil && b.isolated && (scan.Head != base || scan.Branch != "") {
-		if err = b.repo.Detach(ctx, base); err == nil {
+		if err = b.repo.Return(ctx, scan.Head, "", base); err == nil {
 			scan, err = b.repo.Scan(ctx)
 		}
 	}
@@ -111,14 +95,11 @@ func (l *Loop) checkpoint(ctx context.Context, s loop.State, b bench) (loop.Chec
 	return b.repo.Checkpoint(ctx, scan)
 }
 
-// restore takes b from one checkpoint back to another, and leaves the books as they are.
-func (l *Loop) restore(ctx context.Context, s loop.State, b bench, from, to loop.Checkpoint) error {
+// spared returns what tells the files that no restore may touch.
+func (l *Loop) spared(s loop.State, b bench) (func(string) bool, error) {
 	notWork, err := l.notWork(s, b)
-	if err != nil {
-		return err
-	}
 	protected := parseGlobs(s.Contract.Protect)
-	return b.repo.Restore(ctx, from, to, func(name string) bool { return notWork(name) || protected.match(name) })
+	return func(name string) bool { return notWork(name) || protected.match(name) }, err
 }
 
 // ref names a git ref of the loop's.

@@ -187,3 +187,21 @@ func (books bookkeeping) entered(root *os.Root, j loop.Judgement) bookkeeping {
 	books.progress = append(entry, '\n')
 	return books
 }
+
+// readBooks reads the books as they are in a work tree.
+func readBooks(root *os.Root, goal loop.Goal) (bookkeeping, error) {
+	books := bookkeeping{goal: goal, list: &tasks.List{}}
+	if goal.Progress != "" {
+		file, err := readFile(root, goal.Progress)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return books, err
+		}
+		books.progress = file.Data
+	}
+	if goal.List == "" {
+		return books, nil
+	}
+	var err error
+	books.list, err = tasks.Open(root.FS(), goal.List, goal.Group)
+	return books, err
+}

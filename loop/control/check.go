@@ -3,7 +3,6 @@ package control
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"ralph/loop"
@@ -20,58 +19,69 @@ func (l *Loop) check(ctx context.Context, b bench) error {
 	if err != nil {
 		return err
 	}
-	before, err := l.scan(ctx, s, b)
-	if err != nil {
-		return err
+	var before repo.Scan
+	if !s.Baselined {
+		if before, err = l.scan(ctx, s, b); err != nil {
+			return err
+		}
 	}
 	check := loop.Check{}
 	if check.Gates, err = l.runGates(ctx, s, b, loop.Turn{Seq: s.Turns, Iteration: s.Iteration}, list); err != nil {
 		return err
 	}
+	for _, gate := range check.Gates {
+		if gate.ExitCode == notFound && !s.Baselined {
+			l.warn(fmt.Sprintf("`%s` runs a program that was not found. Unless the task is to provide it, stop this loop and start one with --new.", gate.Command))
+		}
+	}
 	return l.withFiles(func() error {
 		if s, err = l.State(); err != nil {
 			return err
 		}
-		scan := before
-		if len(check.Gates) > 0 {
-			if scan, err = l.scan(ctx, s, b); err != nil {
-				return err
-			}
+		scan, err := l.scan(ctx, s, b)
+		if err == nil && !s.Baselined {
+			scan, err = l.takeStock(ctx, &s, b, before, scan)
 		}
-		if !s.Baselined {
-			if s.Pins.Artefacts, scan, err = l.noteArtefacts(before, scan); err != nil {
-				return err
-			}
+		if err != nil {
+			return err
 		}
 		if scan, err = l.tickProvisional(ctx, s, b, scan, &check); err != nil {
 			return err
 		}
-		if err := l.markOut(ctx, s, b, scan, &check); err != nil {
+		if check.Tree, err = b.repo.Checkpoint(ctx, scan); err != nil {
 			return err
+		}
+		if !s.Baselined && len(scan.Dirty) > 0 {
+			// Under a ref, the user's uncommitted work is out of any agent's reach.
+			if _, err := b.repo.Keep(ctx, l.ref(startRef), check.Tree, "uncommitted changes at the start of loop "+l.ID); err != nil {
+				return err
+			}
 		}
 		return l.settle(loop.Event{Checked: &check})
 	})
 }
 
-// noteArtefacts pins the untracked files that the baseline's gates made, and returns the scan without them.
-func (l *Loop) noteArtefacts(before, after repo.Scan) (string, repo.Scan, error) {
-	known := map[string]bool{}
-	for _, name := range before.Paths() {
-		known[name] = true
+const (
+	startRef = "start"
+	// notFound is the shell's exit code for a command that does not exist.
+	notFound = 127
+)
+
+// takeStock settles, in s, what is kept apart, and returns the baseline's scan without that.
+func (l *Loop) takeStock(ctx context.Context, s *loop.State, b bench, before, after repo.Scan) (_ repo.Scan, err error) {
+	if s.Pins.Apart, err = l.setApart(ctx, *s, b, before, after); err != nil {
+		return after, err
 	}
-	var names []string
-	after = after.Without(func(d repo.Dirty) bool {
-		made := d.Untracked && !known[d.Path]
-		if made {
-			names = append(names, d.Path)
-		}
-		return made
-	})
-	if len(names) > 0 {
-		l.Note(loop.Note{Text: "The gates leave files that git does not ignore, and ralph will not commit: " + Some(names)})
+	apart, err := l.apart(*s)
+	after = after.Without(func(d repo.Dirty) bool { return apart.holds(d.Path) })
+	if err != nil || !b.repo.Shadow() {
+		return after, err
 	}
-	sum, err := l.pinArtefacts(names)
-	return sum, after, err
+	// Without a commit to compare with, every file would be read in every iteration.
+	if _, err := b.repo.Commit(ctx, after, "start of loop "+l.ID); err != nil {
+		return after, err
+	}
+	return l.scan(ctx, *s, b)
 }
 
 // Some names the first few of many files.
@@ -112,37 +122,15 @@ func (l *Loop) tickProvisional(ctx context.Context, s loop.State, b bench, scan 
 }
 
 // stillOpen returns those of ids that the list has as open.
-func stillOpen(books bookkeeping, ids []string) []string {
-	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
-		task, _ := loop.Find(books.list.Tasks, id)
-		return task.Mark != loop.Open
-	})
-}
+func stillOpen(books bookkeeping, ids []string) []string { return marked(books, loop.Open, ids) }
 
-// markOut sets the checkpoints from which the next task starts. At the baseline it
-// also keeps the user's uncommitted work under a ref, out of any agent's reach.
-func (l *Loop) markOut(ctx context.Context, s loop.State, b bench, scan repo.Scan, check *loop.Check) (err error) {
-	inherited := func(d repo.Dirty) bool { return slices.Contains(s.Inherited, d.Path) }
-	if b.repo.Shadow() && !s.Baselined {
-		// Without a commit to compare with, every file would be read in every iteration.
-		if _, err := b.repo.Commit(ctx, scan.Without(inherited), "start of loop "+l.ID); err != nil {
-			return err
-		}
-		if scan, err = b.repo.Scan(ctx); err != nil {
-			return err
-		}
-		scan = scan.Without(func(d repo.Dirty) bool { return !inherited(d) })
-	}
-	if check.Tree, err = b.repo.Checkpoint(ctx, scan); err != nil {
-		return err
-	}
-	if check.Base = check.Tree; len(s.Inherited) > 0 {
-		if check.Base, err = b.repo.Checkpoint(ctx, scan.Without(inherited)); err != nil {
-			return err
+func marked(books bookkeeping, mark loop.Mark, ids []string) []string {
+	wanted := setOf(ids)
+	var found []string
+	for _, task := range books.list.Tasks {
+		if task.Mark == mark && wanted[task.ID] {
+			found = append(found, task.ID)
 		}
 	}
-	if !s.Baselined && len(scan.Dirty) > 0 {
-		_, err = b.repo.Keep(ctx, l.ref("start"), check.Tree, "uncommitted changes at the start of loop "+l.ID)
-	}
-	return err
+	return found
 }

@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"fmt"
 
 	"ralph/loop"
 	"ralph/loop/agent"
@@ -24,7 +25,7 @@ func (l *Loop) critique(ctx context.Context, t *trial, j loop.Judgement) (*loop.
 		if callable = free && funded && s.Blocker == ""; !callable {
 			turn.Budget = loop.Budget{}
 		}
-		return []loop.Event{{Referred: &loop.Referral{Worker: worker, Why: j.Reason, Budget: turn.Budget}}}, nil
+		return []loop.Event{{Referred: &loop.Referral{Worker: worker, Why: j.Reason, Held: !callable, Budget: turn.Budget}}}, nil
 	})
 	if err != nil || !callable {
 		return nil, err
@@ -44,7 +45,10 @@ func (l *Loop) critique(ctx context.Context, t *trial, j loop.Judgement) (*loop.
 		return nil, err
 	}
 	// The tree is put right even when the loop is ending.
-	tampered, err := l.undoCritic(context.WithoutCancel(ctx), t)
+	var tampered bool
+	if !enforcesAccess(contract.Agents[turn.Agent]) {
+		tampered, err = l.undoCritic(context.WithoutCancel(ctx), t)
+	}
 	switch kind := run.Ending.Kind; {
 	case err != nil:
 		return nil, err
@@ -54,13 +58,17 @@ func (l *Loop) critique(ctx context.Context, t *trial, j loop.Judgement) (*loop.
 		return &loop.Critique{Reasons: "The critic changed files, so its verdict does not count."}, nil
 	case kind == loop.Finished:
 		return new(loop.ReadCritique(message, text)), nil
-	case kind == loop.Capped, kind == loop.Overflow, contract.Driver != loop.DriverRunner && !kind.Passing():
+	case kind.Answered(), contract.Driver != loop.DriverRunner && !kind.Passing():
 		return &loop.Critique{Reasons: "The critic gave no verdict: " + run.Ending.String()}, nil
 	}
 	return nil, nil
 }
 
-// undoCritic restores the tree if the critic changed it, as a command of the user's own can.
+// enforcesAccess reports whether an agent with read access really cannot write.
+// What changes while such an agent runs is a person's doing.
+func enforcesAccess(a loop.Agent) bool { return a.Backend != loop.BackendCommand }
+
+// undoCritic restores the tree if the critic changed it, and reports whether it did.
 func (l *Loop) undoCritic(ctx context.Context, t *trial) (bool, error) {
 	if err := l.guard(t.work.bench, true); err != nil {
 		return false, err
@@ -69,14 +77,10 @@ func (l *Loop) undoCritic(ctx context.Context, t *trial) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	after, err := l.checkpoint(ctx, t.state, t.work.bench)
-	if err != nil || after == before {
-		return false, err
+	kept := l.ref(fmt.Sprint("during-critic-", t.worker().Turn.Seq))
+	undone, err := l.goBack(ctx, t.state, t.work.bench, before, kept, "changes made while the critic ran")
+	if undone {
+		l.warn("Files changed while the critic ran. That was undone, and is kept as " + kept)
 	}
-	kept := l.ref("during-critic-" + t.worker().Turn.Task)
-	if _, err := t.work.repo.Keep(ctx, kept, after, "changes made while the critic ran"); err != nil {
-		return false, err
-	}
-	l.warn("Files changed while the critic ran. That was undone, and is kept as " + kept)
-	return true, l.restore(ctx, t.state, t.work.bench, after, before)
+	return undone, err
 }

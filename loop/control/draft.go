@@ -121,7 +121,7 @@ func (d *drafter) goal(ctx context.Context) (err error) {
 	case !prompted:
 		err = d.listGoal()
 	}
-	if writesDocument(goal.Preset) {
+	if goal.Preset.WritesDocument() {
 		goal.Progress, goal.Dir = "", ""
 	}
 	if info, statErr := d.root.Stat(cmp.Or(goal.Dir, ".")); err == nil && (statErr != nil || !info.IsDir()) {
@@ -130,6 +130,9 @@ func (d *drafter) goal(ctx context.Context) (err error) {
 	}
 	return err
 }
+
+// ErrNoList is the error of FindList when no list is named and the project has none.
+var ErrNoList = errors.New("there is no prompt and no task list; give a prompt, name a list with --tasks, or write prd.json or " + plan.Index)
 
 // FindList returns the slash path of the list that the user named, or else of the project's own.
 func (p *Project) FindList(settings config.Settings, name, group string) (string, error) {
@@ -140,7 +143,7 @@ func (p *Project) FindList(settings config.Settings, name, group string) (string
 		name, _ = tasks.Default(os.DirFS(p.Root))
 	}
 	if name == "" {
-		return "", errors.New("there is no prompt and no task list; give a prompt, name a list with --tasks, or write prd.json or " + plan.Index)
+		return "", ErrNoList
 	}
 	path, inside := p.Relative(p.Root, name)
 	if !inside {
@@ -200,11 +203,11 @@ const (
 
 func (d *drafter) limits(context.Context) error {
 	c := &d.Contract
-	if writesDocument(c.Goal.Preset) {
+	if c.Goal.Preset.WritesDocument() {
 		c.Limits.MinIterations, c.Reviews, c.Parallel, c.Critic = 0, loop.Reviews{}, loop.Parallel{}, loop.CriticNever
 	}
 	// What a project sets for building would make a review repeat itself.
-	if !d.Settings.IsDefault(config.KeyIterations) && (!writesDocument(c.Goal.Preset) || d.Settings.Given(config.KeyIterations)) {
+	if !d.Settings.IsDefault(config.KeyIterations) && (!c.Goal.Preset.WritesDocument() || d.Settings.Given(config.KeyIterations)) {
 		return nil
 	}
 	switch {

@@ -121,14 +121,21 @@ func (l *Loop) leave(ctx context.Context, b bench) error {
 	if err != nil {
 		return err
 	}
-	scan, err := l.scan(ctx, s, b)
-	if err == nil {
-		err = l.commitUndone(ctx, s, b, &scan)
+	scan, _, err := l.mend(ctx, s, b)
+	if blocked := (*BlockedError)(nil); errors.As(err, &blocked) {
+		return nil // the tree is not the loop's to touch
+	} else if err != nil {
+		return err
 	}
+	// A tick that the agent committed, and that no judgement will now confirm, must not stay on the branch.
+	books, err := l.books(s)
 	if err != nil {
 		return err
 	}
-	tree, err := b.repo.Checkpoint(ctx, scan)
+	if _, err := l.revert(ctx, s, b, s.Workers[b.worker].Job, scan, books.holds); err != nil {
+		return err
+	}
+	tree, err := l.checkpoint(ctx, s, b)
 	if err == nil && tree != s.Tree {
 		_, err = l.record(loop.Event{Left: &tree})
 	}

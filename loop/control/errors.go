@@ -10,6 +10,11 @@ import (
 	"ralph/loop/repo"
 )
 
+// BlockedError says that the loop cannot go on without a person.
+type BlockedError struct{ Reason string }
+
+func (e *BlockedError) Error() string { return e.Reason }
+
 // Explain puts err on one line, and adds the fix where the machine is the cause.
 func Explain(err error) error {
 	text, _, _ := strings.Cut(err.Error(), "\n")

@@ -1,10 +1,11 @@
 package control
 
 import (
-	"cmp"
 	"context"
-	"fmt"
+	"io/fs"
+	"path"
 	"slices"
+	"time"
 
 	"ralph/loop"
 	"ralph/loop/repo"
@@ -21,6 +22,8 @@ type work struct {
 	// touched holds the files that differ from base, and changed says whether any differs from before.
 	touched []string
 	changed bool
+	// unstorable holds what the task has changed that no commit can hold.
+	unstorable []string
 
 	now *loop.Checkpoint
 }
@@ -51,24 +54,15 @@ func (w *work) since(ctx context.Context, from loop.Checkpoint) ([]string, error
 	return slices.DeleteFunc(paths, w.notWork), err
 }
 
-// examine finds out what a worker has done.
-func (l *Loop) examine(ctx context.Context, s loop.State, b bench) (*work, error) {
+// examine finds out what a worker has done, from a scan of its bench.
+func (l *Loop) examine(ctx context.Context, s loop.State, b bench, scan repo.Scan) (*work, error) {
 	job := s.Workers[b.worker].Job
-	w := &work{bench: b, base: job.Base, before: job.Base}
+	w := &work{bench: b, scan: scan, base: job.Base, before: job.Base}
 	if job.Last != nil && (!b.isolated || job.Last.Tree.Head == job.Base.Head) {
 		w.before = job.Last.Tree
 	}
 	var err error
 	if w.notWork, err = l.notWork(s, b); err != nil {
-		return nil, err
-	}
-	if w.scan, err = l.scan(ctx, s, b); err != nil {
-		return nil, err
-	}
-	if err := l.checkHistory(ctx, s, w, job); err != nil {
-		return nil, err
-	}
-	if err := l.commitUndone(ctx, s, b, &w.scan); err != nil {
 		return nil, err
 	}
 	if w.touched, err = w.since(ctx, w.base); err != nil {
@@ -78,53 +72,52 @@ func (l *Loop) examine(ctx context.Context, s loop.State, b bench) (*work, error
 	if w.before != w.base {
 		changed, err = w.since(ctx, w.before)
 	}
-	w.changed = len(changed) > 0
+	w.unstorable = unstorableSince(b, scan, job.Since)
+	w.changed = len(changed) > 0 || len(unstorableSince(b, scan, s.Workers[b.worker].Since)) > 0
 	return w, err
 }
 
-// commitUndone takes back, in a commit, the undone edits that the agent had
-// committed itself. Otherwise the branch would keep them if the task never landed.
-func (l *Loop) commitUndone(ctx context.Context, s loop.State, b bench, scan *repo.Scan) error {
-	w := s.Workers[b.worker]
-	if len(w.Undone) == 0 || b.isolated || !s.Contract.SCM.Commit || scan.Head == w.Job.Safe.Head {
-		return nil
-	}
-	committed, err := b.repo.ChangedPaths(ctx, w.Job.Safe.Head, scan.Head)
+// reexamine is examine with a new scan.
+func (l *Loop) reexamine(ctx context.Context, s loop.State, b bench) (*work, error) {
+	scan, err := l.scan(ctx, s, b)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	undone := repo.Scan{Head: scan.Head, Dirty: slices.Concat(scan.Dirty, scan.Left)}.Without(func(d repo.Dirty) bool {
-		return !slices.Contains(committed, d.Path) || !slices.ContainsFunc(w.Undone, func(u loop.Undo) bool { return u.Path == d.Path })
-	})
-	if _, err := b.repo.Commit(ctx, undone, "revert: restore "+loop.Headline(Some(undone.Paths()))); err != nil {
-		l.warn("The agent committed edits that ralph undid, and undoing them in a commit failed: " + err.Error())
-	}
-	*scan, err = l.scan(ctx, s, b)
-	return err
+	return l.examine(ctx, s, b, scan)
 }
 
-// BlockedError says that the loop cannot go on without a person.
-type BlockedError struct{ Reason string }
+// fileClockLag is how far the time stamped on a file may lie behind the clock.
+const fileClockLag = 10 * time.Millisecond
 
-func (e *BlockedError) Error() string { return e.Reason }
+// unstorableSince lists the nested repositories and huge files that were written
+// to since a time. No checkpoint holds them, so their times are all there is to go by.
+func unstorableSince(b bench, scan repo.Scan, since time.Time) []string {
+	var names []string
+	for _, d := range scan.Left {
+		if !d.Unstorable {
+			continue
+		}
+		_ = fs.WalkDir(b.root.FS(), path.Clean(d.Path), func(_ string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() && slices.Contains(unprotectable, entry.Name()) {
+				return fs.SkipDir
+			}
+			if info, err := entry.Info(); err != nil || entry.IsDir() || info.ModTime().Before(since.Add(-fileClockLag)) {
+				return nil //nolint:nilerr // a file that has gone was not written to
+			}
+			names = append(names, d.Path)
+			return fs.SkipAll
+		})
+	}
+	return names
+}
 
-// checkHistory stops a loop whose tree has been moved to unrelated work, where
-// a commit or a restore would harm what is not the loop's.
-func (l *Loop) checkHistory(ctx context.Context, s loop.State, w *work, job loop.Job) error {
-	if w.isolated || w.repo.Descends(ctx, w.scan.Head, job.Safe.Head) {
-		return nil
-	}
-	if w.scan.Branch != s.Branch {
-		return &BlockedError{fmt.Sprintf("the work tree was moved from %s to %s; move it back, then run `ralph resume`",
-			cmp.Or(s.Branch, "a detached head"), cmp.Or(w.scan.Branch, "a detached head"))}
-	}
-	kept := l.ref("rewritten-" + job.Safe.Head[:min(len(job.Safe.Head), 12)])
-	if w.repo.Resolve(ctx, kept) != "" {
-		return nil
-	}
-	l.warn("The branch's history was rewritten during the loop. Its earlier tip is kept as " + kept)
-	_, err := w.repo.Keep(ctx, kept, repo.Clean(job.Safe.Head), "the tip before it was rewritten")
-	return err
+// byAgent reports whether any of the work is more than what the gates, which
+// started at a time, wrote. A gate that stamps a file must not earn a task its tick.
+func (w *work) byAgent(gatesStarted time.Time) bool {
+	return len(w.unstorable) > 0 || slices.ContainsFunc(w.touched, func(name string) bool {
+		info, err := w.root.Lstat(name)
+		return err != nil || !info.ModTime().After(gatesStarted) || info.ModTime().After(time.Now())
+	})
 }
 
 // concerns lists the changes that may weaken a gate.
@@ -157,18 +150,20 @@ func (w *work) diff(ctx context.Context, books bookkeeping) (string, error) {
 	return w.repo.Patch(ctx, w.base.Tree, now.Tree, except)
 }
 
-// own returns the scan without the changes that were there before the task and are still as they were.
+// own splits the scan into the task's changes and those that were there before it.
+// A file that the agent committed and that has changed back since is the task's too.
 func (w *work) own(ctx context.Context) (mine, theirs repo.Scan, err error) {
-	earlier, err := w.repo.ChangedPaths(ctx, w.base.Head, w.base.Tree)
-	foreign := map[string]bool{}
-	for _, name := range earlier {
-		foreign[name] = true
+	committed, err := w.repo.ChangedPaths(ctx, w.base.Head, w.scan.Head)
+	own := setOf(w.touched, committed)
+	return w.scan.Without(func(d repo.Dirty) bool { return !own[d.Path] }), w.scan.Without(func(d repo.Dirty) bool { return own[d.Path] }), err
+}
+
+func setOf(lists ...[]string) map[string]bool {
+	set := map[string]bool{}
+	for _, name := range slices.Concat(lists...) {
+		set[name] = true
 	}
-	for _, name := range w.touched {
-		delete(foreign, name)
-	}
-	return w.scan.Without(func(d repo.Dirty) bool { return foreign[d.Path] }),
-		w.scan.Without(func(d repo.Dirty) bool { return !foreign[d.Path] }), err
+	return set
 }
 
 // measure fills in the size of what the turn, and its task if that lands, did up to j.Tree.

@@ -2,7 +2,6 @@ package control
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"io/fs"
 	"maps"
@@ -157,66 +156,4 @@ func (l *Loop) guardProgress(b bench, good bookkeeping) error {
 		return err
 	}
 	return errors.Join(l.recordUndone([]loop.Undo{undo}), good.write(b.root, []string{name}))
-}
-
-// adopt accepts the files as a person left them while the loop stood still. A
-// list that cannot be read is put back from the good copy. The loop runs again
-// only after that, and after the events given.
-func (l *Loop) adopt(ctx context.Context, b bench, first ...loop.Event) error {
-	return l.withFiles(func() error {
-		s, err := l.State()
-		if err != nil {
-			return err
-		}
-		good, err := l.allBooks(s)
-		if err != nil {
-			return err
-		}
-		found, err := readBooks(b.root, good.goal)
-		if err != nil {
-			if err := l.guardList(s, b, good, true); err != nil {
-				return err
-			}
-			if found, err = readBooks(b.root, good.goal); err != nil {
-				return err
-			}
-		}
-		pins, err := l.pin(s.Pins, found, good)
-		if err != nil {
-			return err
-		}
-		if pins.Protected, err = l.pinProtected(b.root, s.Contract, found); err != nil {
-			return err
-		}
-		events := s.Reopenings(found.list.Tasks)
-		if pins != s.Pins {
-			events = append(events, loop.Event{Pinned: &pins})
-		}
-		if s, err = l.record(events...); err != nil {
-			return err
-		}
-		tree, err := l.checkpoint(ctx, s, b)
-		if err == nil {
-			_, err = l.record(append(first, loop.Event{Continued: &tree})...)
-		}
-		return err
-	})
-}
-
-// readBooks reads the books as they are in a work tree.
-func readBooks(root *os.Root, goal loop.Goal) (bookkeeping, error) {
-	books := bookkeeping{goal: goal, list: &tasks.List{}}
-	if goal.Progress != "" {
-		file, err := readFile(root, goal.Progress)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return books, err
-		}
-		books.progress = file.Data
-	}
-	if goal.List == "" {
-		return books, nil
-	}
-	var err error
-	books.list, err = tasks.Open(root.FS(), goal.List, goal.Group)
-	return books, err
 }

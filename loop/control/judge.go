@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"ralph/loop"
+	"ralph/loop/repo"
 )
 
 // judge weighs the turn of a worker whose agent has ended, and acts on the
@@ -67,22 +69,36 @@ func (t *trial) judgement() loop.Judgement {
 
 // gather runs the gates and looks at the tree.
 func (l *Loop) gather(ctx context.Context, t *trial, b bench) (err error) {
-	s, w := t.state, t.state.Workers[b.worker]
-	ev := loop.Evidence{Claimed: w.Run.Claimed || w.Claim != nil, GaveUp: gaveUp(s, s.Task(t.books.list.Tasks, w.Turn.Task)), Gates: s.Gates}
-	if ev.GaveUp == "" {
-		if ev.Gates, err = l.runGates(ctx, s, b, *w.Turn, t.books.list); err != nil {
+	w, ev := t.state.Workers[b.worker], &t.evidence
+	task := t.state.Task(t.books.list.Tasks, w.Turn.Task)
+	ev.Claimed, ev.Gates = w.Run.Claimed || w.Claim != nil, t.state.Gates
+	var scan repo.Scan
+	var gatesStarted time.Time
+	// Gates that delete what mend has put back would do so every time, so they get one second run at most.
+	for runs, again := 0, true; again && runs < 2; runs++ {
+		if gatesStarted = time.Now(); gaveUp(t.state, task) == "" {
+			if ev.Gates, err = l.runGates(ctx, t.state, b, *w.Turn, t.books.list); err != nil {
+				return err
+			}
+		}
+		if scan, again, err = l.mend(ctx, t.state, b); err != nil {
 			return err
 		}
 	}
-	if t.work, err = l.examine(ctx, s, b); err != nil {
+	// A cancel may have ended the turn meanwhile, and a person may have skipped the task.
+	if t.state, err = l.State(); err != nil {
+		return err
+	} else if !t.state.Status.Live() {
+		return &EndError{t.state.End}
+	}
+	if t.work, err = l.examine(ctx, t.state, b, scan); err != nil {
 		return err
 	}
-	ev.Changed, ev.Touched = t.work.changed, len(t.work.touched) > 0
-	if ev.Concerns, err = t.work.concerns(ctx, s.Contract.Gates); err != nil {
+	ev.GaveUp, ev.Changed, ev.Touched = gaveUp(t.state, task), t.work.changed, t.work.byAgent(gatesStarted)
+	if ev.Concerns, err = t.work.concerns(ctx, t.state.Contract.Gates); err != nil {
 		return err
 	}
 	ev.Concerns = append(ev.Concerns, w.Job.GateConcerns(ev.Gates)...)
-	t.evidence = ev
 	return l.applyPreset(ctx, t)
 }
 

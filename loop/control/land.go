@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"ralph/loop"
 	"ralph/loop/repo"
@@ -23,15 +24,22 @@ func refuse(command, output string) *refusal {
 // repository will not have it, nothing is recorded and the error is a [*refusal].
 func (l *Loop) land(ctx context.Context, t *trial, j loop.Judgement) error {
 	var err error
+	if unmerged := t.work.scan.Unmerged(); len(unmerged) > 0 {
+		return refuse("git commit", "A merge or rebase is unfinished in "+Some(unmerged)+". Resolve it and `git add` the files, or abort it.")
+	}
 	if t.work.isolated {
 		err = l.merge(ctx, t)
 	} else {
 		err = l.withFiles(func() error { return l.commit(ctx, t, &j, nil) })
 	}
-	if err == nil {
-		l.publish(ctx, t.state, j)
+	if err != nil {
+		return err
 	}
-	return err
+	if len(t.work.unstorable) > 0 && t.state.Contract.SCM.Commit {
+		l.warn("Left out of the commit, as another repository or a huge file: " + Some(t.work.unstorable))
+	}
+	l.publish(ctx, t.state, j)
+	return nil
 }
 
 // entry is the books as a judgement leaves them.
@@ -79,7 +87,7 @@ func (l *Loop) enter(main bench, j *loop.Judgement, ticks func(loop.State) []str
 
 // commit writes the books, commits them with the work, and records j. In a
 // worktree, deliver then brings the commit to the project. The caller holds the files.
-func (l *Loop) commit(ctx context.Context, t *trial, j *loop.Judgement, deliver func(entry) error) error {
+func (l *Loop) commit(ctx context.Context, t *trial, j *loop.Judgement, deliver func() error) error {
 	w := t.work
 	var e entry
 	err := l.atMain(ctx, w.worker, func(main bench) (err error) {
@@ -100,12 +108,15 @@ func (l *Loop) commit(ctx context.Context, t *trial, j *loop.Judgement, deliver 
 		return cmp.Or(e.before.write(w.root, e.changed), err)
 	}
 	if deliver != nil {
-		if err := deliver(e); err != nil {
+		if err := deliver(); err != nil {
 			return err
 		}
 	}
 	return l.settle(loop.Event{Judged: j})
 }
+
+// commitTimeout is how long the repository's hooks may take, as for a gate.
+const commitTimeout = 30 * time.Minute
 
 // commitWork commits the task's own changes, if the contract says so, and fills in what j says of git.
 func (l *Loop) commitWork(ctx context.Context, t *trial, j *loop.Judgement, e entry) error {
@@ -123,7 +134,9 @@ func (l *Loop) commitWork(ctx context.Context, t *trial, j *loop.Judgement, e en
 		if err != nil {
 			return err
 		}
-		head, err = w.repo.Commit(ctx, l.withBooks(ctx, w.bench, mine, e.bookkeeping, e.changed), j.CommitMessage())
+		hooks, cancel := context.WithTimeoutCause(ctx, commitTimeout, refuse("git commit", "It did not end in "+loop.Duration(commitTimeout)+"."))
+		head, err = w.repo.Commit(hooks, l.withBooks(ctx, w.bench, mine, e.bookkeeping, e.changed), j.CommitMessage())
+		cancel()
 		if failed := (*repo.Error)(nil); errors.As(err, &failed) && !failed.DiskFull() {
 			return refuse("git commit", loop.Excerpt(failed.Output, cmp.Or(t.state.Contract.Style.OutputChars, loop.MaxMessage)))
 		} else if err != nil {

@@ -37,7 +37,7 @@ type Loop struct {
 	// These spare an iteration from reading again what has not changed.
 	list      memo[*tasks.List]
 	protected memo[journal.Files]
-	artefacts memo[map[string]bool]
+	apartness memo[apart]
 	repos     sync.Map // folder → *repo.Repo
 	tracked   sync.Map // loop file → bool
 	given     sync.Map // worker → *tasks.List last written into its worktree
@@ -155,7 +155,7 @@ func (l *Loop) settle(events ...loop.Event) error {
 		return err
 	}
 	pins := s.Pins
-	return l.journal.Settle(pins.Protected, pins.List, pins.Progress, pins.Artefacts)
+	return l.journal.Settle(pins.Protected, pins.List, pins.Progress, pins.Apart)
 }
 
 // Note adds a remark to the log and the report. If that fails, so will the next event that matters.
@@ -178,8 +178,8 @@ func (l *Loop) repo(ctx context.Context, dir string) (*repo.Repo, error) {
 		return known.(*repo.Repo), nil
 	}
 	tree := repo.Open(dir, l.ID)
-	if dir == l.project.Root && !repo.IsRoot(dir) {
-		var err error
+	// A loop keeps its shadow even if the agent makes the project a repository.
+	if s, err := l.State(); dir == l.project.Root && (s.Shadow || s.ID == "" && !repo.IsRoot(dir)) {
 		if tree, err = repo.OpenShadow(ctx, dir, filepath.Join(l.project.dir, "shadow.git"), l.ID); err != nil {
 			return nil, err
 		}

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 	"strings"
 
 	"ralph/loop"
-	"ralph/loop/repo"
 )
 
 // merge is the queue in which isolated work lands, one task at a time: rebase
@@ -21,7 +21,7 @@ func (l *Loop) merge(ctx context.Context, t *trial) error {
 			return err
 		}
 		scan, err := l.scan(ctx, t.state, main)
-		if err != nil {
+		if err := cmp.Or(err, onBranch(t.state, scan.Branch)); err != nil {
 			return err
 		}
 		if scan.Head != t.work.base.Head {
@@ -38,21 +38,23 @@ func (l *Loop) merge(ctx context.Context, t *trial) error {
 			return &BlockedError{fmt.Sprintf("%q changes %s, where you have uncommitted changes; commit them, then run `ralph resume`", j.Turn.Title, Some(inTheWay))}
 		}
 		return l.withFiles(func() error {
-			// From here on the landing is seen through, even if the loop is ending.
-			ctx := context.WithoutCancel(ctx)
-			return l.commit(ctx, t, &j, func(entry) error {
+			return l.commit(ctx, t, &j, func() error {
 				s, err := l.record(loop.Event{Landing: &j})
 				if err != nil {
 					return err
 				}
-				return l.deliver(ctx, s, main, &j)
+				// From here on the landing is seen through, even if the loop is ending.
+				return l.deliver(context.WithoutCancel(ctx), s, main, &j)
 			})
 		})
 	})
 }
 
-// unresolved refuses work that still has the markers of a conflict in it.
+// unresolved refuses work that would go with its worktree, or that still has the markers of a conflict in it.
 func (l *Loop) unresolved(ctx context.Context, t *trial) error {
+	if names := t.work.unstorable; len(names) > 0 {
+		return refuse("git commit", "No commit can hold "+Some(names)+". Remove a nested repository's .git, and ignore or delete a file over 100 MiB.")
+	}
 	if !t.worker().Job.Rebased {
 		return nil
 	}
@@ -106,7 +108,7 @@ func (l *Loop) rebase(ctx context.Context, t *trial, tip string) error {
 			}
 		}
 	}
-	if t.work, err = l.examine(ctx, t.state, w.bench); err != nil || len(conflicts) == 0 {
+	if t.work, err = l.reexamine(ctx, t.state, w.bench); err != nil || len(conflicts) == 0 {
 		return err
 	}
 	return conflict(conflicts)
@@ -128,8 +130,11 @@ func (l *Loop) deliver(ctx context.Context, s loop.State, main bench, j *loop.Ju
 	if err != nil {
 		return err
 	}
-	j.Tree = repo.Clean(to)
-	return errors.Join(books.write(main.root, books.names()), main.repo.Forget(ctx, l.branchOf(j.Turn.Task)))
+	if err := errors.Join(books.write(main.root, books.names()), main.repo.Forget(ctx, l.branchOf(j.Turn.Task))); err != nil {
+		return err
+	}
+	j.Tree, err = l.checkpoint(ctx, s, main)
+	return err
 }
 
 var errMovedOn = &BlockedError{"the branch was moved while a task was landing on it; run `ralph resume`"}

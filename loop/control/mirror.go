@@ -162,7 +162,7 @@ func (l *Loop) KeepPreTool(hooks config.Hooks) error {
 
 // sums names the good copies that a loop in state s may still need.
 func sums(s loop.State) []string {
-	all := []string{s.Pins.Protected, s.Pins.List, s.Pins.Progress, s.Pins.Artefacts}
+	all := []string{s.Pins.Protected, s.Pins.List, s.Pins.Progress, s.Pins.Apart}
 	for _, w := range s.Workers {
 		if w.Landing != nil {
 			all = append(all, w.Landing.Pins.List, w.Landing.Pins.Progress)
@@ -177,7 +177,7 @@ func (m *Mirror) Outgoing() (parcel Parcel, err error) {
 	if onHost && m.clone {
 		parcel.PauseFile = exists(filepath.Join(l.project.Root, pauseFile))
 		if os.Remove(filepath.Join(l.project.Root, doneFile)) == nil {
-			_, _ = l.record(loop.Event{Requested: loop.RequestStop})
+			_, _ = l.record(loop.Event{Requested: loop.RequestStop, Why: doneReason})
 		}
 	}
 	m.mu.Lock()

@@ -20,12 +20,6 @@ import (
 
 const reviewFile = "REVIEW.md"
 
-// writesDocument reports whether a preset's product is a document, and so no
-// gate, critic or commit has any part in it.
-func writesDocument(preset loop.Preset) bool {
-	return preset == loop.PresetPlan || preset == loop.PresetReview
-}
-
 // isProduct reports whether name is a part of the document that a preset writes.
 func isProduct(preset loop.Preset, name string) bool {
 	return preset == loop.PresetPlan && plan.MayWrite(name) || preset == loop.PresetReview && name == reviewFile
@@ -114,10 +108,11 @@ func (l *Loop) pinPlan(root *os.Root) (string, error) {
 // own rule for ending, and undoes every other change.
 func (l *Loop) applyPreset(ctx context.Context, t *trial) (err error) {
 	preset, job := t.state.Contract.Goal.Preset, t.worker().Job
-	if !writesDocument(preset) {
+	if !preset.WritesDocument() {
 		return nil
 	}
-	if strays := t.work.touched; len(strays) > 0 {
+	readOnly := preset == loop.PresetReview && enforcesAccess(t.state.Contract.Agents[t.worker().Turn.Agent])
+	if strays := t.work.touched; len(strays) > 0 && !readOnly {
 		ref := l.ref(fmt.Sprint("stray-", t.worker().Turn.Seq))
 		if _, err := l.goBack(ctx, t.state, t.work.bench, job.Safe, ref, "edits that `ralph "+string(preset)+"` may not make"); err != nil {
 			return err
@@ -126,7 +121,7 @@ func (l *Loop) applyPreset(ctx context.Context, t *trial) (err error) {
 		if t.state, err = l.record(loop.Event{Undid: &undo}); err != nil {
 			return err
 		}
-		if t.work, err = l.examine(ctx, t.state, t.work.bench); err != nil {
+		if t.work, err = l.reexamine(ctx, t.state, t.work.bench); err != nil {
 			return err
 		}
 	}

@@ -20,10 +20,9 @@ const publishTimeout = 5 * time.Minute
 // already, so a failure is reported and no more.
 func (l *Loop) publish(ctx context.Context, s loop.State, j loop.Judgement) {
 	scm := s.Contract.SCM
-	// Git's own commit has been made, and its push is made below.
-	native := scm.Command == "" || scm.Command == "git"
 	for _, task := range scm.Tasks {
-		if native && (task == "commit" || task == "push") || !loop.AllGreen(j.Gates) {
+		// Git's own commit has been made, and its push is made below.
+		if scm.IsGit() && (task == "commit" || task == "push") || !loop.AllGreen(j.Gates) {
 			continue
 		}
 		script := cmp.Or(scm.Command, "git") + " " + task
@@ -44,7 +43,7 @@ func (l *Loop) publish(ctx context.Context, s loop.State, j loop.Judgement) {
 
 // Pushes reports whether landed work is pushed with git.
 func Pushes(scm loop.SCM) bool {
-	return scm.Push || slices.Contains(scm.Tasks, "push") && (scm.Command == "" || scm.Command == "git")
+	return scm.Push || slices.Contains(scm.Tasks, "push") && scm.IsGit()
 }
 
 // Push pushes a branch, and reports in the journal if that fails.

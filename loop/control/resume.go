@@ -132,12 +132,7 @@ func (l *Loop) restart(ctx context.Context, limits loop.Limits) error {
 		_, err := l.record(resumed)
 		return err
 	}
-	return l.atMain(ctx, 0, func(main bench) error {
-		if branch := main.repo.Branch(ctx); !main.repo.Shadow() && branch != s.Branch && s.Tree.Head != main.repo.Resolve(ctx, "HEAD") {
-			return fmt.Errorf("loop %s ran on the branch %s; switch back to it, or start afresh with --new", s.ID, s.Branch)
-		}
-		return l.adopt(ctx, main, resumed)
-	})
+	return l.atMain(ctx, 0, func(main bench) error { return l.adopt(ctx, main, resumed) })
 }
 
 func changedLimits(s loop.State, limits loop.Limits) *loop.Limits {

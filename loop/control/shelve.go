@@ -2,8 +2,6 @@ package control
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 
 	"ralph/loop"
@@ -25,7 +23,11 @@ func (l *Loop) shelve(ctx context.Context, s loop.State, main bench) error {
 		shelf.Tree, err = l.checkpoint(ctx, s, main)
 	default:
 		shelf.Tree = job.Safe
-		shelf.Ref, err = l.goBack(ctx, s, main, job.Safe, l.ref(job.Task), "wip: "+loop.Headline(job.Title))
+		_, err = l.goBack(ctx, s, main, job.Safe, l.ref(job.Task), "wip: "+loop.Headline(job.Title))
+		// It may have been kept by a try that a crash cut short.
+		if main.repo.Resolve(ctx, l.ref(job.Task)) != "" {
+			shelf.Ref = l.ref(job.Task)
+		}
 	}
 	if err != nil {
 		return err
@@ -33,109 +35,31 @@ func (l *Loop) shelve(ctx context.Context, s loop.State, main bench) error {
 	return l.withFiles(func() error { return l.settle(loop.Event{Shelved: &shelf}) })
 }
 
-// goBack returns the project's tree to a checkpoint, and keeps what that undoes
-// under ref. It returns ref, or "" if nothing was ever kept there.
-func (l *Loop) goBack(ctx context.Context, s loop.State, main bench, to loop.Checkpoint, ref, message string) (string, error) {
+// goBack returns b to a checkpoint, and keeps what that undoes under ref. It reports whether there was any.
+func (l *Loop) goBack(ctx context.Context, s loop.State, b bench, to loop.Checkpoint, ref, message string) (bool, error) {
 	// A restore that is cut short would leave neither tree.
 	ctx = context.WithoutCancel(ctx)
-	now, err := l.checkpoint(ctx, s, main)
+	scan, err := l.scan(ctx, s, b)
+	if err == nil && !b.isolated {
+		err = onBranch(s, scan.Branch)
+	}
 	if err != nil {
-		return "", err
+		return false, err
 	}
-	if now != to {
-		if _, err := main.repo.Keep(ctx, ref, now, message); err != nil {
-			return "", err
-		}
-		if err := l.restore(ctx, s, main, now, to); err != nil {
-			return "", err
-		}
-	}
-	if main.repo.Resolve(ctx, ref) == "" {
-		return "", nil
-	}
-	return ref, nil
-}
-
-// Rollback returns the work tree, the branch and the list's ticks to the end of
-// an iteration of the latest loop, which must have ended. Iteration 0 is its
-// start, and a negative one stands for the one before the last.
-func (p *Project) Rollback(ctx context.Context, iteration int) (loop.Rollback, error) {
-	l, s, err := p.takeEnded(ctx)
+	spared, err := l.spared(s, b)
 	if err != nil {
-		return loop.Rollback{}, err
+		return false, err
 	}
-	defer l.Close()
-	if iteration < 0 {
-		iteration = max(s.Iteration-1, 0)
-	}
-	switch {
-	case l.mirrors(s):
-		return loop.Rollback{}, fmt.Errorf("a sandboxed loop changed nothing here; its work is on the branch %s", s.Branch)
-	case iteration > s.Iteration || !s.Baselined:
-		return loop.Rollback{}, fmt.Errorf("the loop has no iteration %d; name one from 0 to %d", iteration, s.Iteration)
-	}
-	back, err := l.rollbackTo(iteration)
+	now, err := b.repo.Checkpoint(ctx, scan)
 	if err != nil {
-		return back, err
+		return false, err
 	}
-	return back, l.atMain(ctx, 0, func(main bench) error {
-		if branch := main.repo.Branch(ctx); branch != s.Branch && !main.repo.Shadow() {
-			return fmt.Errorf("the loop ran on the branch %s; switch to it first", s.Branch)
-		}
-		found, err := readBooks(main.root, s.Contract.Goal)
-		if err != nil {
-			return err
-		}
-		name := l.ref(fmt.Sprintf("rollback-%s", now().Format("150405.000")))
-		if back.Ref, err = l.goBack(ctx, s, main, back.Tree, name, "undone by a rollback"); err != nil {
-			return err
-		}
-		return l.withFiles(func() error { return l.untick(s, main, found, back) })
-	})
-}
-
-// rollbackTo finds the tree at the end of an iteration, and the tasks that landed after it.
-func (l *Loop) rollbackTo(iteration int) (loop.Rollback, error) {
-	back := loop.Rollback{Iteration: iteration}
-	var s loop.State
-	for event, err := range l.Events() {
-		if err != nil {
-			return back, err
-		}
-		s = s.Apply(event)
-		j := event.Judged
-		switch {
-		case j != nil && j.Turn.Iteration > iteration, len(back.Tasks) > 0 && j != nil:
-			if j.Outcome.Lands() {
-				back.Tasks = slices.Concat(back.Tasks, j.Ticked, []string{j.Turn.Task})
-			}
-		case event.Checked != nil && s.Iteration > iteration:
-			back.Tasks = append(back.Tasks, event.Checked.Ticked...)
-		case j != nil, event.Checked != nil && s.Iteration == 0:
-			back.Tree = s.Tree
-		}
+	changed, err := b.repo.ChangedPaths(ctx, now.Tree, to.Tree)
+	if err != nil || now.Head == to.Head && len(slices.DeleteFunc(changed, spared)) == 0 {
+		return false, err
 	}
-	slices.Sort(back.Tasks)
-	back.Tasks = slices.Compact(slices.DeleteFunc(back.Tasks, loop.MadeUp))
-	return back, nil
-}
-
-// untick opens the tasks of a rollback again, and records it.
-func (l *Loop) untick(s loop.State, main bench, found bookkeeping, back loop.Rollback) error {
-	done := slices.DeleteFunc(slices.Clone(back.Tasks), func(id string) bool {
-		task, _ := loop.Find(found.list.Tasks, id)
-		return task.Mark != loop.Done
-	})
-	books := found
-	if len(done) > 0 {
-		var err error
-		if books.list, err = found.list.Mark(loop.Open, done...); err != nil {
-			return err
-		}
+	if _, err := b.repo.Keep(ctx, ref, now, message); err != nil {
+		return false, err
 	}
-	pins, err := l.pin(s.Pins, books, bookkeeping{})
-	if err := errors.Join(err, books.write(main.root, books.differing(found))); err != nil {
-		return err
-	}
-	return l.settle(loop.Event{RolledBack: &back}, loop.Event{Pinned: &pins})
+	return true, b.repo.Restore(ctx, now, to, spared)
 }

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
+	"strconv"
 	"strings"
 
 	"ralph/loop"
@@ -37,8 +37,7 @@ func (p *Project) Start(ctx context.Context, d Draft, fresh bool) (l *Loop, err 
 			l.release = release
 		}
 	}()
-	previous, err := p.makeWay(ctx, fresh)
-	if err != nil {
+	if _, err := p.makeWay(ctx, fresh); err != nil {
 		return nil, err
 	}
 	if s, same := p.Continues(d); same && !fresh {
@@ -47,7 +46,7 @@ func (p *Project) Start(ctx context.Context, d Draft, fresh bool) (l *Loop, err 
 		}
 		return l, l.restart(ctx, d.Settings.LimitsOver(s.Contract.Limits))
 	}
-	return p.create(ctx, d, previous, fresh)
+	return p.create(ctx, d, fresh)
 }
 
 // own returns a Loop for the latest loop that no other caller shares, so that it can hold the drive lock.
@@ -85,13 +84,16 @@ func (p *Project) makeWay(ctx context.Context, fresh bool) (loop.State, error) {
 }
 
 func newID() string {
-	return now().Local().Format("20060102-150405-") + strings.ToLower(rand.Text()[:4])
+	// Ids sort by time, also within one second.
+	at := now()
+	return at.Local().Format("20060102-150405-") + fmt.Sprintf("%02s", strconv.FormatInt(int64(at.Nanosecond()/1e6), 36)) + strings.ToLower(rand.Text()[:2])
 }
 
-func (p *Project) create(ctx context.Context, d Draft, previous loop.State, fresh bool) (*Loop, error) {
+func (p *Project) create(ctx context.Context, d Draft, fresh bool) (*Loop, error) {
 	l := p.open(newID())
 	start := loop.Start{ID: l.ID, Project: p.Root, Contract: d.Contract}
 	err := l.atMain(ctx, 0, func(main bench) (err error) {
+		start.Shadow = main.repo.Shadow()
 		if start.Branch, err = l.branch(ctx, main.repo, d.Contract.SCM); err != nil {
 			return err
 		}
@@ -107,9 +109,7 @@ func (p *Project) create(ctx context.Context, d Draft, previous loop.State, fres
 				return err
 			}
 		}
-		if previous.Contract.Goal == d.Contract.Goal && previous.Branch == start.Branch && !previous.Contract.Sandboxed {
-			inherit(ctx, &start, previous, main, books, fresh)
-		}
+		l.inherit(ctx, &start, main, books, fresh)
 		return nil
 	})
 	if err == nil {
@@ -167,22 +167,4 @@ func (l *Loop) pinAll(main bench, contract loop.Contract, books bookkeeping) (lo
 		pins.Protected, err = l.pinProtected(main.root, contract, books)
 	}
 	return pins, err
-}
-
-// inherit hands a new loop what the previous one on the same goal left undone.
-// Without that, the files of its unfinished task would pass for the user's own
-// and stay out of the commit.
-func inherit(ctx context.Context, start *loop.Start, previous loop.State, main bench, books bookkeeping, fresh bool) {
-	if job := previous.Workers[0].Job; job.Task != "" && !previous.Isolated(job.Task) {
-		start.Inherited, _ = main.repo.ChangedPaths(ctx, job.Base.Tree, previous.Tree.Tree)
-	}
-	if fresh {
-		return
-	}
-	start.Provisional = stillOpen(books, previous.Provisional)
-	for _, aside := range previous.Aside {
-		if !aside.Marked && slices.Contains(stillOpen(books, []string{aside.Task}), aside.Task) {
-			start.Aside = append(start.Aside, aside)
-		}
-	}
 }

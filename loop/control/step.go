@@ -38,6 +38,8 @@ func (l *Loop) Step(ctx context.Context, worker, last int) (loop.Step, error) {
 	return loop.Step{}, context.Cause(ctx)
 }
 
+const doneReason = doneFile + " was found"
+
 // decide asks the step function, and records its decision where that is an event.
 func (l *Loop) decide(worker, last int) (loop.State, loop.Step, error) {
 	var step loop.Step
@@ -51,7 +53,7 @@ func (l *Loop) decide(worker, last int) (loop.State, loop.Step, error) {
 		var events []loop.Event
 		at := now()
 		if stopping {
-			events = append(events, loop.Event{At: at, Requested: loop.RequestStop})
+			events = append(events, loop.Event{At: at, Requested: loop.RequestStop, Why: doneReason})
 			s = s.Apply(events[0])
 		}
 		pausing := exists(filepath.Join(l.project.Root, pauseFile))

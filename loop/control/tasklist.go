@@ -3,6 +3,7 @@ package control
 import (
 	"fmt"
 	"os"
+	"slices"
 
 	"ralph/loop"
 	"ralph/loop/tasks"
@@ -97,14 +98,8 @@ func (p *Project) Reset(list TaskList) error {
 }
 
 func (p *Project) reopen(list TaskList, id string, ids []string) error {
-	var marked []string
-	for _, id := range ids {
-		if task, _ := loop.Find(list.books.list.Tasks, id); task.Mark == loop.Blocked || task.Mark == loop.Skipped {
-			marked = append(marked, id)
-		}
-	}
-	if len(marked) > 0 {
-		if err := p.mark(list, loop.Open, marked...); err != nil {
+	if held := slices.Concat(marked(list.books, loop.Blocked, ids), marked(list.books, loop.Skipped, ids)); len(held) > 0 {
+		if err := p.mark(list, loop.Open, held...); err != nil {
 			return err
 		}
 	}
@@ -122,7 +117,7 @@ func (p *Project) mark(list TaskList, mark loop.Mark, ids ...string) error {
 		return err
 	}
 	defer func() { _ = root.Close() }()
-	marked := func(before bookkeeping) (books bookkeeping, err error) {
+	change := func(before bookkeeping) (books bookkeeping, err error) {
 		books = before
 		if books.list, err = before.list.Mark(mark, ids...); err != nil {
 			return books, err
@@ -134,7 +129,7 @@ func (p *Project) mark(list TaskList, mark loop.Mark, ids ...string) error {
 		return fmt.Errorf("the list of a sandboxed loop is not changed from here; edit %s, and start a loop with --new", list.Path)
 	}
 	if list.state.Status != loop.StatusRunning {
-		_, err := marked(list.books)
+		_, err := change(list.books)
 		return err
 	}
 	return l.withFiles(func() error {
@@ -146,7 +141,7 @@ func (p *Project) mark(list TaskList, mark loop.Mark, ids ...string) error {
 		if err != nil {
 			return err
 		}
-		books, err := marked(good)
+		books, err := change(good)
 		if err != nil {
 			return err
 		}

@@ -34,7 +34,7 @@ func (d *drafter) workFS() fs.FS {
 func (d *drafter) gates(context.Context) error {
 	c, configured := &d.Contract, d.Contract.Gates
 	c.Gates = nil
-	if writesDocument(c.Goal.Preset) {
+	if c.Goal.Preset.WritesDocument() {
 		return nil
 	}
 	add := func(origin string, gates ...loop.Gate) {
@@ -116,7 +116,7 @@ func (d *drafter) scm(ctx context.Context) error {
 		c.Parallel = loop.Parallel{}
 	}
 	switch inRepo := repo.IsRoot(d.project.Root); {
-	case writesDocument(c.Goal.Preset):
+	case c.Goal.Preset.WritesDocument():
 		*scm = loop.SCM{}
 		return nil
 	case !inRepo && (c.Workers() > 1 || scm.PullRequest || scm.Push || scm.Branch != ""):
@@ -124,15 +124,17 @@ func (d *drafter) scm(ctx context.Context) error {
 	case !inRepo:
 		scm.Commit = false
 		return nil
-	case scm.Command != "" && scm.Command != "git" && slices.Contains(scm.Tasks, "commit"):
+	case !scm.IsGit() && slices.Contains(scm.Tasks, "commit"):
 		scm.Commit = false // the user's own tool makes the commits
 	}
 	git := repo.Open(d.project.Root, "")
 	switch {
+	case git.Merging():
+		return errors.New("a merge or rebase is in progress in this work tree; finish or abort it first")
 	case c.Workers() > loop.MaxWorkers:
 		return fmt.Errorf("--parallel %d is over the limit of %d; ask for fewer", c.Workers(), loop.MaxWorkers)
-	case !scm.Commit && (c.Workers() > 1 || scm.PullRequest):
-		return errors.New("--parallel and --pr work through commits; leave out --no-commit")
+	case !scm.Commit && (c.Workers() > 1 || scm.PullRequest || scm.Push && d.Settings.Given(config.KeyPush)):
+		return errors.New("--parallel, --push and --pr work through commits; leave out --no-commit")
 	case c.Workers() > 1 && git.Resolve(ctx, "HEAD") == "":
 		return errors.New("--parallel starts each task from the last commit, and there is none; commit first")
 	}
@@ -171,28 +173,38 @@ func (d *drafter) agents(context.Context) error {
 		}
 	}
 	d.warnOfNoProof()
-	for _, a := range c.Agents {
-		var err error
-		switch {
-		case c.Driver != loop.DriverRunner: // it is only the critic, and may never be called
-			_, err = agent.Lookup(a.Backend)
-		case c.Sandboxed:
-			err = agent.Supports(a, c.Permissions, c.Limits)
-		default:
-			err = agent.Check(a, c.Permissions, c.Limits)
-		}
-		if err != nil {
+	usable := c.Agents[:0]
+	for i, a := range c.Agents {
+		switch err := d.checkAgent(a); {
+		case err == nil:
+			usable = append(usable, a)
+		case i == 0 || d.Settings.Given(config.KeyFallback):
 			return err
+		default: // a file is shared between machines and loops, and the loop is safe without it
+			d.warn("The fallback %s of %s is left out: %v", a, d.Settings.Origin(config.KeyFallback), err)
 		}
 	}
+	c.Agents = usable
 	return nil
+}
+
+func (d *drafter) checkAgent(a loop.Agent) error {
+	switch c := d.Contract; {
+	case c.Driver != loop.DriverRunner: // it is only the critic, and may never be called
+		_, err := agent.Lookup(a.Backend)
+		return err
+	case c.Sandboxed:
+		return agent.Supports(a, c.Permissions, c.Limits)
+	default:
+		return agent.Check(a, c.Permissions, c.Limits)
+	}
 }
 
 func (d *drafter) warnOfNoProof() {
 	c := d.Contract
 	verified := len(d.list.Tasks) > 0 && !slices.ContainsFunc(d.list.Tasks, func(t loop.Task) bool { return t.Mark == loop.Open && len(t.Verify) == 0 })
 	switch {
-	case len(c.Gates) > 0, verified, writesDocument(c.Goal.Preset):
+	case len(c.Gates) > 0, verified, c.Goal.Preset.WritesDocument():
 	case c.Critic == loop.CriticNever:
 		d.warn("There is no gate and no critic, so the agent's word is taken.")
 	case len(c.Agents) == 0:

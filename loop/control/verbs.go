@@ -82,10 +82,8 @@ func (p *Project) Cancel(ctx context.Context, reason string) (loop.State, error)
 		return s, err
 	case s.Contract.Driver != loop.DriverRunner:
 		return l.End(ctx, end)
-	case reason != "":
-		l.Note(loop.Note{Text: "Cancelled: " + reason})
 	}
-	return p.request(loop.Event{Requested: loop.RequestCancel})
+	return p.request(loop.Event{Requested: loop.RequestCancel, Why: reason})
 }
 
 // Steer adds a note to the next prompt of every worker. A loop that has ended keeps it until it is resumed.
@@ -111,7 +109,7 @@ var ErrNeedsRunner = errors.New("the loop has no runner")
 
 // Resume ends a pause or cuts a wait short, and replaces the limits with what
 // raise makes of them. A loop that has no runner is also continued after its
-// end, and its reply holds the next prompt.
+// end, and its reply holds the next prompt. A completed loop stays as it is.
 func (p *Project) Resume(ctx context.Context, raise func(loop.Limits) loop.Limits) (Reply, error) {
 	l, err := p.Loop()
 	if err != nil {
@@ -126,6 +124,8 @@ func (p *Project) Resume(ctx context.Context, raise func(loop.Limits) loop.Limit
 	}
 	limits, byRunner := raise(s.Contract.Limits), s.Contract.Driver == loop.DriverRunner
 	switch {
+	case s.Status == loop.StatusCompleted:
+		return Reply{State: s}, nil
 	case s.Status.Live():
 		if s, err = p.request(loop.Event{Resumed: &loop.Resume{Limits: changedLimits(s, limits)}}); err != nil || byRunner {
 			return Reply{State: s}, err

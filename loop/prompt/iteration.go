@@ -43,7 +43,7 @@ func (it Iteration) Text() string {
 		Listed: !loop.MadeUp(it.Task.ID), OfList: it.Task.ID != loop.PromptTask, Reviewing: it.Task.ID == loop.ReviewTask,
 		Self: s.Contract.Driver == loop.DriverSelf, Fresh: s.Contract.Driver == loop.DriverRunner,
 	}
-	v.Building = v.Goal.Preset != loop.PresetPlan && v.Goal.Preset != loop.PresetReview
+	v.Building = !v.Goal.Preset.WritesDocument()
 	if !strings.Contains(v.Goal.Prompt, v.Goal.Aim) {
 		v.Aim = v.Goal.Aim
 	}

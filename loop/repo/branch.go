@@ -51,7 +51,7 @@ func (r *Repo) DefaultBranch(ctx context.Context) (name, ref string) {
 	return "", ""
 }
 
-// MergeBase returns the commit at which the head left ref.
+// MergeBase returns the last commit that the head and ref have in common.
 func (r *Repo) MergeBase(ctx context.Context, ref string) (string, error) {
 	return r.git(ctx, "merge-base", "HEAD", ref)
 }

@@ -1,9 +1,7 @@
 package repo
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -49,6 +47,8 @@ func (r *Repo) Commit(ctx context.Context, scan Scan, message string) (string, e
 		if staged, stagedErr := r.staged(ctx, scan.Head); stagedErr == nil && len(staged) == 0 {
 			return scan.Head, nil
 		}
+		// What was refused must not wait in the index for the user's next commit.
+		_ = r.unstage(context.WithoutCancel(ctx), nil, scan.Head, paths)
 		return "", err
 	}
 	return r.git(ctx, "rev-parse", "HEAD")
@@ -69,9 +69,21 @@ func (r *Repo) Hooked() bool {
 // plain reports whether a commit is no more than a new object and a moved branch.
 func (l layout) plain() bool {
 	hooks, _ := os.ReadDir(l.hooks)
-	_, err := os.Stat(filepath.Join(filepath.Dir(l.index), "MERGE_HEAD"))
-	return !l.signs && errors.Is(err, os.ErrNotExist) &&
+	return !l.signs && !l.merging() &&
 		!slices.ContainsFunc(hooks, func(hook os.DirEntry) bool { return !strings.HasSuffix(hook.Name(), ".sample") })
+}
+
+// Merging reports whether a merge, rebase, cherry-pick or revert waits to be concluded.
+func (r *Repo) Merging() bool {
+	l, err := r.layout()
+	return err == nil && l.merging()
+}
+
+func (l layout) merging() bool {
+	return slices.ContainsFunc([]string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"}, func(name string) bool {
+		_, err := os.Stat(filepath.Join(filepath.Dir(l.index), name))
+		return err == nil
+	})
 }
 
 func (l layout) large() bool {
@@ -120,9 +132,4 @@ func (r *Repo) moveHead(ctx context.Context, from, to, why string) error {
 	}
 	_, err = r.run(ctx, call{args: args, env: l.identity})
 	return err
-}
-
-// Rewind moves the branch back to head and leaves every file as it is.
-func (r *Repo) Rewind(ctx context.Context, from, head string) error {
-	return r.moveHead(ctx, from, head, "ralph: return to "+cmp.Or(head, "no commit"))
 }

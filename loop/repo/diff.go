@@ -8,15 +8,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"ralph/loop"
 )
-
-// Change is one file that differs between two trees.
-type Change struct {
-	Path                  string
-	Insertions, Deletions int
-}
 
 // tree names a checkpoint's tree for git. An empty one is the empty tree.
 func (r *Repo) tree(rev string) string {
@@ -27,29 +22,12 @@ func (r *Repo) tree(rev string) string {
 	return l.emptyTree
 }
 
-// Changes lists the files that differ between two trees.
-func (r *Repo) Changes(ctx context.Context, from, to string) ([]Change, error) {
+// ChangedPaths lists the files that differ between two trees.
+func (r *Repo) ChangedPaths(ctx context.Context, from, to string, flags ...string) ([]string, error) {
 	if from == to {
 		return nil, nil
 	}
-	out, err := r.git(ctx, "diff-tree", "-r", "-z", "--numstat", "--no-renames", r.tree(from), r.tree(to))
-	var changes []Change
-	for _, entry := range splitNul(out) {
-		if fields := strings.SplitN(entry, "\t", 3); len(fields) == 3 {
-			insertions, _ := strconv.Atoi(fields[0]) // "-" for a binary file
-			deletions, _ := strconv.Atoi(fields[1])
-			changes = append(changes, Change{fields[2], insertions, deletions})
-		}
-	}
-	return changes, err
-}
-
-// ChangedPaths is Changes without the sizes.
-func (r *Repo) ChangedPaths(ctx context.Context, from, to string) ([]string, error) {
-	if from == to {
-		return nil, nil
-	}
-	out, err := r.git(ctx, "diff-tree", "-r", "-z", "--name-only", "--no-renames", r.tree(from), r.tree(to))
+	out, err := r.git(ctx, slices.Concat([]string{"diff-tree", "-r", "-z", "--name-only", "--no-renames"}, flags, []string{r.tree(from), r.tree(to)})...)
 	return splitNul(out), err
 }
 
@@ -64,8 +42,7 @@ func (r *Repo) Patch(ctx context.Context, from, to string, except []string) (str
 
 // Conflicted lists the files in which conflict markers were added between two trees.
 func (r *Repo) Conflicted(ctx context.Context, from, to string) ([]string, error) {
-	out, err := r.git(ctx, "diff-tree", "-r", "-z", "--name-only", "-G^(<{7}|>{7}) ", r.tree(from), r.tree(to))
-	return splitNul(out), err
+	return r.ChangedPaths(ctx, from, to, "-G^(<{7}|>{7}) ")
 }
 
 // Read returns the contents of paths in a tree, in order. That of a missing file is nil.
@@ -96,14 +73,29 @@ func (r *Repo) Read(ctx context.Context, tree string, paths []string) ([][]byte,
 
 // Stat is the size of the change between two checkpoints, less the files that skip matches.
 func (r *Repo) Stat(ctx context.Context, from, to loop.Checkpoint, skip func(string) bool) (loop.Stat, error) {
-	changes, err := r.Changes(ctx, from.Tree, to.Tree)
 	var stat loop.Stat
-	for _, change := range slices.DeleteFunc(changes, func(c Change) bool { return skip(c.Path) }) {
-		stat.Files++
-		stat.Insertions += change.Insertions
-		stat.Deletions += change.Deletions
+	if from.Tree == to.Tree {
+		return stat, nil
+	}
+	out, err := r.git(ctx, "diff-tree", "-r", "-z", "--numstat", "--no-renames", r.tree(from.Tree), r.tree(to.Tree))
+	for _, entry := range splitNul(out) {
+		if fields := strings.SplitN(entry, "\t", 3); len(fields) == 3 && !skip(fields[2]) {
+			insertions, _ := strconv.Atoi(fields[0]) // "-" for a binary file
+			deletions, _ := strconv.Atoi(fields[1])
+			stat.Files, stat.Insertions, stat.Deletions = stat.Files+1, stat.Insertions+insertions, stat.Deletions+deletions
+		}
 	}
 	return stat, err
+}
+
+// AddedSince reports whether the commits that to has and from does not were all made since a time.
+func (r *Repo) AddedSince(ctx context.Context, from, to string, since time.Time) bool {
+	args := []string{"rev-list", "--max-count=1", "--min-age=" + strconv.FormatInt(since.Unix()-1, 10), to}
+	if from != "" {
+		args = append(args, "^"+from)
+	}
+	older, err := r.git(ctx, args...)
+	return from == to || err == nil && older == ""
 }
 
 // CommitsBetween counts the commits that to has and from does not.

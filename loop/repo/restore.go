@@ -48,22 +48,50 @@ func (r *Repo) Restore(ctx context.Context, from, to loop.Checkpoint, spare func
 	if err != nil {
 		return err
 	}
-	committed, err := r.ChangedPaths(ctx, from.Head, to.Head)
+	if err := r.PutBack(ctx, to.Tree, from.Head, slices.DeleteFunc(files, spare)); err != nil {
+		return err
+	}
+	return r.Rewind(ctx, from.Head, to.Head)
+}
+
+// PutBack makes files what they are in tree, as uncommitted changes to head.
+func (r *Repo) PutBack(ctx context.Context, tree, head string, files []string) error {
+	if err := r.checkOut(ctx, tree, files); err != nil {
+		return err
+	}
+	return r.unstage(ctx, nil, head, files)
+}
+
+// Rewind moves the branch from one commit to another and leaves every file as
+// it is, so that what the two differ in is uncommitted.
+func (r *Repo) Rewind(ctx context.Context, from, to string) error {
+	if err := r.uncommit(ctx, from, to); err != nil {
+		return err
+	}
+	return r.moveHead(ctx, from, to, "ralph: go back")
+}
+
+// uncommit takes the index from one commit to another.
+func (r *Repo) uncommit(ctx context.Context, from, to string) error {
+	committed, err := r.ChangedPaths(ctx, from, to)
 	if err != nil {
 		return err
 	}
-	files = slices.DeleteFunc(files, spare)
-	if err := r.checkOut(ctx, to.Tree, files); err != nil {
+	return r.unstage(ctx, nil, to, committed)
+}
+
+// Return leaves the commit from for a branch whose tip is to, or for the
+// detached commit to if branch is "". It moves no branch and changes no file.
+func (r *Repo) Return(ctx context.Context, from, branch, to string) error {
+	if err := r.uncommit(ctx, from, to); err != nil {
 		return err
 	}
-	// The index goes back to the head, so that what was uncommitted is uncommitted again.
-	if paths := slices.Concat(files, committed); len(paths) > 0 {
-		args := []string{"reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", r.tree(to.Head)}
-		if _, err := r.run(ctx, call{args: args, stdin: nulList(literal(paths))}); err != nil {
-			return err
-		}
+	args := []string{"symbolic-ref", "HEAD", "refs/heads/" + branch}
+	if branch == "" {
+		args = []string{"update-ref", "--no-deref", "HEAD", to}
 	}
-	return r.Rewind(ctx, from.Head, to.Head)
+	_, err := r.git(ctx, args...)
+	return err
 }
 
 // checkOut makes paths, in the work tree and the index, what they are in tree.

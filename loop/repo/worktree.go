@@ -36,15 +36,6 @@ func (r *Repo) Reset(ctx context.Context, commit string) error {
 	return err
 }
 
-// Detach puts a worktree's head at commit, on no branch, and leaves every file as it is.
-func (r *Repo) Detach(ctx context.Context, commit string) error {
-	if _, err := r.git(ctx, "update-ref", "--no-deref", "HEAD", commit); err != nil {
-		return err
-	}
-	_, err := r.git(ctx, "reset", "--quiet")
-	return err
-}
-
 // Rebase resets a worktree to onto and applies the change that the commit work
 // made, uncommitted. It returns the files that conflict, which then hold markers.
 func (r *Repo) Rebase(ctx context.Context, work, onto string) ([]string, error) {

@@ -44,7 +44,7 @@ func describe(e loop.Event) string {
 	case e.Learned != nil:
 		return "Recorded a guardrail: " + loop.Headline(e.Learned.Title)
 	case e.Requested != "":
-		return "Asked to " + string(e.Requested)
+		return Join(": ", "Asked to "+string(e.Requested), e.Why)
 	case e.Steered != "":
 		return "Note for the next prompt: " + loop.Headline(e.Steered)
 	case e.Paused:

@@ -68,9 +68,9 @@ func (r Runner) drive(ctx context.Context, s loop.State) error {
 	if r.Once {
 		last = s.Iteration + 1
 	}
-	workers, ctx := errgroup.WithContext(ctx)
+	workers, working := errgroup.WithContext(ctx)
 	for worker := range s.Workers {
-		workers.Go(func() error { return r.work(ctx, services, worker, last) })
+		workers.Go(func() error { return r.work(working, services, worker, last) })
 	}
 	return workers.Wait()
 }

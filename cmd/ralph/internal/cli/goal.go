@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -74,8 +76,8 @@ func (a *app) request(g *goalFlags, words []string) (control.Request, error) {
 	switch {
 	case given > 1:
 		return request, errors.New("the prompt was given twice; give it as an argument, with -p or with -f")
-	case len(words) == 1 && isFile(a.path(words[0])):
-		return request, fmt.Errorf("%[1]s is a file; use `-f %[1]s` for a prompt, or `--tasks %[1]s` for a task list", words[0])
+	case len(words) == 1 && (isFile(a.path(words[0])) || looksLikeFile(words[0])):
+		return request, fmt.Errorf("%[1]s names a file; use `-f %[1]s` for a prompt, or `--tasks %[1]s` for a task list", words[0])
 	case len(words) > 0:
 		request.Prompt = strings.Join(words, " ")
 	case g.file == "-":
@@ -90,6 +92,11 @@ func (a *app) request(g *goalFlags, words []string) (control.Request, error) {
 		err = errors.New("the prompt is empty; say what the agent should do")
 	}
 	return request, err
+}
+
+// looksLikeFile tells a mistyped path from a prompt, before it costs a loop.
+func looksLikeFile(word string) bool {
+	return !strings.ContainsAny(word, " \n") && slices.Contains([]string{".md", ".json", ".yaml", ".yml", ".txt"}, filepath.Ext(word))
 }
 
 func isFile(name string) bool {

@@ -28,10 +28,10 @@ type preflight struct {
 func (a *app) preflight(ctx context.Context, p project, j job) ui.Preflight {
 	f := &preflight{Draft: j.Draft}
 	if s, same := p.Continues(j.Draft); j.Restart || same && !j.Fresh {
-		if !j.Restart && (!reflect.DeepEqual(s.Contract.Gates, f.Contract.Gates) || !reflect.DeepEqual(s.Contract.Agents, f.Contract.Agents)) {
-			f.warn("The loop keeps the gates and the agent that it began with. To use the new ones, add --new.")
+		if ignored := differences(s.Contract, f.Contract); len(ignored) > 0 {
+			f.warn(fmt.Sprintf("The loop keeps the %s that it began with. To use the new ones, add --new.", strings.Join(ignored, ", ")))
 		}
-		f.Contract, f.Counts, f.GateOrigins, f.continued = s.Contract, s.Counts(), nil, "contract"
+		f.Contract, f.Counts, f.GateOrigins, f.continued = s.Contract, s.Counts(), nil, "as the loop began"
 		f.Contract.Limits = f.Settings.LimitsOver(s.Contract.Limits)
 		f.row("Loop", fmt.Sprintf("%s, continued after %s", s.ID, loop.Plural(s.Iteration, "iteration")), "")
 	}
@@ -49,6 +49,22 @@ func (a *app) preflight(ctx context.Context, p project, j job) ui.Preflight {
 	return f.Preflight
 }
 
+// differences names the terms in which two contracts differ, apart from the limits.
+func differences(a, b loop.Contract) []string {
+	var names []string
+	for name, same := range map[string]bool{
+		"gates": slices.Equal(a.Gates, b.Gates), "agent": reflect.DeepEqual(a.Agents, b.Agents), "critic": a.Critic == b.Critic,
+		"access": a.Permissions.Access == b.Permissions.Access, "promise": a.Promise == b.Promise, "workers": a.Workers() == b.Workers(),
+		"git settings": a.SCM.Commit == b.SCM.Commit && a.SCM.Push == b.SCM.Push && a.SCM.PullRequest == b.SCM.PullRequest && a.SCM.Branch == b.SCM.Branch,
+	} {
+		if !same {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 func (f *preflight) row(label, value, origin string) {
 	f.Rows = append(f.Rows, ui.Row{Label: label, Value: value, Origin: origin})
 }
@@ -56,7 +72,7 @@ func (f *preflight) row(label, value, origin string) {
 func (f *preflight) warn(text string) { f.Preflight.Warnings = append(f.Preflight.Warnings, text) }
 
 func (f *preflight) origin(key config.Key) string {
-	if f.continued != "" && !f.Settings.Given(key) {
+	if raised := strings.HasPrefix(string(key), "limits.") && f.Settings.Given(key); f.continued != "" && !raised {
 		return f.continued
 	}
 	return f.Settings.Origin(key)
@@ -122,7 +138,7 @@ func (f *preflight) gates() {
 		f.row(label, gate.Command, origin)
 		label = ""
 	}
-	if preset := f.Contract.Goal.Preset; preset != loop.PresetPlan && preset != loop.PresetReview {
+	if !f.Contract.Goal.Preset.WritesDocument() {
 		if label != "" {
 			f.row(label, "none", "")
 		}

@@ -110,7 +110,7 @@ func (a *app) resumeCommand() *cobra.Command {
 			return a.launch(ctx, p, again, how.detach)
 		case err != nil:
 			return err
-		case reply.State.Contract.Driver == loop.DriverRunner:
+		case reply.State.Contract.Driver == loop.DriverRunner && reply.State.Status.Live():
 			return a.acknowledge(reply.State, fmt.Sprintf("Loop %s goes on.", reply.State.ID))
 		}
 		return a.reply(reply)

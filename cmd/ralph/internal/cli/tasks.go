@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -26,9 +27,12 @@ func (a *app) list(p project, named listFlags) (control.TaskList, error) {
 		return control.TaskList{}, err
 	}
 	path, err := p.FindList(settings, a.path(named.path), named.group)
-	if err != nil && named == (listFlags{}) && s.ID != "" && s.Contract.Goal.List == "" {
+	switch {
+	case errors.Is(err, control.ErrNoList) && s.ID != "" && s.Contract.Goal.List == "" && s.Contract.Goal.Preset == "":
 		return p.Tasks("", "") // a plain prompt is a list of one task
-	} else if err != nil {
+	case errors.Is(err, control.ErrNoList):
+		return control.TaskList{}, errors.New("there is no prd.json or IMPLEMENTATION_PLAN.md here; name a list, as in `ralph tasks PATH`")
+	case err != nil:
 		return control.TaskList{}, err
 	}
 	return p.Tasks(path, named.group)
