@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -141,6 +142,10 @@ func (s *Sandbox) build(ctx context.Context, what string, b *devcontainer.Build,
 	}
 	s.progress("Building " + what)
 	b.NoCache = b.NoCache || s.options.Rebuild
+	// Projects share layers but no image, or one could remove it just as another tags it.
+	labels := map[string]string{labelImage: tag}
+	maps.Copy(labels, b.Labels)
+	b.Labels = labels
 	r, w := io.Pipe()
 	written := make(chan error, 1)
 	go func() {

@@ -37,6 +37,7 @@ const (
 	labelProject = "ralph.project"
 	labelOwner   = "ralph.owner"
 	labelRole    = "ralph.role"
+	labelImage   = "ralph.image"
 	labelKey     = "ralph.key"
 )
 

@@ -99,7 +99,7 @@ func serveListeners(conn ssh.Conn, requests <-chan *ssh.Request) {
 			_ = request.Reply(false, []byte(err.Error()))
 			continue
 		}
-		defer func() { _ = listener.Close() }() //nolint:gocritic,staticcheck // a listener lasts as long as the link
+		defer func() { _ = listener.Close() }() //nolint:staticcheck // a listener lasts as long as the link
 		_ = request.Reply(true, []byte(listener.Addr().String()))
 		go func() {
 			for {
