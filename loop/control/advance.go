@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -111,7 +112,7 @@ func (l *Loop) advance(caller context.Context, turnover *Turnover) (Reply, error
 	case err == nil && step.Do == loop.Finish:
 		_, err = l.End(ctx, step.End)
 	}
-	if err != nil {
+	if err = cmp.Or(err, l.journal.Sync()); err != nil {
 		// The loop stays live, and the same call takes it up where it stopped.
 		s, _ := l.State()
 		return Reply{State: s}, err

@@ -1,7 +1,6 @@
 package control
 
 import (
-	"context"
 	"path"
 	"slices"
 	"strings"
@@ -50,17 +49,13 @@ func (l *Loop) pinApart(a apart) (string, error) {
 }
 
 // setApart pins what git ignores and what the baseline's gates made, given the
-// scans before and after them.
-func (l *Loop) setApart(ctx context.Context, s loop.State, b bench, before, after repo.Scan) (string, error) {
+// survey before them and the scan after.
+func (l *Loop) setApart(s loop.State, before, after repo.Scan) (string, error) {
 	earlier, err := l.apart(s)
 	if err != nil {
 		return "", err
 	}
-	var a apart
-	if a.ignored, err = b.repo.Ignored(ctx); err != nil {
-		return "", err
-	}
-	a.ignored = slices.DeleteFunc(a.ignored, func(name string) bool { return within(name, ralphDir) })
+	a := apart{ignored: slices.DeleteFunc(before.Ignored, func(name string) bool { return within(name, ralphDir) })}
 	known := setOf(before.Paths())
 	for _, d := range after.Dirty {
 		if d.Untracked && !known[d.Path] {

@@ -21,7 +21,7 @@ func (l *Loop) check(ctx context.Context, b bench) error {
 	}
 	var before repo.Scan
 	if !s.Baselined {
-		if before, err = l.scan(ctx, s, b); err != nil {
+		if before, err = b.repo.Survey(ctx); err != nil {
 			return err
 		}
 	}
@@ -69,7 +69,7 @@ const (
 
 // takeStock settles, in s, what is kept apart, and returns the baseline's scan without that.
 func (l *Loop) takeStock(ctx context.Context, s *loop.State, b bench, before, after repo.Scan) (_ repo.Scan, err error) {
-	if s.Pins.Apart, err = l.setApart(ctx, *s, b, before, after); err != nil {
+	if s.Pins.Apart, err = l.setApart(*s, before, after); err != nil {
 		return after, err
 	}
 	apart, err := l.apart(*s)

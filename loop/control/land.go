@@ -186,11 +186,15 @@ func (l *Loop) withBooks(ctx context.Context, b bench, scan repo.Scan, books boo
 		}
 		return known.(bool)
 	}
-	names := slices.Clone(changed)
+	// Git has not been asked about a file that was written after the scan, and may not know it.
+	names, unknown := slices.Clone(changed), map[string]bool{}
+	for _, name := range changed {
+		unknown[name] = name != books.goal.List
+	}
 	scan.Left = slices.DeleteFunc(slices.Clone(scan.Left), func(d repo.Dirty) bool {
 		take := books.holds(d.Path) && tracked(d.Path)
 		if take {
-			names = append(names, d.Path)
+			names, unknown[d.Path] = append(names, d.Path), d.Untracked || d.Staged
 		}
 		return take
 	})
@@ -198,7 +202,7 @@ func (l *Loop) withBooks(ctx context.Context, b bench, scan repo.Scan, books boo
 	scan.Dirty = slices.Clone(scan.Dirty)
 	for _, name := range slices.Compact(names) {
 		if tracked(name) {
-			scan.Dirty = append(scan.Dirty, repo.Dirty{Path: name})
+			scan.Dirty = append(scan.Dirty, repo.Dirty{Path: name, Untracked: unknown[name]})
 		}
 	}
 	return scan

@@ -54,6 +54,7 @@ func (l *Loop) Project() *Project { return l.project }
 // Close gives up the right to drive the loop.
 func (l *Loop) Close() {
 	if l.release != nil {
+		_ = l.journal.Sync() // whoever needs to know has asked already
 		l.release()
 		l.release = nil
 	}

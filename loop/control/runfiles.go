@@ -30,8 +30,12 @@ const (
 	maxRunFiles = 1 << 30
 )
 
-// runFiles counts what this process has logged since it last made room.
-type runFiles struct{ written atomic.Int64 }
+// runFiles is what a process remembers of a loop's run folder.
+type runFiles struct {
+	dir atomic.Pointer[os.Root]
+	// written is how much it has logged since it last made room.
+	written atomic.Int64
+}
 
 // ownDir opens one of ralph's folders in the project, creating it if need be.
 // It follows no symbolic link, because an agent may have planted it.
@@ -66,8 +70,15 @@ func (p *Project) ownDir(name string) (*os.Root, error) {
 // runDir opens the folder of the loop's files for people and agents. Where the
 // project cannot hold it, the state directory does.
 func (l *Loop) runDir() (*os.Root, error) {
+	if root := l.runs.dir.Load(); root != nil {
+		opened, _ := root.Stat(".")
+		if named, _ := os.Lstat(root.Name()); os.SameFile(opened, named) {
+			return root.OpenRoot(".")
+		}
+	}
 	if root, err := l.project.ownDir(path.Join(runsDir, l.ID)); err == nil {
-		return root, nil
+		l.runs.dir.Store(root)
+		return root.OpenRoot(".")
 	}
 	dir := filepath.Join(l.dir, "files")
 	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
@@ -149,7 +160,7 @@ func (t *turnLog) close() string {
 		t.loop.runs.written.Store(0)
 		t.loop.project.pruneLogs()
 	}
-	return t.file.Name()
+	return filepath.Clean(t.file.Name())
 }
 
 // saveText writes a turn's run file whole, and returns its path.

@@ -41,6 +41,10 @@ type Journal struct {
 	// folded is the state at the end of the lines read so far, and saved is the snapshot's offset.
 	folded snapshot
 	saved  int64
+
+	// settling is held from a Settle until the disk has done its part.
+	settling sync.Mutex
+	settled  settlement
 }
 
 // Create starts a journal in a new folder with the event that starts its loop.
@@ -185,16 +189,18 @@ func (j *Journal) append(lines []byte) error {
 
 // Sync makes what was appended survive a power cut. A killed process loses nothing without it.
 func (j *Journal) Sync() error {
-	if err := syncFile(j.Path()); err != nil {
-		return fmt.Errorf("write the journal: %w", err)
-	}
-	return nil
+	j.settling.Lock()
+	defer j.settling.Unlock()
+	return errors.Join(j.settled.err, syncFile(j.Path()))
 }
 
 func syncFile(path string) error {
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
-	if err != nil {
-		return err
+	if err == nil {
+		err = errors.Join(file.Sync(), file.Close())
 	}
-	return errors.Join(file.Sync(), file.Close())
+	if err != nil {
+		return fmt.Errorf("write the journal: %w", err)
+	}
+	return nil
 }

@@ -95,7 +95,9 @@ func TestTheSnapshotIsOnlyACache(t *testing.T) {
 func TestATornLastLineIsDropped(t *testing.T) {
 	j, dir := create(t)
 	iterate(t, j)
-	rewrite(t, j.Path(), func(data []byte) []byte { return append(data, `{"at":"2027-01-01T00:00:00Z","steered":"`+strings.Repeat("x", 5000)...) })
+	rewrite(t, j.Path(), func(data []byte) []byte {
+		return append(data, `{"at":"2027-01-01T00:00:00Z","steered":"`+strings.Repeat("x", 5000)...)
+	})
 	iterate(t, journal.Open(dir))
 	if s := stateIn(t, dir); s.Iteration != 2 || len(s.Workers[0].Notes) != 0 {
 		t.Errorf("%+v", s)
@@ -155,7 +157,7 @@ func TestPins(t *testing.T) {
 	}
 	kept, _ := j.Pin(files)
 	dropped, _ := j.Pin(journal.Files{"old": {}})
-	if err := j.Settle(kept); err != nil {
+	if err := errors.Join(j.Settle(kept), j.Settle(kept), j.Sync()); err != nil {
 		t.Fatal(err)
 	}
 	if got, err := j.Pinned(kept); err != nil || !reflect.DeepEqual(got, files) {

@@ -80,26 +80,46 @@ func (j *Journal) Pinned(sum string) (Files, error) {
 	return nil, fmt.Errorf("the good copy %s %w: %w; start afresh with `ralph run --new`", j.pinPath(sum), ErrDamaged, err)
 }
 
-// Settle makes the sets that are named durable, and deletes every other.
-// The caller must keep others from pinning meanwhile.
+// Settle begins to make the journal durable, with the sets of files that are
+// named. The disk does that while the next agent starts; the next Settle or Sync
+// waits for it and reports its failure. Sets that were not named the last time
+// either are deleted. The caller must keep others from pinning meanwhile.
 func (j *Journal) Settle(keep ...string) error {
-	entries, _ := os.ReadDir(filepath.Join(j.dir, "pins"))
-	var err error
-	for _, entry := range entries {
-		if slices.Contains(keep, entry.Name()) {
-			err = errors.Join(err, syncFile(j.pinPath(entry.Name())))
-		}
-	}
-	// An old copy may go only once the event that replaced it is on disk.
-	if err = errors.Join(err, j.Sync()); err != nil {
+	j.settling.Lock()
+	if err := j.settled.err; err != nil {
+		j.settled = settlement{}
+		j.settling.Unlock()
 		return err
 	}
+	// An old copy may go only once the event that replaced it is on disk.
+	durable := j.settled.sums
+	entries, _ := os.ReadDir(filepath.Join(j.dir, "pins"))
 	for _, entry := range entries {
-		if !slices.Contains(keep, entry.Name()) {
-			_ = os.Remove(j.pinPath(entry.Name()))
+		if name := entry.Name(); durable != nil && !slices.Contains(keep, name) && !slices.Contains(durable, name) {
+			_ = os.Remove(j.pinPath(name))
 		}
 	}
+	go func() {
+		defer j.settling.Unlock()
+		var err error
+		for _, sum := range keep {
+			if sum == "" || slices.Contains(durable, sum) {
+				continue
+			}
+			// Another process may have replaced it already.
+			if syncErr := syncFile(j.pinPath(sum)); !errors.Is(syncErr, fs.ErrNotExist) {
+				err = errors.Join(err, syncErr)
+			}
+		}
+		j.settled = settlement{append([]string{}, keep...), errors.Join(err, syncFile(j.Path()))}
+	}()
 	return nil
+}
+
+// settlement is the result of a Settle: the sums that are durable, or why they are not.
+type settlement struct {
+	sums []string
+	err  error
 }
 
 func (j *Journal) pinPath(sum string) string { return filepath.Join(j.dir, "pins", filepath.Base(sum)) }

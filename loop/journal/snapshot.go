@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"encoding/json"
 	"hash/crc32"
 	"os"
@@ -73,13 +74,12 @@ func replace(path string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.Remove(temp.Name()) }()
 	_, err = temp.Write(data)
-	if closeErr := temp.Close(); err == nil {
-		err = closeErr
+	if err = cmp.Or(err, temp.Close()); err == nil {
+		err = os.Rename(temp.Name(), path)
 	}
 	if err != nil {
-		return err
+		_ = os.Remove(temp.Name())
 	}
-	return os.Rename(temp.Name(), path)
+	return err
 }

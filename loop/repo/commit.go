@@ -24,34 +24,59 @@ func (r *Repo) Commit(ctx context.Context, scan Scan, message string) (string, e
 		return "", err
 	}
 	paths := scan.Paths()
-	if err := r.stage(ctx, nil, paths); err != nil {
-		return "", err
-	}
-	commit := call{args: []string{"commit", "--quiet", "--cleanup=whitespace", "--message", message}, env: l.identity}
-	switch {
-	case scan.leavesStaged():
-		// --only refuses a path that neither the head nor the index has.
-		staged, err := r.staged(ctx, scan.Head)
-		if err != nil {
+	plumbed := r.Shadow() || l.large() && l.plain() && !scan.leavesStaged()
+	// `git commit` can itself stage a file that the index already has.
+	if plumbed || scan.leavesStaged() || slices.ContainsFunc(scan.Dirty, func(d Dirty) bool { return d.Untracked || d.Staged || !r.holdsFile(d.Path) }) {
+		if err := r.stage(ctx, nil, paths); err != nil {
 			return "", err
 		}
-		if paths = slices.DeleteFunc(paths, func(path string) bool { return !slices.Contains(staged, path) }); len(paths) == 0 {
-			return scan.Head, nil
-		}
-		commit.args = append(commit.args, "--only", "--pathspec-from-file=-", "--pathspec-file-nul")
-		commit.stdin = nulList(literal(paths))
-	case r.Shadow(), l.plain() && l.large():
+		paths = nil
+	}
+	if plumbed {
 		return r.commitIndex(ctx, scan.Head, message)
 	}
-	if _, err := r.run(ctx, commit); err != nil {
-		if staged, stagedErr := r.staged(ctx, scan.Head); stagedErr == nil && len(staged) == 0 {
-			return scan.Head, nil
+	mode := "--include"
+	if scan.leavesStaged() {
+		// --only refuses a path that neither the head nor the index has.
+		staged, err := r.staged(ctx, scan.Head)
+		mode, paths = "--only", slices.DeleteFunc(scan.Paths(), func(path string) bool { return !slices.Contains(staged, path) })
+		if err != nil || len(paths) == 0 {
+			return scan.Head, err
 		}
-		// What was refused must not wait in the index for the user's next commit.
-		_ = r.unstage(context.WithoutCancel(ctx), nil, scan.Head, paths)
-		return "", err
 	}
-	return r.git(ctx, "rev-parse", "HEAD")
+	commit := call{args: []string{"commit", "--quiet", "--cleanup=whitespace", "--message", message}, env: l.identity}
+	if len(paths) > 0 {
+		commit.args, commit.stdin = append(commit.args, mode, "--pathspec-from-file=-", "--pathspec-file-nul"), nulList(literal(paths))
+	}
+	if _, err := r.run(ctx, commit); err != nil {
+		return scan.Head, r.refused(ctx, scan, err)
+	}
+	return r.newHead(ctx, scan.Head)
+}
+
+// refused returns the error of a commit that failed, or nil if there was merely nothing to commit.
+func (r *Repo) refused(ctx context.Context, scan Scan, refusal error) error {
+	ctx = context.WithoutCancel(ctx)
+	if now, err := r.Checkpoint(ctx, scan); err == nil {
+		if changed, err := r.ChangedPaths(ctx, scan.Head, now.Tree); err == nil && len(changed) == 0 {
+			return nil
+		}
+	}
+	// What was refused must not wait in the index for the user's next commit.
+	_ = r.unstage(ctx, nil, scan.Head, scan.Paths())
+	return refusal
+}
+
+// newHead returns the commit that was just made on parent. The same call of git
+// gives its size, which [Repo.Stat] is about to be asked for.
+func (r *Repo) newHead(ctx context.Context, parent string) (string, error) {
+	out, err := r.git(ctx, "diff-tree", "-r", "-z", "--numstat", "--no-renames", "--root", "--always", "--parents", "HEAD")
+	commits, numstat, _ := strings.Cut(out, "\x00")
+	head, parents, _ := strings.Cut(commits, " ")
+	if parents == parent {
+		r.latest.Store(&sized{parent, head, numstat})
+	}
+	return head, err
 }
 
 // staged lists the files in which the index differs from a tree.

@@ -71,14 +71,22 @@ func (r *Repo) Read(ctx context.Context, tree string, paths []string) ([][]byte,
 	return contents, nil
 }
 
+// sized is git's --numstat of the change between two trees.
+type sized struct{ from, to, numstat string }
+
 // Stat is the size of the change between two checkpoints, less the files that skip matches.
 func (r *Repo) Stat(ctx context.Context, from, to loop.Checkpoint, skip func(string) bool) (loop.Stat, error) {
 	var stat loop.Stat
 	if from.Tree == to.Tree {
 		return stat, nil
 	}
-	out, err := r.git(ctx, "diff-tree", "-r", "-z", "--numstat", "--no-renames", r.tree(from.Tree), r.tree(to.Tree))
-	for _, entry := range splitNul(out) {
+	var err error
+	change := r.latest.Load()
+	if change == nil || change.from != from.Tree || change.to != to.Tree {
+		change = &sized{}
+		change.numstat, err = r.git(ctx, "diff-tree", "-r", "-z", "--numstat", "--no-renames", r.tree(from.Tree), r.tree(to.Tree))
+	}
+	for _, entry := range splitNul(change.numstat) {
 		if fields := strings.SplitN(entry, "\t", 3); len(fields) == 3 && !skip(fields[2]) {
 			insertions, _ := strconv.Atoi(fields[0]) // "-" for a binary file
 			deletions, _ := strconv.Atoi(fields[1])

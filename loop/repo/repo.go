@@ -17,6 +17,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"ralph/loop"
@@ -32,6 +33,7 @@ type Repo struct {
 
 	shadow string
 	layout func() (layout, error)
+	latest atomic.Pointer[sized]
 }
 
 // layout is where a work tree's git files are, and what a commit in it involves.

@@ -21,6 +21,8 @@ type Scan struct {
 	// Left holds the other changes: files that the caller passed over or that
 	// are too large, and changes inside another repository.
 	Left []Dirty
+	// Ignored holds the files, and the folders with a final slash, that an ignore rule matches. Only Survey sets it.
+	Ignored []string
 }
 
 // Dirty is a path that differs from the head commit.
@@ -32,9 +34,18 @@ type Dirty struct {
 }
 
 // Scan lists the uncommitted changes.
-func (r *Repo) Scan(ctx context.Context) (Scan, error) {
-	out, err := r.git(ctx, "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind",
-		"--untracked-files=all", "--no-renames", "--ignore-submodules=none")
+func (r *Repo) Scan(ctx context.Context) (Scan, error) { return r.scan(ctx, call{}) }
+
+// Survey is a Scan that lists what is ignored too. It also lets git refresh the
+// index, without which every scan of a copied repository would read every file.
+func (r *Repo) Survey(ctx context.Context) (Scan, error) {
+	return r.scan(ctx, call{args: []string{"--ignored=matching"}, env: []string{"GIT_OPTIONAL_LOCKS=1"}})
+}
+
+func (r *Repo) scan(ctx context.Context, c call) (Scan, error) {
+	c.args = append([]string{"status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind",
+		"--untracked-files=all", "--no-renames", "--ignore-submodules=none"}, c.args...)
+	out, err := r.run(ctx, c)
 	if err != nil {
 		return Scan{}, err
 	}
@@ -43,6 +54,8 @@ func (r *Repo) Scan(ctx context.Context) (Scan, error) {
 		switch kind, rest, _ := strings.Cut(entry, " "); kind {
 		case "#":
 			scan.readHeader(rest)
+		case "!":
+			scan.Ignored = append(scan.Ignored, rest)
 		case "?":
 			scan.Dirty = append(scan.Dirty, Dirty{Path: rest, Untracked: true, Unstorable: !r.storable(rest)})
 		case "1":
@@ -54,18 +67,6 @@ func (r *Repo) Scan(ctx context.Context) (Scan, error) {
 		}
 	}
 	return scan.Without(func(d Dirty) bool { return d.Unstorable }), nil
-}
-
-// Ignored lists the files, and the folders with a final slash, that an ignore rule matches.
-func (r *Repo) Ignored(ctx context.Context) ([]string, error) {
-	out, err := r.git(ctx, "status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=normal", "--no-renames", "--ignore-submodules")
-	var names []string
-	for _, entry := range splitNul(out) {
-		if name, ok := strings.CutPrefix(entry, "!! "); ok {
-			names = append(names, name)
-		}
-	}
-	return names, err
 }
 
 // Unmerged lists the files of a merge or rebase whose conflicts are not resolved.
