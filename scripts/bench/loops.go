@@ -47,10 +47,11 @@ func iteration(j job) func(runner) trial {
 // throughput is the size of the agent's output over the time of a whole run.
 func throughput(j job, flags ...string) func(runner) trial {
 	return whole(j, func(p *project, argv []string) float64 {
-		wall := p.run(append(argv, flags...)...).wall
-		size := p.number(p.sh("claude -p <PROMPT.md | wc -c").output())
-		p.save(p.record(act.Calls), "0\n") // That call was not the runner's.
-		return size / 1e6 / wall.Seconds()
+		apart := p.project(small)
+		defer apart.discard()
+		apart.act = j.act
+		size := p.number(apart.sh("claude -p | wc -c").output())
+		return size / 1e6 / p.run(append(argv, flags...)...).wall.Seconds()
 	})
 }
 
