@@ -67,7 +67,7 @@ func run(o options) error {
 	case o.programs[ralphCLI.name]+o.programs[ralphex.name] != "" && runtime.GOOS == "linux" && online():
 		return errors.New("other runners are run only with no network; put `unshare -rn` before the command")
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
 	defer stop()
 	l, err := newLab(ctx, o)
 	if err != nil {
