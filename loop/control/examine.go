@@ -40,17 +40,17 @@ func (w *work) checkpoint(ctx context.Context) (loop.Checkpoint, error) {
 	return *w.now, nil
 }
 
-// since lists the files of the work that differ from a checkpoint.
-func (w *work) since(ctx context.Context, from loop.Checkpoint) ([]string, error) {
+// sinceBase lists the files of the work that differ from the tree before the task.
+func (w *work) sinceBase(ctx context.Context) ([]string, error) {
 	// A staged file may be dirty and yet have the head's content.
-	if from == repo.Clean(w.scan.Head) && !slices.ContainsFunc(w.scan.Dirty, func(d repo.Dirty) bool { return d.Staged }) {
+	if w.base == repo.Clean(w.scan.Head) && !slices.ContainsFunc(w.scan.Dirty, func(d repo.Dirty) bool { return d.Staged }) {
 		return w.scan.Paths(), nil
 	}
 	now, err := w.checkpoint(ctx)
 	if err != nil {
 		return nil, err
 	}
-	paths, err := w.repo.ChangedPaths(ctx, from.Tree, now.Tree)
+	paths, err := w.repo.ChangedPaths(ctx, w.base.Tree, now.Tree)
 	return slices.DeleteFunc(paths, w.notWork), err
 }
 
@@ -65,16 +65,22 @@ func (l *Loop) examine(ctx context.Context, s loop.State, b bench, scan repo.Sca
 	if w.notWork, err = l.notWork(s, b); err != nil {
 		return nil, err
 	}
-	if w.touched, err = w.since(ctx, w.base); err != nil {
+	if w.touched, err = w.sinceBase(ctx); err != nil {
 		return nil, err
 	}
-	changed := w.touched
-	if w.before != w.base {
-		changed, err = w.since(ctx, w.before)
+	if w.changed = len(w.touched) > 0; w.before != w.base {
+		now, err := w.checkpoint(ctx)
+		if err != nil {
+			return nil, err
+		}
+		stat, err := w.repo.Stat(ctx, w.before, now, w.notWork)
+		if w.changed = stat.Files > 0; err != nil {
+			return nil, err
+		}
 	}
 	w.unstorable = unstorableSince(b, scan, job.Since)
-	w.changed = len(changed) > 0 || len(unstorableSince(b, scan, s.Workers[b.worker].Since)) > 0
-	return w, err
+	w.changed = w.changed || len(unstorableSince(b, scan, s.Workers[b.worker].Since)) > 0
+	return w, nil
 }
 
 // reexamine is examine with a new scan.

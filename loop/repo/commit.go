@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // largeIndex is the index size, about 10,000 files, from which `git commit`
@@ -122,13 +124,20 @@ func (r *Repo) commitIndex(ctx context.Context, head, message string) (string, e
 	if err != nil {
 		return "", err
 	}
-	if before, err := r.git(ctx, "rev-parse", r.tree(head)+"^{tree}"); err != nil || before == tree {
+	var numstat, commit string
+	var both errgroup.Group
+	both.Go(func() (err error) {
+		numstat, err = r.size(ctx, head, tree)
+		return err
+	})
+	both.Go(func() (err error) {
+		commit, err = r.commitTree(ctx, tree, head, message)
+		return err
+	})
+	if err := both.Wait(); err != nil || numstat == "" {
 		return head, err
 	}
-	commit, err := r.commitTree(ctx, tree, head, message)
-	if err != nil {
-		return "", err
-	}
+	r.latest.Store(&sized{head, commit, numstat})
 	subject, _, _ := strings.Cut(message, "\n")
 	return commit, r.moveHead(ctx, head, commit, "commit: "+subject)
 }

@@ -74,19 +74,26 @@ func (r *Repo) Read(ctx context.Context, tree string, paths []string) ([][]byte,
 // sized is git's --numstat of the change between two trees.
 type sized struct{ from, to, numstat string }
 
+// size remembers its last answer, because an iteration asks the same question twice.
+func (r *Repo) size(ctx context.Context, from, to string) (string, error) {
+	if known := r.latest.Load(); known != nil && known.from == from && known.to == to {
+		return known.numstat, nil
+	}
+	if from == to {
+		return "", nil
+	}
+	numstat, err := r.git(ctx, "diff-tree", "-r", "-z", "--numstat", "--no-renames", r.tree(from), r.tree(to))
+	if err == nil {
+		r.latest.Store(&sized{from, to, numstat})
+	}
+	return numstat, err
+}
+
 // Stat is the size of the change between two checkpoints, less the files that skip matches.
 func (r *Repo) Stat(ctx context.Context, from, to loop.Checkpoint, skip func(string) bool) (loop.Stat, error) {
+	numstat, err := r.size(ctx, from.Tree, to.Tree)
 	var stat loop.Stat
-	if from.Tree == to.Tree {
-		return stat, nil
-	}
-	var err error
-	change := r.latest.Load()
-	if change == nil || change.from != from.Tree || change.to != to.Tree {
-		change = &sized{}
-		change.numstat, err = r.git(ctx, "diff-tree", "-r", "-z", "--numstat", "--no-renames", r.tree(from.Tree), r.tree(to.Tree))
-	}
-	for _, entry := range splitNul(change.numstat) {
+	for _, entry := range splitNul(numstat) {
 		if fields := strings.SplitN(entry, "\t", 3); len(fields) == 3 && !skip(fields[2]) {
 			insertions, _ := strconv.Atoi(fields[0]) // "-" for a binary file
 			deletions, _ := strconv.Atoi(fields[1])

@@ -132,6 +132,12 @@ func (r *Repo) git(ctx context.Context, args ...string) (string, error) {
 	return r.run(ctx, call{args: args})
 }
 
+// program is git's path, looked up once and not for each of the many calls.
+var program = sync.OnceValue(func() string {
+	path, _ := exec.LookPath("git")
+	return cmp.Or(path, "git")
+})
+
 // An editor's own `git status` holds the index's lock for a moment now and then.
 const (
 	lockRetries = 30
@@ -151,7 +157,7 @@ func (r *Repo) run(ctx context.Context, c call) (string, error) {
 
 func (r *Repo) runOnce(ctx context.Context, c call) (string, error) {
 	// Background upkeep would be stopped with the command that began it.
-	argv := []string{"git", "-c", "maintenance.auto=false", "-c", "gc.auto=0"}
+	argv := []string{program(), "-c", "maintenance.auto=false", "-c", "gc.auto=0"}
 	if r.Shadow() {
 		argv = append(argv, "--git-dir="+r.shadow, "--work-tree="+r.Dir)
 	}
