@@ -40,7 +40,9 @@ func (l *Loop) critique(ctx context.Context, t *trial, j loop.Judgement) (*loop.
 		return nil, err
 	}
 	text := prompt.Critic(claim)
-	run, message := l.call(ctx, s, t.work.bench, turn, loop.RoleCritic, agent.Request{Prompt: text, Permissions: reading})
+	run, message := l.call(ctx, s, t.work.bench, turn, loop.RoleCritic, agent.Request{
+		Agent: contract.Agents[turn.Agent], Prompt: text, Permissions: reading, Budget: turn.Budget,
+	})
 	if err := l.ran(run); err != nil {
 		return nil, err
 	}

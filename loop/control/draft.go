@@ -225,26 +225,3 @@ func (d *drafter) limits(context.Context) error {
 	c.Limits.Iterations = max(c.Limits.Iterations, c.Limits.MinIterations)
 	return nil
 }
-
-// Preview is the first prompt of a loop that would start from d, or "" if it has no open task.
-func (p *Project) Preview(ctx context.Context, d Draft) (string, error) {
-	root, err := os.OpenRoot(p.Root)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = root.Close() }()
-	books, err := readBooks(root, d.Contract.Goal)
-	if err != nil {
-		return "", err
-	}
-	var s loop.State
-	for _, event := range []loop.Event{{Started: &loop.Start{ID: "preview", Contract: d.Contract}}, {Checked: &loop.Check{}}} {
-		s = s.Apply(event)
-	}
-	step := s.Next(loop.Situation{List: books.list.Tasks})
-	if step.Do != loop.Begin {
-		return "", nil
-	}
-	it, err := p.iteration(ctx, s.Apply(loop.Event{Began: &step.Turn}), step.Turn, books)
-	return it.Text(), err
-}

@@ -13,27 +13,25 @@ type EndError struct{ End loop.End }
 
 func (e *EndError) Error() string { return "the loop is " + string(e.End.Status) + ": " + e.End.Reason }
 
+// interruptPoll is how soon a cancel from another process is noticed. A look is one
+// stat; a file watcher would cost a short-lived process more to close than its whole step.
+const interruptPoll = 50 * time.Millisecond
+
 // Interruptible returns a context that ends when work on the loop must stop at
 // once: it was cancelled, its time is up, or its journal is gone.
 func (l *Loop) Interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
-		for ctx.Err() == nil {
-			changed := l.project.Changed()
-			s, err := l.State()
-			if err != nil {
+		for poll := time.Tick(interruptPoll); ; {
+			if s, err := l.State(); err != nil {
 				cancel(err)
 			} else if end, ok := s.Interruption(now()); ok {
 				cancel(&EndError{end})
 			}
-			wait := slowPoll
-			if deadline, ok := s.Deadline(); ok {
-				wait = min(time.Until(deadline), wait)
-			}
 			select {
 			case <-ctx.Done():
-			case <-changed:
-			case <-time.After(wait):
+				return
+			case <-poll:
 			}
 		}
 	}()

@@ -1,14 +1,13 @@
 package control
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
-
-	"github.com/gofrs/flock"
 
 	"ralph/loop"
 	"ralph/loop/guardrail"
@@ -81,30 +80,21 @@ func (p *Project) Learn(g loop.Guardrail) (bool, error) {
 }
 
 // Remember is Learn without the event in the journal.
-func (p *Project) Remember(g loop.Guardrail) (bool, error) {
-	if err := p.MakeDir(); err != nil {
-		return false, err
-	}
-	lock := flock.New(filepath.Join(p.dir, "guardrails.lock"))
-	if err := lock.Lock(); err != nil {
-		return false, fmt.Errorf("lock the guardrails: %w", err)
-	}
-	defer func() { _ = lock.Close() }()
+func (p *Project) Remember(g loop.Guardrail) (added bool, err error) {
 	root, err := os.OpenRoot(p.Root)
-	if err != nil {
+	if err := cmp.Or(err, p.MakeDir()); err != nil {
 		return false, err
 	}
 	defer func() { _ = root.Close() }()
-	text, err := p.guardrailsText(root)
-	if err != nil {
-		return false, err
-	}
-	text, added, err := guardrail.Add(text, g)
-	if err != nil || !added {
-		return false, err
-	}
-	if err := errors.Join(p.showGuardrails([]byte(text)), writeWhole(p.guardrailsCopy(), []byte(text))); err != nil {
-		return false, fmt.Errorf("save the guardrail: %w", err)
-	}
-	return true, nil
+	err = locked(filepath.Join(p.dir, "guardrails.lock"), func() error {
+		text, err := p.guardrailsText(root)
+		if err != nil {
+			return err
+		}
+		if text, added, err = guardrail.Add(text, g); err != nil || !added {
+			return err
+		}
+		return cmp.Or(p.showGuardrails([]byte(text)), writeWhole(p.guardrailsCopy(), []byte(text)))
+	})
+	return added && err == nil, err
 }

@@ -73,10 +73,15 @@ func (p *Project) takeDrive(ctx context.Context) (release func(), err error) {
 func (l *Loop) withFiles(change func() error) error {
 	l.filesMu.Lock()
 	defer l.filesMu.Unlock()
-	lock := flock.New(filepath.Join(l.dir, "files.lock"))
+	return locked(filepath.Join(l.dir, "files.lock"), change)
+}
+
+// locked runs do while this process holds a lock file.
+func locked(file string, do func() error) error {
+	lock := flock.New(file)
 	if err := lock.Lock(); err != nil {
 		return fmt.Errorf("lock the state folder: %w", err)
 	}
 	defer func() { _ = lock.Close() }()
-	return change()
+	return do()
 }

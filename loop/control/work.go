@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"slices"
 	"strings"
 	"time"
 
@@ -34,19 +33,24 @@ func (l *Loop) Work(ctx context.Context, turn loop.Turn, equipment Equipment) er
 		if err != nil {
 			return err
 		}
-		request := agent.Request{
-			Prompt: text, Permissions: s.Contract.Permissions, Gates: task.Verify,
-			MCPServers: equipment.MCPServers, PreTool: equipment.PreTool,
-		}
-		for _, gate := range s.Contract.Gates {
-			request.Gates = append(slices.Clip(request.Gates), gate.Command)
-		}
-		if turn.Agent == 0 && task.Model != "" {
-			request.Agent.Model = task.Model
-		}
+		request := workerRequest(s.Contract, turn, task, text)
+		request.MCPServers, request.PreTool = equipment.MCPServers, equipment.PreTool
 		run, message := l.call(ctx, s, b, turn, turn.Role(), request)
 		return l.heard(s, b, run, message, text, task)
 	})
+}
+
+// workerRequest is the part of a turn's request that its contract and task decide.
+func workerRequest(c loop.Contract, turn loop.Turn, task loop.Task, text string) agent.Request {
+	request := agent.Request{Agent: c.Agents[turn.Agent], Prompt: text, Permissions: c.Permissions, Budget: turn.Budget}
+	for _, gate := range c.Gates {
+		request.Gates = append(request.Gates, gate.Command)
+	}
+	request.Gates = append(request.Gates, task.Verify...)
+	if turn.Agent == 0 { // a task's model is not one that a fallback would know
+		request.Agent.Model = cmp.Or(task.Model, request.Agent.Model)
+	}
+	return request
 }
 
 // heard records a worker's run with its final message.
@@ -66,10 +70,7 @@ func (l *Loop) heard(s loop.State, b bench, run loop.Run, message, text string, 
 
 // call runs an agent in b. Request needs only what differs between the roles.
 func (l *Loop) call(ctx context.Context, s loop.State, b bench, turn loop.Turn, role loop.Role, request agent.Request) (loop.Run, string) {
-	model := request.Agent.Model
-	request.Agent = s.Contract.Agents[turn.Agent]
-	request.Agent.Model = cmp.Or(model, request.Agent.Model)
-	request.Dir, request.Env, request.Owner, request.Budget = b.workDir(s), s.Env(turn, role), l.ID, turn.Budget
+	request.Dir, request.Env, request.Owner = b.workDir(s), s.Env(turn, role), l.ID
 	request.Stall, request.Timeout = s.Contract.Limits.Stall, s.Contract.Limits.IterationTimeout
 	if observe := l.project.options.OnAgent; observe != nil {
 		request.OnEvent = func(event agent.Event) { observe(turn.Worker, event) }

@@ -198,33 +198,22 @@ func (f *preflight) git(ctx context.Context, p project) {
 
 // dryRun shows what a loop would do, and does none of it.
 func (a *app) dryRun(ctx context.Context, p project, draft control.Draft, fresh bool) error {
-	prompt, err := p.Preview(ctx, draft)
+	preview, err := p.Preview(ctx, draft)
 	if err != nil {
 		return err
-	}
-	var argv []string
-	if c := draft.Contract; c.Driver == loop.DriverRunner {
-		request := agent.Request{Agent: c.Agents[0], Permissions: c.Permissions, Dir: p.Root, Budget: loop.Budget{CostUSD: c.Limits.CostUSD}}
-		for _, gate := range c.Gates {
-			request.Gates = append(request.Gates, gate.Command)
-		}
-		if argv, err = agent.Argv(request); err != nil {
-			return err
-		}
 	}
 	if a.json {
 		return a.printJSON(struct {
 			Project  string        `json:"project"`
 			Contract loop.Contract `json:"contract"`
-			Argv     []string      `json:"argv,omitempty"`
-			Prompt   string        `json:"prompt"`
-		}{p.Root, draft.Contract, argv, prompt})
+			control.Preview
+		}{p.Root, draft.Contract, preview})
 	}
 	terms := a.preflight(ctx, p, job{Draft: draft, Fresh: fresh})
-	if len(argv) > 0 {
-		terms.Rows = append(terms.Rows, ui.Row{Label: "Command", Value: strings.Join(argv, " ")})
+	if len(preview.Argv) > 0 {
+		terms.Rows = append(terms.Rows, ui.Row{Label: "Command", Value: strings.Join(preview.Argv, " ")})
 	}
 	a.out().Preflight(terms)
-	a.out().Text(cmp.Or(prompt, "No task is open."))
+	a.out().Text(cmp.Or(preview.Prompt, "No task is open."))
 	return nil
 }
