@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"ralph/loop"
@@ -30,7 +31,7 @@ func describe(e loop.Event) string {
 	case e.Landing != nil:
 		return TurnName(e.Landing.Turn) + " is being committed"
 	case e.Shelved != nil:
-		return Join(", ", "Work on "+e.Shelved.Task+" has ended", labelled("and is kept at", e.Shelved.Ref))
+		return Join(", ", "Work on "+e.Shelved.Task+" has ended", labelled("and is kept at", Ref(e.Shelved.Ref)))
 	case e.Left != nil:
 		return "Noted the work of a turn that was cut short"
 	case e.Continued != nil:
@@ -53,12 +54,12 @@ func describe(e loop.Event) string {
 		return describeResume(*e.Resumed)
 	case e.Skipped != nil:
 		a := e.Skipped
-		return Join("; ", Join(": ", "Set aside "+Name(a.Task, a.Title), loop.Headline(a.Reason)), labelled("work kept at", a.Ref))
+		return Join("; ", Join(": ", "Set aside "+Name(a.Task, a.Title), loop.Headline(a.Reason)), labelled("work kept at", Ref(a.Ref)))
 	case e.Reopened != nil:
 		return "Reopened " + cmp.Or(e.Reopened.Task, "every task")
 	case e.RolledBack != nil:
 		r := e.RolledBack
-		return Join("; ", fmt.Sprintf("Rolled back to iteration %d", r.Iteration), labelled("reopened", r.Tasks...), labelled("undone work kept at", r.Ref))
+		return Join("; ", fmt.Sprintf("Rolled back to iteration %d", r.Iteration), labelled("reopened", reopened(*r)...), labelled("undone work kept at", r.Ref))
 	case e.Noted != nil:
 		return e.Noted.Text
 	case e.Ended != nil:
@@ -120,6 +121,11 @@ func describeResume(r loop.Resume) string {
 	return "Resumed"
 }
 
+// reopened returns the tasks whose work a rollback took away. One that is provisional again has lost only its tick.
+func reopened(r loop.Rollback) []string {
+	return slices.DeleteFunc(slices.Clone(r.Tasks), func(id string) bool { return slices.Contains(r.Provisional, id) })
+}
+
 // IsBookkeeping reports whether the event tells a person nothing.
 func IsBookkeeping(e loop.Event) bool {
 	return e.Pinned != nil || e.Queued != nil || e.Landing != nil || e.Left != nil || e.Shelved != nil && e.Shelved.Ref == ""
@@ -177,7 +183,7 @@ func Outcome(o loop.Outcome) string {
 
 // Ending gives a status and its reason as a sentence.
 func Ending(s loop.Status, reason string) string {
-	if reason == string(s) || s == loop.StatusLimit && reason != "" {
+	if s == loop.StatusLimit && reason != "" {
 		return Capital(reason)
 	}
 	return Join(": ", Capital(string(s)), reason)

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -37,7 +36,7 @@ type page struct {
 	Name       string
 	Title, Why string
 	Tone       Tone
-	Tiles      []tile
+	Tiles      []Gauge
 	Cards      []Work
 	LeftOut    int
 	Lanes      [][]span
@@ -45,8 +44,6 @@ type page struct {
 	Moments    []moment
 	Abridged   string
 }
-
-type tile struct{ Label, Value, Note string }
 
 // span is a stretch of a lane. Left and Width are percentages.
 type span struct {
@@ -80,9 +77,9 @@ func (r Report) HTML(w io.Writer) error {
 	p := page{
 		Report: r, Style: template.CSS(pageStyle), //nolint:gosec // our own embedded file
 		Name: filepath.Base(r.Project), Tone: StatusTone(r.State),
-		Tiles: r.tiles(), Lanes: r.lanes(moments), Chart: r.chart(),
+		Tiles: gauges(r.state, r.UpdatedAt, r.CostIsPartial), Lanes: r.lanes(moments), Chart: r.chart(),
 	}
-	p.Title, p.Why, _ = strings.Cut(r.Headline(), ": ")
+	p.Title, p.Why = r.heading()
 	p.Moments, p.Abridged = latest(moments)
 	p.Cards = slices.DeleteFunc(slices.Clone(r.Work), func(w Work) bool { return w.Iterations == 0 })
 	p.LeftOut = max(len(p.Cards)-maxCards, 0)
@@ -92,28 +89,6 @@ func (r Report) HTML(w io.Writer) error {
 		return fmt.Errorf("write the page: %w", err)
 	}
 	return out.Flush()
-}
-
-func (r Report) tiles() []tile {
-	limits, usage := r.state.Contract.Limits, r.state.Usage
-	of := func(set bool, limit string) string {
-		if !set {
-			return ""
-		}
-		return "of " + limit
-	}
-	tiles := []tile{
-		{"Tasks done", strconv.Itoa(r.Tasks.Done), of(true, strconv.Itoa(r.Tasks.Total))},
-		{"Iterations", strconv.Itoa(r.Iteration), of(limits.Iterations > 0, strconv.Itoa(limits.Iterations))},
-		{"Time", Duration(r.state.Elapsed), of(limits.Time > 0, Duration(limits.Time))},
-	}
-	switch {
-	case r.CostUSD != nil:
-		return append(tiles, tile{"Cost", r.cost(), of(limits.CostUSD > 0, Cost(&limits.CostUSD))})
-	case usage.Tokens() > 0:
-		return append(tiles, tile{"Tokens", Amount(usage.Tokens()), of(limits.Tokens > 0, Amount(limits.Tokens))})
-	}
-	return tiles
 }
 
 // lanes lays the moments out with one lane for each worker. Waits go in the first.

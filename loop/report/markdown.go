@@ -13,7 +13,8 @@ import (
 // Markdown returns the report as a Markdown document.
 func (r Report) Markdown() string {
 	var md strings.Builder
-	fmt.Fprintf(&md, "# %s\n\n", text(r.Headline()))
+	state, why := r.heading()
+	fmt.Fprintf(&md, "# %s\n\n", Join("\n\n", text(state), text(why)))
 	fmt.Fprintf(&md, "- Goal: %s\n", text(r.Goal))
 	fmt.Fprintf(&md, "- Loop: %s\n", Join(", ", code(r.ID), labelled("on", code(r.Branch)), "started "+r.StartedAt.Local().Format("2006-01-02 15:04")))
 	fmt.Fprintf(&md, "- Totals: %s\n", strings.Join(r.Totals(), "; "))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -70,8 +71,8 @@ func (f Figures) ToolCalls() int {
 	return total
 }
 
-// Add adds g to f. A sum stays unknown only while all its parts are.
-func (f *Figures) Add(g Figures) {
+// add adds g to f. A sum stays unknown only while all its parts are.
+func (f *Figures) add(g Figures) {
 	f.WallSeconds = round(f.WallSeconds + g.WallSeconds)
 	f.TasksClosed += g.TasksClosed
 	add(&f.APISeconds, g.APISeconds)
@@ -97,7 +98,7 @@ func (f *Figures) Add(g Figures) {
 func Total(metrics []Metric) Figures {
 	var total Figures
 	for i := range metrics {
-		total.Add(metrics[i].Figures)
+		total.add(metrics[i].Figures)
 	}
 	return total
 }
@@ -162,7 +163,7 @@ func (m *Meter) Add(contract loop.Contract, e loop.Event) (Metric, bool) {
 		if metric.StartedAt.IsZero() { // another process began the turn
 			metric.StartedAt = e.At.Add(-e.Ran.Wall)
 		}
-		metric.Add(figuresOf(*e.Ran))
+		metric.add(figuresOf(*e.Ran))
 		m.open[e.Ran.Worker] = metric
 	case e.Judged != nil:
 		return m.close(contract, e.At, e.Judged), true
@@ -230,5 +231,11 @@ func ParseMetrics(text string) ([]Metric, error) {
 		}
 		metrics = append(metrics, metric)
 	}
+	sortMetrics(metrics)
 	return metrics, nil
+}
+
+// sortMetrics puts iterations in the order of their numbers. Parallel ones are judged in any.
+func sortMetrics(metrics []Metric) {
+	slices.SortStableFunc(metrics, func(a, b Metric) int { return a.Iteration - b.Iteration })
 }

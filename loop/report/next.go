@@ -2,42 +2,70 @@ package report
 
 import (
 	"fmt"
-	"math"
 	"slices"
+	"strings"
+	"unicode"
 
 	"ralph/loop"
 )
 
-// next returns the command that a person most likely wants now.
-func (r Report) next() string {
-	s := r.state
-	switch {
-	case s.Status == loop.StatusRunning:
+// next returns the command that a person most likely wants now. Last is the latest run of an agent.
+func (r Report) next(last loop.Run) string {
+	switch r.state.Status {
+	case loop.StatusRunning:
 		return "ralph watch"
-	case s.Status == loop.StatusCompleted:
+	case loop.StatusCompleted:
 		return r.afterCompletion()
-	case s.Status == loop.StatusFailed:
+	case loop.StatusFailed:
 		return "ralph log --errors"
-	case s.Status == loop.StatusLimit:
-		return "ralph resume" + raisedLimits(s)
-	case s.Status == loop.StatusBlocked && s.Blocker == "":
-		return r.afterBlock()
+	case loop.StatusLimit:
+		return "ralph resume" + raisedLimits(r.state)
+	case loop.StatusBlocked:
+		return afterBlock(r.state, last)
+	default:
+		return "ralph resume"
 	}
-	return "ralph resume"
 }
 
-func (r Report) afterBlock() string {
+// notFound is the shell's exit code for a command that does not exist.
+const notFound = 127
+
+func afterBlock(s loop.State, last loop.Run) string {
 	// Resuming reopens ralph's own tasks, but not those of a list.
-	aside := slices.DeleteFunc(slices.Clone(r.state.Aside), func(a loop.Aside) bool { return loop.MadeUp(a.Task) })
+	aside := slices.DeleteFunc(slices.Clone(s.Aside), func(a loop.Aside) bool { return loop.MadeUp(a.Task) })
 	switch {
-	case len(r.state.Aside) == 0:
+	// A loop keeps its commands, so only a new one can correct them.
+	case s.Blocker != "" && last.Ending.ExitCode == notFound && s.Contract.Agents[last.Agent].Command != "":
+		return anew(s.Contract.Goal) + " --agent-command <command>"
+	case s.Blocker != "":
+		return "ralph resume"
+	case slices.ContainsFunc(s.Gates, func(g loop.GateResult) bool { return g.ExitCode == notFound && !g.Own }):
+		return anew(s.Contract.Goal) + " --gate <command>"
+	case len(s.Aside) == 0:
 		return "ralph tasks"
 	case len(aside) == 0:
 		return "ralph resume"
-	case len(aside) == 1:
-		return "ralph tasks retry " + operand(aside[0].Task) + " && ralph resume"
+	case len(aside) > 1:
+		return "ralph reset && ralph resume"
+	case strings.HasPrefix(aside[0].Task, "-"):
+		return "ralph tasks retry -- " + quote(aside[0].Task) + " && ralph resume"
 	}
-	return "ralph reset && ralph resume"
+	return "ralph tasks retry " + quote(aside[0].Task) + " && ralph resume"
+}
+
+// anew is the command that starts another loop on goal.
+func anew(goal loop.Goal) string {
+	switch {
+	case goal.Preset != "":
+		return "ralph " + string(goal.Preset) + " --new"
+	case goal.Group != "":
+		return "ralph run --new --group " + quote(goal.Group)
+	case goal.List != "":
+		return "ralph run --new --tasks " + quote(goal.List)
+	case goal.Prompt == loop.Headline(goal.Prompt):
+		return "ralph run --new " + quote(goal.Prompt)
+	}
+	return "ralph run --new <prompt>"
 }
 
 func (r Report) afterCompletion() string {
@@ -47,7 +75,7 @@ func (r Report) afterCompletion() string {
 	case s.Contract.Goal.Preset == loop.PresetPlan:
 		return "ralph build"
 	case s.Contract.Goal.Preset == loop.PresetReview:
-		return "cat REVIEW.md"
+		return "cat " + document(loop.PresetReview)
 	case committed && s.Origin.Head != "":
 		return "git log --stat " + quote(Short(s.Origin.Head)+".."+s.Branch)
 	case committed:
@@ -58,28 +86,43 @@ func (r Report) afterCompletion() string {
 	return "ralph report"
 }
 
-// raisedLimits gives the flags that double each limit that has run out.
+// raisedLimits gives the flags that raise each limit that has run out.
 func raisedLimits(s loop.State) string {
 	limits, flags := s.Contract.Limits, ""
-	if limits.Iterations > 0 && s.Iteration >= limits.Iterations {
-		flags += fmt.Sprintf(" --max-iterations %d", 2*s.Iteration)
+	if limit, ok := raised(limits.Iterations, s.Iteration); ok {
+		flags += fmt.Sprintf(" --max-iterations %d", limit)
 	}
-	if limits.Time > 0 && s.Elapsed >= limits.Time {
-		flags += " --max-time " + Duration(2*s.Elapsed)
+	if limit, ok := raised(limits.Time, s.Elapsed); ok {
+		flags += " --max-time " + loop.Duration(limit)
 	}
-	if limits.Tokens > 0 && s.Usage.Tokens() >= limits.Tokens {
-		flags += fmt.Sprintf(" --max-tokens %d", 2*s.Usage.Tokens())
+	if limit, ok := raised(limits.Tokens, s.Usage.Tokens()); ok {
+		flags += fmt.Sprintf(" --max-tokens %d", limit)
 	}
-	if spent := s.Usage.Cost(); limits.CostUSD > 0 && spent > 0.999*limits.CostUSD {
-		flags += fmt.Sprintf(" --max-cost %g", math.Ceil(200*max(spent, limits.CostUSD))/100)
+	// Sums of floats may stop just short of the cap.
+	if limit, ok := raised(limits.CostUSD, 1.001*(s.Usage.Cost()+s.Unreported)); ok {
+		flags += fmt.Sprintf(" --max-cost %g", limit)
 	}
 	return flags
 }
 
-// operand makes word an argument that no command takes for a flag.
-func operand(word string) string {
-	if word != "" && word[0] == '-' {
-		return "-- " + quote(word)
+// raised doubles a limit that has run out until it leaves room, so that it stays as round as it was typed.
+func raised[N int | ~int64 | float64](limit, used N) (N, bool) {
+	if limit <= 0 || used < limit {
+		return limit, false
 	}
-	return quote(word)
+	for limit <= used+used/2 {
+		limit *= 2
+	}
+	return limit, true
+}
+
+// quote makes word one argument of a shell command.
+func quote(word string) string {
+	special := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("@_-./:", r)
+	}
+	if word != "" && !strings.ContainsFunc(word, special) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

@@ -98,16 +98,26 @@ func TestStandings(t *testing.T) {
 	}{
 		"the host's list of a sandboxed loop is behind": {func(j *reporttest.Journal) { j.Iterate(a, 1, accepted) }, report.Closed},
 		"committed under a red gate": {func(j *reporttest.Journal) {
-			j.Iterate(a, 1, loop.Judgement{Outcome: loop.Deferred})
+			j.Iterate(a, 1, loop.Judgement{Outcome: loop.Deferred, Commit: "abc"})
 		}, report.Provisional},
 		"proved later": {func(j *reporttest.Journal) {
-			j.Iterate(a, 1, loop.Judgement{Outcome: loop.Deferred})
+			j.Iterate(a, 1, loop.Judgement{Outcome: loop.Deferred, Commit: "abc"})
 			j.Add(0, loop.Event{Checked: &loop.Check{Ticked: []string{"a"}}})
 		}, report.Closed},
 		"rolled back": {func(j *reporttest.Journal) {
 			j.Iterate(a, 1, accepted)
 			j.Add(0, loop.Event{RolledBack: &loop.Rollback{Tasks: []string{"a"}, Ref: "refs/ralph/x"}})
 		}, report.Unfinished},
+		"rolled back, and forward again": {func(j *reporttest.Journal) {
+			j.Iterate(a, 1, accepted)
+			j.Add(0, loop.Event{RolledBack: &loop.Rollback{Tasks: []string{"a"}, Ref: "refs/ralph/x"}})
+			j.Add(0, loop.Event{RolledBack: &loop.Rollback{Iteration: 1, Ticked: []string{"a"}}})
+		}, report.Closed},
+		"rolled back to before its tick": {func(j *reporttest.Journal) {
+			j.Iterate(a, 1, loop.Judgement{Outcome: loop.Deferred, Commit: "abc"})
+			j.Add(0, loop.Event{Checked: &loop.Check{Ticked: []string{"a"}}})
+			j.Add(0, loop.Event{RolledBack: &loop.Rollback{Iteration: 1, Tasks: []string{"a"}, Provisional: []string{"a"}}})
+		}, report.Provisional},
 		"set aside, then reopened": {func(j *reporttest.Journal) {
 			j.Iterate(a, 1, loop.Judgement{Outcome: loop.SetAside})
 			j.Add(0, loop.Event{Reopened: &loop.Reopen{}})
@@ -119,10 +129,75 @@ func TestStandings(t *testing.T) {
 			j := reporttest.New(loop.Contract{Goal: loop.Goal{List: "x"}}, loop.Pins{})
 			tt.history(j)
 			work := build(t, j, []loop.Task{a, b}).Work
-			if len(work) != 2 || work[0].Standing != tt.want || work[1].Standing != report.NeverPicked {
-				t.Errorf("got %+v, want a %s and b never picked", work, tt.want)
+			if len(work) != 2 || work[0].Standing != tt.want || work[1].Standing != report.NotStarted {
+				t.Errorf("got %+v, want a %s and b not started", work, tt.want)
+			}
+			if landed := tt.want == report.Closed || tt.want == report.Provisional; landed != (work[0].Commit == "abc") {
+				t.Errorf("a is %s with the commit %q", tt.want, work[0].Commit)
 			}
 		})
+	}
+}
+
+func TestAPromptThatWasRolledBackIsNotClosed(t *testing.T) {
+	j := reporttest.New(loop.Contract{}, loop.Pins{})
+	j.Iterate(loop.Task{ID: loop.PromptTask}, 1, loop.Judgement{Outcome: loop.Accepted, Commit: "abc"})
+	j.Add(0, loop.Event{RolledBack: &loop.Rollback{Ref: "refs/ralph/x"}})
+	if work := build(t, j, nil).Work[0]; work.Standing != report.Unfinished || work.Commit != "" {
+		t.Errorf("got %+v", work)
+	}
+}
+
+func TestOnlyWhatWaitsForAStuckTaskIsNeverPicked(t *testing.T) {
+	open := func(id string, after ...string) loop.Task {
+		return loop.Task{ID: id, Mark: loop.Open, DependsOn: after}
+	}
+	tasks := []loop.Task{
+		open("a"), open("b", "a", "done"), open("d", "c"), open("c", "a", "blocked"), open("e", "skipped"),
+		{ID: "done", Mark: loop.Done}, {ID: "blocked", Mark: loop.Blocked}, {ID: "skipped", Mark: loop.Skipped},
+	}
+	got := map[string][]report.Item{}
+	for _, section := range build(t, reporttest.New(loop.Contract{Goal: loop.Goal{List: "x"}}, loop.Pins{}), tasks).Attention()[1:] {
+		got[section.Title] = section.Items
+	}
+	want := map[string][]report.Item{
+		"Not started":  {{Text: "a"}, {Text: "b"}},
+		"Never picked": {{Text: "d", Detail: "waits for c"}, {Text: "c", Detail: "waits for blocked"}, {Text: "e", Detail: "waits for skipped"}},
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestAPlanIsWrittenNotClosed(t *testing.T) {
+	j := reporttest.New(loop.Contract{Goal: loop.Goal{Preset: loop.PresetPlan}}, loop.Pins{})
+	j.Iterate(loop.Task{ID: loop.PromptTask, Title: "Write the plan"}, 1, loop.Judgement{Outcome: loop.Accepted})
+	want := report.Section{Title: "Written", Tone: report.Good, Items: []report.Item{{Text: "IMPLEMENTATION_PLAN.md"}}}
+	if got := build(t, j, nil).Closed(); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestParallelWorkIsInOrderAndOnNamedBranches(t *testing.T) {
+	j := &reporttest.Journal{State: loop.State{Aside: []loop.Aside{{Task: "a", Ref: "refs/heads/ralph/x-a"}}}}
+	var file strings.Builder
+	for _, n := range []int{2, 1} {
+		e := loop.Event{Judged: &loop.Judgement{Turn: loop.Turn{Iteration: n, Task: "a"}, Outcome: loop.Failed}}
+		j.Events = append(j.Events, e)
+		report.NewMetrics(&file).Event(j.State, e)
+	}
+	r := build(t, j, nil)
+	read, err := report.ParseMetrics(file.String())
+	if err != nil || read[0].Iteration != 1 || r.Iterations[0].Iteration != 1 || r.Work[0].Ref != "ralph/x-a" {
+		t.Errorf("the file gives %+v, %v; the journal %+v and %+v", read, err, r.Iterations, r.Work)
+	}
+}
+
+func TestThePageHasTheStateLargeAndTheReasonBelow(t *testing.T) {
+	state := loop.State{ID: "x", End: loop.End{Status: loop.StatusLimit, Reason: "reached the limit of 2 iterations"}}
+	want := "Stopped at a limit</h1>\n  <p class=\"why\">Reached the limit of 2 iterations</p>"
+	if html := page(t, build(t, &reporttest.Journal{State: state}, nil)); !strings.Contains(html, want) {
+		t.Errorf("the page lacks %q", want)
 	}
 }
 
@@ -148,12 +223,15 @@ func TestARepeatedEditIsListedOnce(t *testing.T) {
 }
 
 func TestCostIsAFloorIfAnAgentReportsNone(t *testing.T) {
-	j := reporttest.New(loop.Contract{}, loop.Pins{})
+	j := reporttest.New(loop.Contract{Limits: loop.Limits{CostUSD: 5}}, loop.Pins{})
 	j.Iterate(loop.Task{ID: loop.PromptTask}, 2, loop.Judgement{Outcome: loop.Progressed})
-	j.Begin(loop.Task{ID: loop.PromptTask})
+	j.Add(0, loop.Event{Began: &loop.Turn{Seq: 2, Iteration: 2, Task: loop.PromptTask, Budget: loop.Budget{CostUSD: 4.9}}})
 	j.Add(0, loop.Event{Ran: &loop.Run{Usage: loop.Usage{Output: 5}}})
 	if got := build(t, j, nil).Markdown(); !strings.Contains(got, "at least $0.10") {
 		t.Errorf("got\n%s", got)
+	}
+	if got := report.Gauges(j.State, j.Now)[2]; got.Used != "at least $0.10" || got.Of != "of $5.00" {
+		t.Errorf("the gauge is %+v", got)
 	}
 }
 
@@ -168,7 +246,10 @@ func TestNextCommand(t *testing.T) {
 		{loop.State{End: loop.End{Status: loop.StatusCompleted}, Contract: loop.Contract{Goal: loop.Goal{Preset: loop.PresetPlan}}}, "ralph build"},
 		{loop.State{End: limit, Iteration: 20, Contract: loop.Contract{Limits: loop.Limits{Iterations: 20, CostUSD: 5}}}, "ralph resume --max-iterations 40"},
 		{loop.State{End: limit, Elapsed: time.Hour, Usage: loop.Usage{CostUSD: new(5.2)}, Contract: loop.Contract{Limits: loop.Limits{Time: time.Hour, CostUSD: 5}}},
-			"ralph resume --max-time 2h --max-cost 10.4"},
+			"ralph resume --max-time 2h --max-cost 10"},
+		{loop.State{End: limit, Elapsed: 2050 * time.Millisecond, Contract: loop.Contract{Limits: loop.Limits{Time: 2 * time.Second}}}, "ralph resume --max-time 4s"},
+		{loop.State{End: limit, Usage: loop.Usage{CostUSD: new(1.9)}, Contract: loop.Contract{Limits: loop.Limits{CostUSD: 1}}}, "ralph resume --max-cost 4"},
+		{loop.State{End: limit, Unreported: 1, Contract: loop.Contract{Limits: loop.Limits{CostUSD: 1}}}, "ralph resume --max-cost 2"},
 		{loop.State{End: blocked, Blocker: "not logged in", Aside: []loop.Aside{{Task: "a"}}}, "ralph resume"},
 		{loop.State{End: blocked, Aside: []loop.Aside{{Task: loop.PromptTask}}}, "ralph resume"},
 		{loop.State{End: blocked, Aside: []loop.Aside{{Task: "-it's $(x)"}}}, `ralph tasks retry -- '-it'\''s $(x)' && ralph resume`},
@@ -197,9 +278,9 @@ func TestMetricsAddUpToTheLoop(t *testing.T) {
 		metrics.Event(j.State, e)
 	}
 	var want bytes.Buffer
-	var total report.Figures
-	for _, metric := range build(t, j, tasks).Iterations {
-		total.Add(metric.Figures)
+	iterations := build(t, j, tasks).Iterations
+	total := report.Total(iterations)
+	for _, metric := range iterations {
 		if err := json.NewEncoder(&want).Encode(metric); err != nil {
 			t.Fatal(err)
 		}

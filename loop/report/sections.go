@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"ralph/loop"
+	"ralph/loop/plan"
 )
 
 // Tone is how a piece of news should strike a reader.
@@ -99,8 +100,19 @@ func section[T any](title string, tone Tone, from []T, convert func(T) Item) Sec
 	return s
 }
 
-// Closed lists the tasks that the loop closed.
+// document is the file that a preset writes.
+func document(preset loop.Preset) string {
+	if preset == loop.PresetPlan {
+		return plan.Index
+	}
+	return "REVIEW.md"
+}
+
+// Closed lists the tasks that the loop closed, or the document that it was to write.
 func (r Report) Closed() Section {
+	if preset := r.state.Contract.Goal.Preset; preset.WritesDocument() {
+		return section("Written", Good, r.with(Closed), func(Work) Item { return Item{Text: document(preset)} })
+	}
 	return section("Closed", Good, r.with(Closed), func(w Work) Item {
 		return item(w.Name(), Join(", ", Short(w.Commit), Diffstat(w.Stat())), "")
 	})
@@ -113,10 +125,6 @@ func (r Report) Attention() []Section {
 	line := func(text string) Item { return item(text, "", "") }
 	gates := func(tone Tone) []loop.GateResult {
 		return slices.DeleteFunc(slices.Clone(r.state.Gates), func(g loop.GateResult) bool { return GateTone(g) != tone })
-	}
-	waiting := "Never picked"
-	if r.State.Live() {
-		waiting = "Still to do"
 	}
 	sections := []Section{
 		section("Stuck", Bad, r.with(Stuck), task),
@@ -134,7 +142,8 @@ func (r Report) Attention() []Section {
 		section("Weak spots in the plan", Doubt, r.Findings, line),
 		section("Check by hand", Neutral, r.Manual, line),
 		section("Unfinished", Neutral, r.with(Unfinished), task),
-		section(waiting, Neutral, r.with(NeverPicked), task),
+		section("Never picked", Neutral, r.with(NeverPicked), task),
+		section("Not started", Neutral, r.with(NotStarted), task),
 	}
 	return slices.DeleteFunc(sections, func(s Section) bool { return len(s.Items) == 0 })
 }
@@ -170,8 +179,13 @@ func (r Report) concerns() []Item {
 	return items
 }
 
-// Headline says how the loop ended, or where it stands.
-func (r Report) Headline() string { return OneLine(Ending(r.State, r.Reason)) }
+// heading gives the loop's state in a word or two, and the reason for it.
+func (r Report) heading() (state, why string) {
+	if state = Capital(string(r.State)); r.State == loop.StatusLimit {
+		state = "Stopped at a limit"
+	}
+	return OneLine(state), Capital(OneLine(r.Reason))
+}
 
 // Totals gives the tasks done, the iterations, the time and the spending, as far as they are known.
 func (r Report) Totals() []string {
@@ -179,15 +193,8 @@ func (r Report) Totals() []string {
 	if r.state.Contract.Goal.List != "" {
 		tasks = fmt.Sprintf("%d of %s done", r.Tasks.Done, loop.Plural(r.Tasks.Total, "task"))
 	}
-	totals := []string{tasks, loop.Plural(r.Iteration, "iteration"), Duration(r.state.Elapsed), r.cost(), Tokens(r.state.Usage)}
+	totals := []string{tasks, loop.Plural(r.Iteration, "iteration"), Duration(r.state.Elapsed), spent(r.CostUSD, r.CostIsPartial), Tokens(r.state.Usage)}
 	return slices.DeleteFunc(totals, func(total string) bool { return total == "" })
-}
-
-func (r Report) cost() string {
-	if r.CostIsPartial {
-		return "at least " + Cost(r.CostUSD)
-	}
-	return Cost(r.CostUSD)
 }
 
 // moment is a turn or a wait on the timeline.
@@ -227,9 +234,6 @@ func latest(moments []moment) ([]moment, string) {
 
 // Facts gives the figures of the work on one task.
 func (w Work) Facts() string {
-	if w.Iterations == 0 {
-		return ""
-	}
 	return Join(", ", loop.Plural(w.Iterations, "iteration"), Duration(w.Wall()), Cost(w.CostUSD), Diffstat(w.Stat()))
 }
 

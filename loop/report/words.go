@@ -47,26 +47,18 @@ func Join(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" }), separator)
 }
 
-// Duration gives a measured time, rounded to its two largest units.
+// Duration gives a measured time, rounded to what a reader cares about.
 func Duration(d time.Duration) string {
-	if d >= time.Millisecond && d < 100*time.Millisecond {
-		return d.Truncate(time.Millisecond).String()
-	}
-	if d < 9950*time.Millisecond {
-		return strconv.FormatFloat(max(d, 0).Round(100*time.Millisecond).Seconds(), 'f', -1, 64) + "s"
-	}
-	seconds := int(d.Round(time.Second).Seconds())
-	large, small, units := seconds/60, seconds%60, "ms"
+	unit := time.Minute
 	switch {
-	case seconds < 60:
-		return strconv.Itoa(seconds) + "s"
-	case large >= 60:
-		large, small, units = large/60, large%60, "hm"
+	case d < time.Second:
+		unit = time.Millisecond
+	case d < 10*time.Second:
+		unit = time.Second / 10
+	case d < time.Hour:
+		unit = time.Second
 	}
-	if small == 0 {
-		return fmt.Sprintf("%d%c", large, units[0])
-	}
-	return fmt.Sprintf("%d%c%02d%c", large, units[0], small, units[1])
+	return loop.Duration(max(d, 0).Round(unit))
 }
 
 // Cost gives an amount in dollars, or "" if it is unknown.
@@ -117,6 +109,9 @@ func Diffstat(s loop.Stat) string {
 // Short abbreviates a commit's name.
 func Short(commit string) string { return commit[:min(len(commit), 7)] }
 
+// Ref gives a branch by its name, and any other git ref in full.
+func Ref(ref string) string { return strings.TrimPrefix(ref, "refs/heads/") }
+
 // Clock gives the local time of t, with the day if that is not now's.
 func Clock(t, now time.Time) string {
 	t = t.Local()
@@ -134,7 +129,7 @@ func Name(id, title string) string {
 	return OneLine(id + " " + title)
 }
 
-// madeFrom reports whether id only repeats the start of title.
+// madeFrom reports whether id only repeats title. A twin's id ends in a number or a sum, as does that of a long title.
 func madeFrom(id, title string) bool {
 	letters := func(text string) string {
 		return strings.Map(func(r rune) rune {
@@ -144,10 +139,9 @@ func madeFrom(id, title string) bool {
 			return -1
 		}, text)
 	}
-	if stem := strings.LastIndexByte(id, '-'); stem > 8 { // a long title's id ends in a sum
-		id = id[:stem]
-	}
-	return len(letters(id)) > 3 && strings.HasPrefix(letters(title), letters(id))
+	whole, stem := letters(title), letters(id[:max(strings.LastIndexByte(id, '-'), 0)])
+	return strings.HasPrefix(title, id+" ") ||
+		whole != "" && (letters(id) == whole || stem == whole || len(stem) > 8 && strings.HasPrefix(whole, stem))
 }
 
 // GateVerdict says how one run of a gate went.
@@ -165,15 +159,4 @@ func GateVerdict(g loop.GateResult) string {
 		return "passed, " + loop.Plural(*g.Tests, "test")
 	}
 	return "passed"
-}
-
-// quote makes word one argument of a shell command.
-func quote(word string) string {
-	special := func(r rune) bool {
-		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("@_-./:", r)
-	}
-	if word != "" && !strings.ContainsFunc(word, special) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

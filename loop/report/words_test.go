@@ -21,8 +21,8 @@ func TestWords(t *testing.T) {
 		{report.Duration(-time.Second), "0s"},
 		{report.Duration(1240 * time.Millisecond), "1.2s"},
 		{report.Duration(59700 * time.Millisecond), "1m"},
-		{report.Duration(125 * time.Second), "2m05s"},
-		{report.Duration(30*time.Hour + 61*time.Second), "30h01m"},
+		{report.Duration(125 * time.Second), "2m5s"},
+		{report.Duration(30*time.Hour + 61*time.Second), "30h1m"},
 		{report.Cost(nil), ""},
 		{report.Cost(new(0.0031)), "$0.0031"},
 		{report.Amount(12_000), "12k"},
@@ -30,9 +30,14 @@ func TestWords(t *testing.T) {
 		{report.Name("US-1", "Add it"), "US-1 Add it"},
 		{report.Name("add-the-cart", "Add the cart"), "Add the cart"},
 		{report.Name("add-the-cart-with-a-32fe", "Add the cart with a long title"), "Add the cart with a long title"},
-		{report.Duration(12500 * time.Microsecond), "12ms"},
+		{report.Duration(12500 * time.Microsecond), "13ms"},
 		{report.Name(loop.RepairTask, "Fix"), "Fix"},
-		{report.Ending(loop.StatusStopped, "stopped"), "Stopped"},
+		{report.Name("a", "a"), "a"},
+		{report.Name("one-2", "One"), "One"},
+		{report.Name("A", "Add it"), "A Add it"},
+		{report.Name("T1", "🙂"), "T1 🙂"},
+		{report.Name("US-1", "US-1 Add it"), "US-1 Add it"},
+		{report.Ending(loop.StatusStopped, "cancelled"), "Stopped: cancelled"},
 	} {
 		if tt[0] != tt[1] {
 			t.Errorf("got %q, want %q", tt[0], tt[1])

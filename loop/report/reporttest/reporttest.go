@@ -128,11 +128,11 @@ func Long(n int) *Journal {
 	return j
 }
 
-// Golden compares got with testdata/name, or writes that file if UPDATE_GOLDEN is set.
+// Golden compares got with testdata/name, or writes that file if UPDATE is set.
 func Golden(t *testing.T, name, got string) {
 	t.Helper()
 	path := filepath.Join("testdata", name)
-	if os.Getenv("UPDATE_GOLDEN") != "" {
+	if os.Getenv("UPDATE") != "" {
 		if err := os.WriteFile(path, []byte(got), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -142,6 +142,6 @@ func Golden(t *testing.T, name, got string) {
 		t.Fatal(err)
 	}
 	if got != string(want) {
-		t.Errorf("output differs from %s (UPDATE_GOLDEN=1 rewrites it)\ngot:\n%s\nwant:\n%s", path, got, want)
+		t.Errorf("output differs from %s (UPDATE=1 rewrites it)\ngot:\n%s\nwant:\n%s", path, got, want)
 	}
 }

@@ -14,7 +14,6 @@ import (
 	"ralph/loop/config"
 	"ralph/loop/control"
 	"ralph/loop/report"
-	"ralph/sandbox"
 )
 
 // exitUnwell is the exit code of a doctor that found a failure.
@@ -33,7 +32,7 @@ func (a *app) doctorCommand() *cobra.Command {
 			return err
 		}
 		checks := setup.Doctor(ctx, setup.DoctorOptions{
-			Sources: config.Sources{Dir: p.Root, Base: a.dir, Flags: cmd.Flags(), Getenv: a.getenv}, StateDir: states, Engine: sandbox.Engine,
+			Sources: config.Sources{Dir: p.Root, Base: a.dir, Flags: cmd.Flags(), Getenv: a.getenv}, StateDir: states,
 		})
 		if ctx.Err() != nil {
 			return ctx.Err()

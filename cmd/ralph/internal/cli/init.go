@@ -24,7 +24,7 @@ func (a *app) initCommand() *cobra.Command {
 		Example: "  ralph init\n  ralph init --yes --prompts", Args: arguments(0, 0),
 		RunE: a.inProject(func(ctx context.Context, p project, _ []string) error {
 			options.Root, options.Getenv = p.Root, a.getenv
-			if !yes && !a.json && a.canAsk() {
+			if !yes && !a.json && a.attended(a.progress()) {
 				options.Ask = func(settings config.Document, existing bool) (config.Document, error) {
 					return setup.Wizard{In: a.stdin, Out: a.stderr}.Ask(ctx, settings, existing)
 				}
@@ -47,10 +47,10 @@ func (a *app) initCommand() *cobra.Command {
 	return a.withJSON(cmd)
 }
 
-// canAsk reports whether a person is at a terminal that can draw a form.
-func (a *app) canAsk() bool {
+// attended reports whether a person is at the keyboard, and screen is a terminal that can be drawn on.
+func (a *app) attended(screen *ui.Screen) bool {
 	in, ok := a.stdin.(*os.File)
-	return ok && term.IsTerminal(int(in.Fd())) && a.progress().Look().Symbols
+	return ok && term.IsTerminal(int(in.Fd())) && screen.Look().Symbols
 }
 
 func (a *app) showInit(result setup.Result, whole bool) {

@@ -45,7 +45,6 @@ func (a *app) groups() []group {
 		}},
 		{"Isolate and connect", []*cobra.Command{
 			a.sandboxCommand(),
-			// mcp
 			a.mcpCommand(), a.installCommand(), a.uninstallCommand(), a.hookCommand(),
 		}},
 	}
@@ -78,6 +77,11 @@ func (a *app) root() *cobra.Command {
 		}
 	}
 	root.AddCommand(a.versionCommand())
+	// Cobra's own would answer an unknown shell with its help, and succeed.
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Args, completion.RunE = root.Args, root.RunE
+	}
 	return root
 }
 
@@ -107,12 +111,16 @@ func arguments(least, most int) cobra.PositionalArgs {
 	}
 }
 
-// flagError adds the nearest flag to the error about an unknown one.
+// flagError adds the flag that was meant to the error about an unknown one.
 func flagError(cmd *cobra.Command, err error) error {
 	if name, unknown := strings.CutPrefix(err.Error(), "unknown flag: --"); unknown {
+		if name == "prd" { // other runners' word for the list
+			name = "tasks"
+		}
 		nearest, least := "", min(len(name)/2, 3)+1
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-			if distance := levenshtein.ComputeDistance(name, flag.Name); distance < least && !flag.Hidden {
+			// --pr publishes, and is near to every short word.
+			if distance := levenshtein.ComputeDistance(name, flag.Name); distance < least && !flag.Hidden && flag.Name != "pr" {
 				nearest, least = flag.Name, distance
 			}
 		})

@@ -3,12 +3,10 @@ package cli
 import (
 	"context"
 	"errors"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"ralph/cmd/ralph/internal/ui/watch"
 	"ralph/loop"
@@ -26,12 +24,10 @@ func (a *app) watchCommand() *cobra.Command {
 			if _, err := p.Loop(); err != nil {
 				return err
 			}
-			look := a.out().Look()
-			keyboard, isFile := a.stdin.(*os.File)
-			if a.json || !look.Symbols || !isFile || !term.IsTerminal(int(keyboard.Fd())) {
+			if a.json || !a.attended(a.out()) {
 				return a.watchPlainly(ctx, watched{a, p})
 			}
-			return watch.Run(ctx, watched{a, p}, watch.Terminal{In: a.stdin, Out: a.stdout, Look: look})
+			return watch.Run(ctx, watched{a, p}, watch.Terminal{In: a.stdin, Out: a.stdout, Look: a.out().Look()})
 		}),
 	})
 }

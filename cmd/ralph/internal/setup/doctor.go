@@ -22,6 +22,7 @@ import (
 	"ralph/loop/repo"
 	"ralph/loop/tail"
 	"ralph/loop/tasks"
+	"ralph/sandbox"
 )
 
 // Check is one finding. Every failure and warning has a fix.
@@ -48,8 +49,6 @@ type DoctorOptions struct {
 	config.Sources
 	// StateDir holds the state of every project.
 	StateDir string
-	// Engine describes the container engine, or says why there is none.
-	Engine func(context.Context, func(string) string) (string, error)
 }
 
 // patience bounds the whole examination.
@@ -216,7 +215,7 @@ func (d *doctor) clients(context.Context) []Check {
 
 func (d *doctor) engine(ctx context.Context) []Check {
 	const name = "sandbox"
-	engine, err := d.Engine(ctx, d.Getenv)
+	engine, err := sandbox.Engine(ctx, d.Getenv)
 	if err == nil {
 		return []Check{{name, OK, engine, ""}}
 	}

@@ -47,17 +47,12 @@ type Result struct {
 const specsDir = "specs"
 
 const newSettings = `# ralph's settings for this project. ralph.local.toml overrides them.
-
-# backend, model, fallback; or, for any other agent, command.
-[agent]
-
-# iterations, time, costUsd, tokens: a loop ends at the first that runs out.
-[limits]
-
-# commit, push, branch, pullRequest.
-[scm]
-
-# A claim counts only if each [[gate]] exits 0: command, hint, failAction.
+#
+#   [agent]   backend, model, fallback; or, for any other agent, command
+#   [limits]  iterations, time, costUsd, tokens: a loop ends at the first that runs out
+#   [scm]     commit, push, branch, pullRequest
+#   [[gate]]  command, hint, failAction: a claim counts only if each gate exits 0
+#
 `
 
 // Init creates what the project lacks. Of the files that exist it changes two:

@@ -6,8 +6,14 @@ import (
 	"ralph/loop/report"
 )
 
-// maxItems is how many entries of one section the closing summary shows.
-const maxItems = 8
+// few returns the first items of what may be a long list, and words for the rest.
+func few[T any](items []T) (first []T, rest string) {
+	const most = 5
+	if len(items) <= most {
+		return items, ""
+	}
+	return items[:most-1], fmt.Sprintf("and %d more", len(items)-most+1)
+}
 
 // Closing prints the summary with which a run ends.
 func (s *Screen) Closing(r report.Report) {
@@ -16,8 +22,8 @@ func (s *Screen) Closing(r report.Report) {
 	if look.Symbols {
 		lead = look.symbol(StatusBadge(r.State)) + " "
 	}
-	lines := append([]string{""}, look.Hang(lead, Bold, r.Headline())...)
-	lines = append(lines, look.Hang("  ", Faint, look.Join(r.Totals()...))...)
+	lines := append([]string{""}, look.Hang(lead, Bold, report.OneLine(report.Ending(r.State, r.Reason)))...)
+	lines = append(lines, look.Hang("  ", Faint, look.join(r.Totals()...))...)
 	for _, section := range append([]report.Section{r.Closed()}, r.Attention()...) {
 		lines = append(lines, look.section(section)...)
 	}
@@ -31,7 +37,8 @@ func (l Look) section(section report.Section) []string {
 	}
 	badge := ToneBadge(section.Tone)
 	lines := append([]string{""}, l.Hang("", badge.Ink, section.Title)...)
-	for _, item := range section.Items[:min(len(section.Items), maxItems)] {
+	items, rest := few(section.Items)
+	for _, item := range items {
 		bullet := "  - "
 		if l.Symbols {
 			bullet = "  " + l.Badge(badge) + " "
@@ -43,8 +50,8 @@ func (l Look) section(section report.Section) []string {
 			lines = append(lines, "    "+l.Paint(Faint, "see ")+item.Place)
 		}
 	}
-	if more := len(section.Items) - maxItems; more > 0 {
-		lines = append(lines, l.Hang("  ", Faint, fmt.Sprintf("and %d more in `ralph report`", more))...)
+	if rest != "" {
+		lines = append(lines, l.Hang("  ", Faint, rest+" in `ralph report`")...)
 	}
 	return lines
 }

@@ -27,7 +27,7 @@ func (s *Screen) Tasks(tasks []loop.Task, aside []loop.Aside) {
 		lead, id := Pad(look.Badge(MarkBadge(task.Mark)), badgeWidth)+" ", report.OneLine(task.ID)
 		remark := report.OneLine(remark(task, next.ID, aside, finished))
 		if look.Width > 0 && idWidth > look.Width/4 { // an id is typed, so it is never cut
-			remark = look.Join(id, remark)
+			remark = look.join(id, remark)
 		} else {
 			lead += look.Paint(Faint, Pad(id, idWidth)) + "  "
 		}
@@ -36,15 +36,14 @@ func (s *Screen) Tasks(tasks []loop.Task, aside []loop.Aside) {
 		}
 		lines = append(lines, look.withAside(lead, report.OneLine(task.Title), remark)...)
 	}
-	counts := loop.Count(tasks)
-	bar := look.Bar(Green, float64(counts.Done), float64(counts.Total), min(look.Width/6, 16))
-	s.print(append(lines, "", look.Cut(report.Join(" ", bar, Progress(counts))))...)
+	bar, words := look.Progress(loop.Count(tasks), min(look.Width/6, 16))
+	s.print(append(lines, "", look.Cut(report.Join(" ", bar, words)))...)
 }
 
 // remark says why a task stands as it does.
 func remark(task loop.Task, next string, aside []loop.Aside, finished map[string]bool) string {
 	if i := slices.IndexFunc(aside, func(a loop.Aside) bool { return a.Task == task.ID }); i >= 0 {
-		return report.Join("; work kept at ", loop.Headline(aside[i].Reason), aside[i].Ref)
+		return report.Join("; work kept at ", loop.Headline(aside[i].Reason), report.Ref(aside[i].Ref))
 	}
 	awaited := slices.DeleteFunc(slices.Clone(task.DependsOn), func(id string) bool { return finished[id] })
 	switch {
@@ -72,7 +71,7 @@ func (s *Screen) Guardrails(guardrails []loop.Guardrail) {
 		fields := []field{{label: "When", value: g.Trigger}, {label: "Do", value: g.Instruction}, {label: "After", value: g.AddedAfter}}
 		lines = append(lines, "")
 		lines = append(lines, look.Hang("", Bold, report.OneLine(g.Title))...)
-		lines = append(lines, look.fields(slices.DeleteFunc(fields, func(f field) bool { return f.value == "" }))...)
+		lines = append(lines, look.fields(slices.DeleteFunc(fields, func(f field) bool { return f.value == "" || f.value == g.Title }))...)
 	}
 	s.print(lines[1:]...)
 }

@@ -99,7 +99,7 @@ func (v *Live) Event(state loop.State, e loop.Event) {
 	v.begin(workerOf(e))
 	switch {
 	case report.IsBookkeeping(e):
-	case e.Ended != nil && v.look.Symbols: // the closing summary follows
+	case e.Ended != nil: // the closing summary follows
 	case e.Undid != nil:
 		if e.Undid.Path != v.undone.Path || e.Undid.Why != v.undone.Why {
 			v.tell(doubt, report.Describe(e))
@@ -203,8 +203,12 @@ func (v *Live) judged(j loop.Judgement, metric report.Metric) {
 	for _, gate := range j.Gates {
 		v.gate(gate, "")
 	}
-	for _, concern := range j.Concerns {
+	concerns, rest := few(j.Concerns)
+	for _, concern := range concerns {
 		v.tell(doubt, "May weaken a gate: "+concern)
+	}
+	if rest != "" {
+		v.add(quoted, rest)
 	}
 	if j.Critique != nil && j.Critique.Approved { // a rejection is the verdict's reason
 		v.tell(good, report.Join(": ", "The critic approved", loop.Headline(j.Critique.Reasons)))
@@ -223,6 +227,8 @@ func (v *Live) judged(j loop.Judgement, metric report.Metric) {
 	}
 	if !j.Changed {
 		changed = "no change"
+	} else if j.Plan != "" { // which no diffstat counts
+		changed = "the plan changed"
 	}
 	if j.Commit != "" {
 		commit = "commit " + report.Short(j.Commit)

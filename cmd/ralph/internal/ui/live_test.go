@@ -99,7 +99,6 @@ func TestEachResultStandsUnderItsCall(t *testing.T) {
 
 func TestActivityLogRedrawsAsLiveOutput(t *testing.T) {
 	night, _ := reporttest.Night()
-	night.Events = night.Events[:len(night.Events)-1] // only a log has a line for the end
 	terminal := Look{Symbols: true, Color: true, Width: 60}
 	for _, workers := range []int{1, 3} {
 		run := func(s *Screen) {

@@ -85,8 +85,8 @@ func MarkBadge(mark loop.Mark) Badge {
 // between parts two facts on a terminal.
 const between = " · "
 
-// Join sets the facts that are not empty side by side.
-func (l Look) Join(facts ...string) string {
+// join sets the facts that are not empty side by side.
+func (l Look) join(facts ...string) string {
 	if l.Symbols {
 		return report.Join(between, facts...)
 	}
@@ -96,12 +96,12 @@ func (l Look) Join(facts ...string) string {
 // minBar is the narrowest bar that says anything.
 const minBar = 4
 
-// Bar draws part of whole in width columns. It is full only if part is the whole.
-func (l Look) Bar(ink Ink, part, whole float64, width int) string {
-	if !l.Symbols || whole <= 0 || width < minBar {
+// Bar draws a share in width columns. It is full only if that is the whole.
+func (l Look) Bar(ink Ink, share float64, width int) string {
+	if !l.Symbols || width < minBar {
 		return ""
 	}
-	filled := int(float64(width) * min(max(part/whole, 0), 1))
+	filled := int(float64(width) * min(max(share, 0), 1))
 	return l.Paint(ink, strings.Repeat("━", filled)) + l.Paint(Faint, strings.Repeat("─", width-filled))
 }
 

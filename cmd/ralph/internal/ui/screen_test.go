@@ -105,6 +105,38 @@ func TestNoLineIsWiderThanTheTerminal(t *testing.T) {
 	}
 }
 
+func TestLongListsAreCutShort(t *testing.T) {
+	j := reporttest.New(loop.Contract{Goal: loop.Goal{List: "x"}}, loop.Pins{})
+	var tasks []loop.Task
+	var concerns []string
+	for i := range 32 {
+		tasks, concerns = append(tasks, loop.Task{ID: fmt.Sprint("T", i), Mark: loop.Open}), append(concerns, fmt.Sprint(i, "_test.go was deleted"))
+	}
+	j.Iterate(tasks[0], 1, loop.Judgement{Outcome: loop.Failed, Evidence: loop.Evidence{Concerns: concerns}})
+	r, err := report.Build(j.State, j.All, tasks, nil)
+	got := capture(Look{}, func(s *Screen) {
+		replay(j, NewLive(s, LiveOptions{}).Event)
+		s.Closing(r)
+	})
+	if err != nil || strings.Count(got, "was deleted") != 8 || strings.Count(got, "and 28 more") != 2 || !strings.Contains(got, "T4\n  and 27 more in `ralph report`") {
+		t.Errorf("got %v and\n%s", err, got)
+	}
+}
+
+func TestALessonIsNotItsOwnInstruction(t *testing.T) {
+	if got := capture(Look{}, func(s *Screen) { s.Guardrails([]loop.Guardrail{{Title: "lesson", Instruction: "lesson"}}) }); got != "lesson\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAPassThatWritesThePlanSaysSo(t *testing.T) {
+	j := reporttest.New(loop.Contract{Goal: loop.Goal{Preset: loop.PresetPlan}}, loop.Pins{})
+	j.Iterate(loop.Task{ID: loop.PromptTask}, 1, loop.Judgement{Outcome: loop.Progressed, Evidence: loop.Evidence{Changed: true, Plan: "sum"}})
+	if got := capture(Look{}, func(s *Screen) { replay(j, NewLive(s, LiveOptions{}).Event) }); !strings.Contains(got, "the plan changed)") {
+		t.Errorf("got\n%s", got)
+	}
+}
+
 func TestTextKeepsAPromptAsItIs(t *testing.T) {
 	got := capture(Look{Symbols: true, Width: 10}, func(s *Screen) { s.Text("a long line  \r\n\tindented\x1b[2J\n") })
 	if want := "a long line  \n\tindented\n"; got != want {

@@ -46,14 +46,15 @@ func (s *Screen) Status(state loop.State, now time.Time) {
 			fields = append(fields, field{label, lead, value, aside})
 		}
 	}
-	add("State", look.symbol(StatusBadge(sum.State)), report.Join(": ", string(sum.State), reason(sum)), "")
+	add("State", look.symbol(StatusBadge(sum.State)), report.Join(": ", string(sum.State), sum.Reason), "")
 	add("Until", "", Countdown(sum.WaitUntil, now), "")
 	add("Goal", "", report.Goal(state.Contract.Goal), "")
 	if state.Contract.Goal.List != "" {
-		add("Tasks", look.Bar(Green, float64(sum.Tasks.Done), float64(sum.Tasks.Total), min(look.Width/6, 16)), Progress(sum.Tasks), "")
+		bar, words := look.Progress(sum.Tasks, min(look.Width/6, 16))
+		add("Tasks", bar, words, "")
 	}
-	for _, gauge := range Gauges(state, now) {
-		add(gauge.Label, "", gauge.Text, "")
+	for _, gauge := range report.Gauges(state, now) {
+		add(gauge.Label, "", report.Join(" ", gauge.Used, gauge.Of), "")
 	}
 	for i, w := range state.Workers {
 		label := "Task"
@@ -67,9 +68,11 @@ func (s *Screen) Status(state loop.State, now time.Time) {
 	for _, gate := range state.Gates {
 		add("Gate", look.symbol(ToneBadge(report.GateTone(gate))), gate.Command, report.GateVerdict(gate))
 	}
-	for _, aside := range state.Aside {
-		add("Set aside", "", report.Join(": ", report.Name(aside.Task, aside.Title), loop.Headline(aside.Reason)), aside.Ref)
+	asides, rest := few(state.Aside)
+	for _, aside := range asides {
+		add("Set aside", "", report.Join(": ", report.Name(aside.Task, aside.Title), loop.Headline(aside.Reason)), report.Ref(aside.Ref))
 	}
+	add("", "", rest, "")
 	add("Loop", "", state.ID, Setting(state))
 	s.print(look.fields(fields)...)
 }
@@ -77,19 +80,14 @@ func (s *Screen) Status(state loop.State, now time.Time) {
 // symbol is for a badge that stands beside words that say the same.
 func (l Look) symbol(b Badge) string { return l.Badge(Badge{Symbol: b.Symbol, Ink: b.Ink}) }
 
-func reason(sum loop.Summary) string {
-	if sum.Reason == string(sum.State) {
-		return ""
-	}
-	return sum.Reason
-}
-
 // Setting says who drives the loop, and where.
 func Setting(state loop.State) string {
 	c := state.Contract
 	who, branch, sandbox := string(c.Driver)+" driver", "", ""
 	if c.Driver == loop.DriverRunner && len(c.Agents) > 0 {
-		who = c.Agents[0].String()
+		if who = c.Agents[0].String(); c.Agents[0].Backend == loop.BackendCommand {
+			who = "agent `" + loop.Headline(c.Agents[0].Command) + "`"
+		}
 	}
 	if state.Branch != "" {
 		branch = "branch " + state.Branch
@@ -128,44 +126,16 @@ func Countdown(until, now time.Time) string {
 	return fmt.Sprintf("%s, in %s", report.Clock(until, now), report.Duration(until.Sub(now).Round(time.Second)))
 }
 
-// Progress sums a list up.
-func Progress(c loop.Counts) string {
-	text := fmt.Sprintf("%d of %d done", c.Done, c.Total)
+// Progress sums a list up, as a bar of the given width and in words.
+func (l Look) Progress(c loop.Counts, width int) (bar, words string) {
+	words = fmt.Sprintf("%d of %d done", c.Done, c.Total)
 	if c.Blocked > 0 {
-		text += fmt.Sprintf(", %d blocked", c.Blocked)
+		words += fmt.Sprintf(", %d blocked", c.Blocked)
 	}
 	if skipped := c.Total - c.Done - c.Open - c.Blocked; skipped > 0 {
-		text += fmt.Sprintf(", %d skipped", skipped)
+		words += fmt.Sprintf(", %d skipped", skipped)
 	}
-	return text
-}
-
-// Gauge is something that a loop spends. A zero Limit is none.
-type Gauge struct {
-	Label, Text string
-	Used, Limit float64
-}
-
-// Gauges returns what a loop has spent at now, as far as that is known.
-func Gauges(state loop.State, now time.Time) []Gauge {
-	var gauges []Gauge
-	add := func(label string, used, limit float64, format func(float64) string) {
-		text := format(used)
-		if limit > 0 {
-			text += " of " + format(limit)
-		}
-		gauges = append(gauges, Gauge{label, text, used, limit})
-	}
-	limits, usage := state.Contract.Limits, state.Usage
-	add("Iteration", float64(state.Iteration), float64(limits.Iterations), func(n float64) string { return strconv.Itoa(int(n)) })
-	add("Time", float64(state.ElapsedAt(now).Truncate(time.Second)), float64(limits.Time), func(d float64) string { return report.Duration(time.Duration(d)) })
-	if usage.CostUSD != nil || limits.CostUSD > 0 {
-		add("Cost", usage.Cost(), limits.CostUSD, func(usd float64) string { return report.Cost(&usd) })
-	}
-	if usage.Tokens() > 0 || limits.Tokens > 0 {
-		add("Tokens", float64(usage.Tokens()), float64(limits.Tokens), func(n float64) string { return report.Amount(int64(n)) })
-	}
-	return gauges
+	return l.Bar(Green, float64(c.Done)/float64(max(c.Total, 1)), width), words
 }
 
 // Projects prints one line for the loop of each project.

@@ -69,17 +69,20 @@ func (m model) header() []string {
 	if sum.State == loop.StatusWaiting {
 		lines = append(lines, look.Paint(badge.Ink, "  Next try at "+ui.Countdown(sum.WaitUntil, now)))
 	}
-	if sum.Reason != "" && sum.Reason != string(sum.State) {
+	if sum.Reason != "" {
 		reason := look.Hang("  ", badge.Ink, report.OneLine(report.Capital(sum.Reason)))
 		lines = append(lines, reason[:min(len(reason), 2)]...)
 	}
 	var gauges []string
-	for _, g := range ui.Gauges(m.state, now) {
-		ink := ui.Cyan
-		if g.Used >= 0.8*g.Limit {
+	for _, g := range report.Gauges(m.state, now) {
+		ink, bar := ui.Cyan, ""
+		if g.Share >= 0.8 {
 			ink = ui.Yellow
 		}
-		gauges = append(gauges, report.Join(" ", look.Paint(ui.Faint, g.Label), g.Text, look.Bar(ink, g.Used, g.Limit, min((look.Width-75)/4, 12))))
+		if g.Of != "" {
+			bar = look.Bar(ink, g.Share, min((look.Width-75)/4, 12))
+		}
+		gauges = append(gauges, report.Join(" ", look.Paint(ui.Faint, g.Label), g.Used, g.Of, bar))
 	}
 	return append(lines, m.flow("  ", "   ", gauges)...)
 }
@@ -100,8 +103,8 @@ func (m model) flow(indent, gap string, items []string) []string {
 // panel returns at most height lines about the tasks, the workers and the gates.
 func (m model) panel(height int) []string {
 	look, counts := m.look, m.state.Counts()
-	progress := ui.Progress(counts)
-	bar := look.Bar(ui.Green, float64(counts.Done), float64(counts.Total), min(look.Width-len(progress)-8, 24))
+	_, progress := look.Progress(counts, 0)
+	bar, _ := look.Progress(counts, min(look.Width-len(progress)-8, 24))
 	below := slices.Concat(m.section("Workers", m.workers()), m.section("Gates", m.gates()))
 	lines := slices.Concat(
 		[]string{report.Join(" ", look.Paint(ui.Bold, "Tasks"), bar, look.Paint(ui.Faint, progress))},

@@ -79,11 +79,16 @@ type model struct {
 	// back is how many lines of output lie below the view.
 	back   int
 	dialog *dialog
-	// answer is what came of the last request. The next key clears it.
+	// answer is what came of the last request. The next key clears it, and so does time unless it is a refusal.
 	answer answer
 }
 
 type tick struct{}
+
+// stale is an answer that has been shown for answerTime.
+type stale answer
+
+const answerTime = 4 * time.Second
 
 func (m model) Init() tea.Cmd { return nil }
 
@@ -98,7 +103,13 @@ func (m model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.ticking = false
 		return m.keepTime()
 	case answer:
-		m.answer = msg
+		if m.answer = msg; !msg.failed {
+			return m, tea.Tick(answerTime, func(time.Time) tea.Msg { return stale(msg) })
+		}
+	case stale:
+		if m.answer == answer(msg) {
+			m.answer = answer{}
+		}
 	case tea.PasteMsg:
 		m.dialog = m.dialog.typed(msg.Content)
 	case tea.KeyPressMsg:

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
@@ -155,6 +156,19 @@ func TestARefusalIsShown(t *testing.T) {
 	if got := screen(press(open(f, 80, 24), "p")); !strings.Contains(got, "the loop has ended") {
 		t.Errorf("the view is\n%s", got)
 	}
+}
+
+func TestOnlyARefusalOutstaysItsTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := open(&fakeLoop{news: night(working)}, 80, 24)
+		shown, expire := m.Update(answer{text: "Noted."})
+		later, _ := shown.Update(expire())
+		refused, never := shown.Update(answer{"No.", true})
+		refused, _ = refused.Update(stale{text: "Noted."})
+		if !strings.Contains(screen(shown.(model)), "Noted.") || screen(later.(model)) != screen(m) || never != nil || !strings.Contains(screen(refused.(model)), "No.") {
+			t.Errorf("later the view is\n%s\nand after a refusal\n%s", screen(later.(model)), screen(refused.(model)))
+		}
+	})
 }
 
 func TestScrolledOutputStaysPut(t *testing.T) {

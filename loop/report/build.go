@@ -1,0 +1,213 @@
+package report
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"ralph/loop"
+)
+
+// Build gives the account of the loop whose journal is events and folds to
+// state. Tasks and manual come from its list, and may be nil if that is gone.
+func Build(state loop.State, events iter.Seq2[loop.Event, error], tasks []loop.Task, manual []string) (Report, error) {
+	b := builder{places: map[string]int{}, told: map[string]bool{}, Report: Report{
+		Summary: state.Summary(state.UpdatedAt), Goal: Goal(state.Contract.Goal), Branch: state.Branch,
+		StartedAt: state.StartedAt, UpdatedAt: state.UpdatedAt, Manual: manual,
+		Work: []Work{}, Iterations: []Metric{}, state: state,
+	}}
+	for event, err := range events {
+		if err != nil {
+			return Report{}, err
+		}
+		b.add(event)
+	}
+	b.endWait(state.UpdatedAt)
+	b.settle(state.Tasks(tasks))
+	sortMetrics(b.Iterations)
+	b.Next = b.next(b.last)
+	return b.Report, nil
+}
+
+type builder struct {
+	Report
+	meter Meter
+	// places indexes Work by task, and told holds the texts that are in the report already.
+	places map[string]int
+	told   map[string]bool
+	wait   *Wait
+	last   loop.Run
+}
+
+// work returns the record of a task. The pointer is good until the next call.
+func (b *builder) work(id, title string) *Work {
+	key := id
+	if id == loop.ReviewTask {
+		key += title
+	}
+	place, ok := b.places[key]
+	if !ok {
+		place, b.places[key] = len(b.Work), len(b.Work)
+		b.Work = append(b.Work, Work{ID: id, Title: title, Standing: NotStarted})
+	}
+	return &b.Work[place]
+}
+
+func (b *builder) add(e loop.Event) {
+	metric, _ := b.meter.Add(b.state.Contract, e)
+	if e.Ran != nil {
+		b.last = *e.Ran
+		if usage := e.Ran.Usage; usage.CostUSD == nil && usage.Tokens() > 0 {
+			b.CostIsPartial = b.CostUSD != nil
+		}
+	}
+	switch {
+	case e.Began != nil:
+		b.endWait(e.At)
+		b.work(e.Began.Task, e.Began.Title).Standing = Unfinished
+	case e.Ran != nil && !e.Ran.HoldUntil.IsZero() && b.wait == nil:
+		b.wait = &Wait{From: e.At, Reason: loop.Hold{Kind: e.Ran.Ending.Kind, Detail: e.Ran.Ending.Detail}.Reason()}
+	case e.Judged != nil:
+		b.judged(e.Judged, metric)
+	case e.Checked != nil:
+		b.mark(Closed, e.Checked.Ticked)
+	case e.Shelved != nil && e.Shelved.Task != loop.ReviewTask:
+		b.work(e.Shelved.Task, "").Ref = Ref(e.Shelved.Ref)
+	case e.RolledBack != nil:
+		b.rolledBack(*e.RolledBack)
+	case e.Paused:
+		b.endWait(e.At)
+		b.wait = &Wait{From: e.At, Reason: "paused"}
+	case e.Resumed != nil, e.Continued != nil:
+		b.endWait(e.At)
+	case e.Ended != nil:
+		b.endWait(e.At)
+		b.wait = &Wait{From: e.At, Reason: "not running"}
+	case e.Undid != nil:
+		b.Undone = append(b.Undone, *e.Undid)
+	case e.Learned != nil:
+		b.Guardrails = append(b.Guardrails, *e.Learned)
+	case e.Noted != nil && e.Noted.Warning && b.isNews(e.Noted.Text):
+		b.Warnings = append(b.Warnings, e.Noted.Text)
+	}
+}
+
+func (b *builder) judged(j *loop.Judgement, metric Metric) {
+	b.Iterations = append(b.Iterations, metric)
+	work := b.work(j.Turn.Task, j.Turn.Title)
+	work.Iterations++
+	work.add(metric.Figures)
+	work.Reason, work.Ref, work.Summary = j.Reason, "", j.Summary
+	work.Gates, work.Critique, work.Concerns = j.Gates, j.Critique, j.Concerns
+	if j.Outcome.Lands() {
+		work.Commit, work.landed = j.Commit, j.Commit
+		// Its iterations may have changed the same lines again and again.
+		work.Files, work.Insertions, work.Deletions = &j.Landed.Files, &j.Landed.Insertions, &j.Landed.Deletions
+	}
+	if j.Outcome == loop.Accepted {
+		work.Standing = Closed
+	}
+	b.mark(Closed, j.Ticked)
+	b.Findings = j.Findings
+	if j.Question != "" && b.isNews(j.Question) {
+		b.Questions = append(b.Questions, Question{j.Turn.Iteration, j.Turn.Task, j.Question})
+	}
+}
+
+// rolledBack puts each task where it stood then, which may be further on than an earlier rollback left it.
+func (b *builder) rolledBack(back loop.Rollback) {
+	undone, closed := reopened(back), slices.Clone(back.Ticked)
+	if back.PromptDone {
+		closed = append(closed, loop.PromptTask)
+	} else if place, ok := b.places[loop.PromptTask]; ok && b.Work[place].Standing == Closed {
+		undone = append(undone, loop.PromptTask)
+	}
+	for _, id := range undone {
+		work := b.work(id, "")
+		work.Standing, work.Commit, work.Reason, work.Ref = Unfinished, "", "rolled back", back.Ref
+	}
+	for _, id := range slices.Concat(closed, back.Provisional) {
+		work := b.work(id, "")
+		work.Commit, work.Reason, work.Ref = work.landed, "", ""
+	}
+	b.mark(Closed, closed)
+	b.mark(Provisional, back.Provisional)
+}
+
+func (b *builder) mark(standing Standing, ids []string) {
+	for _, id := range ids {
+		b.work(id, "").Standing = standing
+	}
+}
+
+func (b *builder) isNews(text string) bool {
+	told := b.told[text]
+	b.told[text] = true
+	return !told
+}
+
+// endWait closes the open wait. One under a second, such as a switch to a fallback, is no wait.
+func (b *builder) endWait(at time.Time) {
+	if b.wait != nil && at.Sub(b.wait.From) >= time.Second {
+		b.Waits = append(b.Waits, Wait{b.wait.From, at, b.wait.Reason})
+	}
+	b.wait = nil
+}
+
+// settle adds what only the list and the final state know. Where the journal
+// has a task closed it prevails: the list of a sandboxed loop is on its branch.
+func (b *builder) settle(tasks []loop.Task) {
+	finished := map[string]bool{}
+	for _, task := range tasks {
+		place, worked := b.places[task.ID]
+		if worked && task.Mark == loop.Done && b.Work[place].Ref == "" {
+			b.Work[place].Standing = Closed
+		}
+		finished[task.ID] = task.Mark == loop.Done || task.Mark == loop.Provisional || worked && b.Work[place].Standing == Closed
+	}
+	doomed := unreachable(tasks, finished)
+	for _, task := range tasks {
+		if finished[task.ID] || task.Mark == loop.Skipped {
+			continue
+		}
+		work := b.work(task.ID, task.Title)
+		switch {
+		case task.Mark == loop.Blocked:
+			work.Standing, work.Reason = Stuck, Join(": ", "marked blocked in the list", task.Notes)
+		case work.Standing == NotStarted && doomed[task.ID]:
+			work.Standing = NeverPicked
+			work.Reason = labelled("waits for", slices.DeleteFunc(slices.Clone(task.DependsOn), func(id string) bool { return !doomed[id] })...)
+		}
+	}
+	b.mark(Provisional, b.state.Provisional)
+	for _, aside := range b.state.Aside {
+		work := b.work(aside.Task, aside.Title)
+		work.Standing, work.Reason, work.Ref = Stuck, aside.Reason, Ref(aside.Ref)
+	}
+	for i := range b.Work {
+		if b.Work[i].Standing == Closed {
+			b.Work[i].Reason = ""
+		}
+	}
+}
+
+// unreachable returns the unfinished tasks that are not open, and those that wait for one, however indirectly.
+func unreachable(tasks []loop.Task, finished map[string]bool) map[string]bool {
+	var found []string
+	waiting := map[string][]string{}
+	for _, task := range tasks {
+		if task.Mark != loop.Open {
+			found = append(found, task.ID)
+		}
+		for _, id := range task.DependsOn {
+			waiting[id] = append(waiting[id], task.ID)
+		}
+	}
+	doomed := map[string]bool{}
+	for i := 0; i < len(found); i++ {
+		if id := found[i]; !doomed[id] && !finished[id] {
+			doomed[id], found = true, append(found, waiting[id]...)
+		}
+	}
+	return doomed
+}

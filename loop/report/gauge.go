@@ -1,0 +1,54 @@
+package report
+
+import (
+	"strconv"
+	"time"
+
+	"ralph/loop"
+)
+
+// Gauge is something that a loop spends.
+type Gauge struct {
+	// Of is "of 20", or empty if there is no limit.
+	Label, Used, Of string
+	// Share is the part of the limit that is gone.
+	Share float64
+}
+
+// Gauges returns what a loop has spent at now, as far as that is known.
+func Gauges(s loop.State, now time.Time) []Gauge { return gauges(s, now, s.Unreported > 0) }
+
+func gauges(s loop.State, now time.Time, partial bool) []Gauge {
+	limits, usage, elapsed := s.Contract.Limits, s.Usage, s.ElapsedAt(now)
+	if s.Status == loop.StatusRunning {
+		elapsed = elapsed.Truncate(time.Second)
+	}
+	all := []Gauge{
+		gauge("Iteration", s.Iteration, limits.Iterations, strconv.Itoa),
+		gauge("Time", elapsed, limits.Time, Duration),
+	}
+	if usage.CostUSD != nil || limits.CostUSD > 0 {
+		cost := gauge("Cost", usage.Cost()+s.Unreported, limits.CostUSD, func(usd float64) string { return Cost(&usd) })
+		cost.Used = spent(new(usage.Cost()), partial)
+		all = append(all, cost)
+	}
+	if usage.Tokens() > 0 || limits.Tokens > 0 {
+		all = append(all, gauge("Tokens", usage.Tokens(), limits.Tokens, Amount))
+	}
+	return all
+}
+
+func gauge[N int | ~int64 | float64](label string, used, limit N, format func(N) string) Gauge {
+	if limit <= 0 {
+		return Gauge{Label: label, Used: format(used)}
+	}
+	return Gauge{label, format(used), "of " + format(limit), float64(used) / float64(limit)}
+}
+
+// spent gives a cost, as a floor if it is only a part of what was spent.
+func spent(usd *float64, partial bool) string {
+	if partial {
+		return "at least " + Cost(usd)
+	}
+	return Cost(usd)
+}
