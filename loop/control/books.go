@@ -57,7 +57,7 @@ func (l *Loop) listAt(s loop.State) (*tasks.List, error) {
 		for name, file := range pinned {
 			files[name] = file.Data
 		}
-		return tasks.Parse(files, goal.List, goal.Group)
+		return tasks.Open(files, goal.List, goal.Group)
 	})
 }
 

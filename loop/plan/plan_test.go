@@ -29,7 +29,7 @@ func sample() tasks.Files {
 
 func lint(t *testing.T, files tasks.Files, before ...string) []string {
 	t.Helper()
-	list, err := tasks.Parse(files, Index, "")
+	list, err := tasks.Open(files, Index, "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -78,7 +78,7 @@ func FuzzLint(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		files := sample()
 		files[exampleFile] = []byte(text)
-		list, err := tasks.Parse(files, Index, "")
+		list, err := tasks.Open(files, Index, "")
 		if err != nil {
 			return
 		}

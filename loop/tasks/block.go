@@ -97,6 +97,16 @@ func (it *item) settle(boxed loop.Mark) {
 	}
 }
 
+// stepsMark is the mark that the steps add up to, or "" if there are none.
+func (b *block) stepsMark() loop.Mark {
+	for _, mark := range []loop.Mark{loop.Blocked, loop.Open, loop.Skipped, loop.Done} {
+		if slices.ContainsFunc(b.boxes, func(box *line) bool { return box.mark == mark }) {
+			return mark
+		}
+	}
+	return ""
+}
+
 // restate keeps the Status line, if there is one, in step with mark.
 func (b *block) restate(mark loop.Mark) []splice {
 	if b == nil || b.status == nil || b.stated == mark {

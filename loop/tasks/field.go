@@ -127,7 +127,7 @@ func (f field) commands(p *page) []string {
 			code, after = append(code, strings.TrimSpace(parts[i])), append(after, parts[i+1])
 		}
 		lead, rest := fold(parts[0]), strings.Join(after, " ")
-		if remark := strings.TrimSpace(rest); strings.HasPrefix(remark, "(") && !strings.Contains(strings.ToLower(remark), "fail") {
+		if describes(strings.TrimSpace(rest), f.name != fieldVerify || isCommand(code[0])) {
 			rest = ""
 		}
 		for _, command := range code {
@@ -148,6 +148,15 @@ func (f field) commands(p *page) []string {
 		}
 	}
 	return found
+}
+
+// describes reports whether a remark after code only says what that is for: it
+// stands in brackets or, after a sure command, follows a dash or colon, and it
+// expects no failure and no fruitless search.
+func describes(remark string, sure bool) bool {
+	expects := func(phrase string) bool { return strings.Contains(strings.ToLower(remark), phrase) }
+	return (strings.HasPrefix(remark, "(") || sure && strings.IndexAny(remark, "-–—:#") == 0) &&
+		!slices.ContainsFunc([]string{"fail", "nothing", "empty", "no match", "no result", "no output"}, expects)
 }
 
 // isCommand reports whether text, which is not marked as code, starts like a shell command.

@@ -12,7 +12,7 @@ import (
 )
 
 // A taskFile is a task that has a Markdown file to itself. Its status is in the
-// front matter, or else in a Status line.
+// front matter, or else in a Status line. With neither, it is done when all its boxes are.
 type taskFile struct {
 	front *record // nil if there is none
 	body  *block
@@ -63,7 +63,9 @@ func taskIn(p *page) *item {
 	it.Title = cmp.Or(it.Title, it.name)
 	it.terms += "\x00" + p.file
 	entry.body = readBlock(p, head, p.lines, it)
-	if !entry.hasFrontStatus() {
+	if entry.doneByBoxes() {
+		it.Mark = loop.Done
+	} else if !entry.hasFrontStatus() {
 		it.Mark = cmp.Or(it.stated, loop.Open)
 	}
 	it.settle(it.Mark)
@@ -74,7 +76,18 @@ func (f *taskFile) hasFrontStatus() bool {
 	return f.front != nil && slices.ContainsFunc(f.front.node.kids, isStatus)
 }
 
+func (f *taskFile) hasStatus() bool { return f.hasFrontStatus() || f.body.status != nil }
+
+func (f *taskFile) doneByBoxes() bool { return !f.hasStatus() && f.body.stepsMark() == loop.Done }
+
 func (f *taskFile) mark(mark loop.Mark) []splice {
+	if f.doneByBoxes() && (mark == loop.Done || mark == loop.Open) {
+		var splices []splice
+		for _, box := range f.body.boxes {
+			splices = append(splices, f.body.setBox(box, mark)...)
+		}
+		return splices
+	}
 	if f.hasFrontStatus() || f.front != nil && f.body.status == nil {
 		return append(f.front.mark(mark), f.body.restate(mark)...)
 	}
@@ -86,7 +99,10 @@ func (f *taskFile) adopt(edited entry, status bool) []splice {
 	if !ok {
 		return nil
 	}
-	splices := append(f.body.adoptBoxes(from.body), f.body.adoptNotes(from.body, status)...)
+	splices := f.body.adoptNotes(from.body, status)
+	if status || f.hasStatus() {
+		splices = append(splices, f.body.adoptBoxes(from.body)...)
+	}
 	if f.front != nil && from.front != nil {
 		splices = append(splices, f.front.adopt(from.front, status)...)
 	}

@@ -80,16 +80,21 @@ func TestVerify(t *testing.T) {
 		equal(t, parse(t, "a.json", `[{"id":1,"verify":`+text+`}]`).Tasks[0].Verify, want)
 	}
 	for text, want := range map[string][]string{
-		"Verify: ´x --y´":                          {"x --y"},
-		"- **Verify**: run ´make a´ and ´make b´":  {"make a", "make b"},
-		"verify: ´go test ./...´ passes":           {"go test ./..."},
-		"**Verify:** make a":                       {"make a"},
-		"Verify:\n  - ´a´\n  - ´b´ (slow)":         {"a", "b"},
-		"Verify:\n  ´´´sh\n  cd a\n  make\n  ´´´":  {"set -e\ncd a\nmake"},
-		"Verify: make sure that it is blue":        nil,
-		"Verify: ´Parse´ returns an error":         nil,
-		"Verify: ´grep FIXME a´ finds nothing":     nil,
-		"- [ ] Verify: ´a´ is a step, not a field": nil,
+		"Verify: ´x --y´":                              {"x --y"},
+		"- **Verify**: run ´make a´ and ´make b´":      {"make a", "make b"},
+		"verify: ´go test ./...´ passes":               {"go test ./..."},
+		"**Verify:** make a":                           {"make a"},
+		"Verify:\n  - ´a´\n  - ´b´ (slow)":             {"a", "b"},
+		"Verify:\n  ´´´sh\n  cd a\n  make\n  ´´´":      {"set -e\ncd a\nmake"},
+		"Verify: ´make a´ - the unit tests":            {"make a"},
+		"Verify: ´make a´ (no errors)":                 {"make a"},
+		"Verify: ´grep FIXME a´ (should find nothing)": nil,
+		"Verify: ´grep FIXME a´: no match":             nil,
+		"Verify: ´a.yaml´ — has the key":               nil,
+		"Verify: make sure that it is blue":            nil,
+		"Verify: ´Parse´ returns an error":             nil,
+		"Verify: ´grep FIXME a´ finds nothing":         nil,
+		"- [ ] Verify: ´a´ is a step, not a field":     nil,
 	} {
 		equal(t, parse(t, "a.md", code("- [ ] Task\n  "+text+"\n")).Tasks[0].Verify, want)
 	}
@@ -165,14 +170,14 @@ func TestFolderAndGroups(t *testing.T) {
 		"tasks/_groups/late.json", `{"name":"late","tasks":["tasks/10-c.md","B"],"max_iterations_per_task":7}`,
 		"tasks/_groups/short.json", `{"tasks":["11-d"]}`, "tasks/_groups/wrong.json", `{"tasks":["Z"]}`,
 	)
-	list, err := Parse(files, "tasks/", "")
+	list, err := Open(files, "tasks/", "")
 	if err != nil {
 		t.Fatal(err)
 	}
 	equal(t, column(list, func(t loop.Task) string { return t.ID + " " + t.Title }), []string{"A First", "B Second", "10-c Third", "11-d 11-d"})
 	checkMarks(t, list)
 
-	if list, err = Parse(files, "tasks", "late"); err != nil {
+	if list, err = Open(files, "tasks", "late"); err != nil {
 		t.Fatal(err)
 	}
 	next, _ := loop.Pick(list.Tasks, nil)
@@ -184,8 +189,19 @@ func TestFolderAndGroups(t *testing.T) {
 	equal(t, list.Reconcile(files, "B").Illegal, []Illegal{{"tasks/_groups/late.json", "changed the list outside its tasks"}})
 
 	for group, want := range map[string]string{"short": "not in the group", "wrong": `names "Z"`, "none": "no group", "../x": "is a path"} {
-		if _, err := Parse(files, "tasks", group); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Open(files, "tasks", group); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("group %s: error = %v, want %q", group, err, want)
 		}
+	}
+}
+
+func TestGatesMayBeDescribed(t *testing.T) {
+	list := parse(t, "a.md", code("## Validation Commands\n- ´make test´ - unit tests\n- ´make lint´: style, not logic\n- ´ctest´ — the C parts\n- ´make old´ (fails for now)\n## Work\n- [ ] a\n"))
+	equal(t, list.Gates, []string{"make test", "make lint", "ctest"})
+}
+
+func TestRulesAroundBoxesAreNoFrontMatter(t *testing.T) {
+	for _, marker := range []string{"-", "*", "+", "1."} {
+		equal(t, len(parse(t, "a.md", "---\n"+marker+" [ ] a\n\n---\n"+marker+" [x] b\n").Tasks), 2)
 	}
 }

@@ -24,7 +24,7 @@ func FuzzList(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, kind uint8, text string, at uint16, cut uint8, insert string) {
 		file := names[int(kind)%len(names)]
-		list, err := Parse(filesOf(file, text), strings.TrimSuffix(file, "/a.md"), "")
+		list, err := Open(filesOf(file, text), strings.TrimSuffix(file, "/a.md"), "")
 		if err != nil {
 			return
 		}

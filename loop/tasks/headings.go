@@ -75,16 +75,6 @@ func readHeadings(src *source) (*document, error) {
 	}), nil
 }
 
-// stepsMark is the mark that the steps add up to, or "" if there are none.
-func (s *section) stepsMark() loop.Mark {
-	for _, mark := range []loop.Mark{loop.Blocked, loop.Open, loop.Skipped, loop.Done} {
-		if slices.ContainsFunc(s.boxes, func(box *line) bool { return box.mark == mark }) {
-			return mark
-		}
-	}
-	return ""
-}
-
 func (s *section) mark(mark loop.Mark) []splice {
 	switch {
 	case s.heading.mark != "":

@@ -48,11 +48,6 @@ func Open(fsys fs.FS, name, group string) (*List, error) {
 	return newList(doc)
 }
 
-// Parse is [Open] for files that are already in memory.
-func Parse(files Files, name, group string) (*List, error) {
-	return Open(files, name, group)
-}
-
 func newList(doc *document) (*List, error) {
 	identify(doc.items)
 	link(doc.items)
@@ -153,5 +148,5 @@ func (l *List) Mark(mark loop.Mark, ids ...string) (*List, error) {
 
 // with reads the same list from other contents.
 func (l *List) with(files Files) (*List, error) {
-	return Parse(files, l.doc.src.name, l.doc.src.group)
+	return Open(files, l.doc.src.name, l.doc.src.group)
 }

@@ -38,7 +38,7 @@ func samples(tb testing.TB) []sample {
 
 func (s sample) check(t *testing.T, text string) {
 	t.Helper()
-	list, err := Parse(Files{s.file: []byte(text)}, s.file, "")
+	list, err := Open(Files{s.file: []byte(text)}, s.file, "")
 	if s.total == "error" {
 		if err == nil || !strings.Contains(err.Error(), s.file) || strings.Contains(err.Error(), "\n") {
 			t.Fatalf("error = %v, want one line that names the file", err)
@@ -106,7 +106,7 @@ func parse(tb testing.TB, pairs ...string) *List {
 	if strings.HasPrefix(name, "tasks/") {
 		name = "tasks"
 	}
-	list, err := Parse(filesOf(pairs...), name, "")
+	list, err := Open(filesOf(pairs...), name, "")
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -139,7 +139,7 @@ func TestRefusals(t *testing.T) {
 		{"a.json", "[" + strings.Repeat("1,", maxPieces+1) + "1]", "over a million"},
 		{"../a.md", "- [ ] a", "outside the project"},
 	} {
-		_, err := Parse(filesOf(c.file, c.text), c.file, "")
+		_, err := Open(filesOf(c.file, c.text), c.file, "")
 		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "\n") || errors.Is(err, ErrEmpty) {
 			t.Errorf("%.40q: error = %v, want one line with %q", c.text, err, c.want)
 		}
@@ -156,11 +156,11 @@ func aliasBomb() (text string) {
 func TestEmptyAndMissingListsAreToldApart(t *testing.T) {
 	files := filesOf("a.json", `{"userStories": []}`, "b.json", "", "a.yaml", "# none\n", "a.md", "# Plan\n", "tasks/README.md", "- [ ] x")
 	for _, name := range []string{"a.json", "b.json", "a.yaml", "a.md", "tasks"} {
-		if _, err := Parse(files, name, ""); !errors.Is(err, ErrEmpty) {
+		if _, err := Open(files, name, ""); !errors.Is(err, ErrEmpty) {
 			t.Errorf("%s: error = %v, want ErrEmpty", name, err)
 		}
 	}
-	if _, err := Parse(files, "c.json", ""); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := Open(files, "c.json", ""); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("error = %v, want ErrNotExist", err)
 	}
 }

@@ -82,8 +82,9 @@ func (p *page) skipFrontMatter() int {
 	for n := 0; start < len(p.text); n++ {
 		end := lineEnd(p.text, start)
 		text := strings.TrimRight(p.text[start:end], " \t")
-		switch {
-		case n == 0 && text != "---", strings.HasPrefix(text, "- ["): // a rule above a list
+		item := line{text: text}
+		switch item.readMarkers(); {
+		case n == 0 && text != "---", item.bullet && item.mark != "": // a rule above a list
 			return top
 		case n > 0 && (text == "---" || text == "..."):
 			p.front = start

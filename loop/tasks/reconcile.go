@@ -101,11 +101,12 @@ func (l *List) lost(edited fs.FS, err error) []Illegal {
 
 // graft returns l with the legal changes of d written into its own text. It
 // checks the result, and gives up the parts that change more than they should
-// in their new place, such as notes that open a code fence.
+// in their new place, such as notes that open a code fence, or ticks that close
+// the task once a new, unticked step has been left out.
 func (l *List) graft(d *difference, status bool) *List {
-	var progress []splice
+	var progress, notes []splice
 	if d.own != nil {
-		progress = d.own.adopt(d.ownEdited.entry, status)
+		progress, notes = d.own.adopt(d.ownEdited.entry, status), d.own.adopt(d.ownEdited.entry, false)
 	}
 	if len(progress) == 0 && len(d.added) == 0 {
 		return l
@@ -116,6 +117,7 @@ func (l *List) graft(d *difference, status bool) *List {
 		why      string
 	}{
 		{progress, d.added, ""},
+		{notes, d.added, ""},
 		{progress, nil, "added tasks that do not fit into the list"},
 		{nil, d.added, "wrote notes that do not fit into the list"},
 	} {
@@ -133,7 +135,7 @@ func (l *List) graft(d *difference, status bool) *List {
 		if err != nil || len(grafted.doc.items) != len(l.doc.items)+len(try.added) {
 			continue
 		}
-		if check := compare(l.doc, grafted.doc, d.ownID); len(check.illegal) == 0 && (status || cmp.Or(check.mark, loop.Open) == loop.Open) {
+		if check := compare(l.doc, grafted.doc, d.ownID); len(check.illegal) == 0 && (status && check.mark == d.mark || cmp.Or(check.mark, loop.Open) == loop.Open) {
 			if try.why != "" {
 				d.forbid(d.frameFile(), try.why)
 			}

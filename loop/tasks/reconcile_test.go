@@ -309,3 +309,32 @@ func TestReconcileParticulars(t *testing.T) {
 		})
 	}
 }
+
+// What is kept of an illegal edit may not add up to a mark that the agent did not give.
+func TestWhatIsKeptNeverClosesATask(t *testing.T) {
+	for _, c := range []struct{ file, before, edited string }{
+		{"a.md", "### Task 1: a\n- [ ] one\n", "### Task 1: a\n- [x] one\n- [ ] still to do\nNotes: half\n"},
+		{"a.md", "### Task 1: a\n- [ ] one\n", "### Task 1: a\n- [!] one\n- [ ] two\n"},
+		{"tasks/1.md", "- [ ] one\n", "- [x] one\n- [ ] still to do\nNotes: half\n"},
+		{"tasks/1.md", "- [ ] one\n", "Status: in progress\n- [x] one\n\nNotes: half\n"},
+	} {
+		list, edited := parse(t, c.file, c.before), filesOf(c.file, c.edited)
+		for _, edit := range []Edit{list.Reconcile(edited, "1"), list.Merge(list, edited, "1")} {
+			if task := edit.Unclaimed.Tasks[0]; edit.Claimed || task.Mark != loop.Open || strings.Contains(c.edited, "half") && task.Notes != "half" {
+				t.Errorf("%q: claimed = %v, and the task is %+v", c.edited, edit.Claimed, task)
+			}
+		}
+	}
+}
+
+func TestATaskFileWithNoStatusGoesByItsBoxes(t *testing.T) {
+	list := parse(t, "tasks/a.md", "- [x] a\n- [X] b\n", "tasks/b.md", "---\nid: b\n---\n- [x] a\n", "tasks/c.md", "- [x] a\n- [ ] b\n",
+		"tasks/d.md", "Status: open\n- [x] a\n", "tasks/e.md", "---\nstatus: open\n---\n- [x] a\n", "tasks/f.md", "Words.\n")
+	equal(t, column(list, func(t loop.Task) loop.Mark { return t.Mark }), []loop.Mark{loop.Done, loop.Done, loop.Open, loop.Open, loop.Open, loop.Open})
+	checkMarks(t, list)
+
+	edited := maps.Clone(list.Files)
+	edited["tasks/c.md"] = []byte("- [x] a\n- [x] b\n")
+	edit := list.Reconcile(edited, "c")
+	equal(t, []any{edit.Claimed, len(edit.Illegal), edit.Kept.Tasks[2].Mark, edit.Unclaimed.Tasks[2].Mark}, []any{true, 0, loop.Done, loop.Open})
+}

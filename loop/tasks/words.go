@@ -119,7 +119,7 @@ func meansSuccess(expectation string) bool {
 	has := func(phrase string) bool { return strings.Contains(text, " "+phrase+" ") }
 	return !has("not") && slices.ContainsFunc([]string{
 		"pass", "passes", "passed", "passing", "success", "succeed", "succeeds", "successfully", "ok", "green", "clean",
-		"exit 0", "exits 0", "exit code 0", "exit status 0", "exits with 0", "no errors",
+		"exit 0", "exits 0", "exit code 0", "exit status 0", "exits with 0", "no errors", "no failures",
 	}, has)
 }
 
