@@ -3,6 +3,7 @@ package gate
 import (
 	"bytes"
 	"io"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -15,7 +16,7 @@ import (
 const maxLine = 64 << 10
 
 // An output takes in any amount of a gate's output in flat memory. It logs the
-// bytes, and keeps the head and tail of the plain text that they show.
+// bytes, and keeps the head, the tail and the first failures of the plain text that they show.
 type output struct {
 	log   io.Writer
 	limit int
@@ -24,6 +25,8 @@ type output struct {
 	line       []byte
 	head, tail []byte
 	size       int64
+	// failures holds whole lines, in a quarter of the limit.
+	failures []byte
 }
 
 func (o *output) Write(p []byte) (int, error) {
@@ -51,6 +54,9 @@ func (o *output) flush() {
 	text := plain(string(o.line))
 	o.line = o.line[:0]
 	o.tests.read(text)
+	if line := strings.TrimSpace(text); isFailure(line) && len(o.failures)+len(line) < o.limit/4 {
+		o.failures = append(append(o.failures, '\n'), line...)
+	}
 	o.size += int64(len(text))
 	n := min(len(text), o.limit/2-len(o.head))
 	o.head, o.tail = append(o.head, text[:n]...), append(o.tail, text[n:]...)
@@ -63,8 +69,20 @@ func (o *output) excerpt() string {
 	if o.size <= int64(o.limit) {
 		return strings.TrimSpace(strings.ToValidUTF8(string(o.head)+string(o.tail), ""))
 	}
-	tail := o.tail[len(o.tail)-(o.limit-len(o.head)):]
-	return strings.TrimSpace(loop.Elide(string(o.head), o.size-int64(o.limit), string(tail)))
+	head, tail := string(o.head), string(o.tail[len(o.tail)-(o.limit-len(o.head)):])
+	shown, failures := head+tail, ""
+	if slices.ContainsFunc(strings.Split(string(o.failures), "\n"), func(line string) bool { return !strings.Contains(shown, line) }) {
+		// They go last, because a screen shows only the last lines.
+		head, failures = head[:len(head)-len(o.failures)], "\nThe first failures:"+string(o.failures)
+	}
+	return strings.TrimSpace(loop.Elide(head, o.size-int64(len(head)+len(tail)), tail+failures))
+}
+
+// isFailure reports whether a test runner names a failed test in line.
+func isFailure(line string) bool {
+	starts := func(prefix string) bool { return strings.HasPrefix(line, prefix) }
+	return starts("not ok") && !strings.Contains(line, "# TODO") || strings.HasSuffix(line, "... FAILED") ||
+		slices.ContainsFunc([]string{"--- FAIL: ", "panic: ", "FAIL: ", "FAIL ", "FAILED ", "✖ ", "✕ ", "× "}, starts)
 }
 
 // plain removes escape sequences and control characters from a line. What a

@@ -30,6 +30,19 @@ func TestOutputKeepsHeadAndTailInFlatMemory(t *testing.T) {
 	}
 }
 
+func TestOutputKeepsTheFailingLinesOfALongLog(t *testing.T) {
+	passing := strings.Repeat("ok 1 - fine\n", 1000)
+	for _, line := range []string{"not ok 7 - adds", "--- FAIL: TestAdd (0.00s)", "test adds ... FAILED", "FAIL: test_add (a.A)", "✖ adds (1ms)"} {
+		got := feed(passing+"    "+line+"\nnot ok 8 # TODO\n"+passing+"# fail 1\n", 4093, 1000).excerpt()
+		if !strings.HasSuffix(got, "\n"+line) || !strings.Contains(got, "# fail 1") || len(got) > 1050 {
+			t.Errorf("%d bytes: %s", len(got), got)
+		}
+		if got := feed(passing+line, 4093, 1000).excerpt(); strings.Count(got, line) != 1 {
+			t.Errorf("a line of the tail is repeated: %s", got)
+		}
+	}
+}
+
 // counts has the output of test runners, and how many tests it says were run: -1 if it does not say.
 var counts = map[string]int{
 	"":                             -1,
@@ -86,7 +99,7 @@ func FuzzOutput(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		got := feed(text, 5, 40).excerpt()
 		control := func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }
-		if !utf8.ValidString(got) || strings.ContainsFunc(got, control) || len(got) > 100 {
+		if !utf8.ValidString(got) || strings.ContainsFunc(got, control) || len(got) > 120 {
 			t.Errorf("excerpt %q", got)
 		}
 	})
