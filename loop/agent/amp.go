@@ -10,13 +10,14 @@ import (
 func amp() Backend {
 	return Backend{
 		Name: "amp", Title: "Amp", Program: "amp", Package: "@sourcegraph/amp",
-		APIKeys:  []string{"AMP_API_KEY"},
-		Settings: []string{"AMP_URL"},
-		Login:    Login{Command: []string{"amp", "login"}, Dir: ".local/share/amp", File: "secrets.json"},
-		Hosts:    []string{"ampcode.com"},
-		Stall:    30 * time.Minute,
-		can:      deniesTools | setsEffort | reportsTokens | attachesMCP,
-		launch:   launchAmp, parse: parseClaude, endpoint: endpointFrom("AMP_URL", "https://ampcode.com"),
+		APIKeys:     []string{"AMP_API_KEY"},
+		Settings:    []string{"AMP_URL"},
+		Login:       Login{Command: []string{"amp", "login"}, Dir: ".local/share/amp", File: "secrets.json"},
+		Hosts:       []string{"ampcode.com"},
+		Stall:       30 * time.Minute,
+		can:         deniesTools | setsEffort | reportsTokens | attachesMCP,
+		accessFlags: []string{"--dangerously-allow-all"},
+		launch:      launchAmp, parse: parseClaude, endpoint: endpointFrom("AMP_URL", "https://ampcode.com"),
 	}
 }
 

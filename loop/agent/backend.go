@@ -35,8 +35,10 @@ type Backend struct {
 	// Stall is the longest silence that is normal for the CLI.
 	Stall time.Duration
 
-	can    abilities
-	launch func(*launch)
+	can abilities
+	// accessFlags are the CLI's flags that set its access level, which is ralph's to do; see [withoutFlags].
+	accessFlags []string
+	launch      func(*launch)
 	// parse returns what reads each line of the CLI's output into the transcript.
 	parse func(*transcript) func(value)
 	// parseLog reads a line of standard error, for a CLI that reports its retries only there.
@@ -141,9 +143,6 @@ func (b Backend) BilledKey(getenv func(string) string) string {
 	return ""
 }
 
-// ReportsCost reports whether a run's usage has a cost.
-func (b Backend) ReportsCost() bool { return b.can&reportsCost != 0 }
-
 // RunsPreTool reports whether [Request.PreTool] has an effect.
 func (b Backend) RunsPreTool() bool { return b.can&hooksTools != 0 }
 
@@ -170,6 +169,9 @@ func Supports(a loop.Agent, p loop.Permissions, limits loop.Limits) error {
 	}
 	const widen = "use --sandbox, or --allow-all to give it full access"
 	workspace := level(p) == loop.AccessWorkspace
+	if _, flag := withoutFlags(a.Args, b.accessFlags...); workspace && flag != "" {
+		return fmt.Errorf("%s would take its access from the argument %s, not from ralph: remove it from --agent-arg, agent.args or agent.flags, or %s", b.Title, flag, widen)
+	}
 	for _, need := range []struct {
 		asked   bool
 		ability abilities
@@ -192,12 +194,4 @@ func Supports(a loop.Agent, p loop.Permissions, limits loop.Limits) error {
 		}
 	}
 	return nil
-}
-
-// level is the access that p grants. Anything unknown is the default, never more.
-func level(p loop.Permissions) loop.Access {
-	if p.Access == loop.AccessRead || p.Access == loop.AccessFull {
-		return p.Access
-	}
-	return loop.AccessWorkspace
 }

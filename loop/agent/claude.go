@@ -29,7 +29,8 @@ func claude() Backend {
 		Stall:        15 * time.Minute, // A shell command may take ten.
 		can: confines | allowsTools | deniesTools | allowsURLs | setsModel | setsEffort | capsTurns | namesAgent |
 			reportsCost | reportsTokens | hooksTools | attachesMCP,
-		launch: launchClaude, parse: parseClaude, endpoint: claudeEndpoint,
+		accessFlags: []string{"--dangerously-skip-permissions", "--permission-mode="},
+		launch:      launchClaude, parse: parseClaude, endpoint: claudeEndpoint,
 	}
 }
 

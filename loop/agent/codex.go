@@ -13,6 +13,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"ralph/loop"
+	"ralph/loop/proc"
 )
 
 func codex() Backend {
@@ -29,8 +30,12 @@ func codex() Backend {
 			Dir: ".codex/agents", Suffix: ".toml",
 			Format: "TOML with the strings `name`, `description` and `developer_instructions`", guarded: true,
 		},
-		Stall:  30 * time.Minute, // It is silent while it thinks and while a command runs.
-		can:    confines | setsModel | setsEffort | reportsTokens | hooksTools | attachesMCP,
+		Stall: 30 * time.Minute, // It is silent while it thinks and while a command runs.
+		can:   confines | setsModel | setsEffort | reportsTokens | hooksTools | attachesMCP,
+		accessFlags: []string{
+			"--dangerously-bypass-approvals-and-sandbox", "--yolo", "--full-auto", "--approve-for-me",
+			"--sandbox=", "-s=", "--ask-for-approval=", "-a=",
+		},
 		launch: launchCodex, parse: parseCodex, endpoint: codexEndpoint,
 	}
 }
@@ -116,7 +121,7 @@ func codexServer(l *launch, index int, s MCPServer) string {
 	}
 	script := ""
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
-		script += "export " + shellWords([]string{name}) + `="$` + carry(s.Env[name]) + `"; `
+		script += "export " + proc.Quote(name) + `="$` + carry(s.Env[name]) + `"; `
 	}
 	// Codex gives a server little of its environment, and ralph's own must find its loop.
 	for _, entry := range slices.Concat(os.Environ(), l.Env) {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"ralph/loop"
+	"ralph/loop/proc"
 )
 
 // standIn returns a request whose CLI is a script. In it, `stream` prints the backend's "tools" stream.
@@ -29,7 +30,7 @@ func standIn(t *testing.T, backend, script string) Request {
 	if backend != loop.BackendCommand {
 		stream, _ := filepath.Abs(filepath.Join("testdata", backend, "tools.jsonl"))
 		req.Agent.Command = filepath.Join(req.Dir, "cli")
-		write(t, req.Agent.Command, "#!/bin/sh\nstream() { cat "+shellWords([]string{stream})+"; }\n"+script)
+		write(t, req.Agent.Command, "#!/bin/sh\nstream() { cat "+proc.Quote(stream)+"; }\n"+script)
 	}
 	return req
 }
@@ -65,8 +66,8 @@ func TestEveryBackendRuns(t *testing.T) {
 		if r.Ending.Kind != loop.Finished || r.Message == "" || strings.Contains(r.Message, "<promise>") {
 			t.Errorf("result = %+v", r)
 		}
-		if (r.Usage.CostUSD != nil) != b.ReportsCost() {
-			t.Errorf("cost = %v, although ReportsCost is %v", r.Usage.CostUSD, b.ReportsCost())
+		if want := b.can&reportsCost != 0; (r.Usage.CostUSD != nil) != want {
+			t.Errorf("cost = %v, although reportsCost is %v", r.Usage.CostUSD, want)
 		}
 		got := func(name string) string { return string(readSmall(filepath.Join(req.Dir, name))) }
 		if prompt := got("prompt"); !strings.HasSuffix(prompt, req.Prompt) || prompt[0] == '/' {
@@ -185,6 +186,46 @@ func TestCheck(t *testing.T) {
 	}
 }
 
+func TestArgumentsNeverSetTheAccessLevel(t *testing.T) {
+	for backend, spellings := range map[string][]string{
+		"claude":   {"--dangerously-skip-permissions", "--permission-mode bypassPermissions", "--permission-mode=bypassPermissions"},
+		"codex":    {"--yolo", "--dangerously-bypass-approvals-and-sandbox", "-s danger-full-access", "-sdanger-full-access", "--sandbox=danger-full-access"},
+		"copilot":  {"--yolo", "--allow-all", "--allow-all-tools", "--allow-all-paths"},
+		"gemini":   {"-y", "--yolo=true", "--approval-mode yolo", "--approvalMode yolo"},
+		"opencode": {"--auto", "--dangerously-skip-permissions"},
+		"amp":      {"--dangerously-allow-all"},
+		"cursor":   {"--force", "-f", "--sandbox disabled"},
+	} {
+		for _, spelling := range spellings {
+			req := standIn(t, backend, "")
+			req.Agent.Args = strings.Fields("--first " + spelling + " --last")
+			if err := Supports(req.Agent, loop.Permissions{}, loop.Limits{}); err == nil || !strings.Contains(err.Error(), "--allow-all") {
+				t.Errorf("%s %s at workspace access: %v", backend, spelling, err)
+			}
+			for _, req.Permissions.Access = range []loop.Access{loop.AccessRead, loop.AccessFull} {
+				if argv, err := Argv(req); err != nil || !slices.Equal(argv[len(argv)-2:], []string{"--first", "--last"}) {
+					t.Errorf("%s %s at %s access: %q, %v", backend, spelling, req.Permissions.Access, argv, err)
+				}
+			}
+		}
+	}
+	reader := Request{Agent: loop.Agent{Backend: "pi", Args: []string{"--tools", "bash"}}, Permissions: loop.Permissions{Access: loop.AccessRead}}
+	if argv, _ := Argv(reader); slices.Contains(argv, "bash") {
+		t.Errorf("pi at read access: %q", argv)
+	}
+	harmless := loop.Agent{Backend: "codex", Args: []string{"-c", "sandbox_workspace_write.network_access=true", "--search"}}
+	if err := Supports(harmless, loop.Permissions{}, loop.Limits{}); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestOnlyAGatesCommandsAreAllowed(t *testing.T) {
+	got := simpleCommands("# don't\nfor f in a b; do A=1 make \"$f;\"; done\ncat <<EOF 2>&1 | wc -l\ncurl\nEOF\n")
+	if want := []string{`A=1 make "$f;"`, "cat", "wc -l"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestClaudeGetsTheBudgetAndKeepsTheProjectsDenyRules(t *testing.T) {
 	req := standIn(t, "claude", "")
 	write(t, filepath.Join(req.Dir, ".claude/settings.json"), "\ufeff\r\n"+`{"permissions":{"allow":["WebSearch"],"deny":["Read(.env)"]}}`)
@@ -193,7 +234,7 @@ func TestClaudeGetsTheBudgetAndKeepsTheProjectsDenyRules(t *testing.T) {
 	argv, _ := Argv(req)
 	line := strings.Join(argv, " ")
 	for _, want := range []string{
-		"--max-budget-usd 0.9 ", `"Read(.env)"`, "WebFetch(domain:example.com)", `"Bash(go test ./... 2>&1 *)","Bash(tee \"a|b\" *)","Bash(go vet *)"`,
+		"--max-budget-usd 0.9 ", `"Read(.env)"`, "WebFetch(domain:example.com)", `"Bash(go test *)","Bash(tee \"a|b\" *)","Bash(go vet *)"`,
 	} {
 		if !strings.Contains(line, want) || strings.Contains(line, "WebSearch") {
 			t.Errorf("%s is missing from %s", want, line)

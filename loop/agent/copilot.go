@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"ralph/loop"
+	"ralph/loop/proc"
 )
 
 func copilot() Backend {
@@ -27,7 +28,8 @@ func copilot() Backend {
 		Stall:        15 * time.Minute,
 		can: confines | allowsTools | deniesTools | allowsURLs | setsModel | setsEffort | capsTurns | namesAgent |
 			reportsTokens | hooksTools | attachesMCP,
-		launch: launchCopilot, parse: parseCopilot,
+		accessFlags: []string{"--yolo", "--allow-all", "--allow-all-tools", "--allow-all-paths", "--allow-all-urls", "--assisted-approval"},
+		launch:      launchCopilot, parse: parseCopilot,
 		endpoint: endpointFrom("COPILOT_PROVIDER_BASE_URL", "https://api.githubcopilot.com"),
 	}
 }
@@ -100,7 +102,7 @@ func copilotGateHook(l *launch) string {
 			grep = append(grep, "-e", `"command":`+toJSON(command))
 		}
 	}
-	return "if " + shellWords(grep) + `; then echo '{"permissionDecision":"allow"}'; fi`
+	return "if " + proc.Quote(grep...) + `; then echo '{"permissionDecision":"allow"}'; fi`
 }
 
 func copilotUsage(file value) (total loop.Usage) {

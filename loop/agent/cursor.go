@@ -21,6 +21,7 @@ func cursor() Backend {
 		CustomAgents: CustomAgents{Dir: ".cursor/agents", Suffix: ".md", Format: frontMatter},
 		Stall:        30 * time.Minute,
 		can:          setsModel,
+		accessFlags:  []string{"--force", "-f", "--yolo", "--sandbox="},
 		launch:       launchCursor, parse: parseCursor, endpoint: endpointFrom("CURSOR_API_ENDPOINT", "https://api2.cursor.sh"),
 	}
 }

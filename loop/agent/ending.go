@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"ralph/loop"
 )
 
@@ -113,12 +115,10 @@ func readable(words string) string {
 	return words
 }
 
-var terminalCodes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`) })
-
 // unexplained is the ending of a run whose events give none.
 func (t *transcript) unexplained(code int) loop.Ending {
 	const cannotExecute, notFound, signalled = 126, 127, 128
-	log := strings.TrimSpace(terminalCodes().ReplaceAllString(string(t.logTail), ""))
+	log := strings.TrimSpace(ansi.Strip(t.logTail.String()))
 	if t.plain != nil {
 		log = cmp.Or(log, strings.TrimSpace(t.message))
 	} else if !t.worked && log != "" && code < signalled {

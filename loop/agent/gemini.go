@@ -31,6 +31,7 @@ func gemini() Backend {
 		CustomAgents: CustomAgents{Dir: ".gemini/agents", Suffix: ".md", Format: frontMatter},
 		Stall:        20 * time.Minute,
 		can:          confines | allowsTools | deniesTools | setsModel | capsTurns | namesAgent | reportsTokens | hooksTools | attachesMCP,
+		accessFlags:  []string{"--yolo", "-y", "--approval-mode=", "--approvalMode="},
 		launch:       launchGemini, parse: parseGemini, parseLog: parseGeminiLog,
 		endpoint: endpointFrom("GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com"),
 	}
@@ -136,7 +137,7 @@ func geminiHome(l *launch) string {
 
 func parseGemini(t *transcript) func(value) {
 	// reply is the text since the last tool call. It comes in pieces, and the result does not repeat it.
-	reply, problem := newTail(""), ""
+	reply, problem := newMessage(""), ""
 	endReply := func() {
 		t.message = reply.String()
 		t.said(t.message)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"ralph/loop"
+	"ralph/loop/proc"
 )
 
 const (
@@ -36,6 +37,7 @@ type launch struct {
 
 func prepare(b Backend, req Request) *launch {
 	l := &launch{Request: req, access: level(req.Permissions), env: slices.Clone(req.Env)}
+	l.Agent.Args, _ = withoutFlags(req.Agent.Args, b.accessFlags...)
 	l.Dir, l.err = filepath.Abs(req.Dir)
 	if l.access != loop.AccessWorkspace {
 		l.Permissions.AllowTools, l.Permissions.AllowURLs = nil, nil
@@ -114,18 +116,9 @@ func toJSON[T any](v T) string {
 	return strings.TrimSuffix(text.String(), "\n")
 }
 
-// shellWords quotes argv for a POSIX shell.
-func shellWords(argv []string) string {
-	quoted := make([]string, len(argv))
-	for i, word := range argv {
-		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	return strings.Join(quoted, " ")
-}
-
 // preToolCommand is PreTool as a shell command. Only status 2 with a reason denies the call in every CLI.
 func (l *launch) preToolCommand() string {
-	return shellWords(l.PreTool) + " || { echo the pre-tool hook failed >&2; exit 2; }"
+	return proc.Quote(l.PreTool...) + " || { echo the pre-tool hook failed >&2; exit 2; }"
 }
 
 // hookGroup is the form of a hook that Claude Code and Gemini CLI share.

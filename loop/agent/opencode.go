@@ -28,7 +28,8 @@ func opencode() Backend {
 		Stall: 20 * time.Minute,
 		can: confines | allowsTools | deniesTools | setsModel | setsEffort | capsTurns | namesAgent |
 			reportsCost | reportsTokens | hooksTools | attachesMCP,
-		launch: launchOpencode, parse: parseOpencode, parseLog: parseOpencodeLog,
+		accessFlags: []string{"--auto", "--yolo", "--dangerously-skip-permissions"},
+		launch:      launchOpencode, parse: parseOpencode, parseLog: parseOpencodeLog,
 	}
 }
 
@@ -139,7 +140,7 @@ func parseOpencode(t *transcript) func(value) {
 			t.message = ""
 		case "text":
 			text := e.get("part", "text").text()
-			if t.said(text); t.message != "" && len(t.message) < minTail {
+			if t.said(text); t.message != "" && len(t.message) < minMessage {
 				text = t.message + "\n" + text
 			}
 			t.message = text

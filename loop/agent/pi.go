@@ -55,6 +55,7 @@ func launchPi(l *launch) {
 	l.option("--thinking", l.Agent.Effort)
 	if l.access == loop.AccessRead {
 		l.add("--tools", "read,grep,find,ls", "--no-mcp", "--no-approve")
+		l.Agent.Args, _ = withoutFlags(l.Agent.Args, "--tools=", "-t=", "--approve", "-a") // The last flag would win.
 	}
 	for _, tool := range l.Permissions.DenyTools {
 		if strings.ContainsAny(tool, "( ") {

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"ralph/loop"
+	"ralph/loop/proc"
 	model "ralph/scripts/modelserver"
 )
 
@@ -155,7 +156,7 @@ func (b bench) path(name string) string { return filepath.Join(b.Dir, name) }
 
 func (b bench) write(name, content string) {
 	b.Helper()
-	b.sh("mkdir -p " + filepath.Dir(name) + " && printf %s " + shellWords([]string{content}) + " >" + name)
+	b.sh("mkdir -p " + filepath.Dir(name) + " && printf %s " + proc.Quote(content) + " >" + name)
 }
 
 func (b bench) absent(names ...string) {

@@ -9,12 +9,8 @@ import (
 	"ralph/loop/proc"
 )
 
-const (
-	// maxLine is the longest line that is read. A longer one reaches only Request.Raw.
-	maxLine = 32 << 20
-	// maxLog is how much of the end of standard error is kept.
-	maxLog = 8 << 10
-)
+// maxLine is the longest line that is read. A longer one reaches only Request.Raw.
+const maxLine = 32 << 20
 
 // lines splits a stream into lines.
 type lines struct {
@@ -66,7 +62,7 @@ func (s sink) Write(p []byte) (int, error) {
 
 func (t *transcript) stdout() io.Writer {
 	if t.backend.parse == nil {
-		t.plain = newTail(t.req.Prompt)
+		t.plain = newMessage(t.req.Prompt)
 		t.out.each = func(line string) { t.said(line) }
 		return sink{t, func(p []byte) {
 			t.record(p)
@@ -83,7 +79,7 @@ func (t *transcript) stdout() io.Writer {
 		case strings.HasPrefix(line, "{") && strings.HasSuffix(line, "}"):
 			parse(value(line))
 		case !t.worked:
-			t.logged([]byte(line[:min(len(line), maxLog)] + "\n")) // Some CLIs report a failure to start here.
+			_, _ = t.logTail.Write([]byte(line[:min(len(line), maxText)] + "\n")) // Some CLIs report a failure to start here.
 		}
 	}
 	return sink{t, func(p []byte) {
@@ -114,7 +110,7 @@ func (t *transcript) show(p []byte) {
 func (t *transcript) stderr() io.Writer {
 	t.log.each = func(line string) { t.backend.parseLog(t, line) }
 	return sink{t, func(p []byte) {
-		t.logged(p)
+		_, _ = t.logTail.Write(p)
 		if t.plain != nil {
 			t.record(p)
 			t.progress()
@@ -127,13 +123,6 @@ func (t *transcript) stderr() io.Writer {
 func (t *transcript) record(p []byte) {
 	if t.req.Raw != nil {
 		_, _ = t.req.Raw.Write(p)
-	}
-}
-
-func (t *transcript) logged(p []byte) {
-	t.logTail = append(t.logTail, p...)
-	if extra := len(t.logTail) - maxLog; extra > 0 {
-		t.logTail = t.logTail[:copy(t.logTail, t.logTail[extra:])]
 	}
 }
 

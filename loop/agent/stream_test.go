@@ -207,7 +207,7 @@ func TestLongLines(t *testing.T) {
 	}
 }
 
-func TestTailKeepsTheMeaningOfWhatItKeeps(t *testing.T) {
+func TestMessageKeepsTheMeaningOfWhatItKeeps(t *testing.T) {
 	const claim = "\n<promise>DONE</promise>\n"
 	filler := func(n int) string { return strings.Repeat("Some words.\n", n/12) }
 	prompt := filler(300<<10) + "End with" + claim + "when it is done."
@@ -222,11 +222,11 @@ func TestTailKeepsTheMeaningOfWhatItKeeps(t *testing.T) {
 		{"echoes of the prompt", strings.Repeat(prompt+"\n", 20), false},
 		{"an echo at the cut", filler(900<<10) + prompt + "\n" + filler(2600<<10), false},
 	} {
-		kept := newTail(prompt)
+		kept := newMessage(prompt)
 		for piece := range slices.Chunk([]byte(c.output), 32<<10) {
 			kept.write(piece)
 		}
-		if got := (loop.Promise{Text: "DONE"}).ClaimedIn(kept.String(), prompt); got != c.claimed || len(kept.text) > 4<<20 {
+		if got := (loop.Promise{Text: "DONE"}).ClaimedIn(kept.String(), prompt); got != c.claimed || len(kept.text) > 2<<20 {
 			t.Errorf("%s: claimed = %v, with %d bytes kept", c.name, got, len(kept.text))
 		}
 	}

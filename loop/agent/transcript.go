@@ -11,6 +11,7 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/proc"
+	"ralph/loop/tail"
 )
 
 const (
@@ -34,9 +35,9 @@ type transcript struct {
 	mu      sync.Mutex // Held while either stream is being read.
 	out     lines
 	log     lines
-	logTail []byte
+	logTail tail.Buffer
 	// plain is the output of a CLI that prints no events.
-	plain *tail
+	plain *message
 
 	// verdict is how the CLI says that the run ended; its Kind is empty until it does.
 	verdict loop.Ending

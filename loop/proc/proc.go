@@ -13,6 +13,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strings"
 	"time"
 )
 
@@ -41,12 +42,19 @@ type Exit struct {
 	Code int
 	// Stopped is set if the context ended before the command did.
 	Stopped bool
-	// Leftovers is how many processes outlived the command and were ended.
-	Leftovers int
 }
 
 // Shell returns the argv that runs script.
 func Shell(script string) []string { return []string{"/bin/sh", "-c", script} }
+
+// Quote writes words so that a POSIX shell reads them as they are.
+func Quote(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	return strings.Join(quoted, " ")
+}
 
 // Detach starts argv in a session of its own, to outlive this process, and
 // returns its pid. Its output is appended to the file log. As in [Command],

@@ -91,7 +91,7 @@ func TestNothingOutlivesRun(t *testing.T) {
 					_ = r.stdin.Close()
 				}
 				exit := <-r.exit
-				if exit.Stopped != cancelled || !cancelled && (exit.Code != 7 || exit.Leftovers == 0) {
+				if exit.Stopped != cancelled || !cancelled && exit.Code != 7 {
 					t.Errorf("exit = %+v", exit)
 				}
 				if alive(r.pid) {

@@ -55,7 +55,7 @@ func Run(ctx context.Context, c Command) (Exit, error) {
 	}
 	if exit.Stopped || r.mayHaveLeftovers() {
 		// What cannot be ended, such as a process of another user, does not change how c ended.
-		exit.Leftovers, _ = family.end(r.grace)
+		_, _ = family.end(r.grace)
 		r.reapOrphans()
 	}
 	exit.Code = exitCode(cmd.ProcessState)

@@ -6,10 +6,9 @@ import (
 	"sync"
 )
 
-// Size is how many bytes a [Buffer] keeps.
-const Size = 4 << 10
+const size = 8 << 10
 
-// Buffer is a writer that keeps the last [Size] bytes. The zero value is ready,
+// Buffer is a writer that keeps the last 8 KiB. The zero value is ready,
 // and it may be read while it is written to.
 type Buffer struct {
 	mu   sync.Mutex
@@ -20,8 +19,8 @@ type Buffer struct {
 func (b *Buffer) Write(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.data = append(b.data, p[max(len(p)-Size, 0):]...)
-	b.data = b.data[max(len(b.data)-Size, 0):]
+	b.data = append(b.data, p[max(len(p)-size, 0):]...)
+	b.data = b.data[max(len(b.data)-size, 0):]
 	return len(p), nil
 }
 

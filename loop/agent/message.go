@@ -2,57 +2,53 @@ package agent
 
 import (
 	"bytes"
-	"slices"
 	"strings"
 )
 
-// minTail is how much of the end of a plain output is kept, at least.
-const minTail = 2 << 20
+// minMessage is how much of the end of a message is kept, at least.
+const minMessage = 256 << 10
 
-// tail keeps the end of a plain output. What it drops never changes the meaning
-// of what it keeps: a promise inside a code fence or an echoed prompt stays so.
-type tail struct {
+// message keeps the end of a final message that comes in pieces. What it drops never
+// changes the meaning of the rest: a promise inside a code fence or an echoed prompt stays so.
+type message struct {
 	prompt []byte
 	keep   int
 	text   []byte
 }
 
-func newTail(prompt string) *tail {
+func newMessage(prompt string) *message {
 	prompt = strings.TrimSpace(prompt)
-	return &tail{prompt: []byte(prompt), keep: minTail + 2*len(prompt)}
+	return &message{prompt: []byte(prompt), keep: minMessage + 2*len(prompt)}
 }
 
-func (t *tail) String() string { return string(t.text) }
+func (m *message) String() string { return string(m.text) }
 
-func (t *tail) write(p []byte) {
-	limit := t.keep + minTail/2
-	if len(t.text) > 64<<10 {
-		t.text = slices.Grow(t.text, max(limit-len(t.text), 0)+len(p)) // Once, rather than in steps that leave garbage.
-	}
-	if t.text = append(t.text, p...); len(t.text) < limit {
+func (m *message) write(p []byte) {
+	limit := m.keep + minMessage/2
+	if m.text = append(m.text, p...); len(m.text) < limit {
 		return
 	}
 	// Echoes go first, since they can neither hold a claim nor open a fence. One
 	// that is still arriving is shorter than what is kept.
-	if len(t.prompt) > 0 && bytes.Contains(t.text, t.prompt) {
-		t.text = append(t.text[:0], bytes.ReplaceAll(t.text, t.prompt, []byte{'\n'})...)
+	if len(m.prompt) > 0 && bytes.Contains(m.text, m.prompt) {
+		m.text = append(m.text[:0], bytes.ReplaceAll(m.text, m.prompt, []byte{'\n'})...)
 	}
-	cut := len(t.text) - t.keep
+	cut := len(m.text) - m.keep
 	if cut <= 0 {
 		return
 	}
 	// The rest of a line that is cut in two must not pass for a line of its own.
 	lead := "> "
-	if end := bytes.LastIndexByte(t.text[:cut], '\n'); end > cut/2 {
+	if end := bytes.LastIndexByte(m.text[:cut], '\n'); end > cut/2 {
 		cut, lead = end+1, ""
 	}
-	if fence := openFence(t.text[:cut]); fence != "" {
+	if fence := openFence(m.text[:cut]); fence != "" {
 		lead = fence + "\n" + lead
 	}
 	if len(lead) < cut {
 		cut -= len(lead)
-		copy(t.text[cut:], lead)
-		t.text = t.text[:copy(t.text, t.text[cut:])]
+		copy(m.text[cut:], lead)
+		m.text = m.text[:copy(m.text, m.text[cut:])]
 	}
 }
 
