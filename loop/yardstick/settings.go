@@ -11,6 +11,7 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/gate"
+	"ralph/loop/proc"
 )
 
 func definesGates(file string) bool {
@@ -32,11 +33,11 @@ func definitionConcerns(c Change, gates []loop.Gate) []string {
 	}
 	usual := "npm test"
 	if base != "package.json" {
-		usual = "make -f " + quote(base) + " test check"
+		usual = "make -f " + proc.Quote(base) + " test check"
 	}
-	gates = append(slices.Clone(gates), loop.Gate{Command: "cd " + quote("./"+dir) + " && " + usual})
+	gates = append(slices.Clone(gates), loop.Gate{Command: "cd " + proc.Quote("./"+dir) + " && " + usual})
 	before := gate.Definitions(fstest.MapFS{c.Path: {Data: c.Before}}, gates)
-	after := gate.Definitions(fstest.MapFS{c.Path: {Data: c.After}}, append(gates, loop.Gate{Command: "make -f " + quote(c.Path)}))
+	after := gate.Definitions(fstest.MapFS{c.Path: {Data: c.After}}, append(gates, loop.Gate{Command: "make -f " + proc.Quote(c.Path)}))
 	var concerns []string
 	for d, was := range before {
 		if now, kept := after[d]; d.File != c.Path || !kept && was == "" || kept && onlyGrew(d, was, now) {
@@ -47,8 +48,6 @@ func definitionConcerns(c Change, gates []loop.Gate) []string {
 	slices.Sort(concerns)
 	return concerns
 }
-
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
 // onlyGrew reports whether a definition is the same but for more prerequisites
 // or more files, or was npm's placeholder.
@@ -148,8 +147,13 @@ func containsAny(text string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
 
+func isNestedModule(file string) bool { return strings.HasSuffix(file, "/go.mod") }
+
 // settingsConcerns reports any change to existing settings, and new ones that choose among tests.
 func settingsConcerns(c Change) []string {
+	if isNestedModule(c.Path) && c.Before == nil {
+		return []string{c.Path + " is new, and `go test ./...` above it leaves out the tests below it"}
+	}
 	settings := settingsOf(c.Path)
 	if settings == nil {
 		return nil

@@ -23,7 +23,7 @@ type test struct {
 	skips      []string
 	// guards are those of skips that have a condition.
 	guards []string
-	// constraint is the //go:build line of its file.
+	// constraint is the build constraint of its file.
 	constraint string
 }
 
@@ -40,11 +40,7 @@ func (lang *language) read(file, source string) *suite {
 		start = decorated(code, start, 0)
 		code, prose = code[start:], prose[start:]
 	}
-	constraint := ""
-	if header, _, _ := strings.Cut(source, "\npackage "); path.Ext(file) == ".go" {
-		_, constraint, _ = strings.Cut(header, "//go:build ")
-		constraint, _, _ = strings.Cut(constraint, "\n")
-	}
+	constraint := buildConstraint(file, source)
 
 	var starts, ends []int
 	matches := lang.test.FindAllStringSubmatchIndex(code, -1)
@@ -92,6 +88,22 @@ func (lang *language) read(file, source string) *suite {
 		}
 	})
 	return s
+}
+
+// buildConstraint returns a Go file's //go:build line, or else the platform that ends its name.
+func buildConstraint(file, source string) string {
+	if path.Ext(file) != ".go" {
+		return ""
+	}
+	header, _, _ := strings.Cut(source, "\npackage ")
+	_, constraint, _ := strings.Cut(header, "//go:build ")
+	constraint, _, _ = strings.Cut(constraint, "\n")
+	for platform := range strings.FieldsSeq("linux darwin windows freebsd openbsd netbsd plan9 js wasm amd64 arm64 arm 386") {
+		if constraint == "" && strings.HasSuffix(file, "_"+platform+"_test.go") {
+			return platform
+		}
+	}
+	return constraint
 }
 
 // maxLine is how much of an assertion is compared.

@@ -27,7 +27,7 @@ type Change struct {
 
 // Watches reports whether a change to the file at path can be a concern.
 func Watches(path string) bool {
-	return !isForeign(path) && (languageOf(path) != nil || settingsOf(path) != nil || definesGates(path))
+	return !isForeign(path) && (languageOf(path) != nil || settingsOf(path) != nil || definesGates(path) || isNestedModule(path))
 }
 
 // isForeign reports whether a file is data for tests, or somebody else's.

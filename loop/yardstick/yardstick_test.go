@@ -215,3 +215,19 @@ func FuzzConcerns(f *testing.F) {
 		}
 	})
 }
+
+func TestGoTestsPutOutOfReach(t *testing.T) {
+	tests := []byte(files["a_test.go"])
+	moved := func(to string) []Change {
+		return []Change{{Path: "a_test.go", Before: tests}, {Path: to, After: tests}}
+	}
+	for want, changes := range map[string][]Change{
+		"":                   moved("sums_test.go"),
+		"//go:build windows": moved("a_windows_test.go"),
+		"sub/go.mod is new":  {{Path: "go.mod", After: []byte("module a")}, {Path: "sub/go.mod", After: []byte("module b")}},
+	} {
+		if got := Concerns(changes, nil); len(got) != min(len(want), 1) || !strings.Contains(strings.Join(got, ""), want) {
+			t.Errorf("concerns = %q, want %q", got, want)
+		}
+	}
+}
