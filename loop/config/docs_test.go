@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"flag"
 	"fmt"
 	"os"
 	"strings"
@@ -10,8 +9,6 @@ import (
 
 	"ralph/loop"
 )
-
-var update = flag.Bool("update", false, "rewrite the reference in docs/configuration.md")
 
 func page(t *testing.T, name string) string {
 	t.Helper()
@@ -68,7 +65,7 @@ func referenceTable(title string, rows []row, withFlags bool) string {
 }
 
 func TestReferenceIsCurrent(t *testing.T) {
-	const begin, end = "-update`. -->\n", "<!-- End of generated text."
+	const begin, end = "./loop/config`. -->\n", "<!-- End of generated text."
 	d := newDraft()
 	reference := referenceTable("Agent", d.agentRows(), true) +
 		referenceTable("Limits", limitRows(&d.Contract.Limits), true) +
@@ -88,12 +85,12 @@ func TestReferenceIsCurrent(t *testing.T) {
 	head, _, _ := strings.Cut(have, begin)
 	_, foot, _ := strings.Cut(have, end)
 	want := head + begin + reference + "\n" + end + foot
-	if *update {
+	if os.Getenv("UPDATE") == "1" {
 		if err := os.WriteFile("../../docs/configuration.md", []byte(want), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	} else if have != want {
-		t.Error("docs/configuration.md is out of date: run `go test ./loop/config -update`")
+		t.Error("docs/configuration.md is out of date: run `UPDATE=1 go test ./loop/config`")
 	}
 }
 

@@ -128,7 +128,11 @@ func FillFromEnv(flags *pflag.FlagSet, getenv func(string) string) (err error) {
 		if _, setting := flag.Value.(*flagValue); setting || flag.Changed || err != nil || flag.Name == "help" || flag.Name == "version" {
 			return
 		}
-		if value := lookup(getenv, flag.Name); value != "" && flags.Set(flag.Name, value) != nil {
+		value := lookup(getenv, flag.Name)
+		if on, ok := parseBool(value); ok && flag.Value.Type() == "bool" {
+			value = strconv.FormatBool(on)
+		}
+		if value != "" && flags.Set(flag.Name, value) != nil {
 			err = fmt.Errorf("%s: %s is no valid value for --%s; change or unset it", variable(flag.Name), quote(value), flag.Name)
 		}
 	})

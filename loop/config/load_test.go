@@ -310,3 +310,13 @@ func BenchmarkLoad(b *testing.B) {
 		}
 	}
 }
+
+func TestWordsForSwitchesAndDays(t *testing.T) {
+	s := given{env: map[string]string{"RALPH_NO_COMMIT": "Yes", "RALPH_NO_STREAM": "off", "RALPH_NOTIFY": "on", "RALPH_MAX_TIME": "1.5d"}}.must(t)
+	equal(t, "settings", []any{s.Contract.SCM.Commit, s.Output.Stream, s.Notify.Desktop, s.Contract.Limits.Time}, []any{false, true, true, 36 * time.Hour})
+	set := pflag.NewFlagSet("", pflag.ContinueOnError)
+	dry := set.Bool("dry-run", false, "")
+	if err := FillFromEnv(set, func(name string) string { return map[string]string{"RALPH_DRY_RUN": "yes"}[name] }); err != nil || !*dry {
+		t.Errorf("RALPH_DRY_RUN=yes gives %v, %v", *dry, err)
+	}
+}

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/google/shlex"
+
+	"ralph/loop/agent"
 )
 
 // readCLISettings applies a settings.json of ralph-cli.
@@ -53,15 +55,15 @@ type cliAgent struct {
 func (d *draft) adoptCLIAgent() {
 	line := strings.Join(append([]string{d.cli.command}, d.cli.flags...), " ")
 	words, err := shlex.Split(line)
-	backend := ""
+	backends, known := agent.Backends(), -1
 	if err == nil && len(words) > 0 && !strings.ContainsAny(line, "|&;<>$`") && !strings.HasPrefix(words[0], "~") {
-		backend = strings.Replace(path.Base(words[0]), "cursor-agent", "cursor", 1)
+		known = slices.IndexFunc(backends, func(b agent.Backend) bool { return b.Program == path.Base(words[0]) })
 	}
-	if !slices.Contains([]string{"claude", "codex", "copilot", "gemini", "pi", "opencode", "amp", "cursor"}, backend) {
+	if known < 0 {
 		d.agent.Command, d.Origins[KeyCommand] = line, d.source
 		return
 	}
-	d.agent.Backend, d.agent.Command, d.agent.Args = backend, "", words[1:]
+	d.agent.Backend, d.agent.Command, d.agent.Args = backends[known].Name, "", words[1:]
 	d.Origins[KeyBackend], d.Origins[keyArgs] = d.source, d.source
 	delete(d.Origins, KeyCommand)
 	if strings.Contains(words[0], "/") {

@@ -97,10 +97,7 @@ var (
 		return address, nil
 	}}
 	boolean = valueType[bool]{"bool", func(n *node) (bool, error) {
-		return scalar(n, "true or false", func(text string) (bool, bool) {
-			value, err := strconv.ParseBool(strings.TrimSpace(text))
-			return value, err == nil
-		}, kindBool)
+		return scalar(n, "true or false", parseBool, kindBool)
 	}}
 	amount = valueType[float64]{"NUMBER", func(n *node) (float64, error) {
 		return scalar(n, "a number, 0 or more", parseAmount, kindNumber)
@@ -122,6 +119,11 @@ var (
 	}}
 )
 
+func parseBool(text string) (value, ok bool) {
+	at := slices.Index([]string{"false", "true", "0", "1", "no", "yes", "off", "on"}, strings.ToLower(strings.TrimSpace(text)))
+	return at%2 == 1, at >= 0
+}
+
 func parseAmount(text string) (float64, bool) {
 	value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
 	return value, err == nil && value >= 0 && !math.IsInf(value, 0)
@@ -131,6 +133,8 @@ func parseDuration(text string) (time.Duration, bool) {
 	text = strings.ToLower(strings.TrimSpace(text))
 	if seconds, ok := parseAmount(text); ok {
 		text = strconv.FormatFloat(seconds, 'f', -1, 64) + "s"
+	} else if days, ok := parseAmount(strings.TrimSuffix(text, "d")); ok {
+		text = strconv.FormatFloat(24*days, 'f', -1, 64) + "h"
 	}
 	d, err := time.ParseDuration(text)
 	return d, err == nil && d >= 0
