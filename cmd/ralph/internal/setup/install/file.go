@@ -9,6 +9,8 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/google/renameio/v2/maybe"
+
+	"ralph/loop/realpath"
 )
 
 // maxFile bounds a settings file.
@@ -23,30 +25,27 @@ type content struct {
 // file is one file as it was read, and as the plan would leave it.
 type file struct {
 	path string
-	// target is where the text lives: path, or what a link there points to.
+	// target is where the text lives, past every link. Link says that path itself is one.
 	target   string
+	link     bool
 	was, now content
 	// mode is for a file that does not exist yet.
 	mode fs.FileMode
 }
 
 func readFile(path string) (*file, error) {
-	f := &file{path: path, target: path, mode: 0o644}
-	link, err := os.Lstat(path)
+	f := &file{path: path, target: realpath.Of(path), mode: 0o644}
+	entry, err := os.Lstat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return f, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	if link.Mode()&fs.ModeSymlink != 0 {
-		if f.target, err = filepath.EvalSymlinks(path); err != nil {
-			return nil, fmt.Errorf("%s is a link that leads nowhere: repair or remove it", path)
-		}
-	}
-	info, err := os.Stat(f.target)
+	f.link = entry.Mode()&fs.ModeSymlink != 0
+	info, err := os.Stat(path)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s is a link that leads nowhere: repair or remove it", path)
 	}
 	if !info.Mode().IsRegular() || info.Size() > maxFile {
 		return nil, fmt.Errorf("%s is not a file of at most %d MiB: move it away", path, maxFile>>20)
@@ -57,11 +56,12 @@ func readFile(path string) (*file, error) {
 	return f, err
 }
 
-func (f *file) linked() bool { return f.target != f.path }
-
 // write makes the file hold c. It keeps a link and the file's mode.
 func (f *file) write(c content) error {
-	if !c.exists {
+	switch {
+	case f.mode&0o200 == 0: // a rename would not ask
+		return fs.ErrPermission
+	case !c.exists:
 		return os.Remove(f.path)
 	}
 	// A folder is as private as the file that needs it.

@@ -208,6 +208,37 @@ func TestLinkedDotfileStaysALink(t *testing.T) {
 	m.wantTree(before)
 }
 
+func TestClientsThatShareFilesThroughLinks(t *testing.T) {
+	m := newMachine(t)
+	m.put(m.path("dotfiles/mcp.json"), "{}\n", 0o644)
+	m.put(m.path("dotfiles/skills/mine/SKILL.md"), "mine", 0o644)
+	for link, target := range map[string]string{
+		".cursor/mcp.json": "mcp.json", ".copilot/mcp-config.json": "mcp.json", ".codex/skills": "skills", ".copilot/skills": "skills",
+	} {
+		m.link(m.path("dotfiles/"+target), m.path(link))
+	}
+	m.link(m.path("dotfiles/mcp.json"), filepath.Join(newSite(m.Options).config("zed"), "settings.json"))
+	before := m.tree()
+	m.do(Install, "codex", "copilot", "cursor", "zed")
+	if got := m.read("dotfiles/mcp.json"); !strings.Contains(got, "mcpServers") || !strings.Contains(got, "context_servers") {
+		t.Errorf("one client's entry replaced another's:\n%s", got)
+	}
+	m.do(Uninstall)
+	m.wantTree(before)
+}
+
+func TestAReadOnlyFileIsLeftAlone(t *testing.T) {
+	m := newMachine(t)
+	m.put(m.path(".config/zed/settings.json"), "{}", 0o444)
+	before := m.tree()
+	plan, err := Install([]string{"claude", "zed"}, m.Options)
+	m.must(err)
+	if err := plan.Apply(); err == nil || !strings.Contains(err.Error(), "make it writable") {
+		t.Errorf("got %v", err)
+	}
+	m.wantTree(before)
+}
+
 func TestSharedFilesStayUntilTheLastClientGoes(t *testing.T) {
 	m := newMachine(t)
 	m.do(Install, "copilot", "vscode")

@@ -90,6 +90,12 @@ func presenceOf(equal bool) presence {
 	return different
 }
 
+// within is the part under the one name that the plan has for f, which other parts may reach by a link.
+func (p part) within(f *file) part {
+	p.File = f.path
+	return p
+}
+
 // addTo puts the part, which must be absent, into f.
 func (p part) addTo(f *file, l *ledger) (err error) {
 	if !f.now.exists && p.Form != wholeFile {
@@ -103,7 +109,7 @@ func (p part) addTo(f *file, l *ledger) (err error) {
 	case tomlTable:
 		f.now.text, err = addTOML(f.now.text, p)
 	default:
-		f.now.text, err = addJSON(f.now.text, p, l.Hollows)
+		f.now.text, err = addJSON(f.now.text, p.within(f), l.Hollows)
 	}
 	return err
 }
@@ -118,9 +124,9 @@ func (p part) takeFrom(f *file, l *ledger) (err error) {
 	case tomlTable:
 		f.now.text = removeTOML(f.now.text, p)
 	default:
-		f.now.text, err = removeJSON(f.now.text, p, l.Hollows)
+		f.now.text, err = removeJSON(f.now.text, p.within(f), l.Hollows)
 	}
-	if f.now.text == p.Seed && l.forget(f.path) && !f.linked() {
+	if f.now.text == p.Seed && l.forget(f.path) && !f.link {
 		f.now = content{}
 	}
 	return err

@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"ralph/loop/realpath"
 )
 
 // Plan is an install or an uninstall that has been worked out in memory.
@@ -36,7 +38,9 @@ func newPlan(stateDir string) (*Plan, error) {
 
 // find opens a part's file and says what is in its place.
 func (p *Plan) find(part part) (*file, presence, error) {
-	i := slices.IndexFunc(p.files, func(f *file) bool { return f.path == part.File })
+	// People link one settings file, or one folder of skills, into several clients.
+	target := realpath.Of(part.File)
+	i := slices.IndexFunc(p.files, func(f *file) bool { return f.target == target })
 	if i < 0 {
 		f, err := readFile(part.File)
 		if err != nil {
