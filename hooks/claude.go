@@ -31,13 +31,6 @@ func claude() dialect {
 	}
 }
 
-// plugin is a CLI with no command hooks, for which the runner's plugin asks about tools in Claude's words.
-func plugin(name string) dialect {
-	d := claude()
-	d.name, d.bindings = name, []Binding{{PreTool, "PreToolUse"}}
-	return d
-}
-
 func decodeClaude(payload []byte, getenv func(string) string) (call, error) {
 	var in struct {
 		Session    string                  `json:"session_id"`

@@ -73,10 +73,14 @@ type dialect struct {
 }
 
 func dialects() []dialect {
-	return []dialect{claude(), codex(), gemini(), copilot(), cursor(), plugin("pi"), plugin("opencode")}
+	return []dialect{claude(), codex(), gemini(), copilot(), cursor()}
 }
 
 func lookup(agent string) (dialect, error) {
+	// These have no command hooks. The plugin that a runner gives them asks about tools in Claude's words.
+	if agent == "pi" || agent == "opencode" {
+		return claude(), nil
+	}
 	var names []string
 	for _, d := range dialects() {
 		if d.name == agent {

@@ -105,6 +105,21 @@ func TestReplies(t *testing.T) {
 	}
 }
 
+func TestTheManualNamesEveryHook(t *testing.T) {
+	page, err := os.ReadFile("../docs/hooks.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, d := range dialects() {
+		for _, b := range d.bindings {
+			_, row, _ := strings.Cut(string(page), "\n| `"+string(b.Event)+"` |")
+			if row, _, _ = strings.Cut(row, "\n"); !strings.Contains(row, "`"+b.Name+"`") {
+				t.Errorf("the row of %s lacks %s's %s", b.Event, d.name, b.Name)
+			}
+		}
+	}
+}
+
 type endless struct{}
 
 func (endless) Read(p []byte) (int, error) { return len(p), nil }

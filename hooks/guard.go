@@ -10,6 +10,7 @@ import (
 	"ralph/loop"
 	"ralph/loop/config"
 	"ralph/loop/control"
+	"ralph/loop/realpath"
 	"ralph/loop/repo"
 )
 
@@ -18,12 +19,12 @@ func (v *visit) spawned(ctx context.Context, id string) (answer, error) {
 	if v.Event != PreTool {
 		return answer{}, nil
 	}
-	p, err := v.Host.Open(cmp.Or(v.Dir, v.dir))
+	p, err := v.Open(cmp.Or(v.Dir, v.dir))
 	if err != nil {
 		return answer{}, err
 	}
 	s, err := p.Status()
-	installed := v.Scope != ""
+	installed := v.Dir == ""
 	switch {
 	case err != nil, installed && s.ID != id:
 		return answer{}, err
@@ -34,7 +35,7 @@ func (v *visit) spawned(ctx context.Context, id string) (answer, error) {
 	if why := v.refusal(p, s); why != "" || installed {
 		return answer{block: why}, nil
 	}
-	return v.askScript(ctx, p, nil, nil)
+	return answer{block: v.askScript(ctx, p)}, nil
 }
 
 // guard decides on a tool call in the conversation's own loop.
@@ -47,20 +48,18 @@ func (v *visit) guard(ctx context.Context) (answer, error) {
 		return answer{block: why}, nil
 	}
 	turn := *s.Workers[0].Turn
-	return v.askScript(ctx, l.Project(), v.tie.Hooks, s.Env(turn, turn.Role()))
+	return answer{block: v.askScript(ctx, l.Project(), s.Env(turn, turn.Role())...)}, nil
 }
 
-// askScript puts the call to the user's pre-tool script. With no hooks given, the project's are loaded.
-func (v *visit) askScript(ctx context.Context, p *control.Project, hooks *config.Hooks, env []string) (answer, error) {
-	if hooks == nil {
-		settings, err := p.Settings(config.Sources{})
-		if err != nil {
-			return answer{block: "Denied: ralph cannot tell whether a script must approve this call: " + err.Error()}, nil //nolint:nilerr // an error would let the call through
-		}
-		hooks = &settings.Hooks
+// askScript says why the user's pre-tool script refuses the call, if it does. It
+// returns no error, because a hook that fails lets the call through.
+func (v *visit) askScript(ctx context.Context, p *control.Project, env ...string) string {
+	settings, err := p.Settings(config.Sources{})
+	if err != nil {
+		return "Denied: ralph cannot tell whether a script must approve this call: " + err.Error()
 	}
-	_, why := script.New(script.Options{Dir: p.Root, Hooks: *hooks}).PreTool(ctx, v.tool.name, v.tool.args, env...)
-	return answer{block: why}, nil
+	_, why := script.New(script.Options{Dir: p.Root, Hooks: settings.Hooks}).PreTool(ctx, v.tool.name, v.tool.args, env...)
+	return why
 }
 
 // refusal says why the contract forbids the call, if it does.
@@ -81,7 +80,7 @@ func (v *visit) refusal(p *control.Project, s loop.State) string {
 // inTree returns the slash path of a file in the agent's work tree: the project's, or a parallel worker's.
 func (v *visit) inTree(p *control.Project, file string) (string, bool) {
 	root := p.Root
-	for dir := resolve(v.dir); within(resolve(p.Dir()), dir); dir = filepath.Dir(dir) {
+	for dir := realpath.Of(v.dir); within(realpath.Of(p.Dir()), dir); dir = filepath.Dir(dir) {
 		if repo.IsRoot(dir) {
 			root = dir
 		}
@@ -89,22 +88,11 @@ func (v *visit) inTree(p *control.Project, file string) (string, bool) {
 	if !filepath.IsAbs(file) {
 		file = filepath.Join(v.dir, file)
 	}
-	name, err := filepath.Rel(root, resolve(file))
+	name, err := filepath.Rel(root, realpath.Of(file))
 	return filepath.ToSlash(name), err == nil && filepath.IsLocal(name)
 }
 
 func within(dir, path string) bool {
 	name, err := filepath.Rel(dir, path)
 	return err == nil && filepath.IsLocal(name)
-}
-
-// resolve follows the links in as much of path as exists.
-func resolve(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	if dir := filepath.Dir(path); dir != path {
-		return filepath.Join(resolve(dir), filepath.Base(path))
-	}
-	return path
 }

@@ -17,22 +17,19 @@ import (
 type Hook struct {
 	Agent string
 	Event Event
-	// Scope names the installation that made the call. It is empty in the hook that a runner gives its agent.
+	// Scope names the installation that made the call, should there be two.
 	Scope string
-	// Dir, if set, stands in for the agent's own folder in finding the project.
+	// Dir is the project, in the hook that a runner gives its agent. Any other finds it from the payload.
 	Dir    string
 	Getenv func(string) string
-	Host   Host
-}
 
-// Host is the command line, which knows the flags of a loop and who hears of its events.
-type Host interface {
-	Open(dir string) (*control.Project, error)
+	// Open returns the project that holds dir. It must be cheap.
+	Open func(dir string) (*control.Project, error)
 	// Draft works out a hook loop from the text after /ralph:loop, typed in dir.
 	// Fresh says that it replaces a live loop.
-	Draft(ctx context.Context, dir, arguments string) (draft control.Draft, fresh bool, err error)
+	Draft func(ctx context.Context, p *control.Project, dir, arguments string) (draft control.Draft, fresh bool, err error)
 	// Limits returns what the text after /ralph:resume makes of a loop's limits.
-	Limits(arguments string) (func(loop.Limits) loop.Limits, error)
+	Limits func(p *control.Project, arguments string) (func(loop.Limits) loop.Limits, error)
 }
 
 // visit is a hook call that has been read.
@@ -107,7 +104,7 @@ func (v *visit) drives() bool { return v.tie.Loop != "" && v.tie.Scope == v.Scop
 
 // project is that of the conversation's loop, wherever the agent has gone since; else the one it is in.
 func (v *visit) project() (*control.Project, error) {
-	return v.Host.Open(cmp.Or(v.tie.Project, v.Dir, v.dir))
+	return v.Open(cmp.Or(v.tie.Project, v.Dir, v.dir))
 }
 
 // owned returns the conversation's loop. It is nil, and the tie is cut, if that has ended or been replaced.

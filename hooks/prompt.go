@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -62,15 +61,19 @@ func (v *visit) obey(ctx context.Context, name, arguments string) (answer, error
 	}
 	// With ralph installed for both the user and the project, two hooks see the command, and the first takes it.
 	lock := flock.New(filepath.Join(p.Dir(), "hook.lock"))
-	if err := os.MkdirAll(p.Dir(), 0o700); err != nil {
+	if err := p.MakeDir(); err != nil {
 		return answer{}, err
 	}
 	if _, err := lock.TryLockContext(ctx, pollInterval); err != nil {
 		return answer{}, err
 	}
 	defer func() { _ = lock.Close() }()
-	if err := v.loadTie(); err != nil || v.tie.Loop != "" && !v.drives() {
+	if err := v.loadTie(); err != nil {
 		return answer{}, err
+	}
+	// Only a live loop is the other's: that installation may be gone, and would never cut its tie.
+	if l, _, _ := v.owned(); l != nil && !v.drives() {
+		return answer{}, nil
 	}
 	if name == commandResume {
 		return v.resume(ctx, p, arguments)
@@ -80,7 +83,15 @@ func (v *visit) obey(ctx context.Context, name, arguments string) (answer, error
 
 // begin starts a new loop, in place of any that the conversation had.
 func (v *visit) begin(ctx context.Context, arguments string) (answer, error) {
-	draft, fresh, err := v.Host.Draft(ctx, v.dir, arguments)
+	// Letting go undoes what the last turn did to the settings, so it comes before they are read.
+	if _, err := v.letGo(ctx, "its conversation asked for a new loop"); err != nil {
+		return answer{}, err
+	}
+	p, err := v.project()
+	if err != nil {
+		return answer{}, err
+	}
+	draft, fresh, err := v.Draft(ctx, p, v.dir, arguments)
 	if err != nil {
 		return answer{}, err
 	}
@@ -88,13 +99,6 @@ func (v *visit) begin(ctx context.Context, arguments string) (answer, error) {
 	// The CLI that the person is using is one that they are logged in to.
 	if own, _ := agent.Lookup(v.Agent); draft.Settings.Contract.Agents[0].Backend == "" && own.Installed() {
 		draft.Contract.Agents[0].Backend = own.Name
-	}
-	if _, err := v.letGo(ctx, "a new loop took its place"); err != nil {
-		return answer{}, err
-	}
-	p, err := v.project()
-	if err != nil {
-		return answer{}, err
 	}
 	_, unfinished := p.Continues(draft)
 	reply, err := p.Begin(ctx, draft, fresh || unfinished)
@@ -105,7 +109,6 @@ func (v *visit) begin(ctx context.Context, arguments string) (answer, error) {
 	if err != nil {
 		return answer{}, v.abandon(ctx, p, reply.State, err)
 	}
-	v.tie.Hooks = &draft.Settings.Hooks
 	return v.open(p, reply, draft.Warnings)
 }
 
@@ -118,7 +121,7 @@ func (v *visit) resume(ctx context.Context, p *control.Project, arguments string
 	if s.Contract.Conversation != v.conversation {
 		return answer{}, fmt.Errorf("the project's latest loop is not this conversation's; start one with %s", v.dialect.slash(commandLoop))
 	}
-	raise, err := v.Host.Limits(arguments)
+	raise, err := v.Limits(p, arguments)
 	if err != nil {
 		return answer{}, err
 	}
@@ -135,7 +138,7 @@ func (v *visit) open(p *control.Project, reply control.Reply, warnings []string)
 	if !s.Status.Live() {
 		return answer{block: v.farewell(s)}, v.tie.cut()
 	}
-	*v.tie = tie{path: v.tie.path, Project: p.Root, Loop: s.ID, Scope: v.Scope, Hooks: v.tie.Hooks}
+	*v.tie = tie{path: v.tie.path, Project: p.Root, Loop: s.ID, Scope: v.Scope}
 	if v.tie.Prompt = v.fit(reply); v.tie.Prompt == "" {
 		return answer{block: v.farewell(s)}, v.tie.save()
 	}

@@ -11,8 +11,6 @@ import (
 	"path/filepath"
 
 	"github.com/google/renameio/v2/maybe"
-
-	"ralph/loop/config"
 )
 
 // tie joins a conversation to the loop that it started, and holds what one hook
@@ -28,8 +26,6 @@ type tie struct {
 	// Prompt is that of the turn in flight, and Blocks counts the stops blocked in a row.
 	Prompt string `json:"prompt,omitempty"`
 	Blocks int    `json:"blocks,omitempty"`
-	// Hooks are the user's scripts as they were set when the loop started.
-	Hooks *config.Hooks `json:"hooks,omitempty"`
 	// Heard is how much of Gemini's running response has been judged, and HeardSum its digest.
 	Heard    int    `json:"heard,omitempty"`
 	HeardSum string `json:"heard_sum,omitempty"`

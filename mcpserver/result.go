@@ -90,10 +90,12 @@ func next(s loop.State, prompted bool) string {
 		return "The work is not done. Tell the user why (ralph_log has the history), and call ralph_resume only if they ask."
 	case s.Status == loop.StatusPaused:
 		return "Stop working. Call ralph_resume when the user says so."
-	case s.Contract.Driver == loop.DriverRunner:
-		return "The loop runs by itself. Follow it with ralph_status and wait_seconds."
+	case s.Contract.Driver == loop.DriverSelf:
+		return "If you drive this loop, go on with its prompt. If you have none, ralph_resume gives it."
+	case s.Contract.Driver == loop.DriverHook:
+		return "The conversation that started the loop drives it. If its prompt came to you, go on with that."
 	}
-	return ""
+	return "The loop runs by itself. Follow it with ralph_status and wait_seconds."
 }
 
 // encode fits r into maxResult. What does not fit goes to save, which returns the path of a file.
@@ -183,9 +185,15 @@ func failure(err error) *mcp.CallToolResult {
 	asTools := strings.NewReplacer(
 		"`ralph run` or `ralph start`", "ralph_start", "`ralph status`", "ralph_status", "`ralph watch`", "ralph_status",
 		"`ralph cancel`", "ralph_cancel", "`ralph resume`", "ralph_resume", "`ralph prompt`", "ralph_resume",
-		"with --tasks", "with `tasks`", "with -C", "with `project`", "--sandbox", "`sandbox`",
+		"`ralph run --tasks` or `ralph build`", "`tasks`", "with --tasks", "with `tasks`", "with -C", "with `project`",
+		"--sandbox", "`sandbox`", "--model", "`model`", "--parallel", "`parallel`", "--max-cost", "`max_cost_usd`",
+		"--completion-promise", "`completion_promise`",
 	)
-	return mcp.NewToolResultError(asTools.Replace(control.Explain(err).Error()))
+	text := asTools.Replace(control.Explain(err).Error())
+	if strings.Contains(text, " --") {
+		text += " (only the user can give a flag, at a terminal)"
+	}
+	return mcp.NewToolResultError(text)
 }
 
 // boundFailure shortens every error result, because those of mcp-go's validation quote the caller at any length.

@@ -36,8 +36,8 @@ type Options struct {
 	// Open returns the project that holds dir. It must be cheap.
 	Open func(dir string) (*control.Project, error)
 	// Detach hands a loop to a runner that outlives the server, and returns once
-	// the loop has started. With restart it continues the latest loop.
-	Detach func(ctx context.Context, p *control.Project, draft control.Draft, restart bool) error
+	// the loop has started. Fresh is that of Start, and restart continues the latest loop.
+	Detach func(ctx context.Context, p *control.Project, draft control.Draft, fresh, restart bool) error
 	// Sandbox carries out an action of ralph_sandbox.
 	Sandbox func(ctx context.Context, p *control.Project, action SandboxAction) (SandboxState, error)
 }

@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"ralph/loop"
+	"ralph/loop/config"
 	"ralph/loop/control"
 )
 
@@ -101,6 +102,24 @@ func TestEveryResultFits(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestALoopThatWasLentTheHostNeedsAPerson(t *testing.T) {
+	standing := config.Settings{Sandbox: config.Sandbox{Network: "public", Share: []string{"gh"}}}
+	for want, given := range map[bool][]config.Sandbox{
+		false: {standing.Sandbox, {Network: "none", Share: []string{"gh"}}},
+		true: {
+			{Share: []string{"gh", "docker"}}, {Share: []string{"gh"}, Mounts: []string{"/a:/a"}},
+			{Share: []string{"gh"}, Bind: true}, {Share: []string{"gh"}, Network: "open"},
+		},
+	} {
+		for _, box := range given {
+			draft := control.Draft{Settings: config.Settings{Sandbox: box}, Contract: loop.Contract{Sandboxed: true}}
+			if grant := grantBeyond(draft, standing); (grant != "") != want {
+				t.Errorf("%+v gave %q", box, grant)
+			}
+		}
+	}
 }
 
 func TestLineCap(t *testing.T) {

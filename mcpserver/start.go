@@ -18,14 +18,6 @@ const (
 	modeBackground = "background"
 )
 
-// mayContinue refuses a loop that a person once gave full access on the host, unless the user's settings always do.
-func mayContinue(c loop.Contract, settings config.Settings) error {
-	if c.Permissions.Access == loop.AccessFull && !c.Sandboxed && settings.Contract.Permissions.Access != loop.AccessFull {
-		return errors.New("that loop's agent has full access on the host, so only a person can continue it; ask the user to run ralph resume at a terminal")
-	}
-	return nil
-}
-
 func (c call) start(ctx context.Context, args startArgs) (result, error) {
 	if args.Mode != modeBackground && args.backgroundArgs != (backgroundArgs{}) {
 		return result{}, errors.New("backend, model, sandbox, parallel and max_cost_usd are for ralph's own agents; leave them out, or set mode to background")
@@ -44,22 +36,25 @@ func (c call) start(ctx context.Context, args startArgs) (result, error) {
 
 func (c call) begin(ctx context.Context, draft control.Draft) (result, error) {
 	p := c.project.Project
-	if draft.Contract.Driver == loop.DriverSelf {
-		c.guard()
-		return c.replied(p.Begin(ctx, draft, false))
-	}
-	switch s, continues := p.Continues(draft); {
+	// Continuing an unfinished loop keeps its contract, which must then be the one that was asked for.
+	s, continues := p.Continues(draft)
+	fresh := continues && terms(s.Contract) != terms(draft.Contract)
+	switch {
 	case s.Status.Live():
 		return result{}, &control.ActiveError{State: s}
-	case continues:
-		if err := mayContinue(s.Contract, draft.Settings); err != nil {
-			return result{}, err
-		}
+	case draft.Contract.Driver == loop.DriverSelf:
+		c.guard()
+		return c.replied(p.Begin(ctx, draft, fresh))
 	}
-	if err := c.server.options.Detach(ctx, p, draft, false); err != nil {
+	if err := c.server.options.Detach(ctx, p, draft, fresh, false); err != nil {
 		return result{}, err
 	}
 	return c.now()
+}
+
+// terms is what checks a loop's work and who does it, in a form that can be compared.
+func terms(c loop.Contract) string {
+	return string(marshal(loop.Contract{Gates: c.Gates, Promise: c.Promise, Agents: c.Agents, Permissions: c.Permissions, Parallel: c.Parallel}))
 }
 
 // draft works out the loop that a caller asks for. A caller may ask for less than the user allows, never for more.
@@ -121,40 +116,4 @@ func (args startArgs) flags() (*pflag.FlagSet, error) {
 
 func (c call) settings(flags *pflag.FlagSet) (config.Settings, error) {
 	return config.Load(config.Sources{Dir: c.project.Root, Flags: flags, Getenv: c.server.options.Getenv})
-}
-
-func (c call) resume(ctx context.Context, _ projectArg) (result, error) {
-	return c.join(ctx, job{lane: &c.project.turns, work: func(ctx context.Context) (result, error) {
-		reply, err := c.project.Resume(ctx, func(same loop.Limits) loop.Limits { return same })
-		if errors.Is(err, control.ErrNeedsRunner) {
-			return c.restart(ctx, reply.State)
-		}
-		if reply.State.Contract.Driver == loop.DriverSelf {
-			c.guard()
-		}
-		return c.replied(reply, err)
-	}})
-}
-
-// restart gives a runner's loop that has ended a new runner.
-func (c call) restart(ctx context.Context, s loop.State) (result, error) {
-	if err := c.project.Recover(ctx); err != nil {
-		return result{}, err
-	}
-	configured, err := c.settings(nil)
-	if err != nil {
-		return result{}, err
-	}
-	if err := mayContinue(s.Contract, configured); err != nil {
-		return result{}, err
-	}
-	// These have the flags that the loop was started with, such as its sandbox's network.
-	settings, err := c.project.Settings(config.Sources{})
-	if err != nil {
-		return result{}, err
-	}
-	if err := c.server.options.Detach(ctx, c.project.Project, control.Draft{Settings: settings, Contract: s.Contract}, true); err != nil {
-		return result{}, err
-	}
-	return c.now()
 }

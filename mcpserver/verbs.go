@@ -65,9 +65,13 @@ func (c call) complete(ctx context.Context, args turnArgs) (result, error) {
 }
 
 func (c call) endTurn(ctx context.Context, turnover control.Turnover) (result, error) {
-	// A bystander's claim would be put down to the runner's own agent.
-	if s, err := c.project.Status(); err == nil && s.Status.Live() && s.Contract.Driver == loop.DriverRunner {
+	// The server cannot tell who is calling, so the claim of a bystander would be put down to the loop's own agent.
+	switch s, err := c.project.Status(); {
+	case err != nil, !s.Status.Live():
+	case s.Contract.Driver == loop.DriverRunner:
 		return result{}, fmt.Errorf("loop %s is worked on by ralph's own agents; follow it with ralph_status, or add a note with ralph_steer", s.ID)
+	case s.Contract.Driver == loop.DriverHook:
+		return result{}, fmt.Errorf("loop %s is judged when its own conversation stops; if its prompt came to you, end your turn as that says", s.ID)
 	}
 	return c.join(ctx, job{lane: &c.project.turns, endsTurn: true, work: func(ctx context.Context) (result, error) {
 		c.guard()

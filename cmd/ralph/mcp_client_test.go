@@ -33,16 +33,16 @@ const (
 
 // mcpProject is a repository with a failing check, and a home with no agent CLI.
 type mcpProject struct {
-	testing.TB
+	*testing.T
 	dir string
 	env []string
 }
 
-func newMCPProject(t testing.TB) mcpProject {
+func newMCPProject(t *testing.T) mcpProject {
 	t.Helper()
 	work, err := filepath.EvalSymlinks(t.TempDir())
 	env := testscript.Env{WorkDir: work, Vars: []string{"PATH=" + os.Getenv("PATH")}}
-	p := mcpProject{TB: t, dir: filepath.Join(work, "p")}
+	p := mcpProject{T: t, dir: filepath.Join(work, "p")}
 	p.must(err)
 	p.must(isolate(&env))
 	p.must(os.Mkdir(p.dir, 0o755))

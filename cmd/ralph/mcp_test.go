@@ -131,18 +131,20 @@ func TestMCPRefusals(t *testing.T) {
 	c.write("ralph.toml", "agent.command = 'true'\n")
 	const background = `{"prompt": "x", "mode": "background", `
 	for arguments, why := range map[string]string{
-		`{"promt": "x"}`:                                  "promt",
-		`{"prompt": "x", "allow_all": true}`:              "allow_all",
-		`{"prompt": "x", "max_iterations": -1}`:           "max_iterations",
-		`{"prompt": "x", "gates": [" "]}`:                 "a gate is empty",
-		`{"prompt": "x", "backend": "claude"}`:            "set mode to background",
-		`{"prompt": "x", "tasks": "PLAN.md"}`:             "give one of them",
-		`{"tasks": "../released"}`:                        "outside the project",
-		`{"prompt": "x", "project": "missing"}`:           "cannot be opened",
-		`{"prompt": "` + strings.Repeat("x", 2e5) + `"}`:  "prompt",
-		`{"` + strings.Repeat("x", 2e5) + `": 1}`:         "xxx",
-		background + `"backend": "command"}`:              "backend",
-		background + `"model": "--dangerously-anything"}`: "--model",
+		`{"promt": "x"}`:                                      "promt",
+		`{"prompt": "x", "allow_all": true}`:                  "allow_all",
+		`{"prompt": "x", "max_iterations": -1}`:               "max_iterations",
+		`{"prompt": "x", "gates": [" "]}`:                     "a gate is empty",
+		`{"prompt": "x", "backend": "claude"}`:                "set mode to background",
+		`{"prompt": "x", "tasks": "PLAN.md"}`:                 "give one of them",
+		`{"tasks": "../released"}`:                            "outside the project",
+		`{"prompt": "x", "project": "missing"}`:               "cannot be opened",
+		`{"prompt": "` + strings.Repeat("x", 2e5) + `"}`:      "prompt",
+		`{"` + strings.Repeat("x", 2e5) + `": 1}`:             "xxx",
+		background + `"backend": "command"}`:                  "backend",
+		background + `"model": "--dangerously-anything"}`:     "`model`: must be a name",
+		background + `"parallel": 2}`:                         "use it with `tasks`",
+		background + `"backend": "codex", "max_cost_usd": 2}`: "only the user can give a flag",
 	} {
 		c.refuses("start", arguments, why)
 	}
@@ -153,11 +155,46 @@ func TestMCPRefusals(t *testing.T) {
 		c.refuses("sandbox", `{"action": "`+action+`"}`, "no-engine.sock")
 	}
 	c.want(c.call("status", `{}`), loop.StatusNone, 0)
+}
 
-	c.write("ralph.toml", "agent.command = 'true'\n")
-	c.sh(`ralph run x --allow-all --gate false --once || true`)
-	c.refuses("resume", `{}`, "only a person can continue it")
-	c.refuses("start", background+`"sandbox": false}`, "only a person can continue it")
+func TestMCPContinuesOnlyWhatItCouldHaveStarted(t *testing.T) {
+	t.Parallel()
+	c := newMCPProject(t).connect(mcpModern)
+	c.write("ralph.toml", "agent.command = 'date >>work.txt'\ntest.command = 'sh check.sh'\n")
+	const start = `{"prompt": "x", "mode": "background", "sandbox": false, "max_iterations": 2`
+	continues := func(flags, arguments string) bool {
+		c.sh("ralph run x --new --once " + flags + " || true")
+		unfinished := c.call("status", `{}`).ID
+		c.call("start", start+arguments+"}")
+		return c.ended().ID == unfinished
+	}
+	if !continues("", "") {
+		t.Error("the same request did not continue its loop")
+	}
+	for _, other := range [][2]string{{"", `, "gates": ["true"]`}, {"--gate false", ""}, {"--allow-all", ""}, {"--agent-command true", ""}} {
+		if continues(other[0], other[1]) {
+			t.Errorf("%q continued a loop of other terms", other)
+		}
+	}
+	c.sh("ralph run x --new --once --allow-all || true")
+	c.refuses("resume", `{}`, "full access on the host, so only a person")
+}
+
+func TestMCPLeavesAHookLoopToItsConversation(t *testing.T) {
+	t.Parallel()
+	c := newMCPProject(t).connect(mcpModern)
+	hook := func(event, fields string) {
+		c.sh(`echo '{"session_id": "a", "cwd": ".", ` + fields + `}' | ralph hook claude ` + event)
+	}
+	hook("prompt", `"prompt": "/ralph:loop Find the answer."`)
+	c.write("answer.txt", "42\n")
+	c.refuses("complete", `{}`, "its own conversation")
+	c.refuses("resume", `{}`, "/ralph:resume")
+	hook("stop", `"last_assistant_message": "There is more to do."`)
+	c.want(c.call("status", `{}`), loop.StatusRunning, 2)
+	hook("end", `"reason": "exit"`)
+	c.refuses("resume", `{}`, "/ralph:resume")
+	c.want(c.call("status", `{}`), loop.StatusInterrupted, 2)
 }
 
 func TestMCPJoinsASlowCheck(t *testing.T) {
@@ -218,16 +255,18 @@ func TestMCPCancelGetsPastWaitingCalls(t *testing.T) {
 			}
 		})
 		c.await(`[ "$(wc -l <../runs)" -eq 2 ]`)
+		var cancelled atomic.Bool
 		var woken atomic.Int64
 		for range callers {
 			calls.Go(func() {
-				if c.try("status", `{"wait_seconds": 22}`).State == loop.StatusStopped {
+				if c.try("status", `{"wait_seconds": 22}`).ID != "" && cancelled.Load() {
 					woken.Add(1)
 				}
 			})
 		}
 		// Only a call that is waiting reports progress.
 		c.eventually("the calls are waiting", func() bool { return c.progress.Load() > 50 })
+		cancelled.Store(true)
 		c.want(c.call("cancel", `{"reason": "enough"}`), loop.StatusStopped, 1)
 		calls.Wait()
 		if woken.Load() == 0 {
@@ -316,25 +355,4 @@ func TestMCPPrompts(t *testing.T) {
 			t.Errorf("%s was given with no %s", name, argument)
 		}
 	}
-}
-
-// BenchmarkMCPStatus is the round trip over stdio, with a client that costs next to nothing.
-func BenchmarkMCPStatus(b *testing.B) {
-	p := newMCPProject(b)
-	p.sh("ralph start x")
-	cmd := p.command("ralph", "mcp")
-	in, err := cmd.StdinPipe()
-	p.must(err)
-	out, err := cmd.StdoutPipe()
-	p.must(err)
-	p.must(cmd.Start())
-	answers := bufio.NewScanner(out)
-	for id := 0; b.Loop(); id++ {
-		fmt.Fprintf(in, `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"ralph_status"}}`+"\n", id)
-		if !answers.Scan() || !strings.Contains(answers.Text(), `"state":"running"`) {
-			b.Fatal(answers.Text())
-		}
-	}
-	p.must(in.Close())
-	p.must(cmd.Wait())
 }

@@ -5,6 +5,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -40,6 +41,7 @@ func TestRealHooks(t *testing.T) {
 			hookLoopProvesTheClaim(p, client)
 		}},
 		{"project tools", "claude codex gemini copilot opencode", "--project", installedToolsAnswer},
+		{"by hand", "claude", "", hooksWiredFromTheManual},
 		{"runner", "claude codex gemini copilot", "", spawnedAgentStopsNormally},
 		{"tools", "claude codex gemini copilot opencode", "", installedToolsAnswer},
 		{"misspelt flag", "claude codex gemini copilot", "", misspeltFlagStartsNothing},
@@ -116,6 +118,21 @@ func hookLoopProvesTheClaim(p agentProject, client string) {
 	if got := p.sh("git status --porcelain; git show --format= --name-only"); got != "answer.txt" {
 		p.Errorf("the work tree and the last commit hold %q", got)
 	}
+}
+
+func hooksWiredFromTheManual(p agentProject, client string) {
+	page, err := os.ReadFile("../../docs/hooks.md")
+	if err != nil {
+		p.Fatal(err)
+	}
+	_, settings, _ := strings.Cut(string(page), "```json")
+	settings, _, _ = strings.Cut(settings, "```")
+	p.sh("ralph uninstall")
+	p.home.Write(".claude/settings.json", settings)
+	p.home.Write(".claude/commands/ralph/loop.md", "Follow ralph's message.")
+	p.model.Add(model.Say(agentClaim), model.Write(p.path("answer.txt"), "42\n"), model.Say(agentClaim))
+	p.tell(client, `/ralph:loop Pass the test --gate "sh test.sh"`)
+	p.wantLoop("completed", 2)
 }
 
 func installedToolsAnswer(p agentProject, client string) {

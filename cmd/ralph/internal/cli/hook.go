@@ -21,7 +21,8 @@ func (a *app) hookCommand() *cobra.Command {
 		Use: "hook AGENT EVENT", Short: "Answer an agent's hook; `ralph install` sets the agent up to call it",
 		Long: `Read a hook's payload from standard input and print ralph's decision.
 
-AGENT is claude, codex, gemini, copilot or cursor. EVENT is start, prompt, pre-tool, stop or end.
+AGENT is claude, codex, gemini, copilot or cursor.
+EVENT is start, prompt, pre-tool, stop or end; for cursor also response.
 The exit code is 0 or 1, never 2, which agents read as "go on".`,
 		Example: "  ralph hook claude stop < payload.json",
 		// The agent's environment sets none of this command's flags.
@@ -38,10 +39,10 @@ The exit code is 0 or 1, never 2, which agents read as "go on".`,
 			}
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
-			host := &hookHost{app: a}
-			defer host.close()
-			hook := hooks.Hook{Agent: args[0], Event: hooks.Event(args[1]), Scope: scope, Dir: a.dir, Getenv: a.getenv, Host: host}
-			return hook.Run(ctx, a.stdin, a.stdout)
+			return hooks.Hook{
+				Agent: args[0], Event: hooks.Event(args[1]), Scope: scope, Dir: a.dir, Getenv: a.getenv,
+				Open: a.openForClient, Draft: a.slashLoop, Limits: a.slashResume,
+			}.Run(ctx, a.stdin, a.stdout)
 		},
 	}
 	cmd.Flags().StringVar(&scope, "scope", "", "the installation that calls: `user` or project")
@@ -58,24 +59,10 @@ func (a *app) hookFailure(err error) error {
 	return exitCode(1)
 }
 
-// hookHost gives the hook driver the flags of `ralph start` and `ralph resume`.
-type hookHost struct {
-	*app
-	opened []project
-}
-
-func (h *hookHost) Open(dir string) (*control.Project, error) {
-	p, err := h.open(dir)
-	if err == nil {
-		h.opened = append(h.opened, p)
-	}
+// openForClient opens a project for the hook driver or the MCP server.
+func (a *app) openForClient(dir string) (*control.Project, error) {
+	p, err := a.open(dir)
 	return p.Project, err
-}
-
-func (h *hookHost) close() {
-	for _, p := range h.opened {
-		p.Close()
-	}
 }
 
 // slashCommand holds the flags of a command that was typed to an agent.
@@ -86,7 +73,8 @@ func slashCommand(name string) *cobra.Command {
 	return cmd
 }
 
-func (h *hookHost) Draft(ctx context.Context, dir, arguments string) (none control.Draft, fresh bool, err error) {
+// slashLoop reads /ralph:loop with the flags of `ralph start`.
+func (a *app) slashLoop(ctx context.Context, p *control.Project, dir, arguments string) (none control.Draft, fresh bool, err error) {
 	cmd := slashCommand("start")
 	goal := addGoalFlags(cmd.Flags(), "")
 	task, err := hooks.ParseArguments(arguments, cmd.Flags())
@@ -100,27 +88,21 @@ func (h *hookHost) Draft(ctx context.Context, dir, arguments string) (none contr
 	if task != "" {
 		words = append(words, task)
 	}
-	if h.dir == "" {
-		h.dir = dir // from which the paths that were typed start
-	}
-	request, err := h.request(goal, words)
+	a.dir = dir // from which the paths that were typed start
+	request, err := a.request(goal, words)
 	if err != nil {
 		return none, false, err
 	}
 	request.Driver = loop.DriverHook
-	p, err := h.open(h.dir)
-	if err != nil {
-		return none, false, err
-	}
-	defer p.Close()
-	draft, err := h.draft(ctx, p, goal, request)
+	draft, err := a.draft(ctx, project{Project: p}, goal, request)
 	if limits := draft.Contract.Limits; limits.CostUSD > 0 || limits.Tokens > 0 {
 		draft.Warnings = append(draft.Warnings, "The limits on cost and tokens count only the critic: a hook is not told what the conversation spends.")
 	}
 	return draft, goal.fresh, errors.Join(err, unmetered(cmd))
 }
 
-func (h *hookHost) Limits(arguments string) (func(loop.Limits) loop.Limits, error) {
+// slashResume reads /ralph:resume with the limits of `ralph resume`.
+func (a *app) slashResume(p *control.Project, arguments string) (func(loop.Limits) loop.Limits, error) {
 	cmd := slashCommand("resume")
 	config.AddLimitFlags(cmd.Flags())
 	extra, err := hooks.ParseArguments(arguments, cmd.Flags())
@@ -130,7 +112,7 @@ func (h *hookHost) Limits(arguments string) (func(loop.Limits) loop.Limits, erro
 	case extra != "":
 		return nil, fmt.Errorf("unexpected argument %q; resuming takes only limits, and `ralph steer` adds a note", strings.Fields(extra)[0])
 	}
-	settings, err := h.settings(h.opened[0], cmd.Flags())
+	settings, err := p.Settings(config.Sources{Flags: cmd.Flags()})
 	return settings.LimitsOver, errors.Join(err, unmetered(cmd))
 }
 

@@ -48,15 +48,11 @@ the file that is named at the start.`,
 		workDir, _ := os.Getwd() // without one, a call can still name its project
 		server := mcpserver.New(mcpserver.Options{
 			Version: a.version, Dir: a.dir, WorkDir: workDir, Getenv: a.getenv, Log: a.logger(), Wait: *wait,
-			Open: func(dir string) (*control.Project, error) {
-				p, err := a.open(dir)
-				return p.Project, err
-			},
-			Detach: func(ctx context.Context, p *control.Project, draft control.Draft, restart bool) error {
-				_, err := a.detach(ctx, project{Project: p}, job{Draft: draft, Restart: restart})
+			Open: a.openForClient, Sandbox: a.sandboxAction,
+			Detach: func(ctx context.Context, p *control.Project, draft control.Draft, fresh, restart bool) error {
+				_, err := a.detach(ctx, project{Project: p}, job{Draft: draft, Fresh: fresh, Restart: restart})
 				return err
 			},
-			Sandbox: a.sandboxAction,
 		})
 		defer server.Close()
 		if *address == "" {

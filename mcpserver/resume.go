@@ -1,0 +1,67 @@
+package mcpserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"ralph/loop"
+	"ralph/loop/config"
+	"ralph/loop/control"
+)
+
+func (c call) resume(ctx context.Context, _ projectArg) (result, error) {
+	// No hook would judge the turn that began, and its prompt would go to the wrong conversation.
+	if s, err := c.project.Status(); err == nil && s.Contract.Driver == loop.DriverHook && s.Status != loop.StatusCompleted {
+		return result{}, fmt.Errorf("loop %s belongs to the conversation that started it; ask the user to type /ralph:resume there, or to cancel it", s.ID)
+	}
+	return c.join(ctx, job{lane: &c.project.turns, work: func(ctx context.Context) (result, error) {
+		reply, err := c.project.Resume(ctx, func(same loop.Limits) loop.Limits { return same })
+		if errors.Is(err, control.ErrNeedsRunner) {
+			return c.restart(ctx, reply.State.Contract)
+		}
+		if reply.State.Contract.Driver == loop.DriverSelf {
+			c.guard()
+		}
+		return c.replied(reply, err)
+	}})
+}
+
+// restart gives a runner's loop that has ended a new runner, under the flags that it was started with.
+func (c call) restart(ctx context.Context, contract loop.Contract) (result, error) {
+	if err := c.project.Recover(ctx); err != nil {
+		return result{}, err
+	}
+	settings, err := c.project.Settings(config.Sources{})
+	if err != nil {
+		return result{}, err
+	}
+	standing, err := c.settings(nil)
+	if err != nil {
+		return result{}, err
+	}
+	draft := control.Draft{Settings: settings, Contract: contract}
+	if grant := grantBeyond(draft, standing); grant != "" {
+		return result{}, fmt.Errorf("that loop was given %s, so only a person can continue it; ask the user to run ralph resume at a terminal", grant)
+	}
+	if err := c.server.options.Detach(ctx, c.project.Project, draft, false, true); err != nil {
+		return result{}, err
+	}
+	return c.now()
+}
+
+// grantBeyond names what a person gave one loop of the host, and the standing settings do not give every loop.
+func grantBeyond(d control.Draft, standing config.Settings) string {
+	given, always := d.Settings.Sandbox, standing.Sandbox
+	switch {
+	case !d.Contract.Sandboxed:
+		if d.Contract.Permissions.Access == loop.AccessFull && standing.Contract.Permissions.Access != loop.AccessFull {
+			return "full access on the host"
+		}
+	case given.Bind && !always.Bind, given.Network == "open" && always.Network != "open",
+		!slices.Equal(given.Share, always.Share), !slices.Equal(given.Mounts, always.Mounts):
+		return "resources of the host"
+	}
+	return ""
+}
