@@ -107,7 +107,7 @@ func (v *visit) project() (*control.Project, error) {
 	return v.Open(cmp.Or(v.tie.Project, v.Dir, v.dir))
 }
 
-// owned returns the conversation's loop. It is nil, and the tie is cut, if that has ended or been replaced.
+// owned returns the conversation's loop. It is nil if that has ended or been replaced.
 func (v *visit) owned() (*control.Loop, loop.State, error) {
 	if v.tie.Loop == "" {
 		return nil, loop.State{}, nil
@@ -118,7 +118,7 @@ func (v *visit) owned() (*control.Loop, loop.State, error) {
 		s, err = p.Status()
 	}
 	if err != nil || s.ID != v.tie.Loop || !s.Status.Live() {
-		return nil, s, cmp.Or(v.tie.cut(), err)
+		return nil, s, err
 	}
 	l, err := p.Loop()
 	return l, s, err

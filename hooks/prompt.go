@@ -24,8 +24,8 @@ func (v *visit) prompted(ctx context.Context) (answer, error) {
 			return answer{}, nil
 		}
 		// A pause is there to let a person step in.
-		if l, s, err := v.owned(); l == nil || s.Status == loop.StatusPaused {
-			return answer{}, err
+		if l, s, _ := v.owned(); l != nil && s.Status == loop.StatusPaused {
+			return answer{}, nil
 		}
 		return v.letGo(ctx, "its conversation turned to something else")
 	}
@@ -153,7 +153,7 @@ func (v *visit) open(p *control.Project, reply control.Reply, warnings []string)
 func (v *visit) letGo(ctx context.Context, why string) (answer, error) {
 	l, _, err := v.owned()
 	if l == nil {
-		return answer{}, err
+		return answer{}, errors.Join(err, v.tie.cut())
 	}
 	s, err := l.End(ctx, loop.End{Status: loop.StatusInterrupted, Reason: why, Unfinished: true})
 	return answer{notice: v.farewell(s)}, errors.Join(err, v.tie.cut())

@@ -2,6 +2,7 @@ package hooks
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"ralph/loop"
@@ -23,10 +24,13 @@ func (v *visit) stopped(ctx context.Context) (answer, error) {
 	}
 	l, s, err := v.owned()
 	switch {
-	case l == nil && s.Contract.Conversation == v.conversation: // it was ended from outside
-		return answer{notice: v.farewell(s)}, err
-	case l == nil, v.tie.Prompt == "": // with no prompt handed over, the turn was a person's, during a pause
-		return answer{}, err
+	case l == nil && s.ID == v.tie.Loop: // it was ended from outside
+		return answer{notice: v.farewell(s)}, errors.Join(err, v.tie.cut())
+	case l == nil: // silence would let the agent's last word pass for checked
+		notice := fmt.Sprintf("ralph: loop %s was replaced or deleted, so this turn was not checked.", v.tie.Loop)
+		return answer{notice: notice}, errors.Join(err, v.tie.cut())
+	case v.tie.Prompt == "": // with no prompt handed over, the turn was a person's, during a pause
+		return answer{}, nil
 	}
 	reply, err := v.judge(ctx, l)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"ralph/hooks"
 	"ralph/loop"
@@ -78,10 +79,12 @@ func (a *app) slashLoop(ctx context.Context, p *control.Project, dir, arguments 
 	cmd := slashCommand("start")
 	goal := addGoalFlags(cmd.Flags(), "")
 	task, err := hooks.ParseArguments(arguments, cmd.Flags())
-	if err != nil {
+	switch {
+	case errors.Is(err, pflag.ErrHelp):
+		return none, false, errors.New("give the task, and any of the flags that `ralph start --help` lists")
+	case err != nil:
 		return none, false, fmt.Errorf("%w (a task in quotes may hold anything)", flagError(cmd, err))
-	}
-	if goal.dryRun || goal.file == "-" {
+	case goal.dryRun || goal.file == "-":
 		return none, false, errors.New("--dry-run and `-f -` need a terminal; use them with `ralph start`")
 	}
 	var words []string
