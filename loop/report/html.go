@@ -79,7 +79,7 @@ func (r Report) HTML(w io.Writer) error {
 		Name: filepath.Base(r.Project), Tone: StatusTone(r.State),
 		Tiles: gauges(r.state, r.UpdatedAt, r.CostIsPartial), Lanes: r.lanes(moments), Chart: r.chart(),
 	}
-	p.Title, p.Why = r.heading()
+	p.Title, p.Why = Heading(r.Summary)
 	p.Moments, p.Abridged = latest(moments)
 	p.Cards = slices.DeleteFunc(slices.Clone(r.Work), func(w Work) bool { return w.Iterations == 0 })
 	p.LeftOut = max(len(p.Cards)-maxCards, 0)

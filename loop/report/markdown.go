@@ -13,7 +13,7 @@ import (
 // Markdown returns the report as a Markdown document.
 func (r Report) Markdown() string {
 	var md strings.Builder
-	state, why := r.heading()
+	state, why := Heading(r.Summary)
 	fmt.Fprintf(&md, "# %s\n\n", Join("\n\n", text(state), text(why)))
 	fmt.Fprintf(&md, "- Goal: %s\n", text(r.Goal))
 	fmt.Fprintf(&md, "- Loop: %s\n", Join(", ", code(r.ID), labelled("on", code(r.Branch)), "started "+r.StartedAt.Local().Format("2006-01-02 15:04")))

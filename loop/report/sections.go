@@ -179,12 +179,12 @@ func (r Report) concerns() []Item {
 	return items
 }
 
-// heading gives the loop's state in a word or two, and the reason for it.
-func (r Report) heading() (state, why string) {
-	if state = Capital(string(r.State)); r.State == loop.StatusLimit {
+// Heading gives a loop's state in a few words, and the reason for it.
+func Heading(sum loop.Summary) (state, why string) {
+	if state = Capital(string(sum.State)); sum.State == loop.StatusLimit {
 		state = "Stopped at a limit"
 	}
-	return OneLine(state), Capital(OneLine(r.Reason))
+	return OneLine(state), Capital(OneLine(sum.Reason))
 }
 
 // Totals gives the tasks done, the iterations, the time and the spending, as far as they are known.

@@ -81,6 +81,7 @@ func (a *app) root() *cobra.Command {
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		completion.Args, completion.RunE = root.Args, root.RunE
+		completion.Short, completion.Example = "Print the completion script for a shell", "  source <(ralph completion bash)"
 	}
 	return root
 }

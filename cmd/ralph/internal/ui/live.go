@@ -2,6 +2,7 @@ package ui
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -182,7 +183,7 @@ func (v *Live) began(state loop.State, e loop.Event) {
 	v.tell(heading, title, report.Join(", ", fallback, e.At.Local().Format("15:04")))
 }
 
-// gateLines is how many of a red gate's last lines are shown.
+// gateLines is how many lines of a red gate's output are shown: from the first failed test, or else the last ones.
 const gateLines = 6
 
 func (v *Live) gate(gate loop.GateResult, when string) {
@@ -191,12 +192,21 @@ func (v *Live) gate(gate loop.GateResult, when string) {
 		return
 	}
 	lines := strings.FieldsFunc(gate.Output, func(r rune) bool { return r == '\n' })
-	for _, text := range lines[max(len(lines)-gateLines, 0):] {
+	first := max(len(lines)-gateLines, 0)
+	if i := slices.IndexFunc(lines[:first], namesFailedTest); i >= 0 {
+		first = i
+	}
+	for _, text := range lines[first:min(first+gateLines, len(lines))] {
 		v.add(quoted, flat(text))
 	}
 	if len(lines) > gateLines && gate.Log != "" {
 		v.add(quoted, "… all of it is in "+report.OneLine(gate.Log))
 	}
+}
+
+// namesFailedTest knows the lines of TAP and of go test, which may come long before the end.
+func namesFailedTest(line string) bool {
+	return strings.HasPrefix(line, "not ok ") || strings.HasPrefix(line, "--- FAIL: ")
 }
 
 func (v *Live) judged(j loop.Judgement, metric report.Metric) {

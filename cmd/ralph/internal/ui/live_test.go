@@ -120,6 +120,16 @@ func TestActivityLogRedrawsAsLiveOutput(t *testing.T) {
 	}
 }
 
+func TestARedGateIsQuotedFromItsFirstFailure(t *testing.T) {
+	gate := loop.GateResult{Command: "npm test", Output: "ok 1\nnot ok 2 parses\n" + strings.Repeat("ok 3\n", 20) + "# fail 1"}
+	got := capture(Look{}, func(s *Screen) {
+		NewLive(s, LiveOptions{}).Event(loop.State{}, loop.Event{Checked: &loop.Check{Gates: []loop.GateResult{gate}}})
+	})
+	if want := "...  not ok 2 parses\n" + strings.Repeat("...  ok 3\n", gateLines-1); !strings.HasSuffix(got, want) {
+		t.Errorf("got\n%s", got)
+	}
+}
+
 func TestOutputIsFlushedWhenTheAgentFallsSilent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, w := io.Pipe()

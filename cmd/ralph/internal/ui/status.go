@@ -101,7 +101,7 @@ func Setting(state loop.State) string {
 // StatusBadge is the badge of a loop's status.
 func StatusBadge(status loop.Status) Badge {
 	badge := ToneBadge(report.StatusTone(status))
-	if badge.Word = string(status); status.Live() {
+	if status.Live() {
 		badge.Symbol = "●"
 	}
 	return badge

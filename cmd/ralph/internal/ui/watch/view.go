@@ -60,7 +60,8 @@ func (m model) header() []string {
 	look, now := m.look, m.now()
 	sum := m.state.Summary(now)
 	badge := ui.StatusBadge(sum.State)
-	title := look.Paint(badge.Ink, badge.Symbol+" "+report.OneLine(report.Capital(badge.Word))) + "  " +
+	state, why := report.Heading(sum)
+	title := look.Paint(badge.Ink, badge.Symbol+" "+state) + "  " +
 		look.Paint(ui.Bold, report.OneLine(filepath.Base(sum.Project))) + "  " + report.OneLine(report.Goal(m.state.Contract.Goal))
 	if setting := report.OneLine(ui.Setting(m.state)); ansi.StringWidth(title+setting)+2 <= look.Width {
 		title = ui.Pad(title, look.Width-ansi.StringWidth(setting)) + look.Paint(ui.Faint, setting)
@@ -69,8 +70,8 @@ func (m model) header() []string {
 	if sum.State == loop.StatusWaiting {
 		lines = append(lines, look.Paint(badge.Ink, "  Next try at "+ui.Countdown(sum.WaitUntil, now)))
 	}
-	if sum.Reason != "" {
-		reason := look.Hang("  ", badge.Ink, report.OneLine(report.Capital(sum.Reason)))
+	if why != "" {
+		reason := look.Hang("  ", badge.Ink, why)
 		lines = append(lines, reason[:min(len(reason), 2)]...)
 	}
 	var gauges []string
