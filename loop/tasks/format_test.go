@@ -205,3 +205,20 @@ func TestRulesAroundBoxesAreNoFrontMatter(t *testing.T) {
 		equal(t, len(parse(t, "a.md", "---\n"+marker+" [ ] a\n\n---\n"+marker+" [x] b\n").Tasks), 2)
 	}
 }
+
+func TestUnfinishedWorkNeverReadsAsDone(t *testing.T) {
+	for status, want := range map[string]loop.Mark{
+		"Done when tests pass": loop.Open, "completed 2 of 5": loop.Open, "[ ] Done": loop.Open, "done / pending": loop.Open, "complete except docs": loop.Open,
+		"Done as of May": loop.Done, "✅ Completed 2027-01-02": loop.Done, "done (review pending)": loop.Done,
+	} {
+		list := parse(t, "a.md", "### Task 1: a\n**Status:** "+status+"\n")
+		equal(t, []any{status, list.Tasks[0].Mark}, []any{status, want})
+		checkMarks(t, list)
+	}
+	list := parse(t, "a.md", "## Task 1: a\n- [x] a\n### Task 1 checks\n- [x] b\n## Task 2 Build it\n- [ ] c\n## Task 2 notes\nWords.\n")
+	equal(t, column(list, func(t loop.Task) string { return t.Title + " " + string(t.Mark) }), []string{"a done", "Build it open"})
+	checkMarks(t, list)
+	list = parse(t, "a.md", "- [x] a\n- [ ][P] b\n- [ ]: c\n")
+	equal(t, len(list.Tasks), 3)
+	checkMarks(t, list)
+}

@@ -19,13 +19,14 @@ type section struct {
 
 func hasTaskHeadings(src *source) bool {
 	return slices.ContainsFunc(src.page().lines, func(l line) bool {
-		_, _, ok := taskHeading(&l)
-		return ok
+		_, _, sure := taskHeading(&l)
+		return sure
 	})
 }
 
-// taskHeading reads "Task 2.5: Title" or "Iteration 3: Title".
-func taskHeading(l *line) (number, rest string, ok bool) {
+// taskHeading reads "Task 2.5: Title" or "Iteration 3: Title". The number is "" for any
+// other line, and it is not sure of "Task 2 Title", which may as well be "Task 2 notes".
+func taskHeading(l *line) (number, rest string, sure bool) {
 	if l.level < 2 {
 		return "", "", false
 	}
@@ -36,22 +37,27 @@ func taskHeading(l *line) (number, rest string, ok bool) {
 	end := strings.IndexAny(rest+" ", ": ")
 	number, rest = rest[:end], strings.TrimSpace(rest[end:])
 	separated := rest == "" || strings.HasSuffix(number, ".") || strings.IndexAny(rest, ":-–—([") == 0
-	number = strings.Trim(number, "#.")
-	return number, strings.TrimLeft(rest, ":-–— "), separated && strings.ContainsAny(number, "0123456789")
+	if !strings.ContainsAny(number, "0123456789") {
+		return "", "", false
+	}
+	return strings.Trim(number, "#."), strings.TrimLeft(rest, ":-–— "), separated
 }
 
 func readHeadings(src *source) (*document, error) {
 	return readOutline(src, func(o *outline, lines []line) (*item, int) {
 		head := &lines[0]
-		number, rest, ok := taskHeading(head)
-		if !ok {
+		number, rest, sure := taskHeading(head)
+		if number == "" {
 			return nil, 0
 		}
 		n := 1
 		for ; n < len(lines) && (lines[n].level == 0 || lines[n].level > head.level); n++ {
-			if _, _, ok := taskHeading(&lines[n]); ok {
+			if _, _, another := taskHeading(&lines[n]); another {
 				break
 			}
+		}
+		if !sure && !slices.ContainsFunc(lines[:n], func(l line) bool { return l.mark != "" }) {
+			return nil, 0
 		}
 		o.leave(head.level)
 		it, written := o.start(lines[:n])

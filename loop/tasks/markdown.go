@@ -224,7 +224,7 @@ func (l *line) readMarkers() {
 // readBox reads a checkbox. A link such as [x](url), or a tag such as [P], is none.
 func (l *line) readBox() {
 	end := strings.IndexByte(l.text[:min(len(l.text), 10)], ']')
-	if !strings.HasPrefix(l.text, "[") || end < 0 || strings.IndexAny(l.text[end+1:], "([:") == 0 {
+	if !strings.HasPrefix(l.text, "[") || end < 0 || strings.HasPrefix(l.text[end+1:], "(") {
 		return
 	}
 	inside := strings.TrimSpace(strings.TrimSuffix(l.text[1:end], "\uFE0F"))

@@ -50,6 +50,9 @@ func markOf(status string) loop.Mark {
 	for _, word := range []string{said[0] + said[1], said[0]} {
 		switch word {
 		case "done", "complete", "completed", "finished", "closed", "passed", "passes", "passing", "resolved", "merged", "shipped":
+			if isHedged(status) {
+				return loop.Open
+			}
 			return loop.Done
 		case "blocked", "onhold", "stuck":
 			return loop.Blocked
@@ -58,6 +61,15 @@ func markOf(status string) loop.Mark {
 		}
 	}
 	return loop.Open
+}
+
+// isHedged tells "done when tests pass", "completed 2 of 5" and "[ ] Done" from "done as of May".
+func isHedged(status string) bool {
+	status, _ = splitStatus(status)
+	said := words(status)
+	return strings.Contains(status, "[ ]") || slices.Contains(said, "of") && !slices.Contains(said, "as") || slices.ContainsFunc(said, func(word string) bool {
+		return slices.Contains([]string{"when", "if", "once", "but", "except", "partly", "partially", "not", "pending", "open", "todo"}, word)
+	})
 }
 
 // readsAsStatus tells "in progress" and "done" from "404".
