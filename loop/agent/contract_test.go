@@ -137,7 +137,7 @@ func TestEveryBackendKeepsToItsLevel(t *testing.T) {
 func TestCancelKeepsTheUsage(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	stream, _ := filepath.Abs("testdata/claude/sigint.jsonl")
-	req := standIn(t, "claude", `last() { tail -n 1 "$S"; exit; }; trap last INT TERM; sed '$d' "$S"; while :; do sleep 0.05; done`)
+	req := standIn(t, "claude", `last() { tail -n 1 "$S"; exit; }; trap last INT TERM; printf '%s\n' "$(sed '$d' "$S")"; while :; do sleep 0.05; done`)
 	req.Env, req.OnEvent = []string{"S=" + stream}, func(Event) { cancel() }
 	if r := Run(ctx, req); r.Ending.Kind != loop.Aborted || r.Usage.Cost() == 0 {
 		t.Errorf("result = %+v", r)

@@ -137,7 +137,7 @@ func geminiHome(l *launch) string {
 
 func parseGemini(t *transcript) func(value) {
 	// reply is the text since the last tool call. It comes in pieces, and the result does not repeat it.
-	reply, problem := newMessage(""), ""
+	reply, problem := newMessage("", keptOfReply), ""
 	endReply := func() {
 		t.message = reply.String()
 		t.said(t.message)

@@ -5,8 +5,9 @@ import (
 	"strings"
 )
 
-// minMessage is how much of the end of a message is kept, at least.
-const minMessage = 256 << 10
+// How much of the end of a message is kept, at least: of a model's reply, and
+// of a plain output, which is mostly narration and may be a flood.
+const keptOfReply, keptOfOutput = 2 << 20, 64 << 10
 
 // message keeps the end of a final message that comes in pieces. What it drops never
 // changes the meaning of the rest: a promise inside a code fence or an echoed prompt stays so.
@@ -16,16 +17,15 @@ type message struct {
 	text   []byte
 }
 
-func newMessage(prompt string) *message {
+func newMessage(prompt string, keep int) *message {
 	prompt = strings.TrimSpace(prompt)
-	return &message{prompt: []byte(prompt), keep: minMessage + 2*len(prompt)}
+	return &message{prompt: []byte(prompt), keep: keep + 2*len(prompt)}
 }
 
 func (m *message) String() string { return string(m.text) }
 
 func (m *message) write(p []byte) {
-	limit := m.keep + minMessage/2
-	if m.text = append(m.text, p...); len(m.text) < limit {
+	if m.text = append(m.text, p...); len(m.text) < m.keep+m.keep/2 {
 		return
 	}
 	// Echoes go first, since they can neither hold a claim nor open a fence. One

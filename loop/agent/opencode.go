@@ -140,7 +140,7 @@ func parseOpencode(t *transcript) func(value) {
 			t.message = ""
 		case "text":
 			text := e.get("part", "text").text()
-			if t.said(text); t.message != "" && len(t.message) < minMessage {
+			if t.said(text); t.message != "" && len(t.message) < keptOfReply {
 				text = t.message + "\n" + text
 			}
 			t.message = text

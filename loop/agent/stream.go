@@ -62,7 +62,7 @@ func (s sink) Write(p []byte) (int, error) {
 
 func (t *transcript) stdout() io.Writer {
 	if t.backend.parse == nil {
-		t.plain = newMessage(t.req.Prompt)
+		t.plain = newMessage(t.req.Prompt, keptOfOutput)
 		t.out.each = func(line string) { t.said(line) }
 		return sink{t, func(p []byte) {
 			t.record(p)

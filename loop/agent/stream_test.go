@@ -222,7 +222,7 @@ func TestMessageKeepsTheMeaningOfWhatItKeeps(t *testing.T) {
 		{"echoes of the prompt", strings.Repeat(prompt+"\n", 20), false},
 		{"an echo at the cut", filler(900<<10) + prompt + "\n" + filler(2600<<10), false},
 	} {
-		kept := newMessage(prompt)
+		kept := newMessage(prompt, keptOfOutput)
 		for piece := range slices.Chunk([]byte(c.output), 32<<10) {
 			kept.write(piece)
 		}
