@@ -54,7 +54,7 @@ func (o *output) flush() {
 	text := plain(string(o.line))
 	o.line = o.line[:0]
 	o.tests.read(text)
-	if line := strings.TrimSpace(text); isFailure(line) && len(o.failures)+len(line) < o.limit/4 {
+	if line := strings.TrimSpace(text); IsFailure(line) && len(o.failures)+len(line) < o.limit/4 {
 		o.failures = append(append(o.failures, '\n'), line...)
 	}
 	o.size += int64(len(text))
@@ -78,8 +78,8 @@ func (o *output) excerpt() string {
 	return strings.TrimSpace(loop.Elide(head, o.size-int64(len(head)+len(tail)), tail+failures))
 }
 
-// isFailure reports whether a test runner names a failed test in line.
-func isFailure(line string) bool {
+// IsFailure reports whether a test runner names a failed test in line, which has no indentation.
+func IsFailure(line string) bool {
 	starts := func(prefix string) bool { return strings.HasPrefix(line, prefix) }
 	return starts("not ok") && !strings.Contains(line, "# TODO") || strings.HasSuffix(line, "... FAILED") ||
 		slices.ContainsFunc([]string{"--- FAIL: ", "panic: ", "FAIL: ", "FAIL ", "FAILED ", "✖ ", "✕ ", "× "}, starts)
