@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -79,11 +80,13 @@ func (r Report) afterCompletion() string {
 	case committed && s.Origin.Head != "":
 		return "git log --stat " + quote(Short(s.Origin.Head)+".."+s.Branch)
 	case committed:
-		return "git log --stat"
-	case s.Branch != "" && !s.Contract.SCM.Commit:
-		return "git status"
+		return "git log --stat " + quote(cmp.Or(s.Branch, "HEAD"))
+	case s.Branch == "" || s.Contract.SCM.Commit:
+		return "ralph report"
+	case s.Contract.Sandboxed: // the work may be under a ref, which the log names
+		return "ralph log"
 	}
-	return "ralph report"
+	return "git status"
 }
 
 // raisedLimits gives the flags that raise each limit that has run out.

@@ -244,6 +244,8 @@ func TestNextCommand(t *testing.T) {
 		{loop.State{End: loop.End{Status: loop.StatusRunning}}, "ralph watch"},
 		{loop.State{End: loop.End{Status: loop.StatusInterrupted}}, "ralph resume"},
 		{loop.State{End: loop.End{Status: loop.StatusCompleted}, Contract: loop.Contract{Goal: loop.Goal{Preset: loop.PresetPlan}}}, "ralph build"},
+		{loop.State{End: loop.End{Status: loop.StatusCompleted}, Branch: "main"}, "git status"},
+		{loop.State{End: loop.End{Status: loop.StatusCompleted}, Branch: "ralph/x", Contract: loop.Contract{Sandboxed: true}}, "ralph log"},
 		{loop.State{End: limit, Iteration: 20, Contract: loop.Contract{Limits: loop.Limits{Iterations: 20, CostUSD: 5}}}, "ralph resume --max-iterations 40"},
 		{loop.State{End: limit, Elapsed: time.Hour, Usage: loop.Usage{CostUSD: new(5.2)}, Contract: loop.Contract{Limits: loop.Limits{Time: time.Hour, CostUSD: 5}}},
 			"ralph resume --max-time 2h --max-cost 10"},

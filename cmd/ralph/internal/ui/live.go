@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"ralph/loop"
+	"ralph/loop/gate"
 	"ralph/loop/report"
 )
 
@@ -156,8 +157,8 @@ func (v *Live) checked(state loop.State, check loop.Check) {
 	if state.Turns == 0 {
 		when = "baseline"
 	}
-	for _, gate := range check.Gates {
-		v.gate(gate, when)
+	for _, result := range check.Gates {
+		v.gate(result, when)
 	}
 	if len(check.Ticked) > 0 {
 		v.tell(good, "Ticked "+strings.Join(check.Ticked, ", "))
@@ -186,32 +187,27 @@ func (v *Live) began(state loop.State, e loop.Event) {
 // gateLines is how many lines of a red gate's output are shown: from the first failed test, or else the last ones.
 const gateLines = 6
 
-func (v *Live) gate(gate loop.GateResult, when string) {
-	v.tell(kindOf(report.GateTone(gate)), loop.Headline(gate.Command), report.GateVerdict(gate), report.Duration(gate.Wall), when)
-	if gate.Passed {
+func (v *Live) gate(result loop.GateResult, when string) {
+	v.tell(kindOf(report.GateTone(result)), loop.Headline(result.Command), report.GateVerdict(result), report.Duration(result.Wall), when)
+	if result.Passed {
 		return
 	}
-	lines := strings.FieldsFunc(gate.Output, func(r rune) bool { return r == '\n' })
+	lines := strings.FieldsFunc(result.Output, func(r rune) bool { return r == '\n' })
 	first := max(len(lines)-gateLines, 0)
-	if i := slices.IndexFunc(lines[:first], namesFailedTest); i >= 0 {
+	if i := slices.IndexFunc(lines[:first], func(text string) bool { return gate.IsFailure(strings.TrimSpace(text)) }); i >= 0 {
 		first = i
 	}
 	for _, text := range lines[first:min(first+gateLines, len(lines))] {
 		v.add(quoted, flat(text))
 	}
-	if len(lines) > gateLines && gate.Log != "" {
-		v.add(quoted, "… all of it is in "+report.OneLine(gate.Log))
+	if len(lines) > gateLines && result.Log != "" {
+		v.add(quoted, "… all of it is in "+report.OneLine(result.Log))
 	}
 }
 
-// namesFailedTest knows the lines of TAP and of go test, which may come long before the end.
-func namesFailedTest(line string) bool {
-	return strings.HasPrefix(line, "not ok ") || strings.HasPrefix(line, "--- FAIL: ")
-}
-
 func (v *Live) judged(j loop.Judgement, metric report.Metric) {
-	for _, gate := range j.Gates {
-		v.gate(gate, "")
+	for _, result := range j.Gates {
+		v.gate(result, "")
 	}
 	concerns, rest := few(j.Concerns)
 	for _, concern := range concerns {
