@@ -54,6 +54,7 @@ func (s *State) began(w *Worker, turn *Turn, at time.Time) {
 }
 
 func (s *State) ran(w *Worker, run *Run) {
+	s.Uncosted = s.Uncosted || run.Usage.CostUSD == nil && run.Usage.Tokens() > 0
 	s.Unreported += s.estimate(run.Usage, w.Reserved)
 	s.Usage, w.Reserved = s.Usage.Plus(run.Usage), Budget{}
 	s.ended(*run)

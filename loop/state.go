@@ -51,8 +51,9 @@ type State struct {
 	Iteration int   `json:"iteration"`
 	Turns     int   `json:"turns"`
 	Usage     Usage `json:"usage"`
-	// Unreported is an estimate, in dollars, of the runs that ended before they
-	// gave their cost. It counts against the cap.
+	// Uncosted says that a run used tokens and gave no cost. Under a cap,
+	// Unreported is an estimate of such runs, in dollars, which counts against it.
+	Uncosted   bool    `json:"uncosted,omitempty"`
 	Unreported float64 `json:"unreported_usd,omitempty"`
 
 	Workers []Worker `json:"workers"`

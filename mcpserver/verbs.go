@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"ralph/loop"
@@ -50,17 +49,9 @@ func (c call) complete(ctx context.Context, args turnArgs) (result, error) {
 	if c.server.spawnedBy == "" {
 		return c.endTurn(ctx, turnover)
 	}
-	getenv := c.server.options.Getenv
-	switch s, err := c.project.Status(); {
-	case err != nil:
-		return result{}, err
-	case getenv("RALPH_ROLE") == string(loop.RoleCritic):
-		return result{}, errors.New("a critic gives a verdict, and makes no claim; end your message with it")
-	case s.ID != c.server.spawnedBy || s.Contract.Driver != loop.DriverRunner:
-		return result{}, fmt.Errorf("loop %s is not waiting for your claim; end your turn", c.server.spawnedBy)
+	if s, err := c.project.Status(); err != nil || s.ID != c.server.spawnedBy {
+		return result{}, cmp.Or(err, fmt.Errorf("loop %s is not waiting for your claim; end your turn", c.server.spawnedBy))
 	}
-	worker, _ := strconv.Atoi(cmp.Or(getenv("RALPH_WORKER"), "1"))
-	turnover.Worker = worker - 1
 	return c.advance(ctx, turnover)
 }
 

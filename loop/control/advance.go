@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"ralph/loop"
 )
@@ -17,8 +18,6 @@ type Turnover struct {
 	// Message is the agent's summary or final message. The promise in it is a claim.
 	Message string
 	Claim   bool
-	// Worker matters only for an agent that a runner spawned.
-	Worker int
 }
 
 // Reply is what such an agent is told in return.
@@ -55,7 +54,8 @@ func (p *Project) Advance(ctx context.Context, turnover Turnover) (Reply, error)
 		return Reply{State: s}, err
 	case len(turnover.Message) > MaxPrompt:
 		return Reply{State: s}, fmt.Errorf("the summary is over the limit of %d KiB; shorten it", MaxPrompt>>10)
-	case s.Contract.Driver != turnover.Driver:
+	// A critic or a gate of this very loop would wait for ever for the judgement that it is a part of.
+	case s.Contract.Driver != turnover.Driver, p.options.Getenv("RALPH_LOOP_ID") == s.ID:
 		return l.claim(turnover)
 	}
 	cursor, err := l.Cursor()
@@ -80,16 +80,22 @@ func (p *Project) Advance(ctx context.Context, turnover Turnover) (Reply, error)
 	return reply, err
 }
 
-// claim records the claim of an agent whose turn another driver will end.
+// claim records the claim of an agent that a runner spawned, which that runner will judge.
 func (l *Loop) claim(turnover Turnover) (Reply, error) {
+	getenv := l.project.options.Getenv
+	worker, _ := strconv.Atoi(cmp.Or(getenv("RALPH_WORKER"), "1"))
 	s, err := l.update(func(s loop.State) ([]loop.Event, error) {
-		switch {
-		case !turnover.Claim, s.Contract.Driver == loop.DriverRunner && l.project.options.Getenv("RALPH_LOOP_ID") != s.ID:
-			return nil, fmt.Errorf("loop %s is moved on by its %s; end your turn, or follow it with `ralph status`", s.ID, s.Contract.Driver)
-		case turnover.Worker < 0 || turnover.Worker >= len(s.Workers) || !s.Workers[turnover.Worker].Working():
+		switch worker--; {
+		case s.Contract.Driver == loop.DriverHook:
+			return nil, fmt.Errorf("loop %s is moved on by the stop hook of its conversation; there, end your turn, with the promise if the task is done", s.ID)
+		case !turnover.Claim || s.Contract.Driver != loop.DriverRunner || getenv("RALPH_LOOP_ID") != s.ID:
+			return nil, fmt.Errorf("loop %s is not waiting for you; end your turn, or follow it with `ralph status`", s.ID)
+		case getenv("RALPH_ROLE") == string(loop.RoleCritic):
+			return nil, errors.New("a critic gives a verdict, and makes no claim; end your message with it")
+		case worker < 0 || worker >= len(s.Workers) || !s.Workers[worker].Working():
 			return nil, fmt.Errorf("no agent of loop %s is at work, so there is nothing to claim; see `ralph status`", s.ID)
 		}
-		return []loop.Event{{Claimed: &loop.Claim{Worker: turnover.Worker, Summary: loop.Account(turnover.Message, "")}}}, nil
+		return []loop.Event{{Claimed: &loop.Claim{Worker: worker, Summary: loop.Account(turnover.Message, "")}}}, nil
 	})
 	return Reply{State: s, Noted: err == nil}, err
 }

@@ -167,7 +167,9 @@ func (d *drafter) listGoal() (err error) {
 		}
 		return err
 	}
-	if d.list, err = tasks.Open(d.root.FS(), goal.List, goal.Group); err != nil {
+	if d.list, err = tasks.Open(d.root.FS(), goal.List, goal.Group); errors.Is(err, fs.ErrNotExist) && !strings.Contains(err.Error(), "; ") {
+		return fmt.Errorf("%w; check the path of the task list", err)
+	} else if err != nil {
 		return err
 	}
 	d.Counts = loop.Count(d.list.Tasks)
@@ -203,6 +205,9 @@ const (
 
 func (d *drafter) limits(context.Context) error {
 	c := &d.Contract
+	if c.Driver != loop.DriverRunner {
+		c.Limits.Sleep = 0 // whoever drives sets the pace
+	}
 	if c.Goal.Preset.WritesDocument() {
 		c.Limits.MinIterations, c.Reviews, c.Parallel, c.Critic = 0, loop.Reviews{}, loop.Parallel{}, loop.CriticNever
 	}

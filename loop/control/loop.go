@@ -136,7 +136,7 @@ func (l *Loop) update(decide func(loop.State) ([]loop.Event, error)) (loop.State
 
 func (p *Project) observe(state loop.State, event loop.Event) {
 	p.changes.wake()
-	if line := p.options.Log.Debug(); line.Enabled() {
+	if line := p.options.Log.Debug(); line.Enabled() && (report.IsBookkeeping(event) || state.Contract.Driver != loop.DriverRunner) {
 		line.Str("loop", state.ID).Msg(report.Describe(event))
 	}
 	if p.options.OnEvent != nil {
@@ -185,6 +185,7 @@ func (l *Loop) repo(ctx context.Context, dir string) (*repo.Repo, error) {
 			return nil, err
 		}
 	}
+	tree.Log = l.project.options.Log
 	l.repos.Store(dir, tree)
 	return tree, nil
 }

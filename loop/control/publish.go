@@ -48,7 +48,11 @@ func Pushes(scm loop.SCM) bool {
 
 // Push pushes a branch, and reports in the journal if that fails.
 func (l *Loop) Push(ctx context.Context, branch string) bool {
-	err := repo.Open(l.project.Root, l.ID).Push(ctx, branch)
+	s, err := l.State()
+	if err == nil {
+		// A hook would run the sandbox's code on the host.
+		err = repo.Open(l.project.Root, l.ID).Push(ctx, branch, !s.Contract.Sandboxed)
+	}
 	if err != nil {
 		l.warn(fmt.Sprintf("The push of %s failed, and its commits are still here: %v", branch, err))
 	}

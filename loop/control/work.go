@@ -80,6 +80,8 @@ func (l *Loop) call(ctx context.Context, s loop.State, b bench, turn loop.Turn, 
 	defer raw.close()
 	request.Raw = raw
 
+	l.project.options.Log.Debug().Stringer("agent", request.Agent).Str("role", string(role)).Str("dir", request.Dir).
+		Int("prompt_bytes", len(request.Prompt)).Float64("budget_usd", request.Budget.CostUSD).Msg("call")
 	start := time.Now()
 	result := agent.Run(ctx, request)
 	result.Ending.Detail = loop.Excerpt(result.Ending.Detail, loop.MaxMessage)

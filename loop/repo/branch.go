@@ -65,14 +65,17 @@ func (r *Repo) SafeToPush(ctx context.Context, branch string) bool {
 }
 
 // Push pushes branch, never by force, to the branch of the same name on its
-// upstream's remote, or else on origin.
-func (r *Repo) Push(ctx context.Context, branch string) error {
+// upstream's remote, or else on origin. The pre-push hook runs only if hooked.
+func (r *Repo) Push(ctx context.Context, branch string, hooked bool) error {
 	if branch == "" {
 		return errors.New("no branch is checked out")
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, pushTimeout, errors.New("git push did not end in time"))
 	defer cancel()
 	args := []string{"push", "--quiet"}
+	if !hooked {
+		args = append(args, "--no-verify")
+	}
 	remote, _ := r.upstream(ctx, branch)
 	if remote == "" || remote == "." {
 		remote, args = "origin", append(args, "--set-upstream")

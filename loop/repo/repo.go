@@ -20,6 +20,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"ralph/loop"
 	"ralph/loop/proc"
 )
@@ -30,6 +32,8 @@ type Repo struct {
 	Dir string
 	// Owner marks git's processes, and those of its hooks, as a loop's.
 	Owner string
+	// Log is told of each call. It may be the zero Logger.
+	Log zerolog.Logger
 
 	shadow string
 	layout func() (layout, error)
@@ -169,7 +173,9 @@ func (r *Repo) runOnce(ctx context.Context, c call) (string, error) {
 	if c.stdin != "" {
 		command.Stdin = strings.NewReader(c.stdin)
 	}
+	start := time.Now()
 	exit, err := proc.Run(ctx, command)
+	r.Log.Debug().Strs("args", c.args).Int("exit", exit.Code).Dur("ms", time.Since(start)).Msg("git")
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
 		return "", errors.New("git is not installed; ralph needs it to see what an agent changed")

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strconv"
 	"strings"
 	"time"
 
@@ -79,11 +78,7 @@ func (a *app) completeCommand() *cobra.Command {
 
 func (a *app) turnoverCommand(claim bool, cmd *cobra.Command) *cobra.Command {
 	cmd.RunE = a.inProject(func(ctx context.Context, p project, args []string) error {
-		worker, _ := strconv.Atoi(cmp.Or(a.getenv("RALPH_WORKER"), "1"))
-		if a.getenv("RALPH_ROLE") == string(loop.RoleCritic) {
-			return errors.New("a critic gives a verdict, and makes no claim; end your message with it")
-		}
-		reply, err := p.Advance(ctx, control.Turnover{Driver: loop.DriverSelf, Message: strings.Join(args, " "), Claim: claim, Worker: worker - 1})
+		reply, err := p.Advance(ctx, control.Turnover{Driver: loop.DriverSelf, Message: strings.Join(args, " "), Claim: claim})
 		if err != nil {
 			return err
 		}

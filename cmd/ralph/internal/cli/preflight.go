@@ -126,6 +126,13 @@ func (f *preflight) agents(a *app, p project) {
 		f.warn("--allow-all outside a container: the agent can do anything that you can on this machine. --sandbox is safer.")
 	}
 	f.row("Access", access, "")
+	// Each of these can widen it, and may come from a file that someone else wrote.
+	if grants := slices.Concat(c.Permissions.AllowTools, c.Permissions.AllowURLs); len(grants) > 0 {
+		f.row("", "also allows "+strings.Join(grants, ", "), "")
+	}
+	if len(first.Args) > 0 {
+		f.row("", "passes "+strings.Join(first.Args, " "), f.origin("agent.args"))
+	}
 }
 
 func (f *preflight) gates() {

@@ -89,7 +89,11 @@ func (a *app) resumeCommand() *cobra.Command {
 	how := addRunFlags(cmd)
 	cmd.RunE = a.inProject(func(ctx context.Context, p project, _ []string) error {
 		s, err := p.Status()
-		if err == nil && !s.Status.Live() {
+		switch {
+		case err != nil, s.Status.Live(), s.Status == loop.StatusCompleted:
+		case s.Contract.Driver == loop.DriverHook:
+			err = fmt.Errorf("loop %s belongs to a conversation; type /ralph:resume there", s.ID)
+		default:
 			err = p.Recover(ctx)
 		}
 		if err != nil {
