@@ -31,7 +31,9 @@ type Build struct {
 	files  []file   // these come first, and hide dir's files of the same name
 	dir    string   // may be empty
 	ignore []string // the patterns of .dockerignore
-	copied []string // a digest of each file that the Dockerfile copies by name
+	// withholds tells the files of dir that stay out whatever .dockerignore says.
+	withholds func(name string) bool
+	copied    []string // a digest of each file that the Dockerfile copies by name
 }
 
 // loadImage sets either d.Image or d.Build.
@@ -62,6 +64,12 @@ func (d *Definition) generatedBuild(dockerfile []byte, files ...file) *Build {
 	return build
 }
 
+// AddProgram returns the build that puts one executable file into an image.
+func AddProgram(image, target string, program []byte) *Build {
+	dockerfile := fmt.Appendf(nil, "FROM %s\nCOPY program %s\n", image, target)
+	return &Build{Dockerfile: "Dockerfile", files: []file{plainFile("Dockerfile", dockerfile), {Name: "program", Mode: 0o755, Data: program}}}
+}
+
 // offerBaseImage passes the user's base image to a Dockerfile that takes one,
 // as the default does, also once it has been written out.
 func (d *Definition) offerBaseImage(build *Build, dockerfile []byte) {
@@ -77,7 +85,7 @@ func (d *Definition) projectBuild(name string) (*Build, error) {
 		return nil, err
 	}
 	context := d.path(cmp.Or(config.Context, d.config.Context, "."))
-	build := &Build{Args: map[string]string{}, Target: config.Target, CacheFrom: config.CacheFrom, Platform: d.run.Platform}
+	build := &Build{Args: map[string]string{}, Target: config.Target, CacheFrom: config.CacheFrom, Platform: d.run.Platform, withholds: d.withholds}
 	if build.dir, err = d.reach(context); err != nil {
 		return nil, err
 	}
@@ -126,10 +134,10 @@ func (d *Definition) applyBuildOptions(build *Build) error {
 		build.Args[name] = string(value)
 	}
 	if !slices.Contains([]string{"", "default", "none", d.options.BuildNetwork}, build.Network) {
-		d.asked = append(d.asked, Request{Kind: RequestNetwork, Detail: "a build with --network=" + build.Network, Origin: d.doc.name})
+		d.asked = append(d.asked, Request{Kind: requestNetwork, Detail: "a build with --network=" + build.Network, Origin: d.doc.name})
 	}
 	for _, host := range build.ExtraHosts {
-		d.asked = append(d.asked, Request{Kind: RequestNetwork, Detail: "a build with --add-host=" + host, Origin: d.doc.name})
+		d.asked = append(d.asked, Request{Kind: requestNetwork, Detail: "a build with --add-host=" + host, Origin: d.doc.name})
 	}
 	if d.options.BuildNetwork == "none" || build.Network == "" {
 		build.Network = d.options.BuildNetwork

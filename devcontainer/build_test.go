@@ -80,7 +80,7 @@ func TestDefaultFollowsTheProject(t *testing.T) {
 			}
 		}
 		equal(t, "parts", got, test.want)
-		equal(t, "requests", definition.Requests.Hash(), "")
+		equal(t, "requests", definition.Requests == nil, true)
 		for _, needsBuildKit := range []string{"<<", "--mount", "syntax="} {
 			equal(t, needsBuildKit, strings.Contains(dockerfile, needsBuildKit), false)
 		}
@@ -104,7 +104,7 @@ func TestWrittenDefaultBuildsAsTheEmbeddedOne(t *testing.T) {
 		equal(t, "certificates", contextOf(t, build)[certsFile], cert)
 	}
 	equal(t, "Dockerfile", contextOf(t, definition.Build)["Dockerfile"], contextOf(t, embedded)["Dockerfile"])
-	equal(t, "requests", definition.Requests.Hash(), "")
+	equal(t, "requests", definition.Requests == nil, true)
 
 	must(t, os.Remove(filepath.Join(options.Project, ".devcontainer/Dockerfile")))
 	paths, err = WriteDefault(options)
@@ -139,4 +139,23 @@ func TestLayer(t *testing.T) {
 	wantError(t, err, "no valid name")
 	options.Default = true
 	equal(t, "pulled for the default, which has Node", len(resolve(t, options, Image{Ref: "a"}).Layer.Pull), 0)
+}
+
+func TestWithheldFilesReachNoBuild(t *testing.T) {
+	options := project(t, tree{
+		configPath:                 `{"build": {"dockerfile": "Dockerfile", "context": ".."}, "features": {"./f": {}}}`,
+		".devcontainer/Dockerfile": "FROM a", ".dockerignore": "!.env\n!private/key", ".env": "secret", "private/key": "secret", "main.go": "",
+		".devcontainer/f/install.sh": "", ".devcontainer/f/" + featureManifest: "{}", ".devcontainer/f/.env": "secret",
+	})
+	whole := load(t, options).Hash
+	options.Withhold = func(name string) bool { return filepath.Base(name) == ".env" || name == "private" }
+	definition := load(t, options)
+	equal(t, "the image with those files is used", definition.Hash == whole, false)
+	files := contextOf(t, definition.Build)
+	_, sent := files["main.go"]
+	equal(t, "the rest is sent", sent, true)
+	maps.Copy(files, contextOf(t, resolve(t, options, Image{Ref: "a"}).Layer))
+	for name, content := range files {
+		equal(t, name, content == "secret", false)
+	}
 }

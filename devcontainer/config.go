@@ -40,7 +40,6 @@ type metadata struct {
 // config is devcontainer.json.
 type config struct {
 	metadata
-	Name         string                    `json:"name"`
 	Image        string                    `json:"image"`
 	Build        buildConfig               `json:"build"`
 	Dockerfile   string                    `json:"dockerFile"` // the older spelling of build.dockerfile

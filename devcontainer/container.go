@@ -18,14 +18,14 @@ type Image struct {
 	Labels               map[string]string
 }
 
-// Container is the merged configuration. All but its Layer can be stored as JSON
-// and used again for as long as the definition's Hash stays the same.
+// Container is the merged configuration. All but its Layer and Requests can be stored
+// as JSON and used again for as long as the definition's Hash stays the same.
 type Container struct {
 	// Layer adds certificates, Features, agent CLIs and the user's UID to the
 	// image. It is nil if the image can run as it is.
 	Layer *Build `json:"-"`
 	// Requests are those of the definition, the image and the Features together.
-	Requests Requests
+	Requests Requests `json:"-"`
 
 	// Workspace is where the project's root goes, and Folder is where commands run.
 	Workspace, Folder string
@@ -40,10 +40,9 @@ type Container struct {
 	EnvProbe  string
 
 	Mounts []Mount
-	Ports  []Port
-	// ForwardPorts are forwarded from the host's loopback address while a person is in the container.
-	ForwardPorts []string
-	Run          RunArgs
+	// Ports are those of appPort, --publish and forwardPorts.
+	Ports []Port
+	Run   RunArgs
 	// Steps are the lifecycle commands, in running order.
 	Steps []Step
 }
@@ -151,13 +150,19 @@ func (c *Container) merge(m metadata) {
 	}
 	c.Run.Init, c.Run.Privileged = c.Run.Init || m.Init, c.Run.Privileged || m.Privileged
 	c.Run.CapAdd, c.Run.SecurityOpt = union(c.Run.CapAdd, m.CapAdd), union(c.Run.SecurityOpt, m.SecurityOpt)
-	c.ForwardPorts = union(c.ForwardPorts, m.ForwardPorts)
+	for _, text := range m.ForwardPorts {
+		// One that names another host is a Compose service's.
+		number := strings.TrimPrefix(string(text), "localhost:")
+		if port, err := parsePort(number + ":" + number); err == nil && !slices.Contains(c.Ports, port) {
+			c.Ports = append(slices.Clip(c.Ports), port)
+		}
+	}
 }
 
-func union[S ~string](have []string, more []S) []string {
+func union(have, more []string) []string {
 	for _, item := range more {
-		if !slices.Contains(have, string(item)) {
-			have = append(have, string(item))
+		if !slices.Contains(have, item) {
+			have = append(have, item)
 		}
 	}
 	return have

@@ -36,7 +36,8 @@ func TestMerge(t *testing.T) {
 	equal(t, "users", []string{c.User, c.RemoteUser}, []string{"image", "me"})
 	equal(t, "env", c.Env, map[string]string{"A": "label", "B": "file", "N": "1"})
 	equal(t, "run", c.Run, RunArgs{Init: true, CapAdd: []string{"NET_RAW", "SYS_PTRACE"}})
-	equal(t, "forwarded", c.ForwardPorts, []string{"3000", "db:5432"})
+	equal(t, "forwarded", c.Ports, []Port{{"127.0.0.1", 3000, 3000, "tcp"}})
+	equal(t, "its request", c.Ports[0].Request().Detail, "127.0.0.1:3000/tcp")
 	equal(t, "cmd", c.Cmd, []string{"e", "c"})
 	equal(t, "feature's entrypoint", strings.Contains(c.Entrypoint[2], "\n/feature-init\n"), true)
 	equal(t, "mounts", c.Mounts, []Mount{
@@ -54,7 +55,7 @@ func TestMerge(t *testing.T) {
 	must(t, err)
 	var restored Container
 	must(t, json.Unmarshal(stored, &restored))
-	c.Layer = nil
+	c.Layer, c.Requests = nil, nil
 	equal(t, "stored", restored, *c)
 }
 
@@ -68,7 +69,7 @@ func TestWorkspace(t *testing.T) {
 	} {
 		c := resolve(t, project(t, tree{configPath: `{"image": "a",` + properties + `}`}), Image{})
 		equal(t, properties, []string{c.Workspace, c.Folder}, want)
-		equal(t, "nothing to mount, ask or build", len(c.Mounts) == 0 && c.Requests.Hash() == "" && c.Layer == nil, true)
+		equal(t, "nothing to mount, ask or build", len(c.Mounts) == 0 && len(c.Requests) == 0 && c.Layer == nil, true)
 	}
 }
 
@@ -111,7 +112,6 @@ func TestRequests(t *testing.T) {
 		`"runArgs": ["--gpus=all", "--device=/dev/kvm"]`:              {"use the host's device --gpus=all", "use the host's device /dev/kvm:rwm"},
 		`"runArgs": ["-e", "TOKEN", "--env-file=.env"]`:               {"read the host's path $PARENT/app/.env", "read the host's variable TOKEN"},
 		`"securityOpt": ["seccomp=unconfined"]`:                       {"loosen isolation with seccomp=unconfined"},
-		`"appPort": 80`:                                               {"listen on the host at 127.0.0.1:80/tcp"},
 		`"remoteEnv": {"A": "${env:TOKEN}"}`:                          {"read the host's variable TOKEN"},
 		`"mounts": ["src=db,dst=/db"]`:                                {"mount the shared volume db at /db, writable"},
 		`"mounts": ["type=bind,src=${env:HOME}/.ssh,dst=/s,ro"]`:      {"mount the host's path ${localEnv:HOME}/.ssh at /s, read-only", "read the host's variable HOME"},
@@ -150,11 +150,11 @@ func TestRequestsAreJudgedAfterMerging(t *testing.T) {
 
 func TestApprovalCoversTheScriptThatRunsOnTheHost(t *testing.T) {
 	options := project(t, tree{configPath: `{"image": "a", "initializeCommand": "sh ${localWorkspaceFolder}/init.sh; true"}`, "init.sh": "true"})
-	approved := load(t, options).Requests.Hash()
+	approved := load(t, options).Requests[0].Hash()
 	tree{"other.sh": "x"}.write(t, options.Project)
-	equal(t, "approved after another file changed", load(t, options).Requests.Hash() == approved, true)
+	equal(t, "approved after another file changed", load(t, options).Requests[0].Hash() == approved, true)
 	tree{"init.sh": "false"}.write(t, options.Project)
-	equal(t, "approved after the script changed", load(t, options).Requests.Hash() == approved, false)
+	equal(t, "approved after the script changed", load(t, options).Requests[0].Hash() == approved, false)
 }
 
 func TestExecEnv(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -53,12 +54,13 @@ func (b *Build) writeFolder(archive *tar.Writer) error {
 			return err
 		}
 		ignored, err := ignore.MatchesOrParentMatches(name)
+		withheld := b.withholds(filepath.Join(b.dir, name))
 		switch {
 		case err != nil:
 			return fmt.Errorf(".dockerignore: %w", err)
-		case ignored && item.IsDir() && !mayReturn(ignore, name):
+		case item.IsDir() && (withheld || ignored && !mayReturn(ignore, name)):
 			return fs.SkipDir
-		case ignored || slices.ContainsFunc(b.files, func(f file) bool { return f.Name == name }):
+		case withheld || ignored || slices.ContainsFunc(b.files, func(f file) bool { return f.Name == name }):
 			return nil
 		}
 		info, err := item.Info()

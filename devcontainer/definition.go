@@ -26,6 +26,8 @@ type Options struct {
 	Default bool
 	// LookupEnv reads the host's environment. Nil is an empty one.
 	LookupEnv func(string) (string, bool) `json:"-"`
+	// Withhold, if set, keeps a file or folder of the project out of every build. It gets a slash path from the root.
+	Withhold func(name string) bool `json:"-"`
 
 	// BaseImage is the Debian image that the default, and the agents' Node, are built from.
 	BaseImage string
@@ -54,7 +56,6 @@ type Owner struct{ UID, GID int }
 type Definition struct {
 	// File is the path of devcontainer.json; it is empty for the default.
 	File string
-	Name string
 	// Hash changes when the container must be made again. It covers the options and
 	// every local input, but not what an image's or a Feature's tag points to.
 	Hash string
@@ -112,7 +113,6 @@ func (d *Definition) load() (err error) {
 		return d.doc.errorAt("dockerComposeFile",
 			errors.New(`ralph does not run Docker Compose; to use the default image, set devcontainer = "default" under [sandbox] in ralph.toml`))
 	}
-	d.Name = cmp.Or(d.config.Name, filepath.Base(d.options.Project))
 	for _, step := range []func() error{d.loadRunArgs, d.loadImage, d.loadFeatures} {
 		if err := step(); err != nil {
 			return err
@@ -206,7 +206,7 @@ func (d *Definition) placeWorkspace(place workspaceConfig) (extra []mountSpec, e
 // hash digests the decoded configuration, so a comment or an editor's setting rebuilds nothing.
 func (d *Definition) hash() error {
 	sum := sha256.New()
-	inputs := []any{d.options, d.config, d.vars.folder, d.workspace, d.run, d.certs, d.lock, d.local, layerFiles(), asset("default/node.Dockerfile")}
+	inputs := []any{d.options, d.options.Withhold != nil, d.config, d.vars.folder, d.workspace, d.run, d.certs, d.lock, d.local, layerFiles(), asset("default/node.Dockerfile")}
 	if d.Build != nil {
 		inputs = append(inputs, d.Build, d.Build.files, d.Build.copied)
 	}
@@ -237,9 +237,15 @@ func (d *Definition) reach(name string) (string, error) {
 		return "", err
 	}
 	if _, ok := within(d.options.Project, resolved); !ok {
-		d.asked = append(d.asked, Request{Kind: RequestRead, Detail: resolved, Origin: d.display(d.File)})
+		d.asked = append(d.asked, Request{Kind: requestRead, Detail: resolved, Origin: d.display(d.File)})
 	}
 	return resolved, nil
+}
+
+// withholds reports whether a path of the host is one that no build may have.
+func (d *Definition) withholds(name string) bool {
+	rel, ok := within(d.options.Project, name)
+	return ok && rel != "." && d.options.Withhold != nil && d.options.Withhold(rel)
 }
 
 // read returns a file that the project names.

@@ -142,7 +142,7 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	for property, want := range map[string]string{
 		`"name" "x"`:                                         "devcontainer.json: not valid JSON at line 3, column 8",
-		`"name": 3`:                                          "devcontainer.json: line 3: name: must be a string, not a JSON number",
+		`"remoteUser": 3`:                                    "devcontainer.json: line 3: remoteUser: must be a string, not a JSON number",
 		`"build": {"options": "x"}`:                          "line 3: build: options must be an array",
 		`"privileged": "yes"`:                                "privileged: must be true or false",
 		`"containerEnv": {"A": []}`:                          "containerEnv: must be a string",

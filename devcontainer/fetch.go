@@ -69,7 +69,7 @@ func (r featureRef) nearby(origin string) (Request, bool) {
 	_, err := netip.ParseAddr(host)
 	parent, top := cutLast(strings.TrimSuffix(host, "."), ".")
 	near := err == nil || parent == "" || slices.Contains([]string{"localhost", "local", "internal"}, top)
-	return Request{Kind: RequestNetwork, Detail: "Features from " + r.host, Origin: origin}, near && r.host != ""
+	return Request{Kind: requestNetwork, Detail: "Features from " + r.host, Origin: origin}, near && r.host != ""
 }
 
 // loadFeatures checks the references, and reads the lockfile and the local Features.
@@ -119,7 +119,7 @@ func (d *Definition) readLocalFeature(text string) error {
 	if err != nil {
 		return err
 	}
-	if d.local[ref.id], err = readFolder(dir); err != nil {
+	if d.local[ref.id], err = d.readFolder(dir); err != nil {
 		return err
 	}
 	f, err := newFeature(ref, d.local[ref.id], d.vars)

@@ -126,10 +126,10 @@ func checkParents(files []file, byName map[string]file) error {
 }
 
 // readFolder reads a small folder by the rules of unpack.
-func readFolder(dir string) ([]file, error) {
+func (d *Definition) readFolder(dir string) ([]file, error) {
 	reader, writer := io.Pipe()
 	defer reader.Close()
-	go func() { writer.CloseWithError((&Build{dir: dir}).WriteContext(writer)) }()
+	go func() { writer.CloseWithError((&Build{dir: dir, withholds: d.withholds}).WriteContext(writer)) }()
 	return unpack(reader)
 }
 

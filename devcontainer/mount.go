@@ -165,6 +165,14 @@ type Port struct {
 	Protocol        string
 }
 
+// Address is where the host listens.
+func (p Port) Address() string { return net.JoinHostPort(p.HostIP, strconv.Itoa(p.Host)) }
+
+// Request asks to listen there. A container can do without, so it is not among its Requests.
+func (p Port) Request() Request {
+	return Request{Kind: requestPort, Detail: p.Address() + "/" + p.Protocol, Origin: "the devcontainer's ports"}
+}
+
 // parsePort reads [[IP:]HOST:]CONTAINER[/PROTOCOL]. Unlike docker, it defaults to the loopback address.
 func parsePort(text string) (Port, error) {
 	spec, protocol, _ := strings.Cut(text, "/")

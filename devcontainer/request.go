@@ -10,28 +10,28 @@ import (
 	"unicode"
 )
 
-// RequestKind is a way of reaching the host. Its text reads on with a request's Detail.
-type RequestKind string
+// requestKind is a way of reaching the host. Its text reads on with a request's Detail.
+type requestKind string
 
 // The kinds of request.
 const (
-	RequestCommand    RequestKind = "run on the host"
-	RequestEnv        RequestKind = "read the host's variable"
-	RequestRead       RequestKind = "read the host's path"
-	RequestBind       RequestKind = "mount the host's path"
-	RequestVolume     RequestKind = "mount the shared volume"
-	RequestPrivileged RequestKind = "run privileged"
-	RequestCapability RequestKind = "add the capability"
-	RequestSecurity   RequestKind = "loosen isolation with"
-	RequestDevice     RequestKind = "use the host's device"
-	RequestNetwork    RequestKind = "reach the host's network with"
-	RequestPort       RequestKind = "listen on the host at"
+	requestCommand    requestKind = "run on the host"
+	requestEnv        requestKind = "read the host's variable"
+	requestRead       requestKind = "read the host's path"
+	requestBind       requestKind = "mount the host's path"
+	requestVolume     requestKind = "mount the shared volume"
+	requestPrivileged requestKind = "run privileged"
+	requestCapability requestKind = "add the capability"
+	requestSecurity   requestKind = "loosen isolation with"
+	requestDevice     requestKind = "use the host's device"
+	requestNetwork    requestKind = "reach the host's network with"
+	requestPort       requestKind = "listen on the host at"
 )
 
 // Request is one thing that a configuration asks of the host, and that only the
 // user can grant. It is safe to print, and holds no value of a host variable.
 type Request struct {
-	Kind   RequestKind
+	Kind   requestKind
 	Detail string
 	// Origin is the file, image or Feature that asks.
 	Origin string
@@ -44,26 +44,19 @@ func (r Request) String() string {
 	return fmt.Sprintf("%s (%s)", strings.TrimSpace(string(r.Kind)+" "+r.Detail), r.Origin)
 }
 
+// Hash identifies what is asked, for an approval to be stored against.
+func (r Request) Hash() string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q\n", r.Kind, r.Detail, r.Digest)))
+}
+
 // Requests are sorted and free of repeats.
 type Requests []Request
-
-// Hash identifies what is asked, for an approval to be stored against. It is empty if nothing is.
-func (r Requests) Hash() string {
-	if len(r) == 0 {
-		return ""
-	}
-	sum := sha256.New()
-	for _, request := range r {
-		sum.Write(fmt.Appendf(nil, "%q %q %q\n", request.Kind, request.Detail, request.Digest))
-	}
-	return fmt.Sprintf("%x", sum.Sum(nil))
-}
 
 // settle adds the variables that were read, and puts the list in its final form.
 func (r Requests) settle(vars *variables) Requests {
 	all, hider := slices.Concat(r, vars.requests), vars.hider()
 	for i, request := range all {
-		if request.Kind != RequestEnv {
+		if request.Kind != requestEnv {
 			request.Detail = hider.Replace(request.Detail)
 		}
 		all[i].Detail, all[i].Origin = printable(request.Detail), printable(hider.Replace(request.Origin))
@@ -89,26 +82,26 @@ func printable(text string) string {
 // requests lists what these properties ask. A volume whose name holds id belongs to this container alone.
 func (h hostAccess) requests(origin, id string) Requests {
 	var all Requests
-	ask := func(kind RequestKind, detail string) {
+	ask := func(kind requestKind, detail string) {
 		all = append(all, Request{Kind: kind, Detail: detail, Origin: origin})
 	}
 	if h.Privileged {
-		ask(RequestPrivileged, "")
+		ask(requestPrivileged, "")
 	}
 	for _, capability := range h.CapAdd {
-		ask(RequestCapability, capability)
+		ask(requestCapability, capability)
 	}
 	for _, option := range h.SecurityOpt {
 		if !slices.Contains([]string{"no-new-privileges", "no-new-privileges:true", "no-new-privileges=true"}, option) {
-			ask(RequestSecurity, option)
+			ask(requestSecurity, option)
 		}
 	}
 	for _, mount := range h.Mounts {
 		switch {
 		case mount.Type == MountBind:
-			ask(RequestBind, mount.describe())
+			ask(requestBind, mount.describe())
 		case mount.Type == MountVolume && mount.Source != "" && !strings.Contains(mount.Source, id):
-			ask(RequestVolume, mount.describe())
+			ask(requestVolume, mount.describe())
 		}
 	}
 	return all
@@ -134,5 +127,5 @@ func commandRequest(command Command, project, origin string) Request {
 	if len(command.Argv) == 3 && command.Argv[0] == "/bin/sh" && command.Argv[1] == "-c" {
 		detail = command.Argv[2]
 	}
-	return Request{Kind: RequestCommand, Detail: detail, Origin: origin, Digest: fmt.Sprintf("%x", sum.Sum(nil))}
+	return Request{Kind: requestCommand, Detail: detail, Origin: origin, Digest: fmt.Sprintf("%x", sum.Sum(nil))}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -198,7 +197,7 @@ func (d *Definition) assign(target *map[string]scalar) func(string) error {
 // readEnvFile asks even for a file in the project: such files are kept out of git, and so out of a loop's clone.
 func (d *Definition) readEnvFile(name string) error {
 	name = absolute(d.options.Project, name)
-	d.asked = append(d.asked, Request{Kind: RequestRead, Detail: name, Origin: d.doc.name})
+	d.asked = append(d.asked, Request{Kind: requestRead, Detail: name, Origin: d.doc.name})
 	data, err := d.read(name)
 	if err != nil {
 		return err
@@ -239,33 +238,30 @@ func parseDevice(text string) (Device, error) {
 	return Device{Host: host, Container: cmp.Or(container, host), Permissions: cmp.Or(permissions, "rwm")}, nil
 }
 
-func (r runFlags) requests(origin string) Requests {
+func (r RunArgs) requests(origin string) Requests {
 	var all Requests
 	// ask adds a request unless value is empty or one of the harmless ones.
-	ask := func(kind RequestKind, prefix, value string, harmless ...string) {
+	ask := func(kind requestKind, prefix, value string, harmless ...string) {
 		if value != "" && !slices.Contains(harmless, value) {
 			all = append(all, Request{Kind: kind, Detail: prefix + value, Origin: origin})
 		}
 	}
-	ask(RequestNetwork, "--network=", r.Network, "none")
-	ask(RequestSecurity, "--ipc=", r.IPC, "none", "private")
-	ask(RequestSecurity, "--pid=", r.PID)
-	ask(RequestSecurity, "--userns=", r.UserNS)
-	ask(RequestDevice, "--gpus=", r.GPUs)
+	ask(requestNetwork, "--network=", r.Network, "none")
+	ask(requestSecurity, "--ipc=", r.IPC, "none", "private")
+	ask(requestSecurity, "--pid=", r.PID)
+	ask(requestSecurity, "--userns=", r.UserNS)
+	ask(requestDevice, "--gpus=", r.GPUs)
 	for _, host := range r.ExtraHosts {
-		ask(RequestNetwork, "--add-host=", host)
+		ask(requestNetwork, "--add-host=", host)
 	}
 	for _, server := range r.DNS {
-		ask(RequestNetwork, "--dns=", server)
+		ask(requestNetwork, "--dns=", server)
 	}
 	for name, value := range r.Sysctls {
-		ask(RequestSecurity, "--sysctl=", name+"="+value)
+		ask(requestSecurity, "--sysctl=", name+"="+value)
 	}
 	for _, device := range r.Devices {
-		ask(RequestDevice, "", device.Host+":"+device.Permissions)
-	}
-	for _, port := range r.Ports {
-		ask(RequestPort, "", net.JoinHostPort(port.HostIP, strconv.Itoa(port.Host))+"/"+port.Protocol)
+		ask(requestDevice, "", device.Host+":"+device.Permissions)
 	}
 	return all
 }

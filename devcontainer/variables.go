@@ -108,7 +108,7 @@ func (v *variables) place(kind, _ string) (string, bool) {
 
 func (v *variables) hostEnv(reference, origin string) string {
 	name, _, _ := strings.Cut(reference, ":")
-	v.requests = append(v.requests, Request{Kind: RequestEnv, Detail: name, Origin: origin})
+	v.requests = append(v.requests, Request{Kind: requestEnv, Detail: name, Origin: origin})
 	return v.lookupEnv.get(reference)
 }
 

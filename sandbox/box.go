@@ -111,7 +111,7 @@ func (b *box) enter(ctx context.Context) (_ *session, err error) {
 
 // up returns the box's container, running and as configured.
 func (b *box) up(ctx context.Context, alone bool) (engine.Container, error) {
-	definition, err := b.define(true)
+	definition, err := b.define(ctx, true)
 	if err != nil {
 		return engine.Container{}, err
 	}

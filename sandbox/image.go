@@ -1,11 +1,9 @@
 package sandbox
 
 import (
-	"archive/tar"
 	"cmp"
 	"context"
 	"debug/elf"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -37,19 +35,22 @@ type image struct {
 func (s *Sandbox) tag(key string) string { return s.name + ":" + key }
 
 // define reads the project's devcontainer. With remap, its user gets the host user's ids.
-func (s *Sandbox) define(remap bool) (*devcontainer.Definition, error) {
+func (b *box) define(ctx context.Context, remap bool) (*devcontainer.Definition, error) {
 	o := devcontainer.Options{
-		Project: s.options.Project, LookupEnv: s.options.LookupEnv, File: s.settings.Devcontainer, Default: s.settings.Devcontainer == "default",
-		BaseImage: s.settings.Image, BuildNetwork: s.settings.BuildNetwork, CACerts: s.settings.CACertificates,
-		DockerCLI: s.shares(shareDocker), Dirs: []string{historyDir, insideState},
+		Project: b.options.Project, LookupEnv: b.options.LookupEnv, File: b.settings.Devcontainer, Default: b.settings.Devcontainer == "default",
+		BaseImage: b.settings.Image, BuildNetwork: b.settings.BuildNetwork, CACerts: b.settings.CACertificates,
+		DockerCLI: b.shares(shareDocker), Dirs: []string{historyDir, insideState},
 	}
-	for _, b := range s.backends {
-		o.Dirs = append(o.Dirs, loginDir+"/"+b.Name)
-		if b.Package != "" {
-			o.Agents = append(o.Agents, devcontainer.Agent{Program: b.Program, Package: b.Package})
+	for _, backend := range b.backends {
+		o.Dirs = append(o.Dirs, loginDir+"/"+backend.Name)
+		if backend.Package != "" {
+			o.Agents = append(o.Agents, devcontainer.Agent{Program: backend.Program, Package: backend.Package})
 		}
 	}
-	if remap && os.Getuid() > 0 && s.sharesOwners() {
+	if !b.bind {
+		o.Withhold = b.outsideClone(ctx)
+	}
+	if remap && os.Getuid() > 0 && b.sharesOwners() {
 		o.Owner = &devcontainer.Owner{UID: os.Getuid(), GID: os.Getgid()}
 	}
 	return devcontainer.Load(o)
@@ -73,31 +74,31 @@ func (s *Sandbox) imageKey(definition *devcontainer.Definition) (string, error) 
 }
 
 // makeImage builds the project's image, then Features and agents on it, then ralph on top.
-func (s *Sandbox) makeImage(ctx context.Context, definition *devcontainer.Definition, key string) (image, error) {
-	info, err := s.engine.Info(ctx)
+func (b *box) makeImage(ctx context.Context, definition *devcontainer.Definition, key string) (image, error) {
+	info, err := b.engine.Info(ctx)
 	if err == nil && info.Rootless && !info.Podman {
-		definition, err = s.define(false) // the host's user is the container's root
+		definition, err = b.define(ctx, false) // the host's user is the container's root
 	}
 	if err != nil {
 		return image{}, err
 	}
 	defer func() {
 		for _, step := range []string{"base", "layer"} {
-			_ = s.engine.RemoveImage(context.WithoutCancel(ctx), s.tag(step))
+			_ = b.engine.RemoveImage(context.WithoutCancel(ctx), b.tag(step))
 		}
 	}()
 	source := cmp.Or(definition.File, "the default devcontainer")
 	ref := definition.Image
 	if definition.Build == nil {
-		err = s.fetch(ctx, ref, "")
+		err = b.fetch(ctx, ref, "")
 	} else {
-		ref = s.tag("base")
-		err = s.build(ctx, "the image of "+source, definition.Build, definition.Build.WriteContext, ref)
+		ref = b.tag("base")
+		err = b.build(ctx, "the image of "+source, definition.Build, ref)
 	}
 	if err != nil {
 		return image{}, err
 	}
-	base, err := s.engine.Image(ctx, ref)
+	base, err := b.engine.Image(ctx, ref)
 	if err != nil {
 		return image{}, err
 	}
@@ -111,18 +112,23 @@ func (s *Sandbox) makeImage(ctx context.Context, definition *devcontainer.Defini
 	if err != nil {
 		return image{}, err
 	}
-	if err := s.approve(container.Requests); err != nil {
+	if err := b.approve(container.Requests); err != nil {
 		return image{}, err
 	}
 	if layer := container.Layer; layer != nil {
-		ref = s.tag("layer")
-		if err := s.build(ctx, "the Features and agents of "+source, layer, layer.WriteContext, ref); err != nil {
+		ref = b.tag("layer")
+		if err := b.build(ctx, "the Features and agents of "+source, layer, ref); err != nil {
 			return image{}, err
 		}
 	}
-	top := &devcontainer.Build{Dockerfile: "Dockerfile", Platform: container.Run.Platform}
-	err = s.build(ctx, "ralph's layer", top, func(w io.Writer) error { return writeTopLayer(w, ref, binary) }, s.tag(key))
-	return image{key, *container, info}, err
+	// In a layer, ralph costs a new container nothing, and the agent cannot replace it.
+	program, err := os.ReadFile(binary)
+	if err != nil {
+		return image{}, err
+	}
+	top := devcontainer.AddProgram(ref, insideBinary, program)
+	top.Platform = container.Run.Platform
+	return image{key, *container, info}, b.build(ctx, "ralph's layer", top, b.tag(key))
 }
 
 // fetch pulls an image unless the engine has it.
@@ -134,51 +140,25 @@ func (s *Sandbox) fetch(ctx context.Context, name, platform string) error {
 	return s.engine.Pull(ctx, name, platform, s.progress)
 }
 
-func (s *Sandbox) build(ctx context.Context, what string, b *devcontainer.Build, writeContext func(io.Writer) error, tag string) error {
-	for _, name := range b.Pull {
-		if err := s.fetch(ctx, name, b.Platform); err != nil {
+func (b *box) build(ctx context.Context, what string, build *devcontainer.Build, tag string) error {
+	for _, name := range build.Pull {
+		if err := b.fetch(ctx, name, build.Platform); err != nil {
 			return err
 		}
 	}
-	s.progress("Building " + what)
-	b.NoCache = b.NoCache || s.options.Rebuild
+	b.progress("Building " + what)
+	build.NoCache = build.NoCache || b.options.Rebuild
 	// Projects share layers but no image, or one could remove it just as another tags it.
 	labels := map[string]string{labelImage: tag}
-	maps.Copy(labels, b.Labels)
-	b.Labels = labels
-	r, w := io.Pipe()
-	written := make(chan error, 1)
-	go func() {
-		err := writeContext(w)
-		written <- err
-		_ = w.CloseWithError(err)
-	}()
-	err := s.engine.Build(ctx, b, r, tag, s.progress)
-	_ = r.Close()
-	if unwritten := <-written; unwritten != nil && !errors.Is(unwritten, io.ErrClosedPipe) {
-		return fmt.Errorf("build %s: %w", what, unwritten)
+	maps.Copy(labels, build.Labels)
+	build.Labels = labels
+	err := pipe(build.WriteContext, func(r io.Reader) error { return b.engine.Build(ctx, build, r, tag, b.progress) })
+	if err != nil && !b.bind {
+		return fmt.Errorf("build %s: %w; fix that step (a loop's build gets no file that git ignores) and try again", what, err)
 	} else if err != nil {
 		return fmt.Errorf("build %s: %w; fix that step (`ralph sandbox -- true` shows its output) and try again", what, err)
 	}
 	return nil
-}
-
-// writeTopLayer writes the build context that adds binary to an image. In a
-// layer it costs a new container nothing, and the agent cannot replace it.
-func writeTopLayer(w io.Writer, from, binary string) error {
-	program, err := os.ReadFile(binary)
-	if err != nil {
-		return err
-	}
-	archive := tar.NewWriter(w)
-	add := func(name string, content []byte) error {
-		if err := archive.WriteHeader(&tar.Header{Name: name, Mode: 0o755, Size: int64(len(content))}); err != nil {
-			return err
-		}
-		_, err := archive.Write(content)
-		return err
-	}
-	return cmp.Or(add("Dockerfile", []byte("FROM "+from+"\nCOPY ralph "+insideBinary+"\n")), add("ralph", program), archive.Close())
 }
 
 // linuxBinary finds a ralph that runs in an image of that architecture: this

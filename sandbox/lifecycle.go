@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -129,15 +128,12 @@ const furnishScript = `
 if [ -d ` + insideSSH + ` ] && [ ! -e "$HOME/.ssh" ]; then ln -s ` + insideSSH + ` "$HOME/.ssh" || true; fi
 command -v git >/dev/null || exit 0
 git config --global --replace-all safe.directory '*' || exit 0
-while read -r key value; do git config --global "$key" "$value"; done`
+while read -r key value && [ -n "$key" ]; do git config --global "$key" "$value"; done`
 
 // furnish sets up the user's home in the container.
 func (s *session) furnish(ctx context.Context) error {
-	var identity bytes.Buffer
-	_, _ = proc.Run(ctx, proc.Command{
-		Argv: []string{"git", "config", "--get-regexp", `^user\.(name|email)$`}, Dir: s.options.Project, Owner: s.name, Stdout: &identity,
-	})
-	if _, err := s.script(ctx, &identity, furnishScript); err != nil {
+	identity, _ := s.ask(ctx, "config", "--get-regexp", `^user\.(name|email)$`)
+	if _, err := s.script(ctx, strings.NewReader(identity+"\n"), furnishScript); err != nil {
 		return fmt.Errorf("set up the container's home: %w", err)
 	}
 	if s.shares(shareAgentHome) {

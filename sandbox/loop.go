@@ -3,10 +3,14 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/google/renameio/v2/maybe"
 
 	"ralph/loop"
 	"ralph/loop/config"
@@ -16,7 +20,8 @@ import (
 
 // lease is what the host remembers of a loop's sandbox between runs.
 type lease struct {
-	// Settings are those of the last run, for `resume`, which has no flags for them.
+	// Settings are those of the last run. The loop's kept flags would not do for `resume`:
+	// a network that a variable or a file had narrowed must not widen.
 	Settings config.Sandbox
 	// Away is true from the moment that a run may make something until all of it is back.
 	Away bool
@@ -29,6 +34,15 @@ func (s *Sandbox) lease(container string) (l lease, found bool) {
 	return l, err == nil && l.Settings.Network != ""
 }
 
+// keepLease is durable, unlike save: it decides whether a clone may be dropped.
+func (s *Sandbox) keepLease(container string, l lease) error {
+	data, err := json.Marshal(l)
+	if err != nil {
+		return err
+	}
+	return maybe.WriteFile(s.statePath(container+".json"), data, 0o600)
+}
+
 // returned reports whether all the work of the loop in that container has come back.
 func (s *Sandbox) returned(container string) bool {
 	l, found := s.lease(container)
@@ -38,7 +52,7 @@ func (s *Sandbox) returned(container string) bool {
 // Take starts a sandboxed loop on the host, or continues the one that the same
 // request started. It builds nothing, and so returns at once.
 func (s *Sandbox) Take(ctx context.Context, p *control.Project, d control.Draft, fresh bool) (*control.Loop, error) {
-	if err := s.check(); err != nil {
+	if err := s.check(ctx, d.Contract.SCM.Branch); err != nil {
 		return nil, err
 	}
 	// The host does nothing outside the sandbox on the project's word.
@@ -48,15 +62,11 @@ func (s *Sandbox) Take(ctx context.Context, p *control.Project, d control.Draft,
 			*asked, refused = false, true
 		}
 	}
-	previous, continues := p.Continues(d)
+	previous, _ := p.Status()
 	if was, found := s.lease(s.loopContainer(previous.ID)); found && was.Settings.Bind != s.settings.Bind {
-		continues, fresh = false, true
+		fresh = fresh || !previous.Status.Live() // the same request in the other kind of work tree is another loop
 	}
-	start := p.StartClone
-	if s.settings.Bind || continues && !fresh {
-		start = p.Start
-	}
-	l, err := start(ctx, d, fresh)
+	l, err := p.Start(ctx, d, fresh)
 	if err != nil {
 		return nil, err
 	}
@@ -65,16 +75,24 @@ func (s *Sandbox) Take(ctx context.Context, p *control.Project, d control.Draft,
 	}
 	remembered, _ := s.lease(s.loopContainer(l.ID))
 	remembered.Settings = s.settings
-	if err := s.save(s.loopContainer(l.ID)+".json", remembered); err != nil {
+	if err := s.keepLease(s.loopContainer(l.ID), remembered); err != nil {
 		l.Close()
 		return nil, err
 	}
 	return l, nil
 }
 
-// check finds what it can of the reasons why no container could be made, without making one.
-func (s *Sandbox) check() error {
-	definition, err := s.define(true)
+// check finds what it can of the reasons why a loop could not run, without making a container.
+func (s *Sandbox) check(ctx context.Context, branch string) error {
+	if !s.settings.Bind && !repo.IsRoot(s.options.Project) {
+		return errors.New("a sandboxed loop brings its work back as a branch, and this is no git repository; run `git init`, or add --bind")
+	}
+	if branch != "" {
+		if name, err := s.ask(ctx, "check-ref-format", "--branch", branch); err != nil || name != branch {
+			return fmt.Errorf("%q is not a valid branch name; choose another", branch)
+		}
+	}
+	definition, err := (&box{Sandbox: s, bind: s.settings.Bind}).define(ctx, true)
 	if err != nil {
 		return err
 	}
@@ -130,7 +148,7 @@ func (s *Sandbox) drive(ctx context.Context, l *control.Loop, state loop.State, 
 		s.note("%s has no credentials in the sandbox: set %s, or run `ralph sandbox login --backend %s`",
 			backend.Title, backend.Credentials()[0], backend.Name)
 	}
-	if err := s.save(b.container+".json", lease{remembered.Settings, true}); err != nil {
+	if err := s.keepLease(b.container, lease{remembered.Settings, true}); err != nil {
 		return err
 	}
 	return r.relay(ctx, handover{Job: job, Clone: !b.bind, Crashed: remembered.Away}, secrets)
@@ -145,7 +163,10 @@ func (r *run) finish(ctx context.Context) error {
 	if r.bind && r.landed && state.Contract.SCM.Push {
 		r.loop.Push(ctx, state.Branch)
 	}
-	if err = r.save(r.container+".json", lease{Settings: r.settings}); err == nil && r.end.Status == loop.StatusCompleted {
+	if r.end.Untidy || r.clone != nil && r.clone.holdsMore {
+		return nil // the lease stays away
+	}
+	if err = r.keepLease(r.container, lease{Settings: r.settings}); err == nil && r.end.Status == loop.StatusCompleted {
 		_, err = r.remove(ctx, func(name string) bool { return strings.HasPrefix(name, r.container) })
 	}
 	return err

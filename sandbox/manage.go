@@ -78,7 +78,7 @@ func (s *Sandbox) dispensable(volumes []string) error {
 	}
 	for _, volume := range volumes {
 		if container, isClone := strings.CutSuffix(volume, cloneSuffix); isClone && !s.returned(container) {
-			return fmt.Errorf("the volume %s may hold work that has not come back: get it with `ralph resume`, or drop it with --force", volume)
+			return fmt.Errorf("the volume %s may hold work that has not come back: get it with `ralph resume` or `docker cp`, or drop it with --force", volume)
 		}
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"ralph/devcontainer"
 	"ralph/sandbox/internal/link"
 	"ralph/sandbox/internal/proxy"
 )
@@ -104,37 +105,40 @@ func (s *Sandbox) policy() proxy.Policy {
 	return policy
 }
 
-// publishPorts forwards the devcontainer's ports from the host, for as long as the session lasts.
+// publishPorts forwards the devcontainer's ports from the host, if the user agrees, for as long as the session lasts.
 func (s *session) publishPorts() {
-	c := s.record.Image.Container
-	for _, port := range c.Ports {
-		if port.Protocol == "udp" {
-			s.note("UDP port %d is not forwarded: only TCP is", port.Container)
-		} else {
-			s.publish(cmp.Or(port.HostIP, "127.0.0.1"), port.Host, port.Container)
-		}
+	ports := s.record.Image.Container.Ports
+	var requests devcontainer.Requests
+	for _, port := range ports {
+		requests = append(requests, port.Request())
 	}
-	for _, text := range c.ForwardPorts {
-		if port, err := strconv.Atoi(strings.TrimPrefix(text, "localhost:")); err == nil {
-			s.publish("127.0.0.1", port, port)
-		}
+	if err := s.approve(requests); err != nil {
+		s.note("no port is forwarded: %v", err)
+		return
+	}
+	for _, port := range ports {
+		s.publish(port)
 	}
 }
 
-func (s *session) publish(ip string, host, container int) {
-	listener, err := new(net.ListenConfig).Listen(s.alive, "tcp", net.JoinHostPort(ip, strconv.Itoa(host)))
-	if err != nil {
-		s.note("port %d is not forwarded: %v", container, err)
+func (s *session) publish(port devcontainer.Port) {
+	if port.Protocol == "udp" {
+		s.note("UDP port %d is not forwarded: only TCP is", port.Container)
 		return
 	}
-	if host == 0 {
-		s.note("port %d is forwarded from %s", container, listener.Addr())
+	listener, err := new(net.ListenConfig).Listen(s.alive, "tcp", port.Address())
+	if err != nil {
+		s.note("port %d is not forwarded: %v", port.Container, err)
+		return
+	}
+	if port.Host == 0 {
+		s.note("port %d is forwarded from %s", port.Container, listener.Addr())
 	}
 	s.atEnd(listener.Close)
 	go func() {
 		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
 			go func() {
-				if far, err := s.link.Dial("localhost:" + strconv.Itoa(container)); err == nil {
+				if far, err := s.link.Dial("localhost:" + strconv.Itoa(port.Container)); err == nil {
 					link.Splice(near, far)
 				}
 				_ = near.Close()

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"ralph/loop"
 	"ralph/loop/agent"
@@ -111,12 +112,14 @@ func (d *decoder) next(current func() (loop.State, error)) (message, error) {
 func (d *decoder) checkEvents(s loop.State, events []loop.Event) error {
 	for i := range events {
 		e := &events[i]
+		e.At = time.Now() // the sandbox's clock decides nothing here
 		data, err := json.Marshal(e)
 		var fields map[string]json.RawMessage
 		if err := errors.Join(err, json.Unmarshal(data, &fields), s.Admits(*e)); err != nil {
 			return err
 		}
 		d.eventBytes += len(data)
+		delete(fields, "why")
 		switch {
 		case d.eventBytes > maxEvents:
 			return fmt.Errorf("its events are over the limit of %d MiB", maxEvents>>20)
@@ -124,16 +127,30 @@ func (d *decoder) checkEvents(s loop.State, events []loop.Event) error {
 			return errors.New("an event says one thing")
 		case e.RolledBack != nil, e.Ended != nil && !slices.Contains(endings(), e.Ended.Status), e.Ran != nil && !plausible(e.Ran.Usage):
 			return errors.New("no runner records such an event")
+		case e.Began != nil:
+			// The sandbox waits for an answer before it calls the agent.
+			if end, spent := overLimit(s, *e.Began); spent {
+				return &control.EndError{End: end}
+			}
 		case e.Resumed != nil:
 			e.Resumed = &loop.Resume{Reached: e.Resumed.Reached}
 		}
 		if !s.Status.Live() && e.Noted == nil {
 			// A request can cross the end on its way; nothing may undo the end.
-			*e = loop.Event{Noted: &loop.Note{Text: "An event came after the loop's end, and was dropped."}}
+			*e = loop.Event{At: e.At, Noted: &loop.Note{Text: "An event came after the loop's end, and was dropped."}}
 		}
 		s = s.Apply(*e)
 	}
 	return nil
+}
+
+// overLimit returns the end of a loop that has no iteration, money or tokens left for turn.
+func overLimit(s loop.State, turn loop.Turn) (loop.End, bool) {
+	if most := s.Contract.Limits.Iterations; most > 0 && s.Iteration >= most && turn.Task != loop.ReviewTask {
+		return loop.End{Status: loop.StatusLimit, Reason: "reached the limit of " + loop.Plural(most, "iteration")}, true
+	}
+	s.Contract.Limits.Time = 0 // supervise enforces it, and lets the work in flight come back
+	return s.Exhausted(s.UpdatedAt)
 }
 
 func endings() []loop.Status {

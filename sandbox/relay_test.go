@@ -10,11 +10,12 @@ import (
 	"time"
 
 	"ralph/loop"
+	"ralph/loop/control"
 )
 
 func runningLoop() loop.State {
-	contract := loop.Contract{Agents: []loop.Agent{{Backend: "claude"}}, Limits: loop.Limits{Time: time.Hour}, Sandboxed: true}
-	return loop.State{}.Apply(loop.Event{Started: &loop.Start{ID: "id", Contract: contract}})
+	contract := loop.Contract{Agents: []loop.Agent{{Backend: "claude"}}, Limits: loop.Limits{Time: time.Hour, Iterations: 2, CostUSD: 5, Tokens: 1000}, Sandboxed: true}
+	return loop.State{}.Apply(loop.Event{At: time.Now(), Started: &loop.Start{ID: "id", Contract: contract}})
 }
 
 // decodeAll folds every message of a stream into the state of a running loop.
@@ -46,12 +47,13 @@ func relayCases() map[string]bool {
 	return map[string]bool{
 		parcelOf(beganEvent + `{"ran":{"usage":{"cost_usd":1}}},{"judged":{"outcome":"accepted"}},{"ended":{"status":"completed"}}`): true,
 		parcelOf(`{"resumed":{"limits":{"iterations":0},"restarted":true}}`):                                                         true,
+		parcelOf(`{"requested":"stop","why":"it was asked"}`):                                                                        true,
 		`{"Agent":{"Event":{"kind":"text"}}}` + "\n" + `{"Log":{"Name":"0001-gate-1.log","Data":"eA=="}}` + "\n" + `{"Parcel":{"ev`:  true,
 
-		parcelOf(`{"started":{"id":"other"}}`):           false,
-		parcelOf(`{"began":{"worker":3}}`):               false,
-		parcelOf(`{"noted":{"text":"x"},"paused":true}`): false,
-		parcelOf(`{}`): false,
+		parcelOf(`{"started":{"id":"other"}}`):                     false,
+		parcelOf(`{"began":{"worker":3}}`):                         false,
+		parcelOf(`{"noted":{"text":"x"},"paused":true}`):           false,
+		parcelOf(`{"why":"x"}`):                                    false,
 		parcelOf(`{"ended":{"status":"running"}}`):                 false,
 		parcelOf(`{"rolled_back":{}}`):                             false,
 		parcelOf(beganEvent + `{"ran":{"usage":{"cost_usd":-5}}}`): false,
@@ -72,6 +74,23 @@ func TestDecoderRefusesWhatNoRunnerSends(t *testing.T) {
 	}
 	if _, err := decodeAll(t, []byte(`{"Agent":{"Event":{"text":"`+strings.Repeat("x", maxAgentMessage)+`"}}}`)); err == nil {
 		t.Error("a huge message was taken")
+	}
+}
+
+func TestTheHostBeginsNoTurnPastALimit(t *testing.T) {
+	turn := func(usage string) string { return beganEvent + `{"ran":{"usage":` + usage + `}},{"judged":{}},` }
+	for events, want := range map[string]string{
+		turn(`{"cost_usd":4}`):               "",
+		turn(`{"cost_usd":5}`):               "reached the cost limit of $5",
+		turn(`{"cost_usd":1,"output":1000}`): "reached the limit of 1000 tokens",
+		turn(`{}`) + turn(`{}`):              "reached the limit of 2 iterations",
+
+		`{"at":"2999-01-01T00:00:00Z","noted":{}},`: "",
+	} {
+		s, err := decodeAll(t, []byte(parcelOf(events+strings.TrimSuffix(beganEvent, ","))))
+		if (err == nil) != (want == "") || err != nil && control.EndOf(err) != (loop.End{Status: loop.StatusLimit, Reason: want}) || s.Elapsed > time.Hour {
+			t.Errorf("%s: %v, after %s", events, err, s.Elapsed)
+		}
 	}
 }
 

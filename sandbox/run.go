@@ -48,7 +48,8 @@ type run struct {
 	end     *loop.End
 	landed  bool
 	logRoom int64
-	logs    map[string]bool
+	// logs holds the size of each run file that has come.
+	logs map[string]int64
 }
 
 // relay runs the ralph inside until it exits. It returns why the loop ends, which is never nil.
@@ -58,7 +59,7 @@ func (r *run) relay(ctx context.Context, first handover, secrets []string) (err 
 	}
 	stdin, orders := io.Pipe()
 	messages, stdout := io.Pipe()
-	r.orders, r.logRoom, r.logs = json.NewEncoder(orders), maxLogs, map[string]bool{}
+	r.orders, r.logRoom, r.logs = json.NewEncoder(orders), maxLogs, map[string]int64{}
 	// From here on an interruption is a message, so that the work in flight still comes back.
 	relaying, abort := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer abort(nil)
@@ -198,13 +199,16 @@ func (r *run) take(ctx context.Context, parcel control.Parcel) error {
 		setAside = setAside || e.Shelved != nil || e.Undid != nil || e.Ended != nil
 	}
 	if r.clone != nil {
+		if !s.Status.Live() {
+			r.clone.rescue(ctx, s)
+		}
 		if err := r.clone.fetch(ctx, s, setAside); err != nil {
 			return fmt.Errorf("bring the work back from the sandbox: %w; it is still there for `ralph resume`", err)
 		}
 		if landed && s.Contract.SCM.Push && r.clone.tip != "" {
 			r.loop.Push(ctx, s.Branch)
 		}
-		if !s.Status.Live() && r.clone.unfinished(s) {
+		if !s.Status.Live() && leftUncommitted(s) {
 			r.loop.Note(loop.Note{Text: "What is not committed is at " + r.clone.workRef() + "."})
 		}
 	}
@@ -243,10 +247,10 @@ func (r *run) relativeLogs(e loop.Event) {
 
 // writeLog adds to a run file. Losing one harms nothing.
 func (r *run) writeLog(chunk logChunk) {
-	if r.logRoom -= int64(len(chunk.Data)); r.logRoom < 0 || len(r.logs) >= maxLogFiles || r.clone == nil {
+	if r.logRoom -= int64(len(chunk.Data)); r.logRoom < 0 || len(r.logs) >= maxLogFiles || chunk.Offset != r.logs[chunk.Name] || r.clone == nil {
 		return
 	}
-	r.logs[chunk.Name] = true
+	r.logs[chunk.Name] += int64(len(chunk.Data))
 	root, err := r.mirror.RunDir()
 	if err != nil {
 		return

@@ -165,7 +165,7 @@ func (s *Sandbox) approve(requests devcontainer.Requests) error {
 		return err
 	}
 	for _, request := range requests {
-		if hash := (devcontainer.Requests{request}).Hash(); !slices.Contains(approved, hash) {
+		if hash := request.Hash(); !slices.Contains(approved, hash) {
 			approved, asked = append(approved, hash), append(asked, request.String())
 		}
 	}
@@ -194,12 +194,16 @@ func (s *Sandbox) load(name string, value any) error {
 	return json.Unmarshal(data, value)
 }
 
-// save replaces a file of the sandbox's state. The caller holds a lock. It does
-// not sync, which would show in every start: what a power cut loses is made again.
+// save replaces a file of the sandbox's state. It does not sync, which would
+// show in every start: what a power cut loses is made again.
 func (s *Sandbox) save(name string, value any) error {
 	data, err := json.Marshal(value)
-	path := s.statePath(name)
-	return cmp.Or(err, os.WriteFile(path+".new", data, 0o600), os.Rename(path+".new", path))
+	temp := s.statePath(fmt.Sprint(name, ".", os.Getpid()))
+	if err = cmp.Or(err, os.WriteFile(temp, data, 0o600)); err != nil {
+		_ = os.Remove(temp)
+		return err
+	}
+	return os.Rename(temp, s.statePath(name))
 }
 
 // presence shows other ralph processes that this one is using something.

@@ -99,6 +99,9 @@ func (b *box) limit(run *devcontainer.RunArgs, info engine.Info) {
 	cpus := cmp.Or(b.settings.CPUs, float64(max(info.CPUs-1, 2)))
 	lower(&run.NanoCPUs, int64(min(cpus, float64(info.CPUs))*1e9))
 	lower(&run.Memory, cmp.Or(b.settings.Memory, info.Memory/4*3))
+	if run.MemorySwap < run.Memory || run.MemorySwap > 2*run.Memory {
+		run.MemorySwap = 0 // the engine's default, as much again
+	}
 	lower(&run.PidsLimit, cmp.Or(b.settings.PIDs, defaultPIDs))
 }
 

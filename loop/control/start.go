@@ -93,6 +93,9 @@ func (p *Project) create(ctx context.Context, d Draft, fresh bool) (*Loop, error
 	l := p.open(newID())
 	start := loop.Start{ID: l.ID, Project: p.Root, Contract: d.Contract}
 	err := l.atMain(ctx, 0, func(main bench) (err error) {
+		if d.Contract.Sandboxed && !d.Settings.Sandbox.Bind {
+			return l.startClone(ctx, &start, main, d)
+		}
 		start.Shadow = main.repo.Shadow()
 		if start.Branch, err = l.branch(ctx, main.repo, d.Contract.SCM); err != nil {
 			return err

@@ -48,7 +48,6 @@ type Stream interface {
 // Link is the host's end.
 type Link struct {
 	conn     ssh.Conn
-	done     chan struct{}
 	mu       sync.Mutex
 	handlers map[string]func(Stream)
 }
@@ -61,7 +60,7 @@ func Open(stdio io.ReadWriteCloser) (*Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Link{conn: conn, done: make(chan struct{}), handlers: map[string]func(Stream){}}
+	l := &Link{conn: conn, handlers: map[string]func(Stream){}}
 	go ssh.DiscardRequests(requests)
 	go l.accept(channels)
 	return l, nil
@@ -70,11 +69,7 @@ func Open(stdio io.ReadWriteCloser) (*Link, error) {
 // Close ends the link. It does not wait for the container's end.
 func (l *Link) Close() { _ = l.conn.Close() }
 
-// Done is closed when the link has ended.
-func (l *Link) Done() <-chan struct{} { return l.done }
-
 func (l *Link) accept(channels <-chan ssh.NewChannel) {
-	defer close(l.done)
 	slots := make(chan struct{}, maxConnections)
 	for offer := range channels {
 		l.mu.Lock()
