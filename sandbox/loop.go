@@ -62,9 +62,13 @@ func (s *Sandbox) Take(ctx context.Context, p *control.Project, d control.Draft,
 			*asked, refused = false, true
 		}
 	}
-	previous, _ := p.Status()
+	previous, continues := p.Continues(d)
 	if was, found := s.lease(s.loopContainer(previous.ID)); found && was.Settings.Bind != s.settings.Bind {
 		fresh = fresh || !previous.Status.Live() // the same request in the other kind of work tree is another loop
+	}
+	if !fresh && !continues && s.lacksWork(ctx, previous, d.Contract.Goal) {
+		return nil, fmt.Errorf("loop %s did tasks of %s on the branch %s, which this checkout lacks: merge that, go on with `ralph resume`, or start without it with --new",
+			previous.ID, d.Contract.Goal.List, previous.Branch)
 	}
 	l, err := p.Start(ctx, d, fresh)
 	if err != nil {
@@ -80,6 +84,13 @@ func (s *Sandbox) Take(ctx context.Context, p *control.Project, d control.Draft,
 		return nil, err
 	}
 	return l, nil
+}
+
+// lacksWork reports whether the checkout is without the commits that an ended loop made for the same list.
+// A new loop would do those tasks again or, as an untracked list has their ticks, take them for done.
+func (s *Sandbox) lacksWork(ctx context.Context, ended loop.State, goal loop.Goal) bool {
+	return ended.Contract.Sandboxed && !ended.Status.Live() && goal.List != "" && ended.Contract.Goal.List == goal.List &&
+		ended.Tree.Head != ended.Origin.Head && !repo.Open(s.options.Project, s.name).Descends(ctx, "HEAD", ended.Tree.Head)
 }
 
 // check finds what it can of the reasons why a loop could not run, without making a container.
