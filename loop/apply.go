@@ -93,6 +93,8 @@ func (s *State) applyToLoop(e Event) {
 		s.checked(*e.Checked)
 	case e.Left != nil:
 		s.Tree = *e.Left
+	case e.Renamed != "":
+		s.Branch = e.Renamed
 	case e.Pinned != nil:
 		s.Pins = *e.Pinned
 	case e.Requested != "":
@@ -128,16 +130,25 @@ func (s *State) applyToLoop(e Event) {
 func (s *State) checked(check Check) {
 	if !s.Baselined {
 		s.Baselined, s.Origin = true, check.Tree
-		// An inherited job keeps its own standard, and the baseline adds the gates that are new.
 		if job := &s.Workers[0].Job; job.Task != "" {
-			job.Standard = slices.Concat(job.Standard, without(check.Gates, func(g GateResult) bool {
-				_, known := resultOf(job.Standard, g.Command)
-				return known
-			}))
+			job.Standard = stricter(job.Standard, check.Gates)
 		}
 	}
+	s.GatesWrite = s.GatesWrite || check.Wrote
 	s.Gates, s.Standard, s.Current, s.Tree, s.Pins = check.Gates, check.Gates, true, check.Tree, check.Pins
 	s.ticked(check.Ticked)
+}
+
+// stricter is the standard of an inherited job: it answers for every gate that
+// was green when it began, and for every one that is green now.
+func stricter(then, now []GateResult) []GateResult {
+	standard := slices.Clone(now)
+	for i, gate := range standard {
+		if before, _ := resultOf(then, gate.Command); before.Passed {
+			standard[i] = before
+		}
+	}
+	return standard
 }
 
 func (s *State) rolledBack(back Rollback) {

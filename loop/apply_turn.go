@@ -62,8 +62,10 @@ func (s *State) ran(w *Worker, run *Run) {
 		w.Held = !run.Ending.Kind.Answered()
 		return
 	}
+	// A review that meets an error has found nothing, and must not pass for done or dropped.
+	reviewing := w.Turn.Task == ReviewTask || s.Contract.Goal.Preset == PresetReview
 	switch kind := run.Ending.Kind; {
-	case kind.Passing(), kind == Overflow && !w.Turn.Brief:
+	case kind.Passing(), kind == Overflow && !w.Turn.Brief, reviewing && (kind == Crashed || kind == Stalled):
 		// The turn is given back, to be tried again.
 		w.Job.Iterations--
 		if w.Turn.Task != ReviewTask {
@@ -136,7 +138,7 @@ func (s *State) judged(w *Worker, j *Judgement) {
 }
 
 func (job *Job) remember(j *Judgement) {
-	job.Streak = job.streakWith(*j)
+	job.Streak, job.Worked = job.streakWith(*j), job.Worked || j.Changed
 	if j.Signature != "" {
 		job.Tried = latest(job.Tried, Attempt{j.Turn.Iteration, Headline(j.Summary), j.Reason}, maxTried)
 	}

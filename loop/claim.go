@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -64,10 +65,13 @@ func ownLines(message, prompt string) []string {
 	}
 	var lines []string
 	// Indented lines are code only where a blank line sets them off from the text.
-	fence, setOff := "", false
+	fence, setOff, previous := "", false, ""
 	for line := range strings.Lines(cutOut(message, "<!--", "-->")) {
 		indented := strings.HasPrefix(line, "    ") || strings.HasPrefix(line, "\t")
 		line = strings.TrimSpace(line)
+		// A tag that follows the very words that it follows in the prompt is part of a quotation of it.
+		echoed := previous != "" && strings.HasPrefix(line, "<promise>") && follows(prompt, previous, line)
+		previous = cmp.Or(line, previous)
 		mark := fenceMark(line)
 		switch {
 		case fence != "":
@@ -78,12 +82,18 @@ func ownLines(message, prompt string) []string {
 			fence = mark
 		case line == "":
 			setOff = len(lines) > 0
-		case indented && setOff, strings.HasPrefix(line, ">"):
+		case indented && setOff, echoed, strings.HasPrefix(line, ">"):
 		default:
 			lines, setOff = append(lines, line), false
 		}
 	}
 	return lines
+}
+
+// follows reports whether text has first and then second, with only space between.
+func follows(text, first, second string) bool {
+	_, after, found := strings.Cut(text, first)
+	return found && strings.HasPrefix(strings.TrimSpace(after), second)
 }
 
 // fenceMark returns the backticks or tildes with which line opens or closes a code fence.

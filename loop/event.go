@@ -29,6 +29,8 @@ type Event struct {
 	Shelved *Shelf `json:"shelved,omitempty"`
 	// Left is the project's tree as a turn that was cut short left it.
 	Left *Checkpoint `json:"left,omitempty"`
+	// Renamed is the new name of the loop's branch.
+	Renamed string `json:"renamed,omitempty"`
 	// Undid is an edit to a protected file or to the plan that ralph took back.
 	Undid *Undo `json:"undid,omitempty"`
 	// Pinned is a person's edit to those files, accepted as the new good copy.
@@ -107,6 +109,8 @@ type Handover struct {
 type Check struct {
 	Gates []GateResult `json:"gates,omitempty"`
 	Tree  Checkpoint   `json:"tree"`
+	// Wrote says that the gates changed files in the work tree.
+	Wrote bool `json:"wrote,omitempty"`
 	// Ticked holds the provisional tasks that this check proved.
 	Ticked []string `json:"ticked,omitempty"`
 	Pins   Pins     `json:"pins"`
@@ -270,6 +274,8 @@ type Rollback struct {
 type Note struct {
 	Text    string `json:"text"`
 	Warning bool   `json:"warning,omitempty"`
+	// Task is set for a note that no longer holds once that task has landed.
+	Task string `json:"task,omitempty"`
 }
 
 // End is how and why a loop ended.

@@ -45,6 +45,8 @@ func (s State) Judge(worker int, list []Task, ev Evidence) Judgement {
 	limit := s.taskLimit(s.Task(list, w.Turn.Task))
 	switch {
 	case j.Outcome == SetAside:
+	case w.Turn.Task == PromptTask && w.Run.Ending.Kind == Crashed:
+		// There is no other task to go on with, so the limit on retries decides.
 	case w.Turn.Task != ReviewTask && w.Job.streakWith(j) >= maxStreak:
 		j.Outcome, j.Reason = SetAside, fmt.Sprintf("failed %d times in a row: %s", maxStreak, j.Reason)
 	case limit > 0 && w.Job.Iterations >= limit:

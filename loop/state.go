@@ -64,6 +64,8 @@ type State struct {
 
 	// Baselined says that the gates have run before any iteration.
 	Baselined bool `json:"baselined,omitempty"`
+	// GatesWrite says that the gates have been seen to change files in the work tree.
+	GatesWrite bool `json:"gates_write,omitempty"`
 	// Gates is the latest result, and Standard that on the last accepted tree.
 	Gates    []GateResult `json:"gates,omitempty"`
 	Standard []GateResult `json:"standard,omitempty"`
@@ -117,6 +119,8 @@ type Job struct {
 	Bounds
 	// Standard is the gates' result on Base.
 	Standard []GateResult `json:"standard,omitempty"`
+	// Worked says that the agent itself has changed something in some turn.
+	Worked bool `json:"worked,omitempty"`
 	// Rebased says that the work has been moved onto other tasks' work.
 	Rebased    bool `json:"rebased,omitempty"`
 	Iterations int  `json:"iterations,omitempty"`

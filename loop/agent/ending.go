@@ -123,7 +123,15 @@ func (t *transcript) unexplained(code int) loop.Ending {
 		log = cmp.Or(log, strings.TrimSpace(t.message))
 	} else if !t.worked && log != "" && code < signalled {
 		// Nothing but the CLI has run yet, so these words are its own.
-		if ending := t.classify(append(refusals(), causes()...), 0, log); ending.Kind != loop.Crashed {
+		known := append(refusals(), causes()...)
+		if ending := t.classify(known, 0, log); ending.Kind != loop.Crashed {
+			// A person reads one line of it, which should be the one that tells.
+			for line := range strings.Lines(log) {
+				if t.classify(known, 0, line).Fix == ending.Fix {
+					ending.Detail = excerpt(log[strings.Index(log, line):], maxDetail)
+					break
+				}
+			}
 			return ending
 		}
 	}

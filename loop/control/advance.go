@@ -134,7 +134,7 @@ func (l *Loop) handIn(ctx context.Context, turnover *Turnover) error {
 	w := s.Workers[0]
 	if !w.Working() {
 		// Whoever was judging or taking the baseline may have been killed.
-		if err := l.sweep(); err != nil || w.Turn == nil || turnover == nil || !turnover.Claim {
+		if _, err := l.sweep(); err != nil || w.Turn == nil || turnover == nil || !turnover.Claim {
 			return err
 		}
 		_, err := l.record(loop.Event{Claimed: &loop.Claim{Summary: loop.Account(turnover.Message, "")}})

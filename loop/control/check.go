@@ -3,6 +3,8 @@ package control
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"ralph/loop"
@@ -25,7 +27,7 @@ func (l *Loop) check(ctx context.Context, b bench) error {
 			return err
 		}
 	}
-	check := loop.Check{}
+	check, stamps := loop.Check{}, stampsOf(b, before)
 	if check.Gates, err = l.runGates(ctx, s, b, loop.Turn{Seq: s.Turns, Iteration: s.Iteration}, list); err != nil {
 		return err
 	}
@@ -40,6 +42,7 @@ func (l *Loop) check(ctx context.Context, b bench) error {
 		}
 		scan, err := l.scan(ctx, s, b)
 		if err == nil && !s.Baselined {
+			check.Wrote = !maps.Equal(stamps, stampsOf(b, scan))
 			scan, err = l.takeStock(ctx, &s, b, before, scan)
 		}
 		if err != nil {
@@ -66,6 +69,19 @@ const (
 	// notFound is the shell's exit code for a command that does not exist.
 	notFound = 127
 )
+
+// stampsOf returns when each uncommitted file was last written.
+func stampsOf(b bench, scan repo.Scan) map[string]int64 {
+	stamps := map[string]int64{}
+	for _, d := range slices.Concat(scan.Dirty, scan.Left) {
+		if info, err := b.root.Lstat(d.Path); err != nil {
+			stamps[d.Path] = 0
+		} else {
+			stamps[d.Path] = info.ModTime().UnixNano()
+		}
+	}
+	return stamps
+}
 
 // takeStock settles, in s, what is kept apart, and returns the baseline's scan without that.
 func (l *Loop) takeStock(ctx context.Context, s *loop.State, b bench, before, after repo.Scan) (_ repo.Scan, err error) {

@@ -8,7 +8,7 @@
 // agent that drives itself, or its stop hook, uses [Project.Begin] and
 // [Project.Advance]. All of them end in one judgement, in judge.go:
 //
-//	guard (protect.go, books.go) → gates → examine → loop.Judge → critic → land
+//	guard → gather (examine, gates) → loop.Judge → critic → land or conclude
 //
 // Every other verb may be called by any process at any time.
 package control

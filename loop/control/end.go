@@ -22,7 +22,7 @@ const interruptPoll = 50 * time.Millisecond
 func (l *Loop) Interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
-		for poll := time.Tick(interruptPoll); ; {
+		for poll, beat := time.Tick(interruptPoll), time.Tick(heartbeat); ; {
 			if s, err := l.State(); err != nil {
 				cancel(err)
 			} else if end, ok := s.Interruption(now()); ok {
@@ -32,6 +32,8 @@ func (l *Loop) Interruptible(ctx context.Context) (context.Context, context.Canc
 			case <-ctx.Done():
 				return
 			case <-poll:
+			case <-beat:
+				l.project.beat()
 			}
 		}
 	}()
@@ -62,7 +64,7 @@ func (l *Loop) End(ctx context.Context, end loop.End) (loop.State, error) {
 		return s, err
 	}
 	if !l.mirrors(s) {
-		if err := l.tidy(context.WithoutCancel(ctx), s); err != nil {
+		if err := l.tidy(context.WithoutCancel(ctx), s, l.leave); err != nil {
 			end.Untidy = true
 			l.warn("The work tree could not be put in order: " + Explain(err).Error())
 		}
@@ -83,7 +85,8 @@ func (l *Loop) end(end loop.End) (loop.State, error) {
 	return s, l.journal.Sync()
 }
 
-func (l *Loop) tidy(ctx context.Context, s loop.State) error {
+// tidy puts every bench in order. Leave does that for the project's own tree, if a job is in it.
+func (l *Loop) tidy(ctx context.Context, s loop.State, leave func(context.Context, loop.State, bench) error) error {
 	if err := l.finishLandings(ctx, s); err != nil {
 		return err
 	}
@@ -96,7 +99,16 @@ func (l *Loop) tidy(ctx context.Context, s loop.State) error {
 			continue
 		}
 		if !s.Isolated(w.Job.Task) {
-			err = l.atMain(ctx, worker, func(b bench) error { return l.leave(ctx, b) })
+			err = l.atMain(ctx, worker, func(b bench) error {
+				if err := l.guard(b, true); err != nil {
+					return err
+				}
+				s, err := l.State()
+				if err != nil {
+					return err
+				}
+				return leave(ctx, s, b)
+			})
 		} else if w.Working() && l.holdsWork(worker, w.Job) {
 			err = l.atWorktree(ctx, worker, func(b bench) error { return l.guard(b, true) })
 		}
@@ -110,27 +122,20 @@ func (l *Loop) tidy(ctx context.Context, s loop.State) error {
 	return l.clearWorktrees(ctx, s)
 }
 
-// leave guards the project's tree a last time, and records how the agent left it.
-func (l *Loop) leave(ctx context.Context, b bench) error {
-	if err := l.guard(b, true); err != nil {
-		return err
-	}
-	s, err := l.State()
-	if err != nil {
-		return err
-	}
-	scan, _, err := l.mend(ctx, s, b)
+// leave mends the project's tree after an agent that has only just been stopped, and records how it is left.
+func (l *Loop) leave(ctx context.Context, s loop.State, b bench) error {
+	scan, err := l.mend(ctx, s, b)
 	if blocked := (*BlockedError)(nil); errors.As(err, &blocked) {
 		return nil // the tree is not the loop's to touch
 	} else if err != nil {
 		return err
 	}
-	// A tick that the agent committed, and that no judgement will now confirm, must not stay on the branch.
 	books, err := l.books(s)
-	if err != nil {
-		return err
+	// A tick that the agent committed, and that no judgement is to come for, must not stay on the branch.
+	if w := s.Workers[b.worker]; err == nil && w.Run == nil {
+		_, err = l.revert(ctx, s, b, w.Job, scan, books.holds)
 	}
-	if _, err := l.revert(ctx, s, b, s.Workers[b.worker].Job, scan, books.holds); err != nil {
+	if err != nil {
 		return err
 	}
 	tree, err := l.checkpoint(ctx, s, b)

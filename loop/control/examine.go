@@ -117,15 +117,6 @@ func unstorableSince(b bench, scan repo.Scan, since time.Time) []string {
 	return names
 }
 
-// byAgent reports whether any of the work is more than what the gates, which
-// started at a time, wrote. A gate that stamps a file must not earn a task its tick.
-func (w *work) byAgent(gatesStarted time.Time) bool {
-	return len(w.unstorable) > 0 || slices.ContainsFunc(w.touched, func(name string) bool {
-		info, err := w.root.Lstat(name)
-		return err != nil || !info.ModTime().After(gatesStarted) || info.ModTime().After(time.Now())
-	})
-}
-
 // concerns lists the changes that may weaken a gate.
 func (w *work) concerns(ctx context.Context, gates []loop.Gate) ([]string, error) {
 	paths := slices.DeleteFunc(slices.Clone(w.touched), func(name string) bool { return !yardstick.Watches(name) })

@@ -3,8 +3,6 @@ package control
 import (
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"ralph/loop"
@@ -48,6 +46,15 @@ func (l *Loop) adopt(ctx context.Context, b bench, first ...loop.Event) error {
 		}
 		if s, err = l.record(events...); err != nil {
 			return err
+		}
+		if s.Baselined {
+			survey, err := b.repo.Survey(ctx)
+			if err == nil {
+				s, err = l.repinApart(func(a apart) apart { return apart{slices.Concat(a.ignored, ignoredIn(survey)), a.artefacts} })
+			}
+			if err != nil {
+				return err
+			}
 		}
 		handover, err := l.handOver(ctx, s, b)
 		if err == nil {
@@ -93,48 +100,4 @@ func (l *Loop) handOver(ctx context.Context, s loop.State, b bench) (h loop.Hand
 		err = carry(&h.Parked)
 	}
 	return h, err
-}
-
-// maxLookBack is how many earlier loops a new one searches for one with its goal.
-const maxLookBack = 20
-
-// inherit hands a new loop what the last one on the same goal left undone: above
-// all its unfinished job. Without that, the job's files would pass for the
-// user's own, stay out of the commit, and escape the critic.
-func (l *Loop) inherit(ctx context.Context, start *loop.Start, main bench, books bookkeeping, fresh bool) {
-	ids, _ := os.ReadDir(filepath.Dir(l.dir))
-	for _, id := range slices.Backward(ids[max(len(ids)-maxLookBack, 0):]) {
-		earlier := l.project.open(id.Name())
-		s, err := earlier.State()
-		if err != nil || s.Contract.Sandboxed {
-			continue
-		}
-		if kept, err := earlier.apart(s); err == nil && start.Pins.Apart == "" && s.Baselined {
-			start.Pins.Apart, _ = l.pinApart(apart{artefacts: kept.artefacts})
-		}
-		if s.Contract.Goal != start.Contract.Goal || s.Branch != start.Branch || s.Shadow != start.Shadow {
-			continue
-		}
-		worker, open := s.MainJob()
-		job := s.Workers[worker].Job
-		if job.Task == loop.ReviewTask {
-			job = s.Workers[worker].Parked
-		}
-		// If its trees have been pruned since, its files are simply the user's.
-		if h, err := earlier.handOver(ctx, s, main); err == nil && open && job.Task != "" && (start.Contract.Workers() == 1 || loop.MadeUp(job.Task)) {
-			if job.Bounds = h.Job; s.Workers[worker].Parked.Task != "" {
-				job.Bounds = h.Parked
-			}
-			job.Iterations, job.Streak, job.Last = 0, 0, nil
-			start.Job = job
-		}
-		if !fresh {
-			start.Provisional = stillOpen(books, s.Provisional)
-			start.Aside = slices.DeleteFunc(slices.Clone(s.Aside), func(aside loop.Aside) bool {
-				task, _ := loop.Find(books.list.Tasks, aside.Task)
-				return aside.Marked && task.Mark != loop.Blocked || !aside.Marked && task.Mark != loop.Open
-			})
-		}
-		return
-	}
 }

@@ -1,16 +1,13 @@
 package control
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"ralph/loop"
-	"ralph/loop/repo"
 )
 
 // judge weighs the turn of a worker whose agent has ended, and acts on the
@@ -35,6 +32,14 @@ func (l *Loop) judge(ctx context.Context, b bench) error {
 	if j.Outcome == loop.AskCritic {
 		if t.evidence.Critique, err = l.critique(ctx, t, j); err != nil || t.evidence.Critique == nil {
 			return err
+		}
+		// What is committed must be what the gates saw, whoever changed it while the critic read.
+		if stale, err := l.changedSince(ctx, t); err != nil {
+			return err
+		} else if stale {
+			if err := l.gather(ctx, t, b); err != nil {
+				return err
+			}
 		}
 		j = t.judgement()
 	}
@@ -67,54 +72,6 @@ func (t *trial) judgement() loop.Judgement {
 	return j
 }
 
-// gather runs the gates and looks at the tree.
-func (l *Loop) gather(ctx context.Context, t *trial, b bench) (err error) {
-	w, ev := t.state.Workers[b.worker], &t.evidence
-	task := t.state.Task(t.books.list.Tasks, w.Turn.Task)
-	ev.Claimed, ev.Gates = w.Run.Claimed || w.Claim != nil, t.state.Gates
-	var scan repo.Scan
-	var gatesStarted time.Time
-	// Gates that delete what mend has put back would do so every time, so they get one second run at most.
-	for runs, again := 0, true; again && runs < 2; runs++ {
-		if gatesStarted = time.Now(); gaveUp(t.state, task) == "" {
-			if ev.Gates, err = l.runGates(ctx, t.state, b, *w.Turn, t.books.list); err != nil {
-				return err
-			}
-		}
-		if scan, again, err = l.mend(ctx, t.state, b); err != nil {
-			return err
-		}
-	}
-	// A cancel may have ended the turn meanwhile, and a person may have skipped the task.
-	if t.state, err = l.State(); err != nil {
-		return err
-	} else if !t.state.Status.Live() {
-		return &EndError{t.state.End}
-	}
-	if t.work, err = l.examine(ctx, t.state, b, scan); err != nil {
-		return err
-	}
-	ev.GaveUp, ev.Changed, ev.Touched = gaveUp(t.state, task), t.work.changed, t.work.byAgent(gatesStarted)
-	if ev.Concerns, err = t.work.concerns(ctx, t.state.Contract.Gates); err != nil {
-		return err
-	}
-	ev.Concerns = append(ev.Concerns, w.Job.GateConcerns(ev.Gates)...)
-	return l.applyPreset(ctx, t)
-}
-
-// gaveUp says why a task is not to be worked on any longer, if it is not.
-func gaveUp(s loop.State, task loop.Task) string {
-	switch {
-	case s.IsAside(task.ID):
-		return "it was skipped"
-	case task.Mark == loop.Blocked:
-		return "the agent marked it blocked: " + cmp.Or(loop.Headline(task.Notes), "it gave no reason")
-	case task.Mark != loop.Open:
-		return "it is no longer open in the list"
-	}
-	return ""
-}
-
 // conclude records a judgement that closes no task.
 func (l *Loop) conclude(ctx context.Context, t *trial, j loop.Judgement) (err error) {
 	interim := len(t.state.Contract.SCM.Tasks) > 0 && j.Outcome == loop.Progressed && loop.AllGreen(j.Gates) && !t.work.isolated
@@ -143,6 +100,9 @@ func (l *Loop) conclude(ctx context.Context, t *trial, j loop.Judgement) (err er
 			return l.settle(loop.Event{Judged: &j})
 		})
 	})
+	if last := t.worker().Job.Last; err == nil && j.Repeats && !last.Repeats {
+		l.Note(loop.Note{Text: fmt.Sprintf("The agent repeats itself on %q: it ended two iterations with the same words.", j.Turn.Title), Warning: true, Task: j.Turn.Task})
+	}
 	if err == nil && j.Outcome == loop.SetAside && j.GaveUp == "" && j.Turn.Task != loop.ReviewTask {
 		l.learnFrom(j, t.worker().Job)
 	}

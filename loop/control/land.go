@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path"
 	"slices"
 	"time"
 
@@ -35,11 +36,23 @@ func (l *Loop) land(ctx context.Context, t *trial, j loop.Judgement) error {
 	if err != nil {
 		return err
 	}
-	if len(t.work.unstorable) > 0 && t.state.Contract.SCM.Commit {
-		l.warn("Left out of the commit, as another repository or a huge file: " + Some(t.work.unstorable))
+	if t.state.Contract.SCM.Commit {
+		l.noteLeftOut(t)
 	}
 	l.publish(ctx, t.state, j)
 	return nil
+}
+
+// noteLeftOut names the work that has landed without being in the commit.
+func (l *Loop) noteLeftOut(t *trial) {
+	if len(t.work.unstorable) > 0 {
+		l.warn("Left out of the commit, as another repository or a huge file: " + Some(t.work.unstorable))
+	}
+	if a, _ := l.apart(t.state); slices.ContainsFunc(t.work.touched, func(name string) bool { return path.Base(name) == ".gitignore" }) {
+		if names := (repo.Scan{Dirty: t.work.scan.Left}).Without(func(d repo.Dirty) bool { return !a.ignores(d.Path) }).Paths(); len(names) > 0 {
+			l.warn("No longer ignored, and left out of commits because git ignored it when the loop began: " + Some(names))
+		}
+	}
 }
 
 // entry is the books as a judgement leaves them.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -35,6 +36,18 @@ func (e *ActiveError) Error() string {
 // driveLock is held by whoever moves the project's loop: a runner for as long as
 // it lives, any other driver for one step. The kernel frees it when that process dies.
 func (p *Project) driveLock() *flock.Flock { return flock.New(filepath.Join(p.dir, "drive.lock")) }
+
+// heartbeat is how often a driver stamps the drive lock, from which recovery knows when it died.
+const heartbeat = 5 * time.Second
+
+func (p *Project) beat() { _ = os.Chtimes(p.driveLock().Path(), time.Time{}, time.Now()) }
+
+func (p *Project) lastHeartbeat(s loop.State) time.Time {
+	if info, err := os.Stat(p.driveLock().Path()); err == nil && info.ModTime().After(s.UpdatedAt) {
+		return info.ModTime()
+	}
+	return s.UpdatedAt
+}
 
 // driven reports whether a process holds the drive lock.
 func (p *Project) driven() bool {

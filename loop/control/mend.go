@@ -10,37 +10,26 @@ import (
 	"ralph/loop/repo"
 )
 
-// This file undoes what an agent can do with git to work that is not its own.
+// This file deals with what an agent can do with git to work that is not its own.
 
-// mend scans the project's tree and puts its branch, history and uncommitted
-// files right. It reports whether that changed a file, which the gates must then see.
-func (l *Loop) mend(ctx context.Context, s loop.State, b bench) (scan repo.Scan, changed bool, err error) {
-	if scan, err = l.scan(ctx, s, b); err != nil || b.isolated {
-		return scan, false, err
+// mend scans a bench, after putting the project's branch and history right.
+func (l *Loop) mend(ctx context.Context, s loop.State, b bench) (repo.Scan, error) {
+	scan, err := l.scan(ctx, s, b)
+	if err != nil || b.isolated {
+		return scan, err
 	}
 	job := s.Workers[b.worker].Job
-	for _, step := range []func(context.Context, loop.State, bench, loop.Job, repo.Scan) (mending, error){
-		l.mendBranch, l.mendHistory, l.mendWipe, l.commitUndone,
-	} {
-		did, err := step(ctx, s, b, job, scan)
-		if err == nil && did != mendedNothing {
+	for _, step := range []func(context.Context, loop.State, bench, loop.Job, repo.Scan) (bool, error){l.mendBranch, l.mendHistory, l.commitUndone} {
+		mended, err := step(ctx, s, b, job, scan)
+		if err == nil && mended {
 			scan, err = l.scan(ctx, s, b)
 		}
 		if err != nil {
-			return scan, false, err
+			return scan, err
 		}
-		changed = changed || did == mendedFiles
 	}
-	return scan, changed, nil
+	return scan, nil
 }
-
-type mending int
-
-const (
-	mendedNothing mending = iota
-	mendedGit
-	mendedFiles
-)
 
 // onBranch returns a [*BlockedError] unless branch is the loop's. A commit or a
 // restore on any other would touch what is not the loop's.
@@ -52,40 +41,45 @@ func onBranch(s loop.State, branch string) error {
 		cmp.Or(s.Branch, "a detached head"), cmp.Or(branch, "a detached head"))}
 }
 
-// mendBranch brings back a work tree that was moved to a branch with nothing on it but the job's work.
-func (l *Loop) mendBranch(ctx context.Context, s loop.State, b bench, job loop.Job, scan repo.Scan) (mending, error) {
+// mendBranch brings back a work tree that was moved to a branch with nothing on it but the job's
+// work. If the loop's own branch is gone, the new one is its new name.
+func (l *Loop) mendBranch(ctx context.Context, s loop.State, b bench, job loop.Job, scan repo.Scan) (bool, error) {
 	moved := onBranch(s, scan.Branch)
-	if moved == nil || !b.repo.Descends(ctx, scan.Head, job.Safe.Head) || !b.repo.AddedSince(ctx, job.Safe.Head, scan.Head, job.Since) {
-		return mendedNothing, moved
+	if moved == nil {
+		return false, nil
 	}
 	tip := job.Safe.Head
 	if s.Branch != "" {
 		tip = b.repo.Resolve(ctx, "refs/heads/"+s.Branch)
 	}
-	if !b.repo.Descends(ctx, scan.Head, tip) {
-		return mendedNothing, moved
+	switch {
+	case !b.repo.AddedSince(ctx, job.Safe.Head, scan.Head, job.Since) || !b.repo.Descends(ctx, scan.Head, tip):
+		return false, moved
+	case tip == "" && scan.Branch != "":
+		_, err := l.record(loop.Event{Renamed: scan.Branch})
+		return false, err
 	}
 	if err := b.repo.Return(ctx, scan.Head, s.Branch, tip); err != nil {
-		return mendedNothing, err
+		return false, err
 	}
-	return mendedGit, l.recordUndone([]loop.Undo{{Worker: b.worker, Path: "HEAD", Why: "the loop works on " + cmp.Or(s.Branch, "no branch")}})
+	return true, l.recordUndone([]loop.Undo{{Worker: b.worker, Path: "HEAD", Why: "the loop works on " + cmp.Or(s.Branch, "no branch")}})
 }
 
 // mendHistory puts back the commits that an amend or a reset took off the branch, and the files that went with them.
-func (l *Loop) mendHistory(ctx context.Context, s loop.State, b bench, job loop.Job, scan repo.Scan) (mending, error) {
-	if b.repo.Descends(ctx, scan.Head, job.Safe.Head) {
-		return mendedNothing, nil
+func (l *Loop) mendHistory(ctx context.Context, s loop.State, b bench, job loop.Job, scan repo.Scan) (bool, error) {
+	if b.repo.Descends(ctx, scan.Head, job.Safe.Head) || b.repo.Keeps(ctx, scan.Head, job.Safe.Head) {
+		return false, nil
 	}
 	now, err := b.repo.Checkpoint(ctx, scan)
 	if err != nil {
-		return mendedNothing, err
+		return false, err
 	}
 	kept := l.ref(fmt.Sprint("rewritten-", s.Turns))
 	if _, err := b.repo.Keep(ctx, kept, now, "the branch as the agent rewrote it"); err != nil {
-		return mendedNothing, err
+		return false, err
 	}
 	fork, _ := b.repo.MergeBase(ctx, job.Safe.Head)
-	_, dropped, err := l.reverted(ctx, s, b, fork, job.Safe.Head, now)
+	dropped, err := l.reverted(ctx, s, b, fork, job.Safe.Head, now)
 	if err == nil {
 		err = b.repo.PutBack(ctx, job.Safe.Head, scan.Head, dropped)
 	}
@@ -93,63 +87,57 @@ func (l *Loop) mendHistory(ctx context.Context, s loop.State, b bench, job loop.
 		err = b.repo.Rewind(ctx, scan.Head, job.Safe.Head)
 	}
 	if err != nil {
-		return mendedNothing, err
+		return false, err
 	}
-	return mendedFiles, l.recordUndone([]loop.Undo{{Worker: b.worker, Path: "HEAD", Why: "earlier commits may not be rewritten", Saved: kept}})
+	return true, l.recordUndone([]loop.Undo{{Worker: b.worker, Path: "HEAD", Why: "earlier commits may not be rewritten", Saved: kept}})
 }
 
-// reverted lists the files that changed from one tree to another, and those of them that are as in the first again.
-func (l *Loop) reverted(ctx context.Context, s loop.State, b bench, from, to string, now loop.Checkpoint) (all, back []string, err error) {
+// reverted lists the files that changed from one tree to another, and that are as in the first again.
+func (l *Loop) reverted(ctx context.Context, s loop.State, b bench, from, to string, now loop.Checkpoint) ([]string, error) {
 	spared, err := l.spared(s, b)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	if all, err = b.repo.ChangedPaths(ctx, from, to); err != nil {
-		return nil, nil, err
+	changed, err := b.repo.ChangedPaths(ctx, from, to)
+	if err != nil {
+		return nil, err
 	}
-	all = slices.DeleteFunc(all, spared)
 	differing, err := b.repo.ChangedPaths(ctx, from, now.Tree)
 	still := setOf(differing)
-	return all, slices.DeleteFunc(slices.Clone(all), func(name string) bool { return still[name] }), err
+	return slices.DeleteFunc(changed, func(name string) bool { return still[name] || spared(name) }), err
 }
 
-// mendWipe puts back the changes that were uncommitted before the task, if they
-// have all gone, or all of the new files, or all of the rest: that is the mark
-// of git stash, clean or checkout. To remove only some is a task's own business.
-func (l *Loop) mendWipe(ctx context.Context, s loop.State, b bench, job loop.Job, scan repo.Scan) (mending, error) {
-	if job.Base == repo.Clean(job.Base.Head) {
-		return mendedNothing, nil
+// noteDiscarded warns when a turn has discarded changes that were uncommitted
+// before its task, and keeps them under a ref. It puts nothing back, because to
+// undo or delete them may be the very task.
+func (l *Loop) noteDiscarded(ctx context.Context, t *trial) error {
+	w := t.work
+	if w.base == repo.Clean(w.base.Head) || !w.changed {
+		return nil
 	}
-	now, err := b.repo.Checkpoint(ctx, scan)
+	now, err := w.checkpoint(ctx)
 	if err != nil {
-		return mendedNothing, err
+		return err
 	}
-	all, back, err := l.reverted(ctx, s, b, job.Base.Head, job.Base.Tree, now)
-	if err != nil || len(back) == 0 {
-		return mendedNothing, err
+	gone, err := l.reverted(ctx, t.state, w.bench, w.base.Head, w.base.Tree, now)
+	if err != nil || len(gone) == 0 {
+		return err
 	}
-	added, err := b.repo.ChangedPaths(ctx, job.Base.Head, job.Base.Tree, "--diff-filter=A")
-	if err != nil {
-		return mendedNothing, err
+	inTurn, err := w.repo.ChangedPaths(ctx, w.before.Tree, now.Tree)
+	if gone = slices.DeleteFunc(gone, func(name string) bool { return !slices.Contains(inTurn, name) }); err != nil || len(gone) == 0 {
+		return err
 	}
-	isNew, isBack := setOf(added), setOf(back)
-	survivors := map[bool]bool{} // by isNew
-	for _, name := range all {
-		survivors[isNew[name]] = survivors[isNew[name]] || !isBack[name]
+	kept := l.ref(fmt.Sprint("discarded-", t.worker().Turn.Seq))
+	if _, err := w.repo.Keep(ctx, kept, w.base, "uncommitted changes from before "+loop.Headline(t.worker().Turn.Title)); err != nil {
+		return err
 	}
-	wiped := slices.DeleteFunc(back, func(name string) bool { return survivors[isNew[name]] })
-	if len(wiped) == 0 {
-		return mendedNothing, nil
-	}
-	if err := b.repo.PutBack(ctx, job.Base.Tree, scan.Head, wiped); err != nil {
-		return mendedNothing, err
-	}
-	return mendedFiles, l.recordUndone([]loop.Undo{{Worker: b.worker, Path: Some(wiped), Why: "uncommitted work from before the task may not be discarded"}})
+	l.warn(fmt.Sprintf("The agent discarded uncommitted changes to %s. To get one back: git restore --source %s FILE", Some(gone), kept))
+	return nil
 }
 
 // commitUndone takes back, in a commit, the undone edits that the agent had
 // committed itself. Otherwise the branch would keep them if the task never landed.
-func (l *Loop) commitUndone(ctx context.Context, s loop.State, b bench, job loop.Job, scan repo.Scan) (mending, error) {
+func (l *Loop) commitUndone(ctx context.Context, s loop.State, b bench, job loop.Job, scan repo.Scan) (bool, error) {
 	undone := s.Workers[b.worker].Undone
 	return l.revert(ctx, s, b, job, scan, func(name string) bool {
 		return slices.ContainsFunc(undone, func(u loop.Undo) bool { return u.Path == name })
@@ -157,18 +145,18 @@ func (l *Loop) commitUndone(ctx context.Context, s loop.State, b bench, job loop
 }
 
 // revert commits, as they are now, those files that match and that the agent has committed otherwise.
-func (l *Loop) revert(ctx context.Context, s loop.State, b bench, job loop.Job, scan repo.Scan, match func(string) bool) (mending, error) {
+func (l *Loop) revert(ctx context.Context, s loop.State, b bench, job loop.Job, scan repo.Scan, match func(string) bool) (bool, error) {
 	wanted := repo.Scan{Head: scan.Head, Dirty: slices.Concat(scan.Dirty, scan.Left)}.Without(func(d repo.Dirty) bool { return !match(d.Path) })
 	if len(wanted.Dirty) == 0 || !s.Contract.SCM.Commit {
-		return mendedNothing, nil
+		return false, nil
 	}
 	committed, err := b.repo.ChangedPaths(ctx, job.Safe.Head, scan.Head)
 	wanted = wanted.Without(func(d repo.Dirty) bool { return !slices.Contains(committed, d.Path) })
 	if err != nil || len(wanted.Dirty) == 0 {
-		return mendedNothing, err
+		return false, err
 	}
 	if _, err := b.repo.Commit(ctx, wanted, "revert: restore "+loop.Headline(Some(wanted.Paths()))); err != nil {
 		l.warn("The agent committed edits that ralph undid, and undoing them in a commit failed: " + err.Error())
 	}
-	return mendedGit, nil
+	return true, nil
 }

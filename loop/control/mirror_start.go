@@ -89,7 +89,7 @@ func (m *Mirror) restore(ctx context.Context, main bench, history Parcel, crashe
 		s, err = l.State()
 	}
 	if err == nil && crashed {
-		err = l.tidy(ctx, s)
+		err = l.tidy(ctx, s, l.leave)
 	}
 	if err != nil || !m.clone {
 		return err

@@ -112,7 +112,9 @@ func (l *Loop) applyPreset(ctx context.Context, t *trial) (err error) {
 		return nil
 	}
 	readOnly := preset == loop.PresetReview && enforcesAccess(t.state.Contract.Agents[t.worker().Turn.Agent])
-	if strays := t.work.touched; len(strays) > 0 && !readOnly {
+	if strays := t.work.touched; len(strays) > 0 && readOnly {
+		l.warn("These files changed during the review, which may not have seen that: " + Some(strays))
+	} else if len(strays) > 0 {
 		ref := l.ref(fmt.Sprint("stray-", t.worker().Turn.Seq))
 		if _, err := l.goBack(ctx, t.state, t.work.bench, job.Safe, ref, "edits that `ralph "+string(preset)+"` may not make"); err != nil {
 			return err

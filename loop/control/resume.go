@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"ralph/loop"
@@ -43,14 +44,18 @@ func (l *Loop) recover(ctx context.Context) error {
 	// The time since the runner's last word is not the loop's.
 	l.clock = s.UpdatedAt
 	defer func() { l.clock = time.Time{} }()
-	if err := l.sweep(); err != nil {
+	died := l.project.lastHeartbeat(s).Add(3 * heartbeat)
+	if stopped, err := l.sweep(); err != nil {
 		return err
+	} else if stopped {
+		died = time.Now()
 	}
 	if !l.mirrors(s) {
 		if main, err := l.repo(ctx, l.project.Root); err == nil {
 			main.RemoveScratch()
 		}
-		if err := l.tidy(context.WithoutCancel(ctx), s); err != nil {
+		leave := func(ctx context.Context, s loop.State, b bench) error { return l.leftAt(ctx, s, b, died) }
+		if err := l.tidy(context.WithoutCancel(ctx), s, leave); err != nil {
 			return fmt.Errorf("loop %s left the work tree untidy: %w", s.ID, Explain(err))
 		}
 	}
@@ -62,15 +67,42 @@ func (l *Loop) recover(ctx context.Context) error {
 	return err
 }
 
-func (l *Loop) sweep() error {
+// leftAt records the project's tree as it was when the runner died, going by the
+// dates of commits and files. Days may have passed, and what came later is a
+// person's. So is a branch that has been switched or rewritten: nothing is mended.
+func (l *Loop) leftAt(ctx context.Context, s loop.State, b bench, died time.Time) error {
+	now, err := l.checkpoint(ctx, s, b)
+	if err != nil || now == s.Tree || onBranch(s, b.repo.Branch(ctx)) != nil || !b.repo.Descends(ctx, now.Head, s.Tree.Head) {
+		return err
+	}
+	changed, err := b.repo.ChangedPaths(ctx, s.Tree.Tree, now.Tree)
+	if err != nil {
+		return err
+	}
+	left := s.Tree
+	if head := b.repo.HeadAt(ctx, died); head != "" && b.repo.Descends(ctx, head, s.Tree.Head) {
+		left.Head = head
+	}
+	left.Tree, err = b.repo.Overlay(ctx, s.Tree.Tree, now.Tree, slices.DeleteFunc(changed, func(name string) bool {
+		info, err := b.root.Lstat(name)
+		return err == nil && info.ModTime().After(died)
+	}))
+	if err == nil {
+		_, err = l.record(loop.Event{Left: &left})
+	}
+	return err
+}
+
+// sweep stops what a dead ralph left running, and reports whether there was any.
+func (l *Loop) sweep() (bool, error) {
 	stopped, err := proc.Sweep(l.ID)
 	if err != nil {
-		return fmt.Errorf("stop what an earlier ralph left running: %w", err)
+		return false, fmt.Errorf("stop what an earlier ralph left running: %w", err)
 	}
 	if stopped > 0 {
 		l.warn(fmt.Sprintf("Stopped what an earlier ralph left running (%d in all).", stopped))
 	}
-	return nil
+	return stopped > 0, nil
 }
 
 // takeEnded returns the latest loop, which must have ended, with the right to drive it.

@@ -49,11 +49,11 @@ func (d *drafter) gates(context.Context) error {
 		origin = d.Settings.Origin(config.KeyTest)
 	}
 	add(origin, configured...)
-	if !d.Settings.NoGate && !d.Settings.Given(config.KeyGates) {
-		add(c.Goal.List, asGates(d.list.Gates)...)
-	}
 	if !d.Settings.NoGate && len(c.Gates) == 0 {
 		add("detected", gate.Detect(d.workFS())...)
+	}
+	if !d.Settings.NoGate && !d.Settings.Given(config.KeyGates) {
+		add(c.Goal.List, asGates(d.list.Gates)...)
 	}
 	if slices.ContainsFunc(d.request.Gates, func(command string) bool { return strings.TrimSpace(command) == "" }) {
 		return errors.New("a gate is empty; give a command that must exit 0")
@@ -209,6 +209,8 @@ func (d *drafter) warnOfNoProof() {
 		d.warn("There is no gate and no critic, so the agent's word is taken.")
 	case len(c.Agents) == 0:
 		d.warn("There is no gate, and no agent CLI is installed to act as the critic, so no claim can be accepted. Start the loop with a gate.")
+	case c.Agents[0].Backend == loop.BackendCommand:
+		d.warn("There is no gate, so your command is called again, with RALPH_ROLE=critic, and must approve each claim. If it cannot, give --gate or --critic never.")
 	default:
 		d.warn("There is no gate, so every claim goes to the critic. A test command is better proof: give one as a gate.")
 	}

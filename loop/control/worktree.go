@@ -192,7 +192,8 @@ func (l *Loop) clearWorktrees(ctx context.Context, s loop.State) error {
 				return err
 			}
 			if branch != "" {
-				l.warn(fmt.Sprintf("The unfinished work on %q is kept on the branch %s", w.Job.Title, branch[len("refs/heads/"):]))
+				text := fmt.Sprintf("The unfinished work on %q is kept on the branch %s", w.Job.Title, branch[len("refs/heads/"):])
+				l.Note(loop.Note{Text: text, Warning: true, Task: w.Job.Task})
 			}
 		}
 		_ = os.Remove(l.labelPath(worker))

@@ -103,6 +103,18 @@ func (r *Repo) Stat(ctx context.Context, from, to loop.Checkpoint, skip func(str
 	return stat, err
 }
 
+// HeadAt returns the commit that the head had reached at a time, going by the commits' dates.
+func (r *Repo) HeadAt(ctx context.Context, at time.Time) string {
+	commit, _ := r.git(ctx, "rev-list", "--max-count=1", "--first-parent", "--min-age="+strconv.FormatInt(at.Unix(), 10), "HEAD")
+	return commit
+}
+
+// Keeps reports whether head has every change of the commits up to tip, as it does after a rebase.
+func (r *Repo) Keeps(ctx context.Context, head, tip string) bool {
+	out, err := r.git(ctx, "cherry", head, tip)
+	return err == nil && !strings.Contains(out, "+")
+}
+
 // AddedSince reports whether the commits that to has and from does not were all made since a time.
 func (r *Repo) AddedSince(ctx context.Context, from, to string, since time.Time) bool {
 	args := []string{"rev-list", "--max-count=1", "--min-age=" + strconv.FormatInt(since.Unix()-1, 10), to}

@@ -30,6 +30,8 @@ func Build(state loop.State, events iter.Seq2[loop.Event, error], tasks []loop.T
 }
 
 type builder struct {
+	// passing holds the warnings that go once their task has landed.
+	passing []loop.Note
 	Report
 	meter Meter
 	// places indexes Work by task, and told holds the texts that are in the report already.
@@ -89,11 +91,19 @@ func (b *builder) add(e loop.Event) {
 		b.Guardrails = append(b.Guardrails, *e.Learned)
 	case e.Noted != nil && e.Noted.Warning && b.isNews(e.Noted.Text):
 		b.Warnings = append(b.Warnings, e.Noted.Text)
+		if e.Noted.Task != "" {
+			b.passing = append(b.passing, *e.Noted)
+		}
 	}
 }
 
 func (b *builder) judged(j *loop.Judgement, metric Metric) {
 	b.Iterations = append(b.Iterations, metric)
+	if j.Outcome.Lands() {
+		b.Warnings = slices.DeleteFunc(b.Warnings, func(text string) bool {
+			return slices.Contains(b.passing, loop.Note{Text: text, Warning: true, Task: j.Turn.Task})
+		})
+	}
 	work := b.work(j.Turn.Task, j.Turn.Title)
 	work.Iterations++
 	work.add(metric.Figures)

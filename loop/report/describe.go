@@ -60,6 +60,8 @@ func describe(e loop.Event) string {
 	case e.RolledBack != nil:
 		r := e.RolledBack
 		return Join("; ", fmt.Sprintf("Rolled back to iteration %d", r.Iteration), labelled("reopened", reopened(*r)...), labelled("undone work kept at", r.Ref))
+	case e.Renamed != "":
+		return "The branch was renamed to " + e.Renamed
 	case e.Noted != nil:
 		return e.Noted.Text
 	case e.Ended != nil:

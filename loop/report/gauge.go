@@ -16,7 +16,7 @@ type Gauge struct {
 }
 
 // Gauges returns what a loop has spent at now, as far as that is known.
-func Gauges(s loop.State, now time.Time) []Gauge { return gauges(s, now, s.Unreported > 0) }
+func Gauges(s loop.State, now time.Time) []Gauge { return gauges(s, now, s.Uncosted) }
 
 func gauges(s loop.State, now time.Time, partial bool) []Gauge {
 	limits, usage, elapsed := s.Contract.Limits, s.Usage, s.ElapsedAt(now)

@@ -23,7 +23,7 @@ type checkbox struct {
 func readChecklist(src *source) (*document, error) {
 	return readOutline(src, func(o *outline, lines []line) (*item, int) {
 		head := &lines[0]
-		if !head.bullet || head.mark == "" || head.text == "" {
+		if !head.bullet || head.mark == "" || head.text == "" || slices.ContainsFunc(o.headings, isManual) {
 			return nil, 0
 		}
 		n := 1

@@ -95,6 +95,13 @@ func (o *outline) start(lines []line) (*item, listing) {
 	return it, written
 }
 
+// isManual tells "Manual checks", whose boxes are for a person, from "Manual gearbox".
+func isManual(heading *line) bool {
+	said := words(heading.text)
+	return len(said) > 1 && said[0] == "manual" &&
+		slices.Contains([]string{"check", "checks", "verification", "testing", "tests", "test", "qa", "review", "acceptance"}, said[1])
+}
+
 // isOptional tells "Optional extras" and "Polish (optional)" from "Optional chaining".
 func isOptional(heading *line) bool {
 	said := words(heading.text)
