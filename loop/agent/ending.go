@@ -128,7 +128,7 @@ func (t *transcript) unexplained(code int) loop.Ending {
 			// A person reads one line of it, which should be the one that tells.
 			for line := range strings.Lines(log) {
 				if t.classify(known, 0, line).Fix == ending.Fix {
-					ending.Detail = excerpt(log[strings.Index(log, line):], maxDetail)
+					ending.Detail = excerpt(strings.TrimSpace(line), maxDetail)
 					break
 				}
 			}

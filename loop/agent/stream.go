@@ -2,8 +2,9 @@ package agent
 
 import (
 	"bytes"
+	"fmt"
 	"io"
-	"strings"
+	"sync"
 
 	"ralph/loop"
 	"ralph/loop/proc"
@@ -12,26 +13,28 @@ import (
 // maxLine is the longest line that is read. A longer one reaches only Request.Raw.
 const maxLine = 32 << 20
 
-// lines splits a stream into lines.
+// lines splits a stream into lines, without making garbage of each.
 type lines struct {
-	each    func(line string)
-	pending strings.Builder
+	// each must not keep the line.
+	each    func(line []byte)
+	pending []byte
 	tooLong bool
 }
+
+const longLine, flood = 1 << 20, 32 << 10
 
 func (l *lines) write(p []byte) {
 	for len(p) > 0 {
 		part, rest, complete := bytes.Cut(p, []byte{'\n'})
-		switch size := l.pending.Len() + len(part); {
+		switch size := len(l.pending) + len(part); {
 		case l.tooLong || size > maxLine:
-			l.tooLong = true
-			l.pending.Reset()
-		case size > 1<<20 && l.pending.Cap() < maxLine:
+			l.tooLong, l.pending = true, nil
+		case size > longLine && cap(l.pending) < maxLine:
 			// Growing step by step would take several times the line. Untouched pages cost nothing.
-			l.pending.Grow(maxLine - l.pending.Len())
+			l.pending = append(make([]byte, 0, maxLine), l.pending...)
 			fallthrough
 		default:
-			l.pending.Write(part)
+			l.pending = append(l.pending, part...)
 		}
 		if p = rest; complete {
 			l.flush()
@@ -40,11 +43,12 @@ func (l *lines) write(p []byte) {
 }
 
 func (l *lines) flush() {
-	if line := strings.TrimSpace(l.pending.String()); line != "" {
+	if line := bytes.TrimSpace(l.pending); len(line) > 0 {
 		l.each(line)
 	}
-	l.pending.Reset()
-	l.tooLong = false
+	if l.pending, l.tooLong = l.pending[:0], false; cap(l.pending) > longLine {
+		l.pending = nil
+	}
 }
 
 // sink is a stream of a transcript.
@@ -63,7 +67,7 @@ func (s sink) Write(p []byte) (int, error) {
 func (t *transcript) stdout() io.Writer {
 	if t.backend.parse == nil {
 		t.plain = newMessage(t.req.Prompt, keptOfOutput)
-		t.out.each = func(line string) { t.said(line) }
+		t.out.each = func(line []byte) { t.said(string(line)) }
 		return sink{t, func(p []byte) {
 			t.record(p)
 			t.progress()
@@ -72,19 +76,26 @@ func (t *transcript) stdout() io.Writer {
 		}}
 	}
 	parse := t.backend.parse(t)
-	t.out.each = func(line string) {
+	t.out.each = func(line []byte) {
 		switch {
 		case t.verdict.Kind == loop.Finished && t.reason.Load() != nil:
 			// The result stands, whatever a lingering CLI says about being stopped.
-		case strings.HasPrefix(line, "{") && strings.HasSuffix(line, "}"):
-			parse(value(line))
+		case line[0] == '{' && line[len(line)-1] == '}':
+			parse(borrow(line))
 		case !t.worked:
-			_, _ = t.logTail.Write([]byte(line[:min(len(line), maxText)] + "\n")) // Some CLIs report a failure to start here.
+			_, _ = fmt.Fprintf(&t.logTail, "%s\n", line[:min(len(line), maxText)]) // Some CLIs report a failure to start here.
 		}
 	}
 	return sink{t, func(p []byte) {
-		t.record(p)
+		// In a flood, the disk and the parser each take about half the time.
+		var recording sync.WaitGroup
+		if len(p) > flood {
+			recording.Go(func() { t.record(p) })
+		} else {
+			t.record(p)
+		}
 		t.out.write(p)
+		recording.Wait()
 	}}
 }
 
@@ -99,16 +110,16 @@ func (t *transcript) show(p []byte) {
 		if cut := len(shown) - maxDetail; len(shown) > maxText {
 			shown = []byte(loop.Elide(string(shown[:maxDetail/2]), int64(cut), string(shown[cut+maxDetail/2:])))
 		}
-		t.said(t.out.pending.String() + string(shown))
-		t.out.pending.Reset()
+		t.said(string(t.out.pending) + string(shown))
+		t.out.pending = t.out.pending[:0]
 	}
-	if t.out.pending.Len() < maxText {
-		t.out.pending.Write(p[end:])
+	if len(t.out.pending) < maxText {
+		t.out.pending = append(t.out.pending, p[end:]...)
 	}
 }
 
 func (t *transcript) stderr() io.Writer {
-	t.log.each = func(line string) { t.backend.parseLog(t, line) }
+	t.log.each = func(line []byte) { t.backend.parseLog(t, string(line)) }
 	return sink{t, func(p []byte) {
 		_, _ = t.logTail.Write(p)
 		if t.plain != nil {

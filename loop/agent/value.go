@@ -3,6 +3,7 @@ package agent
 import (
 	"iter"
 	"strings"
+	"unsafe"
 
 	"github.com/tidwall/gjson"
 )
@@ -13,6 +14,10 @@ import (
 // value jumps over those, where gjson looks at each byte once for every level
 // of nesting. It validates nothing, and gjson decodes what is finally wanted.
 type value string
+
+// borrow returns line as a value without copying it, which keeps memory flat at
+// any speed of output. So a parser keeps no value beyond its line, only text, which is a copy.
+func borrow(line []byte) value { return value(unsafe.String(unsafe.SliceData(line), len(line))) }
 
 // get follows a path of keys through nested objects.
 func (v value) get(path ...string) value {
@@ -73,19 +78,19 @@ func (v value) isTrue() bool { return v == "true" }
 // text is a string's content, or any other value as it is written.
 func (v value) text() string {
 	if !strings.HasPrefix(string(v), `"`) {
-		return string(v)
+		return strings.Clone(string(v))
 	}
-	return gjson.Parse(string(v)).Str
+	return strings.Clone(gjson.Parse(string(v)).Str)
 }
 
 // start is about the first limit bytes of text, without decoding the rest.
 func (v value) start(limit int) string {
 	if len(v) <= limit {
-		return strings.Clone(v.text())
+		return v.text()
 	}
 	head := strings.TrimRight(string(v[:limit]), `\`)
 	if v[0] == '"' {
-		head = value(head + `"`).text()
+		head = gjson.Parse(head + `"`).Str
 	}
 	return strings.ToValidUTF8(head, "") + "…"
 }

@@ -184,7 +184,7 @@ func (books bookkeeping) entered(root *os.Root, j loop.Judgement) bookkeeping {
 		// A heading in the agent's words must not pass for another entry.
 		entry = fmt.Appendf(entry, "\n%s", strings.ReplaceAll("\n"+j.Summary, "\n## ", "\n#### "))
 	}
-	books.progress = append(entry, '\n')
+	books.progress = fmt.Appendln(entry)
 	return books
 }
 

@@ -180,7 +180,8 @@ func (l *Loop) repo(ctx context.Context, dir string) (*repo.Repo, error) {
 	}
 	tree := repo.Open(dir, l.ID)
 	// A loop keeps its shadow even if the agent makes the project a repository.
-	if s, err := l.State(); dir == l.project.Root && (s.Shadow || s.ID == "" && !repo.IsRoot(dir)) {
+	if s, _ := l.State(); dir == l.project.Root && (s.Shadow || s.ID == "" && !repo.IsRoot(dir)) {
+		var err error
 		if tree, err = repo.OpenShadow(ctx, dir, filepath.Join(l.project.dir, "shadow.git"), l.ID); err != nil {
 			return nil, err
 		}

@@ -83,7 +83,7 @@ func (all globs) find(root *os.Root, deep bool) []string {
 			case !entry.IsDir() && name != ".git" && !isOwnFile(name):
 				found = append(found, name)
 			}
-			return nil
+			return nil //nolint:nilerr // a pinned file in a folder that cannot be read is still checked by name
 		})
 	}
 	slices.Sort(found)

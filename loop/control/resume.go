@@ -17,7 +17,7 @@ import (
 func (p *Project) Recover(ctx context.Context) error {
 	l, err := p.own()
 	if err != nil {
-		return nil //nolint:nilerr // there is nothing to recover, and the verb that follows reports why
+		return nil // there is nothing to recover, and the verb that follows reports why
 	}
 	if s, _ := l.State(); !needsRecovery(s) {
 		return nil

@@ -201,7 +201,7 @@ func (p *Project) pruneLogs() {
 // the run's folder of rejected edits. It returns where it went.
 func (l *Loop) setAway(tree *os.Root, name string) (string, error) {
 	if _, err := tree.Lstat(name); err != nil {
-		return "", nil //nolint:nilerr // the edit was a deletion
+		return "", nil // the edit was a deletion
 	}
 	root, err := l.runDir()
 	if err != nil {

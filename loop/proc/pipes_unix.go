@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// maxPipe is the most that a pipe can hold.
-const maxPipe = 1 << 20
+// maxPipe is the most that a pipe can hold, and largePipe what one is made to hold for a flood.
+const maxPipe, largePipe = 1 << 20, 256 << 10
 
 // pipes carries a command's standard streams. Unlike those of os/exec they never
 // wait for the end of a stream, which some other process may be holding open.
@@ -89,10 +89,15 @@ func (p *pipes) finish() {
 
 // relay copies until the pipe ends or, after its deadline, is empty.
 func relay(to io.Writer, pipe *os.File) {
-	buf := make([]byte, 32<<10)
+	// Most commands say little. One that fills the buffer gets a larger one, and costs fewer calls.
+	buf := make([]byte, 4<<10)
 	deliver := func(n int) {
 		if _, err := to.Write(buf[:n]); err != nil {
 			to = io.Discard
+		}
+		if n == len(buf) && n < largePipe {
+			buf = make([]byte, largePipe)
+			enlarge(pipe)
 		}
 	}
 	n, err := pipe.Read(buf)

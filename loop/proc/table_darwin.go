@@ -51,3 +51,6 @@ func environment(pid int) []byte {
 	data, _ := unix.SysctlRaw("kern.procargs2", pid)
 	return data
 }
+
+// enlarge does nothing: macOS sizes a pipe by itself.
+func enlarge(*os.File) {}

@@ -53,8 +53,9 @@ func newLab(ctx context.Context, o options) (*lab, error) {
 		l.failf("build the stand-in agent: %w\n%s", err, out)
 	}
 	l.check(os.Symlink(git, l.bin("git")))
-	// A copy, so that a build during the run changes nothing.
-	l.check(os.WriteFile(l.bin(ralph.name), []byte(l.read(o.programs[ralph.name])), 0o700))
+	// A copy, so that a build during the run changes nothing. It is made as `make install`
+	// makes it, because how a program was written decides how much of it the kernel maps.
+	l.check(exec.Command("install", o.programs[ralph.name], l.bin(ralph.name)).Run())
 	for _, peer := range l.runners()[1:] {
 		l.check(os.Symlink(o.programs[peer.name], l.bin(peer.name)))
 	}

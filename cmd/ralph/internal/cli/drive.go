@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -70,6 +71,8 @@ func (a *app) take(ctx context.Context, p project, j job) (*control.Loop, error)
 func (a *app) drive(ctx context.Context, p project, l *control.Loop, j job, screen *ui.Screen) (loop.State, error) {
 	// A pager that quits must not end the loop.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	// A runner keeps little and may read a great deal, so collecting early is cheap and keeps it small.
+	debug.SetGCPercent(70)
 	settings := j.Draft.Settings
 	s, err := l.State()
 	if err != nil {
