@@ -173,6 +173,10 @@ func (r faultRig) killRunners(random *rand.Rand, moment func() time.Duration, wo
 	for tries := 0; r.status().State != loop.StatusCompleted; tries++ {
 		var output bytes.Buffer
 		command := r.command("ralph", "run", "--tasks", "todo.md", "--parallel", strconv.Itoa(workers))
+		if r.status().State == loop.StatusBlocked { // a task has used up its iterations on kills
+			r.sh("ralph reset")
+			command = r.command("ralph", "resume")
+		}
 		command.Stderr = &output
 		after := moment()
 		if tries > 20 {
@@ -188,9 +192,7 @@ func (r faultRig) killRunners(random *rand.Rand, moment func() time.Duration, wo
 		switch code := command.ProcessState.ExitCode(); {
 		case killed:
 			kills++
-		case code == 3 && tries < 25: // a task used up its iterations on kills
-			r.sh("ralph reset")
-		case code != 0:
+		case code != 0 && (code != 3 || tries > 25):
 			r.Fatalf("exit code %d\n%s\n%s", code, &output, r.sh("ralph log"))
 		}
 	}

@@ -64,6 +64,9 @@ func (l *Loop) End(ctx context.Context, end loop.End) (loop.State, error) {
 		return s, err
 	}
 	if !l.mirrors(s) {
+		if s.Contract.Driver == loop.DriverRunner && end.Status != loop.StatusCompleted {
+			l.clearDebris(ctx, s, time.Now())
+		}
 		if err := l.tidy(context.WithoutCancel(ctx), s, l.leave); err != nil {
 			end.Untidy = true
 			l.warn("The work tree could not be put in order: " + Explain(err).Error())
@@ -83,6 +86,19 @@ func (l *Loop) end(end loop.End) (loop.State, error) {
 		return s, err
 	}
 	return s, l.journal.Sync()
+}
+
+// clearDebris clears up after the git of a turn, or of ralph, that was killed before a time. None may be running.
+func (l *Loop) clearDebris(ctx context.Context, s loop.State, before time.Time) {
+	since := s.UpdatedAt
+	for _, w := range s.Workers {
+		if w.Job.Task != "" && w.Since.Before(since) {
+			since = w.Since
+		}
+	}
+	if main, err := l.repo(context.WithoutCancel(ctx), l.project.Root); err == nil {
+		main.ClearDebris(since, before)
+	}
 }
 
 // tidy puts every bench in order. Leave does that for the project's own tree, if a job is in it.

@@ -135,12 +135,12 @@ func (l *Loop) noteDiscarded(ctx context.Context, t *trial) error {
 	return nil
 }
 
-// commitUndone takes back, in a commit, the undone edits that the agent had
-// committed itself. Otherwise the branch would keep them if the task never landed.
+// commitUndone takes back, in a commit, the edits to protected files that the agent
+// had committed itself. Otherwise the branch would keep them if the task never landed.
 func (l *Loop) commitUndone(ctx context.Context, s loop.State, b bench, job loop.Job, scan repo.Scan) (bool, error) {
 	undone := s.Workers[b.worker].Undone
 	return l.revert(ctx, s, b, job, scan, func(name string) bool {
-		return slices.ContainsFunc(undone, func(u loop.Undo) bool { return u.Path == name })
+		return Protects(s.Contract, name) && slices.ContainsFunc(undone, func(u loop.Undo) bool { return u.Path == name })
 	})
 }
 

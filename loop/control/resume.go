@@ -51,9 +51,7 @@ func (l *Loop) recover(ctx context.Context) error {
 		died = time.Now()
 	}
 	if !l.mirrors(s) {
-		if main, err := l.repo(ctx, l.project.Root); err == nil {
-			main.RemoveScratch()
-		}
+		l.clearDebris(ctx, s, died)
 		leave := func(ctx context.Context, s loop.State, b bench) error { return l.leftAt(ctx, s, b, died) }
 		if err := l.tidy(context.WithoutCancel(ctx), s, leave); err != nil {
 			return fmt.Errorf("loop %s left the work tree untidy: %w", s.ID, Explain(err))

@@ -59,7 +59,7 @@ func (p *Project) ownDir(name string) (*os.Root, error) {
 		}
 		// The folders ignore themselves, so that the project's own rules need no change.
 		if ignores := []string{"/.gitignore\n/guardrails.md\n", "*\n"}; depth < len(ignores) {
-			if _, err := root.Lstat(".gitignore"); err != nil {
+			if info, err := root.Lstat(".gitignore"); err != nil || info.Size() == 0 {
 				_ = root.WriteFile(".gitignore", []byte(ignores[depth]), 0o644)
 			}
 		}

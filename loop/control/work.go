@@ -36,6 +36,9 @@ func (l *Loop) Work(ctx context.Context, turn loop.Turn, equipment Equipment) er
 		request := workerRequest(s.Contract, turn, task, text)
 		request.MCPServers, request.PreTool = equipment.MCPServers, equipment.PreTool
 		run, message := l.call(ctx, s, b, turn, turn.Role(), request)
+		if kind := run.Ending.Kind; (kind == loop.Stalled || kind == loop.Crashed) && !b.isolated {
+			l.clearDebris(ctx, s, time.Now())
+		}
 		return l.heard(s, b, run, message, text, task)
 	})
 }

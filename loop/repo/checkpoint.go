@@ -9,7 +9,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"ralph/loop"
 )
@@ -79,17 +78,6 @@ func (r *Repo) unstage(ctx context.Context, env []string, tree string, paths []s
 
 // scratchPrefix starts the name of a checkpoint's folder beside the index.
 const scratchPrefix = "ralph-index-"
-
-// RemoveScratch deletes what a process that was killed during a checkpoint left in the git folder.
-func (r *Repo) RemoveScratch() {
-	l, _ := r.layout()
-	entries, _ := os.ReadDir(filepath.Dir(l.index))
-	for _, entry := range entries {
-		if l.index != "" && strings.HasPrefix(entry.Name(), scratchPrefix) {
-			_ = os.RemoveAll(filepath.Join(filepath.Dir(l.index), entry.Name()))
-		}
-	}
-}
 
 func linked(file, name string) bool {
 	err := os.Link(file, name)

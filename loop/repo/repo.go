@@ -42,8 +42,8 @@ type Repo struct {
 
 // layout is where a work tree's git files are, and what a commit in it involves.
 type layout struct {
-	index, hooks string
-	emptyTree    string
+	index, hooks, common string
+	emptyTree            string
 	// identity is set where git knows no committer, so that work is never lost for want of a name.
 	identity []string
 	signs    bool
@@ -87,12 +87,12 @@ func (r *Repo) Shadow() bool { return r.shadow != "" }
 
 func (r *Repo) readLayout() (layout, error) {
 	ctx := context.Background()
-	out, err := r.git(ctx, "rev-parse", "--path-format=absolute", "--git-path", "index", "--git-path", "hooks")
+	out, err := r.git(ctx, "rev-parse", "--path-format=absolute", "--git-path", "index", "--git-path", "hooks", "--git-common-dir")
 	if err != nil {
 		return layout{}, err
 	}
-	var l layout
-	l.index, l.hooks, _ = strings.Cut(out, "\n")
+	paths := append(strings.Split(out, "\n"), "", "")
+	l := layout{index: paths[0], hooks: paths[1], common: paths[2]}
 	if l.emptyTree, err = r.git(ctx, "hash-object", "-t", "tree", "--stdin"); err != nil {
 		return layout{}, err
 	}
