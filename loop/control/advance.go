@@ -134,10 +134,10 @@ func (l *Loop) handIn(ctx context.Context, turnover *Turnover) error {
 	w := s.Workers[0]
 	if !w.Working() {
 		// Whoever was judging or taking the baseline may have been killed.
-		if _, err := l.sweep(); err != nil || w.Turn == nil {
+		if _, err := l.sweep(); err != nil {
 			return err
 		}
-		if l.clearDebris(ctx, s, l.project.lastHeartbeat(s).Add(3*heartbeat)); turnover == nil || !turnover.Claim {
+		if l.clearDebris(ctx, s, l.project.lastHeartbeat(s).Add(3*heartbeat)); w.Turn == nil || turnover == nil || !turnover.Claim {
 			return nil
 		}
 		_, err := l.record(loop.Event{Claimed: &loop.Claim{Summary: loop.Account(turnover.Message, "")}})

@@ -23,7 +23,7 @@ func (l *Loop) check(ctx context.Context, b bench) error {
 	}
 	var before repo.Scan
 	if !s.Baselined {
-		if before, err = b.repo.Survey(ctx); err != nil {
+		if before, err = b.repo.Survey(ctx, true); err != nil {
 			return err
 		}
 	}

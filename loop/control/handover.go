@@ -48,7 +48,7 @@ func (l *Loop) adopt(ctx context.Context, b bench, first ...loop.Event) error {
 			return err
 		}
 		if s.Baselined {
-			survey, err := b.repo.Survey(ctx)
+			survey, err := b.repo.Survey(ctx, false)
 			if err == nil {
 				s, err = l.repinApart(func(a apart) apart { return apart{slices.Concat(a.ignored, ignoredIn(survey)), a.artefacts} })
 			}

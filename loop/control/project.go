@@ -214,6 +214,6 @@ func (p *Project) Uncommitted(ctx context.Context) (branch string, files []strin
 	if !repo.IsRoot(p.Root) {
 		return "", nil, false
 	}
-	scan, _ := repo.Open(p.Root, "").Survey(ctx) // the loop reports a git that fails
+	scan, _ := repo.Open(p.Root, "").Scan(ctx) // the loop reports a git that fails
 	return scan.Branch, scan.Without(func(d repo.Dirty) bool { return isOwnFile(d.Path) }).Paths(), true
 }

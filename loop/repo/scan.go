@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -36,10 +37,11 @@ type Dirty struct {
 // Scan lists the uncommitted changes.
 func (r *Repo) Scan(ctx context.Context) (Scan, error) { return r.scan(ctx, call{}) }
 
-// Survey is a Scan that lists what is ignored too. It also lets git refresh the
-// index, without which every scan of a copied repository would read every file.
-func (r *Repo) Survey(ctx context.Context) (Scan, error) {
-	return r.scan(ctx, call{args: []string{"--ignored=matching"}, env: []string{"GIT_OPTIONAL_LOCKS=1"}})
+// Survey is a Scan that lists what is ignored too. With refresh it lets git update
+// the index, without which every scan of a copied repository would read every
+// file. That takes a lock, so it is only for a loop that could recover from a kill.
+func (r *Repo) Survey(ctx context.Context, refresh bool) (Scan, error) {
+	return r.scan(ctx, call{args: []string{"--ignored=matching"}, env: []string{"GIT_OPTIONAL_LOCKS=" + strconv.FormatBool(refresh)}})
 }
 
 func (r *Repo) scan(ctx context.Context, c call) (Scan, error) {
