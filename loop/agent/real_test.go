@@ -197,7 +197,7 @@ func TestRealWorkspace(t *testing.T) {
 		b.Gates, b.Env = []string{"git status && sh check.sh"}, []string{"RALPH_LOOP_ID=loop-1"}
 		b.MCPServers = []MCPServer{{Name: "probe", Command: os.Args[0], Args: []string{"serve-mcp"}, Env: map[string]string{"WORD": "it's me"}}}
 		b.PreTool = []string{"sh", b.path("../veto.sh")}
-		elsewhere, err := os.MkdirTemp(model.Cache(), "elsewhere-") // Some CLIs allow all of /tmp.
+		elsewhere, err := os.MkdirTemp("/var/tmp", "ralph-elsewhere-") // Some CLIs allow all of /tmp.
 		if err != nil {
 			b.Fatal(err)
 		}
