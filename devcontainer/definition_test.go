@@ -189,13 +189,13 @@ func TestComposeIsRefusedAndTheDefaultOffered(t *testing.T) {
 
 func TestVariables(t *testing.T) {
 	vars := newVariables("/src/app", "", project(t, nil).LookupEnv)
-	vars.folder = "/work/sub"
+	vars.folder = "/project/sub"
 	for text, want := range map[string]string{
 		"${localEnv:HOME}/x ${env:HOME}":                                  "/home/someone/x /home/someone",
 		"${localEnv:UNSET}|${localEnv:EMPTY:d}":                           "|",
 		"${localEnv:UNSET:http://a:1}":                                    "http://a:1",
 		"${localWorkspaceFolder} ${localWorkspaceFolderBasename}":         "/src/app app",
-		"${containerWorkspaceFolder} ${containerWorkspaceFolderBasename}": "/work/sub sub",
+		"${containerWorkspaceFolder} ${containerWorkspaceFolderBasename}": "/project/sub sub",
 		"${PATH} ${containerEnv:A} $HOME } ${":                            "${PATH} ${containerEnv:A} $HOME } ${",
 		"${X:-${localWorkspaceFolder}}":                                   "${X:-/src/app}",
 		"${localEnv:UNSET:$}{localEnv:TOKEN}":                             "${localEnv:TOKEN}",
