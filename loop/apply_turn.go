@@ -18,6 +18,9 @@ func (s *State) applyToWorker(w *Worker, e Event) {
 		s.ran(w, e.Ran)
 	case e.Referred != nil:
 		w.Referred, w.Held, w.Reserved = true, e.Referred.Held, e.Referred.Budget
+		if w.Critic = nil; !w.Held {
+			w.Critic = &e.Referred.Agent
+		}
 	case e.Queued != nil:
 		w.Queued, w.Job.Rebased, w.Job.Standard = e.Queued, true, s.Standard
 		w.Job.Base = Checkpoint{Head: e.Queued.Onto, Tree: e.Queued.Onto}
@@ -59,7 +62,7 @@ func (s *State) ran(w *Worker, run *Run) {
 	s.Usage, w.Reserved = s.Usage.Plus(run.Usage), Budget{}
 	s.ended(*run)
 	if run.Role == RoleCritic {
-		w.Held = !run.Ending.Kind.Answered()
+		w.Held, w.Critic = !run.Ending.Kind.Answered(), nil
 		return
 	}
 	// A review that meets an error has found nothing, and must not pass for done or dropped.
@@ -109,7 +112,7 @@ func (w *Worker) dropTurn() {
 
 func (w *Worker) endTurn() {
 	w.Turn, w.Claim, w.Run, w.Queued, w.Landing, w.Reserved = nil, nil, nil, nil, nil, Budget{}
-	w.Referred, w.Held = false, false
+	w.Referred, w.Held, w.Critic = false, false, nil
 }
 
 func (s *State) judged(w *Worker, j *Judgement) {

@@ -183,6 +183,7 @@ type Referral struct {
 	Why    string `json:"why"`
 	// Held says that the critic cannot be called yet.
 	Held   bool   `json:"held,omitempty"`
+	Agent  int    `json:"agent,omitempty"`
 	Budget Budget `json:"budget,omitzero"`
 }
 

@@ -98,6 +98,8 @@ type Worker struct {
 	// Referred says that the turn's claim went to the critic, and Held that it waits for one to be called.
 	Referred bool `json:"referred,omitempty"`
 	Held     bool `json:"held,omitempty"`
+	// Critic indexes the agent that is judging the claim now.
+	Critic *int `json:"critic,omitempty"`
 	// Reserved is what the worker's running agent may still spend.
 	Reserved Budget     `json:"reserved,omitzero"`
 	Queued   *Rebase    `json:"queued,omitempty"`
@@ -159,6 +161,17 @@ type Cycle struct {
 
 // Working reports whether the worker's agent is at work.
 func (w Worker) Working() bool { return w.Turn != nil && w.Run == nil }
+
+// Calling returns the role and the index of the agent that the worker waits for, if there is one.
+func (w Worker) Calling() (role Role, agent int, ok bool) {
+	switch {
+	case w.Working():
+		return w.Turn.Role(), w.Turn.Agent, true
+	case w.Critic != nil:
+		return RoleCritic, *w.Critic, true
+	}
+	return "", 0, false
+}
 
 // MainJob returns the worker whose job is in the project's own tree, if one has such a job.
 func (s State) MainJob() (int, bool) {

@@ -96,6 +96,17 @@ func Run(ctx context.Context, req Request) Result {
 	return result
 }
 
+// Spent is the usage that a run's output shows, however early that breaks off.
+func Spent(a loop.Agent, output io.Reader) loop.Usage {
+	b, err := Lookup(a.Backend)
+	if err != nil {
+		return loop.Usage{}
+	}
+	t := newTranscript(b, Request{Agent: a}, func() {})
+	_, _ = io.Copy(t.stdout(), output)
+	return t.result(proc.Exit{Stopped: true}).Usage
+}
+
 // Argv returns the command line that Run would use, for display. The temporary files that it names are gone.
 func Argv(req Request) ([]string, error) {
 	b, err := Lookup(req.Agent.Backend)

@@ -25,7 +25,7 @@ func (l *Loop) critique(ctx context.Context, t *trial, j loop.Judgement) (*loop.
 		if callable = free && funded && s.Blocker == ""; !callable {
 			turn.Budget = loop.Budget{}
 		}
-		return []loop.Event{{Referred: &loop.Referral{Worker: worker, Why: j.Reason, Held: !callable, Budget: turn.Budget}}}, nil
+		return []loop.Event{{Referred: &loop.Referral{Worker: worker, Why: j.Reason, Held: !callable, Agent: turn.Agent, Budget: turn.Budget}}}, nil
 	})
 	if err != nil || !callable {
 		return nil, err

@@ -3,10 +3,12 @@ package control
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"time"
 
 	"ralph/loop"
+	"ralph/loop/agent"
 	"ralph/loop/proc"
 )
 
@@ -61,8 +63,31 @@ func (l *Loop) recover(ctx context.Context) error {
 	if end.Untidy = false; s.Status.Live() {
 		end = runnerDied
 	}
-	_, err = l.record(loop.Event{Ended: &end})
+	_, err = l.record(append(l.cutShort(s), loop.Event{Ended: &end})...)
 	return err
+}
+
+// cutShort returns the runs that the runner did not live to record, with the spending that their logs show.
+func (l *Loop) cutShort(s loop.State) []loop.Event {
+	var events []loop.Event
+	for worker, w := range s.Workers {
+		role, index, calling := w.Calling()
+		if !calling || index < 0 || index >= len(s.Contract.Agents) {
+			continue
+		}
+		output, err := l.OpenRunFile(l.outputLog(w.Turn.Seq, role).name)
+		if err != nil {
+			continue
+		}
+		usage := agent.Spent(s.Contract.Agents[index], io.LimitReader(output, maxRunFile))
+		_ = output.Close()
+		if usage.Tokens() > 0 || usage.Cost() > 0 {
+			events = append(events, loop.Event{Ran: &loop.Run{
+				Worker: worker, Role: role, Agent: index, Ending: loop.Ending{Kind: loop.Aborted}, Usage: usage,
+			}})
+		}
+	}
+	return events
 }
 
 // leftAt records the project's tree as it was when the runner died, going by the

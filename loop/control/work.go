@@ -79,7 +79,7 @@ func (l *Loop) call(ctx context.Context, s loop.State, b bench, turn loop.Turn, 
 		request.OnEvent = func(event agent.Event) { observe(turn.Worker, event) }
 	}
 	l.saveText(turn.Seq, string(role)+"-prompt.md", request.Prompt)
-	raw := l.turnLog(turn.Seq, string(role)+"-output.log")
+	raw := l.outputLog(turn.Seq, role)
 	defer raw.close()
 	request.Raw = raw
 
@@ -92,6 +92,10 @@ func (l *Loop) call(ctx context.Context, s loop.State, b bench, turn loop.Turn, 
 		Worker: turn.Worker, Role: role, Agent: turn.Agent, Ending: result.Ending,
 		Usage: result.Usage, Wall: time.Since(start), Tools: result.Tools,
 	}, result.Message
+}
+
+func (l *Loop) outputLog(seq int, role loop.Role) *turnLog {
+	return l.turnLog(seq, string(role)+"-output.log")
 }
 
 // ran records a run, with the wait that its ending calls for.
