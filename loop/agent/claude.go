@@ -40,7 +40,7 @@ type claudeSettings struct {
 		Deny  []string `json:"deny,omitempty"`
 	} `json:"permissions"`
 	Hooks struct {
-		PreToolUse []hookGroup
+		PreToolUse []HookGroup
 	} `json:"hooks,omitzero"`
 }
 
@@ -80,7 +80,7 @@ func launchClaude(l *launch) {
 		}
 	}
 	if len(l.PreTool) > 0 {
-		settings.Hooks.PreToolUse = []hookGroup{l.preToolHook(time.Second)}
+		settings.Hooks.PreToolUse = []HookGroup{l.preToolHook(time.Second)}
 	}
 	l.add("--settings", toJSON(settings))
 }

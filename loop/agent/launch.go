@@ -121,8 +121,8 @@ func (l *launch) preToolCommand() string {
 	return proc.Quote(l.PreTool...) + " || { echo the pre-tool hook failed >&2; exit 2; }"
 }
 
-// hookGroup is the form of a hook that Claude Code and Gemini CLI share.
-type hookGroup struct {
+// HookGroup is the form of a hook that Claude Code, Codex and Gemini CLI share.
+type HookGroup struct {
 	Hooks []hook `json:"hooks"`
 }
 
@@ -132,9 +132,13 @@ type hook struct {
 	Timeout int64  `json:"timeout"`
 }
 
-// preToolHook has its time-out in the CLI's unit.
-func (l *launch) preToolHook(unit time.Duration) hookGroup {
-	return hookGroup{[]hook{{Type: "command", Command: l.preToolCommand(), Timeout: int64(hookTimeout / unit)}}}
+// CommandHook runs a shell command. Unit is that of the CLI's time-outs.
+func CommandHook(command string, timeout, unit time.Duration) HookGroup {
+	return HookGroup{[]hook{{Type: "command", Command: command, Timeout: int64(timeout / unit)}}}
+}
+
+func (l *launch) preToolHook(unit time.Duration) HookGroup {
+	return CommandHook(l.preToolCommand(), hookTimeout, unit)
 }
 
 // mcpEntry is the form of a server that most CLIs share. Each has its own field for making the tools usable at once.

@@ -4,23 +4,13 @@ import (
 	"time"
 
 	"ralph/hooks"
+	"ralph/loop/agent"
 )
 
-// hookGroup is an event's entry in the format that Claude, Codex and Gemini share.
-type hookGroup struct {
-	Hooks []hook `json:"hooks"`
-}
-
-type hook struct {
-	Type    string `json:"type"`
-	Command string `json:"command"`
-	Timeout int64  `json:"timeout"`
-}
-
-// hookGroups makes the entries of that format; unit is that of the agent's time-outs.
-func (s site) hookGroups(agent string, unit time.Duration) func(hooks.Event) hookGroup {
-	return func(event hooks.Event) hookGroup {
-		return hookGroup{[]hook{{"command", s.hookCommand(agent, event, "1"), int64(event.Timeout() / unit)}}}
+// hookGroups makes each event's entry; unit is that of the client's time-outs.
+func (s site) hookGroups(client string, unit time.Duration) func(hooks.Event) agent.HookGroup {
+	return func(event hooks.Event) agent.HookGroup {
+		return agent.CommandHook(s.hookCommand(client, event, "1"), event.Timeout(), unit)
 	}
 }
 
