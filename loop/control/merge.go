@@ -118,17 +118,21 @@ func (l *Loop) rebase(ctx context.Context, t *trial, tip string) error {
 // with the books, and sets j.Tree to that tree. It can be repeated after a crash.
 func (l *Loop) deliver(ctx context.Context, s loop.State, main bench, j *loop.Judgement) error {
 	from, to := s.Workers[j.Turn.Worker].Job.Base.Head, j.Tree.Head
-	if head := main.repo.Resolve(ctx, "HEAD"); head == from {
-		if err := main.repo.Advance(ctx, from, to); err != nil {
-			return err
-		}
-	} else if !main.repo.Descends(ctx, head, to) {
-		return errMovedOn
-	}
 	s.Pins = j.Pins
 	books, err := l.allBooks(s)
 	if err != nil {
 		return err
+	}
+	if head := main.repo.Resolve(ctx, "HEAD"); head == from {
+		obstacles, err := main.repo.Advance(ctx, from, to, books.holds)
+		if err != nil {
+			return err
+		}
+		if len(obstacles) > 0 {
+			return &BlockedError{fmt.Sprintf("%q would overwrite your %s; move or commit that, then run `ralph resume`", j.Turn.Title, Some(obstacles))}
+		}
+	} else if !main.repo.Descends(ctx, head, to) {
+		return errMovedOn
 	}
 	if err := errors.Join(books.write(main.root, books.names()), main.repo.Forget(ctx, l.branchOf(j.Turn.Task))); err != nil {
 		return err
@@ -150,8 +154,8 @@ func (l *Loop) finishLandings(ctx context.Context, s loop.State) error {
 		if err == nil {
 			_, err = l.record(loop.Event{Judged: &j})
 		}
-		// If the branch has moved on, the turn is simply judged again.
-		if err != nil && !errors.Is(err, errMovedOn) {
+		// If the branch has moved on, or a file is in the way, the turn is simply judged again.
+		if _, blocked := errors.AsType[*BlockedError](err); err != nil && !blocked {
 			return err
 		}
 	}

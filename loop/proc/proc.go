@@ -92,3 +92,11 @@ func (c Command) prepare() (*exec.Cmd, error) {
 	cmd.Env = append(cmd.Environ(), c.Env...) // Environ keeps PWD in step with Dir.
 	return cmd, nil
 }
+
+// Program is a running process, as far as the system shows it.
+type Program struct {
+	// Args is never empty.
+	Args []string
+	// Dir is its working folder, or "" where the system does not tell.
+	Dir string
+}

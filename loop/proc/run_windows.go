@@ -33,3 +33,6 @@ func startDetached(cmd *exec.Cmd) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.DETACHED_PROCESS | windows.CREATE_NEW_PROCESS_GROUP}
 	return cmd.Start()
 }
+
+// Running would list the processes of the program with that name. On Windows it finds none.
+func Running(string) []Program { return nil }

@@ -54,3 +54,15 @@ func environment(pid int) []byte {
 
 // enlarge does nothing: macOS sizes a pipe by itself.
 func enlarge(*os.File) {}
+
+// Running lists the processes of the program with that name. It is for looking only: nothing is ended by name.
+func Running(name string) []Program {
+	var found []Program
+	table, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
+	for i := range table {
+		if unix.ByteSliceToString(table[i].Proc.P_comm[:]) == name {
+			found = append(found, Program{Args: []string{name}})
+		}
+	}
+	return found
+}

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -124,4 +126,19 @@ func enlarge(pipe *os.File) {
 	if raw, err := pipe.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { _, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, largePipe) })
 	}
+}
+
+// Running lists the processes of the program with that name. It is for looking only: nothing is ended by name.
+func Running(name string) []Program {
+	var found []Program
+	all, _ := pids()
+	for _, pid := range all {
+		dir := "/proc/" + strconv.Itoa(pid)
+		line, _ := os.ReadFile(dir + "/cmdline")
+		if args := strings.Split(string(line), "\x00"); filepath.Base(args[0]) == name {
+			cwd, _ := os.Readlink(dir + "/cwd")
+			found = append(found, Program{args, cwd})
+		}
+	}
+	return found
 }

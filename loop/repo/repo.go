@@ -35,15 +35,17 @@ type Repo struct {
 	// Log is told of each call. It may be the zero Logger.
 	Log zerolog.Logger
 
-	shadow string
-	layout func() (layout, error)
-	latest atomic.Pointer[sized]
+	shadow   string
+	layout   func() (layout, error)
+	latest   atomic.Pointer[sized]
+	lastDiff atomic.Pointer[difference]
 }
 
 // layout is where a work tree's git files are, and what a commit in it involves.
 type layout struct {
-	index, hooks, common string
-	emptyTree            string
+	gitDir, index, hooks, common string
+	trustsModes                  bool
+	emptyTree                    string
 	// identity is set where git knows no committer, so that work is never lost for want of a name.
 	identity []string
 	signs    bool
@@ -93,6 +95,9 @@ func (r *Repo) readLayout() (layout, error) {
 	}
 	paths := append(strings.Split(out, "\n"), "", "")
 	l := layout{index: paths[0], hooks: paths[1], common: paths[2]}
+	l.gitDir = filepath.Dir(l.index)
+	modes, _ := r.git(ctx, "config", "--bool", "core.filemode")
+	l.trustsModes = modes != "false"
 	if l.emptyTree, err = r.git(ctx, "hash-object", "-t", "tree", "--stdin"); err != nil {
 		return layout{}, err
 	}

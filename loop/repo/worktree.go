@@ -55,15 +55,22 @@ func (r *Repo) Rebase(ctx context.Context, work, onto string) ([]string, error) 
 	return splitNul(out), err
 }
 
-// Advance fast-forwards the branch from one commit to the next, and overwrites
-// the files that differ between them. It can be repeated after a crash.
-func (r *Repo) Advance(ctx context.Context, from, to string) error {
-	paths, err := r.ChangedPaths(ctx, from, to)
+// Advance fast-forwards the branch from one commit to the next. If that would destroy files other than those that
+// the caller replaces anyway, it changes nothing and returns them. It can be repeated after a crash.
+func (r *Repo) Advance(ctx context.Context, from, to string, replaced func(string) bool) (obstacles []string, err error) {
+	changes, err := r.Diff(ctx, from, to)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := r.checkOut(ctx, to, paths); err != nil {
-		return err
+	pending, obstacles, err := r.Compare(ctx, changes.Without(replaced))
+	if err != nil || len(obstacles) > 0 {
+		return obstacles, err
 	}
-	return r.moveHead(ctx, from, to, "ralph: fast-forward")
+	if err := r.WriteFiles(ctx, pending); err != nil {
+		return nil, err
+	}
+	if err := r.SetIndex(ctx, changes); err != nil {
+		return nil, err
+	}
+	return nil, r.moveHead(ctx, from, to, "ralph: fast-forward")
 }

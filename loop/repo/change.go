@@ -1,0 +1,191 @@
+package repo
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"ralph/loop"
+)
+
+// Entry is a file as a tree holds it. The zero Entry stands for no file.
+type Entry struct{ Mode, ID string }
+
+// The modes that git gives to entries.
+const (
+	modeExecutable = "100755"
+	modeFile       = "100644"
+	modeLink       = "120000"
+	modeSubmodule  = "160000"
+)
+
+// Exists reports whether the tree has the file.
+func (e Entry) Exists() bool { return e != Entry{} }
+
+// IsSubmodule reports whether the entry is the commit of a submodule.
+func (e Entry) IsSubmodule() bool { return e.Mode == modeSubmodule }
+
+// Change is one path that differs between two trees.
+type Change struct {
+	Path                  string
+	From, To              Entry
+	Insertions, Deletions int
+}
+
+// Changes is the difference between two trees. Its methods never modify it.
+type Changes []Change
+
+// Paths lists the files that changed.
+func (all Changes) Paths() []string {
+	paths := make([]string, len(all))
+	for i, change := range all {
+		paths[i] = change.Path
+	}
+	return paths
+}
+
+// Without leaves out the changes whose path matches.
+func (all Changes) Without(match func(string) bool) Changes {
+	return slices.DeleteFunc(slices.Clone(all), func(c Change) bool { return match(c.Path) })
+}
+
+// Only keeps the changes whose path matches.
+func (all Changes) Only(match func(string) bool) Changes {
+	return all.Without(func(name string) bool { return !match(name) })
+}
+
+// Stat is the size of the changes.
+func (all Changes) Stat() loop.Stat {
+	stat := loop.Stat{Files: len(all)}
+	for _, change := range all {
+		stat.Insertions += change.Insertions
+		stat.Deletions += change.Deletions
+	}
+	return stat
+}
+
+// Among returns a function that reports whether a path is in one of the lists.
+func Among(lists ...[]string) func(string) bool {
+	set := map[string]bool{}
+	for _, name := range slices.Concat(lists...) {
+		set[name] = true
+	}
+	return func(name string) bool { return set[name] }
+}
+
+// Colliding returns a function that reports whether a path is one of paths, lies below one, or has one below it.
+func Colliding(paths []string) func(string) bool {
+	var folders []string
+	for _, name := range paths {
+		folders = append(folders, parents(name)...)
+	}
+	isFile, isFolder := Among(paths), Among(folders)
+	return func(name string) bool {
+		return isFile(name) || isFolder(name) || slices.ContainsFunc(parents(name), isFile)
+	}
+}
+
+// parents lists the folders that hold name, the outermost first.
+func parents(name string) []string {
+	var folders []string
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		folders = append(folders, dir)
+	}
+	slices.Reverse(folders)
+	return folders
+}
+
+// difference is an answer of Diff.
+type difference struct {
+	from, to string
+	changes  Changes
+}
+
+// Diff compares two trees, which are named by object id. The empty name is the empty tree.
+func (r *Repo) Diff(ctx context.Context, from, to string) (Changes, error) {
+	if from == to {
+		return nil, nil
+	}
+	// The steps of one iteration ask the same question several times.
+	if known := r.lastDiff.Load(); known != nil && known.from == from && known.to == to {
+		return known.changes, nil
+	}
+	out, err := r.git(ctx, "diff-tree", "-r", "-z", "--raw", "--numstat", "--no-renames", "--ignore-submodules=none",
+		r.tree(from), r.tree(to))
+	if err != nil {
+		return nil, err
+	}
+	changes := parseChanges(out)
+	r.lastDiff.Store(&difference{from, to, changes})
+	return changes, nil
+}
+
+// parseChanges reads git's --raw output. The --numstat output may follow it, in the same order.
+func parseChanges(out string) Changes {
+	var changes Changes
+	fields := splitNul(out)
+	for ; len(fields) > 1 && strings.HasPrefix(fields[0], ":"); fields = fields[2:] {
+		words := strings.Fields(fields[0][1:])
+		changes = append(changes, Change{Path: fields[1], From: entry(words[0], words[2]), To: entry(words[1], words[3])})
+	}
+	for i, line := range fields[:min(len(fields), len(changes))] {
+		counts := strings.SplitN(line, "\t", 3)
+		// A binary file has "-" for both, which counts as 0.
+		changes[i].Insertions, _ = strconv.Atoi(counts[0])
+		changes[i].Deletions, _ = strconv.Atoi(counts[1])
+	}
+	return changes
+}
+
+func entry(mode, id string) Entry {
+	if mode == "000000" {
+		return Entry{}
+	}
+	return Entry{mode, id}
+}
+
+// Apply returns the tree that base becomes when each changed path gets its new entry.
+// It needs no index, so its cost depends on the changes and not on the size of the repository.
+func (r *Repo) Apply(ctx context.Context, base string, changes Changes) (string, error) {
+	if len(changes) == 0 {
+		return base, nil
+	}
+	var script strings.Builder
+	script.WriteString("commit refs/ralph/scratch\nmark :1\ncommitter ralph <> 0 +0000\ndata 0\n")
+	if base != "" {
+		tree, err := r.git(ctx, "rev-parse", "--verify", base+"^{tree}")
+		if err != nil {
+			return "", err
+		}
+		fmt.Fprintf(&script, "M 040000 %s \"\"\n", tree)
+	}
+	// Deletions come first, because a file may take the place of a folder.
+	for _, change := range changes {
+		if !change.To.Exists() {
+			fmt.Fprintf(&script, "D %s\n", quotePath(change.Path))
+		}
+	}
+	for _, change := range changes {
+		if change.To.Exists() {
+			fmt.Fprintf(&script, "M %s %s %s\n", change.To.Mode, change.To.ID, quotePath(change.Path))
+		}
+	}
+	// The reset keeps git from writing the ref.
+	script.WriteString("\nls :1 \"\"\nreset refs/ralph/scratch\n")
+	out, err := r.run(ctx, call{args: []string{"fast-import", "--quiet"}, stdin: script.String()})
+	if err != nil {
+		return "", err
+	}
+	if words := strings.Fields(out); len(words) >= 3 {
+		return words[2], nil
+	}
+	return r.tree(""), nil
+}
+
+// quotePath writes a path as git reads it from a line of its input.
+func quotePath(name string) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`).Replace(name) + `"`
+}
