@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"ralph/loop/textfile"
 )
 
 //go:embed default layer
@@ -119,7 +121,7 @@ func readCerts(names []string) (certs []byte, err error) {
 			return nil, fmt.Errorf("read the CA certificates: %w", err)
 		}
 		before := len(certs)
-		for block, rest := pem.Decode(bytes.TrimPrefix(data, []byte(byteOrderMark))); block != nil; block, rest = pem.Decode(rest) {
+		for block, rest := pem.Decode([]byte(textfile.Decode(data))); block != nil; block, rest = pem.Decode(rest) {
 			if block.Type == "CERTIFICATE" {
 				certs = append(certs, pem.EncodeToMemory(block)...)
 			}

@@ -129,6 +129,8 @@ func TestFind(t *testing.T) {
 	wantError(t, err, "several devcontainers")
 }
 
+const byteOrderMark = "\uFEFF"
+
 func TestFileAsPeopleSaveIt(t *testing.T) {
 	options := project(t, tree{configPath: `{"image":"a","runArgs":["--init"]}`})
 	clean := load(t, options)

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"ralph/loop/textfile"
 )
 
 // dockerfile is the little that must be known of a Dockerfile before it is built.
@@ -24,7 +26,7 @@ type stage struct {
 }
 
 func parseDockerfile(data []byte, buildArgs map[string]string) dockerfile {
-	lines := strings.Split(strings.TrimPrefix(string(data), byteOrderMark), "\n")
+	lines := strings.Split(textfile.Decode(data), "\n")
 	directives := readDirectives(lines)
 	parsed := dockerfile{syntax: directives["syntax"]}
 	globals := map[string]string{}

@@ -11,12 +11,12 @@ import (
 
 	"github.com/docker/go-units"
 	"github.com/tailscale/hujson"
+
+	"ralph/loop/textfile"
 )
 
 // maxDocument bounds each JSON file, label and Dockerfile.
 const maxDocument = 256 << 10
-
-const byteOrderMark = "\uFEFF"
 
 // document is a JSON object, with comments and trailing commas, that can say on
 // which line a property stands.
@@ -31,7 +31,7 @@ func parseDocument(name string, data []byte) (*document, error) {
 		return nil, fmt.Errorf("%s is larger than %s", name, units.BytesSize(maxDocument))
 	}
 	// hujson wants a newline after a last comment.
-	data = slices.Concat(bytes.TrimPrefix(data, []byte(byteOrderMark)), []byte("\n"))
+	data = []byte(textfile.Decode(data) + "\n")
 	value, err := hujson.Parse(bytes.Clone(data))
 	if err != nil {
 		return nil, fmt.Errorf("%s: not valid JSON at %s", name, strings.TrimPrefix(err.Error(), "hujson: "))

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"ralph/loop/textfile"
 )
 
 // scratch is where a layer's scripts lie while it is built.
@@ -98,7 +100,7 @@ func (w *layerWriter) install(f *feature, dir string, c *Container) error {
 	}
 	for _, entry := range f.files {
 		if entry.Name == featureScript && entry.Mode.IsRegular() {
-			entry.Mode, entry.Data = 0o755, bytes.ReplaceAll(bytes.TrimPrefix(entry.Data, []byte(byteOrderMark)), []byte("\r\n"), []byte("\n"))
+			entry.Mode, entry.Data = 0o755, []byte(textfile.Plain(entry.Data))
 		}
 		entry.Name = path.Join(dir, "files", entry.Name)
 		w.files = append(w.files, entry)

@@ -11,6 +11,8 @@ import (
 
 	"github.com/docker/go-units"
 	"github.com/spf13/pflag"
+
+	"ralph/loop/textfile"
 )
 
 // RunArgs are the engine's settings that the configuration gives. Zero values are unset.
@@ -202,7 +204,7 @@ func (d *Definition) readEnvFile(name string) error {
 	if err != nil {
 		return err
 	}
-	for line := range strings.Lines(strings.TrimPrefix(string(data), byteOrderMark)) {
+	for line := range strings.Lines(textfile.Decode(data)) {
 		line = strings.TrimLeft(strings.TrimRight(line, "\r\n"), " \t")
 		if line == "" || line[0] == '#' {
 			continue

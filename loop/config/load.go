@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,8 +14,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/pflag"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"ralph/loop/textfile"
 )
 
 // The project's configuration files.
@@ -194,7 +195,7 @@ func readText(path string) ([]byte, error) {
 
 // decodeText returns UTF-8 with plain line ends and no BOM.
 func decodeText(data []byte) ([]byte, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	data, err := io.ReadAll(textfile.NewReader(bytes.NewReader(data)))
 	return bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), err
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"ralph/loop"
+	"ralph/loop/textfile"
 )
 
 // maxFile is how much of a Makefile, manifest or script is read.
@@ -95,5 +96,5 @@ func read(fsys fs.FS, name string) string {
 	}
 	defer func() { _ = file.Close() }()
 	data, _ := io.ReadAll(io.LimitReader(file, maxFile))
-	return strings.ReplaceAll(strings.TrimPrefix(string(data), "\uFEFF"), "\r\n", "\n")
+	return textfile.Plain(data)
 }

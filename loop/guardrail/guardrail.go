@@ -24,7 +24,7 @@ const heading = "# Guardrails\n"
 func Parse(text string) []loop.Guardrail {
 	all := []loop.Guardrail{{}}
 	field := &all[0].Instruction
-	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+	for line := range strings.Lines(text) {
 		line = strings.TrimSpace(line)
 		if title := strings.TrimLeft(line, "#"); title != line && strings.HasPrefix(title, " ") {
 			all = append(all, loop.Guardrail{Title: strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(title), "Sign:"))})

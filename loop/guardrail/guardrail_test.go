@@ -10,7 +10,7 @@ import (
 )
 
 func TestParseAFileThatAPersonWrote(t *testing.T) {
-	const file = "\ufeffKeep commits small.\n\n# Guardrails\n\n### Sign: Migrations\n- **Trigger**: Before the tests\n* instruction: Run them,\n  all of them.\n- **Added after:** iteration 3\n\n## Style\nNo tabs.\n#hashtags are text"
+	const file = "Keep commits small.\n\n# Guardrails\n\n### Sign: Migrations\n- **Trigger**: Before the tests\n* instruction: Run them,\n  all of them.\n- **Added after:** iteration 3\n\n## Style\nNo tabs.\n#hashtags are text"
 	want := []loop.Guardrail{
 		{Instruction: "Keep commits small."},
 		{Title: "Migrations", Trigger: "Before the tests", Instruction: "Run them,\nall of them.", AddedAfter: "iteration 3"},

@@ -11,6 +11,7 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/tasks"
+	"ralph/loop/textfile"
 )
 
 // The size of a task that fits into one iteration.
@@ -80,7 +81,7 @@ func Lint(fsys fs.FS, list *tasks.List, before []string) []string {
 		case !exists:
 			findings = append(findings, fmt.Sprintf("%s links to %s, which does not exist: write it or correct the link", Index, file))
 		case live:
-			findings = append(findings, lintFile(fsys, file, string(text))...)
+			findings = append(findings, lintFile(fsys, file, textfile.Decode(text))...)
 		}
 		listed = append(listed, file)
 	}

@@ -67,7 +67,7 @@ func readCheckbox(src *source, o *outline, lines []line) *item {
 	}
 	box.below = readBlock(o.page, box.line.end, lines[1:], it)
 	if file != nil {
-		it.terms += "\x00" + squeeze(strings.TrimPrefix(file.text[:file.front], bom))
+		it.terms += "\x00" + squeeze(file.text[:file.front])
 		box.linked = readBlock(file, 0, file.lines, it)
 	}
 	it.settle(box.line.mark)

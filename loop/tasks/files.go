@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"testing/fstest"
+
+	"ralph/loop/textfile"
 )
 
 // The limits of one list, with all its files.
@@ -21,9 +23,6 @@ const (
 	// maxPieces bounds lines and commas, each of which costs memory to parse.
 	maxPieces = 1_000_000
 )
-
-// bom is the byte order mark that some editors put first.
-const bom = "\uFEFF"
 
 // Files maps slash-separated paths, relative to the project, to their contents.
 type Files map[string][]byte
@@ -42,7 +41,7 @@ func (f Files) Open(name string) (fs.File, error) {
 	return below.Open(name)
 }
 
-// A span is a range of bytes in a file.
+// A span is a range of bytes in the decoded text of a file.
 type span struct{ start, end int }
 
 // A splice replaces a span of a file.
@@ -62,15 +61,17 @@ func (f Files) spliced(splices []splice) Files {
 	files := maps.Clone(f)
 	for name, splices := range byFile {
 		slices.SortStableFunc(splices, func(a, b splice) int { return cmp.Compare(a.start, b.start) })
-		old, done := f[name], 0
-		data := make([]byte, 0, len(old)+64)
+		old, done := textfile.Decode(f[name]), 0
+		var text strings.Builder
 		for _, s := range slices.Compact(splices) {
 			if s.start >= done {
-				data = append(append(data, old[done:s.start]...), s.text...)
+				text.WriteString(old[done:s.start])
+				text.WriteString(s.text)
 				done = s.end
 			}
 		}
-		files[name] = append(data, old[done:]...)
+		text.WriteString(old[done:])
+		files[name] = textfile.Encode(text.String(), f[name])
 	}
 	return files
 }
@@ -117,15 +118,17 @@ func (s *source) read(name string) (string, error) {
 	if err != nil {
 		return "", readError(name, err)
 	}
-	if bytes.IndexByte(data, 0) >= 0 {
-		return "", fmt.Errorf("%s is not UTF-8 text: save it as UTF-8", name)
+	text := textfile.Decode(data)
+	// Text that does not encode back to the same bytes could not be ticked without other changes.
+	if strings.Contains(text, "\x00") || !bytes.Equal(textfile.Encode(text, data), data) {
+		return "", fmt.Errorf("%s is not text in UTF-8, or in UTF-16 with a byte order mark: save it as UTF-8", name)
 	}
-	if max(bytes.Count(data, []byte("\n")), bytes.Count(data, []byte("\r")), bytes.Count(data, []byte(","))) > maxPieces {
+	if max(strings.Count(text, "\n"), strings.Count(text, "\r"), strings.Count(text, ",")) > maxPieces {
 		return "", fmt.Errorf("%s has over a million lines or values: split it, or archive what is done", name)
 	}
 	s.size += int64(len(data))
 	s.files[name] = data
-	return string(data), nil
+	return text, nil
 }
 
 // changedIn returns the files that s read and that fsys lacks or has otherwise.

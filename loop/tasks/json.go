@@ -12,7 +12,7 @@ import (
 
 func isJSON(src *source) bool {
 	return src.hasExtension(".json", ".jsonc") ||
-		!src.hasExtension(".md", ".yaml", ".yml") && json.Valid([]byte(strings.TrimPrefix(src.text, bom)))
+		!src.hasExtension(".md", ".yaml", ".yml") && json.Valid([]byte(src.text))
 }
 
 func readJSON(src *source) (*document, error) {
@@ -26,9 +26,8 @@ func readJSON(src *source) (*document, error) {
 // parseJSON reads JSON that may have comments and trailing commas.
 func parseJSON(file, text string) (*tree, error) {
 	// Whatever is not JSON becomes spaces, so that offsets stay true.
-	body := strings.TrimPrefix(text, bom)
-	clean := pretty.SpecInPlace([]byte(strings.Repeat(" ", len(text)-len(body)) + body))
-	if strings.TrimSpace(body) == "" {
+	clean := pretty.SpecInPlace([]byte(text))
+	if strings.TrimSpace(text) == "" {
 		return &tree{file: file, text: text, root: &node{}}, nil
 	}
 	if !json.Valid(clean) {

@@ -13,7 +13,11 @@ import (
 	"testing/fstest"
 
 	"ralph/loop"
+	"ralph/loop/textfile"
 )
+
+// These byte order marks begin a file in UTF-8, and in the two kinds of UTF-16.
+const bom, littleEndian, bigEndian = "\uFEFF", "\xff\xfe", "\xfe\xff"
 
 // A sample is a row of testdata/expected.tsv.
 type sample struct{ file, text, total, open, next string }
@@ -70,6 +74,8 @@ func TestSamplesAsPeopleSaveThem(t *testing.T) {
 		"CRLF":             replace("\n", "\r\n"),
 		"CR":               replace("\n", "\r"),
 		"BOM":              func(text string) string { return bom + text },
+		"UTF-16LE":         func(text string) string { return string(textfile.Encode(text, []byte(littleEndian))) },
+		"UTF-16BE":         func(text string) string { return string(textfile.Encode(text, []byte(bigEndian))) },
 		"no final newline": func(text string) string { return strings.TrimRight(text, "\n") },
 		"blank lines":      func(text string) string { return "\n\n" + strings.ReplaceAll(text, "\n", "\n\n") },
 		"trailing spaces":  replace("\n", "  \n"),
@@ -133,6 +139,7 @@ func TestRefusals(t *testing.T) {
 		{"a.md", "---\nid: [\n---\n- [ ] a\n", "invalid YAML"},
 		{"a.md", "- [ ] a\n  Depends on: zebra\n", `depends on "zebra"`},
 		{"a.md", "- [x] a\n```\n- [ ] b\n", "a.md:2: a code fence or comment never ends"},
+		{"a.md", littleEndian + "-\x00\x00\xd8", "save it as UTF-8"},
 		{"a.md", "-\x00 \x00[\x00", "save it as UTF-8"},
 		{"a.md", strings.Repeat("- [ ] a\n", maxTasks+1), "may hold 50000"},
 		{"a.md", strings.Repeat(" ", maxBytes+1), "may hold 16 MiB"},

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"ralph/loop"
+	"ralph/loop/textfile"
 )
 
 var marks = []loop.Mark{loop.Done, loop.Blocked, loop.Skipped, loop.Open}
@@ -124,15 +125,17 @@ func TestATickChangesOnlyTheStatus(t *testing.T) {
 		if file == "a.json" {
 			text = "[" + strings.Join(parts, pick(",", ",\n")) + "]"
 		}
-		text = pick("", bom) + strings.ReplaceAll(text+pick("", "\n"), "\n", pick("\n", "\r\n"))
+		text = strings.ReplaceAll(text+pick("", "\n"), "\n", pick("\n", "\r\n"))
+		encoding := []byte(pick("", bom, littleEndian, bigEndian))
+		save := func(text string) string { return string(textfile.Encode(hole.ReplaceAllString(text, "$2"), encoding)) }
 		ticked := random.IntN(n)
-		list := parse(t, file, hole.ReplaceAllString(text, "$2"))
+		list := parse(t, file, save(text))
 		marked, err := list.Mark(loop.Done, list.Tasks[ticked].ID)
 		if err != nil {
 			t.Fatalf("%q: %v", text, err)
 		}
 		want := regexp.MustCompile(fmt.Sprintf(`<%d\|[^|]*\|([^>]*)>`, ticked)).ReplaceAllString(text, "$1")
-		equal(t, string(marked.Files[file]), hole.ReplaceAllString(want, "$2"))
+		equal(t, string(marked.Files[file]), save(want))
 		equal(t, ids(marked), ids(list))
 	}
 }

@@ -77,22 +77,21 @@ func scan(file, text string) *page {
 
 // skipFrontMatter returns where the Markdown starts.
 func (p *page) skipFrontMatter() int {
-	top := len(p.text) - len(strings.TrimPrefix(p.text, bom))
-	start := len(p.text) - len(strings.TrimLeft(p.text[top:], " \t\r\n"))
+	start := len(p.text) - len(strings.TrimLeft(p.text, " \t\r\n"))
 	for n := 0; start < len(p.text); n++ {
 		end := lineEnd(p.text, start)
 		text := strings.TrimRight(p.text[start:end], " \t")
 		item := line{text: text}
 		switch item.readMarkers(); {
 		case n == 0 && text != "---", item.bullet && item.mark != "": // a rule above a list
-			return top
+			return 0
 		case n > 0 && (text == "---" || text == "..."):
 			p.front = start
 			return nextLine(p.text, end)
 		}
 		start = nextLine(p.text, end)
 	}
-	return top
+	return 0
 }
 
 // A scanner is what the lines so far have left open.

@@ -38,7 +38,7 @@ func (l listing) written() (text, heading string) { return l.text, l.heading }
 // and returns the task that starts there and how many lines it takes, or 0.
 func readOutline(src *source, task func(o *outline, lines []line) (*item, int)) *document {
 	p := src.page()
-	o := &outline{page: p, doc: &document{frame: []string{squeeze(strings.TrimPrefix(p.text[:p.front], bom))}}, tails: map[string]tail{}}
+	o := &outline{page: p, doc: &document{frame: []string{squeeze(p.text[:p.front])}}, tails: map[string]tail{}}
 	o.doc.add = o.add
 	if p.unclosed >= 0 {
 		o.doc.fault = fmt.Errorf("%s:%d: a code fence or comment never ends, and hides the boxes below it: close it", p.file, 1+strings.Count(p.text[:p.unclosed], "\n"))

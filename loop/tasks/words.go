@@ -148,7 +148,7 @@ func newline(text string) string {
 
 // lineStart returns the start of the line of text that holds offset.
 func lineStart(text string, offset int) int {
-	return max(strings.LastIndexAny(text[:offset], "\r\n")+1, min(offset, len(text)-len(strings.TrimPrefix(text, bom))))
+	return strings.LastIndexAny(text[:offset], "\r\n") + 1
 }
 
 // lineEnd returns the end of that line, before its line ending.

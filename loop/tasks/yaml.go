@@ -27,8 +27,7 @@ func readYAML(src *source) (*document, error) {
 
 // parseYAML reads one YAML document, and also returns the lines of its comments.
 func parseYAML(file, text string) (*tree, []string, error) {
-	body := strings.TrimPrefix(text, bom)
-	decoder := yaml.NewDecoder(strings.NewReader(body))
+	decoder := yaml.NewDecoder(strings.NewReader(text))
 	var first, second yaml.Node
 	err := decoder.Decode(&first)
 	if errors.Is(err, io.EOF) {
@@ -44,7 +43,7 @@ func parseYAML(file, text string) (*tree, []string, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: invalid YAML: %s: repair the file", file, squeeze(strings.TrimPrefix(err.Error(), "yaml: ")))
 	}
-	r := yamlReader{text: text, offset: len(text) - len(body), line: 1, column: 1}
+	r := yamlReader{text: text, line: 1, column: 1}
 	r.keepComments(&first)
 	root := r.node(first.Content[0], -1, 0)
 	if r.err != nil {

@@ -12,6 +12,7 @@ import (
 	"ralph/loop"
 	"ralph/loop/gate"
 	"ralph/loop/proc"
+	"ralph/loop/textfile"
 )
 
 func definesGates(file string) bool {
@@ -158,7 +159,7 @@ func settingsConcerns(c Change) []string {
 	if settings == nil {
 		return nil
 	}
-	before, after := settings(text(c.Before)), settings(text(c.After))
+	before, after := settings(textfile.Plain(c.Before)), settings(textfile.Plain(c.After))
 	switch {
 	case slices.Equal(before, after):
 		return nil

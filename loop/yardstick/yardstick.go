@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"ralph/loop"
+	"ralph/loop/textfile"
 )
 
 const (
@@ -53,16 +54,13 @@ func Concerns(changes []Change, gates []loop.Gate) []string {
 			continue
 		}
 		if lang := languageOf(c.Path); lang != nil {
-			suites = append(suites, &suiteChange{Change: c, before: lang().read(c.Path, text(c.Before)), after: lang().read(c.Path, text(c.After))})
+			before := lang().read(c.Path, textfile.Plain(c.Before))
+			after := lang().read(c.Path, textfile.Plain(c.After))
+			suites = append(suites, &suiteChange{Change: c, before: before, after: after})
 		}
 		concerns = append(append(concerns, definitionConcerns(c, gates)...), settingsConcerns(c)...)
 	}
 	return append(concerns, testConcerns(suites)...)
-}
-
-// text returns a file's content with plain line endings.
-func text(content []byte) string {
-	return strings.ReplaceAll(strings.TrimPrefix(string(content), "\uFEFF"), "\r\n", "\n")
 }
 
 func squeeze(text string) string { return strings.Join(strings.Fields(text), " ") }
