@@ -36,7 +36,7 @@ func readChecklist(src *source) (*document, error) {
 
 // continues reports whether l, which follows previous, belongs to the list item at head.
 func continues(head, previous, l *line) bool {
-	inFence := l.fenced || previous.fenced && l.literal
+	inFence := l.role == roleFenced || previous.role == roleFenced && l.literal
 	return l.indent >= head.indent+2 || inFence || l.isProse() && !l.afterBlank
 }
 

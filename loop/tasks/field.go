@@ -138,7 +138,7 @@ func (f field) commands(p *page) []string {
 	}
 	for i := 1; i < len(f.lines); i++ {
 		start := i
-		for i < len(f.lines) && f.lines[i].fenced {
+		for i < len(f.lines) && f.lines[i].role == roleFenced {
 			i++
 		}
 		if script := strings.TrimPrefix(p.plain(f.lines[start:i]), "$ "); i-start > 1 {

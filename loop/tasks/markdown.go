@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -31,9 +32,10 @@ type line struct {
 	// box is the inside of the line's checkbox, and mark what it says; "" if there is none.
 	box  span
 	mark loop.Mark
-	// literal lines are code or comments. Those of a fence, but not its rails, are also fenced.
-	literal, fenced bool
-	afterBlank      bool
+	role role
+	// literal lines are code or comments.
+	literal    bool
+	afterBlank bool
 }
 
 // page returns the source's own file as Markdown.
@@ -44,32 +46,34 @@ func (s *source) page() *page {
 	return s.scanned
 }
 
-// scan reads the block structure of Markdown in one pass. Where CommonMark
-// would see no list in what a person plainly meant as one, scan sees a list:
-// a task that goes unread would let a loop end too soon.
+// scan reads the block structure of Markdown in one pass.
 func scan(file, text string) *page {
 	p := &page{file: file, text: text, lines: make([]line, 0, strings.Count(text, "\n")+1)}
 	var s scanner
 	blank, opened := true, 0
 	for start := p.skipFrontMatter(); start < len(text); {
 		end := lineEnd(text, start)
-		l := line{span: span{start, end}, text: strings.TrimRightFunc(text[start:end], unicode.IsSpace), at: start, afterBlank: blank}
+		l := line{span: span{start, end}, at: start, afterBlank: blank}
+		l.text = strings.TrimRightFunc(text[start:end], unicode.IsSpace)
 		start = nextLine(text, end)
-		if l.skipIndent(); l.text == "" {
-			blank = true
-			continue
-		}
-		blank = false
-		if s.fence == "" && !s.comment {
+		if !s.inLiteral() {
 			opened = l.start
 		}
-		s.classify(&l)
-		if last := len(p.lines) - 1; last >= 0 && !l.literal && !l.afterBlank && !s.inList && p.lines[last].isProse() {
+		l.role, l.bullet = s.next(l.text)
+		l.skipIndent()
+		if blank = l.text == ""; blank {
+			continue
+		}
+		l.literal = slices.Contains([]role{roleIndentedCode, roleRail, roleFenced, roleComment}, l.role)
+		if l.bullet || !l.literal {
+			l.readMarkers()
+		}
+		if last := len(p.lines) - 1; l.role == roleUnderline && !s.inList() && last >= 0 && p.lines[last].isProse() {
 			p.lines[last].level = underline(l.text)
 		}
 		p.lines = append(p.lines, l)
 	}
-	if p.unclosed = -1; (s.fence != "" || s.comment) && strings.Contains(text[opened:], " [ ] ") {
+	if p.unclosed = -1; s.inLiteral() && strings.Contains(text[opened:], " [ ] ") {
 		p.unclosed = opened
 	}
 	return p
@@ -81,9 +85,8 @@ func (p *page) skipFrontMatter() int {
 	for n := 0; start < len(p.text); n++ {
 		end := lineEnd(p.text, start)
 		text := strings.TrimRight(p.text[start:end], " \t")
-		item := line{text: text}
-		switch item.readMarkers(); {
-		case n == 0 && text != "---", item.bullet && item.mark != "": // a rule above a list
+		switch {
+		case n == 0 && text != "---", startsWithCheckbox(text) && !startsWithSpace(text): // a rule above a list
 			return 0
 		case n > 0 && (text == "---" || text == "..."):
 			p.front = start
@@ -92,66 +95,6 @@ func (p *page) skipFrontMatter() int {
 		start = nextLine(p.text, end)
 	}
 	return 0
-}
-
-// A scanner is what the lines so far have left open.
-type scanner struct {
-	fence string
-	// fenceIndent is that of the list item that holds the fence, or -1.
-	fenceIndent int
-	comment     bool
-	inList      bool
-	listIndent  int
-	indented    bool
-}
-
-func (s *scanner) classify(l *line) {
-	if s.fence != "" && l.indent <= s.fenceIndent && l.indent <= s.listIndent && strings.HasPrefix(l.text, "- [") {
-		s.fence = "" // it ends with its list item
-	}
-	switch {
-	case s.fence != "":
-		if strings.HasPrefix(l.text, s.fence) && strings.Trim(l.text, s.fence[:1]) == "" {
-			s.fence = ""
-		}
-		l.literal, l.fenced = true, s.fence != ""
-		return
-	case s.comment:
-		l.literal, s.comment = true, !strings.Contains(l.text, "-->") || opensComment(l.text)
-		return
-	}
-	if s.indented = l.indent >= 4 && !s.inList && (l.afterBlank || s.indented); s.indented {
-		l.literal = true
-		return
-	}
-	l.readMarkers()
-	if l.bullet {
-		s.inList, s.listIndent = true, l.indent
-	} else if l.level > 0 || l.indent == 0 && l.afterBlank {
-		s.inList = false
-	}
-	if s.fence, s.fenceIndent = fenceOf(l.text), -1; s.fence != "" && s.inList && l.indent > s.listIndent {
-		s.fenceIndent = s.listIndent
-	}
-	l.literal = l.mark == "" && (s.fence != "" || strings.HasPrefix(l.text, "<!--"))
-	s.comment = s.fence == "" && strings.HasPrefix(l.text, "<!--") && opensComment(l.text)
-}
-
-func opensComment(text string) bool {
-	open := strings.LastIndex(text, "<!--")
-	return open >= 0 && !strings.Contains(text[open+2:], "-->")
-}
-
-// fenceOf returns the backticks or tildes with which text opens a code fence.
-func fenceOf(text string) string {
-	if !strings.HasPrefix(text, "```") && !strings.HasPrefix(text, "~~~") {
-		return ""
-	}
-	info := strings.TrimLeft(text, text[:1])
-	if text[0] == '`' && strings.Contains(info, "`") {
-		return ""
-	}
-	return text[:len(text)-len(info)]
 }
 
 // underline returns the level of the heading that text, the line below it, makes.
@@ -192,32 +135,29 @@ func (l *line) skipIndent() {
 	}
 }
 
+// readMarkers takes a heading's "#", or the list markers, off the text, and then the box.
 func (l *line) readMarkers() {
-	spaceAt := func(n int) bool {
-		char, _ := utf8.DecodeRuneInString(l.text[n:])
-		return unicode.IsSpace(char)
-	}
-	if n := len(l.text) - len(strings.TrimLeft(l.text, "#")); n > 0 && n <= 6 && spaceAt(n) {
-		l.level = n
-		l.skip(n)
+	if l.level = headingLevel(l.text); l.level > 0 {
+		l.skip(l.level)
 		if open := strings.TrimRight(l.text, "#"); strings.HasSuffix(open, " ") {
 			l.text = strings.TrimSpace(open)
 		}
 	}
-	for l.level == 0 && l.text != "" {
-		n, markers := len(l.text)-len(strings.TrimLeft(l.text, "0123456789")), "-*+"
-		if n > 0 {
-			markers = ".)"
-		}
-		if n > 9 || n == len(l.text) || !strings.Contains(markers, l.text[n:n+1]) || !spaceAt(n+1) && !strings.HasPrefix(l.text[n+1:], "[ ]") && !strings.HasPrefix(l.text[n+1:], "[x]") {
-			break
-		}
-		l.bullet = true
-		l.skip(n + 1)
+	for n := markerWidth(l.text); l.level == 0 && n > 0 && n < len(l.text); n = markerWidth(l.text) {
+		l.skip(n)
 	}
 	if l.bullet || l.level > 0 {
 		l.readBox()
 	}
+}
+
+// startsWithCheckbox reports whether text is a list item with a box.
+func startsWithCheckbox(text string) bool {
+	l := line{text: strings.TrimSpace(text), bullet: true}
+	if markerWidth(l.text) > 0 {
+		l.readMarkers()
+	}
+	return l.mark != ""
 }
 
 // readBox reads a checkbox. A link such as [x](url), or a tag such as [P], is none.

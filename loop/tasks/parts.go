@@ -43,7 +43,7 @@ func Parts(markdown string, labels ...string) map[string]Part {
 		var prose []string
 		outermost := -1
 		for _, l := range lines {
-			if l.fenced {
+			if l.role == roleFenced {
 				part.Code += len(strings.Fields(l.text))
 			} else if !l.literal {
 				prose = append(prose, l.text)
