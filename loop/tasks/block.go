@@ -92,9 +92,28 @@ func (it *item) settle(boxed loop.Mark) {
 	if boxed == loop.Open && (it.stated == loop.Blocked || it.stated == loop.Skipped) {
 		it.Mark = it.stated
 	}
-	if it.Mark == loop.Open && it.optional {
+	if it.Mark == loop.Open && it.optional != "" {
 		it.Mark = loop.Skipped
 	}
+}
+
+// boxMark is the mark of a task with a box of its own. A ticked box with an open box below it is open.
+func (b *block) boxMark(own *line) loop.Mark {
+	if own.mark == loop.Done && slices.ContainsFunc(b.boxes, func(box *line) bool { return box.mark == loop.Open }) {
+		return loop.Open
+	}
+	return own.mark
+}
+
+// markBox gives a task's own box a mark. To tick it is to tick its open steps too.
+func (b *block) markBox(own *line, mark loop.Mark) []splice {
+	splices := b.setBox(own, mark)
+	for _, box := range b.boxes {
+		if mark == loop.Done && box.mark == loop.Open {
+			splices = append(splices, b.setBox(box, mark)...)
+		}
+	}
+	return splices
 }
 
 // stepsMark is the mark that the steps add up to, or "" if there are none.

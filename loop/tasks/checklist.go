@@ -21,9 +21,9 @@ type checkbox struct {
 }
 
 func readChecklist(src *source) (*document, error) {
-	return readOutline(src, func(o *outline, lines []line) (*item, int) {
+	return newOutline(src.page()).read(func(o *outline, lines []line) (*item, int) {
 		head := &lines[0]
-		if !head.bullet || head.mark == "" || head.text == "" || slices.ContainsFunc(o.headings, isManual) {
+		if !head.bullet || head.mark == "" || head.text == "" || o.aside() != nil {
 			return nil, 0
 		}
 		n := 1
@@ -46,6 +46,7 @@ func readCheckbox(src *source, o *outline, lines []line) *item {
 	it.entry = box
 	text := title(box.line.text)
 	it.readTitle(text)
+	it.optional = cmp.Or(it.optional, whyOptional(box.line, it.Title))
 	// A long line of an index may be wrapped before its link.
 	for n := 1; n < len(lines) && n < 5 && lines[n].isProse(); n++ {
 		text += " " + lines[n].text
@@ -70,7 +71,7 @@ func readCheckbox(src *source, o *outline, lines []line) *item {
 		it.terms += "\x00" + squeeze(file.text[:file.front])
 		box.linked = readBlock(file, 0, file.lines, it)
 	}
-	it.settle(box.line.mark)
+	it.settle(box.below.boxMark(box.line))
 	return it
 }
 
@@ -162,7 +163,7 @@ func fileAliases(file string) []string {
 }
 
 func (c *checkbox) mark(mark loop.Mark) []splice {
-	return slices.Concat(c.below.setBox(c.line, mark), c.below.restate(mark), c.linked.restate(mark))
+	return slices.Concat(c.below.markBox(c.line, mark), c.below.restate(mark), c.linked.restate(mark))
 }
 
 func (c *checkbox) adopt(edited entry, status bool) []splice {
@@ -170,8 +171,12 @@ func (c *checkbox) adopt(edited entry, status bool) []splice {
 	if !ok {
 		return nil
 	}
-	return slices.Concat(
-		c.below.adoptBoxes(from.below), c.below.adoptNotes(from.below, status),
-		c.linked.adoptBoxes(from.linked), c.linked.adoptNotes(from.linked, status),
+	splices := slices.Concat(
+		c.below.adoptNotes(from.below, status), c.linked.adoptBoxes(from.linked), c.linked.adoptNotes(from.linked, status),
 	)
+	// Below a ticked box, the steps are the status.
+	if status || c.line.mark != loop.Done {
+		splices = append(c.below.adoptBoxes(from.below), splices...)
+	}
+	return splices
 }

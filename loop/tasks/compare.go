@@ -49,14 +49,15 @@ func (d *difference) forbid(file, why string) {
 	}
 }
 
+func (d *difference) changed(file string) bool {
+	before, existed := d.old.src.files[file]
+	after, exists := d.edited.src.files[file]
+	return existed != exists || !slices.Equal(before, after)
+}
+
 // forbidIn blames the task's own file if that changed, and else the file that lists it.
 func (d *difference) forbidIn(was *item, why string) {
-	changed := func(file string) bool {
-		before, existed := d.old.src.files[file]
-		after, exists := d.edited.src.files[file]
-		return existed != exists || !slices.Equal(before, after)
-	}
-	if !changed(was.taskFile) {
+	if !d.changed(was.taskFile) {
 		d.forbid(was.file, why)
 		return
 	}
@@ -87,7 +88,8 @@ func (d *difference) compareTask(was, now *item) {
 	}
 	d.own, d.ownEdited = was, now
 	mark := now.Mark
-	if mark == loop.Open && now.stated == loop.Done && was.stated != loop.Done {
+	// One sign is a claim, even where the task's other boxes are still open.
+	if mark == loop.Open && (now.stated == loop.Done && was.stated != loop.Done || now.ticked && !was.ticked) {
 		mark = loop.Done
 	}
 	switch {
@@ -121,7 +123,7 @@ func (d *difference) admit(fresh []*item) {
 		}
 	}
 	identify(all)
-	link(all)
+	link(all, slices.Concat(d.old.archived, d.edited.archived))
 	for i, it := range candidates {
 		if fault := all[len(d.old.items)+i].fault; fault != nil {
 			d.forbid(it.file, "added a task that cannot be used: "+fault.Error())
@@ -148,6 +150,11 @@ func (d *difference) compareFrames() {
 	}
 	if changed || len(rest) > 0 || !slices.Equal(d.old.gates, d.edited.gates) || detect(d.edited.src).name != d.old.format.name {
 		d.forbid(d.frameFile(), "changed the list outside its tasks")
+	}
+	for _, file := range d.old.consulted {
+		if d.changed(file) {
+			d.forbid(file, "changed a file that decides how the list is read")
+		}
 	}
 	comments := queues(d.edited.comments, func(comment string) string { return comment })
 	if slices.ContainsFunc(d.old.comments, func(comment string) bool { return len(comments[comment]) == 0 }) {

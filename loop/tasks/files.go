@@ -102,9 +102,6 @@ func openSource(fsys fs.FS, name, group string) (*source, error) {
 	if src.isDir = info.IsDir(); src.isDir {
 		return src, nil
 	}
-	if group != "" {
-		return nil, fmt.Errorf("%s is one file, and only a folder of tasks has groups: leave out --group", name)
-	}
 	src.text, err = src.read(src.name)
 	return src, err
 }

@@ -115,11 +115,11 @@ func taskFiles(fsys fs.FS, dir string) ([]string, error) {
 	if err != nil {
 		return nil, readError(dir, err)
 	}
+	others := []string{"readme.md", "template.md", "progress.md", "agents.md", "claude.md", promptFile, guardrailsFile}
 	var files []string
 	for _, entry := range entries {
 		name := strings.ToLower(entry.Name())
-		if path.Ext(name) == ".md" && !entry.IsDir() && name[0] != '_' && name[0] != '.' &&
-			!slices.Contains([]string{"readme.md", "template.md", "progress.md", "agents.md", "claude.md", promptFile, guardrailsFile}, name) {
+		if path.Ext(name) == ".md" && !entry.IsDir() && name[0] != '_' && name[0] != '.' && !slices.Contains(others, name) {
 			files = append(files, path.Join(dir, entry.Name()))
 		}
 	}
@@ -146,17 +146,40 @@ func readFolder(src *source) (*document, error) {
 	if src.listing, err = taskFiles(src.fsys, src.name); err != nil {
 		return nil, err
 	}
+	if err := refuseSpecFolder(src.name, src.listing); err != nil {
+		return nil, err
+	}
 	doc := &document{}
 	for _, file := range src.listing {
 		text, err := src.read(file)
-		it := taskIn(scan(file, text))
-		it.fault = cmp.Or(err, it.fault)
+		p := scan(file, text)
+		it := taskIn(p)
+		it.fault = cmp.Or(err, refuseGSDPhase(p), it.fault)
 		doc.items = append(doc.items, it)
+	}
+	shareStatusWords(doc.items)
+	if err := readArchive(src, doc); err != nil {
+		return nil, err
 	}
 	if src.group != "" {
 		doc.fault = readGroup(src, doc)
 	}
 	return doc, nil
+}
+
+// shareStatusWords lets each task file use the status words that the others have, such as "To Do".
+func shareStatusWords(items []*item) {
+	var fronts []*record
+	var nodes []*node
+	for _, it := range items {
+		if file, ok := it.entry.(*taskFile); ok && file.front != nil {
+			fronts, nodes = append(fronts, file.front), append(nodes, file.front.node)
+		}
+	}
+	shared := dialectOf(nodes).words
+	for _, front := range fronts {
+		front.dialect.words = shared
+	}
 }
 
 // readGroup puts the group's tasks in its order, and the others outside.

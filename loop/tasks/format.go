@@ -20,14 +20,16 @@ type format struct {
 
 // detect returns the first format that matches.
 func detect(src *source) format {
-	const recordHint = `put them in an array under "userStories", "stories" or "tasks"`
+	const recordHint = `put them in an array under "userStories", "stories", "tasks" or "features"`
+	const markdownHint = `write each as "- [ ] Title" or "### Task 1: Title"`
 	formats := []format{
 		{"folder", func(s *source) bool { return s.isDir }, readFolder, "add one Markdown file for each"},
+		{"JSON lines", isJSONLines, readJSONLines, "write one JSON object a line"},
 		{"JSON", isJSON, readJSON, recordHint},
 		{"YAML", isYAML, readYAML, recordHint},
 		{"task file", isTaskFile, readTaskFile, ""},
 		{"headings", hasTaskHeadings, readHeadings, ""},
-		{"checklist", func(*source) bool { return true }, readChecklist, `write each as "- [ ] Title" or "### Task 1: Title"`},
+		{"checklist", func(*source) bool { return true }, readChecklist, markdownHint},
 	}
 	return formats[slices.IndexFunc(formats, func(f format) bool { return f.matches(src) })]
 }
@@ -36,6 +38,9 @@ func (s *source) readAs(f format) (*document, error) {
 	doc, err := f.read(s)
 	if err != nil {
 		return nil, err
+	}
+	if s.group != "" && !s.isDir && doc.tag == "" {
+		return nil, fmt.Errorf("%s is one file with no tags, so it has no groups: leave out --group", s.name)
 	}
 	if len(doc.items) > maxTasks {
 		return nil, fmt.Errorf("%s has too many tasks: a list may hold %d: split it", s.name, maxTasks)
@@ -56,6 +61,13 @@ type document struct {
 	items         []*item
 	branch, dir   string
 	gates, manual []string
+	omitted       []Omission
+	// tag is the tag of Task Master that was read, if the file has tags.
+	tag string
+	// archived tasks are no longer in the list, and a dependency on one is met.
+	archived []*item
+	// consulted files hold no task of the list, but decide how it is read.
+	consulted []string
 	// frame is all that is not a task, in a form that ignores layout.
 	frame []string
 	// frameFile holds the frame, if that is not the list's own file.
@@ -84,8 +96,11 @@ type item struct {
 	aliases []string
 	needs   []string
 	// section is the heading above the task, as the frame has it.
-	section  string
-	optional bool
+	section string
+	// optional is why the task is skipped even with an open box, or "".
+	optional string
+	// ticked says that the task's own box is ticked, whatever its steps say.
+	ticked bool
 	// stated is the mark of a Status line that stands beside the task's boxes.
 	stated loop.Mark
 

@@ -131,7 +131,8 @@ func TestDependenciesMayBeLibraries(t *testing.T) {
 func TestOptionalHeadings(t *testing.T) {
 	for heading, want := range map[string]loop.Mark{
 		"## Optional": loop.Skipped, "Optional\n---": loop.Skipped, "## Phase 4: Polish (optional)": loop.Skipped, "## Optional extras": loop.Skipped,
-		"## Optional chaining": loop.Open, "## Make the port optional": loop.Open,
+		"### Tests (Optional per the guide)": loop.Skipped, "## Browser tests are optional": loop.Skipped,
+		"## Tests (not optional)": loop.Open, "## Return `Optional[str]`": loop.Open, "# Tasks: Optional chaining": loop.Open,
 	} {
 		equal(t, parse(t, "a.md", heading+"\n- [ ] a").Tasks[0].Mark, want)
 	}

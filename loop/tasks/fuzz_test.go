@@ -11,7 +11,7 @@ import (
 
 // FuzzList reads any text, marks its tasks, and reconciles it with an edit of itself.
 func FuzzList(f *testing.F) {
-	names := []string{"a.json", "a.yaml", "a.md", "tasks/a.md"}
+	names := []string{"a.json", "a.yaml", "a.md", "tasks/a.md", "a.jsonl"}
 	add := func(file, text string) {
 		kind := slices.IndexFunc(names, func(name string) bool { return strings.HasSuffix(file, name[1:]) })
 		f.Add(uint8(kind), text, uint16(len(text)/2), uint8(3), "x")

@@ -44,7 +44,9 @@ func taskHeading(l *line) (number, rest string, sure bool) {
 }
 
 func readHeadings(src *source) (*document, error) {
-	return readOutline(src, func(o *outline, lines []line) (*item, int) {
+	sections := newOutline(src.page())
+	sections.bySections = true
+	return sections.read(func(o *outline, lines []line) (*item, int) {
 		head := &lines[0]
 		number, rest, sure := taskHeading(head)
 		if number == "" {
@@ -59,14 +61,17 @@ func readHeadings(src *source) (*document, error) {
 		if !sure && !slices.ContainsFunc(lines[:n], func(l line) bool { return l.mark != "" }) {
 			return nil, 0
 		}
-		o.leave(head.level)
+		o.headings = o.headings.leave(head.level)
 		it, written := o.start(lines[:n])
 		if rest, it.parallel = strings.CutPrefix(rest, "[P] "); rest == "" {
 			rest = title(head.text)
 		}
 		it.name, it.Title = number, rest
 		it.aliases = []string{"iteration " + number}
-		it.optional = it.optional || strings.Contains(strings.ToLower(rest), "(optional)")
+		it.optional = cmp.Or(it.optional, whyOptional(head, rest))
+		if strings.Contains(strings.ToLower(rest), "(optional)") {
+			it.optional = `its title says "(optional)"`
+		}
 		// A Status line goes below the underline of a heading that has one.
 		below := lines[1:n]
 		end := head.end
@@ -74,7 +79,7 @@ func readHeadings(src *source) (*document, error) {
 			end = below[0].end
 		}
 		s := &section{listing: written, block: readBlock(o.page, end, below, it), heading: head}
-		s.current = cmp.Or(head.mark, s.stepsMark(), it.stated, loop.Open)
+		s.current = cmp.Or(s.boxMark(head), s.stepsMark(), it.stated, loop.Open)
 		it.entry = s
 		it.settle(s.current)
 		return it, n
@@ -84,7 +89,7 @@ func readHeadings(src *source) (*document, error) {
 func (s *section) mark(mark loop.Mark) []splice {
 	switch {
 	case s.heading.mark != "":
-		return append(s.setBox(s.heading, mark), s.restate(mark)...)
+		return append(s.markBox(s.heading, mark), s.restate(mark)...)
 	case len(s.boxes) == 0:
 		return s.state(mark)
 	}
@@ -109,7 +114,7 @@ func (s *section) adopt(edited entry, status bool) []splice {
 		return nil
 	}
 	splices := s.adoptNotes(from.block, status)
-	if status || s.heading.mark != "" {
+	if status || s.heading.mark != "" && s.heading.mark != loop.Done {
 		splices = append(splices, s.adoptBoxes(from.block)...)
 	}
 	return splices

@@ -20,7 +20,7 @@ func readJSON(src *source) (*document, error) {
 	if err != nil {
 		return nil, err
 	}
-	return readRecords(t)
+	return readRecords(src, t)
 }
 
 // parseJSON reads JSON that may have comments and trailing commas.
@@ -30,19 +30,24 @@ func parseJSON(file, text string) (*tree, error) {
 	if strings.TrimSpace(text) == "" {
 		return &tree{file: file, text: text, root: &node{}}, nil
 	}
-	if !json.Valid(clean) {
-		err := json.Unmarshal(clean, new(json.RawMessage))
-		line := 1
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			line += strings.Count(text[:min(int(syntax.Offset), len(text))], "\n")
-		}
-		return nil, fmt.Errorf("%s:%d: invalid JSON: %w: repair the file", file, line, err)
-	}
-	root, err := jsonNode(gjson.ParseBytes(clean), 0)
-	if err != nil {
+	root, err := parseJSONValue(string(clean), 0)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		line := 1 + strings.Count(text[:min(int(syntax.Offset), len(text))], "\n")
+		return nil, fmt.Errorf("%s:%d: %w", file, line, err)
+	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	return &tree{file: file, text: text, root: root}, nil
+}
+
+// parseJSONValue reads plain JSON that starts at offset in its file.
+func parseJSONValue(text string, offset int) (*node, error) {
+	if data := []byte(text); !json.Valid(data) {
+		return nil, fmt.Errorf("invalid JSON: %w: repair the file", json.Unmarshal(data, new(json.RawMessage)))
+	}
+	value := gjson.Parse(text)
+	value.Index += offset
+	return jsonNode(value, 0)
 }
 
 func jsonNode(value gjson.Result, depth int) (*node, error) {

@@ -80,19 +80,21 @@ func identify(items []*item) {
 }
 
 // link turns what each item needs into ids. It faults the items that name an
-// unknown task, lie on a cycle, or wait for one that does.
-func link(items []*item) {
+// unknown task, lie on a cycle, or wait for one that does. An archived task is
+// known, and nothing waits for it.
+func link(items, archived []*item) {
 	if !slices.ContainsFunc(items, func(it *item) bool { return len(it.needs) > 0 }) {
 		return
 	}
-	names := newDirectory(items)
+	names, archive := newDirectory(items), newDirectory(archived)
 	needed := make(map[*item][]*item, len(items))
 	for _, it := range items {
 		it.DependsOn = nil
 		for _, name := range it.needs {
 			others := names.find(name)
-			if len(others) == 0 && it.fault == nil {
-				it.fault = fmt.Errorf("%s depends on %q, which is not the id of one task: correct or remove it", it.label(), loop.Headline(name))
+			if len(others) == 0 && len(archive.find(name)) == 0 && it.fault == nil {
+				it.fault = fmt.Errorf("%s depends on %q, which is not the id of one task: correct or remove it",
+					it.label(), loop.Headline(name))
 			}
 			for _, other := range others {
 				needed[it] = append(needed[it], other)
@@ -110,7 +112,8 @@ func link(items []*item) {
 				visit(other)
 			}
 			if state[other] == visiting && it.fault == nil {
-				it.fault = fmt.Errorf("dependency cycle: %s depends on %s, which leads back to it: remove one dependency", it.label(), other.label())
+				it.fault = fmt.Errorf("dependency cycle: %s depends on %s, which leads back to it: remove one dependency",
+					it.label(), other.label())
 			}
 			it.fault = cmp.Or(it.fault, other.fault)
 		}
@@ -123,20 +126,30 @@ func link(items []*item) {
 	}
 }
 
-// A directory finds tasks by the names that people give them. An alias that
-// two tasks share maps to nil.
-type directory struct{ ids, aliases map[string]*item }
+// A directory finds tasks by the names that people give them. An alias or a
+// number that two tasks share maps to nil.
+type directory struct{ ids, aliases, numbers map[string]*item }
 
 func newDirectory(items []*item) directory {
-	d := directory{byID(items), make(map[string]*item, len(items))}
+	d := directory{map[string]*item{}, map[string]*item{}, map[string]*item{}}
+	claim := func(index map[string]*item, key string, it *item) {
+		if other, ok := index[key]; ok && other != it {
+			index[key] = nil
+		} else if key != "" {
+			index[key] = it
+		}
+	}
 	for _, it := range items {
-		for _, name := range append([]string{it.ID, it.Title}, it.aliases...) {
-			key := aliasKey(name)
-			if other, ok := d.aliases[key]; ok && other != it {
-				d.aliases[key] = nil
-			} else if key != "" {
-				d.aliases[key] = it
-			}
+		id := cmp.Or(it.ID, it.name)
+		if id != "" {
+			d.ids[id] = it
+		}
+		for _, name := range append([]string{id, it.Title}, it.aliases...) {
+			claim(d.aliases, aliasKey(name), it)
+		}
+		// Backlog.md leaves "task-2" in dependencies when a project renames that task to LIB-2.
+		if _, number, _ := strings.Cut(id, "-"); it.taskFile != "" && strings.Trim(number, "0123456789.") == "" {
+			claim(d.numbers, aliasKey(number), it)
 		}
 	}
 	return d
@@ -153,7 +166,8 @@ func (d directory) lookup(name string) *item {
 	if it, ok := d.ids[name]; ok {
 		return it
 	}
-	return d.aliases[aliasKey(name)]
+	key := aliasKey(name)
+	return cmp.Or(d.aliases[key], d.numbers[key])
 }
 
 // find returns the tasks that name stands for: one, or several as in "3 4".

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
 	"strings"
 
 	"ralph/loop"
@@ -28,17 +27,21 @@ type List struct {
 	WorkingDirectory string
 	// Gates are the commands that the list wants to pass for every task.
 	Gates []string
-	// Manual holds the unticked boxes that belong to no task.
+	// Manual holds the unticked boxes that belong to no task, and the lines that look like one.
 	Manual []string
 
 	doc *document
 }
 
 // Open reads the list at name, a file or a folder of task files. A group
-// narrows a folder to the tasks that its _groups/GROUP.json names.
+// narrows a folder to the tasks that its _groups/GROUP.json names, or
+// chooses a tag of Task Master.
 func Open(fsys fs.FS, name, group string) (*List, error) {
 	src, err := openSource(fsys, name, group)
 	if err != nil {
+		return nil, err
+	}
+	if err := refuseForeign(src); err != nil {
 		return nil, err
 	}
 	doc, err := src.readAs(detect(src))
@@ -50,7 +53,7 @@ func Open(fsys fs.FS, name, group string) (*List, error) {
 
 func newList(doc *document) (*List, error) {
 	identify(doc.items)
-	link(doc.items)
+	link(doc.items, doc.archived)
 	schedule(doc.items)
 	for _, it := range doc.items {
 		switch {
@@ -77,39 +80,6 @@ func newList(doc *document) (*List, error) {
 	}, nil
 }
 
-// Default returns the list that a project uses when none is named.
-func Default(fsys fs.FS) (name string, found bool) {
-	for _, name := range []string{"prd.json", "IMPLEMENTATION_PLAN.md"} {
-		if isFile(fsys, name) {
-			return name, true
-		}
-	}
-	return "", false
-}
-
-// The files that may accompany a list.
-const (
-	promptFile     = "prompt.md"
-	guardrailsFile = "guardrails.md"
-)
-
-// Beside returns the paths of the prompt.md and the guardrails.md that lie
-// beside the list at name, or in it if it is a folder. A missing one is "".
-func Beside(fsys fs.FS, name string) (prompt, guardrails string) {
-	name = path.Clean(name)
-	dir := name
-	if isFile(fsys, name) {
-		dir = path.Dir(name)
-	}
-	find := func(base string) string {
-		if file := path.Join(dir, base); file != name && isFile(fsys, file) {
-			return file
-		}
-		return ""
-	}
-	return find(promptFile), find(guardrailsFile)
-}
-
 // Mark returns the list with the given tasks marked, and nothing else changed.
 // It fails unless the result reads back that way.
 func (l *List) Mark(mark loop.Mark, ids ...string) (*List, error) {
@@ -124,8 +94,9 @@ func (l *List) Mark(mark loop.Mark, ids ...string) (*List, error) {
 		if !ok {
 			return nil, fmt.Errorf("%s has no task %q: `ralph tasks` shows the ids", l.doc.src.name, id)
 		}
-		if it.optional && mark == loop.Open {
-			return nil, fmt.Errorf("%s: task %s is under an Optional heading: move it out to have it done", it.file, id)
+		if it.optional != "" && mark == loop.Open {
+			return nil, fmt.Errorf("%s: task %s stays skipped, because %s: change that to have it done",
+				it.file, id, it.optional)
 		}
 		wanted[id], splices = mark, append(splices, it.mark(mark)...)
 	}
@@ -140,7 +111,8 @@ func (l *List) Mark(mark loop.Mark, ids ...string) (*List, error) {
 	for _, was := range l.doc.items {
 		want := cmp.Or(wanted[was.ID], was.Mark)
 		if now := after[was.ID]; now == nil || now.Mark != want || now.terms != was.terms {
-			return nil, fmt.Errorf("%s: task %s would not read back as %s: give it a plain status of its own", was.file, was.ID, want)
+			return nil, fmt.Errorf("%s: task %s would not read back as %s: give it a plain status of its own",
+				was.file, was.ID, want)
 		}
 	}
 	return marked, nil

@@ -20,7 +20,10 @@ import (
 const bom, littleEndian, bigEndian = "\uFEFF", "\xff\xfe", "\xfe\xff"
 
 // A sample is a row of testdata/expected.tsv.
-type sample struct{ file, text, total, open, next string }
+type sample struct {
+	file, text, total, open, next string
+	files                         Files
+}
 
 func samples(tb testing.TB) []sample {
 	tb.Helper()
@@ -31,18 +34,26 @@ func samples(tb testing.TB) []sample {
 	var all []sample
 	for _, row := range strings.Split(strings.TrimSpace(string(table)), "\n")[1:] {
 		cells := strings.Split(row, "\t")
-		text, err := os.ReadFile("testdata/" + cells[0])
+		files := Files{}
+		// The archive of a folder lies beside it.
+		top, _, _ := strings.Cut(cells[0], "/")
+		err := fs.WalkDir(os.DirFS("testdata"), top, func(name string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() {
+				files[name], err = os.ReadFile("testdata/" + name)
+			}
+			return err
+		})
 		if err != nil {
 			tb.Fatal(err)
 		}
-		all = append(all, sample{cells[0], string(text), cells[1], cells[2], cells[3]})
+		all = append(all, sample{cells[0], string(files[cells[0]]), cells[1], cells[2], cells[3], files})
 	}
 	return all
 }
 
-func (s sample) check(t *testing.T, text string) {
+func (s sample) check(t *testing.T, files Files) {
 	t.Helper()
-	list, err := Open(Files{s.file: []byte(text)}, s.file, "")
+	list, err := Open(files, s.file, "")
 	if s.total == "error" {
 		if err == nil || !strings.Contains(err.Error(), s.file) || strings.Contains(err.Error(), "\n") {
 			t.Fatalf("error = %v, want one line that names the file", err)
@@ -64,7 +75,7 @@ func (s sample) check(t *testing.T, text string) {
 
 func TestSamples(t *testing.T) {
 	for _, s := range samples(t) {
-		t.Run(s.file, func(t *testing.T) { s.check(t, s.text) })
+		t.Run(s.file, func(t *testing.T) { s.check(t, s.files) })
 	}
 }
 
@@ -86,11 +97,15 @@ func TestSamplesAsPeopleSaveThem(t *testing.T) {
 			`"userStories"`, `"user_stories"`, `"complete"`, `"COMPLETE"`, ": true\n    p", ": True\n    p", "id: M", "ID: M"),
 	} {
 		for _, s := range samples(t) {
-			if strings.HasSuffix(s.file, ".yaml") && strings.Contains(name, "tabs") {
-				continue // YAML forbids them
+			if name == "tabs" && (strings.HasSuffix(s.file, ".yaml") || s.file == "backlog/tasks") {
+				continue // YAML forbids them, in front matter too.
 			}
 			t.Run(name+"/"+s.file, func(t *testing.T) {
-				s.check(t, save(strings.ReplaceAll(strings.TrimPrefix(s.text, bom), "\r\n", "\n")))
+				saved := Files{}
+				for name, data := range s.files {
+					saved[name] = []byte(save(textfile.Plain(data)))
+				}
+				s.check(t, saved)
 			})
 		}
 	}

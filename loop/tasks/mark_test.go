@@ -21,7 +21,7 @@ func checkMarks(t *testing.T, list *List) {
 	for i, task := range list.Tasks {
 		for _, first := range marks {
 			for _, second := range marks {
-				if list.doc.items[i].optional && (first == loop.Open || second == loop.Open) {
+				if list.doc.items[i].optional != "" && (first == loop.Open || second == loop.Open) {
 					continue
 				}
 				marked, err := list.Mark(first, task.ID)
@@ -56,7 +56,7 @@ func TestMarkWritesOnlyTheStatus(t *testing.T) {
 		{"a.yaml", "- id: 1\n  completed:\n  title: a\n", loop.Done, "- id: 1\n  completed: true\n  title: a\n"},
 		{"a.yaml", "- id: 1\n  details: |\n    a\n\n    b\n\n# next\n- id: 2\n  completed: false", loop.Done, "- id: 1\n  details: |\n    a\n\n    b\n  completed: true\n\n# next\n- id: 2\n  completed: false"},
 		{"a.yaml", "- id: 1\n  files:\n  - [a,\n     b]", loop.Blocked, "- id: 1\n  files:\n  - [a,\n     b]\n  blocked: true"},
-		{"a.md", "* [ ] a\r\n  - [ ] step", loop.Done, "* [x] a\r\n  - [ ] step"},
+		{"a.md", "* [ ] a\r\n  - [ ] step", loop.Done, "* [x] a\r\n  - [x] step"},
 		{"a.json", `[{"id":1,"state":"Ohio","passes":false}]`, loop.Done, `[{"id":1,"state":"Ohio","passes":true}]`},
 		{"a.md", "- [ ] a\n  - Status: 404 is returned", loop.Done, "- [x] a\n  - Status: 404 is returned"},
 		{"a.md", "- [ ] a\n  Status: open <!-- why -->", loop.Done, "- [x] a\n  Status: done <!-- why -->"},
@@ -116,7 +116,7 @@ func TestATickChangesOnlyTheStatus(t *testing.T) {
 			case "a.yaml":
 				parts = append(parts, fmt.Sprintf("- title: \"%s\"%s\n  completed: %s%s", title, pick("", " # é", "\n  details: >\n    completed: false"), status("false", "true"), pick("", "  # why", "\n")))
 			case "a.md":
-				parts = append(parts, fmt.Sprintf("%s [%s] %s%s", pick("-", "*", "+", "1.", "7)"), status(" ", "x"), title, pick("", "\n", "\n\t- [ ] step", "\n   ```\n   - [ ] code\n   ```")))
+				parts = append(parts, fmt.Sprintf("%s [%s] %s%s", pick("-", "*", "+", "1.", "7)"), status(" ", "x"), title, pick("", "\n", "\n\t- ["+status(" ", "x")+"] step", "\n   ```\n   - [ ] code\n   ```")))
 			default:
 				parts = append(parts, fmt.Sprintf("### Task %d: %s\n- [x] a\n%s- [%s] b", random.IntN(3), title, pick("", "<!--\n- [ ] c\n-->\n"), status(" ", "x")))
 			}

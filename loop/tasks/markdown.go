@@ -15,6 +15,8 @@ type page struct {
 	// front is where the front matter ends, before its closing "---"; 0 if there is none.
 	front int
 	lines []line
+	// busy holds the signs that mean "in progress" in a box.
+	busy string
 	// unclosed is the offset of a code fence or comment that hides boxes by never ending, or -1.
 	unclosed int
 }
@@ -32,7 +34,9 @@ type line struct {
 	// box is the inside of the line's checkbox, and mark what it says; "" if there is none.
 	box  span
 	mark loop.Mark
-	role role
+	// starred is true for "[ ]*", which is how Kiro marks a task as optional.
+	starred bool
+	role    role
 	// literal lines are code or comments.
 	literal    bool
 	afterBlank bool
@@ -48,7 +52,8 @@ func (s *source) page() *page {
 
 // scan reads the block structure of Markdown in one pass.
 func scan(file, text string) *page {
-	p := &page{file: file, text: text, lines: make([]line, 0, strings.Count(text, "\n")+1)}
+	p := &page{file: file, text: text, busy: busySigns(file, text)}
+	p.lines = make([]line, 0, strings.Count(text, "\n")+1)
 	var s scanner
 	blank, opened := true, 0
 	for start := p.skipFrontMatter(); start < len(text); {
@@ -66,7 +71,7 @@ func scan(file, text string) *page {
 		}
 		l.literal = slices.Contains([]role{roleIndentedCode, roleRail, roleFenced, roleComment}, l.role)
 		if l.bullet || !l.literal {
-			l.readMarkers()
+			l.readMarkers(p.busy)
 		}
 		if last := len(p.lines) - 1; l.role == roleUnderline && !s.inList() && last >= 0 && p.lines[last].isProse() {
 			p.lines[last].level = underline(l.text)
@@ -136,7 +141,7 @@ func (l *line) skipIndent() {
 }
 
 // readMarkers takes a heading's "#", or the list markers, off the text, and then the box.
-func (l *line) readMarkers() {
+func (l *line) readMarkers(busy string) {
 	if l.level = headingLevel(l.text); l.level > 0 {
 		l.skip(l.level)
 		if open := strings.TrimRight(l.text, "#"); strings.HasSuffix(open, " ") {
@@ -147,66 +152,13 @@ func (l *line) readMarkers() {
 		l.skip(n)
 	}
 	if l.bullet || l.level > 0 {
-		l.readBox()
+		l.readBox(busy)
 	}
-}
-
-// startsWithCheckbox reports whether text is a list item with a box.
-func startsWithCheckbox(text string) bool {
-	l := line{text: strings.TrimSpace(text), bullet: true}
-	if markerWidth(l.text) > 0 {
-		l.readMarkers()
-	}
-	return l.mark != ""
-}
-
-// readBox reads a checkbox. A link such as [x](url), or a tag such as [P], is none.
-func (l *line) readBox() {
-	end := strings.IndexByte(l.text[:min(len(l.text), 10)], ']')
-	if !strings.HasPrefix(l.text, "[") || end < 0 || strings.HasPrefix(l.text[end+1:], "(") {
-		return
-	}
-	inside := strings.TrimSpace(strings.TrimSuffix(l.text[1:end], "\uFE0F"))
-	char, size := utf8.DecodeRuneInString(inside)
-	switch {
-	case inside == "":
-		l.mark = loop.Open
-	case size < len(inside):
-		return
-	case strings.ContainsRune("xX✓✔✅", char):
-		l.mark = loop.Done
-	case char == '!':
-		l.mark = loop.Blocked
-	case unicode.IsLetter(char) || unicode.IsDigit(char):
-		return
-	default:
-		l.mark = loop.Skipped
-	}
-	l.box = span{l.at + 1, l.at + end}
-	l.skip(end + 1)
 }
 
 // gist is the line without its layout and its box.
 func (l *line) gist() string {
 	return strings.Repeat("#", l.level) + squeeze(l.text)
-}
-
-// setBox gives the line's box a mark, unless it has it.
-func (p *page) setBox(l *line, mark loop.Mark) []splice {
-	if l.mark == mark {
-		return nil
-	}
-	inside := " "
-	switch mark {
-	case loop.Done:
-		inside = "x"
-	case loop.Blocked:
-		inside = "!"
-	case loop.Skipped:
-		inside = "~"
-	default:
-	}
-	return []splice{{p.file, l.box, inside}}
 }
 
 // source returns lines as they are written.

@@ -13,7 +13,11 @@ import (
 type outline struct {
 	*page
 	doc      *document
-	headings []*line
+	headings trail
+	// title is the page's title, which makes nothing optional.
+	title *line
+	// listHeading says that a heading such as "Tasks" holds the list, and bySections that each task is a section.
+	listHeading, bySections bool
 	// tails says, for each section, where a new task goes.
 	tails map[string]tail
 }
@@ -34,30 +38,33 @@ type listing struct{ text, heading string }
 
 func (l listing) written() (text, heading string) { return l.text, l.heading }
 
-// readOutline reads a Markdown list. task is given the lines from each one on,
+func newOutline(p *page) *outline {
+	o := &outline{page: p, title: p.titleLine(), listHeading: p.hasListHeading(), tails: map[string]tail{}}
+	o.doc = &document{frame: []string{squeeze(p.text[:p.front])}, add: o.add}
+	return o
+}
+
+// read reads a Markdown list. task is given the lines from each one on,
 // and returns the task that starts there and how many lines it takes, or 0.
-func readOutline(src *source, task func(o *outline, lines []line) (*item, int)) *document {
-	p := src.page()
-	o := &outline{page: p, doc: &document{frame: []string{squeeze(p.text[:p.front])}}, tails: map[string]tail{}}
-	o.doc.add = o.add
+func (o *outline) read(task func(o *outline, lines []line) (*item, int)) *document {
+	p := o.page
 	if p.unclosed >= 0 {
-		o.doc.fault = fmt.Errorf("%s:%d: a code fence or comment never ends, and hides the boxes below it: close it", p.file, 1+strings.Count(p.text[:p.unclosed], "\n"))
+		o.doc.fault = fmt.Errorf("%s:%d: a code fence or comment never ends, and hides the boxes below it: close it",
+			p.file, 1+strings.Count(p.text[:p.unclosed], "\n"))
 	}
 	for i := 0; i < len(p.lines) && len(o.doc.items) <= maxTasks; {
 		l := &p.lines[i]
 		if it, n := task(o, p.lines[i:]); n > 0 {
+			o.noteInside(it, p.lines[i+1:i+n])
 			i += n
 			o.doc.items = append(o.doc.items, it)
 			o.tails[it.section] = tail{p.lines[i-1].end, indentation(p.text[l.start:l.end])}
 			continue
 		}
 		o.doc.frame = append(o.doc.frame, string(l.mark)+l.gist())
-		if l.mark == loop.Open && l.text != "" {
-			o.doc.manual = append(o.doc.manual, title(l.text))
-		}
+		o.noteOutside(l)
 		if i++; l.level > 0 {
-			o.leave(l.level)
-			o.headings = append(o.headings, l)
+			o.headings = o.headings.enter(l)
 			if _, ok := o.tails[l.gist()]; !ok {
 				o.tails[l.gist()] = tail{at: l.end}
 			}
@@ -67,9 +74,15 @@ func readOutline(src *source, task func(o *outline, lines []line) (*item, int)) 
 	return o.doc
 }
 
-// leave closes the sections that a heading of the given level ends.
-func (o *outline) leave(level int) {
-	o.headings = slices.DeleteFunc(o.headings, func(h *line) bool { return h.level >= level })
+// aside returns the heading under which boxes are no tasks, or nil if they are tasks here.
+func (o *outline) aside() *line {
+	if i := slices.IndexFunc(o.headings, func(h heading) bool { return h.manual }); i >= 0 {
+		return o.headings[i].line
+	}
+	if o.listHeading {
+		return o.headings.beside()
+	}
+	return nil
 }
 
 func (o *outline) readGates(lines []line) {
@@ -85,7 +98,12 @@ func (o *outline) readGates(lines []line) {
 
 // start returns the task that takes up lines, with what the outline knows of it.
 func (o *outline) start(lines []line) (*item, listing) {
-	it := &item{file: o.file, optional: slices.ContainsFunc(o.headings, isOptional)}
+	it := &item{file: o.file, ticked: lines[0].mark == loop.Done}
+	for _, h := range o.headings {
+		if h.optional && h.line != o.title {
+			it.optional = "it is under the heading " + quote(title(h.text))
+		}
+	}
 	written := listing{text: o.source(lines)}
 	if len(o.headings) > 0 {
 		h := o.headings[len(o.headings)-1]
@@ -95,27 +113,16 @@ func (o *outline) start(lines []line) (*item, listing) {
 	return it, written
 }
 
-// isManual tells "Manual checks", whose boxes are for a person, from "Manual gearbox".
-func isManual(heading *line) bool {
-	said := words(heading.text)
-	return len(said) > 1 && said[0] == "manual" &&
-		slices.Contains([]string{"check", "checks", "verification", "testing", "tests", "test", "qa", "review", "acceptance"}, said[1])
-}
-
-// isOptional tells "Optional extras" and "Polish (optional)" from "Optional chaining".
-func isOptional(heading *line) bool {
-	said := words(heading.text)
-	switch at := slices.Index(said, "optional"); {
-	case at < 0 || at > 0 && said[at-1] == "not":
-		return false
-	case at == len(said)-1:
-		return at == 0 || !strings.HasSuffix(strings.ToLower(heading.text), " "+said[at-1]+" optional")
-	default:
-		_, after, _ := strings.Cut(strings.ToLower(heading.text), "optional")
-		return strings.IndexAny(strings.TrimSpace(after), ":/()-–—,&") == 0 || slices.Contains([]string{
-			"tasks", "items", "work", "extras", "features", "enhancements", "improvements", "ideas", "steps", "polish", "follow", "future", "stretch", "and", "or",
-		}, said[at+1])
+// whyOptional returns what makes a task optional in its own first line, or "".
+func whyOptional(head *line, text string) string {
+	struck, found := strings.CutPrefix(strings.TrimLeft(text, "0123456789.*_ "), "~~")
+	switch {
+	case head.starred:
+		return "a star follows its box"
+	case found && strings.Contains(struck, "~~"):
+		return "its title is struck out"
 	}
+	return ""
 }
 
 // add puts each task at the end of its section, and a new section at the end of the file.

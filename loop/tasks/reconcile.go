@@ -3,6 +3,7 @@ package tasks
 import (
 	"cmp"
 	"io/fs"
+	"slices"
 
 	"ralph/loop"
 )
@@ -35,7 +36,8 @@ func (l *List) Reconcile(edited fs.FS, own string) Edit {
 	if err == nil && src.isDir == was.isDir {
 		doc, err = src.readAs(l.doc.format)
 	}
-	if doc == nil {
+	// Under another tag, the same ids are other tasks.
+	if doc == nil || doc.tag != l.doc.tag {
 		return Edit{Kept: l, Unclaimed: l, Illegal: l.lost(edited, err)}
 	}
 
@@ -96,6 +98,11 @@ func (l *List) lost(edited fs.FS, err error) []Illegal {
 	for _, name := range l.doc.src.changedIn(edited) {
 		illegal = append(illegal, Illegal{name, why})
 	}
+	for _, name := range l.doc.consulted {
+		if _, existed := l.Files[name]; !existed && isFile(edited, name) {
+			illegal = append(illegal, Illegal{name, why})
+		}
+	}
 	return illegal
 }
 
@@ -126,7 +133,7 @@ func (l *List) graft(d *difference, status bool) *List {
 			splices = append(splices[:len(splices):len(splices)], l.doc.add(try.added)...)
 		}
 		files := l.Files.spliced(splices)
-		for _, it := range try.added {
+		for _, it := range slices.Concat(try.added, d.edited.archived) {
 			if data, ok := d.edited.src.files[it.taskFile]; ok && files[it.taskFile] == nil {
 				files[it.taskFile] = data
 			}

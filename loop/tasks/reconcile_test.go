@@ -97,10 +97,10 @@ func scenarios() map[string]scenario {
 			},
 		},
 		"checklist": {
-			files: []string{"a.md", "# Plan\n\n- [x] Alpha\n- [ ] Beta\n  - [ ] step\n  - is safe\n  Verify: `make b`\n- [ ] Gamma\n\nThe end.\n"},
+			files: []string{"a.md", "# Plan\n\n- [x] Alpha\n- [ ] Beta\n  - [x] step\n  - is safe\n  Verify: `make b`\n- [ ] Gamma\n\nThe end.\n"},
 			tick:  m("[ ] Beta", "[x] Beta"),
 			block: m("[ ] Beta", "[!] Beta"),
-			note:  append(m("\n- [ ] Gamma", "\n  Notes: Tried.\n- [ ] Gamma"), m("[ ] step", "[x] step")...),
+			note:  m("\n- [ ] Gamma", "\n  Notes: Tried.\n- [ ] Gamma"),
 			add:   func(name string) []edit { return m("\n\nThe end", "\n- [ ] "+name+"\n  - more\n\nThe end") },
 			illegal: map[string][]edit{
 				"tick other":  m("[ ] Gamma", "[x] Gamma"),
@@ -220,7 +220,7 @@ func TestReconcileWithAnOlderCopy(t *testing.T) {
 			}
 			edited, own := apply(t, base.Files, s.add("second"), s.note, s.tick), base.Tasks[1].ID
 			got := newest.Reconcile(edited, own).Kept
-			equal(t, column(got, func(t loop.Task) loop.Mark { return t.Mark }), []loop.Mark{loop.Done, loop.Done, loop.Done, loop.Open, loop.Open})
+			equal(t, marksOf(got), []loop.Mark{loop.Done, loop.Done, loop.Done, loop.Open, loop.Open})
 			equal(t, got.Tasks[1].Notes, "Tried.")
 			equal(t, ids(got)[:4], ids(newest))
 
@@ -256,7 +256,7 @@ func TestReconcileRestoresALostList(t *testing.T) {
 
 func TestReconcileIgnoresLayout(t *testing.T) {
 	for _, s := range samples(t) {
-		if s.total == "error" || s.next == "-" {
+		if s.total == "error" || s.next == "-" || s.text == "" {
 			continue
 		}
 		list := parse(t, s.file, s.text)
@@ -291,6 +291,11 @@ func TestReconcileParticulars(t *testing.T) {
 		"nor are notes":          {"a.md", "- [ ] a\n  - safe", "- [ ] a\n  Notes:\n  - safe", "- [ ] a\n  - safe\n  Notes:\n  - safe", false, true},
 		"nor is deleting a step": {"a.md", "### Task 1: a\n- [x] b\n- [ ] c", "### Task 1: a\n- [x] b", "### Task 1: a\n- [x] b\n- [x] c", true, true},
 		"a step is no claim":     {"a.md", "### Task 1: a\n- [ ] b\n- [ ] c", "### Task 1: a\n- [x] b\n- [ ] c", "### Task 1: a\n- [x] b\n- [ ] c", false, false},
+		"a step is kept":         {"a.md", "- [ ] a\n  - [ ] b\n- [ ] c", "- [ ] a\n  - [x] b", "- [ ] a\n  - [x] b\n- [ ] c", false, true},
+		"a box above open steps": {"a.md", "- [ ] a\n  - [ ] b", "- [x] a\n  - [ ] b", "- [x] a\n  - [x] b", true, false},
+		"the last open step":     {"a.md", "- [x] a\n  - [ ] b", "- [x] a\n  - [x] b", "- [x] a\n  - [x] b", true, false},
+		"a heading's last step":  {"a.md", "## [x] Task 1\n- [ ] b", "## [x] Task 1\n- [x] b", "## [x] Task 1\n- [x] b", true, false},
+		"a star is no way out":   {"a.md", "- [ ] a", "- [ ]* a", "- [ ] a", false, true},
 		"a new section":          {"a.md", "- [ ] a\n- [ ] b\n", "- [ ] a\n- [x] b\n## Found\n- [ ] c\n", "- [ ] a\n- [ ] b\n\n## Found\n- [ ] c\n", false, true},
 		"a twin":                 {"a.md", "- [ ] a\n", "- [ ] a\n- [ ] a\n", "- [ ] a\n- [ ] a\n", false, false},
 		"a twin that renames":    {"a.md", "- [ ] a\n", "- [ ] a\n- [ ] a\n  b\n", "- [ ] a\n", false, true},

@@ -2,7 +2,6 @@ package tasks
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -12,53 +11,6 @@ import (
 
 	"ralph/loop"
 )
-
-// readRecords finds the tasks in JSON or YAML.
-func readRecords(t *tree) (*document, error) {
-	list := t.root
-	if list.kind != array {
-		list = nil
-		for _, name := range []string{"userstories", "stories", "tasks"} {
-			found := t.root.own(name)
-			if found == nil || found.kind != array || !slices.ContainsFunc(found.kids, isObject) {
-				continue
-			}
-			if list != nil {
-				return nil, fmt.Errorf("%s has tasks under both %q and %q: keep them in one array", t.file, list.key, found.key)
-			}
-			list = found
-		}
-	}
-	doc := &document{
-		branch: t.root.first("branchname", "branch"),
-		dir:    t.root.first("workingdirectory"),
-		gates:  commands(t.root.get("qualitygates", "validationcommands")),
-		add: func(added []*item) (splices []splice) {
-			for _, it := range added {
-				if r, ok := it.entry.(*record); ok {
-					splices = append(splices, t.extend(list, r.tree, r.node))
-				}
-			}
-			return splices
-		},
-	}
-	if list != t.root {
-		doc.frame = []string{t.root.fingerprint(func(n *node) bool { return n == list })}
-	}
-	style := dialectOf(list.each())
-	attempts := number(t.root.get("defaults").get("maxattemptsperstory", "maxiterations"))
-	for i, n := range list.each()[:min(len(list.each()), maxTasks+1)] {
-		it := (&record{t, n, style}).item()
-		it.MaxIterations = cmp.Or(it.MaxIterations, count(attempts))
-		if it.Title == "" {
-			it.fault = fmt.Errorf(`task %d has no "title", "description" or "id": give it one`, i+1)
-		}
-		doc.items = append(doc.items, it)
-	}
-	return doc, nil
-}
-
-func isObject(n *node) bool { return n.kind == object }
 
 // A record is a task that is written as an object.
 type record struct {
@@ -105,9 +57,17 @@ func (r *record) item() *item {
 		for _, need := range needs.each() {
 			if needs.kind == str {
 				it.needs = append(it.needs, references(need.text)...)
-			} else {
+			} else if id := need.first("dependsonid"); id == "" {
 				it.needs = append(it.needs, cmp.Or(need.scalar(), need.first("id")))
+			} else if blocks(need) {
+				it.needs = append(it.needs, id)
 			}
+		}
+	}
+	// Task Master lets a task depend on "2.1", which is a subtask of task 2.
+	for _, subtask := range n.get("subtasks").each() {
+		if id := subtask.first("id"); id != "" && it.name != "" {
+			it.aliases = append(it.aliases, it.name+"."+id)
 		}
 	}
 	for _, file := range n.get("files").each() {

@@ -30,12 +30,17 @@ func isStatus(member *node) bool {
 }
 
 func isNote(member *node) bool {
-	return slices.Contains([]string{"notes", "note", "completionnotes", "blockedreason", "blockreason"}, member.name)
+	names := []string{"notes", "note", "completionnotes", "blockedreason", "blockreason", "closereason"}
+	return slices.Contains(names, member.name)
 }
 
 func isBookkeeping(member *node) bool {
-	return slices.Contains([]string{"attempts", "startedat", "updatedat", "completedat"}, member.name)
+	names := []string{"attempts", "startedat", "updatedat", "updateddate", "completedat", "closedat", "contenthash"}
+	return slices.Contains(names, member.name)
 }
+
+// marksTheEnd reports whether a member belongs only in a task that is done.
+func marksTheEnd(member *node) bool { return member.name == "completedat" || member.name == "closedat" }
 
 func isTrue(flag *node) bool {
 	text := strings.ToLower(flag.scalar())
@@ -78,7 +83,7 @@ func dialectOf(records []*node) *dialect {
 			if flagOf(member) == loop.Done || isStatusWord(member) {
 				d.key = cmp.Or(d.key, member.key)
 			}
-			if !isStatusWord(member) || strings.ContainsAny(member.text, " '\n") {
+			if !isStatusWord(member) || strings.ContainsAny(member.text, "'\n") {
 				continue
 			}
 			mark, name := markOf(member.text), fold(member.text)
@@ -180,7 +185,7 @@ func (r *record) adopt(edited entry, status bool) []splice {
 	mine, theirs := r.isProgress(), from.isProgress()
 	take := func(to, obj *node, status bool) {
 		for _, member := range obj.kids {
-			wanted := theirs(member) && (status || !isStatus(member) && member.name != "completedat")
+			wanted := theirs(member) && (status || !isStatus(member) && !marksTheEnd(member))
 			if wanted && member.fingerprint(nil) != to.own(member.name).fingerprint(nil) {
 				splices = append(splices, r.set(to, member.key, from.portable(member)))
 			}

@@ -17,7 +17,7 @@ func readYAML(src *source) (*document, error) {
 	if err != nil {
 		return nil, err
 	}
-	doc, err := readRecords(t)
+	doc, err := readRecords(src, t)
 	if err != nil {
 		return nil, err
 	}
