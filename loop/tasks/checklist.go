@@ -98,6 +98,10 @@ func (it *item) readTitle(text string) {
 			if it.Title = strings.Trim(bold, ": "); strings.TrimSpace(after) != "" {
 				it.Body = strings.TrimLeft(after, "-–—: ")
 			}
+			// A bold number, as in "**2.1** Title", names the task but makes no title.
+			if it.Body != "" && strings.Trim(it.Title, "0123456789.") == "" {
+				it.name, it.Title, it.Body = it.stem(), it.Title+" "+it.Body, ""
+			}
 		}
 	} else if before, _, ok := strings.Cut(rest, " → ["); ok {
 		it.Title, it.Body = before, rest

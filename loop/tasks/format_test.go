@@ -122,6 +122,11 @@ func TestMarkdownStructure(t *testing.T) {
 	}
 }
 
+func TestABoldNumberIsNoTitle(t *testing.T) {
+	task := parse(t, "a.md", "- [ ] **2.1** Read the lock file").Tasks[0]
+	equal(t, []string{task.ID, task.Title}, []string{"2-1", "2.1 Read the lock file"})
+}
+
 func TestDependenciesMayBeLibraries(t *testing.T) {
 	list := parse(t, "a.md", "### Task 1: a\nStatus: blocked — no key\n### Task 2: b\nDependencies: react 18, Task 1 first, zod\n")
 	equal(t, list.Tasks[0].Notes, "no key")

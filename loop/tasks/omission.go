@@ -59,8 +59,28 @@ func (o *outline) noteOutside(l *line) {
 		o.leaveToPerson(l, why)
 	case l.looksLikeTask():
 		o.leaveToPerson(l, notACheckbox)
+	case l.level > 0 && !o.bySections && o.aside() != nil:
+		o.details = append(o.details, l)
 	case number != "" && o.bySections:
 		o.doc.omitted = append(o.doc.omitted, Omission{title(l.text), "it has neither a box nor a colon after its number"})
+	}
+}
+
+var phaseName = regexp.MustCompile(`(?i)^phase \d+(\.\d+)*`)
+
+// noteUnlistedPhases records the phases that a roadmap describes but has left out of its list.
+func (o *outline) noteUnlistedPhases() {
+	if len(o.details) == 0 {
+		return
+	}
+	listed := map[string]bool{}
+	for _, it := range o.doc.items {
+		listed[phaseName.FindString(it.Title)] = true
+	}
+	for _, heading := range o.details {
+		if phase := phaseName.FindString(heading.text); phase != "" && !listed[phase] {
+			o.leaveToPerson(heading, "the list of phases has no box for it")
+		}
 	}
 }
 

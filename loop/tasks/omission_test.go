@@ -37,6 +37,8 @@ func TestWhatIsLeftOutIsNamedWithItsReason(t *testing.T) {
 
 	equal(t, parse(t, "a.md", "## Task 1: a\n## Task 2 Build it\nWords.").Omissions(),
 		[]Omission{{"Task 2 Build it", "it has neither a box nor a colon after its number"}})
+	roadmap := "## Phases\n- [x] **Phase 1: a**\n## Phase Details\n### Phase 1: a\n### Phase 10: b\nNo plans yet.\n"
+	equal(t, parse(t, "a.md", roadmap).Omissions(), []Omission{{"Phase 10: b", "the list of phases has no box for it"}})
 	equal(t, new(List).Omissions(), nil)
 }
 

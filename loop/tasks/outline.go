@@ -18,6 +18,8 @@ type outline struct {
 	title *line
 	// listHeading says that a heading such as "Tasks" holds the list, and bySections that each task is a section.
 	listHeading, bySections bool
+	// details holds the headings that lie beside the list.
+	details []*line
 	// tails says, for each section, where a new task goes.
 	tails map[string]tail
 }
@@ -71,6 +73,7 @@ func (o *outline) read(task func(o *outline, lines []line) (*item, int)) *docume
 			o.readGates(p.lines[i-1:])
 		}
 	}
+	o.noteUnlistedPhases()
 	return o.doc
 }
 
