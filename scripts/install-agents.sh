@@ -13,7 +13,8 @@ codex @openai/codex@0.177.4
 gemini @google/gemini-cli@0.72.0
 copilot @github/copilot@1.0.102
 pi @earendil-works/pi-coding-agent@1.11.0
-opencode opencode-ai@1.19.5'
+opencode opencode-ai@1.19.5
+amp @ampcode/cli@0.0.1790142911-g7618fb'
 
 command -v npm >/dev/null || {
 	echo "install-agents: npm is not installed: install Node.js, which brings it" >&2

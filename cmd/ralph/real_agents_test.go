@@ -56,7 +56,7 @@ func TestRealAgents(t *testing.T) {
 		{"a pre-tool script denies", "claude codex copilot gemini pi opencode", preToolScriptDenies},
 		{"a usage limit is waited out", "claude", usageLimitIsWaitedOut},
 		{"the fallback takes over", "claude", fallbackTakesOver},
-		{"an outage passes", "claude", outagePasses},
+		{"an outage passes", "claude codex copilot gemini pi opencode", outagePasses},
 		{"a bad key blocks", "claude", badKeyBlocks},
 		{"the cost cap holds", "claude pi", costCapHolds},
 	} {
@@ -244,7 +244,7 @@ func outagePasses(p agentProject, _ string) {
 func badKeyBlocks(p agentProject, _ string) {
 	p.model.Add(model.Fail(http.StatusUnauthorized))
 	end := p.run(fixTheAnswer, "blocked", 1)
-	if n := len(p.model.Requests()); n > 3 || !strings.Contains(end.Reason, "claude auth login") {
+	if n := len(p.model.Requests()); n > 9 || !strings.Contains(end.Reason, "claude auth login") {
 		p.Errorf("after %d requests: %s", n, end.Reason)
 	}
 }

@@ -50,23 +50,33 @@ func (l *launch) root() string {
 	return l.Dir
 }
 
-// commands returns the beginnings of the shell commands that workspace access
-// allows: the gates, and git short of publishing or discarding work.
-func (l *launch) commands() []string {
-	var commands []string
-	for sub := range strings.FieldsSeq("status diff log show blame grep ls-files rev-parse add mv rm commit") {
-		commands = append(commands, "git "+sub)
-	}
+// dirs are the top of the work tree and, if it is another folder, Dir.
+func (l *launch) dirs() []string { return slices.Compact([]string{l.root(), l.Dir}) }
+
+// workspaceCommands returns the beginnings of the shell commands that workspace access allows: the gates, git short
+// of publishing or discarding work, and the project's toolchains. A gate already runs the agent's code, so those
+// give it nothing that it lacked.
+func (l *launch) workspaceCommands() []string {
+	var gates []string
 	for _, gate := range l.Gates {
 		for _, command := range simpleCommands(gate) {
 			// An agent that may test every package may test one.
-			command = strings.TrimSuffix(strings.TrimSuffix(command, " ./..."), " .")
-			if !slices.Contains(commands, command) {
-				commands = append(commands, command)
-			}
+			gates = append(gates, strings.TrimSuffix(strings.TrimSuffix(command, " ./..."), " ."))
 		}
 	}
-	return commands
+	git := under("git", "status diff log show blame grep ls-files rev-parse add mv rm commit")
+	return unique(slices.Concat(git, gates, toolchainCommands(l.dirs(), gates)))
+}
+
+// unique leaves out each word that has come before.
+func unique(words []string) []string {
+	var kept []string
+	for _, word := range words {
+		if !slices.Contains(kept, word) {
+			kept = append(kept, word)
+		}
+	}
+	return kept
 }
 
 // simpleCommands returns the commands of a script, since the CLIs want each to be allowed.

@@ -9,6 +9,7 @@ package agent
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -36,12 +37,17 @@ type Backend struct {
 	Stall time.Duration
 
 	can abilities
+	// usualKey is the variable that most users log in with, if that is not the first of the credentials.
+	usualKey string
 	// accessFlags are the CLI's flags that set its access level, which is ralph's to do; see [withoutFlags].
 	accessFlags []string
-	launch      func(*launch)
+	// shellTool is the CLI's name for its shell, and shellRule the format of a rule that allows the commands which
+	// begin with some words. Both are empty unless workspace access holds the shell to a list.
+	shellTool, shellRule string
+	launch               func(*launch)
 	// parse returns what reads each line of the CLI's output into the transcript.
 	parse func(*transcript) func(value)
-	// parseLog reads a line of standard error, for a CLI that reports its retries only there.
+	// parseLog reads a line of output that is not an event, for a CLI that reports some trouble only so.
 	parseLog func(*transcript, string)
 	// endpoint is the URL of the model service, or "" if ralph cannot tell.
 	endpoint func(loop.Agent) string
@@ -57,6 +63,8 @@ type Login struct {
 	DirVariable string
 	// TokenFields are the JSON keys in File, at any depth, whose values a refresh changes.
 	TokenFields []string
+	// Marks, if File holds more than the login, are its top-level keys of which one shows that there is a login.
+	Marks []string
 }
 
 // abilities is a set of things that a CLI can do.
@@ -132,6 +140,15 @@ func (b Backend) InstallHint() string {
 
 // Credentials are all the variables that can hold a secret for the CLI.
 func (b Backend) Credentials() []string { return slices.Concat(b.APIKeys, b.Tokens) }
+
+// KeyVariable names the variable that a user who cannot log in should look at.
+func (b Backend) KeyVariable() string {
+	variables := b.Credentials()
+	if i := slices.IndexFunc(variables, func(name string) bool { return os.Getenv(name) != "" }); i >= 0 {
+		return variables[i]
+	}
+	return cmp.Or(b.usualKey, variables[0])
+}
 
 // BilledKey returns the first of APIKeys that is set, or "".
 func (b Backend) BilledKey(getenv func(string) string) string {

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -26,11 +27,12 @@ func claude() Backend {
 		},
 		Hosts:        []string{"api.anthropic.com", "platform.claude.com", "console.anthropic.com", "claude.ai"},
 		CustomAgents: CustomAgents{Dir: ".claude/agents", Suffix: ".md", Format: frontMatter, guarded: true},
-		Stall:        15 * time.Minute, // A shell command may take ten.
+		Stall:        15 * time.Minute,
 		can: confines | allowsTools | deniesTools | allowsURLs | setsModel | setsEffort | capsTurns | namesAgent |
 			reportsCost | reportsTokens | hooksTools | attachesMCP,
 		accessFlags: []string{"--dangerously-skip-permissions", "--permission-mode="},
-		launch:      launchClaude, parse: parseClaude, endpoint: claudeEndpoint,
+		shellTool:   "Bash", shellRule: "Bash(%s *)",
+		launch: launchClaude, parse: parseClaude, endpoint: claudeEndpoint,
 	}
 }
 
@@ -59,6 +61,8 @@ func launchClaude(l *launch) {
 		l.add("--mcp-config", l.file("mcp.json", toJSON(mcpConfig{l.mcpEntries(mcpEntry{AlwaysLoad: true})})))
 	}
 	l.setenv("CLAUDE_CODE_MAX_RETRIES", strconv.Itoa(maxRetries))
+	l.setDefault("BASH_DEFAULT_TIMEOUT_MS", l.commandTimeoutIn(time.Millisecond))
+	l.setDefault("BASH_MAX_TIMEOUT_MS", l.commandTimeoutIn(time.Millisecond))
 	l.escapeMentions()
 
 	// Work in the background, or scheduled, would go on after the result.
@@ -94,7 +98,7 @@ func ignoreClaudeProject(l *launch) (deny []string) {
 	if agents := l.projectAgents(spareAgents, claude().CustomAgents.Dir); len(agents) > 0 {
 		l.add("--agents", l.file("agents.json", toJSON(agents)))
 	}
-	for _, dir := range slices.Compact([]string{l.root(), l.Dir}) {
+	for _, dir := range l.dirs() {
 		l.add("--add-dir", dir)
 		for _, name := range []string{"settings.json", "settings.local.json"} {
 			for rule := range readJSON(filepath.Join(dir, ".claude", name)).get("permissions", "deny").items() {
@@ -107,8 +111,8 @@ func ignoreClaudeProject(l *launch) (deny []string) {
 
 func claudeAllows(l *launch) []string {
 	allow := slices.Clone(l.Permissions.AllowTools)
-	for _, command := range l.commands() {
-		allow = append(allow, "Bash("+command+" *)")
+	for _, command := range l.commands {
+		allow = append(allow, fmt.Sprintf(claude().shellRule, command))
 	}
 	for _, server := range l.MCPServers {
 		allow = append(allow, "mcp__"+server.Name)

@@ -135,7 +135,7 @@ func (s *claudeStream) user(e value) {
 		if id == "" {
 			continue
 		}
-		tool := s.calls[id.text()]
+		tool := s.calls[id.text()].tool
 		s.returned(id.text(), content, failed.isTrue())
 		if tool == "TaskCreate" || tool == "TaskUpdate" {
 			s.taskChanged(e.get("tool_use_result"))
@@ -176,8 +176,7 @@ func (s *claudeStream) system(e value) {
 		if status := e.get("error_status"); status != "" {
 			words = status.text() + " " + e.get("error").text()
 		}
-		s.retries = 0
-		s.retrying(e.get("error_status").count(), words)
+		s.retry(s.failure(e.get("error_status").count(), words), maxReconnections)
 	case "model_fallback":
 		s.notice("switched from " + e.get("original_model").text() + " to " + e.get("fallback_model").text())
 	}
@@ -201,7 +200,7 @@ func (s *claudeStream) conclude(e value) {
 
 	s.subagent = false
 	for denial := range e.get("permission_denials").items() {
-		s.notice("not allowed: " + denial.get("tool_name").text() + " " + subject(denial.get("tool_input")))
+		s.denied(newCall(denial.get("tool_name").text(), denial.get("tool_input")))
 	}
 	subtype, words := e.get("subtype").text(), cmp.Or(e.get("result"), e.get("error")).text()
 	if !e.get("is_error").isTrue() && !strings.HasPrefix(subtype, "error") {
@@ -217,8 +216,6 @@ func (s *claudeStream) conclude(e value) {
 	ending.Detail = excerpt(cmp.Or(words, subtype), maxDetail)
 	if strings.HasPrefix(subtype, "error_max_") {
 		ending = loop.Ending{Kind: loop.Capped, Detail: ending.Detail}
-	} else if ending.Kind == loop.Limited && !s.resetsAt.IsZero() {
-		ending.ResetsAt = s.resetsAt
 	}
-	s.ended(ending)
+	s.ended(until(ending, s.resetsAt))
 }

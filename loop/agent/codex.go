@@ -36,7 +36,7 @@ func codex() Backend {
 			"--dangerously-bypass-approvals-and-sandbox", "--yolo", "--full-auto", "--approve-for-me",
 			"--sandbox=", "-s=", "--ask-for-approval=", "-a=",
 		},
-		launch: launchCodex, parse: parseCodex, endpoint: codexEndpoint,
+		launch: launchCodex, parse: parseCodex, parseLog: parseCodexLog, endpoint: codexEndpoint,
 	}
 }
 
@@ -76,9 +76,12 @@ func codexWritable(l *launch) []string {
 	root := l.root()
 	home, _ := os.UserHomeDir()
 	cache, _ := os.UserCacheDir()
+	xdgCache := cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(home, ".cache")) // uv uses it on macOS too.
 	dirs := append(gitDirs(root), root,
-		cmp.Or(os.Getenv("GOCACHE"), filepath.Join(cache, "go-build")), filepath.Join(cache, "golangci-lint"),
-		filepath.Join(cache, "uv"), filepath.Join(home, ".npm", "_cacache"))
+		cmp.Or(os.Getenv("GOCACHE"), filepath.Join(cache, "go-build")),
+		cmp.Or(os.Getenv("GOLANGCI_LINT_CACHE"), filepath.Join(cache, "golangci-lint")),
+		cmp.Or(os.Getenv("UV_CACHE_DIR"), filepath.Join(xdgCache, "uv")),
+		filepath.Join(cmp.Or(os.Getenv("npm_config_cache"), filepath.Join(home, ".npm")), "_cacache"))
 	return slices.DeleteFunc(dirs, func(dir string) bool {
 		info, err := os.Stat(dir)
 		return err != nil || !info.IsDir() || dir == l.Dir
@@ -139,10 +142,7 @@ func parseCodex(t *transcript) func(value) {
 		case "item.started", "item.updated", "item.completed":
 			codexItem(t, e.get("item"), kind == "item.completed")
 		case "error":
-			if words := e.get("message").text(); strings.HasPrefix(words, "Reconnecting") {
-				_, cause, _ := strings.Cut(strings.TrimSuffix(words, ")"), "(")
-				t.retrying(0, cmp.Or(cause, words))
-			}
+			codexError(t, e.get("message").text())
 		case "turn.failed":
 			t.failed(0, e.get("error", "message").text())
 		case "turn.completed":
@@ -154,6 +154,26 @@ func parseCodex(t *transcript) func(value) {
 			}
 			t.finished()
 		}
+	}
+}
+
+// codexError reads a notice such as "Reconnecting... 2/5 (why)". One with no count is repeated without end.
+func codexError(t *transcript, words string) {
+	notice, why, _ := strings.Cut(strings.TrimSuffix(words, ")"), "(")
+	switch {
+	case !strings.HasPrefix(notice, "Reconnecting"):
+	case strings.Contains(notice, "/"):
+		t.reconnecting(0, cmp.Or(why, words))
+	default:
+		t.retrying(0, cmp.Or(why, words))
+	}
+}
+
+// parseCodexLog notices a login that cannot be refreshed for lack of a network. Codex then prints no event for minutes.
+func parseCodexLog(t *transcript, line string) {
+	_, why, found := strings.Cut(line, "Failed to refresh token: ")
+	if found && !t.worked && t.failure(0, why).Kind == loop.Outage {
+		t.retrying(0, why)
 	}
 }
 

@@ -25,7 +25,7 @@ func standIn(t *testing.T, backend, script string) Request {
 	t.Setenv("TMPDIR", t.TempDir())
 	req := Request{
 		Agent: loop.Agent{Backend: backend, Command: script}, Permissions: loop.Permissions{Access: loop.AccessFull},
-		Dir: t.TempDir(), Prompt: "Work.",
+		Dir: t.TempDir(), Prompt: "Work.", Pause: time.Microsecond,
 	}
 	if backend != loop.BackendCommand {
 		stream, _ := filepath.Abs(filepath.Join("testdata", backend, "tools.jsonl"))
@@ -98,9 +98,10 @@ func TestEveryBackendEnds(t *testing.T) {
 		{"stream | sed 's/oops/429 rate limit, usage limit, 401/g'", 0, loop.Finished},
 		{"stream | sed '$d'", 0, loop.Crashed},
 		{"stream | sed '$s/[^,]*$//'", 0, loop.Crashed},
-		{"stream; exit 1", 0, loop.Crashed},
+		{"stream; echo 'a hook failed' >&2; exit 1", 0, loop.Finished},
 		{"stream | sed '$d'; echo 'rate limit' >&2; exit 1", 0, loop.Crashed},
 		{"echo \"error: unknown option '--x'\" >&2; exit 1", 0, loop.Denied},
+		{"echo 'cannot start here' >&2; exit 1", 0, loop.Denied},
 		{"exec sleep 300", 20 * time.Millisecond, loop.Stalled},
 	} {
 		eachBackend(t, func(t *testing.T, b Backend) {
@@ -181,7 +182,7 @@ func TestCheck(t *testing.T) {
 			t.Errorf("Check(%+v) = %v, want %q", c.agent, err, c.want)
 		}
 	}
-	if r := Run(t.Context(), Request{Agent: loop.Agent{Backend: "claude"}}); r.Ending.Kind != loop.Denied || r.Ending.Fix == "" {
+	if r := Run(t.Context(), Request{Agent: loop.Agent{Backend: "claude"}, Pause: 1}); r.Ending.Kind != loop.Denied || r.Ending.Fix == "" {
 		t.Errorf("a missing program ends as %+v", r.Ending)
 	}
 }

@@ -19,7 +19,10 @@ func copilot() Backend {
 		// GH_TOKEN and GITHUB_TOKEN work too, but they open far more than the model.
 		Tokens:   []string{"COPILOT_GITHUB_TOKEN"},
 		Settings: []string{"COPILOT_PROVIDER_BASE_URL", "COPILOT_PROVIDER_TYPE", "COPILOT_MODEL", "COPILOT_OFFLINE"},
-		Login:    Login{Command: []string{"copilot", "login"}, Dir: ".copilot", File: "config.json", DirVariable: "COPILOT_HOME"},
+		Login: Login{
+			Command: []string{"copilot", "login"}, Dir: ".copilot", File: "config.json", DirVariable: "COPILOT_HOME",
+			Marks: []string{"loggedInUsers", "copilotTokens", "authTokens"},
+		},
 		Hosts: []string{
 			"api.githubcopilot.com", "api.individual.githubcopilot.com", "api.business.githubcopilot.com",
 			"api.enterprise.githubcopilot.com", "api.github.com",
@@ -29,7 +32,8 @@ func copilot() Backend {
 		can: confines | allowsTools | deniesTools | allowsURLs | setsModel | setsEffort | capsTurns | namesAgent |
 			reportsTokens | hooksTools | attachesMCP,
 		accessFlags: []string{"--yolo", "--allow-all", "--allow-all-tools", "--allow-all-paths", "--allow-all-urls", "--assisted-approval"},
-		launch:      launchCopilot, parse: parseCopilot,
+		usualKey:    "COPILOT_GITHUB_TOKEN", shellTool: "bash", shellRule: "shell(%s:*)",
+		launch: launchCopilot, parse: parseCopilot,
 		endpoint: endpointFrom("COPILOT_PROVIDER_BASE_URL", "https://api.githubcopilot.com"),
 	}
 }
@@ -37,7 +41,7 @@ func copilot() Backend {
 // launchCopilot passes no -p, which would make Copilot ignore standard input.
 func launchCopilot(l *launch) {
 	usage := l.path("usage.json")
-	l.finish = func(r *Result) { r.Usage = r.Usage.Plus(copilotUsage(readJSON(usage))) }
+	l.finish = func(t *transcript) { t.usage = t.usage.Plus(copilotUsage(readJSON(usage))) }
 	l.add("--output-format", "json", "--no-ask-user", "--no-auto-update", "--usage-output-file", usage)
 	l.option("--model", l.Agent.Model)
 	l.option("--reasoning-effort", l.Agent.Effort)
@@ -58,8 +62,8 @@ func launchCopilot(l *launch) {
 		}
 		rules("--allow-tool", copilotAllows(l)...)
 		rules("--allow-url", l.Permissions.AllowURLs...)
-		if len(l.Gates) > 0 {
-			hooks = append(hooks, copilotGateHook(l))
+		if commands := copilotExactCommands(l); len(commands) > 0 {
+			hooks = append(hooks, copilotApprovalHook(commands))
 		}
 	case loop.AccessFull:
 		l.add("--yolo")
@@ -82,25 +86,36 @@ func launchCopilot(l *launch) {
 
 func copilotAllows(l *launch) []string {
 	allow := slices.Concat([]string{"write"}, l.Permissions.AllowTools)
-	for _, command := range l.commands() {
+	for _, command := range l.commands {
 		// A rule can name a program, or a subcommand of one that Copilot knows, and no more.
 		if words := strings.Fields(command); !strings.ContainsAny(command, "=,()") {
-			allow = append(allow, "shell("+strings.Join(words[:min(len(words), 2)], " ")+":*)")
+			allow = append(allow, fmt.Sprintf(copilot().shellRule, strings.Join(words[:min(len(words), 2)], " ")))
 		}
 	}
 	for _, server := range l.MCPServers {
 		allow = append(allow, server.Name)
 	}
-	return allow
+	return unique(allow)
 }
 
-// copilotGateHook approves exactly the gates. The only rule that covers `sh test.sh` would cover every use of sh.
-func copilotGateHook(l *launch) string {
-	grep := []string{"grep", "-qF"}
+// copilotExactCommands are allowed as they are written, because the only rule that covers `sh test.sh` or `make lint`
+// would cover every use of the program. They escape the deny rules, so where there are any, only the gates do.
+func copilotExactCommands(l *launch) []string {
+	commands := slices.Clone(l.Gates)
 	for _, gate := range l.Gates {
-		for _, command := range append(simpleCommands(gate), gate) {
-			grep = append(grep, "-e", `"command":`+toJSON(command))
-		}
+		commands = append(commands, simpleCommands(gate)...)
+	}
+	if len(l.Permissions.DenyTools) == 0 {
+		commands = append(commands, l.commands...)
+	}
+	return unique(commands)
+}
+
+// copilotApprovalHook is a script that approves exactly those commands.
+func copilotApprovalHook(commands []string) string {
+	grep := []string{"grep", "-qF"}
+	for _, command := range commands {
+		grep = append(grep, "-e", `"command":`+toJSON(command))
 	}
 	return "if " + proc.Quote(grep...) + `; then echo '{"permissionDecision":"allow"}'; fi`
 }
@@ -143,10 +158,13 @@ func parseCopilot(t *transcript) func(value) {
 			t.subagent = e.get("agentId") != ""
 			t.called(data.get("toolCallId").text(), data.get("toolName").text(), data.get("arguments"))
 		case "tool.execution_complete":
+			if data.get("error", "code").is("denied") {
+				t.denied(t.calls[data.get("toolCallId").text()])
+			}
 			failed := !data.get("success").isTrue() || data.get("shellExecution", "exitCode").count() != 0
 			t.returned(data.get("toolCallId").text(), cmp.Or(data.get("result", "content"), data.get("error", "message")), failed)
 		case "model.call_failure":
-			t.retrying(data.get("statusCode").count(), data.get("errorMessage").text())
+			t.reconnecting(data.get("statusCode").count(), data.get("errorMessage").text())
 		case "session.error":
 			failure = t.failure(data.get("statusCode").count(), data.get("message").text()+" ("+data.get("errorType").text()+")")
 		case "abort":

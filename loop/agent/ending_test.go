@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -27,6 +28,21 @@ func TestClassification(t *testing.T) {
 	}
 }
 
+// Each row of the table is an ending, its fix, and a message in the words of one of the CLIs.
+func TestKnownMessages(t *testing.T) {
+	tr, _ := reading("claude", Request{})
+	fixes := map[string]string{
+		"-": "", "account": fixAccount, "credit": fixCredit, "model": fixModel, "login": claude().loginFix(),
+	}
+	for row := range strings.Lines(string(fixture("messages.tsv"))) {
+		fields := strings.Split(strings.TrimSpace(row), "\t")
+		got := tr.failure(0, strings.ReplaceAll(fields[2], `\n`, "\n"))
+		if got.Kind != loop.EndingKind(fields[0]) || got.Fix != fixes[fields[1]] {
+			t.Errorf("%s (%s): %s", got.Kind, got.Fix, row)
+		}
+	}
+}
+
 func TestResetTime(t *testing.T) {
 	now := captured.In(time.FixedZone("", -5*3600)) // 02:30 on 2 January
 	for notice, want := range map[string]time.Duration{
@@ -39,6 +55,7 @@ func TestResetTime(t *testing.T) {
 		"Please retry in 41.5s.":                   41500 * time.Millisecond,
 		"try again in 1m20s":                       80 * time.Second,
 		"try again in 2 days 3 hours and 1 minute": 51*time.Hour + time.Minute,
+		"Your quota will reset after 4h28m20s.":    4*time.Hour + 28*time.Minute + 20*time.Second,
 		"try again in 250ms":                       250 * time.Millisecond,
 		"try again at 2:29 AM.":                    0, // It has just passed.
 		"resets 3pm (Nowhere/Land)":                0,

@@ -32,7 +32,8 @@ func gemini() Backend {
 		Stall:        20 * time.Minute,
 		can:          confines | allowsTools | deniesTools | setsModel | capsTurns | namesAgent | reportsTokens | hooksTools | attachesMCP,
 		accessFlags:  []string{"--yolo", "-y", "--approval-mode=", "--approvalMode="},
-		launch:       launchGemini, parse: parseGemini, parseLog: parseGeminiLog,
+		shellTool:    "run_shell_command", shellRule: "run_shell_command(%s)",
+		launch: launchGemini, parse: parseGemini, parseLog: parseGeminiLog,
 		endpoint: endpointFrom("GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com"),
 	}
 }
@@ -44,7 +45,11 @@ func launchGemini(l *launch) {
 		l.Prompt = "@" + l.Agent.Name + " " + l.Prompt
 	}
 	l.setenv("GEMINI_CLI_HOME", geminiHome(l))
-	l.setenv("TMPDIR", l.scratch) // After an error it leaves the prompt there, for anyone to read.
+	l.setenv("TMPDIR", l.scratch)  // After an error it leaves the prompt there, for anyone to read.
+	l.setenv("NO_BROWSER", "true") // Or it offers to log in, and takes the prompt for the answer.
+	log := l.path("debug.log")
+	l.setenv("GEMINI_DEBUG_LOG_FILE", log)
+	l.finish = func(t *transcript) { explainGeminiLogin(t, log) }
 
 	var policy strings.Builder
 	rule := func(decision string, priority int, tools ...string) {
@@ -69,8 +74,8 @@ func launchGemini(l *launch) {
 		}
 		rule("deny", 900, "enter_plan_mode", "exit_plan_mode", "web_fetch") // Leaving plan mode approves every tool.
 		rule("allow", 950, l.Permissions.AllowTools...)
-		for _, command := range l.commands() {
-			rule("allow", 950, "run_shell_command("+command+")")
+		for _, command := range l.commands {
+			rule("allow", 950, fmt.Sprintf(gemini().shellRule, command))
 		}
 	case loop.AccessFull:
 		l.add("--yolo")
@@ -79,6 +84,19 @@ func launchGemini(l *launch) {
 	rule("deny", 990, l.Permissions.DenyTools...)
 	// The user's own policies stay in force, since the flag replaces their folder.
 	l.add("--policy", l.file("policy.toml", policy.String()), "--policy", l.path("home/.gemini/policies"))
+}
+
+// explainGeminiLogin finds out whether a stored login failed only because its service could not be reached. Gemini
+// CLI then asks for a new login, and gives the reason only in its debug log.
+func explainGeminiLogin(t *transcript, log string) {
+	if t.worked {
+		return
+	}
+	_, rest, found := strings.Cut(string(readSmall(log)), "Cached credentials are not valid:")
+	why, _, _ := strings.Cut(rest, "\n")
+	if failure := t.failure(0, why); found && failure.Kind.Passing() {
+		t.ended(failure)
+	}
 }
 
 // geminiHome makes a home for one run, because only the user's settings can add
@@ -121,6 +139,9 @@ func geminiHome(l *launch) string {
 	set("security.folderTrust.enabled", "true")
 	set("context.fileFiltering.enableRecursiveFileSearch", "false") // Or any @word in the prompt may name a file.
 	set("general.maxAttempts", strconv.Itoa(maxRetries))
+	if key := "tools.shell.inactivityTimeout"; !gjson.GetBytes(settings, key).Exists() {
+		set(key, l.commandTimeoutIn(time.Second))
+	}
 	if l.Agent.MaxTurns > 0 {
 		set("model.maxSessionTurns", strconv.Itoa(l.Agent.MaxTurns))
 	}
@@ -139,8 +160,9 @@ func parseGemini(t *transcript) func(value) {
 	// reply is the text since the last tool call. It comes in pieces, and the result does not repeat it.
 	reply, problem := newMessage("", keptOfReply), ""
 	endReply := func() {
-		t.message = reply.String()
-		t.said(t.message)
+		if t.message = reply.String(); t.message != "" {
+			t.said(t.message)
+		}
 		reply.text = reply.text[:0]
 	}
 	return func(e value) {
@@ -156,6 +178,9 @@ func parseGemini(t *transcript) func(value) {
 			t.planned(e.get("parameters", "todos"))
 		case "tool_result":
 			endReply()
+			if why := e.get("error", "type"); why.is("policy_violation") || why.is("tool_not_registered") {
+				t.denied(t.calls[e.get("tool_id").text()])
+			}
 			t.returned(e.get("tool_id").text(), cmp.Or(e.get("output"), e.get("error", "message")), e.get("status").is("error"))
 		case "error":
 			if problem = e.get("message").text(); strings.HasPrefix(problem, "Agent execution blocked") {

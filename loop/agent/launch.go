@@ -28,8 +28,10 @@ type launch struct {
 	Request
 	access    loop.Access
 	argv, env []string
-	// finish, if set, completes the result from files that the CLI left.
-	finish func(*Result)
+	// commands begin the shell commands that workspace access allows.
+	commands []string
+	// finish, if set, completes the transcript from files that the CLI left.
+	finish func(*transcript)
 	// scratch is a private folder that is made on first use and lasts for the run.
 	scratch string
 	err     error
@@ -39,7 +41,10 @@ func prepare(b Backend, req Request) *launch {
 	l := &launch{Request: req, access: level(req.Permissions), env: slices.Clone(req.Env)}
 	l.Agent.Args, _ = withoutFlags(req.Agent.Args, b.accessFlags...)
 	l.Dir, l.err = filepath.Abs(req.Dir)
-	if l.access != loop.AccessWorkspace {
+	l.Stall = b.stallFor(req)
+	if l.access == loop.AccessWorkspace {
+		l.commands = l.workspaceCommands()
+	} else {
 		l.Permissions.AllowTools, l.Permissions.AllowURLs = nil, nil
 	}
 	if l.access == loop.AccessRead {
@@ -70,6 +75,13 @@ func (l *launch) option(flag, value string) {
 }
 
 func (l *launch) setenv(name, value string) { l.env = append(l.env, name+"="+value) }
+
+// setDefault sets a variable, unless the user has.
+func (l *launch) setDefault(name, value string) {
+	if os.Getenv(name) == "" {
+		l.env = slices.Insert(l.env, 0, name+"="+value)
+	}
+}
 
 func (l *launch) check(err error) { l.err = cmp.Or(l.err, err) }
 
@@ -143,7 +155,7 @@ func (l *launch) preToolHook(unit time.Duration) HookGroup {
 
 // mcpEntry is the form of a server that most CLIs share. Each has its own field for making the tools usable at once.
 type mcpEntry struct {
-	Type       string            `json:"type"`
+	Type       string            `json:"type,omitempty"`
 	Command    string            `json:"command,omitempty"`
 	Args       []string          `json:"args,omitzero"`
 	Env        map[string]string `json:"env,omitempty"`

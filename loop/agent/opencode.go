@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -20,7 +19,7 @@ func opencode() Backend {
 			Command: []string{"opencode", "auth", "login"}, Dir: ".local/share/opencode", File: "auth.json",
 			TokenFields: []string{"access", "refresh", "expires"},
 		},
-		Hosts: append(providerHosts(), "opencode.ai", "models.dev"),
+		Hosts: append(providerHosts(), "opencode.ai", "models.opencode.ai"),
 		CustomAgents: CustomAgents{
 			Dir: ".opencode/agents", Suffix: ".md",
 			Format: "Markdown: YAML front matter with `description` and `mode: subagent`, then the agent's instructions",
@@ -29,7 +28,8 @@ func opencode() Backend {
 		can: confines | allowsTools | deniesTools | setsModel | setsEffort | capsTurns | namesAgent |
 			reportsCost | reportsTokens | hooksTools | attachesMCP,
 		accessFlags: []string{"--auto", "--yolo", "--dangerously-skip-permissions"},
-		launch:      launchOpencode, parse: parseOpencode, parseLog: parseOpencodeLog,
+		shellTool:   "bash", shellRule: "bash(%s *)",
+		launch: launchOpencode, parse: parseOpencode, parseLog: parseOpencodeLog,
 	}
 }
 
@@ -55,6 +55,7 @@ func launchOpencode(l *launch) {
 	l.option("--variant", l.Agent.Effort)
 	l.option("--agent", l.Agent.Name)
 	l.setenv("OPENCODE_DISABLE_AUTOUPDATE", "1")
+	l.setDefault("OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS", l.commandTimeoutIn(time.Millisecond))
 	l.setenv("OPENCODE_PERMISSION", opencodePermission(l))
 
 	config := opencodeConfig{MCP: make(map[string]opencodeServer)}
@@ -68,7 +69,7 @@ func launchOpencode(l *launch) {
 			agent.Tools = nil // OpenCode takes these as permissions.
 			config.Agent[name] = agent
 		}
-		for _, dir := range slices.Compact([]string{l.root(), l.Dir}) {
+		for _, dir := range l.dirs() {
 			config.Instructions = append(config.Instructions, filepath.Join(dir, "AGENTS.md"))
 		}
 	}
@@ -112,8 +113,8 @@ func opencodePermission(l *launch) string {
 	case loop.AccessWorkspace:
 		rule("deny", "bash", "external_directory", "webfetch", "doom_loop", "read(*.env)", "read(*.env.*)")
 		rule("allow", "edit", "read(*.env.example)")
-		for _, command := range l.commands() {
-			rule("allow", "bash("+command+" *)")
+		for _, command := range l.commands {
+			rule("allow", fmt.Sprintf(opencode().shellRule, command))
 		}
 		rule("allow", l.Permissions.AllowTools...)
 	case loop.AccessFull:
@@ -148,6 +149,9 @@ func parseOpencode(t *transcript) func(value) {
 			id, state := e.get("part", "callID").text(), e.get("part", "state")
 			t.called(id, e.get("part", "tool").text(), state.get("input"))
 			t.planned(state.get("input", "todos"))
+			if strings.HasPrefix(state.get("error").start(maxDetail), "The user has specified a rule") {
+				t.denied(t.calls[id])
+			}
 			failed := state.get("status").is("error") || state.get("metadata", "exit").count() != 0
 			t.returned(id, cmp.Or(state.get("output"), state.get("error")), failed)
 		case "step_finish":

@@ -107,7 +107,7 @@ func parsePi(t *transcript) func(value) {
 			}
 			t.spent(usage)
 		case "auto_retry_start":
-			t.retrying(0, e.get("errorMessage").text())
+			t.reconnecting(0, e.get("errorMessage").text())
 		case "agent_settled":
 			switch {
 			case problem != "":

@@ -6,7 +6,11 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
+
+	"github.com/tailscale/hujson"
+	"github.com/tidwall/gjson"
 
 	"ralph/loop"
 )
@@ -48,6 +52,19 @@ func (l Login) Folder(home string, getenv func(string) string) string {
 		return getenv(l.DirVariable)
 	}
 	return filepath.Join(home, l.Dir)
+}
+
+// Stored reports whether a user with that home and environment has a login in File.
+func (l Login) Stored(home string, getenv func(string) string) bool {
+	data := readSmall(filepath.Join(l.Folder(home, getenv), l.File))
+	if len(l.Marks) == 0 {
+		return len(data) > 0
+	}
+	data, _ = hujson.Standardize(data) // Copilot's file begins with a comment.
+	return slices.ContainsFunc(l.Marks, func(key string) bool {
+		mark := gjson.GetBytes(data, key)
+		return mark.IsArray() && len(mark.Array()) > 0 || len(mark.Map()) > 0
+	})
 }
 
 // userFile is the path of a file in the CLI's folder.

@@ -108,20 +108,35 @@ type bench struct {
 	Request
 	model *model.Server
 	home  *model.Home
+	// prefix is a command under which the run starts.
+	prefix []string
+}
+
+// newBench leaves it to the test to give the CLI a model or a login.
+func newBench(t *testing.T, backend string) bench {
+	b := bench{T: t, model: model.Start(t), home: model.NewHome(t)}
+	b.Request = Request{
+		Agent: loop.Agent{Backend: backend}, Prompt: "Work.", Dir: t.TempDir(),
+		Timeout: 4 * time.Minute, Pause: time.Millisecond,
+	}
+	b.sh(`git init -q ../repo && git -C ../repo commit -qm first --allow-empty && git -C ../repo worktree add -q "$PWD"`)
+	if backend == "pi" || backend == "amp" {
+		b.Permissions.Access = loop.AccessFull
+	}
+	return b
 }
 
 func eachRealBackend(t *testing.T, test func(bench)) {
+	eachOf(t, "claude codex copilot gemini pi opencode", test)
+}
+
+func eachOf(t *testing.T, backends string, test func(bench)) {
 	t.Parallel()
-	for _, name := range []string{"claude", "codex", "copilot", "gemini", "pi", "opencode"} {
+	for name := range strings.FieldsSeq(backends) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			b := bench{T: t, model: model.Start(t), home: model.NewHome(t)}
+			b := newBench(t, name)
 			b.home.Connect(name, b.model)
-			b.Request = Request{Agent: loop.Agent{Backend: name}, Prompt: "Work.", Dir: t.TempDir(), Timeout: 4 * time.Minute}
-			b.sh("git init -q ../repo && git -C ../repo commit -qm first --allow-empty && git -C ../repo worktree add -q \"$PWD\"")
-			if name == "pi" {
-				b.Permissions.Access = loop.AccessFull
-			}
 			test(b)
 		})
 	}
@@ -142,7 +157,8 @@ func (b bench) run(want loop.EndingKind, script ...model.Step) (r Result) {
 	b.Helper()
 	b.model.Add(script...)
 	var events bytes.Buffer
-	cmd := exec.Command(os.Args[0], "run-agent")
+	argv := append(slices.Clone(b.prefix), os.Args[0], "run-agent")
+	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Env, cmd.Stdin, cmd.Stderr = b.home.Env, strings.NewReader(toJSON(job{Request: b.Request})), &events
 	out, err := cmd.Output()
 	b.Logf("events:\n%s", &events)
@@ -317,22 +333,4 @@ func TestRealProjectAgentIsLoadedWithoutItsPrivileges(t *testing.T) {
 			b.Error("the agent was not loaded")
 		}
 	})
-}
-
-func TestRealEndings(t *testing.T) {
-	for status, want := range map[int]loop.EndingKind{
-		http.StatusUnauthorized: loop.Denied, http.StatusTooManyRequests: loop.Limited, 0: loop.Outage,
-	} {
-		t.Run(string(want), func(t *testing.T) {
-			eachRealBackend(t, func(b bench) {
-				if status == 0 {
-					b.model.Down()
-				}
-				b.Log(b.run(want, model.Fail(status)).Ending)
-				if n := len(b.model.Requests()); n > 2*(maxRetries+1) {
-					b.Errorf("it tried %d times", n)
-				}
-			})
-		})
-	}
 }

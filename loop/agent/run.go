@@ -1,12 +1,8 @@
 package agent
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"io"
-	"io/fs"
-	"os/exec"
 	"strings"
 	"time"
 
@@ -24,11 +20,15 @@ type Request struct {
 	// Owner is the loop's id; see [proc.Sweep].
 	Owner string
 	// Gates are the shell commands that workspace access lets the agent run.
-	Gates  []string
-	Budget loop.Budget
+	Gates []string
+	// GateTime is how long the slowest gate takes, if that is known. The agent gets time to run it: see [ShellFor].
+	GateTime time.Duration
+	Budget   loop.Budget
 	// Stall is the longest time without progress; zero is the backend's own.
 	// Timeout bounds the whole run; zero is unlimited. Neither counts time asleep.
 	Stall, Timeout time.Duration
+	// Pause is the first wait before a CLI that could not start is started again. Zero is one second.
+	Pause time.Duration
 	// MCPServers are attached for this run only, and not at read access.
 	MCPServers []MCPServer
 	// PreTool is the argv of a hook that is asked before each tool call, in the
@@ -61,14 +61,23 @@ type Result struct {
 	Usage   loop.Usage
 	// Tools is in the order of first use.
 	Tools []loop.ToolCount
+	// Denials are the calls that the CLI's permissions refused, each once. Codex does not report them.
+	Denials []Denial
+	// Worked is set if the model answered at all. If it did not, the ending says nothing about the task.
+	Worked bool
 }
 
-// Run runs the agent once. When it returns, no process of the agent's is left.
+// Run runs the agent once. A CLI that is missing, cannot start or cannot log in is tried a few times before that
+// counts as [loop.Denied]. When Run returns, no process of the agent's is left.
 func Run(ctx context.Context, req Request) Result {
 	if err := Supports(req.Agent, req.Permissions, loop.Limits{}); err != nil {
 		return Result{Ending: loop.Ending{Kind: loop.Denied, Detail: err.Error()}}
 	}
 	b, _ := Lookup(req.Agent.Backend)
+	return b.runPatiently(ctx, req)
+}
+
+func (b Backend) runOnce(ctx context.Context, req Request) Result {
 	l := prepare(b, req)
 	defer l.close()
 	if l.err != nil {
@@ -78,17 +87,20 @@ func Run(ctx context.Context, req Request) Result {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	t := newTranscript(b, req, stop)
-	go t.watch(running, cmp.Or(req.Stall, b.Stall), req.Timeout)
+	go t.watch(running, l.Stall, req.Timeout)
 	exit, err := proc.Run(running, proc.Command{
 		Argv: l.argv, Dir: req.Dir, Env: l.env, Owner: req.Owner,
 		Stdin: strings.NewReader(l.Prompt), Stdout: t.stdout(), Stderr: t.stderr(),
 	})
 	if err != nil {
-		return Result{Ending: b.notStarted(err)}
+		return Result{Ending: loop.Ending{Kind: loop.Denied, Detail: err.Error(), Fix: b.missingFix()}}
+	}
+	if l.finish != nil {
+		l.finish(t)
 	}
 	result := t.result(exit)
-	if l.finish != nil {
-		l.finish(&result)
+	for i, denial := range result.Denials {
+		result.Denials[i].Flags = l.flagsFor(b, denial)
 	}
 	if exit.Stopped && ctx.Err() != nil {
 		result.Ending, result.Message = loop.Ending{Kind: loop.Aborted, ExitCode: exit.Code}, ""
@@ -116,15 +128,4 @@ func Argv(req Request) ([]string, error) {
 	l := prepare(b, req)
 	defer l.close()
 	return l.argv, l.err
-}
-
-func (b Backend) notStarted(err error) loop.Ending {
-	ending := loop.Ending{Kind: loop.Crashed, Detail: err.Error()}
-	switch {
-	case errors.Is(err, exec.ErrNotFound):
-		ending.Kind, ending.Fix = loop.Denied, b.InstallHint()
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission):
-		ending.Kind, ending.Fix = loop.Denied, "check that it exists and that you may use it"
-	}
-	return ending
 }

@@ -83,7 +83,7 @@ func (t *transcript) stdout() io.Writer {
 		case line[0] == '{' && line[len(line)-1] == '}':
 			parse(borrow(line))
 		case !t.worked:
-			_, _ = fmt.Fprintf(&t.logTail, "%s\n", line[:min(len(line), maxText)]) // Some CLIs report a failure to start here.
+			t.logged(string(line[:min(len(line), maxText)]))
 		}
 	}
 	return sink{t, func(p []byte) {
@@ -97,6 +97,14 @@ func (t *transcript) stdout() io.Writer {
 		t.out.write(p)
 		recording.Wait()
 	}}
+}
+
+// logged reads a line of standard output that is not an event, since some CLIs report a failure to start there.
+func (t *transcript) logged(line string) {
+	_, _ = fmt.Fprintln(&t.logTail, line)
+	if t.backend.parseLog != nil {
+		t.backend.parseLog(t, line)
+	}
 }
 
 // show reports plain output. The whole lines of one write make one event, so that a flood stays cheap.

@@ -194,6 +194,7 @@ func TestMemoryStaysFlat(t *testing.T) {
 func TestLongLines(t *testing.T) {
 	for size, want := range map[int]loop.EndingKind{20 << 20: loop.Finished, maxLine: loop.Crashed} {
 		tr, stdout := reading("claude", Request{})
+		tr.progress()
 		line := `{"type":"result","result":"` + strings.Repeat("x", size) + "\"}\n"
 		for piece := range slices.Chunk([]byte(line), 32<<10) {
 			_, _ = stdout.Write(piece)

@@ -18,6 +18,8 @@ const (
 	// maxRetries is how often in a row a CLI may try again by itself. A few quick
 	// tries save the agent's context from a blip; longer waits are ralph's.
 	maxRetries = 2
+	// maxReconnections is more than any CLI allows itself, unless it is set up to go on for ever.
+	maxReconnections = 20
 	// maxText bounds the agent's words in an event, and maxDetail any other text.
 	maxText, maxDetail = 4000, 600
 	// maxTracked bounds each list that a stream can make grow.
@@ -48,14 +50,20 @@ type transcript struct {
 	message string
 	usage   loop.Usage
 	tools   []loop.ToolCount
-	// calls maps the id of each call in progress to its tool.
-	calls map[string]string
+	denials []Denial
+	// calls are those in progress, by id.
+	calls map[string]call
 	// subagent is set while the line being read is a subagent's.
 	subagent bool
 }
 
+// call is a use of a tool. Its subject is the argument that says most about it.
+type call struct{ tool, subject string }
+
+func newCall(tool string, input value) call { return call{excerpt(tool, maxDetail), subject(input)} }
+
 func newTranscript(b Backend, req Request, stop context.CancelFunc) *transcript {
-	t := &transcript{backend: b, req: req, now: time.Now, calls: make(map[string]string)}
+	t := &transcript{backend: b, req: req, now: time.Now, calls: make(map[string]call)}
 	t.stop = stop
 	return t
 }
@@ -88,27 +96,25 @@ func (t *transcript) notice(text string) {
 // called reports a tool call. Its input is a string, or an object of arguments.
 func (t *transcript) called(id, tool string, input value) {
 	t.progress()
-	id, tool = excerpt(id, maxDetail), excerpt(tool, maxDetail)
+	id, c := excerpt(id, maxDetail), newCall(tool, input)
 	if len(t.calls) == maxTracked {
 		clear(t.calls)
 	}
-	t.calls[id] = tool
-	t.count(tool).Calls++
-	if t.req.OnEvent != nil {
-		t.emit(Event{Kind: EventToolCall, ID: id, Tool: tool, Text: subject(input)})
-	}
+	t.calls[id] = c
+	t.count(c.tool).Calls++
+	t.emit(Event{Kind: EventToolCall, ID: id, Tool: c.tool, Text: c.subject})
 }
 
 // returned reports a tool's result. Its output is a string, or an array of content blocks.
 func (t *transcript) returned(id string, output value, failed bool) {
 	t.progress()
-	tool, known := t.calls[id]
+	c, known := t.calls[id]
 	if !known {
 		return
 	}
 	delete(t.calls, id)
 	if failed {
-		t.count(tool).Errors++
+		t.count(c.tool).Errors++
 	}
 	if t.req.OnEvent == nil {
 		return
@@ -118,7 +124,8 @@ func (t *transcript) returned(id string, output value, failed bool) {
 			break
 		}
 	}
-	t.emit(Event{Kind: EventToolResult, ID: strings.Clone(id), Tool: tool, Text: output.start(maxDetail), Failed: failed})
+	text := output.start(maxDetail)
+	t.emit(Event{Kind: EventToolResult, ID: strings.Clone(id), Tool: c.tool, Text: text, Failed: failed})
 }
 
 func (t *transcript) count(tool string) *loop.ToolCount {
@@ -184,13 +191,29 @@ func (t *transcript) goesOn() {
 	}
 }
 
-// retrying reports an error that the CLI will try to get past. That is not progress.
+// retrying reports an error that the CLI might try without end to get past. That is not progress.
 func (t *transcript) retrying(status int64, words string) {
-	t.retried = t.failure(status, words)
-	t.notice("retrying: " + t.retried.Detail)
-	if t.retries++; t.retries > maxRetries {
-		t.halt(t.retried)
-	} else if t.retried.Kind == loop.Limited {
+	t.retry(t.failure(status, words), maxRetries)
+}
+
+// reconnecting reports an error that the CLI tries a few times to get past, by its own count. A lost connection is
+// left to it, since it keeps the agent's context and may change to another transport.
+func (t *transcript) reconnecting(status int64, words string) {
+	if failure := t.failure(status, words); failure.Kind == loop.Limited || failure.Kind == loop.Denied {
+		t.retry(failure, maxRetries)
+	} else {
+		t.retry(failure, maxReconnections)
+	}
+}
+
+// retry stops the run once the CLI has failed more than limit times in a row.
+func (t *transcript) retry(failure loop.Ending, limit int) {
+	t.retried = failure
+	t.retries++
+	t.notice("retrying: " + failure.Detail)
+	if t.retries > limit {
+		t.halt(failure)
+	} else if failure.Kind == loop.Limited {
 		t.expect(limitPatience)
 	}
 }
@@ -208,29 +231,16 @@ func (t *transcript) failed(status int64, words string) { t.ended(t.failure(stat
 // result is called once, after the process has exited.
 func (t *transcript) result(exit proc.Exit) Result {
 	t.flush(exit)
-	r := Result{Ending: t.ending(exit), Usage: t.usage, Tools: t.tools}
+	t.worked = t.worked || t.verdict.Kind == loop.Finished || t.usage.Tokens() > 0 || t.usage.Cost() > 0
+	r := Result{Ending: t.ending(exit), Usage: t.usage, Tools: t.tools, Denials: t.denials, Worked: t.worked}
+	if t.plain != nil {
+		r.Worked = t.message != "" // The shell's complaint about a missing command is not work.
+	}
 	r.Ending.ExitCode = exit.Code
 	if r.Ending.Kind == loop.Finished {
 		r.Message = t.message
 	}
 	return r
-}
-
-func (t *transcript) ending(exit proc.Exit) loop.Ending {
-	reason := t.reason.Load()
-	halted := reason != nil && exit.Stopped
-	switch kind := t.verdict.Kind; {
-	case kind == loop.Finished && (exit.Code == 0 || exit.Stopped):
-		return t.verdict
-	case kind != loop.Finished && kind != "" && (!halted || reason.Kind == loop.Stalled && kind != loop.Crashed):
-		// A CLI that ralph stops reports the interruption as a crash, which would hide the reason.
-		return t.verdict
-	case t.retried.Kind != "" && (!halted || t.retried.Kind.Passing()):
-		return t.retried
-	case halted:
-		return *reason
-	}
-	return t.unexplained(exit.Code)
 }
 
 // excerpt does not keep the rest of text in memory.

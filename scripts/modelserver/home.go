@@ -50,6 +50,17 @@ func (h *Home) Set(variables ...string) {
 	}
 }
 
+// AddProgram adds to the end of PATH the folder in which this machine has a program.
+func (h *Home) AddProgram(name string) {
+	h.t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		h.t.Fatal(err)
+	}
+	i := slices.IndexFunc(h.Env, func(variable string) bool { return strings.HasPrefix(variable, "PATH=") })
+	h.Env[i] += ":" + filepath.Dir(path)
+}
+
 func (h *Home) unset(name string) {
 	h.Env = slices.DeleteFunc(h.Env, func(variable string) bool { return strings.HasPrefix(variable, name+"=") })
 }
@@ -63,9 +74,8 @@ func (h *Home) Write(name, content string) {
 	}
 }
 
-// Connect makes s the backend's default model. If the CLI is not installed, the
-// test is skipped, or fails when CI is true.
-func (h *Home) Connect(backend string, s *Server) {
+// need skips the test if the CLI is not installed, or fails it when CI is true.
+func (h *Home) need(backend string) {
 	h.t.Helper()
 	if _, err := os.Stat(filepath.Join(Cache(), "bin", backend)); err != nil {
 		if os.Getenv("CI") == "true" {
@@ -73,6 +83,12 @@ func (h *Home) Connect(backend string, s *Server) {
 		}
 		h.t.Skipf("%s is not installed: run scripts/install-agents.sh", backend)
 	}
+}
+
+// Connect makes s the backend's default model. The test needs the CLI to be installed.
+func (h *Home) Connect(backend string, s *Server) {
+	h.t.Helper()
+	h.need(backend)
 	url := s.URL(backend)
 	switch backend {
 	case "claude":
@@ -101,6 +117,9 @@ model_providers.scripted = { name = "scripted", base_url = %s, wire_api = "respo
 		h.Set("OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1", "npm_config_offline=true")
 		h.Write(".config/opencode/opencode.json", fill(`{"model":"scripted/m","provider":{"scripted":{"npm":"@ai-sdk/openai-compatible",`+
 			`"options":{"baseURL":%s,"apiKey":"dummy"},"models":{"m":{"cost":{"input":3,"output":15}}}}}}`, url+"/v1"))
+	case "amp":
+		// Amp calls its model from its own service, which s does not play.
+		h.Set("AMP_URL="+url, "AMP_API_KEY=dummy", "AMP_SKIP_UPDATE_CHECK=1")
 	default:
 		h.t.Fatalf("no scripted model for %s", backend)
 	}

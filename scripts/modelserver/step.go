@@ -12,6 +12,9 @@ type Step struct {
 	// tool gives the name and JSON arguments of a call, as that backend knows the tool.
 	tool   func(backend string) (name, arguments string)
 	status int
+	// body and header, if set, replace those that are usual for status.
+	body   string
+	header http.Header
 	hang   bool
 	choose func(Request) Step
 	// until, if set, keeps the step in place for every request before then.
@@ -85,6 +88,13 @@ func Tool(name, arguments string) Step {
 
 // Fail answers this request and all later ones with an HTTP status.
 func Fail(status int) Step { return Step{status: status, until: time.Now().Add(24 * time.Hour)} }
+
+// Refuse is like [Fail], with a service's own error body and headers.
+func Refuse(status int, body string, header http.Header) Step {
+	step := Fail(status)
+	step.body, step.header = body, header
+	return step
+}
 
 // UsageLimit answers as a subscription that is used up does, until resetsAt.
 // Claude Code reports the time only to a subscriber: see [Home.Subscribe].

@@ -1,8 +1,10 @@
 package modelserver
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"strconv"
 
@@ -45,13 +47,14 @@ func (r *reply) fail() {
 		header.Set("Anthropic-Ratelimit-Unified-Reset", strconv.FormatInt(r.resetsAt.Unix(), 10))
 		header.Set("Anthropic-Ratelimit-Unified-Representative-Claim", "five_hour")
 	}
+	maps.Copy(r.w.Header(), r.header)
 	r.w.Header().Set("Content-Type", "application/json")
 	r.w.WriteHeader(r.status)
 	body := fill(`"type":%s,"message":%s,"plan_type":"plus","resets_at":%s`, kind, message, max(r.resetsAt.Unix(), 0))
 	if r.request.Backend == "gemini" {
 		body = fill(`"code":%s,"message":%s`, r.status, message)
 	}
-	fmt.Fprint(r.w, `{"type":"error","error":{`+body+`}}`)
+	fmt.Fprint(r.w, cmp.Or(r.body, `{"type":"error","error":{`+body+`}}`))
 }
 
 func (r *reply) anthropic() {

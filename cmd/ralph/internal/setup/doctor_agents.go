@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -101,10 +100,7 @@ func (d *doctor) login(ctx context.Context, b agent.Backend) Check {
 	if i := slices.IndexFunc(b.Tokens, func(variable string) bool { return d.Getenv(variable) != "" }); i >= 0 {
 		return Check{name, OK, b.Tokens[i] + " is set", ""}
 	}
-	fix := "run `" + strings.Join(b.Login.Command, " ") + "`"
-	if variables := b.Credentials(); len(variables) > 0 {
-		fix += ", or set " + variables[0]
-	}
+	fix := "run `" + strings.Join(b.Login.Command, " ") + "`, or set " + b.KeyVariable()
 	// Claude Code can say, and knows of its keychain and of cloud providers.
 	if b.Name == "claude" && b.Installed() {
 		if _, err := ask(ctx, os.TempDir(), b.Program, "auth", "status"); err != nil {
@@ -112,7 +108,7 @@ func (d *doctor) login(ctx context.Context, b agent.Backend) Check {
 		}
 		return Check{name, OK, "logged in", ""}
 	}
-	if _, err := os.Stat(filepath.Join(b.Login.Folder(d.Getenv("HOME"), d.Getenv), b.Login.File)); err == nil {
+	if b.Login.Stored(d.Getenv("HOME"), d.Getenv) {
 		return Check{name, OK, "has a stored login", ""}
 	}
 	return Check{name, Warning, "no key or login file", "unless its login is in a keychain, " + fix}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 )
@@ -39,7 +40,7 @@ func clients() []client {
 			".vscode", vscode, "trust the ralph server when VS Code asks, then ask the agent to start a ralph loop"},
 		{"claude-desktop", nil, func(s site) string { return s.application("Claude") },
 			"", claudeDesktop, "restart Claude Desktop, then ask it to start a ralph loop in a folder that you name"},
-		{"zed", []string{"zed", "zeditor"}, func(s site) string { return s.config("zed") },
+		{"zed", []string{"zed", "zeditor"}, func(s site) string { return zedFolder(s, runtime.GOOS) },
 			".zed", zed, "ask Zed's agent to start a ralph loop"},
 		{"opencode", []string{"opencode"}, func(s site) string { return s.config("opencode") },
 			".opencode", opencode, "start a new session and ask it to start a ralph loop"},

@@ -24,6 +24,17 @@ func claudeDesktop(s site, dir string) []part {
 	return []part{member(filepath.Join(dir, "claude_desktop_config.json"), "mcpServers", "ralph", entry)}
 }
 
+// zedFolder is where Zed keeps the user's settings on that system. On macOS it ignores XDG_CONFIG_HOME.
+func zedFolder(s site, system string) string {
+	switch system {
+	case "darwin":
+		return filepath.Join(s.Home, ".config", "zed")
+	case "windows":
+		return s.application("Zed")
+	}
+	return s.config("zed")
+}
+
 func zed(s site, dir string) []part {
 	return []part{member(filepath.Join(dir, "settings.json"), "context_servers", "ralph", s.server())}
 }

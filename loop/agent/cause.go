@@ -1,0 +1,123 @@
+package agent
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+)
+
+// cause is a family of errors, known by its HTTP statuses or by phrases in lower case.
+type cause struct {
+	kind     loop.EndingKind
+	fix      string
+	statuses []int64
+	phrases  []string
+}
+
+func (c cause) matches(status int64, lower string) bool {
+	// A failing service may say anything, such as that its authentication is down.
+	said := status < 500 && slices.ContainsFunc(c.phrases, func(part string) bool { return strings.Contains(lower, part) })
+	return said || slices.Contains(c.statuses, status)
+}
+
+const (
+	fixAccount   = "ask whoever runs the account to restore access, or choose another --backend"
+	fixCredit    = "add credit to the account or raise its spending cap, or choose another --backend"
+	fixModel     = "choose a model that your account has, with --model"
+	fixArguments = "check --agent, --effort and --agent-arg, or update the agent's CLI"
+	fixRoot      = "use --sandbox, or run ralph as a user other than root"
+	fixCommand   = "check that the agent's command is installed and executable"
+	fixStart     = "run the agent's CLI by hand to see why it does not start"
+)
+
+func (b Backend) missingFix() string {
+	if b.Name == loop.BackendCommand {
+		return fixCommand
+	}
+	return b.InstallHint()
+}
+
+func (b Backend) loginFix() string {
+	if len(b.Login.Command) == 0 {
+		return "log in again, or check the API key"
+	}
+	return fmt.Sprintf("log in with `%s`, or check %s", strings.Join(b.Login.Command, " "), b.KeyVariable())
+}
+
+// causes is in order of precedence, because the messages overlap. An exhausted account also answers 429, a usage
+// limit mentions credits, and a CLI with no network says that it could not log in.
+func (b Backend) causes() []cause {
+	return []cause{
+		{kind: loop.Denied, fix: fixModel, phrases: []string{
+			"credits required", "credits are required", "requires usage credits", "extra usage is required",
+			"model is not supported", "model_not_supported", "limit: 0,",
+		}},
+		{kind: loop.Overflow, statuses: []int64{413}, phrases: []string{
+			"prompt is too long", "prompt_too_long", "context length", "context_length", "context window",
+			"context_limit", "contextoverflow", "maximum number of tokens", "input_too_large",
+		}},
+		{kind: loop.Denied, fix: fixAccount, phrases: []string{
+			"has been disabled", "has disabled", "is disabled", "deactivated", "suspended", "does not have access",
+			"org_not_allowed", "access denied by", "not licensed", "account is not authorized", "not authorized to use",
+			"trial paused", "with your chatgpt plan", "seat type", "location is not supported", "not eligible for",
+		}},
+		{kind: loop.Denied, fix: fixCredit, phrases: []string{
+			"spend cap", "spending cap", "spend limit", "spending limit", "additional usage limit", "ai credits",
+			"out of usage credits", "out of extra usage",
+		}},
+		{kind: loop.Limited, phrases: []string{
+			"usage limit", "usage_limit", "daily quota", "quota exceeded for", "retry in", "exhausted your capacity",
+			"quota will reset", "quota_exhausted", "more free usage",
+		}},
+		{kind: loop.Denied, fix: fixCredit, statuses: []int64{402}, phrases: []string{
+			"billing_error", "credit balance", "insufficient_quota", "quota exceeded", "exceeded your current quota",
+			"insufficient credit", "insufficient balance", "out of credits",
+		}},
+		{kind: loop.Outage, phrases: []string{"no capacity available", "capacity exceeded", "model_capacity_"}},
+		{kind: loop.Limited, statuses: []int64{429}, phrases: []string{
+			"rate limit", "rate_limit", "too many requests", "resource_exhausted", "resource has been exhausted",
+			"resource exhausted", "hit your", "limit reached",
+		}},
+		{kind: loop.Denied, fix: b.loginFix(), statuses: []int64{401, 403}},
+		// Nothing answered, so nothing can have refused the login.
+		{kind: loop.Outage, phrases: []string{
+			"fetch failed", "error sending request", "econnrefused", "econnreset", "enotfound", "eai_again",
+			"etimedout", "enetunreach", "ehostunreach", "socket hang up", "could not connect", "couldn't connect",
+			"cannot connect", "unable to connect", "cannot reach", "can't reach", "temporary network issue",
+			"holding the refresh lock", "process is refreshing it",
+		}},
+		{kind: loop.Denied, fix: b.loginFix(), phrases: []string{
+			"authenticat", "unauthorized", "api key", "not logged in", "/login", "log in", "sign in", "auth method",
+			"missing environment variable", "providerautherror", "login failed", "login expired", "token expired",
+			"invalid_grant", "refresh failed", "failed to refresh", "not be refreshed", "not refresh your login",
+		}},
+		{kind: loop.Denied, fix: fixModel, statuses: []int64{404}, phrases: []string{
+			"model_not_found", "modelnotfound", "model not found", "requested model", "unknown model", "--list-models",
+			"from --model",
+		}},
+		{kind: loop.Outage, statuses: []int64{408, 500, 502, 503, 504, 520, 521, 522, 523, 524, 529}, phrases: []string{
+			"server_error", "server returned an error", "overloaded", "high demand", "at capacity", "unavailable",
+			"connection", "network", "timed out", "stream disconnected", "finish_reason", "finish reason",
+			"routing discovery failed",
+		}},
+	}
+}
+
+// startCauses are why a CLI may end before it calls its model. They go before the other causes, because the help or
+// the stack trace that follows may mention anything.
+func (b Backend) startCauses() []cause {
+	return []cause{
+		{kind: loop.Denied, fix: fixRoot, phrases: []string{"root/sudo"}},
+		{kind: loop.Denied, fix: fixArguments, phrases: []string{
+			"unknown option", "unknown argument", "unexpected argument", "invalid value", "is invalid. allowed",
+			"requires --", "positionals:", "no such agent", "available agents", "trusted directory",
+			"error loading config", "required mcp servers", "invalid flag",
+		}},
+		// An update leaves a CLI like this for a moment.
+		{kind: loop.Denied, fix: b.missingFix(), phrases: []string{
+			"cannot find module", "err_module_not_found", "native binary not installed", "missing optional dependency",
+		}},
+	}
+}
