@@ -147,7 +147,10 @@ func (b Backend) KeyVariable() string {
 	if i := slices.IndexFunc(variables, func(name string) bool { return os.Getenv(name) != "" }); i >= 0 {
 		return variables[i]
 	}
-	return cmp.Or(b.usualKey, variables[0])
+	if b.usualKey != "" || len(variables) == 0 {
+		return b.usualKey
+	}
+	return variables[0]
 }
 
 // BilledKey returns the first of APIKeys that is set, or "".

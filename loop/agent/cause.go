@@ -17,9 +17,9 @@ type cause struct {
 }
 
 func (c cause) matches(status int64, lower string) bool {
+	said := func(phrase string) bool { return strings.Contains(lower, phrase) }
 	// A failing service may say anything, such as that its authentication is down.
-	said := status < 500 && slices.ContainsFunc(c.phrases, func(part string) bool { return strings.Contains(lower, part) })
-	return said || slices.Contains(c.statuses, status)
+	return slices.Contains(c.statuses, status) || status < 500 && slices.ContainsFunc(c.phrases, said)
 }
 
 const (
@@ -40,10 +40,11 @@ func (b Backend) missingFix() string {
 }
 
 func (b Backend) loginFix() string {
-	if len(b.Login.Command) == 0 {
-		return "log in again, or check the API key"
-	}
 	return fmt.Sprintf("log in with `%s`, or check %s", strings.Join(b.Login.Command, " "), b.KeyVariable())
+}
+
+func (b Backend) keyFix() string {
+	return fmt.Sprintf("check %s, or log in with `%s`", b.KeyVariable(), strings.Join(b.Login.Command, " "))
 }
 
 // causes is in order of precedence, because the messages overlap. An exhausted account also answers 429, a usage
@@ -79,6 +80,11 @@ func (b Backend) causes() []cause {
 		{kind: loop.Limited, statuses: []int64{429}, phrases: []string{
 			"rate limit", "rate_limit", "too many requests", "resource_exhausted", "resource has been exhausted",
 			"resource exhausted", "hit your", "limit reached",
+		}},
+		{kind: loop.Denied, fix: b.loginFix(), phrases: []string{"run /login"}},
+		// Unlike a login, a key is never refreshed, so one that is refused stays so.
+		{kind: loop.Denied, fix: b.keyFix(), phrases: []string{
+			"invalid api key", "incorrect api key", "api key not valid", "invalid x-api-key",
 		}},
 		{kind: loop.Denied, fix: b.loginFix(), statuses: []int64{401, 403}},
 		// Nothing answered, so nothing can have refused the login.

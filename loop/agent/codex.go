@@ -165,7 +165,7 @@ func codexError(t *transcript, words string) {
 	case strings.Contains(notice, "/"):
 		t.reconnecting(0, cmp.Or(why, words))
 	default:
-		t.retrying(0, cmp.Or(why, words))
+		t.retrying(cmp.Or(why, words))
 	}
 }
 
@@ -173,7 +173,7 @@ func codexError(t *transcript, words string) {
 func parseCodexLog(t *transcript, line string) {
 	_, why, found := strings.Cut(line, "Failed to refresh token: ")
 	if found && !t.worked && t.failure(0, why).Kind == loop.Outage {
-		t.retrying(0, why)
+		t.retrying(why)
 	}
 }
 

@@ -182,7 +182,8 @@ func TestCheck(t *testing.T) {
 			t.Errorf("Check(%+v) = %v, want %q", c.agent, err, c.want)
 		}
 	}
-	if r := Run(t.Context(), Request{Agent: loop.Agent{Backend: "claude"}, Pause: 1}); r.Ending.Kind != loop.Denied || r.Ending.Fix == "" {
+	missing := Request{Agent: loop.Agent{Backend: "claude"}, Pause: time.Microsecond}
+	if r := Run(t.Context(), missing); r.Ending.Kind != loop.Denied || r.Ending.Fix == "" {
 		t.Errorf("a missing program ends as %+v", r.Ending)
 	}
 }

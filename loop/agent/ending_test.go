@@ -32,7 +32,8 @@ func TestClassification(t *testing.T) {
 func TestKnownMessages(t *testing.T) {
 	tr, _ := reading("claude", Request{})
 	fixes := map[string]string{
-		"-": "", "account": fixAccount, "credit": fixCredit, "model": fixModel, "login": claude().loginFix(),
+		"-": "", "account": fixAccount, "credit": fixCredit, "model": fixModel,
+		"login": claude().loginFix(), "key": claude().keyFix(),
 	}
 	for row := range strings.Lines(string(fixture("messages.tsv"))) {
 		fields := strings.Split(strings.TrimSpace(row), "\t")

@@ -207,6 +207,6 @@ func parseGemini(t *transcript) func(value) {
 
 func parseGeminiLog(t *transcript, line string) {
 	if strings.HasPrefix(line, "Attempt ") && strings.Contains(line, "Retrying") {
-		t.retrying(0, line)
+		t.retrying(line)
 	}
 }

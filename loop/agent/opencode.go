@@ -19,7 +19,7 @@ func opencode() Backend {
 			Command: []string{"opencode", "auth", "login"}, Dir: ".local/share/opencode", File: "auth.json",
 			TokenFields: []string{"access", "refresh", "expires"},
 		},
-		Hosts: append(providerHosts(), "opencode.ai", "models.opencode.ai"),
+		Hosts: append(providerHosts(), "opencode.ai", "models.opencode.ai", "models.dev"),
 		CustomAgents: CustomAgents{
 			Dir: ".opencode/agents", Suffix: ".md",
 			Format: "Markdown: YAML front matter with `description` and `mode: subagent`, then the agent's instructions",
@@ -169,7 +169,7 @@ func parseOpencode(t *transcript) func(value) {
 			case "unknown":
 				// It would ask again without end, and each piece of text looks like progress.
 				t.retries, cutShort = cutShort, cutShort+1
-				t.retrying(0, "the model's stream ended without a finish reason")
+				t.retrying("the model's stream ended without a finish reason")
 			default:
 				cutShort = 0
 				t.goesOn()
@@ -193,6 +193,6 @@ func parseOpencodeLog(t *transcript, line string) {
 	case strings.Contains(line, "Falling back to default agent"):
 		t.halt(loop.Ending{Kind: loop.Denied, Detail: "OpenCode has no primary agent " + t.req.Agent.Name, Fix: "check --agent"})
 	case strings.Contains(line, "stream error"), strings.Contains(line, "ModelNotFound"):
-		t.retrying(0, problem)
+		t.retrying(problem)
 	}
 }

@@ -20,7 +20,8 @@ func TestRealAmpGetsAsFarAsItsService(t *testing.T) {
 			{Name: "remote", URL: b.model.URL("mcp"), Headers: map[string]string{"X-Word": "hello"}},
 		}
 		for _, b.Permissions = range []loop.Permissions{
-			{Access: loop.AccessRead}, {Access: loop.AccessFull}, {Access: loop.AccessFull, DenyTools: []string{"web_search"}},
+			{Access: loop.AccessRead}, {Access: loop.AccessFull},
+			{Access: loop.AccessFull, DenyTools: []string{"web_search"}},
 		} {
 			if ending := b.run(loop.Outage).Ending; !strings.Contains(ending.Detail, "Amp server") {
 				b.Errorf("with %+v: %v", b.Permissions, ending)
@@ -50,8 +51,8 @@ func TestRealAmpReaderCanOnlyRead(t *testing.T) {
 			"cat a >b": "reject", "cat a; rm a": "reject", "cat a\nrm a": "reject", "cat $(rm a)": "reject",
 			"rm a": "reject", "rm a\nls": "reject",
 		} {
-			ask := "amp permissions test --json --settings-file settings.json shell_command --command " + proc.Quote(command)
-			if got := value(b.sh(ask + " || true")).get("action").text(); got != want {
+			const ask = "amp permissions test --json --settings-file settings.json shell_command --command "
+			if got := value(b.sh(ask + proc.Quote(command) + " || true")).get("action").text(); got != want {
 				b.Errorf("%q: %s, want %s", command, got, want)
 			}
 		}

@@ -22,12 +22,14 @@ func TestAFailedStartIsTriedAgain(t *testing.T) {
 		"kill -9 $$":                   briefRestarts + 1,
 		"echo 'Error: Cannot find module ./network.js' >&2": updateRestarts + 1,
 		"exec no-such-interpreter":                          updateRestarts + 1,
+		"echo 'Invalid API key' >&2":                        1,
 		"echo 'unknown option --x' >&2":                     1,
 		"echo 'Your credit balance is too low' >&2":         1,
 	} {
 		req := standIn(t, "claude", "printf x >>starts; "+fault+"; exit 1")
 		r := Run(t.Context(), req)
-		if got := len(readSmall(filepath.Join(req.Dir, "starts"))); got != starts || r.Ending.Kind != loop.Denied || r.Worked {
+		got := len(readSmall(filepath.Join(req.Dir, "starts")))
+		if got != starts || r.Ending.Kind != loop.Denied || r.Worked {
 			t.Errorf("%s: %+v after %d starts, want denied after %d", fault, r, got, starts)
 		}
 		req = standIn(t, "claude", "if mkdir once; then "+fault+"; exit 1; fi; stream")
@@ -71,7 +73,7 @@ func TestACommandThatHasWorkedIsNotStartedAgain(t *testing.T) {
 }
 
 func TestGeminisDebugLogTellsALostNetworkFromALostLogin(t *testing.T) {
-	for why, want := range map[string]loop.EndingKind{"getaddrinfo EAI_AGAIN": loop.Outage, "invalid_grant": loop.Denied} {
+	for why, want := range map[string]loop.EndingKind{"EAI_AGAIN": loop.Outage, "invalid_grant": loop.Denied} {
 		req := standIn(t, "gemini", `echo "Cached credentials are not valid: `+why+`" >"$GEMINI_DEBUG_LOG_FILE"
 			echo 'Manual authorization is required. Please log in.' >&2; exit 41`)
 		if r := Run(t.Context(), req); r.Ending.Kind != want {

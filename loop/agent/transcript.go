@@ -192,9 +192,7 @@ func (t *transcript) goesOn() {
 }
 
 // retrying reports an error that the CLI might try without end to get past. That is not progress.
-func (t *transcript) retrying(status int64, words string) {
-	t.retry(t.failure(status, words), maxRetries)
-}
+func (t *transcript) retrying(words string) { t.retry(t.failure(0, words), maxRetries) }
 
 // reconnecting reports an error that the CLI tries a few times to get past, by its own count. A lost connection is
 // left to it, since it keeps the agent's context and may change to another transport.
