@@ -67,7 +67,8 @@ func (t *tree) addLines(added []*item) (splices []splice) {
 
 // blocks reports whether a dependency of Beads holds its issue back. The other kinds only relate two issues.
 func blocks(dependency *node) bool {
-	return slices.Contains([]string{"", "blocks", "blockedby", "waitsfor"}, fold(dependency.first("type")))
+	kinds := []string{"", "blocks", "blockedby", "conditionalblocks", "waitsfor"}
+	return slices.Contains(kinds, fold(dependency.first("type")))
 }
 
 // linkFamilies makes a parent wait for its children, and a child for whatever blocks its

@@ -176,7 +176,8 @@ func (c *checkbox) adopt(edited entry, status bool) []splice {
 		return nil
 	}
 	splices := slices.Concat(
-		c.below.adoptNotes(from.below, status), c.linked.adoptBoxes(from.linked), c.linked.adoptNotes(from.linked, status),
+		c.below.adoptNotes(from.below, status),
+		c.linked.adoptBoxes(from.linked), c.linked.adoptNotes(from.linked, status),
 	)
 	// Below a ticked box, the steps are the status.
 	if status || c.line.mark != loop.Done {

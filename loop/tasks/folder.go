@@ -119,7 +119,8 @@ func taskFiles(fsys fs.FS, dir string) ([]string, error) {
 	var files []string
 	for _, entry := range entries {
 		name := strings.ToLower(entry.Name())
-		if path.Ext(name) == ".md" && !entry.IsDir() && name[0] != '_' && name[0] != '.' && !slices.Contains(others, name) {
+		if path.Ext(name) == ".md" && !entry.IsDir() && name[0] != '_' && name[0] != '.' &&
+			!slices.Contains(others, name) {
 			files = append(files, path.Join(dir, entry.Name()))
 		}
 	}

@@ -14,7 +14,8 @@ func refuseForeign(src *source) error {
 	switch {
 	case src.isDir:
 		return nil
-	case src.hasExtension(".csv", ".tsv", ".toml", ".xml", ".html", ".org"):
+	case src.hasExtension(".csv", ".tsv", ".toml", ".xml", ".html"),
+		src.hasExtension(".org") && strings.Contains(src.text, "* TODO "):
 		return foreignError(src.name, "in the "+strings.ToUpper(path.Ext(base)[1:])+" format", rewrite)
 	case src.hasExtension(".yaml", ".yml") && strings.Contains("\n"+src.text, "\ndevelopment_status:"):
 		return foreignError(src.name, "a BMAD sprint file", "name one of its story files instead")

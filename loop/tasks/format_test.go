@@ -137,7 +137,8 @@ func TestOptionalHeadings(t *testing.T) {
 	for heading, want := range map[string]loop.Mark{
 		"## Optional": loop.Skipped, "Optional\n---": loop.Skipped, "## Phase 4: Polish (optional)": loop.Skipped, "## Optional extras": loop.Skipped,
 		"### Tests (Optional per the guide)": loop.Skipped, "## Browser tests are optional": loop.Skipped,
-		"## Tests (not optional)": loop.Open, "## Return `Optional[str]`": loop.Open, "# Tasks: Optional chaining": loop.Open,
+		"## Tests (not optional)": loop.Open, "## Return `Optional[str]`": loop.Open,
+		"# Tasks: Optional chaining": loop.Open,
 	} {
 		equal(t, parse(t, "a.md", heading+"\n- [ ] a").Tasks[0].Mark, want)
 	}

@@ -112,7 +112,8 @@ func link(items, archived []*item) {
 				visit(other)
 			}
 			if state[other] == visiting && it.fault == nil {
-				it.fault = fmt.Errorf("dependency cycle: %s depends on %s, which leads back to it: remove one dependency",
+				it.fault = fmt.Errorf(
+					"dependency cycle: %s depends on %s, which leads back to it: remove one dependency",
 					it.label(), other.label())
 			}
 			it.fault = cmp.Or(it.fault, other.fault)

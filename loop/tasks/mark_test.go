@@ -116,7 +116,9 @@ func TestATickChangesOnlyTheStatus(t *testing.T) {
 			case "a.yaml":
 				parts = append(parts, fmt.Sprintf("- title: \"%s\"%s\n  completed: %s%s", title, pick("", " # é", "\n  details: >\n    completed: false"), status("false", "true"), pick("", "  # why", "\n")))
 			case "a.md":
-				parts = append(parts, fmt.Sprintf("%s [%s] %s%s", pick("-", "*", "+", "1.", "7)"), status(" ", "x"), title, pick("", "\n", "\n\t- ["+status(" ", "x")+"] step", "\n   ```\n   - [ ] code\n   ```")))
+				below := pick("", "\n", "\n\t- ["+status(" ", "x")+"] step", "\n   ```\n   - [ ] code\n   ```")
+				marker := pick("-", "*", "+", "1.", "7)")
+				parts = append(parts, fmt.Sprintf("%s [%s] %s%s", marker, status(" ", "x"), title, below))
 			default:
 				parts = append(parts, fmt.Sprintf("### Task %d: %s\n- [x] a\n%s- [%s] b", random.IntN(3), title, pick("", "<!--\n- [ ] c\n-->\n"), status(" ", "x")))
 			}

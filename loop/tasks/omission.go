@@ -1,8 +1,9 @@
 package tasks
 
 import (
-	"regexp"
 	"slices"
+
+	"github.com/charmbracelet/x/ansi"
 
 	"ralph/loop"
 )
@@ -35,15 +36,17 @@ func (l *List) Omissions() []Omission {
 
 // taskLookalike matches the signs of open work that are no checkbox: a box with no list
 // marker, a box that is escaped, bold, drawn or in a table, and a word in place of a box.
-var taskLookalike = regexp.MustCompile(`^[*_>\s-]*(` +
+var taskLookalike = pattern(`^[*_>\s-]*(` +
 	`(\\?\[ ?\\?\]|\( \)|\[(?i:o|to ?do|wip|open|pending|doing|in.?progress|blocked)\])[*_:]*\s+\S` +
 	`|[☐□⬜🔲]|TODO:|\|(.*\|)?\s*(- )?(\[ \]|[☐□⬜🔲]))`)
 
 func (l *line) looksLikeTask() bool {
-	if l.role == roleIndentedCode {
-		return startsWithCheckbox(l.text)
+	if l.mark != "" || l.literal && l.role != roleIndentedCode {
+		return false
 	}
-	return !l.literal && l.mark == "" && taskLookalike.MatchString(l.text)
+	// Colour codes that were pasted from a terminal hide a list marker, and so does the indentation of code.
+	text := ansi.Strip(l.text)
+	return startsWithCheckbox(text) || !l.literal && taskLookalike().MatchString(text)
 }
 
 // noteOutside records a line that belongs to no task, if it looks like one.
@@ -62,11 +65,11 @@ func (o *outline) noteOutside(l *line) {
 	case l.level > 0 && !o.bySections && o.aside() != nil:
 		o.details = append(o.details, l)
 	case number != "" && o.bySections:
-		o.doc.omitted = append(o.doc.omitted, Omission{title(l.text), "it has neither a box nor a colon after its number"})
+		o.omit(l, "it has neither a box nor a colon after its number")
 	}
 }
 
-var phaseName = regexp.MustCompile(`(?i)^phase \d+(\.\d+)*`)
+var phaseName = pattern(`(?i)^phase \d+(\.\d+)*`)
 
 // noteUnlistedPhases records the phases that a roadmap describes but has left out of its list.
 func (o *outline) noteUnlistedPhases() {
@@ -75,10 +78,10 @@ func (o *outline) noteUnlistedPhases() {
 	}
 	listed := map[string]bool{}
 	for _, it := range o.doc.items {
-		listed[phaseName.FindString(it.Title)] = true
+		listed[phaseName().FindString(it.Title)] = true
 	}
 	for _, heading := range o.details {
-		if phase := phaseName.FindString(heading.text); phase != "" && !listed[phase] {
+		if phase := phaseName().FindString(heading.text); phase != "" && !listed[phase] {
 			o.leaveToPerson(heading, "the list of phases has no box for it")
 		}
 	}
@@ -90,7 +93,7 @@ func (o *outline) noteInside(it *item, lines []line) {
 		switch l := &lines[i]; {
 		case it.Mark == loop.Skipped || l.text == "":
 		case l.mark == loop.Skipped:
-			o.doc.omitted = append(o.doc.omitted, Omission{title(l.text), "it is an optional or skipped step"})
+			o.omit(l, "it is an optional or skipped step")
 		case l.mark == loop.Open && it.Mark == loop.Done:
 			o.leaveToPerson(l, "it is in the notes of a finished task")
 		case l.looksLikeTask():
@@ -101,7 +104,12 @@ func (o *outline) noteInside(it *item, lines []line) {
 
 const notACheckbox = `it does not start with "- [ ]", or is indented as code`
 
+// leaveToPerson omits a line, and makes it a manual check.
 func (o *outline) leaveToPerson(l *line, why string) {
 	o.doc.manual = append(o.doc.manual, title(l.text))
+	o.omit(l, why)
+}
+
+func (o *outline) omit(l *line, why string) {
 	o.doc.omitted = append(o.doc.omitted, Omission{title(l.text), why})
 }

@@ -46,14 +46,16 @@ func TestALineThatLooksLikeATaskIsNamed(t *testing.T) {
 	for _, text := range []string{
 		"[ ] Fix it", `- \[ \] Fix it`, "- **[ ]** Fix it", "- [TODO] Fix it", "- [in progress] Fix it", "- ( ) Fix it",
 		"☐ Fix it", "- ⬜ Fix it", "TODO: Fix it", "| Fix it | [ ] |", "- > - [ ] Fix it", "### [ ] Fix it",
-		"\nWords.\n\n    - [ ] Fix it",
+		"\nWords.\n\n    - [ ] Fix it", "\x1b[32m- [ ] Fix it\x1b[0m",
 	} {
 		list := parse(t, "a.md", "- [x] a\n"+text+"\n")
 		if len(list.Manual) != 1 || !strings.Contains(list.Manual[0], "Fix it") || len(list.Omissions()) != 1 {
 			t.Errorf("%q: manual %q, omissions %q", text, list.Manual, list.Omissions())
 		}
 	}
-	for _, text := range []string{"- [P] marks a task", "- [open](a.md) the door", "`[ ]` is open", "```\n[ ] code\n```"} {
+	for _, text := range []string{
+		"- [P] marks a task", "- [open](a.md) the door", "`[ ]` is open", "```\n[ ] code\n```",
+	} {
 		equal(t, parse(t, "a.md", "- [x] a\n"+text+"\n").Omissions(), nil)
 	}
 }

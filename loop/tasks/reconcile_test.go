@@ -291,19 +291,27 @@ func TestReconcileParticulars(t *testing.T) {
 		"nor are notes":          {"a.md", "- [ ] a\n  - safe", "- [ ] a\n  Notes:\n  - safe", "- [ ] a\n  - safe\n  Notes:\n  - safe", false, true},
 		"nor is deleting a step": {"a.md", "### Task 1: a\n- [x] b\n- [ ] c", "### Task 1: a\n- [x] b", "### Task 1: a\n- [x] b\n- [x] c", true, true},
 		"a step is no claim":     {"a.md", "### Task 1: a\n- [ ] b\n- [ ] c", "### Task 1: a\n- [x] b\n- [ ] c", "### Task 1: a\n- [x] b\n- [ ] c", false, false},
-		"a step is kept":         {"a.md", "- [ ] a\n  - [ ] b\n- [ ] c", "- [ ] a\n  - [x] b", "- [ ] a\n  - [x] b\n- [ ] c", false, true},
-		"a box above open steps": {"a.md", "- [ ] a\n  - [ ] b", "- [x] a\n  - [ ] b", "- [x] a\n  - [x] b", true, false},
-		"the last open step":     {"a.md", "- [x] a\n  - [ ] b", "- [x] a\n  - [x] b", "- [x] a\n  - [x] b", true, false},
-		"a heading's last step":  {"a.md", "## [x] Task 1\n- [ ] b", "## [x] Task 1\n- [x] b", "## [x] Task 1\n- [x] b", true, false},
-		"a star is no way out":   {"a.md", "- [ ] a", "- [ ]* a", "- [ ] a", false, true},
-		"a new section":          {"a.md", "- [ ] a\n- [ ] b\n", "- [ ] a\n- [x] b\n## Found\n- [ ] c\n", "- [ ] a\n- [ ] b\n\n## Found\n- [ ] c\n", false, true},
-		"a twin":                 {"a.md", "- [ ] a\n", "- [ ] a\n- [ ] a\n", "- [ ] a\n- [ ] a\n", false, false},
-		"a twin that renames":    {"a.md", "- [ ] a\n", "- [ ] a\n- [ ] a\n  b\n", "- [ ] a\n", false, true},
-		"a status word":          {"a.json", `[{"id":1,"status":"todo"}]`, `[{"id":1,"status":"in_progress"}]`, `[{"id":1,"status":"in_progress"}]`, false, false},
-		"a number rewritten":     {"a.json", `[{"id":1.0}]`, `[{"id":1,"passes":true}]`, `[{"id":1,"passes":true}]`, true, false},
-		"a skip flag":            {"a.json", `[{"id":1}]`, `[{"id":1,"skipped":true,"notes":"x"}]`, `[{"id":1,"notes":"x"}]`, false, true},
-		"a block of notes":       {"a.yaml", "- id: 1\n  notes:\n  - a\n- id: 2\n", "- id: 1\n  notes: |\n    a\n    b\n", "- id: 1\n  notes: \"a\\nb\\n\"\n- id: 2\n", false, true},
-		"one task file":          {"a.md", "---\nid: a\n---\n- safe\n", "---\nid: a\nstatus: done\n---\n", "---\nid: a\nstatus: done\n---\n- safe\n", true, true},
+		"a step is kept": {
+			"a.md", "- [ ] a\n  - [ ] b\n- [ ] c", "- [ ] a\n  - [x] b", "- [ ] a\n  - [x] b\n- [ ] c", false, true,
+		},
+		"a box above open steps": {
+			"a.md", "- [ ] a\n  - [ ] b", "- [x] a\n  - [ ] b", "- [x] a\n  - [x] b", true, false,
+		},
+		"the last open step": {
+			"a.md", "- [x] a\n  - [ ] b", "- [x] a\n  - [x] b", "- [x] a\n  - [x] b", true, false,
+		},
+		"a heading's last step": {
+			"a.md", "## [x] Task 1\n- [ ] b", "## [x] Task 1\n- [x] b", "## [x] Task 1\n- [x] b", true, false,
+		},
+		"a star is no way out": {"a.md", "- [ ] a", "- [ ]* a", "- [ ] a", false, true},
+		"a new section":        {"a.md", "- [ ] a\n- [ ] b\n", "- [ ] a\n- [x] b\n## Found\n- [ ] c\n", "- [ ] a\n- [ ] b\n\n## Found\n- [ ] c\n", false, true},
+		"a twin":               {"a.md", "- [ ] a\n", "- [ ] a\n- [ ] a\n", "- [ ] a\n- [ ] a\n", false, false},
+		"a twin that renames":  {"a.md", "- [ ] a\n", "- [ ] a\n- [ ] a\n  b\n", "- [ ] a\n", false, true},
+		"a status word":        {"a.json", `[{"id":1,"status":"todo"}]`, `[{"id":1,"status":"in_progress"}]`, `[{"id":1,"status":"in_progress"}]`, false, false},
+		"a number rewritten":   {"a.json", `[{"id":1.0}]`, `[{"id":1,"passes":true}]`, `[{"id":1,"passes":true}]`, true, false},
+		"a skip flag":          {"a.json", `[{"id":1}]`, `[{"id":1,"skipped":true,"notes":"x"}]`, `[{"id":1,"notes":"x"}]`, false, true},
+		"a block of notes":     {"a.yaml", "- id: 1\n  notes:\n  - a\n- id: 2\n", "- id: 1\n  notes: |\n    a\n    b\n", "- id: 1\n  notes: \"a\\nb\\n\"\n- id: 2\n", false, true},
+		"one task file":        {"a.md", "---\nid: a\n---\n- safe\n", "---\nid: a\nstatus: done\n---\n", "---\nid: a\nstatus: done\n---\n- safe\n", true, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			list := parse(t, c.file, c.before)

@@ -78,7 +78,8 @@ func arrayOfTasks(t *tree) (*node, error) {
 			continue
 		}
 		if list != nil {
-			return nil, fmt.Errorf("%s has tasks under both %q and %q: keep them in one array", t.file, list.key, found.key)
+			return nil, fmt.Errorf("%s has tasks under both %q and %q: keep them in one array",
+				t.file, list.key, found.key)
 		}
 		list = found
 	}

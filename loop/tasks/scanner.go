@@ -119,17 +119,18 @@ func (s *scanner) readBlocks(rest string, kept int) (r role, item bool) {
 			s.open = open
 			return roleIndentedCode, false
 		}
-		if body[0] == '>' {
-			open, rest = append(open, quotation), strings.TrimPrefix(body[1:], " ")
-		} else if marker > 0 && !isRule(body) {
-			gap, content := splitIndent(body[marker:])
-			if content == "" || gap > 4 {
-				gap = 1
-			}
-			open, rest, item = append(open, indent+marker+gap), body[min(marker+gap, len(body)):], true
-		} else {
+		if body[0] != '>' && (marker == 0 || isRule(body)) {
 			break
 		}
+		width := quotation
+		if marker > 0 {
+			width = indent + itemWidth(body, marker)
+			rest = rest[min(width, len(rest)):]
+			item = true
+		} else {
+			rest = strings.TrimPrefix(body[1:], " ")
+		}
+		open = append(open, width)
 		inParagraph = false
 	}
 	// A paragraph goes on in a line that leaves out the marks of its containers.
@@ -137,6 +138,15 @@ func (s *scanner) readBlocks(rest string, kept int) (r role, item bool) {
 		s.open = open
 	}
 	return r, item
+}
+
+// itemWidth returns where the content of a list item starts, counted from its marker.
+func itemWidth(body string, marker int) int {
+	gap, content := splitIndent(body[marker:])
+	if content == "" || gap > 4 {
+		return marker + 1
+	}
+	return marker + gap
 }
 
 func (s *scanner) readLeaf(indent int, body string) role {
@@ -215,7 +225,7 @@ func isUnderline(text string) bool {
 
 func isRule(text string) bool {
 	sign := text[:1]
-	return strings.Contains("-*_", sign) && strings.Trim(text, sign+" ") == "" && strings.Count(text, sign) >= 3
+	return strings.ContainsAny(sign, "-*_") && strings.Trim(text, sign+" ") == "" && strings.Count(text, sign) >= 3
 }
 
 // railOf returns the backticks or tildes with which text opens a code fence.

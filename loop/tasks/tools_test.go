@@ -151,8 +151,10 @@ func TestOtherKindsOfFileAreRefusedByName(t *testing.T) {
 		"a.csv", "Title\n\"a\n- [ ] b\"\n", "todo.txt", "(A) Call +home\nx 2027-01-02 Pay\n",
 		"sprint.yaml", "location: {root}/x\ndevelopment_status:\n  1-1-a: done\n", "phase/01-01-PLAN.md", phase,
 		"spec/tasks.md", "- [ ] a", "spec/design.md", "Words.", "boxes/todo.txt", "- [ ] a",
+		"a.org", "* TODO Call\n- [ ] a",
 	)
 	for name, want := range map[string]string{
+		"a.org": "in the ORG format",
 		"a.csv": "in the CSV format", "todo.txt": "in the todo.txt format", "sprint.yaml": "a BMAD sprint file",
 		"phase/01-01-PLAN.md": "a GSD phase plan", "phase": "a GSD phase plan", "spec": "name spec/tasks.md instead",
 	} {

@@ -1,7 +1,6 @@
 package tasks
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -18,13 +17,13 @@ const (
 
 // Each pattern must match the whole of a heading, so "Search criteria" and "Order details" stay ordinary.
 var (
-	listHeading = regexp.MustCompile(
+	listHeading = pattern(
 		`^(implementation |development )?(tasks|task list|task breakdown|phases|to ?do)( (and )?sub ?tasks)?$`)
-	criteriaHeading = regexp.MustCompile(
+	criteriaHeading = pattern(
 		`^((acceptance|success|exit|completion|done|quality|validation|verification) )?criteria$` +
 			`|^(definition of (done|ready)|done when|quality gates?)( checklist)?$` +
 			`|^(validation|verification|acceptance|quality|review) checklist$`)
-	referenceHeading = regexp.MustCompile(
+	referenceHeading = pattern(
 		`^((phase|task|implementation|technical) )?details$|^((product|future) )?backlog$|^icebox$`)
 )
 
@@ -32,11 +31,11 @@ func topicOf(heading *line) topic {
 	before, _, _ := strings.Cut(withoutRemarks(heading.text), ":")
 	name := strings.TrimLeft(strings.Join(words(before), " "), "0123456789 \uFE0F")
 	switch {
-	case listHeading.MatchString(name):
+	case listHeading().MatchString(name):
 		return topicList
-	case criteriaHeading.MatchString(name):
+	case criteriaHeading().MatchString(name):
 		return topicCriteria
-	case referenceHeading.MatchString(name):
+	case referenceHeading().MatchString(name):
 		return topicReference
 	}
 	return topicOther

@@ -1,14 +1,21 @@
 package tasks
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/charmbracelet/x/ansi"
 
 	"ralph/loop"
 )
+
+// pattern compiles a regular expression on first use, so that a hook call does not pay for it.
+func pattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
 
 // words splits text into its runs of letters and digits, in lower case.
 func words(text string) []string {

@@ -11,19 +11,17 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// NewReader returns the text of r, without its byte order mark. Bytes that are
-// not valid UTF-8 pass through unchanged, so that an edit does not damage them.
-func NewReader(r io.Reader) io.Reader {
-	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+// decoder lets bytes that are not valid UTF-8 through unchanged, so that an edit does not damage them.
+func decoder() transform.Transformer { return unicode.BOMOverride(transform.Nop) }
+
+// Decode returns the text of data, without its byte order mark.
+func Decode(data []byte) string {
+	text, _, _ := transform.Bytes(decoder(), data) // The decoder accepts any bytes.
+	return string(text)
 }
 
-// Decode returns the text of data, as [NewReader] gives it.
-func Decode(data []byte) string {
-	var text strings.Builder
-	text.Grow(len(data))
-	_, _ = io.Copy(&text, NewReader(bytes.NewReader(data))) // Neither memory nor these decoders can fail.
-	return text.String()
-}
+// NewReader is [Decode] for a stream.
+func NewReader(r io.Reader) io.Reader { return transform.NewReader(r, decoder()) }
 
 // Plain is [Decode] with Windows line endings made into "\n".
 func Plain(data []byte) string {
@@ -38,7 +36,7 @@ func Encode(text string, original []byte) []byte {
 		unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder(),
 		unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewEncoder(),
 	} {
-		// These encoders cannot fail either.
+		// These encoders accept any text.
 		if mark, _, _ := transform.Bytes(encoder, []byte("\uFEFF")); bytes.HasPrefix(original, mark) {
 			data, _, _ := transform.Append(encoder, mark, []byte(text))
 			return data
