@@ -10,6 +10,9 @@ import (
 	"testing"
 )
 
+// piRetry is a setting that shortens pi's waits between tries, which are 14 seconds in all.
+const piRetry = `"retry":{"baseDelayMs":100}`
+
 // Home is an empty home folder and an environment built from nothing, in which
 // agent CLIs find a scripted model and no real credential.
 type Home struct {
@@ -98,7 +101,7 @@ func (h *Home) Connect(backend string, s *Server) {
 check_for_update_on_startup = false
 analytics.enabled = false
 features.plugins = false
-model_providers.scripted = { name = "scripted", base_url = %s, wire_api = "responses" }
+model_providers.scripted = { name = "scripted", base_url = %s, wire_api = "responses", request_max_retries = 0 }
 `, url+"/v1"))
 	case "gemini":
 		h.Set("GOOGLE_GEMINI_BASE_URL="+url, "GEMINI_API_KEY=dummy", "GEMINI_MODEL=gemini-2.5-pro", "GEMINI_CLI_NO_RELAUNCH=true")
@@ -110,7 +113,7 @@ model_providers.scripted = { name = "scripted", base_url = %s, wire_api = "respo
 			"XDG_CACHE_HOME="+filepath.Join(Cache(), "xdg"))
 	case "pi":
 		h.Set("PI_OFFLINE=1")
-		h.Write(".pi/agent/settings.json", `{"defaultProvider":"scripted","defaultModel":"m"}`)
+		h.Write(".pi/agent/settings.json", `{"defaultProvider":"scripted","defaultModel":"m",`+piRetry+`}`)
 		h.Write(".pi/agent/models.json", fill(`{"providers":{"scripted":{"baseUrl":%s,"api":"openai-completions","apiKey":"dummy",`+
 			`"models":[{"id":"m","cost":{"input":3,"output":15,"cacheRead":0.3,"cacheWrite":0}}]}}}`, url+"/v1"))
 	case "opencode":

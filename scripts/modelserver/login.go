@@ -26,6 +26,7 @@ func (h *Home) ExpireLogin(backend string) {
 	case "copilot":
 		h.Set("COPILOT_GITHUB_TOKEN=github_pat_dummy", "XDG_CACHE_HOME="+filepath.Join(Cache(), "xdg"))
 	case "pi":
+		h.Write(".pi/agent/settings.json", `{`+piRetry+`}`)
 		h.Write(".pi/agent/auth.json", `{"anthropic":`+oauth+`}`)
 	case "opencode":
 		h.Write(".local/share/opencode/auth.json", `{"openai":`+oauth+`}`)
