@@ -11,34 +11,30 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 
 	"ralph/loop"
+	"ralph/loop/textfile"
 )
 
 // Document is the text of a ralph.toml, which it edits in place: comments,
 // order and line ends stay as the user wrote them.
 type Document struct {
-	dir, text    string
-	bom, newline string
+	dir, text, newline string
+	// original is the file as it was read, whose encoding is kept.
+	original []byte
 }
 
 // ParseDocument returns the document of the project at dir, if data is valid as its ralph.toml.
 func ParseDocument(dir string, data []byte) (Document, error) {
-	text, err := decodeText(data)
-	doc := Document{dir: dir, text: string(text), newline: "\n"}
-	if strings.HasPrefix(string(data), "\ufeff") {
-		doc.bom = "\ufeff"
-	}
-	if strings.Contains(string(data), "\r\n") {
+	doc := Document{dir: dir, text: textfile.Plain(data), newline: "\n", original: data}
+	if strings.Contains(textfile.Decode(data), "\r\n") {
 		doc.newline = "\r\n"
 	}
-	if err == nil {
-		_, err = doc.read()
-	}
+	_, err := doc.read()
 	return doc, err
 }
 
 // Bytes is the file's content.
 func (doc Document) Bytes() []byte {
-	return []byte(doc.bom + strings.ReplaceAll(doc.text, "\n", doc.newline))
+	return textfile.Encode(strings.ReplaceAll(doc.text, "\n", doc.newline), doc.original)
 }
 
 // read returns what the document says by itself, before anything is folded together.

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -190,13 +189,7 @@ func readText(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return decodeText(data)
-}
-
-// decodeText returns UTF-8 with plain line ends and no BOM.
-func decodeText(data []byte) ([]byte, error) {
-	data, err := io.ReadAll(textfile.NewReader(bytes.NewReader(data)))
-	return bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), err
+	return []byte(textfile.Plain(data)), nil
 }
 
 func (d *draft) readTOML(data []byte) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/google/renameio/v2/maybe"
 
 	"ralph/loop/realpath"
+	"ralph/loop/textfile"
 )
 
 // maxFile bounds a settings file.
@@ -29,6 +30,8 @@ type file struct {
 	target   string
 	link     bool
 	was, now content
+	// original is the file as it was read, whose encoding is kept.
+	original []byte
 	// mode is for a file that does not exist yet.
 	mode fs.FileMode
 }
@@ -51,8 +54,8 @@ func readFile(path string) (*file, error) {
 		return nil, fmt.Errorf("%s is not a file of at most %d MiB: move it away", path, maxFile>>20)
 	}
 	data, err := os.ReadFile(f.target)
-	f.was, f.mode = content{true, string(data)}, info.Mode().Perm()
-	f.now = f.was
+	f.was, f.mode = content{true, textfile.Decode(data)}, info.Mode().Perm()
+	f.now, f.original = f.was, data
 	return f, err
 }
 
@@ -68,7 +71,7 @@ func (f *file) write(c content) error {
 	if err := os.MkdirAll(filepath.Dir(f.target), f.mode|0o700|f.mode&0o044>>2); err != nil {
 		return err
 	}
-	return maybe.WriteFile(f.target, []byte(c.text), f.mode)
+	return maybe.WriteFile(f.target, textfile.Encode(c.text, f.original), f.mode)
 }
 
 // missingFolders lists the folders that writing the file would make.

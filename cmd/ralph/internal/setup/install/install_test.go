@@ -132,7 +132,7 @@ func TestUninstallLeavesAnEmptyHomeEmpty(t *testing.T) {
 func TestUninstallRestoresSettingsByteForByte(t *testing.T) {
 	for name, settings := range map[string]string{
 		"comments": "// mine\n{\n\t\"hooks\": {\"Stop\": [{\"hooks\": []}]}, /* x */\n\t\"mcpServers\": {\n\t\t\"b\": {\"key\": \"hunter2\"}, // y\n\t},\n}\n",
-		"windows":  bom + "{\r\n    \"env\": {},\r\n    \"a\": 1 // z\r\n}",
+		"windows":  "\ufeff{\r\n    \"env\": {},\r\n    \"a\": 1 // z\r\n}",
 		"empty":    "",
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -24,7 +24,6 @@ func place(file string, at []string) string { return file + "#" + strings.Join(a
 
 const (
 	space = " \t\r\n"
-	bom   = "\ufeff"
 	// maxBrackets bounds how deep the parser can recurse.
 	maxBrackets = 50_000
 )
@@ -55,9 +54,6 @@ func entries(container hujson.Value) []entry {
 func parse(text string) (hujson.Value, error) {
 	if strings.Count(text, "{")+strings.Count(text, "[") > maxBrackets {
 		return hujson.Value{}, fmt.Errorf("it has over %d objects and arrays", maxBrackets)
-	}
-	if rest, ok := strings.CutPrefix(text, bom); ok {
-		text = strings.Repeat(" ", len(bom)) + rest
 	}
 	return hujson.Parse([]byte(text + "\n"))
 }

@@ -85,7 +85,7 @@ func roundTrip(t *testing.T, text string, parts ...part) {
 
 func FuzzJSONRoundTrip(f *testing.F) {
 	for _, seed := range []string{
-		"", "\n", "// only a comment\n", "{}", "{ }\n", "{\n}", "{ /* c */ }", "{ // c\n}", bom + "{\r\n\t\"a\": 1\r\n}",
+		"", "\n", "// only a comment\n", "{}", "{ }\n", "{\n}", "{ /* c */ }", "{ // c\n}", "{\r\n\t\"a\": 1\r\n}",
 		`{"s":{},"hooks":{"Stop":[]}}`, "{\n  \"s\": {\n    \"a\": 1, // c\n  },\n  \"hooks\": {\"Stop\": [1 /* , */ , ]}\n} // end",
 		"{\"s\": {\"a\": 1\n  , \"b\": 2 }}", `{"s":1}`, `[]`, `{"s":{},"s":{"a":"ralph"}}`,
 	} {
@@ -97,7 +97,7 @@ func FuzzJSONRoundTrip(f *testing.F) {
 }
 
 func FuzzTOMLRoundTrip(f *testing.F) {
-	for _, seed := range []string{"", "\n", "a = 1", "# c\r\na = 1\r\n", bom + "[mcp_servers.b]\ncommand = 'b' # c\n\n\n", "mcp_servers = 1"} {
+	for _, seed := range []string{"", "\n", "a = 1", "# c\r\na = 1\r\n", "[mcp_servers.b]\ncommand = 'b' # c\n\n\n", "mcp_servers = 1"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -14,7 +14,7 @@ import (
 // tableIn returns the part's table as text has it, or nil.
 func tableIn(text string, p part) (any, error) {
 	var document map[string]any
-	if err := toml.Unmarshal([]byte(strings.TrimPrefix(text, bom)), &document); err != nil {
+	if err := toml.Unmarshal([]byte(text), &document); err != nil {
 		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, _ := syntax.Position()
 			return nil, fmt.Errorf("line %d: %w", line, err)
