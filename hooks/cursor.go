@@ -17,6 +17,8 @@ func cursor() dialect {
 		final:    func(_ context.Context, _ call, t *tie) (string, error) { return t.Response, nil },
 		blockCap: uncapped, // by "loop_limit": null, which install sets
 		maxText:  9500,
+		// Some versions block a tool whose hook prints no JSON. The reply {} is valid, and approves nothing.
+		needsReply: true,
 		// A Cursor skill's name cannot hold a colon.
 		sigils: []string{"/ralph-", "/ralph:"},
 	}

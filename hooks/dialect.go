@@ -60,6 +60,8 @@ type dialect struct {
 	bindings []Binding
 	decode   func(payload []byte, getenv func(string) string) (call, error)
 	encode   func(Binding, answer) output
+	// needsReply is set for a CLI that may take silence for a refusal.
+	needsReply bool
 	// notify, if set, makes the line that goes before a reply to show its notice.
 	notify func(notice string) progress
 	// final returns the last message of the turn that has just stopped.
@@ -166,7 +168,7 @@ func (d dialect) read(in io.Reader, getenv func(string) string) (call, error) {
 }
 
 func (d dialect) write(out io.Writer, b Binding, a answer) error {
-	if a == (answer{}) {
+	if a == (answer{}) && !d.needsReply {
 		return nil
 	}
 	encoder := json.NewEncoder(out)
