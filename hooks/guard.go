@@ -10,8 +10,10 @@ import (
 	"ralph/loop"
 	"ralph/loop/config"
 	"ralph/loop/control"
+	"ralph/loop/protect"
 	"ralph/loop/realpath"
 	"ralph/loop/repo"
+	"ralph/loop/store"
 )
 
 // spawned answers for an agent that ralph started: it stops normally, and its tools are guarded.
@@ -23,19 +25,23 @@ func (v *visit) spawned(ctx context.Context, id string) (answer, error) {
 	if err != nil {
 		return answer{}, err
 	}
-	s, err := p.Status()
 	installed := v.Dir == ""
-	switch {
-	case err != nil, installed && s.ID != id:
+	if installed && !p.Has(id) {
+		return answer{}, nil
+	}
+	l, err := p.Loop(id)
+	if err != nil {
+		return answer{}, fmt.Errorf("loop %s is unknown in %s; check RALPH_STATE_DIR", id, p.Root)
+	}
+	s, err := l.State()
+	if err != nil {
 		return answer{}, err
-	case s.ID != id:
-		return answer{}, fmt.Errorf("loop %s is not the latest in %s; check RALPH_STATE_DIR", id, p.Root)
 	}
 	// Where there is a script, the runner's own hook asks it.
-	if why := v.refusal(p, s); why != "" || installed {
+	if why := v.refusal(l.Project, s); why != "" || installed {
 		return answer{block: why}, nil
 	}
-	return answer{block: v.askScript(ctx, p)}, nil
+	return answer{block: v.askScript(ctx, l)}, nil
 }
 
 // guard decides on a tool call in the conversation's own loop.
@@ -44,41 +50,41 @@ func (v *visit) guard(ctx context.Context) (answer, error) {
 	if l == nil || !s.Workers[0].Working() {
 		return answer{}, err
 	}
-	if why := v.refusal(l.Project(), s); why != "" {
+	if why := v.refusal(l.Project, s); why != "" {
 		return answer{block: why}, nil
 	}
 	turn := *s.Workers[0].Turn
-	return answer{block: v.askScript(ctx, l.Project(), s.Env(turn, turn.Role())...)}, nil
+	return answer{block: v.askScript(ctx, l, s.Env(turn, turn.Role())...)}, nil
 }
 
 // askScript says why the user's pre-tool script refuses the call, if it does. It
 // returns no error, because a hook that fails lets the call through.
-func (v *visit) askScript(ctx context.Context, p *control.Project, env ...string) string {
-	settings, err := p.Settings(config.Sources{})
+func (v *visit) askScript(ctx context.Context, l *control.Loop, env ...string) string {
+	settings, err := l.Settings(config.Sources{})
 	if err != nil {
 		return "Denied: ralph cannot tell whether a script must approve this call: " + err.Error()
 	}
-	_, why := script.New(script.Options{Dir: p.Root, Hooks: settings.Hooks}).PreTool(ctx, v.tool.name, v.tool.args, env...)
+	_, why := script.New(script.Options{Dir: l.Project.Root, Hooks: settings.Hooks}).PreTool(ctx, v.tool.name, v.tool.args, env...)
 	return why
 }
 
 // refusal says why the contract forbids the call, if it does.
-func (v *visit) refusal(p *control.Project, s loop.State) string {
+func (v *visit) refusal(p *store.Project, s loop.State) string {
 	for _, rule := range s.Contract.Permissions.DenyTools {
 		if v.tool.deniedBy(rule) {
 			return fmt.Sprintf("Denied: this loop does not allow %s. Do the task without it.", rule)
 		}
 	}
 	for _, file := range v.tool.writes() {
-		if name, inside := v.inTree(p, file); inside && control.Protects(s.Contract, name) {
+		if name, inside := v.inTree(p, file); inside && protect.Matcher(s.Contract)(name) {
 			return fmt.Sprintf("Denied: %s is protected while this loop runs. Leave it as it is, and say so if it is wrong.", name)
 		}
 	}
 	return ""
 }
 
-// inTree returns the slash path of a file in the agent's work tree: the project's, or a parallel worker's.
-func (v *visit) inTree(p *control.Project, file string) (string, bool) {
+// inTree returns the slash path of a file in the agent's work tree: the project's, or a worktree.
+func (v *visit) inTree(p *store.Project, file string) (string, bool) {
 	root := p.Root
 	for dir := realpath.Of(v.dir); within(realpath.Of(p.Dir()), dir); dir = filepath.Dir(dir) {
 		if repo.IsRoot(dir) {

@@ -10,7 +10,9 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/control"
+	"ralph/loop/draft"
 	"ralph/loop/report"
+	"ralph/loop/store"
 )
 
 // Hook is one call of `ralph hook AGENT EVENT`.
@@ -27,9 +29,9 @@ type Hook struct {
 	Open func(dir string) (*control.Project, error)
 	// Draft works out a hook loop from the text after /ralph:loop, typed in dir.
 	// Fresh says that it replaces a live loop.
-	Draft func(ctx context.Context, p *control.Project, dir, arguments string) (draft control.Draft, fresh bool, err error)
+	Draft func(ctx context.Context, p *control.Project, dir, arguments string) (d draft.Draft, fresh bool, err error)
 	// Limits returns what the text after /ralph:resume makes of a loop's limits.
-	Limits func(p *control.Project, arguments string) (func(loop.Limits) loop.Limits, error)
+	Limits func(l *control.Loop, arguments string) (func(loop.Limits) loop.Limits, error)
 }
 
 // visit is a hook call that has been read.
@@ -92,7 +94,7 @@ func (v *visit) answer(ctx context.Context) (_ answer, err error) {
 }
 
 func (v *visit) loadTie() error {
-	stateDir, err := control.StateDir(v.Getenv)
+	stateDir, err := store.StateDir(v.Getenv)
 	if err == nil {
 		v.tie, err = loadTie(stateDir, v.conversation)
 	}
@@ -107,39 +109,44 @@ func (v *visit) project() (*control.Project, error) {
 	return v.Open(cmp.Or(v.tie.Project, v.Dir, v.dir))
 }
 
-// owned returns the conversation's loop. It is nil if that has ended or been replaced.
+// owned returns the conversation's loop. It is nil if that has ended or been deleted.
 func (v *visit) owned() (*control.Loop, loop.State, error) {
 	if v.tie.Loop == "" {
 		return nil, loop.State{}, nil
 	}
 	p, err := v.project()
-	var s loop.State
-	if err == nil {
-		s, err = p.Status()
+	if err != nil || !p.Has(v.tie.Loop) {
+		return nil, loop.State{}, err
 	}
-	if err != nil || s.ID != v.tie.Loop || !s.Status.Live() {
+	l, err := p.Loop(v.tie.Loop)
+	if err != nil {
+		return nil, loop.State{}, err
+	}
+	s, err := l.Status()
+	if err != nil || !s.Status.Live() {
 		return nil, s, err
 	}
-	l, err := p.Loop()
-	return l, s, err
+	return l, s, nil
 }
 
-// greet tells a session that starts, or has been compacted, about the project's live loop.
+// greet tells a session that starts, or has been compacted, about its own loop, or else the project's live one.
 func (v *visit) greet() (answer, error) {
+	if l, s, _ := v.owned(); l != nil {
+		return answer{notice: status(s), context: cmp.Or(v.tie.Prompt, status(s))}, nil
+	}
 	p, err := v.project()
 	if err != nil {
 		return answer{}, err
 	}
-	s, err := p.Status()
+	s, err := p.Status("")
 	if err != nil || !s.Status.Live() {
 		return answer{}, err
 	}
-	a := answer{notice: status(s)}
-	a.context = a.notice + "\nThis conversation does not drive it. Pause it with `ralph pause` before editing the project's files."
-	if s.ID == v.tie.Loop {
-		a.context = cmp.Or(v.tie.Prompt, a.notice)
+	advice := "This conversation does not drive it."
+	if s.Contract.WorksInPlace() {
+		advice += " Pause it with `ralph pause` before editing the project's files."
 	}
-	return a, nil
+	return answer{notice: status(s), context: status(s) + "\n" + advice}, nil
 }
 
 // status is where a loop stands, in a few lines.

@@ -53,10 +53,14 @@ func (v *visit) obey(ctx context.Context, name, arguments string) (answer, error
 	}
 	switch name {
 	case commandStatus:
-		s, err := p.Status()
+		s, err := p.Status(v.liveLoop())
 		return answer{block: status(s)}, err
 	case commandCancel:
-		s, err := p.Cancel(ctx, arguments)
+		l, err := p.LoopToDrive(v.liveLoop())
+		if err != nil {
+			return answer{}, errors.Join(err, v.tie.cut())
+		}
+		s, err := l.Cancel(ctx, arguments)
 		return answer{block: status(s)}, errors.Join(err, v.tie.cut())
 	}
 	// With ralph installed for both the user and the project, two hooks see the command, and the first takes it.
@@ -81,6 +85,14 @@ func (v *visit) obey(ctx context.Context, name, arguments string) (answer, error
 	return v.begin(ctx, arguments)
 }
 
+// liveLoop is the id of the conversation's loop if that is live, and otherwise "".
+func (v *visit) liveLoop() string {
+	if l, _, _ := v.owned(); l != nil {
+		return l.ID
+	}
+	return ""
+}
+
 // begin starts a new loop, in place of any that the conversation had.
 func (v *visit) begin(ctx context.Context, arguments string) (answer, error) {
 	// Letting go undoes what the last turn did to the settings, so it comes before they are read.
@@ -91,43 +103,49 @@ func (v *visit) begin(ctx context.Context, arguments string) (answer, error) {
 	if err != nil {
 		return answer{}, err
 	}
-	draft, fresh, err := v.Draft(ctx, p, v.dir, arguments)
+	d, fresh, err := v.Draft(ctx, p, v.dir, arguments)
 	if err != nil {
 		return answer{}, err
 	}
-	draft.Contract.Conversation = v.conversation
+	d.Contract.Conversation = v.conversation
 	// The CLI that the person is using is one that they are logged in to.
-	if own, _ := agent.Lookup(v.Agent); draft.Settings.Contract.Agents[0].Backend == "" && own.Installed() {
-		draft.Contract.Agents[0].Backend = own.Name
+	if own, _ := agent.Lookup(v.Agent); d.Settings.Contract.Agents[0].Backend == "" && own.Installed() {
+		d.Contract.Agents[0].Backend = own.Name
 	}
-	_, unfinished := p.Continues(draft)
-	reply, err := p.Begin(ctx, draft, fresh || unfinished)
+	_, unfinished := p.Continues(d)
+	reply, err := p.Begin(ctx, d, fresh || unfinished)
 	if active, ok := errors.AsType[*control.ActiveError](err); ok && active.State.Contract.Driver == loop.DriverHook {
 		return answer{}, fmt.Errorf("loop %s is %s in another conversation; wait for it, or end it with %s",
 			active.State.ID, active.State.Status, v.dialect.slash(commandCancel))
 	}
-	if err != nil {
-		return answer{}, v.abandon(ctx, p, reply.State, err)
+	if err != nil && reply.State.ID != "" {
+		if l, lookErr := p.Loop(reply.State.ID); lookErr == nil {
+			return answer{}, v.abandon(ctx, l, err)
+		}
 	}
-	return v.open(p, reply, draft.Warnings)
+	if err != nil {
+		return answer{}, err
+	}
+	return v.open(p, reply, d.Warnings)
 }
 
 // resume continues the conversation's own loop after a pause or an end.
 func (v *visit) resume(ctx context.Context, p *control.Project, arguments string) (answer, error) {
-	s, err := p.Status()
+	s, found := p.Latest(func(s loop.State) bool { return s.Contract.Conversation == v.conversation })
+	if !found {
+		return answer{}, fmt.Errorf("this conversation has no loop in the project; start one with %s", v.dialect.slash(commandLoop))
+	}
+	l, err := p.Loop(s.ID)
 	if err != nil {
 		return answer{}, err
 	}
-	if s.Contract.Conversation != v.conversation {
-		return answer{}, fmt.Errorf("the project's latest loop is not this conversation's; start one with %s", v.dialect.slash(commandLoop))
-	}
-	raise, err := v.Limits(p, arguments)
+	raise, err := v.Limits(l, arguments)
 	if err != nil {
 		return answer{}, err
 	}
-	reply, err := p.Resume(ctx, raise)
+	reply, err := l.Resume(ctx, raise)
 	if err != nil {
-		return answer{}, v.abandon(ctx, p, reply.State, err)
+		return answer{}, v.abandon(ctx, l, err)
 	}
 	return v.open(p, reply, nil)
 }
@@ -160,8 +178,8 @@ func (v *visit) letGo(ctx context.Context, why string) (answer, error) {
 }
 
 // abandon ends the conversation's loop after a failure, so that it does not hold the project, and returns cause.
-func (v *visit) abandon(ctx context.Context, p *control.Project, s loop.State, cause error) error {
-	if l, err := p.Named(s.ID); err == nil && s.Contract.Conversation == v.conversation {
+func (v *visit) abandon(ctx context.Context, l *control.Loop, cause error) error {
+	if s, _ := l.State(); s.Contract.Conversation == v.conversation {
 		_, _ = l.End(ctx, control.EndOf(cause)) // cause is the news
 	}
 	return errors.Join(cause, v.tie.cut())

@@ -8,11 +8,12 @@ import (
 	"ralph/loop"
 	"ralph/loop/agent"
 	"ralph/loop/control"
+	"ralph/loop/draft"
 	"ralph/loop/report"
 )
 
 // maxMessage is how much of a final message is judged.
-const maxMessage = control.MaxPrompt / 2
+const maxMessage = draft.MaxPrompt / 2
 
 // stopped judges the turn that has just ended, and blocks the stop with the next prompt if there is one.
 func (v *visit) stopped(ctx context.Context) (answer, error) {
@@ -24,17 +25,17 @@ func (v *visit) stopped(ctx context.Context) (answer, error) {
 	}
 	l, s, err := v.owned()
 	switch {
-	case l == nil && s.ID == v.tie.Loop: // it was ended from outside
+	case l == nil && s.ID == v.tie.Loop: // it was ended from outside, so nothing checks this turn
 		return answer{notice: v.farewell(s)}, errors.Join(err, v.tie.cut())
 	case l == nil: // silence would let the agent's last word pass for checked
-		notice := fmt.Sprintf("ralph: loop %s was replaced or deleted, so this turn was not checked.", v.tie.Loop)
+		notice := fmt.Sprintf("ralph: loop %s was deleted, so this turn was not checked.", v.tie.Loop)
 		return answer{notice: notice}, errors.Join(err, v.tie.cut())
 	case v.tie.Prompt == "": // with no prompt handed over, the turn was a person's, during a pause
 		return answer{}, nil
 	}
 	reply, err := v.judge(ctx, l)
 	if err != nil {
-		err = v.abandon(ctx, l.Project(), s, err)
+		err = v.abandon(ctx, l, err)
 		return answer{notice: fmt.Sprintf("ralph: %s\nGo on with %s.", control.Explain(err), v.dialect.slash(commandResume))}, nil
 	}
 	a := answer{block: v.fit(reply)}
@@ -61,11 +62,11 @@ func (v *visit) judge(ctx context.Context, l *control.Loop) (control.Reply, erro
 	limit := v.dialect.blockCap(v.Getenv)
 	last := limit > 0 && v.tie.Blocks >= limit
 	if last {
-		if _, err := l.Project().Pause(); err != nil {
+		if _, err := l.Pause(); err != nil {
 			return control.Reply{}, err
 		}
 	}
-	reply, err := l.Project().Advance(ctx, control.Turnover{Driver: loop.DriverHook, Message: loop.Excerpt(message, maxMessage)})
+	reply, err := l.Advance(ctx, control.TurnResult{Driver: loop.DriverHook, Message: loop.Excerpt(message, maxMessage)})
 	if err == nil && last {
 		reply.State, err = l.End(ctx, loop.End{Status: loop.StatusLimit, Reason: v.capped(limit), Unfinished: true})
 	}

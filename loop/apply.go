@@ -134,9 +134,21 @@ func (s *State) checked(check Check) {
 			job.Standard = stricter(job.Standard, check.Gates)
 		}
 	}
-	s.GatesWrite = s.GatesWrite || check.Wrote
+	if check.Unfaithful != "" {
+		s.Unfaithful, s.Contract.Workspace = check.Unfaithful, InPlace
+	}
+	s.Blind = s.Blind || check.Blind
+	s.setUnmerged(check.Unmerged)
 	s.Gates, s.Standard, s.Current, s.Tree, s.Pins = check.Gates, check.Gates, true, check.Tree, check.Pins
 	s.ticked(check.Ticked)
+}
+
+// setUnmerged must come before the loop's tree moves on.
+func (s *State) setUnmerged(why string) {
+	if s.Unmerged == "" && why != "" {
+		s.Followed = s.Tree.Head
+	}
+	s.Unmerged = why
 }
 
 // stricter is the standard of an inherited job: it answers for every gate that
@@ -187,9 +199,15 @@ func (s *State) resumed(resume Resume) {
 }
 
 func (s *State) continued(handover Handover) {
-	s.Status, s.Current, s.Tree = StatusRunning, false, handover.Tree
-	if worker, ok := s.MainJob(); ok {
-		s.Workers[worker].Job.Bounds, s.Workers[worker].Parked.Bounds = handover.Job, handover.Parked
+	if !handover.Midway {
+		s.Status = StatusRunning
+	}
+	if handover.Merged {
+		s.Unmerged = ""
+	}
+	s.Current, s.Tree = false, handover.Tree
+	if s.HasJobInPlace() {
+		s.Workers[0].Job.Bounds, s.Workers[0].Parked.Bounds = handover.Job, handover.Parked
 	}
 }
 

@@ -22,8 +22,8 @@ func (s *State) applyToWorker(w *Worker, e Event) {
 			w.Critic = &e.Referred.Agent
 		}
 	case e.Queued != nil:
-		w.Queued, w.Job.Rebased, w.Job.Standard = e.Queued, true, s.Standard
-		w.Job.Base = Checkpoint{Head: e.Queued.Onto, Tree: e.Queued.Onto}
+		w.Queued = e.Queued
+		w.Job = s.moved(w.Job, Checkpoint{Head: e.Queued.Onto, Tree: e.Queued.Onto})
 	case e.Landing != nil:
 		w.Landing = e.Landing
 	case e.Judged != nil:
@@ -44,8 +44,6 @@ func (s *State) began(w *Worker, turn *Turn, at time.Time) {
 		w.Job = Job{Task: turn.Task, Title: turn.Title, Since: at, Bounds: Bounds{s.Tree, s.Tree}, Standard: s.Standard}
 		if w.Parked.Task != "" {
 			w.Job.Standard = s.Gates
-		} else if s.Isolated(turn.Task) {
-			w.Job.Base = Checkpoint{Head: s.Tree.Head, Tree: s.Tree.Head}
 		}
 	}
 	w.Job.Iterations++
@@ -54,6 +52,12 @@ func (s *State) began(w *Worker, turn *Turn, at time.Time) {
 	if turn.Task != ReviewTask {
 		s.Iteration++
 	}
+}
+
+// moved returns a job whose work now stands on the tree onto, and answers for the gates that are green there.
+func (s State) moved(job Job, onto Checkpoint) Job {
+	job.Bounds, job.Standard, job.Rebased = Bounds{onto, onto}, s.Standard, true
+	return job
 }
 
 func (s *State) ran(w *Worker, run *Run) {
@@ -118,6 +122,9 @@ func (w *Worker) endTurn() {
 func (s *State) judged(w *Worker, j *Judgement) {
 	w.endTurn()
 	w.Undone, w.Brief = nil, false
+	if j.Onto != nil {
+		w.Job = s.moved(w.Job, *j.Onto)
+	}
 	w.Job.remember(j)
 	s.Gates, s.Pins = j.Gates, j.Pins
 	for _, helper := range j.Helpers {
@@ -126,7 +133,7 @@ func (s *State) judged(w *Worker, j *Judgement) {
 		}
 	}
 	task := j.Turn.Task
-	if !s.Isolated(task) {
+	if !s.Contract.InWorktrees() {
 		s.Tree = j.Tree
 	}
 	if task != ReviewTask && s.Contract.Reviews.After > 0 && AllGreen(j.Gates) && j.Changed {
@@ -160,6 +167,7 @@ func (job *Job) remember(j *Judgement) {
 func (s *State) landed(w *Worker, j *Judgement) {
 	task := j.Turn.Task
 	if w.Parked.Task == "" {
+		s.setUnmerged(j.Unmerged)
 		s.Tree, s.Standard, s.Current = j.Tree, j.Gates, !j.Unchecked
 	}
 	s.ticked(j.Ticked)
@@ -178,7 +186,7 @@ func (s *State) shelved(w *Worker, shelf Shelf) {
 			s.Aside[i].Ref = cmp.Or(shelf.Ref, s.Aside[i].Ref)
 		}
 	}
-	if !s.Isolated(shelf.Task) {
+	if !s.Contract.InWorktrees() {
 		s.Tree, s.Gates, s.Current = shelf.Tree, w.Job.Standard, false
 	}
 	if shelf.Task == ReviewTask {

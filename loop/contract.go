@@ -2,6 +2,7 @@ package loop
 
 import (
 	"cmp"
+	"slices"
 	"time"
 )
 
@@ -24,10 +25,41 @@ type Contract struct {
 	Reviews     Reviews     `json:"reviews,omitzero"`
 	Parallel    Parallel    `json:"parallel,omitzero"`
 	Style       PromptStyle `json:"style,omitzero"`
+	// Workspace is where the agents work. Read it through [Contract.InWorktrees], since format 1 may leave it out.
+	Workspace WorkspaceKind `json:"workspace,omitempty"`
+	// MayWorkInPlace says that no one asked for worktrees, so the loop does without them if its gates need that.
+	MayWorkInPlace bool `json:"may_work_in_place,omitempty"`
 	// Sandboxed loops run in a container and are mirrored into the host's journal.
 	Sandboxed bool `json:"sandboxed,omitempty"`
 	// Conversation is the agent session that owns a hook loop.
 	Conversation string `json:"conversation,omitempty"`
+}
+
+// WorkspaceKind is the kind of folder that a loop's agents work in.
+type WorkspaceKind string
+
+// The kinds of workspace.
+const (
+	// InPlace is the project's own folder.
+	InPlace WorkspaceKind = "in_place"
+	// Worktree is a copy of the project for each worker.
+	Worktree WorkspaceKind = "worktree"
+	// Container is a private clone in the sandbox. Several workers each have a copy of that.
+	Container WorkspaceKind = "container"
+)
+
+// InWorktrees reports whether the agents work in copies of the project.
+func (c Contract) InWorktrees() bool {
+	return c.Workspace == Worktree || c.Workspace != InPlace && c.Workers() > 1
+}
+
+// WorksInPlace reports whether the agent works in the user's own folder.
+func (c Contract) WorksInPlace() bool { return c.Workspace != Container && !c.InWorktrees() }
+
+// CanRunBeside reports whether two loops may be live in one project at the same time.
+func (c Contract) CanRunBeside(other Contract) bool {
+	sharePlace := c.WorksInPlace() && other.WorksInPlace() || c.Sandboxed && other.Sandboxed
+	return !sharePlace && !c.Goal.SameWork(other.Goal)
 }
 
 // Goal is the work: a prompt, or a task list. Paths are slash-separated and
@@ -48,6 +80,14 @@ type Goal struct {
 	Since string `json:"since,omitempty"`
 	// Dir is the folder that the agent and the gates run in; empty is the root.
 	Dir string `json:"dir,omitempty"`
+}
+
+// SameWork reports whether two loops with these goals would do the same tasks.
+func (g Goal) SameWork(other Goal) bool {
+	if g.List != "" {
+		return g.List == other.List && g.Group == other.Group
+	}
+	return g == other
 }
 
 // Preset is a prompt, an access level and a rule for ending.
@@ -79,6 +119,15 @@ type Gate struct {
 	Hint       string        `json:"hint,omitempty"`
 	FailAction FailAction    `json:"fail_action,omitempty"`
 	Timeout    time.Duration `json:"timeout_ns,omitempty"`
+}
+
+// GatesOf makes a gate of each command.
+func GatesOf(commands []string) []Gate {
+	gates := make([]Gate, len(commands))
+	for i, command := range commands {
+		gates[i].Command = command
+	}
+	return gates
 }
 
 // FailAction is where a red gate's output goes in the next prompt. Empty means Append.
@@ -178,6 +227,9 @@ type SCM struct {
 // IsGit reports whether Tasks are git's own, so that ralph makes their commit and push itself.
 func (scm SCM) IsGit() bool { return scm.Command == "" || scm.Command == "git" }
 
+// Pushes reports whether landed work is pushed with git.
+func (scm SCM) Pushes() bool { return scm.Push || scm.IsGit() && slices.Contains(scm.Tasks, "push") }
+
 // Reviews are passes over the work that count as no iteration. A zero After turns them off.
 type Reviews struct {
 	After      int            `json:"after,omitempty"`
@@ -191,11 +243,11 @@ type ReviewPrompt struct {
 	Prompt string `json:"prompt"`
 }
 
-// Parallel says how many tasks run at once, and what makes a new worktree usable.
+// Parallel says how many tasks run at once, and what makes a new copy of the project usable.
 type Parallel struct {
 	Workers int    `json:"workers,omitempty"`
 	Setup   string `json:"setup,omitempty"`
-	// Copy holds globs of ignored files that each worktree gets a copy of.
+	// Copy holds globs of ignored files that every copy gets, whatever their size.
 	Copy []string `json:"copy,omitempty"`
 }
 

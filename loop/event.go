@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 )
@@ -20,9 +21,10 @@ type Event struct {
 	Ran     *Run   `json:"ran,omitempty"`
 	// Referred sends a claim to the critic.
 	Referred *Referral `json:"referred,omitempty"`
-	// Queued and Landing are written before a worker's tree is rebased and before
-	// the project's branch is moved, so that a crash in either can be mended.
-	Queued  *Rebase    `json:"queued,omitempty"`
+	// Queued moved a worker's work onto a newer commit. Stored journals have it; [Evidence.Onto] now says this.
+	Queued *Rebase `json:"queued,omitempty"`
+	// Landing is written before the branch is moved, so that the move can be finished after a crash. Its Tree has
+	// the new commit as its Head and, in place, the files and the index as they were captured.
 	Landing *Judgement `json:"landing,omitempty"`
 	Judged  *Judgement `json:"judged,omitempty"`
 	// Shelved ends a job whose task is no longer open.
@@ -73,12 +75,17 @@ type Pins struct {
 	Protected string `json:"protected,omitempty"`
 	List      string `json:"list,omitempty"`
 	Progress  string `json:"progress,omitempty"`
-	// Apart lists the untracked paths that are never the agent's work: what git
-	// ignored at the baseline, and what the gates left there.
+	// Apart lists the paths that are never the agent's work: what git ignored at
+	// the baseline, and the binaries that the gates built there.
 	Apart string `json:"apart,omitempty"`
+	// Shown is the list as the user's own copy was last made to agree with it, in a loop that works in worktrees.
+	Shown string `json:"shown,omitempty"`
 	// Counts sums up the list as its file has it.
 	Counts Counts `json:"counts"`
 }
+
+// ShownList is the sum of the list that the user's copy last agreed with.
+func (p Pins) ShownList() string { return cmp.Or(p.Shown, p.List) }
 
 // Checkpoint is the work tree at one moment.
 type Checkpoint struct {
@@ -86,6 +93,10 @@ type Checkpoint struct {
 	Head string `json:"head,omitempty"`
 	// Tree is a git tree that holds the uncommitted changes too, or Head if there are none.
 	Tree string `json:"tree,omitempty"`
+	// Index is a git tree that holds what is staged. It is empty if nothing is.
+	Index string `json:"index,omitempty"`
+	// Submodules has a line "TREE PATH" for each submodule with uncommitted changes.
+	Submodules string `json:"submodules,omitempty"`
 }
 
 // Bounds are the two trees by which a job's work is told from everyone else's.
@@ -103,14 +114,23 @@ type Handover struct {
 	Tree   Checkpoint `json:"tree"`
 	Job    Bounds     `json:"job,omitzero"`
 	Parked Bounds     `json:"parked,omitzero"`
+	// Midway says that the loop never stood still: the person made a commit while it ran.
+	Midway bool `json:"midway,omitempty"`
+	// Merged says that the user's branch has caught up with all the landed work.
+	Merged bool `json:"merged,omitempty"`
 }
 
-// Check is the gates' result on the project's own work tree.
+// Check is the gates' result on the loop's tree, outside any iteration.
 type Check struct {
 	Gates []GateResult `json:"gates,omitempty"`
 	Tree  Checkpoint   `json:"tree"`
-	// Wrote says that the gates changed files in the work tree.
-	Wrote bool `json:"wrote,omitempty"`
+	// Unfaithful is set by a baseline which found that a copy of the project cannot judge it, and says why.
+	// The loop then works and checks in place.
+	Unfaithful string `json:"unfaithful,omitempty"`
+	// Blind is set by a baseline which found that a gate may read the project's own folder from any other.
+	Blind bool `json:"blind,omitempty"`
+	// Unmerged is as in [Judgement].
+	Unmerged string `json:"unmerged,omitempty"`
 	// Ticked holds the provisional tasks that this check proved.
 	Ticked []string `json:"ticked,omitempty"`
 	Pins   Pins     `json:"pins"`

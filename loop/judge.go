@@ -29,6 +29,9 @@ func failure(reason, detail string) verdict { return verdict{Failed, reason, sig
 // the only place where a claim is accepted, whichever driver moves the loop.
 func (s State) Judge(worker int, list []Task, ev Evidence) Judgement {
 	w := s.Workers[worker]
+	if ev.Onto != nil {
+		w.Job = s.moved(w.Job, *ev.Onto)
+	}
 	v := s.weigh(w, ev)
 	j := Judgement{
 		Turn: *w.Turn, Evidence: ev, Outcome: v.outcome, Reason: v.reason, Signature: v.signature,
@@ -58,7 +61,8 @@ func (s State) Judge(worker int, list []Task, ev Evidence) Judgement {
 
 func (s State) weigh(w Worker, ev Evidence) verdict {
 	task, ending := w.Turn.Task, w.Run.Ending
-	broken, isBroken := s.broken(w, ev.Gates)
+	broken := w.Job.Broken(ev.Gates)
+	isBroken := len(broken) > 0
 	// A review claims nothing, and green gates are all that a repair is for.
 	claimed := ev.Claimed || task == ReviewTask || task == RepairTask && !isBroken
 	switch {
@@ -71,7 +75,7 @@ func (s State) weigh(w Worker, ev Evidence) verdict {
 	case !claimed:
 		return verdict{outcome: Progressed}
 	case isBroken:
-		return failure(broken.String(), broken.Command+broken.Output)
+		return failure(broken[0].String(), broken[0].Command+broken[0].Output)
 	case task != ReviewTask && s.Iteration < s.Contract.Limits.MinIterations:
 		return verdict{outcome: Progressed, reason: fmt.Sprintf("no claim is accepted before iteration %d", s.Contract.Limits.MinIterations)}
 	}
@@ -89,18 +93,14 @@ func (s State) weigh(w Worker, ev Evidence) verdict {
 	return verdict{outcome: Deferred}
 }
 
-// broken returns the first red gate that holds the worker's task up. One that
-// was red before does not hold up a task of a list.
-func (s State) broken(w Worker, gates []GateResult) (GateResult, bool) {
-	lenient := w.Turn.Task != PromptTask && w.Turn.Task != RepairTask
-	for _, gate := range gates {
-		before, known := resultOf(w.Job.Standard, gate.Command)
+// Broken returns the red gates that hold the job's task up. One that was red before does not hold up a task of a list.
+func (job Job) Broken(gates []GateResult) []GateResult {
+	lenient := job.Task != PromptTask && job.Task != RepairTask
+	return slices.DeleteFunc(slices.Clone(gates), func(gate GateResult) bool {
+		before, known := resultOf(job.Standard, gate.Command)
 		excused := lenient && known && !before.Passed && !gate.Own
-		if !gate.Passed && !excused {
-			return gate, true
-		}
-	}
-	return GateResult{}, false
+		return gate.Passed || excused
+	})
 }
 
 // doubt says why a claim whose gates are in order needs the critic, if it does.

@@ -10,6 +10,8 @@ type Evidence struct {
 	Changed bool         `json:"changed,omitempty"`
 	Touched bool         `json:"touched,omitempty"`
 	Gates   []GateResult `json:"gates,omitempty"`
+	// Onto is set if the work was moved onto a newer tree of the loop, and is that tree.
+	Onto *Checkpoint `json:"onto,omitempty"`
 	// Concerns are changes that may weaken a gate.
 	Concerns []string  `json:"concerns,omitempty"`
 	Critique *Critique `json:"critique,omitempty"`
@@ -70,10 +72,12 @@ type Judgement struct {
 	Ticked []string `json:"ticked,omitempty"`
 	// Unchecked says that the project's tree is not quite the one that the gates saw.
 	Unchecked bool `json:"unchecked,omitempty"`
+	// Unmerged says why the user's branch did not follow the landing, if it did not.
+	Unmerged string `json:"unmerged,omitempty"`
 	// Stat is what the turn changed, and Landed what the whole task did, once it has landed.
 	Stat   Stat `json:"stat,omitzero"`
 	Landed Stat `json:"landed,omitzero"`
-	// Tree is the worker's tree afterwards.
+	// Tree is the loop's tree after a landing, and otherwise the worker's.
 	Tree    Checkpoint `json:"tree"`
 	Pins    Pins       `json:"pins"`
 	Helpers []string   `json:"helpers,omitempty"`

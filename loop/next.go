@@ -144,17 +144,12 @@ func (s State) mustCheck(moreTasks bool) bool {
 	return !s.Current && (!moreTasks || s.Contract.Workers() == 1)
 }
 
-// Isolated reports whether a task is done in a worktree, not in the project's own tree.
-func (s State) Isolated(task string) bool {
-	return s.Contract.Workers() > 1 && !MadeUp(task)
-}
-
 // choose returns the task of a worker's next turn.
 func (s State) choose(worker int, tasks []Task) (Task, bool) {
 	var running []Task
 	for i, other := range s.Workers {
 		if i != worker && other.Job.Task != "" {
-			if !s.Isolated(other.Job.Task) {
+			if MadeUp(other.Job.Task) {
 				return Task{}, false
 			}
 			running = append(running, s.Task(tasks, other.Job.Task))
@@ -165,10 +160,10 @@ func (s State) choose(worker int, tasks []Task) (Task, bool) {
 	_, spent := s.Exhausted(s.UpdatedAt)
 	reviewDue := reviews.After > 0 && s.Cycle.Greens >= reviews.After && len(reviews.Prompts) > 0 && !spent
 	switch job := w.Job.Task; {
-	case w.Turn != nil, job != "" && s.Isolated(job):
-		return s.Task(tasks, job), true
-	case job == PromptTask && s.IsAside(job):
+	case w.Turn == nil && job == PromptTask && s.IsAside(job):
 		return Task{}, false
+	case w.Turn != nil, job != "" && s.Contract.InWorktrees():
+		return s.Task(tasks, job), true
 	case reviewDue:
 		return s.Task(tasks, ReviewTask), len(running) == 0
 	case job != "":

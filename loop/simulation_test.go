@@ -60,6 +60,9 @@ func newWorld(t *rapid.T) *world {
 		w.list = append(w.list, task)
 		contract.Goal.List, contract.Parallel.Workers = "list", 1+w.upTo(2)
 	}
+	if contract.Workers() > 1 || w.chance(30) {
+		contract.Workspace = loop.Worktree
+	}
 	w.record(loop.Event{Started: &loop.Start{ID: "id", Contract: contract}})
 	return w
 }
@@ -156,7 +159,7 @@ func (w *world) weigh(worker int) {
 			w.Fatalf("%s landed twice", task)
 		}
 		w.landed[task], w.green = true, loop.AllGreen(ev.Gates)
-		j.Ticked, j.Unchecked = w.state.Ticks(j), w.state.Isolated(task)
+		j.Ticked, j.Unchecked = w.state.Ticks(j), w.chance(20)
 		w.tick(j.Ticked, ev.Gates)
 	}
 	w.record(loop.Event{Judged: &j})

@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -64,14 +65,21 @@ type State struct {
 
 	// Baselined says that the gates have run before any iteration.
 	Baselined bool `json:"baselined,omitempty"`
-	// GatesWrite says that the gates have been seen to change files in the work tree.
-	GatesWrite bool `json:"gates_write,omitempty"`
+	// Unfaithful says why the gates run in the project's own folder and not on a clean checkout, if they do.
+	Unfaithful string `json:"unfaithful,omitempty"`
+	// Unmerged says why the user's branch lacks some of the landed work, if it does.
+	Unmerged string `json:"unmerged,omitempty"`
+	// Followed is then the last commit of the loop that the branch did get.
+	Followed string `json:"followed,omitempty"`
+	// Blind says that a gate may read the project's own folder, so the gates run again once work has arrived there.
+	Blind bool `json:"blind,omitempty"`
 	// Gates is the latest result, and Standard that on the last accepted tree.
 	Gates    []GateResult `json:"gates,omitempty"`
 	Standard []GateResult `json:"standard,omitempty"`
 	// Current says that Standard is the result on the project's tree as it is now.
 	Current bool `json:"current,omitempty"`
-	// Origin is the project's tree at the baseline, and Tree as ralph last saw it.
+	// Origin is the project's tree at the baseline. Tree is the loop's tree: in place the project's, as ralph last
+	// saw it, and otherwise the last commit that landed with the user's uncommitted changes laid over it.
 	Origin Checkpoint `json:"origin,omitzero"`
 	Tree   Checkpoint `json:"tree,omitzero"`
 
@@ -173,10 +181,25 @@ func (w Worker) Calling() (role Role, agent int, ok bool) {
 	return "", 0, false
 }
 
-// MainJob returns the worker whose job is in the project's own tree, if one has such a job.
-func (s State) MainJob() (int, bool) {
-	worker := slices.IndexFunc(s.Workers, func(w Worker) bool { return w.Job.Task != "" && !s.Isolated(w.Job.Task) })
-	return max(worker, 0), worker >= 0
+// HasJobInPlace reports whether the project's own folder holds unfinished work. It is then that of worker 0.
+func (s State) HasJobInPlace() bool {
+	return len(s.Workers) > 0 && !s.Contract.InWorktrees() && s.Workers[0].Job.Task != ""
+}
+
+// OwnBranch is the branch that holds the landed work while the user's branch cannot follow.
+func (s State) OwnBranch() string {
+	if name := "ralph/" + s.ID; name != s.Branch {
+		return name
+	}
+	return s.Branch + "-landed"
+}
+
+// WorkBranch is the branch that holds all the landed work.
+func (s State) WorkBranch() string {
+	if s.Unmerged != "" && !s.Contract.Sandboxed {
+		return s.OwnBranch()
+	}
+	return s.Branch
 }
 
 // ElapsedAt is the time that counts against the limit at now.
@@ -254,4 +277,51 @@ func (s State) Reopenings(list []Task) []Event {
 		}
 	}
 	return events
+}
+
+// NeededPins names the trusted copies that the loop may still need. Some of the sums may be empty.
+func (s State) NeededPins() []string {
+	all := []string{s.Pins.Protected, s.Pins.List, s.Pins.Progress, s.Pins.Apart, s.Pins.Shown}
+	for _, w := range s.Workers {
+		if w.Landing != nil {
+			all = append(all, w.Landing.Pins.List, w.Landing.Pins.Progress)
+		}
+	}
+	return all
+}
+
+// MayLand reports whether the turn in flight can end with a commit. A review and a repair need no claim for that.
+func (w Worker) MayLand() bool {
+	return w.HasClaimed() || w.Turn != nil && (w.Turn.Task == ReviewTask || w.Turn.Task == RepairTask)
+}
+
+// HasClaimed reports whether the worker's agent has claimed its task in the turn in flight, in any way.
+func (w Worker) HasClaimed() bool { return w.Claim != nil || w.Run != nil && w.Run.Claimed }
+
+// Commits reports whether the work that j judges is to be committed now. That of a review waits for the job that the
+// review has interrupted.
+func (s State) Commits(j Judgement) bool {
+	scm := s.Contract.SCM
+	wanted := j.Outcome.Lands() || slices.Contains(scm.Tasks, "commit")
+	return scm.Commit && wanted && s.Workers[j.Turn.Worker].Parked.Task == ""
+}
+
+// Lands reports whether the work that j judges goes onto the branch. With scm tasks, unfinished work in the
+// project's own folder does too, if its gates are green.
+func (s State) Lands(j Judgement) bool {
+	interim := len(s.Contract.SCM.Tasks) > 0 && !s.Contract.InWorktrees() && j.Outcome == Progressed && AllGreen(j.Gates)
+	return j.Outcome.Lands() || interim
+}
+
+// GaveUp says why a task is not to be worked on any longer, if it is not.
+func (s State) GaveUp(task Task) string {
+	switch {
+	case s.IsAside(task.ID):
+		return "it was skipped"
+	case task.Mark == Blocked:
+		return "the agent marked it blocked: " + cmp.Or(Headline(task.Notes), "it gave no reason")
+	case task.Mark != Open:
+		return "it is no longer open in the list"
+	}
+	return ""
 }

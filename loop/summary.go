@@ -15,6 +15,10 @@ type Summary struct {
 	Tasks         Counts        `json:"tasks"`
 	Gates         []GateSummary `json:"gates"`
 
+	// Branch holds the loop's landed work, and Merged says whether the user's branch has all of it.
+	Branch string `json:"branch,omitempty"`
+	Merged bool   `json:"merged"`
+
 	Driver         Driver          `json:"driver,omitempty"`
 	Tokens         int64           `json:"tokens,omitempty"`
 	ElapsedSeconds int             `json:"elapsed_seconds,omitempty"`
@@ -45,6 +49,7 @@ func (s State) Summary(now time.Time) Summary {
 		ID: s.ID, Project: s.Project, State: s.Status, Reason: s.Reason,
 		Iteration: s.Iteration, MaxIterations: s.Contract.Limits.Iterations,
 		CostUSD: s.Usage.CostUSD, Tasks: s.Counts(), Gates: []GateSummary{},
+		Branch: s.WorkBranch(), Merged: s.ID != "" && s.Unmerged == "",
 		Driver: s.Contract.Driver, Tokens: s.Usage.Tokens(), ElapsedSeconds: int(s.ElapsedAt(now).Seconds()),
 	}
 	if s.ID == "" {

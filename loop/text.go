@@ -42,6 +42,15 @@ func Headline(text string) string {
 	return ""
 }
 
+// Abbreviate names the first few of many things.
+func Abbreviate(names []string) string {
+	const few = 5
+	if len(names) <= few {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
+}
+
 // Plural gives "1 task" or "2 tasks".
 func Plural(n int, noun string) string {
 	if n != 1 {

@@ -123,6 +123,6 @@ func (c call) overtaken(k *check) bool {
 	if k.err != nil || k.result.Sandbox != nil {
 		return false
 	}
-	now, err := c.project.Status()
-	return err != nil || now.ID != then.ID || then.Contract.Driver == loop.DriverSelf && (now.Turns != then.Turns || now.Status != then.Status)
+	now, err := c.project.Status(then.ID)
+	return err != nil || now.Status.Live() != then.Status.Live() || then.Contract.Driver == loop.DriverSelf && (now.Turns != then.Turns || now.Status != then.Status)
 }

@@ -143,18 +143,18 @@ func (c call) guard() {
 	c.project.guarded.Do(func() { c.server.spawn(c.project.Guard) })
 }
 
-// save keeps what a result has no room for among the loop's run files, and returns its path or "".
-func (p *project) save(data []byte) string {
-	l, err := p.Loop()
+// save keeps what a result has no room for among a loop's run files, and returns its path or "".
+func (p *project) save(id string, data []byte) string {
+	l, err := p.Loop(id)
 	if err != nil {
 		return ""
 	}
 	sum := sha256.Sum256(data)
 	name := fmt.Sprintf("result-%x.json", sum[:6])
-	file, err := l.OpenRunFile(name)
+	file, err := l.Runs.Open(name)
 	if err != nil {
-		_, _ = l.Appender(name).Write(data)
-		if file, err = l.OpenRunFile(name); err != nil {
+		_, _ = l.Runs.Appender(name).Write(data)
+		if file, err = l.Runs.Open(name); err != nil {
 			return ""
 		}
 	}

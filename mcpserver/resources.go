@@ -12,7 +12,9 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/control"
+	"ralph/loop/draft"
 	"ralph/loop/guardrail"
+	"ralph/loop/store"
 )
 
 const (
@@ -60,13 +62,13 @@ func (s *Server) addResources() {
 }
 
 func (c call) readStatus() (string, error) {
-	s, err := c.project.Status()
+	s, err := c.project.Status("")
 	return string(marshal(s.Summary(time.Now()))), err
 }
 
 // readPlan gives the live loop's tasks, or else those that a new loop would find.
 func (c call) readPlan() (string, error) {
-	s, err := c.project.Status()
+	s, err := c.project.Status("")
 	if err != nil {
 		return "", err
 	}
@@ -76,11 +78,11 @@ func (c call) readPlan() (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if goal.List, _ = c.project.FindList(settings, "", ""); goal.List == "" {
+		if goal.List, _ = draft.FindList(c.project.Files(), settings, "", ""); goal.List == "" {
 			return "The project has no task list.\n", nil
 		}
 	}
-	list, err := c.project.Tasks(goal.List, goal.Group)
+	list, err := c.project.Tasks("", goal.List, goal.Group)
 	if err != nil {
 		return "", err
 	}
@@ -93,7 +95,7 @@ func (c call) readPlan() (string, error) {
 }
 
 func (c call) readGuardrails() (string, error) {
-	all, err := c.project.Guardrails()
+	all, err := c.project.Lessons("")
 	var texts []string
 	for _, g := range all {
 		texts = append(texts, guardrail.Format(g))
@@ -102,8 +104,8 @@ func (c call) readGuardrails() (string, error) {
 }
 
 func (c call) readReport() (string, error) {
-	l, err := c.project.Loop()
-	if errors.Is(err, control.ErrNoLoop) {
+	l, err := c.project.Loop("")
+	if errors.Is(err, store.ErrNoLoop) {
 		return "The project has no loop.\n", nil
 	} else if err != nil {
 		return "", err

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -55,7 +56,7 @@ type event struct {
 }
 
 // now is the result that tells where the loop stands.
-func (c call) now() (result, error) { return c.shown(c.project.Status()) }
+func (c call) now() (result, error) { return c.shown(c.project.Status(c.loop)) }
 
 func (c call) shown(s loop.State, err error) (result, error) {
 	return c.replied(control.Reply{State: s}, err)
@@ -82,6 +83,8 @@ func next(s loop.State, prompted bool) string {
 		return "Do what the prompt says. Then call ralph_complete if its task is done, or else ralph_iterate."
 	case s.ID == "":
 		return "Start a loop with ralph_start."
+	case s.Status == loop.StatusCompleted && s.Unmerged != "":
+		return "The loop is done, and its work is on the branch " + s.WorkBranch() + ". Tell the user, who has yet to merge it."
 	case s.Status == loop.StatusCompleted:
 		return "The loop is done. Tell the user; ralph://report has the details."
 	case s.Status == loop.StatusLimit:
@@ -180,16 +183,24 @@ func size(value any) int {
 // quotedSize is the size of r as text, which is never less than its size as structured content.
 func quotedSize(r result) int { return size(string(marshal(r))) }
 
+// toolWords are this server's words for the commands and settings that an error names.
+func toolWords() map[loop.Term]string {
+	return map[loop.Term]string{
+		loop.TermStart: "ralph_start", loop.TermStatus: "ralph_status", loop.TermWatch: "ralph_status",
+		loop.TermCancel: "ralph_cancel", loop.TermResume: "ralph_resume", loop.TermPrompt: "ralph_resume",
+		loop.TermTasks: "`tasks`", loop.TermProject: "`project`", loop.TermLoop: "`loop`",
+		loop.TermParallel: "`parallel`", loop.TermSandbox: "`sandbox`", loop.TermModel: "`model`",
+		loop.TermMaxCost: "`max_cost_usd`", loop.TermPromise: "`completion_promise`",
+	}
+}
+
 // failure words an error for a caller that has tools, not a command line.
 func failure(err error) *mcp.CallToolResult {
-	asTools := strings.NewReplacer(
-		"`ralph run` or `ralph start`", "ralph_start", "`ralph status`", "ralph_status", "`ralph watch`", "ralph_status",
-		"`ralph cancel`", "ralph_cancel", "`ralph resume`", "ralph_resume", "`ralph prompt`", "ralph_resume",
-		"`ralph run --tasks` or `ralph build`", "`tasks`", "with --tasks", "with `tasks`", "with -C", "with `project`",
-		"--sandbox", "`sandbox`", "--model", "`model`", "--parallel", "`parallel`", "--max-cost", "`max_cost_usd`",
-		"--completion-promise", "`completion_promise`",
-	)
-	text := asTools.Replace(control.Explain(err).Error())
+	err = control.Explain(err)
+	text := err.Error()
+	if problem, ok := errors.AsType[*loop.Problem](err); ok {
+		text = strings.Replace(text, problem.Error(), problem.Worded(toolWords()), 1)
+	}
 	if strings.Contains(text, " --") {
 		text += " (only the user can give a flag, at a terminal)"
 	}

@@ -9,17 +9,22 @@ import (
 	"ralph/loop"
 	"ralph/loop/config"
 	"ralph/loop/control"
+	"ralph/loop/draft"
 )
 
-func (c call) resume(ctx context.Context, _ projectArg) (result, error) {
+func (c call) resume(ctx context.Context, _ loopArgs) (result, error) {
+	l, err := c.project.LoopToResume(c.loop)
+	if err != nil {
+		return result{}, err
+	}
 	// No hook would judge the turn that began, and its prompt would go to the wrong conversation.
-	if s, err := c.project.Status(); err == nil && s.Contract.Driver == loop.DriverHook && s.Status != loop.StatusCompleted {
+	if s, err := l.Status(); err == nil && s.Contract.Driver == loop.DriverHook && s.Status != loop.StatusCompleted {
 		return result{}, fmt.Errorf("loop %s belongs to the conversation that started it; ask the user to type /ralph:resume there, or to cancel it", s.ID)
 	}
-	return c.join(ctx, job{lane: &c.project.turns, work: func(ctx context.Context) (result, error) {
-		reply, err := c.project.Resume(ctx, func(same loop.Limits) loop.Limits { return same })
+	return c.join(ctx, job{lane: &c.project.turns, key: l.ID, work: func(ctx context.Context) (result, error) {
+		reply, err := l.Resume(ctx, func(same loop.Limits) loop.Limits { return same })
 		if errors.Is(err, control.ErrNeedsRunner) {
-			return c.restart(ctx, reply.State.Contract)
+			return c.restart(ctx, l, reply.State.Contract)
 		}
 		if reply.State.Contract.Driver == loop.DriverSelf {
 			c.guard()
@@ -29,11 +34,11 @@ func (c call) resume(ctx context.Context, _ projectArg) (result, error) {
 }
 
 // restart gives a runner's loop that has ended a new runner, under the flags that it was started with.
-func (c call) restart(ctx context.Context, contract loop.Contract) (result, error) {
+func (c call) restart(ctx context.Context, l *control.Loop, contract loop.Contract) (result, error) {
 	if err := c.project.Recover(ctx); err != nil {
 		return result{}, err
 	}
-	settings, err := c.project.Settings(config.Sources{})
+	settings, err := l.Settings(config.Sources{})
 	if err != nil {
 		return result{}, err
 	}
@@ -41,18 +46,15 @@ func (c call) restart(ctx context.Context, contract loop.Contract) (result, erro
 	if err != nil {
 		return result{}, err
 	}
-	draft := control.Draft{Settings: settings, Contract: contract}
-	if grant := grantBeyond(draft, standing); grant != "" {
+	d := draft.Draft{Settings: settings, Contract: contract}
+	if grant := grantBeyond(d, standing); grant != "" {
 		return result{}, fmt.Errorf("that loop was given %s, so only a person can continue it; ask the user to run ralph resume at a terminal", grant)
 	}
-	if err := c.server.options.Detach(ctx, c.project.Project, draft, false, true); err != nil {
-		return result{}, err
-	}
-	return c.now()
+	return c.shown(c.server.options.Detach(ctx, c.project.Project, d, false, l.ID))
 }
 
 // grantBeyond names what a person gave one loop of the host, and the standing settings do not give every loop.
-func grantBeyond(d control.Draft, standing config.Settings) string {
+func grantBeyond(d draft.Draft, standing config.Settings) string {
 	given, always := d.Settings.Sandbox, standing.Sandbox
 	switch {
 	case !d.Contract.Sandboxed:

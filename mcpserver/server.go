@@ -9,6 +9,8 @@ package mcpserver
 import (
 	"cmp"
 	"context"
+	"errors"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,7 +18,9 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 	"github.com/rs/zerolog"
 
+	"ralph/loop"
 	"ralph/loop/control"
+	"ralph/loop/draft"
 )
 
 // MaxWait is the longest that a call may wait. With the time to answer, it stays
@@ -35,9 +39,9 @@ type Options struct {
 
 	// Open returns the project that holds dir. It must be cheap.
 	Open func(dir string) (*control.Project, error)
-	// Detach hands a loop to a runner that outlives the server, and returns once
-	// the loop has started. Fresh is that of Start, and restart continues the latest loop.
-	Detach func(ctx context.Context, p *control.Project, draft control.Draft, fresh, restart bool) error
+	// Detach hands a loop to a runner that outlives the server, and returns its state once it has started.
+	// Fresh is that of Start. Restart, if it is set, is the id of the loop to continue.
+	Detach func(ctx context.Context, p *control.Project, d draft.Draft, fresh bool, restart string) (loop.State, error)
 	// Sandbox carries out an action of ralph_sandbox.
 	Sandbox func(ctx context.Context, p *control.Project, action SandboxAction) (SandboxState, error)
 }
@@ -137,11 +141,15 @@ func (s *Server) handler(t tool) server.ToolHandlerFunc {
 		if err != nil {
 			return failure(err), nil
 		}
-		r, err := t.call(ctx, call{s, p, t.name}, request)
+		c := call{server: s, project: p, tool: t.name, loop: request.GetString("loop", "")}
+		if s.spawnedBy != "" && c.loop != "" && !strings.HasPrefix(s.spawnedBy, c.loop) && !strings.HasSuffix(s.spawnedBy, c.loop) {
+			return failure(errors.New("a loop's agent can reach only that loop; leave out `loop`")), nil
+		}
+		r, err := t.call(ctx, c, request)
 		if err != nil {
 			return failure(err), nil
 		}
-		return r.encode(p.save), nil
+		return r.encode(func(data []byte) string { return p.save(r.ID, data) }), nil
 	}
 }
 

@@ -18,6 +18,8 @@ import (
 	"ralph/loop"
 	"ralph/loop/config"
 	"ralph/loop/control"
+	"ralph/loop/draft"
+	"ralph/loop/store"
 )
 
 // newServer serves an empty project. Its sandbox is the given function.
@@ -25,7 +27,7 @@ func newServer(t *testing.T, sandbox func(context.Context, *control.Project, San
 	env := map[string]string{"RALPH_STATE_DIR": t.TempDir()}
 	getenv := func(name string) string { return env[name] }
 	s := New(Options{Dir: t.TempDir(), Getenv: getenv, Sandbox: sandbox, Open: func(dir string) (*control.Project, error) {
-		return control.Open(dir, control.Options{Getenv: getenv})
+		return control.Open(dir, control.Options{Options: store.Options{Getenv: getenv}})
 	}})
 	t.Cleanup(s.Close)
 	return s
@@ -114,7 +116,7 @@ func TestALoopThatWasLentTheHostNeedsAPerson(t *testing.T) {
 		},
 	} {
 		for _, box := range given {
-			draft := control.Draft{Settings: config.Settings{Sandbox: box}, Contract: loop.Contract{Sandboxed: true}}
+			draft := draft.Draft{Settings: config.Settings{Sandbox: box}, Contract: loop.Contract{Sandboxed: true}}
 			if grant := grantBeyond(draft, standing); (grant != "") != want {
 				t.Errorf("%+v gave %q", box, grant)
 			}

@@ -10,7 +10,7 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/config"
-	"ralph/loop/control"
+	"ralph/loop/draft"
 )
 
 const (
@@ -24,32 +24,29 @@ func (c call) start(ctx context.Context, args startArgs) (result, error) {
 	}
 	args.Project = ""
 	return c.join(ctx, job{lane: &c.project.turns, key: string(marshal(args)), work: func(ctx context.Context) (result, error) {
-		draft, err := c.draft(ctx, args)
+		d, err := c.draft(ctx, args)
 		if err != nil {
 			return result{}, err
 		}
-		r, err := c.begin(ctx, draft)
-		r.Warnings = draft.Warnings
+		r, err := c.begin(ctx, d)
+		r.Warnings = d.Warnings
 		return r, err
 	}})
 }
 
-func (c call) begin(ctx context.Context, draft control.Draft) (result, error) {
+func (c call) begin(ctx context.Context, d draft.Draft) (result, error) {
 	p := c.project.Project
-	// Continuing an unfinished loop keeps its contract, which must then be the one that was asked for.
-	s, continues := p.Continues(draft)
-	fresh := continues && terms(s.Contract) != terms(draft.Contract)
-	switch {
-	case s.Status.Live():
-		return result{}, &control.ActiveError{State: s}
-	case draft.Contract.Driver == loop.DriverSelf:
-		c.guard()
-		return c.replied(p.Begin(ctx, draft, fresh))
-	}
-	if err := c.server.options.Detach(ctx, p, draft, fresh, false); err != nil {
+	if err := p.CheckRoom(d.Contract); err != nil {
 		return result{}, err
 	}
-	return c.now()
+	// Continuing an unfinished loop keeps its contract, which must then be the one that was asked for.
+	s, continues := p.Continues(d)
+	fresh := continues && terms(s.Contract) != terms(d.Contract)
+	if d.Contract.Driver == loop.DriverSelf {
+		c.guard()
+		return c.replied(p.Begin(ctx, d, fresh))
+	}
+	return c.shown(c.server.options.Detach(ctx, p, d, fresh, ""))
 }
 
 // terms is what checks a loop's work and who does it, in a form that can be compared.
@@ -58,31 +55,32 @@ func terms(c loop.Contract) string {
 }
 
 // draft works out the loop that a caller asks for. A caller may ask for less than the user allows, never for more.
-func (c call) draft(ctx context.Context, args startArgs) (control.Draft, error) {
+func (c call) draft(ctx context.Context, args startArgs) (draft.Draft, error) {
 	if err := c.project.Recover(ctx); err != nil {
-		return control.Draft{}, err
+		return draft.Draft{}, err
 	}
 	configured, err := c.settings(nil)
 	if err != nil {
-		return control.Draft{}, err
+		return draft.Draft{}, err
 	}
-	request := control.Request{Driver: loop.DriverSelf, Prompt: args.Prompt, List: args.Tasks, Gates: args.Gates}
+	request := draft.Request{Driver: loop.DriverSelf, Prompt: args.Prompt, List: args.Tasks, Gates: args.Gates}
 	if args.Mode == modeBackground {
-		request.Driver, request.Sandboxed = loop.DriverRunner, args.Sandbox == nil || *args.Sandbox
+		request.Driver, request.Background = loop.DriverRunner, true
+		request.Sandboxed = args.Sandbox == nil || *args.Sandbox
 	}
 	switch most := configured.Contract.Limits.CostUSD; {
 	case most > 0 && args.MaxCostUSD > most:
-		return control.Draft{}, fmt.Errorf("%s caps the cost at %g dollars; ask for no more", configured.Origin(config.KeyCost), most)
+		return draft.Draft{}, fmt.Errorf("%s caps the cost at %g dollars; ask for no more", configured.Origin(config.KeyCost), most)
 	case request.Driver == loop.DriverRunner && !request.Sandboxed && configured.Sandbox.Enabled:
-		return control.Draft{}, fmt.Errorf("%s has loops run in the sandbox; leave out `sandbox`", configured.Origin(config.KeySandbox))
+		return draft.Draft{}, fmt.Errorf("%s has loops run in the sandbox; leave out `sandbox`", configured.Origin(config.KeySandbox))
 	}
 	flags, err := args.flags()
 	if err != nil {
-		return control.Draft{}, err
+		return draft.Draft{}, err
 	}
 	settings, err := c.settings(flags)
 	if err != nil {
-		return control.Draft{}, err
+		return draft.Draft{}, err
 	}
 	settings.Sandbox.Enabled = request.Sandboxed
 	return c.project.Draft(ctx, settings, request)

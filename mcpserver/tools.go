@@ -32,7 +32,7 @@ func tools() []tool {
 		adds: "`prompt` in self mode; `warnings`", verb: typed(call.start),
 	}, {
 		name: "ralph_status", title: "Show the loop", readOnly: true, idempotent: true, forSpawned: true,
-		description: "Show the project's latest loop: its state, iteration, cost, tasks and gates. Follow a background loop with wait_seconds.",
+		description: "Show a loop: its state, iteration, cost, tasks and gates. Follow a background loop with wait_seconds.",
 		verb:        typed(call.status),
 	}, {
 		name: "ralph_iterate", title: "End the iteration", openWorld: true,
@@ -81,6 +81,11 @@ type projectArg struct {
 	Project string `json:"project,omitempty" jsonschema:"Absolute path of the project. Default: the client's workspace."`
 }
 
+type loopArgs struct {
+	Loop string `json:"loop,omitempty" jsonschema:"A loop's id. Default: the live loop, else the latest."`
+	projectArg
+}
+
 type startArgs struct {
 	Prompt        string   `json:"prompt,omitempty" jsonschema:"The task, and how to tell that it is done. Give this or tasks."`
 	Tasks         string   `json:"tasks,omitempty" jsonschema:"Path of a task list in the project. With no prompt either: the project's own list."`
@@ -95,47 +100,47 @@ type startArgs struct {
 type backgroundArgs struct {
 	Backend    string  `json:"backend,omitempty" jsonschema:"Background only. The agent CLI. Default: configured, else the first installed."`
 	Model      string  `json:"model,omitempty" jsonschema:"Background only. Default: the CLI's own."`
-	Sandbox    *bool   `json:"sandbox,omitempty" jsonschema:"Background only. True, the default: in a container, with commits coming back as a branch. False: on the work tree, with the access that the user configured."`
+	Sandbox    *bool   `json:"sandbox,omitempty" jsonschema:"Background only. True, the default: in a container, with commits coming back as a branch. False: in a copy of the project on this machine, with the access that the user configured."`
 	Parallel   int     `json:"parallel,omitempty" jsonschema:"Background only. How many tasks of a list run at once."`
 	MaxCostUSD float64 `json:"max_cost_usd,omitempty" jsonschema:"Background only. Spending cap in US dollars; at most the configured one."`
 }
 
 type statusArgs struct {
 	WaitSeconds int `json:"wait_seconds,omitempty" jsonschema:"Return at the loop's next change, or after this long (22 at most). An ended loop returns at once."`
-	projectArg
+	loopArgs
 }
 
 type turnArgs struct {
 	Summary string `json:"summary,omitempty" jsonschema:"What you did. Make the first line a Conventional Commits subject."`
-	projectArg
+	loopArgs
 }
 
 type cancelArgs struct {
 	Reason string `json:"reason,omitempty" jsonschema:"Why, in one line."`
-	projectArg
+	loopArgs
 }
 
 type guardrailArgs struct {
 	Title       string `json:"title" jsonschema:"A few words that name the lesson."`
 	Trigger     string `json:"trigger,omitempty" jsonschema:"The situation in which it applies."`
 	Instruction string `json:"instruction" jsonschema:"What to do then."`
-	projectArg
+	loopArgs
 }
 
 type steerArgs struct {
 	Note string `json:"note" jsonschema:"What the agent should know."`
-	projectArg
+	loopArgs
 }
 
 type logArgs struct {
 	Cursor int64 `json:"cursor,omitempty" jsonschema:"From an earlier result for the same loop. Default: the beginning."`
 	Limit  int   `json:"limit,omitempty" jsonschema:"Most events to return. Default: 50. A page may be shorter."`
-	projectArg
+	loopArgs
 }
 
 type sandboxArgs struct {
 	Action SandboxAction `json:"action" jsonschema:"status lists its containers; up builds and starts it; clean removes its containers, volumes and images."`
-	projectArg
+	loopArgs
 }
 
 // bound adds to an argument's schema what its Go type cannot say.
@@ -175,6 +180,8 @@ type call struct {
 	server  *Server
 	project *project
 	tool    string
+	// loop is the start or the end of a loop's id, if the call named one.
+	loop string
 }
 
 // verb is a tool's arguments and what it does with them.

@@ -13,10 +13,10 @@ import (
 )
 
 func (c call) status(ctx context.Context, args statusArgs) (result, error) {
-	s, err := c.project.Status()
+	s, err := c.project.Status(c.loop)
 	if err == nil && args.WaitSeconds > 0 && (s.ID == "" || s.Status.Live()) {
 		was := s
-		s, err = c.watch(ctx, time.Duration(min(args.WaitSeconds, 60))*time.Second, func(s loop.State) bool {
+		s, err = c.watch(ctx, s.ID, time.Duration(min(args.WaitSeconds, 60))*time.Second, func(s loop.State) bool {
 			return s.ID != was.ID || s.Status != was.Status || !s.UpdatedAt.Equal(was.UpdatedAt)
 		})
 	}
@@ -27,13 +27,13 @@ func (c call) status(ctx context.Context, args statusArgs) (result, error) {
 	return r, err
 }
 
-// watch returns the loop's state once done accepts it, or when the time is up.
-func (c call) watch(ctx context.Context, most time.Duration, done func(loop.State) bool) (loop.State, error) {
+// watch returns a loop's state once done accepts it, or when the time is up.
+func (c call) watch(ctx context.Context, id string, most time.Duration, done func(loop.State) bool) (loop.State, error) {
 	ctx, cancel := context.WithTimeout(ctx, most)
 	defer cancel()
 	ctx, release := c.server.mayWait(ctx)
 	defer release()
-	s, err := c.project.Await(ctx, done)
+	s, err := c.project.Await(ctx, id, done)
 	if errors.Is(err, ctx.Err()) {
 		err = nil
 	}
@@ -41,41 +41,46 @@ func (c call) watch(ctx context.Context, most time.Duration, done func(loop.Stat
 }
 
 func (c call) iterate(ctx context.Context, args turnArgs) (result, error) {
-	return c.endTurn(ctx, control.Turnover{Driver: loop.DriverSelf, Message: args.Summary})
+	return c.endTurn(ctx, control.TurnResult{Driver: loop.DriverSelf, Message: args.Summary})
 }
 
 func (c call) complete(ctx context.Context, args turnArgs) (result, error) {
-	turnover := control.Turnover{Driver: loop.DriverSelf, Message: args.Summary, Claim: true}
+	turn := control.TurnResult{Driver: loop.DriverSelf, Message: args.Summary, Claim: true}
 	if c.server.spawnedBy == "" {
-		return c.endTurn(ctx, turnover)
+		return c.endTurn(ctx, turn)
 	}
-	if s, err := c.project.Status(); err != nil || s.ID != c.server.spawnedBy {
-		return result{}, cmp.Or(err, fmt.Errorf("loop %s is not waiting for your claim; end your turn", c.server.spawnedBy))
+	l, err := c.project.Loop(c.server.spawnedBy)
+	if err != nil {
+		return result{}, fmt.Errorf("loop %s is not waiting for your claim; end your turn", c.server.spawnedBy)
 	}
-	return c.advance(ctx, turnover)
+	return c.advance(ctx, l, turn)
 }
 
-func (c call) endTurn(ctx context.Context, turnover control.Turnover) (result, error) {
-	// The server cannot tell who is calling, so the claim of a bystander would be put down to the loop's own agent.
-	switch s, err := c.project.Status(); {
-	case err != nil, !s.Status.Live():
-	case s.Contract.Driver == loop.DriverRunner:
-		return result{}, fmt.Errorf("loop %s is worked on by ralph's own agents; follow it with ralph_status, or add a note with ralph_steer", s.ID)
-	case s.Contract.Driver == loop.DriverHook:
-		return result{}, fmt.Errorf("loop %s is judged when its own conversation stops; if its prompt came to you, end your turn as that says", s.ID)
-	}
+func (c call) endTurn(ctx context.Context, turn control.TurnResult) (result, error) {
 	return c.join(ctx, job{lane: &c.project.turns, endsTurn: true, work: func(ctx context.Context) (result, error) {
+		l, err := c.project.LoopToDrive(c.loop)
+		if err != nil {
+			return result{}, err
+		}
+		// The server cannot tell who is calling, so the claim of a bystander would be put down to the loop's own agent.
+		switch s, err := l.Status(); {
+		case err != nil, !s.Status.Live():
+		case s.Contract.Driver == loop.DriverRunner:
+			return result{}, fmt.Errorf("loop %s is worked on by ralph's own agents; follow it with ralph_status, or add a note with ralph_steer", s.ID)
+		case s.Contract.Driver == loop.DriverHook:
+			return result{}, fmt.Errorf("loop %s is judged when its own conversation stops; if its prompt came to you, end your turn as that says", s.ID)
+		}
 		c.guard()
-		return c.advance(ctx, turnover)
+		return c.advance(ctx, l, turn)
 	}})
 }
 
-func (c call) advance(ctx context.Context, turnover control.Turnover) (result, error) {
-	reply, err := c.project.Advance(ctx, turnover)
+func (c call) advance(ctx context.Context, l *control.Loop, turn control.TurnResult) (result, error) {
+	reply, err := l.Advance(ctx, turn)
 	r, err := c.replied(reply, err)
 	if reply.Noted {
 		r.Next = "Your claim is recorded. End your turn now: ralph checks it then."
-	} else if turnover.Claim {
+	} else if turn.Claim {
 		r.Accepted = new(reply.Accepted())
 	}
 	return r, err
@@ -87,14 +92,20 @@ const cancelPatience = 50 * time.Millisecond
 
 func (c call) cancel(ctx context.Context, args cancelArgs) (result, error) {
 	p := c.project
-	return c.join(ctx, job{lane: &p.cancels, work: func(ctx context.Context) (result, error) {
-		s, err := p.Cancel(ctx, args.Reason)
+	return c.join(ctx, job{lane: &p.cancels, key: c.loop, work: func(ctx context.Context) (result, error) {
+		l, err := p.LoopToChange(c.loop)
+		if err != nil {
+			return result{}, err
+		}
+		s, err := l.Cancel(ctx, args.Reason)
 		if err != nil {
 			return result{}, err
 		}
 		// The check that was running stops by itself, and what it then says is no answer to a later call.
-		p.turns.clear(p.turns.peek())
-		r, err := c.shown(c.watch(ctx, cancelPatience, func(now loop.State) bool { return now.ID != s.ID || !now.Status.Live() }))
+		if s.Contract.Driver != loop.DriverRunner {
+			p.turns.clear(p.turns.peek())
+		}
+		r, err := c.shown(c.watch(ctx, s.ID, cancelPatience, func(now loop.State) bool { return !now.Status.Live() }))
 		if r.Next = "The loop is cancelled, and its work is left in place."; r.state.Status.Live() {
 			r.Next = "The loop is stopping its agents. ralph_status with wait_seconds shows when it has."
 		}
@@ -103,7 +114,7 @@ func (c call) cancel(ctx context.Context, args cancelArgs) (result, error) {
 }
 
 func (c call) recordGuardrail(_ context.Context, args guardrailArgs) (result, error) {
-	added, err := c.project.Learn(loop.Guardrail{Title: args.Title, Trigger: args.Trigger, Instruction: args.Instruction})
+	added, err := c.project.Learn(c.loop, loop.Guardrail{Title: args.Title, Trigger: args.Trigger, Instruction: args.Instruction})
 	if err != nil {
 		return result{}, err
 	}
@@ -114,10 +125,20 @@ func (c call) recordGuardrail(_ context.Context, args guardrailArgs) (result, er
 	return r, err
 }
 
-func (c call) pause(context.Context, projectArg) (result, error) { return c.shown(c.project.Pause()) }
+func (c call) pause(context.Context, loopArgs) (result, error) {
+	l, err := c.project.LoopToChange(c.loop)
+	if err != nil {
+		return result{}, err
+	}
+	return c.shown(l.Pause())
+}
 
 func (c call) steer(_ context.Context, args steerArgs) (result, error) {
-	r, err := c.shown(c.project.Steer(args.Note))
+	l, err := c.project.LoopToChange(c.loop)
+	if err != nil {
+		return result{}, err
+	}
+	r, err := c.shown(l.Steer(args.Note))
 	r.Next = "The next prompt will carry the note."
 	return r, err
 }
@@ -128,7 +149,7 @@ const (
 )
 
 func (c call) log(_ context.Context, args logArgs) (result, error) {
-	l, err := c.project.Loop()
+	l, err := c.project.Loop(c.loop)
 	if err != nil {
 		return result{}, err
 	}
@@ -137,7 +158,7 @@ func (c call) log(_ context.Context, args logArgs) (result, error) {
 		return result{}, err
 	}
 	r.Events, r.Cursor, r.Next = []event{}, &args.Cursor, ""
-	for entry, err := range l.Entries(args.Cursor) {
+	for entry, err := range l.Journal.Entries(args.Cursor) {
 		if err != nil {
 			return result{}, err
 		}

@@ -56,7 +56,7 @@ func objects(s loop.State) []string {
 	}
 	var ids []string
 	for _, point := range points {
-		ids = append(ids, point.Head, point.Tree)
+		ids = append(ids, point.Head, point.Tree, point.Index)
 	}
 	slices.Sort(ids)
 	return slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return id == "" })

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"ralph/loop"
-	"ralph/loop/control"
 	"ralph/loop/repo"
 )
 
@@ -50,7 +49,7 @@ done
 func (c *clone) rescue(ctx context.Context, s loop.State) {
 	left, err := c.script(ctx, nil, unstorableScript, c.workspace())
 	moved, strayErr := c.script(ctx, nil, strayScript, c.workspace(), s.Branch, s.Tree.Head, c.asideRefs(), c.taskRefs())
-	what := control.Some(strings.Split(strings.TrimSpace(string(left)), "\n")) + " cannot come back in a commit"
+	what := loop.Abbreviate(strings.Split(strings.TrimSpace(string(left)), "\n")) + " cannot come back in a commit"
 	if err = errors.Join(err, strayErr); err != nil {
 		what = fmt.Sprintf("Some work may not have come back (%v)", err)
 	}
@@ -178,8 +177,8 @@ func (c *clone) keepWork(ctx context.Context, at loop.Checkpoint) (err error) {
 // leftUncommitted reports whether the loop has made changes that are in no commit.
 func leftUncommitted(s loop.State) bool {
 	start := s.Origin
-	if worker, open := s.MainJob(); s.Contract.SCM.Commit && open {
-		start = s.Workers[worker].Job.Base
+	if s.Contract.SCM.Commit && s.HasJobInPlace() {
+		start = s.Workers[0].Job.Base
 	} else if s.Contract.SCM.Commit || s.Contract.Goal.Preset.WritesDocument() {
 		return false
 	}

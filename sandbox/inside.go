@@ -12,6 +12,7 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/agent"
+	"ralph/loop/config"
 	"ralph/loop/control"
 )
 
@@ -96,6 +97,9 @@ func (in *Inside) obey(ctx context.Context, l *control.Loop) {
 		}
 	}
 }
+
+// KeepPreTool is [control.Mirror.KeepPreTool].
+func (in *Inside) KeepPreTool(hooks config.Hooks) error { return in.mirror.KeepPreTool(hooks) }
 
 // Agent passes on what an agent does.
 func (in *Inside) Agent(worker int, event agent.Event) {

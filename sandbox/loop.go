@@ -15,6 +15,7 @@ import (
 	"ralph/loop"
 	"ralph/loop/config"
 	"ralph/loop/control"
+	"ralph/loop/draft"
 	"ralph/loop/repo"
 )
 
@@ -51,7 +52,7 @@ func (s *Sandbox) returned(container string) bool {
 
 // Take starts a sandboxed loop on the host, or continues the one that the same
 // request started. It builds nothing, and so returns at once.
-func (s *Sandbox) Take(ctx context.Context, p *control.Project, d control.Draft, fresh bool) (*control.Loop, error) {
+func (s *Sandbox) Take(ctx context.Context, p *control.Project, d draft.Draft, fresh bool) (*control.Loop, error) {
 	if err := s.check(ctx, d.Contract.SCM.Branch); err != nil {
 		return nil, err
 	}
@@ -74,8 +75,8 @@ func (s *Sandbox) Take(ctx context.Context, p *control.Project, d control.Draft,
 	if err != nil {
 		return nil, err
 	}
-	if refused || !scm.Push && control.Pushes(*scm) {
-		l.Note(loop.Note{Text: "A project's own files cannot make the host push for a sandboxed loop; add --push or --pr.", Warning: true})
+	if refused || !scm.Push && scm.Pushes() {
+		l.Warn("A project's own files cannot make the host push for a sandboxed loop; add --push or --pr.")
 	}
 	remembered, _ := s.lease(s.loopContainer(l.ID))
 	remembered.Settings = s.settings
@@ -172,7 +173,7 @@ func (r *run) finish(ctx context.Context) error {
 		return err
 	}
 	if r.bind && r.landed && state.Contract.SCM.Push {
-		r.loop.Push(ctx, state.Branch)
+		r.push(ctx, state.Branch)
 	}
 	if r.end.Untidy || r.clone != nil && r.clone.holdsMore {
 		return nil // the lease stays away

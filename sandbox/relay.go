@@ -130,7 +130,7 @@ func (d *decoder) checkEvents(s loop.State, events []loop.Event) error {
 		case e.Began != nil:
 			// The sandbox waits for an answer before it calls the agent.
 			if end, spent := overLimit(s, *e.Began); spent {
-				return &control.EndError{End: end}
+				return &loop.StopCause{End: end}
 			}
 		case e.Resumed != nil:
 			e.Resumed = &loop.Resume{Reached: e.Resumed.Reached}

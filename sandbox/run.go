@@ -17,6 +17,7 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/control"
+	"ralph/loop/land"
 	"ralph/sandbox/internal/link"
 )
 
@@ -96,9 +97,9 @@ func (r *run) relay(ctx context.Context, first handover, secrets []string) (err 
 	stderr.flush()
 	switch {
 	case r.end != nil:
-		return &control.EndError{End: *r.end}
+		return &loop.StopCause{End: *r.end}
 	case err != nil && (cause == nil || errors.Is(cause, link.ErrBroken)), cause == nil && code == killed:
-		return &control.EndError{End: loop.End{Status: loop.StatusInterrupted, Reason: "its container stopped", Unfinished: true}}
+		return &loop.StopCause{End: loop.End{Status: loop.StatusInterrupted, Reason: "its container stopped", Unfinished: true}}
 	}
 	return cmp.Or(cause, fmt.Errorf("ralph in the sandbox ended with exit code %d: %s", code, loop.Headline(complaint)))
 }
@@ -115,7 +116,7 @@ func (r *run) send(value any) {
 // forward passes on what other processes ask of the loop, and a person's edits while it is paused.
 func (r *run) forward(ctx context.Context, last control.Parcel) {
 	for ctx.Err() == nil {
-		changed := r.loop.Project().Changed()
+		changed := r.loop.Project.Changed()
 		parcel, err := r.mirror.Outgoing()
 		if err != nil {
 			r.abort(err)
@@ -206,7 +207,7 @@ func (r *run) take(ctx context.Context, parcel control.Parcel) error {
 			return fmt.Errorf("bring the work back from the sandbox: %w; it is still there for `ralph resume`", err)
 		}
 		if landed && s.Contract.SCM.Push && r.clone.tip != "" {
-			r.loop.Push(ctx, s.Branch)
+			r.push(ctx, s.Branch)
 		}
 		if !s.Status.Live() && leftUncommitted(s) {
 			r.loop.Note(loop.Note{Text: "What is not committed is at " + r.clone.workRef() + "."})
@@ -223,12 +224,16 @@ func (r *run) take(ctx context.Context, parcel control.Parcel) error {
 	return nil
 }
 
+func (r *run) push(ctx context.Context, branch string) {
+	land.Publisher{Loop: r.loop.Loop}.Push(ctx, branch)
+}
+
 // keepDeadline holds a running loop to its present deadline. A pause stops the
 // clock, and one that nobody on the host asked for must not buy the sandbox time.
 func (r *run) keepDeadline(ctx context.Context, s loop.State) {
 	if deadline, limited := s.Deadline(); limited {
 		end, _ := s.Exhausted(deadline)
-		r.deadline.Do(func() { r.abortAfter(ctx, time.Until(deadline), &control.EndError{End: end}) })
+		r.deadline.Do(func() { r.abortAfter(ctx, time.Until(deadline), &loop.StopCause{End: end}) })
 	}
 }
 

@@ -4,15 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 
 	"ralph/loop"
+	"ralph/loop/draft"
+	"ralph/loop/store"
 )
 
-// Turnover is what an agent that drives its own loop hands in at the end of a turn.
-type Turnover struct {
+// TurnResult is what an agent that drives its own loop hands in at the end of a turn.
+type TurnResult struct {
 	// Driver is the way in which it came: through a tool or command (self), or a stop hook.
 	Driver loop.Driver
 	// Message is the agent's summary or final message. The promise in it is a claim.
@@ -36,43 +37,43 @@ type Reply struct {
 func (r Reply) Accepted() bool { return r.Judged != nil && r.Judged.Outcome.Lands() }
 
 // Begin starts a loop that has no runner, runs the baseline, and returns the first prompt.
-func (p *Project) Begin(ctx context.Context, d Draft, fresh bool) (Reply, error) {
+func (p *Project) Begin(ctx context.Context, d draft.Draft, fresh bool) (Reply, error) {
 	l, err := p.Start(ctx, d, fresh)
 	if err != nil {
 		return Reply{}, err
 	}
 	defer l.Close()
-	return l.advance(ctx, nil)
+	return advance(ctx, l, nil)
 }
 
 // Advance judges the turn in flight of a loop that has no runner, and begins the
 // next. A call that overlaps another joins it, and gets the same reply.
-func (p *Project) Advance(ctx context.Context, turnover Turnover) (Reply, error) {
-	l, s, err := p.live()
+func (l *Loop) Advance(ctx context.Context, result TurnResult) (Reply, error) {
+	s, err := l.live()
 	switch {
 	case err != nil:
 		return Reply{State: s}, err
-	case len(turnover.Message) > MaxPrompt:
-		return Reply{State: s}, fmt.Errorf("the summary is over the limit of %d KiB; shorten it", MaxPrompt>>10)
+	case len(result.Message) > draft.MaxPrompt:
+		return Reply{State: s}, loop.Problemf("the summary is over the limit of %d KiB", draft.MaxPrompt>>10).Fix("shorten it")
 	// A critic or a gate of this very loop would wait for ever for the judgement that it is a part of.
-	case s.Contract.Driver != turnover.Driver, p.options.Getenv("RALPH_LOOP_ID") == s.ID:
-		return l.claim(turnover)
+	case s.Contract.Driver != result.Driver, l.project.Options.Getenv("RALPH_LOOP_ID") == s.ID:
+		return noteClaim(l.Loop, result)
 	}
 	cursor, err := l.Cursor()
 	if err != nil {
 		return Reply{State: s}, err
 	}
-	release, err := p.awaitDrive(ctx)
+	driving, err := l.drive(ctx)
 	if err != nil {
 		return Reply{State: s}, err
 	}
-	defer release()
-	handIn := &turnover
+	defer driving.Close()
+	handedIn := &result
 	if now, err := l.State(); err != nil || now.Turns != s.Turns || !now.Status.Live() {
-		handIn = nil
+		handedIn = nil
 	}
-	reply, err := l.advance(ctx, handIn)
-	for entry := range l.Entries(cursor) {
+	reply, err := advance(ctx, driving, handedIn)
+	for entry := range l.Journal.Entries(cursor) {
 		if j := entry.Event.Judged; j != nil && reply.Judged == nil {
 			reply.Judged = j
 		}
@@ -80,45 +81,50 @@ func (p *Project) Advance(ctx context.Context, turnover Turnover) (Reply, error)
 	return reply, err
 }
 
-// claim records the claim of an agent that a runner spawned, which that runner will judge.
-func (l *Loop) claim(turnover Turnover) (Reply, error) {
-	getenv := l.project.options.Getenv
-	worker, _ := strconv.Atoi(cmp.Or(getenv("RALPH_WORKER"), "1"))
-	s, err := l.update(func(s loop.State) ([]loop.Event, error) {
-		switch worker--; {
+// noteClaim records the claim of an agent that a runner spawned, which that runner will judge.
+func noteClaim(l *store.Loop, result TurnResult) (Reply, error) {
+	getenv := l.Project.Options.Getenv
+	number, _ := strconv.Atoi(cmp.Or(getenv("RALPH_WORKER"), "1"))
+	worker := number - 1
+	s, err := l.Update(func(s loop.State) ([]loop.Event, error) {
+		switch {
 		case s.Contract.Driver == loop.DriverHook:
-			return nil, fmt.Errorf("loop %s is moved on by the stop hook of its conversation; there, end your turn, with the promise if the task is done", s.ID)
-		case !turnover.Claim || s.Contract.Driver != loop.DriverRunner || getenv("RALPH_LOOP_ID") != s.ID:
-			return nil, fmt.Errorf("loop %s is not waiting for you; end your turn, or follow it with `ralph status`", s.ID)
+			return nil, loop.Problemf("loop %s is moved on by the stop hook of its conversation", s.ID).
+				Fix("there, end your turn, with the promise if the task is done")
+		case !result.Claim || s.Contract.Driver != loop.DriverRunner || getenv("RALPH_LOOP_ID") != s.ID:
+			return nil, loop.Problemf("loop %s is not waiting for you", s.ID).Fix("end your turn, or follow it with %s", loop.TermStatus)
 		case getenv("RALPH_ROLE") == string(loop.RoleCritic):
-			return nil, errors.New("a critic gives a verdict, and makes no claim; end your message with it")
+			return nil, loop.Problemf("a critic gives a verdict, and makes no claim").Fix("end your message with it")
 		case worker < 0 || worker >= len(s.Workers) || !s.Workers[worker].Working():
-			return nil, fmt.Errorf("no agent of loop %s is at work, so there is nothing to claim; see `ralph status`", s.ID)
+			return nil, loop.Problemf("no agent of loop %s is at work, so there is nothing to claim", s.ID).Fix("see %s", loop.TermStatus)
 		}
-		return []loop.Event{{Claimed: &loop.Claim{Worker: worker, Summary: loop.Account(turnover.Message, "")}}}, nil
+		return []loop.Event{{Claimed: &loop.Claim{Worker: worker, Summary: loop.Account(result.Message, "")}}}, nil
 	})
 	return Reply{State: s, Noted: err == nil}, err
 }
 
-// advance ends the turn in flight with turnover, if there is one, and steps on
-// to the next prompt. The caller holds the drive lock.
-func (l *Loop) advance(caller context.Context, turnover *Turnover) (Reply, error) {
+// advance ends the turn in flight with result, if there is one, and steps on to the next prompt.
+// The handle must hold the right to drive.
+func advance(caller context.Context, l *Loop, result *TurnResult) (Reply, error) {
 	ctx, stop := l.Interruptible(caller)
 	defer stop()
-	err := l.handIn(ctx, turnover)
+	err := handIn(ctx, l, result)
 	var step loop.Step
 	if err == nil {
 		step, err = l.Step(ctx, 0, 0)
 	}
-	var ended *EndError
-	var blocked *BlockedError
+	_, stopped := errors.AsType[*loop.StopCause](err)
+	_, blocked := errors.AsType[*loop.BlockedError](err)
 	switch {
-	case errors.As(err, &ended), errors.As(err, &blocked):
+	case stopped, blocked:
 		_, err = l.End(ctx, EndOf(err))
 	case err == nil && step.Do == loop.Finish:
 		_, err = l.End(ctx, step.End)
 	}
-	if err = cmp.Or(err, l.journal.Sync()); err != nil {
+	if syncErr := l.Journal.Sync(); err == nil {
+		err = syncErr
+	}
+	if err != nil {
 		// The loop stays live, and the same call takes it up where it stopped.
 		s, _ := l.State()
 		return Reply{State: s}, err
@@ -126,34 +132,47 @@ func (l *Loop) advance(caller context.Context, turnover *Turnover) (Reply, error
 	return l.Prompt(caller)
 }
 
-func (l *Loop) handIn(ctx context.Context, turnover *Turnover) error {
+func handIn(ctx context.Context, l *Loop, result *TurnResult) error {
 	s, err := l.State()
+	if err != nil {
+		return err
+	}
+	p, err := l.parts(ctx, s)
 	if err != nil {
 		return err
 	}
 	w := s.Workers[0]
 	if !w.Working() {
-		// Whoever was judging or taking the baseline may have been killed.
-		if _, err := l.sweep(); err != nil {
-			return err
-		}
-		if l.clearDebris(ctx, s, l.project.lastHeartbeat(s).Add(3*heartbeat)); w.Turn == nil || turnover == nil || !turnover.Claim {
-			return nil
-		}
-		_, err := l.record(loop.Event{Claimed: &loop.Claim{Summary: loop.Account(turnover.Message, "")}})
-		return err
+		return takeUp(ctx, p, s, result)
 	}
-	if turnover == nil {
+	if result == nil {
 		return nil
 	}
-	return l.atMain(ctx, 0, func(b bench) error {
-		task, text, err := l.prompt(ctx, s, *w.Turn)
-		if err != nil {
-			return err
+	told, err := l.brief(ctx, s, *w.Turn)
+	if err != nil {
+		return err
+	}
+	run := loop.Run{Role: w.Turn.Role(), Agent: w.Turn.Agent, Ending: loop.Ending{Kind: loop.Finished}, Claimed: result.Claim}
+	return recordRun(p, s, p.project, run, result.Message, told)
+}
+
+// takeUp clears up after whoever was judging the turn or taking the baseline, and may have been killed.
+// A claim then counts for the turn that is still to be judged.
+func takeUp(ctx context.Context, p *parts, s loop.State, result *TurnResult) error {
+	if _, err := sweep(p.loop); err != nil {
+		return err
+	}
+	p.project.ClearDebris(s, p.loop.DriveLock().LastStamp(s.UpdatedAt).Add(3*store.Heartbeat))
+	if err := p.queue.FinishLandings(ctx); err != nil {
+		return err
+	}
+	_, err := p.loop.Update(func(s loop.State) ([]loop.Event, error) {
+		if s.Workers[0].Turn == nil || result == nil || !result.Claim {
+			return nil, nil
 		}
-		run := loop.Run{Role: w.Turn.Role(), Agent: w.Turn.Agent, Ending: loop.Ending{Kind: loop.Finished}, Claimed: turnover.Claim}
-		return l.heard(s, b, run, turnover.Message, text, task)
+		return []loop.Event{{Claimed: &loop.Claim{Summary: loop.Account(result.Message, "")}}}, nil
 	})
+	return err
 }
 
 // Prompt returns the prompt of the turn in flight. It changes nothing.
@@ -163,31 +182,31 @@ func (l *Loop) Prompt(ctx context.Context) (Reply, error) {
 	if err != nil || !s.Status.Live() || working < 0 {
 		return Reply{State: s}, err
 	}
-	turn := *s.Workers[working].Turn
-	_, text, err := l.prompt(ctx, s, turn)
+	t := *s.Workers[working].Turn
+	told, err := l.brief(ctx, s, t)
 	if err != nil {
 		return Reply{State: s}, err
 	}
-	reply := Reply{State: s, Prompt: text}
+	reply := Reply{State: s, Prompt: told.prompt}
 	if s.Contract.Driver != loop.DriverRunner {
-		reply.PromptFile = l.saveText(turn.Seq, string(turn.Role())+"-prompt.md", text)
+		reply.PromptFile = l.caller().SavePrompt(t, t.Role(), told.prompt)
 	}
 	return reply, nil
 }
 
 // Proceed moves a live loop that has no runner on to its next prompt, without ending a turn in flight.
-func (p *Project) Proceed(ctx context.Context) (Reply, error) {
-	l, s, err := p.live()
+func (l *Loop) Proceed(ctx context.Context) (Reply, error) {
+	s, err := l.live()
 	if err != nil {
 		return Reply{State: s}, err
 	}
 	if s.Contract.Driver == loop.DriverRunner || s.Workers[0].Working() {
 		return l.Prompt(ctx)
 	}
-	release, err := p.awaitDrive(ctx)
+	driving, err := l.drive(ctx)
 	if err != nil {
 		return Reply{State: s}, err
 	}
-	defer release()
-	return l.advance(ctx, nil)
+	defer driving.Close()
+	return advance(ctx, driving, nil)
 }

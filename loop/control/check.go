@@ -1,152 +1,153 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
 	"ralph/loop"
+	"ralph/loop/protect"
 	"ralph/loop/repo"
+	"ralph/loop/report"
+	"ralph/loop/verify"
 )
 
-// check runs the gates on the project's own tree, outside any iteration. The first time, that is the baseline.
-func (l *Loop) check(ctx context.Context, b bench) error {
-	s, err := l.State()
-	if err != nil {
+// check runs the gates on the loop's tree, outside any iteration.
+func check(ctx context.Context, p *parts) error {
+	defer p.queue.Enter()()
+	if err := p.queue.CatchUp(ctx, p.verifier.Base); err != nil {
 		return err
 	}
-	list, err := l.List(s)
-	if err != nil {
+	s, err := p.loop.State()
+	if err != nil || s.Current {
 		return err
 	}
-	var before repo.Scan
-	if !s.Baselined {
-		if before, err = b.repo.Survey(ctx, true); err != nil {
-			return err
-		}
-	}
-	check, stamps := loop.Check{}, stampsOf(b, before)
-	if check.Gates, err = l.runGates(ctx, s, b, loop.Turn{Seq: s.Turns, Iteration: s.Iteration}, list); err != nil {
-		return err
-	}
-	for _, gate := range check.Gates {
-		if gate.ExitCode == notFound && !s.Baselined {
-			l.warn(fmt.Sprintf("`%s` runs a program that was not found. Unless the task is to provide it, stop this loop and start one with --new.", gate.Command))
-		}
-	}
-	return l.withFiles(func() error {
-		if s, err = l.State(); err != nil {
-			return err
-		}
-		scan, err := l.scan(ctx, s, b)
-		if err == nil && !s.Baselined {
-			check.Wrote = !maps.Equal(stamps, stampsOf(b, scan))
-			scan, err = l.takeStock(ctx, &s, b, before, scan)
-		}
+	result := loop.Check{Tree: s.Tree}
+	if !s.Contract.InWorktrees() {
+		now, err := p.project.Capture(ctx)
 		if err != nil {
 			return err
 		}
-		if scan, err = l.tickProvisional(ctx, s, b, scan, &check); err != nil {
-			return err
-		}
-		if check.Tree, err = b.repo.Checkpoint(ctx, scan); err != nil {
-			return err
-		}
-		if !s.Baselined && len(scan.Dirty) > 0 {
-			// Under a ref, the user's uncommitted work is out of any agent's reach.
-			if _, err := b.repo.Keep(ctx, l.ref(startRef), check.Tree, "uncommitted changes at the start of loop "+l.ID); err != nil {
-				return err
-			}
-		}
-		return l.settle(loop.Event{Checked: &check})
-	})
+		result.Tree = now.Checkpoint
+	}
+	if result.Gates, err = p.verifier.Base(ctx, result.Tree); err != nil {
+		return err
+	}
+	return p.queue.RecordCheck(ctx, result)
 }
 
-const (
-	startRef = "start"
-	// notFound is the shell's exit code for a command that does not exist.
-	notFound = 127
-)
+// notFound is the shell's exit code for a command that does not exist.
+const notFound = 127
 
-// stampsOf returns when each uncommitted file was last written.
-func stampsOf(b bench, scan repo.Scan) map[string]int64 {
-	stamps := map[string]int64{}
-	for _, d := range slices.Concat(scan.Dirty, scan.Left) {
-		if info, err := b.root.Lstat(d.Path); err != nil {
-			stamps[d.Path] = 0
-		} else {
-			stamps[d.Path] = info.ModTime().UnixNano()
-		}
+// recordBaseline runs the gates before any agent has, and decides from that where the loop works and checks.
+func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
+	// A copy from an earlier try may lack what the user has mended since.
+	if err := p.copies.Remove(); err != nil {
+		return err
 	}
-	return stamps
-}
-
-// takeStock settles, in s, what is kept apart, and returns the baseline's scan without that.
-func (l *Loop) takeStock(ctx context.Context, s *loop.State, b bench, before, after repo.Scan) (_ repo.Scan, err error) {
-	if s.Pins.Apart, err = l.setApart(*s, before, after); err != nil {
-		return after, err
-	}
-	apart, err := l.apart(*s)
-	after = after.Without(func(d repo.Dirty) bool { return apart.holds(d.Path) })
-	if err != nil || !b.repo.Shadow() {
-		return after, err
-	}
-	// Without a commit to compare with, every file would be read in every iteration.
-	if _, err := b.repo.Commit(ctx, after, "start of loop "+l.ID); err != nil {
-		return after, err
-	}
-	return l.scan(ctx, *s, b)
-}
-
-// Some names the first few of many files.
-func Some(names []string) string {
-	const few = 5
-	if len(names) <= few {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
-}
-
-// tickProvisional closes the provisional tasks if the check is green, and returns the scan after its commit.
-func (l *Loop) tickProvisional(ctx context.Context, s loop.State, b bench, scan repo.Scan, check *loop.Check) (repo.Scan, error) {
-	check.Pins = s.Pins
-	good, err := l.books(s)
-	if err != nil || !loop.AllGreen(check.Gates) || len(s.Provisional) == 0 {
-		return scan, err
-	}
-	check.Ticked = s.Provisional
-	books, err := good.ticked(stillOpen(good, s.Provisional))
+	at, err := startingTree(ctx, p, s)
 	if err != nil {
-		return scan, err
+		return err
 	}
-	if check.Pins, err = l.pin(s.Pins, books, good); err != nil {
-		return scan, err
-	}
-	changed := books.differing(good)
-	if err := books.write(b.root, changed); err != nil || !s.Contract.SCM.Commit {
-		return scan, err
-	}
-	ticks := l.withBooks(ctx, b, scan.Without(func(repo.Dirty) bool { return true }), books, changed)
-	if head, err := b.repo.Commit(ctx, ticks, "chore: tick the tasks that the gates now prove"); err != nil {
-		l.warn("The ticks were written but not committed: " + err.Error())
-	} else {
-		scan.Head = head
-	}
-	return scan, nil
-}
-
-// stillOpen returns those of ids that the list has as open.
-func stillOpen(books bookkeeping, ids []string) []string { return marked(books, loop.Open, ids) }
-
-func marked(books bookkeeping, mark loop.Mark, ids []string) []string {
-	wanted := setOf(ids)
-	var found []string
-	for _, task := range books.list.Tasks {
-		if task.Mark == mark && wanted[task.ID] {
-			found = append(found, task.ID)
+	var baseline verify.Baseline
+	if !s.Contract.Goal.Preset.WritesDocument() {
+		if baseline, err = p.verifier.TakeBaseline(ctx, p.project, at); err != nil {
+			return err
 		}
 	}
-	return found
+	result := loop.Check{Gates: baseline.Gates, Tree: at}
+	if result.Unfaithful, result.Blind, err = trustInCopies(p, s, baseline); err != nil {
+		return err
+	}
+	if result.Unfaithful != "" {
+		if result.Gates, err = checkInPlace(ctx, p, at, baseline); err != nil {
+			return err
+		}
+	}
+	if err := excludeBuilt(p, baseline.Built); err != nil {
+		return err
+	}
+	if !s.Contract.InWorktrees() || result.Unfaithful != "" {
+		// A gate may have run in the project's own folder, and what it wrote there is not the first task's work.
+		now, err := p.project.Capture(ctx)
+		if err != nil {
+			return err
+		}
+		result.Tree = now.Checkpoint
+		if err := p.project.Safeguard(ctx, result.Tree); err != nil {
+			return err
+		}
+	}
+	for _, gate := range result.Gates {
+		if gate.ExitCode == notFound {
+			p.loop.Warn(fmt.Sprintf("`%s` runs a program that was not found. "+
+				"Unless the task is to provide it, stop this loop and start one with --new.", gate.Command))
+		}
+	}
+	return p.queue.RecordCheck(ctx, result)
+}
+
+// startingTree returns the tree that the loop starts from, and keeps the user's uncommitted changes under a ref.
+func startingTree(ctx context.Context, p *parts, s loop.State) (loop.Checkpoint, error) {
+	at, err := p.project.Survey(ctx)
+	if err != nil {
+		return at, err
+	}
+	// A branch that the user has not checked out may be at a commit that their uncommitted changes do not fit.
+	if s.Contract.InWorktrees() && s.Branch != "" {
+		if tip := p.git.Resolve(ctx, "refs/heads/"+s.Branch); tip != "" && tip != at.Head {
+			return repo.Clean(tip), nil
+		}
+	}
+	if at.Tree == at.Head {
+		return at, nil
+	}
+	return at, p.git.Keep(ctx, p.loop.Ref("start"), at, "uncommitted changes at the start of loop "+s.ID)
+}
+
+// trustInCopies decides what follows from a baseline. Unfaithful says why the loop is to work and check in place,
+// if it is. Blind says that it stays in worktrees although its gates may read the project's own folder.
+func trustInCopies(p *parts, s loop.State, baseline verify.Baseline) (unfaithful string, blind bool, err error) {
+	why := cmp.Or(baseline.Unfaithful, baseline.Sign)
+	if why == "" {
+		return "", false, nil
+	}
+	inPlace := s.Contract
+	inPlace.Workspace = loop.InPlace
+	mayWorkInPlace := !s.Contract.InWorktrees() || s.Contract.MayWorkInPlace && p.git.Branch(context.Background()) == s.Branch
+	for _, other := range p.loop.Project.Live() {
+		mayWorkInPlace = mayWorkInPlace && (other.ID == s.ID || inPlace.CanRunBeside(other.Contract))
+	}
+	switch {
+	case mayWorkInPlace:
+		p.loop.Warn("This loop works and checks in the project's own folder, and not on a clean checkout, because " + why + ".")
+		return why, false, nil
+	case baseline.Unfaithful == "":
+		p.loop.Warn(report.Capital(why) + ". If it does, it does not see the agents' work before that has landed.")
+		return "", true, nil
+	}
+	return "", false, loop.Block(loop.Problemf("a worktree cannot stand in for the project, because %s", why).
+		Fix("make the gates work from any folder, give [parallel] setup or copy, or run one task at a time with --in-place"))
+}
+
+// checkInPlace takes the baseline again, in the project's own folder.
+func checkInPlace(ctx context.Context, p *parts, at loop.Checkpoint, baseline verify.Baseline) ([]loop.GateResult, error) {
+	if err := p.copies.Remove(); err != nil {
+		return nil, err
+	}
+	if baseline.Unfaithful == "" {
+		return baseline.Gates, nil
+	}
+	verifier := p.verifier
+	verifier.Checkouts = p.project
+	return verifier.Base(ctx, at)
+}
+
+// excludeBuilt keeps the binaries that the gates build out of every commit, also when the agent runs the gates itself.
+func excludeBuilt(p *parts, built []string) error {
+	if len(built) == 0 {
+		return nil
+	}
+	p.loop.Note(loop.Note{Text: "The gates build files that git does not ignore, and that ralph never commits: " + loop.Abbreviate(built)})
+	return p.trusted.Exclude(protect.Excluded{Built: built})
 }

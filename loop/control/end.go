@@ -2,16 +2,14 @@ package control
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"os"
 	"time"
 
 	"ralph/loop"
+	"ralph/loop/proc"
+	"ralph/loop/store"
 )
-
-// EndError is the cause with which [Loop.Interruptible] ends its context.
-type EndError struct{ End loop.End }
-
-func (e *EndError) Error() string { return "the loop is " + string(e.End.Status) + ": " + e.End.Reason }
 
 // interruptPoll is how soon a cancel from another process is noticed. A look is one
 // stat; a file watcher would cost a short-lived process more to close than its whole step.
@@ -22,61 +20,42 @@ const interruptPoll = 50 * time.Millisecond
 func (l *Loop) Interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
-		for poll, beat := time.Tick(interruptPoll), time.Tick(heartbeat); ; {
+		for poll, beat := time.Tick(interruptPoll), time.Tick(store.Heartbeat); ; {
 			if s, err := l.State(); err != nil {
 				cancel(err)
-			} else if end, ok := s.Interruption(now()); ok {
-				cancel(&EndError{end})
+			} else if end, ok := s.Interruption(store.Now()); ok {
+				cancel(&loop.StopCause{End: end})
 			}
 			select {
 			case <-ctx.Done():
 				return
 			case <-poll:
 			case <-beat:
-				l.project.beat()
+				l.DriveLock().Stamp()
 			}
 		}
 	}()
 	return ctx, func() { cancel(nil) }
 }
 
-// EndOf is the end of a loop whose driver was stopped by err.
-func EndOf(err error) loop.End {
-	var ended *EndError
-	var blocked *BlockedError
-	switch {
-	case errors.As(err, &ended):
-		return ended.End
-	case errors.As(err, &blocked):
-		return loop.End{Status: loop.StatusBlocked, Reason: blocked.Reason, Unfinished: true}
-	case errors.Is(err, context.Canceled):
-		return loop.End{Status: loop.StatusInterrupted, Reason: "a signal arrived", Unfinished: true}
-	}
-	return loop.End{Status: loop.StatusFailed, Reason: Explain(err).Error(), Unfinished: true}
-}
-
-// End ends the loop, unless it has ended already. No agent of it may be running.
-// It first puts right whatever an unjudged turn has left, so that a later edit
-// can be trusted to be a person's.
+// End ends the loop, unless it has ended already. No agent of it may be running. It first puts right whatever
+// an unjudged turn has left, so that a later edit can be trusted to be a person's.
 func (l *Loop) End(ctx context.Context, end loop.End) (loop.State, error) {
 	s, err := l.State()
 	if err != nil || !s.Status.Live() {
 		return s, err
 	}
-	if !l.mirrors(s) {
-		if s.Contract.Driver == loop.DriverRunner && end.Status != loop.StatusCompleted {
-			l.clearDebris(ctx, s, time.Now())
-		}
-		if err := l.tidy(context.WithoutCancel(ctx), s, l.leave); err != nil {
+	if !l.IsMirror(s) {
+		if err := l.closeWorkspaces(context.WithoutCancel(ctx), s, end, time.Time{}); err != nil {
 			end.Untidy = true
-			l.warn("The work tree could not be put in order: " + Explain(err).Error())
+			l.Warn("The work tree could not be put in order: " + Explain(err).Error())
 		}
 	}
-	return l.end(end)
+	return l.recordEnd(end)
 }
 
-func (l *Loop) end(end loop.End) (loop.State, error) {
-	s, err := l.update(func(s loop.State) ([]loop.Event, error) {
+func (l *Loop) recordEnd(end loop.End) (loop.State, error) {
+	s, err := l.Update(func(s loop.State) ([]loop.Event, error) {
 		if !s.Status.Live() {
 			return nil, nil
 		}
@@ -85,78 +64,103 @@ func (l *Loop) end(end loop.End) (loop.State, error) {
 	if err != nil {
 		return s, err
 	}
-	return s, l.journal.Sync()
+	if !s.Untidy {
+		l.project.MarkSettled(l.ID)
+	}
+	return s, l.Journal.Sync()
 }
 
-// clearDebris clears up after the git of a turn, or of ralph, that was killed before a time. None may be running.
-func (l *Loop) clearDebris(ctx context.Context, s loop.State, before time.Time) {
-	since := s.UpdatedAt
-	for _, w := range s.Workers {
-		if w.Job.Task != "" && w.Since.Before(since) {
-			since = w.Since
-		}
-	}
-	if main, err := l.repo(context.WithoutCancel(ctx), l.project.Root); err == nil {
-		main.ClearDebris(since, before)
-	}
-}
-
-// tidy puts every bench in order. Leave does that for the project's own tree, if a job is in it.
-func (l *Loop) tidy(ctx context.Context, s loop.State, leave func(context.Context, loop.State, bench) error) error {
-	if err := l.finishLandings(ctx, s); err != nil {
-		return err
-	}
-	s, err := l.State()
+// closeWorkspaces finishes any landing, keeps all unfinished work, and removes what the loop no longer needs.
+// If the loop's driver has died, diedAt is when; otherwise it is zero.
+func (l *Loop) closeWorkspaces(ctx context.Context, s loop.State, end loop.End, diedAt time.Time) error {
+	p, err := l.parts(ctx, s)
 	if err != nil {
 		return err
 	}
-	for worker, w := range s.Workers {
-		if w.Job.Task == "" || s.Status == loop.StatusPaused {
-			continue
-		}
-		if !s.Isolated(w.Job.Task) {
-			err = l.atMain(ctx, worker, func(b bench) error {
-				if err := l.guard(b, true); err != nil {
-					return err
-				}
-				s, err := l.State()
-				if err != nil {
-					return err
-				}
-				return leave(ctx, s, b)
-			})
-		} else if w.Working() && l.holdsWork(worker, w.Job) {
-			err = l.atWorktree(ctx, worker, func(b bench) error { return l.guard(b, true) })
-		}
-		if err != nil {
+	stoppedAt := diedAt
+	if diedAt.IsZero() {
+		stoppedAt = time.Now()
+	}
+	// In place, an agent that was stopped may have been in the middle of a git command. So may a driver that died.
+	if !diedAt.IsZero() || s.Contract.Driver == loop.DriverRunner && s.HasJobInPlace() {
+		p.project.ClearDebris(s, stoppedAt)
+	}
+	if err := p.queue.FinishLandings(ctx); err != nil {
+		return err
+	}
+	if err := p.workspaces.Close(ctx, diedAt); err != nil {
+		return err
+	}
+	if s.Contract.InWorktrees() && s.Status != loop.StatusPaused {
+		if err := catchUpUsersCopy(ctx, p); err != nil {
 			return err
 		}
 	}
-	if s, err = l.State(); err != nil {
+	// A checkout that was made again later would have whatever an agent has done to the project's ignored files.
+	if !s.Contract.InWorktrees() && s.Baselined && end.Status != loop.StatusCompleted {
+		p.copies.Rest(stoppedAt)
+		return nil
+	}
+	if err := p.copies.Remove(); err != nil {
 		return err
 	}
-	return l.clearWorktrees(ctx, s)
+	return os.RemoveAll(l.SetupDir())
 }
 
-// leave mends the project's tree after an agent that has only just been stopped, and records how it is left.
-func (l *Loop) leave(ctx context.Context, s loop.State, b bench) error {
-	scan, err := l.mend(ctx, s, b)
-	if blocked := (*BlockedError)(nil); errors.As(err, &blocked) {
-		return nil // the tree is not the loop's to touch
-	} else if err != nil {
+// needsRecovery reports whether a loop must be cleaned up after, given that no one drives it.
+func needsRecovery(s loop.State) bool {
+	return s.Untidy || s.Status.Live() && s.Contract.Driver == loop.DriverRunner
+}
+
+// recoverLoop cleans up after the runner of a loop, if that has died or could not do so itself.
+// The caller holds the start lock.
+func recoverLoop(ctx context.Context, p *Project, id string) error {
+	l := p.newLoop(p.Unshared(id))
+	s, err := l.State()
+	if err != nil || !needsRecovery(s) || l.DriveLock().IsHeld() {
 		return err
 	}
-	books, err := l.books(s)
-	// A tick that the agent committed, and that no judgement is to come for, must not stay on the branch.
-	if w := s.Workers[b.worker]; err == nil && w.Run == nil {
-		_, err = l.revert(ctx, s, b, w.Job, scan, books.holds)
+	died := l.DriveLock().LastStamp(s.UpdatedAt).Add(3 * store.Heartbeat)
+	if l, err = l.tryToDrive(ctx); err != nil {
+		return err
 	}
+	defer l.Close()
+	// The runner may have ended the loop, and left, meanwhile.
+	if s, err = l.State(); err != nil || !needsRecovery(s) {
+		return err
+	}
+	// The time since the runner's last word is not the loop's.
+	l.Clock = s.UpdatedAt
+	if stopped, err := sweep(l.Loop); err != nil {
+		return err
+	} else if stopped || died.After(time.Now()) {
+		died = time.Now()
+	}
+	end := s.End
+	if s.Status.Live() {
+		end = store.RunnerDied()
+	}
+	end.Untidy = false
+	if !l.IsMirror(s) {
+		if err := l.closeWorkspaces(context.WithoutCancel(ctx), s, end, died); err != nil {
+			return fmt.Errorf("loop %s left the work tree untidy: %w", s.ID, Explain(err))
+		}
+	}
+	if _, err := l.Record(append(l.caller().CutShort(s), loop.Event{Ended: &end})...); err != nil {
+		return err
+	}
+	p.MarkSettled(id)
+	return nil
+}
+
+// sweep stops what a dead ralph left running, and reports whether there was any.
+func sweep(l *store.Loop) (bool, error) {
+	stopped, err := proc.Sweep(l.ID)
 	if err != nil {
-		return err
+		return false, fmt.Errorf("stop what an earlier ralph left running: %w", err)
 	}
-	tree, err := l.checkpoint(ctx, s, b)
-	if err == nil && tree != s.Tree {
-		_, err = l.record(loop.Event{Left: &tree})
+	if stopped > 0 {
+		l.Warn(fmt.Sprintf("Stopped what an earlier ralph left running (%d in all).", stopped))
 	}
-	return err
+	return stopped > 0, nil
 }

@@ -1,41 +1,88 @@
 package control
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"strings"
 	"syscall"
 
+	"ralph/loop"
+	"ralph/loop/journal"
 	"ralph/loop/repo"
 )
 
-// BlockedError says that the loop cannot go on without a person.
-type BlockedError struct{ Reason string }
-
-func (e *BlockedError) Error() string { return e.Reason }
-
-// Explain puts err on one line, and adds the fix where the machine is the cause.
-func Explain(err error) error {
-	text, _, _ := strings.Cut(err.Error(), "\n")
-	var git *repo.Error
-	switch {
-	case strings.Contains(text, "; "): // it names its own
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), errors.As(err, &git) && git.DiskFull():
-		text += "; free some disk space and run the same command again"
-	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
-		text += "; mend the permissions and run the same command again"
-	case errors.Is(err, fs.ErrNotExist) && strings.Contains(text, "journal"):
-		text = fmt.Sprintf("the loop's state was deleted (%s); commits and files are intact, so start again with `ralph run --new`", text)
-	}
-	return explained{text, err}
+// ActiveError says that a loop cannot start, or be taken over, because of one that is live.
+type ActiveError struct {
+	State loop.State
+	error
 }
 
-type explained struct {
+func (e *ActiveError) Unwrap() error { return e.error }
+
+// Active returns the [*ActiveError] for the live loop in state s.
+func Active(s loop.State) error {
+	if !s.Status.Live() {
+		return &ActiveError{s, loop.Problemf("another ralph is at work on loop %s", s.ID).Fix("see it with %s", loop.TermStatus)}
+	}
+	how, term := "follow it with", loop.TermWatch
+	if s.Contract.Driver != loop.DriverRunner {
+		how, term = "go on with", loop.TermPrompt
+	}
+	return &ActiveError{s, loop.Problemf("loop %s is already %s in this project", s.ID, s.Status).
+		Fix("%s %s, or end it with %s. A loop on another goal can run beside it in a worktree", how, term, loop.TermCancel)}
+}
+
+// NotLiveError says that a verb needs a live loop, and that the loop has ended.
+type NotLiveError struct{ error }
+
+func (e *NotLiveError) Unwrap() error { return e.error }
+
+func notLive(s loop.State) error {
+	if s.Status == loop.StatusCompleted {
+		return &NotLiveError{loop.Problemf("loop %s is completed", s.ID).Fix("start another with %s", loop.TermStart)}
+	}
+	return &NotLiveError{loop.Problemf("loop %s has ended (%s)", s.ID, s.Status).
+		Fix("continue it with %s, or start another", loop.TermResume)}
+}
+
+// EndOf is the end of a loop whose driver was stopped by err.
+func EndOf(err error) loop.End {
+	if stop, ok := errors.AsType[*loop.StopCause](err); ok {
+		return stop.End
+	}
+	if blocked, ok := errors.AsType[*loop.BlockedError](err); ok {
+		return loop.End{Status: loop.StatusBlocked, Reason: blocked.Error(), Unfinished: true}
+	}
+	if errors.Is(err, context.Canceled) {
+		return loop.End{Status: loop.StatusInterrupted, Reason: "a signal arrived", Unfinished: true}
+	}
+	return loop.End{Status: loop.StatusFailed, Reason: Explain(err).Error(), Unfinished: true}
+}
+
+// Explain puts err on one line. If err has no fix and the machine is its cause, Explain gives it one.
+func Explain(err error) error {
+	text, _, _ := strings.Cut(err.Error(), "\n")
+	line := firstLine{text, err}
+	git, isGits := errors.AsType[*repo.Error](err)
+	switch _, hasFix := errors.AsType[*loop.Problem](err); {
+	case hasFix:
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), isGits && git.DiskFull():
+		return loop.Problemf("%v", line).Fix("free some disk space and run the same command again")
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
+		return loop.Problemf("%v", line).Fix("mend the permissions and run the same command again")
+	case errors.Is(err, fs.ErrNotExist) && strings.Contains(text, "journal") && !errors.Is(err, journal.ErrDamaged):
+		return loop.Problemf("the loop's state was deleted (%v)", line).
+			Fix("commits and files are intact, so start again with `ralph run --new`")
+	}
+	return line
+}
+
+type firstLine struct {
 	text  string
 	cause error
 }
 
-func (e explained) Error() string { return e.text }
+func (e firstLine) Error() string { return e.text }
 
-func (e explained) Unwrap() error { return e.cause }
+func (e firstLine) Unwrap() error { return e.cause }

@@ -2,102 +2,122 @@ package control
 
 import (
 	"context"
-	"errors"
-	"slices"
 
 	"ralph/loop"
+	"ralph/loop/protect"
+	"ralph/loop/workspace/inplace"
 )
 
-// adopt accepts the files as a person left them while the loop stood still. A
-// list that cannot be read is put back from the good copy. The loop runs again
-// only after that, and after the events given.
-func (l *Loop) adopt(ctx context.Context, b bench, first ...loop.Event) error {
-	return l.withFiles(func() error {
-		s, err := l.State()
-		if err != nil {
-			return err
-		}
-		if err := onBranch(s, b.repo.Branch(ctx)); err != nil {
-			return err
-		}
-		good, err := l.allBooks(s)
-		if err != nil {
-			return err
-		}
-		found, err := readBooks(b.root, good.goal)
-		if err != nil {
-			if err := l.guardList(s, b, good, true); err != nil {
-				return err
-			}
-			if found, err = readBooks(b.root, good.goal); err != nil {
-				return err
-			}
-		}
-		pins, err := l.pin(s.Pins, found, good)
-		if err != nil {
-			return err
-		}
-		if pins.Protected, err = l.pinProtected(b.root, s.Contract, found); err != nil {
-			return err
-		}
-		events := s.Reopenings(found.list.Tasks)
-		if pins != s.Pins {
-			events = append(events, loop.Event{Pinned: &pins})
-		}
-		if s, err = l.record(events...); err != nil {
-			return err
-		}
-		if s.Baselined {
-			survey, err := b.repo.Survey(ctx, false)
-			if err == nil {
-				s, err = l.repinApart(func(a apart) apart { return apart{slices.Concat(a.ignored, ignoredIn(survey)), a.artefacts} })
-			}
-			if err != nil {
-				return err
-			}
-		}
-		handover, err := l.handOver(ctx, s, b)
-		if err == nil {
-			_, err = l.record(append(first, loop.Event{Continued: &handover})...)
-		}
+// acceptUserEdits accepts the project as a person left it while the loop stood still.
+// The loop runs again only after that, and after the events given.
+func acceptUserEdits(ctx context.Context, p *parts, first ...loop.Event) error {
+	s, err := p.loop.State()
+	if err != nil {
 		return err
-	})
+	}
+	inPlace, branch := !s.Contract.InWorktrees(), p.git.Branch(ctx)
+	if inPlace {
+		err = inplace.CheckBranch(s, branch)
+	} else {
+		err = catchUpUsersCopy(ctx, p)
+	}
+	if err != nil {
+		return err
+	}
+	// On another branch, the user's files say nothing about this loop.
+	if inPlace || branch == s.Branch {
+		if err := p.loop.WithFilesLock(func() error { return acceptTrustedFiles(ctx, p) }); err != nil {
+			return err
+		}
+	}
+	handover, err := surveyAgain(ctx, p)
+	if err != nil {
+		return err
+	}
+	_, err = p.loop.Record(append(first, loop.Event{Continued: &handover})...)
+	return err
 }
 
-// handOver works out what a person has changed since the loop last saw the
-// tree, and lays that over the bounds of the job in it. So it is not taken for
-// the job's work, and is not undone with it.
-func (l *Loop) handOver(ctx context.Context, s loop.State, b bench) (h loop.Handover, err error) {
-	worker, open := s.MainJob()
-	w := s.Workers[worker]
-	h.Job, h.Parked = w.Job.Bounds, w.Parked.Bounds
-	if h.Tree, err = l.checkpoint(ctx, s, b); err != nil || !open || h.Tree == s.Tree {
-		return h, err
-	}
-	edited, err := b.repo.ChangedPaths(ctx, s.Tree.Tree, h.Tree.Tree)
-	if err != nil {
-		return h, err
-	}
-	committed, err := b.repo.ChangedPaths(ctx, s.Tree.Head, h.Tree.Head)
-	if err != nil {
-		return h, err
-	}
-	over := func(point *loop.Checkpoint, paths []string) (err error) {
-		point.Tree, err = b.repo.Overlay(ctx, point.Tree, h.Tree.Tree, slices.Concat(paths, committed))
-		if s.Tree.Head != h.Tree.Head {
-			point.Head = h.Tree.Head
-		}
+// catchUpUsersCopy gives the user's folder what it lacks of a loop in worktrees, as far as it can take it.
+func catchUpUsersCopy(ctx context.Context, p *parts) error {
+	if err := p.queue.FollowAgain(ctx); err != nil {
 		return err
 	}
-	carry := func(bounds *loop.Bounds) error {
-		// A file that both have changed is still the job's to commit.
-		worked, err := b.repo.ChangedPaths(ctx, bounds.Base.Tree, s.Tree.Tree)
-		both := setOf(worked)
-		theirs := slices.DeleteFunc(slices.Clone(edited), func(name string) bool { return both[name] })
-		return errors.Join(err, over(&bounds.Base, theirs), over(&bounds.Safe, edited))
+	return p.queue.ShowTaskFiles(ctx)
+}
+
+// acceptTrustedFiles makes the user's versions of the protected files and the task files the trusted ones.
+// A list that cannot be read is put back from the trusted copy.
+func acceptTrustedFiles(ctx context.Context, p *parts) error {
+	s, good, err := p.trusted.Current()
+	if err != nil {
+		return err
 	}
-	if err = carry(&h.Job); err == nil && w.Parked.Task != "" {
-		err = carry(&h.Parked)
+	project, found := p.project.Files(), good
+	if !s.Contract.InWorktrees() || p.queue.ShowsList(ctx, s, good) {
+		if found, err = readOrRestore(p, s, good); err != nil {
+			return err
+		}
 	}
-	return h, err
+	if s, good, err = p.trusted.Current(); err != nil {
+		return err
+	}
+	pins, err := p.trusted.Store(s.Pins, found, good)
+	if err != nil {
+		return err
+	}
+	if found.List != good.List {
+		pins.Shown = ""
+	}
+	if pins.Protected, err = p.trusted.StoreProtected(project, s.Contract, found); err != nil {
+		return err
+	}
+	events := s.Reopenings(found.List.Tasks)
+	if pins != s.Pins {
+		events = append(events, loop.Event{Pinned: &pins})
+	}
+	_, err = p.loop.Record(events...)
+	return err
+}
+
+func readOrRestore(p *parts, s loop.State, good protect.TaskFiles) (protect.TaskFiles, error) {
+	found, err := protect.ReadTaskFiles(p.project.Files(), good.Goal)
+	switch {
+	case err == nil:
+		return found, nil
+	case s.Contract.InWorktrees():
+		return found, loop.Block(loop.Problemf("%v", err).Fix("mend the list, and run %s", loop.TermResume))
+	}
+	if err := p.guard(p.project, 0).AcceptListEdits(); err != nil {
+		return found, err
+	}
+	return protect.ReadTaskFiles(p.project.Files(), good.Goal)
+}
+
+// surveyAgain takes on the files, the ignored files and git's set-up as they are now, and returns the loop's new tree.
+func surveyAgain(ctx context.Context, p *parts) (loop.Handover, error) {
+	s, err := p.loop.State()
+	if err != nil || !s.Baselined && !s.HasJobInPlace() {
+		return loop.Handover{}, err
+	}
+	now, err := p.project.Survey(ctx)
+	if err != nil {
+		return loop.Handover{}, err
+	}
+	if err := p.copies.Refresh(ctx); err != nil {
+		return loop.Handover{}, err
+	}
+	switch {
+	case s.Contract.InWorktrees() && p.queue.IsFollowing(ctx, s):
+		return loop.Handover{Tree: now}, nil
+	case s.Contract.InWorktrees():
+		return loop.Handover{Tree: s.Tree}, nil
+	case !s.Baselined:
+		// The job was taken over from an earlier loop, and its bounds have the user's edits up to this loop's start.
+		return loop.Handover{Tree: now, Job: s.Workers[0].Job.Bounds}, nil
+	}
+	if err := p.project.Safeguard(ctx, now); err != nil {
+		return loop.Handover{}, err
+	}
+	return inplace.AcceptUserEdits(ctx, p.git, s, now)
 }

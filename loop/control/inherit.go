@@ -2,66 +2,104 @@ package control
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"ralph/loop"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+	"ralph/loop/workspace/inplace"
+	"ralph/loop/workspace/worktree"
 )
 
 // maxLookBack is how many earlier loops a new one searches for one with its goal.
 const maxLookBack = 20
 
-// inherit hands a new loop what the last one on the same goal left undone, and
-// what the last one of all knew of the gates' artefacts.
-func (l *Loop) inherit(ctx context.Context, start *loop.Start, main bench, books bookkeeping, fresh bool) {
-	var kept apart
-	defer func() { start.Pins.Apart, _ = l.pinApart(kept) }()
-	ids, _ := os.ReadDir(filepath.Dir(l.dir))
-	for _, id := range slices.Backward(ids[max(len(ids)-maxLookBack, 0):]) {
-		earlier := l.project.open(id.Name())
-		s, err := earlier.State()
-		if err != nil || s.Contract.Sandboxed {
+// predecessor returns the latest loop on a goal with its status, or nil and the zero state.
+func (p *Project) predecessor(goal loop.Goal) (*Loop, loop.State) {
+	ids := p.IDs()
+	for _, id := range ids[:min(len(ids), maxLookBack)] {
+		l := p.newLoop(p.Unshared(id))
+		if s, err := l.State(); err != nil || s.Contract.Goal != goal {
 			continue
 		}
-		theirs, _ := earlier.apart(s)
-		if kept.artefacts == nil {
-			kept.artefacts = theirs.artefacts
+		if s, err := l.Status(); err == nil {
+			return l, s
 		}
-		if s.Contract.Goal != start.Contract.Goal || s.Branch != start.Branch || s.Shadow != start.Shadow {
-			continue
-		}
-		job := earlier.unfinished(ctx, s, main)
-		if _, listed := loop.Find(books.list.Tasks, job.Task); loop.MadeUp(job.Task) || listed && start.Contract.Workers() == 1 {
-			start.Job, kept.ignored = job, theirs.ignored
-		}
+	}
+	return nil, loop.State{}
+}
+
+// inheritance is what the last loop on the same goal left undone.
+type inheritance struct {
+	earlier *Loop
+	state   loop.State
+}
+
+// handTo adds the inheritance to the start of a new loop. A fresh one gets only the unfinished work.
+func (from inheritance) handTo(ctx context.Context, l *Loop, start *loop.Start, files protect.TaskFiles, fresh bool) error {
+	s := from.state
+	if !fresh {
+		start.Provisional = files.Marked(loop.Open, s.Provisional)
+		start.Aside = slices.DeleteFunc(slices.Clone(s.Aside), func(aside loop.Aside) bool {
+			task, _ := loop.Find(files.List.Tasks, aside.Task)
+			return aside.Marked && task.Mark != loop.Blocked || !aside.Marked && task.Mark != loop.Open
+		})
+	}
+	git, err := l.Repo(ctx)
+	if err != nil {
+		return err
+	}
+	if start.Contract.InWorktrees() {
 		if !fresh {
-			start.Provisional = stillOpen(books, s.Provisional)
-			start.Aside = slices.DeleteFunc(slices.Clone(s.Aside), func(aside loop.Aside) bool {
-				task, _ := loop.Find(books.list.Tasks, aside.Task)
-				return aside.Marked && task.Mark != loop.Blocked || !aside.Marked && task.Mark != loop.Open
-			})
+			from.copyTaskBranches(ctx, git, l.ID)
 		}
-		return
+		return nil
+	}
+	job := from.jobInPlace(ctx, git)
+	if _, listed := loop.Find(files.List.Tasks, job.Task); !listed && !loop.MadeUp(job.Task) {
+		return nil
+	}
+	// What was ignored before that job began stays out of its commit, whatever it has done to .gitignore.
+	excluded, _ := from.earlier.trusted.Excluded(s)
+	start.Job = job
+	start.Pins.Apart, err = l.trusted.StoreExcluded(excluded)
+	return err
+}
+
+// copyTaskBranches lets a new loop go on from the work that an earlier one has put on its tasks' branches.
+func (from inheritance) copyTaskBranches(ctx context.Context, git *repo.Repo, id string) {
+	for _, w := range from.state.Workers {
+		old := worktree.BranchOf(from.state.ID, w.Job.Task)
+		if w.Job.Task != "" && git.MoveBranch(ctx, worktree.BranchOf(id, w.Job.Task), "refs/heads/"+old) == nil {
+			git.DeleteBranch(ctx, old)
+		}
 	}
 }
 
-// unfinished returns the job that the loop left in the project's tree, with a
-// clean record. If the next loop did not take it over, its files would pass for
-// the user's own, stay out of the commit, and escape the critic.
-func (l *Loop) unfinished(ctx context.Context, s loop.State, main bench) loop.Job {
-	worker, open := s.MainJob()
-	if !open {
+// jobInPlace returns the job that the loop left in the project's folder, with a clean record. If the next loop did
+// not take it over, its files would pass for the user's own, stay out of the commit, and escape the critic.
+func (from inheritance) jobInPlace(ctx context.Context, git *repo.Repo) loop.Job {
+	s := from.state
+	if !s.HasJobInPlace() {
 		return loop.Job{}
 	}
-	h, err := l.handOver(ctx, s, main)
+	project, err := inplace.Open(ctx, from.earlier.Loop, from.earlier.trusted)
+	if err != nil {
+		return loop.Job{}
+	}
+	now, err := project.Capture(ctx)
+	if err != nil {
+		return loop.Job{}
+	}
+	handover, err := inplace.AcceptUserEdits(ctx, git, s, now.Checkpoint)
 	if err != nil { // its trees have been pruned
 		return loop.Job{}
 	}
-	job := s.Workers[worker].Job
-	if job.Bounds = h.Job; job.Task == loop.ReviewTask {
-		job = s.Workers[worker].Parked
-		job.Bounds = h.Parked
+	job := s.Workers[0].Job
+	job.Bounds = handover.Job
+	if job.Task == loop.ReviewTask {
+		job = s.Workers[0].Parked
+		job.Bounds = handover.Parked
 	}
 	job.Iterations, job.Streak, job.Last = 0, 0, nil
 	return job

@@ -4,13 +4,13 @@ import (
 	"context"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 
 	"ralph/loop"
 	"ralph/loop/agent"
 	"ralph/loop/journal"
+	"ralph/loop/store"
 )
 
 // Mirror keeps the two journals of a sandboxed loop in step. The host's is the
@@ -45,34 +45,23 @@ func (l *Loop) Mirror(clone bool) *Mirror {
 	return &Mirror{loop: l, clone: clone, theirs: map[int64]bool{}}
 }
 
-// sums names the good copies that a loop in state s may still need.
-func sums(s loop.State) []string {
-	all := []string{s.Pins.Protected, s.Pins.List, s.Pins.Progress, s.Pins.Apart}
-	for _, w := range s.Workers {
-		if w.Landing != nil {
-			all = append(all, w.Landing.Pins.List, w.Landing.Pins.Progress)
-		}
-	}
-	return all
-}
-
 // Outgoing returns what has happened on this side since the last call.
 func (m *Mirror) Outgoing() (parcel Parcel, err error) {
-	l, onHost := m.loop, !m.loop.project.options.Inside
+	l, onHost := m.loop, !m.loop.project.Options.Inside
 	if onHost && m.clone {
-		parcel.PauseFile = exists(filepath.Join(l.project.Root, pauseFile))
-		if os.Remove(filepath.Join(l.project.Root, doneFile)) == nil {
-			_, _ = l.record(loop.Event{Requested: loop.RequestStop, Why: doneReason})
+		parcel.PauseFile = l.project.Files().Has(store.PauseFile)
+		if os.Remove(l.project.Files().Path(store.DoneFile)) == nil {
+			_, _ = l.Record(loop.Event{Requested: loop.RequestStop, Why: doneReason})
 		}
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	s, end, err := l.journal.State()
+	s, end, err := l.Journal.State()
 	if err != nil {
 		return parcel, err
 	}
 	first := m.cursor == 0
-	for entry, err := range l.journal.Entries(m.cursor) {
+	for entry, err := range l.Journal.Entries(m.cursor) {
 		if err != nil {
 			return parcel, err
 		} else if entry.Cursor > end {
@@ -83,19 +72,19 @@ func (m *Mirror) Outgoing() (parcel Parcel, err error) {
 		}
 		delete(m.theirs, entry.Cursor)
 	}
-	for _, sum := range sums(s) {
+	for _, sum := range s.NeededPins() {
 		if sum != "" && !slices.Contains(m.sent, sum) && (first || !onHost) {
-			files, err := l.journal.Pinned(sum)
+			files, err := l.Journal.Pinned(sum)
 			if err != nil {
 				return parcel, err
 			}
 			parcel.Pinned = append(parcel.Pinned, files)
 		}
 	}
-	m.sent = sums(s)
+	m.sent = s.NeededPins()
 	// A person may edit the host's files while the loop rests, and an agent the sandbox's while it runs.
 	if m.clone && (onHost && (first || s.Status == loop.StatusPaused) || !onHost && len(parcel.Events) > 0) {
-		parcel.Files, err = m.loopFiles(s, onHost)
+		parcel.Files = m.loopFiles(s, onHost)
 		m.shown = maps.Clone(parcel.Files)
 	}
 	return parcel, err
@@ -103,7 +92,7 @@ func (m *Mirror) Outgoing() (parcel Parcel, err error) {
 
 func (m *Mirror) pin(parcel Parcel) error {
 	for _, files := range parcel.Pinned {
-		if _, err := m.loop.journal.Pin(files); err != nil {
+		if _, err := m.loop.Journal.Pin(files); err != nil {
 			return err
 		}
 	}
@@ -112,36 +101,36 @@ func (m *Mirror) pin(parcel Parcel) error {
 
 // Receive takes in the other side's parcel, and tells the observers.
 func (m *Mirror) Receive(ctx context.Context, parcel Parcel) error {
-	l, onHost := m.loop, !m.loop.project.options.Inside
+	l, onHost := m.loop, !m.loop.project.Options.Inside
 	if err := m.pin(parcel); err != nil {
 		return err
 	}
 	// Files come first, so that whoever an event wakes finds them.
 	if m.clone {
-		err := l.atMain(ctx, 0, func(main bench) error {
-			if onHost {
-				return m.show(main, parcel)
-			}
-			return parcel.writeFiles(main.root)
-		})
+		var err error
+		if onHost {
+			err = m.show(ctx, parcel)
+		} else {
+			err = parcel.writeFiles(l.project.Files())
+		}
 		if err != nil {
 			return err
 		}
 	}
 	for i, event := range parcel.Events {
-		parcel.Events[i].At = now() // the two clocks may differ
+		parcel.Events[i].At = store.Now() // the two clocks may differ
 		if event.Learned != nil && m.clone {
-			_, _ = l.project.Remember(*event.Learned) // the event keeps it too
+			_, _ = l.project.Guardrails().Add(*event.Learned) // the event keeps it too
 		}
 	}
 	m.mu.Lock()
-	changes, err := l.journal.Update(func(loop.State) ([]loop.Event, error) { return parcel.Events, nil })
+	changes, err := l.Journal.Update(func(loop.State) ([]loop.Event, error) { return parcel.Events, nil })
 	for _, change := range changes {
 		m.theirs[change.Cursor] = true
 	}
 	m.mu.Unlock()
 	for _, change := range changes {
-		l.project.observe(change.State, change.Event)
+		l.project.Observe(change.State, change.Event)
 	}
 	judged := slices.ContainsFunc(parcel.Events, func(e loop.Event) bool { return e.Judged != nil })
 	if err != nil || !onHost || !judged && len(parcel.Pinned) == 0 {
@@ -151,15 +140,15 @@ func (m *Mirror) Receive(ctx context.Context, parcel Parcel) error {
 	if err != nil {
 		return err
 	}
-	return l.journal.Settle(sums(s)...)
+	return l.Journal.Settle(s.NeededPins()...)
 }
 
 // Agent tells the host's observers what an agent in the sandbox does.
 func (m *Mirror) Agent(worker int, event agent.Event) {
-	if observe := m.loop.project.options.OnAgent; observe != nil {
+	if observe := m.loop.project.onAgent; observe != nil {
 		observe(worker, event)
 	}
 }
 
 // RunDir opens the folder of the loop's run files.
-func (m *Mirror) RunDir() (*os.Root, error) { return m.loop.runDir() }
+func (m *Mirror) RunDir() (*os.Root, error) { return m.loop.Runs.Dir() }

@@ -7,14 +7,16 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 
 	"ralph/loop"
+	"ralph/loop/folder"
 	"ralph/loop/journal"
 	"ralph/loop/plan"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+	"ralph/loop/store"
 )
 
 // This file keeps in step the loop files that no commit carries between a checkout and its clone.
@@ -23,66 +25,69 @@ import (
 const maxShown = 10_000
 
 // loopFiles reads a preset's documents and, on the host, the guardrails and an untracked list.
-func (m *Mirror) loopFiles(s loop.State, onHost bool) (files journal.Files, err error) {
+func (m *Mirror) loopFiles(s loop.State, onHost bool) journal.Files {
 	goal := s.Contract.Goal
-	files = journal.Files{}
-	return files, m.loop.atMain(context.Background(), 0, func(main bench) error {
-		names, _ := fs.Glob(main.root.FS(), plan.Dir+"/*")
-		names = slices.DeleteFunc(append(names, plan.Index, reviewFile), func(name string) bool { return !isProduct(goal.Preset, name) })
-		if onHost {
-			names = append(names, guardrailsFile, goal.Guardrails)
-			if books, err := readBooks(main.root, goal); err == nil {
-				names = append(names, untracked(main, books, slices.Collect(maps.Keys(books.list.Files)))...)
-			}
+	files := journal.Files{}
+	project := m.loop.project.Files()
+	names, _ := fs.Glob(project, plan.Dir+"/*")
+	names = slices.DeleteFunc(append(names, plan.Index, protect.ReviewFile), func(name string) bool { return !protect.IsProduct(goal.Preset, name) })
+	if onHost {
+		names = append(names, store.GuardrailsFile, goal.Guardrails)
+		if taskFiles, err := protect.ReadTaskFiles(project, goal); err == nil {
+			names = append(names, m.untracked(context.Background(), taskFiles, taskFiles.ListNames())...)
 		}
-		for _, name := range names {
-			if file, err := readFile(main.root, name); err == nil && file.Mode.IsRegular() {
-				files[name] = file
-			}
+	}
+	for _, name := range names {
+		if file, err := project.Read(name); err == nil && file.Mode.IsRegular() {
+			files[name] = file
 		}
-		return nil
-	})
+	}
+	return files
 }
 
-// untracked returns those of the books' names whose changes do not come back in commits.
-func untracked(main bench, books bookkeeping, names []string) []string {
-	tracked := func(name string) bool { return name != "" && main.repo.Tracks(context.Background(), name) }
-	listTracked := len(names) > 0 && tracked(books.goal.List)
+func (m *Mirror) tracks(ctx context.Context, name string) bool {
+	return name != "" && repo.Open(m.loop.project.Root, m.loop.ID).Tracks(ctx, name)
+}
+
+// untracked returns those of the task files' names whose changes do not come back in commits.
+func (m *Mirror) untracked(ctx context.Context, files protect.TaskFiles, names []string) []string {
+	tracked := func(name string) bool { return m.tracks(ctx, name) }
+	listTracked := len(names) > 0 && tracked(files.Goal.List)
 	return slices.DeleteFunc(names, func(name string) bool {
-		return name == books.goal.Progress && tracked(name) || name != books.goal.Progress && listTracked
+		return name == files.Goal.Progress && tracked(name) || name != files.Goal.Progress && listTracked
 	})
 }
 
 // writeFiles gives the clone the host's loop files.
-func (parcel Parcel) writeFiles(root *os.Root) error {
+func (parcel Parcel) writeFiles(root folder.Folder) error {
 	var errs []error
 	for name, file := range parcel.Files {
-		errs = append(errs, writeData(root, name, file.Data))
+		errs = append(errs, root.WriteData(name, file.Data))
 	}
 	if parcel.PauseFile {
-		return errors.Join(append(errs, writeData(root, pauseFile, nil))...)
+		return errors.Join(append(errs, root.WriteData(store.PauseFile, nil))...)
 	}
-	return errors.Join(append(errs, root.RemoveAll(pauseFile))...)
+	return errors.Join(append(errs, root.Remove(store.PauseFile))...)
 }
 
-// show keeps the host's untracked books, and a preset's documents, current.
-func (m *Mirror) show(main bench, parcel Parcel) error {
+// show keeps the host's untracked task files, and a preset's documents, current.
+func (m *Mirror) show(ctx context.Context, parcel Parcel) error {
 	m.mu.Lock()
 	shown := maps.Clone(m.shown)
 	m.mu.Unlock()
 	s, err := m.loop.State()
 	if err == nil {
-		err = m.showBooks(main, s, parcel.Events, shown)
+		err = m.showTaskFiles(ctx, s, parcel.Events, shown)
 	}
 	for name, file := range parcel.Files {
-		if err != nil || !isProduct(s.Contract.Goal.Preset, name) || name != path.Clean(name) {
+		if err != nil || !protect.IsProduct(s.Contract.Goal.Preset, name) || name != path.Clean(name) {
 			continue
 		}
 		old := shown[name].Data
-		if shown[name] = file; len(shown) > maxShown || sizeOf(shown) > maxPinned {
-			return fmt.Errorf("the sandbox's documents are over the limit of %d files or %d MiB", maxShown, maxPinned>>20)
+		if shown[name] = file; len(shown) > maxShown || sizeOf(shown) > protect.MaxStored {
+			return fmt.Errorf("the sandbox's documents are over the limit of %d files or %d MiB", maxShown, protect.MaxStored>>20)
 		}
-		err = m.replace(main.root, name, old, file.Data)
+		err = m.replace(name, old, file.Data)
 	}
 	m.mu.Lock()
 	m.shown = shown
@@ -97,43 +102,44 @@ func sizeOf(files journal.Files) (size int) {
 	return size
 }
 
-// showBooks writes the books that events change. The sandbox chooses their content, but
+// showTaskFiles writes the task files that events change. The sandbox chooses their content, but
 // no name beyond a new task file beside one of the host's own: its list can link to any file.
-func (m *Mirror) showBooks(main bench, s loop.State, events []loop.Event, shown journal.Files) error {
-	before, err := m.loop.allBooks(s)
+func (m *Mirror) showTaskFiles(ctx context.Context, s loop.State, events []loop.Event, shown journal.Files) error {
+	before, err := m.loop.trusted.TaskFiles(s)
 	if err != nil {
 		return err
 	}
 	for _, event := range events {
 		s = s.Apply(event) // the caller has checked that s admits it
 	}
-	after, err := m.loop.allBooks(s)
+	after, err := m.loop.trusted.TaskFiles(s)
 	if err != nil {
 		return err
 	}
 	ours := func(name string) bool {
 		_, known := shown[name]
-		return known && before.holds(name) && !main.repo.Tracks(context.Background(), name)
+		return known && before.Holds(name) && !m.tracks(ctx, name)
 	}
-	for _, name := range untracked(main, after, after.differing(before)) {
+	for _, name := range m.untracked(ctx, after, after.Differing(before)) {
 		beside := func(old string) bool { return path.Dir(old) == path.Dir(name) && path.Dir(name) != "." && ours(old) }
-		if name == after.goal.List || name == after.goal.Progress || ours(name) ||
-			!exists(filepath.Join(main.root.Name(), name)) && !Protects(s.Contract, name) && slices.ContainsFunc(before.names(), beside) {
-			err = errors.Join(err, m.replace(main.root, name, before.content(name), after.content(name)))
-			shown[name] = journal.File{Data: after.content(name)}
+		if name == after.Goal.List || name == after.Goal.Progress || ours(name) ||
+			!m.loop.project.Files().Has(name) && !protect.Matcher(s.Contract)(name) && slices.ContainsFunc(before.Names(), beside) {
+			err = errors.Join(err, m.replace(name, before.Content(name), after.Content(name)))
+			shown[name] = folder.File{Data: after.Content(name)}
 		}
 	}
 	return err
 }
 
 // replace writes one of the host's files, and first saves it if a person has changed it from old.
-func (m *Mirror) replace(root *os.Root, name string, old, content []byte) error {
-	if have, err := readFile(root, name); err == nil && !bytes.Equal(have.Data, old) && !bytes.Equal(have.Data, content) {
-		saved, err := m.loop.setAway(root, name)
+func (m *Mirror) replace(name string, old, content []byte) error {
+	root := m.loop.project.Files()
+	if have, err := root.Read(name); err == nil && !bytes.Equal(have.Data, old) && !bytes.Equal(have.Data, content) {
+		saved, err := m.loop.Runs.Quarantine(root, name)
 		if err != nil {
 			return err
 		}
-		m.loop.warn(fmt.Sprintf("%s was edited while the sandbox worked on it; the edit is in %s. Pause the loop to edit it.", name, saved))
+		m.loop.Warn(fmt.Sprintf("%s was edited while the sandbox worked on it; the edit is in %s. Pause the loop to edit it.", name, saved))
 	}
-	return writeData(root, name, content)
+	return root.WriteData(name, content)
 }

@@ -2,10 +2,12 @@ package control
 
 import (
 	"context"
-	"os"
 
 	"ralph/loop"
 	"ralph/loop/agent"
+	"ralph/loop/draft"
+	"ralph/loop/protect"
+	"ralph/loop/turn"
 )
 
 // Preview is the first turn of a loop that has not started. It is empty if no task is open.
@@ -16,25 +18,21 @@ type Preview struct {
 }
 
 // Preview plays d's loop up to its first turn, as if the baseline were green. It changes nothing.
-func (p *Project) Preview(ctx context.Context, d Draft) (Preview, error) {
-	root, err := os.OpenRoot(p.Root)
+func (p *Project) Preview(ctx context.Context, d draft.Draft) (Preview, error) {
+	files, err := protect.ReadTaskFiles(p.Files(), d.Contract.Goal)
 	if err != nil {
 		return Preview{}, err
 	}
-	defer func() { _ = root.Close() }()
-	books, err := readBooks(root, d.Contract.Goal)
-	if err != nil {
-		return Preview{}, err
-	}
-	s := loop.State{}.Apply(loop.Event{Started: &loop.Start{ID: "preview", Contract: d.Contract}}).Apply(loop.Event{Checked: &loop.Check{}})
-	step := s.Next(loop.Situation{List: books.list.Tasks})
+	s := loop.State{}.Apply(loop.Event{Started: &loop.Start{ID: "preview", Contract: d.Contract}})
+	s = s.Apply(loop.Event{Checked: &loop.Check{}})
+	step := s.Next(loop.Situation{List: files.List.Tasks})
 	if step.Do != loop.Begin {
 		return Preview{}, nil
 	}
-	it, err := p.iteration(ctx, s.Apply(loop.Event{Began: &step.Turn}), step.Turn, books)
-	preview := Preview{Prompt: it.Text()}
+	task, text, err := turn.Prompt(ctx, p.Project, s.Apply(loop.Event{Began: &step.Turn}), step.Turn, files)
+	preview := Preview{Prompt: text}
 	if err == nil && d.Contract.Driver == loop.DriverRunner {
-		request := workerRequest(d.Contract, step.Turn, it.Task, "")
+		request := turn.Request(s, step.Turn, task, "")
 		request.Dir = p.Root
 		preview.Argv, err = agent.Argv(request)
 	}

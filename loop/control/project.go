@@ -1,168 +1,109 @@
 package control
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
-	"github.com/rs/zerolog"
-
 	"ralph/loop"
 	"ralph/loop/agent"
-	"ralph/loop/config"
 	"ralph/loop/repo"
+	"ralph/loop/report"
+	"ralph/loop/store"
 )
-
-// ErrNoLoop is the error of a verb in a project where no loop was ever started.
-var ErrNoLoop = errors.New("this project has no loop; start one with `ralph run` or `ralph start`")
 
 // Options are a project's ties to the process.
 type Options struct {
-	Getenv func(string) string
-	// Log may be the zero Logger.
-	Log zerolog.Logger
-	// Inside says that this process runs in the sandbox. Outside it, the journal
-	// of a sandboxed loop is a mirror, and no verb touches the project for it.
-	Inside bool
-	// OnEvent is called with each event that this process appends and the state
-	// after it, and OnAgent with what an agent does. The loop waits for both.
-	OnEvent func(loop.State, loop.Event)
+	store.Options
+	// OnAgent is called with what an agent does. The agent waits for it.
 	OnAgent func(worker int, event agent.Event)
 }
 
-// Project is a work tree, with its folder in the state directory. It is safe for concurrent use.
+// Project is a work tree with its loops. It is safe for concurrent use.
 type Project struct {
-	Root string
+	*store.Project
+	onAgent func(worker int, event agent.Event)
 
-	dir     string
-	options Options
-	changes broadcast
-
-	mu     sync.Mutex
-	latest *Loop
+	mu sync.Mutex
+	// loops holds the handles that callers share, so that a trusted copy is read once.
+	loops map[string]*Loop
 }
 
 // Open returns the project that holds dir. It runs no program and writes nothing.
 func Open(dir string, options Options) (*Project, error) {
-	dir, err := filepath.Abs(dir)
-	if err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
-	}
-	if info, statErr := os.Stat(dir); err != nil || statErr != nil || !info.IsDir() {
-		return nil, fmt.Errorf("the project folder cannot be opened (%w); name one that exists", cmp.Or(err, statErr, errors.New(dir+" is a file")))
-	}
-	states, err := StateDir(options.Getenv)
+	stored, err := store.Open(dir, options.Options)
 	if err != nil {
 		return nil, err
 	}
-	root := findRoot(dir, options.Getenv("HOME"))
-	// A parallel worker's tree lies in its project's state folder, and stands for that project.
-	if holder := filepath.Dir(root); filepath.Base(holder) == worktreesDir {
-		if project, err := os.ReadFile(filepath.Join(filepath.Dir(holder), "root")); err == nil {
-			root = string(project)
-		}
-	}
-	sum := sha256.Sum256([]byte(root))
-	name := fmt.Sprintf("%s-%x", repo.RefName(filepath.Base(root)), sum[:6])
-	return &Project{Root: root, dir: filepath.Join(states, "projects", name), options: options}, nil
+	return &Project{Project: stored, onAgent: options.OnAgent, loops: map[string]*Loop{}}, nil
 }
 
-// findRoot returns the git work tree that holds dir, else the nearest folder
-// that ralph was set up or run in, else dir.
-func findRoot(dir, home string) string {
-	marked := ""
-	for at := dir; ; at = filepath.Dir(at) {
-		// A repository of dotfiles does not make the whole home folder the project.
-		if repo.IsRoot(at) && (at != home || at == dir) {
-			return at
-		}
-		if at == filepath.Dir(at) {
-			return cmp.Or(marked, dir)
-		}
-		if marked == "" && at != home && (exists(filepath.Join(at, config.ProjectFile)) || exists(filepath.Join(at, ralphDir))) {
-			marked = at
-		}
-	}
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
-// StateDir is the folder that holds the state of every project.
-func StateDir(getenv func(string) string) (string, error) {
-	switch {
-	case getenv("RALPH_STATE_DIR") != "":
-		return filepath.Abs(getenv("RALPH_STATE_DIR"))
-	case filepath.IsAbs(getenv("XDG_STATE_HOME")):
-		return filepath.Join(getenv("XDG_STATE_HOME"), "ralph"), nil
-	}
-	home, err := getenv("HOME"), error(nil)
-	if home == "" {
-		home, err = accountHome()
-	}
-	if err != nil {
-		return "", errors.New("there is no home folder to keep loops in; set RALPH_STATE_DIR")
-	}
-	return filepath.Join(home, ".local", "state", "ralph"), nil
-}
-
-// Dir is the project's private folder in the state directory. It need not exist yet.
-func (p *Project) Dir() string { return p.dir }
-
-// MakeDir creates the project's folder in the state directory.
-func (p *Project) MakeDir() error {
-	if exists(filepath.Join(p.dir, "root")) {
-		return nil
-	}
-	err := os.MkdirAll(p.dir, 0o700)
-	if err == nil {
-		err = writeWhole(filepath.Join(p.dir, "root"), []byte(p.Root))
-	}
-	if err != nil {
-		return fmt.Errorf("the state folder cannot be written (%w); make room or mend its permissions, or set RALPH_STATE_DIR", err)
-	}
-	return nil
-}
-
-func (p *Project) currentPath() string { return filepath.Join(p.dir, "current") }
-
-// Loop returns the project's latest loop, or ErrNoLoop.
-func (p *Project) Loop() (*Loop, error) {
-	id, err := os.ReadFile(p.currentPath())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, ErrNoLoop
-	} else if err != nil {
-		return nil, fmt.Errorf("the state folder cannot be read (%w); mend its permissions, or set RALPH_STATE_DIR", err)
-	}
+func (p *Project) shared(stored *store.Loop) *Loop {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if name := strings.TrimSpace(string(id)); p.latest == nil || p.latest.ID != name {
-		p.latest = p.open(name)
+	if p.loops[stored.ID] == nil {
+		p.loops[stored.ID] = p.newLoop(stored)
 	}
-	return p.latest, nil
+	return p.loops[stored.ID]
 }
 
-// Named returns the project's loop with the given id.
-func (p *Project) Named(id string) (*Loop, error) {
-	if l := p.open(id); filepath.Base(id) == id && exists(l.journal.Path()) {
+// Loop returns the loop that a command which only looks is about. Name is an id, a unique start or end of one, or "".
+func (p *Project) Loop(name string) (*Loop, error) {
+	chosen, _, err := p.Choose(name)
+	if err != nil {
+		return nil, err
+	}
+	return p.shared(chosen), nil
+}
+
+// LoopToChange is Loop for a command that changes a loop. It does not guess between several that are live.
+func (p *Project) LoopToChange(name string) (*Loop, error) {
+	chosen, rivals, err := p.Choose(name)
+	if err != nil {
+		return nil, err
+	}
+	if len(rivals) == 0 {
+		return p.shared(chosen), nil
+	}
+	var named []string
+	for _, s := range rivals {
+		named = append(named, fmt.Sprintf("%s (%s)", s.ID, report.Goal(s.Contract.Goal)))
+	}
+	return nil, loop.Problemf("several loops are live: %s", strings.Join(named, ", ")).Fix("name one with %s", loop.TermLoop)
+}
+
+// LoopToDrive is LoopToChange for an agent that moves its own loop on. Only one such loop is ever live.
+func (p *Project) LoopToDrive(name string) (*Loop, error) {
+	_, rivals, _ := p.Choose(name)
+	if i := slices.IndexFunc(rivals, func(s loop.State) bool { return s.Contract.Driver != loop.DriverRunner }); i >= 0 {
+		name = rivals[i].ID
+	}
+	return p.LoopToChange(name)
+}
+
+// LoopToResume is LoopToChange, but it takes a review that has just given out over a build that is completed.
+func (p *Project) LoopToResume(name string) (*Loop, error) {
+	l, err := p.LoopToChange(name)
+	if err != nil || name != "" {
+		return l, err
+	}
+	if s, _ := l.State(); s.Status != loop.StatusCompleted {
 		return l, nil
 	}
-	return nil, fmt.Errorf("this project has no loop %q; the folders in %s are named by id", id, runsDir)
+	last, err := p.Last()
+	if err != nil {
+		return nil, err
+	}
+	return p.shared(last), nil
 }
 
-// Status returns the state of the latest loop, or the zero state, with its Project set, if there is none.
-func (p *Project) Status() (loop.State, error) {
-	l, err := p.Loop()
-	if errors.Is(err, ErrNoLoop) {
+// Status returns the state of the loop that Loop returns, or the zero state, with its Project set, if there is none.
+func (p *Project) Status(name string) (loop.State, error) {
+	l, err := p.Loop(name)
+	if errors.Is(err, store.ErrNoLoop) {
 		return loop.State{Project: p.Root}, nil
 	} else if err != nil {
 		return loop.State{}, err
@@ -170,42 +111,72 @@ func (p *Project) Status() (loop.State, error) {
 	return l.Status()
 }
 
-// All returns the state of the latest loop of every project that still exists.
-func All(options Options) ([]loop.State, error) {
-	states, err := StateDir(options.Getenv)
-	if err != nil {
-		return nil, err
+// Loops returns the state of every loop of the project, the newest first.
+func (p *Project) Loops() []loop.State {
+	states := []loop.State{}
+	for _, id := range p.IDs() {
+		s, err := p.newLoop(p.Unshared(id)).Status()
+		states = append(states, orFailure(s, id, p.Root, err))
 	}
-	dirs, _ := os.ReadDir(filepath.Join(states, "projects"))
-	var all []loop.State
-	for _, dir := range dirs {
-		p := &Project{dir: filepath.Join(states, "projects", dir.Name()), options: options}
-		root, _ := os.ReadFile(filepath.Join(p.dir, "root"))
-		if p.Root = string(root); !exists(p.Root) {
-			continue
-		}
-		state, err := p.Status()
-		if err != nil {
-			state = loop.State{ID: "?", Project: p.Root, End: loop.End{Status: loop.StatusFailed, Reason: err.Error()}}
-		}
-		if state.ID != "" {
-			all = append(all, state)
-		}
-	}
-	return all, nil
+	return states
 }
 
-// Relative returns the slash path in the project of a file that the user named
-// by an absolute path or by one from the folder base. It follows symbolic links.
-func (p *Project) Relative(base, name string) (string, bool) {
-	if !filepath.IsAbs(name) {
-		name = filepath.Join(base, name)
+// orFailure returns s, or a state that shows why a loop's journal cannot be read.
+func orFailure(s loop.State, id, root string, err error) loop.State {
+	if err == nil {
+		return s
 	}
-	if target, err := filepath.EvalSymlinks(name); err == nil {
-		name = target
+	return loop.State{ID: id, Project: root, End: loop.End{Status: loop.StatusFailed, Reason: err.Error()}}
+}
+
+// All returns the state of the live loops, or else of the latest one, of every project that still exists.
+func All(options store.Options) ([]loop.State, error) {
+	projects, err := store.All(options)
+	var all []loop.State
+	for _, stored := range projects {
+		if live := stored.Live(); len(live) > 0 {
+			all = append(all, live...)
+			continue
+		}
+		s, err := (&Project{Project: stored, loops: map[string]*Loop{}}).Status("")
+		if s = orFailure(s, "?", stored.Root, err); s.ID != "" {
+			all = append(all, s)
+		}
 	}
-	path, err := filepath.Rel(p.Root, name)
-	return filepath.ToSlash(path), err == nil && filepath.IsLocal(path)
+	return all, err
+}
+
+// Await returns the status of the loop that name stands for as soon as done accepts it. If ctx ends
+// first, it returns the latest status with the context's error.
+func (p *Project) Await(ctx context.Context, name string, done func(loop.State) bool) (loop.State, error) {
+	for {
+		changed := p.Changed()
+		s, err := p.Status(name)
+		if err != nil || done(s) {
+			return s, err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return s, ctx.Err()
+		}
+	}
+}
+
+// Learn records a guardrail for all later iterations and loops. It returns false if the lesson was known.
+// The loop that name stands for is told of it, if it is live.
+func (p *Project) Learn(name string, g loop.Guardrail) (bool, error) {
+	l, _, err := p.Choose(name)
+	if err != nil && name != "" {
+		return false, err
+	}
+	return learn(p.Project, l, g)
+}
+
+// Lessons returns the project's guardrails, after those beside the list of the loop that name stands for.
+func (p *Project) Lessons(name string) ([]loop.Guardrail, error) {
+	s, _ := p.Status(name)
+	return p.Guardrails().All(s.Contract.Goal)
 }
 
 // Uncommitted returns the branch that is checked out and the files with changes
@@ -215,5 +186,6 @@ func (p *Project) Uncommitted(ctx context.Context) (branch string, files []strin
 		return "", nil, false
 	}
 	scan, _ := repo.Open(p.Root, "").Scan(ctx) // the loop reports a git that fails
-	return scan.Branch, scan.Without(func(d repo.Dirty) bool { return isOwnFile(d.Path) }).Paths(), true
+	scan = scan.Without(func(d repo.Dirty) bool { return store.IsOwnFile(d.Path) })
+	return scan.Branch, append(scan.Paths(), scan.Submodules...), true
 }

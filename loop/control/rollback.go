@@ -2,69 +2,103 @@ package control
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
 	"ralph/loop"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+	"ralph/loop/store"
+	"ralph/loop/workspace/inplace"
 )
 
-// Rollback returns the work tree, the branch and the list's ticks to the end of
-// an iteration of the latest loop, which must have ended. Iteration 0 is its
-// start, and a negative one stands for the one before the last.
-func (p *Project) Rollback(ctx context.Context, iteration int) (back loop.Rollback, err error) {
-	l, s, err := p.takeEnded(ctx)
-	if err != nil {
-		return back, err
-	}
-	defer l.Close()
-	if iteration < 0 {
-		iteration = max(s.Iteration-1, 0)
-	}
-	switch {
-	case l.mirrors(s):
-		return back, fmt.Errorf("a sandboxed loop cannot be rolled back from here; use git on its branch, %s", s.Branch)
-	case iteration > s.Iteration || !s.Baselined:
-		return back, fmt.Errorf("the loop has no iteration %d; name one from 0 to %d", iteration, s.Iteration)
-	}
-	then, now, err := l.history(iteration)
-	if err != nil {
-		return back, err
-	}
-	back = loop.Rollback{Iteration: iteration, Tree: then.Tree, Provisional: then.Provisional, PromptDone: then.PromptDone}
-	if worker, open := then.MainJob(); open {
-		back.Job = then.Workers[worker].Job
-	}
-	back.Tasks = slices.DeleteFunc(slices.Concat(slices.Sorted(maps.Keys(now.ticked)), now.Provisional), func(id string) bool {
-		return then.ticked[id] || slices.Contains(then.Provisional, id) && !now.ticked[id]
-	})
-	err = l.atMain(ctx, 0, func(main bench) error {
-		books, err := readBooks(main.root, s.Contract.Goal)
+// Rollback returns the work tree, the branch and the list's ticks to the end of an iteration of the loop, which must
+// have ended. Iteration 0 is its start, and a negative one stands for the one before the last.
+func (l *Loop) Rollback(ctx context.Context, iteration int) (back loop.Rollback, err error) {
+	err = l.project.withStartLock(ctx, false, func() error {
+		// It changes the user's own folder, whichever kind of workspace the loop had.
+		if err := l.project.CheckRoom(loop.Contract{Workspace: loop.InPlace}); err != nil {
+			return err
+		}
+		driving, s, err := takeEnded(ctx, l)
 		if err != nil {
 			return err
 		}
-		if err := l.returnTree(ctx, s, main, &back); err != nil {
+		defer driving.Close()
+		if l.IsMirror(s) {
+			return loop.Problemf("a sandboxed loop cannot be rolled back from here").Fix("use git on its branch, %s", s.Branch)
+		}
+		p, err := driving.parts(ctx, s)
+		if err != nil {
 			return err
 		}
-		return l.withFiles(func() error { return l.returnTicks(s, main, books, back, slices.Collect(maps.Keys(then.ticked))) })
+		back, err = rollBack(ctx, p, iteration)
+		return err
 	})
 	return back, err
 }
 
-// moment is a state, and the tasks that the loop had ticked by then.
-type moment struct {
-	loop.State
-	ticked map[string]bool
+func rollBack(ctx context.Context, p *parts, iteration int) (loop.Rollback, error) {
+	if err := p.queue.FollowAgain(ctx); err != nil {
+		return loop.Rollback{}, err
+	}
+	s, err := p.loop.State()
+	if iteration < 0 {
+		iteration = max(s.Iteration-1, 0)
+	}
+	switch {
+	case err != nil:
+		return loop.Rollback{}, err
+	case iteration > s.Iteration || !s.Baselined:
+		return loop.Rollback{}, loop.Problemf("the loop has no iteration %d", iteration).Fix("name one from 0 to %d", s.Iteration)
+	case s.Unmerged != "":
+		return loop.Rollback{}, loop.Problemf("your branch lacks some of the loop's work").Fix("merge %s first, or use git on it", s.OwnBranch())
+	}
+	then, now, err := replayUpTo(p.loop, iteration)
+	if err != nil {
+		return loop.Rollback{}, err
+	}
+	if now.usersCommits > then.usersCommits {
+		return loop.Rollback{}, errUsersCommits
+	}
+	back := loop.Rollback{Iteration: iteration, Tree: then.Tree, Provisional: then.Provisional, PromptDone: then.PromptDone}
+	if then.HasJobInPlace() {
+		back.Job = then.Workers[0].Job
+	}
+	back.Ticked = slices.Sorted(maps.Keys(then.ticked))
+	back.Tasks = slices.DeleteFunc(slices.Concat(slices.Sorted(maps.Keys(now.ticked)), now.Provisional), func(id string) bool {
+		return then.ticked[id] || slices.Contains(then.Provisional, id) && !now.ticked[id]
+	})
+	files, err := protect.ReadTaskFiles(p.project.Files(), s.Contract.Goal)
+	if err != nil {
+		return back, err
+	}
+	if err := returnTree(ctx, p, s, &back); err != nil {
+		return back, err
+	}
+	return back, p.loop.WithFilesLock(func() error { return returnTicks(p, s, files, back) })
 }
 
-// history returns the moment at the end of an iteration, and the present one.
-func (l *Loop) history(iteration int) (then, now moment, err error) {
+var errUsersCommits = loop.Problemf("the branch has moved since then, and a rollback would take your own commits too").
+	Fix("use git revert")
+
+// moment is a state, with the tasks that the loop had ticked by then and how often the user had moved its branch.
+type moment struct {
+	loop.State
+	ticked       map[string]bool
+	usersCommits int
+}
+
+// replayUpTo returns the moment at the end of an iteration, and the present one.
+func replayUpTo(l *store.Loop, iteration int) (then, now moment, err error) {
 	now.ticked = map[string]bool{}
 	past := false
 	for event, err := range l.Events() {
 		if err != nil {
 			return then, now, err
+		}
+		if isUsersCommit(now.State, event) {
+			now.usersCommits++
 		}
 		now.State = now.Apply(event)
 		var ticked []string
@@ -80,56 +114,88 @@ func (l *Loop) history(iteration int) (then, now moment, err error) {
 		case event.Shelved == nil:
 			continue
 		}
-		maps.Copy(now.ticked, setOf(ticked))
+		for _, id := range ticked {
+			now.ticked[id] = true
+		}
 		if !past {
-			then = moment{now.State, maps.Clone(now.ticked)}
+			then = moment{now.State, maps.Clone(now.ticked), now.usersCommits}
 		}
 	}
 	return then, now, nil
 }
 
+// isUsersCommit reports whether an event tells a loop in state s that a person has moved its branch.
+func isUsersCommit(s loop.State, e loop.Event) bool {
+	switch {
+	case !s.Baselined:
+		return false
+	case e.Continued != nil && e.Continued.Midway && !e.Continued.Merged:
+		// The commits of an agent that drives itself look the same, and are the loop's to undo.
+		return s.Contract.Driver == loop.DriverRunner
+	case e.Continued != nil:
+		return e.Continued.Tree.Head != s.Tree.Head
+	}
+	return e.Checked != nil && len(e.Checked.Ticked) == 0 && e.Checked.Tree.Head != s.Tree.Head
+}
+
 // returnTree restores the rollback's tree, with what a person has changed since the loop ended laid over it.
-func (l *Loop) returnTree(ctx context.Context, s loop.State, main bench, back *loop.Rollback) error {
-	tree, err := l.checkpoint(ctx, s, main)
-	if err := errors.Join(err, onBranch(s, main.repo.Branch(ctx))); err != nil {
+func returnTree(ctx context.Context, p *parts, s loop.State, back *loop.Rollback) error {
+	if err := inplace.CheckBranch(s, p.git.Branch(ctx)); err != nil {
 		return err
 	}
-	if tree.Head != s.Tree.Head {
-		return errors.New("the branch has moved since the loop ended, and a rollback would take those commits too; use git revert")
-	}
-	edited, err := main.repo.ChangedPaths(ctx, s.Tree.Tree, tree.Tree)
+	now, err := p.project.Capture(ctx)
 	if err != nil {
 		return err
 	}
-	for _, point := range []*loop.Checkpoint{&back.Tree, &back.Job.Base, &back.Job.Safe} {
-		if point != &back.Tree && back.Job.Task == "" {
-			break
-		}
-		if point.Tree, err = main.repo.Overlay(ctx, point.Tree, tree.Tree, edited); err != nil {
+	if now.Head != s.Tree.Head {
+		return errUsersCommits
+	}
+	edited, err := p.git.Diff(ctx, s.Tree.Tree, now.Tree)
+	if err != nil {
+		return err
+	}
+	points := []*loop.Checkpoint{&back.Tree}
+	if back.Job.Task != "" {
+		points = append(points, &back.Job.Base, &back.Job.Safe)
+	}
+	for _, point := range points {
+		if point.Tree, err = p.git.Overlay(ctx, point.Tree, now.Tree, repo.Among(edited.Paths())); err != nil {
 			return err
 		}
+		if now.Submodules != s.Tree.Submodules {
+			point.Submodules = now.Submodules
+		}
+		// What the user has staged since stays staged.
+		if now.Index != s.Tree.Index {
+			if point.Index, err = p.git.Restage(ctx, now.Checkpoint, point.Head); err != nil {
+				return err
+			}
+		}
 	}
-	ref := l.ref("rollback-" + now().Format("150405.000"))
-	undone, err := l.goBack(ctx, s, main, back.Tree, ref, "undone by a rollback")
-	if undone {
+	ref := p.loop.Ref("rollback-" + store.Now().Format("150405.000"))
+	taken, err := p.project.Restore(ctx, back.Tree, ref, "undone by a rollback")
+	if len(taken) > 0 || now.Head != back.Tree.Head {
 		back.Ref = ref
 	}
 	return err
 }
 
 // returnTicks opens the rollback's tasks and closes those that were ticked then, and records it.
-func (l *Loop) returnTicks(s loop.State, main bench, found bookkeeping, back loop.Rollback, ticked []string) error {
-	back.Ticked = ticked
-	books, err := found.ticked(stillOpen(found, ticked))
-	if done := marked(books, loop.Done, back.Tasks); err == nil && len(done) > 0 {
-		books.list, err = books.list.Mark(loop.Open, done...)
-	}
+func returnTicks(p *parts, s loop.State, found protect.TaskFiles, back loop.Rollback) error {
+	files, err := found.Remarked(loop.Open, loop.Done, back.Ticked)
 	if err != nil {
 		return err
 	}
-	pins, err := l.pin(s.Pins, books, bookkeeping{})
-	if err := errors.Join(err, books.write(main.root, books.differing(found))); err != nil {
+	if files, err = files.Remarked(loop.Done, loop.Open, back.Tasks); err != nil {
 		return err
 	}
-	return l.settle(loop.Event{RolledBack: &back}, loop.Event{Pinned: &pins})
+	pins, err := p.trusted.Store(s.Pins, files, protect.TaskFiles{})
+	if err != nil {
+		return err
+	}
+	pins.Shown = ""
+	if err := files.Write(p.project.Files(), files.Differing(found)); err != nil {
+		return err
+	}
+	return p.trusted.Record(loop.Event{RolledBack: &back}, loop.Event{Pinned: &pins})
 }

@@ -2,172 +2,235 @@ package control
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
-	"fmt"
-	"os"
-	"strconv"
-	"strings"
+	"slices"
 
 	"ralph/loop"
-	"ralph/loop/journal"
+	"ralph/loop/config"
+	"ralph/loop/draft"
+	"ralph/loop/folder"
 	"ralph/loop/proc"
+	"ralph/loop/protect"
 	"ralph/loop/repo"
+	"ralph/loop/store"
+	"ralph/loop/workspace/worktree"
 )
 
-// Continues returns the latest loop's state, and whether starting d would continue that loop.
-func (p *Project) Continues(d Draft) (loop.State, bool) {
-	s, err := p.Status()
+// Draft works out the contract of a new loop, and checks that it can be kept. It changes nothing.
+func (p *Project) Draft(ctx context.Context, settings config.Settings, request draft.Request) (draft.Draft, error) {
+	d, err := draft.New(ctx, p.Project, settings, request)
+	if err != nil || !d.Contract.MayWorkInPlace {
+		return d, err
+	}
+	// In a worktree, the unfinished work in the project's folder would pass for the user's, and never be committed.
+	if _, earlier := p.predecessor(d.Contract.Goal); earlier.HasJobInPlace() && !earlier.Status.Live() {
+		d.Contract.Workspace, d.Contract.MayWorkInPlace = loop.InPlace, false
+	}
+	return d, nil
+}
+
+// Continues returns the state of the latest loop on d's goal, and whether starting d would continue that loop.
+func (p *Project) Continues(d draft.Draft) (loop.State, bool) {
+	_, s := p.predecessor(d.Contract.Goal)
 	was, is := s.Contract, d.Contract
-	return s, err == nil && s.Unfinished && was.Goal == is.Goal && was.Driver == is.Driver && was.Sandboxed == is.Sandboxed
+	// A loop that was refused before its baseline has nothing to go on with, and the new flags may be the fix.
+	refused := !s.Baselined && s.Status == loop.StatusBlocked
+	return s, s.Unfinished && !refused && was.Driver == is.Driver && was.Sandboxed == is.Sandboxed
 }
 
-// Start starts the loop of d, or continues the unfinished loop that the same
-// request started. Fresh always starts a new one, in place of a live loop that
-// has no runner or of a damaged one. The caller drives the loop, and closes it.
-func (p *Project) Start(ctx context.Context, d Draft, fresh bool) (l *Loop, err error) {
-	release, err := p.takeDrive(ctx)
+// CheckRoom returns an [*ActiveError] if a live loop keeps one with that contract from running.
+func (p *Project) CheckRoom(contract loop.Contract) error {
+	for _, s := range p.Live() {
+		if !contract.CanRunBeside(s.Contract) {
+			return Active(s)
+		}
+	}
+	return nil
+}
+
+// Recover cleans up after runners that died, or could not do so themselves: it stops the processes that were left,
+// undoes their illegal edits, and records the interruption. Call it before reading the project's configuration,
+// which those edits may have changed.
+func (p *Project) Recover(ctx context.Context) error {
+	isDue := func(l *store.Loop) bool {
+		s, _ := l.State() // the verb that follows reports a damaged journal
+		return needsRecovery(s) && !l.DriveLock().IsHeld()
+	}
+	if !slices.ContainsFunc(p.Unsettled(), isDue) {
+		return nil
+	}
+	return p.withStartLock(ctx, false, func() error { return nil })
+}
+
+// withStartLock calls do while no other loop can start, and after the loops whose runner has died are recovered.
+// With force, one that cannot be recovered is given up.
+func (p *Project) withStartLock(ctx context.Context, force bool, do func() error) error {
+	if err := p.MakeDir(); err != nil {
+		return err
+	}
+	release, err := p.StartLock().Take(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	defer func() {
-		if err != nil {
-			release()
-		} else {
-			l.release = release
+	defer release()
+	for _, l := range p.Unsettled() {
+		err := recoverLoop(ctx, p, l.ID)
+		if err != nil && force && !l.DriveLock().IsHeld() {
+			p.MarkSettled(l.ID)
+			_, err = proc.Sweep(l.ID)
 		}
-	}()
-	if _, err := p.makeWay(ctx, fresh); err != nil {
-		return nil, err
-	}
-	if s, same := p.Continues(d); same && !fresh {
-		if l, err = p.own(); err != nil {
-			return nil, err
-		}
-		return l, l.restart(ctx, d.Settings.LimitsOver(s.Contract.Limits))
-	}
-	return p.create(ctx, d, fresh)
-}
-
-// own returns a Loop for the latest loop that no other caller shares, so that it can hold the drive lock.
-func (p *Project) own() (*Loop, error) {
-	l, err := p.Loop()
-	if err != nil {
-		return nil, err
-	}
-	return p.open(l.ID), nil
-}
-
-// makeWay makes sure that no loop is live, and returns the state of the previous one.
-func (p *Project) makeWay(ctx context.Context, fresh bool) (loop.State, error) {
-	l, err := p.own()
-	if errors.Is(err, ErrNoLoop) {
-		return loop.State{}, nil
-	} else if err != nil {
-		return loop.State{}, err
-	}
-	if err := l.recover(ctx); err != nil && fresh {
-		_, err = proc.Sweep(l.ID)
-		return loop.State{}, err
-	} else if err != nil {
-		return loop.State{}, err
-	}
-	s, err := l.State()
-	switch {
-	case err != nil || !s.Status.Live():
-		return s, err
-	case fresh:
-		// Whoever asks for a new loop means the files as they are now, so nothing is undone.
-		return l.end(loop.End{Status: loop.StatusStopped, Reason: "a new loop took its place"})
-	}
-	return s, &ActiveError{s}
-}
-
-func newID() string {
-	// Ids sort by time, also within one second.
-	at := now()
-	return at.Local().Format("20060102-150405-") + fmt.Sprintf("%02s", strconv.FormatInt(int64(at.Nanosecond()/1e6), 36)) + strings.ToLower(rand.Text()[:2])
-}
-
-func (p *Project) create(ctx context.Context, d Draft, fresh bool) (*Loop, error) {
-	l := p.open(newID())
-	start := loop.Start{ID: l.ID, Project: p.Root, Contract: d.Contract}
-	err := l.atMain(ctx, 0, func(main bench) (err error) {
-		if d.Contract.Sandboxed && !d.Settings.Sandbox.Bind {
-			return l.startClone(ctx, &start, main, d)
-		}
-		start.Shadow = main.repo.Shadow()
-		if start.Branch, err = l.branch(ctx, main.repo, d.Contract.SCM); err != nil {
-			return err
-		}
-		books, err := readBooks(main.root, d.Contract.Goal)
 		if err != nil {
 			return err
 		}
-		if start.Pins, err = l.pinAll(main, d.Contract, books); err != nil {
-			return err
+	}
+	return do()
+}
+
+// WhileIdle calls do while no loop is live or can start. If one is live, the error is an [*ActiveError].
+func (p *Project) WhileIdle(ctx context.Context, do func() error) error {
+	return p.withStartLock(ctx, false, func() error {
+		if live := p.Live(); len(live) > 0 {
+			return Active(live[0])
 		}
-		if backup := d.Settings.PRD.Backup; backup != "" && books.list.Files[books.goal.List] != nil {
-			if err := writeData(main.root, backup, books.list.Files[books.goal.List]); err != nil {
+		return do()
+	})
+}
+
+// Start starts the loop of d, or continues the unfinished loop that the same request started. Fresh always starts a
+// new one, in place of a live loop that has no runner or of a damaged one. The caller drives the loop, and closes it.
+func (p *Project) Start(ctx context.Context, d draft.Draft, fresh bool) (l *Loop, err error) {
+	err = p.withStartLock(ctx, fresh, func() error {
+		if fresh {
+			if err := replaceRunnerless(ctx, p, d.Contract); err != nil {
 				return err
 			}
 		}
-		l.inherit(ctx, &start, main, books, fresh)
-		return nil
+		if s, same := p.Continues(d); same && !fresh {
+			l, err = restart(ctx, p.newLoop(p.Unshared(s.ID)), d.Settings.LimitsOver(s.Contract.Limits))
+			return err
+		}
+		if err := p.CheckRoom(d.Contract); err != nil {
+			return err
+		}
+		l, err = create(ctx, p, d, fresh)
+		return err
 	})
-	if err == nil {
-		err = l.keepFlags(d.Settings)
+	return l, err
+}
+
+// replaceRunnerless ends the live loop without a runner that is in the way of a new one. Whoever asks for a new loop
+// means the files as they are now, so nothing is undone.
+func replaceRunnerless(ctx context.Context, p *Project, contract loop.Contract) error {
+	for _, s := range p.Live() {
+		if s.Contract.Driver == loop.DriverRunner || contract.CanRunBeside(s.Contract) {
+			continue
+		}
+		l, err := p.newLoop(p.Unshared(s.ID)).tryToDrive(ctx)
+		if err != nil {
+			return err
+		}
+		_, err = l.recordEnd(loop.End{Status: loop.StatusStopped, Reason: "a new loop took its place"})
+		l.Close()
+		if err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		err = l.begin(loop.Event{At: now(), Started: &start})
-	}
+	return nil
+}
+
+func create(ctx context.Context, p *Project, d draft.Draft, fresh bool) (*Loop, error) {
+	l, err := p.newLoop(p.Unshared(store.NewID())).drive(ctx)
 	if err != nil {
-		_ = os.RemoveAll(l.dir)
 		return nil, err
 	}
-	p.pruneLogs()
+	start, err := describeStart(ctx, l, d, fresh)
+	if err == nil {
+		err = l.KeepFlags(d.Settings.Typed)
+	}
+	if err == nil {
+		err = l.Begin(loop.Event{At: store.Now(), Started: &start})
+	}
+	if err != nil {
+		l.Close()
+		l.Discard()
+		return nil, err
+	}
+	p.PruneLogs()
+	removeSpareCheckouts(p, l.ID)
 	return l, nil
 }
 
-// begin writes the loop's first event, and makes it the project's latest.
-func (l *Loop) begin(first loop.Event) (err error) {
-	if l.journal, err = journal.Create(l.dir, first); err != nil {
-		return err
+// describeStart makes the first event of a loop, and switches to its branch.
+func describeStart(ctx context.Context, l *Loop, d draft.Draft, fresh bool) (loop.Start, error) {
+	project := l.project.Files()
+	start := loop.Start{ID: l.ID, Project: l.project.Root, Contract: d.Contract}
+	git, err := l.Repo(ctx)
+	if err != nil {
+		return start, err
 	}
-	if err := writeWhole(l.project.currentPath(), []byte(l.ID+"\n")); err != nil {
-		return fmt.Errorf("record the loop: %w", err)
+	if d.Contract.Workspace == loop.Container {
+		return start, describeClone(ctx, l, &start, git, d)
 	}
-	s, err := l.State()
-	if err == nil {
-		l.project.observe(s, first)
+	earlier, was := l.project.predecessor(d.Contract.Goal)
+	if was.Unmerged != "" && !was.Contract.Sandboxed && !fresh && d.Contract.Goal.List != "" {
+		return start, loop.Problemf("loop %s did tasks of %s on the branch %s, which yours lacks", was.ID, was.Contract.Goal.List, was.WorkBranch()).
+			Fix("merge that, go on with %s, or start without it with --new", loop.TermResume)
 	}
-	return err
+	start.Shadow = git.Shadow()
+	if start.Branch, err = chooseBranch(ctx, l, git, d); err != nil {
+		return start, err
+	}
+	files, err := protect.ReadTaskFiles(project, d.Contract.Goal)
+	if err != nil {
+		return start, err
+	}
+	if start.Pins, err = l.trusted.StoreAll(project, d.Contract, files); err != nil {
+		return start, err
+	}
+	if list, backup := files.List.Files[files.Goal.List], d.Settings.PRD.Backup; backup != "" && list != nil {
+		if err := project.WriteData(backup, list); err != nil {
+			return start, err
+		}
+	}
+	if earlier != nil && !was.Contract.Sandboxed && was.Branch == start.Branch && was.Shadow == start.Shadow {
+		err = inheritance{earlier, was}.handTo(ctx, l, &start, files, fresh)
+	}
+	return start, err
 }
 
-// branch switches to the branch that the loop is to commit to, and returns it.
-func (l *Loop) branch(ctx context.Context, git *repo.Repo, scm loop.SCM) (string, error) {
+// chooseBranch returns the branch that the loop is to commit to, and switches to it. It only creates the branch if the
+// user has asked for a worktree, or if another loop is live, since the checkout is then not this loop's to move.
+func chooseBranch(ctx context.Context, l *Loop, git *repo.Repo, d draft.Draft) (string, error) {
 	if git.Shadow() {
 		return "", nil
 	}
+	scm := d.Contract.SCM
 	current, wanted := git.Branch(ctx), scm.Branch
 	if wanted == "" && scm.PullRequest {
 		if main, _ := git.DefaultBranch(ctx); current == main || current == "" {
 			wanted = "ralph/" + l.ID
 		}
 	}
-	if wanted == "" || wanted == current {
+	switch {
+	case wanted == "" || wanted == current:
 		return current, nil
+	case !d.Contract.InWorktrees() || !d.LeavesCheckout && len(l.project.Live()) == 0:
+		return wanted, git.Switch(ctx, wanted)
+	case git.Resolve(ctx, "refs/heads/"+wanted) == "":
+		return wanted, git.MoveBranch(ctx, wanted, "HEAD")
 	}
-	return wanted, git.Switch(ctx, wanted)
+	return wanted, nil
 }
 
-func (l *Loop) pinAll(main bench, contract loop.Contract, books bookkeeping) (loop.Pins, error) {
-	pins, err := l.pin(loop.Pins{}, books, bookkeeping{})
-	if err == nil && contract.Goal.Preset == loop.PresetPlan {
-		pins.List, err = l.pinPlan(main.root)
+// removeSpareCheckouts deletes the clean checkouts that ended loops have kept for a resume, now that a newer loop has begun.
+func removeSpareCheckouts(p *Project, newest string) {
+	ids := p.IDs()
+	for _, id := range ids[:min(len(ids), maxLookBack)] {
+		l := p.Unshared(id)
+		if id == newest || !folder.Exists(l.WorkspacesDir()) {
+			continue
+		}
+		if s, err := l.State(); err == nil && !s.Status.Live() && !l.DriveLock().IsHeld() {
+			_ = (&worktree.Checkouts{Loop: l}).Remove() // the next loop tries again
+		}
 	}
-	if err == nil {
-		pins.Protected, err = l.pinProtected(main.root, contract, books)
-	}
-	return pins, err
 }

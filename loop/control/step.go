@@ -2,16 +2,20 @@ package control
 
 import (
 	"context"
-	"os"
-	"path/filepath"
+	"errors"
+	"strings"
+	"time"
 
 	"ralph/loop"
+	"ralph/loop/agent"
+	"ralph/loop/store"
+	"ralph/loop/turn"
+	"ralph/loop/workspace"
 )
 
-// Step does whatever the step function asks of a worker until only its driver
-// can go on: an agent must be called (Begin or Work), there is nothing to do for
-// now (Idle), or the loop is to end (Finish). Last is that of [loop.Situation].
-// The caller must hold the right to drive.
+// Step does whatever the step function asks of a worker until only its driver can go on: an agent must be called
+// (Begin or Work), there is nothing to do for now (Idle), or the loop is to end (Finish). If last is set, it is the
+// last iteration that this driver was asked for. The caller must hold the right to drive.
 func (l *Loop) Step(ctx context.Context, worker, last int) (loop.Step, error) {
 	for ctx.Err() == nil {
 		s, step, err := l.decide(worker, last)
@@ -21,44 +25,64 @@ func (l *Loop) Step(ctx context.Context, worker, last int) (loop.Step, error) {
 		switch step.Do {
 		case loop.Idle, loop.Begin, loop.Work, loop.Finish:
 			return step, nil
-		case loop.Pause:
-		case loop.Continue:
-			err = l.atMain(ctx, worker, func(b bench) error { return l.adopt(ctx, b) })
-		case loop.RunGates:
-			err = l.atMain(ctx, worker, func(b bench) error { return l.check(ctx, b) })
-		case loop.Weigh:
-			err = l.atBench(ctx, s, worker, func(b bench) error { return l.judge(ctx, b) })
-		case loop.Shelve:
-			err = l.atMain(ctx, worker, func(b bench) error { return l.shelve(ctx, s, b) })
+		default:
 		}
+		p, err := l.parts(ctx, s)
 		if err != nil {
+			return step, err
+		}
+		if err := act(ctx, p, s, worker, step.Do); err != nil {
 			return step, err
 		}
 	}
 	return loop.Step{}, context.Cause(ctx)
 }
 
-const doneReason = doneFile + " was found"
+// act does a step that needs no worker's agent.
+func act(ctx context.Context, p *parts, s loop.State, worker int, action loop.Action) error {
+	switch {
+	case action == loop.Pause:
+		p.copies.Rest(time.Now())
+		return nil
+	case action == loop.Continue:
+		return acceptUserEdits(ctx, p)
+	case action == loop.RunGates && !s.Baselined:
+		return recordBaseline(ctx, p, s)
+	case action == loop.RunGates:
+		return check(ctx, p)
+	case action == loop.Weigh:
+		return judge(ctx, p, worker)
+	}
+	shelf, err := p.workspaces.StashWork(ctx, worker)
+	if err != nil {
+		return err
+	}
+	return p.loop.WithFilesLock(func() error { return p.trusted.Record(loop.Event{Shelved: &shelf}) })
+}
+
+const doneReason = store.DoneFile + " was found"
 
 // decide asks the step function, and records its decision where that is an event.
 func (l *Loop) decide(worker, last int) (loop.State, loop.Step, error) {
 	var step loop.Step
-	done := filepath.Join(l.project.Root, doneFile)
-	stopping := exists(done)
-	s, err := l.update(func(s loop.State) ([]loop.Event, error) {
-		list, err := l.listAt(s)
+	project := l.project.Files()
+	stopping := project.Has(store.DoneFile)
+	s, err := l.Update(func(s loop.State) ([]loop.Event, error) {
+		list, err := l.trusted.ListAt(s)
 		if err != nil {
 			return nil, err
 		}
 		var events []loop.Event
-		at := now()
+		at := store.Now()
 		if stopping {
 			events = append(events, loop.Event{At: at, Requested: loop.RequestStop, Why: doneReason})
 			s = s.Apply(events[0])
 		}
-		pausing := exists(filepath.Join(l.project.Root, pauseFile))
-		switch step = s.Next(loop.Situation{Worker: worker, List: list.Tasks, PauseFile: pausing, Last: last, Now: at}); step.Do {
+		step = s.Next(loop.Situation{Worker: worker, List: list.Tasks, PauseFile: project.Has(store.PauseFile), Last: last, Now: at})
+		switch step.Do {
 		case loop.Begin:
+			// The task's words are a part of the list's text, which must not stay in memory for as long as the turn.
+			step.Turn.Task, step.Turn.Title = strings.Clone(step.Turn.Task), strings.Clone(step.Turn.Title)
 			events = append(events, loop.Event{At: at, Began: &step.Turn})
 		case loop.Pause:
 			events = append(events, loop.Event{At: at, Paused: true})
@@ -67,7 +91,76 @@ func (l *Loop) decide(worker, last int) (loop.State, loop.Step, error) {
 		return events, nil
 	})
 	if stopping && err == nil {
-		_ = os.RemoveAll(done)
+		_ = project.Remove(store.DoneFile)
 	}
 	return s, step, err
+}
+
+// AgentTools is what a spawned agent gets beside its prompt.
+type AgentTools struct {
+	MCPServers []agent.MCPServer
+	// PreTool is the argv of the hook that is asked before each tool call.
+	PreTool []string
+}
+
+// Work has an agent take a turn that has begun, and records how it ended. The next Step judges it.
+func (l *Loop) Work(ctx context.Context, t loop.Turn, tools AgentTools) error {
+	s, err := l.State()
+	if err != nil {
+		return err
+	}
+	p, err := l.parts(ctx, s)
+	if err != nil {
+		return err
+	}
+	ws, err := p.workspaces.Open(ctx, t.Worker)
+	if err != nil {
+		return err
+	}
+	told, err := l.brief(ctx, s, t)
+	if err != nil {
+		return err
+	}
+	request := told.request
+	request.MCPServers, request.PreTool = tools.MCPServers, tools.PreTool
+	run, message := l.caller().Call(ctx, s, ws, t, t.Role(), request)
+	return recordRun(p, s, ws, run, message, told)
+}
+
+// briefing is what the agent of a turn is told.
+type briefing struct {
+	prompt  string
+	promise loop.Promise
+	// request is zero for an agent that ralph does not start.
+	request agent.Request
+}
+
+func (l *Loop) brief(ctx context.Context, s loop.State, t loop.Turn) (briefing, error) {
+	files, err := l.trusted.TaskFiles(s)
+	if err != nil {
+		return briefing{}, err
+	}
+	task, text, err := turn.Prompt(ctx, l.project.Project, s, t, files)
+	told := briefing{prompt: text, promise: s.Contract.PromiseFor(task)}
+	if s.Contract.Driver == loop.DriverRunner {
+		told.request = turn.Request(s, t, task, text)
+	}
+	return told, err
+}
+
+// recordRun records a worker's run with its final message.
+func recordRun(p *parts, s loop.State, ws workspace.Workspace, run loop.Run, message string, told briefing) error {
+	run.Claimed = run.Claimed || told.promise.ClaimedIn(message, told.prompt)
+	run.Message = loop.Account(message, told.prompt)
+	var err error
+	if s.Contract.Goal.Preset == loop.PresetReview {
+		run.Claimed, err = saveReview(ws.Files(), message, told.prompt)
+	}
+	// A turn that is given back is not judged, and so would go unguarded.
+	if err == nil && run.Ending.Kind != loop.Finished {
+		err = p.guard(ws, run.Worker).AfterTurn()
+	}
+	// What the run has spent is recorded whatever else has failed.
+	recordErr := p.verifier.Caller.Record(run)
+	return errors.Join(err, recordErr)
 }

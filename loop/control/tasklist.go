@@ -1,11 +1,11 @@
 package control
 
 import (
-	"fmt"
-	"os"
+	"context"
 	"slices"
 
 	"ralph/loop"
+	"ralph/loop/protect"
 	"ralph/loop/tasks"
 )
 
@@ -14,37 +14,43 @@ type TaskList struct {
 	Path  string
 	Tasks []loop.Task
 	Aside []loop.Aside
+	// Omissions is what looks like work in the list and will not be done.
+	Omissions []tasks.Omission
 
-	// loop is the latest one, if it works on this list.
+	project *Project
+	// loop is the one that works on this list, if there is one.
 	loop  *Loop
 	state loop.State
-	books bookkeeping
+	files protect.TaskFiles
 }
 
-// Tasks reads the list at a path in the project. A live loop's list is its good copy.
-func (p *Project) Tasks(path, group string) (TaskList, error) {
-	list := TaskList{Path: path}
-	s, _ := p.Status() // a list can be read whatever has become of the journal
-	if goal := s.Contract.Goal; s.ID != "" && goal.List == path && goal.Group == group {
-		list.loop, _ = p.Loop()
-	} else {
-		s = loop.State{Contract: loop.Contract{Goal: loop.Goal{List: path, Group: group}}}
+// Tasks reads the list at a path in the project, for the loop that name stands for or else the latest on that list.
+func (p *Project) Tasks(name, path, group string) (TaskList, error) {
+	goal := loop.Goal{List: path, Group: group}
+	list := TaskList{Path: path, project: p, state: loop.State{Contract: loop.Contract{Goal: goal}}}
+	// A list can be read whatever has become of the journals.
+	chosen, _ := p.Status(name)
+	for _, s := range append([]loop.State{chosen}, p.Live()...) {
+		if was := s.Contract.Goal; s.ID != "" && was.List == path && was.Group == group {
+			list.state = s
+			list.loop, _ = p.Loop(s.ID)
+			break
+		}
 	}
-	root, err := os.OpenRoot(p.Root)
+	s := list.state
+	var err error
+	if list.isTrusted() {
+		list.files, err = list.loop.trusted.TaskFiles(s)
+	} else {
+		list.files, err = protect.ReadTaskFiles(p.Files(), goal)
+	}
 	if err != nil {
 		return list, err
 	}
-	defer func() { _ = root.Close() }()
-	list.state, list.books.goal = s, s.Contract.Goal
-	if s.Status == loop.StatusRunning || path == "" || s.Contract.Sandboxed {
-		list.books, err = list.loop.books(s)
-	} else {
-		list.books.list, err = tasks.Open(root.FS(), path, group)
+	list.Tasks = s.Tasks(list.files.List.Tasks)
+	if path != "" {
+		list.Omissions = list.files.List.Omissions()
 	}
-	if err != nil {
-		return list, err
-	}
-	list.Tasks = s.Tasks(list.books.list.Tasks)
 	for _, aside := range s.Aside {
 		if task, _ := loop.Find(list.Tasks, aside.Task); task.Mark == loop.Blocked {
 			list.Aside = append(list.Aside, aside)
@@ -53,102 +59,110 @@ func (p *Project) Tasks(path, group string) (TaskList, error) {
 	return list, nil
 }
 
+// isTrusted reports whether the list is the loop's trusted copy, and not the file: while the loop runs,
+// and while its ticks are on a branch that the user's checkout lacks.
+func (list TaskList) isTrusted() bool {
+	s := list.state
+	return list.loop != nil && (s.Status == loop.StatusRunning || list.Path == "" || s.Contract.Sandboxed || s.Unmerged != "")
+}
+
 func (list TaskList) find(id string) (loop.Task, error) {
 	task, ok := loop.Find(list.Tasks, id)
 	if !ok {
-		return task, fmt.Errorf("%s has no task %q; `ralph tasks` shows the ids", list.Path, id)
+		return task, loop.Problemf("%s has no task %q", list.Path, id).Fix("`ralph tasks` shows the ids")
 	}
 	return task, nil
 }
 
 // Skip sets a task aside. With no loop on the list to remember that, it is marked blocked in the file.
-func (p *Project) Skip(list TaskList, id string) error {
+func (list TaskList) Skip(ctx context.Context, id string) error {
 	task, err := list.find(id)
 	switch {
 	case err != nil:
 		return err
 	case task.Mark != loop.Open:
-		return fmt.Errorf("task %s is %s; only an open task can be skipped", id, task.Mark)
+		return loop.Problemf("task %s is %s", id, task.Mark).Fix("only an open task can be skipped")
 	case list.loop == nil || list.state.Status == loop.StatusCompleted:
-		return p.mark(list, loop.Blocked, id)
+		return list.mark(ctx, loop.Blocked, id)
 	}
-	_, err = list.loop.record(loop.Event{Skipped: &loop.Aside{Task: id, Title: task.Title, Reason: "it was skipped"}})
+	_, err = list.loop.Record(loop.Event{Skipped: &loop.Aside{Task: id, Title: task.Title, Reason: "it was skipped"}})
 	return err
 }
 
 // Retry opens a task again that is set aside, blocked or skipped, with a clean record.
-func (p *Project) Retry(list TaskList, id string) error {
+func (list TaskList) Retry(ctx context.Context, id string) error {
 	task, err := list.find(id)
 	if err != nil {
 		return err
 	}
 	if task.Mark == loop.Done {
-		return fmt.Errorf("task %s is done; to do it again, take its tick out of %s", id, list.Path)
+		return loop.Problemf("task %s is done", id).Fix("to do it again, take its tick out of %s", list.Path)
 	}
-	return p.reopen(list, id, []string{id})
+	return list.reopen(ctx, id, []string{id})
 }
 
 // Reset clears every attempt, and opens each task again that the loop set aside.
-func (p *Project) Reset(list TaskList) error {
+func (list TaskList) Reset(ctx context.Context) error {
 	var ids []string
 	for _, aside := range list.Aside {
 		ids = append(ids, aside.Task)
 	}
-	return p.reopen(list, "", ids)
+	return list.reopen(ctx, "", ids)
 }
 
-func (p *Project) reopen(list TaskList, id string, ids []string) error {
-	if held := slices.Concat(marked(list.books, loop.Blocked, ids), marked(list.books, loop.Skipped, ids)); len(held) > 0 {
-		if err := p.mark(list, loop.Open, held...); err != nil {
+func (list TaskList) reopen(ctx context.Context, id string, ids []string) error {
+	if held := slices.Concat(list.files.Marked(loop.Blocked, ids), list.files.Marked(loop.Skipped, ids)); len(held) > 0 {
+		if err := list.mark(ctx, loop.Open, held...); err != nil {
 			return err
 		}
 	}
 	if list.loop == nil {
 		return nil
 	}
-	_, err := list.loop.record(loop.Event{Reopened: &loop.Reopen{Task: id}})
+	_, err := list.loop.Record(loop.Event{Reopened: &loop.Reopen{Task: id}})
 	return err
 }
 
-// mark changes tasks in the list's file and, for a running loop, in the good copy too.
-func (p *Project) mark(list TaskList, mark loop.Mark, ids ...string) error {
-	root, err := os.OpenRoot(p.Root)
+// mark changes tasks in the list's file and, if that is what the loop goes by, in the trusted copy.
+func (list TaskList) mark(ctx context.Context, mark loop.Mark, ids ...string) error {
+	l, project := list.loop, list.project.Files()
+	change := func(before protect.TaskFiles) (after protect.TaskFiles, err error) {
+		after = before
+		after.List, err = before.List.Mark(mark, ids...)
+		if err != nil || list.isTrusted() && list.state.Contract.InWorktrees() {
+			return after, err
+		}
+		return after, after.Write(project, after.Differing(before))
+	}
+	if l != nil && l.IsMirror(list.state) {
+		return loop.Problemf("the list of a sandboxed loop is not changed from here").
+			Fix("edit %s, and start a loop with --new", list.Path)
+	}
+	if !list.isTrusted() {
+		_, err := change(list.files)
+		return err
+	}
+	err := l.WithFilesLock(func() error {
+		s, good, err := l.trusted.Current()
+		if err != nil {
+			return err
+		}
+		files, err := change(good)
+		if err != nil {
+			return err
+		}
+		pins, err := l.trusted.Store(s.Pins, files, good)
+		if err != nil {
+			return err
+		}
+		return l.trusted.Record(loop.Event{Pinned: &pins})
+	})
 	if err != nil {
 		return err
 	}
-	defer func() { _ = root.Close() }()
-	change := func(before bookkeeping) (books bookkeeping, err error) {
-		books = before
-		if books.list, err = before.list.Mark(mark, ids...); err != nil {
-			return books, err
-		}
-		return books, books.write(root, books.differing(before))
-	}
-	l := list.loop
-	if l != nil && l.mirrors(list.state) {
-		return fmt.Errorf("the list of a sandboxed loop is not changed from here; edit %s, and start a loop with --new", list.Path)
-	}
-	if list.state.Status != loop.StatusRunning {
-		_, err := change(list.books)
+	p, err := l.parts(ctx, list.state)
+	if err != nil {
 		return err
 	}
-	return l.withFiles(func() error {
-		s, err := l.State()
-		if err != nil {
-			return err
-		}
-		good, err := l.books(s)
-		if err != nil {
-			return err
-		}
-		books, err := change(good)
-		if err != nil {
-			return err
-		}
-		pins, err := l.pin(s.Pins, books, good)
-		if err != nil {
-			return err
-		}
-		return l.settle(loop.Event{Pinned: &pins})
-	})
+	return p.queue.ShowTaskFiles(ctx)
 }

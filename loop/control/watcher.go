@@ -2,12 +2,11 @@ package control
 
 import (
 	"context"
-	"maps"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"ralph/loop"
+	"ralph/loop/protect"
 	"ralph/loop/watch"
 )
 
@@ -17,56 +16,48 @@ const (
 	guardPoll   = 2 * time.Second
 )
 
-// Guard undoes illegal edits to the plan and the protected files as they are
-// made, until ctx ends. The judgement does not rely on it.
-func (l *Loop) Guard(ctx context.Context) {
-	l.project.guardWith(ctx, func() *Loop { return l })
-}
+// Guard undoes illegal edits to the list and the protected files as they are made, until ctx ends. It does so only
+// while an agent works in the project's own folder. The judgement does not rely on it.
+func (l *Loop) Guard(ctx context.Context) { guard(ctx, l.project, func() *Loop { return l }) }
 
 // Guard is [Loop.Guard] for whichever loop of the project is live and has no runner to guard it.
 func (p *Project) Guard(ctx context.Context) {
-	p.guardWith(ctx, func() *Loop {
-		if l, s, err := p.live(); err == nil && s.Contract.Driver != loop.DriverRunner {
-			return l
+	guard(ctx, p, func() *Loop {
+		live := p.Live()
+		i := slices.IndexFunc(live, func(s loop.State) bool { return s.Contract.Driver != loop.DriverRunner })
+		if i < 0 {
+			return nil
 		}
-		return nil
+		l, _ := p.Loop(live[i].ID)
+		return l
 	})
 }
 
-func (p *Project) guardWith(ctx context.Context, guarded func() *Loop) {
+func guard(ctx context.Context, p *Project, find func() *Loop) {
+	guardInPlace := func() (protect.Guard, bool) {
+		l := find()
+		if l == nil {
+			return protect.Guard{}, false
+		}
+		s, err := l.State()
+		return protect.Guard{Trusted: l.trusted, Tree: p.Files()}, err == nil && !s.Contract.InWorktrees()
+	}
 	watch.Watcher{
 		Settle: writerGrace, Poll: guardPoll,
 		Paths: func() []string {
-			if l := guarded(); l != nil {
-				return l.guardedPaths()
+			if g, ok := guardInPlace(); ok {
+				return append(g.WatchedPaths(), p.CurrentPath())
 			}
-			return []string{p.currentPath()}
+			return []string{p.CurrentPath()}
 		},
 		Changed: func() {
-			if l := guarded(); l != nil {
-				if err := l.atMain(ctx, 0, func(b bench) error { return l.guard(b, false) }); err != nil {
-					p.options.Log.Debug().Err(err).Msg("guard the project's files")
-				}
+			g, ok := guardInPlace()
+			if !ok {
+				return
+			}
+			if err := g.WhileWorking(); err != nil {
+				p.Options.Log.Debug().Err(err).Msg("guard the project's files")
 			}
 		},
 	}.Run(ctx)
-}
-
-func (l *Loop) guardedPaths() []string {
-	s, _ := l.State()
-	protected, _ := l.protectedFiles(s)
-	names := slices.Collect(maps.Keys(protected))
-	for _, g := range parseGlobs(s.Contract.Protect) {
-		names = append(names, g.pattern)
-	}
-	if books, err := l.books(s); err == nil {
-		names = append(slices.Concat(names, books.names()), books.goal.Progress)
-	}
-	paths := []string{l.project.currentPath()}
-	for _, name := range names {
-		if name != "" {
-			paths = append(paths, filepath.Join(l.project.Root, name))
-		}
-	}
-	return paths
 }

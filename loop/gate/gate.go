@@ -26,6 +26,8 @@ type Options struct {
 	// Env and Owner are as in [proc.Command].
 	Env   []string
 	Owner string
+	// Run starts the gate's shell. Nil is [proc.Run].
+	Run func(context.Context, proc.Command) (proc.Exit, error)
 	// Log gets the whole output. It may be nil, and its failure is not the gate's.
 	Log io.Writer
 	// OutputChars bounds the result's Output. Zero is 5000.
@@ -41,7 +43,10 @@ func Run(ctx context.Context, gate loop.Gate, opts Options) loop.GateResult {
 
 	out := &output{log: opts.Log, limit: cmp.Or(max(opts.OutputChars, 0), defaultOutputChars)}
 	started := time.Now()
-	exit, err := proc.Run(limited, proc.Command{
+	if opts.Run == nil {
+		opts.Run = proc.Run
+	}
+	exit, err := opts.Run(limited, proc.Command{
 		Argv: proc.Shell(gate.Command), Dir: opts.Dir, Env: opts.Env, Owner: opts.Owner, Stdout: out, Stderr: out,
 	})
 	result := loop.GateResult{

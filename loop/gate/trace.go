@@ -28,7 +28,9 @@ type tracer struct {
 	scripts     map[string]bool
 	definitions map[Definition]string
 	makefiles   map[string]*makefile
-	traced      int
+	// programs holds the first word of each command, other than a shell that runs a script of the project.
+	programs []string
+	traced   int
 }
 
 func trace(fsys fs.FS, gates []loop.Gate) *tracer {
@@ -148,6 +150,7 @@ func (t *tracer) call(args []string, at place) {
 		return
 	}
 	program, rest := args[0], args[1:]
+	t.noteProgram(args, at)
 	if strings.Contains(program, "/") {
 		t.run(program, at)
 	}

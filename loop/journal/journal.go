@@ -69,6 +69,14 @@ func Open(dir string) *Journal {
 	return &Journal{dir: dir, lock: flock.New(filepath.Join(dir, "journal.lock"))}
 }
 
+// Remove deletes the log and its snapshot, if they exist.
+func (j *Journal) Remove() error {
+	if err := os.RemoveAll(j.snapshotPath()); err != nil {
+		return err
+	}
+	return os.RemoveAll(j.Path())
+}
+
 // Path is the log's file.
 func (j *Journal) Path() string { return filepath.Join(j.dir, fileName) }
 

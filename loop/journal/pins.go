@@ -13,17 +13,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"ralph/loop/folder"
 )
 
 // Files is a set of project files, by slash-separated path.
-type Files map[string]File
-
-// File is a pinned copy of one file.
-type File struct {
-	Data []byte
-	// Mode holds the permissions. With fs.ModeSymlink, Data is the link's target.
-	Mode fs.FileMode
-}
+type Files map[string]folder.File
 
 // Pin stores files and returns the sum by which events name them. The empty set's sum is "".
 func (j *Journal) Pin(files Files) (string, error) {
@@ -70,7 +65,7 @@ func (j *Journal) Pinned(sum string) (Files, error) {
 		if head, err = reader.Next(); errors.Is(err, io.EOF) {
 			return files, nil
 		} else if err == nil {
-			file := File{Data: []byte(head.Linkname), Mode: head.FileInfo().Mode()}
+			file := folder.File{Data: []byte(head.Linkname), Mode: head.FileInfo().Mode()}
 			if head.Typeflag != tar.TypeSymlink {
 				file.Data, err = io.ReadAll(reader)
 			}

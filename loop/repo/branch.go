@@ -3,24 +3,60 @@ package repo
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
+
+	"ralph/loop"
 )
 
 const pushTimeout = 5 * time.Minute
 
+// CheckBranchName returns an error unless git accepts name for a branch.
+func (r *Repo) CheckBranchName(ctx context.Context, name string) error {
+	if _, err := r.git(ctx, "check-ref-format", "refs/heads/"+name); err != nil || strings.HasPrefix(name, "-") {
+		return loop.Problemf("%q is not a valid branch name", name).Fix("choose another")
+	}
+	return nil
+}
+
 // Switch checks branch out, creating it at the head if it does not exist.
 func (r *Repo) Switch(ctx context.Context, branch string) error {
-	if _, err := r.git(ctx, "check-ref-format", "refs/heads/"+branch); err != nil || strings.HasPrefix(branch, "-") {
-		return fmt.Errorf("%q is not a valid branch name; choose another", branch)
-	}
-	args := []string{"switch", "--quiet", "--no-guess", branch}
+	args := []string{"switch", "--quiet", "--no-guess", "--no-overwrite-ignore", branch}
 	if r.Resolve(ctx, "refs/heads/"+branch) == "" {
 		args = []string{"switch", "--quiet", "--create", branch}
 	}
 	_, err := r.git(ctx, args...)
 	return err
+}
+
+// Head returns the branch that is checked out, which is "" for a detached head, and its commit, which is "" before
+// the first.
+func (r *Repo) Head(ctx context.Context) (branch, commit string) {
+	out, err := r.git(ctx, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--")
+	lines := strings.Split(out, "\n")
+	if err != nil || len(lines) < 2 {
+		return r.Branch(ctx), ""
+	}
+	if branch, onBranch := strings.CutPrefix(lines[1], "refs/heads/"); onBranch {
+		return branch, lines[0]
+	}
+	return "", lines[0]
+}
+
+// FastForward moves a branch ahead to commit. Git refuses if the branch has other commits, or is in use in a work tree.
+func (r *Repo) FastForward(ctx context.Context, branch, commit string) error {
+	return r.Fetch(ctx, ".", commit+":refs/heads/"+branch)
+}
+
+// MoveBranch puts a branch of ralph's at commit, and creates it if need be. Git refuses if it is checked out.
+func (r *Repo) MoveBranch(ctx context.Context, branch, commit string) error {
+	_, err := r.git(ctx, "branch", "--force", "--create-reflog", branch, commit)
+	return err
+}
+
+// DeleteBranch deletes a branch of ralph's, unless someone has checked it out.
+func (r *Repo) DeleteBranch(ctx context.Context, branch string) {
+	_, _ = r.git(ctx, "branch", "--quiet", "--delete", "--force", branch)
 }
 
 // Branch returns the branch that is checked out, or "" if the head is detached.
@@ -49,11 +85,6 @@ func (r *Repo) DefaultBranch(ctx context.Context) (name, ref string) {
 		}
 	}
 	return "", ""
-}
-
-// MergeBase returns the last commit that the head and ref have in common.
-func (r *Repo) MergeBase(ctx context.Context, ref string) (string, error) {
-	return r.git(ctx, "merge-base", "HEAD", ref)
 }
 
 // SafeToPush reports whether branch may be pushed unasked: it has an upstream of

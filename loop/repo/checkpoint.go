@@ -1,91 +1,142 @@
 package repo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"ralph/loop"
+	"ralph/loop/filecopy"
 )
 
 // Clean is the checkpoint of a work tree with no change from head.
 func Clean(head string) loop.Checkpoint { return loop.Checkpoint{Head: head, Tree: head} }
 
-// Checkpoint stores the scan's files as a git tree. It touches neither the index nor a branch.
-func (r *Repo) Checkpoint(ctx context.Context, scan Scan) (loop.Checkpoint, error) {
-	if len(scan.Dirty) == 0 {
-		return Clean(scan.Head), nil
-	}
-	tree, err := r.writeTree(ctx, func(index string, env []string) error {
-		// A second name for the real index is the quickest start, unless that holds
-		// changes which were passed over. Git replaces an index and never writes into one.
-		if l, _ := r.layout(); scan.leavesStaged() || !linked(l.index, index) {
-			if _, err := r.run(ctx, call{args: []string{"read-tree", r.tree(scan.Head)}, env: env}); err != nil {
-				return err
-			}
-		}
-		return r.stage(ctx, env, scan.Paths())
-	})
-	return loop.Checkpoint{Head: scan.Head, Tree: tree}, err
-}
-
-// Overlay returns the tree under with paths as they are in the tree over.
-func (r *Repo) Overlay(ctx context.Context, under, over string, paths []string) (string, error) {
-	if len(paths) == 0 {
-		return under, nil
-	}
-	return r.writeTree(ctx, func(_ string, env []string) error {
-		if _, err := r.run(ctx, call{args: []string{"read-tree", r.tree(under)}, env: env}); err != nil {
-			return err
-		}
-		return r.unstage(ctx, env, over, paths)
-	})
-}
-
-// writeTree stores the tree that fill puts into an index of its own.
-func (r *Repo) writeTree(ctx context.Context, fill func(index string, env []string) error) (string, error) {
-	l, err := r.layout()
-	if err != nil {
-		return "", err
-	}
-	temp, err := os.MkdirTemp(filepath.Dir(l.index), scratchPrefix)
-	if err != nil {
-		return "", fmt.Errorf("make a checkpoint: %w", err)
-	}
-	defer func() { _ = os.RemoveAll(temp) }()
-	index := filepath.Join(temp, "index")
-	env := []string{"GIT_INDEX_FILE=" + index}
-	if err := fill(index, env); err != nil {
-		return "", err
-	}
-	return r.run(ctx, call{args: []string{"write-tree"}, env: env})
-}
-
-// unstage makes the index agree with a tree on paths. It changes no file.
-func (r *Repo) unstage(ctx context.Context, env []string, tree string, paths []string) error {
-	if len(paths) == 0 {
-		return nil
-	}
-	args := []string{"reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", r.tree(tree)}
-	_, err := r.run(ctx, call{args: args, env: env, stdin: nulList(literal(paths))})
-	return err
-}
-
 // scratchPrefix starts the name of a checkpoint's folder beside the index.
 const scratchPrefix = "ralph-index-"
 
-func linked(file, name string) bool {
-	err := os.Link(file, name)
-	return err == nil || errors.Is(err, fs.ErrNotExist)
+// Checkpoint stores the scan's files, the index and the changes in submodules as git trees.
+// It touches neither the index nor a branch.
+func (r *Repo) Checkpoint(ctx context.Context, scan Scan) (loop.Checkpoint, error) {
+	point := Clean(scan.Head)
+	var err error
+	if point.Submodules, err = r.checkpointSubmodules(ctx, scan.Submodules); err != nil {
+		return point, err
+	}
+	isStaged := func(d Dirty) bool { return d.Staged }
+	leavesStaged := slices.ContainsFunc(scan.Left, isStaged)
+	if len(scan.Dirty) == 0 && !leavesStaged {
+		return point, nil
+	}
+	index, discard, err := r.scratchIndex()
+	if err != nil {
+		return point, fmt.Errorf("make a checkpoint: %w", err)
+	}
+	defer discard()
+	env := []string{"GIT_INDEX_FILE=" + index}
+	writeTree := call{args: []string{"write-tree"}, env: env}
+	if (leavesStaged || slices.ContainsFunc(scan.Dirty, isStaged)) && len(scan.Unmerged()) == 0 {
+		if point.Index, err = r.run(ctx, writeTree); err != nil {
+			return point, err
+		}
+	}
+	if len(scan.Dirty) == 0 {
+		return point, nil
+	}
+	if leavesStaged {
+		if _, err := r.run(ctx, call{args: []string{"read-tree", "--reset", r.tree(scan.Head)}, env: env}); err != nil {
+			return point, err
+		}
+	}
+	if err := r.stage(ctx, env, scan.Paths()); err != nil {
+		return point, err
+	}
+	point.Tree, err = r.run(ctx, writeTree)
+	return point, err
 }
 
-func (s Scan) leavesStaged() bool {
-	return slices.ContainsFunc(s.Left, func(d Dirty) bool { return d.Staged })
+// scratchIndex returns the path of a copy of the index, and what deletes that copy.
+func (r *Repo) scratchIndex() (index string, discard func(), err error) {
+	l, err := r.layout()
+	if err != nil {
+		return "", nil, err
+	}
+	dir, err := os.MkdirTemp(filepath.Dir(l.index), scratchPrefix)
+	if err != nil {
+		return "", nil, err
+	}
+	discard = func() { _ = os.RemoveAll(dir) }
+	index = filepath.Join(dir, "index")
+	if err := copyIndex(l.index, index); err != nil {
+		discard()
+		return "", nil, err
+	}
+	return index, discard, nil
+}
+
+// copyIndex gives an index a second name where it can. That is safe, because git replaces an index and never writes
+// into one. A repository that has no index yet gets no copy.
+func copyIndex(index, name string) error {
+	_ = os.Remove(name)
+	if err := os.Link(index, name); err == nil || errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return filecopy.One(index, name)
+}
+
+// Overlay returns the tree under with the paths that match as they are in the tree over.
+func (r *Repo) Overlay(ctx context.Context, under, over string, match func(string) bool) (string, error) {
+	changes, err := r.Diff(ctx, under, over)
+	if err != nil {
+		return "", err
+	}
+	wanted := changes.Only(match)
+	if len(wanted) > 0 && len(wanted) == len(changes) {
+		return over, nil
+	}
+	return r.Apply(ctx, under, wanted)
+}
+
+// CheckOut makes the index, and the files that it has or gets, what they are in tree. Whatever is in their way is
+// lost, so it is not for a user's own work tree.
+func (r *Repo) CheckOut(ctx context.Context, tree string) error {
+	_, err := r.git(ctx, "read-tree", "--reset", "-u", "--no-recurse-submodules", r.tree(tree))
+	return err
+}
+
+// IndexOf is the tree that a checkpoint's index holds.
+func IndexOf(at loop.Checkpoint) string { return cmp.Or(at.Index, at.Head) }
+
+// Restage returns the index that has the staged changes of a checkpoint on top of another head, less those to files
+// that differ between the two heads. It is "" if no change is left.
+func (r *Repo) Restage(ctx context.Context, at loop.Checkpoint, head string) (string, error) {
+	if at.Index == "" || at.Head == head {
+		return at.Index, nil
+	}
+	return r.CarryOver(ctx, at.Head, at.Index, head)
+}
+
+// CarryOver lays the changes from one commit to a tree over another commit, and returns that tree. It leaves out
+// the files that differ between the two commits, and returns "" if no change is left.
+func (r *Repo) CarryOver(ctx context.Context, from, tree, onto string) (string, error) {
+	changes, err := r.Diff(ctx, from, tree)
+	if err != nil {
+		return "", err
+	}
+	committed, err := r.Diff(ctx, from, onto)
+	if err != nil {
+		return "", err
+	}
+	if changes = changes.Without(Colliding(committed.Paths())); len(changes) == 0 {
+		return "", nil
+	}
+	return r.Apply(ctx, onto, changes)
 }
 
 // stage makes the index agree with the work tree on paths, without looking at any other file.
@@ -102,7 +153,8 @@ func (r *Repo) stage(ctx context.Context, env, paths []string) error {
 		if len(paths) == 0 {
 			return nil
 		}
-		_, err := r.run(ctx, call{args: slices.Concat([]string{"update-index"}, flags, []string{"-z", "--stdin"}), env: env, stdin: nulList(paths)})
+		args := slices.Concat([]string{"update-index"}, flags, []string{"-z", "--stdin"})
+		_, err := r.run(ctx, call{args: args, env: env, stdin: nulList(paths)})
 		return err
 	}
 	if err := update(gone, "--force-remove"); err != nil {
@@ -114,11 +166,51 @@ func (r *Repo) stage(ctx context.Context, env, paths []string) error {
 // holdsFile reports whether name is a file, a link or a submodule, with no link
 // on the way to it. Git refuses any other path.
 func (r *Repo) holdsFile(name string) bool {
-	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-		if info, err := os.Lstat(filepath.Join(r.Dir, dir)); err != nil || !info.IsDir() {
-			return false
-		}
+	info, exists := r.lstat(name)
+	return exists && (!info.IsDir() || IsRoot(r.path(name)))
+}
+
+// ErrIndexBusy says that another git has held the lock of the index for too long.
+var ErrIndexBusy = loop.Problemf("another git is at work in the project").
+	Fix("let it finish, or delete .git/index.lock if there is none")
+
+// WithIndexLocked calls do while no other git can stage, commit or switch branches in the work tree. What do changes
+// in the index, through the Repo that it is given, takes effect in one step if it returns nil.
+func (r *Repo) WithIndexLocked(do func(locked *Repo) error) error {
+	l, err := r.layout()
+	if err != nil {
+		return err
 	}
-	info, err := os.Lstat(filepath.Join(r.Dir, name))
-	return err == nil && (!info.IsDir() || IsRoot(filepath.Join(r.Dir, name)))
+	lock := l.index + ".lock"
+	for retries := 0; ; retries++ {
+		file, err := os.OpenFile(lock, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err == nil {
+			_ = file.Close()
+			break
+		}
+		if !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		if retries == lockRetries {
+			return ErrIndexBusy
+		}
+		time.Sleep(lockPause)
+	}
+	defer func() { _ = os.Remove(lock) }()
+	index, discard, err := r.scratchIndex()
+	if err != nil {
+		return err
+	}
+	defer discard()
+	locked, err := r.View(r.Dir, index)
+	if err != nil {
+		return err
+	}
+	if err := do(locked); err != nil {
+		return err
+	}
+	if err := os.Rename(index, l.index); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }

@@ -2,168 +2,118 @@ package repo
 
 import (
 	"context"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
+	"ralph/loop"
 )
 
-// largeIndex is the index size, about 10,000 files, from which `git commit`
-// spends more on scanning the tree a second time than three more processes cost.
-const largeIndex = 768 << 10
+// Commit is a commit that is about to be made.
+type Commit struct {
+	// Parent is empty for a repository's first commit.
+	Parent, Tree string
+	Message      string
+}
 
-// Commit commits the scan's dirty files as they are now, and nothing else that
-// is staged. The repository's hooks run; if they refuse, the error is an [*Error].
-// It returns the head, which is unchanged if there was nothing to commit.
-func (r *Repo) Commit(ctx context.Context, scan Scan, message string) (string, error) {
-	if len(scan.Dirty) == 0 {
-		return scan.Head, nil
+// CommitTree stores a commit, on no branch. It runs no hook, and signs the commit if the repository asks for that.
+func (r *Repo) CommitTree(ctx context.Context, c Commit) (string, error) {
+	if l, _ := r.layout(); l.signs {
+		return r.commitTree(ctx, c, "--gpg-sign")
 	}
+	return r.commitTree(ctx, c)
+}
+
+func (r *Repo) commitTree(ctx context.Context, c Commit, flags ...string) (string, error) {
 	l, err := r.layout()
 	if err != nil {
 		return "", err
 	}
-	paths := scan.Paths()
-	plumbed := r.Shadow() || l.large() && l.plain() && !scan.leavesStaged()
-	// `git commit` can itself stage a file that the index already has.
-	if plumbed || scan.leavesStaged() || slices.ContainsFunc(scan.Dirty, func(d Dirty) bool { return d.Untracked || d.Staged || !r.holdsFile(d.Path) }) {
-		if err := r.stage(ctx, nil, paths); err != nil {
-			return "", err
-		}
-		paths = nil
+	args := append([]string{"commit-tree", r.tree(c.Tree) + "^{tree}"}, flags...)
+	if c.Parent != "" {
+		args = append(args, "-p", c.Parent)
 	}
-	if plumbed {
-		return r.commitIndex(ctx, scan.Head, message)
+	return r.run(ctx, call{args: args, env: l.identity, stdin: strings.TrimSpace(c.Message) + "\n"})
+}
+
+// Pack returns an unsigned commit that holds a checkpoint's tree: its head, or a new one on top of that.
+func (r *Repo) Pack(ctx context.Context, at loop.Checkpoint, message string) (string, error) {
+	if at.Tree == at.Head && at.Head != "" {
+		return at.Head, nil
 	}
-	mode := "--include"
-	if scan.leavesStaged() {
-		// --only refuses a path that neither the head nor the index has.
-		staged, err := r.staged(ctx, scan.Head)
-		mode, paths = "--only", slices.DeleteFunc(scan.Paths(), func(path string) bool { return !slices.Contains(staged, path) })
-		if err != nil || len(paths) == 0 {
-			return scan.Head, err
-		}
-	}
-	commit := call{args: []string{"commit", "--quiet", "--cleanup=whitespace", "--message", message}, env: l.identity}
-	if len(paths) > 0 {
-		commit.args, commit.stdin = append(commit.args, mode, "--pathspec-from-file=-", "--pathspec-file-nul"), nulList(literal(paths))
-	}
-	if _, err := r.run(ctx, commit); err != nil {
-		return scan.Head, r.refused(ctx, scan, err)
-	}
-	return r.newHead(ctx, scan.Head)
+	return r.commitTree(ctx, Commit{Parent: at.Head, Tree: at.Tree, Message: message})
 }
 
-// refused returns the error of a commit that failed, or nil if there was merely nothing to commit.
-func (r *Repo) refused(ctx context.Context, scan Scan, refusal error) error {
-	ctx = context.WithoutCancel(ctx)
-	if now, err := r.Checkpoint(ctx, scan); err == nil {
-		if changed, err := r.ChangedPaths(ctx, scan.Head, now.Tree); err == nil && len(changed) == 0 {
-			return nil
-		}
-	}
-	// What was refused must not wait in the index for the user's next commit.
-	_ = r.unstage(ctx, nil, scan.Head, scan.Paths())
-	return refusal
+// ReadCommit returns a commit with its first parent. Its Tree is the commit's own id.
+func (r *Repo) ReadCommit(ctx context.Context, id string) (Commit, error) {
+	out, err := r.git(ctx, "rev-list", "--max-count=1", "--format=%P%n%B", id)
+	lines := append(strings.SplitN(out, "\n", 3), "", "")
+	parent, _, _ := strings.Cut(lines[1], " ")
+	return Commit{Parent: parent, Tree: id, Message: strings.TrimSpace(lines[2])}, err
 }
 
-// newHead returns the commit that was just made on parent. The same call of git
-// gives its size, which [Repo.Stat] is about to be asked for.
-func (r *Repo) newHead(ctx context.Context, parent string) (string, error) {
-	out, err := r.git(ctx, "diff-tree", "-r", "-z", "--numstat", "--no-renames", "--root", "--always", "--parents", "HEAD")
-	commits, numstat, _ := strings.Cut(out, "\x00")
-	head, parents, _ := strings.Cut(commits, " ")
-	if parents == parent {
-		r.latest.Store(&sized{parent, head, numstat})
-	}
-	return head, err
-}
-
-// staged lists the files in which the index differs from a tree.
-func (r *Repo) staged(ctx context.Context, tree string, flags ...string) ([]string, error) {
-	out, err := r.git(ctx, slices.Concat([]string{"diff-index", "--cached", "--name-only", "-z"}, flags, []string{r.tree(tree)})...)
-	return splitNul(out), err
-}
-
-// Hooked reports whether a commit runs code that may change files.
-func (r *Repo) Hooked() bool {
-	l, err := r.layout()
-	return err != nil || !l.plain()
-}
-
-// plain reports whether a commit is no more than a new object and a moved branch.
-func (l layout) plain() bool {
-	hooks, _ := os.ReadDir(l.hooks)
-	return !l.signs && !l.merging() &&
-		!slices.ContainsFunc(hooks, func(hook os.DirEntry) bool { return !strings.HasSuffix(hook.Name(), ".sample") })
-}
-
-// Merging reports whether a merge, rebase, cherry-pick or revert waits to be concluded.
-func (r *Repo) Merging() bool {
-	l, err := r.layout()
-	return err == nil && l.merging()
-}
-
-func (l layout) merging() bool {
-	return slices.ContainsFunc([]string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"}, func(name string) bool {
-		_, err := os.Stat(filepath.Join(filepath.Dir(l.index), name))
-		return err == nil
-	})
-}
-
-func (l layout) large() bool {
-	info, err := os.Stat(l.index)
-	return err == nil && info.Size() >= largeIndex
-}
-
-// commitIndex does what a plain `git commit` does, without its scan of the tree.
-func (r *Repo) commitIndex(ctx context.Context, head, message string) (string, error) {
-	tree, err := r.git(ctx, "write-tree")
+// Keep stores a checkpoint under ref.
+func (r *Repo) Keep(ctx context.Context, ref string, at loop.Checkpoint, message string) error {
+	commit, err := r.Pack(ctx, at, message)
 	if err != nil {
-		return "", err
-	}
-	var numstat, commit string
-	var both errgroup.Group
-	both.Go(func() (err error) {
-		numstat, err = r.size(ctx, head, tree)
 		return err
-	})
-	both.Go(func() (err error) {
-		commit, err = r.commitTree(ctx, tree, head, message)
-		return err
-	})
-	if err := both.Wait(); err != nil || numstat == "" {
-		return head, err
 	}
-	r.latest.Store(&sized{head, commit, numstat})
-	subject, _, _ := strings.Cut(message, "\n")
-	return commit, r.moveHead(ctx, head, commit, "commit: "+subject)
+	// With a reflog, a second use of the name loses nothing.
+	return r.updateRef(ctx, "--create-reflog", "-m", loop.Headline(message), ref, commit)
 }
 
-func (r *Repo) commitTree(ctx context.Context, tree, parent, message string) (string, error) {
+func (r *Repo) updateRef(ctx context.Context, args ...string) error {
 	l, err := r.layout()
 	if err != nil {
-		return "", err
-	}
-	args := []string{"commit-tree", "-m", message, r.tree(tree) + "^{tree}"}
-	if parent != "" {
-		args = append(args, "-p", parent)
-	}
-	return r.run(ctx, call{args: args, env: l.identity})
-}
-
-// moveHead moves the branch that is checked out, if it is still at from. It changes no file.
-func (r *Repo) moveHead(ctx context.Context, from, to, why string) error {
-	l, err := r.layout()
-	if err != nil || from == to {
 		return err
 	}
-	args := []string{"update-ref", "-m", why, "HEAD", to, from}
-	if to == "" {
-		args = []string{"update-ref", "-d", "HEAD", from}
-	}
-	_, err = r.run(ctx, call{args: args, env: l.identity})
+	_, err = r.run(ctx, call{args: append([]string{"update-ref"}, args...), env: l.identity})
 	return err
+}
+
+// MoveHead moves the branch that is checked out, if it is still at from. It changes no file.
+func (r *Repo) MoveHead(ctx context.Context, from, to, why string) error {
+	switch to {
+	case from:
+		return nil
+	case "":
+		return r.updateRef(ctx, "-d", "HEAD", from)
+	}
+	return r.updateRef(ctx, "-m", why, "HEAD", to, from)
+}
+
+// SetHead makes the head follow branch or, if branch is "", detaches it at commit. It moves no branch and changes no file.
+func (r *Repo) SetHead(ctx context.Context, branch, commit string) error {
+	if branch == "" {
+		return r.updateRef(ctx, "--no-deref", "HEAD", commit)
+	}
+	_, err := r.git(ctx, "symbolic-ref", "HEAD", "refs/heads/"+branch)
+	return err
+}
+
+// Resolve returns the commit that ref names, or "".
+func (r *Repo) Resolve(ctx context.Context, ref string) string {
+	commit, _ := r.git(ctx, "rev-parse", "--quiet", "--verify", ref+"^{commit}")
+	return commit
+}
+
+// Forget deletes a ref, if it exists.
+func (r *Repo) Forget(ctx context.Context, ref string) error { return r.updateRef(ctx, "-d", ref) }
+
+// Fetch copies commits from another repository on this machine. It sets no ref.
+func (r *Repo) Fetch(ctx context.Context, from string, commits ...string) error {
+	args := []string{"fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc", from}
+	// Only version 2 of the protocol serves a commit that no ref names.
+	env := []string{"GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_PARAMETERS='protocol.version=2'"}
+	_, err := r.run(ctx, call{args: append(args, commits...), env: env})
+	return err
+}
+
+// RefName makes text fit to be one part of a ref's name.
+func RefName(text string) string {
+	name := strings.Map(func(r rune) rune {
+		if r <= ' ' || r == 0x7f || strings.ContainsRune(`~^:?*[\/@{}.`, r) {
+			return '-'
+		}
+		return r
+	}, text)
+	return strings.Trim(strings.ToValidUTF8(name[:min(len(name), 100)], ""), "-")
 }

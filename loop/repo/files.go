@@ -273,6 +273,6 @@ func (r *Repo) setEntries(ctx context.Context, env []string, changes Changes) er
 // Staged returns the changes that would make the index hold tree.
 func (r *Repo) Staged(ctx context.Context, tree string) (Changes, error) {
 	out, err := r.git(ctx, "diff-index", "--cached", "-R", "-z", "--raw", "--no-renames", "--ignore-submodules=none",
-		r.tree(tree))
+		"--ita-invisible-in-index", r.tree(tree))
 	return parseChanges(out), err
 }

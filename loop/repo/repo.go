@@ -1,5 +1,5 @@
-// Package repo owns every call of the git program: what changed, checkpoints of
-// the work tree, commits, and the worktrees of parallel workers.
+// Package repo runs git. It finds what changed, stores checkpoints of a work tree, builds trees and commits from
+// object ids, writes files without destroying any, and sets up the private repositories that copies of a project have.
 //
 // A folder that is no repository gets a shadow one in the state directory, so
 // that a loop there has the same checkpoints and diffs, and makes no commit that
@@ -7,23 +7,14 @@
 package repo
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/rs/zerolog"
-
-	"ralph/loop"
-	"ralph/loop/proc"
 )
 
 // Repo is one work tree.
@@ -35,20 +26,13 @@ type Repo struct {
 	// Log is told of each call. It may be the zero Logger.
 	Log zerolog.Logger
 
-	shadow   string
+	// gitDir and index are set where git must not look for them in Dir.
+	gitDir, index string
+	shadow        bool
+	// isView is set for a folder that is not the repository's own work tree.
+	isView   bool
 	layout   func() (layout, error)
-	latest   atomic.Pointer[sized]
 	lastDiff atomic.Pointer[difference]
-}
-
-// layout is where a work tree's git files are, and what a commit in it involves.
-type layout struct {
-	gitDir, index, hooks, common string
-	trustsModes                  bool
-	emptyTree                    string
-	// identity is set where git knows no committer, so that work is never lost for want of a name.
-	identity []string
-	signs    bool
 }
 
 // Open returns the work tree at dir. It runs nothing yet.
@@ -73,7 +57,7 @@ const shadowExcludes = "node_modules/\n.venv/\nvenv/\n__pycache__/\n.pytest_cach
 // OpenShadow returns dir as the work tree of a repository at gitDir, which it creates if need be.
 func OpenShadow(ctx context.Context, dir, gitDir, owner string) (*Repo, error) {
 	r := Open(dir, owner)
-	r.shadow = gitDir
+	r.gitDir, r.shadow = gitDir, true
 	excludes := filepath.Join(gitDir, "info", "exclude")
 	if _, err := os.Stat(excludes); err == nil {
 		return r, nil
@@ -81,136 +65,49 @@ func OpenShadow(ctx context.Context, dir, gitDir, owner string) (*Repo, error) {
 	if _, err := r.git(ctx, "init", "--quiet", "--template="); err != nil {
 		return nil, err
 	}
-	return r, errors.Join(os.MkdirAll(filepath.Dir(excludes), 0o700), os.WriteFile(excludes, []byte(shadowExcludes), 0o600))
+	if err := os.MkdirAll(filepath.Dir(excludes), 0o700); err != nil {
+		return nil, err
+	}
+	return r, os.WriteFile(excludes, []byte(shadowExcludes), 0o600)
 }
 
 // Shadow reports whether the folder has no repository of its own.
-func (r *Repo) Shadow() bool { return r.shadow != "" }
+func (r *Repo) Shadow() bool { return r.shadow }
 
-func (r *Repo) readLayout() (layout, error) {
-	ctx := context.Background()
-	out, err := r.git(ctx, "rev-parse", "--path-format=absolute", "--git-path", "index", "--git-path", "hooks", "--git-common-dir")
+// At returns another repository, such as a submodule, whose git runs for the same owner.
+func (r *Repo) At(dir string) *Repo {
+	other := Open(dir, r.Owner)
+	other.Log = r.Log
+	return other
+}
+
+// View returns the folder dir as a second work tree of the repository, with an index of its own. It has no head,
+// so its changes are those from that index. Git does not record it, and nothing in dir/.git has a say in it.
+func (r *Repo) View(dir, index string) (*Repo, error) {
+	l, err := r.layout()
 	if err != nil {
-		return layout{}, err
+		return nil, err
 	}
-	paths := append(strings.Split(out, "\n"), "", "")
-	l := layout{index: paths[0], hooks: paths[1], common: paths[2]}
-	l.gitDir = filepath.Dir(l.index)
-	modes, _ := r.git(ctx, "config", "--bool", "core.filemode")
-	l.trustsModes = modes != "false"
-	if l.emptyTree, err = r.git(ctx, "hash-object", "-t", "tree", "--stdin"); err != nil {
-		return layout{}, err
-	}
-	if _, err := r.git(ctx, "var", "GIT_COMMITTER_IDENT"); err != nil {
-		l.identity = []string{
-			"GIT_AUTHOR_NAME=ralph", "GIT_AUTHOR_EMAIL=ralph@localhost",
-			"GIT_COMMITTER_NAME=ralph", "GIT_COMMITTER_EMAIL=ralph@localhost",
-		}
-	}
-	signs, _ := r.git(ctx, "config", "--get-regexp", `^(commit\.gpgsign|hook\.)`)
-	l.signs = signs != ""
-	return l, nil
+	l.index = index
+	view := r.At(dir)
+	view.gitDir, view.index, view.isView = l.gitDir, index, dir != r.Dir
+	view.layout = func() (layout, error) { return l, nil }
+	return view, nil
 }
 
-// Error is a git command that ran and failed.
-type Error struct {
-	Command string
-	Code    int
-	// Output is what git and its hooks printed.
-	Output string
-}
-
-func (e *Error) Error() string {
-	return fmt.Sprintf("%s: %s", e.Command, cmp.Or(loop.Headline(e.Output), fmt.Sprint("exit code ", e.Code)))
-}
-
-// DiskFull reports whether git says that it ran out of room.
-func (e *Error) DiskFull() bool {
-	return strings.Contains(e.Output, "No space left on device") || strings.Contains(e.Output, "Out of diskspace")
-}
-
-// call is one run of git.
-type call struct {
-	args  []string
-	env   []string
-	stdin string
-}
-
-// git runs a command and returns its output without the last newline.
-func (r *Repo) git(ctx context.Context, args ...string) (string, error) {
-	return r.run(ctx, call{args: args})
-}
-
-// program is git's path, looked up once and not for each of the many calls.
-var program = sync.OnceValue(func() string {
-	path, _ := exec.LookPath("git")
-	return cmp.Or(path, "git")
-})
-
-// An editor's own `git status` holds the index's lock for a moment now and then.
-const (
-	lockRetries = 30
-	lockPause   = 100 * time.Millisecond
-)
-
-func (r *Repo) run(ctx context.Context, c call) (string, error) {
-	for retries := 0; ; retries++ {
-		out, err := r.runOnce(ctx, c)
-		var failed *Error
-		if retries == lockRetries || !errors.As(err, &failed) || !strings.Contains(failed.Output, "index.lock': File exists") {
-			return out, err
-		}
-		time.Sleep(lockPause)
-	}
-}
-
-func (r *Repo) runOnce(ctx context.Context, c call) (string, error) {
-	// Background upkeep would be stopped with the command that began it.
-	argv := []string{program(), "-c", "maintenance.auto=false", "-c", "gc.auto=0"}
-	if r.Shadow() {
-		argv = append(argv, "--git-dir="+r.shadow, "--work-tree="+r.Dir)
-	}
-	var stdout, stderr bytes.Buffer
-	command := proc.Command{
-		Argv: append(argv, c.args...), Dir: r.Dir, Owner: r.Owner, Stdout: &stdout, Stderr: &stderr,
-		Env: append([]string{"GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0"}, c.env...),
-	}
-	if c.stdin != "" {
-		command.Stdin = strings.NewReader(c.stdin)
-	}
-	start := time.Now()
-	exit, err := proc.Run(ctx, command)
-	r.Log.Debug().Strs("args", c.args).Int("exit", exit.Code).Dur("ms", time.Since(start)).Msg("git")
-	switch {
-	case errors.Is(err, exec.ErrNotFound):
-		return "", errors.New("git is not installed; ralph needs it to see what an agent changed")
-	case err != nil:
-		return "", fmt.Errorf("run git: %w", err)
-	case exit.Stopped:
-		return "", context.Cause(ctx)
-	case exit.Code != 0:
-		return stdout.String(), &Error{"git " + c.args[0], exit.Code, strings.TrimSpace(stderr.String() + stdout.String())}
-	}
-	return strings.TrimSuffix(stdout.String(), "\n"), nil
-}
-
-// nulList is paths as git reads them with -z.
-func nulList(paths []string) string {
-	if len(paths) == 0 {
+// GitDir returns the git folder of the work tree at root without running git, or "" if root is no work tree.
+func GitDir(root string) string {
+	dir := filepath.Join(root, ".git")
+	if !IsRoot(root) {
 		return ""
 	}
-	return strings.Join(paths, "\x00") + "\x00"
-}
-
-// literal is paths as pathspecs in which no character is special.
-func literal(paths []string) []string {
-	specs := make([]string, len(paths))
-	for i, path := range paths {
-		specs[i] = ":(literal)" + path
+	link, err := os.ReadFile(dir)
+	if err != nil {
+		return dir
 	}
-	return specs
-}
-
-func splitNul(out string) []string {
-	return strings.FieldsFunc(out, func(r rune) bool { return r == 0 })
+	dir = strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir:"))
+	if filepath.IsAbs(dir) {
+		return dir
+	}
+	return filepath.Join(root, dir)
 }

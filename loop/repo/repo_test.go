@@ -52,45 +52,15 @@ func (f fixture) checkpoint() loop.Checkpoint {
 	return at
 }
 
-const listing = `git log --format=%s; git status --porcelain --ignored; find . -path ./.git -prune -o -type f -exec cksum {} + | sort; find . -path ./.git -prune -o -type l -print; ls -l run | cut -c4`
-
-func TestRestoreKeepsWhatWasThereBefore(t *testing.T) {
-	f := newRepo(t, `mkdir dir linked; for f in a b c dir/d linked/e run; do echo 1 > $f; done; chmod +x run; echo ignored > .gitignore
-		git add -A; git commit -qm first; echo mine > a; echo mine > untracked; rm c; echo mine > ignored`)
-	before, want := f.checkpoint(), f.sh(listing)
-	if got := f.sh(listing); got != want {
-		t.Fatalf("a checkpoint changed the repository:\n%s", got)
+func TestACheckpointHoldsFilesAndIndexApartAndChangesNothing(t *testing.T) {
+	f := newRepo(t, `echo 1 > a; git add -A; git commit -qm first; echo staged > a; git add a; echo saved > a; echo new > b`)
+	want := f.sh(`git status --porcelain; git diff; git diff --cached`)
+	at := f.checkpoint()
+	if got := f.sh(`git status --porcelain; git diff; git diff --cached`); got != want {
+		t.Errorf("a checkpoint changed the repository:\n%s", got)
 	}
-	f.sh(`echo agent > a; rm -r dir b untracked linked; ln -s .git linked; echo file > dir; mkdir b; echo x > 'b/:(glob) *'; ln -s a link; chmod -x run
-		git add -A; git commit -qm agent; echo c > c; echo loose > loose`)
-	if err := f.Restore(t.Context(), f.checkpoint(), before, func(string) bool { return false }); err != nil {
-		t.Fatal(err)
-	}
-	if got := f.sh(listing); got != want {
-		t.Errorf("got\n%s\nwant\n%s", got, want)
-	}
-}
-
-func TestALargeRepositoryCommitsAlike(t *testing.T) {
-	f := newRepo(t, `blob=$(git hash-object -w --stdin </dev/null); seq -f "100644 $blob 0	a/rather/long/path/to/make/the/index/large/sooner/%g" 7000 | git update-index --index-info
-		git ls-files | git update-index --skip-worktree --stdin; git commit -qm first; echo 1 > new`)
-	head, err := f.Commit(t.Context(), f.scan(), "feat: new\n\nBody.")
-	if got := f.sh(`git status --porcelain; git show --name-only --format='%H %an %B'; git reflog -1 --format=%gs`); err != nil ||
-		got != head+" test feat: new\n\nBody.\n\n\nnew\ncommit: feat: new\n" {
-		t.Errorf("%v\n%s", err, got)
-	}
-
-	f.sh(`printf '#!/bin/sh\necho no; exit 1\n' > .git/hooks/commit-msg; chmod +x .git/hooks/commit-msg; echo 2 > new`)
-	if _, err := f.Commit(t.Context(), f.scan(), "again"); err == nil || !strings.HasSuffix(err.Error(), ": no") {
-		t.Errorf("the hook was passed over: %v", err)
-	}
-}
-
-func TestAChangeThatCancelsOutIsNoCommit(t *testing.T) {
-	f := newRepo(t, `echo 1 > a; git add -A; git commit -qm first; echo 2 > a; echo x > b; git add -A; echo 1 > a; rm b`)
-	scan := f.scan()
-	if head, err := f.Commit(t.Context(), scan, "nothing"); err != nil || head != scan.Head {
-		t.Errorf("head %s, was %s: %v", head, scan.Head, err)
+	if got := f.sh("git show " + at.Index + ":a " + at.Tree + ":a " + at.Tree + ":b"); got != "staged\nsaved\nnew\n" {
+		t.Errorf("the checkpoint holds %q", got)
 	}
 }
 

@@ -2,137 +2,127 @@ package repo
 
 import (
 	"context"
+	"path"
 	"slices"
-	"strings"
 
 	"ralph/loop"
 )
 
-// Keep stores a checkpoint under ref, as its head or as a commit on top of that, and returns the commit.
-func (r *Repo) Keep(ctx context.Context, ref string, at loop.Checkpoint, message string) (string, error) {
-	commit, err := r.Pack(ctx, at, message)
+// Restore says how a user's work tree is taken from one checkpoint to another.
+type Restore struct {
+	From, To loop.Checkpoint
+	// Spare matches the files that stay as they are.
+	Spare func(name string) bool
+	// MoveAway is given each file or folder that is in the way and that From does not hold.
+	MoveAway func(name string) error
+	// Ref names, in each submodule that changes, what the restore takes away there.
+	Ref string
+}
+
+// RestoreFiles makes the files what they are in the checkpoint To, in submodules too, and returns the changes that
+// it made. It touches only the files that differ, and can be repeated after a crash. The head and the index stay.
+func (r *Repo) RestoreFiles(ctx context.Context, restore Restore) (Changes, error) {
+	changes, err := r.Diff(ctx, restore.From.Tree, restore.To.Tree)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	// With a reflog, a second use of the name loses nothing.
-	l, _ := r.layout()
-	_, err = r.run(ctx, call{args: []string{"update-ref", "--create-reflog", "-m", message, ref, commit}, env: l.identity})
-	return commit, err
-}
-
-// Pack returns a commit that holds a checkpoint, on no branch.
-func (r *Repo) Pack(ctx context.Context, at loop.Checkpoint, message string) (string, error) {
-	if at.Tree == at.Head && at.Head != "" {
-		return at.Head, nil
-	}
-	return r.commitTree(ctx, at.Tree, at.Head, message)
-}
-
-// Resolve returns the commit that ref names, or "".
-func (r *Repo) Resolve(ctx context.Context, ref string) string {
-	commit, _ := r.git(ctx, "rev-parse", "--quiet", "--verify", ref+"^{commit}")
-	return commit
-}
-
-// Forget deletes a ref, if it exists.
-func (r *Repo) Forget(ctx context.Context, ref string) error {
-	_, err := r.git(ctx, "update-ref", "-d", ref)
-	return err
-}
-
-// Restore takes the work tree from one checkpoint back to another, and the
-// branch with it. It touches only the files that differ between the two, and
-// none that spare matches, so what is in neither checkpoint stays.
-func (r *Repo) Restore(ctx context.Context, from, to loop.Checkpoint, spare func(string) bool) error {
-	files, err := r.ChangedPaths(ctx, from.Tree, to.Tree)
+	changes = changes.Without(restore.Spare)
+	pending, obstacles, err := r.Compare(ctx, changes)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := r.PutBack(ctx, to.Tree, from.Head, slices.DeleteFunc(files, spare)); err != nil {
-		return err
+	for _, change := range pending {
+		if change.From.IsSubmodule() && !change.To.IsSubmodule() {
+			obstacles = append(obstacles, change.Path)
+		}
 	}
-	return r.Rewind(ctx, from.Head, to.Head)
+	for _, name := range obstacles {
+		if err := restore.MoveAway(name); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.WriteFiles(ctx, pending); err != nil {
+		return nil, err
+	}
+	commits := map[string]string{}
+	for _, change := range changes {
+		if change.To.IsSubmodule() {
+			commits[change.Path] = change.To.ID
+		}
+	}
+	names := changes.Only(func(name string) bool { return commits[name] != "" }).Paths()
+	for _, name := range ChangedSubmodules(restore.From, restore.To) {
+		names = append(names, r.outermostSubmodule(name))
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if err := r.restoreSubmodule(ctx, name, commits[name], restore); err != nil {
+			return nil, err
+		}
+	}
+	return changes, nil
 }
 
-// PutBack makes files what they are in tree, as uncommitted changes to head.
-func (r *Repo) PutBack(ctx context.Context, tree, head string, files []string) error {
-	if err := r.checkOut(ctx, tree, files); err != nil {
-		return err
+// restoreSubmodule returns a submodule to commit, or to its own head if that is "". It moves none of its branches.
+func (r *Repo) restoreSubmodule(ctx context.Context, name, commit string, outer Restore) error {
+	if !IsRoot(r.path(name)) {
+		// The folder was deleted. Git brings it back from its own copy, if the submodule was ever checked out.
+		_, _ = r.git(ctx, "submodule", "update", "--no-fetch", "--force", "--", ":(literal)"+name)
 	}
-	return r.unstage(ctx, nil, head, files)
-}
-
-// Rewind moves the branch from one commit to another and leaves every file as
-// it is, so that what the two differ in is uncommitted.
-func (r *Repo) Rewind(ctx context.Context, from, to string) error {
-	if err := r.uncommit(ctx, from, to); err != nil {
-		return err
-	}
-	return r.moveHead(ctx, from, to, "ralph: go back")
-}
-
-// uncommit takes the index from one commit to another.
-func (r *Repo) uncommit(ctx context.Context, from, to string) error {
-	committed, err := r.ChangedPaths(ctx, from, to)
-	if err != nil {
-		return err
-	}
-	return r.unstage(ctx, nil, to, committed)
-}
-
-// Return leaves the commit from for a branch whose tip is to, or for the
-// detached commit to if branch is "". It moves no branch and changes no file.
-func (r *Repo) Return(ctx context.Context, from, branch, to string) error {
-	if err := r.uncommit(ctx, from, to); err != nil {
-		return err
-	}
-	args := []string{"symbolic-ref", "HEAD", "refs/heads/" + branch}
-	if branch == "" {
-		args = []string{"update-ref", "--no-deref", "HEAD", to}
-	}
-	_, err := r.git(ctx, args...)
-	return err
-}
-
-// checkOut makes paths, in the work tree and the index, what they are in tree.
-// It can be repeated after a crash.
-func (r *Repo) checkOut(ctx context.Context, tree string, paths []string) error {
-	if len(paths) == 0 {
+	if !IsRoot(r.path(name)) {
 		return nil
 	}
-	// Git removes only files that it knows, and refuses a path that is nowhere.
-	if err := r.stage(ctx, nil, paths); err != nil {
+	sub := r.At(r.path(name))
+	scan, err := sub.Scan(ctx)
+	if err != nil {
 		return err
 	}
-	wanted := slices.Sorted(slices.Values(paths))
-	// Files that must go come first, because one may be where a folder was, or the other way round.
-	for _, filter := range []string{"--diff-filter=A", "--diff-filter=a"} {
-		differing, err := r.staged(ctx, tree, filter)
-		if err != nil {
-			return err
-		}
-		differing = slices.DeleteFunc(differing, func(path string) bool {
-			_, found := slices.BinarySearch(wanted, path)
-			return !found
-		})
-		if len(differing) == 0 {
-			continue
-		}
-		args := []string{"restore", "--source=" + r.tree(tree), "--staged", "--worktree", "--pathspec-from-file=-", "--pathspec-file-nul"}
-		if _, err := r.run(ctx, call{args: args, stdin: nulList(literal(differing))}); err != nil {
-			return err
-		}
+	if commit == "" {
+		commit = scan.Head
 	}
-	return nil
+	inner := Restore{
+		To: InSubmodule(outer.To, name, commit), Ref: outer.Ref,
+		Spare:    func(file string) bool { return outer.Spare(path.Join(name, file)) },
+		MoveAway: func(file string) error { return outer.MoveAway(path.Join(name, file)) },
+	}
+	if inner.From, err = sub.Checkpoint(ctx, scan); err != nil {
+		return err
+	}
+	if err := sub.Keep(ctx, outer.Ref, inner.From, "wip: changes that ralph took out of the submodule"); err != nil {
+		return err
+	}
+	if _, err := sub.RestoreFiles(ctx, inner); err != nil {
+		return err
+	}
+	if err := sub.RestoreIndex(ctx, commit); err != nil || commit == scan.Head {
+		return err
+	}
+	return sub.SetHead(ctx, "", commit)
 }
 
-// RefName makes text fit to be one part of a ref's name.
-func RefName(text string) string {
-	name := strings.Map(func(r rune) rune {
-		if r <= ' ' || r == 0x7f || strings.ContainsRune(`~^:?*[\/@{}.`, r) {
-			return '-'
-		}
-		return r
-	}, text)
-	return strings.Trim(strings.ToValidUTF8(name[:min(len(name), 100)], ""), "-")
+// RestoreIndex makes the index hold tree. It changes no file.
+func (r *Repo) RestoreIndex(ctx context.Context, tree string) error {
+	changes, err := r.Staged(ctx, tree)
+	if err != nil {
+		return err
+	}
+	return r.SetIndex(ctx, changes)
+}
+
+// Uncommit takes the index from one commit to another, so that what they differ in becomes an uncommitted change
+// once the head is at the second.
+func (r *Repo) Uncommit(ctx context.Context, from, to string) error {
+	changes, err := r.Diff(ctx, from, to)
+	if err != nil {
+		return err
+	}
+	return r.SetIndex(ctx, changes)
+}
+
+// Rewind moves the branch from one commit to another, and leaves every file as it is.
+func (r *Repo) Rewind(ctx context.Context, from, to string) error {
+	if err := r.Uncommit(ctx, from, to); err != nil {
+		return err
+	}
+	return r.MoveHead(ctx, from, to, "ralph: go back")
 }

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -19,35 +18,26 @@ type Scan struct {
 	Head, Branch string
 	// Dirty holds the files that are the caller's to checkpoint and commit.
 	Dirty []Dirty
-	// Left holds the other changes: files that the caller passed over or that
-	// are too large, and changes inside another repository.
+	// Left holds the other changes: files that the caller passed over, and those that no commit can hold.
 	Left []Dirty
-	// Ignored holds the files, and the folders with a final slash, that an ignore rule matches. Only Survey sets it.
-	Ignored []string
+	// Submodules lists those that have uncommitted changes of their own.
+	Submodules []string
 }
 
 // Dirty is a path that differs from the head commit.
 type Dirty struct {
 	Path                        string
 	Untracked, Staged, Unmerged bool
-	// Unstorable marks what no commit here can hold: a change inside another repository, or a huge file.
+	// Added marks an untracked file that was added to the index of a private repository.
+	Added bool
+	// Unstorable marks what no commit here can hold: a repository that is no submodule, or a huge file.
 	Unstorable bool
 }
 
 // Scan lists the uncommitted changes.
-func (r *Repo) Scan(ctx context.Context) (Scan, error) { return r.scan(ctx, call{}) }
-
-// Survey is a Scan that lists what is ignored too. With refresh it lets git update
-// the index, without which every scan of a copied repository would read every
-// file. That takes a lock, so it is only for a loop that could recover from a kill.
-func (r *Repo) Survey(ctx context.Context, refresh bool) (Scan, error) {
-	return r.scan(ctx, call{args: []string{"--ignored=matching"}, env: []string{"GIT_OPTIONAL_LOCKS=" + strconv.FormatBool(refresh)}})
-}
-
-func (r *Repo) scan(ctx context.Context, c call) (Scan, error) {
-	c.args = append([]string{"status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind",
-		"--untracked-files=all", "--no-renames", "--ignore-submodules=none"}, c.args...)
-	out, err := r.run(ctx, c)
+func (r *Repo) Scan(ctx context.Context) (Scan, error) {
+	out, err := r.git(ctx, "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind",
+		"--untracked-files=all", "--no-renames", "--ignore-submodules=none")
 	if err != nil {
 		return Scan{}, err
 	}
@@ -56,14 +46,10 @@ func (r *Repo) scan(ctx context.Context, c call) (Scan, error) {
 		switch kind, rest, _ := strings.Cut(entry, " "); kind {
 		case "#":
 			scan.readHeader(rest)
-		case "!":
-			scan.Ignored = append(scan.Ignored, rest)
 		case "?":
 			scan.Dirty = append(scan.Dirty, Dirty{Path: rest, Untracked: true, Unstorable: !r.storable(rest)})
 		case "1":
-			// "S." is a submodule whose commit is the same, so that only its own files differ.
-			inside := strings.HasPrefix(rest, ".M S.")
-			scan.Dirty = append(scan.Dirty, Dirty{Path: lastField(rest, 8), Staged: rest[0] != '.', Unstorable: inside})
+			scan.readChange(rest, !r.isView)
 		case "u":
 			scan.Dirty = append(scan.Dirty, Dirty{Path: lastField(rest, 10), Staged: true, Unmerged: true})
 		}
@@ -71,9 +57,34 @@ func (r *Repo) scan(ctx context.Context, c call) (Scan, error) {
 	return scan.Without(func(d Dirty) bool { return d.Unstorable }), nil
 }
 
+// readChange reads git's line about a tracked file. It starts with a letter each for the index and the file. For a
+// submodule, "S" and three more letters then tell of a new commit, of changed files and of untracked files.
+func (s *Scan) readChange(line string, hasHead bool) {
+	name, staged, changed := lastField(line, 8), hasHead && line[0] != '.', line[1] != '.'
+	if line[3] == 'S' && line[5:7] != ".." {
+		s.Submodules = append(s.Submodules, name)
+		changed = line[4] != '.'
+	}
+	if staged || changed {
+		s.Dirty = append(s.Dirty, Dirty{Path: name, Staged: staged})
+	}
+}
+
+// RefreshIndex stores the files' times in the index. Without them, every scan of a copied repository would read
+// every file. It takes a lock, so it is only for a loop that could recover from a kill.
+func (r *Repo) RefreshIndex(ctx context.Context) {
+	args := []string{"status", "--porcelain", "--untracked-files=no", "--ignore-submodules"}
+	_, _ = r.run(ctx, call{args: args, env: []string{"GIT_OPTIONAL_LOCKS=1"}}) // the scan that follows reports a failure
+}
+
+// Unstorable lists the changes that no commit can hold.
+func (s Scan) Unstorable() []string {
+	return Scan{Dirty: s.Left}.Without(func(d Dirty) bool { return !d.Unstorable }).Paths()
+}
+
 // Unmerged lists the files of a merge or rebase whose conflicts are not resolved.
 func (s Scan) Unmerged() []string {
-	return s.Without(func(d Dirty) bool { return !d.Unmerged }).Paths()
+	return Scan{Dirty: slices.Concat(s.Dirty, s.Left)}.Without(func(d Dirty) bool { return !d.Unmerged }).Paths()
 }
 
 func (s *Scan) readHeader(header string) {

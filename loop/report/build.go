@@ -12,7 +12,7 @@ import (
 // state. Tasks and manual come from its list, and may be nil if that is gone.
 func Build(state loop.State, events iter.Seq2[loop.Event, error], tasks []loop.Task, manual []string) (Report, error) {
 	b := builder{places: map[string]int{}, told: map[string]bool{}, Report: Report{
-		Summary: state.Summary(state.UpdatedAt), Goal: Goal(state.Contract.Goal), Branch: state.Branch,
+		Summary: state.Summary(state.UpdatedAt), Goal: Goal(state.Contract.Goal),
 		StartedAt: state.StartedAt, UpdatedAt: state.UpdatedAt, Manual: manual,
 		Work: []Work{}, Iterations: []Metric{}, state: state,
 	}}
@@ -80,7 +80,7 @@ func (b *builder) add(e loop.Event) {
 	case e.Paused:
 		b.endWait(e.At)
 		b.wait = &Wait{From: e.At, Reason: "paused"}
-	case e.Resumed != nil, e.Continued != nil:
+	case e.Resumed != nil, e.Continued != nil && !e.Continued.Midway:
 		b.endWait(e.At)
 	case e.Ended != nil:
 		b.endWait(e.At)

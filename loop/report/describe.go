@@ -34,6 +34,8 @@ func describe(e loop.Event) string {
 		return Join(", ", "Work on "+e.Shelved.Task+" has ended", labelled("and is kept at", Ref(e.Shelved.Ref)))
 	case e.Left != nil:
 		return "Noted the work of a turn that was cut short"
+	case e.Continued != nil && e.Continued.Midway:
+		return "Took in the commits on your branch"
 	case e.Continued != nil:
 		return "Going on"
 	case e.Judged != nil:
@@ -130,7 +132,8 @@ func reopened(r loop.Rollback) []string {
 
 // IsBookkeeping reports whether the event tells a person nothing.
 func IsBookkeeping(e loop.Event) bool {
-	return e.Pinned != nil || e.Queued != nil || e.Landing != nil || e.Left != nil || e.Shelved != nil && e.Shelved.Ref == ""
+	return e.Pinned != nil || e.Queued != nil || e.Landing != nil || e.Left != nil ||
+		e.Shelved != nil && e.Shelved.Ref == "" || e.Continued != nil && e.Continued.Midway
 }
 
 // IsTrouble reports whether the event tells of something that went wrong.

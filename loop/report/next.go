@@ -77,6 +77,8 @@ func (r Report) afterCompletion() string {
 		return "ralph build"
 	case s.Contract.Goal.Preset == loop.PresetReview:
 		return "cat " + document(loop.PresetReview)
+	case s.Unmerged != "" && !s.Contract.Sandboxed:
+		return "git merge " + quote(s.WorkBranch())
 	case committed && s.Origin.Head != "":
 		return "git log --stat " + quote(Short(s.Origin.Head)+".."+s.Branch)
 	case committed:

@@ -10,7 +10,6 @@ import (
 type Report struct {
 	loop.Summary
 	Goal      string    `json:"goal"`
-	Branch    string    `json:"branch,omitempty"`
 	StartedAt time.Time `json:"started_at"`
 	UpdatedAt time.Time `json:"updated_at"`
 	// CostIsPartial says that an agent which reports no cost used tokens too.
@@ -21,7 +20,9 @@ type Report struct {
 	Waits      []Wait     `json:"waits,omitempty"`
 	Questions  []Question `json:"questions,omitempty"`
 	// Manual holds the list's unticked boxes that are no tasks.
-	Manual     []string         `json:"manual,omitempty"`
+	Manual []string `json:"manual,omitempty"`
+	// LeftOut holds whatever else looks like work in the list and is not done, each with the reason.
+	LeftOut    []string         `json:"left_out,omitempty"`
 	Undone     []loop.Undo      `json:"undone,omitempty"`
 	Guardrails []loop.Guardrail `json:"guardrails,omitempty"`
 	Warnings   []string         `json:"warnings,omitempty"`

@@ -129,6 +129,7 @@ func (r Report) Attention() []Section {
 	sections := []Section{
 		section("Stuck", Bad, r.with(Stuck), task),
 		section("Red gates", Bad, gates(Bad), gate),
+		{"Not on your branch yet", Doubt, r.unmerged()},
 		section("The agent asked", Doubt, r.Questions, func(q Question) Item {
 			return item(q.Text, fmt.Sprintf("iteration %d", q.Iteration), "")
 		}),
@@ -141,11 +142,20 @@ func (r Report) Attention() []Section {
 		section("Warnings", Doubt, r.Warnings, line),
 		section("Weak spots in the plan", Doubt, r.Findings, line),
 		section("Check by hand", Neutral, r.Manual, line),
+		section("Left out of the list", Neutral, r.LeftOut, line),
 		section("Unfinished", Neutral, r.with(Unfinished), task),
 		section("Never picked", Neutral, r.with(NeverPicked), task),
 		section("Not started", Neutral, r.with(NotStarted), task),
 	}
 	return slices.DeleteFunc(sections, func(s Section) bool { return len(s.Items) == 0 })
+}
+
+// unmerged names the branch that has work which the user's lacks. For a sandboxed loop, that is no news.
+func (r Report) unmerged() []Item {
+	if s := r.state; s.Unmerged != "" && !s.Contract.Sandboxed {
+		return []Item{item("The work is on "+s.WorkBranch(), s.Unmerged, "")}
+	}
+	return nil
 }
 
 // undone lists an edit that was made again and again once, with its latest copy.

@@ -58,7 +58,7 @@ func (r Runner) drive(ctx context.Context, s loop.State) error {
 	}
 
 	services := service.New(r.Settings.Services, service.Options{
-		Dir: s.Project, Owner: s.ID, Env: []string{"RALPH_LOOP_ID=" + s.ID}, Log: r.Loop.Appender("services.log"), Note: r.Loop.Note,
+		Dir: s.Project, Owner: s.ID, Env: []string{"RALPH_LOOP_ID=" + s.ID}, Log: r.Loop.Runs.Appender("services.log"), Note: r.Loop.Note,
 	})
 	defer services.Stop()
 	if err := ensure(ctx, services); err != nil {
@@ -78,12 +78,12 @@ func (r Runner) drive(ctx context.Context, s loop.State) error {
 // work is one worker's life.
 func (r Runner) work(ctx context.Context, services *service.Set, worker, last int) error {
 	for {
-		changed := r.Loop.Project().Changed()
+		changed := r.Loop.Project.Changed()
 		step, err := r.Loop.Step(ctx, worker, last)
 		switch {
 		case err != nil:
 		case step.Do == loop.Finish:
-			return &control.EndError{End: step.End}
+			return &loop.StopCause{End: step.End}
 		case step.Do == loop.Idle:
 			idle(ctx, changed, step.Until)
 		default:
@@ -110,7 +110,7 @@ func (r Runner) take(ctx context.Context, services *service.Set, turn loop.Turn)
 
 func ensure(ctx context.Context, services *service.Set) error {
 	if err := services.Ensure(ctx); err != nil && ctx.Err() == nil {
-		return &control.BlockedError{Reason: err.Error()}
+		return loop.Block(err)
 	}
 	return context.Cause(ctx)
 }

@@ -11,7 +11,9 @@ import (
 	"ralph/loop"
 	"ralph/loop/config"
 	"ralph/loop/control"
+	"ralph/loop/draft"
 	"ralph/loop/runner"
+	"ralph/loop/store"
 )
 
 var iterations = flag.Int("faults.iterations", 120, "how long TestALongRunStaysFlat runs")
@@ -38,21 +40,21 @@ func TestALongRunStaysFlat(t *testing.T) {
 	}
 	getenv := func(name string) string { return env[name] }
 	var early, late footprint
-	project, err := control.Open(dir, control.Options{Getenv: getenv, OnEvent: func(s loop.State, e loop.Event) {
+	project, err := control.Open(dir, control.Options{Options: store.Options{Getenv: getenv, OnEvent: func(s loop.State, e loop.Event) {
 		switch {
 		case e.Began != nil && s.Iteration == 20:
 			early = measure()
 		case e.Began != nil && s.Iteration == *iterations:
 			late = measure()
 		}
-	}})
+	}}})
 	must(t, err)
 	defer project.Close()
 	settings, err := config.Load(config.Sources{Dir: dir, Getenv: getenv})
 	must(t, err)
-	draft, err := project.Draft(t.Context(), settings, control.Request{Driver: loop.DriverRunner, Prompt: "never done"})
+	d, err := project.Draft(t.Context(), settings, draft.Request{Driver: loop.DriverRunner, Prompt: "never done"})
 	must(t, err)
-	l, err := project.Start(t.Context(), draft, false)
+	l, err := project.Start(t.Context(), d, false)
 	must(t, err)
 	defer l.Close()
 	s, err := runner.Runner{Loop: l, Settings: settings, Getenv: getenv}.Run(t.Context())

@@ -15,6 +15,8 @@ type Omission struct {
 	Why  string `json:"why"`
 }
 
+func (o Omission) String() string { return quote(o.Text) + " is left out, because " + o.Why + "." }
+
 // Omissions returns the skipped tasks, and whatever else looks like work but is
 // no task. It includes all of [List.Manual].
 func (l *List) Omissions() []Omission {

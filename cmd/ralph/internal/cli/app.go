@@ -19,6 +19,7 @@ import (
 	"ralph/cmd/ralph/internal/ui"
 	"ralph/loop/config"
 	"ralph/loop/control"
+	"ralph/loop/store"
 )
 
 // app is what commands share. Nothing in it is opened before a command asks.
@@ -28,7 +29,9 @@ type app struct {
 	stdout, stderr io.Writer
 	getenv         func(string) string
 
-	dir           string
+	dir string
+	// loop is the start or the end of the id of the loop that the command is about, if the user named one.
+	loop          string
 	verbose, json bool
 	// inside is set in the ralph that runs in the sandbox.
 	inside bool
@@ -65,7 +68,8 @@ type project struct {
 func (a *app) open(dir string) (project, error) {
 	audience := &audience{app: a}
 	p, err := control.Open(cmp.Or(dir, "."), control.Options{
-		Getenv: a.getenv, Log: a.logger(), Inside: a.inside, OnEvent: audience.event, OnAgent: audience.agent,
+		Options: store.Options{Getenv: a.getenv, Log: a.logger(), Inside: a.inside, OnEvent: audience.event},
+		OnAgent: audience.agent,
 	})
 	audience.project = p
 	return project{p, audience}, err
@@ -83,6 +87,17 @@ func (a *app) inProject(run func(ctx context.Context, p project, args []string) 
 		defer stop()
 		return run(ctx, p, args)
 	}
+}
+
+// changingLoop is inProject for a command that changes one loop.
+func (a *app) changingLoop(run func(ctx context.Context, l *control.Loop, args []string) error) func(*cobra.Command, []string) error {
+	return a.inProject(func(ctx context.Context, p project, args []string) error {
+		l, err := p.LoopToChange(a.loop)
+		if err != nil {
+			return err
+		}
+		return run(ctx, l, args)
+	})
 }
 
 // interruptible returns a context that a signal ends. Further signals are caught
@@ -123,6 +138,13 @@ func (a *app) path(name string) string {
 func (a *app) withJSON(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().BoolVar(&a.json, "json", false, "print JSON")
 	return cmd
+}
+
+// aboutLoop gives a command that reports on one loop, or changes it, its --loop and --json flags.
+func (a *app) aboutLoop(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().StringVar(&a.loop, "loop", "", "the loop with that `ID`, or a unique start or end of it")
+	_ = cmd.RegisterFlagCompletionFunc("loop", a.completeLoop)
+	return a.withJSON(cmd)
 }
 
 // printJSON writes a value as one line.

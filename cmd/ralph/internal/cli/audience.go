@@ -72,7 +72,7 @@ func (au *audience) attend(ctx context.Context, l *control.Loop, s loop.State, s
 			observers = append(observers, live.Event)
 		}
 		if settings.Output.Metrics {
-			observers = append(observers, report.NewMetrics(l.Appender(metricsFile)).Event)
+			observers = append(observers, report.NewMetrics(l.Runs.Appender(metricsFile)).Event)
 		}
 	}
 	if onHost := s.Contract.Sandboxed && !au.app.inside; !onHost {
@@ -80,7 +80,7 @@ func (au *audience) attend(ctx context.Context, l *control.Loop, s loop.State, s
 	} else if settings.FromProject(config.KeyWebhook) {
 		settings.Notify.Webhook = ""
 	}
-	observers = append(observers, notify.Observer(settings.Notify, warner(l)))
+	observers = append(observers, notify.Observer(settings.Notify, l.Warn))
 
 	au.mu.Lock()
 	defer au.mu.Unlock()
@@ -93,18 +93,14 @@ func (au *audience) attend(ctx context.Context, l *control.Loop, s loop.State, s
 }
 
 func (au *audience) activity(l *control.Loop, s loop.State) *ui.Live {
-	return ui.NewLive(ui.NewScreen(l.Appender(activityLog), au.app.getenv), ui.LiveOptions{Stream: true, Workers: len(s.Workers)})
+	return ui.NewLive(ui.NewScreen(l.Runs.Appender(activityLog), au.app.getenv), ui.LiveOptions{Stream: true, Workers: len(s.Workers)})
 }
 
 func (au *audience) scripts(l *control.Loop, settings config.Settings) *script.Scripts {
 	return script.New(script.Options{
-		Dir: au.project.Root, Hooks: settings.Hooks, Log: l.Appender(scriptsLog), Warn: warner(l),
+		Dir: au.project.Root, Hooks: settings.Hooks, Log: l.Runs.Appender(scriptsLog), Warn: l.Warn,
 		ExitCode: func(status loop.Status) int { return int(codeOf(status)) },
 	})
-}
-
-func warner(l *control.Loop) func(string) {
-	return func(text string) { l.Note(loop.Note{Text: text, Warning: true}) }
 }
 
 // byHand is the audience of one event, appended by a process that is no runner.
@@ -116,7 +112,7 @@ func (au *audience) byHand(s loop.State, e loop.Event) []observer {
 		}
 		return nil
 	}
-	l, err := au.project.Named(s.ID)
+	l, err := au.project.Loop(s.ID)
 	if err != nil {
 		return nil
 	}
@@ -126,7 +122,7 @@ func (au *audience) byHand(s loop.State, e loop.Event) []observer {
 	if e.Began == nil && e.Judged == nil && e.Ended == nil {
 		return observers
 	}
-	settings, err := au.project.Settings(config.Sources{})
+	settings, err := l.Settings(config.Sources{})
 	if err != nil {
 		return observers
 	}
@@ -134,7 +130,7 @@ func (au *audience) byHand(s loop.State, e loop.Event) []observer {
 		appendLastMetric(l, s)
 	}
 	settings.Notify.Desktop = false // someone is there
-	return append(observers, au.scripts(l, settings).Observer(context.Background()), notify.Observer(settings.Notify, warner(l)))
+	return append(observers, au.scripts(l, settings).Observer(context.Background()), notify.Observer(settings.Notify, l.Warn))
 }
 
 // appendLastMetric writes the line of the latest iteration, which another process may have begun.
@@ -147,5 +143,5 @@ func appendLastMetric(l *control.Loop, s loop.State) {
 		}
 		metrics.Event(s, event)
 	}
-	_, _ = l.Appender(metricsFile).Write(line.Bytes())
+	_, _ = l.Runs.Appender(metricsFile).Write(line.Bytes())
 }

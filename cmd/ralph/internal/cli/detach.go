@@ -16,11 +16,13 @@ import (
 	"ralph/loop"
 	"ralph/loop/control"
 	"ralph/loop/proc"
+	"ralph/loop/store"
 )
 
 // A job is handed to a background ralph as a file. That ralph deletes the file
-// once its loop has started, or writes why it could not beside it.
+// once its loop has started. Beside it, it writes the loop's id, or why it could not start one.
 const (
+	startedSuffix  = ".started"
 	refusalSuffix  = ".refused"
 	handoverPoll   = 2 * time.Millisecond
 	handoverExpiry = 20 * time.Second
@@ -32,12 +34,16 @@ func (a *app) detach(ctx context.Context, p project, j job) (loop.State, error) 
 	if err != nil {
 		return loop.State{}, err
 	}
-	defer func() { _, _ = os.Remove(handover), os.Remove(handover+refusalSuffix) }()
+	defer func() {
+		for _, suffix := range []string{"", startedSuffix, refusalSuffix} {
+			_ = os.Remove(handover + suffix)
+		}
+	}()
 	executable, err := os.Executable()
 	if err != nil {
 		return loop.State{}, err
 	}
-	states, _ := control.StateDir(a.getenv)
+	states, _ := store.StateDir(a.getenv)
 	log := filepath.Join(p.Dir(), "runner.log")
 	if _, err := proc.Detach([]string{executable, "drive", handover}, p.Root, []string{"RALPH_STATE_DIR=" + states, "RALPH_DIRECTORY="}, log); err != nil {
 		return loop.State{}, fmt.Errorf("start ralph in the background: %w", err)
@@ -54,7 +60,8 @@ func (a *app) detach(ctx context.Context, p project, j job) (loop.State, error) 
 		case <-time.After(handoverPoll):
 		}
 	}
-	return p.Status()
+	id, _ := os.ReadFile(handover + startedSuffix) // without it, the newest live loop is the best guess
+	return p.Status(string(id))
 }
 
 func writeJob(p project, j job) (string, error) {
@@ -83,6 +90,7 @@ func (a *app) driveCommand() *cobra.Command {
 				return errors.Join(err, os.WriteFile(args[0]+refusalSuffix, []byte(control.Explain(err).Error()), 0o600))
 			}
 			defer l.Close()
+			_ = os.WriteFile(args[0]+startedSuffix, []byte(l.ID), 0o600)
 			_ = os.Remove(args[0])
 			// activity.log has what the screen would show.
 			j.Draft.Settings.Output.Stream = false

@@ -12,8 +12,8 @@ import (
 	"ralph/cmd/ralph/internal/setup"
 	"ralph/cmd/ralph/internal/ui"
 	"ralph/loop/config"
-	"ralph/loop/control"
 	"ralph/loop/report"
+	"ralph/loop/store"
 )
 
 // exitUnwell is the exit code of a doctor that found a failure.
@@ -27,7 +27,7 @@ func (a *app) doctorCommand() *cobra.Command {
 		Example: "  ralph doctor\n  ralph doctor --backend codex --sandbox", Args: arguments(0, 0),
 	}
 	cmd.RunE = a.inProject(func(ctx context.Context, p project, _ []string) error {
-		states, err := control.StateDir(a.getenv)
+		states, err := store.StateDir(a.getenv)
 		if err != nil {
 			return err
 		}

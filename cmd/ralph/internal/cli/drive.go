@@ -13,23 +13,25 @@ import (
 	"ralph/loop"
 	"ralph/loop/awake"
 	"ralph/loop/control"
+	"ralph/loop/draft"
+	"ralph/loop/land"
 	"ralph/loop/report"
 	"ralph/loop/runner"
 )
 
 // job is a runner's loop that is about to run. It survives a JSON round trip.
 type job struct {
-	Draft control.Draft `json:"draft"`
-	// Restart continues the latest loop under the draft's limits. Otherwise Fresh is that of [control.Project.Start].
-	Restart bool `json:"restart,omitempty"`
-	Fresh   bool `json:"fresh,omitempty"`
-	Once    bool `json:"once,omitempty"`
+	Draft draft.Draft `json:"draft"`
+	// Restart is the id of a loop to continue under the draft's limits. Without one, Fresh is that of [control.Project.Start].
+	Restart string `json:"restart,omitempty"`
+	Fresh   bool   `json:"fresh,omitempty"`
+	Once    bool   `json:"once,omitempty"`
 }
 
 // launch shows the preflight, and runs the job here or in the background.
 func (a *app) launch(ctx context.Context, p project, j job, detach bool) error {
-	if s, err := p.Status(); err == nil && s.Status.Live() && !j.Fresh {
-		return &control.ActiveError{State: s}
+	if err := p.CheckRoom(j.Draft.Contract); err != nil && !j.Fresh {
+		return err
 	}
 	a.progress().Preflight(a.preflight(ctx, p, j))
 	if detach {
@@ -37,7 +39,11 @@ func (a *app) launch(ctx context.Context, p project, j job, detach bool) error {
 		if err != nil {
 			return err
 		}
-		return a.acknowledge(s, fmt.Sprintf("Loop %s runs in the background. Follow it with `ralph watch`.", s.ID))
+		follow := "ralph watch"
+		if len(p.Live()) > 1 {
+			follow += " --loop " + s.ID
+		}
+		return a.acknowledge(s, fmt.Sprintf("Loop %s runs in the background. Follow it with `%s`.", s.ID, follow))
 	}
 	l, err := a.take(ctx, p, j)
 	if err != nil {
@@ -49,6 +55,9 @@ func (a *app) launch(ctx context.Context, p project, j job, detach bool) error {
 		a.progress().Error(control.Explain(err))
 	}
 	if a.json {
+		if status, statusErr := l.Status(); err == nil && statusErr == nil {
+			s = status
+		}
 		_ = a.printJSON(s.Summary(time.Now()))
 	} else if account, reportErr := l.Report(); err == nil && reportErr == nil {
 		a.out().Closing(account)
@@ -61,10 +70,18 @@ func (a *app) take(ctx context.Context, p project, j job) (*control.Loop, error)
 	switch {
 	case j.Draft.Contract.Sandboxed && !a.inside:
 		return a.takeSandboxed(ctx, p, j)
-	case j.Restart:
-		return p.Restart(ctx, j.Draft.Contract.Limits)
+	case j.Restart != "":
+		return restart(ctx, p, j)
 	}
 	return p.Start(ctx, j.Draft, j.Fresh)
+}
+
+func restart(ctx context.Context, p project, j job) (*control.Loop, error) {
+	l, err := p.Loop(j.Restart)
+	if err != nil {
+		return nil, err
+	}
+	return l.Restart(ctx, j.Draft.Contract.Limits)
 }
 
 // drive runs a loop to its end, showing it on screen. Even with an error, the state has the status to exit with.
@@ -97,9 +114,17 @@ func (a *app) drive(ctx context.Context, p project, l *control.Loop, j job, scre
 		}.Run(ctx)
 	}
 	if err == nil && s.Contract.SCM.PullRequest && !a.inside && !s.Unfinished && s.Status != loop.StatusStopped {
-		err = l.OpenPullRequest(ctx)
+		err = openPullRequest(ctx, l)
 	}
 	return s, err
+}
+
+func openPullRequest(ctx context.Context, l *control.Loop) error {
+	account, err := l.Report()
+	if err != nil {
+		return err
+	}
+	return land.Publisher{Loop: l.Loop}.OpenPullRequest(ctx, account)
 }
 
 // inContainer reports whether ralph runs in a container, its own or another's.

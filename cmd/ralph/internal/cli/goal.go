@@ -15,7 +15,8 @@ import (
 	"ralph/loop"
 	"ralph/loop/agent"
 	"ralph/loop/config"
-	"ralph/loop/control"
+	"ralph/loop/draft"
+	"ralph/loop/folder"
 )
 
 // goalFlags are the flags that say what a new loop is for, beside the settings.
@@ -64,8 +65,8 @@ func completeGoalFlags(cmd *cobra.Command) {
 }
 
 // request makes the request for a new loop from the flags and the words of its prompt.
-func (a *app) request(g *goalFlags, words []string) (control.Request, error) {
-	request := control.Request{Prompt: g.prompt, List: a.path(g.list), Group: g.group}
+func (a *app) request(g *goalFlags, words []string) (draft.Request, error) {
+	request := draft.Request{Prompt: g.prompt, List: a.path(g.list), Group: g.group}
 	given := 0
 	for _, present := range []bool{len(words) > 0, g.set.Changed("prompt"), g.file != ""} {
 		if present {
@@ -81,12 +82,12 @@ func (a *app) request(g *goalFlags, words []string) (control.Request, error) {
 	case len(words) > 0:
 		request.Prompt = strings.Join(words, " ")
 	case g.file == "-":
-		if request.Prompt, err = control.ReadText(a.stdin, control.MaxPrompt); err != nil {
+		if request.Prompt, err = folder.ReadText(a.stdin, draft.MaxPrompt); err != nil {
 			err = fmt.Errorf("the prompt cannot be read from standard input: %w; leave large material in files", err)
 		}
 	case g.file != "":
 		request.PromptFile = a.path(g.file)
-		request.Prompt, err = control.ReadPrompt(request.PromptFile)
+		request.Prompt, err = draft.ReadPrompt(request.PromptFile)
 	}
 	if err == nil && given > 0 && strings.TrimSpace(request.Prompt) == "" {
 		err = errors.New("the prompt is empty; say what the agent should do")
@@ -106,20 +107,20 @@ func isFile(name string) bool {
 
 // draft works out the loop that the flags and a request ask for. Unless it is
 // a dry run, it first cleans up after a runner that died.
-func (a *app) draft(ctx context.Context, p project, g *goalFlags, request control.Request) (control.Draft, error) {
+func (a *app) draft(ctx context.Context, p project, g *goalFlags, request draft.Request) (draft.Draft, error) {
 	if !g.dryRun {
 		// --new is the way past a loop that cannot be recovered.
 		if err := p.Recover(ctx); err != nil && !g.fresh {
-			return control.Draft{}, err
+			return draft.Draft{}, err
 		}
 	}
 	settings, err := a.settings(p, g.set)
 	if err != nil {
-		return control.Draft{}, err
+		return draft.Draft{}, err
 	}
 	request.Sandboxed = settings.Sandbox.Enabled && request.Driver == loop.DriverRunner
 	if settings.Sandbox.Enabled && !request.Sandboxed && settings.Given(config.KeySandbox) {
-		return control.Draft{}, errors.New("only a loop that ralph runs can be sandboxed; use `ralph run --sandbox`")
+		return draft.Draft{}, errors.New("only a loop that ralph runs can be sandboxed; use `ralph run --sandbox`")
 	}
 	return p.Draft(ctx, settings, request)
 }

@@ -12,7 +12,7 @@ import (
 
 func (a *app) guardrailCommand() *cobra.Command {
 	list := a.inProject(func(_ context.Context, p project, _ []string) error {
-		guardrails, err := p.Guardrails()
+		guardrails, err := p.Lessons(a.loop)
 		if err != nil {
 			return err
 		}
@@ -27,10 +27,10 @@ func (a *app) guardrailCommand() *cobra.Command {
 		Long:    "Guardrails are lessons for later iterations and loops. They are in .ralph/guardrails.md, which you may edit.",
 		Example: `  ralph guardrail add "Run the migrations before the tests"`, Args: noSubcommand, RunE: list,
 	}
-	cmd.AddCommand(a.guardrailAddCommand(), a.withJSON(&cobra.Command{
+	cmd.AddCommand(a.guardrailAddCommand(), a.aboutLoop(&cobra.Command{
 		Use: "list", Short: "List the project's guardrails", Example: "  ralph guardrail list", Args: arguments(0, 0), RunE: list,
 	}))
-	return a.withJSON(cmd)
+	return a.aboutLoop(cmd)
 }
 
 func (a *app) guardrailAddCommand() *cobra.Command {
@@ -40,7 +40,7 @@ func (a *app) guardrailAddCommand() *cobra.Command {
 		Example: `  ralph guardrail add "Run the migrations first" --trigger "Before running the tests"`,
 		RunE: a.inProject(func(_ context.Context, p project, args []string) error {
 			g.Instruction = strings.Join(args, " ")
-			added, err := p.Learn(g)
+			added, err := p.Learn(a.loop, g)
 			switch {
 			case err != nil:
 				return err
@@ -56,5 +56,5 @@ func (a *app) guardrailAddCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&g.Title, "title", "", "a short `NAME` for it")
 	cmd.Flags().StringVar(&g.Trigger, "trigger", "", "`WHEN` it applies")
-	return a.withJSON(cmd)
+	return a.aboutLoop(cmd)
 }

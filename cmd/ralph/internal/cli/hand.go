@@ -27,15 +27,15 @@ func (a *app) startCommand() *cobra.Command {
 			return err
 		}
 		request.Driver = loop.DriverSelf
-		draft, err := a.draft(ctx, p, goal, request)
+		d, err := a.draft(ctx, p, goal, request)
 		if err != nil {
 			return err
 		}
 		if goal.dryRun {
-			return a.dryRun(ctx, p, draft, goal.fresh)
+			return a.dryRun(ctx, p, d, goal.fresh)
 		}
-		terms := a.preflight(ctx, p, job{Draft: draft, Fresh: goal.fresh})
-		reply, err := p.Begin(ctx, draft, goal.fresh)
+		terms := a.preflight(ctx, p, job{Draft: d, Fresh: goal.fresh})
+		reply, err := p.Begin(ctx, d, goal.fresh)
 		if err != nil {
 			return err
 		}
@@ -49,10 +49,14 @@ func (a *app) startCommand() *cobra.Command {
 }
 
 func (a *app) promptCommand() *cobra.Command {
-	return a.withJSON(&cobra.Command{
+	return a.aboutLoop(&cobra.Command{
 		Use: "prompt", Short: "Print the prompt of the current iteration", Example: "  ralph prompt | my-agent", Args: arguments(0, 0),
 		RunE: a.inProject(func(ctx context.Context, p project, _ []string) error {
-			reply, err := p.Proceed(ctx)
+			l, err := p.LoopToDrive(a.loop)
+			if err != nil {
+				return err
+			}
+			reply, err := l.Proceed(ctx)
 			if err != nil {
 				return err
 			}
@@ -62,23 +66,27 @@ func (a *app) promptCommand() *cobra.Command {
 }
 
 func (a *app) iterateCommand() *cobra.Command {
-	return a.turnoverCommand(false, &cobra.Command{
+	return a.endTurnCommand(false, &cobra.Command{
 		Use: "iterate [SUMMARY]", Short: "End the iteration, run the gates, and print the next prompt",
 		Example: `  ralph iterate "The parser is done; the writer is next"`,
 	})
 }
 
 func (a *app) completeCommand() *cobra.Command {
-	return a.turnoverCommand(true, &cobra.Command{
+	return a.endTurnCommand(true, &cobra.Command{
 		Use: "complete [SUMMARY]", Short: "Claim that the task is done, and have the claim checked",
 		Long:    "Claim that the current task is done. A claim that is refused exits 1 and prints the next prompt.",
 		Example: `  ralph complete "fix: round fines to whole coins"`,
 	})
 }
 
-func (a *app) turnoverCommand(claim bool, cmd *cobra.Command) *cobra.Command {
+func (a *app) endTurnCommand(claim bool, cmd *cobra.Command) *cobra.Command {
 	cmd.RunE = a.inProject(func(ctx context.Context, p project, args []string) error {
-		reply, err := p.Advance(ctx, control.Turnover{Driver: loop.DriverSelf, Message: strings.Join(args, " "), Claim: claim})
+		l, err := p.LoopToDrive(a.loop)
+		if err != nil {
+			return err
+		}
+		reply, err := l.Advance(ctx, control.TurnResult{Driver: loop.DriverSelf, Message: strings.Join(args, " "), Claim: claim})
 		if err != nil {
 			return err
 		}
@@ -87,7 +95,7 @@ func (a *app) turnoverCommand(claim bool, cmd *cobra.Command) *cobra.Command {
 		}
 		return exitLimit
 	})
-	return a.withJSON(cmd)
+	return a.aboutLoop(cmd)
 }
 
 // reply prints the next prompt as the result, and what led to it as progress. It always returns an exit code.

@@ -14,6 +14,7 @@ import (
 	"ralph/loop"
 	"ralph/loop/config"
 	"ralph/loop/control"
+	"ralph/loop/draft"
 )
 
 func (a *app) hookCommand() *cobra.Command {
@@ -75,7 +76,7 @@ func slashCommand(name string) *cobra.Command {
 }
 
 // slashLoop reads /ralph:loop with the flags of `ralph start`.
-func (a *app) slashLoop(ctx context.Context, p *control.Project, dir, arguments string) (none control.Draft, fresh bool, err error) {
+func (a *app) slashLoop(ctx context.Context, p *control.Project, dir, arguments string) (none draft.Draft, fresh bool, err error) {
 	cmd := slashCommand("start")
 	goal := addGoalFlags(cmd.Flags(), "")
 	task, err := hooks.ParseArguments(arguments, cmd.Flags())
@@ -97,15 +98,15 @@ func (a *app) slashLoop(ctx context.Context, p *control.Project, dir, arguments 
 		return none, false, err
 	}
 	request.Driver = loop.DriverHook
-	draft, err := a.draft(ctx, project{Project: p}, goal, request)
-	if limits := draft.Contract.Limits; limits.CostUSD > 0 || limits.Tokens > 0 {
-		draft.Warnings = append(draft.Warnings, "The limits on cost and tokens count only the critic: a hook is not told what the conversation spends.")
+	d, err := a.draft(ctx, project{Project: p}, goal, request)
+	if limits := d.Contract.Limits; limits.CostUSD > 0 || limits.Tokens > 0 {
+		d.Warnings = append(d.Warnings, "The limits on cost and tokens count only the critic: a hook is not told what the conversation spends.")
 	}
-	return draft, goal.fresh, errors.Join(err, unmetered(cmd))
+	return d, goal.fresh, errors.Join(err, unmetered(cmd))
 }
 
 // slashResume reads /ralph:resume with the limits of `ralph resume`.
-func (a *app) slashResume(p *control.Project, arguments string) (func(loop.Limits) loop.Limits, error) {
+func (a *app) slashResume(l *control.Loop, arguments string) (func(loop.Limits) loop.Limits, error) {
 	cmd := slashCommand("resume")
 	config.AddLimitFlags(cmd.Flags())
 	extra, err := hooks.ParseArguments(arguments, cmd.Flags())
@@ -115,7 +116,7 @@ func (a *app) slashResume(p *control.Project, arguments string) (func(loop.Limit
 	case extra != "":
 		return nil, fmt.Errorf("unexpected argument %q; resuming takes only limits, and `ralph steer` adds a note", strings.Fields(extra)[0])
 	}
-	settings, err := p.Settings(config.Sources{Flags: cmd.Flags()})
+	settings, err := l.Settings(config.Sources{Flags: cmd.Flags()})
 	return settings.LimitsOver, errors.Join(err, unmetered(cmd))
 }
 

@@ -9,8 +9,8 @@ import (
 
 	"ralph/cmd/ralph/internal/setup/install"
 	"ralph/loop"
-	"ralph/loop/control"
 	"ralph/loop/report"
+	"ralph/loop/store"
 )
 
 func (a *app) installCommand() *cobra.Command {
@@ -68,7 +68,7 @@ func (a *app) connectCommand(makePlan func([]string, install.Options) (*install.
 
 func (a *app) installOptions(inProject bool) (install.Options, error) {
 	home, homeErr := os.UserHomeDir()
-	stateDir, stateErr := control.StateDir(a.getenv)
+	stateDir, stateErr := store.StateDir(a.getenv)
 	binary, err := os.Executable()
 	options := install.Options{Home: home, StateDir: stateDir, Binary: binary, Getenv: a.getenv}
 	if err = cmp.Or(homeErr, stateErr, err); err != nil || !inProject {

@@ -16,8 +16,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ralph/loop"
 	"ralph/loop/control"
+	"ralph/loop/draft"
 	"ralph/loop/report"
+	"ralph/loop/store"
 	"ralph/mcpserver"
 	"ralph/sandbox"
 )
@@ -49,9 +52,8 @@ the file that is named at the start.`,
 		server := mcpserver.New(mcpserver.Options{
 			Version: a.version, Dir: a.dir, WorkDir: workDir, Getenv: a.getenv, Log: a.logger(), Wait: *wait,
 			Open: a.openForClient, Sandbox: a.sandboxAction,
-			Detach: func(ctx context.Context, p *control.Project, draft control.Draft, fresh, restart bool) error {
-				_, err := a.detach(ctx, project{Project: p}, job{Draft: draft, Fresh: fresh, Restart: restart})
-				return err
+			Detach: func(ctx context.Context, p *control.Project, d draft.Draft, fresh bool, restart string) (loop.State, error) {
+				return a.detach(ctx, project{Project: p}, job{Draft: d, Fresh: fresh, Restart: restart})
 			},
 		})
 		defer server.Close()
@@ -88,7 +90,7 @@ func (a *app) httpToken() (token, where string, err error) {
 		// Gates and agents inherit the environment.
 		return token, tokenVariable, os.Unsetenv(tokenVariable)
 	}
-	states, err := control.StateDir(a.getenv)
+	states, err := store.StateDir(a.getenv)
 	if err != nil {
 		return "", "", err
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ralph/loop/control"
+	"ralph/loop/folder"
 	"ralph/loop/report"
 )
 
@@ -24,7 +24,7 @@ type metrics struct {
 }
 
 func (a *app) metricsCommand() *cobra.Command {
-	return a.withJSON(&cobra.Command{
+	return a.aboutLoop(&cobra.Command{
 		Use: "metrics [PATH]", Short: "Show the time, cost and changes of each iteration",
 		Long:    "Show the time, cost and changes of each iteration of the latest loop.\nPATH names another: a loop's id, its folder in .ralph/runs, or a metrics.jsonl.",
 		Example: "  ralph metrics\n  ralph metrics --json | jq .total.cost_usd", Args: arguments(0, 1),
@@ -54,9 +54,8 @@ func (a *app) metrics(p project, args []string) (metrics, error) {
 	if len(args) > 0 {
 		path := a.path(args[0])
 		info, statErr := os.Stat(path)
-		_, unknown := p.Named(filepath.Base(path))
 		switch {
-		case unknown == nil:
+		case p.Has(filepath.Base(path)):
 			args = []string{filepath.Base(path)}
 		case statErr != nil:
 			return metrics{}, fmt.Errorf("%s is neither a file nor a loop of this project; the folders in .ralph/runs are named by id", args[0])
@@ -66,7 +65,7 @@ func (a *app) metrics(p project, args []string) (metrics, error) {
 			return readMetrics(path)
 		}
 	}
-	r, err := reportOf(p, args)
+	r, err := a.reportOf(p, args)
 	m := metrics{ID: r.ID, Iterations: r.Iterations, Total: report.Total(r.Iterations)}
 	m.UnjudgedUSD = r.CostBeyond(m.Total)
 	return m, err
@@ -81,7 +80,7 @@ func readMetrics(path string) (metrics, error) {
 		return metrics{}, err
 	}
 	defer func() { _ = file.Close() }()
-	text, err := control.ReadText(file, maxMetricsFile)
+	text, err := folder.ReadText(file, maxMetricsFile)
 	var iterations []report.Metric
 	if err == nil {
 		iterations, err = report.ParseMetrics(text)

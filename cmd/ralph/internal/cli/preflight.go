@@ -14,20 +14,25 @@ import (
 	"ralph/loop/agent"
 	"ralph/loop/config"
 	"ralph/loop/control"
+	"ralph/loop/draft"
 	"ralph/loop/report"
 )
 
 // preflight is a job's terms, and where each came from.
 type preflight struct {
 	ui.Preflight
-	control.Draft
+	draft.Draft
 	// continued is the origin of every term of a loop that began earlier.
 	continued string
 }
 
 func (a *app) preflight(ctx context.Context, p project, j job) ui.Preflight {
 	f := &preflight{Draft: j.Draft}
-	if s, same := p.Continues(j.Draft); j.Restart || same && !j.Fresh {
+	s, same := p.Continues(j.Draft)
+	if j.Restart != "" {
+		s, _ = p.Status(j.Restart)
+	}
+	if j.Restart != "" || same && !j.Fresh {
 		if ignored := differences(s.Contract, f.Contract); len(ignored) > 0 {
 			f.warn(fmt.Sprintf("The loop keeps the %s that it began with. To use the new ones, add --new.", strings.Join(ignored, ", ")))
 		}
@@ -36,7 +41,7 @@ func (a *app) preflight(ctx context.Context, p project, j job) ui.Preflight {
 		f.row("Loop", fmt.Sprintf("%s, continued after %s", s.ID, loop.Plural(s.Iteration, "iteration")), "")
 	}
 	f.Preflight.Warnings = append(f.Preflight.Warnings, f.Draft.Warnings...)
-	if here, _ := p.Relative(a.path("."), "."); here != "." || a.dir != "" {
+	if here, _ := p.Files().Relative(a.path("."), "."); here != "." || a.dir != "" {
 		f.row("Project", p.Root, "")
 	}
 	f.goal()
@@ -55,6 +60,7 @@ func differences(a, b loop.Contract) []string {
 	for name, same := range map[string]bool{
 		"gates": slices.Equal(a.Gates, b.Gates), "agent": reflect.DeepEqual(a.Agents, b.Agents), "critic": a.Critic == b.Critic,
 		"access": a.Permissions.Access == b.Permissions.Access, "promise": a.Promise == b.Promise, "workers": a.Workers() == b.Workers(),
+		"workspace":    a.InWorktrees() == b.InWorktrees(),
 		"git settings": a.SCM.Commit == b.SCM.Commit && a.SCM.Push == b.SCM.Push && a.SCM.PullRequest == b.SCM.PullRequest && a.SCM.Branch == b.SCM.Branch,
 	} {
 		if !same {
@@ -87,6 +93,13 @@ func (f *preflight) goal() {
 		value += fmt.Sprintf(", up to %d at once", workers)
 	}
 	f.row("Goal", value, "")
+	var leftOut []string
+	for _, omission := range f.Omissions {
+		leftOut = append(leftOut, loop.Headline(omission.Text))
+	}
+	if len(leftOut) > 0 {
+		f.row("Left out", loop.Abbreviate(leftOut), "`ralph tasks` says why")
+	}
 }
 
 func (f *preflight) agents(a *app, p project) {
@@ -186,26 +199,29 @@ func (f *preflight) git(ctx context.Context, p project) {
 	default:
 		f.row("Git", "commits to "+cmp.Or(scm.Branch, branch, "the detached head"), "")
 	}
+	if f.Contract.InWorktrees() {
+		f.row("", "works in a worktree, so you can go on using this folder", "")
+	}
 	if scm.PullRequest {
 		f.row("", "opens a pull request", f.origin(config.KeyPullRequest))
-	} else if control.Pushes(scm) {
+	} else if scm.Pushes() {
 		f.row("", "pushes each commit", f.origin(config.KeyPush))
 	}
 	dirty = slices.DeleteFunc(dirty, func(name string) bool { return name == f.Contract.Goal.List })
 	if len(dirty) == 0 || f.continued != "" {
 		return
 	}
-	f.row("Dirty", control.Some(dirty), "")
-	if f.Contract.Workers() > 1 {
-		f.warn("Parallel tasks start from the last commit, and do not see the uncommitted files.")
+	f.row("Dirty", loop.Abbreviate(dirty), "")
+	if f.Contract.InWorktrees() {
+		f.row("", "stay as they are; the agent sees the last commit", "")
 	} else if scm.Commit {
 		f.row("", "left out of commits, unless the agent changes them too", "")
 	}
 }
 
 // dryRun shows what a loop would do, and does none of it.
-func (a *app) dryRun(ctx context.Context, p project, draft control.Draft, fresh bool) error {
-	preview, err := p.Preview(ctx, draft)
+func (a *app) dryRun(ctx context.Context, p project, d draft.Draft, fresh bool) error {
+	preview, err := p.Preview(ctx, d)
 	if err != nil {
 		return err
 	}
@@ -214,9 +230,9 @@ func (a *app) dryRun(ctx context.Context, p project, draft control.Draft, fresh 
 			Project  string        `json:"project"`
 			Contract loop.Contract `json:"contract"`
 			control.Preview
-		}{p.Root, draft.Contract, preview})
+		}{p.Root, d.Contract, preview})
 	}
-	terms := a.preflight(ctx, p, job{Draft: draft, Fresh: fresh})
+	terms := a.preflight(ctx, p, job{Draft: d, Fresh: fresh})
 	if len(preview.Argv) > 0 {
 		terms.Rows = append(terms.Rows, ui.Row{Label: "Command", Value: strings.Join(preview.Argv, " ")})
 	}

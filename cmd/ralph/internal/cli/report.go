@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,7 +13,6 @@ import (
 	"github.com/pkg/browser"
 	"github.com/spf13/cobra"
 
-	"ralph/loop/control"
 	"ralph/loop/report"
 )
 
@@ -32,7 +32,7 @@ func (a *app) reportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			r, err := reportOf(p, args)
+			r, err := a.reportOf(p, args)
 			if err != nil {
 				return err
 			}
@@ -42,16 +42,12 @@ func (a *app) reportCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&flags.html, "html", false, "make one self-contained page")
 	cmd.Flags().BoolVar(&flags.open, "open", false, "make the page and open it in a browser")
 	cmd.Flags().StringVarP(&flags.output, "output", "o", "", "write to `FILE`; one that ends in .html gets the page")
-	return a.withJSON(cmd)
+	return a.aboutLoop(cmd)
 }
 
-// reportOf gives the account of the loop whose id is the one argument, or else of the latest.
-func reportOf(p project, args []string) (report.Report, error) {
-	find := p.Loop
-	if len(args) > 0 {
-		find = func() (*control.Loop, error) { return p.Named(args[0]) }
-	}
-	l, err := find()
+// reportOf gives the account of the loop that the one argument names, or else --loop.
+func (a *app) reportOf(p project, args []string) (report.Report, error) {
+	l, err := p.Loop(cmp.Or(cmp.Or(args...), a.loop))
 	if err != nil {
 		return report.Report{}, err
 	}

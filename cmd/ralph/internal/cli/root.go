@@ -32,7 +32,7 @@ func (a *app) groups() []group {
 			a.runCommand(), a.planCommand(), a.buildCommand(), a.reviewCommand(), a.resumeCommand(), a.driveCommand(),
 		}},
 		{"Follow and steer it", []*cobra.Command{
-			a.statusCommand(), a.watchCommand(), a.logCommand(),
+			a.statusCommand(), a.loopsCommand(), a.watchCommand(), a.logCommand(),
 			a.pauseCommand(), a.stopCommand(), a.cancelCommand(), a.steerCommand(),
 			a.tasksCommand(), a.guardrailCommand(), a.rollbackCommand(), a.resetCommand(),
 		}},

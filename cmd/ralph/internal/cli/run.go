@@ -10,6 +10,7 @@ import (
 	"ralph/loop"
 	"ralph/loop/config"
 	"ralph/loop/control"
+	"ralph/loop/draft"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -57,9 +58,34 @@ func addRunFlags(cmd *cobra.Command) *runFlags {
 	return r
 }
 
+// workspaceFlags say where the agents work.
+type workspaceFlags struct{ worktree, inPlace bool }
+
+func addWorkspaceFlags(cmd *cobra.Command, preset loop.Preset) *workspaceFlags {
+	w := &workspaceFlags{}
+	if !preset.WritesDocument() {
+		cmd.Flags().BoolVar(&w.worktree, "worktree", false, "work in a copy of the project; the default with --detach")
+		cmd.Flags().BoolVar(&w.inPlace, "in-place", false, "work in the project's own folder; the default in the foreground")
+	}
+	return w
+}
+
+func (w *workspaceFlags) kind() (loop.WorkspaceKind, error) {
+	switch {
+	case w.worktree && w.inPlace:
+		return "", errors.New("--worktree and --in-place contradict each other; give one of them")
+	case w.worktree:
+		return loop.Worktree, nil
+	case w.inPlace:
+		return loop.InPlace, nil
+	}
+	return "", nil
+}
+
 // loopCommand completes a command that starts a runner's loop.
 func (a *app) loopCommand(preset loop.Preset, cmd *cobra.Command) *cobra.Command {
 	goal, how := addGoalFlags(cmd.Flags(), preset), addRunFlags(cmd)
+	where := addWorkspaceFlags(cmd, preset)
 	completeGoalFlags(cmd)
 	cmd.RunE = a.inProject(func(ctx context.Context, p project, args []string) error {
 		request, err := a.request(goal, args)
@@ -67,14 +93,18 @@ func (a *app) loopCommand(preset loop.Preset, cmd *cobra.Command) *cobra.Command
 			return err
 		}
 		request.Driver, request.Preset = loop.DriverRunner, preset
-		draft, err := a.draft(ctx, p, goal, request)
+		request.Background = how.detach
+		if request.Workspace, err = where.kind(); err != nil {
+			return err
+		}
+		d, err := a.draft(ctx, p, goal, request)
 		if err != nil {
 			return err
 		}
 		if goal.dryRun {
-			return a.dryRun(ctx, p, draft, goal.fresh)
+			return a.dryRun(ctx, p, d, goal.fresh)
 		}
-		return a.launch(ctx, p, job{Draft: draft, Fresh: goal.fresh, Once: how.once}, how.detach)
+		return a.launch(ctx, p, job{Draft: d, Fresh: goal.fresh, Once: how.once}, how.detach)
 	})
 	return a.withJSON(cmd)
 }
@@ -88,7 +118,11 @@ func (a *app) resumeCommand() *cobra.Command {
 	config.AddLimitFlags(cmd.Flags())
 	how := addRunFlags(cmd)
 	cmd.RunE = a.inProject(func(ctx context.Context, p project, _ []string) error {
-		s, err := p.Status()
+		l, err := p.LoopToResume(a.loop)
+		if err != nil {
+			return err
+		}
+		s, err := l.Status()
 		switch {
 		case err != nil, s.Status.Live(), s.Status == loop.StatusCompleted:
 		case s.Contract.Driver == loop.DriverHook:
@@ -99,14 +133,14 @@ func (a *app) resumeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		settings, err := p.Settings(config.Sources{Base: a.dir, Flags: cmd.Flags()})
+		settings, err := l.Settings(config.Sources{Base: a.dir, Flags: cmd.Flags()})
 		if err != nil {
 			return err
 		}
-		if s.ID != "" && s.ID == a.getenv("RALPH_LOOP_ID") && settings.LimitsOver(s.Contract.Limits) != s.Contract.Limits {
+		if s.ID == a.getenv("RALPH_LOOP_ID") && settings.LimitsOver(s.Contract.Limits) != s.Contract.Limits {
 			return errors.New("a loop's own agent cannot change its limits; a person can, from another terminal")
 		}
-		reply, err := p.Resume(ctx, settings.LimitsOver)
+		reply, err := l.Resume(ctx, settings.LimitsOver)
 		switch {
 		case errors.Is(err, control.ErrNeedsRunner):
 			again := resumption(settings, reply.State)
@@ -119,11 +153,11 @@ func (a *app) resumeCommand() *cobra.Command {
 		}
 		return a.reply(reply)
 	})
-	return a.withJSON(cmd)
+	return a.aboutLoop(cmd)
 }
 
 // resumption is the job that continues a runner's loop which has ended.
 func resumption(settings config.Settings, s loop.State) job {
 	s.Contract.Limits = settings.LimitsOver(s.Contract.Limits)
-	return job{Draft: control.Draft{Settings: settings, Contract: s.Contract}, Restart: true}
+	return job{Draft: draft.Draft{Settings: settings, Contract: s.Contract}, Restart: s.ID}
 }

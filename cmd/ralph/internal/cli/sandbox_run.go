@@ -13,6 +13,7 @@ import (
 	"ralph/loop"
 	"ralph/loop/config"
 	"ralph/loop/control"
+	"ralph/loop/store"
 	"ralph/sandbox"
 )
 
@@ -26,17 +27,17 @@ func (a *app) takeSandboxed(ctx context.Context, p project, j job) (*control.Loo
 		return nil, err
 	}
 	defer s.Close()
-	if j.Restart {
-		return p.Restart(ctx, j.Draft.Contract.Limits)
+	if j.Restart != "" {
+		return restart(ctx, p, j)
 	}
 	return s.Take(ctx, p.Project, j.Draft, j.Fresh)
 }
 
 // driveSandboxed runs the loop in a container until it ends, and records that end.
 func (a *app) driveSandboxed(ctx context.Context, p project, l *control.Loop, j job) (loop.State, error) {
-	options, log := a.sandboxOptions(p, j.Draft.Settings), l.Appender(sandboxLog)
+	options, log := a.sandboxOptions(p, j.Draft.Settings), l.Runs.Appender(sandboxLog)
 	show := options.Progress
-	options.Note, options.Progress = warner(l), func(line string) {
+	options.Note, options.Progress = l.Warn, func(line string) {
 		show(line)
 		_, _ = fmt.Fprintln(log, line)
 	}
@@ -77,11 +78,11 @@ func (a *app) driveInside(ctx context.Context) error {
 	a.inside = true
 	relay, audience := sandbox.NewInside(a.stdin, a.stdout), &audience{app: a}
 	p, err := control.Open(".", control.Options{
-		Getenv: a.getenv, Inside: true, OnAgent: relay.Agent,
-		OnEvent: func(s loop.State, e loop.Event) {
+		OnAgent: relay.Agent,
+		Options: store.Options{Getenv: a.getenv, Inside: true, OnEvent: func(s loop.State, e loop.Event) {
 			relay.Flush()
 			audience.event(s, e)
-		},
+		}},
 	})
 	if err != nil {
 		return err
@@ -96,7 +97,7 @@ func (a *app) driveInside(ctx context.Context) error {
 		return err
 	}
 	defer l.Close()
-	if err := l.KeepPreTool(j.Draft.Settings.Hooks); err != nil {
+	if err := relay.KeepPreTool(j.Draft.Settings.Hooks); err != nil {
 		return err
 	}
 	_, err = a.drive(ctx, project{p, audience}, l, j, ui.NewScreen(io.Discard, a.getenv))

@@ -9,6 +9,7 @@ import (
 	"ralph/loop"
 	"ralph/loop/control"
 	"ralph/loop/report"
+	"ralph/loop/store"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -23,7 +24,7 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			s, err := p.Status()
+			s, err := p.Status(a.loop)
 			if err != nil {
 				return err
 			}
@@ -34,12 +35,12 @@ func (a *app) statusCommand() *cobra.Command {
 			return nil
 		},
 	}
-	cmd.Flags().BoolVar(&all, "all", false, "list the loop of every project")
-	return a.withJSON(cmd)
+	cmd.Flags().BoolVar(&all, "all", false, "list the live loops, or else the latest, of every project")
+	return a.aboutLoop(cmd)
 }
 
 func (a *app) statusOfAll() error {
-	states, err := control.All(control.Options{Getenv: a.getenv})
+	states, err := control.All(store.Options{Getenv: a.getenv})
 	if err != nil {
 		return err
 	}
@@ -47,6 +48,33 @@ func (a *app) statusOfAll() error {
 		a.out().Projects(states, time.Now())
 		return nil
 	}
+	return a.printSummaries(states)
+}
+
+func (a *app) loopsCommand() *cobra.Command {
+	return a.withJSON(&cobra.Command{
+		Use: "loops", Short: "List the project's loops, the newest first", Example: "  ralph loops", Args: arguments(0, 0),
+		RunE: a.inProject(func(_ context.Context, p project, _ []string) error {
+			if a.json {
+				return a.printSummaries(p.Loops())
+			}
+			a.out().Loops(p.Loops(), time.Now())
+			return nil
+		}),
+	})
+}
+
+// completeLoop offers the shell the ids of the project's loops.
+func (a *app) completeLoop(*cobra.Command, []string, string) (ids []cobra.Completion, _ cobra.ShellCompDirective) {
+	if p, err := a.open(a.dir); err == nil {
+		for _, s := range p.Loops() {
+			ids = append(ids, cobra.CompletionWithDesc(s.ID, report.OneLine(report.Goal(s.Contract.Goal))))
+		}
+	}
+	return ids, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+}
+
+func (a *app) printSummaries(states []loop.State) error {
 	summaries := make([]loop.Summary, len(states))
 	for i, s := range states {
 		summaries[i] = s.Summary(time.Now())
@@ -68,14 +96,14 @@ func (a *app) logCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "log", Short: "Print the loop's history", Example: "  ralph log --errors\n  ralph log -f", Args: arguments(0, 0),
 		RunE: a.inProject(func(ctx context.Context, p project, _ []string) error {
-			l, err := p.Loop()
+			l, err := p.Loop(a.loop)
 			if err != nil {
 				return err
 			}
 			var cursor int64
 			screen := a.out()
 			printNew := func() error {
-				for entry, err := range l.Entries(cursor) {
+				for entry, err := range l.Journal.Entries(cursor) {
 					switch cursor = entry.Cursor; {
 					case err != nil:
 						return err
@@ -93,9 +121,9 @@ func (a *app) logCommand() *cobra.Command {
 			if !follow {
 				return printNew()
 			}
-			_, waitErr := p.Await(ctx, func(s loop.State) bool {
+			_, waitErr := p.Await(ctx, l.ID, func(s loop.State) bool {
 				err = printNew()
-				return err != nil || s.ID != l.ID || !s.Status.Live()
+				return err != nil || !s.Status.Live()
 			})
 			if err != nil {
 				return err
@@ -105,5 +133,5 @@ func (a *app) logCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing until the loop ends")
 	cmd.Flags().BoolVar(&troubles, "errors", false, "print only what went wrong")
-	return a.withJSON(cmd)
+	return a.aboutLoop(cmd)
 }

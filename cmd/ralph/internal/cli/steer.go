@@ -11,14 +11,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"ralph/loop"
+	"ralph/loop/control"
 )
 
 func (a *app) pauseCommand() *cobra.Command {
-	return a.withJSON(&cobra.Command{
+	return a.aboutLoop(&cobra.Command{
 		Use: "pause", Short: "Pause after this iteration; edits made then are yours",
 		Example: "  ralph pause", Args: arguments(0, 0),
-		RunE: a.inProject(func(_ context.Context, p project, _ []string) error {
-			s, err := p.Pause()
+		RunE: a.changingLoop(func(_ context.Context, l *control.Loop, _ []string) error {
+			s, err := l.Pause()
 			if err != nil {
 				return err
 			}
@@ -28,10 +29,10 @@ func (a *app) pauseCommand() *cobra.Command {
 }
 
 func (a *app) stopCommand() *cobra.Command {
-	return a.withJSON(&cobra.Command{
+	return a.aboutLoop(&cobra.Command{
 		Use: "stop", Short: "End the loop after this iteration", Example: "  ralph stop", Args: arguments(0, 0),
-		RunE: a.inProject(func(ctx context.Context, p project, _ []string) error {
-			s, err := p.Stop(ctx)
+		RunE: a.changingLoop(func(ctx context.Context, l *control.Loop, _ []string) error {
+			s, err := l.Stop(ctx)
 			if err != nil {
 				return err
 			}
@@ -44,17 +45,21 @@ func (a *app) stopCommand() *cobra.Command {
 const cancelPatience = 30 * time.Second
 
 func (a *app) cancelCommand() *cobra.Command {
-	return a.withJSON(&cobra.Command{
+	return a.aboutLoop(&cobra.Command{
 		Use: "cancel [REASON]", Short: "End the loop at once, leaving its work in place", Example: "  ralph cancel",
 		RunE: a.inProject(func(ctx context.Context, p project, args []string) error {
-			s, err := p.Cancel(ctx, strings.Join(args, " "))
+			l, err := p.LoopToChange(a.loop)
 			if err != nil {
 				return err
 			}
-			if id := s.ID; s.Status.Live() && id != a.getenv("RALPH_LOOP_ID") {
+			s, err := l.Cancel(ctx, strings.Join(args, " "))
+			if err != nil {
+				return err
+			}
+			if s.Status.Live() && l.ID != a.getenv("RALPH_LOOP_ID") {
 				ctx, cancel := context.WithTimeout(ctx, cancelPatience)
 				defer cancel()
-				s, err = p.Await(ctx, func(s loop.State) bool { return s.ID != id || !s.Status.Live() })
+				s, err = p.Await(ctx, l.ID, func(s loop.State) bool { return !s.Status.Live() })
 				if errors.Is(err, context.DeadlineExceeded) {
 					return errors.New("the loop was told to cancel, but its runner has not answered; look again with `ralph status`")
 				} else if err != nil {
@@ -67,11 +72,11 @@ func (a *app) cancelCommand() *cobra.Command {
 }
 
 func (a *app) steerCommand() *cobra.Command {
-	return a.withJSON(&cobra.Command{
+	return a.aboutLoop(&cobra.Command{
 		Use: "steer TEXT", Short: "Add a note to the next prompt",
 		Example: `  ralph steer "Use the parser in lib/, do not write another"`, Args: arguments(1, math.MaxInt),
-		RunE: a.inProject(func(_ context.Context, p project, args []string) error {
-			s, err := p.Steer(strings.Join(args, " "))
+		RunE: a.changingLoop(func(_ context.Context, l *control.Loop, args []string) error {
+			s, err := l.Steer(strings.Join(args, " "))
 			if err != nil {
 				return err
 			}

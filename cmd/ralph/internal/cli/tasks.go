@@ -11,6 +11,7 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/control"
+	"ralph/loop/draft"
 )
 
 // listFlags name a task list.
@@ -18,24 +19,37 @@ type listFlags struct{ path, group string }
 
 // list reads the list that the user named, else the latest loop's, else the project's own.
 func (a *app) list(p project, named listFlags) (control.TaskList, error) {
-	s, _ := p.Status()
+	s, err := p.Status(a.loop)
+	if err != nil && a.loop != "" {
+		return control.TaskList{}, err
+	}
 	if goal := s.Contract.Goal; named == (listFlags{}) && goal.List != "" && (s.Status != loop.StatusCompleted || isFile(filepath.Join(p.Root, goal.List))) {
-		return p.Tasks(goal.List, goal.Group)
+		return p.Tasks(a.loop, goal.List, goal.Group)
 	}
 	settings, err := a.settings(p, nil)
 	if err != nil {
 		return control.TaskList{}, err
 	}
-	path, err := p.FindList(settings, a.path(named.path), named.group)
+	path, err := draft.FindList(p.Files(), settings, a.path(named.path), named.group)
 	switch {
-	case errors.Is(err, control.ErrNoList) && s.ID != "" && s.Contract.Goal.List == "" && s.Contract.Goal.Preset == "":
-		return p.Tasks("", "") // a plain prompt is a list of one task
-	case errors.Is(err, control.ErrNoList):
+	case errors.Is(err, draft.ErrNoList) && s.ID != "" && s.Contract.Goal.List == "" && s.Contract.Goal.Preset == "":
+		return p.Tasks(a.loop, "", "") // a plain prompt is a list of one task
+	case errors.Is(err, draft.ErrNoList):
 		return control.TaskList{}, errors.New("there is no prd.json or IMPLEMENTATION_PLAN.md here; name a list, as in `ralph tasks PATH`")
 	case err != nil:
 		return control.TaskList{}, err
 	}
-	return p.Tasks(path, named.group)
+	return p.Tasks(a.loop, path, named.group)
+}
+
+// listToChange is list for a command that changes tasks. It does not guess between the lists of several live loops.
+func (a *app) listToChange(p project, named listFlags) (control.TaskList, error) {
+	if named == (listFlags{}) && len(p.Live()) > 1 {
+		if _, err := p.LoopToChange(a.loop); err != nil {
+			return control.TaskList{}, err
+		}
+	}
+	return a.list(p, named)
 }
 
 func (a *app) tasksCommand() *cobra.Command {
@@ -52,7 +66,7 @@ func (a *app) tasksCommand() *cobra.Command {
 				return err
 			}
 			// A list can be read wherever it is.
-			if _, inside := p.Relative(p.Root, a.path(named.path)); !inside {
+			if _, inside := p.Files().Relative(p.Root, a.path(named.path)); !inside {
 				if p, err = a.open(filepath.Dir(a.path(named.path))); err != nil {
 					return err
 				}
@@ -66,19 +80,22 @@ func (a *app) tasksCommand() *cobra.Command {
 	}
 	cmd.PersistentFlags().StringVar(&named.group, "group", "", "only the tasks of tasks/_groups/`NAME`.json")
 	cmd.AddCommand(
-		a.taskCommand(&named, (*control.Project).Skip, "is set aside", &cobra.Command{
+		a.taskCommand(&named, control.TaskList.Skip, "is set aside", &cobra.Command{
 			Use: "skip ID", Short: "Set a task aside; work on it is kept under a ref", Example: "  ralph tasks skip US-004",
 		}),
-		a.taskCommand(&named, (*control.Project).Retry, "is open again", &cobra.Command{
+		a.taskCommand(&named, control.TaskList.Retry, "is open again", &cobra.Command{
 			Use: "retry ID", Short: "Open a task again that is set aside or blocked", Example: "  ralph tasks retry US-004 && ralph resume",
 		}),
 	)
-	return a.withJSON(cmd)
+	return a.aboutLoop(cmd)
 }
 
 func (a *app) printTasks(list control.TaskList) error {
 	if !a.json {
 		a.out().Tasks(list.Tasks, list.Aside)
+		for _, omission := range list.Omissions {
+			a.progress().Warn(omission.String())
+		}
 		return nil
 	}
 	type next struct {
@@ -97,13 +114,13 @@ func (a *app) printTasks(list control.TaskList) error {
 }
 
 // taskCommand completes a command that changes one task.
-func (a *app) taskCommand(named *listFlags, change func(*control.Project, control.TaskList, string) error, result string, cmd *cobra.Command) *cobra.Command {
+func (a *app) taskCommand(named *listFlags, change func(control.TaskList, context.Context, string) error, result string, cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().StringVar(&named.path, "tasks", "", "the task list at `PATH`")
 	cmd.Args = arguments(1, 1)
-	cmd.RunE = a.inProject(func(_ context.Context, p project, args []string) error {
-		list, err := a.list(p, *named)
+	cmd.RunE = a.inProject(func(ctx context.Context, p project, args []string) error {
+		list, err := a.listToChange(p, *named)
 		if err == nil {
-			err = change(p.Project, list, args[0])
+			err = change(list, ctx, args[0])
 		}
 		return a.changedTasks(p, *named, fmt.Sprintf("Task %s %s.", args[0], result), err)
 	})
@@ -118,7 +135,7 @@ func (a *app) taskCommand(named *listFlags, change func(*control.Project, contro
 		}
 		return ids, cobra.ShellCompDirectiveNoFileComp
 	}
-	return a.withJSON(cmd)
+	return a.aboutLoop(cmd)
 }
 
 // changedTasks ends a command that changed tasks, unless err says that it failed.
@@ -138,13 +155,13 @@ func (a *app) changedTasks(p project, named listFlags, sentence string, err erro
 }
 
 func (a *app) resetCommand() *cobra.Command {
-	return a.withJSON(&cobra.Command{
+	return a.aboutLoop(&cobra.Command{
 		Use: "reset", Short: "Clear failed attempts, and open every task again that was set aside",
 		Example: "  ralph reset && ralph resume", Args: arguments(0, 0),
-		RunE: a.inProject(func(_ context.Context, p project, _ []string) error {
-			list, err := a.list(p, listFlags{})
+		RunE: a.inProject(func(ctx context.Context, p project, _ []string) error {
+			list, err := a.listToChange(p, listFlags{})
 			if err == nil {
-				err = p.Reset(list)
+				err = list.Reset(ctx)
 			}
 			return a.changedTasks(p, listFlags{}, "Attempts are cleared, and "+loop.Plural(len(list.Aside), "task")+" reopened.", err)
 		}),

@@ -16,18 +16,18 @@ import (
 )
 
 func (a *app) rollbackCommand() *cobra.Command {
-	return a.withJSON(&cobra.Command{
+	return a.aboutLoop(&cobra.Command{
 		Use: "rollback [N]", Short: "Return the tree to the end of iteration N, keeping what is undone under a ref",
 		Long:    "Return the files, the branch and the ticks to the end of iteration N of the latest loop.\n0 is the loop's start. With no N, the last iteration is undone.",
 		Example: "  ralph rollback 3", Args: arguments(0, 1),
-		RunE: a.inProject(func(ctx context.Context, p project, args []string) (err error) {
+		RunE: a.changingLoop(func(ctx context.Context, l *control.Loop, args []string) (err error) {
 			iteration := -1
 			if len(args) > 0 {
 				if iteration, err = strconv.Atoi(args[0]); err != nil || iteration < 0 {
 					return fmt.Errorf("%q is no iteration; give its number, which `ralph log` shows", args[0])
 				}
 			}
-			back, err := p.Rollback(ctx, iteration)
+			back, err := l.Rollback(ctx, iteration)
 			switch {
 			case err != nil:
 				return err
@@ -90,9 +90,9 @@ func (a *app) planFilesCommand(cmd *cobra.Command, remove func(*os.Root) (putAwa
 		case err != nil:
 			a.out().Text("There is no plan here, so nothing was done.")
 		case done.Archive != "":
-			a.out().Text(fmt.Sprintf("Moved %s to %s.", control.Some(done.Files), done.Archive))
+			a.out().Text(fmt.Sprintf("Moved %s to %s.", loop.Abbreviate(done.Files), done.Archive))
 		default:
-			a.out().Text(fmt.Sprintf("Deleted %s.", control.Some(done.Files)))
+			a.out().Text(fmt.Sprintf("Deleted %s.", loop.Abbreviate(done.Files)))
 		}
 		return nil
 	})

@@ -15,19 +15,20 @@ import (
 )
 
 func (a *app) watchCommand() *cobra.Command {
-	return a.withJSON(&cobra.Command{
+	return a.aboutLoop(&cobra.Command{
 		Use: "watch", Short: "Follow the loop on a full screen; leaving does not stop it",
 		Long: "Follow the loop on a full screen, with keys to pause, steer, skip and cancel. Leaving does not stop it.\n" +
 			"Without a terminal, print its output until it ends; with --json, its status at each change.",
 		Example: "  ralph run --detach && ralph watch", Args: arguments(0, 0),
 		RunE: a.inProject(func(ctx context.Context, p project, _ []string) error {
-			if _, err := p.Loop(); err != nil {
+			l, err := p.Loop(a.loop)
+			if err != nil {
 				return err
 			}
 			if a.json || !a.attended(a.out()) {
-				return a.watchPlainly(ctx, watched{a, p})
+				return a.watchPlainly(ctx, watched{p, l})
 			}
-			return watch.Run(ctx, watched{a, p}, watch.Terminal{In: a.stdin, Out: a.stdout, Look: a.out().Look()})
+			return watch.Run(ctx, watched{p, l}, watch.Terminal{In: a.stdin, Out: a.stdout, Look: a.out().Look()})
 		}),
 	})
 }
@@ -53,17 +54,17 @@ func (a *app) watchPlainly(ctx context.Context, w watched) error {
 	if !errors.Is(err, exitOK) || a.json {
 		return err
 	}
-	r, err := reportOf(w.project, []string{last.ID})
+	r, err := w.loop.Report()
 	if err == nil {
 		a.out().Closing(r)
 	}
 	return err
 }
 
-// watched is a project's latest loop, as package watch sees it.
+// watched is a loop as package watch sees it.
 type watched struct {
-	app     *app
 	project project
+	loop    *control.Loop
 }
 
 const (
@@ -84,20 +85,16 @@ func (w watched) Follow(ctx context.Context, send func(watch.News)) error {
 	var log watch.Tail
 	for {
 		changed := w.project.Changed()
-		l, err := w.project.Loop()
-		if err != nil {
-			return err
-		}
-		s, err := l.Status()
+		s, err := w.loop.Status()
 		if err != nil {
 			return err
 		}
 		moved := s.ID != news.State.ID || !s.UpdatedAt.Equal(news.State.UpdatedAt) || s.End != news.State.End
 		if moved {
-			news = watch.News{State: s, Tasks: w.tasks(l, s)}
+			news = watch.News{State: s, Tasks: w.tasks(s)}
 		}
 		news.Output = nil
-		if file, err := l.OpenRunFile(activityLog); err == nil {
+		if file, err := w.loop.Runs.Open(activityLog); err == nil {
 			news.Output = log.Read(file)
 			_ = file.Close()
 		}
@@ -113,39 +110,37 @@ func (w watched) Follow(ctx context.Context, send func(watch.News)) error {
 	}
 }
 
-func (w watched) logPath() []string {
-	l, err := w.project.Loop()
-	if err != nil {
-		return nil
-	}
-	return []string{l.RunPath(activityLog)}
-}
+func (w watched) logPath() []string { return []string{w.loop.Runs.Path(activityLog)} }
 
 // tasks returns nothing for a list that cannot be read: the rest is still worth watching.
-func (w watched) tasks(l *control.Loop, s loop.State) []loop.Task {
-	list, err := l.List(s)
+func (w watched) tasks(s loop.State) []loop.Task {
+	list, err := w.loop.List(s)
 	if err != nil {
 		return nil
 	}
 	return list.Tasks
 }
 
-func (w watched) Pause() error { return failure(w.project.Pause()) }
+func (w watched) Pause() error { return failure(w.loop.Pause()) }
 
-func (w watched) Steer(note string) error { return failure(w.project.Steer(note)) }
+func (w watched) Steer(note string) error { return failure(w.loop.Steer(note)) }
 
-func (w watched) Cancel(ctx context.Context) error { return failure(w.project.Cancel(ctx, "")) }
+func (w watched) Cancel(ctx context.Context) error { return failure(w.loop.Cancel(ctx, "")) }
 
 func (w watched) Resume(ctx context.Context) error {
-	return failure(w.project.Resume(ctx, func(limits loop.Limits) loop.Limits { return limits }))
+	return failure(w.loop.Resume(ctx, func(limits loop.Limits) loop.Limits { return limits }))
 }
 
-func (w watched) Skip(task string) error {
-	list, err := w.app.list(w.project, listFlags{})
+func (w watched) Skip(ctx context.Context, task string) error {
+	s, err := w.loop.State()
 	if err != nil {
 		return err
 	}
-	return w.project.Skip(list, task)
+	list, err := w.project.Tasks(s.ID, s.Contract.Goal.List, s.Contract.Goal.Group)
+	if err != nil {
+		return err
+	}
+	return list.Skip(ctx, task)
 }
 
 // failure keeps only the error of a verb: its result arrives through Follow.

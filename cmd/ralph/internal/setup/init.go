@@ -232,7 +232,7 @@ func (s *scaffold) editSettings() error {
 	switch now, _ := os.ReadFile(path); {
 	case err != nil:
 		return err
-	case edited == doc:
+	case bytes.Equal(edited.Bytes(), doc.Bytes()):
 		s.record(&s.Kept, name, nil)
 	case !bytes.Equal(now, before):
 		return fmt.Errorf("%s was changed meanwhile, so your answers were not saved; run `ralph init` again", name)

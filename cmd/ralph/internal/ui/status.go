@@ -73,6 +73,9 @@ func (s *Screen) Status(state loop.State, now time.Time) {
 		add("Set aside", "", report.Join(": ", report.Name(aside.Task, aside.Title), loop.Headline(aside.Reason)), report.Ref(aside.Ref))
 	}
 	add("", "", rest, "")
+	if state.Unmerged != "" {
+		add("Not merged", "", state.WorkBranch(), state.Unmerged)
+	}
 	add("Loop", "", state.ID, Setting(state))
 	s.print(look.fields(fields)...)
 }
@@ -83,7 +86,7 @@ func (l Look) symbol(b Badge) string { return l.Badge(Badge{Symbol: b.Symbol, In
 // Setting says who drives the loop, and where.
 func Setting(state loop.State) string {
 	c := state.Contract
-	who, branch, sandbox := string(c.Driver)+" driver", "", ""
+	who, branch, place := string(c.Driver)+" driver", "", ""
 	if c.Driver == loop.DriverRunner && len(c.Agents) > 0 {
 		if who = c.Agents[0].String(); c.Agents[0].Backend == loop.BackendCommand {
 			who = "agent `" + loop.Headline(c.Agents[0].Command) + "`"
@@ -93,9 +96,11 @@ func Setting(state loop.State) string {
 		branch = "branch " + state.Branch
 	}
 	if c.Sandboxed {
-		sandbox = "sandboxed"
+		place = "sandboxed"
+	} else if c.InWorktrees() && c.Workers() == 1 {
+		place = "in a worktree"
 	}
-	return report.Join(", ", who, branch, sandbox)
+	return report.Join(", ", who, branch, place)
 }
 
 // StatusBadge is the badge of a loop's status.
@@ -162,5 +167,33 @@ func (s *Screen) Projects(states []loop.State, now time.Time) {
 		{title: "Project", elastic: true}, {title: "State"}, {title: "Tasks", right: true},
 		{title: "Iterations", right: true, spare: 4}, {title: "Cost", right: true, spare: 1},
 		{title: "Updated", spare: 2}, {title: "Path", elastic: true, spare: 3},
+	}, rows)...)
+}
+
+// Loops prints one line for each loop of a project.
+func (s *Screen) Loops(states []loop.State, now time.Time) {
+	if len(states) == 0 {
+		s.print("This project has no loop. Start one with `ralph run`.")
+		return
+	}
+	look := s.Look()
+	rows := make([][]string, len(states))
+	for i, state := range states {
+		sum, branch := state.Summary(now), state.WorkBranch()
+		if state.Unmerged != "" {
+			branch = "not merged"
+		}
+		rows[i] = []string{
+			report.OneLine(sum.ID),
+			look.Paint(StatusBadge(sum.State).Ink, report.OneLine(string(sum.State))),
+			fmt.Sprintf("%d/%d", sum.Tasks.Done, sum.Tasks.Total),
+			report.Cost(sum.CostUSD),
+			report.OneLine(branch),
+			report.OneLine(report.Goal(state.Contract.Goal)),
+		}
+	}
+	s.print(look.table([]column{
+		{title: "Loop"}, {title: "State"}, {title: "Tasks", right: true}, {title: "Cost", right: true, spare: 1},
+		{title: "Branch", elastic: true, spare: 2}, {title: "Goal", elastic: true},
 	}, rows)...)
 }

@@ -73,7 +73,7 @@ func (m model) actions() []action {
 	if i := m.cursor(); i >= 0 && m.tasks[i].Mark == loop.Open && !loop.MadeUp(m.tasks[i].ID) {
 		task := m.tasks[i]
 		actions = append(actions, action{key: "x", label: "skip", dialog: &dialog{question: "Set aside " + report.Name(task.ID, task.Title) + "?", submit: func(string) tea.Cmd {
-			return attempt("The task is set aside; `ralph tasks retry` reopens it.", func() error { return m.loop.Skip(task.ID) })
+			return attempt("The task is set aside; `ralph tasks retry` reopens it.", func() error { return m.loop.Skip(m.ctx, task.ID) })
 		}}})
 	}
 	return append(actions, action{key: "c", label: "cancel", dialog: &dialog{question: "Cancel the loop at once?", submit: func(string) tea.Cmd {

@@ -23,7 +23,7 @@ type Loop interface {
 	Resume(context.Context) error
 	Cancel(context.Context) error
 	Steer(note string) error
-	Skip(task string) error
+	Skip(ctx context.Context, task string) error
 }
 
 // News is a loop as it is now.

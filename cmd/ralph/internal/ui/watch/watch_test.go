@@ -42,11 +42,11 @@ func (f *fakeLoop) ask(request string) error {
 	return f.failure
 }
 
-func (f *fakeLoop) Pause() error                 { return f.ask("pause") }
-func (f *fakeLoop) Cancel(context.Context) error { return f.ask("cancel") }
-func (f *fakeLoop) Resume(context.Context) error { return f.ask("resume") }
-func (f *fakeLoop) Steer(note string) error      { return f.ask("steer " + note) }
-func (f *fakeLoop) Skip(task string) error       { return f.ask("skip " + task) }
+func (f *fakeLoop) Pause() error                              { return f.ask("pause") }
+func (f *fakeLoop) Cancel(context.Context) error              { return f.ask("cancel") }
+func (f *fakeLoop) Resume(context.Context) error              { return f.ask("resume") }
+func (f *fakeLoop) Steer(note string) error                   { return f.ask("steer " + note) }
+func (f *fakeLoop) Skip(_ context.Context, task string) error { return f.ask("skip " + task) }
 
 // Points in reporttest.Night, as numbers of events.
 const waiting, working, ended = 7, 15, 1000

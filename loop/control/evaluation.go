@@ -1,0 +1,298 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/land"
+	"ralph/loop/prompt"
+	"ralph/loop/repo"
+	"ralph/loop/turn"
+	"ralph/loop/verify"
+	"ralph/loop/workspace"
+	"ralph/loop/workspace/worktree"
+)
+
+// evaluation is one turn on its way to a judgement. Each of its methods is one step of the pipeline.
+type evaluation struct {
+	*parts
+	worker    int
+	workspace workspace.Workspace
+	// state is the loop as of the latest step that can change it.
+	state loop.State
+
+	// work is the workspace as the agent left it, and candidate the commit that is made of that.
+	work      workspace.Work
+	candidate land.Candidate
+	evidence  loop.Evidence
+	// stat is the size of what this turn has changed.
+	stat loop.Stat
+
+	// checked is the checkout that the evidence's gates ran on, if they have run.
+	checked *loop.Checkpoint
+	// conflicts lists the files in which the work conflicts with what has landed meanwhile.
+	conflicts []string
+	landed    bool
+}
+
+func newEvaluation(ctx context.Context, p *parts, worker int) (*evaluation, error) {
+	ws, err := p.workspaces.Open(ctx, worker)
+	return &evaluation{parts: p, worker: worker, workspace: ws}, err
+}
+
+func (e *evaluation) job() loop.Job { return e.state.Workers[e.worker].Job }
+
+func (e *evaluation) turn() loop.Turn { return *e.state.Workers[e.worker].Turn }
+
+// refresh reads the state and the tasks again. A cancel may have ended the turn meanwhile,
+// and a person may have skipped the task.
+func (e *evaluation) refresh() ([]loop.Task, error) {
+	var err error
+	if e.state, err = e.loop.State(); err != nil {
+		return nil, err
+	}
+	if !e.state.Status.Live() {
+		return nil, &loop.StopCause{End: e.state.End}
+	}
+	list, err := e.trusted.List(e.state)
+	if err != nil {
+		return nil, err
+	}
+	e.evidence.GaveUp = e.state.GaveUp(e.state.Task(list.Tasks, e.turn().Task))
+	return list.Tasks, nil
+}
+
+func (e *evaluation) undoIllegalEdits() error { return e.guard(e.workspace, e.worker).AfterTurn() }
+
+// capture makes the candidate, and finds out what the turn has changed.
+func (e *evaluation) capture(ctx context.Context) error {
+	var err error
+	if e.work, err = e.workspaces.Collect(ctx, e.worker); err != nil {
+		return err
+	}
+	if _, err := e.refresh(); err != nil {
+		return err
+	}
+	w, job, now := e.state.Workers[e.worker], e.job(), e.work.Checkpoint
+	if e.candidate, err = e.queue.Candidate(ctx, job.Base, now); err != nil {
+		return err
+	}
+	before := job.Base
+	if job.Last != nil {
+		before = job.Last.Tree
+	}
+	if e.stat, err = e.measure(ctx, before, now); err != nil {
+		return err
+	}
+	files := e.workspace.Files()
+	changedElsewhere := slices.Concat(repo.ChangedSubmodules(before, now), workspace.WrittenSince(files, e.work.Unstorable, w.Since))
+	touchedElsewhere := slices.Concat(repo.EditedSubmodules(job.Base, now), workspace.WrittenSince(files, e.work.Unstorable, job.Since))
+	ev := &e.evidence
+	ev.Claimed, ev.Gates = w.HasClaimed(), e.state.Gates
+	ev.Changed = e.stat.Files+len(changedElsewhere) > 0
+	ev.Touched = (job.Worked || ev.Changed) && len(e.candidate.Touched)+len(touchedElsewhere) > 0
+	if e.checksInPlace && e.mayLand() {
+		ev.Concerns, err = verify.IgnoredConcerns(ctx, e.workspace, w.Since)
+	}
+	return err
+}
+
+// measure is the size of the work between two checkpoints.
+func (e *evaluation) measure(ctx context.Context, from, to loop.Checkpoint) (loop.Stat, error) {
+	changes := e.candidate.Touched
+	if from.Tree != e.candidate.Base.Tree {
+		notWork, err := e.trusted.NotWork()
+		if err != nil {
+			return loop.Stat{}, err
+		}
+		if changes, err = e.git.Diff(ctx, from.Tree, to.Tree); err != nil {
+			return loop.Stat{}, err
+		}
+		changes = changes.Without(notWork)
+	}
+	stat := changes.Stat()
+	commits, _ := e.git.Between(ctx, from.Head, to.Head) // an earlier head may have been rewritten and pruned
+	stat.Commits = len(commits)
+	return stat, nil
+}
+
+func (e *evaluation) mayLand() bool {
+	return e.state.Workers[e.worker].MayLand() && e.evidence.GaveUp == ""
+}
+
+// moveOntoTip puts the candidate on top of what has landed since its task began. In place it is there already.
+func (e *evaluation) moveOntoTip(ctx context.Context) error {
+	if !e.state.Contract.InWorktrees() {
+		return nil
+	}
+	if err := e.queue.CatchUp(ctx, e.verifier.Base); err != nil {
+		return err
+	}
+	if _, err := e.refresh(); err != nil {
+		return err
+	}
+	tip, base := e.state.Tree, e.candidate.Base
+	// Work that cannot be committed as it is stays where it is, with all that its workspace holds.
+	if objection, err := e.objection(ctx); err != nil || objection != nil || tip.Head == base.Head && tip.Tree == base.Tree {
+		return err
+	}
+	var err error
+	e.candidate, e.conflicts, err = e.queue.MoveOnto(ctx, e.worker, e.candidate, tip)
+	e.evidence.Onto = &tip
+	return err
+}
+
+// objection says why the candidate cannot be committed as it is, if it cannot.
+func (e *evaluation) objection(ctx context.Context) (*loop.GateResult, error) {
+	c, conflicts := e.candidate, e.conflicts
+	if e.work.Objection != "" {
+		return new(land.Refusal("git commit", e.work.Objection)), nil
+	}
+	if edited := repo.EditedSubmodules(c.Base, c.Work); len(edited) > 0 && e.state.Contract.SCM.Commit {
+		return new(land.Refusal("git commit", "The submodule "+loop.Abbreviate(edited)+" has uncommitted edits, and no commit of "+
+			"this repository can hold them. Commit them inside the submodule, or take them back.")), nil
+	}
+	if len(conflicts) == 0 && e.state.Contract.InWorktrees() && (e.job().Rebased || e.work.Resumed) {
+		var err error
+		if conflicts, err = e.git.Conflicted(ctx, c.Base.Tree, c.Work.Tree); err != nil {
+			return nil, err
+		}
+	}
+	if len(conflicts) == 0 {
+		return nil, nil
+	}
+	return new(land.Refusal("git merge", "Other work has landed meanwhile, and yours has been moved onto it. These files conflict:\n"+
+		strings.Join(conflicts, "\n")+"\nResolve the conflict markers in them so that both their change and yours hold.")), nil
+}
+
+// runGates runs the gates on a clean checkout of the candidate, unless they have run on that very tree. What they
+// rewrite in the files of a claim joins the candidate once, and they run again.
+func (e *evaluation) runGates(ctx context.Context) error {
+	if e.evidence.GaveUp != "" || e.checked != nil && *e.checked == e.candidate.Checkout() {
+		return nil
+	}
+	objection, err := e.objection(ctx)
+	if err != nil {
+		return err
+	}
+	if objection != nil && e.mayLand() {
+		e.evidence.Gates = []loop.GateResult{*objection}
+		return nil
+	}
+	for mayJoin := e.mayLand() && e.checked == nil; ; mayJoin = false {
+		result, err := e.verifier.Work(ctx, e.turn(), e.candidate.Checkout(), e.workspace)
+		if err != nil {
+			return err
+		}
+		e.checked, e.evidence.Gates = new(e.candidate.Checkout()), e.tellOfMove(result.Gates)
+		if !mayJoin {
+			return nil
+		}
+		rewrites, err := e.queue.Rewrites(ctx, e.candidate, result.After.Checkpoint)
+		if err != nil || len(rewrites) == 0 {
+			return err
+		}
+		if err := e.join(ctx, rewrites); err != nil {
+			return err
+		}
+	}
+}
+
+func (e *evaluation) tellOfMove(gates []loop.GateResult) []loop.GateResult {
+	for i := range gates {
+		if e.evidence.Onto != nil && !gates[i].Passed {
+			gates[i].Output = "(This is after your work was moved onto other work, which landed meanwhile.)\n" + gates[i].Output
+		}
+	}
+	return gates
+}
+
+func (e *evaluation) join(ctx context.Context, rewrites repo.Changes) (err error) {
+	e.candidate, err = e.queue.Join(ctx, e.candidate, rewrites)
+	return err
+}
+
+func (e *evaluation) refuse(refusal loop.GateResult) {
+	e.evidence.Gates = append(slices.Clone(e.evidence.Gates), refusal)
+}
+
+// judgement has package loop weigh the evidence, and adds the size of the work.
+func (e *evaluation) judgement(ctx context.Context) (loop.Judgement, error) {
+	tasks, err := e.refresh()
+	if err != nil {
+		return loop.Judgement{}, err
+	}
+	c, ev := e.candidate, e.evidence
+	concerns, err := verify.Concerns(ctx, e.git, c.Base.Tree, c.Work.Tree, c.Touched, e.state.Contract.Gates)
+	if err != nil {
+		return loop.Judgement{}, err
+	}
+	ev.Concerns = slices.Concat(concerns, ev.Concerns, e.job().GateConcerns(ev.Gates))
+	j := e.state.Judge(e.worker, tasks, ev)
+	j.Helpers, j.Stat = turn.HelpersAmong(e.state, c.Touched.Paths()), e.stat
+	if j.Outcome.Lands() {
+		j.Landed, err = e.measure(ctx, c.Base, c.Work)
+	}
+	return j, err
+}
+
+func (e *evaluation) askCritic(ctx context.Context, j loop.Judgement) error {
+	tasks, err := e.refresh()
+	if err != nil {
+		return err
+	}
+	c, goal := e.candidate, e.state.Contract.Goal
+	claim := prompt.Claim{
+		Task: e.state.Task(tasks, j.Turn.Task), Why: j.Reason, Summary: j.Summary, Evidence: j.Evidence, Objections: e.job().Objections,
+	}
+	if len(c.Touched) > 0 {
+		taskFiles := slices.DeleteFunc([]string{goal.List, goal.Progress}, func(name string) bool { return name == "" })
+		if claim.Diff, err = e.git.Patch(ctx, c.Base.Tree, c.Work.Tree, taskFiles); err != nil {
+			return err
+		}
+	}
+	e.evidence.Critique, err = e.verifier.Critique(ctx, j.Turn, c.Checkout(), claim)
+	return err
+}
+
+// catchUpIfBehind tries at once to bring a landing to a branch that has moved while the gates ran.
+func (e *evaluation) catchUpIfBehind(ctx context.Context) error {
+	if s, err := e.loop.State(); err != nil || s.Unmerged == "" {
+		return err
+	}
+	return e.queue.CatchUp(ctx, e.verifier.Base)
+}
+
+func (e *evaluation) afterLanding(ctx context.Context, j loop.Judgement) error {
+	if e.work.Resumed {
+		e.git.DeleteBranch(ctx, worktree.BranchOf(e.loop.ID, j.Turn.Task))
+	}
+	leftOut := workspace.WrittenSince(e.workspace.Files(), e.work.Unstorable, e.job().Since)
+	if len(leftOut) > 0 && e.state.Contract.SCM.Commit {
+		e.loop.Warn("Left out of the commit, as another repository or a huge file: " + loop.Abbreviate(leftOut))
+	}
+	land.Publisher{Loop: e.loop}.Landed(ctx, j)
+	return nil
+}
+
+// recordUnlanded records a judgement after which the work stays in its workspace, or is set aside.
+func (e *evaluation) recordUnlanded(ctx context.Context, j loop.Judgement) error {
+	j.Tree = e.work.Checkpoint
+	if j.Onto != nil {
+		j.Tree = e.candidate.Work
+	}
+	if err := e.queue.Record(ctx, e.workspace.Files(), j); err != nil {
+		return err
+	}
+	if last := e.job().Last; j.Repeats && !last.Repeats {
+		text := fmt.Sprintf("The agent repeats itself on %q: it ended two iterations with the same words.", j.Turn.Title)
+		e.loop.Note(loop.Note{Text: text, Warning: true, Task: j.Turn.Task})
+	}
+	if j.Outcome == loop.SetAside && j.GaveUp == "" && j.Turn.Task != loop.ReviewTask {
+		learnFrom(e.loop, j, e.job())
+	}
+	return nil
+}

@@ -1,0 +1,70 @@
+package control
+
+import (
+	"context"
+
+	"ralph/loop"
+	"ralph/loop/land"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+	"ralph/loop/store"
+	"ralph/loop/verify"
+	"ralph/loop/workspace"
+	"ralph/loop/workspace/inplace"
+	"ralph/loop/workspace/worktree"
+)
+
+// parts are what a loop's tasks pass through. This is the one place that chooses between the kinds of workspace.
+type parts struct {
+	loop    *store.Loop
+	trusted *protect.Trusted
+	git     *repo.Repo
+	// project is the user's own folder, and copies are the clean checkouts, whether or not the loop uses them.
+	project *inplace.Tree
+	copies  *worktree.Checkouts
+
+	workspaces workspace.Provider
+	verifier   verify.Verifier
+	queue      *land.Queue
+	// checksInPlace is the choice that the parts were built for. The baseline may change it.
+	checksInPlace bool
+}
+
+// parts returns the parts of a loop in state s. The workers of one driver share them.
+func (l *Loop) parts(ctx context.Context, s loop.State) (*parts, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	checksInPlace := s.Unfaithful != ""
+	if l.built != nil && l.built.checksInPlace == checksInPlace {
+		return l.built, nil
+	}
+	p := &parts{loop: l.Loop, trusted: l.trusted, checksInPlace: checksInPlace}
+	var err error
+	if p.git, err = l.Repo(ctx); err != nil {
+		return nil, err
+	}
+	if p.project, err = inplace.Open(ctx, l.Loop, l.trusted); err != nil {
+		return nil, err
+	}
+	p.copies = &worktree.Checkouts{Loop: l.Loop, Trusted: l.trusted}
+
+	p.workspaces = inplace.Provider{Tree: p.project}
+	if s.Contract.InWorktrees() {
+		p.workspaces = worktree.NewProvider(l.Loop, l.trusted)
+	}
+	var checkouts workspace.Checkouts = p.copies
+	if checksInPlace {
+		checkouts = p.project
+	}
+	p.verifier = verify.Verifier{Loop: l.Loop, Trusted: l.trusted, Checkouts: checkouts, Caller: l.caller()}
+	if p.queue, err = land.NewQueue(ctx, l.Loop, l.trusted, p.project, checkouts); err != nil {
+		return nil, err
+	}
+	l.built = p
+	return p, nil
+}
+
+// guard is the guard of a worker's workspace.
+func (p *parts) guard(ws workspace.Workspace, worker int) protect.Guard {
+	return protect.Guard{Trusted: p.trusted, Tree: ws.Files(), Worker: worker}
+}

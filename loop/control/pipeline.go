@@ -1,0 +1,94 @@
+package control
+
+import (
+	"context"
+	"errors"
+
+	"ralph/loop"
+	"ralph/loop/land"
+)
+
+// This file is the way of a task. It is the same for every driver, number of workers and kind of workspace:
+//
+//	open the workspace → agent → undo illegal edits → capture → candidate commit
+//	    → gates, on a clean checkout → critic → land
+//
+// [Loop.Work] or the agent itself takes the first two steps. After the capture, everything works on object ids.
+
+// judge takes the turn of a worker whose agent has ended through the rest of the way. It can be repeated after a
+// crash. It records no judgement while the claim waits for the critic, or if the work has to be captured again.
+func judge(ctx context.Context, p *parts, worker int) error {
+	e, err := newEvaluation(ctx, p, worker)
+	if err != nil {
+		return err
+	}
+	if err := e.undoIllegalEdits(); err != nil {
+		return err
+	}
+	if err := e.capture(ctx); err != nil {
+		return err
+	}
+	if e.state.Contract.Goal.Preset.WritesDocument() {
+		return judgeDocument(ctx, e)
+	}
+	j, err := checkAndLand(ctx, e)
+	// The critic takes long, so it is asked outside the queue, and the work then goes through again.
+	if err == nil && j.Outcome == loop.AskCritic {
+		if err := e.askCritic(ctx, j); err != nil || e.evidence.Critique == nil {
+			return err
+		}
+		j, err = checkAndLand(ctx, e)
+	}
+	switch {
+	case errors.Is(err, errCaptureAgain):
+		return nil
+	case err != nil:
+		return err
+	case e.landed:
+		return e.afterLanding(ctx, j)
+	}
+	return e.recordUnlanded(ctx, j)
+}
+
+// errCaptureAgain says that the user has committed in the agent's folder since the work was captured.
+var errCaptureAgain = errors.New("the work must be captured again")
+
+// checkAndLand judges the candidate by its gates, and lands it if it is accepted. Work that may land holds the queue
+// for all of that, so that it lands on the very tree that it was checked on.
+func checkAndLand(ctx context.Context, e *evaluation) (loop.Judgement, error) {
+	if e.mayLand() {
+		defer e.queue.Enter()()
+		if err := e.moveOntoTip(ctx); err != nil {
+			return loop.Judgement{}, err
+		}
+	}
+	for hooksMayRewrite := true; ; hooksMayRewrite = false {
+		if err := e.runGates(ctx); err != nil {
+			return loop.Judgement{}, err
+		}
+		j, err := e.judgement(ctx)
+		if err != nil || !e.state.Lands(j) {
+			return j, err
+		}
+		setback, err := e.queue.Land(ctx, land.Request{
+			Candidate: e.candidate, Captured: e.work.Checkpoint, Workspace: e.workspace.Files(),
+			Judgement: j, HooksMayRewrite: hooksMayRewrite,
+		})
+		switch {
+		case err != nil:
+			return j, err
+		case setback == nil:
+			e.landed = true
+			return j, e.catchUpIfBehind(ctx)
+		case setback.BranchMoved:
+			return j, errCaptureAgain
+		case setback.Refusal != nil:
+			e.refuse(*setback.Refusal)
+			return e.judgement(ctx)
+		}
+		// A hook has rewritten files, and the gates must see that too.
+		if err := e.join(ctx, setback.Rewrites); err != nil {
+			return j, err
+		}
+	}
+}

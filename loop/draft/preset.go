@@ -1,0 +1,58 @@
+package draft
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+
+	"ralph/loop"
+	"ralph/loop/config"
+	"ralph/loop/prompt"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+	"ralph/loop/store"
+)
+
+// presetPrompt finds a preset's prompt: the project's, else the user's, else the embedded one.
+func presetPrompt(p *store.Project, preset loop.Preset, aim string) (string, error) {
+	for _, dir := range []string{p.Root, config.UserDir(p.Options.Getenv)} {
+		text, err := ReadPrompt(filepath.Join(dir, prompt.FileName(preset)))
+		if dir != "" && !errors.Is(err, fs.ErrNotExist) {
+			return prompt.Fill(text, aim), err
+		}
+	}
+	return prompt.Fill(prompt.Embedded(preset), aim), nil
+}
+
+// reviewBase is the commit that a review starts from: the merge base with the
+// default branch or, on that branch itself, the start of the previous loop.
+func reviewBase(ctx context.Context, p *store.Project) (string, error) {
+	git := repo.Open(p.Root, "")
+	scan, err := git.Scan(ctx)
+	if !repo.IsRoot(p.Root) || err == nil && scan.Head == "" {
+		return "", errors.New("there is nothing to review: the project has no commits")
+	} else if err != nil {
+		return "", err
+	}
+	base := scan.Head
+	if _, ref := git.DefaultBranch(ctx); ref != "" {
+		if base, err = git.MergeBase(ctx, "HEAD", ref); err != nil {
+			return "", loop.Problemf("the branch shares no history with %s", ref).Fix("review one that does")
+		}
+	}
+	var previous loop.State
+	if last, err := p.Last(); err == nil {
+		previous, _ = last.State()
+	}
+	for _, since := range []string{base, previous.Contract.Goal.Since, previous.Origin.Head} {
+		if since != "" && since != scan.Head && git.Descends(ctx, scan.Head, since) {
+			return since, nil
+		}
+	}
+	if len(scan.Without(func(d repo.Dirty) bool { return d.Path == protect.ReviewFile }).Dirty) == 0 {
+		return "", loop.Problemf("there is nothing to review: this branch does not differ from the default one").
+			Fix("switch to the branch that holds the work")
+	}
+	return base, nil
+}

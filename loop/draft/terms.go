@@ -1,0 +1,223 @@
+package draft
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"os/exec"
+	"path"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/agent"
+	"ralph/loop/config"
+	"ralph/loop/folder"
+	"ralph/loop/gate"
+	"ralph/loop/prompt"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+	"ralph/loop/store"
+)
+
+// This file settles the terms of a draft: what checks the work, what is guarded,
+// where the work goes, and who does it.
+
+// workFS is the folder that the gates run in.
+func (d *drafter) workFS() fs.FS {
+	return folder.Folder(d.root.Path(d.Contract.Goal.Dir))
+}
+
+func (d *drafter) gates(context.Context) error {
+	c, configured := &d.Contract, d.Contract.Gates
+	c.Gates = nil
+	if c.Goal.Preset.WritesDocument() {
+		return nil
+	}
+	add := func(origin string, gates ...loop.Gate) {
+		for _, g := range gates {
+			if !slices.ContainsFunc(c.Gates, func(known loop.Gate) bool { return known.Command == g.Command }) {
+				c.Gates, d.GateOrigins = append(c.Gates, g), append(d.GateOrigins, origin)
+			}
+		}
+	}
+	origin := d.Settings.Origin(config.KeyGates)
+	if d.Settings.IsDefault(config.KeyGates) {
+		origin = d.Settings.Origin(config.KeyTest)
+	}
+	add(origin, configured...)
+	if !d.Settings.NoGate && len(c.Gates) == 0 {
+		add("detected", gate.Detect(d.workFS())...)
+	}
+	if !d.Settings.NoGate && !d.Settings.Given(config.KeyGates) {
+		add(c.Goal.List, loop.GatesOf(d.list.Gates)...)
+	}
+	if slices.ContainsFunc(d.request.Gates, func(command string) bool { return strings.TrimSpace(command) == "" }) {
+		return loop.Problemf("a gate is empty").
+			Fix("give a command that must exit 0")
+	}
+	add("the caller", loop.GatesOf(d.request.Gates)...)
+	return nil
+}
+
+// protection puts the default globs before the user's, so that the user can lift them.
+func (d *drafter) protection(context.Context) error {
+	c, hooks := &d.Contract, d.Settings.Hooks
+	files := slices.Concat(d.Settings.Files, d.prompts, []string{store.RulesDir, ".github/hooks"})
+	for _, preset := range prompt.Presets() {
+		files = append(files, prompt.FileName(preset))
+	}
+	checks := slices.Clone(c.Gates)
+	for _, task := range d.list.Tasks {
+		if task.Mark == loop.Open {
+			checks = append(checks, loop.GatesOf(task.Verify)...)
+		}
+	}
+	checks = append(checks, loop.Gate{Command: c.Agents[0].Command})
+	if c.SCM.Commit {
+		files = append(files, repo.Open(d.project.Root, "").HookFiles()...)
+	}
+	for _, script := range gate.Scripts(d.workFS(), checks) {
+		files = append(files, path.Join(c.Goal.Dir, script))
+	}
+	files = append(files, gate.Scripts(d.root, loop.GatesOf([]string{
+		hooks.PreIteration, hooks.PostIteration, hooks.PreTool, hooks.OnCompletion, hooks.OnNetworkWait, hooks.OnBlocked, hooks.OnExit,
+	}))...)
+
+	var globs []string
+	for _, name := range files {
+		globs = append(globs, protect.Exactly(name))
+		// To protect a link is to protect what it leads to.
+		if target, inside := d.root.Relative(d.project.Root, name); inside && target != "." {
+			globs = append(globs, protect.Exactly(target))
+		}
+	}
+	slices.Sort(globs)
+	c.Protect = append(slices.Compact(globs), c.Protect...)
+	return nil
+}
+
+func (d *drafter) scm(ctx context.Context) error {
+	c, scm := &d.Contract, &d.Contract.SCM
+	if _, err := exec.LookPath("git"); err != nil {
+		return repo.ErrNotInstalled
+	}
+	if c.Workers() > 1 && (c.Goal.List == "" || c.Driver != loop.DriverRunner) {
+		if d.Settings.Given(config.KeyWorkers) {
+			return loop.Problemf("%s has ralph's own agents do the tasks of a list side by side", loop.TermParallel).
+				Fix("use it with %s in a loop that ralph runs", loop.TermTasks)
+		}
+		c.Parallel.Workers = 1
+	}
+	switch inRepo := repo.IsRoot(d.project.Root); {
+	case c.Goal.Preset.WritesDocument():
+		*scm = loop.SCM{}
+		return nil
+	case !inRepo && (c.Workers() > 1 || scm.PullRequest || scm.Push || scm.Branch != ""):
+		return loop.Problemf("--parallel, --branch, --push and --pr need a git repository").
+			Fix("run `git init` and commit first")
+	case !inRepo:
+		scm.Commit = false
+		return nil
+	case !scm.IsGit() && slices.Contains(scm.Tasks, "commit"):
+		scm.Commit = false // the user's own tool makes the commits
+	}
+	git := repo.Open(d.project.Root, "")
+	switch {
+	case git.Merging():
+		return loop.Problemf("a merge or rebase is in progress in this work tree").
+			Fix("finish or abort it first")
+	case c.Workers() > loop.MaxWorkers:
+		return loop.Problemf("--parallel %d is over the limit of %d", c.Workers(), loop.MaxWorkers).
+			Fix("ask for fewer")
+	case !scm.Commit && (c.Workers() > 1 || scm.PullRequest || scm.Push && d.Settings.Given(config.KeyPush)):
+		return loop.Problemf("--parallel, --push and --pr work through commits").
+			Fix("leave out --no-commit")
+	case c.Workers() > 1 && git.Resolve(ctx, "HEAD") == "":
+		return loop.Problemf("--parallel starts each task from the last commit, and there is none").
+			Fix("commit first")
+	}
+	if _, err := exec.LookPath("gh"); err != nil && scm.PullRequest {
+		return loop.Problemf("--pr opens the pull request with gh, which is not installed").
+			Fix("install the GitHub CLI and run `gh auth login`")
+	}
+	if scm.Commit {
+		scm.Branch = cmp.Or(scm.Branch, d.list.Branch)
+	}
+	if scm.Branch != "" {
+		if err := git.CheckBranchName(ctx, scm.Branch); err != nil {
+			return err
+		}
+	}
+	if c.Goal.Preset == loop.PresetBuild && scm.Commit && !d.Settings.SkipPush && d.Settings.IsDefault(config.KeyPush) && !c.Sandboxed {
+		scm.Push = git.SafeToPush(ctx, cmp.Or(scm.Branch, git.Branch(ctx)))
+	}
+	return nil
+}
+
+func (d *drafter) agents(context.Context) error {
+	c := &d.Contract
+	c.Agents = slices.Clone(c.Agents)
+	switch {
+	case c.Goal.Preset == loop.PresetReview:
+		c.Permissions = loop.Permissions{Access: loop.AccessRead}
+	case c.Sandboxed:
+		c.Permissions.Access = loop.AccessFull
+	}
+	if c.Agents[0].Backend == "" {
+		backend, installed := agent.FirstInstalled()
+		switch {
+		case installed:
+			c.Agents[0].Backend = backend.Name
+		case c.Sandboxed: // the image will have it
+			c.Agents[0].Backend = agent.Backends()[0].Name
+		case c.Driver == loop.DriverRunner:
+			return loop.Problemf("no agent CLI is installed").
+				Fix("%s, or name another agent with --agent-command", agent.Backends()[0].InstallHint())
+		default:
+			c.Agents = nil
+		}
+	}
+	d.warnOfNoProof()
+	usable := c.Agents[:0]
+	for i, a := range c.Agents {
+		switch err := d.checkAgent(a); {
+		case err == nil:
+			usable = append(usable, a)
+		case i == 0 || d.Settings.Given(config.KeyFallback):
+			return err
+		default: // a file is shared between machines and loops, and the loop is safe without it
+			d.warn("The fallback %s of %s is left out: %v", a, d.Settings.Origin(config.KeyFallback), err)
+		}
+	}
+	c.Agents = usable
+	return nil
+}
+
+func (d *drafter) checkAgent(a loop.Agent) error {
+	switch c := d.Contract; {
+	case c.Driver != loop.DriverRunner: // it is only the critic, and may never be called
+		_, err := agent.Lookup(a.Backend)
+		return err
+	case c.Sandboxed:
+		return agent.Supports(a, c.Permissions, c.Limits)
+	default:
+		return agent.Check(a, c.Permissions, c.Limits)
+	}
+}
+
+func (d *drafter) warnOfNoProof() {
+	c := d.Contract
+	verified := len(d.list.Tasks) > 0 && !slices.ContainsFunc(d.list.Tasks, func(t loop.Task) bool { return t.Mark == loop.Open && len(t.Verify) == 0 })
+	switch {
+	case len(c.Gates) > 0, verified, c.Goal.Preset.WritesDocument():
+	case c.Critic == loop.CriticNever:
+		d.warn("There is no gate and no critic, so the agent's word is taken.")
+	case len(c.Agents) == 0:
+		d.warn("There is no gate, and no agent CLI is installed to act as the critic, so no claim can be accepted. Start the loop with a gate.")
+	case c.Agents[0].Backend == loop.BackendCommand:
+		d.warn("There is no gate, so your command is called again, with RALPH_ROLE=critic, and must approve each claim. If it cannot, give --gate or --critic never.")
+	default:
+		d.warn("There is no gate, so every claim goes to the critic. A test command is better proof: give one as a gate.")
+	}
+}

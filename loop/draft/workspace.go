@@ -1,0 +1,63 @@
+package draft
+
+import (
+	"context"
+
+	"ralph/loop"
+	"ralph/loop/config"
+	"ralph/loop/repo"
+)
+
+// workspace decides where the agents work.
+func (d *drafter) workspace(ctx context.Context) error {
+	c, asked := &d.Contract, d.request.Workspace
+	d.LeavesCheckout = asked == loop.Worktree
+	if asked == loop.InPlace && c.Workers() > 1 {
+		if d.Settings.Given(config.KeyWorkers) {
+			return loop.Problemf("%s gives each task a worktree of its own", loop.TermParallel).Fix("leave out --in-place")
+		}
+		c.Parallel.Workers = 1
+	}
+	switch {
+	case c.Sandboxed && asked != "":
+		return loop.Problemf("a sandboxed loop works in its container").
+			Fix("leave out --worktree and --in-place; --bind shares the project's own folder with it")
+	case c.Sandboxed && !d.Settings.Sandbox.Bind:
+		c.Workspace = loop.Container
+	case c.Workers() > 1:
+		c.Workspace = loop.Worktree
+	case asked == loop.Worktree:
+		if why := d.needsOwnFolder(ctx); why != "" {
+			return loop.Problemf("this loop needs the project's own folder, because %s", why).Fix("leave out --worktree")
+		}
+		c.Workspace = loop.Worktree
+	case asked == "" && d.request.Background && !c.Sandboxed && !d.hasInPlaceHabits() && d.needsOwnFolder(ctx) == "":
+		c.Workspace, c.MayWorkInPlace = loop.Worktree, true
+	default:
+		c.Workspace = loop.InPlace
+	}
+	return nil
+}
+
+// needsOwnFolder says why the loop cannot work in a worktree, if it cannot.
+func (d *drafter) needsOwnFolder(ctx context.Context) string {
+	switch c := d.Contract; {
+	case c.Driver != loop.DriverRunner:
+		return "its agent is already at work there"
+	case c.Goal.Preset.WritesDocument():
+		return "it writes a document there"
+	case !repo.IsRoot(d.project.Root):
+		return "the project is no git repository"
+	case !c.SCM.Commit:
+		return "it makes no commits"
+	case repo.Open(d.project.Root, "").Resolve(ctx, "HEAD") == "":
+		return "the repository has no commit yet"
+	}
+	return ""
+}
+
+// hasInPlaceHabits reports whether the loop acts on unfinished work, which it does only in the project's own folder:
+// by scm tasks after each iteration, or by a review cycle in the middle of a task.
+func (d *drafter) hasInPlaceHabits() bool {
+	return len(d.Contract.SCM.Tasks) > 0 || d.Contract.Reviews.After > 0
+}

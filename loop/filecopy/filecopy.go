@@ -1,0 +1,258 @@
+// Package filecopy copies many files quickly and exactly: with their modes and times, with links as links, and by
+// reflink where the file system has it. A copy never shares later writes with its original.
+package filecopy
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Limit is how many bytes one set of copies may take where the file system has no reflinks.
+const Limit = 2 << 30
+
+// Item is a file, a link or a folder, by its slash-separated path below some root.
+type Item struct {
+	Name string
+	Info fs.FileInfo
+}
+
+// List returns name and everything below it, each folder before its content. It leaves out the folders that skip
+// matches, what cannot be read, and special files such as sockets. Skip may be nil.
+func List(root, name string, skip func(dir string) bool) []Item {
+	info, err := os.Lstat(filepath.Join(root, name))
+	if err != nil {
+		return nil
+	}
+	return appendItems(nil, root, Item{name, info}, skip)
+}
+
+func appendItems(items []Item, root string, item Item, skip func(string) bool) []Item {
+	switch {
+	case item.Info.Mode().IsRegular(), item.IsLink():
+		return append(items, item)
+	case !item.Info.IsDir(), skip != nil && skip(item.Name):
+		return items
+	}
+	items = append(items, item)
+	entries, _ := os.ReadDir(filepath.Join(root, item.Name))
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			items = appendItems(items, root, Item{filepath.ToSlash(filepath.Join(item.Name, entry.Name())), info}, skip)
+		}
+	}
+	return items
+}
+
+// IsLink reports whether the item is a symbolic link.
+func (item Item) IsLink() bool { return item.Info.Mode()&fs.ModeSymlink != 0 }
+
+// Files returns the items that are no folders.
+func Files(items []Item) []Item {
+	return slices.DeleteFunc(slices.Clone(items), func(item Item) bool { return item.Info.IsDir() })
+}
+
+// Names returns the paths of items.
+func Names(items []Item) []string {
+	names := make([]string, len(items))
+	for i, item := range items {
+		names[i] = item.Name
+	}
+	return names
+}
+
+// SameIn reports whether the folder root has the item as a copy of it would be, going by its size, mode and time.
+func (item Item) SameIn(root string) bool {
+	other, err := os.Lstat(filepath.Join(root, item.Name))
+	if err != nil || other.Mode() != item.Info.Mode() || other.Size() != item.Info.Size() {
+		return false
+	}
+	return other.ModTime().Equal(item.Info.ModTime())
+}
+
+// Budget keeps a set of copies within [Limit].
+type Budget struct {
+	// From and To are the folders that are copied from and to. To must exist.
+	From, To string
+	spent    int64
+}
+
+// Allows reports whether there is room for items, and if so takes that room.
+func (b *Budget) Allows(items []Item) bool {
+	var size int64
+	for _, item := range Files(items) {
+		size += item.Info.Size()
+	}
+	if b.spent+size <= Limit {
+		b.spent += size
+		return true
+	}
+	regular := slices.IndexFunc(items, func(item Item) bool { return item.Info.Mode().IsRegular() })
+	if regular < 0 {
+		return true
+	}
+	probe := filepath.Join(b.To, ".ralph-new-reflink")
+	defer func() { _ = os.Remove(probe) }()
+	return reflink(filepath.Join(b.From, items[regular].Name), probe) == nil
+}
+
+// Copying is bound by system calls, so a few more workers than cores keep the disk busy.
+const (
+	workers   = 8
+	batchSize = 128
+)
+
+// Copy copies items, as List returned them, from one folder to another, in place of any files that are there.
+// It passes over a file that has gone or cannot be read.
+func Copy(from, to string, items []Item) error {
+	made := map[string]bool{}
+	for _, item := range items {
+		dir, mode := filepath.Dir(item.Name), fs.FileMode(0o777)
+		if item.Info.IsDir() {
+			dir, mode = filepath.Clean(item.Name), item.Info.Mode().Perm()|0o700
+		}
+		if made[dir] {
+			continue
+		}
+		made[dir] = true
+		if err := os.MkdirAll(filepath.Join(to, dir), mode); err != nil {
+			return err
+		}
+	}
+	var group errgroup.Group
+	group.SetLimit(workers)
+	for batch := range slices.Chunk(Files(items), batchSize) {
+		group.Go(func() error {
+			cloning := true
+			for _, item := range batch {
+				if err := copyItem(filepath.Join(from, item.Name), filepath.Join(to, item.Name), item, &cloning); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// One copies the file or link at source to target, in place of whatever file is there.
+func One(source, target string) error {
+	info, err := os.Lstat(source)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
+		return err
+	}
+	return copyItem(source, target, Item{Info: info}, new(true))
+}
+
+// copyItem tries a reflink while cloning is true, and sets it to false when one fails.
+func copyItem(source, target string, item Item, cloning *bool) error {
+	err := create(source, target, item, cloning)
+	if errors.Is(err, fs.ErrExist) {
+		if err := os.Remove(target); err != nil {
+			return err
+		}
+		err = create(source, target, item, cloning)
+	}
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == source {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return setTime(target, item.Info.ModTime())
+}
+
+func create(source, target string, item Item, cloning *bool) error {
+	if item.IsLink() {
+		link, err := os.Readlink(source)
+		if err != nil {
+			return err
+		}
+		return os.Symlink(link, target)
+	}
+	if *cloning && reflink(source, target) == nil {
+		return os.Chmod(target, item.Info.Mode())
+	}
+	*cloning = false
+	return writeNew(source, target, func(out, in *os.File) error {
+		if _, err := io.CopyN(out, in, item.Info.Size()); err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		return out.Chmod(item.Info.Mode())
+	})
+}
+
+// writeNew creates target and has fill write it from source. It leaves no file if that fails.
+func writeNew(source, target string, fill func(out, in *os.File) error) error {
+	in, err := open(source, os.O_RDONLY)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = in.Close() }()
+	out, err := open(target, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
+	if err != nil {
+		return err
+	}
+	err = fill(out, in)
+	if closeErr := out.Close(); err == nil {
+		err = closeErr
+	}
+	if err != nil {
+		_ = os.Remove(target)
+	}
+	return err
+}
+
+// Move moves whatever is at source to target, also onto another file system.
+func Move(source, target string) error {
+	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
+		return err
+	}
+	if os.Rename(source, target) == nil {
+		return nil
+	}
+	info, err := os.Lstat(source)
+	switch {
+	case err != nil:
+	case info.IsDir():
+		err = Copy(source, target, List(source, ".", nil))
+	default:
+		err = One(source, target)
+	}
+	if err != nil {
+		return err
+	}
+	return os.RemoveAll(source)
+}
+
+// RemoveAll deletes a folder, also if it holds folders that are read-only, as Go's module cache is.
+func RemoveAll(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(name, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}
+
+// clockLag is how far the time stamped on a file may lie behind the clock.
+const clockLag = 10 * time.Millisecond
+
+// ChangedSince reports whether the item was made, written or moved since a time. A program can set a file's
+// time of modification, as archivers do, but not this one.
+func (item Item) ChangedSince(at time.Time) bool {
+	return changeTime(item.Info).After(at.Add(-clockLag))
+}

@@ -1,0 +1,15 @@
+package filecopy
+
+import (
+	"io/fs"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+func reflink(source, target string) error { return unix.Clonefile(source, target, unix.CLONE_NOFOLLOW) }
+
+func changeTime(info fs.FileInfo) time.Time {
+	return time.Unix(info.Sys().(*syscall.Stat_t).Ctimespec.Unix())
+}

@@ -1,0 +1,26 @@
+//go:build unix
+
+package filecopy
+
+import (
+	"io/fs"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// open is os.OpenFile without the system calls that prepare a file for polling, which would double the cost of a copy.
+func open(name string, flag int) (*os.File, error) {
+	fd, err := unix.Open(name, flag|unix.O_CLOEXEC|unix.O_NOFOLLOW, 0o600)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
+	}
+	return os.NewFile(uintptr(fd), name), nil
+}
+
+// setTime sets the time of a file, or of a link itself.
+func setTime(name string, at time.Time) error {
+	stamp := unix.NsecToTimespec(at.UnixNano())
+	return unix.UtimesNanoAt(unix.AT_FDCWD, name, []unix.Timespec{stamp, stamp}, unix.AT_SYMLINK_NOFOLLOW)
+}

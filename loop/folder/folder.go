@@ -1,0 +1,169 @@
+// Package folder reads and writes the files of a work tree in which an agent may have planted anything.
+// No path leads out of the folder, no read blocks on a pipe, and no reader sees half of a write.
+package folder
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+)
+
+// MaxFile is the size limit of a file that is read whole.
+const MaxFile = 64 << 20
+
+// TempPrefix starts the name of a file that has not been written to its end.
+const TempPrefix = ".ralph-new-"
+
+// Folder is the path of a folder. Its methods take slash-separated paths below it.
+type Folder string
+
+// File is a regular file or a symbolic link.
+type File struct {
+	Data []byte
+	// Mode holds the permissions. With fs.ModeSymlink, Data is the link's target.
+	Mode fs.FileMode
+}
+
+// inRoot calls do with the folder opened.
+func inRoot[T any](f Folder, do func(*os.Root) (T, error)) (T, error) {
+	root, err := os.OpenRoot(string(f))
+	if err != nil {
+		var none T
+		return none, err
+	}
+	defer func() { _ = root.Close() }()
+	return do(root)
+}
+
+// Path is the full path of the file at name.
+func (f Folder) Path(name string) string { return filepath.Join(string(f), name) }
+
+// Open makes a Folder an [fs.FS].
+func (f Folder) Open(name string) (fs.File, error) {
+	return inRoot(f, func(root *os.Root) (fs.File, error) { return root.FS().Open(name) })
+}
+
+// Stat makes a Folder an [fs.StatFS].
+func (f Folder) Stat(name string) (fs.FileInfo, error) {
+	return inRoot(f, func(root *os.Root) (fs.FileInfo, error) { return root.Stat(name) })
+}
+
+// Lstat describes a file without following it if it is a link.
+func (f Folder) Lstat(name string) (fs.FileInfo, error) {
+	return inRoot(f, func(root *os.Root) (fs.FileInfo, error) { return root.Lstat(name) })
+}
+
+// Has reports whether there is anything at name.
+func (f Folder) Has(name string) bool {
+	_, err := f.Lstat(name)
+	return err == nil
+}
+
+// Read returns a file exactly as it is.
+func (f Folder) Read(name string) (File, error) {
+	return inRoot(f, func(root *os.Root) (File, error) {
+		info, err := root.Lstat(name)
+		switch {
+		case err != nil:
+			return File{}, err
+		case info.Mode()&fs.ModeSymlink != 0:
+			target, err := root.Readlink(name)
+			return File{Data: []byte(target), Mode: info.Mode()}, err
+		case !info.Mode().IsRegular():
+			return File{}, fmt.Errorf("%s is not a regular file", name)
+		case info.Size() > MaxFile:
+			return File{}, fmt.Errorf("%s is over the limit of %d MiB", name, MaxFile>>20)
+		}
+		data, err := root.ReadFile(name)
+		return File{Data: data, Mode: info.Mode()}, err
+	})
+}
+
+// Holds reports whether the file at name has want's content, kind and execute bit.
+func (f Folder) Holds(name string, want File) bool {
+	const significant = fs.ModeSymlink | 0o100
+	have, err := f.Read(name)
+	return err == nil && have.Mode&significant == want.Mode&significant && bytes.Equal(have.Data, want.Data)
+}
+
+// Write puts file at name in one step.
+func (f Folder) Write(name string, file File) error {
+	_, err := inRoot(f, func(root *os.Root) (struct{}, error) {
+		temp := path.Join(path.Dir(name), TempPrefix+path.Base(name))
+		_ = root.Remove(temp)
+		err := create(root, temp, file)
+		if err == nil {
+			err = root.Rename(temp, name)
+		}
+		if err != nil {
+			_ = root.Remove(temp)
+		}
+		return struct{}{}, err
+	})
+	if err != nil {
+		return fmt.Errorf("write %s: %w", f.Path(name), err)
+	}
+	return nil
+}
+
+func create(root *os.Root, name string, file File) error {
+	if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
+		return err
+	}
+	if file.Mode&fs.ModeSymlink != 0 {
+		return root.Symlink(string(file.Data), name)
+	}
+	if err := root.WriteFile(name, file.Data, 0o600); err != nil {
+		return err
+	}
+	return root.Chmod(name, file.Mode.Perm())
+}
+
+// WriteData is Write for a file that keeps its permissions. It skips a write that would change nothing.
+func (f Folder) WriteData(name string, data []byte) error {
+	have, err := f.Read(name)
+	if err != nil || !have.Mode.IsRegular() {
+		have.Mode = 0o644
+	} else if bytes.Equal(have.Data, data) {
+		return nil
+	}
+	return f.Write(name, File{Data: data, Mode: have.Mode})
+}
+
+// Remove deletes whatever is at name, if there is anything.
+func (f Folder) Remove(name string) error {
+	_, err := inRoot(f, func(root *os.Root) (struct{}, error) { return struct{}{}, root.RemoveAll(name) })
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// Relative returns the slash path in the folder of a file that is named by an absolute path or by one from the
+// folder base, and whether the file is in the folder at all. It follows symbolic links.
+func (f Folder) Relative(base, name string) (string, bool) {
+	if !filepath.IsAbs(name) {
+		name = filepath.Join(base, name)
+	}
+	if target, err := filepath.EvalSymlinks(name); err == nil {
+		name = target
+	}
+	relative, err := filepath.Rel(string(f), name)
+	return filepath.ToSlash(relative), err == nil && filepath.IsLocal(relative)
+}
+
+// Within reports whether name is dir or lies in it.
+func Within(name, dir string) bool {
+	return dir != "" && strings.HasPrefix(name, dir) && (len(name) == len(dir) || name[len(dir)] == '/')
+}
+
+// Exists reports whether there is anything at a full path.
+func Exists(name string) bool {
+	_, err := os.Lstat(name)
+	return err == nil
+}

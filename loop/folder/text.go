@@ -1,0 +1,54 @@
+package folder
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"strings"
+
+	"ralph/loop/textfile"
+)
+
+// ReadText reads text as an editor may have saved it, and refuses more than limit bytes.
+func ReadText(r io.Reader, limit int64) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(textfile.NewReader(r), limit+1))
+	if err == nil && int64(len(data)) > limit {
+		return "", fmt.Errorf("it is over the limit of %d KiB", limit>>10)
+	}
+	return strings.ToValidUTF8(strings.ReplaceAll(string(data), "\r\n", "\n"), "\uFFFD"), err
+}
+
+// Text is [ReadText] for a regular file of the folder.
+func (f Folder) Text(name string, limit int64) (string, error) {
+	info, err := f.Stat(name)
+	if err != nil {
+		return "", err
+	}
+	if !info.Mode().IsRegular() {
+		return "", fmt.Errorf("%s is not a regular file", name)
+	}
+	file, err := f.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = file.Close() }()
+	text, err := ReadText(file, limit)
+	if err != nil {
+		return "", fmt.Errorf("read %s: %w", name, err)
+	}
+	return text, nil
+}
+
+// IsBinary tells the product of a build from a source file in the way that git does, by a zero byte near the start.
+func (f Folder) IsBinary(name string) bool {
+	if info, err := f.Lstat(name); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := f.Open(name)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	start, _ := io.ReadAll(io.LimitReader(file, 8000))
+	return bytes.Contains(start, []byte{0})
+}

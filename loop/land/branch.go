@@ -1,0 +1,157 @@
+package land
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"ralph/loop"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+	"ralph/loop/store"
+)
+
+// usersBranch is the branch that a loop in worktrees began on. It follows the loop by fast-forward where it can.
+type usersBranch struct {
+	state loop.State
+	git   *repo.Repo
+	loop  *store.Loop
+}
+
+func (q *Queue) branchOf(s loop.State) usersBranch { return usersBranch{s, q.git, q.loop} }
+
+// cannotFollow is the reason why the branch stays where it is.
+type cannotFollow string
+
+func (why cannotFollow) Error() string { return string(why) }
+
+// follow brings the branch up to tip, or else puts the loop's own branch there and says why.
+// It leaves the task files to the caller. It can be repeated after a crash.
+func (b usersBranch) follow(ctx context.Context, tip string, files protect.TaskFiles) (unmerged string, err error) {
+	s := b.state
+	err = b.fastForward(ctx, tip, files)
+	if err == nil {
+		if s.Unmerged != "" {
+			b.git.DeleteBranch(ctx, s.OwnBranch())
+		}
+		return "", nil
+	}
+	why, ok := errors.AsType[cannotFollow](err)
+	if errors.Is(err, repo.ErrIndexBusy) {
+		why = "another git is at work in the project"
+	} else if !ok {
+		return "", err
+	}
+	if err := b.git.Keep(ctx, b.loop.Ref("tip"), repo.Clean(tip), "landed work"); err != nil {
+		return "", err
+	}
+	if err := b.git.MoveBranch(ctx, s.OwnBranch(), tip); err != nil {
+		b.loop.Warn(fmt.Sprintf("%s cannot be moved (%v), so the loop's newest work is at %s", s.OwnBranch(), err, b.loop.Ref("tip")))
+	}
+	if string(why) != s.Unmerged {
+		b.loop.Note(loop.Note{Text: fmt.Sprintf("%s does not follow, because %s. The work is on %s.", b.name(), why, s.OwnBranch())})
+	}
+	return string(why), nil
+}
+
+func (b usersBranch) name() string { return cmp.Or(b.state.Branch, "HEAD") }
+
+// head returns the commit that the branch is at, or "" if it is gone.
+func (b usersBranch) head(ctx context.Context) string {
+	if b.state.Branch != "" {
+		return b.git.Resolve(ctx, "refs/heads/"+b.state.Branch)
+	}
+	// A detached head is the loop's only while it builds on the commit that the loop began with.
+	if branch, commit := b.git.Head(ctx); branch == "" && b.git.Descends(ctx, commit, b.state.Origin.Head) {
+		return commit
+	}
+	return ""
+}
+
+func (b usersBranch) fastForward(ctx context.Context, tip string, files protect.TaskFiles) error {
+	checkedOut := true
+	// Under the lock the user cannot switch branches between the look and the move.
+	err := b.git.WithIndexLocked(func(git *repo.Repo) error {
+		branch, head := git.Head(ctx)
+		if checkedOut = branch == b.state.Branch; !checkedOut {
+			return nil
+		}
+		if behind, err := b.isBehind(ctx, head, tip); err != nil || !behind {
+			return err
+		}
+		if git.Merging() {
+			return cannotFollow("a merge or rebase is under way")
+		}
+		return moveCheckout(ctx, git, head, tip, files)
+	})
+	if checkedOut {
+		return err
+	}
+	if behind, err := b.isBehind(ctx, b.head(ctx), tip); err != nil || !behind {
+		return err
+	}
+	if b.git.Merging() || b.git.FastForward(ctx, b.state.Branch, tip) != nil {
+		return cannotFollow("it is in use in another work tree, or in a rebase")
+	}
+	return nil
+}
+
+// isBehind reports whether head lacks tip, and returns an error if no fast-forward leads there.
+func (b usersBranch) isBehind(ctx context.Context, head, tip string) (bool, error) {
+	switch {
+	case head == "":
+		return false, cannotFollow("it is no longer there")
+	case head == tip:
+		return false, nil
+	case head == b.state.Tree.Head, b.git.Descends(ctx, tip, head):
+		return true, nil
+	case b.git.Descends(ctx, head, tip):
+		return false, nil
+	}
+	return false, cannotFollow("it has commits that the loop's work is not on top of")
+}
+
+// moveCheckout takes the user's files, index and branch from one commit to a later one, unless that would overwrite
+// or remove anything of theirs.
+func moveCheckout(ctx context.Context, git *repo.Repo, from, to string, files protect.TaskFiles) error {
+	changes, err := git.Diff(ctx, from, to)
+	if err != nil {
+		return err
+	}
+	staged, err := git.Staged(ctx, from)
+	if err != nil {
+		return err
+	}
+	work := changes.Without(files.Holds)
+	pending, obstacles, err := git.Compare(ctx, work)
+	if err != nil {
+		return err
+	}
+	isChanged := repo.Colliding(work.Paths())
+	var stagedTaskFiles []string
+	for _, users := range staged {
+		// A landing that was cut short may have staged the very change.
+		isLanding := slices.ContainsFunc(changes, func(c repo.Change) bool { return c.Path == users.Path && c.To == users.From })
+		switch {
+		case isLanding:
+		case files.Holds(users.Path):
+			stagedTaskFiles = append(stagedTaskFiles, users.Path)
+		case isChanged(users.Path):
+			obstacles = append(obstacles, users.Path)
+		}
+	}
+	if len(obstacles) > 0 {
+		slices.Sort(obstacles)
+		return cannotFollow("that would overwrite your " + loop.Abbreviate(slices.Compact(obstacles)))
+	}
+	if err := git.WriteFiles(ctx, pending); err != nil {
+		return err
+	}
+	git.FollowSubmodules(ctx, pending)
+	if err := git.SetIndex(ctx, changes.Without(repo.Among(stagedTaskFiles))); err != nil {
+		return err
+	}
+	return git.MoveHead(ctx, from, to, "ralph: fast-forward")
+}

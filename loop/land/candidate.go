@@ -1,0 +1,106 @@
+package land
+
+import (
+	"context"
+	"slices"
+
+	"ralph/loop"
+	"ralph/loop/repo"
+)
+
+// Candidate is a task's work as the commit that it would be. The commit is on no branch, and has no tick yet.
+type Candidate struct {
+	// Base is the tree that the task started from, and Work that tree with the task's changes.
+	// Both have the user's uncommitted changes too. The head of Work is the parent of the commit.
+	Base, Work loop.Checkpoint
+	// Touched is what the task has changed in Base.
+	Touched repo.Changes
+	// Commit holds only the task's own changes. It is the parent itself if there are none.
+	Commit string
+	// users lists the files whose changes are the user's, and stay out of the commit.
+	users []string
+}
+
+// Checkout is what the gates see: the commit, with the user's uncommitted changes laid over it.
+func (c Candidate) Checkout() loop.Checkpoint {
+	at := loop.Checkpoint{Head: c.Commit, Tree: c.Work.Tree, Submodules: c.Work.Submodules}
+	if len(c.users) == 0 {
+		at.Tree = c.Commit
+	}
+	return at
+}
+
+// Candidate makes the candidate of the work that was done on base.
+func (q *Queue) Candidate(ctx context.Context, base, work loop.Checkpoint) (Candidate, error) {
+	c := Candidate{Base: base, Work: work, Commit: work.Head}
+	notWork, err := q.trusted.NotWork()
+	if err != nil {
+		return c, err
+	}
+	touched, err := q.git.Diff(ctx, base.Tree, work.Tree)
+	if err != nil {
+		return c, err
+	}
+	c.Touched = touched.Without(notWork)
+	uncommitted, err := q.git.Diff(ctx, work.Head, work.Tree)
+	if err != nil {
+		return c, err
+	}
+	// A file that the agent has committed, and has changed back since, is the task's too.
+	committed, err := q.git.Diff(ctx, base.Head, work.Head)
+	if err != nil {
+		return c, err
+	}
+	users, err := q.git.Diff(ctx, base.Head, base.Tree)
+	if err != nil {
+		return c, err
+	}
+	isOwn := repo.Among(c.Touched.Paths(), committed.Without(notWork).Without(repo.Among(users.Paths())).Paths())
+	own := uncommitted.Only(isOwn)
+	c.users = uncommitted.Without(isOwn).Paths()
+	if len(own) == 0 {
+		return c, nil
+	}
+	tree := work.Tree
+	if len(c.users) > 0 {
+		if tree, err = q.git.Apply(ctx, work.Head, own); err != nil {
+			return c, err
+		}
+	}
+	c.Commit, err = q.git.Pack(ctx, loop.Checkpoint{Head: work.Head, Tree: tree}, "wip: the work that is being checked")
+	return c, err
+}
+
+// Rewrites returns what a gate or a hook has changed in the tracked files of a checkout of c, which is now at after.
+// It leaves out the files that hold uncommitted changes of the user's.
+func (q *Queue) Rewrites(ctx context.Context, c Candidate, after loop.Checkpoint) (repo.Changes, error) {
+	notWork, err := q.trusted.NotWork()
+	if err != nil {
+		return nil, err
+	}
+	changes, err := q.git.Diff(ctx, c.Checkout().Tree, after.Tree)
+	changes = changes.Without(notWork).Without(repo.Among(c.users))
+	return slices.DeleteFunc(changes, func(change repo.Change) bool {
+		return !change.From.Exists() || change.From.IsSubmodule()
+	}), err
+}
+
+// Join returns the candidate with rewrites as a part of its work.
+func (q *Queue) Join(ctx context.Context, c Candidate, rewrites repo.Changes) (Candidate, error) {
+	work := c.Work
+	var err error
+	if work.Tree, err = q.git.Apply(ctx, work.Tree, rewrites); err != nil {
+		return c, err
+	}
+	return q.Candidate(ctx, c.Base, work)
+}
+
+// MoveOnto returns the candidate with its work moved onto a newer tree of the loop, and the files that conflict.
+func (q *Queue) MoveOnto(ctx context.Context, worker int, c Candidate, onto loop.Checkpoint) (Candidate, []string, error) {
+	work, conflicts, err := q.move(ctx, worker, c.Base, c.Work, onto)
+	if err != nil {
+		return c, nil, err
+	}
+	moved, err := q.Candidate(ctx, onto, work)
+	return moved, conflicts, err
+}

@@ -1,0 +1,245 @@
+package land
+
+import (
+	"context"
+	"path"
+	"slices"
+
+	"ralph/loop"
+	"ralph/loop/folder"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+	"ralph/loop/tasks"
+)
+
+// Checker runs the gates on a tree of the loop, outside any iteration.
+type Checker func(ctx context.Context, at loop.Checkpoint) ([]loop.GateResult, error)
+
+// maxCatchUps bounds how often a loop chases a branch that keeps moving. The next landing tries again.
+const maxCatchUps = 3
+
+// CatchUp brings a loop in worktrees and the user's branch together again. If the branch has moved, the loop's
+// unpushed work is put on top of it and checked again. The caller must be in the queue.
+func (q *Queue) CatchUp(ctx context.Context, check Checker) error {
+	for range maxCatchUps {
+		s, err := q.loop.State()
+		if err != nil || !s.Contract.InWorktrees() {
+			return err
+		}
+		head := q.branchOf(s).head(ctx)
+		switch {
+		case head == "", head == s.Tree.Head && s.Unmerged == "":
+			return nil
+		case s.Unmerged != "" && (head == s.Followed || q.git.Descends(ctx, s.Tree.Head, head)):
+			return q.FollowAgain(ctx)
+		case head == q.refused:
+			return nil
+		}
+		if err := q.moveOnto(ctx, s, head, check); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// FollowAgain has the user's branch follow, if it did not and now can.
+func (q *Queue) FollowAgain(ctx context.Context) error {
+	s, files, err := q.trusted.Current()
+	if err != nil || s.Unmerged == "" {
+		return err
+	}
+	var unmerged string
+	err = q.loop.Project.BranchLock().Hold(func() error {
+		unmerged, err = q.branchOf(s).follow(context.WithoutCancel(ctx), s.Tree.Head, files)
+		return err
+	})
+	if err != nil || unmerged != "" {
+		return err
+	}
+	if _, err := q.loop.Record(loop.Event{Continued: &loop.Handover{Midway: true, Merged: true, Tree: s.Tree}}); err != nil {
+		return err
+	}
+	return q.ShowTaskFiles(ctx)
+}
+
+// moveOnto makes head, with whatever of the loop's work it lacks, the loop's tree.
+func (q *Queue) moveOnto(ctx context.Context, s loop.State, head string, check Checker) error {
+	// Another loop must not move the branch again while the gates run.
+	release, err := q.loop.Project.BranchLock().Take(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	tip := head
+	if s.Unmerged != "" && !q.git.Descends(ctx, head, s.Tree.Head) {
+		if tip, err = q.replay(ctx, s, head); err != nil || tip == "" {
+			q.refused = head
+			return err
+		}
+	}
+	tree, err := q.carryUsersChanges(ctx, s.Tree, tip)
+	if err != nil {
+		return err
+	}
+	gates, err := check(ctx, tree)
+	if err != nil {
+		return err
+	}
+	if landed := (loop.Job{Standard: s.Standard}); tip != head && len(landed.Broken(gates)) > 0 {
+		q.loop.Warn("The loop's work does not pass the gates on top of your new commits, so it stays on " + s.OwnBranch() + ".")
+		q.refused = head
+		return nil
+	}
+	return q.loop.WithFilesLock(func() error {
+		if err := q.acceptCommittedList(ctx, s.Tree.Head, tip); err != nil {
+			return err
+		}
+		return q.recordCheck(ctx, loop.Check{Gates: gates, Tree: tree})
+	})
+}
+
+// replay returns the commits that the user's branch lacks, made again on top of head. It returns "" if they conflict
+// with it, or have been pushed.
+func (q *Queue) replay(ctx context.Context, s loop.State, head string) (string, error) {
+	commits, err := q.git.Between(ctx, s.Followed, s.Tree.Head)
+	if err != nil {
+		return "", err
+	}
+	if unpushed, err := q.git.Unpushed(ctx, s.Followed, s.Tree.Head); err != nil || len(unpushed) < len(commits) {
+		return "", err
+	}
+	for _, id := range slices.Backward(commits) {
+		old, err := q.git.ReadCommit(ctx, id)
+		if err != nil {
+			return "", err
+		}
+		moved, conflicts, err := q.move(ctx, 0, repo.Clean(old.Parent), repo.Clean(id), repo.Clean(head))
+		if err != nil {
+			return "", err
+		}
+		if len(conflicts) > 0 {
+			q.loop.Warn("The loop's work conflicts with your new commits in " + loop.Abbreviate(conflicts) +
+				", so it stays on " + s.OwnBranch() + ".")
+			return "", nil
+		}
+		if changes, err := q.git.Diff(ctx, head, moved.Tree); err != nil {
+			return "", err
+		} else if len(changes) == 0 {
+			continue // the user has taken this commit over by themselves
+		}
+		if head, err = q.git.CommitTree(ctx, repo.Commit{Parent: head, Tree: moved.Tree, Message: old.Message}); err != nil {
+			return "", err
+		}
+	}
+	return head, nil
+}
+
+// acceptCommittedList takes the list from the new tip, if the user's commits have changed it since the old one.
+// Otherwise the loop's next commit would undo their edit.
+func (q *Queue) acceptCommittedList(ctx context.Context, old, tip string) error {
+	s, files, err := q.trusted.Current()
+	if err != nil || files.Goal.List == "" {
+		return err
+	}
+	changes, err := q.git.Diff(ctx, old, tip)
+	if err != nil {
+		return err
+	}
+	isListed := func(name string) bool { return files.List.Files[name] != nil || folder.Within(name, files.Goal.List) }
+	if len(changes.Only(isListed)) == 0 {
+		return nil
+	}
+	// The list may link to task files that are new.
+	mayBeLinked := changes.Only(func(name string) bool { return isListed(name) || path.Ext(name) == ".md" })
+	names := slices.Concat(files.ListNames(), mayBeLinked.Paths())
+	contents, err := q.git.Read(ctx, tip, names)
+	if err != nil {
+		return err
+	}
+	committed := tasks.Files{}
+	for i, content := range contents {
+		if content != nil {
+			committed[names[i]] = content
+		}
+	}
+	list, err := tasks.Open(committed, files.Goal.List, files.Goal.Group)
+	if err != nil {
+		return loop.Block(loop.Problemf("the list that you have committed cannot be read: %v", err).
+			Fix("mend it and run %s", loop.TermResume))
+	}
+	pins, err := protect.UserCopy{Trusted: q.trusted}.AcceptCommitted(s, files, list)
+	if err != nil {
+		return err
+	}
+	_, err = q.loop.Record(append(s.Reopenings(list.Tasks), loop.Event{Pinned: &pins})...)
+	return err
+}
+
+// RecordCheck records the gates' result on the loop's tree. If they are green it closes the provisional tasks.
+func (q *Queue) RecordCheck(ctx context.Context, check loop.Check) error {
+	return q.loop.Project.BranchLock().Hold(func() error {
+		return q.loop.WithFilesLock(func() error { return q.recordCheck(ctx, check) })
+	})
+}
+
+func (q *Queue) recordCheck(ctx context.Context, check loop.Check) error {
+	s, files, err := q.trusted.Current()
+	if err != nil {
+		return err
+	}
+	if check.Unfaithful != "" {
+		s.Contract.Workspace = loop.InPlace
+	}
+	e, parent := &entry{q.trusted, s, files, files}, check.Tree.Head
+	tip := parent
+	if loop.AllGreen(check.Gates) && len(s.Provisional) > 0 {
+		check.Ticked = s.Provisional
+		if e.after, err = files.Remarked(loop.Open, loop.Done, s.Provisional); err != nil {
+			return err
+		}
+		if tip, err = q.commitTicks(ctx, e, check.Tree); err != nil {
+			return err
+		}
+	}
+	if s.Pins, err = e.store(); err != nil {
+		return err
+	}
+	ctx = context.WithoutCancel(ctx)
+	check.Pins, check.Unmerged = s.Pins, s.Unmerged
+	switch {
+	case s.Contract.InWorktrees() && s.Baselined && tip != s.Tree.Head, s.Contract.InWorktrees() && len(check.Ticked) > 0:
+		if check.Tree, err = q.carryUsersChanges(ctx, check.Tree, tip); err != nil {
+			return err
+		}
+		if check.Unmerged, err = q.branchOf(s).follow(ctx, tip, e.after); err != nil {
+			return err
+		}
+		s.Tree, s.Unmerged = check.Tree, check.Unmerged
+		check.Pins, err = q.show(ctx, s, e.after)
+	case len(check.Ticked) > 0:
+		check.Tree.Head = tip
+		check.Tree, err = q.folderOf(s).advance(ctx, parent, check.Tree, e.after)
+	}
+	if err != nil {
+		return err
+	}
+	return q.trusted.Record(loop.Event{Checked: &check})
+}
+
+// commitTicks commits the task files of e alone on top of a tree, and returns the new tip.
+func (q *Queue) commitTicks(ctx context.Context, e *entry, at loop.Checkpoint) (string, error) {
+	if !e.state.Contract.SCM.Commit {
+		return at.Head, nil
+	}
+	nothing, err := q.Candidate(ctx, at, at)
+	if err != nil {
+		return "", err
+	}
+	j := loop.Judgement{Turn: loop.Turn{Task: loop.RepairTask}, Summary: "chore: tick the tasks that the gates now prove"}
+	made, setback, err := q.committer(e.state).commit(ctx, Request{Candidate: nothing, Judgement: j}, &e.after)
+	if setback != nil && setback.Refusal != nil {
+		q.loop.Warn("The ticks were written but not committed: " + loop.Headline(setback.Refusal.Output))
+		return at.Head, nil
+	}
+	return made.id, err
+}

@@ -1,0 +1,173 @@
+package land
+
+import (
+	"bytes"
+	"context"
+
+	"ralph/loop"
+	"ralph/loop/folder"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+)
+
+// entry is a change to the task files that is being prepared. Whoever has one holds the files lock.
+type entry struct {
+	trusted       *protect.Trusted
+	state         loop.State
+	before, after protect.TaskFiles
+}
+
+// newEntry starts from the trusted task files, with the tasks that the user has added since the agent ended.
+func (q *Queue) newEntry(ctx context.Context) (*entry, error) {
+	s, files, err := q.trusted.Current()
+	if err != nil {
+		return nil, err
+	}
+	if !s.Contract.InWorktrees() {
+		if err := (protect.Guard{Trusted: q.trusted, Tree: q.project.Files()}).AcceptListEdits(); err != nil {
+			return nil, err
+		}
+		s, files, err = q.trusted.Current()
+		return &entry{q.trusted, s, files, files}, err
+	}
+	e := &entry{q.trusted, s, files, files}
+	if users := (protect.UserCopy{Trusted: q.trusted}); users.IsEdited(s) && q.ShowsList(ctx, s, files) {
+		e.after = users.WithNewTasks(s, files)
+	}
+	return e, nil
+}
+
+// add adds the ticks of a judgement, and its entry in the progress file. Agents is the folder that its agent worked in.
+func (e *entry) add(agents folder.Folder, j loop.Judgement) (err error) {
+	e.after, err = e.after.WithEntry(agents, j).Remarked(loop.Open, loop.Done, j.Ticked)
+	return err
+}
+
+func (e *entry) store() (loop.Pins, error) { return e.trusted.Store(e.state.Pins, e.after, e.before) }
+
+// publishEntry stores an entry that goes into no commit, writes it into the user's folder, and returns its pins.
+func (q *Queue) publishEntry(ctx context.Context, e *entry) (loop.Pins, error) {
+	s := e.state
+	var err error
+	if s.Pins, err = e.store(); err != nil {
+		return s.Pins, err
+	}
+	if !s.Contract.InWorktrees() {
+		return s.Pins, e.after.Write(q.project.Files(), e.after.Differing(e.before))
+	}
+	// A file that git tracks waits for the next commit, so that the user's tree stays clean meanwhile.
+	if s.Pins == e.state.Pins && s.Pins.ShownList() == s.Pins.List {
+		return s.Pins, nil
+	}
+	tracked := q.tracked(ctx, s.Tree.Head, e.after)
+	return q.showSome(s, e.after, func(name string) bool { return !tracked(name) })
+}
+
+// ShowTaskFiles brings the user's copy of the task files up to date, in a loop that works in worktrees.
+func (q *Queue) ShowTaskFiles(ctx context.Context) error {
+	return q.loop.WithFilesLock(func() error {
+		s, files, err := q.trusted.Current()
+		if err != nil || !s.Contract.InWorktrees() || !s.Baselined {
+			return err
+		}
+		pins, err := q.show(ctx, s, files)
+		if err != nil || pins == s.Pins {
+			return err
+		}
+		return q.trusted.Record(loop.Event{Pinned: &pins})
+	})
+}
+
+// IsFollowing reports whether the user has the loop's branch checked out, with all the landed work on it.
+func (q *Queue) IsFollowing(ctx context.Context, s loop.State) bool {
+	return s.Unmerged == "" && q.git.Branch(ctx) == s.Branch
+}
+
+// ShowsList reports whether the user's copy of the list is meant to be the loop's. One that git tracks is not while
+// the user's checkout lacks the loop's commits.
+func (q *Queue) ShowsList(ctx context.Context, s loop.State, files protect.TaskFiles) bool {
+	return q.IsFollowing(ctx, s) || !q.tracked(ctx, s.Tree.Head, files)(files.Goal.List)
+}
+
+// show merges files, which s names, into those of the user's copies that are meant to be the loop's.
+func (q *Queue) show(ctx context.Context, s loop.State, files protect.TaskFiles) (loop.Pins, error) {
+	if len(files.Names()) == 0 {
+		return s.Pins, nil
+	}
+	if q.IsFollowing(ctx, s) {
+		return q.showSome(s, files, func(string) bool { return true })
+	}
+	tracked := q.tracked(ctx, s.Tree.Head, files)
+	return q.showSome(s, files, func(name string) bool { return !tracked(name) })
+}
+
+func (q *Queue) showSome(s loop.State, files protect.TaskFiles, wanted func(string) bool) (loop.Pins, error) {
+	users, pins := protect.UserCopy{Trusted: q.trusted}, s.Pins
+	if wanted(files.Goal.Progress) {
+		if err := users.ShowProgress(files); err != nil {
+			return pins, err
+		}
+	}
+	if !wanted(files.Goal.List) || pins.ShownList() == pins.List {
+		return pins, nil
+	}
+	shown, err := users.ShowList(s, files)
+	if shown {
+		pins.Shown = ""
+	}
+	return pins, err
+}
+
+// committedTaskFiles is the task files as a commit has them, in the order of names.
+type committedTaskFiles struct {
+	goal     loop.Goal
+	names    []string
+	contents [][]byte
+}
+
+func readCommitted(ctx context.Context, git *repo.Repo, commit string, files protect.TaskFiles) (committedTaskFiles, error) {
+	c := committedTaskFiles{goal: files.Goal, names: files.Names()}
+	if len(c.names) == 0 {
+		return c, nil
+	}
+	var err error
+	c.contents, err = git.Read(ctx, commit, c.names)
+	return c, err
+}
+
+// tracks reports whether a task file belongs in commits. The files of a list do if the commit has any of them.
+func (c committedTaskFiles) tracks(name string) bool {
+	for i, content := range c.contents {
+		if content != nil && (c.names[i] == c.goal.Progress) == (name == c.goal.Progress) {
+			return true
+		}
+	}
+	return false
+}
+
+func (q *Queue) tracked(ctx context.Context, commit string, files protect.TaskFiles) func(string) bool {
+	committed, err := readCommitted(ctx, q.git, commit, files)
+	return func(name string) bool { return err != nil || committed.tracks(name) }
+}
+
+// taskFileChanges returns the changes that give a commit the task files. Untracked ones are never added.
+func taskFileChanges(ctx context.Context, git *repo.Repo, commit string, files protect.TaskFiles) (repo.Changes, error) {
+	committed, err := readCommitted(ctx, git, commit, files)
+	if err != nil {
+		return nil, err
+	}
+	tracksList, tracksProgress := committed.tracks(files.Goal.List), committed.tracks(files.Goal.Progress)
+	var changes repo.Changes
+	for i, name := range committed.names {
+		isTracked := tracksList && name != files.Goal.Progress || tracksProgress && name == files.Goal.Progress
+		if !isTracked || bytes.Equal(committed.contents[i], files.Content(name)) {
+			continue
+		}
+		stored, err := git.Store(ctx, name, files.Content(name))
+		if err != nil {
+			return nil, err
+		}
+		changes = append(changes, repo.Change{Path: name, To: stored})
+	}
+	return changes, nil
+}

@@ -1,0 +1,110 @@
+package land
+
+import (
+	"context"
+	"errors"
+
+	"ralph/loop"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+	"ralph/loop/workspace/inplace"
+)
+
+// errBranchMoved says that the user has committed since the work was captured.
+var errBranchMoved = errors.New("the branch was moved while a task was landing on it")
+
+// agentsFolder is the user's folder in a loop that works in place. It holds the work already,
+// so a landing only has to move the branch and the index under it.
+type agentsFolder struct {
+	state   loop.State
+	git     *repo.Repo
+	project *inplace.Tree
+}
+
+func (q *Queue) folderOf(s loop.State) agentsFolder { return agentsFolder{s, q.git, q.project} }
+
+// advance moves the branch from parent to the head of landing, whose tree and index are as they were captured.
+// It writes the task files, and returns the folder as it then is.
+func (f agentsFolder) advance(ctx context.Context, parent string, landing loop.Checkpoint, files protect.TaskFiles) (loop.Checkpoint, error) {
+	committed, err := f.git.Diff(ctx, parent, landing.Head)
+	if err != nil {
+		return landing, err
+	}
+	if parent != landing.Head {
+		err = f.git.WithIndexLocked(func(git *repo.Repo) error { return f.moveBranch(ctx, git, parent, landing, committed, files) })
+		if errors.Is(err, repo.ErrIndexBusy) {
+			err = loop.Block(err)
+		}
+		if err != nil {
+			return landing, err
+		}
+	}
+	if err := files.Write(f.project.Files(), files.Names()); err != nil {
+		return landing, err
+	}
+	f.project.Landed(f.state, committed)
+	// What has changed since the capture is the user's, since no agent has run. It must not pass for the next task's work.
+	now, err := f.project.Capture(ctx)
+	return now.Checkpoint, err
+}
+
+func (f agentsFolder) moveBranch(ctx context.Context, git *repo.Repo, parent string, landing loop.Checkpoint, committed repo.Changes, files protect.TaskFiles) error {
+	branch, head := git.Head(ctx)
+	if err := inplace.CheckBranch(f.state, branch); err != nil {
+		return err
+	}
+	if head != parent && head != landing.Head {
+		// After a crash, the user may have built on the commit.
+		if head != "" && git.Descends(ctx, head, landing.Head) {
+			return nil
+		}
+		return errBranchMoved
+	}
+	rewritten, err := git.Diff(ctx, landing.Tree, landing.Head)
+	if err != nil {
+		return err
+	}
+	if err := writeSafely(ctx, git, rewritten.Only(repo.Among(committed.Paths())).Without(files.Holds)); err != nil {
+		return err
+	}
+	restaged, err := f.restaged(ctx, parent, landing)
+	if err != nil {
+		return err
+	}
+	if err := git.SetIndex(ctx, append(restaged.Without(repo.Colliding(committed.Paths())), committed...)); err != nil {
+		return err
+	}
+	return git.MoveHead(ctx, head, landing.Head, "ralph: land a task")
+}
+
+// restaged returns the changes that make the index as the user had it before the task, where the agent has staged more or less.
+func (f agentsFolder) restaged(ctx context.Context, parent string, landing loop.Checkpoint) (repo.Changes, error) {
+	safe := f.state.Workers[0].Job.Safe
+	if landing.Index == safe.Index || f.state.Workers[0].Job.Task == "" {
+		return nil, nil
+	}
+	index, err := f.git.Restage(ctx, safe, parent)
+	if err != nil {
+		return nil, err
+	}
+	have, want := loop.Checkpoint{Head: parent, Index: landing.Index}, loop.Checkpoint{Head: parent, Index: index}
+	return f.git.Diff(ctx, repo.IndexOf(have), repo.IndexOf(want))
+}
+
+// write makes the changes from one tree to another in the files.
+func (f agentsFolder) write(ctx context.Context, from, to string) error {
+	changes, err := f.git.Diff(ctx, from, to)
+	if err != nil {
+		return err
+	}
+	return writeSafely(ctx, f.git, changes)
+}
+
+// writeSafely makes changes in the files, and passes over each file that the user has saved meanwhile.
+func writeSafely(ctx context.Context, git *repo.Repo, changes repo.Changes) error {
+	pending, obstacles, err := git.Compare(ctx, changes)
+	if err != nil {
+		return err
+	}
+	return git.WriteFiles(ctx, pending.Without(repo.Colliding(obstacles)))
+}

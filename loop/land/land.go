@@ -1,0 +1,264 @@
+// Package land brings accepted work onto the branch. There is one way to land, and a serial loop is a queue of one:
+// the candidate gets its ticks and becomes a commit, with the project's hooks and signing, and the branch moves to it.
+//
+// No file of the user's is ever overwritten or removed, judged at the moment of landing. If that keeps the user's
+// branch from following a loop that works in worktrees, the loop goes on without it, on a branch of its own.
+package land
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"ralph/loop"
+	"ralph/loop/folder"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+	"ralph/loop/store"
+	"ralph/loop/workspace"
+	"ralph/loop/workspace/inplace"
+)
+
+// Queue lands the work of one loop, one task at a time.
+type Queue struct {
+	loop      *store.Loop
+	trusted   *protect.Trusted
+	git       *repo.Repo
+	project   *inplace.Tree
+	checkouts workspace.Checkouts
+
+	turnstile sync.Mutex
+	// refused is the commit of the user's on top of which the loop's work was last found not to fit.
+	refused string
+}
+
+// NewQueue returns the queue of a loop. Project is the user's own folder.
+func NewQueue(ctx context.Context, l *store.Loop, trusted *protect.Trusted, project *inplace.Tree, checkouts workspace.Checkouts) (*Queue, error) {
+	git, err := l.Repo(ctx)
+	return &Queue{loop: l, trusted: trusted, git: git, project: project, checkouts: checkouts}, err
+}
+
+// Enter waits until no other worker is in the queue, and returns what leaves it. The loop's tree moves only
+// for the worker that is in it.
+func (q *Queue) Enter() (leave func()) {
+	q.turnstile.Lock()
+	return q.turnstile.Unlock
+}
+
+// Request is accepted work that is to land.
+type Request struct {
+	Candidate Candidate
+	// Captured is the worker's tree as its agent left it.
+	Captured loop.Checkpoint
+	// Workspace is the folder that holds it, in which the agent may have written a progress entry.
+	Workspace folder.Folder
+	Judgement loop.Judgement
+	// HooksMayRewrite says that what a hook changes may still join the candidate.
+	HooksMayRewrite bool
+}
+
+// Setback says why work has not landed. Nothing was recorded then, and exactly one field is set.
+type Setback struct {
+	// Refusal is the repository's own, which to the agent is one more red gate.
+	Refusal *loop.GateResult
+	// Rewrites is what a hook has changed. It must pass the gates before it can land.
+	Rewrites repo.Changes
+	// BranchMoved says that the user has committed in the agent's folder since the work was captured.
+	BranchMoved bool
+}
+
+// Refusal is a reason why work cannot be committed, in the form of a red gate.
+func Refusal(command, output string) loop.GateResult {
+	return loop.GateResult{Command: command, ExitCode: 1, Output: output, Own: true}
+}
+
+// Land ticks and commits the work, moves the branch and records the judgement, or else returns a setback.
+// The caller must be in the queue.
+func (q *Queue) Land(ctx context.Context, request Request) (setback *Setback, err error) {
+	release, err := q.loop.Project.BranchLock().Take(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	err = q.loop.WithFilesLock(func() error {
+		setback, err = q.land(ctx, request)
+		return err
+	})
+	return setback, err
+}
+
+func (q *Queue) land(ctx context.Context, request Request) (*Setback, error) {
+	j, c := request.Judgement, request.Candidate
+	e, err := q.newEntry(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := e.state
+	j.Ticked = s.Ticks(j)
+	if err := e.add(request.Workspace, j); err != nil {
+		return nil, err
+	}
+	made := commit{id: c.Work.Head}
+	if s.Commits(j) {
+		var setback *Setback
+		made, setback, err = q.committer(s).commit(ctx, request, &e.after)
+		if err != nil || setback != nil {
+			return setback, err
+		}
+	}
+	if j.Pins, err = e.store(); err != nil {
+		return nil, err
+	}
+	j.Undone, j.Unchecked = s.Workers[j.Turn.Worker].Undone, made.unchecked || s.Blind && s.Contract.InWorktrees()
+	if made.id != c.Base.Head && !s.Shadow {
+		j.Commit = made.id
+	}
+	if made.id != c.Work.Head {
+		j.Stat.Commits++
+		j.Landed.Commits++
+	}
+
+	// From here on the landing is seen through, even if the loop is ending.
+	ctx = context.WithoutCancel(ctx)
+	if j.Tree, err = q.destination(ctx, s, request, made.id); err != nil {
+		return nil, err
+	}
+	if !s.Contract.InWorktrees() && made.id == c.Work.Head {
+		// No commit carries what the gates have rewritten, so it goes into the files by itself.
+		err = q.folderOf(s).write(ctx, request.Captured.Tree, c.Work.Tree)
+	} else {
+		_, err = q.loop.Record(loop.Event{Landing: &j})
+	}
+	if err != nil {
+		return nil, err
+	}
+	err = q.deliver(ctx, s, c.Work.Head, j)
+	if errors.Is(err, errBranchMoved) {
+		return &Setback{BranchMoved: true}, nil
+	}
+	return nil, err
+}
+
+// destination is the tree of the [loop.Event.Landing] for a commit.
+func (q *Queue) destination(ctx context.Context, s loop.State, request Request, commit string) (loop.Checkpoint, error) {
+	if !s.Contract.InWorktrees() {
+		captured := request.Captured
+		return loop.Checkpoint{Head: commit, Tree: captured.Tree, Index: captured.Index}, nil
+	}
+	return q.carryUsersChanges(ctx, s.Tree, commit)
+}
+
+// carryUsersChanges returns the loop's tree for a new tip, with those of the user's uncommitted changes that the
+// commits up to it leave alone.
+func (q *Queue) carryUsersChanges(ctx context.Context, old loop.Checkpoint, tip string) (loop.Checkpoint, error) {
+	tree := loop.Checkpoint{Head: tip, Tree: tip, Submodules: old.Submodules}
+	if old.Tree == old.Head {
+		return tree, nil
+	}
+	carried, err := q.git.CarryOver(ctx, old.Head, old.Tree, tip)
+	if carried != "" {
+		tree.Tree = carried
+	}
+	return tree, err
+}
+
+// deliver moves the branch from parent to the landing of j, writes the task files, and records j.
+// It can be repeated after a crash.
+func (q *Queue) deliver(ctx context.Context, s loop.State, parent string, j loop.Judgement) error {
+	landed := s
+	landed.Pins = j.Pins
+	after, err := q.trusted.TaskFiles(landed)
+	if err != nil {
+		return err
+	}
+	if s.Contract.InWorktrees() {
+		if j.Unmerged, err = q.branchOf(s).follow(ctx, j.Tree.Head, after); err != nil {
+			return err
+		}
+		landed.Tree, landed.Unmerged = j.Tree, j.Unmerged
+		if j.Pins, err = q.show(ctx, landed, after); err != nil {
+			return err
+		}
+	} else if j.Tree, err = q.folderOf(s).advance(ctx, parent, j.Tree, after); err != nil {
+		return err
+	}
+	return q.trusted.Record(loop.Event{Judged: &j})
+}
+
+// FinishLandings completes the landings that a dead driver had begun.
+func (q *Queue) FinishLandings(ctx context.Context) error {
+	s, err := q.loop.State()
+	if err != nil {
+		return err
+	}
+	for _, w := range s.Workers {
+		if w.Landing == nil {
+			continue
+		}
+		err := q.loop.Project.BranchLock().Hold(func() error {
+			return q.loop.WithFilesLock(func() error { return q.finishLanding(ctx, *w.Landing) })
+		})
+		// If the branch has moved on, the turn is simply judged again.
+		if _, blocked := errors.AsType[*loop.BlockedError](err); err != nil && !blocked && !errors.Is(err, errBranchMoved) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (q *Queue) finishLanding(ctx context.Context, j loop.Judgement) error {
+	s, err := q.loop.State()
+	if err != nil {
+		return err
+	}
+	made, err := q.git.ReadCommit(ctx, j.Tree.Head)
+	if err != nil {
+		return errBranchMoved // git has pruned the commit
+	}
+	return q.deliver(ctx, s, made.Parent, j)
+}
+
+// Record records a judgement that lands nothing, with its entry in the progress file.
+func (q *Queue) Record(ctx context.Context, agents folder.Folder, j loop.Judgement) error {
+	return q.loop.WithFilesLock(func() error {
+		e, err := q.newEntry(ctx)
+		if err != nil {
+			return err
+		}
+		if err := e.add(agents, j); err != nil {
+			return err
+		}
+		j.Undone = e.state.Workers[j.Turn.Worker].Undone
+		if j.Pins, err = q.publishEntry(ctx, e); err != nil {
+			return err
+		}
+		return q.trusted.Record(loop.Event{Judged: &j})
+	})
+}
+
+// move returns onto with the change from base to work made to it, and the files that conflict.
+func (q *Queue) move(ctx context.Context, worker int, base, work, onto loop.Checkpoint) (loop.Checkpoint, []string, error) {
+	scratch := &lazyCheckout{checkouts: q.checkouts, worker: worker}
+	defer scratch.close()
+	return workspace.Move(ctx, q.git, scratch, workspace.Change{Base: base, Work: work}, onto)
+}
+
+// lazyCheckout takes a checkout at its first Reset, since most moves need none.
+type lazyCheckout struct {
+	workspace.Workspace
+	checkouts workspace.Checkouts
+	worker    int
+	release   func()
+}
+
+func (l *lazyCheckout) Reset(ctx context.Context, to loop.Checkpoint) error {
+	var err error
+	l.Workspace, l.release, err = l.checkouts.Take(ctx, l.worker, to)
+	return err
+}
+
+func (l *lazyCheckout) close() {
+	if l.release != nil {
+		l.release()
+	}
+}

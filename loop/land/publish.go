@@ -1,0 +1,104 @@
+package land
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/proc"
+	"ralph/loop/repo"
+	"ralph/loop/report"
+	"ralph/loop/store"
+)
+
+const publishTimeout = 5 * time.Minute
+
+// Publisher sends landed work out. The work is safe already, so a failure is reported and no more.
+type Publisher struct{ Loop *store.Loop }
+
+// Landed pushes the work that j has landed, and runs the user's scm tasks.
+func (p Publisher) Landed(ctx context.Context, j loop.Judgement) {
+	s, err := p.Loop.State()
+	if err != nil {
+		return
+	}
+	scm := s.Contract.SCM
+	for _, task := range scm.Tasks {
+		// Git's own commit has been made, and its push is made below.
+		if scm.IsGit() && (task == "commit" || task == "push") || !loop.AllGreen(j.Gates) || s.Unmerged != "" {
+			continue
+		}
+		script := cmp.Or(scm.Command, "git") + " " + task
+		if task == "commit" {
+			script += ` -m "$RALPH_COMMIT_MESSAGE"`
+		}
+		env := append(s.Env(j.Turn, j.Turn.Role()), "RALPH_COMMIT_MESSAGE="+j.CommitMessage())
+		if _, err := p.command(ctx, proc.Command{Argv: proc.Shell(script), Env: env}); err != nil {
+			p.Loop.Warn(fmt.Sprintf("The scm task %q failed: %v", task, err))
+			return
+		}
+	}
+	// A sandbox has no credentials for the remote: its host pushes.
+	if scm.Pushes() && !s.Contract.Sandboxed {
+		p.Push(ctx, s.WorkBranch())
+	}
+}
+
+// Push pushes a branch, and reports in the journal if that fails.
+func (p Publisher) Push(ctx context.Context, branch string) bool {
+	s, err := p.Loop.State()
+	if err == nil {
+		// A hook would run the sandbox's code on the host.
+		err = repo.Open(p.Loop.Project.Root, p.Loop.ID).Push(ctx, branch, !s.Contract.Sandboxed)
+	}
+	if err != nil {
+		p.Loop.Warn(fmt.Sprintf("The push of %s failed, and its commits are still here: %v", branch, err))
+	}
+	return err == nil
+}
+
+// OpenPullRequest pushes the branch of a loop that has ended, and opens a pull
+// request with the report as its body: a draft, unless the loop completed.
+func (p Publisher) OpenPullRequest(ctx context.Context, account report.Report) error {
+	s, err := p.Loop.State()
+	if err != nil {
+		return err
+	}
+	if s.Tree.Head == s.Origin.Head {
+		p.Loop.Note(loop.Note{Text: "No pull request was opened, because nothing was committed."})
+		return nil
+	}
+	branch := s.WorkBranch()
+	if !p.Push(ctx, branch) {
+		return nil
+	}
+	argv := []string{"gh", "pr", "create", "--head=" + branch, "--title=" + loop.Headline(account.Goal), "--body-file=-"}
+	if s.Status != loop.StatusCompleted || s.Counts().Blocked > 0 {
+		argv = append(argv, "--draft")
+	}
+	// GitHub refuses a body of more than 65,536 characters.
+	body := strings.NewReader(loop.Excerpt(account.Markdown(), 60_000))
+	if address, err := p.command(ctx, proc.Command{Argv: argv, Stdin: body}); err != nil {
+		p.Loop.Warn(fmt.Sprintf("%s was pushed, but `gh pr create` failed: %v", branch, err))
+	} else {
+		p.Loop.Note(loop.Note{Text: "Opened the pull request " + address})
+	}
+	return nil
+}
+
+// command runs c in the project's root and returns its output.
+func (p Publisher) command(ctx context.Context, c proc.Command) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
+	defer cancel()
+	var stdout, stderr bytes.Buffer
+	c.Dir, c.Owner, c.Stdout, c.Stderr = p.Loop.Project.Root, p.Loop.ID, &stdout, &stderr
+	exit, err := proc.Run(ctx, c)
+	if err == nil && exit.Code != 0 {
+		err = fmt.Errorf("exit code %d: %s", exit.Code, loop.Headline(stderr.String()+stdout.String()))
+	}
+	return strings.TrimSpace(stdout.String()), err
+}

@@ -1,0 +1,117 @@
+package protect
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/folder"
+	"ralph/loop/journal"
+	"ralph/loop/plan"
+	"ralph/loop/store"
+)
+
+// Excluded holds the paths that are never an agent's work. They are fixed before an agent runs, so one that
+// rewrites .gitignore cannot get a user's secrets committed, or deleted along with its own work.
+type Excluded struct {
+	// Ignored holds what git ignored or was told not to look at: files, and folders with a final slash.
+	Ignored []string
+	// Built holds the binary files that the baseline's gates left and that git does not ignore.
+	Built []string
+}
+
+// The names under which the two lists are stored.
+const (
+	ignoredFile = "ignored"
+	builtFile   = "artefacts"
+)
+
+// Ignores reports whether name is, or lies in, something that git ignored.
+func (e Excluded) Ignores(name string) bool {
+	for dir := name; dir != "."; dir = path.Dir(dir) {
+		if has(e.Ignored, dir+"/") {
+			return true
+		}
+	}
+	return has(e.Ignored, name)
+}
+
+func has(sorted []string, name string) bool {
+	_, found := slices.BinarySearch(sorted, name)
+	return found
+}
+
+// Excluded returns the excluded paths.
+func (t *Trusted) Excluded(s loop.State) (Excluded, error) {
+	return latest(t, s, func(s loop.State) (Excluded, error) {
+		return t.excluded.get(s.Pins.Apart, func() (Excluded, error) {
+			stored, err := t.loop.Journal.Pinned(s.Pins.Apart)
+			names := func(file string) []string {
+				return strings.FieldsFunc(string(stored[file].Data), func(r rune) bool { return r == 0 })
+			}
+			return Excluded{names(ignoredFile), names(builtFile)}, err
+		})
+	})
+}
+
+// StoreExcluded stores excluded paths, and returns their sum.
+func (t *Trusted) StoreExcluded(e Excluded) (string, error) {
+	file := func(names []string) folder.File {
+		sorted := slices.Compact(slices.Sorted(slices.Values(names)))
+		return folder.File{Data: []byte(strings.Join(sorted, "\x00")), Mode: 0o644}
+	}
+	return t.loop.Journal.Pin(journal.Files{ignoredFile: file(e.Ignored), builtFile: file(e.Built)})
+}
+
+// Exclude adds to the excluded paths.
+func (t *Trusted) Exclude(more Excluded) error {
+	return t.loop.WithFilesLock(func() error {
+		s, err := t.loop.State()
+		if err != nil {
+			return err
+		}
+		known, err := t.Excluded(s)
+		if err != nil {
+			return err
+		}
+		pins := s.Pins
+		pins.Apart, err = t.StoreExcluded(Excluded{
+			Ignored: slices.Concat(known.Ignored, more.Ignored), Built: slices.Concat(known.Built, more.Built),
+		})
+		if err != nil || pins == s.Pins {
+			return err
+		}
+		return t.Record(loop.Event{Pinned: &pins})
+	})
+}
+
+// ReviewFile is the document that `ralph review` writes.
+const ReviewFile = "REVIEW.md"
+
+// IsProduct reports whether name is a part of the document that a preset writes.
+func IsProduct(preset loop.Preset, name string) bool {
+	return preset == loop.PresetPlan && plan.MayWrite(name) || preset == loop.PresetReview && name == ReviewFile
+}
+
+// NotWork returns a function that tells the files whose changes are not an agent's work, as of now: ralph's own,
+// those of which there is a trusted copy, a preset's document, and the excluded paths.
+func (t *Trusted) NotWork() (func(string) bool, error) {
+	s, err := t.loop.State()
+	if err != nil {
+		return nil, err
+	}
+	list, err := t.List(s)
+	if err != nil {
+		return nil, err
+	}
+	excluded, err := t.Excluded(s)
+	goal, protected := s.Contract.Goal, parseGlobs(s.Contract.Protect)
+	// The function may be kept for long, so it holds the list's names and not the list.
+	taskFiles := append(TaskFiles{Goal: goal, List: list}.ListNames(), goal.Progress)
+	slices.Sort(taskFiles)
+	return func(name string) bool {
+		return store.IsOwnFile(name) || has(taskFiles, name) || excluded.Ignores(name) || has(excluded.Built, name) ||
+			IsProduct(goal.Preset, name) || protected.match(name)
+	}, err
+}

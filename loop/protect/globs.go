@@ -1,0 +1,92 @@
+// Package protect keeps the files that an agent may not freely change: the protected files, the task list and the
+// progress file. It holds a trusted copy of each, puts those copies into workspaces, and undoes illegal edits.
+package protect
+
+import (
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"ralph/loop"
+	"ralph/loop/folder"
+	"ralph/loop/store"
+)
+
+// globs are a contract's Protect patterns, which read as in a .gitignore.
+type globs []glob
+
+type glob struct {
+	pattern string
+	lifts   bool
+}
+
+func parseGlobs(patterns []string) globs {
+	all := make(globs, len(patterns))
+	for i, pattern := range patterns {
+		pattern, all[i].lifts = strings.CutPrefix(pattern, "!")
+		pattern = strings.TrimSuffix(pattern, "/")
+		if !strings.Contains(pattern, "/") {
+			pattern = "**/" + pattern
+		}
+		all[i].pattern = strings.TrimPrefix(path.Clean(pattern), "/")
+	}
+	return all
+}
+
+// Exactly is the pattern that matches one path of the project and no other.
+func Exactly(name string) string {
+	return "/" + strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `{`, `\{`).Replace(name)
+}
+
+// Matcher returns a function that reports whether contract protects the file at a slash path in the project.
+func Matcher(contract loop.Contract) func(name string) bool {
+	return parseGlobs(contract.Protect).match
+}
+
+func (all globs) match(name string) bool {
+	for _, g := range slices.Backward(all) {
+		if doublestar.MatchUnvalidated(g.pattern, name) || doublestar.MatchUnvalidated(g.pattern+"/**", name) {
+			return !g.lifts
+		}
+	}
+	return false
+}
+
+// unprotectable are the folders that tools write into, whatever a glob says.
+var unprotectable = []string{".git", "node_modules", "__pycache__", ".pytest_cache", ".venv"}
+
+// find lists the protected files that exist. Unless deep, it passes over the globs that need a search.
+func (all globs) find(root folder.Folder, deep bool) []string {
+	var found, searched []string
+	for _, g := range all {
+		start := g.pattern
+		if strings.ContainsAny(start, `*?[{\`) {
+			start, _ = doublestar.SplitPattern(start)
+		}
+		if g.lifts || !deep && start != g.pattern || slices.Contains(searched, start) {
+			continue
+		}
+		searched = append(searched, start)
+		if info, err := root.Lstat(start); err != nil {
+			continue
+		} else if !info.IsDir() {
+			found = append(found, start)
+			continue
+		}
+		_ = fs.WalkDir(root, start, func(name string, entry fs.DirEntry, err error) error {
+			switch {
+			case err != nil:
+			case name != start && slices.Contains(unprotectable, entry.Name()) && entry.IsDir(), name == store.RunsDir:
+				return fs.SkipDir
+			case !entry.IsDir() && name != ".git" && !store.IsOwnFile(name):
+				found = append(found, name)
+			}
+			return nil //nolint:nilerr // a pinned file in a folder that cannot be read is still checked by name
+		})
+	}
+	slices.Sort(found)
+	return slices.DeleteFunc(slices.Compact(found), func(name string) bool { return !all.match(name) })
+}

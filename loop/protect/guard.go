@@ -1,0 +1,233 @@
+package protect
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+
+	"ralph/loop"
+	"ralph/loop/folder"
+	"ralph/loop/tasks"
+)
+
+// Guard undoes the edits that no agent may make in one work tree. It saves each, and records what it undid.
+type Guard struct {
+	Trusted *Trusted
+	Tree    folder.Folder
+	Worker  int
+}
+
+// WhileWorking undoes illegal edits while the agent is still at work.
+func (g Guard) WhileWorking() error {
+	return g.Trusted.loop.WithFilesLock(func() error {
+		s, err := g.Trusted.loop.State()
+		if err != nil || s.Status != loop.StatusRunning || !s.Baselined {
+			return err
+		}
+		return g.undoAll(false)
+	})
+}
+
+// AfterTurn undoes illegal edits once the agent has ended. It also takes the legal edits of the list into the
+// trusted copy, and takes a tick back as the claim that it is.
+func (g Guard) AfterTurn() error {
+	return g.Trusted.loop.WithFilesLock(func() error { return g.undoAll(true) })
+}
+
+// ProtectedOnly undoes edits to the protected files, and leaves the task files alone.
+func (g Guard) ProtectedOnly() error {
+	s, files, err := g.Trusted.Current()
+	if err != nil {
+		return err
+	}
+	return g.restoreProtected(s, files, true)
+}
+
+func (g Guard) undoAll(ended bool) error {
+	s, files, err := g.Trusted.Current()
+	if err != nil {
+		return err
+	}
+	if err := g.restoreProtected(s, files, ended); err != nil {
+		return err
+	}
+	if !s.Contract.InWorktrees() {
+		if err := g.restoreProgress(files); err != nil {
+			return err
+		}
+	}
+	return g.reconcileList(s, files, ended)
+}
+
+// restoreProtected undoes every edit to a protected file. Unless deep, it passes over new files that need a search.
+func (g Guard) restoreProtected(s loop.State, taskFiles TaskFiles, deep bool) error {
+	good, err := g.Trusted.protectedFiles(s)
+	if err != nil {
+		return err
+	}
+	names := slices.DeleteFunc(parseGlobs(s.Contract.Protect).find(g.Tree, deep), taskFiles.Holds)
+	names = slices.AppendSeq(names, maps.Keys(good))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		file, wanted := good[name]
+		if wanted && g.Tree.Holds(name, file) {
+			continue
+		}
+		if err := g.undo(name, "it is protected"); err != nil {
+			return err
+		}
+		if !wanted {
+			continue
+		}
+		if err := g.Tree.Write(name, file); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// undo saves and removes what stands at name, or in the way of a file there.
+func (g Guard) undo(name, why string) error {
+	obstacle := name
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		if info, err := g.Tree.Stat(dir); err != nil || !info.IsDir() {
+			obstacle = dir
+		}
+	}
+	saved, err := g.Trusted.loop.Runs.Quarantine(g.Tree, obstacle)
+	if err != nil {
+		return err
+	}
+	return g.Trusted.loop.RecordUndone(loop.Undo{Worker: g.Worker, Path: name, Why: why, Saved: saved})
+}
+
+// restoreProgress keeps the progress file append-only.
+func (g Guard) restoreProgress(good TaskFiles) error {
+	name := good.Goal.Progress
+	if name == "" {
+		return nil
+	}
+	have, err := g.Tree.Read(name)
+	appended := err == nil && have.Mode.IsRegular() && bytes.HasPrefix(have.Data, good.Progress)
+	if appended || errors.Is(err, fs.ErrNotExist) && len(good.Progress) == 0 {
+		return nil
+	}
+	if err := g.undo(name, "it may only be appended to"); err != nil {
+		return err
+	}
+	return good.Write(g.Tree, []string{name})
+}
+
+// AcceptListEdits is the part of AfterTurn that concerns the list. The caller must hold the files lock.
+func (g Guard) AcceptListEdits() error {
+	s, files, err := g.Trusted.Current()
+	if err != nil {
+		return err
+	}
+	return g.reconcileList(s, files, true)
+}
+
+func (g Guard) reconcileList(s loop.State, good TaskFiles, ended bool) error {
+	if good.Goal.List == "" {
+		return nil
+	}
+	base, untouched := g.baseList(s, good)
+	if untouched {
+		return nil
+	}
+	own := ""
+	if turn := s.Workers[g.Worker].Turn; turn != nil {
+		own = turn.Task
+	}
+	edit := good.List.Merge(base, g.Tree, own)
+	if !ended && len(edit.Illegal) == 0 {
+		return nil
+	}
+	for _, illegal := range edit.Illegal {
+		if err := g.undo(illegal.Path, illegal.Why); err != nil {
+			return err
+		}
+	}
+	kept := good
+	kept.List = edit.Kept
+	if ended {
+		if edit.Claimed {
+			kept.List = edit.Unclaimed
+		}
+		if err := g.accept(s, good, kept, edit.Claimed); err != nil {
+			return err
+		}
+	}
+	if len(edit.Illegal) == 0 && edit.Kept == base {
+		return nil
+	}
+	return kept.Write(g.Tree, kept.ListNames())
+}
+
+// baseList returns the list that the agent started from, or true if its files are still just as they were given.
+// A worktree's copy lacks what other workers have done since it was made, and that is no edit. Only the sum of that
+// copy stays in memory, because many workers would otherwise hold many versions of a long list.
+func (g Guard) baseList(s loop.State, good TaskFiles) (base *tasks.List, untouched bool) {
+	sum := g.Trusted.givenTo(g.Worker)
+	if sum == "" || sum == s.Pins.List {
+		return good.List, false
+	}
+	given, _ := g.Trusted.loop.Journal.Pinned(sum)
+	if file, isOneFile := given[good.Goal.List]; isOneFile && len(given) == 1 {
+		if have, err := g.Tree.Read(good.Goal.List); err == nil && bytes.Equal(have.Data, file.Data) {
+			return nil, true
+		}
+	}
+	base, err := g.Trusted.openList(good.Goal, sum)
+	if err != nil {
+		return good.List, false
+	}
+	return base, false
+}
+
+// accept makes kept the trusted copy.
+func (g Guard) accept(s loop.State, good, kept TaskFiles, claimed bool) error {
+	var events []loop.Event
+	if claimed && s.Workers[g.Worker].Claim == nil {
+		events = append(events, loop.Event{Claimed: &loop.Claim{Worker: g.Worker}})
+	}
+	pins := s.Pins
+	if len(kept.Differing(good)) > 0 {
+		var err error
+		if pins, err = g.Trusted.Store(s.Pins, kept, good); err != nil {
+			return err
+		}
+		events = append(events, loop.Event{Pinned: &pins})
+	}
+	if s.Contract.InWorktrees() {
+		g.Trusted.setGiven(g.Worker, pins.List)
+	}
+	if len(events) == 0 {
+		return nil
+	}
+	_, err := g.Trusted.loop.Record(events...)
+	return err
+}
+
+// WatchedPaths lists the full paths at which an illegal edit may appear.
+func (g Guard) WatchedPaths() []string {
+	s, files, err := g.Trusted.Current()
+	if err != nil {
+		return nil
+	}
+	protected, _ := g.Trusted.protectedFiles(s)
+	names := slices.AppendSeq(append(files.ListNames(), files.Goal.Progress), maps.Keys(protected))
+	for _, pattern := range parseGlobs(s.Contract.Protect) {
+		names = append(names, pattern.pattern)
+	}
+	var paths []string
+	for _, name := range names {
+		if name != "" {
+			paths = append(paths, g.Tree.Path(name))
+		}
+	}
+	return paths
+}

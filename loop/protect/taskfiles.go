@@ -1,0 +1,146 @@
+package protect
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/folder"
+	"ralph/loop/store"
+	"ralph/loop/tasks"
+)
+
+// TaskFiles are the task list and the progress file of a loop, at one moment. Changing them is not work.
+type TaskFiles struct {
+	Goal loop.Goal
+	// List is empty, but not nil, for a loop that has none.
+	List     *tasks.List
+	Progress []byte
+}
+
+// ReadTaskFiles reads the task files as they are in a work tree.
+func ReadTaskFiles(tree folder.Folder, goal loop.Goal) (TaskFiles, error) {
+	f := TaskFiles{Goal: goal, List: &tasks.List{}}
+	if goal.Progress != "" {
+		file, err := tree.Read(goal.Progress)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return f, err
+		}
+		f.Progress = file.Data
+	}
+	if goal.List == "" {
+		return f, nil
+	}
+	var err error
+	f.List, err = tasks.Open(tree, goal.List, goal.Group)
+	return f, err
+}
+
+// Holds reports whether name is one of the files.
+func (f TaskFiles) Holds(name string) bool {
+	_, listed := f.List.Files[name]
+	return listed || name == f.Goal.Progress
+}
+
+// ListNames lists the files of the task list.
+func (f TaskFiles) ListNames() []string { return slices.Sorted(maps.Keys(f.List.Files)) }
+
+// Names lists the files that exist.
+func (f TaskFiles) Names() []string {
+	if len(f.Progress) > 0 {
+		return append(f.ListNames(), f.Goal.Progress)
+	}
+	return f.ListNames()
+}
+
+// Content is what the file at name holds.
+func (f TaskFiles) Content(name string) []byte {
+	if name == f.Goal.Progress {
+		return f.Progress
+	}
+	return f.List.Files[name]
+}
+
+// Differing lists the files whose content is not what it is in before.
+func (f TaskFiles) Differing(before TaskFiles) []string {
+	return slices.DeleteFunc(f.Names(), func(name string) bool { return bytes.Equal(f.Content(name), before.Content(name)) })
+}
+
+// Write saves the named files, and reads each back.
+func (f TaskFiles) Write(tree folder.Folder, names []string) error {
+	for _, name := range names {
+		want := f.Content(name)
+		err := tree.WriteData(name, want)
+		if have, readErr := tree.Read(name); err == nil && !bytes.Equal(have.Data, want) {
+			err = fmt.Errorf("%s does not read back as it was written: %w", name, cmp.Or(readErr, fs.ErrInvalid))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Marked returns those of ids that have the given mark in the list.
+func (f TaskFiles) Marked(mark loop.Mark, ids []string) []string {
+	wanted := make(map[string]bool, len(ids))
+	for _, id := range ids {
+		wanted[id] = true
+	}
+	var found []string
+	for _, task := range f.List.Tasks {
+		if task.Mark == mark && wanted[task.ID] {
+			found = append(found, task.ID)
+		}
+	}
+	return found
+}
+
+// Remarked returns the files with those of ids that have the mark from given the mark to.
+func (f TaskFiles) Remarked(from, to loop.Mark, ids []string) (TaskFiles, error) {
+	if ids = f.Marked(from, ids); len(ids) == 0 {
+		return f, nil
+	}
+	list, err := f.List.Mark(to, ids...)
+	if err != nil {
+		return f, fmt.Errorf("mark %s as %s: %w", strings.Join(ids, ", "), to, err)
+	}
+	f.List = list
+	return f, nil
+}
+
+// WithEntry returns the files with the iteration's entry in the progress file:
+// the agent's own if it appended one in the workspace, else one made from the judgement.
+func (f TaskFiles) WithEntry(workspace folder.Folder, j loop.Judgement) TaskFiles {
+	if f.Goal.Progress == "" || j.Turn.Task == loop.ReviewTask {
+		return f
+	}
+	have, _ := workspace.Read(f.Goal.Progress)
+	if len(have.Data) > len(f.Progress) && bytes.HasPrefix(have.Data, f.Progress) {
+		f.Progress = have.Data
+		return f
+	}
+	entry := slices.Clone(f.Progress)
+	if len(entry) == 0 {
+		entry = []byte("# Progress\n")
+	} else if !bytes.HasSuffix(entry, []byte("\n")) {
+		entry = append(entry, '\n')
+	}
+	entry = fmt.Appendf(entry, "\n## %s · iteration %d · %s\n\nOutcome: %s", store.Now().Format("2006-01-02 15:04 MST"),
+		j.Turn.Iteration, loop.Headline(j.Turn.Title), strings.ReplaceAll(string(j.Outcome), "_", " "))
+	if j.Reason != "" {
+		entry = fmt.Appendf(entry, " (%s)", j.Reason)
+	}
+	if j.Summary != "" {
+		// A heading in the agent's words must not pass for another entry.
+		entry = fmt.Appendf(entry, "\n%s", strings.ReplaceAll("\n"+j.Summary, "\n## ", "\n#### "))
+	}
+	f.Progress = fmt.Appendln(entry)
+	return f
+}

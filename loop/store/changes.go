@@ -1,0 +1,69 @@
+package store
+
+import (
+	"context"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"ralph/loop/watch"
+)
+
+// slowPoll covers file systems that send no events, and a runner that died without a word.
+const slowPoll = time.Second
+
+// broadcast wakes everyone who waits for the project to change.
+type broadcast struct {
+	mu   sync.Mutex
+	next chan struct{}
+	stop context.CancelFunc
+}
+
+func (b *broadcast) wake() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.next != nil {
+		close(b.next)
+		b.next = nil
+	}
+}
+
+// Changed returns a channel that is closed when a loop of the project may have
+// changed, and after a second at the latest. Call it before reading the state.
+// All callers share one watcher, which [Project.Close] stops.
+func (p *Project) Changed() <-chan struct{} {
+	b := &p.changes
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.stop == nil {
+		var ctx context.Context
+		ctx, b.stop = context.WithCancel(context.Background())
+		go watch.Watcher{Paths: p.statePaths, Poll: slowPoll, Settle: 2 * time.Millisecond, Changed: b.wake}.Run(ctx)
+	}
+	if b.next == nil {
+		b.next = make(chan struct{})
+	}
+	return b.next
+}
+
+func (p *Project) statePaths() []string {
+	paths := []string{p.CurrentPath(), p.Files().Path(PauseFile), p.Files().Path(DoneFile)}
+	for _, l := range p.Unsettled() {
+		paths = append(paths, l.Journal.Path())
+	}
+	return paths
+}
+
+// CurrentPath is a file that changes whenever a loop is started or resumed.
+func (p *Project) CurrentPath() string { return filepath.Join(p.dir, currentFile) }
+
+// Close stops watching the project.
+func (p *Project) Close() {
+	b := &p.changes
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.stop != nil {
+		b.stop()
+		b.stop = nil
+	}
+}

@@ -1,0 +1,80 @@
+package store
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"ralph/loop"
+	"ralph/loop/folder"
+	"ralph/loop/guardrail"
+)
+
+// Guardrails are a project's lessons. They are in .ralph/guardrails.md, where people edit them,
+// and in a copy in the state directory, from which a deleted file comes back.
+type Guardrails struct{ project *Project }
+
+// Guardrails returns the project's lessons.
+func (p *Project) Guardrails() Guardrails { return Guardrails{p} }
+
+func (g Guardrails) copyPath() string { return filepath.Join(g.project.dir, "guardrails.md") }
+
+// text returns the file of guardrails, and brings its two copies into step.
+func (g Guardrails) text() (string, error) {
+	kept, _ := os.ReadFile(g.copyPath())
+	text, err := g.project.Files().Text(GuardrailsFile, guardrail.MaxFile)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		if len(kept) > 0 {
+			_ = g.show(kept)
+		}
+		return string(kept), nil
+	case err != nil:
+		return "", loop.Problemf("%v", err).Fix("mend or delete %s", GuardrailsFile)
+	case text != string(kept) && folder.Exists(g.project.dir):
+		_ = writeDurably(g.copyPath(), []byte(text))
+	}
+	return text, nil
+}
+
+func (g Guardrails) show(text []byte) error {
+	dir, err := g.project.ownDir(RalphDir)
+	if err != nil {
+		return err
+	}
+	_ = dir.Close()
+	return g.project.Files().WriteData(GuardrailsFile, text)
+}
+
+// All returns the lessons, oldest first, after those beside the goal's list.
+func (g Guardrails) All(goal loop.Goal) ([]loop.Guardrail, error) {
+	var all []loop.Guardrail
+	if goal.Guardrails != "" {
+		beside, _ := g.project.Files().Text(goal.Guardrails, guardrail.MaxFile)
+		all = guardrail.Parse(beside)
+	}
+	text, err := g.text()
+	return guardrail.Distinct(append(all, guardrail.Parse(text)...)), err
+}
+
+// Add records a lesson for every later iteration and loop. It returns false if the lesson was known.
+func (g Guardrails) Add(lesson loop.Guardrail) (added bool, err error) {
+	if err := g.project.MakeDir(); err != nil {
+		return false, err
+	}
+	err = Lock(filepath.Join(g.project.dir, "guardrails.lock")).Hold(func() error {
+		text, err := g.text()
+		if err != nil {
+			return err
+		}
+		if text, added, err = guardrail.Add(text, lesson); err != nil || !added {
+			return err
+		}
+		if err := writeDurably(g.copyPath(), []byte(text)); err != nil {
+			return err
+		}
+		return g.show([]byte(text))
+	})
+	return added && err == nil, err
+}

@@ -1,0 +1,207 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/journal"
+	"ralph/loop/repo"
+	"ralph/loop/report"
+)
+
+// Loop is what is stored of one loop. It is safe for concurrent use.
+type Loop struct {
+	ID      string
+	Project *Project
+	Journal *journal.Journal
+	// Runs holds the loop's files for people and agents.
+	Runs *RunFiles
+	// Clock, if set, is the time of every event. Only recovery sets it, on a handle that it does not share.
+	Clock time.Time
+
+	dir     string
+	filesMu sync.Mutex
+
+	repoMu sync.Mutex
+	repo   *repo.Repo
+}
+
+// Unshared returns a new handle on the loop with that id, which need not exist yet.
+func (p *Project) Unshared(id string) *Loop {
+	dir := filepath.Join(p.dir, loopsDir, id)
+	runs := &RunFiles{project: p, id: id, fallback: filepath.Join(dir, "files")}
+	return &Loop{ID: id, Project: p, Journal: journal.Open(dir), Runs: runs, dir: dir}
+}
+
+// Dir is the loop's private folder in the state directory.
+func (l *Loop) Dir() string { return l.dir }
+
+const workspacesDir = "workspaces"
+
+// WorkspacesDir holds a folder for each copy of the project that the loop has made.
+func (l *Loop) WorkspacesDir() string { return filepath.Join(l.dir, workspacesDir) }
+
+// SetupDir holds the saved [repo.Setup].
+func (l *Loop) SetupDir() string { return filepath.Join(l.dir, "git") }
+
+// KeptDir holds files that no commit has and that would otherwise be lost. ralph never deletes it.
+func (l *Loop) KeptDir() string { return filepath.Join(l.dir, "kept") }
+
+// Ref names a git ref of the loop's.
+func (l *Loop) Ref(name string) string { return "refs/ralph/" + l.ID + "/" + repo.RefName(name) }
+
+// Begin writes the loop's first event, and makes it the project's latest.
+func (l *Loop) Begin(first loop.Event) error {
+	if _, err := journal.Create(l.dir, first); err != nil {
+		return err
+	}
+	if err := l.Project.MarkLive(l); err != nil {
+		return err
+	}
+	s, err := l.State()
+	if err == nil {
+		l.Project.Observe(s, first)
+	}
+	return err
+}
+
+// State is the fold of the journal.
+func (l *Loop) State() (loop.State, error) {
+	s, _, err := l.Journal.State()
+	return l.here(s), err
+}
+
+// here returns s with the path at which the project is now.
+func (l *Loop) here(s loop.State) loop.State {
+	s.Project = l.Project.Root
+	return s
+}
+
+// Cursor is the position after the journal's last event.
+func (l *Loop) Cursor() (int64, error) {
+	_, cursor, err := l.Journal.State()
+	return cursor, err
+}
+
+// RunnerDied is the end of a loop whose runner has gone without a word.
+func RunnerDied() loop.End {
+	return loop.End{Status: loop.StatusInterrupted, Reason: "its runner died", Unfinished: true}
+}
+
+// Status is State as others should see it: a loop whose runner has died reads as interrupted.
+func (l *Loop) Status() (loop.State, error) {
+	s, err := l.State()
+	if err != nil || !s.Status.Live() || s.Contract.Driver != loop.DriverRunner || l.DriveLock().IsHeld() {
+		return s, err
+	}
+	// The runner may have ended the loop, and left, since the journal was read.
+	s, err = l.State()
+	if err == nil && s.Status.Live() {
+		s.End = RunnerDied()
+	}
+	return s, err
+}
+
+// Events yields every event.
+func (l *Loop) Events() iter.Seq2[loop.Event, error] {
+	return func(yield func(loop.Event, error) bool) {
+		for entry, err := range l.Journal.Entries(0) {
+			if !yield(entry.Event, err) {
+				return
+			}
+		}
+	}
+}
+
+// Update appends the events that decide returns, with no other process in between, and tells the observers.
+func (l *Loop) Update(decide func(loop.State) ([]loop.Event, error)) (loop.State, error) {
+	var state loop.State
+	changes, err := l.Journal.Update(func(s loop.State) ([]loop.Event, error) {
+		state = l.here(s)
+		events, err := decide(state)
+		for i := range events {
+			events[i].At = cmp.Or(events[i].At, l.Clock, Now())
+		}
+		return events, err
+	})
+	for _, change := range changes {
+		state = l.here(change.State)
+		l.Project.Observe(state, change.Event)
+	}
+	return state, err
+}
+
+// Observe tells this process's observers of an event that it has appended.
+func (p *Project) Observe(state loop.State, event loop.Event) {
+	p.changes.wake()
+	line := p.Options.Log.Debug()
+	if line.Enabled() && (report.IsBookkeeping(event) || state.Contract.Driver != loop.DriverRunner) {
+		line.Str("loop", state.ID).Msg(report.Describe(event))
+	}
+	if p.Options.OnEvent != nil {
+		p.Options.OnEvent(state, event)
+	}
+}
+
+// Record appends events whatever the state.
+func (l *Loop) Record(events ...loop.Event) (loop.State, error) {
+	return l.Update(func(loop.State) ([]loop.Event, error) { return events, nil })
+}
+
+// RecordUndone appends an event for each edit that was taken back.
+func (l *Loop) RecordUndone(undone ...loop.Undo) error {
+	if len(undone) == 0 {
+		return nil
+	}
+	events := make([]loop.Event, len(undone))
+	for i := range undone {
+		events[i].Undid = &undone[i]
+	}
+	_, err := l.Record(events...)
+	return err
+}
+
+// Note adds a remark to the log and the report. If that fails, so will the next event that matters.
+func (l *Loop) Note(note loop.Note) {
+	note.Text = loop.Excerpt(note.Text, loop.MaxMessage)
+	_, _ = l.Record(loop.Event{Noted: &note})
+}
+
+// Warn adds a warning to the log and the report.
+func (l *Loop) Warn(text string) { l.Note(loop.Note{Text: text, Warning: true}) }
+
+// Now is the wall clock alone, as the journal will give it back.
+func Now() time.Time { return time.Now().UTC().Round(0) }
+
+// IsMirror reports whether the loop's work goes on in a container, out of this process's reach.
+func (l *Loop) IsMirror(s loop.State) bool { return s.Contract.Sandboxed && !l.Project.Options.Inside }
+
+// Repo returns the project's repository, or its shadow if the project was no repository when the loop began.
+func (l *Loop) Repo(ctx context.Context) (*repo.Repo, error) {
+	l.repoMu.Lock()
+	defer l.repoMu.Unlock()
+	if l.repo != nil {
+		return l.repo, nil
+	}
+	root := l.Project.Root
+	git := repo.Open(root, l.ID)
+	if s, _ := l.State(); s.Shadow || s.ID == "" && !repo.IsRoot(root) {
+		shadow, err := repo.OpenShadow(ctx, root, filepath.Join(l.Project.dir, "shadow.git"), l.ID)
+		if err != nil {
+			return nil, err
+		}
+		git = shadow
+	}
+	git.Log = l.Project.Options.Log
+	l.repo = git
+	return git, nil
+}
+
+// Discard deletes a loop that could not be started.
+func (l *Loop) Discard() { _ = os.RemoveAll(l.dir) }

@@ -1,0 +1,248 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"unicode"
+
+	"ralph/loop"
+	"ralph/loop/filecopy"
+	"ralph/loop/folder"
+)
+
+// The files that ralph keeps in a project.
+const (
+	RalphDir       = ".ralph"
+	RunsDir        = ".ralph/runs"
+	GuardrailsFile = ".ralph/guardrails.md"
+	PauseFile      = ".ralph-pause"
+	DoneFile       = ".ralph-done"
+	RulesDir       = ".ralph-rules"
+)
+
+const (
+	// MaxRunFile is the size limit of one log, and maxRunFiles that of all the turns' logs of a project.
+	MaxRunFile  = 256 << 20
+	maxRunFiles = 1 << 30
+)
+
+// IsOwnFile reports whether name is a file that ralph, or a person who steers it, makes in any project.
+func IsOwnFile(name string) bool {
+	return slices.Contains([]string{PauseFile, DoneFile, GuardrailsFile, RalphDir + "/.gitignore"}, name) ||
+		folder.Within(name, RunsDir) || strings.Contains("/"+name, "/"+folder.TempPrefix)
+}
+
+// RunFiles are a loop's files for people and agents, in .ralph/runs. Losing them never harms the loop.
+type RunFiles struct {
+	project *Project
+	id      string
+	// fallback is their folder where the project cannot hold them.
+	fallback string
+	dir      atomic.Pointer[os.Root]
+	// written is how much this process has logged since it last made room.
+	written atomic.Int64
+}
+
+// ownDir opens one of ralph's folders in the project, creating it if need be.
+// It follows no symbolic link, because an agent may have planted it.
+func (p *Project) ownDir(name string) (*os.Root, error) {
+	root, err := os.OpenRoot(p.Root)
+	if err != nil {
+		return nil, err
+	}
+	for depth, part := range strings.Split(name, "/") {
+		parent := root
+		if info, statErr := parent.Lstat(part); statErr != nil {
+			_ = parent.Mkdir(part, 0o755)
+		} else if !info.IsDir() {
+			_ = parent.Close()
+			return nil, loop.Problemf("%s is not a folder", name).Fix("remove what is in its way")
+		}
+		root, err = parent.OpenRoot(part)
+		_ = parent.Close()
+		if err != nil {
+			return nil, err
+		}
+		// The folders ignore themselves, so that the project's own rules need no change.
+		if ignores := []string{"/.gitignore\n/guardrails.md\n", "*\n"}; depth < len(ignores) {
+			if info, err := root.Lstat(".gitignore"); err != nil || info.Size() == 0 {
+				_ = root.WriteFile(".gitignore", []byte(ignores[depth]), 0o644)
+			}
+		}
+	}
+	return root, nil
+}
+
+// Dir opens their folder.
+func (r *RunFiles) Dir() (*os.Root, error) {
+	if root := r.dir.Load(); root != nil {
+		opened, _ := root.Stat(".")
+		if named, _ := os.Lstat(root.Name()); os.SameFile(opened, named) {
+			return root.OpenRoot(".")
+		}
+	}
+	if root, err := r.project.ownDir(path.Join(RunsDir, r.id)); err == nil {
+		r.dir.Store(root)
+		return root.OpenRoot(".")
+	}
+	if err := os.Mkdir(r.fallback, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	return os.OpenRoot(r.fallback)
+}
+
+// Path is where the run file with that name is.
+func (r *RunFiles) Path(name string) string {
+	return filepath.Join(r.project.Root, RunsDir, r.id, name)
+}
+
+// Open opens a run file for reading.
+func (r *RunFiles) Open(name string) (*os.File, error) { return r.open(name, os.O_RDONLY) }
+
+func (r *RunFiles) open(name string, flag int) (*os.File, error) {
+	root, err := r.Dir()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = root.Close() }()
+	info, err := root.Lstat(name)
+	if err == nil && (!info.Mode().IsRegular() || info.Size() > MaxRunFile) && flag != os.O_RDONLY {
+		_ = root.RemoveAll(name)
+	} else if err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file", name)
+	}
+	return root.OpenFile(name, flag, 0o600)
+}
+
+// Appender returns a writer to the end of a run file. It makes the file anew if
+// that was deleted or is past its size limit, and it never fails.
+func (r *RunFiles) Appender(name string) io.Writer { return appender{r, name} }
+
+type appender struct {
+	runs *RunFiles
+	name string
+}
+
+func (a appender) Write(data []byte) (int, error) {
+	if file, err := a.runs.open(a.name, os.O_WRONLY|os.O_CREATE|os.O_APPEND); err == nil {
+		_, _ = file.Write(data)
+		_ = file.Close()
+	}
+	return len(data), nil
+}
+
+// TurnLog is a run file of one turn. It exists once something is written, and losing it harms nothing.
+type TurnLog struct {
+	runs *RunFiles
+	name string
+	file *os.File
+	size int64
+}
+
+// TurnLog returns the log with that name of the turn with that number.
+func (r *RunFiles) TurnLog(seq int, name string) *TurnLog {
+	return &TurnLog{runs: r, name: fmt.Sprintf("%04d-%s", seq, name)}
+}
+
+func (t *TurnLog) Write(data []byte) (int, error) {
+	if t.size == 0 && len(data) > 0 {
+		t.file, _ = t.runs.open(t.name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
+	}
+	if t.file != nil && t.size < MaxRunFile {
+		_, _ = t.file.Write(data[:min(int64(len(data)), MaxRunFile-t.size)])
+	}
+	t.size += int64(len(data))
+	return len(data), nil
+}
+
+// Name is the log's name among the run files.
+func (t *TurnLog) Name() string { return t.name }
+
+// Close returns the file's path, or "" if there is no file.
+func (t *TurnLog) Close() string {
+	if t.file == nil {
+		return ""
+	}
+	_ = t.file.Close()
+	if t.runs.written.Add(min(t.size, MaxRunFile)) > maxRunFiles/8 {
+		t.runs.written.Store(0)
+		t.runs.project.PruneLogs()
+	}
+	return filepath.Clean(t.file.Name())
+}
+
+// SaveText writes a turn's run file whole, and returns its path.
+func (r *RunFiles) SaveText(seq int, name, text string) string {
+	log := r.TurnLog(seq, name)
+	_, _ = io.WriteString(log, text)
+	return log.Close()
+}
+
+// PruneLogs deletes the oldest logs of turns until those of the project are under their cap.
+func (p *Project) PruneLogs() {
+	root, err := p.ownDir(RunsDir)
+	if err != nil {
+		return
+	}
+	defer func() { _ = root.Close() }()
+	type log struct {
+		name string
+		fs.FileInfo
+	}
+	var logs []log
+	names, _ := fs.Glob(root.FS(), "*/*")
+	for _, name := range names {
+		if info, err := root.Lstat(name); err == nil && info.Mode().IsRegular() && unicode.IsDigit(rune(info.Name()[0])) {
+			logs = append(logs, log{name, info})
+		}
+	}
+	slices.SortFunc(logs, func(a, b log) int { return b.ModTime().Compare(a.ModTime()) })
+	var total int64
+	for _, log := range logs {
+		if total += log.Size(); total > maxRunFiles {
+			_ = root.Remove(log.name)
+		}
+	}
+}
+
+// Quarantine moves the file at name, whatever it is, out of a work tree and into
+// the folder of rejected edits. It returns where it went, or "" if there was no such file.
+func (r *RunFiles) Quarantine(tree folder.Folder, name string) (string, error) {
+	if !tree.Has(name) {
+		return "", nil
+	}
+	root, err := r.Dir()
+	if err != nil {
+		return "", fmt.Errorf("save the edit to %s: %w", name, err)
+	}
+	defer func() { _ = root.Close() }()
+	// The suffix keeps a test runner from taking a saved test for one of the project's.
+	saved := path.Join("rejected", Now().Format("20060102-150405.000"), name+".rejected")
+	if err := moveInto(root, saved, tree, name); err != nil {
+		return "", fmt.Errorf("save the edit to %s: %w", name, err)
+	}
+	return r.project.Shown(filepath.Join(root.Name(), saved)), nil
+}
+
+// moveInto moves a file of tree to saved in root. A link becomes a plain file that holds its target.
+func moveInto(root *os.Root, saved string, tree folder.Folder, name string) error {
+	if err := root.MkdirAll(path.Dir(saved), 0o755); err != nil {
+		return err
+	}
+	file, err := tree.Read(name)
+	if err != nil {
+		return filecopy.Move(tree.Path(name), filepath.Join(root.Name(), saved))
+	}
+	if err := root.WriteFile(saved, file.Data, 0o600); err != nil {
+		return err
+	}
+	return tree.Remove(name)
+}

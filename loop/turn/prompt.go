@@ -1,0 +1,85 @@
+package turn
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"path"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/agent"
+	"ralph/loop/folder"
+	"ralph/loop/plan"
+	"ralph/loop/prompt"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+	"ralph/loop/store"
+)
+
+// Prompt returns the task of a turn that has begun, and what its agent is told.
+func Prompt(ctx context.Context, p *store.Project, s loop.State, t loop.Turn, files protect.TaskFiles) (loop.Task, string, error) {
+	it := prompt.Iteration{
+		State: s, Turn: t, Task: s.Task(files.List.Tasks, t.Task), Progress: string(files.Progress), Rules: readRules(p.Files()),
+	}
+	var err error
+	if it.Guardrails, err = p.Guardrails().All(s.Contract.Goal); err != nil {
+		p.Options.Log.Warn().Err(err).Msg("the prompt has no guardrails")
+	}
+	if custom := customAgents(s); custom.Dir != "" {
+		it.HelperFormat = path.Join(custom.Folder(s.Contract.Permissions.Access), "NAME"+custom.Suffix) + ", " + custom.Format
+	}
+	it.Material, err = presetMaterial(ctx, p, s)
+	return it.Task, it.Text(), err
+}
+
+// presetMaterial is what follows a preset's prompt.
+func presetMaterial(ctx context.Context, p *store.Project, s loop.State) (string, error) {
+	switch goal := s.Contract.Goal; goal.Preset {
+	case loop.PresetPlan:
+		return prompt.Example("A task file, plan/002-cap-fine.md", plan.Example), nil
+	case loop.PresetReview:
+		diff, err := repo.Open(p.Root, s.ID).Patch(ctx, goal.Since, cmp.Or(s.Tree.Tree, "HEAD"), []string{protect.ReviewFile})
+		return prompt.Diff("The change", diff), err
+	default:
+		return "", nil
+	}
+}
+
+const maxRule = 1 << 20
+
+// readRules joins the files of .ralph-rules.
+func readRules(project folder.Folder) string {
+	var rules []string
+	_ = fs.WalkDir(project, store.RulesDir, func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
+			if text, _ := project.Text(name, maxRule); strings.TrimSpace(text) != "" {
+				rules = append(rules, strings.TrimSpace(text))
+			}
+		}
+		return nil
+	})
+	return strings.Join(rules, "\n\n")
+}
+
+// customAgents is where the agent may write specialised agents. It is zero without --auto-agents.
+func customAgents(s loop.State) agent.CustomAgents {
+	if !s.Contract.Style.AutoAgents || len(s.Contract.Agents) == 0 {
+		return agent.CustomAgents{}
+	}
+	backend, _ := agent.Lookup(s.Contract.Agents[0].Backend)
+	return backend.CustomAgents
+}
+
+// HelpersAmong names the specialised agents that are defined by files.
+func HelpersAmong(s loop.State, files []string) []string {
+	custom := customAgents(s)
+	var names []string
+	for _, file := range files {
+		inFolder := folder.Within(file, custom.Dir) || folder.Within(file, custom.Folder(s.Contract.Permissions.Access))
+		if name, ok := strings.CutSuffix(path.Base(file), custom.Suffix); ok && inFolder {
+			names = append(names, loop.Headline(name))
+		}
+	}
+	return names
+}

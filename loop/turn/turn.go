@@ -1,0 +1,110 @@
+// Package turn makes one call of an agent: it writes the prompt, runs the agent in a workspace, keeps its logs, and
+// records what it spent and how it ended.
+package turn
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/agent"
+	"ralph/loop/store"
+	"ralph/loop/workspace"
+)
+
+// Caller calls the agents of one loop.
+type Caller struct {
+	Loop *store.Loop
+	// OnAgent, which may be nil, is told what each agent does. The agent waits for it.
+	OnAgent func(worker int, event agent.Event)
+}
+
+// Request is the part of a worker's request that its loop and its task decide.
+func Request(s loop.State, t loop.Turn, task loop.Task, text string) agent.Request {
+	c := s.Contract
+	request := agent.Request{Agent: c.Agents[t.Agent], Prompt: text, Permissions: c.Permissions, Budget: t.Budget}
+	for _, gate := range c.Gates {
+		request.Gates = append(request.Gates, gate.Command)
+	}
+	request.Gates = append(request.Gates, task.Verify...)
+	for _, result := range s.Gates {
+		request.GateTime = max(request.GateTime, result.Wall)
+	}
+	if t.Agent == 0 { // a task's model is not one that a fallback would know
+		request.Agent.Model = cmp.Or(task.Model, request.Agent.Model)
+	}
+	return request
+}
+
+// Call runs an agent in a workspace, and returns its run with its final message. It does not record the run.
+// The request needs only what differs between the roles.
+func (c Caller) Call(ctx context.Context, s loop.State, ws workspace.Workspace, t loop.Turn, role loop.Role, request agent.Request) (loop.Run, string) {
+	l := c.Loop
+	request.Dir, request.Env, request.Owner = s.Contract.Goal.Dir, s.Env(t, role), l.ID
+	request.Stall, request.Timeout = s.Contract.Limits.Stall, s.Contract.Limits.IterationTimeout
+	if c.OnAgent != nil {
+		request.OnEvent = func(event agent.Event) { c.OnAgent(t.Worker, event) }
+	}
+	c.SavePrompt(t, role, request.Prompt)
+	raw := c.outputLog(t, role)
+	defer raw.Close()
+	request.Raw = raw
+
+	l.Project.Options.Log.Debug().Stringer("agent", request.Agent).Str("role", string(role)).Str("dir", string(ws.Files())).
+		Int("prompt_bytes", len(request.Prompt)).Float64("budget_usd", request.Budget.CostUSD).Msg("call")
+	start := time.Now()
+	result := ws.RunAgent(ctx, request)
+	result.Ending.Detail = loop.Excerpt(result.Ending.Detail, loop.MaxMessage)
+	return loop.Run{
+		Worker: t.Worker, Role: role, Agent: t.Agent, Ending: result.Ending,
+		Usage: result.Usage, Wall: time.Since(start), Tools: result.Tools,
+	}, result.Message
+}
+
+// SavePrompt keeps a prompt among the run files, and returns its path.
+func (c Caller) SavePrompt(t loop.Turn, role loop.Role, text string) string {
+	return c.Loop.Runs.SaveText(t.Seq, string(role)+"-prompt.md", text)
+}
+
+func (c Caller) outputLog(t loop.Turn, role loop.Role) *store.TurnLog {
+	return c.Loop.Runs.TurnLog(t.Seq, string(role)+"-output.log")
+}
+
+// Record records a run, with the wait that its ending calls for.
+func (c Caller) Record(run loop.Run) error {
+	_, err := c.Loop.Update(func(s loop.State) ([]loop.Event, error) {
+		at := store.Now()
+		run.HoldUntil = s.HoldUntil(run, at)
+		return []loop.Event{{At: at, Ran: &run}}, nil
+	})
+	return err
+}
+
+// CutShort returns the runs that a runner did not live to record, with the spending that their logs show.
+func (c Caller) CutShort(s loop.State) []loop.Event {
+	var events []loop.Event
+	for worker, w := range s.Workers {
+		role, index, calling := w.Calling()
+		if !calling || index < 0 || index >= len(s.Contract.Agents) {
+			continue
+		}
+		output, err := c.Loop.Runs.Open(c.outputLog(*w.Turn, role).Name())
+		if err != nil {
+			continue
+		}
+		usage := agent.Spent(s.Contract.Agents[index], io.LimitReader(output, store.MaxRunFile))
+		_ = output.Close()
+		if usage.Tokens() > 0 || usage.Cost() > 0 {
+			events = append(events, loop.Event{Ran: &loop.Run{
+				Worker: worker, Role: role, Agent: index, Ending: loop.Ending{Kind: loop.Aborted}, Usage: usage,
+			}})
+		}
+	}
+	return events
+}
+
+// EnforcesAccess reports whether an agent with read access really cannot write.
+// What changes while such an agent runs is a person's doing.
+func EnforcesAccess(a loop.Agent) bool { return a.Backend != loop.BackendCommand }

@@ -1,0 +1,267 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/folder"
+	"ralph/loop/gate"
+	"ralph/loop/protect"
+	"ralph/loop/realpath"
+	"ralph/loop/repo"
+	"ralph/loop/workspace"
+	"ralph/loop/yardstick"
+)
+
+// Baseline is the gates' first result on a copy of the project, and what that shows about the copy.
+type Baseline struct {
+	Gates []loop.GateResult
+	// Built lists the binary files that the gates left and that git does not ignore.
+	Built []string
+	// Unfaithful says why the copy cannot judge the project, if it cannot. Gates is then not to be used.
+	Unfaithful string
+	// Sign says why the gates may be reading the project's own folder from the copy, if they may.
+	Sign string
+}
+
+// TakeBaseline runs the gates on a copy of project, which holds the checkpoint at, and finds out whether the copy is
+// faithful. It runs a gate in project itself only if that gate is red in the copy.
+func (v Verifier) TakeBaseline(ctx context.Context, project workspace.Workspace, at loop.Checkpoint) (Baseline, error) {
+	s, files, err := v.Trusted.Current()
+	if err != nil {
+		return Baseline{}, err
+	}
+	if why := namesProject(project.Files(), s.Contract, files.List.Tasks); why != "" {
+		return Baseline{Unfaithful: why}, nil
+	}
+	// The probe comes first, so that the checkout is filled once and what the gates build stays up to date.
+	suspects, err := v.probe(ctx, s, at)
+	if err != nil {
+		return Baseline{}, err
+	}
+	ws, release, err := v.Checkouts.Take(ctx, 0, at)
+	if err != nil {
+		return Baseline{}, err
+	}
+	defer release()
+	var b Baseline
+	if b.Gates, err = v.installAndRun(ctx, s, ws, workspace.ForBase); err != nil {
+		return b, err
+	}
+	if b.Gates, b.Unfaithful, err = v.compare(ctx, s, project, ws, b.Gates); err != nil {
+		return b, err
+	}
+	b.Sign = signOfReading(project.Files(), s.Contract, suspects, b.Gates)
+	after, err := ws.Capture(ctx)
+	b.Built = slices.DeleteFunc(after.Untracked, func(name string) bool { return !ws.Files().IsBinary(name) })
+	return b, err
+}
+
+// workFS is the folder that the gates run in.
+func workFS(project folder.Folder, c loop.Contract) fs.FS {
+	return folder.Folder(project.Path(c.Goal.Dir))
+}
+
+// namesProject says which command would leave a copy for the project's own folder, or for a place beside it.
+func namesProject(project folder.Folder, c loop.Contract, tasks []loop.Task) string {
+	gates := slices.Clone(c.Gates)
+	for _, task := range tasks {
+		if task.Mark == loop.Open {
+			gates = append(gates, loop.GatesOf(task.Verify)...)
+		}
+	}
+	for _, g := range gates {
+		for _, word := range words(gate.Text(workFS(project, c), g)) {
+			if filepath.IsAbs(word) && folder.Within(realpath.Of(word), string(project)) {
+				return fmt.Sprintf("the gate `%s` names %s, in the project's own folder", g.Command, word)
+			}
+		}
+	}
+	for _, a := range c.Agents {
+		gates = append(gates, loop.Gate{Command: a.Command})
+	}
+	for _, g := range gates {
+		for _, word := range words(g.Command) {
+			place := filepath.Join(c.Goal.Dir, word)
+			if !filepath.IsAbs(word) && !filepath.IsLocal(place) && strings.Trim(word, "./") != "" && folder.Exists(project.Path(place)) {
+				return fmt.Sprintf("`%s` names %s, which is beside the project's own folder", g.Command, word)
+			}
+		}
+	}
+	return ""
+}
+
+// words splits shell text into what may be paths, with variables replaced by their values. Variables that a shell
+// sets by itself have another value where the command runs, and comments do not run.
+func words(text string) []string {
+	text = regexp.MustCompile(`(?m)^\s*#.*$`).ReplaceAllString(text, "")
+	text = os.Expand(strings.ReplaceAll(text, "~/", "$HOME/"), func(name string) string {
+		if slices.Contains([]string{"PWD", "OLDPWD", "PATH", "VIRTUAL_ENV", "PYTHONPATH", "NODE_PATH"}, name) {
+			return "."
+		}
+		return os.Getenv(name)
+	})
+	return strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\r\n\"'`=:;&|<>(),", r) })
+}
+
+// probe returns the gates that stay green when all but the tests is removed from the copy.
+func (v Verifier) probe(ctx context.Context, s loop.State, at loop.Checkpoint) ([]loop.GateResult, error) {
+	project := v.Loop.Project.Files()
+	gates := slices.DeleteFunc(slices.Clone(s.Contract.Gates), func(g loop.Gate) bool {
+		return gate.RunsNoCode(workFS(project, s.Contract), g)
+	})
+	if len(gates) == 0 {
+		return nil, nil
+	}
+	gutted, removed, err := v.withoutCode(ctx, s, at)
+	if err != nil || !removed {
+		return nil, err
+	}
+	ws, release, err := v.Checkouts.Take(ctx, 0, gutted)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	var results []loop.GateResult
+	for i, g := range gates {
+		// A gate may wait for ever for a server whose code is gone, and that is as good as red.
+		if g.Timeout == 0 || g.Timeout > probeTimeout {
+			g.Timeout = probeTimeout
+		}
+		result, err := v.run(ctx, s, ws, outsideTurn(s), g, fmt.Sprintf("gate-%d-without-code.log", i+1))
+		if err != nil {
+			return nil, err
+		}
+		results = append(results, result)
+	}
+	return results, nil
+}
+
+const probeTimeout = 5 * time.Minute
+
+// withoutCode returns a checkpoint with only the files that judge, and reports whether there was any code to remove.
+func (v Verifier) withoutCode(ctx context.Context, s loop.State, at loop.Checkpoint) (loop.Checkpoint, bool, error) {
+	git, err := v.Loop.Repo(ctx)
+	if err != nil {
+		return at, false, err
+	}
+	notWork, err := v.Trusted.NotWork()
+	if err != nil {
+		return at, false, err
+	}
+	files, err := git.Files(ctx, at.Tree)
+	if err != nil {
+		return at, false, err
+	}
+	isProtected := protect.Matcher(s.Contract)
+	var judging repo.Changes
+	var removed bool
+	for _, file := range files {
+		name := file.Path
+		if file.IsSubmodule() || judges(name) || isProtected(name) || notWork(name) {
+			judging = append(judging, repo.Change{Path: name, To: file.Entry})
+		} else {
+			removed = true
+		}
+	}
+	if at.Tree, err = git.Apply(ctx, "", judging); err != nil {
+		return at, false, err
+	}
+	at.Head, err = git.Pack(ctx, loop.Checkpoint{Tree: at.Tree}, "the tests alone")
+	at.Tree = at.Head
+	return at, removed, err
+}
+
+// judges reports whether a file is a test, a test's data, or something that a test runner needs to start.
+func judges(name string) bool {
+	inTests := slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool {
+		return slices.Contains([]string{"test", "tests", "__tests__", "spec", "e2e", "testdata", "fixtures"}, part)
+	})
+	// Rust keeps tests in its source files.
+	isTest := yardstick.Watches(name) && filepath.Ext(name) != ".rs"
+	return inTests || isTest || workspace.IsManifest(name) || strings.HasPrefix(filepath.Base(name), ".")
+}
+
+// signOfReading says which gate seems to judge the project's own folder from the copy. A linter stays green without
+// the code too, so a gate counts only if it has run tests or calls a server, or if no other gate has noticed.
+func signOfReading(project folder.Folder, c loop.Contract, probed, baseline []loop.GateResult) string {
+	noneNoticed := loop.AllGreen(probed)
+	callsServer := regexp.MustCompile(`localhost|127\.0\.0\.1|compose\b.* exec`)
+	for _, result := range probed {
+		whole := baseline[slices.IndexFunc(baseline, func(r loop.GateResult) bool { return r.Command == result.Command })]
+		// A gate that ran fewer tests without the code has noticed, even if it is green.
+		if !result.Passed || !whole.Passed || testCount(result) < testCount(whole) {
+			continue
+		}
+		text := gate.Text(workFS(project, c), gateOf(c, result.Command))
+		if noneNoticed || testCount(result) > 0 || callsServer.MatchString(text) {
+			return fmt.Sprintf("the gate `%s` stays green when all but the tests is removed from the copy, "+
+				"so it may be reading the project's own folder", result.Command)
+		}
+	}
+	return ""
+}
+
+func testCount(result loop.GateResult) int {
+	if result.Tests == nil {
+		return 0
+	}
+	return *result.Tests
+}
+
+// compare runs each gate that is red in the copy in the project's own folder. If one does otherwise there, the set-up
+// and the gates run once more in the copy. It returns their latest results, and says why the copy is not faithful.
+func (v Verifier) compare(ctx context.Context, s loop.State, project, checkout workspace.Workspace, gates []loop.GateResult) ([]loop.GateResult, string, error) {
+	retried := false
+	for i := range gates {
+		if gates[i].Passed || gates[i].TimedOut {
+			continue
+		}
+		g := gateOf(s.Contract, gates[i].Command)
+		theirs, err := v.run(ctx, s, project, outsideTurn(s), g, fmt.Sprintf("gate-%d-in-project.log", i+1))
+		if err != nil {
+			return nil, "", err
+		}
+		if !failAlike(gates[i], theirs) && !retried {
+			again, err := v.installAndRun(ctx, s, checkout, workspace.Again)
+			if err != nil {
+				return nil, "", err
+			}
+			retried = true
+			copy(gates, again)
+		}
+		if !gates[i].Passed && !failAlike(gates[i], theirs) {
+			return gates, fmt.Sprintf("the gate `%s` fails in a copy in another way than in the project's own folder (see %s)",
+				g.Command, v.Loop.Project.Shown(gates[i].Log)), nil
+		}
+	}
+	return gates, "", nil
+}
+
+// failAlike reports whether two runs of a gate seem to fail for the same tests.
+func failAlike(a, b loop.GateResult) bool {
+	if a.Passed != b.Passed || a.ExitCode != b.ExitCode || testCount(a) != testCount(b) {
+		return false
+	}
+	// Of a long output only a part is known, and the length of the paths in it decides which.
+	isCut := strings.Contains(a.Output+b.Output, " left out …")
+	return isCut || countFailures(a.Output) == countFailures(b.Output)
+}
+
+func countFailures(output string) int {
+	count := 0
+	for line := range strings.Lines(output) {
+		if gate.IsFailure(line) {
+			count++
+		}
+	}
+	return count
+}

@@ -1,0 +1,168 @@
+package inplace
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/filecopy"
+	"ralph/loop/folder"
+	"ralph/loop/repo"
+	"ralph/loop/store"
+	"ralph/loop/workspace"
+)
+
+// backup holds, while a loop runs, what an agent can destroy in the project's folder and no checkpoint has:
+// the ignored files and the stashes. What it finds destroyed it names, and keeps. It puts nothing back,
+// because to change or delete it may be the very task.
+type backup struct {
+	loop *store.Loop
+	git  *repo.Repo
+	dir  folder.Folder
+}
+
+func (t *Tree) backup() backup {
+	return backup{t.loop, t.git, folder.Folder(filepath.Join(t.loop.Dir(), "backup"))}
+}
+
+// inventory is what the backup knows of and has no copy of.
+type inventory struct {
+	// Disposable holds the folders that can be installed or built again, and what there was no room for.
+	Disposable []string `json:"disposable,omitempty"`
+	// Stashes holds the commits of the user's stashes.
+	Stashes []string `json:"stashes,omitempty"`
+}
+
+const (
+	inventoryFile = "inventory.json"
+	copiesDir     = "files"
+)
+
+func (b backup) write(known inventory) error {
+	data, err := json.Marshal(known)
+	if err != nil {
+		return err
+	}
+	return b.dir.WriteData(inventoryFile, data)
+}
+
+func (b backup) remove() error {
+	if err := b.dir.Remove(inventoryFile); err != nil {
+		return err
+	}
+	return filecopy.RemoveAll(string(b.dir))
+}
+
+// save makes the backup anew. It leaves out the files that spare matches.
+func (b backup) save(ctx context.Context, found repo.Unversioned, spare func(string) bool) error {
+	if err := b.remove(); err != nil {
+		return err
+	}
+	copies := b.dir.Path(copiesDir)
+	if err := os.MkdirAll(copies, 0o700); err != nil {
+		return err
+	}
+	project := b.loop.Project.Files()
+	states, _ := store.StateDir(b.loop.Project.Options.Getenv)
+	skip := func(tree folder.Folder, dir string) bool {
+		return workspace.IsDisposable(tree, dir) || tree.Path(dir) == states
+	}
+	known := inventory{Stashes: b.git.Stashes(ctx)}
+	var items []filecopy.Item
+	for _, name := range found.All() {
+		if dir := workspace.Inside(project, name, workspace.IsDependencies); dir != "" {
+			known.Disposable = append(known.Disposable, dir)
+		} else if dir := workspace.Inside(project, name, skip); dir != "" && !workspace.IsCache(project, dir) {
+			known.Disposable = append(known.Disposable, dir)
+		}
+		items = append(items, filecopy.Files(workspace.ListFiles(project, name, skip))...)
+	}
+	items = slices.DeleteFunc(items, func(item filecopy.Item) bool { return spare(item.Name) })
+	// The small files go first, so that one huge file does not cost all the others their copy.
+	slices.SortStableFunc(items, func(a, b filecopy.Item) int { return int(a.Info.Size() - b.Info.Size()) })
+	budget := filecopy.Budget{From: string(project), To: copies}
+	if full := slices.IndexFunc(items, func(item filecopy.Item) bool { return !budget.Allows([]filecopy.Item{item}) }); full >= 0 {
+		unsaved := filecopy.Names(items[full:])
+		b.loop.Warn(fmt.Sprintf("The ignored files pass %d GiB, so ralph has no copy of %s. With --worktree no agent works beside them.",
+			filecopy.Limit>>30, loop.Abbreviate(unsaved)))
+		items, known.Disposable = items[:full], append(known.Disposable, unsaved...)
+	}
+	known.Disposable = slices.Compact(known.Disposable)
+	if err := filecopy.Copy(string(project), copies, items); err != nil {
+		return fmt.Errorf("keep a copy of the ignored files: %w", err)
+	}
+	return b.write(known)
+}
+
+// nameDestroyed tells the user, once, of each ignored file and each stash that has changed or gone.
+func (b backup) nameDestroyed(ctx context.Context) error {
+	var known inventory
+	if saved, _ := b.dir.Read(inventoryFile); json.Unmarshal(saved.Data, &known) != nil {
+		return nil //nolint:nilerr // there is no backup to compare with
+	}
+	project, copies := b.loop.Project.Files(), folder.Folder(b.dir.Path(copiesDir))
+	kept := newKeeper(b.loop, "ignored")
+	defer kept.tell("These files of yours, which git does not store, were changed or deleted while the agent worked")
+	for _, item := range filecopy.Files(filecopy.List(string(copies), ".", nil)) {
+		if item.SameIn(string(project)) || isSameContent(copies, project, item) {
+			continue
+		}
+		if err := kept.move(copies, item.Name); err != nil {
+			return err
+		}
+	}
+	left := inventory{Disposable: slices.DeleteFunc(slices.Clone(known.Disposable), func(name string) bool { return !project.Has(name) })}
+	if gone := slices.DeleteFunc(slices.Clone(known.Disposable), repo.Among(left.Disposable)); len(gone) > 0 {
+		b.loop.Warn("These ignored files were deleted while the agent worked, and ralph has no copy of them: " + loop.Abbreviate(gone))
+	}
+	var err error
+	if left.Stashes, err = b.keepDroppedStashes(ctx, known.Stashes); err != nil {
+		return err
+	}
+	if len(left.Stashes)+len(left.Disposable) == len(known.Stashes)+len(known.Disposable) {
+		return nil
+	}
+	return b.write(left)
+}
+
+// isSameContent reports whether a file was only written again as it was. Its copy then takes the new time.
+func isSameContent(copies, project folder.Folder, item filecopy.Item) bool {
+	info, err := project.Lstat(item.Name)
+	if err != nil || info.Size() != item.Info.Size() || info.Mode() != item.Info.Mode() {
+		return false
+	}
+	saved, err := copies.Read(item.Name)
+	return err == nil && project.Holds(item.Name, saved) && filecopy.One(project.Path(item.Name), copies.Path(item.Name)) == nil
+}
+
+// keepDroppedStashes gives a ref to each of the stashes that the repository no longer has, and returns the others.
+func (b backup) keepDroppedStashes(ctx context.Context, stashes []string) ([]string, error) {
+	if len(stashes) == 0 {
+		return nil, nil
+	}
+	remains := repo.Among(b.git.Stashes(ctx))
+	var left, refs []string
+	for _, stash := range stashes {
+		if remains(stash) {
+			left = append(left, stash)
+			continue
+		}
+		ref := b.loop.Ref("stash-" + stash[:7])
+		if b.git.Resolve(ctx, stash) == "" {
+			ref = stash + " (pruned)"
+		} else if err := b.git.Keep(ctx, ref, repo.Clean(stash), "a stash that was dropped"); err != nil {
+			return nil, err
+		}
+		refs = append(refs, ref)
+	}
+	if len(refs) > 0 {
+		b.loop.Warn(fmt.Sprintf("%s of yours went while the agent worked. To get one back, run `git stash store` on it: %s",
+			strings.Replace(loop.Plural(len(refs), "stash"), "stashs", "stashes", 1), strings.Join(refs, ", ")))
+	}
+	return left, nil
+}

@@ -1,0 +1,130 @@
+package inplace
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"ralph/loop"
+	"ralph/loop/filecopy"
+	"ralph/loop/repo"
+)
+
+// exactCopies holds the user's files that a checkout would not bring back exactly: those with a mode of their own,
+// and those that a filter or a conversion of line ends changes on their way into git, such as a notebook with its
+// outputs. Each copy is filed by its path and by the object that git makes of it.
+//
+// They belong to the project and not to a loop, because a new loop may take over an unfinished task.
+type exactCopies struct {
+	dir string
+	git *repo.Repo
+}
+
+func (t *Tree) exactCopies() exactCopies {
+	return exactCopies{filepath.Join(t.loop.Project.Dir(), "exact"), t.git}
+}
+
+// exactCopy is a file of the work tree, and the full path of its copy.
+type exactCopy struct{ name, copy string }
+
+func (e exactCopies) folderOf(name string) string {
+	sum := sha256.Sum256([]byte(name))
+	return filepath.Join(e.dir, hex.EncodeToString(sum[:12]))
+}
+
+// save copies those files that need it, of a work tree that holds tree. It returns the ones that it had no room for.
+func (e exactCopies) save(ctx context.Context, tree string) (tooLarge []string, err error) {
+	files, err := e.git.Files(ctx, tree)
+	if err != nil {
+		return nil, err
+	}
+	// A new folder shows which permissions the user's umask leaves.
+	probe := filepath.Join(e.dir, "umask")
+	_ = os.Remove(probe)
+	if err := os.MkdirAll(probe, 0o777); err != nil {
+		return nil, err
+	}
+	usual, err := os.Stat(probe)
+	if err != nil {
+		return nil, err
+	}
+	_ = os.Remove(probe)
+	budget := filecopy.Budget{From: e.git.Dir, To: e.dir}
+	for _, file := range files {
+		info, err := os.Lstat(filepath.Join(e.git.Dir, file.Path))
+		if err != nil || !info.Mode().IsRegular() || isAsCheckedOut(info, file, usual.Mode().Perm()) {
+			continue
+		}
+		if !budget.Allows([]filecopy.Item{{Name: file.Path, Info: info}}) {
+			tooLarge = append(tooLarge, file.Path)
+		} else if err := e.saveOne(file.Path, file.ID); err != nil {
+			return nil, err
+		}
+	}
+	return tooLarge, nil
+}
+
+func isAsCheckedOut(info fs.FileInfo, file repo.File, usual fs.FileMode) bool {
+	if !file.IsExecutable() {
+		usual &^= 0o111
+	}
+	return info.Size() == file.Size && info.Mode() == usual
+}
+
+func (e exactCopies) saveOne(name, id string) error {
+	copied := filepath.Join(e.folderOf(name), id)
+	if e.agrees(exactCopy{name, copied}) {
+		return nil
+	}
+	return filecopy.One(filepath.Join(e.git.Dir, name), copied)
+}
+
+// agrees reports whether the work tree's file is still as its copy is.
+func (e exactCopies) agrees(file exactCopy) bool {
+	info, err := os.Lstat(file.copy)
+	return err == nil && filecopy.Item{Name: file.name, Info: info}.SameIn(e.git.Dir)
+}
+
+// follow saves the new version of each changed file that has needed a copy before.
+func (e exactCopies) follow(changes repo.Changes) {
+	for _, change := range changes {
+		if _, err := os.Stat(e.folderOf(change.Path)); err == nil && change.To.Exists() {
+			_ = e.saveOne(change.Path, change.To.ID) // without it, a restore still gives what git has
+		}
+	}
+}
+
+// differing returns the copies that belong to tree and that the work tree's files no longer agree with.
+func (e exactCopies) differing(ctx context.Context, tree string, spare func(string) bool) ([]exactCopy, error) {
+	if entries, _ := os.ReadDir(e.dir); len(entries) == 0 {
+		return nil, nil
+	}
+	files, err := e.git.Files(ctx, tree)
+	var found []exactCopy
+	for _, file := range files {
+		one := exactCopy{file.Path, filepath.Join(e.folderOf(file.Path), file.ID)}
+		if _, err := os.Lstat(one.copy); err == nil && !spare(file.Path) && !e.agrees(one) {
+			found = append(found, one)
+		}
+	}
+	return found, err
+}
+
+// saveExactly renews the exact copies for a folder that holds the checkpoint at.
+func (t *Tree) saveExactly(ctx context.Context, s loop.State, at loop.Checkpoint) error {
+	copies := t.exactCopies()
+	// An unfinished task may still be undone, and needs the copies from before it.
+	if !s.Baselined && !s.HasJobInPlace() {
+		if err := filecopy.RemoveAll(copies.dir); err != nil {
+			return err
+		}
+	}
+	tooLarge, err := copies.save(ctx, at.Tree)
+	if len(tooLarge) > 0 && !s.Baselined {
+		t.loop.Note(loop.Note{Text: "If ralph has to restore these files, they come back as git has them: " + loop.Abbreviate(tooLarge)})
+	}
+	return err
+}

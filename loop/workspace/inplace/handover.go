@@ -1,0 +1,129 @@
+package inplace
+
+import (
+	"context"
+	"slices"
+
+	"ralph/loop"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+	"ralph/loop/workspace"
+)
+
+// Survey takes the project's folder as the user has left it, at a moment when no agent has run since they did.
+// It fixes what git ignores and how git is set up, and returns the folder's checkpoint.
+func (t *Tree) Survey(ctx context.Context) (loop.Checkpoint, error) {
+	t.git.RefreshIndex(ctx)
+	found, err := workspace.Unversioned(ctx, t.git)
+	if err != nil {
+		return loop.Checkpoint{}, err
+	}
+	if err := t.trusted.Exclude(protect.Excluded{Ignored: found.All()}); err != nil {
+		return loop.Checkpoint{}, err
+	}
+	if _, err := t.git.SaveSetup(ctx, t.loop.SetupDir()); err != nil {
+		return loop.Checkpoint{}, err
+	}
+	now, err := t.Capture(ctx)
+	if err != nil || !t.git.Shadow() || now.Tree == now.Head {
+		return now.Checkpoint, err
+	}
+	if s, err := t.loop.State(); err != nil || s.Baselined || s.HasJobInPlace() {
+		return now.Checkpoint, err
+	}
+	// Without a commit to compare with, every file of a folder without git would be read in every iteration.
+	commit, err := t.git.Pack(ctx, now.Checkpoint, "start of loop "+t.loop.ID)
+	if err != nil {
+		return now.Checkpoint, err
+	}
+	return repo.Clean(commit), t.git.Rewind(ctx, now.Head, commit)
+}
+
+// Safeguard saves what an agent could destroy in a folder that holds the checkpoint at, and that git does not have.
+func (t *Tree) Safeguard(ctx context.Context, at loop.Checkpoint) error {
+	s, files, err := t.trusted.Current()
+	if err != nil {
+		return err
+	}
+	found, err := workspace.Unversioned(ctx, t.git)
+	if err != nil {
+		return err
+	}
+	isGuarded := protect.Matcher(s.Contract)
+	spare := func(name string) bool {
+		return files.Holds(name) || isGuarded(name) || protect.IsProduct(s.Contract.Goal.Preset, name)
+	}
+	if err := t.backup().save(ctx, found, spare); err != nil {
+		return err
+	}
+	return t.saveExactly(ctx, s, at)
+}
+
+// AcceptUserEdits works out what a person has changed between the tree that a loop in state s last saw and now, and
+// lays that over the bounds of the job in it. So it is not taken for the job's work, and is not undone with it.
+func AcceptUserEdits(ctx context.Context, git *repo.Repo, s loop.State, now loop.Checkpoint) (loop.Handover, error) {
+	w := s.Workers[0]
+	h := loop.Handover{Tree: now, Job: w.Job.Bounds, Parked: w.Parked.Bounds}
+	if !s.HasJobInPlace() || now == s.Tree {
+		return h, nil
+	}
+	edits := userEdits{git: git, left: s.Tree, now: now}
+	var err error
+	h.Job, err = edits.layOver(ctx, h.Job)
+	if err == nil && w.Parked.Task != "" {
+		h.Parked, err = edits.layOver(ctx, h.Parked)
+	}
+	return h, err
+}
+
+// userEdits is what a person has done between the tree that the loop left and now.
+type userEdits struct {
+	git       *repo.Repo
+	left, now loop.Checkpoint
+}
+
+func (e userEdits) layOver(ctx context.Context, bounds loop.Bounds) (loop.Bounds, error) {
+	edited, err := e.git.Diff(ctx, e.left.Tree, e.now.Tree)
+	if err != nil {
+		return bounds, err
+	}
+	committed, err := e.git.Diff(ctx, e.left.Head, e.now.Head)
+	if err != nil {
+		return bounds, err
+	}
+	worked, err := e.git.Diff(ctx, bounds.Base.Tree, e.left.Tree)
+	if err != nil {
+		return bounds, err
+	}
+	// A file that both have changed is still the job's to commit, but a restore returns to the person's version.
+	onlyTheirs := edited.Without(repo.Among(worked.Paths()))
+	if bounds.Base, err = e.over(ctx, bounds.Base, slices.Concat(onlyTheirs, committed)); err != nil {
+		return bounds, err
+	}
+	bounds.Safe, err = e.over(ctx, bounds.Safe, slices.Concat(edited, committed))
+	return bounds, err
+}
+
+// over returns point with the changed files as they are now, and with the person's commits and staged changes.
+func (e userEdits) over(ctx context.Context, point loop.Checkpoint, changes repo.Changes) (loop.Checkpoint, error) {
+	result := point
+	var err error
+	if result.Tree, err = e.git.Overlay(ctx, point.Tree, e.now.Tree, repo.Among(changes.Paths())); err != nil {
+		return point, err
+	}
+	if e.left.Submodules != e.now.Submodules {
+		result.Submodules = e.now.Submodules
+	}
+	if e.left.Head != e.now.Head {
+		result.Head = e.now.Head
+	}
+	if result.Index, err = e.git.Restage(ctx, point, result.Head); err != nil || e.left.Index == e.now.Index {
+		return result, err
+	}
+	staged, err := e.git.Diff(ctx, repo.IndexOf(e.left), repo.IndexOf(e.now))
+	if err != nil {
+		return point, err
+	}
+	result.Index, err = e.git.Apply(ctx, repo.IndexOf(result), staged)
+	return result, err
+}

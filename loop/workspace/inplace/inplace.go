@@ -1,0 +1,184 @@
+// Package inplace makes the project's own folder a workspace.
+//
+// There the agent works among the user's files, commits and stashes. All the work of telling the user's from the
+// agent's, of putting the user's back exactly, and of naming what an agent destroyed is in this package.
+package inplace
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/agent"
+	"ralph/loop/filecopy"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+	"ralph/loop/store"
+	"ralph/loop/workspace"
+)
+
+// Tree is the project's own folder, as a [workspace.Workspace].
+type Tree struct {
+	workspace.Local
+	loop    *store.Loop
+	trusted *protect.Trusted
+	git     *repo.Repo
+}
+
+// Open returns the project's own folder. It changes nothing.
+func Open(ctx context.Context, l *store.Loop, trusted *protect.Trusted) (*Tree, error) {
+	git, err := l.Repo(ctx)
+	return &Tree{Local: workspace.Local{Folder: l.Project.Files()}, loop: l, trusted: trusted, git: git}, err
+}
+
+// RunAgent runs an agent whose git marks its commits, so that they can be told from the user's.
+func (t *Tree) RunAgent(ctx context.Context, request agent.Request) agent.Result {
+	if !t.git.Shadow() {
+		request.Env = slices.Concat(request.Env, t.git.AgentEnv())
+	}
+	return t.Local.RunAgent(ctx, request)
+}
+
+// Install does nothing: what is installed in the user's folder is the user's own business.
+func (*Tree) Install(context.Context, workspace.Occasion) (*loop.GateResult, error) { return nil, nil }
+
+// Close does nothing, since the folder stays as it is.
+func (*Tree) Close(context.Context) error { return nil }
+
+// Take makes the folder a [workspace.Checkouts], for a loop whose gates cannot judge a copy.
+// The folder holds the work already, so it stays as it is.
+func (t *Tree) Take(context.Context, int, loop.Checkpoint) (workspace.Workspace, func(), error) {
+	return t, func() {}, nil
+}
+
+// scan lists the uncommitted changes. Those that are no agent's work are in Left.
+func (t *Tree) scan(ctx context.Context) (repo.Scan, error) {
+	notWork, err := t.trusted.NotWork()
+	if err != nil {
+		return repo.Scan{}, err
+	}
+	scan, err := t.git.Scan(ctx)
+	return scan.Without(func(d repo.Dirty) bool { return notWork(d.Path) }), err
+}
+
+// Capture stores the folder's files, whoever has changed them.
+func (t *Tree) Capture(ctx context.Context) (workspace.Snapshot, error) {
+	scan, err := t.scan(ctx)
+	if err != nil {
+		return workspace.Snapshot{}, err
+	}
+	at, err := t.git.Checkpoint(ctx, scan)
+	return workspace.NewSnapshot(at, scan), err
+}
+
+// IgnoredChanges lists the ignored files that were written since a time.
+func (t *Tree) IgnoredChanges(ctx context.Context, since time.Time) ([]string, error) {
+	changed, err := workspace.IgnoredChanges(ctx, t.git, since)
+	return filecopy.Names(changed), err
+}
+
+// Commit runs the hooks in the project's folder, but through a private git folder, so that no branch moves.
+func (t *Tree) Commit(ctx context.Context, commit repo.Commit) (string, error) {
+	s, err := t.loop.State()
+	if err != nil {
+		return "", err
+	}
+	private := repo.Private{
+		Tree: t.git, Project: t.git.Dir, GitDir: filepath.Join(t.loop.Dir(), "commit.git"), Branch: cmp.Or(s.Branch, "ralph-work"),
+	}
+	defer func() { _ = filecopy.RemoveAll(private.GitDir) }()
+	if private.Setup, err = t.git.LoadSetup(ctx, t.loop.SetupDir()); err != nil {
+		return "", err
+	}
+	return private.Commit(ctx, commit, nil)
+}
+
+// Reset returns the folder to a checkpoint, and says what it took away and where that is.
+func (t *Tree) Reset(ctx context.Context, to loop.Checkpoint) error {
+	ref := t.loop.Ref("undone-" + store.Now().Format("150405.000"))
+	taken, err := t.Restore(ctx, to, ref, "changes that ralph took back")
+	if len(taken) > 0 {
+		t.loop.Warn(fmt.Sprintf("Changes to %s were taken back, and are kept as %s", loop.Abbreviate(taken), ref))
+	}
+	return err
+}
+
+// Restore returns the files, the index and the branch to a checkpoint, and keeps what that undoes under ref.
+// It returns the files that it changed. The caller must know that the commits which it takes off are not the user's.
+func (t *Tree) Restore(ctx context.Context, to loop.Checkpoint, ref, message string) ([]string, error) {
+	// A restore that is cut short would leave neither tree.
+	ctx = context.WithoutCancel(ctx)
+	s, err := t.loop.State()
+	if err != nil {
+		return nil, err
+	}
+	notWork, err := t.trusted.NotWork()
+	if err != nil {
+		return nil, err
+	}
+	if err := CheckBranch(s, t.git.Branch(ctx)); err != nil {
+		return nil, err
+	}
+	now, err := t.Capture(ctx)
+	if err != nil {
+		return nil, err
+	}
+	changes, err := t.git.Diff(ctx, now.Tree, to.Tree)
+	if err != nil {
+		return nil, err
+	}
+	taken := append(changes.Without(notWork).Paths(), repo.ChangedSubmodules(now.Checkpoint, to)...)
+	if len(taken) > 0 || now.Head != to.Head {
+		if err := t.git.Keep(ctx, ref, now.Checkpoint, message); err != nil {
+			return nil, err
+		}
+	}
+	if err := t.restoreFiles(ctx, repo.Restore{From: now.Checkpoint, To: to, Spare: notWork, Ref: ref}); err != nil {
+		return nil, err
+	}
+	t.git.QuitMerge(ctx)
+	if err := t.git.RestoreIndex(ctx, repo.IndexOf(to)); err != nil {
+		return nil, err
+	}
+	return taken, t.git.MoveHead(ctx, now.Head, to.Head, "ralph: go back")
+}
+
+// restoreFiles has git restore the files, and then puts back what git cannot.
+func (t *Tree) restoreFiles(ctx context.Context, restore repo.Restore) error {
+	kept := newKeeper(t.loop, "restored")
+	defer kept.tell("These files were in the way of a restore, or hold more than git stores")
+	restore.MoveAway = func(name string) error { return kept.move(t.Folder, name) }
+	exact, err := t.exactCopies().differing(ctx, restore.To.Tree, restore.Spare)
+	if err != nil {
+		return err
+	}
+	for _, file := range exact {
+		if err := kept.copy(t.Folder, file.name); err != nil {
+			return err
+		}
+	}
+	if _, err := t.git.RestoreFiles(ctx, restore); err != nil {
+		return err
+	}
+	for _, file := range exact {
+		if err := filecopy.One(file.copy, t.Folder.Path(file.name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckBranch returns a [*loop.BlockedError] unless branch is the loop's. A commit or a
+// restore on any other would touch what is not the loop's.
+func CheckBranch(s loop.State, branch string) error {
+	if s.Shadow || branch == s.Branch {
+		return nil
+	}
+	const detached = "a detached head"
+	return loop.Block(loop.Problemf("the work tree was moved from %s to %s", cmp.Or(s.Branch, detached), cmp.Or(branch, detached)).
+		Fix("move it back and run %s, or start afresh with --new", loop.TermResume))
+}

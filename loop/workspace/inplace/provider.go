@@ -1,0 +1,335 @@
+package inplace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/folder"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+	"ralph/loop/workspace"
+)
+
+// Provider gives a loop's one worker the project's own folder.
+type Provider struct{ Tree *Tree }
+
+// Open returns the project's folder, which holds the job already.
+func (p Provider) Open(context.Context, int) (workspace.Workspace, error) { return p.Tree, nil }
+
+// Collect puts git in order, names what the agent has destroyed, and captures the folder.
+func (p Provider) Collect(ctx context.Context, _ int) (workspace.Work, error) {
+	t := p.Tree
+	s, err := t.loop.State()
+	if err != nil {
+		return workspace.Work{}, err
+	}
+	w := s.Workers[0]
+	wasKilled := w.Run != nil && (w.Run.Ending.Kind == loop.Stalled || w.Run.Ending.Kind == loop.Crashed)
+	if wasKilled || t.git.IndexIsLocked() {
+		t.ClearDebris(s, time.Now())
+	}
+	setup, err := t.restoreSetup(ctx)
+	if err != nil {
+		return workspace.Work{}, err
+	}
+	h, err := t.repairGitState(ctx)
+	if err != nil {
+		return workspace.Work{}, err
+	}
+	// The agent's commits may have gone past the hooks, so a claim must not land on top of them.
+	if err := h.takeBackCommits(ctx, setup.Hooked && w.MayLand() && s.Contract.SCM.Commit); err != nil {
+		return workspace.Work{}, err
+	}
+	now, err := t.git.Checkpoint(ctx, h.scan)
+	if err != nil {
+		return workspace.Work{}, err
+	}
+	work := workspace.Work{Snapshot: workspace.NewSnapshot(now, h.scan)}
+	if unmerged := h.scan.Unmerged(); len(unmerged) > 0 {
+		work.Objection = "A merge or rebase is unfinished in " + loop.Abbreviate(unmerged) + ". Resolve and conclude it, or abort it."
+	} else if t.git.Merging() {
+		work.Objection = "A merge or rebase is unfinished. Conclude it, or abort it."
+	}
+	return work, t.nameDestroyed(ctx, h.state, now)
+}
+
+// ClearDebris clears up after the git of a turn, or of ralph, that was killed before a time. None may be running.
+func (t *Tree) ClearDebris(s loop.State, before time.Time) {
+	since := s.UpdatedAt
+	for _, w := range s.Workers {
+		if w.Job.Task != "" && w.Since.Before(since) {
+			since = w.Since
+		}
+	}
+	t.git.ClearDebris(since, before)
+}
+
+// restoreSetup undoes edits to git's hooks, and to the settings of git's that run programs.
+func (t *Tree) restoreSetup(ctx context.Context) (repo.Setup, error) {
+	setup, err := t.git.LoadSetup(ctx, t.loop.SetupDir())
+	if err != nil || t.git.Shadow() {
+		return setup, err
+	}
+	saved := map[string]string{}
+	hooks, err := t.git.RestoreHooks(setup, func(dir folder.Folder, name string) error {
+		var err error
+		saved[name], err = t.loop.Runs.Quarantine(dir, name)
+		return err
+	})
+	if err != nil {
+		return setup, err
+	}
+	settings, err := t.git.RestoreConfig(ctx, setup)
+	if err != nil {
+		return setup, err
+	}
+	var undone []loop.Undo
+	for _, name := range hooks {
+		undone = append(undone, loop.Undo{Path: ".git/hooks/" + name, Why: "git's hooks are protected", Saved: saved[name]})
+	}
+	for _, setting := range settings {
+		undone = append(undone, loop.Undo{Path: ".git/config", Why: loop.Headline(setting) + " decides what git runs"})
+	}
+	return setup, t.loop.RecordUndone(undone...)
+}
+
+// nameDestroyed tells the user what the agent has destroyed of theirs, up to the checkpoint now.
+func (t *Tree) nameDestroyed(ctx context.Context, s loop.State, now loop.Checkpoint) error {
+	if err := t.backup().nameDestroyed(ctx); err != nil {
+		return err
+	}
+	job := s.Workers[0].Job
+	before := job.Safe
+	if job.Last != nil {
+		before = job.Last.Tree
+	}
+	if job.Safe == repo.Clean(job.Safe.Head) || now == before {
+		return nil
+	}
+	if err := t.nameDiscarded(ctx, s, before, now); err != nil {
+		return err
+	}
+	return t.nameUnstaged(ctx, s, before, now)
+}
+
+// nameDiscarded warns when a turn has discarded or written over changes that were uncommitted before its task, and
+// keeps them under a ref. It puts nothing back, because to undo or delete them may be the very task.
+func (t *Tree) nameDiscarded(ctx context.Context, s loop.State, before, now loop.Checkpoint) error {
+	job := s.Workers[0].Job
+	notWork, err := t.trusted.NotWork()
+	if err != nil {
+		return err
+	}
+	users, err := t.git.Diff(ctx, job.Safe.Head, job.Safe.Tree)
+	if err != nil {
+		return err
+	}
+	earlier, err := t.git.Diff(ctx, job.Safe.Tree, before.Tree)
+	if err != nil {
+		return err
+	}
+	changed, err := t.git.Diff(ctx, job.Safe.Tree, now.Tree)
+	if err != nil {
+		return err
+	}
+	hit := users.Without(notWork).Only(repo.Among(changed.Paths())).Without(repo.Among(earlier.Paths()))
+	if len(hit) == 0 {
+		return nil
+	}
+	kept := t.loop.Ref(fmt.Sprint("discarded-", s.Turns))
+	if err := t.git.Keep(ctx, kept, job.Safe, "uncommitted changes from before "+loop.Headline(job.Title)); err != nil {
+		return err
+	}
+	gone, err := t.reverted(ctx, job.Safe.Head, job.Safe.Tree, now.Tree)
+	isGone := repo.Among(gone.Paths())
+	tell := func(what string, changes repo.Changes) {
+		if len(changes) > 0 {
+			t.loop.Warn(fmt.Sprintf("The agent %s %s. To get one back: git restore --source %s FILE", what, loop.Abbreviate(changes.Paths()), kept))
+		}
+	}
+	tell("discarded uncommitted changes to", hit.Only(isGone))
+	tell("edited files in which you had uncommitted changes:", hit.Without(isGone))
+	return err
+}
+
+// nameUnstaged warns when a turn has replaced a version that was only in the index, and keeps it under a ref.
+func (t *Tree) nameUnstaged(ctx context.Context, s loop.State, before, now loop.Checkpoint) error {
+	safe := s.Workers[0].Job.Safe
+	if safe.Index == "" || before.Index == now.Index {
+		return nil
+	}
+	staged, err := t.git.Diff(ctx, safe.Head, safe.Index)
+	if err != nil {
+		return err
+	}
+	unlikeFiles, err := t.git.Diff(ctx, safe.Index, safe.Tree)
+	if err != nil {
+		return err
+	}
+	replaced, err := t.git.Diff(ctx, safe.Index, repo.IndexOf(now))
+	hit := staged.Only(repo.Among(unlikeFiles.Paths())).Only(repo.Among(replaced.Paths()))
+	if err != nil || len(hit) == 0 {
+		return err
+	}
+	kept := t.loop.Ref(fmt.Sprint("staged-", s.Turns))
+	t.loop.Warn(fmt.Sprintf("The agent replaced your staged version of %s. To get one back: git restore --staged --source %s FILE",
+		loop.Abbreviate(hit.Paths()), kept))
+	return t.git.Keep(ctx, kept, loop.Checkpoint{Head: safe.Head, Tree: safe.Index}, "staged changes")
+}
+
+// StashWork keeps the job's work under a ref and restores the tree from before it, unless a person has closed the task.
+func (p Provider) StashWork(ctx context.Context, _ int) (loop.Shelf, error) {
+	t := p.Tree
+	h, err := t.repairGitState(ctx)
+	if err != nil {
+		return loop.Shelf{}, err
+	}
+	job := h.job()
+	shelf := loop.Shelf{Task: job.Task}
+	list, err := t.trusted.List(h.state)
+	if err != nil {
+		return shelf, err
+	}
+	if h.state.Task(list.Tasks, job.Task).Mark != loop.Done {
+		if shelf.Ref, err = t.undoJob(ctx, h.state, job); err != nil {
+			return shelf, err
+		}
+	}
+	now, err := t.Capture(ctx)
+	shelf.Tree = now.Checkpoint
+	return shelf, err
+}
+
+// undoJob restores the tree from before a job, and returns the ref that has its work, if there was any.
+func (t *Tree) undoJob(ctx context.Context, s loop.State, job loop.Job) (string, error) {
+	ref := t.loop.Ref(job.Task)
+	taken, err := t.Restore(ctx, job.Safe, ref, "wip: "+loop.Headline(job.Title))
+	if err != nil {
+		return "", err
+	}
+	if len(taken) > 0 {
+		t.loop.Note(loop.Note{Task: job.Task, Warning: true, Text: fmt.Sprintf(
+			"Setting %q aside took these changes out of your tree: %s. They are kept as %s", job.Title, loop.Abbreviate(taken), ref)})
+	}
+	if job.Base.Head != job.Safe.Head && s.Contract.Driver != loop.DriverRunner {
+		t.loop.Warn(fmt.Sprintf("Commits that were made during %q stay on the branch, since ralph cannot tell whose they are.", job.Title))
+	}
+	// The agent's commits that were pushed, or that the user has built on, are still on the branch.
+	buried, err := t.git.CommittedByAgent(ctx, job.Safe.Head, job.Since)
+	if err != nil {
+		return "", err
+	}
+	if len(buried) > 0 && !s.Shadow {
+		if _, err := t.revert(ctx, job.Safe.Head, job.Safe.Tree, repo.Among(buried)); err != nil {
+			return "", err
+		}
+	}
+	// It may have been kept by a try that a crash cut short.
+	if t.git.Resolve(ctx, ref) == "" {
+		return "", nil
+	}
+	return ref, nil
+}
+
+// Close puts right whatever an unjudged turn has left, and records how the folder is left, so that a later edit can
+// be trusted to be a person's.
+func (p Provider) Close(ctx context.Context, diedAt time.Time) error {
+	t := p.Tree
+	s, err := t.loop.State()
+	if err != nil {
+		return err
+	}
+	if s.HasJobInPlace() && s.Status != loop.StatusPaused {
+		if err := (protect.Guard{Trusted: t.trusted, Tree: t.Folder}).AfterTurn(); err != nil {
+			return err
+		}
+		if _, err := t.restoreSetup(ctx); err != nil {
+			return err
+		}
+		if diedAt.IsZero() {
+			err = t.recordLeft(ctx)
+		} else {
+			err = t.recordLeftAt(ctx, s, diedAt)
+		}
+		if err != nil {
+			return err
+		}
+		if err := t.backup().nameDestroyed(ctx); err != nil {
+			return err
+		}
+	}
+	return t.backup().remove()
+}
+
+// recordLeft repairs the folder after an agent that has only just been stopped, and records how it is left.
+func (t *Tree) recordLeft(ctx context.Context) error {
+	h, err := t.repairGitState(ctx)
+	if _, blocked := errors.AsType[*loop.BlockedError](err); blocked {
+		return nil // the tree is not the loop's to touch
+	}
+	if err != nil {
+		return err
+	}
+	if err := h.takeBackCommits(ctx, false); err != nil {
+		return err
+	}
+	now, err := t.git.Checkpoint(ctx, h.scan)
+	if err != nil || now == h.state.Tree {
+		return err
+	}
+	if err := t.nameDestroyed(ctx, h.state, now); err != nil {
+		return err
+	}
+	_, err = t.loop.Record(loop.Event{Left: &now})
+	return err
+}
+
+// recordLeftAt records the folder as it was when the runner died, going by the dates of commits and files. Days may
+// have passed, and what came later is a person's. So is a branch that has been switched or rewritten: nothing is repaired.
+func (t *Tree) recordLeftAt(ctx context.Context, s loop.State, died time.Time) error {
+	now, err := t.Capture(ctx)
+	if err != nil || now.Checkpoint == s.Tree || !t.git.Descends(ctx, now.Head, s.Tree.Head) {
+		return err
+	}
+	if CheckBranch(s, t.git.Branch(ctx)) != nil {
+		return nil //nolint:nilerr // the tree is not the loop's to look at
+	}
+	left := now.Checkpoint
+	if head := t.git.HeadAt(ctx, died); head != "" && t.git.Descends(ctx, head, s.Tree.Head) {
+		left.Head = head
+	}
+	if left.Head != now.Head {
+		left.Index = ""
+	}
+	left.Tree, err = t.git.Overlay(ctx, s.Tree.Tree, now.Tree, func(name string) bool {
+		info, err := t.Folder.Lstat(name)
+		return err != nil || !info.ModTime().After(died)
+	})
+	if err != nil {
+		return err
+	}
+	_, err = t.loop.Record(loop.Event{Left: &left})
+	return err
+}
+
+// Landed is told of the changes that a task has committed.
+func (t *Tree) Landed(s loop.State, changes repo.Changes) {
+	t.exactCopies().follow(changes)
+	if !slices.ContainsFunc(changes.Paths(), isIgnoreFile) {
+		return
+	}
+	excluded, _ := t.trusted.Excluded(s)
+	scan, _ := t.git.Scan(context.Background())
+	exposed := scan.Without(func(d repo.Dirty) bool { return !d.Untracked || !excluded.Ignores(d.Path) })
+	if len(exposed.Dirty) > 0 {
+		t.loop.Warn("No longer ignored, and left out of commits because git ignored it when the loop began: " +
+			loop.Abbreviate(exposed.Paths()))
+	}
+}
+
+func isIgnoreFile(name string) bool { return path.Base(name) == ".gitignore" }

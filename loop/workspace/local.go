@@ -1,0 +1,71 @@
+package workspace
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"ralph/loop/agent"
+	"ralph/loop/filecopy"
+	"ralph/loop/folder"
+	"ralph/loop/proc"
+	"ralph/loop/repo"
+	"ralph/loop/store"
+)
+
+// Local runs programs in a folder of this machine.
+type Local struct {
+	Folder folder.Folder
+	// Env is added to the environment of every program.
+	Env []string
+}
+
+// Files is the folder.
+func (l Local) Files() folder.Folder { return l.Folder }
+
+// RunAgent runs an agent in the folder.
+func (l Local) RunAgent(ctx context.Context, request agent.Request) agent.Result {
+	request.Dir, request.Env = l.Folder.Path(request.Dir), slices.Concat(l.Env, request.Env)
+	return agent.Run(ctx, request)
+}
+
+// Run runs a program in the folder.
+func (l Local) Run(ctx context.Context, command proc.Command) (proc.Exit, error) {
+	command.Dir, command.Env = l.Folder.Path(command.Dir), slices.Concat(l.Env, command.Env)
+	return proc.Run(ctx, command)
+}
+
+// Unversioned lists what a work tree holds beside its checkpoint, less ralph's own files.
+func Unversioned(ctx context.Context, git *repo.Repo) (repo.Unversioned, error) {
+	found, err := git.Unversioned(ctx)
+	found.Ignored = slices.DeleteFunc(found.Ignored, func(name string) bool { return folder.Within(name, store.RalphDir) })
+	return found, err
+}
+
+// IgnoredChanges returns the ignored files of a work tree that were written since a time, leaving out caches.
+func IgnoredChanges(ctx context.Context, git *repo.Repo, since time.Time) ([]filecopy.Item, error) {
+	found, err := Unversioned(ctx, git)
+	tree := folder.Folder(git.Dir)
+	var changed []filecopy.Item
+	for _, name := range slices.Concat(found.Ignored, found.Hidden) {
+		for _, item := range filecopy.Files(ListFiles(tree, name, IsCache)) {
+			if item.ChangedSince(since) {
+				changed = append(changed, item)
+			}
+		}
+	}
+	return changed, err
+}
+
+// WrittenSince returns those of the named files and folders in which something was written since a time.
+// No checkpoint holds them, so their times are all there is to go by.
+func WrittenSince(tree folder.Folder, names []string, since time.Time) []string {
+	// The time stamped on a file may lie a little behind the clock.
+	since = since.Add(-10 * time.Millisecond)
+	isIdle := func(tree folder.Folder, dir string) bool { return IsDisposable(tree, dir) || isGitFolder(dir) }
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return !slices.ContainsFunc(filecopy.Files(ListFiles(tree, name, isIdle)), func(item filecopy.Item) bool {
+			return item.Info.ModTime().After(since)
+		})
+	})
+}

@@ -1,0 +1,78 @@
+package workspace
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/proc"
+	"ralph/loop/repo"
+)
+
+// Change is the difference between a tree and the work that was done on it.
+type Change struct{ Base, Work loop.Checkpoint }
+
+// Scratch is the part of a workspace in which a merge can be made.
+type Scratch interface {
+	Reset(ctx context.Context, to loop.Checkpoint) error
+	Run(ctx context.Context, command proc.Command) (proc.Exit, error)
+	Capture(ctx context.Context) (Snapshot, error)
+}
+
+// Move returns onto with a change made to it, and the files that conflict, which then hold markers. Only if both have
+// changed the same files does git merge them in scratch, whose own files are then lost.
+func Move(ctx context.Context, git *repo.Repo, scratch Scratch, change Change, onto loop.Checkpoint) (loop.Checkpoint, []string, error) {
+	theirs, err := git.Diff(ctx, change.Base.Tree, onto.Tree)
+	if err != nil {
+		return onto, nil, err
+	}
+	ours, err := git.Diff(ctx, change.Base.Tree, change.Work.Tree)
+	if err != nil {
+		return onto, nil, err
+	}
+	if slices.ContainsFunc(ours.Paths(), repo.Colliding(theirs.Paths())) {
+		return merge(ctx, git, scratch, change, onto)
+	}
+	onto.Tree, err = git.Apply(ctx, onto.Tree, ours)
+	return onto, nil, err
+}
+
+func merge(ctx context.Context, git *repo.Repo, scratch Scratch, change Change, onto loop.Checkpoint) (loop.Checkpoint, []string, error) {
+	base, err := git.Pack(ctx, change.Base, "the base of the work")
+	if err != nil {
+		return onto, nil, err
+	}
+	work, err := git.Pack(ctx, loop.Checkpoint{Head: base, Tree: change.Work.Tree}, "your work")
+	if err != nil {
+		return onto, nil, err
+	}
+	head, err := git.Pack(ctx, onto, "the work that has landed")
+	if err != nil {
+		return onto, nil, err
+	}
+	if err := scratch.Reset(ctx, repo.Clean(head)); err != nil {
+		return onto, nil, err
+	}
+	var unmerged, complaint strings.Builder
+	// The first command puts back the trusted copies that ralph has written, which git would refuse to merge into.
+	script := `git -c core.hooksPath=/dev/null checkout-index --all --force --index
+git -c core.hooksPath=/dev/null -c rerere.enabled=false cherry-pick --no-commit "$1" >&2 && exit
+git diff-files --name-only -z --diff-filter=U; exit 1`
+	exit, err := scratch.Run(ctx, proc.Command{
+		Argv: append(proc.Shell(script), "ralph", work), Owner: git.Owner, Stdout: &unmerged, Stderr: &complaint,
+	})
+	conflicts := slices.Compact(strings.FieldsFunc(unmerged.String(), func(r rune) bool { return r == 0 }))
+	switch {
+	case err != nil:
+		return onto, nil, err
+	case exit.Stopped:
+		return onto, nil, context.Cause(ctx)
+	case exit.Code != 0 && len(conflicts) == 0:
+		return onto, nil, fmt.Errorf("git cherry-pick: %s", loop.Headline(complaint.String()))
+	}
+	merged, err := scratch.Capture(ctx)
+	onto.Tree = merged.Tree
+	return onto, conflicts, err
+}

@@ -1,0 +1,144 @@
+package worktree
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/filecopy"
+	"ralph/loop/folder"
+	"ralph/loop/protect"
+	"ralph/loop/store"
+	"ralph/loop/workspace"
+)
+
+// Checkouts are the clean checkouts of a loop: copies in which gates and hooks run, and no agent works.
+// They are used again and again, so a check costs what its change costs. Checkouts is safe for concurrent use.
+type Checkouts struct {
+	Loop    *store.Loop
+	Trusted *protect.Trusted
+
+	mu   sync.Mutex
+	free []*Copy
+	made int
+}
+
+// Take returns a checkout that no one else is using. There is a second only if two are needed at once.
+func (all *Checkouts) Take(ctx context.Context, worker int, at loop.Checkpoint) (workspace.Workspace, func(), error) {
+	c, err := all.next(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	release := func() {
+		all.mu.Lock()
+		defer all.mu.Unlock()
+		all.free = append(all.free, c)
+	}
+	c.spec.Worker = worker
+	s, err := all.Loop.State()
+	if err == nil {
+		err = c.Reset(ctx, at)
+	}
+	if err == nil {
+		err = all.Trusted.CopyTo(s, c.Folder)
+	}
+	if err != nil {
+		release()
+		return nil, nil, err
+	}
+	return c, release, nil
+}
+
+func (all *Checkouts) next(ctx context.Context) (*Copy, error) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if last := len(all.free) - 1; last >= 0 {
+		c := all.free[last]
+		all.free = all.free[:last]
+		return c, nil
+	}
+	c, err := all.open(ctx, all.made)
+	if err == nil {
+		all.made++
+	}
+	return c, err
+}
+
+const checkoutPrefix = "check-"
+
+func (all *Checkouts) open(ctx context.Context, index int) (*Copy, error) {
+	return Open(ctx, Spec{Loop: all.Loop, Trusted: all.Trusted, Name: checkoutPrefix + strconv.Itoa(index+1), ForChecks: true})
+}
+
+func (all *Checkouts) folders() []string {
+	dirs := []string{}
+	for index := 1; ; index++ {
+		dir := filepath.Join(all.Loop.WorkspacesDir(), checkoutPrefix+strconv.Itoa(index))
+		if !folder.Exists(dir) {
+			return dirs
+		}
+		dirs = append(dirs, dir)
+	}
+}
+
+// restFile is stamped with the time at which the loop's agents stopped.
+const restFile = "resting"
+
+// Rest records that no agent has run since a time, so that whatever is written in the project after it is a person's.
+func (all *Checkouts) Rest(since time.Time) {
+	for _, dir := range all.folders() {
+		stamp := filepath.Join(dir, restFile)
+		if !folder.Exists(stamp) && os.WriteFile(stamp, nil, 0o600) == nil {
+			_ = os.Chtimes(stamp, since, since)
+		}
+	}
+}
+
+// Refresh gives the checkouts the ignored files that a person has written since Rest. None may be in use.
+func (all *Checkouts) Refresh(ctx context.Context) error {
+	all.forget()
+	for index, dir := range all.folders() {
+		stamp := filepath.Join(dir, restFile)
+		info, err := os.Stat(stamp)
+		if err != nil {
+			continue
+		}
+		c, err := all.open(ctx, index)
+		if err != nil {
+			return err
+		}
+		if err := c.Refresh(ctx, info.ModTime()); err != nil {
+			return err
+		}
+		if err := os.Remove(stamp); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (all *Checkouts) forget() {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.free, all.made = nil, 0
+}
+
+// Remove deletes the checkouts. None may be in use.
+func (all *Checkouts) Remove() error {
+	all.forget()
+	for _, dir := range slices.Backward(all.folders()) {
+		if err := os.RemoveAll(filepath.Join(dir, recordFile)); err != nil {
+			return err
+		}
+		if err := filecopy.RemoveAll(dir); err != nil {
+			return err
+		}
+	}
+	_ = os.Remove(all.Loop.WorkspacesDir()) // it stays if a worker's copy is in it
+	return nil
+}

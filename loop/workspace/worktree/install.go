@@ -1,0 +1,153 @@
+package worktree
+
+import (
+	"context"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/folder"
+	"ralph/loop/gate"
+	"ralph/loop/repo"
+	"ralph/loop/workspace"
+)
+
+// installer is the command that a file of the project implies.
+type installer struct {
+	// files must all be there.
+	files   []string
+	command string
+}
+
+// installers lists each ecosystem's installers. The first that fits a project is used. None rewrites a lock file.
+func installers() [][]installer {
+	return [][]installer{{
+		{[]string{"pnpm-lock.yaml"}, "pnpm install --frozen-lockfile --config.confirmModulesPurge=false"},
+		{[]string{"yarn.lock", ".yarnrc.yml"}, "yarn install --immutable"},
+		{[]string{"yarn.lock"}, "yarn install --frozen-lockfile"},
+		{[]string{"bun.lock"}, "bun install --frozen-lockfile"},
+		{[]string{"bun.lockb"}, "bun install --frozen-lockfile"},
+		{[]string{"package-lock.json"}, "npm install --no-save --no-audit --no-fund"},
+		{[]string{"package.json", "node_modules"}, "npm install --no-save --no-audit --no-fund"},
+	}, {
+		{[]string{"uv.lock"}, "uv sync --frozen --inexact"},
+		{[]string{"poetry.lock", ".venv"}, "poetry install --no-interaction"},
+		{[]string{"requirements.txt", ".venv/bin/python"}, ".venv/bin/python -m pip install --requirement requirements.txt"},
+		{[]string{"requirements.txt", "venv/bin/python"}, "venv/bin/python -m pip install --requirement requirements.txt"},
+	}, {
+		{[]string{"composer.lock"}, "composer install --no-interaction"},
+	}}
+}
+
+// impliedInstall returns the command that installs the dependencies of the project in tree, or "" if none is known.
+func impliedInstall(tree folder.Folder) string {
+	var commands []string
+	for _, ecosystem := range installers() {
+		first := slices.IndexFunc(ecosystem, func(i installer) bool {
+			return !slices.ContainsFunc(i.files, func(name string) bool { return !tree.Has(name) })
+		})
+		if first < 0 {
+			continue
+		}
+		program, _, _ := strings.Cut(ecosystem[first].command, " ")
+		if _, err := exec.LookPath(program); err == nil || strings.Contains(program, "/") {
+			commands = append(commands, ecosystem[first].command)
+		}
+	}
+	return strings.Join(commands, " && ")
+}
+
+// Install runs the user's set-up command, or else the one that the project's lock file implies.
+func (c *Copy) Install(ctx context.Context, occasion workspace.Occasion) (*loop.GateResult, error) {
+	s, err := c.spec.Loop.State()
+	if err != nil {
+		return nil, err
+	}
+	at, command, dir := *c.record.At, s.Contract.Parallel.Setup, ""
+	isUsers := command != ""
+	if !isUsers {
+		command = impliedInstall(c.Folder)
+	}
+	if command == "" && s.Contract.Goal.Dir != "" {
+		dir = s.Contract.Goal.Dir
+		command = impliedInstall(folder.Folder(c.Folder.Path(dir)))
+	}
+	if command == "" {
+		return nil, nil
+	}
+	changed, err := c.manifestsChanged(ctx, at.Tree)
+	if err != nil || !changed && !c.record.Incomplete && occasion != workspace.Again {
+		return nil, err
+	}
+	result, err := c.runInstall(ctx, s, command, dir)
+	if err != nil {
+		return nil, err
+	}
+	matters := !result.Passed && (isUsers || changed && occasion == workspace.ForWork)
+	// An install that has failed may have removed what was there.
+	c.record.Incomplete = matters
+	if matters {
+		return &result, c.save()
+	}
+	if !result.Passed {
+		c.spec.Loop.Warn("Dependencies could not be installed in a copy of the project: " + result.String() +
+			". If the gates need them, name a command that works in [parallel] setup.")
+	}
+	c.record.InstalledFor = at.Tree
+	return nil, c.save()
+}
+
+func (c *Copy) manifestsChanged(ctx context.Context, tree string) (bool, error) {
+	if c.record.InstalledFor == "" {
+		c.record.InstalledFor = tree
+		return false, c.save()
+	}
+	changes, err := c.git.Diff(ctx, c.record.InstalledFor, tree)
+	if err != nil {
+		// Git has pruned the tree of the last install.
+		return true, context.Cause(ctx)
+	}
+	if slices.ContainsFunc(changes.Paths(), workspace.IsManifest) {
+		return true, nil
+	}
+	// The next comparison is then as small as the next change.
+	c.record.InstalledFor = tree
+	return false, nil
+}
+
+// runInstall runs command, and then takes back what it did to tracked files, which is no one's work.
+func (c *Copy) runInstall(ctx context.Context, s loop.State, command, dir string) (loop.GateResult, error) {
+	l, at, job := c.spec.Loop, *c.record.At, c.record.Job
+	c.record.Incomplete = true
+	if err := c.save(); err != nil {
+		return loop.GateResult{}, err
+	}
+	// The command may be a protected script that is not committed.
+	if err := c.spec.Trusted.CopyTo(s, c.Folder); err != nil {
+		return loop.GateResult{}, err
+	}
+	turn := loop.Turn{Seq: s.Turns, Iteration: s.Iteration, Worker: c.spec.Worker}
+	if own := s.Workers[c.spec.Worker].Turn; own != nil {
+		turn = *own
+	}
+	log := l.Runs.TurnLog(turn.Seq, "setup-"+c.spec.Name+".log")
+	result := gate.Run(ctx, loop.Gate{Command: command}, gate.Options{
+		Run: c.Run, Dir: dir, Env: s.Env(turn, turn.Role()), Owner: l.ID, Log: log, OutputChars: s.Contract.Style.OutputChars,
+	})
+	result.Own, result.Log = true, log.Close()
+	if ctx.Err() != nil {
+		return result, context.Cause(ctx)
+	}
+	scan, err := c.latestScan(ctx)
+	if err != nil {
+		return result, err
+	}
+	made := scan.Without(func(d repo.Dirty) bool { return !d.Untracked })
+	c.record.Installed, c.scan = append(c.record.Installed, made.Paths()...), nil
+	if err := c.Reset(ctx, at); err != nil {
+		return result, err
+	}
+	c.record.Job = job
+	return result, c.spec.Trusted.CopyTo(s, c.Folder)
+}

@@ -1,0 +1,218 @@
+package worktree
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/protect"
+	"ralph/loop/store"
+	"ralph/loop/workspace"
+)
+
+// Provider gives each worker a copy of the project, which it keeps from task to task.
+type Provider struct {
+	loop    *store.Loop
+	trusted *protect.Trusted
+	// making bounds how many copies are made at once, since each lists all the ignored files in memory.
+	making chan struct{}
+
+	mu     sync.Mutex
+	copies map[int]*Copy
+}
+
+// NewProvider returns the provider of a loop that works in worktrees.
+func NewProvider(l *store.Loop, trusted *protect.Trusted) *Provider {
+	return &Provider{loop: l, trusted: trusted, making: make(chan struct{}, 4), copies: map[int]*Copy{}}
+}
+
+// jobLabel names the job whose work a copy holds, and the tree on which that work stands.
+type jobLabel struct {
+	Task  string          `json:"task"`
+	Since time.Time       `json:"since"`
+	Base  loop.Checkpoint `json:"base"`
+	// Resumed says that the task had a branch when the copy was filled.
+	Resumed bool `json:"resumed,omitempty"`
+}
+
+func (label *jobLabel) isOf(job loop.Job) bool {
+	return label != nil && label.Task == job.Task && label.Since.Equal(job.Since)
+}
+
+// holds reports whether the copy's files are the job's work as it stands.
+func (c *Copy) holds(job loop.Job) bool {
+	return c.record.Job.isOf(job) && c.record.Job.Base == job.Base
+}
+
+// movedWork returns the job's work if it has been moved onto a newer tree since the copy held it.
+func (c *Copy) movedWork(job loop.Job) (loop.Checkpoint, bool) {
+	// A copy that was closed has put later work on the task's branch.
+	if job.Last == nil || job.Last.Onto == nil || c.holds(job) || !c.exists() {
+		return loop.Checkpoint{}, false
+	}
+	return job.Last.Tree, true
+}
+
+func (p *Provider) copyOf(ctx context.Context, worker int) (*Copy, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.copies[worker] == nil {
+		c, err := Open(ctx, Spec{Loop: p.loop, Trusted: p.trusted, Name: strconv.Itoa(worker + 1), Worker: worker})
+		if err != nil {
+			return nil, err
+		}
+		p.copies[worker] = c
+	}
+	return p.copies[worker], nil
+}
+
+// Open returns a worker's copy, with the tree that its task starts from and any work on it that was put away.
+func (p *Provider) Open(ctx context.Context, worker int) (workspace.Workspace, error) {
+	s, err := p.loop.State()
+	if err != nil {
+		return nil, err
+	}
+	job := s.Workers[worker].Job
+	c, err := p.copyOf(ctx, worker)
+	if err != nil || c.holds(job) {
+		return c, err
+	}
+	resumed := c.git.Resolve(ctx, branchPrefix+BranchOf(p.loop.ID, job.Task)) != ""
+	if err := p.fill(ctx, c, job, resumed); err != nil {
+		return nil, err
+	}
+	failure, err := c.Install(ctx, workspace.ForBase)
+	if err != nil {
+		return nil, err
+	}
+	// An agent may have broken the set-up with its own work, and must then get the chance to mend it.
+	if failure != nil && c.record.At.Tree == job.Base.Tree {
+		return nil, workspace.SetupFailed(p.loop, *failure)
+	}
+	if err := p.trusted.GiveTo(worker, c.Folder); err != nil {
+		return nil, err
+	}
+	c.record.Job, c.scan = &jobLabel{job.Task, job.Since, job.Base, resumed}, nil
+	return c, c.save()
+}
+
+// fill makes a copy hold a job.
+func (p *Provider) fill(ctx context.Context, c *Copy, job loop.Job, resumed bool) error {
+	if !c.exists() {
+		p.making <- struct{}{}
+		defer func() { <-p.making }()
+	}
+	if work, moved := c.movedWork(job); moved {
+		return c.Reset(ctx, work)
+	}
+	if !resumed {
+		return c.Reset(ctx, job.Base)
+	}
+	base, work, err := readBranch(ctx, c.git, branchPrefix+BranchOf(p.loop.ID, job.Task))
+	if err != nil {
+		return err
+	}
+	// Conflicts stay in the files as markers, which no claim gets past.
+	merged, _, err := workspace.Move(ctx, c.git, c, workspace.Change{Base: base, Work: work}, job.Base)
+	if err != nil {
+		return err
+	}
+	if work.Submodules != "" {
+		merged.Submodules = work.Submodules
+	}
+	return c.Reset(ctx, merged)
+}
+
+// Collect captures a worker's copy.
+func (p *Provider) Collect(ctx context.Context, worker int) (workspace.Work, error) {
+	s, err := p.loop.State()
+	if err != nil {
+		return workspace.Work{}, err
+	}
+	c, err := p.copyOf(ctx, worker)
+	if err != nil {
+		return workspace.Work{}, err
+	}
+	snapshot, err := c.Capture(ctx)
+	work := workspace.Work{Snapshot: snapshot, Resumed: c.record.Job != nil && c.record.Job.Resumed}
+	if names := workspace.WrittenSince(c.Folder, snapshot.Unstorable, s.Workers[worker].Job.Since); len(names) > 0 {
+		work.Objection = "No commit can hold " + loop.Abbreviate(names) +
+			". Remove a nested repository's .git, and ignore or delete a file over 100 MiB."
+	}
+	return work, err
+}
+
+// StashWork keeps the work in a worker's copy on its task's branch.
+func (p *Provider) StashWork(ctx context.Context, worker int) (loop.Shelf, error) {
+	s, err := p.loop.State()
+	if err != nil {
+		return loop.Shelf{}, err
+	}
+	job := s.Workers[worker].Job
+	shelf := loop.Shelf{Worker: worker, Task: job.Task, Tree: s.Tree}
+	c, err := p.copyOf(ctx, worker)
+	if err != nil {
+		return shelf, err
+	}
+	branch := branchPrefix + BranchOf(p.loop.ID, job.Task)
+	work, found := c.movedWork(job)
+	if c.holds(job) {
+		snapshot, err := c.Capture(ctx)
+		if err != nil {
+			return shelf, err
+		}
+		work, found = snapshot.Checkpoint, true
+	}
+	if found {
+		if err := p.writeBranch(ctx, c.git, job, work); err != nil {
+			return shelf, err
+		}
+	}
+	if c.git.Resolve(ctx, branch) != "" {
+		shelf.Ref = branch
+	}
+	return shelf, nil
+}
+
+// Close puts each worker's unfinished work on its task's branch, and deletes the copies.
+func (p *Provider) Close(ctx context.Context, _ time.Time) error {
+	s, err := p.loop.State()
+	if err != nil {
+		return err
+	}
+	if err := p.closeLinkedWorktrees(ctx, s); err != nil {
+		return err
+	}
+	for worker, w := range s.Workers {
+		c, err := p.copyOf(ctx, worker)
+		if err != nil {
+			return err
+		}
+		if w.Job.Task != "" {
+			if err := p.putAway(ctx, c, worker, w); err != nil {
+				return err
+			}
+		}
+		if err := c.Close(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Provider) putAway(ctx context.Context, c *Copy, worker int, w loop.Worker) error {
+	if w.Working() && c.holds(w.Job) {
+		if err := (protect.Guard{Trusted: p.trusted, Tree: c.Folder, Worker: worker}).AfterTurn(); err != nil {
+			return err
+		}
+	}
+	shelf, err := p.StashWork(ctx, worker)
+	if shelf.Ref != "" {
+		text := fmt.Sprintf("The unfinished work on %q is kept on the branch %s", w.Job.Title, shelf.Ref[len(branchPrefix):])
+		p.loop.Note(loop.Note{Text: text, Warning: true, Task: w.Job.Task})
+	}
+	return err
+}

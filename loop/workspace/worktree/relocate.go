@@ -1,0 +1,100 @@
+package worktree
+
+import (
+	"bytes"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"ralph/loop/filecopy"
+	"ralph/loop/folder"
+)
+
+// Package managers write the project's full path into what they install: the scripts of a virtual environment, an
+// editable install, pnpm's shims. A copy that kept those paths would run the project's own code and not its own.
+
+// maxRelocated is far above the size of any such file.
+const maxRelocated = 1 << 20
+
+// relocate makes the copied items lead to the copy wherever they lead to the project.
+func relocate(project, tree folder.Folder, items []filecopy.Item) error {
+	// The path must end there, so that a neighbour whose name starts alike is left alone.
+	mention := regexp.MustCompile(regexp.QuoteMeta(string(project)) + `([^\w.-]|$)`)
+	replacement := []byte(strings.ReplaceAll(string(tree), "$", "$$") + "${1}")
+	for _, item := range items {
+		if !item.IsLink() && !mayNameProject(item) {
+			continue
+		}
+		file, err := tree.Read(item.Name)
+		if err != nil {
+			continue
+		}
+		moved := file.Data
+		if item.IsLink() {
+			moved = []byte(relocateLink(project, tree, item.Name, string(file.Data)))
+		} else if !bytes.Contains(file.Data, []byte{0}) {
+			moved = mention.ReplaceAll(file.Data, replacement)
+		}
+		if bytes.Equal(moved, file.Data) {
+			continue
+		}
+		if err := tree.Write(item.Name, folder.File{Data: moved, Mode: file.Mode}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func mayNameProject(item filecopy.Item) bool {
+	name := path.Base(item.Name)
+	if !item.Info.Mode().IsRegular() || item.Info.Size() > maxRelocated {
+		return false
+	}
+	return slices.Contains([]string{"bin", ".bin"}, path.Base(path.Dir(item.Name))) ||
+		slices.Contains([]string{".pth", ".egg-link"}, path.Ext(name)) ||
+		slices.Contains([]string{"direct_url.json", "pyvenv.cfg", ".modules.yaml"}, name) ||
+		strings.HasPrefix(name, "__editable__") || strings.HasPrefix(name, ".pnpm-workspace-state")
+}
+
+// relocateLink returns the target of the link at name in the copy. It is the same place in the copy if the link
+// leads into the project, and the same place as before if it leads out.
+func relocateLink(project, tree folder.Folder, name, target string) string {
+	if filepath.IsAbs(target) {
+		if folder.Within(target, string(project)) {
+			return string(tree) + target[len(project):]
+		}
+		return target
+	}
+	if reached := path.Join(path.Dir(name), target); !filepath.IsLocal(reached) {
+		return project.Path(reached)
+	}
+	return target
+}
+
+// relocatedEnv returns the variables that lead into the project, such as those of an active virtual environment,
+// made to lead into the copy.
+func relocatedEnv(project, tree string) []string {
+	var env []string
+	for _, name := range []string{"PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "NODE_PATH", "GOWORK"} {
+		var entries []string
+		moved := false
+		for _, entry := range filepath.SplitList(os.Getenv(name)) {
+			if !folder.Within(entry, project) {
+				entries = append(entries, entry)
+				continue
+			}
+			moved = true
+			entries = append(entries, tree+entry[len(project):])
+			if name == "PATH" {
+				entries = append(entries, entry) // the copy may lack a program that is too large or in a cache
+			}
+		}
+		if moved {
+			env = append(env, name+"="+strings.Join(entries, string(filepath.ListSeparator)))
+		}
+	}
+	return env
+}

@@ -1,0 +1,291 @@
+// Package worktree makes copies of a project for agents to work in and for gates to run in.
+//
+// A copy starts out like the user's tree: the commit, the uncommitted changes, the submodules, git's hooks and the
+// ignored files. It has a private git folder, so nothing that runs in it can change the user's repository.
+package worktree
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/agent"
+	"ralph/loop/filecopy"
+	"ralph/loop/folder"
+	"ralph/loop/proc"
+	"ralph/loop/protect"
+	"ralph/loop/realpath"
+	"ralph/loop/repo"
+	"ralph/loop/store"
+	"ralph/loop/workspace"
+)
+
+// Spec describes one copy.
+type Spec struct {
+	Loop    *store.Loop
+	Trusted *protect.Trusted
+	// Name is that of the copy's folder among the loop's workspaces.
+	Name string
+	// Worker is the one whose number the set-up command is given.
+	Worker int
+	// ForChecks says that no agent works in the copy. What is written there is then no one's work: snapshots leave
+	// out untracked files, and nothing is kept.
+	ForChecks bool
+}
+
+// Copy is a [workspace.Workspace] that is a copy of the project.
+type Copy struct {
+	workspace.Local
+	spec Spec
+	// home holds the copy's folder, and beside it what ralph knows of the copy.
+	home    folder.Folder
+	git     *repo.Repo
+	private repo.Private
+	record  record
+	// scan is the latest, if no program has run since.
+	scan *repo.Scan
+}
+
+// record is what ralph remembers of a copy between processes.
+type record struct {
+	// Ready is when the copy was complete. A copy that was never complete is made again.
+	Ready time.Time `json:"ready,omitzero"`
+	// At is what the last Reset put there. It is nil while a Reset is under way.
+	At *loop.Checkpoint `json:"at,omitempty"`
+	// Job names the job whose work the copy holds.
+	Job *jobLabel `json:"job,omitempty"`
+	// InstalledFor is the tree whose dependencies the copy has, and Incomplete says that some may be missing.
+	InstalledFor string `json:"installed_for,omitempty"`
+	Incomplete   bool   `json:"incomplete,omitempty"`
+	// Installed lists the files that the set-up has made and that git does not ignore.
+	Installed []string `json:"installed,omitempty"`
+}
+
+const recordFile = "record.json"
+
+// Open returns a copy as an earlier process has left it. It makes nothing: the first Reset does.
+func Open(ctx context.Context, spec Spec) (*Copy, error) {
+	l := spec.Loop
+	project, err := l.Repo(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s, err := l.State()
+	if err != nil {
+		return nil, err
+	}
+	c := &Copy{spec: spec, home: folder.Folder(filepath.Join(realpath.Of(l.WorkspacesDir()), spec.Name))}
+	// The folder has the project's name, which tools such as Compose take for their own.
+	c.Folder = folder.Folder(c.home.Path(filepath.Join("tree", filepath.Base(l.Project.Root))))
+	c.Env = relocatedEnv(l.Project.Root, string(c.Folder))
+	if c.git, err = project.View(string(c.Folder), c.home.Path("index")); err != nil {
+		return nil, err
+	}
+	// Hooks may ask for the branch's name. An agent gets another, so that a plain `git push` sends nothing unchecked.
+	c.private = repo.Private{Tree: c.git, Project: l.Project.Root, GitDir: c.Folder.Path(".git"), Branch: "ralph-work"}
+	if spec.ForChecks && s.Branch != "" {
+		c.private.Branch = s.Branch
+	}
+	if c.private.Setup, err = project.LoadSetup(ctx, l.SetupDir()); err != nil {
+		return nil, err
+	}
+	saved, _ := c.home.Read(recordFile)
+	if json.Unmarshal(saved.Data, &c.record) != nil || !folder.Exists(string(c.Folder)) {
+		c.record = record{}
+		return c, nil
+	}
+	// The project may have moved since.
+	return c, c.private.Create()
+}
+
+func (c *Copy) exists() bool { return !c.record.Ready.IsZero() }
+
+func (c *Copy) save() error {
+	data, err := json.Marshal(c.record)
+	if err != nil {
+		return err
+	}
+	return c.home.Write(recordFile, folder.File{Data: data, Mode: 0o600})
+}
+
+// Reset makes the copy hold a checkpoint, and first makes the copy if need be.
+func (c *Copy) Reset(ctx context.Context, to loop.Checkpoint) error {
+	to.Index = ""
+	if c.record.At != nil && *c.record.At == to && c.scan != nil && len(c.scan.Dirty)+len(c.scan.Submodules) == 0 {
+		return c.private.PointAt(ctx, to)
+	}
+	var err error
+	if c.exists() {
+		err = c.empty(ctx)
+	} else {
+		err = c.create(ctx)
+	}
+	if err == nil {
+		err = c.checkOut(ctx, to)
+	}
+	if err != nil {
+		return fmt.Errorf("prepare the workspace %s: %w", c.Folder, err)
+	}
+	if !c.exists() {
+		c.record.Ready = time.Now()
+	}
+	c.record.At, c.scan = &to, &repo.Scan{}
+	return c.save()
+}
+
+// empty removes the files that programs have added. The checkout that follows mends the others.
+func (c *Copy) empty(ctx context.Context) error {
+	// A git that was killed may have left the lock of the copy's own index.
+	if err := c.home.Remove("index.lock"); err != nil {
+		return err
+	}
+	scan, err := c.latestScan(ctx)
+	if err != nil {
+		return err
+	}
+	c.record.At, c.record.Job, c.scan = nil, nil, nil
+	if err := c.save(); err != nil {
+		return err
+	}
+	notWork, err := c.notWork()
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.DeleteFunc(scan.Unstorable(), notWork) {
+		if err := c.keep([]string{name}); err != nil {
+			return err
+		}
+		if err := filecopy.RemoveAll(c.Folder.Path(name)); err != nil {
+			return err
+		}
+	}
+	var added repo.Changes
+	for _, dirty := range scan.Dirty {
+		if dirty.Untracked {
+			added = append(added, repo.Change{Path: dirty.Path})
+		}
+	}
+	return c.git.WriteFiles(ctx, added)
+}
+
+func (c *Copy) checkOut(ctx context.Context, to loop.Checkpoint) error {
+	if err := c.git.CheckOut(ctx, to.Tree); err != nil {
+		return err
+	}
+	hidden := c.home.Path(hiddenDir)
+	if err := filecopy.Copy(hidden, string(c.Folder), filecopy.List(hidden, ".", nil)); err != nil {
+		return err
+	}
+	if err := c.git.CheckOutSubmodules(ctx, c.spec.Loop.Project.Root, to); err != nil {
+		return err
+	}
+	return c.private.PointAt(ctx, to)
+}
+
+func (c *Copy) notWork() (func(string) bool, error) {
+	notWork, err := c.spec.Trusted.NotWork()
+	installed := repo.Among(c.record.Installed)
+	return func(name string) bool { return notWork(name) || installed(name) }, err
+}
+
+// latestScan lists how the files differ from the last Reset, leaving out those that are no one's work.
+func (c *Copy) latestScan(ctx context.Context) (repo.Scan, error) {
+	if c.scan != nil {
+		return *c.scan, nil
+	}
+	scan, err := c.git.Scan(ctx)
+	if err != nil {
+		return scan, err
+	}
+	if at := c.record.At; at != nil {
+		scan.Head = at.Head
+		// What was added to the private index counts as tracked, even if git ignores it.
+		added := c.private.Added(ctx, at.Tree)
+		isAdded := repo.Among(added)
+		scan.Dirty = slices.DeleteFunc(scan.Dirty, func(d repo.Dirty) bool { return d.Untracked && isAdded(d.Path) })
+		for _, name := range slices.DeleteFunc(added, repo.Among(scan.Unstorable())) {
+			scan.Dirty = append(scan.Dirty, repo.Dirty{Path: name, Untracked: true, Added: true})
+		}
+	}
+	notWork, err := c.notWork()
+	if err != nil {
+		return scan, err
+	}
+	scan = scan.Without(func(d repo.Dirty) bool { return notWork(d.Path) })
+	c.scan = &scan
+	return scan, nil
+}
+
+// Capture stores the copy's files. Whatever was committed in the private repository counts only by its files.
+func (c *Copy) Capture(ctx context.Context) (workspace.Snapshot, error) {
+	if c.record.At == nil {
+		return workspace.Snapshot{}, fmt.Errorf("the workspace %s holds nothing yet", c.Folder)
+	}
+	at := *c.record.At
+	scan, err := c.latestScan(ctx)
+	if err != nil {
+		return workspace.Snapshot{}, err
+	}
+	stored := scan.Without(func(d repo.Dirty) bool { return c.spec.ForChecks && d.Untracked && !d.Added })
+	now, err := c.git.Checkpoint(ctx, stored)
+	if err != nil {
+		return workspace.Snapshot{}, err
+	}
+	if len(stored.Dirty) == 0 {
+		now.Head, now.Tree = at.Head, at.Tree
+	}
+	if !c.spec.ForChecks {
+		ref := c.spec.Loop.Ref("worker-" + c.spec.Name)
+		err = c.git.ReturnSubmodules(ctx, c.spec.Loop.Project.Root, ref, at, now)
+	}
+	return workspace.NewSnapshot(now, scan), err
+}
+
+// RunAgent runs an agent in the copy.
+func (c *Copy) RunAgent(ctx context.Context, request agent.Request) agent.Result {
+	c.scan = nil
+	return c.Local.RunAgent(ctx, request)
+}
+
+// Run runs a program in the copy.
+func (c *Copy) Run(ctx context.Context, command proc.Command) (proc.Exit, error) {
+	c.scan = nil
+	return c.Local.Run(ctx, command)
+}
+
+// Commit makes a commit with the project's hooks.
+func (c *Copy) Commit(ctx context.Context, commit repo.Commit) (string, error) {
+	c.scan = nil
+	return c.private.Commit(ctx, commit, c.Env)
+}
+
+// IgnoredChanges lists the ignored files that programs have written in the copy since a time.
+func (c *Copy) IgnoredChanges(ctx context.Context, since time.Time) ([]string, error) {
+	if since.Before(c.record.Ready) {
+		since = c.record.Ready
+	}
+	changed, err := workspace.IgnoredChanges(ctx, c.git, since)
+	return filecopy.Names(slices.DeleteFunc(changed, c.isTheUsers)), err
+}
+
+// isTheUsers reports whether an item of the copy is just as the project's own folder has it.
+func (c *Copy) isTheUsers(item filecopy.Item) bool { return item.SameIn(c.spec.Loop.Project.Root) }
+
+// Close deletes the copy, once it has kept what only the copy has.
+func (c *Copy) Close(ctx context.Context) error {
+	if c.exists() && !c.spec.ForChecks {
+		if err := c.keepLeftovers(ctx); err != nil {
+			return err
+		}
+	}
+	c.record, c.scan = record{}, nil
+	if err := os.RemoveAll(c.home.Path(recordFile)); err != nil {
+		return err
+	}
+	return filecopy.RemoveAll(string(c.home))
+}
