@@ -34,6 +34,9 @@ func rows() []row {
 		flood       = job{iterations: 1, test: green, act: act.Act{Tools: 41_700, Padding: 4096}}
 		longLine    = job{iterations: 1, test: green, act: act.Act{Padding: 20e6}}
 
+		steadySmall = by(steadyTask(commitSmall), committing)
+		steadyLarge = by(steadyTask(commitLarge), committing)
+
 		serial = side{name: "serial", trial: parallel(independent(24), 1)}
 	)
 	return []row{
@@ -60,6 +63,20 @@ func rows() []row {
 			ralph: iteration(commitSmall)(ralph), floor: by(iteration(commitSmall), committing), target: within(1.5), others: each(iteration(commitSmall), ralphCLI)},
 		{name: "commit-large", what: "The same in 50,000 files", unit: "ms", rounds: few,
 			ralph: iteration(commitLarge)(ralph), floor: by(iteration(commitLarge), committing), target: within(0.75), others: each(iteration(commitLarge), ralphCLI)},
+
+		{name: "task-small", what: "A task in place, after the first", unit: "ms", rounds: some,
+			ralph: steadyTask(commitSmall, "--in-place")(ralph), floor: steadySmall, target: atMost(50)},
+		{name: "task-small-worktree", what: "The same in a worktree", unit: "ms", rounds: some,
+			ralph: steadyTask(commitSmall, "--worktree")(ralph), floor: steadySmall, target: atMost(50)},
+		{name: "task-large", what: "A task in place, in 50,000 files", unit: "ms", rounds: few,
+			ralph: steadyTask(commitLarge, "--in-place")(ralph), floor: steadyLarge, target: within(3)},
+		{name: "task-large-worktree", what: "The same in a worktree", unit: "ms", rounds: few,
+			ralph: steadyTask(commitLarge, "--worktree")(ralph), floor: steadyLarge, target: within(3)},
+		{name: "worktree-ready", what: "A worktree with 30,000 ignored files", unit: "ms", rounds: few,
+			ralph: worktreeReady, floor: side{name: "`cp -a`", trial: plainCopy}, target: within(1)},
+		{name: "workers-memory", what: "Peak memory of 64 workers, 10,000 tasks", unit: "MB", rounds: 1,
+			ralph: crowdMemory(10_000), floor: side{name: "1,000 tasks", trial: crowdMemory(1000)},
+			target: within(1.25)},
 
 		{name: "stream-quiet", what: "200 MB of stream, `--no-stream`", unit: "MB/s", rounds: few,
 			ralph: throughput(flood, "--no-stream")(ralph), floor: by(throughput(flood), bare), target: atLeast(300)},

@@ -11,7 +11,12 @@ const (
 	// Hold keeps lingering processes alive. Once it is removed they end by themselves,
 	// so that nobody has to signal a process that a runner left behind.
 	Hold = "hold"
+	// Warm is written as the call with the number WarmCall begins.
+	Warm = "warm"
 )
+
+// WarmCall is the first call before which a runner has done all its work once.
+const WarmCall = 2
 
 // CostUSD is what each call says that it cost.
 const CostUSD = 0.07

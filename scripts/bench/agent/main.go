@@ -70,6 +70,11 @@ func answer(a act.Act, args []string) error {
 	if err != nil {
 		return err
 	}
+	if call == act.WarmCall {
+		if err := os.WriteFile(filepath.Join(a.Dir, act.Warm), nil, 0o600); err != nil {
+			return err
+		}
+	}
 	good, err := work(a, call)
 	switch {
 	case err != nil:
