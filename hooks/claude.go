@@ -18,7 +18,7 @@ func claude() dialect {
 		},
 		decode: decodeClaude,
 		encode: encodeClaude,
-		final:  func(_ context.Context, c call, _ *tie) (string, error) { return c.message, nil },
+		final:  func(_ context.Context, c call, _ *session) (string, error) { return c.message, nil },
 		blockCap: func(getenv func(string) string) int {
 			if limit, err := strconv.Atoi(getenv(ClaudeCapVariable)); err == nil {
 				return limit

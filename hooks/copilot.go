@@ -70,7 +70,7 @@ func encodeCopilot(b Binding, a answer) output {
 // finalCopilot reads the final message from the transcript, as the payload has
 // none. The file lags: until it records this very call, it may end with the
 // previous turn's answer.
-func finalCopilot(ctx context.Context, c call, _ *tie) (string, error) {
+func finalCopilot(ctx context.Context, c call, _ *session) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, transcriptWait)
 	defer cancel()
 	for {

@@ -14,7 +14,7 @@ func cursor() dialect {
 		},
 		decode:   decodeCursor,
 		encode:   encodeCursor,
-		final:    func(_ context.Context, _ call, t *tie) (string, error) { return t.Response, nil },
+		final:    func(_ context.Context, _ call, t *session) (string, error) { return t.Response, nil },
 		blockCap: uncapped, // by "loop_limit": null, which install sets
 		maxText:  9500,
 		// Some versions block a tool whose hook prints no JSON. The reply {} is valid, and approves nothing.

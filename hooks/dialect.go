@@ -65,7 +65,7 @@ type dialect struct {
 	// notify, if set, makes the line that goes before a reply to show its notice.
 	notify func(notice string) progress
 	// final returns the last message of the turn that has just stopped.
-	final func(context.Context, call, *tie) (string, error)
+	final func(context.Context, call, *session) (string, error)
 	// blockCap is how many stops in a row the CLI lets a hook block; 0 is any number.
 	blockCap func(getenv func(string) string) int
 	// maxText is how many bytes of a hook's text reach the model whole.

@@ -32,7 +32,7 @@ func TestCapturedPayloads(t *testing.T) {
 	} {
 		d, _ := lookup(agent)
 		var said []string
-		var memory tie
+		var memory session
 		pushes := 0
 		for _, payload := range captured(t, agent) {
 			c, err := d.read(strings.NewReader("\ufeff"+payload), noEnv)
@@ -170,7 +170,7 @@ func TestGeminisNarrationIsNotItsFinalMessage(t *testing.T) {
 	if err := os.WriteFile(c.transcript, []byte(records), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if message, err := finalGemini(t.Context(), c, &tie{}); message != "The tests fail." || err != nil {
+	if message, err := finalGemini(t.Context(), c, &session{}); message != "The tests fail." || err != nil {
 		t.Errorf("got %q, %v", message, err)
 	}
 }

@@ -55,7 +55,7 @@ func encodeGemini(b Binding, a answer) output {
 // finalGemini takes what is new in prompt_response, which holds all that was said
 // since the person's prompt: a refused promise would otherwise match for ever.
 // stop_hook_active cannot tell, because it is false again after any tool call.
-func finalGemini(_ context.Context, c call, t *tie) (string, error) {
+func finalGemini(_ context.Context, c call, t *session) (string, error) {
 	said := c.message
 	if t.Heard <= len(said) && digest(said[:t.Heard]) == t.HeardSum {
 		said = said[t.Heard:]

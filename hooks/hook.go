@@ -34,12 +34,12 @@ type Hook struct {
 	Limits func(l *control.Loop, arguments string) (func(loop.Limits) loop.Limits, error)
 }
 
-// visit is a hook call that has been read.
-type visit struct {
+// request is a hook call that has been read.
+type request struct {
 	Hook
 	call
 	dialect dialect
-	tie     *tie
+	session *session
 }
 
 // Run reads the agent's payload from in and writes ralph's decision, if it has one, to out.
@@ -56,7 +56,7 @@ func (h Hook) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 	if err != nil || c.foreign {
 		return err
 	}
-	a, err := (&visit{Hook: h, call: c, dialect: d}).answer(ctx)
+	a, err := (&request{Hook: h, call: c, dialect: d}).answer(ctx)
 	if err != nil {
 		return err
 	}
@@ -64,61 +64,61 @@ func (h Hook) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 	return d.write(out, binding, a)
 }
 
-func (v *visit) answer(ctx context.Context) (_ answer, err error) {
-	if id := v.Getenv("RALPH_LOOP_ID"); id != "" {
-		return v.spawned(ctx, id)
+func (r *request) answer(ctx context.Context) (_ answer, err error) {
+	if id := r.Getenv("RALPH_LOOP_ID"); id != "" {
+		return r.spawned(ctx, id)
 	}
 	// A subagent's tools are guarded, but its prompts and stops are not the loop's.
-	if v.conversation == "" || v.subagent && v.Event != PreTool {
+	if r.conversation == "" || r.subagent && r.Event != PreTool {
 		return answer{}, nil
 	}
-	if err := v.loadTie(); err != nil {
+	if err := r.loadSession(); err != nil {
 		return answer{}, err
 	}
 	switch {
-	case v.Event == Prompt:
-		return v.prompted(ctx)
-	case v.Event == Start:
-		return v.greet()
-	case v.Event == End:
-		return v.letGo(ctx, "its conversation was closed")
-	case !v.drives():
+	case r.Event == Prompt:
+		return r.prompted(ctx)
+	case r.Event == Start:
+		return r.greet()
+	case r.Event == End:
+		return r.letGo(ctx, "its conversation was closed")
+	case !r.drives():
 		return answer{}, nil
-	case v.Event == PreTool:
-		return v.guard(ctx)
-	case v.Event == Response:
-		v.tie.Response = loop.Excerpt(v.message, maxMessage)
-		return answer{}, v.tie.save()
+	case r.Event == PreTool:
+		return r.guard(ctx)
+	case r.Event == Response:
+		r.session.Response = loop.Excerpt(r.message, maxMessage)
+		return answer{}, r.session.save()
 	}
-	return v.stopped(ctx)
+	return r.stopped(ctx)
 }
 
-func (v *visit) loadTie() error {
-	stateDir, err := store.StateDir(v.Getenv)
+func (r *request) loadSession() error {
+	stateDir, err := store.StateDir(r.Getenv)
 	if err == nil {
-		v.tie, err = loadTie(stateDir, v.conversation)
+		r.session, err = loadSession(stateDir, r.conversation)
 	}
 	return err
 }
 
 // drives reports whether the conversation has a loop, and this installation's hooks move it.
-func (v *visit) drives() bool { return v.tie.Loop != "" && v.tie.Scope == v.Scope }
+func (r *request) drives() bool { return r.session.Loop != "" && r.session.Scope == r.Scope }
 
 // project is that of the conversation's loop, wherever the agent has gone since; else the one it is in.
-func (v *visit) project() (*control.Project, error) {
-	return v.Open(cmp.Or(v.tie.Project, v.Dir, v.dir))
+func (r *request) project() (*control.Project, error) {
+	return r.Open(cmp.Or(r.session.Project, r.Dir, r.dir))
 }
 
 // owned returns the conversation's loop. It is nil if that has ended or been deleted.
-func (v *visit) owned() (*control.Loop, loop.State, error) {
-	if v.tie.Loop == "" {
+func (r *request) owned() (*control.Loop, loop.State, error) {
+	if r.session.Loop == "" {
 		return nil, loop.State{}, nil
 	}
-	p, err := v.project()
-	if err != nil || !p.Has(v.tie.Loop) {
+	p, err := r.project()
+	if err != nil || !p.Has(r.session.Loop) {
 		return nil, loop.State{}, err
 	}
-	l, err := p.Loop(v.tie.Loop)
+	l, err := p.Loop(r.session.Loop)
 	if err != nil {
 		return nil, loop.State{}, err
 	}
@@ -130,11 +130,11 @@ func (v *visit) owned() (*control.Loop, loop.State, error) {
 }
 
 // greet tells a session that starts, or has been compacted, about its own loop, or else the project's live one.
-func (v *visit) greet() (answer, error) {
-	if l, s, _ := v.owned(); l != nil {
-		return answer{notice: status(s), context: cmp.Or(v.tie.Prompt, status(s))}, nil
+func (r *request) greet() (answer, error) {
+	if l, s, _ := r.owned(); l != nil {
+		return answer{notice: status(s), context: cmp.Or(r.session.Prompt, status(s))}, nil
 	}
-	p, err := v.project()
+	p, err := r.project()
 	if err != nil {
 		return answer{}, err
 	}

@@ -17,19 +17,19 @@ import (
 )
 
 // prompted carries out a slash command, or lets go of the loop when a person turns to something else.
-func (v *visit) prompted(ctx context.Context) (answer, error) {
-	name, arguments := v.dialect.command(v.prompt)
+func (r *request) prompted(ctx context.Context) (answer, error) {
+	name, arguments := r.dialect.command(r.prompt)
 	if name == "" {
-		if !v.drives() || v.automatic() {
+		if !r.drives() || r.automatic() {
 			return answer{}, nil
 		}
 		// A pause is there to let a person step in.
-		if l, s, _ := v.owned(); l != nil && s.Status == loop.StatusPaused {
+		if l, s, _ := r.owned(); l != nil && s.Status == loop.StatusPaused {
 			return answer{}, nil
 		}
-		return v.letGo(ctx, "its conversation turned to something else")
+		return r.letGo(ctx, "its conversation turned to something else")
 	}
-	a, err := v.obey(ctx, name, arguments)
+	a, err := r.obey(ctx, name, arguments)
 	if err != nil {
 		// The model must not work on a command that started nothing.
 		return answer{block: "ralph: " + report.Clean(control.Explain(err).Error())}, nil
@@ -39,29 +39,29 @@ func (v *visit) prompted(ctx context.Context) (answer, error) {
 
 // automatic reports whether the prompt is no person's: the one that ralph fed
 // back, or the CLI's word that a background task has ended.
-func (v *visit) automatic() bool {
+func (r *request) automatic() bool {
 	plain := func(text string) string { return strings.Join(strings.Fields(text), " ") }
-	prompt := plain(v.prompt)
-	return v.tie.Prompt != "" && strings.Contains(prompt, plain(v.tie.Prompt)) ||
+	prompt := plain(r.prompt)
+	return r.session.Prompt != "" && strings.Contains(prompt, plain(r.session.Prompt)) ||
 		strings.HasPrefix(prompt, "<task-notification>") || strings.HasPrefix(prompt, "<system_notification>")
 }
 
-func (v *visit) obey(ctx context.Context, name, arguments string) (answer, error) {
-	p, err := v.project()
+func (r *request) obey(ctx context.Context, name, arguments string) (answer, error) {
+	p, err := r.project()
 	if err != nil {
-		return answer{}, errors.Join(err, v.tie.cut())
+		return answer{}, errors.Join(err, r.session.forget())
 	}
 	switch name {
 	case commandStatus:
-		s, err := p.Status(v.liveLoop())
+		s, err := p.Status(r.liveLoop())
 		return answer{block: status(s)}, err
 	case commandCancel:
-		l, err := p.LoopToDrive(v.liveLoop())
+		l, err := p.LoopToDrive(r.liveLoop())
 		if err != nil {
-			return answer{}, errors.Join(err, v.tie.cut())
+			return answer{}, errors.Join(err, r.session.forget())
 		}
 		s, err := l.Cancel(ctx, arguments)
-		return answer{block: status(s)}, errors.Join(err, v.tie.cut())
+		return answer{block: status(s)}, errors.Join(err, r.session.forget())
 	}
 	// With ralph installed for both the user and the project, two hooks see the command, and the first takes it.
 	lock := flock.New(filepath.Join(p.Dir(), "hook.lock"))
@@ -72,127 +72,127 @@ func (v *visit) obey(ctx context.Context, name, arguments string) (answer, error
 		return answer{}, err
 	}
 	defer func() { _ = lock.Close() }()
-	if err := v.loadTie(); err != nil {
+	if err := r.loadSession(); err != nil {
 		return answer{}, err
 	}
-	// Only a live loop is the other's: that installation may be gone, and would never cut its tie.
-	if l, _, _ := v.owned(); l != nil && !v.drives() {
+	// Only a live loop is the other's: that installation may be gone, and would never end its session.
+	if l, _, _ := r.owned(); l != nil && !r.drives() {
 		return answer{}, nil
 	}
 	if name == commandResume {
-		return v.resume(ctx, p, arguments)
+		return r.resume(ctx, p, arguments)
 	}
-	return v.begin(ctx, arguments)
+	return r.begin(ctx, arguments)
 }
 
 // liveLoop is the id of the conversation's loop if that is live, and otherwise "".
-func (v *visit) liveLoop() string {
-	if l, _, _ := v.owned(); l != nil {
+func (r *request) liveLoop() string {
+	if l, _, _ := r.owned(); l != nil {
 		return l.ID
 	}
 	return ""
 }
 
 // begin starts a new loop, in place of any that the conversation had.
-func (v *visit) begin(ctx context.Context, arguments string) (answer, error) {
+func (r *request) begin(ctx context.Context, arguments string) (answer, error) {
 	// Letting go undoes what the last turn did to the settings, so it comes before they are read.
-	if _, err := v.letGo(ctx, "its conversation asked for a new loop"); err != nil {
+	if _, err := r.letGo(ctx, "its conversation asked for a new loop"); err != nil {
 		return answer{}, err
 	}
-	p, err := v.project()
+	p, err := r.project()
 	if err != nil {
 		return answer{}, err
 	}
-	d, fresh, err := v.Draft(ctx, p, v.dir, arguments)
+	d, fresh, err := r.Draft(ctx, p, r.dir, arguments)
 	if err != nil {
 		return answer{}, err
 	}
-	d.Contract.Conversation = v.conversation
+	d.Contract.Conversation = r.conversation
 	// The CLI that the person is using is one that they are logged in to.
-	if own, _ := agent.Lookup(v.Agent); d.Settings.Contract.Agents[0].Backend == "" && own.Installed() {
+	if own, _ := agent.Lookup(r.Agent); d.Settings.Contract.Agents[0].Backend == "" && own.Installed() {
 		d.Contract.Agents[0].Backend = own.Name
 	}
 	_, unfinished := p.Continues(d)
 	reply, err := p.Begin(ctx, d, fresh || unfinished)
 	if active, ok := errors.AsType[*control.ActiveError](err); ok && active.State.Contract.Driver == loop.DriverHook {
 		return answer{}, fmt.Errorf("loop %s is %s in another conversation; wait for it, or end it with %s",
-			active.State.ID, active.State.Status, v.dialect.slash(commandCancel))
+			active.State.ID, active.State.Status, r.dialect.slash(commandCancel))
 	}
 	if err != nil && reply.State.ID != "" {
 		if l, lookErr := p.Loop(reply.State.ID); lookErr == nil {
-			return answer{}, v.abandon(ctx, l, err)
+			return answer{}, r.abandon(ctx, l, err)
 		}
 	}
 	if err != nil {
 		return answer{}, err
 	}
-	return v.open(p, reply, d.Warnings)
+	return r.open(p, reply, d.Warnings)
 }
 
 // resume continues the conversation's own loop after a pause or an end.
-func (v *visit) resume(ctx context.Context, p *control.Project, arguments string) (answer, error) {
-	s, found := p.Latest(func(s loop.State) bool { return s.Contract.Conversation == v.conversation })
+func (r *request) resume(ctx context.Context, p *control.Project, arguments string) (answer, error) {
+	s, found := p.Latest(func(s loop.State) bool { return s.Contract.Conversation == r.conversation })
 	if !found {
-		return answer{}, fmt.Errorf("this conversation has no loop in the project; start one with %s", v.dialect.slash(commandLoop))
+		return answer{}, fmt.Errorf("this conversation has no loop in the project; start one with %s", r.dialect.slash(commandLoop))
 	}
 	l, err := p.Loop(s.ID)
 	if err != nil {
 		return answer{}, err
 	}
-	raise, err := v.Limits(l, arguments)
+	raise, err := r.Limits(l, arguments)
 	if err != nil {
 		return answer{}, err
 	}
 	reply, err := l.Resume(ctx, raise)
 	if err != nil {
-		return answer{}, v.abandon(ctx, l, err)
+		return answer{}, r.abandon(ctx, l, err)
 	}
-	return v.open(p, reply, nil)
+	return r.open(p, reply, nil)
 }
 
 // open ties the conversation to a loop that has started or resumed, and hands the model its prompt.
-func (v *visit) open(p *control.Project, reply control.Reply, warnings []string) (answer, error) {
+func (r *request) open(p *control.Project, reply control.Reply, warnings []string) (answer, error) {
 	s := reply.State
 	if !s.Status.Live() {
-		return answer{block: v.farewell(s)}, v.tie.cut()
+		return answer{block: r.farewell(s)}, r.session.forget()
 	}
-	*v.tie = tie{path: v.tie.path, Project: p.Root, Loop: s.ID, Scope: v.Scope}
-	if v.tie.Prompt = v.fit(reply); v.tie.Prompt == "" {
-		return answer{block: v.farewell(s)}, v.tie.save()
+	*r.session = session{path: r.session.path, Project: p.Root, Loop: s.ID, Scope: r.Scope}
+	if r.session.Prompt = r.fit(reply); r.session.Prompt == "" {
+		return answer{block: r.farewell(s)}, r.session.save()
 	}
-	limit, left := v.dialect.blockCap(v.Getenv), s.Contract.Limits.Iterations-s.Iteration
+	limit, left := r.dialect.blockCap(r.Getenv), s.Contract.Limits.Iterations-s.Iteration
 	if limit > 0 && (left > limit || s.Contract.Limits.Iterations == 0) {
-		warnings = append(warnings, report.Capital(v.capped(limit))+"; `ralph run` has no such cap.")
+		warnings = append(warnings, report.Capital(r.capped(limit))+"; `ralph run` has no such cap.")
 	}
-	return answer{context: v.tie.Prompt, notice: strings.Join(slices.Insert(warnings, 0, status(s)), "\n")}, v.tie.save()
+	return answer{context: r.session.Prompt, notice: strings.Join(slices.Insert(warnings, 0, status(s)), "\n")}, r.session.save()
 }
 
 // letGo ends the conversation's loop, if it has one, and leaves its work in place.
-func (v *visit) letGo(ctx context.Context, why string) (answer, error) {
-	l, _, err := v.owned()
+func (r *request) letGo(ctx context.Context, why string) (answer, error) {
+	l, _, err := r.owned()
 	if l == nil {
-		return answer{}, errors.Join(err, v.tie.cut())
+		return answer{}, errors.Join(err, r.session.forget())
 	}
 	s, err := l.End(ctx, loop.End{Status: loop.StatusInterrupted, Reason: why, Unfinished: true})
-	return answer{notice: v.farewell(s)}, errors.Join(err, v.tie.cut())
+	return answer{notice: r.farewell(s)}, errors.Join(err, r.session.forget())
 }
 
 // abandon ends the conversation's loop after a failure, so that it does not hold the project, and returns cause.
-func (v *visit) abandon(ctx context.Context, l *control.Loop, cause error) error {
-	if s, _ := l.State(); s.Contract.Conversation == v.conversation {
+func (r *request) abandon(ctx context.Context, l *control.Loop, cause error) error {
+	if s, _ := l.State(); s.Contract.Conversation == r.conversation {
 		_, _ = l.End(ctx, control.EndOf(cause)) // cause is the news
 	}
-	return errors.Join(cause, v.tie.cut())
+	return errors.Join(cause, r.session.forget())
 }
 
 // farewell is the status of a loop that has stopped feeding the conversation, and how to go on.
-func (v *visit) farewell(s loop.State) string {
+func (r *request) farewell(s loop.State) string {
 	switch s.Status {
 	case loop.StatusCompleted, loop.StatusStopped:
 		return status(s)
 	case loop.StatusLimit:
-		return status(s) + "\nGo on with " + v.dialect.slash(commandResume) + ", which takes new limits such as --max-iterations."
+		return status(s) + "\nGo on with " + r.dialect.slash(commandResume) + ", which takes new limits such as --max-iterations."
 	default:
-		return status(s) + "\nGo on with " + v.dialect.slash(commandResume) + "."
+		return status(s) + "\nGo on with " + r.dialect.slash(commandResume) + "."
 	}
 }

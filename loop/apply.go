@@ -131,7 +131,7 @@ func (s *State) checked(check Check) {
 	if !s.Baselined {
 		s.Baselined, s.Origin = true, check.Tree
 		if job := &s.Workers[0].Job; job.Task != "" {
-			job.Standard = stricter(job.Standard, check.Gates)
+			job.BaselineGates = stricter(job.BaselineGates, check.Gates)
 		}
 	}
 	if check.Unfaithful != "" {
@@ -139,7 +139,7 @@ func (s *State) checked(check Check) {
 	}
 	s.Blind = s.Blind || check.Blind
 	s.setUnmerged(check.Unmerged)
-	s.Gates, s.Standard, s.Current, s.Tree, s.Pins = check.Gates, check.Gates, true, check.Tree, check.Pins
+	s.Gates, s.BaselineGates, s.BaselineFresh, s.Tree, s.Pins = check.Gates, check.Gates, true, check.Tree, check.Pins
 	s.ticked(check.Ticked)
 }
 
@@ -164,7 +164,7 @@ func stricter(then, now []GateResult) []GateResult {
 }
 
 func (s *State) rolledBack(back Rollback) {
-	s.Tree, s.Current, s.Provisional, s.PromptDone = back.Tree, false, back.Provisional, back.PromptDone
+	s.Tree, s.BaselineFresh, s.Provisional, s.PromptDone = back.Tree, false, back.Provisional, back.PromptDone
 	s.Workers, s.Cycle = make([]Worker, len(s.Workers)), Cycle{}
 	s.Workers[0].Job = back.Job
 	if s.Status == StatusCompleted {
@@ -205,7 +205,7 @@ func (s *State) continued(handover Handover) {
 	if handover.Merged {
 		s.Unmerged = ""
 	}
-	s.Current, s.Tree = false, handover.Tree
+	s.BaselineFresh, s.Tree = false, handover.Tree
 	if s.HasJobInPlace() {
 		s.Workers[0].Job.Bounds, s.Workers[0].Parked.Bounds = handover.Job, handover.Parked
 	}

@@ -41,9 +41,9 @@ func (s *State) applyToWorker(w *Worker, e Event) {
 func (s *State) began(w *Worker, turn *Turn, at time.Time) {
 	if w.Job.Task != turn.Task {
 		w.Parked = w.Job
-		w.Job = Job{Task: turn.Task, Title: turn.Title, Since: at, Bounds: Bounds{s.Tree, s.Tree}, Standard: s.Standard}
+		w.Job = Job{Task: turn.Task, Title: turn.Title, Since: at, Bounds: Bounds{s.Tree, s.Tree}, BaselineGates: s.BaselineGates}
 		if w.Parked.Task != "" {
-			w.Job.Standard = s.Gates
+			w.Job.BaselineGates = s.Gates
 		}
 	}
 	w.Job.Iterations++
@@ -56,7 +56,7 @@ func (s *State) began(w *Worker, turn *Turn, at time.Time) {
 
 // moved returns a job whose work now stands on the tree onto, and answers for the gates that are green there.
 func (s State) moved(job Job, onto Checkpoint) Job {
-	job.Bounds, job.Standard, job.Rebased = Bounds{onto, onto}, s.Standard, true
+	job.Bounds, job.BaselineGates, job.Rebased = Bounds{onto, onto}, s.BaselineGates, true
 	return job
 }
 
@@ -72,7 +72,7 @@ func (s *State) ran(w *Worker, run *Run) {
 	// A review that meets an error has found nothing, and must not pass for done or dropped.
 	reviewing := w.Turn.Task == ReviewTask || s.Contract.Goal.Preset == PresetReview
 	switch kind := run.Ending.Kind; {
-	case kind.Passing(), kind == Overflow && !w.Turn.Brief, reviewing && (kind == Crashed || kind == Stalled):
+	case kind.Transient(), kind == Overflow && !w.Turn.Brief, reviewing && (kind == Crashed || kind == Stalled):
 		// The turn is given back, to be tried again.
 		w.Job.Iterations--
 		if w.Turn.Task != ReviewTask {
@@ -168,10 +168,10 @@ func (s *State) landed(w *Worker, j *Judgement) {
 	task := j.Turn.Task
 	if w.Parked.Task == "" {
 		s.setUnmerged(j.Unmerged)
-		s.Tree, s.Standard, s.Current = j.Tree, j.Gates, !j.Unchecked
+		s.Tree, s.BaselineGates, s.BaselineFresh = j.Tree, j.Gates, !j.Unchecked
 	}
 	s.ticked(j.Ticked)
-	if j.Outcome == Deferred && task != ReviewTask {
+	if j.Outcome == AcceptedProvisionally && task != ReviewTask {
 		s.Provisional = append(slices.Clip(s.Provisional), task)
 	}
 	s.PromptDone = s.PromptDone || task == PromptTask
@@ -187,7 +187,7 @@ func (s *State) shelved(w *Worker, shelf Shelf) {
 		}
 	}
 	if !s.Contract.InWorktrees() {
-		s.Tree, s.Gates, s.Current = shelf.Tree, w.Job.Standard, false
+		s.Tree, s.Gates, s.BaselineFresh = shelf.Tree, w.Job.BaselineGates, false
 	}
 	if shelf.Task == ReviewTask {
 		s.reopen(ReviewTask)

@@ -19,7 +19,7 @@ const (
 
 // HoldUntil is when to try again the agent whose run ended at now, or zero if it needs no wait.
 func (s State) HoldUntil(run Run, now time.Time) time.Time {
-	if !run.Ending.Kind.Passing() {
+	if !run.Ending.Kind.Transient() {
 		return time.Time{}
 	}
 	hold, resets := s.Holds[run.Agent], run.Ending.ResetsAt

@@ -90,14 +90,14 @@ func (s State) weigh(w Worker, ev Evidence) verdict {
 	case AllGreen(ev.Gates):
 		return verdict{outcome: Accepted}
 	}
-	return verdict{outcome: Deferred}
+	return verdict{outcome: AcceptedProvisionally}
 }
 
 // Broken returns the red gates that hold the job's task up. One that was red before does not hold up a task of a list.
 func (job Job) Broken(gates []GateResult) []GateResult {
 	lenient := job.Task != PromptTask && job.Task != RepairTask
 	return slices.DeleteFunc(slices.Clone(gates), func(gate GateResult) bool {
-		before, known := resultOf(job.Standard, gate.Command)
+		before, known := resultOf(job.BaselineGates, gate.Command)
 		excused := lenient && known && !before.Passed && !gate.Own
 		return gate.Passed || excused
 	})
@@ -121,13 +121,13 @@ func (s State) doubt(task string, ev Evidence) string {
 }
 
 // idleClaim reports whether a task of a list was claimed with no change at all.
-func (s State) idleClaim(task string, ev Evidence) bool { return !ev.Touched && !MadeUp(task) }
+func (s State) idleClaim(task string, ev Evidence) bool { return !ev.Touched && !IsSynthetic(task) }
 
-// GateConcerns returns what the gates' own output says about a weakened yardstick.
+// GateConcerns returns what the gates' own output says about a gate that was weakened.
 func (job Job) GateConcerns(gates []GateResult) []string {
 	var concerns []string
 	for _, gate := range gates {
-		before, _ := resultOf(job.Standard, gate.Command)
+		before, _ := resultOf(job.BaselineGates, gate.Command)
 		switch {
 		case gate.Unproven():
 			concerns = append(concerns, fmt.Sprintf("`%s` passed, but ran no tests", gate.Command))
@@ -193,7 +193,7 @@ func (s State) Ticks(j Judgement) []string {
 		return nil
 	}
 	ticks := slices.Clone(s.Provisional)
-	if !MadeUp(j.Turn.Task) {
+	if !IsSynthetic(j.Turn.Task) {
 		ticks = append(ticks, j.Turn.Task)
 	}
 	return ticks

@@ -34,8 +34,8 @@ type Outcome string
 const (
 	// Accepted closes the task.
 	Accepted Outcome = "accepted"
-	// Deferred commits the task as provisional.
-	Deferred Outcome = "provisional"
+	// AcceptedProvisionally commits the task as provisional.
+	AcceptedProvisionally Outcome = "provisional"
 	// Progressed is work that is not finished and has not failed.
 	Progressed Outcome = "progress"
 	// Failed is a failed attempt.
@@ -47,7 +47,7 @@ const (
 )
 
 // Lands reports whether the work is to be committed.
-func (o Outcome) Lands() bool { return o == Accepted || o == Deferred }
+func (o Outcome) Lands() bool { return o == Accepted || o == AcceptedProvisionally }
 
 // Judgement is the record of one judged turn.
 type Judgement struct {

@@ -36,7 +36,7 @@ func (j Judgement) CommitMessage() string {
 		subject = subjectFor(j.Turn)
 	}
 	message := subject + "\n\n" + strings.TrimSpace(strings.Join(body, "\n"))
-	if !MadeUp(j.Turn.Task) {
+	if !IsSynthetic(j.Turn.Task) {
 		message = strings.TrimSpace(message) + "\n\nRalph-Task: " + Headline(j.Turn.Task)
 	}
 	return strings.TrimSpace(message)

@@ -39,8 +39,8 @@ const (
 	// Begin starts Step.Turn, and Work is that turn while its agent has not ended.
 	Begin
 	Work
-	// Weigh judges the turn whose agent has ended.
-	Weigh
+	// Judge judges the turn whose agent has ended.
+	Judge
 	// Shelve puts away the work on a task that is no longer open.
 	Shelve
 )
@@ -75,7 +75,7 @@ func (s State) Next(at Situation) Step {
 	case w.Working():
 		return Step{Do: Work, Turn: *w.Turn}
 	case w.Turn != nil && !w.Held:
-		return Step{Do: Weigh}
+		return Step{Do: Judge}
 	case w.Turn == nil && s.abandoned(w.Job, tasks):
 		return Step{Do: Shelve}
 	}
@@ -141,7 +141,7 @@ func (s State) abandoned(job Job, tasks []Task) bool {
 // mustCheck reports whether the gates must run on the project's tree before
 // anything else is decided. Worktrees do not depend on it, so between their tasks it can wait.
 func (s State) mustCheck(moreTasks bool) bool {
-	return !s.Current && (!moreTasks || s.Contract.Workers() == 1)
+	return !s.BaselineFresh && (!moreTasks || s.Contract.Workers() == 1)
 }
 
 // choose returns the task of a worker's next turn.
@@ -149,7 +149,7 @@ func (s State) choose(worker int, tasks []Task) (Task, bool) {
 	var running []Task
 	for i, other := range s.Workers {
 		if i != worker && other.Job.Task != "" {
-			if MadeUp(other.Job.Task) {
+			if IsSynthetic(other.Job.Task) {
 				return Task{}, false
 			}
 			running = append(running, s.Task(tasks, other.Job.Task))
@@ -174,7 +174,7 @@ func (s State) choose(worker int, tasks []Task) (Task, bool) {
 	}
 	// Red gates are the work if they alone stand between the loop and a tick or its end.
 	stuck := len(s.Aside) > 0 || Count(tasks).Open > 0
-	repair := s.Current && !AllGreen(s.Standard) && !s.IsAside(RepairTask) && (!stuck || len(s.Provisional) > 0)
+	repair := s.BaselineFresh && !AllGreen(s.BaselineGates) && !s.IsAside(RepairTask) && (!stuck || len(s.Provisional) > 0)
 	return s.Task(tasks, RepairTask), repair && len(running) == 0
 }
 
@@ -226,7 +226,7 @@ func (s State) begin(at Situation, task Task) Step {
 	case !ok:
 		return Step{}
 	case w.Turn != nil:
-		return Step{Do: Weigh}
+		return Step{Do: Judge}
 	case w.RestUntil.After(at.Now):
 		return Step{Until: w.RestUntil}
 	}

@@ -76,8 +76,8 @@ const (
 	Aborted EndingKind = "aborted"
 )
 
-// Passing reports whether waiting cures the ending. Such a run uses no iteration and no attempt.
-func (k EndingKind) Passing() bool { return k == Limited || k == Outage }
+// Transient reports whether waiting cures the ending. Such a run uses no iteration and no attempt.
+func (k EndingKind) Transient() bool { return k == Limited || k == Outage }
 
 // Answered reports whether calling the agent again would only give the same ending.
 func (k EndingKind) Answered() bool { return k == Finished || k == Capped || k == Overflow }

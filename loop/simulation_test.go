@@ -155,7 +155,7 @@ func (w *world) weigh(worker int) {
 			w.Fatal("a claim landed that the critic rejected")
 		case !ev.Claimed && task != loop.ReviewTask && task != loop.RepairTask:
 			w.Fatal("work landed that was not claimed")
-		case w.landed[task] && !loop.MadeUp(task):
+		case w.landed[task] && !loop.IsSynthetic(task):
 			w.Fatalf("%s landed twice", task)
 		}
 		w.landed[task], w.green = true, loop.AllGreen(ev.Gates)
@@ -209,7 +209,7 @@ func (w *world) step(worker int) loop.Step {
 		w.begin(step.Turn)
 	case loop.Work:
 		w.run(worker, step.Turn.Role(), step.Turn.Budget)
-	case loop.Weigh:
+	case loop.Judge:
 		w.weigh(worker)
 	case loop.Shelve:
 		w.record(loop.Event{Shelved: &loop.Shelf{Worker: worker, Task: w.state.Workers[worker].Job.Task}})
@@ -255,7 +255,7 @@ func (w *world) check() {
 	case limits.CostUSD > 0 && s.Usage.Cost() > limits.CostUSD+1e-9:
 		w.Fatalf("spent %g of %g", s.Usage.Cost(), limits.CostUSD)
 	case s.Status != loop.StatusCompleted:
-	case !w.green || !loop.AllGreen(s.Standard):
+	case !w.green || !loop.AllGreen(s.BaselineGates):
 		w.Fatal("completed with a red gate")
 	case slices.ContainsFunc(s.Tasks(w.list), func(t loop.Task) bool { return t.Mark != loop.Done }):
 		w.Fatalf("completed with tasks left: %v", s.Tasks(w.list))

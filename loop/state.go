@@ -73,11 +73,11 @@ type State struct {
 	Followed string `json:"followed,omitempty"`
 	// Blind says that a gate may read the project's own folder, so the gates run again once work has arrived there.
 	Blind bool `json:"blind,omitempty"`
-	// Gates is the latest result, and Standard that on the last accepted tree.
-	Gates    []GateResult `json:"gates,omitempty"`
-	Standard []GateResult `json:"standard,omitempty"`
-	// Current says that Standard is the result on the project's tree as it is now.
-	Current bool `json:"current,omitempty"`
+	// Gates is the latest result, and BaselineGates that on the last accepted tree.
+	Gates         []GateResult `json:"gates,omitempty"`
+	BaselineGates []GateResult `json:"standard,omitempty"`
+	// BaselineFresh says that BaselineGates is the result on the project's tree as it is now.
+	BaselineFresh bool `json:"current,omitempty"`
 	// Origin is the project's tree at the baseline. Tree is the loop's tree: in place the project's, as ralph last
 	// saw it, and otherwise the last commit that landed with the user's uncommitted changes laid over it.
 	Origin Checkpoint `json:"origin,omitzero"`
@@ -127,8 +127,8 @@ type Job struct {
 	Title string    `json:"title,omitempty"`
 	Since time.Time `json:"since,omitzero"`
 	Bounds
-	// Standard is the gates' result on Base.
-	Standard []GateResult `json:"standard,omitempty"`
+	// BaselineGates is the gates' result on Base.
+	BaselineGates []GateResult `json:"standard,omitempty"`
 	// Worked says that the agent itself has changed something in some turn.
 	Worked bool `json:"worked,omitempty"`
 	// Rebased says that the work has been moved onto other tasks' work.
@@ -272,7 +272,7 @@ func (s State) Reopenings(list []Task) []Event {
 	var events []Event
 	for _, aside := range s.Aside {
 		task, listed := Find(list, aside.Task)
-		if !MadeUp(aside.Task) && (!listed || task.Mark == Done || task.Mark == Open && aside.Marked) {
+		if !IsSynthetic(aside.Task) && (!listed || task.Mark == Done || task.Mark == Open && aside.Marked) {
 			events = append(events, Event{Reopened: &Reopen{Task: aside.Task}})
 		}
 	}

@@ -55,8 +55,8 @@ const (
 	ReviewTask = "@review"
 )
 
-// MadeUp reports whether a task is one of ralph's, not of a list.
-func MadeUp(task string) bool { return strings.HasPrefix(task, "@") }
+// IsSynthetic reports whether a task is one of ralph's, not of a list.
+func IsSynthetic(task string) bool { return strings.HasPrefix(task, "@") }
 
 // Counts sums up a list. Skipped tasks count only in Total.
 type Counts struct {

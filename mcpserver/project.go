@@ -29,7 +29,7 @@ const (
 type project struct {
 	*control.Project
 	// turns holds what moves the loop on. The others are apart, so that neither waits for a gate.
-	turns, cancels, sandbox lane
+	turns, cancels, sandbox singleFlight
 	guarded                 sync.Once
 }
 

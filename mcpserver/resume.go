@@ -21,7 +21,7 @@ func (c call) resume(ctx context.Context, _ loopArgs) (result, error) {
 	if s, err := l.Status(); err == nil && s.Contract.Driver == loop.DriverHook && s.Status != loop.StatusCompleted {
 		return result{}, fmt.Errorf("loop %s belongs to the conversation that started it; ask the user to type /ralph:resume there, or to cancel it", s.ID)
 	}
-	return c.join(ctx, job{lane: &c.project.turns, key: l.ID, work: func(ctx context.Context) (result, error) {
+	return c.join(ctx, slowWork{flight: &c.project.turns, key: l.ID, work: func(ctx context.Context) (result, error) {
 		reply, err := l.Resume(ctx, func(same loop.Limits) loop.Limits { return same })
 		if errors.Is(err, control.ErrNeedsRunner) {
 			return c.restart(ctx, l, reply.State.Contract)

@@ -33,7 +33,7 @@ type Container struct {
 const upPatience = time.Second
 
 func (c call) sandbox(ctx context.Context, args sandboxArgs) (result, error) {
-	lane := &c.project.sandbox
+	flight := &c.project.sandbox
 	act := func(ctx context.Context) (result, error) {
 		state, err := c.server.options.Sandbox(ctx, c.project.Project, args.Action)
 		if err != nil {
@@ -43,7 +43,7 @@ func (c call) sandbox(ctx context.Context, args sandboxArgs) (result, error) {
 		r.Sandbox, r.Next = &state, ""
 		return r, err
 	}
-	switch k := lane.peek(); {
+	switch k := flight.peek(); {
 	case args.Action == SandboxStatus:
 		r, err := act(ctx)
 		if k != nil {
@@ -55,5 +55,5 @@ func (c call) sandbox(ctx context.Context, args sandboxArgs) (result, error) {
 		ctx, cancel = context.WithTimeout(ctx, upPatience)
 		defer cancel()
 	}
-	return c.join(ctx, job{lane: lane, key: string(args.Action), work: act})
+	return c.join(ctx, slowWork{flight: flight, key: string(args.Action), work: act})
 }

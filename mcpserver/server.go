@@ -3,7 +3,7 @@
 //
 // One table, in tools.go, feeds registration, validation and docs/mcp-tools.md.
 // A connection holds no state: loops are on disk, and any other process may move
-// them. What can outlast a call runs in a lane (lane.go), on the server's context.
+// them. What can outlast a call runs in a singleFlight (flight.go), on the server's context.
 package mcpserver
 
 import (

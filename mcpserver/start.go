@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -23,7 +24,7 @@ func (c call) start(ctx context.Context, args startArgs) (result, error) {
 		return result{}, errors.New("backend, model, sandbox, parallel and max_cost_usd are for ralph's own agents; leave them out, or set mode to background")
 	}
 	args.Project = ""
-	return c.join(ctx, job{lane: &c.project.turns, key: string(marshal(args)), work: func(ctx context.Context) (result, error) {
+	return c.join(ctx, slowWork{flight: &c.project.turns, key: string(marshal(args)), work: func(ctx context.Context) (result, error) {
 		d, err := c.draft(ctx, args)
 		if err != nil {
 			return result{}, err
@@ -80,7 +81,7 @@ func (c call) draft(ctx context.Context, args startArgs) (draft.Draft, error) {
 	}
 	settings, err := c.settings(flags)
 	if err != nil {
-		return draft.Draft{}, err
+		return draft.Draft{}, namingArgument(err)
 	}
 	settings.Sandbox.Enabled = request.Sandboxed
 	return c.project.Draft(ctx, settings, request)
@@ -110,6 +111,15 @@ func (args startArgs) flags() (*pflag.FlagSet, error) {
 		}
 	}
 	return flags, nil
+}
+
+// namingArgument has an error about one of those flags name the argument that the flag was made from.
+func namingArgument(err error) error {
+	flag, complaint, _ := strings.Cut(err.Error(), ": ")
+	if argument := toolWords()[loop.Term(flag)]; argument != "" {
+		return errors.New(argument + ": " + complaint)
+	}
+	return err
 }
 
 func (c call) settings(flags *pflag.FlagSet) (config.Settings, error) {

@@ -57,7 +57,7 @@ func (c call) complete(ctx context.Context, args turnArgs) (result, error) {
 }
 
 func (c call) endTurn(ctx context.Context, turn control.TurnResult) (result, error) {
-	return c.join(ctx, job{lane: &c.project.turns, endsTurn: true, work: func(ctx context.Context) (result, error) {
+	return c.join(ctx, slowWork{flight: &c.project.turns, endsTurn: true, work: func(ctx context.Context) (result, error) {
 		l, err := c.project.LoopToDrive(c.loop)
 		if err != nil {
 			return result{}, err
@@ -92,7 +92,7 @@ const cancelPatience = 50 * time.Millisecond
 
 func (c call) cancel(ctx context.Context, args cancelArgs) (result, error) {
 	p := c.project
-	return c.join(ctx, job{lane: &p.cancels, key: c.loop, work: func(ctx context.Context) (result, error) {
+	return c.join(ctx, slowWork{flight: &p.cancels, key: c.loop, work: func(ctx context.Context) (result, error) {
 		l, err := p.LoopToChange(c.loop)
 		if err != nil {
 			return result{}, err

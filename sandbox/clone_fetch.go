@@ -54,7 +54,7 @@ func (c *clone) rescue(ctx context.Context, s loop.State) {
 		what = fmt.Sprintf("Some work may not have come back (%v)", err)
 	}
 	if c.holdsMore = err != nil || len(left)+len(moved) > 0; err != nil || len(left) > 0 {
-		c.note("%s, so the clone stays: copy from it with `docker cp %s:%s/PATH .`, then run `ralph sandbox clean --force`", what, c.container, c.workspace())
+		c.note("%s, so the clone stays: copy from it with `docker cp %s:%s/PATH .`, then run `ralph sandbox clean --force`", what, c.containerName, c.workspace())
 	}
 }
 

@@ -35,7 +35,7 @@ type image struct {
 func (s *Sandbox) tag(key string) string { return s.name + ":" + key }
 
 // define reads the project's devcontainer. With remap, its user gets the host user's ids.
-func (b *box) define(ctx context.Context, remap bool) (*devcontainer.Definition, error) {
+func (b *container) define(ctx context.Context, remap bool) (*devcontainer.Definition, error) {
 	o := devcontainer.Options{
 		Project: b.options.Project, LookupEnv: b.options.LookupEnv, File: b.settings.Devcontainer, Default: b.settings.Devcontainer == "default",
 		BaseImage: b.settings.Image, BuildNetwork: b.settings.BuildNetwork, CACerts: b.settings.CACertificates,
@@ -74,7 +74,7 @@ func (s *Sandbox) imageKey(definition *devcontainer.Definition) (string, error) 
 }
 
 // makeImage builds the project's image, then Features and agents on it, then ralph on top.
-func (b *box) makeImage(ctx context.Context, definition *devcontainer.Definition, key string) (image, error) {
+func (b *container) makeImage(ctx context.Context, definition *devcontainer.Definition, key string) (image, error) {
 	info, err := b.engine.Info(ctx)
 	if err == nil && info.Rootless && !info.Podman {
 		definition, err = b.define(ctx, false) // the host's user is the container's root
@@ -140,7 +140,7 @@ func (s *Sandbox) fetch(ctx context.Context, name, platform string) error {
 	return s.engine.Pull(ctx, name, platform, s.progress)
 }
 
-func (b *box) build(ctx context.Context, what string, build *devcontainer.Build, tag string) error {
+func (b *container) build(ctx context.Context, what string, build *devcontainer.Build, tag string) error {
 	for _, name := range build.Pull {
 		if err := b.fetch(ctx, name, build.Platform); err != nil {
 			return err

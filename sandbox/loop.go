@@ -24,8 +24,8 @@ type lease struct {
 	// Settings are those of the last run. The loop's kept flags would not do for `resume`:
 	// a network that a variable or a file had narrowed must not widen.
 	Settings config.Sandbox
-	// Away is true from the moment that a run may make something until all of it is back.
-	Away bool
+	// HasUnfetchedWork is true from the moment that a run may make something until all of it is back.
+	HasUnfetchedWork bool `json:"Away"`
 }
 
 func (s *Sandbox) loopContainer(id string) string { return s.name + "-" + id }
@@ -47,7 +47,7 @@ func (s *Sandbox) keepLease(container string, l lease) error {
 // returned reports whether all the work of the loop in that container has come back.
 func (s *Sandbox) returned(container string) bool {
 	l, found := s.lease(container)
-	return found && !l.Away
+	return found && !l.HasUnfetchedWork
 }
 
 // Take starts a sandboxed loop on the host, or continues the one that the same
@@ -104,7 +104,7 @@ func (s *Sandbox) check(ctx context.Context, branch string) error {
 			return fmt.Errorf("%q is not a valid branch name; choose another", branch)
 		}
 	}
-	definition, err := (&box{Sandbox: s, bind: s.settings.Bind}).define(ctx, true)
+	definition, err := (&container{Sandbox: s, bind: s.settings.Bind}).define(ctx, true)
 	if err != nil {
 		return err
 	}
@@ -123,8 +123,8 @@ func (s *Sandbox) Drive(ctx context.Context, l *control.Loop, job []byte) (loop.
 
 // drive returns why the loop ends, which is never nil.
 func (s *Sandbox) drive(ctx context.Context, l *control.Loop, state loop.State, job []byte) error {
-	b := &box{Sandbox: s, role: roleLoop, container: s.loopContainer(l.ID)}
-	remembered, found := s.lease(b.container)
+	b := &container{Sandbox: s, role: roleLoop, containerName: s.loopContainer(l.ID)}
+	remembered, found := s.lease(b.containerName)
 	if !found {
 		return errors.New("the settings of this loop's sandbox are lost; start afresh with --new")
 	}
@@ -132,7 +132,7 @@ func (s *Sandbox) drive(ctx context.Context, l *control.Loop, state loop.State, 
 	if err := errors.Join(s.allow(), s.use(state.Contract.Agents)); err != nil {
 		return err
 	}
-	s.dropEarlierLoops(ctx, b.container)
+	s.dropEarlierLoops(ctx, b.containerName)
 	r := &run{loop: l, mirror: l.Mirror(!b.bind)}
 	if !b.bind {
 		b.fill = func(ctx context.Context, session *session) error {
@@ -160,10 +160,10 @@ func (s *Sandbox) drive(ctx context.Context, l *control.Loop, state loop.State, 
 		s.note("%s has no credentials in the sandbox: set %s, or run `ralph sandbox login --backend %s`",
 			backend.Title, backend.Credentials()[0], backend.Name)
 	}
-	if err := s.keepLease(b.container, lease{remembered.Settings, true}); err != nil {
+	if err := s.keepLease(b.containerName, lease{remembered.Settings, true}); err != nil {
 		return err
 	}
-	return r.relay(ctx, handover{Job: job, Clone: !b.bind, Crashed: remembered.Away}, secrets)
+	return r.relay(ctx, handover{Job: job, Clone: !b.bind, Crashed: remembered.HasUnfetchedWork}, secrets)
 }
 
 // finish leaves the container, and only then lets the host's git near a shared work tree.
@@ -176,10 +176,10 @@ func (r *run) finish(ctx context.Context) error {
 		r.push(ctx, state.Branch)
 	}
 	if r.end.Untidy || r.clone != nil && r.clone.holdsMore {
-		return nil // the lease stays away
+		return nil // the lease goes on saying that work is left
 	}
-	if err = r.keepLease(r.container, lease{Settings: r.settings}); err == nil && r.end.Status == loop.StatusCompleted {
-		_, err = r.remove(ctx, func(name string) bool { return strings.HasPrefix(name, r.container) })
+	if err = r.keepLease(r.containerName, lease{Settings: r.settings}); err == nil && r.end.Status == loop.StatusCompleted {
+		_, err = r.remove(ctx, func(name string) bool { return strings.HasPrefix(name, r.containerName) })
 	}
 	return err
 }

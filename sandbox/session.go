@@ -38,7 +38,7 @@ func closable(r io.Reader) io.ReadCloser {
 
 // session is one exec in a running container, with everything that travels over it.
 type session struct {
-	*box
+	*container
 	link *link.Link
 	// early gives the link of dialEarly, or nil.
 	early func() *link.Link

@@ -42,13 +42,13 @@ const loginShell = `shell=$(sed -n "s/^$(id -un):.*://p" /etc/passwd)
 export HISTFILE="` + historyDir + `/${shell##*/}" HISTSIZE=10000 SAVEHIST=10000
 exec "$shell" -l`
 
-func (s *Sandbox) shellBox() *box {
-	return &box{Sandbox: s, role: roleShell, container: s.name, bind: true}
+func (s *Sandbox) shellContainer() *container {
+	return &container{Sandbox: s, role: roleShell, containerName: s.name, bind: true}
 }
 
 // Up makes and starts the shell container, and runs nothing in it but its lifecycle commands.
 func (s *Sandbox) Up(ctx context.Context) error {
-	session, err := s.shellBox().enter(ctx)
+	session, err := s.shellContainer().enter(ctx)
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (s *Sandbox) Up(ctx context.Context) error {
 
 // Run runs a command on the real work tree and returns its exit code. Nothing that it starts outlives it.
 func (s *Sandbox) Run(ctx context.Context, c Command) (code int, err error) {
-	session, err := s.shellBox().enter(ctx)
+	session, err := s.shellContainer().enter(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -76,7 +76,7 @@ func (s *Sandbox) Login(ctx context.Context, c Command) (err error) {
 		return errors.New("no agent CLI is installed or configured: name one with --backend")
 	}
 	backend := s.backends[0]
-	session, err := s.shellBox().enter(ctx)
+	session, err := s.shellContainer().enter(ctx)
 	if err != nil {
 		return err
 	}

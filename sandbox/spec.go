@@ -26,7 +26,7 @@ const (
 )
 
 // key stands for all that is fixed when a container is created.
-func (b *box) key(imageKey string) string {
+func (b *container) key(imageKey string) string {
 	var present []bool
 	if b.bind {
 		for _, name := range append([]string{".git"}, b.options.Settings.Files...) {
@@ -39,8 +39,8 @@ func (b *box) key(imageKey string) string {
 	return digest(imageKey, b.bind, present, c.Network, c.Mounts, c.Memory, c.CPUs, c.PIDs, b.shares(shareSSH), b.shares(shareAgentHome))
 }
 
-// user runs the box's commands. Only root can write a work tree whose owner is the container's root.
-func (b *box) user() string {
+// user runs the container's commands. Only root can write a work tree whose owner is the container's root.
+func (b *container) user() string {
 	info := b.record.Image.Engine
 	if b.bind && b.sharesOwners() && (os.Getuid() == 0 || info.Rootless && !info.Podman) {
 		return "0"
@@ -49,12 +49,12 @@ func (b *box) user() string {
 }
 
 // spec is the container that the image asks for, within the user's settings.
-func (b *box) spec(ctx context.Context) (engine.Spec, error) {
+func (b *container) spec(ctx context.Context) (engine.Spec, error) {
 	img := b.record.Image
 	c := img.Container
 	ours := map[string]string{labelOwner: b.name, labelProject: b.options.Project}
 	spec := engine.Spec{
-		Name: b.container, Image: b.tag(img.Key), User: c.User, Entrypoint: c.Entrypoint, Cmd: c.Cmd,
+		Name: b.containerName, Image: b.tag(img.Key), User: c.User, Entrypoint: c.Entrypoint, Cmd: c.Cmd,
 		RunArgs: c.Run, VolumeLabels: ours,
 	}
 	for name, value := range c.Env {
@@ -86,7 +86,7 @@ func (b *box) spec(ctx context.Context) (engine.Spec, error) {
 
 // limit leaves the engine's machine a quarter of its memory and, of more than two CPUs, one.
 // The project may ask for less than the user's limits, never for more.
-func (b *box) limit(run *devcontainer.RunArgs, info engine.Info) {
+func (b *container) limit(run *devcontainer.RunArgs, info engine.Info) {
 	if !info.Limits {
 		b.note("this engine cannot limit a container's memory or processes")
 		return
@@ -105,7 +105,7 @@ func (b *box) limit(run *devcontainer.RunArgs, info engine.Info) {
 	lower(&run.PidsLimit, cmp.Or(b.settings.PIDs, defaultPIDs))
 }
 
-func (b *box) mounts(ctx context.Context) ([]devcontainer.Mount, error) {
+func (b *container) mounts(ctx context.Context) ([]devcontainer.Mount, error) {
 	c := b.record.Image.Container
 	mounts := slices.Clone(c.Mounts)
 	add := func(kind devcontainer.MountType, source, target string, readOnly bool) {
@@ -136,10 +136,10 @@ func (b *box) mounts(ctx context.Context) ([]devcontainer.Mount, error) {
 	if b.role == roleShell {
 		add(devcontainer.MountVolume, b.name+"-history", historyDir, false)
 	} else {
-		add(devcontainer.MountVolume, b.container+stateSuffix, insideState, false)
+		add(devcontainer.MountVolume, b.containerName+stateSuffix, insideState, false)
 	}
 	if !b.bind {
-		add(devcontainer.MountVolume, b.container+cloneSuffix, c.Workspace, false)
+		add(devcontainer.MountVolume, b.containerName+cloneSuffix, c.Workspace, false)
 		return mounts, nil
 	}
 

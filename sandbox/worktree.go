@@ -18,7 +18,7 @@ type watched struct {
 	Open bool
 }
 
-func (b *box) guard(ctx context.Context) guard.Guard {
+func (b *container) guard(ctx context.Context) guard.Guard {
 	project := b.options.Project
 	return guard.Guard{Project: project, Extra: slices.Concat(b.options.Settings.Files, guard.HooksPath(ctx, project))}
 }

@@ -77,7 +77,7 @@ func (w *waits) turnsLong(state loop.State, e loop.Event) bool {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !e.Ran.Ending.Kind.Passing() {
+	if !e.Ran.Ending.Kind.Transient() {
 		w.since, w.told = time.Time{}, false
 		return false
 	}

@@ -39,7 +39,7 @@ func (s *Scripts) ran(ctx context.Context, state loop.State, e loop.Event) {
 	if run.Role == loop.RoleWorker {
 		s.agentExits[run.Worker] = run.Ending.ExitCode
 	}
-	if hold, waiting := state.Waiting(e.At); waiting && run.Ending.Kind.Passing() {
+	if hold, waiting := state.Waiting(e.At); waiting && run.Ending.Kind.Transient() {
 		turn := loop.Turn{Iteration: state.Iteration, Worker: run.Worker, Task: state.Workers[run.Worker].Job.Task}
 		seconds := int(hold.Until.Sub(e.At).Round(time.Second).Seconds())
 		s.tell(ctx, onNetworkWait, state, turn, "RALPH_WAIT_SECONDS="+strconv.Itoa(seconds), reason(hold.Reason()))

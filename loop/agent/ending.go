@@ -79,7 +79,7 @@ func (t *transcript) reported(exit proc.Exit) loop.Ending {
 	case kind != "" && (!halted || reason.Kind == loop.Stalled && kind != loop.Crashed):
 		// A CLI that ralph stops reports the interruption as a crash, which would hide the reason.
 		return t.verdict
-	case t.retried.Kind != "" && (!halted || t.retried.Kind.Passing()):
+	case t.retried.Kind != "" && (!halted || t.retried.Kind.Transient()):
 		return t.retried
 	case halted:
 		return *reason

@@ -94,7 +94,7 @@ func explainGeminiLogin(t *transcript, log string) {
 	}
 	_, rest, found := strings.Cut(string(readSmall(log)), "Cached credentials are not valid:")
 	why, _, _ := strings.Cut(rest, "\n")
-	if failure := t.failure(0, why); found && failure.Kind.Passing() {
+	if failure := t.failure(0, why); found && failure.Kind.Transient() {
 		t.ended(failure)
 	}
 }

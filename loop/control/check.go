@@ -19,7 +19,7 @@ func check(ctx context.Context, p *parts) error {
 		return err
 	}
 	s, err := p.loop.State()
-	if err != nil || s.Current {
+	if err != nil || s.BaselineFresh {
 		return err
 	}
 	result := loop.Check{Tree: s.Tree}

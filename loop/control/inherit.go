@@ -56,7 +56,7 @@ func (from inheritance) handTo(ctx context.Context, l *Loop, start *loop.Start, 
 		return nil
 	}
 	job := from.jobInPlace(ctx, git)
-	if _, listed := loop.Find(files.List.Tasks, job.Task); !listed && !loop.MadeUp(job.Task) {
+	if _, listed := loop.Find(files.List.Tasks, job.Task); !listed && !loop.IsSynthetic(job.Task) {
 		return nil
 	}
 	// What was ignored before that job began stays out of its commit, whatever it has done to .gitignore.

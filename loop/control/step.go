@@ -50,7 +50,7 @@ func act(ctx context.Context, p *parts, s loop.State, worker int, action loop.Ac
 		return recordBaseline(ctx, p, s)
 	case action == loop.RunGates:
 		return check(ctx, p)
-	case action == loop.Weigh:
+	case action == loop.Judge:
 		return judge(ctx, p, worker)
 	}
 	shelf, err := p.workspaces.StashWork(ctx, worker)

@@ -85,7 +85,7 @@ func (q *Queue) moveOnto(ctx context.Context, s loop.State, head string, check C
 	if err != nil {
 		return err
 	}
-	if landed := (loop.Job{Standard: s.Standard}); tip != head && len(landed.Broken(gates)) > 0 {
+	if landed := (loop.Job{BaselineGates: s.BaselineGates}); tip != head && len(landed.Broken(gates)) > 0 {
 		q.loop.Warn("The loop's work does not pass the gates on top of your new commits, so it stays on " + s.OwnBranch() + ".")
 		q.refused = head
 		return nil

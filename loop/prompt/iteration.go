@@ -40,7 +40,7 @@ func (it Iteration) Text() string {
 		Iteration: it, Contract: s.Contract, Goal: s.Contract.Goal, Job: w.Job, Last: w.Job.Last,
 		Notes: slices.Concat(it.Turn.Notes, w.Notes), Undone: w.Undone,
 		Promise: s.Contract.PromiseFor(it.Task), Helpers: strings.Join(s.Helpers, ", "),
-		Listed: !loop.MadeUp(it.Task.ID), OfList: it.Task.ID != loop.PromptTask, Reviewing: it.Task.ID == loop.ReviewTask,
+		Listed: !loop.IsSynthetic(it.Task.ID), OfList: it.Task.ID != loop.PromptTask, Reviewing: it.Task.ID == loop.ReviewTask,
 		Self: s.Contract.Driver == loop.DriverSelf, Fresh: s.Contract.Driver == loop.DriverRunner,
 	}
 	v.Building = !v.Goal.Preset.WritesDocument()
@@ -98,7 +98,7 @@ type redGate struct {
 
 // Red returns the red gates with the given fail action.
 func (v view) Red(action loop.FailAction) []redGate {
-	results := v.Job.Standard
+	results := v.Job.BaselineGates
 	if v.Last != nil && len(v.Last.Gates) > 0 {
 		results = v.Last.Gates
 	}
@@ -108,7 +108,7 @@ func (v view) Red(action loop.FailAction) []redGate {
 		if i := slices.IndexFunc(v.Contract.Gates, func(g loop.Gate) bool { return g.Command == result.Command }); i >= 0 {
 			gate = v.Contract.Gates[i]
 		}
-		before := v.Listed && slices.ContainsFunc(v.Job.Standard, func(g loop.GateResult) bool { return g.Command == result.Command && !g.Passed })
+		before := v.Listed && slices.ContainsFunc(v.Job.BaselineGates, func(g loop.GateResult) bool { return g.Command == result.Command && !g.Passed })
 		// A gate that the task did not break, or has not yet been tried against, must not displace it.
 		if before || v.Last == nil && gate.FailAction == loop.Replace {
 			gate.FailAction = loop.Append

@@ -33,7 +33,7 @@ const notFound = 127
 
 func afterBlock(s loop.State, last loop.Run) string {
 	// Resuming reopens ralph's own tasks, but not those of a list.
-	aside := slices.DeleteFunc(slices.Clone(s.Aside), func(a loop.Aside) bool { return loop.MadeUp(a.Task) })
+	aside := slices.DeleteFunc(slices.Clone(s.Aside), func(a loop.Aside) bool { return loop.IsSynthetic(a.Task) })
 	switch {
 	// A loop keeps its commands, so only a new one can correct them.
 	case s.Blocker != "" && last.Ending.ExitCode == notFound && s.Contract.Agents[last.Agent].Command != "":

@@ -98,10 +98,10 @@ func TestStandings(t *testing.T) {
 	}{
 		"the host's list of a sandboxed loop is behind": {func(j *reporttest.Journal) { j.Iterate(a, 1, accepted) }, report.Closed},
 		"committed under a red gate": {func(j *reporttest.Journal) {
-			j.Iterate(a, 1, loop.Judgement{Outcome: loop.Deferred, Commit: "abc"})
+			j.Iterate(a, 1, loop.Judgement{Outcome: loop.AcceptedProvisionally, Commit: "abc"})
 		}, report.Provisional},
 		"proved later": {func(j *reporttest.Journal) {
-			j.Iterate(a, 1, loop.Judgement{Outcome: loop.Deferred, Commit: "abc"})
+			j.Iterate(a, 1, loop.Judgement{Outcome: loop.AcceptedProvisionally, Commit: "abc"})
 			j.Add(0, loop.Event{Checked: &loop.Check{Ticked: []string{"a"}}})
 		}, report.Closed},
 		"rolled back": {func(j *reporttest.Journal) {
@@ -114,7 +114,7 @@ func TestStandings(t *testing.T) {
 			j.Add(0, loop.Event{RolledBack: &loop.Rollback{Iteration: 1, Ticked: []string{"a"}}})
 		}, report.Closed},
 		"rolled back to before its tick": {func(j *reporttest.Journal) {
-			j.Iterate(a, 1, loop.Judgement{Outcome: loop.Deferred, Commit: "abc"})
+			j.Iterate(a, 1, loop.Judgement{Outcome: loop.AcceptedProvisionally, Commit: "abc"})
 			j.Add(0, loop.Event{Checked: &loop.Check{Ticked: []string{"a"}}})
 			j.Add(0, loop.Event{RolledBack: &loop.Rollback{Iteration: 1, Tasks: []string{"a"}, Provisional: []string{"a"}}})
 		}, report.Provisional},

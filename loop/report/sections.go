@@ -40,7 +40,7 @@ func OutcomeTone(o loop.Outcome) Tone {
 	switch o {
 	case loop.Accepted:
 		return Good
-	case loop.Deferred:
+	case loop.AcceptedProvisionally:
 		return Doubt
 	case loop.Failed, loop.SetAside:
 		return Bad

@@ -123,7 +123,7 @@ func Clock(t, now time.Time) string {
 
 // Name gives a task's title, after its id where the id says something more.
 func Name(id, title string) string {
-	if title != "" && (loop.MadeUp(id) || madeFrom(id, title)) {
+	if title != "" && (loop.IsSynthetic(id) || madeFrom(id, title)) {
 		return OneLine(title)
 	}
 	return OneLine(id + " " + title)

@@ -17,8 +17,8 @@ import (
 	"ralph/loop/protect"
 	"ralph/loop/realpath"
 	"ralph/loop/repo"
+	"ralph/loop/tamper"
 	"ralph/loop/workspace"
-	"ralph/loop/yardstick"
 )
 
 // Baseline is the gates' first result on a copy of the project, and what that shows about the copy.
@@ -186,7 +186,7 @@ func judges(name string) bool {
 		return slices.Contains([]string{"test", "tests", "__tests__", "spec", "e2e", "testdata", "fixtures"}, part)
 	})
 	// Rust keeps tests in its source files.
-	isTest := yardstick.Watches(name) && filepath.Ext(name) != ".rs"
+	isTest := tamper.Watches(name) && filepath.Ext(name) != ".rs"
 	return inTests || isTest || workspace.IsManifest(name) || strings.HasPrefix(filepath.Base(name), ".")
 }
 

@@ -5,14 +5,14 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/repo"
-	"ralph/loop/yardstick"
+	"ralph/loop/tamper"
 )
 
 const maxConcerns = 50
 
 // Concerns lists those of a task's changes, from the tree base to the tree work, that may weaken a gate.
 func Concerns(ctx context.Context, git *repo.Repo, base, work string, touched repo.Changes, gates []loop.Gate) ([]string, error) {
-	paths := touched.Only(yardstick.Watches).Paths()
+	paths := touched.Only(tamper.Watches).Paths()
 	if len(paths) == 0 {
 		return nil, nil
 	}
@@ -24,10 +24,10 @@ func Concerns(ctx context.Context, git *repo.Repo, base, work string, touched re
 	if err != nil {
 		return nil, err
 	}
-	changes := make([]yardstick.Change, len(paths))
+	changes := make([]tamper.Change, len(paths))
 	for i, name := range paths {
-		changes[i] = yardstick.Change{Path: name, Before: before[i], After: after[i]}
+		changes[i] = tamper.Change{Path: name, Before: before[i], After: after[i]}
 	}
-	concerns := yardstick.Concerns(changes, gates)
+	concerns := tamper.Concerns(changes, gates)
 	return concerns[:min(len(concerns), maxConcerns)], nil
 }

@@ -82,7 +82,7 @@ func (v Verifier) askCritic(ctx context.Context, s loop.State, ws workspace.Work
 		return &loop.Critique{Reasons: "The critic changed files, so its verdict does not count."}, nil
 	case kind == loop.Finished:
 		return new(loop.ReadCritique(message, request.Prompt)), nil
-	case kind.Answered(), s.Contract.Driver != loop.DriverRunner && !kind.Passing():
+	case kind.Answered(), s.Contract.Driver != loop.DriverRunner && !kind.Transient():
 		return &loop.Critique{Reasons: "The critic gave no verdict: " + run.Ending.String()}, nil
 	}
 	return nil, nil

@@ -272,7 +272,23 @@ func (h *history) uncommit(ctx context.Context, job loop.Job) error {
 		return err
 	}
 	l.Note(loop.Note{Text: "The agent's own commits are taken off the branch, and kept as " + ref + ". Its work stays."})
+	if err := h.restageUsers(ctx, job.Safe); err != nil {
+		return err
+	}
 	return h.rescan(ctx)
+}
+
+// restageUsers stages again what the user had staged, and the agent's commits had swept up unchanged.
+func (h *history) restageUsers(ctx context.Context, safe loop.Checkpoint) error {
+	staged, err := h.git.Diff(ctx, safe.Head, repo.IndexOf(safe))
+	if err != nil || len(staged) == 0 {
+		return err
+	}
+	altered, err := h.git.Diff(ctx, safe.Index, h.scan.Head)
+	if err != nil {
+		return err
+	}
+	return h.git.SetIndex(ctx, staged.Without(repo.Colliding(altered.Paths())))
 }
 
 // committedButNotWork returns the changes that were committed since a commit and that are not the agent's to commit:

@@ -157,10 +157,11 @@ func (t *Tree) nameDiscarded(ctx context.Context, s loop.State, before, now loop
 	return err
 }
 
-// nameUnstaged warns when a turn has replaced a version that was only in the index, and keeps it under a ref.
+// nameUnstaged warns when a turn has changed a file of which the index alone had a version of the user's, and keeps
+// that version under a ref. The agent may have replaced it already, and otherwise the task's commit will.
 func (t *Tree) nameUnstaged(ctx context.Context, s loop.State, before, now loop.Checkpoint) error {
 	safe := s.Workers[0].Job.Safe
-	if safe.Index == "" || before.Index == now.Index {
+	if safe.Index == "" {
 		return nil
 	}
 	staged, err := t.git.Diff(ctx, safe.Head, safe.Index)
@@ -171,15 +172,28 @@ func (t *Tree) nameUnstaged(ctx context.Context, s loop.State, before, now loop.
 	if err != nil {
 		return err
 	}
-	replaced, err := t.git.Diff(ctx, safe.Index, repo.IndexOf(now))
-	hit := staged.Only(repo.Among(unlikeFiles.Paths())).Only(repo.Among(replaced.Paths()))
+	earlier, err := t.changedInTreeOrIndex(ctx, safe, before)
+	if err != nil {
+		return err
+	}
+	changed, err := t.changedInTreeOrIndex(ctx, safe, now)
+	hit := staged.Only(repo.Among(unlikeFiles.Paths())).Only(repo.Colliding(changed)).Without(repo.Colliding(earlier))
 	if err != nil || len(hit) == 0 {
 		return err
 	}
 	kept := t.loop.Ref(fmt.Sprint("staged-", s.Turns))
-	t.loop.Warn(fmt.Sprintf("The agent replaced your staged version of %s. To get one back: git restore --staged --source %s FILE",
-		loop.Abbreviate(hit.Paths()), kept))
+	t.loop.Warn(fmt.Sprintf("The agent changed files of which you had staged another version: %s. "+
+		"To get one back: git restore --staged --source %s FILE", loop.Abbreviate(hit.Paths()), kept))
 	return t.git.Keep(ctx, kept, loop.Checkpoint{Head: safe.Head, Tree: safe.Index}, "staged changes")
+}
+
+func (t *Tree) changedInTreeOrIndex(ctx context.Context, from, to loop.Checkpoint) ([]string, error) {
+	files, err := t.git.Diff(ctx, from.Tree, to.Tree)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := t.git.Diff(ctx, repo.IndexOf(from), repo.IndexOf(to))
+	return append(files.Paths(), entries.Paths()...), err
 }
 
 // StashWork keeps the job's work under a ref and restores the tree from before it, unless a person has closed the task.

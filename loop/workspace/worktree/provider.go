@@ -9,6 +9,7 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/protect"
+	"ralph/loop/repo"
 	"ralph/loop/store"
 	"ralph/loop/workspace"
 )
@@ -80,8 +81,12 @@ func (p *Provider) Open(ctx context.Context, worker int) (workspace.Workspace, e
 	if err != nil || c.holds(job) {
 		return c, err
 	}
-	resumed := c.git.Resolve(ctx, branchPrefix+BranchOf(p.loop.ID, job.Task)) != ""
-	if err := p.fill(ctx, c, job, resumed); err != nil {
+	project, err := p.loop.Repo(ctx)
+	if err != nil {
+		return nil, err
+	}
+	resumed, isNew := project.Resolve(ctx, branchPrefix+BranchOf(p.loop.ID, job.Task)) != "", !c.exists()
+	if err := p.fill(ctx, project, c, job, resumed); err != nil {
 		return nil, err
 	}
 	failure, err := c.Install(ctx, workspace.ForBase)
@@ -95,12 +100,15 @@ func (p *Provider) Open(ctx context.Context, worker int) (workspace.Workspace, e
 	if err := p.trusted.GiveTo(worker, c.Folder); err != nil {
 		return nil, err
 	}
+	if isNew {
+		c.record.Ready = time.Now() // what the set-up has written is no agent's
+	}
 	c.record.Job, c.scan = &jobLabel{job.Task, job.Since, job.Base, resumed}, nil
 	return c, c.save()
 }
 
 // fill makes a copy hold a job.
-func (p *Provider) fill(ctx context.Context, c *Copy, job loop.Job, resumed bool) error {
+func (p *Provider) fill(ctx context.Context, project *repo.Repo, c *Copy, job loop.Job, resumed bool) error {
 	if !c.exists() {
 		p.making <- struct{}{}
 		defer func() { <-p.making }()
@@ -111,12 +119,12 @@ func (p *Provider) fill(ctx context.Context, c *Copy, job loop.Job, resumed bool
 	if !resumed {
 		return c.Reset(ctx, job.Base)
 	}
-	base, work, err := readBranch(ctx, c.git, branchPrefix+BranchOf(p.loop.ID, job.Task))
+	base, work, err := readBranch(ctx, project, branchPrefix+BranchOf(p.loop.ID, job.Task))
 	if err != nil {
 		return err
 	}
 	// Conflicts stay in the files as markers, which no claim gets past.
-	merged, _, err := workspace.Move(ctx, c.git, c, workspace.Change{Base: base, Work: work}, job.Base)
+	merged, _, err := workspace.Move(ctx, project, c, workspace.Change{Base: base, Work: work}, job.Base)
 	if err != nil {
 		return err
 	}
@@ -157,6 +165,10 @@ func (p *Provider) StashWork(ctx context.Context, worker int) (loop.Shelf, error
 	if err != nil {
 		return shelf, err
 	}
+	project, err := p.loop.Repo(ctx)
+	if err != nil {
+		return shelf, err
+	}
 	branch := branchPrefix + BranchOf(p.loop.ID, job.Task)
 	work, found := c.movedWork(job)
 	if c.holds(job) {
@@ -167,11 +179,11 @@ func (p *Provider) StashWork(ctx context.Context, worker int) (loop.Shelf, error
 		work, found = snapshot.Checkpoint, true
 	}
 	if found {
-		if err := p.writeBranch(ctx, c.git, job, work); err != nil {
+		if err := p.writeBranch(ctx, project, job, work); err != nil {
 			return shelf, err
 		}
 	}
-	if c.git.Resolve(ctx, branch) != "" {
+	if project.Resolve(ctx, branch) != "" {
 		shelf.Ref = branch
 	}
 	return shelf, nil

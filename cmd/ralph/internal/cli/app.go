@@ -61,18 +61,18 @@ func (w screenWriter) Write(text []byte) (int, error) {
 // project is an open project, and those who hear of its loop's events.
 type project struct {
 	*control.Project
-	audience *audience
+	observers *observers
 }
 
 // open returns the project that holds dir. Close it when done.
 func (a *app) open(dir string) (project, error) {
-	audience := &audience{app: a}
+	watching := &observers{app: a}
 	p, err := control.Open(cmp.Or(dir, "."), control.Options{
-		Options: store.Options{Getenv: a.getenv, Log: a.logger(), Inside: a.inside, OnEvent: audience.event},
-		OnAgent: audience.agent,
+		Options: store.Options{Getenv: a.getenv, Log: a.logger(), Inside: a.inside, OnEvent: watching.event},
+		OnAgent: watching.agent,
 	})
-	audience.project = p
-	return project{p, audience}, err
+	watching.project = p
+	return project{p, watching}, err
 }
 
 // inProject makes the RunE of a command that works on the project. Its context ends with a signal.

@@ -19,7 +19,7 @@ import (
 	"ralph/loop/store"
 )
 
-// A job is handed to a background ralph as a file. That ralph deletes the file
+// A request is handed to a background ralph as a file. That ralph deletes the file
 // once its loop has started. Beside it, it writes the loop's id, or why it could not start one.
 const (
 	startedSuffix  = ".started"
@@ -28,9 +28,9 @@ const (
 	handoverExpiry = 20 * time.Second
 )
 
-// detach runs a job in a process that outlives this one, and returns as soon as its loop has started.
-func (a *app) detach(ctx context.Context, p project, j job) (loop.State, error) {
-	handover, err := writeJob(p, j)
+// detach runs a request in a process that outlives this one, and returns as soon as its loop has started.
+func (a *app) detach(ctx context.Context, p project, run runRequest) (loop.State, error) {
+	handover, err := writeRequest(p, run)
 	if err != nil {
 		return loop.State{}, err
 	}
@@ -64,7 +64,7 @@ func (a *app) detach(ctx context.Context, p project, j job) (loop.State, error) 
 	return p.Status(string(id))
 }
 
-func writeJob(p project, j job) (string, error) {
+func writeRequest(p project, run runRequest) (string, error) {
 	if err := p.MakeDir(); err != nil {
 		return "", err
 	}
@@ -72,7 +72,7 @@ func writeJob(p project, j job) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return file.Name(), errors.Join(json.NewEncoder(file).Encode(j), file.Close())
+	return file.Name(), errors.Join(json.NewEncoder(file).Encode(run), file.Close())
 }
 
 // driveCommand is the background half of detach.
@@ -80,12 +80,12 @@ func (a *app) driveCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "drive FILE", Hidden: true, Args: arguments(1, 1),
 		RunE: a.inProject(func(ctx context.Context, p project, args []string) error {
-			var j job
+			var run runRequest
 			data, err := os.ReadFile(args[0])
-			if err := errors.Join(err, json.Unmarshal(data, &j)); err != nil {
+			if err := errors.Join(err, json.Unmarshal(data, &run)); err != nil {
 				return err
 			}
-			l, err := a.take(ctx, p, j)
+			l, err := a.take(ctx, p, run)
 			if err != nil {
 				return errors.Join(err, os.WriteFile(args[0]+refusalSuffix, []byte(control.Explain(err).Error()), 0o600))
 			}
@@ -93,8 +93,8 @@ func (a *app) driveCommand() *cobra.Command {
 			_ = os.WriteFile(args[0]+startedSuffix, []byte(l.ID), 0o600)
 			_ = os.Remove(args[0])
 			// activity.log has what the screen would show.
-			j.Draft.Settings.Output.Stream = false
-			_, err = a.drive(ctx, p, l, j, ui.NewScreen(io.Discard, a.getenv))
+			run.Draft.Settings.Output.Stream = false
+			_, err = a.drive(ctx, p, l, run, ui.NewScreen(io.Discard, a.getenv))
 			return err
 		}),
 	}

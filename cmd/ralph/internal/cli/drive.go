@@ -19,8 +19,8 @@ import (
 	"ralph/loop/runner"
 )
 
-// job is a runner's loop that is about to run. It survives a JSON round trip.
-type job struct {
+// runRequest is a runner's loop that is about to run. It survives a JSON round trip.
+type runRequest struct {
 	Draft draft.Draft `json:"draft"`
 	// Restart is the id of a loop to continue under the draft's limits. Without one, Fresh is that of [control.Project.Start].
 	Restart string `json:"restart,omitempty"`
@@ -28,14 +28,14 @@ type job struct {
 	Once    bool   `json:"once,omitempty"`
 }
 
-// launch shows the preflight, and runs the job here or in the background.
-func (a *app) launch(ctx context.Context, p project, j job, detach bool) error {
-	if err := p.CheckRoom(j.Draft.Contract); err != nil && !j.Fresh {
+// launch shows the preflight, and runs the request here or in the background.
+func (a *app) launch(ctx context.Context, p project, run runRequest, detach bool) error {
+	if err := p.CheckRoom(run.Draft.Contract); err != nil && !run.Fresh {
 		return err
 	}
-	a.progress().Preflight(a.preflight(ctx, p, j))
+	a.progress().Preflight(a.preflight(ctx, p, run))
 	if detach {
-		s, err := a.detach(ctx, p, j)
+		s, err := a.detach(ctx, p, run)
 		if err != nil {
 			return err
 		}
@@ -45,12 +45,12 @@ func (a *app) launch(ctx context.Context, p project, j job, detach bool) error {
 		}
 		return a.acknowledge(s, fmt.Sprintf("Loop %s runs in the background. Follow it with `%s`.", s.ID, follow))
 	}
-	l, err := a.take(ctx, p, j)
+	l, err := a.take(ctx, p, run)
 	if err != nil {
 		return err
 	}
 	defer l.Close()
-	s, err := a.drive(ctx, p, l, j, a.progress())
+	s, err := a.drive(ctx, p, l, run, a.progress())
 	if err != nil {
 		a.progress().Error(control.Explain(err))
 	}
@@ -65,37 +65,37 @@ func (a *app) launch(ctx context.Context, p project, j job, detach bool) error {
 	return codeOf(s.Status)
 }
 
-// take starts or continues the job's loop, with the right to drive it.
-func (a *app) take(ctx context.Context, p project, j job) (*control.Loop, error) {
+// take starts or continues the request's loop, with the right to drive it.
+func (a *app) take(ctx context.Context, p project, run runRequest) (*control.Loop, error) {
 	switch {
-	case j.Draft.Contract.Sandboxed && !a.inside:
-		return a.takeSandboxed(ctx, p, j)
-	case j.Restart != "":
-		return restart(ctx, p, j)
+	case run.Draft.Contract.Sandboxed && !a.inside:
+		return a.takeSandboxed(ctx, p, run)
+	case run.Restart != "":
+		return restart(ctx, p, run)
 	}
-	return p.Start(ctx, j.Draft, j.Fresh)
+	return p.Start(ctx, run.Draft, run.Fresh)
 }
 
-func restart(ctx context.Context, p project, j job) (*control.Loop, error) {
-	l, err := p.Loop(j.Restart)
+func restart(ctx context.Context, p project, run runRequest) (*control.Loop, error) {
+	l, err := p.Loop(run.Restart)
 	if err != nil {
 		return nil, err
 	}
-	return l.Restart(ctx, j.Draft.Contract.Limits)
+	return l.Restart(ctx, run.Draft.Contract.Limits)
 }
 
 // drive runs a loop to its end, showing it on screen. Even with an error, the state has the status to exit with.
-func (a *app) drive(ctx context.Context, p project, l *control.Loop, j job, screen *ui.Screen) (loop.State, error) {
+func (a *app) drive(ctx context.Context, p project, l *control.Loop, run runRequest, screen *ui.Screen) (loop.State, error) {
 	// A pager that quits must not end the loop.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	// A runner keeps little and may read a great deal, so collecting early is cheap and keeps it small.
 	debug.SetGCPercent(70)
-	settings := j.Draft.Settings
+	settings := run.Draft.Settings
 	s, err := l.State()
 	if err != nil {
 		return loop.State{End: control.EndOf(err)}, err
 	}
-	defer p.audience.attend(ctx, l, s, settings, screen)()
+	defer p.observers.attend(ctx, l, s, settings, screen)()
 	if settings.InhibitSleep && !a.inside {
 		release, err := awake.Inhibit("ralph: " + report.Goal(s.Contract.Goal))
 		if err != nil && !a.inContainer() {
@@ -105,12 +105,12 @@ func (a *app) drive(ctx context.Context, p project, l *control.Loop, j job, scre
 	}
 
 	if s.Contract.Sandboxed && !a.inside {
-		s, err = a.driveSandboxed(ctx, p, l, j)
+		s, err = a.driveSandboxed(ctx, p, l, run)
 	} else {
 		executable, _ := os.Executable()
 		s, err = runner.Runner{
-			Loop: l, Settings: settings, Once: j.Once, Executable: executable, Getenv: a.getenv,
-			PreTool: p.audience.scripts(l, settings).HasPreTool(),
+			Loop: l, Settings: settings, Once: run.Once, Executable: executable, Getenv: a.getenv,
+			PreTool: p.observers.scripts(l, settings).HasPreTool(),
 		}.Run(ctx)
 	}
 	if err == nil && s.Contract.SCM.PullRequest && !a.inside && !s.Unfinished && s.Status != loop.StatusStopped {

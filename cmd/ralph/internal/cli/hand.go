@@ -34,7 +34,7 @@ func (a *app) startCommand() *cobra.Command {
 		if goal.dryRun {
 			return a.dryRun(ctx, p, d, goal.fresh)
 		}
-		terms := a.preflight(ctx, p, job{Draft: d, Fresh: goal.fresh})
+		terms := a.preflight(ctx, p, runRequest{Draft: d, Fresh: goal.fresh})
 		reply, err := p.Begin(ctx, d, goal.fresh)
 		if err != nil {
 			return err

@@ -53,7 +53,7 @@ the file that is named at the start.`,
 			Version: a.version, Dir: a.dir, WorkDir: workDir, Getenv: a.getenv, Log: a.logger(), Wait: *wait,
 			Open: a.openForClient, Sandbox: a.sandboxAction,
 			Detach: func(ctx context.Context, p *control.Project, d draft.Draft, fresh bool, restart string) (loop.State, error) {
-				return a.detach(ctx, project{Project: p}, job{Draft: d, Fresh: fresh, Restart: restart})
+				return a.detach(ctx, project{Project: p}, runRequest{Draft: d, Fresh: fresh, Restart: restart})
 			},
 		})
 		defer server.Close()

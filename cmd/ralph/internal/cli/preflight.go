@@ -18,7 +18,7 @@ import (
 	"ralph/loop/report"
 )
 
-// preflight is a job's terms, and where each came from.
+// preflight is a request's terms, and where each came from.
 type preflight struct {
 	ui.Preflight
 	draft.Draft
@@ -26,13 +26,13 @@ type preflight struct {
 	continued string
 }
 
-func (a *app) preflight(ctx context.Context, p project, j job) ui.Preflight {
-	f := &preflight{Draft: j.Draft}
-	s, same := p.Continues(j.Draft)
-	if j.Restart != "" {
-		s, _ = p.Status(j.Restart)
+func (a *app) preflight(ctx context.Context, p project, run runRequest) ui.Preflight {
+	f := &preflight{Draft: run.Draft}
+	s, same := p.Continues(run.Draft)
+	if run.Restart != "" {
+		s, _ = p.Status(run.Restart)
 	}
-	if j.Restart != "" || same && !j.Fresh {
+	if run.Restart != "" || same && !run.Fresh {
 		if ignored := differences(s.Contract, f.Contract); len(ignored) > 0 {
 			f.warn(fmt.Sprintf("The loop keeps the %s that it began with. To use the new ones, add --new.", strings.Join(ignored, ", ")))
 		}
@@ -232,7 +232,7 @@ func (a *app) dryRun(ctx context.Context, p project, d draft.Draft, fresh bool) 
 			control.Preview
 		}{p.Root, d.Contract, preview})
 	}
-	terms := a.preflight(ctx, p, job{Draft: d, Fresh: fresh})
+	terms := a.preflight(ctx, p, runRequest{Draft: d, Fresh: fresh})
 	if len(preview.Argv) > 0 {
 		terms.Rows = append(terms.Rows, ui.Row{Label: "Command", Value: strings.Join(preview.Argv, " ")})
 	}

@@ -104,7 +104,7 @@ func (a *app) loopCommand(preset loop.Preset, cmd *cobra.Command) *cobra.Command
 		if goal.dryRun {
 			return a.dryRun(ctx, p, d, goal.fresh)
 		}
-		return a.launch(ctx, p, job{Draft: d, Fresh: goal.fresh, Once: how.once}, how.detach)
+		return a.launch(ctx, p, runRequest{Draft: d, Fresh: goal.fresh, Once: how.once}, how.detach)
 	})
 	return a.withJSON(cmd)
 }
@@ -156,8 +156,8 @@ func (a *app) resumeCommand() *cobra.Command {
 	return a.aboutLoop(cmd)
 }
 
-// resumption is the job that continues a runner's loop which has ended.
-func resumption(settings config.Settings, s loop.State) job {
+// resumption is the request that continues a runner's loop which has ended.
+func resumption(settings config.Settings, s loop.State) runRequest {
 	s.Contract.Limits = settings.LimitsOver(s.Contract.Limits)
-	return job{Draft: draft.Draft{Settings: settings, Contract: s.Contract}, Restart: s.ID}
+	return runRequest{Draft: draft.Draft{Settings: settings, Contract: s.Contract}, Restart: s.ID}
 }

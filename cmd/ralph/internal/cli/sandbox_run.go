@@ -21,21 +21,21 @@ import (
 const sandboxLog = "sandbox.log"
 
 // takeSandboxed starts or continues the host's mirror of a sandboxed loop. It returns at once.
-func (a *app) takeSandboxed(ctx context.Context, p project, j job) (*control.Loop, error) {
-	s, err := sandbox.Open(ctx, a.sandboxOptions(p, j.Draft.Settings))
+func (a *app) takeSandboxed(ctx context.Context, p project, run runRequest) (*control.Loop, error) {
+	s, err := sandbox.Open(ctx, a.sandboxOptions(p, run.Draft.Settings))
 	if err != nil {
 		return nil, err
 	}
 	defer s.Close()
-	if j.Restart != "" {
-		return restart(ctx, p, j)
+	if run.Restart != "" {
+		return restart(ctx, p, run)
 	}
-	return s.Take(ctx, p.Project, j.Draft, j.Fresh)
+	return s.Take(ctx, p.Project, run.Draft, run.Fresh)
 }
 
 // driveSandboxed runs the loop in a container until it ends, and records that end.
-func (a *app) driveSandboxed(ctx context.Context, p project, l *control.Loop, j job) (loop.State, error) {
-	options, log := a.sandboxOptions(p, j.Draft.Settings), l.Runs.Appender(sandboxLog)
+func (a *app) driveSandboxed(ctx context.Context, p project, l *control.Loop, run runRequest) (loop.State, error) {
+	options, log := a.sandboxOptions(p, run.Draft.Settings), l.Runs.Appender(sandboxLog)
 	show := options.Progress
 	options.Note, options.Progress = l.Warn, func(line string) {
 		show(line)
@@ -48,9 +48,9 @@ func (a *app) driveSandboxed(ctx context.Context, p project, l *control.Loop, j 
 	defer s.Close()
 	l.Note(loop.Note{Text: "Starting the sandbox."})
 	// The host notifies, so its webhook stays here, as do its paths.
-	j.Draft.Settings.Notify, j.Draft.Settings.Sandbox, j.Draft.Settings.Origins = config.Notify{}, config.Sandbox{}, nil
-	j.Draft.Settings.Typed = nil
-	data, err := json.Marshal(j)
+	run.Draft.Settings.Notify, run.Draft.Settings.Sandbox, run.Draft.Settings.Origins = config.Notify{}, config.Sandbox{}, nil
+	run.Draft.Settings.Typed = nil
+	data, err := json.Marshal(run)
 	if err != nil {
 		return l.End(ctx, control.EndOf(err))
 	}
@@ -73,33 +73,33 @@ func (a *app) insideCommands() []*cobra.Command {
 	}}
 }
 
-// driveInside is the ordinary runner, with the host in its audience.
+// driveInside is the ordinary runner, with the host among its observers.
 func (a *app) driveInside(ctx context.Context) error {
 	a.inside = true
-	relay, audience := sandbox.NewInside(a.stdin, a.stdout), &audience{app: a}
+	relay, watching := sandbox.NewInside(a.stdin, a.stdout), &observers{app: a}
 	p, err := control.Open(".", control.Options{
 		OnAgent: relay.Agent,
 		Options: store.Options{Getenv: a.getenv, Inside: true, OnEvent: func(s loop.State, e loop.Event) {
 			relay.Flush()
-			audience.event(s, e)
+			watching.event(s, e)
 		}},
 	})
 	if err != nil {
 		return err
 	}
 	defer p.Close()
-	audience.project = p
+	watching.project = p
 	ctx, stop := interruptible(ctx)
 	defer stop()
-	var j job
-	l, err := relay.TakeOver(ctx, p, &j, stop)
+	var run runRequest
+	l, err := relay.TakeOver(ctx, p, &run, stop)
 	if err != nil {
 		return err
 	}
 	defer l.Close()
-	if err := relay.KeepPreTool(j.Draft.Settings.Hooks); err != nil {
+	if err := relay.KeepPreTool(run.Draft.Settings.Hooks); err != nil {
 		return err
 	}
-	_, err = a.drive(ctx, project{p, audience}, l, j, ui.NewScreen(io.Discard, a.getenv))
+	_, err = a.drive(ctx, project{p, watching}, l, run, ui.NewScreen(io.Discard, a.getenv))
 	return errors.Join(err, relay.Close())
 }

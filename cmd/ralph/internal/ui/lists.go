@@ -104,7 +104,7 @@ func toneOf(e loop.Event) report.Tone {
 		return report.StatusTone(e.Ended.Status)
 	case !report.IsTrouble(e):
 		return report.Neutral
-	case e.Ran != nil && !e.Ran.Ending.Kind.Passing():
+	case e.Ran != nil && !e.Ran.Ending.Kind.Transient():
 		return report.Bad
 	}
 	return report.Doubt

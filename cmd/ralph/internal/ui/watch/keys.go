@@ -70,7 +70,7 @@ func (m model) actions() []action {
 	actions = append(actions, action{key: "s", label: "steer", dialog: &dialog{question: "Note for the next prompt:", wantsText: true, submit: func(note string) tea.Cmd {
 		return attempt("The note goes into the next prompt.", func() error { return m.loop.Steer(note) })
 	}}})
-	if i := m.cursor(); i >= 0 && m.tasks[i].Mark == loop.Open && !loop.MadeUp(m.tasks[i].ID) {
+	if i := m.cursor(); i >= 0 && m.tasks[i].Mark == loop.Open && !loop.IsSynthetic(m.tasks[i].ID) {
 		task := m.tasks[i]
 		actions = append(actions, action{key: "x", label: "skip", dialog: &dialog{question: "Set aside " + report.Name(task.ID, task.Title) + "?", submit: func(string) tea.Cmd {
 			return attempt("The task is set aside; `ralph tasks retry` reopens it.", func() error { return m.loop.Skip(m.ctx, task.ID) })

@@ -1,7 +1,7 @@
-// Package yardstick finds the changes that may weaken a gate: tests that are
+// Package tamper finds the changes that may weaken a gate: tests that are
 // deleted, skipped or emptied, and edits to what runs them. It reads text and
 // runs nothing. A concern is a reason to ask the critic, not a verdict.
-package yardstick
+package tamper
 
 import (
 	"bytes"

@@ -7,9 +7,9 @@ import (
 	"ralph/loop"
 )
 
-// lane runs one piece of slow work at a time. The work belongs to the server,
+// singleFlight runs one piece of slow work at a time. The work belongs to the server,
 // not to the call that asked for it, and its outcome is kept until a call takes it.
-type lane struct {
+type singleFlight struct {
 	mu      sync.Mutex
 	current *check
 }
@@ -32,8 +32,8 @@ func (k *check) finished() bool {
 	}
 }
 
-// enter returns the lane's check. If there is none it is a new one, which the caller must run.
-func (l *lane) enter(tool, key string) (k *check, isNew bool) {
+// enter returns the singleFlight's check. If there is none it is a new one, which the caller must run.
+func (l *singleFlight) enter(tool, key string) (k *check, isNew bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if isNew = l.current == nil; isNew {
@@ -42,14 +42,14 @@ func (l *lane) enter(tool, key string) (k *check, isNew bool) {
 	return l.current, isNew
 }
 
-func (l *lane) peek() *check {
+func (l *singleFlight) peek() *check {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.current
 }
 
-// clear forgets k, if it is still the lane's check.
-func (l *lane) clear(k *check) {
+// clear forgets k, if it is still the singleFlight's check.
+func (l *singleFlight) clear(k *check) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.current == k {
@@ -57,9 +57,9 @@ func (l *lane) clear(k *check) {
 	}
 }
 
-// job is what a call wants done in a lane.
-type job struct {
-	lane *lane
+// slowWork is what a call wants done in a singleFlight.
+type slowWork struct {
+	flight *singleFlight
 	// key tells a repeat of the call from another call of the same tool.
 	key string
 	// endsTurn says that the call speaks of the caller's current prompt, so it must
@@ -68,11 +68,11 @@ type job struct {
 	work     func(context.Context) (result, error)
 }
 
-// join runs the job, or joins the run that an earlier call began, and waits for
+// join runs the work, or joins the run that an earlier call began, and waits for
 // as long as ctx allows. If that is not long enough, the result says checking.
-func (c call) join(ctx context.Context, j job) (result, error) {
+func (c call) join(ctx context.Context, j slowWork) (result, error) {
 	for {
-		k, isNew := j.lane.enter(c.tool, j.key)
+		k, isNew := j.flight.enter(c.tool, j.key)
 		if isNew {
 			c.server.spawn(func(life context.Context) {
 				defer close(k.done)
@@ -86,7 +86,7 @@ func (c call) join(ctx context.Context, j job) (result, error) {
 			r.Checking, r.Next = true, "ralph is still working on it. Change nothing, and call "+c.tool+" again with the same arguments."
 			return r, err
 		}
-		j.lane.clear(k)
+		j.flight.clear(k)
 		switch {
 		case stale:
 		case k.tool == c.tool && k.key == j.key:

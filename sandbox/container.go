@@ -21,10 +21,10 @@ const (
 	roleLoop  = "loop"
 )
 
-// box is one container of a project, whether or not it exists yet.
-type box struct {
+// container is one of a project's containers, whether or not it exists yet.
+type container struct {
 	*Sandbox
-	role, container string
+	role, containerName string
 	// bind shares the real work tree. Without it, the workspace is a volume.
 	bind bool
 	// fill puts a loop's files in place, before any lifecycle command runs.
@@ -33,7 +33,7 @@ type box struct {
 	record record
 }
 
-// record is what the host remembers of a box, so that a warm start is one exec.
+// record is what the host remembers of a container, so that a warm start is one exec.
 type record struct {
 	Image image
 	// ID and StartedAt say which container, and which start of it, the rest is true of.
@@ -44,7 +44,7 @@ type record struct {
 	Created, Started bool
 }
 
-func (b *box) remember() error { return b.save(b.role+".json", b.record) }
+func (b *container) remember() error { return b.save(b.role+".json", b.record) }
 
 // lock keeps other ralph processes from changing the project's containers.
 func (s *Sandbox) lock(ctx context.Context) (*flock.Flock, error) {
@@ -64,7 +64,7 @@ func (s *Sandbox) presenceIn(role string) presence {
 
 // enter makes and starts whatever is missing, and opens a session. If it fails
 // before a new container is complete, it removes the container.
-func (b *box) enter(ctx context.Context) (_ *session, err error) {
+func (b *container) enter(ctx context.Context) (_ *session, err error) {
 	if b.bind && b.engine.Remote() {
 		return nil, fmt.Errorf("the engine at %s cannot mount this machine's files: use a local engine, or `ralph run --sandbox` without --bind", b.engine.Host)
 	}
@@ -73,7 +73,7 @@ func (b *box) enter(ctx context.Context) (_ *session, err error) {
 		return nil, err
 	}
 	defer func() { _ = lock.Unlock() }()
-	s := &session{box: b}
+	s := &session{container: b}
 	s.alive, s.end = context.WithCancel(context.WithoutCancel(ctx))
 	defer func() {
 		if err != nil {
@@ -109,8 +109,8 @@ func (b *box) enter(ctx context.Context) (_ *session, err error) {
 	return s, nil
 }
 
-// up returns the box's container, running and as configured.
-func (b *box) up(ctx context.Context, alone bool) (engine.Container, error) {
+// up returns the container, running and as configured.
+func (b *container) up(ctx context.Context, alone bool) (engine.Container, error) {
 	definition, err := b.define(ctx, true)
 	if err != nil {
 		return engine.Container{}, err
@@ -119,12 +119,12 @@ func (b *box) up(ctx context.Context, alone bool) (engine.Container, error) {
 	if err != nil {
 		return engine.Container{}, err
 	}
-	found, err := b.engine.Container(ctx, b.container)
+	found, err := b.engine.Container(ctx, b.containerName)
 	if err != nil {
 		return found, err
 	}
 	if found.ID != "" && found.Labels[labelOwner] != b.name {
-		return found, fmt.Errorf("a container that is not ralph's has the name %s: rename or remove it", b.container)
+		return found, fmt.Errorf("a container that is not ralph's has the name %s: rename or remove it", b.containerName)
 	}
 	key := b.key(imageKey)
 	current := found.ID != "" && found.ID == b.record.ID && b.record.Created && found.Labels[labelKey] == key && !b.options.Rebuild
@@ -159,7 +159,7 @@ func (b *box) up(ctx context.Context, alone bool) (engine.Container, error) {
 }
 
 // create makes a new container. The old one, if any, goes only once the image is built.
-func (b *box) create(ctx context.Context, definition *devcontainer.Definition, imageKey, old string) error {
+func (b *container) create(ctx context.Context, definition *devcontainer.Definition, imageKey, old string) error {
 	img := b.record.Image
 	built, err := b.engine.Image(ctx, b.tag(imageKey))
 	if err == nil && (built.ID == "" || img.Key != imageKey || b.options.Rebuild) {

@@ -13,10 +13,10 @@ import (
 	"github.com/google/renameio/v2/maybe"
 )
 
-// tie joins a conversation to the loop that it started, and holds what one hook
+// session joins a conversation to the loop that it started, and holds what one hook
 // call must tell the next. The journal stays the truth about the loop. Finding no
-// tie, with one system call, is how every other conversation is let through.
-type tie struct {
+// session, with one system call, is how every other conversation is let through.
+type session struct {
 	path string
 
 	Project string `json:"project"`
@@ -33,20 +33,20 @@ type tie struct {
 	Response string `json:"response,omitempty"`
 }
 
-// loadTie returns a conversation's tie; its Loop is empty if it has none.
-func loadTie(stateDir, conversation string) (*tie, error) {
-	t := &tie{path: filepath.Join(stateDir, "conversations", digest(conversation)+".json")}
-	data, err := os.ReadFile(t.path)
+// loadSession returns a conversation's session; its Loop is empty if it has none.
+func loadSession(stateDir, conversation string) (*session, error) {
+	s := &session{path: filepath.Join(stateDir, "conversations", digest(conversation)+".json")}
+	data, err := os.ReadFile(s.path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return t, nil
+		return s, nil
 	}
 	if err == nil {
-		err = json.Unmarshal(data, t)
+		err = json.Unmarshal(data, s)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read %s, which can be deleted: %w", t.path, err)
+		return nil, fmt.Errorf("read %s, which can be deleted: %w", s.path, err)
 	}
-	return t, nil
+	return s, nil
 }
 
 func digest(text string) string {
@@ -54,21 +54,21 @@ func digest(text string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-func (t *tie) save() error {
-	data, err := json.Marshal(t)
+func (s *session) save() error {
+	data, err := json.Marshal(s)
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(t.path), 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
 		return err
 	}
-	return maybe.WriteFile(t.path, data, 0o600)
+	return maybe.WriteFile(s.path, data, 0o600)
 }
 
-// cut frees the conversation.
-func (t *tie) cut() error {
-	*t = tie{path: t.path}
-	if err := os.Remove(t.path); !errors.Is(err, fs.ErrNotExist) {
+// forget frees the conversation.
+func (s *session) forget() error {
+	*s = session{path: s.path}
+	if err := os.Remove(s.path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
