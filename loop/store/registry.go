@@ -128,6 +128,9 @@ func (p *Project) Last() (*Loop, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !p.Has(id) {
+		return nil, ErrNoLoop
+	}
 	return p.shared(id), nil
 }
 
