@@ -110,6 +110,13 @@ func (r *Repo) CheckOut(ctx context.Context, tree string) error {
 	return err
 }
 
+// CheckOutChanges is CheckOut for an index that holds the tree from. It is faster, because it looks only at the files
+// that differ between the two trees.
+func (r *Repo) CheckOutChanges(ctx context.Context, from, to string) error {
+	_, err := r.git(ctx, "read-tree", "--reset", "-u", "--no-recurse-submodules", r.tree(from), r.tree(to))
+	return err
+}
+
 // IndexOf is the tree that a checkpoint's index holds.
 func IndexOf(at loop.Checkpoint) string { return cmp.Or(at.Index, at.Head) }
 

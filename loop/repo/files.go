@@ -251,9 +251,23 @@ func (r *Repo) SetIndex(ctx context.Context, changes Changes) error {
 	if err := r.setEntries(ctx, nil, changes); err != nil {
 		return err
 	}
-	// Without the files' times in the index, every later scan would read them again.
-	_, err := r.git(ctx, "update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
-	return err
+	r.refresh(ctx, changes)
+	return nil
+}
+
+// fewPaths is how many paths git matches against the index sooner than it looks at every file.
+const fewPaths = 100
+
+// refresh stores the times of changed files in the index. Without them, every later scan would read those files again.
+// That is all that a failure costs.
+func (r *Repo) refresh(ctx context.Context, changes Changes) {
+	present := slices.DeleteFunc(slices.Clone(changes), func(change Change) bool { return change.To == Entry{} })
+	if len(present) > fewPaths {
+		_, _ = r.git(ctx, "update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
+	} else if len(present) > 0 {
+		args := append([]string{"add", "--refresh", "--"}, present.Paths()...)
+		_, _ = r.run(ctx, call{args: args, env: []string{"GIT_LITERAL_PATHSPECS=1"}})
+	}
 }
 
 func (r *Repo) setEntries(ctx context.Context, env []string, changes Changes) error {

@@ -48,15 +48,22 @@ func (l *lab) withIgnoredFiles() (*project, []string) {
 	return p, argv
 }
 
-// worktreeReady is the time from the command until the agent starts in its worktree. The loop has no gate to wait for.
-func worktreeReady(l *lab) probe {
-	return func() float64 {
-		p, argv := l.withIgnoredFiles()
-		defer p.discard()
-		began := time.Now()
-		p.run(append(argv, "--worktree")...)
-		p.expectCalls(1)
-		return ms(p.changedAt(act.Calls).Sub(began))
+// firstGate is the record that the gate of untilFirst leaves when it first runs.
+const firstGate = "first-gate"
+
+// untilFirst is the time from the command until a record is first written in a worktree. The gate runs in the first
+// worktree that the loop makes, and the agent in the second.
+func untilFirst(record string) trial {
+	return func(l *lab) probe {
+		return func() float64 {
+			p, argv := l.withIgnoredFiles()
+			defer p.discard()
+			gate := fmt.Sprintf("test -e %[1]q || touch %[1]q", p.record(firstGate))
+			began := time.Now()
+			p.run(append(argv, "--worktree", "--gate", gate)...)
+			p.expectCalls(1)
+			return ms(p.changedAt(record).Sub(began))
+		}
 	}
 }
 

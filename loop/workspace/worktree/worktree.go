@@ -121,12 +121,12 @@ func (c *Copy) Reset(ctx context.Context, to loop.Checkpoint) error {
 	}
 	var err error
 	if c.exists() {
-		err = c.empty(ctx)
-	} else {
-		err = c.create(ctx)
+		err = c.replaceFiles(ctx, to)
+	} else if err = c.create(ctx); err == nil {
+		err = c.git.CheckOut(ctx, to.Tree)
 	}
 	if err == nil {
-		err = c.checkOut(ctx, to)
+		err = c.finishCheckout(ctx, to)
 	}
 	if err != nil {
 		return fmt.Errorf("prepare the workspace %s: %w", c.Folder, err)
@@ -138,8 +138,8 @@ func (c *Copy) Reset(ctx context.Context, to loop.Checkpoint) error {
 	return c.save()
 }
 
-// empty removes the files that programs have added. The checkout that follows mends the others.
-func (c *Copy) empty(ctx context.Context) error {
+// replaceFiles makes the files that git sees those of a checkpoint.
+func (c *Copy) replaceFiles(ctx context.Context, to loop.Checkpoint) error {
 	// A git that was killed may have left the lock of the copy's own index.
 	if err := c.home.Remove("index.lock"); err != nil {
 		return err
@@ -148,10 +148,35 @@ func (c *Copy) empty(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	from := c.record.At
 	c.record.At, c.record.Job, c.scan = nil, nil, nil
 	if err := c.save(); err != nil {
 		return err
 	}
+	if err := c.removeAdded(ctx, scan); err != nil {
+		return err
+	}
+	if from != nil && c.writesEveryEdit(ctx, scan, from.Tree, to.Tree) {
+		return c.git.CheckOutChanges(ctx, from.Tree, to.Tree)
+	}
+	return c.git.CheckOut(ctx, to.Tree)
+}
+
+// writesEveryEdit reports whether going from one tree to another writes each tracked file that a program has edited.
+func (c *Copy) writesEveryEdit(ctx context.Context, scan repo.Scan, from, to string) bool {
+	edited := scan.Without(func(d repo.Dirty) bool { return d.Untracked }).Paths()
+	if slices.ContainsFunc(scan.Left, func(d repo.Dirty) bool { return d.Unstorable && !d.Untracked }) {
+		return false
+	}
+	if len(edited) == 0 {
+		return true
+	}
+	changes, err := c.git.Diff(ctx, from, to)
+	return err == nil && len(slices.DeleteFunc(edited, repo.Among(changes.Paths()))) == 0
+}
+
+// removeAdded removes the files that programs have added.
+func (c *Copy) removeAdded(ctx context.Context, scan repo.Scan) error {
 	notWork, err := c.notWork()
 	if err != nil {
 		return err
@@ -173,10 +198,8 @@ func (c *Copy) empty(ctx context.Context) error {
 	return c.git.WriteFiles(ctx, added)
 }
 
-func (c *Copy) checkOut(ctx context.Context, to loop.Checkpoint) error {
-	if err := c.git.CheckOut(ctx, to.Tree); err != nil {
-		return err
-	}
+// finishCheckout adds what git's own checkout does not bring.
+func (c *Copy) finishCheckout(ctx context.Context, to loop.Checkpoint) error {
 	hidden := c.home.Path(hiddenDir)
 	if err := filecopy.Copy(hidden, string(c.Folder), filecopy.List(hidden, ".", nil)); err != nil {
 		return err
