@@ -31,10 +31,22 @@ linters:
           list-mode: strict
           allow: [cmp, errors, fmt, hash/fnv, path$, regexp, slices, strconv, strings, sync$, time, unicode]
         below-control:
-          files: ["${base-path}/loop/**", "!${base-path}/loop/control/**", "!${base-path}/loop/runner/**", "!$test"]
+          files: ["${base-path}/loop/**", "!${base-path}/loop/control/**", "!${base-path}/loop/runner/**", "!$test", "!**/*test/**"]
           deny:
             - { pkg: ralph/loop/control, desc: control imports these packages }
             - { pkg: ralph/loop/runner, desc: the runner imports these packages }
+        below-the-steps:
+          files:
+            - "${base-path}/loop/store/**"
+            - "${base-path}/loop/protect/**"
+            - "${base-path}/loop/workspace/**"
+            - "!$test"
+            - "!**/*test/**"
+          deny:
+            - { pkg: ralph/loop/draft, desc: the steps of a task import these packages }
+            - { pkg: ralph/loop/turn, desc: the steps of a task import these packages }
+            - { pkg: ralph/loop/verify, desc: the steps of a task import these packages }
+            - { pkg: ralph/loop/land, desc: the steps of a task import these packages }
         engine:
           files: ["${base-path}/loop/**", "${base-path}/devcontainer/**", "!$test"]
           deny:

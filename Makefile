@@ -44,7 +44,7 @@ dist: ## archives for each platform, Debian packages and checksums, in dist/
 	go run ./scripts/dist -version '$(VERSION)'
 
 soak: ## the fault suite at full length; SEED picks other moments
-	go test -count=1 -timeout 2h -run Faults ./cmd/ralph -faults.kills 1000 -faults.seed $(or $(SEED),1)
+	go test -count=1 -timeout 2h -run Faults ./cmd/ralph -faults.kills 1000 -faults.trees 2000 -faults.seed $(or $(SEED),1)
 	go test -count=1 -timeout 2h -v ./loop/runner -faults.iterations 5000
 	go test -count=1 -run Promise ./loop -rapid.checks 20000 -rapid.seed $(or $(SEED),1)
 

@@ -181,8 +181,8 @@ func (d *draft) loopRows() []row {
 		{"reviews.prompts", "", list(&c.Reviews.Prompts, reviewPrompt), "the passes (default: correctness, architecture, security, code health)"},
 
 		{KeyWorkers, "parallel", one(&c.Parallel.Workers, between(1, loop.MaxWorkers)), "tasks to run at once, each in a worktree"},
-		{"parallel.setup", "", one(&c.Parallel.Setup, command), "command that makes a new worktree usable"},
-		{"parallel.copy", "", list(&c.Parallel.Copy, glob), "ignored files that each worktree gets a copy of"},
+		{"parallel.setup", "", one(&c.Parallel.Setup, command), "command that installs dependencies in a copy of the project; default: by the lock file"},
+		{"parallel.copy", "", list(&c.Parallel.Copy, glob), "ignored files that a copy of the project gets even if they are large or a cache"},
 
 		{"output.stream", "no-stream", one(&d.Output.Stream, boolean), "show the agent's output as it comes"},
 		{"output.metrics", "no-metrics", one(&d.Output.Metrics, boolean), "write metrics.jsonl"},
