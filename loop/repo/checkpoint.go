@@ -50,7 +50,7 @@ func (r *Repo) Checkpoint(ctx context.Context, scan Scan) (loop.Checkpoint, erro
 		return point, nil
 	}
 	if leavesStaged {
-		if _, err := r.run(ctx, call{args: []string{"read-tree", "--reset", r.tree(scan.Head)}, env: env}); err != nil {
+		if _, err := r.run(ctx, call{args: []string{"read-tree", "--reset", "-i", r.tree(scan.Head)}, env: env}); err != nil {
 			return point, err
 		}
 	}

@@ -149,7 +149,7 @@ func (p Private) Point(ctx context.Context, head, staged string) error {
 	if err := copyIndex(l.index, filepath.Join(p.GitDir, "index")); err != nil || staged == "" {
 		return err
 	}
-	_, err = p.repo().git(ctx, "read-tree", "--reset", staged)
+	_, err = p.repo().git(ctx, "read-tree", "--reset", "-i", staged)
 	return err
 }
 

@@ -34,7 +34,7 @@ func (v Verifier) Critique(ctx context.Context, t loop.Turn, candidate loop.Chec
 		Permissions: loop.Permissions{Access: loop.AccessRead},
 	}
 	if err := agent.Check(request.Agent, request.Permissions, loop.Limits{}); err != nil {
-		return &loop.Critique{Reasons: "The critic cannot run: " + err.Error()}, nil //nolint:nilerr // that is the verdict
+		return &loop.Critique{Reasons: "The critic cannot run: " + err.Error()}, nil
 	}
 	ws, release, err := v.Checkouts.Take(ctx, t.Worker, candidate)
 	if err != nil {

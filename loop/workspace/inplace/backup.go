@@ -103,7 +103,7 @@ func (b backup) save(ctx context.Context, found repo.Unversioned, spare func(str
 func (b backup) nameDestroyed(ctx context.Context) error {
 	var known inventory
 	if saved, _ := b.dir.Read(inventoryFile); json.Unmarshal(saved.Data, &known) != nil {
-		return nil //nolint:nilerr // there is no backup to compare with
+		return nil // there is no backup to compare with
 	}
 	project, copies := b.loop.Project.Files(), folder.Folder(b.dir.Path(copiesDir))
 	kept := newKeeper(b.loop, "ignored")

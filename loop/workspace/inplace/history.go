@@ -256,7 +256,7 @@ func (h *history) takeBackCommits(ctx context.Context, all bool) error {
 	wasUndone := func(name string) bool {
 		return name == h.state.Contract.Goal.List || slices.ContainsFunc(undone, func(u loop.Undo) bool { return u.Path == name })
 	}
-	if _, err := h.tree.revert(ctx, h.scan.Head, job.Base.Head, repo.Among(foreign.Only(wasUndone).Paths())); err != nil {
+	if err := h.tree.revert(ctx, h.scan.Head, job.Base.Head, repo.Among(foreign.Only(wasUndone).Paths())); err != nil {
 		return err
 	}
 	return h.rescan(ctx)
@@ -322,20 +322,20 @@ func (h *history) committedButNotWork(ctx context.Context, since string) (repo.C
 }
 
 // revert adds a commit to head, which is checked out, that gives the files which match what they are in tree.
-// It changes no file, and returns the new head.
-func (t *Tree) revert(ctx context.Context, head, tree string, match func(string) bool) (string, error) {
+// It changes no file.
+func (t *Tree) revert(ctx context.Context, head, tree string, match func(string) bool) error {
 	changes, err := t.git.Diff(ctx, head, tree)
 	if changes = changes.Only(match); err != nil || len(changes) == 0 {
-		return head, err
+		return err
 	}
 	commit := repo.Commit{Parent: head, Message: "revert: restore " + loop.Headline(loop.Abbreviate(changes.Paths()))}
 	if commit.Tree, err = t.git.Apply(ctx, head, changes); err != nil {
-		return head, err
+		return err
 	}
 	id, err := t.git.CommitTree(ctx, commit)
 	if err != nil {
 		t.loop.Warn("Edits that ralph undid had been committed, and undoing them in a commit failed: " + err.Error())
-		return head, nil
+		return nil //nolint:nilerr // the files are right, and the user has been told
 	}
-	return id, t.git.Rewind(ctx, head, id)
+	return t.git.Rewind(ctx, head, id)
 }

@@ -239,7 +239,7 @@ func (t *Tree) undoJob(ctx context.Context, s loop.State, job loop.Job) (string,
 		return "", err
 	}
 	if len(buried) > 0 && !s.Shadow {
-		if _, err := t.revert(ctx, job.Safe.Head, job.Safe.Tree, repo.Among(buried)); err != nil {
+		if err := t.revert(ctx, job.Safe.Head, job.Safe.Tree, repo.Among(buried)); err != nil {
 			return "", err
 		}
 	}

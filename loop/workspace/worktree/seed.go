@@ -73,11 +73,28 @@ func (c *Copy) copyUnversioned(ctx context.Context, since time.Time) error {
 	if err != nil {
 		return err
 	}
-	items = slices.DeleteFunc(items, isOld)
+	items = c.unobstructed(slices.DeleteFunc(items, isOld))
 	if err := filecopy.Copy(project.Dir, string(c.Folder), items); err != nil {
 		return err
 	}
 	return relocate(l.Project.Files(), c.Folder, items)
+}
+
+// unobstructed leaves out the items that have no place in the copy, because a task has put a file or a link where
+// their folder was.
+func (c *Copy) unobstructed(items []filecopy.Item) []filecopy.Item {
+	blocked := map[string]bool{".": false}
+	var isBlocked func(dir string) bool
+	isBlocked = func(dir string) bool {
+		if _, known := blocked[dir]; !known {
+			info, err := c.Folder.Lstat(dir)
+			blocked[dir] = isBlocked(path.Dir(dir)) || err == nil && !info.IsDir()
+		}
+		return blocked[dir]
+	}
+	return slices.DeleteFunc(items, func(item filecopy.Item) bool {
+		return isBlocked(path.Dir(item.Name)) || item.Info.IsDir() && isBlocked(item.Name)
+	})
 }
 
 // selectFiles lists the files below names that the copy gets. Caches stay out, and so does what there is no room for.

@@ -97,7 +97,7 @@ func Open(ctx context.Context, spec Spec) (*Copy, error) {
 	saved, _ := c.home.Read(recordFile)
 	if json.Unmarshal(saved.Data, &c.record) != nil || !folder.Exists(string(c.Folder)) {
 		c.record = record{}
-		return c, nil
+		return c, nil //nolint:nilerr // a copy without a record is made again
 	}
 	// The project may have moved since.
 	return c, c.private.Create()
@@ -201,7 +201,7 @@ func (c *Copy) removeAdded(ctx context.Context, scan repo.Scan) error {
 // finishCheckout adds what git's own checkout does not bring.
 func (c *Copy) finishCheckout(ctx context.Context, to loop.Checkpoint) error {
 	hidden := c.home.Path(hiddenDir)
-	if err := filecopy.Copy(hidden, string(c.Folder), filecopy.List(hidden, ".", nil)); err != nil {
+	if err := filecopy.Copy(hidden, string(c.Folder), c.unobstructed(filecopy.List(hidden, ".", nil))); err != nil {
 		return err
 	}
 	if err := c.git.CheckOutSubmodules(ctx, c.spec.Loop.Project.Root, to); err != nil {
