@@ -268,27 +268,28 @@ func (h *history) uncommit(ctx context.Context, job loop.Job) error {
 	if err := h.git.Keep(ctx, ref, repo.Clean(h.scan.Head), "the agent's own commits"); err != nil {
 		return err
 	}
-	if err := h.git.Rewind(ctx, h.scan.Head, job.Safe.Head); err != nil {
+	if err := h.unstageAgents(ctx, job.Safe); err != nil {
+		return err
+	}
+	if err := h.git.MoveHead(ctx, h.scan.Head, job.Safe.Head, "ralph: go back"); err != nil {
 		return err
 	}
 	l.Note(loop.Note{Text: "The agent's own commits are taken off the branch, and kept as " + ref + ". Its work stays."})
-	if err := h.restageUsers(ctx, job.Safe); err != nil {
-		return err
-	}
 	return h.rescan(ctx)
 }
 
-// restageUsers stages again what the user had staged, and the agent's commits had swept up unchanged.
-func (h *history) restageUsers(ctx context.Context, safe loop.Checkpoint) error {
-	staged, err := h.git.Diff(ctx, safe.Head, repo.IndexOf(safe))
-	if err != nil || len(staged) == 0 {
-		return err
-	}
-	altered, err := h.git.Diff(ctx, safe.Index, h.scan.Head)
+// unstageAgents takes what the agent's commits hold out of the index. What the user had staged, and those commits
+// have only swept up, stays staged.
+func (h *history) unstageAgents(ctx context.Context, safe loop.Checkpoint) error {
+	committed, err := h.git.Diff(ctx, h.scan.Head, safe.Head)
 	if err != nil {
 		return err
 	}
-	return h.git.SetIndex(ctx, staged.Without(repo.Colliding(altered.Paths())))
+	agents, err := h.git.Diff(ctx, repo.IndexOf(safe), h.scan.Head)
+	if err != nil {
+		return err
+	}
+	return h.git.SetIndex(ctx, committed.Only(repo.Colliding(agents.Paths())))
 }
 
 // committedButNotWork returns the changes that were committed since a commit and that are not the agent's to commit:
