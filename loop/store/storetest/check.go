@@ -1,0 +1,34 @@
+package storetest
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+)
+
+// Must ends the test if there is an error.
+func Must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Equal fails the test unless the value that it calls what is the one that is wanted.
+func Equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("%s:\n got: %+v\nwant: %+v", what, got, want)
+	}
+}
+
+// Says fails the test unless a text or an error holds each of the parts.
+func Says(t *testing.T, text any, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(fmt.Sprint(text), part) {
+			t.Errorf("%q is missing from:\n%v", part, text)
+		}
+	}
+}
