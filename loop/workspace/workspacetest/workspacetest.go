@@ -1,0 +1,116 @@
+// Package workspacetest holds the suite that every kind of workspace must pass. Each of its tests pins a promise in
+// the comments of [workspace.Workspace] or [workspace.Provider].
+package workspacetest
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"testing"
+
+	"ralph/loop"
+	"ralph/loop/draft"
+	"ralph/loop/folder"
+	"ralph/loop/proc"
+	"ralph/loop/store"
+	"ralph/loop/store/storetest"
+	"ralph/loop/workspace"
+)
+
+// Kind is one kind of workspace.
+type Kind struct {
+	Name loop.WorkspaceKind
+	// NewProvider returns a provider that knows only what is stored, as in a new process.
+	NewProvider func(t *testing.T, l *storetest.Loop) workspace.Provider
+}
+
+// Job is a loop's first task, at the moment at which its agent would be called.
+type Job struct {
+	User      *storetest.Project
+	Loop      *storetest.Loop
+	Provider  workspace.Provider
+	Workspace workspace.Workspace
+
+	t    *testing.T
+	kind Kind
+}
+
+// Begin starts a loop in the repository that a script makes, and opens the workspace of its task.
+func (k Kind) Begin(t *testing.T, script string) *Job {
+	t.Helper()
+	j := &Job{User: storetest.New(t, script), t: t, kind: k}
+	j.Loop = j.User.Start(draft.Request{Workspace: k.Name})
+	j.Loop.BeginTurn()
+	j.Reopen()
+	return j
+}
+
+// Reopen opens the workspace through a new provider.
+func (j *Job) Reopen() {
+	j.t.Helper()
+	j.Provider = j.kind.NewProvider(j.t, j.Loop)
+	var err error
+	j.Workspace, err = j.Provider.Open(j.t.Context(), 0)
+	storetest.Must(j.t, err)
+}
+
+// Sh runs a script in the workspace, and returns its output without the last line end.
+func (j *Job) Sh(script string) string {
+	j.t.Helper()
+	var out strings.Builder
+	exit, err := j.Workspace.Run(j.t.Context(), proc.Command{Argv: proc.Shell(storetest.Prelude + script), Stdout: &out, Stderr: &out})
+	if err != nil || exit.Code != 0 {
+		j.t.Fatalf("%s: exit code %d, %v\n%s", script, exit.Code, err, &out)
+	}
+	return strings.TrimSuffix(out.String(), "\n")
+}
+
+// Capture captures the workspace.
+func (j *Job) Capture() workspace.Snapshot {
+	j.t.Helper()
+	snapshot, err := j.Workspace.Capture(j.t.Context())
+	storetest.Must(j.t, err)
+	return snapshot
+}
+
+// Collect collects the job's work.
+func (j *Job) Collect() workspace.Work {
+	j.t.Helper()
+	work, err := j.Provider.Collect(j.t.Context(), 0)
+	storetest.Must(j.t, err)
+	return work
+}
+
+// Base is the tree that the task started from.
+func (j *Job) Base() loop.Checkpoint { return j.Loop.Now().Workers[0].Job.Base }
+
+// Changes has the project's own repository say how a tree differs from the base, with a line such as "M a.txt" for each file.
+func (j *Job) Changes(tree string) string {
+	j.t.Helper()
+	out := j.User.Sh(fmt.Sprintf("git diff-tree -r -z --name-status %s %s", j.Base().Tree, tree))
+	fields := strings.Split(out, "\x00")
+	var lines []string
+	for i := 0; i+1 < len(fields); i += 2 {
+		lines = append(lines, fields[i]+" "+fields[i+1])
+	}
+	return strings.Join(lines, "\n")
+}
+
+// contents describes each file and link of a work tree, by its name, with its mode and its bytes.
+func contents(t *testing.T, tree folder.Folder) map[string]string {
+	t.Helper()
+	files := map[string]string{}
+	storetest.Must(t, fs.WalkDir(os.DirFS(string(tree)), ".", func(name string, entry fs.DirEntry, err error) error {
+		if name == ".git" || name == store.RalphDir {
+			return fs.SkipDir
+		}
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		file, err := tree.Read(name)
+		files[name] = fmt.Sprintf("%v %q", file.Mode, file.Data)
+		return err
+	}))
+	return files
+}
