@@ -289,6 +289,8 @@ type Rollback struct {
 	Job         Job      `json:"job,omitzero"`
 	Provisional []string `json:"provisional,omitempty"`
 	PromptDone  bool     `json:"prompt_done,omitempty"`
+	// Commits holds the subjects of the commits that were taken off the branch.
+	Commits []string `json:"commits,omitempty"`
 }
 
 // Note is something worth telling that changes no state.

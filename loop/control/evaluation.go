@@ -165,7 +165,8 @@ func (e *evaluation) objection(ctx context.Context) (*loop.GateResult, error) {
 		return nil, nil
 	}
 	return new(land.Refusal("git merge", "Other work has landed meanwhile, and yours has been moved onto it. These files conflict:\n"+
-		strings.Join(conflicts, "\n")+"\nResolve the conflict markers in them so that both their change and yours hold.")), nil
+		strings.Join(conflicts, "\n")+"\nResolve the conflict markers in them so that both their change and yours hold. "+
+		"A file without markers was deleted by one side, or a folder has taken its name.")), nil
 }
 
 // runGates runs the gates on a clean checkout of the candidate, unless they have run on that very tree. What they
@@ -273,6 +274,10 @@ func (e *evaluation) afterLanding(ctx context.Context, j loop.Judgement) error {
 	leftOut := workspace.WrittenSince(e.workspace.Files(), e.work.Unstorable, e.job().Since)
 	if len(leftOut) > 0 && e.state.Contract.SCM.Commit {
 		e.loop.Warn("Left out of the commit, as another repository or a huge file: " + loop.Abbreviate(leftOut))
+	}
+	if shared := e.candidate.Shared; len(shared) > 0 && e.state.Contract.InWorktrees() {
+		e.loop.Warn(fmt.Sprintf("The commit of %q has your uncommitted changes to %s too, because the task changed the same lines.",
+			j.Turn.Title, loop.Abbreviate(shared)))
 	}
 	land.Publisher{Loop: e.loop}.Landed(ctx, j)
 	return nil

@@ -80,12 +80,35 @@ func (l *Loop) Status() (loop.State, error) {
 	if !isClone && s.Branch != "" {
 		usersBranch = "refs/heads/" + s.Branch
 	}
-	if repo.Open(l.project.Root, l.ID).Descends(context.Background(), usersBranch, s.Tree.Head) {
+	ctx, git := context.Background(), repo.Open(l.project.Root, l.ID)
+	switch {
+	case git.Descends(ctx, usersBranch, s.Tree.Head), !isClone && hasWorkOf(ctx, git, usersBranch, s):
 		s.Unmerged = ""
-	} else if isClone {
+	case isClone:
 		s.Unmerged = "a sandboxed loop never moves it"
+	case git.Resolve(ctx, "refs/heads/"+s.OwnBranch()) == "":
+		s.Unmerged = "that branch was deleted, and the work is still at " + l.Ref("tip")
 	}
 	return s, nil
+}
+
+// hasWorkOf reports whether a branch has the unmerged work of a loop in other commits, as after a rebase or a squash.
+func hasWorkOf(ctx context.Context, git *repo.Repo, branch string, s loop.State) bool {
+	head := git.Resolve(ctx, branch)
+	if head == "" {
+		return false
+	}
+	if git.Keeps(ctx, head, s.Tree.Head) {
+		return true
+	}
+	work, err := git.Diff(ctx, s.Followed, s.Tree.Head)
+	if err != nil {
+		return false
+	}
+	goal := s.Contract.Goal
+	work = work.Without(func(name string) bool { return name == goal.List || name == goal.Progress })
+	lacking, err := git.Diff(ctx, head, s.Tree.Head)
+	return err == nil && len(work) > 0 && len(lacking.Only(repo.Among(work.Paths()))) == 0
 }
 
 // List returns the trusted copy of the loop's task list, which is empty if it has none.

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -140,8 +141,9 @@ func isUsersCommit(s loop.State, e loop.Event) bool {
 
 // returnTree restores the rollback's tree, with what a person has changed since the loop ended laid over it.
 func returnTree(ctx context.Context, p *parts, s loop.State, back *loop.Rollback) error {
-	if err := inplace.CheckBranch(s, p.git.Branch(ctx)); err != nil {
-		return err
+	if inplace.CheckBranch(s, p.git.Branch(ctx)) != nil {
+		return loop.Problemf("the loop's work is on %s, which is not checked out", cmp.Or(s.Branch, "a detached head")).
+			Fix("switch to it first")
 	}
 	now, err := p.project.Capture(ctx)
 	if err != nil {
@@ -149,6 +151,9 @@ func returnTree(ctx context.Context, p *parts, s loop.State, back *loop.Rollback
 	}
 	if now.Head != s.Tree.Head {
 		return errUsersCommits
+	}
+	if back.Commits, err = commitsToTake(ctx, p, back.Tree.Head, now.Head); err != nil {
+		return err
 	}
 	edited, err := p.git.Diff(ctx, s.Tree.Tree, now.Tree)
 	if err != nil {
@@ -178,6 +183,30 @@ func returnTree(ctx context.Context, p *parts, s loop.State, back *loop.Rollback
 		back.Ref = ref
 	}
 	return err
+}
+
+// commitsToTake returns the subjects of the commits that going back from head to an earlier commit takes off the
+// branch. It refuses if another loop has landed one of them.
+func commitsToTake(ctx context.Context, p *parts, earlier, head string) ([]string, error) {
+	commits, err := p.git.Between(ctx, earlier, head)
+	if err != nil {
+		return nil, err
+	}
+	other, found := p.loop.Project.Latest(func(s loop.State) bool {
+		return s.ID != p.loop.ID && s.Tree.Head != s.Origin.Head && slices.Contains(commits, s.Tree.Head)
+	})
+	if found {
+		return nil, loop.Problemf("a rollback would take the commits of loop %s too", other.ID).Fix("use git revert")
+	}
+	var subjects []string
+	for _, id := range commits {
+		commit, err := p.git.ReadCommit(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		subjects = append(subjects, loop.Headline(commit.Message))
+	}
+	return subjects, nil
 }
 
 // returnTicks opens the rollback's tasks and closes those that were ticked then, and records it.

@@ -171,9 +171,10 @@ func describeStart(ctx context.Context, l *Loop, d draft.Draft, fresh bool) (loo
 		return start, describeClone(ctx, l, &start, git, d)
 	}
 	earlier, was := l.project.predecessor(d.Contract.Goal)
-	if was.Unmerged != "" && !was.Contract.Sandboxed && !fresh && d.Contract.Goal.List != "" {
+	awaitsMerge := was.Unmerged != "" && !was.Contract.Sandboxed && git.Resolve(ctx, "refs/heads/"+was.OwnBranch()) != ""
+	if awaitsMerge && !fresh && d.Contract.Goal.List != "" {
 		return start, loop.Problemf("loop %s did tasks of %s on the branch %s, which yours lacks", was.ID, was.Contract.Goal.List, was.WorkBranch()).
-			Fix("merge that, go on with %s, or start without it with --new", loop.TermResume)
+			Fix("merge that, or start without it with --new")
 	}
 	start.Shadow = git.Shadow()
 	if start.Branch, err = chooseBranch(ctx, l, git, d); err != nil {

@@ -4,11 +4,13 @@ package filecopy
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -230,6 +232,16 @@ func Move(source, target string) error {
 	}
 	if err != nil {
 		return err
+	}
+	// A copy passes over what it cannot read, and that must not be deleted.
+	err = filepath.WalkDir(source, func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			_, err = os.Lstat(target + strings.TrimPrefix(name, source))
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("move %s: a file cannot be read: %w", source, err)
 	}
 	return os.RemoveAll(source)
 }

@@ -4,6 +4,7 @@ package folder
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -94,7 +95,8 @@ func (f Folder) Holds(name string, want File) bool {
 // Write puts file at name in one step.
 func (f Folder) Write(name string, file File) error {
 	_, err := inRoot(f, func(root *os.Root) (struct{}, error) {
-		temp := path.Join(path.Dir(name), TempPrefix+path.Base(name))
+		// A name that is derived from the file's lets the next write clear up after one that was killed.
+		temp := path.Join(path.Dir(name), fmt.Sprintf("%s%x", TempPrefix, sha256.Sum224([]byte(name))))
 		_ = root.Remove(temp)
 		err := create(root, temp, file)
 		if err == nil {

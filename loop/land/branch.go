@@ -51,7 +51,7 @@ func (b usersBranch) follow(ctx context.Context, tip string, files protect.TaskF
 		b.loop.Warn(fmt.Sprintf("%s cannot be moved (%v), so the loop's newest work is at %s", s.OwnBranch(), err, b.loop.Ref("tip")))
 	}
 	if string(why) != s.Unmerged {
-		b.loop.Note(loop.Note{Text: fmt.Sprintf("%s does not follow, because %s. The work is on %s.", b.name(), why, s.OwnBranch())})
+		b.loop.Note(loop.Note{Text: fmt.Sprintf("The work goes on %s, because %s.", s.OwnBranch(), why)})
 	}
 	return string(why), nil
 }
@@ -93,7 +93,7 @@ func (b usersBranch) fastForward(ctx context.Context, tip string, files protect.
 		return err
 	}
 	if b.git.Merging() || b.git.FastForward(ctx, b.state.Branch, tip) != nil {
-		return cannotFollow("it is in use in another work tree, or in a rebase")
+		return cannotFollow(b.name() + " is in use in another work tree, or in a rebase")
 	}
 	return nil
 }
@@ -102,7 +102,7 @@ func (b usersBranch) fastForward(ctx context.Context, tip string, files protect.
 func (b usersBranch) isBehind(ctx context.Context, head, tip string) (bool, error) {
 	switch {
 	case head == "":
-		return false, cannotFollow("it is no longer there")
+		return false, cannotFollow(b.name() + " is no longer there")
 	case head == tip:
 		return false, nil
 	case head == b.state.Tree.Head, b.git.Descends(ctx, tip, head):
@@ -110,7 +110,7 @@ func (b usersBranch) isBehind(ctx context.Context, head, tip string) (bool, erro
 	case b.git.Descends(ctx, head, tip):
 		return false, nil
 	}
-	return false, cannotFollow("it has commits that the loop's work is not on top of")
+	return false, cannotFollow(b.name() + " has commits that the loop's work is not on top of")
 }
 
 // moveCheckout takes the user's files, index and branch from one commit to a later one, unless that would overwrite
@@ -144,7 +144,7 @@ func moveCheckout(ctx context.Context, git *repo.Repo, from, to string, files pr
 	}
 	if len(obstacles) > 0 {
 		slices.Sort(obstacles)
-		return cannotFollow("that would overwrite your " + loop.Abbreviate(slices.Compact(obstacles)))
+		return cannotFollow("landing would overwrite your " + loop.Abbreviate(slices.Compact(obstacles)))
 	}
 	if err := git.WriteFiles(ctx, pending); err != nil {
 		return err

@@ -17,6 +17,8 @@ type Candidate struct {
 	Touched repo.Changes
 	// Commit holds only the task's own changes. It is the parent itself if there are none.
 	Commit string
+	// Shared lists the files that the commit holds with uncommitted changes of the user's in them.
+	Shared []string
 	// users lists the files whose changes are the user's, and stay out of the commit.
 	users []string
 }
@@ -58,6 +60,9 @@ func (q *Queue) Candidate(ctx context.Context, base, work loop.Checkpoint) (Cand
 	isOwn := repo.Among(c.Touched.Paths(), committed.Without(notWork).Without(repo.Among(users.Paths())).Paths())
 	own := uncommitted.Only(isOwn)
 	c.users = uncommitted.Without(isOwn).Paths()
+	if own, err = q.withoutUsersLines(ctx, &c, own, users); err != nil {
+		return c, err
+	}
 	if len(own) == 0 {
 		return c, nil
 	}
@@ -69,6 +74,35 @@ func (q *Queue) Candidate(ctx context.Context, base, work loop.Checkpoint) (Cand
 	}
 	c.Commit, err = q.git.Pack(ctx, loop.Checkpoint{Head: work.Head, Tree: tree}, "wip: the work that is being checked")
 	return c, err
+}
+
+// withoutUsersLines takes the user's uncommitted lines out of the files that the task has changed too, where git can
+// tell them apart. It does so only in worktrees, since the user may discard those lines meanwhile.
+func (q *Queue) withoutUsersLines(ctx context.Context, c *Candidate, own, users repo.Changes) (repo.Changes, error) {
+	s, err := q.loop.State()
+	if err != nil || !s.Contract.InWorktrees() {
+		return own, err
+	}
+	usersVersion := map[string]repo.Entry{}
+	for _, change := range users {
+		usersVersion[change.Path] = change.To
+	}
+	for i, change := range own {
+		theirs, isShared := usersVersion[change.Path]
+		if !isShared || !theirs.Exists() || !change.To.Exists() {
+			continue
+		}
+		alone, ok, err := q.git.MergeFile(ctx, theirs, change.To, change.From)
+		if err != nil {
+			return nil, err
+		}
+		if ok {
+			own[i].To, c.users = alone, append(c.users, change.Path)
+		} else {
+			c.Shared = append(c.Shared, change.Path)
+		}
+	}
+	return own, nil
 }
 
 // Rewrites returns what a gate or a hook has changed in the tracked files of a checkout of c, which is now at after.

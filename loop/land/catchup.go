@@ -21,6 +21,42 @@ const maxCatchUps = 3
 // CatchUp brings a loop in worktrees and the user's branch together again. If the branch has moved, the loop's
 // unpushed work is put on top of it and checked again. The caller must be in the queue.
 func (q *Queue) CatchUp(ctx context.Context, check Checker) error {
+	if err := q.followCommits(ctx, check); err != nil {
+		return err
+	}
+	return q.dropWithdrawn(ctx, check)
+}
+
+// dropWithdrawn takes the uncommitted changes that the user has since discarded or stashed out of the loop's tree.
+func (q *Queue) dropWithdrawn(ctx context.Context, check Checker) error {
+	s, err := q.loop.State()
+	if err != nil || !s.Contract.InWorktrees() || s.Tree.Tree == s.Tree.Head {
+		return err
+	}
+	carried, err := q.git.Diff(ctx, s.Tree.Head, s.Tree.Tree)
+	if err != nil {
+		return err
+	}
+	missing, edited, err := q.git.Compare(ctx, carried)
+	withdrawn := missing.Without(repo.Colliding(edited))
+	if err != nil || len(withdrawn) == 0 {
+		return err
+	}
+	tree := s.Tree
+	tree.Tree = tree.Head
+	if kept := carried.Without(repo.Among(withdrawn.Paths())); len(kept) > 0 {
+		if tree.Tree, err = q.git.Apply(ctx, tree.Head, kept); err != nil {
+			return err
+		}
+	}
+	gates, err := check(ctx, tree)
+	if err != nil {
+		return err
+	}
+	return q.RecordCheck(ctx, loop.Check{Gates: gates, Tree: tree})
+}
+
+func (q *Queue) followCommits(ctx context.Context, check Checker) error {
 	for range maxCatchUps {
 		s, err := q.loop.State()
 		if err != nil || !s.Contract.InWorktrees() {

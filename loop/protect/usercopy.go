@@ -40,8 +40,15 @@ func (u UserCopy) IsEdited(s loop.State) bool {
 }
 
 // WithNewTasks returns the trusted files with the tasks that the user has added to their copy.
+// It warns of other edits, since it cannot be sure that they are no agent's.
 func (u UserCopy) WithNewTasks(s loop.State, trusted TaskFiles) TaskFiles {
-	trusted.List = trusted.List.Merge(u.shownList(s, trusted), u.Trusted.loop.Project.Files(), "").Kept
+	l := u.Trusted.loop
+	edit := trusted.List.Merge(u.shownList(s, trusted), l.Project.Files(), "")
+	if len(edit.Illegal) > 0 {
+		l.Warn("The loop goes by the tasks as they were before your edits to " + trusted.Goal.List +
+			". It takes new tasks at once, and other edits only when you commit them or make them during a pause.")
+	}
+	trusted.List = edit.Kept
 	return trusted
 }
 

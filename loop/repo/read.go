@@ -29,23 +29,28 @@ func (r *Repo) Conflicted(ctx context.Context, from, to string) ([]string, error
 
 // Read returns the contents of paths in a tree, in order. That of a missing file is nil.
 func (r *Repo) Read(ctx context.Context, tree string, paths []string) ([][]byte, error) {
-	var request strings.Builder
-	for _, path := range paths {
+	names := make([]string, len(paths))
+	for i, path := range paths {
 		// A newline would start another request.
-		fmt.Fprintf(&request, "%s:%s\n", r.tree(tree), strings.ReplaceAll(path, "\n", " "))
+		names[i] = r.tree(tree) + ":" + strings.ReplaceAll(path, "\n", " ")
 	}
-	out, err := r.run(ctx, call{args: []string{"cat-file", "--batch=%(objectsize)"}, stdin: request.String()})
+	return r.readObjects(ctx, names)
+}
+
+func (r *Repo) readObjects(ctx context.Context, names []string) ([][]byte, error) {
+	request := strings.Join(append(names, ""), "\n")
+	out, err := r.run(ctx, call{args: []string{"cat-file", "--batch=%(objectsize)"}, stdin: request})
 	if err != nil {
 		return nil, err
 	}
-	contents := make([][]byte, len(paths))
+	contents := make([][]byte, len(names))
 	reply := bufio.NewReader(strings.NewReader(out + "\n"))
-	for i := range paths {
+	for i := range names {
 		head, _ := reply.ReadString('\n')
 		if size, err := strconv.Atoi(strings.TrimSpace(head)); err == nil {
 			content := make([]byte, size+1)
 			if _, err := io.ReadFull(reply, content); err != nil {
-				return nil, fmt.Errorf("read %s from git: %w", paths[i], err)
+				return nil, fmt.Errorf("read %s from git: %w", names[i], err)
 			}
 			contents[i] = content[:size]
 		}

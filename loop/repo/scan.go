@@ -3,6 +3,7 @@ package repo
 import (
 	"context"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -142,3 +143,6 @@ func (r *Repo) Tracks(ctx context.Context, name string) bool {
 	out, _ := r.git(ctx, "ls-files", "--", ":(literal)"+name)
 	return out != ""
 }
+
+// IsIgnoreFile reports whether the file at name tells git what to ignore.
+func IsIgnoreFile(name string) bool { return path.Base(name) == ".gitignore" }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"ralph/loop/folder"
 	"ralph/loop/repo"
 )
 
@@ -13,6 +14,9 @@ import (
 // and the project has the folder's name in a tag. The tag travels with the project, so it is found again after a
 // rename, and under another spelling of its path.
 const rootFile = "root"
+
+// taggedFile says that the project is a repository which has had its tag, so that one without the tag is another.
+const taggedFile = "tagged"
 
 // tagPath is where the project at root keeps its tag, out of git's sight.
 func tagPath(root string) string {
@@ -50,8 +54,11 @@ func findFolder(projects, root string) string {
 }
 
 // belongsToAnother reports whether the folder dir is in use by another project than the one at root.
-// That is so for a copy of a project, and for a new one in the place of one that has moved.
+// That is so for a copy of a project, and for a new one in the place of one that has moved or was deleted.
 func belongsToAnother(dir, root string) bool {
+	if readTag(root) != filepath.Base(dir) && folder.Exists(filepath.Join(dir, taggedFile)) {
+		return true
+	}
 	owner := recordedRoot(dir)
 	return owner != "" && !isSameFolder(owner, root) && readTag(owner) == filepath.Base(dir)
 }
@@ -78,7 +85,9 @@ func (p *Project) tag() {
 		}
 		_ = runs.Close()
 	}
-	_ = writeDurably(tagPath(p.Root), []byte(name))
+	if writeDurably(tagPath(p.Root), []byte(name)) == nil && repo.IsRoot(p.Root) {
+		_ = writeDurably(filepath.Join(p.dir, taggedFile), nil)
+	}
 }
 
 // projectOfWorkspace returns the root of the project that dir is a workspace of, or "" if dir is in no workspace.

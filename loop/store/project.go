@@ -118,7 +118,7 @@ func All(options Options) ([]*Project, error) {
 	var all []*Project
 	for _, entry := range entries {
 		dir := filepath.Join(states, projectsDir, entry.Name())
-		if root := recordedRoot(dir); folder.Exists(root) {
+		if root := recordedRoot(dir); folder.Exists(root) && !belongsToAnother(dir, root) {
 			all = append(all, &Project{Root: root, Options: options, dir: dir})
 		}
 	}

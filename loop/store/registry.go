@@ -135,7 +135,7 @@ func (p *Project) Last() (*Loop, error) {
 }
 
 // Choose returns the loop that a command is about. That is the one that is named, else the one whose agent is
-// calling, else a live one, else the latest. A review is chosen only if there is no other, so it never hides a build.
+// calling, else a live one, else the latest. A build comes before a review, unless only the review is live.
 // Rivals holds the live loops if there are several and nothing tells between them.
 func (p *Project) Choose(name string) (chosen *Loop, rivals []loop.State, err error) {
 	if caller := p.Options.Getenv("RALPH_LOOP_ID"); name == "" && p.Has(caller) {

@@ -21,8 +21,8 @@ type Scratch interface {
 	Capture(ctx context.Context) (Snapshot, error)
 }
 
-// Move returns onto with a change made to it, and the files that conflict, which then hold markers. Only if both have
-// changed the same files does git merge them in scratch, whose own files are then lost.
+// Move returns onto with a change made to it, and the files that conflict, which hold markers where they can. Only if
+// both have changed the same files does git merge them in scratch, whose own files are then lost.
 func Move(ctx context.Context, git *repo.Repo, scratch Scratch, change Change, onto loop.Checkpoint) (loop.Checkpoint, []string, error) {
 	theirs, err := git.Diff(ctx, change.Base.Tree, onto.Tree)
 	if err != nil {
@@ -57,9 +57,12 @@ func merge(ctx context.Context, git *repo.Repo, scratch Scratch, change Change, 
 	}
 	var unmerged, complaint strings.Builder
 	// The first command puts back the trusted copies that ralph has written, which git would refuse to merge into.
+	// The last has git track both sides of a conflict in which one has no file, so that the capture holds them.
 	script := `git -c core.hooksPath=/dev/null checkout-index --all --force --index
 git -c core.hooksPath=/dev/null -c rerere.enabled=false cherry-pick --no-commit "$1" >&2 && exit
-git diff-files --name-only -z --diff-filter=U; exit 1`
+git diff-files --name-only -z --diff-filter=U
+git -c core.hooksPath=/dev/null add --update >&2
+exit 1`
 	exit, err := scratch.Run(ctx, proc.Command{
 		Argv: append(proc.Shell(script), "ralph", work), Owner: git.Owner, Stdout: &unmerged, Stderr: &complaint,
 	})

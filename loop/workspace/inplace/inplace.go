@@ -91,7 +91,8 @@ func (t *Tree) Commit(ctx context.Context, commit repo.Commit) (string, error) {
 		Tree: t.git, Project: t.git.Dir, GitDir: filepath.Join(t.loop.Dir(), "commit.git"), Branch: cmp.Or(s.Branch, "ralph-work"),
 	}
 	defer func() { _ = filecopy.RemoveAll(private.GitDir) }()
-	if private.Setup, err = t.git.LoadSetup(ctx, t.loop.SetupDir()); err != nil {
+	// A gate may have run the agent's code in this folder.
+	if private.Setup, err = t.restoreSetup(ctx); err != nil {
 		return "", err
 	}
 	return private.Commit(ctx, commit, nil)

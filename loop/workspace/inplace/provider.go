@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"time"
 
@@ -334,7 +333,7 @@ func (t *Tree) recordLeftAt(ctx context.Context, s loop.State, died time.Time) e
 // Landed is told of the changes that a task has committed.
 func (t *Tree) Landed(s loop.State, changes repo.Changes) {
 	t.exactCopies().follow(changes)
-	if !slices.ContainsFunc(changes.Paths(), isIgnoreFile) {
+	if !slices.ContainsFunc(changes.Paths(), repo.IsIgnoreFile) {
 		return
 	}
 	excluded, _ := t.trusted.Excluded(s)
@@ -345,5 +344,3 @@ func (t *Tree) Landed(s loop.State, changes repo.Changes) {
 			loop.Abbreviate(exposed.Paths()))
 	}
 }
-
-func isIgnoreFile(name string) bool { return path.Base(name) == ".gitignore" }

@@ -11,10 +11,11 @@ import (
 	"ralph/loop"
 	"ralph/loop/folder"
 	"ralph/loop/repo"
+	"ralph/loop/workspace"
 )
 
 // Work that has not landed is kept on a branch of its task, as one commit on the commit that the task started from.
-// The user's uncommitted changes are not in it.
+// The user's uncommitted changes are not in it, except in a file that the task has changed too.
 
 const branchPrefix = "refs/heads/"
 
@@ -23,6 +24,10 @@ func BranchOf(loopID, task string) string { return "ralph/" + loopID + "-" + rep
 
 // submoduleTrailer names a tree with uncommitted changes in a submodule, which the commit itself cannot hold.
 const submoduleTrailer = "Ralph-Submodule: "
+
+// exactTrailer names a commit with the work on top of the user's uncommitted changes. The branch alone cannot tell
+// the two apart in a file that has both.
+const exactTrailer = "Ralph-Exact: "
 
 // writeBranch keeps a job's work on its branch, if there is any.
 func (p *Provider) writeBranch(ctx context.Context, git *repo.Repo, job loop.Job, work loop.Checkpoint) error {
@@ -36,6 +41,13 @@ func (p *Provider) writeBranch(ctx context.Context, git *repo.Repo, job loop.Job
 		return err
 	}
 	message := "wip: " + loop.Headline(job.Title) + "\n\n"
+	if job.Base.Tree != job.Base.Head {
+		exact, err := p.keepExactly(ctx, git, job, work)
+		if err != nil {
+			return err
+		}
+		message += exactTrailer + exact + "\n"
+	}
 	if len(edited) > 0 {
 		for line := range strings.Lines(work.Submodules) {
 			message += submoduleTrailer + line
@@ -47,17 +59,53 @@ func (p *Provider) writeBranch(ctx context.Context, git *repo.Repo, job loop.Job
 	return git.Keep(ctx, branchPrefix+BranchOf(p.loop.ID, job.Task), loop.Checkpoint{Head: job.Base.Head, Tree: tree + "^{tree}"}, message)
 }
 
-// readBranch returns the work on a task's branch, and the commit that it stands on.
-func readBranch(ctx context.Context, git *repo.Repo, branch string) (base, work loop.Checkpoint, err error) {
+// keepExactly keeps a job's work as a commit on top of one with the job's base, and returns it.
+func (p *Provider) keepExactly(ctx context.Context, git *repo.Repo, job loop.Job, work loop.Checkpoint) (string, error) {
+	base, err := git.Pack(ctx, job.Base, "your uncommitted changes")
+	if err != nil {
+		return "", err
+	}
+	ref := p.loop.Ref("unfinished-" + job.Task)
+	err = git.Keep(ctx, ref, loop.Checkpoint{Head: base, Tree: work.Tree + "^{tree}"}, "wip: "+loop.Headline(job.Title))
+	return git.Resolve(ctx, ref), err
+}
+
+// readBranch returns the work on a task's branch, and the tree that it stands on.
+func readBranch(ctx context.Context, git *repo.Repo, branch string) (workspace.Change, error) {
 	tip := git.Resolve(ctx, branch)
 	commit, err := git.ReadCommit(ctx, tip)
-	work = loop.Checkpoint{Head: commit.Parent, Tree: tip}
+	change := workspace.Change{Base: repo.Clean(commit.Parent), Work: loop.Checkpoint{Head: commit.Parent, Tree: tip}}
 	for line := range strings.Lines(commit.Message + "\n") {
 		if submodule, ok := strings.CutPrefix(line, submoduleTrailer); ok {
-			work.Submodules += submodule
+			change.Work.Submodules += submodule
+		}
+		if exact, ok := strings.CutPrefix(line, exactTrailer); ok {
+			change = exactly(ctx, git, change, strings.TrimSpace(exact))
 		}
 	}
-	return repo.Clean(commit.Parent), work, err
+	return change, err
+}
+
+// exactly returns the change that the commit exact makes, if that is the one on the branch.
+// It is not if the user has amended the branch, or has deleted the ref of that commit.
+func exactly(ctx context.Context, git *repo.Repo, onBranch workspace.Change, exact string) workspace.Change {
+	commit, err := git.ReadCommit(ctx, exact)
+	if err != nil {
+		return onBranch
+	}
+	changes, err := git.Diff(ctx, commit.Parent, exact)
+	if err != nil {
+		return onBranch
+	}
+	tree, err := git.Apply(ctx, onBranch.Base.Tree, changes)
+	if err != nil {
+		return onBranch
+	}
+	if amended, err := git.Diff(ctx, tree, onBranch.Work.Tree); err != nil || len(amended) > 0 {
+		return onBranch
+	}
+	onBranch.Base, onBranch.Work.Head, onBranch.Work.Tree = repo.Clean(commit.Parent), commit.Parent, exact
+	return onBranch
 }
 
 // closeLinkedWorktrees puts away the work that a state folder of format 1 may hold. There a worker's tree is a git

@@ -20,7 +20,7 @@ func (c *Copy) keepLeftovers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	names := slices.Concat(found.All(), filecopy.Names(filecopy.Files(filecopy.List(c.home.Path(hiddenDir), ".", nil))))
+	names := slices.Concat(found.All(), c.hiddenFiles())
 	if at := c.record.At; at != nil {
 		names = append(names, c.git.OrphanSubmodules(ctx, c.spec.Loop.Project.Root, at.Tree)...)
 	}

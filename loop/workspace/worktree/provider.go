@@ -119,17 +119,17 @@ func (p *Provider) fill(ctx context.Context, project *repo.Repo, c *Copy, job lo
 	if !resumed {
 		return c.Reset(ctx, job.Base)
 	}
-	base, work, err := readBranch(ctx, project, branchPrefix+BranchOf(p.loop.ID, job.Task))
+	change, err := readBranch(ctx, project, branchPrefix+BranchOf(p.loop.ID, job.Task))
 	if err != nil {
 		return err
 	}
 	// Conflicts stay in the files as markers, which no claim gets past.
-	merged, _, err := workspace.Move(ctx, project, c, workspace.Change{Base: base, Work: work}, job.Base)
+	merged, _, err := workspace.Move(ctx, project, c, change, job.Base)
 	if err != nil {
 		return err
 	}
-	if work.Submodules != "" {
-		merged.Submodules = work.Submodules
+	if change.Work.Submodules != "" {
+		merged.Submodules = change.Work.Submodules
 	}
 	return c.Reset(ctx, merged)
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -23,6 +24,10 @@ import (
 // Each checkout would otherwise replace them.
 const hiddenDir = "hidden"
 
+func (c *Copy) hiddenFiles() []string {
+	return filecopy.Names(filecopy.Files(filecopy.List(c.home.Path(hiddenDir), ".", nil)))
+}
+
 // create makes the copy's folder with everything that a checkout does not bring.
 func (c *Copy) create(ctx context.Context) error {
 	s, err := c.spec.Loop.State()
@@ -33,6 +38,9 @@ func (c *Copy) create(ctx context.Context) error {
 		return err
 	}
 	if err := os.MkdirAll(string(c.Folder), 0o777); err != nil {
+		return err
+	}
+	if err := c.home.WriteData(nameFile, []byte(filepath.Base(string(c.Folder)))); err != nil {
 		return err
 	}
 	c.record = record{InstalledFor: s.Origin.Tree, Incomplete: s.Contract.Parallel.Setup != ""}

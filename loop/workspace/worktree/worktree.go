@@ -66,7 +66,10 @@ type record struct {
 	Installed []string `json:"installed,omitempty"`
 }
 
-const recordFile = "record.json"
+const (
+	recordFile = "record.json"
+	nameFile   = "name"
+)
 
 // Open returns a copy as an earlier process has left it. It makes nothing: the first Reset does.
 func Open(ctx context.Context, spec Spec) (*Copy, error) {
@@ -80,8 +83,7 @@ func Open(ctx context.Context, spec Spec) (*Copy, error) {
 		return nil, err
 	}
 	c := &Copy{spec: spec, home: folder.Folder(filepath.Join(realpath.Of(l.WorkspacesDir()), spec.Name))}
-	// The folder has the project's name, which tools such as Compose take for their own.
-	c.Folder = folder.Folder(c.home.Path(filepath.Join("tree", filepath.Base(l.Project.Root))))
+	c.Folder = treeIn(c.home, l.Project.Root)
 	c.Env = relocatedEnv(l.Project.Root, string(c.Folder))
 	if c.git, err = project.View(string(c.Folder), c.home.Path("index")); err != nil {
 		return nil, err
@@ -103,6 +105,16 @@ func Open(ctx context.Context, spec Spec) (*Copy, error) {
 	return c, c.private.Create()
 }
 
+// treeIn returns the folder in home that has a copy's files. It has the project's name, which tools such as Compose
+// take for their own, and keeps it if the project is renamed.
+func treeIn(home folder.Folder, project string) folder.Folder {
+	name := filepath.Base(project)
+	if saved, err := home.Read(nameFile); err == nil {
+		name = string(saved.Data)
+	}
+	return folder.Folder(home.Path(filepath.Join("tree", name)))
+}
+
 func (c *Copy) exists() bool { return !c.record.Ready.IsZero() }
 
 func (c *Copy) save() error {
@@ -116,7 +128,7 @@ func (c *Copy) save() error {
 // Reset makes the copy hold a checkpoint, and first makes the copy if need be.
 func (c *Copy) Reset(ctx context.Context, to loop.Checkpoint) error {
 	to.Index = ""
-	if c.record.At != nil && *c.record.At == to && c.scan != nil && len(c.scan.Dirty)+len(c.scan.Submodules) == 0 {
+	if c.record.At != nil && *c.record.At == to && c.scan != nil && len(c.scan.Dirty)+len(c.scan.Submodules)+len(c.scan.Unstorable()) == 0 {
 		return c.private.PointAt(ctx, to)
 	}
 	var err error
@@ -156,10 +168,38 @@ func (c *Copy) replaceFiles(ctx context.Context, to loop.Checkpoint) error {
 	if err := c.removeAdded(ctx, scan); err != nil {
 		return err
 	}
-	if from != nil && c.writesEveryEdit(ctx, scan, from.Tree, to.Tree) {
-		return c.git.CheckOutChanges(ctx, from.Tree, to.Tree)
+	// The checkout replaces the files that git was told not to look at, and no snapshot has an agent's edits to them.
+	if err := c.keep(c.hiddenFiles()); err != nil {
+		return err
 	}
-	return c.git.CheckOut(ctx, to.Tree)
+	if from != nil && c.writesEveryEdit(ctx, scan, from.Tree, to.Tree) {
+		err = c.git.CheckOutChanges(ctx, from.Tree, to.Tree)
+	} else {
+		err = c.git.CheckOut(ctx, to.Tree)
+	}
+	if err != nil || c.spec.ForChecks || from != nil && !c.changesIgnoreRules(ctx, scan, from.Tree, to.Tree) {
+		return err
+	}
+	return c.removeExposed(ctx)
+}
+
+// changesIgnoreRules reports whether going from a tree, with the scan's changes, to another may change what git ignores.
+func (c *Copy) changesIgnoreRules(ctx context.Context, scan repo.Scan, from, to string) bool {
+	changes, err := c.git.Diff(ctx, from, to)
+	return err != nil || slices.ContainsFunc(append(changes.Paths(), scan.Paths()...), repo.IsIgnoreFile)
+}
+
+// removeExposed keeps and removes the files that git no longer ignores. They would pass for the next task's work.
+func (c *Copy) removeExposed(ctx context.Context) error {
+	scan, err := c.latestScan(ctx)
+	if err != nil {
+		return err
+	}
+	c.scan = nil
+	if err := c.keep(scan.Without(func(d repo.Dirty) bool { return !d.Untracked }).Paths()); err != nil {
+		return err
+	}
+	return c.removeAdded(ctx, scan)
 }
 
 // writesEveryEdit reports whether going from one tree to another writes each tracked file that a program has edited.
@@ -296,8 +336,10 @@ func (c *Copy) IgnoredChanges(ctx context.Context, since time.Time) ([]string, e
 	return filecopy.Names(slices.DeleteFunc(changed, c.isTheUsers)), err
 }
 
-// isTheUsers reports whether an item of the copy is just as the project's own folder has it.
-func (c *Copy) isTheUsers(item filecopy.Item) bool { return item.SameIn(c.spec.Loop.Project.Root) }
+// isTheUsers reports whether an item of the copy is just as the user has it, or had it when it was copied.
+func (c *Copy) isTheUsers(item filecopy.Item) bool {
+	return item.SameIn(c.spec.Loop.Project.Root) || item.SameIn(c.home.Path(hiddenDir))
+}
 
 // Close deletes the copy, once it has kept what only the copy has.
 func (c *Copy) Close(ctx context.Context) error {

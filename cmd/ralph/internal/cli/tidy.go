@@ -39,6 +39,9 @@ func (a *app) rollbackCommand() *cobra.Command {
 				a.out().Text(fmt.Sprintf("The tree is back at iteration %d, with %s reopened. What was undone is in %s.",
 					back.Iteration, loop.Plural(len(back.Tasks), "task"), back.Ref))
 			}
+			if len(back.Commits) > 0 {
+				a.out().Text("Taken off the branch: " + loop.Abbreviate(back.Commits))
+			}
 			return nil
 		}),
 	})
