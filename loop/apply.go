@@ -135,7 +135,7 @@ func (s *State) checked(check Check) {
 		}
 	}
 	if check.Unfaithful != "" {
-		s.Unfaithful, s.Contract.Workspace = check.Unfaithful, InPlace
+		s.Unfaithful = check.Unfaithful
 	}
 	s.Blind = s.Blind || check.Blind
 	s.setUnmerged(check.Unmerged)

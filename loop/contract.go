@@ -27,8 +27,6 @@ type Contract struct {
 	Style       PromptStyle `json:"style,omitzero"`
 	// Workspace is where the agents work. Read it through [Contract.InWorktrees], since format 1 may leave it out.
 	Workspace WorkspaceKind `json:"workspace,omitempty"`
-	// MayWorkInPlace says that no one asked for worktrees, so the loop does without them if its gates need that.
-	MayWorkInPlace bool `json:"may_work_in_place,omitempty"`
 	// Sandboxed loops run in a container and are mirrored into the host's journal.
 	Sandboxed bool `json:"sandboxed,omitempty"`
 	// Conversation is the agent session that owns a hook loop.

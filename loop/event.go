@@ -125,7 +125,7 @@ type Check struct {
 	Gates []GateResult `json:"gates,omitempty"`
 	Tree  Checkpoint   `json:"tree"`
 	// Unfaithful is set by a baseline which found that a copy of the project cannot judge it, and says why.
-	// The loop then works and checks in place.
+	// The gates then run in place.
 	Unfaithful string `json:"unfaithful,omitempty"`
 	// Blind is set by a baseline which found that a gate may read the project's own folder from any other.
 	Blind bool `json:"blind,omitempty"`

@@ -325,3 +325,20 @@ func (s State) GaveUp(task Task) string {
 	}
 	return ""
 }
+
+// Checkpoints returns those that the loop may need again.
+func (s State) Checkpoints() []Checkpoint {
+	points := []Checkpoint{s.Origin, s.Tree}
+	for _, w := range s.Workers {
+		points = append(points, w.Job.Base, w.Job.Safe, w.Parked.Base, w.Parked.Safe)
+		for _, j := range []*Judgement{w.Job.Last, w.Parked.Last, w.Landing} {
+			if j != nil {
+				points = append(points, j.Tree, Checkpoint{Head: j.Commit, Tree: j.Commit})
+			}
+		}
+		if w.Queued != nil {
+			points = append(points, Checkpoint{Head: w.Queued.Work, Tree: w.Queued.Onto})
+		}
+	}
+	return points
+}

@@ -42,20 +42,8 @@ func (c *clone) workRef() string { return "refs/ralph/sandbox/" + c.id + "/uncom
 
 // objects names the commits and trees that a loop in state s may need again.
 func objects(s loop.State) []string {
-	points := []loop.Checkpoint{s.Origin, s.Tree}
-	for _, w := range s.Workers {
-		points = append(points, w.Job.Base, w.Job.Safe, w.Parked.Base, w.Parked.Safe)
-		for _, j := range []*loop.Judgement{w.Job.Last, w.Parked.Last, w.Landing} {
-			if j != nil {
-				points = append(points, j.Tree, loop.Checkpoint{Head: j.Commit})
-			}
-		}
-		if w.Queued != nil {
-			points = append(points, loop.Checkpoint{Head: w.Queued.Work, Tree: w.Queued.Onto})
-		}
-	}
 	var ids []string
-	for _, point := range points {
+	for _, point := range s.Checkpoints() {
 		ids = append(ids, point.Head, point.Tree, point.Index)
 	}
 	slices.Sort(ids)

@@ -39,7 +39,7 @@ func check(ctx context.Context, p *parts) error {
 // notFound is the shell's exit code for a command that does not exist.
 const notFound = 127
 
-// recordBaseline runs the gates before any agent has, and decides from that where the loop works and checks.
+// recordBaseline runs the gates before any agent has, and decides from that where the loop checks.
 func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
 	// A copy from an earlier try may lack what the user has mended since.
 	if err := p.copies.Remove(); err != nil {
@@ -67,7 +67,7 @@ func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
 	if err := excludeBuilt(p, baseline.Built); err != nil {
 		return err
 	}
-	if !s.Contract.InWorktrees() || result.Unfaithful != "" {
+	if !s.Contract.InWorktrees() {
 		// A gate may have run in the project's own folder, and what it wrote there is not the first task's work.
 		now, err := p.project.Capture(ctx)
 		if err != nil {
@@ -105,22 +105,17 @@ func startingTree(ctx context.Context, p *parts, s loop.State) (loop.Checkpoint,
 	return at, p.git.Keep(ctx, p.loop.Ref("start"), at, "uncommitted changes at the start of loop "+s.ID)
 }
 
-// trustInCopies decides what follows from a baseline. Unfaithful says why the loop is to work and check in place,
-// if it is. Blind says that it stays in worktrees although its gates may read the project's own folder.
+// trustInCopies decides what follows from a baseline. Unfaithful says why the loop is to check in place,
+// if it is. A loop in worktrees never does, since the user goes on using that folder.
+// Blind says that it goes on although its gates may read that folder.
 func trustInCopies(p *parts, s loop.State, baseline verify.Baseline) (unfaithful string, blind bool, err error) {
 	why := cmp.Or(baseline.Unfaithful, baseline.Sign)
 	if why == "" {
 		return "", false, nil
 	}
-	inPlace := s.Contract
-	inPlace.Workspace = loop.InPlace
-	mayWorkInPlace := !s.Contract.InWorktrees() || s.Contract.MayWorkInPlace && p.git.Branch(context.Background()) == s.Branch
-	for _, other := range p.loop.Project.Live() {
-		mayWorkInPlace = mayWorkInPlace && (other.ID == s.ID || inPlace.CanRunBeside(other.Contract))
-	}
 	switch {
-	case mayWorkInPlace:
-		p.loop.Warn("This loop works and checks in the project's own folder, and not on a clean checkout, because " + why + ".")
+	case !s.Contract.InWorktrees():
+		p.loop.Warn("The gates run in the project's own folder, and not on a clean checkout, because " + why + ".")
 		return why, false, nil
 	case baseline.Unfaithful == "":
 		p.loop.Warn(report.Capital(why) + ". If it does, it does not see the agents' work before that has landed.")

@@ -96,6 +96,15 @@ func (l *Loop) closeWorkspaces(ctx context.Context, s loop.State, end loop.End, 
 			return err
 		}
 	}
+	if end.Status == loop.StatusCompleted {
+		p.anchor.release(ctx)
+	} else {
+		p.anchor.hold(ctx)
+	}
+	// The ticks were written after the index was, and some of git's commands take such a file for changed.
+	if s.Contract.Goal.List != "" && diedAt.IsZero() {
+		p.git.RefreshIndex(ctx)
+	}
 	// A checkout that was made again later would have whatever an agent has done to the project's ignored files.
 	if !s.Contract.InWorktrees() && s.Baselined && end.Status != loop.StatusCompleted {
 		p.copies.Rest(stoppedAt)
@@ -143,7 +152,8 @@ func recoverLoop(ctx context.Context, p *Project, id string) error {
 	end.Untidy = false
 	if !l.IsMirror(s) {
 		if err := l.closeWorkspaces(context.WithoutCancel(ctx), s, end, died); err != nil {
-			return fmt.Errorf("loop %s left the work tree untidy: %w", s.ID, Explain(err))
+			return loop.Problemf("loop %s left the work tree untidy: %v", s.ID, Explain(err)).
+				Fix("mend that, or give the loop up with `ralph run --new`")
 		}
 	}
 	if _, err := l.Record(append(l.caller().CutShort(s), loop.Event{Ended: &end})...); err != nil {

@@ -26,6 +26,7 @@ type parts struct {
 	workspaces workspace.Provider
 	verifier   verify.Verifier
 	queue      *land.Queue
+	anchor     *anchor
 	// checksInPlace is the choice that the parts were built for. The baseline may change it.
 	checksInPlace bool
 }
@@ -46,6 +47,7 @@ func (l *Loop) parts(ctx context.Context, s loop.State) (*parts, error) {
 	if p.project, err = inplace.Open(ctx, l.Loop, l.trusted); err != nil {
 		return nil, err
 	}
+	p.anchor = &anchor{loop: l.Loop, git: p.git}
 	p.copies = &worktree.Checkouts{Loop: l.Loop, Trusted: l.trusted}
 
 	p.workspaces = inplace.Provider{Tree: p.project}

@@ -18,12 +18,13 @@ import (
 // Draft works out the contract of a new loop, and checks that it can be kept. It changes nothing.
 func (p *Project) Draft(ctx context.Context, settings config.Settings, request draft.Request) (draft.Draft, error) {
 	d, err := draft.New(ctx, p.Project, settings, request)
-	if err != nil || !d.Contract.MayWorkInPlace {
+	askedFor := request.Workspace != "" || d.Contract.Workers() > 1
+	if err != nil || askedFor || !d.Contract.InWorktrees() {
 		return d, err
 	}
 	// In a worktree, the unfinished work in the project's folder would pass for the user's, and never be committed.
 	if _, earlier := p.predecessor(d.Contract.Goal); earlier.HasJobInPlace() && !earlier.Status.Live() {
-		d.Contract.Workspace, d.Contract.MayWorkInPlace = loop.InPlace, false
+		d.Contract.Workspace = loop.InPlace
 	}
 	return d, nil
 }

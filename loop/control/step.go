@@ -22,14 +22,16 @@ func (l *Loop) Step(ctx context.Context, worker, last int) (loop.Step, error) {
 		if err != nil {
 			return step, err
 		}
-		switch step.Do {
-		case loop.Idle, loop.Begin, loop.Work, loop.Finish:
+		if step.Do == loop.Idle || step.Do == loop.Finish {
 			return step, nil
-		default:
 		}
 		p, err := l.parts(ctx, s)
 		if err != nil {
 			return step, err
+		}
+		if step.Do == loop.Begin || step.Do == loop.Work {
+			p.anchor.hold(ctx)
+			return step, nil
 		}
 		if err := act(ctx, p, s, worker, step.Do); err != nil {
 			return step, err

@@ -1,11 +1,13 @@
 package draft
 
 import (
+	"cmp"
 	"context"
 
 	"ralph/loop"
 	"ralph/loop/config"
 	"ralph/loop/repo"
+	"ralph/loop/verify"
 )
 
 // workspace decides where the agents work.
@@ -31,8 +33,12 @@ func (d *drafter) workspace(ctx context.Context) error {
 			return loop.Problemf("this loop needs the project's own folder, because %s", why).Fix("leave out --worktree")
 		}
 		c.Workspace = loop.Worktree
-	case asked == "" && d.request.Background && !c.Sandboxed && !d.hasInPlaceHabits() && d.needsOwnFolder(ctx) == "":
-		c.Workspace, c.MayWorkInPlace = loop.Worktree, true
+	case asked == "" && d.request.Background && !c.Sandboxed:
+		c.Workspace = loop.Worktree
+		if why := cmp.Or(d.needsOwnFolder(ctx), d.prefersOwnFolder()); why != "" {
+			c.Workspace = loop.InPlace
+			d.warn("This loop works in your own folder, because %s. Pause it before you edit there.", why)
+		}
 	default:
 		c.Workspace = loop.InPlace
 	}
@@ -56,8 +62,13 @@ func (d *drafter) needsOwnFolder(ctx context.Context) string {
 	return ""
 }
 
-// hasInPlaceHabits reports whether the loop acts on unfinished work, which it does only in the project's own folder:
-// by scm tasks after each iteration, or by a review cycle in the middle of a task.
-func (d *drafter) hasInPlaceHabits() bool {
-	return len(d.Contract.SCM.Tasks) > 0 || d.Contract.Reviews.After > 0
+// prefersOwnFolder says why a loop would not do all that was asked of it in a worktree, if it would not.
+func (d *drafter) prefersOwnFolder() string {
+	switch c := d.Contract; {
+	case len(c.SCM.Tasks) > 0:
+		return "its scm tasks act on unfinished work"
+	case c.Reviews.After > 0:
+		return "its review cycles act on unfinished work"
+	}
+	return verify.NamesProject(d.root, d.Contract, d.list.Tasks)
 }

@@ -26,9 +26,9 @@ func draftOf(t *testing.T, script string, settings env, request draft.Request) (
 
 func TestTheRequestAndTheProjectChooseTheWorkspace(t *testing.T) {
 	type choice struct {
-		Kind                           loop.WorkspaceKind
-		Workers                        int
-		MayWorkInPlace, LeavesCheckout bool
+		Kind           loop.WorkspaceKind
+		Workers        int
+		LeavesCheckout bool
 	}
 	inPlace, background := choice{Kind: loop.InPlace, Workers: 1}, draft.Request{Background: true}
 	for _, test := range []struct {
@@ -37,12 +37,12 @@ func TestTheRequestAndTheProjectChooseTheWorkspace(t *testing.T) {
 		want         choice
 	}{
 		{name: "in the foreground", want: inPlace},
-		{name: "asked for a worktree", request: draft.Request{Workspace: loop.Worktree}, want: choice{loop.Worktree, 1, false, true}},
-		{name: "in the background", request: background, want: choice{loop.Worktree, 1, true, false}},
+		{name: "asked for a worktree", request: draft.Request{Workspace: loop.Worktree}, want: choice{loop.Worktree, 1, true}},
+		{name: "in the background", request: background, want: choice{loop.Worktree, 1, false}},
 		{name: "in the background but asked to stay", request: draft.Request{Background: true, Workspace: loop.InPlace}, want: inPlace},
 		{name: "in the background without git", script: "rm -rf .git", request: background, want: inPlace},
 		{name: "in the background with scm tasks", script: withScmTasks, request: background, want: inPlace},
-		{name: "with workers", script: withWorkers, request: draft.Request{List: "tasks.md"}, want: choice{loop.Worktree, 2, false, false}},
+		{name: "with workers", script: withWorkers, request: draft.Request{List: "tasks.md"}, want: choice{loop.Worktree, 2, false}},
 		{name: "with workers and a prompt", script: withWorkers, want: inPlace},
 		{name: "with workers but asked to stay", script: withWorkers, request: draft.Request{List: "tasks.md", Workspace: loop.InPlace}, want: inPlace},
 		{name: "in a sandbox", request: draft.Request{Sandboxed: true, Background: true}, want: choice{Kind: loop.Container, Workers: 1}},
@@ -51,7 +51,7 @@ func TestTheRequestAndTheProjectChooseTheWorkspace(t *testing.T) {
 			d, err := draftOf(t, test.script, nil, test.request)
 			storetest.Must(t, err)
 			c := d.Contract
-			storetest.Equal(t, "the choice", choice{c.Workspace, c.Workers(), c.MayWorkInPlace, d.LeavesCheckout}, test.want)
+			storetest.Equal(t, "the choice", choice{c.Workspace, c.Workers(), d.LeavesCheckout}, test.want)
 		})
 	}
 }

@@ -106,3 +106,10 @@ func TestRelativeFollowsLinks(t *testing.T) {
 		}
 	}
 }
+
+func TestAFileWithTheLongestNameCanBeWritten(t *testing.T) {
+	dir, name := folder.Folder(t.TempDir()), strings.Repeat("a", 255)
+	if err := dir.WriteData(name, []byte("text")); err != nil || !dir.Has(name) {
+		t.Errorf("the file was not written: %v", err)
+	}
+}

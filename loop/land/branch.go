@@ -40,7 +40,7 @@ func (b usersBranch) follow(ctx context.Context, tip string, files protect.TaskF
 	}
 	why, ok := errors.AsType[cannotFollow](err)
 	if errors.Is(err, repo.ErrIndexBusy) {
-		why = "another git is at work in the project"
+		why = "another git was at work in the project"
 	} else if !ok {
 		return "", err
 	}
@@ -82,7 +82,7 @@ func (b usersBranch) fastForward(ctx context.Context, tip string, files protect.
 			return err
 		}
 		if git.Merging() {
-			return cannotFollow("a merge or rebase is under way")
+			return cannotFollow("a merge or rebase was under way")
 		}
 		return moveCheckout(ctx, git, head, tip, files)
 	})
@@ -93,7 +93,7 @@ func (b usersBranch) fastForward(ctx context.Context, tip string, files protect.
 		return err
 	}
 	if b.git.Merging() || b.git.FastForward(ctx, b.state.Branch, tip) != nil {
-		return cannotFollow(b.name() + " is in use in another work tree, or in a rebase")
+		return cannotFollow(b.name() + " was in use in another work tree, or in a rebase")
 	}
 	return nil
 }
@@ -129,29 +129,50 @@ func moveCheckout(ctx context.Context, git *repo.Repo, from, to string, files pr
 	if err != nil {
 		return err
 	}
-	isChanged := repo.Colliding(work.Paths())
-	var stagedTaskFiles []string
+	isChanged := repo.Colliding(changes.Paths())
 	for _, users := range staged {
 		// A landing that was cut short may have staged the very change.
 		isLanding := slices.ContainsFunc(changes, func(c repo.Change) bool { return c.Path == users.Path && c.To == users.From })
 		switch {
-		case isLanding:
-		case files.Holds(users.Path):
-			stagedTaskFiles = append(stagedTaskFiles, users.Path)
-		case isChanged(users.Path):
+		case isLanding, !isChanged(users.Path):
+		case files.Holds(users.Path) && isOnDisk(ctx, git, users.Path, users.From):
+			// The edit stays in the file. Left staged, it would take the ticks back with the user's next commit.
+		default:
 			obstacles = append(obstacles, users.Path)
 		}
 	}
 	if len(obstacles) > 0 {
 		slices.Sort(obstacles)
-		return cannotFollow("landing would overwrite your " + loop.Abbreviate(slices.Compact(obstacles)))
+		return cannotFollow("landing would have overwritten your " + loop.Abbreviate(slices.Compact(obstacles)))
 	}
-	if err := git.WriteFiles(ctx, pending); err != nil {
+	if err := writeLanded(ctx, git, pending); err != nil {
 		return err
 	}
 	git.FollowSubmodules(ctx, pending)
-	if err := git.SetIndex(ctx, changes.Without(repo.Among(stagedTaskFiles))); err != nil {
+	if err := git.SetIndex(ctx, changes); err != nil {
 		return err
 	}
 	return git.MoveHead(ctx, from, to, "ralph: fast-forward")
+}
+
+// writeLanded makes changes to the user's files. It leaves a file that they stop tracking and begin to ignore,
+// such as one with local settings, since the user still needs that.
+func writeLanded(ctx context.Context, git *repo.Repo, changes repo.Changes) error {
+	rules := changes.Only(repo.IsIgnoreFile)
+	if len(rules) == 0 {
+		return git.WriteFiles(ctx, changes)
+	}
+	if err := git.WriteFiles(ctx, rules); err != nil {
+		return err
+	}
+	deleted := slices.DeleteFunc(slices.Clone(changes), func(c repo.Change) bool { return c.To.Exists() })
+	written := changes.Without(repo.Among(deleted.Paths()))
+	inTheWay := repo.Colliding(written.Paths())
+	stays := repo.Among(git.Ignored(ctx, deleted.Without(inTheWay).Paths()))
+	return git.WriteFiles(ctx, changes.Without(repo.IsIgnoreFile).Without(stays))
+}
+
+func isOnDisk(ctx context.Context, git *repo.Repo, name string, version repo.Entry) bool {
+	pending, _, err := git.Compare(ctx, repo.Changes{{Path: name, To: version}})
+	return err == nil && len(pending) == 0
 }

@@ -117,6 +117,9 @@ func (q *Queue) moveOnto(ctx context.Context, s loop.State, head string, check C
 	if err != nil {
 		return err
 	}
+	if err := q.acceptCommittedProtected(ctx, s.Tree.Head, tip); err != nil {
+		return err
+	}
 	gates, err := check(ctx, tree)
 	if err != nil {
 		return err
@@ -168,6 +171,31 @@ func (q *Queue) replay(ctx context.Context, s loop.State, head string) (string, 
 		}
 	}
 	return head, nil
+}
+
+// acceptCommittedProtected trusts the protected files that the user's commits have changed since the old tip.
+// Otherwise the gates would go on running an old version of their script.
+func (q *Queue) acceptCommittedProtected(ctx context.Context, old, tip string) error {
+	s, files, err := q.trusted.Current()
+	if err != nil {
+		return err
+	}
+	changes, err := q.git.Diff(ctx, old, tip)
+	if changes = changes.Only(protect.Matcher(s.Contract)).Without(files.Holds); err != nil || len(changes) == 0 {
+		return err
+	}
+	contents, err := q.git.Read(ctx, tip, changes.Paths())
+	if err != nil {
+		return err
+	}
+	committed := map[string]*folder.File{}
+	for i, change := range changes {
+		committed[change.Path] = nil
+		if contents[i] != nil {
+			committed[change.Path] = &folder.File{Data: contents[i], Mode: change.To.FileMode()}
+		}
+	}
+	return q.loop.WithFilesLock(func() error { return q.trusted.ReplaceProtected(committed) })
 }
 
 // acceptCommittedList takes the list from the new tip, if the user's commits have changed it since the old one.
@@ -222,9 +250,6 @@ func (q *Queue) recordCheck(ctx context.Context, check loop.Check) error {
 	s, files, err := q.trusted.Current()
 	if err != nil {
 		return err
-	}
-	if check.Unfaithful != "" {
-		s.Contract.Workspace = loop.InPlace
 	}
 	e, parent := &entry{q.trusted, s, files, files}, check.Tree.Head
 	tip := parent

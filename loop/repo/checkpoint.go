@@ -54,7 +54,7 @@ func (r *Repo) Checkpoint(ctx context.Context, scan Scan) (loop.Checkpoint, erro
 			return point, err
 		}
 	}
-	if err := r.stage(ctx, env, scan.Paths()); err != nil {
+	if err := r.stage(ctx, env, scan); err != nil {
 		return point, err
 	}
 	point.Tree, err = r.run(ctx, writeTree)
@@ -146,11 +146,12 @@ func (r *Repo) CarryOver(ctx context.Context, from, tree, onto string) (string, 
 	return r.Apply(ctx, onto, changes)
 }
 
-// stage makes the index agree with the work tree on paths, without looking at any other file.
-func (r *Repo) stage(ctx context.Context, env, paths []string) error {
+// stage makes the index agree with the work tree on a scan's files, without looking at any other file.
+func (r *Repo) stage(ctx context.Context, env []string, scan Scan) error {
+	isDropped := Among(scan.Without(func(d Dirty) bool { return !d.Dropped }).Paths())
 	var gone, present []string
-	for _, name := range paths {
-		if r.holdsFile(name) {
+	for _, name := range scan.Paths() {
+		if !isDropped(name) && r.holdsFile(name) {
 			present = append(present, name)
 		} else {
 			gone = append(gone, name)

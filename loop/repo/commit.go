@@ -2,6 +2,7 @@ package repo
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"ralph/loop"
@@ -58,6 +59,29 @@ func (r *Repo) Keep(ctx context.Context, ref string, at loop.Checkpoint, message
 	}
 	// With a reflog, a second use of the name loses nothing.
 	return r.updateRef(ctx, "--create-reflog", "-m", loop.Headline(message), ref, commit)
+}
+
+// KeepTrees points ref at a commit that holds the trees, so that git does not prune them.
+func (r *Repo) KeepTrees(ctx context.Context, ref string, trees []string) error {
+	var request strings.Builder
+	for _, tree := range trees {
+		request.WriteString(tree + "^{tree}\n")
+	}
+	found, err := r.run(ctx, call{args: []string{"cat-file", "--batch-check=040000 tree %(objectname)\t%(objectname)"}, stdin: request.String()})
+	if err != nil {
+		return err
+	}
+	entries := slices.DeleteFunc(strings.Split(found, "\n"), func(line string) bool { return strings.HasSuffix(line, " missing") })
+	slices.Sort(entries)
+	all, err := r.run(ctx, call{args: []string{"mktree"}, stdin: strings.Join(append(slices.Compact(entries), ""), "\n")})
+	if err != nil {
+		return err
+	}
+	commit, err := r.commitTree(ctx, Commit{Tree: all, Message: "the checkpoints that a loop may need again"})
+	if err != nil {
+		return err
+	}
+	return r.updateRef(ctx, ref, commit)
 }
 
 func (r *Repo) updateRef(ctx context.Context, args ...string) error {

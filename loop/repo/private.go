@@ -193,17 +193,25 @@ func (p Private) Commit(ctx context.Context, c Commit, env []string) (string, er
 	return commit, p.Tree.Fetch(ctx, p.GitDir, commit)
 }
 
-// Added lists the files that a program has added to the folder's index and that tree lacks.
-// That is the only sign that an ignored file is meant to be committed.
-func (p Private) Added(ctx context.Context, tree string) []string {
+// IndexChanges returns the files that programs have added to the private index since it held tree, and those that
+// they have taken out of it and that git ignores.
+func (p Private) IndexChanges(ctx context.Context, tree string) (added, dropped []string) {
 	l, _ := p.Tree.layout()
 	theirs, err := os.Stat(filepath.Join(p.GitDir, "index"))
 	if ours, _ := os.Stat(l.index); err != nil || os.SameFile(ours, theirs) {
-		return nil
+		return nil, nil
 	}
 	// An agent may have broken its repository, and its files still count.
-	out, _ := p.repo().git(ctx, "diff-index", "--cached", "--name-only", "-z", "--diff-filter=A", p.Tree.tree(tree))
-	return splitNul(out)
+	out, _ := p.repo().git(ctx, "diff-index", "--cached", "--name-status", "-z", "--no-renames", "--diff-filter=AD", p.Tree.tree(tree))
+	var removed []string
+	for entry := range slices.Chunk(splitNul(out), 2) {
+		if entry[0] == "A" {
+			added = append(added, entry[1:]...)
+		} else {
+			removed = append(removed, entry[1:]...)
+		}
+	}
+	return added, p.Tree.Ignored(ctx, removed)
 }
 
 // Strays returns the stashes, and the tips of the branches, that programs have made in the folder.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -78,6 +79,17 @@ type File struct {
 
 // IsExecutable reports whether the entry is a regular file with its execute bit set.
 func (e Entry) IsExecutable() bool { return e.Mode == modeExecutable }
+
+// FileMode is the mode of the entry's file on disk.
+func (e Entry) FileMode() fs.FileMode {
+	switch e.Mode {
+	case modeLink:
+		return fs.ModeSymlink | 0o777
+	case modeExecutable:
+		return 0o755
+	}
+	return 0o644
+}
 
 // Files lists everything in a tree.
 func (r *Repo) Files(ctx context.Context, tree string) ([]File, error) {

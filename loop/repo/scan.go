@@ -31,6 +31,8 @@ type Dirty struct {
 	Untracked, Staged, Unmerged bool
 	// Added marks an untracked file that was added to the index of a private repository.
 	Added bool
+	// Dropped marks a file that was taken out of the index and is ignored. It counts as deleted, even if it is still there.
+	Dropped bool
 	// Unstorable marks what no commit here can hold: a repository that is no submodule, or a huge file.
 	Unstorable bool
 }
@@ -55,6 +57,10 @@ func (r *Repo) Scan(ctx context.Context) (Scan, error) {
 			scan.Dirty = append(scan.Dirty, Dirty{Path: lastField(rest, 10), Staged: true, Unmerged: true})
 		}
 	}
+	isUntracked := Among(scan.Without(func(d Dirty) bool { return !d.Untracked }).Paths())
+	for i, dirty := range scan.Dirty {
+		scan.Dirty[i].Dropped = dirty.Dropped && !isUntracked(dirty.Path)
+	}
 	return scan.Without(func(d Dirty) bool { return d.Unstorable }), nil
 }
 
@@ -67,7 +73,7 @@ func (s *Scan) readChange(line string, hasHead bool) {
 		changed = line[4] != '.'
 	}
 	if staged || changed {
-		s.Dirty = append(s.Dirty, Dirty{Path: name, Staged: staged})
+		s.Dirty = append(s.Dirty, Dirty{Path: name, Staged: staged, Dropped: staged && line[0] == 'D'})
 	}
 }
 
@@ -146,3 +152,13 @@ func (r *Repo) Tracks(ctx context.Context, name string) bool {
 
 // IsIgnoreFile reports whether the file at name tells git what to ignore.
 func IsIgnoreFile(name string) bool { return path.Base(name) == ".gitignore" }
+
+// Ignored returns those of names that the ignore rules match, whether or not git tracks them.
+func (r *Repo) Ignored(ctx context.Context, names []string) []string {
+	if len(names) == 0 {
+		return nil
+	}
+	// Git exits 1 if it ignores none.
+	out, _ := r.run(ctx, call{args: []string{"check-ignore", "--no-index", "-z", "--stdin"}, stdin: nulList(names)})
+	return splitNul(out)
+}

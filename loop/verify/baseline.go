@@ -39,7 +39,7 @@ func (v Verifier) TakeBaseline(ctx context.Context, project workspace.Workspace,
 	if err != nil {
 		return Baseline{}, err
 	}
-	if why := namesProject(project.Files(), s.Contract, files.List.Tasks); why != "" {
+	if why := NamesProject(project.Files(), s.Contract, files.List.Tasks); why != "" {
 		return Baseline{Unfaithful: why}, nil
 	}
 	// The probe comes first, so that the checkout is filled once and what the gates build stays up to date.
@@ -70,8 +70,8 @@ func workFS(project folder.Folder, c loop.Contract) fs.FS {
 	return folder.Folder(project.Path(c.Goal.Dir))
 }
 
-// namesProject says which command would leave a copy for the project's own folder, or for a place beside it.
-func namesProject(project folder.Folder, c loop.Contract, tasks []loop.Task) string {
+// NamesProject says which command would leave a copy for the project's own folder, or for a place beside it.
+func NamesProject(project folder.Folder, c loop.Contract, tasks []loop.Task) string {
 	gates := slices.Clone(c.Gates)
 	for _, task := range tasks {
 		if task.Mark == loop.Open {

@@ -25,6 +25,11 @@ func TestWorkIsMovedOntoANewerTree(t *testing.T) {
 		{name: "the same change", ours: "echo both > a", theirs: "echo both > a", files: "a:both", merges: true},
 		{name: "a renamed file", ours: "seq 1 4 > a", theirs: "mv a b", files: "b:1 b:2 b:3 b:4", merges: true},
 		{name: "the same lines", ours: "echo ours > a", theirs: "echo theirs > a", files: "a:theirs a:======= a:ours", conflicts: "a", merges: true},
+		{name: "a file that has been deleted", ours: "echo ours > a", theirs: "rm a", files: "a:ours", conflicts: "a", merges: true},
+		{
+			name: "a file in the place of the work's folder", ours: "rm a; mkdir d; echo ours > d/x", theirs: "echo theirs > d",
+			files: "d/x:ours d~HEAD:theirs", conflicts: "d~HEAD", merges: true,
+		},
 		{name: "a file that the work deletes", ours: "rm a", theirs: "echo theirs > a", files: "a:theirs", conflicts: "a", merges: true},
 	} {
 		t.Run(test.name, func(t *testing.T) {

@@ -29,6 +29,7 @@ func Run(t *testing.T, kind Kind) {
 		{"ignored changes are listed without caches", listsIgnoredChanges},
 		{"a commit runs the hooks and moves no branch", commitsWithHooks},
 		{"a hook that refuses fails the commit", failsARefusedCommit},
+		{"a commit runs the hooks as the loop found them", runsTheSavedHooks},
 		{"work is collected whether or not the agent has committed it", collectsCommittedWork},
 		{"work is found again after a crash", findsWorkAfterACrash},
 		{"stashed work is kept and the user's files are as they were", stashesWork},
@@ -190,6 +191,15 @@ func failsARefusedCommit(t *testing.T, kind Kind) {
 		t.Fatalf("the error is %v, although the hook from before the agent refuses", err)
 	}
 	storetest.Says(t, refusal.Output, "not like this")
+}
+
+func runsTheSavedHooks(t *testing.T, kind Kind) {
+	j := kind.Begin(t, "commit first; hook pre-commit 'echo refused; exit 1'")
+	j.Sh("touch new")
+	work := j.Collect()
+	j.Sh("echo 'exit 0' > .git/hooks/pre-commit")
+	_, err := j.Workspace.Commit(t.Context(), repo.Commit{Parent: work.Head, Tree: work.Tree, Message: "feat: new"})
+	storetest.Says(t, err, "refused")
 }
 
 func collectsCommittedWork(t *testing.T, kind Kind) {

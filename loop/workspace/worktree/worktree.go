@@ -172,9 +172,8 @@ func (c *Copy) replaceFiles(ctx context.Context, to loop.Checkpoint) error {
 	if err := c.keep(c.hiddenFiles()); err != nil {
 		return err
 	}
-	if from != nil && c.writesEveryEdit(ctx, scan, from.Tree, to.Tree) {
-		err = c.git.CheckOutChanges(ctx, from.Tree, to.Tree)
-	} else {
+	// The short way also fails if git has pruned the old tree.
+	if from == nil || !c.writesEveryEdit(ctx, scan, from.Tree, to.Tree) || c.git.CheckOutChanges(ctx, from.Tree, to.Tree) != nil {
 		err = c.git.CheckOut(ctx, to.Tree)
 	}
 	if err != nil || c.spec.ForChecks || from != nil && !c.changesIgnoreRules(ctx, scan, from.Tree, to.Tree) {
@@ -268,11 +267,14 @@ func (c *Copy) latestScan(ctx context.Context) (repo.Scan, error) {
 	if at := c.record.At; at != nil {
 		scan.Head = at.Head
 		// What was added to the private index counts as tracked, even if git ignores it.
-		added := c.private.Added(ctx, at.Tree)
+		added, dropped := c.private.IndexChanges(ctx, at.Tree)
 		isAdded := repo.Among(added)
 		scan.Dirty = slices.DeleteFunc(scan.Dirty, func(d repo.Dirty) bool { return d.Untracked && isAdded(d.Path) })
 		for _, name := range slices.DeleteFunc(added, repo.Among(scan.Unstorable())) {
 			scan.Dirty = append(scan.Dirty, repo.Dirty{Path: name, Untracked: true, Added: true})
+		}
+		for _, name := range dropped {
+			scan.Dirty = append(scan.Dirty, repo.Dirty{Path: name, Dropped: true})
 		}
 	}
 	notWork, err := c.notWork()

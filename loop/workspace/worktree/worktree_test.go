@@ -64,6 +64,28 @@ func TestGitInACopyCannotChangeTheUsersRepository(t *testing.T) {
 	storetest.Equal(t, "the user's repository", j.User.Sh(view), before)
 }
 
+func TestWorkOnTheUsersUncommittedFilesIsResumedAsItWas(t *testing.T) {
+	for _, work := range []string{"echo agent >> a.txt", "rm loose.txt", "echo agent >> loose.txt", "git checkout -q a.txt"} {
+		j := kind.Begin(t, "echo one > a.txt; commit first; echo mine >> a.txt; echo mine > loose.txt")
+		j.Sh(work)
+		before := j.Sh("grep -r '' *")
+		storetest.Must(t, j.Provider.Close(t.Context(), time.Time{}))
+		j.Reopen()
+		storetest.Equal(t, work, j.Sh("grep -r '' *"), before)
+	}
+}
+
+func TestAResetKeepsWhatNoCheckpointHoldsAndLeavesNoneOfIt(t *testing.T) {
+	for _, work := range []string{"git init -q left; echo x > left/x", "echo left > .gitignore; echo x > left"} {
+		j := kind.Begin(t, "commit first")
+		j.Sh(work)
+		j.Capture()
+		storetest.Must(t, j.Workspace.Reset(t.Context(), j.Base()))
+		storetest.Equal(t, work, j.Sh("ls"), "")
+		storetest.Says(t, j.Loop.Notes(), "left")
+	}
+}
+
 func TestClosingKeepsWhatOnlyTheCopyHad(t *testing.T) {
 	j := kind.Begin(t, `printf '*.log\nnode_modules/\n' > .gitignore; echo one > a.txt; commit first; echo mine > old.log`)
 	stash := j.Sh(`echo idea > a.txt; git stash -q; git rev-parse stash

@@ -1,0 +1,52 @@
+package control
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"ralph/loop"
+	"ralph/loop/repo"
+	"ralph/loop/store"
+)
+
+// anchor keeps a loop's checkpoints under a ref. No commit has their trees, so `git gc` would otherwise prune them.
+type anchor struct {
+	loop *store.Loop
+	git  *repo.Repo
+
+	mu   sync.Mutex
+	held []string
+}
+
+func (a *anchor) ref() string { return a.loop.Ref("checkpoints") }
+
+// hold anchors the checkpoints that the loop has now. If that fails, they last until git prunes them.
+func (a *anchor) hold(ctx context.Context) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	s, err := a.loop.State()
+	if err != nil || s.Contract.Sandboxed {
+		return
+	}
+	if trees := uncommittedTrees(s); len(trees) > 0 && !slices.Equal(trees, a.held) && a.git.KeepTrees(ctx, a.ref(), trees) == nil {
+		a.held = trees
+	}
+}
+
+// release is for a loop that will not be resumed.
+func (a *anchor) release(ctx context.Context) { _ = a.git.Forget(ctx, a.ref()) }
+
+func uncommittedTrees(s loop.State) []string {
+	var trees []string
+	for _, point := range s.Checkpoints() {
+		if point.Tree != point.Head {
+			trees = append(trees, point.Tree)
+		}
+		if point.Index != "" {
+			trees = append(trees, point.Index)
+		}
+	}
+	slices.Sort(trees)
+	return slices.Compact(trees)
+}
