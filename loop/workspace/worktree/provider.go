@@ -30,28 +30,27 @@ func NewProvider(l *store.Loop, trusted *protect.Trusted) *Provider {
 	return &Provider{loop: l, trusted: trusted, making: make(chan struct{}, 4), copies: map[int]*Copy{}}
 }
 
-// jobLabel names the job whose work a copy holds, and the tree on which that work stands.
+// jobLabel names the task whose work a copy holds, and the tree on which that work stands.
 type jobLabel struct {
-	Task  string          `json:"task"`
-	Since time.Time       `json:"since"`
-	Base  loop.Checkpoint `json:"base"`
+	Task string          `json:"task"`
+	Base loop.Checkpoint `json:"base"`
 	// Resumed says that the task had a branch when the copy was filled.
 	Resumed bool `json:"resumed,omitempty"`
-}
-
-func (label *jobLabel) isOf(job loop.Job) bool {
-	return label != nil && label.Task == job.Task && label.Since.Equal(job.Since)
+	// Stashed says that the work has been put on that branch since, so that the branch is the place to go on from.
+	Stashed bool `json:"stashed,omitempty"`
 }
 
 // holds reports whether the copy's files are the job's work as it stands.
 func (c *Copy) holds(job loop.Job) bool {
-	return c.record.Job.isOf(job) && c.record.Job.Base == job.Base
+	label := c.record.Job
+	return label != nil && !label.Stashed && label.Task == job.Task && label.Base == job.Base
 }
 
 // movedWork returns the job's work if it has been moved onto a newer tree since the copy held it.
 func (c *Copy) movedWork(job loop.Job) (loop.Checkpoint, bool) {
-	// A copy that was closed has put later work on the task's branch.
-	if job.Last == nil || job.Last.Onto == nil || c.holds(job) || !c.exists() {
+	// A copy that was closed or stashed has put later work on the task's branch.
+	isStashed := !c.exists() || c.record.Job != nil && c.record.Job.Stashed && c.record.Job.Task == job.Task
+	if job.Last == nil || job.Last.Onto == nil || c.holds(job) || isStashed {
 		return loop.Checkpoint{}, false
 	}
 	return job.Last.Tree, true
@@ -103,7 +102,7 @@ func (p *Provider) Open(ctx context.Context, worker int) (workspace.Workspace, e
 	if isNew {
 		c.record.Ready = time.Now() // what the set-up has written is no agent's
 	}
-	c.record.Job, c.scan = &jobLabel{job.Task, job.Since, job.Base, resumed}, nil
+	c.record.Job, c.scan = &jobLabel{Task: job.Task, Base: job.Base, Resumed: resumed}, nil
 	return c, c.save()
 }
 
@@ -186,7 +185,11 @@ func (p *Provider) StashWork(ctx context.Context, worker int) (loop.Shelf, error
 	if project.Resolve(ctx, branch) != "" {
 		shelf.Ref = branch
 	}
-	return shelf, nil
+	if !found {
+		return shelf, nil
+	}
+	c.record.Job = &jobLabel{Task: job.Task, Stashed: true}
+	return shelf, c.save()
 }
 
 // Close puts each worker's unfinished work on its task's branch, and deletes the copies.

@@ -199,7 +199,7 @@ func (f *preflight) git(ctx context.Context, p project) {
 	default:
 		f.row("Git", "commits to "+cmp.Or(scm.Branch, branch, "the detached head"), "")
 	}
-	if f.Contract.InWorktrees() {
+	if f.Contract.InWorktrees() && !f.Contract.Sandboxed {
 		f.row("", "works in a worktree, so you can go on using this folder", "")
 	}
 	if scm.PullRequest {
@@ -213,7 +213,7 @@ func (f *preflight) git(ctx context.Context, p project) {
 	}
 	f.row("Dirty", loop.Abbreviate(dirty), "")
 	if f.Contract.InWorktrees() {
-		f.row("", "stay as they are; the agent sees the last commit", "")
+		f.row("", "copied for the agent to see, and left out of commits", "")
 	} else if scm.Commit {
 		f.row("", "left out of commits, unless the agent changes them too", "")
 	}
