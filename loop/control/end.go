@@ -101,8 +101,8 @@ func (l *Loop) closeWorkspaces(ctx context.Context, s loop.State, end loop.End, 
 	} else {
 		p.anchor.hold(ctx)
 	}
-	// The ticks were written after the index was, and some of git's commands take such a file for changed.
-	if s.Contract.Goal.List != "" && diedAt.IsZero() {
+	// The index lacks the times of some files that landings wrote, and some of git's commands take those for changed.
+	if (s.Contract.Goal.List != "" || s.Contract.InWorktrees()) && diedAt.IsZero() {
 		p.git.RefreshIndex(ctx)
 	}
 	// A checkout that was made again later would have whatever an agent has done to the project's ignored files.

@@ -149,7 +149,7 @@ func moveCheckout(ctx context.Context, git *repo.Repo, from, to string, files pr
 		return err
 	}
 	git.FollowSubmodules(ctx, pending)
-	if err := git.SetIndex(ctx, changes); err != nil {
+	if err := git.SetEntries(ctx, changes); err != nil {
 		return err
 	}
 	return git.MoveHead(ctx, from, to, "ralph: fast-forward")

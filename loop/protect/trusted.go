@@ -273,29 +273,39 @@ func (t *Trusted) givenTo(worker int) string {
 	return t.given[worker]
 }
 
-// memo holds what was made from the stored files with one sum.
+// memo remembers the last two values by their sums. While a task lands, some workers ask for the old list and some
+// for the new one.
 type memo[T any] struct {
-	mu    sync.Mutex
+	mu     sync.Mutex
+	recent []summed[T]
+}
+
+type summed[T any] struct {
 	sum   string
 	value T
-	valid bool
 }
 
 func (m *memo[T]) get(sum string, load func() (T, error)) (T, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if !m.valid || m.sum != sum {
-		value, err := load()
-		if err != nil {
-			return value, err
+	for _, known := range m.recent {
+		if known.sum == sum {
+			return known.value, nil
 		}
-		m.sum, m.value, m.valid = sum, value, true
 	}
-	return m.value, nil
+	value, err := load()
+	if err == nil {
+		m.add(sum, value)
+	}
+	return value, err
 }
 
 func (m *memo[T]) set(sum string, value T) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.sum, m.value, m.valid = sum, value, true
+	m.add(sum, value)
+}
+
+func (m *memo[T]) add(sum string, value T) {
+	m.recent = append([]summed[T]{{sum, value}}, m.recent[:min(len(m.recent), 1)]...)
 }

@@ -155,7 +155,10 @@ func (r *Repo) Apply(ctx context.Context, base string, changes Changes) (string,
 	}
 	var script strings.Builder
 	script.WriteString("commit refs/ralph/scratch\nmark :1\ncommitter ralph <> 0 +0000\ndata 0\n")
-	if base != "" {
+	if made := r.lastCommit.Load(); made != nil && *made == base {
+		// A commit can be named as it is, which saves asking for its tree.
+		fmt.Fprintf(&script, "from %s\n", base)
+	} else if base != "" {
 		tree, err := r.git(ctx, "rev-parse", "--verify", base+"^{tree}")
 		if err != nil {
 			return "", err

@@ -32,7 +32,11 @@ func (r *Repo) commitTree(ctx context.Context, c Commit, flags ...string) (strin
 	if c.Parent != "" {
 		args = append(args, "-p", c.Parent)
 	}
-	return r.run(ctx, call{args: args, env: l.identity, stdin: strings.TrimSpace(c.Message) + "\n"})
+	id, err := r.run(ctx, call{args: args, env: l.identity, stdin: strings.TrimSpace(c.Message) + "\n"})
+	if err == nil {
+		r.lastCommit.Store(&id)
+	}
+	return id, err
 }
 
 // Pack returns an unsigned commit that holds a checkpoint's tree: its head, or a new one on top of that.

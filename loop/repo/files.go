@@ -243,12 +243,17 @@ func removeEmptyFolders(dir string) error {
 	return os.Remove(dir)
 }
 
-// SetIndex gives each changed path its new entry in the index. It changes no file.
-func (r *Repo) SetIndex(ctx context.Context, changes Changes) error {
+// SetEntries gives each changed path its new entry in the index. It changes no file.
+func (r *Repo) SetEntries(ctx context.Context, changes Changes) error {
 	if len(changes) == 0 {
 		return nil
 	}
-	if err := r.setEntries(ctx, nil, changes); err != nil {
+	return r.setEntries(ctx, nil, changes)
+}
+
+// SetIndex is SetEntries for a work tree that ralph is going to scan.
+func (r *Repo) SetIndex(ctx context.Context, changes Changes) error {
+	if err := r.SetEntries(ctx, changes); err != nil {
 		return err
 	}
 	r.refresh(ctx, changes)

@@ -33,6 +33,8 @@ type Repo struct {
 	isView   bool
 	layout   func() (layout, error)
 	lastDiff atomic.Pointer[difference]
+	// lastCommit is the commit that was made last.
+	lastCommit atomic.Pointer[string]
 }
 
 // Open returns the work tree at dir. It runs nothing yet.

@@ -65,6 +65,13 @@ func (v Verifier) Work(ctx context.Context, t loop.Turn, candidate loop.Checkpoi
 	if err != nil {
 		return Result{}, err
 	}
+	list, err := v.Trusted.List(s)
+	if err != nil {
+		return Result{}, err
+	}
+	if len(s.Contract.Gates)+len(s.Provisional)+len(s.Task(list.Tasks, t.Task).Verify) == 0 {
+		return Result{After: workspace.Snapshot{Checkpoint: candidate}}, nil
+	}
 	ws, release, err := v.Checkouts.Take(ctx, t.Worker, candidate)
 	if err != nil {
 		return Result{}, err

@@ -59,6 +59,7 @@ func untilFirst(record string) trial {
 			p, argv := l.withIgnoredFiles()
 			defer p.discard()
 			gate := fmt.Sprintf("test -e %[1]q || touch %[1]q", p.record(firstGate))
+			argv = slices.DeleteFunc(argv, func(arg string) bool { return arg == "--no-gate" })
 			began := time.Now()
 			p.run(append(argv, "--worktree", "--gate", gate)...)
 			p.expectCalls(1)
