@@ -130,7 +130,7 @@ func (c *clone) findRef(ctx context.Context, ref string) (id string, checkedOut 
 // keepRef copies a ref of the clone, but moves none back, and none under a person's feet.
 func (c *clone) keepRef(ctx context.Context, ref, id string) error {
 	switch old, checkedOut := c.findRef(ctx, ref); {
-	case old != "" && c.host.Descends(ctx, old, id):
+	case old != "" && c.host.History().Descends(ctx, old, id):
 		return nil
 	case checkedOut:
 		return c.keepRef(ctx, c.asideRefs()+strayRef+id[:7], id)
@@ -149,7 +149,7 @@ func (c *clone) moveBranch(ctx context.Context, s loop.State) error {
 	if err := c.setRef(ctx, c.tipRef(), head); err != nil {
 		return err
 	}
-	if old, checkedOut := c.findRef(ctx, ref); checkedOut || old != c.tip && !c.host.Descends(ctx, head, old) {
+	if old, checkedOut := c.findRef(ctx, ref); checkedOut || old != c.tip && !c.host.History().Descends(ctx, head, old) {
 		c.note("%s is checked out or has commits of yours, so it is not moved: the loop's newest work is at %s", s.Branch, c.tipRef())
 	} else if c.setRef(ctx, ref, head, old) != nil {
 		c.note("git cannot set the branch %s, perhaps since another's name is in the way: the loop's newest work is at %s", s.Branch, c.tipRef())

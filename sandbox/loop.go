@@ -91,7 +91,7 @@ func (s *Sandbox) Take(ctx context.Context, p *control.Project, d draft.Draft, f
 // A new loop would do those tasks again or, as an untracked list has their ticks, take them for done.
 func (s *Sandbox) lacksWork(ctx context.Context, ended loop.State, goal loop.Goal) bool {
 	return ended.Contract.Sandboxed && !ended.Status.Live() && goal.List != "" && ended.Contract.Goal.List == goal.List &&
-		ended.Tree.Head != ended.Origin.Head && !repo.Open(s.options.Project, s.name).Descends(ctx, "HEAD", ended.Tree.Head)
+		ended.Tree.Head != ended.Origin.Head && !repo.Open(s.options.Project, s.name).History().Descends(ctx, "HEAD", ended.Tree.Head)
 }
 
 // check finds what it can of the reasons why a loop could not run, without making a container.

@@ -114,7 +114,7 @@ func (e *evaluation) measure(ctx context.Context, from, to loop.Checkpoint) (loo
 		changes = changes.Without(notWork)
 	}
 	stat := changes.Stat()
-	commits, _ := e.git.Between(ctx, from.Head, to.Head) // an earlier head may have been rewritten and pruned
+	commits, _ := e.git.History().Between(ctx, from.Head, to.Head) // an earlier head may have been rewritten and pruned
 	stat.Commits = len(commits)
 	return stat, nil
 }
@@ -166,7 +166,7 @@ func (e *evaluation) objection(ctx context.Context) (*loop.GateResult, error) {
 	}
 	return new(land.Refusal("git merge", "Other work has landed meanwhile, and yours has been moved onto it. These files conflict:\n"+
 		strings.Join(conflicts, "\n")+"\nResolve the conflict markers in them so that both their change and yours hold. "+
-		"A file without markers was deleted by one side, or a folder has taken its name.")), nil
+		"A file without markers was deleted by one side. One with a ~ added to its name made way for a folder, and must be moved.")), nil
 }
 
 // runGates runs the gates on a clean checkout of the candidate, unless they have run on that very tree. What they
@@ -269,7 +269,7 @@ func (e *evaluation) catchUpIfBehind(ctx context.Context) error {
 
 func (e *evaluation) afterLanding(ctx context.Context, j loop.Judgement) error {
 	if e.work.Resumed {
-		e.git.DeleteBranch(ctx, worktree.BranchOf(e.loop.ID, j.Turn.Task))
+		e.git.Branches().Delete(ctx, worktree.BranchOf(e.loop.ID, j.Turn.Task))
 	}
 	leftOut := workspace.WrittenSince(e.workspace.Files(), e.work.Unstorable, e.job().Since)
 	if len(leftOut) > 0 && e.state.Contract.SCM.Commit {

@@ -70,8 +70,8 @@ func (from inheritance) handTo(ctx context.Context, l *Loop, start *loop.Start, 
 func (from inheritance) copyTaskBranches(ctx context.Context, git *repo.Repo, id string) {
 	for _, w := range from.state.Workers {
 		old := worktree.BranchOf(from.state.ID, w.Job.Task)
-		if w.Job.Task != "" && git.MoveBranch(ctx, worktree.BranchOf(id, w.Job.Task), "refs/heads/"+old) == nil {
-			git.DeleteBranch(ctx, old)
+		if w.Job.Task != "" && git.Branches().Move(ctx, worktree.BranchOf(id, w.Job.Task), "refs/heads/"+old) == nil {
+			git.Branches().Delete(ctx, old)
 		}
 	}
 }

@@ -82,7 +82,7 @@ func (l *Loop) Status() (loop.State, error) {
 	}
 	ctx, git := context.Background(), repo.Open(l.project.Root, l.ID)
 	switch {
-	case git.Descends(ctx, usersBranch, s.Tree.Head), !isClone && hasWorkOf(ctx, git, usersBranch, s):
+	case git.History().Descends(ctx, usersBranch, s.Tree.Head), !isClone && hasWorkOf(ctx, git, usersBranch, s):
 		s.Unmerged = ""
 	case isClone:
 		s.Unmerged = "a sandboxed loop never moves it"
@@ -98,7 +98,7 @@ func hasWorkOf(ctx context.Context, git *repo.Repo, branch string, s loop.State)
 	if head == "" {
 		return false
 	}
-	if git.Keeps(ctx, head, s.Tree.Head) {
+	if git.History().Keeps(ctx, head, s.Tree.Head) {
 		return true
 	}
 	work, err := git.Diff(ctx, s.Followed, s.Tree.Head)

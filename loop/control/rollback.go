@@ -188,7 +188,7 @@ func returnTree(ctx context.Context, p *parts, s loop.State, back *loop.Rollback
 // commitsToTake returns the subjects of the commits that going back from head to an earlier commit takes off the
 // branch. It refuses if another loop has landed one of them.
 func commitsToTake(ctx context.Context, p *parts, earlier, head string) ([]string, error) {
-	commits, err := p.git.Between(ctx, earlier, head)
+	commits, err := p.git.History().Between(ctx, earlier, head)
 	if err != nil {
 		return nil, err
 	}

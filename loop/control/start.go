@@ -208,7 +208,7 @@ func chooseBranch(ctx context.Context, l *Loop, git *repo.Repo, d draft.Draft) (
 	scm := d.Contract.SCM
 	current, wanted := git.Branch(ctx), scm.Branch
 	if wanted == "" && scm.PullRequest {
-		if main, _ := git.DefaultBranch(ctx); current == main || current == "" {
+		if main, _ := git.Branches().Default(ctx); current == main || current == "" {
 			wanted = "ralph/" + l.ID
 		}
 	}
@@ -216,9 +216,9 @@ func chooseBranch(ctx context.Context, l *Loop, git *repo.Repo, d draft.Draft) (
 	case wanted == "" || wanted == current:
 		return current, nil
 	case !d.Contract.InWorktrees() || !d.LeavesCheckout && len(l.project.Live()) == 0:
-		return wanted, git.Switch(ctx, wanted)
+		return wanted, git.Branches().Switch(ctx, wanted)
 	case git.Resolve(ctx, "refs/heads/"+wanted) == "":
-		return wanted, git.MoveBranch(ctx, wanted, "HEAD")
+		return wanted, git.Branches().Move(ctx, wanted, "HEAD")
 	}
 	return wanted, nil
 }

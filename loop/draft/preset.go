@@ -36,8 +36,8 @@ func reviewBase(ctx context.Context, p *store.Project) (string, error) {
 		return "", err
 	}
 	base := scan.Head
-	if _, ref := git.DefaultBranch(ctx); ref != "" {
-		if base, err = git.MergeBase(ctx, "HEAD", ref); err != nil {
+	if _, ref := git.Branches().Default(ctx); ref != "" {
+		if base, err = git.History().MergeBase(ctx, "HEAD", ref); err != nil {
 			return "", loop.Problemf("the branch shares no history with %s", ref).Fix("review one that does")
 		}
 	}
@@ -46,7 +46,7 @@ func reviewBase(ctx context.Context, p *store.Project) (string, error) {
 		previous, _ = last.State()
 	}
 	for _, since := range []string{base, previous.Contract.Goal.Since, previous.Origin.Head} {
-		if since != "" && since != scan.Head && git.Descends(ctx, scan.Head, since) {
+		if since != "" && since != scan.Head && git.History().Descends(ctx, scan.Head, since) {
 			return since, nil
 		}
 	}

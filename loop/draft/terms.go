@@ -75,7 +75,7 @@ func (d *drafter) protection(context.Context) error {
 	}
 	checks = append(checks, loop.Gate{Command: c.Agents[0].Command})
 	if c.SCM.Commit {
-		files = append(files, repo.Open(d.project.Root, "").HookFiles()...)
+		files = append(files, repo.Open(d.project.Root, "").Setups().HookFiles()...)
 	}
 	for _, script := range gate.Scripts(d.workFS(), checks) {
 		files = append(files, path.Join(c.Goal.Dir, script))
@@ -145,12 +145,12 @@ func (d *drafter) scm(ctx context.Context) error {
 		scm.Branch = cmp.Or(scm.Branch, d.list.Branch)
 	}
 	if scm.Branch != "" {
-		if err := git.CheckBranchName(ctx, scm.Branch); err != nil {
+		if err := git.Branches().CheckName(ctx, scm.Branch); err != nil {
 			return err
 		}
 	}
 	if c.Goal.Preset == loop.PresetBuild && scm.Commit && !d.Settings.SkipPush && d.Settings.IsDefault(config.KeyPush) && !c.Sandboxed {
-		scm.Push = git.SafeToPush(ctx, cmp.Or(scm.Branch, git.Branch(ctx)))
+		scm.Push = git.Branches().SafeToPush(ctx, cmp.Or(scm.Branch, git.Branch(ctx)))
 	}
 	return nil
 }

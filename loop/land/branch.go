@@ -34,7 +34,7 @@ func (b usersBranch) follow(ctx context.Context, tip string, files protect.TaskF
 	err = b.fastForward(ctx, tip, files)
 	if err == nil {
 		if s.Unmerged != "" {
-			b.git.DeleteBranch(ctx, s.OwnBranch())
+			b.git.Branches().Delete(ctx, s.OwnBranch())
 		}
 		return "", nil
 	}
@@ -47,7 +47,7 @@ func (b usersBranch) follow(ctx context.Context, tip string, files protect.TaskF
 	if err := b.git.Keep(ctx, b.loop.Ref("tip"), repo.Clean(tip), "landed work"); err != nil {
 		return "", err
 	}
-	if err := b.git.MoveBranch(ctx, s.OwnBranch(), tip); err != nil {
+	if err := b.git.Branches().Move(ctx, s.OwnBranch(), tip); err != nil {
 		b.loop.Warn(fmt.Sprintf("%s cannot be moved (%v), so the loop's newest work is at %s", s.OwnBranch(), err, b.loop.Ref("tip")))
 	}
 	if string(why) != s.Unmerged {
@@ -64,7 +64,7 @@ func (b usersBranch) head(ctx context.Context) string {
 		return b.git.Resolve(ctx, "refs/heads/"+b.state.Branch)
 	}
 	// A detached head is the loop's only while it builds on the commit that the loop began with.
-	if branch, commit := b.git.Head(ctx); branch == "" && b.git.Descends(ctx, commit, b.state.Origin.Head) {
+	if branch, commit := b.git.Head(ctx); branch == "" && b.git.History().Descends(ctx, commit, b.state.Origin.Head) {
 		return commit
 	}
 	return ""
@@ -92,7 +92,7 @@ func (b usersBranch) fastForward(ctx context.Context, tip string, files protect.
 	if behind, err := b.isBehind(ctx, b.head(ctx), tip); err != nil || !behind {
 		return err
 	}
-	if b.git.Merging() || b.git.FastForward(ctx, b.state.Branch, tip) != nil {
+	if b.git.Merging() || b.git.Branches().FastForward(ctx, b.state.Branch, tip) != nil {
 		return cannotFollow(b.name() + " was in use in another work tree, or in a rebase")
 	}
 	return nil
@@ -105,9 +105,9 @@ func (b usersBranch) isBehind(ctx context.Context, head, tip string) (bool, erro
 		return false, cannotFollow(b.name() + " is no longer there")
 	case head == tip:
 		return false, nil
-	case head == b.state.Tree.Head, b.git.Descends(ctx, tip, head):
+	case head == b.state.Tree.Head, b.git.History().Descends(ctx, tip, head):
 		return true, nil
-	case b.git.Descends(ctx, head, tip):
+	case b.git.History().Descends(ctx, head, tip):
 		return false, nil
 	}
 	return false, cannotFollow(b.name() + " has commits that the loop's work is not on top of")
@@ -125,7 +125,7 @@ func moveCheckout(ctx context.Context, git *repo.Repo, from, to string, files pr
 		return err
 	}
 	work := changes.Without(files.Holds)
-	pending, obstacles, err := git.Compare(ctx, work)
+	pending, obstacles, err := git.Disk().Compare(ctx, work)
 	if err != nil {
 		return err
 	}
@@ -148,7 +148,7 @@ func moveCheckout(ctx context.Context, git *repo.Repo, from, to string, files pr
 	if err := writeLanded(ctx, git, pending); err != nil {
 		return err
 	}
-	git.FollowSubmodules(ctx, pending)
+	git.Submodules().Follow(ctx, pending)
 	if err := git.SetEntries(ctx, changes); err != nil {
 		return err
 	}
@@ -160,19 +160,19 @@ func moveCheckout(ctx context.Context, git *repo.Repo, from, to string, files pr
 func writeLanded(ctx context.Context, git *repo.Repo, changes repo.Changes) error {
 	rules := changes.Only(repo.IsIgnoreFile)
 	if len(rules) == 0 {
-		return git.WriteFiles(ctx, changes)
+		return git.Disk().Write(ctx, changes)
 	}
-	if err := git.WriteFiles(ctx, rules); err != nil {
+	if err := git.Disk().Write(ctx, rules); err != nil {
 		return err
 	}
 	deleted := slices.DeleteFunc(slices.Clone(changes), func(c repo.Change) bool { return c.To.Exists() })
 	written := changes.Without(repo.Among(deleted.Paths()))
 	inTheWay := repo.Colliding(written.Paths())
 	stays := repo.Among(git.Ignored(ctx, deleted.Without(inTheWay).Paths()))
-	return git.WriteFiles(ctx, changes.Without(repo.IsIgnoreFile).Without(stays))
+	return git.Disk().Write(ctx, changes.Without(repo.IsIgnoreFile).Without(stays))
 }
 
 func isOnDisk(ctx context.Context, git *repo.Repo, name string, version repo.Entry) bool {
-	pending, _, err := git.Compare(ctx, repo.Changes{{Path: name, To: version}})
+	pending, _, err := git.Disk().Compare(ctx, repo.Changes{{Path: name, To: version}})
 	return err == nil && len(pending) == 0
 }

@@ -37,7 +37,7 @@ func (q *Queue) dropWithdrawn(ctx context.Context, check Checker) error {
 	if err != nil {
 		return err
 	}
-	missing, edited, err := q.git.Compare(ctx, carried)
+	missing, edited, err := q.git.Disk().Compare(ctx, carried)
 	withdrawn := missing.Without(repo.Colliding(edited))
 	if err != nil || len(withdrawn) == 0 {
 		return err
@@ -66,7 +66,7 @@ func (q *Queue) followCommits(ctx context.Context, check Checker) error {
 		switch {
 		case head == "", head == s.Tree.Head && s.Unmerged == "":
 			return nil
-		case s.Unmerged != "" && (head == s.Followed || q.git.Descends(ctx, s.Tree.Head, head)):
+		case s.Unmerged != "" && (head == s.Followed || q.git.History().Descends(ctx, s.Tree.Head, head)):
 			return q.FollowAgain(ctx)
 		case head == q.refused:
 			return nil
@@ -107,7 +107,7 @@ func (q *Queue) moveOnto(ctx context.Context, s loop.State, head string, check C
 	}
 	defer release()
 	tip := head
-	if s.Unmerged != "" && !q.git.Descends(ctx, head, s.Tree.Head) {
+	if s.Unmerged != "" && !q.git.History().Descends(ctx, head, s.Tree.Head) {
 		if tip, err = q.replay(ctx, s, head); err != nil || tip == "" {
 			q.refused = head
 			return err
@@ -140,11 +140,11 @@ func (q *Queue) moveOnto(ctx context.Context, s loop.State, head string, check C
 // replay returns the commits that the user's branch lacks, made again on top of head. It returns "" if they conflict
 // with it, or have been pushed.
 func (q *Queue) replay(ctx context.Context, s loop.State, head string) (string, error) {
-	commits, err := q.git.Between(ctx, s.Followed, s.Tree.Head)
+	commits, err := q.git.History().Between(ctx, s.Followed, s.Tree.Head)
 	if err != nil {
 		return "", err
 	}
-	if unpushed, err := q.git.Unpushed(ctx, s.Followed, s.Tree.Head); err != nil || len(unpushed) < len(commits) {
+	if unpushed, err := q.git.History().Unpushed(ctx, s.Followed, s.Tree.Head); err != nil || len(unpushed) < len(commits) {
 		return "", err
 	}
 	for _, id := range slices.Backward(commits) {

@@ -32,7 +32,7 @@ func (q *Queue) committer(s loop.State) committer { return committer{q, s} }
 // If a hook tidies the list, files becomes the tidied one.
 func (m committer) commit(ctx context.Context, request Request, files *protect.TaskFiles) (commit, *Setback, error) {
 	git, c := m.queue.git, request.Candidate
-	setup, err := git.LoadSetup(ctx, m.queue.loop.SetupDir())
+	setup, err := git.Setups().Load(ctx, m.queue.loop.SetupDir())
 	if err != nil {
 		return commit{}, nil, err
 	}

@@ -55,7 +55,7 @@ func (f agentsFolder) moveBranch(ctx context.Context, git *repo.Repo, parent str
 	}
 	if head != parent && head != landing.Head {
 		// After a crash, the user may have built on the commit.
-		if head != "" && git.Descends(ctx, head, landing.Head) {
+		if head != "" && git.History().Descends(ctx, head, landing.Head) {
 			return nil
 		}
 		return errBranchMoved
@@ -102,9 +102,9 @@ func (f agentsFolder) write(ctx context.Context, from, to string) error {
 
 // writeSafely makes changes in the files, and passes over each file that the user has saved meanwhile.
 func writeSafely(ctx context.Context, git *repo.Repo, changes repo.Changes) error {
-	pending, obstacles, err := git.Compare(ctx, changes)
+	pending, obstacles, err := git.Disk().Compare(ctx, changes)
 	if err != nil {
 		return err
 	}
-	return git.WriteFiles(ctx, pending.Without(repo.Colliding(obstacles)))
+	return git.Disk().Write(ctx, pending.Without(repo.Colliding(obstacles)))
 }

@@ -53,7 +53,7 @@ func (p Publisher) Push(ctx context.Context, branch string) bool {
 	s, err := p.Loop.State()
 	if err == nil {
 		// A hook would run the sandbox's code on the host.
-		err = repo.Open(p.Loop.Project.Root, p.Loop.ID).Push(ctx, branch, !s.Contract.Sandboxed)
+		err = repo.Open(p.Loop.Project.Root, p.Loop.ID).Branches().Push(ctx, branch, !s.Contract.Sandboxed)
 	}
 	if err != nil {
 		p.Loop.Warn(fmt.Sprintf("The push of %s failed, and its commits are still here: %v", branch, err))

@@ -9,23 +9,29 @@ import (
 	"ralph/loop"
 )
 
+// Branches reads, moves and pushes the branches.
+type Branches struct{ repo *Repo }
+
+// Branches returns that part of the repository.
+func (r *Repo) Branches() Branches { return Branches{r} }
+
 const pushTimeout = 5 * time.Minute
 
-// CheckBranchName returns an error unless git accepts name for a branch.
-func (r *Repo) CheckBranchName(ctx context.Context, name string) error {
-	if _, err := r.git(ctx, "check-ref-format", "refs/heads/"+name); err != nil || strings.HasPrefix(name, "-") {
+// CheckName returns an error unless git accepts name for a branch.
+func (b Branches) CheckName(ctx context.Context, name string) error {
+	if _, err := b.repo.git(ctx, "check-ref-format", "refs/heads/"+name); err != nil || strings.HasPrefix(name, "-") {
 		return loop.Problemf("%q is not a valid branch name", name).Fix("choose another")
 	}
 	return nil
 }
 
 // Switch checks branch out, creating it at the head if it does not exist.
-func (r *Repo) Switch(ctx context.Context, branch string) error {
+func (b Branches) Switch(ctx context.Context, branch string) error {
 	args := []string{"switch", "--quiet", "--no-guess", "--no-overwrite-ignore", branch}
-	if r.Resolve(ctx, "refs/heads/"+branch) == "" {
+	if b.repo.Resolve(ctx, "refs/heads/"+branch) == "" {
 		args = []string{"switch", "--quiet", "--create", branch}
 	}
-	_, err := r.git(ctx, args...)
+	_, err := b.repo.git(ctx, args...)
 	return err
 }
 
@@ -44,19 +50,19 @@ func (r *Repo) Head(ctx context.Context) (branch, commit string) {
 }
 
 // FastForward moves a branch ahead to commit. Git refuses if the branch has other commits, or is in use in a work tree.
-func (r *Repo) FastForward(ctx context.Context, branch, commit string) error {
-	return r.Fetch(ctx, ".", commit+":refs/heads/"+branch)
+func (b Branches) FastForward(ctx context.Context, branch, commit string) error {
+	return b.repo.Fetch(ctx, ".", commit+":refs/heads/"+branch)
 }
 
-// MoveBranch puts a branch of ralph's at commit, and creates it if need be. Git refuses if it is checked out.
-func (r *Repo) MoveBranch(ctx context.Context, branch, commit string) error {
-	_, err := r.git(ctx, "branch", "--force", "--create-reflog", branch, commit)
+// Move puts a branch of ralph's at commit, and creates it if need be. Git refuses if it is checked out.
+func (b Branches) Move(ctx context.Context, branch, commit string) error {
+	_, err := b.repo.git(ctx, "branch", "--force", "--create-reflog", branch, commit)
 	return err
 }
 
-// DeleteBranch deletes a branch of ralph's, unless someone has checked it out.
-func (r *Repo) DeleteBranch(ctx context.Context, branch string) {
-	_, _ = r.git(ctx, "branch", "--quiet", "--delete", "--force", branch)
+// Delete deletes a branch of ralph's, unless someone has checked it out.
+func (b Branches) Delete(ctx context.Context, branch string) {
+	_, _ = b.repo.git(ctx, "branch", "--quiet", "--delete", "--force", branch)
 }
 
 // Branch returns the branch that is checked out, or "" if the head is detached.
@@ -66,20 +72,20 @@ func (r *Repo) Branch(ctx context.Context) string {
 }
 
 // upstream returns the remote that branch follows and the ref there.
-func (r *Repo) upstream(ctx context.Context, branch string) (remote, ref string) {
-	out, _ := r.git(ctx, "for-each-ref", "--format=%(upstream:remotename) %(upstream:remoteref)", "refs/heads/"+branch)
+func (b Branches) upstream(ctx context.Context, branch string) (remote, ref string) {
+	out, _ := b.repo.git(ctx, "for-each-ref", "--format=%(upstream:remotename) %(upstream:remoteref)", "refs/heads/"+branch)
 	remote, ref, _ = strings.Cut(out, " ")
 	return remote, ref
 }
 
-// DefaultBranch returns the short name of the default branch and a ref for its tip, or two empty strings.
-func (r *Repo) DefaultBranch(ctx context.Context) (name, ref string) {
-	if ref, _ := r.git(ctx, "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"); ref != "" {
+// Default returns the short name of the default branch and a ref for its tip, or two empty strings.
+func (b Branches) Default(ctx context.Context) (name, ref string) {
+	if ref, _ := b.repo.git(ctx, "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"); ref != "" {
 		return strings.TrimPrefix(ref, "refs/remotes/origin/"), ref
 	}
 	for _, name := range []string{"main", "master", "trunk"} {
 		for _, ref := range []string{"refs/heads/" + name, "refs/remotes/origin/" + name} {
-			if r.Resolve(ctx, ref) != "" {
+			if b.repo.Resolve(ctx, ref) != "" {
 				return name, ref
 			}
 		}
@@ -89,15 +95,15 @@ func (r *Repo) DefaultBranch(ctx context.Context) (name, ref string) {
 
 // SafeToPush reports whether branch may be pushed unasked: it has an upstream of
 // its own name and is not the default branch.
-func (r *Repo) SafeToPush(ctx context.Context, branch string) bool {
-	main, _ := r.DefaultBranch(ctx)
-	remote, ref := r.upstream(ctx, branch)
+func (b Branches) SafeToPush(ctx context.Context, branch string) bool {
+	main, _ := b.Default(ctx)
+	remote, ref := b.upstream(ctx, branch)
 	return branch != "" && branch != main && remote != "" && remote != "." && ref == "refs/heads/"+branch
 }
 
 // Push pushes branch, never by force, to the branch of the same name on its
 // upstream's remote, or else on origin. The pre-push hook runs only if hooked.
-func (r *Repo) Push(ctx context.Context, branch string, hooked bool) error {
+func (b Branches) Push(ctx context.Context, branch string, hooked bool) error {
 	if branch == "" {
 		return errors.New("no branch is checked out")
 	}
@@ -107,11 +113,11 @@ func (r *Repo) Push(ctx context.Context, branch string, hooked bool) error {
 	if !hooked {
 		args = append(args, "--no-verify")
 	}
-	remote, _ := r.upstream(ctx, branch)
+	remote, _ := b.upstream(ctx, branch)
 	if remote == "" || remote == "." {
 		remote, args = "origin", append(args, "--set-upstream")
 	}
 	ref := "refs/heads/" + branch
-	_, err := r.git(ctx, append(args, "--", remote, ref+":"+ref)...)
+	_, err := b.repo.git(ctx, append(args, "--", remote, ref+":"+ref)...)
 	return err
 }

@@ -26,7 +26,7 @@ const scratchPrefix = "ralph-index-"
 func (r *Repo) Checkpoint(ctx context.Context, scan Scan) (loop.Checkpoint, error) {
 	point := Clean(scan.Head)
 	var err error
-	if point.Submodules, err = r.checkpointSubmodules(ctx, scan.Submodules); err != nil {
+	if point.Submodules, err = r.Submodules().checkpoint(ctx, scan.Submodules); err != nil {
 		return point, err
 	}
 	isStaged := func(d Dirty) bool { return d.Staged }

@@ -12,20 +12,26 @@ import (
 	"ralph/loop/realpath"
 )
 
+// Debris is what a git that was killed leaves behind.
+type Debris struct{ repo *Repo }
+
+// Debris returns that part of the repository.
+func (r *Repo) Debris() Debris { return Debris{r} }
+
 // staleAfter is longer than a program holds a lock, unless it is a git that waits for a person or a hook.
 const staleAfter = time.Second
 
-// ClearDebris deletes what processes that ran in this work tree between two times left in its git folder when they
+// Clear deletes what processes that ran in this work tree between two times left in its git folder when they
 // were killed: lock files, which would fail every later commit, and scratch folders. It leaves the locks of other
 // work trees alone, and all locks while someone's git is at work in the repository.
 // The caller must have ended its own processes.
-func (r *Repo) ClearDebris(from, to time.Time) {
-	l, err := r.layout()
+func (d Debris) Clear(from, to time.Time) {
+	l, err := d.repo.layout()
 	if err != nil {
 		return
 	}
 	found := map[string]time.Time{}
-	for _, name := range r.possibleDebris(l) {
+	for _, name := range d.possible(l) {
 		info, err := os.Lstat(name)
 		if err == nil && info.ModTime().After(from.Add(-staleAfter)) && info.ModTime().Before(to) {
 			found[name] = info.ModTime()
@@ -35,7 +41,7 @@ func (r *Repo) ClearDebris(from, to time.Time) {
 		return
 	}
 	time.Sleep(staleAfter)
-	if r.gitIsAtWork(l) {
+	if d.gitIsAtWork(l) {
 		return
 	}
 	for name, written := range found {
@@ -46,8 +52,8 @@ func (r *Repo) ClearDebris(from, to time.Time) {
 }
 
 // IndexIsLocked reports whether the index has a lock file.
-func (r *Repo) IndexIsLocked() bool {
-	l, err := r.layout()
+func (d Debris) IndexIsLocked() bool {
+	l, err := d.repo.layout()
 	if err != nil {
 		return false
 	}
@@ -55,10 +61,10 @@ func (r *Repo) IndexIsLocked() bool {
 	return err == nil
 }
 
-// possibleDebris lists the locks and scratch folders that a process in this work tree may have made.
-func (r *Repo) possibleDebris(l layout) []string {
+// possible lists the locks and scratch folders that a process in this work tree may have made.
+func (d Debris) possible(l layout) []string {
 	names := []string{filepath.Join(l.common, "packed-refs.lock"), filepath.Join(l.common, "config.lock")}
-	for _, dir := range []string{l.gitDir, r.Dir} {
+	for _, dir := range []string{l.gitDir, d.repo.Dir} {
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
 			name := entry.Name()
@@ -78,8 +84,8 @@ func (r *Repo) possibleDebris(l layout) []string {
 }
 
 // gitIsAtWork reports whether a git that may hold a lock runs in any work tree of the repository.
-func (r *Repo) gitIsAtWork(l layout) bool {
-	folders := []string{r.Dir, filepath.Dir(l.common)}
+func (d Debris) gitIsAtWork(l layout) bool {
+	folders := []string{d.repo.Dir, filepath.Dir(l.common)}
 	links, _ := filepath.Glob(filepath.Join(l.common, "worktrees", "*", "gitdir"))
 	for _, link := range links {
 		if target, err := os.ReadFile(link); err == nil {

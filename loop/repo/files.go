@@ -11,11 +11,17 @@ import (
 	"strings"
 )
 
+// Disk compares and writes the work tree's files.
+type Disk struct{ repo *Repo }
+
+// Disk returns that part of the repository.
+func (r *Repo) Disk() Disk { return Disk{r} }
+
 // Compare looks at the files that changes would write or delete, as they are now. Pending holds the changes that
 // have not been made yet. Obstacles holds every file or folder that making them would destroy: whatever is neither
 // the old nor the new version, whether git tracks it, ignores it or has never seen it.
-func (r *Repo) Compare(ctx context.Context, changes Changes) (pending Changes, obstacles []string, err error) {
-	found, err := r.entriesOnDisk(ctx, changes)
+func (d Disk) Compare(ctx context.Context, changes Changes) (pending Changes, obstacles []string, err error) {
+	found, err := d.entriesOnDisk(ctx, changes)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -33,7 +39,7 @@ func (r *Repo) Compare(ctx context.Context, changes Changes) (pending Changes, o
 		pending = append(pending, change)
 		if found[i] != change.From {
 			obstacles = append(obstacles, change.Path)
-		} else if blocker := r.blocker(change, goes); blocker != "" {
+		} else if blocker := d.blocker(change, goes); blocker != "" {
 			obstacles = append(obstacles, blocker)
 		}
 	}
@@ -46,8 +52,8 @@ var unknownEntry = Entry{Mode: "unknown"}
 
 // entriesOnDisk returns, for each change, the entry that git would make of the file at its path.
 // A folder counts as no file, or as the old commit where a submodule belongs.
-func (r *Repo) entriesOnDisk(ctx context.Context, changes Changes) ([]Entry, error) {
-	l, err := r.layout()
+func (d Disk) entriesOnDisk(ctx context.Context, changes Changes) ([]Entry, error) {
+	l, err := d.repo.layout()
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +61,7 @@ func (r *Repo) entriesOnDisk(ctx context.Context, changes Changes) ([]Entry, err
 	var regular []int
 	var names strings.Builder
 	for i, change := range changes {
-		switch info, exists := r.lstat(change.Path); {
+		switch info, exists := d.repo.lstat(change.Path); {
 		case !exists:
 		case info.IsDir() && change.From.IsSubmodule():
 			found[i] = change.From
@@ -65,7 +71,7 @@ func (r *Repo) entriesOnDisk(ctx context.Context, changes Changes) ([]Entry, err
 			regular = append(regular, i)
 			fmt.Fprintln(&names, quotePath(change.Path))
 		case info.Mode()&fs.ModeSymlink != 0:
-			if found[i], err = r.linkEntry(ctx, change.Path); err != nil {
+			if found[i], err = d.linkEntry(ctx, change.Path); err != nil {
 				return nil, err
 			}
 		default:
@@ -75,7 +81,7 @@ func (r *Repo) entriesOnDisk(ctx context.Context, changes Changes) ([]Entry, err
 	if len(regular) == 0 {
 		return found, nil
 	}
-	ids, err := r.run(ctx, call{args: []string{"hash-object", "--stdin-paths"}, stdin: names.String()})
+	ids, err := d.repo.run(ctx, call{args: []string{"hash-object", "--stdin-paths"}, stdin: names.String()})
 	if err != nil {
 		return nil, err
 	}
@@ -96,12 +102,12 @@ func (l layout) modeOf(info fs.FileInfo, change Change) string {
 	return modeFile
 }
 
-func (r *Repo) linkEntry(ctx context.Context, name string) (Entry, error) {
-	target, err := os.Readlink(r.path(name))
+func (d Disk) linkEntry(ctx context.Context, name string) (Entry, error) {
+	target, err := os.Readlink(d.repo.path(name))
 	if err != nil {
 		return Entry{}, err
 	}
-	id, err := r.run(ctx, call{args: []string{"hash-object", "--stdin"}, stdin: target})
+	id, err := d.repo.run(ctx, call{args: []string{"hash-object", "--stdin"}, stdin: target})
 	return Entry{modeLink, id}, err
 }
 
@@ -109,7 +115,7 @@ func (r *Repo) path(name string) string { return filepath.Join(r.Dir, name) }
 
 // lstat describes what is at name. It follows no link on the way there.
 func (r *Repo) lstat(name string) (fs.FileInfo, bool) {
-	if r.fileOnTheWay(name) != "" {
+	if r.Disk().fileOnTheWay(name) != "" {
 		return nil, false
 	}
 	info, err := os.Lstat(r.path(name))
@@ -117,9 +123,9 @@ func (r *Repo) lstat(name string) (fs.FileInfo, bool) {
 }
 
 // fileOnTheWay returns the file or link that stands where a folder of name should be, if there is one.
-func (r *Repo) fileOnTheWay(name string) string {
+func (d Disk) fileOnTheWay(name string) string {
 	for _, dir := range parents(name) {
-		if info, err := os.Lstat(r.path(dir)); err == nil && !info.IsDir() {
+		if info, err := os.Lstat(d.repo.path(dir)); err == nil && !info.IsDir() {
 			return dir
 		}
 	}
@@ -127,21 +133,21 @@ func (r *Repo) fileOnTheWay(name string) string {
 }
 
 // blocker returns a file that keeps the new version of a change from being written, and that no deletion removes.
-func (r *Repo) blocker(change Change, goes func(string) bool) string {
+func (d Disk) blocker(change Change, goes func(string) bool) string {
 	if !change.To.Exists() {
 		return ""
 	}
-	if file := r.fileOnTheWay(change.Path); file != "" {
+	if file := d.fileOnTheWay(change.Path); file != "" {
 		if goes(file) {
 			return ""
 		}
 		return file
 	}
-	info, exists := r.lstat(change.Path)
+	info, exists := d.repo.lstat(change.Path)
 	if !exists || !info.IsDir() || change.To.IsSubmodule() {
 		return ""
 	}
-	err := fs.WalkDir(os.DirFS(r.Dir), change.Path, func(name string, entry fs.DirEntry, err error) error {
+	err := fs.WalkDir(os.DirFS(d.repo.Dir), change.Path, func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && !goes(name) {
 			return fs.ErrExist
 		}
@@ -156,22 +162,22 @@ func (r *Repo) blocker(change Change, goes func(string) bool) string {
 // workScratchPrefix starts the name of the folder in which WriteFiles prepares its files.
 const workScratchPrefix = ".ralph-new-files-"
 
-// WriteFiles makes changes in the work tree, for which [Repo.Compare] must have found no obstacle.
+// Write makes changes in the work tree, for which [Repo.Compare] must have found no obstacle.
 // Each file is replaced in one step, so a crash leaves its old or its new version and the call can be repeated.
-func (r *Repo) WriteFiles(ctx context.Context, changes Changes) error {
+func (d Disk) Write(ctx context.Context, changes Changes) error {
 	var written Changes
 	for _, change := range changes {
 		if change.To.Exists() {
 			written = append(written, change)
 		} else {
-			r.remove(change.Path)
+			d.remove(change.Path)
 		}
 	}
 	if len(written) == 0 {
 		return nil
 	}
 	// The scratch folder is in the work tree because a rename cannot cross file systems.
-	scratch, err := os.MkdirTemp(r.Dir, workScratchPrefix)
+	scratch, err := os.MkdirTemp(d.repo.Dir, workScratchPrefix)
 	if err != nil {
 		return err
 	}
@@ -180,15 +186,15 @@ func (r *Repo) WriteFiles(ctx context.Context, changes Changes) error {
 		return err
 	}
 	env := []string{"GIT_INDEX_FILE=" + filepath.Join(scratch, "index")}
-	if err := r.setEntries(ctx, env, written); err != nil {
+	if err := d.repo.setEntries(ctx, env, written); err != nil {
 		return err
 	}
 	files := filepath.Join(scratch, "files")
-	if _, err := r.run(ctx, call{args: []string{"checkout-index", "--all", "--prefix=" + files + "/"}, env: env}); err != nil {
+	if _, err := d.repo.run(ctx, call{args: []string{"checkout-index", "--all", "--prefix=" + files + "/"}, env: env}); err != nil {
 		return err
 	}
 	for _, change := range written {
-		if err := r.replace(change, filepath.Join(files, change.Path)); err != nil {
+		if err := d.replace(change, filepath.Join(files, change.Path)); err != nil {
 			return err
 		}
 	}
@@ -196,25 +202,25 @@ func (r *Repo) WriteFiles(ctx context.Context, changes Changes) error {
 }
 
 // remove deletes a file, and the folders that this leaves empty.
-func (r *Repo) remove(name string) {
-	if r.fileOnTheWay(name) != "" {
+func (d Disk) remove(name string) {
+	if d.fileOnTheWay(name) != "" {
 		return
 	}
 	for _, empty := range slices.Backward(append(parents(name), name)) {
-		if err := os.Remove(r.path(empty)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := os.Remove(d.repo.path(empty)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return
 		}
 	}
 }
 
 // replace moves a prepared file to the path of its change.
-func (r *Repo) replace(change Change, prepared string) error {
-	target := r.path(change.Path)
+func (d Disk) replace(change Change, prepared string) error {
+	target := d.repo.path(change.Path)
 	if change.To.IsSubmodule() {
 		return os.MkdirAll(target, 0o777)
 	}
 	var err error
-	switch old, exists := r.lstat(change.Path); {
+	switch old, exists := d.repo.lstat(change.Path); {
 	case !exists:
 		err = os.MkdirAll(filepath.Dir(target), 0o777)
 	case old.IsDir():

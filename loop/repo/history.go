@@ -13,8 +13,14 @@ import (
 	"ralph/loop/folder"
 )
 
+// History answers questions about commits, and about who made them.
+type History struct{ repo *Repo }
+
+// History returns that part of the repository.
+func (r *Repo) History() History { return History{r} }
+
 // revisions lists, newest first, the commits that to has and from does not.
-func (r *Repo) revisions(ctx context.Context, from, to string, flags ...string) ([]string, error) {
+func (h History) revisions(ctx context.Context, from, to string, flags ...string) ([]string, error) {
 	if from == to || to == "" {
 		return nil, nil
 	}
@@ -22,52 +28,52 @@ func (r *Repo) revisions(ctx context.Context, from, to string, flags ...string) 
 	if from != "" {
 		args = append(args, "^"+from)
 	}
-	out, err := r.git(ctx, append(args, flags...)...)
+	out, err := h.repo.git(ctx, append(args, flags...)...)
 	return strings.Fields(out), err
 }
 
 // Between lists, newest first, the commits that lead from one commit to another, without those that were merged in.
-func (r *Repo) Between(ctx context.Context, from, to string) ([]string, error) {
-	return r.revisions(ctx, from, to, "--first-parent")
+func (h History) Between(ctx context.Context, from, to string) ([]string, error) {
+	return h.revisions(ctx, from, to, "--first-parent")
 }
 
 // Unpushed is Between without the commits that a remote is known to have.
-func (r *Repo) Unpushed(ctx context.Context, from, to string) ([]string, error) {
-	return r.revisions(ctx, from, to, "--first-parent", "--not", "--remotes")
+func (h History) Unpushed(ctx context.Context, from, to string) ([]string, error) {
+	return h.revisions(ctx, from, to, "--first-parent", "--not", "--remotes")
 }
 
 // HeadAt returns the commit that the head had reached at a time, going by the commits' dates.
-func (r *Repo) HeadAt(ctx context.Context, at time.Time) string {
-	commit, _ := r.git(ctx, "rev-list", "--max-count=1", "--first-parent", before(at), "HEAD")
+func (h History) HeadAt(ctx context.Context, at time.Time) string {
+	commit, _ := h.repo.git(ctx, "rev-list", "--max-count=1", "--first-parent", before(at), "HEAD")
 	return commit
 }
 
 func before(at time.Time) string { return "--min-age=" + strconv.FormatInt(at.Unix(), 10) }
 
 // Keeps reports whether head has every change of the commits up to tip, as it does after a rebase.
-func (r *Repo) Keeps(ctx context.Context, head, tip string) bool {
-	out, err := r.git(ctx, "cherry", head, tip)
+func (h History) Keeps(ctx context.Context, head, tip string) bool {
+	out, err := h.repo.git(ctx, "cherry", head, tip)
 	return err == nil && !strings.Contains(out, "+")
 }
 
 // AddedSince reports whether the commits that to has and from does not were all made since a time.
-func (r *Repo) AddedSince(ctx context.Context, from, to string, since time.Time) bool {
-	older, err := r.revisions(ctx, from, to, "--max-count=1", before(since.Add(-time.Second)))
+func (h History) AddedSince(ctx context.Context, from, to string, since time.Time) bool {
+	older, err := h.revisions(ctx, from, to, "--max-count=1", before(since.Add(-time.Second)))
 	return err == nil && len(older) == 0
 }
 
 // Descends reports whether commit is ancestor or comes after it. Every commit comes after "".
-func (r *Repo) Descends(ctx context.Context, commit, ancestor string) bool {
+func (h History) Descends(ctx context.Context, commit, ancestor string) bool {
 	if commit == ancestor || ancestor == "" {
 		return true
 	}
-	_, err := r.git(ctx, "merge-base", "--is-ancestor", ancestor, commit)
+	_, err := h.repo.git(ctx, "merge-base", "--is-ancestor", ancestor, commit)
 	return err == nil
 }
 
 // MergeBase returns the last commit that two commits have in common.
-func (r *Repo) MergeBase(ctx context.Context, one, other string) (string, error) {
-	return r.git(ctx, "merge-base", one, other)
+func (h History) MergeBase(ctx context.Context, one, other string) (string, error) {
+	return h.repo.git(ctx, "merge-base", one, other)
 }
 
 // agentMark ends the committer's name in the commits, and in the reflog entries, that an agent makes.
@@ -87,7 +93,7 @@ type Step struct {
 }
 
 // Commits lists, newest first, the commits that lead from one commit to another, and who made each.
-func (r *Repo) Commits(ctx context.Context, from, to string) ([]Step, error) {
+func (h History) Commits(ctx context.Context, from, to string) ([]Step, error) {
 	if from == to || to == "" {
 		return nil, nil
 	}
@@ -95,7 +101,7 @@ func (r *Repo) Commits(ctx context.Context, from, to string) ([]Step, error) {
 	if from != "" {
 		args = append(args, "^"+from)
 	}
-	out, err := r.git(ctx, args...)
+	out, err := h.repo.git(ctx, args...)
 	var steps []Step
 	for line := range strings.Lines(out) {
 		if id, name, _ := strings.Cut(strings.TrimSpace(line), " "); id != "commit" {
@@ -106,23 +112,23 @@ func (r *Repo) Commits(ctx context.Context, from, to string) ([]Step, error) {
 }
 
 // CommittedByAgent lists the files that an agent's commits have changed, of those that lead to a commit since a time.
-func (r *Repo) CommittedByAgent(ctx context.Context, to string, since time.Time) ([]string, error) {
+func (h History) CommittedByAgent(ctx context.Context, to string, since time.Time) ([]string, error) {
 	if to == "" {
 		return nil, nil
 	}
-	commits, err := r.revisions(ctx, "", to, "--first-parent", "--max-age="+strconv.FormatInt(since.Unix(), 10),
+	commits, err := h.revisions(ctx, "", to, "--first-parent", "--max-age="+strconv.FormatInt(since.Unix(), 10),
 		"--fixed-strings", "--committer="+agentMark)
 	if err != nil || len(commits) == 0 {
 		return nil, err
 	}
 	args := []string{"diff-tree", "--stdin", "-r", "-z", "--root", "--name-only", "--no-renames", "--no-commit-id"}
-	out, err := r.run(ctx, call{args: args, stdin: strings.Join(commits, "\n") + "\n"})
+	out, err := h.repo.run(ctx, call{args: args, stdin: strings.Join(commits, "\n") + "\n"})
 	return splitNul(out), err
 }
 
 // HeadMovedSince reports whether the head may have moved since a time, even if it has come back.
-func (r *Repo) HeadMovedSince(since time.Time) bool {
-	l, _ := r.layout()
+func (h History) HeadMovedSince(since time.Time) bool {
+	l, _ := h.repo.layout()
 	log := filecopy.List(l.gitDir, "logs/HEAD", nil)
 	return len(log) > 0 && log[0].ChangedSince(since)
 }
@@ -131,8 +137,8 @@ func (r *Repo) HeadMovedSince(since time.Time) bool {
 const maxMoves = 2000
 
 // Moves returns the moves of the head since a time, newest first. There are none where reflogs are switched off.
-func (r *Repo) Moves(ctx context.Context, since time.Time) []Step {
-	out, _ := r.git(ctx, "log", "--walk-reflogs", "--max-count="+strconv.Itoa(maxMoves), "--no-show-signature",
+func (h History) Moves(ctx context.Context, since time.Time) []Step {
+	out, _ := h.repo.git(ctx, "log", "--walk-reflogs", "--max-count="+strconv.Itoa(maxMoves), "--no-show-signature",
 		"--date=unix", "--format=%H %gd %gn", "HEAD", "--")
 	var moves []Step
 	for line := range strings.Lines(out) {
@@ -147,17 +153,17 @@ func (r *Repo) Moves(ctx context.Context, since time.Time) []Step {
 }
 
 // Stashes returns the commits of the repository's stashes.
-func (r *Repo) Stashes(ctx context.Context) []string {
-	l, _ := r.layout()
-	return r.stashesIn(ctx, l.common)
+func (h History) Stashes(ctx context.Context) []string {
+	l, _ := h.repo.layout()
+	return h.stashesIn(ctx, l.common)
 }
 
-func (r *Repo) stashesIn(ctx context.Context, gitDir string) []string {
+func (h History) stashesIn(ctx context.Context, gitDir string) []string {
 	// Most repositories have none, and these files say so without a call of git.
 	has := func(name string) bool { return folder.Exists(filepath.Join(gitDir, name)) }
 	if !slices.ContainsFunc([]string{"logs/refs/stash", "reftable"}, has) {
 		return nil
 	}
-	out, _ := r.git(ctx, "rev-list", "--walk-reflogs", "refs/stash")
+	out, _ := h.repo.git(ctx, "rev-list", "--walk-reflogs", "refs/stash")
 	return strings.Fields(out)
 }

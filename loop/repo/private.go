@@ -217,7 +217,7 @@ func (p Private) IndexChanges(ctx context.Context, tree string) (added, dropped 
 // Strays returns the stashes, and the tips of the branches, that programs have made in the folder.
 func (p Private) Strays(ctx context.Context) []string {
 	r := p.repo()
-	strays := r.stashesIn(ctx, p.GitDir)
+	strays := r.History().stashesIn(ctx, p.GitDir)
 	heads := filepath.Join(p.GitDir, "refs", "heads")
 	for _, item := range filecopy.Files(filecopy.List(heads, ".", nil)) {
 		if tip, err := os.ReadFile(filepath.Join(heads, item.Name)); err == nil && item.Name != p.Branch {

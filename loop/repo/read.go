@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,10 +23,23 @@ func (r *Repo) Patch(ctx context.Context, from, to string, except []string) (str
 	return r.git(ctx, args...)
 }
 
-// Conflicted lists the files in which conflict markers were added between two trees.
+// Conflicted lists the files in which conflict markers were added between two trees, and those that a merge has
+// moved aside because a folder took their name.
 func (r *Repo) Conflicted(ctx context.Context, from, to string) ([]string, error) {
 	out, err := r.git(ctx, "diff-tree", "-r", "-z", "--name-only", "-G^(<{7}|>{7}) ", r.tree(from), r.tree(to))
-	return splitNul(out), err
+	if err != nil {
+		return nil, err
+	}
+	conflicted := splitNul(out)
+	changes, err := r.Diff(ctx, from, to)
+	// Git adds the name of the side that the file came from.
+	movedAside := regexp.MustCompile(`~(HEAD|[0-9a-f]{7,} \(.*\))$`)
+	for _, change := range changes {
+		if !change.From.Exists() && movedAside.MatchString(change.Path) {
+			conflicted = append(conflicted, change.Path)
+		}
+	}
+	return conflicted, err
 }
 
 // Read returns the contents of paths in a tree, in order. That of a missing file is nil.

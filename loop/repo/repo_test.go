@@ -64,6 +64,13 @@ func TestACheckpointHoldsFilesAndIndexApartAndChangesNothing(t *testing.T) {
 	}
 }
 
+func TestAFileThatAMergeMovedAsideIsAConflict(t *testing.T) {
+	f := newRepo(t, `git commit -q --allow-empty -m first; touch 'a~HEAD' 'b~1234abc (your work)' 'c~' d; git add -A; git commit -qm merged`)
+	if got, err := f.Conflicted(t.Context(), "HEAD~1", "HEAD"); err != nil || strings.Join(got, "|") != "a~HEAD|b~1234abc (your work)" {
+		t.Errorf("the conflicts are %q: %v", got, err)
+	}
+}
+
 func TestNestedRepositoriesAndHugeFilesAreLeftAlone(t *testing.T) {
 	f := newRepo(t, `git init -q nested; echo x > nested/x; dd if=/dev/null of=huge bs=1024 seek=200000 2>/dev/null; echo x > small`)
 	if scan := f.scan(); strings.Join(scan.Paths(), " ") != "small" || len(scan.Left) != 2 {
@@ -75,7 +82,7 @@ func TestOnlyABranchWithItsOwnUpstreamIsSafeToPush(t *testing.T) {
 	f := newRepo(t, `git commit -q --allow-empty -m first; git init -q --bare .git/remote; git remote add origin .git/remote
 		git branch local; git branch shared; git push -qu origin main shared; git branch -q --track follower origin/main`)
 	for branch, want := range map[string]bool{"main": false, "local": false, "follower": false, "": false, "shared": true} {
-		if got := f.SafeToPush(t.Context(), branch); got != want {
+		if got := f.Branches().SafeToPush(t.Context(), branch); got != want {
 			t.Errorf("%q: %v, want %v", branch, got, want)
 		}
 	}

@@ -27,7 +27,7 @@ func (r *Repo) RestoreFiles(ctx context.Context, restore Restore) (Changes, erro
 		return nil, err
 	}
 	changes = changes.Without(restore.Spare)
-	pending, obstacles, err := r.Compare(ctx, changes)
+	pending, obstacles, err := r.Disk().Compare(ctx, changes)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ func (r *Repo) RestoreFiles(ctx context.Context, restore Restore) (Changes, erro
 			return nil, err
 		}
 	}
-	if err := r.WriteFiles(ctx, pending); err != nil {
+	if err := r.Disk().Write(ctx, pending); err != nil {
 		return nil, err
 	}
 	commits := map[string]string{}
@@ -52,7 +52,7 @@ func (r *Repo) RestoreFiles(ctx context.Context, restore Restore) (Changes, erro
 	}
 	names := changes.Only(func(name string) bool { return commits[name] != "" }).Paths()
 	for _, name := range ChangedSubmodules(restore.From, restore.To) {
-		names = append(names, r.outermostSubmodule(name))
+		names = append(names, r.Submodules().outermost(name))
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {

@@ -17,6 +17,12 @@ import (
 	"ralph/loop/realpath"
 )
 
+// Setups saves, loads and restores git's hooks and settings.
+type Setups struct{ repo *Repo }
+
+// Setups returns that part of the repository.
+func (r *Repo) Setups() Setups { return Setups{r} }
+
 // Setup is a saved copy of what makes git behave as it does in a project: its configuration, its hooks and its refs.
 // It is saved before any agent runs, so no agent can switch the hooks or the signing off.
 type Setup struct {
@@ -40,16 +46,16 @@ func commitHooks() []string {
 	return []string{"pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"}
 }
 
-// SaveSetup saves the repository's set-up in the folder dir, in place of an earlier one.
-func (r *Repo) SaveSetup(ctx context.Context, dir string) (Setup, error) {
-	l, err := r.readLayout()
+// Save saves the repository's set-up in the folder dir, in place of an earlier one.
+func (s Setups) Save(ctx context.Context, dir string) (Setup, error) {
+	l, err := s.repo.readLayout()
 	if err != nil {
 		return Setup{}, err
 	}
-	setup := Setup{dir: dir, HooksPath: r.hooksPath(l)}
-	hasConfiguredHook := slices.ContainsFunc(l.config, func(s setting) bool { return s.matches("hook.*") })
+	setup := Setup{dir: dir, HooksPath: s.hooksPath(l)}
+	hasConfiguredHook := slices.ContainsFunc(l.config, func(entry setting) bool { return entry.matches("hook.*") })
 	setup.Hooked = l.signs || hasConfiguredHook || len(l.activeHooks()) > 0
-	refs, err := r.git(ctx, "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes")
+	refs, err := s.repo.git(ctx, "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes")
 	if err != nil {
 		return setup, err
 	}
@@ -78,11 +84,11 @@ func (r *Repo) SaveSetup(ctx context.Context, dir string) (Setup, error) {
 	return setup, folder.Folder(dir).WriteData(setupIndex, index)
 }
 
-// LoadSetup returns the set-up that is saved in dir. If there is none, it saves the present one.
-func (r *Repo) LoadSetup(ctx context.Context, dir string) (Setup, error) {
+// Load returns the set-up that is saved in dir. If there is none, it saves the present one.
+func (s Setups) Load(ctx context.Context, dir string) (Setup, error) {
 	index, err := os.ReadFile(filepath.Join(dir, setupIndex))
 	if errors.Is(err, fs.ErrNotExist) {
-		return r.SaveSetup(ctx, dir)
+		return s.Save(ctx, dir)
 	}
 	setup := Setup{dir: dir}
 	if err != nil {
@@ -94,12 +100,12 @@ func (r *Repo) LoadSetup(ctx context.Context, dir string) (Setup, error) {
 // ownHooks is the folder of hooks in the git folder, whether or not the configuration names another.
 func (l layout) ownHooks() string { return realpath.Of(filepath.Join(l.common, "hooks")) }
 
-func (r *Repo) hooksPath(l layout) string {
+func (s Setups) hooksPath(l layout) string {
 	hooks := realpath.Of(l.hooks)
 	if hooks == filepath.Join(realpath.Of(l.common), "hooks") {
 		return ""
 	}
-	if name, inside := folder.Folder(r.Dir).Relative(r.Dir, hooks); inside && !folder.Within(name, ".git") {
+	if name, inside := folder.Folder(s.repo.Dir).Relative(s.repo.Dir, hooks); inside && !folder.Within(name, ".git") {
 		return name
 	}
 	return hooks
@@ -124,18 +130,18 @@ func listHooks(dir string) []filecopy.Item {
 }
 
 // HookFiles lists the files and folders of the work tree that decide which checks a commit must pass.
-func (r *Repo) HookFiles() []string {
-	l, err := r.layout()
+func (s Setups) HookFiles() []string {
+	l, err := s.repo.layout()
 	if err != nil || len(l.activeHooks()) == 0 {
 		return nil
 	}
-	tree := folder.Folder(r.Dir)
+	tree := folder.Folder(s.repo.Dir)
 	candidates := []string{".pre-commit-config.yaml", "lefthook.yml", "lefthook.yaml", ".lefthook.yml", ".husky/_"}
 	for _, name := range commitHooks() {
 		candidates = append(candidates, path.Join(".husky", name))
 	}
 	for _, hook := range l.activeHooks() {
-		if name, inside := tree.Relative(r.Dir, hook); inside && !folder.Within(name, ".git") {
+		if name, inside := tree.Relative(s.repo.Dir, hook); inside && !folder.Within(name, ".git") {
 			candidates = append(candidates, name)
 		}
 	}
@@ -144,8 +150,8 @@ func (r *Repo) HookFiles() []string {
 
 // RestoreHooks makes the hooks in the git folder what they are in setup, and returns the names of those that were
 // not. It hands each file that it replaces or removes to moveAway.
-func (r *Repo) RestoreHooks(setup Setup, moveAway func(dir folder.Folder, name string) error) ([]string, error) {
-	l, err := r.layout()
+func (s Setups) RestoreHooks(setup Setup, moveAway func(dir folder.Folder, name string) error) ([]string, error) {
+	l, err := s.repo.layout()
 	if err != nil {
 		return nil, err
 	}
@@ -173,8 +179,8 @@ func (r *Repo) RestoreHooks(setup Setup, moveAway func(dir folder.Folder, name s
 
 // RestoreConfig gives the repository's own settings that run programs the values that they have in setup.
 // It returns those that had others, each as KEY or KEY=VALUE with the value that it had.
-func (r *Repo) RestoreConfig(ctx context.Context, setup Setup) ([]string, error) {
-	l, err := r.layout()
+func (s Setups) RestoreConfig(ctx context.Context, setup Setup) ([]string, error) {
+	l, err := s.repo.layout()
 	if err != nil {
 		return nil, err
 	}
@@ -183,26 +189,26 @@ func (r *Repo) RestoreConfig(ctx context.Context, setup Setup) ([]string, error)
 	if savedText, _ := os.ReadFile(savedFile); bytes.Equal(liveText, savedText) {
 		return nil, nil
 	}
-	live, liveErr := r.readConfig(ctx, "--file", liveFile)
-	saved, savedErr := r.readConfig(ctx, "--file", savedFile)
+	live, liveErr := s.repo.readConfig(ctx, "--file", liveFile)
+	saved, savedErr := s.repo.readConfig(ctx, "--file", savedFile)
 	if err := errors.Join(liveErr, savedErr); err != nil {
 		return nil, err
 	}
 	var restored []string
 	seen := map[string]bool{}
-	for _, s := range slices.Concat(live, saved) {
-		have, want := valuesOf(live, s.key), valuesOf(saved, s.key)
-		if !s.runsProgram() || seen[s.key] || slices.Equal(have, want) {
+	for _, entry := range slices.Concat(live, saved) {
+		have, want := valuesOf(live, entry.key), valuesOf(saved, entry.key)
+		if !entry.runsProgram() || seen[entry.key] || slices.Equal(have, want) {
 			continue
 		}
-		seen[s.key] = true
-		_, _ = r.git(ctx, "config", "--file", liveFile, "--unset-all", s.key) // it fails if the key is not there
+		seen[entry.key] = true
+		_, _ = s.repo.git(ctx, "config", "--file", liveFile, "--unset-all", entry.key) // it fails if the key is not there
 		for _, value := range want {
-			if _, err := r.git(ctx, "config", "--file", liveFile, "--add", s.key, value); err != nil {
+			if _, err := s.repo.git(ctx, "config", "--file", liveFile, "--add", entry.key, value); err != nil {
 				return restored, err
 			}
 		}
-		restored = append(restored, strings.Join(append([]string{s.key}, have...), "="))
+		restored = append(restored, strings.Join(append([]string{entry.key}, have...), "="))
 	}
 	return restored, nil
 }

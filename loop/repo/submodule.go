@@ -12,6 +12,12 @@ import (
 	"ralph/loop/folder"
 )
 
+// Submodules checks out, keeps and moves what is in the submodules.
+type Submodules struct{ repo *Repo }
+
+// Submodules returns that part of the repository.
+func (r *Repo) Submodules() Submodules { return Submodules{r} }
+
 // submoduleTrees returns, by path, the tree of each submodule that has uncommitted changes in a checkpoint.
 func submoduleTrees(at loop.Checkpoint) map[string]string {
 	trees := map[string]string{}
@@ -22,12 +28,12 @@ func submoduleTrees(at loop.Checkpoint) map[string]string {
 	return trees
 }
 
-// checkpointSubmodules stores the uncommitted changes of submodules, each in its own repository.
+// checkpoint stores the uncommitted changes of submodules, each in its own repository.
 // It returns them as [loop.Checkpoint.Submodules] has them.
-func (r *Repo) checkpointSubmodules(ctx context.Context, names []string) (string, error) {
+func (s Submodules) checkpoint(ctx context.Context, names []string) (string, error) {
 	var lines strings.Builder
 	for _, name := range names {
-		sub := r.At(r.path(name))
+		sub := s.repo.At(s.repo.path(name))
 		scan, err := sub.Scan(ctx)
 		if err != nil {
 			return "", err
@@ -74,22 +80,22 @@ func InSubmodule(outer loop.Checkpoint, name, commit string) loop.Checkpoint {
 	return inner
 }
 
-// outermostSubmodule returns the work tree's own submodule that is, or holds, the one at name.
-func (r *Repo) outermostSubmodule(name string) string {
+// outermost returns the work tree's own submodule that is, or holds, the one at name.
+func (s Submodules) outermost(name string) string {
 	for _, dir := range parents(name) {
-		if IsRoot(r.path(dir)) {
+		if IsRoot(s.repo.path(dir)) {
 			return dir
 		}
 	}
 	return name
 }
 
-// submodules lists those of a tree that the work tree holds.
-func (r *Repo) submodules(ctx context.Context, tree string) ([]File, error) {
-	if !folder.Exists(r.path(".gitmodules")) {
+// list lists those of a tree that the work tree holds.
+func (s Submodules) list(ctx context.Context, tree string) ([]File, error) {
+	if !folder.Exists(s.repo.path(".gitmodules")) {
 		return nil, nil
 	}
-	out, err := r.git(ctx, "ls-tree", "-r", "-d", "-z", r.tree(tree))
+	out, err := s.repo.git(ctx, "ls-tree", "-r", "-d", "-z", s.repo.tree(tree))
 	var found []File
 	for _, line := range splitNul(out) {
 		details, name, _ := strings.Cut(line, "\t")
@@ -100,20 +106,20 @@ func (r *Repo) submodules(ctx context.Context, tree string) ([]File, error) {
 	return found, err
 }
 
-// CheckOutSubmodules makes the submodules of a copy what they are in a checkpoint, and discards their changes.
+// CheckOut makes the submodules of a copy what they are in a checkpoint, and discards their changes.
 // It clones each from the work tree at source, and passes over those that are not checked out there.
-func (r *Repo) CheckOutSubmodules(ctx context.Context, source string, at loop.Checkpoint) error {
-	all, err := r.submodules(ctx, at.Tree)
+func (s Submodules) CheckOut(ctx context.Context, source string, at loop.Checkpoint) error {
+	all, err := s.list(ctx, at.Tree)
 	if err != nil {
 		return err
 	}
 	for _, module := range all {
-		origin, sub := folder.Folder(source).Path(module.Path), r.At(r.path(module.Path))
+		origin, sub := folder.Folder(source).Path(module.Path), s.repo.At(s.repo.path(module.Path))
 		if !IsRoot(origin) {
 			continue
 		}
 		if !IsRoot(sub.Dir) {
-			if err := r.borrow(ctx, origin, sub.Dir); err != nil {
+			if err := s.borrow(ctx, origin, sub.Dir); err != nil {
 				return err
 			}
 		}
@@ -124,14 +130,14 @@ func (r *Repo) CheckOutSubmodules(ctx context.Context, source string, at loop.Ch
 		}
 		if sub.Resolve(ctx, module.ID) == "" {
 			// Someone has moved the submodule to a commit that the project has not fetched yet.
-			_, _ = r.At(origin).git(ctx, "fetch", "--quiet")
+			_, _ = s.repo.At(origin).git(ctx, "fetch", "--quiet")
 		}
 		for _, args := range steps {
 			if _, err := sub.git(ctx, args...); err != nil {
 				return fmt.Errorf("check out the submodule %s: %w", module.Path, err)
 			}
 		}
-		if err := sub.CheckOutSubmodules(ctx, origin, inner); err != nil {
+		if err := sub.Submodules().CheckOut(ctx, origin, inner); err != nil {
 			return err
 		}
 	}
@@ -139,25 +145,25 @@ func (r *Repo) CheckOutSubmodules(ctx context.Context, source string, at loop.Ch
 }
 
 // borrow makes dir a private repository with the objects and the set-up of the one at origin.
-func (r *Repo) borrow(ctx context.Context, origin, dir string) error {
-	source, gitDir := r.At(origin), folder.Folder(dir).Path(".git")
+func (s Submodules) borrow(ctx context.Context, origin, dir string) error {
+	source, gitDir := s.repo.At(origin), folder.Folder(dir).Path(".git")
 	view, err := source.View(dir, folder.Folder(gitDir).Path("no-index"))
 	if err != nil {
 		return err
 	}
-	setup, err := source.SaveSetup(ctx, folder.Folder(gitDir).Path("info/setup"))
+	setup, err := source.Setups().Save(ctx, folder.Folder(gitDir).Path("info/setup"))
 	if err != nil {
 		return err
 	}
 	return Private{Tree: view, Project: origin, GitDir: gitDir, Branch: "ralph-work", Setup: setup}.Point(ctx, "", "")
 }
 
-// ReturnSubmodules hands the submodules of the work tree at home what those of a copy have gained between two
+// Return hands the submodules of the work tree at home what those of a copy have gained between two
 // checkpoints, and keeps it there under ref.
-func (r *Repo) ReturnSubmodules(ctx context.Context, home, ref string, from, to loop.Checkpoint) error {
+func (s Submodules) Return(ctx context.Context, home, ref string, from, to loop.Checkpoint) error {
 	names := EditedSubmodules(from, to)
-	if folder.Exists(r.path(".gitmodules")) {
-		changes, err := r.Diff(ctx, from.Tree, to.Tree)
+	if folder.Exists(s.repo.path(".gitmodules")) {
+		changes, err := s.repo.Diff(ctx, from.Tree, to.Tree)
 		if err != nil {
 			return err
 		}
@@ -168,7 +174,7 @@ func (r *Repo) ReturnSubmodules(ctx context.Context, home, ref string, from, to 
 		}
 	}
 	for _, name := range names {
-		origin, sub := r.At(folder.Folder(home).Path(name)), r.At(r.path(name))
+		origin, sub := s.repo.At(folder.Folder(home).Path(name)), s.repo.At(s.repo.path(name))
 		if !IsRoot(origin.Dir) || !IsRoot(sub.Dir) {
 			continue
 		}
@@ -187,13 +193,13 @@ func (r *Repo) ReturnSubmodules(ctx context.Context, home, ref string, from, to 
 	return nil
 }
 
-// OrphanSubmodules lists the submodules of a copy that are checked out there and not in the work tree at home.
+// Orphans lists the submodules of a copy that are checked out there and not in the work tree at home.
 // What they hold has no other place.
-func (r *Repo) OrphanSubmodules(ctx context.Context, home, tree string) []string {
-	all, _ := r.submodules(ctx, tree)
+func (s Submodules) Orphans(ctx context.Context, home, tree string) []string {
+	all, _ := s.list(ctx, tree)
 	var names []string
 	for _, module := range all {
-		entries, _ := os.ReadDir(r.path(module.Path))
+		entries, _ := os.ReadDir(s.repo.path(module.Path))
 		if len(entries) > 0 && !IsRoot(folder.Folder(home).Path(module.Path)) {
 			names = append(names, module.Path)
 		}
@@ -201,14 +207,14 @@ func (r *Repo) OrphanSubmodules(ctx context.Context, home, tree string) []string
 	return names
 }
 
-// FollowSubmodules checks out the new commit in each submodule that is at its old one. Git refuses where that would
+// Follow checks out the new commit in each submodule that is at its old one. Git refuses where that would
 // overwrite a file, and the submodule then stays where it is.
-func (r *Repo) FollowSubmodules(ctx context.Context, changes Changes) {
+func (s Submodules) Follow(ctx context.Context, changes Changes) {
 	for _, change := range changes {
-		if !change.To.IsSubmodule() || !IsRoot(r.path(change.Path)) {
+		if !change.To.IsSubmodule() || !IsRoot(s.repo.path(change.Path)) {
 			continue
 		}
-		if sub := r.At(r.path(change.Path)); sub.Resolve(ctx, "HEAD") == change.From.ID {
+		if sub := s.repo.At(s.repo.path(change.Path)); sub.Resolve(ctx, "HEAD") == change.From.ID {
 			_, _ = sub.git(ctx, "checkout", "--quiet", "--no-overwrite-ignore", "--detach", change.To.ID)
 		}
 	}

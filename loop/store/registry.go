@@ -106,7 +106,10 @@ func (p *Project) Unsettled() []*Loop {
 	slices.Sort(ids)
 	var loops []*Loop
 	for _, id := range slices.Backward(slices.Compact(ids)) {
-		loops = append(loops, p.shared(id))
+		// A ralph that was killed may have left a file here that names no loop.
+		if p.Has(id) {
+			loops = append(loops, p.shared(id))
+		}
 	}
 	return loops
 }

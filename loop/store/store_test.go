@@ -9,6 +9,7 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/draft"
+	"ralph/loop/folder"
 	"ralph/loop/store"
 	"ralph/loop/store/storetest"
 )
@@ -161,4 +162,11 @@ func TestALoopReadsAsInterruptedOnceItsRunnerHasGone(t *testing.T) {
 		storetest.Must(t, err)
 		storetest.Equal(t, "the status of "+s.Contract.Goal.Prompt, s.End, want)
 	}
+}
+
+func TestAFileThatAKillLeftAmongTheLiveLoopsIsNoLoop(t *testing.T) {
+	p := storetest.New(t, "").Open().Project
+	add(t, p, stored{id: "1"})
+	storetest.Must(t, folder.Folder(p.Dir()).WriteData("live/"+folder.TempPrefix+"2", nil))
+	storetest.Equal(t, "how many loops are unsettled", len(p.Unsettled()), 1)
 }

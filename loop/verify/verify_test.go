@@ -48,6 +48,7 @@ func TestTheBaselineShowsWhetherACopyIsFaithful(t *testing.T) {
 		{name: "a path into the project", gate: "grep -q code PROJECT/main.txt", unfaithful: "main.txt, in the project's own folder"},
 		{name: "a path beside the project", gate: "cat ../sibling", unfaithful: "names ../sibling, which is beside"},
 		{name: "a file that copies leave out", gate: "cat __pycache__/main.pyc", unfaithful: "fails in a copy in another way"},
+		{name: "a gate that finds no code and says so", gate: "cat *.txt || echo nothing to check"},
 		{name: "a hidden way into the project", gate: `cat "$(cat .where)"`, sign: "stays green when all but the tests is removed"},
 	} {
 		t.Run(test.name, func(t *testing.T) {

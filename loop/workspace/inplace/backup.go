@@ -72,7 +72,7 @@ func (b backup) save(ctx context.Context, found repo.Unversioned, spare func(str
 	skip := func(tree folder.Folder, dir string) bool {
 		return workspace.IsDisposable(tree, dir) || tree.Path(dir) == states
 	}
-	known := inventory{Stashes: b.git.Stashes(ctx)}
+	known := inventory{Stashes: b.git.History().Stashes(ctx)}
 	var items []filecopy.Item
 	for _, name := range found.All() {
 		if dir := workspace.Inside(project, name, workspace.IsDependencies); dir != "" {
@@ -145,7 +145,7 @@ func (b backup) keepDroppedStashes(ctx context.Context, stashes []string) ([]str
 	if len(stashes) == 0 {
 		return nil, nil
 	}
-	remains := repo.Among(b.git.Stashes(ctx))
+	remains := repo.Among(b.git.History().Stashes(ctx))
 	var left, refs []string
 	for _, stash := range stashes {
 		if remains(stash) {

@@ -21,7 +21,7 @@ func (t *Tree) Survey(ctx context.Context) (loop.Checkpoint, error) {
 	if err := t.trusted.Exclude(protect.Excluded{Ignored: found.All()}); err != nil {
 		return loop.Checkpoint{}, err
 	}
-	if _, err := t.git.SaveSetup(ctx, t.loop.SetupDir()); err != nil {
+	if _, err := t.git.Setups().Save(ctx, t.loop.SetupDir()); err != nil {
 		return loop.Checkpoint{}, err
 	}
 	now, err := t.Capture(ctx)

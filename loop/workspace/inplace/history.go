@@ -66,10 +66,10 @@ func (h *history) returnToBranch(ctx context.Context) (bool, error) {
 	if s.Branch != "" {
 		tip = h.git.Resolve(ctx, "refs/heads/"+s.Branch)
 	}
-	moves := h.git.Moves(ctx, job.Since)
+	moves := h.git.History().Moves(ctx, job.Since)
 	byUser := h.isMarked() && len(moves) > 0 && !slices.ContainsFunc(moves, func(move repo.Step) bool { return move.ByAgent })
 	switch {
-	case !h.git.AddedSince(ctx, job.Safe.Head, head, job.Since) || !h.git.Descends(ctx, head, tip):
+	case !h.git.History().AddedSince(ctx, job.Safe.Head, head, job.Since) || !h.git.History().Descends(ctx, head, tip):
 		return false, moved
 	case tip == "" && h.scan.Branch != "":
 		_, err := h.tree.loop.Record(loop.Event{Renamed: h.scan.Branch})
@@ -89,10 +89,10 @@ func (h *history) returnToBranch(ctx context.Context) (bool, error) {
 // lastSettled returns the commit at which anyone but the agent last left the branch.
 func (h *history) lastSettled(ctx context.Context) string {
 	job := h.job()
-	if !h.isMarked() || !h.git.HeadMovedSince(job.Since) {
+	if !h.isMarked() || !h.git.History().HeadMovedSince(job.Since) {
 		return job.Safe.Head
 	}
-	for _, move := range h.git.Moves(ctx, job.Since) {
+	for _, move := range h.git.History().Moves(ctx, job.Since) {
 		if !move.ByAgent {
 			return move.Commit
 		}
@@ -103,11 +103,11 @@ func (h *history) lastSettled(ctx context.Context) string {
 // putBackCommits puts back the commits that an agent's amend or reset took off the branch, and their files.
 func (h *history) putBackCommits(ctx context.Context) (bool, error) {
 	l, head, settled := h.tree.loop, h.scan.Head, h.lastSettled(ctx)
-	if h.git.Descends(ctx, head, settled) || h.git.Keeps(ctx, head, settled) {
+	if h.git.History().Descends(ctx, head, settled) || h.git.History().Keeps(ctx, head, settled) {
 		return false, nil
 	}
 	kept := l.Ref(fmt.Sprint("rewritten-", h.state.Turns))
-	if !h.isMarked() && !h.git.Descends(ctx, settled, head) {
+	if !h.isMarked() && !h.git.History().Descends(ctx, settled, head) {
 		l.Warn("Earlier commits were rewritten while the agent worked. The branch as it was is kept as " + kept)
 		return false, h.git.Keep(ctx, kept, repo.Clean(settled), "the branch before it was rewritten")
 	}
@@ -118,16 +118,16 @@ func (h *history) putBackCommits(ctx context.Context) (bool, error) {
 	if err := h.git.Keep(ctx, kept, now, "the branch as the agent rewrote it"); err != nil {
 		return false, err
 	}
-	fork, _ := h.git.MergeBase(ctx, head, settled)
+	fork, _ := h.git.History().MergeBase(ctx, head, settled)
 	dropped, err := h.tree.reverted(ctx, fork, settled, now.Tree)
 	if err != nil {
 		return false, err
 	}
-	pending, obstacles, err := h.git.Compare(ctx, dropped)
+	pending, obstacles, err := h.git.Disk().Compare(ctx, dropped)
 	if err != nil {
 		return false, err
 	}
-	if err := h.git.WriteFiles(ctx, pending.Without(repo.Colliding(obstacles))); err != nil {
+	if err := h.git.Disk().Write(ctx, pending.Without(repo.Colliding(obstacles))); err != nil {
 		return false, err
 	}
 	if err := h.git.Rewind(ctx, head, settled); err != nil {
@@ -154,14 +154,14 @@ func (t *Tree) reverted(ctx context.Context, from, to, now string) (repo.Changes
 // remote has them.
 func (h *history) floor(ctx context.Context) (string, error) {
 	start, head := h.job().Safe.Head, h.scan.Head
-	if head == start || !h.git.Descends(ctx, head, start) {
+	if head == start || !h.git.History().Descends(ctx, head, start) {
 		return head, nil
 	}
-	commits, err := h.git.Commits(ctx, start, head)
+	commits, err := h.git.History().Commits(ctx, start, head)
 	if err != nil {
 		return "", err
 	}
-	unpushed, err := h.git.Unpushed(ctx, start, head)
+	unpushed, err := h.git.History().Unpushed(ctx, start, head)
 	isUnpushed := repo.Among(unpushed)
 	for _, commit := range commits {
 		if !commit.ByAgent || !isUnpushed(commit.Commit) {
@@ -201,7 +201,7 @@ func (h *history) raise(ctx context.Context, job loop.Job, floor string, now loo
 	if err != nil {
 		return bounds, err
 	}
-	agents, err := h.git.CommittedByAgent(ctx, floor, job.Since)
+	agents, err := h.git.History().CommittedByAgent(ctx, floor, job.Since)
 	if err != nil {
 		return bounds, err
 	}

@@ -29,7 +29,7 @@ func (p Provider) Collect(ctx context.Context, _ int) (workspace.Work, error) {
 	}
 	w := s.Workers[0]
 	wasKilled := w.Run != nil && (w.Run.Ending.Kind == loop.Stalled || w.Run.Ending.Kind == loop.Crashed)
-	if wasKilled || t.git.IndexIsLocked() {
+	if wasKilled || t.git.Debris().IndexIsLocked() {
 		t.ClearDebris(s, time.Now())
 	}
 	setup, err := t.restoreSetup(ctx)
@@ -65,17 +65,17 @@ func (t *Tree) ClearDebris(s loop.State, before time.Time) {
 			since = w.Since
 		}
 	}
-	t.git.ClearDebris(since, before)
+	t.git.Debris().Clear(since, before)
 }
 
 // restoreSetup undoes edits to git's hooks, and to the settings of git's that run programs.
 func (t *Tree) restoreSetup(ctx context.Context) (repo.Setup, error) {
-	setup, err := t.git.LoadSetup(ctx, t.loop.SetupDir())
+	setup, err := t.git.Setups().Load(ctx, t.loop.SetupDir())
 	if err != nil || t.git.Shadow() {
 		return setup, err
 	}
 	saved := map[string]string{}
-	hooks, err := t.git.RestoreHooks(setup, func(dir folder.Folder, name string) error {
+	hooks, err := t.git.Setups().RestoreHooks(setup, func(dir folder.Folder, name string) error {
 		var err error
 		saved[name], err = t.loop.Runs.Quarantine(dir, name)
 		return err
@@ -83,7 +83,7 @@ func (t *Tree) restoreSetup(ctx context.Context) (repo.Setup, error) {
 	if err != nil {
 		return setup, err
 	}
-	settings, err := t.git.RestoreConfig(ctx, setup)
+	settings, err := t.git.Setups().RestoreConfig(ctx, setup)
 	if err != nil {
 		return setup, err
 	}
@@ -233,7 +233,7 @@ func (t *Tree) undoJob(ctx context.Context, s loop.State, job loop.Job) (string,
 		t.loop.Warn(fmt.Sprintf("Commits that were made during %q stay on the branch, since ralph cannot tell whose they are.", job.Title))
 	}
 	// The agent's commits that were pushed, or that the user has built on, are still on the branch.
-	buried, err := t.git.CommittedByAgent(ctx, job.Safe.Head, job.Since)
+	buried, err := t.git.History().CommittedByAgent(ctx, job.Safe.Head, job.Since)
 	if err != nil {
 		return "", err
 	}
@@ -306,14 +306,14 @@ func (t *Tree) recordLeft(ctx context.Context) error {
 // have passed, and what came later is a person's. So is a branch that has been switched or rewritten: nothing is repaired.
 func (t *Tree) recordLeftAt(ctx context.Context, s loop.State, died time.Time) error {
 	now, err := t.Capture(ctx)
-	if err != nil || now.Checkpoint == s.Tree || !t.git.Descends(ctx, now.Head, s.Tree.Head) {
+	if err != nil || now.Checkpoint == s.Tree || !t.git.History().Descends(ctx, now.Head, s.Tree.Head) {
 		return err
 	}
 	if CheckBranch(s, t.git.Branch(ctx)) != nil {
 		return nil //nolint:nilerr // the tree is not the loop's to look at
 	}
 	left := now.Checkpoint
-	if head := t.git.HeadAt(ctx, died); head != "" && t.git.Descends(ctx, head, s.Tree.Head) {
+	if head := t.git.History().HeadAt(ctx, died); head != "" && t.git.History().Descends(ctx, head, s.Tree.Head) {
 		left.Head = head
 	}
 	if left.Head != now.Head {

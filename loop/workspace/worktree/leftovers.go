@@ -22,7 +22,7 @@ func (c *Copy) keepLeftovers(ctx context.Context) error {
 	}
 	names := slices.Concat(found.All(), c.hiddenFiles())
 	if at := c.record.At; at != nil {
-		names = append(names, c.git.OrphanSubmodules(ctx, c.spec.Loop.Project.Root, at.Tree)...)
+		names = append(names, c.git.Submodules().Orphans(ctx, c.spec.Loop.Project.Root, at.Tree)...)
 	}
 	// A file that was ignored when the loop began is in no snapshot, even if git no longer ignores it.
 	scan, err := c.latestScan(ctx)

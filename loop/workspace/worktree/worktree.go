@@ -93,7 +93,7 @@ func Open(ctx context.Context, spec Spec) (*Copy, error) {
 	if spec.ForChecks && s.Branch != "" {
 		c.private.Branch = s.Branch
 	}
-	if c.private.Setup, err = project.LoadSetup(ctx, l.SetupDir()); err != nil {
+	if c.private.Setup, err = project.Setups().Load(ctx, l.SetupDir()); err != nil {
 		return nil, err
 	}
 	saved, _ := c.home.Read(recordFile)
@@ -234,7 +234,7 @@ func (c *Copy) removeAdded(ctx context.Context, scan repo.Scan) error {
 			added = append(added, repo.Change{Path: dirty.Path})
 		}
 	}
-	return c.git.WriteFiles(ctx, added)
+	return c.git.Disk().Write(ctx, added)
 }
 
 // finishCheckout adds what git's own checkout does not bring.
@@ -243,7 +243,7 @@ func (c *Copy) finishCheckout(ctx context.Context, to loop.Checkpoint) error {
 	if err := filecopy.Copy(hidden, string(c.Folder), c.unobstructed(filecopy.List(hidden, ".", nil))); err != nil {
 		return err
 	}
-	if err := c.git.CheckOutSubmodules(ctx, c.spec.Loop.Project.Root, to); err != nil {
+	if err := c.git.Submodules().CheckOut(ctx, c.spec.Loop.Project.Root, to); err != nil {
 		return err
 	}
 	return c.private.PointAt(ctx, to)
@@ -306,7 +306,7 @@ func (c *Copy) Capture(ctx context.Context) (workspace.Snapshot, error) {
 	}
 	if !c.spec.ForChecks {
 		ref := c.spec.Loop.Ref("worker-" + c.spec.Name)
-		err = c.git.ReturnSubmodules(ctx, c.spec.Loop.Project.Root, ref, at, now)
+		err = c.git.Submodules().Return(ctx, c.spec.Loop.Project.Root, ref, at, now)
 	}
 	return workspace.NewSnapshot(now, scan), err
 }
