@@ -81,8 +81,12 @@ func (o outcome) checkBranch() {
 	o.expect("git branch --show-current", "main")
 	o.expect("git merge-base main "+o.start, o.start)
 	for _, path := range o.landed {
+		// A file and a folder cannot share a name, so a commit that adds the one must delete the other.
+		displaces := func(changed string) bool {
+			return changed == path || strings.HasPrefix(path, changed+"/") || strings.HasPrefix(changed, path+"/")
+		}
 		byAgent := o.anyTurn(func(t taskOutcome) bool {
-			return o.workStays(t) && (t.commits() || slices.Contains(t.files, path))
+			return o.workStays(t) && (t.commits() || slices.ContainsFunc(t.files, displaces))
 		})
 		if !byAgent && path != "todo.md" {
 			o.Errorf("%s was committed, but no agent whose work stands changed it", path)

@@ -202,7 +202,7 @@ func signOfReading(project folder.Folder, c loop.Contract, probed, baseline []lo
 			continue
 		}
 		text := gate.Text(workFS(project, c), gateOf(c, result.Command))
-		if noneNoticed && printedAlike(result, whole) || testCount(result) > 0 || callsServer.MatchString(text) {
+		if noneNoticed && printedAlike(project, result, whole) || testCount(result) > 0 || callsServer.MatchString(text) {
 			return fmt.Sprintf("the gate `%s` stays green when all but the tests is removed from the copy, "+
 				"so it may be reading the project's own folder", result.Command)
 		}
@@ -212,8 +212,11 @@ func signOfReading(project folder.Folder, c loop.Contract, probed, baseline []lo
 
 // printedAlike reports whether two runs of a gate printed the same, apart from numbers such as times.
 // A compiler that finds no code stays green, and says so.
-func printedAlike(a, b loop.GateResult) bool {
+func printedAlike(project folder.Folder, a, b loop.GateResult) bool {
 	printed := func(result loop.GateResult) string {
+		if !filepath.IsAbs(result.Log) {
+			result.Log = project.Path(result.Log)
+		}
 		log, _ := folder.Folder(filepath.Dir(result.Log)).Read(filepath.Base(result.Log)) // a silent gate may have no log
 		return regexp.MustCompile(`[0-9.]+`).ReplaceAllString(string(log.Data), "0")
 	}
