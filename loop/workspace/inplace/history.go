@@ -285,11 +285,11 @@ func (h *history) unstageAgents(ctx context.Context, safe loop.Checkpoint) error
 	if err != nil {
 		return err
 	}
-	agents, err := h.git.Diff(ctx, repo.IndexOf(safe), h.scan.Head)
+	back, err := h.git.Diff(ctx, h.scan.Head, repo.IndexOf(safe))
 	if err != nil {
 		return err
 	}
-	return h.git.SetIndex(ctx, committed.Only(repo.Colliding(agents.Paths())))
+	return h.git.SetIndex(ctx, back.Only(repo.Colliding(committed.Paths())))
 }
 
 // committedButNotWork returns the changes that were committed since a commit and that are not the agent's to commit:

@@ -240,7 +240,12 @@ func (c *Copy) removeAdded(ctx context.Context, scan repo.Scan) error {
 // finishCheckout adds what git's own checkout does not bring.
 func (c *Copy) finishCheckout(ctx context.Context, to loop.Checkpoint) error {
 	hidden := c.home.Path(hiddenDir)
-	if err := filecopy.Copy(hidden, string(c.Folder), c.unobstructed(filecopy.List(hidden, ".", nil))); err != nil {
+	isFolderNow := func(item filecopy.Item) bool {
+		info, err := c.Folder.Lstat(item.Name)
+		return err == nil && info.IsDir()
+	}
+	items := slices.DeleteFunc(c.unobstructed(filecopy.List(hidden, ".", nil)), isFolderNow)
+	if err := filecopy.Copy(hidden, string(c.Folder), items); err != nil {
 		return err
 	}
 	if err := c.git.Submodules().CheckOut(ctx, c.spec.Loop.Project.Root, to); err != nil {
