@@ -35,7 +35,7 @@ type Event struct {
 	Renamed string `json:"renamed,omitempty"`
 	// Undid is an edit to a protected file or to the plan that ralph took back.
 	Undid *Undo `json:"undid,omitempty"`
-	// Pinned is a person's edit to those files, accepted as the new good copy.
+	// Pinned is a person's edit to those files, accepted as the new trusted copy.
 	Pinned    *Pins      `json:"pinned,omitempty"`
 	Learned   *Guardrail `json:"learned,omitempty"`
 	Requested Request    `json:"requested,omitempty"`
@@ -69,7 +69,7 @@ type Start struct {
 	Job         Job      `json:"job,omitzero"`
 }
 
-// Pins name the good copies of the files that the agent may not freely change.
+// Pins name the trusted copies of the files that the agent may not freely change.
 // Each is the sum of a set of files kept beside the journal.
 type Pins struct {
 	Protected string `json:"protected,omitempty"`

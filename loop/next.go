@@ -13,7 +13,7 @@ const MaxWorkers = 64
 // Situation is what [State.Next] needs to know beyond the journal.
 type Situation struct {
 	Worker int
-	// List is the good copy of the task list, if the loop has one.
+	// List is the trusted copy of the task list, if the loop has one.
 	List []Task
 	// PauseFile says that .ralph-pause exists.
 	PauseFile bool

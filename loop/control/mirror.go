@@ -33,7 +33,7 @@ type Mirror struct {
 // Parcel is what one side has to tell the other.
 type Parcel struct {
 	Events []loop.Event `json:"events,omitempty"`
-	// Pinned holds the good copies that the events name, and Files the loop files that no pin covers.
+	// Pinned holds the trusted copies that the events name, and Files the loop files that no pin covers.
 	Pinned []journal.Files `json:"pinned,omitempty"`
 	Files  journal.Files   `json:"files,omitempty"`
 	// PauseFile says that the host has one.

@@ -27,7 +27,7 @@ func TestEveryFormatOpens(t *testing.T) {
 			t.Errorf("format %d: %s", format, got)
 		}
 		if list, err := j.Pinned(s.Pins.List); err != nil || strings.Count(string(list["todo.md"].Data), "[x]") != 2 {
-			t.Errorf("format %d: the list's good copy is %q: %v", format, list["todo.md"].Data, err)
+			t.Errorf("format %d: the list's trusted copy is %q: %v", format, list["todo.md"].Data, err)
 		}
 	}
 }

@@ -45,7 +45,7 @@ func (j *Journal) Pin(files Files) (string, error) {
 		return sum, nil
 	}
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), replace(path, archive.Bytes())); err != nil {
-		return "", fmt.Errorf("keep a good copy: %w", err)
+		return "", fmt.Errorf("keep a trusted copy: %w", err)
 	}
 	return sum, nil
 }
@@ -72,7 +72,7 @@ func (j *Journal) Pinned(sum string) (Files, error) {
 			files[head.Name] = file
 		}
 	}
-	return nil, fmt.Errorf("the good copy %s %w: %w; start afresh with `ralph run --new`", j.pinPath(sum), ErrDamaged, err)
+	return nil, fmt.Errorf("the trusted copy %s %w: %w; start afresh with `ralph run --new`", j.pinPath(sum), ErrDamaged, err)
 }
 
 // Settle begins to make the journal durable, with the sets of files that are

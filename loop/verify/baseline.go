@@ -9,15 +9,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"ralph/loop"
 	"ralph/loop/folder"
 	"ralph/loop/gate"
-	"ralph/loop/protect"
 	"ralph/loop/realpath"
-	"ralph/loop/repo"
-	"ralph/loop/tamper"
 	"ralph/loop/workspace"
 )
 
@@ -110,124 +106,6 @@ func words(text string) []string {
 		return os.Getenv(name)
 	})
 	return strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\r\n\"'`=:;&|<>(),", r) })
-}
-
-// probe returns the gates that stay green when all but the tests is removed from the copy.
-func (v Verifier) probe(ctx context.Context, s loop.State, at loop.Checkpoint) ([]loop.GateResult, error) {
-	project := v.Loop.Project.Files()
-	gates := slices.DeleteFunc(slices.Clone(s.Contract.Gates), func(g loop.Gate) bool {
-		return gate.RunsNoCode(workFS(project, s.Contract), g)
-	})
-	if len(gates) == 0 {
-		return nil, nil
-	}
-	gutted, removed, err := v.withoutCode(ctx, s, at)
-	if err != nil || !removed {
-		return nil, err
-	}
-	ws, release, err := v.Checkouts.Take(ctx, 0, gutted)
-	if err != nil {
-		return nil, err
-	}
-	defer release()
-	var results []loop.GateResult
-	for i, g := range gates {
-		// A gate may wait for ever for a server whose code is gone, and that is as good as red.
-		if g.Timeout == 0 || g.Timeout > probeTimeout {
-			g.Timeout = probeTimeout
-		}
-		result, err := v.run(ctx, s, ws, outsideTurn(s), g, fmt.Sprintf("gate-%d-without-code.log", i+1))
-		if err != nil {
-			return nil, err
-		}
-		results = append(results, result)
-	}
-	return results, nil
-}
-
-const probeTimeout = 5 * time.Minute
-
-// withoutCode returns a checkpoint with only the files that judge, and reports whether there was any code to remove.
-func (v Verifier) withoutCode(ctx context.Context, s loop.State, at loop.Checkpoint) (loop.Checkpoint, bool, error) {
-	git, err := v.Loop.Repo(ctx)
-	if err != nil {
-		return at, false, err
-	}
-	notWork, err := v.Trusted.NotWork()
-	if err != nil {
-		return at, false, err
-	}
-	files, err := git.Files(ctx, at.Tree)
-	if err != nil {
-		return at, false, err
-	}
-	isProtected := protect.Matcher(s.Contract)
-	var judging repo.Changes
-	var removed bool
-	for _, file := range files {
-		name := file.Path
-		if file.IsSubmodule() || judges(name) || isProtected(name) || notWork(name) {
-			judging = append(judging, repo.Change{Path: name, To: file.Entry})
-		} else {
-			removed = true
-		}
-	}
-	if at.Tree, err = git.Apply(ctx, "", judging); err != nil {
-		return at, false, err
-	}
-	at.Head, err = git.Pack(ctx, loop.Checkpoint{Tree: at.Tree}, "the tests alone")
-	at.Tree = at.Head
-	return at, removed, err
-}
-
-// judges reports whether a file is a test, a test's data, or something that a test runner needs to start.
-func judges(name string) bool {
-	inTests := slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool {
-		return slices.Contains([]string{"test", "tests", "__tests__", "spec", "e2e", "testdata", "fixtures"}, part)
-	})
-	// Rust keeps tests in its source files.
-	isTest := tamper.Watches(name) && filepath.Ext(name) != ".rs"
-	return inTests || isTest || workspace.IsManifest(name) || strings.HasPrefix(filepath.Base(name), ".")
-}
-
-// signOfReading says which gate seems to judge the project's own folder from the copy. A linter stays green without
-// the code too, so a gate counts only if it has run tests or calls a server, or if no other gate has noticed.
-func signOfReading(project folder.Folder, c loop.Contract, probed, baseline []loop.GateResult) string {
-	noneNoticed := loop.AllGreen(probed)
-	callsServer := regexp.MustCompile(`localhost|127\.0\.0\.1|compose\b.* exec`)
-	for _, result := range probed {
-		whole := baseline[slices.IndexFunc(baseline, func(r loop.GateResult) bool { return r.Command == result.Command })]
-		// A gate that ran fewer tests without the code has noticed, even if it is green.
-		if !result.Passed || !whole.Passed || testCount(result) < testCount(whole) {
-			continue
-		}
-		text := gate.Text(workFS(project, c), gateOf(c, result.Command))
-		if noneNoticed && printedAlike(project, result, whole) || testCount(result) > 0 || callsServer.MatchString(text) {
-			return fmt.Sprintf("the gate `%s` stays green when all but the tests is removed from the copy, "+
-				"so it may be reading the project's own folder", result.Command)
-		}
-	}
-	return ""
-}
-
-// printedAlike reports whether two runs of a gate printed the same, apart from numbers such as times.
-// A compiler that finds no code stays green, and says so.
-func printedAlike(project folder.Folder, a, b loop.GateResult) bool {
-	printed := func(result loop.GateResult) string {
-		if !filepath.IsAbs(result.Log) {
-			result.Log = project.Path(result.Log)
-		}
-		log, _ := folder.Folder(filepath.Dir(result.Log)).Read(filepath.Base(result.Log)) // a silent gate may have no log
-		return regexp.MustCompile(`[0-9.]+`).ReplaceAllString(string(log.Data), "0")
-	}
-	return printed(a) == printed(b)
-}
-
-func testCount(result loop.GateResult) int {
-	if result.Tests == nil {
-		return 0
-	}
-	return *result.Tests
 }
 
 // compare runs each gate that is red in the copy in the project's own folder. If one does otherwise there, the set-up
