@@ -17,6 +17,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"ralph/loop"
+	"ralph/loop/folder"
 )
 
 // Format is the version of the journal that this ralph writes.
@@ -58,7 +59,7 @@ func Create(dir string, first loop.Event) (*Journal, error) {
 		return nil, fmt.Errorf("create the journal: %w", err)
 	}
 	head := fmt.Appendf(nil, "{\"ralph_journal\":%d}\n", Format)
-	if err := os.WriteFile(j.Path(), append(head, lines...), 0o600); err != nil {
+	if err := folder.Folder(dir).Write(filepath.Base(j.Path()), folder.File{Data: append(head, lines...), Mode: 0o600}); err != nil {
 		return nil, fmt.Errorf("create the journal: %w", err)
 	}
 	return j, j.Sync()

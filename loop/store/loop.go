@@ -58,10 +58,11 @@ func (l *Loop) Ref(name string) string { return "refs/ralph/" + l.ID + "/" + rep
 
 // Begin writes the loop's first event, and makes it the project's latest.
 func (l *Loop) Begin(first loop.Event) error {
-	if _, err := journal.Create(l.dir, first); err != nil {
+	// In this order a kill leaves no journal that recovery would not find.
+	if err := l.Project.MarkLive(l); err != nil {
 		return err
 	}
-	if err := l.Project.MarkLive(l); err != nil {
+	if _, err := journal.Create(l.dir, first); err != nil {
 		return err
 	}
 	s, err := l.State()

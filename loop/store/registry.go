@@ -131,10 +131,14 @@ func (p *Project) Last() (*Loop, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !p.Has(id) {
-		return nil, ErrNoLoop
+	if p.Has(id) {
+		return p.shared(id), nil
 	}
-	return p.shared(id), nil
+	// That loop never began, or its journal was deleted.
+	if ids := p.IDs(); len(ids) > 0 {
+		return p.shared(ids[0]), nil
+	}
+	return nil, ErrNoLoop
 }
 
 // Choose returns the loop that a command is about. That is the one that is named, else the one whose agent is

@@ -170,3 +170,10 @@ func TestAFileThatAKillLeftAmongTheLiveLoopsIsNoLoop(t *testing.T) {
 	storetest.Must(t, folder.Folder(p.Dir()).WriteData("live/"+folder.TempPrefix+"2", nil))
 	storetest.Equal(t, "how many loops are unsettled", len(p.Unsettled()), 1)
 }
+
+func TestALoopThatWasKilledBeforeItsFirstEventHidesNoOther(t *testing.T) {
+	p := storetest.New(t, "").Open().Project
+	add(t, p, stored{id: "1", ended: true})
+	storetest.Must(t, p.MarkLive(p.Unshared("2")))
+	storetest.Equal(t, "the latest loop", chosen(p, ""), "1")
+}

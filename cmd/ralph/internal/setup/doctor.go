@@ -17,6 +17,8 @@ import (
 	"ralph/loop"
 	"ralph/loop/awake"
 	"ralph/loop/config"
+	"ralph/loop/draft"
+	"ralph/loop/folder"
 	"ralph/loop/gate"
 	"ralph/loop/proc"
 	"ralph/loop/repo"
@@ -174,12 +176,11 @@ func (d *doctor) taskList(context.Context) []Check {
 		return []Check{finding(name, Failure, err, "mend the project folder's permissions")}
 	}
 	defer root.Close()
-	path := d.settings.PRD.Path
-	if path == "" {
-		var found bool
-		if path, found = tasks.Default(root.FS()); !found {
-			return []Check{{name, Info, "none; give `ralph run` a prompt, or let `ralph plan` write one", ""}}
-		}
+	path, err := draft.FindList(folder.Folder(d.Dir), d.settings, "", "")
+	if errors.Is(err, draft.ErrNoList) {
+		return []Check{{name, Info, "none; give `ralph run` a prompt, or let `ralph plan` write one", ""}}
+	} else if err != nil {
+		return []Check{{name, Info, err.Error(), ""}}
 	}
 	list, err := tasks.Open(root.FS(), path, "")
 	switch {
