@@ -13,7 +13,6 @@ import (
 	"ralph/loop/turn"
 	"ralph/loop/verify"
 	"ralph/loop/workspace"
-	"ralph/loop/workspace/worktree"
 )
 
 // evaluation is one turn on its way to a judgement. Each of its methods is one step of the pipeline.
@@ -268,9 +267,6 @@ func (e *evaluation) catchUpIfBehind(ctx context.Context) error {
 }
 
 func (e *evaluation) afterLanding(ctx context.Context, j loop.Judgement) error {
-	if e.work.Resumed {
-		e.git.Branches().Delete(ctx, worktree.BranchOf(e.loop.ID, j.Turn.Task))
-	}
 	leftOut := workspace.WrittenSince(e.workspace.Files(), e.work.Unstorable, e.job().Since)
 	if len(leftOut) > 0 && e.state.Contract.SCM.Commit {
 		e.loop.Warn("Left out of the commit, as another repository or a huge file: " + loop.Abbreviate(leftOut))

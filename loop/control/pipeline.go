@@ -72,7 +72,7 @@ func checkAndLand(ctx context.Context, e *evaluation) (loop.Judgement, error) {
 		}
 		setback, err := e.queue.Land(ctx, land.Request{
 			Candidate: e.candidate, Captured: e.work.Checkpoint, Workspace: e.workspace.Files(),
-			Judgement: j, HooksMayRewrite: hooksMayRewrite,
+			Resumed: e.work.Resumed, Judgement: j, HooksMayRewrite: hooksMayRewrite,
 		})
 		switch {
 		case err != nil:

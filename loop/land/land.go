@@ -17,6 +17,7 @@ import (
 	"ralph/loop/store"
 	"ralph/loop/workspace"
 	"ralph/loop/workspace/inplace"
+	"ralph/loop/workspace/worktree"
 )
 
 // Queue lands the work of one loop, one task at a time.
@@ -53,6 +54,8 @@ type Request struct {
 	// Workspace is the folder that holds it, in which the agent may have written a progress entry.
 	Workspace folder.Folder
 	Judgement loop.Judgement
+	// Resumed says that the task has a branch with its unfinished work, which the landing makes needless.
+	Resumed bool
 	// HooksMayRewrite says that what a hook changes may still join the candidate.
 	HooksMayRewrite bool
 }
@@ -131,6 +134,9 @@ func (q *Queue) land(ctx context.Context, request Request) (*Setback, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if request.Resumed {
+		q.deleteTaskBranch(ctx, j)
 	}
 	err = q.deliver(ctx, s, c.Work.Head, j)
 	if errors.Is(err, errBranchMoved) {
@@ -215,7 +221,15 @@ func (q *Queue) finishLanding(ctx context.Context, j loop.Judgement) error {
 	if err != nil {
 		return errBranchMoved // git has pruned the commit
 	}
+	if s.Contract.InWorktrees() {
+		q.deleteTaskBranch(ctx, j)
+	}
 	return q.deliver(ctx, s, made.Parent, j)
+}
+
+// deleteTaskBranch is for a landing from a worktree that has been recorded, and so will be seen through.
+func (q *Queue) deleteTaskBranch(ctx context.Context, j loop.Judgement) {
+	q.git.Branches().Delete(ctx, worktree.BranchOf(q.loop.ID, j.Turn.Task))
 }
 
 // Record records a judgement that lands nothing, with its entry in the progress file.
