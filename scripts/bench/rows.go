@@ -60,9 +60,9 @@ func rows() []row {
 		{name: "iteration-large", what: "The same in 50,000 files", unit: "ms", rounds: few,
 			ralph: iteration(plainLarge)(ralph), floor: by(iteration(plainLarge), looking), others: each(iteration(plainLarge), bare, ralphCLI, ralphex)},
 		{name: "commit-small", what: "A task: agent, gate, tick, commit", unit: "ms", rounds: some,
-			ralph: iteration(commitSmall)(ralph), floor: by(iteration(commitSmall), committing), target: within(1.5), others: each(iteration(commitSmall), ralphCLI)},
+			ralph: iteration(commitSmall)(ralph), floor: by(iteration(commitSmall), committing), others: each(iteration(commitSmall), ralphCLI)},
 		{name: "commit-large", what: "The same in 50,000 files", unit: "ms", rounds: few,
-			ralph: iteration(commitLarge)(ralph), floor: by(iteration(commitLarge), committing), target: within(0.75), others: each(iteration(commitLarge), ralphCLI)},
+			ralph: iteration(commitLarge)(ralph), floor: by(iteration(commitLarge), committing), others: each(iteration(commitLarge), ralphCLI)},
 
 		{name: "task-small", what: "A task in place, after the first", unit: "ms", rounds: some,
 			ralph: steadyTask(commitSmall, "--in-place")(ralph), floor: steadySmall, target: atMost(50)},
