@@ -68,6 +68,8 @@ type Goal struct {
 	Prompt string `json:"prompt,omitempty"`
 	List   string `json:"list,omitempty"`
 	Group  string `json:"group,omitempty"`
+	// Follow says that the loop waits for new tasks when its list is done.
+	Follow bool `json:"follow,omitempty"`
 	// Aim is the text of --goal.
 	Aim string `json:"aim,omitempty"`
 	// Progress is an append-only file that gets one entry an iteration.
@@ -179,6 +181,8 @@ type Agent struct {
 	MaxTurns int      `json:"max_turns,omitempty"`
 	Name     string   `json:"name,omitempty"` // --agent
 	Args     []string `json:"args,omitempty"`
+	// IsCritic marks the agent that the user chose as the critic. It does no task, and no other agent is a critic.
+	IsCritic bool `json:"is_critic,omitempty"`
 }
 
 // BackendCommand is the backend of --agent-command.

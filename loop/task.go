@@ -23,11 +23,23 @@ type Task struct {
 	Stage int `json:"-"`
 	// Files are the paths, folders or globs that the task expects to change.
 	Files []string `json:"files,omitempty"`
+	// Only holds the paths, folders or globs that the task may change, if it says so. Forbidden holds those that it may not.
+	Only      []string `json:"only,omitempty"`
+	Forbidden []string `json:"forbidden,omitempty"`
+	// Inspections are the task's commands whose output a reader must judge.
+	Inspections []Inspection `json:"inspections,omitempty"`
 	// Verify holds the task's own gates.
 	Verify        []string `json:"verify,omitempty"`
 	Model         string   `json:"model,omitempty"`
 	Promise       string   `json:"-"`
 	MaxIterations int      `json:"-"`
+}
+
+// Inspection is a command that a task gives as a check, and whose exit code does not settle whether it has passed.
+type Inspection struct {
+	Command string `json:"command"`
+	// Expect is what the task says about the result, in its own words. It may be empty.
+	Expect string `json:"expect,omitempty"`
 }
 
 // Mark is a task's status.

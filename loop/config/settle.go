@@ -67,6 +67,10 @@ func (d *draft) settleAgent(below loop.Agent) error {
 func (d *draft) settle(flags *pflag.FlagSet) error {
 	c := &d.Contract
 	c.Agents = append([]loop.Agent{d.agent}, d.fallback...)
+	if d.critic.Backend != "" {
+		d.critic.IsCritic = true
+		c.Agents = append(c.Agents, d.critic)
+	}
 	if d.outranks(KeyCommand, KeyBackend) {
 		d.Origins[KeyBackend] = d.Origins[KeyCommand]
 	}

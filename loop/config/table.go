@@ -24,6 +24,7 @@ const (
 	KeyGates         Key = "gate"
 	KeyTest          Key = "test.command"
 	KeyCritic        Key = "loop.critic"
+	KeyCriticAgent   Key = "loop.critic_agent"
 	KeyCommit        Key = "scm.commit"
 	KeyPush          Key = "scm.push"
 	KeyPullRequest   Key = "scm.pullRequest"
@@ -72,6 +73,7 @@ type draft struct {
 
 	agent    loop.Agent
 	fallback []loop.Agent
+	critic   loop.Agent
 	test     loop.Gate
 	allowAll bool
 	cli      cliAgent
@@ -163,6 +165,7 @@ func (d *draft) loopRows() []row {
 		{keyNoGate, "no-gate", one(&d.NoGate, boolean), "run no gate"},
 		{keyPromise, "completion-promise c", one(&c.Promise.Text, promise), "text with which the agent claims its task"},
 		{KeyCritic, "critic", one(&c.Critic, choice(loop.CriticAuto, loop.CriticAlways, loop.CriticNever)), "which claims a second agent checks"},
+		{KeyCriticAgent, "critic-agent", one(&d.critic, fallback), "the agent that checks claims, if not the one that does the work"},
 		{"loop.protect", "protect", added(&c.Protect, glob), "more files that the agent may not change; !GLOB lifts one"},
 		{"loop.goal", "goal g", one(&c.Goal.Aim, text), "what the work is for; fills {{GOAL}} in prompts"},
 		{"loop.outputChars", "", one(&c.Style.OutputChars, between(1, maxOutputChars)), "how much of a red gate's output the next prompt quotes"},

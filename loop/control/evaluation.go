@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"ralph/loop"
 	"ralph/loop/land"
@@ -142,30 +141,6 @@ func (e *evaluation) moveOntoTip(ctx context.Context) error {
 	e.candidate, e.conflicts, err = e.queue.MoveOnto(ctx, e.worker, e.candidate, tip)
 	e.evidence.Onto = &tip
 	return err
-}
-
-// objection says why the candidate cannot be committed as it is, if it cannot.
-func (e *evaluation) objection(ctx context.Context) (*loop.GateResult, error) {
-	c, conflicts := e.candidate, e.conflicts
-	if e.work.Objection != "" {
-		return new(land.Refusal("git commit", e.work.Objection)), nil
-	}
-	if edited := repo.EditedSubmodules(c.Base, c.Work); len(edited) > 0 && e.state.Contract.SCM.Commit {
-		return new(land.Refusal("git commit", "The submodule "+loop.Abbreviate(edited)+" has uncommitted edits, and no commit of "+
-			"this repository can hold them. Commit them inside the submodule, or take them back.")), nil
-	}
-	if len(conflicts) == 0 && e.state.Contract.InWorktrees() && (e.job().Rebased || e.work.Resumed) {
-		var err error
-		if conflicts, err = e.git.Conflicted(ctx, c.Base.Tree, c.Work.Tree); err != nil {
-			return nil, err
-		}
-	}
-	if len(conflicts) == 0 {
-		return nil, nil
-	}
-	return new(land.Refusal("git merge", "Other work has landed meanwhile, and yours has been moved onto it. These files conflict:\n"+
-		strings.Join(conflicts, "\n")+"\nResolve the conflict markers in them so that both their change and yours hold. "+
-		"A file without markers was deleted by one side. One with a ~ added to its name made way for a folder, and must be moved.")), nil
 }
 
 // runGates runs the gates on a clean checkout of the candidate, unless they have run on that very tree. What they
