@@ -7,10 +7,12 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
 	"time"
 
 	"ralph/loop"
 	"ralph/loop/proc"
+	"ralph/loop/testrun"
 )
 
 const (
@@ -32,11 +34,21 @@ type Options struct {
 	Log io.Writer
 	// OutputChars bounds the result's Output. Zero is 5000.
 	OutputChars int
+	// Files is the folder Dir, in which the gate may write JUnit XML. If it is nil, only the output is read.
+	Files fs.FS
+	// Text is the gate's whole text, as [Text] gives it. If it is empty, no runner is asked to name its tests.
+	Text string
 }
 
-// Run runs a gate, for 30 minutes at most unless it has a time-out of its own.
-// A gate that could not start or was cut short is red, whatever it exits with.
+// Run is [RunWithReport] without the report.
 func Run(ctx context.Context, gate loop.Gate, opts Options) loop.GateResult {
+	result, _ := RunWithReport(ctx, gate, opts)
+	return result
+}
+
+// RunWithReport runs a gate, for 30 minutes at most unless it has a time-out of its own.
+// A gate that could not start or was cut short is red, whatever it exits with.
+func RunWithReport(ctx context.Context, gate loop.Gate, opts Options) (loop.GateResult, testrun.Report) {
 	timeout := cmp.Or(gate.Timeout, defaultTimeout)
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -64,9 +76,10 @@ func Run(ctx context.Context, gate loop.Gate, opts Options) loop.GateResult {
 		_, _ = fmt.Fprintf(out, "ralph: the gate could not start: %v\n", err)
 	}
 	out.flush()
-	result.Tests = out.tests.total()
+	report := out.tests.Report()
+	result.Tests = report.Ran
 	if !result.Passed {
 		result.Output = out.excerpt()
 	}
-	return result
+	return result, report
 }

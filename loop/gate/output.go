@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"ralph/loop"
+	"ralph/loop/testrun"
 )
 
 // maxLine is where a line that goes on and on is cut into pieces.
@@ -20,7 +21,7 @@ const maxLine = 64 << 10
 type output struct {
 	log   io.Writer
 	limit int
-	tests counter
+	tests testrun.Reader
 
 	line       []byte
 	head, tail []byte
@@ -53,7 +54,7 @@ func (o *output) Write(p []byte) (int, error) {
 func (o *output) flush() {
 	text := plain(string(o.line))
 	o.line = o.line[:0]
-	o.tests.read(text)
+	o.tests.Read(text)
 	if line := strings.TrimSpace(text); IsFailure(line) && len(o.failures)+len(line) < o.limit/4 {
 		o.failures = append(append(o.failures, '\n'), line...)
 	}
@@ -79,11 +80,7 @@ func (o *output) excerpt() string {
 }
 
 // IsFailure reports whether a test runner names a failed test in line, which has no indentation.
-func IsFailure(line string) bool {
-	starts := func(prefix string) bool { return strings.HasPrefix(line, prefix) }
-	return starts("not ok") && !strings.Contains(line, "# TODO") || strings.HasSuffix(line, "... FAILED") ||
-		slices.ContainsFunc([]string{"--- FAIL: ", "panic: ", "FAIL: ", "FAIL ", "FAILED ", "✖ ", "✕ ", "× "}, starts)
-}
+func IsFailure(line string) bool { return testrun.IsFailure(line) }
 
 // plain removes escape sequences and control characters from a line. What a
 // carriage return would write over is kept, on a line of its own.

@@ -83,7 +83,7 @@ var counts = map[string]int{
 func TestCountsTests(t *testing.T) {
 	for text, want := range counts {
 		got := -1
-		if n := feed(text, 7, 100).tests.total(); n != nil {
+		if n := feed(text, 7, 100).tests.Report().Ran; n != nil {
 			got = *n
 		}
 		if got != want {
