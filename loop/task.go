@@ -13,9 +13,11 @@ type Task struct {
 	ID    string `json:"id"`
 	Title string `json:"title"`
 	// Body is what the agent needs beyond the title: description, criteria, steps.
-	Body  string `json:"-"`
-	Notes string `json:"notes,omitempty"`
-	Mark  Mark   `json:"status"`
+	Body string `json:"-"`
+	// Criteria are the task's acceptance criteria, one each. Body has them too.
+	Criteria []string `json:"-"`
+	Notes    string   `json:"notes,omitempty"`
+	Mark     Mark     `json:"status"`
 	// Priority orders open tasks, lowest first; the list's order breaks ties.
 	Priority  int      `json:"-"`
 	DependsOn []string `json:"depends_on,omitempty"`

@@ -72,7 +72,7 @@ func (d *difference) frameFile() string {
 }
 
 func (d *difference) compareTask(was, now *item) {
-	if was.terms != now.terms || now.fault != nil {
+	if !was.sameTerms(now) || now.fault != nil {
 		d.forbidIn(was, "changed what "+was.label()+" asks for")
 	}
 	if was.progress == now.progress && was.Mark == now.Mark || now.fault != nil {
@@ -140,7 +140,7 @@ func (d *difference) compareFrames() {
 		headings[it.section] = true
 	}
 	rest := d.old.frame
-	changed := d.edited.fault != nil
+	changed := d.edited.fault != nil || fold(d.old.context) != fold(d.edited.context)
 	for _, part := range d.edited.frame {
 		if len(rest) > 0 && rest[0] == part {
 			rest = rest[1:]

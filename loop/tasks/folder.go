@@ -198,6 +198,7 @@ func readGroup(src *source, doc *document) error {
 		return err
 	}
 	doc.frame, doc.frameFile = []string{group.root.fingerprint(nil)}, file
+	doc.context = contextOf(group.root)
 	for _, it := range doc.items {
 		it.ID, it.outside = it.name, true
 	}

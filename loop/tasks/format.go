@@ -45,6 +45,9 @@ func (s *source) readAs(f format) (*document, error) {
 	if len(doc.items) > maxTasks {
 		return nil, fmt.Errorf("%s has too many tasks: a list may hold %d: split it", s.name, maxTasks)
 	}
+	for _, it := range doc.items {
+		it.readClauses()
+	}
 	doc.src, doc.format = s, f
 	return doc, nil
 }
@@ -60,6 +63,7 @@ type document struct {
 
 	items         []*item
 	branch, dir   string
+	context       string
 	gates, manual []string
 	omitted       []Omission
 	// tag is the tag of Task Master that was read, if the file has tags.

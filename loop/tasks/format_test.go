@@ -48,8 +48,9 @@ tasks:
 `)
 	equal(t, list.Tasks[1], loop.Task{
 		ID: "2", Title: "Cap the fine", Mark: loop.Open, Notes: "Tried once.", DependsOn: []string{"1"},
-		Body:  "model: small\n\nNo fine is above the price.\n\nacceptanceCriteria:\n- It is capped\n- It is tested\n\nfiles:\n- a.go\n- docs/\n\nverify:\ngo test ./fines",
-		Files: []string{"a.go", "docs/"}, Verify: []string{"go test ./fines"}, Model: "small", Promise: "CAPPED", MaxIterations: 4,
+		Body:     "model: small\n\nNo fine is above the price.\n\nacceptanceCriteria:\n- It is capped\n- It is tested\n\nfiles:\n- a.go\n- docs/\n\nverify:\ngo test ./fines",
+		Criteria: []string{"It is capped", "It is tested"},
+		Files:    []string{"a.go", "docs/"}, Verify: []string{"go test ./fines"}, Model: "small", Promise: "CAPPED", MaxIterations: 4,
 	})
 }
 

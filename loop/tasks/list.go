@@ -25,6 +25,8 @@ type List struct {
 	// Branch and WorkingDirectory are as the list gives them, unchecked.
 	Branch           string
 	WorkingDirectory string
+	// Context is the start of what the list says about all its tasks, at most 4,000 bytes.
+	Context string
 	// Gates are the commands that the list wants to pass for every task.
 	Gates []string
 	// Manual holds the unticked boxes that belong to no task, and the lines that look like one.
@@ -76,7 +78,7 @@ func newList(doc *document) (*List, error) {
 	}
 	return &List{
 		Tasks: tasks, Files: doc.src.files, Branch: doc.branch, WorkingDirectory: doc.dir,
-		Gates: doc.gates, Manual: doc.manual, doc: doc,
+		Context: clip(doc.context, maxContext), Gates: doc.gates, Manual: doc.manual, doc: doc,
 	}, nil
 }
 
@@ -110,7 +112,7 @@ func (l *List) Mark(mark loop.Mark, ids ...string) (*List, error) {
 	after := byID(marked.doc.items)
 	for _, was := range l.doc.items {
 		want := cmp.Or(wanted[was.ID], was.Mark)
-		if now := after[was.ID]; now == nil || now.Mark != want || now.terms != was.terms {
+		if now := after[was.ID]; now == nil || now.Mark != want || !now.sameTerms(was) {
 			return nil, fmt.Errorf("%s: task %s would not read back as %s: give it a plain status of its own",
 				was.file, was.ID, want)
 		}

@@ -57,6 +57,9 @@ func (o *outline) read(task func(o *outline, lines []line) (*item, int)) *docume
 	for i := 0; i < len(p.lines) && len(o.doc.items) <= maxTasks; {
 		l := &p.lines[i]
 		if it, n := task(o, p.lines[i:]); n > 0 {
+			if len(o.doc.items) == 0 {
+				o.doc.context = p.opening(p.lines[:i])
+			}
 			o.noteInside(it, p.lines[i+1:i+n])
 			i += n
 			o.doc.items = append(o.doc.items, it)

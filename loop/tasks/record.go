@@ -74,6 +74,12 @@ func (r *record) item() *item {
 		it.Files = append(it.Files, paths(cmp.Or(file.scalar(), file.first("path", "file")))...)
 	}
 	it.Verify = commands(n.get("verify", "verifycommand", "verifycommands"))
+	it.Criteria = r.criteria()
+	for _, member := range n.kids {
+		if isCheckLabel(member.name) {
+			it.inspect(inspectionsOf(member))
+		}
+	}
 	it.Model, it.Promise = n.first("model"), n.first("completionpromise")
 	it.MaxIterations = count(number(n.get("maxiterations")))
 	return it

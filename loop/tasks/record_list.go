@@ -15,9 +15,10 @@ import (
 // readRecords finds the tasks in JSON or YAML.
 func readRecords(src *source, t *tree) (*document, error) {
 	doc := &document{
-		branch: t.root.first("branchname", "branch"),
-		dir:    t.root.first("workingdirectory"),
-		gates:  commands(t.root.get("qualitygates", "validationcommands")),
+		branch:  t.root.first("branchname", "branch"),
+		context: contextOf(t.root),
+		dir:     t.root.first("workingdirectory"),
+		gates:   commands(t.root.get("qualitygates", "validationcommands")),
 	}
 	list, err := arrayOfTasks(t)
 	if err == nil && list == nil {
