@@ -1,8 +1,10 @@
 package loop
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Term is a command or a setting that an error names. Its value is the command line's word for it,
@@ -11,30 +13,26 @@ type Term string
 
 // The terms that more than one front end can act on.
 const (
-	TermStart    Term = "`ralph run` or `ralph start`"
-	TermStatus   Term = "`ralph status`"
-	TermWatch    Term = "`ralph watch`"
-	TermCancel   Term = "`ralph cancel`"
-	TermResume   Term = "`ralph resume`"
-	TermPrompt   Term = "`ralph prompt`"
-	TermTasks    Term = "--tasks"
-	TermProject  Term = "-C"
-	TermLoop     Term = "--loop"
-	TermParallel Term = "--parallel"
-	TermSandbox  Term = "--sandbox"
-	TermModel    Term = "--model"
-	TermMaxCost  Term = "--max-cost"
-	TermPromise  Term = "--completion-promise"
+	TermStart      Term = "`ralph run` or `ralph start`"
+	TermStatus     Term = "`ralph status`"
+	TermWatch      Term = "`ralph watch`"
+	TermCancel     Term = "`ralph cancel`"
+	TermResume     Term = "`ralph resume`"
+	TermPrompt     Term = "`ralph prompt`"
+	TermTasks      Term = "--tasks"
+	TermProject    Term = "-C"
+	TermLoop       Term = "--loop"
+	TermParallel   Term = "--parallel"
+	TermSandbox    Term = "--sandbox"
+	TermBackend    Term = "--backend"
+	TermModel      Term = "--model"
+	TermIterations Term = "--max-iterations"
+	TermMaxCost    Term = "--max-cost"
+	TermPromise    Term = "--completion-promise"
 )
 
 // Problem is an error that a person or an agent can act on. It has a cause and a fix, which may both name a [Term].
 type Problem struct{ cause, fix phrase }
-
-// phrase is a format for fmt, with its arguments.
-type phrase struct {
-	format string
-	args   []any
-}
 
 // Problemf begins a problem with its cause. The problem wraps each error among args.
 func Problemf(format string, args ...any) *Problem { return &Problem{cause: phrase{format, args}} }
@@ -45,32 +43,90 @@ func (p *Problem) Fix(format string, args ...any) error {
 }
 
 // Error words the problem for the command line.
-func (p *Problem) Error() string { return p.Worded(nil) }
-
-// Worded gives the cause and the fix on one line, with each term as words has it, if it has it.
-func (p *Problem) Worded(words map[Term]string) string {
-	return p.cause.worded(words) + "; " + p.fix.worded(words)
-}
-
-func (p phrase) worded(words map[Term]string) string {
-	args := slices.Clone(p.args)
-	for i, arg := range args {
-		if term, ok := arg.(Term); ok && words[term] != "" {
-			args[i] = words[term]
-		}
-	}
-	return fmt.Sprintf(p.format, args...)
-}
+func (p *Problem) Error() string { return Word(p, nil).Error() }
 
 // Unwrap returns the errors that the cause was made from.
-func (p *Problem) Unwrap() []error {
+func (p *Problem) Unwrap() []error { return p.cause.Unwrap() }
+
+// Errorf makes an error with no fix of its own. Unlike one of fmt's, it can be worded by each front end: it keeps the
+// terms among args, and the terms and the fix of a [Problem] among them. It wraps each error among args.
+func Errorf(format string, args ...any) error { return &phrase{format, args} }
+
+// phrase is a format for fmt, with its arguments.
+type phrase struct {
+	format string
+	args   []any
+}
+
+func (p *phrase) Error() string { return Word(p, nil).Error() }
+
+func (p *phrase) Unwrap() []error {
 	var causes []error
-	for _, arg := range p.cause.args {
+	for _, arg := range p.args {
 		if err, ok := arg.(error); ok {
 			causes = append(causes, err)
 		}
 	}
 	return causes
+}
+
+// Wording is an error in the words of one front end. It survives a JSON round trip.
+type Wording struct {
+	Cause string `json:"cause"`
+	Fix   string `json:"fix,omitempty"`
+	// NamesFlag says that it names a flag for which the front end has no word.
+	NamesFlag bool `json:"names_flag,omitempty"`
+}
+
+// Error gives the cause and the fix on one line.
+func (w Wording) Error() string { return joined(w.Cause, w.Fix) }
+
+// Word gives the cause and the fix of err, with each term as words has it, if it has it. An error that adds words of
+// its own to a problem in any other way than [Errorf] is taken whole as a cause, since it may hide some of the text.
+func Word(err error, words map[Term]string) Wording {
+	switch err := err.(type) { //nolint:errorlint // each wrapper is looked at in turn
+	case Wording:
+		return err
+	case *phrase:
+		return err.word(words)
+	case *Problem:
+		cause, fix := err.cause.word(words), err.fix.word(words)
+		return Wording{cause.Cause, joined(cause.Fix, fix.Error()), cause.NamesFlag || fix.NamesFlag}
+	}
+	if inner := errors.Unwrap(err); inner != nil && inner.Error() == err.Error() {
+		return Word(inner, words)
+	}
+	return Wording{Cause: err.Error()}
+}
+
+func (p *phrase) word(words map[Term]string) Wording {
+	w := Wording{NamesFlag: strings.Contains(" "+p.format, " --")}
+	args := slices.Clone(p.args)
+	for i, arg := range args {
+		switch arg := arg.(type) {
+		case Term:
+			if words[arg] != "" {
+				args[i] = words[arg]
+			} else if strings.HasPrefix(string(arg), "-") {
+				w.NamesFlag = true
+			}
+		case error:
+			inner := Word(arg, words)
+			args[i] = inner.Cause
+			w.Fix = joined(w.Fix, inner.Fix)
+			w.NamesFlag = w.NamesFlag || inner.NamesFlag
+		}
+	}
+	w.Cause = fmt.Sprintf(p.format, args...)
+	return w
+}
+
+// joined puts two clauses on one line. Either may be empty.
+func joined(first, second string) string {
+	if first == "" || second == "" {
+		return first + second
+	}
+	return first + "; " + second
 }
 
 // BlockedError marks an error after which the loop cannot go on without a person.

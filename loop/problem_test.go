@@ -24,7 +24,7 @@ func TestEachFrontEndWordsAProblemInItsOwnTerms(t *testing.T) {
 		{map[loop.Term]string{loop.TermTasks: "list", loop.TermResume: "the tool"}, `list names "--tasks", which is 100% done; run the tool`},
 		{map[loop.Term]string{loop.TermTasks: "list"}, "list names \"--tasks\", which is 100% done; run `ralph resume`"},
 	} {
-		if got := problem.Worded(test.words); got != test.want {
+		if got := loop.Word(problem, test.words).Error(); got != test.want {
 			t.Errorf("with %v:\n got: %s\nwant: %s", test.words, got, test.want)
 		}
 	}
@@ -45,5 +45,30 @@ func TestOneCauseMayHaveTwoFixes(t *testing.T) {
 	first, second := cause.Fix("hurry"), cause.Fix("sleep")
 	if first.Error() != "it is late; hurry" || second.Error() != "it is late; sleep" {
 		t.Errorf("the problems read %q and %q", first, second)
+	}
+}
+
+func TestAProblemKeepsTheWordsOfWhatWrapsIt(t *testing.T) {
+	problem := loop.Problemf("%s names %q", loop.TermTasks, "a --list").Fix("run %s", loop.TermResume)
+	words := map[loop.Term]string{loop.TermTasks: "list", loop.TermResume: "the tool"}
+	for _, test := range []struct {
+		err  error
+		want loop.Wording
+	}{
+		{loop.Block(problem), loop.Wording{Cause: `list names "a --list"`, Fix: "run the tool"}},
+		{
+			loop.Errorf("start: %v (twice)", loop.Block(problem)),
+			loop.Wording{Cause: `start: list names "a --list" (twice)`, Fix: "run the tool"},
+		},
+		{
+			loop.Problemf("%v", problem).Fix("or add --new"),
+			loop.Wording{Cause: `list names "a --list"`, Fix: "run the tool; or add --new", NamesFlag: true},
+		},
+		{loop.Errorf("%s is wrong", loop.TermModel), loop.Wording{Cause: "--model is wrong", NamesFlag: true}},
+		{fmt.Errorf("start: %w", problem), loop.Wording{Cause: "start: " + problem.Error()}},
+	} {
+		if got := loop.Word(test.err, words); got != test.want {
+			t.Errorf("\n got: %#v\nwant: %#v", got, test.want)
+		}
 	}
 }
