@@ -8,7 +8,6 @@ package agent
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"os/exec"
 	"slices"
@@ -111,7 +110,8 @@ func Lookup(name string) (Backend, error) {
 		}
 		names = append(names, b.Name)
 	}
-	return Backend{}, fmt.Errorf("unknown backend %q: choose one of %s, or use --agent-command", name, strings.Join(names, ", "))
+	return Backend{}, loop.Problemf("unknown backend %q", name).
+		Fix("choose one of %s, or use --agent-command", strings.Join(names, ", "))
 }
 
 // FirstInstalled returns the first backend whose program is on PATH.
@@ -176,7 +176,8 @@ func Check(a loop.Agent, p loop.Permissions, limits loop.Limits) error {
 	}
 	b, _ := Lookup(a.Backend)
 	if b.Program = cmp.Or(a.Command, b.Program); !b.Installed() {
-		return fmt.Errorf("%s is not installed: %s, or choose another --backend", b.Program, b.InstallHint())
+		return loop.Problemf("%s is not installed", b.Program).
+			Fix("%s, or choose another %s", b.InstallHint(), loop.TermBackend)
 	}
 	return nil
 }
@@ -187,31 +188,39 @@ func Supports(a loop.Agent, p loop.Permissions, limits loop.Limits) error {
 	if err != nil {
 		return err
 	}
-	const widen = "use --sandbox, or --allow-all to give it full access"
+	widen := loop.Errorf("use %s, or --allow-all to give it full access", loop.TermSandbox)
 	workspace := level(p) == loop.AccessWorkspace
 	if _, flag := withoutFlags(a.Args, b.accessFlags...); workspace && flag != "" {
-		return fmt.Errorf("%s would take its access from the argument %s, not from ralph: remove it from --agent-arg, agent.args or agent.flags, or %s", b.Title, flag, widen)
+		return loop.Problemf("%s would take its access from the argument %s, not from ralph", b.Title, flag).
+			Fix("remove it from --agent-arg, agent.args or agent.flags, or %v", widen)
 	}
-	for _, need := range []struct {
-		asked   bool
-		ability abilities
-		lack    string
-	}{
-		{workspace, confines, "cannot be confined to the workspace: " + widen},
-		{workspace && len(p.AllowTools) > 0, allowsTools, "cannot enforce --allow-tool: leave it out, or " + widen},
-		{workspace && len(p.AllowURLs) > 0, allowsURLs, "cannot enforce --allow-url: leave it out, or " + widen},
-		{len(p.DenyTools) > 0, deniesTools, "cannot enforce --deny-tool: leave it out and use --sandbox, or choose another --backend"},
-		{a.Model != "", setsModel, "has no choice of model: leave out --model"},
-		{a.Effort != "", setsEffort, "has no effort setting: leave out --effort"},
-		{a.MaxTurns > 0, capsTurns, "cannot cap its turns: use --iteration-timeout in place of --max-turns"},
-		{a.Name != "", namesAgent, "has no custom agents: leave out --agent"},
-		{limits.CostUSD > 0 && b.can&reportsTokens != 0, reportsCost, "reports no cost, so --max-cost cannot hold: use --max-tokens"},
-		{limits.CostUSD > 0, reportsCost, "reports no cost and no tokens, so neither --max-cost nor --max-tokens can hold: use --max-iterations or --max-time"},
-		{limits.Tokens > 0, reportsTokens, "reports no tokens, so --max-tokens cannot hold: use --max-iterations or --max-time"},
-	} {
-		if need.asked && b.can&need.ability == 0 {
-			return fmt.Errorf("%s %s", b.Title, need.lack)
-		}
+	lacks := func(asked bool, ability abilities) bool { return asked && b.can&ability == 0 }
+	switch {
+	case lacks(workspace, confines):
+		return loop.Problemf("%s cannot be confined to the workspace", b.Title).Fix("%v", widen)
+	case lacks(workspace && len(p.AllowTools) > 0, allowsTools):
+		return loop.Problemf("%s cannot enforce --allow-tool", b.Title).Fix("leave it out, or %v", widen)
+	case lacks(workspace && len(p.AllowURLs) > 0, allowsURLs):
+		return loop.Problemf("%s cannot enforce --allow-url", b.Title).Fix("leave it out, or %v", widen)
+	case lacks(len(p.DenyTools) > 0, deniesTools):
+		return loop.Problemf("%s cannot enforce --deny-tool", b.Title).
+			Fix("leave it out and use %s, or choose another %s", loop.TermSandbox, loop.TermBackend)
+	case lacks(a.Model != "", setsModel):
+		return loop.Problemf("%s has no choice of model", b.Title).Fix("leave out %s", loop.TermModel)
+	case lacks(a.Effort != "", setsEffort):
+		return loop.Problemf("%s has no effort setting", b.Title).Fix("leave out --effort")
+	case lacks(a.MaxTurns > 0, capsTurns):
+		return loop.Problemf("%s cannot cap its turns", b.Title).Fix("use --iteration-timeout in place of --max-turns")
+	case lacks(a.Name != "", namesAgent):
+		return loop.Problemf("%s has no custom agents", b.Title).Fix("leave out --agent")
+	case lacks(limits.CostUSD > 0 && b.can&reportsTokens != 0, reportsCost):
+		return loop.Problemf("%s reports no cost, so %s cannot hold", b.Title, loop.TermMaxCost).Fix("use --max-tokens")
+	case lacks(limits.CostUSD > 0, reportsCost):
+		return loop.Problemf("%s reports no cost and no tokens, so neither %s nor --max-tokens can hold",
+			b.Title, loop.TermMaxCost).Fix("use %s or --max-time", loop.TermIterations)
+	case lacks(limits.Tokens > 0, reportsTokens):
+		return loop.Problemf("%s reports no tokens, so --max-tokens cannot hold", b.Title).
+			Fix("use %s or --max-time", loop.TermIterations)
 	}
 	return nil
 }

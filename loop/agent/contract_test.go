@@ -170,7 +170,7 @@ func TestCheck(t *testing.T) {
 		want        string
 	}{
 		{agent: loop.Agent{Backend: "clod"}, want: "choose one of claude, codex"},
-		{agent: loop.Agent{Backend: "claude"}, want: "claude is not installed: install it with"},
+		{agent: loop.Agent{Backend: "claude"}, want: "claude is not installed; install it with"},
 		{agent: loop.Agent{Backend: "pi"}, want: "--sandbox, or --allow-all"},
 		{agent: loop.Agent{Backend: "codex"}, permissions: loop.Permissions{DenyTools: []string{"x"}}, want: "cannot enforce --deny-tool"},
 		{agent: loop.Agent{Backend: "codex"}, limits: loop.Limits{CostUSD: 5}, want: "use --max-tokens"},

@@ -41,7 +41,8 @@ func inhibit(system, why string) (release func(), err error) {
 		err = errors.New("ralph knows no way to on " + system)
 	}
 	if err != nil {
-		return func() {}, fmt.Errorf("cannot keep this machine awake (%w); if it sleeps, turn that off in its power settings, and if not, pass --no-inhibit-sleep", err)
+		return func() {}, loop.Problemf("cannot keep this machine awake (%v)", err).
+			Fix("if it sleeps, turn that off in its power settings, and if not, pass --no-inhibit-sleep")
 	}
 	return sync.OnceFunc(release), nil
 }
