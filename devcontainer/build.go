@@ -14,6 +14,8 @@ import (
 
 	"github.com/moby/patternmatcher/ignorefile"
 	"github.com/spf13/pflag"
+
+	"ralph/loop"
 )
 
 // Build is one image build.
@@ -128,7 +130,7 @@ func (d *Definition) applyBuildOptions(build *Build) error {
 	flags.Func("label", "", labels(&build.Labels))
 	flags.String("progress", "", "") // ralph shows progress in its own way
 	if err := parseFlags(flags, d.config.Build.Options); err != nil {
-		return fmt.Errorf("options: %w", err)
+		return loop.Errorf("options: %v", err)
 	}
 	for name, value := range *args {
 		build.Args[name] = string(value)

@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
+
+	"ralph/loop"
 )
 
 // Image is what the engine reports of the image that a [Definition] named or built.
@@ -119,7 +120,7 @@ func labelSources(label string, vars *variables) ([]source, error) {
 	}
 	var entries []json.RawMessage
 	if err := json.Unmarshal([]byte(label), &entries); err != nil {
-		return nil, fmt.Errorf("%s is not valid JSON, so build the image again: %w", origin, err)
+		return nil, loop.Problemf("%s is not valid JSON: %v", origin, err).Fix("build the image again")
 	}
 	sources := make([]source, len(entries))
 	for i, entry := range entries {

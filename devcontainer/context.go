@@ -12,6 +12,8 @@ import (
 
 	"github.com/docker/go-units"
 	"github.com/moby/patternmatcher"
+
+	"ralph/loop"
 )
 
 const maxContext = 4 << 30
@@ -32,7 +34,7 @@ func (b *Build) WriteContext(w io.Writer) error {
 	}
 	if b.dir != "" {
 		if err := b.writeFolder(archive); err != nil {
-			return fmt.Errorf("pack %s: %w", b.dir, err)
+			return loop.Errorf("pack %s: %v", b.dir, err)
 		}
 	}
 	return archive.Close()
@@ -68,7 +70,8 @@ func (b *Build) writeFolder(archive *tar.Writer) error {
 			return err
 		}
 		if total += info.Size(); total > maxContext {
-			return fmt.Errorf("it is larger than %s: list what the build does not need in .dockerignore", units.BytesSize(maxContext))
+			return loop.Problemf("it is larger than %s", units.BytesSize(maxContext)).
+				Fix("list what the build does not need in .dockerignore")
 		}
 		return writeEntry(archive, root, file{Name: name, Mode: info.Mode()}, info.Size())
 	})

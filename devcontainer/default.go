@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"ralph/loop"
 	"ralph/loop/textfile"
 )
 
@@ -127,7 +128,7 @@ func readCerts(names []string) (certs []byte, err error) {
 			}
 		}
 		if len(certs) == before {
-			return nil, fmt.Errorf("%s holds no certificate in PEM form: convert it with openssl x509", name)
+			return nil, loop.Problemf("%s holds no certificate in PEM form", name).Fix("convert it with openssl x509")
 		}
 	}
 	return certs, nil
@@ -150,7 +151,7 @@ func WriteDefault(options Options) (written []string, err error) {
 	}
 	for _, entry := range append(slices.Clone(files), file{Name: ".devcontainer.json"}) {
 		if _, err := root.Lstat(entry.Name); err == nil {
-			return nil, fmt.Errorf("%s: %w; remove it first to get the default", entry.Name, fs.ErrExist)
+			return nil, loop.Problemf("%s: %v", entry.Name, fs.ErrExist).Fix("remove it first to get the default")
 		}
 	}
 	for _, entry := range files {

@@ -13,6 +13,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+
+	"ralph/loop"
 )
 
 // Options are the user's settings. None of them comes from devcontainer.json.
@@ -111,7 +113,8 @@ func (d *Definition) load() (err error) {
 	}
 	if len(d.config.Compose) > 0 {
 		return d.doc.errorAt("dockerComposeFile",
-			errors.New(`ralph does not run Docker Compose; to use the default image, set devcontainer = "default" under [sandbox] in ralph.toml`))
+			loop.Problemf(`ralph does not run Docker Compose`).
+				Fix(`to use the default image, set devcontainer = "default" under [sandbox] in ralph.toml`))
 	}
 	for _, step := range []func() error{d.loadRunArgs, d.loadImage, d.loadFeatures} {
 		if err := step(); err != nil {
@@ -143,7 +146,8 @@ func find(options Options) (string, error) {
 	case err != nil || len(found) == 0:
 		return "", err
 	case len(found) > 1:
-		return "", fmt.Errorf("the project has several devcontainers, %q: name one as devcontainer under [sandbox] in ralph.toml", found)
+		return "", loop.Problemf("the project has several devcontainers, %q", found).
+			Fix("name one as devcontainer under [sandbox] in ralph.toml")
 	}
 	return absolute(options.Project, found[0]), nil
 }
@@ -194,7 +198,8 @@ func (d *Definition) placeWorkspace(place workspaceConfig) (extra []mountSpec, e
 		case mount.Type == MountBind && absolute(d.options.Project, mount.Source) == d.options.Project:
 			d.workspace = mount.Target
 		case mount.Target == d.workspace:
-			return nil, d.doc.errorAt("workspaceMount", fmt.Errorf("%s must hold the project: use source=${localWorkspaceFolder},type=bind", mount.Target))
+			return nil, d.doc.errorAt("workspaceMount", loop.Problemf("%s must hold the project", mount.Target).
+				Fix("use source=${localWorkspaceFolder},type=bind"))
 		default:
 			extra = []mountSpec{{mount}}
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/docker/go-units"
 	"github.com/tailscale/hujson"
 
+	"ralph/loop"
 	"ralph/loop/textfile"
 )
 
@@ -49,10 +50,10 @@ func (d *document) errorAt(property string, err error) error {
 	for _, member := range slices.Backward(d.members) {
 		if memberName(member) == property {
 			line := 1 + bytes.Count(d.data[:member.Name.StartOffset], []byte("\n"))
-			return fmt.Errorf("%s: line %d: %s: %w", d.name, line, property, err)
+			return loop.Errorf("%s: line %d: %s: %v", d.name, line, property, err)
 		}
 	}
-	return fmt.Errorf("%s: %w", d.name, err)
+	return loop.Errorf("%s: %v", d.name, err)
 }
 
 // decode fills the struct that target points to, one property at a time, with

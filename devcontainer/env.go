@@ -2,11 +2,12 @@ package devcontainer
 
 import (
 	"crypto/rand"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"ralph/loop"
 )
 
 // ProbeTimeout is how long a probe may run. After that, go on without its result.
@@ -43,7 +44,8 @@ func (p Probe) Parse(stdout []byte) (map[string]string, error) {
 	_, rest, _ := strings.Cut(string(stdout), p.marker)
 	end := strings.LastIndex(rest, p.marker)
 	if end < 0 {
-		return nil, errors.New(`the user's shell did not report its environment: fix its start-up files, or set "userEnvProbe" to "none"`)
+		return nil, loop.Problemf(`the user's shell did not report its environment`).
+			Fix(`fix its start-up files, or set "userEnvProbe" to "none"`)
 	}
 	env := envMap(strings.Split(rest[:end], "\x00"))
 	for _, name := range []string{"PWD", "OLDPWD", "SHLVL", "_", "TERM"} {

@@ -9,6 +9,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"ralph/loop"
 )
 
 const (
@@ -96,7 +98,7 @@ func (s *featureSet) addAll(ctx context.Context, chosen map[string]featureOption
 	for _, text := range slices.Sorted(maps.Keys(chosen)) {
 		f, err := s.add(ctx, text, chosen[text])
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", text, err)
+			return nil, loop.Errorf("%s: %v", text, err)
 		}
 		added = append(added, f)
 	}
@@ -179,7 +181,8 @@ func (s *featureSet) order() (ordered []*feature, err error) {
 			for _, f := range waiting {
 				names = append(names, f.ref.text)
 			}
-			return nil, fmt.Errorf("%s wait for one another: break the cycle in dependsOn or installsAfter", strings.Join(names, ", "))
+			return nil, loop.Problemf("%s wait for one another", strings.Join(names, ", ")).
+				Fix("break the cycle in dependsOn or installsAfter")
 		}
 		first := rank[slices.MinFunc(round, func(a, b *feature) int { return rank[a] - rank[b] })]
 		ordered = append(ordered, slices.DeleteFunc(round, func(f *feature) bool { return rank[f] != first })...)

@@ -23,6 +23,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+
+	"ralph/loop"
 )
 
 const (
@@ -98,7 +100,7 @@ func (d *Definition) loadFeatures() error {
 func (d *Definition) readLocal(chosen map[string]featureOptions) error {
 	for _, text := range slices.Sorted(maps.Keys(chosen)) {
 		if err := d.readLocalFeature(text); err != nil {
-			return fmt.Errorf("%s: %w", text, err)
+			return loop.Errorf("%s: %v", text, err)
 		}
 	}
 	return nil
@@ -135,7 +137,8 @@ func (d *Definition) fetch(ctx context.Context, ref featureRef) ([]file, error) 
 		return files, nil
 	}
 	if request, near := ref.nearby(d.doc.name); ref.host == "" || near && !slices.Contains(d.asked, request) {
-		return nil, errors.New(`a fetched Feature depends on it, but it is local: add it to "features" yourself`)
+		return nil, loop.Problemf(`a fetched Feature depends on it, but it is local`).
+			Fix(`add it to "features" yourself`)
 	}
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
@@ -145,7 +148,7 @@ func (d *Definition) fetch(ctx context.Context, ref featureRef) ([]file, error) 
 	}
 	archive, err := download(ctx, ref, d.lock.Features[ref.text].Integrity)
 	if err != nil {
-		return nil, fmt.Errorf("fetch it: %w", err)
+		return nil, loop.Errorf("fetch it: %v", err)
 	}
 	return unpack(bytes.NewReader(archive))
 }
@@ -172,7 +175,8 @@ func (d *Definition) downloadURL(ctx context.Context, ref featureRef, digest str
 	}
 	archive, err := readArchive(response.Body)
 	if err == nil && digest != "" && digest != fmt.Sprintf("sha256:%x", sha256.Sum256(archive)) {
-		return nil, errors.New("it differs from what the lockfile records: update the lockfile if you trust the change")
+		return nil, loop.Problemf("it differs from what the lockfile records").
+			Fix("update the lockfile if you trust the change")
 	}
 	return archive, err
 }

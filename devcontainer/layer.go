@@ -12,6 +12,7 @@ import (
 	"strings"
 	"unicode"
 
+	"ralph/loop"
 	"ralph/loop/textfile"
 )
 
@@ -53,7 +54,7 @@ func (d *Definition) layer(image Image, c *Container, features []*feature, owner
 	}
 	for i, f := range features {
 		if err := w.install(f, "feature-"+strconv.Itoa(i), c); err != nil {
-			return nil, fmt.Errorf("%s: %w", f.origin(), err)
+			return nil, loop.Errorf("%s: %v", f.origin(), err)
 		}
 	}
 	var stages []byte

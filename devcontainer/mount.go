@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/docker/go-units"
+
+	"ralph/loop"
 )
 
 // MountType is named as the engine names it.
@@ -45,13 +47,13 @@ func (m Mount) checked() (Mount, error) {
 	m.Type = cmp.Or(m.Type, MountVolume)
 	switch {
 	case m.Type != MountBind && m.Type != MountVolume && m.Type != MountTmpfs:
-		return m, fmt.Errorf("the mount type %q is not supported: use bind, volume or tmpfs", m.Type)
+		return m, loop.Problemf("the mount type %q is not supported", m.Type).Fix("use bind, volume or tmpfs")
 	case !path.IsAbs(m.Target) || path.Clean(m.Target) == "/":
 		return m, fmt.Errorf("a mount's target must be an absolute path below /, not %q", m.Target)
 	case m.Type == MountBind && m.Source == "":
 		return m, fmt.Errorf("the bind mount at %s has no source", m.Target)
 	case m.Type != MountBind && strings.ContainsAny(m.Source, `/\`):
-		return m, fmt.Errorf("%q is a path: add type=bind", m.Source)
+		return m, loop.Problemf("%q is a path", m.Source).Fix("add type=bind")
 	}
 	m.Target = path.Clean(m.Target)
 	return m, nil
@@ -109,7 +111,7 @@ func parseMount(text string) (Mount, error) {
 			mount.TmpfsBytes, err = units.RAMInBytes(value)
 		case "consistency", "": // engines ignore it
 		default:
-			return Mount{}, fmt.Errorf("the mount option %s is not supported: remove it", key)
+			return Mount{}, loop.Problemf("the mount option %s is not supported", key).Fix("remove it")
 		}
 		if err != nil {
 			return Mount{}, fmt.Errorf("the mount option %s cannot be %q", key, value)
@@ -134,7 +136,7 @@ func parseVolume(text string) (Mount, error) {
 			mount.ReadOnly = true
 		case "", "rw", "cached", "delegated", "consistent":
 		default:
-			return Mount{}, fmt.Errorf("the volume option %s is not supported: remove it", option)
+			return Mount{}, loop.Problemf("the volume option %s is not supported", option).Fix("remove it")
 		}
 	}
 	return mount.checked()
@@ -152,7 +154,7 @@ func parseTmpfs(text string) (mount Mount, err error) {
 			}
 		case "", "rw", "noexec", "nosuid", "nodev": // the engine's defaults
 		default:
-			return Mount{}, fmt.Errorf("the tmpfs option %s is not supported: remove it", key)
+			return Mount{}, loop.Problemf("the tmpfs option %s is not supported", key).Fix("remove it")
 		}
 	}
 	return mount.checked()

@@ -3,7 +3,6 @@ package devcontainer
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -12,6 +11,7 @@ import (
 	"github.com/docker/go-units"
 	"github.com/spf13/pflag"
 
+	"ralph/loop"
 	"ralph/loop/textfile"
 )
 
@@ -124,10 +124,10 @@ func parseFlags(flags *pflag.FlagSet, args []string) error {
 		if unknown.GetSpecifiedShortnames() != "" {
 			dashes = "-"
 		}
-		return fmt.Errorf("%s%s is not supported: remove it", dashes, unknown.GetSpecifiedName())
+		return loop.Problemf("%s%s is not supported", dashes, unknown.GetSpecifiedName()).Fix("remove it")
 	}
 	if err == nil && flags.NArg() > 0 {
-		return fmt.Errorf("%q is not a flag: remove it", flags.Arg(0))
+		return loop.Problemf("%q is not a flag", flags.Arg(0)).Fix("remove it")
 	}
 	return err
 }

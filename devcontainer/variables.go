@@ -5,12 +5,15 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/big"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"ralph/loop"
 )
 
 // variables expands ${...} and remembers what was read of the host's environment.
@@ -131,13 +134,18 @@ func (v *variables) hider() *strings.Replacer {
 
 // hideInError makes err safe to print: one line, with no host variable's value and no control character.
 func (v *variables) hideInError(err error) error {
-	return &cleanError{text: printable(v.hider().Replace(err.Error())), cause: err}
+	hider, wording := v.hider(), loop.Word(err, nil)
+	wording.Cause = printable(hider.Replace(wording.Cause))
+	wording.Fix = printable(hider.Replace(wording.Fix))
+	return &cleanError{wording: wording, cause: err}
 }
 
+// cleanError reads as its wording, and is still the error that it was made from.
 type cleanError struct {
-	text  string
-	cause error
+	wording loop.Wording
+	cause   error
 }
 
-func (e *cleanError) Error() string { return e.text }
-func (e *cleanError) Unwrap() error { return e.cause }
+func (e *cleanError) Error() string        { return e.wording.Error() }
+func (e *cleanError) Unwrap() error        { return e.wording }
+func (e *cleanError) Is(target error) bool { return errors.Is(e.cause, target) }

@@ -1,12 +1,13 @@
 package hooks
 
 import (
-	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/spf13/pflag"
+
+	"ralph/loop"
 )
 
 // maxArguments bounds the text after /ralph:loop. A longer task belongs in a file.
@@ -19,7 +20,8 @@ const maxArguments = 64 << 10
 // must be one, unless it is inside quotes or backticks, or follows a lone "--".
 func ParseArguments(text string, flags *pflag.FlagSet) (task string, err error) {
 	if len(text) > maxArguments {
-		return "", fmt.Errorf("the command is over %d KiB: put the task in a file and name it with -f", maxArguments>>10)
+		return "", loop.Problemf("the command is over %d KiB", maxArguments>>10).
+			Fix("put the task in a file and name it with -f")
 	}
 	var argv []string
 	var prose strings.Builder

@@ -8,6 +8,8 @@ import (
 	"io"
 	"strings"
 	"time"
+
+	"ralph/loop"
 )
 
 // Event is a moment at which an agent calls ralph: the EVENT of `ralph hook AGENT EVENT`.
@@ -90,7 +92,7 @@ func lookup(agent string) (dialect, error) {
 		}
 		names = append(names, d.name)
 	}
-	return dialect{}, fmt.Errorf("no hooks for agent %q: name one of %s", agent, strings.Join(names, ", "))
+	return dialect{}, loop.Problemf("no hooks for agent %q", agent).Fix("name one of %s", strings.Join(names, ", "))
 }
 
 func (d dialect) binding(event Event) (Binding, error) {
@@ -101,7 +103,8 @@ func (d dialect) binding(event Event) (Binding, error) {
 		}
 		names = append(names, string(b.Event))
 	}
-	return Binding{}, fmt.Errorf("%s has no hook event %q: name one of %s", d.name, event, strings.Join(names, ", "))
+	return Binding{}, loop.Problemf("%s has no hook event %q", d.name, event).
+		Fix("name one of %s", strings.Join(names, ", "))
 }
 
 // call is a hook's input, in the same words for every agent.
@@ -158,7 +161,7 @@ func (d dialect) read(in io.Reader, getenv func(string) string) (call, error) {
 		return call{}, fmt.Errorf("read the hook's input: %w", err)
 	}
 	if len(payload) > maxPayload {
-		return call{}, fmt.Errorf("the hook's input is over %d MiB: start a new conversation", maxPayload>>20)
+		return call{}, loop.Problemf("the hook's input is over %d MiB", maxPayload>>20).Fix("start a new conversation")
 	}
 	c, err := d.decode(bytes.TrimPrefix(payload, []byte("\ufeff")), getenv)
 	if err != nil {

@@ -31,7 +31,7 @@ func (r *request) spawned(ctx context.Context, id string) (answer, error) {
 	}
 	l, err := p.Loop(id)
 	if err != nil {
-		return answer{}, fmt.Errorf("loop %s is unknown in %s; check RALPH_STATE_DIR", id, p.Root)
+		return answer{}, loop.Problemf("loop %s is unknown in %s", id, p.Root).Fix("check RALPH_STATE_DIR")
 	}
 	s, err := l.State()
 	if err != nil {

@@ -3,7 +3,6 @@ package hooks
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -115,8 +114,8 @@ func (r *request) begin(ctx context.Context, arguments string) (answer, error) {
 	_, unfinished := p.Continues(d)
 	reply, err := p.Begin(ctx, d, fresh || unfinished)
 	if active, ok := errors.AsType[*control.ActiveError](err); ok && active.State.Contract.Driver == loop.DriverHook {
-		return answer{}, fmt.Errorf("loop %s is %s in another conversation; wait for it, or end it with %s",
-			active.State.ID, active.State.Status, r.dialect.slash(commandCancel))
+		return answer{}, loop.Problemf("loop %s is %s in another conversation", active.State.ID, active.State.Status).
+			Fix("wait for it, or end it with %s", r.dialect.slash(commandCancel))
 	}
 	if err != nil && reply.State.ID != "" {
 		if l, lookErr := p.Loop(reply.State.ID); lookErr == nil {
@@ -133,7 +132,8 @@ func (r *request) begin(ctx context.Context, arguments string) (answer, error) {
 func (r *request) resume(ctx context.Context, p *control.Project, arguments string) (answer, error) {
 	s, found := p.Latest(func(s loop.State) bool { return s.Contract.Conversation == r.conversation })
 	if !found {
-		return answer{}, fmt.Errorf("this conversation has no loop in the project; start one with %s", r.dialect.slash(commandLoop))
+		return answer{}, loop.Problemf("this conversation has no loop in the project").
+			Fix("start one with %s", r.dialect.slash(commandLoop))
 	}
 	l, err := p.Loop(s.ID)
 	if err != nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/subtle"
 	"errors"
-	"fmt"
 	"log"
 	"log/slog"
 	"net"
@@ -16,6 +15,8 @@ import (
 	"time"
 
 	"github.com/mark3labs/mcp-go/server"
+
+	"ralph/loop"
 )
 
 // Endpoint is the path at which the server answers over HTTP.
@@ -35,14 +36,15 @@ func Listen(ctx context.Context, address string) (net.Listener, error) {
 	}
 	host, port, err := net.SplitHostPort(address)
 	if err != nil || host != "" && !isLoopback(host) {
-		return nil, fmt.Errorf("%q is not a loopback address; use one such as 127.0.0.1:7777, and an SSH tunnel from other machines", address)
+		return nil, loop.Problemf("%q is not a loopback address", address).
+			Fix("use one such as 127.0.0.1:7777, and an SSH tunnel from other machines")
 	}
 	if strings.EqualFold(host, "localhost") {
 		host = ""
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port))
 	if err != nil {
-		return nil, fmt.Errorf("%w; choose another port, or 0 for any free one", err)
+		return nil, loop.Problemf("%v", err).Fix("choose another port, or 0 for any free one")
 	}
 	return listener, nil
 }

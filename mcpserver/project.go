@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"net/url"
 	"path/filepath"
@@ -16,6 +15,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
+	"ralph/loop"
 	"ralph/loop/control"
 )
 
@@ -50,7 +50,7 @@ func (s *Server) project(ctx context.Context, named string) (*project, error) {
 			return nil, err
 		}
 		if s.spawnedBy != "" && opened.Root != own.Root {
-			return nil, errors.New("a loop's agent can reach only that loop's project; leave out `project`")
+			return nil, loop.Problemf("a loop's agent can reach only that loop's project").Fix("leave out `project`")
 		}
 	}
 
@@ -58,7 +58,8 @@ func (s *Server) project(ctx context.Context, named string) (*project, error) {
 	defer s.mu.Unlock()
 	if s.projects[opened.Root] == nil {
 		if len(s.projects) == maxProjects {
-			return nil, fmt.Errorf("this server has %d projects open, which is its limit; restart it", maxProjects)
+			return nil, loop.Problemf("this server has %d projects open, which is its limit", maxProjects).
+				Fix("restart it")
 		}
 		s.projects[opened.Root] = &project{Project: opened}
 	}
@@ -83,7 +84,8 @@ func (s *Server) workspace(ctx context.Context) (*control.Project, error) {
 		return nil, err
 	}
 	if home, _ := filepath.EvalSymlinks(s.options.Getenv("HOME")); p.Root == home || p.Root == filepath.Dir(p.Root) {
-		return nil, fmt.Errorf("the server was started in %s, which is no project; pass the project's absolute path as `project`", p.Root)
+		return nil, loop.Problemf("the server was started in %s, which is no project", p.Root).
+			Fix("pass the project's absolute path as `project`")
 	}
 	return p, nil
 }
@@ -98,7 +100,8 @@ func pickRoot(roots []string, workDir string) (string, error) {
 			return root, nil
 		}
 	}
-	return "", fmt.Errorf("the workspace has several folders (%s); pass one as `project`", strings.Join(roots, ", "))
+	return "", loop.Problemf("the workspace has several folders (%s)", strings.Join(roots, ", ")).
+		Fix("pass one as `project`")
 }
 
 // roots remembers the folders of the stdio client. Over HTTP there is no session to ask in.

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -183,25 +182,23 @@ func size(value any) int {
 // quotedSize is the size of r as text, which is never less than its size as structured content.
 func quotedSize(r result) int { return size(string(marshal(r))) }
 
-// toolWords are this server's words for the commands and settings that an error names.
-func toolWords() map[loop.Term]string {
+// Words are this server's words for the commands and settings that an error names.
+func Words() map[loop.Term]string {
 	return map[loop.Term]string{
 		loop.TermStart: "ralph_start", loop.TermStatus: "ralph_status", loop.TermWatch: "ralph_status",
 		loop.TermCancel: "ralph_cancel", loop.TermResume: "ralph_resume", loop.TermPrompt: "ralph_resume",
 		loop.TermTasks: "`tasks`", loop.TermProject: "`project`", loop.TermLoop: "`loop`",
-		loop.TermParallel: "`parallel`", loop.TermSandbox: "`sandbox`", loop.TermModel: "`model`",
+		loop.TermParallel: "`parallel`", loop.TermSandbox: "`sandbox`",
+		loop.TermBackend: "`backend`", loop.TermModel: "`model`", loop.TermIterations: "`max_iterations`",
 		loop.TermMaxCost: "`max_cost_usd`", loop.TermPromise: "`completion_promise`",
 	}
 }
 
 // failure words an error for a caller that has tools, not a command line.
 func failure(err error) *mcp.CallToolResult {
-	err = control.Explain(err)
-	text := err.Error()
-	if problem, ok := errors.AsType[*loop.Problem](err); ok {
-		text = strings.Replace(text, problem.Error(), problem.Worded(toolWords()), 1)
-	}
-	if strings.Contains(text, " --") {
+	wording := loop.Word(control.Explain(err), Words())
+	text := wording.Error()
+	if wording.NamesFlag {
 		text += " (only the user can give a flag, at a terminal)"
 	}
 	return mcp.NewToolResultError(text)

@@ -3,7 +3,6 @@ package mcpserver
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"ralph/loop"
@@ -19,7 +18,8 @@ func (c call) resume(ctx context.Context, _ loopArgs) (result, error) {
 	}
 	// No hook would judge the turn that began, and its prompt would go to the wrong conversation.
 	if s, err := l.Status(); err == nil && s.Contract.Driver == loop.DriverHook && s.Status != loop.StatusCompleted {
-		return result{}, fmt.Errorf("loop %s belongs to the conversation that started it; ask the user to type /ralph:resume there, or to cancel it", s.ID)
+		return result{}, loop.Problemf("loop %s belongs to the conversation that started it", s.ID).
+			Fix("ask the user to type /ralph:resume there, or to cancel it")
 	}
 	return c.join(ctx, slowWork{flight: &c.project.turns, key: l.ID, work: func(ctx context.Context) (result, error) {
 		reply, err := l.Resume(ctx, func(same loop.Limits) loop.Limits { return same })
@@ -48,7 +48,8 @@ func (c call) restart(ctx context.Context, l *control.Loop, contract loop.Contra
 	}
 	d := draft.Draft{Settings: settings, Contract: contract}
 	if grant := grantBeyond(d, standing); grant != "" {
-		return result{}, fmt.Errorf("that loop was given %s, so only a person can continue it; ask the user to run ralph resume at a terminal", grant)
+		return result{}, loop.Problemf("that loop was given %s, so only a person can continue it", grant).
+			Fix("ask the user to run ralph resume at a terminal")
 	}
 	return c.shown(c.server.options.Detach(ctx, c.project.Project, d, false, l.ID))
 }

@@ -9,7 +9,6 @@ package mcpserver
 import (
 	"cmp"
 	"context"
-	"errors"
 	"strings"
 	"sync"
 	"time"
@@ -143,7 +142,7 @@ func (s *Server) handler(t tool) server.ToolHandlerFunc {
 		}
 		c := call{server: s, project: p, tool: t.name, loop: request.GetString("loop", "")}
 		if s.spawnedBy != "" && c.loop != "" && !strings.HasPrefix(s.spawnedBy, c.loop) && !strings.HasSuffix(s.spawnedBy, c.loop) {
-			return failure(errors.New("a loop's agent can reach only that loop; leave out `loop`")), nil
+			return failure(loop.Problemf("a loop's agent can reach only that loop").Fix("leave out `loop`")), nil
 		}
 		r, err := t.call(ctx, c, request)
 		if err != nil {

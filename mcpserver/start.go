@@ -2,12 +2,7 @@ package mcpserver
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"strconv"
-	"strings"
-
-	"github.com/spf13/pflag"
 
 	"ralph/loop"
 	"ralph/loop/config"
@@ -21,7 +16,8 @@ const (
 
 func (c call) start(ctx context.Context, args startArgs) (result, error) {
 	if args.Mode != modeBackground && args.backgroundArgs != (backgroundArgs{}) {
-		return result{}, errors.New("backend, model, sandbox, parallel and max_cost_usd are for ralph's own agents; leave them out, or set mode to background")
+		return result{}, loop.Problemf("backend, model, sandbox, parallel and max_cost_usd are for ralph's own agents").
+			Fix("leave them out, or set mode to background")
 	}
 	args.Project = ""
 	return c.join(ctx, slowWork{flight: &c.project.turns, key: string(marshal(args)), work: func(ctx context.Context) (result, error) {
@@ -71,57 +67,37 @@ func (c call) draft(ctx context.Context, args startArgs) (draft.Draft, error) {
 	}
 	switch most := configured.Contract.Limits.CostUSD; {
 	case most > 0 && args.MaxCostUSD > most:
-		return draft.Draft{}, fmt.Errorf("%s caps the cost at %g dollars; ask for no more", configured.Origin(config.KeyCost), most)
+		return draft.Draft{}, loop.Problemf("%s caps the cost at %g dollars", configured.Origin(config.KeyCost), most).
+			Fix("ask for no more")
 	case request.Driver == loop.DriverRunner && !request.Sandboxed && configured.Sandbox.Enabled:
-		return draft.Draft{}, fmt.Errorf("%s has loops run in the sandbox; leave out `sandbox`", configured.Origin(config.KeySandbox))
+		return draft.Draft{}, loop.Problemf("%s has loops run in the sandbox", configured.Origin(config.KeySandbox)).
+			Fix("leave out `sandbox`")
 	}
-	flags, err := args.flags()
+	settings, err := c.settings(args.overrides())
 	if err != nil {
 		return draft.Draft{}, err
-	}
-	settings, err := c.settings(flags)
-	if err != nil {
-		return draft.Draft{}, namingArgument(err)
 	}
 	settings.Sandbox.Enabled = request.Sandboxed
 	return c.project.Draft(ctx, settings, request)
 }
 
-// flags gives the arguments that are settings the rank, and the checks, of flags.
-// Each value is assigned to its flag by name: none is ever parsed as a command line.
-func (args startArgs) flags() (*pflag.FlagSet, error) {
-	values := map[string]string{"completion-promise": args.Promise, "backend": args.Backend, "model": args.Model}
+// overrides are the arguments that are settings.
+func (args startArgs) overrides() map[config.Key]string {
+	values := map[config.Key]string{
+		config.KeyPromise: args.Promise, config.KeyBackend: args.Backend, config.KeyModel: args.Model,
+	}
 	if args.MaxIterations != nil {
-		values["max-iterations"] = strconv.Itoa(*args.MaxIterations)
+		values[config.KeyIterations] = strconv.Itoa(*args.MaxIterations)
 	}
 	if args.Parallel != 0 {
-		values["parallel"] = strconv.Itoa(args.Parallel)
+		values[config.KeyWorkers] = strconv.Itoa(args.Parallel)
 	}
 	if args.MaxCostUSD != 0 {
-		values["max-cost"] = strconv.FormatFloat(args.MaxCostUSD, 'f', -1, 64)
+		values[config.KeyCost] = strconv.FormatFloat(args.MaxCostUSD, 'f', -1, 64)
 	}
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	config.AddFlags(flags)
-	for name, value := range values {
-		if value == "" {
-			continue
-		}
-		if err := flags.Set(name, value); err != nil {
-			return nil, err
-		}
-	}
-	return flags, nil
+	return values
 }
 
-// namingArgument has an error about one of those flags name the argument that the flag was made from.
-func namingArgument(err error) error {
-	flag, complaint, _ := strings.Cut(err.Error(), ": ")
-	if argument := toolWords()[loop.Term(flag)]; argument != "" {
-		return errors.New(argument + ": " + complaint)
-	}
-	return err
-}
-
-func (c call) settings(flags *pflag.FlagSet) (config.Settings, error) {
-	return config.Load(config.Sources{Dir: c.project.Root, Flags: flags, Getenv: c.server.options.Getenv})
+func (c call) settings(overrides map[config.Key]string) (config.Settings, error) {
+	return config.Load(config.Sources{Dir: c.project.Root, Overrides: overrides, Getenv: c.server.options.Getenv})
 }

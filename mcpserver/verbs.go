@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"ralph/loop"
@@ -51,7 +50,7 @@ func (c call) complete(ctx context.Context, args turnArgs) (result, error) {
 	}
 	l, err := c.project.Loop(c.server.spawnedBy)
 	if err != nil {
-		return result{}, fmt.Errorf("loop %s is not waiting for your claim; end your turn", c.server.spawnedBy)
+		return result{}, loop.Problemf("loop %s is not waiting for your claim", c.server.spawnedBy).Fix("end your turn")
 	}
 	return c.advance(ctx, l, turn)
 }
@@ -66,9 +65,11 @@ func (c call) endTurn(ctx context.Context, turn control.TurnResult) (result, err
 		switch s, err := l.Status(); {
 		case err != nil, !s.Status.Live():
 		case s.Contract.Driver == loop.DriverRunner:
-			return result{}, fmt.Errorf("loop %s is worked on by ralph's own agents; follow it with ralph_status, or add a note with ralph_steer", s.ID)
+			return result{}, loop.Problemf("loop %s is worked on by ralph's own agents", s.ID).
+				Fix("follow it with ralph_status, or add a note with ralph_steer")
 		case s.Contract.Driver == loop.DriverHook:
-			return result{}, fmt.Errorf("loop %s is judged when its own conversation stops; if its prompt came to you, end your turn as that says", s.ID)
+			return result{}, loop.Problemf("loop %s is judged when its own conversation stops", s.ID).
+				Fix("if its prompt came to you, end your turn as that says")
 		}
 		c.guard()
 		return c.advance(ctx, l, turn)

@@ -35,7 +35,7 @@ mkdir -p .git/info; echo "$3" >.git/info/exclude`
 func (c *clone) seed(ctx context.Context, s loop.State) error {
 	workspace := c.workspace()
 	if _, err := c.script(ctx, nil, "command -v git"); err != nil {
-		return errors.New("a sandboxed loop needs git, and the image has none: add it to the devcontainer")
+		return loop.Problemf("a sandboxed loop needs git, and the image has none").Fix("add it to the devcontainer")
 	}
 	answer, err := c.script(ctx, nil, seededScript, workspace)
 	ids := strings.Fields(string(answer))

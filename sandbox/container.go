@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"ralph/devcontainer"
+	"ralph/loop"
 	"ralph/sandbox/engine"
 	"ralph/sandbox/internal/guard"
 )
@@ -66,7 +66,8 @@ func (s *Sandbox) presenceIn(role string) presence {
 // before a new container is complete, it removes the container.
 func (b *container) enter(ctx context.Context) (_ *session, err error) {
 	if b.bind && b.engine.Remote() {
-		return nil, fmt.Errorf("the engine at %s cannot mount this machine's files: use a local engine, or `ralph run --sandbox` without --bind", b.engine.Host)
+		return nil, loop.Problemf("the engine at %s cannot mount this machine's files", b.engine.Host).
+			Fix("use a local engine, or `ralph run --sandbox` without --bind")
 	}
 	lock, err := b.lock(ctx)
 	if err != nil {
@@ -124,7 +125,8 @@ func (b *container) up(ctx context.Context, alone bool) (engine.Container, error
 		return found, err
 	}
 	if found.ID != "" && found.Labels[labelOwner] != b.name {
-		return found, fmt.Errorf("a container that is not ralph's has the name %s: rename or remove it", b.containerName)
+		return found, loop.Problemf("a container that is not ralph's has the name %s", b.containerName).
+			Fix("rename or remove it")
 	}
 	key := b.key(imageKey)
 	current := found.ID != "" && found.ID == b.record.ID && b.record.Created && found.Labels[labelKey] == key && !b.options.Rebuild
@@ -136,7 +138,9 @@ func (b *container) up(ctx context.Context, alone bool) (engine.Container, error
 	case current && found.Running && !restart:
 		return found, nil
 	case found.Running && !alone:
-		return found, errors.New("the sandbox must be made anew, since its settings differ or --rebuild asks, but another ralph is using it: close that first")
+		return found, loop.Problemf("the sandbox must be made anew, since its settings differ or --rebuild asks, " +
+			"but another ralph is using it").
+			Fix("close that first")
 	}
 	if err := b.approve(definition.Requests); err != nil {
 		return found, err
@@ -153,7 +157,7 @@ func (b *container) up(ctx context.Context, alone bool) (engine.Container, error
 		return found, err
 	}
 	if err := b.engine.Start(ctx, b.record.ID); err != nil {
-		return found, fmt.Errorf("%w; check the mounts and runArgs, then try `ralph sandbox --rebuild`", err)
+		return found, loop.Problemf("%v", err).Fix("check the mounts and runArgs, then try `ralph sandbox --rebuild`")
 	}
 	return b.engine.Container(ctx, b.record.ID)
 }
@@ -183,7 +187,8 @@ func (b *container) create(ctx context.Context, definition *devcontainer.Definit
 	// An interrupted call could make a container whose id nobody learns.
 	b.record.ID, err = b.engine.Create(context.WithoutCancel(ctx), spec)
 	if err != nil {
-		err = fmt.Errorf("%w; check the mounts and runArgs, and that the engine can see the project's folder", err)
+		err = loop.Problemf("%v", err).
+			Fix("check the mounts and runArgs, and that the engine can see the project's folder")
 	}
 	return errors.Join(err, b.remember())
 }

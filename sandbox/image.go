@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"debug/elf"
-	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -13,6 +12,7 @@ import (
 	"slices"
 
 	"ralph/devcontainer"
+	"ralph/loop"
 	"ralph/sandbox/engine"
 )
 
@@ -154,9 +154,11 @@ func (b *container) build(ctx context.Context, what string, build *devcontainer.
 	build.Labels = labels
 	err := pipe(build.WriteContext, func(r io.Reader) error { return b.engine.Build(ctx, build, r, tag, b.progress) })
 	if err != nil && !b.bind {
-		return fmt.Errorf("build %s: %w; fix that step (a loop's build gets no file that git ignores) and try again", what, err)
+		return loop.Problemf("build %s: %v", what, err).
+			Fix("fix that step (a loop's build gets no file that git ignores) and try again")
 	} else if err != nil {
-		return fmt.Errorf("build %s: %w; fix that step (`ralph sandbox -- true` shows its output) and try again", what, err)
+		return loop.Problemf("build %s: %v", what, err).
+			Fix("fix that step (`ralph sandbox -- true` shows its output) and try again")
 	}
 	return nil
 }
@@ -184,8 +186,10 @@ func linuxBinary(arch string) (string, error) {
 	if native {
 		return self, nil // it runs wherever the image's C library is as new as ours
 	}
-	return "", fmt.Errorf("the container needs ralph for linux/%s, and %s is missing: install with `make install`, or build it "+
-		"with `CGO_ENABLED=0 GOOS=linux GOARCH=%[1]s go build -o %[2]s ./cmd/ralph`", arch, filepath.Join(dir, name))
+	path := filepath.Join(dir, name)
+	return "", loop.Problemf("the container needs ralph for linux/%s, and %s is missing", arch, path).
+		Fix("install with `make install`, or build it with "+
+			"`CGO_ENABLED=0 GOOS=linux GOARCH=%s go build -o %s ./cmd/ralph`", arch, path)
 }
 
 func static(path string) bool {

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -50,7 +49,7 @@ func NewInside(stdin io.Reader, stdout io.Writer) *Inside {
 func (in *Inside) TakeOver(ctx context.Context, p *control.Project, job any, stop func()) (*control.Loop, error) {
 	var first handover
 	if in.orders.Decode(&first) != nil || json.Unmarshal(first.Job, job) != nil || len(first.History.Events) == 0 {
-		return nil, errors.New("this command is for ralph's own use; run `ralph run --sandbox`")
+		return nil, loop.Problemf("this command is for ralph's own use").Fix("run `ralph run --sandbox`")
 	}
 	l, mirror, err := p.TakeOver(ctx, first.History, first.Clone, first.Crashed)
 	if err != nil {

@@ -67,7 +67,7 @@ func (s *session) probe(ctx context.Context) error {
 	defer cancel()
 	stdout := bounded{room: maxAnswer}
 	if _, err := s.link.Run(limited, link.Command{Argv: probe.Argv, Stdout: &stdout}); err != nil {
-		return fmt.Errorf("read the environment of the container's shell: %w; set userEnvProbe to none", err)
+		return loop.Problemf("read the environment of the container's shell: %v", err).Fix("set userEnvProbe to none")
 	}
 	var err error
 	if s.record.Probed, err = probe.Parse(stdout.data); err != nil && ctx.Err() == nil {
@@ -114,7 +114,8 @@ func (s *Sandbox) runAll(step string, commands []devcontainer.Command, run func(
 			if err != nil {
 				return fmt.Errorf("run %s: %w", name, err)
 			} else if code != 0 {
-				return fmt.Errorf("%s failed with exit code %d (%s): fix it, and the next start runs it again", name, code, loop.Headline(last))
+				return loop.Problemf("%s failed with exit code %d (%s)", name, code, loop.Headline(last)).
+					Fix("fix it, and the next start runs it again")
 			}
 			return nil
 		})

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -68,8 +67,9 @@ func (s *Sandbox) Take(ctx context.Context, p *control.Project, d draft.Draft, f
 		fresh = fresh || !previous.Status.Live() // the same request in the other kind of work tree is another loop
 	}
 	if !fresh && !continues && s.lacksWork(ctx, previous, d.Contract.Goal) {
-		return nil, fmt.Errorf("loop %s did tasks of %s on the branch %s, which this checkout lacks: merge that, go on with `ralph resume`, or start without it with --new",
-			previous.ID, d.Contract.Goal.List, previous.Branch)
+		return nil, loop.Problemf("loop %s did tasks of %s on the branch %s, which this checkout lacks",
+			previous.ID, d.Contract.Goal.List, previous.Branch).
+			Fix("merge that, go on with `ralph resume`, or start without it with --new")
 	}
 	l, err := p.Start(ctx, d, fresh)
 	if err != nil {
@@ -97,11 +97,12 @@ func (s *Sandbox) lacksWork(ctx context.Context, ended loop.State, goal loop.Goa
 // check finds what it can of the reasons why a loop could not run, without making a container.
 func (s *Sandbox) check(ctx context.Context, branch string) error {
 	if !s.settings.Bind && !repo.IsRoot(s.options.Project) {
-		return errors.New("a sandboxed loop brings its work back as a branch, and this is no git repository; run `git init`, or add --bind")
+		return loop.Problemf("a sandboxed loop brings its work back as a branch, and this is no git repository").
+			Fix("run `git init`, or add --bind")
 	}
 	if branch != "" {
 		if name, err := s.ask(ctx, "check-ref-format", "--branch", branch); err != nil || name != branch {
-			return fmt.Errorf("%q is not a valid branch name; choose another", branch)
+			return loop.Problemf("%q is not a valid branch name", branch).Fix("choose another")
 		}
 	}
 	definition, err := (&container{Sandbox: s, bind: s.settings.Bind}).define(ctx, true)
@@ -126,7 +127,7 @@ func (s *Sandbox) drive(ctx context.Context, l *control.Loop, state loop.State, 
 	b := &container{Sandbox: s, role: roleLoop, containerName: s.loopContainer(l.ID)}
 	remembered, found := s.lease(b.containerName)
 	if !found {
-		return errors.New("the settings of this loop's sandbox are lost; start afresh with --new")
+		return loop.Problemf("the settings of this loop's sandbox are lost").Fix("start afresh with --new")
 	}
 	s.settings, b.bind = remembered.Settings, remembered.Settings.Bind
 	if err := errors.Join(s.allow(), s.use(state.Contract.Agents)); err != nil {

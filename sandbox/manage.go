@@ -3,12 +3,12 @@ package sandbox
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"time"
+
+	"ralph/loop"
 )
 
 // Container is one of ralph's containers.
@@ -74,11 +74,13 @@ func (s *Sandbox) Clean(ctx context.Context, force bool) (removed []string, err 
 // dispensable says why the project's sandboxes cannot go yet, if they cannot.
 func (s *Sandbox) dispensable(volumes []string) error {
 	if !s.presenceIn(roleShell).alone() || !s.presenceIn(roleLoop).alone() {
-		return errors.New("the sandbox is in use: close its shells and end its loop with `ralph cancel`, or add --force")
+		return loop.Problemf("the sandbox is in use").
+			Fix("close its shells and end its loop with `ralph cancel`, or add --force")
 	}
 	for _, volume := range volumes {
 		if container, isClone := strings.CutSuffix(volume, cloneSuffix); isClone && !s.returned(container) {
-			return fmt.Errorf("the volume %s may hold work that has not come back: get it with `ralph resume` or `docker cp`, or drop it with --force", volume)
+			return loop.Problemf("the volume %s may hold work that has not come back", volume).
+				Fix("get it with `ralph resume` or `docker cp`, or drop it with --force")
 		}
 	}
 	return nil

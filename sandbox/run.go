@@ -204,7 +204,8 @@ func (r *run) take(ctx context.Context, parcel control.Parcel) error {
 			r.clone.rescue(ctx, s)
 		}
 		if err := r.clone.fetch(ctx, s, setAside); err != nil {
-			return fmt.Errorf("bring the work back from the sandbox: %w; it is still there for `ralph resume`", err)
+			return loop.Problemf("bring the work back from the sandbox: %v", err).
+				Fix("it is still there for `ralph resume`")
 		}
 		if landed && s.Contract.SCM.Push && r.clone.tip != "" {
 			r.push(ctx, s.Branch)

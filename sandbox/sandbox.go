@@ -109,7 +109,7 @@ func (s *Sandbox) allow() error {
 	for _, host := range s.settings.AllowHosts {
 		rule, err := proxy.ParseRule(host)
 		if err != nil {
-			return fmt.Errorf("--allow-host: %w", err)
+			return loop.Errorf("--allow-host: %v", err)
 		}
 		s.allowed = append(s.allowed, rule)
 	}
@@ -173,8 +173,9 @@ func (s *Sandbox) approve(requests devcontainer.Requests) error {
 		return nil
 	}
 	if s.options.Approve == nil || !s.options.Approve(asked) {
-		return fmt.Errorf("the project's devcontainer asks for more than a sandbox gives (%s): "+
-			"run `ralph sandbox` at a terminal to approve it, or `ralph sandbox --approve -- true`", strings.Join(asked, "; "))
+		return loop.Problemf("the project's devcontainer asks for more than a sandbox gives (%s)",
+			strings.Join(asked, "; ")).
+			Fix("run `ralph sandbox` at a terminal to approve it, or `ralph sandbox --approve -- true`")
 	}
 	return s.save("approved.json", approved)
 }

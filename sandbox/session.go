@@ -75,10 +75,12 @@ func (s *Sandbox) dial(ctx context.Context, id, user string) (*link.Link, error)
 		return l, errors.Join(err, ctx.Err())
 	}
 	if now, _ := s.engine.Container(ctx, id); now.ID != "" && !now.Running {
-		return nil, fmt.Errorf("the container stopped as soon as it started (%q): its command must keep running; see overrideCommand",
-			strings.TrimSpace(s.engine.LastWords(ctx, id)))
+		return nil, loop.Problemf("the container stopped as soon as it started (%q): its command must keep running",
+			strings.TrimSpace(s.engine.LastWords(ctx, id))).
+			Fix("see overrideCommand")
 	}
-	return nil, fmt.Errorf("start ralph in the container as user %q: %w; the image must have that user, and ralph must be built with CGO_ENABLED=0", user, err)
+	return nil, loop.Problemf("start ralph in the container as user %q: %v", user, err).
+		Fix("the image must have that user, and ralph must be built with CGO_ENABLED=0")
 }
 
 // dialEarly starts the exec in the container as it was last seen. That is the

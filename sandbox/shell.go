@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"path"
 	"path/filepath"
@@ -11,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"ralph/loop"
 	"ralph/sandbox/internal/link"
 )
 
@@ -73,7 +73,7 @@ func (s *Sandbox) Run(ctx context.Context, c Command) (code int, err error) {
 // Login runs a backend's own login, and keeps the result in a volume for the project's later sandboxes.
 func (s *Sandbox) Login(ctx context.Context, c Command) (err error) {
 	if len(s.backends) == 0 {
-		return errors.New("no agent CLI is installed or configured: name one with --backend")
+		return loop.Problemf("no agent CLI is installed or configured").Fix("name one with %s", loop.TermBackend)
 	}
 	backend := s.backends[0]
 	session, err := s.shellContainer().enter(ctx)
@@ -93,7 +93,8 @@ func (s *Sandbox) Login(ctx context.Context, c Command) (err error) {
 	}
 	content, err := session.script(ctx, nil, readScript, working)
 	if err == nil && len(content) == 0 {
-		err = fmt.Errorf("%s ended with exit code %d and stored no login: try again, or set %s", backend.Title, code, backend.Credentials()[0])
+		err = loop.Problemf("%s ended with exit code %d and stored no login", backend.Title, code).
+			Fix("try again, or set %s", backend.Credentials()[0])
 	}
 	if err != nil {
 		return err

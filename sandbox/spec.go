@@ -3,7 +3,6 @@ package sandbox
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"os"
 	"path"
@@ -12,6 +11,7 @@ import (
 	"strings"
 
 	"ralph/devcontainer"
+	"ralph/loop"
 	"ralph/sandbox/engine"
 	"ralph/sandbox/internal/guard"
 )
@@ -123,7 +123,8 @@ func (b *container) mounts(ctx context.Context) ([]devcontainer.Mount, error) {
 		paths, readOnly := strings.CutSuffix(text, ":ro")
 		source, target, _ := strings.Cut(paths, ":")
 		if !filepath.IsAbs(source) || !path.IsAbs(target) || strings.Contains(target, ":") {
-			return nil, fmt.Errorf("--mount %q: write /SOURCE:/TARGET, or /SOURCE:/TARGET:ro", text)
+			return nil, loop.Problemf("--mount %q is not a mount", text).
+				Fix("write /SOURCE:/TARGET, or /SOURCE:/TARGET:ro")
 		}
 		share(source, target, readOnly)
 	}
@@ -161,7 +162,8 @@ func (b *container) mounts(ctx context.Context) ([]devcontainer.Mount, error) {
 	}
 	var ok bool
 	if b.record.ReadOnly, ok = guard.Identify(readOnly); !ok {
-		return nil, fmt.Errorf("the files of %s changed while the container was being made: try again", project)
+		return nil, loop.Problemf("the files of %s changed while the container was being made", project).
+			Fix("try again")
 	}
 	return mounts, nil
 }

@@ -18,7 +18,7 @@ func desktop(ctx context.Context, system string, m message) error {
 		send = osascript
 	}
 	if err := send(ctx, m); err != nil {
-		return fmt.Errorf("the desktop was not notified: %w; where there is none, use a webhook", err)
+		return loop.Problemf("the desktop was not notified: %v", err).Fix("where there is none, use a webhook")
 	}
 	return nil
 }

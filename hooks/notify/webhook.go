@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"strings"
 
+	"ralph/loop"
 	"ralph/loop/config"
 )
 
@@ -45,7 +46,7 @@ func post(ctx context.Context, to config.Notify, m message) error {
 }
 
 func webhookError(why string) error {
-	return fmt.Errorf("the webhook was not notified: %s; check %s", why, config.KeyWebhook)
+	return loop.Problemf("the webhook was not notified: %s", why).Fix("check %s", config.KeyWebhook)
 }
 
 func format(to config.Notify) config.WebhookFormat {

@@ -116,7 +116,8 @@ func (s *Scripts) run(ctx context.Context, h hook, c proc.Command) (*tail.Buffer
 	case err != nil:
 		err = fmt.Errorf("the %s script could not run: %w", h, err)
 	case exit.Stopped:
-		err = fmt.Errorf("the %s script was stopped; hooks.timeout allows it %s", h, loop.Duration(s.options.Hooks.Timeout))
+		err = loop.Problemf("the %s script was stopped", h).
+			Fix("hooks.timeout allows it %s", loop.Duration(s.options.Hooks.Timeout))
 	case exit.Code != 0:
 		err = fmt.Errorf("the %s script exited with code %d", h, exit.Code)
 	}

@@ -18,7 +18,7 @@ func lasting(from Sources) []Typed {
 	var all []Typed
 	for _, r := range newDraft().table() {
 		if r.flags != "" && !isLimit(r) {
-			for _, word := range typed(from.Flags, r.names()[0]) {
+			for _, word := range from.given(r) {
 				all = append(all, Typed{r.names()[0], word})
 			}
 		}

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -123,7 +122,8 @@ func (doc Document) checked(key Key, text string) (Document, error) {
 	edited := doc
 	edited.text = text
 	if _, err := edited.read(); err != nil || key != KeyGates && text == doc.text {
-		return doc, fmt.Errorf("%s is written in a form that ralph cannot edit; change it in %s by hand", key, ProjectFile)
+		return doc, loop.Problemf("%s is written in a form that ralph cannot edit", key).
+			Fix("change it in %s by hand", ProjectFile)
 	}
 	return edited, nil
 }

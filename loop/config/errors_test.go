@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"ralph/loop"
 )
 
 func cli(text string) given { return given{files: map[string]string{cliFile: text}} }
@@ -134,7 +136,8 @@ func FuzzFiles(f *testing.F) {
 			d := newDraft()
 			d.source = Source{Name: ProjectFile, Layer: layerProject, Project: true}
 			err := read(d, []byte(text))
-			if p, ok := errors.AsType[problem](err); err != nil && (!ok || p.offset > len(text) || strings.ContainsAny(err.Error(), "\n\x1b")) {
+			p, ok := errors.AsType[placedError](err)
+			if err != nil && (!ok || p.offset > len(text) || strings.ContainsAny(err.Error(), "\n\x1b")) {
 				t.Fatalf("error %q is not one line with a place", err)
 			}
 			if err == nil && (d.allowAll || d.Sandbox.Network == "open" || len(d.Sandbox.Share) > 0) {
@@ -142,4 +145,19 @@ func FuzzFiles(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAnOverrideIsCheckedAndKeptLikeItsFlag(t *testing.T) {
+	from := Sources{Dir: t.TempDir(), Overrides: map[Key]string{KeyModel: "opus", KeyBackend: ""}}
+	s, err := Load(from)
+	equal(t, "error, model, flags to keep, backend",
+		[]any{err, s.Contract.Agents[0].Model, s.Typed, s.IsDefault(KeyBackend)},
+		[]any{nil, "opus", []Typed{{"model", "opus"}}, true})
+
+	from.Overrides[KeyModel] = "--yolo"
+	if _, err = Load(from); err == nil {
+		t.Fatal("a flag was taken for a model")
+	}
+	equal(t, "the error in another front end's words",
+		loop.Word(err, map[loop.Term]string{loop.TermModel: "`model`"}).Error(), "`model`: must be a name, not \"--yolo\"")
 }

@@ -145,9 +145,10 @@ func walk(table *node, prefix string, rows []row, visit func(row, *node) error) 
 			err = about(string(rows[i].key), visit(rows[i], entry))
 		case member < 0:
 			nearest, _ := nearestKey(key, rows)
-			err = entry.errorf("unknown key %s; the nearest valid key is %s", quote(key), nearest)
+			err = entry.at(loop.Problemf("unknown key %s", quote(key)).Fix("the nearest valid key is %s", nearest))
 		case entry.kind != kindTable:
-			err = entry.errorf("%s must be a table, not %s; it holds keys such as %s", key, entry.kind, rows[member].key)
+			err = entry.at(loop.Problemf("%s must be a table, not %s", key, entry.kind).
+				Fix("it holds keys such as %s", rows[member].key))
 		default:
 			err = walk(entry, key+".", rows, visit)
 		}

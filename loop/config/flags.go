@@ -1,12 +1,13 @@
 package config
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"ralph/loop"
 )
 
 const configFlag = "config"
@@ -121,6 +122,14 @@ func typed(flags *pflag.FlagSet, name string) []string {
 	return nil
 }
 
+// given returns what was given for the flag of a row that has one.
+func (from Sources) given(r row) []string {
+	if value := from.Overrides[r.key]; value != "" {
+		return []string{value}
+	}
+	return typed(from.Flags, r.names()[0])
+}
+
 // FillFromEnv sets each flag that was not given from its variable, RALPH_<NAME>.
 // It leaves the flags of settings to [Load], which records their origin.
 func FillFromEnv(flags *pflag.FlagSet, getenv func(string) string) (err error) {
@@ -133,7 +142,8 @@ func FillFromEnv(flags *pflag.FlagSet, getenv func(string) string) (err error) {
 			value = strconv.FormatBool(on)
 		}
 		if value != "" && flags.Set(flag.Name, value) != nil {
-			err = fmt.Errorf("%s: %s is no valid value for --%s; change or unset it", variable(flag.Name), quote(value), flag.Name)
+			err = loop.Problemf("%s: %s is no valid value for --%s", variable(flag.Name), quote(value), flag.Name).
+				Fix("change or unset it")
 		}
 	})
 	return err
@@ -175,14 +185,13 @@ func (d *draft) readEnv(getenv func(string) string) error {
 	return nil
 }
 
-func (d *draft) readFlags(flags *pflag.FlagSet) error {
+func (d *draft) readFlags(from Sources) error {
 	for _, r := range d.table() {
 		if r.flags == "" {
 			continue
 		}
-		name := r.names()[0]
-		if words := typed(flags, name); len(words) > 0 {
-			if err := d.setWords(r, words, Source{Name: "--" + name, Layer: layerFlag}); err != nil {
+		if words := from.given(r); len(words) > 0 {
+			if err := d.setWords(r, words, Source{Name: "--" + r.names()[0], Layer: layerFlag}); err != nil {
 				return err
 			}
 		}
@@ -205,5 +214,5 @@ func (d *draft) setWords(r row, words []string, source Source) error {
 		value = word(strconv.FormatBool(!on))
 	}
 	d.source = source
-	return about(source.Name, d.set(r, value))
+	return about(source.label(), d.set(r, value))
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"ralph/loop"
 	"ralph/loop/textfile"
 )
 
@@ -36,6 +37,9 @@ type Sources struct {
 	Base string
 	// Flags has been through [AddFlags], or one of its kin, and parsed. It may be nil.
 	Flags *pflag.FlagSet
+	// Overrides gives settings that have a flag the rank and the checks of that flag, for a front end with no command
+	// line. A value is what would be typed after the flag, and an empty one is not given.
+	Overrides map[Key]string
 	// Getenv may be nil, for an empty environment.
 	Getenv func(string) string
 }
@@ -66,7 +70,7 @@ func Load(from Sources) (Settings, error) {
 	for _, f := range d.files(from) {
 		layers = append(layers, func() error { return d.readFile(f) })
 	}
-	layers = append(layers, func() error { return d.readEnv(from.Getenv) }, func() error { return d.readFlags(from.Flags) })
+	layers = append(layers, func() error { return d.readEnv(from.Getenv) }, func() error { return d.readFlags(from) })
 	for _, read := range layers {
 		below := d.agent
 		if err := read(); err != nil {
@@ -152,7 +156,7 @@ func (d *draft) readFile(f file) error {
 		if failed, ok := errors.AsType[*fs.PathError](err); ok {
 			err = failed.Err
 		}
-		return fmt.Errorf("read %s: %w; fix it, or name another file with --config", f.Name, err)
+		return loop.Problemf("read %s: %v", f.Name, err).Fix("fix it, or name another file with --config")
 	}
 	d.source = f.Source
 	d.Read = append(d.Read, f.Name)
@@ -166,8 +170,8 @@ func (d *draft) readData(name string, data []byte) (err error) {
 	} else {
 		err = d.readTOML(data)
 	}
-	if p, ok := errors.AsType[problem](err); ok {
-		return fmt.Errorf("%s:%d: %w", name, 1+bytes.Count(data[:p.offset], []byte("\n")), err)
+	if p, ok := errors.AsType[placedError](err); ok {
+		return loop.Errorf("%s:%d: %v", name, 1+bytes.Count(data[:p.offset], []byte("\n")), err)
 	}
 	return err
 }
@@ -213,7 +217,8 @@ func (d *draft) readTable(root *node, rows []row, set func(row, *node) error) er
 			return err
 		}
 	}
-	return fmt.Errorf("%w (no key here is ralph's: if the file is another tool's, leave it and name one for ralph with --config)", err)
+	const advice = "if the file is another tool's, leave it and name one for ralph with --config"
+	return loop.Errorf("%v (no key here is ralph's: "+advice+")", err)
 }
 
 // set gives a setting its value from the source that is being read.
@@ -224,11 +229,12 @@ func (d *draft) set(r row, value *node) error {
 	}
 	widened := slices.Index(r.widths, r.show()) > slices.Index(r.widths, before)
 	if d.source.Project && (r.privileged && r.show() != "false" || widened) {
-		where := "put it in your own config.toml (in ~/.config/ralph, or $RALPH_CONFIG_DIR)"
-		if r.flags != "" {
-			where = "use --" + r.names()[0] + ", or " + where
+		const move = "put it in your own config.toml (in ~/.config/ralph, or $RALPH_CONFIG_DIR)"
+		refusal := loop.Problemf("a project's file may not grant this")
+		if r.flags == "" {
+			return value.at(refusal.Fix(move))
 		}
-		return value.errorf("a project's file may not grant this; %s", where)
+		return value.at(refusal.Fix("use %s, or %s", loop.Term("--"+r.names()[0]), move))
 	}
 	d.Origins[r.key] = d.source
 	return nil

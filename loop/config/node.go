@@ -13,6 +13,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"ralph/loop"
 )
 
 // node is a value from any source, with its place there.
@@ -59,22 +61,23 @@ func (n *node) put(name string, value *node) *node {
 	return value
 }
 
-// problem is an error at a place in a file.
-type problem struct {
+// placedError is an error at a place in a file.
+type placedError struct {
 	offset int
-	text   string
+	error
 }
 
-func (p problem) Error() string { return p.text }
+func (e placedError) Unwrap() error { return e.error }
 
-func (n *node) errorf(format string, args ...any) error {
-	return problem{n.offset, fmt.Sprintf(format, args...)}
-}
+// at gives err the place of n.
+func (n *node) at(err error) error { return placedError{n.offset, err} }
 
-// about puts a key before an error.
-func about(key string, err error) error {
-	if p, ok := errors.AsType[problem](err); ok {
-		return problem{p.offset, key + ": " + p.text}
+func (n *node) errorf(format string, args ...any) error { return n.at(loop.Errorf(format, args...)) }
+
+// about puts a setting's name, which may be a [loop.Term], before an error.
+func about(setting any, err error) error {
+	if placed, ok := errors.AsType[placedError](err); ok {
+		return placedError{placed.offset, loop.Errorf("%s: %v", setting, err)}
 	}
 	return err
 }
@@ -84,7 +87,7 @@ func about(key string, err error) error {
 func parseTOML(data []byte) (*node, error) {
 	var checked map[string]any
 	if err := toml.Unmarshal(data, &checked); err != nil {
-		p := problem{text: "not valid TOML: " + strings.TrimPrefix(err.Error(), "toml: ")}
+		p := placedError{error: loop.Errorf("not valid TOML: %s", strings.TrimPrefix(err.Error(), "toml: "))}
 		if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, _ := bad.Position()
 			for _, before := range bytes.SplitAfterN(data, []byte("\n"), line)[:line-1] {
@@ -174,7 +177,7 @@ func tomlValue(value *unstable.Node, offset int) *node {
 // parseJSON reads a document whose root is an object.
 func parseJSON(data []byte) (*node, error) {
 	if err := json.Unmarshal(data, new(json.RawMessage)); err != nil {
-		p := problem{text: "not valid JSON: " + err.Error()}
+		p := placedError{error: loop.Errorf("not valid JSON: %v", err)}
 		if bad, ok := errors.AsType[*json.SyntaxError](err); ok {
 			p.offset = max(int(bad.Offset)-1, 0)
 		}

@@ -22,7 +22,7 @@ func (d *draft) readCLISettings(data []byte) error {
 	counted := !d.Contract.Style.HideIteration
 	rows := []row{
 		renamed("maximumIterations", KeyIterations),
-		renamed("completionResponse", keyPromise),
+		renamed("completionResponse", KeyPromise),
 		renamed("outputTruncateChars", "loop.outputChars"),
 		renamed("streamAgentOutput", "output.stream"),
 		renamed("guardrails", KeyGates),

@@ -120,7 +120,7 @@ func mcpServer(n *node) (MCPServer, error) {
 	switch local := m.Type == "stdio"; {
 	case err != nil:
 	case m.Name == "ralph":
-		err = n.errorf("that name is taken by ralph's own server; choose another")
+		err = n.at(loop.Problemf("that name is taken by ralph's own server").Fix("choose another"))
 	case local != (m.Command != "") || local == (m.URL != ""):
 		err = n.errorf("needs either a command (stdio) or a url (http, sse)")
 	}

@@ -171,6 +171,14 @@ type Source struct {
 	Project bool `json:"project,omitempty"`
 }
 
+// label names the source in an error. A flag is a term, for which a front end may have a word of its own.
+func (s Source) label() any {
+	if s.Layer == layerFlag {
+		return loop.Term(s.Name)
+	}
+	return s.Name
+}
+
 // Layer ranks the sources: a higher one wins.
 type Layer int
 

@@ -2,8 +2,6 @@ package config
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/spf13/pflag"
@@ -11,11 +9,11 @@ import (
 	"ralph/loop"
 )
 
-// label names a setting as the user wrote it.
-func (d *draft) label(key Key) string {
+// label names a setting in an error as the user wrote it.
+func (d *draft) label(key Key) any {
 	switch {
 	case d.Given(key):
-		return d.Origin(key)
+		return d.Origins[key].label()
 	case d.IsDefault(key):
 		return "the default " + string(key)
 	}
@@ -23,7 +21,7 @@ func (d *draft) label(key Key) string {
 }
 
 func (d *draft) contradiction(a, b Key) error {
-	return fmt.Errorf("%s and %s contradict each other; drop one", d.label(a), d.label(b))
+	return loop.Problemf("%s and %s contradict each other", d.label(a), d.label(b)).Fix("drop one")
 }
 
 func (d *draft) outranks(a, b Key) bool { return d.Origins[a].Layer > d.Origins[b].Layer }
@@ -43,7 +41,8 @@ func (d *draft) settleAgent(below loop.Agent) error {
 		return d.contradiction(KeyBackend, KeyCommand)
 	}
 	if a.Backend == loop.BackendCommand && a.Command == "" {
-		return fmt.Errorf("%s: name the command with --agent-command or %s", d.label(KeyBackend), KeyCommand)
+		return loop.Problemf("%s asks for a command, and there is none", d.label(KeyBackend)).
+			Fix("name the command with --agent-command or %s", KeyCommand)
 	}
 	if below.Backend == "" || below.Backend == a.Backend {
 		return nil
@@ -130,7 +129,8 @@ func (d *draft) settleLimits() error {
 		l.NetworkRetry = min(l.NetworkMax, l.NetworkRetry)
 	}
 	above := func(low Key, lowest string, high Key, highest string) error {
-		return fmt.Errorf("%s (%s) is above %s (%s); lower the first or raise the second", d.label(low), lowest, d.label(high), highest)
+		return loop.Problemf("%s (%s) is above %s (%s)", d.label(low), lowest, d.label(high), highest).
+			Fix("lower the first or raise the second")
 	}
 	switch {
 	case l.Iterations > 0 && l.MinIterations > l.Iterations:
@@ -145,7 +145,8 @@ func (d *draft) settleSCM() error {
 	scm := &d.Contract.SCM
 	uncommitted := !scm.Commit
 	if uncommitted && d.Contract.Workers() > 1 {
-		return fmt.Errorf("%s rules out %s, whose tasks land as commits; drop one", d.label(KeyCommit), d.label(KeyWorkers))
+		return loop.Problemf("%s rules out %s, whose tasks land as commits", d.label(KeyCommit), d.label(KeyWorkers)).
+			Fix("drop one")
 	}
 	if err := cmp.Or(
 		d.exclusive(KeyPush, &scm.Push, keySkipPush, &d.SkipPush),
@@ -180,7 +181,7 @@ func (d *draft) settleSandbox(flags *pflag.FlagSet) error {
 	}
 	for _, r := range d.sandboxRows() {
 		if r.key != KeySandbox && r.key != keyBind && d.Origins[r.key].Layer == layerFlag {
-			return errors.New(d.label(r.key) + " has no effect on the host; add --sandbox")
+			return loop.Problemf("%s has no effect on the host", d.label(r.key)).Fix("add %s", loop.TermSandbox)
 		}
 	}
 	return nil

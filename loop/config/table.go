@@ -23,6 +23,7 @@ const (
 	KeyTokens        Key = "limits.tokens"
 	KeyGates         Key = "gate"
 	KeyTest          Key = "test.command"
+	KeyPromise       Key = "loop.completionPromise"
 	KeyCritic        Key = "loop.critic"
 	KeyCriticAgent   Key = "loop.critic_agent"
 	KeyCommit        Key = "scm.commit"
@@ -35,7 +36,6 @@ const (
 	keyRetries          Key = "limits.retries"
 	keyStall            Key = "limits.stallTimeout"
 	keyIterationTimeout Key = "limits.iterationTimeout"
-	keyPromise          Key = "loop.completionPromise"
 	keyList             Key = "prd.path"
 	keyAllowAll         Key = "permissions.allowAll"
 	keyBranch           Key = "scm.branch"
@@ -163,7 +163,7 @@ func (d *draft) loopRows() []row {
 		{"test.timeout", "", one(&d.test.Timeout, duration), "time-out of that gate (default: 30m)"},
 
 		{keyNoGate, "no-gate", one(&d.NoGate, boolean), "run no gate"},
-		{keyPromise, "completion-promise c", one(&c.Promise.Text, promise), "text with which the agent claims its task"},
+		{KeyPromise, "completion-promise c", one(&c.Promise.Text, promise), "text with which the agent claims its task"},
 		{KeyCritic, "critic", one(&c.Critic, choice(loop.CriticAuto, loop.CriticAlways, loop.CriticNever)), "which claims a second agent checks"},
 		{KeyCriticAgent, "critic-agent", one(&d.critic, fallback), "the agent that checks claims, if not the one that does the work"},
 		{"loop.protect", "protect", added(&c.Protect, glob), "more files that the agent may not change; !GLOB lifts one"},

@@ -19,6 +19,8 @@ import (
 	"github.com/docker/docker/api/types/volume"
 	"github.com/docker/docker/client"
 	"github.com/docker/go-connections/tlsconfig"
+
+	"ralph/loop"
 )
 
 // connectTimeout leaves time for an SSH login, or for a paused VM to wake.
@@ -47,12 +49,15 @@ func Connect(ctx context.Context, getenv func(string) string) (*Engine, error) {
 	ping, err := api.Ping(ctx)
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		return nil, fmt.Errorf("no permission to use the Docker engine at %s: join the group that owns the socket "+
-			"(`sudo usermod -aG docker $USER`) and log in again, or use a rootless engine", at.host)
+		return nil, loop.Problemf("no permission to use the Docker engine at %s", at.host).
+			Fix("join the group that owns the socket (`sudo usermod -aG docker $USER`) and log in again, " +
+				"or use a rootless engine")
 	case client.IsErrConnectionFailed(err) && at.tls == nil && !strings.HasPrefix(at.host, "ssh:"):
-		return nil, fmt.Errorf("no Docker engine answers at %s (%s): start Docker, Colima or Podman, or set DOCKER_HOST", at.host, at.origin)
+		return nil, loop.Problemf("no Docker engine answers at %s (%s)", at.host, at.origin).
+			Fix("start Docker, Colima or Podman, or set DOCKER_HOST")
 	case err != nil:
-		return nil, fmt.Errorf("reach the Docker engine at %s (%s): %w; check it with `docker version`", at.host, at.origin, err)
+		return nil, loop.Problemf("reach the Docker engine at %s (%s): %v", at.host, at.origin, err).
+			Fix("check it with `docker version`")
 	}
 	api.NegotiateAPIVersionPing(ping)
 	return &Engine{Host: at.host, api: api, getenv: getenv}, nil

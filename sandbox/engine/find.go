@@ -12,6 +12,8 @@ import (
 	"github.com/docker/cli/cli/config"
 	"github.com/docker/cli/cli/config/configfile"
 	"github.com/docker/go-connections/tlsconfig"
+
+	"ralph/loop"
 )
 
 // endpoint is where an engine listens, and what said so.
@@ -75,7 +77,8 @@ func fromContext(dir, name string) (endpoint, error) {
 		err = json.Unmarshal(data, &meta)
 	}
 	if err != nil {
-		return endpoint{}, fmt.Errorf("read Docker context %q: %w; choose another with `docker context use`, or set DOCKER_HOST", name, err)
+		return endpoint{}, loop.Problemf("read Docker context %q: %v", name, err).
+			Fix("choose another with `docker context use`, or set DOCKER_HOST")
 	}
 	docker := meta.Endpoints.Docker
 	found := endpoint{host: docker.Host, origin: fmt.Sprintf("Docker context %q", name)}

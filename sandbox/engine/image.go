@@ -13,6 +13,7 @@ import (
 	"github.com/docker/docker/api/types/registry"
 
 	"ralph/devcontainer"
+	"ralph/loop"
 )
 
 // Image is what an image says about itself.
@@ -75,7 +76,7 @@ func (e *Engine) Pull(ctx context.Context, name, platform string, progress func(
 		err = follow(body, progress)
 	}
 	if err != nil {
-		return fmt.Errorf("pull %s: %w; check the name and the network, or run `docker login`", name, err)
+		return loop.Problemf("pull %s: %v", name, err).Fix("check the name and the network, or run `docker login`")
 	}
 	return nil
 }

@@ -19,6 +19,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"ralph/loop"
 )
 
 const (
@@ -201,7 +203,8 @@ func putBack(p place, files map[string]file) (string, error) {
 	defer func() { _ = root.Close() }()
 	saved := place{p.Root, p.Path + ".disarmed-" + time.Now().Format("20060102-150405.000")}
 	if err := root.Rename(p.Path, saved.Path); err != nil {
-		return "", fmt.Errorf("%s was changed from the sandbox and cannot be moved aside: %w; look at it before you run anything here", p, err)
+		return "", loop.Problemf("%s was changed from the sandbox and cannot be moved aside: %v", p, err).
+			Fix("look at it before you run anything here")
 	}
 	var errs []error
 	if target, err := root.Readlink(saved.Path); err == nil { // keep a symlink as text, which nothing follows

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"ralph/loop"
 )
 
 // Rule allows a host, on one port or on all.
@@ -22,7 +24,8 @@ type Rule struct {
 
 // ParseRule reads HOST or HOST:PORT.
 func ParseRule(text string) (Rule, error) {
-	bad := fmt.Errorf("%q is not a host to allow: write NAME, *.NAME or an address, with or without :PORT", text)
+	bad := loop.Problemf("%q is not a host to allow", text).
+		Fix("write NAME, *.NAME or an address, with or without :PORT")
 	rule := Rule{Host: strings.Trim(text, "[]")}
 	if host, port, err := net.SplitHostPort(text); err == nil {
 		number, err := strconv.ParseUint(port, 10, 16)

@@ -48,11 +48,14 @@ func (a *app) detach(ctx context.Context, p project, run runRequest) (loop.State
 	if _, err := proc.Detach([]string{executable, "drive", handover}, p.Root, []string{"RALPH_STATE_DIR=" + states, "RALPH_DIRECTORY="}, log); err != nil {
 		return loop.State{}, fmt.Errorf("start ralph in the background: %w", err)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, handoverExpiry, fmt.Errorf("the background ralph did not start; see %s", log))
+	ctx, cancel := context.WithTimeoutCause(ctx, handoverExpiry, loop.Problemf("the background ralph did not start").
+		Fix("see %s", log))
 	defer cancel()
 	for isFile(handover) {
-		if why, _ := os.ReadFile(handover + refusalSuffix); len(why) > 0 {
-			return loop.State{}, errors.New(string(why))
+		var why loop.Wording
+		refusal, _ := os.ReadFile(handover + refusalSuffix)
+		if json.Unmarshal(refusal, &why) == nil {
+			return loop.State{}, why
 		}
 		select {
 		case <-ctx.Done():
@@ -87,7 +90,9 @@ func (a *app) driveCommand() *cobra.Command {
 			}
 			l, err := a.take(ctx, p, run)
 			if err != nil {
-				return errors.Join(err, os.WriteFile(args[0]+refusalSuffix, []byte(control.Explain(err).Error()), 0o600))
+				refusal, _ := json.Marshal(loop.Word(control.Explain(err), run.Words))
+				_ = os.WriteFile(args[0]+refusalSuffix, refusal, 0o600) // without it, the caller names the log
+				return err
 			}
 			defer l.Close()
 			_ = os.WriteFile(args[0]+startedSuffix, []byte(l.ID), 0o600)

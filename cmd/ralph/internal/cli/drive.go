@@ -26,6 +26,8 @@ type runRequest struct {
 	Restart string `json:"restart,omitempty"`
 	Fresh   bool   `json:"fresh,omitempty"`
 	Once    bool   `json:"once,omitempty"`
+	// Words are those in which a background ralph says why it cannot start the loop.
+	Words map[loop.Term]string `json:"words,omitempty"`
 }
 
 // launch shows the preflight, and runs the request here or in the background.

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -76,21 +74,23 @@ func (a *app) request(g *goalFlags, words []string) (draft.Request, error) {
 	var err error
 	switch {
 	case given > 1:
-		return request, errors.New("the prompt was given twice; give it as an argument, with -p or with -f")
+		return request, loop.Problemf("the prompt was given twice").Fix("give it as an argument, with -p or with -f")
 	case len(words) == 1 && (isFile(a.path(words[0])) || looksLikeFile(words[0])):
-		return request, fmt.Errorf("%[1]s names a file; use `-f %[1]s` for a prompt, or `--tasks %[1]s` for a task list", words[0])
+		return request, loop.Problemf("%s names a file", words[0]).
+			Fix("use `-f %[1]s` for a prompt, or `--tasks %[1]s` for a task list", words[0])
 	case len(words) > 0:
 		request.Prompt = strings.Join(words, " ")
 	case g.file == "-":
 		if request.Prompt, err = folder.ReadText(a.stdin, draft.MaxPrompt); err != nil {
-			err = fmt.Errorf("the prompt cannot be read from standard input: %w; leave large material in files", err)
+			err = loop.Problemf("the prompt cannot be read from standard input: %v", err).
+				Fix("leave large material in files")
 		}
 	case g.file != "":
 		request.PromptFile = a.path(g.file)
 		request.Prompt, err = draft.ReadPrompt(request.PromptFile)
 	}
 	if err == nil && given > 0 && strings.TrimSpace(request.Prompt) == "" {
-		err = errors.New("the prompt is empty; say what the agent should do")
+		err = loop.Problemf("the prompt is empty").Fix("say what the agent should do")
 	}
 	return request, err
 }
@@ -120,7 +120,8 @@ func (a *app) draft(ctx context.Context, p project, g *goalFlags, request draft.
 	}
 	request.Sandboxed = settings.Sandbox.Enabled && request.Driver == loop.DriverRunner
 	if settings.Sandbox.Enabled && !request.Sandboxed && settings.Given(config.KeySandbox) {
-		return draft.Draft{}, errors.New("only a loop that ralph runs can be sandboxed; use `ralph run --sandbox`")
+		return draft.Draft{}, loop.Problemf("only a loop that ralph runs can be sandboxed").
+			Fix("use `ralph run --sandbox`")
 	}
 	return p.Draft(ctx, settings, request)
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 
@@ -32,7 +31,7 @@ The exit code is 0 or 1, never 2, which agents read as "go on".`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			defer func() {
 				if crash := recover(); crash != nil {
-					err = fmt.Errorf("the hook crashed (%v); the agent goes on without it", crash)
+					err = loop.Problemf("the hook crashed (%v)", crash).Fix("the agent goes on without it")
 				}
 				err = a.hookFailure(err)
 			}()
@@ -84,9 +83,9 @@ func (a *app) slashLoop(ctx context.Context, p *control.Project, dir, arguments 
 	case errors.Is(err, pflag.ErrHelp):
 		return none, false, errors.New("give the task, and any of the flags that `ralph start --help` lists")
 	case err != nil:
-		return none, false, fmt.Errorf("%w (a task in quotes may hold anything)", flagError(cmd, err))
+		return none, false, loop.Errorf("%v (a task in quotes may hold anything)", flagError(cmd, err))
 	case goal.dryRun || goal.file == "-":
-		return none, false, errors.New("--dry-run and `-f -` need a terminal; use them with `ralph start`")
+		return none, false, loop.Problemf("--dry-run and `-f -` need a terminal").Fix("use them with `ralph start`")
 	}
 	var words []string
 	if task != "" {
@@ -114,7 +113,8 @@ func (a *app) slashResume(l *control.Loop, arguments string) (func(loop.Limits) 
 	case err != nil:
 		return nil, flagError(cmd, err)
 	case extra != "":
-		return nil, fmt.Errorf("unexpected argument %q; resuming takes only limits, and `ralph steer` adds a note", strings.Fields(extra)[0])
+		return nil, loop.Problemf("unexpected argument %q", strings.Fields(extra)[0]).
+			Fix("resuming takes only limits, and `ralph steer` adds a note")
 	}
 	settings, err := l.Settings(config.Sources{Flags: cmd.Flags()})
 	return settings.LimitsOver, errors.Join(err, unmetered(cmd))
@@ -123,7 +123,8 @@ func (a *app) slashResume(l *control.Loop, arguments string) (func(loop.Limits) 
 // unmetered refuses a cap that a hook loop could not keep.
 func unmetered(cmd *cobra.Command) error {
 	if cmd.Flags().Changed("max-cost") || cmd.Flags().Changed("max-tokens") {
-		return errors.New("a hook is not told what a conversation spends; use --max-iterations, or `ralph run` for a cap on cost or tokens")
+		return loop.Problemf("a hook is not told what a conversation spends").
+			Fix("use --max-iterations, or `ralph run` for a cap on cost or tokens")
 	}
 	return nil
 }

@@ -80,7 +80,7 @@ func (a *app) installOptions(inProject bool) (install.Options, error) {
 	}
 	defer p.Close()
 	if isHome(p.Root, home) {
-		return options, fmt.Errorf("%s is your home folder, not a project; leave out --project", p.Root)
+		return options, loop.Problemf("%s is your home folder, not a project", p.Root).Fix("leave out --project")
 	}
 	options.Project = p.Root
 	return options, nil

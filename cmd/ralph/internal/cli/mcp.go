@@ -42,7 +42,7 @@ the file that is named at the start.`,
 	wait := cmd.Flags().Duration("max-wait", mcpserver.MaxWait, "answer every call within this time, for a client that gives up sooner")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *wait < 10*time.Millisecond || *wait > mcpserver.MaxWait {
-			return fmt.Errorf("--max-wait cannot be %s; give a time from 10ms to %s", *wait, mcpserver.MaxWait)
+			return loop.Problemf("--max-wait cannot be %s", *wait).Fix("give a time from 10ms to %s", mcpserver.MaxWait)
 		}
 		ctx, stop := interruptible(cmd.Context())
 		defer stop()
@@ -53,7 +53,8 @@ the file that is named at the start.`,
 			Version: a.version, Dir: a.dir, WorkDir: workDir, Getenv: a.getenv, Log: a.logger(), Wait: *wait,
 			Open: a.openForClient, Sandbox: a.sandboxAction,
 			Detach: func(ctx context.Context, p *control.Project, d draft.Draft, fresh bool, restart string) (loop.State, error) {
-				return a.detach(ctx, project{Project: p}, runRequest{Draft: d, Fresh: fresh, Restart: restart})
+				run := runRequest{Draft: d, Fresh: fresh, Restart: restart, Words: mcpserver.Words()}
+				return a.detach(ctx, project{Project: p}, run)
 			},
 		})
 		defer server.Close()

@@ -1,12 +1,12 @@
 package cli
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
+	"ralph/loop"
 	"ralph/loop/folder"
 	"ralph/loop/report"
 )
@@ -58,7 +58,8 @@ func (a *app) metrics(p project, args []string) (metrics, error) {
 		case p.Has(filepath.Base(path)):
 			args = []string{filepath.Base(path)}
 		case statErr != nil:
-			return metrics{}, fmt.Errorf("%s is neither a file nor a loop of this project; the folders in .ralph/runs are named by id", args[0])
+			return metrics{}, loop.Problemf("%s is neither a file nor a loop of this project", args[0]).
+				Fix("the folders in .ralph/runs are named by id")
 		case info.IsDir():
 			return readMetrics(filepath.Join(path, metricsFile))
 		default:
@@ -73,7 +74,7 @@ func (a *app) metrics(p project, args []string) (metrics, error) {
 
 func readMetrics(path string) (metrics, error) {
 	if !isFile(path) {
-		return metrics{}, fmt.Errorf("%s is not a file; name a loop's id or a %s", path, metricsFile)
+		return metrics{}, loop.Problemf("%s is not a file", path).Fix("name a loop's id or a %s", metricsFile)
 	}
 	file, err := os.Open(path)
 	if err != nil {
@@ -86,7 +87,7 @@ func readMetrics(path string) (metrics, error) {
 		iterations, err = report.ParseMetrics(text)
 	}
 	if err != nil {
-		return metrics{}, fmt.Errorf("read %s: %w; name the loop by its id to use its journal", path, err)
+		return metrics{}, loop.Problemf("read %s: %v", path, err).Fix("name the loop by its id to use its journal")
 	}
 	return metrics{Iterations: iterations, Total: report.Total(iterations)}, nil
 }

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,6 +11,7 @@ import (
 	"github.com/pkg/browser"
 	"github.com/spf13/cobra"
 
+	"ralph/loop"
 	"ralph/loop/report"
 )
 
@@ -59,7 +58,7 @@ func (a *app) publish(p project, r report.Report, flags reportFlags) error {
 	var err error
 	switch {
 	case a.json && (flags.html || flags.open):
-		return errors.New("a report is JSON or a page, not both; drop --json, or --html and --open")
+		return loop.Problemf("a report is JSON or a page, not both").Fix("drop --json, or --html and --open")
 	case a.json:
 		err = json.NewEncoder(&document).Encode(r)
 	case flags.html, flags.open, strings.EqualFold(filepath.Ext(flags.output), ".html"):
@@ -80,14 +79,14 @@ func (a *app) publish(p project, r report.Report, flags reportFlags) error {
 		path = filepath.Join(p.Dir(), "report.html")
 	}
 	if err := os.WriteFile(path, document.Bytes(), 0o666); err != nil { //nolint:gosec // the user's file, under the user's umask
-		return fmt.Errorf("the report cannot be written (%w); name another file with -o", err)
+		return loop.Problemf("the report cannot be written (%v)", err).Fix("name another file with -o")
 	}
 	a.progress().Text("Wrote " + path)
 	if !flags.open {
 		return nil
 	}
 	if err := browser.OpenFile(path); err != nil {
-		return fmt.Errorf("no browser could be started (%w); open %s yourself", err, path)
+		return loop.Problemf("no browser could be started (%v)", err).Fix("open %s yourself", path)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"ralph/loop"
 	"ralph/loop/config"
 )
 
@@ -93,9 +95,9 @@ func noSubcommand(cmd *cobra.Command, args []string) error {
 	}
 	cmd.SuggestionsMinimumDistance = 2
 	if like := cmd.SuggestionsFor(args[0]); len(like) > 0 {
-		return fmt.Errorf("unknown command %q; did you mean `%s %s`?", args[0], cmd.CommandPath(), like[0])
+		return loop.Problemf("unknown command %q", args[0]).Fix("did you mean `%s %s`?", cmd.CommandPath(), like[0])
 	}
-	return fmt.Errorf("unknown command %q; `%s --help` lists them", args[0], cmd.CommandPath())
+	return loop.Problemf("unknown command %q", args[0]).Fix("`%s --help` lists them", cmd.CommandPath())
 }
 
 // arguments is the Args of a command that takes from least to most arguments.
@@ -104,9 +106,9 @@ func arguments(least, most int) cobra.PositionalArgs {
 		usage := strings.TrimSuffix(cmd.UseLine(), " [flags]")
 		switch {
 		case len(args) < least:
-			return fmt.Errorf("an argument is missing; the form is `%s`", usage)
+			return loop.Problemf("an argument is missing").Fix("the form is `%s`", usage)
 		case len(args) > most:
-			return fmt.Errorf("unexpected argument %q; the form is `%s`", args[most], usage)
+			return loop.Problemf("unexpected argument %q", args[most]).Fix("the form is `%s`", usage)
 		}
 		return nil
 	}
@@ -114,7 +116,8 @@ func arguments(least, most int) cobra.PositionalArgs {
 
 // flagError adds the flag that was meant to the error about an unknown one.
 func flagError(cmd *cobra.Command, err error) error {
-	if name, unknown := strings.CutPrefix(err.Error(), "unknown flag: --"); unknown {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
+		name := unknown.GetSpecifiedName()
 		if name == "prd" { // other runners' word for the list
 			name = "tasks"
 		}
@@ -126,10 +129,10 @@ func flagError(cmd *cobra.Command, err error) error {
 			}
 		})
 		if nearest != "" {
-			return fmt.Errorf("%w; did you mean --%s?", err, nearest)
+			return loop.Problemf("%v", err).Fix("did you mean --%s?", nearest)
 		}
 	}
-	return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	return loop.Problemf("%v", err).Fix("see `%s --help`", cmd.CommandPath())
 }
 
 func (a *app) versionCommand() *cobra.Command {

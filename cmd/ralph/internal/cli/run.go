@@ -73,7 +73,7 @@ func addWorkspaceFlags(cmd *cobra.Command, preset loop.Preset) *workspaceFlags {
 func (w *workspaceFlags) kind() (loop.WorkspaceKind, error) {
 	switch {
 	case w.worktree && w.inPlace:
-		return "", errors.New("--worktree and --in-place contradict each other; give one of them")
+		return "", loop.Problemf("--worktree and --in-place contradict each other").Fix("give one of them")
 	case w.worktree:
 		return loop.Worktree, nil
 	case w.inPlace:
@@ -126,7 +126,7 @@ func (a *app) resumeCommand() *cobra.Command {
 		switch {
 		case err != nil, s.Status.Live(), s.Status == loop.StatusCompleted:
 		case s.Contract.Driver == loop.DriverHook:
-			err = fmt.Errorf("loop %s belongs to a conversation; type /ralph:resume there", s.ID)
+			err = loop.Problemf("loop %s belongs to a conversation", s.ID).Fix("type /ralph:resume there")
 		default:
 			err = p.Recover(ctx)
 		}
@@ -138,7 +138,8 @@ func (a *app) resumeCommand() *cobra.Command {
 			return err
 		}
 		if s.ID == a.getenv("RALPH_LOOP_ID") && settings.LimitsOver(s.Contract.Limits) != s.Contract.Limits {
-			return errors.New("a loop's own agent cannot change its limits; a person can, from another terminal")
+			return loop.Problemf("a loop's own agent cannot change its limits").
+				Fix("a person can, from another terminal")
 		}
 		reply, err := l.Resume(ctx, settings.LimitsOver)
 		switch {

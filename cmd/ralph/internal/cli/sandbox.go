@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"ralph/loop"
 	"ralph/loop/awake"
 	"ralph/loop/config"
 	"ralph/sandbox"
@@ -85,7 +86,7 @@ The work tree is shared; git's hooks and config, and ralph's and the agents' set
 		Example: "  ralph sandbox\n  ralph sandbox --share ssh-agent -- make test",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
-				return fmt.Errorf("unknown command %q; to run it in the sandbox, put -- before it", args[0])
+				return loop.Problemf("unknown command %q", args[0]).Fix("to run it in the sandbox, put -- before it")
 			}
 			return nil
 		},

@@ -61,7 +61,8 @@ func (a *app) cancelCommand() *cobra.Command {
 				defer cancel()
 				s, err = p.Await(ctx, l.ID, func(s loop.State) bool { return !s.Status.Live() })
 				if errors.Is(err, context.DeadlineExceeded) {
-					return errors.New("the loop was told to cancel, but its runner has not answered; look again with `ralph status`")
+					return loop.Problemf("the loop was told to cancel, but its runner has not answered").
+						Fix("look again with `ralph status`")
 				} else if err != nil {
 					return err
 				}

@@ -35,7 +35,8 @@ func (a *app) list(p project, named listFlags) (control.TaskList, error) {
 	case errors.Is(err, draft.ErrNoList) && s.ID != "" && s.Contract.Goal.List == "" && s.Contract.Goal.Preset == "":
 		return p.Tasks(a.loop, "", "") // a plain prompt is a list of one task
 	case errors.Is(err, draft.ErrNoList):
-		return control.TaskList{}, errors.New("there is no prd.json or IMPLEMENTATION_PLAN.md here; name a list, as in `ralph tasks PATH`")
+		return control.TaskList{}, loop.Problemf("there is no prd.json or IMPLEMENTATION_PLAN.md here").
+			Fix("name a list, as in `ralph tasks PATH`")
 	case err != nil:
 		return control.TaskList{}, err
 	}

@@ -24,7 +24,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 			iteration := -1
 			if len(args) > 0 {
 				if iteration, err = strconv.Atoi(args[0]); err != nil || iteration < 0 {
-					return fmt.Errorf("%q is no iteration; give its number, which `ralph log` shows", args[0])
+					return loop.Problemf("%q is no iteration", args[0]).Fix("give its number, which `ralph log` shows")
 				}
 			}
 			back, err := l.Rollback(ctx, iteration)

@@ -77,15 +77,10 @@ func Doctor(ctx context.Context, options DoctorOptions) []Check {
 	return append([]Check{configuration}, slices.Concat(found...)...)
 }
 
-// finding makes a check of an error. Most of ralph's errors end with their fix; for any other, there is fix.
+// finding makes a check of an error. The fix is for one that has none of its own.
 func finding(name string, status Status, err error, fix string) Check {
-	text := err.Error()
-	for _, lead := range []string{"; ", ": install ", ": choose ", ": start ", ": join ", ": use "} {
-		if i := strings.LastIndex(text, lead); i >= 0 {
-			return Check{name, status, text[:i], text[i+2:]}
-		}
-	}
-	return Check{name, status, text, fix}
+	wording := loop.Word(err, nil)
+	return Check{name, status, wording.Cause, cmp.Or(wording.Fix, fix)}
 }
 
 // load reads the settings. If they are wrong, the other checks go by the defaults and contact nothing.

@@ -16,6 +16,7 @@ import (
 	"github.com/google/renameio/v2/maybe"
 
 	"ralph/devcontainer"
+	"ralph/loop"
 	"ralph/loop/agent"
 	"ralph/loop/config"
 	"ralph/loop/gate"
@@ -100,7 +101,7 @@ func (s *scaffold) record(list *[]string, name string, err error) {
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failed.Err
 	}
-	s.err = cmp.Or(s.err, fmt.Errorf("write %s: %w; mend that and run `ralph init` again", name, err))
+	s.err = cmp.Or(s.err, loop.Problemf("write %s: %v", name, err).Fix("mend that and run `ralph init` again"))
 }
 
 // create makes a file or a folder, unless anything has its name.
@@ -235,7 +236,8 @@ func (s *scaffold) editSettings() error {
 	case bytes.Equal(edited.Bytes(), doc.Bytes()):
 		s.record(&s.Kept, name, nil)
 	case !bytes.Equal(now, before):
-		return fmt.Errorf("%s was changed meanwhile, so your answers were not saved; run `ralph init` again", name)
+		return loop.Problemf("%s was changed meanwhile, so your answers were not saved", name).
+			Fix("run `ralph init` again")
 	default:
 		s.record(&s.Updated, name, maybe.WriteFile(path, edited.Bytes(), 0o644))
 	}

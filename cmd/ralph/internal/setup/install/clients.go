@@ -1,12 +1,13 @@
 package install
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
+
+	"ralph/loop"
 )
 
 // client is an agent or an editor.
@@ -60,14 +61,14 @@ func Clients() []string {
 func choose(names []string, s site, test func(client) bool) ([]client, error) {
 	for _, name := range names {
 		if !slices.Contains(Clients(), name) {
-			return nil, fmt.Errorf("unknown client %q: name one of %s", name, strings.Join(Clients(), ", "))
+			return nil, loop.Problemf("unknown client %q", name).Fix("name one of %s", strings.Join(Clients(), ", "))
 		}
 	}
 	var chosen []client
 	for _, c := range clients() {
 		named, fits := slices.Contains(names, c.name), s.Project == "" || c.project != ""
 		if named && !fits {
-			return nil, fmt.Errorf("%s reads no settings from a project: leave out --project", c.name)
+			return nil, loop.Problemf("%s reads no settings from a project", c.name).Fix("leave out --project")
 		}
 		if named || len(names) == 0 && fits && test(c) {
 			chosen = append(chosen, c)

@@ -2,7 +2,6 @@ package install
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -10,6 +9,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/google/renameio/v2/maybe"
 
+	"ralph/loop"
 	"ralph/loop/realpath"
 	"ralph/loop/textfile"
 )
@@ -48,10 +48,10 @@ func readFile(path string) (*file, error) {
 	f.link = entry.Mode()&fs.ModeSymlink != 0
 	info, err := os.Stat(path)
 	if err != nil {
-		return nil, fmt.Errorf("%s is a link that leads nowhere: repair or remove it", path)
+		return nil, loop.Problemf("%s is a link that leads nowhere", path).Fix("repair or remove it")
 	}
 	if !info.Mode().IsRegular() || info.Size() > maxFile {
-		return nil, fmt.Errorf("%s is not a file of at most %d MiB: move it away", path, maxFile>>20)
+		return nil, loop.Problemf("%s is not a file of at most %d MiB", path, maxFile>>20).Fix("move it away")
 	}
 	data, err := os.ReadFile(f.target)
 	f.was, f.mode = content{true, textfile.Decode(data)}, info.Mode().Perm()

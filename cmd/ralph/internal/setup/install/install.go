@@ -6,11 +6,12 @@
 package install
 
 import (
-	"errors"
 	"fmt"
 	"os/exec"
 	"slices"
 	"strings"
+
+	"ralph/loop"
 )
 
 // Options say where to install.
@@ -32,7 +33,7 @@ func Install(names []string, options Options) (*Plan, error) {
 		return nil, err
 	}
 	if len(chosen) == 0 {
-		return nil, errors.New("found no client on this machine: name one of " + strings.Join(Clients(), ", "))
+		return nil, loop.Problemf("found no client on this machine").Fix("name one of %s", strings.Join(Clients(), ", "))
 	}
 	plan, err := newPlan(options.StateDir)
 	for _, c := range chosen {

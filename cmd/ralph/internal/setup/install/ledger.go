@@ -3,9 +3,10 @@ package install
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"path/filepath"
 	"slices"
+
+	"ralph/loop"
 )
 
 // ledger is what install has done, so that uninstall can undo that and no more.
@@ -34,7 +35,7 @@ func readLedger(stateDir string) (*ledger, *file, error) {
 	l := &ledger{}
 	if f.was.exists {
 		if err := json.Unmarshal([]byte(f.was.text), l); err != nil {
-			return nil, nil, fmt.Errorf("%s is damaged (%w): delete it and install again", f.path, err)
+			return nil, nil, loop.Problemf("%s is damaged (%v)", f.path, err).Fix("delete it and install again")
 		}
 	}
 	if l.Hollows == nil {

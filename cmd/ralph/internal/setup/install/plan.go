@@ -2,11 +2,11 @@ package install
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
 
+	"ralph/loop"
 	"ralph/loop/realpath"
 )
 
@@ -56,7 +56,7 @@ func unusable(p part, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %w: correct the file and try again; nothing was changed", p.File, err)
+	return loop.Problemf("%s: %v", p.File, err).Fix("correct the file and try again; nothing was changed")
 }
 
 // add puts a part in its place if that is free, and says what was there.
@@ -112,7 +112,8 @@ func (p *Plan) Apply() error {
 	}
 	for i, f := range files {
 		if err := f.write(f.now); err != nil {
-			err = fmt.Errorf("write %s: %w: make it writable, or see --dry-run for what to put there by hand", f.path, err)
+			err = loop.Problemf("write %s: %v", f.path, err).
+				Fix("make it writable, or see --dry-run for what to put there by hand")
 			for _, done := range files[:i] {
 				err = errors.Join(err, done.write(done.was))
 			}
