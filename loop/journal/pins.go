@@ -60,14 +60,17 @@ func (j *Journal) Pinned(sum string) (Files, error) {
 	if err == nil && sumOf(archive) != sum {
 		err = errors.New("it does not match its sum")
 	}
-	for reader := tar.NewReader(bytes.NewReader(archive)); err == nil; {
+	unread := bytes.NewReader(archive)
+	for reader := tar.NewReader(unread); err == nil; {
 		var head *tar.Header
 		if head, err = reader.Next(); errors.Is(err, io.EOF) {
 			return files, nil
 		} else if err == nil {
 			file := folder.File{Data: []byte(head.Linkname), Mode: head.FileInfo().Mode()}
 			if head.Typeflag != tar.TypeSymlink {
-				file.Data, err = io.ReadAll(reader)
+				// The content follows its header, so it need not be copied.
+				rest := archive[len(archive)-unread.Len():]
+				file.Data = slices.Clip(rest[:min(head.Size, int64(len(rest)))])
 			}
 			files[head.Name] = file
 		}

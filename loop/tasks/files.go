@@ -63,6 +63,7 @@ func (f Files) spliced(splices []splice) Files {
 		slices.SortStableFunc(splices, func(a, b splice) int { return cmp.Compare(a.start, b.start) })
 		old, done := textfile.Decode(f[name]), 0
 		var text strings.Builder
+		text.Grow(len(old) + len(splices[0].text))
 		for _, s := range slices.Compact(splices) {
 			if s.start >= done {
 				text.WriteString(old[done:s.start])
@@ -76,22 +77,27 @@ func (f Files) spliced(splices []splice) Files {
 	return files
 }
 
-// A source reads the files of one list, and remembers what it saw.
-type source struct {
-	fsys        fs.FS
+// An origin says where a list was read from.
+type origin struct {
 	name, group string
 	isDir       bool
-	text        string // of the file at name
+	absent      []string // task files that are linked but missing
+	listing     []string // the task files of a folder
+}
+
+// A source reads the files of one list, and remembers what it saw.
+type source struct {
+	origin
+	fsys fs.FS
+	text string // of the file at name
 
 	files   Files
-	absent  []string // task files that are linked but missing
-	listing []string // the task files of a folder
 	size    int64
 	scanned *page
 }
 
 func openSource(fsys fs.FS, name, group string) (*source, error) {
-	src := &source{fsys: fsys, name: path.Clean(name), group: group, files: Files{}}
+	src := &source{fsys: fsys, origin: origin{name: path.Clean(name), group: group}, files: Files{}}
 	if !fs.ValidPath(src.name) {
 		return nil, fmt.Errorf("task list %s is outside the project: move it in", name)
 	}
@@ -128,10 +134,10 @@ func (s *source) read(name string) (string, error) {
 	return text, nil
 }
 
-// changedIn returns the files that s read and that fsys lacks or has otherwise.
-func (s *source) changedIn(fsys fs.FS) []string {
+// changedIn returns the files that fsys lacks or has otherwise.
+func (f Files) changedIn(fsys fs.FS) []string {
 	var changed []string
-	for name, want := range s.files {
+	for name, want := range f {
 		if got, err := readFile(fsys, name, int64(len(want))); err != nil || !bytes.Equal(got, want) {
 			changed = append(changed, name)
 		}
@@ -140,16 +146,16 @@ func (s *source) changedIn(fsys fs.FS) []string {
 	return changed
 }
 
-// sameIn reports whether reading fsys would see just what s saw.
-func (s *source) sameIn(fsys fs.FS) bool {
-	if len(s.changedIn(fsys)) > 0 {
+// sameIn reports whether reading fsys would see just files.
+func (o origin) sameIn(fsys fs.FS, files Files) bool {
+	if len(files.changedIn(fsys)) > 0 {
 		return false
 	}
-	if s.isDir {
-		listing, err := taskFiles(fsys, s.name)
-		return err == nil && slices.Equal(listing, s.listing)
+	if o.isDir {
+		listing, err := taskFiles(fsys, o.name)
+		return err == nil && slices.Equal(listing, o.listing)
 	}
-	return !slices.ContainsFunc(s.absent, func(name string) bool { return isFile(fsys, name) })
+	return !slices.ContainsFunc(o.absent, func(name string) bool { return isFile(fsys, name) })
 }
 
 var errTooLarge = errors.New("a task list may hold 16 MiB: split it, or archive what is done")

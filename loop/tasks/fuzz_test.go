@@ -44,8 +44,10 @@ func FuzzList(f *testing.F) {
 		for _, mark := range marks {
 			if marked, err := list.Mark(mark, own); err == nil {
 				check(marked)
+				checkReadsBack(t, marked)
 			}
 		}
+		checkTicksInTurn(t, list)
 		start := min(int(at), len(text))
 		got := list.Reconcile(filesOf(file, text[:start]+insert+text[min(start+int(cut), len(text)):]), own)
 		check(got.Kept)
@@ -81,7 +83,7 @@ func BenchmarkList(b *testing.B) {
 			b.Fatal(err)
 		}
 		for verb, run := range map[string]func(){
-			"read":      func() { _, _ = list.with(list.Files) },
+			"read":      func() { _, _, _ = list.with(list.Files) },
 			"mark":      func() { _, _ = list.Mark(loop.Done, own) },
 			"unchanged": func() { list.Reconcile(list.Files, own) },
 			"claim":     func() { list.Reconcile(ticked.Files, own) },

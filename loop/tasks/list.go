@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"io/fs"
 	"strings"
+	"sync"
+	"weak"
 
 	"ralph/loop"
 )
@@ -32,25 +34,55 @@ type List struct {
 	// Manual holds the unticked boxes that belong to no task, and the lines that look like one.
 	Manual []string
 
-	doc *document
+	origin    origin
+	omissions []Omission
+	taskFiles map[string]string
+	// ticks runs parallel to Tasks, unless it is empty.
+	ticks []tick
+	cache *cache
+}
+
+// A cache holds a list's document until the next garbage collection. A document is several times the size of
+// its list, and a loop that only picks and ticks tasks never needs it again.
+type cache struct {
+	mu  sync.Mutex
+	doc weak.Pointer[document]
+}
+
+// document returns the list as it was parsed, and parses it again if need be.
+func (l *List) document() (*document, error) {
+	l.cache.mu.Lock()
+	defer l.cache.mu.Unlock()
+	if doc := l.cache.doc.Value(); doc != nil {
+		return doc, nil
+	}
+	_, doc, err := l.with(l.Files)
+	l.cache.doc = weak.Make(doc)
+	return doc, err
 }
 
 // Open reads the list at name, a file or a folder of task files. A group
 // narrows a folder to the tasks that its _groups/GROUP.json names, or
 // chooses a tag of Task Master.
 func Open(fsys fs.FS, name, group string) (*List, error) {
+	list, _, err := readList(fsys, name, group)
+	return list, err
+}
+
+func readList(fsys fs.FS, name, group string) (*List, *document, error) {
 	src, err := openSource(fsys, name, group)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if err := refuseForeign(src); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	doc, err := src.readAs(detect(src))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return newList(doc)
+	list, err := newList(doc)
+	return list, doc, err
 }
 
 func newList(doc *document) (*List, error) {
@@ -78,7 +110,9 @@ func newList(doc *document) (*List, error) {
 	}
 	return &List{
 		Tasks: tasks, Files: doc.src.files, Branch: doc.branch, WorkingDirectory: doc.dir,
-		Context: clip(doc.context, maxContext), Gates: doc.gates, Manual: doc.manual, doc: doc,
+		Context: clip(doc.context, maxContext), Gates: doc.gates, Manual: doc.manual,
+		origin: doc.src.origin, omissions: omissionsOf(doc), taskFiles: taskFilesOf(doc), ticks: ticksOf(doc),
+		cache: &cache{doc: weak.Make(doc)},
 	}, nil
 }
 
@@ -88,13 +122,22 @@ func (l *List) Mark(mark loop.Mark, ids ...string) (*List, error) {
 	if _, ok := defaultWord(mark); !ok {
 		return nil, fmt.Errorf("a list cannot hold the mark %q", mark)
 	}
-	items := byID(l.doc.items)
+	if mark == loop.Done && len(ids) == 1 {
+		if i, ok := l.tickOf(ids[0]); ok {
+			return l.ticked(i), nil
+		}
+	}
+	doc, err := l.document()
+	if err != nil {
+		return nil, err
+	}
+	items := byID(doc.items)
 	wanted := make(map[string]loop.Mark, len(ids))
 	var splices []splice
 	for _, id := range ids {
 		it, ok := items[id]
 		if !ok {
-			return nil, fmt.Errorf("%s has no task %q: `ralph tasks` shows the ids", l.doc.src.name, id)
+			return nil, fmt.Errorf("%s has no task %q: `ralph tasks` shows the ids", l.origin.name, id)
 		}
 		if it.optional != "" && mark == loop.Open {
 			return nil, fmt.Errorf("%s: task %s stays skipped, because %s: change that to have it done",
@@ -102,15 +145,14 @@ func (l *List) Mark(mark loop.Mark, ids ...string) (*List, error) {
 		}
 		wanted[id], splices = mark, append(splices, it.mark(mark)...)
 	}
-	marked := l
+	marked, markedDoc := l, doc
 	if len(splices) > 0 {
-		var err error
-		if marked, err = l.with(l.Files.spliced(splices)); err != nil {
+		if marked, markedDoc, err = l.with(l.Files.spliced(splices)); err != nil {
 			return nil, fmt.Errorf("mark tasks %s: %w", mark, err)
 		}
 	}
-	after := byID(marked.doc.items)
-	for _, was := range l.doc.items {
+	after := byID(markedDoc.items)
+	for _, was := range doc.items {
 		want := cmp.Or(wanted[was.ID], was.Mark)
 		if now := after[was.ID]; now == nil || now.Mark != want || !now.sameTerms(was) {
 			return nil, fmt.Errorf("%s: task %s would not read back as %s: give it a plain status of its own",
@@ -121,6 +163,6 @@ func (l *List) Mark(mark loop.Mark, ids ...string) (*List, error) {
 }
 
 // with reads the same list from other contents.
-func (l *List) with(files Files) (*List, error) {
-	return Open(files, l.doc.src.name, l.doc.src.group)
+func (l *List) with(files Files) (*List, *document, error) {
+	return readList(files, l.origin.name, l.origin.group)
 }

@@ -18,10 +18,14 @@ var marks = []loop.Mark{loop.Done, loop.Blocked, loop.Skipped, loop.Open}
 func checkMarks(t *testing.T, list *List) {
 	t.Helper()
 	state := func(t loop.Task) string { return fmt.Sprint(t.ID, t.Title, t.Mark, t.DependsOn, t.Verify) }
+	doc, err := list.document()
+	if err != nil {
+		t.Fatal(err)
+	}
 	for i, task := range list.Tasks {
 		for _, first := range marks {
 			for _, second := range marks {
-				if list.doc.items[i].optional != "" && (first == loop.Open || second == loop.Open) {
+				if doc.items[i].optional != "" && (first == loop.Open || second == loop.Open) {
 					continue
 				}
 				marked, err := list.Mark(first, task.ID)
@@ -31,6 +35,7 @@ func checkMarks(t *testing.T, list *List) {
 				if err != nil {
 					t.Fatalf("%s, then %s: %v", first, second, err)
 				}
+				checkReadsBack(t, marked)
 				want := &List{Tasks: slices.Clone(list.Tasks)}
 				want.Tasks[i].Mark = second
 				equal(t, column(marked, state), column(want, state))

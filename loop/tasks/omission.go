@@ -19,12 +19,11 @@ func (o Omission) String() string { return quote(o.Text) + " is left out, becaus
 
 // Omissions returns the skipped tasks, and whatever else looks like work but is
 // no task. It includes all of [List.Manual].
-func (l *List) Omissions() []Omission {
-	if l.doc == nil {
-		return nil
-	}
+func (l *List) Omissions() []Omission { return slices.Clone(l.omissions) }
+
+func omissionsOf(doc *document) []Omission {
 	var skipped []Omission
-	for _, it := range l.doc.items {
+	for _, it := range doc.items {
 		switch {
 		case it.Mark != loop.Skipped || it.outside:
 		case it.optional != "":
@@ -33,7 +32,7 @@ func (l *List) Omissions() []Omission {
 			skipped = append(skipped, Omission{it.Title, "it is marked as skipped"})
 		}
 	}
-	return slices.Concat(skipped, l.doc.omitted)
+	return slices.Concat(skipped, doc.omitted)
 }
 
 // taskLookalike matches the signs of open work that are no checkbox: a box with no list

@@ -1,14 +1,17 @@
 package tasks
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
 
 // TaskFiles returns the path of each task's own file, by id, even if that file is missing.
-func (l *List) TaskFiles() map[string]string {
+func (l *List) TaskFiles() map[string]string { return maps.Clone(l.taskFiles) }
+
+func taskFilesOf(doc *document) map[string]string {
 	files := map[string]string{}
-	for _, it := range l.doc.items {
+	for _, it := range doc.items {
 		if it.taskFile != "" {
 			files[it.ID] = it.taskFile
 		}

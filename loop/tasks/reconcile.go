@@ -27,25 +27,34 @@ type Illegal struct{ Path, Why string }
 // notes, tick its steps, and add open tasks. The copy may be older than the
 // list: what it lacks is then reported as Illegal, and Kept has it.
 func (l *List) Reconcile(edited fs.FS, own string) Edit {
-	was := l.doc.src
-	if was.sameIn(edited) {
+	if l.origin.sameIn(edited, l.Files) {
 		return Edit{Kept: l, Unclaimed: l}
 	}
-	src, err := openSource(edited, was.name, was.group)
+	if edit, ok := l.plainClaim(l, edited, own); ok {
+		return edit
+	}
+	old, err := l.document()
+	if err != nil {
+		return l.lost(edited, nil, err)
+	}
+	src, err := openSource(edited, l.origin.name, l.origin.group)
+	if err == nil {
+		err = refuseForeign(src)
+	}
 	var doc *document
-	if err == nil && src.isDir == was.isDir {
-		doc, err = src.readAs(l.doc.format)
+	if err == nil && src.isDir == l.origin.isDir {
+		doc, err = src.readAs(old.format)
 	}
 	// Under another tag, the same ids are other tasks.
-	if doc == nil || doc.tag != l.doc.tag {
-		return Edit{Kept: l, Unclaimed: l, Illegal: l.lost(edited, err)}
+	if doc == nil || doc.tag != old.tag {
+		return l.lost(edited, old.consulted, err)
 	}
 
-	d := compare(l.doc, doc, own)
+	d := compare(old, doc, own)
 	var kept *List
 	if len(d.illegal) == 0 {
 		if kept, err = newList(doc); err != nil {
-			d.forbid(was.name, "left the list unusable: "+err.Error())
+			d.forbid(l.origin.name, "left the list unusable: "+err.Error())
 		}
 	}
 	return l.conclude(d, kept)
@@ -55,9 +64,21 @@ func (l *List) Reconcile(edited fs.FS, own string) Edit {
 // of l. What the copy lacks is then no edit, and a new task whose id another
 // has taken meanwhile is reported.
 func (l *List) Merge(base *List, edited fs.FS, own string) Edit {
+	if edit, ok := l.plainClaim(base, edited, own); ok {
+		return edit
+	}
 	mine := base.Reconcile(edited, own)
-	d := &difference{old: l.doc, edited: mine.Kept.doc, ownID: own, illegal: mine.Illegal, reasons: map[string]int{}}
-	newest, given := byID(l.doc.items), byID(base.doc.items)
+	if mine.Kept == base {
+		return Edit{Kept: l, Unclaimed: l, Illegal: mine.Illegal}
+	}
+	kept, keptErr := mine.Kept.document()
+	start, startErr := base.document()
+	latest, err := l.document()
+	if err := cmp.Or(err, startErr, keptErr); err != nil {
+		return l.lost(edited, nil, err)
+	}
+	d := &difference{old: latest, edited: kept, ownID: own, illegal: mine.Illegal, reasons: map[string]int{}}
+	newest, given := byID(latest.items), byID(start.items)
 	var fresh []*item
 	for _, it := range d.edited.items {
 		switch now := newest[it.ID]; {
@@ -89,21 +110,21 @@ func (l *List) conclude(d *difference, kept *List) Edit {
 }
 
 // lost reports a list that can no longer be read, and its files that went with it.
-func (l *List) lost(edited fs.FS, err error) []Illegal {
+func (l *List) lost(edited fs.FS, consulted []string, err error) Edit {
 	why := "replaced the list"
 	if err != nil {
 		why = "left the list unreadable: " + err.Error()
 	}
 	var illegal []Illegal
-	for _, name := range l.doc.src.changedIn(edited) {
+	for _, name := range l.Files.changedIn(edited) {
 		illegal = append(illegal, Illegal{name, why})
 	}
-	for _, name := range l.doc.consulted {
+	for _, name := range consulted {
 		if _, existed := l.Files[name]; !existed && isFile(edited, name) {
 			illegal = append(illegal, Illegal{name, why})
 		}
 	}
-	return illegal
+	return Edit{Kept: l, Unclaimed: l, Illegal: illegal}
 }
 
 // graft returns l with the legal changes of d written into its own text. It
@@ -129,8 +150,8 @@ func (l *List) graft(d *difference, status bool) *List {
 		{nil, d.added, "wrote notes that do not fit into the list"},
 	} {
 		splices := try.progress
-		if l.doc.add != nil {
-			splices = append(splices[:len(splices):len(splices)], l.doc.add(try.added)...)
+		if d.old.add != nil {
+			splices = append(splices[:len(splices):len(splices)], d.old.add(try.added)...)
 		}
 		files := l.Files.spliced(splices)
 		for _, it := range slices.Concat(try.added, d.edited.archived) {
@@ -138,11 +159,11 @@ func (l *List) graft(d *difference, status bool) *List {
 				files[it.taskFile] = data
 			}
 		}
-		grafted, err := l.with(files)
-		if err != nil || len(grafted.doc.items) != len(l.doc.items)+len(try.added) {
+		grafted, doc, err := l.with(files)
+		if err != nil || len(doc.items) != len(d.old.items)+len(try.added) {
 			continue
 		}
-		if check := compare(l.doc, grafted.doc, d.ownID); len(check.illegal) == 0 && (status && check.mark == d.mark || cmp.Or(check.mark, loop.Open) == loop.Open) {
+		if check := compare(d.old, doc, d.ownID); len(check.illegal) == 0 && (status && check.mark == d.mark || cmp.Or(check.mark, loop.Open) == loop.Open) {
 			if try.why != "" {
 				d.forbid(d.frameFile(), try.why)
 			}

@@ -18,7 +18,9 @@ var errTooDeep = errors.New("values are nested more than 64 deep: flatten them")
 type tree struct {
 	file, text string
 	yaml       bool
-	root       *node
+	// aliased is true for YAML in which one value may stand in several places.
+	aliased bool
+	root    *node
 }
 
 type kind uint8

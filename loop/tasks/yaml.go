@@ -49,7 +49,7 @@ func parseYAML(file, text string) (*tree, []string, error) {
 	if r.err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", file, r.err)
 	}
-	return &tree{file: file, text: text, yaml: true, root: root}, r.comments, nil
+	return &tree{file: file, text: text, yaml: true, aliased: r.expanded > 0, root: root}, r.comments, nil
 }
 
 // A yamlReader finds the bytes of each value. The library gives only the line

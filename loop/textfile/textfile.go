@@ -16,8 +16,8 @@ func decoder() transform.Transformer { return unicode.BOMOverride(transform.Nop)
 
 // Decode returns the text of data, without its byte order mark.
 func Decode(data []byte) string {
-	text, _, _ := transform.Bytes(decoder(), data) // The decoder accepts any bytes.
-	return string(text)
+	text, _, _ := transform.String(decoder(), string(data)) // The decoder accepts any bytes.
+	return text
 }
 
 // NewReader is [Decode] for a stream.

@@ -1,0 +1,68 @@
+package tasks
+
+import (
+	"runtime"
+	"slices"
+	"testing"
+
+	"ralph/loop"
+)
+
+// checkReadsBack expects a list to be just what its files are read as.
+func checkReadsBack(t *testing.T, list *List) {
+	t.Helper()
+	read, _, err := list.with(list.Files)
+	if err != nil {
+		t.Fatalf("%v in %q", err, list.Files)
+	}
+	shown := func(l *List) []any { return []any{l.Tasks, l.Context, l.Gates, l.Manual, l.Omissions(), l.TaskFiles()} }
+	equal(t, shown(list), shown(read))
+}
+
+// checkTicksInTurn makes every tick that needs no parsing, each on the result of the one before.
+func checkTicksInTurn(t *testing.T, list *List) (made int) {
+	t.Helper()
+	for i := range min(len(list.ticks), 20) {
+		if list.ticks[i] != (tick{}) {
+			list = list.ticked(i)
+			checkReadsBack(t, list)
+			made++
+		}
+	}
+	return made
+}
+
+func TestTicksNeedNoParsing(t *testing.T) {
+	for _, c := range []struct {
+		file, text string
+		ticks      int
+	}{
+		{"a.json", "\uFEFF" + `[{"id":1,"passes":false},{"id":2,"status":"in progress"},{"id":3,"done":0},{"id":4}]`, 3},
+		{"a.jsonl", `{"id":"a","status":"open"}` + "\n" + `{"id":"b","status":"open"}`, 2},
+		{"a.yaml", "- {id: 1, completed: No}\n- id: 2\n  status: 'todo'", 2},
+		{"a.yaml", "- {id: 1, completed: &open false}\n- {id: 2, completed: *open}", 0},
+		{"a.md", "- [] a\n- [/] b\n- [ ] c\n  - [ ] step\n- [ ] d\n  - Notes:\n    - [ ] later\n- [ ] e", 3},
+	} {
+		equal(t, []any{c.text, checkTicksInTurn(t, parse(t, c.file, c.text))}, []any{c.text, c.ticks})
+	}
+}
+
+func TestAListOutlivesItsDocument(t *testing.T) {
+	list := parse(t, "a.md", "- [ ] a\n- [ ] b\n")
+	runtime.GC()
+	equal(t, list.cache.doc.Value(), nil)
+	edit := list.Reconcile(filesOf("a.md", "- [!] a\n- [x] b\n"), "a")
+	equal(t, []any{edit.GaveUp, string(edit.Kept.Files["a.md"])}, []any{true, "- [!] a\n- [ ] b\n"})
+}
+
+func TestATickInAnOlderCopyIsAClaim(t *testing.T) {
+	base := parse(t, "a.md", "- [ ] a\n- [ ] b\n")
+	latest, err := base.Mark(loop.Done, "a")
+	if err != nil {
+		t.Fatal(err)
+	}
+	edit := latest.Merge(base, filesOf("a.md", "- [ ] a\n- [x] b\n"), "b")
+	equal(t, []any{edit.Claimed, edit.Unclaimed == latest, len(edit.Illegal)}, []any{true, true, 0})
+	equal(t, string(edit.Kept.Files["a.md"]), "- [x] a\n- [x] b\n")
+	equal(t, slices.Equal(base.Files["a.md"], []byte("- [ ] a\n- [ ] b\n")), true)
+}
