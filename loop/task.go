@@ -111,9 +111,11 @@ func Find(tasks []Task, id string) (Task, bool) {
 // first by priority whose dependencies are finished and whose files are free.
 // It returns none while that task belongs to another stage than they do.
 func Pick(tasks, running []Task) (Task, bool) {
-	finished := make(map[string]bool, len(tasks))
+	finished := map[string]bool{}
 	for i := range tasks {
-		finished[tasks[i].ID] = tasks[i].Mark == Done || tasks[i].Mark == Provisional
+		if tasks[i].Mark == Done || tasks[i].Mark == Provisional {
+			finished[tasks[i].ID] = true
+		}
 	}
 	unfinished := func(id string) bool { return !finished[id] }
 	var best *Task
