@@ -19,8 +19,9 @@ test: ## needs only Go and git
 test-race:
 	go test -race ./...
 
-test-real: ## real agent CLIs against a scripted model, and a real Docker engine
+test-real: ## real agent CLIs against a scripted model, real test runners, and a real Docker engine
 	scripts/install-agents.sh
+	scripts/install-runners.sh
 	scripts/test-engine.sh go test -count=1 -timeout 15m -tags real -run '^TestReal' ./...
 
 lint:

@@ -8,6 +8,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"ralph/loop"
@@ -49,37 +52,75 @@ func Run(ctx context.Context, gate loop.Gate, opts Options) loop.GateResult {
 // RunWithReport runs a gate, for 30 minutes at most unless it has a time-out of its own.
 // A gate that could not start or was cut short is red, whatever it exits with.
 func RunWithReport(ctx context.Context, gate loop.Gate, opts Options) (loop.GateResult, testrun.Report) {
+	if opts.Run == nil {
+		opts.Run = proc.Run
+	}
+	asked := testrun.Env(opts.Text, append(os.Environ(), opts.Env...))
+	result, report, refused := run(ctx, gate, opts, asked)
+	if refused && !result.Passed && len(asked) > 0 {
+		result, report, _ = run(ctx, gate, opts, nil)
+	}
+	return result, report
+}
+
+// run runs a gate once, with the variables that ask its runners to name their tests.
+func run(
+	ctx context.Context, gate loop.Gate, opts Options, asked []string,
+) (result loop.GateResult, report testrun.Report, refused bool) {
 	timeout := cmp.Or(gate.Timeout, defaultTimeout)
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 
-	out := &output{log: opts.Log, limit: cmp.Or(max(opts.OutputChars, 0), defaultOutputChars)}
 	started := time.Now()
-	if opts.Run == nil {
-		opts.Run = proc.Run
+	out := &output{
+		log: opts.Log, limit: cmp.Or(max(opts.OutputChars, 0), defaultOutputChars),
+		tests: testrun.NewReader(testrun.Gate{
+			Dirs: spellings(opts.Dir), Files: opts.Files, Text: opts.Text, Started: started, Asked: asked,
+		}),
 	}
 	exit, err := opts.Run(limited, proc.Command{
-		Argv: proc.Shell(gate.Command), Dir: opts.Dir, Env: opts.Env, Owner: opts.Owner, Stdout: out, Stderr: out,
+		Argv: proc.Shell(gate.Command), Dir: opts.Dir, Env: slices.Concat(opts.Env, asked), Owner: opts.Owner,
+		Stdout: out, Stderr: out,
 	})
-	result := loop.GateResult{
+	result = loop.GateResult{
 		Command:  gate.Command,
 		Passed:   err == nil && !exit.Stopped && exit.Code == 0,
 		ExitCode: exit.Code,
 		TimedOut: (err != nil || exit.Stopped) && limited.Err() != nil && ctx.Err() == nil,
 		Wall:     time.Since(started),
 	}
+	report = out.end()
 	switch {
 	case result.TimedOut:
-		_, _ = fmt.Fprintf(out, "\nralph: the gate was stopped after %s\n", loop.Duration(timeout))
+		out.remark(fmt.Sprintf("\nralph: the gate was stopped after %s\n", loop.Duration(timeout)))
 	case err != nil:
 		result.ExitCode = cannotRun
-		_, _ = fmt.Fprintf(out, "ralph: the gate could not start: %v\n", err)
+		out.remark(fmt.Sprintf("ralph: the gate could not start: %v\n", err))
 	}
-	out.flush()
-	report := out.tests.Report()
+	if err != nil || exit.Stopped {
+		// The runners that were still to come have said nothing.
+		report.NamesPasses, report.NamesFailures = false, false
+	}
 	result.Tests = report.Ran
 	if !result.Passed {
 		result.Output = out.excerpt()
 	}
-	return result, report
+	return result, report, out.refused
+}
+
+// spellings returns the absolute paths of a folder, with and without its links. The longer comes
+// first, since on macOS it ends with the other.
+func spellings(dir string) []string {
+	abs, err := filepath.Abs(dir)
+	if err != nil {
+		return nil
+	}
+	resolved, err := filepath.EvalSymlinks(abs)
+	if err != nil || resolved == abs {
+		return []string{abs}
+	}
+	if len(resolved) > len(abs) {
+		return []string{resolved, abs}
+	}
+	return []string{abs, resolved}
 }

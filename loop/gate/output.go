@@ -21,7 +21,9 @@ const maxLine = 64 << 10
 type output struct {
 	log   io.Writer
 	limit int
-	tests testrun.Reader
+	tests *testrun.Reader
+	// refused is set if a program did not know a flag that ralph added.
+	refused bool
 
 	line       []byte
 	head, tail []byte
@@ -31,11 +33,7 @@ type output struct {
 }
 
 func (o *output) Write(p []byte) (int, error) {
-	if o.log != nil {
-		if _, err := o.log.Write(p); err != nil {
-			o.log = nil
-		}
-	}
+	o.record(p)
 	for rest := p; len(rest) > 0; {
 		piece := rest[:min(len(rest), maxLine-len(o.line))]
 		end := bytes.IndexByte(piece, '\n')
@@ -50,13 +48,42 @@ func (o *output) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+func (o *output) record(p []byte) {
+	if o.log != nil {
+		if _, err := o.log.Write(p); err != nil {
+			o.log = nil
+		}
+	}
+}
+
+// remark adds a line of ralph's own after the end.
+func (o *output) remark(text string) {
+	o.record([]byte(text))
+	o.show(plain(text))
+}
+
 // flush takes in the line so far.
 func (o *output) flush() {
 	text := plain(string(o.line))
 	o.line = o.line[:0]
-	o.tests.Read(text)
-	if line := strings.TrimSpace(text); IsFailure(line) && len(o.failures)+len(line) < o.limit/4 {
-		o.failures = append(append(o.failures, '\n'), line...)
+	o.refused = o.refused || testrun.Refused(text)
+	o.show(o.tests.Read(text))
+}
+
+// end takes in the last line, and returns what the test runners said.
+func (o *output) end() testrun.Report {
+	o.flush()
+	report, held := o.tests.End()
+	o.show(held)
+	return report
+}
+
+// show adds text to what the excerpt is taken from.
+func (o *output) show(text string) {
+	for line := range strings.Lines(text) {
+		if line = strings.TrimSpace(line); IsFailure(line) && len(o.failures)+len(line) < o.limit/4 {
+			o.failures = append(append(o.failures, '\n'), line...)
+		}
 	}
 	o.size += int64(len(text))
 	n := min(len(text), o.limit/2-len(o.head))
@@ -72,7 +99,8 @@ func (o *output) excerpt() string {
 	}
 	head, tail := string(o.head), string(o.tail[len(o.tail)-(o.limit-len(o.head)):])
 	shown, failures := head+tail, ""
-	if slices.ContainsFunc(strings.Split(string(o.failures), "\n"), func(line string) bool { return !strings.Contains(shown, line) }) {
+	missing := func(line string) bool { return !strings.Contains(shown, line) }
+	if slices.ContainsFunc(strings.Split(string(o.failures), "\n"), missing) {
 		// They go last, because a screen shows only the last lines.
 		head, failures = head[:len(head)-len(o.failures)], "\nThe first failures:"+string(o.failures)
 	}

@@ -7,10 +7,11 @@ import (
 	"unicode/utf8"
 
 	"ralph/loop"
+	"ralph/loop/testrun"
 )
 
 func feed(text string, chunk, limit int) *output {
-	out := &output{limit: limit}
+	out := &output{limit: limit, tests: testrun.NewReader(testrun.Gate{})}
 	for ; text != ""; text = text[min(chunk, len(text)):] {
 		_, _ = out.Write([]byte(text[:min(chunk, len(text))]))
 	}
@@ -55,7 +56,7 @@ var counts = map[string]int{
 	"?   \ty\t[no test files]\nFAIL\tx [build failed]":                                          -1,
 	"?   \ty\t[no test files]\nok  \tx\t0.1s [no tests to run]":                                 0,
 	"=== RUN   TestA\n--- SKIP: TestA (0.00s)\nPASS\nok  \tx\t0.1s":                             0,
-	"=== RUN   TestA\n--- PASS: TestA (0s)\n    --- FAIL: TestA/b (0s)\nFAIL\tx":                2,
+	"=== RUN   TestA\n--- FAIL: TestA (0s)\n=== RUN   TestB\nFAIL\tx":                           2,
 	`{"Action":"pass","Package":"x","Test":"TestA"}` + "\n" + `{"Action":"pass","Package":"x"}`: 1,
 
 	"\x1b[32m==== \x1b[1m1 failed, 12 passed, 2 skipped, 1 warning in 61.02s (0:01:01) ====\x1b[0m": 13,
@@ -83,7 +84,7 @@ var counts = map[string]int{
 func TestCountsTests(t *testing.T) {
 	for text, want := range counts {
 		got := -1
-		if n := feed(text, 7, 100).tests.Report().Ran; n != nil {
+		if n := feed(text, 7, 100).end().Ran; n != nil {
 			got = *n
 		}
 		if got != want {

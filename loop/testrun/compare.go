@@ -14,9 +14,9 @@ type Difference struct {
 	// among the failures, which is also true of a test that was deleted: only the counts tell these apart.
 	Fixed []string `json:"fixed,omitempty"`
 	// Broken tests fail or are not built, and were not so before. A new test counts. One whose
-	// file was not built before does not.
+	// file was not built before does not, nor one that the earlier run stopped short of.
 	Broken []string `json:"broken,omitempty"`
-	// Gone tests passed, and are now skipped, or absent although their file was built.
+	// Gone tests passed, and are now skipped, or absent although their file was built and the run came to it.
 	Gone []string `json:"gone,omitempty"`
 }
 
@@ -29,8 +29,7 @@ func Compare(before, after Report) Difference {
 		old, known := was.byName[name]
 		switch {
 		case is.red > old.red:
-			hidden := !known && is.Outcome != Unbuilt && was.hides(is.Test)
-			if old.passed > 0 || before.NamesFailures && !hidden && !was.hidesAll(is.Runner) {
+			if old.passed > 0 || before.NamesFailures && (known || !was.excuses(is.Test)) {
 				broken[name] = is.Test
 			}
 		case is.red < old.red && is.passed > old.passed:
@@ -41,11 +40,11 @@ func Compare(before, after Report) Difference {
 	}
 	for name, old := range was.byName {
 		is, known := now.byName[name]
-		if !known && now.hides(old.Test) {
+		if !known && (now.hides(old.Test) || now.missed(old.Test)) {
 			continue
 		}
 		unnamedPass := after.NamesFailures && !after.NamesPasses && is.skipped <= old.skipped && is.red < old.red
-		if unnamedPass && (old.Outcome != Unbuilt || !now.failsIn(old.Test)) {
+		if unnamedPass && (old.Outcome != Unbuilt || !now.failing[scopeOf(old.Test)]) {
 			fixed[name] = old.Test
 		}
 		lost := old.passed - is.passed - max(is.red-old.red, 0)
@@ -62,23 +61,25 @@ type namesakes struct {
 	passed, red, skipped int
 }
 
-type place struct {
-	runner Runner
-	name   string
+// An index has the results of a run by name and by place.
+type index struct {
+	byName  map[string]namesakes
+	runners []Runner
+	// reached has the places with any result. Failing also has the runner of each, with no place.
+	reached, failing, unbuilt, stopped map[Scope]bool
+	// troubled counts the Unbuilt results of each runner.
+	troubled map[Runner]int
 }
 
-// An index has the results of a run by name.
-type index struct {
-	byName map[string]namesakes
-	// unbuilt and failing hold the places with such a result, and troubled the runners with any unbuilt one.
-	unbuilt, failing map[place]bool
-	troubled         map[Runner]int
-}
+func scopeOf(test Test) Scope { return Scope{test.Runner, test.Place} }
 
 func indexOf(report Report) index {
 	x := index{
-		byName:  make(map[string]namesakes, len(report.Tests)),
-		unbuilt: map[place]bool{}, failing: map[place]bool{}, troubled: map[Runner]int{},
+		byName: make(map[string]namesakes, len(report.Tests)), runners: report.Runners, troubled: map[Runner]int{},
+		reached: map[Scope]bool{}, failing: map[Scope]bool{}, unbuilt: map[Scope]bool{}, stopped: map[Scope]bool{},
+	}
+	for _, scope := range report.Stopped {
+		x.stopped[scope] = true
 	}
 	for _, test := range report.Tests {
 		same := x.byName[test.Name]
@@ -90,27 +91,34 @@ func indexOf(report Report) index {
 			same.skipped++
 		case Failed:
 			same.red++
-			x.failing[place{test.Runner, test.Place}] = true
-			x.failing[place{test.Runner, ""}] = true
+			x.failing[scopeOf(test)] = true
+			x.failing[Scope{Runner: test.Runner}] = true
 		case Unbuilt:
 			same.red = 1
-			x.unbuilt[place{test.Runner, test.Place}] = true
+			x.unbuilt[scopeOf(test)] = true
 			x.troubled[test.Runner]++
 		}
 		x.byName[test.Name] = same
+		x.reached[scopeOf(test)] = test.Place != ""
 	}
 	return x
 }
 
-// hidesAll reports whether a runner built nothing at all.
-func (x index) hidesAll(runner Runner) bool { return x.unbuilt[place{runner, ""}] }
+// excuses reports whether a result that the run lacks could have been red in it, unseen.
+// Every file is loaded before a runner can stop early, so one that is not built is never missed for that.
+func (x index) excuses(test Test) bool {
+	if test.Outcome == Unbuilt {
+		return x.unbuilt[Scope{Runner: test.Runner}] || x.neverRan(test.Runner)
+	}
+	return x.hides(test) || x.missed(test)
+}
 
 // hides reports whether a test may be absent from the run because its file was not built.
 func (x index) hides(test Test) bool {
 	if test.Place == "" {
 		return x.troubled[test.Runner] > 0
 	}
-	return x.hidesAll(test.Runner) || x.unbuilt[place{test.Runner, test.Place}]
+	return x.unbuilt[Scope{Runner: test.Runner}] || within(test, x.unbuilt)
 }
 
 // hidesUntil reports whether a test may be in a file that was not built in this run, and is in the later one.
@@ -118,7 +126,32 @@ func (x index) hidesUntil(later index, test Test) bool {
 	return x.hides(test) && (test.Place != "" || x.troubled[test.Runner] > later.troubled[test.Runner])
 }
 
-func (x index) failsIn(file Test) bool { return x.failing[place{file.Runner, file.Place}] }
+// missed reports whether the run may have ended before it came to a test.
+func (x index) missed(test Test) bool {
+	return x.neverRan(test.Runner) || within(test, x.stopped) ||
+		x.stopped[Scope{Runner: test.Runner}] && !x.reached[scopeOf(test)]
+}
+
+// neverRan reports whether the gate seems to have ended at another runner's failure, as in "a && b".
+func (x index) neverRan(runner Runner) bool {
+	return len(x.runners) > 0 && !slices.Contains(x.runners, runner) && len(x.failing)+len(x.unbuilt) > 0
+}
+
+// within reports whether one of the scopes has a test: its place, one of its groups, or a Python package above it.
+func within(test Test, scopes map[Scope]bool) bool {
+	if len(scopes) == 0 {
+		return false
+	}
+	places := append(parents(test), test.Place)
+	if test.Runner == Pytest || test.Runner == Unittest || test.Runner == JUnit {
+		for i, c := range test.Place {
+			if c == '/' || c == '.' {
+				places = append(places, test.Place[:i], test.Place[i+1:])
+			}
+		}
+	}
+	return slices.ContainsFunc(places, func(place string) bool { return place != "" && scopes[Scope{test.Runner, place}] })
+}
 
 // parents returns the names of the tests that a test is a part of.
 func parents(test Test) []string {

@@ -55,7 +55,7 @@ func Patterns() []Pattern {
 		}},
 		{"JavaScript", Case, []string{"*.{test,spec,cy}" + jsFile, "*_test" + jsFile}},
 		{"JavaScript", Support, []string{
-			"{test,tests,__tests__}/**/{_*,*[hH]elper,*[hH]elpers,setup*,common,util,utils,*-utils,*.d}" + jsFile,
+			"{test,tests,__tests__}/**/{_*,*[hH]elper,*[hH]elpers,setup*,bootstrap,globals,hooks,common,util,utils,*-utils,*.d}" + jsFile,
 		}},
 		{"JavaScript", Case, []string{
 			"{test,tests,__tests__}/**/*" + jsFile, "spec/**/*[sS]pec" + jsFile, "/{test,test-*,*-test}" + jsFile,

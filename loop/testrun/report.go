@@ -2,7 +2,10 @@
 // files are tests, and how to make a gate run only some of them. It runs nothing.
 package testrun
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // An Outcome is what became of a test.
 type Outcome string
@@ -15,6 +18,8 @@ const (
 	// Unbuilt is a file or package that did not compile, import or load, so that its tests never ran.
 	Unbuilt Outcome = "unbuilt"
 )
+
+func (o Outcome) red() bool { return o == Failed || o == Unbuilt }
 
 // A Runner is a program that runs tests, or a format that several of them write.
 type Runner string
@@ -55,25 +60,38 @@ type Report struct {
 	// NamesFailures is set if a runner was recognised, and Tests has every failure that it counted.
 	// The gate may still be red for another reason, such as a linter that it also runs.
 	NamesFailures bool `json:"names_failures,omitempty"`
+	// Runners are those that were recognised.
+	Runners []Runner `json:"runners,omitempty"`
+	// Stopped says where a runner gave up after a failure or a crash, so that an absent test tells nothing.
+	Stopped []Scope `json:"stopped,omitempty"`
+}
+
+// A Scope is a place or a group of a runner's tests. Without a Place it is all that the run did not get to.
+type Scope struct {
+	Runner Runner `json:"runner"`
+	Place  string `json:"place,omitempty"`
 }
 
 // With returns the names of the tests with an outcome, sorted and each once.
+// A test that failed along with one of its subtests is named only by the subtest.
 func (r Report) With(o Outcome) []string {
-	var names []string
+	tests := map[string]Test{}
 	for _, test := range r.Tests {
 		if test.Outcome == o {
-			names = append(names, test.Name)
+			tests[test.Name] = test
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	if o == Failed {
+		return leaves(tests)
+	}
+	return slices.Sorted(maps.Keys(tests))
 }
 
 // Failures returns the results that are Failed or Unbuilt.
 func (r Report) Failures() []Test {
 	var failures []Test
 	for _, test := range r.Tests {
-		if test.Outcome == Failed || test.Outcome == Unbuilt {
+		if test.Outcome.red() {
 			failures = append(failures, test)
 		}
 	}
