@@ -5,6 +5,7 @@ package notify
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"runtime"
 	"sync"
@@ -12,6 +13,7 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/config"
+	"ralph/loop/secret"
 )
 
 // patience bounds one notification, by every channel together.
@@ -46,7 +48,8 @@ func Observer(to config.Notify, warn func(text string)) func(loop.State, loop.Ev
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
-		m := describe(state, e.At)
+		// The journal's words are masked already, but a gate's command is not.
+		m := secret.Masked(secret.New(os.Environ()), describe(state, e.At))
 		errs := make([]error, len(channels))
 		var sending sync.WaitGroup
 		for i, send := range channels {

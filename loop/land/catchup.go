@@ -251,7 +251,7 @@ func (q *Queue) recordCheck(ctx context.Context, check loop.Check) error {
 	if err != nil {
 		return err
 	}
-	e, parent := &entry{q.trusted, s, files, files}, check.Tree.Head
+	e, parent := &entry{q.trusted, q.loop.Project.Secrets(), s, files, files}, check.Tree.Head
 	tip := parent
 	if loop.AllGreen(check.Gates) && len(s.Provisional) > 0 {
 		check.Ticked = s.Provisional

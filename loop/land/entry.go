@@ -3,16 +3,19 @@ package land
 import (
 	"bytes"
 	"context"
+	"slices"
 
 	"ralph/loop"
 	"ralph/loop/folder"
 	"ralph/loop/protect"
 	"ralph/loop/repo"
+	"ralph/loop/secret"
 )
 
 // entry is a change to the task files that is being prepared. Whoever has one holds the files lock.
 type entry struct {
 	trusted       *protect.Trusted
+	secrets       *secret.Set
 	state         loop.State
 	before, after protect.TaskFiles
 }
@@ -28,9 +31,9 @@ func (q *Queue) newEntry(ctx context.Context) (*entry, error) {
 			return nil, err
 		}
 		s, files, err = q.trusted.Current()
-		return &entry{q.trusted, s, files, files}, err
+		return &entry{q.trusted, q.loop.Project.Secrets(), s, files, files}, err
 	}
-	e := &entry{q.trusted, s, files, files}
+	e := &entry{q.trusted, q.loop.Project.Secrets(), s, files, files}
 	if users := (protect.UserCopy{Trusted: q.trusted}); users.IsEdited(s) && q.ShowsList(ctx, s, files) {
 		e.after = users.WithNewTasks(s, files)
 	}
@@ -39,7 +42,17 @@ func (q *Queue) newEntry(ctx context.Context) (*entry, error) {
 
 // add adds the ticks of a judgement, and its entry in the progress file. Agents is the folder that its agent worked in.
 func (e *entry) add(agents folder.Folder, j loop.Judgement) (err error) {
-	e.after, err = e.after.WithEntry(agents, j).Remarked(loop.Open, loop.Done, j.Ticked)
+	known := len(e.after.Progress)
+	e.after = e.after.WithEntry(agents, j)
+	added := string(e.after.Progress[known:])
+	if safe := e.secrets.Mask(added); safe != added {
+		e.after.Progress = append(slices.Clone(e.after.Progress[:known]), safe...)
+		// The agent goes on appending to its own copy.
+		if err := e.after.Write(agents, []string{e.after.Goal.Progress}); err != nil {
+			return err
+		}
+	}
+	e.after, err = e.after.Remarked(loop.Open, loop.Done, j.Ticked)
 	return err
 }
 

@@ -76,12 +76,14 @@ func (p Publisher) OpenPullRequest(ctx context.Context, account report.Report) e
 	if !p.Push(ctx, branch) {
 		return nil
 	}
-	argv := []string{"gh", "pr", "create", "--head=" + branch, "--title=" + loop.Headline(account.Goal), "--body-file=-"}
+	secrets := p.Loop.Project.Secrets()
+	title := loop.Headline(secrets.Mask(account.Goal))
+	argv := []string{"gh", "pr", "create", "--head=" + branch, "--title=" + title, "--body-file=-"}
 	if s.Status != loop.StatusCompleted || s.Counts().Blocked > 0 {
 		argv = append(argv, "--draft")
 	}
 	// GitHub refuses a body of more than 65,536 characters.
-	body := strings.NewReader(loop.Excerpt(account.Markdown(), 60_000))
+	body := strings.NewReader(loop.Excerpt(secrets.Mask(account.Markdown()), 60_000))
 	if address, err := p.command(ctx, proc.Command{Argv: argv, Stdin: body}); err != nil {
 		p.Loop.Warn(fmt.Sprintf("%s was pushed, but `gh pr create` failed: %v", branch, err))
 	} else {

@@ -57,8 +57,9 @@ func (p *Project) statePaths() []string {
 // CurrentPath is a file that changes whenever a loop is started or resumed.
 func (p *Project) CurrentPath() string { return filepath.Join(p.dir, currentFile) }
 
-// Close stops watching the project.
+// Close completes the project's logs, and stops watching it.
 func (p *Project) Close() {
+	p.flushLogs()
 	b := &p.changes
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -63,6 +63,7 @@ func (g Guardrails) Add(lesson loop.Guardrail) (added bool, err error) {
 	if err := g.project.MakeDir(); err != nil {
 		return false, err
 	}
+	lesson = Masked(g.project, lesson)
 	err = Lock(filepath.Join(g.project.dir, "guardrails.lock")).Hold(func() error {
 		text, err := g.text()
 		if err != nil {

@@ -121,12 +121,14 @@ func (l *Loop) Events() iter.Seq2[loop.Event, error] {
 }
 
 // Update appends the events that decide returns, with no other process in between, and tells the observers.
+// It masks the secrets in them, so that none gets into whatever is made from the journal.
 func (l *Loop) Update(decide func(loop.State) ([]loop.Event, error)) (loop.State, error) {
 	var state loop.State
 	changes, err := l.Journal.Update(func(s loop.State) ([]loop.Event, error) {
 		state = l.here(s)
 		events, err := decide(state)
 		for i := range events {
+			events[i] = Masked(l.Project, events[i])
 			events[i].At = cmp.Or(events[i].At, l.Clock, Now())
 		}
 		return events, err

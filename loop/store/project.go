@@ -20,6 +20,7 @@ import (
 	"ralph/loop/config"
 	"ralph/loop/folder"
 	"ralph/loop/repo"
+	"ralph/loop/secret"
 )
 
 // Options are a project's ties to the process.
@@ -41,6 +42,11 @@ type Project struct {
 
 	dir     string
 	changes broadcast
+
+	readSecrets sync.Once
+	secrets     *secret.Set
+	// unflushed has a key for each [*maskedLog] that holds something back.
+	unflushed sync.Map
 
 	mu sync.Mutex
 	// opened holds the loops that callers share, so that each journal is folded once.

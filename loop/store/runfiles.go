@@ -16,6 +16,7 @@ import (
 	"ralph/loop"
 	"ralph/loop/filecopy"
 	"ralph/loop/folder"
+	"ralph/loop/secret"
 )
 
 // The files that ralph keeps in a project.
@@ -123,8 +124,10 @@ func (r *RunFiles) open(name string, flag int) (*os.File, error) {
 }
 
 // Appender returns a writer to the end of a run file. It makes the file anew if
-// that was deleted or is past its size limit, and it never fails.
-func (r *RunFiles) Appender(name string) io.Writer { return appender{r, name} }
+// that was deleted or is past its size limit, and it never fails. It masks secrets.
+func (r *RunFiles) Appender(name string) io.Writer {
+	return &maskedLog{project: r.project, out: appender{r, name}}
+}
 
 type appender struct {
 	runs *RunFiles
@@ -140,19 +143,28 @@ func (a appender) Write(data []byte) (int, error) {
 }
 
 // TurnLog is a run file of one turn. It exists once something is written, and losing it harms nothing.
+// Secrets are masked in it.
 type TurnLog struct {
-	runs *RunFiles
-	name string
-	file *os.File
-	size int64
+	runs   *RunFiles
+	name   string
+	masker *secret.Writer
+	file   *os.File
+	size   int64
 }
 
 // TurnLog returns the log with that name of the turn with that number.
 func (r *RunFiles) TurnLog(seq int, name string) *TurnLog {
-	return &TurnLog{runs: r, name: fmt.Sprintf("%04d-%s", seq, name)}
+	t := &TurnLog{runs: r, name: fmt.Sprintf("%04d-%s", seq, name)}
+	t.masker = r.project.Secrets().NewWriter(turnFile{t})
+	return t
 }
 
-func (t *TurnLog) Write(data []byte) (int, error) {
+func (t *TurnLog) Write(data []byte) (int, error) { return t.masker.Write(data) }
+
+// turnFile writes to the file of a log.
+type turnFile struct{ *TurnLog }
+
+func (t turnFile) Write(data []byte) (int, error) {
 	if t.size == 0 && len(data) > 0 {
 		t.file, _ = t.runs.open(t.name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
 	}
@@ -168,6 +180,7 @@ func (t *TurnLog) Name() string { return t.name }
 
 // Close returns the file's path, or "" if there is no file.
 func (t *TurnLog) Close() string {
+	_ = t.masker.Flush() // the file takes every write
 	if t.file == nil {
 		return ""
 	}

@@ -1,0 +1,136 @@
+package secret
+
+import (
+	"bytes"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Mask stands where a secret was. It needs no escape in a JSON string.
+const Mask = "[masked]"
+
+// Mask returns text with every secret masked, and with what is left of a value that an excerpt has cut in two.
+func (s *Set) Mask(text string) string {
+	if len(text) < minPiece {
+		return text
+	}
+	data := []byte(text)
+	found := slices.Concat(s.findValues(data), findTokens(data), findKeys(data), s.findPieces(text))
+	if len(found) == 0 {
+		return text
+	}
+	return string(masked(data, inOrder(found)))
+}
+
+// masked returns text with one mask for each stretch that the matches cover. They must be in order.
+func masked(text []byte, matches []Match) []byte {
+	if len(matches) == 0 {
+		return text
+	}
+	var out bytes.Buffer
+	done := 0
+	for _, m := range matches {
+		if m.Start >= done {
+			out.Write(text[done:m.Start])
+			out.WriteString(Mask)
+		}
+		done = max(done, m.End)
+	}
+	out.Write(text[done:])
+	return out.Bytes()
+}
+
+// minPiece is the length of the shortest part of a value that is masked, and of the shortest value.
+const minPiece = 6
+
+// findPieces finds the start of a value before each ellipsis, and the end of one after it.
+func (s *Set) findPieces(text string) []Match {
+	const ellipsis = "…"
+	var found []Match
+	for at := 0; len(s.values) > 0; {
+		i := strings.Index(text[at:], ellipsis)
+		if i < 0 {
+			break
+		}
+		before := strings.TrimSuffix(text[:at+i], "\n")
+		at += i + len(ellipsis)
+		after := strings.TrimPrefix(text[at:], "\n")
+		for _, v := range s.values {
+			for size := minPiece; size < len(v.text); size++ {
+				if strings.HasSuffix(before, v.text[:size]) {
+					found = append(found, Match{Start: len(before) - size, End: len(before)})
+				}
+				if start := len(text) - len(after); strings.HasPrefix(after, v.text[len(v.text)-size:]) {
+					found = append(found, Match{Start: start, End: start + size})
+				}
+			}
+		}
+	}
+	return found
+}
+
+// Masked returns v with every string in it masked, however deep in structs, slices and pointers. It changes nothing
+// that v refers to. It spares the strings that have a type of their own, and the fields with the names given.
+func Masked[T any](s *Set, v T, spare ...string) T {
+	if result, changed := s.maskValue(reflect.ValueOf(v), spare); changed {
+		return result.Interface().(T)
+	}
+	return v
+}
+
+// maskValue returns a masked copy of v if there is anything to mask in it.
+func (s *Set) maskValue(v reflect.Value, spare []string) (result reflect.Value, changed bool) {
+	switch v.Kind() {
+	case reflect.String:
+		if text := v.String(); v.Type() == reflect.TypeFor[string]() {
+			if safe := s.Mask(text); safe != text {
+				return reflect.ValueOf(safe), true
+			}
+		}
+	case reflect.Pointer:
+		if target, changed := s.maskValue(v.Elem(), spare); changed {
+			result = reflect.New(target.Type())
+			result.Elem().Set(target)
+		}
+	case reflect.Slice:
+		result = s.maskItems(v, spare)
+	case reflect.Struct:
+		result = s.maskFields(v, spare)
+	default:
+	}
+	return result, result.IsValid()
+}
+
+func (s *Set) maskItems(v reflect.Value, spare []string) (result reflect.Value) {
+	for i := range v.Len() {
+		item, changed := s.maskValue(v.Index(i), spare)
+		if !changed {
+			continue
+		}
+		if !result.IsValid() {
+			result = reflect.MakeSlice(v.Type(), v.Len(), v.Len())
+			reflect.Copy(result, v)
+		}
+		result.Index(i).Set(item)
+	}
+	return result
+}
+
+func (s *Set) maskFields(v reflect.Value, spare []string) (result reflect.Value) {
+	for i := range v.NumField() {
+		if !v.Field(i).CanInterface() {
+			continue
+		}
+		field, changed := s.maskValue(v.Field(i), spare)
+		if !changed || slices.Contains(spare, v.Type().Field(i).Name) {
+			continue
+		}
+		if !result.IsValid() {
+			result = reflect.New(v.Type()).Elem()
+			result.Set(v)
+		}
+		result.Field(i).Set(field)
+	}
+	return result
+}

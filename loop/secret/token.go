@@ -1,0 +1,189 @@
+package secret
+
+import (
+	"bytes"
+	"strings"
+	"sync"
+)
+
+// format is the shape of one vendor's tokens: a prefix, and then a random body.
+type format struct {
+	kind string
+	// prefixes are set apart by spaces. Of two that both fit, the one in the earlier format counts.
+	prefixes string
+	// extra holds the characters that the body may have beside letters and digits.
+	extra    string
+	min, max int
+}
+
+// GoogleAPIKey is the kind of a key that a Firebase app is meant to publish.
+const GoogleAPIKey = "a Google API key"
+
+// maxToken bounds a body whose length the vendor does not fix.
+const maxToken = 2048
+
+// formats lists the tokens that their prefix gives away. Vendors lengthen their tokens, so most bounds are wide.
+func formats() []format {
+	return []format{
+		{"an Anthropic key", "sk-ant-", "-_", 20, maxToken},
+		{"an OpenAI key", "sk-proj- sk-svcacct- sk-admin-", "-_", 20, maxToken},
+		{"an OpenRouter key", "sk-or-v1-", "", 32, maxToken},
+		{"an API key", "sk-", "", 32, 64},
+		{"a Groq key", "gsk_", "", 48, 64},
+		{"an xAI key", "xai-", "", 64, 128},
+		{"a Perplexity key", "pplx-", "", 40, 64},
+		{"a Hugging Face token", "hf_", "", 34, 40},
+		{"a Replicate token", "r8_", "", 37, 40},
+		{"a LangSmith key", "lsv2_pt_ lsv2_sk_", "_", 32, 64},
+		{"a GitHub token", "ghp_ gho_ ghu_ ghs_ ghr_", "", 30, 255},
+		{"a GitHub token", "github_pat_", "_", 40, 255},
+		{"a GitLab token", "glpat- gldt- glrt- glptt- gloas-", "-_", 20, 255},
+		{"an Atlassian token", "ATATT3", "-_", 100, maxToken},
+		{"an npm token", "npm_", "", 36, 40},
+		{"a PyPI token", "pypi-AgE", "-_", 50, maxToken},
+		{"a RubyGems key", "rubygems_", "", 48, 48},
+		{"a Docker Hub token", "dckr_pat_ dckr_oat_", "-_", 24, 64},
+		{"an AWS access key", "AKIA ASIA", "", 16, 16},
+		{GoogleAPIKey, "AIza", "-_", 35, 35},
+		{"a Google OAuth secret", "GOCSPX-", "-_", 24, 40},
+		{"a Google access token", "ya29.", "-_.", 60, maxToken},
+		{"a DigitalOcean token", "dop_v1_ doo_v1_ dor_v1_", "", 64, 64},
+		{"a Databricks token", "dapi", "", 32, 32},
+		{"a Netlify token", "nfp_", "", 36, 64},
+		{"a Supabase key", "sbp_ sb_secret_", "-_", 30, 64},
+		{"a PlanetScale token", "pscale_tkn_ pscale_pw_ pscale_oauth_", "-_", 32, 64},
+		{"a Vault token", "hvs. hvb.", "-_", 24, maxToken},
+		{"a Doppler token", "dp.pt. dp.st. dp.sa.", "-_.", 40, 128},
+		{"a 1Password token", "ops_eyJ", "-_", 100, maxToken},
+		{"a Tailscale key", "tskey-", "-", 30, 128},
+		{"an age key", "AGE-SECRET-KEY-1", "", 58, 58},
+		{"a Stripe key", "sk_live_ rk_live_ sk_test_ rk_test_", "", 20, 255},
+		{"a webhook's signing secret", "whsec_", "+/", 32, 128},
+		{"a Shopify token", "shpat_ shpca_ shppa_ shpss_", "", 32, 32},
+		{"a Square token", "sq0atp- sq0csp-", "-_", 22, 64},
+		{"a Slack token", "xoxb- xoxp- xoxa- xoxr- xoxs- xoxe- xapp-", "-", 24, 255},
+		{"a Slack webhook", "hooks.slack.com/services/", "/", 40, 128},
+		{"a Discord webhook", "discord.com/api/webhooks/", "-_/", 80, 128},
+		{"a SendGrid key", "SG.", "-_.", 66, 66},
+		{"a Linear key", "lin_api_", "", 40, 40},
+		{"a Notion token", "ntn_", "", 40, 64},
+		{"a Figma token", "figd_", "-_", 40, 64},
+		{"a Postman key", "PMAK-", "-", 59, 59},
+		{"a Sentry token", "sntrys_ sntryu_", "+/_", 60, maxToken},
+		{"a Grafana token", "glsa_ glc_", "+/_", 40, maxToken},
+	}
+}
+
+// minToken is the length of the shortest token, with its prefix.
+const minToken = 20
+
+// tokenTable is the formats, arranged for a search.
+type tokenTable struct {
+	// inToken marks the bytes that occur in any token, and inWord the letters and digits.
+	inToken, inWord [256]bool
+	// byFirst holds the formats, each with one prefix, by the first byte of that.
+	byFirst [256][]format
+}
+
+var tokens = sync.OnceValue(func() *tokenTable {
+	t := new(tokenTable)
+	for b := range t.inToken {
+		t.inWord[b] = isAlphanumeric(byte(b))
+		t.inToken[b] = t.inWord[b] || strings.ContainsRune("-_./+", rune(b))
+	}
+	for _, f := range formats() {
+		for prefix := range strings.FieldsSeq(f.prefixes) {
+			f.prefixes = prefix
+			t.byFirst[prefix[0]] = append(t.byFirst[prefix[0]], f)
+		}
+	}
+	return t
+})
+
+func isAlphanumeric(b byte) bool { return b|0x20-'a' < 26 || b-'0' < 10 }
+
+// findTokens looks only into the runs of bytes that are long enough for a token, and jumps over most of the rest.
+func findTokens(text []byte) []Match {
+	var found []Match
+	t := tokens()
+	for start := 0; start+minToken <= len(text); {
+		last := start + minToken - 1
+		for last >= start && t.inToken[text[last]] {
+			last--
+		}
+		if last >= start {
+			start = last + 1
+			continue
+		}
+		for first := start; start < len(text) && t.inToken[text[start]]; start++ {
+			if start > first && t.inWord[text[start-1]] && (start > first+maxEscape || !followsEscape(text[:start])) {
+				continue
+			}
+			if match, ok := t.tokenAt(text, start); ok {
+				found = append(found, match)
+				start = match.End - 1
+			}
+		}
+	}
+	return found
+}
+
+// maxEscape is how many letters and digits the end of an escape has at most.
+const maxEscape = 4
+
+// followsEscape reports whether text ends with an escape such as \n, or with that of a colour. A word begins there.
+func followsEscape(text []byte) bool {
+	rest, last := text[:len(text)-1], text[len(text)-1]
+	if last == 'm' && bytes.HasSuffix(bytes.TrimRight(rest, digits+";"), []byte("[")) {
+		return true
+	}
+	return bytes.HasSuffix(rest, []byte(`\`))
+}
+
+func (t *tokenTable) tokenAt(text []byte, start int) (Match, bool) {
+	for _, f := range t.byFirst[text[start]] {
+		if !hasPrefix(text[start:], f.prefixes) {
+			continue
+		}
+		first := start + len(f.prefixes)
+		end := first
+		for end < len(text) && end-first <= f.max && (isAlphanumeric(text[end]) || strings.IndexByte(f.extra, text[end]) >= 0) {
+			end++
+		}
+		body := strings.TrimRight(string(text[first:end]), ".")
+		fits := len(body) >= f.min && len(body) <= f.max
+		// A short prefix with no mark in it turns up by chance in base64, which has slashes and pluses all over.
+		isChance := len(f.prefixes) == 4 && isAlphanumeric(f.prefixes[3]) && start > 0 && isInBase64(text, start, end)
+		return Match{Start: start, End: first + len(body), Kind: f.kind}, fits && !isChance && !isFake(body)
+	}
+	return Match{}, false
+}
+
+func isInBase64(text []byte, start, end int) bool {
+	isMark := func(b byte) bool { return b == '+' || b == '/' }
+	return isMark(text[start-1]) && (end == len(text) || isMark(text[end]))
+}
+
+// isFake reports whether a token's body is plainly made up, as those in documentation and tests are.
+func isFake(body string) bool {
+	const placeholders = "example sample dummy fake mock test your placeholder redacted secret token invalid here xxxxx"
+	for word := range strings.FieldsSeq(placeholders) {
+		upper := strings.ToUpper(word)
+		if strings.Contains(body, word) || strings.Contains(body, upper) || strings.Contains(body, upper[:1]+word[1:]) {
+			return true
+		}
+	}
+	return !looksRandom(body) || isPatterned(strings.ToLower(body))
+}
+
+// isPatterned reports whether most of text repeats a character or counts up, as 000000 and a1b2c3 do.
+func isPatterned(text string) bool {
+	expected, distinct := 0, map[byte]bool{}
+	for i := range len(text) {
+		distinct[text[i]] = true
+		if i > 0 && text[i]-text[i-1] <= 1 || i > 1 && text[i]-text[i-2] == 1 {
+			expected++
+		}
+	}
+	return len(distinct) <= 5 || expected*5 > len(text)*3
+}

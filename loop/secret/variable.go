@@ -1,0 +1,265 @@
+package secret
+
+import (
+	"fmt"
+	"iter"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+)
+
+// maxValue is the length of the longest value that is matched whole. Of a longer one, the random words are.
+const maxValue = 4096
+
+// secretsAmong yields each secret that the variables hold, with the name of its variable.
+func secretsAmong(variables []string) iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		// A development database often has one word for its name, its user and its password.
+		var names []string
+		for _, variable := range variables {
+			name, text, _ := strings.Cut(variable, "=")
+			if endsWithAny(name, "USER USERNAME _DB _DATABASE DB_NAME") {
+				names = append(names, text)
+			}
+		}
+		for _, variable := range variables {
+			name, text, _ := strings.Cut(variable, "=")
+			for _, found := range secretsIn(name, strings.TrimSpace(text)) {
+				if !isTrivial(found) && !slices.Contains(names, found) && !yield(name, found) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// secretsIn returns the parts of a variable's value that are secret.
+func secretsIn(name, text string) []string {
+	found := slices.Concat(passwordsInURLs(text), secretSettings(text))
+	isURL := strings.Contains(text, "://") && !strings.ContainsAny(text, " \n")
+	switch strength := strengthOf(name); {
+	case isURL && strings.Contains(strings.ToUpper(name), "WEBHOOK"):
+		if address, err := url.Parse(text); err == nil && len(randomWords(address.RequestURI())) > 0 {
+			found = append(found, text)
+		}
+	case strength == plain, isURL, isPath(text):
+	case strings.Contains(text, "\n"), len(text) > maxValue:
+		found = append(found, randomWords(text)...)
+	case strength == certain, looksRandom(text):
+		found = append(found, text)
+		// The value may be a header or a JSON document, of which a program shows only the part that matters.
+		if strings.ContainsAny(text, ` "`) {
+			found = append(found, randomWords(text)...)
+		}
+	}
+	return found
+}
+
+// strength is how much a name says that its value is secret.
+type strength int
+
+const (
+	plain strength = iota
+	// possible names, such as SORT_KEY and DEPLOY_KEY, are secret if their value looks random.
+	possible
+	certain
+)
+
+func strengthOf(name string) strength {
+	name = strings.ToUpper(name)
+	words := strings.FieldsFunc(name, func(r rune) bool { return r < 'A' || r > 'Z' })
+	isAny := func(list string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return isAmong(word, list) })
+	}
+	if len(words) == 0 || isAny("PUBLIC PUBLISHABLE") || strings.HasPrefix(name, "GIT_CONFIG_KEY") {
+		return plain
+	}
+	switch last := words[len(words)-1]; {
+	case isAmong(last, "FILE PATH DIR SOCK SOCKET ID NAME USER USERNAME HOST TYPE COMMAND CMD ARN ASKPASS BYPASS"):
+		return plain
+	case endsWithAny(last, "TOKEN SECRET PASSWORD PASSWD PASSPHRASE SSHPASS APIKEY"), isAmong(last, "PASS PAT"),
+		last == "PWD" && len(words) > 1, last == "KEY" && isAny("API ACCESS PRIVATE SECRET MASTER ENCRYPTION"):
+		return certain
+	case isAny("TOKEN TOKENS SECRET SECRETS PASSWORD KEY KEYS APIKEY AUTH AUTHORIZATION CREDENTIAL CREDENTIALS COOKIE"):
+		return possible
+	}
+	return plain
+}
+
+// isAmong reports whether word is one of those in list, which spaces set apart.
+func isAmong(word, list string) bool {
+	for other := range strings.FieldsSeq(list) {
+		if word == other {
+			return true
+		}
+	}
+	return false
+}
+
+func endsWithAny(text, list string) bool {
+	for end := range strings.FieldsSeq(list) {
+		if strings.HasSuffix(text, end) {
+			return true
+		}
+	}
+	return false
+}
+
+// passwordsInURLs returns the password of each URL in text, and each user's name that is a token.
+func passwordsInURLs(text string) []string {
+	var found []string
+	for _, rest := range strings.Split(text, "://")[1:] {
+		rest, _, _ = strings.Cut(rest, " ")
+		end := strings.LastIndexByte(rest, '@')
+		if end < 0 {
+			continue
+		}
+		user, password, _ := strings.Cut(rest[:end], ":")
+		port, _, hasPath := strings.Cut(password, "/")
+		// The @ may be a part of the path, as in a registry's URL for a scope.
+		if strings.Contains(user, "/") || hasPath && strings.Trim(port, digits) == "" || user == password {
+			continue
+		}
+		if decoded, err := url.PathUnescape(password); err == nil {
+			found = append(found, decoded)
+		}
+		found = append(found, password)
+		if looksRandom(user) {
+			found = append(found, user)
+		}
+	}
+	return found
+}
+
+// secretSettings returns the secrets among the NAME=VALUE parts of a query, a connection string or a list of options.
+func secretSettings(text string) []string {
+	var found []string
+	for part := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(";&?, \n", r) }) {
+		name, setting, isSetting := strings.Cut(part, "=")
+		if !isSetting || isPath(setting) {
+			continue
+		}
+		name = strings.ToUpper(name)
+		if strengthOf(name) == certain || name == "PWD" || endsWithAny(name, "KEY SIG") && looksRandom(setting) {
+			found = append(found, strings.Trim(setting, `"'`))
+		}
+	}
+	return found
+}
+
+// isPath reports whether text names a file. A key in base64 may begin with a slash too.
+func isPath(text string) bool {
+	if strings.HasPrefix(text, "~/") || strings.HasPrefix(text, "./") || strings.HasPrefix(text, "../") {
+		return true
+	}
+	if !strings.HasPrefix(text, "/") {
+		return endsWithAny(text, ".json .pem .key .p12")
+	}
+	_, err := os.Lstat(text)
+	return err == nil || strings.Contains(text, ".") || text == strings.ToLower(text)
+}
+
+const digits = "0123456789"
+
+// isTrivial reports whether masking text would only garble: it is short, a number, a reference or a common default.
+func isTrivial(text string) bool {
+	const common = "password postgres postgresql mysql mariadb mongodb redis rabbitmq elastic minio minioadmin admin " +
+		"root guest user secret token key api test testing dev development local localhost example sample dummy " +
+		"fake placeholder change changeme changeit me your here default required optional enabled disabled true " +
+		"false none null unset undefined not set needed empty unused masked ollama"
+	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) })
+	hasDigit := strings.ContainsAny(text, digits)
+	switch {
+	case len(text) < 6, len(text) < 8 && !hasDigit, len(text) > maxValue, strings.Contains(text, "\n"):
+		return true
+	case len(words) == 0:
+		return len(text) < 16
+	case strings.HasPrefix(text, "${"), strings.Trim(text, text[:1]) == "", strings.Contains(Mask, text):
+		return true
+	}
+	return !hasDigit && !slices.ContainsFunc(words, func(word string) bool { return !isAmong(word, common) })
+}
+
+// looksRandom reports whether text has a long run of letters and digits that is no plain word.
+func looksRandom(text string) bool {
+	if isUUID := len(text) == 36 && strings.Count(text, "-") == 4 && strings.Trim(text, digits+"abcdef-") == ""; isUUID {
+		return true
+	}
+	isBreak := func(r rune) bool { return r > unicode.MaxASCII || !isAlphanumeric(byte(r)) }
+	for run := range strings.FieldsFuncSeq(text, isBreak) {
+		if len(text) >= 16 && len(run) >= 12 && strings.ContainsAny(run, digits) && strings.Trim(run, digits) != "" {
+			return true
+		}
+		if len(run) >= 16 && run != strings.ToLower(run) {
+			return true
+		}
+	}
+	return false
+}
+
+// randomWords returns the words of text that look random, such as the lines of a key.
+func randomWords(text string) []string {
+	text = strings.ReplaceAll(text, `\n`, "\n")
+	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"',`, r) })
+	return slices.DeleteFunc(words, func(word string) bool {
+		// Every key of OpenSSH's begins with the same line.
+		return !looksRandom(word) || strings.Contains(word, "://") || strings.HasPrefix(word, "b3BlbnNzaC1rZXktdjE")
+	})
+}
+
+// forms returns the ways in which programs write a value: as it is, in a URL, and in one or two layers of JSON.
+func forms(text string) []string {
+	all := []string{text, url.QueryEscape(text)}
+	// Encoders differ in what they escape beyond the necessary.
+	for _, also := range []func(rune) bool{
+		func(rune) bool { return false },
+		func(r rune) bool { return r > unicode.MaxASCII },
+		func(r rune) bool { return r == '<' || r == '>' || r == '&' },
+		func(r rune) bool { return r == '/' },
+	} {
+		once := escape(text, also)
+		all = append(all, once, escape(once, also))
+	}
+	return all
+}
+
+// escape returns text as the inside of a JSON string.
+func escape(text string, also func(rune) bool) string {
+	var escaped strings.Builder
+	for _, r := range text {
+		switch {
+		case r == '"', r == '\\', r == '/' && also(r):
+			escaped.WriteString(`\` + string(r))
+		case r == '\t':
+			escaped.WriteString(`\t`)
+		case r < ' ', also(r):
+			for _, unit := range utf16.Encode([]rune{r}) {
+				fmt.Fprintf(&escaped, `\u%04x`, unit)
+			}
+		default:
+			escaped.WriteRune(r)
+		}
+	}
+	return escaped.String()
+}
+
+// assignments returns the variables that the text of a .env file sets, as NAME=VALUE.
+func assignments(text string) []string {
+	var variables []string
+	for line := range strings.Lines(text) {
+		name, setting, assigns := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "=")
+		if !assigns || strings.HasPrefix(name, "#") {
+			continue
+		}
+		setting, end := strings.TrimSpace(setting), " #"
+		if strings.HasPrefix(setting, `"`) || strings.HasPrefix(setting, "'") {
+			setting, end = setting[1:], setting[:1]
+		}
+		setting, _, _ = strings.Cut(setting, end)
+		variables = append(variables, strings.TrimSpace(name)+"="+setting)
+	}
+	return variables
+}
