@@ -14,6 +14,7 @@ import (
 	"ralph/loop/control"
 	"ralph/loop/draft"
 	"ralph/loop/guardrail"
+	"ralph/loop/secret"
 	"ralph/loop/store"
 )
 
@@ -63,7 +64,7 @@ func (s *Server) addResources() {
 
 func (c call) readStatus() (string, error) {
 	s, err := c.project.Status("")
-	return string(marshal(s.Summary(time.Now()))), err
+	return string(marshal(secret.Masked(c.project.Secrets(), s.Summary(time.Now())))), err
 }
 
 // readPlan gives the live loop's tasks, or else those that a new loop would find.

@@ -20,6 +20,7 @@ import (
 	"ralph/loop"
 	"ralph/loop/control"
 	"ralph/loop/draft"
+	"ralph/loop/secret"
 )
 
 // MaxWait is the longest that a call may wait. With the time to answer, it stays
@@ -148,6 +149,7 @@ func (s *Server) handler(t tool) server.ToolHandlerFunc {
 		if err != nil {
 			return failure(err), nil
 		}
+		r = secret.Masked(p.Secrets(), r, "Prompt")
 		return r.encode(func(data []byte) string { return p.save(r.ID, data) }), nil
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"ralph/loop/land"
 	"ralph/loop/prompt"
 	"ralph/loop/repo"
+	"ralph/loop/store"
 	"ralph/loop/turn"
 	"ralph/loop/verify"
 	"ralph/loop/workspace"
@@ -206,7 +207,7 @@ func (e *evaluation) judgement(ctx context.Context) (loop.Judgement, error) {
 		return loop.Judgement{}, err
 	}
 	ev.Concerns = slices.Concat(concerns, ev.Concerns, e.job().GateConcerns(ev.Gates))
-	j := e.state.Judge(e.worker, tasks, ev)
+	j := store.Masked(e.loop.Project, e.state.Judge(e.worker, tasks, ev))
 	j.Helpers, j.Stat = turn.HelpersAmong(e.state, c.Touched.Paths()), e.stat
 	if j.Outcome.Lands() {
 		j.Landed, err = e.measure(ctx, c.Base, c.Work)

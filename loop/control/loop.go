@@ -11,6 +11,7 @@ import (
 	"ralph/loop/protect"
 	"ralph/loop/repo"
 	"ralph/loop/report"
+	"ralph/loop/secret"
 	"ralph/loop/store"
 	"ralph/loop/tasks"
 	"ralph/loop/turn"
@@ -124,11 +125,11 @@ func (l *Loop) Report() (report.Report, error) {
 	if err != nil { // the journal alone still tells most of it
 		list = &tasks.List{}
 	}
-	account, err := report.Build(s, l.Events(), list.Tasks, list.Manual)
+	account, err := report.Build(secret.Masked(l.project.Secrets(), s), l.Events(), list.Tasks, list.Manual)
 	for _, omission := range list.Omissions() {
 		if !slices.Contains(list.Manual, omission.Text) {
 			account.LeftOut = append(account.LeftOut, omission.String())
 		}
 	}
-	return account, err
+	return secret.Masked(l.project.Secrets(), account), err
 }

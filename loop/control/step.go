@@ -156,7 +156,8 @@ func recordRun(p *parts, s loop.State, ws workspace.Workspace, run loop.Run, mes
 	run.Message = loop.Account(message, told.prompt)
 	var err error
 	if s.Contract.Goal.Preset == loop.PresetReview {
-		run.Claimed, err = saveReview(ws.Files(), message, told.prompt)
+		secrets := p.loop.Project.Secrets()
+		run.Claimed, err = saveReview(ws.Files(), secrets.Mask(message), secrets.Mask(told.prompt))
 	}
 	// A turn that is given back is not judged, and so would go unguarded.
 	if err == nil && run.Ending.Kind != loop.Finished {

@@ -45,7 +45,7 @@ func (c Caller) Call(ctx context.Context, s loop.State, ws workspace.Workspace, 
 	request.Dir, request.Env, request.Owner = s.Contract.Goal.Dir, s.Env(t, role), l.ID
 	request.Stall, request.Timeout = s.Contract.Limits.Stall, s.Contract.Limits.IterationTimeout
 	if c.OnAgent != nil {
-		request.OnEvent = func(event agent.Event) { c.OnAgent(t.Worker, event) }
+		request.OnEvent = func(event agent.Event) { c.OnAgent(t.Worker, store.Masked(l.Project, event)) }
 	}
 	c.SavePrompt(t, role, request.Prompt)
 	raw := c.outputLog(t, role)

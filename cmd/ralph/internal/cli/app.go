@@ -19,6 +19,7 @@ import (
 	"ralph/cmd/ralph/internal/ui"
 	"ralph/loop/config"
 	"ralph/loop/control"
+	"ralph/loop/secret"
 	"ralph/loop/store"
 )
 
@@ -35,6 +36,8 @@ type app struct {
 	verbose, json bool
 	// inside is set in the ralph that runs in the sandbox.
 	inside bool
+	// secrets is read when the first JSON is printed.
+	secrets *secret.Set
 }
 
 // out is the screen for results, and progress that for everything else.
@@ -147,9 +150,12 @@ func (a *app) aboutLoop(cmd *cobra.Command) *cobra.Command {
 	return a.withJSON(cmd)
 }
 
-// printJSON writes a value as one line.
+// printJSON writes a value as one line, with its secrets masked.
 func (a *app) printJSON(value any) error {
 	encoder := json.NewEncoder(a.stdout)
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if a.secrets == nil {
+		a.secrets = secret.New(os.Environ())
+	}
+	return encoder.Encode(secret.Masked(a.secrets, value))
 }

@@ -6,6 +6,7 @@ package ui
 import (
 	"bytes"
 	"io"
+	"os"
 	"strings"
 	"sync"
 
@@ -13,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"ralph/loop/report"
+	"ralph/loop/secret"
 )
 
 // Screen is a place to print to. It is safe for concurrent use. A failed write
@@ -25,6 +27,8 @@ type Screen struct {
 
 	mu      sync.Mutex
 	pending bytes.Buffer
+	// secrets is read when the first line is printed.
+	secrets *secret.Set
 }
 
 // defaultWidth is for a terminal that does not know its size.
@@ -86,11 +90,14 @@ func (s *Screen) print(lines ...string) {
 // maxPending is how many bytes may wait for a flush.
 const maxPending = 64 << 10
 
-// queue keeps lines for the next flush.
+// queue keeps lines for the next flush, with their secrets masked.
 func (s *Screen) queue(lines []string) {
 	s.mu.Lock()
+	if s.secrets == nil {
+		s.secrets = secret.New(os.Environ())
+	}
 	for _, line := range lines {
-		s.pending.WriteString(strings.TrimRight(line, " "))
+		s.pending.WriteString(s.secrets.Mask(strings.TrimRight(line, " ")))
 		s.pending.WriteByte('\n')
 	}
 	full := s.pending.Len() >= maxPending
