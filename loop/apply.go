@@ -106,7 +106,7 @@ func (s *State) applyToLoop(e Event) {
 			s.Workers[i].Notes = latest(s.Workers[i].Notes, e.Steered, maxNotes)
 		}
 	case e.Paused:
-		s.Status = StatusPaused
+		s.Status, s.Following = StatusPaused, e.Why == WhyFollow && s.Contract.Goal.Follow
 	case e.Resumed != nil:
 		s.resumed(*e.Resumed)
 	case e.Continued != nil:

@@ -157,6 +157,12 @@ type Limits struct {
 	// NetworkRetry is the first wait after an outage, and NetworkMax the longest.
 	NetworkRetry time.Duration `json:"network_retry_ns,omitempty"`
 	NetworkMax   time.Duration `json:"network_max_ns,omitempty"`
+	// LimitWait is the first wait after a rate limit that names no time. Zero is the default.
+	LimitWait time.Duration `json:"limit_wait_ns,omitempty"`
+	// Failures is how many like failures in a row set a task aside. Zero is the default.
+	Failures int `json:"failures,omitempty"`
+	// Poll is the least time between two looks at the list of a loop that waits for new tasks.
+	Poll time.Duration `json:"poll_ns,omitempty"`
 }
 
 // CriticMode says which claims go to the critic.

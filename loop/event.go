@@ -9,7 +9,7 @@ import (
 // Event is one line of a journal. Beside At and Why, exactly one field is set.
 type Event struct {
 	At time.Time `json:"at"`
-	// Why is the reason for a request, if one was given.
+	// Why is the reason for a request or a pause, if one was given.
 	Why string `json:"why,omitempty"`
 
 	Started *Start `json:"started,omitempty"`

@@ -31,7 +31,8 @@ func (s State) HoldUntil(run Run, now time.Time) time.Time {
 	case !resets.IsZero():
 		return now.Add(doubled(staleResetWait, hold.Count, longestLimitWait))
 	case run.Ending.Kind == Limited:
-		return now.Add(doubled(firstLimitWait, hold.Count, longestLimitWait))
+		first := cmp.Or(s.Contract.Limits.LimitWait, firstLimitWait)
+		return now.Add(doubled(first, hold.Count, max(first, longestLimitWait)))
 	}
 	limits := s.Contract.Limits
 	longest := cmp.Or(limits.NetworkMax, defaultNetworkMax)

@@ -50,8 +50,8 @@ func (s State) Judge(worker int, list []Task, ev Evidence) Judgement {
 	case j.Outcome == SetAside:
 	case w.Turn.Task == PromptTask && w.Run.Ending.Kind == Crashed:
 		// There is no other task to go on with, so the limit on retries decides.
-	case w.Turn.Task != ReviewTask && w.Job.streakWith(j) >= maxStreak:
-		j.Outcome, j.Reason = SetAside, fmt.Sprintf("failed %d times in a row: %s", maxStreak, j.Reason)
+	case w.Turn.Task != ReviewTask && w.Job.streakWith(j) >= cmp.Or(s.Contract.Limits.Failures, maxStreak):
+		j.Outcome, j.Reason = SetAside, "failed "+Plural(w.Job.streakWith(j), "time")+" in a row: "+j.Reason
 	case limit > 0 && w.Job.Iterations >= limit:
 		j.Outcome = SetAside
 		j.Reason = fmt.Sprintf("not finished in %s: %s", Plural(limit, "iteration"), cmp.Or(j.Reason, "the agent made no claim"))

@@ -15,6 +15,8 @@ type Situation struct {
 	Worker int
 	// List is the trusted copy of the task list, if the loop has one.
 	List []Task
+	// Edited is the user's copy of the list, if the loop waits for new tasks and that copy has changed.
+	Edited []Task
 	// PauseFile says that .ralph-pause exists.
 	PauseFile bool
 	// Last, if set, is the last iteration that this driver was asked for.
@@ -43,6 +45,8 @@ const (
 	Judge
 	// Shelve puts away the work on a task that is no longer open.
 	Shelve
+	// Follow records that the loop waits for new tasks.
+	Follow
 )
 
 // Step is a decision of [State.Next].
@@ -62,6 +66,8 @@ func (s State) Next(at Situation) Step {
 	switch {
 	case !s.Status.Live():
 		return Step{Do: Finish, End: s.End}
+	case s.WaitsForTasks():
+		return s.whileFollowing(at, tasks)
 	case s.Request == RequestCancel, s.Request == RequestStop && s.Status == StatusPaused:
 		return Step{Do: Finish, End: s.requestedEnd()}
 	case s.Status == StatusPaused && (pausing || at.Worker > 0):
@@ -88,7 +94,7 @@ func (s State) Next(at Situation) Step {
 		case s.mustCheck(found):
 			return Step{}
 		case !found:
-			return Step{Do: Finish, End: s.conclusion(tasks)}
+			return s.afterList(at, tasks)
 		}
 	}
 	if end, ok := s.obstacle(at, task); ok {

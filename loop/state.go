@@ -41,6 +41,8 @@ type State struct {
 	Request Request `json:"request,omitempty"`
 	// Why is the reason that was given for Request.
 	Why string `json:"why,omitempty"`
+	// Following says that the latest pause was a wait for new tasks: see [State.WaitsForTasks].
+	Following bool `json:"following,omitempty"`
 	// Blocker is why the loop cannot go on without a person.
 	Blocker string `json:"blocker,omitempty"`
 
@@ -204,7 +206,7 @@ func (s State) WorkBranch() string {
 
 // ElapsedAt is the time that counts against the limit at now.
 func (s State) ElapsedAt(now time.Time) time.Duration {
-	if s.Status != StatusRunning {
+	if s.Status != StatusRunning && !s.WaitsForTasks() {
 		return s.Elapsed
 	}
 	// A clock that is set back gives no time back.

@@ -57,6 +57,9 @@ func (s State) Summary(now time.Time) Summary {
 	}
 	if hold, ok := s.Waiting(now); ok {
 		sum.State, sum.Reason, sum.WaitUntil = StatusWaiting, hold.Reason(), hold.Until
+	} else if s.WaitsForTasks() {
+		sum.State, sum.WaitUntil = StatusWaiting, s.followsUntil()
+		sum.Reason = "for new tasks in " + s.Contract.Goal.List
 	} else if s.Status == StatusRunning && s.Request != "" {
 		sum.Reason = string(s.Request) + " requested"
 	}

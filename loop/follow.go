@@ -1,0 +1,65 @@
+package loop
+
+import (
+	"cmp"
+	"time"
+)
+
+// WhyFollow is the reason of a pause in which a loop waits for new tasks. Unlike any other pause, it counts against
+// the time limit, and it ends by itself.
+const WhyFollow = "follow"
+
+// WaitsForTasks reports whether the loop has nothing left to do, and waits for its list to grow.
+func (s State) WaitsForTasks() bool { return s.Status == StatusPaused && s.Following }
+
+// afterList is the step of a loop that has nothing left to do.
+func (s State) afterList(at Situation, tasks []Task) Step {
+	_, mustEnd := s.obstacle(at, Task{})
+	switch {
+	case !s.Contract.Goal.Follow, mustEnd, at.Last > 0:
+		return Step{Do: Finish, End: s.conclusion(tasks)}
+	case at.Worker > 0:
+		return Step{}
+	}
+	return Step{Do: Follow}
+}
+
+// whileFollowing is the step of a loop that waits for new tasks. Whatever ends the wait, the loop ends as its list
+// stands, so that finished work is not taken for a failure.
+func (s State) whileFollowing(at Situation, tasks []Task) Step {
+	if at.Worker > 0 {
+		return Step{}
+	}
+	hasWork := s.hasWorkIn(at.List) || at.Edited != nil && s.hasWorkIn(at.Edited)
+	end, mustEnd := s.obstacle(at, Task{})
+	if s.Request == RequestCancel {
+		end, mustEnd = s.requestedEnd(), true
+	}
+	switch {
+	case mustEnd && hasWork:
+		return Step{Do: Finish, End: end}
+	case mustEnd:
+		concluded := s.conclusion(tasks)
+		concluded.Reason = cmp.Or(concluded.Reason, "it waited for new tasks: "+end.Reason)
+		return Step{Do: Finish, End: concluded}
+	case s.Request == RequestPause || at.PauseFile:
+		return Step{Do: Pause}
+	case hasWork, at.Edited != nil && len(s.Reopenings(at.Edited)) > 0:
+		return Step{Do: Continue}
+	}
+	return Step{Until: s.followsUntil()}
+}
+
+// hasWorkIn reports whether a list has a task that could start.
+func (s State) hasWorkIn(list []Task) bool {
+	_, found := Pick(s.Tasks(list), nil)
+	return found
+}
+
+// followsUntil is when the time of a loop that waits for tasks runs out, or zero if it has no limit.
+func (s State) followsUntil() time.Time {
+	if s.Contract.Limits.Time == 0 {
+		return time.Time{}
+	}
+	return s.UpdatedAt.Add(s.Contract.Limits.Time - s.Elapsed)
+}
