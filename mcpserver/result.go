@@ -90,6 +90,8 @@ func next(s loop.State, prompted bool) string {
 		return "The work is not done. Tell the user, who can raise the limit with `ralph resume` at a terminal."
 	case !s.Status.Live():
 		return "The work is not done. Tell the user why (ralph_log has the history), and call ralph_resume only if they ask."
+	case s.WaitsForTasks():
+		return "The loop has no task left, and waits for new ones in its list. ralph_cancel ends it."
 	case s.Status == loop.StatusPaused:
 		return "Stop working. Call ralph_resume when the user says so."
 	case s.Contract.Driver == loop.DriverSelf:

@@ -34,6 +34,9 @@ const (
 	KeySandbox       Key = "sandbox.enabled"
 
 	keyRetries          Key = "limits.retries"
+	keyFailures         Key = "limits.failures"
+	keyLimitWait        Key = "limits.rateLimitWait"
+	keyPoll             Key = "limits.pollInterval"
 	keyStall            Key = "limits.stallTimeout"
 	keyIterationTimeout Key = "limits.iterationTimeout"
 	keyList             Key = "prd.path"
@@ -104,7 +107,10 @@ func newDraft() *draft {
 	}}
 }
 
-const maxOutputChars = 1 << 20
+const (
+	maxOutputChars = 1 << 20
+	maxFailures    = 1000
+)
 
 // table lists every setting, bound to d.
 func (d *draft) table() []row {
@@ -148,6 +154,11 @@ func limitRows(l *loop.Limits) []row {
 		{keyStall, "stall-timeout", one(&l.Stall, duration), "stop an agent that is silent this long (default: per backend, at least 10m)"},
 		{keyIterationTimeout, "iteration-timeout", one(&l.IterationTimeout, duration), "stop an agent that runs this long; 0 is never"},
 		{"limits.sleep", "sleep", one(&l.Sleep, duration), "rest between iterations"},
+		{keyFailures, "max-failures", one(&l.Failures, between(1, maxFailures)),
+			"like failures in a row that set a task aside (default: 3)"},
+		{keyLimitWait, "rate-limit-wait", one(&l.LimitWait, period),
+			"first wait after a rate limit that names no time (default: 2m)"},
+		{keyPoll, "poll-interval", one(&l.Poll, period), "how often `--follow` looks at the list (default: 1s)"},
 		{keyNetworkRetry, "network-retry", one(&l.NetworkRetry, period), "first wait after an outage"},
 		{keyNetworkMax, "network-max", one(&l.NetworkMax, period), "longest wait after an outage"},
 	}

@@ -19,7 +19,9 @@ func (p *Project) predecessor(goal loop.Goal) (*Loop, loop.State) {
 	ids := p.IDs()
 	for _, id := range ids[:min(len(ids), maxLookBack)] {
 		l := p.newLoop(p.Unshared(id))
-		if s, err := l.State(); err != nil || s.Contract.Goal != goal {
+		s, err := l.State()
+		goal.Follow = s.Contract.Goal.Follow // the work is the same either way
+		if err != nil || s.Contract.Goal != goal {
 			continue
 		}
 		if s, err := l.Status(); err == nil {

@@ -28,6 +28,8 @@ type Loop struct {
 
 	mu    sync.Mutex
 	built *parts
+
+	follower follower
 }
 
 func (p *Project) newLoop(stored *store.Loop) *Loop {

@@ -49,8 +49,8 @@ func (l *Loop) Mirror(clone bool) *Mirror {
 func (m *Mirror) Outgoing() (parcel Parcel, err error) {
 	l, onHost := m.loop, !m.loop.project.Options.Inside
 	if onHost && m.clone {
-		parcel.PauseFile = l.project.Files().Has(store.PauseFile)
-		if os.Remove(l.project.Files().Path(store.DoneFile)) == nil {
+		parcel.PauseFile = l.hasSignal(store.PauseFile)
+		if l.hasSignal(store.DoneFile) && l.removeSignal(store.DoneFile) == nil {
 			_, _ = l.Record(loop.Event{Requested: loop.RequestStop, Why: doneReason})
 		}
 	}

@@ -18,7 +18,7 @@ import (
 // last iteration that this driver was asked for. The caller must hold the right to drive.
 func (l *Loop) Step(ctx context.Context, worker, last int) (loop.Step, error) {
 	for ctx.Err() == nil {
-		s, step, err := l.decide(worker, last)
+		s, step, err := l.decide(ctx, worker, last)
 		if err != nil {
 			return step, err
 		}
@@ -46,6 +46,8 @@ func act(ctx context.Context, p *parts, s loop.State, worker int, action loop.Ac
 	case action == loop.Pause:
 		p.copies.Rest(time.Now())
 		return nil
+	case action == loop.Follow:
+		return beginFollowing(ctx, p, s)
 	case action == loop.Continue:
 		return acceptUserEdits(ctx, p)
 	case action == loop.RunGates && !s.Baselined:
@@ -65,10 +67,13 @@ func act(ctx context.Context, p *parts, s loop.State, worker int, action loop.Ac
 const doneReason = store.DoneFile + " was found"
 
 // decide asks the step function, and records its decision where that is an event.
-func (l *Loop) decide(worker, last int) (loop.State, loop.Step, error) {
+func (l *Loop) decide(ctx context.Context, worker, last int) (loop.State, loop.Step, error) {
 	var step loop.Step
-	project := l.project.Files()
-	stopping := project.Has(store.DoneFile)
+	edited, err := l.editedList(ctx, worker)
+	if err != nil {
+		return loop.State{}, step, err
+	}
+	stopping, pausing := l.hasSignal(store.DoneFile), l.hasSignal(store.PauseFile)
 	s, err := l.Update(func(s loop.State) ([]loop.Event, error) {
 		list, err := l.trusted.ListAt(s)
 		if err != nil {
@@ -80,7 +85,9 @@ func (l *Loop) decide(worker, last int) (loop.State, loop.Step, error) {
 			events = append(events, loop.Event{At: at, Requested: loop.RequestStop, Why: doneReason})
 			s = s.Apply(events[0])
 		}
-		step = s.Next(loop.Situation{Worker: worker, List: list.Tasks, PauseFile: project.Has(store.PauseFile), Last: last, Now: at})
+		step = s.Next(loop.Situation{
+			Worker: worker, List: list.Tasks, Edited: edited, PauseFile: pausing, Last: last, Now: at,
+		})
 		switch step.Do {
 		case loop.Begin:
 			// The task's words are a part of the list's text, which must not stay in memory for as long as the turn.
@@ -88,12 +95,14 @@ func (l *Loop) decide(worker, last int) (loop.State, loop.Step, error) {
 			events = append(events, loop.Event{At: at, Began: &step.Turn})
 		case loop.Pause:
 			events = append(events, loop.Event{At: at, Paused: true})
+		case loop.Follow:
+			events = append(events, loop.Event{At: at, Paused: true, Why: loop.WhyFollow})
 		default:
 		}
 		return events, nil
 	})
 	if stopping && err == nil {
-		_ = project.Remove(store.DoneFile)
+		_ = l.removeSignal(store.DoneFile)
 	}
 	return s, step, err
 }

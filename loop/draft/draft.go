@@ -32,6 +32,8 @@ type Request struct {
 	Prompt, PromptFile string
 	// List and Group name a task list. With no prompt either, the project's own is used.
 	List, Group string
+	// Follow asks the loop to wait for new tasks when its list is done.
+	Follow bool
 	// Gates are added to the project's.
 	Gates        []string
 	Conversation string
@@ -78,7 +80,9 @@ func New(ctx context.Context, p *store.Project, settings config.Settings, reques
 	d.Settings, d.Contract = settings, settings.Contract
 	c := &d.Contract
 	c.Driver, c.Conversation, c.Sandboxed, c.Goal.Preset = request.Driver, request.Conversation, request.Sandboxed, request.Preset
-	for _, decide := range []func(context.Context) error{d.goal, d.gates, d.limits, d.scm, d.protection, d.workspace, d.agents} {
+	for _, decide := range []func(context.Context) error{
+		d.goal, d.follow, d.gates, d.limits, d.scm, d.protection, d.workspace, d.agents,
+	} {
 		if err := decide(ctx); err != nil {
 			return Draft{}, err
 		}
@@ -142,6 +146,21 @@ func (d *drafter) goal(ctx context.Context) (err error) {
 		goal.Dir = ""
 	}
 	return err
+}
+
+func (d *drafter) follow(context.Context) error {
+	switch c := &d.Contract; {
+	case !d.request.Follow:
+	case c.Goal.List == "":
+		return loop.Problemf("--follow waits for new tasks in a list, and a prompt has none").
+			Fix("name a list with %s", loop.TermTasks)
+	case c.Sandboxed:
+		return loop.Problemf("a sandboxed loop cannot follow your list").
+			Fix("leave out --follow, and run the same command again when there are new tasks")
+	default:
+		c.Goal.Follow = true
+	}
+	return nil
 }
 
 // ErrNoList is the error of FindList when no list is named and the project has none.
@@ -255,6 +274,9 @@ func (d *drafter) limits(context.Context) error {
 		c.Limits.Iterations = 1
 	case c.Goal.Preset == loop.PresetPlan:
 		c.Limits.Iterations = planIterations
+	case c.Goal.Follow:
+		c.Limits.Iterations = 0 // no one knows how many tasks will come, and each has a limit of its own
+		return nil
 	case c.Goal.List != "":
 		c.Limits.Iterations = max(listIterations, iterationsPerTask*d.Counts.Open)
 	case c.Driver == loop.DriverHook:

@@ -80,6 +80,9 @@ func (b *builder) add(e loop.Event) {
 	case e.Paused:
 		b.endWait(e.At)
 		b.wait = &Wait{From: e.At, Reason: "paused"}
+		if e.Why == loop.WhyFollow {
+			b.wait.Reason = "waiting for new tasks"
+		}
 	case e.Resumed != nil, e.Continued != nil && !e.Continued.Midway:
 		b.endWait(e.At)
 	case e.Ended != nil:

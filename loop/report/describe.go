@@ -50,6 +50,8 @@ func describe(e loop.Event) string {
 		return Join(": ", "Asked to "+string(e.Requested), e.Why)
 	case e.Steered != "":
 		return "Note for the next prompt: " + loop.Headline(e.Steered)
+	case e.Paused && e.Why == loop.WhyFollow:
+		return "Waiting for new tasks"
 	case e.Paused:
 		return "Paused"
 	case e.Resumed != nil:

@@ -37,7 +37,8 @@ const (
 
 // IsOwnFile reports whether name is a file that ralph, or a person who steers it, makes in any project.
 func IsOwnFile(name string) bool {
-	return slices.Contains([]string{PauseFile, DoneFile, GuardrailsFile, RalphDir + "/.gitignore"}, name) ||
+	return slices.Contains([]string{GuardrailsFile, RalphDir + "/.gitignore"}, name) ||
+		strings.HasSuffix("/"+name, "/"+PauseFile) || strings.HasSuffix("/"+name, "/"+DoneFile) ||
 		folder.Within(name, RunsDir) || strings.Contains("/"+name, "/"+folder.TempPrefix)
 }
 

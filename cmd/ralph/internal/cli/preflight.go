@@ -60,8 +60,9 @@ func differences(a, b loop.Contract) []string {
 	for name, same := range map[string]bool{
 		"gates": slices.Equal(a.Gates, b.Gates), "agent": reflect.DeepEqual(a.Agents, b.Agents), "critic": a.Critic == b.Critic,
 		"access": a.Permissions.Access == b.Permissions.Access, "promise": a.Promise == b.Promise, "workers": a.Workers() == b.Workers(),
-		"workspace":    a.InWorktrees() == b.InWorktrees(),
-		"git settings": a.SCM.Commit == b.SCM.Commit && a.SCM.Push == b.SCM.Push && a.SCM.PullRequest == b.SCM.PullRequest && a.SCM.Branch == b.SCM.Branch,
+		"choice of --follow": a.Goal.Follow == b.Goal.Follow,
+		"workspace":          a.InWorktrees() == b.InWorktrees(),
+		"git settings":       a.SCM.Commit == b.SCM.Commit && a.SCM.Push == b.SCM.Push && a.SCM.PullRequest == b.SCM.PullRequest && a.SCM.Branch == b.SCM.Branch,
 	} {
 		if !same {
 			names = append(names, name)
@@ -93,6 +94,9 @@ func (f *preflight) goal() {
 		value += fmt.Sprintf(", up to %d at once", workers)
 	}
 	f.row("Goal", value, "")
+	if f.Contract.Goal.Follow {
+		f.row("", "then waits for new tasks", "--follow")
+	}
 	var leftOut []string
 	for _, omission := range f.Omissions {
 		leftOut = append(leftOut, loop.Headline(omission.Text))

@@ -86,6 +86,10 @@ func (w *workspaceFlags) kind() (loop.WorkspaceKind, error) {
 func (a *app) loopCommand(preset loop.Preset, cmd *cobra.Command) *cobra.Command {
 	goal, how := addGoalFlags(cmd.Flags(), preset), addRunFlags(cmd)
 	where := addWorkspaceFlags(cmd, preset)
+	var follow bool
+	if !preset.WritesDocument() {
+		cmd.Flags().BoolVar(&follow, "follow", false, "when the list is done, wait for new tasks until the time limit")
+	}
 	completeGoalFlags(cmd)
 	cmd.RunE = a.inProject(func(ctx context.Context, p project, args []string) error {
 		request, err := a.request(goal, args)
@@ -93,7 +97,10 @@ func (a *app) loopCommand(preset loop.Preset, cmd *cobra.Command) *cobra.Command
 			return err
 		}
 		request.Driver, request.Preset = loop.DriverRunner, preset
-		request.Background = how.detach
+		request.Background, request.Follow = how.detach, follow
+		if follow && how.once {
+			return loop.Problemf("--follow and --once contradict each other").Fix("give one of them")
+		}
 		if request.Workspace, err = where.kind(); err != nil {
 			return err
 		}

@@ -60,7 +60,7 @@ func (m model) actions() []action {
 		return nil
 	}
 	var actions []action
-	pausing := m.state.Status == loop.StatusPaused || m.state.Request == loop.RequestPause
+	pausing := m.state.Status == loop.StatusPaused && !m.state.WaitsForTasks() || m.state.Request == loop.RequestPause
 	if _, waiting := m.state.Waiting(m.now()); pausing || waiting {
 		actions = append(actions, action{key: "r", label: "resume", command: attempt("", func() error { return m.loop.Resume(m.ctx) })})
 	}

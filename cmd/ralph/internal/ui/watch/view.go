@@ -67,7 +67,7 @@ func (m model) header() []string {
 		title = ui.Pad(title, look.Width-ansi.StringWidth(setting)) + look.Paint(ui.Faint, setting)
 	}
 	lines := []string{title}
-	if sum.State == loop.StatusWaiting {
+	if sum.State == loop.StatusWaiting && !m.state.WaitsForTasks() {
 		lines = append(lines, look.Paint(badge.Ink, "  Next try at "+ui.Countdown(sum.WaitUntil, now)))
 	}
 	if why != "" {

@@ -1,0 +1,107 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/folder"
+	"ralph/loop/protect"
+)
+
+// editorGrace is how long a list must stay as it is before it is read, so that a save in several steps is over.
+const editorGrace = 300 * time.Millisecond
+
+// follower watches the user's copy of the list for a loop that waits for new tasks. Only worker 0 uses it.
+type follower struct {
+	// seen is the stamp of the list at the last look, and since when it has had that. read is that of the last reading.
+	seen, read string
+	since      time.Time
+	nextLook   time.Time
+	// offered is the list that was last given to the loop.
+	offered []loop.Task
+}
+
+// editedList returns the tasks of the user's copy of the list, once for each version of it, while the loop waits for
+// tasks. Otherwise it returns nil. While nothing changes, it costs one stat for each of the list's files.
+func (l *Loop) editedList(ctx context.Context, worker int) ([]loop.Task, error) {
+	s, err := l.State()
+	if err != nil || worker > 0 || !s.WaitsForTasks() {
+		return nil, err
+	}
+	f, now := &l.follower, time.Now()
+	// A loop that is about to end must know at once whether it leaves a task undone.
+	_, isSpent := s.Exhausted(now)
+	isEnding := isSpent || s.Request != ""
+	if now.Before(f.nextLook) && !isEnding {
+		return nil, nil
+	}
+	trusted, err := l.trusted.TaskFiles(s)
+	if err != nil {
+		return nil, err
+	}
+	// Which branch the user is on decides whether their copy is the loop's list.
+	stamp := stampOf(l.project.Files(), append(trusted.ListNames(), trusted.Goal.List, ".git/HEAD"))
+	if stamp != f.seen {
+		f.seen, f.since = stamp, now
+	}
+	if stamp != f.read && now.Sub(f.since) < editorGrace && !isEnding {
+		return nil, nil
+	}
+	f.nextLook = now.Add(s.Contract.Limits.Poll)
+	if stamp == f.read {
+		l.warnOfUntaken(s, f.offered, trusted)
+		f.offered = nil
+		return nil, nil
+	}
+	f.read = stamp
+	theirs, err := protect.ReadTaskFiles(l.project.Files(), trusted.Goal)
+	if err != nil {
+		l.Warn("The loop goes on waiting, because the list cannot be read: " + err.Error())
+		return nil, nil
+	}
+	f.offered = theirs.List.Tasks
+	git, err := l.Repo(ctx)
+	if err != nil || !s.Shadow && git.Branch(ctx) != s.Branch {
+		return nil, err
+	}
+	return f.offered, nil
+}
+
+// warnOfUntaken says so if the user has added a task and the loop waits all the same.
+func (l *Loop) warnOfUntaken(s loop.State, theirs []loop.Task, trusted protect.TaskFiles) {
+	isUntaken := func(task loop.Task) bool {
+		if task.Mark != loop.Open {
+			return false
+		}
+		_, known := loop.Find(trusted.List.Tasks, task.ID)
+		return !known
+	}
+	if slices.ContainsFunc(theirs, isUntaken) {
+		l.Warn(fmt.Sprintf("The new tasks in %s wait until one of them can start, and you are on %s with all the "+
+			"loop's commits.", trusted.Goal.List, s.Branch))
+	}
+}
+
+// stampOf returns a text that changes whenever one of the files or folders does.
+func stampOf(project folder.Folder, names []string) string {
+	var stamp strings.Builder
+	for _, name := range names {
+		if info, err := project.Stat(name); err == nil {
+			fmt.Fprintln(&stamp, name, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	return stamp.String()
+}
+
+// beginFollowing leaves the project as a pause does, with the loop's marks in the user's copy of the list.
+func beginFollowing(ctx context.Context, p *parts, s loop.State) error {
+	p.copies.Rest(time.Now())
+	if !s.Contract.InWorktrees() {
+		return nil
+	}
+	return catchUpUsersCopy(ctx, p)
+}
