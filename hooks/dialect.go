@@ -1,7 +1,6 @@
 package hooks
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"ralph/loop"
+	"ralph/loop/textfile"
 )
 
 // Event is a moment at which an agent calls ralph: the EVENT of `ralph hook AGENT EVENT`.
@@ -163,7 +163,7 @@ func (d dialect) read(in io.Reader, getenv func(string) string) (call, error) {
 	if len(payload) > maxPayload {
 		return call{}, loop.Problemf("the hook's input is over %d MiB", maxPayload>>20).Fix("start a new conversation")
 	}
-	c, err := d.decode(bytes.TrimPrefix(payload, []byte("\ufeff")), getenv)
+	c, err := d.decode([]byte(textfile.Decode(payload)), getenv)
 	if err != nil {
 		return call{}, fmt.Errorf("the input is not a hook payload of %s, which must pipe one JSON object to this command: %w", d.name, err)
 	}

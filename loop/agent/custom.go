@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"ralph/loop"
+	"ralph/loop/textfile"
 )
 
 // CustomAgents is where and how a project defines specialised agents. Dir is empty if the CLI has none.
@@ -51,7 +52,7 @@ func (l *launch) projectAgents(dirs ...string) map[string]customAgent {
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
 			if stem, ok := strings.CutSuffix(entry.Name(), ".md"); ok {
-				if name, agent, ok := parseAgent(string(readSmall(filepath.Join(dir, entry.Name())))); ok {
+				if name, agent, ok := parseAgent(textfile.Plain(readSmall(filepath.Join(dir, entry.Name())))); ok {
 					agents[cmp.Or(name, stem)] = agent
 				}
 			}
@@ -61,7 +62,7 @@ func (l *launch) projectAgents(dirs ...string) map[string]customAgent {
 }
 
 func parseAgent(text string) (name string, agent customAgent, ok bool) {
-	text, opened := strings.CutPrefix(strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n"), "---\n")
+	text, opened := strings.CutPrefix(text, "---\n")
 	head, body, closed := strings.Cut(text, "\n---")
 	var front struct{ Name, Description, Model string }
 	if !opened || !closed || yaml.Unmarshal([]byte(head), &front) != nil {

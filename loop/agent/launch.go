@@ -14,6 +14,7 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/proc"
+	"ralph/loop/textfile"
 )
 
 const (
@@ -116,7 +117,7 @@ func readSmall(path string) []byte {
 
 // readJSON is missing where readSmall is empty.
 func readJSON(path string) value {
-	return value(strings.TrimLeft(string(readSmall(path)), "\ufeff \t\r\n"))
+	return value(strings.TrimSpace(textfile.Decode(readSmall(path))))
 }
 
 // toJSON is for values that cannot fail to encode. Its strings and lists of strings are TOML and JavaScript too.

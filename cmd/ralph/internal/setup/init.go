@@ -22,6 +22,7 @@ import (
 	"ralph/loop/gate"
 	"ralph/loop/plan"
 	"ralph/loop/prompt"
+	"ralph/loop/textfile"
 )
 
 // InitOptions say what to set up.
@@ -136,7 +137,7 @@ func (s *scaffold) ignore(rules ...string) {
 		s.record(nil, name, err)
 		return
 	}
-	text := strings.TrimPrefix(string(data), "\ufeff")
+	text := textfile.Decode(data)
 	for line := range strings.Lines(text) {
 		// A rule that the user has negated is one that they have decided on.
 		rules = slices.DeleteFunc(rules, func(rule string) bool { return strings.Trim(rule, "/") == strings.Trim(line, "!/ \t\r\n") })
