@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"ralph/loop"
 	"ralph/loop/folder"
 )
 
@@ -25,7 +26,13 @@ func (j *Journal) Pin(files Files) (string, error) {
 	if len(files) == 0 {
 		return "", nil
 	}
+	const tarBlock = 512
 	var archive bytes.Buffer
+	size := 2 * tarBlock
+	for _, file := range files {
+		size += len(file.Data) + 2*tarBlock
+	}
+	archive.Grow(size)
 	writer := tar.NewWriter(&archive)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		file := files[name]
@@ -75,7 +82,8 @@ func (j *Journal) Pinned(sum string) (Files, error) {
 			files[head.Name] = file
 		}
 	}
-	return nil, fmt.Errorf("the trusted copy %s %w: %w; start afresh with `ralph run --new`", j.pinPath(sum), ErrDamaged, err)
+	return nil, loop.Problemf("the trusted copy %s %v: %v", j.pinPath(sum), ErrDamaged, err).
+		Fix("start afresh with `ralph run --new`")
 }
 
 // Settle begins to make the journal durable, with the sets of files that are

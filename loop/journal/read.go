@@ -39,7 +39,7 @@ func (j *Journal) read(cursor int64, yield func(Entry) bool) error {
 	}
 	defer func() { _ = file.Close() }()
 	if !startsLine(file, cursor) {
-		return fmt.Errorf("%d is not a cursor of this loop's log; start again from 0", cursor)
+		return loop.Problemf("%d is not a cursor of this loop's log", cursor).Fix("start again from 0")
 	}
 	lines := bufio.NewScanner(io.NewSectionReader(file, cursor, 1<<62))
 	lines.Buffer(make([]byte, 32<<10), MaxLine+1)
@@ -94,11 +94,13 @@ func (j *Journal) checkHeader(line []byte) error {
 		return j.damaged(0, errors.New("its first line is not a journal's"))
 	}
 	if head.Format > Format {
-		return fmt.Errorf("%s has format %d, and this ralph reads up to %d; upgrade ralph", j.Path(), head.Format, Format)
+		return loop.Problemf("%s has format %d, and this ralph reads up to %d", j.Path(), head.Format, Format).
+			Fix("upgrade ralph")
 	}
 	return nil
 }
 
 func (j *Journal) damaged(offset int64, cause error) error {
-	return fmt.Errorf("the journal %s %w at byte %d: %w; mend that line, or start afresh with `ralph run --new`", j.Path(), ErrDamaged, offset, cause)
+	return loop.Problemf("the journal %s %v at byte %d: %v", j.Path(), ErrDamaged, offset, cause).
+		Fix("mend that line, or start afresh with `ralph run --new`")
 }

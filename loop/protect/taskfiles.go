@@ -109,7 +109,7 @@ func (f TaskFiles) Remarked(from, to loop.Mark, ids []string) (TaskFiles, error)
 	}
 	list, err := f.List.Mark(to, ids...)
 	if err != nil {
-		return f, fmt.Errorf("mark %s as %s: %w", strings.Join(ids, ", "), to, err)
+		return f, loop.Errorf("mark %s as %s: %v", strings.Join(ids, ", "), to, err)
 	}
 	f.List = list
 	return f, nil

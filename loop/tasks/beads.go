@@ -1,7 +1,6 @@
 package tasks
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -45,7 +44,7 @@ func parseJSONLines(file, text string) (*tree, error) {
 		if line := strings.TrimSpace(text[start:end]); line != "" {
 			n, err := parseJSONValue(line, start+strings.Index(text[start:end], line))
 			if err != nil {
-				return nil, fmt.Errorf("%s:%d: %w", file, number, err)
+				return nil, loop.Errorf("%s:%d: %v", file, number, err)
 			}
 			t.root.kids = append(t.root.kids, n)
 		}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -13,6 +12,7 @@ import (
 	"strings"
 	"testing/fstest"
 
+	"ralph/loop"
 	"ralph/loop/textfile"
 )
 
@@ -99,7 +99,7 @@ type source struct {
 func openSource(fsys fs.FS, name, group string) (*source, error) {
 	src := &source{fsys: fsys, origin: origin{name: path.Clean(name), group: group}, files: Files{}}
 	if !fs.ValidPath(src.name) {
-		return nil, fmt.Errorf("task list %s is outside the project: move it in", name)
+		return nil, loop.Problemf("task list %s is outside the project", name).Fix("move it in")
 	}
 	info, err := fs.Stat(fsys, src.name)
 	if err != nil {
@@ -124,10 +124,11 @@ func (s *source) read(name string) (string, error) {
 	text := textfile.Decode(data)
 	// Text that does not encode back to the same bytes could not be ticked without other changes.
 	if strings.Contains(text, "\x00") || !bytes.Equal(textfile.Encode(text, data), data) {
-		return "", fmt.Errorf("%s is not text in UTF-8, or in UTF-16 with a byte order mark: save it as UTF-8", name)
+		return "", loop.Problemf("%s is not text in UTF-8, or in UTF-16 with a byte order mark", name).
+			Fix("save it as UTF-8")
 	}
 	if max(strings.Count(text, "\n"), strings.Count(text, "\r"), strings.Count(text, ",")) > maxPieces {
-		return "", fmt.Errorf("%s has over a million lines or values: split it, or archive what is done", name)
+		return "", loop.Problemf("%s has over a million lines or values", name).Fix("split it, or archive what is done")
 	}
 	s.size += int64(len(data))
 	s.files[name] = data
@@ -158,7 +159,7 @@ func (o origin) sameIn(fsys fs.FS, files Files) bool {
 	return !slices.ContainsFunc(o.absent, func(name string) bool { return isFile(fsys, name) })
 }
 
-var errTooLarge = errors.New("a task list may hold 16 MiB: split it, or archive what is done")
+var errTooLarge = loop.Problemf("a task list may hold 16 MiB").Fix("split it, or archive what is done")
 
 func readFile(fsys fs.FS, name string, limit int64) ([]byte, error) {
 	// Look before opening: to open a named pipe would block.
@@ -189,7 +190,7 @@ func readError(name string, err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
-	return fmt.Errorf("read %s: %w", name, err)
+	return loop.Errorf("read %s: %v", name, err)
 }
 
 func isFile(fsys fs.FS, name string) bool {

@@ -2,7 +2,6 @@ package tasks
 
 import (
 	"cmp"
-	"fmt"
 	"io/fs"
 	"path"
 	"slices"
@@ -125,7 +124,8 @@ func taskFiles(fsys fs.FS, dir string) ([]string, error) {
 		}
 	}
 	if len(files) > maxTasks {
-		return nil, fmt.Errorf("%s has %d task files and a list may hold %d: split it", dir, len(files), maxTasks)
+		return nil, loop.Problemf("%s has %d task files and a list may hold %d", dir, len(files), maxTasks).
+			Fix("split it")
 	}
 	slices.SortStableFunc(files, func(a, b string) int { return strings.Compare(padNumber(a), padNumber(b)) })
 	return files, nil
@@ -186,12 +186,12 @@ func shareStatusWords(items []*item) {
 // readGroup puts the group's tasks in its order, and the others outside.
 func readGroup(src *source, doc *document) error {
 	if strings.ContainsAny(src.group, `/\`) {
-		return fmt.Errorf("group %q is a path: give the name of a file in %s/_groups", src.group, src.name)
+		return loop.Problemf("group %q is a path", src.group).Fix("give the name of a file in %s/_groups", src.name)
 	}
 	file := path.Join(src.name, "_groups", strings.TrimSuffix(src.group, ".json")+".json")
 	text, err := src.read(file)
 	if err != nil {
-		return fmt.Errorf("no group %q: %w", src.group, err)
+		return loop.Errorf("no group %q: %v", src.group, err)
 	}
 	group, err := parseJSON(file, text)
 	if err != nil {
@@ -207,7 +207,8 @@ func readGroup(src *source, doc *document) error {
 	for i, name := range group.root.get("tasks").each() {
 		it := cmp.Or(names.lookup(name.scalar()), names.lookup(path.Base(name.scalar())))
 		if it == nil {
-			err = fmt.Errorf("%s names %q, which is not a task in %s: correct or remove it", file, loop.Headline(name.prose()), src.name)
+			err = loop.Problemf("%s names %q, which is not a task in %s", file, loop.Headline(name.prose()), src.name).
+				Fix("correct or remove it")
 			continue
 		}
 		it.outside, it.priority = false, rank{float64(i), true}

@@ -1,10 +1,11 @@
 package tasks
 
 import (
-	"fmt"
 	"path"
 	"slices"
 	"strings"
+
+	"ralph/loop"
 )
 
 // refuseForeign returns an error that names the kind of a file that ralph does not read, or nil.
@@ -48,7 +49,7 @@ func refuseSpecFolder(dir string, files []string) error {
 }
 
 func foreignError(name, kind, fix string) error {
-	return fmt.Errorf("%s is %s, which ralph does not read: %s", name, kind, fix)
+	return loop.Problemf("%s is %s, which ralph does not read", name, kind).Fix("%s", fix)
 }
 
 func (p *page) hasCheckbox() bool {

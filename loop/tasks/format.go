@@ -40,10 +40,10 @@ func (s *source) readAs(f format) (*document, error) {
 		return nil, err
 	}
 	if s.group != "" && !s.isDir && doc.tag == "" {
-		return nil, fmt.Errorf("%s is one file with no tags, so it has no groups: leave out --group", s.name)
+		return nil, loop.Problemf("%s is one file with no tags, so it has no groups", s.name).Fix("leave out --group")
 	}
 	if len(doc.items) > maxTasks {
-		return nil, fmt.Errorf("%s has too many tasks: a list may hold %d: split it", s.name, maxTasks)
+		return nil, loop.Problemf("%s has too many tasks: a list may hold %d", s.name, maxTasks).Fix("split it")
 	}
 	for _, it := range doc.items {
 		it.readClauses()

@@ -3,11 +3,12 @@ package tasks
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/pretty"
+
+	"ralph/loop"
 )
 
 func isJSON(src *source) bool {
@@ -33,9 +34,9 @@ func parseJSON(file, text string) (*tree, error) {
 	root, err := parseJSONValue(string(clean), 0)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		line := 1 + strings.Count(text[:min(int(syntax.Offset), len(text))], "\n")
-		return nil, fmt.Errorf("%s:%d: %w", file, line, err)
+		return nil, loop.Errorf("%s:%d: %v", file, line, err)
 	} else if err != nil {
-		return nil, fmt.Errorf("%s: %w", file, err)
+		return nil, loop.Errorf("%s: %v", file, err)
 	}
 	return &tree{file: file, text: text, root: root}, nil
 }
@@ -43,7 +44,7 @@ func parseJSON(file, text string) (*tree, error) {
 // parseJSONValue reads plain JSON that starts at offset in its file.
 func parseJSONValue(text string, offset int) (*node, error) {
 	if data := []byte(text); !json.Valid(data) {
-		return nil, fmt.Errorf("invalid JSON: %w: repair the file", json.Unmarshal(data, new(json.RawMessage)))
+		return nil, loop.Problemf("invalid JSON: %v", json.Unmarshal(data, new(json.RawMessage))).Fix("repair the file")
 	}
 	value := gjson.Parse(text)
 	value.Index += offset

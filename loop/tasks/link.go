@@ -53,7 +53,7 @@ func identify(items []*item) {
 		if twin, ok := first[it.ID]; !ok {
 			first[it.ID] = it
 		} else if twin.unique && it.unique {
-			it.fault = fmt.Errorf("two tasks have the id %q: give each its own", loop.Headline(it.ID))
+			it.fault = loop.Problemf("two tasks have the id %q", loop.Headline(it.ID)).Fix("give each its own")
 		} else if twin.terms != it.terms {
 			differ[it.ID] = true
 		}
@@ -93,8 +93,8 @@ func link(items, archived []*item) {
 		for _, name := range it.needs {
 			others := names.find(name)
 			if len(others) == 0 && len(archive.find(name)) == 0 && it.fault == nil {
-				it.fault = fmt.Errorf("%s depends on %q, which is not the id of one task: correct or remove it",
-					it.label(), loop.Headline(name))
+				it.fault = loop.Problemf("%s depends on %q, which is not the id of one task",
+					it.label(), loop.Headline(name)).Fix("correct or remove it")
 			}
 			for _, other := range others {
 				needed[it] = append(needed[it], other)
@@ -112,9 +112,8 @@ func link(items, archived []*item) {
 				visit(other)
 			}
 			if state[other] == visiting && it.fault == nil {
-				it.fault = fmt.Errorf(
-					"dependency cycle: %s depends on %s, which leads back to it: remove one dependency",
-					it.label(), other.label())
+				it.fault = loop.Problemf("dependency cycle: %s depends on %s, which leads back to it",
+					it.label(), other.label()).Fix("remove one dependency")
 			}
 			it.fault = cmp.Or(it.fault, other.fault)
 		}
@@ -245,7 +244,8 @@ func selected(items []*item) ([]loop.Task, error) {
 			if mark, ok := outside[id]; !ok {
 				task.DependsOn = append(task.DependsOn, id)
 			} else if mark != loop.Done && it.Mark != loop.Done {
-				return nil, fmt.Errorf("%s depends on %q, which is not done and not in the group: add it to the group", it.label(), id)
+				return nil, loop.Problemf("%s depends on %q, which is not done and not in the group", it.label(), id).
+					Fix("add it to the group")
 			}
 		}
 		tasks = append(tasks, task)

@@ -95,7 +95,7 @@ func newList(doc *document) (*List, error) {
 		case strings.Contains(it.fault.Error(), it.file):
 			return nil, it.fault
 		default:
-			return nil, fmt.Errorf("%s: %w", it.file, it.fault)
+			return nil, loop.Errorf("%s: %v", it.file, it.fault)
 		}
 	}
 	if doc.fault != nil {
@@ -103,10 +103,10 @@ func newList(doc *document) (*List, error) {
 	}
 	tasks, err := selected(doc.items)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", doc.src.name, err)
+		return nil, loop.Errorf("%s: %v", doc.src.name, err)
 	}
 	if len(tasks) == 0 {
-		return nil, fmt.Errorf("%s: %w: %s", doc.src.name, ErrEmpty, doc.format.hint)
+		return nil, loop.Problemf("%s: %v", doc.src.name, ErrEmpty).Fix("%s", doc.format.hint)
 	}
 	return &List{
 		Tasks: tasks, Files: doc.src.files, Branch: doc.branch, WorkingDirectory: doc.dir,
@@ -137,26 +137,26 @@ func (l *List) Mark(mark loop.Mark, ids ...string) (*List, error) {
 	for _, id := range ids {
 		it, ok := items[id]
 		if !ok {
-			return nil, fmt.Errorf("%s has no task %q: `ralph tasks` shows the ids", l.origin.name, id)
+			return nil, loop.Problemf("%s has no task %q", l.origin.name, id).Fix("`ralph tasks` shows the ids")
 		}
 		if it.optional != "" && mark == loop.Open {
-			return nil, fmt.Errorf("%s: task %s stays skipped, because %s: change that to have it done",
-				it.file, id, it.optional)
+			return nil, loop.Problemf("%s: task %s stays skipped, because %s", it.file, id, it.optional).
+				Fix("change that to have it done")
 		}
 		wanted[id], splices = mark, append(splices, it.mark(mark)...)
 	}
 	marked, markedDoc := l, doc
 	if len(splices) > 0 {
 		if marked, markedDoc, err = l.with(l.Files.spliced(splices)); err != nil {
-			return nil, fmt.Errorf("mark tasks %s: %w", mark, err)
+			return nil, loop.Errorf("mark tasks %s: %v", mark, err)
 		}
 	}
 	after := byID(markedDoc.items)
 	for _, was := range doc.items {
 		want := cmp.Or(wanted[was.ID], was.Mark)
 		if now := after[was.ID]; now == nil || now.Mark != want || !now.sameTerms(was) {
-			return nil, fmt.Errorf("%s: task %s would not read back as %s: give it a plain status of its own",
-				was.file, was.ID, want)
+			return nil, loop.Problemf("%s: task %s would not read back as %s", was.file, was.ID, want).
+				Fix("give it a plain status of its own")
 		}
 	}
 	return marked, nil

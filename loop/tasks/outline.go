@@ -1,7 +1,6 @@
 package tasks
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -51,8 +50,8 @@ func newOutline(p *page) *outline {
 func (o *outline) read(task func(o *outline, lines []line) (*item, int)) *document {
 	p := o.page
 	if p.unclosed >= 0 {
-		o.doc.fault = fmt.Errorf("%s:%d: a code fence or comment never ends, and hides the boxes below it: close it",
-			p.file, 1+strings.Count(p.text[:p.unclosed], "\n"))
+		o.doc.fault = loop.Problemf("%s:%d: a code fence or comment never ends, and hides the boxes below it",
+			p.file, 1+strings.Count(p.text[:p.unclosed], "\n")).Fix("close it")
 	}
 	for i := 0; i < len(p.lines) && len(o.doc.items) <= maxTasks; {
 		l := &p.lines[i]

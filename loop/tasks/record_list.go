@@ -54,7 +54,7 @@ func recordItems(t *tree, records []*node, style *dialect) []*item {
 		it := (&record{t, n, style}).item()
 		it.MaxIterations = cmp.Or(it.MaxIterations, count(attempts))
 		if it.Title == "" {
-			it.fault = fmt.Errorf(`task %d has no "title", "description" or "id": give it one`, i+1)
+			it.fault = loop.Problemf(`task %d has no "title", "description" or "id"`, i+1).Fix("give it one")
 		}
 		items = append(items, it)
 	}
@@ -79,8 +79,8 @@ func arrayOfTasks(t *tree) (*node, error) {
 			continue
 		}
 		if list != nil {
-			return nil, fmt.Errorf("%s has tasks under both %q and %q: keep them in one array",
-				t.file, list.key, found.key)
+			return nil, loop.Problemf("%s has tasks under both %q and %q", t.file, list.key, found.key).
+				Fix("keep them in one array")
 		}
 		list = found
 	}
@@ -120,8 +120,8 @@ func arrayOfTag(src *source, t *tree, doc *document) (*node, error) {
 			return tags[i], nil
 		}
 	}
-	return nil, fmt.Errorf("%s has no tag %q: give --group with one of %s",
-		t.file, cmp.Or(src.group, "master"), loop.Headline(strings.Join(names, ", ")))
+	return nil, loop.Problemf("%s has no tag %q", t.file, cmp.Or(src.group, "master")).
+		Fix("give --group with one of %s", loop.Headline(strings.Join(names, ", ")))
 }
 
 // currentTag reads the tag that Task Master last switched to, which is "" if it has not said.

@@ -65,7 +65,7 @@ func TestTaskMasterTags(t *testing.T) {
 	equal(t, switched.Illegal, []Illegal{{state, "replaced the list"}})
 	equal(t, master.Reconcile(files, "2").Illegal, []Illegal{{state, "replaced the list"}})
 
-	wantError(t, files, file, "web", `has no tag "web": give --group with one of api, master`)
+	wantError(t, files, file, "web", `has no tag "web"; give --group with one of api, master`)
 	wantError(t, filesOf("a.json", strings.Replace(text, "master", "web", 1)), "a.json", "", "one of api, web")
 	wantError(t, filesOf("a.json", `[{"id": 1}]`), "a.json", "api", "leave out --group")
 }

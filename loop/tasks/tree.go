@@ -3,16 +3,17 @@ package tasks
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"slices"
 	"strconv"
 	"strings"
+
+	"ralph/loop"
 )
 
 // maxDepth bounds the nesting of JSON and YAML.
 const maxDepth = 64
 
-var errTooDeep = errors.New("values are nested more than 64 deep: flatten them")
+var errTooDeep = loop.Problemf("values are nested more than 64 deep").Fix("flatten them")
 
 // A tree is a JSON or YAML text whose values know where they are written.
 type tree struct {

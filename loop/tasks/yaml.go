@@ -2,12 +2,13 @@ package tasks
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"ralph/loop"
 )
 
 func isYAML(src *source) bool { return src.hasExtension(".yaml", ".yml") }
@@ -41,13 +42,14 @@ func parseYAML(file, text string) (*tree, []string, error) {
 		}
 	}
 	if err != nil {
-		return nil, nil, fmt.Errorf("%s: invalid YAML: %s: repair the file", file, squeeze(strings.TrimPrefix(err.Error(), "yaml: ")))
+		return nil, nil, loop.Problemf("%s: invalid YAML: %s",
+			file, squeeze(strings.TrimPrefix(err.Error(), "yaml: "))).Fix("repair the file")
 	}
 	r := yamlReader{text: text, line: 1, column: 1}
 	r.keepComments(&first)
 	root := r.node(first.Content[0], -1, 0)
 	if r.err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", file, r.err)
+		return nil, nil, loop.Errorf("%s: %v", file, r.err)
 	}
 	return &tree{file: file, text: text, yaml: true, aliased: r.expanded > 0, root: root}, r.comments, nil
 }
