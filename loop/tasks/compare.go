@@ -92,6 +92,10 @@ func (d *difference) compareTask(was, now *item) {
 	if mark == loop.Open && (now.stated == loop.Done && was.stated != loop.Done || now.ticked && !was.ticked) {
 		mark = loop.Done
 	}
+	// The prompts of marc0der/ralph tell an agent to give up with "[~]".
+	if was.Mark == loop.Open && mark == loop.Skipped && now.tilde {
+		mark = loop.Blocked
+	}
 	switch {
 	case was.Mark == loop.Open && mark != loop.Skipped:
 		d.mark = mark

@@ -105,6 +105,8 @@ type item struct {
 	optional string
 	// ticked says that the task's own box is ticked, whatever its steps say.
 	ticked bool
+	// tilde says that its own box is "[~]".
+	tilde bool
 	// stated is the mark of a Status line that stands beside the task's boxes.
 	stated loop.Mark
 

@@ -104,6 +104,7 @@ func (o *outline) readGates(lines []line) {
 // start returns the task that takes up lines, with what the outline knows of it.
 func (o *outline) start(lines []line) (*item, listing) {
 	it := &item{file: o.file, ticked: lines[0].mark == loop.Done}
+	it.tilde = o.text[lines[0].box.start:lines[0].box.end] == "~"
 	for _, h := range o.headings {
 		if h.optional && h.line != o.title {
 			it.optional = "it is under the heading " + quote(title(h.text))

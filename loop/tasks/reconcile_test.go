@@ -284,7 +284,7 @@ func TestReconcileParticulars(t *testing.T) {
 		claimed, illegal           bool
 	}{
 		"a Status line claims":   {"a.md", "- [ ] a\n  Status: open", "- [ ] a\n  Status: done", "- [x] a\n  Status: done", true, false},
-		"skipping is no way out": {"a.md", "- [ ] a", "- [~] a", "- [ ] a", false, true},
+		"skipping is no way out": {"a.md", "- [ ] a", "- [-] a", "- [ ] a", false, true},
 		"nor is a heading":       {"a.md", "- [ ] a\n- [ ] b", "- [ ] a\n## Optional\n- [ ] b", "- [ ] a\n- [ ] b", false, true},
 		"nor is a comment":       {"a.md", "- [ ] a\n- [ ] b", "- [x] a\n<!--\n- [ ] b\n-->", "- [x] a\n- [ ] b", true, true},
 		"nor is indenting":       {"a.md", "- [ ] a\n- [ ] b", "- [x] a\n  - [ ] b", "- [x] a\n- [ ] b", true, true},

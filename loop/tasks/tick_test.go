@@ -66,3 +66,15 @@ func TestATickInAnOlderCopyIsAClaim(t *testing.T) {
 	equal(t, string(edit.Kept.Files["a.md"]), "- [x] a\n- [x] b\n")
 	equal(t, slices.Equal(base.Files["a.md"], []byte("- [ ] a\n- [ ] b\n")), true)
 }
+
+func TestAnAgentsTildeMeansBlocked(t *testing.T) {
+	list := parse(t, "a.md", "- [ ] a\n- [ ] b\n")
+	for text, want := range map[string][]any{
+		"- [~] a\n- [ ] b\n": {true, 0, "- [!] a\n- [ ] b\n"},
+		"- [~] a\n- [~] b\n": {true, 1, "- [!] a\n- [ ] b\n"},
+		"- [-] a\n- [ ] b\n": {false, 1, "- [ ] a\n- [ ] b\n"},
+	} {
+		edit := list.Merge(list, filesOf("a.md", text), "a")
+		equal(t, []any{edit.GaveUp, len(edit.Illegal), string(edit.Kept.Files["a.md"])}, want)
+	}
+}
