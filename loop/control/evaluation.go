@@ -154,7 +154,8 @@ func (e *evaluation) runGates(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if objection != nil && e.mayLand() {
+	// With scm tasks, work lands without a claim.
+	if objection != nil && (e.mayLand() || len(e.state.Contract.SCM.Tasks) > 0) {
 		e.evidence.Gates = []loop.GateResult{*objection}
 		return nil
 	}
@@ -163,7 +164,7 @@ func (e *evaluation) runGates(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		e.checked, e.evidence.Gates = new(e.candidate.Checkout()), e.tellOfMove(result.Gates)
+		e.checked, e.evidence.Gates = new(e.candidate.Checkout()), e.tellOfMove(e.tellOfPrivateFiles(result.Gates))
 		if !mayJoin {
 			return nil
 		}
@@ -172,6 +173,9 @@ func (e *evaluation) runGates(ctx context.Context) error {
 			return err
 		}
 		if err := e.join(ctx, rewrites); err != nil {
+			return err
+		}
+		if refused, err := e.refuseSecrets(ctx); err != nil || refused {
 			return err
 		}
 	}
@@ -251,6 +255,7 @@ func (e *evaluation) afterLanding(ctx context.Context, j loop.Judgement) error {
 		e.loop.Warn(fmt.Sprintf("The commit of %q has your uncommitted changes to %s too, because the task changed the same lines.",
 			j.Turn.Title, loop.Abbreviate(shared)))
 	}
+	e.warnOfPrivateFiles()
 	land.Publisher{Loop: e.loop}.Landed(ctx, j)
 	return nil
 }

@@ -26,7 +26,7 @@ func (e *evaluation) objection(ctx context.Context) (*loop.GateResult, error) {
 		}
 	}
 	if len(conflicts) == 0 {
-		return nil, nil
+		return e.secretObjection(ctx)
 	}
 	return new(land.Refusal("git merge", "Other work has landed meanwhile, and yours has been moved onto it. These files conflict:\n"+
 		strings.Join(conflicts, "\n")+"\nResolve the conflict markers in them so that both their change and yours hold. "+

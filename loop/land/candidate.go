@@ -6,6 +6,8 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/repo"
+	"ralph/loop/secret/leak"
+	"ralph/loop/workspace"
 )
 
 // Candidate is a task's work as the commit that it would be. The commit is on no branch, and has no tick yet.
@@ -17,6 +19,10 @@ type Candidate struct {
 	Touched repo.Changes
 	// Commit holds only the task's own changes. It is the parent itself if there are none.
 	Commit string
+	// Own is what Commit changes in its parent.
+	Own repo.Changes
+	// Private lists the private files that Work has, and that the commit leaves out.
+	Private leak.Privates
 	// Shared lists the files that the commit holds with uncommitted changes of the user's in them.
 	Shared []string
 	// users lists the files whose changes are the user's, and stay out of the commit.
@@ -58,12 +64,16 @@ func (q *Queue) Candidate(ctx context.Context, base, work loop.Checkpoint) (Cand
 		return c, err
 	}
 	isOwn := repo.Among(c.Touched.Paths(), committed.Without(notWork).Without(repo.Among(users.Paths())).Paths())
-	own := uncommitted.Only(isOwn)
-	c.users = uncommitted.Without(isOwn).Paths()
+	if c.Private, err = q.privateAmong(ctx, work.Head, uncommitted.Only(isOwn)); err != nil {
+		return c, err
+	}
+	isCommitted := func(name string) bool { return isOwn(name) && !c.Private.Holds(name) }
+	own := uncommitted.Only(isCommitted)
+	c.users = uncommitted.Without(isCommitted).Paths()
 	if own, err = q.withoutUsersLines(ctx, &c, own, users); err != nil {
 		return c, err
 	}
-	if len(own) == 0 {
+	if c.Own = own; len(own) == 0 {
 		return c, nil
 	}
 	tree := work.Tree
@@ -74,6 +84,17 @@ func (q *Queue) Candidate(ctx context.Context, base, work loop.Checkpoint) (Cand
 	}
 	c.Commit, err = q.git.Pack(ctx, loop.Checkpoint{Head: work.Head, Tree: tree}, "wip: the work that is being checked")
 	return c, err
+}
+
+// privateAmong returns the private files among the changes to the commit parent. A snapshot of the project's folder has
+// those that the user had left there, and the agent may have edited them. That of a worktree has no such edit.
+func (q *Queue) privateAmong(ctx context.Context, parent string, changes repo.Changes) (leak.Privates, error) {
+	s, err := q.loop.State()
+	if err != nil || s.Contract.InWorktrees() {
+		return nil, err
+	}
+	leaks := workspace.Leaks{Loop: q.loop, Trusted: q.trusted, Git: q.git}
+	return leaks.OfWorker(s, 0, q.project.Files()).PrivateAmong(ctx, parent, changes)
 }
 
 // withoutUsersLines takes the user's uncommitted lines out of the files that the task has changed too, where git can

@@ -10,9 +10,12 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/proc"
+	"ralph/loop/protect"
 	"ralph/loop/repo"
 	"ralph/loop/report"
+	"ralph/loop/secret/leak"
 	"ralph/loop/store"
+	"ralph/loop/workspace"
 )
 
 const publishTimeout = 5 * time.Minute
@@ -50,15 +53,34 @@ func (p Publisher) Landed(ctx context.Context, j loop.Judgement) {
 
 // Push pushes a branch, and reports in the journal if that fails.
 func (p Publisher) Push(ctx context.Context, branch string) bool {
-	s, err := p.Loop.State()
-	if err == nil {
-		// A hook would run the sandbox's code on the host.
-		err = repo.Open(p.Loop.Project.Root, p.Loop.ID).Branches().Push(ctx, branch, !s.Contract.Sandboxed)
-	}
+	err := p.push(ctx, branch)
 	if err != nil {
 		p.Loop.Warn(fmt.Sprintf("The push of %s failed, and its commits are still here: %v", branch, err))
 	}
 	return err == nil
+}
+
+// push first looks at every commit since the loop began. Not all of them have been a candidate: hooks add to commits,
+// and those of a task that was set aside may have had to stay on the branch.
+func (p Publisher) push(ctx context.Context, branch string) error {
+	s, err := p.Loop.State()
+	if err != nil {
+		return err
+	}
+	git := repo.Open(p.Loop.Project.Root, p.Loop.ID)
+	if branch != "" {
+		leaks := workspace.Leaks{Loop: p.Loop, Trusted: protect.NewTrusted(p.Loop), Git: git}
+		found, err := leaks.OfLoop(s).InCommits(ctx, s.Origin.Head, "refs/heads/"+branch)
+		if err != nil {
+			return err
+		}
+		if len(found) > 0 {
+			return loop.Problemf("it would publish %s", loop.Abbreviate(leak.Describe(found))).
+				Fix("take that out of the history, or push the branch yourself")
+		}
+	}
+	// A hook would run the sandbox's code on the host.
+	return git.Branches().Push(ctx, branch, !s.Contract.Sandboxed)
 }
 
 // OpenPullRequest pushes the branch of a loop that has ended, and opens a pull

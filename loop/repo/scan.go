@@ -29,6 +29,8 @@ type Scan struct {
 type Dirty struct {
 	Path                        string
 	Untracked, Staged, Unmerged bool
+	// New marks a file that the index has and the head commit does not.
+	New bool
 	// Added marks an untracked file that was added to the index of a private repository.
 	Added bool
 	// Dropped marks a file that was taken out of the index and is ignored. It counts as deleted, even if it is still there.
@@ -73,7 +75,8 @@ func (s *Scan) readChange(line string, hasHead bool) {
 		changed = line[4] != '.'
 	}
 	if staged || changed {
-		s.Dirty = append(s.Dirty, Dirty{Path: name, Staged: staged, Dropped: staged && line[0] == 'D'})
+		isNew := hasHead && (line[0] == 'A' || line[1] == 'A')
+		s.Dirty = append(s.Dirty, Dirty{Path: name, Staged: staged, New: isNew, Dropped: staged && line[0] == 'D'})
 	}
 }
 

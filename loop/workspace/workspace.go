@@ -14,6 +14,7 @@ import (
 	"ralph/loop/folder"
 	"ralph/loop/proc"
 	"ralph/loop/repo"
+	"ralph/loop/secret/leak"
 )
 
 // Workspace is one folder with the project's files. One goroutine uses it at a time.
@@ -70,6 +71,8 @@ type Snapshot struct {
 	Untracked []string
 	// Unstorable lists the nested repositories and the huge files, which no checkpoint can hold.
 	Unstorable []string
+	// Private lists the new key files, .env files and dependency folders, which the checkpoint leaves out.
+	Private leak.Privates
 }
 
 // NewSnapshot describes a workspace by a scan of it and the checkpoint of that scan.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"ralph/loop"
 	"ralph/loop/folder"
 	"ralph/loop/repo"
 	"ralph/loop/secret"
@@ -25,8 +26,8 @@ const (
 
 // Private is a new file or folder that stays out of commits.
 type Private struct {
-	Path string
-	Kind Kind
+	Path string `json:"path"`
+	Kind Kind   `json:"kind"`
 }
 
 // Privates are in the order of their paths.
@@ -50,13 +51,24 @@ func (all Privates) Holds(name string) bool {
 const keyHead = 16 << 10
 
 // PrivateOnDisk returns those of the named files of the folder that stay out of commits. The commit parent must have
-// none of them.
-func (c Check) PrivateOnDisk(ctx context.Context, parent string, names []string) (Privates, error) {
+// none of them. It passes over those that were there, uncommitted, at one of the checkpoints.
+func (c Check) PrivateOnDisk(ctx context.Context, parent string, names []string, earlier ...loop.Checkpoint) (Privates, error) {
 	kinds := c.newSorter(names)
 	for _, name := range names {
 		if !kinds.addDependency(name) {
 			kinds.addFile(name, c.readHead(name))
 		}
+	}
+	for _, at := range earlier {
+		if len(kinds.found) == 0 {
+			break
+		}
+		uncommitted, err := c.Git.Diff(ctx, at.Head, at.Tree)
+		if err != nil {
+			return nil, err
+		}
+		wasThere := repo.Colliding(uncommitted.Paths())
+		kinds.found = slices.DeleteFunc(kinds.found, func(c candidate) bool { return wasThere(c.Path) })
 	}
 	return c.newAllowance(parent).without(ctx, kinds.found)
 }

@@ -24,7 +24,11 @@ func (t *Tree) Survey(ctx context.Context) (loop.Checkpoint, error) {
 	if _, err := t.git.Setups().Save(ctx, t.loop.SetupDir()); err != nil {
 		return loop.Checkpoint{}, err
 	}
-	now, err := t.Capture(ctx)
+	scan, err := t.scanAll(ctx)
+	if err != nil {
+		return loop.Checkpoint{}, err
+	}
+	now, err := t.snapshot(ctx, scan, nil)
 	if err != nil || !t.git.Shadow() || now.Tree == now.Head {
 		return now.Checkpoint, err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/repo"
+	"ralph/loop/secret/leak"
 )
 
 // history puts right what an agent has done with git to commits that are not its own, and moves the job's bounds
@@ -20,6 +21,8 @@ type history struct {
 	git   *repo.Repo
 	state loop.State
 	scan  repo.Scan
+	// private is what the scan has passed over as such.
+	private leak.Privates
 }
 
 func (h *history) job() loop.Job { return h.state.Workers[0].Job }
@@ -32,7 +35,7 @@ func (h *history) rescan(ctx context.Context) error {
 	if h.state, err = h.tree.loop.State(); err != nil {
 		return err
 	}
-	h.scan, err = h.tree.scan(ctx)
+	h.scan, h.private, err = h.tree.scan(ctx)
 	return err
 }
 
@@ -107,7 +110,11 @@ func (h *history) putBackCommits(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	kept := l.Ref(fmt.Sprint("rewritten-", h.state.Turns))
-	if !h.isMarked() && !h.git.History().Descends(ctx, settled, head) {
+	wasAskedTo, err := h.droppedSecrets(ctx, settled)
+	if err != nil {
+		return false, err
+	}
+	if wasAskedTo || !h.isMarked() && !h.git.History().Descends(ctx, settled, head) {
 		l.Warn("Earlier commits were rewritten while the agent worked. The branch as it was is kept as " + kept)
 		return false, h.git.Keep(ctx, kept, repo.Clean(settled), "the branch before it was rewritten")
 	}
@@ -227,7 +234,8 @@ func (h *history) raise(ctx context.Context, job loop.Job, floor string, now loo
 }
 
 // takeBackCommits makes the agent's own commits uncommitted changes again if they may not stay: if they hold a file
-// that is not its work, or if all is true. Where a commit cannot be taken off, a new one reverts such files.
+// that is not its work, or a secret, or if all is true. Where a commit cannot be taken off, a new one reverts the files
+// that are not its work.
 func (h *history) takeBackCommits(ctx context.Context, all bool) error {
 	job, head := h.job(), h.scan.Head
 	if job.Task == "" || head == job.Base.Head || h.git.Shadow() {
@@ -239,7 +247,9 @@ func (h *history) takeBackCommits(ctx context.Context, all bool) error {
 			return err
 		}
 		if !all && len(foreign) == 0 {
-			return nil
+			if leaks, err := h.publishesSecrets(ctx, job.Safe.Head, head); err != nil || !leaks {
+				return err
+			}
 		}
 		if err := h.uncommit(ctx, job); err != nil {
 			return err

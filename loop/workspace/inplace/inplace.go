@@ -17,6 +17,7 @@ import (
 	"ralph/loop/filecopy"
 	"ralph/loop/protect"
 	"ralph/loop/repo"
+	"ralph/loop/secret/leak"
 	"ralph/loop/store"
 	"ralph/loop/workspace"
 )
@@ -55,8 +56,18 @@ func (t *Tree) Take(context.Context, int, loop.Checkpoint) (workspace.Workspace,
 	return t, func() {}, nil
 }
 
-// scan lists the uncommitted changes. Those that are no agent's work are in Left.
-func (t *Tree) scan(ctx context.Context) (repo.Scan, error) {
+// scan lists the uncommitted changes. Those that are no agent's work are in Left, and so are the private files.
+func (t *Tree) scan(ctx context.Context) (repo.Scan, leak.Privates, error) {
+	scan, err := t.scanAll(ctx)
+	if err != nil {
+		return scan, nil, err
+	}
+	private, err := t.privateFiles(ctx, scan)
+	return scan.Without(func(d repo.Dirty) bool { return private.Holds(d.Path) }), private, err
+}
+
+// scanAll is scan for a folder in which the private files are the user's.
+func (t *Tree) scanAll(ctx context.Context) (repo.Scan, error) {
 	notWork, err := t.trusted.NotWork()
 	if err != nil {
 		return repo.Scan{}, err
@@ -67,12 +78,18 @@ func (t *Tree) scan(ctx context.Context) (repo.Scan, error) {
 
 // Capture stores the folder's files, whoever has changed them.
 func (t *Tree) Capture(ctx context.Context) (workspace.Snapshot, error) {
-	scan, err := t.scan(ctx)
+	scan, private, err := t.scan(ctx)
 	if err != nil {
 		return workspace.Snapshot{}, err
 	}
+	return t.snapshot(ctx, scan, private)
+}
+
+func (t *Tree) snapshot(ctx context.Context, scan repo.Scan, private leak.Privates) (workspace.Snapshot, error) {
 	at, err := t.git.Checkpoint(ctx, scan)
-	return workspace.NewSnapshot(at, scan), err
+	snapshot := workspace.NewSnapshot(at, scan)
+	snapshot.Private = private
+	return snapshot, err
 }
 
 // IgnoredChanges lists the ignored files that were written since a time.

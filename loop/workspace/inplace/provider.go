@@ -44,17 +44,17 @@ func (p Provider) Collect(ctx context.Context, _ int) (workspace.Work, error) {
 	if err := h.takeBackCommits(ctx, setup.Hooked && w.MayLand() && s.Contract.SCM.Commit); err != nil {
 		return workspace.Work{}, err
 	}
-	now, err := t.git.Checkpoint(ctx, h.scan)
+	now, err := t.snapshot(ctx, h.scan, h.private)
 	if err != nil {
 		return workspace.Work{}, err
 	}
-	work := workspace.Work{Snapshot: workspace.NewSnapshot(now, h.scan)}
+	work := workspace.Work{Snapshot: now}
 	if unmerged := h.scan.Unmerged(); len(unmerged) > 0 {
 		work.Objection = "A merge or rebase is unfinished in " + loop.Abbreviate(unmerged) + ". Resolve and conclude it, or abort it."
 	} else if t.git.Merging() {
 		work.Objection = "A merge or rebase is unfinished. Conclude it, or abort it."
 	}
-	return work, t.nameDestroyed(ctx, h.state, now)
+	return work, t.nameDestroyed(ctx, h.state, now.Checkpoint)
 }
 
 // ClearDebris clears up after the git of a turn, or of ralph, that was killed before a time. None may be running.

@@ -13,9 +13,12 @@ import (
 	"ralph/loop/workspace"
 )
 
-// keepLeftovers keeps what an agent has written in the copy and no snapshot holds: ignored files, nested
+// keepLeftovers keeps what an agent has written in the copy and no snapshot holds: ignored and private files, nested
 // repositories, and the stashes and branches of the private repository. Dependencies and build folders are not kept.
 func (c *Copy) keepLeftovers(ctx context.Context) error {
+	if err := c.keepPrivateFiles(); err != nil {
+		return err
+	}
 	found, err := workspace.Unversioned(ctx, c.git)
 	if err != nil {
 		return err
@@ -56,14 +59,18 @@ func (c *Copy) keep(names []string) error {
 	if c.spec.ForChecks {
 		return nil
 	}
-	var written []filecopy.Item
+	var items []filecopy.Item
 	for _, name := range names {
-		for _, item := range filecopy.Files(workspace.ListFiles(c.Folder, name, workspace.IsDisposable)) {
-			if item.ChangedSince(c.record.Ready) && !c.isTheUsers(item) {
-				written = append(written, item)
-			}
-		}
+		items = append(items, filecopy.Files(workspace.ListFiles(c.Folder, name, workspace.IsDisposable))...)
 	}
+	return c.keepItems(items)
+}
+
+// keepItems is keep for a list of files.
+func (c *Copy) keepItems(items []filecopy.Item) error {
+	written := slices.DeleteFunc(items, func(item filecopy.Item) bool {
+		return !item.ChangedSince(c.record.Ready) || c.isTheUsers(item)
+	})
 	if len(written) == 0 {
 		return nil
 	}

@@ -46,6 +46,9 @@ func (c *Copy) replaceFiles(ctx context.Context, to loop.Checkpoint) error {
 	if err != nil {
 		return err
 	}
+	if err := c.keepPrivateFiles(); err != nil {
+		return err
+	}
 	from := c.record.At
 	c.record.At, c.record.Job, c.scan = nil, nil, nil
 	if err := c.save(); err != nil {
@@ -116,7 +119,7 @@ func (c *Copy) removeAdded(ctx context.Context, scan repo.Scan) error {
 	}
 	var added repo.Changes
 	for _, dirty := range scan.Dirty {
-		if dirty.Untracked {
+		if dirty.Untracked && !c.record.Private.Holds(dirty.Path) {
 			added = append(added, repo.Change{Path: dirty.Path})
 		}
 	}

@@ -21,6 +21,7 @@ import (
 	"ralph/loop/protect"
 	"ralph/loop/realpath"
 	"ralph/loop/repo"
+	"ralph/loop/secret/leak"
 	"ralph/loop/store"
 	"ralph/loop/workspace"
 )
@@ -64,6 +65,8 @@ type record struct {
 	Incomplete   bool   `json:"incomplete,omitempty"`
 	// Installed lists the files that the set-up has made and that git does not ignore.
 	Installed []string `json:"installed,omitempty"`
+	// Private lists what the latest snapshot has left out as private.
+	Private leak.Privates `json:"private,omitempty"`
 }
 
 const (
@@ -173,6 +176,9 @@ func (c *Copy) Capture(ctx context.Context) (workspace.Snapshot, error) {
 		return workspace.Snapshot{}, err
 	}
 	stored := scan.Without(func(d repo.Dirty) bool { return c.spec.ForChecks && d.Untracked && !d.Added })
+	if stored, err = c.withoutPrivateFiles(ctx, stored); err != nil {
+		return workspace.Snapshot{}, err
+	}
 	now, err := c.git.Checkpoint(ctx, stored)
 	if err != nil {
 		return workspace.Snapshot{}, err
@@ -184,7 +190,9 @@ func (c *Copy) Capture(ctx context.Context) (workspace.Snapshot, error) {
 		ref := c.spec.Loop.Ref("worker-" + c.spec.Name)
 		err = c.git.Submodules().Return(ctx, c.spec.Loop.Project.Root, ref, at, now)
 	}
-	return workspace.NewSnapshot(now, scan), err
+	snapshot := workspace.NewSnapshot(now, scan)
+	snapshot.Private = c.record.Private
+	return snapshot, err
 }
 
 // RunAgent runs an agent in the copy.

@@ -1,0 +1,113 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/land"
+	"ralph/loop/secret/leak"
+	"ralph/loop/workspace"
+)
+
+// maxLeaks is how many secrets one refusal lists.
+const maxLeaks = 20
+
+// secretObjection refuses a candidate that would publish a secret. It says where that is, and never what.
+func (e *evaluation) secretObjection(ctx context.Context) (*loop.GateResult, error) {
+	leaks := workspace.Leaks{Loop: e.loop, Trusted: e.trusted, Git: e.git}
+	check, c := leaks.OfWorker(e.state, e.worker, e.workspace.Files()), e.candidate
+	// The workspace has taken such commits off the branch if it could tell that they are the agent's.
+	if e.state.Contract.Driver != loop.DriverRunner {
+		found, err := check.InCommits(ctx, c.Base.Head, c.Work.Head)
+		if err != nil || len(found) > 0 {
+			return leakRefusal(found, "A later commit cannot undo that, since the history is published too. "+
+				"Take this task's commits off the branch with `"+uncommitCommand(c.Base.Head)+"`, which keeps your files. "+
+				"Then take any secret out of the code, and leave the committing to ralph."), err
+		}
+	}
+	found, err := check.InChanges(ctx, c.Work.Head, c.Own)
+	if err != nil {
+		return nil, err
+	}
+	inNotes, err := e.secretsInNotes(ctx, check)
+	return leakRefusal(slices.Concat(found, inNotes), "Take each out, and have the code read it from the environment. "+
+		"A test can make its own key when it runs. A made-up token must look made up, for example with EXAMPLE in it."), err
+}
+
+// refuseSecrets is for a candidate that has taken in what a gate wrote. It reports whether it has refused it.
+func (e *evaluation) refuseSecrets(ctx context.Context) (bool, error) {
+	objection, err := e.secretObjection(ctx)
+	if err != nil || objection == nil {
+		return false, err
+	}
+	objection.Output = "(This is after a gate has rewritten files.)\n" + objection.Output
+	e.refuse(*objection)
+	return true, nil
+}
+
+func uncommitCommand(base string) string {
+	if base == "" {
+		return "git update-ref -d HEAD"
+	}
+	return fmt.Sprintf("git reset %.12s", base)
+}
+
+// secretsInNotes looks at the part of the list that an agent writes in, if the list is committed with the work.
+func (e *evaluation) secretsInNotes(ctx context.Context, check leak.Check) ([]leak.Finding, error) {
+	list, err := e.trusted.List(e.state)
+	if err != nil {
+		return nil, err
+	}
+	name, head := e.state.Contract.Goal.List, e.candidate.Work.Head
+	found, err := check.InText(ctx, head, "", e.state.Task(list.Tasks, e.turn().Task).Notes)
+	if err != nil || len(found) == 0 || !e.git.Tracks(ctx, name) {
+		return nil, err
+	}
+	return []leak.Finding{{Path: "your task's notes in " + name, Kind: found[0].Kind}}, nil
+}
+
+// leakRefusal is nil if nothing was found.
+func leakRefusal(found []leak.Finding, advice string) *loop.GateResult {
+	if len(found) == 0 {
+		return nil
+	}
+	lines := leak.Describe(found[:min(len(found), maxLeaks)])
+	if len(found) > maxLeaks {
+		lines = append(lines, fmt.Sprintf("and %d more", len(found)-maxLeaks))
+	}
+	return new(land.Refusal("secret scan", "The work would publish secrets:\n"+strings.Join(lines, "\n")+"\n"+advice))
+}
+
+// tellOfPrivateFiles adds to each red gate which of the agent's files it has not seen.
+func (e *evaluation) tellOfPrivateFiles(gates []loop.GateResult) []loop.GateResult {
+	if len(e.work.Private) == 0 || e.checksInPlace {
+		return gates
+	}
+	note := "(New key files, .env files and dependency folders are never committed, so this gate ran without " +
+		loop.Abbreviate(e.work.Private.Paths()) + ". It must pass without them.)\n"
+	for i := range gates {
+		if !gates[i].Passed {
+			gates[i].Output = note + gates[i].Output
+		}
+	}
+	return gates
+}
+
+// warnOfPrivateFiles names those that the task has written, and that its commit has left out.
+func (e *evaluation) warnOfPrivateFiles() {
+	// The time stamped on a file may lie a little behind the clock.
+	since := e.job().Since.Add(-10 * time.Millisecond)
+	written := slices.DeleteFunc(e.work.Private.Paths(), func(name string) bool {
+		info, err := e.workspace.Files().Lstat(name)
+		return err != nil || info.ModTime().Before(since)
+	})
+	names := slices.Concat(written, e.candidate.Private.Paths())
+	if len(names) > 0 && e.state.Contract.SCM.Commit && !e.state.Shadow {
+		e.loop.Warn("Left out of the commit, as key files, .env files or dependencies: " + loop.Abbreviate(names) +
+			". To have one committed, name it in the task.")
+	}
+}

@@ -1,0 +1,41 @@
+package workspace
+
+import (
+	"ralph/loop"
+	"ralph/loop/folder"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+	"ralph/loop/secret/leak"
+	"ralph/loop/store"
+)
+
+// Leaks makes the checks of a loop's work for what must not be published.
+type Leaks struct {
+	Loop    *store.Loop
+	Trusted *protect.Trusted
+	Git     *repo.Repo
+}
+
+// OfWorker returns the check of the job that a worker has in a folder, in a loop whose state is s.
+func (l Leaks) OfWorker(s loop.State, worker int, files folder.Folder) leak.Check {
+	return l.check(s, files, func(list []loop.Task) []loop.Task {
+		w := s.Workers[worker]
+		return []loop.Task{s.Task(list, w.Job.Task), s.Task(list, w.Parked.Task)}
+	})
+}
+
+// OfLoop returns the check of the work on any of the loop's tasks.
+func (l Leaks) OfLoop(s loop.State) leak.Check {
+	return l.check(s, l.Loop.Project.Files(), func(list []loop.Task) []loop.Task { return list })
+}
+
+func (l Leaks) check(s loop.State, files folder.Folder, pick func([]loop.Task) []loop.Task) leak.Check {
+	return leak.Check{Git: l.Git, Secrets: l.Loop.Project.Secrets(), Files: files, Tasks: func() []loop.Task {
+		tasks := []loop.Task{{Body: s.Contract.Goal.Prompt}}
+		// If the list cannot be read, it allows nothing.
+		if list, err := l.Trusted.List(s); err == nil {
+			tasks = append(tasks, pick(list.Tasks)...)
+		}
+		return tasks
+	}}
+}

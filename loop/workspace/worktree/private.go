@@ -1,0 +1,58 @@
+package worktree
+
+import (
+	"context"
+	"slices"
+
+	"ralph/loop/filecopy"
+	"ralph/loop/repo"
+	"ralph/loop/secret/leak"
+	"ralph/loop/workspace"
+)
+
+// withoutPrivateFiles passes over the files of a scan that no snapshot is to hold, and remembers them.
+func (c *Copy) withoutPrivateFiles(ctx context.Context, scan repo.Scan) (repo.Scan, error) {
+	if c.spec.ForChecks {
+		return scan, nil
+	}
+	s, err := c.spec.Loop.State()
+	if err != nil {
+		return scan, err
+	}
+	// The copy's index also has the files that the user has not committed.
+	at := *c.record.At
+	uncommitted, err := c.git.Diff(ctx, at.Head, at.Tree)
+	if err != nil {
+		return scan, err
+	}
+	isNew := repo.Among(slices.DeleteFunc(slices.Clone(uncommitted), func(c repo.Change) bool { return c.From.Exists() }).Paths())
+	added := scan.Without(func(d repo.Dirty) bool { return !d.Untracked && !isNew(d.Path) })
+	leaks := workspace.Leaks{Loop: c.spec.Loop, Trusted: c.spec.Trusted, Git: c.git}.OfWorker(s, c.spec.Worker, c.Folder)
+	private, err := leaks.PrivateOnDisk(ctx, at.Head, added.Paths())
+	if err != nil {
+		return scan, err
+	}
+	if !slices.Equal(private, c.record.Private) {
+		c.record.Private = private
+		err = c.save()
+	}
+	return scan.Without(func(d repo.Dirty) bool { return private.Holds(d.Path) }), err
+}
+
+// keepPrivateFiles keeps the private files of the latest snapshot. Dependencies stay where they are, as ignored ones do.
+func (c *Copy) keepPrivateFiles() error {
+	var files []filecopy.Item
+	var dependencies leak.Privates
+	for _, private := range c.record.Private {
+		if private.Kind == leak.Dependencies {
+			dependencies = append(dependencies, private)
+		} else {
+			files = append(files, filecopy.List(string(c.Folder), private.Path, nil)...)
+		}
+	}
+	if err := c.keepItems(filecopy.Files(files)); err != nil {
+		return err
+	}
+	c.record.Private = dependencies
+	return nil
+}
