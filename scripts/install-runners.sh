@@ -20,7 +20,7 @@ if [ -x "$prefix/python/bin/pytest" ]; then
 	:
 elif command -v micromamba >/dev/null; then
 	echo "install-runners: installing pytest" >&2
-	micromamba create -y -q -p "$prefix/python" -c conda-forge pytest pytest-xdist >&2 </dev/null
+	micromamba create -y -q -p "$prefix/python" -c conda-forge pytest=9 pytest-xdist=3 >&2 </dev/null
 elif ! command -v pytest >/dev/null; then
 	echo "install-runners: pytest is not installed: apt-get install python3-pytest python3-pytest-xdist" >&2
 	exit 1

@@ -8,11 +8,14 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"ralph/loop"
+	"ralph/loop/proc"
+	"ralph/loop/testrun"
 )
 
 type writerFunc func([]byte) (int, error)
@@ -25,7 +28,8 @@ func TestRunGreen(t *testing.T) {
 		t.Fatal(err)
 	}
 	var log bytes.Buffer
-	got := Run(t.Context(), loop.Gate{Command: `test -f here && printf "$N passed in 0.1s"`}, Options{Dir: dir, Env: []string{"N=3"}, Log: &log})
+	command := `test -f here && printf "$N passed in 0.1s"`
+	got := Run(t.Context(), loop.Gate{Command: command}, Options{Dir: dir, Env: []string{"N=3"}, Log: &log})
 	if !got.Passed || got.Output != "" || got.Tests == nil || *got.Tests != 3 || log.String() != "3 passed in 0.1s" {
 		t.Errorf("got %+v, log %q", got, &log)
 	}
@@ -33,9 +37,50 @@ func TestRunGreen(t *testing.T) {
 
 func TestRunRed(t *testing.T) {
 	full := writerFunc(func([]byte) (int, error) { return 0, errors.New("disk full") })
-	got := Run(t.Context(), loop.Gate{Command: `printf '\033[31mout\033[0m\r\n'; printf '\033]0;title\007err\b\n' >&2; exit 3`}, Options{Log: full})
+	command := `printf '\033[31mout\033[0m\r\n'; printf '\033]0;title\007err\b\n' >&2; exit 3`
+	got := Run(t.Context(), loop.Gate{Command: command}, Options{Log: full})
 	if got.Passed || got.ExitCode != 3 || got.TimedOut || got.Output != "out\nerr" || got.Tests != nil {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestRunAsksForNamesAndShowsOnlyFailures(t *testing.T) {
+	command := `[ "$GOFLAGS" = "-x -test.v" ] || exit 2
+		printf '=== RUN   TestA\r\nchatter\r\n\033[32m--- PASS: TestA (0s)\033[0m\r\n'
+		printf '=== RUN   TestB\nwhy\n--- FAIL: TestB (0s)\nFAIL\nFAIL\tx\t0s'; exit 1`
+	opts := Options{Text: "go test", Env: []string{"GOFLAGS=-x"}}
+	got, report := RunWithReport(t.Context(), loop.Gate{Command: command}, opts)
+	if got.Output != "--- FAIL: TestB (0s)\nwhy\nFAIL\nFAIL\tx\t0s" || !report.NamesPasses ||
+		!slices.Equal(report.With(testrun.Passed), []string{"x TestA"}) {
+		t.Errorf("got %+v, %+v", got, report)
+	}
+}
+
+func TestRunTriesAgainIfAskingIsRefused(t *testing.T) {
+	command := `case $GOFLAGS in *-test.v) echo "flag provided but not defined: -test.v"; exit 2; esac`
+	if got, _ := RunWithReport(t.Context(), loop.Gate{Command: command}, Options{Text: "go test"}); !got.Passed {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestRunNamesFilesFromItsFolderBehindALink(t *testing.T) {
+	link := filepath.Join(t.TempDir(), "link")
+	if err := os.Symlink(t.TempDir(), link); err != nil {
+		t.Fatal(err)
+	}
+	command := `printf '1..2\nok 1 %s/a.js\nok 2 %s/b.js\n' "$PWD" "$(pwd -P)"`
+	_, report := RunWithReport(t.Context(), loop.Gate{Command: command}, Options{Dir: link})
+	if got := report.With(testrun.Passed); !slices.Equal(got, []string{"a.js", "b.js"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+// BenchmarkBlackBox measures what is done around a gate that says nothing.
+func BenchmarkBlackBox(b *testing.B) {
+	opts := Options{Dir: "../..", Files: os.DirFS("../.."), Text: "true"}
+	opts.Run = func(context.Context, proc.Command) (proc.Exit, error) { return proc.Exit{}, nil }
+	for b.Loop() {
+		RunWithReport(b.Context(), loop.Gate{Command: "true"}, opts)
 	}
 }
 
@@ -57,7 +102,8 @@ func TestAGateThatIsCutShortIsRedThoughItExitsZero(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	onOutput := writerFunc(func(p []byte) (int, error) { cancel(); return len(p), nil })
-	got := Run(ctx, loop.Gate{Command: "trap 'exit 0' INT TERM; echo ready; while :; do sleep 1; done"}, Options{Log: onOutput})
+	command := "trap 'exit 0' INT TERM; echo ready; while :; do sleep 1; done"
+	got := Run(ctx, loop.Gate{Command: command}, Options{Log: onOutput})
 	if got.Passed || got.TimedOut {
 		t.Errorf("got %+v", got)
 	}

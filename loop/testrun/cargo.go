@@ -13,7 +13,8 @@ type cargoParser struct {
 	tests results
 	// place is the file of an integration test, or the name of a crate. It is empty with --quiet.
 	place string
-	// open is set while a binary runs, reporting once what its tests printed follows, and listing in the list of failures.
+	// open is set while a binary runs, reporting once what its tests printed follows,
+	// and listing in the list of failures.
 	open, reporting, listing bool
 	// gaveUp is set after a binary has failed, until cargo shows that it went on.
 	gaveUp bool

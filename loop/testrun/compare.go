@@ -150,7 +150,8 @@ func within(test Test, scopes map[Scope]bool) bool {
 			}
 		}
 	}
-	return slices.ContainsFunc(places, func(place string) bool { return place != "" && scopes[Scope{test.Runner, place}] })
+	has := func(place string) bool { return place != "" && scopes[Scope{test.Runner, place}] }
+	return slices.ContainsFunc(places, has)
 }
 
 // parents returns the names of the tests that a test is a part of.

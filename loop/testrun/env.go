@@ -25,7 +25,7 @@ var (
 	substitution = pattern("\\$\\(([^()]*)\\)|`([^`]*)`")
 	commandEnd   = pattern(`&&|\|\||[;\n]`)
 	// runsTests matches a command that is a runner or may lead to one, and the end of a group of commands.
-	runsTests = pattern(`\btest\b.*\./|\bgo +test\b|\bpy\.?test\b|\b(?:g?make|npm|pnpm|yarn|sh|bash|exec)\b|\.sh\b|` +
+	runsTests = pattern(`\bgo +test\b|\bpy\.?test\b|\b(?:g?make|npm|pnpm|yarn|sh|bash|exec)\b|\.sh\b|` +
 		`^[\s@-]*(?:\./|"?\$|(?:done|fi|esac)\b)|[)}]\s*$`)
 )
 
@@ -36,15 +36,16 @@ func Env(gateText string, environ []string) []string {
 	if !strings.Contains(gateText, "test") {
 		return nil
 	}
-	text := strings.ReplaceAll(gateText, "\\\n", " ")
+	text, captured := flatten(gateText)
 	var env []string
-	if calls := goTestCall().FindAllString(text, -1); len(calls) > 0 && !strings.Contains(text, goFlags) {
+	if calls := goTestCall().FindAllString(text, -1); len(calls) > 0 && !strings.Contains(gateText, goFlags) {
 		flags := userGoFlags(environ)
 		if !slices.ContainsFunc(append(calls, flags), goLoud().MatchString) {
 			env = append(env, goFlags+"="+strings.TrimSpace(flags+" "+goVerbose))
 		}
 	}
-	if calls := pytestCall().FindAllString(text, -1); len(calls) > 0 && !contains(text, pytestOptions, "no:terminal") {
+	calls := pytestCall().FindAllString(text, -1)
+	if len(calls) > 0 && !contains(gateText, pytestOptions, "no:terminal") {
 		// The last -r wins, so the gate's own would undo this one.
 		options := valueOf(environ, pytestOptions)
 		listed := "fE"
@@ -56,7 +57,7 @@ func Env(gateText string, environ []string) []string {
 			env = append(env, pytestOptions+"="+strings.TrimSpace(options+" -r"+listed+"p"))
 		}
 	}
-	if len(env) == 0 || examinesOutput(text) {
+	if len(env) == 0 || captured || redirects(text) {
 		return nil
 	}
 	return env
@@ -68,18 +69,27 @@ func Refused(line string) bool {
 	return strings.Contains(line, goVerbose) && contains(line, "not defined", "unknown", "unrecognized")
 }
 
-// examinesOutput reports whether the output of a command that may run tests is piped, captured or redirected.
-func examinesOutput(text string) bool {
-	captured := false
+// flatten joins continued lines and puts a plain variable for each substitution.
+// It reports whether one of those may run tests.
+func flatten(gateText string) (text string, captured bool) {
+	text = strings.ReplaceAll(gateText, "\\\n", " ")
 	for substitution().MatchString(text) {
 		text = substitution().ReplaceAllStringFunc(text, func(whole string) string {
 			inner := strings.Trim(strings.TrimPrefix(whole, "$("), ")`")
 			captured = captured || strings.Contains(inner, " ") && runsTests().MatchString(inner)
+			if strings.HasPrefix(inner, "GO") {
+				return "$GO"
+			}
 			return "$X"
 		})
 	}
+	return text, captured
+}
+
+// redirects reports whether the output of a command that may run tests goes to a pipe or a file.
+func redirects(text string) bool {
 	text = strings.NewReplacer("2>&1", "", "1>&2", "", ">&2", "").Replace(text)
-	return captured || slices.ContainsFunc(commandEnd().Split(text, -1), func(command string) bool {
+	return slices.ContainsFunc(commandEnd().Split(text, -1), func(command string) bool {
 		at := strings.IndexAny(command, "|>")
 		return at >= 0 && runsTests().MatchString(command[:at])
 	})

@@ -76,7 +76,7 @@ func (p *goParser) take(l line, whole string) (shown string, taken bool) {
 	case l.raw == "PASS" && p.current.verbose && p.speaker == "":
 		return p.unlessAsked(whole), true
 	case l.raw == "FAIL" && p.speaker == "":
-		p.current.finished = true
+		p.current.finished = p.current.verbose || p.current.failed > 0
 		return whole, false
 	}
 	if name, outcome, ok := p.readResult(l); ok {

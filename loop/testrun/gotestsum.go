@@ -11,9 +11,11 @@ type gotestsum struct {
 // take reports whether a line is a part of the summary, and returns the run at its end.
 func (g *gotestsum) take(l line) (ended *run, taken bool) {
 	switch {
-	case strings.HasPrefix(l.raw, "DONE ") && countOf(l.raw, "tests")+len(g.tests) > 0 && strings.Contains(l.raw, " in "):
+	case strings.HasPrefix(l.raw, "DONE ") && contains(l.raw, " tests in ", " tests, "):
 		r := run{runner: Go, tests: g.tests}
-		failed, skipped, unbuilt := countOf(l.raw, "failure", "failures"), countOf(l.raw, "skipped"), g.tests.count(Unbuilt)
+		failed, skipped := countOf(l.raw, "failure", "failures"), countOf(l.raw, "skipped")
+		// A package that is not built counts as a failure, but not as a test.
+		unbuilt := g.tests.count(Unbuilt)
 		r.counts(max(countOf(l.raw, "tests")+unbuilt-failed-skipped, 0), failed, skipped)
 		r.ran -= unbuilt
 		r.lost = countOf(l.raw, "error", "errors") > 0 && unbuilt == 0

@@ -2,8 +2,8 @@ package testrun
 
 import (
 	"path"
-	"slices"
 	"strings"
+	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
@@ -24,7 +24,7 @@ const (
 )
 
 // A Pattern gives a role to the files that one of its globs matches. A glob matches at any depth,
-// as in .gitignore, unless it begins with a slash.
+// as in .gitignore, unless it begins with a slash. It may have * and ** and {a,b} in it.
 type Pattern struct {
 	Language string
 	Role     Role
@@ -44,21 +44,25 @@ func Patterns() []Pattern {
 			"{testdata,test-data,test_data,__fixtures__,__snapshots__,__mocks__}/**", "*.{snap,golden,ambr}",
 			"{test,tests,__tests__,spec}/**/{fixture,fixtures,support,helper,helpers,snapshots}/**",
 		}},
+		{"any", Product, []string{"go.{mod,sum}", "package{,-lock}.json", "pyproject.toml", "Cargo.{toml,lock}"}},
 		{"Go", Case, []string{"*_test.go"}},
 		{"Go", Support, []string{"{testutil,testutils,testhelper,testhelpers}/*.go"}},
-		{"Python", Setting, []string{"conftest.py", "{pytest,.pytest}.{ini,toml}", "tox.ini", "noxfile.py", ".coveragerc"}},
+		{"Python", Setting, []string{
+			"conftest.py", "{pytest,.pytest}.{ini,toml}", "tox.ini", "noxfile.py", ".coveragerc",
+		}},
 		{"Python", Support, []string{"test_{helper,helpers,settings}.py"}},
 		{"Python", Case, []string{"test_*.py", "*_test.py", "tests.py", "{test,tests}/**/test*.py"}},
 		{"JavaScript", Setting, []string{
-			"{jest,vitest,playwright,cypress,ava}.{config,setup,workspace}.*", "{jest,vitest}.*.config.*", "karma.conf.*",
-			".mocharc*", "mocha.opts", ".taprc", ".{nyc,c8}rc*", "{setupTests,test-setup}" + jsFile,
+			"{jest,vitest,playwright,cypress,ava}.{config,setup,workspace}.*", "{jest,vitest}.*.config.*",
+			"karma.conf.*", ".mocharc*", "mocha.opts", ".taprc", ".{nyc,c8}rc*", "{setupTests,test-setup}" + jsFile,
 		}},
 		{"JavaScript", Case, []string{"*.{test,spec,cy}" + jsFile, "*_test" + jsFile}},
 		{"JavaScript", Support, []string{
-			"{test,tests,__tests__}/**/{_*,*[hH]elper,*[hH]elpers,setup*,bootstrap,globals,hooks,common,util,utils,*-utils,*.d}" + jsFile,
+			"{test,tests,__tests__}/**/{_*,*helper,*Helper,*helpers,*Helpers,*-utils,*.d}" + jsFile,
+			"{test,tests,__tests__}/**/{setup*,bootstrap,globals,hooks,common,util,utils}" + jsFile,
 		}},
 		{"JavaScript", Case, []string{
-			"{test,tests,__tests__}/**/*" + jsFile, "spec/**/*[sS]pec" + jsFile, "/{test,test-*,*-test}" + jsFile,
+			"{test,tests,__tests__}/**/*" + jsFile, "spec/**/*{spec,Spec}" + jsFile, "/{test,test-*,*-test}" + jsFile,
 		}},
 		{"Rust", Setting, []string{".config/nextest.toml"}},
 		{"Rust", Support, []string{"src/**/tests/**/*.rs", "src/**/tests.rs"}},
@@ -86,20 +90,52 @@ func IsCase(path string) bool { return RoleOf(path) == Case }
 // RoleOf returns the role of a file by its path alone.
 func RoleOf(file string) Role {
 	file = path.Clean(file)
-	for _, pattern := range Patterns() {
-		if slices.ContainsFunc(pattern.Globs, func(glob string) bool { return matches(glob, file) }) {
-			return pattern.Role
+	for _, r := range rules() {
+		likely := strings.HasSuffix(file, r.end) && strings.Contains(file, r.start)
+		if likely && doublestar.MatchUnvalidated(r.glob, file) {
+			return r.role
 		}
 	}
 	return Product
 }
 
-func matches(glob, file string) bool {
-	if top, ok := strings.CutPrefix(glob, "/"); ok {
-		return doublestar.MatchUnvalidated(top, file)
+// A rule is a glob without braces. The plain text at its start and its end rules out most
+// files cheaply, which matters when a whole tree is sorted.
+type rule struct {
+	role             Role
+	glob, start, end string
+}
+
+var rules = sync.OnceValue(func() (all []rule) {
+	for _, pattern := range Patterns() {
+		for _, glob := range withoutBraces(pattern.Globs) {
+			glob, isTop := strings.CutPrefix(glob, "/")
+			start, _, _ := strings.Cut(strings.TrimLeft(glob, "*"), "*")
+			r := rule{pattern.Role, glob, start, strings.TrimPrefix(glob[strings.LastIndexByte(glob, '*')+1:], "/")}
+			if strings.HasSuffix(glob, "/**") {
+				r.glob += "/*"
+			}
+			if !isTop {
+				r.glob = "**/" + r.glob
+			}
+			all = append(all, r)
+		}
 	}
-	if strings.HasSuffix(glob, "/**") {
-		glob += "/*"
+	return all
+})
+
+// withoutBraces spells out the choices in globs, whose braces are not nested.
+func withoutBraces(globs []string) (all []string) {
+	for _, glob := range globs {
+		before, rest, ok := strings.Cut(glob, "{")
+		if !ok {
+			all = append(all, glob)
+			continue
+		}
+		choices, after, _ := strings.Cut(rest, "}")
+		for choice := range strings.SplitSeq(choices, ",") {
+			all = append(all, withoutBraces([]string{before + choice + after})...)
+		}
 	}
-	return doublestar.MatchUnvalidated("**/"+glob, file)
+	return all
 }

@@ -114,9 +114,10 @@ func (r *Reader) isNew(file string) bool {
 func addSuite(r *run, suite junit.Suite, groups string) {
 	for _, test := range suite.Tests {
 		name, place := test.Classname+nesting+test.Name, test.Classname
-		if test.Classname == "" || test.Classname == "test" {
+		switch test.Classname {
+		case "", "test":
 			name, place = groups+test.Name, ""
-		} else if test.Classname == test.Name {
+		case test.Name:
 			name = test.Name
 		}
 		outcome := Failed
@@ -126,7 +127,7 @@ func addSuite(r *run, suite junit.Suite, groups string) {
 		case test.Status == junit.StatusSkipped:
 			outcome = Skipped
 		case test.Message == "collection failure", name == test.Name && isScript(name):
-			outcome, place = Unbuilt, test.Name
+			outcome, name, place = Unbuilt, test.Name, test.Name
 		}
 		if file := test.Properties["file"]; file != "" {
 			place = file

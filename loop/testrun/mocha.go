@@ -132,7 +132,7 @@ func (p *mochaParser) readEpilogue(l line) bool {
 	case l.indent == 2 && p.listed < r.failed && first == strconv.Itoa(p.listed+1)+")":
 		p.listed++
 		p.failure = []string{rest}
-	case p.listed > 0 && hasPrefix(l.text, "at Context.<anonymous> (", "at async Context.<anonymous> (") && len(r.tests) > 0:
+	case p.listed > 0 && len(r.tests) > 0 && strings.Contains(l.text, " Context.<anonymous> ("):
 		_, location, _ := strings.Cut(strings.TrimSuffix(l.text, ")"), "(")
 		if last := &r.tests[len(r.tests)-1]; last.Outcome == Failed {
 			last.Place = shorten(withoutPosition(location))

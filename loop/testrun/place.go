@@ -67,7 +67,7 @@ func holdersOf(test Test, cases []string) []string {
 	if len(files) > 0 || test.Runner != JUnit {
 		return files
 	}
-	return where(func(file string) bool { return path.Ext(file) == ".py" && endsWith(withoutExt(file), path.Dir(module)) })
+	return where(func(file string) bool { return endsWith(file, path.Dir(module)+".py") })
 }
 
 // endsWith reports whether the last elements of a path are those of end.

@@ -5,8 +5,10 @@ import (
 	"strings"
 )
 
-var pytestSummary = pattern(
-	`^(?:=+ )?(?:no tests ran|\d+ \w+(?: \w+)?(?:, \d+ \w+(?: \w+)?)*) in [\d.]+ ?s(?:econds)?(?: \([\d:]+\))?(?: =+)?$`)
+const pytestHeader = "test session starts"
+
+var pytestSummary = pattern(`^(?:=+ )?(?:no tests ran|\d+ \w+(?: \w+)?(?:, \d+ \w+(?: \w+)?)*)` +
+	` in [\d.]+ ?s(?:econds)?(?: \([\d:]+\))?(?: =+)?$`)
 
 // A pytestParser reads pytest's short summary, and the progress that -v shows with or without xdist.
 type pytestParser struct {
@@ -17,26 +19,31 @@ type pytestParser struct {
 	progress, listed results
 	// open is set from the header on, reporting once what tests printed may follow, and listing in the short summary.
 	open, reporting, listing bool
-	stopped                  bool
+	// nested is set in the output of a pytest that a test has run, and stopped if the session ended early.
+	nested, stopped bool
 }
 
 func (p *pytestParser) read(l line) {
 	switch {
 	case l.indent > 0 || l.text == "":
+	case p.reporting && strings.Trim(l.text, "= ") == pytestHeader:
+		p.nested = true
+	case p.nested:
+		p.nested = !p.isSummary(l.text)
 	case p.isSummary(l.text):
 		p.finish(l.text)
 	case strings.HasPrefix(l.text, "=") && strings.HasSuffix(l.text, "="):
 		title := strings.Trim(l.text, "= ")
-		p.open = p.open || title == "test session starts"
+		p.open = p.open || title == pytestHeader
 		p.listing = title == "short test summary info"
-		p.reporting = p.reporting || title == "FAILURES" || title == "ERRORS" || title == "PASSES"
+		p.reporting = p.reporting || slices.Contains([]string{"FAILURES", "ERRORS", "PASSES"}, title)
 	case strings.HasPrefix(l.text, "!") && contains(l.text, "Interrupt", "stopping after", "Exit: "):
 		p.stopped = true
 	case strings.HasPrefix(l.text, "ImportError while loading conftest '"):
 		p.add(unbuilt(Pytest, strings.Split(l.text, "'")[1]))
 	case p.listing:
 		readPytestResult(&p.listed, l.text)
-	case !p.reporting && strings.Contains(l.text, "::"):
+	case p.open && !p.reporting && strings.Contains(l.text, "::"):
 		p.readProgress(l.text)
 	}
 }

@@ -4,7 +4,7 @@ package testrun_test
 
 import (
 	"bytes"
-	"cmp"
+	"flag"
 	"fmt"
 	"maps"
 	"os"
@@ -23,6 +23,8 @@ import (
 	"ralph/loop/gate"
 	"ralph/loop/testrun"
 )
+
+var suiteSize = flag.Int("select.files", 8, "how many test files the projects of TestRealSelect have")
 
 var runnersPath = sync.OnceValues(func() ([]byte, error) {
 	return exec.Command("../../scripts/install-runners.sh").Output()
@@ -75,8 +77,10 @@ func (p project) run(command, text string, env ...string) (loop.GateResult, test
 func (p project) scrub(output string) string {
 	output = strings.ReplaceAll(ansi.Strip(output), p.dir, recordedDir)
 	output = regexp.MustCompile(`(?m)^.*(node:internal|node_modules|node:async_hooks).*\n`).ReplaceAllString(output, "")
+	output = regexp.MustCompile(`'/\S*\.\.\.`).ReplaceAllString(output, "'/proj...")
 	output = regexp.MustCompile(` \(@INC .*`).ReplaceAllString(output, "")
-	return regexp.MustCompile(`(?m)(^|[ "(])/(?:root|home|usr|opt|tmp|var)/[^ "\n]*/`).ReplaceAllString(output, "$1/tools/")
+	folders := regexp.MustCompile(`(?m)(^|[ "(])/(?:root|home|usr|opt|tmp|var)/[^ "\n]*/`)
+	return folders.ReplaceAllString(output, "$1/tools/")
 }
 
 func TestRealRunners(t *testing.T) {
@@ -108,9 +112,11 @@ func TestRealAskingKeepsTheVerdictAndAddsNoNoise(t *testing.T) {
 			plain, passive, _ := p.run("make test", "")
 			asked, named, _ := p.run("make test", p.text("make test"))
 			if passive.NamesPasses || !named.NamesPasses || plain.ExitCode != asked.ExitCode {
-				t.Errorf("exit %d, %s; asked: exit %d, %s", plain.ExitCode, headline(passive), asked.ExitCode, headline(named))
+				t.Errorf("exit %d, %s; asked: exit %d, %s", plain.ExitCode, headline(passive), asked.ExitCode,
+					headline(named))
 			}
-			if strings.Count(asked.Output, "\n") > strings.Count(plain.Output, "\n") || !strings.Contains(asked.Output, " 4\n") {
+			if strings.Count(asked.Output, "\n") > strings.Count(plain.Output, "\n") ||
+				!strings.Contains(asked.Output, " 4\n") {
 				t.Errorf("got\n%s\nfor\n%s", asked.Output, plain.Output)
 			}
 		})
@@ -147,7 +153,8 @@ func TestRealJUnitFiles(t *testing.T) {
 			p := newProject(t, projectFiles(t, c.project), c.command)
 			_, report, _ := p.run(c.command, p.text(c.command))
 			if headline(report) != c.headline+", names passes, names failures" ||
-				!slices.Contains(report.With(testrun.Failed), c.failed) || !slices.Contains(report.With(testrun.Unbuilt), c.unbuilt) {
+				!slices.Contains(report.With(testrun.Failed), c.failed) ||
+				!slices.Contains(report.With(testrun.Unbuilt), c.unbuilt) {
 				t.Error(describe(report))
 			}
 			if _, stale, _ := p.run("true", p.text(c.command)); len(stale.Tests) > 0 {
@@ -162,7 +169,8 @@ type suite struct {
 	name, command, file string
 	passing, failing    string
 	others              map[string]string
-	size, ran           int
+	// ran is how many tests the selection runs.
+	ran int
 }
 
 func suites() []suite {
@@ -170,11 +178,13 @@ func suites() []suite {
 		return suite{
 			name: name, command: "npm test", file: file, ran: 2,
 			passing: head + "it('tN', () => {})\n",
-			failing: head + "require('./f3" + strings.TrimPrefix(filepath.Base(file), "fN") + "')\nit('t7', () => { throw Error() })\n",
-			others:  map[string]string{"package.json": `{"scripts": {"test": "` + command + `"}}`},
+			failing: head + "require('./f3" + strings.TrimPrefix(filepath.Base(file), "fN") +
+				"')\nit('t7', () => { throw Error() })\n",
+			others: map[string]string{"package.json": `{"scripts": {"test": "` + command + `"}}`},
 		}
 	}
-	jest, vitest := script("jest", "jest", "src/fN.test.js", ""), script("vitest", "vitest run --globals", "src/fN.test.js", "")
+	jest := script("jest", "jest", "src/fN.test.js", "")
+	vitest := script("vitest", "vitest run --globals", "src/fN.test.js", "")
 	node := script("node", "node --test", "test/fN.js", "const { it } = require('node:test')\n")
 	jest.ran, vitest.ran, node.ran = 3, 3, 3
 	return []suite{jest, vitest, node, script("mocha", "mocha test/", "test/fN.js", ""), {
@@ -182,7 +192,8 @@ func suites() []suite {
 		passing: "package p\nimport \"testing\"\nfunc TestA(t *testing.T) {}\n",
 		failing: "package p\nimport \"testing\"\nfunc TestA(t *testing.T) { t.Error(help) }\n",
 		others: map[string]string{
-			"go.mod": "module x\n", "p7/b_test.go": "package p\nimport \"testing\"\nconst help = 1\nfunc TestB(t *testing.T) {}\n",
+			"go.mod":       "module x\n",
+			"p7/b_test.go": "package p\nimport \"testing\"\nconst help = 1\nfunc TestB(t *testing.T) {}\n",
 		},
 	}, {
 		name: "pytest", command: "pytest", file: "tests/test_fN.py", ran: 2,
@@ -190,8 +201,9 @@ func suites() []suite {
 	}, {
 		name: "unittest", command: "python3 -m unittest", file: "tests/test_fN.py", ran: 2,
 		passing: "import unittest\nclass A(unittest.TestCase):\n  def test_a(self): pass\n",
-		failing: "import unittest\nfrom . import test_f3\nclass A(unittest.TestCase):\n  def test_a(self): self.fail()\n",
-		others:  map[string]string{"tests/__init__.py": ""},
+		failing: "import unittest\nfrom . import test_f3\n" +
+			"class A(unittest.TestCase):\n  def test_a(self): self.fail()\n",
+		others: map[string]string{"tests/__init__.py": ""},
 	}, {
 		name: "cargo", command: "cargo test --no-fail-fast", file: "tests/fN.rs", ran: 3,
 		passing: "#[test]\nfn a() {}\n", failing: "mod f3;\n#[test]\nfn a() { panic!() }\n",
@@ -199,19 +211,20 @@ func suites() []suite {
 	}}
 }
 
-// TestRealSelect retries a failure on only its file. With -v it shows the times, and FILES=100 sets the size.
+// TestRealSelect retries a failure on only its file. With -v it shows the times.
 func TestRealSelect(t *testing.T) {
 	for _, s := range suites() {
 		t.Run(s.name, func(t *testing.T) {
-			fmt.Sscan(cmp.Or(os.Getenv("FILES"), "8"), &s.size)
 			files := map[string]string{}
-			for i := range s.size {
+			for i := range *suiteSize {
 				numbered := strings.NewReplacer("N", fmt.Sprint(i))
 				files[numbered.Replace(s.file)] = numbered.Replace(s.passing)
 			}
 			files[strings.Replace(s.file, "N", "7", 1)] = s.failing
 			maps.Copy(files, s.others)
-			judging := slices.DeleteFunc(slices.Collect(maps.Keys(files)), func(f string) bool { return !testrun.Judges(f) })
+			judging := slices.DeleteFunc(slices.Collect(maps.Keys(files)), func(f string) bool {
+				return !testrun.Judges(f)
+			})
 
 			p := newProject(t, files, s.command)
 			whole, all, _ := p.run(s.command, p.text(s.command))
@@ -228,10 +241,11 @@ func TestRealSelect(t *testing.T) {
 				}
 			}
 			part, some, output := p.run(s.command, p.text(s.command), selection.Env...)
-			if !slices.Equal(some.With(testrun.Failed), all.With(testrun.Failed)) || some.Ran == nil || *some.Ran != s.ran {
+			if !slices.Equal(some.With(testrun.Failed), all.With(testrun.Failed)) || some.Ran == nil ||
+				*some.Ran != s.ran {
 				t.Errorf("%s%s", describe(some), output)
 			}
-			t.Logf("%d files: %s, selected: %s", s.size, whole.Wall, part.Wall)
+			t.Logf("%d files: %s, selected: %s", *suiteSize, whole.Wall, part.Wall)
 		})
 	}
 }

@@ -122,7 +122,8 @@ func TestTwoRunnersInOneGateDoNotMix(t *testing.T) {
 			a, _ := read(first.output, nil)
 			b, _ := read(second.output, nil)
 			want := testrun.Report{
-				Tests: slices.Concat(a.Tests, b.Tests), Stopped: slices.Concat(a.Stopped, b.Stopped), Skipped: a.Skipped + b.Skipped,
+				Tests: slices.Concat(a.Tests, b.Tests), Stopped: slices.Concat(a.Stopped, b.Stopped),
+				Skipped:     a.Skipped + b.Skipped,
 				NamesPasses: a.NamesPasses && b.NamesPasses, NamesFailures: a.NamesFailures && b.NamesFailures,
 			}
 			both, _ := read(first.output+second.output, nil)

@@ -131,8 +131,10 @@ func (s *selector) keepLoadedBy(script, text string) {
 				stem := withoutExt(file)
 				exact := stem == target || stem == withoutExt(target) || stem == target+"/index"
 				relative := strings.HasPrefix(name, ".")
-				vague := !relative && path.Base(stem) == base && loads().MatchString(line)
-				if relative && exact || vague || path.Base(file) == base && (!relative || endsWith(file, path.Clean(name))) {
+				vague := !relative && path.Base(stem) == base && loads().MatchString(line) &&
+					(!path.IsAbs(name) || strings.Contains(line, "__dirname"))
+				whole := path.Base(file) == base && (!relative || endsWith(file, path.Clean(name)))
+				if relative && exact || vague || whole {
 					s.keep(file)
 				}
 			}

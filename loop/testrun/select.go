@@ -20,9 +20,11 @@ type Selection struct {
 
 var (
 	// minds matches a step that fails when files are missing, and so may keep the tests from running.
-	minds = pattern(`\bgit +(?:diff|status|ls-files)\b|\bmod +tidy\b|\b(?:knip|depcheck|deptry|vulture|check-manifest)\b`)
+	minds = pattern(`\bgit +(?:diff|status|ls-files)\b|\bmod +tidy\b|` +
+		`\b(?:knip|depcheck|deptry|vulture|check-manifest)\b`)
 	// fansOut matches what calls one runner in several folders.
-	fansOut = pattern(`--workspaces?\b|\s-ws\b|--recursive\b.*\b(?:run|test)\b|\b(?:pnpm|yarn)\b.*\s(?:-r|--filter|workspaces)\b|` +
+	fansOut = pattern(`--workspaces?\b|\s-ws\b|--recursive\b.*\b(?:run|test)\b|` +
+		`\b(?:pnpm|yarn)\b.*\s(?:-r|--filter|workspaces)\b|` +
 		`\b(?:turbo|lerna|nx|for|xargs|find|tox|nox|cd)\s|--prefix\b|\s-C\s`)
 	scriptRunner = pattern(`(?m)(?:^|[\s/])(?:jest|vitest|_?mocha|tape?|ava|--test)(?:\s|$)`)
 	pythonRunner = pattern(`(?m)(?:^|[\s/])(?:py\.?test|unittest)(?:\s|$)`)
@@ -139,7 +141,8 @@ func language(file string) string {
 
 // keepOnePerArgument leaves something to find in each folder and for each glob that the gate names.
 func (s *selector) keepOnePerArgument(gateText string) {
-	arguments := setOf(strings.FieldsFunc(gateText, func(r rune) bool { return strings.ContainsRune(" \t\n\"'=;&|()", r) }))
+	parts := func(r rune) bool { return strings.ContainsRune(" \t\n\"'=;&|()", r) }
+	arguments := setOf(strings.FieldsFunc(gateText, parts))
 	for _, argument := range slices.Sorted(maps.Keys(arguments)) {
 		folder, below := strings.CutSuffix(argument, "/...")
 		if folder = path.Clean(folder); folder == "." && below {

@@ -122,7 +122,9 @@ func (t *total) addLate(r run) {
 		r.tests = failOnce(r.tests)
 	}
 	for _, test := range r.tests {
-		t.keep(Test{Name: t.relative(test.Name), Place: t.relative(test.Place), Outcome: test.Outcome, Runner: r.runner})
+		test.Name, test.Place = shorten(t.relative(test.Name)), shorten(t.relative(test.Place))
+		test.Runner = r.runner
+		t.keep(test)
 	}
 }
 
