@@ -31,10 +31,10 @@ func readJSONLines(src *source) (*document, error) {
 	return doc, nil
 }
 
-// isIssue is false for what Beads leaves of a deleted issue, and for its other kinds of record.
+// isIssue is false for what Beads leaves of a deleted issue, for its header and for its memories.
 func isIssue(n *node) bool {
-	kind := n.first("type")
-	return n.first("status") != "tombstone" && (kind != "memory" || n.first("id") != "")
+	isOther := n.first("type") == "memory" || n.own("schema") != nil
+	return n.first("status") != "tombstone" && (!isOther || n.first("id") != "")
 }
 
 func parseJSONLines(file, text string) (*tree, error) {

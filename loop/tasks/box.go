@@ -44,7 +44,7 @@ func (l *line) readBox(busy string) {
 		l.mark = loop.Open
 	case size < len(inside):
 		return
-	case strings.ContainsRune("xX✓✔✅", char):
+	case strings.ContainsRune("xXｘＸ✓✔✅√☑", char):
 		l.mark = loop.Done
 	case strings.ContainsRune(busy, char):
 		l.mark = loop.Open

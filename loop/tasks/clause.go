@@ -66,7 +66,7 @@ func isBold(text string) bool {
 
 // splitLabel returns the folded name of the heading or label with which l starts, and the text after it.
 func splitLabel(l *line, text string) (name, value string) {
-	label, value, colon := strings.Cut(text, ":")
+	label, value, colon := cutAtColon(text)
 	if len(label) > 60 || !colon && l.level == 0 && !isBold(label) {
 		return "", ""
 	}

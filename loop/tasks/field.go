@@ -33,7 +33,7 @@ func labelOf(l *line) (f field, ok bool) {
 	if l.literal || l.mark != "" {
 		return field{}, false
 	}
-	label, value, colon := strings.Cut(l.text, ":")
+	label, value, colon := cutAtColon(l.text)
 	bold := strings.HasPrefix(label, "**") || strings.HasPrefix(label, "__")
 	if len(label) > 40 || !colon && l.level == 0 && (!bold || !strings.HasSuffix(label, label[:2])) {
 		return field{}, false
@@ -60,6 +60,15 @@ func labelOf(l *line) (f field, ok bool) {
 		f.name = fieldVerify
 	}
 	return f, f.name != "" || bold && !l.bullet
+}
+
+// cutAtColon cuts text at its first colon, which Chinese and Japanese keyboards type in full width.
+func cutAtColon(text string) (before, after string, found bool) {
+	before, after, found = strings.Cut(text, ":")
+	if wide := strings.Index(before, "："); wide >= 0 {
+		return text[:wide], text[wide+len("："):], true
+	}
+	return before, after, found
 }
 
 // fieldAt reads the field that starts at the first of lines, if one does.
@@ -174,7 +183,8 @@ func isCommand(text string) bool {
 // references splits the value of "Depends on" into names of tasks.
 func references(value string) []string {
 	var names []string
-	for name := range strings.SplitSeq(strings.NewReplacer(";", ",", " and ", ",", " & ", ",").Replace(withoutRemarks(value)), ",") {
+	separators := strings.NewReplacer(";", ",", "，", ",", "、", ",", " and ", ",", " & ", ",")
+	for name := range strings.SplitSeq(separators.Replace(withoutRemarks(value)), ",") {
 		if _, target, ok := strings.Cut(name, "]("); ok {
 			target, _, _ = strings.Cut(target, ")")
 			name = path.Base(target)

@@ -34,13 +34,13 @@ func taskHeading(l *line) (number, rest string, sure bool) {
 	if word = strings.ToLower(word); word != "task" && word != "iteration" {
 		return "", "", false
 	}
-	end := strings.IndexAny(rest+" ", ": ")
-	number, rest = rest[:end], strings.TrimSpace(rest[end:])
-	separated := rest == "" || strings.HasSuffix(number, ".") || strings.IndexAny(rest, ":-–—([") == 0
+	end := strings.IndexAny(rest+" ", ":： ")
+	number, rest = normal(rest[:end]), strings.TrimSpace(rest[end:])
+	separated := rest == "" || strings.HasSuffix(number, ".") || strings.IndexAny(rest, ":：-–—([") == 0
 	if !strings.ContainsAny(number, "0123456789") {
 		return "", "", false
 	}
-	return strings.Trim(number, "#."), strings.TrimLeft(rest, ":-–— "), separated
+	return strings.Trim(number, "#."), strings.TrimLeft(rest, ":：-–— "), separated
 }
 
 func readHeadings(src *source) (*document, error) {

@@ -30,7 +30,7 @@ func (it *item) inspect(checks []loop.Inspection) {
 
 // cannotRun matches a command that has a placeholder in it, that never ends, or that publishes something.
 var cannotRun = pattern(`(^|[\s=/:])(<[\w-][\w -]*>|\{\{?[A-Za-z_-]+\}\}?|\[[A-Za-z_-]+\])(\s|$|[/.])` +
-	`|\s\.\.\.(\s|$)|…|path/to/|YOUR_|--watch(\s|$)|runserver|http\.server` +
+	`|\s\.\.\.(\s|$)|\\$|…|path/to/|YOUR_|--watch(\s|$)|runserver|http\.server` +
 	`|(?m)^(npm|pnpm|yarn|bun|make|just)( run)? (dev|start|serve|watch|preview|deploy|publish|release)(\s|$)`)
 
 // inspectionsOf returns the {command, expect} objects in the value of a key such as "verify".

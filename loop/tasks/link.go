@@ -25,7 +25,7 @@ func (it *item) stem() string {
 		return it.name
 	}
 	title := norm.NFC.String(it.Title)
-	full := []rune(strings.Join(words(title), "-"))
+	full := []rune(strings.Join(wordsAsWritten(title), "-"))
 	if len(full) > 0 && len(full) <= maxSlug {
 		return string(full)
 	}

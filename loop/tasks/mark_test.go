@@ -65,6 +65,7 @@ func TestMarkWritesOnlyTheStatus(t *testing.T) {
 		{"a.json", `[{"id":1,"state":"Ohio","passes":false}]`, loop.Done, `[{"id":1,"state":"Ohio","passes":true}]`},
 		{"a.md", "- [ ] a\n  - Status: 404 is returned", loop.Done, "- [x] a\n  - Status: 404 is returned"},
 		{"a.md", "- [ ] a\n  Status: open <!-- why -->", loop.Done, "- [x] a\n  Status: done <!-- why -->"},
+		{"a.jsonl", `{"id":1,"done":1,"closed_at":"2026-05-01"}`, loop.Open, `{"id":1,"done":0,"closed_at":null}`},
 		{"a.md", "- [X] a", loop.Done, "- [X] a"},
 		{"a.md", "### Task 1: a\n- [x] b\n- [ ] c\n- [ ] d\n", loop.Blocked, "### Task 1: a\n- [x] b\n- [!] c\n- [ ] d\n"},
 		{"a.md", "### Task 1: a\nText\n", loop.Done, "### Task 1: a\n\n**Status:** done\nText\n"},

@@ -38,7 +38,7 @@ func omissionsOf(doc *document) []Omission {
 // taskLookalike matches the signs of open work that are no checkbox: a box with no list
 // marker, a box that is escaped, bold, drawn or in a table, and a word in place of a box.
 var taskLookalike = pattern(`^[*_>\s-]*(` +
-	`(\\?\[ ?\\?\]|\( \)|\[(?i:o|to ?do|wip|open|pending|doing|in.?progress|blocked)\])[*_:]*\s+\S` +
+	`(\\?\[ ?\\?\]|\( \)|［[ 　]?］|\[(?i:o|to ?do|wip|open|pending|doing|in.?progress|blocked)\])[*_:]*\s+\S` +
 	`|[☐□⬜🔲]|TODO:|\|(.*\|)?\s*(- )?(\[ \]|[☐□⬜🔲]))`)
 
 func (l *line) looksLikeTask() bool {

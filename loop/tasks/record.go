@@ -116,7 +116,7 @@ func commands(n *node) []string {
 }
 
 func number(n *node) rank {
-	value, err := strconv.ParseFloat(n.scalar(), 64)
+	value, err := strconv.ParseFloat(normal(n.scalar()), 64)
 	if err != nil || math.IsNaN(value) {
 		return rank{}
 	}
@@ -127,7 +127,7 @@ func count(r rank) int { return int(min(max(r.value, 0), math.MaxInt32)) }
 
 // priority reads a number, "P1", or a word such as "high".
 func priority(n *node) rank {
-	text := strings.ToLower(n.scalar())
+	text := strings.ToLower(normal(n.scalar()))
 	for value, names := range [][]string{{"critical", "urgent", "highest"}, {"high", "must"}, {"medium", "normal", "should"}, {"low", "could"}, {"lowest"}} {
 		if slices.Contains(names, text) {
 			return rank{float64(value), true}

@@ -43,7 +43,7 @@ func isBookkeeping(member *node) bool {
 func marksTheEnd(member *node) bool { return member.name == "completedat" || member.name == "closedat" }
 
 func isTrue(flag *node) bool {
-	text := strings.ToLower(flag.scalar())
+	text := strings.ToLower(normal(flag.scalar()))
 	if flag.name == "blocked" { // it may give the reason
 		return !slices.Contains([]string{"", "false", "no", "n", "off", "0", "none"}, text)
 	}
@@ -59,6 +59,8 @@ func statusOf(n *node) loop.Mark {
 			said = append(said, markOf(member.text))
 		} else if mark := flagOf(member); mark != "" && isTrue(member) {
 			said = append(said, mark)
+		} else if mark == loop.Done {
+			said = append(said, markOf(member.text)) // Some write "passes": "cancelled".
 		}
 	}
 	for _, mark := range []loop.Mark{loop.Done, loop.Blocked, loop.Skipped} {
@@ -114,7 +116,7 @@ func (r *record) flag(old *node, on bool) string {
 	if on {
 		text = pair[1]
 	}
-	if old.kind == str && len(words(old.text)) == 1 {
+	if old.kind == str && len(words(old.text)) == 1 && markOf(old.text) == loop.Open {
 		return r.word(old, inCaseOf(old.text, text))
 	}
 	if old.kind == literal {
@@ -128,14 +130,19 @@ func (r *record) mark(mark loop.Mark) []splice {
 	written := mark == loop.Open
 	for _, member := range r.node.kids {
 		switch flag := flagOf(member); {
+		case member.name == "closedat" && member.kind == str && mark != loop.Done:
+			// Beads does not import an issue that has this time and is not closed.
+			splices = append(splices, r.set(r.node, member.key, "null"))
 		case !isStatus(member):
 		case flag == "":
 			if markOf(member.text) != mark {
 				splices = append(splices, r.set(r.node, member.key, r.statusWord(member, mark)))
 			}
 			written = true
+		case flag == loop.Done && markOf(member.text) == mark && mark != loop.Open:
+			written = true
 		default:
-			if isTrue(member) != (flag == mark) {
+			if isTrue(member) != (flag == mark) || flag == loop.Done && markOf(member.text) != loop.Open {
 				splices = append(splices, r.set(r.node, member.key, r.flag(member, flag == mark)))
 			}
 			written = written || flag == mark

@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/charmbracelet/x/ansi"
+	"golang.org/x/text/unicode/norm"
 
 	"ralph/loop"
 )
@@ -17,8 +18,14 @@ func pattern(expression string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }
 
-// words splits text into its runs of letters and digits, in lower case.
-func words(text string) []string {
+// normal gives full-width letters and separate accents their usual form, for comparing text.
+func normal(text string) string { return norm.NFKC.String(text) }
+
+// words is [wordsAsWritten] for text in its normal form.
+func words(text string) []string { return wordsAsWritten(normal(text)) }
+
+// wordsAsWritten splits text into its runs of letters and digits, in lower case.
+func wordsAsWritten(text string) []string {
 	return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !unicode.IsMark(r)
 	})
@@ -31,7 +38,7 @@ func fold(name string) string {
 			return unicode.ToLower(r)
 		}
 		return -1
-	}, name)
+	}, normal(name))
 }
 
 // squeeze puts text on one line with single spaces.
