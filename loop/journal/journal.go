@@ -59,7 +59,8 @@ func Create(dir string, first loop.Event) (*Journal, error) {
 		return nil, fmt.Errorf("create the journal: %w", err)
 	}
 	head := fmt.Appendf(nil, "{\"ralph_journal\":%d}\n", Format)
-	if err := folder.Folder(dir).Write(filepath.Base(j.Path()), folder.File{Data: append(head, lines...), Mode: 0o600}); err != nil {
+	file := folder.File{Data: append(head, lines...), Mode: 0o600}
+	if err := folder.Folder(dir).Write(filepath.Base(j.Path()), file); err != nil {
 		return nil, fmt.Errorf("create the journal: %w", err)
 	}
 	return j, j.Sync()

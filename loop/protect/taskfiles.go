@@ -69,7 +69,9 @@ func (f TaskFiles) Content(name string) []byte {
 
 // Differing lists the files whose content is not what it is in before.
 func (f TaskFiles) Differing(before TaskFiles) []string {
-	return slices.DeleteFunc(f.Names(), func(name string) bool { return bytes.Equal(f.Content(name), before.Content(name)) })
+	return slices.DeleteFunc(f.Names(), func(name string) bool {
+		return bytes.Equal(f.Content(name), before.Content(name))
+	})
 }
 
 // Write saves the named files, and reads each back.

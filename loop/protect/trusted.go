@@ -79,7 +79,9 @@ func (t *Trusted) TaskFiles(s loop.State) (TaskFiles, error) {
 	if err != nil {
 		return TaskFiles{}, err
 	}
-	stored, err := latest(t, s, func(s loop.State) (journal.Files, error) { return t.loop.Journal.Pinned(s.Pins.Progress) })
+	stored, err := latest(t, s, func(s loop.State) (journal.Files, error) {
+		return t.loop.Journal.Pinned(s.Pins.Progress)
+	})
 	return TaskFiles{goal, list, stored[goal.Progress].Data}, err
 }
 
@@ -271,41 +273,4 @@ func (t *Trusted) givenTo(worker int) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.given[worker]
-}
-
-// memo remembers the last two values by their sums. While a task lands, some workers ask for the old list and some
-// for the new one.
-type memo[T any] struct {
-	mu     sync.Mutex
-	recent []summed[T]
-}
-
-type summed[T any] struct {
-	sum   string
-	value T
-}
-
-func (m *memo[T]) get(sum string, load func() (T, error)) (T, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, known := range m.recent {
-		if known.sum == sum {
-			return known.value, nil
-		}
-	}
-	value, err := load()
-	if err == nil {
-		m.add(sum, value)
-	}
-	return value, err
-}
-
-func (m *memo[T]) set(sum string, value T) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.add(sum, value)
-}
-
-func (m *memo[T]) add(sum string, value T) {
-	m.recent = append([]summed[T]{{sum, value}}, m.recent[:min(len(m.recent), 1)]...)
 }

@@ -78,7 +78,8 @@ func (it *item) readField(p *page, f field) {
 		case fieldNeeds:
 			it.needs = append(it.needs, references(value)...)
 		case fieldDependencies:
-			it.needs = append(it.needs, slices.DeleteFunc(references(value), func(name string) bool { return !namesATask(name) })...)
+			isLibrary := func(name string) bool { return !namesATask(name) }
+			it.needs = append(it.needs, slices.DeleteFunc(references(value), isLibrary)...)
 		case fieldFiles:
 			it.Files = append(it.Files, paths(value)...)
 		}

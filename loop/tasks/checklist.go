@@ -121,10 +121,12 @@ func isTaskID(word string) bool {
 	}
 	number, dashed := strings.CutPrefix(rest, "-")
 	suffix := strings.TrimLeft(number, "0123456789.")
-	if prefix == "" || len(suffix) > 1 || suffix == number || number[0] == '.' || fold(suffix) != strings.ToLower(suffix) {
+	if prefix == "" || len(suffix) > 1 || suffix == number || number[0] == '.' ||
+		fold(suffix) != strings.ToLower(suffix) {
 		return false
 	}
-	return prefix == "T" || number[0] == '0' || dashed && !slices.Contains([]string{"UTF", "SHA", "ISO", "RFC", "AES", "GPT", "CVE", "PEP"}, prefix)
+	standards := []string{"UTF", "SHA", "ISO", "RFC", "AES", "GPT", "CVE", "PEP"}
+	return prefix == "T" || number[0] == '0' || dashed && !slices.Contains(standards, prefix)
 }
 
 // taskLink returns the task file that a line of the index links to: an
@@ -139,11 +141,13 @@ func taskLink(index, text string) string {
 			continue
 		}
 		file := path.Join(path.Dir(index), strings.ReplaceAll(link.Path, `\`, "/"))
-		if _, numbered := Number(file); !numbered || !fs.ValidPath(file) || file == index || strings.Contains(file, ":") {
+		if _, numbered := Number(file); !numbered || !fs.ValidPath(file) || file == index ||
+			strings.Contains(file, ":") {
 			continue
 		}
 		before := strings.TrimSpace(text[:max(strings.LastIndexByte(text, '['), 0)])
-		if strings.HasSuffix(before, "→") || strings.HasSuffix(before, "->") || slices.Contains([]string{"plan", "tasks"}, path.Base(path.Dir(file))) {
+		if strings.HasSuffix(before, "→") || strings.HasSuffix(before, "->") ||
+			slices.Contains([]string{"plan", "tasks"}, path.Base(path.Dir(file))) {
 			return file
 		}
 	}
@@ -153,7 +157,8 @@ func taskLink(index, text string) string {
 // Number returns the number, without leading zeros, of a task file that is named NNN-slug.md.
 func Number(file string) (number string, ok bool) {
 	number, _, dashed := strings.Cut(path.Base(file), "-")
-	if !dashed || number == "" || strings.Trim(number, "0123456789") != "" || !strings.EqualFold(path.Ext(file), ".md") {
+	if !dashed || number == "" || strings.Trim(number, "0123456789") != "" ||
+		!strings.EqualFold(path.Ext(file), ".md") {
 		return "", false
 	}
 	return cmp.Or(strings.TrimLeft(number, "0"), "0"), true

@@ -38,7 +38,8 @@ func (it *item) readClauses() {
 
 // sameTerms reports whether two copies of a task ask for the same. What a clause means can hang on its layout.
 func (it *item) sameTerms(other *item) bool {
-	return it.terms == other.terms && slices.Equal(it.Only, other.Only) && slices.Equal(it.Forbidden, other.Forbidden) &&
+	return it.terms == other.terms &&
+		slices.Equal(it.Only, other.Only) && slices.Equal(it.Forbidden, other.Forbidden) &&
 		slices.Equal(it.Criteria, other.Criteria) && slices.Equal(it.Inspections, other.Inspections)
 }
 
@@ -47,7 +48,8 @@ func unwrap(lines []line) (text string, n int) {
 	parts := []string{lines[0].text}
 	for n = 1; n < min(len(lines), 10) && lines[0].level == 0 && lines[n].isProse() && !lines[n].afterBlank; n++ {
 		before, next := lines[n-1].text, lines[n].text
-		startsAnew := strings.IndexFunc(strings.TrimLeft(next, "*_"), unicode.IsUpper) == 0 || strings.HasSuffix(next, ":")
+		startsAnew := strings.IndexFunc(strings.TrimLeft(next, "*_"), unicode.IsUpper) == 0 ||
+			strings.HasSuffix(next, ":")
 		if endsLabel(before) || startsAnew && !strings.HasSuffix(before, ",") || scopeLabel().MatchString(next) {
 			break
 		}

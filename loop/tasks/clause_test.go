@@ -38,7 +38,8 @@ func TestScope(t *testing.T) {
 		"´´´\nDO NOT touch: a.js\n´´´\n## Notes\nONLY modify: b.js":       " |  | ",
 	} {
 		task := taskWith(t, body)
-		got := strings.Join(task.Only, " ") + " | " + strings.Join(task.Forbidden, " ") + " | " + strings.Join(task.Files, " ")
+		got := strings.Join(task.Only, " ") + " | " + strings.Join(task.Forbidden, " ") +
+			" | " + strings.Join(task.Files, " ")
 		equal(t, []string{body, got}, []string{body, want})
 	}
 	task := parse(t, "a.json", `[{"id":1,"description":"Mirror it. ONLY modify: a.js",
@@ -79,7 +80,7 @@ func TestInspections(t *testing.T) {
 func TestCriteria(t *testing.T) {
 	want := []string{"It is capped", "No fine is negative"}
 	for _, body := range []string{
-		"## Acceptance Criteria\n<!-- AC:BEGIN -->\n- [x] #1 It is capped\n- [ ] #2 No fine\n  is negative\n## More\n- x",
+		"## Acceptance Criteria\n<!-- AC:BEGIN -->\n- [x] #1 It is capped\n- [ ] #2 No fine\n  is negative\n# X\n- x",
 		"**Done when:**\n1. It is capped\n2. No fine is negative\n\nOther words.",
 		"- Acceptance: It is capped\n  - No fine is negative\n- Other words",
 	} {
@@ -102,8 +103,8 @@ func TestContext(t *testing.T) {
 }
 
 func TestAnAgentCannotChangeClauses(t *testing.T) {
-	text := code("Use cents.\n\nBe brief.\n\n- [ ] a\n  - DO NOT touch:\n    - ´a.js´\n  - Criteria:\n    - one\n    - two\n" +
-		"  - Verification:\n    - ´ls a´\n")
+	text := code("Use cents.\n\nBe brief.\n\n- [ ] a\n  - DO NOT touch:\n    - ´a.js´\n" +
+		"  - Criteria:\n    - one\n    - two\n  - Verification:\n    - ´ls a´\n")
 	list := parse(t, "a.md", text)
 	for _, edit := range [][2]string{
 		{"a.js", "b.js"}, {"    - `a.js", "  - `a.js"}, {"    - two", "  - two"}, {"    - `ls", "  - `ls"},

@@ -44,7 +44,9 @@ func compare(old, edited *document, own string) *difference {
 }
 
 func (d *difference) forbid(file, why string) {
-	if d.reasons[file]++; d.reasons[file] <= maxReasons && !slices.Contains(d.illegal[max(len(d.illegal)-maxReasons, 0):], Illegal{file, why}) {
+	d.reasons[file]++
+	recent := d.illegal[max(len(d.illegal)-maxReasons, 0):]
+	if d.reasons[file] <= maxReasons && !slices.Contains(recent, Illegal{file, why}) {
 		d.illegal = append(d.illegal, Illegal{file, why})
 	}
 }
@@ -152,7 +154,8 @@ func (d *difference) compareFrames() {
 			changed = true
 		}
 	}
-	if changed || len(rest) > 0 || !slices.Equal(d.old.gates, d.edited.gates) || detect(d.edited.src).name != d.old.format.name {
+	if changed || len(rest) > 0 || !slices.Equal(d.old.gates, d.edited.gates) ||
+		detect(d.edited.src).name != d.old.format.name {
 		d.forbid(d.frameFile(), "changed the list outside its tasks")
 	}
 	for _, file := range d.old.consulted {
@@ -201,7 +204,8 @@ func pair(old, edited []*item, own string) (match []int, fresh []*item) {
 	}
 	next := 0
 	for i, was := range old {
-		if match[i] < 0 && next < len(edited) && !taken[next] && was.taskFile == "" && was.section == edited[next].section &&
+		if match[i] < 0 && next < len(edited) && !taken[next] && was.taskFile == "" &&
+			was.section == edited[next].section &&
 			(followed[i] || was.ID == own || resembles(was.Title, edited[next].Title)) {
 			match[i], taken[next] = next, true
 		}

@@ -83,7 +83,8 @@ func fieldAt(lines []line) (field, bool) {
 		n++
 	}
 	if f.lines = lines[:n]; f.name == fieldStatus && n == 2 {
-		if f.value, f.at = lines[1].text, lines[1].at; lines[1].literal || lines[1].mark != "" || !readsAsStatus(f.value) {
+		f.value, f.at = lines[1].text, lines[1].at
+		if lines[1].literal || lines[1].mark != "" || !readsAsStatus(f.value) {
 			return field{}, false
 		}
 	}
@@ -139,8 +140,9 @@ func (f field) commands(p *page) []string {
 		if describes(strings.TrimSpace(rest), f.name != fieldVerify || isCommand(code[0])) {
 			rest = ""
 		}
+		standsAlone := (lead == "" || lead == "run") && (len(code) == 1 || fold(rest) == "")
 		for _, command := range code {
-			if command != "" && meansSuccess(rest) && (isCommand(command) || (lead == "" || lead == "run") && (len(code) == 1 || fold(rest) == "")) {
+			if command != "" && meansSuccess(rest) && (isCommand(command) || standsAlone) {
 				found = append(found, command)
 			}
 		}
@@ -171,12 +173,13 @@ func describes(remark string, sure bool) bool {
 // isCommand reports whether text, which is not marked as code, starts like a shell command.
 func isCommand(text string) bool {
 	program, args, _ := strings.Cut(text, " ")
-	if strings.HasPrefix(args, "sure ") || strings.HasPrefix(args, "to ") || strings.HasPrefix(args, "that ") || strings.HasPrefix(args, "the ") {
+	if next, _, more := strings.Cut(args, " "); more && slices.Contains([]string{"sure", "to", "that", "the"}, next) {
 		return false
 	}
 	return strings.HasPrefix(program, "./") || slices.Contains([]string{
-		"make", "just", "go", "cargo", "npm", "npx", "pnpm", "yarn", "bun", "node", "deno", "python", "python3", "pytest", "uv",
-		"sh", "bash", "test", "[", "grep", "cd", "true", "false", "mvn", "gradle", "dotnet", "bundle", "ruff", "tsc", "golangci-lint",
+		"make", "just", "go", "cargo", "npm", "npx", "pnpm", "yarn", "bun", "node", "deno", "python", "python3",
+		"pytest", "uv", "sh", "bash", "test", "[", "grep", "cd", "true", "false", "mvn", "gradle",
+		"dotnet", "bundle", "ruff", "tsc", "golangci-lint",
 	}, program)
 }
 
@@ -202,7 +205,8 @@ func references(value string) []string {
 // namesATask tells "Task 3" and "003-parser" from "react 18".
 func namesATask(name string) bool {
 	first, _, _ := strings.Cut(name, " ")
-	return strings.IndexAny(first, "#0123456789") == 0 || isTaskID(first) || fold(first) == "task" || fold(first) == "tasks"
+	return strings.IndexAny(first, "#0123456789") == 0 || isTaskID(first) ||
+		fold(first) == "task" || fold(first) == "tasks"
 }
 
 // withoutRemarks removes each " (remark)".
@@ -232,7 +236,8 @@ func paths(value string) []string {
 	for part := range strings.SplitSeq(withoutRemarks(value), ",") {
 		names := strings.Fields(part)
 		for _, name := range names {
-			if name = strings.TrimRight(name, ".:;"); name != "" && (len(names) == 1 || strings.ContainsAny(name, "./")) {
+			name = strings.TrimRight(name, ".:;")
+			if name != "" && (len(names) == 1 || strings.ContainsAny(name, "./")) {
 				found = append(found, name)
 			}
 		}

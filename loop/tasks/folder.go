@@ -53,7 +53,8 @@ func taskIn(p *page) *item {
 	if len(p.lines) > 0 {
 		head = p.lines[len(p.lines)-1].end
 	}
-	if i := slices.IndexFunc(p.lines, func(l line) bool { return l.level == 1 }); i >= 0 && (t == nil || t.root.first("title") == "") {
+	untitled := t == nil || t.root.first("title") == ""
+	if i := slices.IndexFunc(p.lines, func(l line) bool { return l.level == 1 }); i >= 0 && untitled {
 		it.Title = title(p.lines[i].text)
 	}
 	if len(p.lines) > 0 && p.lines[0].level > 0 && p.text[p.lines[0].start] == '#' {

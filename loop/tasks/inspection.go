@@ -21,7 +21,8 @@ func (it *item) inspect(checks []loop.Inspection) {
 	for _, check := range checks {
 		first, _, _ := strings.Cut(check.Command, "\n")
 		isGate := strings.Contains(gates, "\n"+first+"\n")
-		known := slices.ContainsFunc(it.Inspections, func(old loop.Inspection) bool { return old.Command == check.Command })
+		same := func(old loop.Inspection) bool { return old.Command == check.Command }
+		known := slices.ContainsFunc(it.Inspections, same)
 		if !isGate && !known && len(it.Inspections) < maxInspections && !cannotRun().MatchString(check.Command) {
 			it.Inspections = append(it.Inspections, check)
 		}
@@ -140,8 +141,9 @@ func isCheck(text string) bool {
 			strings.HasPrefix(program, "./") && strings.HasSuffix(program, ".sh")
 	}
 	return isCommand(text) || slices.Contains([]string{
-		"ls", "cat", "head", "tail", "wc", "find", "rg", "diff", "cmp", "stat", "jq", "yq", "curl", "!", "mypy", "eslint",
-		"jest", "vitest", "tox", "poetry", "ctest", "rspec", "rake", "ruby", "php", "mix", "swift", "shellcheck", "gofmt",
+		"ls", "cat", "head", "tail", "wc", "find", "rg", "diff", "cmp", "stat", "jq", "yq", "curl", "!",
+		"mypy", "eslint", "jest", "vitest", "tox", "poetry", "ctest", "rspec", "rake", "ruby", "php",
+		"mix", "swift", "shellcheck", "gofmt",
 	}, program)
 }
 
@@ -155,7 +157,8 @@ func isSentence(text string) bool {
 		"the", "an", "is", "are", "it", "that", "and", "with", "should", "must", "passes", "succeeds", "works", "shows",
 		"returns", "prints", "exits", "fails", "manually", "manual", "in", "on", "for", "-", "—", "→",
 	}
+	isEnglish := func(word string) bool { return slices.Contains(english, strings.TrimRight(word, ".,")) }
 	return text != strings.ToLower(text[:1])+text[1:] || strings.HasSuffix(text, ":") ||
-		slices.ContainsFunc(said, func(word string) bool { return slices.Contains(english, strings.TrimRight(word, ".,")) }) ||
+		slices.ContainsFunc(said, isEnglish) ||
 		slices.Contains([]string{"test", "find", "head"}, said[0]) && !strings.Contains(text, " -")
 }

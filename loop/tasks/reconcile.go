@@ -163,7 +163,9 @@ func (l *List) graft(d *difference, status bool) *List {
 		if err != nil || len(doc.items) != len(d.old.items)+len(try.added) {
 			continue
 		}
-		if check := compare(d.old, doc, d.ownID); len(check.illegal) == 0 && (status && check.mark == d.mark || cmp.Or(check.mark, loop.Open) == loop.Open) {
+		check := compare(d.old, doc, d.ownID)
+		markFits := status && check.mark == d.mark || cmp.Or(check.mark, loop.Open) == loop.Open
+		if len(check.illegal) == 0 && markFits {
 			if try.why != "" {
 				d.forbid(d.frameFile(), try.why)
 			}

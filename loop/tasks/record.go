@@ -21,8 +21,8 @@ type record struct {
 
 func (r *record) item() *item {
 	n := r.node
-	it := &item{entry: r, file: r.file, name: n.first("id"), terms: n.fingerprint(r.isProgress()), progress: n.fingerprint(nil)}
-	it.unique, it.terms = it.name != "", it.name+it.terms
+	it := &item{entry: r, file: r.file, name: n.first("id"), progress: n.fingerprint(nil)}
+	it.unique, it.terms = it.name != "", it.name+n.fingerprint(r.isProgress())
 	text := n.first("title", "name", "description", "task", "prompt", "id")
 	if it.Title = title(text); n.first("title") == "" {
 		it.Title = cmp.Or(loop.Headline(ansi.Strip(text)), it.Title)
@@ -128,7 +128,10 @@ func count(r rank) int { return int(min(max(r.value, 0), math.MaxInt32)) }
 // priority reads a number, "P1", or a word such as "high".
 func priority(n *node) rank {
 	text := strings.ToLower(normal(n.scalar()))
-	for value, names := range [][]string{{"critical", "urgent", "highest"}, {"high", "must"}, {"medium", "normal", "should"}, {"low", "could"}, {"lowest"}} {
+	for value, names := range [][]string{
+		{"critical", "urgent", "highest"}, {"high", "must"}, {"medium", "normal", "should"}, {"low", "could"},
+		{"lowest"},
+	} {
 		if slices.Contains(names, text) {
 			return rank{float64(value), true}
 		}

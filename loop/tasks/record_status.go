@@ -89,8 +89,8 @@ func dialectOf(records []*node) *dialect {
 				continue
 			}
 			mark, name := markOf(member.text), fold(member.text)
-			if mark == loop.Open && slices.Contains([]string{"open", "todo", "pending", "notstarted", "planned"}, name) ||
-				mark == loop.Done && len(words(member.text)) == 1 {
+			unstarted := slices.Contains([]string{"open", "todo", "pending", "notstarted", "planned"}, name)
+			if mark == loop.Open && unstarted || mark == loop.Done && len(words(member.text)) == 1 {
 				d.words[mark] = cmp.Or(d.words[mark], member.text)
 			}
 		}
@@ -162,9 +162,11 @@ func (r *record) mark(mark loop.Mark) []splice {
 // steps returns the objects in the task's lists of steps and criteria.
 func (r *record) steps() []*node {
 	var steps []*node
+	names := []string{"steps", "subtasks", "acceptancecriteria", "criteria", "checklist"}
+	isBare := func(n *node) bool { return len(n.kids) == 0 || !isObject(n) }
 	for _, member := range r.node.kids {
-		if member.kind == array && slices.Contains([]string{"steps", "subtasks", "acceptancecriteria", "criteria", "checklist"}, member.name) {
-			steps = append(steps, slices.DeleteFunc(slices.Clone(member.kids), func(n *node) bool { return len(n.kids) == 0 || !isObject(n) })...)
+		if member.kind == array && slices.Contains(names, member.name) {
+			steps = append(steps, slices.DeleteFunc(slices.Clone(member.kids), isBare)...)
 		}
 	}
 	return steps

@@ -81,7 +81,9 @@ func (s *scope) add(match, values []string, excepted bool) {
 }
 
 func isException(text string) bool {
-	starts := []string{"except", "exception", "exceptions", "unless", "but", "however", "apart", "besides", "plus", "also"}
+	starts := []string{
+		"except", "exception", "exceptions", "unless", "but", "however", "apart", "besides", "plus", "also",
+	}
 	said := words(text)
 	return len(said) > 0 && slices.Contains(starts, said[0])
 }

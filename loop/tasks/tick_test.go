@@ -37,7 +37,7 @@ func TestTicksNeedNoParsing(t *testing.T) {
 		file, text string
 		ticks      int
 	}{
-		{"a.json", "\uFEFF" + `[{"id":1,"passes":false},{"id":2,"status":"in progress"},{"id":3,"done":0},{"id":4}]`, 3},
+		{"a.json", "\uFEFF" + `[{"id":1,"passes":false},{"id":2,"status":"doing"},{"id":3,"done":0},{"id":4}]`, 3},
 		{"a.jsonl", `{"id":"a","status":"open"}` + "\n" + `{"id":"b","status":"open"}`, 2},
 		{"a.yaml", "- {id: 1, completed: No}\n- id: 2\n  status: 'todo'", 2},
 		{"a.yaml", "- {id: 1, completed: &open false}\n- {id: 2, completed: *open}", 0},

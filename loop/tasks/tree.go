@@ -267,7 +267,8 @@ func (t *tree) extend(list *node, from *tree, element *node) splice {
 	end := lineEnd(t.text, last.end)
 	indent := indentation(t.text[lineStart(t.text, list.kids[0].start):])
 	text := indent + "- " + element.inline()
-	if lines := from.raw(span{lineStart(from.text, element.start), element.end}); element.block && strings.HasPrefix(strings.TrimSpace(lines), "- ") {
+	lines := from.raw(span{lineStart(from.text, element.start), element.end})
+	if element.block && strings.HasPrefix(strings.TrimSpace(lines), "- ") {
 		text = reindent(lines, indentation(lines), indent, eol)
 	}
 	return splice{t.file, span{end, end}, eol + text}

@@ -63,14 +63,16 @@ func markOf(status string) loop.Mark {
 	said := append(words(status), "", "")
 	for _, word := range []string{said[0] + said[1], said[0]} {
 		switch word {
-		case "done", "complete", "completed", "finished", "closed", "passed", "passes", "passing", "resolved", "merged", "shipped":
+		case "done", "complete", "completed", "finished", "closed", "passed", "passes", "passing",
+			"resolved", "merged", "shipped":
 			if isHedged(status) {
 				return loop.Open
 			}
 			return loop.Done
 		case "blocked", "onhold", "stuck":
 			return loop.Blocked
-		case "skip", "skipped", "cancelled", "canceled", "deferred", "dropped", "obsolete", "superseded", "wontfix", "wontdo", "wont", "optional":
+		case "skip", "skipped", "cancelled", "canceled", "deferred", "dropped", "obsolete", "superseded",
+			"wontfix", "wontdo", "wont", "optional":
 			return loop.Skipped
 		}
 	}
@@ -81,16 +83,17 @@ func markOf(status string) loop.Mark {
 func isHedged(status string) bool {
 	status, _ = splitStatus(status)
 	said := words(status)
-	return strings.Contains(status, "[ ]") || slices.Contains(said, "of") && !slices.Contains(said, "as") || slices.ContainsFunc(said, func(word string) bool {
-		return slices.Contains([]string{"when", "if", "once", "but", "except", "partly", "partially", "not", "pending", "open", "todo"}, word)
-	})
+	says := func(word string) bool { return slices.Contains(said, word) }
+	hedges := []string{"when", "if", "once", "but", "except", "partly", "partially", "not", "pending", "open", "todo"}
+	return strings.Contains(status, "[ ]") || says("of") && !says("as") || slices.ContainsFunc(hedges, says)
 }
 
 // readsAsStatus tells "in progress" and "done" from "404".
 func readsAsStatus(text string) bool {
 	said := words(text)
 	return len(said) == 0 || markOf(text) != loop.Open || slices.Contains([]string{
-		"open", "pending", "todo", "to", "planned", "new", "draft", "ready", "not", "in", "started", "active", "doing", "wip", "review", "failed",
+		"open", "pending", "todo", "to", "planned", "new", "draft", "ready", "not", "in", "started",
+		"active", "doing", "wip", "review", "failed",
 	}, said[0])
 }
 

@@ -71,7 +71,8 @@ func (r *yamlReader) seek(y *yaml.Node) int {
 		char, size := utf8.DecodeRuneInString(r.text[r.offset:])
 		r.offset += size
 		r.column++
-		if strings.ContainsRune("\n\u0085\u2028\u2029", char) || char == '\r' && !strings.HasPrefix(r.text[r.offset:], "\n") {
+		if strings.ContainsRune("\n\u0085\u2028\u2029", char) ||
+			char == '\r' && !strings.HasPrefix(r.text[r.offset:], "\n") {
 			r.line, r.column = r.line+1, 1
 		}
 	}
