@@ -15,25 +15,34 @@ const maxContext = 4000
 func (it *item) readClauses() {
 	var scope scope
 	scope.readLine(it.Title, nil)
-	var criteria []string
-	lines := scan("", it.Body).lines
+	if len(it.passages) == 0 {
+		it.readPassage(it.Body, &scope)
+	}
+	for _, passage := range it.passages {
+		it.readPassage(passage, &scope)
+	}
+	scope.apply(&it.Task)
+}
+
+func (it *item) readPassage(markdown string, scope *scope) {
+	if markdown == "" {
+		return
+	}
+	lines := scan("", markdown).lines
 	for i := range lines {
 		if lines[i].literal {
 			continue
 		}
 		text, n := unwrap(lines[i:])
-		scope.readLine(text, lines[i+n-1:i+n+len(below(&lines[i], lines[i+n:], text))])
+		held := below(&lines[i], lines[i+n:], text)
+		scope.readLine(text, held)
 		switch name, value := splitLabel(&lines[i], text); {
-		case isCriteriaLabel(name) && len(criteria) == 0:
-			criteria = statements(value, below(&lines[i], lines[i+n:], text))
+		case isCriteriaLabel(name) && len(it.Criteria) == 0:
+			it.Criteria = statements(value, held)
 		case isCheckLabel(name):
-			it.inspect(inspectionsIn(value, below(&lines[i], lines[i+n:], text)))
+			it.inspect(inspectionsIn(value, held))
 		}
 	}
-	if len(it.Criteria) == 0 {
-		it.Criteria = criteria
-	}
-	scope.apply(&it.Task)
 }
 
 // sameTerms reports whether two copies of a task ask for the same. What a clause means can hang on its layout.

@@ -88,6 +88,7 @@ func TestCriteria(t *testing.T) {
 	}
 	for _, member := range []string{
 		`"acceptanceCriteria":["It is capped",{"id":2,"text":"No fine is negative","passes":false}]`,
+		`"description":"## Acceptance criteria\n- It is capped\n- No fine is negative","comment_count":0`,
 		`"acceptance_criteria":"- It is capped\n- No fine is negative"`,
 		`"description":"Cap it.\n\nAcceptance criteria:\n- It is capped\n- No fine is negative"`,
 	} {

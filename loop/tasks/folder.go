@@ -62,7 +62,9 @@ func taskIn(p *page) *item {
 	}
 	it.Title = cmp.Or(it.Title, it.name)
 	it.terms += "\x00" + p.file
+	front := it.Body
 	entry.body = readBlock(p, head, p.lines, it)
+	it.passages = append(it.passages, strings.TrimPrefix(it.Body, front))
 	if entry.doneByBoxes() {
 		it.Mark = loop.Done
 	} else if !entry.hasFrontStatus() {

@@ -99,6 +99,8 @@ type item struct {
 	// aliases are other names by which a dependency may refer to the task.
 	aliases []string
 	needs   []string
+	// passages are the parts of Body that come from separate keys. A section in one does not run on into the next.
+	passages []string
 	// section is the heading above the task, as the frame has it.
 	section string
 	// optional is why the task is skipped even with an open box, or "".

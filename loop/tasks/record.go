@@ -51,6 +51,7 @@ func (r *record) item() *item {
 			}
 		}
 	}
+	it.passages = slices.Clone(body)
 	it.Body, it.Notes = paragraphs(body...), paragraphs(notes...)
 	for _, name := range []string{"dependson", "dependencies", "blockedby"} {
 		needs := n.get(name)

@@ -37,7 +37,7 @@ var scopeLabel = pattern(`(?i)^[^\pL\pN` + "`" + `]*(?:(?:scope|important|constr
 // mayHaveScope is a quick test that spares most sentences the pattern.
 func mayHaveScope(text string) bool { return strings.ContainsAny(text, "./:`") || len(text) < 40 }
 
-// readLine reads each sentence of text. Where lines is not empty, it holds the end of text and the lines below that.
+// readLine reads each sentence of text. The last one may go on in lines, which are those below it.
 func (s *scope) readLine(text string, lines []line) {
 	if !mayHaveScope(text) {
 		return
@@ -53,9 +53,7 @@ func (s *scope) readLine(text string, lines []line) {
 			s.add(match, values, isException(sentences[i+1]))
 			continue
 		}
-		if len(lines) > 0 {
-			values = statements(values[0], lines[1:])
-		}
+		values = statements(values[0], lines)
 		s.add(match, values, slices.ContainsFunc(values, isException))
 	}
 }
