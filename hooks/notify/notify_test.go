@@ -173,3 +173,13 @@ func TestNoDesktopIsAWarning(t *testing.T) {
 		t.Errorf("warnings = %q", warnings)
 	}
 }
+
+func TestASecretInAGatesCommandIsMasked(t *testing.T) {
+	t.Setenv("SERVICE_TOKEN", "swordfish")
+	n, requests := listen(t, config.FormatJSON)
+	n.append(loop.Event{Checked: &loop.Check{Gates: []loop.GateResult{{Command: "login swordfish"}}}})
+	n.block()
+	if body := (<-requests).body; !strings.Contains(body, "login [masked]") {
+		t.Errorf("the body is %s", body)
+	}
+}

@@ -25,8 +25,8 @@ func (e *evaluation) secretObjection(ctx context.Context) (*loop.GateResult, err
 		found, err := check.InCommits(ctx, c.Base.Head, c.Work.Head)
 		if err != nil || len(found) > 0 {
 			return leakRefusal(found, "A later commit cannot undo that, since the history is published too. "+
-				"Take this task's commits off the branch with `"+uncommitCommand(c.Base.Head)+"`, which keeps your files. "+
-				"Then take any secret out of the code, and leave the committing to ralph."), err
+				"Take this task's commits off the branch with `"+uncommitCommand(c.Base.Head)+"`, "+
+				"which keeps your files. Then take any secret out of the code, and leave the committing to ralph."), err
 		}
 	}
 	found, err := check.InChanges(ctx, c.Work.Head, c.Own)
@@ -35,7 +35,8 @@ func (e *evaluation) secretObjection(ctx context.Context) (*loop.GateResult, err
 	}
 	inNotes, err := e.secretsInNotes(ctx, check)
 	return leakRefusal(slices.Concat(found, inNotes), "Take each out, and have the code read it from the environment. "+
-		"A test can make its own key when it runs. A made-up token must look made up, for example with EXAMPLE in it."), err
+		"A test can make its own key when it runs. "+
+		"A made-up token must look made up, for example with EXAMPLE in it."), err
 }
 
 // refuseSecrets is for a candidate that has taken in what a gate wrote. It reports whether it has refused it.
@@ -63,7 +64,7 @@ func (e *evaluation) secretsInNotes(ctx context.Context, check leak.Check) ([]le
 		return nil, err
 	}
 	name, head := e.state.Contract.Goal.List, e.candidate.Work.Head
-	found, err := check.InText(ctx, head, "", e.state.Task(list.Tasks, e.turn().Task).Notes)
+	found, err := check.InText(ctx, head, e.state.Task(list.Tasks, e.turn().Task).Notes)
 	if err != nil || len(found) == 0 || !e.git.Tracks(ctx, name) {
 		return nil, err
 	}
@@ -108,6 +109,6 @@ func (e *evaluation) warnOfPrivateFiles() {
 	names := slices.Concat(written, e.candidate.Private.Paths())
 	if len(names) > 0 && e.state.Contract.SCM.Commit && !e.state.Shadow {
 		e.loop.Warn("Left out of the commit, as key files, .env files or dependencies: " + loop.Abbreviate(names) +
-			". To have one committed, name it in the task.")
+			". A new one is committed if its task names it.")
 	}
 }

@@ -64,7 +64,7 @@ func (q *Queue) Candidate(ctx context.Context, base, work loop.Checkpoint) (Cand
 		return c, err
 	}
 	isOwn := repo.Among(c.Touched.Paths(), committed.Without(notWork).Without(repo.Among(users.Paths())).Paths())
-	if c.Private, err = q.privateAmong(ctx, work.Head, uncommitted.Only(isOwn)); err != nil {
+	if c.Private, err = q.privateAmong(ctx, work.Head, uncommitted.Only(isOwn), users); err != nil {
 		return c, err
 	}
 	isCommitted := func(name string) bool { return isOwn(name) && !c.Private.Holds(name) }
@@ -88,13 +88,15 @@ func (q *Queue) Candidate(ctx context.Context, base, work loop.Checkpoint) (Cand
 
 // privateAmong returns the private files among the changes to the commit parent. A snapshot of the project's folder has
 // those that the user had left there, and the agent may have edited them. That of a worktree has no such edit.
-func (q *Queue) privateAmong(ctx context.Context, parent string, changes repo.Changes) (leak.Privates, error) {
+func (q *Queue) privateAmong(ctx context.Context, parent string, changes, users repo.Changes) (leak.Privates, error) {
 	s, err := q.loop.State()
 	if err != nil || s.Contract.InWorktrees() {
 		return nil, err
 	}
 	leaks := workspace.Leaks{Loop: q.loop, Trusted: q.trusted, Git: q.git}
-	return leaks.OfWorker(s, 0, q.project.Files()).PrivateAmong(ctx, parent, changes)
+	check := leaks.OfWorker(s, 0, q.project.Files())
+	check.Users = users.Paths()
+	return check.PrivateAmong(ctx, parent, changes)
 }
 
 // withoutUsersLines takes the user's uncommitted lines out of the files that the task has changed too, where git can

@@ -148,7 +148,7 @@ func (h History) Unpublished(ctx context.Context, from, to string) ([]Revision, 
 	if from == to || to == "" {
 		return nil, nil
 	}
-	args := []string{"rev-list", "--reverse", "--topo-order", to, "--not", "--remotes"}
+	args := []string{"rev-list", "--ignore-missing", "--reverse", "--topo-order", to, "--not", "--remotes"}
 	if from != "" {
 		args = append(args, from)
 	}

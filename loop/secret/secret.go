@@ -69,9 +69,10 @@ func New(environ []string, envFiles ...string) *Set {
 
 func (s *Set) add(variables []string, fromFile bool) {
 	for name, text := range secretsAmong(variables) {
+		isWeak := isCommon(text) || fromFile && !looksRandom(text)
 		for _, form := range forms(text) {
 			if !slices.ContainsFunc(s.values, func(v value) bool { return v.text == form }) {
-				s.values = append(s.values, value{form, name, fromFile && !looksRandom(text)})
+				s.values = append(s.values, value{form, name, isWeak})
 			}
 		}
 	}
@@ -90,7 +91,14 @@ type Match struct {
 // Find returns the secrets that text must not be published with, in order. They may overlap.
 func (s *Set) Find(text []byte) []Match {
 	found := slices.Concat(s.findValues(text), findTokens(text), findKeys(text))
-	return inOrder(slices.DeleteFunc(found, func(m Match) bool { return m.maskOnly }))
+	return inOrder(slices.DeleteFunc(found, func(m Match) bool { return m.maskOnly || isByChance(text, m) }))
+}
+
+// isByChance reports whether a short value is only a part of a longer word, such as a checksum.
+func isByChance(text []byte, m Match) bool {
+	const short = 12
+	inWord := m.Start > 0 && isAlphanumeric(text[m.Start-1]) || m.End < len(text) && isAlphanumeric(text[m.End])
+	return m.End-m.Start < short && inWord
 }
 
 func inOrder(matches []Match) []Match {

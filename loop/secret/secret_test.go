@@ -78,6 +78,14 @@ func TestAWeakValueInAnEnvFileIsMaskedButMayBeInCode(t *testing.T) {
 	}
 }
 
+func TestAValueThatCodeMayHaveByChanceIsNotFound(t *testing.T) {
+	s := New([]string{"A_TOKEN=test123", "B_TOKEN=fad042"})
+	found := s.Find([]byte("login(test123); sum = 77fad04219; b = fad042"))
+	if len(found) != 1 || found[0].Start != 38 {
+		t.Errorf("found %+v", found)
+	}
+}
+
 func TestEveryFormatIsFoundWhereverAWordBegins(t *testing.T) {
 	for _, f := range formats() {
 		for prefix := range strings.FieldsSeq(f.prefixes) {
@@ -109,7 +117,8 @@ func TestWhatOnlyLooksLikeASecretIsNotFound(t *testing.T) {
 		"AKIA" + "IOSFODNN7EXAMPLE", "ghp_" + strings.Repeat("x", 36), "ghp_" + strings.Repeat("0", 36),
 		"ghp_" + "abcdefghijklmnopqrstuvwxyz0123456789", "sk-ant-" + "api03-your-key-goes-here-1234",
 		"sk-ant-" + "oat01-refreshed-access-value", "xoxb-" + "1234567890-1234567890-abcdefghijklmnopqrstuvwx",
-		"task-" + random(1, 40), "npm_" + "config_registry_of_the_whole_company_", "sk_test_" + "51FakeKeyForOurOwnSuite0",
+		"task-" + random(1, 40), "npm_" + "config_registry_of_the_whole_company_",
+		"sk_test_" + "51FakeKeyForOurOwnSuite0",
 		"sha512-" + random(1, 30) + "/AKIA" + random(2, 16) + "+" + random(3, 30),
 		`const header = "` + keyBegin + KeyMark + `-----"`, keyBegin + KeyMark + "-----\nMIIEvQ...\n-----END",
 		keyBegin + " CERTIFICATE-----\n" + random(1, 64) + "\n" + random(2, 64),
@@ -137,7 +146,7 @@ func TestAPrivateKeyIsFoundInAnyKindOfString(t *testing.T) {
 func TestAValueThatAnExcerptHasCutIsMasked(t *testing.T) {
 	value := random(1, 60)
 	s, text := New([]string{"A_TOKEN=" + value}), "head "+value+strings.Repeat(" ", 100)+value+" tail"
-	if got, want := s.Mask(loop.Excerpt(text, 100)), "head [masked]\n… 130 bytes left out …\n[masked] tail"; got != want {
+	if got := s.Mask(loop.Excerpt(text, 100)); got != "head [masked]\n… 130 bytes left out …\n[masked] tail" {
 		t.Errorf("got %q", got)
 	}
 }
@@ -146,7 +155,8 @@ func TestMaskedCopiesWhatItChanges(t *testing.T) {
 	gates := []loop.GateResult{{Command: "login swordfish", Output: "bad swordfish"}}
 	event := loop.Event{Judged: &loop.Judgement{Evidence: loop.Evidence{Gates: gates}, Outcome: "swordfish"}}
 	got := Masked(New([]string{"A_TOKEN=swordfish"}), event, "Command").Judged
-	if got.Gates[0].Output != "bad [masked]" || got.Gates[0].Command != "login swordfish" || got.Outcome != "swordfish" {
+	if gate := got.Gates[0]; gate.Output != "bad [masked]" || gate.Command != "login swordfish" ||
+		got.Outcome != "swordfish" {
 		t.Errorf("got %+v", got)
 	}
 	if event.Judged.Gates[0].Output != "bad swordfish" {
@@ -206,7 +216,8 @@ func BenchmarkWriter(b *testing.B) {
 		"base64": random(1, 64_000) + "\n",
 	} {
 		b.Run(name, func(b *testing.B) {
-			w, data := New([]string{"A_TOKEN=" + random(2, 40), "B_TOKEN=swordfish"}).NewWriter(io.Discard), []byte(text)
+			s := New([]string{"A_TOKEN=" + random(2, 40), "B_TOKEN=swordfish"})
+			w, data := s.NewWriter(io.Discard), []byte(text)
 			b.SetBytes(int64(len(data)))
 			for b.Loop() {
 				_, _ = w.Write(data)

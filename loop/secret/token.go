@@ -16,6 +16,8 @@ type format struct {
 	min, max int
 }
 
+func (f format) admits(b byte) bool { return isAlphanumeric(b) || strings.IndexByte(f.extra, b) >= 0 }
+
 // GoogleAPIKey is the kind of a key that a Firebase app is meant to publish.
 const GoogleAPIKey = "a Google API key"
 
@@ -147,7 +149,7 @@ func (t *tokenTable) tokenAt(text []byte, start int) (Match, bool) {
 		}
 		first := start + len(f.prefixes)
 		end := first
-		for end < len(text) && end-first <= f.max && (isAlphanumeric(text[end]) || strings.IndexByte(f.extra, text[end]) >= 0) {
+		for end < len(text) && end-first <= f.max && f.admits(text[end]) {
 			end++
 		}
 		body := strings.TrimRight(string(text[first:end]), ".")

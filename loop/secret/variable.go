@@ -74,7 +74,7 @@ func strengthOf(name string) strength {
 	isAny := func(list string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return isAmong(word, list) })
 	}
-	if len(words) == 0 || isAny("PUBLIC PUBLISHABLE") || strings.HasPrefix(name, "GIT_CONFIG_KEY") {
+	if len(words) == 0 || isAny("PUBLIC PUBLISHABLE ANON") || strings.HasPrefix(name, "GIT_CONFIG_KEY") {
 		return plain
 	}
 	switch last := words[len(words)-1]; {
@@ -166,26 +166,32 @@ const digits = "0123456789"
 
 // isTrivial reports whether masking text would only garble: it is short, a number, a reference or a common default.
 func isTrivial(text string) bool {
+	hasDigit := strings.ContainsAny(text, digits)
+	switch {
+	case len(text) < 6, len(text) < 8 && !hasDigit, len(text) > maxValue, strings.Contains(text, "\n"):
+		return true
+	case !strings.ContainsFunc(text, unicode.IsLetter):
+		return len(text) < 16
+	case strings.HasPrefix(text, "${"), strings.Trim(text, text[:1]) == "", strings.Contains(Mask, text):
+		return true
+	}
+	return !hasDigit && isCommon(text)
+}
+
+// isCommon reports whether text has only such words as defaults and tests use, as "changeme" and "test123" do.
+func isCommon(text string) bool {
 	const common = "password postgres postgresql mysql mariadb mongodb redis rabbitmq elastic minio minioadmin admin " +
 		"root guest user secret token key api test testing dev development local localhost example sample dummy " +
 		"fake placeholder change changeme changeit me your here default required optional enabled disabled true " +
 		"false none null unset undefined not set needed empty unused masked ollama"
 	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) })
-	hasDigit := strings.ContainsAny(text, digits)
-	switch {
-	case len(text) < 6, len(text) < 8 && !hasDigit, len(text) > maxValue, strings.Contains(text, "\n"):
-		return true
-	case len(words) == 0:
-		return len(text) < 16
-	case strings.HasPrefix(text, "${"), strings.Trim(text, text[:1]) == "", strings.Contains(Mask, text):
-		return true
-	}
-	return !hasDigit && !slices.ContainsFunc(words, func(word string) bool { return !isAmong(word, common) })
+	return len(words) > 0 && !slices.ContainsFunc(words, func(word string) bool { return !isAmong(word, common) })
 }
 
 // looksRandom reports whether text has a long run of letters and digits that is no plain word.
 func looksRandom(text string) bool {
-	if isUUID := len(text) == 36 && strings.Count(text, "-") == 4 && strings.Trim(text, digits+"abcdef-") == ""; isUUID {
+	isUUID := len(text) == 36 && strings.Count(text, "-") == 4 && strings.Trim(text, digits+"abcdef-") == ""
+	if isUUID {
 		return true
 	}
 	isBreak := func(r rune) bool { return r > unicode.MaxASCII || !isAlphanumeric(byte(r)) }

@@ -18,6 +18,7 @@ type allowance struct {
 	parent string
 	// sentences returns the words of each sentence of the tasks that could ask for a file.
 	sentences func() [][]string
+	isUsers   func(string) bool
 	tracked   map[place]bool
 }
 
@@ -30,7 +31,10 @@ type place struct {
 }
 
 func (c Check) newAllowance(parent string) *allowance {
-	return &allowance{git: c.Git, parent: parent, sentences: sync.OnceValue(c.sentences), tracked: map[place]bool{}}
+	return &allowance{
+		git: c.Git, parent: parent, sentences: sync.OnceValue(c.sentences), isUsers: repo.Colliding(c.Users),
+		tracked: map[place]bool{},
+	}
 }
 
 // sentences leaves out each one that may forbid a file, as "Do not commit .env" does.
@@ -40,7 +44,7 @@ func (c Check) sentences() [][]string {
 		all = append(all, task.Files)
 		text := strings.NewReplacer(". ", "\n", "; ", "\n", "’", "'").Replace(task.Title + "\n" + task.Body)
 		for sentence := range strings.Lines(text) {
-			words := strings.FieldsFunc(sentence, func(r rune) bool { return r <= ' ' || strings.ContainsRune("`\"(),:[]<>!?", r) })
+			words := strings.FieldsFunc(sentence, endsWord)
 			if !slices.ContainsFunc(words, forbids) {
 				all = append(all, words)
 			}
@@ -48,6 +52,8 @@ func (c Check) sentences() [][]string {
 	}
 	return all
 }
+
+func endsWord(r rune) bool { return r <= ' ' || strings.ContainsRune("`\"(),:[]<>!?", r) }
 
 func forbids(word string) bool {
 	word = strings.ToLower(strings.Trim(word, "*_."))
@@ -60,14 +66,16 @@ func forbids(word string) bool {
 func (a *allowance) isNamed(p Private) bool {
 	return slices.ContainsFunc(a.sentences(), func(words []string) bool {
 		isOnKeys := p.Kind == KeyFile && slices.ContainsFunc(words, func(word string) bool {
-			return strings.HasPrefix(strings.ToLower(word), "key") || strings.HasPrefix(strings.ToLower(word), "certificate")
+			word = strings.ToLower(word)
+			return strings.HasPrefix(word, "key") || strings.HasPrefix(word, "certificate")
 		})
 		return slices.ContainsFunc(words, func(word string) bool {
 			word = strings.TrimRight(strings.Trim(word, "'"), ".")
 			if strings.HasPrefix(word, "**") && strings.HasSuffix(word, "**") {
 				word = strings.Trim(word, "*")
 			}
-			return names(word, p.Path) || isOnKeys && strings.Contains(word, "/") && path.Clean(word) == path.Dir(p.Path)
+			isItsFolder := strings.Contains(word, "/") && path.Clean(word) == path.Dir(p.Path)
+			return names(word, p.Path) || isOnKeys && isItsFolder
 		})
 	})
 }
@@ -102,7 +110,7 @@ func (a *allowance) without(ctx context.Context, candidates []candidate) (Privat
 }
 
 func (a *allowance) allows(ctx context.Context, c candidate) (bool, error) {
-	if a.isNamed(c.Private) {
+	if !a.isUsers(c.Path) && a.isNamed(c.Private) {
 		return true, nil
 	}
 	at, base := placeOf(c.Private), path.Base(c.Path)
@@ -137,7 +145,8 @@ func (a *allowance) keyBelongs(ctx context.Context, name string) (bool, error) {
 
 // placeOf returns the outermost folder of tests that holds p, or else the folder that p is in, or is.
 func placeOf(p Private) place {
-	tests := strings.Fields("test tests testdata test_data test-data testing spec specs fixture fixtures __tests__ __fixtures__")
+	tests := strings.Fields("test tests testdata test_data test-data testing spec specs " +
+		"fixture fixtures __tests__ __fixtures__")
 	parts := strings.Split(path.Dir(p.Path), "/")
 	if i := slices.IndexFunc(parts, func(part string) bool { return slices.Contains(tests, part) }); i >= 0 {
 		return place{path.Join(parts[:i+1]...), p.Kind, true}

@@ -26,6 +26,8 @@ type Check struct {
 	Files folder.Folder
 	// Tasks returns the tasks. It is called only if there is a private file that they may name.
 	Tasks func() []loop.Task
+	// Users lists the files that the user had not committed. That a task names one says only that it is to be edited.
+	Users []string
 }
 
 // Finding is one thing that must not be published. It does not hold the secret.
@@ -95,7 +97,7 @@ func (c Check) inRevision(ctx context.Context, r repo.Revision) ([]Finding, erro
 		return nil, err
 	}
 	// A message may quote what the project has published already.
-	message, err := c.InText(ctx, r.Tree, "", r.Message)
+	message, err := c.InText(ctx, r.Tree, r.Message)
 	return slices.Concat(found, lines, message), err
 }
 
@@ -127,9 +129,13 @@ func (c Check) InChanges(ctx context.Context, parent string, changes repo.Change
 	return c.confirm(ctx, parent, suspects)
 }
 
-// InText returns the secrets in a text that is meant for the file name, and that the commit parent does not have.
-func (c Check) InText(ctx context.Context, parent, name, text string) ([]Finding, error) {
-	return c.confirm(ctx, parent, c.suspectsIn(name, []byte(text), false))
+// InText returns the secrets in a text that no file of a commit has. The findings have only their kind.
+func (c Check) InText(ctx context.Context, commit, text string) ([]Finding, error) {
+	found, err := c.confirm(ctx, commit, c.suspectsIn("", []byte(text), false))
+	for i := range found {
+		found[i].Line = 0
+	}
+	return found, err
 }
 
 // withNewContent leaves out the deletions, and the files that were only moved.

@@ -52,7 +52,9 @@ const keyHead = 16 << 10
 
 // PrivateOnDisk returns those of the named files of the folder that stay out of commits. The commit parent must have
 // none of them. It passes over those that were there, uncommitted, at one of the checkpoints.
-func (c Check) PrivateOnDisk(ctx context.Context, parent string, names []string, earlier ...loop.Checkpoint) (Privates, error) {
+func (c Check) PrivateOnDisk(
+	ctx context.Context, parent string, names []string, earlier ...loop.Checkpoint,
+) (Privates, error) {
 	kinds := c.newSorter(names)
 	for _, name := range names {
 		if !kinds.addDependency(name) {
@@ -199,9 +201,8 @@ func isPublicKey(head []byte) bool {
 // isEnvName reports whether a file has the name of a .env file that is no template, no code and not encrypted.
 func isEnvName(name string) bool {
 	base := strings.ToLower(path.Base(name))
-	isEnv := strings.HasSuffix(base, ".env") || base == ".dev.vars" || base == ".envrc.local" ||
-		slices.ContainsFunc([]string{".env.", ".env-", ".env_"}, func(start string) bool { return strings.HasPrefix(base, start) })
-	if !isEnv {
+	isVariant, _ := path.Match(".env[._\\-]*", base)
+	if !isVariant && !strings.HasSuffix(base, ".env") && base != ".dev.vars" && base != ".envrc.local" {
 		return false
 	}
 	harmless := strings.Fields("example examples sample template tmpl tpl dist default defaults schema j2 " +

@@ -20,15 +20,21 @@ func (c *Copy) withoutPrivateFiles(ctx context.Context, scan repo.Scan) (repo.Sc
 		return scan, err
 	}
 	// The copy's index also has the files that the user has not committed.
-	at := *c.record.At
-	uncommitted, err := c.git.Diff(ctx, at.Head, at.Tree)
+	base := s.Workers[c.spec.Worker].Job.Base
+	uncommitted, err := c.git.Diff(ctx, base.Head, base.Tree)
 	if err != nil {
 		return scan, err
 	}
-	isNew := repo.Among(slices.DeleteFunc(slices.Clone(uncommitted), func(c repo.Change) bool { return c.From.Exists() }).Paths())
-	added := scan.Without(func(d repo.Dirty) bool { return !d.Untracked && !isNew(d.Path) })
-	leaks := workspace.Leaks{Loop: c.spec.Loop, Trusted: c.spec.Trusted, Git: c.git}.OfWorker(s, c.spec.Worker, c.Folder)
-	private, err := leaks.PrivateOnDisk(ctx, at.Head, added.Paths())
+	leaks := workspace.Leaks{Loop: c.spec.Loop, Trusted: c.spec.Trusted, Git: c.git}
+	check := leaks.OfWorker(s, c.spec.Worker, c.Folder)
+	for _, change := range uncommitted {
+		if !change.From.Exists() {
+			check.Users = append(check.Users, change.Path)
+		}
+	}
+	isUsers := repo.Among(check.Users)
+	added := scan.Without(func(d repo.Dirty) bool { return !d.Untracked && !isUsers(d.Path) })
+	private, err := check.PrivateOnDisk(ctx, c.record.At.Head, added.Paths())
 	if err != nil {
 		return scan, err
 	}
@@ -39,7 +45,7 @@ func (c *Copy) withoutPrivateFiles(ctx context.Context, scan repo.Scan) (repo.Sc
 	return scan.Without(func(d repo.Dirty) bool { return private.Holds(d.Path) }), err
 }
 
-// keepPrivateFiles keeps the private files of the latest snapshot. Dependencies stay where they are, as ignored ones do.
+// keepPrivateFiles keeps the private files of the latest snapshot. Dependencies stay in the copy.
 func (c *Copy) keepPrivateFiles() error {
 	var files []filecopy.Item
 	var dependencies leak.Privates
