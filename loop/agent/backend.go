@@ -169,6 +169,14 @@ func (b Backend) RunsPreTool() bool { return b.can&hooksTools != 0 }
 // AttachesMCP reports whether [Request.MCPServers] has an effect.
 func (b Backend) AttachesMCP() bool { return b.can&attachesMCP != 0 }
 
+// LimitsTools reports whether [MCPServer.Tools] holds at a level of access. Claude Code has only its rules for that.
+func (b Backend) LimitsTools(access loop.Access) bool {
+	if b.Name == "claude" {
+		return access != loop.AccessFull
+	}
+	return slices.Contains([]string{"codex", "copilot", "gemini"}, b.Name)
+}
+
 // Check reports why a cannot run here as asked: see [Supports]; or it is not installed.
 func Check(a loop.Agent, p loop.Permissions, limits loop.Limits) error {
 	if err := Supports(a, p, limits); err != nil || a.Backend == loop.BackendCommand {

@@ -115,7 +115,12 @@ func claudeAllows(l *launch) []string {
 		allow = append(allow, fmt.Sprintf(claude().shellRule, command))
 	}
 	for _, server := range l.MCPServers {
-		allow = append(allow, "mcp__"+server.Name)
+		if server.Tools == nil {
+			allow = append(allow, "mcp__"+server.Name)
+		}
+		for _, tool := range server.Tools {
+			allow = append(allow, "mcp__"+server.Name+"__"+tool)
+		}
 	}
 	for _, address := range l.Permissions.AllowURLs {
 		if u, err := url.Parse(address); err == nil && u.Host != "" {

@@ -62,7 +62,11 @@ func launchCodex(l *launch) {
 	l.refuseSSE()
 	l.add("-c", "mcp_optional_startup_grace_ms=30000") // Or the first requests lack the tools of a slow server.
 	for i, server := range l.MCPServers {
-		l.add("-c", "mcp_servers."+server.Name+"={"+codexServer(l, i, server)+
+		fields := codexServer(l, i, server)
+		if server.Tools != nil {
+			fields += ",enabled_tools=" + toJSON(server.Tools)
+		}
+		l.add("-c", "mcp_servers."+server.Name+"={"+fields+
 			`,default_tools_approval_mode="approve",omit_tools_from=["deferred"]}`)
 	}
 	if len(l.PreTool) > 0 {

@@ -148,6 +148,11 @@ func geminiHome(l *launch) string {
 	for name, server := range l.mcpEntries(mcpEntry{Trust: true}) {
 		set("mcpServers."+gjson.Escape(name), toJSON(server))
 	}
+	for _, server := range l.MCPServers {
+		if server.Tools != nil {
+			set("mcpServers."+gjson.Escape(server.Name)+".includeTools", toJSON(server.Tools))
+		}
+	}
 	if len(l.PreTool) > 0 {
 		set("hooksConfig.enabled", "true")
 		set("hooks.BeforeTool.-1", toJSON(l.preToolHook(time.Millisecond)))

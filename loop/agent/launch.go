@@ -177,6 +177,9 @@ func (l *launch) mcpEntries(base mcpEntry) map[string]mcpEntry {
 	entries := make(map[string]mcpEntry, len(l.MCPServers))
 	for _, s := range l.MCPServers {
 		e := base
+		if s.Tools != nil && base.Tools != nil {
+			e.Tools = s.Tools
+		}
 		switch {
 		case s.URL == "":
 			e.Type, e.Command, e.Args, e.Env = "stdio", s.Command, append([]string{}, s.Args...), s.Env

@@ -51,6 +51,8 @@ type MCPServer struct {
 	Headers map[string]string
 	// SSE is set for a URL that speaks the older transport, not streamable HTTP.
 	SSE bool
+	// Tools, if set, are the only ones that the agent may use. See [Backend.LimitsTools].
+	Tools []string
 }
 
 // Result is what a run came to.
