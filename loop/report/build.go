@@ -13,7 +13,7 @@ import (
 func Build(state loop.State, events iter.Seq2[loop.Event, error], tasks []loop.Task, manual []string) (Report, error) {
 	b := builder{places: map[string]int{}, told: map[string]bool{}, Report: Report{
 		Summary: state.Summary(state.UpdatedAt), Goal: Goal(state.Contract.Goal),
-		StartedAt: state.StartedAt, UpdatedAt: state.UpdatedAt, Manual: manual,
+		StartedAt: state.StartedAt, UpdatedAt: state.UpdatedAt, Manual: manual, Helpers: state.Helpers,
 		Work: []Work{}, Iterations: []Metric{}, state: state,
 	}}
 	for event, err := range events {

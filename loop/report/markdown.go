@@ -39,6 +39,9 @@ func (r Report) Markdown() string {
 			fmt.Fprintf(&md, "- %s\n", text(Join(": ", g.Title, g.Instruction)))
 		}
 	}
+	if len(r.Helpers) > 0 {
+		fmt.Fprintf(&md, "\n## Agents made\n\n%s\n", text(strings.Join(r.Helpers, ", ")))
+	}
 	r.markdownTimeline(&md)
 	return md.String()
 }

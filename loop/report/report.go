@@ -26,6 +26,8 @@ type Report struct {
 	Undone     []loop.Undo      `json:"undone,omitempty"`
 	Guardrails []loop.Guardrail `json:"guardrails,omitempty"`
 	Warnings   []string         `json:"warnings,omitempty"`
+	// Helpers names the agents that were written under --auto-agents.
+	Helpers []string `json:"helpers,omitempty"`
 	// Findings are the lint of the plan that the loop wrote.
 	Findings []string `json:"findings,omitempty"`
 	// Next is the command to type now.
