@@ -12,12 +12,17 @@ type Typed struct {
 	Word string `json:"word"`
 }
 
+// Typed returns the flags of settings that were given, for [LoadAgain].
+func (from Sources) Typed() []Typed { return from.typedOf(func(row) bool { return true }) }
+
 // lasting returns the flags that a later process of the same loop must see
 // again. The limits are not among them, because the loop's contract has those.
-func lasting(from Sources) []Typed {
+func lasting(from Sources) []Typed { return from.typedOf(func(r row) bool { return !isLimit(r) }) }
+
+func (from Sources) typedOf(wanted func(row) bool) []Typed {
 	var all []Typed
 	for _, r := range newDraft().table() {
-		if r.flags != "" && !isLimit(r) {
+		if r.flags != "" && wanted(r) {
 			for _, word := range from.given(r) {
 				all = append(all, Typed{r.names()[0], word})
 			}

@@ -30,6 +30,11 @@ func AddLimitFlags(flags *pflag.FlagSet) {
 	addFlags(flags, isLimit)
 }
 
+// AddConfigFlag registers only --config.
+func AddConfigFlag(flags *pflag.FlagSet) {
+	flags.Var(&flagValue{placeholder: "FILE"}, configFlag, "read this file in place of the project's configuration")
+}
+
 func isLimit(r row) bool {
 	return r.section() == "limits" || r.key == keyNetworkRetry || r.key == keyNetworkMax
 }
@@ -67,7 +72,7 @@ func addFlags(flags *pflag.FlagSet, wanted func(row) bool) {
 			flags.AddFlag(flag)
 		}
 	}
-	flags.Var(&flagValue{placeholder: "FILE"}, configFlag, "read this file in place of the project's configuration")
+	AddConfigFlag(flags)
 }
 
 // names returns the flag's name and its aliases.

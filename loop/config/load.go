@@ -22,9 +22,10 @@ import (
 const (
 	ProjectFile = "ralph.toml"
 	LocalFile   = "ralph.local.toml"
+	// CLILocalFile is what ralph-cli has in place of LocalFile.
+	CLILocalFile = ".ralph/settings.local.json"
 
-	cliFile      = ".ralph/settings.json"
-	cliLocalFile = ".ralph/settings.local.json"
+	cliFile = ".ralph/settings.json"
 )
 
 const maxFile = 256 << 10
@@ -42,7 +43,14 @@ type Sources struct {
 	Overrides map[Key]string
 	// Getenv may be nil, for an empty environment.
 	Getenv func(string) string
+	// Borrow also reads other runners' variables, beneath every other source. The caller must show what it finds.
+	Borrow bool
+	// Backend is the agent to run if no source names one. Without it, that is the first one installed.
+	Backend Default
 }
+
+// Default is a value that a caller puts beneath every source, and where it comes from.
+type Default struct{ Value, Origin string }
 
 // UserDir is the folder of the user's own configuration, or empty if there is no home.
 func UserDir(getenv func(string) string) string {
@@ -64,7 +72,8 @@ func Load(from Sources) (Settings, error) {
 	}
 	d := newDraft()
 	d.dir, d.home = from.Dir, from.Getenv("HOME")
-	d.Files = []string{ProjectFile, LocalFile, cliFile, cliLocalFile}
+	d.Files = []string{ProjectFile, LocalFile, cliFile, CLILocalFile, copilotFile}
+	d.Here = from.here()
 
 	var layers []func() error
 	for _, f := range d.files(from) {
@@ -77,6 +86,14 @@ func Load(from Sources) (Settings, error) {
 			return Settings{}, err
 		}
 		if err := d.settleAgent(below); err != nil {
+			return Settings{}, err
+		}
+	}
+	if d.agent.Backend == "" && from.Backend.Value != "" {
+		d.agent.Backend, d.Origins[KeyBackend] = from.Backend.Value, Source{Name: from.Backend.Origin, Layer: layerUser}
+	}
+	if from.Borrow {
+		if err := d.borrow(from.Getenv); err != nil {
 			return Settings{}, err
 		}
 	}
@@ -107,10 +124,21 @@ func (d *draft) files(from Sources) []file {
 	own := func(name string, layer Layer) file {
 		return file{Source: Source{Name: name, Layer: layer, Project: true}, path: filepath.Join(d.dir, name)}
 	}
+	files = append(files, own(copilotFile, layerProject))
 	if _, err := os.Lstat(filepath.Join(d.dir, ProjectFile)); errors.Is(err, fs.ErrNotExist) {
-		return append(files, own(cliFile, layerProject), own(cliLocalFile, layerProjectLocal), own(LocalFile, layerLocal))
+		files = append(files, own(cliFile, layerProject), own(CLILocalFile, layerProjectLocal))
+		return append(files, own(LocalFile, layerLocal))
 	}
 	return append(files, own(ProjectFile, layerProject), own(LocalFile, layerLocal))
+}
+
+// here is the slash path in the project of the folder that the user is in. Outside the project it is the root's.
+func (from Sources) here() string {
+	base, _ := filepath.Abs(from.Base)
+	if path, ok := inside(from.Dir, resolved(base)); ok {
+		return path
+	}
+	return "."
 }
 
 // configFile is the path that --config gives, or "".
@@ -128,10 +156,6 @@ func (d *draft) namedFile(path string) file {
 	f := file{Source: Source{Name: path, Layer: layerProject}, path: path, required: true}
 	path, _ = filepath.Abs(path)
 	root, _ := filepath.Abs(d.dir)
-	resolved := func(path string) string {
-		target, _ := filepath.EvalSymlinks(path)
-		return cmp.Or(target, path)
-	}
 	// The project controls a link that it holds as much as a file that a link leads to.
 	for _, path := range []string{path, filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path)), resolved(path)} {
 		for _, root := range []string{root, resolved(root)} {
@@ -144,6 +168,12 @@ func (d *draft) namedFile(path string) file {
 		}
 	}
 	return f
+}
+
+// resolved follows the links in a path, if it can.
+func resolved(path string) string {
+	target, _ := filepath.EvalSymlinks(path)
+	return cmp.Or(target, path)
 }
 
 func (d *draft) readFile(f file) error {
@@ -160,14 +190,23 @@ func (d *draft) readFile(f file) error {
 	}
 	d.source = f.Source
 	d.Read = append(d.Read, f.Name)
-	return d.readData(f.Name, data)
+	if err := d.readData(f.Name, data); err != nil {
+		return err
+	}
+	if f.required {
+		d.rebaseOnFile(f)
+	}
+	return nil
 }
 
 // readData applies the text of the named file.
 func (d *draft) readData(name string, data []byte) (err error) {
-	if strings.EqualFold(filepath.Ext(name), ".json") {
+	switch {
+	case name == copilotFile:
+		err = d.readCopilotServers(data)
+	case strings.EqualFold(filepath.Ext(name), ".json"):
 		err = d.readCLISettings(data)
-	} else {
+	default:
 		err = d.readTOML(data)
 	}
 	if p, ok := errors.AsType[placedError](err); ok {

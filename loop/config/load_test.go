@@ -86,7 +86,10 @@ func TestDefaults(t *testing.T) {
 		Parallel: loop.Parallel{Workers: 1}, Style: loop.PromptStyle{OutputChars: 5000},
 	})
 	equal(t, "origin", s.Origin(KeyIterations), "default")
-	equal(t, "files", s.Files, []string{"ralph.toml", "ralph.local.toml", ".ralph/settings.json", ".ralph/settings.local.json"})
+	equal(t, "files", s.Files, []string{
+		"ralph.toml", "ralph.local.toml", ".ralph/settings.json", ".ralph/settings.local.json",
+		".ralph-mode-config/mcp-config.json",
+	})
 }
 
 func TestPrecedence(t *testing.T) {
@@ -284,11 +287,12 @@ func TestRalphCLISettings(t *testing.T) {
 			"includeIterationCountInPrompt": false, "agent": {"command": "/opt/bin/claude", "flags": ["--model opus"]},
 			"guardrails": [{"command": "make", "failAction": "REPLACE", "hint": "h"}], "scm": {"command": "jj", "tasks": ["commit", "push"]},
 			"reviews": {"reviewAfter": 3, "guardrailRetryLimit": 1, "prompts": [{"name": "n", "prompt": "p"}]}}`,
-		cliLocalFile: `{"maximumIterations": 8.0, "guardrails": null, "agent": {"flags": ["--append 'two words'"]}}`,
+		CLILocalFile: `{"maximumIterations": 8.0, "guardrails": null, "agent": {"flags": ["--append 'two words'"]}}`,
 	}}
 	s := g.must(t)
 	c := s.Contract
-	equal(t, "iterations", []any{c.Limits.Iterations, s.Origin(KeyIterations), s.Output.Stream}, []any{8, cliLocalFile, false})
+	equal(t, "iterations", []any{c.Limits.Iterations, s.Origin(KeyIterations), s.Output.Stream},
+		[]any{8, CLILocalFile, false})
 	equal(t, "promise", c.Promise, loop.Promise{Text: "FINISHED", Bare: true})
 	equal(t, "style", c.Style, loop.PromptStyle{OutputChars: 99, HideIteration: true})
 	equal(t, "agent", c.Agents[0], loop.Agent{Backend: "claude", Command: "/opt/bin/claude", Args: []string{"--append", "two words"}})
@@ -296,7 +300,7 @@ func TestRalphCLISettings(t *testing.T) {
 	equal(t, "scm", c.SCM, loop.SCM{Commit: true, Command: "jj", Tasks: []string{"commit", "push"}})
 	equal(t, "reviews", c.Reviews, loop.Reviews{After: 3, RetryLimit: 1, Prompts: []loop.ReviewPrompt{{Name: "n", Prompt: "p"}}})
 
-	g.files[cliLocalFile] = `{"agent": {"command": "./my-agent"}}`
+	g.files[CLILocalFile] = `{"agent": {"command": "./my-agent"}}`
 	equal(t, "any other agent", g.must(t).Contract.Agents[0], loop.Agent{Backend: "command", Command: "./my-agent --model opus"})
 	g.files[ProjectFile] = ""
 	equal(t, "beside a ralph.toml", g.must(t).Read, []string{ProjectFile})

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -107,6 +108,7 @@ func mcpServerRows(m *MCPServer) []row {
 		{"env", "", one(&m.Env, variables), "its environment"},
 		{"url", "", one(&m.URL, rule).called("URL"), "address of a remote server"},
 		{"headers", "", one(&m.Headers, variables), "headers to send to it"},
+		{"tools", "", list(&m.Tools, name), "the only tools of it that the agent gets (default: all, as with `*`)"},
 	}
 }
 
@@ -117,10 +119,15 @@ func mcpServer(n *node) (MCPServer, error) {
 		m.Type = "http"
 	}
 	m.Type = cmp.Or(m.Type, "stdio")
+	if slices.Contains(m.Tools, "*") {
+		m.Tools = nil
+	}
 	switch local := m.Type == "stdio"; {
 	case err != nil:
 	case m.Name == "ralph":
 		err = n.at(loop.Problemf("that name is taken by ralph's own server").Fix("choose another"))
+	case m.Tools != nil && len(m.Tools) == 0:
+		err = n.at(loop.Problemf("its list of tools is empty").Fix("name a tool, or remove the server"))
 	case local != (m.Command != "") || local == (m.URL != ""):
 		err = n.errorf("needs either a command (stdio) or a url (http, sse)")
 	}

@@ -36,6 +36,11 @@ type Settings struct {
 	// paths relative to it. Read names the files that were read, lowest first.
 	Files []string `json:"files"`
 	Read  []string `json:"read,omitempty"`
+	// Here is the slash path in the project of the folder that the user is in.
+	Here string `json:"here,omitempty"`
+	// Borrowed holds other runners' variables that gave a setting, and Unread a warning for each that could not.
+	Borrowed []Borrowed `json:"borrowed,omitempty"`
+	Unread   []string   `json:"unread,omitempty"`
 	// Typed holds the flags for [LoadAgain]. Like the webhook, which may be one of them, it is not for a container.
 	Typed []Typed `json:"typed,omitempty"`
 	// Origins has an entry for each setting that is not at its default.
@@ -106,6 +111,8 @@ type MCPServer struct {
 	Env     map[string]string `json:"env,omitempty"`
 	URL     string            `json:"url,omitempty"`
 	Headers map[string]string `json:"headers,omitempty"`
+	// Tools names the only tools that the agent may use. It is nil for all of them.
+	Tools []string `json:"tools,omitempty"`
 }
 
 // Key is the server's key in [Settings.Origins].

@@ -5,17 +5,14 @@ package draft
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"ralph/loop"
 	"ralph/loop/config"
 	"ralph/loop/folder"
-	"ralph/loop/plan"
 	"ralph/loop/store"
 	"ralph/loop/tasks"
 )
@@ -32,6 +29,8 @@ type Request struct {
 	Prompt, PromptFile string
 	// List and Group name a task list. With no prompt either, the project's own is used.
 	List, Group string
+	// ListIsHere says that a list in the current folder comes before the one at the project's root.
+	ListIsHere bool
 	// Follow asks the loop to wait for new tasks when its list is done.
 	Follow bool
 	// Gates are added to the project's.
@@ -53,6 +52,8 @@ type Draft struct {
 	Counts      loop.Counts `json:"counts"`
 	// LeavesCheckout says that the user has asked for a worktree, so that the loop does not switch their branch.
 	LeavesCheckout bool `json:"leaves_checkout,omitempty"`
+	// PromiseIsPrompts says that the promise is the one that the prompt asks for.
+	PromiseIsPrompts bool `json:"promise_is_prompts,omitempty"`
 	// Omissions is what looks like work in the list and will not be done.
 	Omissions []tasks.Omission `json:"omissions,omitempty"`
 	Warnings  []string         `json:"warnings,omitempty"`
@@ -81,7 +82,8 @@ func New(ctx context.Context, p *store.Project, settings config.Settings, reques
 	c := &d.Contract
 	c.Driver, c.Conversation, c.Sandboxed, c.Goal.Preset = request.Driver, request.Conversation, request.Sandboxed, request.Preset
 	for _, decide := range []func(context.Context) error{
-		d.goal, d.follow, d.gates, d.limits, d.scm, d.protection, d.workspace, d.agents,
+		d.goal, d.follow, d.promise, d.gates, d.limits, d.scm, d.protection, d.workspace,
+		d.programs, d.agents, d.serverTools,
 	} {
 		if err := decide(ctx); err != nil {
 			return Draft{}, err
@@ -148,106 +150,6 @@ func (d *drafter) goal(ctx context.Context) (err error) {
 	return err
 }
 
-func (d *drafter) follow(context.Context) error {
-	switch c := &d.Contract; {
-	case !d.request.Follow:
-	case c.Goal.List == "":
-		return loop.Problemf("--follow waits for new tasks in a list, and a prompt has none").
-			Fix("name a list with %s", loop.TermTasks)
-	case c.Sandboxed:
-		return loop.Problemf("a sandboxed loop cannot follow your list").
-			Fix("leave out --follow, and run the same command again when there are new tasks")
-	default:
-		c.Goal.Follow = true
-	}
-	return nil
-}
-
-// ErrNoList is the error of FindList when no list is named and the project has none.
-var ErrNoList = loop.Problemf("there is no prompt and no task list").
-	Fix("give a prompt, name a list with %s, or write prd.json or %s", loop.TermTasks, plan.Index)
-
-// FindList returns the slash path of the list that the user named, or else of the project's own.
-func FindList(project folder.Folder, settings config.Settings, name, group string) (string, error) {
-	if name == "" && group != "" && project.Has("tasks") {
-		name = "tasks"
-	}
-	if name = cmp.Or(name, settings.PRD.Path); name == "" {
-		return ownList(project)
-	}
-	path, inside := project.Relative(string(project), name)
-	if !inside {
-		return "", loop.Problemf("the task list %s is outside the project %s", name, project).
-			Fix("move it in, or name its project with %s", loop.TermProject)
-	}
-	return path, nil
-}
-
-// ownList finds the list of a project whose user has named none. One in the current folder comes first.
-func ownList(project folder.Folder) (string, error) {
-	if name, found := tasks.Default(project); found {
-		return name, nil
-	}
-	cwd, _ := os.Getwd()
-	here, inside := project.Relative(cwd, ".")
-	if !inside {
-		here = "."
-	}
-	switch found := tasks.Find(project, here); len(found) {
-	case 0:
-		return "", ErrNoList
-	case 1:
-		return found[0], nil
-	default:
-		return "", loop.Problemf("the project has several task lists: %s", strings.Join(found, ", ")).
-			Fix("name one with %s", loop.TermTasks)
-	}
-}
-
-func (d *drafter) listGoal() (err error) {
-	goal, name := &d.Contract.Goal, d.request.List
-	if goal.Preset == loop.PresetBuild {
-		goal.Progress = cmp.Or(goal.Progress, plan.Progress)
-		if name == "" && d.request.Group == "" && d.root.Has(plan.Index) {
-			name = plan.Index
-		}
-	}
-	goal.Group = d.request.Group
-	if goal.List, err = FindList(d.root, d.Settings, name, goal.Group); err != nil {
-		if goal.Preset == loop.PresetBuild && name == "" {
-			return plan.ErrNoPlan
-		}
-		return err
-	}
-	d.list, err = tasks.Open(d.root, goal.List, goal.Group)
-	if errors.Is(err, fs.ErrNotExist) && !d.root.Has(goal.List) {
-		return loop.Problemf("%v", err).Fix("check the path of the task list")
-	} else if err != nil {
-		return err
-	}
-	d.Omissions = d.list.Omissions()
-	d.Counts = loop.Count(d.list.Tasks)
-
-	prompt, guardrails := tasks.Beside(d.root, goal.List)
-	goal.Guardrails = cmp.Or(goal.Guardrails, guardrails)
-	if prompt = cmp.Or(d.Settings.PRD.Prompt, prompt); prompt != "" {
-		text, err := ReadPrompt(filepath.Join(d.project.Root, prompt))
-		if err != nil {
-			return err
-		}
-		goal.Prompt = strings.TrimSpace(goal.Prompt + "\n" + text)
-		d.prompts = append(d.prompts, prompt)
-	}
-	if dir := d.list.WorkingDirectory; dir != "" && goal.Dir == "" {
-		if path, inside := d.root.Relative(d.project.Root, dir); !inside {
-			d.warn("The list's working directory %s is not in this project, so the project's root is used.", dir)
-		} else if path != "." {
-			goal.Dir = path
-		}
-	}
-	return nil
-}
-
 // Default limits on iterations.
 const (
 	promptIterations  = 20
@@ -269,6 +171,7 @@ func (d *drafter) limits(context.Context) error {
 	if !d.Settings.IsDefault(config.KeyIterations) && (!c.Goal.Preset.WritesDocument() || d.Settings.Given(config.KeyIterations)) {
 		return nil
 	}
+	d.Settings.Forget(config.KeyIterations)
 	switch {
 	case c.Goal.Preset == loop.PresetReview:
 		c.Limits.Iterations = 1

@@ -25,7 +25,7 @@ func (r Runner) equip(s loop.State, turn loop.Turn) control.AgentTools {
 		server = server.Expand(r.Getenv)
 		tools.MCPServers = append(tools.MCPServers, agent.MCPServer{
 			Name: server.Name, Command: server.Command, Args: server.Args, Env: server.Env,
-			URL: server.URL, Headers: server.Headers, SSE: server.Type == "sse",
+			URL: server.URL, Headers: server.Headers, SSE: server.Type == "sse", Tools: server.Tools,
 		})
 	}
 	if r.PreTool {

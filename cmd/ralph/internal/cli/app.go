@@ -20,6 +20,7 @@ import (
 	"ralph/loop/config"
 	"ralph/loop/control"
 	"ralph/loop/secret"
+	"ralph/loop/spelling"
 	"ralph/loop/store"
 )
 
@@ -30,7 +31,9 @@ type app struct {
 	stdout, stderr io.Writer
 	getenv         func(string) string
 
-	dir string
+	// line is the command line, with what was done to it to make it ralph's own.
+	line spelling.Line
+	dir  string
 	// loop is the start or the end of the id of the loop that the command is about, if the user named one.
 	loop          string
 	verbose, json bool
@@ -125,7 +128,11 @@ func interruptible(parent context.Context) (context.Context, context.CancelFunc)
 
 // settings loads the project's settings under the given flags, which may be nil.
 func (a *app) settings(p project, flags *pflag.FlagSet) (config.Settings, error) {
-	return config.Load(config.Sources{Dir: p.Root, Base: a.dir, Flags: flags, Getenv: a.getenv})
+	return config.Load(sources(a, p, flags))
+}
+
+func sources(a *app, p project, flags *pflag.FlagSet) config.Sources {
+	return config.Sources{Dir: p.Root, Base: a.dir, Flags: flags, Getenv: a.getenv}
 }
 
 // path makes a path that the user typed absolute, going by -C.

@@ -24,6 +24,8 @@ type goalFlags struct {
 	prompt, file  string
 	list, group   string
 	fresh, dryRun bool
+	// enabled is the loop that is taken over, if one is.
+	enabled *enabled
 }
 
 // addGoalFlags registers the flags of a command that starts a loop with that preset.
@@ -114,7 +116,12 @@ func (a *app) draft(ctx context.Context, p project, g *goalFlags, request draft.
 			return draft.Draft{}, err
 		}
 	}
-	settings, err := a.settings(p, g.set)
+	from, load := sources(a, p, g.set), config.Load
+	from.Borrow = request.Driver == loop.DriverRunner
+	if g.enabled != nil {
+		request, load = g.enabled.request(request), g.enabled.settings
+	}
+	settings, err := load(from)
 	if err != nil {
 		return draft.Draft{}, err
 	}

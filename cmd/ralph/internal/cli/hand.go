@@ -43,6 +43,12 @@ func (a *app) startCommand() *cobra.Command {
 		for _, gate := range reply.State.Gates {
 			a.progress().Text("Baseline: " + gate.String())
 		}
+		if a.line.Enables() {
+			if err := saveEnabled(p, reply.State.ID, sources(a, p, goal.set)); err != nil {
+				return err
+			}
+			return a.acknowledge(reply.State, "The loop is ready. `ralph run` has an agent work on it.")
+		}
 		return a.reply(reply)
 	})
 	return a.withJSON(cmd)

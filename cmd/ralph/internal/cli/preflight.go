@@ -50,6 +50,7 @@ func (a *app) preflight(ctx context.Context, p project, run runRequest) ui.Prefl
 	}
 	f.gates()
 	f.limits()
+	f.borrowed()
 	f.git(ctx, p)
 	return f.Preflight
 }
@@ -96,6 +97,9 @@ func (f *preflight) goal() {
 	f.row("Goal", value, "")
 	if f.Contract.Goal.Follow {
 		f.row("", "then waits for new tasks", "--follow")
+	}
+	if f.PromiseIsPrompts && f.continued == "" {
+		f.row("Promise", f.Contract.Promise.Text, "the prompt")
 	}
 	var leftOut []string
 	for _, omission := range f.Omissions {
@@ -186,6 +190,22 @@ func (f *preflight) limits() {
 	f.row("", orNone(limits.CostUSD > 0, report.Cost(&limits.CostUSD), "no cap on cost"), f.origin(config.KeyCost))
 	if limits.Tokens > 0 {
 		f.row("", report.Amount(limits.Tokens)+" tokens", f.origin(config.KeyTokens))
+	}
+}
+
+// borrowed shows what other runners' variables have set, and what of theirs is not read.
+func (f *preflight) borrowed() {
+	label := "Variables"
+	for _, b := range f.Settings.Borrowed {
+		use := report.Join(". ", "as "+string(b.Key), b.Remark)
+		if f.continued != "" {
+			use = "read only when a loop begins"
+		}
+		f.row(label, b.Variable+"="+b.Value, use)
+		label = ""
+	}
+	for _, warning := range f.Settings.Unread {
+		f.warn(warning)
 	}
 }
 

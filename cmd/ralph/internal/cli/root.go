@@ -19,7 +19,7 @@ import (
 // Main runs the command in os.Args and returns its exit code.
 func Main(version string) int {
 	a := &app{version: version, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv}
-	return a.exit(a.root().Execute())
+	return a.exit(execute(a, os.Args[1:]))
 }
 
 // group is a heading of the help, with its commands.
@@ -78,7 +78,7 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	root.AddCommand(a.versionCommand())
+	root.AddCommand(a.versionCommand(), nextTaskCommand(a))
 	// Cobra's own would answer an unknown shell with its help, and succeed.
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
@@ -118,8 +118,9 @@ func arguments(least, most int) cobra.PositionalArgs {
 func flagError(cmd *cobra.Command, err error) error {
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
 		name := unknown.GetSpecifiedName()
-		if name == "prd" { // other runners' word for the list
-			name = "tasks"
+		if (grammar{cmd.Root()}).isRunFlag(name) {
+			return loop.Problemf("%v", err).Fix("it is a flag of `ralph run`, and `%s --help` lists this one's",
+				cmd.CommandPath())
 		}
 		nearest, least := "", min(len(name)/2, 3)+1
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {

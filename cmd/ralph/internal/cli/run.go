@@ -104,12 +104,21 @@ func (a *app) loopCommand(preset loop.Preset, cmd *cobra.Command) *cobra.Command
 		if request.Workspace, err = where.kind(); err != nil {
 			return err
 		}
+		request.ListIsHere = a.line.Bare
+		if preset == "" && request.Prompt == "" && request.List == "" && request.Group == "" {
+			goal.enabled = findEnabled(p)
+		}
 		d, err := a.draft(ctx, p, goal, request)
 		if err != nil {
 			return err
 		}
 		if goal.dryRun {
 			return a.dryRun(ctx, p, d, goal.fresh)
+		}
+		if goal.enabled != nil {
+			if err := p.MakeWayFor(ctx, d.Contract); err != nil {
+				return err
+			}
 		}
 		return a.launch(ctx, p, runRequest{Draft: d, Fresh: goal.fresh, Once: how.once}, how.detach)
 	})

@@ -8,14 +8,25 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"ralph/loop"
+	"ralph/loop/config"
 	"ralph/loop/control"
 	"ralph/loop/draft"
 )
 
 // listFlags name a task list.
-type listFlags struct{ path, group string }
+type listFlags struct {
+	path, group string
+	// set holds --config, if the command has that.
+	set *pflag.FlagSet
+}
+
+// isEmpty reports whether the user has left the choice of the list to ralph.
+func (named listFlags) isEmpty() bool {
+	return named.path == "" && named.group == "" && (named.set == nil || !named.set.Lookup("config").Changed)
+}
 
 // list reads the list that the user named, else the latest loop's, else the project's own.
 func (a *app) list(p project, named listFlags) (control.TaskList, error) {
@@ -23,10 +34,11 @@ func (a *app) list(p project, named listFlags) (control.TaskList, error) {
 	if err != nil && a.loop != "" {
 		return control.TaskList{}, err
 	}
-	if goal := s.Contract.Goal; named == (listFlags{}) && goal.List != "" && (s.Status != loop.StatusCompleted || isFile(filepath.Join(p.Root, goal.List))) {
+	if goal := s.Contract.Goal; named.isEmpty() && goal.List != "" &&
+		(s.Status != loop.StatusCompleted || isFile(filepath.Join(p.Root, goal.List))) {
 		return p.Tasks(a.loop, goal.List, goal.Group)
 	}
-	settings, err := a.settings(p, nil)
+	settings, err := a.settings(p, named.set)
 	if err != nil {
 		return control.TaskList{}, err
 	}
@@ -45,7 +57,7 @@ func (a *app) list(p project, named listFlags) (control.TaskList, error) {
 
 // listToChange is list for a command that changes tasks. It does not guess between the lists of several live loops.
 func (a *app) listToChange(p project, named listFlags) (control.TaskList, error) {
-	if named == (listFlags{}) && len(p.Live()) > 1 {
+	if named.isEmpty() && len(p.Live()) > 1 {
 		if _, err := p.LoopToChange(a.loop); err != nil {
 			return control.TaskList{}, err
 		}
@@ -80,6 +92,8 @@ func (a *app) tasksCommand() *cobra.Command {
 		},
 	}
 	cmd.PersistentFlags().StringVar(&named.group, "group", "", "only the tasks of tasks/_groups/`NAME`.json")
+	named.set = cmd.PersistentFlags()
+	config.AddConfigFlag(named.set)
 	cmd.AddCommand(
 		a.taskCommand(&named, control.TaskList.Skip, "is set aside", &cobra.Command{
 			Use: "skip ID", Short: "Set a task aside; work on it is kept under a ref", Example: "  ralph tasks skip US-004",

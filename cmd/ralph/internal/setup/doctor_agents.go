@@ -60,6 +60,8 @@ func (d *doctor) usedAgent(ctx context.Context, a loop.Agent) []Check {
 	check := agent.Check
 	if sandboxed {
 		check, c.Permissions.Access = agent.Supports, loop.AccessFull
+	} else {
+		a = agent.Locate(a)
 	}
 	if err := check(a, c.Permissions, c.Limits); err != nil {
 		return []Check{finding(a.String(), Failure, err, "choose another agent with --backend")}

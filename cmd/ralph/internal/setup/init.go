@@ -22,6 +22,7 @@ import (
 	"ralph/loop/gate"
 	"ralph/loop/plan"
 	"ralph/loop/prompt"
+	"ralph/loop/protect"
 	"ralph/loop/textfile"
 )
 
@@ -74,7 +75,8 @@ func Init(options InitOptions) (Result, error) {
 	s.create(plan.Dir+"/", "")
 	s.create(plan.Index, "# Implementation plan\n")
 	s.create(plan.Progress, "# Progress\n")
-	s.ignore("/"+config.LocalFile, "/.ralph/runs/", "/.ralph-pause", "/.ralph-done")
+	s.ignore("/"+config.LocalFile, "/.ralph/runs/", "/.ralph-pause", "/.ralph-done",
+		"/"+config.CLILocalFile, "/"+protect.ReviewFile)
 	if options.Prompts {
 		for _, preset := range prompt.Presets() {
 			s.create(prompt.FileName(preset), prompt.Embedded(preset))

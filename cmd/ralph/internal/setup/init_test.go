@@ -20,12 +20,14 @@ func projectWith(t *testing.T, name, text string) (options InitOptions, path str
 }
 
 func TestIgnoreRulesAreAddedOnceInTheFilesOwnStyle(t *testing.T) {
-	const rules = "# ralph\n/ralph.local.toml\n/.ralph/runs/\n/.ralph-pause\n/.ralph-done\n"
+	const rules = "# ralph\n/ralph.local.toml\n/.ralph/runs/\n/.ralph-pause\n/.ralph-done\n" +
+		"/.ralph/settings.local.json\n/REVIEW.md\n"
 	for before, added := range map[string]string{
 		"":        rules,
 		"bin":     "\n\n" + rules,
 		"bin\r\n": strings.ReplaceAll("\n"+rules, "\n", "\r\n"),
-		"\ufeff!ralph.local.toml\r\n.ralph/runs\r\n/.ralph-pause \r\n.ralph-done": "",
+		"\ufeff!ralph.local.toml\r\n.ralph/runs\r\n/.ralph-pause \r\n.ralph-done\r\n" +
+			"REVIEW.md\r\n.ralph/settings.local.json": "",
 	} {
 		options, path := projectWith(t, ".gitignore", before)
 		for range 2 {

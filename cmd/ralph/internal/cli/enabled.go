@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+
+	"ralph/loop"
+	"ralph/loop/agent"
+	"ralph/loop/config"
+	"ralph/loop/draft"
+)
+
+// enabled is a loop that `ralph enable` has started, for a `ralph run` with no goal to take over.
+// That is how copilot-ralph-mode is used.
+type enabled struct {
+	ID    string         `json:"id"`
+	Flags []config.Typed `json:"flags"`
+	goal  loop.Goal
+}
+
+func enabledPath(p project) string { return filepath.Join(p.Dir(), "enabled.json") }
+
+func saveEnabled(p project, id string, from config.Sources) error {
+	data, err := json.Marshal(enabled{ID: id, Flags: from.Typed()})
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(enabledPath(p), data, 0o600)
+}
+
+// findEnabled returns the enabled loop, while it is live or the runner that took it over has not finished.
+func findEnabled(p project) *enabled {
+	var e enabled
+	data, _ := os.ReadFile(enabledPath(p))
+	if json.Unmarshal(data, &e) != nil {
+		return nil
+	}
+	first, err := p.Status(e.ID)
+	if err != nil || first.ID != e.ID {
+		return nil
+	}
+	e.goal = first.Contract.Goal
+	latest, _ := p.Status("")
+	goesOn := (latest.Unfinished || latest.Status.Live()) && latest.Contract.Goal.SameWork(e.goal)
+	if !first.Status.Live() && !goesOn {
+		return nil
+	}
+	return &e
+}
+
+// request returns r with the enabled loop's goal.
+func (e *enabled) request(r draft.Request) draft.Request {
+	r.List, r.Group = e.goal.List, e.goal.Group
+	if r.List == "" {
+		r.Prompt = e.goal.Prompt
+	}
+	return r
+}
+
+// settings loads the settings with the enabled loop's flags beneath those of from.
+func (e *enabled) settings(from config.Sources) (config.Settings, error) {
+	// The rules and the models that such a user names are Copilot's.
+	if copilot, _ := agent.Lookup("copilot"); copilot.Installed() {
+		from.Backend = config.Default{Value: copilot.Name, Origin: "ralph enable"}
+	}
+	return config.LoadAgain(from, e.Flags)
+}

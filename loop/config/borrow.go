@@ -1,0 +1,114 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/agent"
+	"ralph/loop/spelling"
+)
+
+// Borrowed is a variable of another runner's that gave a setting.
+type Borrowed struct {
+	Variable string `json:"variable"`
+	Value    string `json:"value"`
+	Key      Key    `json:"key"`
+	// Remark says how it differs from what it meant there, if it does.
+	Remark string `json:"remark,omitempty"`
+}
+
+// borrow gives each setting that no source has set the value of another runner's variable, and warns of that
+// runner's variables and files that are not read.
+func (d *draft) borrow(getenv func(string) string) error {
+	backend := d.agent.Backend
+	if backend == "" {
+		first, _ := agent.FirstInstalled()
+		backend = first.Name
+	}
+	for _, s := range spelling.Of(spelling.Variable) {
+		for _, pattern := range s.Theirs {
+			isGeneric := strings.Contains(pattern, "<BACKEND>")
+			if isGeneric && (backend == "" || backend == loop.BackendCommand) {
+				continue
+			}
+			name := strings.Replace(pattern, "<BACKEND>", strings.ToUpper(backend), 1)
+			if err := d.borrowVariable(s, name, getenv(name), backend); err != nil {
+				return err
+			}
+		}
+	}
+	for _, s := range spelling.Of(spelling.File) {
+		for _, name := range s.Theirs {
+			if _, err := os.Stat(filepath.Join(d.dir, name)); err == nil {
+				d.Unread = append(d.Unread, name+" is another runner's, and is not read; "+s.Advice+".")
+			}
+		}
+	}
+	return nil
+}
+
+func (d *draft) borrowVariable(s spelling.Spelling, name, value, backend string) error {
+	key := Key(s.Ours)
+	switch {
+	case value == "":
+		return nil
+	case s.Advice != "":
+		d.Unread = append(d.Unread, name+" is another runner's, and is not read; "+s.Advice+".")
+		return nil
+	case !d.IsDefault(key), key == KeyGates && (d.NoGate || !d.IsDefault(KeyTest)):
+		return nil
+	case s.Backend != "" && s.Backend != backend:
+		d.Unread = append(d.Unread, name+" is read only for "+s.Backend+"; for another agent, set `"+s.Ours+"`.")
+		return nil
+	}
+	text := value
+	if key == KeyFallback {
+		text = backend + ":" + value
+	}
+	// Here a cap of 0 is no cap, which is the opposite of what it is there.
+	if amount, ok := parseAmount(value); ok && amount == 0 && slices.Contains([]Key{KeyIterations, KeyCost}, key) {
+		return loop.Problemf("%s=0 may mean nothing at all or no limit", name).
+			Fix("unset it, or write %s 0 for no limit", loop.Term("--"+d.row(key).names()[0]))
+	}
+	// The layer only says that the setting is not at its default, since every other source has been read.
+	d.source = Source{Name: name, Layer: layerUser}
+	if err := d.set(d.row(key), word(text)); err != nil {
+		return loop.Problemf("%s stands for %s, and %v", name, key, err).Fix("change or unset it")
+	}
+	d.Borrowed = append(d.Borrowed, Borrowed{name, value, key, s.Remark})
+	return nil
+}
+
+// Forget takes back what another runner's variable has said about a setting that is not going to be used.
+func (s *Settings) Forget(key Key) {
+	if i := slices.IndexFunc(s.Borrowed, func(b Borrowed) bool { return b.Key == key }); i >= 0 {
+		s.Borrowed = slices.Delete(s.Borrowed, i, i+1)
+		delete(s.Origins, key)
+	}
+}
+
+// rebaseOnFile has the paths of [prd] start at the folder of the file that gave them, if the list is there and is not
+// at the project's root. taberoajorge/ralph keeps its ralph.toml beside the list.
+func (d *draft) rebaseOnFile(f file) {
+	absolute, _ := filepath.Abs(f.path)
+	folder, isInside := inside(d.dir, resolved(filepath.Dir(absolute)))
+	has := func(name string) bool {
+		_, err := os.Stat(filepath.Join(d.dir, name))
+		return err == nil
+	}
+	if !isInside || d.Origins[keyList] != f.Source || has(d.PRD.Path) || !has(filepath.Join(folder, d.PRD.Path)) {
+		return
+	}
+	goal := &d.Contract.Goal
+	for key, target := range map[Key]*string{
+		keyList: &d.PRD.Path, "prd.prompt": &d.PRD.Prompt, "prd.backup": &d.PRD.Backup,
+		"prd.guardrails": &goal.Guardrails, "prd.progress": &goal.Progress,
+	} {
+		if d.Origins[key] == f.Source && *target != "" {
+			*target = folder + "/" + *target
+		}
+	}
+}

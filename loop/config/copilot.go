@@ -1,0 +1,60 @@
+package config
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+)
+
+// copilotFile holds the MCP servers of copilot-ralph-mode.
+const copilotFile = ".ralph-mode-config/mcp-config.json"
+
+// readCopilotServers applies that file, whose one table is ralph's [mcpServers] in Copilot's words.
+func (d *draft) readCopilotServers(data []byte) error {
+	root, err := parseJSON(data)
+	if err != nil {
+		return err
+	}
+	return walk(root, "", []row{d.row(keyMCPServers)}, func(r row, servers *node) error {
+		for _, server := range servers.entries() {
+			respellServer(server)
+		}
+		return d.set(r, servers)
+	})
+}
+
+var bareVariable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^COPILOT_MCP_\w+$`) })
+
+// respellServer rewrites the entry of one server in ralph's words. What is malformed is left for the decoder.
+func respellServer(server *node) {
+	if transport := server.fields["type"]; transport != nil && transport.text == "local" {
+		transport.text = "stdio"
+	}
+	values := func(name string) map[string]*node {
+		if table := server.fields[name]; table != nil {
+			return table.fields
+		}
+		return nil
+	}
+	env := values("env")
+	for _, table := range []map[string]*node{env, values("headers")} {
+		for _, value := range table {
+			if bareVariable().MatchString(value.text) {
+				value.text = "${" + value.text + "}"
+			}
+		}
+	}
+	args := server.fields["args"]
+	if args == nil {
+		return
+	}
+	// An argument may name a variable of the server's own environment.
+	for _, arg := range args.items {
+		arg.text = variableReference().ReplaceAllStringFunc(arg.text, func(reference string) string {
+			if own := env[strings.Trim(reference, "${}")]; own != nil {
+				return own.text
+			}
+			return reference
+		})
+	}
+}

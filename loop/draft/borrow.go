@@ -1,0 +1,86 @@
+package draft
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/agent"
+	"ralph/loop/config"
+)
+
+// This file settles what a draft takes from the habits of other runners' users.
+
+// promise makes the promise that the prompt asks for the loop's, if none was given.
+func (d *drafter) promise(context.Context) error {
+	if !d.Settings.IsDefault(config.KeyPromise) || !strings.Contains(d.request.Prompt, "<promise>") {
+		return nil
+	}
+	var asked []string
+	for _, match := range regexp.MustCompile(`<promise>([^<>\n]{1,80})</promise>`).
+		FindAllStringSubmatch(d.request.Prompt, -1) {
+		text := strings.Join(strings.Fields(match[1]), " ")
+		givesUp := slices.Contains([]string{"BLOCKED", "FAILED", "STUCK"}, strings.ToUpper(text))
+		if text != "" && !givesUp && !slices.Contains(asked, text) {
+			asked = append(asked, text)
+		}
+	}
+	switch promise := &d.Contract.Promise; {
+	case len(asked) == 0, slices.Contains(asked, promise.Text):
+	case len(asked) == 1:
+		promise.Text, d.PromiseIsPrompts = asked[0], true
+	default:
+		d.warn("The prompt names several promises (%s), so the promise is %s. Choose one with %s.",
+			loop.Abbreviate(asked), promise.Text, loop.TermPromise)
+	}
+	return nil
+}
+
+// programs finds the agents that are installed under another name, and refuses a cap on cost that came from another
+// runner's variable and cannot hold. The user may never have typed the flag that the usual error names.
+func (d *drafter) programs(context.Context) error {
+	c := &d.Contract
+	if !c.Sandboxed {
+		c.Agents = slices.Clone(c.Agents)
+		for i, a := range c.Agents {
+			c.Agents[i] = agent.Locate(a)
+		}
+	}
+	if !slices.ContainsFunc(d.Settings.Borrowed, func(b config.Borrowed) bool { return b.Key == config.KeyCost }) {
+		return nil
+	}
+	first := loop.Agent{Backend: c.Agents[0].Backend}
+	if installed, found := agent.FirstInstalled(); first.Backend == "" && found {
+		first.Backend = installed.Name
+	}
+	full := loop.Permissions{Access: loop.AccessFull}
+	if agent.Supports(first, full, loop.Limits{}) != nil {
+		return nil //nolint:nilerr // the step that checks the agents says what is wrong with this one
+	}
+	if err := agent.Supports(first, full, loop.Limits{CostUSD: c.Limits.CostUSD}); err != nil {
+		name := d.Settings.Origin(config.KeyCost)
+		return loop.Problemf("%s is a cap on cost, but %v", name, err).Fix("then unset %s", name)
+	}
+	return nil
+}
+
+// serverTools refuses a list of an MCP server's tools that an agent could not be held to.
+func (d *drafter) serverTools(context.Context) error {
+	c := d.Contract
+	i := slices.IndexFunc(d.Settings.MCPServers, func(m config.MCPServer) bool { return m.Tools != nil })
+	if i < 0 || c.Driver != loop.DriverRunner || c.Permissions.Access == loop.AccessRead {
+		return nil
+	}
+	server := d.Settings.MCPServers[i]
+	for _, a := range c.Agents {
+		backend, _ := agent.Lookup(a.Backend)
+		if !a.IsCritic && backend.AttachesMCP() && !backend.LimitsTools(c.Permissions.Access) {
+			return loop.Problemf("%s cannot be held to some of the tools of the MCP server %s at %s access",
+				backend.Title, server.Name, c.Permissions.Access).
+				Fix("remove `tools` from %s, or choose another %s", d.Settings.Origin(server.Key()), loop.TermBackend)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package draft
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/config"
+	"ralph/loop/folder"
+	"ralph/loop/plan"
+	"ralph/loop/tasks"
+)
+
+// This file finds the task list, and settles the goal of a loop that works through it.
+
+func (d *drafter) follow(context.Context) error {
+	switch c := &d.Contract; {
+	case !d.request.Follow:
+	case c.Goal.List == "":
+		return loop.Problemf("--follow waits for new tasks in a list, and a prompt has none").
+			Fix("name a list with %s", loop.TermTasks)
+	case c.Sandboxed:
+		return loop.Problemf("a sandboxed loop cannot follow your list").
+			Fix("leave out --follow, and run the same command again when there are new tasks")
+	default:
+		c.Goal.Follow = true
+	}
+	return nil
+}
+
+// ErrNoList is the error of FindList when no list is named and the project has none.
+var ErrNoList = loop.Problemf("there is no prompt and no task list").
+	Fix("give a prompt, name a list with %s, or write prd.json or %s", loop.TermTasks, plan.Index)
+
+// FindList returns the slash path of the list that the user named, or else of the project's own.
+func FindList(project folder.Folder, settings config.Settings, name, group string) (string, error) {
+	if name == "" && group != "" && project.Has("tasks") {
+		name = "tasks"
+	}
+	if name = cmp.Or(name, settings.PRD.Path); name == "" {
+		return ownList(project, settings.Here)
+	}
+	path, inside := project.Relative(string(project), name)
+	if !inside {
+		return "", loop.Problemf("the task list %s is outside the project %s", name, project).
+			Fix("move it in, or name its project with %s", loop.TermProject)
+	}
+	return path, nil
+}
+
+// ownList finds the list of a project whose user has named none. Here is the current folder.
+func ownList(project folder.Folder, here string) (string, error) {
+	if name, found := tasks.Default(project); found {
+		return name, nil
+	}
+	switch found := tasks.Find(project, cmp.Or(here, ".")); len(found) {
+	case 0:
+		return "", ErrNoList
+	case 1:
+		return found[0], nil
+	default:
+		return "", loop.Problemf("the project has several task lists: %s", strings.Join(found, ", ")).
+			Fix("name one with %s", loop.TermTasks)
+	}
+}
+
+// warnOfOtherLists names the lists that were passed over for the one at the project's root.
+func (d *drafter) warnOfOtherLists(chosen string) {
+	others := slices.DeleteFunc(tasks.Find(d.root, cmp.Or(d.Settings.Here, ".")), func(name string) bool {
+		list, err := tasks.Open(d.root, name, "")
+		return name == chosen || err != nil || loop.Count(list.Tasks).Open == 0
+	})
+	if len(others) > 0 {
+		d.warn("The list is %s, but the project also has %s. Name another with %s.",
+			chosen, loop.Abbreviate(others), loop.TermTasks)
+	}
+}
+
+func (d *drafter) listGoal() (err error) {
+	goal, name := &d.Contract.Goal, d.request.List
+	if goal.Preset == loop.PresetBuild {
+		goal.Progress = cmp.Or(goal.Progress, plan.Progress)
+		if name == "" && d.request.Group == "" && d.root.Has(plan.Index) {
+			name = plan.Index
+		}
+	}
+	isNamed := name != "" || d.request.Group != "" || d.Settings.PRD.Path != ""
+	if !isNamed && d.request.ListIsHere {
+		if own, found := tasks.Default(folder.Folder(d.root.Path(d.Settings.Here))); found {
+			name, isNamed = path.Join(d.Settings.Here, own), true
+		}
+	}
+	goal.Group = d.request.Group
+	if goal.List, err = FindList(d.root, d.Settings, name, goal.Group); err != nil {
+		if goal.Preset == loop.PresetBuild && name == "" {
+			return plan.ErrNoPlan
+		}
+		return err
+	}
+	if !isNamed {
+		d.warnOfOtherLists(goal.List)
+	}
+	d.list, err = tasks.Open(d.root, goal.List, goal.Group)
+	if errors.Is(err, fs.ErrNotExist) && !d.root.Has(goal.List) {
+		return loop.Problemf("%v", err).Fix("check the path of the task list")
+	} else if err != nil {
+		return err
+	}
+	d.Omissions = d.list.Omissions()
+	d.Counts = loop.Count(d.list.Tasks)
+
+	prompt, guardrails := tasks.Beside(d.root, goal.List)
+	goal.Guardrails = cmp.Or(goal.Guardrails, guardrails)
+	if prompt = cmp.Or(d.Settings.PRD.Prompt, prompt); prompt != "" {
+		text, err := ReadPrompt(filepath.Join(d.project.Root, prompt))
+		if err != nil {
+			return err
+		}
+		goal.Prompt = strings.TrimSpace(goal.Prompt + "\n" + text)
+		d.prompts = append(d.prompts, prompt)
+	}
+	if dir := d.list.WorkingDirectory; dir != "" && goal.Dir == "" {
+		if path, inside := d.root.Relative(d.project.Root, dir); !inside {
+			d.warn("The list's working directory %s is not in this project, so the project's root is used.", dir)
+		} else if path != "." {
+			goal.Dir = path
+		}
+	}
+	return nil
+}

@@ -1,0 +1,221 @@
+package spelling
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"ralph/loop"
+)
+
+// Program tells [Translate] about ralph's own command line.
+type Program interface {
+	HasCommand(name string) bool
+	// Flag looks up a flag of a command, given with its dashes.
+	Flag(command, name string) (known, takesValue bool)
+	// HasFile reports whether a word that was typed is the path of a file or a folder.
+	HasFile(word string) bool
+}
+
+// Line is a command line in ralph's own spelling.
+type Line struct {
+	Args []string
+	// Typed is the command as it was typed. Bare says that there was none, and that the line means `ralph run`.
+	Typed string
+	Bare  bool
+	// Remarks are for whoever typed the line.
+	Remarks []string
+}
+
+// Enables reports whether the line starts a loop for a later `ralph run` to take over.
+func (l Line) Enables() bool { return l.Typed == "enable" || l.Typed == "batch-init" }
+
+// takesSpellings reports whether the arguments of one of ralph's commands are translated.
+func takesSpellings(command string) bool {
+	return takesCount(command) || slices.Contains([]string{"resume", "init", "doctor"}, command)
+}
+
+// takesCount reports whether a command starts a loop, so that a bare number is its count of iterations.
+func takesCount(command string) bool {
+	return slices.Contains([]string{"run", "plan", "build", "review", "start"}, command)
+}
+
+// Translate turns the arguments of ralph into its own spelling. Those that use no other runner's stay as they are.
+func Translate(args []string, ralph Program) (Line, error) {
+	t := translator{ralph: ralph, command: "run"}
+	t.Typed = t.command
+	head, rest, err := t.findCommand(args)
+	if err != nil {
+		return Line{}, err
+	}
+	if head == nil {
+		return Line{Args: args}, nil
+	}
+	t.command, t.Args = head[0], head
+	if !takesSpellings(t.command) {
+		t.Args = append(t.Args, rest...)
+		return t.Line, nil
+	}
+	items, err := t.count(t.split(rest))
+	if err != nil {
+		return Line{}, err
+	}
+	for _, it := range items {
+		if err := t.add(it); err != nil {
+			return Line{}, err
+		}
+	}
+	return t.Line, nil
+}
+
+// translator builds a line for one of ralph's commands.
+type translator struct {
+	Line
+	ralph   Program
+	command string
+}
+
+// item is an argument, or a flag with its value.
+type item struct {
+	words []string
+	// flag is the flag's name with its dashes, or empty.
+	flag string
+}
+
+func (it item) isArgument() bool { return it.flag == "" }
+
+// value is what was given for a flag.
+func (it item) value() string {
+	if len(it.words) > 1 {
+		return it.words[1]
+	}
+	return strings.TrimPrefix(it.words[0][len(it.flag):], "=")
+}
+
+// split groups words as the command's flags would.
+func (t *translator) split(words []string) []item {
+	var items []item
+	for ended := false; len(words) > 0; {
+		word, it := words[0], item{words: words[:1]}
+		switch {
+		case ended || len(word) < 2 || word[0] != '-':
+		case word[1] == '-':
+			it.flag, _, _ = strings.Cut(word, "=")
+			ended = word == "--"
+		default:
+			it.flag = word[:2]
+		}
+		if word == it.flag && len(words) > 1 && t.takesValue(it.flag) {
+			it.words = words[:2]
+		}
+		items = append(items, it)
+		words = words[len(it.words):]
+	}
+	return items
+}
+
+func (t *translator) takesValue(flag string) bool {
+	known, takesValue := t.ralph.Flag(t.command, flag)
+	if known {
+		return takesValue
+	}
+	s, _, _ := find(Flag, flag, t.Typed)
+	_, takesValue = t.ralph.Flag(t.command, s.Ours)
+	return takesValue
+}
+
+// findCommand returns ralph's words for the command among args, and the other arguments. It returns no words for a
+// line that it has nothing to say about.
+func (t *translator) findCommand(args []string) (head, rest []string, err error) {
+	items := t.split(args)
+	first := slices.IndexFunc(items, item.isArgument)
+	isCount := first >= 0 && isNumber(items[first].words[0]) && !slices.ContainsFunc(items[first+1:], item.isArgument)
+	if first < 0 || isCount {
+		t.Bare = isCount || slices.ContainsFunc(items, isBareFlag)
+		if !t.Bare {
+			return nil, nil, nil
+		}
+		return []string{"run"}, args, nil
+	}
+	at := 0
+	for _, it := range items[:first] {
+		at += len(it.words)
+	}
+	t.Typed = args[at]
+	end := at + 1
+	if end < len(args) {
+		if _, _, found := find(Command, t.Typed+" "+args[end], ""); found && !t.ralph.HasFile(args[end]) {
+			t.Typed += " " + args[end]
+			end++
+		}
+	}
+	rest = slices.Concat(args[:at], args[end:])
+	switch s, runner, found := find(Command, t.Typed, ""); {
+	case s.Advice != "":
+		return nil, nil, loop.Problemf("`%s` is a command of %s that ralph lacks", t.Typed, runner).Fix("%s", s.Advice)
+	case found:
+		return strings.Fields(s.Ours), rest, nil
+	case t.ralph.HasCommand(t.Typed) && takesSpellings(t.Typed):
+		return []string{t.Typed}, rest, nil
+	}
+	return nil, nil, nil
+}
+
+func isBareFlag(it item) bool {
+	_, _, found := find(BareFlag, it.flag, "")
+	return found
+}
+
+func isNumber(word string) bool { return word != "" && strings.Trim(word, "0123456789") == "" }
+
+// count turns a number that is the only argument into the count of iterations.
+func (t *translator) count(items []item) ([]item, error) {
+	arguments := slices.DeleteFunc(slices.Clone(items), func(it item) bool { return !it.isArgument() })
+	if !takesCount(t.command) || len(arguments) != 1 || !isNumber(arguments[0].words[0]) {
+		return items, nil
+	}
+	number := arguments[0].words[0]
+	isCount := func(it item) bool {
+		return slices.Contains([]string{"-n", "--iterations", "--max-iterations", "--maximum-iterations"}, it.flag)
+	}
+	switch n, _ := strconv.Atoi(number); {
+	case n == 0:
+		return nil, loop.Problemf("a count of 0 may mean no iterations or no limit").Fix("write `-n 0` for no limit")
+	case slices.ContainsFunc(items, isCount):
+		return nil, loop.Problemf("the count of iterations was given twice").Fix("leave out %s, or the flag", number)
+	}
+	items = slices.DeleteFunc(items, item.isArgument)
+	return slices.Insert(items, 0, item{words: []string{"-n", number}, flag: "-n"}), nil
+}
+
+// add appends an item to the line, in ralph's spelling.
+func (t *translator) add(it item) error {
+	known, _ := t.ralph.Flag(t.command, it.flag)
+	if known && it.flag == "-m" && isNumber(it.value()) {
+		return loop.Problemf("-m is the model, and %s is none", it.value()).
+			Fix("write `-n %s` for that many iterations", it.value())
+	}
+	s, runner, found := find(Flag, it.flag, t.Typed)
+	if !found || known && s.Ours != it.flag {
+		t.Args = append(t.Args, it.words...)
+		return nil
+	}
+	if s.Advice != "" {
+		return loop.Problemf("%s is a flag of %s that `ralph %s` lacks", it.flag, runner, t.command).Fix("%s", s.Advice)
+	}
+	if s.Remark != "" {
+		t.Remarks = append(t.Remarks, it.flag+": "+s.Remark+".")
+	}
+	attached := it.words[0][len(it.flag):]
+	_, takesValue := t.ralph.Flag(t.command, s.Ours)
+	switch {
+	case takesValue && (attached != "" || len(it.words) > 1):
+		t.Args = append(t.Args, s.Ours+"="+it.value())
+	case attached == "" && s.Ours == "":
+	case attached == "", attached[0] == '=' && s.Ours != "" && !strings.Contains(s.Ours, "="):
+		t.Args = append(t.Args, s.Ours+attached)
+	default:
+		return loop.Problemf("%s cannot be followed by %q", it.flag, attached).Fix("give it by itself")
+	}
+	return nil
+}

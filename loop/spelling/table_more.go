@@ -1,0 +1,104 @@
+package spelling
+
+// This file has the runners whose task lists work as they are, and whose commands the manual translates.
+
+func claudePlugin() Runner {
+	return Runner{
+		Name:  "Claude Code's ralph-wiggum plugin",
+		About: "Run `ralph install claude` first.",
+		Spellings: []Spelling{
+			note("`/ralph-loop TASK`, `/cancel-ralph`", "[`/ralph:loop TASK`](hooks.md), `/ralph:cancel`"),
+			note("`--max-iterations`, `--completion-promise`",
+				"The same. The promise is `DONE` unless you name another, and is only a claim"),
+		},
+	}
+}
+
+func snarktank() Runner {
+	return Runner{
+		Name: "snarktank/ralph",
+		Spellings: []Spelling{
+			note("`ralph.sh --tool claude 10`", "`ralph run --tasks scripts/ralph/prd.json -b claude -n 10`"),
+			note("`prd.json` with `branchName`, `priority`, `passes`", "Read as it is"),
+			note("`<promise>COMPLETE</promise>` after the last story",
+				"Each story is claimed by itself, and the loop ends when none is open"),
+			note("`prompt.md`, `CLAUDE.md` beside the script",
+				"Not needed. A `prompt.md` beside the list precedes every task, so cut it down to your own rules"),
+			note("`progress.txt`",
+				"`prd.progress`, which ralph writes; lessons are [guardrails](trust.md#guardrails)"),
+			note("The skills that write a PRD; archiving when the branch changes",
+				"None. `ralph plan` writes a Markdown plan from `specs/`"),
+			flag("--tool").means("--backend"),
+		},
+	}
+}
+
+func ralphex() Runner {
+	return Runner{
+		Name: "umputun/ralphex",
+		Spellings: []Spelling{
+			note("`ralphex PLAN.md`",
+				"`ralph run --tasks PLAN.md --branch NAME`. Its `### Task N:` sections and `Validation Commands` "+
+					"are read"),
+			note("`--plan TEXT`", "`ralph plan --goal TEXT`, which asks no questions"),
+			note("The review phases, `--review`",
+				"[Review cycles](trust.md#review-cycles), off by default, make fixes; `ralph review` only writes "+
+					"`REVIEW.md`"),
+			note("`--external-only`", "`ralph review -b codex`; nothing acts on its findings"),
+			note("`-m N`, `--codex`, `--task-model opus:high`", "`-n N`, `-b codex`, `-m opus --effort high`"),
+			note("`--session-timeout`, `--idle-timeout`, `--wait`",
+				"`--iteration-timeout`, `--stall-timeout`; a rate limit is always waited out"),
+			note("`--serve`", "No web dashboard: `ralph watch`, `ralph report --open`"),
+			note("`.ralphex/`, `~/.config/ralphex/`", "Not read: `ralph.toml`, `~/.config/ralph/config.toml`"),
+			note("`--worktree`", "The same; see [Workspaces](workspaces.md)"),
+			note("`--review-model`, `--base-ref`, moving a plan to `completed/`", "None"),
+		},
+	}
+}
+
+func frankbria() Runner {
+	return Runner{
+		Name: "frankbria/ralph-claude-code",
+		Spellings: []Spelling{
+			note("`ralph-enable`, `ralph-import FILE`", "`ralph init`; put the file in `specs/` and run `ralph plan`"),
+			note("`ralph`, with `.ralph/fix_plan.md`",
+				"`ralph run --tasks .ralph/fix_plan.md`. Boxes under `Optional` are skipped"),
+			note("`.ralph/PROMPT.md`, its status block and `EXIT_SIGNAL`",
+				"Name the file in `prd.prompt`, and drop the block"),
+			note("`--monitor`, `--status`, `--live`", "`ralph watch`, `ralph status`; output is live by default"),
+			note("`--timeout 30`, in minutes", "`--iteration-timeout 30m`; a bare number is seconds"),
+			note("`--allowed-tools`, `--notify`, `--sandbox docker`, `--create-pr`",
+				"`--allow-tool` for each, `--notify`, `--sandbox`, `--pr`"),
+			note("The circuit breaker, `--reset-circuit`",
+				"[Failed attempts](trust.md#failed-attempts), `ralph reset`"),
+			note("`--backup`, `--rollback`", "Always on; `ralph rollback N`"),
+			note("`--calls` for each hour", "None. `--max-cost` and `--max-tokens` cap the whole loop"),
+			note("`.ralphrc`, continued sessions, GitHub issues and their queue, E2B", "None"),
+		},
+	}
+}
+
+func ralphy() Runner {
+	return Runner{
+		Name: "ralphy",
+		Spellings: []Spelling{
+			note("`ralphy TASK`", "`ralph run TASK`"),
+			note("`PRD.md`, `--prd FILE`, `--yaml FILE`, `--json FILE`", "`--tasks FILE`; `parallel_group` is read"),
+			note("`--prd FOLDER`",
+				"`--tasks FOLDER` takes each file as one task, which is done when all its boxes are ticked. For a "+
+					"task a box, run each file by itself"),
+			note("`--codex`, `--opencode`, `--cursor`, `--copilot`, `--gemini`",
+				"`-b NAME`; Qwen and Droid need `--agent-command`"),
+			note("Arguments after `--`", "`--agent-arg` for each; after `--` they would join the prompt"),
+			note("`--parallel --max-parallel 5`", "`--parallel 5`"),
+			note("`--sandbox`, a light copy of the tree",
+				"`parallel.setup` and `parallel.copy`; here `--sandbox` is a container"),
+			note("`--fast`, `--no-commit`, `--create-pr`",
+				"`--no-gate`, `--no-commit`, `--pr`, which opens one for the whole loop"),
+			note("`commands`, `rules`, `never_touch`, `notifications` in `.ralphy/config.yaml`",
+				"`[[gate]]`, `ralph guardrail add`, `loop.protect`, `notify.webhook`"),
+			note("`--branch-per-task`, `--no-merge`, `--github`, `--browser`", "None"),
+			flag("--prd").instead("did you mean --tasks?"),
+		},
+	}
+}
