@@ -72,7 +72,7 @@ func serviceRows(s *Service) []row {
 		{"type", "", one(&s.Type, choice(ServiceProcess, ServiceDocker)), "how it is started"},
 		{"name", "", one(&s.Name, name), "what messages call it"},
 		{"health", "", one(&s.Health, webURL), "it is up if this answers with a status below 400"},
-		{"port", "", one(&s.Port, between(1, 65535)), "without `health`, it is up if this port on localhost accepts a connection"},
+		{"port", "", one(&s.Port, upTo(65535)), "without `health`, it is up if this port on localhost accepts a connection"},
 		{"start", "", one(&s.Start, command), "starts it"},
 		{"stop", "", one(&s.Stop, command), "stops it, if ralph started it"},
 		{"optional", "", one(&s.Optional, boolean), "only warn if it will not come up"},

@@ -154,7 +154,7 @@ func limitRows(l *loop.Limits) []row {
 		{keyStall, "stall-timeout", one(&l.Stall, duration), "stop an agent that is silent this long (default: per backend, at least 10m)"},
 		{keyIterationTimeout, "iteration-timeout", one(&l.IterationTimeout, duration), "stop an agent that runs this long; 0 is never"},
 		{"limits.sleep", "sleep", one(&l.Sleep, duration), "rest between iterations"},
-		{keyFailures, "max-failures", one(&l.Failures, between(1, maxFailures)),
+		{keyFailures, "max-failures", one(&l.Failures, upTo(maxFailures)),
 			"like failures in a row that set a task aside (default: 3)"},
 		{keyLimitWait, "rate-limit-wait", one(&l.LimitWait, period),
 			"first wait after a rate limit that names no time (default: 2m)"},
@@ -179,7 +179,7 @@ func (d *draft) loopRows() []row {
 		{KeyCriticAgent, "critic-agent", one(&d.critic, fallback), "the agent that checks claims, if not the one that does the work"},
 		{"loop.protect", "protect", added(&c.Protect, glob), "more files that the agent may not change; !GLOB lifts one"},
 		{"loop.goal", "goal g", one(&c.Goal.Aim, text), "what the work is for; fills {{GOAL}} in prompts"},
-		{"loop.outputChars", "", one(&c.Style.OutputChars, between(1, maxOutputChars)), "how much of a red gate's output the next prompt quotes"},
+		{"loop.outputChars", "", one(&c.Style.OutputChars, upTo(maxOutputChars)), "how much of a red gate's output the next prompt quotes"},
 		{"loop.hideIteration", "", one(&c.Style.HideIteration, boolean), "leave the iteration count out of prompts"},
 		{keyInhibitSleep, "no-inhibit-sleep", one(&d.InhibitSleep, boolean), "keep the machine awake"},
 
@@ -194,7 +194,7 @@ func (d *draft) loopRows() []row {
 		{"reviews.guardrailRetryLimit", "", one(&c.Reviews.RetryLimit, count[int]()), "retries of a review pass that leaves a gate red"},
 		{"reviews.prompts", "", list(&c.Reviews.Prompts, reviewPrompt), "the passes (default: correctness, architecture, security, code health)"},
 
-		{KeyWorkers, "parallel", one(&c.Parallel.Workers, between(1, loop.MaxWorkers)), "tasks to run at once, each in a worktree"},
+		{KeyWorkers, "parallel", one(&c.Parallel.Workers, upTo(loop.MaxWorkers)), "tasks to run at once, each in a worktree"},
 		{"parallel.setup", "", one(&c.Parallel.Setup, command), "command that installs dependencies in a copy of the project; default: by the lock file"},
 		{"parallel.copy", "", list(&c.Parallel.Copy, glob), "ignored files that a copy of the project gets even if they are large or a cache"},
 

@@ -144,8 +144,8 @@ func count[T int | int64]() valueType[T] {
 	return whole[T]("a whole number, 0 or more", 0, math.MaxInt64)
 }
 
-func between(low, high int64) valueType[int] {
-	return whole[int](fmt.Sprintf("a whole number from %d to %d", low, high), low, high)
+func upTo(high int64) valueType[int] {
+	return whole[int](fmt.Sprintf("a whole number from 1 to %d", high), 1, high)
 }
 
 func whole[T int | int64](want string, low, high int64) valueType[T] {

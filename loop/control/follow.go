@@ -61,7 +61,7 @@ func (l *Loop) editedList(ctx context.Context, worker int) ([]loop.Task, error) 
 	theirs, err := protect.ReadTaskFiles(l.project.Files(), trusted.Goal)
 	if err != nil {
 		l.Warn("The loop goes on waiting, because the list cannot be read: " + err.Error())
-		return nil, nil
+		return nil, nil //nolint:nilerr // the user may be in the middle of an edit
 	}
 	f.offered = theirs.List.Tasks
 	git, err := l.Repo(ctx)

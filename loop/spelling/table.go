@@ -17,7 +17,7 @@ func taberoajorge() Runner {
 			note("`.ralph-pause`, `.ralph-done`", "The same, beside the list or in the project's root"),
 			note("The log files and `failure_memory.json`", "`ralph log`, and the files in `.ralph/runs/`"),
 			variable("MAX_BUDGET_USD").means("limits.costUsd").
-but("It caps the whole loop here, and not each iteration"),
+				but("It caps the whole loop here, and not each iteration"),
 			variable("MAX_ITERATIONS").means("limits.iterations"),
 			variable("MAX_RETRIES").means("limits.retries"),
 			variable("MAX_TURNS").means("agent.maxTurns").with("claude"),
@@ -88,7 +88,7 @@ func copilotRalphMode() Runner {
 			command("verify").instead("run `ralph iterate`, which runs the gates and moves the loop on"),
 			command("validate").instead("run `ralph tasks PATH`, which shows how a list is read"),
 			command("context").
-instead("run `ralph prompt` to see what the agent is told, or `ralph steer` to add to it"),
+				instead("run `ralph prompt` to see what the agent is told, or `ralph steer` to add to it"),
 			command("memory").instead("keep lessons with `ralph guardrail`"),
 			command("table").instead("have a second agent check each claim with `--critic always`"),
 			command("scan").instead("give your scanner as a `--gate`, or run `ralph review`"),
