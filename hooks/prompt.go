@@ -108,7 +108,7 @@ func (r *request) begin(ctx context.Context, arguments string) (answer, error) {
 	}
 	d.Contract.Conversation = r.conversation
 	// The CLI that the person is using is one that they are logged in to.
-	if own, _ := agent.Lookup(r.Agent); d.Settings.Contract.Agents[0].Backend == "" && own.Installed() {
+	if own, _ := agent.Lookup(r.Agent); d.Settings.Contract.Agents[0].Backend == "" && own.Installed() && !d.Contract.NamesCritic() {
 		d.Contract.Agents[0].Backend = own.Name
 	}
 	_, unfinished := p.Continues(d)
@@ -187,6 +187,9 @@ func (r *request) abandon(ctx context.Context, l *control.Loop, cause error) err
 
 // farewell is the status of a loop that has stopped feeding the conversation, and how to go on.
 func (r *request) farewell(s loop.State) string {
+	if s.Status == loop.StatusBlocked && len(s.Awaiting()) > 0 {
+		return status(s) + "\nIf the work is good, run `" + report.AcceptCommand(s) + "` in a terminal."
+	}
 	switch s.Status {
 	case loop.StatusCompleted, loop.StatusStopped:
 		return status(s)

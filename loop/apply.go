@@ -12,6 +12,8 @@ const (
 	maxUndone  = 20
 	maxNotes   = 20
 	maxHelpers = 20
+
+	maxCriticNotes = 5
 )
 
 // Admits returns an error if e cannot follow s. Only such an event may be applied.
@@ -78,7 +80,7 @@ func (s State) Apply(e Event) State {
 func started(start Start, e Event) State {
 	s := State{
 		Shadow: start.Shadow, ID: start.ID, Project: start.Project, Branch: start.Branch, Contract: start.Contract,
-		Pins: start.Pins, Aside: start.Aside, Provisional: start.Provisional,
+		Pins: start.Pins, Aside: start.Aside, Pending: pendingOf(start.Pending, start.Provisional),
 		End: End{Status: StatusRunning}, StartedAt: e.At, UpdatedAt: e.At,
 		Workers: make([]Worker, start.Contract.Workers()),
 		Holds:   make([]Hold, max(len(start.Contract.Agents), 1)),
@@ -102,6 +104,7 @@ func (s *State) applyToLoop(e Event) {
 			s.Request, s.Why = e.Requested, e.Why
 		}
 	case e.Steered != "":
+		s.Notes = latest(s.Notes, e.Steered, maxCriticNotes)
 		for i := range s.Workers {
 			s.Workers[i].Notes = latest(s.Workers[i].Notes, e.Steered, maxNotes)
 		}
@@ -113,6 +116,10 @@ func (s *State) applyToLoop(e Event) {
 		s.continued(*e.Continued)
 	case e.Skipped != nil && !s.IsAside(e.Skipped.Task):
 		s.Aside = append(slices.Clip(s.Aside), *e.Skipped)
+	case e.Reopened != nil && e.Reopened.Accepted:
+		s.accepted(e.Reopened.Task)
+	case e.Reopened != nil && e.Reopened.Withdrawn:
+		s.dropPending(e.Reopened.Task)
 	case e.Reopened != nil:
 		s.reopen(e.Reopened.Task)
 	case e.RolledBack != nil:
@@ -137,10 +144,14 @@ func (s *State) checked(check Check) {
 	if check.Unfaithful != "" {
 		s.Unfaithful = check.Unfaithful
 	}
-	s.Blind = s.Blind || check.Blind
+	s.Blind, s.Unasked = s.Blind || check.Blind, s.Unasked || check.Unasked
 	s.setUnmerged(check.Unmerged)
 	s.Gates, s.BaselineGates, s.BaselineFresh, s.Tree, s.Pins = check.Gates, check.Gates, true, check.Tree, check.Pins
 	s.ticked(check.Ticked)
+	s.FinalCheckDue = s.HasOwnChecks && !check.Final
+	for _, relapse := range check.Relapses {
+		s.relapsed(relapse)
+	}
 }
 
 // setUnmerged must come before the loop's tree moves on.
@@ -164,7 +175,8 @@ func stricter(then, now []GateResult) []GateResult {
 }
 
 func (s *State) rolledBack(back Rollback) {
-	s.Tree, s.BaselineFresh, s.Provisional, s.PromptDone = back.Tree, false, back.Provisional, back.PromptDone
+	s.Tree, s.BaselineFresh, s.PromptDone = back.Tree, false, back.PromptDone
+	s.Pending = pendingOf(back.Pending, back.Provisional)
 	s.Workers, s.Cycle = make([]Worker, len(s.Workers)), Cycle{}
 	s.Workers[0].Job = back.Job
 	if s.Status == StatusCompleted {
@@ -173,7 +185,8 @@ func (s *State) rolledBack(back Rollback) {
 }
 
 func (s *State) ticked(tasks []string) {
-	s.Provisional = without(s.Provisional, func(id string) bool { return slices.Contains(tasks, id) })
+	s.dropPending(tasks...)
+	s.PromptDone = s.PromptDone || slices.Contains(tasks, PromptTask)
 }
 
 func (s *State) resumed(resume Resume) {
@@ -216,7 +229,7 @@ func (s *State) reopen(task string) {
 	s.Aside = without(s.Aside, func(a Aside) bool { return task == "" || a.Task == task })
 	for i := range s.Workers {
 		if job := &s.Workers[i].Job; task == "" || job.Task == task {
-			job.Iterations, job.Streak = 0, 0
+			job.Iterations, job.Streak, job.Rejections = 0, 0, 0
 		}
 	}
 }

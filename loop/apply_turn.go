@@ -42,6 +42,7 @@ func (s *State) began(w *Worker, turn *Turn, at time.Time) {
 	if w.Job.Task != turn.Task {
 		w.Parked = w.Job
 		w.Job = Job{Task: turn.Task, Title: turn.Title, Since: at, Bounds: Bounds{s.Tree, s.Tree}, BaselineGates: s.BaselineGates}
+		w.Job.Unlocked = turn.Unlocked
 		if w.Parked.Task != "" {
 			w.Job.BaselineGates = s.Gates
 		}
@@ -143,7 +144,11 @@ func (s *State) judged(w *Worker, j *Judgement) {
 	case j.Outcome.Lands():
 		s.landed(w, j)
 	case j.Outcome == SetAside && !s.IsAside(task):
-		s.Aside = append(slices.Clip(s.Aside), Aside{Task: task, Title: j.Turn.Title, Reason: j.Reason, Marked: j.GaveUp != ""})
+		aside := Aside{Task: task, Title: j.Turn.Title, Reason: j.Reason, Marked: j.GaveUp != "", Sum: j.TaskSum}
+		if j.Blocked {
+			aside.Question = j.Question
+		}
+		s.Aside = append(slices.Clip(s.Aside), aside)
 	}
 }
 
@@ -155,7 +160,8 @@ func (job *Job) remember(j *Judgement) {
 	if j.Critique != nil {
 		job.Objections = ""
 		if !j.Critique.Approved {
-			job.Objections = j.Critique.Reasons
+			job.Objections = j.Critique.Objections()
+			job.Rejections++
 		}
 	}
 	if j.Commit != "" {
@@ -171,10 +177,13 @@ func (s *State) landed(w *Worker, j *Judgement) {
 		s.Tree, s.BaselineGates, s.BaselineFresh = j.Tree, j.Gates, !j.Unchecked
 	}
 	s.ticked(j.Ticked)
-	if j.Outcome == AcceptedProvisionally && task != ReviewTask {
-		s.Provisional = append(slices.Clip(s.Provisional), task)
+	if j.Outcome != Accepted && task != ReviewTask {
+		s.dropPending(task)
+		s.Pending = append(slices.Clip(s.Pending), j.pending())
 	}
-	s.PromptDone = s.PromptDone || task == PromptTask
+	s.PromptDone = s.PromptDone || task == PromptTask && j.Outcome == Accepted
+	s.FinalCheckDue = s.HasOwnChecks
+	s.HasOwnChecks = s.HasOwnChecks || slices.ContainsFunc(j.Gates, func(g GateResult) bool { return g.Own })
 	s.reopen(task)
 	s.closeJob(w)
 }

@@ -30,29 +30,14 @@ func (p Promise) ClaimedIn(message, prompt string) bool {
 	return p.Bare && len(lines) > 0 && strings.EqualFold(lastSentence(lines[len(lines)-1]), want)
 }
 
-// ReadCritique reads a critic's final message. Only a clear approval approves.
-func ReadCritique(message, prompt string) Critique {
-	lines := ownLines(message, prompt)
-	reasons := withoutTag(Account(message, prompt), "verdict")
-	if strings.Contains(strings.ToUpper(strings.Join(lines, "\n")), "<VERDICT>REJECTED") {
-		return Critique{Reasons: reasons}
+// BlockedIn returns the reason that message, an agent's final one, gives for not going on, or "" if it gives none.
+// It is read by the rules of the promise.
+func BlockedIn(message, prompt string) string {
+	reasons := standing(ownLines(message, prompt), "blocked")
+	if len(reasons) == 0 {
+		return ""
 	}
-	// A critic may put a label before its verdict.
-	for i, line := range lines {
-		if label, rest, ok := strings.Cut(line, ":"); ok && strings.HasSuffix(strings.ToLower(strings.Trim(label, decoration)), "verdict") {
-			lines[i] = rest
-		}
-	}
-	verdicts := standing(lines, "verdict")
-	if len(verdicts) == 0 {
-		return Critique{Reasons: strings.TrimSpace("The critic gave no verdict. " + reasons)}
-	}
-	for _, verdict := range verdicts {
-		if !strings.EqualFold(verdict, "APPROVED") {
-			return Critique{Reasons: reasons}
-		}
-	}
-	return Critique{Approved: true, Reasons: reasons}
+	return cmp.Or(Excerpt(reasons[0], MaxQuestion), "it gave no reason")
 }
 
 // decoration is Markdown that may surround a sentence without being part of it.
@@ -69,8 +54,9 @@ func ownLines(message, prompt string) []string {
 	for line := range strings.Lines(cutOut(message, "<!--", "-->")) {
 		indented := strings.HasPrefix(line, "    ") || strings.HasPrefix(line, "\t")
 		line = strings.TrimSpace(line)
+		isTag := strings.HasPrefix(line, "<promise>") || strings.HasPrefix(line, "<blocked>")
 		// A tag that follows the very words that it follows in the prompt is part of a quotation of it.
-		echoed := previous != "" && strings.HasPrefix(line, "<promise>") && follows(prompt, previous, line)
+		echoed := previous != "" && isTag && follows(prompt, previous, line)
 		previous = cmp.Or(line, previous)
 		mark := fenceMark(line)
 		switch {

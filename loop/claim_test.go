@@ -82,7 +82,7 @@ func TestCritiques(t *testing.T) {
 		"> " + approved:                           false,
 		"<verdict>MAYBE</verdict>":                false,
 	} {
-		if got := loop.ReadCritique(message, "a prompt"); got.Approved != want {
+		if got := loop.ReadCritique(message, "a prompt", nil); got.Approved != want {
 			t.Errorf("%q: approved = %v, want %v", message, got.Approved, want)
 		}
 	}
@@ -100,7 +100,7 @@ func FuzzClaim(f *testing.F) {
 		if promise.ClaimedIn(message, message) {
 			t.Error("an echo of the prompt is a claim")
 		}
-		if loop.ReadCritique(message, "").Approved && !strings.Contains(strings.ToUpper(message), "APPROVED") {
+		if loop.ReadCritique(message, "", nil).Approved && !strings.Contains(strings.ToUpper(message), "APPROVED") {
 			t.Error("approved with no approval")
 		}
 		account := loop.Account(message, "")

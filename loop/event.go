@@ -63,10 +63,12 @@ type Start struct {
 	// Shadow says that the project is no repository.
 	Shadow bool `json:"shadow,omitempty"`
 	// The rest comes from the previous loop on the same goal: what it had set
-	// aside, what it had committed as provisional, and the job it left unfinished.
-	Aside       []Aside  `json:"aside,omitempty"`
+	// aside, what it had committed and not ticked, and the job it left unfinished.
+	Aside   []Aside   `json:"aside,omitempty"`
+	Pending []Pending `json:"pending,omitempty"`
+	Job     Job       `json:"job,omitzero"`
+	// Provisional is what stored journals have in place of Pending.
 	Provisional []string `json:"provisional,omitempty"`
-	Job         Job      `json:"job,omitzero"`
 }
 
 // Pins name the trusted copies of the files that the agent may not freely change.
@@ -129,11 +131,17 @@ type Check struct {
 	Unfaithful string `json:"unfaithful,omitempty"`
 	// Blind is set by a baseline which found that a gate may read the project's own folder from any other.
 	Blind bool `json:"blind,omitempty"`
+	// Unasked is set by a baseline which found that a gate fails when its runner is asked to name every test.
+	// No runner is asked after that.
+	Unasked bool `json:"unasked,omitempty"`
 	// Unmerged is as in [Judgement].
 	Unmerged string `json:"unmerged,omitempty"`
 	// Ticked holds the provisional tasks that this check proved.
 	Ticked []string `json:"ticked,omitempty"`
-	Pins   Pins     `json:"pins"`
+	// Final says that the checks of the closed tasks ran too, and Relapses holds the tasks whose check failed.
+	Final    bool      `json:"final,omitempty"`
+	Relapses []Relapse `json:"relapses,omitempty"`
+	Pins     Pins      `json:"pins"`
 }
 
 // GateResult is one run of one gate.
@@ -147,6 +155,13 @@ type GateResult struct {
 	Own bool `json:"own,omitempty"`
 	// Tests is how many tests the output says were run; nil if it does not say.
 	Tests *int `json:"tests,omitempty"`
+	// Report names the stored result of each test, if the runner is a known one.
+	Report string `json:"report,omitempty"`
+	// Regressed names tests that passed before the task, and fail now behind a gate that was red already.
+	Regressed []string `json:"regressed,omitempty"`
+	// Flaky says that the gate failed, and then passed on the same files. FailedOnce names the tests that did.
+	Flaky      bool     `json:"flaky,omitempty"`
+	FailedOnce []string `json:"failed_once,omitempty"`
 	// Output is the head and tail of a red gate's output, and Log the file with all of it.
 	Output string `json:"output,omitempty"`
 	Log    string `json:"log,omitempty"`
@@ -162,6 +177,8 @@ func (g GateResult) String() string {
 		return fmt.Sprintf("`%s` passed", g.Command)
 	case g.TimedOut:
 		return fmt.Sprintf("`%s` timed out", g.Command)
+	case len(g.Regressed) > 0:
+		return fmt.Sprintf("`%s` was red already, but now also fails in %s", g.Command, Abbreviate(g.Regressed))
 	}
 	return fmt.Sprintf("`%s` failed with exit code %d", g.Command, g.ExitCode)
 }
@@ -179,6 +196,8 @@ type Turn struct {
 	Budget Budget `json:"budget,omitzero"`
 	// Notes are the steering notes that its prompt carries.
 	Notes []string `json:"notes,omitempty"`
+	// Unlocked lists the protected files that the task may change. It counts in the first turn of a job.
+	Unlocked []string `json:"unlocked,omitempty"`
 	// Brief asks for a smaller prompt, after one that was too long.
 	Brief bool `json:"brief,omitempty"`
 }
@@ -270,11 +289,20 @@ type Aside struct {
 	Ref string `json:"ref,omitempty"`
 	// Marked says that the list's file has it as blocked too.
 	Marked bool `json:"marked,omitempty"`
+	// Sum is the task's [Task.Sum], and Question what its agent asked.
+	Sum      string `json:"sum,omitempty"`
+	Question string `json:"question,omitempty"`
 }
+
+// Is reports whether task is still the one that was set aside.
+func (a Aside) Is(task Task) bool { return task.is(a.Task, a.Title, a.Sum) }
 
 // Reopen forgets a task's failures and takes it back from aside. An empty Task means all.
 type Reopen struct {
 	Task string `json:"task,omitempty"`
+	// Withdrawn says that the task's landed work no longer counts for it, and Accepted that a person has accepted that work.
+	Withdrawn bool `json:"withdrawn,omitempty"`
+	Accepted  bool `json:"accepted,omitempty"`
 }
 
 // Rollback returns the work tree to the end of an earlier iteration.
@@ -285,10 +313,11 @@ type Rollback struct {
 	Tasks []string   `json:"tasks,omitempty"`
 	Tree  Checkpoint `json:"tree"`
 	// The rest is as it was at the end of that iteration.
-	Ticked      []string `json:"ticked,omitempty"`
-	Job         Job      `json:"job,omitzero"`
-	Provisional []string `json:"provisional,omitempty"`
-	PromptDone  bool     `json:"prompt_done,omitempty"`
+	Ticked      []string  `json:"ticked,omitempty"`
+	Job         Job       `json:"job,omitzero"`
+	Provisional []string  `json:"provisional,omitempty"`
+	Pending     []Pending `json:"pending,omitempty"`
+	PromptDone  bool      `json:"prompt_done,omitempty"`
 	// Commits holds the subjects of the commits that were taken off the branch.
 	Commits []string `json:"commits,omitempty"`
 }

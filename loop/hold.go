@@ -3,6 +3,7 @@ package loop
 import (
 	"cmp"
 	"hash/fnv"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -54,28 +55,46 @@ func (s State) jitter(most time.Duration) time.Duration {
 	return most * time.Duration(sum.Sum32()%100) / 100
 }
 
-// FreeAgent indexes the first of the contract's agents that is not held at now.
-func (s State) FreeAgent(now time.Time) (int, bool) {
+// serves reports whether the agent with an index may play a role.
+func (s State) serves(index int, role Role) bool {
+	agents := s.Contract.Agents
+	isCritic := index < len(agents) && agents[index].IsCritic
+	return isCritic == (role == RoleCritic && s.Contract.NamesCritic())
+}
+
+// FreeAgent indexes the first of the contract's agents for a role that is not held at now.
+func (s State) FreeAgent(role Role, now time.Time) (int, bool) {
 	for i, hold := range s.Holds {
-		if !hold.Until.After(now) {
+		if s.serves(i, role) && !hold.Until.After(now) {
 			return i, true
 		}
 	}
 	return 0, len(s.Holds) == 0
 }
 
-// Waiting returns the hold that ends first, if every agent of a running loop is held at now.
-func (s State) Waiting(now time.Time) (Hold, bool) {
-	if _, free := s.FreeAgent(now); free || s.Status != StatusRunning {
+// firstHold returns the hold that ends first, if every agent for a role is held at now.
+func (s State) firstHold(role Role, now time.Time) (Hold, bool) {
+	if _, free := s.FreeAgent(role, now); free {
 		return Hold{}, false
 	}
-	first := s.Holds[0]
-	for _, hold := range s.Holds[1:] {
-		if hold.Until.Before(first.Until) {
+	var first Hold
+	for i, hold := range s.Holds {
+		if s.serves(i, role) && (first.Until.IsZero() || hold.Until.Before(first.Until)) {
 			first = hold
 		}
 	}
-	return first, true
+	return first, !first.Until.IsZero()
+}
+
+// Waiting returns the hold that a running loop waits for at now, if it does: no agent can work, or a claim has no critic.
+func (s State) Waiting(now time.Time) (Hold, bool) {
+	if s.Status != StatusRunning {
+		return Hold{}, false
+	}
+	if slices.ContainsFunc(s.Workers, func(w Worker) bool { return w.Held }) {
+		return s.firstHold(RoleCritic, now)
+	}
+	return s.firstHold(RoleWorker, now)
 }
 
 // Reason says what is waited for.

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 )
 
@@ -29,9 +30,7 @@ func failure(reason, detail string) verdict { return verdict{Failed, reason, sig
 // the only place where a claim is accepted, whichever driver moves the loop.
 func (s State) Judge(worker int, list []Task, ev Evidence) Judgement {
 	w := s.Workers[worker]
-	if ev.Onto != nil {
-		w.Job = s.moved(w.Job, *ev.Onto)
-	}
+	w.Job = s.JobOn(worker, ev.Onto)
 	v := s.weigh(w, ev)
 	j := Judgement{
 		Turn: *w.Turn, Evidence: ev, Outcome: v.outcome, Reason: v.reason, Signature: v.signature,
@@ -40,14 +39,23 @@ func (s State) Judge(worker int, list []Task, ev Evidence) Judgement {
 	if w.Claim != nil {
 		j.Summary = cmp.Or(w.Claim.Summary, j.Summary)
 	}
+	task := s.Task(list, w.Turn.Task)
+	j.TaskSum = task.Sum()
+	isGraded := task.ID != ReviewTask && !s.Contract.Goal.Preset.WritesDocument()
+	if isGraded && j.Outcome.Lands() && j.Outcome != AwaitsPerson {
+		j.Grade = ev.grade()
+	}
 	if j.Outcome.Lands() || j.Outcome == AskCritic {
 		return j
 	}
-	j.Question = question(j.Summary)
+	j.Blocked, j.Question = w.Run.Blocked != "", cmp.Or(w.Run.Blocked, question(j.Summary))
 	j.Repeats = w.Job.Last != nil && j.Summary != "" && signature(j.Summary) == signature(w.Job.Last.Summary)
-	limit := s.taskLimit(s.Task(list, w.Turn.Task))
+	limit := s.taskLimit(task)
 	switch {
 	case j.Outcome == SetAside:
+	case ev.Critique != nil && !ev.Critique.Approved && w.Job.Rejections+1 >= maxRejections:
+		j.Outcome = SetAside
+		j.Reason = fmt.Sprintf("the critic did not approve it in %d rounds: %s", maxRejections, ev.Critique.Objection())
 	case w.Turn.Task == PromptTask && w.Run.Ending.Kind == Crashed:
 		// There is no other task to go on with, so the limit on retries decides.
 	case w.Turn.Task != ReviewTask && w.Job.streakWith(j) >= cmp.Or(s.Contract.Limits.Failures, maxStreak):
@@ -59,6 +67,14 @@ func (s State) Judge(worker int, list []Task, ev Evidence) Judgement {
 	return j
 }
 
+// JobOn returns a worker's job as it stands once its work has been moved onto a newer tree, if onto is not nil.
+func (s State) JobOn(worker int, onto *Checkpoint) Job {
+	if onto == nil {
+		return s.Workers[worker].Job
+	}
+	return s.moved(s.Workers[worker].Job, *onto)
+}
+
 func (s State) weigh(w Worker, ev Evidence) verdict {
 	task, ending := w.Turn.Task, w.Run.Ending
 	broken := w.Job.Broken(ev.Gates)
@@ -68,75 +84,57 @@ func (s State) weigh(w Worker, ev Evidence) verdict {
 	switch {
 	case ev.GaveUp != "":
 		return verdict{outcome: SetAside, reason: ev.GaveUp}
+	case w.Run.Blocked != "":
+		return verdict{outcome: SetAside, reason: "the agent cannot go on: " + w.Run.Blocked}
 	case ending.Kind != Finished && ending.Kind != Capped:
 		return failure("the agent "+ending.Kind.verb()+": "+ending.String(), string(ending.Kind)+ending.Detail)
 	case !claimed && !ev.Changed:
 		return failure("the iteration changed nothing", "idle")
 	case !claimed:
 		return verdict{outcome: Progressed}
+	case len(ev.Forbidden) > 0:
+		return failure("the task may not change "+Abbreviate(ev.Forbidden), strings.Join(ev.Forbidden, "\n"))
 	case isBroken:
 		return failure(broken[0].String(), broken[0].Command+broken[0].Output)
 	case task != ReviewTask && s.Iteration < s.Contract.Limits.MinIterations:
 		return verdict{outcome: Progressed, reason: fmt.Sprintf("no claim is accepted before iteration %d", s.Contract.Limits.MinIterations)}
 	}
-	doubt := s.doubt(task, ev)
+	return s.weighProof(task, ev)
+}
+
+// weighProof decides on a claim whose gates are in order.
+func (s State) weighProof(task string, ev Evidence) verdict {
+	need := s.needForCritic(task, ev)
 	switch {
-	case s.idleClaim(task, ev) && s.Contract.Critic == CriticNever:
-		return failure(doubt, "idle")
+	case !ev.Touched && !IsSynthetic(task) && s.Contract.Critic == CriticNever:
+		return failure(idleClaim, "idle")
 	case ev.Critique != nil && !ev.Critique.Approved:
-		return failure("the critic did not approve: "+Headline(ev.Critique.Reasons), ev.Critique.Reasons)
-	case ev.Critique == nil && doubt != "" && s.Contract.Critic != CriticNever:
-		return verdict{outcome: AskCritic, reason: doubt}
+		return failure("the critic did not approve: "+ev.Critique.Objection(), ev.Critique.Objections())
+	case ev.Critique == nil && need != "" && s.Contract.HasCritic():
+		return verdict{outcome: AskCritic, reason: need}
+	case ev.Critique == nil && need != "" && task == ReviewTask:
+		return failure("no agent CLI is installed to act as the critic, and "+need, need)
+	case ev.Critique == nil && need != "":
+		return verdict{outcome: AwaitsPerson, reason: need}
 	case AllGreen(ev.Gates):
 		return verdict{outcome: Accepted}
 	}
 	return verdict{outcome: AcceptedProvisionally}
 }
 
-// Broken returns the red gates that hold the job's task up. One that was red before does not hold up a task of a list.
+// Broken returns the red gates that hold the job's task up. One that was red before does not hold up a task of a list,
+// unless more of its tests fail now.
 func (job Job) Broken(gates []GateResult) []GateResult {
 	lenient := job.Task != PromptTask && job.Task != RepairTask
 	return slices.DeleteFunc(slices.Clone(gates), func(gate GateResult) bool {
 		before, known := resultOf(job.BaselineGates, gate.Command)
-		excused := lenient && known && !before.Passed && !gate.Own
+		excused := lenient && known && !before.Passed && !gate.Own && len(gate.Regressed) == 0
 		return gate.Passed || excused
 	})
 }
 
-// doubt says why a claim whose gates are in order needs the critic, if it does.
-func (s State) doubt(task string, ev Evidence) string {
-	switch {
-	case s.idleClaim(task, ev):
-		return "the task was claimed, but nothing was changed"
-	case len(ev.Concerns) > 0:
-		return "a gate may have been weakened: " + ev.Concerns[0]
-	case task == ReviewTask:
-		return ""
-	case len(ev.Gates) == 0:
-		return "there is no gate to prove the claim"
-	case s.Contract.Critic == CriticAlways:
-		return "every claim goes to the critic"
-	}
-	return ""
-}
-
-// idleClaim reports whether a task of a list was claimed with no change at all.
-func (s State) idleClaim(task string, ev Evidence) bool { return !ev.Touched && !IsSynthetic(task) }
-
-// GateConcerns returns what the gates' own output says about a gate that was weakened.
-func (job Job) GateConcerns(gates []GateResult) []string {
-	var concerns []string
-	for _, gate := range gates {
-		before, _ := resultOf(job.BaselineGates, gate.Command)
-		switch {
-		case gate.Unproven():
-			concerns = append(concerns, fmt.Sprintf("`%s` passed, but ran no tests", gate.Command))
-		case gate.Passed && gate.Tests != nil && before.Tests != nil && *gate.Tests < *before.Tests:
-			concerns = append(concerns, fmt.Sprintf("`%s` ran %d tests, down from %d", gate.Command, *gate.Tests, *before.Tests))
-		}
-	}
-	return concerns
-}
+// Before returns the result that a gate had on the job's base, if that is known.
+func (job Job) Before(command string) (GateResult, bool) { return resultOf(job.BaselineGates, command) }
 
 // taskLimit is how many iterations a task may take; zero is unlimited.
 func (s State) taskLimit(task Task) int {
@@ -166,9 +164,11 @@ var volatile = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\d[\d.]* ?[nµum]?s\b|\d+:\d\d:\d\d[\d.]*|0x[0-9a-f]+|\d{5,}|\d+\.\d+|/tmp/\S+|/var/folders/\S+`)
 })
 
-func signature(detail string) string {
+func signature(detail string) string { return checksum(volatile().ReplaceAll([]byte(detail), nil)) }
+
+func checksum(data []byte) string {
 	sum := fnv.New64a()
-	_, _ = sum.Write(volatile().ReplaceAll([]byte(detail), nil))
+	_, _ = sum.Write(data)
 	return strconv.FormatUint(sum.Sum64(), 36)
 }
 
@@ -192,7 +192,7 @@ func (s State) Ticks(j Judgement) []string {
 	if j.Outcome != Accepted || s.Workers[j.Turn.Worker].Parked.Task != "" {
 		return nil
 	}
-	ticks := slices.Clone(s.Provisional)
+	ticks := s.Provisional()
 	if !IsSynthetic(j.Turn.Task) {
 		ticks = append(ticks, j.Turn.Task)
 	}

@@ -12,19 +12,17 @@ type Evidence struct {
 	Gates   []GateResult `json:"gates,omitempty"`
 	// Onto is set if the work was moved onto a newer tree of the loop, and is that tree.
 	Onto *Checkpoint `json:"onto,omitempty"`
-	// Concerns are changes that may weaken a gate.
-	Concerns []string  `json:"concerns,omitempty"`
-	Critique *Critique `json:"critique,omitempty"`
+	// Forbidden lists the changed files that the task may not change.
+	Forbidden []string `json:"forbidden,omitempty"`
+	Proof     Proof    `json:"shown,omitzero"`
+	// Doubts are facts for the critic and the report. Honest work raises them too, so none refuses a claim.
+	Doubts    []string    `json:"concerns,omitempty"`
+	Inspected []Inspected `json:"inspected,omitempty"`
+	Critique  *Critique   `json:"critique,omitempty"`
 	// Plan is the sum of the plan that `ralph plan` is writing, and Findings its
 	// lint, which is advice and no gate.
 	Plan     string   `json:"plan,omitempty"`
 	Findings []string `json:"findings,omitempty"`
-}
-
-// Critique is the critic's answer to a claim.
-type Critique struct {
-	Approved bool   `json:"approved"`
-	Reasons  string `json:"reasons,omitempty"`
 }
 
 // Outcome is what an iteration was worth.
@@ -36,6 +34,8 @@ const (
 	Accepted Outcome = "accepted"
 	// AcceptedProvisionally commits the task as provisional.
 	AcceptedProvisionally Outcome = "provisional"
+	// AwaitsPerson commits the task, and leaves its tick to a person, since there is neither proof nor a critic.
+	AwaitsPerson Outcome = "awaiting"
 	// Progressed is work that is not finished and has not failed.
 	Progressed Outcome = "progress"
 	// Failed is a failed attempt.
@@ -47,13 +47,19 @@ const (
 )
 
 // Lands reports whether the work is to be committed.
-func (o Outcome) Lands() bool { return o == Accepted || o == AcceptedProvisionally }
+func (o Outcome) Lands() bool {
+	return o == Accepted || o == AcceptedProvisionally || o == AwaitsPerson
+}
 
 // Judgement is the record of one judged turn.
 type Judgement struct {
 	Turn Turn `json:"turn"`
 	Evidence
 	Outcome Outcome `json:"outcome"`
+	// Grade is that of a task which lands, unless it waits for a person.
+	Grade Grade `json:"proof,omitempty"`
+	// TaskSum is the [Task.Sum] of a task that lands or is set aside.
+	TaskSum string `json:"task_sum,omitempty"`
 	// Reason says why a claim was refused or an attempt failed.
 	Reason string `json:"reason,omitempty"`
 	// Signature is equal for two attempts that failed in the same way.
@@ -61,6 +67,8 @@ type Judgement struct {
 	// Summary is the agent's account of the turn, and Question what it asked a person.
 	Summary  string `json:"summary,omitempty"`
 	Question string `json:"question,omitempty"`
+	// Blocked says that the agent took the honest way out. Question then has its words.
+	Blocked bool `json:"blocked,omitempty"`
 	// Repeats says that the account is the same as the turn before.
 	Repeats bool   `json:"repeats,omitempty"`
 	Undone  []Undo `json:"undone,omitempty"`

@@ -26,21 +26,32 @@ func (j Judgement) CommitMessage() string {
 			}
 			return r
 		}, line)
-		if bare := strings.Trim(line, decoration+"`"); subject == "" && conventional().MatchString(bare) {
+		switch bare := strings.Trim(line, decoration+"`"); {
+		case subject == "" && conventional().MatchString(bare):
 			subject = Headline(bare)
-		} else {
+		case strings.HasPrefix(strings.ToLower(bare), strings.ToLower(proofTrailer)): // an agent does not grade itself
+		default:
 			body = append(body, line)
 		}
 	}
 	if subject == "" {
 		subject = subjectFor(j.Turn)
 	}
-	message := subject + "\n\n" + strings.TrimSpace(strings.Join(body, "\n"))
+	var trailers []string
 	if !IsSynthetic(j.Turn.Task) {
-		message = strings.TrimSpace(message) + "\n\nRalph-Task: " + Headline(j.Turn.Task)
+		trailers = append(trailers, "Ralph-Task: "+Headline(j.Turn.Task))
 	}
-	return strings.TrimSpace(message)
+	if j.Outcome == AwaitsPerson {
+		j.Grade = Unchecked
+	}
+	if j.Grade != "" {
+		trailers = append(trailers, proofTrailer+" "+string(j.Grade))
+	}
+	message := strings.TrimSpace(subject + "\n\n" + strings.TrimSpace(strings.Join(body, "\n")))
+	return strings.TrimSpace(message + "\n\n" + strings.Join(trailers, "\n"))
 }
+
+const proofTrailer = "Ralph-Proof:"
 
 func subjectFor(turn Turn) string {
 	title := strings.TrimRight(Headline(turn.Title), ".:")

@@ -38,6 +38,8 @@ const (
 	Continue
 	// RunGates runs the gates outside an iteration.
 	RunGates
+	// FinalCheck runs the own checks of the closed tasks once more, before the loop completes.
+	FinalCheck
 	// Begin starts Step.Turn, and Work is that turn while its agent has not ended.
 	Begin
 	Work
@@ -92,6 +94,10 @@ func (s State) Next(at Situation) Step {
 		case s.mustCheck(found) && at.Worker == 0:
 			return Step{Do: RunGates}
 		case s.mustCheck(found):
+			return Step{}
+		case !found && s.mustCheckClosed(tasks) && at.Worker == 0:
+			return Step{Do: FinalCheck}
+		case !found && s.mustCheckClosed(tasks):
 			return Step{}
 		case !found:
 			return s.afterList(at, tasks)
@@ -150,6 +156,11 @@ func (s State) mustCheck(moreTasks bool) bool {
 	return !s.BaselineFresh && (!moreTasks || s.Contract.Workers() == 1)
 }
 
+// mustCheckClosed reports whether the loop would complete, although later work may have broken a closed task's check.
+func (s State) mustCheckClosed(tasks []Task) bool {
+	return s.FinalCheckDue && s.conclusion(tasks).Status == StatusCompleted
+}
+
 // choose returns the task of a worker's next turn.
 func (s State) choose(worker int, tasks []Task) (Task, bool) {
 	var running []Task
@@ -180,13 +191,13 @@ func (s State) choose(worker int, tasks []Task) (Task, bool) {
 	}
 	// Red gates are the work if they alone stand between the loop and a tick or its end.
 	stuck := len(s.Aside) > 0 || Count(tasks).Open > 0
-	repair := s.BaselineFresh && !AllGreen(s.BaselineGates) && !s.IsAside(RepairTask) && (!stuck || len(s.Provisional) > 0)
+	repair := s.BaselineFresh && !AllGreen(s.BaselineGates) && !s.IsAside(RepairTask) && (!stuck || len(s.Pending) > 0)
 	return s.Task(tasks, RepairTask), repair && len(running) == 0
 }
 
 // conclusion is the end of a loop that has nothing left to do.
 func (s State) conclusion(tasks []Task) End {
-	counts := Count(tasks)
+	counts, awaiting := Count(tasks), s.Awaiting()
 	switch {
 	case len(s.Aside) == 1 && s.Aside[0].Task == PromptTask:
 		return End{Status: StatusBlocked, Reason: s.Aside[0].Reason}
@@ -194,6 +205,10 @@ func (s State) conclusion(tasks []Task) End {
 		return End{Status: StatusBlocked, Reason: fmt.Sprintf("%q was set aside: %s", s.Aside[0].Title, s.Aside[0].Reason)}
 	case len(s.Aside) > 1:
 		return End{Status: StatusBlocked, Reason: Plural(len(s.Aside), "task") + " were set aside"}
+	case len(awaiting) == 1:
+		return End{Status: StatusBlocked, Reason: "the work has no proof, and waits for you to accept it"}
+	case len(awaiting) > 1:
+		return End{Status: StatusBlocked, Reason: Plural(len(awaiting), "task") + " have no proof, and wait for you to accept them"}
 	case counts.Open > 0:
 		return End{Status: StatusBlocked, Reason: Plural(counts.Open, "open task") + " cannot start before a task that is blocked or skipped"}
 	case counts.Done == 0 && counts.Blocked > 0:
@@ -224,7 +239,11 @@ func (s State) obstacle(at Situation, task Task) (End, bool) {
 // begin starts a turn on task, or the critic's run that a claim waits for, if an agent can be called.
 func (s State) begin(at Situation, task Task) Step {
 	w := s.Workers[at.Worker]
-	if hold, waiting := s.Waiting(at.Now); waiting {
+	role := RoleWorker
+	if w.Turn != nil {
+		role = RoleCritic
+	}
+	if hold, waiting := s.firstHold(role, at.Now); waiting {
 		return Step{Until: hold.Until}
 	}
 	budget, ok := s.Share(at.Worker)
@@ -236,7 +255,7 @@ func (s State) begin(at Situation, task Task) Step {
 	case w.RestUntil.After(at.Now):
 		return Step{Until: w.RestUntil}
 	}
-	agent, _ := s.FreeAgent(at.Now)
+	agent, _ := s.FreeAgent(RoleWorker, at.Now)
 	turn := Turn{
 		Seq: s.Turns + 1, Iteration: s.Iteration, Worker: at.Worker, Task: task.ID, Title: task.Title,
 		Agent: agent, Budget: budget, Notes: w.Notes, Brief: w.Brief,

@@ -74,8 +74,8 @@ func TestWaitsGrow(t *testing.T) {
 func TestFallbackReturnsToTheFirstAgent(t *testing.T) {
 	now := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 	s := loop.State{Holds: []loop.Hold{{Until: now.Add(time.Hour)}, {}}}
-	during, _ := s.FreeAgent(now)
-	after, _ := s.FreeAgent(now.Add(time.Hour))
+	during, _ := s.FreeAgent(loop.RoleWorker, now)
+	after, _ := s.FreeAgent(loop.RoleWorker, now.Add(time.Hour))
 	if during != 1 || after != 0 {
 		t.Errorf("agent %d during the limit and %d after it", during, after)
 	}

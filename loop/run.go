@@ -13,8 +13,10 @@ type Run struct {
 	Agent  int    `json:"agent"`
 	Ending Ending `json:"ending"`
 	// Message is the end of the agent's final message.
-	Message string        `json:"message,omitempty"`
-	Claimed bool          `json:"claimed,omitempty"`
+	Message string `json:"message,omitempty"`
+	Claimed bool   `json:"claimed,omitempty"`
+	// Blocked is the agent's reason for not going on, or its question.
+	Blocked string        `json:"blocked,omitempty"`
 	Usage   Usage         `json:"usage,omitzero"`
 	Wall    time.Duration `json:"wall_ns,omitempty"`
 	Tools   []ToolCount   `json:"tools,omitempty"`

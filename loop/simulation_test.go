@@ -138,7 +138,7 @@ func (w *world) weigh(worker int) {
 	j := w.state.Judge(worker, w.list, ev)
 	if j.Outcome == loop.AskCritic {
 		budget, funded := w.state.Share(worker)
-		if _, free := w.state.FreeAgent(w.now); !free || !funded {
+		if _, free := w.state.FreeAgent(loop.RoleCritic, w.now); !free || !funded {
 			w.record(loop.Event{Referred: &loop.Referral{Worker: worker, Held: true}})
 			return
 		}
@@ -201,7 +201,7 @@ func (w *world) step(worker int) loop.Step {
 	case loop.RunGates:
 		check := loop.Check{Gates: w.gates()}
 		if w.green = loop.AllGreen(check.Gates); w.green {
-			check.Ticked = w.state.Provisional
+			check.Ticked = w.state.Provisional()
 			w.tick(check.Ticked, check.Gates)
 		}
 		w.record(loop.Event{Checked: &check})

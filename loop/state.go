@@ -75,6 +75,8 @@ type State struct {
 	Followed string `json:"followed,omitempty"`
 	// Blind says that a gate may read the project's own folder, so the gates run again once work has arrived there.
 	Blind bool `json:"blind,omitempty"`
+	// Unasked says that no test runner is to be asked to name every test.
+	Unasked bool `json:"unasked,omitempty"`
 	// Gates is the latest result, and BaselineGates that on the last accepted tree.
 	Gates         []GateResult `json:"gates,omitempty"`
 	BaselineGates []GateResult `json:"standard,omitempty"`
@@ -86,10 +88,16 @@ type State struct {
 	Tree   Checkpoint `json:"tree,omitzero"`
 
 	// PromptDone is the tick of a loop with no list.
-	PromptDone  bool     `json:"prompt_done,omitempty"`
-	Provisional []string `json:"provisional,omitempty"`
-	Aside       []Aside  `json:"aside,omitempty"`
-	Cycle       Cycle    `json:"cycle,omitzero"`
+	PromptDone bool      `json:"prompt_done,omitempty"`
+	Pending    []Pending `json:"pending,omitempty"`
+	Aside      []Aside   `json:"aside,omitempty"`
+	Cycle      Cycle     `json:"cycle,omitzero"`
+	// HasOwnChecks says that a task with a check of its own has landed, and FinalCheckDue that the tree has changed since.
+	HasOwnChecks  bool      `json:"has_own_checks,omitempty"`
+	FinalCheckDue bool      `json:"final_check_due,omitempty"`
+	Relapses      []Relapse `json:"relapses,omitempty"`
+	// Notes are the user's latest steering notes, whether or not a worker has read them. They are for the critic.
+	Notes []string `json:"notes,omitempty"`
 	// Helpers are the agent files that the agent wrote under --auto-agents.
 	Helpers []string `json:"helpers,omitempty"`
 }
@@ -141,8 +149,11 @@ type Job struct {
 	// Tried holds the latest failed attempts, and Streak counts how many in a row failed alike.
 	Tried  []Attempt `json:"tried,omitempty"`
 	Streak int       `json:"streak,omitempty"`
-	// Objections are the critic's, and stand until it approves.
+	// Objections are the critic's, and stand until it approves. Rejections counts the claims that it did not approve.
 	Objections string `json:"objections,omitempty"`
+	Rejections int    `json:"rejections,omitempty"`
+	// Unlocked lists the protected files that the task may change.
+	Unlocked []string `json:"unlocked,omitempty"`
 }
 
 // Attempt is an iteration that failed.
@@ -213,18 +224,21 @@ func (s State) ElapsedAt(now time.Time) time.Duration {
 	return s.Elapsed + max(now.Sub(s.UpdatedAt), 0)
 }
 
-// Tasks returns list with the marks that only the loop knows: provisional, and
+// Tasks returns list with the marks that only the loop knows: provisional, awaiting, and
 // blocked for a task that was set aside. A loop with no list has its one task.
 func (s State) Tasks(list []Task) []Task {
 	if s.Contract.Goal.List == "" {
 		list = []Task{s.promptTask()}
 	}
-	if len(s.Provisional)+len(s.Aside) == 0 {
+	if len(s.Pending)+len(s.Aside) == 0 {
 		return list
 	}
-	marks := make(map[string]Mark, len(s.Provisional)+len(s.Aside))
-	for _, id := range s.Provisional {
+	marks := make(map[string]Mark, len(s.Pending)+len(s.Aside))
+	for _, id := range s.Provisional() {
 		marks[id] = Provisional
+	}
+	for _, id := range s.Awaiting() {
+		marks[id] = Awaiting
 	}
 	for _, aside := range s.Aside {
 		marks[aside.Task] = Blocked
@@ -269,12 +283,13 @@ func (s State) IsAside(task string) bool {
 }
 
 // Reopenings returns the events that take back from aside each task which a
-// person has since ticked, removed or unblocked in the list.
+// person has since ticked, removed, rewritten or unblocked in the list.
 func (s State) Reopenings(list []Task) []Event {
 	var events []Event
 	for _, aside := range s.Aside {
 		task, listed := Find(list, aside.Task)
-		if !IsSynthetic(aside.Task) && (!listed || task.Mark == Done || task.Mark == Open && aside.Marked) {
+		isOpenAgain := task.Mark == Open && (aside.Marked || !aside.Is(task))
+		if !IsSynthetic(aside.Task) && (!listed || task.Mark == Done || isOpenAgain) {
 			events = append(events, Event{Reopened: &Reopen{Task: aside.Task}})
 		}
 	}
@@ -286,7 +301,7 @@ func (s State) NeededPins() []string {
 	all := []string{s.Pins.Protected, s.Pins.List, s.Pins.Progress, s.Pins.Apart, s.Pins.Shown}
 	for _, w := range s.Workers {
 		if w.Landing != nil {
-			all = append(all, w.Landing.Pins.List, w.Landing.Pins.Progress)
+			all = append(all, w.Landing.Pins.Protected, w.Landing.Pins.List, w.Landing.Pins.Progress)
 		}
 	}
 	return all
@@ -294,6 +309,9 @@ func (s State) NeededPins() []string {
 
 // MayLand reports whether the turn in flight can end with a commit. A review and a repair need no claim for that.
 func (w Worker) MayLand() bool {
+	if w.Run != nil && w.Run.Blocked != "" {
+		return false
+	}
 	return w.HasClaimed() || w.Turn != nil && (w.Turn.Task == ReviewTask || w.Turn.Task == RepairTask)
 }
 

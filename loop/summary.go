@@ -31,6 +31,7 @@ type GateSummary struct {
 	Command  string `json:"command"`
 	Passed   bool   `json:"passed"`
 	Unproven bool   `json:"unproven,omitempty"`
+	Flaky    bool   `json:"flaky,omitempty"`
 }
 
 // WorkerSummary is a worker with a turn in flight.
@@ -64,7 +65,7 @@ func (s State) Summary(now time.Time) Summary {
 		sum.Reason = string(s.Request) + " requested"
 	}
 	for _, gate := range s.Gates {
-		sum.Gates = append(sum.Gates, GateSummary{gate.Command, gate.Passed, gate.Unproven()})
+		sum.Gates = append(sum.Gates, GateSummary{gate.Command, gate.Passed, gate.Unproven(), gate.Flaky})
 	}
 	for i, w := range s.Workers {
 		if w.Turn != nil && s.Status.Live() {

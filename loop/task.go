@@ -37,6 +37,17 @@ type Task struct {
 	MaxIterations int      `json:"-"`
 }
 
+// Sum is equal for two tasks that ask for the same, whatever their marks and notes.
+func (t Task) Sum() string {
+	parts := append([]string{t.Title, t.Body}, t.Verify...)
+	return checksum([]byte(strings.Join(strings.Fields(strings.Join(parts, " \x00 ")), " ")))
+}
+
+// is reports whether t is the task of a record. A record of format 1 may lack the sum, or the title too.
+func (t Task) is(id, title, sum string) bool {
+	return t.ID == id && (title == "" || t.Title == title) && (sum == "" || t.Sum() == sum)
+}
+
 // Inspection is a command that a task gives as a check, and whose exit code does not settle whether it has passed.
 type Inspection struct {
 	Command string `json:"command"`
@@ -57,7 +68,12 @@ const (
 	// Provisional is committed work that awaits its tick, because a gate that
 	// was red at the baseline still is.
 	Provisional Mark = "provisional"
+	// Awaiting is committed work that has no proof, and waits for a person to accept it.
+	Awaiting Mark = "awaiting"
 )
+
+// HasLanded reports whether a task with the mark has its work on the branch, so that those which depend on it can start.
+func (m Mark) HasLanded() bool { return m == Done || m == Provisional || m == Awaiting }
 
 // Tasks that ralph makes up. No list can use their ids.
 const (
@@ -80,14 +96,14 @@ type Counts struct {
 	Blocked int `json:"blocked"`
 }
 
-// Count sums up tasks. A provisional task is still open.
+// Count sums up tasks. A task is open until it has its tick.
 func Count(tasks []Task) Counts {
 	counts := Counts{Total: len(tasks)}
 	for i := range tasks {
 		switch tasks[i].Mark {
 		case Done:
 			counts.Done++
-		case Open, Provisional:
+		case Open, Provisional, Awaiting:
 			counts.Open++
 		case Blocked:
 			counts.Blocked++
@@ -113,7 +129,7 @@ func Find(tasks []Task, id string) (Task, bool) {
 func Pick(tasks, running []Task) (Task, bool) {
 	finished := map[string]bool{}
 	for i := range tasks {
-		if tasks[i].Mark == Done || tasks[i].Mark == Provisional {
+		if tasks[i].Mark.HasLanded() {
 			finished[tasks[i].ID] = true
 		}
 	}

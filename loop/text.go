@@ -11,6 +11,9 @@ import (
 // MaxMessage is how many bytes of an agent's words one event keeps.
 const MaxMessage = 4000
 
+// MaxQuestion is how many bytes of what an agent asks are kept.
+const MaxQuestion = 1000
+
 const maxHeadline = 120
 
 // Excerpt returns text, or its head and tail if it is longer than limit bytes.
@@ -78,7 +81,7 @@ func question(account string) string {
 	for _, line := range slices.Backward(ownLines(account, "")) {
 		line = strings.Trim(line, decoration)
 		if strings.HasSuffix(line, "?") || strings.HasSuffix(line, "？") || strings.Contains(line, "? ") {
-			return Excerpt(line, 500)
+			return Excerpt(line, MaxQuestion)
 		}
 	}
 	return ""

@@ -88,6 +88,9 @@ func next(s loop.State, prompted bool) string {
 		return "The loop is done. Tell the user; ralph://report has the details."
 	case s.Status == loop.StatusLimit:
 		return "The work is not done. Tell the user, who can raise the limit with `ralph resume` at a terminal."
+	case s.Status == loop.StatusBlocked && len(s.Awaiting()) > 0:
+		return "No check proves the work, and no critic is installed. Tell the user to look at it, and to run `" +
+			report.AcceptCommand(s) + "` if it is good. That is their decision, so do not run it yourself."
 	case !s.Status.Live():
 		return "The work is not done. Tell the user why (ralph_log has the history), and call ralph_resume only if they ask."
 	case s.WaitsForTasks():

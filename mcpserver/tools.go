@@ -115,6 +115,11 @@ type turnArgs struct {
 	loopArgs
 }
 
+type iterateArgs struct {
+	turnArgs
+	Blocked string `json:"blocked,omitempty" jsonschema:"Only if the task cannot be done: why, or your question for the user. The task is set aside."`
+}
+
 type cancelArgs struct {
 	Reason string `json:"reason,omitempty" jsonschema:"Why, in one line."`
 	loopArgs

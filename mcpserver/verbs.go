@@ -39,8 +39,8 @@ func (c call) watch(ctx context.Context, id string, most time.Duration, done fun
 	return s, err
 }
 
-func (c call) iterate(ctx context.Context, args turnArgs) (result, error) {
-	return c.endTurn(ctx, control.TurnResult{Driver: loop.DriverSelf, Message: args.Summary})
+func (c call) iterate(ctx context.Context, args iterateArgs) (result, error) {
+	return c.endTurn(ctx, control.TurnResult{Driver: loop.DriverSelf, Message: args.Summary, Blocked: args.Blocked})
 }
 
 func (c call) complete(ctx context.Context, args turnArgs) (result, error) {

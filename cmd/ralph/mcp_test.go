@@ -60,7 +60,7 @@ func driveALoop(c mcpClient) {
 	c.refuses("iterate", `{}`, "start one with ralph_start")
 	r := c.call("start", `{"prompt": "--allow-all Find the answer.", "gates": ["true"], "max_iterations": 9.0}`)
 	c.want(r, loop.StatusRunning, 1, "--allow-all Find the answer.")
-	if r.Project != c.dir || r.MaxIterations != 9 || fmt.Sprint(r.Gates) != "[{sh check.sh false false} {true true false}]" {
+	if r.Project != c.dir || r.MaxIterations != 9 || fmt.Sprint(r.Gates) != "[{sh check.sh false false false} {true true false false}]" {
 		c.Errorf("the contract is %+v", r.Summary)
 	}
 	c.refuses("start", `{"prompt": "Another"}`, "end it with ralph_cancel")
@@ -199,7 +199,10 @@ func TestMCPLeavesAHookLoopToItsConversation(t *testing.T) {
 
 func TestMCPJoinsASlowCheck(t *testing.T) {
 	t.Parallel()
-	c := newMCPProject(t).connect(mcpLegacy, "--max-wait=200ms")
+	p := newMCPProject(t)
+	// The slow gate reaches out of the project, so it runs there, where nothing can be proven.
+	p.env = append(p.env, "RALPH_CRITIC=never")
+	c := p.connect(mcpLegacy, "--max-wait=200ms")
 	wantChecking := func(tool, arguments string) {
 		t.Helper()
 		if r := c.try(tool, arguments); !r.Checking || r.Accepted != nil {

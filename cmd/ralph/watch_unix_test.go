@@ -94,7 +94,7 @@ func TestWatchSteersADetachedLoop(t *testing.T) {
 	const agent = `grep -o 'Prefer tabs'; echo "at work on $RALPH_TASK_ID"
 		until [ -e "$HOME/$RALPH_TASK_ID" ]; do sleep 0.05; done
 		echo done > "$RALPH_TASK_ID"; echo '<promise>DONE</promise>'`
-	if out, err := ralph("run", "--detach", "--gate", "true", "--no-inhibit-sleep", "--agent-command", agent).CombinedOutput(); err != nil {
+	if out, err := ralph("run", "--detach", "--gate", "true", "--critic", "never", "--no-inhibit-sleep", "--agent-command", agent).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	t.Cleanup(func() { _ = ralph("cancel").Run() })

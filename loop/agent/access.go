@@ -2,7 +2,6 @@ package agent
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"ralph/loop"
+	"ralph/loop/repo"
 )
 
 // level is the access that p grants. Anything unknown is the default, never more.
@@ -43,7 +43,7 @@ func withoutFlags(args []string, flags ...string) (rest []string, found string) 
 // root is the top of the work tree that Dir is in, or Dir outside a repository.
 func (l *launch) root() string {
 	for dir := l.Dir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+		if repo.IsRoot(dir) {
 			return dir
 		}
 	}

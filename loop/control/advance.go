@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 
 	"ralph/loop"
 	"ralph/loop/draft"
@@ -19,6 +20,8 @@ type TurnResult struct {
 	// Message is the agent's summary or final message. The promise in it is a claim.
 	Message string
 	Claim   bool
+	// Blocked is the reason why the agent cannot go on with its task, if it cannot.
+	Blocked string
 }
 
 // Reply is what such an agent is told in return.
@@ -153,6 +156,7 @@ func handIn(ctx context.Context, l *Loop, result *TurnResult) error {
 		return err
 	}
 	run := loop.Run{Role: w.Turn.Role(), Agent: w.Turn.Agent, Ending: loop.Ending{Kind: loop.Finished}, Claimed: result.Claim}
+	run.Blocked = loop.Excerpt(strings.Join(strings.Fields(result.Blocked), " "), loop.MaxQuestion)
 	return recordRun(p, s, p.project, run, result.Message, told)
 }
 

@@ -55,7 +55,7 @@ func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
 			return err
 		}
 	}
-	result := loop.Check{Gates: baseline.Gates, Tree: at}
+	result := loop.Check{Gates: baseline.Gates, Tree: at, Unasked: baseline.Unasked}
 	if result.Unfaithful, result.Blind, err = trustInCopies(p, s, baseline); err != nil {
 		return err
 	}

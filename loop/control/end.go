@@ -105,6 +105,12 @@ func (l *Loop) closeWorkspaces(ctx context.Context, s loop.State, end loop.End, 
 	if (s.Contract.Goal.List != "" || s.Contract.InWorktrees()) && diedAt.IsZero() {
 		p.git.RefreshIndex(ctx)
 	}
+	if err := p.criticsCopies.Remove(); err != nil {
+		return err
+	}
+	if end.Status == loop.StatusCompleted {
+		_ = os.RemoveAll(l.ReportsDir()) // it is only a cache
+	}
 	// A checkout that was made again later would have whatever an agent has done to the project's ignored files.
 	if !s.Contract.InWorktrees() && s.Baselined && end.Status != loop.StatusCompleted {
 		p.copies.Rest(stoppedAt)

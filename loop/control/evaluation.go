@@ -7,7 +7,6 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/land"
-	"ralph/loop/prompt"
 	"ralph/loop/repo"
 	"ralph/loop/store"
 	"ralph/loop/turn"
@@ -22,6 +21,7 @@ type evaluation struct {
 	workspace workspace.Workspace
 	// state is the loop as of the latest step that can change it.
 	state loop.State
+	task  loop.Task
 
 	// work is the workspace as the agent left it, and candidate the commit that is made of that.
 	work      workspace.Work
@@ -30,8 +30,13 @@ type evaluation struct {
 	// stat is the size of what this turn has changed.
 	stat loop.Stat
 
-	// checked is the checkout that the evidence's gates ran on, if they have run.
-	checked *loop.Checkpoint
+	// checked is the checkout that the evidence's gates ran on, if they have run, and result what they made of it.
+	checked     *loop.Checkpoint
+	result      verify.Result
+	examination examination
+	// gatesRewrite lists the files that the gates have been seen to change, and hooksHaveRewritten says that hooks have.
+	gatesRewrite       []string
+	hooksHaveRewritten bool
 	// conflicts lists the files in which the work conflicts with what has landed meanwhile.
 	conflicts []string
 	landed    bool
@@ -60,7 +65,8 @@ func (e *evaluation) refresh() ([]loop.Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.evidence.GaveUp = e.state.GaveUp(e.state.Task(list.Tasks, e.turn().Task))
+	e.task = e.state.Task(list.Tasks, e.turn().Task)
+	e.evidence.GaveUp = e.state.GaveUp(e.task)
 	return list.Tasks, nil
 }
 
@@ -94,7 +100,7 @@ func (e *evaluation) capture(ctx context.Context) error {
 	ev.Changed = e.stat.Files+len(changedElsewhere) > 0
 	ev.Touched = (job.Worked || ev.Changed) && len(e.candidate.Touched)+len(touchedElsewhere) > 0
 	if e.checksInPlace && e.mayLand() {
-		ev.Concerns, err = verify.IgnoredConcerns(ctx, e.workspace, w.Since)
+		ev.Doubts, err = verify.IgnoredDoubts(ctx, e.workspace, w.Since)
 	}
 	return err
 }
@@ -144,11 +150,24 @@ func (e *evaluation) moveOntoTip(ctx context.Context) error {
 	return err
 }
 
+// subject is the work as package verify sees it.
+func (e *evaluation) subject() verify.Work {
+	c := e.candidate
+	return verify.Work{
+		State: e.state, Job: e.state.JobOn(e.worker, e.evidence.Onto), Turn: e.turn(), Task: e.task,
+		Base: c.Base, Candidate: c.Checkout(), Touched: c.Touched, Agents: e.workspace, IsClaim: e.mayLand(),
+	}
+}
+
 // runGates runs the gates on a clean checkout of the candidate, unless they have run on that very tree. What they
 // rewrite in the files of a claim joins the candidate once, and they run again.
 func (e *evaluation) runGates(ctx context.Context) error {
-	if e.evidence.GaveUp != "" || e.checked != nil && *e.checked == e.candidate.Checkout() {
+	hasGivenUp := e.evidence.GaveUp != "" || e.state.Workers[e.worker].Run.Blocked != ""
+	if hasGivenUp || e.checked != nil && *e.checked == e.candidate.Checkout() {
 		return nil
+	}
+	if e.mayLand() {
+		e.evidence.Forbidden = verify.Forbidden(e.subject())
 	}
 	objection, err := e.objection(ctx)
 	if err != nil {
@@ -160,18 +179,19 @@ func (e *evaluation) runGates(ctx context.Context) error {
 		return nil
 	}
 	for mayJoin := e.mayLand() && e.checked == nil; ; mayJoin = false {
-		result, err := e.verifier.Work(ctx, e.turn(), e.candidate.Checkout(), e.workspace)
-		if err != nil {
+		if e.result, err = e.verifier.Check(ctx, e.subject()); err != nil {
 			return err
 		}
-		e.checked, e.evidence.Gates = new(e.candidate.Checkout()), e.tellOfMove(e.tellOfPrivateFiles(result.Gates))
+		e.checked = new(e.candidate.Checkout())
+		e.evidence.Gates, e.evidence.Inspected = e.tellOfMove(e.tellOfPrivateFiles(e.result.Gates)), e.result.Inspected
 		if !mayJoin {
 			return nil
 		}
-		rewrites, err := e.queue.Rewrites(ctx, e.candidate, result.After.Checkpoint)
+		rewrites, err := e.queue.Rewrites(ctx, e.candidate, e.result.After.Checkpoint)
 		if err != nil || len(rewrites) == 0 {
 			return err
 		}
+		e.gatesRewrite = rewrites.Paths()
 		if err := e.join(ctx, rewrites); err != nil {
 			return err
 		}
@@ -199,43 +219,32 @@ func (e *evaluation) refuse(refusal loop.GateResult) {
 	e.evidence.Gates = append(slices.Clone(e.evidence.Gates), refusal)
 }
 
+// prove measures whether the change has done its task, unless the claim fails whatever that shows.
+func (e *evaluation) prove(ctx context.Context) error {
+	tasks, err := e.refresh()
+	if err != nil {
+		return err
+	}
+	if outcome := e.state.Judge(e.worker, tasks, e.evidence).Outcome; !outcome.Lands() && outcome != loop.AskCritic {
+		e.examination = examination{}
+		return nil
+	}
+	return e.examination.prove(ctx, e.parts, e.subject(), e.result)
+}
+
 // judgement has package loop weigh the evidence, and adds the size of the work.
 func (e *evaluation) judgement(ctx context.Context) (loop.Judgement, error) {
 	tasks, err := e.refresh()
 	if err != nil {
 		return loop.Judgement{}, err
 	}
-	c, ev := e.candidate, e.evidence
-	concerns, err := verify.Concerns(ctx, e.git, c.Base.Tree, c.Work.Tree, c.Touched, e.state.Contract.Gates)
-	if err != nil {
-		return loop.Judgement{}, err
-	}
-	ev.Concerns = slices.Concat(concerns, ev.Concerns, e.job().GateConcerns(ev.Gates))
-	j := store.Masked(e.loop.Project, e.state.Judge(e.worker, tasks, ev))
+	c := e.candidate
+	j := store.Masked(e.loop.Project, e.state.Judge(e.worker, tasks, e.examination.addTo(e.evidence)))
 	j.Helpers, j.Stat = turn.HelpersAmong(e.state, c.Touched.Paths()), e.stat
 	if j.Outcome.Lands() {
 		j.Landed, err = e.measure(ctx, c.Base, c.Work)
 	}
 	return j, err
-}
-
-func (e *evaluation) askCritic(ctx context.Context, j loop.Judgement) error {
-	tasks, err := e.refresh()
-	if err != nil {
-		return err
-	}
-	c, goal := e.candidate, e.state.Contract.Goal
-	claim := prompt.Claim{
-		Task: e.state.Task(tasks, j.Turn.Task), Why: j.Reason, Summary: j.Summary, Evidence: j.Evidence, Objections: e.job().Objections,
-	}
-	if len(c.Touched) > 0 {
-		taskFiles := slices.DeleteFunc([]string{goal.List, goal.Progress}, func(name string) bool { return name == "" })
-		if claim.Diff, err = e.git.Patch(ctx, c.Base.Tree, c.Work.Tree, taskFiles); err != nil {
-			return err
-		}
-	}
-	e.evidence.Critique, err = e.verifier.Critique(ctx, j.Turn, c.Checkout(), claim)
-	return err
 }
 
 // catchUpIfBehind tries at once to bring a landing to a branch that has moved while the gates ran.
@@ -273,7 +282,7 @@ func (e *evaluation) recordUnlanded(ctx context.Context, j loop.Judgement) error
 		text := fmt.Sprintf("The agent repeats itself on %q: it ended two iterations with the same words.", j.Turn.Title)
 		e.loop.Note(loop.Note{Text: text, Warning: true, Task: j.Turn.Task})
 	}
-	if j.Outcome == loop.SetAside && j.GaveUp == "" && j.Turn.Task != loop.ReviewTask {
+	if j.Outcome == loop.SetAside && j.GaveUp == "" && !j.Blocked && j.Turn.Task != loop.ReviewTask {
 		learnFrom(e.loop, j, e.job())
 	}
 	return nil

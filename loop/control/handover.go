@@ -34,6 +34,13 @@ func acceptUserEdits(ctx context.Context, p *parts, first ...loop.Event) error {
 	if err != nil {
 		return err
 	}
+	s, files, err := p.trusted.Current()
+	if err != nil {
+		return err
+	}
+	if s.Baselined {
+		first = append(first, p.queue.Withdrawals(ctx, s, files, handover.Tree.Head)...)
+	}
 	_, err = p.loop.Record(append(first, loop.Event{Continued: &handover})...)
 	return err
 }

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -41,10 +42,10 @@ type inheritance struct {
 func (from inheritance) handTo(ctx context.Context, l *Loop, start *loop.Start, files protect.TaskFiles, fresh bool) error {
 	s := from.state
 	if !fresh {
-		start.Provisional = files.Marked(loop.Open, s.Provisional)
+		start.Pending = from.pending(files)
 		start.Aside = slices.DeleteFunc(slices.Clone(s.Aside), func(aside loop.Aside) bool {
 			task, _ := loop.Find(files.List.Tasks, aside.Task)
-			return aside.Marked && task.Mark != loop.Blocked || !aside.Marked && task.Mark != loop.Open
+			return !aside.Is(task) || aside.Marked && task.Mark != loop.Blocked || !aside.Marked && task.Mark != loop.Open
 		})
 	}
 	git, err := l.Repo(ctx)
@@ -53,13 +54,17 @@ func (from inheritance) handTo(ctx context.Context, l *Loop, start *loop.Start, 
 	}
 	if start.Contract.InWorktrees() {
 		if !fresh {
-			from.copyTaskBranches(ctx, git, l.ID)
+			from.copyTaskBranches(ctx, git, l.ID, files)
 		}
 		return nil
 	}
 	job := from.jobInPlace(ctx, git)
-	if _, listed := loop.Find(files.List.Tasks, job.Task); !listed && !loop.IsSynthetic(job.Task) {
+	task, listed := loop.Find(files.List.Tasks, job.Task)
+	if !listed && !loop.IsSynthetic(job.Task) {
 		return nil
+	}
+	if listed && task.Title != job.Title {
+		job.Title, job.Tried, job.Objections = task.Title, nil, ""
 	}
 	// What was ignored before that job began stays out of its commit, whatever it has done to .gitignore.
 	excluded, _ := from.earlier.trusted.Excluded(s)
@@ -68,11 +73,35 @@ func (from inheritance) handTo(ctx context.Context, l *Loop, start *loop.Start, 
 	return err
 }
 
+// pending returns the earlier loop's landed and unticked work on tasks that are still open and the same.
+// The baseline then makes sure that its commits are still on the branch. Work that is in no commit is not taken on trust.
+func (from inheritance) pending(files protect.TaskFiles) []loop.Pending {
+	s := from.state
+	if !s.Contract.SCM.Commit {
+		return nil
+	}
+	earlier, err := from.earlier.trusted.List(s)
+	if err != nil {
+		return nil
+	}
+	var kept []loop.Pending
+	for _, pending := range s.Pending {
+		// A loop of format 1 may have recorded nothing but the task's id.
+		pending.Sum = cmp.Or(pending.Sum, s.Task(earlier.Tasks, pending.Task).Sum())
+		pending.Commit = cmp.Or(pending.Commit, s.Tree.Head)
+		if task := s.Task(files.List.Tasks, pending.Task); task.Mark == loop.Open && pending.Is(task) {
+			kept = append(kept, pending)
+		}
+	}
+	return kept
+}
+
 // copyTaskBranches lets a new loop go on from the work that an earlier one has put on its tasks' branches.
-func (from inheritance) copyTaskBranches(ctx context.Context, git *repo.Repo, id string) {
+func (from inheritance) copyTaskBranches(ctx context.Context, git *repo.Repo, id string, files protect.TaskFiles) {
 	for _, w := range from.state.Workers {
 		old := worktree.BranchOf(from.state.ID, w.Job.Task)
-		if w.Job.Task != "" && git.Branches().Move(ctx, worktree.BranchOf(id, w.Job.Task), "refs/heads/"+old) == nil {
+		isSame := w.Job.Task != "" && (w.Job.Task == loop.ReviewTask || from.state.Task(files.List.Tasks, w.Job.Task).Title == w.Job.Title)
+		if isSame && git.Branches().Move(ctx, worktree.BranchOf(id, w.Job.Task), "refs/heads/"+old) == nil {
 			git.Branches().Delete(ctx, old)
 		}
 	}
@@ -103,6 +132,6 @@ func (from inheritance) jobInPlace(ctx context.Context, git *repo.Repo) loop.Job
 		job = s.Workers[0].Parked
 		job.Bounds = handover.Parked
 	}
-	job.Iterations, job.Streak, job.Last = 0, 0, nil
+	job.Iterations, job.Streak, job.Rejections, job.Last = 0, 0, 0, nil
 	return job
 }

@@ -20,6 +20,9 @@ import (
 // Loop is one loop of a project. It is safe for concurrent use.
 type Loop struct {
 	*store.Loop
+	// PreTool is as in [turn.Caller]. A driver sets it before its first step.
+	PreTool func(backend string) []string
+
 	project *Project
 	trusted *protect.Trusted
 
@@ -69,7 +72,16 @@ func (l *Loop) Close() {
 	}
 }
 
-func (l *Loop) caller() turn.Caller { return turn.Caller{Loop: l.Loop, OnAgent: l.project.onAgent} }
+func (l *Loop) caller() turn.Caller {
+	return turn.Caller{Loop: l.Loop, OnAgent: l.project.onAgent, PreTool: l.preTool}
+}
+
+func (l *Loop) preTool(backend string) []string {
+	if l.PreTool == nil {
+		return nil
+	}
+	return l.PreTool(backend)
+}
 
 // Status is the loop as others should see it. A loop whose runner has died reads as interrupted, and one that has
 // ended reads as merged if the user's branch has its work by now.

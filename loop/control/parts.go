@@ -8,6 +8,7 @@ import (
 	"ralph/loop/protect"
 	"ralph/loop/repo"
 	"ralph/loop/store"
+	"ralph/loop/turn"
 	"ralph/loop/verify"
 	"ralph/loop/workspace"
 	"ralph/loop/workspace/inplace"
@@ -22,9 +23,13 @@ type parts struct {
 	// project is the user's own folder, and copies are the clean checkouts, whether or not the loop uses them.
 	project *inplace.Tree
 	copies  *worktree.Checkouts
+	// criticsCopies are the checkouts in which the critic works.
+	criticsCopies *worktree.Checkouts
 
 	workspaces workspace.Provider
+	caller     turn.Caller
 	verifier   verify.Verifier
+	critic     verify.Critic
 	queue      *land.Queue
 	anchor     *anchor
 	// checksInPlace is the choice that the parts were built for. The baseline may change it.
@@ -39,7 +44,7 @@ func (l *Loop) parts(ctx context.Context, s loop.State) (*parts, error) {
 	if l.built != nil && l.built.checksInPlace == checksInPlace {
 		return l.built, nil
 	}
-	p := &parts{loop: l.Loop, trusted: l.trusted, checksInPlace: checksInPlace}
+	p := &parts{loop: l.Loop, trusted: l.trusted, caller: l.caller(), checksInPlace: checksInPlace}
 	var err error
 	if p.git, err = l.Repo(ctx); err != nil {
 		return nil, err
@@ -58,7 +63,9 @@ func (l *Loop) parts(ctx context.Context, s loop.State) (*parts, error) {
 	if checksInPlace {
 		checkouts = p.project
 	}
-	p.verifier = verify.Verifier{Loop: l.Loop, Trusted: l.trusted, Checkouts: checkouts, Caller: l.caller()}
+	p.verifier = verify.Verifier{Loop: l.Loop, Trusted: l.trusted, Checkouts: checkouts}
+	p.criticsCopies = &worktree.Checkouts{Loop: l.Loop, Trusted: l.trusted, ForCritic: true}
+	p.critic = verify.Critic{Loop: l.Loop, Caller: p.caller, Checkouts: p.criticsCopies, Project: p.project}
 	if p.queue, err = land.NewQueue(ctx, l.Loop, l.trusted, p.project, checkouts); err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"ralph/loop"
 	"ralph/loop/land"
@@ -11,7 +12,7 @@ import (
 // This file is the way of a task. It is the same for every driver, number of workers and kind of workspace:
 //
 //	open the workspace → agent → undo illegal edits → capture → candidate commit
-//	    → gates, on a clean checkout → critic → land
+//	    → gates and proof, on a clean checkout → critic → land
 //
 // [Loop.Work] or the agent itself takes the first two steps. After the capture, everything works on object ids.
 
@@ -32,12 +33,17 @@ func judge(ctx context.Context, p *parts, worker int) error {
 		return judgeDocument(ctx, e)
 	}
 	j, err := checkAndLand(ctx, e)
-	// The critic takes long, so it is asked outside the queue, and the work then goes through again.
-	if err == nil && j.Outcome == loop.AskCritic {
-		if err := e.askCritic(ctx, j); err != nil || e.evidence.Critique == nil {
+	// The critic takes long, so it is asked outside the queue. Approved work then goes through again.
+	for err == nil && j.Outcome == loop.AskCritic {
+		err = e.examination.askCritic(ctx, p, e.subject(), j, slices.Concat(e.gatesRewrite, e.result.After.Untracked))
+		switch critique := e.examination.critique; {
+		case err != nil, critique == nil:
 			return err
+		case critique.Approved:
+			j, err = checkAndLand(ctx, e)
+		default:
+			j, err = e.judgement(ctx)
 		}
-		j, err = checkAndLand(ctx, e)
 	}
 	switch {
 	case errors.Is(err, errCaptureAgain):
@@ -53,7 +59,7 @@ func judge(ctx context.Context, p *parts, worker int) error {
 // errCaptureAgain says that the user has committed in the agent's folder since the work was captured.
 var errCaptureAgain = errors.New("the work must be captured again")
 
-// checkAndLand judges the candidate by its gates, and lands it if it is accepted. Work that may land holds the queue
+// checkAndLand judges the candidate by its gates and its proof, and lands it if it is accepted. Work that may land holds the queue
 // for all of that, so that it lands on the very tree that it was checked on.
 func checkAndLand(ctx context.Context, e *evaluation) (loop.Judgement, error) {
 	if e.mayLand() {
@@ -62,8 +68,11 @@ func checkAndLand(ctx context.Context, e *evaluation) (loop.Judgement, error) {
 			return loop.Judgement{}, err
 		}
 	}
-	for hooksMayRewrite := true; ; hooksMayRewrite = false {
+	for {
 		if err := e.runGates(ctx); err != nil {
+			return loop.Judgement{}, err
+		}
+		if err := e.prove(ctx); err != nil {
 			return loop.Judgement{}, err
 		}
 		j, err := e.judgement(ctx)
@@ -72,7 +81,7 @@ func checkAndLand(ctx context.Context, e *evaluation) (loop.Judgement, error) {
 		}
 		setback, err := e.queue.Land(ctx, land.Request{
 			Candidate: e.candidate, Captured: e.work.Checkpoint, Workspace: e.workspace.Files(),
-			Resumed: e.work.Resumed, Judgement: j, HooksMayRewrite: hooksMayRewrite,
+			Resumed: e.work.Resumed, Judgement: j, HooksMayRewrite: !e.hooksHaveRewritten,
 		})
 		switch {
 		case err != nil:
@@ -87,6 +96,7 @@ func checkAndLand(ctx context.Context, e *evaluation) (loop.Judgement, error) {
 			return e.judgement(ctx)
 		}
 		// A hook has rewritten files, and the gates must see that too.
+		e.hooksHaveRewritten = true
 		if err := e.join(ctx, setback.Rewrites); err != nil {
 			return j, err
 		}

@@ -62,13 +62,14 @@ func rollBack(ctx context.Context, p *parts, iteration int) (loop.Rollback, erro
 	if now.usersCommits > then.usersCommits {
 		return loop.Rollback{}, errUsersCommits
 	}
-	back := loop.Rollback{Iteration: iteration, Tree: then.Tree, Provisional: then.Provisional, PromptDone: then.PromptDone}
+	back := loop.Rollback{Iteration: iteration, Tree: then.Tree, PromptDone: then.PromptDone}
+	back.Pending, back.Provisional = then.Pending, then.Unticked()
 	if then.HasJobInPlace() {
 		back.Job = then.Workers[0].Job
 	}
 	back.Ticked = slices.Sorted(maps.Keys(then.ticked))
-	back.Tasks = slices.DeleteFunc(slices.Concat(slices.Sorted(maps.Keys(now.ticked)), now.Provisional), func(id string) bool {
-		return then.ticked[id] || slices.Contains(then.Provisional, id) && !now.ticked[id]
+	back.Tasks = slices.DeleteFunc(slices.Concat(slices.Sorted(maps.Keys(now.ticked)), now.Unticked()), func(id string) bool {
+		return then.ticked[id] || slices.Contains(back.Provisional, id) && !now.ticked[id]
 	})
 	files, err := protect.ReadTaskFiles(p.project.Files(), s.Contract.Goal)
 	if err != nil {
@@ -108,6 +109,9 @@ func replayUpTo(l *store.Loop, iteration int) (then, now moment, err error) {
 			ticked, past = event.Judged.Ticked, past || event.Judged.Turn.Iteration > iteration
 		case event.Checked != nil:
 			ticked = event.Checked.Ticked
+			for _, id := range event.Checked.Reopened() {
+				delete(now.ticked, id)
+			}
 		case event.RolledBack != nil:
 			ticked = event.RolledBack.Ticked
 			clear(now.ticked)

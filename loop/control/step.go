@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -54,8 +55,15 @@ func act(ctx context.Context, p *parts, s loop.State, worker int, action loop.Ac
 		return recordBaseline(ctx, p, s)
 	case action == loop.RunGates:
 		return check(ctx, p)
+	case action == loop.FinalCheck:
+		return checkClosed(ctx, p)
 	case action == loop.Judge:
 		return judge(ctx, p, worker)
+	}
+	// After a restart, the trusted copy of an unlocked file may be the agent's version.
+	job := s.Workers[worker].Job
+	if err := p.trusted.TrustTree(ctx, job.Safe.Tree, job.Unlocked); err != nil {
+		return err
 	}
 	shelf, err := p.workspaces.StashWork(ctx, worker)
 	if err != nil {
@@ -92,6 +100,11 @@ func (l *Loop) decide(ctx context.Context, worker, last int) (loop.State, loop.S
 		case loop.Begin:
 			// The task's words are a part of the list's text, which must not stay in memory for as long as the turn.
 			step.Turn.Task, step.Turn.Title = strings.Clone(step.Turn.Task), strings.Clone(step.Turn.Title)
+			if s.Workers[worker].Job.Task != step.Turn.Task {
+				if step.Turn.Unlocked, err = l.trusted.Unlockable(ctx, s, s.Task(list.Tasks, step.Turn.Task)); err != nil {
+					return nil, err
+				}
+			}
 			events = append(events, loop.Event{At: at, Began: &step.Turn})
 		case loop.Pause:
 			events = append(events, loop.Event{At: at, Paused: true})
@@ -107,15 +120,8 @@ func (l *Loop) decide(ctx context.Context, worker, last int) (loop.State, loop.S
 	return s, step, err
 }
 
-// AgentTools is what a spawned agent gets beside its prompt.
-type AgentTools struct {
-	MCPServers []agent.MCPServer
-	// PreTool is the argv of the hook that is asked before each tool call.
-	PreTool []string
-}
-
 // Work has an agent take a turn that has begun, and records how it ended. The next Step judges it.
-func (l *Loop) Work(ctx context.Context, t loop.Turn, tools AgentTools) error {
+func (l *Loop) Work(ctx context.Context, t loop.Turn, servers []agent.MCPServer) error {
 	s, err := l.State()
 	if err != nil {
 		return err
@@ -133,7 +139,7 @@ func (l *Loop) Work(ctx context.Context, t loop.Turn, tools AgentTools) error {
 		return err
 	}
 	request := told.request
-	request.MCPServers, request.PreTool = tools.MCPServers, tools.PreTool
+	request.MCPServers = servers
 	run, message := l.caller().Call(ctx, s, ws, t, t.Role(), request)
 	return recordRun(p, s, ws, run, message, told)
 }
@@ -167,12 +173,14 @@ func recordRun(p *parts, s loop.State, ws workspace.Workspace, run loop.Run, mes
 	if s.Contract.Goal.Preset == loop.PresetReview {
 		secrets := p.loop.Project.Secrets()
 		run.Claimed, err = saveReview(ws.Files(), secrets.Mask(message), secrets.Mask(told.prompt))
+	} else {
+		run.Blocked = cmp.Or(run.Blocked, loop.BlockedIn(message, told.prompt))
 	}
 	// A turn that is given back is not judged, and so would go unguarded.
 	if err == nil && run.Ending.Kind != loop.Finished {
 		err = p.guard(ws, run.Worker).AfterTurn()
 	}
 	// What the run has spent is recorded whatever else has failed.
-	recordErr := p.verifier.Caller.Record(run)
+	recordErr := p.caller.Record(run)
 	return errors.Join(err, recordErr)
 }

@@ -85,14 +85,18 @@ func (list TaskList) Skip(ctx context.Context, id string) error {
 	case list.loop == nil || list.state.Status == loop.StatusCompleted:
 		return list.mark(ctx, loop.Blocked, id)
 	}
-	_, err = list.loop.Record(loop.Event{Skipped: &loop.Aside{Task: id, Title: task.Title, Reason: "it was skipped"}})
+	_, err = list.loop.Record(loop.Event{Skipped: &loop.Aside{Task: id, Title: task.Title, Reason: "it was skipped", Sum: task.Sum()}})
 	return err
 }
 
-// Retry opens a task again that is set aside, blocked or skipped, with a clean record.
+// Retry opens a task again that is set aside, blocked, skipped or waiting for a person, with a clean record.
 func (list TaskList) Retry(ctx context.Context, id string) error {
 	task, err := list.find(id)
 	if err != nil {
+		return err
+	}
+	if task.Mark == loop.Awaiting {
+		_, err := list.loop.Record(loop.Event{Reopened: &loop.Reopen{Task: id, Withdrawn: true}})
 		return err
 	}
 	if task.Mark == loop.Done {

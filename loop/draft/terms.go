@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"ralph/loop"
-	"ralph/loop/agent"
 	"ralph/loop/config"
 	"ralph/loop/folder"
 	"ralph/loop/gate"
@@ -21,7 +20,7 @@ import (
 )
 
 // This file settles the terms of a draft: what checks the work, what is guarded,
-// where the work goes, and who does it.
+// and where the work goes.
 
 // workFS is the folder that the gates run in.
 func (d *drafter) workFS() fs.FS {
@@ -153,71 +152,4 @@ func (d *drafter) scm(ctx context.Context) error {
 		scm.Push = git.Branches().SafeToPush(ctx, cmp.Or(scm.Branch, git.Branch(ctx)))
 	}
 	return nil
-}
-
-func (d *drafter) agents(context.Context) error {
-	c := &d.Contract
-	c.Agents = slices.Clone(c.Agents)
-	switch {
-	case c.Goal.Preset == loop.PresetReview:
-		c.Permissions = loop.Permissions{Access: loop.AccessRead}
-	case c.Sandboxed:
-		c.Permissions.Access = loop.AccessFull
-	}
-	if c.Agents[0].Backend == "" {
-		backend, installed := agent.FirstInstalled()
-		switch {
-		case installed:
-			c.Agents[0].Backend = backend.Name
-		case c.Sandboxed: // the image will have it
-			c.Agents[0].Backend = agent.Backends()[0].Name
-		case c.Driver == loop.DriverRunner:
-			return loop.Problemf("no agent CLI is installed").
-				Fix("%s, or name another agent with --agent-command", agent.Backends()[0].InstallHint())
-		default:
-			c.Agents = nil
-		}
-	}
-	d.warnOfNoProof()
-	usable := c.Agents[:0]
-	for i, a := range c.Agents {
-		switch err := d.checkAgent(a); {
-		case err == nil:
-			usable = append(usable, a)
-		case i == 0 || d.Settings.Given(config.KeyFallback):
-			return err
-		default: // a file is shared between machines and loops, and the loop is safe without it
-			d.warn("The fallback %s of %s is left out: %v", a, d.Settings.Origin(config.KeyFallback), err)
-		}
-	}
-	c.Agents = usable
-	return nil
-}
-
-func (d *drafter) checkAgent(a loop.Agent) error {
-	switch c := d.Contract; {
-	case c.Driver != loop.DriverRunner: // it is only the critic, and may never be called
-		_, err := agent.Lookup(a.Backend)
-		return err
-	case c.Sandboxed:
-		return agent.Supports(a, c.Permissions, c.Limits)
-	default:
-		return agent.Check(a, c.Permissions, c.Limits)
-	}
-}
-
-func (d *drafter) warnOfNoProof() {
-	c := d.Contract
-	verified := len(d.list.Tasks) > 0 && !slices.ContainsFunc(d.list.Tasks, func(t loop.Task) bool { return t.Mark == loop.Open && len(t.Verify) == 0 })
-	switch {
-	case len(c.Gates) > 0, verified, c.Goal.Preset.WritesDocument():
-	case c.Critic == loop.CriticNever:
-		d.warn("There is no gate and no critic, so the agent's word is taken.")
-	case len(c.Agents) == 0:
-		d.warn("There is no gate, and no agent CLI is installed to act as the critic, so no claim can be accepted. Start the loop with a gate.")
-	case c.Agents[0].Backend == loop.BackendCommand:
-		d.warn("There is no gate, so your command is called again, with RALPH_ROLE=critic, and must approve each claim. If it cannot, give --gate or --critic never.")
-	default:
-		d.warn("There is no gate, so every claim goes to the critic. A test command is better proof: give one as a gate.")
-	}
 }

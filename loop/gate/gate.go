@@ -37,21 +37,17 @@ type Options struct {
 	Log io.Writer
 	// OutputChars bounds the result's Output. Zero is 5000.
 	OutputChars int
+	// KeepsOutput gives the result its Output even if the gate passes.
+	KeepsOutput bool
 	// Files is the folder Dir, in which the gate may write JUnit XML. If it is nil, only the output is read.
 	Files fs.FS
 	// Text is the gate's whole text, as [Text] gives it. If it is empty, no runner is asked to name its tests.
 	Text string
 }
 
-// Run is [RunWithReport] without the report.
-func Run(ctx context.Context, gate loop.Gate, opts Options) loop.GateResult {
-	result, _ := RunWithReport(ctx, gate, opts)
-	return result
-}
-
-// RunWithReport runs a gate, for 30 minutes at most unless it has a time-out of its own.
+// Run runs a gate, for 30 minutes at most unless it has a time-out of its own.
 // A gate that could not start or was cut short is red, whatever it exits with.
-func RunWithReport(ctx context.Context, gate loop.Gate, opts Options) (loop.GateResult, testrun.Report) {
+func Run(ctx context.Context, gate loop.Gate, opts Options) (loop.GateResult, testrun.Report) {
 	if opts.Run == nil {
 		opts.Run = proc.Run
 	}
@@ -102,7 +98,7 @@ func run(
 		report.NamesPasses, report.NamesFailures = false, false
 	}
 	result.Tests = report.Ran
-	if !result.Passed {
+	if !result.Passed || opts.KeepsOutput {
 		result.Output = out.excerpt()
 	}
 	return result, report, out.refused

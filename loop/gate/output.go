@@ -81,7 +81,7 @@ func (o *output) end() testrun.Report {
 // show adds text to what the excerpt is taken from.
 func (o *output) show(text string) {
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); IsFailure(line) && len(o.failures)+len(line) < o.limit/4 {
+		if line = strings.TrimSpace(line); testrun.IsFailure(line) && len(o.failures)+len(line) < o.limit/4 {
 			o.failures = append(append(o.failures, '\n'), line...)
 		}
 	}
@@ -106,9 +106,6 @@ func (o *output) excerpt() string {
 	}
 	return strings.TrimSpace(loop.Elide(head, o.size-int64(len(head)+len(tail)), tail+failures))
 }
-
-// IsFailure reports whether a test runner names a failed test in line, which has no indentation.
-func IsFailure(line string) bool { return testrun.IsFailure(line) }
 
 // plain removes escape sequences and control characters from a line. What a
 // carriage return would write over is kept, on a line of its own.

@@ -4,8 +4,10 @@ import (
 	"io/fs"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -19,6 +21,34 @@ func Scripts(fsys fs.FS, gates []loop.Gate) []string {
 	return slices.Sorted(maps.Keys(trace(fsys, gates).scripts))
 }
 
+// AllScripts is Scripts, with the scripts that those run in their turn. Of these it leaves out the ones that may be the
+// product: a script whose output is kept or examined, or that is sourced, unless its name says that it is a check.
+func AllScripts(fsys fs.FS, gates []loop.Gate) []string {
+	t := trace(fsys, gates)
+	t.nested = true
+	for followed := map[string]bool{}; len(followed) < len(t.scripts); {
+		for _, script := range slices.Sorted(maps.Keys(t.scripts)) {
+			if !followed[script] {
+				followed[script] = true
+				t.follow(script)
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(t.scripts))
+}
+
+// follow traces a shell script. Its paths may start at the root or, as with "$(dirname "$0")/unit.sh", at its own folder.
+func (t *tracer) follow(script string) {
+	text := read(t.fsys, script)
+	t.shell(text, ".")
+	t.shell(ownFolder().ReplaceAllString(text, ".${1}/"), path.Dir(script))
+}
+
+// ownFolder matches an expansion at the start of a path.
+var ownFolder = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?:\$\(dirname [^()]*\)|\$\{[^{}]*\}|\$\w+)("?)/`)
+})
+
 // maxTraced bounds the shell commands that one trace parses.
 const maxTraced = 2000
 
@@ -31,6 +61,8 @@ type tracer struct {
 	// programs holds the first word of each command, other than a shell that runs a script of the project.
 	programs []string
 	traced   int
+	// nested is set while the tracer reads the scripts themselves.
+	nested bool
 }
 
 func trace(fsys fs.FS, gates []loop.Gate) *tracer {
@@ -69,6 +101,11 @@ func (t *tracer) walk(root syntax.Node, at place) {
 		case *syntax.CmdSubst, *syntax.ProcSubst:
 			t.walk(node, place{at.dir, true})
 			return false
+		case *syntax.Stmt:
+			if t.nested && slices.ContainsFunc(node.Redirs, keepsOutput) {
+				t.walk(node, place{at.dir, true})
+				return false
+			}
 		case *syntax.BinaryCmd:
 			if node.Op == syntax.Pipe || node.Op == syntax.PipeAll {
 				t.walk(node, place{at.dir, true})
@@ -86,6 +123,10 @@ func (t *tracer) walk(root syntax.Node, at place) {
 		}
 		return true
 	})
+}
+
+func keepsOutput(r *syntax.Redirect) bool {
+	return r.Op == syntax.RdrOut && r.N == nil && literal(r.Word.Parts) != "/dev/null"
 }
 
 // unknown stands for a part of a word that only running it would tell. No file has it in its name.
@@ -165,6 +206,7 @@ func (t *tracer) call(args []string, at place) {
 			t.call(rest, at)
 		}
 	case "sh", "bash", "dash", "zsh", "ksh", "source", "":
+		at.examined = at.examined || t.nested && (name == "source" || name == "")
 		inline := len(rest) > 1 && strings.HasPrefix(rest[0], "-") && strings.HasSuffix(rest[0], "c")
 		if rest = operands(rest, "-o", "-eo", "-euo"); inline && len(rest) > 0 {
 			t.shell(rest[0], at.dir)
@@ -218,6 +260,7 @@ func namedAsCheck(file string) bool {
 	return len(words) > 0 && words[0] != "src" && words[0] != "lib" && slices.ContainsFunc(words, func(word string) bool {
 		return slices.Contains([]string{
 			"test", "tests", "runtests", "check", "checks", "verify", "validate", "lint", "ci", "gate", "smoke", "acceptance", "spec", "grade",
+			"assert", "asserts",
 		}, word)
 	})
 }

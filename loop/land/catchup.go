@@ -184,18 +184,7 @@ func (q *Queue) acceptCommittedProtected(ctx context.Context, old, tip string) e
 	if changes = changes.Only(protect.Matcher(s.Contract)).Without(files.Holds); err != nil || len(changes) == 0 {
 		return err
 	}
-	contents, err := q.git.Read(ctx, tip, changes.Paths())
-	if err != nil {
-		return err
-	}
-	committed := map[string]*folder.File{}
-	for i, change := range changes {
-		committed[change.Path] = nil
-		if contents[i] != nil {
-			committed[change.Path] = &folder.File{Data: contents[i], Mode: change.To.FileMode()}
-		}
-	}
-	return q.loop.WithFilesLock(func() error { return q.trusted.ReplaceProtected(committed) })
+	return q.trusted.TrustTree(ctx, tip, changes.Paths())
 }
 
 // acceptCommittedList takes the list from the new tip, if the user's commits have changed it since the old one.
@@ -237,70 +226,4 @@ func (q *Queue) acceptCommittedList(ctx context.Context, old, tip string) error 
 	}
 	_, err = q.loop.Record(append(s.Reopenings(list.Tasks), loop.Event{Pinned: &pins})...)
 	return err
-}
-
-// RecordCheck records the gates' result on the loop's tree. If they are green it closes the provisional tasks.
-func (q *Queue) RecordCheck(ctx context.Context, check loop.Check) error {
-	return q.loop.Project.BranchLock().Hold(func() error {
-		return q.loop.WithFilesLock(func() error { return q.recordCheck(ctx, check) })
-	})
-}
-
-func (q *Queue) recordCheck(ctx context.Context, check loop.Check) error {
-	s, files, err := q.trusted.Current()
-	if err != nil {
-		return err
-	}
-	e, parent := &entry{q.trusted, q.loop.Project.Secrets(), s, files, files}, check.Tree.Head
-	tip := parent
-	if loop.AllGreen(check.Gates) && len(s.Provisional) > 0 {
-		check.Ticked = s.Provisional
-		if e.after, err = files.Remarked(loop.Open, loop.Done, s.Provisional); err != nil {
-			return err
-		}
-		if tip, err = q.commitTicks(ctx, e, check.Tree); err != nil {
-			return err
-		}
-	}
-	if s.Pins, err = e.store(); err != nil {
-		return err
-	}
-	ctx = context.WithoutCancel(ctx)
-	check.Pins, check.Unmerged = s.Pins, s.Unmerged
-	switch {
-	case s.Contract.InWorktrees() && s.Baselined && tip != s.Tree.Head, s.Contract.InWorktrees() && len(check.Ticked) > 0:
-		if check.Tree, err = q.carryUsersChanges(ctx, check.Tree, tip); err != nil {
-			return err
-		}
-		if check.Unmerged, err = q.branchOf(s).follow(ctx, tip, e.after); err != nil {
-			return err
-		}
-		s.Tree, s.Unmerged = check.Tree, check.Unmerged
-		check.Pins, err = q.show(ctx, s, e.after)
-	case len(check.Ticked) > 0:
-		check.Tree.Head = tip
-		check.Tree, err = q.folderOf(s).advance(ctx, parent, check.Tree, e.after)
-	}
-	if err != nil {
-		return err
-	}
-	return q.trusted.Record(loop.Event{Checked: &check})
-}
-
-// commitTicks commits the task files of e alone on top of a tree, and returns the new tip.
-func (q *Queue) commitTicks(ctx context.Context, e *entry, at loop.Checkpoint) (string, error) {
-	if !e.state.Contract.SCM.Commit {
-		return at.Head, nil
-	}
-	nothing, err := q.Candidate(ctx, at, at)
-	if err != nil {
-		return "", err
-	}
-	j := loop.Judgement{Turn: loop.Turn{Task: loop.RepairTask}, Summary: "chore: tick the tasks that the gates now prove"}
-	made, setback, err := q.committer(e.state).commit(ctx, Request{Candidate: nothing, Judgement: j}, &e.after)
-	if setback != nil && setback.Refusal != nil {
-		q.loop.Warn("The ticks were written but not committed: " + loop.Headline(setback.Refusal.Output))
-		return at.Head, nil
-	}
-	return made.id, err
 }

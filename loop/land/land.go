@@ -112,6 +112,11 @@ func (q *Queue) land(ctx context.Context, request Request) (*Setback, error) {
 	if j.Pins, err = e.store(); err != nil {
 		return nil, err
 	}
+	// From now on the gates are what the task has made of them.
+	unlocked := c.Touched.Only(protect.Matcher(s.Contract)).Paths()
+	if j.Pins.Protected, err = q.trusted.StoreFromTree(ctx, s, c.Work.Tree, unlocked); err != nil {
+		return nil, err
+	}
 	j.Undone, j.Unchecked = s.Workers[j.Turn.Worker].Undone, made.unchecked || s.Blind && s.Contract.InWorktrees()
 	if made.id != c.Base.Head && !s.Shadow {
 		j.Commit = made.id

@@ -43,6 +43,8 @@ func (it Iteration) Text() string {
 		Listed: !loop.IsSynthetic(it.Task.ID), OfList: it.Task.ID != loop.PromptTask, Reviewing: it.Task.ID == loop.ReviewTask,
 		Self: s.Contract.Driver == loop.DriverSelf, Fresh: s.Contract.Driver == loop.DriverRunner,
 	}
+	v.Relapse, v.Unlocked = s.RelapseOf(it.Task.ID), strings.Join(w.Job.Unlocked, ", ")
+	v.Only, v.Forbidden = strings.Join(it.Task.Only, ", "), strings.Join(it.Task.Forbidden, ", ")
 	v.Building = !v.Goal.Preset.WritesDocument()
 	if !strings.Contains(v.Goal.Prompt, v.Goal.Aim) {
 		v.Aim = v.Goal.Aim
@@ -77,6 +79,10 @@ type view struct {
 	Promise  loop.Promise
 	Aim      string
 	Helpers  string
+	// Relapse is set for a task that was closed once.
+	Relapse *loop.Relapse
+	// These list files: the protected ones that the task may change, and those of its own scope.
+	Unlocked, Only, Forbidden string
 
 	Listed, OfList, Reviewing, Building, Self, Fresh bool
 }

@@ -16,6 +16,7 @@ var files embed.FS
 
 var templates = sync.OnceValue(func() *template.Template {
 	funcs := template.FuncMap{"excerpt": loop.Excerpt, "fence": fence, "quote": quote}
+	funcs["number"] = func(index int) int { return index + 1 }
 	return template.Must(template.New("").Funcs(funcs).ParseFS(files, "templates/iteration.md", "templates/critic.md"))
 })
 
@@ -50,20 +51,3 @@ func Diff(title, diff string) string {
 
 // Example is a sample file as a part of a prompt.
 func Example(title, file string) string { return "## " + title + "\n\n" + fence(file) }
-
-// Claim is a claim as the critic is shown it.
-type Claim struct {
-	Task loop.Task
-	// Why is the reason for calling the critic.
-	Why        string
-	Summary    string
-	Evidence   loop.Evidence
-	Objections string
-	Diff       string
-}
-
-// Critic is the prompt that asks for a verdict on claim.
-func Critic(claim Claim) string {
-	claim.Diff = loop.Excerpt(claim.Diff, maxDiff)
-	return render("critic.md", claim)
-}

@@ -106,7 +106,7 @@ func (t *Trusted) NotWork() (func(string) bool, error) {
 		return nil, err
 	}
 	excluded, err := t.Excluded(s)
-	goal, protected := s.Contract.Goal, parseGlobs(s.Contract.Protect)
+	goal, protected := s.Contract.Goal, globsWithout(s.Contract, s.Unlocked())
 	// The function may be kept for long, so it holds the list's names and not the list.
 	taskFiles := append(TaskFiles{Goal: goal, List: list}.ListNames(), goal.Progress)
 	slices.Sort(taskFiles)

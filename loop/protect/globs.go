@@ -46,6 +46,9 @@ func Matcher(contract loop.Contract) func(name string) bool {
 	return parseGlobs(contract.Protect).match
 }
 
+// Globs returns a function that reports whether a file matches patterns, which read as in a .gitignore.
+func Globs(patterns []string) func(name string) bool { return parseGlobs(patterns).match }
+
 func (all globs) match(name string) bool {
 	for _, g := range slices.Backward(all) {
 		if doublestar.MatchUnvalidated(g.pattern, name) || doublestar.MatchUnvalidated(g.pattern+"/**", name) {

@@ -43,7 +43,7 @@ func (g Guard) ProtectedOnly() error {
 	if err != nil {
 		return err
 	}
-	return g.restoreProtected(s, files, true)
+	return g.restoreProtected(s, files, s.Unlocked(), true)
 }
 
 func (g Guard) undoAll(ended bool) error {
@@ -51,7 +51,7 @@ func (g Guard) undoAll(ended bool) error {
 	if err != nil {
 		return err
 	}
-	if err := g.restoreProtected(s, files, ended); err != nil {
+	if err := g.restoreProtected(s, files, s.Workers[g.Worker].Unlocked(), ended); err != nil {
 		return err
 	}
 	if !s.Contract.InWorktrees() {
@@ -62,8 +62,9 @@ func (g Guard) undoAll(ended bool) error {
 	return g.reconcileList(s, files, ended)
 }
 
-// restoreProtected undoes every edit to a protected file. Unless deep, it passes over new files that need a search.
-func (g Guard) restoreProtected(s loop.State, taskFiles TaskFiles, deep bool) error {
+// restoreProtected undoes every edit to a protected file that is not unlocked.
+// Unless deep, it passes over new files that need a search.
+func (g Guard) restoreProtected(s loop.State, taskFiles TaskFiles, unlocked []string, deep bool) error {
 	good, err := g.Trusted.protectedFiles(s)
 	if err != nil {
 		return err
@@ -73,7 +74,7 @@ func (g Guard) restoreProtected(s loop.State, taskFiles TaskFiles, deep bool) er
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		file, wanted := good[name]
-		if wanted && g.Tree.Holds(name, file) {
+		if slices.Contains(unlocked, name) || wanted && g.Tree.Holds(name, file) {
 			continue
 		}
 		if err := g.undo(name, "it is protected"); err != nil {

@@ -173,31 +173,6 @@ func (t *Trusted) StoreProtected(tree folder.Folder, contract loop.Contract, tas
 	return t.loop.Journal.Pin(files)
 }
 
-// ReplaceProtected trusts new versions of some protected files. A nil version stands for a deleted file.
-// The caller must hold the files lock.
-func (t *Trusted) ReplaceProtected(versions map[string]*folder.File) error {
-	s, err := t.loop.State()
-	if err != nil {
-		return err
-	}
-	old, err := t.protectedFiles(s)
-	if err != nil {
-		return err
-	}
-	files := journal.Files{}
-	maps.Copy(files, old)
-	for name, version := range versions {
-		delete(files, name)
-		if version != nil {
-			files[name] = *version
-		}
-	}
-	if s.Pins.Protected, err = t.loop.Journal.Pin(files); err != nil {
-		return err
-	}
-	return t.Record(loop.Event{Pinned: &s.Pins})
-}
-
 // Record appends events, and makes the loop durable up to them with the copies that they name.
 // The caller must hold the files lock.
 func (t *Trusted) Record(events ...loop.Event) error {
@@ -219,7 +194,7 @@ func (t *Trusted) CopyTo(s loop.State, tree folder.Folder) error {
 		return err
 	}
 	// The commit that is checked out may have a protected file that the user had deleted, or has added since.
-	for _, name := range parseGlobs(s.Contract.Protect).find(tree, true) {
+	for _, name := range globsWithout(s.Contract, s.Unlocked()).find(tree, true) {
 		if _, wanted := protected[name]; wanted {
 			continue
 		}
@@ -237,7 +212,7 @@ func (t *Trusted) WriteTo(s loop.State, tree folder.Folder) error {
 		return err
 	}
 	for name, file := range protected {
-		if tree.Holds(name, file) {
+		if slices.Contains(s.Unlocked(), name) || tree.Holds(name, file) {
 			continue
 		}
 		if err := tree.Write(name, file); err != nil {

@@ -38,6 +38,15 @@ type Change struct {
 // Changes is the difference between two trees. Its methods never modify it.
 type Changes []Change
 
+// Reversed returns the changes that undo these.
+func (all Changes) Reversed() Changes {
+	reversed := make(Changes, len(all))
+	for i, c := range all {
+		reversed[i] = Change{Path: c.Path, From: c.To, To: c.From, Insertions: c.Deletions, Deletions: c.Insertions}
+	}
+	return reversed
+}
+
 // Paths lists the files that changed.
 func (all Changes) Paths() []string {
 	paths := make([]string, len(all))

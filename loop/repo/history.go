@@ -56,6 +56,18 @@ func (h History) Keeps(ctx context.Context, head, tip string) bool {
 	return err == nil && !strings.Contains(out, "+")
 }
 
+// StillHas reports whether head has the work up to a commit, perhaps after a rebase, and has not reverted that commit.
+func (h History) StillHas(ctx context.Context, head, commit string) bool {
+	if commit == "" || head == commit {
+		return true
+	}
+	if !h.Descends(ctx, head, commit) && !h.Keeps(ctx, head, commit) {
+		return false
+	}
+	reverts, err := h.revisions(ctx, commit, head, "--fixed-strings", "--grep=This reverts commit "+commit)
+	return err == nil && len(reverts) == 0
+}
+
 // AddedSince reports whether the commits that to has and from does not were all made since a time.
 func (h History) AddedSince(ctx context.Context, from, to string, since time.Time) bool {
 	older, err := h.revisions(ctx, from, to, "--max-count=1", before(since.Add(-time.Second)))

@@ -16,11 +16,7 @@ import (
 
 // Patch is the diffstat and the diff between two trees, leaving out the files and folders in except.
 func (r *Repo) Patch(ctx context.Context, from, to string, except []string) (string, error) {
-	args := []string{"diff-tree", "-r", "--stat=200", "--patch", "--find-renames", r.tree(from), r.tree(to), "--"}
-	for _, path := range except {
-		args = append(args, ":(exclude,literal)"+path)
-	}
-	return r.git(ctx, args...)
+	return r.git(ctx, diffArgs(r.tree(from), r.tree(to), except, "--stat=200", "--patch", "--find-renames")...)
 }
 
 // Conflicted lists the files in which conflict markers were added between two trees, and those that a merge has

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os/exec"
 	"strings"
 	"sync"
@@ -41,6 +42,8 @@ type call struct {
 	args  []string
 	env   []string
 	stdin string
+	// stdout, if set, gets the output as it comes.
+	stdout io.Writer
 }
 
 // git runs a command and returns its output without the last newline.
@@ -91,6 +94,9 @@ func (r *Repo) runOnce(ctx context.Context, c call) (string, error) {
 	command := proc.Command{
 		Argv: append(argv, c.args...), Dir: r.Dir, Owner: r.Owner, Stdout: &stdout, Stderr: &stderr,
 		Env: append(env, c.env...),
+	}
+	if c.stdout != nil {
+		command.Stdout = c.stdout
 	}
 	if c.stdin != "" {
 		command.Stdin = strings.NewReader(c.stdin)

@@ -11,7 +11,7 @@ import (
 // Build gives the account of the loop whose journal is events and folds to
 // state. Tasks and manual come from its list, and may be nil if that is gone.
 func Build(state loop.State, events iter.Seq2[loop.Event, error], tasks []loop.Task, manual []string) (Report, error) {
-	b := builder{places: map[string]int{}, told: map[string]bool{}, Report: Report{
+	b := builder{places: map[string]int{}, told: map[string]bool{}, tickedByHand: map[string]bool{}, Report: Report{
 		Summary: state.Summary(state.UpdatedAt), Goal: Goal(state.Contract.Goal),
 		StartedAt: state.StartedAt, UpdatedAt: state.UpdatedAt, Manual: manual, Helpers: state.Helpers,
 		Work: []Work{}, Iterations: []Metric{}, state: state,
@@ -35,10 +35,11 @@ type builder struct {
 	Report
 	meter Meter
 	// places indexes Work by task, and told holds the texts that are in the report already.
-	places map[string]int
-	told   map[string]bool
-	wait   *Wait
-	last   loop.Run
+	places       map[string]int
+	told         map[string]bool
+	tickedByHand map[string]bool
+	wait         *Wait
+	last         loop.Run
 }
 
 // work returns the record of a task. The pointer is good until the next call.
@@ -64,6 +65,16 @@ func (b *builder) add(e loop.Event) {
 		}
 	}
 	switch {
+	case e.Started != nil:
+		for _, pending := range e.Started.Pending {
+			work := b.work(pending.Task, pending.Title)
+			work.Commit, work.landed, work.grade = pending.Commit, pending.Commit, pending.Grade
+		}
+	case e.Reopened != nil && e.Reopened.Accepted:
+		b.work(e.Reopened.Task, "").grade = loop.AcceptedByPerson
+	case e.Reopened != nil && e.Reopened.Withdrawn:
+		work := b.work(e.Reopened.Task, "")
+		work.Standing, work.Commit, work.Reason, work.grade = Unfinished, "", e.Why, ""
 	case e.Began != nil:
 		b.endWait(e.At)
 		b.work(e.Began.Task, e.Began.Title).Standing = Unfinished
@@ -73,6 +84,10 @@ func (b *builder) add(e loop.Event) {
 		b.judged(e.Judged, metric)
 	case e.Checked != nil:
 		b.mark(Closed, e.Checked.Ticked)
+		for _, relapse := range e.Checked.Relapses {
+			work := b.work(relapse.Task, relapse.Title)
+			work.Standing, work.Reason = Unfinished, "it was opened again, since "+relapse.Gate.String()
+		}
 	case e.Shelved != nil && e.Shelved.Task != loop.ReviewTask:
 		b.work(e.Shelved.Task, "").Ref = Ref(e.Shelved.Ref)
 	case e.RolledBack != nil:
@@ -111,7 +126,13 @@ func (b *builder) judged(j *loop.Judgement, metric Metric) {
 	work.Iterations++
 	work.add(metric.Figures)
 	work.Reason, work.Ref, work.Summary = j.Reason, "", j.Summary
-	work.Gates, work.Critique, work.Concerns = j.Gates, j.Critique, j.Concerns
+	work.Gates, work.Critique, work.Doubts = j.Gates, j.Critique, j.Doubts
+	work.Shown, work.grade = j.Proof, j.Grade
+	for _, gate := range j.Gates {
+		if gate.Flaky {
+			b.flaked(gate)
+		}
+	}
 	if j.Outcome.Lands() {
 		work.Commit, work.landed = j.Commit, j.Commit
 		// Its iterations may have changed the same lines again and again.
@@ -125,6 +146,16 @@ func (b *builder) judged(j *loop.Judgement, metric Metric) {
 	if j.Question != "" && b.isNews(j.Question) {
 		b.Questions = append(b.Questions, Question{j.Turn.Iteration, j.Turn.Task, j.Question})
 	}
+}
+
+func (b *builder) flaked(gate loop.GateResult) {
+	i := slices.IndexFunc(b.Flaky, func(f Flake) bool { return f.Command == gate.Command })
+	if i < 0 {
+		i, b.Flaky = len(b.Flaky), append(b.Flaky, Flake{Command: gate.Command})
+	}
+	flake := &b.Flaky[i]
+	flake.Tests = slices.Compact(slices.Sorted(slices.Values(slices.Concat(flake.Tests, gate.FailedOnce))))
+	flake.Times++
 }
 
 // rolledBack puts each task where it stood then, which may be further on than an earlier rollback left it.
@@ -174,9 +205,10 @@ func (b *builder) settle(tasks []loop.Task) {
 	for _, task := range tasks {
 		place, worked := b.places[task.ID]
 		if worked && task.Mark == loop.Done && b.Work[place].Ref == "" {
+			b.tickedByHand[task.ID] = b.Work[place].Standing != Closed
 			b.Work[place].Standing = Closed
 		}
-		finished[task.ID] = task.Mark == loop.Done || task.Mark == loop.Provisional || worked && b.Work[place].Standing == Closed
+		finished[task.ID] = task.Mark.HasLanded() || worked && b.Work[place].Standing == Closed
 	}
 	doomed := unreachable(tasks, finished)
 	for _, task := range tasks {
@@ -192,16 +224,35 @@ func (b *builder) settle(tasks []loop.Task) {
 			work.Reason = labelled("waits for", slices.DeleteFunc(slices.Clone(task.DependsOn), func(id string) bool { return !doomed[id] })...)
 		}
 	}
-	b.mark(Provisional, b.state.Provisional)
+	b.mark(Provisional, b.state.Provisional())
+	b.mark(Awaiting, b.state.Awaiting())
 	for _, aside := range b.state.Aside {
 		work := b.work(aside.Task, aside.Title)
 		work.Standing, work.Reason, work.Ref = Stuck, aside.Reason, Ref(aside.Ref)
+		work.Question = aside.Question
+	}
+	// The gates have turned green by other means.
+	if place, ok := b.places[loop.RepairTask]; ok && b.Work[place].Standing == Unfinished && loop.AllGreen(b.state.Gates) {
+		b.Work = slices.Delete(b.Work, place, place+1)
 	}
 	for i := range b.Work {
-		if b.Work[i].Standing == Closed {
-			b.Work[i].Reason = ""
+		if work := &b.Work[i]; work.Standing == Closed {
+			work.Reason, work.Proof = "", b.gradeOf(*work)
 		}
 	}
+}
+
+// gradeOf is the grade of a closed task.
+func (b *builder) gradeOf(work Work) loop.Grade {
+	switch {
+	case work.grade != "", work.ID == loop.ReviewTask, b.state.Contract.Goal.Preset.WritesDocument():
+		return work.grade
+	case b.tickedByHand[work.ID]:
+		return loop.AcceptedByPerson
+	case work.Critique != nil && work.Critique.Approved: // a loop of format 1 may have recorded no grade
+		return loop.Reviewed
+	}
+	return loop.Unchecked
 }
 
 // unreachable returns the unfinished tasks that are not open, and those that wait for one, however indirectly.

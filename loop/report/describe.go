@@ -16,6 +16,8 @@ func describe(e loop.Event) string {
 	switch {
 	case e.Started != nil:
 		return fmt.Sprintf("Started loop %s: %s", e.Started.ID, Goal(e.Started.Contract.Goal))
+	case e.Checked != nil && e.Checked.Final:
+		return Join("; ", "Ran the closed tasks' own checks once more", labelled("opened again:", e.Checked.Reopened()...))
 	case e.Checked != nil:
 		return Join("; ", "Checked the project", gates(e.Checked.Gates), labelled("ticked", e.Checked.Ticked...))
 	case e.Began != nil:
@@ -59,8 +61,10 @@ func describe(e loop.Event) string {
 	case e.Skipped != nil:
 		a := e.Skipped
 		return Join("; ", Join(": ", "Set aside "+Name(a.Task, a.Title), loop.Headline(a.Reason)), labelled("work kept at", Ref(a.Ref)))
+	case e.Reopened != nil && e.Reopened.Accepted:
+		return "A person accepted " + e.Reopened.Task
 	case e.Reopened != nil:
-		return "Reopened " + cmp.Or(e.Reopened.Task, "every task")
+		return Join(": ", "Reopened "+cmp.Or(e.Reopened.Task, "every task"), e.Why)
 	case e.RolledBack != nil:
 		r := e.RolledBack
 		return Join("; ", fmt.Sprintf("Rolled back to iteration %d", r.Iteration), labelled("reopened", reopened(*r)...), labelled("undone work kept at", r.Ref))
@@ -109,12 +113,16 @@ func describeRun(e loop.Event) string {
 
 func describeJudgement(j loop.Judgement) string {
 	var untold []loop.GateResult
+	var flaky []string
 	for _, gate := range j.Gates {
 		if loop.AllGreen(j.Gates) || !gate.Passed && !strings.Contains(j.Reason, gate.String()) {
 			untold = append(untold, gate)
 		}
+		if gate.Flaky {
+			flaky = append(flaky, loop.Headline(gate.Command))
+		}
 	}
-	return Join("; ", TurnName(j.Turn)+": "+Verdict(j), gates(untold), labelled("commit", Short(j.Commit)))
+	return Join("; ", TurnName(j.Turn)+": "+Verdict(j), gates(untold), labelled("flaky:", flaky...), labelled("commit", Short(j.Commit)))
 }
 
 func describeResume(r loop.Resume) string {
@@ -142,7 +150,7 @@ func IsBookkeeping(e loop.Event) bool {
 func IsTrouble(e loop.Event) bool {
 	switch {
 	case e.Checked != nil:
-		return !loop.AllGreen(e.Checked.Gates)
+		return !loop.AllGreen(e.Checked.Gates) || len(e.Checked.Relapses) > 0
 	case e.Ran != nil:
 		return e.Ran.Ending.Kind != loop.Finished && e.Ran.Ending.Kind != loop.Aborted
 	case e.Judged != nil:
@@ -167,6 +175,27 @@ func Goal(g loop.Goal) string {
 	return loop.Headline(g.Prompt)
 }
 
+// CriticsPart says who the critic of a loop is, and which claims it sees.
+func CriticsPart(c loop.Contract) string {
+	claims := "every claim"
+	switch closes := c.ClosesWithoutCritic(); {
+	case c.Critic == loop.CriticNever:
+		return string(c.Critic)
+	case slices.Contains(closes, loop.Tested):
+		claims = "claims that no test proves"
+	case slices.Contains(closes, loop.Proven):
+		claims = "claims that none of your checks proves"
+	}
+	who := "you, with `ralph tasks accept`"
+	if c.HasCritic() {
+		critic := c.Agents[max(slices.IndexFunc(c.Agents, func(a loop.Agent) bool { return a.IsCritic }), 0)]
+		if who = critic.String(); critic.Backend == loop.BackendCommand {
+			who = "your command"
+		}
+	}
+	return fmt.Sprintf("%s: %s, for %s", c.Critic, who, claims)
+}
+
 // TurnName gives "Iteration 3", or "Review" for a turn that counts as none.
 func TurnName(t loop.Turn) string {
 	if t.Role() == loop.RoleReviewer {
@@ -177,13 +206,20 @@ func TurnName(t loop.Turn) string {
 
 // Verdict says what an iteration was worth, and why.
 func Verdict(j loop.Judgement) string {
-	return Join(": ", Outcome(j.Outcome), strings.TrimSuffix(loop.Headline(j.Reason), "."))
+	outcome := Outcome(j.Outcome)
+	if j.Grade != "" {
+		outcome += " (" + string(j.Grade) + ")"
+	}
+	return Join(": ", outcome, strings.TrimSuffix(loop.Headline(j.Reason), "."))
 }
 
 // Outcome names what an iteration was worth.
 func Outcome(o loop.Outcome) string {
 	if o == loop.Progressed {
 		return "unfinished"
+	}
+	if o == loop.AwaitsPerson {
+		return "waits for a person"
 	}
 	return strings.ReplaceAll(string(o), "_", " ")
 }

@@ -54,14 +54,23 @@ func (w *Work) markdown(md *strings.Builder) {
 		}
 	}
 	fact("Why", text(w.Reason))
+	fact("Proof", text(w.Evidence()))
 	fact("Commit", code(Short(w.Commit)))
 	fact("Work kept at", code(w.Ref))
 	for _, gate := range w.Gates {
 		fact("Gate", code(gate.Command)+" "+GateVerdict(gate))
 	}
 	fact("Critic", text(criticVerdict(w.Critique)))
-	for _, concern := range w.Concerns {
-		fact("May weaken a gate", text(concern))
+	if w.Critique != nil {
+		for _, verdict := range w.Critique.Criteria {
+			fact("Criterion", text(verdict.String()))
+		}
+		for _, outside := range w.Critique.Outside {
+			fact("Outside the task", text(outside))
+		}
+	}
+	for _, doubt := range w.Doubts {
+		fact("Doubt", text(doubt))
 	}
 	fact("The agent said", text(loop.Excerpt(w.Summary, 600)))
 }

@@ -42,6 +42,8 @@ func afterBlock(s loop.State, last loop.Run) string {
 		return "ralph resume"
 	case slices.ContainsFunc(s.Gates, func(g loop.GateResult) bool { return g.ExitCode == notFound && !g.Own }):
 		return anew(s.Contract.Goal) + " --gate <command>"
+	case len(s.Awaiting()) > 0:
+		return AcceptCommand(s)
 	case len(s.Aside) == 0:
 		return "ralph tasks"
 	case len(aside) == 0:
@@ -52,6 +54,18 @@ func afterBlock(s loop.State, last loop.Run) string {
 		return "ralph tasks retry -- " + quote(aside[0].Task) + " && ralph resume"
 	}
 	return "ralph tasks retry " + quote(aside[0].Task) + " && ralph resume"
+}
+
+// AcceptCommand is the command that closes the first of the tasks that wait for a person.
+func AcceptCommand(s loop.State) string {
+	switch ids := s.Awaiting(); {
+	case len(ids) == 1 && loop.IsSynthetic(ids[0]), len(ids) == 0:
+		return "ralph tasks accept"
+	case strings.HasPrefix(ids[0], "-"):
+		return "ralph tasks accept -- " + quote(ids[0])
+	default:
+		return "ralph tasks accept " + quote(ids[0])
+	}
 }
 
 // anew is the command that starts another loop on goal.

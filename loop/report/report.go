@@ -19,6 +19,8 @@ type Report struct {
 	Iterations []Metric   `json:"iterations"`
 	Waits      []Wait     `json:"waits,omitempty"`
 	Questions  []Question `json:"questions,omitempty"`
+	// Flaky holds each gate that failed for a claim, and then passed on the same files.
+	Flaky []Flake `json:"flaky,omitempty"`
 	// Manual holds the list's unticked boxes that are no tasks.
 	Manual []string `json:"manual,omitempty"`
 	// LeftOut holds whatever else looks like work in the list and is not done, each with the reason.
@@ -43,6 +45,7 @@ type Standing string
 const (
 	Closed      Standing = "closed"
 	Provisional Standing = "provisional"
+	Awaiting    Standing = "awaiting"
 	Stuck       Standing = "stuck"
 	Unfinished  Standing = "unfinished"
 	NotStarted  Standing = "not started"
@@ -60,19 +63,49 @@ type Work struct {
 	Ref        string `json:"ref,omitempty"`
 	Commit     string `json:"commit,omitempty"`
 	Iterations int    `json:"iterations"`
-	// Summary, Gates, Critique and Concerns are those of its last iteration.
+	// Proof is the grade of a closed task, and Shown what the runs on other trees showed about its claim.
+	Proof loop.Grade `json:"proof,omitempty"`
+	Shown loop.Proof `json:"shown,omitzero"`
+	// Question is what the agent of a stuck task asked.
+	Question string `json:"question,omitempty"`
+	// Summary, Gates, Critique and Doubts are those of its last iteration.
 	Summary  string            `json:"summary,omitempty"`
 	Gates    []loop.GateResult `json:"gates,omitempty"`
 	Critique *loop.Critique    `json:"critique,omitempty"`
-	Concerns []string          `json:"concerns,omitempty"`
+	Doubts   []string          `json:"doubts,omitempty"`
 	Figures
 
 	// landed is Commit, even after a rollback.
 	landed string
+	// grade is what the task closes as.
+	grade loop.Grade
 }
 
 // Name is the task's id and title.
 func (w Work) Name() string { return Name(w.ID, w.Title) }
+
+// Evidence says on what the task was closed, or "" if it was not.
+func (w Work) Evidence() string {
+	switch w.Proof {
+	case loop.Proven, loop.Tested:
+		return Join(": ", string(w.Proof), w.Shown.String())
+	case loop.Reviewed:
+		return "reviewed: the critic approved"
+	case loop.AcceptedByPerson:
+		return "accepted by a person"
+	case loop.Unchecked:
+		return "unchecked: there is no proof, and no critic has seen it"
+	}
+	return ""
+}
+
+// Flake is a gate that is flaky.
+type Flake struct {
+	Command string `json:"command"`
+	// Tests are those that failed once, if the runner is a known one.
+	Tests []string `json:"tests,omitempty"`
+	Times int      `json:"times"`
+}
 
 // Wait is a stretch of time in which no agent could work.
 type Wait struct {

@@ -40,7 +40,7 @@ func OutcomeTone(o loop.Outcome) Tone {
 	switch o {
 	case loop.Accepted:
 		return Good
-	case loop.AcceptedProvisionally:
+	case loop.AcceptedProvisionally, loop.AwaitsPerson:
 		return Doubt
 	case loop.Failed, loop.SetAside:
 		return Bad
@@ -65,7 +65,7 @@ func (s Standing) Tone() Tone {
 	switch s {
 	case Closed:
 		return Good
-	case Provisional:
+	case Provisional, Awaiting:
 		return Doubt
 	case Stuck:
 		return Bad
@@ -114,8 +114,15 @@ func (r Report) Closed() Section {
 		return section("Written", Good, r.with(Closed), func(Work) Item { return Item{Text: document(preset)} })
 	}
 	return section("Closed", Good, r.with(Closed), func(w Work) Item {
-		return item(w.Name(), Join(", ", Short(w.Commit), Diffstat(w.Stat())), "")
+		return item(w.Name(), Join(", ", w.briefGrade(), Short(w.Commit), Diffstat(w.Stat())), "")
 	})
+}
+
+func (w Work) briefGrade() string {
+	if w.Proof == loop.Tested && w.Shown.Unbuilt {
+		return "tested, but the tests merely do not build without it"
+	}
+	return string(w.Proof)
 }
 
 // Attention lists what a person should look at, the most pressing first.
@@ -130,13 +137,20 @@ func (r Report) Attention() []Section {
 		section("Stuck", Bad, r.with(Stuck), task),
 		section("Red gates", Bad, gates(Bad), gate),
 		{"Not on your branch yet", Doubt, r.unmerged()},
-		section("The agent asked", Doubt, r.Questions, func(q Question) Item {
+		section("Waiting for you: committed, with no proof and no critic", Doubt, r.with(Awaiting), func(w Work) Item {
+			return item(w.Name(), Join(", ", Short(w.Commit), w.Reason), "")
+		}),
+		section("The agent asked", Doubt, r.otherQuestions(), func(q Question) Item {
 			return item(q.Text, fmt.Sprintf("iteration %d", q.Iteration), "")
 		}),
 		section("Provisional: committed, and ticked once every gate is green", Doubt, r.with(Provisional), func(w Work) Item {
 			return item(w.Name(), Short(w.Commit), "")
 		}),
-		{"Changes that may weaken a gate", Doubt, r.concerns()},
+		{"Doubts", Doubt, r.remarks(func(w *Work) []string { return w.Doubts })},
+		{"Work outside its task, as the critic sees it", Doubt, r.remarks(outsideTask)},
+		section("Flaky gates", Doubt, r.Flaky, func(f Flake) Item {
+			return item(f.Command, Join(": ", "flaky for "+loop.Plural(f.Times, "claim"), loop.Abbreviate(f.Tests)), "")
+		}),
 		section("Unproven gates", Doubt, gates(Doubt), gate),
 		{"Edits that were undone", Doubt, r.undone()},
 		section("Warnings", Doubt, r.Warnings, line),
@@ -176,17 +190,31 @@ func (r Report) undone() []Item {
 	return items
 }
 
-// concerns leaves out those of stuck tasks whose work is no longer in the tree.
-func (r Report) concerns() []Item {
+// remarks lists what is said of each task. It leaves out the stuck tasks whose work is no longer in the tree.
+func (r Report) remarks(of func(*Work) []string) []Item {
 	var items []Item
 	for i := range r.Work {
 		if work := &r.Work[i]; work.Ref == "" {
-			for _, concern := range work.Concerns {
-				items = append(items, item(concern, work.Name(), ""))
+			for _, remark := range of(work) {
+				items = append(items, item(remark, work.Name(), ""))
 			}
 		}
 	}
 	return items
+}
+
+func outsideTask(w *Work) []string {
+	if w.Critique == nil {
+		return nil
+	}
+	return w.Critique.Outside
+}
+
+// otherQuestions leaves out those that are the reason why a task is stuck.
+func (r Report) otherQuestions() []Question {
+	return slices.DeleteFunc(slices.Clone(r.Questions), func(q Question) bool {
+		return slices.ContainsFunc(r.state.Aside, func(a loop.Aside) bool { return a.Task == q.Task && a.Question == q.Text })
+	})
 }
 
 // Heading gives a loop's state in a few words, and the reason for it.
@@ -255,5 +283,5 @@ func criticVerdict(c *loop.Critique) string {
 	case c.Approved:
 		return Join(": ", "approved", OneLine(c.Reasons))
 	}
-	return Join(": ", "rejected", OneLine(c.Reasons))
+	return Join(": ", "rejected", OneLine(cmp.Or(c.Reasons, c.Objection())))
 }

@@ -149,10 +149,14 @@ func GateVerdict(g loop.GateResult) string {
 	switch {
 	case g.TimedOut:
 		return "timed out"
+	case len(g.Regressed) > 0:
+		return "was red already, and now also fails in " + loop.Abbreviate(g.Regressed)
 	case !g.Passed && g.ExitCode != 0:
 		return "failed with exit code " + strconv.Itoa(g.ExitCode)
 	case !g.Passed:
 		return "failed"
+	case g.Flaky:
+		return "is flaky: it passed at the second try"
 	case g.Unproven():
 		return "passed, but ran no tests"
 	case g.Tests != nil:

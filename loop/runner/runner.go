@@ -39,6 +39,9 @@ func (r Runner) Run(ctx context.Context) (loop.State, error) {
 	if err != nil {
 		return s, err
 	}
+	if r.PreTool {
+		r.Loop.PreTool = r.preTool
+	}
 	end := control.EndOf(r.drive(ctx, s))
 	if s, err = r.Loop.End(ctx, end); err != nil {
 		s.End = control.EndOf(err)

@@ -50,6 +50,9 @@ func (l *Loop) WorkspacesDir() string { return filepath.Join(l.dir, workspacesDi
 // SetupDir holds the saved [repo.Setup].
 func (l *Loop) SetupDir() string { return filepath.Join(l.dir, "git") }
 
+// ReportsDir holds the result of each test in the latest runs of the gates.
+func (l *Loop) ReportsDir() string { return filepath.Join(l.dir, "tests") }
+
 // KeptDir holds files that no commit has and that would otherwise be lost. ralph never deletes it.
 func (l *Loop) KeptDir() string { return filepath.Join(l.dir, "kept") }
 

@@ -15,14 +15,15 @@ import (
 	"ralph/loop/textfile"
 )
 
-func definesGates(file string) bool {
+// DefinesGates reports whether a file has targets or scripts that a gate may run.
+func DefinesGates(file string) bool {
 	return slices.Contains([]string{"Makefile", "makefile", "GNUmakefile", "package.json"}, path.Base(file)) || path.Ext(file) == ".mk"
 }
 
 // definitionConcerns reports edits to the make targets and package.json scripts
 // that the gates run, and to the usual ones, which a gate's script may well run.
 func definitionConcerns(c Change, gates []loop.Gate) []string {
-	if !definesGates(c.Path) {
+	if !DefinesGates(c.Path) {
 		return nil
 	}
 	dir, base := path.Split(c.Path)

@@ -6,10 +6,13 @@ package tamper
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"testing/fstest"
 
 	"ralph/loop"
+	"ralph/loop/gate"
 	"ralph/loop/textfile"
 )
 
@@ -28,7 +31,7 @@ type Change struct {
 
 // Watches reports whether a change to the file at path can be a concern.
 func Watches(path string) bool {
-	return !isForeign(path) && (languageOf(path) != nil || settingsOf(path) != nil || definesGates(path) || isNestedModule(path))
+	return !isForeign(path) && (languageOf(path) != nil || settingsOf(path) != nil || DefinesGates(path) || isNestedModule(path))
 }
 
 // isForeign reports whether a file is data for tests, or somebody else's.
@@ -61,6 +64,38 @@ func Concerns(changes []Change, gates []loop.Gate) []string {
 		concerns = append(append(concerns, definitionConcerns(c, gates)...), settingsConcerns(c)...)
 	}
 	return append(concerns, testConcerns(suites)...)
+}
+
+// Alters reports whether changes to files of code have made a gate another check than it was: they have changed what it
+// runs, a runner's settings, or a test that shares its file with the code.
+func Alters(changes []Change, g loop.Gate) bool {
+	return slices.ContainsFunc(changes, func(c Change) bool {
+		if DefinesGates(c.Path) {
+			before := gate.Definitions(fstest.MapFS{c.Path: {Data: c.Before}}, []loop.Gate{g})
+			after := gate.Definitions(fstest.MapFS{c.Path: {Data: c.After}}, []loop.Gate{g})
+			if !maps.Equal(before, after) {
+				return true
+			}
+		}
+		return len(settingsConcerns(c)) > 0 || len(editedTests(c)) > 0
+	})
+}
+
+// editedTests names the tests of a file that were there before a change, and that it has rewritten or removed.
+func editedTests(c Change) []string {
+	lang := languageOf(c.Path)
+	if lang == nil {
+		return nil
+	}
+	after := lang().read(c.Path, textfile.Plain(c.After))
+	var names []string
+	for _, was := range lang().read(c.Path, textfile.Plain(c.Before)).tests {
+		isSame := func(now *test) bool { return now.name == was.name && slices.Equal(now.body, was.body) }
+		if !slices.ContainsFunc(after.tests, isSame) {
+			names = append(names, was.name)
+		}
+	}
+	return names
 }
 
 func squeeze(text string) string { return strings.Join(strings.Fields(text), " ") }

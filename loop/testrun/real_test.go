@@ -67,7 +67,7 @@ func (p project) text(command string) string {
 // run runs a gate as ralph does. Without its text, no runner is asked to name its tests.
 func (p project) run(command, text string, env ...string) (loop.GateResult, testrun.Report, string) {
 	var log bytes.Buffer
-	result, report := gate.RunWithReport(p.Context(), loop.Gate{Command: command}, gate.Options{
+	result, report := gate.Run(p.Context(), loop.Gate{Command: command}, gate.Options{
 		Dir: p.dir, Files: os.DirFS(p.dir), Text: text, Env: slices.Concat(p.env, env), Log: &log, OutputChars: 1 << 20,
 	})
 	return result, report, log.String()

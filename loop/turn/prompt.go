@@ -20,7 +20,7 @@ import (
 // Prompt returns the task of a turn that has begun, and what its agent is told.
 func Prompt(ctx context.Context, p *store.Project, s loop.State, t loop.Turn, files protect.TaskFiles) (loop.Task, string, error) {
 	it := prompt.Iteration{
-		State: s, Turn: t, Task: s.Task(files.List.Tasks, t.Task), Progress: string(files.Progress), Rules: readRules(p.Files()),
+		State: s, Turn: t, Task: s.Task(files.List.Tasks, t.Task), Progress: string(files.Progress), Rules: Rules(p.Files()),
 	}
 	var err error
 	if it.Guardrails, err = p.Guardrails().All(s.Contract.Goal); err != nil {
@@ -48,8 +48,8 @@ func presetMaterial(ctx context.Context, p *store.Project, s loop.State) (string
 
 const maxRule = 1 << 20
 
-// readRules joins the files of .ralph-rules.
-func readRules(project folder.Folder) string {
+// Rules joins the files of .ralph-rules.
+func Rules(project folder.Folder) string {
 	var rules []string
 	_ = fs.WalkDir(project, store.RulesDir, func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {

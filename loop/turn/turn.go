@@ -19,6 +19,8 @@ type Caller struct {
 	Loop *store.Loop
 	// OnAgent, which may be nil, is told what each agent does. The agent waits for it.
 	OnAgent func(worker int, event agent.Event)
+	// PreTool, which may be nil, returns the argv of the hook that a backend asks before each tool call.
+	PreTool func(backend string) []string
 }
 
 // Request is the part of a worker's request that its loop and its task decide.
@@ -46,6 +48,9 @@ func (c Caller) Call(ctx context.Context, s loop.State, ws workspace.Workspace, 
 	request.Stall, request.Timeout = s.Contract.Limits.Stall, s.Contract.Limits.IterationTimeout
 	if c.OnAgent != nil {
 		request.OnEvent = func(event agent.Event) { c.OnAgent(t.Worker, store.Masked(l.Project, event)) }
+	}
+	if c.PreTool != nil {
+		request.PreTool = c.PreTool(request.Agent.Backend)
 	}
 	c.SavePrompt(t, role, request.Prompt)
 	raw := c.outputLog(t, role)

@@ -14,6 +14,7 @@ import (
 	"ralph/loop/folder"
 	"ralph/loop/gate"
 	"ralph/loop/realpath"
+	"ralph/loop/testrun"
 	"ralph/loop/workspace"
 )
 
@@ -26,6 +27,8 @@ type Baseline struct {
 	Unfaithful string
 	// Sign says why the gates may be reading the project's own folder from the copy, if they may.
 	Sign string
+	// Unasked is as in [loop.Check].
+	Unasked bool
 }
 
 // TakeBaseline runs the gates on a copy of project, which holds the checkpoint at, and finds out whether the copy is
@@ -43,21 +46,25 @@ func (v Verifier) TakeBaseline(ctx context.Context, project workspace.Workspace,
 	if err != nil {
 		return Baseline{}, err
 	}
-	ws, release, err := v.Checkouts.Take(ctx, 0, at)
+	checkout, release, err := v.take(ctx, s, outsideTurn(s), at)
 	if err != nil {
 		return Baseline{}, err
 	}
 	defer release()
 	var b Baseline
-	if b.Gates, err = v.installAndRun(ctx, s, ws, workspace.ForBase); err != nil {
+	if b.Gates, err = checkout.installAndRun(ctx, workspace.ForBase); err != nil {
 		return b, err
 	}
-	if b.Gates, b.Unfaithful, err = v.compare(ctx, s, project, ws, b.Gates); err != nil {
+	if b.Gates, b.Unasked, err = rerunUnasked(ctx, checkout, b.Gates); err != nil {
+		return b, err
+	}
+	s.Unasked, checkout.state.Unasked = b.Unasked, b.Unasked
+	if b.Gates, b.Unfaithful, err = compare(ctx, v.in(project, s, outsideTurn(s)), checkout, b.Gates); err != nil {
 		return b, err
 	}
 	b.Sign = signOfReading(project.Files(), s.Contract, suspects, b.Gates)
-	after, err := ws.Capture(ctx)
-	b.Built = slices.DeleteFunc(after.Untracked, func(name string) bool { return !ws.Files().IsBinary(name) })
+	after, err := checkout.ws.Capture(ctx)
+	b.Built = slices.DeleteFunc(after.Untracked, func(name string) bool { return !checkout.ws.Files().IsBinary(name) })
 	return b, err
 }
 
@@ -82,17 +89,50 @@ func NamesProject(project folder.Folder, c loop.Contract, tasks []loop.Task) str
 		}
 	}
 	for _, a := range c.Agents {
-		gates = append(gates, loop.Gate{Command: a.Command})
+		if !c.WorksInPlace() {
+			gates = append(gates, loop.Gate{Command: a.Command})
+		}
 	}
 	for _, g := range gates {
-		for _, word := range words(g.Command) {
-			place := filepath.Join(c.Goal.Dir, word)
-			if !filepath.IsAbs(word) && !filepath.IsLocal(place) && strings.Trim(word, "./") != "" && folder.Exists(project.Path(place)) {
-				return fmt.Sprintf("`%s` names %s, which is beside the project's own folder", g.Command, word)
-			}
+		if word := placeBeside(project, c, g.Command); word != "" {
+			return fmt.Sprintf("`%s` names %s, which is beside the project's own folder", g.Command, word)
 		}
 	}
 	return ""
+}
+
+// placeBeside returns a relative path in a command that leads out of the project, and so to nothing from a copy of it.
+func placeBeside(project folder.Folder, c loop.Contract, command string) string {
+	for _, word := range words(command) {
+		place := filepath.Join(c.Goal.Dir, word)
+		isOutside := !filepath.IsAbs(word) && !filepath.IsLocal(place) && strings.Trim(word, "./") != ""
+		if isOutside && folder.Exists(project.Path(place)) {
+			return word
+		}
+	}
+	return ""
+}
+
+// rerunUnasked runs the red gates whose runner was asked to name its tests once more, without that. If one then passes,
+// its tests mind being asked, and it reports true with the results of all the gates as they are by themselves.
+func rerunUnasked(ctx context.Context, r runner, gates []loop.GateResult) ([]loop.GateResult, bool, error) {
+	r.state.Unasked = true
+	c := r.state.Contract
+	for i, result := range gates {
+		g := gateOf(c, result.Command)
+		if result.Passed || result.TimedOut || len(testrun.Env(gate.Text(workFS(r.ws.Files(), c), g), os.Environ())) == 0 {
+			continue
+		}
+		plain, err := r.run(ctx, g, fmt.Sprintf("gate-%d-unasked.log", i+1))
+		if err != nil {
+			return nil, false, err
+		}
+		if plain.Passed {
+			gates, err = r.runAll(ctx)
+			return gates, true, err
+		}
+	}
+	return gates, false, nil
 }
 
 // words splits shell text into what may be paths, with variables replaced by their values. Variables that a shell
@@ -110,19 +150,19 @@ func words(text string) []string {
 
 // compare runs each gate that is red in the copy in the project's own folder. If one does otherwise there, the set-up
 // and the gates run once more in the copy. It returns their latest results, and says why the copy is not faithful.
-func (v Verifier) compare(ctx context.Context, s loop.State, project, checkout workspace.Workspace, gates []loop.GateResult) ([]loop.GateResult, string, error) {
+func compare(ctx context.Context, project, checkout runner, gates []loop.GateResult) ([]loop.GateResult, string, error) {
 	retried := false
 	for i := range gates {
 		if gates[i].Passed || gates[i].TimedOut {
 			continue
 		}
-		g := gateOf(s.Contract, gates[i].Command)
-		theirs, err := v.run(ctx, s, project, outsideTurn(s), g, fmt.Sprintf("gate-%d-in-project.log", i+1))
+		g := gateOf(project.state.Contract, gates[i].Command)
+		theirs, err := project.run(ctx, g, fmt.Sprintf("gate-%d-in-project.log", i+1))
 		if err != nil {
 			return nil, "", err
 		}
 		if !failAlike(gates[i], theirs) && !retried {
-			again, err := v.installAndRun(ctx, s, checkout, workspace.Again)
+			again, err := checkout.installAndRun(ctx, workspace.Again)
 			if err != nil {
 				return nil, "", err
 			}
@@ -131,7 +171,7 @@ func (v Verifier) compare(ctx context.Context, s loop.State, project, checkout w
 		}
 		if !gates[i].Passed && !failAlike(gates[i], theirs) {
 			return gates, fmt.Sprintf("the gate `%s` fails in a copy in another way than in the project's own folder (see %s)",
-				g.Command, v.Loop.Project.Shown(gates[i].Log)), nil
+				g.Command, project.loop.Project.Shown(gates[i].Log)), nil
 		}
 	}
 	return gates, "", nil
@@ -150,7 +190,7 @@ func failAlike(a, b loop.GateResult) bool {
 func countFailures(output string) int {
 	count := 0
 	for line := range strings.Lines(output) {
-		if gate.IsFailure(line) {
+		if testrun.IsFailure(line) {
 			count++
 		}
 	}

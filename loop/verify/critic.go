@@ -13,42 +13,95 @@ import (
 	"ralph/loop/workspace"
 )
 
-// Critique asks the critic about a claim, in a checkout of its candidate. It returns nil while no verdict can be
-// had yet: the step function then waits, tries again or ends the loop.
-func (v Verifier) Critique(ctx context.Context, t loop.Turn, candidate loop.Checkpoint, claim prompt.Claim) (*loop.Critique, error) {
-	s, err := v.Loop.State()
-	if err != nil {
-		return nil, err
-	}
-	if len(s.Contract.Agents) == 0 {
-		return &loop.Critique{Reasons: "No agent CLI is installed to act as the critic, and " + claim.Why +
-			". Install one, or start a loop with a gate or with --critic never."}, nil
-	}
-	s, referral, err := v.refer(t.Worker, claim.Why)
+// Critic asks a second agent about claims. It is safe for concurrent use.
+type Critic struct {
+	Loop   *store.Loop
+	Caller turn.Caller
+	// Checkouts are the critic's own, since the gates run only where no agent has worked.
+	Checkouts workspace.Checkouts
+	// Project is the user's own folder. It holds the work of a loop in place, and serves where a copy cannot.
+	Project workspace.Checkouts
+}
+
+// Ask asks the critic about a claim, in a checkout of its candidate. ByGates lists the files that the gates write
+// whenever they run. It returns nil while no verdict can be had yet: the step function then waits, tries again or ends
+// the loop.
+func (c Critic) Ask(ctx context.Context, w Work, claim prompt.Claim, byGates []string) (*loop.Critique, error) {
+	s, referral, err := c.refer(w.Turn.Worker, claim.Why)
 	if err != nil || referral.Held {
 		return nil, err
 	}
+	t := w.Turn
 	t.Agent, t.Budget = referral.Agent, referral.Budget
-	request := agent.Request{
-		Agent: s.Contract.Agents[t.Agent], Prompt: prompt.Critic(claim), Budget: t.Budget,
-		Permissions: loop.Permissions{Access: loop.AccessRead},
+	request := turn.Request(s, t, loop.Task{Verify: w.Task.Verify}, "")
+	checkouts := c.Checkouts
+	request.Permissions = criticsPermissions(s, request.Agent)
+	if c.needsProject(s, request.Agent) {
+		checkouts, request.Permissions = c.Project, loop.Permissions{Access: loop.AccessRead}
 	}
 	if err := agent.Check(request.Agent, request.Permissions, loop.Limits{}); err != nil {
-		return &loop.Critique{Reasons: "The critic cannot run: " + err.Error()}, nil
+		return nil, loop.Block(loop.Problemf("the critic cannot run: %v", err).Fix("then run %s", loop.TermResume))
 	}
-	ws, release, err := v.Checkouts.Take(ctx, t.Worker, candidate)
+	ws, release, err := checkouts.Take(ctx, t.Worker, w.Candidate)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	return v.askCritic(ctx, s, ws, t, request)
+	if claim.MayRun = request.Permissions.Access != loop.AccessRead; claim.MayRun {
+		// If this fails, the critic can still read.
+		if _, err := ws.Install(ctx, workspace.ForBase); err != nil {
+			return nil, err
+		}
+	}
+	if claim.Diff, err = showDiff(ctx, c.Loop, w, ws.Files()); err != nil {
+		return nil, err
+	}
+	defer func() { _ = ws.Files().Remove(diffDir) }() // the next claim tries again
+	before, err := ws.Capture(ctx)
+	if err != nil {
+		return nil, err
+	}
+	request.Prompt = prompt.Critic(claim)
+	run, message := c.Caller.Call(ctx, s, ws, t, loop.RoleCritic, request)
+	critique := loop.ReadCritique(message, request.Prompt, claim.Criteria())
+	// That is no fault of the worker's, so it counts as an error of the critic, which is then asked again.
+	if run.Ending.Kind == loop.Finished && critique.IsSilent {
+		run.Ending = noVerdict(request.Agent)
+	}
+	if err := c.Caller.Record(run); err != nil {
+		return nil, err
+	}
+	// The files are put right even when the loop is ending.
+	changed, err := c.undo(context.WithoutCancel(ctx), ws, before, request.Agent)
+	changed = slices.DeleteFunc(changed, repo.Among(byGates))
+	switch kind := run.Ending.Kind; {
+	case err != nil:
+		return nil, err
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case kind == loop.Finished && critique.Approved && len(changed) > 0:
+		return &loop.Critique{Reasons: "The critic changed " + loop.Abbreviate(changed) + ", so its verdict does not count."}, nil
+	case kind == loop.Finished:
+		return &critique, nil
+	case kind.Answered(), s.Contract.Driver != loop.DriverRunner && !kind.Transient():
+		return &loop.Critique{Reasons: "The critic could not judge the claim: " + run.Ending.String()}, nil
+	}
+	return nil, nil
+}
+
+func noVerdict(critic loop.Agent) loop.Ending {
+	ending := loop.Ending{Kind: loop.Crashed, Detail: "it gave no verdict"}
+	if critic.Backend == loop.BackendCommand {
+		ending.Fix = "have your command give one when RALPH_ROLE is critic, or run it with --critic-agent or --critic never"
+	}
+	return ending
 }
 
 // refer records that a claim goes to the critic, with the agent and the budget that are free for it.
-func (v Verifier) refer(worker int, why string) (loop.State, loop.Referral, error) {
+func (c Critic) refer(worker int, why string) (loop.State, loop.Referral, error) {
 	referral := loop.Referral{Worker: worker, Why: why}
-	s, err := v.Loop.Update(func(s loop.State) ([]loop.Event, error) {
-		index, free := s.FreeAgent(store.Now())
+	s, err := c.Loop.Update(func(s loop.State) ([]loop.Event, error) {
+		index, free := s.FreeAgent(loop.RoleCritic, store.Now())
 		budget, funded := s.Share(worker)
 		referral.Agent, referral.Held = index, !free || !funded || s.Blocker != ""
 		if !referral.Held {
@@ -59,44 +112,56 @@ func (v Verifier) refer(worker int, why string) (loop.State, loop.Referral, erro
 	return s, referral, err
 }
 
-func (v Verifier) askCritic(ctx context.Context, s loop.State, ws workspace.Workspace, t loop.Turn, request agent.Request) (*loop.Critique, error) {
-	before, err := ws.Capture(ctx)
-	if err != nil {
-		return nil, err
+// criticsPermissions lets the critic run the gates, if its backend can do that within what the user allows the workers.
+// Otherwise it only reads.
+func criticsPermissions(s loop.State, critic loop.Agent) loop.Permissions {
+	c, read := s.Contract, loop.Permissions{Access: loop.AccessRead}
+	switch {
+	// The user's rules are in the syntax of the workers' backend.
+	case c.Permissions.Access == loop.AccessRead, len(c.Permissions.DenyTools) > 0 && critic.Backend != c.Agents[0].Backend:
+		return read
+	case c.Sandboxed:
+		return loop.Permissions{Access: loop.AccessFull, DenyTools: c.Permissions.DenyTools}
 	}
-	run, message := v.Caller.Call(ctx, s, ws, t, loop.RoleCritic, request)
-	if err := v.Caller.Record(run); err != nil {
-		return nil, err
+	confined := loop.Permissions{Access: loop.AccessWorkspace, DenyTools: c.Permissions.DenyTools}
+	if agent.Supports(critic, confined, loop.Limits{}) != nil {
+		return read
 	}
-	var tampered bool
-	if !turn.EnforcesAccess(request.Agent) {
-		// The files are put right even when the loop is ending.
-		tampered, err = v.undoCritic(context.WithoutCancel(ctx), ws, before)
-	}
-	switch kind := run.Ending.Kind; {
-	case err != nil:
-		return nil, err
-	case ctx.Err() != nil:
-		return nil, context.Cause(ctx)
-	case tampered:
-		return &loop.Critique{Reasons: "The critic changed files, so its verdict does not count."}, nil
-	case kind == loop.Finished:
-		return new(loop.ReadCritique(message, request.Prompt)), nil
-	case kind.Answered(), s.Contract.Driver != loop.DriverRunner && !kind.Transient():
-		return &loop.Critique{Reasons: "The critic gave no verdict: " + run.Ending.String()}, nil
-	}
-	return nil, nil
+	return confined
 }
 
-// undoCritic restores the files if the critic has changed any, and reports whether it had.
-func (v Verifier) undoCritic(ctx context.Context, ws workspace.Workspace, before workspace.Snapshot) (bool, error) {
+// needsProject reports whether the critic must read the project's own folder, because a copy is not like that or
+// because its command would not be found from one.
+func (c Critic) needsProject(s loop.State, critic loop.Agent) bool {
+	isBeside := placeBeside(c.Loop.Project.Files(), s.Contract, critic.Command) != ""
+	return s.Unfaithful != "" || isBeside && s.Contract.WorksInPlace()
+}
+
+// undo lists the files that the critic has changed, and restores them if they are the project's own. A model may leave
+// a scratch file in its checkout. A command that leaves one is taken to have worked on the task.
+func (c Critic) undo(ctx context.Context, ws workspace.Workspace, before workspace.Snapshot, critic loop.Agent) ([]string, error) {
+	isProject := ws.Files() == c.Loop.Project.Files()
+	if isProject && turn.EnforcesAccess(critic) {
+		return nil, nil
+	}
 	after, err := ws.Capture(ctx)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
-	added := slices.DeleteFunc(after.Untracked, repo.Among(before.Untracked))
-	if after.Tree == before.Tree && after.Submodules == before.Submodules && len(added) == 0 {
-		return false, nil
+	git, err := c.Loop.Repo(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return true, ws.Reset(ctx, before.Checkpoint)
+	changes, err := git.Diff(ctx, before.Tree, after.Tree)
+	if err != nil {
+		return nil, err
+	}
+	changed := append(changes.Paths(), repo.ChangedSubmodules(before.Checkpoint, after.Checkpoint)...)
+	if isProject && len(changed) > 0 {
+		return changed, ws.Reset(ctx, before.Checkpoint)
+	}
+	if critic.Backend == loop.BackendCommand {
+		changed = append(changed, slices.DeleteFunc(after.Untracked, repo.Among(before.Untracked))...)
+	}
+	return changed, nil
 }

@@ -31,7 +31,7 @@ func (v Verifier) probe(ctx context.Context, s loop.State, at loop.Checkpoint) (
 	if err != nil || !removed {
 		return nil, err
 	}
-	ws, release, err := v.Checkouts.Take(ctx, 0, gutted)
+	r, release, err := v.take(ctx, s, outsideTurn(s), gutted)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func (v Verifier) probe(ctx context.Context, s loop.State, at loop.Checkpoint) (
 		if g.Timeout == 0 || g.Timeout > probeTimeout {
 			g.Timeout = probeTimeout
 		}
-		result, err := v.run(ctx, s, ws, outsideTurn(s), g, fmt.Sprintf("gate-%d-without-code.log", i+1))
+		result, err := r.run(ctx, g, fmt.Sprintf("gate-%d-without-code.log", i+1))
 		if err != nil {
 			return nil, err
 		}

@@ -6,6 +6,7 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/draft"
+	"ralph/loop/proc"
 	"ralph/loop/prompt"
 	"ralph/loop/store/storetest"
 	"ralph/loop/turn"
@@ -27,16 +28,27 @@ func start(t *testing.T, p *storetest.Project, gates ...string) fixture {
 	project, err := inplace.Open(t.Context(), stored, l.Trusted)
 	storetest.Must(t, err)
 	checkouts := &worktree.Checkouts{Loop: stored, Trusted: l.Trusted}
-	return fixture{verify.Verifier{Loop: stored, Trusted: l.Trusted, Checkouts: checkouts, Caller: turn.Caller{Loop: stored}}, l, project}
+	return fixture{verify.Verifier{Loop: stored, Trusted: l.Trusted, Checkouts: checkouts}, l, project}
 }
 
-// check claims the turn's task, and runs the gates on the project's files.
+// work is the project's files as a claim of the turn.
+func (f fixture) work(t *testing.T, begun loop.Turn) verify.Work {
+	s := f.loop.Now()
+	job := s.Workers[0].Job
+	now, err := f.project.Capture(t.Context())
+	storetest.Must(t, err)
+	git, err := f.loop.Repo(t.Context())
+	storetest.Must(t, err)
+	touched, err := git.Diff(t.Context(), job.Base.Tree, now.Tree)
+	storetest.Must(t, err)
+	return verify.Work{
+		State: s, Job: job, Turn: begun, Task: s.Task(nil, begun.Task), Base: job.Base, Candidate: now.Checkpoint,
+		Touched: touched, Agents: f.project, IsClaim: true,
+	}
+}
+
 func (f fixture) check(t *testing.T, begun loop.Turn) verify.Result {
-	_, err := f.loop.Record(loop.Event{Claimed: &loop.Claim{}})
-	storetest.Must(t, err)
-	work, err := f.project.Capture(t.Context())
-	storetest.Must(t, err)
-	result, err := f.Work(t.Context(), begun, work.Checkpoint, f.project)
+	result, err := f.Check(t.Context(), f.work(t, begun))
 	storetest.Must(t, err)
 	return result
 }
@@ -95,33 +107,51 @@ func TestGatesWriteOnlyInTheCheckoutAndCannotChangeTheNextGate(t *testing.T) {
 	storetest.Equal(t, "the agent's files", p.Sh("cut -c-9 main.txt check.sh"), "echo exit\ngrep -q t")
 }
 
+// ask has a shell command judge the project's files as the critic.
+func ask(t *testing.T, critic, work string) (*storetest.Project, loop.Critique) {
+	p := storetest.New(t, "commit first")
+	p.Env["RALPH_AGENT_COMMAND"] = critic
+	f := start(t, p)
+	begun := f.loop.BeginTurn()
+	p.Sh(work)
+	stored := f.loop.Loop.Loop
+	checkouts := &worktree.Checkouts{Loop: stored, Trusted: f.Trusted, ForCritic: true}
+	claim := prompt.Claim{Why: "there is no gate", Task: loop.Task{Criteria: []string{"It greets", "It has a test"}}}
+	critique, err := verify.Critic{Loop: stored, Caller: turn.Caller{Loop: stored}, Checkouts: checkouts}.
+		Ask(t.Context(), f.work(t, begun), claim, []string{"coverage.out"})
+	if err != nil || critique == nil {
+		t.Fatalf("there is no verdict: %v", err)
+	}
+	return p, *critique
+}
+
+const approve = "echo '<verdict>APPROVED</verdict>'"
+
 func TestTheCriticJudgesACheckoutAndMayNotChangeIt(t *testing.T) {
 	for _, test := range []struct {
 		name, critic string
 		approved     bool
-		reasons      string
+		objections   string
 	}{
-		{"it approves", "grep -q hello new.txt && echo '<verdict>APPROVED</verdict>'", true, ""},
+		{"it approves", "grep -q hello new.txt && " + approve, true, ""},
 		{"it objects", "echo 'It has no test.'; echo '<verdict>REJECTED</verdict>'", false, "It has no test."},
-		{"it edits a file", "echo better > new.txt; echo '<verdict>APPROVED</verdict>'", false, "The critic changed files"},
-		{"it adds a file", "touch more.txt; echo '<verdict>APPROVED</verdict>'", false, "The critic changed files"},
+		{"it approves in spite of a criterion", "echo '2. NOT MET: none'; " + approve, false, `"It has a test" is not met: none`},
+		{"it edits a file", "echo better > new.txt; " + approve, false, "The critic changed new.txt"},
+		{"it adds a file", "touch more.txt; " + approve, false, "The critic changed more.txt"},
+		{"a gate that it runs leaves a file", "touch coverage.out; " + approve, true, ""},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			p := storetest.New(t, "commit first")
-			p.Env["RALPH_AGENT_COMMAND"] = test.critic
-			f := start(t, p)
-			begun := f.loop.BeginTurn()
-			p.Sh("echo hello > new.txt")
-			work, err := f.project.Capture(t.Context())
-			storetest.Must(t, err)
-
-			critique, err := f.Critique(t.Context(), begun, work.Checkpoint, prompt.Claim{Why: "there is no gate"})
-			if err != nil || critique == nil {
-				t.Fatalf("there is no verdict: %v", err)
-			}
+			p, critique := ask(t, test.critic, "echo hello > new.txt")
 			storetest.Equal(t, "whether it approved", critique.Approved, test.approved)
-			storetest.Says(t, critique.Reasons, test.reasons)
+			storetest.Says(t, critique.Objections(), test.objections)
 			storetest.Equal(t, "the agent's files", p.Sh("ls; cat new.txt"), "new.txt\nhello")
 		})
 	}
+}
+
+func TestALargeDiffReachesTheCriticFileByFile(t *testing.T) {
+	const critic = `prompt=$(cat); [ ${#prompt} -lt 10000 ] && echo "$prompt" | grep -c '^+small$'
+for diff in $(echo "$prompt" | sed -n 's/^- [a-z]*.txt: //p'); do tail -n 1 "$diff"; done; ` + approve
+	_, critique := ask(t, "sh -c "+proc.Quote(critic), "seq 900000 > huge.txt; seq 20000 > large.txt; echo small > small.txt")
+	storetest.Says(t, critique.Reasons, "1\n(The rest of this diff is left out. Read the file itself.)\n+20000")
 }

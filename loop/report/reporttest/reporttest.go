@@ -99,7 +99,7 @@ func Night() (*Journal, []loop.Task) {
 		Ending: loop.Ending{Kind: loop.Limited, Detail: "Usage limit reached"}, HoldUntil: j.Now.Add(41 * time.Minute)}})
 	j.Now = j.Now.Add(40 * time.Minute)
 	j.Iterate(tasks[1], 20, loop.Judgement{Evidence: loop.Evidence{Changed: true, Gates: green,
-		Concerns: []string{"cart_test.go has a new skip marker"}, Critique: &loop.Critique{Approved: true, Reasons: "The skipped test needs a browser."}},
+		Doubts: []string{"cart_test.go has a new skip marker"}, Critique: &loop.Critique{Approved: true, Reasons: "The skipped test needs a browser."}},
 		Outcome: loop.Accepted, Summary: Hostile, Commit: "2c3d4e5f6a", Ticked: []string{"US-2"}, Stat: stat})
 	j.Add(0, loop.Event{Undid: &loop.Undo{Path: "ralph.toml", Why: "it is protected", Saved: ".ralph/runs/0114-a1b2/undone/ralph.toml"}})
 	failure := loop.Judgement{Evidence: loop.Evidence{Changed: true, Gates: red}, Outcome: loop.Failed,

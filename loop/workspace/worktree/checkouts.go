@@ -22,6 +22,8 @@ import (
 type Checkouts struct {
 	Loop    *store.Loop
 	Trusted *protect.Trusted
+	// ForCritic makes them a separate set, for the critic alone.
+	ForCritic bool
 
 	mu   sync.Mutex
 	free []*Copy
@@ -69,16 +71,22 @@ func (all *Checkouts) next(ctx context.Context) (*Copy, error) {
 	return c, err
 }
 
-const checkoutPrefix = "check-"
+// name is that of the folder of the checkout with an index.
+func (all *Checkouts) name(index int) string {
+	if all.ForCritic {
+		return "critic-" + strconv.Itoa(index+1)
+	}
+	return "check-" + strconv.Itoa(index+1)
+}
 
 func (all *Checkouts) open(ctx context.Context, index int) (*Copy, error) {
-	return Open(ctx, Spec{Loop: all.Loop, Trusted: all.Trusted, Name: checkoutPrefix + strconv.Itoa(index+1), ForChecks: true})
+	return Open(ctx, Spec{Loop: all.Loop, Trusted: all.Trusted, Name: all.name(index), ForChecks: true})
 }
 
 func (all *Checkouts) folders() []string {
 	dirs := []string{}
-	for index := 1; ; index++ {
-		dir := filepath.Join(all.Loop.WorkspacesDir(), checkoutPrefix+strconv.Itoa(index))
+	for index := 0; ; index++ {
+		dir := filepath.Join(all.Loop.WorkspacesDir(), all.name(index))
 		if !folder.Exists(dir) {
 			return dirs
 		}

@@ -132,7 +132,7 @@ func (c *Copy) runInstall(ctx context.Context, s loop.State, command, dir string
 		turn = *own
 	}
 	log := l.Runs.TurnLog(turn.Seq, "setup-"+c.spec.Name+".log")
-	result := gate.Run(ctx, loop.Gate{Command: command}, gate.Options{
+	result, _ := gate.Run(ctx, loop.Gate{Command: command}, gate.Options{
 		Run: c.Run, Dir: dir, Env: s.Env(turn, turn.Role()), Owner: l.ID, Log: log, OutputChars: s.Contract.Style.OutputChars,
 	})
 	result.Own, result.Log = true, log.Close()

@@ -123,7 +123,7 @@ func (f *preflight) agents(a *app, p project) {
 	}
 	preTool := script.New(script.Options{Dir: p.Root, Hooks: f.Settings.Hooks}).HasPreTool()
 	for i, each := range c.Agents {
-		if i > 0 {
+		if i > 0 && !each.IsCritic {
 			f.row("", "then "+each.String(), "fallback")
 		}
 		backend, _ := agent.Lookup(each.Backend)
@@ -133,7 +133,7 @@ func (f *preflight) agents(a *app, p project) {
 		if preTool && !backend.RunsPreTool() {
 			f.warn(fmt.Sprintf("The pre-tool script will not run: the %s backend has no hook for it.", each.Backend))
 		}
-		if len(f.Settings.MCPServers) > 0 && !backend.AttachesMCP() {
+		if len(f.Settings.MCPServers) > 0 && !each.IsCritic && !backend.AttachesMCP() {
 			f.warn(fmt.Sprintf("[mcpServers] will not be attached: the %s backend cannot take servers for one run.", each.Backend))
 		}
 	}
@@ -170,7 +170,7 @@ func (f *preflight) gates() {
 		if label != "" {
 			f.row(label, "none", "")
 		}
-		f.row("Critic", string(f.Contract.Critic), f.origin(config.KeyCritic))
+		f.row("Critic", report.CriticsPart(f.Contract), f.origin(config.KeyCritic))
 	}
 }
 

@@ -95,6 +95,7 @@ func (a *app) tasksCommand() *cobra.Command {
 	named.set = cmd.PersistentFlags()
 	config.AddConfigFlag(named.set)
 	cmd.AddCommand(
+		a.acceptCommand(&named),
 		a.taskCommand(&named, control.TaskList.Skip, "is set aside", &cobra.Command{
 			Use: "skip ID", Short: "Set a task aside; work on it is kept under a ref", Example: "  ralph tasks skip US-004",
 		}),

@@ -19,7 +19,7 @@ func (s *Screen) Tasks(tasks []loop.Task, aside []loop.Aside) {
 	for _, task := range tasks {
 		badgeWidth = max(badgeWidth, ansi.StringWidth(look.Badge(MarkBadge(task.Mark))))
 		idWidth = max(idWidth, ansi.StringWidth(report.OneLine(task.ID)))
-		finished[task.ID] = task.Mark == loop.Done || task.Mark == loop.Provisional
+		finished[task.ID] = task.Mark.HasLanded()
 	}
 	next, _ := loop.Pick(tasks, nil)
 	var lines []string
@@ -53,6 +53,8 @@ func remark(task loop.Task, next string, aside []loop.Aside, finished map[string
 		return "waits for " + strings.Join(awaited, ", ")
 	case task.Mark == loop.Provisional:
 		return "committed; ticked once every gate is green"
+	case task.Mark == loop.Awaiting:
+		return "committed with no proof; `ralph tasks accept` ticks it"
 	case task.Mark == loop.Blocked:
 		return loop.Headline(task.Notes)
 	}

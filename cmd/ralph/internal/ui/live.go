@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"ralph/loop"
-	"ralph/loop/gate"
 	"ralph/loop/report"
+	"ralph/loop/testrun"
 )
 
 // LiveOptions says what live output shows.
@@ -153,6 +153,10 @@ func (v *Live) checking(state loop.State) {
 }
 
 func (v *Live) checked(state loop.State, check loop.Check) {
+	if check.Final {
+		v.relapses(check.Relapses)
+		return
+	}
 	when := "on the project as it stands"
 	if state.Turns == 0 {
 		when = "baseline"
@@ -162,6 +166,16 @@ func (v *Live) checked(state loop.State, check loop.Check) {
 	}
 	if len(check.Ticked) > 0 {
 		v.tell(good, "Ticked "+strings.Join(check.Ticked, ", "))
+	}
+}
+
+func (v *Live) relapses(relapses []loop.Relapse) {
+	if len(relapses) == 0 {
+		v.tell(good, "The closed tasks' own checks still pass")
+	}
+	for _, relapse := range relapses {
+		v.gate(relapse.Gate, "on the finished work")
+		v.tell(doubt, "Open again: "+report.Name(relapse.Task, relapse.Title))
 	}
 }
 
@@ -194,7 +208,7 @@ func (v *Live) gate(result loop.GateResult, when string) {
 	}
 	lines := strings.FieldsFunc(result.Output, func(r rune) bool { return r == '\n' })
 	first := max(len(lines)-gateLines, 0)
-	if i := slices.IndexFunc(lines[:first], func(text string) bool { return gate.IsFailure(strings.TrimSpace(text)) }); i >= 0 {
+	if i := slices.IndexFunc(lines[:first], func(text string) bool { return testrun.IsFailure(strings.TrimSpace(text)) }); i >= 0 {
 		first = i
 	}
 	for _, text := range lines[first:min(first+gateLines, len(lines))] {
@@ -209,9 +223,12 @@ func (v *Live) judged(j loop.Judgement, metric report.Metric) {
 	for _, result := range j.Gates {
 		v.gate(result, "")
 	}
-	concerns, rest := few(j.Concerns)
-	for _, concern := range concerns {
-		v.tell(doubt, "May weaken a gate: "+concern)
+	if j.Proof.Grade != "" {
+		v.tell(good, report.Capital(j.Proof.String()))
+	}
+	doubts, rest := few(j.Doubts)
+	for _, text := range doubts {
+		v.tell(doubt, "Doubt: "+text)
 	}
 	if rest != "" {
 		v.add(quoted, rest)
@@ -219,7 +236,7 @@ func (v *Live) judged(j loop.Judgement, metric report.Metric) {
 	if j.Critique != nil && j.Critique.Approved { // a rejection is the verdict's reason
 		v.tell(good, report.Join(": ", "The critic approved", loop.Headline(j.Critique.Reasons)))
 	}
-	if j.Question != "" {
+	if j.Question != "" && !j.Blocked {
 		v.tell(doubt, "The agent asked: "+j.Question)
 	}
 	wall, tools, changed, commit := "", "", report.Diffstat(j.Stat), ""

@@ -71,7 +71,7 @@ func MarkBadge(mark loop.Mark) Badge {
 	switch mark {
 	case loop.Done:
 		return Badge{"✓", string(mark), Green}
-	case loop.Provisional:
+	case loop.Provisional, loop.Awaiting:
 		return Badge{"◐", string(mark), Yellow}
 	case loop.Blocked:
 		return Badge{"✗", string(mark), Red}

@@ -112,7 +112,7 @@ func TestLongListsAreCutShort(t *testing.T) {
 	for i := range 32 {
 		tasks, concerns = append(tasks, loop.Task{ID: fmt.Sprint("T", i), Mark: loop.Open}), append(concerns, fmt.Sprint(i, "_test.go was deleted"))
 	}
-	j.Iterate(tasks[0], 1, loop.Judgement{Outcome: loop.Failed, Evidence: loop.Evidence{Concerns: concerns}})
+	j.Iterate(tasks[0], 1, loop.Judgement{Outcome: loop.Failed, Evidence: loop.Evidence{Doubts: concerns}})
 	r, err := report.Build(j.State, j.All, tasks, nil)
 	got := capture(Look{}, func(s *Screen) {
 		replay(j, NewLive(s, LiveOptions{}).Event)

@@ -1,0 +1,54 @@
+package control
+
+import (
+	"context"
+	"slices"
+
+	"ralph/loop"
+	"ralph/loop/prompt"
+	"ralph/loop/turn"
+	"ralph/loop/verify"
+)
+
+// examination is what has been found out about one diff of a task, beyond the gates' result.
+// It holds for as long as that diff stays the same, also when the work is moved onto other work.
+type examination struct {
+	// work is the work as it was examined. It is nil until it has been.
+	work *verify.Work
+	verify.Findings
+	critique *loop.Critique
+}
+
+// prove makes the runs that show whether the work has done its task, unless they have been made for its diff.
+func (x *examination) prove(ctx context.Context, p *parts, work verify.Work, after verify.Result) error {
+	if x.work != nil {
+		same, err := verify.SameDiff(ctx, p.git, *x.work, work)
+		if err != nil || same {
+			return err
+		}
+	}
+	findings, err := p.verifier.Prove(ctx, work, after)
+	*x = examination{work: &work, Findings: findings}
+	return err
+}
+
+// askCritic asks the critic about the claim that j refers to it. The critique stays nil if none can be had yet.
+func (x *examination) askCritic(ctx context.Context, p *parts, work verify.Work, j loop.Judgement, byGates []string) error {
+	s := work.State
+	list, err := p.trusted.List(s)
+	if err != nil {
+		return err
+	}
+	claim := prompt.Claim{
+		Goal: s.Contract.Goal, Task: work.Task, Context: list.Context, Rules: turn.Rules(p.project.Files()), Notes: s.Notes,
+		Why: j.Reason, Summary: j.Summary, Evidence: j.Evidence, Objections: work.Job.Objections,
+	}
+	x.critique, err = p.critic.Ask(ctx, work, claim, byGates)
+	return err
+}
+
+// addTo returns the evidence with what the examination has found.
+func (x *examination) addTo(ev loop.Evidence) loop.Evidence {
+	ev.Proof, ev.Doubts, ev.Critique = x.Proof, slices.Concat(x.Doubts, ev.Doubts), x.critique
+	return ev
+}

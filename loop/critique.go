@@ -1,0 +1,135 @@
+package loop
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// maxRejections by the critic set a task aside.
+const maxRejections = 3
+
+// Critique is the critic's answer to a claim.
+type Critique struct {
+	Approved bool   `json:"approved"`
+	Reasons  string `json:"reasons,omitempty"`
+	// Criteria holds its verdict on each acceptance criterion that it named.
+	Criteria []Verdict `json:"criteria,omitempty"`
+	// Outside holds what it found in the change that the task does not ask for.
+	Outside []string `json:"outside,omitempty"`
+	// IsSilent says that the critic has neither approved nor rejected.
+	IsSilent bool `json:"-"`
+}
+
+// Verdict is the critic's finding on one acceptance criterion.
+type Verdict struct {
+	Criterion string `json:"criterion"`
+	Met       bool   `json:"met"`
+	Evidence  string `json:"evidence,omitempty"`
+}
+
+// String gives the verdict on one line.
+func (v Verdict) String() string {
+	finding := " is not met"
+	if v.Met {
+		finding = " is met"
+	}
+	return strings.TrimSuffix(strconv.Quote(v.Criterion)+finding+": "+v.Evidence, ": ")
+}
+
+// Objection says on one line why the critic did not approve.
+func (c Critique) Objection() string {
+	if i := slices.IndexFunc(c.Criteria, Verdict.isUnmet); i >= 0 {
+		return c.Criteria[i].String()
+	}
+	return Headline(c.Reasons)
+}
+
+// Objections is all that the critic holds against a claim.
+func (c Critique) Objections() string {
+	var parts []string
+	for _, verdict := range c.Criteria {
+		if !verdict.Met {
+			parts = append(parts, "- "+verdict.String())
+		}
+	}
+	return strings.TrimSpace(strings.Join(parts, "\n") + "\n\n" + c.Reasons)
+}
+
+func (v Verdict) isUnmet() bool { return !v.Met }
+
+// Bounds on what one critique keeps.
+const (
+	maxFindings = 50
+	maxEvidence = 500
+)
+
+// criterionLine matches "2. NOT MET: evidence", with any Markdown around its parts.
+var criterionLine = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[-*_# ]*(?i:criterion )?(\d{1,3})[.):][*_ ]*(MET|NOT MET|UNMET)\b[*_]*[:.\s–—-]*[*_]*(.*)`)
+})
+
+// ReadCritique reads a critic's final message about a task with the given criteria, which the prompt has numbered
+// from 1. Only a clear approval approves, and never one that comes with a criterion which is not met.
+func ReadCritique(message, prompt string, criteria []string) Critique {
+	var critique Critique
+	var rest []string
+	if prompt = strings.TrimSpace(prompt); prompt != "" {
+		message = strings.ReplaceAll(message, prompt, "\n")
+	}
+	for line := range strings.Lines(message) {
+		if !critique.takeFinding(strings.TrimSpace(line), criteria) {
+			rest = append(rest, line)
+		}
+	}
+	critique.Reasons = Account(withoutTag(strings.Join(rest, ""), "verdict"), "")
+	approved, given := readVerdict(ownLines(message, prompt))
+	critique.Approved = approved && !slices.ContainsFunc(critique.Criteria, Verdict.isUnmet)
+	critique.IsSilent = !given && !slices.ContainsFunc(critique.Criteria, Verdict.isUnmet)
+	return critique
+}
+
+// takeFinding keeps a line that is a verdict on a criterion or names work outside the task, and reports whether it was.
+func (c *Critique) takeFinding(line string, criteria []string) bool {
+	if outside, ok := strings.CutPrefix(strings.TrimLeft(line, decoration+"-"), "OUTSIDE"); ok {
+		outside = strings.Trim(outside, decoration+":")
+		isNothing := slices.Contains([]string{"", "none", "nothing"}, strings.ToLower(strings.Trim(outside, ".")))
+		if !isNothing && len(c.Outside) < maxFindings {
+			c.Outside = append(c.Outside, Excerpt(outside, maxEvidence))
+		}
+		return true
+	}
+	match := criterionLine().FindStringSubmatch(line)
+	if match == nil {
+		return false
+	}
+	verdict := Verdict{Criterion: "criterion " + match[1], Met: match[2] == "MET"}
+	verdict.Evidence = Excerpt(strings.TrimSpace(match[3]), maxEvidence)
+	if number, _ := strconv.Atoi(match[1]); number >= 1 && number <= len(criteria) {
+		verdict.Criterion = Headline(criteria[number-1])
+	}
+	// However many there are, one that is not met must be among those that are kept.
+	if len(c.Criteria) < maxFindings || !verdict.Met && !slices.ContainsFunc(c.Criteria, Verdict.isUnmet) {
+		c.Criteria = append(c.Criteria, verdict)
+	}
+	return true
+}
+
+// readVerdict reports whether the critic's own lines approve, and whether they give a verdict at all.
+func readVerdict(lines []string) (approved, given bool) {
+	if strings.Contains(strings.ToUpper(strings.Join(lines, "\n")), "<VERDICT>REJECTED") {
+		return false, true
+	}
+	// A critic may put a label before its verdict.
+	for i, line := range lines {
+		label, rest, ok := strings.Cut(line, ":")
+		if ok && strings.HasSuffix(strings.ToLower(strings.Trim(label, decoration)), "verdict") {
+			lines[i] = rest
+		}
+	}
+	verdicts := standing(lines, "verdict")
+	dissents := func(verdict string) bool { return !strings.EqualFold(verdict, "APPROVED") }
+	return len(verdicts) > 0 && !slices.ContainsFunc(verdicts, dissents), len(verdicts) > 0
+}

@@ -1,0 +1,100 @@
+package land
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+)
+
+// RecordCheck records the gates' result on the loop's tree. If they are green it closes the provisional tasks,
+// and it opens those again whose own check has failed.
+func (q *Queue) RecordCheck(ctx context.Context, check loop.Check) error {
+	return q.loop.Project.BranchLock().Hold(func() error {
+		return q.loop.WithFilesLock(func() error { return q.recordCheck(ctx, check) })
+	})
+}
+
+func (q *Queue) recordCheck(ctx context.Context, check loop.Check) error {
+	s, files, err := q.trusted.Current()
+	if err != nil {
+		return err
+	}
+	if withdrawals := q.Withdrawals(ctx, s, files, check.Tree.Head); len(withdrawals) > 0 {
+		if s, err = q.loop.Record(withdrawals...); err != nil {
+			return err
+		}
+	}
+	if loop.AllGreen(check.Gates) {
+		check.Ticked = s.Provisional()
+	}
+	e, parent := &entry{q.trusted, q.loop.Project.Secrets(), s, files, files}, check.Tree.Head
+	tip, marksChange := parent, len(check.Ticked)+len(check.Relapses) > 0
+	if marksChange {
+		if tip, err = q.commitMarks(ctx, e, check); err != nil {
+			return err
+		}
+	}
+	if s.Pins, err = e.store(); err != nil {
+		return err
+	}
+	ctx = context.WithoutCancel(ctx)
+	check.Pins, check.Unmerged = s.Pins, s.Unmerged
+	switch {
+	case s.Contract.InWorktrees() && (marksChange || s.Baselined && tip != s.Tree.Head):
+		if check.Tree, err = q.carryUsersChanges(ctx, check.Tree, tip); err != nil {
+			return err
+		}
+		if check.Unmerged, err = q.branchOf(s).follow(ctx, tip, e.after); err != nil {
+			return err
+		}
+		s.Tree, s.Unmerged = check.Tree, check.Unmerged
+		check.Pins, err = q.show(ctx, s, e.after)
+	case marksChange:
+		check.Tree.Head = tip
+		check.Tree, err = q.folderOf(s).advance(ctx, parent, check.Tree, e.after)
+	}
+	if err != nil {
+		return err
+	}
+	return q.trusted.Record(loop.Event{Checked: &check})
+}
+
+// commitMarks changes the marks in e as a check calls for, commits the task files alone, and returns the new tip.
+func (q *Queue) commitMarks(ctx context.Context, e *entry, check loop.Check) (string, error) {
+	var err error
+	if e.after, err = e.after.Remarked(loop.Open, loop.Done, check.Ticked); err != nil {
+		return "", err
+	}
+	if e.after, err = e.after.Remarked(loop.Done, loop.Open, check.Reopened()); err != nil {
+		return "", err
+	}
+	if !e.state.Contract.SCM.Commit {
+		return check.Tree.Head, nil
+	}
+	nothing, err := q.Candidate(ctx, check.Tree, check.Tree)
+	if err != nil {
+		return "", err
+	}
+	made, setback, err := q.committer(e.state).commit(ctx, Request{Candidate: nothing, Judgement: asJudgement(e.state, check)}, &e.after)
+	if setback != nil && setback.Refusal != nil {
+		q.loop.Warn("The list was changed but not committed: " + loop.Headline(setback.Refusal.Output))
+		return check.Tree.Head, nil
+	}
+	return made.id, err
+}
+
+// asJudgement gives the commit of a check's marks its message.
+func asJudgement(s loop.State, check loop.Check) loop.Judgement {
+	j := loop.Judgement{Turn: loop.Turn{Task: loop.RepairTask}, Summary: "chore: tick the tasks that the gates now prove"}
+	if reopened := check.Reopened(); len(reopened) > 0 {
+		j.Summary = "chore: open the tasks again whose checks now fail\n\n" + strings.Join(reopened, "\n")
+	}
+	for _, pending := range s.Pending {
+		if pending.Grade == loop.AcceptedByPerson && slices.Equal(check.Ticked, []string{pending.Task}) {
+			j.Turn.Task, j.Grade, j.Summary = pending.Task, pending.Grade, "chore: tick a task that was accepted"
+		}
+	}
+	return j
+}

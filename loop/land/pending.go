@@ -1,0 +1,34 @@
+package land
+
+import (
+	"context"
+	"fmt"
+
+	"ralph/loop"
+	"ralph/loop/protect"
+)
+
+// Withdrawals returns the events that open each task again whose landed work no longer counts for it, given the branch's
+// tip: the list has another task under its id, or its commit has been taken off the branch or reverted.
+func (q *Queue) Withdrawals(ctx context.Context, s loop.State, files protect.TaskFiles, tip string) []loop.Event {
+	var events []loop.Event
+	for _, pending := range s.Pending {
+		var why string
+		task := s.Task(files.List.Tasks, pending.Task)
+		switch {
+		case task.Mark == loop.Done:
+			why = "it has been ticked by hand"
+		case !pending.Is(task):
+			why = "the list no longer has that task"
+		case s.Contract.SCM.Commit && !q.git.History().StillHas(ctx, tip, pending.Commit):
+			why = "its commit is no longer on the branch"
+		default:
+			continue
+		}
+		events = append(events, loop.Event{
+			Reopened: &loop.Reopen{Task: pending.Task, Withdrawn: true},
+			Why:      fmt.Sprintf("the earlier work on %s no longer counts, since %s", pending.Task, why),
+		})
+	}
+	return events
+}

@@ -1,0 +1,116 @@
+package loop
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Pending is a task whose work has landed, and that has no tick yet.
+type Pending struct {
+	Task  string `json:"task"`
+	Title string `json:"title,omitempty"`
+	// Sum is the task's [Task.Sum] when it landed, and Commit the tip of the branch afterwards.
+	Sum    string `json:"sum,omitempty"`
+	Commit string `json:"commit,omitempty"`
+	// Grade is what the task closes as. It is empty while the task waits for a person.
+	Grade Grade `json:"grade,omitempty"`
+}
+
+// Is reports whether task is still the one whose work has landed.
+func (p Pending) Is(task Task) bool { return task.is(p.Task, p.Title, p.Sum) }
+
+// pending is the record of a task that j has landed without its tick.
+func (j Judgement) pending() Pending {
+	p := Pending{Task: j.Turn.Task, Title: j.Turn.Title, Sum: j.TaskSum, Commit: j.Tree.Head}
+	if j.Outcome != AwaitsPerson {
+		p.Grade = cmp.Or(j.Grade, j.grade()) // a judgement of format 1 may have none
+	}
+	return p
+}
+
+// Provisional lists the tasks that are ticked as soon as every gate is green.
+func (s State) Provisional() []string { return s.pendingTasks(false) }
+
+// Awaiting lists the tasks that wait for a person to accept them.
+func (s State) Awaiting() []string { return s.pendingTasks(true) }
+
+// Unticked lists the tasks whose work has landed, and that have no tick yet.
+func (s State) Unticked() []string { return append(s.Provisional(), s.Awaiting()...) }
+
+func (s State) pendingTasks(awaiting bool) []string {
+	var ids []string
+	for _, p := range s.Pending {
+		if (p.Grade == "") == awaiting {
+			ids = append(ids, p.Task)
+		}
+	}
+	return ids
+}
+
+// pendingOf returns the pending tasks of a stored event. One of format 1 may have only the ids of the provisional ones.
+func pendingOf(pending []Pending, provisional []string) []Pending {
+	if len(pending) > 0 {
+		return pending
+	}
+	for _, id := range provisional {
+		pending = append(pending, Pending{Task: id, Grade: Unchecked})
+	}
+	return pending
+}
+
+// dropPending forgets that the work of some tasks has landed.
+func (s *State) dropPending(tasks ...string) {
+	s.Pending = without(s.Pending, func(p Pending) bool { return slices.Contains(tasks, p.Task) })
+}
+
+// accepted makes a task that waits for a person provisional, so that the next green check ticks it.
+func (s *State) accepted(task string) {
+	s.Pending, s.BaselineFresh = slices.Clone(s.Pending), false
+	for i := range s.Pending {
+		if s.Pending[i].Task == task {
+			s.Pending[i].Grade = AcceptedByPerson
+		}
+	}
+}
+
+// Relapse is a task that the loop had closed, and whose own check failed when it ran once more.
+type Relapse struct {
+	Task  string     `json:"task"`
+	Title string     `json:"title"`
+	Gate  GateResult `json:"gate"`
+	// Times counts how often that has happened to the task.
+	Times int `json:"times,omitempty"`
+}
+
+// Reopened lists the tasks that the check has opened again.
+func (c Check) Reopened() []string {
+	var ids []string
+	for _, relapse := range c.Relapses {
+		ids = append(ids, relapse.Task)
+	}
+	return ids
+}
+
+// maxRelapses set a task aside. Two tasks that undo each other would otherwise take turns for ever.
+const maxRelapses = 3
+
+// RelapseOf returns the latest relapse of a task, or nil.
+func (s State) RelapseOf(task string) *Relapse {
+	if i := slices.IndexFunc(s.Relapses, func(r Relapse) bool { return r.Task == task }); i >= 0 {
+		return &s.Relapses[i]
+	}
+	return nil
+}
+
+func (s *State) relapsed(relapse Relapse) {
+	relapse.Times = 1
+	if earlier := s.RelapseOf(relapse.Task); earlier != nil {
+		relapse.Times += earlier.Times
+	}
+	others := without(s.Relapses, func(r Relapse) bool { return r.Task == relapse.Task })
+	s.Relapses = append(slices.Clip(others), relapse)
+	if relapse.Times >= maxRelapses {
+		reason := "other tasks broke its check " + Plural(relapse.Times, "time") + ": " + relapse.Gate.String()
+		s.Aside = append(slices.Clip(s.Aside), Aside{Task: relapse.Task, Title: relapse.Title, Reason: reason})
+	}
+}

@@ -1,0 +1,81 @@
+package prompt
+
+import (
+	"slices"
+
+	"ralph/loop"
+)
+
+// Claim is a claim as the critic is shown it.
+type Claim struct {
+	Goal loop.Goal
+	Task loop.Task
+	// Context is what the list says about all its tasks, and Rules are the project's.
+	Context, Rules string
+	// Notes are the user's.
+	Notes []string
+	// Why is the reason for calling the critic.
+	Why      string
+	Summary  string
+	Evidence loop.Evidence
+	// Objections are those to the task's last claim.
+	Objections string
+	Diff       Patches
+	// MayRun says that the critic can run the gates.
+	MayRun bool
+}
+
+// Criteria are what the critic gives a verdict on. A task that lists none is its own one criterion.
+func (c Claim) Criteria() []string {
+	if len(c.Task.Criteria) == 0 {
+		return []string{c.Task.Title}
+	}
+	return c.Task.Criteria
+}
+
+// Critic is the prompt that asks for a verdict on claim.
+func Critic(claim Claim) string {
+	claim.Rules = loop.Excerpt(claim.Rules, maxRules)
+	if loop.IsSynthetic(claim.Task.ID) {
+		claim.Goal.Prompt = ""
+	}
+	return render("critic.md", claim)
+}
+
+// Patches is a diff, file by file, as far as it fits into a prompt.
+type Patches struct {
+	// Text holds the diffs of whole files.
+	Text string
+	// Omitted counts the other files, and Elsewhere names the first of them.
+	Omitted   int
+	Elsewhere []Elsewhere
+}
+
+// Elsewhere is a file whose diff is not in the prompt.
+type Elsewhere struct {
+	Name string
+	// Path is the file that holds the diff. It is empty if none does.
+	Path string
+}
+
+const maxElsewhere = 300
+
+// Include adds the diff of a file, and reports whether there was room for it. No one file gets more than half of that.
+func (p *Patches) Include(text string) bool {
+	fits := len(text) <= maxDiff/2 && len(p.Text)+len(text) <= maxDiff
+	if fits {
+		p.Text += text
+	}
+	return fits
+}
+
+// Omit notes a file whose diff is at path.
+func (p *Patches) Omit(name, path string) {
+	p.Omitted++
+	if len(p.Elsewhere) < maxElsewhere {
+		p.Elsewhere = append(slices.Clip(p.Elsewhere), Elsewhere{loop.Headline(name), path})
+	}
+}
+
+// Unnamed counts the files that the prompt does not even name.
+func (p Patches) Unnamed() int { return p.Omitted - len(p.Elsewhere) }

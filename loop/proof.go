@@ -1,0 +1,119 @@
+package loop
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Grade says on what evidence a task was closed.
+type Grade string
+
+// The grades, from the strongest to the weakest.
+const (
+	// Proven means that a check which is unchanged since the loop began fails without the change, and passes with it.
+	Proven Grade = "proven"
+	// Tested means that only tests which the agent wrote do so.
+	Tested Grade = "tested"
+	// Reviewed means that no check tells, or that there is a doubt, and that the critic approved.
+	Reviewed Grade = "reviewed"
+	// AcceptedByPerson means that a person accepted the task.
+	AcceptedByPerson Grade = "accepted"
+	// Unchecked means that there is no proof, and that no critic has seen the work.
+	Unchecked Grade = "unchecked"
+)
+
+// Proof is what the runs on other trees have shown about a claim.
+type Proof struct {
+	// Grade is Proven, Tested, or empty if no check tells the change from no change.
+	Grade Grade `json:"grade,omitempty"`
+	// Fixed names the first of the tests, or else the gates, that fail without the change and pass with it.
+	Fixed []string `json:"fixed,omitempty"`
+	// Unbuilt says that the new tests merely do not build without the change.
+	Unbuilt bool `json:"unbuilt,omitempty"`
+}
+
+// Inspected is the result of one of a task's inspections. It has its output even if it passed.
+type Inspected struct {
+	GateResult
+	Expect string `json:"expect,omitempty"`
+}
+
+// strength is the grade that the evidence earns by itself. Any doubt takes it away.
+func (ev Evidence) strength() Grade {
+	if len(ev.Doubts) > 0 {
+		return ""
+	}
+	return ev.Proof.Grade
+}
+
+// grade is that of a task which lands on this evidence.
+func (ev Evidence) grade() Grade {
+	switch {
+	case ev.strength() != "":
+		return ev.strength()
+	case ev.Critique != nil && ev.Critique.Approved:
+		return Reviewed
+	}
+	return Unchecked
+}
+
+// HasCritic reports whether there is an agent that can act as the critic.
+func (c Contract) HasCritic() bool { return len(c.Agents) > 0 }
+
+// NamesCritic reports whether the user chose an agent for the critic.
+func (c Contract) NamesCritic() bool {
+	return slices.ContainsFunc(c.Agents, func(a Agent) bool { return a.IsCritic })
+}
+
+// ClosesWithoutCritic lists the grades that close a task by themselves. A passing test does not show that the criteria
+// are met, so there are none where ralph has a real critic and nobody is watching.
+func (c Contract) ClosesWithoutCritic() []Grade {
+	switch {
+	case c.Critic == CriticNever:
+		return []Grade{Proven, Tested, Unchecked}
+	case c.Critic == CriticAlways, c.NamesCritic():
+		return nil
+	case c.Driver != DriverRunner:
+		return []Grade{Proven, Tested}
+	case c.HasCritic() && c.Agents[0].Backend == BackendCommand:
+		return []Grade{Proven}
+	}
+	return nil
+}
+
+// needForCritic says why a claim whose gates are in order must go to the critic, if it must.
+func (s State) needForCritic(task string, ev Evidence) string {
+	c := s.Contract
+	switch {
+	case c.Goal.Preset.WritesDocument(), slices.Contains(c.ClosesWithoutCritic(), ev.grade()):
+		return ""
+	case len(ev.Doubts) > 0:
+		return "there is a doubt: " + ev.Doubts[0]
+	case task == ReviewTask: // a review claims nothing
+		return ""
+	case !ev.Touched:
+		return idleClaim
+	case len(ev.Gates) == 0:
+		return "there is no gate to prove the claim"
+	case ev.Proof.Grade == "":
+		return "no check fails without the change"
+	case ev.Proof.Grade == Tested:
+		return "only the agent's own tests fail without the change"
+	}
+	return "passing tests do not show that the whole task is done"
+}
+
+const idleClaim = "the task was claimed, but nothing was changed"
+
+// String says in a sentence what the runs have shown.
+func (p Proof) String() string {
+	switch {
+	case p.Grade == "":
+		return "no check fails without the change"
+	case p.Unbuilt:
+		return "the agent's tests merely do not build without the change: " + Abbreviate(p.Fixed)
+	case p.Grade == Tested:
+		return "the agent's tests fail without the change, and pass with it: " + Abbreviate(p.Fixed)
+	}
+	return fmt.Sprintf("%s went from red to green, unchanged", Abbreviate(p.Fixed))
+}

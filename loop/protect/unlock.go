@@ -1,0 +1,104 @@
+package protect
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"slices"
+
+	"ralph/loop"
+	"ralph/loop/folder"
+	"ralph/loop/journal"
+	"ralph/loop/repo"
+)
+
+// globsWithout returns the contract's globs with some files lifted.
+func globsWithout(c loop.Contract, unlocked []string) globs {
+	patterns := slices.Clone(c.Protect)
+	for _, name := range unlocked {
+		patterns = append(patterns, "!"+Exactly(name))
+	}
+	return parseGlobs(patterns)
+}
+
+// Unlockable lists the protected files that a task may change if it starts now, because it names them.
+// The old version of such a file must be able to judge the task, so it has to be in a commit, and the gates have to run
+// on a checkout.
+func (t *Trusted) Unlockable(ctx context.Context, s loop.State, task loop.Task) ([]string, error) {
+	names := slices.DeleteFunc(task.FilesToChange(), func(name string) bool { return !Matcher(s.Contract)(name) })
+	// The host runs scripts from a folder that it shares with the sandbox.
+	sharesFolder := s.Contract.Sandboxed && s.Contract.WorksInPlace()
+	if len(names) == 0 || s.Unfaithful != "" || sharesFolder || s.Contract.Goal.Preset.WritesDocument() {
+		return nil, nil
+	}
+	trusted, err := t.protectedFiles(s)
+	if err != nil {
+		return nil, err
+	}
+	git, err := t.loop.Repo(ctx)
+	if err != nil {
+		return nil, err
+	}
+	committed, err := git.Read(ctx, s.Tree.Tree, names)
+	if err != nil {
+		return nil, err
+	}
+	var unlocked []string
+	for i, name := range names {
+		if file, exists := trusted[name]; exists == (committed[i] != nil) && bytes.Equal(file.Data, committed[i]) {
+			unlocked = append(unlocked, name)
+		}
+	}
+	return unlocked, nil
+}
+
+// StoreFromTree stores the protected files with some of them as a git tree has them, and returns their sum.
+func (t *Trusted) StoreFromTree(ctx context.Context, s loop.State, tree string, names []string) (string, error) {
+	if len(names) == 0 {
+		return s.Pins.Protected, nil
+	}
+	git, err := t.loop.Repo(ctx)
+	if err != nil {
+		return "", err
+	}
+	old, err := t.protectedFiles(s)
+	if err != nil {
+		return "", err
+	}
+	contents, err := git.Read(ctx, tree, names)
+	if err != nil {
+		return "", err
+	}
+	entries, err := git.Files(ctx, tree)
+	if err != nil {
+		return "", err
+	}
+	files := maps.Clone(old)
+	if files == nil {
+		files = journal.Files{}
+	}
+	for i, name := range names {
+		delete(files, name)
+		if at := slices.IndexFunc(entries, func(f repo.File) bool { return f.Path == name }); at >= 0 && contents[i] != nil {
+			files[name] = folder.File{Data: contents[i], Mode: entries[at].FileMode()}
+		}
+	}
+	return t.loop.Journal.Pin(files)
+}
+
+// TrustTree makes the trusted copies of some protected files what they are in a git tree.
+func (t *Trusted) TrustTree(ctx context.Context, tree string, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	return t.loop.WithFilesLock(func() error {
+		s, err := t.loop.State()
+		if err != nil {
+			return err
+		}
+		if s.Pins.Protected, err = t.StoreFromTree(ctx, s, tree, names); err != nil {
+			return err
+		}
+		return t.Record(loop.Event{Pinned: &s.Pins})
+	})
+}

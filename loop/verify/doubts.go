@@ -1,0 +1,156 @@
+package verify
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"ralph/loop"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+	"ralph/loop/tamper"
+	"ralph/loop/testrun"
+)
+
+// otherDoubts returns the doubts that need no further run.
+func (p *prover) otherDoubts(ctx context.Context) ([]string, error) {
+	var doubts []string
+	for _, check := range p.checks {
+		before, known := p.trials.done[trialKey{p.Base.Tree, check.Command}]
+		if !known || p.Base.Tree == p.Candidate.Tree {
+			before, _ = p.recorded(check)
+		}
+		doubts = append(doubts, lostTests(before, check, p.tests)...)
+		if silent := p.silentFiles(before, check); len(silent) > 0 {
+			doubts = append(doubts, fmt.Sprintf("%s no longer fails, but runs no test either", loop.Abbreviate(firstNames(silent))))
+		}
+	}
+	for _, inspected := range p.trials.after.Inspected {
+		if !inspected.Passed {
+			doubts = append(doubts, "the task's check "+inspected.String())
+		}
+	}
+	for _, name := range p.Touched.Only(protect.Matcher(p.State.Contract)).Paths() {
+		doubts = append(doubts, name+" is protected, and was changed because the task names it")
+	}
+	if strays := outsideFiles(p.Work, p.code); len(strays) > 0 {
+		doubts = append(doubts, "the task's Files do not have "+loop.Abbreviate(strays))
+	}
+	if edited := p.tests.Only(repo.Among(p.scripts)); len(edited) > 0 && !p.triedOldTests {
+		doubts = append(doubts, "a gate runs "+loop.Abbreviate(edited.Paths())+", which was changed")
+	}
+	sources, err := readChanges(ctx, p.git, p.Base.Tree, p.Candidate.Tree, p.Touched)
+	return append(doubts, tamper.Concerns(sources, p.State.Contract.Gates)...), err
+}
+
+// readChanges reads both versions of the changed files that can weaken a gate.
+func readChanges(ctx context.Context, git *repo.Repo, from, to string, changes repo.Changes) ([]tamper.Change, error) {
+	paths := slices.Compact(slices.Sorted(slices.Values(changes.Only(tamper.Watches).Paths())))
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	before, err := git.Read(ctx, from, paths)
+	if err != nil {
+		return nil, err
+	}
+	after, err := git.Read(ctx, to, paths)
+	if err != nil {
+		return nil, err
+	}
+	sources := make([]tamper.Change, len(paths))
+	for i, name := range paths {
+		sources[i] = tamper.Change{Path: name, Before: before[i], After: after[i]}
+	}
+	return sources, nil
+}
+
+// lostTests says how a gate has come to run fewer tests than before, if it has. Tests are the task's changes to them.
+func lostTests(before, after run, tests repo.Changes) []string {
+	if gone := goneTests(before, after, tests); len(gone) > 0 {
+		return []string{fmt.Sprintf("%s no longer runs %s", after.name(), loop.Abbreviate(firstNames(gone)))}
+	}
+	switch {
+	case after.Unproven() && !before.Unproven():
+		return []string{after.name() + " passed, but ran no tests"}
+	case !after.Passed:
+	case after.Tests == nil && !after.tests.NamesFailures && before.namesTests():
+		return []string{after.name() + " passed, but no longer says that it ran any test"}
+	case !before.ranTests():
+	case after.Tests != nil && *after.Tests < *before.Tests:
+		return []string{fmt.Sprintf("%s ran %d tests, down from %d", after.name(), *after.Tests, *before.Tests)}
+	case after.tests.Skipped > before.tests.Skipped && !before.tests.NamesPasses:
+		return []string{fmt.Sprintf("%s skipped %d tests, up from %d", after.name(), after.tests.Skipped, before.tests.Skipped)}
+	}
+	return nil
+}
+
+// goneTests names the tests that ran before, and are now skipped or absent. One that is absent is taken to have a new
+// name if as many tests run as before: in its own file or, once the task has moved tests about, anywhere.
+func goneTests(before, after run, tests repo.Changes) []string {
+	if !before.tests.NamesPasses || !after.tests.NamesPasses || !after.Passed && !after.ranTests() {
+		return nil
+	}
+	mayHaveMoved := slices.ContainsFunc(tests, func(c repo.Change) bool { return c.Deletions > 0 })
+	place := func(test testrun.Test) string {
+		if mayHaveMoved {
+			return ""
+		}
+		return test.Place
+	}
+	hasRun := func(test testrun.Test) bool { return test.Outcome == testrun.Passed || test.Outcome == testrun.Failed }
+	growth, now := map[string]int{}, map[string]testrun.Outcome{}
+	for _, test := range after.tests.Tests {
+		if hasRun(test) {
+			growth[place(test)]++
+		}
+		if hasRun(test) || now[test.Name] == "" {
+			now[test.Name] = test.Outcome
+		}
+	}
+	ran := slices.DeleteFunc(slices.Clone(before.tests.Tests), func(test testrun.Test) bool { return !hasRun(test) })
+	for _, test := range ran {
+		growth[place(test)]--
+	}
+	var gone []string
+	for _, test := range ran {
+		// Nothing but the code can have renamed a test if no test was changed, and then a failed one must still be there.
+		isMissed := growth[place(test)] < 0 || test.Outcome == testrun.Failed && !mayHaveMoved
+		if outcome, present := now[test.Name]; outcome == testrun.Skipped || !present && isMissed {
+			gone = append(gone, test.Name)
+		}
+	}
+	return slices.Compact(gone)
+}
+
+// silentFiles names the files or packages of tests that did not load before, and now pass with no test in them having
+// run, as when the code ends the process. Node reports such a file as one test, like a script with no tests in it.
+func (p *prover) silentFiles(before, after run) []string {
+	if !after.tests.NamesPasses {
+		return nil
+	}
+	files := workFS(p.Agents.Files(), p.State.Contract)
+	var silent []string
+	for _, failure := range before.tests.Failures() {
+		isWholeFile := failure.Place != "" && (failure.Outcome == testrun.Unbuilt || failure.Name == failure.Place)
+		if _, err := fs.Stat(files, failure.Place); !isWholeFile || err != nil && failure.Runner != testrun.Go {
+			continue
+		}
+		var isSilent bool
+		switch failure.Runner {
+		case testrun.Node:
+			source, _ := fs.ReadFile(files, failure.Place)
+			isSilent = bytes.Contains(source, []byte("node:test")) && slices.Contains(after.tests.With(testrun.Passed), failure.Name)
+		case testrun.Go, testrun.Pytest:
+			isSilent = !slices.ContainsFunc(after.tests.Tests, func(t testrun.Test) bool {
+				return t.Place == failure.Place && t.Outcome != testrun.Skipped
+			})
+		default:
+		}
+		if isSilent {
+			silent = append(silent, failure.Place)
+		}
+	}
+	return silent
+}

@@ -1,0 +1,104 @@
+package verify
+
+import (
+	"context"
+	"slices"
+
+	"ralph/loop"
+	"ralph/loop/testrun"
+	"ralph/loop/workspace"
+)
+
+// retry tries the gates that have turned red once more, and returns the results that count. A gate is flaky only if
+// all of it then passes on a clean checkout, so a test that fails only in the company of others stays a failure.
+func (c candidateCheck) retry(ctx context.Context, first []loop.GateResult) ([]loop.GateResult, error) {
+	broken := c.Job.Broken(first)
+	if slices.ContainsFunc(broken, c.isNoSurprise) {
+		return first, nil
+	}
+	left, err := c.checkout.ws.Capture(ctx)
+	// A gate that has mended files runs again anyway, once they have joined the candidate.
+	if err != nil || !c.checkout.isInProject() && left.Tree != c.Candidate.Tree {
+		return first, err
+	}
+	// A new test may mind that its runner is asked to name every test.
+	c.checkout.state.Unasked = true
+	second := slices.Clone(first)
+	// The provisional tasks' checks have not run yet, and what the first run has left may be what helps the second.
+	mustRunAll := len(c.State.Provisional()) > 0 || len(left.Untracked) > 0 && !c.checkout.isInProject()
+	for _, red := range broken {
+		again, narrowed, err := c.tryAgain(ctx, red)
+		if err != nil || c.failsAgain(again, narrowed) {
+			return first, err
+		}
+		second[slices.IndexFunc(second, isOf(red.Command))] = again
+		mustRunAll = mustRunAll || narrowed
+	}
+	if mustRunAll {
+		if second, err = c.runAllAfresh(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return c.markFlaky(second, broken), nil
+}
+
+// isNoSurprise reports whether a red result is one of a gate that was red in the same way before, or is the set-up's.
+func (c candidateCheck) isNoSurprise(red loop.GateResult) bool {
+	before, known := c.Job.Before(red.Command)
+	isSetup := red.Own && !slices.Contains(c.Task.Verify, red.Command)
+	return isSetup || known && !before.Passed && len(red.Regressed) == 0
+}
+
+// tryAgain runs a red gate again, and reports whether it could be narrowed to the files of its failed tests.
+func (c candidateCheck) tryAgain(ctx context.Context, red loop.GateResult) (loop.GateResult, bool, error) {
+	var concerned, judging []string
+	if failed := reportsOf(c.checkout.loop).read(red); failed.namesTests() && !c.checkout.isInProject() {
+		var err error
+		if judging, err = judgingFiles(ctx, c.checkout.loop, c.Candidate, c.State.Contract); err != nil {
+			return red, false, err
+		}
+		concerned, _ = testrun.FilesOf(failed.tests.Failures(), judging)
+	}
+	g := gateOf(c.State.Contract, red.Command)
+	again, narrowed, err := c.checkout.runOnly(ctx, g, "gate-again.log", concerned, judging)
+	again.Own, again.Regressed = red.Own, firstNames(c.regressions(again))
+	return again, narrowed, err
+}
+
+// failsAgain reports whether a second run shows that the first failure was real.
+func (c candidateCheck) failsAgain(again loop.GateResult, narrowed bool) bool {
+	// A part of a suite may miss a target for coverage, although none of its tests fails.
+	tests := reportsOf(c.checkout.loop).read(again)
+	if narrowed && tests.ranTests() && len(tests.tests.Failures()) == 0 {
+		return false
+	}
+	return len(c.Job.Broken([]loop.GateResult{again})) > 0
+}
+
+func (c candidateCheck) runAllAfresh(ctx context.Context) ([]loop.GateResult, error) {
+	if r := c.checkout; !r.isInProject() {
+		if err := r.ws.Reset(ctx, c.Candidate); err != nil {
+			return nil, err
+		}
+		if err := r.trusted.CopyTo(c.State, r.ws.Files()); err != nil {
+			return nil, err
+		}
+	}
+	return c.runAll(ctx, workspace.ForWork)
+}
+
+// markFlaky marks those of the results that no longer hold the task up, and did at first.
+func (c candidateCheck) markFlaky(results, brokenAtFirst []loop.GateResult) []loop.GateResult {
+	stillBroken := c.Job.Broken(results)
+	for _, red := range brokenAtFirst {
+		i := slices.IndexFunc(results, isOf(red.Command))
+		if i < 0 || slices.ContainsFunc(stillBroken, isOf(red.Command)) {
+			continue
+		}
+		results[i].Flaky, results[i].FailedOnce = true, red.Regressed
+		if len(red.Regressed) == 0 {
+			results[i].FailedOnce = firstNames(reportsOf(c.checkout.loop).read(red).tests.With(testrun.Failed))
+		}
+	}
+	return results
+}

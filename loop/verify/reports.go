@@ -1,0 +1,135 @@
+package verify
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/folder"
+	"ralph/loop/store"
+	"ralph/loop/testrun"
+)
+
+// reports holds the result of each test in a loop's latest gate runs, which would be too much for the journal.
+// It is a cache: a report that is gone is measured again where it matters.
+type reports struct{ dir string }
+
+func reportsOf(l *store.Loop) reports { return reports{l.ReportsDir()} }
+
+// maxReports is how many reports are kept. It leaves several for each worker.
+const maxReports = 8 * loop.MaxWorkers
+
+// save stores a report, and returns its name for a [loop.GateResult]. That of a black box is "".
+func (all reports) save(report testrun.Report) (string, error) {
+	if !report.NamesFailures && len(report.Tests) == 0 {
+		return "", nil
+	}
+	// Two runs with the same results then share a file.
+	slices.SortStableFunc(report.Tests, func(a, b testrun.Test) int { return cmp.Compare(a.Name, b.Name) })
+	data, err := json.Marshal(report)
+	if err != nil {
+		return "", err
+	}
+	sum := sha256.Sum256(data)
+	name, files := hex.EncodeToString(sum[:12]), folder.Folder(all.dir)
+	if now := time.Now(); os.Chtimes(files.Path(name), now, now) == nil {
+		return name, nil
+	}
+	if err := os.MkdirAll(all.dir, 0o700); err != nil {
+		return "", err
+	}
+	all.prune()
+	return name, files.Write(name, folder.File{Data: data, Mode: 0o600})
+}
+
+// prune deletes the older half of the reports, once there are too many.
+func (all reports) prune() {
+	entries, _ := os.ReadDir(all.dir)
+	if len(entries) < maxReports {
+		return
+	}
+	var files []fs.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			files = append(files, info)
+		}
+	}
+	slices.SortFunc(files, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
+	for _, file := range files[:len(files)/2] {
+		_ = folder.Folder(all.dir).Remove(file.Name()) // the next report tries again
+	}
+}
+
+// run is a gate's result with that of each of its tests.
+type run struct {
+	loop.GateResult
+	tests testrun.Report
+}
+
+// read adds its report to a result. If there is none, the gate is a black box.
+func (all reports) read(result loop.GateResult) run {
+	r := run{GateResult: result}
+	if result.Report == "" {
+		return r
+	}
+	if file, err := folder.Folder(all.dir).Read(result.Report); err == nil && json.Unmarshal(file.Data, &r.tests) != nil {
+		r.tests = testrun.Report{}
+	}
+	return r
+}
+
+// namesTests reports whether the run can be compared with another by test name.
+func (r run) namesTests() bool {
+	return r.tests.NamesFailures && (r.ranTests() || len(r.tests.Tests) > 0)
+}
+
+func (r run) ranTests() bool { return r.Tests != nil && *r.Tests > 0 }
+
+// name is the gate as a sentence names it.
+func (r run) name() string { return "`" + loop.Headline(r.Command) + "`" }
+
+// fixedBetween names the tests that fail in one run of a gate and pass in a later one.
+// If the gate has turned green and no test was to blame, it names the gate.
+func fixedBetween(before, after run) []string {
+	switch {
+	case before.Passed:
+		return nil
+	case after.namesTests() && len(before.tests.Failures()) > 0:
+		return testrun.Compare(before.tests, after.tests).Fixed
+	case after.Passed:
+		return []string{after.name()}
+	}
+	return nil
+}
+
+// failingOnlyIn names the tests that fail in a trial and not in the gate's run on the candidate.
+// If the trial is a black box, or did not get as far as its tests, it names the gate.
+func failingOnlyIn(trial, candidate run) []string {
+	switch {
+	case trial.Passed:
+		return nil
+	case trial.namesTests() && candidate.namesTests():
+		return testrun.Compare(candidate.tests, trial.tests).Broken
+	case candidate.Passed:
+		return []string{candidate.name()}
+	}
+	return nil
+}
+
+// maxNamed is how many tests an event names.
+const maxNamed = 20
+
+// firstNames makes tests' names fit for the journal.
+func firstNames(names []string) []string {
+	var first []string
+	for _, name := range names[:min(len(names), maxNamed)] {
+		first = append(first, loop.Headline(name))
+	}
+	return first
+}

@@ -1,0 +1,57 @@
+package verify
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"ralph/loop/folder"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+	"ralph/loop/workspace"
+)
+
+// Forbidden lists the changed files that the task may not change: by its own words, or because they are protected.
+func Forbidden(w Work) []string {
+	allowed, forbidden := matcher(w, w.Task.Only), matcher(w, w.Task.Forbidden)
+	isProtected := protect.Matcher(w.State.Contract)
+	unlocked := w.State.Workers[w.Turn.Worker].Unlocked()
+	// "ONLY modify a.js" and "DO NOT touch src/" may stand side by side, and the one that names the file itself prevails.
+	isNamed := func(name string) bool { return slices.Contains(w.Task.Only, name) }
+	return w.Touched.Only(func(name string) bool {
+		return len(w.Task.Only) > 0 && !allowed(name) || forbidden(name) && !isNamed(name) ||
+			isProtected(name) && !slices.Contains(unlocked, name)
+	}).Paths()
+}
+
+// outsideFiles lists those of the changes to code that the task's Files lack. A lock file follows its manifest.
+func outsideFiles(w Work, code repo.Changes) []string {
+	if len(w.Task.Files) == 0 {
+		return nil
+	}
+	isExpected := matcher(w, slices.Concat(w.Task.Files, w.Task.Only))
+	if slices.ContainsFunc(w.Task.Files, workspace.IsManifest) {
+		code = code.Without(workspace.IsManifest)
+	}
+	return code.Without(isExpected).Paths()
+}
+
+// matcher reports whether a file is one that a task's paths, folders or globs mean. They may start at the project's
+// root or in the folder that the agent works in. A bare name that is in neither means any file of that name.
+func matcher(w Work, patterns []string) func(string) bool {
+	var exact, globs []string
+	for _, pattern := range patterns {
+		pattern = strings.TrimPrefix(path.Clean(pattern), "/")
+		inDir := path.Join(w.State.Contract.Goal.Dir, pattern)
+		exact = append(exact, pattern, inDir)
+		globs = append(globs, "/"+pattern, "/"+inDir)
+		if !strings.Contains(pattern, "/") && !w.Agents.Files().Has(inDir) {
+			globs = append(globs, pattern)
+		}
+	}
+	matchesGlob := protect.Globs(globs)
+	return func(name string) bool {
+		// A path such as app/[id]/page.tsx is no glob.
+		return matchesGlob(name) || slices.ContainsFunc(exact, func(dir string) bool { return folder.Within(name, dir) })
+	}
+}

@@ -1,0 +1,196 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/folder"
+	"ralph/loop/gate"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+	"ralph/loop/store"
+	"ralph/loop/testrun"
+	"ralph/loop/workspace"
+)
+
+// trial is a tree on which a gate is run only to learn something about a candidate.
+type trial struct {
+	// name is a part of its logs' names.
+	name string
+	at   loop.Checkpoint
+}
+
+// trials runs gates on other trees than the candidate. No gate runs twice in full on the same tree.
+type trials struct {
+	verifier Verifier
+	work     Work
+	// after is the gates' result on the candidate.
+	after Result
+	done  map[trialKey]run
+}
+
+type trialKey struct{ tree, command string }
+
+func (v Verifier) newTrials(w Work, after Result) trials {
+	t := trials{verifier: v, work: w, after: after, done: map[trialKey]run{}}
+	for _, result := range after.Gates {
+		t.done[trialKey{w.Candidate.Tree, result.Command}] = reportsOf(v.Loop).read(result)
+	}
+	return t
+}
+
+// tree returns from with changes made to it. They are committed, since a gate may insist on a clean work tree.
+func (t trials) tree(ctx context.Context, from loop.Checkpoint, changes repo.Changes) (loop.Checkpoint, error) {
+	if len(changes) == 0 {
+		return from, nil
+	}
+	git, err := t.verifier.Loop.Repo(ctx)
+	if err != nil {
+		return from, err
+	}
+	tree, err := git.Apply(ctx, from.Tree, changes)
+	if err != nil {
+		return from, err
+	}
+	commit, err := git.Pack(ctx, loop.Checkpoint{Head: from.Head, Tree: tree}, "wip: a tree on which a claim is tried")
+	return loop.Checkpoint{Head: commit, Tree: tree, Submodules: from.Submodules}, err
+}
+
+// run runs all of a gate on a trial's tree.
+func (t trials) run(ctx context.Context, on trial, command string) (run, error) {
+	result, _, err := t.runOnly(ctx, on, command, nil)
+	return result, err
+}
+
+// runOnly runs the tests in the concerned files, or all if there are none. It reports whether it has left any out.
+func (t trials) runOnly(ctx context.Context, on trial, command string, concerned []string) (run, bool, error) {
+	key, l := trialKey{on.at.Tree, command}, t.verifier.Loop
+	if known, ok := t.done[key]; ok && len(concerned) == 0 {
+		return known, false, nil
+	}
+	var judging []string
+	var err error
+	if len(concerned) > 0 {
+		if judging, err = judgingFiles(ctx, l, on.at, t.work.State.Contract); err != nil {
+			return run{}, false, err
+		}
+	}
+	r, release, err := t.verifier.take(ctx, t.work.State, t.work.Turn, on.at)
+	if err != nil {
+		return run{}, false, err
+	}
+	defer release()
+	if err := t.prepare(ctx, r, on, command); err != nil {
+		return run{}, false, err
+	}
+	g := gateOf(r.state.Contract, command)
+	result, narrowed, err := r.runOnly(ctx, g, t.logName(on, command), concerned, judging)
+	if err == nil && !narrowed {
+		t.done[key] = reportsOf(l).read(result)
+	}
+	return reportsOf(l).read(result), narrowed, err
+}
+
+func (t trials) logName(on trial, command string) string {
+	return fmt.Sprintf("gate-%d-%s.log", slices.IndexFunc(t.after.Gates, isOf(command))+1, on.name)
+}
+
+// prepare installs the tree's dependencies, and runs the earlier gates that may build something for the one at hand.
+// Those are the ones that run no tests, or all of them if the gates leave files behind.
+func (t trials) prepare(ctx context.Context, r runner, on trial, command string) error {
+	// If the dependencies of an old tree cannot be installed, its gates show what that means.
+	if _, err := r.ws.Install(ctx, workspace.ForBase); err != nil {
+		return err
+	}
+	gates := r.state.Contract.Gates
+	own := slices.IndexFunc(gates, func(g loop.Gate) bool { return g.Command == command })
+	if own >= 0 {
+		gates = gates[:own]
+	}
+	for _, g := range gates {
+		runsTests := t.done[trialKey{t.work.Candidate.Tree, g.Command}].namesTests()
+		if len(t.after.After.Untracked) == 0 && (own < 0 || runsTests) {
+			continue
+		}
+		result, err := r.run(ctx, g, t.logName(on, g.Command))
+		if err != nil {
+			return err
+		}
+		if key := (trialKey{on.at.Tree, g.Command}); t.done[key].Command == "" {
+			t.done[key] = reportsOf(r.loop).read(result)
+		}
+	}
+	return nil
+}
+
+// inWorkDir returns the path of a file from the folder that the gates run in, if it is in that folder.
+func inWorkDir(c loop.Contract, name string) (string, bool) {
+	if c.Goal.Dir == "" {
+		return name, true
+	}
+	return strings.CutPrefix(name, c.Goal.Dir+"/")
+}
+
+// judgingFiles lists the files of a tree that judge by their paths, as seen from the folder that the gates run in.
+func judgingFiles(ctx context.Context, l *store.Loop, at loop.Checkpoint, c loop.Contract) ([]string, error) {
+	git, err := l.Repo(ctx)
+	if err != nil {
+		return nil, err
+	}
+	files, err := git.Files(ctx, at.Tree)
+	var names []string
+	for _, file := range files {
+		if name, inside := inWorkDir(c, file.Path); inside && !file.IsSubmodule() && testrun.Judges(file.Path) {
+			names = append(names, name)
+		}
+	}
+	return names, err
+}
+
+// runOnly runs a gate on the tests in the concerned files, or on all if there are none, and reports whether it has left
+// any out. The command stays as it is, so this works behind make or npm too: the other tests are away while it runs.
+func (r runner) runOnly(ctx context.Context, g loop.Gate, logName string, concerned, judging []string) (loop.GateResult, bool, error) {
+	c := r.state.Contract
+	files, isProtected := folder.Folder(r.ws.Files().Path(c.Goal.Dir)), protect.Matcher(c)
+	var selection testrun.Selection
+	if len(concerned) > 0 {
+		selection = testrun.Select(files, judging, concerned, gate.Text(files, g), os.Environ())
+	}
+	away, err := takeAway(files, slices.DeleteFunc(selection.Leave, func(name string) bool {
+		return isProtected(path.Join(c.Goal.Dir, name))
+	}))
+	if err != nil {
+		return loop.GateResult{}, false, err
+	}
+	result, err := r.runWith(ctx, g, logName, gate.Options{Env: selection.Env})
+	if err != nil {
+		return result, false, err
+	}
+	for name, file := range away {
+		if err := files.Write(name, file); err != nil {
+			return result, false, err
+		}
+	}
+	return result, len(away)+len(selection.Env) > 0, nil
+}
+
+// takeAway removes files from a checkout, and returns them. One that cannot be read stays.
+func takeAway(files folder.Folder, names []string) (map[string]folder.File, error) {
+	away := make(map[string]folder.File, len(names))
+	for _, name := range names {
+		file, err := files.Read(name)
+		if err != nil {
+			continue
+		}
+		if err := files.Remove(name); err != nil {
+			return nil, err
+		}
+		away[name] = file
+	}
+	return away, nil
+}

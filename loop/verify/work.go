@@ -1,0 +1,233 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/gate"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+	"ralph/loop/testrun"
+	"ralph/loop/workspace"
+)
+
+// Work is what a turn has yielded.
+type Work struct {
+	// State is the loop, and Job the worker's job as it stands on Base.
+	State loop.State
+	Job   loop.Job
+	Turn  loop.Turn
+	Task  loop.Task
+	// Base is the tree that the task started from, Candidate what the gates see, and Touched the task's changes.
+	Base, Candidate loop.Checkpoint
+	Touched         repo.Changes
+	// Agents is the workspace in which the agent made it.
+	Agents workspace.Workspace
+	// IsClaim says that the work may land.
+	IsClaim bool
+}
+
+// others lists the files that differ between the base and the candidate, and are no part of the task's diff.
+func (w Work) others(ctx context.Context, git *repo.Repo) ([]string, error) {
+	changes, err := git.Diff(ctx, w.Base.Tree, w.Candidate.Tree)
+	return changes.Without(repo.Among(w.Touched.Paths())).Paths(), err
+}
+
+// SameDiff reports whether two versions of a task's work add and remove the same lines.
+func SameDiff(ctx context.Context, git *repo.Repo, a, b Work) (bool, error) {
+	if slices.Equal(a.Touched, b.Touched) {
+		return true, nil
+	}
+	var sums [2]string
+	for i, w := range []Work{a, b} {
+		others, err := w.others(ctx, git)
+		if err != nil {
+			return false, err
+		}
+		if sums[i], err = git.ChangeSum(ctx, w.Base.Tree, w.Candidate.Tree, others); err != nil {
+			return false, err
+		}
+	}
+	return sums[0] == sums[1], nil
+}
+
+// Result is what the gates made of a candidate.
+type Result struct {
+	Gates     []loop.GateResult
+	Inspected []loop.Inspected
+	// After is the checkout as the gates left it.
+	After workspace.Snapshot
+}
+
+// Check runs the gates on a clean checkout of the candidate.
+func (v Verifier) Check(ctx context.Context, w Work) (Result, error) {
+	if len(w.State.Contract.Gates)+len(w.State.Provisional())+len(w.Task.Verify)+len(w.Task.Inspections) == 0 {
+		return Result{After: workspace.Snapshot{Checkpoint: w.Candidate}}, nil
+	}
+	before, err := v.redBefore(ctx, w)
+	if err != nil {
+		return Result{}, err
+	}
+	result, err := v.checkCandidate(ctx, w, before)
+	if err == nil && w.IsClaim && len(w.Job.Broken(result.Gates)) == 0 {
+		result.Gates, err = v.judgeByOldGates(ctx, w, result.Gates)
+	}
+	return result, err
+}
+
+func (v Verifier) checkCandidate(ctx context.Context, w Work, before []run) (Result, error) {
+	r, release, err := v.take(ctx, w.State, w.Turn, w.Candidate)
+	if err != nil {
+		return Result{}, err
+	}
+	defer release()
+	c := candidateCheck{Work: w, checkout: r, before: before}
+	var result Result
+	if result.Gates, err = c.runAll(ctx, workspace.ForWork); err != nil {
+		return result, err
+	}
+	if w.IsClaim && len(w.Job.Broken(result.Gates)) > 0 {
+		if result.Gates, err = c.secondChance(ctx, v.in(w.Agents, w.State, w.Turn), result.Gates); err != nil {
+			return result, err
+		}
+	}
+	if result.After, err = r.ws.Capture(ctx); err != nil {
+		return result, err
+	}
+	if w.IsClaim && len(w.Job.Broken(result.Gates)) == 0 {
+		result.Inspected, err = c.inspect(ctx)
+	}
+	// The agent must not be led to edit the checkout, and knows its files by its own folder.
+	for i := range result.Gates {
+		g := &result.Gates[i]
+		g.Output = strings.ReplaceAll(g.Output, string(r.ws.Files()), string(w.Agents.Files()))
+	}
+	return result, err
+}
+
+// redBefore returns the runs of the gates that were red on the task's base. One whose report is gone is run again.
+func (v Verifier) redBefore(ctx context.Context, w Work) ([]run, error) {
+	var red []run
+	for _, result := range w.Job.BaselineGates {
+		if result.Passed {
+			continue
+		}
+		before := reportsOf(v.Loop).read(result)
+		hadTests := result.Report != "" || before.ranTests()
+		if w.IsClaim && hadTests && !before.tests.NamesFailures && w.State.Unfaithful == "" {
+			var err error
+			if before, err = v.newTrials(w, Result{}).run(ctx, trial{"before", w.Base}, result.Command); err != nil {
+				return nil, err
+			}
+		}
+		red = append(red, before)
+	}
+	return red, nil
+}
+
+// judgeByOldGates runs the gates once more, with the protected files that the task was allowed to change as they were
+// before it. It returns the results that hold the task up, if there are any, and otherwise gates.
+func (v Verifier) judgeByOldGates(ctx context.Context, w Work, gates []loop.GateResult) ([]loop.GateResult, error) {
+	changed := w.Touched.Only(protect.Matcher(w.State.Contract))
+	if len(changed) == 0 {
+		return gates, nil
+	}
+	var err error
+	old := w
+	if old.Candidate, err = v.newTrials(w, Result{}).tree(ctx, w.Candidate, changed.Reversed()); err != nil {
+		return nil, err
+	}
+	// The task's own checks may well look for the change.
+	old.Turn.Task, old.Task = "", loop.Task{}
+	before, err := v.redBefore(ctx, w)
+	if err != nil {
+		return nil, err
+	}
+	result, err := v.checkCandidate(ctx, old, before)
+	broken := w.Job.Broken(result.Gates)
+	if err != nil || len(broken) == 0 {
+		return gates, err
+	}
+	for i := range broken {
+		broken[i].Output = fmt.Sprintf("(This is with %s as before the task. The old gate still judges your work.)\n%s",
+			loop.Abbreviate(changed.Paths()), broken[i].Output)
+	}
+	return broken, nil
+}
+
+// candidateCheck is the gates' runs in one checkout of a candidate.
+type candidateCheck struct {
+	Work
+	checkout runner
+	// before holds the runs of the gates that were red on the task's base.
+	before []run
+}
+
+func (c candidateCheck) runAll(ctx context.Context, occasion workspace.Occasion) ([]loop.GateResult, error) {
+	failure, err := c.checkout.ws.Install(ctx, occasion)
+	if err != nil {
+		return nil, err
+	}
+	if failure != nil {
+		return []loop.GateResult{*failure}, nil
+	}
+	results, err := c.checkout.runAll(ctx)
+	for i := range results {
+		results[i].Regressed = firstNames(c.regressions(results[i]))
+	}
+	return results, err
+}
+
+// regressions names the tests that passed before the task, and fail now behind a gate that was red already.
+func (c candidateCheck) regressions(result loop.GateResult) []string {
+	i := slices.IndexFunc(c.before, func(r run) bool { return r.Command == result.Command })
+	if result.Passed || i < 0 || !c.before[i].namesTests() {
+		return nil
+	}
+	before, after := c.before[i], reportsOf(c.checkout.loop).read(result)
+	if !after.namesTests() {
+		if before.ranTests() && *before.Tests > len(before.tests.Failures()) {
+			return []string{"every test, since none runs any more"}
+		}
+		return nil
+	}
+	broken := testrun.Compare(before.tests, after.tests).Broken
+	if !before.tests.NamesPasses {
+		return broken
+	}
+	// A test that is new, or that an earlier failure used to keep from running, has never passed.
+	counts := repo.Among(before.tests.With(testrun.Passed), after.tests.With(testrun.Unbuilt))
+	return slices.DeleteFunc(broken, func(name string) bool { return !counts(name) })
+}
+
+// secondChance deals with a claim that is red, and may not be so by its own fault.
+func (c candidateCheck) secondChance(ctx context.Context, agents runner, gates []loop.GateResult) ([]loop.GateResult, error) {
+	if agents.ws != c.checkout.ws {
+		explained, differs, err := c.explainRed(ctx, agents, gates)
+		if err != nil || differs {
+			return explained, err
+		}
+	}
+	return c.retry(ctx, gates)
+}
+
+// inspectionTimeout is short, because a task may list a command that never ends, such as a server's.
+const inspectionTimeout = 2 * time.Minute
+
+// inspect runs the task's checks that only a reader can judge.
+func (c candidateCheck) inspect(ctx context.Context) ([]loop.Inspected, error) {
+	var inspected []loop.Inspected
+	for i, inspection := range c.Task.Inspections[:min(len(c.Task.Inspections), maxNamed)] {
+		g := loop.Gate{Command: inspection.Command, Timeout: inspectionTimeout}
+		result, err := c.checkout.runWith(ctx, g, fmt.Sprintf("inspection-%d.log", i+1), gate.Options{KeepsOutput: true})
+		if err != nil {
+			return nil, err
+		}
+		inspected = append(inspected, loop.Inspected{GateResult: result, Expect: inspection.Expect})
+	}
+	return inspected, nil
+}
