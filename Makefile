@@ -56,4 +56,4 @@ fuzz: ## every fuzz test, for FUZZTIME each
 		done
 
 docs: ## rewrite the generated references and golden files
-	UPDATE=1 go test -count=1 ./cmd/ralph/internal/... ./loop/config ./loop/report ./loop/spelling ./mcpserver
+	UPDATE=1 go test -count=1 ./cmd/ralph/internal/... ./loop/config ./loop/report ./loop/spelling ./loop/testrun ./mcpserver

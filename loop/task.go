@@ -45,7 +45,10 @@ func (t Task) Sum() string {
 
 // is reports whether t is the task of a record. A record of format 1 may lack the sum, or the title too.
 func (t Task) is(id, title, sum string) bool {
-	return t.ID == id && (title == "" || t.Title == title) && (sum == "" || t.Sum() == sum)
+	if sum != "" {
+		return t.ID == id && t.Sum() == sum
+	}
+	return t.ID == id && (title == "" || t.Title == title)
 }
 
 // Inspection is a command that a task gives as a check, and whose exit code does not settle whether it has passed.

@@ -32,7 +32,7 @@ func Masked[T any](p *Project, v T) T {
 	return secret.Masked(p.Secrets(), v,
 		"Started", "Steered", "Notes", "Command", "Task", "Tasks", "Ticked", "Provisional", "Helpers",
 		"Path", "Log", "Saved", "Ref", "Renamed", "Commit", "Tree", "Onto", "Left", "Continued", "Job",
-		"Pins", "Pinned", "Plan", "Signature")
+		"Pins", "Pinned", "Plan", "Signature", "Pending", "Unlocked", "Report", "Sum", "TaskSum")
 }
 
 // maskedLog masks what is written to a log that is never closed. It is safe for concurrent use.
