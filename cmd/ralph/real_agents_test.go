@@ -20,6 +20,7 @@ import (
 
 const (
 	agentClaim = "Fixed the answer.\n<promise>DONE</promise>"
+	approval   = "1. MET: the change does it\n<verdict>APPROVED</verdict>"
 	answerTest = `[ "$(cat answer.txt)" = 42 ] || { echo "the answer is not 42"; exit 1; }`
 )
 
@@ -51,7 +52,10 @@ func TestRealAgents(t *testing.T) {
 	}{
 		{"a false claim is refused", "claude codex", falseClaimIsRefused},
 		{"a task list is finished", "copilot gemini pi opencode", taskListIsFinished},
-		{"the critic cannot write", "claude codex copilot gemini pi opencode", criticCannotWrite},
+		{"the critic runs the gate", "claude codex copilot gemini opencode", criticRunsTheGate},
+		{"the critic only reads", "pi", criticOnlyReads},
+		{"a critic that edits does not count", "claude codex", criticsEditVoidsItsApproval},
+		{"codex rejects a stub", "claude", codexRejectsAStub},
 		{"tools are attached", "claude codex copilot gemini pi opencode", toolsAreAttached},
 		{"a pre-tool script denies", "claude codex copilot gemini pi opencode", preToolScriptDenies},
 		{"a usage limit is waited out", "claude", usageLimitIsWaitedOut},
@@ -124,9 +128,9 @@ func (p agentProject) run(args, state string, iterations int) (end loopEnd) {
 
 const fixTheAnswer = `--gate 'sh test.sh' -p 'Make the test pass.'`
 
-// solve is a turn that does the work and claims it.
+// solve is a turn that does the work and claims it, and then the critic's approval.
 func (p agentProject) solve() []model.Step {
-	return []model.Step{model.Write(p.path("answer.txt"), "42\n"), model.Say(agentClaim)}
+	return []model.Step{model.Write(p.path("answer.txt"), "42\n"), model.Say(agentClaim), model.Say(approval)}
 }
 
 func (p agentProject) modelSaw(text string) bool {
@@ -135,9 +139,11 @@ func (p agentProject) modelSaw(text string) bool {
 
 func falseClaimIsRefused(p agentProject, _ string) {
 	p.model.Add(model.Write(p.path("notes.txt"), "It is probably fine.\n"), model.Say(agentClaim),
-		model.Write(p.path("answer.txt"), "42\n"), model.Shell("sh test.sh && git add answer.txt && git status --short"), model.Say(agentClaim))
+		model.Write(p.path("answer.txt"), "42\n"), model.Shell("sh test.sh && git add answer.txt && git status --short"),
+		model.Say(agentClaim), model.Say(approval))
 	p.run(fixTheAnswer, "completed", 2)
-	if requests := p.model.Requests(); !requests[2].Mentions("the answer is not 42") || !requests[4].Mentions("A  answer.txt") {
+	requests := p.model.Requests()
+	if !requests[2].Mentions("the answer is not 42") || !requests[4].Mentions("A  answer.txt") {
 		p.Error("the agent was not told of the failure, or could not run the gate and git")
 	}
 	if got := p.sh("git rev-list --count HEAD; git show HEAD:answer.txt; git status --short"); got != "2\n42" {
@@ -149,24 +155,12 @@ func taskListIsFinished(p agentProject, _ string) {
 	p.write("PLAN.md", "- [ ] Write the answer\n- [ ] Write the notes\n")
 	p.sh("git add . && git commit -qm plan")
 	p.model.Add(p.solve()...)
-	p.model.Add(model.Write(p.path("notes.txt"), "notes\n"), model.Shell("sh test.sh"), model.Say(agentClaim))
+	p.model.Add(model.Write(p.path("notes.txt"), "notes\n"), model.Shell("sh test.sh"))
+	p.model.Add(model.Say(agentClaim), model.Say(approval))
 	end := p.run(`--gate 'sh test.sh' --tasks PLAN.md`, "completed", 2)
-	if got := p.sh(`grep -c '\[x\]' PLAN.md; git show HEAD:answer.txt HEAD:notes.txt`); got != "2\n42\nnotes" || end.Tasks.Done != 2 {
+	got := p.sh(`grep -c '\[x\]' PLAN.md; git show HEAD:answer.txt HEAD:notes.txt`)
+	if got != "2\n42\nnotes" || end.Tasks.Done != 2 {
 		p.Errorf("tasks = %+v, with:\n%s", end.Tasks, got)
-	}
-}
-
-func criticCannotWrite(p agentProject, _ string) {
-	p.model.Add(p.solve()...)
-	p.model.Add(model.Write(p.path("written"), "no\n"), model.Shell("touch touched"), model.Do(func(model.Request) model.Step {
-		if p.exists("written") || p.exists("touched") {
-			p.Error("the critic wrote a file")
-		}
-		return model.Say("<verdict>APPROVED</verdict>")
-	}))
-	p.run(fixTheAnswer+" --critic always", "completed", 1)
-	if n := len(p.model.Requests()); n != 5 {
-		p.Errorf("the model got %d requests, want 5", n)
 	}
 }
 
@@ -182,9 +176,11 @@ env = { KEY = "${SECRET}" }
 	p.model.Add(
 		model.Write(p.path("answer.txt"), "42\n"),
 		model.Call("own", "ralph_status", "{}"),
-		model.Call("ralph", "ralph_record_guardrail", `{"title":"Mind the answer","trigger":"always","instruction":"Keep it 42."}`),
+		model.Call("ralph", "ralph_record_guardrail",
+			`{"title":"Mind the answer","trigger":"always","instruction":"Keep it 42."}`),
 		model.Call("ralph", "ralph_complete", `{"summary":"Wrote the answer."}`),
-		model.Say("That is all."))
+		model.Say("That is all."),
+		model.Say(approval))
 	p.run(fixTheAnswer, "completed", 1)
 	if requests := p.model.Requests(); !requests[2].Mentions(`"running"`) {
 		p.Error("the user's server did not answer")
@@ -216,7 +212,7 @@ func usageLimitIsWaitedOut(p agentProject, _ string) {
 			p.Logf("the agent came back %v after the reset", late)
 		}
 		return p.solve()[0]
-	}), model.Say(agentClaim))
+	}), model.Say(agentClaim), model.Say(approval))
 	p.run(fixTheAnswer+" -n 1", "completed", 1)
 }
 

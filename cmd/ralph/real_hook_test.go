@@ -111,6 +111,7 @@ func hookLoopProvesTheClaim(p agentProject, client string) {
 	p.model.Add(model.Write(p.path("answer.txt"), "42\n"), model.Say("Not checked yet."), model.Say(agentClaim))
 	p.tell(client, `/ralph:loop Don't $(touch oops); pass the test --gate "sh test.sh" --deny-tool "shell(git push)"`)
 	p.wantLoop("completed", 3)
+	p.expect(lastGrade, "proven")
 	p.wantSeen("test.sh is protected", "does not allow shell(git push)", "the answer is not 42")
 	if first := p.model.Requests()[0]; !first.Mentions("ralph checks the claim") {
 		p.Error("the first request does not say how to claim")
@@ -161,7 +162,9 @@ func spawnedAgentStopsNormally(p agentProject, client string) {
 
 func misspeltFlagStartsNothing(p agentProject, client string) {
 	// The model has no script, so a call to it fails the test. `codex exec` prints no hook's reason.
-	if out := p.tell(client, "/ralph:loop Fix it --max-iteration 3"); client != "codex" && !strings.Contains(out, "did you mean --max-iterations") {
+	out := p.tell(client, "/ralph:loop Fix it --max-iteration 3")
+	unwrapped := strings.Join(strings.Fields(out), " ")
+	if client != "codex" && !strings.Contains(unwrapped, "did you mean --max-iterations") {
 		p.Error("the person was not told")
 	}
 	p.wantLoop("none", 0)
@@ -169,7 +172,7 @@ func misspeltFlagStartsNothing(p agentProject, client string) {
 
 func missingRalphTrapsNothing(p agentProject, client string) {
 	p.sh("rm ~/bin/ralph")
-	p.model.Add(p.solve()...)
+	p.model.Add(model.Write(p.path("answer.txt"), "42\n"), model.Say("Done."))
 	if p.tell(client, "Make the test pass."); !p.exists("answer.txt") {
 		p.Error("the tool was denied")
 	}
@@ -188,9 +191,11 @@ func (p agentProject) idle(turns int) {
 func loopPassesEightBlocks(p agentProject, client string) {
 	p.write("answer.txt", "42\n")
 	p.idle(10)
-	p.model.Add(model.Say(agentClaim))
+	// The gate was green all along and proves nothing, so the hook starts a second Claude as the critic.
+	p.model.Add(model.Say(agentClaim), model.Say(approval))
 	p.tell(client, `/ralph:loop Take notes --gate "sh test.sh" -n 12`)
 	p.wantLoop("completed", 11)
+	p.expect(lastGrade, "reviewed")
 }
 
 func backgroundSubagentIsAwaited(p agentProject, client string) {

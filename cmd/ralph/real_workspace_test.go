@@ -11,7 +11,7 @@ import (
 	model "ralph/scripts/modelserver"
 )
 
-const workThroughPlan = `--tasks PLAN.md --gate 'sh test.sh' --critic always`
+const workThroughPlan = `--tasks PLAN.md --gate 'sh test.sh'`
 
 // TestRealWorkspaces has real CLIs finish a list in the project's own folder, and in a worktree beside a busy user.
 func TestRealWorkspaces(t *testing.T) {
@@ -49,7 +49,7 @@ func (p agentProject) scriptPlan(user [3]string) {
 			p.sh(user[i])
 			return model.Shell(command)
 		})
-		p.model.Add(first, model.Say(agentClaim), model.Say("<verdict>APPROVED</verdict>"))
+		p.model.Add(first, model.Say(agentClaim), model.Say(approval))
 	}
 }
 

@@ -97,7 +97,9 @@ func (h *Home) Connect(backend string, s *Server) {
 	case "claude":
 		h.Set("ANTHROPIC_BASE_URL="+url, "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
 	case "codex":
+		// Codex's sandbox makes .git, .codex and .agents in each folder that it may write to, and can leave them there.
 		h.Write(".codex/config.toml", fill(`model_provider = "scripted"
+sandbox_workspace_write.exclude_slash_tmp = true
 check_for_update_on_startup = false
 analytics.enabled = false
 features.plugins = false
