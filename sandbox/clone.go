@@ -19,8 +19,8 @@ import (
 // travel as packs, not as bundle files: git checks the objects of a bundle only since 2.46.
 type clone struct {
 	*session
-	host *repo.Repo
-	id   string
+	host              *repo.Repo
+	id, containerName string
 	// known holds objects that both sides have, with all that they lead to.
 	known []string
 	// tip and work are what the branch and the ref of uncommitted work were last set to.
@@ -30,7 +30,7 @@ type clone struct {
 	holdsMore bool
 }
 
-func (c *clone) workspace() string { return c.record.Image.Container.Workspace }
+func (c *clone) workspace() string { return c.instance.Config.Workspace }
 
 // The starts of the names of the refs that cross: work that was set aside, and parallel tasks' branches.
 func (c *clone) asideRefs() string { return "refs/ralph/" + c.id + "/" }

@@ -101,7 +101,7 @@ func (c *clone) seed(ctx context.Context, s loop.State) error {
 
 // own gives a new volume, which is root's, to the user.
 func (c *clone) own(ctx context.Context, dir, owner string) error {
-	root, err := c.dial(ctx, c.record.ID, "0")
+	root, err := c.instance.Dial(ctx, "0")
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"ralph/loop"
 	"ralph/sandbox/engine"
 	"ralph/sandbox/internal/guard"
+	"ralph/sandbox/internal/link"
 )
 
 // Roles of containers.
@@ -31,6 +32,8 @@ type container struct {
 	fill func(context.Context, *session) error
 
 	record record
+	// early gives the link of dialEarly, or nil.
+	early func() *link.Link
 }
 
 // record is what the host remembers of a container, so that a warm start is one exec.
@@ -40,6 +43,8 @@ type record struct {
 	ID, StartedAt string
 	ReadOnly      guard.Mounts
 	Probed        map[string]string
+	// Packages are the hosts that the container may download from.
+	Packages []string
 	// Created and Started say that all the lifecycle commands of that moment succeeded.
 	Created, Started bool
 }
@@ -74,8 +79,7 @@ func (b *container) enter(ctx context.Context) (_ *session, err error) {
 		return nil, err
 	}
 	defer func() { _ = lock.Unlock() }()
-	s := &session{container: b}
-	s.alive, s.end = context.WithCancel(context.WithoutCancel(ctx))
+	s := b.newSession(ctx)
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, s.leave())
@@ -90,9 +94,9 @@ func (b *container) enter(ctx context.Context) (_ *session, err error) {
 	if err := errors.Join(present.RLock(), b.load(b.role+".json", &b.record)); err != nil {
 		return nil, err
 	}
-	s.dialEarly(ctx)
+	b.dialEarly(ctx, s)
 	if b.bind {
-		if err := s.watchWorkTree(ctx); err != nil {
+		if err := b.watchWorkTree(ctx, s); err != nil {
 			return nil, err
 		}
 	}
@@ -104,7 +108,7 @@ func (b *container) enter(ctx context.Context) (_ *session, err error) {
 		// An engine that has died has stopped it too.
 		s.atEnd(func() error { _ = b.engine.Stop(context.WithoutCancel(ctx), container.ID); return nil })
 	}
-	if err := s.open(ctx, container); err != nil {
+	if err := b.open(ctx, s, container); err != nil {
 		return nil, err
 	}
 	return s, nil

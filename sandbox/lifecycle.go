@@ -19,47 +19,21 @@ func createHooks(hook devcontainer.Hook) bool { return !startHooks(hook) && !att
 func startHooks(hook devcontainer.Hook) bool  { return hook == devcontainer.PostStart }
 func attachHooks(hook devcontainer.Hook) bool { return hook == devcontainer.PostAttach }
 
-// setUp does what is due once in a container's life and once after each start.
-// Success is recorded afterwards, so whatever fails is tried again.
-func (s *session) setUp(ctx context.Context, setEnv func()) error {
-	if err := s.furnish(ctx); err != nil {
+// runCreateHooks runs the lifecycle commands that are due once in a container's life.
+func (s *session) runCreateHooks(ctx context.Context) error {
+	if !slices.ContainsFunc(s.instance.Config.Steps, func(step devcontainer.Step) bool { return createHooks(step.Hook) }) {
+		return nil
+	}
+	if err := s.runHooks(ctx, createHooks); err != nil {
 		return err
 	}
-	if s.fill != nil {
-		if err := s.fill(ctx, s); err != nil {
-			return err
-		}
-	}
-	if err := s.probe(ctx); err != nil {
-		return err
-	}
-	setEnv()
-	if !s.record.Created {
-		if err := s.runHooks(ctx, createHooks); err != nil {
-			return err
-		}
-		if slices.ContainsFunc(s.record.Image.Container.Steps, func(step devcontainer.Step) bool { return createHooks(step.Hook) }) {
-			// They may have installed tools that the shell's profile puts on PATH.
-			if err := s.probe(ctx); err != nil {
-				return err
-			}
-			setEnv()
-		}
-		s.record.Created = true
-		if err := s.remember(); err != nil {
-			return err
-		}
-	}
-	if err := s.runHooks(ctx, startHooks); err != nil {
-		return err
-	}
-	s.record.Started = true
-	return s.remember()
+	// They may have installed tools that the shell's profile puts on PATH.
+	return s.probe(ctx)
 }
 
 // probe learns the environment that the user's shell sets up.
 func (s *session) probe(ctx context.Context) error {
-	probe, wanted := s.record.Image.Container.Probe()
+	probe, wanted := s.instance.Config.Probe()
 	if !wanted {
 		return nil
 	}
@@ -70,20 +44,20 @@ func (s *session) probe(ctx context.Context) error {
 		return loop.Problemf("read the environment of the container's shell: %v", err).Fix("set userEnvProbe to none")
 	}
 	var err error
-	if s.record.Probed, err = probe.Parse(stdout.data); err != nil && ctx.Err() == nil {
+	if s.probed, err = probe.Parse(stdout.data); err != nil && ctx.Err() == nil {
 		s.note("the environment of the container's shell is not used: %v", err)
 	}
 	return ctx.Err()
 }
 
 func (s *session) runHooks(ctx context.Context, due func(devcontainer.Hook) bool) error {
-	c := s.record.Image.Container
+	c := s.instance.Config
 	for _, step := range c.Steps {
 		if !due(step.Hook) {
 			continue
 		}
 		err := s.runAll(fmt.Sprint(step.Hook, " of ", step.Origin), step.Commands, func(argv []string, output *lines) (int, error) {
-			return s.link.Run(ctx, link.Command{Argv: argv, Dir: c.Folder, Env: s.env, Stdout: output, Stderr: output})
+			return s.link.Run(ctx, link.Command{Argv: argv, Dir: c.Folder, Env: s.env(), Stdout: output, Stderr: output})
 		})
 		if err != nil {
 			return cmp.Or(ctx.Err(), err)
@@ -123,18 +97,21 @@ func (s *Sandbox) runAll(step string, commands []devcontainer.Command, run func(
 	return group.Wait()
 }
 
-// furnishScript gives git the user's name, and lets it use a work tree that a
+// homeScript gives git the user's name, and lets it use a work tree that a
 // VM's file sharing shows as someone else's. It does not insist: a home may be read-only.
-const furnishScript = `
+const homeScript = `
 if [ -d ` + insideSSH + ` ] && [ ! -e "$HOME/.ssh" ]; then ln -s ` + insideSSH + ` "$HOME/.ssh" || true; fi
 command -v git >/dev/null || exit 0
 git config --global --replace-all safe.directory '*' || exit 0
 while read -r key value && [ -n "$key" ]; do git config --global "$key" "$value"; done`
 
-// furnish sets up the user's home in the container.
-func (s *session) furnish(ctx context.Context) error {
+// configureHome sets up the user's home in a container that has just started.
+func (s *session) configureHome(ctx context.Context) error {
+	if err := s.trust(ctx); err != nil {
+		return err
+	}
 	identity, _ := s.ask(ctx, "config", "--get-regexp", `^user\.(name|email)$`)
-	if _, err := s.script(ctx, strings.NewReader(identity+"\n"), furnishScript); err != nil {
+	if _, err := s.script(ctx, strings.NewReader(identity+"\n"), homeScript); err != nil {
 		return fmt.Errorf("set up the container's home: %w", err)
 	}
 	if s.shares(shareAgentHome) {

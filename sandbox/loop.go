@@ -134,10 +134,10 @@ func (s *Sandbox) drive(ctx context.Context, l *control.Loop, state loop.State, 
 		return err
 	}
 	s.dropEarlierLoops(ctx, b.containerName)
-	r := &run{loop: l, mirror: l.Mirror(!b.bind)}
+	r := &run{box: b, loop: l, mirror: l.Mirror(!b.bind)}
 	if !b.bind {
 		b.fill = func(ctx context.Context, session *session) error {
-			r.clone = &clone{session: session, host: repo.Open(s.options.Project, l.ID), id: l.ID}
+			r.clone = &clone{session: session, containerName: b.containerName, host: repo.Open(s.options.Project, l.ID), id: l.ID}
 			return r.clone.seed(ctx, state)
 		}
 	}
@@ -173,14 +173,14 @@ func (r *run) finish(ctx context.Context) error {
 	if err = errors.Join(err, r.leave()); err != nil || r.end == nil {
 		return err
 	}
-	if r.bind && r.landed && state.Contract.SCM.Push {
+	if r.box.bind && r.landed && state.Contract.SCM.Push {
 		r.push(ctx, state.Branch)
 	}
 	if r.end.Untidy || r.clone != nil && r.clone.holdsMore {
 		return nil // the lease goes on saying that work is left
 	}
-	if err = r.keepLease(r.containerName, lease{Settings: r.settings}); err == nil && r.end.Status == loop.StatusCompleted {
-		_, err = r.remove(ctx, func(name string) bool { return strings.HasPrefix(name, r.containerName) })
+	if err = r.keepLease(r.box.containerName, lease{Settings: r.settings}); err == nil && r.end.Status == loop.StatusCompleted {
+		_, err = r.remove(ctx, func(name string) bool { return strings.HasPrefix(name, r.box.containerName) })
 	}
 	return err
 }

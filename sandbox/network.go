@@ -40,7 +40,7 @@ func Connect(ctx context.Context, proxyAddress, host, port string, in io.Reader,
 
 // connect gives the container its way out, and returns the variables that lead there.
 // The container has no interface of its own, so if anything here fails it has no network.
-func (s *session) connect() ([]string, error) {
+func (s *session) connect(_ context.Context, _ []string) ([]string, error) {
 	if s.settings.Network == networkNone {
 		return nil, nil
 	}
@@ -76,7 +76,7 @@ func (s *session) connect() ([]string, error) {
 	host, port, _ := net.SplitHostPort(address)
 	env := []string{
 		"NO_PROXY=" + direct, "no_proxy=" + direct, "NODE_USE_ENV_PROXY=1",
-		"GIT_SSH_COMMAND=ssh -o ProxyCommand='" + insideBinary + " sandbox " + ConnectCommand + " " + address + " %h %p'",
+		"GIT_SSH_COMMAND=ssh -o ProxyCommand='" + s.instance.Binary + " sandbox " + ConnectCommand + " " + address + " %h %p'",
 	}
 	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"} {
 		env = append(env, name+"=http://"+address)
@@ -84,6 +84,14 @@ func (s *session) connect() ([]string, error) {
 	// Java reads no proxy variable.
 	java := strings.NewReplacer("HOST", host, "PORT", port).Replace("-Dhttp.proxyHost=HOST -Dhttp.proxyPort=PORT -Dhttps.proxyHost=HOST -Dhttps.proxyPort=PORT")
 	return append(env, "MAVEN_OPTS="+java, "GRADLE_OPTS="+java), nil
+}
+
+// trust makes the container's programs trust the proxy. It is due after each start.
+func (s *session) trust(context.Context) error { return nil }
+
+// learnHosts runs setUp, and returns the hosts that the container may download from afterwards.
+func (s *session) learnHosts(_ context.Context, setUp func() error) ([]string, error) {
+	return nil, setUp()
 }
 
 func (s *Sandbox) policy() proxy.Policy {
@@ -107,7 +115,7 @@ func (s *Sandbox) policy() proxy.Policy {
 
 // publishPorts forwards the devcontainer's ports from the host, if the user agrees, for as long as the session lasts.
 func (s *session) publishPorts() {
-	ports := s.record.Image.Container.Ports
+	ports := s.instance.Config.Ports
 	var requests devcontainer.Requests
 	for _, port := range ports {
 		requests = append(requests, port.Request())

@@ -31,6 +31,7 @@ const (
 // run is the host's end of the relay, for one run of a loop.
 type run struct {
 	*session
+	box    *container
 	loop   *control.Loop
 	mirror *control.Mirror
 	// clone is nil for a loop on the real work tree.
@@ -84,8 +85,8 @@ func (r *run) relay(ctx context.Context, first handover, secrets []string) (err 
 	complaint := "no message"
 	stderr := &lines{emit: func(line string) { complaint = line }}
 	code, err := r.link.Run(relaying, link.Command{
-		Argv: []string{insideBinary, "sandbox", LoopCommand}, Dir: r.record.Image.Container.Workspace, Contain: true,
-		Env:   slices.Concat(r.env, secrets, []string{"RALPH_STATE_DIR=" + insideState}),
+		Argv: []string{insideBinary, "sandbox", LoopCommand}, Dir: r.instance.Config.Workspace, Contain: true,
+		Env:   slices.Concat(r.env(), secrets, []string{"RALPH_STATE_DIR=" + insideState}),
 		Stdin: stdin, Stdout: stdout, Stderr: stderr,
 	})
 	_, _ = stdout.Close(), stdin.Close()
@@ -192,7 +193,7 @@ func (r *run) take(ctx context.Context, parcel control.Parcel) error {
 	var landed, setAside bool
 	for _, e := range parcel.Events {
 		r.relativeLogs(e)
-		if e.Paused && !r.paused.Swap(false) && !r.bind {
+		if e.Paused && !r.paused.Swap(false) && !r.box.bind {
 			r.keepDeadline(ctx, s)
 		}
 		s = s.Apply(e)
@@ -247,7 +248,7 @@ func (r *run) relativeLogs(e loop.Event) {
 		gates = e.Checked.Gates
 	}
 	for i := range gates {
-		gates[i].Log = strings.TrimPrefix(gates[i].Log, r.record.Image.Container.Workspace+"/")
+		gates[i].Log = strings.TrimPrefix(gates[i].Log, r.instance.Config.Workspace+"/")
 	}
 }
 

@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"sync"
 
 	"ralph/loop"
-	"ralph/sandbox/engine"
 	"ralph/sandbox/internal/link"
 )
 
@@ -38,12 +36,12 @@ func closable(r io.Reader) io.ReadCloser {
 
 // session is one exec in a running container, with everything that travels over it.
 type session struct {
-	*container
-	link *link.Link
-	// early gives the link of dialEarly, or nil.
-	early func() *link.Link
-	// env is every command's. It holds no credential.
-	env []string
+	*Sandbox
+	instance Instance
+	link     *link.Link
+	// probed is the environment of the user's shell in the container, and passed what leads out of the container.
+	probed map[string]string
+	passed []string
 	// alive lasts until the session is left.
 	alive    context.Context //nolint:containedctx // the session's own lifetime
 	end      context.CancelFunc
@@ -63,78 +61,58 @@ func (s *session) leave() error {
 	return errors.Join(errs...)
 }
 
-// dial starts ralph in a container, and links to it.
-func (s *Sandbox) dial(ctx context.Context, id, user string) (*link.Link, error) {
-	process, err := s.engine.Exec(ctx, id, user, []string{insideBinary, "sandbox", ServeCommand})
-	var l *link.Link
-	if err == nil {
-		defer context.AfterFunc(ctx, func() { _ = process.Close() })()
-		l, err = link.Open(process)
-	}
-	if err == nil || ctx.Err() != nil {
-		return l, errors.Join(err, ctx.Err())
-	}
-	if now, _ := s.engine.Container(ctx, id); now.ID != "" && !now.Running {
-		return nil, loop.Problemf("the container stopped as soon as it started (%q): its command must keep running",
-			strings.TrimSpace(s.engine.LastWords(ctx, id))).
-			Fix("see overrideCommand")
-	}
-	return nil, loop.Problemf("start ralph in the container as user %q: %v", user, err).
-		Fix("the image must have that user, and ralph must be built with CGO_ENABLED=0")
+func (s *Sandbox) newSession(ctx context.Context) *session {
+	started := &session{Sandbox: s}
+	started.alive, started.end = context.WithCancel(context.WithoutCancel(ctx))
+	return started
 }
 
-// dialEarly starts the exec in the container as it was last seen. That is the
-// slow part of a warm start, and so it overlaps the checks that mostly find nothing changed.
-func (s *session) dialEarly(ctx context.Context) {
-	if s.role != roleShell || !s.record.Started {
-		return
-	}
-	id, user := s.record.ID, s.user()
-	s.early = sync.OnceValue(func() *link.Link {
-		l, _ := s.dial(ctx, id, user) // open tries again, and reports
-		return l
-	})
-	go s.early()
-	s.atEnd(func() error {
-		if l := s.early(); l != nil {
-			l.Close()
-		}
-		return nil
-	})
-}
-
-// open links to the container, connects it, and runs the lifecycle commands that are due.
-func (s *session) open(ctx context.Context, container engine.Container) (err error) {
-	if s.early != nil && container.StartedAt == s.record.StartedAt {
-		s.link = s.early()
-	}
+// join links the session to a running container, and gives that its ways out. If early is not nil, it is the link.
+// Packages are the hosts that it may download from.
+func (s *session) join(ctx context.Context, instance Instance, early *link.Link, packages []string) (err error) {
+	s.instance, s.link = instance, early
 	if s.link == nil {
-		if s.link, err = s.dial(ctx, container.ID, s.user()); err != nil {
+		if s.link, err = instance.Dial(ctx, instance.User); err != nil {
 			return err
 		}
 	}
 	s.atEnd(func() error { s.link.Close(); return nil })
-	network, err := s.connect()
+	network, err := s.connect(ctx, packages)
 	if err != nil {
 		return err
 	}
 	sockets, err := s.shareSockets()
-	if err != nil {
-		return err
-	}
-	setEnv := func() {
-		own := s.record.Image.Container.ExecEnv(s.record.Probed, container.Env, s.options.LookupEnv)
-		// Claude Code refuses its bypass flag to root unless IS_SANDBOX is set.
-		s.env = slices.Concat(own, []string{"IS_SANDBOX=1"}, network, sockets)
-	}
-	setEnv()
-	if r := &s.record; r.StartedAt != container.StartedAt || !r.Started {
-		r.StartedAt, r.Started = container.StartedAt, false
-		if err := s.setUp(ctx, setEnv); err != nil {
-			return err
+	s.passed = append(network, sockets...)
+	return err
+}
+
+// env is the environment of every command. It holds no credential of an agent's.
+func (s *session) env() []string {
+	own := s.instance.Config.ExecEnv(s.probed, s.instance.Env, s.options.LookupEnv)
+	// Claude Code refuses its bypass flag to root unless IS_SANDBOX is set.
+	return slices.Concat(own, []string{"IS_SANDBOX=1"}, s.namedVariables(), s.passed)
+}
+
+// namedVariables returns those of the host's variables that the user has chosen to pass in.
+func (s *Sandbox) namedVariables() []string {
+	var env []string
+	for _, name := range s.settings.Env {
+		if value, isSet := s.options.LookupEnv(name); isSet {
+			env = append(env, name+"="+value)
 		}
 	}
-	return s.runHooks(ctx, attachHooks)
+	return env
+}
+
+// asRoot is script for the container's root. It takes an exec of its own, and needs [Instance.HasRoot].
+func (s *session) asRoot(ctx context.Context, stdin io.Reader, script string, args ...string) ([]byte, error) {
+	root := &session{Sandbox: s.Sandbox, instance: s.instance}
+	var err error
+	if root.link, err = s.instance.Dial(ctx, "0"); err != nil {
+		return nil, err
+	}
+	defer root.link.Close()
+	return root.script(ctx, stdin, script, args...)
 }
 
 // maxAnswer bounds the output of a command that ralph runs for itself.
@@ -151,7 +129,7 @@ func (s *session) script(ctx context.Context, stdin io.Reader, script string, ar
 func (s *session) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
 	stderr := bounded{room: maxAnswer}
 	code, err := s.link.Run(ctx, link.Command{
-		Argv: append([]string{"/bin/sh", "-ec", script, "ralph"}, args...), Env: s.env, Stdin: stdin, Stdout: stdout, Stderr: &stderr,
+		Argv: append([]string{"/bin/sh", "-ec", script, "ralph"}, args...), Env: s.env(), Stdin: stdin, Stdout: stdout, Stderr: &stderr,
 	})
 	if err == nil && code != 0 {
 		return fmt.Errorf("exit code %d: %s", code, loop.Headline(string(stderr.data)))

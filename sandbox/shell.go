@@ -103,9 +103,9 @@ func (s *Sandbox) Login(ctx context.Context, c Command) (err error) {
 }
 
 func (s *session) attach(ctx context.Context, c Command, secrets []string) (int, error) {
-	container := s.record.Image.Container
+	container := s.instance.Config
 	command := link.Command{
-		Argv: c.Argv, Dir: container.Folder, Env: slices.Concat(s.env, secrets), Contain: true,
+		Argv: c.Argv, Dir: container.Folder, Env: slices.Concat(s.env(), secrets), Contain: true,
 		Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr,
 	}
 	if len(c.Argv) == 0 {
@@ -130,7 +130,7 @@ func (s *session) attach(ctx context.Context, c Command, secrets []string) (int,
 		return code, nil // whoever read the output has had enough
 	} else if errors.Is(err, link.ErrBroken) {
 		// What the command started may live on, and write after the work tree has been checked.
-		_ = s.engine.Stop(context.WithoutCancel(ctx), s.record.ID)
+		_ = s.engine.Stop(context.WithoutCancel(ctx), s.name)
 	}
 	return code, err
 }

@@ -25,7 +25,7 @@ func (b *container) guard(ctx context.Context) guard.Guard {
 
 // watchWorkTree makes the session end by taking back whatever it left in the
 // work tree for the host to run. It first does so for a session that could not.
-func (s *session) watchWorkTree(ctx context.Context) error {
+func (b *container) watchWorkTree(ctx context.Context, s *session) error {
 	ctx = context.WithoutCancel(ctx)
 	present := s.presenceIn("worktree")
 	// update changes the shared state under a lock of its own, which no build holds up.
@@ -37,7 +37,7 @@ func (s *session) watchWorkTree(ctx context.Context) error {
 			return err
 		}
 		if w.Open {
-			disarmed, err := guard.Guard{Project: s.options.Project, Extra: w.Extra}.Disarm(ctx, w.Snapshot, s.record.ReadOnly)
+			disarmed, err := guard.Guard{Project: s.options.Project, Extra: w.Extra}.Disarm(ctx, w.Snapshot, b.record.ReadOnly)
 			for _, d := range disarmed {
 				s.note("%s changed while the sandbox was open, and the host would act on it: it is as it was, and the change is in %s", d.Path, d.Saved)
 			}
@@ -50,7 +50,7 @@ func (s *session) watchWorkTree(ctx context.Context) error {
 	}
 	err := update(func(w *watched) error {
 		if !w.Open {
-			g := s.guard(ctx)
+			g := b.guard(ctx)
 			*w = watched{g.Take(ctx, w.Snapshot), g.Extra, true}
 		}
 		return present.RLock()

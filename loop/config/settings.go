@@ -148,6 +148,8 @@ type Sandbox struct {
 	Share []string `json:"share,omitempty"`
 	// Mounts are as the user wrote them, with a leading ~ expanded.
 	Mounts []string `json:"mounts,omitempty"`
+	// Env names the variables of the host that every command in the container gets.
+	Env []string `json:"env,omitempty"`
 	// Network is "none", "allowlist", "public" or "open".
 	Network      string   `json:"network"`
 	AllowHosts   []string `json:"allow_hosts,omitempty"`

@@ -248,6 +248,7 @@ func (d *draft) sandboxRows() []row {
 		{keyBind, "bind", one(&s.Bind, boolean).userOnly(), "run in a container on the real work tree, not on a private clone"},
 		{"sandbox.share", "share", union(&s.Share, shares).commas().userOnly(), "host resources to share with the container"},
 		{"sandbox.mounts", "mount", union(&s.Mounts, d.hostPath()).called("SOURCE:TARGET[:ro]").userOnly(), "host folders to mount in the container"},
+		{"sandbox.env", "", union(&s.Env, name).userOnly(), "names of host variables to pass into the container"},
 		{"sandbox.network", "network", one(&s.Network, choice(networks...)).narrowing(networks...), "what the container can reach"},
 		{"sandbox.allowHosts", "allow-host", union(&s.AllowHosts, name).called("HOST").commas().userOnly(), "more hosts that the container can reach"},
 		{"sandbox.devcontainer", "", one(&s.Devcontainer, d.projectPath()), "devcontainer.json to use, or `default` for ralph's own (default: the project's, if it has one)"},
