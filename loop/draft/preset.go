@@ -31,7 +31,7 @@ func reviewBase(ctx context.Context, p *store.Project) (string, error) {
 	git := repo.Open(p.Root, "")
 	scan, err := git.Scan(ctx)
 	if !repo.IsRoot(p.Root) || err == nil && scan.Head == "" {
-		return "", errors.New("there is nothing to review: the project has no commits")
+		return "", loop.Problemf("there is nothing to review: the project has no commits").Fix("commit the work first")
 	} else if err != nil {
 		return "", err
 	}

@@ -113,7 +113,7 @@ func (d *drafter) scm(ctx context.Context) error {
 		*scm = loop.SCM{}
 		return nil
 	case !inRepo && (c.Workers() > 1 || scm.PullRequest || scm.Push || scm.Branch != ""):
-		return loop.Problemf("--parallel, --branch, --push and --pr need a git repository").
+		return loop.Problemf("%s, --branch, --push and --pr need a git repository", loop.TermParallel).
 			Fix("run `git init` and commit first")
 	case !inRepo:
 		scm.Commit = false
@@ -127,13 +127,13 @@ func (d *drafter) scm(ctx context.Context) error {
 		return loop.Problemf("a merge or rebase is in progress in this work tree").
 			Fix("finish or abort it first")
 	case c.Workers() > loop.MaxWorkers:
-		return loop.Problemf("--parallel %d is over the limit of %d", c.Workers(), loop.MaxWorkers).
+		return loop.Problemf("%s %d is over the limit of %d", loop.TermParallel, c.Workers(), loop.MaxWorkers).
 			Fix("ask for fewer")
 	case !scm.Commit && (c.Workers() > 1 || scm.PullRequest || scm.Push && d.Settings.Given(config.KeyPush)):
-		return loop.Problemf("--parallel, --push and --pr work through commits").
+		return loop.Problemf("%s, --push and --pr work through commits", loop.TermParallel).
 			Fix("leave out --no-commit")
 	case c.Workers() > 1 && git.Resolve(ctx, "HEAD") == "":
-		return loop.Problemf("--parallel starts each task from the last commit, and there is none").
+		return loop.Problemf("%s starts each task from the last commit, and there is none", loop.TermParallel).
 			Fix("commit first")
 	}
 	if _, err := exec.LookPath("gh"); err != nil && scm.PullRequest {

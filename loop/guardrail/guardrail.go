@@ -2,7 +2,6 @@
 package guardrail
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -64,11 +63,12 @@ func Add(file string, g loop.Guardrail) (string, bool, error) {
 	entry := Format(g)
 	switch {
 	case g.Instruction == "":
-		return "", false, errors.New("a guardrail needs an instruction: say what to do next time")
+		return "", false, loop.Problemf("a guardrail needs an instruction").Fix("say what to do next time")
 	case len(entry) > MaxGuardrail:
-		return "", false, fmt.Errorf("the guardrail is over the limit of %d bytes; shorten it", MaxGuardrail)
+		return "", false, loop.Problemf("the guardrail is over the limit of %d bytes", MaxGuardrail).Fix("shorten it")
 	case len(file)+len(entry) > MaxFile:
-		return "", false, fmt.Errorf("the guardrails file is at its limit of %d MiB; delete lessons that no longer hold", MaxFile>>20)
+		return "", false, loop.Problemf("the guardrails file is at its limit of %d MiB", MaxFile>>20).
+			Fix("delete lessons that no longer hold")
 	case slices.ContainsFunc(Parse(file), func(known loop.Guardrail) bool { return lesson(known) == lesson(g) }):
 		return file, false, nil
 	case file == "":

@@ -95,7 +95,7 @@ func (j *Journal) catchUp() error {
 	info, err := os.Stat(j.Path())
 	switch {
 	case err != nil:
-		return fmt.Errorf("read the journal: %w", err)
+		return failure("read", err)
 	case info.Size() < j.folded.Offset:
 		return j.damaged(info.Size(), errors.New("it has become shorter"))
 	case j.folded.Offset == 0:
@@ -125,7 +125,7 @@ func (j *Journal) Update(decide func(loop.State) ([]loop.Event, error)) ([]Chang
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if err := j.lock.Lock(); err != nil {
-		return nil, fmt.Errorf("lock the journal: %w", err)
+		return nil, failure("lock", err)
 	}
 	defer func() { _ = j.lock.Unlock() }()
 	if err := j.catchUp(); err != nil {
@@ -140,7 +140,7 @@ func (j *Journal) Update(decide func(loop.State) ([]loop.Event, error)) ([]Chang
 		return nil, err
 	}
 	if err := j.append(lines); err != nil {
-		return nil, fmt.Errorf("write the journal: %w", err)
+		return nil, failure("write", err)
 	}
 	// The state is folded from what was written, so that it is the same after a replay.
 	changes := make([]Change, 0, len(events))
@@ -210,7 +210,7 @@ func syncFile(path string) error {
 		err = errors.Join(file.Sync(), file.Close())
 	}
 	if err != nil {
-		return fmt.Errorf("write the journal: %w", err)
+		return failure("write", err)
 	}
 	return nil
 }

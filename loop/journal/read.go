@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"iter"
 	"os"
 
@@ -15,6 +16,17 @@ import (
 
 // ErrDamaged marks a journal that cannot be trusted. A torn last line is not damage.
 var ErrDamaged = errors.New("is damaged")
+
+// ErrMissing marks a journal whose files are not there.
+var ErrMissing = errors.New("is missing")
+
+// failure describes an error that was met in the attempt to read, lock or write the journal.
+func failure(attempt string, err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("the journal %w: %w", ErrMissing, err)
+	}
+	return fmt.Errorf("%s the journal: %w", attempt, err)
+}
 
 // Entry is an event and the cursor from which to read the next.
 type Entry struct {
@@ -35,7 +47,7 @@ func (j *Journal) Entries(cursor int64) iter.Seq2[Entry, error] {
 func (j *Journal) read(cursor int64, yield func(Entry) bool) error {
 	file, err := os.Open(j.Path())
 	if err != nil {
-		return fmt.Errorf("read the journal: %w", err)
+		return failure("read", err)
 	}
 	defer func() { _ = file.Close() }()
 	if !startsLine(file, cursor) {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"ralph/loop"
 	"ralph/loop/tasks"
 )
 
@@ -22,7 +23,7 @@ const (
 )
 
 // ErrNoPlan is returned by [Archive] and [Clean] when they find nothing.
-var ErrNoPlan = errors.New("there is no plan here: `ralph plan` writes one")
+var ErrNoPlan = loop.Problemf("there is no plan here").Fix("`ralph plan` writes one")
 
 // MayWrite reports whether planning may change the file at a slash-separated
 // path: the index, and Markdown directly in the plan's folder.

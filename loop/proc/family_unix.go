@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"ralph/loop"
 )
 
 // killTimeout is how long a process may take to die of SIGKILL.
@@ -116,7 +118,8 @@ func (f *family) end(grace time.Duration) (int, error) {
 			continue
 		}
 		if waited > grace+killTimeout {
-			return len(signalled), fmt.Errorf("process %d survives SIGKILL: wait for it to end, then try again", pending)
+			return len(signalled), loop.Problemf("process %d survives SIGKILL", pending).
+				Fix("wait for it to end, then try again")
 		}
 		time.Sleep(pause)
 		pause, empty = min(2*pause, 50*time.Millisecond), 0

@@ -4,7 +4,6 @@ package service
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"slices"
 	"sync"
@@ -70,7 +69,7 @@ func (set *Set) Ensure(ctx context.Context) error {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case err != nil && !s.Optional:
-			return fmt.Errorf("service %s %w; fix [%s], or set optional = true", s.Name, err, s.Key())
+			return loop.Problemf("service %s %v", s.Name, err).Fix("fix [%s], or set optional = true", s.Key())
 		case err != nil && !s.warned:
 			s.warn("%v; going on without it", err)
 		}
