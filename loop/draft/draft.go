@@ -29,8 +29,6 @@ type Request struct {
 	Prompt, PromptFile string
 	// List and Group name a task list. With no prompt either, the project's own is used.
 	List, Group string
-	// ListIsHere says that a list in the current folder comes before the one at the project's root.
-	ListIsHere bool
 	// Follow asks the loop to wait for new tasks when its list is done.
 	Follow bool
 	// Gates are added to the project's.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -56,10 +55,7 @@ func FindList(project folder.Folder, settings config.Settings, name, group strin
 
 // ownList finds the list of a project whose user has named none. Here is the current folder.
 func ownList(project folder.Folder, here string) (string, error) {
-	if name, found := tasks.Default(project); found {
-		return name, nil
-	}
-	switch found := tasks.Find(project, cmp.Or(here, ".")); len(found) {
+	switch found := tasks.Choose(project, cmp.Or(here, ".")); len(found) {
 	case 0:
 		return "", ErrNoList
 	case 1:
@@ -70,7 +66,7 @@ func ownList(project folder.Folder, here string) (string, error) {
 	}
 }
 
-// warnOfOtherLists names the lists that were passed over for the one at the project's root.
+// warnOfOtherLists names the lists that were passed over for the chosen one, and have open tasks.
 func (d *drafter) warnOfOtherLists(chosen string) {
 	others := slices.DeleteFunc(tasks.Find(d.root, cmp.Or(d.Settings.Here, ".")), func(name string) bool {
 		list, err := tasks.Open(d.root, name, "")
@@ -91,11 +87,6 @@ func (d *drafter) listGoal() (err error) {
 		}
 	}
 	isNamed := name != "" || d.request.Group != "" || d.Settings.PRD.Path != ""
-	if !isNamed && d.request.ListIsHere {
-		if own, found := tasks.Default(folder.Folder(d.root.Path(d.Settings.Here))); found {
-			name, isNamed = path.Join(d.Settings.Here, own), true
-		}
-	}
 	goal.Group = d.request.Group
 	if goal.List, err = FindList(d.root, d.Settings, name, goal.Group); err != nil {
 		if goal.Preset == loop.PresetBuild && name == "" {

@@ -20,9 +20,8 @@ type Program interface {
 // Line is a command line in ralph's own spelling.
 type Line struct {
 	Args []string
-	// Typed is the command as it was typed. Bare says that there was none, and that the line means `ralph run`.
+	// Typed is the command as it was typed.
 	Typed string
-	Bare  bool
 	// Remarks are for whoever typed the line.
 	Remarks []string
 }
@@ -131,8 +130,7 @@ func (t *translator) findCommand(args []string) (head, rest []string, err error)
 	first := slices.IndexFunc(items, item.isArgument)
 	isCount := first >= 0 && isNumber(items[first].words[0]) && !slices.ContainsFunc(items[first+1:], item.isArgument)
 	if first < 0 || isCount {
-		t.Bare = isCount || slices.ContainsFunc(items, isBareFlag)
-		if !t.Bare {
+		if !isCount && !slices.ContainsFunc(items, isBareFlag) {
 			return nil, nil, nil
 		}
 		return []string{"run"}, args, nil

@@ -6,22 +6,38 @@ import (
 	"slices"
 )
 
-// Default returns the list that a project uses when none is named.
-func Default(fsys fs.FS) (name string, found bool) {
-	for _, name := range []string{"prd.json", "IMPLEMENTATION_PLAN.md"} {
-		if isFile(fsys, name) {
+// defaultIn returns the list in dir that has one of ralph's own names.
+func defaultIn(fsys fs.FS, dir string) (name string, found bool) {
+	for _, base := range []string{"prd.json", "IMPLEMENTATION_PLAN.md"} {
+		if name := path.Join(dir, base); isFile(fsys, name) {
 			return name, true
 		}
 	}
 	return "", false
 }
 
-// Find returns every list that lies where a tool keeps one: first in dir, which
-// is the current folder as a path in the project, then at the project's root,
-// and then in its ralph folder. A file or folder with nothing in it is no list.
-func Find(fsys fs.FS, dir string) []string {
+// Choose returns the list of a user who has named none, or all that it could be. Dir is the current folder as a path
+// in the project. A list there comes before any other, and prd.json or IMPLEMENTATION_PLAN.md before other tools' lists.
+func Choose(fsys fs.FS, dir string) []string {
+	if name, found := defaultIn(fsys, dir); found {
+		return []string{name}
+	}
+	if found := findIn(fsys, dir); dir != "." && len(found) > 0 {
+		return found
+	}
+	if name, found := defaultIn(fsys, "."); found {
+		return []string{name}
+	}
+	return Find(fsys, dir)
+}
+
+// Find returns every list that lies where a tool keeps one: first in dir, then at the project's root, and then in its
+// ralph folder. A file or folder with nothing in it is no list.
+func Find(fsys fs.FS, dir string) []string { return findIn(fsys, dir, ".", "ralph") }
+
+func findIn(fsys fs.FS, folders ...string) []string {
 	var found []string
-	for _, folder := range []string{dir, ".", "ralph"} {
+	for _, folder := range folders {
 		for _, place := range []string{
 			"prd.json", "IMPLEMENTATION_PLAN.md", "feature_list.json",
 			".taskmaster/tasks/tasks.json", "tasks/tasks.json",

@@ -232,18 +232,29 @@ func TestFilesIsAFileSystem(t *testing.T) {
 	}
 }
 
-func TestDefaultAndBeside(t *testing.T) {
-	files := filesOf("IMPLEMENTATION_PLAN.md", "", "x/prd.json", "", "x/prompt.md", "", "tasks/guardrails.md", "")
-	if name, _ := Default(files); name != "IMPLEMENTATION_PLAN.md" {
-		t.Errorf("default = %q", name)
+func TestChoose(t *testing.T) {
+	for _, c := range []struct{ files, dir, want string }{
+		{"", ".", ""},
+		{"IMPLEMENTATION_PLAN.md x/prd.json", ".", "IMPLEMENTATION_PLAN.md"},
+		{"IMPLEMENTATION_PLAN.md prd.json feature_list.json ralph/prd.json", ".", "prd.json"},
+		{"prd.json ralph/prd.json", "src", "prd.json"},
+		{"prd.json ralph/prd.json ralph/feature_list.json", "ralph", "ralph/prd.json"},
+		{"prd.json x/feature_list.json", "x", "x/feature_list.json"},
+		{"prd.json x/feature_list.json x/tasks/tasks.json", "x", "x/feature_list.json x/tasks/tasks.json"},
+		{"feature_list.json ralph/prd.json", ".", "feature_list.json ralph/prd.json"},
+	} {
+		files := Files{}
+		for name := range strings.FieldsSeq(c.files) {
+			files[name] = []byte("[]")
+		}
+		if got := strings.Join(Choose(files, c.dir), " "); got != c.want {
+			t.Errorf("of %s, in %s: got %q, want %q", c.files, c.dir, got, c.want)
+		}
 	}
-	files["prd.json"] = nil
-	if name, _ := Default(files); name != "prd.json" {
-		t.Errorf("default = %q", name)
-	}
-	if _, found := Default(Files{}); found {
-		t.Error("found a list in an empty project")
-	}
+}
+
+func TestBeside(t *testing.T) {
+	files := filesOf("x/prd.json", "", "x/prompt.md", "", "tasks/guardrails.md", "")
 	for name, want := range map[string][2]string{"x/prd.json": {"x/prompt.md", ""}, "tasks": {"", "tasks/guardrails.md"}, "x/prompt.md": {}} {
 		if prompt, guardrails := Beside(files, name); [2]string{prompt, guardrails} != want {
 			t.Errorf("Beside(%s) = %q, %q", name, prompt, guardrails)

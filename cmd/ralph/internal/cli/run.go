@@ -104,7 +104,6 @@ func (a *app) loopCommand(preset loop.Preset, cmd *cobra.Command) *cobra.Command
 		if request.Workspace, err = where.kind(); err != nil {
 			return err
 		}
-		request.ListIsHere = a.line.Bare
 		if preset == "" && request.Prompt == "" && request.List == "" && request.Group == "" {
 			goal.enabled = findEnabled(p)
 		}
