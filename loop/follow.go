@@ -24,30 +24,39 @@ func (s State) afterList(at Situation, tasks []Task) Step {
 	return Step{Do: Follow}
 }
 
-// whileFollowing is the step of a loop that waits for new tasks. Whatever ends the wait, the loop ends as its list
-// stands, so that finished work is not taken for a failure.
-func (s State) whileFollowing(at Situation, tasks []Task) Step {
+// whileFollowing is the step of a loop that waits for new tasks.
+func (s State) whileFollowing(at Situation) Step {
 	if at.Worker > 0 {
 		return Step{}
 	}
-	hasWork := s.hasWorkIn(at.List) || at.Edited != nil && s.hasWorkIn(at.Edited)
 	end, mustEnd := s.obstacle(at, Task{})
 	if s.Request == RequestCancel {
 		end, mustEnd = s.requestedEnd(), true
 	}
 	switch {
-	case mustEnd && hasWork:
-		return Step{Do: Finish, End: end}
 	case mustEnd:
-		concluded := s.conclusion(tasks)
-		concluded.Reason = cmp.Or(concluded.Reason, "it waited for new tasks: "+end.Reason)
-		return Step{Do: Finish, End: concluded}
+		return Step{Do: Finish, End: s.EndOfWait(at, end)}
 	case s.Request == RequestPause || at.PauseFile:
 		return Step{Do: Pause}
-	case hasWork, at.Edited != nil && len(s.Reopenings(at.Edited)) > 0:
+	case s.hasNewWork(at), at.Edited != nil && len(s.Reopenings(at.Edited)) > 0:
 		return Step{Do: Continue}
 	}
 	return Step{Until: s.followsUntil()}
+}
+
+// EndOfWait is how a loop ends whose wait for new tasks is cut short by end. Unless a task has just arrived, it ends as
+// its list stands, so that finished work is not taken for a failure.
+func (s State) EndOfWait(at Situation, end End) End {
+	if s.hasNewWork(at) {
+		return end
+	}
+	concluded := s.conclusion(s.Tasks(at.List))
+	concluded.Reason = cmp.Or(concluded.Reason, "it waited for new tasks: "+end.Reason)
+	return concluded
+}
+
+func (s State) hasNewWork(at Situation) bool {
+	return s.hasWorkIn(at.List) || at.Edited != nil && s.hasWorkIn(at.Edited)
 }
 
 // hasWorkIn reports whether a list has a task that could start.

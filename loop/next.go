@@ -69,7 +69,7 @@ func (s State) Next(at Situation) Step {
 	case !s.Status.Live():
 		return Step{Do: Finish, End: s.End}
 	case s.WaitsForTasks():
-		return s.whileFollowing(at, tasks)
+		return s.whileFollowing(at)
 	case s.Request == RequestCancel, s.Request == RequestStop && s.Status == StatusPaused:
 		return Step{Do: Finish, End: s.requestedEnd()}
 	case s.Status == StatusPaused && (pausing || at.Worker > 0):

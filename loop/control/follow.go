@@ -71,6 +71,26 @@ func (l *Loop) editedList(ctx context.Context, worker int) ([]loop.Task, error) 
 	return f.offered, nil
 }
 
+// FinalEnd returns the end to record for a runner that has stopped with end. A signal, a cancel or the time limit
+// interrupts nothing while the loop waits for tasks.
+func (l *Loop) FinalEnd(end loop.End) loop.End {
+	s, err := l.State()
+	isCutShort := slices.Contains([]loop.Status{loop.StatusInterrupted, loop.StatusStopped, loop.StatusLimit}, end.Status)
+	if err != nil || !isCutShort || !s.WaitsForTasks() {
+		return end
+	}
+	trusted, err := l.trusted.List(s)
+	if err != nil {
+		return end
+	}
+	// A list that cannot be read may be about to get a task.
+	theirs, err := protect.ReadTaskFiles(l.project.Files(), s.Contract.Goal)
+	if err != nil {
+		return end
+	}
+	return s.EndOfWait(loop.Situation{List: trusted.Tasks, Edited: theirs.List.Tasks}, end)
+}
+
 // warnOfUntaken says so if the user has added a task and the loop waits all the same.
 func (l *Loop) warnOfUntaken(s loop.State, theirs []loop.Task, trusted protect.TaskFiles) {
 	isUntaken := func(task loop.Task) bool {

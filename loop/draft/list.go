@@ -27,8 +27,6 @@ func (d *drafter) follow(context.Context) error {
 	case c.Sandboxed:
 		return loop.Problemf("a sandboxed loop cannot follow your list").
 			Fix("leave out --follow, and run the same command again when there are new tasks")
-	default:
-		c.Goal.Follow = true
 	}
 	return nil
 }
@@ -87,7 +85,7 @@ func (d *drafter) listGoal() (err error) {
 		}
 	}
 	isNamed := name != "" || d.request.Group != "" || d.Settings.PRD.Path != ""
-	goal.Group = d.request.Group
+	goal.Group, goal.Follow = d.request.Group, d.request.Follow
 	if goal.List, err = FindList(d.root, d.Settings, name, goal.Group); err != nil {
 		if goal.Preset == loop.PresetBuild && name == "" {
 			return plan.ErrNoPlan
@@ -98,6 +96,10 @@ func (d *drafter) listGoal() (err error) {
 		d.warnOfOtherLists(goal.List)
 	}
 	d.list, err = tasks.Open(d.root, goal.List, goal.Group)
+	if errors.Is(err, tasks.ErrEmpty) && goal.Follow {
+		d.warn("The loop begins by waiting. %v.", err)
+		d.list, err = tasks.OpenFor(d.root, *goal)
+	}
 	if errors.Is(err, fs.ErrNotExist) && !d.root.Has(goal.List) {
 		return loop.Problemf("%v", err).Fix("check the path of the task list")
 	} else if err != nil {

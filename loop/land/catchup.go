@@ -215,7 +215,7 @@ func (q *Queue) acceptCommittedList(ctx context.Context, old, tip string) error 
 			committed[names[i]] = content
 		}
 	}
-	list, err := tasks.Open(committed, files.Goal.List, files.Goal.Group)
+	list, err := tasks.OpenFor(committed, files.Goal)
 	if err != nil {
 		return loop.Block(loop.Problemf("the list that you have committed cannot be read: %v", err).
 			Fix("mend it and run %s", loop.TermResume))

@@ -38,7 +38,7 @@ func ReadTaskFiles(tree folder.Folder, goal loop.Goal) (TaskFiles, error) {
 		return f, nil
 	}
 	var err error
-	f.List, err = tasks.Open(tree, goal.List, goal.Group)
+	f.List, err = tasks.OpenFor(tree, goal)
 	return f, err
 }
 

@@ -69,7 +69,7 @@ func (t *Trusted) openList(goal loop.Goal, sum string) (*tasks.List, error) {
 	for name, file := range stored {
 		files[name] = file.Data
 	}
-	return tasks.Open(files, goal.List, goal.Group)
+	return tasks.OpenFor(files, goal)
 }
 
 // TaskFiles returns the trusted copies of the list and the progress file.

@@ -42,7 +42,7 @@ func (r Runner) Run(ctx context.Context) (loop.State, error) {
 	if r.PreTool {
 		r.Loop.PreTool = r.preTool
 	}
-	end := control.EndOf(r.drive(ctx, s))
+	end := r.Loop.FinalEnd(control.EndOf(r.drive(ctx, s)))
 	if s, err = r.Loop.End(ctx, end); err != nil {
 		s.End = control.EndOf(err)
 	}

@@ -77,12 +77,18 @@ func (f Files) spliced(splices []splice) Files {
 	return files
 }
 
+// An address says which list to read.
+type address struct {
+	name, group string
+	mayBeEmpty  bool
+}
+
 // An origin says where a list was read from.
 type origin struct {
-	name, group string
-	isDir       bool
-	absent      []string // task files that are linked but missing
-	listing     []string // the task files of a folder
+	address
+	isDir   bool
+	absent  []string // task files that are linked but missing
+	listing []string // the task files of a folder
 }
 
 // A source reads the files of one list, and remembers what it saw.
@@ -96,12 +102,17 @@ type source struct {
 	scanned *page
 }
 
-func openSource(fsys fs.FS, name, group string) (*source, error) {
-	src := &source{fsys: fsys, origin: origin{name: path.Clean(name), group: group}, files: Files{}}
+func openSource(fsys fs.FS, at address) (*source, error) {
+	src := &source{fsys: fsys, origin: origin{address: at}, files: Files{}}
+	src.name = path.Clean(at.name)
 	if !fs.ValidPath(src.name) {
-		return nil, loop.Problemf("task list %s is outside the project", name).Fix("move it in")
+		return nil, loop.Problemf("task list %s is outside the project", at.name).Fix("move it in")
 	}
 	info, err := fs.Stat(fsys, src.name)
+	// Neither git nor a trusted copy keeps a folder with no file in it.
+	if _, isCopy := fsys.(Files); isCopy && err != nil && at.mayBeEmpty && path.Ext(src.name) == "" {
+		return openSource(fstest.MapFS{src.name: {Mode: fs.ModeDir}}, at)
+	}
 	if err != nil {
 		return nil, readError(src.name, err)
 	}

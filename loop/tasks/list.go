@@ -65,12 +65,17 @@ func (l *List) document() (*document, error) {
 // narrows a folder to the tasks that its _groups/GROUP.json names, or
 // chooses a tag of Task Master.
 func Open(fsys fs.FS, name, group string) (*List, error) {
-	list, _, err := readList(fsys, name, group)
+	return OpenFor(fsys, loop.Goal{List: name, Group: group})
+}
+
+// OpenFor reads the list of a loop's goal. One that the loop follows need not have a task yet.
+func OpenFor(fsys fs.FS, goal loop.Goal) (*List, error) {
+	list, _, err := readList(fsys, address{name: goal.List, group: goal.Group, mayBeEmpty: goal.Follow})
 	return list, err
 }
 
-func readList(fsys fs.FS, name, group string) (*List, *document, error) {
-	src, err := openSource(fsys, name, group)
+func readList(fsys fs.FS, at address) (*List, *document, error) {
+	src, err := openSource(fsys, at)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -105,7 +110,7 @@ func newList(doc *document) (*List, error) {
 	if err != nil {
 		return nil, loop.Errorf("%s: %v", doc.src.name, err)
 	}
-	if len(tasks) == 0 {
+	if len(tasks) == 0 && !doc.src.mayBeEmpty {
 		return nil, loop.Problemf("%s: %v", doc.src.name, ErrEmpty).Fix("%s", doc.format.hint)
 	}
 	return &List{
@@ -164,5 +169,5 @@ func (l *List) Mark(mark loop.Mark, ids ...string) (*List, error) {
 
 // with reads the same list from other contents.
 func (l *List) with(files Files) (*List, *document, error) {
-	return readList(files, l.origin.name, l.origin.group)
+	return readList(files, l.origin.address)
 }

@@ -37,7 +37,7 @@ func (l *List) Reconcile(edited fs.FS, own string) Edit {
 	if err != nil {
 		return l.lost(edited, nil, err)
 	}
-	src, err := openSource(edited, l.origin.name, l.origin.group)
+	src, err := openSource(edited, l.origin.address)
 	if err == nil {
 		err = refuseForeign(src)
 	}

@@ -116,6 +116,9 @@ func (a *app) drive(ctx context.Context, p project, l *control.Loop, run runRequ
 		}.Run(ctx)
 	}
 	if err == nil && s.Contract.SCM.PullRequest && !a.inside && !s.Unfinished && s.Status != loop.StatusStopped {
+		if ctx.Err() != nil {
+			ctx = context.WithoutCancel(ctx) // the signal has only ended a wait for new tasks
+		}
 		err = openPullRequest(ctx, l)
 	}
 	return s, err

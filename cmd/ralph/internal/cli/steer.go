@@ -67,6 +67,9 @@ func (a *app) cancelCommand() *cobra.Command {
 					return err
 				}
 			}
+			if s.Status == loop.StatusCompleted {
+				return a.acknowledge(s, fmt.Sprintf("Loop %s is completed.", s.ID))
+			}
 			return a.acknowledge(s, fmt.Sprintf("Loop %s is %s. `ralph resume` would continue it.", s.ID, s.Status))
 		}),
 	})
