@@ -57,6 +57,7 @@ func TestRealAgents(t *testing.T) {
 		{"a critic that edits does not count", "claude codex", criticsEditVoidsItsApproval},
 		{"codex rejects a stub", "claude", codexRejectsAStub},
 		{"tools are attached", "claude codex copilot gemini pi opencode", toolsAreAttached},
+		{"a server's tools are limited", "claude codex copilot gemini", serversToolsAreLimited},
 		{"a pre-tool script denies", "claude codex copilot gemini pi opencode", preToolScriptDenies},
 		{"a usage limit is waited out", "claude", usageLimitIsWaitedOut},
 		{"the fallback takes over", "claude", fallbackTakesOver},
@@ -186,6 +187,29 @@ env = { KEY = "${SECRET}" }
 		p.Error("the user's server did not answer")
 	}
 	p.sh(`"$RALPH" guardrail list | grep -q 'Mind the answer'`)
+}
+
+func serversToolsAreLimited(p agentProject, backend string) {
+	// The user's server is a second ralph, which could record a guardrail if it were not held to one tool.
+	p.write("ralph.toml", `mcpServers.own = { command = "${RALPH}", args = ["mcp"], tools = ["ralph_status"] }`)
+	// Only Claude Code cannot keep to the list at full access.
+	access := " --allow-all"
+	if backend == "claude" {
+		access = ""
+	}
+	p.model.Add(
+		model.Call("own", "ralph_status", "{}"),
+		model.Call("own", "ralph_record_guardrail", `{"title":"Not listed","instruction":"Keep it 42."}`),
+		model.Call("ralph", "ralph_record_guardrail", `{"title":"Mind the answer","instruction":"Write 42."}`))
+	p.model.Add(p.solve()...)
+	p.run(fixTheAnswer+access, "completed", 1)
+	if !p.model.Requests()[1].Mentions(`"running"`) {
+		p.Error("the listed tool did not answer")
+	}
+	lessons := p.sh(`"$RALPH" guardrail list`)
+	if strings.Contains(lessons, "Not listed") || !strings.Contains(lessons, "Mind the answer") {
+		p.Errorf("want only the guardrail that went through ralph's own server, got:\n%s", lessons)
+	}
 }
 
 func preToolScriptDenies(p agentProject, _ string) {
