@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -99,7 +100,12 @@ func (d *draft) rebaseOnFile(f file) {
 		_, err := os.Stat(filepath.Join(d.dir, name))
 		return err == nil
 	}
-	if !isInside || d.Origins[keyList] != f.Source || has(d.PRD.Path) || !has(filepath.Join(folder, d.PRD.Path)) {
+	if !isInside || d.Origins[keyList] != f.Source || folder == "." || !has(filepath.Join(folder, d.PRD.Path)) {
+		return
+	}
+	if has(d.PRD.Path) {
+		d.Unread = append(d.Unread, fmt.Sprintf("%s names %s, which is at the project's root. For the one beside it, "+
+			"write %s/%[2]s.", f.Name, d.PRD.Path, folder))
 		return
 	}
 	goal := &d.Contract.Goal

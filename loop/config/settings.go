@@ -38,7 +38,8 @@ type Settings struct {
 	Read  []string `json:"read,omitempty"`
 	// Here is the slash path in the project of the folder that the user is in.
 	Here string `json:"here,omitempty"`
-	// Borrowed holds other runners' variables that gave a setting, and Unread a warning for each that could not.
+	// Borrowed holds other runners' variables that gave a setting, and Unread a warning for each of their
+	// variables and files that is passed over.
 	Borrowed []Borrowed `json:"borrowed,omitempty"`
 	Unread   []string   `json:"unread,omitempty"`
 	// Typed holds the flags for [LoadAgain]. Like the webhook, which may be one of them, it is not for a container.

@@ -4,12 +4,33 @@ import (
 	"errors"
 	"path"
 	"slices"
+
+	"ralph/loop/store"
 )
 
 // signalPaths returns where the pause file or the done file may be put: in the project's root, or beside the list.
 func (l *Loop) signalPaths(name string) []string {
 	s, _ := l.State() // without a state, the root is the only place
-	return slices.Compact([]string{name, path.Join(path.Dir(s.Contract.Goal.List), name)})
+	return signalPaths(s.Contract.Goal.List, name)
+}
+
+func signalPaths(list, name string) []string {
+	return slices.Compact([]string{name, path.Join(path.Dir(list), name)})
+}
+
+// RemoveSignals removes the pause and done files that would hold up a loop on the list, and returns their paths.
+func (list TaskList) RemoveSignals() (removed []string, err error) {
+	project := list.project.Files()
+	for _, file := range slices.Concat(signalPaths(list.Path, store.PauseFile), signalPaths(list.Path, store.DoneFile)) {
+		if !project.Has(file) {
+			continue
+		}
+		if err := project.Remove(file); err != nil {
+			return removed, err
+		}
+		removed = append(removed, file)
+	}
+	return removed, nil
 }
 
 func (l *Loop) hasSignal(name string) bool {

@@ -51,17 +51,22 @@ func (d *drafter) programs(context.Context) error {
 	if !slices.ContainsFunc(d.Settings.Borrowed, func(b config.Borrowed) bool { return b.Key == config.KeyCost }) {
 		return nil
 	}
-	first := loop.Agent{Backend: c.Agents[0].Backend}
-	if installed, found := agent.FirstInstalled(); first.Backend == "" && found {
-		first.Backend = installed.Name
-	}
 	full := loop.Permissions{Access: loop.AccessFull}
-	if agent.Supports(first, full, loop.Limits{}) != nil {
-		return nil //nolint:nilerr // the step that checks the agents says what is wrong with this one
-	}
-	if err := agent.Supports(first, full, loop.Limits{CostUSD: c.Limits.CostUSD}); err != nil {
-		name := d.Settings.Origin(config.KeyCost)
-		return loop.Problemf("%s is a cap on cost, but %v", name, err).Fix("then unset %s", name)
+	for i, a := range c.Agents {
+		if i > 0 && (a.IsCritic || !d.Settings.Given(config.KeyFallback)) {
+			continue // the step that checks the agents may leave this one out
+		}
+		bare := loop.Agent{Backend: a.Backend}
+		if installed, found := agent.FirstInstalled(); bare.Backend == "" && found {
+			bare.Backend = installed.Name
+		}
+		if agent.Supports(bare, full, loop.Limits{}) != nil {
+			continue // the step that checks the agents says what is wrong with this one
+		}
+		if err := agent.Supports(bare, full, loop.Limits{CostUSD: c.Limits.CostUSD}); err != nil {
+			name := d.Settings.Origin(config.KeyCost)
+			return loop.Problemf("%s is a cap on cost, but %v", name, err).Fix("then unset %s", name)
+		}
 	}
 	return nil
 }

@@ -31,7 +31,8 @@ func (l Line) Enables() bool { return l.Typed == "enable" || l.Typed == "batch-i
 
 // takesSpellings reports whether the arguments of one of ralph's commands are translated.
 func takesSpellings(command string) bool {
-	return takesCount(command) || slices.Contains([]string{"resume", "init", "doctor"}, command)
+	return takesCount(command) ||
+		slices.Contains([]string{"resume", "init", "doctor", "status", "watch", "reset"}, command)
 }
 
 // takesCount reports whether a command starts a loop, so that a bare number is its count of iterations.
@@ -120,7 +121,7 @@ func (t *translator) takesValue(flag string) bool {
 	}
 	s, _, _ := find(Flag, flag, t.Typed)
 	_, takesValue = t.ralph.Flag(t.command, s.Ours)
-	return takesValue
+	return takesValue || s.DropsValue
 }
 
 // findCommand returns ralph's words for the command among args, and the other arguments. It returns no words for a
@@ -209,7 +210,7 @@ func (t *translator) add(it item) error {
 	switch {
 	case takesValue && (attached != "" || len(it.words) > 1):
 		t.Args = append(t.Args, s.Ours+"="+it.value())
-	case attached == "" && s.Ours == "":
+	case s.DropsValue, attached == "" && s.Ours == "":
 	case attached == "", attached[0] == '=' && s.Ours != "" && !strings.Contains(s.Ours, "="):
 		t.Args = append(t.Args, s.Ours+attached)
 	default:

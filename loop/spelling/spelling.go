@@ -45,6 +45,8 @@ type Spelling struct {
 	// On holds the commands, as they are typed, that a flag belongs to. Backend is the only one that a variable is for.
 	On      []string
 	Backend string
+	// DropsValue says that a flag which has no Ours is followed by a value, which is left out with it.
+	DropsValue bool
 }
 
 // Runners returns the table.
@@ -111,6 +113,11 @@ func (s Spelling) but(remark string) Spelling {
 
 func (s Spelling) on(commands ...string) Spelling {
 	s.On = commands
+	return s
+}
+
+func (s Spelling) andItsValue() Spelling {
+	s.DropsValue = true
 	return s
 }
 

@@ -11,9 +11,13 @@ func taberoajorge() Runner {
 			note("`./ralph-codex.sh`, and so on", "`ralph --provider codex`. With no argument, `ralph` prints its help"),
 			bareFlag("--provider, --model, --reasoning, --config, --max-iterations"),
 			note("A number as the only argument", "The count of iterations, also after `run`, `plan` and `build`"),
+			note("No `--provider`", "The first agent CLI that is installed, which need not be Codex"),
+			note("`status`, `watch`", "The same"),
+			note("`reset`", "Clears failed attempts, and removes the pause and done files"),
+			flag("--provider, --model, --reasoning, --config, --max-iterations").andItsValue().
+				on("status", "watch", "reset").
+				but("It has no effect here, since the command is about the project's latest loop"),
 			flag("--reasoning").means("--effort"),
-			note("`status`, `watch`", "The same, with no `--provider` or `--config`"),
-			note("`reset`", "Clears failed attempts. `ralph resume` removes the pause file"),
 			note("`.ralph-pause`, `.ralph-done`", "The same, beside the list or in the project's root"),
 			note("The log files and `failure_memory.json`", "`ralph log`, and the files in `.ralph/runs/`"),
 			variable("MAX_BUDGET_USD").means("limits.costUsd").

@@ -26,6 +26,8 @@ func TestOtherRunnersLinesAreTranslated(t *testing.T) {
 		"disable too slow":                     "cancel too slow",
 		"tasks list --json":                    "tasks --json",
 		"fix -y -ehigh -q":                     "build --effort=high --no-stream",
+		"--provider codex status --json":       "status --json",
+		"reset --config=ralph.toml -C app":     "reset -C app",
 		"init -p -y":                           "init --prompts -y",
 	} {
 		if line, err := translate(theirs); err != nil || strings.Join(line.Args, " ") != ours {

@@ -173,13 +173,22 @@ func (a *app) changedTasks(p project, named listFlags, sentence string, err erro
 func (a *app) resetCommand() *cobra.Command {
 	return a.aboutLoop(&cobra.Command{
 		Use: "reset", Short: "Clear failed attempts, and open every task again that was set aside",
+		Long:    "Clear failed attempts, open every task again that was set aside, and remove .ralph-pause and .ralph-done.",
 		Example: "  ralph reset && ralph resume", Args: arguments(0, 0),
 		RunE: a.inProject(func(ctx context.Context, p project, _ []string) error {
 			list, err := a.listToChange(p, listFlags{})
-			if err == nil {
-				err = list.Reset(ctx)
+			if err != nil {
+				return err
 			}
-			return a.changedTasks(p, listFlags{}, "Attempts are cleared, and "+loop.Plural(len(list.Aside), "task")+" reopened.", err)
+			if err := list.Reset(ctx); err != nil {
+				return err
+			}
+			sentence := "Attempts are cleared, and " + loop.Plural(len(list.Aside), "task") + " reopened."
+			removed, err := list.RemoveSignals()
+			if len(removed) > 0 {
+				sentence += " Removed " + strings.Join(removed, " and ") + "."
+			}
+			return a.changedTasks(p, listFlags{}, sentence, err)
 		}),
 	})
 }
