@@ -107,6 +107,7 @@ func (s *State) applyToLoop(e Event) {
 		s.Notes = latest(s.Notes, e.Steered, maxCriticNotes)
 		for i := range s.Workers {
 			s.Workers[i].Notes = latest(s.Workers[i].Notes, e.Steered, maxNotes)
+			s.Workers[i].Unread = true
 		}
 	case e.Paused:
 		s.Status, s.Following = StatusPaused, e.Why == WhyFollow && s.Contract.Goal.Follow
@@ -195,6 +196,7 @@ func (s *State) resumed(resume Resume) {
 	}
 	if resume.Restarted {
 		s.End, s.Blocker, s.Errors = End{Status: StatusRunning}, "", 0
+		s.forgetFaults()
 		s.reopen(PromptTask)
 		s.reopen(RepairTask)
 	} else {

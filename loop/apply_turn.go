@@ -19,7 +19,7 @@ func (s *State) applyToWorker(w *Worker, e Event) {
 	case e.Referred != nil:
 		w.Referred, w.Held, w.Reserved = true, e.Referred.Held, e.Referred.Budget
 		if w.Critic = nil; !w.Held {
-			w.Critic = &e.Referred.Agent
+			w.Critic, w.Unread = &e.Referred.Agent, false
 		}
 	case e.Queued != nil:
 		w.Queued = e.Queued
@@ -49,6 +49,7 @@ func (s *State) began(w *Worker, turn *Turn, at time.Time) {
 	}
 	w.Job.Iterations++
 	w.Turn, w.Since, w.Notes, w.Reserved = turn, at, nil, turn.Budget
+	w.Unread = false
 	s.Turns = turn.Seq
 	if turn.Task != ReviewTask {
 		s.Iteration++
@@ -62,13 +63,16 @@ func (s State) moved(job Job, onto Checkpoint) Job {
 }
 
 func (s *State) ran(w *Worker, run *Run) {
-	s.Uncosted = s.Uncosted || run.Usage.CostUSD == nil && run.Usage.Tokens() > 0
-	s.Unreported += s.estimate(run.Usage, w.Reserved)
-	s.Usage, w.Reserved = s.Usage.Plus(run.Usage), Budget{}
+	ranOut := w.Reserved.Stopped(*run)
+	s.charge(w, *run)
 	s.ended(*run)
+	usesIteration := s.countCut(w, *run)
 	if run.Role == RoleCritic {
-		w.Held, w.Critic = !run.Ending.Kind.Answered(), nil
+		w.Held, w.Critic = !run.Ending.Kind.Answered() || ranOut, nil
 		return
+	}
+	if len(run.Denied) > 0 {
+		w.Job.Denied = run.Denied
 	}
 	// A review that meets an error has found nothing, and must not pass for done or dropped.
 	reviewing := w.Turn.Task == ReviewTask || s.Contract.Goal.Preset == PresetReview
@@ -76,12 +80,13 @@ func (s *State) ran(w *Worker, run *Run) {
 	case kind.Transient(), kind == Overflow && !w.Turn.Brief, reviewing && (kind == Crashed || kind == Stalled):
 		// The turn is given back, to be tried again.
 		w.Job.Iterations--
-		if w.Turn.Task != ReviewTask {
+		if w.Turn.Task != ReviewTask && !usesIteration {
 			s.Iteration--
 		}
 		w.Brief = w.Brief || kind == Overflow
 		w.dropTurn()
 	case kind == Denied, kind == Aborted:
+		w.Job.Iterations--
 		w.dropTurn()
 	default:
 		w.Run = run
@@ -95,15 +100,19 @@ func (s *State) ended(run Run) {
 	switch ending.Kind {
 	case Finished, Capped:
 		s.Errors, hold.Count = 0, 0
+		s.Suspended = without(s.Suspended, func(x Suspension) bool { return x.Turn < s.Workers[run.Worker].Turn.Seq })
+		s.Answered = true
 	case Limited, Outage:
 		if !hold.Until.Equal(run.HoldUntil) {
 			*hold = Hold{Until: run.HoldUntil, Kind: ending.Kind, Detail: ending.Detail, Count: hold.Count + 1}
 		}
 	case Denied:
 		s.Blocker = ending.String()
+		s.reopenSuspended()
 	case Stalled, Crashed, Overflow:
 		if s.Errors++; s.Errors > s.Contract.Limits.Retries {
 			s.Blocker = fmt.Sprintf("the %s failed %s in a row: %s", run.Role, Plural(s.Errors, "time"), ending)
+			s.reopenSuspended()
 		}
 	case Aborted:
 	}
@@ -149,11 +158,17 @@ func (s *State) judged(w *Worker, j *Judgement) {
 			aside.Question = j.Question
 		}
 		s.Aside = append(slices.Clip(s.Aside), aside)
+		if j.AgentBroke {
+			s.Suspended = append(slices.Clip(s.Suspended), Suspension{task, s.Turns})
+		}
 	}
 }
 
 func (job *Job) remember(j *Judgement) {
 	job.Streak, job.Worked = job.streakWith(*j), job.Worked || j.Changed
+	if j.Excused {
+		job.Iterations--
+	}
 	if j.Signature != "" {
 		job.Tried = latest(job.Tried, Attempt{j.Turn.Iteration, Headline(j.Summary), j.Reason}, maxTried)
 	}
@@ -184,6 +199,9 @@ func (s *State) landed(w *Worker, j *Judgement) {
 	s.PromptDone = s.PromptDone || task == PromptTask && j.Outcome == Accepted
 	s.FinalCheckDue = s.HasOwnChecks
 	s.HasOwnChecks = s.HasOwnChecks || slices.ContainsFunc(j.Gates, func(g GateResult) bool { return g.Own })
+	if task != ReviewTask {
+		s.Prices.Tasks.add(w.Job.Spent)
+	}
 	s.reopen(task)
 	s.closeJob(w)
 }
@@ -200,6 +218,8 @@ func (s *State) shelved(w *Worker, shelf Shelf) {
 	}
 	if shelf.Task == ReviewTask {
 		s.reopen(ReviewTask)
+	} else if w.Job.Spent != (Budget{}) {
+		s.Prices.Tasks.add(w.Job.Spent)
 	}
 	s.closeJob(w)
 }

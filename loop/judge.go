@@ -22,9 +22,17 @@ const (
 type verdict struct {
 	outcome           Outcome
 	reason, signature string
+	// excused is as in [Judgement].
+	excused bool
 }
 
-func failure(reason, detail string) verdict { return verdict{Failed, reason, signature(detail)} }
+func failure(reason, detail string) verdict {
+	return verdict{outcome: Failed, reason: reason, signature: signature(detail)}
+}
+
+func excuse(reason string) verdict {
+	return verdict{outcome: Progressed, reason: reason, excused: true}
+}
 
 // Judge says what the turn of a worker whose agent has ended was worth. It is
 // the only place where a claim is accepted, whichever driver moves the loop.
@@ -50,21 +58,41 @@ func (s State) Judge(worker int, list []Task, ev Evidence) Judgement {
 	}
 	j.Blocked, j.Question = w.Run.Blocked != "", cmp.Or(w.Run.Blocked, question(j.Summary))
 	j.Repeats = w.Job.Last != nil && j.Summary != "" && signature(j.Summary) == signature(w.Job.Last.Summary)
-	limit := s.taskLimit(task)
-	switch {
-	case j.Outcome == SetAside:
-	case ev.Critique != nil && !ev.Critique.Approved && w.Job.Rejections+1 >= maxRejections:
-		j.Outcome = SetAside
-		j.Reason = fmt.Sprintf("the critic did not approve it in %d rounds: %s", maxRejections, ev.Critique.Objection())
-	case w.Turn.Task == PromptTask && w.Run.Ending.Kind == Crashed:
-		// There is no other task to go on with, so the limit on retries decides.
-	case w.Turn.Task != ReviewTask && w.Job.streakWith(j) >= cmp.Or(s.Contract.Limits.Failures, maxStreak):
-		j.Outcome, j.Reason = SetAside, "failed "+Plural(w.Job.streakWith(j), "time")+" in a row: "+j.Reason
-	case limit > 0 && w.Job.Iterations >= limit:
-		j.Outcome = SetAside
-		j.Reason = fmt.Sprintf("not finished in %s: %s", Plural(limit, "iteration"), cmp.Or(j.Reason, "the agent made no claim"))
+	j.Excused, j.AgentBroke = v.excused, w.Run.broke()
+	if reason := s.reasonToGiveUp(w.Job, list, j); reason != "" {
+		j.Outcome, j.Reason = SetAside, reason
+	}
+	if fault := machineFault(j); fault != "" {
+		j.Outcome, j.Reason = MachineFault, fault
+	} else if j.Outcome == SetAside || j.Outcome == Failed && !ev.Changed {
+		j.Reason += w.Job.denials()
 	}
 	return j
+}
+
+// reasonToGiveUp says why the job's task is set aside after j, an iteration that has not finished it, if it is.
+func (s State) reasonToGiveUp(job Job, list []Task, j Judgement) string {
+	limit := s.taskLimit(s.Task(list, job.Task))
+	switch {
+	case j.Outcome == SetAside, j.Excused:
+	case j.Critique != nil && !j.Critique.Approved && job.Rejections+1 >= maxRejections:
+		return fmt.Sprintf("the critic did not approve it in %d rounds: %s", maxRejections, j.Critique.Objection())
+	case j.AgentBroke && s.retriesDecide(job, list):
+	case job.Task != ReviewTask && job.streakWith(j) >= cmp.Or(s.Contract.Limits.Failures, maxStreak):
+		return "failed " + Plural(job.streakWith(j), "time") + " in a row: " + j.Reason
+	case limit > 0 && job.Iterations >= limit:
+		reason := cmp.Or(j.Reason, "the agent made no claim")
+		return fmt.Sprintf("not finished in %s: %s", Plural(limit, "iteration"), reason)
+	}
+	return ""
+}
+
+// denials is the end of a reason that names what the job's agent was not allowed to do, if there was anything.
+func (job Job) denials() string {
+	if len(job.Denied) == 0 {
+		return ""
+	}
+	return "; the agent was not allowed " + strings.Join(job.Denied, ", ")
 }
 
 // JobOn returns a worker's job as it stands once its work has been moved onto a newer tree, if onto is not nil.
@@ -88,6 +116,8 @@ func (s State) weigh(w Worker, ev Evidence) verdict {
 		return verdict{outcome: SetAside, reason: "the agent cannot go on: " + w.Run.Blocked}
 	case ending.Kind != Finished && ending.Kind != Capped:
 		return failure("the agent "+ending.Kind.verb()+": "+ending.String(), string(ending.Kind)+ending.Detail)
+	case !claimed && w.Turn.Budget.Stopped(*w.Run):
+		return excuse("the agent had spent its part of the cap")
 	case !claimed && !ev.Changed:
 		return failure("the iteration changed nothing", "idle")
 	case !claimed:
@@ -99,7 +129,26 @@ func (s State) weigh(w Worker, ev Evidence) verdict {
 	case task != ReviewTask && s.Iteration < s.Contract.Limits.MinIterations:
 		return verdict{outcome: Progressed, reason: fmt.Sprintf("no claim is accepted before iteration %d", s.Contract.Limits.MinIterations)}
 	}
-	return s.weighProof(task, ev)
+	v := s.weighProof(task, ev)
+	if w.Unread && v.outcome.Lands() {
+		return s.weighLateNote(ev)
+	}
+	return v
+}
+
+// weighLateNote holds up a claim that would land although no model has read the user's latest note.
+func (s State) weighLateNote(ev Evidence) verdict {
+	c := s.Contract
+	hasCritic := c.HasCritic() && c.Critic != CriticNever && !c.Goal.Preset.WritesDocument()
+	if hasCritic && (c.Driver == DriverRunner || ev.Critique != nil) {
+		return verdict{outcome: AskCritic, reason: "the user has sent a note that the agent has not read"}
+	}
+	return excuse("the user has sent a note meanwhile, which the work must heed")
+}
+
+// HasUnreadNote reports whether the user's latest note has reached no model.
+func (s State) HasUnreadNote() bool {
+	return len(s.Workers) > 0 && !slices.ContainsFunc(s.Workers, func(w Worker) bool { return !w.Unread })
 }
 
 // weighProof decides on a claim whose gates are in order.

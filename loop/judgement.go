@@ -19,6 +19,10 @@ type Evidence struct {
 	Doubts    []string    `json:"concerns,omitempty"`
 	Inspected []Inspected `json:"inspected,omitempty"`
 	Critique  *Critique   `json:"critique,omitempty"`
+	// Control is the result on the last good commit of the step that [State.Suspect] named.
+	Control *GateResult `json:"control,omitempty"`
+	// Refusal is set if git would not make the commit. The gates then end with its result.
+	Refusal *Refusal `json:"refusal,omitempty"`
 	// Plan is the sum of the plan that `ralph plan` is writing, and Findings its
 	// lint, which is advice and no gate.
 	Plan     string   `json:"plan,omitempty"`
@@ -44,6 +48,8 @@ const (
 	SetAside Outcome = "set_aside"
 	// AskCritic is no judgement yet: judge again with a Critique.
 	AskCritic Outcome = "ask_critic"
+	// MachineFault is no judgement either: the failure is none that an agent could mend. See [FaultPause].
+	MachineFault Outcome = "machine_fault"
 )
 
 // Lands reports whether the work is to be committed.
@@ -69,6 +75,10 @@ type Judgement struct {
 	Question string `json:"question,omitempty"`
 	// Blocked says that the agent took the honest way out. Question then has its words.
 	Blocked bool `json:"blocked,omitempty"`
+	// Excused says that the iteration does not count against its task, which was held up by the loop.
+	Excused bool `json:"excused,omitempty"`
+	// AgentBroke says that the agent crashed or never answered, which teaches nothing about the task.
+	AgentBroke bool `json:"agent_broke,omitempty"`
 	// Repeats says that the account is the same as the turn before.
 	Repeats bool   `json:"repeats,omitempty"`
 	Undone  []Undo `json:"undone,omitempty"`

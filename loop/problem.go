@@ -139,6 +139,16 @@ func (e *BlockedError) Error() string { return e.Err.Error() }
 
 func (e *BlockedError) Unwrap() error { return e.Err }
 
+// FaultError marks a failure of the machine that may pass. It blocks the loop once [FaultPause] has run out.
+type FaultError struct{ Err error }
+
+// Fault marks err as a [FaultError].
+func Fault(err error) error { return &FaultError{Block(err)} }
+
+func (e *FaultError) Error() string { return e.Err.Error() }
+
+func (e *FaultError) Unwrap() error { return e.Err }
+
 // StopCause is the error with which work on a loop stops because the loop is ending.
 type StopCause struct{ End End }
 

@@ -20,6 +20,12 @@ type Run struct {
 	Usage   Usage         `json:"usage,omitzero"`
 	Wall    time.Duration `json:"wall_ns,omitempty"`
 	Tools   []ToolCount   `json:"tools,omitempty"`
+	// Dearest is the dearest of the run's replies. It is zero where the backend reports only the whole run.
+	Dearest Budget `json:"dearest_reply,omitzero"`
+	// Worked says that the model answered. Stored journals may leave it out.
+	Worked bool `json:"worked,omitempty"`
+	// Denied names the last of the calls that the agent was not allowed to make, with the flags that would allow them.
+	Denied []string `json:"denied,omitempty"`
 	// HoldUntil is when a limited or unreachable agent is tried again.
 	HoldUntil time.Time `json:"hold_until,omitzero"`
 }
@@ -78,7 +84,7 @@ const (
 	Aborted EndingKind = "aborted"
 )
 
-// Transient reports whether waiting cures the ending. Such a run uses no iteration and no attempt.
+// Transient reports whether waiting cures the ending. Such a run uses no attempt.
 func (k EndingKind) Transient() bool { return k == Limited || k == Outage }
 
 // Answered reports whether calling the agent again would only give the same ending.
@@ -127,12 +133,6 @@ func (u Usage) Plus(v Usage) Usage {
 	u.Turns += v.Turns
 	u.API += v.API
 	return u
-}
-
-// Budget is what one run may spend. Zero is unlimited.
-type Budget struct {
-	CostUSD float64 `json:"cost_usd,omitempty"`
-	Tokens  int64   `json:"tokens,omitempty"`
 }
 
 // ToolCount is how often a run called one tool, and how many calls failed.

@@ -35,6 +35,10 @@ type world struct {
 	landed map[string]bool
 	// green says whether every gate passed on the project's tree when it was last seen.
 	green bool
+	// reply is what each reply of a model costs.
+	reply float64
+	// isDown says that the machine fails every gate, on any tree.
+	isDown bool
 }
 
 func newWorld(t *rapid.T) *world {
@@ -46,7 +50,7 @@ func newWorld(t *rapid.T) *world {
 		Critic: rapid.SampledFrom([]loop.CriticMode{loop.CriticAuto, loop.CriticAlways, loop.CriticNever}).Draw(t, "critic"),
 		Limits: loop.Limits{
 			Iterations: w.upTo(3) * 6, MinIterations: w.upTo(2), Retries: w.upTo(5),
-			CostUSD: float64(w.upTo(1) * 10), Time: time.Duration(w.upTo(1)) * 3 * time.Hour,
+			CostUSD: []float64{0, 10, 90}[w.upTo(2)], Time: time.Duration(w.upTo(1)) * 3 * time.Hour,
 		},
 	}
 	if w.chance(20) {
@@ -59,6 +63,9 @@ func newWorld(t *rapid.T) *world {
 		}
 		w.list = append(w.list, task)
 		contract.Goal.List, contract.Parallel.Workers = "list", 1+w.upTo(2)
+	}
+	if w.reply = float64(1+w.upTo(3)) / 2; len(w.list) > 0 && w.chance(3) {
+		contract.Parallel.Workers = loop.MaxWorkers
 	}
 	if contract.Workers() > 1 || w.chance(30) {
 		contract.Workspace = loop.Worktree
@@ -95,7 +102,7 @@ func asJSON[T any](value T) string {
 func (w *world) gates() []loop.GateResult {
 	var results []loop.GateResult
 	for _, gate := range w.state.Contract.Gates {
-		results = append(results, loop.GateResult{Command: gate.Command, Passed: w.chance(75)})
+		results = append(results, loop.GateResult{Command: gate.Command, Passed: !w.isDown && w.chance(75)})
 	}
 	return results
 }
@@ -112,7 +119,7 @@ func (w *world) tick(ids []string, gates []loop.GateResult) {
 	}
 }
 
-// run ends an agent in any way, within the budget that it was given.
+// run ends an agent in any way. It stops with the reply that reaches its budget.
 func (w *world) run(worker int, role loop.Role, budget loop.Budget) loop.EndingKind {
 	run := loop.Run{Worker: worker, Role: role, Ending: loop.Ending{Kind: loop.Finished}}
 	if w.chance(25) {
@@ -121,13 +128,18 @@ func (w *world) run(worker int, role loop.Role, budget loop.Budget) loop.EndingK
 		}).Draw(w.T, "ending")
 	}
 	run.Agent = w.state.Workers[worker].Turn.Agent
-	run.Usage.CostUSD = new(float64(w.upTo(3)))
-	if w.state.Contract.Limits.CostUSD > 0 {
-		if budget.CostUSD <= 0 {
-			w.Fatal("an agent was called with no budget under a cost cap")
-		}
-		*run.Usage.CostUSD = min(*run.Usage.CostUSD, budget.CostUSD)
+	if w.state.Contract.Limits.CostUSD > 0 && budget.CostUSD <= 0 {
+		w.Fatal("an agent was called with no budget under a cost cap")
 	}
+	var cost float64
+	for range w.upTo(8) {
+		if budget.CostUSD > 0 && cost >= budget.CostUSD {
+			run.Ending.Kind = loop.Capped
+			break
+		}
+		cost += w.reply
+	}
+	run.Usage.CostUSD, run.Dearest.CostUSD, run.Worked = &cost, min(cost, w.reply), cost > 0
 	run.HoldUntil = w.state.HoldUntil(run, w.now)
 	w.record(loop.Event{Ran: &run})
 	return run.Ending.Kind
@@ -149,8 +161,24 @@ func (w *world) weigh(worker int) {
 		ev.Critique = &loop.Critique{Approved: w.chance(70)}
 		j = w.state.Judge(worker, w.list, ev)
 	}
+	if suspect, ok := w.state.Suspect(j); ok {
+		ev.Control = &loop.GateResult{Command: suspect.Command, Passed: !w.isDown}
+		j = w.state.Judge(worker, w.list, ev)
+	}
+	wasGreen := slices.ContainsFunc(w.state.Workers[worker].Job.BaselineGates, func(g loop.GateResult) bool { return g.Passed })
+	switch {
+	case j.Outcome == loop.MachineFault && !w.isDown:
+		w.Fatal("the machine was blamed while it worked")
+	case j.Outcome == loop.MachineFault:
+		w.record(loop.Event{Ended: &loop.End{Status: loop.StatusBlocked}})
+		return
+	case j.Outcome == loop.SetAside && w.isDown && wasGreen:
+		w.Fatal("a task was set aside for the machine")
+	}
 	if task := j.Turn.Task; j.Outcome.Lands() {
 		switch {
+		case w.state.Workers[worker].Unread:
+			w.Fatal("a claim landed although no model had read the user's note")
 		case ev.Critique != nil && !ev.Critique.Approved:
 			w.Fatal("a claim landed that the critic rejected")
 		case !ev.Claimed && task != loop.ReviewTask && task != loop.RepairTask:
@@ -219,7 +247,7 @@ func (w *world) step(worker int) loop.Step {
 
 // meddle is what people and accidents do to a loop.
 func (w *world) meddle() {
-	switch live := w.state.Status.Live(); w.upTo(7) {
+	switch live := w.state.Status.Live(); w.upTo(8) {
 	case 0:
 		if live {
 			w.record(loop.Event{Requested: rapid.SampledFrom([]loop.Request{loop.RequestPause, loop.RequestStop, loop.RequestCancel}).Draw(w.T, "request")})
@@ -238,6 +266,8 @@ func (w *world) meddle() {
 		}
 	case 5:
 		w.now = w.now.Add(time.Duration(w.upTo(60)-10) * time.Minute)
+	case 6:
+		w.isDown = !w.isDown
 	default:
 		w.record(loop.Event{Resumed: &loop.Resume{Restarted: !live}})
 		if !live {
@@ -252,7 +282,7 @@ func (w *world) check() {
 	switch {
 	case limits.Iterations > 0 && s.Iteration > limits.Iterations:
 		w.Fatalf("iteration %d of %d", s.Iteration, limits.Iterations)
-	case limits.CostUSD > 0 && s.Usage.Cost() > limits.CostUSD+1e-9:
+	case limits.CostUSD > 0 && s.Usage.Cost() > limits.CostUSD+w.reply:
 		w.Fatalf("spent %g of %g", s.Usage.Cost(), limits.CostUSD)
 	case s.Status != loop.StatusCompleted:
 	case !w.green || !loop.AllGreen(s.BaselineGates):

@@ -2,29 +2,73 @@ package loop
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
 // dust is less than any call of a model costs. It absorbs rounding.
 const dust = 1e-6
 
-// Exhausted returns the end of a loop whose time, money or tokens have run out at now.
+// Exhausted returns the end of a loop whose time has run out at now, or whose caps would not pay for another reply.
 func (s State) Exhausted(now time.Time) (End, bool) {
 	var reason string
-	switch limits := s.Contract.Limits; {
+	switch limits, role := s.Contract.Limits, s.nextToPay(); {
 	case limits.Time > 0 && s.ElapsedAt(now) >= limits.Time:
 		reason = fmt.Sprintf("reached the time limit of %s", Duration(limits.Time))
-	case limits.CostUSD > 0 && s.Usage.Cost()+s.Unreported > limits.CostUSD-dust:
+	case limits.CostUSD > 0 && !s.affords(dollars, role):
 		reason = fmt.Sprintf("reached the cost limit of $%g", limits.CostUSD)
 		if s.Unreported > 0 {
 			reason += fmt.Sprintf(", counting up to $%.2f for runs that gave no cost", s.Unreported)
 		}
-	case limits.Tokens > 0 && s.Usage.Tokens() >= limits.Tokens:
+		if left := s.left(dollars); left >= 0.005 {
+			reason += fmt.Sprintf(": another reply could cost more than the $%.2f that is left", left)
+		}
+	case limits.Tokens > 0 && !s.affords(tokens, role):
 		reason = fmt.Sprintf("reached the limit of %d tokens", limits.Tokens)
+		if left := s.left(tokens); left > 0 {
+			reason += fmt.Sprintf(": another reply could take more than the %.0f that are left", left)
+		}
 	default:
 		return End{}, false
 	}
 	return End{Status: StatusLimit, Reason: reason}, true
+}
+
+// nextToPay is the role that has the first call on what is left.
+func (s State) nextToPay() Role {
+	if slices.ContainsFunc(s.Workers, func(w Worker) bool { return w.Held }) {
+		return RoleCritic
+	}
+	return RoleWorker
+}
+
+// Spent is what counts against the caps.
+func (s State) Spent() Budget { return Budget{s.Usage.Cost() + s.Unreported, s.Usage.Tokens()} }
+
+// SpentWithNextReply is what the caps must allow if the loop is to go on.
+func (s State) SpentWithNextReply() Budget { return s.Spent().plus(s.Prices.of(s.nextToPay()).Reply) }
+
+func (s *State) left(in unit) float64 {
+	limits := s.Contract.Limits
+	return in.of(Budget{limits.CostUSD, limits.Tokens}) - in.of(s.Spent())
+}
+
+// affords reports whether a cap has room for the dearest reply so far of an agent in a role.
+func (s *State) affords(in unit, role Role) bool {
+	left := s.left(in)
+	return left >= dust && left+dust >= in.of(s.Prices.of(role).Reply)
+}
+
+// charge counts what a worker's run has spent.
+func (s *State) charge(w *Worker, run Run) {
+	estimate := s.estimate(run.Usage, w.Reserved)
+	spent := Budget{run.Usage.Cost() + estimate, run.Usage.Tokens()}
+	s.Uncosted = s.Uncosted || run.Usage.CostUSD == nil && run.Usage.Tokens() > 0
+	s.Unreported += estimate
+	s.Usage = s.Usage.Plus(run.Usage)
+	s.Prices.addRun(run, spent)
+	w.Job.Spent = w.Job.Spent.plus(spent)
+	w.Reserved = Budget{}
 }
 
 // estimate is the cost of a run that used tokens and then ended without giving
@@ -43,29 +87,6 @@ func (s State) estimate(run Usage, allowed Budget) float64 {
 func (s State) Deadline() (time.Time, bool) {
 	limit := s.Contract.Limits.Time
 	return s.UpdatedAt.Add(limit - s.Elapsed), limit > 0 && s.Status == StatusRunning
-}
-
-// Share is what a worker's next agent may spend: an equal part of what is
-// neither spent nor reserved, so that all the workers together stay under the caps.
-func (s State) Share(worker int) (Budget, bool) {
-	limits := s.Contract.Limits
-	cost, tokens, sharers := limits.CostUSD-s.Usage.Cost()-s.Unreported, limits.Tokens-s.Usage.Tokens(), 0
-	for i, w := range s.Workers {
-		if i == worker || w.Reserved == (Budget{}) {
-			sharers++
-			continue
-		}
-		cost -= w.Reserved.CostUSD
-		tokens -= w.Reserved.Tokens
-	}
-	var share Budget
-	if limits.CostUSD > 0 {
-		share.CostUSD = cost / float64(sharers)
-	}
-	if limits.Tokens > 0 {
-		share.Tokens = max(tokens/int64(sharers), 1)
-	}
-	return share, (limits.CostUSD == 0 || cost >= dust) && (limits.Tokens == 0 || tokens > 0)
 }
 
 // Interruption returns the end that does not wait for the iteration in flight, if one has come at now.

@@ -58,12 +58,16 @@ type State struct {
 	// Unreported is an estimate of such runs, in dollars, which counts against it.
 	Uncosted   bool    `json:"uncosted,omitempty"`
 	Unreported float64 `json:"unreported_usd,omitempty"`
+	Prices     Prices  `json:"prices,omitzero"`
 
 	Workers []Worker `json:"workers"`
 	// Holds has one entry for each of Contract.Agents.
 	Holds []Hold `json:"holds,omitempty"`
-	// Errors counts agent errors in a row.
-	Errors int `json:"errors,omitempty"`
+	// Errors counts agent errors in a row, and Suspended lists the tasks that those have set aside.
+	Errors    int          `json:"errors,omitempty"`
+	Suspended []Suspension `json:"suspended,omitempty"`
+	// Answered says that some agent has got to the end of a run.
+	Answered bool `json:"answered,omitempty"`
 
 	// Baselined says that the gates have run before any iteration.
 	Baselined bool `json:"baselined,omitempty"`
@@ -124,8 +128,11 @@ type Worker struct {
 	Landing  *Judgement `json:"landing,omitempty"`
 	// Undone is what was taken back since the last judgement.
 	Undone []Undo `json:"undone,omitempty"`
-	// Notes wait for the next prompt.
-	Notes []string `json:"notes,omitempty"`
+	// Notes wait for the next prompt. Unread says that one has come since the worker's latest agent or critic began.
+	Notes  []string `json:"notes,omitempty"`
+	Unread bool     `json:"unread,omitempty"`
+	// Cuts counts the runs in a row that a limit or an outage has ended after the model had answered.
+	Cuts int `json:"cuts,omitempty"`
 	// Brief is set after a context overflow, and RestUntil by --sleep.
 	Brief     bool      `json:"brief,omitempty"`
 	RestUntil time.Time `json:"rest_until,omitzero"`
@@ -139,6 +146,8 @@ type Job struct {
 	Bounds
 	// BaselineGates is the gates' result on Base.
 	BaselineGates []GateResult `json:"standard,omitempty"`
+	// Spent is what the job's agents and critics have spent.
+	Spent Budget `json:"spent,omitzero"`
 	// Worked says that the agent itself has changed something in some turn.
 	Worked bool `json:"worked,omitempty"`
 	// Rebased says that the work has been moved onto other tasks' work.
@@ -152,6 +161,8 @@ type Job struct {
 	// Objections are the critic's, and stand until it approves. Rejections counts the claims that it did not approve.
 	Objections string `json:"objections,omitempty"`
 	Rejections int    `json:"rejections,omitempty"`
+	// Denied is that of the latest [Run] that has any.
+	Denied []string `json:"denied,omitempty"`
 	// Unlocked lists the protected files that the task may change.
 	Unlocked []string `json:"unlocked,omitempty"`
 }

@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -55,7 +56,7 @@ func launchClaude(l *launch) {
 		l.add("--max-turns", strconv.Itoa(l.Agent.MaxTurns))
 	}
 	if l.Budget.CostUSD > 0 {
-		l.add("--max-budget-usd", strconv.FormatFloat(l.Budget.CostUSD, 'f', -1, 32))
+		l.add("--max-budget-usd", strconv.FormatFloat(math.Round(l.Budget.CostUSD*1e7)/1e7, 'f', -1, 64))
 	}
 	if len(l.MCPServers) > 0 {
 		l.add("--mcp-config", l.file("mcp.json", toJSON(mcpConfig{l.mcpEntries(mcpEntry{AlwaysLoad: true})})))

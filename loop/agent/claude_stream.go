@@ -194,6 +194,7 @@ func (s *claudeStream) conclude(e value) {
 	if total.Tokens() > 0 {
 		s.usage = total
 	}
+	s.meter.isOn = true
 	s.turns += int(e.get("num_turns").count())
 	s.usage.Turns, s.usage.CostUSD = s.turns, e.get("total_cost_usd").dollars()
 	s.usage.API = time.Duration(e.get("duration_api_ms").count()) * time.Millisecond

@@ -61,6 +61,8 @@ type Result struct {
 	// Message is the main agent's final message. It is empty unless the run finished.
 	Message string
 	Usage   loop.Usage
+	// Dearest is as in [loop.Run].
+	Dearest loop.Budget
 	// Tools is in the order of first use.
 	Tools []loop.ToolCount
 	// Denials are the calls that the CLI's permissions refused, each once. Codex does not report them.

@@ -49,6 +49,7 @@ type transcript struct {
 	worked  bool
 	message string
 	usage   loop.Usage
+	meter   replyMeter
 	tools   []loop.ToolCount
 	denials []Denial
 	// calls are those in progress, by id.
@@ -176,6 +177,7 @@ func newTodo(text string, status value) Todo {
 // spent adds to the usage, and stops a run that has used up its budget.
 func (t *transcript) spent(more loop.Usage) {
 	t.usage = t.usage.Plus(more)
+	t.meter.add(more)
 	switch budget := t.req.Budget; {
 	case budget.CostUSD > 0 && t.usage.Cost() >= budget.CostUSD:
 		t.halt(loop.Ending{Kind: loop.Capped, Detail: fmt.Sprintf("the agent spent the $%.2f that was left", budget.CostUSD)})
@@ -235,6 +237,7 @@ func (t *transcript) result(exit proc.Exit) Result {
 		r.Worked = t.message != "" // The shell's complaint about a missing command is not work.
 	}
 	r.Ending.ExitCode = exit.Code
+	r.Dearest = t.meter.dearestOf(t.usage)
 	if r.Ending.Kind == loop.Finished {
 		r.Message = t.message
 	}

@@ -67,6 +67,11 @@ func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
 	if err := excludeBuilt(p, baseline.Built); err != nil {
 		return err
 	}
+	if !s.Contract.Goal.Preset.WritesDocument() {
+		if err := lasting(patiently(ctx, p.loop, func() error { return checkCommits(ctx, p, result) })); err != nil {
+			return err
+		}
+	}
 	if !s.Contract.InWorktrees() {
 		// A gate may have run in the project's own folder, and what it wrote there is not the first task's work.
 		now, err := p.project.Capture(ctx)

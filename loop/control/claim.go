@@ -40,7 +40,7 @@ func (x *examination) askCritic(ctx context.Context, p *parts, work verify.Work,
 		return err
 	}
 	claim := prompt.Claim{
-		Goal: s.Contract.Goal, Task: work.Task, Context: list.Context, Rules: turn.Rules(p.project.Files()), Notes: s.Notes,
+		Goal: s.Contract.Goal, Task: work.Task, Context: list.Context, Rules: turn.Rules(p.project.Files()),
 		Why: j.Reason, Summary: j.Summary, Evidence: j.Evidence, Objections: work.Job.Objections,
 	}
 	x.critique, err = p.critic.Ask(ctx, work, claim, byGates)

@@ -282,7 +282,7 @@ func (e *evaluation) recordUnlanded(ctx context.Context, j loop.Judgement) error
 		text := fmt.Sprintf("The agent repeats itself on %q: it ended two iterations with the same words.", j.Turn.Title)
 		e.loop.Note(loop.Note{Text: text, Warning: true, Task: j.Turn.Task})
 	}
-	if j.Outcome == loop.SetAside && j.GaveUp == "" && !j.Blocked && j.Turn.Task != loop.ReviewTask {
+	if j.Outcome == loop.SetAside && j.GaveUp == "" && !j.Blocked && !j.AgentBroke && j.Turn.Task != loop.ReviewTask {
 		learnFrom(e.loop, j, e.job())
 	}
 	return nil

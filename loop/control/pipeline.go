@@ -32,7 +32,7 @@ func judge(ctx context.Context, p *parts, worker int) error {
 	if e.state.Contract.Goal.Preset.WritesDocument() {
 		return judgeDocument(ctx, e)
 	}
-	j, err := checkAndLand(ctx, e)
+	j, err := judgeFairly(ctx, e)
 	// The critic takes long, so it is asked outside the queue. Approved work then goes through again.
 	for err == nil && j.Outcome == loop.AskCritic {
 		err = e.examination.askCritic(ctx, p, e.subject(), j, slices.Concat(e.gatesRewrite, e.result.After.Untracked))
@@ -40,7 +40,7 @@ func judge(ctx context.Context, p *parts, worker int) error {
 		case err != nil, critique == nil:
 			return err
 		case critique.Approved:
-			j, err = checkAndLand(ctx, e)
+			j, err = judgeFairly(ctx, e)
 		default:
 			j, err = e.judgement(ctx)
 		}
@@ -93,6 +93,7 @@ func checkAndLand(ctx context.Context, e *evaluation) (loop.Judgement, error) {
 			return j, errCaptureAgain
 		case setback.Refusal != nil:
 			e.refuse(*setback.Refusal)
+			e.evidence.Refusal = &setback.Cause
 			return e.judgement(ctx)
 		}
 		// A hook has rewritten files, and the gates must see that too.

@@ -34,7 +34,7 @@ func (l *Loop) Step(ctx context.Context, worker, last int) (loop.Step, error) {
 			p.anchor.hold(ctx)
 			return step, nil
 		}
-		if err := act(ctx, p, s, worker, step.Do); err != nil {
+		if err := patiently(ctx, l.Loop, func() error { return act(ctx, p, s, worker, step.Do) }); err != nil {
 			return step, err
 		}
 	}
@@ -130,7 +130,11 @@ func (l *Loop) Work(ctx context.Context, t loop.Turn, servers []agent.MCPServer)
 	if err != nil {
 		return err
 	}
-	ws, err := p.workspaces.Open(ctx, t.Worker)
+	var ws workspace.Workspace
+	err = patiently(ctx, l.Loop, func() (err error) {
+		ws, err = p.workspaces.Open(ctx, t.Worker)
+		return err
+	})
 	if err != nil {
 		return err
 	}

@@ -96,7 +96,7 @@ func (m committer) commitWithHooks(ctx context.Context, request Request, wanted 
 		}
 	}
 	if refusal != nil {
-		return commit{}, &Setback{Refusal: refusal}, nil
+		return commit{}, &Setback{Refusal: refusal, Cause: explain(*refusal, c.Touched.Paths())}, nil
 	}
 	return m.inspect(ctx, wanted, id, *files)
 }

@@ -60,10 +60,12 @@ type Request struct {
 	HooksMayRewrite bool
 }
 
-// Setback says why work has not landed. Nothing was recorded then, and exactly one field is set.
+// Setback says why work has not landed. Nothing was recorded then, and it gives exactly one reason.
 type Setback struct {
 	// Refusal is the repository's own, which to the agent is one more red gate.
 	Refusal *loop.GateResult
+	// Cause goes with a Refusal, and is what git's words say about it.
+	Cause loop.Refusal
 	// Rewrites is what a hook has changed. It must pass the gates before it can land.
 	Rewrites repo.Changes
 	// BranchMoved says that the user has committed in the agent's folder since the work was captured.

@@ -13,6 +13,8 @@ type Commit struct {
 	// Parent is empty for a repository's first commit.
 	Parent, Tree string
 	Message      string
+	// IsTrial has [Private.Commit] only ask the hooks whether they would accept the commit.
+	IsTrial bool
 }
 
 // CommitTree stores a commit, on no branch. It runs no hook, and signs the commit if the repository asks for that.

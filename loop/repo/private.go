@@ -184,6 +184,9 @@ func (p Private) Commit(ctx context.Context, c Commit, env []string) (string, er
 	if err := p.Point(ctx, c.Parent, p.Tree.tree(c.Tree)); err != nil {
 		return "", err
 	}
+	if c.IsTrial {
+		return "", p.tryHooks(ctx, c.Message, slices.Concat(l.identity, env))
+	}
 	r := p.repo()
 	args := []string{"commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--message", c.Message}
 	if _, err := r.run(ctx, call{args: args, env: slices.Concat(l.identity, env)}); err != nil {

@@ -24,6 +24,10 @@ func Build(state loop.State, events iter.Seq2[loop.Event, error], tasks []loop.T
 	}
 	b.endWait(state.UpdatedAt)
 	b.settle(state.Tasks(tasks))
+	if state.Status == loop.StatusCompleted && state.HasUnreadNote() {
+		note := loop.Headline(state.Notes[len(state.Notes)-1])
+		b.Warnings = append(b.Warnings, "Your note came after the last task had landed, so no agent has read it: "+note)
+	}
 	sortMetrics(b.Iterations)
 	b.Next = b.next(b.last)
 	return b.Report, nil

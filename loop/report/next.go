@@ -38,12 +38,14 @@ func afterBlock(s loop.State, last loop.Run) string {
 	// A loop keeps its commands, so only a new one can correct them.
 	case s.Blocker != "" && last.Ending.ExitCode == notFound && s.Contract.Agents[last.Agent].Command != "":
 		return anew(s.Contract.Goal) + " --agent-command <command>"
-	case s.Blocker != "":
+	case s.Blocker != "", s.Unfinished && s.Baselined:
 		return "ralph resume"
 	case slices.ContainsFunc(s.Gates, func(g loop.GateResult) bool { return g.ExitCode == notFound && !g.Own }):
 		return anew(s.Contract.Goal) + " --gate <command>"
 	case len(s.Awaiting()) > 0:
 		return AcceptCommand(s)
+	case len(s.Aside) == 0 && s.Unfinished:
+		return "ralph resume"
 	case len(s.Aside) == 0:
 		return "ralph tasks"
 	case len(aside) == 0:
@@ -114,11 +116,11 @@ func raisedLimits(s loop.State) string {
 	if limit, ok := raised(limits.Time, s.Elapsed); ok {
 		flags += " --max-time " + loop.Duration(limit)
 	}
-	if limit, ok := raised(limits.Tokens, s.Usage.Tokens()); ok {
+	if limit, ok := raised(limits.Tokens, s.SpentWithNextReply().Tokens); ok {
 		flags += fmt.Sprintf(" --max-tokens %d", limit)
 	}
 	// Sums of floats may stop just short of the cap.
-	if limit, ok := raised(limits.CostUSD, 1.001*(s.Usage.Cost()+s.Unreported)); ok {
+	if limit, ok := raised(limits.CostUSD, 1.001*s.SpentWithNextReply().CostUSD); ok {
 		flags += fmt.Sprintf(" --max-cost %g", limit)
 	}
 	return flags

@@ -64,8 +64,19 @@ func (c Caller) Call(ctx context.Context, s loop.State, ws workspace.Workspace, 
 	result.Ending.Detail = loop.Excerpt(result.Ending.Detail, loop.MaxMessage)
 	return loop.Run{
 		Worker: t.Worker, Role: role, Agent: t.Agent, Ending: result.Ending,
-		Usage: result.Usage, Wall: time.Since(start), Tools: result.Tools,
+		Usage: result.Usage, Dearest: result.Dearest, Wall: time.Since(start), Tools: result.Tools,
+		Worked: result.Worked, Denied: describe(result.Denials),
 	}, result.Message
+}
+
+// describe words the latest few denials, since an agent ends its turn soon after the one that stops it.
+func describe(denials []agent.Denial) []string {
+	const few = 3
+	var calls []string
+	for _, denial := range denials[max(len(denials)-few, 0):] {
+		calls = append(calls, denial.String())
+	}
+	return calls
 }
 
 // SavePrompt keeps a prompt among the run files, and returns its path.

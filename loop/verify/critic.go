@@ -61,6 +61,7 @@ func (c Critic) Ask(ctx context.Context, w Work, claim prompt.Claim, byGates []s
 	if err != nil {
 		return nil, err
 	}
+	claim.Notes = s.Notes
 	request.Prompt = prompt.Critic(claim)
 	run, message := c.Caller.Call(ctx, s, ws, t, loop.RoleCritic, request)
 	critique := loop.ReadCritique(message, request.Prompt, claim.Criteria())
@@ -83,6 +84,8 @@ func (c Critic) Ask(ctx context.Context, w Work, claim prompt.Claim, byGates []s
 		return &loop.Critique{Reasons: "The critic changed " + loop.Abbreviate(changed) + ", so its verdict does not count."}, nil
 	case kind == loop.Finished:
 		return &critique, nil
+	case t.Budget.Stopped(run):
+		return nil, nil
 	case kind.Answered(), s.Contract.Driver != loop.DriverRunner && !kind.Transient():
 		return &loop.Critique{Reasons: "The critic could not judge the claim: " + run.Ending.String()}, nil
 	}

@@ -11,7 +11,7 @@ import (
 
 // SetupFailed is the error for the user's set-up command when it fails on files that no agent has changed.
 func SetupFailed(l *store.Loop, result loop.GateResult) error {
-	return loop.Block(loop.Problemf("the set-up of a workspace, %s", result).
+	return loop.Fault(loop.Problemf("the set-up of a workspace, %s", result).
 		Fix("see %s and mend [parallel] setup", l.Project.Shown(result.Log)))
 }
 

@@ -1,0 +1,106 @@
+package land
+
+import (
+	"context"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/repo"
+	"ralph/loop/workspace"
+)
+
+// signTimeout leaves a person the time to type a passphrase or to touch a key.
+const signTimeout = 2 * time.Minute
+
+// Trial is what came of trying to commit a tree that no agent has changed.
+type Trial struct {
+	Result loop.GateResult
+	loop.Refusal
+}
+
+// TryCommit finds out whether a commit can be made on a checkpoint: whether it can be signed, and whether the hooks
+// accept it. It moves no branch. The hooks are asked only in a copy, since the user's own folder cannot show an earlier
+// tree, and a hook might rewrite the files in it.
+func (q *Queue) TryCommit(ctx context.Context, worker int, at loop.Checkpoint, hasCopies bool) (Trial, error) {
+	passed := Trial{Result: loop.GateResult{Command: "git commit", Passed: true}}
+	s, err := q.loop.State()
+	if err != nil || !s.Contract.SCM.Commit || s.Shadow {
+		return passed, err
+	}
+	setup, err := q.git.Setups().Load(ctx, q.loop.SetupDir())
+	if err != nil || !setup.Hooked {
+		return passed, err
+	}
+	refusal, err := q.trySigning(ctx)
+	if err != nil {
+		return passed, err
+	}
+	if refusal != nil {
+		return Trial{*refusal, loop.Refusal{Signing: true}}, nil
+	}
+	if !hasCopies {
+		return passed, nil
+	}
+	refusal, err = q.committer(s).tryHooks(ctx, worker, at)
+	if err != nil || refusal == nil {
+		return passed, err
+	}
+	return Trial{*refusal, explain(*refusal, nil)}, nil
+}
+
+func (q *Queue) trySigning(ctx context.Context) (*loop.GateResult, error) {
+	tooSlow := &repo.Error{Output: "The signer did not answer in " + loop.Duration(signTimeout) + "."}
+	ctx, cancel := context.WithTimeoutCause(ctx, signTimeout, tooSlow)
+	defer cancel()
+	err := q.git.TrySigning(ctx)
+	if failed, ok := errors.AsType[*repo.Error](err); ok && !failed.DiskFull() {
+		return new(Refusal("git commit", loop.Excerpt(failed.Output, loop.MaxMessage))), nil
+	}
+	return nil, err
+}
+
+// tryHooks returns the hooks' refusal of a commit that changes nothing, if they refuse it under a plain message and
+// under that of the last commit.
+func (m committer) tryHooks(ctx context.Context, worker int, at loop.Checkpoint) (*loop.GateResult, error) {
+	q := m.queue
+	ws, release, err := q.checkouts.Take(ctx, worker, at)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	if _, err := ws.Install(ctx, workspace.ForBase); err != nil {
+		return nil, err
+	}
+	trial := repo.Commit{Parent: at.Head, Tree: at.Head, Message: "chore: try the commit hooks", IsTrial: true}
+	_, refusal, err := m.runHooks(ctx, ws, trial)
+	if err != nil || refusal == nil || at.Head == "" {
+		return refusal, err
+	}
+	last, err := q.git.ReadCommit(ctx, at.Head)
+	if err != nil {
+		return nil, err
+	}
+	trial.Message = last.Message
+	_, refusal, err = m.runHooks(ctx, ws, trial)
+	return refusal, err
+}
+
+// explain reads git's refusal of a commit that changes the named files.
+func explain(refusal loop.GateResult, changed []string) loop.Refusal {
+	if (&repo.Error{Output: refusal.Output}).IsSigning() {
+		return loop.Refusal{Signing: true}
+	}
+	program, line := loop.MissingProgram(refusal.Output)
+	// A task can take a dependency away, or write a script that calls for a program.
+	mayBeTheCause := func(name string) bool {
+		return workspace.IsManifest(name) || strings.Contains(line, path.Base(name)+":")
+	}
+	if slices.ContainsFunc(changed, mayBeTheCause) {
+		return loop.Refusal{}
+	}
+	return loop.Refusal{Missing: program}
+}

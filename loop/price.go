@@ -1,0 +1,91 @@
+package loop
+
+// Prices is what the loop's work has cost so far. From it the loop knows how much work the rest of a cap will pay for.
+type Prices struct {
+	Worker Price `json:"worker,omitzero"`
+	Critic Price `json:"critic,omitzero"`
+	// Tasks sums up the jobs that have ended, with their critics.
+	Tasks Tally `json:"tasks,omitzero"`
+}
+
+// Price is what the agents in one role have cost.
+type Price struct {
+	// Reply is the dearest reply, and Late the dearest run of a backend that reports its spending only at the end.
+	Reply Budget `json:"reply,omitzero"`
+	Late  Budget `json:"late,omitzero"`
+	Runs  Tally  `json:"runs,omitzero"`
+}
+
+// Tally sums up some amounts.
+type Tally struct {
+	Count   int    `json:"count,omitempty"`
+	Sum     Budget `json:"sum,omitzero"`
+	Dearest Budget `json:"dearest,omitzero"`
+}
+
+func (t *Tally) add(amount Budget) {
+	t.Count++
+	t.Sum = t.Sum.plus(amount)
+	t.Dearest = t.Dearest.Max(amount)
+}
+
+// expected is what the next amount is planned at. An agent that runs out of money wastes more than a worker that waits,
+// so it lies halfway between the mean and the dearest, with a margin that shrinks as more amounts are known.
+func (t Tally) expected(in unit) float64 {
+	if t.Count == 0 {
+		return 0
+	}
+	count := float64(t.Count)
+	return (in.of(t.Sum)/count + in.of(t.Dearest)) / 2 * (1 + 2/count)
+}
+
+// addRun takes in a run that has spent an amount.
+func (p *Prices) addRun(run Run, spent Budget) {
+	if spent == (Budget{}) {
+		return
+	}
+	price := &p.Worker
+	if run.Role == RoleCritic {
+		price = &p.Critic
+	}
+	price.Runs.add(spent)
+	price.Reply = price.Reply.Max(run.Dearest)
+	if run.Dearest == (Budget{}) {
+		price.Late = price.Late.Max(spent)
+	}
+}
+
+// of returns the price of a role. Until a critic has run, its reply is taken to cost as much as a worker's, unless
+// that was a whole run.
+func (p Prices) of(role Role) Price {
+	switch {
+	case role != RoleCritic:
+		return p.Worker
+	case p.Critic.Runs.Count == 0 && p.Worker.Reply != p.Worker.Runs.Dearest:
+		return Price{Reply: p.Worker.Reply}
+	}
+	return p.Critic
+}
+
+// Budget is an amount of money and of tokens. As what a run may spend, zero is unlimited.
+type Budget struct {
+	CostUSD float64 `json:"cost_usd,omitempty"`
+	Tokens  int64   `json:"tokens,omitempty"`
+}
+
+// Max has the larger cost and the larger number of tokens.
+func (b Budget) Max(other Budget) Budget {
+	return Budget{max(b.CostUSD, other.CostUSD), max(b.Tokens, other.Tokens)}
+}
+
+func (b Budget) plus(other Budget) Budget {
+	return Budget{b.CostUSD + other.CostUSD, b.Tokens + other.Tokens}
+}
+
+// Stopped reports whether a run was cut short because it had spent the budget.
+func (b Budget) Stopped(run Run) bool {
+	// A CLI may round the budget that it is given.
+	const nearly = 0.999
+	isCostSpent := b.CostUSD > 0 && run.Usage.Cost() >= nearly*b.CostUSD
+	return run.Ending.Kind == Capped && (isCostSpent || b.Tokens > 0 && run.Usage.Tokens() >= b.Tokens)
+}

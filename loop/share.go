@@ -1,0 +1,183 @@
+package loop
+
+// unit is one of the two things that a cap counts.
+type unit int
+
+const (
+	dollars unit = iota
+	tokens
+)
+
+func (u unit) of(amount Budget) float64 {
+	if u == tokens {
+		return float64(amount.Tokens)
+	}
+	return amount.CostUSD
+}
+
+// Until a first task has ended, no price is known. One worker then has the cap, less one part in sidePart, and a few
+// others start only if that part gives each of them the price of a dear task. A quarter of that price is kept back
+// for each one's critic, and for the reply that passes its budget.
+const (
+	fewWorkers  = 4
+	sidePart    = 5
+	firstCost   = 10
+	firstTokens = 10_000_000
+)
+
+// Share is what a worker's next agent may spend. It reports false if that agent must wait, because the rest of a cap
+// is needed to see other tasks through, or because a cap is used up.
+func (s State) Share(worker int) (Budget, bool) {
+	var share Budget
+	paid, counted := true, true
+	if s.Contract.Limits.CostUSD > 0 {
+		share.CostUSD, paid = s.purse(dollars).share(worker)
+	}
+	if s.Contract.Limits.Tokens > 0 {
+		var count float64
+		count, counted = s.purse(tokens).share(worker)
+		if share.Tokens = int64(count); float64(share.Tokens) < count {
+			share.Tokens++
+		}
+	}
+	return share, paid && counted
+}
+
+// WorkersAfforded is how many tasks the rest of the caps would let start at once, at the prices that are known.
+func (s State) WorkersAfforded() int {
+	most, limits := s.Contract.Workers(), s.Contract.Limits
+	for in, isCapped := range []bool{dollars: limits.CostUSD > 0, tokens: limits.Tokens > 0} {
+		if p := s.purse(unit(in)); isCapped {
+			most = min(most, p.places(p.left, 0))
+		}
+	}
+	return most
+}
+
+// purse is what is left under one cap.
+type purse struct {
+	*State
+	in   unit
+	left float64
+	// task is what a whole task is planned at.
+	task float64
+}
+
+func (s *State) purse(in unit) purse {
+	p := purse{State: s, in: in, left: s.left(in), task: s.Prices.Tasks.expected(in)}
+	if p.isGuessing() {
+		p.task = in.of(Budget{firstCost, firstTokens})
+	}
+	for i := range s.Workers {
+		p.task = max(p.task, in.of(s.Workers[i].Job.Spent))
+	}
+	p.task = max(p.task+p.reply(RoleWorker), p.run(RoleWorker, 0)+p.critic())
+	return p
+}
+
+func (p purse) isGuessing() bool { return p.Prices.Tasks.Count == 0 }
+
+func (p purse) reply(role Role) float64 { return p.in.of(p.Prices.of(role).Reply) }
+
+// run is the most that a run with a budget spends, unless its last reply is dearer than any before it.
+func (p purse) run(role Role, budget float64) float64 {
+	return max(budget+p.reply(role), p.in.of(p.Prices.of(role).Late))
+}
+
+// critic is what is kept back for the critic of a claim.
+func (p purse) critic() float64 {
+	var least float64
+	if p.isGuessing() {
+		least = p.in.of(Budget{firstCost, firstTokens}) / 4
+	}
+	return max(p.run(RoleCritic, p.Prices.Critic.Runs.expected(p.in)), least)
+}
+
+// need is what it takes to see a worker's task through, if its agent is not running.
+func (p purse) need(w *Worker) float64 {
+	if w.hasClaimToJudge() {
+		return p.critic()
+	}
+	return p.task
+}
+
+// hasClaimToJudge reports whether the worker's next agent would be a critic.
+func (w *Worker) hasClaimToJudge() bool { return w.Run != nil && w.MayLand() }
+
+// goesFirst reports whether one worker's task is further on than another's, and so has the first call on every cap.
+func (p purse) goesFirst(one, other int) bool {
+	a, b := &p.Workers[one], &p.Workers[other]
+	switch {
+	case a.Job.Task == "", b.Job.Task == "":
+		return a.Job.Task != ""
+	case a.hasClaimToJudge() != b.hasClaimToJudge():
+		return a.hasClaimToJudge()
+	case a.Job.Spent.CostUSD != b.Job.Spent.CostUSD:
+		return a.Job.Spent.CostUSD > b.Job.Spent.CostUSD
+	case a.Job.Spent.Tokens != b.Job.Spent.Tokens:
+		return a.Job.Spent.Tokens > b.Job.Spent.Tokens
+	}
+	return one < other
+}
+
+// free returns what is left once the workers that come before one are provided for, and how many those are.
+func (p purse) free(worker int) (free float64, ahead int) {
+	free = p.left
+	for i := range p.Workers {
+		switch w := &p.Workers[i]; {
+		case i == worker:
+			continue
+		case w.Reserved != (Budget{}) && w.Critic != nil:
+			free -= p.run(RoleCritic, p.in.of(w.Reserved))
+		case w.Reserved != (Budget{}):
+			free -= p.run(RoleWorker, p.in.of(w.Reserved)) + p.critic()
+		case p.goesFirst(i, worker):
+			free -= p.need(w)
+		default:
+			continue
+		}
+		ahead++
+	}
+	return free, ahead
+}
+
+// places is how many workers may start with an amount, when some others are provided for. It is at least one.
+func (p purse) places(free float64, ahead int) int {
+	most, paidFor := p.Contract.Workers(), free/max(p.task, dust)
+	if open := p.Counts().Open; open > 0 {
+		most = min(most, open)
+	}
+	if p.isGuessing() {
+		most = min(most, fewWorkers)
+	}
+	if p.isGuessing() && ahead == 0 {
+		paidFor = 1 + paidFor/sidePart
+	}
+	return int(max(min(float64(most-ahead), paidFor+dust), 1))
+}
+
+// share is [State.Share] under one cap. A worker that has the cap to itself may spend all of it but one reply.
+func (p purse) share(worker int) (float64, bool) {
+	w, role := &p.Workers[worker], RoleWorker
+	if w.hasClaimToJudge() {
+		role = RoleCritic
+	}
+	free, ahead := p.free(worker)
+	places := p.places(free, ahead)
+	share := free / float64(places)
+	if p.isGuessing() && ahead == 0 && places > 1 {
+		share = free - free/sidePart
+	}
+	if role == RoleWorker && ahead+places > 1 {
+		share -= p.critic()
+	}
+	// An agent stops once it has reached its budget, and at exactly one reply short of its share it may go on.
+	if share = max(share-p.reply(role), 0); p.reply(role) > 0 || share == 0 {
+		share += dust
+	}
+	if ahead == 0 {
+		return share, p.affords(p.in, role)
+	}
+	isCrowded := p.isGuessing() && w.Job.Task == "" && ahead >= fewWorkers
+	return share, !isCrowded && free >= dust && free+float64(ahead)*dust >= p.need(w)
+}

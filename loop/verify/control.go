@@ -1,0 +1,34 @@
+package verify
+
+import (
+	"context"
+
+	"ralph/loop"
+	"ralph/loop/workspace"
+)
+
+// OnBase runs a gate, or the user's set-up, on the tree that some work started from.
+func (v Verifier) OnBase(ctx context.Context, w Work, command string) (loop.GateResult, error) {
+	passed := loop.GateResult{Command: command, Passed: true}
+	r, release, err := v.take(ctx, w.State, w.Turn, w.Base)
+	if err != nil {
+		return passed, err
+	}
+	defer release()
+	// The user's own folder holds the work, and cannot show an earlier tree.
+	if r.isInProject() {
+		return passed, nil
+	}
+	isSetup := command == w.State.Contract.Parallel.Setup
+	occasion := workspace.ForBase
+	if isSetup {
+		occasion = workspace.Again
+	}
+	switch failure, err := r.ws.Install(ctx, occasion); {
+	case failure != nil:
+		return *failure, err
+	case err != nil, isSetup:
+		return passed, err
+	}
+	return r.run(ctx, gateOf(w.State.Contract, command), "gate-on-base.log")
+}
