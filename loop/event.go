@@ -258,6 +258,8 @@ type Guardrail struct {
 	Trigger     string `json:"trigger,omitempty"`
 	Instruction string `json:"instruction"`
 	AddedAfter  string `json:"added_after,omitempty"`
+	// Task is the id of the task that an automatic guardrail is about.
+	Task string `json:"task,omitempty"`
 }
 
 // Request is something that a person asked of a live loop.

@@ -265,6 +265,7 @@ func (e *evaluation) afterLanding(ctx context.Context, j loop.Judgement) error {
 			j.Turn.Title, loop.Abbreviate(shared)))
 	}
 	e.warnOfPrivateFiles()
+	unlearn(e.loop, j)
 	land.Publisher{Loop: e.loop}.Landed(ctx, j)
 	return nil
 }
@@ -282,8 +283,8 @@ func (e *evaluation) recordUnlanded(ctx context.Context, j loop.Judgement) error
 		text := fmt.Sprintf("The agent repeats itself on %q: it ended two iterations with the same words.", j.Turn.Title)
 		e.loop.Note(loop.Note{Text: text, Warning: true, Task: j.Turn.Task})
 	}
-	if j.Outcome == loop.SetAside && j.GaveUp == "" && !j.Blocked && !j.AgentBroke && j.Turn.Task != loop.ReviewTask {
-		learnFrom(e.loop, j, e.job())
+	if lesson, ok := e.job().LessonFrom(j); ok {
+		learnOrWarn(e.loop, lesson)
 	}
 	return nil
 }

@@ -2,8 +2,6 @@ package control
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
 	"ralph/loop"
 	"ralph/loop/guardrail"
@@ -28,24 +26,22 @@ func learn(p *store.Project, l *store.Loop, g loop.Guardrail) (bool, error) {
 	return added, err
 }
 
-// learnFrom records a guardrail for a task that is set aside.
-func learnFrom(l *store.Loop, j loop.Judgement, job loop.Job) {
-	var tried []string
-	for _, attempt := range job.Tried {
-		if attempt.Summary != "" && !slices.Contains(tried, attempt.Summary) {
-			tried = append(tried, attempt.Summary)
+// learnOrWarn records the lessons of a turn. Losing one is no reason to end a loop.
+func learnOrWarn(l *store.Loop, lessons ...loop.Guardrail) {
+	for _, lesson := range lessons {
+		if _, err := learn(l.Project, l, lesson); err != nil {
+			l.Warn("No guardrail was recorded: " + err.Error())
 		}
 	}
-	instruction := fmt.Sprintf("An earlier try %s. Find the cause before you change anything, and take another approach.",
-		strings.Replace(j.Reason, "not finished", "was not finished", 1))
-	if len(tried) > 0 {
-		instruction += " Already tried: " + strings.Join(tried, "; ")
+}
+
+// unlearn removes the automatic guardrails about the task that j has landed.
+func unlearn(l *store.Loop, j loop.Judgement) {
+	if !j.Outcome.Lands() {
+		return
 	}
-	title := loop.Headline(j.Turn.Title)
-	_, err := learn(l.Project, l, loop.Guardrail{
-		Title: "Stuck on " + title, Trigger: "Working on " + title, Instruction: loop.Excerpt(instruction, 1500),
-	})
-	if err != nil {
-		l.Warn("No guardrail was recorded: " + err.Error())
+	isOver := func(g loop.Guardrail) bool { return g.IsAbout(j.Turn.Task, j.Turn.Title) }
+	if err := l.Project.Guardrails().Remove(isOver); err != nil {
+		l.Warn("The guardrail about a closed task was not removed: " + err.Error())
 	}
 }

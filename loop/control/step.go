@@ -180,6 +180,7 @@ func recordRun(p *parts, s loop.State, ws workspace.Workspace, run loop.Run, mes
 	} else {
 		run.Blocked = cmp.Or(run.Blocked, loop.BlockedIn(message, told.prompt))
 	}
+	learnOrWarn(p.loop, loop.LessonsIn(message, told.prompt)...)
 	// A turn that is given back is not judged, and so would go unguarded.
 	if err == nil && run.Ending.Kind != loop.Finished {
 		err = p.guard(ws, run.Worker).AfterTurn()

@@ -25,8 +25,8 @@ func Parse(text string) []loop.Guardrail {
 	field := &all[0].Instruction
 	for line := range strings.Lines(text) {
 		line = strings.TrimSpace(line)
-		if title := strings.TrimLeft(line, "#"); title != line && strings.HasPrefix(title, " ") {
-			all = append(all, loop.Guardrail{Title: strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(title), "Sign:"))})
+		if title, ok := titleIn(line); ok {
+			all = append(all, loop.Guardrail{Title: title})
 			field = &all[len(all)-1].Instruction
 			continue
 		}
@@ -42,6 +42,36 @@ func Parse(text string) []loop.Guardrail {
 	return slices.DeleteFunc(all, func(g loop.Guardrail) bool { return g.Instruction == "" })
 }
 
+// titleIn returns the title of a line that is a heading.
+func titleIn(line string) (string, bool) {
+	title := strings.TrimLeft(line, "#")
+	isHeading := title != line && strings.HasPrefix(title, " ")
+	return strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(title), "Sign:")), isHeading
+}
+
+// Remove returns the file without the guardrails that match. One ends at its first blank line, since what follows
+// that is a person's note.
+func Remove(file string, matches func(loop.Guardrail) bool) string {
+	var kept, block strings.Builder
+	flush := func() {
+		if parsed := Parse(block.String()); len(parsed) != 1 || !matches(parsed[0]) {
+			kept.WriteString(block.String())
+		}
+		block.Reset()
+	}
+	for line := range strings.Lines(file) {
+		if _, ok := titleIn(strings.TrimSpace(line)); ok {
+			flush()
+		}
+		block.WriteString(line)
+		if strings.TrimSpace(line) == "" {
+			flush()
+		}
+	}
+	flush()
+	return kept.String()
+}
+
 // labelled returns the field of g that line is labelled as, and the text after the label.
 func labelled(g *loop.Guardrail, line string) (*string, string) {
 	label, rest, _ := strings.Cut(line, ":")
@@ -51,6 +81,8 @@ func labelled(g *loop.Guardrail, line string) (*string, string) {
 		return &g.Trigger, rest
 	case "instruction":
 		return &g.Instruction, rest
+	case "stuck task":
+		return &g.Task, rest
 	case "added after":
 		return &g.AddedAfter, rest
 	}
@@ -81,7 +113,7 @@ func Add(file string, g loop.Guardrail) (string, bool, error) {
 
 // Tidy puts each field on one line, so that none can pass for another in the file, and gives g a title.
 func Tidy(g loop.Guardrail) loop.Guardrail {
-	for _, field := range []*string{&g.Title, &g.Trigger, &g.Instruction, &g.AddedAfter} {
+	for _, field := range []*string{&g.Title, &g.Trigger, &g.Instruction, &g.AddedAfter, &g.Task} {
 		*field = strings.Join(strings.Fields(strings.ToValidUTF8(*field, "")), " ")
 	}
 	if g.Title == "" {
@@ -94,7 +126,9 @@ func Tidy(g loop.Guardrail) loop.Guardrail {
 func Format(g loop.Guardrail) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "### Sign: %s\n", g.Title)
-	for _, field := range [][2]string{{"Trigger", g.Trigger}, {"Instruction", g.Instruction}, {"Added after", g.AddedAfter}} {
+	for _, field := range [][2]string{
+		{"Trigger", g.Trigger}, {"Instruction", g.Instruction}, {"Stuck task", g.Task}, {"Added after", g.AddedAfter},
+	} {
 		if field[1] != "" {
 			fmt.Fprintf(&text, "- **%s:** %s\n", field[0], field[1])
 		}
@@ -114,7 +148,7 @@ func Distinct(all []loop.Guardrail) []loop.Guardrail {
 
 // lesson is equal for guardrails that differ only in title, case, spacing or the ends of sentences.
 func lesson(g loop.Guardrail) string {
-	return strings.Join(strings.FieldsFunc(strings.ToLower(g.Trigger+" "+g.Instruction), func(r rune) bool {
+	return strings.Join(strings.FieldsFunc(strings.ToLower(g.Task+" "+g.Trigger+" "+g.Instruction), func(r rune) bool {
 		return unicode.IsSpace(r) || strings.ContainsRune(".,;!", r)
 	}), " ")
 }

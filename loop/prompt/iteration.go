@@ -6,14 +6,12 @@ import (
 	"strings"
 
 	"ralph/loop"
-	"ralph/loop/guardrail"
 )
 
 // Bounds on the parts of a prompt, in bytes.
 const (
-	maxLessons  = 8000
-	maxRules    = 32 << 10
-	maxProgress = 1500
+	maxRules   = 32 << 10
+	maxContext = 4000
 	// briefShare divides the bounds after a context overflow.
 	briefShare = 8
 )
@@ -23,6 +21,10 @@ type Iteration struct {
 	State loop.State
 	Turn  loop.Turn
 	Task  loop.Task
+	// List holds all the tasks, and Context is what the list says about them.
+	List    []loop.Task
+	Context string
+	Shell   Shell
 	// Material is what a preset adds to its prompt: an example, a diff.
 	Material   string
 	Rules      string
@@ -59,6 +61,8 @@ func (it Iteration) Text() string {
 		v.Tried = w.Job.Tried
 	}
 	v.Rules = loop.Excerpt(it.Rules, v.bound(maxRules))
+	v.Context = loop.Excerpt(it.Context, v.bound(maxContext))
+	v.Patterns = patterns(it.Progress, v.bound(maxPatterns))
 	v.Progress = lastEntry(it.Progress, v.bound(maxProgress))
 	if it.Turn.Brief {
 		v.Material, v.Tried = loop.Excerpt(it.Material, v.bound(maxDiff)), nil
@@ -79,6 +83,7 @@ type view struct {
 	Promise  loop.Promise
 	Aim      string
 	Helpers  string
+	Patterns string
 	// Relapse is set for a task that was closed once.
 	Relapse *loop.Relapse
 	// These list files: the protected ones that the task may change, and those of its own scope.
@@ -137,27 +142,4 @@ func (v view) Commands() string {
 		commands = append(commands, "`"+command+"`")
 	}
 	return strings.Join(commands, " and ")
-}
-
-// Lessons is the newest guardrails that fit.
-func (v view) Lessons() string {
-	var kept []string
-	room := v.bound(maxLessons)
-	for _, g := range slices.Backward(v.Guardrails) {
-		g.AddedAfter, g.Instruction = "", loop.Excerpt(g.Instruction, guardrail.MaxGuardrail)
-		if text := guardrail.Format(g); len(text) <= room {
-			kept, room = append(kept, text), room-len(text)
-		}
-	}
-	slices.Reverse(kept)
-	return strings.Join(kept, "\n")
-}
-
-// lastEntry returns the last entry of a progress file, cut to limit bytes.
-func lastEntry(progress string, limit int) string {
-	start := strings.LastIndex(progress, "\n## ")
-	if start < 0 {
-		return ""
-	}
-	return quote(loop.Excerpt(progress[start:], limit))
 }

@@ -48,7 +48,7 @@ func TestTheNewestGuardrailsFit(t *testing.T) {
 		guardrails[i] = loop.Guardrail{Title: "lesson", Instruction: fmt.Sprintf("Remember number %d.", i)}
 	}
 	text := promptAfter(1, 0, guardrails)
-	if len(text) > 10_000 || !strings.Contains(text, "number 4999.") || strings.Contains(text, "number 100.") {
+	if len(text) > 10_500 || !strings.Contains(text, "number 4999.") || strings.Contains(text, "number 100.") {
 		t.Errorf("%d bytes:\n%s", len(text), text)
 	}
 }

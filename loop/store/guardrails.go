@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"ralph/loop"
 	"ralph/loop/folder"
@@ -64,18 +65,34 @@ func (g Guardrails) Add(lesson loop.Guardrail) (added bool, err error) {
 		return false, err
 	}
 	lesson = Masked(g.project, lesson)
-	err = Lock(filepath.Join(g.project.dir, "guardrails.lock")).Hold(func() error {
-		text, err := g.text()
+	err = g.change(func(text string) (string, error) {
+		text, added, err = guardrail.Add(text, lesson)
+		return text, err
+	})
+	return added && err == nil, err
+}
+
+// Remove takes the lessons that match out of the project's file.
+func (g Guardrails) Remove(matches func(loop.Guardrail) bool) error {
+	if text, _ := g.text(); !slices.ContainsFunc(guardrail.Parse(text), matches) {
+		return nil
+	}
+	return g.change(func(text string) (string, error) { return guardrail.Remove(text, matches), nil })
+}
+
+func (g Guardrails) change(edit func(text string) (string, error)) error {
+	return Lock(filepath.Join(g.project.dir, "guardrails.lock")).Hold(func() error {
+		before, err := g.text()
 		if err != nil {
 			return err
 		}
-		if text, added, err = guardrail.Add(text, lesson); err != nil || !added {
+		after, err := edit(before)
+		if err != nil || after == before {
 			return err
 		}
-		if err := writeDurably(g.copyPath(), []byte(text)); err != nil {
+		if err := writeDurably(g.copyPath(), []byte(after)); err != nil {
 			return err
 		}
-		return g.show([]byte(text))
+		return g.show([]byte(after))
 	})
-	return added && err == nil, err
 }

@@ -21,6 +21,10 @@ import (
 func Prompt(ctx context.Context, p *store.Project, s loop.State, t loop.Turn, files protect.TaskFiles) (loop.Task, string, error) {
 	it := prompt.Iteration{
 		State: s, Turn: t, Task: s.Task(files.List.Tasks, t.Task), Progress: string(files.Progress), Rules: Rules(p.Files()),
+		List: s.Tasks(files.List.Tasks), Context: files.List.Context,
+	}
+	if s.Contract.Driver == loop.DriverRunner {
+		it.Shell = shellOf(p.Files(), s, t, it.Task)
 	}
 	var err error
 	if it.Guardrails, err = p.Guardrails().All(s.Contract.Goal); err != nil {
@@ -31,6 +35,17 @@ func Prompt(ctx context.Context, p *store.Project, s loop.State, t loop.Turn, fi
 	}
 	it.Material, err = presetMaterial(ctx, p, s)
 	return it.Task, it.Text(), err
+}
+
+// shellOf describes the shell that a turn's agent gets.
+func shellOf(project folder.Folder, s loop.State, t loop.Turn, task loop.Task) prompt.Shell {
+	request := Request(s, t, task, "")
+	if request.Agent.Backend == loop.BackendCommand {
+		return prompt.Shell{}
+	}
+	request.Dir, request.Stall = project.Path(s.Contract.Goal.Dir), s.Contract.Limits.Stall
+	shell := agent.ShellFor(request)
+	return prompt.Shell{Commands: shell.Commands, Rules: request.Permissions.AllowTools, Timeout: shell.Timeout}
 }
 
 // presetMaterial is what follows a preset's prompt.

@@ -1,0 +1,65 @@
+package prompt
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"ralph/loop"
+)
+
+// maxAllowed bounds the list of what an agent may run, in bytes.
+const maxAllowed = 3000
+
+// Shell is what an agent is told about its shell.
+type Shell struct {
+	// Commands begin the commands that it may run, and Rules are the user's additions. With no commands it may run any.
+	Commands, Rules []string
+	// Timeout is how long one command may take; zero is unknown.
+	Timeout time.Duration
+}
+
+// Allowed lists what the agent may run, with the subcommands of one program together.
+func (v view) Allowed() string {
+	if len(v.Shell.Commands) == 0 {
+		return ""
+	}
+	var programs []string
+	endings := map[string][]string{}
+	for _, command := range v.Shell.Commands {
+		program, last := command, ""
+		if i := strings.LastIndexByte(command, ' '); i >= 0 && !strings.ContainsAny(command, "|'\"") {
+			program, last = command[:i]+" ", command[i+1:]
+		}
+		if endings[program] == nil {
+			programs = append(programs, program)
+		}
+		endings[program] = append(endings[program], last)
+	}
+	for i, program := range programs {
+		if programs[i] = program + endings[program][0]; len(endings[program]) > 1 {
+			programs[i] = program + "{" + strings.Join(endings[program], ",") + "}"
+		}
+	}
+	return loop.Excerpt("`"+strings.Join(slices.Concat(programs, v.Shell.Rules), "`, `")+"`", v.bound(maxAllowed))
+}
+
+// CommandTime is how long one command may take, if that is known.
+func (v view) CommandTime() string {
+	if v.Shell.Timeout == 0 {
+		return ""
+	}
+	return loop.Duration(v.Shell.Timeout.Truncate(time.Second))
+}
+
+// GateTimes says how long the gates took that take any time.
+func (v view) GateTimes() string {
+	var times []string
+	for _, gate := range v.State.Gates {
+		isThisTasks := !gate.Own || slices.Contains(v.Task.Verify, gate.Command)
+		if isThisTasks && gate.Wall >= time.Second {
+			times = append(times, "`"+gate.Command+"` took "+loop.Duration(gate.Wall.Round(time.Second)))
+		}
+	}
+	return strings.Join(times, ", and ")
+}
