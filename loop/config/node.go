@@ -94,7 +94,7 @@ func parseTOML(data []byte) (*node, error) {
 				p.offset += len(before)
 			}
 		}
-		return nil, p
+		return nil, explainSyntax(data, p.offset, p.error)
 	}
 	root := newTable(0)
 	table := root
@@ -181,7 +181,7 @@ func parseJSON(data []byte) (*node, error) {
 		if bad, ok := errors.AsType[*json.SyntaxError](err); ok {
 			p.offset = max(int(bad.Offset)-1, 0)
 		}
-		return nil, p
+		return nil, explainSyntax(data, p.offset, p.error)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()

@@ -62,7 +62,7 @@ var (
 	text = valueType[string]{"TEXT", func(n *node) (string, error) {
 		return scalar(n, "a string", func(text string) (string, bool) { return text, true }, kindString)
 	}}
-	command = valueType[string]{"CMD", func(n *node) (string, error) { return trimmed(n, "a command", anyText) }}
+	command = valueType[string]{"CMD", shellCommand}
 	rule    = valueType[string]{"RULE", func(n *node) (string, error) { return trimmed(n, "a rule", anyText) }}
 	// A name becomes another program's argument, so it may not look like a flag.
 	name = valueType[string]{"NAME", func(n *node) (string, error) {

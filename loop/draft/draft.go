@@ -138,6 +138,9 @@ func (d *drafter) goal(ctx context.Context) (err error) {
 	case !prompted:
 		err = d.listGoal()
 	}
+	if strings.ContainsAny(goal.Prompt, "\uFFFD\x00") {
+		d.warn("Some characters of the prompt could not be read. Save its file as UTF-8.")
+	}
 	if goal.Preset.WritesDocument() {
 		goal.Progress, goal.Dir = "", ""
 	}

@@ -1,0 +1,39 @@
+package config
+
+import (
+	"bytes"
+	"strings"
+	"unicode/utf8"
+
+	"ralph/loop"
+)
+
+// This file names the characters that come with text which was pasted from a web page or saved by a word processor.
+// They look like the plain ones, so a parser's own message does not help.
+
+const noBreakSpace = "\u00a0"
+
+// explainSyntax gives a fix to the syntax error at offset, if the line there has such a character.
+func explainSyntax(data []byte, offset int, cause error) error {
+	start := bytes.LastIndexByte(data[:offset], '\n') + 1
+	line, _, _ := bytes.Cut(data[start:], []byte("\n"))
+	problem := loop.Problemf("%v", cause)
+	switch {
+	case !utf8.Valid(line), bytes.ContainsRune(line, 0):
+		cause = problem.Fix("save the file as UTF-8")
+	case bytes.Contains(line, []byte(noBreakSpace)):
+		cause = problem.Fix("the line has a no-break space, so type its spaces again")
+	case bytes.ContainsAny(line, "“”‘’"):
+		cause = problem.Fix("the line has curly quotes, so type straight ones")
+	}
+	return placedError{offset, cause}
+}
+
+// shellCommand reads a command. To a shell, a no-break space after the program is a part of its name.
+func shellCommand(n *node) (string, error) {
+	line, err := trimmed(n, "a command", anyText)
+	if program, _, _ := strings.Cut(line, " "); err == nil && strings.Contains(program, noBreakSpace) {
+		return "", n.at(loop.Problemf("%q has a no-break space", program).Fix("type its spaces again"))
+	}
+	return line, err
+}
