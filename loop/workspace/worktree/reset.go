@@ -1,9 +1,14 @@
 package worktree
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"io/fs"
+	"os"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"ralph/loop"
@@ -32,7 +37,7 @@ func (c *Copy) Reset(ctx context.Context, to loop.Checkpoint) error {
 	if !c.exists() {
 		c.record.Ready = time.Now()
 	}
-	c.record.At, c.scan = &to, &repo.Scan{}
+	c.record.At, c.record.Written, c.scan = &to, time.Now(), &repo.Scan{}
 	return c.save()
 }
 
@@ -61,14 +66,59 @@ func (c *Copy) replaceFiles(ctx context.Context, to loop.Checkpoint) error {
 	if err := c.keep(c.hiddenFiles()); err != nil {
 		return err
 	}
+	began := time.Now()
 	// The short way also fails if git has pruned the old tree.
 	if from == nil || !c.writesEveryEdit(ctx, scan, from.Tree, to.Tree) || c.git.CheckOutChanges(ctx, from.Tree, to.Tree) != nil {
 		err = c.git.CheckOut(ctx, to.Tree)
+	}
+	if err == nil && from != nil {
+		err = c.dropStaleBytecode(ctx, scan, from.Tree, to.Tree, began)
 	}
 	if err != nil || c.spec.ForChecks || from != nil && !c.changesIgnoreRules(ctx, scan, from.Tree, to.Tree) {
 		return err
 	}
 	return c.removeExposed(ctx)
+}
+
+// dropStaleBytecode removes what Python has compiled from the files that were just replaced. Python trusts that as long
+// as the source has the same size and the same time in whole seconds, so only a file that was written twice in one
+// second can deceive it.
+func (c *Copy) dropStaleBytecode(ctx context.Context, scan repo.Scan, from, to string, began time.Time) error {
+	isSameSecond := began.Add(-clockLag).Unix() <= c.record.Written.Unix()
+	replaced := scan.Paths()
+	if isSameSecond && c.tracksPython() {
+		changes, err := c.git.Diff(ctx, from, to)
+		if err != nil {
+			return err
+		}
+		replaced = append(replaced, changes.Paths()...)
+	}
+	for _, name := range replaced {
+		stem, isPython := strings.CutSuffix(path.Base(name), ".py")
+		if !isPython {
+			continue
+		}
+		cache := path.Join(path.Dir(name), "__pycache__")
+		compiled, _ := fs.ReadDir(c.Folder, cache) // most folders have none
+		for _, file := range compiled {
+			if !strings.HasPrefix(file.Name(), stem+".") {
+				continue
+			}
+			if err := c.Folder.Remove(path.Join(cache, file.Name())); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// clockLag is more than the clock that stamps files can be behind.
+const clockLag = 50 * time.Millisecond
+
+// tracksPython looks at git's index, in which each path ends with a zero byte. Asking git would cost a process.
+func (c *Copy) tracksPython() bool {
+	index, err := os.ReadFile(c.home.Path("index"))
+	return err != nil || bytes.Contains(index, []byte(".py\x00"))
 }
 
 // changesIgnoreRules reports whether going from a tree, with the scan's changes, to another may change what git ignores.

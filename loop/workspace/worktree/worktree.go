@@ -58,6 +58,8 @@ type record struct {
 	Ready time.Time `json:"ready,omitzero"`
 	// At is what the last Reset put there. It is nil while a Reset is under way.
 	At *loop.Checkpoint `json:"at,omitempty"`
+	// Written is when that Reset ended.
+	Written time.Time `json:"written,omitzero"`
 	// Job names the job whose work the copy holds.
 	Job *jobLabel `json:"job,omitempty"`
 	// InstalledFor is the tree whose dependencies the copy has, and Incomplete says that some may be missing.

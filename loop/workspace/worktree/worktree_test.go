@@ -150,3 +150,24 @@ func TestDependenciesAreInstalledOnlyWhenAManifestChanges(t *testing.T) {
 
 	storetest.Says(t, installAfter(t, j, "echo missing > package-lock.json"), "`npm install", "failed with exit code 1")
 }
+
+func TestAResetDropsWhatPythonCompiledFromAFileOfTheSameSecond(t *testing.T) {
+	j := kind.Begin(t, "echo __pycache__/ > .gitignore; mkdir app; echo 'n = 1' | tee app/a.py > app/b.py; commit first")
+	first := j.Capture().Checkpoint
+	j.Sh("echo 'n = 2' > app/a.py")
+	second := j.Capture().Checkpoint
+	for attempt := 1; ; attempt++ {
+		began := time.Now()
+		storetest.Must(t, j.Workspace.Reset(t.Context(), first))
+		storetest.Must(t, j.Workspace.Reset(t.Context(), second))
+		j.Sh("mkdir -p app/__pycache__; cd app/__pycache__; touch a.cpython.pyc a.cpython-pytest.pyc b.cpython.pyc")
+		storetest.Must(t, j.Workspace.Reset(t.Context(), first))
+		// In another second, Python would see for itself that the file has changed.
+		if time.Now().Unix() == began.Unix() {
+			break
+		} else if attempt == 20 {
+			t.Skip("this machine does not reset a copy three times in one second")
+		}
+	}
+	storetest.Equal(t, "what is left", j.Sh("ls app/__pycache__"), "b.cpython.pyc")
+}
