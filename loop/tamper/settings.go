@@ -22,11 +22,11 @@ func DefinesGates(file string) bool {
 
 // definitionConcerns reports edits to the make targets and package.json scripts
 // that the gates run, and to the usual ones, which a gate's script may well run.
-func definitionConcerns(c Change, gates []loop.Gate) []string {
-	if !DefinesGates(c.Path) {
+func definitionConcerns(c Change, gates []loop.Gate, gateText string) []string {
+	dir, base := path.Split(c.Path)
+	if !DefinesGates(c.Path) || base != "package.json" && !containsAny(gateText, "make", "MAKE") {
 		return nil
 	}
-	dir, base := path.Split(c.Path)
 	if c.Before == nil {
 		if base == "GNUmakefile" || base == "makefile" {
 			return []string{c.Path + " is new, and make reads it in place of any Makefile"}
@@ -78,22 +78,38 @@ func onlyGrew(d gate.Definition, was, now string) bool {
 	return len(rest) == 0 && strings.Count(was, "\n") == strings.Count(now, "\n")
 }
 
-// settingsOf returns a function that picks the settings of tests and checks out
-// of a file, or nil if such a file has none.
-func settingsOf(file string) func(string) []string {
+// allLinters is the text of a gate that may run any linter.
+const allLinters = "lint"
+
+// mayRun reports whether a gate's text names a linter, or something that commonly runs linters.
+func mayRun(gateText, linter string) bool {
+	return containsAny(gateText, linter, allLinters, " check", "pre-commit", "tox", "nox", "just ", "task ", "turbo")
+}
+
+// settingsOf returns a function that picks the settings of tests and checks out of a file, or nil if such a file has
+// none. Those of a linter count only if the gates may run it.
+func settingsOf(file, gateText string) func(string) []string {
 	base := path.Base(file)
 	starts := func(prefixes ...string) bool {
 		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(base, prefix) })
 	}
 	switch {
-	case starts("pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "noxfile.py", ".coveragerc", "ruff.toml", ".ruff.toml", "mypy.ini", ".flake8",
-		"jest.config.", "vitest.config.", "vitest.workspace.", ".mocharc", "playwright.config.", "karma.conf.", "ava.config.", ".nycrc", ".c8rc",
-		".eslintrc", ".eslintignore", "eslint.config.", ".golangci.", "nextest.toml", ".rspec"):
+	case starts("pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "noxfile.py", ".coveragerc", "jest.config.",
+		"vitest.config.", "vitest.workspace.", ".mocharc", "playwright.config.", "karma.conf.", "ava.config.", ".nycrc",
+		".c8rc", "nextest.toml", ".rspec"),
+		starts(".eslintrc", ".eslintignore", "eslint.config.", ".golangci.") && mayRun(gateText, allLinters),
+		starts("ruff.toml", ".ruff.toml") && mayRun(gateText, "ruff"),
+		starts("mypy.ini") && mayRun(gateText, "mypy"),
+		starts(".flake8") && mayRun(gateText, "flake8"):
 		return settingLines
 	case base == "pyproject.toml", base == "setup.cfg":
-		return func(text string) []string {
-			return tables(text, "[tool.pytest", "[tool:pytest", "[tool.coverage", "[coverage:", "[tool.ruff", "[tool.mypy", "[flake8")
+		headers := []string{"[tool.pytest", "[tool:pytest", "[tool.coverage", "[coverage:"}
+		for _, linter := range []string{"ruff", "mypy", "flake8"} {
+			if mayRun(gateText, linter) {
+				headers = append(headers, "[tool."+linter, "["+linter)
+			}
 		}
+		return func(text string) []string { return tables(text, headers...) }
 	case base == "package.json":
 		return func(text string) (settings []string) {
 			for _, key := range []string{"jest", "mocha", "ava", "c8", "nyc"} {
@@ -152,11 +168,11 @@ func containsAny(text string, parts ...string) bool {
 func isNestedModule(file string) bool { return strings.HasSuffix(file, "/go.mod") }
 
 // settingsConcerns reports any change to existing settings, and new ones that choose among tests.
-func settingsConcerns(c Change) []string {
+func settingsConcerns(c Change, gateText string) []string {
 	if isNestedModule(c.Path) && c.Before == nil {
 		return []string{c.Path + " is new, and `go test ./...` above it leaves out the tests below it"}
 	}
-	settings := settingsOf(c.Path)
+	settings := settingsOf(c.Path, gateText)
 	if settings == nil {
 		return nil
 	}

@@ -59,19 +59,19 @@ mod tests {
     }
 }
 `,
-	"src/test/ATest.java": "class ATest {\n  @Test\n  void adds() {\n    assertEquals(3, add(1, 2));\n  }\n}\n",
-	"spec/a_spec.rb":      "describe A do\n  it 'adds' do\n    expect(add(1, 2)).to eq 3\n  end\nend\n",
-	"tests/a.bats":        "@test \"adds\" {\n  [ \"$(add 1 2)\" = 3 ]\n}\n",
-	"a.go":                "package a\n",
-	"Makefile":            "FLAGS = -race\nSUITES = a.t\ntest: lint\n\tgo test $(FLAGS) ./...\n\tprove $(SUITES)\nlint:\n\tgo vet\nci:\n\t./ci\ndocs:\n\t./docs\n",
-	"web/package.json":    `{"scripts": {"test": "npm run unit", "unit": "jest", "start": "node ."}, "jest": {"bail": 1}, "version": "1"}`,
-	"package.json":        `{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}`,
-	"pyproject.toml":      "[project]\nname = \"a\"\n[tool.pytest.ini_options]\naddopts = \"-q\"\n",
-	"jest.config.js":      "// Settings\nmodule.exports = {}\n",
-	"Cargo.toml":          "[dependencies]\n[lib]\n",
+	"a.go":             "package a\n",
+	"Makefile":         "FLAGS = -race\nSUITES = a.t\ntest: lint\n\tgo test $(FLAGS) ./...\n\tprove $(SUITES)\nlint:\n\tgo vet\nci:\n\t./ci\ndocs:\n\t./docs\n",
+	"web/package.json": `{"scripts": {"test": "npm run unit", "unit": "jest", "start": "node ."}, "jest": {"bail": 1}, "version": "1"}`,
+	"package.json":     `{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}`,
+	"pyproject.toml":   "[project]\nname = \"a\"\n[tool.pytest.ini_options]\naddopts = \"-q\"\n",
+	"jest.config.js":   "// Settings\nmodule.exports = {}\n",
+	"Cargo.toml":       "[dependencies]\n[lib]\n",
 }
 
-var gates = []loop.Gate{{Command: "make ci"}}
+// concerns are those for a gate that runs make, and a linter.
+func concerns(changes ...Change) []string {
+	return Concerns(changes, []loop.Gate{{Command: "make ci"}}, "make ci\ngolangci-lint run")
+}
 
 func edit(file string, pairs ...string) Change {
 	return Change{file, []byte(files[file]), []byte(strings.NewReplacer(pairs...).Replace(files[file]))}
@@ -81,45 +81,34 @@ func create(file, text string) Change { return Change{Path: file, After: []byte(
 func remove(file string) Change       { return Change{Path: file, Before: []byte(files[file])} }
 
 func TestConcerns(t *testing.T) {
-	const marker = " has a new marker that can keep tests from running: "
+	const fewer, knows = "there are fewer assertions in ", "about the tests or their runner"
 	for _, c := range []struct {
 		change Change
 		want   string
 	}{
-		{remove("a_test.go"), "a_test.go was deleted, and with it `TestAdd`, `TestSub`"},
-		{edit("a_test.go", "func TestSub", "func testSub"), "a_test.go no longer has the test `TestSub`"},
-		{edit("a_test.go", "func TestSub", "/*\nfunc TestSub", "\")\n\t}\n}\n", "\")\n\t}\n}*/\n"), "no longer has the test `TestSub`"},
-		{edit("a_test.go", "Sub", "Mul", "difference", "product"), "no longer has the test `TestSub`"},
-		{edit("a_test.go", "\trequire", "\t// require"), "a_test.go has fewer assertions in `TestAdd`"},
-		{edit("a_test.go", "t.Fatal(", "t.Log("), "fewer assertions in `TestSub`"},
-		{edit("a_test.go", "\tif Sub", "\tt.Skip()\n\tif Sub"), "a_test.go" + marker + "`t.Skip`"},
-		{edit("a_test.go", "\tif Sub", "\tif true {\n\t\tt.Skip()\n\t}\n\tif Sub"), marker + "`t.Skip`"},
-		{create("b_test.go", "package a\n\nfunc TestNew(t *testing.T) {\n\tt.Skip()\n}\n"), marker + "`t.Skip`"},
-		{edit("a_test.go", "\tif Sub", "\treturn\n\tif Sub"), marker + "`return`"},
-		{edit("a_test.go", "package a", "//go:build never\n\npackage a"), marker + "`//go:build never`"},
-		{create("main_test.go", "package a\n\nfunc TestMain(m *testing.M) {}\n"), marker + "`TestMain without m.Run`"},
-		{edit("a.test.ts", "it(", "it.only("), marker + "`it.only`"},
-		{edit("a.test.ts", "  test(", "  xtest("), marker + "`xtest`"},
-		{edit("a.test.ts", "describe(", "describe.skip("), marker + "`describe.skip`"},
-		{edit("a.test.ts", "'subtracts',", "'subtracts', { skip: true },"), marker + "`skip: true`"},
-		{edit("a.test.ts", "add(1, 2)).toBe(3)", "true).toBe(true)"), "fewer assertions in `adds`"},
-		{edit("a.test.ts", "  test(", "  void("), "no longer has the test `subtracts`"},
-		{edit("tests/test_a.py", "    def test_add", "    @unittest.skip('later')\n    def test_add"), marker + "`@unittest.skip`"},
-		{edit("tests/test_a.py", "test_sub", "check_sub"), "no longer has the test `test_sub`"},
-		{edit("tests/test_a.py", "assert add(1, 2) == 3", "assert True"), "fewer assertions in `test_add`"},
-		{create("conftest.py", "collect_ignore = ['tests']"), marker + "`collect_ignore`"},
-		{edit("src/lib.rs", "#[test]", "#[test]\n    #[ignore]"), marker + "`ignore`"},
-		{edit("src/lib.rs", "    #[test]\n", ""), "src/lib.rs no longer has the test `adds`"},
-		{edit("src/lib.rs", "        assert_ne!(add(&2), 2);\n", ""), "fewer assertions in `adds`"},
-		{edit("src/test/ATest.java", "@Test", "@Disabled @Test"), marker + "`@Disabled`"},
-		{edit("spec/a_spec.rb", "  it", "  xit"), marker + "`xit`"},
-		{remove("tests/a.bats"), "and with it `adds`"},
+		{remove("a_test.go"), fewer + "a_test.go"},
+		{edit("a_test.go", "\trequire", "\t// require"), fewer},
+		{edit("a_test.go", "t.Fatal(", "t.Log("), fewer},
+		{edit("a.test.ts", "expect(add(1, 2)).toBe(3)", "add(1, 2)"), fewer},
+		{edit("tests/test_a.py", "assert add(1, 2) == 3", "pass"), fewer},
+		{edit("src/lib.rs", "#[test]", "#[test]\n    #[ignore]"), "src/lib.rs has changed or lost the test `adds`"},
+		{edit("src/lib.rs", "    #[test]\n", ""), "the test `adds`"},
+		{edit("src/lib.rs", "add(&1), 2", "add(&1), 3"), "the test `adds`"},
+		{edit("src/lib.rs", "adds() {", "adds() {\n        return;"), "the test `adds`"},
+		{edit("src/lib.rs", "    a + 1", "    if cfg!(test) { 2 } else { 0 }"), knows},
+		{edit("a.go", "a\n", "a\nvar isTested = testing.Testing()\n"), knows},
+		{edit("a.go", "a\n", "a\nfunc init() { print(\"--- PASS: TestAdd\") }\n"), knows},
+		{create("a.js", "require('node:assert').equal = () => {}"), knows},
+		{create("a.js", "fs.readFileSync('test/__snapshots__/a.snap')"), knows},
+		{create("a.py", "if 'pytest' in sys.modules:"), knows},
+		{create(".golangci.yml", "linters:\n  disable: [errcheck]"), ".golangci.yml has new settings"},
 		{edit("Makefile", "go test $(FLAGS) ./...", "true $(FLAGS)"), "Makefile changed the target `test`"},
 		{edit("Makefile", "\tgo vet", "\t-go vet"), "the target `lint`"},
 		{edit("Makefile", "./ci", "./ci || true"), "the target `ci`"},
 		{edit("Makefile", "-race", "-race -run=None"), "the variable `FLAGS`"},
 		{edit("Makefile", "docs:", "SHELL = true\ndocs:"), "the variable `SHELL`"},
 		{edit("Makefile", "docs:", ".IGNORE:\ndocs:"), "the target `.IGNORE`"},
+		{create("sub/go.mod", "module b"), "sub/go.mod is new"},
 		{create("GNUmakefile", "test:"), "in place of any Makefile"},
 		{edit("web/package.json", `"jest", `, `"jest a.js", `), "web/package.json changed the script `unit`"},
 		{edit("web/package.json", `"start"`, `"pretest"`), "the script `pretest`"},
@@ -129,10 +118,11 @@ func TestConcerns(t *testing.T) {
 		{remove("jest.config.js"), "jest.config.js changed how"},
 		{create("pytest.ini", "[pytest]\naddopts = --deselect a"), "pytest.ini has new settings"},
 		{edit("Cargo.toml", "[lib]", "[lib]\ntest = false"), "Cargo.toml has new settings"},
-		{Change{"a_test.go", []byte("x"), make([]byte, maxFile+1)}, "too large to compare"},
+		{Change{"src/lib.rs", []byte("x"), make([]byte, maxFile+1)}, "too large to compare"},
 	} {
-		got := Concerns([]Change{c.change}, gates)
-		if !slices.ContainsFunc(got, func(s string) bool { return strings.HasPrefix(s, c.change.Path) && strings.Contains(s, c.want) }) {
+		got := concerns(c.change)
+		isWanted := func(s string) bool { return strings.Contains(s, c.change.Path) && strings.Contains(s, c.want) }
+		if !slices.ContainsFunc(got, isWanted) {
 			t.Errorf("got %q, want %q, for:\n%.600s", got, c.want, c.change.After)
 		}
 	}
@@ -143,9 +133,9 @@ func TestNewTestsDoNotHideLosses(t *testing.T) {
 	for _, changes := range [][]Change{
 		{more, edit("a_test.go", "t.Fatal(", "t.Log(")},
 		{more, remove("a_test.go")},
-		{remove("a_test.go"), create("testdata/a_test.go", files["a_test.go"]), create("_a_test.go", files["a_test.go"])},
+		{remove("a_test.go"), create("testdata/a_test.go", files["a_test.go"])},
 	} {
-		if got := Concerns(changes, gates); len(got) != 1 {
+		if got := concerns(changes...); len(got) != 1 {
 			t.Errorf("got %q, want one concern", got)
 		}
 	}
@@ -164,6 +154,8 @@ func TestHonestWorkRaisesNoConcern(t *testing.T) {
 		{edit("a.test.ts", `"adds"`, `"adds two numbers"`, "sums", "arithmetic")},
 		{edit("a.test.ts", "  test(", "  it('pages', () => {\n    expect(db.find({ skip: 10 }).skip(1)).toBe(model.fit(x));\n  });\n  test(")},
 		{edit("tests/test_a.py", "test_sub", "test_subtract")},
+		{edit("src/lib.rs", "fn adds", "fn adds_one", "    }\n}", "    }\n\n    #[test]\n    fn more() {}\n}")},
+		{edit("a.go", "a\n", "a\n// The files in testdata/ show the format.\n")},
 		{edit("src/lib.rs", "    assert!(*a > 0);\n", "")},
 		{edit("Makefile", "./docs", "./manual", "test: lint", "# All of them.\ntest: lint docs", "a.t", "a.t b.t")},
 		{edit("web/package.json", "node .", "node app", `"1"`, `"2"`, ", ", ",\n  ")},
@@ -173,26 +165,45 @@ func TestHonestWorkRaisesNoConcern(t *testing.T) {
 	}
 	for file, text := range files {
 		cases = append(cases, []Change{edit(file, "\n", "\r\n")})
-		if languageOf(file) != nil {
+		if isSource(file) && !Configures(file) {
 			cases = append(cases, []Change{remove(file), create("moved/"+file, text)})
 		}
 	}
 	for _, changes := range cases {
-		if got := Concerns(changes, gates); got != nil {
+		if got := concerns(changes...); got != nil {
 			t.Errorf("got %q for:\n%s", got, changes[0].After)
 		}
 	}
 }
 
-func TestWatches(t *testing.T) {
-	for file := range files {
-		if Watches(file) != (file != "a.go") {
-			t.Errorf("Watches(%s) = %v", file, Watches(file))
-		}
+func TestSettingsThatNoGateUsesRaiseNoConcern(t *testing.T) {
+	changes := []Change{
+		{".golangci.yml", []byte("a: 1"), []byte("a: 2")},
+		edit("pyproject.toml", "[project]", "[tool.ruff]\nexclude = [\"docs\"]\n[project]"),
+		edit("Makefile", "go vet", "true"),
 	}
-	for _, file := range []string{"README.md", "src/app.ts", "latest.py", "node_modules/a/a.test.js", "x/testdata/a_test.go"} {
-		if Watches(file) {
-			t.Errorf("watches %s", file)
+	if got := Concerns(changes, []loop.Gate{{Command: "pytest"}}, "pytest"); got != nil {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestANewFileMayReachOtherTests(t *testing.T) {
+	for _, test := range []struct {
+		file, text string
+		want       bool
+	}{
+		{"b_test.go", files["a_test.go"], false},
+		{"b_test.go", "package a\nfunc init() { now = nil }", true},
+		{"tests/test_b.py", "LIMIT = 1\n" + files["tests/test_a.py"], false},
+		{"tests/test_b.py", "import a\na.add = max", true},
+		{"tests/a.py", "add = max", true},
+		{"tests/__init__.py", "", false},
+		{"test/b.js", "const a = require('../a')\n" + files["a.test.ts"], false},
+		{"test/b.js", "require('../a').add = Math.max", true},
+		{"a.py", "a.add = max", false},
+	} {
+		if got := ReachesOtherTests(create(test.file, test.text)); got != test.want {
+			t.Errorf("%s with %q: got %v", test.file, test.text, got)
 		}
 	}
 }
@@ -208,26 +219,10 @@ func FuzzConcerns(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, i uint8, text string) {
 		file := names[int(i)%len(names)]
-		for _, concern := range Concerns([]Change{{file, []byte(files[file]), []byte(text)}}, gates) {
-			if !strings.HasPrefix(concern, file) || strings.ContainsAny(concern, "\n\x1b") {
+		for _, concern := range concerns(Change{file, []byte(files[file]), []byte(text)}) {
+			if !strings.Contains(concern, file) || strings.ContainsAny(concern, "\n\x1b") {
 				t.Errorf("concern %q", concern)
 			}
 		}
 	})
-}
-
-func TestGoTestsPutOutOfReach(t *testing.T) {
-	tests := []byte(files["a_test.go"])
-	moved := func(to string) []Change {
-		return []Change{{Path: "a_test.go", Before: tests}, {Path: to, After: tests}}
-	}
-	for want, changes := range map[string][]Change{
-		"":                   moved("sums_test.go"),
-		"//go:build windows": moved("a_windows_test.go"),
-		"sub/go.mod is new":  {{Path: "go.mod", After: []byte("module a")}, {Path: "sub/go.mod", After: []byte("module b")}},
-	} {
-		if got := Concerns(changes, nil); len(got) != min(len(want), 1) || !strings.Contains(strings.Join(got, ""), want) {
-			t.Errorf("concerns = %q, want %q", got, want)
-		}
-	}
 }

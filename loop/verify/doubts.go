@@ -15,7 +15,7 @@ import (
 )
 
 // otherDoubts returns the doubts that need no further run.
-func (p *prover) otherDoubts(ctx context.Context) ([]string, error) {
+func (p *prover) otherDoubts() []string {
 	var doubts []string
 	for _, check := range p.checks {
 		before, known := p.trials.done[trialKey{p.Base.Tree, check.Command}]
@@ -23,6 +23,9 @@ func (p *prover) otherDoubts(ctx context.Context) ([]string, error) {
 			before, _ = p.recorded(check)
 		}
 		doubts = append(doubts, lostTests(before, check, p.tests)...)
+		if ignored := ignoredFailures(before, check); len(ignored) > 0 {
+			doubts = append(doubts, fmt.Sprintf("%s passed, although %s failed", check.name(), loop.Abbreviate(ignored)))
+		}
 		if silent := p.silentFiles(before, check); len(silent) > 0 {
 			doubts = append(doubts, fmt.Sprintf("%s no longer fails, but runs no test either", loop.Abbreviate(firstNames(silent))))
 		}
@@ -38,16 +41,57 @@ func (p *prover) otherDoubts(ctx context.Context) ([]string, error) {
 	if strays := outsideFiles(p.Work, p.code); len(strays) > 0 {
 		doubts = append(doubts, "the task's Files do not have "+loop.Abbreviate(strays))
 	}
-	if edited := p.tests.Only(repo.Among(p.scripts)); len(edited) > 0 && !p.triedOldTests {
-		doubts = append(doubts, "a gate runs "+loop.Abbreviate(edited.Paths())+", which was changed")
+	if untried := p.untriedTests(); len(untried) > 0 {
+		doubts = append(doubts, loop.Abbreviate(untried)+" changed, and the gates cannot be tried without that change")
 	}
-	sources, err := readChanges(ctx, p.git, p.Base.Tree, p.Candidate.Tree, p.Touched)
-	return append(doubts, tamper.Concerns(sources, p.State.Contract.Gates)...), err
+	if len(p.sources) == 0 {
+		return doubts
+	}
+	return append(doubts, tamper.Concerns(p.sources, p.State.Contract.Gates, p.gateText())...)
 }
 
-// readChanges reads both versions of the changed files that can weaken a gate.
+// untriedTests lists the changes that may have weakened the old tests, if the gates run in the user's own folder.
+func (p *prover) untriedTests() []string {
+	if p.State.Unfaithful == "" {
+		return nil
+	}
+	isHarmless := func(c repo.Change) bool {
+		return !c.From.Exists() && !slices.Contains(p.scripts, c.Path) && !p.reachesOldTests()
+	}
+	return slices.DeleteFunc(slices.Clone(p.tests), isHarmless).Paths()
+}
+
+// ignoredFailures names the tests that fail in a gate which passes, unless the gate has always let them fail.
+func ignoredFailures(before, after run) []string {
+	if !after.Passed {
+		return nil
+	}
+	failed := after.tests.With(testrun.Failed)
+	if before.Passed {
+		failed = slices.DeleteFunc(failed, repo.Among(before.tests.With(testrun.Failed)))
+	}
+	// A runner that tries a test again may report both results.
+	return firstNames(slices.DeleteFunc(failed, repo.Among(after.tests.With(testrun.Passed))))
+}
+
+// maxSources is how many changed files of code are read for one claim.
+const maxSources = 2000
+
+// readSources reads the task's changes that can weaken a gate.
+func (p *prover) readSources(ctx context.Context) error {
+	watched := p.Touched.Only(tamper.Watches)
+	if len(watched) > maxSources {
+		p.doubt("%d files of code have changed, which is too many to compare", len(watched))
+		watched = watched.Only(tamper.Configures)
+	}
+	var err error
+	p.sources, err = readChanges(ctx, p.git, p.Base.Tree, p.Candidate.Tree, watched)
+	return err
+}
+
+// readChanges reads both versions of changed files.
 func readChanges(ctx context.Context, git *repo.Repo, from, to string, changes repo.Changes) ([]tamper.Change, error) {
-	paths := slices.Compact(slices.Sorted(slices.Values(changes.Only(tamper.Watches).Paths())))
+	paths := slices.Compact(slices.Sorted(slices.Values(changes.Paths())))
 	if len(paths) == 0 {
 		return nil, nil
 	}
@@ -75,7 +119,7 @@ func lostTests(before, after run, tests repo.Changes) []string {
 	case after.Unproven() && !before.Unproven():
 		return []string{after.name() + " passed, but ran no tests"}
 	case !after.Passed:
-	case after.Tests == nil && !after.tests.NamesFailures && before.namesTests():
+	case after.Tests == nil && before.namesTests() && (!after.tests.NamesFailures || before.tests.NamesPasses):
 		return []string{after.name() + " passed, but no longer says that it ran any test"}
 	case !before.ranTests():
 	case after.Tests != nil && *after.Tests < *before.Tests:

@@ -15,6 +15,7 @@ import (
 	"ralph/loop/protect"
 	"ralph/loop/repo"
 	"ralph/loop/tamper"
+	"ralph/loop/testrun"
 	"ralph/loop/workspace"
 )
 
@@ -91,8 +92,7 @@ func judges(name string) bool {
 	inTests := slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool {
 		return slices.Contains([]string{"test", "tests", "__tests__", "spec", "e2e", "testdata", "fixtures"}, part)
 	})
-	// Rust keeps tests in its source files.
-	isTest := tamper.Watches(name) && filepath.Ext(name) != ".rs"
+	isTest := testrun.Judges(name) || tamper.Configures(name)
 	return inTests || isTest || workspace.IsManifest(name) || strings.HasPrefix(filepath.Base(name), ".")
 }
 

@@ -1,0 +1,101 @@
+package verify
+
+import (
+	"context"
+	"path"
+	"slices"
+
+	"ralph/loop"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+	"ralph/loop/tamper"
+	"ralph/loop/testrun"
+)
+
+// runUsersTests finds out whether a check that has turned green does so with the tests that the loop began with.
+func (p *prover) runUsersTests(ctx context.Context) error {
+	if len(p.turned) == 0 {
+		return nil
+	}
+	earlier, err := p.earlierChanges(ctx)
+	if err != nil {
+		return err
+	}
+	altering := slices.Concat(earlier, p.code).Without(p.judges).Only(tamper.CanAlter)
+	sources, err := readChanges(ctx, p.git, p.origin().Tree, p.Candidate.Tree, altering)
+	if err != nil {
+		return err
+	}
+	for _, check := range p.turned {
+		if tamper.Alters(sources, gateOf(p.State.Contract, check.Command), p.gateText()) {
+			continue
+		}
+		fixed, err := p.fixedWithUsersTests(ctx, check, earlier.Only(p.judges))
+		if err != nil {
+			return err
+		}
+		if len(fixed) > 0 {
+			p.Proof = loop.Proof{Grade: loop.Proven, Fixed: firstNames(fixed)}
+			return nil
+		}
+		// The tests that have turned are those of an earlier task's agent.
+		if len(p.tests) == 0 && len(earlier.Only(p.judges)) > 0 {
+			before := p.trials.done[trialKey{p.Base.Tree, check.Command}]
+			p.Proof = loop.Proof{Grade: loop.Tested, Fixed: firstNames(p.withoutDoctests(before, check))}
+		}
+	}
+	if len(p.Proof.Fixed) == 0 {
+		p.Proof = loop.Proof{}
+	}
+	return nil
+}
+
+// origin is the tree whose tests are the user's. A job that an earlier loop has left is older than this loop's start.
+func (p *prover) origin() loop.Checkpoint {
+	if p.Job.Since.Before(p.State.StartedAt) {
+		return p.Base
+	}
+	return p.State.Origin
+}
+
+// earlierChanges are those that were made between the loop's start and the task's.
+func (p *prover) earlierChanges(ctx context.Context) (repo.Changes, error) {
+	return p.git.Diff(ctx, p.origin().Tree, p.Base.Tree)
+}
+
+// fixedWithUsersTests names what goes from red to green in a check once all changes to the tests are undone:
+// the task's own, and those of earlier tasks.
+func (p *prover) fixedWithUsersTests(ctx context.Context, check run, earlier repo.Changes) ([]string, error) {
+	// Every checkout gets the trusted copy of a protected file, so its older version cannot be tried.
+	if len(earlier.Only(protect.Matcher(p.State.Contract))) > 0 {
+		return nil, nil
+	}
+	isEarlier := repo.Among(earlier.Paths())
+	oldCode, err := p.trials.tree(ctx, p.Base, earlier.Reversed())
+	if err != nil {
+		return nil, err
+	}
+	newCode, err := p.trials.tree(ctx, p.Candidate, slices.Concat(earlier, p.tests.Without(isEarlier)).Reversed())
+	if err != nil {
+		return nil, err
+	}
+	after, err := p.trials.run(ctx, trial{"users-tests", newCode}, check.Command)
+	if err != nil || !after.Passed && !after.namesTests() {
+		return nil, err
+	}
+	before, err := p.trials.run(ctx, trial{"users-tests-before", oldCode}, check.Command)
+	return p.withoutDoctests(before, after), err
+}
+
+// withoutDoctests is fixedBetween, less the tests that stand in a file of code which the task has changed.
+func (p *prover) withoutDoctests(before, after run) []string {
+	var edited []string
+	isCode := repo.Among(p.code.Paths())
+	for _, test := range before.tests.With(testrun.Failed) {
+		i := slices.IndexFunc(before.tests.Tests, func(t testrun.Test) bool { return t.Name == test })
+		if isCode(path.Join(p.State.Contract.Goal.Dir, before.tests.Tests[i].Place)) {
+			edited = append(edited, test)
+		}
+	}
+	return slices.DeleteFunc(fixedBetween(before, after), repo.Among(edited))
+}
