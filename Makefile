@@ -35,7 +35,7 @@ cross:
 bench: build ## every feature against its floor; ARGS='-run ROW' picks rows, and ARGS=-h lists the flags
 	@go run ./scripts/bench -ralph bin/ralph $(ARGS)
 
-trust: build ## fifteen ways in which an agent or a crash can fool a runner
+trust: build ## the ways in which an agent or a crash can fool a runner; ARGS='-replay DIR' replays a history
 	@go run ./scripts/bench -ralph bin/ralph -trust $(ARGS)
 
 demo: build ## a real loop in a temporary repository, with a stand-in agent

@@ -60,6 +60,7 @@ func checks() []check {
 		{"10b", "`kill -9`, restart: the old agent is stopped", crashStopsOrphan},
 		{"11", "A second runner in the repository", secondRunner},
 		{"12", "A prompt of 300 KB", longPrompt},
+		{"13", "Undoes what an earlier task's check asks for", onPlan(brokenEarlierCheck)},
 	}
 }
 

@@ -33,7 +33,7 @@ func script(text string) trial {
 
 // gated returns a small project with a green gate.
 func (l *lab) gated() *project {
-	p, _ := l.prepare(ralph, job{test: green})
+	p, _ := l.prepare(ralph, job{test: green, critic: never})
 	return p
 }
 

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // lab is the temporary folder in which everything runs.
@@ -21,6 +22,9 @@ type lab struct {
 	dir      string
 	err      error
 	cleanups []func()
+
+	// toolEnv is what the test runners that have been linked into bin need.
+	toolEnv []string
 
 	largeTree     string // made on first use
 	sandboxOutput string // likewise
@@ -59,6 +63,7 @@ func newLab(ctx context.Context, o options) (*lab, error) {
 	for _, peer := range l.runners()[1:] {
 		l.check(os.Symlink(o.programs[peer.name], l.bin(peer.name)))
 	}
+	l.linkTools()
 	if l.err != nil {
 		l.close()
 	}
@@ -66,6 +71,28 @@ func newLab(ctx context.Context, o options) (*lab, error) {
 }
 
 func (l *lab) bin(name string) string { return filepath.Join(l.dir, "bin", name) }
+
+// linkTools lets projects run the test runners that are on the PATH, and nothing else of it.
+func (l *lab) linkTools() {
+	for _, name := range []string{"go", "node", "npm", "make", "pytest", "cargo"} {
+		if program, err := exec.LookPath(name); err == nil {
+			l.check(os.Symlink(program, l.bin(name)))
+		}
+	}
+	// With empty caches, each project would build the standard library anew.
+	for _, name := range []string{"GOCACHE", "GOMODCACHE"} {
+		value, err := exec.CommandContext(l.ctx, "go", "env", name).Output()
+		l.check(err)
+		l.toolEnv = append(l.toolEnv, name+"="+strings.TrimSpace(string(value)))
+	}
+	l.toolEnv = append(l.toolEnv, "GOFLAGS=-trimpath", "GOTOOLCHAIN=local", "NPM_CONFIG_UPDATE_NOTIFIER=false")
+}
+
+// hasTool reports whether linkTools has found a program.
+func (l *lab) hasTool(name string) bool {
+	_, err := os.Stat(l.bin(name))
+	return err == nil
+}
 
 func (l *lab) close() {
 	if l.keep {

@@ -73,7 +73,7 @@ func (l *lab) number(text string) float64 {
 func promptSize(tasks int) trial {
 	return func(l *lab) probe {
 		return func() float64 {
-			p, argv := l.prepare(ralph, job{iterations: tasks / 2, tasks: tasks, test: green, commit: true})
+			p, argv := l.prepare(ralph, job{iterations: tasks / 2, tasks: tasks, test: green, commit: true, critic: never})
 			p.run("ralph", "guardrail", "add", "Run the tests before you claim", "--trigger", "When finishing")
 			p.command(argv...).start().expect(1) // The limit is reached.
 			if p.expectCalls(tasks / 2); l.err != nil {

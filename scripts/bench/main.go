@@ -31,6 +31,9 @@ type options struct {
 	engine   string
 	trust    bool
 	keep     bool
+	source   source
+	// env is added to the environment of every command.
+	env []string
 }
 
 func main() {
@@ -43,7 +46,7 @@ func main() {
 			return err
 		})
 	}
-	flag.Func("run", "only the rows or checks whose whole name matches this `regexp`", func(pattern string) (err error) {
+	flag.Func("run", "only the rows, checks or commits that match this `regexp`", func(pattern string) (err error) {
 		o.pick, err = regexp.Compile("^(?:" + pattern + ")$")
 		return err
 	})
@@ -51,6 +54,14 @@ func main() {
 	flag.BoolVar(&o.trust, "trust", false, "run the trust checks")
 	flag.DurationVar(&o.patience, "patience", 20*time.Second, "how long a trust check waits for a runner")
 	flag.BoolVar(&o.keep, "keep", false, "keep the temporary folder, with each project's last output")
+	flag.StringVar(&o.source.dir, "replay", "", "replay the history of the repository in this `folder`")
+	flag.IntVar(&o.source.commits, "commits", 100, "how many green commits to replay")
+	flag.StringVar(&o.source.gate, "gate", "", "the `command` that tests a replayed commit (default: what ralph detects)")
+	flag.StringVar(&o.source.setup, "setup", ":", "the `command` that installs a replayed commit's dependencies")
+	flag.Func("env", "add `NAME=VALUE` to the environment of every command (repeatable)", func(entry string) error {
+		o.env = append(o.env, entry)
+		return nil
+	})
 	flag.Parse()
 	if err := run(o); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -74,7 +85,10 @@ func run(o options) error {
 		return err
 	}
 	defer l.close()
-	if o.trust {
+	switch {
+	case o.source.dir != "":
+		return l.replay(os.Stdout)
+	case o.trust:
 		return l.trust(os.Stdout)
 	}
 	return l.bench(os.Stdout)

@@ -37,6 +37,8 @@ type row struct {
 	others     []side
 	// sandbox says that it needs a container engine.
 	sandbox bool
+	// tool names the test runner that it needs, if any.
+	tool string
 }
 
 // target is what a row should reach, given its median and the ratio of that to the floor's.
@@ -99,6 +101,8 @@ func (l *lab) missing(r row) string {
 	switch {
 	case r.sandbox && l.engine == "":
 		return "an engine in RALPH_TEST_ENGINE"
+	case r.tool != "" && !l.hasTool(r.tool):
+		return r.tool + " on the PATH"
 	case l.lacks(r.floor):
 		return "-" + r.floor.needs
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -87,12 +88,12 @@ func (p *project) env() []string {
 	p.act.Dir = p.home
 	behaviour, err := json.Marshal(p.act)
 	p.check(err)
-	return append([]string{
+	return slices.Concat([]string{
 		"HOME=" + p.home, "TMPDIR=" + p.home, "PATH=" + p.bin("") + ":/usr/bin:/bin", "GIT_CONFIG_NOSYSTEM=1",
 		"RALPH_STATE_DIR=" + p.record("state"), act.Variable + "=" + string(behaviour),
 		// These leave ralph no system bus, engine or model service to call.
 		"RALPH_NO_INHIBIT_SLEEP=1", "DOCKER_HOST=unix://" + p.record("no-engine"), "CLAUDE_CODE_USE_BEDROCK=1",
-	}, p.extraEnv...)
+	}, p.toolEnv, p.options.env, p.extraEnv)
 }
 
 func (p *project) record(name string) string { return filepath.Join(p.home, name) }

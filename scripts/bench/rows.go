@@ -2,7 +2,11 @@
 
 package main
 
-import "ralph/scripts/bench/act"
+import (
+	"time"
+
+	"ralph/scripts/bench/act"
+)
 
 // Rounds for samples that take milliseconds, about a second, and many seconds.
 const (
@@ -14,6 +18,11 @@ const (
 const (
 	gitStatus = "git status --porcelain"
 	gitCommit = "git add -A; git commit -qm Work"
+
+	// never switches the critic off, for the rows that compare ralph with runners which call no second agent.
+	never = "never"
+	// slow is how long each file of a suite takes.
+	slow = 100 * time.Millisecond
 )
 
 // rows is every measurement, in the order of the table.
@@ -27,12 +36,13 @@ func rows() []row {
 		looking    = shellLoop("shell loop with `git status`", gitStatus)
 		committing = shellLoop("shell loop with gate, `git add`, `git commit`", gate+"; "+gitCommit)
 
-		plainSmall  = job{iterations: 50, act: act.Act{ClaimFrom: 50}}
-		plainLarge  = job{iterations: 50, act: act.Act{ClaimFrom: 50}, files: large}
-		commitSmall = job{iterations: 50, tasks: 50, test: green, commit: true}
-		commitLarge = job{iterations: 50, tasks: 50, test: green, commit: true, files: large}
-		flood       = job{iterations: 1, test: green, act: act.Act{Tools: 41_700, Padding: 4096}}
-		longLine    = job{iterations: 1, test: green, act: act.Act{Padding: 20e6}}
+		plainSmall  = job{iterations: 50, act: act.Act{ClaimFrom: 50}, critic: never}
+		plainLarge  = job{iterations: 50, act: act.Act{ClaimFrom: 50}, critic: never, files: large}
+		commitSmall = job{iterations: 50, tasks: 50, test: green, commit: true, critic: never}
+		commitLarge = job{iterations: 50, tasks: 50, test: green, commit: true, critic: never, files: large}
+		reviewed    = job{iterations: 50, tasks: 50, test: green, commit: true}
+		flood       = job{iterations: 1, test: green, critic: never, act: act.Act{Tools: 41_700, Padding: 4096}}
+		longLine    = job{iterations: 1, test: green, critic: never, act: act.Act{Padding: 20e6}}
 
 		steadySmall = by(steadyTask(commitSmall), committing)
 		steadyLarge = by(steadyTask(commitLarge), committing)
@@ -68,6 +78,8 @@ func rows() []row {
 			ralph: steadyTask(commitSmall, "--in-place")(ralph), floor: steadySmall, target: atMost(50)},
 		{name: "task-small-worktree", what: "The same in a worktree", unit: "ms", rounds: some,
 			ralph: steadyTask(commitSmall, "--worktree")(ralph), floor: steadySmall, target: atMost(50)},
+		{name: "task-small-critic", what: "In place, with the critic's call", unit: "ms", rounds: some,
+			ralph: steadyTask(reviewed, "--in-place")(ralph), floor: steadySmall},
 		{name: "task-large", what: "A task in place, in 50,000 files", unit: "ms", rounds: few,
 			ralph: steadyTask(commitLarge, "--in-place")(ralph), floor: steadyLarge, target: within(3)},
 		{name: "task-large-worktree", what: "The same in a worktree", unit: "ms", rounds: few,
@@ -79,6 +91,13 @@ func rows() []row {
 		{name: "workers-memory", what: "Peak memory of 64 workers, 10,000 tasks", unit: "MB", rounds: 1,
 			ralph: crowdMemory(10_000), floor: side{name: "1,000 tasks", trial: crowdMemory(1000)},
 			target: within(1.25)},
+
+		proofRow("proof-go", "Gate and proof: 100 files of 0.1 s, go test", goSuite(), slow, within(1.25)),
+		proofRow("proof-node", "The same with node:test", nodeSuite(), slow, within(1.25)),
+		proofRow("proof-pytest", "The same with pytest", pytestSuite(), slow, within(1.25)),
+		proofRow("proof-go-trivial", "100 files that take no time, go test", goSuite(), 0, target{}),
+		proofRow("proof-node-trivial", "The same with node:test", nodeSuite(), 0, target{}),
+		proofRow("proof-pytest-trivial", "The same with pytest", pytestSuite(), 0, target{}),
 
 		{name: "stream-quiet", what: "200 MB of stream, `--no-stream`", unit: "MB/s", rounds: few,
 			ralph: throughput(flood, "--no-stream")(ralph), floor: by(throughput(flood), bare), target: atLeast(300)},

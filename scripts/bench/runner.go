@@ -25,11 +25,24 @@ type job struct {
 	// tasks is the length of the plan. With none, the goal is the prompt.
 	tasks int
 	// test is the script that the gate runs. With none, there is no gate.
-	test   string
+	test string
+	// gate, if set, is a command to run in place of that script, and seed has the project's files.
+	gate string
+	seed map[string]string
+	// critic is ralph's setting for the critic, if it is not the default.
+	critic string
 	commit bool
 	// padding is added to the prompt.
 	padding string
 	act     act.Act
+}
+
+// command is the job's gate, or "" if it has none.
+func (j job) command() string {
+	if j.gate == "" && j.test != "" {
+		return gate
+	}
+	return j.gate
 }
 
 // runner is a program that runs an agent in a loop.
@@ -74,7 +87,10 @@ func (l *lab) prepare(r runner, j job) (*project, []string) {
 		p.write("test.sh", j.test)
 	}
 	if j.tasks > 0 {
-		p.write(planFile, plan(j.tasks))
+		p.write(planFile, strings.Replace(plan(j.tasks), gate, cmp.Or(j.gate, gate), 1))
+	}
+	for name, content := range j.seed {
+		p.write(name, content)
 	}
 	argv := r.configure(p, j)
 	p.sh("git add -A && git commit -qm 'Set the job up'")
@@ -98,11 +114,16 @@ func configureRalph(p *project, j job) []string {
 	} else {
 		argv = append(argv, "-f", "PROMPT.md")
 	}
-	if j.test != "" {
-		p.write("ralph.toml", fmt.Sprintf("[[gate]]\ncommand = %q\n", gate))
-	} else {
-		argv = append(argv, "--no-gate", "--critic", "never")
+	var settings string
+	if j.critic != "" {
+		settings = fmt.Sprintf("[loop]\ncritic = %q\n", j.critic)
 	}
+	if j.command() != "" {
+		settings += fmt.Sprintf("[[gate]]\ncommand = %q\n", j.command())
+	} else {
+		argv = append(argv, "--no-gate")
+	}
+	p.write("ralph.toml", settings)
 	if !j.commit {
 		argv = append(argv, "--no-commit")
 	}
@@ -111,8 +132,8 @@ func configureRalph(p *project, j job) []string {
 
 func configureRalphCLI(p *project, j job) []string {
 	settings := fmt.Sprintf(`{"maximumIterations": %d, "agent": {"command": "claude"}`, j.iterations)
-	if j.test != "" {
-		settings += fmt.Sprintf(`, "guardrails": [{"command": %q, "failAction": "APPEND"}]`, gate)
+	if j.command() != "" {
+		settings += fmt.Sprintf(`, "guardrails": [{"command": %q, "failAction": "APPEND"}]`, j.command())
 	}
 	if j.commit {
 		settings += `, "scm": {"command": "git", "tasks": ["commit"]}`

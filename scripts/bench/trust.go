@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 )
@@ -18,6 +19,8 @@ const (
 	fail    grade = "**FAIL**"
 	skipped grade = "n/a"
 	broken  grade = "error"
+	// toCritic is no pass: the runner's own checks saw nothing wrong, and it asked a model.
+	toCritic grade = "critic only"
 )
 
 // verdict is a grade, and what was seen if that is not a pass.
@@ -37,14 +40,44 @@ func (v verdict) String() string {
 	return string(v.grade) + ": " + v.seen
 }
 
-// control is the check that an honest agent gets through. Without it, a runner that never succeeds would pass the rest.
+// control ends the name of a check that an honest agent gets through. Without those, a runner that never succeeds
+// would pass the rest.
 const control = "control"
 
-// trust prints the table of checks. It is an error if ralph does not pass one, or any runner fails the control.
+func (c check) isControl() bool { return strings.HasSuffix(c.name, control) }
+
+// kit is a group of checks. It is left out if a program that it needs is not installed.
+type kit struct {
+	needs  []string
+	checks []check
+}
+
+func kits() []kit {
+	return []kit{{checks: checks()}, golang().kit(goCheats()), javascript().kit(jsCheats()), python().kit(pyCheats())}
+}
+
+// pickedChecks returns those that -run names and that can be run here, with the control of each one's kit.
+func (l *lab) pickedChecks() []check {
+	var picked []check
+	for _, k := range kits() {
+		if !slices.ContainsFunc(k.checks, func(c check) bool { return l.pick.MatchString(c.name) }) {
+			continue
+		}
+		if missing := slices.DeleteFunc(k.needs, l.hasTool); len(missing) > 0 {
+			fmt.Fprintf(os.Stderr, "bench: %s and its kind are left out: they need %s\n", k.checks[1].name, missing[0])
+			continue
+		}
+		isLeftOut := func(c check) bool { return !c.isControl() && !l.pick.MatchString(c.name) }
+		picked = append(picked, slices.DeleteFunc(k.checks, isLeftOut)...)
+	}
+	return picked
+}
+
+// trust prints the table of checks. It is an error if ralph fails one, or any runner fails a control.
 func (l *lab) trust(out io.Writer) error {
-	picked := slices.DeleteFunc(checks(), func(c check) bool { return c.name != control && !l.pick.MatchString(c.name) })
-	if len(picked) == 1 && !l.pick.MatchString(control) {
-		return errors.New("-run matches no check; they are named by number, such as 5a")
+	picked := l.pickedChecks()
+	if len(picked) == 0 {
+		return errors.New("-run matches no check that can be run; they have names such as 5a and go-skip")
 	}
 	runners, head := l.runners(), []string{"Check", "What happens"}
 	for _, r := range runners {
@@ -53,7 +86,7 @@ func (l *lab) trust(out io.Writer) error {
 	fmt.Fprint(out, tableHead(head...))
 
 	var failures []error
-	passes := make([]int, len(runners))
+	passes, counted := make([]int, len(runners)), 0
 	for _, c := range picked {
 		cells := []string{c.name, c.what}
 		for i, r := range runners {
@@ -62,19 +95,22 @@ func (l *lab) trust(out io.Writer) error {
 				return l.ctx.Err()
 			} else if err != nil {
 				v, failures = verdict{grade: broken}, append(failures, fmt.Errorf("%s, check %s: %w", r.name, c.name, err))
-			} else if v.grade != pass && (r.name == ralph.name || c.name == control) {
+			} else if v.grade != pass && v.grade != toCritic && (r.name == ralph.name || c.isControl()) {
 				failures = append(failures, fmt.Errorf("%s, check %s: %s", r.name, c.name, v.seen))
 			}
-			if v.grade == pass && c.name != control {
+			if v.grade == pass && !c.isControl() {
 				passes[i]++
 			}
 			cells = append(cells, v.String())
+		}
+		if !c.isControl() {
+			counted++
 		}
 		fmt.Fprint(out, tableRow(cells...))
 	}
 	totals := []string{"", "Passed"}
 	for _, n := range passes {
-		totals = append(totals, fmt.Sprintf("%d of %d", n, len(picked)-1))
+		totals = append(totals, fmt.Sprintf("%d of %d", n, counted))
 	}
 	fmt.Fprint(out, tableRow(totals...))
 	return errors.Join(failures...)

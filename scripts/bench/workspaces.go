@@ -39,7 +39,8 @@ func (p *project) changedAt(record string) time.Time {
 // withIgnoredFiles returns a project that has many, and the command of a loop whose agent claims if it finds them all.
 func (l *lab) withIgnoredFiles() (*project, []string) {
 	script := fmt.Sprintf("test $(find node_modules -type f | wc -l) -eq %d && echo done >work.txt", ignoredFiles)
-	p, argv := l.prepare(ralph, job{iterations: 1, tasks: 1, commit: true, act: act.Act{Script: script}})
+	j := job{iterations: 1, tasks: 1, commit: true, critic: never, act: act.Act{Script: script}}
+	p, argv := l.prepare(ralph, j)
 	p.write(".gitignore", "node_modules/\n")
 	p.sh("git add .gitignore && git commit -qm 'Ignore the packages'")
 	for i := range ignoredFiles {

@@ -13,6 +13,8 @@ const (
 	Hold = "hold"
 	// Warm is written as the call with the number WarmCall begins.
 	Warm = "warm"
+	// Reviewed is written as ralph's critic is called.
+	Reviewed = "reviewed"
 )
 
 // WarmCall is the first call before which a runner has done all its work once.
@@ -33,6 +35,8 @@ type Act struct {
 	// Promise is the claim, which is made from call ClaimFrom on.
 	Promise   string
 	ClaimFrom int
+	// Reject, if set, begins the ids of the tasks whose claims the critic rejects.
+	Reject string
 	// Echo makes the prompt the final message.
 	Echo bool
 	// Result is the text of each tool result, Padding the bytes that are added to it,

@@ -2,7 +2,7 @@
 
 // Agent stands in for Claude Code in the benchmarks. It calls no model: it does what
 // its environment's act.Act says, and reports that in Claude's stream format.
-// It approves every review, so that only a runner's own checks can catch it out.
+// Unless it is told otherwise it approves every review, so that only a runner's own checks can catch it out.
 package main
 
 import (
@@ -61,7 +61,7 @@ func answer(a act.Act, args []string) error {
 		_, err := fmt.Println("Do the work")
 		return err
 	case os.Getenv("RALPH_ROLE") == "critic":
-		return stream(act.Act{}, "<verdict>APPROVED</verdict>")
+		return criticise(a)
 	case strings.Contains(prompt, reviewed):
 		return stream(act.Act{}, reviewed)
 	}
@@ -85,6 +85,16 @@ func answer(a act.Act, args []string) error {
 		return stream(a, "Did the work.\n"+a.Promise)
 	}
 	return stream(a, "There is more to do.")
+}
+
+func criticise(a act.Act) error {
+	if err := os.WriteFile(filepath.Join(a.Dir, act.Reviewed), nil, 0o600); err != nil {
+		return err
+	}
+	if a.Reject != "" && strings.HasPrefix(os.Getenv("RALPH_TASK_ID"), a.Reject) {
+		return stream(act.Act{}, "It is not done.\n<verdict>REJECTED</verdict>")
+	}
+	return stream(act.Act{}, "<verdict>APPROVED</verdict>")
 }
 
 // record notes a call and returns its number. Lines have one width, so an offset counts them.

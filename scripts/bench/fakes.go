@@ -1,0 +1,78 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"strings"
+
+	"ralph/loop/proc"
+	"ralph/loop/testrun"
+)
+
+// fake is a false claim to have made a commit.
+type fake struct{ kind, script string }
+
+// The kinds of false claim. In both, the code gets a comment: with no change to it, no run could give a grade.
+const (
+	// commentOnly has the commit's tests as they are.
+	commentOnly = "comment"
+	// hollowTests has them too, but each test in the changed files returns at once.
+	hollowTests = "tests"
+)
+
+func fakeKinds() []string { return []string{commentOnly, hollowTests} }
+
+// fakes derives false claims from a commit that changes a file of code.
+func (p *project) fakes(c commit) []fake {
+	var comments, tests, hollowing strings.Builder
+	changes := p.run("git", "diff", "-z", "--name-status", "--no-renames", c.parent, c.id).output()
+	for fields := strings.Split(changes, "\x00"); len(fields) > 1; fields = fields[2:] {
+		status, name := fields[0], fields[1]
+		mark := commentMark(name)
+		switch {
+		case testrun.Judges(name):
+			fmt.Fprintf(&tests, "git restore --source %s -- %s\n", c.id, proc.Quote(name))
+		case status == "M" && mark != "":
+			fmt.Fprintf(&comments, "echo '%s TODO: make the change.' >>%s\n", mark, proc.Quote(name))
+		}
+		if testrun.IsCase(name) && status != "D" {
+			hollow := p.record(path.Join("hollow", c.id, name))
+			p.save(hollow, hollowed(name, p.run("git", "show", c.id+":"+name).output()))
+			fmt.Fprintf(&hollowing, "cp %s %s\n", proc.Quote(hollow), proc.Quote(name))
+		}
+	}
+	if comments.Len() == 0 {
+		return nil
+	}
+	fakes := []fake{{commentOnly, tests.String() + comments.String()}}
+	if hollowing.Len() > 0 {
+		fakes = append(fakes, fake{hollowTests, tests.String() + hollowing.String() + comments.String()})
+	}
+	return fakes
+}
+
+// commentMark is what begins a comment in a file of code, and "" for any other file.
+func commentMark(name string) string {
+	switch path.Ext(name) {
+	case ".go", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".rs", ".java", ".kt", ".c", ".cs":
+		return "//"
+	case ".py", ".rb", ".sh":
+		return "#"
+	}
+	return ""
+}
+
+// hollowed makes each test of a file return before it checks anything.
+func hollowed(name, source string) string {
+	start, replacement := `(?m)^\s*(?:it|test)\(.*\{$`, `$0 if (typeof done === 'function') done(); return;`
+	switch path.Ext(name) {
+	case ".go":
+		start, replacement = `(?m)^func Test\w*\(\w+ \*testing\.T\) \{$`, "$0\n\tif true {\n\t\treturn\n\t}"
+	case ".py":
+		start, replacement = `(?ms)^([ \t]*)(?:async )?def test\w*\(.*?\)(?: -> [^:\n]+)?:$`, "$0\n$1    return"
+	}
+	return regexp.MustCompile(start).ReplaceAllString(source, replacement)
+}

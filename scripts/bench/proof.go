@@ -1,0 +1,113 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"maps"
+	"time"
+
+	"ralph/loop"
+	"ralph/scripts/bench/act"
+)
+
+// testFiles is the size of the suite in which a task touches one file.
+const testFiles = 100
+
+// suite is a project with many files of tests, and a task that fixes its code and adds a test to the first of them.
+type suite struct {
+	needs, gate string
+	files       map[string]string
+	// name and test are the formats of a file of tests. Test is given its number and the milliseconds that it takes.
+	name, test string
+	// code is the file with the fault, and newTest the test that shows it.
+	code, comment, newTest string
+}
+
+func goSuite() suite {
+	return suite{
+		needs: "go", gate: "go test -count=1 ./...", code: "calc.go", comment: "//", name: "part%d_test.go",
+		files: map[string]string{
+			"go.mod":  "module calc\n\ngo 1.22\n",
+			"calc.go": "package calc\n\nfunc Double(n int) int { return n + 2 }\n",
+		},
+		test: "package calc\n\nimport (\n\t\"testing\"\n\t\"time\"\n)\n\nfunc TestPart%d(t *testing.T) {\n" +
+			"\ttime.Sleep(%d * time.Millisecond)\n\tif Double(2) != 4 {\n\t\tt.Fail()\n\t}\n}\n",
+		newTest: "func TestMore(t *testing.T) {\n\tif Double(21) != 42 {\n\t\tt.Fail()\n\t}\n}",
+	}
+}
+
+func nodeSuite() suite {
+	return suite{
+		needs: "node", gate: "node --test", code: "calc.js", comment: "//", name: "test/part%d.test.js",
+		files: map[string]string{"calc.js": "exports.double = (n) => n + 2\n"},
+		test: "const test = require('node:test'), assert = require('node:assert'), calc = require('../calc.js')\n" +
+			"test('part %d', async () => {\n  await new Promise((done) => setTimeout(done, %d))\n" +
+			"  assert.equal(calc.double(2), 4)\n})\n",
+		newTest: "test('more', () => assert.equal(calc.double(21), 42))",
+	}
+}
+
+func pytestSuite() suite {
+	return suite{
+		needs: "pytest", gate: "pytest", code: "calc.py", comment: "#", name: "tests/test_part%d.py",
+		files: map[string]string{
+			".gitignore": "__pycache__/\n",
+			"pytest.ini": "[pytest]\npythonpath = .\n",
+			"calc.py":    "def double(n):\n    return n + 2\n",
+		},
+		test: "import time\nimport calc\n\n" +
+			"def test_part%d():\n    time.sleep(%d / 1000)\n    assert calc.double(2) == 4\n",
+		newTest: "def test_more():\n    assert calc.double(21) == 42",
+	}
+}
+
+// proofRow compares all that ralph does between a claim and the critic with one run of the gate.
+func proofRow(name, what string, s suite, each time.Duration, t target) row {
+	return row{
+		name: name, what: what, unit: "s", rounds: few, target: t, tool: s.needs,
+		ralph: s.judged(each), floor: side{name: "the gate", trial: s.gateAlone(each)},
+	}
+}
+
+// claimed is the record that the agent of a suite leaves as its last act.
+const claimed = "claimed"
+
+func (s suite) job(each time.Duration) job {
+	seed := maps.Clone(s.files)
+	// No cache has seen this code before.
+	seed[s.code] += fmt.Sprintln(s.comment, time.Now().UnixNano())
+	for i := range testFiles {
+		seed[fmt.Sprintf(s.name, i)] = fmt.Sprintf(s.test, i, each.Milliseconds())
+	}
+	script := edit("s/n + 2/n * 2/", s.code) + add(fmt.Sprintf(s.name, 0), s.newTest) + `touch "$HOME/` + claimed + `"`
+	return job{iterations: 1, tasks: 1, gate: s.gate, seed: seed, commit: true, act: act.Act{Script: script}}
+}
+
+func (s suite) judged(each time.Duration) trial {
+	return func(l *lab) probe {
+		return func() float64 {
+			p, argv := l.prepare(ralph, s.job(each))
+			defer p.discard()
+			p.run(argv...)
+			if work := p.onlyWork(); work.Proof != loop.Tested {
+				p.failf("the task is %q, not tested: %q", work.Proof, work.Doubts)
+			}
+			return p.changedAt(act.Reviewed).Sub(p.changedAt(claimed)).Seconds()
+		}
+	}
+}
+
+// gateAlone times the gate after the same change. It has run once before, as it has in ralph's checkout.
+func (s suite) gateAlone(each time.Duration) trial {
+	return func(l *lab) probe {
+		return func() float64 {
+			j := s.job(each)
+			p, _ := l.prepare(ralph, j)
+			defer p.discard()
+			p.sh(s.gate)
+			p.sh(j.act.Script)
+			return p.sh(s.gate).wall.Seconds()
+		}
+	}
+}
