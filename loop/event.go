@@ -330,6 +330,8 @@ type Note struct {
 	Warning bool   `json:"warning,omitempty"`
 	// Task is set for a note that no longer holds once that task has landed.
 	Task string `json:"task,omitempty"`
+	// Traffic is what a sandbox sent, and was refused, since the last such note. It needs no Text.
+	Traffic []HostUse `json:"traffic,omitempty"`
 }
 
 // End is how and why a loop ended.

@@ -42,6 +42,7 @@ type builder struct {
 	places       map[string]int
 	told         map[string]bool
 	tickedByHand map[string]bool
+	hostPlaces   map[[2]string]int
 	wait         *Wait
 	last         loop.Run
 }
@@ -67,6 +68,9 @@ func (b *builder) add(e loop.Event) {
 		if usage := e.Ran.Usage; usage.CostUSD == nil && usage.Tokens() > 0 {
 			b.CostIsPartial = b.CostUSD != nil
 		}
+	}
+	if e.Noted != nil {
+		b.addTraffic(e.Noted.Traffic)
 	}
 	switch {
 	case e.Started != nil:
@@ -123,7 +127,7 @@ func (b *builder) judged(j *loop.Judgement, metric Metric) {
 	b.Iterations = append(b.Iterations, metric)
 	if j.Outcome.Lands() {
 		b.Warnings = slices.DeleteFunc(b.Warnings, func(text string) bool {
-			return slices.Contains(b.passing, loop.Note{Text: text, Warning: true, Task: j.Turn.Task})
+			return slices.ContainsFunc(b.passing, func(n loop.Note) bool { return n.Text == text && n.Task == j.Turn.Task })
 		})
 	}
 	work := b.work(j.Turn.Task, j.Turn.Title)

@@ -70,6 +70,8 @@ func describe(e loop.Event) string {
 		return Join("; ", fmt.Sprintf("Rolled back to iteration %d", r.Iteration), labelled("reopened", reopened(*r)...), labelled("undone work kept at", r.Ref))
 	case e.Renamed != "":
 		return "The branch was renamed to " + e.Renamed
+	case e.Noted != nil && e.Noted.Text == "":
+		return "Counted the sandbox's traffic with " + loop.Plural(len(e.Noted.Traffic), "host")
 	case e.Noted != nil:
 		return e.Noted.Text
 	case e.Ended != nil:
@@ -143,6 +145,7 @@ func reopened(r loop.Rollback) []string {
 // IsBookkeeping reports whether the event tells a person nothing.
 func IsBookkeeping(e loop.Event) bool {
 	return e.Pinned != nil || e.Queued != nil || e.Landing != nil || e.Left != nil ||
+		e.Noted != nil && e.Noted.Text == "" ||
 		e.Shelved != nil && e.Shelved.Ref == "" || e.Continued != nil && e.Continued.Midway
 }
 

@@ -28,6 +28,8 @@ type Report struct {
 	Undone     []loop.Undo      `json:"undone,omitempty"`
 	Guardrails []loop.Guardrail `json:"guardrails,omitempty"`
 	Warnings   []string         `json:"warnings,omitempty"`
+	// Hosts are those that a sandboxed loop reached, or was refused.
+	Hosts []loop.HostUse `json:"hosts,omitempty"`
 	// Helpers names the agents that were written under --auto-agents.
 	Helpers []string `json:"helpers,omitempty"`
 	// Findings are the lint of the plan that the loop wrote.

@@ -154,12 +154,14 @@ func (r Report) Attention() []Section {
 		section("Unproven gates", Doubt, gates(Doubt), gate),
 		{"Edits that were undone", Doubt, r.undone()},
 		section("Warnings", Doubt, r.Warnings, line),
+		r.refusedHosts(),
 		section("Weak spots in the plan", Doubt, r.Findings, line),
 		section("Check by hand", Neutral, r.Manual, line),
 		section("Left out of the list", Neutral, r.LeftOut, line),
 		section("Unfinished", Neutral, r.with(Unfinished), task),
 		section("Never picked", Neutral, r.with(NeverPicked), task),
 		section("Not started", Neutral, r.with(NotStarted), task),
+		r.reachedHosts(),
 	}
 	return slices.DeleteFunc(sections, func(s Section) bool { return len(s.Items) == 0 })
 }
