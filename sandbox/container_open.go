@@ -66,7 +66,7 @@ func (b *container) open(ctx context.Context, s *session, running engine.Contain
 	if b.early != nil && running.StartedAt == r.StartedAt {
 		early = b.early()
 	}
-	s.probed = r.Probed
+	s.probed, s.trusted.shared = r.Probed, b.role == roleShell
 	if err := s.join(ctx, b.instance(running), early, r.Packages); err != nil {
 		return err
 	}

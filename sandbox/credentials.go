@@ -1,171 +1,237 @@
 package sandbox
 
 import (
+	"archive/tar"
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"os"
-	"path"
-	"path/filepath"
+	"io"
+	"net"
 	"slices"
 	"strings"
-	"time"
+	"sync"
 
-	"github.com/google/renameio/v2/maybe"
+	"github.com/tailscale/hujson"
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
+	"ralph/loop"
 	"ralph/loop/agent"
+	"ralph/sandbox/internal/proxy"
 )
 
-// loginPoll is how soon a refreshed token reaches the other side. A refresh
-// token works once, so whoever still holds the old one is logged out.
-const loginPoll = 5 * time.Second
+// access is how one backend reaches its model.
+type access struct {
+	agent.Route
+	backend agent.Backend
+	login   *login
+}
 
-// Scripts on a file whose path is $1, from the home folder.
-const (
-	readScript  = `cd; [ ! -f "$1" ] || cat "$1"`
-	writeScript = `cd; mkdir -p "${1%/*}"; umask "$2"; cat >"$1.new"; mv "$1.new" "$1"`
-)
+// hideAll is the placeholder where none is needed.
+func hideAll(string) string { return "hidden" }
 
-// credentials logs the agents in use in, and returns the variables that a
-// command needs for that. They are never the container's, so no inspect shows them.
-func (s *session) credentials(ctx context.Context) (env []string, missing []agent.Backend, err error) {
-	env = s.ghToken(ctx)
+// accessOf works out how a backend reaches its model. The session, which may be nil, has the sandbox's own login.
+func (s *Sandbox) accessOf(
+	ctx context.Context, inside *session, backend agent.Backend, hide func(string) string,
+) (access, error) {
+	l := &login{session: inside, Login: backend.Login}
+	var unread error
+	route, err := backend.Route(agent.User{
+		Getenv: s.getenv, Project: s.options.Project, Agents: s.agents, Hide: hide,
+		Login: sync.OnceValue(func() []byte {
+			unread = l.find(ctx, s, backend)
+			return l.shared
+		}),
+	})
+	return access{route, backend, l}, cmp.Or(unread, err)
+}
+
+// checkProviders reports an agent whose provider a sandbox cannot use.
+func (s *Sandbox) checkProviders() error {
+	var all []access
 	for _, backend := range s.backends {
-		keyed := false
-		for _, name := range slices.Concat(backend.Credentials(), backend.Settings) {
-			if value := s.getenv(name); value != "" {
-				env = append(env, name+"="+value)
-				keyed = keyed || slices.Contains(backend.Credentials(), name)
+		a, err := s.accessOf(context.Background(), nil, backend, hideAll)
+		if err := cmp.Or(err, a.clashes(all)); err != nil {
+			return err
+		}
+		all = append(all, a)
+	}
+	return nil
+}
+
+// clashes reports a host that would have to be opened for one agent's key, and unopened for another's subscription.
+func (a access) clashes(others []access) error {
+	for _, other := range others {
+		for _, pair := range [][2]access{{a, other}, {other, a}} {
+			for _, key := range pair[0].Keys {
+				if host := key.URL.Hostname(); slices.Contains(pair[1].Hosts, host) {
+					return loop.Problemf("%s has an API key for %s, and %s a subscription there, but a sandbox "+
+						"cannot have both", pair[0].backend.Title, host, pair[1].backend.Title).
+						Fix("give both the key, or both a subscription")
+				}
 			}
 		}
-		if keyed {
+	}
+	return nil
+}
+
+// credentials logs the agents in use in, and returns the variables that a command needs for that.
+// They hold a placeholder for each API key, which the proxy swaps. Missing are the backends that got nothing.
+func (s *session) credentials(ctx context.Context) (env []string, missing []agent.Backend, err error) {
+	env = s.ghToken(ctx)
+	if len(s.backends) == 0 {
+		return env, nil, nil
+	}
+	authority, err := s.authority()
+	if err != nil {
+		return nil, nil, err
+	}
+	var all []access
+	for _, backend := range s.backends {
+		a, err := s.accessOf(ctx, s, backend, authority.Placeholder)
+		if problem, refused := errors.AsType[*loop.Problem](cmp.Or(err, a.clashes(all))); refused {
+			s.note("%s gets no login: %v", backend.Title, problem) // A shell is of use without one.
+			missing = append(missing, backend)
 			continue
 		}
-		if found, err := s.lendLogin(ctx, backend); err != nil {
+		var own []string
+		if err == nil {
+			own, err = s.grant(ctx, a)
+		}
+		if err != nil {
 			return nil, nil, fmt.Errorf("give %s its login: %w", backend.Title, err)
-		} else if !found {
+		}
+		if !a.HasCredential() {
 			missing = append(missing, backend)
 		}
+		env, all = append(env, own...), append(all, a)
+	}
+	hasKeys := func(a access) bool { return len(a.Keys) > 0 }
+	if s.settings.Network == networkOpen && slices.ContainsFunc(all, hasKeys) {
+		address, err := s.listenAsProxy()
+		return append(env, proxyVariables(address)...), missing, err
 	}
 	return env, missing, nil
 }
 
-// login is a stored login, of which the agent works on a copy.
-type login struct {
-	*session
-	agent.Login
-	// own is the file of the sandbox's own login, and host that of the host's. One is set.
-	own, host string
-	// shared is what both sides held when they last agreed.
-	shared []byte
-}
-
-func ownLogin(backend agent.Backend) string { return path.Join(loginDir, backend.Name, "login") }
-
-// lendLogin copies in the sandbox's own login or else the host's, and keeps both in step.
-func (s *session) lendLogin(ctx context.Context, backend agent.Backend) (bool, error) {
-	l := &login{session: s, Login: backend.Login, own: ownLogin(backend)}
-	stored, err := l.stored(ctx)
-	if err == nil && len(stored) == 0 {
-		l.own, l.host = "", filepath.Join(l.Folder(s.getenv("HOME"), s.getenv), l.File)
-		stored, _ = l.stored(ctx)
-	}
-	if err != nil || len(stored) == 0 {
-		return false, err
-	}
-	if err := l.lend(ctx, stored); err != nil {
-		return false, err
-	}
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		for tick := time.Tick(loginPoll); s.alive.Err() == nil; {
-			select {
-			case <-tick:
-			case <-s.alive.Done():
-			}
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
-			_ = l.sync(ctx) // the next tick tries again
-			cancel()
+// grant opens a backend's way to its model, writes its files, and returns its variables.
+func (s *session) grant(ctx context.Context, a access) ([]string, error) {
+	s.proxy.Change(a.addTo)
+	for _, choice := range a.Choices {
+		if err := s.choose(ctx, choice); err != nil {
+			return nil, err
 		}
-	}()
-	s.atEnd(func() error { <-stopped; return nil })
-	return true, nil
+	}
+	var err error
+	if len(a.Entries) > 0 {
+		err = a.login.share(ctx, a.Route)
+	} else if len(a.Login) > 0 {
+		err = a.login.write(ctx, a.Login)
+	}
+	if err != nil || a.Base == nil || s.settings.Network == networkNone {
+		return a.Env, err
+	}
+	to, err := proxy.Target(a.Base)
+	if err != nil || !to.Loopback() {
+		return a.Env, err
+	}
+	// The same port may be taken in the container, as by another shell.
+	address, err := s.bringIn(to)
+	inside := *a.Base
+	if _, port, _ := net.SplitHostPort(address); to.Host == "localhost" {
+		address = net.JoinHostPort(to.Host, port)
+	}
+	inside.Host = address
+	return append(a.Env, a.BaseVariable+"="+inside.String()), err
 }
 
-func (l *login) stored(ctx context.Context) ([]byte, error) {
-	if l.own != "" {
-		return l.script(ctx, nil, readScript, l.own)
+// addTo adds the backend's hosts to a policy.
+func (a access) addTo(policy *proxy.Policy) {
+	https := func(hosts []string) (rules []proxy.Rule) {
+		for _, host := range hosts {
+			rules = append(rules, proxy.Rule{Host: host, Port: 443})
+		}
+		return rules
 	}
-	return os.ReadFile(l.host)
-}
-
-func (l *login) lend(ctx context.Context, stored []byte) error {
-	l.shared = stored
-	_, err := l.script(ctx, bytes.NewReader(stored), writeScript, path.Join(l.Dir, l.File), "077")
-	return err
-}
-
-// keep stores the sandbox's own login. The shell and a loop may run as different users, and both read it.
-func (l *login) keep(ctx context.Context, content []byte) error {
-	_, err := l.script(ctx, bytes.NewReader(content), writeScript, l.own, "022")
-	return err
-}
-
-func (l *login) sync(ctx context.Context) error {
-	stored, err := l.stored(ctx)
-	if err != nil {
-		return err
-	} else if !bytes.Equal(stored, l.shared) {
-		return l.lend(ctx, stored)
-	}
-	working, err := l.script(ctx, nil, readScript, path.Join(l.Dir, l.File))
-	if l.host != "" {
-		working = withTokens(stored, working, l.TokenFields)
-	}
-	if err != nil || len(working) == 0 || bytes.Equal(working, stored) {
-		return err
-	}
-	if l.own != "" {
-		err = l.keep(ctx, working)
-	} else if target, linkErr := filepath.EvalSymlinks(l.host); linkErr != nil {
-		err = linkErr
-	} else {
-		err = maybe.WriteFile(target, working, 0o600)
-	}
-	if err == nil {
-		l.shared = working
-	}
-	return err
-}
-
-// withTokens returns the host's login file with the values that the container's
-// copy has for its token fields. Nothing else crosses: some CLIs run a command that they find there.
-func withTokens(host, inside []byte, fields []string) []byte {
-	if !gjson.ValidBytes(host) || !gjson.ValidBytes(inside) {
-		return host
-	}
-	var walk func(prefix string, ours, theirs gjson.Result)
-	walk = func(prefix string, ours, theirs gjson.Result) {
-		ours.ForEach(func(key, old gjson.Result) bool {
-			name := gjson.Escape(key.Str)
-			if fresh := theirs.Get(name); old.IsObject() {
-				walk(prefix+name+".", old, fresh)
-			} else if slices.Contains(fields, key.Str) && fresh.Type == old.Type && isToken(fresh) {
-				if changed, err := sjson.SetRawBytes(host, prefix+name, []byte(fresh.Raw)); err == nil {
-					host = changed
-				}
-			}
-			return true
+	policy.Services = slices.Concat(policy.Services, https(a.Hosts))
+	policy.Downloads = slices.Concat(policy.Downloads, https(a.Catalogs))
+	keyless := a.Base != nil
+	for _, key := range a.Keys {
+		named := key.URL == a.Base
+		keyless = keyless && !named
+		policy.Models = append(slices.Clip(policy.Models), proxy.Model{
+			URL: key.URL, Placeholder: key.Placeholder, Secret: key.Secret, Named: named, Opaque: key.Opaque,
 		})
 	}
-	walk("", gjson.ParseBytes(host), gjson.ParseBytes(inside))
-	return host
+	// A service that the user has named may be on the host or the LAN.
+	if keyless {
+		to, _ := proxy.Target(a.Base)
+		policy.Allowed = append(slices.Clip(policy.Allowed), to)
+	}
 }
 
-func isToken(value gjson.Result) bool {
-	const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~+/=:;,"
-	return value.Type == gjson.Number || value.Str != "" && strings.Trim(value.Str, alphabet) == ""
+// openForLogin lets a backend's own login command reach its hosts.
+func (s *session) openForLogin(backend agent.Backend) {
+	s.proxy.Change(access{Route: agent.Route{Hosts: backend.LoginHosts()}}.addTo)
+	s.allowCalls()
+}
+
+// allowCalls lets model calls pass for as long as the session lasts.
+func (s *session) allowCalls() {
+	stop := s.meter(loop.Budget{}, nil)
+	s.atEnd(func() error {
+		stop(s.alive)
+		return nil
+	})
+}
+
+// choose sets one value in a file of settings in the container.
+func (s *session) choose(ctx context.Context, choice agent.Choice) error {
+	content, err := s.script(ctx, nil, readScript, choice.File)
+	if err != nil {
+		return err
+	}
+	settings, err := hujson.Standardize(content)
+	if err != nil {
+		settings = []byte("{}")
+	}
+	if gjson.GetBytes(settings, choice.Key).Raw == choice.Value {
+		return nil
+	}
+	if settings, err = sjson.SetRawBytes(settings, choice.Key, []byte(choice.Value)); err != nil {
+		return err
+	}
+	_, err = s.script(ctx, bytes.NewReader(settings), writeScript, choice.File, "077")
+	return err
+}
+
+// withoutKeys returns a tar of a backend's files with a placeholder for each API key that it uses.
+func (s *session) withoutKeys(ctx context.Context, backend agent.Backend, archive []byte) ([]byte, error) {
+	authority, err := s.authority()
+	if err != nil {
+		return nil, err
+	}
+	a, _ := s.accessOf(ctx, s, backend, authority.Placeholder) // One that is refused uses none.
+	var pairs []string
+	for _, key := range a.Keys {
+		if len(key.Secret) >= proxy.MinSecret {
+			pairs = append(pairs, key.Secret, key.Placeholder)
+		}
+	}
+	hide := strings.NewReplacer(pairs...)
+	var rewritten bytes.Buffer
+	from, to := tar.NewReader(bytes.NewReader(archive)), tar.NewWriter(&rewritten)
+	for header, err := from.Next(); err == nil; header, err = from.Next() {
+		content, _ := io.ReadAll(from) // It is in memory.
+		hidden := hide.Replace(string(content))
+		header.Size = int64(len(hidden))
+		if err := to.WriteHeader(header); err != nil {
+			return nil, err
+		}
+		_, _ = io.WriteString(to, hidden)
+	}
+	err = to.Close()
+	return rewritten.Bytes(), err
 }

@@ -153,6 +153,7 @@ func (s *Sandbox) drive(ctx context.Context, l *control.Loop, state loop.State, 
 			s.note("%v", err)
 		}
 	}()
+	r.allowCalls()
 	secrets, missing, err := r.credentials(starting)
 	if err != nil {
 		return cmp.Or(context.Cause(starting), err)

@@ -3,21 +3,21 @@ package sandbox
 import (
 	"cmp"
 	"context"
-	"errors"
+	"crypto/x509"
 	"io"
 	"net"
-	"net/url"
+	"os"
 	"slices"
-	"strconv"
 	"strings"
-	"sync/atomic"
 
-	"ralph/devcontainer"
+	"golang.org/x/net/http/httpproxy"
+
+	"ralph/loop"
 	"ralph/sandbox/internal/link"
 	"ralph/sandbox/internal/proxy"
 )
 
-// The network modes, but for allowlist, which is public without its public addresses.
+// The network modes, but for the default, allowlist, which reaches only the hosts that it is given.
 const (
 	networkNone   = "none"
 	networkPublic = "public"
@@ -27,8 +27,8 @@ const (
 // proxyPort is where the first session in a container has its proxy. A second has the next.
 const proxyPort = 3128
 
-// maxDenials bounds what a container can make the host say, by asking for one host after another.
-const maxDenials = 100
+// nameServer is where a container's DNS queries are answered.
+const nameServer = "127.0.0.53"
 
 // ConnectCommand is the hidden subcommand of `ralph sandbox` that must call [Connect].
 const ConnectCommand = "connect"
@@ -38,119 +38,122 @@ func Connect(ctx context.Context, proxyAddress, host, port string, in io.Reader,
 	return proxy.Connect(ctx, proxyAddress, net.JoinHostPort(host, port), in, out)
 }
 
-// connect gives the container its way out, and returns the variables that lead there.
+// connect gives the container its way out, and returns the variables that lead there. It may download from packages.
 // The container has no interface of its own, so if anything here fails it has no network.
-func (s *session) connect(_ context.Context, _ []string) ([]string, error) {
+func (s *session) connect(_ context.Context, packages []string) ([]string, error) {
+	s.proxy = proxy.New(s.policy(packages), proxy.Options{
+		Authority: s.authority, Roots: s.roots, Ledger: &s.ledger, Refused: s.tellDenial,
+	})
 	if s.settings.Network == networkNone {
 		return nil, nil
 	}
-	policy := s.policy()
-	// The container's localhost is its own, so one of the host's ports is brought in.
-	for _, rule := range policy.Allowed {
+	for _, rule := range s.allowed {
 		if !rule.Loopback() || rule.Port == 0 {
 			continue
 		}
-		_, err := s.link.Listen("port-"+rule.String(), int(rule.Port), func(near link.Stream) {
-			if far, err := policy.Dial(s.alive, rule.String()); err == nil {
-				link.Splice(near, far)
-			}
-		})
-		if err != nil {
+		if _, err := s.bringIn(rule); err != nil {
 			s.note("%s is not reachable from the sandbox: %v", rule, err)
 		}
 	}
 	if s.settings.Network == networkOpen {
-		return nil, nil
+		return s.trustVariables(), nil
 	}
-	var denials atomic.Int32
-	address, err := s.link.Listen("proxy", proxyPort, func(near link.Stream) {
-		denial, denied := errors.AsType[*proxy.Denial](policy.Serve(s.alive, near))
-		if denied && denials.Load() < maxDenials && s.note("%v", denial) {
-			denials.Add(1)
+	if s.instance.HasRoot {
+		names := link.Names{Ports: s.proxy.Ports, Carry: s.carry}
+		if err := s.link.Resolve(net.JoinHostPort(nameServer, "53"), names); err != nil {
+			return nil, err
 		}
-	})
+	}
+	address, err := s.listenAsProxy()
 	if err != nil {
 		return nil, err
 	}
-	const direct = "localhost,127.0.0.1,::1"
+	// Java reads no proxy variable, and a name that it looks up leads only to the usual ports.
 	host, port, _ := net.SplitHostPort(address)
-	env := []string{
-		"NO_PROXY=" + direct, "no_proxy=" + direct, "NODE_USE_ENV_PROXY=1",
-		"GIT_SSH_COMMAND=ssh -o ProxyCommand='" + s.instance.Binary + " sandbox " + ConnectCommand + " " + address + " %h %p'",
-	}
-	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"} {
-		env = append(env, name+"=http://"+address)
-	}
-	// Java reads no proxy variable.
-	java := strings.NewReplacer("HOST", host, "PORT", port).Replace("-Dhttp.proxyHost=HOST -Dhttp.proxyPort=PORT -Dhttps.proxyHost=HOST -Dhttps.proxyPort=PORT")
-	return append(env, "MAVEN_OPTS="+java, "GRADLE_OPTS="+java), nil
+	java := strings.NewReplacer("HOST", host, "PORT", port).Replace("-Dhttp.proxyHost=HOST -Dhttp.proxyPort=PORT " +
+		"-Dhttps.proxyHost=HOST -Dhttps.proxyPort=PORT -Daether.connector.http.useSystemProperties=true")
+	ssh := "ssh -o ProxyCommand='" + s.instance.Binary + " sandbox " + ConnectCommand + " " + address + " %h %p'"
+	others := []string{"MAVEN_OPTS=" + java, "GRADLE_OPTS=" + java, "GIT_SSH_COMMAND=" + ssh}
+	return slices.Concat(proxyVariables(address), others, s.trustVariables()), nil
 }
 
-// trust makes the container's programs trust the proxy. It is due after each start.
-func (s *session) trust(context.Context) error { return nil }
-
-// learnHosts runs setUp, and returns the hosts that the container may download from afterwards.
-func (s *session) learnHosts(_ context.Context, setUp func() error) ([]string, error) {
-	return nil, setUp()
-}
-
-func (s *Sandbox) policy() proxy.Policy {
-	policy := proxy.Policy{Public: s.settings.Network == networkPublic, Allowed: slices.Clone(s.allowed), Net: proxy.Host{}}
-	for _, backend := range s.backends {
-		for _, host := range backend.Hosts {
-			policy.Services = append(policy.Services, proxy.Rule{Host: host, Port: 443})
-		}
-		// A model service that the user's own environment names may be on the host or the LAN.
-		for _, name := range backend.Settings {
-			if at, err := url.Parse(s.getenv(name)); err == nil && at.Host != "" {
-				port := cmp.Or(at.Port(), map[string]string{"http": "80", "https": "443"}[at.Scheme])
-				if rule, err := proxy.ParseRule(net.JoinHostPort(at.Hostname(), port)); err == nil && !slices.Contains(policy.Allowed, rule) {
-					policy.Allowed = append(policy.Allowed, rule)
-				}
-			}
-		}
+func (s *session) policy(packages []string) proxy.Policy {
+	policy := proxy.Policy{
+		Public: s.settings.Network == networkPublic, Allowed: s.allowed, Downloads: parseRules(packages),
+		Net: proxy.Host{},
+	}
+	if s.settings.Network == networkOpen {
+		policy.Own = s.link.Dial
+	}
+	variable := func(name string) string { return cmp.Or(s.getenv(name), s.getenv(strings.ToLower(name))) }
+	own := httpproxy.Config{
+		HTTPProxy: variable("HTTP_PROXY"), HTTPSProxy: variable("HTTPS_PROXY"), NoProxy: variable("NO_PROXY"),
+	}
+	if own.HTTPProxy != "" || own.HTTPSProxy != "" {
+		policy.Via = own.ProxyFunc()
 	}
 	return policy
 }
 
-// publishPorts forwards the devcontainer's ports from the host, if the user agrees, for as long as the session lasts.
-func (s *session) publishPorts() {
-	ports := s.instance.Config.Ports
-	var requests devcontainer.Requests
-	for _, port := range ports {
-		requests = append(requests, port.Request())
+// parseRules reads those of hosts that are valid.
+func parseRules(hosts []string) (rules []proxy.Rule) {
+	for _, host := range hosts {
+		if rule, err := proxy.ParseRule(host); err == nil {
+			rules = append(rules, rule)
+		}
 	}
-	if err := s.approve(requests); err != nil {
-		s.note("no port is forwarded: %v", err)
-		return
+	return rules
+}
+
+// roots are the authorities that the proxy trusts for the hosts that it opens.
+func (s *Sandbox) roots() *x509.CertPool {
+	pool, err := x509.SystemCertPool()
+	if err != nil {
+		pool = x509.NewCertPool()
 	}
-	for _, port := range ports {
-		s.publish(port)
+	for _, path := range s.settings.CACertificates {
+		certificates, _ := os.ReadFile(path) // The image's build has reported a bad one.
+		pool.AppendCertsFromPEM(certificates)
+	}
+	return pool
+}
+
+// tellDenial is silent where the user can do nothing, as about a CLI's telemetry. The report has those too.
+func (s *Sandbox) tellDenial(denial *proxy.Denial) {
+	if !denial.Final {
+		s.note("%v", denial)
 	}
 }
 
-func (s *session) publish(port devcontainer.Port) {
-	if port.Protocol == "udp" {
-		s.note("UDP port %d is not forwarded: only TCP is", port.Container)
-		return
-	}
-	listener, err := new(net.ListenConfig).Listen(s.alive, "tcp", port.Address())
-	if err != nil {
-		s.note("port %d is not forwarded: %v", port.Container, err)
-		return
-	}
-	if port.Host == 0 {
-		s.note("port %d is forwarded from %s", port.Container, listener.Addr())
-	}
-	s.atEnd(listener.Close)
-	go func() {
-		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-			go func() {
-				if far, err := s.link.Dial("localhost:" + strconv.Itoa(port.Container)); err == nil {
-					link.Splice(near, far)
-				}
-				_ = near.Close()
-			}()
-		}
-	}()
+func (s *session) carry(near link.Stream, target string) { _ = s.proxy.Carry(s.alive, near, target) }
+
+// bringIn gives one of the host's own ports an address in the container, whose localhost is its own.
+func (s *session) bringIn(port proxy.Rule) (string, error) {
+	return s.link.Listen("port-"+port.String(), int(port.Port), func(near link.Stream) { s.carry(near, port.String()) })
 }
+
+func (s *session) listenAsProxy() (string, error) {
+	return s.link.Listen("proxy", proxyPort, func(near link.Stream) { _ = s.proxy.Serve(s.alive, near) })
+}
+
+func proxyVariables(address string) []string {
+	const direct = "localhost,127.0.0.1,::1"
+	env := []string{"NO_PROXY=" + direct, "no_proxy=" + direct, "NODE_USE_ENV_PROXY=1"}
+	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"} {
+		env = append(env, name+"=http://"+address)
+	}
+	return env
+}
+
+// meter lets model calls pass until stop is called, which returns the tokens that the replies stated. Once those reach
+// the budget it refuses further calls, and calls spent, which may be nil and must not wait for stop.
+// The tokens of a subscription are not counted, since its traffic is not opened.
+func (s *session) meter(budget loop.Budget, spent func()) (stop func(context.Context) loop.Usage) {
+	return s.proxy.Meter(budget.Tokens, spent)
+}
+
+// takeTraffic returns each host that any of the containers reached or was refused since the last call.
+func (s *Sandbox) takeTraffic() []loop.HostUse { return s.ledger.Take() }
+
+// countSent counts the traffic of a loop's earlier runs against what it may send to package hosts.
+func (s *Sandbox) countSent(earlier []loop.HostUse) { s.ledger.Continue(earlier) }

@@ -65,8 +65,10 @@ type Sandbox struct {
 	engine   *engine.Engine
 	// name starts the name of everything that is made for the project.
 	name     string
+	agents   []loop.Agent
 	backends []agent.Backend
 	allowed  []proxy.Rule
+	ledger   proxy.Ledger
 	noted    sync.Map
 }
 
@@ -118,7 +120,7 @@ func (s *Sandbox) allow() error {
 
 // use sets the backends whose programs and credentials the container gets.
 func (s *Sandbox) use(agents []loop.Agent) error {
-	s.backends = nil
+	s.agents, s.backends = agents, nil
 	for _, a := range agents {
 		backend, ok := agent.Backend{}, false
 		if a.Backend == "" {

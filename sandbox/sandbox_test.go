@@ -10,10 +10,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"ralph/devcontainer"
-	"ralph/loop"
 	"ralph/loop/config"
 	"ralph/sandbox/engine"
-	"ralph/sandbox/internal/proxy"
 )
 
 const hostLogin = `{"a.b": {"access": "old", "expires": 1, "key": "mine"}}`
@@ -51,19 +49,6 @@ func TestAProjectCanOnlyLowerTheLimits(t *testing.T) {
 	b.limit(&run, engine.Info{Limits: true, CPUs: 8, Memory: 16 << 30})
 	if run.Memory != 1<<30 || run.MemorySwap != 0 || run.PidsLimit != 100 || run.NanoCPUs != 8e9 {
 		t.Errorf("got %+v", run)
-	}
-}
-
-func TestTheUsersOwnModelServiceIsAllowed(t *testing.T) {
-	s := &Sandbox{settings: config.Sandbox{Network: "allowlist"}}
-	s.options.LookupEnv = func(name string) (string, bool) {
-		return map[string]string{"ANTHROPIC_BASE_URL": "https://gateway.test/v1", "ANTHROPIC_MODEL": "sonnet", "AMP_URL": "http://other.test"}[name], true
-	}
-	if err := s.use([]loop.Agent{{Backend: "claude"}, {Backend: loop.BackendCommand}}); err != nil {
-		t.Fatal(err)
-	}
-	if policy := s.policy(); policy.Public || len(policy.Services) == 0 || !slices.Equal(policy.Allowed, []proxy.Rule{{Host: "gateway.test", Port: 443}}) {
-		t.Errorf("got %+v", policy)
 	}
 }
 

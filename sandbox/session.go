@@ -11,6 +11,7 @@ import (
 
 	"ralph/loop"
 	"ralph/sandbox/internal/link"
+	"ralph/sandbox/internal/proxy"
 )
 
 // ServeCommand is the hidden subcommand of `ralph sandbox` that must call [Serve].
@@ -42,6 +43,9 @@ type session struct {
 	// probed is the environment of the user's shell in the container, and passed what leads out of the container.
 	probed map[string]string
 	passed []string
+	// proxy is the container's way out, and trusted what lets that open TLS.
+	proxy   *proxy.Proxy
+	trusted trusted
 	// alive lasts until the session is left.
 	alive    context.Context //nolint:containedctx // the session's own lifetime
 	end      context.CancelFunc

@@ -100,7 +100,11 @@ func (s *session) copyAgentHomes(ctx context.Context) error {
 		if err := pack(&archive, os.DirFS(dir), filesIn(os.DirFS(dir), append(strings.Fields(notCopied), login.File))); err != nil {
 			return fmt.Errorf("--share agent-home: copy %s, which may hold %d MiB: %w", dir, maxAgentHome>>20, err)
 		}
-		if _, err := s.script(ctx, bytes.NewReader(archive.data), `mkdir -p "$HOME/$1"; tar -xof - -C "$HOME/$1"`, login.Dir); err != nil {
+		copied, err := s.withoutKeys(ctx, backend, archive.data)
+		if err != nil {
+			return fmt.Errorf("--share agent-home: copy %s: %w", dir, err)
+		}
+		if _, err := s.script(ctx, bytes.NewReader(copied), `mkdir -p "$HOME/$1"; tar -xof - -C "$HOME/$1"`, login.Dir); err != nil {
 			return fmt.Errorf("--share agent-home: copy %s: %w", dir, err)
 		}
 	}

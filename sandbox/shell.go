@@ -66,6 +66,7 @@ func (s *Sandbox) Run(ctx context.Context, c Command) (code int, err error) {
 	if err != nil {
 		return 0, err
 	}
+	session.allowCalls()
 	session.publishPorts()
 	return session.attach(ctx, c, secrets)
 }
@@ -86,6 +87,7 @@ func (s *Sandbox) Login(ctx context.Context, c Command) (err error) {
 	if _, err := session.script(ctx, nil, `rm -f "$HOME/$1"`, working); err != nil {
 		return err
 	}
+	session.openForLogin(backend)
 	c.Argv = backend.Login.Command
 	code, err := session.attach(ctx, c, nil)
 	if err != nil {
@@ -99,7 +101,7 @@ func (s *Sandbox) Login(ctx context.Context, c Command) (err error) {
 	if err != nil {
 		return err
 	}
-	return (&login{session: session, own: ownLogin(backend)}).keep(ctx, content)
+	return session.keepLogin(ctx, backend, content)
 }
 
 func (s *session) attach(ctx context.Context, c Command, secrets []string) (int, error) {

@@ -22,13 +22,16 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// What the host asks for. The container can only announce a connection.
+// What the host asks for. The container can only announce a connection, and ask about a name.
 const (
 	openRun    = "run"
 	openDial   = "dial"
 	askListen  = "listen"
 	askSignal  = "signal"
 	askResize  = "resize"
+	askNames   = "names"
+	askPorts   = "ports"
+	tellCarry  = "carry"
 	tellExit   = "exit"
 	tellAccept = "accept"
 )
@@ -50,6 +53,7 @@ type Link struct {
 	conn     ssh.Conn
 	mu       sync.Mutex
 	handlers map[string]func(Stream)
+	names    *Names
 }
 
 // Open starts a link on the stdio of a process that calls [Serve].
@@ -61,7 +65,7 @@ func Open(stdio io.ReadWriteCloser) (*Link, error) {
 		return nil, err
 	}
 	l := &Link{conn: conn, handlers: map[string]func(Stream){}}
-	go ssh.DiscardRequests(requests)
+	go l.answer(requests)
 	go l.accept(channels)
 	return l, nil
 }
@@ -72,9 +76,7 @@ func (l *Link) Close() { _ = l.conn.Close() }
 func (l *Link) accept(channels <-chan ssh.NewChannel) {
 	slots := make(chan struct{}, maxConnections)
 	for offer := range channels {
-		l.mu.Lock()
-		handle := l.handlers[string(offer.ExtraData())]
-		l.mu.Unlock()
+		handle := l.handler(offer)
 		if handle == nil || len(slots) == cap(slots) {
 			_ = offer.Reject(ssh.Prohibited, "")
 			continue

@@ -91,7 +91,13 @@ func join(conn net.Conn, channel ssh.Channel, requests <-chan *ssh.Request, err 
 }
 
 func serveListeners(conn ssh.Conn, requests <-chan *ssh.Request) {
+	ended := make(chan struct{})
+	defer close(ended)
 	for request := range requests {
+		if request.Type == askNames {
+			serveNames(conn, string(request.Payload), ended)
+			continue
+		}
 		var ask listen
 		_ = json.Unmarshal(request.Payload, &ask)
 		listener, err := ask.open()
@@ -101,17 +107,21 @@ func serveListeners(conn ssh.Conn, requests <-chan *ssh.Request) {
 		}
 		defer func() { _ = listener.Close() }() //nolint:staticcheck // a listener lasts as long as the link
 		_ = request.Reply(true, []byte(listener.Addr().String()))
+		go announce(conn, listener, tellAccept, ask.Name, func() {})
+	}
+}
+
+// announce hands each connection of a listener to the host, after a call of used.
+func announce(conn ssh.Conn, listener net.Listener, kind, name string, used func()) {
+	for {
+		accepted, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		used()
 		go func() {
-			for {
-				accepted, err := listener.Accept()
-				if err != nil {
-					return
-				}
-				go func() {
-					channel, requests, err := conn.OpenChannel(tellAccept, []byte(ask.Name))
-					join(accepted, channel, requests, err)
-				}()
-			}
+			channel, requests, err := conn.OpenChannel(kind, []byte(name))
+			join(accepted, channel, requests, err)
 		}()
 	}
 }

@@ -1,86 +1,36 @@
-// Package proxy is the sandbox's only way out: an HTTP proxy that runs on the
-// host and decides which addresses a container may reach.
 package proxy
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
+	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
-	"ralph/loop"
+	"ralph/sandbox/internal/link"
 )
-
-// Rule allows a host, on one port or on all.
-type Rule struct {
-	// Host is a name, an address, or "*.NAME" for every name below NAME.
-	Host string
-	Port uint16
-}
-
-// ParseRule reads HOST or HOST:PORT.
-func ParseRule(text string) (Rule, error) {
-	bad := loop.Problemf("%q is not a host to allow", text).
-		Fix("write NAME, *.NAME or an address, with or without :PORT")
-	rule := Rule{Host: strings.Trim(text, "[]")}
-	if host, port, err := net.SplitHostPort(text); err == nil {
-		number, err := strconv.ParseUint(port, 10, 16)
-		if err != nil || number == 0 {
-			return Rule{}, bad
-		}
-		rule = Rule{host, uint16(number)}
-	}
-	rule.Host = canonical(rule.Host)
-	if !validHost(strings.TrimPrefix(rule.Host, "*.")) {
-		return Rule{}, bad
-	}
-	return rule, nil
-}
-
-func canonical(host string) string {
-	if addr, err := netip.ParseAddr(host); err == nil {
-		return addr.Unmap().String()
-	}
-	return strings.TrimSuffix(strings.ToLower(host), ".")
-}
-
-// validHost also keeps anything but a plain name out of the messages that quote a host.
-func validHost(host string) bool {
-	if addr, err := netip.ParseAddr(host); err == nil {
-		return addr.Zone() == ""
-	}
-	return len(host) <= 253 && !slices.Contains(strings.Split(host, "."), "") &&
-		strings.Trim(host, "abcdefghijklmnopqrstuvwxyz0123456789-_.") == ""
-}
-
-func (r Rule) matches(host string, port uint16) bool {
-	below, wild := strings.CutPrefix(r.Host, "*")
-	return (r.Port == 0 || r.Port == port) && (r.Host == host || wild && strings.HasSuffix(host, below))
-}
-
-// Loopback reports whether the rule names the host's own loopback interface.
-func (r Rule) Loopback() bool {
-	addr, _ := netip.ParseAddr(r.Host)
-	return r.Host == "localhost" || addr.IsLoopback()
-}
-
-// String gives HOST:PORT.
-func (r Rule) String() string { return net.JoinHostPort(r.Host, strconv.Itoa(int(r.Port))) }
 
 // Policy says where a container may connect. Its zero value allows nothing.
 type Policy struct {
 	// Public allows every public address.
 	Public bool
-	// Services are allowed as long as they resolve to public addresses.
-	Services []Rule
 	// Allowed are the user's own, and may be private. A wildcard may not:
 	// someone else could own a name below it.
 	Allowed []Rule
-	Net     Network
+	// Services are a subscription's hosts. They are allowed while a meter is open, at public addresses.
+	Services []Rule
+	// Downloads are opened, and take no uploads. They too must have public addresses.
+	Downloads []Rule
+	// Models are opened, so that the keys can stay on the host.
+	Models []Model
+	// Own is set for a container that has a network of its own. It carries all that is not for one of Models.
+	Own func(target string) (link.Stream, error)
+
+	Net Network
+	// Via, if set, returns the proxy that the host itself must use for an address, or nil.
+	Via func(*url.URL) (*url.URL, error)
 }
 
 // Network is the host's network.
@@ -92,30 +42,101 @@ type Network interface {
 	Local() ([]netip.Prefix, error)
 }
 
-// Denial is a connection that the policy refused.
-type Denial struct{ Target, Why string }
-
-func (d *Denial) Error() string {
-	return fmt.Sprintf("the sandbox may not reach %s (%s): allow it with --allow-host %s", d.Target, d.Why, d.Target)
+// Denial is a connection or a request that the policy refused.
+type Denial struct {
+	Target, Why string
+	// Final says that no flag would allow it.
+	Final bool
 }
 
-// Dial connects to HOST:PORT if the policy allows. It dials the addresses that
-// it checked, and looks up no name that is refused anyway: a query is a message.
-func (p Policy) Dial(ctx context.Context, target string) (net.Conn, error) {
-	to, err := ParseRule(target)
-	if err != nil || to.Port == 0 || !validHost(to.Host) {
-		return nil, errors.New("the target is not HOST:PORT")
+// Flag is what would allow it, or "".
+func (d *Denial) Flag() string {
+	if d.Final {
+		return ""
 	}
-	target = to.String()
-	matches := func(r Rule) bool { return r.matches(to.Host, to.Port) }
-	if !p.Public && !slices.ContainsFunc(p.Services, matches) && !slices.ContainsFunc(p.Allowed, matches) {
-		return nil, &Denial{target, "not on the allowlist"}
+	return "--allow-host " + d.Target
+}
+
+func (d *Denial) Error() string {
+	refusal := fmt.Sprintf("the sandbox may not reach %s (%s)", d.Target, d.Why)
+	if d.Final {
+		return refusal
+	}
+	return refusal + ": allow it with " + d.Flag()
+}
+
+const notListed = "not on the allowlist"
+
+// way is how a target is reached.
+type way int
+
+const (
+	closed way = iota
+	tunnel
+	service
+	download
+	model
+)
+
+func (p Policy) way(to Rule) way {
+	switch {
+	case len(p.modelsAt(to)) > 0:
+		return model
+	case p.Public || p.Own != nil || anyMatches(p.Allowed, to):
+		return tunnel
+	case anyMatches(p.Services, to):
+		return service
+	case anyMatches(p.Downloads, to):
+		return download
+	}
+	return closed
+}
+
+func (p Policy) modelsAt(to Rule) []Model {
+	return slices.DeleteFunc(slices.Clone(p.Models), func(m Model) bool { return m.target() != to })
+}
+
+// mayBePrivate reports whether the user has named this very host.
+func (p Policy) mayBePrivate(to Rule) bool {
+	exact := func(r Rule) bool { return r.Host == to.Host && r.matches(to.Host, to.Port) }
+	named := func(m Model) bool { return m.Named }
+	return slices.ContainsFunc(p.Allowed, exact) || slices.ContainsFunc(p.modelsAt(to), named)
+}
+
+// ports returns the ports that a name may be reached at. The usual ones stand for all.
+func (p Policy) ports(host string) []uint16 {
+	rules := slices.Concat(p.Allowed, p.Services, p.Downloads)
+	for _, m := range p.Models {
+		rules = append(rules, m.target())
+	}
+	if p.Public && strings.Contains(host, ".") {
+		rules = append(rules, Rule{Host: host})
+	}
+	var ports []uint16
+	for _, rule := range rules {
+		switch {
+		case !rule.matches(host, rule.Port):
+		case rule.Port == 0:
+			ports = append(ports, 22, 80, 443)
+		default:
+			ports = append(ports, rule.Port)
+		}
+	}
+	slices.Sort(ports)
+	return slices.Compact(ports)
+}
+
+// addresses returns those of a target's addresses that the policy allows, which are the ones to dial.
+// It looks up no name that is refused anyway: a query is a message.
+func (p Policy) addresses(ctx context.Context, to Rule) ([]netip.Addr, error) {
+	if p.way(to) == closed {
+		return nil, &Denial{Target: to.String(), Why: notListed}
 	}
 	addrs, err := p.resolve(ctx, to.Host)
 	if err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(p.Allowed, func(r Rule) bool { return r.Host == to.Host && matches(r) }) {
+	if !p.mayBePrivate(to) {
 		local, err := p.Net.Local()
 		if err != nil {
 			return nil, err
@@ -123,9 +144,9 @@ func (p Policy) Dial(ctx context.Context, target string) (net.Conn, error) {
 		addrs = slices.DeleteFunc(addrs, func(addr netip.Addr) bool { return !public(addr, local) })
 	}
 	if len(addrs) == 0 {
-		return nil, &Denial{target, "not a public address"}
+		return nil, &Denial{Target: to.String(), Why: "not a public address"}
 	}
-	return p.race(ctx, addrs, to.Port)
+	return addrs, nil
 }
 
 func (p Policy) resolve(ctx context.Context, host string) ([]netip.Addr, error) {
@@ -135,12 +156,21 @@ func (p Policy) resolve(ctx context.Context, host string) ([]netip.Addr, error) 
 	return p.Net.Lookup(ctx, host)
 }
 
+// dial connects straight to a target, if the policy allows.
+func (p Policy) dial(ctx context.Context, to Rule) (net.Conn, error) {
+	addrs, err := p.addresses(ctx, to)
+	if err != nil {
+		return nil, err
+	}
+	return p.race(ctx, addrs, to.Port)
+}
+
 // special holds what netip counts as global unicast but is not the internet,
 // and the IPv6 ranges that carry an IPv4 address inside.
 func special() []netip.Prefix {
 	var prefixes []netip.Prefix
-	for text := range strings.FieldsSeq(`0.0.0.0/8 100.64.0.0/10 168.63.129.16/32 192.0.0.0/24 198.18.0.0/15 240.0.0.0/4
-		::/96 ::ffff:0:0:0/96 64:ff9b:1::/48 100::/64 2001::/32 2002::/16 fec0::/10`) {
+	for text := range strings.FieldsSeq(`0.0.0.0/8 100.64.0.0/10 168.63.129.16/32 192.0.0.0/24 198.18.0.0/15
+		240.0.0.0/4 ::/96 ::ffff:0:0:0/96 64:ff9b:1::/48 100::/64 2001::/32 2002::/16 fec0::/10`) {
 		prefixes = append(prefixes, netip.MustParsePrefix(text))
 	}
 	return prefixes
@@ -152,5 +182,6 @@ func public(addr netip.Addr, local []netip.Prefix) bool {
 		addr = netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
 	}
 	holds := func(p netip.Prefix) bool { return p.Contains(addr) }
-	return addr.IsGlobalUnicast() && !addr.IsPrivate() && !slices.ContainsFunc(special(), holds) && !slices.ContainsFunc(local, holds)
+	return addr.IsGlobalUnicast() && !addr.IsPrivate() &&
+		!slices.ContainsFunc(special(), holds) && !slices.ContainsFunc(local, holds)
 }

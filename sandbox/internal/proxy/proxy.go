@@ -1,51 +1,213 @@
+// Package proxy is the sandbox's only way out. It runs on the host, and decides which addresses a container may reach.
+//
+// Most connections are tunnels. Those to model and package hosts are opened, with certificates of an [Authority] that
+// only the container trusts. There the proxy swaps a placeholder for the API key and counts tokens, or lets only
+// downloads pass.
 package proxy
 
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
-	"net"
+	"maps"
 	"net/http"
+	"slices"
+	"sync"
 
 	"ralph/sandbox/internal/link"
 )
 
 const maxHeader = 64 << 10
 
+// Options are what a proxy keeps for its whole life.
+type Options struct {
+	// Authority signs the certificates of opened hosts. It is asked at each use.
+	Authority func() (*Authority, error)
+	// Roots returns the authorities that the proxy itself trusts. It is asked once, at the first need.
+	Roots func() *x509.CertPool
+	// Ledger may be shared with other proxies.
+	Ledger *Ledger
+	// Refused, if set, is told of the first denial for each host and reason.
+	Refused func(*Denial)
+}
+
+// Proxy is one container's way out.
+type Proxy struct {
+	options    Options
+	transports func() transports
+	// checked holds the targets that may be reached through the host's own proxy.
+	checked sync.Map
+
+	mu     sync.Mutex
+	policy Policy
+	meter  *meter
+	lesson *lesson
+	// issued holds the tokens that an opaque service gave in exchange for the key.
+	issued map[string]bool
+}
+
+// New returns a proxy. It does no work until the first connection.
+func New(policy Policy, options Options) *Proxy {
+	p := &Proxy{options: options, policy: policy, issued: map[string]bool{}}
+	p.transports = sync.OnceValue(p.newTransports)
+	return p
+}
+
+// Change changes the policy, for the connections and requests to come.
+func (p *Proxy) Change(change func(*Policy)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change(&p.policy)
+}
+
+// Policy returns the policy that is in force.
+func (p *Proxy) Policy() Policy {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	policy := p.policy
+	policy.Public = policy.Public || p.lesson != nil
+	return policy
+}
+
+// lesson is a time in which public hosts are open, and remembered.
+type lesson struct {
+	over context.Context //nolint:containedctx // the lesson's own lifetime
+	used map[string]bool
+}
+
+// Learn opens public hosts while work runs, and returns those that it reached and the user had not allowed.
+// It then cuts the connections that the policy does not allow, or a daemon would keep its way out.
+func (p *Proxy) Learn(ctx context.Context, work func() error) ([]string, error) {
+	over, end := context.WithCancel(ctx)
+	defer end()
+	l := &lesson{over: over, used: map[string]bool{}}
+	p.mu.Lock()
+	p.lesson = l
+	p.mu.Unlock()
+	err := work()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.lesson = nil
+	return slices.Sorted(maps.Keys(l.used)), err
+}
+
+// admit is called with each new tunnel. It notes one that a lesson allows, and has cut called when that ends.
+func (p *Proxy) admit(to Rule, cut func()) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch way := p.policy.way(to); {
+	case p.lesson != nil && !anyMatches(p.policy.Allowed, to):
+		p.lesson.used[to.String()] = true
+		if way != tunnel {
+			context.AfterFunc(p.lesson.over, cut)
+		}
+	case way != tunnel && way != service: // The lesson ended during the dial.
+		return &Denial{Target: to.String(), Why: notListed}
+	}
+	return nil
+}
+
+// Ports answers a container's lookup of a name: it returns the ports that the name may be reached at, if any.
+// The host's own resolver is not asked.
+func (p *Proxy) Ports(name string) []uint16 {
+	host := canonical(name)
+	if !validHost(host) {
+		return nil
+	}
+	ports := p.Policy().ports(host)
+	if len(ports) == 0 {
+		_ = p.record(&Denial{Target: host, Why: notListed})
+	}
+	return ports
+}
+
+// record enters an error in the ledger if it is a denial, and returns it.
+func (p *Proxy) record(err error) error {
+	denial, denied := errors.AsType[*Denial](err)
+	if denied && p.options.Ledger.refused(denial) && p.options.Refused != nil {
+		p.options.Refused(denial)
+	}
+	return err
+}
+
+// Carry serves a connection that was meant for target, from a program that knows of no proxy.
+// It returns why it refused, which is a *Denial if the policy did.
+func (p *Proxy) Carry(ctx context.Context, near io.ReadWriteCloser, target string) error {
+	to, err := parseTarget(target)
+	if err != nil {
+		return err
+	}
+	policy := p.Policy()
+	// Many proxies take no CONNECT for the port of plain HTTP.
+	if p.opens(to) || to.Port == 80 && policy.via(to, "http") != nil {
+		return p.record(p.open(ctx, near, nil, to))
+	}
+	far, err := p.tunnel(ctx, to, policy.via(to, "https"))
+	if err == nil {
+		link.Splice(near, far)
+	}
+	return p.record(err)
+}
+
 // Serve answers the one request on near: CONNECT for any protocol, or plain
 // HTTP. It returns why it refused, which is a *Denial if the policy did.
-func (p Policy) Serve(ctx context.Context, near io.ReadWriteCloser) error {
-	head := bufio.NewReader(io.LimitReader(near, maxHeader))
+func (p *Proxy) Serve(ctx context.Context, near io.ReadWriteCloser) error {
+	var read bytes.Buffer
+	head := bufio.NewReader(io.TeeReader(io.LimitReader(near, maxHeader), &read))
 	request, err := http.ReadRequest(head)
 	if err != nil {
 		return refuse(near, http.StatusBadRequest, errors.New("this is an HTTP proxy"))
 	}
-	target := request.Host
-	if request.Method != http.MethodConnect {
-		if request.URL.Scheme != "http" {
-			return refuse(near, http.StatusBadRequest, errors.New("a proxy takes CONNECT, or an http:// address"))
-		}
-		target = net.JoinHostPort(request.URL.Hostname(), cmp.Or(request.URL.Port(), "80"))
-	}
-	far, err := p.Dial(ctx, target)
-	if _, denied := errors.AsType[*Denial](err); denied {
-		return refuse(near, http.StatusForbidden, err)
-	} else if err != nil {
-		return refuse(near, http.StatusBadGateway, err)
-	}
-	defer context.AfterFunc(ctx, func() { _ = far.Close() })()
+	early, _ := head.Peek(head.Buffered())
 	if request.Method == http.MethodConnect {
-		_, _ = io.WriteString(near, "HTTP/1.1 200 OK\r\n\r\n")
-	} else {
-		_, _ = far.Write(forwarded(request))
+		return p.record(p.serveConnect(ctx, near, request.Host, early))
 	}
-	_, _ = io.CopyN(far, head, int64(head.Buffered()))
+	to, err := Target(request.URL)
+	if err != nil || request.URL.Scheme != "http" {
+		return refuse(near, http.StatusBadRequest, errors.New("a proxy takes CONNECT, or an http:// address"))
+	}
+	// A raw connection to the host's own proxy would take further requests, for any host.
+	if p.opens(to) || p.Policy().via(to, "http") != nil {
+		return p.record(p.open(ctx, near, read.Bytes(), to))
+	}
+	far, err := p.tunnel(ctx, to, nil)
+	if err != nil {
+		return refuse(near, statusOf(err), p.record(err))
+	}
+	_, _ = far.Write(append(forwarded(request), early...))
 	link.Splice(near, far)
 	return nil
+}
+
+func (p *Proxy) serveConnect(ctx context.Context, near io.ReadWriteCloser, target string, early []byte) error {
+	const agreed = "HTTP/1.1 200 OK\r\n\r\n"
+	to, err := parseTarget(target)
+	if err != nil {
+		return refuse(near, http.StatusBadRequest, err)
+	}
+	if p.opens(to) {
+		_, _ = io.WriteString(near, agreed)
+		return p.open(ctx, near, early, to)
+	}
+	far, err := p.tunnel(ctx, to, p.Policy().via(to, "https"))
+	if err != nil {
+		return refuse(near, statusOf(err), err)
+	}
+	_, _ = io.WriteString(near, agreed)
+	if len(early) > 0 {
+		_, _ = far.Write(early)
+	}
+	link.Splice(near, far)
+	return nil
+}
+
+func (p *Proxy) opens(to Rule) bool {
+	way := p.Policy().way(to)
+	return way == model || way == download
 }
 
 // forwarded is the head of a request as its server expects it. The body follows untouched.
@@ -62,34 +224,17 @@ func forwarded(r *http.Request) []byte {
 	return append(head.Bytes(), "\r\n"...)
 }
 
-func refuse(w io.Writer, status int, why error) error {
-	body := "ralph: " + why.Error() + "\n"
-	_, _ = fmt.Fprintf(w, "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s",
-		status, http.StatusText(status), len(body), body)
-	return why
+func statusOf(err error) int {
+	if _, denied := errors.AsType[*Denial](err); denied {
+		return http.StatusForbidden
+	}
+	return http.StatusBadGateway
 }
 
-// Connect joins in and out to target through the proxy at address, as an SSH ProxyCommand does.
-func Connect(ctx context.Context, address, target string, in io.Reader, out io.Writer) error {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = conn.Close() }()
-	_, _ = fmt.Fprintf(conn, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n\r\n", target)
-	reader := bufio.NewReader(conn)
-	answer, err := http.ReadResponse(reader, nil) //nolint:bodyclose // the body is conn
-	if err != nil {
-		return err
-	}
-	if answer.StatusCode != http.StatusOK {
-		why, _ := io.ReadAll(answer.Body)
-		return errors.New(string(bytes.TrimPrefix(bytes.TrimSpace(why), []byte("ralph: "))))
-	}
-	go func() {
-		_, _ = io.Copy(conn, in)
-		_ = conn.(link.Stream).CloseWrite()
-	}()
-	_, err = io.Copy(out, reader)
-	return err
+func refuse(w io.Writer, status int, why error) error {
+	body := "ralph: " + why.Error() + "\n"
+	_, _ = fmt.Fprintf(w,
+		"HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s",
+		status, http.StatusText(status), len(body), body)
+	return why
 }

@@ -30,6 +30,7 @@ func (n *fakeNet) Lookup(_ context.Context, host string) (addrs []netip.Addr, _ 
 	for text := range strings.FieldsSeq(map[string]string{
 		"example.com": "203.0.113.1", "a.example.com": "203.0.113.2", "model.test": "203.0.113.3", "dual.test": "2001:db8::dead 203.0.113.4",
 		"lan.test": "192.168.1.5", "lan.example.com": "10.0.0.5", "mixed.test": "127.0.0.1 203.0.113.5", "localhost": "127.0.0.1",
+		"packages.test": "203.0.113.6", "proxy.test": "10.0.0.9",
 	}[host]) {
 		addrs = append(addrs, netip.MustParseAddr(text))
 	}
@@ -87,7 +88,8 @@ func TestPolicy(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			network := &fakeNet{}
 			c.policy.Net = network
-			_, err := c.policy.Dial(t.Context(), c.target)
+			to, _ := parseTarget(c.target)
+			_, err := c.policy.dial(t.Context(), to)
 			_, denied := errors.AsType[*Denial](err)
 			if got := strings.Join(network.dialled, " "); got != c.want || denied != (c.want == "") {
 				t.Errorf("%s: dialled %q, want %q: %v", c.target, got, c.want, err)
@@ -98,13 +100,14 @@ func TestPolicy(t *testing.T) {
 
 func TestARefusedNameIsNotLookedUp(t *testing.T) {
 	network := &fakeNet{}
-	_, err := Policy{Net: network}.Dial(t.Context(), "secret.example.com:443")
-	if len(network.looked) > 0 || !strings.HasSuffix(err.Error(), "--allow-host secret.example.com:443") {
+	p := New(Policy{Net: network}, Options{Ledger: &Ledger{}})
+	err := p.Carry(t.Context(), nil, "secret.example.com:443")
+	if len(p.Ports("secret.example.com")) > 0 || len(network.looked) > 0 || !strings.HasSuffix(err.Error(), "--allow-host secret.example.com:443") {
 		t.Error(network.looked, err)
 	}
 }
 
-func serve(t *testing.T, policy Policy) string {
+func serve(t testing.TB, p *Proxy) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -113,7 +116,7 @@ func serve(t *testing.T, policy Policy) string {
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			go func() { _ = policy.Serve(t.Context(), conn); _ = conn.Close() }()
+			go func() { _ = p.Serve(t.Context(), conn); _ = conn.Close() }()
 		}
 	}()
 	return listener.Addr().String()
@@ -126,7 +129,7 @@ func TestServeCarriesHTTPAndTLS(t *testing.T) {
 	})
 	for scheme, server := range map[string]*httptest.Server{"http": httptest.NewServer(echo), "https": httptest.NewTLSServer(echo)} {
 		defer server.Close()
-		address := serve(t, Policy{Public: true, Net: &fakeNet{server: server.Listener.Addr().String()}})
+		address := serve(t, New(Policy{Public: true, Net: &fakeNet{server: server.Listener.Addr().String()}}, Options{Ledger: &Ledger{}}))
 		client := server.Client()
 		client.Transport.(*http.Transport).Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: address})
 		large := strings.Repeat("x", 5*maxHeader)

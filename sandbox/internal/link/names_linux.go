@@ -1,0 +1,166 @@
+package link
+
+import (
+	"encoding/json"
+	"errors"
+	"hash/fnv"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/net/dns/dnsmessage"
+)
+
+const (
+	// doorTime is how long a name's ports stay open after a lookup or a connection. While one is, no server in the
+	// container can bind that port on all addresses. Java remembers an answer for 30 seconds, and curl for 60.
+	doorTime = 70 * time.Second
+	// takeOverEvery is how often a link tries for the resolver's address while another has it.
+	takeOverEvery = 50 * time.Millisecond
+)
+
+// resolver answers a container's DNS queries.
+type resolver struct {
+	conn ssh.Conn
+
+	mu     sync.Mutex
+	owners map[netip.Addr]string
+	doors  map[netip.AddrPort]*door
+}
+
+// door is a listener that stands for one port of one name.
+type door struct {
+	listener net.Listener
+	timer    *time.Timer
+}
+
+// serveNames starts to answer queries at a UDP address, and does so until ended is closed.
+func serveNames(conn ssh.Conn, address string, ended <-chan struct{}) {
+	socket, err := net.ListenPacket("udp4", address)
+	go func() {
+		for errors.Is(err, syscall.EADDRINUSE) {
+			select {
+			case <-ended:
+				return
+			case <-time.After(takeOverEvery):
+				socket, err = net.ListenPacket("udp4", address)
+			}
+		}
+		if err != nil {
+			return
+		}
+		r := &resolver{conn: conn, owners: map[netip.Addr]string{}, doors: map[netip.AddrPort]*door{}}
+		go r.serve(socket)
+		<-ended
+		r.closeDoors() // before the next link can take over, and want the same ports
+		_ = socket.Close()
+	}()
+}
+
+func (r *resolver) serve(socket net.PacketConn) {
+	buffer := make([]byte, 4<<10)
+	for {
+		n, from, err := socket.ReadFrom(buffer)
+		if err != nil {
+			return
+		}
+		var query dnsmessage.Message
+		if query.Unpack(buffer[:n]) != nil || query.Response || len(query.Questions) != 1 {
+			continue
+		}
+		reply := r.reply(query)
+		if packed, err := reply.Pack(); err == nil {
+			_, _ = socket.WriteTo(packed, from)
+		}
+	}
+}
+
+// reply knows only IPv4 addresses. Its answers are not to be kept, since each lookup opens the name's ports.
+func (r *resolver) reply(query dnsmessage.Message) dnsmessage.Message {
+	question := query.Questions[0]
+	reply := dnsmessage.Message{Questions: query.Questions, Header: dnsmessage.Header{
+		ID: query.ID, Response: true, Authoritative: true,
+		RecursionDesired: query.RecursionDesired, RecursionAvailable: true,
+	}}
+	if question.Type != dnsmessage.TypeA {
+		return reply
+	}
+	name := strings.TrimSuffix(strings.ToLower(question.Name.String()), ".")
+	addr := netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	if name != "localhost" && !strings.HasSuffix(name, ".localhost") {
+		var ports []uint16
+		_, answer, err := r.conn.SendRequest(askPorts, true, []byte(name))
+		if err != nil || json.Unmarshal(answer, &ports) != nil || len(ports) == 0 {
+			reply.RCode = dnsmessage.RCodeNameError
+			return reply
+		}
+		addr = r.open(name, ports)
+	}
+	reply.Answers = []dnsmessage.Resource{{
+		Header: dnsmessage.ResourceHeader{Name: question.Name, Type: dnsmessage.TypeA, Class: dnsmessage.ClassINET},
+		Body:   &dnsmessage.AResource{A: addr.As4()},
+	}}
+	return reply
+}
+
+// open listens on a name's ports for a while, and returns its address.
+func (r *resolver) open(name string, ports []uint16) netip.Addr {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	addr := r.address(name)
+	for _, port := range ports {
+		at := netip.AddrPortFrom(addr, port)
+		if d := r.doors[at]; d != nil && d.keepOpen() {
+			continue
+		}
+		listener, err := net.Listen("tcp4", at.String())
+		if err != nil {
+			continue // A server in the container has the port.
+		}
+		d := &door{listener, time.AfterFunc(doorTime, func() { _ = listener.Close() })}
+		r.doors[at] = d
+		go announce(r.conn, listener, tellCarry, net.JoinHostPort(name, strconv.Itoa(int(port))), func() {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			d.keepOpen()
+		})
+	}
+	return addr
+}
+
+// address gives a name a loopback address of its own. It follows from the name,
+// so that one which a program has kept does not lead to another host after a takeover.
+func (r *resolver) address(name string) netip.Addr {
+	hash := fnv.New32a()
+	_, _ = hash.Write([]byte(name))
+	for n := hash.Sum32(); ; n++ {
+		addr := netip.AddrFrom4([4]byte{127, 64 + byte(n>>16)%64, byte(n >> 8), 1 + byte(n)%254})
+		if owner, taken := r.owners[addr]; !taken || owner == name {
+			r.owners[addr] = name
+			return addr
+		}
+	}
+}
+
+// keepOpen starts the door's time anew, and reports whether it was still open. The resolver's lock must be held.
+func (d *door) keepOpen() bool {
+	if !d.timer.Stop() {
+		_ = d.listener.Close() // Its timer may not have got that far.
+		return false
+	}
+	d.timer.Reset(doorTime)
+	return true
+}
+
+func (r *resolver) closeDoors() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, d := range r.doors {
+		_ = d.listener.Close()
+	}
+}

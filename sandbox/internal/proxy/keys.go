@@ -1,0 +1,84 @@
+package proxy
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// The places in which services look for a credential.
+const (
+	credentialHeaders = "Authorization X-Api-Key X-Goog-Api-Key Api-Key Cookie"
+	credentialQueries = "key api_key api-key apiKey access_token token"
+)
+
+// shown is what a request has for credentials.
+type shown struct {
+	// keys are those whose placeholder it has.
+	keys []Model
+	// issued is a token that the service gave for a key, and foreign is any other.
+	issued, foreign bool
+}
+
+func (p *Proxy) credentials(r *http.Request, models []Model) (s shown) {
+	var values []string
+	for name := range strings.FieldsSeq(credentialHeaders) {
+		values = append(values, r.Header[name]...)
+	}
+	for name := range strings.FieldsSeq(credentialQueries) {
+		values = append(values, r.URL.Query()[name]...)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, value := range values {
+		value = strings.TrimPrefix(value, "Bearer ")
+		i := slices.IndexFunc(models, func(m Model) bool { return m.Placeholder == value })
+		switch {
+		case i >= 0:
+			s.keys = append(s.keys, models[i])
+		case p.issued[value] && models[0].Opaque:
+			s.issued = true
+		case value != "" && value != "Bearer":
+			s.foreign = true
+		}
+	}
+	return s
+}
+
+// issue accepts a token that an opaque service gave in exchange for the key.
+func (p *Proxy) issue(token string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.issued[token] = true
+}
+
+// withKeys returns a request that has the secrets in place of their placeholders, and asks for a reply that can be
+// read. It lacks each header that could be a credential in a place that is not known, or could redirect the call.
+func withKeys(ctx context.Context, r *http.Request, keys []Model) *http.Request {
+	r = r.Clone(ctx)
+	suspect := strings.Fields("auth token key secret cookie signature override forwarded -url user-project")
+	for name, values := range r.Header {
+		lower := strings.ToLower(name)
+		has := func(part string) bool { return strings.Contains(lower, part) }
+		if slices.Contains(strings.Fields(credentialHeaders), name) {
+			for _, key := range keys {
+				for i := range values {
+					values[i] = strings.Replace(values[i], key.Placeholder, key.Secret, 1)
+				}
+			}
+		} else if slices.ContainsFunc(suspect, has) && lower != "sec-websocket-key" {
+			delete(r.Header, name)
+		}
+	}
+	if query := r.URL.Query(); query.Has("key") {
+		for _, key := range keys {
+			if query.Get("key") == key.Placeholder {
+				query.Set("key", key.Secret)
+			}
+		}
+		r.URL.RawQuery = query.Encode()
+	}
+	r.Header.Set("Accept-Encoding", "identity")
+	return r
+}

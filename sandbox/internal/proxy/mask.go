@@ -1,0 +1,55 @@
+package proxy
+
+import (
+	"bytes"
+	"io"
+)
+
+// masked is a reader that has stars in place of some secrets.
+type masked struct {
+	from    io.Reader
+	secrets [][]byte
+	// held is read and not yet given out. Its first ready bytes cannot be the start of a secret.
+	held  []byte
+	ready int
+	err   error
+}
+
+func (m *masked) Read(data []byte) (int, error) {
+	for m.ready == 0 && m.err == nil && len(data) > 0 {
+		var n int
+		n, m.err = m.from.Read(data)
+		m.held = m.hide(append(m.held, data[:n]...))
+		m.ready = len(m.held)
+		if m.err == nil {
+			m.ready -= m.unsure()
+		}
+	}
+	n := copy(data, m.held[:m.ready])
+	m.held, m.ready = m.held[:copy(m.held, m.held[n:])], m.ready-n
+	if m.ready > 0 {
+		return n, nil
+	}
+	return n, m.err
+}
+
+func (m *masked) hide(data []byte) []byte {
+	for _, secret := range m.secrets {
+		if bytes.Contains(data, secret) {
+			data = bytes.ReplaceAll(data, secret, bytes.Repeat([]byte("*"), len(secret)))
+		}
+	}
+	return data
+}
+
+// unsure is the length of the longest end of held that a secret starts with.
+func (m *masked) unsure() (longest int) {
+	for _, secret := range m.secrets {
+		for n := min(len(secret)-1, len(m.held)); n > longest; n-- {
+			if bytes.HasSuffix(m.held, secret[:n]) {
+				longest = n
+			}
+		}
+	}
+	return longest
+}

@@ -1,0 +1,64 @@
+package sandbox
+
+import (
+	"context"
+	_ "embed"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"ralph/sandbox/internal/proxy"
+)
+
+//go:embed packages.sh
+var packagesScript string
+
+// askTimeout is how long the package managers get to say what they are configured with.
+const askTimeout = time.Minute
+
+// learnHosts runs setUp with public hosts in reach. It returns the hosts that this used and those that the package
+// managers are configured with, as HOST:PORT. From then on the container may download from those, and no others.
+func (s *session) learnHosts(ctx context.Context, setUp func() error) ([]string, error) {
+	if s.settings.Network == networkNone {
+		return nil, setUp()
+	}
+	used, err := s.proxy.Learn(s.alive, setUp)
+	if err != nil {
+		return nil, err
+	}
+	if len(used) > 0 { // It may have installed a Java, or a system store, that does not know the authority.
+		if err := s.installAuthority(ctx); err != nil {
+			return nil, err
+		}
+	}
+	limited, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	printed, err := s.script(limited, nil, packagesScript, s.instance.Config.Folder)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	} else if err != nil {
+		s.note("not every package manager said which hosts it uses: %v", err)
+	}
+	hosts := slices.Compact(slices.Sorted(slices.Values(append(used, hostsIn(string(printed))...))))
+	s.proxy.Change(func(policy *proxy.Policy) { policy.Downloads = parseRules(hosts) })
+	if len(hosts) > 0 && s.settings.Network != networkPublic && s.settings.Network != networkOpen {
+		s.progress("The sandbox may download from " + strings.Join(hosts, ", "))
+	}
+	return hosts, nil
+}
+
+// hostsIn returns the HOST:PORT of each web address in text, but for those in the container itself.
+func hostsIn(text string) (hosts []string) {
+	for _, address := range regexp.MustCompile(`https?://[^\s/,|"'<>]+`).FindAllString(text, -1) {
+		at, err := url.Parse(address)
+		if err != nil {
+			continue
+		}
+		if to, err := proxy.Target(at); err == nil && !to.Loopback() {
+			hosts = append(hosts, to.String())
+		}
+	}
+	return hosts
+}

@@ -1,0 +1,239 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/pem"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"ralph/devcontainer"
+	"ralph/loop"
+	"ralph/sandbox/internal/proxy"
+)
+
+// Where a container's system keeps the authorities that it trusts. Its own tools add the anchor to the bundle.
+const (
+	systemBundle = "/etc/ssl/certs/ca-certificates.crt"
+	systemAnchor = "/usr/local/share/ca-certificates/ralph-proxy.crt"
+	// otherBundles are those of other distributions.
+	otherBundles = "/etc/pki/tls/certs/ca-bundle.crt /etc/ssl/ca-bundle.pem /etc/ssl/cert.pem"
+)
+
+// The variables that name all the authorities that a program trusts, and those that name further ones.
+const (
+	bundleVariables = "SSL_CERT_FILE CURL_CA_BUNDLE REQUESTS_CA_BUNDLE PIP_CERT GIT_SSL_CAINFO CARGO_HTTP_CAINFO"
+	anchorVariables = "NODE_EXTRA_CA_CERTS CODEX_CA_CERTIFICATE DENO_CERT"
+)
+
+// shellAuthority is the file in the sandbox's state that holds the authority of the shell's container.
+const shellAuthority = "shell-authority.json"
+
+// trusted is the authority that a session's container trusts.
+type trusted struct {
+	// shared says that other sessions join the same container, so that its authority is kept in the host's state.
+	shared bool
+	// private is the bundle of a container whose system ralph cannot change.
+	private string
+
+	mu      sync.Mutex
+	current *proxy.Authority
+}
+
+// javaScript adds the authority $ca, if set, to the Java on PATH, if that is this user's own and not below
+// one of $mounts. Root must not run a program that an agent could have written.
+const javaScript = `
+if [ -n "$ca" ] && tool=$(command -v keytool) && tool=$(readlink -f "$tool") && [ -O "$tool" ] &&
+	(for mount in $mounts; do case $tool in "$mount"/*) exit 1 ;; esac; done) &&
+	echo "$ca" | "$tool" -importcert -cacerts -storepass changeit -noprompt -alias "$alias" >/dev/null 2>&1
+then echo java; fi
+`
+
+// ownScript runs as the user, and prints the files among its further arguments.
+const ownScript = `ca=$1 alias=$2 mounts=$3; shift 3` + javaScript + `
+for file; do [ "$file" -ef ` + systemBundle + ` ] || cat "$file" 2>/dev/null || true; echo; done`
+
+// systemScript adds the authorities on its input to the system's, in place of those of an earlier start.
+// It edits the bundles itself, since the tools for that take a second.
+const systemScript = `ca=$1 alias=$2 mounts=$3
+PATH=/usr/sbin:/usr/bin:/sbin:/bin
+umask 022
+mkdir -p /usr/local/share/ca-certificates /etc/ssl/certs
+cat >` + systemAnchor + `
+[ ! -d /etc/pki/ca-trust/source/anchors ] || cp ` + systemAnchor + ` /etc/pki/ca-trust/source/anchors/
+for bundle in ` + otherBundles + ` /dev/null; do
+	[ -e ` + systemBundle + ` ] || [ ! -e $bundle ] || cat $bundle >` + systemBundle + `
+done
+for bundle in ` + systemBundle + ` ` + otherBundles + `; do
+	[ -f $bundle ] || continue
+	others=$(sed '/^# Added by ralph$/,/^# End of ralph$/d' $bundle)
+	{ printf '%s\n# Added by ralph\n' "$others"; cat ` + systemAnchor + `; echo '# End of ralph'; } >$bundle
+done
+PATH=$PATH:/usr/local/bin:${JAVA_HOME:-/usr}/bin` + javaScript
+
+// resolverScript has the container's DNS queries go to ralph. A read-only container does without.
+const resolverScript = `{ echo 'nameserver ` + nameServer + `' >/etc/resolv.conf; } 2>/dev/null || true
+`
+
+// privateScript writes a bundle of the system's authorities and those on its input.
+const privateScript = `{ cat ` + systemBundle + ` ` + otherBundles + ` 2>/dev/null || true; echo; cat; } >"$1"`
+
+// authority returns the one that the container trusts. A warm shell reads it only if it needs it.
+func (s *session) authority() (*proxy.Authority, error) {
+	s.trusted.mu.Lock()
+	defer s.trusted.mu.Unlock()
+	if s.trusted.current != nil {
+		return s.trusted.current, nil
+	}
+	stored := &proxy.Authority{}
+	var err error
+	if s.trusted.shared {
+		err = s.load(shellAuthority, stored)
+	}
+	if err != nil || len(stored.Key) == 0 {
+		return nil, errors.Join(err, loop.Problemf("the sandbox has lost its certificate authority").
+			Fix("run `ralph sandbox --rebuild`"))
+	}
+	s.trusted.current = stored
+	return stored, nil
+}
+
+// trust makes a new authority, has the container's programs trust it, and has them look names up through the link.
+// It is due after each start.
+func (s *session) trust(ctx context.Context) error {
+	authority, err := proxy.NewAuthority()
+	if err != nil {
+		return err
+	}
+	if s.trusted.shared {
+		if err := s.save(shellAuthority, authority); err != nil {
+			return err
+		}
+	}
+	s.trusted.mu.Lock()
+	s.trusted.current = authority
+	s.trusted.mu.Unlock()
+	if s.settings.Network == networkNone {
+		return nil
+	}
+	if private := s.trusted.private; private != "" && !s.trusted.shared {
+		s.atEnd(func() error {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+			defer cancel()
+			_, _ = s.script(ctx, nil, `rm -f "$1"`, private) // The container may be gone.
+			return nil
+		})
+	}
+	return s.installAuthority(ctx)
+}
+
+// installAuthority adds the session's authority to those that the container's programs trust already.
+func (s *session) installAuthority(ctx context.Context) error {
+	authority, err := s.authority()
+	if err != nil {
+		return err
+	}
+	alias := "ralph-" + digest(authority.Certificate)
+	java := []string{string(authority.PEM()), alias, strings.Join(s.hostFolders(), " ")}
+	if !s.instance.HasRoot {
+		java[0] = "" // Nothing says that its Java is its own.
+	}
+	printed, err := s.script(ctx, nil, ownScript, append(java, s.ownAuthorities()...)...)
+	if bytes.HasPrefix(printed, []byte("java\n")) {
+		java[0] = ""
+	}
+	anchors := bytes.NewReader(append(authority.PEM(), certificatesIn(printed)...))
+	asRoot := ""
+	if s.instance.HasRoot && s.settings.Network != networkOpen && !s.isHosts("/etc/resolv.conf") {
+		asRoot = resolverScript
+	}
+	if s.trusted.private == "" {
+		asRoot += systemScript
+	} else if err == nil {
+		_, err = s.script(ctx, anchors, privateScript, s.trusted.private)
+	}
+	if err == nil && asRoot != "" {
+		_, err = s.asRoot(ctx, anchors, asRoot, java...)
+	}
+	if err != nil {
+		return loop.Problemf("make the container trust ralph's proxy: %v", err).
+			Fix("the image needs sh, cat and sed, and root must be able to write /etc/ssl")
+	}
+	return nil
+}
+
+// trustVariables returns the variables that lead programs to the authority.
+func (s *session) trustVariables() (env []string) {
+	bundle, anchor := systemBundle, systemAnchor
+	stores := []string{"/etc/ssl", "/etc/pki", path.Dir(systemAnchor)}
+	readOnly := s.instance.Config.Run.ReadOnly
+	if readOnly || !s.instance.HasRoot || slices.ContainsFunc(stores, s.isHosts) {
+		dir, name := "/tmp", "ralph-"+rand.Text()[:12]+".pem"
+		if readOnly {
+			dir = "/dev/shm"
+		}
+		if s.trusted.shared {
+			name = "ralph-proxy.pem"
+		}
+		s.trusted.private = path.Join(dir, name)
+		bundle, anchor = s.trusted.private, s.trusted.private
+	}
+	for name := range strings.FieldsSeq(bundleVariables) {
+		env = append(env, name+"="+bundle)
+	}
+	// Node is slow to start with a whole bundle.
+	for name := range strings.FieldsSeq(anchorVariables) {
+		env = append(env, name+"="+anchor)
+	}
+	return env
+}
+
+// ownAuthorities returns the files that the image and the user have those variables name.
+func (s *session) ownAuthorities() (files []string) {
+	names := strings.Fields(bundleVariables + " " + anchorVariables)
+	for _, variable := range slices.Concat(s.instance.Env, s.env()) {
+		name, file, _ := strings.Cut(variable, "=")
+		ours := file == systemAnchor || file == s.trusted.private
+		if slices.Contains(names, name) && file != "" && !ours && !slices.Contains(files, file) {
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
+// certificatesIn returns the certificates in text, and nothing else of it.
+func certificatesIn(text []byte) (certificates []byte) {
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type == "CERTIFICATE" {
+			certificates = append(certificates, pem.EncodeToMemory(block)...)
+		}
+	}
+	return certificates
+}
+
+// hostFolders returns the places in the container at which the user has mounted the host's files.
+// The authority must never get there.
+func (s *session) hostFolders() (targets []string) {
+	for _, mount := range s.instance.Config.Mounts {
+		if mount.Type == devcontainer.MountBind {
+			targets = append(targets, path.Clean(mount.Target))
+		}
+	}
+	for _, text := range s.settings.Mounts {
+		_, target, _ := strings.Cut(strings.TrimSuffix(text, ":ro"), ":")
+		targets = append(targets, path.Clean(target))
+	}
+	return targets
+}
+
+// isHosts reports whether a path in the container, or anything below it, is the host's.
+func (s *session) isHosts(name string) bool {
+	return slices.ContainsFunc(s.hostFolders(), func(target string) bool {
+		return strings.HasPrefix(name+"/", target+"/") || strings.HasPrefix(target, name+"/")
+	})
+}
