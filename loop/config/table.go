@@ -101,7 +101,7 @@ func newDraft() *draft {
 		InhibitSleep: true,
 		Hooks:        Hooks{Timeout: time.Minute},
 		Notify:       Notify{Format: FormatAuto, LongWait: 10 * time.Minute},
-		Sandbox:      Sandbox{Network: "public"},
+		Sandbox:      Sandbox{Network: "allowlist"},
 		Output:       Output{Stream: true, Metrics: true},
 		Origins:      map[Key]Source{},
 	}}

@@ -61,7 +61,7 @@ func completeGoalFlags(cmd *cobra.Command) {
 	_ = cmd.RegisterFlagCompletionFunc("backend", backends)
 	_ = cmd.RegisterFlagCompletionFunc("fallback", backends)
 	_ = cmd.RegisterFlagCompletionFunc("critic", words("auto", "always", "never"))
-	_ = cmd.RegisterFlagCompletionFunc("network", words("public", "allowlist", "none", "open"))
+	_ = cmd.RegisterFlagCompletionFunc("network", words("allowlist", "public", "none", "open"))
 }
 
 // request makes the request for a new loop from the flags and the words of its prompt.

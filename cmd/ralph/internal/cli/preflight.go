@@ -48,6 +48,9 @@ func (a *app) preflight(ctx context.Context, p project, run runRequest) ui.Prefl
 	if f.Contract.Driver == loop.DriverRunner {
 		f.agents(a, p)
 	}
+	if f.Contract.Sandboxed {
+		f.network()
+	}
 	f.gates()
 	f.limits()
 	f.borrowed()
@@ -153,6 +156,20 @@ func (f *preflight) agents(a *app, p project) {
 	}
 	if len(first.Args) > 0 {
 		f.row("", "passes "+strings.Join(first.Args, " "), f.origin("agent.args"))
+	}
+}
+
+func (f *preflight) network() {
+	box := f.Settings.Sandbox
+	reach := map[string]string{
+		"none":      "no host, not even the model",
+		"allowlist": "the model, and downloads from the project's package hosts",
+		"public":    "every public host, so your code can leave",
+		"open":      "whatever a container reaches, so your code can leave",
+	}
+	f.row("Network", box.Network+": "+reach[box.Network], f.Settings.Origin("sandbox.network"))
+	if len(box.AllowHosts) > 0 && box.Network != "none" {
+		f.row("", "also "+strings.Join(box.AllowHosts, ", ")+", uploads included", f.Settings.Origin("sandbox.allowHosts"))
 	}
 }
 
