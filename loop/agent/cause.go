@@ -63,10 +63,11 @@ func (b Backend) causes() []cause {
 			"has been disabled", "has disabled", "is disabled", "deactivated", "suspended", "does not have access",
 			"org_not_allowed", "access denied by", "not licensed", "account is not authorized", "not authorized to use",
 			"trial paused", "with your chatgpt plan", "seat type", "location is not supported", "not eligible for",
+			"account is on hold", "organization doesn't allow",
 		}},
 		{kind: loop.Denied, fix: fixCredit, phrases: []string{
 			"spend cap", "spending cap", "spend limit", "spending limit", "additional usage limit", "ai credits",
-			"out of usage credits", "out of extra usage",
+			"out of usage credits", "out of extra usage", "workspace credit limit", "ask your workspace admin to increase",
 		}},
 		{kind: loop.Limited, phrases: []string{
 			"usage limit", "usage_limit", "daily quota", "quota exceeded for", "retry in", "exhausted your capacity",
@@ -79,7 +80,8 @@ func (b Backend) causes() []cause {
 		{kind: loop.Outage, phrases: []string{"no capacity available", "capacity exceeded", "model_capacity_"}},
 		{kind: loop.Limited, statuses: []int64{429}, phrases: []string{
 			"rate limit", "rate_limit", "too many requests", "resource_exhausted", "resource has been exhausted",
-			"resource exhausted", "hit your", "limit reached",
+			"resource exhausted", "hit your", "limit reached", "reached your", "used your included",
+			"temporarily limiting requests", "free usage exceeded",
 		}},
 		{kind: loop.Denied, fix: b.loginFix(), phrases: []string{"run /login"}},
 		// Unlike a login, a key is never refreshed, so one that is refused stays so.
@@ -98,6 +100,7 @@ func (b Backend) causes() []cause {
 			"authenticat", "unauthorized", "api key", "not logged in", "/login", "log in", "sign in", "auth method",
 			"missing environment variable", "providerautherror", "login failed", "login expired", "token expired",
 			"invalid_grant", "refresh failed", "failed to refresh", "not be refreshed", "not refresh your login",
+			"token revoked", "token has been revoked",
 		}},
 		{kind: loop.Denied, fix: fixModel, statuses: []int64{404}, phrases: []string{
 			"model_not_found", "modelnotfound", "model not found", "requested model", "unknown model", "--list-models",
