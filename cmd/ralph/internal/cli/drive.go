@@ -35,6 +35,9 @@ func (a *app) launch(ctx context.Context, p project, run runRequest, detach bool
 	if err := p.CheckRoom(run.Draft.Contract); err != nil && !run.Fresh {
 		return err
 	}
+	if err := probeAgents(ctx, run.Draft.Contract, detach); err != nil {
+		return err
+	}
 	a.progress().Preflight(a.preflight(ctx, p, run))
 	if detach {
 		s, err := a.detach(ctx, p, run)

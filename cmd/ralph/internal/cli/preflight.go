@@ -53,6 +53,7 @@ func (a *app) preflight(ctx context.Context, p project, run runRequest) ui.Prefl
 	}
 	f.gates()
 	f.limits()
+	f.heldBack(s)
 	f.borrowed()
 	f.git(ctx, p)
 	return f.Preflight
@@ -208,6 +209,35 @@ func (f *preflight) limits() {
 	if limits.Tokens > 0 {
 		f.row("", report.Amount(limits.Tokens)+" tokens", f.origin(config.KeyTokens))
 	}
+}
+
+// heldBack says if a cap keeps workers from starting. Earlier is the loop that is continued, if one is.
+func (f *preflight) heldBack(earlier loop.State) {
+	s := loop.State{}.Apply(loop.Event{Started: &loop.Start{ID: "preflight", Contract: f.Contract}})
+	if f.continued != "" {
+		s = earlier
+		s.Contract.Limits = f.Contract.Limits
+	}
+	s.Pins.Counts = f.Counts
+	wanted := f.Contract.Workers()
+	if afforded := s.WorkersAfforded(); afforded < min(wanted, f.Counts.Open) {
+		text := fmt.Sprintf("starts with %d of %d workers, and adds only as many as the cap can see through", afforded, wanted)
+		f.row("", text, "")
+	}
+}
+
+// probeAgents finds an agent that cannot start, where its first call would show that too late: a critic is first called
+// after a worker has been paid, and no one sees the first call of a detached loop.
+func probeAgents(ctx context.Context, c loop.Contract, detach bool) error {
+	for i, each := range c.Agents {
+		if c.Sandboxed || !each.IsCritic && (i > 0 || !detach) {
+			continue
+		}
+		if err := agent.Probe(ctx, each); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // borrowed shows what other runners' variables have set, and what of theirs is not read.
