@@ -80,7 +80,7 @@ func (s State) Apply(e Event) State {
 func started(start Start, e Event) State {
 	s := State{
 		Shadow: start.Shadow, ID: start.ID, Project: start.Project, Branch: start.Branch, Contract: start.Contract,
-		Pins: start.Pins, Aside: start.Aside, Pending: pendingOf(start.Pending, start.Provisional),
+		From: start.From, Pins: start.Pins, Aside: start.Aside, Pending: pendingOf(start.Pending, start.Provisional),
 		End: End{Status: StatusRunning}, StartedAt: e.At, UpdatedAt: e.At,
 		Workers: make([]Worker, start.Contract.Workers()),
 		Holds:   make([]Hold, max(len(start.Contract.Agents), 1)),
@@ -149,6 +149,7 @@ func (s *State) checked(check Check) {
 	s.setUnmerged(check.Unmerged)
 	s.Gates, s.BaselineGates, s.BaselineFresh, s.Tree, s.Pins = check.Gates, check.Gates, true, check.Tree, check.Pins
 	s.ticked(check.Ticked)
+	s.hearAppeal(check)
 	s.FinalCheckDue = s.HasOwnChecks && !check.Final
 	for _, relapse := range check.Relapses {
 		s.relapsed(relapse)

@@ -158,6 +158,7 @@ func (s *State) judged(w *Worker, j *Judgement) {
 			aside.Question = j.Question
 		}
 		s.Aside = append(slices.Clip(s.Aside), aside)
+		s.Appeal = s.appealOf(w.Job, *j)
 		if j.AgentBroke {
 			s.Suspended = append(slices.Clip(s.Suspended), Suspension{task, s.Turns})
 		}

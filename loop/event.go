@@ -60,6 +60,8 @@ type Start struct {
 	Pins     Pins     `json:"pins"`
 	// Branch is the one that the loop commits to; empty outside a repository.
 	Branch string `json:"branch,omitempty"`
+	// From is the branch that was checked out, if the loop is to open a pull request.
+	From string `json:"from,omitempty"`
 	// Shadow says that the project is no repository.
 	Shadow bool `json:"shadow,omitempty"`
 	// The rest comes from the previous loop on the same goal: what it had set

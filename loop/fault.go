@@ -93,14 +93,57 @@ func machineFault(j Judgement) string {
 		return ""
 	}
 	// A hook may refuse flaws that the project had already. As long as the task makes a difference to those, it goes on.
-	if j.Refusal != nil && j.Outcome != SetAside && signature(control.Output) != signature(j.Gates[len(j.Gates)-1].Output) {
+	if j.Refusal != nil && j.Outcome != SetAside && !control.FailsLike(j.Gates[len(j.Gates)-1]) {
 		return ""
 	}
-	fault := control.String() + ", also on the last good commit"
-	if words := control.LastWords(); words != "" {
-		fault += ": " + words
+	return control.asFault()
+}
+
+func (g GateResult) asFault() string {
+	return strings.TrimSuffix(g.String()+", also on the last good commit: "+g.LastWords(), ": ")
+}
+
+// FailsLike reports whether two runs of a command have failed with the same words.
+func (g GateResult) FailsLike(other GateResult) bool {
+	return !g.Passed && !other.Passed && signature(g.Output) == signature(other.Output)
+}
+
+// Appeal is a task that was set aside for a gate which could not be tried on the last good commit, because the gates
+// run in the folder that held the work. The check that follows, once the work has been put away, is that trial.
+type Appeal struct {
+	Turn Turn   `json:"turn"`
+	Gate string `json:"gate"`
+}
+
+// appealOf returns the appeal of a job whose task j sets aside, or nil.
+func (s State) appealOf(job Job, j Judgement) *Appeal {
+	if s.Unfaithful == "" || j.GaveUp != "" || j.Blocked || job.Task == PromptTask {
+		return nil
 	}
-	return fault
+	for _, gate := range job.Broken(j.Gates) {
+		if before, _ := job.Before(gate.Command); before.Passed {
+			return &Appeal{Turn{Task: job.Task, Title: job.Title}, gate.Command}
+		}
+	}
+	return nil
+}
+
+// Acquits returns the turn whose task a check opens again, because the gate that it was set aside for is still red.
+func (s State) Acquits(check Check) (Turn, bool) {
+	if s.Appeal == nil {
+		return Turn{}, false
+	}
+	result, ran := resultOf(check.Gates, s.Appeal.Gate)
+	return s.Appeal.Turn, ran && !result.Passed
+}
+
+func (s *State) hearAppeal(check Check) {
+	if turn, ok := s.Acquits(check); ok {
+		result, _ := resultOf(check.Gates, s.Appeal.Gate)
+		s.Blocker = result.asFault()
+		s.reopen(turn.Task)
+	}
+	s.Appeal = nil
 }
 
 // LastWords puts the end of the gate's output on one line.

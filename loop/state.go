@@ -32,6 +32,7 @@ type State struct {
 	ID       string   `json:"id"`
 	Project  string   `json:"project"`
 	Branch   string   `json:"branch,omitempty"`
+	From     string   `json:"from,omitempty"`
 	Shadow   bool     `json:"shadow,omitempty"`
 	Contract Contract `json:"contract"`
 	Pins     Pins     `json:"pins"`
@@ -66,6 +67,7 @@ type State struct {
 	// Errors counts agent errors in a row, and Suspended lists the tasks that those have set aside.
 	Errors    int          `json:"errors,omitempty"`
 	Suspended []Suspension `json:"suspended,omitempty"`
+	Appeal    *Appeal      `json:"appeal,omitempty"`
 	// Answered says that some agent has got to the end of a run.
 	Answered bool `json:"answered,omitempty"`
 

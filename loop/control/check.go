@@ -33,6 +33,9 @@ func check(ctx context.Context, p *parts) error {
 	if result.Gates, err = p.verifier.Base(ctx, result.Tree); err != nil {
 		return err
 	}
+	if turn, ok := s.Acquits(result); ok {
+		unlearn(p.loop, turn)
+	}
 	return p.queue.RecordCheck(ctx, result)
 }
 

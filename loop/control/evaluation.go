@@ -265,7 +265,9 @@ func (e *evaluation) afterLanding(ctx context.Context, j loop.Judgement) error {
 			j.Turn.Title, loop.Abbreviate(shared)))
 	}
 	e.warnOfPrivateFiles()
-	unlearn(e.loop, j)
+	if j.Outcome.Lands() {
+		unlearn(e.loop, j.Turn)
+	}
 	land.Publisher{Loop: e.loop}.Landed(ctx, j)
 	return nil
 }

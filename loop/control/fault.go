@@ -8,6 +8,7 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/store"
+	"ralph/loop/workspace"
 )
 
 // patiently calls do, and again after a pause for as long as it fails with a fault that may pass.
@@ -46,11 +47,13 @@ func machineFault(cause string) error {
 // judgeFairly is [checkAndLand] with the question of whose fault a failure is. It returns none that is the machine's.
 func judgeFairly(ctx context.Context, e *evaluation) (j loop.Judgement, err error) {
 	err = patiently(ctx, e.loop, func() error {
-		if j, err = checkAndLand(ctx, e); err != nil {
+		if j, err = checkWithControl(ctx, e); err != nil {
 			return err
 		}
-		if suspect, ok := e.state.Suspect(j); ok {
-			if j, err = e.tryOnBase(ctx, suspect); err != nil {
+		// The hooks may have failed for a moment, and have got over it before the control.
+		if j.Refusal != nil && j.Control != nil && j.Control.Passed {
+			e.forgetFailure()
+			if j, err = checkWithControl(ctx, e); err != nil {
 				return err
 			}
 		}
@@ -63,25 +66,44 @@ func judgeFairly(ctx context.Context, e *evaluation) (j loop.Judgement, err erro
 	return j, lasting(err)
 }
 
-// tryOnBase tries a failed step on the last good commit, and judges the turn again with the result.
-func (e *evaluation) tryOnBase(ctx context.Context, failed loop.GateResult) (loop.Judgement, error) {
-	if e.evidence.Refusal == nil {
-		result, err := e.verifier.OnBase(ctx, e.subject(), failed.Command)
-		if err != nil {
-			return loop.Judgement{}, err
-		}
-		e.evidence.Control = &result
-		return e.judgement(ctx)
+// checkWithControl is [checkAndLand]. It then tries a step that has failed on the last good commit, if that is due.
+func checkWithControl(ctx context.Context, e *evaluation) (loop.Judgement, error) {
+	j, err := checkAndLand(ctx, e)
+	if err != nil || e.landed {
+		return j, err
 	}
-	trial, err := e.queue.TryCommit(ctx, e.worker, e.candidate.Base, !e.checksInPlace)
+	failed, isDue := e.state.Suspect(j)
+	if !isDue {
+		return j, nil
+	}
+	var control loop.GateResult
+	if j.Refusal == nil {
+		control, err = e.verifier.OnBase(ctx, e.subject(), failed.Command)
+	} else {
+		control, err = e.commitOnBase(ctx, failed)
+	}
 	if err != nil {
-		return loop.Judgement{}, err
+		return j, err
 	}
-	e.evidence.Control = &trial.Result
-	if trial.Cause() != "" {
+	e.evidence.Control = &control
+	return e.judgement(ctx)
+}
+
+// commitOnBase is the control for a commit that was refused.
+func (e *evaluation) commitOnBase(ctx context.Context, refused loop.GateResult) (loop.GateResult, error) {
+	copies := e.verifier.Checkouts
+	if e.checksInPlace {
+		copies = e.copies
+	}
+	trial, err := e.queue.TryCommit(ctx, copies, e.worker, e.candidate.Base)
+	switch {
+	case e.checksInPlace && !trial.Signing && !trial.Result.FailsLike(refused):
+		// A copy that is not like the project may fail for reasons of its own.
+		trial.Result.Passed = true
+	case trial.Cause() != "":
 		e.evidence.Refusal = &trial.Refusal
 	}
-	return e.judgement(ctx)
+	return trial.Result, err
 }
 
 // forgetFailure has the step that failed run again. After a refused commit, the gates' result and the critic's stand.
@@ -97,7 +119,11 @@ func (e *evaluation) forgetFailure() {
 
 // checkCommits finds out, before any agent is paid, whether work will be able to land on a baseline.
 func checkCommits(ctx context.Context, p *parts, baseline loop.Check) error {
-	trial, err := p.queue.TryCommit(ctx, 0, baseline.Tree, baseline.Unfaithful == "")
+	var copies workspace.Checkouts
+	if baseline.Unfaithful == "" {
+		copies = p.verifier.Checkouts
+	}
+	trial, err := p.queue.TryCommit(ctx, copies, 0, baseline.Tree)
 	switch {
 	case err != nil, trial.Result.Passed:
 		return err

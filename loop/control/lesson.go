@@ -35,13 +35,10 @@ func learnOrWarn(l *store.Loop, lessons ...loop.Guardrail) {
 	}
 }
 
-// unlearn removes the automatic guardrails about the task that j has landed.
-func unlearn(l *store.Loop, j loop.Judgement) {
-	if !j.Outcome.Lands() {
-		return
-	}
-	isOver := func(g loop.Guardrail) bool { return g.IsAbout(j.Turn.Task, j.Turn.Title) }
+// unlearn removes the automatic guardrails about the task of a turn.
+func unlearn(l *store.Loop, turn loop.Turn) {
+	isOver := func(g loop.Guardrail) bool { return g.IsAbout(turn.Task, turn.Title) }
 	if err := l.Project.Guardrails().Remove(isOver); err != nil {
-		l.Warn("The guardrail about a closed task was not removed: " + err.Error())
+		l.Warn("A guardrail that no longer holds was not removed: " + err.Error())
 	}
 }

@@ -100,7 +100,11 @@ func (p Publisher) OpenPullRequest(ctx context.Context, account report.Report) e
 	}
 	secrets := p.Loop.Project.Secrets()
 	title := loop.Headline(secrets.Mask(account.Goal))
-	argv := []string{"gh", "pr", "create", "--head=" + branch, "--title=" + title, "--body-file=-"}
+	branches := repo.Open(p.Loop.Project.Root, p.Loop.ID).Branches()
+	argv := []string{"gh", "pr", "create", "--head=" + branches.Head(ctx, branch), "--title=" + title, "--body-file=-"}
+	if base := branches.Base(ctx, s.From); base != "" && s.From != s.Branch {
+		argv = append(argv, "--base="+base)
+	}
 	if s.Status != loop.StatusCompleted || s.Counts().Blocked > 0 {
 		argv = append(argv, "--draft")
 	}

@@ -23,9 +23,9 @@ type Trial struct {
 }
 
 // TryCommit finds out whether a commit can be made on a checkpoint: whether it can be signed, and whether the hooks
-// accept it. It moves no branch. The hooks are asked only in a copy, since the user's own folder cannot show an earlier
-// tree, and a hook might rewrite the files in it.
-func (q *Queue) TryCommit(ctx context.Context, worker int, at loop.Checkpoint, hasCopies bool) (Trial, error) {
+// accept it. It moves no branch. The hooks are asked in one of copies, and not at all if that is nil. The user's own
+// folder would not do, since it cannot show an earlier tree and a hook might rewrite the files in it.
+func (q *Queue) TryCommit(ctx context.Context, copies workspace.Checkouts, worker int, at loop.Checkpoint) (Trial, error) {
 	passed := Trial{Result: loop.GateResult{Command: "git commit", Passed: true}}
 	s, err := q.loop.State()
 	if err != nil || !s.Contract.SCM.Commit || s.Shadow {
@@ -42,10 +42,15 @@ func (q *Queue) TryCommit(ctx context.Context, worker int, at loop.Checkpoint, h
 	if refusal != nil {
 		return Trial{*refusal, loop.Refusal{Signing: true}}, nil
 	}
-	if !hasCopies {
+	if copies == nil {
 		return passed, nil
 	}
-	refusal, err = q.committer(s).tryHooks(ctx, worker, at)
+	ws, release, err := copies.Take(ctx, worker, at)
+	if err != nil {
+		return passed, err
+	}
+	defer release()
+	refusal, err = q.committer(s).tryHooks(ctx, ws, at)
 	if err != nil || refusal == nil {
 		return passed, err
 	}
@@ -65,13 +70,7 @@ func (q *Queue) trySigning(ctx context.Context) (*loop.GateResult, error) {
 
 // tryHooks returns the hooks' refusal of a commit that changes nothing, if they refuse it under a plain message and
 // under that of the last commit.
-func (m committer) tryHooks(ctx context.Context, worker int, at loop.Checkpoint) (*loop.GateResult, error) {
-	q := m.queue
-	ws, release, err := q.checkouts.Take(ctx, worker, at)
-	if err != nil {
-		return nil, err
-	}
-	defer release()
+func (m committer) tryHooks(ctx context.Context, ws workspace.Workspace, at loop.Checkpoint) (*loop.GateResult, error) {
 	if _, err := ws.Install(ctx, workspace.ForBase); err != nil {
 		return nil, err
 	}
@@ -80,7 +79,7 @@ func (m committer) tryHooks(ctx context.Context, worker int, at loop.Checkpoint)
 	if err != nil || refusal == nil || at.Head == "" {
 		return refusal, err
 	}
-	last, err := q.git.ReadCommit(ctx, at.Head)
+	last, err := m.queue.git.ReadCommit(ctx, at.Head)
 	if err != nil {
 		return nil, err
 	}
