@@ -178,6 +178,9 @@ func describeStart(ctx context.Context, l *Loop, d draft.Draft, fresh bool) (loo
 			Fix("merge that, or start without it with --new")
 	}
 	start.Shadow = git.Shadow()
+	if d.Contract.SCM.PullRequest {
+		start.From = git.Branch(ctx)
+	}
 	if start.Branch, err = chooseBranch(ctx, l, git, d); err != nil {
 		return start, err
 	}
@@ -208,7 +211,7 @@ func chooseBranch(ctx context.Context, l *Loop, git *repo.Repo, d draft.Draft) (
 	scm := d.Contract.SCM
 	current, wanted := git.Branch(ctx), scm.Branch
 	if wanted == "" && scm.PullRequest {
-		if main, _ := git.Branches().Default(ctx); current == main || current == "" {
+		if main, _ := git.Branches().Default(ctx); current == main || current == "" || repo.IsShared(current) {
 			wanted = "ralph/" + l.ID
 		}
 	}
