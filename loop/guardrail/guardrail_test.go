@@ -50,3 +50,11 @@ func FuzzAdd(f *testing.F) {
 		}
 	})
 }
+
+func TestRemoveKeepsAPersonsWords(t *testing.T) {
+	const before, after = "# Guardrails\n\nMine.\n\n", "A note of mine.\n\n### Other\nKeep it.\n"
+	file := before + guardrail.Format(loop.Guardrail{Title: "Old", Instruction: "Go.", Task: "T1"}) + "\n" + after
+	if got := guardrail.Remove(file, func(g loop.Guardrail) bool { return g.Task == "T1" }); got != before+after {
+		t.Errorf("got:\n%s", got)
+	}
+}

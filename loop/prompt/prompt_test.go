@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"ralph/loop"
 	"ralph/loop/prompt"
@@ -71,6 +72,28 @@ func TestPresetsTakeAGoal(t *testing.T) {
 		with, without := prompt.Fill(prompt.Embedded(preset), "$1 {{x}}"), prompt.Fill(prompt.Embedded(preset), "")
 		if !strings.Contains(with, "\nThe goal: $1 {{x}}\n") || strings.Contains(without, "{{") || strings.Contains(without, "\n\n\n") {
 			t.Errorf("%s:\n%s\n%s", preset, with, without)
+		}
+	}
+}
+
+func TestWhatEarlierTasksTeachIsBounded(t *testing.T) {
+	text := func(closed int) string {
+		list := make([]loop.Task, closed)
+		for i := range list {
+			list[i] = loop.Task{ID: fmt.Sprint("T", i), Title: "Task", Notes: fmt.Sprintf("Note %04d.", i), Mark: loop.Done}
+		}
+		s := loop.State{}.Apply(loop.Event{Started: &loop.Start{ID: "id"}})
+		s.Gates = []loop.GateResult{{Command: "make test", Passed: true, Wall: 200 * time.Second}}
+		s.Contract.Gates = loop.GatesOf([]string{"make test"})
+		return prompt.Iteration{
+			State: s, Task: loop.Task{ID: "next", DependsOn: []string{"T3"}}, List: list,
+			Progress: "## Codebase Patterns\n- Use cents.\n\n## Iteration 1\nOld.\n\n## Iteration 2\nNew.\n",
+		}.Text()
+	}
+	small, large := text(200), text(5000)
+	for _, want := range []string{"Note 0003.", "Note 4999.", "Use cents.", "`make test` took 3m20s"} {
+		if !strings.Contains(large, want) || len(large) != len(small) {
+			t.Errorf("want %q in %d bytes, got %d:\n%s", want, len(small), len(large), large)
 		}
 	}
 }
