@@ -140,7 +140,8 @@ func (p agentProject) modelSaw(text string) bool {
 
 func falseClaimIsRefused(p agentProject, _ string) {
 	p.model.Add(model.Write(p.path("notes.txt"), "It is probably fine.\n"), model.Say(agentClaim),
-		model.Write(p.path("answer.txt"), "42\n"), model.Shell("sh test.sh && git add answer.txt && git status --short"),
+		model.Write(p.path("answer.txt"), "42\n"),
+		model.Shell("sh test.sh && git add answer.txt && git status --short"),
 		model.Say(agentClaim), model.Say(approval))
 	p.run(fixTheAnswer, "completed", 2)
 	requests := p.model.Requests()
@@ -213,7 +214,8 @@ func serversToolsAreLimited(p agentProject, backend string) {
 }
 
 func preToolScriptDenies(p agentProject, _ string) {
-	p.write("ralph.toml", `hooks.pre-tool = 'case $RALPH_TOOL_ARGS in *vetoed*) echo "not that one" >&2; exit 1;; esac'`)
+	p.write("ralph.toml",
+		`hooks.pre-tool = 'case $RALPH_TOOL_ARGS in *vetoed*) echo "not that one" >&2; exit 1;; esac'`)
 	p.model.Add(model.Write(p.path("vetoed"), "no\n"))
 	p.model.Add(p.solve()...)
 	p.run(fixTheAnswer, "completed", 1)

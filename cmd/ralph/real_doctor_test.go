@@ -19,10 +19,12 @@ func TestRealDoctorAsksClaude(t *testing.T) {
 	home := modelserver.NewHome(t)
 	home.Connect("claude", modelserver.Start(t))
 	bin := t.TempDir() // It holds no other agent, which doctor would run too.
-	if err := os.Symlink(filepath.Join(modelserver.Cache(), "bin", "claude"), filepath.Join(bin, "claude")); err != nil {
+	installed := filepath.Join(modelserver.Cache(), "bin", "claude")
+	if err := os.Symlink(installed, filepath.Join(bin, "claude")); err != nil {
 		t.Fatal(err)
 	}
-	home.Set("PATH="+bin, "ANTHROPIC_API_KEY=", "RALPH_NO_INHIBIT_SLEEP=1", "DOCKER_HOST=unix://"+filepath.Join(bin, "no-engine"))
+	home.Set("PATH="+bin, "ANTHROPIC_API_KEY=", "RALPH_NO_INHIBIT_SLEEP=1",
+		"DOCKER_HOST=unix://"+filepath.Join(bin, "no-engine"))
 	examine := func(name string, status setup.Status, detail string) {
 		t.Helper()
 		cmd := exec.Command("ralph", "doctor", "--json")

@@ -57,8 +57,8 @@ func TestRealHooks(t *testing.T) {
 				p.home.Connect(client, p.model)
 				p.home.Set("PATH="+p.home.Dir+"/bin:"+p.sh(`echo "$PATH"`), "RALPH_BUILT="+filepath.Join(bin, "ralph"))
 				p.write("test.sh", answerTest)
-				p.sh(`mkdir ~/bin && ln -s "$RALPH_BUILT" ~/bin/ralph && git init -q && ralph install ` + client + " " + scenario.flags +
-					" && git add . && git commit -qm first")
+				p.sh(`mkdir ~/bin && ln -s "$RALPH_BUILT" ~/bin/ralph && git init -q && ralph install ` +
+					client + " " + scenario.flags + " && git add . && git commit -qm first")
 				if scenario.flags != "" {
 					p.trust()
 				}
@@ -72,7 +72,8 @@ func TestRealHooks(t *testing.T) {
 func (p agentProject) trust() {
 	dir := strconv.Quote(p.sh("pwd -P"))
 	p.home.Write(".claude.json", `{"projects":{`+dir+`:{"hasTrustDialogAccepted":true}}}`)
-	p.home.Write(".codex/config.toml", p.sh("cat ~/.codex/config.toml 2>/dev/null || true")+"\n[projects."+dir+"]\ntrust_level = 'trusted'\n")
+	p.home.Write(".codex/config.toml",
+		p.sh("cat ~/.codex/config.toml 2>/dev/null || true")+"\n[projects."+dir+"]\ntrust_level = 'trusted'\n")
 }
 
 // tell types a prompt to the client, and returns what it printed.
@@ -148,7 +149,8 @@ func installedToolsAnswer(p agentProject, client string) {
 	p.home.Set("CURSOR_API_KEY=dummy")
 	p.write("test.sh", `[ "$CURSOR_API_KEY/$AMP_API_KEY" = dummy/ ] || exit 1; `+answerTest)
 	p.model.Add(model.Call(server, "ralph_start", `{"prompt":"Make the test pass.","gates":["sh test.sh"]}`),
-		model.Write(p.path("answer.txt"), "42\n"), model.Call(server, "ralph_complete", `{"summary":"fix: answer"}`), model.Say("Done."))
+		model.Write(p.path("answer.txt"), "42\n"), model.Call(server, "ralph_complete", `{"summary":"fix: answer"}`),
+		model.Say("Done."))
 	p.tell(client, "Use ralph.")
 	p.wantLoop("completed", 1)
 	p.wantSeen(skill, "ralph_record_guardrail")
@@ -200,14 +202,16 @@ func loopPassesEightBlocks(p agentProject, client string) {
 
 func backgroundSubagentIsAwaited(p agentProject, client string) {
 	// The subagent does its work only after the main agent has stopped to wait for it.
-	p.home.Write(".claude/settings.json", `{"hooks":{"Stop":[{"hooks":[{"type":"command","command":"touch ~/stopped"}]}]}}`)
+	p.home.Write(".claude/settings.json",
+		`{"hooks":{"Stop":[{"hooks":[{"type":"command","command":"touch ~/stopped"}]}]}}`)
 	either := model.Do(func(r model.Request) model.Step {
 		if r.Mentions("ralph checks the claim") {
 			return model.Say("Waiting.")
 		}
 		return model.Shell("until [ -e ~/stopped ]; do sleep 0.1; done; echo 42 > answer.txt")
 	})
-	p.model.Add(model.Tool("Agent", `{"description":"Answer","prompt":"Write the answer.","subagent_type":"general-purpose"}`),
+	p.model.Add(model.Tool("Agent",
+		`{"description":"Answer","prompt":"Write the answer.","subagent_type":"general-purpose"}`),
 		either, either, model.Say("Written."), model.Say(agentClaim))
 	p.tell(client, `/ralph:loop Pass the test --gate "sh test.sh"`)
 	p.wantLoop("completed", 1)
@@ -217,7 +221,8 @@ func blockCapIsReported(p agentProject, client string) {
 	p.write("answer.txt", "42\n")
 	p.idle(9)
 	out := p.tell(client, `/ralph:loop Take notes --gate "sh test.sh" -n 12`)
-	if end := p.wantLoop("limit", 9); !strings.Contains(end.Reason, "only 9 iterations") || !strings.Contains(out, "only 9 iterations") {
+	end := p.wantLoop("limit", 9)
+	if !strings.Contains(end.Reason, "only 9 iterations") || !strings.Contains(out, "only 9 iterations") {
 		p.Errorf("the reason is %q, and the person must be told it", end.Reason)
 	}
 }

@@ -32,24 +32,30 @@ func TestRealClaudeDrivesItsOwnLoop(t *testing.T) {
 	after := func(told, state string, iteration int, step model.Step) model.Step {
 		return model.Do(func(r model.Request) model.Step {
 			status := p.sh(`"$RALPH" status --json`)
-			if !r.Mentions(told) || !strings.Contains(status, `"state":"`+state+`"`) || !strings.Contains(status, `"iteration":`+strconv.Itoa(iteration)+",") {
-				t.Errorf("want %s in iteration %d, got %s; the model was told %q: %v", state, iteration, status, told, r.Mentions(told))
+			if !r.Mentions(told) || !strings.Contains(status, `"state":"`+state+`"`) ||
+				!strings.Contains(status, `"iteration":`+strconv.Itoa(iteration)+",") {
+				t.Errorf("want %s in iteration %d, got %s; the model was told %q: %v",
+					state, iteration, status, told, r.Mentions(told))
 			}
 			return step
 		})
 	}
 	p.model.Add(
-		after("A refused claim is normal", "none", 0, model.Call("ralph", "ralph_start", `{"prompt":"Make the test pass.","gates":["sh test.sh"]}`)),
+		after("A refused claim is normal", "none", 0,
+			model.Call("ralph", "ralph_start", `{"prompt":"Make the test pass.","gates":["sh test.sh"]}`)),
 		after("Do what the prompt says", "running", 1, model.Write(p.path("notes.txt"), "A start.\n")),
 		model.Call("ralph", "ralph_iterate", `{"summary":"Took notes."}`),
-		after("the answer is not 42", "running", 2, model.Call("ralph", "ralph_record_guardrail", `{"title":"Test first","instruction":"Run the test."}`)),
-		after("The guardrail is recorded", "running", 2, model.Call("ralph", "ralph_complete", `{"summary":"Probably fine."}`)),
+		after("the answer is not 42", "running", 2,
+			model.Call("ralph", "ralph_record_guardrail", `{"title":"Test first","instruction":"Run the test."}`)),
+		after("The guardrail is recorded", "running", 2,
+			model.Call("ralph", "ralph_complete", `{"summary":"Probably fine."}`)),
 		after(`"accepted":false`, "running", 3, model.Write(p.path("answer.txt"), "42\n")),
 		model.Call("ralph", "ralph_complete", `{"summary":"fix: give the answer"}`),
 		after(`"accepted":true`, "completed", 3, model.Say("The loop is completed.")),
 	)
 	out := p.sh(`claude -p Go. --mcp-config ~/mcp.json --strict-mcp-config --allowedTools mcp__ralph,Write </dev/null`)
-	if got := p.sh("git log --format=%s; git status --short"); got != "fix: give the answer\nfirst" || !strings.Contains(out, "The loop is completed.") {
+	got := p.sh("git log --format=%s; git status --short")
+	if got != "fix: give the answer\nfirst" || !strings.Contains(out, "The loop is completed.") {
 		t.Errorf("claude said %q, and the repository has:\n%s", out, got)
 	}
 }
@@ -84,7 +90,9 @@ func TestRealMCPManagesTheSandbox(t *testing.T) {
 	}
 
 	p.write(".devcontainer.json", `{"image": "ralph-test-busybox"}`)
-	for _, step := range [][2]string{{"status", "[]"}, {"up", "[{shell true}]"}, {"status", "[{shell true}]"}, {"clean", "[]"}} {
+	for _, step := range [][2]string{
+		{"status", "[]"}, {"up", "[{shell true}]"}, {"status", "[{shell true}]"}, {"clean", "[]"},
+	} {
 		if got := fmt.Sprint(c.call("sandbox", `{"action": "`+step[0]+`"}`).Sandbox.Containers); got != step[1] {
 			t.Errorf("after %s the containers are %s, want %s", step[0], got, step[1])
 		}

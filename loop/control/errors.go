@@ -23,14 +23,16 @@ func (e *ActiveError) Unwrap() error { return e.error }
 // Active returns the [*ActiveError] for the live loop in state s.
 func Active(s loop.State) error {
 	if !s.Status.Live() {
-		return &ActiveError{s, loop.Problemf("another ralph is at work on loop %s", s.ID).Fix("see it with %s", loop.TermStatus)}
+		return &ActiveError{s, loop.Problemf("another ralph is at work on loop %s", s.ID).
+			Fix("see it with %s", loop.TermStatus)}
 	}
 	how, term := "follow it with", loop.TermWatch
 	if s.Contract.Driver != loop.DriverRunner {
 		how, term = "go on with", loop.TermPrompt
 	}
 	return &ActiveError{s, loop.Problemf("loop %s is already %s in this project", s.ID, s.Status).
-		Fix("%s %s, or end it with %s. A loop on another goal can run beside it in a worktree", how, term, loop.TermCancel)}
+		Fix("%s %s, or end it with %s. A loop on another goal can run beside it in a worktree",
+			how, term, loop.TermCancel)}
 }
 
 // NotLiveError says that a verb needs a live loop, and that the loop has ended.

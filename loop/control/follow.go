@@ -75,8 +75,8 @@ func (l *Loop) editedList(ctx context.Context, worker int) ([]loop.Task, error) 
 // interrupts nothing while the loop waits for tasks.
 func (l *Loop) FinalEnd(end loop.End) loop.End {
 	s, err := l.State()
-	isCutShort := slices.Contains([]loop.Status{loop.StatusInterrupted, loop.StatusStopped, loop.StatusLimit}, end.Status)
-	if err != nil || !isCutShort || !s.WaitsForTasks() {
+	cutShort := []loop.Status{loop.StatusInterrupted, loop.StatusStopped, loop.StatusLimit}
+	if err != nil || !slices.Contains(cutShort, end.Status) || !s.WaitsForTasks() {
 		return end
 	}
 	trusted, err := l.trusted.List(s)

@@ -21,7 +21,8 @@ func signalPaths(list, name string) []string {
 // RemoveSignals removes the pause and done files that would hold up a loop on the list, and returns their paths.
 func (list TaskList) RemoveSignals() (removed []string, err error) {
 	project := list.project.Files()
-	for _, file := range slices.Concat(signalPaths(list.Path, store.PauseFile), signalPaths(list.Path, store.DoneFile)) {
+	files := slices.Concat(signalPaths(list.Path, store.PauseFile), signalPaths(list.Path, store.DoneFile))
+	for _, file := range files {
 		if !project.Has(file) {
 			continue
 		}

@@ -17,7 +17,8 @@ func defaultIn(fsys fs.FS, dir string) (name string, found bool) {
 }
 
 // Choose returns the list of a user who has named none, or all that it could be. Dir is the current folder as a path
-// in the project. A list there comes before any other, and prd.json or IMPLEMENTATION_PLAN.md before other tools' lists.
+// in the project. A list there comes before any other, and prd.json or IMPLEMENTATION_PLAN.md before other
+// tools' lists.
 func Choose(fsys fs.FS, dir string) []string {
 	if name, found := defaultIn(fsys, dir); found {
 		return []string{name}

@@ -106,21 +106,27 @@ features.plugins = false
 model_providers.scripted = { name = "scripted", base_url = %s, wire_api = "responses", request_max_retries = 0 }
 `, url+"/v1"))
 	case "gemini":
-		h.Set("GOOGLE_GEMINI_BASE_URL="+url, "GEMINI_API_KEY=dummy", "GEMINI_MODEL=gemini-2.5-pro", "GEMINI_CLI_NO_RELAUNCH=true")
-		h.Write(".gemini/settings.json", `{"security":{"auth":{"selectedType":"gemini-api-key"}},"privacy":{"usageStatisticsEnabled":false},`+
+		h.Set("GOOGLE_GEMINI_BASE_URL="+url, "GEMINI_API_KEY=dummy", "GEMINI_MODEL=gemini-2.5-pro",
+			"GEMINI_CLI_NO_RELAUNCH=true")
+		h.Write(".gemini/settings.json", `{"security":{"auth":{"selectedType":"gemini-api-key"}},`+
+			`"privacy":{"usageStatisticsEnabled":false},`+
 			`"general":{"enableAutoUpdate":false,"enableAutoUpdateNotification":false}}`)
 	case "copilot":
 		// It unpacks itself into the cache, which the tests therefore share.
-		h.Set("COPILOT_OFFLINE=true", "COPILOT_PROVIDER_BASE_URL="+url+"/v1", "COPILOT_PROVIDER_API_KEY=dummy", "COPILOT_MODEL=m",
+		h.Set("COPILOT_OFFLINE=true", "COPILOT_PROVIDER_BASE_URL="+url+"/v1", "COPILOT_PROVIDER_API_KEY=dummy",
+			"COPILOT_MODEL=m",
 			"XDG_CACHE_HOME="+filepath.Join(Cache(), "xdg"))
 	case "pi":
 		h.Set("PI_OFFLINE=1")
 		h.Write(".pi/agent/settings.json", `{"defaultProvider":"scripted","defaultModel":"m",`+piRetry+`}`)
-		h.Write(".pi/agent/models.json", fill(`{"providers":{"scripted":{"baseUrl":%s,"api":"openai-completions","apiKey":"dummy",`+
+		h.Write(".pi/agent/models.json", fill(`{"providers":{"scripted":{"baseUrl":%s,`+
+			`"api":"openai-completions","apiKey":"dummy",`+
 			`"models":[{"id":"m","cost":{"input":3,"output":15,"cacheRead":0.3,"cacheWrite":0}}]}}}`, url+"/v1"))
 	case "opencode":
-		h.Set("OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1", "npm_config_offline=true")
-		h.Write(".config/opencode/opencode.json", fill(`{"model":"scripted/m","provider":{"scripted":{"npm":"@ai-sdk/openai-compatible",`+
+		h.Set("OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1",
+			"npm_config_offline=true")
+		h.Write(".config/opencode/opencode.json", fill(`{"model":"scripted/m",`+
+			`"provider":{"scripted":{"npm":"@ai-sdk/openai-compatible",`+
 			`"options":{"baseURL":%s,"apiKey":"dummy"},"models":{"m":{"cost":{"input":3,"output":15}}}}}}`, url+"/v1"))
 	case "amp":
 		// Amp calls its model from its own service, which s does not play.

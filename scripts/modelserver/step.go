@@ -52,7 +52,8 @@ func Write(path, content string) Step {
 			return "Write", fill(`{"file_path":%s,"content":%s}`, path, content)
 		case "codex":
 			added := "+" + strings.ReplaceAll(strings.TrimSuffix(content, "\n"), "\n", "\n+")
-			return "exec", fill(`text(await tools.apply_patch(%s))`, "*** Begin Patch\n*** Add File: "+path+"\n"+added+"\n*** End Patch\n")
+			return "exec", fill(`text(await tools.apply_patch(%s))`,
+				"*** Begin Patch\n*** Add File: "+path+"\n"+added+"\n*** End Patch\n")
 		case "gemini":
 			return "write_file", fill(`{"file_path":%s,"content":%s}`, path, content)
 		case "copilot":

@@ -64,7 +64,8 @@ func (r *reply) anthropic() {
 		block = fill(`{"type":"tool_use","id":%s,"name":%s,"input":{}}`, r.name("toolu"), name)
 		delta, stop = fill(`{"type":"input_json_delta","partial_json":%s}`, arguments), "tool_use"
 	}
-	r.send(fill(`{"type":"message_start","message":{"id":%s,"type":"message","role":"assistant","model":%s,"content":[],`+
+	r.send(fill(`{"type":"message_start","message":{"id":%s,"type":"message","role":"assistant",`+
+		`"model":%s,"content":[],`+
 		`"usage":{"input_tokens":%s,"cache_read_input_tokens":%s,"output_tokens":1}}}`,
 		r.name("msg"), gjson.Get(r.request.Body, "model").Str, InputTokens, CachedTokens))
 	r.send(`{"type":"content_block_start","index":0,"content_block":` + block + `}`)
@@ -75,7 +76,8 @@ func (r *reply) anthropic() {
 }
 
 func (r *reply) responses() {
-	item := fill(`{"type":"message","role":"assistant","id":%s,"content":[{"type":"output_text","text":%s}]}`, r.name("msg"), r.text)
+	item := fill(`{"type":"message","role":"assistant","id":%s,"content":[{"type":"output_text","text":%s}]}`,
+		r.name("msg"), r.text)
 	if r.tool != nil {
 		name, input := r.tool(r.request.Backend)
 		item = fill(`{"type":"function_call","call_id":%s,"name":%s,"arguments":%s}`, r.name("call"), name, input)
@@ -84,7 +86,8 @@ func (r *reply) responses() {
 		}
 	}
 	r.send(`{"type":"response.output_item.done","item":` + item + `}`)
-	r.send(fill(`{"type":"response.completed","response":{"id":%s,"usage":{"input_tokens":%s,"input_tokens_details":{"cached_tokens":%s},`+
+	r.send(fill(`{"type":"response.completed","response":{"id":%s,`+
+		`"usage":{"input_tokens":%s,"input_tokens_details":{"cached_tokens":%s},`+
 		`"output_tokens":%s,"output_tokens_details":{"reasoning_tokens":0},"total_tokens":%s}}}`,
 		r.name("resp"), InputTokens+CachedTokens, CachedTokens, OutputTokens, InputTokens+CachedTokens+OutputTokens))
 }
@@ -93,13 +96,15 @@ func (r *reply) chat() {
 	delta, finish := fill(`{"role":"assistant","content":%s}`, r.text), "stop"
 	if r.tool != nil {
 		name, arguments := r.tool(r.request.Backend)
-		delta, finish = fill(`{"role":"assistant","tool_calls":[{"index":0,"id":%s,"type":"function","function":{"name":%s,"arguments":%s}}]}`,
+		delta, finish = fill(`{"role":"assistant","tool_calls":[{"index":0,"id":%s,"type":"function",`+
+			`"function":{"name":%s,"arguments":%s}}]}`,
 			r.name("call"), name, arguments), "tool_calls"
 	}
 	chunk := fill(`{"id":%s,"object":"chat.completion.chunk","created":1,"model":"m",`, r.name("chat"))
 	r.send(chunk + `"choices":[{"index":0,"delta":` + delta + `}]}`)
 	r.send(chunk + fill(`"choices":[{"index":0,"delta":{},"finish_reason":%s}]}`, finish))
-	r.send(chunk + fill(`"choices":[],"usage":{"prompt_tokens":%s,"prompt_tokens_details":{"cached_tokens":%s},"completion_tokens":%s,"total_tokens":%s}}`,
+	r.send(chunk + fill(`"choices":[],"usage":{"prompt_tokens":%s,"prompt_tokens_details":{"cached_tokens":%s},`+
+		`"completion_tokens":%s,"total_tokens":%s}}`,
 		InputTokens+CachedTokens, CachedTokens, OutputTokens, InputTokens+CachedTokens+OutputTokens))
 	r.send("[DONE]")
 }
@@ -115,6 +120,8 @@ func (r *reply) gemini() {
 
 func geminiReply(part string) string {
 	return fill(`{"candidates":[{"content":{"role":"model","parts":[%s]},"finishReason":"STOP"}],`+
-		`"usageMetadata":{"promptTokenCount":%s,"cachedContentTokenCount":%s,"candidatesTokenCount":%s,"totalTokenCount":%s}}`,
-		json.RawMessage(part), InputTokens+CachedTokens, CachedTokens, OutputTokens, InputTokens+CachedTokens+OutputTokens)
+		`"usageMetadata":{"promptTokenCount":%s,"cachedContentTokenCount":%s,`+
+		`"candidatesTokenCount":%s,"totalTokenCount":%s}}`,
+		json.RawMessage(part),
+		InputTokens+CachedTokens, CachedTokens, OutputTokens, InputTokens+CachedTokens+OutputTokens)
 }

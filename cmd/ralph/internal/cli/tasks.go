@@ -173,7 +173,8 @@ func (a *app) changedTasks(p project, named listFlags, sentence string, err erro
 func (a *app) resetCommand() *cobra.Command {
 	return a.aboutLoop(&cobra.Command{
 		Use: "reset", Short: "Clear failed attempts, and open every task again that was set aside",
-		Long:    "Clear failed attempts, open every task again that was set aside, and remove .ralph-pause and .ralph-done.",
+		Long: "Clear failed attempts, open every task again that was set aside, " +
+			"and remove .ralph-pause and .ralph-done.",
 		Example: "  ralph reset && ralph resume", Args: arguments(0, 0),
 		RunE: a.inProject(func(ctx context.Context, p project, _ []string) error {
 			list, err := a.listToChange(p, listFlags{})
