@@ -92,7 +92,7 @@ func machineFault(j Judgement) string {
 	if control == nil || control.Passed {
 		return ""
 	}
-	// A hook may refuse flaws that the project had already. As long as the task makes a difference to those, it goes on.
+	// A hook may refuse flaws that the project had already. While the task makes a difference to those, it goes on.
 	if j.Refusal != nil && j.Outcome != SetAside && !control.FailsLike(j.Gates[len(j.Gates)-1]) {
 		return ""
 	}
@@ -168,7 +168,8 @@ func (s State) retriesDecide(job Job, list []Task) bool {
 	return s.Blocker != "" || job.Task == PromptTask || !hasNext && !s.Answered
 }
 
-// Suspension is a task that was set aside because the agent broke on it. That stands once a later turn has got to its end.
+// Suspension is a task that was set aside because the agent broke on it.
+// That stands once a later turn has got to its end.
 type Suspension struct {
 	Task string `json:"task"`
 	// Turn is the latest turn that had begun by then.

@@ -40,7 +40,8 @@ func TestRunsThatSpendAndAreCutOffEndTheLoop(t *testing.T) {
 	for iterations, want := range map[int]loop.Status{3: loop.StatusLimit, 0: loop.StatusBlocked} {
 		s, runs := working(loop.Limits{Iterations: iterations, Retries: 2}), 0
 		for ; s.Status.Live() && runs < 100; runs++ {
-			s = s.Apply(loop.Event{Ran: &loop.Run{Role: loop.RoleWorker, Ending: loop.Ending{Kind: loop.Outage}, Worked: true}})
+			run := loop.Run{Role: loop.RoleWorker, Ending: loop.Ending{Kind: loop.Outage}, Worked: true}
+			s = s.Apply(loop.Event{Ran: &run})
 			if step := s.Next(loop.Situation{}); step.Do == loop.Begin {
 				s = s.Apply(loop.Event{Began: &step.Turn})
 			} else {
@@ -54,10 +55,12 @@ func TestRunsThatSpendAndAreCutOffEndTheLoop(t *testing.T) {
 }
 
 func TestAHookThatRefusesOldFlawsBlamesTheTaskOnlyWhileItMakesADifference(t *testing.T) {
-	s := working(loop.Limits{}).Apply(loop.Event{Ran: &loop.Run{Ending: loop.Ending{Kind: loop.Finished}, Claimed: true}})
+	claim := loop.Run{Ending: loop.Ending{Kind: loop.Finished}, Claimed: true}
+	s := working(loop.Limits{}).Apply(loop.Event{Ran: &claim})
 	refusal := func(output string) loop.GateResult { return loop.GateResult{Command: "git commit", Output: output} }
 	for output, want := range map[string]loop.Outcome{"9 flaws in 1.2s": loop.MachineFault, "2 flaws": loop.Failed} {
-		ev := loop.Evidence{Claimed: true, Changed: true, Gates: []loop.GateResult{refusal(output)}, Refusal: &loop.Refusal{}}
+		ev := loop.Evidence{Claimed: true, Changed: true, Gates: []loop.GateResult{refusal(output)}}
+		ev.Refusal = &loop.Refusal{}
 		ev.Control = new(refusal("9 flaws in 3.4s"))
 		if j := s.Judge(0, nil, ev); j.Outcome != want {
 			t.Errorf("%q: %s, want %s", output, j.Outcome, want)
@@ -66,9 +69,11 @@ func TestAHookThatRefusesOldFlawsBlamesTheTaskOnlyWhileItMakesADifference(t *tes
 }
 
 func TestLessons(t *testing.T) {
-	message := "feat: add it\n<lesson>Run make gen\nfirst.</lesson>\nI could add a <lesson>no</lesson> here.\n> <lesson>quoted</lesson>"
+	message := "feat: add it\n<lesson>Run make gen\nfirst.</lesson>\n" +
+		"I could add a <lesson>no</lesson> here.\n> <lesson>quoted</lesson>"
 	want := []loop.Guardrail{{Instruction: "Run make gen first."}}
-	if got := loop.LessonsIn(message, ""); !slices.Equal(got, want) || strings.Contains(loop.Account(message, ""), "make gen") {
+	got := loop.LessonsIn(message, "")
+	if !slices.Equal(got, want) || strings.Contains(loop.Account(message, ""), "make gen") {
 		t.Errorf("got %+v, and the account %q", got, loop.Account(message, ""))
 	}
 }

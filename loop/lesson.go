@@ -46,7 +46,8 @@ func (job Job) LessonFrom(j Judgement) (Guardrail, bool) {
 	}
 	title := Headline(j.Turn.Title)
 	return Guardrail{
-		Title: stuckTitle + title, Trigger: stuckTrigger + title, Task: j.Turn.Task, Instruction: Excerpt(instruction, 1500),
+		Title: stuckTitle + title, Trigger: stuckTrigger + title, Task: j.Turn.Task,
+		Instruction: Excerpt(instruction, 1500),
 	}, true
 }
 

@@ -165,7 +165,8 @@ func (w *world) weigh(worker int) {
 		ev.Control = &loop.GateResult{Command: suspect.Command, Passed: !w.isDown}
 		j = w.state.Judge(worker, w.list, ev)
 	}
-	wasGreen := slices.ContainsFunc(w.state.Workers[worker].Job.BaselineGates, func(g loop.GateResult) bool { return g.Passed })
+	isGreen := func(g loop.GateResult) bool { return g.Passed }
+	wasGreen := slices.ContainsFunc(w.state.Workers[worker].Job.BaselineGates, isGreen)
 	switch {
 	case j.Outcome == loop.MachineFault && !w.isDown:
 		w.Fatal("the machine was blamed while it worked")

@@ -60,7 +60,8 @@ func TestRealLoopRidesOutASpellWithNoNetwork(t *testing.T) {
 				}), model.Say(approval))
 			downUntilWait(1)
 			p.run(fixTheAnswer+" -n 1 --network-retry 1s", "completed", 1)
-			if got := p.sh(`git show HEAD:answer.txt; sort -u "$HOME/waits"; "$RALPH" guardrail list --json`); got != "42\nwait\n[]" {
+			got := p.sh(`git show HEAD:answer.txt; sort -u "$HOME/waits"; "$RALPH" guardrail list --json`)
+			if got != "42\nwait\n[]" {
 				p.Errorf("want the work, a wait and no guardrail, got:\n%s", got)
 			}
 		})
@@ -109,7 +110,8 @@ func TestRealClaudeDoesOrdinaryWorkAtWorkspaceAccess(t *testing.T) {
 	if err := run.Wait(); err != nil || strings.Contains(output.String(), "not allowed") {
 		t.Fatalf("%v\n%s", err, &output)
 	}
-	if got := p.sh("git show HEAD:done.txt; git show HEAD:package.json | grep -c 'answer.:'"); got != "formatted\nlinted\ntested\n1" {
+	got := p.sh("git show HEAD:done.txt; git show HEAD:package.json | grep -c 'answer.:'")
+	if got != "formatted\nlinted\ntested\n1" {
 		t.Errorf("the commit has:\n%s\n%s", got, &output)
 	}
 	if !p.modelSaw("npm run {build,test,") || !p.modelSaw("One may take up to 10m") {

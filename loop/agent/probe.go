@@ -32,6 +32,7 @@ func Probe(ctx context.Context, a loop.Agent) error {
 	case exit.Code == 0, exit.Stopped, stdout.String() != "":
 		return nil
 	}
-	return loop.Problemf("%s does not start: %s", b.Title, cmp.Or(loop.Headline(stderr.String()), "it gives no reason")).
+	words := cmp.Or(loop.Headline(stderr.String()), "it gives no reason")
+	return loop.Problemf("%s does not start: %s", b.Title, words).
 		Fix("run `%s` to see why, or %s", strings.Join(argv, " "), b.InstallHint())
 }

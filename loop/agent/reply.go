@@ -36,7 +36,8 @@ func (m *replyMeter) dearestOf(run loop.Usage) loop.Budget {
 	switch {
 	case !m.isOn:
 	case m.total == 0:
-		dearest = dearest.Max(loop.Budget{CostUSD: run.Cost() / float64(replies), Tokens: run.Tokens() / int64(replies)})
+		mean := loop.Budget{CostUSD: run.Cost() / float64(replies), Tokens: run.Tokens() / int64(replies)}
+		dearest = dearest.Max(mean)
 	case dearest.CostUSD == 0:
 		dearest.CostUSD = run.Cost() * m.heaviest / m.total
 	}

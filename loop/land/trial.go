@@ -25,7 +25,9 @@ type Trial struct {
 // TryCommit finds out whether a commit can be made on a checkpoint: whether it can be signed, and whether the hooks
 // accept it. It moves no branch. The hooks are asked in one of copies, and not at all if that is nil. The user's own
 // folder would not do, since it cannot show an earlier tree and a hook might rewrite the files in it.
-func (q *Queue) TryCommit(ctx context.Context, copies workspace.Checkouts, worker int, at loop.Checkpoint) (Trial, error) {
+func (q *Queue) TryCommit(
+	ctx context.Context, copies workspace.Checkouts, worker int, at loop.Checkpoint,
+) (Trial, error) {
 	passed := Trial{Result: loop.GateResult{Command: "git commit", Passed: true}}
 	s, err := q.loop.State()
 	if err != nil || !s.Contract.SCM.Commit || s.Shadow {

@@ -34,7 +34,7 @@ func (v view) Lessons() string {
 	return strings.Join(kept, "\n")
 }
 
-// ClosedNotes returns the notes of closed tasks that fit: those that the task depends on, and then the last in the list.
+// ClosedNotes returns the notes of closed tasks that fit: those that the task depends on, then the last in the list.
 func (v view) ClosedNotes() []string {
 	var kept []string
 	room := v.bound(maxClosedNotes)

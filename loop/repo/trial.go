@@ -31,7 +31,8 @@ func (p Private) tryHooks(ctx context.Context, message string, env []string) err
 	}
 	file := filepath.Join(p.GitDir, messageFile)
 	env = append(env, "GIT_INDEX_FILE="+filepath.Join(p.GitDir, "index"), "GIT_EDITOR=:")
-	for _, hook := range [][]string{{"pre-commit"}, {"prepare-commit-msg", "--", file, "message"}, {"commit-msg", "--", file}} {
+	hooks := [][]string{{"pre-commit"}, {"prepare-commit-msg", "--", file, "message"}, {"commit-msg", "--", file}}
+	for _, hook := range hooks {
 		_, err := p.repo().run(ctx, call{args: append([]string{"hook", "run", "--ignore-missing"}, hook...), env: env})
 		failed, isGits := errors.AsType[*Error](err)
 		switch {

@@ -221,8 +221,8 @@ func (f *preflight) heldBack(earlier loop.State) {
 	s.Pins.Counts = f.Counts
 	wanted := f.Contract.Workers()
 	if afforded := s.WorkersAfforded(); afforded < min(wanted, f.Counts.Open) {
-		text := fmt.Sprintf("starts with %d of %d workers, and adds only as many as the cap can see through", afforded, wanted)
-		f.row("", text, "")
+		const format = "starts with %d of %d workers, and adds only as many as the cap can see through"
+		f.row("", fmt.Sprintf(format, afforded, wanted), "")
 	}
 }
 
