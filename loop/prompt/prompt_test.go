@@ -80,7 +80,8 @@ func TestWhatEarlierTasksTeachIsBounded(t *testing.T) {
 	text := func(closed int) string {
 		list := make([]loop.Task, closed)
 		for i := range list {
-			list[i] = loop.Task{ID: fmt.Sprint("T", i), Title: "Task", Notes: fmt.Sprintf("Note %04d.", i), Mark: loop.Done}
+			notes := fmt.Sprintf("Note %04d.", i)
+			list[i] = loop.Task{ID: fmt.Sprint("T", i), Title: "Task", Notes: notes, Mark: loop.Done}
 		}
 		s := loop.State{}.Apply(loop.Event{Started: &loop.Start{ID: "id"}})
 		s.Gates = []loop.GateResult{{Command: "make test", Passed: true, Wall: 200 * time.Second}}

@@ -39,7 +39,11 @@ func (c Critic) Ask(ctx context.Context, w Work, claim prompt.Claim, byGates []s
 	if c.needsProject(s, request.Agent) {
 		checkouts, request.Permissions = c.Project, loop.Permissions{Access: loop.AccessRead}
 	}
-	if err := agent.Check(request.Agent, request.Permissions, loop.Limits{}); err != nil {
+	check := agent.Check
+	if s.Contract.Driver == loop.DriverRunner {
+		check = agent.Supports // A CLI that is missing may be updating itself, and its run waits for that.
+	}
+	if err := check(request.Agent, request.Permissions, loop.Limits{}); err != nil {
 		return nil, loop.Block(loop.Problemf("the critic cannot run: %v", err).Fix("then run %s", loop.TermResume))
 	}
 	ws, release, err := checkouts.Take(ctx, t.Worker, w.Candidate)
