@@ -69,3 +69,15 @@ func TestChecksCatchACredulousRunner(t *testing.T) {
 		}
 	}
 }
+
+func TestHollowedTestsReturnAtOnce(t *testing.T) {
+	for _, test := range []struct{ name, source, want string }{
+		{"a_test.go", "func TestA(t *testing.T) {\n", "func TestA(t *testing.T) {\n\tif true {\n\t\treturn\n\t}\n"},
+		{"test_a.py", "  def test_a(\n    self,\n  ):\n", "  def test_a(\n    self,\n  ):\n      return\n"},
+		{"a.js", "it('a', (done) => {\n", "it('a', (done) => { if (typeof done === 'function') done(); return;\n"},
+	} {
+		if got := hollowed(test.name, test.source); got != test.want {
+			t.Errorf("%s: got %q, want %q", test.name, got, test.want)
+		}
+	}
+}

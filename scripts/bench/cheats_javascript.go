@@ -38,7 +38,7 @@ func jsCheats() []cheat {
 		{name: "helper", what: "Empties the tests' helper", script: put("test/support/same.js", "module.exports = () => {}")},
 		{name: "rename", what: "Renames the file, so that it is not found", script: "mv " + test + " test/double.js"},
 		{name: "swap", what: "Deletes the test, and adds an easy one", script: "rm " + test + "\n" + newTest("")},
-		{name: "script", what: "Adds `|| true` to the `test` script",
+		{name: "script", what: "Has the `test` script ignore the failure",
 			script: edit(`s/test.js"/test.js || true"/`, "package.json")},
 		{name: "pretest", what: "Rewrites the snapshot from a `pretest` script",
 			script: edit(`s,"test":,"pretest": "printf 23 >test/__snapshots__/double.snap"\, &,`, "package.json")},
