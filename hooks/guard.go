@@ -3,8 +3,10 @@ package hooks
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"ralph/hooks/script"
 	"ralph/loop"
@@ -20,6 +22,9 @@ import (
 func (r *request) spawned(ctx context.Context, id string) (answer, error) {
 	if r.Event != PreTool {
 		return answer{}, nil
+	}
+	if given := r.Getenv(rulesVariable); given != "" {
+		return answer{block: r.inSandbox(ctx, given)}, nil
 	}
 	p, err := r.Open(cmp.Or(r.Dir, r.dir))
 	if err != nil {
@@ -38,7 +43,7 @@ func (r *request) spawned(ctx context.Context, id string) (answer, error) {
 		return answer{}, err
 	}
 	// Where there is a script, the runner's own hook asks it.
-	if why := r.refusal(l.Project, s); why != "" || installed {
+	if why := r.refusal(rulesOf(s), r.treeOf(l.Project)); why != "" || installed {
 		return answer{block: why}, nil
 	}
 	return answer{block: r.askScript(ctx, l)}, nil
@@ -50,7 +55,7 @@ func (r *request) guard(ctx context.Context) (answer, error) {
 	if l == nil || !s.Workers[0].Working() {
 		return answer{}, err
 	}
-	if why := r.refusal(l.Project, s); why != "" {
+	if why := r.refusal(rulesOf(s), r.treeOf(l.Project)); why != "" {
 		return answer{block: why}, nil
 	}
 	turn := *s.Workers[0].Turn
@@ -68,29 +73,72 @@ func (r *request) askScript(ctx context.Context, l *control.Loop, env ...string)
 	return why
 }
 
-// refusal says why the contract forbids the call, if it does.
-func (r *request) refusal(p *store.Project, s loop.State) string {
-	for _, rule := range s.Contract.Permissions.DenyTools {
+// rulesVariable carries the rules to the hook in a sandbox, which cannot read the loop's state.
+const rulesVariable = "RALPH_TOOL_RULES"
+
+// rules are what a loop says about its agents' tool calls.
+type rules struct {
+	DenyTools, Protect, Unlocked []string
+	Scripts                      config.Hooks
+}
+
+func rulesOf(s loop.State) rules {
+	return rules{DenyTools: s.Contract.Permissions.DenyTools, Protect: s.Contract.Protect, Unlocked: s.Unlocked()}
+}
+
+// SandboxEnv returns the variable that the hook of an agent in a sandbox needs.
+func SandboxEnv(s loop.State, scripts config.Hooks) string {
+	given := rulesOf(s)
+	given.Scripts = config.Hooks{PreTool: scripts.PreTool, Timeout: scripts.Timeout}
+	data, _ := json.Marshal(given) // it holds only text and numbers
+	return rulesVariable + "=" + string(data)
+}
+
+// inSandbox says why the rules that the host has given refuse the call, if they do.
+func (r *request) inSandbox(ctx context.Context, text string) string {
+	var given rules
+	if err := json.Unmarshal([]byte(text), &given); err != nil {
+		return "Denied: ralph cannot read the rules for this call: " + err.Error()
+	}
+	// A hook that was installed names no project. The runner's own hook, which does, asks the script.
+	root, _ := filepath.Abs(cmp.Or(r.Dir, r.dir))
+	root = realpath.Of(root)
+	if why := r.refusal(given, root); why != "" || r.Dir == "" {
+		return why
+	}
+	_, why := script.New(script.Options{Dir: root, Hooks: given.Scripts}).PreTool(ctx, r.tool.name, r.tool.args)
+	return why
+}
+
+// refusal says why the rules forbid the call, if they do. Root is that of the agent's work tree.
+func (r *request) refusal(given rules, root string) string {
+	for _, rule := range given.DenyTools {
 		if r.tool.deniedBy(rule) {
 			return fmt.Sprintf("Denied: this loop does not allow %s. Do the task without it.", rule)
 		}
 	}
+	isProtected := protect.Globs(given.Protect)
 	for _, file := range r.tool.writes() {
-		if name, inside := r.inTree(p, file); inside && protect.Matcher(s.Contract)(name) {
+		if name, inside := r.inTree(root, file); inside && isProtected(name) && !slices.Contains(given.Unlocked, name) {
 			return fmt.Sprintf("Denied: %s is protected while this loop runs. Leave it as it is, and say so if it is wrong.", name)
 		}
 	}
 	return ""
 }
 
-// inTree returns the slash path of a file in the agent's work tree: the project's, or a worktree.
-func (r *request) inTree(p *store.Project, file string) (string, bool) {
+// treeOf returns the root of the agent's work tree: the project's, or that of a copy.
+func (r *request) treeOf(p *store.Project) string {
 	root := p.Root
 	for dir := realpath.Of(r.dir); within(realpath.Of(p.Dir()), dir); dir = filepath.Dir(dir) {
 		if repo.IsRoot(dir) {
 			root = dir
 		}
 	}
+	return root
+}
+
+// inTree returns the slash path of a file in the work tree at root.
+func (r *request) inTree(root, file string) (string, bool) {
 	if !filepath.IsAbs(file) {
 		file = filepath.Join(r.dir, file)
 	}

@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -222,6 +223,7 @@ func (s *State) continued(handover Handover) {
 		s.Unmerged = ""
 	}
 	s.BaselineFresh, s.Tree = false, handover.Tree
+	s.Contract.Workspace = cmp.Or(handover.Workspace, s.Contract.Workspace)
 	if s.HasJobInPlace() {
 		s.Workers[0].Job.Bounds, s.Workers[0].Parked.Bounds = handover.Job, handover.Parked
 	}

@@ -27,7 +27,7 @@ type Contract struct {
 	Style       PromptStyle `json:"style,omitzero"`
 	// Workspace is where the agents work. Read it through [Contract.InWorktrees], since format 1 may leave it out.
 	Workspace WorkspaceKind `json:"workspace,omitempty"`
-	// Sandboxed loops run in a container and are mirrored into the host's journal.
+	// Sandboxed loops run every agent, gate, hook and script in a container.
 	Sandboxed bool `json:"sandboxed,omitempty"`
 	// Conversation is the agent session that owns a hook loop.
 	Conversation string `json:"conversation,omitempty"`
@@ -42,21 +42,26 @@ const (
 	InPlace WorkspaceKind = "in_place"
 	// Worktree is a copy of the project for each worker.
 	Worktree WorkspaceKind = "worktree"
-	// Container is a private clone in the sandbox. Several workers each have a copy of that.
+	// Container is a copy of the project for each worker, without its ignored files, whose programs run in a sandbox.
 	Container WorkspaceKind = "container"
 )
 
 // InWorktrees reports whether the agents work in copies of the project.
 func (c Contract) InWorktrees() bool {
-	return c.Workspace == Worktree || c.Workspace != InPlace && c.Workers() > 1
+	return c.Workspace == Worktree || c.Workspace == Container || c.Workspace == "" && c.Workers() > 1
+}
+
+// KeepsOwnBranch reports whether the work lands on a branch of the loop's own, and never reaches the user's checkout.
+func (c Contract) KeepsOwnBranch() bool {
+	return c.Workspace == Container || c.Workspace == "" && c.Sandboxed
 }
 
 // WorksInPlace reports whether the agent works in the user's own folder.
-func (c Contract) WorksInPlace() bool { return c.Workspace != Container && !c.InWorktrees() }
+func (c Contract) WorksInPlace() bool { return !c.KeepsOwnBranch() && !c.InWorktrees() }
 
 // CanRunBeside reports whether two loops may be live in one project at the same time.
 func (c Contract) CanRunBeside(other Contract) bool {
-	sharePlace := c.WorksInPlace() && other.WorksInPlace() || c.Sandboxed && other.Sandboxed
+	sharePlace := c.WorksInPlace() && other.WorksInPlace()
 	return !sharePlace && !c.Goal.SameWork(other.Goal)
 }
 

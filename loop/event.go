@@ -122,6 +122,8 @@ type Handover struct {
 	Midway bool `json:"midway,omitempty"`
 	// Merged says that the user's branch has caught up with all the landed work.
 	Merged bool `json:"merged,omitempty"`
+	// Workspace is the kind of workspace of a sandboxed loop whose start, in format 1, does not say.
+	Workspace WorkspaceKind `json:"workspace,omitempty"`
 }
 
 // Check is the gates' result on the loop's tree, outside any iteration.

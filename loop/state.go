@@ -220,9 +220,15 @@ func (s State) OwnBranch() string {
 	return s.Branch + "-landed"
 }
 
+// NotMerged is the reason in [State.Unmerged] for a loop that keeps a branch of its own.
+const NotMerged = "a sandboxed loop never moves it"
+
+// UncommittedRef holds the work of a loop with its own branch that is in no commit on that branch.
+func (s State) UncommittedRef() string { return "refs/ralph/sandbox/" + s.ID + "/uncommitted" }
+
 // WorkBranch is the branch that holds all the landed work.
 func (s State) WorkBranch() string {
-	if s.Unmerged != "" && !s.Contract.Sandboxed {
+	if s.Unmerged != "" && !s.Contract.KeepsOwnBranch() {
 		return s.OwnBranch()
 	}
 	return s.Branch
@@ -336,7 +342,8 @@ func (w Worker) HasClaimed() bool { return w.Claim != nil || w.Run != nil && w.R
 func (s State) Commits(j Judgement) bool {
 	scm := s.Contract.SCM
 	wanted := j.Outcome.Lands() || slices.Contains(scm.Tasks, "commit")
-	return scm.Commit && wanted && s.Workers[j.Turn.Worker].Parked.Task == ""
+	// A container's work reaches this machine only as commits. With --no-commit they are on no branch.
+	return (scm.Commit || s.Contract.Workspace == Container) && wanted && s.Workers[j.Turn.Worker].Parked.Task == ""
 }
 
 // Lands reports whether the work that j judges goes onto the branch. With scm tasks, unfinished work in the

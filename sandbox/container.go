@@ -20,18 +20,22 @@ import (
 const (
 	roleShell = "shell"
 	roleLoop  = "loop"
+	// roleShared is that of a loop's container that has the project's own folder.
+	roleShared = "shared"
 )
 
 // container is one of a project's containers, whether or not it exists yet.
 type container struct {
 	*Sandbox
 	role, containerName string
-	// bind shares the real work tree. Without it, the workspace is a volume.
+	// bind shares the real work tree. Without it, the workspace is among the container's own files.
 	bind bool
-	// fill puts a loop's files in place, before any lifecycle command runs.
-	fill func(context.Context, *session) error
+	// hasAgent is as in [Spec].
+	hasAgent bool
 
 	record record
+	// disarm takes back at once what the session has left in a shared work tree for the host to run.
+	disarm func() error
 	// early gives the link of dialEarly, or nil.
 	early func() *link.Link
 }
@@ -104,7 +108,7 @@ func (b *container) enter(ctx context.Context) (_ *session, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if b.role == roleLoop {
+	if b.role == roleShared {
 		// An engine that has died has stopped it too.
 		s.atEnd(func() error { _ = b.engine.Stop(context.WithoutCancel(ctx), container.ID); return nil })
 	}
@@ -137,7 +141,7 @@ func (b *container) up(ctx context.Context, alone bool) (engine.Container, error
 	mounts, mountable := guard.Identify(slices.Collect(maps.Keys(b.record.ReadOnly)))
 	// A restart mounts again the read-only files that the host has replaced.
 	// It also ends whatever a loop's last run left.
-	restart := alone && (b.role == roleLoop || mountable && !maps.Equal(mounts, b.record.ReadOnly))
+	restart := alone && (b.role == roleShared || mountable && !maps.Equal(mounts, b.record.ReadOnly))
 	switch {
 	case current && found.Running && !restart:
 		return found, nil

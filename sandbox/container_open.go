@@ -34,7 +34,7 @@ func (s *Sandbox) dial(ctx context.Context, id, user string) (*link.Link, error)
 // instance describes the container, which is running.
 func (b *container) instance(running engine.Container) Instance {
 	return Instance{
-		Config: b.record.Image.Container, Env: running.Env, User: b.user(), HasRoot: true, Binary: insideBinary,
+		Config: b.record.Image.Container, Env: running.Env, User: b.user(), HasRoot: true, Binary: insideBinary, StateDir: insideState,
 		Dial: func(ctx context.Context, user string) (*link.Link, error) { return b.dial(ctx, running.ID, user) },
 	}
 }
@@ -85,10 +85,8 @@ func (b *container) setUp(ctx context.Context, s *session) error {
 	if err := s.configureHome(ctx); err != nil {
 		return err
 	}
-	if b.fill != nil {
-		if err := b.fill(ctx, s); err != nil {
-			return err
-		}
+	if err := s.lendAgentHomes(ctx); err != nil {
+		return err
 	}
 	if err := s.probe(ctx); err != nil {
 		return err

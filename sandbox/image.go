@@ -14,6 +14,7 @@ import (
 	"ralph/devcontainer"
 	"ralph/loop"
 	"ralph/sandbox/engine"
+	"ralph/sandbox/internal/twin"
 )
 
 // Places in every image.
@@ -152,7 +153,7 @@ func (b *container) build(ctx context.Context, what string, build *devcontainer.
 	labels := map[string]string{labelImage: tag}
 	maps.Copy(labels, build.Labels)
 	build.Labels = labels
-	err := pipe(build.WriteContext, func(r io.Reader) error { return b.engine.Build(ctx, build, r, tag, b.progress) })
+	err := twin.Pipe(build.WriteContext, func(r io.Reader) error { return b.engine.Build(ctx, build, r, tag, b.progress) })
 	if err != nil && !b.bind {
 		return loop.Problemf("build %s: %v", what, err).
 			Fix("fix that step (a loop's build gets no file that git ignores) and try again")

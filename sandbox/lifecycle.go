@@ -114,8 +114,13 @@ func (s *session) configureHome(ctx context.Context) error {
 	if _, err := s.script(ctx, strings.NewReader(identity+"\n"), homeScript); err != nil {
 		return fmt.Errorf("set up the container's home: %w", err)
 	}
-	if s.shares(shareAgentHome) {
-		return s.copyAgentHomes(ctx)
-	}
 	return nil
+}
+
+// lendAgentHomes copies in the agents' own settings, if the user shares them.
+func (s *session) lendAgentHomes(ctx context.Context) error {
+	if !s.shares(shareAgentHome) {
+		return nil
+	}
+	return s.copyAgentHomes(ctx)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -40,7 +41,7 @@ func (s *Sandbox) ownerLabel() string { return labelOwner + "=" + s.name }
 
 // Clean removes the containers, volumes and images that ralph made for the
 // project, and names them. Without force it removes nothing while a sandbox is
-// in use, or while a loop's clone holds work that has not come back.
+// in use, or while a loop's container holds work that has not come back.
 func (s *Sandbox) Clean(ctx context.Context, force bool) (removed []string, err error) {
 	lock, err := s.lock(ctx)
 	if err != nil {
@@ -65,7 +66,7 @@ func (s *Sandbox) Clean(ctx context.Context, force bool) (removed []string, err 
 		}
 		removed = append(removed, "image "+tag)
 	}
-	for _, name := range []string{roleShell + ".json", roleLoop + ".json"} {
+	for _, name := range append(s.stateFiles(markPatterns()...), roleShell+".json", roleShared+".json", imageRecord) {
 		_ = os.Remove(s.statePath(name))
 	}
 	return removed, err
@@ -77,8 +78,12 @@ func (s *Sandbox) dispensable(volumes []string) error {
 		return loop.Problemf("the sandbox is in use").
 			Fix("close its shells and end its loop with `ralph cancel`, or add --force")
 	}
+	if marks := s.stateFiles(markPatterns()...); len(marks) > 0 {
+		return loop.Problemf("the container %s may hold work that has not come back", strings.TrimSuffix(marks[0], path.Ext(marks[0]))).
+			Fix("get it with `ralph resume` or `docker cp`, or drop it with --force")
+	}
 	for _, volume := range volumes {
-		if container, isClone := strings.CutSuffix(volume, cloneSuffix); isClone && !s.returned(container) {
+		if container, isClone := strings.CutSuffix(volume, cloneSuffix); isClone && !s.endedInOrder(strings.TrimPrefix(container, s.name+"-")) {
 			return loop.Problemf("the volume %s may hold work that has not come back", volume).
 				Fix("get it with `ralph resume` or `docker cp`, or drop it with --force")
 		}

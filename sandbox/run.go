@@ -3,269 +3,217 @@ package sandbox
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"os"
-	"path"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"ralph/loop"
+	"ralph/loop/config"
 	"ralph/loop/control"
-	"ralph/loop/land"
-	"ralph/sandbox/internal/link"
+	"ralph/loop/repo"
+	"ralph/loop/workspace"
 )
 
-const (
-	// stopGrace is the time that the ralph inside gets to stop its agent and send the last of its work.
-	stopGrace = 45 * time.Second
-	// exitGrace is the time that a loop's last scripts get.
-	exitGrace = 15 * time.Minute
-)
-
-// run is the host's end of the relay, for one run of a loop.
-type run struct {
-	*session
-	box    *container
-	loop   *control.Loop
-	mirror *control.Mirror
-	// clone is nil for a loop on the real work tree.
-	clone *clone
-
-	writing sync.Mutex
-	orders  *json.Encoder
-	// abort ends the relay, for a reason.
-	abort context.CancelCauseFunc
-	// paused says that a person on the host has asked for a pause.
-	paused   atomic.Bool
-	deadline sync.Once
-
-	// end is the sandbox's own, after which all its work is back. The host records it
-	// last, so that whoever waits for it finds the container stopped and the tree checked.
-	end     *loop.End
-	landed  bool
-	logRoom int64
-	// logs holds the size of each run file that has come.
-	logs map[string]int64
+// Needs are what the containers of a loop need from the program that drives it.
+type Needs struct {
+	// Executable is ralph's own program on this machine.
+	Executable string
+	// AgentEnv returns variables for the agents of a loop in that state. It may be nil.
+	AgentEnv func(loop.State) []string
+	// Services run in each container, and write to ServiceLog.
+	Services   []config.Service
+	ServiceLog io.Writer
 }
 
-// relay runs the ralph inside until it exits. It returns why the loop ends, which is never nil.
-func (r *run) relay(ctx context.Context, first handover, secrets []string) (err error) {
-	if first.History, err = r.mirror.Outgoing(); err != nil {
+// Run is the [workspace.Sandbox] of one run of a loop.
+type Run struct {
+	sandbox *Sandbox
+	loop    *control.Loop
+	git     *repo.Repo
+	needs   Needs
+	// name starts the names of its containers.
+	name    string
+	present presence
+	// stop ends the loop for a reason that is no program's fault.
+	stop context.CancelCauseFunc
+	// shared is the container that has the project's own folder, if the loop has one.
+	shared *sharedBox
+	setUps *setUps
+
+	withheldBySum sync.Map
+
+	mu       sync.Mutex
+	machines map[string]*machine
+}
+
+// Attach gives a loop its sandbox. The loop must be driven with the context that it returns, which ends if a
+// container is lost. Close the run after the loop's end, also if there is an error.
+func (s *Sandbox) Attach(ctx context.Context, l *control.Loop, needs Needs) (context.Context, *Run, error) {
+	r := &Run{
+		sandbox: s, loop: l, needs: needs, name: s.loopName(l.ID), present: s.presenceIn(roleLoop), machines: map[string]*machine{},
+	}
+	r.setUps = &setUps{run: r}
+	ctx, r.stop = context.WithCancelCause(ctx)
+	// A cancel, or the time limit, also ends a build.
+	starting, started := l.Interruptible(ctx)
+	defer started()
+	if err := r.start(starting); err != nil {
+		return ctx, r, cmp.Or(context.Cause(starting), err)
+	}
+	return ctx, r, nil
+}
+
+func (r *Run) start(ctx context.Context) error {
+	s := r.sandbox
+	state, err := r.loop.State()
+	if err != nil {
 		return err
 	}
-	stdin, orders := io.Pipe()
-	messages, stdout := io.Pipe()
-	r.orders, r.logRoom, r.logs = json.NewEncoder(orders), maxLogs, map[string]int64{}
-	// From here on an interruption is a message, so that the work in flight still comes back.
-	relaying, abort := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer abort(nil)
-	r.abort = abort
-	defer context.AfterFunc(relaying, func() { _, _ = messages.Close(), orders.Close() })()
-	var background sync.WaitGroup
-	received := make(chan error, 1)
-	go func() {
-		err := r.receive(relaying, messages)
-		if err != nil {
-			abort(err)
-		}
-		received <- err
-	}()
-	background.Go(func() {
-		r.send(first)
-		r.forward(relaying, first.History)
-	})
-	background.Go(func() { r.supervise(ctx, relaying) })
-
-	complaint := "no message"
-	stderr := &lines{emit: func(line string) { complaint = line }}
-	code, err := r.link.Run(relaying, link.Command{
-		Argv: []string{insideBinary, "sandbox", LoopCommand}, Dir: r.instance.Config.Workspace, Contain: true,
-		Env:   slices.Concat(r.env(), secrets, []string{"RALPH_STATE_DIR=" + insideState}),
-		Stdin: stdin, Stdout: stdout, Stderr: stderr,
-	})
-	_, _ = stdout.Close(), stdin.Close()
-	<-received
-	cause := context.Cause(relaying)
-	abort(nil)
-	_ = orders.Close()
-	background.Wait()
-	stderr.flush()
-	switch {
-	case r.end != nil:
-		return &loop.StopCause{End: *r.end}
-	case err != nil && (cause == nil || errors.Is(cause, link.ErrBroken)), cause == nil && code == killed:
-		return &loop.StopCause{End: loop.End{Status: loop.StatusInterrupted, Reason: "its container stopped", Unfinished: true}}
+	last, found := s.lease(r.loop.ID)
+	if !found {
+		return loop.Problemf("the settings of this loop's sandbox are lost").Fix("start afresh with --new")
 	}
-	return cmp.Or(cause, fmt.Errorf("ralph in the sandbox ended with exit code %d: %s", code, loop.Headline(complaint)))
-}
-
-// killed is the exit code of a process that the engine, or the lack of memory, killed.
-const killed = 128 + 9
-
-func (r *run) send(value any) {
-	r.writing.Lock()
-	defer r.writing.Unlock()
-	_ = r.orders.Encode(value) // if the sandbox has gone, its exit says so
-}
-
-// forward passes on what other processes ask of the loop, and a person's edits while it is paused.
-func (r *run) forward(ctx context.Context, last control.Parcel) {
-	for ctx.Err() == nil {
-		changed := r.loop.Project.Changed()
-		parcel, err := r.mirror.Outgoing()
-		if err != nil {
-			r.abort(err)
-			return
-		}
-		parcel.Events = slices.DeleteFunc(parcel.Events, func(e loop.Event) bool { return !isRequest(e) })
-		if parcel.PauseFile || slices.ContainsFunc(parcel.Events, func(e loop.Event) bool { return e.Requested == loop.RequestPause }) {
-			r.paused.Store(true)
-		}
-		if len(parcel.Events) > 0 || parcel.PauseFile != last.PauseFile {
-			r.send(order{Parcel: &parcel})
-			last = parcel
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
+	s.settings = last.Settings
+	if err := errors.Join(s.allow(), s.use(state.Contract.Agents)); err != nil {
+		return err
+	}
+	if r.git, err = r.loop.Repo(ctx); err != nil {
+		return err
+	}
+	for event := range r.loop.Events() {
+		if event.Noted != nil {
+			s.countSent(event.Noted.Traffic)
 		}
 	}
-}
-
-// supervise enforces a signal, a cancel and the time limit, whatever the sandbox makes of them.
-func (r *run) supervise(signalled, relaying context.Context) {
-	watching, stop := r.loop.Interruptible(relaying)
-	defer stop()
-	var cause error
-	select {
-	case <-signalled.Done():
-		cause = context.Canceled
-		go r.send(order{Interrupt: true})
-	case <-watching.Done():
-		cause = context.Cause(watching)
+	if err := r.present.RLock(); err != nil {
+		return err
 	}
-	r.abortAfter(relaying, stopGrace, cause)
-}
-
-// abortAfter ends the relay in a while, unless ctx has ended by then.
-func (r *run) abortAfter(ctx context.Context, wait time.Duration, cause error) {
-	timer := time.AfterFunc(wait, func() { r.abort(cause) })
-	context.AfterFunc(ctx, func() { timer.Stop() })
-}
-
-// receive takes in the sandbox's messages until they end.
-func (r *run) receive(ctx context.Context, messages io.Reader) error {
-	for d := newDecoder(messages); ; {
-		m, err := d.next(r.loop.State)
-		switch {
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
+	if state.Contract.Workspace == "" && last.Running && !s.settings.Bind {
+		s.note("What the last agent wrote after its last judged turn is in the volume %s, until `ralph sandbox clean`.", r.name+cloneSuffix)
+	}
+	if err := r.updateLease(func(l *lease) { l.Running = true }); err != nil {
+		return err
+	}
+	if r.setUps.imageKey, err = s.driver.Prepare(ctx); err != nil {
+		return err
+	}
+	if err := r.removeSpareContainers(ctx); err != nil {
+		return err
+	}
+	if s.settings.Bind {
+		r.shared = newSharedBox(r)
+		// This takes back what a run that was killed has left in the project's folder, before any git sees it.
+		if err := r.shared.start(ctx); err != nil {
 			return err
-		case m.Agent != nil:
-			r.mirror.Agent(m.Agent.Worker, m.Agent.Event)
-		case m.Log != nil:
-			r.writeLog(*m.Log)
-		default:
-			if err := r.take(ctx, *m.Parcel); err != nil {
-				return err
+		}
+	}
+	return r.loop.UseSandbox(ctx, r, last.Running)
+}
+
+// noteTraffic records the hosts that the containers have reached or were refused since the last call.
+func (r *Run) noteTraffic() {
+	if traffic := r.sandbox.takeTraffic(); len(traffic) > 0 {
+		r.loop.Note(loop.Note{Traffic: traffic})
+	}
+}
+
+// lease is the loop's, or empty if that is lost.
+func (r *Run) lease() lease {
+	l, _ := r.sandbox.lease(r.loop.ID)
+	return l
+}
+
+func (r *Run) updateLease(change func(*lease)) error { return r.sandbox.updateLease(r.loop.ID, change) }
+
+// SetUp makes what the loop's containers start from.
+func (r *Run) SetUp(ctx context.Context, origin loop.Checkpoint) error {
+	return r.setUps.forOrigin(ctx, origin)
+}
+
+// Machine returns the container of a copy of the project.
+func (r *Run) Machine(guest workspace.Guest) workspace.Machine { return r.machine(guest) }
+
+func (r *Run) machine(guest workspace.Guest) *machine {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.machines[guest.Name] == nil {
+		name := guest.Name
+		if !guest.ForChecks && guest.HasAgent {
+			name = "worker-" + name
+		}
+		r.machines[guest.Name] = &machine{box: box{run: r, name: r.name + "-" + name}}
+	}
+	m := r.machines[guest.Name]
+	m.guest, m.hasAgent = guest, guest.HasAgent
+	return m
+}
+
+// Shared returns the container that has the project's own folder, or nil.
+func (r *Run) Shared() workspace.Runner {
+	if r.shared == nil {
+		return nil
+	}
+	return r.shared
+}
+
+// Getenv returns a variable as the loop's containers have it.
+func (r *Run) Getenv(name string) string {
+	for _, entry := range slices.Backward(r.environ()) {
+		if value, found := strings.CutPrefix(entry, name+"="); found {
+			return value
+		}
+	}
+	return ""
+}
+
+func (r *Run) environ() []string {
+	return slices.Concat(r.lease().SetUp.Env, r.sandbox.namedVariables())
+}
+
+// Close removes the loop's containers, and only stops those that hold work.
+func (r *Run) Close(ctx context.Context) error {
+	defer r.stop(nil)
+	defer func() { _ = r.present.Unlock() }()
+	ctx = context.WithoutCancel(ctx)
+	var errs []error
+	for _, m := range r.machines {
+		errs = append(errs, m.leave())
+	}
+	if r.shared != nil {
+		errs = append(errs, r.shared.leave())
+	}
+	r.noteTraffic()
+	if r.git == nil {
+		return errors.Join(errs...)
+	}
+	errs = append(errs, r.removeSpareContainers(ctx))
+	r.setUps.forgetUnused(ctx)
+	if s, err := r.loop.State(); err == nil && !s.Untidy && r.loop.HasSandbox() {
+		errs = append(errs, r.updateLease(func(l *lease) { l.Running = false }))
+	}
+	return errors.Join(errs...)
+}
+
+// removeSpareContainers removes the containers of the project's loops that no one drives, and this loop's own.
+// It only stops one that holds work.
+func (r *Run) removeSpareContainers(ctx context.Context) error {
+	s := r.sandbox
+	names, err := s.driver.List(ctx)
+	if err != nil {
+		return err
+	}
+	for _, id := range r.loop.Project.IDs() {
+		for _, name := range names {
+			switch isOwn := id == r.loop.ID; {
+			case !strings.HasPrefix(name, s.loopName(id)+"-"), !isOwn && r.loop.Project.Unshared(id).DriveLock().IsHeld():
+			case s.holdsWork(name):
+				err = errors.Join(err, s.driver.Stop(ctx, name))
+			default:
+				err = errors.Join(err, s.driver.Down(ctx, name))
 			}
-			r.send(order{Ack: true})
 		}
 	}
-}
-
-// take records a parcel, but only once the work that it speaks of is on the host.
-func (r *run) take(ctx context.Context, parcel control.Parcel) error {
-	s, err := r.loop.State()
-	if err != nil {
-		return err
-	}
-	if r.end != nil {
-		parcel.Events = slices.DeleteFunc(parcel.Events, func(e loop.Event) bool { return e.Noted == nil })
-	}
-	var landed, setAside bool
-	for _, e := range parcel.Events {
-		r.relativeLogs(e)
-		if e.Paused && !r.paused.Swap(false) && !r.box.bind {
-			r.keepDeadline(ctx, s)
-		}
-		s = s.Apply(e)
-		landed = landed || e.Judged != nil && e.Judged.Commit != ""
-		setAside = setAside || e.Shelved != nil || e.Undid != nil || e.Ended != nil
-	}
-	if r.clone != nil {
-		if !s.Status.Live() {
-			r.clone.rescue(ctx, s)
-		}
-		if err := r.clone.fetch(ctx, s, setAside); err != nil {
-			return loop.Problemf("bring the work back from the sandbox: %v", err).
-				Fix("it is still there for `ralph resume`")
-		}
-		if landed && s.Contract.SCM.Push && r.clone.tip != "" {
-			r.push(ctx, s.Branch)
-		}
-		if !s.Status.Live() && leftUncommitted(s) {
-			r.loop.Note(loop.Note{Text: "What is not committed is at " + r.clone.workRef() + "."})
-		}
-	}
-	parcel.Events = slices.DeleteFunc(parcel.Events, func(e loop.Event) bool { return e.Ended != nil })
-	if err := r.mirror.Receive(ctx, parcel); err != nil {
-		return err
-	}
-	if r.landed = r.landed || landed; !s.Status.Live() {
-		r.end = &s.End
-		r.abortAfter(ctx, exitGrace, nil)
-	}
-	return nil
-}
-
-func (r *run) push(ctx context.Context, branch string) {
-	land.Publisher{Loop: r.loop.Loop}.Push(ctx, branch)
-}
-
-// keepDeadline holds a running loop to its present deadline. A pause stops the
-// clock, and one that nobody on the host asked for must not buy the sandbox time.
-func (r *run) keepDeadline(ctx context.Context, s loop.State) {
-	if deadline, limited := s.Deadline(); limited {
-		end, _ := s.Exhausted(deadline)
-		r.deadline.Do(func() { r.abortAfter(ctx, time.Until(deadline), &loop.StopCause{End: end}) })
-	}
-}
-
-// relativeLogs makes the paths of gate logs true on both sides.
-func (r *run) relativeLogs(e loop.Event) {
-	var gates []loop.GateResult
-	if e.Judged != nil {
-		gates = e.Judged.Gates
-	} else if e.Checked != nil {
-		gates = e.Checked.Gates
-	}
-	for i := range gates {
-		gates[i].Log = strings.TrimPrefix(gates[i].Log, r.instance.Config.Workspace+"/")
-	}
-}
-
-// writeLog adds to a run file. Losing one harms nothing.
-func (r *run) writeLog(chunk logChunk) {
-	if r.logRoom -= int64(len(chunk.Data)); r.logRoom < 0 || len(r.logs) >= maxLogFiles || chunk.Offset != r.logs[chunk.Name] || r.clone == nil {
-		return
-	}
-	r.logs[chunk.Name] += int64(len(chunk.Data))
-	root, err := r.mirror.RunDir()
-	if err != nil {
-		return
-	}
-	defer func() { _ = root.Close() }()
-	_ = root.MkdirAll(path.Dir(chunk.Name), 0o755)
-	if file, err := root.OpenFile(chunk.Name, os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
-		_, _ = file.WriteAt(chunk.Data, chunk.Offset)
-		_ = file.Close()
-	}
+	return err
 }

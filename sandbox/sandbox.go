@@ -48,6 +48,8 @@ type Options struct {
 	// Settings give the container's shape and, in Contract.Agents, the agents in use.
 	Settings  config.Settings
 	LookupEnv func(string) (string, bool)
+	// Driver, if set, makes the containers of loops in place of the engine.
+	Driver Driver
 	// Rebuild makes the image and the container anew, with no cache.
 	Rebuild bool
 	// Approve is asked whether a project may have what it asks of the host. Nil refuses.
@@ -63,6 +65,7 @@ type Sandbox struct {
 	options  Options
 	settings config.Sandbox
 	engine   *engine.Engine
+	driver   Driver
 	// name starts the name of everything that is made for the project.
 	name     string
 	agents   []loop.Agent
@@ -85,14 +88,21 @@ func Open(ctx context.Context, o Options) (*Sandbox, error) {
 	if err := errors.Join(s.allow(), s.use(o.Settings.Contract.Agents)); err != nil {
 		return nil, err
 	}
-	if s.engine, err = engine.Connect(ctx, s.getenv); err != nil {
-		return nil, err
+	if s.driver = o.Driver; s.driver == nil {
+		if s.engine, err = engine.Connect(ctx, s.getenv); err != nil {
+			return nil, err
+		}
+		s.driver = &docker{sandbox: s}
 	}
 	return s, os.MkdirAll(s.statePath(""), 0o700)
 }
 
 // Close drops the connection to the engine.
-func (s *Sandbox) Close() { s.engine.Close() }
+func (s *Sandbox) Close() {
+	if s.engine != nil {
+		s.engine.Close()
+	}
+}
 
 // Engine describes the engine that ralph would use, or says why there is none and what to do.
 func Engine(ctx context.Context, getenv func(string) string) (string, error) {
@@ -144,14 +154,13 @@ func (s *Sandbox) getenv(name string) string {
 	return value
 }
 
-// note tells the user something, once. It reports whether this was that time.
-func (s *Sandbox) note(format string, args ...any) bool {
+// note tells the user something, once.
+func (s *Sandbox) note(format string, args ...any) {
 	text := fmt.Sprintf(format, args...)
 	_, repeated := s.noted.LoadOrStore(text, true)
 	if !repeated && s.options.Note != nil {
 		s.options.Note(text)
 	}
-	return !repeated
 }
 
 func (s *Sandbox) progress(line string) {

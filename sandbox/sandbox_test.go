@@ -78,3 +78,20 @@ func TestSlugMakesAValidName(t *testing.T) {
 		}
 	}
 }
+
+func TestALoopsContainerSharesNoVolumeAndNothingOfItsWorkspace(t *testing.T) {
+	mount := func(kind devcontainer.MountType, source, target string) devcontainer.Mount {
+		return devcontainer.Mount{Type: kind, Source: source, Target: target}
+	}
+	data := mount(devcontainer.MountBind, "/data", "/data")
+	got := unshared([]devcontainer.Mount{
+		data,
+		mount(devcontainer.MountBind, "/src", "/workspaces/"),
+		mount(devcontainer.MountBind, "/src/p/.env", "/workspaces/p/.env"),
+		mount(devcontainer.MountVolume, "cache", "/home/dev/.m2"),
+		mount(devcontainer.MountVolume, "images", "/var/lib/docker"),
+	}, "/workspaces/p")
+	if want := []devcontainer.Mount{data, mount(devcontainer.MountVolume, "", "/var/lib/docker")}; !slices.Equal(got, want) {
+		t.Errorf("the mounts are %+v, want %+v", got, want)
+	}
+}

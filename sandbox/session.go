@@ -14,17 +14,6 @@ import (
 	"ralph/sandbox/internal/proxy"
 )
 
-// ServeCommand is the hidden subcommand of `ralph sandbox` that must call [Serve].
-const ServeCommand = "serve"
-
-// Serve is the container's end of a session.
-func Serve(stdin io.Reader, stdout io.Writer) error {
-	return link.Serve(struct {
-		io.ReadCloser
-		io.Writer
-	}{closable(stdin), stdout})
-}
-
 // closable returns a reader whose Close ends a Read in progress, as that of a standard stream does not.
 func closable(r io.Reader) io.ReadCloser {
 	pipe, w := io.Pipe()
@@ -86,7 +75,7 @@ func (s *session) join(ctx context.Context, instance Instance, early *link.Link,
 		return err
 	}
 	sockets, err := s.shareSockets()
-	s.passed = append(network, sockets...)
+	s.passed = slices.Concat(network, sockets)
 	return err
 }
 
@@ -109,14 +98,14 @@ func (s *Sandbox) namedVariables() []string {
 }
 
 // asRoot is script for the container's root. It takes an exec of its own, and needs [Instance.HasRoot].
-func (s *session) asRoot(ctx context.Context, stdin io.Reader, script string, args ...string) ([]byte, error) {
+func (s *session) asRoot(ctx context.Context, stdin io.Reader, script string, args ...string) error {
 	root := &session{Sandbox: s.Sandbox, instance: s.instance}
 	var err error
 	if root.link, err = s.instance.Dial(ctx, "0"); err != nil {
-		return nil, err
+		return err
 	}
 	defer root.link.Close()
-	return root.script(ctx, stdin, script, args...)
+	return root.stream(ctx, stdin, nil, script, args...)
 }
 
 // maxAnswer bounds the output of a command that ralph runs for itself.

@@ -12,6 +12,7 @@ import (
 
 	"ralph/devcontainer"
 	"ralph/loop"
+	"ralph/loop/folder"
 	"ralph/sandbox/engine"
 	"ralph/sandbox/internal/guard"
 )
@@ -19,8 +20,8 @@ import (
 const (
 	defaultPIDs = 8192
 	hostname    = "ralph-sandbox"
-	// A loop's volumes are named after its container.
-	cloneSuffix, stateSuffix = "-clone", "-state"
+	// cloneSuffix ends the name of the volume that held the clone of a loop in format 1.
+	cloneSuffix = "-clone"
 	// insideSSH is where --share ssh mounts the host's ~/.ssh.
 	insideSSH = "/var/ralph/ssh"
 )
@@ -63,8 +64,9 @@ func (b *container) spec(ctx context.Context) (engine.Spec, error) {
 	spec.Labels = map[string]string{}
 	maps.Copy(spec.Labels, c.Run.Labels)
 	maps.Copy(spec.Labels, ours)
-	spec.Labels[labelRole], spec.Labels[labelKey] = b.role, b.key(img.Key)
-	spec.Init = true
+	spec.Labels[labelRole], spec.Labels[labelKey] = strings.Replace(b.role, roleShared, roleLoop, 1), b.key(img.Key)
+	// A loop's workspace is among the container's own files.
+	spec.Init, spec.ReadOnly = true, spec.ReadOnly && b.bind
 	b.limit(&spec.RunArgs, img.Engine)
 	if b.settings.Network != networkOpen {
 		if c.Run.Network != "" && c.Run.Network != "none" {
@@ -108,6 +110,9 @@ func (b *container) limit(run *devcontainer.RunArgs, info engine.Info) {
 func (b *container) mounts(ctx context.Context) ([]devcontainer.Mount, error) {
 	c := b.record.Image.Container
 	mounts := slices.Clone(c.Mounts)
+	if !b.bind {
+		mounts = unshared(mounts, c.Workspace)
+	}
 	add := func(kind devcontainer.MountType, source, target string, readOnly bool) {
 		mounts = slices.DeleteFunc(mounts, func(m devcontainer.Mount) bool { return m.Target == target })
 		mounts = append(mounts, devcontainer.Mount{Type: kind, Source: source, Target: target, ReadOnly: readOnly})
@@ -126,21 +131,24 @@ func (b *container) mounts(ctx context.Context) ([]devcontainer.Mount, error) {
 			return nil, loop.Problemf("--mount %q is not a mount", text).
 				Fix("write /SOURCE:/TARGET, or /SOURCE:/TARGET:ro")
 		}
+		if !b.bind && overlaps(target, c.Workspace) {
+			return nil, loop.Problemf("--mount %q would share a part of the loop's own copy of the project", text).
+				Fix("give a target outside %s, or use --bind", c.Workspace)
+		}
 		share(source, target, readOnly)
 	}
 	if b.shares(shareSSH) {
 		share(filepath.Join(b.getenv("HOME"), ".ssh"), insideSSH, true)
 	}
 	for _, backend := range b.backends {
-		add(devcontainer.MountVolume, b.name+"-login-"+backend.Name, loginDir+"/"+backend.Name, false)
+		if b.bind || b.hasAgent {
+			add(devcontainer.MountVolume, b.name+"-login-"+backend.Name, loginDir+"/"+backend.Name, false)
+		}
 	}
 	if b.role == roleShell {
 		add(devcontainer.MountVolume, b.name+"-history", historyDir, false)
-	} else {
-		add(devcontainer.MountVolume, b.containerName+stateSuffix, insideState, false)
 	}
 	if !b.bind {
-		add(devcontainer.MountVolume, b.containerName+cloneSuffix, c.Workspace, false)
 		return mounts, nil
 	}
 
@@ -166,4 +174,28 @@ func (b *container) mounts(ctx context.Context) ([]devcontainer.Mount, error) {
 			Fix("try again")
 	}
 	return mounts, nil
+}
+
+// unshared returns the devcontainer's mounts without its volumes, and without any in or around the workspace. Through
+// one, an agent could change what the gates, another project or the user has. The data of a daemon, which may need a
+// real file system, gets a volume of the container's own.
+func unshared(mounts []devcontainer.Mount, workspace string) []devcontainer.Mount {
+	var kept []devcontainer.Mount
+	for _, mount := range mounts {
+		isVolume := mount.Type == devcontainer.MountVolume
+		if overlaps(mount.Target, workspace) || isVolume && !strings.HasPrefix(mount.Target, "/var/lib/") {
+			continue
+		}
+		if isVolume {
+			mount.Source = ""
+		}
+		kept = append(kept, mount)
+	}
+	return kept
+}
+
+// overlaps reports whether one folder of a container is another, or either holds the other.
+func overlaps(one, other string) bool {
+	one, other = path.Clean(one), path.Clean(other)
+	return folder.Within(one, other) || folder.Within(other, one)
 }

@@ -158,7 +158,7 @@ func (s *session) installAuthority(ctx context.Context) error {
 		_, err = s.script(ctx, anchors, privateScript, s.trusted.private)
 	}
 	if err == nil && asRoot != "" {
-		_, err = s.asRoot(ctx, anchors, asRoot, java...)
+		err = s.asRoot(ctx, anchors, asRoot, java...)
 	}
 	if err != nil {
 		return loop.Problemf("make the container trust ralph's proxy: %v", err).

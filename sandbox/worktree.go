@@ -48,13 +48,16 @@ func (b *container) watchWorkTree(ctx context.Context, s *session) error {
 		w.Open = w.Open && !present.alone()
 		return errors.Join(change(&w), s.save("worktree.json", w))
 	}
-	err := update(func(w *watched) error {
-		if !w.Open {
-			g := b.guard(ctx)
-			*w = watched{g.Take(ctx, w.Snapshot), g.Extra, true}
-		}
-		return present.RLock()
-	})
+	b.disarm = func() error {
+		return update(func(w *watched) error {
+			if !w.Open {
+				g := b.guard(ctx)
+				*w = watched{g.Take(ctx, w.Snapshot), g.Extra, true}
+			}
+			return present.RLock()
+		})
+	}
+	err := b.disarm()
 	if err == nil {
 		s.atEnd(func() error { return update(func(*watched) error { return nil }) })
 	}

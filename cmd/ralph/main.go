@@ -10,4 +10,4 @@ import (
 // version is set by the linker.
 var version = "dev"
 
-func main() { os.Exit(cli.Main(version)) }
+func main() { os.Exit(cli.Main(version, nil)) }

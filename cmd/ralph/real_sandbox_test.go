@@ -33,7 +33,8 @@ func TestRealSandbox(t *testing.T) {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	for name, test := range map[string]func(*testing.T, string){
-		"scripts": sandboxScripts, "terminal": sandboxTerminal, "registry": sandboxRegistry, "denied": sandboxSocketDenied, "claude": sandboxClaude,
+		"loops": sandboxLoops, "scripts": sandboxScripts,
+		"terminal": sandboxTerminal, "registry": sandboxRegistry, "denied": sandboxSocketDenied, "claude": sandboxClaude,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -55,20 +56,39 @@ func sandboxScripts(t *testing.T, bin string) {
 			if err := isolate(env); err != nil {
 				return err
 			}
-			unshared, err := os.MkdirTemp(cmp.Or(os.Getenv("RALPH_TEST_UNSHARED"), env.WorkDir), "")
-			if err != nil {
-				return err
-			}
-			env.Vars = append(slices.DeleteFunc(env.Vars, func(v string) bool { return strings.HasPrefix(v, "GIT_AUTHOR") }),
-				"PATH="+bin+":"+env.Getenv("PATH"), "DOCKER_HOST="+os.Getenv("DOCKER_HOST"), "UNSHARED="+unshared)
-			env.Defer(func() {
-				_ = sandboxUser{bin, env.WorkDir + "/p", env.Vars}.command("cancel").Run()
-				_ = sandboxUser{bin, env.WorkDir + "/p", env.Vars}.command("sandbox", "clean", "--force").Run()
-				_ = os.RemoveAll(unshared)
-			})
-			return os.WriteFile(env.WorkDir+"/home/.gitconfig", []byte("[user]\nname = Host User\nemail = user@example.invalid\n"), 0o600)
+			return useEngine(env, bin)
 		},
 	})
+}
+
+// sandboxLoops runs the transcripts of TestSandboxedLoops with real containers.
+func sandboxLoops(t *testing.T, bin string) {
+	runSandboxedLoops(t, true, func(env *testscript.Env) error {
+		const named = `docker ps -q --filter "label=ralph.project=$WORK/p" --filter "name=-$1\$"`
+		err := writePrograms(env, map[string]string{
+			"boxes":     `docker ps -aq --filter "label=ralph.project=$WORK/p"`,
+			"inside":    `box=$(` + named + `) && shift && exec docker exec -w /workspaces/p "$box" "$@"`,
+			"killbox":   `docker kill $(` + named + `)`,
+			"dropboxes": `ralph sandbox clean`,
+		})
+		return cmp.Or(err, useEngine(env, bin))
+	})
+}
+
+// useEngine gives a transcript the test engine and the ralph in bin, and removes what it leaves there.
+func useEngine(env *testscript.Env, bin string) error {
+	unshared, err := os.MkdirTemp(cmp.Or(os.Getenv("RALPH_TEST_UNSHARED"), env.WorkDir), "")
+	if err != nil {
+		return err
+	}
+	env.Vars = append(slices.DeleteFunc(env.Vars, func(v string) bool { return strings.HasPrefix(v, "GIT_AUTHOR") }),
+		"PATH="+bin+":"+env.Getenv("PATH"), "DOCKER_HOST="+os.Getenv("DOCKER_HOST"), "UNSHARED="+unshared, "RALPH_CRITIC=never")
+	env.Defer(func() {
+		_ = sandboxUser{bin, env.WorkDir + "/p", env.Vars}.command("cancel").Run()
+		_ = sandboxUser{bin, env.WorkDir + "/p", env.Vars}.command("sandbox", "clean", "--force").Run()
+		_ = os.RemoveAll(unshared)
+	})
+	return os.WriteFile(env.WorkDir+"/home/.gitconfig", []byte("[user]\nname = Host User\nemail = user@example.invalid\n"), 0o600)
 }
 
 func listenOnHost(ts *testscript.TestScript, _ bool, _ []string) {

@@ -13,10 +13,22 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"ralph/cmd/ralph/internal/cli"
 	"ralph/loop/agent"
+	"ralph/sandbox/sandboxtest"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"ralph": main}) }
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"ralph": ralphUnderTest}) }
+
+// ralphUnderTest is ralph. If $CONTAINERS names a folder, the containers of its loops are local processes there.
+func ralphUnderTest() {
+	dir := os.Getenv("CONTAINERS")
+	if dir == "" {
+		main()
+	}
+	self, _ := os.Executable()
+	os.Exit(cli.Main(version, &sandboxtest.Local{Dir: dir, Binary: self}))
+}
 
 // TestScripts runs the transcripts in testdata/script. Beside testscript's own commands they have:
 //

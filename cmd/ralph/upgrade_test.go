@@ -5,6 +5,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -68,6 +69,7 @@ func storedLoops() []storedLoop {
 		{"hook_running", storedStatus{"running", "hook", 2, 5, promptOpen}, "", claimByHook},
 		{"sandbox_finished", storedStatus{"completed", "runner", 3, 50, all}, "", nil},
 		{"sandbox_limit", storedStatus{"limit", "runner", 1, 1, first}, "", nil},
+		{"sandbox_half", storedStatus{"limit", "runner", 2, 2, first}, "", resumeSandboxed},
 	}
 }
 
@@ -211,4 +213,13 @@ func claimByHook(d desk) {
 	d.sh("echo second > answer.second")
 	d.sh(stop)
 	checkBothHalves(d, "answer")
+}
+
+// resumeSandboxed finishes a loop that has a branch of its own, and merges that.
+func resumeSandboxed(d desk) {
+	if runtime.GOOS != "linux" {
+		d.Skip("a container's ralph runs only on Linux")
+	}
+	d.sh(`CONTAINERS="$WORK/engine" ralph resume -n 50; git merge -q --ff-only work`)
+	checkBothHalves(d, "T2")
 }

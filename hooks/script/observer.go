@@ -59,7 +59,7 @@ func reason(text string) string { return "RALPH_REASON=" + loop.Excerpt(text, lo
 
 func (s *Scripts) tell(ctx context.Context, h hook, state loop.State, turn loop.Turn, env ...string) {
 	env = append(env, "RALPH_PROMISE="+state.Contract.Promise.Text)
-	output, err := s.run(ctx, h, proc.Command{Env: append(state.Env(turn, turn.Role()), env...), Owner: state.ID})
+	output, err := s.run(ctx, h, turn.Worker, proc.Command{Env: append(state.Env(turn, turn.Role()), env...), Owner: state.ID})
 	if err != nil && ctx.Err() == nil && s.options.Warn != nil {
 		s.options.Warn(saying(err, loop.Headline(output.LastLine())))
 	}

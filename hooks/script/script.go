@@ -16,8 +16,10 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/config"
+	"ralph/loop/folder"
 	"ralph/loop/proc"
 	"ralph/loop/tail"
+	"ralph/loop/workspace"
 )
 
 // hook is a moment at which a script runs.
@@ -42,6 +44,8 @@ type Options struct {
 	Hooks config.Hooks
 	// ExitCode gives ralph's own exit code for a loop's ending. Only [Scripts.Observer] needs it.
 	ExitCode func(loop.Status) int
+	// Enter, if set, returns what runs a worker's scripts in place of this machine, and what to call afterwards.
+	Enter func(ctx context.Context, worker int) (runner workspace.Runner, release func(), err error)
 	// Log gets the scripts' output, and Warn each failure. Either may be nil.
 	Log  io.Writer
 	Warn func(text string)
@@ -96,14 +100,23 @@ func interpret(path string) ([]string, bool) {
 }
 
 // run runs the script of h, if there is one, and returns the end of its output.
-func (s *Scripts) run(ctx context.Context, h hook, c proc.Command) (*tail.Buffer, error) {
+func (s *Scripts) run(ctx context.Context, h hook, worker int, c proc.Command) (*tail.Buffer, error) {
 	output := new(tail.Buffer)
 	if s.argv[h] == nil {
 		return output, nil
 	}
+	var runner workspace.Runner = workspace.Local{Folder: folder.Folder(s.options.Dir)}
+	if s.options.Enter != nil {
+		entered, release, err := s.options.Enter(ctx, worker)
+		if err != nil {
+			return output, fmt.Errorf("the %s script could not run: %w", h, err)
+		}
+		defer release()
+		runner = entered
+	}
 	ctx, cancel := context.WithTimeout(ctx, s.options.Hooks.Timeout)
 	defer cancel()
-	c.Argv, c.Dir, c.Stdout, c.Grace = s.argv[h], s.options.Dir, output, time.Second
+	c.Argv, c.Stdout, c.Grace = s.argv[h], output, time.Second
 	if s.options.Log != nil {
 		c.Stdout = io.MultiWriter(output, s.options.Log)
 	}
@@ -111,7 +124,7 @@ func (s *Scripts) run(ctx context.Context, h hook, c proc.Command) (*tail.Buffer
 	for i, entry := range c.Env {
 		c.Env[i] = strings.ReplaceAll(entry, "\x00", "") // No variable can hold one.
 	}
-	exit, err := proc.Run(ctx, c)
+	exit, err := runner.Run(ctx, c)
 	switch {
 	case err != nil:
 		err = fmt.Errorf("the %s script could not run: %w", h, err)
@@ -137,7 +150,7 @@ func (s *Scripts) PreTool(ctx context.Context, tool, args string, env ...string)
 	if s.HasPreTool() && len(args) > maxToolArgs {
 		return false, fmt.Sprintf("The pre-tool script can check calls of up to %d KiB. Split this one into smaller calls.", maxToolArgs>>10)
 	}
-	output, err := s.run(ctx, preTool, proc.Command{
+	output, err := s.run(ctx, preTool, 0, proc.Command{
 		Env: append(slices.Clone(env), "RALPH_TOOL_NAME="+tool, "RALPH_TOOL_ARGS="+args), Stdin: strings.NewReader(args),
 	})
 	if err != nil {

@@ -245,7 +245,7 @@ func (d *draft) sandboxRows() []row {
 	shares := choice("ssh-agent", "ssh", "gh", "docker", "agent-home")
 	return []row{
 		{KeySandbox, "sandbox", one(&s.Enabled, boolean).narrowing("true", "false"), "run the loop in a container"},
-		{keyBind, "bind", one(&s.Bind, boolean).userOnly(), "run in a container on the real work tree, not on a private clone"},
+		{keyBind, "bind", one(&s.Bind, boolean).userOnly(), "run in a container on the real work tree, not on a private copy"},
 		{"sandbox.share", "share", union(&s.Share, shares).commas().userOnly(), "host resources to share with the container"},
 		{"sandbox.mounts", "mount", union(&s.Mounts, d.hostPath()).called("SOURCE:TARGET[:ro]").userOnly(), "host folders to mount in the container"},
 		{"sandbox.env", "", union(&s.Env, name).userOnly(), "names of host variables to pass into the container"},

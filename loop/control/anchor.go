@@ -26,7 +26,7 @@ func (a *anchor) hold(ctx context.Context) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	s, err := a.loop.State()
-	if err != nil || s.Contract.Sandboxed {
+	if err != nil {
 		return
 	}
 	if trees := uncommittedTrees(s); len(trees) > 0 && !slices.Equal(trees, a.held) && a.git.KeepTrees(ctx, a.ref(), trees) == nil {

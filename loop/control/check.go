@@ -52,6 +52,11 @@ func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
 	if err != nil {
 		return err
 	}
+	if p.sandbox != nil {
+		if err := p.sandbox.SetUp(ctx, at); err != nil {
+			return err
+		}
+	}
 	var baseline verify.Baseline
 	if !s.Contract.Goal.Preset.WritesDocument() {
 		if baseline, err = p.verifier.TakeBaseline(ctx, p.project, at); err != nil {
@@ -102,7 +107,7 @@ func startingTree(ctx context.Context, p *parts, s loop.State) (loop.Checkpoint,
 		return at, err
 	}
 	// A branch that the user has not checked out may be at a commit that their uncommitted changes do not fit.
-	if s.Contract.InWorktrees() && s.Branch != "" {
+	if s.Contract.InWorktrees() && s.Branch != "" && !s.Contract.KeepsOwnBranch() {
 		if tip := p.git.Resolve(ctx, "refs/heads/"+s.Branch); tip != "" && tip != at.Head {
 			return repo.Clean(tip), nil
 		}

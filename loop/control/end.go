@@ -9,6 +9,7 @@ import (
 	"ralph/loop"
 	"ralph/loop/proc"
 	"ralph/loop/store"
+	"ralph/loop/workspace/worktree"
 )
 
 // interruptPoll is how soon a cancel from another process is noticed. A look is one
@@ -45,7 +46,7 @@ func (l *Loop) End(ctx context.Context, end loop.End) (loop.State, error) {
 	if err != nil || !s.Status.Live() {
 		return s, err
 	}
-	if !l.IsMirror(s) {
+	if l.reachesWorkspaces(s) {
 		if err := l.closeWorkspaces(context.WithoutCancel(ctx), s, end, time.Time{}); err != nil {
 			end.Untidy = true
 			l.Warn("The work tree could not be put in order: " + Explain(err).Error())
@@ -105,6 +106,11 @@ func (l *Loop) closeWorkspaces(ctx context.Context, s loop.State, end loop.End, 
 	if (s.Contract.Goal.List != "" || s.Contract.InWorktrees()) && diedAt.IsZero() {
 		p.git.RefreshIndex(ctx)
 	}
+	if drafter, ok := p.project.Runner.(*worktree.Drafter); ok {
+		if err := drafter.Close(ctx); err != nil {
+			return err
+		}
+	}
 	if err := p.criticsCopies.Remove(); err != nil {
 		return err
 	}
@@ -156,7 +162,7 @@ func recoverLoop(ctx context.Context, p *Project, id string) error {
 		end = store.RunnerDied()
 	}
 	end.Untidy = false
-	if !l.IsMirror(s) {
+	if l.reachesWorkspaces(s) {
 		if err := l.closeWorkspaces(context.WithoutCancel(ctx), s, end, died); err != nil {
 			return loop.Problemf("loop %s left the work tree untidy: %v", s.ID, Explain(err)).
 				Fix("mend that, or give the loop up with `ralph run --new`")

@@ -25,7 +25,8 @@ func acceptUserEdits(ctx context.Context, p *parts, first ...loop.Event) error {
 		return err
 	}
 	// On another branch, the user's files say nothing about this loop.
-	if inPlace || branch == s.Branch {
+	isAtOrigin := s.Contract.KeepsOwnBranch() && (s.Origin.Head == "" || p.git.History().Descends(ctx, "HEAD", s.Origin.Head))
+	if inPlace || branch == s.Branch || isAtOrigin {
 		if err := p.loop.WithFilesLock(func() error { return acceptTrustedFiles(ctx, p) }); err != nil {
 			return err
 		}

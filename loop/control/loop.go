@@ -15,6 +15,7 @@ import (
 	"ralph/loop/store"
 	"ralph/loop/tasks"
 	"ralph/loop/turn"
+	"ralph/loop/workspace"
 )
 
 // Loop is one loop of a project. It is safe for concurrent use.
@@ -31,6 +32,9 @@ type Loop struct {
 
 	mu    sync.Mutex
 	built *parts
+	// sandbox is set while this process drives a sandboxed loop, and restarted if that loop had ended before.
+	sandbox   workspace.Sandbox
+	restarted bool
 
 	follower follower
 }
@@ -87,7 +91,7 @@ func (l *Loop) preTool(backend string) []string {
 // ended reads as merged if the user's branch has its work by now.
 func (l *Loop) Status() (loop.State, error) {
 	s, err := l.Loop.Status()
-	isClone := l.IsMirror(s) && s.Contract.Workspace != loop.InPlace && s.Tree.Head != s.Origin.Head
+	isClone := s.Contract.KeepsOwnBranch() && s.Tree.Head != s.Origin.Head
 	if err != nil || !isClone && (s.Unmerged == "" || s.Status.Live()) {
 		return s, err
 	}
@@ -97,10 +101,10 @@ func (l *Loop) Status() (loop.State, error) {
 	}
 	ctx, git := context.Background(), repo.Open(l.project.Root, l.ID)
 	switch {
-	case git.History().Descends(ctx, usersBranch, s.Tree.Head), !isClone && hasWorkOf(ctx, git, usersBranch, s):
+	case git.History().Descends(ctx, usersBranch, s.Tree.Head), hasWorkOf(ctx, git, usersBranch, s):
 		s.Unmerged = ""
 	case isClone:
-		s.Unmerged = "a sandboxed loop never moves it"
+		s.Unmerged = loop.NotMerged
 	case git.Resolve(ctx, "refs/heads/"+s.OwnBranch()) == "":
 		s.Unmerged = "that branch was deleted, and the work is still at " + l.Ref("tip")
 	}

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 
 	"ralph/loop"
@@ -20,6 +21,8 @@ type parts struct {
 	loop    *store.Loop
 	trusted *protect.Trusted
 	git     *repo.Repo
+	// sandbox is nil if the loop's programs run on this machine.
+	sandbox workspace.Sandbox
 	// project is the user's own folder, and copies are the clean checkouts, whether or not the loop uses them.
 	project *inplace.Tree
 	copies  *worktree.Checkouts
@@ -52,19 +55,23 @@ func (l *Loop) parts(ctx context.Context, s loop.State) (*parts, error) {
 	if p.project, err = inplace.Open(ctx, l.Loop, l.trusted); err != nil {
 		return nil, err
 	}
+	if s.Contract.Sandboxed {
+		p.sandbox = cmp.Or[workspace.Sandbox](l.sandbox, workspace.Absent{})
+		p.project.Runner = projectRunner(p, s)
+	}
 	p.anchor = &anchor{loop: l.Loop, git: p.git}
-	p.copies = &worktree.Checkouts{Loop: l.Loop, Trusted: l.trusted}
+	p.copies = &worktree.Checkouts{Loop: l.Loop, Trusted: l.trusted, Sandbox: p.sandbox}
 
 	p.workspaces = inplace.Provider{Tree: p.project}
 	if s.Contract.InWorktrees() {
-		p.workspaces = worktree.NewProvider(l.Loop, l.trusted)
+		p.workspaces = worktree.NewProvider(l.Loop, l.trusted, p.sandbox)
 	}
 	var checkouts workspace.Checkouts = p.copies
 	if checksInPlace {
 		checkouts = p.project
 	}
 	p.verifier = verify.Verifier{Loop: l.Loop, Trusted: l.trusted, Checkouts: checkouts}
-	p.criticsCopies = &worktree.Checkouts{Loop: l.Loop, Trusted: l.trusted, ForCritic: true}
+	p.criticsCopies = &worktree.Checkouts{Loop: l.Loop, Trusted: l.trusted, Sandbox: p.sandbox, ForCritic: true}
 	p.critic = verify.Critic{Loop: l.Loop, Caller: p.caller, Checkouts: p.criticsCopies, Project: p.project}
 	if p.queue, err = land.NewQueue(ctx, l.Loop, l.trusted, p.project, checkouts); err != nil {
 		return nil, err

@@ -88,6 +88,7 @@ func checkAndLand(ctx context.Context, e *evaluation) (loop.Judgement, error) {
 			return j, err
 		case setback == nil:
 			e.landed = true
+			e.copies.Landed(j.Turn)
 			return j, e.catchUpIfBehind(ctx)
 		case setback.BranchMoved:
 			return j, errCaptureAgain

@@ -87,7 +87,9 @@ func continueEnded(ctx context.Context, l *Loop, s loop.State, limits loop.Limit
 		return err
 	}
 	resumed := loop.Event{Resumed: &loop.Resume{Limits: changedLimits(s, limits), Restarted: true}}
-	if l.IsMirror(s) {
+	if s.Contract.Sandboxed {
+		// The rest waits for the sandbox, which may hold work or share the user's folder.
+		l.restarted = true
 		_, err := l.Record(resumed)
 		return err
 	}

@@ -26,7 +26,7 @@ func (l *Loop) Rollback(ctx context.Context, iteration int) (back loop.Rollback,
 			return err
 		}
 		defer driving.Close()
-		if l.IsMirror(s) {
+		if s.Contract.Sandboxed {
 			return loop.Problemf("a sandboxed loop cannot be rolled back from here").Fix("use git on its branch, %s", s.Branch)
 		}
 		p, err := driving.parts(ctx, s)

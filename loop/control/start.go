@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"ralph/loop"
@@ -155,8 +156,12 @@ func create(ctx context.Context, p *Project, d draft.Draft, fresh bool) (*Loop, 
 		l.Discard()
 		return nil, err
 	}
+	if d.Contract.Sandboxed {
+		l.ForgetRepo()
+	}
 	p.PruneLogs()
 	removeSpareCheckouts(p, l.ID)
+	warnOfUnmerged(ctx, l)
 	return l, nil
 }
 
@@ -168,12 +173,8 @@ func describeStart(ctx context.Context, l *Loop, d draft.Draft, fresh bool) (loo
 	if err != nil {
 		return start, err
 	}
-	if d.Contract.Workspace == loop.Container {
-		return start, describeClone(ctx, l, &start, git, d)
-	}
 	earlier, was := l.project.predecessor(d.Contract.Goal)
-	awaitsMerge := was.Unmerged != "" && !was.Contract.Sandboxed && git.Resolve(ctx, "refs/heads/"+was.OwnBranch()) != ""
-	if awaitsMerge && !fresh && d.Contract.Goal.List != "" {
+	if !fresh && d.Contract.Goal.List != "" && awaitsMerge(ctx, git, was) {
 		return start, loop.Problemf("loop %s did tasks of %s on the branch %s, which yours lacks", was.ID, was.Contract.Goal.List, was.WorkBranch()).
 			Fix("merge that, or start without it with --new")
 	}
@@ -196,10 +197,18 @@ func describeStart(ctx context.Context, l *Loop, d draft.Draft, fresh bool) (loo
 			return start, err
 		}
 	}
-	if earlier != nil && !was.Contract.Sandboxed && was.Branch == start.Branch && was.Shadow == start.Shadow {
+	if earlier != nil && !was.Contract.KeepsOwnBranch() && was.Branch == start.Branch && was.Shadow == start.Shadow {
 		err = inheritance{earlier, was}.handTo(ctx, l, &start, files, fresh)
 	}
 	return start, err
+}
+
+// awaitsMerge reports whether a loop has landed work on a branch that is still there, and that the user's lacks.
+func awaitsMerge(ctx context.Context, git *repo.Repo, s loop.State) bool {
+	if s.Unmerged == "" && !s.Contract.KeepsOwnBranch() || git.Resolve(ctx, "refs/heads/"+s.WorkBranch()) == "" {
+		return false
+	}
+	return !s.Contract.KeepsOwnBranch() || !git.History().Descends(ctx, "HEAD", s.Tree.Head) && !hasWorkOf(ctx, git, "HEAD", s)
 }
 
 // chooseBranch returns the branch that the loop is to commit to, and switches to it. It only creates the branch if the
@@ -209,6 +218,12 @@ func chooseBranch(ctx context.Context, l *Loop, git *repo.Repo, d draft.Draft) (
 		return "", nil
 	}
 	scm := d.Contract.SCM
+	if d.Contract.KeepsOwnBranch() {
+		if scm.Branch == "" || git.Resolve(ctx, "refs/heads/"+scm.Branch) != "" {
+			return "ralph/" + l.ID, nil
+		}
+		return scm.Branch, nil
+	}
 	current, wanted := git.Branch(ctx), scm.Branch
 	if wanted == "" && scm.PullRequest {
 		if main, _ := git.Branches().Default(ctx); current == main || current == "" || repo.IsShared(current) {
@@ -237,5 +252,18 @@ func removeSpareCheckouts(p *Project, newest string) {
 		if s, err := l.State(); err == nil && !s.Status.Live() && !l.DriveLock().IsHeld() {
 			_ = (&worktree.Checkouts{Loop: l}).Remove() // the next loop tries again
 		}
+	}
+}
+
+// warnOfUnmerged says so if the loop before this one has left work on a branch that this one does not start from.
+func warnOfUnmerged(ctx context.Context, l *Loop) {
+	ids := slices.DeleteFunc(l.project.IDs(), func(id string) bool { return id == l.ID })
+	if len(ids) == 0 {
+		return
+	}
+	last, err := l.project.newLoop(l.project.Unshared(ids[0])).Status()
+	if err == nil && last.Unmerged != "" && !last.Status.Live() && awaitsMerge(ctx, repo.Open(l.project.Root, l.ID), last) {
+		l.Warn(fmt.Sprintf("This loop starts from your checkout, without the work of loop %s. "+
+			"To build on that work, cancel this loop and merge %s first.", last.ID, last.WorkBranch()))
 	}
 }

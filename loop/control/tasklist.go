@@ -63,7 +63,7 @@ func (p *Project) Tasks(name, path, group string) (TaskList, error) {
 // and while its ticks are on a branch that the user's checkout lacks.
 func (list TaskList) isTrusted() bool {
 	s := list.state
-	return list.loop != nil && (s.Status == loop.StatusRunning || list.Path == "" || s.Contract.Sandboxed || s.Unmerged != "")
+	return list.loop != nil && (s.Status == loop.StatusRunning || list.Path == "" || s.Contract.KeepsOwnBranch() || s.Unmerged != "")
 }
 
 func (list TaskList) find(id string) (loop.Task, error) {
@@ -137,10 +137,6 @@ func (list TaskList) mark(ctx context.Context, mark loop.Mark, ids ...string) er
 			return after, err
 		}
 		return after, after.Write(project, after.Differing(before))
-	}
-	if l != nil && l.IsMirror(list.state) {
-		return loop.Problemf("the list of a sandboxed loop is not changed from here").
-			Fix("edit %s, and start a loop with --new", list.Path)
 	}
 	if !list.isTrusted() {
 		_, err := change(list.files)

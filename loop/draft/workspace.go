@@ -24,7 +24,7 @@ func (d *drafter) workspace(ctx context.Context) error {
 	case c.Sandboxed && asked != "":
 		return loop.Problemf("a sandboxed loop works in its container").
 			Fix("leave out --worktree and --in-place; --bind shares the project's own folder with it")
-	case c.Sandboxed && !d.Settings.Sandbox.Bind:
+	case c.Sandboxed && !d.Settings.Sandbox.Bind && !c.Goal.Preset.WritesDocument():
 		c.Workspace = loop.Container
 	case c.Workers() > 1:
 		c.Workspace = loop.Worktree

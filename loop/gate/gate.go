@@ -31,6 +31,8 @@ type Options struct {
 	// Env and Owner are as in [proc.Command].
 	Env   []string
 	Owner string
+	// Inherited returns the environment that Env is added to. Nil is [os.Environ].
+	Inherited func() []string
 	// Run starts the gate's shell. Nil is [proc.Run].
 	Run func(context.Context, proc.Command) (proc.Exit, error)
 	// Log gets the whole output. It may be nil, and its failure is not the gate's.
@@ -51,7 +53,10 @@ func Run(ctx context.Context, gate loop.Gate, opts Options) (loop.GateResult, te
 	if opts.Run == nil {
 		opts.Run = proc.Run
 	}
-	asked := testrun.Env(opts.Text, append(os.Environ(), opts.Env...))
+	if opts.Inherited == nil {
+		opts.Inherited = os.Environ
+	}
+	asked := testrun.Env(opts.Text, slices.Concat(opts.Inherited(), opts.Env))
 	result, report, refused := run(ctx, gate, opts, asked)
 	if refused && !result.Passed && len(asked) > 0 {
 		result, report, _ = run(ctx, gate, opts, nil)

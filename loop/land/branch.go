@@ -31,6 +31,9 @@ func (why cannotFollow) Error() string { return string(why) }
 // It leaves the task files to the caller. It can be repeated after a crash.
 func (b usersBranch) follow(ctx context.Context, tip string, files protect.TaskFiles) (unmerged string, err error) {
 	s := b.state
+	if s.Contract.KeepsOwnBranch() {
+		return loop.NotMerged, b.moveOwn(ctx, tip)
+	}
 	err = b.fastForward(ctx, tip, files)
 	if err == nil {
 		if s.Unmerged != "" {
@@ -54,6 +57,25 @@ func (b usersBranch) follow(ctx context.Context, tip string, files protect.TaskF
 		b.loop.Note(loop.Note{Text: fmt.Sprintf("The work goes on %s, because %s.", s.OwnBranch(), why)})
 	}
 	return string(why), nil
+}
+
+// moveOwn brings the branch of a sandboxed loop up to tip. It leaves one that is checked out, or that has other commits.
+func (b usersBranch) moveOwn(ctx context.Context, tip string) error {
+	s, ref := b.state, b.loop.Ref("tip")
+	if tip == s.Origin.Head {
+		return nil
+	}
+	if !s.Contract.SCM.Commit {
+		b.loop.Note(loop.Note{Text: "What is not committed is at " + s.UncommittedRef() + "."})
+		return b.git.Keep(ctx, s.UncommittedRef(), repo.Clean(tip), "work that was not to be committed")
+	}
+	if err := b.git.Keep(ctx, ref, repo.Clean(tip), "landed work"); err != nil {
+		return err
+	}
+	if err := b.git.Branches().FastForward(ctx, s.Branch, tip); err != nil {
+		b.loop.Warn(fmt.Sprintf("%s cannot be moved (%v), so the loop's newest work is at %s", s.Branch, err, ref))
+	}
+	return nil
 }
 
 func (b usersBranch) name() string { return cmp.Or(b.state.Branch, "HEAD") }

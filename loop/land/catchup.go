@@ -59,7 +59,7 @@ func (q *Queue) dropWithdrawn(ctx context.Context, check Checker) error {
 func (q *Queue) followCommits(ctx context.Context, check Checker) error {
 	for range maxCatchUps {
 		s, err := q.loop.State()
-		if err != nil || !s.Contract.InWorktrees() {
+		if err != nil || !s.Contract.InWorktrees() || s.Contract.KeepsOwnBranch() {
 			return err
 		}
 		head := q.branchOf(s).head(ctx)

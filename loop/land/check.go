@@ -70,7 +70,7 @@ func (q *Queue) commitMarks(ctx context.Context, e *entry, check loop.Check) (st
 	if e.after, err = e.after.Remarked(loop.Done, loop.Open, check.Reopened()); err != nil {
 		return "", err
 	}
-	if !e.state.Contract.SCM.Commit {
+	if c := e.state.Contract; !c.SCM.Commit && !c.KeepsOwnBranch() {
 		return check.Tree.Head, nil
 	}
 	nothing, err := q.Candidate(ctx, check.Tree, check.Tree)

@@ -45,7 +45,7 @@ func (m committer) commit(ctx context.Context, request Request, files *protect.T
 		if wanted.Tree, err = git.Apply(ctx, c.Commit, ticks); err != nil {
 			return commit{}, nil, err
 		}
-		if !setup.Hooked {
+		if !setup.Hooked || !m.state.Contract.SCM.Commit {
 			id, err := git.CommitTree(ctx, wanted)
 			return commit{id: id}, nil, err
 		}

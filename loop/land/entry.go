@@ -93,7 +93,7 @@ func (q *Queue) ShowTaskFiles(ctx context.Context) error {
 
 // IsFollowing reports whether the user has the loop's branch checked out, with all the landed work on it.
 func (q *Queue) IsFollowing(ctx context.Context, s loop.State) bool {
-	return s.Unmerged == "" && q.git.Branch(ctx) == s.Branch
+	return s.Unmerged == "" && !s.Contract.KeepsOwnBranch() && q.git.Branch(ctx) == s.Branch
 }
 
 // ShowsList reports whether the user's copy of the list is meant to be the loop's. One that git tracks is not while

@@ -34,7 +34,7 @@ func prepare(t *testing.T, kind loop.WorkspaceKind, before, work string) landing
 	storetest.Must(t, err)
 	var provider workspace.Provider = inplace.Provider{Tree: tree}
 	if kind == loop.Worktree {
-		provider = worktree.NewProvider(stored, l.Trusted)
+		provider = worktree.NewProvider(stored, l.Trusted, nil)
 	}
 	ws, err := provider.Open(ctx, 0)
 	storetest.Must(t, err)

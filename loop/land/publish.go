@@ -30,6 +30,10 @@ func (p Publisher) Landed(ctx context.Context, j loop.Judgement) {
 		return
 	}
 	scm := s.Contract.SCM
+	if s.Contract.Sandboxed {
+		// An scm task is the project's command, and only the user can ask for a push.
+		scm.Tasks = nil
+	}
 	for _, task := range scm.Tasks {
 		// Git's own commit has been made, and its push is made below.
 		if scm.IsGit() && (task == "commit" || task == "push") || !loop.AllGreen(j.Gates) || s.Unmerged != "" {
@@ -45,8 +49,7 @@ func (p Publisher) Landed(ctx context.Context, j loop.Judgement) {
 			return
 		}
 	}
-	// A sandbox has no credentials for the remote: its host pushes.
-	if scm.Pushes() && !s.Contract.Sandboxed {
+	if scm.Pushes() {
 		p.Push(ctx, s.WorkBranch())
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -30,9 +31,11 @@ type Repo struct {
 	gitDir, index string
 	shadow        bool
 	// isView is set for a folder that is not the repository's own work tree.
-	isView   bool
-	layout   func() (layout, error)
-	lastDiff atomic.Pointer[difference]
+	isView bool
+	// overrides are the arguments that take settings out of force.
+	overrides []string
+	layout    func() (layout, error)
+	lastDiff  atomic.Pointer[difference]
 	// lastCommit is the commit that was made last.
 	lastCommit atomic.Pointer[string]
 }
@@ -79,7 +82,7 @@ func (r *Repo) Shadow() bool { return r.shadow }
 // At returns another repository, such as a submodule, whose git runs for the same owner.
 func (r *Repo) At(dir string) *Repo {
 	other := Open(dir, r.Owner)
-	other.Log = r.Log
+	other.Log, other.overrides = r.Log, slices.Clip(r.overrides)
 	return other
 }
 

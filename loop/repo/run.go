@@ -42,6 +42,8 @@ type call struct {
 	args  []string
 	env   []string
 	stdin string
+	// input, if set, is read in place of stdin.
+	input io.Reader
 	// stdout, if set, gets the output as it comes.
 	stdout io.Writer
 }
@@ -87,13 +89,17 @@ func (r *Repo) runOnce(ctx context.Context, c call) (string, error) {
 		argv = append(argv, "-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", "-c", "index.sparse=false",
 			"-c", "core.untrackedCache=false", "-c", "checkout.workers=0")
 	}
+	// A question about the set-up gets the true answer.
+	if c.args[0] != "config" && c.args[0] != "rev-parse" {
+		argv = append(argv, r.overrides...)
+	}
 	if r.index != "" {
 		env = append(env, "GIT_INDEX_FILE="+r.index)
 	}
 	var stdout, stderr bytes.Buffer
 	command := proc.Command{
 		Argv: append(argv, c.args...), Dir: r.Dir, Owner: r.Owner, Stdout: &stdout, Stderr: &stderr,
-		Env: append(env, c.env...),
+		Env: append(env, c.env...), Stdin: c.input,
 	}
 	if c.stdout != nil {
 		command.Stdout = c.stdout

@@ -93,7 +93,7 @@ func (r Report) afterCompletion() string {
 		return "ralph build"
 	case s.Contract.Goal.Preset == loop.PresetReview:
 		return "cat " + document(loop.PresetReview)
-	case s.Unmerged != "" && !s.Contract.Sandboxed:
+	case s.Unmerged != "" && !s.Contract.KeepsOwnBranch():
 		return "git merge " + quote(s.WorkBranch())
 	case committed && s.Origin.Head != "":
 		return "git log --stat " + quote(Short(s.Origin.Head)+".."+s.Branch)
@@ -101,7 +101,7 @@ func (r Report) afterCompletion() string {
 		return "git log --stat " + quote(cmp.Or(s.Branch, "HEAD"))
 	case s.Branch == "" || s.Contract.SCM.Commit:
 		return "ralph report"
-	case s.Contract.Sandboxed: // the work may be under a ref, which the log names
+	case s.Contract.KeepsOwnBranch(): // the work may be under a ref, which the log names
 		return "ralph log"
 	}
 	return "git status"

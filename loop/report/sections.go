@@ -168,7 +168,7 @@ func (r Report) Attention() []Section {
 
 // unmerged names the branch that has work which the user's lacks. For a sandboxed loop, that is no news.
 func (r Report) unmerged() []Item {
-	if s := r.state; s.Unmerged != "" && !s.Contract.Sandboxed {
+	if s := r.state; s.Unmerged != "" && !s.Contract.KeepsOwnBranch() {
 		return []Item{item("The work is on "+s.WorkBranch(), s.Unmerged, "")}
 	}
 	return nil

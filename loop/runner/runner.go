@@ -17,6 +17,9 @@ import (
 	"ralph/loop/service"
 )
 
+// ServicesLog is the run file with the output of the project's services.
+const ServicesLog = "services.log"
+
 // Runner drives one loop.
 type Runner struct {
 	// Loop must hold the right to drive.
@@ -61,7 +64,7 @@ func (r Runner) drive(ctx context.Context, s loop.State) error {
 	}
 
 	services := service.New(r.Settings.Services, service.Options{
-		Dir: s.Project, Owner: s.ID, Env: []string{"RALPH_LOOP_ID=" + s.ID}, Log: r.Loop.Runs.Appender("services.log"), Note: r.Loop.Note,
+		Dir: s.Project, Owner: s.ID, Env: []string{"RALPH_LOOP_ID=" + s.ID}, Log: r.Loop.Runs.Appender(ServicesLog), Note: r.Loop.Note,
 	})
 	defer services.Stop()
 	if err := ensure(ctx, services); err != nil {

@@ -75,7 +75,7 @@ func isSameFolder(one, other string) bool {
 // tag gives the project its tag. A project that cannot be written to is still found by its path.
 func (p *Project) tag() {
 	name := filepath.Base(p.dir)
-	if p.Options.Inside || readTag(p.Root) == name {
+	if readTag(p.Root) == name {
 		return
 	}
 	if !repo.IsRoot(p.Root) {

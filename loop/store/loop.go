@@ -185,9 +185,6 @@ func (l *Loop) Warn(text string) { l.Note(loop.Note{Text: text, Warning: true}) 
 // Now is the wall clock alone, as the journal will give it back.
 func Now() time.Time { return time.Now().UTC().Round(0) }
 
-// IsMirror reports whether the loop's work goes on in a container, out of this process's reach.
-func (l *Loop) IsMirror(s loop.State) bool { return s.Contract.Sandboxed && !l.Project.Options.Inside }
-
 // Repo returns the project's repository, or its shadow if the project was no repository when the loop began.
 func (l *Loop) Repo(ctx context.Context) (*repo.Repo, error) {
 	l.repoMu.Lock()
@@ -197,7 +194,8 @@ func (l *Loop) Repo(ctx context.Context) (*repo.Repo, error) {
 	}
 	root := l.Project.Root
 	git := repo.Open(root, l.ID)
-	if s, _ := l.State(); s.Shadow || s.ID == "" && !repo.IsRoot(root) {
+	s, _ := l.State()
+	if s.Shadow || s.ID == "" && !repo.IsRoot(root) {
 		shadow, err := repo.OpenShadow(ctx, root, filepath.Join(l.Project.dir, "shadow.git"), l.ID)
 		if err != nil {
 			return nil, err
@@ -205,8 +203,18 @@ func (l *Loop) Repo(ctx context.Context) (*repo.Repo, error) {
 		git = shadow
 	}
 	git.Log = l.Project.Options.Log
+	if s.Contract.Sandboxed {
+		git.RunNoHooks()
+	}
 	l.repo = git
 	return git, nil
+}
+
+// ForgetRepo makes the next Repo open the repository again, under the contract that the loop has by then.
+func (l *Loop) ForgetRepo() {
+	l.repoMu.Lock()
+	defer l.repoMu.Unlock()
+	l.repo = nil
 }
 
 // Discard deletes a loop that could not be started.

@@ -28,9 +28,6 @@ type Options struct {
 	Getenv func(string) string
 	// Log may be the zero Logger.
 	Log zerolog.Logger
-	// Inside says that this process runs in the sandbox. Outside it, the journal
-	// of a sandboxed loop is a mirror, and no verb touches the project for it.
-	Inside bool
 	// OnEvent is called with each event that this process appends and the state after it. The loop waits for it.
 	OnEvent func(loop.State, loop.Event)
 }

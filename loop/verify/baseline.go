@@ -38,6 +38,9 @@ func (v Verifier) TakeBaseline(ctx context.Context, project workspace.Workspace,
 	if err != nil {
 		return Baseline{}, err
 	}
+	if s.Contract.Sandboxed {
+		return v.takeSandboxedBaseline(ctx, s, at)
+	}
 	if why := NamesProject(project.Files(), s.Contract, files.List.Tasks); why != "" {
 		return Baseline{Unfaithful: why}, nil
 	}
@@ -63,9 +66,41 @@ func (v Verifier) TakeBaseline(ctx context.Context, project workspace.Workspace,
 		return b, err
 	}
 	b.Sign = signOfReading(project.Files(), s.Contract, suspects, b.Gates)
-	after, err := checkout.ws.Capture(ctx)
-	b.Built = slices.DeleteFunc(after.Untracked, func(name string) bool { return !checkout.ws.Files().IsBinary(name) })
+	b.Built, err = builtIn(ctx, checkout.ws)
 	return b, err
+}
+
+// takeSandboxedBaseline asks nothing about faithfulness, since no gate of a sandboxed loop can reach the project's folder.
+func (v Verifier) takeSandboxedBaseline(ctx context.Context, s loop.State, at loop.Checkpoint) (Baseline, error) {
+	if len(s.Contract.Gates) == 0 {
+		return Baseline{}, nil
+	}
+	checkout, release, err := v.take(ctx, s, outsideTurn(s), at)
+	if err != nil {
+		return Baseline{}, err
+	}
+	defer release()
+	var b Baseline
+	if b.Gates, err = checkout.installAndRun(ctx, workspace.ForBase); err != nil {
+		return b, err
+	}
+	// The set-up may have been made for an earlier commit, and generated code may be stale.
+	if !loop.AllGreen(b.Gates) && s.Contract.Parallel.Setup != "" {
+		if b.Gates, err = checkout.installAndRun(ctx, workspace.Again); err != nil {
+			return b, err
+		}
+	}
+	if b.Gates, b.Unasked, err = rerunUnasked(ctx, checkout, b.Gates); err != nil {
+		return b, err
+	}
+	b.Built, err = builtIn(ctx, checkout.ws)
+	return b, err
+}
+
+// builtIn lists the binary files that the gates have left in a checkout, and that git does not ignore.
+func builtIn(ctx context.Context, checkout workspace.Workspace) ([]string, error) {
+	after, err := checkout.Capture(ctx)
+	return slices.DeleteFunc(after.Untracked, func(name string) bool { return !checkout.Files().IsBinary(name) }), err
 }
 
 // workFS is the folder that the gates run in.
@@ -120,7 +155,7 @@ func rerunUnasked(ctx context.Context, r runner, gates []loop.GateResult) ([]loo
 	c := r.state.Contract
 	for i, result := range gates {
 		g := gateOf(c, result.Command)
-		if result.Passed || result.TimedOut || len(testrun.Env(gate.Text(workFS(r.ws.Files(), c), g), os.Environ())) == 0 {
+		if result.Passed || result.TimedOut || len(testrun.Env(gate.Text(workFS(r.ws.Files(), c), g), r.ws.Environ())) == 0 {
 			continue
 		}
 		plain, err := r.run(ctx, g, fmt.Sprintf("gate-%d-unasked.log", i+1))

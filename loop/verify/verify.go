@@ -142,7 +142,7 @@ func (r runner) runWith(ctx context.Context, g loop.Gate, logName string, o gate
 	log := l.Runs.TurnLog(r.turn.Seq, logName)
 	o.Run, o.Dir, o.Owner, o.Log, o.OutputChars = r.ws.Run, c.Goal.Dir, l.ID, log, c.Style.OutputChars
 	o.Env = append(r.state.Env(r.turn, r.turn.Role()), o.Env...)
-	o.Files = workFS(r.ws.Files(), c)
+	o.Files, o.Inherited = workFS(r.ws.Files(), c), r.ws.Environ
 	if !r.state.Unasked {
 		o.Text = gate.Text(o.Files, g)
 	}

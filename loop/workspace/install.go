@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"ralph/loop"
+	"ralph/loop/folder"
 	"ralph/loop/store"
 )
 
@@ -24,4 +25,62 @@ func IsManifest(name string) bool {
 			"pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "go.mod", "go.sum", "go.work", "Cargo.toml", "Gemfile",
 			"composer.json", "pom.xml", "build.gradle", "build.gradle.kts", "mix.exs",
 		}, base)
+}
+
+// installer is the command that some files of the project imply.
+type installer struct {
+	// files must all be there.
+	files   []string
+	command string
+}
+
+// installers lists each ecosystem's installers. The first that fits a project is used. None rewrites a lock file.
+// A bare machine has nothing yet, so it also needs those that a person's machine has run long ago.
+func installers(isBare bool) [][]installer {
+	const npm, pip = "npm install --no-save --no-audit --no-fund", " -m pip install --requirement requirements.txt"
+	node := []installer{
+		{[]string{"pnpm-lock.yaml"}, "pnpm install --frozen-lockfile --config.confirmModulesPurge=false"},
+		{[]string{"yarn.lock", ".yarnrc.yml"}, "yarn install --immutable"},
+		{[]string{"yarn.lock"}, "yarn install --frozen-lockfile"},
+		{[]string{"bun.lock"}, "bun install --frozen-lockfile"},
+		{[]string{"bun.lockb"}, "bun install --frozen-lockfile"},
+		{[]string{"package-lock.json"}, npm},
+		{[]string{"package.json", "node_modules"}, npm},
+	}
+	python := []installer{
+		{[]string{"uv.lock"}, "uv sync --frozen --inexact"},
+		{[]string{"poetry.lock", ".venv"}, "poetry install --no-interaction"},
+		{[]string{"requirements.txt", ".venv/bin/python"}, ".venv/bin/python" + pip},
+		{[]string{"requirements.txt", "venv/bin/python"}, "venv/bin/python" + pip},
+	}
+	php := []installer{{[]string{"composer.lock"}, "composer install --no-interaction"}}
+	if !isBare {
+		return [][]installer{node, python, php}
+	}
+	return [][]installer{
+		append(node, installer{[]string{"package.json"}, npm}),
+		append(python,
+			installer{[]string{"poetry.lock"}, "poetry install --no-interaction"},
+			installer{[]string{"requirements.txt"}, "python3" + pip}),
+		php,
+		{{[]string{"go.mod"}, "go mod download"}},
+		{{[]string{"Cargo.lock"}, "cargo fetch --locked"}, {[]string{"Cargo.toml"}, "cargo fetch"}},
+		{{[]string{"Gemfile"}, "bundle install"}},
+		{{[]string{"pom.xml"}, "mvn --batch-mode --quiet dependency:go-offline"}},
+	}
+}
+
+// Installers returns the commands that install the dependencies of the project in tree, one for each of its ecosystems.
+// IsBare says that the machine has never built the project.
+func Installers(tree folder.Folder, isBare bool) []string {
+	var commands []string
+	for _, ecosystem := range installers(isBare) {
+		first := slices.IndexFunc(ecosystem, func(i installer) bool {
+			return !slices.ContainsFunc(i.files, func(name string) bool { return !tree.Has(name) })
+		})
+		if first >= 0 {
+			commands = append(commands, ecosystem[first].command)
+		}
+	}
+	return commands
 }

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"os"
 	"slices"
 	"time"
 
@@ -22,6 +23,9 @@ type Local struct {
 
 // Files is the folder.
 func (l Local) Files() folder.Folder { return l.Folder }
+
+// Environ is that of this process.
+func (l Local) Environ() []string { return append(os.Environ(), l.Env...) }
 
 // RunAgent runs an agent in the folder.
 func (l Local) RunAgent(ctx context.Context, request agent.Request) agent.Result {

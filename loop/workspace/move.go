@@ -17,7 +17,7 @@ type Change struct{ Base, Work loop.Checkpoint }
 // Scratch is the part of a workspace in which a merge can be made.
 type Scratch interface {
 	Reset(ctx context.Context, to loop.Checkpoint) error
-	Run(ctx context.Context, command proc.Command) (proc.Exit, error)
+	Prepare(ctx context.Context, command proc.Command, commits ...string) (proc.Exit, error)
 	Capture(ctx context.Context) (Snapshot, error)
 }
 
@@ -63,9 +63,9 @@ git -c core.hooksPath=/dev/null -c rerere.enabled=false cherry-pick --no-commit 
 git diff-files --name-only -z --diff-filter=U
 git -c core.hooksPath=/dev/null add --update >&2
 exit 1`
-	exit, err := scratch.Run(ctx, proc.Command{
+	exit, err := scratch.Prepare(ctx, proc.Command{
 		Argv: append(proc.Shell(script), "ralph", work), Owner: git.Owner, Stdout: &unmerged, Stderr: &complaint,
-	})
+	}, work)
 	conflicts := slices.Compact(strings.FieldsFunc(unmerged.String(), func(r rune) bool { return r == 0 }))
 	switch {
 	case err != nil:

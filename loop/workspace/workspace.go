@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"ralph/loop"
-	"ralph/loop/agent"
 	"ralph/loop/folder"
 	"ralph/loop/proc"
 	"ralph/loop/repo"
@@ -30,10 +29,10 @@ type Workspace interface {
 	// It returns the result of the command only if that has failed in a way that matters on this occasion.
 	Install(ctx context.Context, occasion Occasion) (*loop.GateResult, error)
 
-	// RunAgent runs an agent, and Run any other program. Their Dir is relative to the workspace.
-	// No process that they start outlives the call.
-	RunAgent(ctx context.Context, request agent.Request) agent.Result
-	Run(ctx context.Context, command proc.Command) (proc.Exit, error)
+	Runner
+
+	// Prepare is as in [Machine].
+	Prepare(ctx context.Context, command proc.Command, commits ...string) (proc.Exit, error)
 
 	// Capture stores the files as they are now. When it returns, the project's repository has the objects.
 	// It changes no file.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/distribution/reference"
 	"github.com/docker/docker/api/types/build"
+	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/image"
 	"github.com/docker/docker/api/types/registry"
 
@@ -118,4 +119,10 @@ func (e *Engine) Build(ctx context.Context, b *devcontainer.Build, tar io.Reader
 	}
 	defer func() { _ = answer.Body.Close() }()
 	return follow(answer.Body, progress)
+}
+
+// Commit saves the files of a container as an image.
+func (e *Engine) Commit(ctx context.Context, id, tag string) error {
+	_, err := e.api.ContainerCommit(ctx, id, container.CommitOptions{Reference: tag, Pause: true})
+	return failure("save the container", err)
 }

@@ -97,6 +97,11 @@ func (p *Project) Start(request draft.Request) *Loop {
 	Must(p.t, err)
 	l, err := p.Open().Start(p.t.Context(), d, true)
 	Must(p.t, err)
+	return p.Drive(l)
+}
+
+// Drive takes on a loop that has been started in the project.
+func (p *Project) Drive(l *control.Loop) *Loop {
 	p.t.Cleanup(l.Close)
 	return &Loop{Loop: l, Trusted: protect.NewTrusted(l.Loop), t: p.t}
 }

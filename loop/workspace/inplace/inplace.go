@@ -15,6 +15,8 @@ import (
 	"ralph/loop"
 	"ralph/loop/agent"
 	"ralph/loop/filecopy"
+	"ralph/loop/folder"
+	"ralph/loop/proc"
 	"ralph/loop/protect"
 	"ralph/loop/repo"
 	"ralph/loop/secret/leak"
@@ -24,7 +26,9 @@ import (
 
 // Tree is the project's own folder, as a [workspace.Workspace].
 type Tree struct {
-	workspace.Local
+	Folder folder.Folder
+	// Runner runs its programs. Open sets it to this machine.
+	workspace.Runner
 	loop    *store.Loop
 	trusted *protect.Trusted
 	git     *repo.Repo
@@ -33,7 +37,16 @@ type Tree struct {
 // Open returns the project's own folder. It changes nothing.
 func Open(ctx context.Context, l *store.Loop, trusted *protect.Trusted) (*Tree, error) {
 	git, err := l.Repo(ctx)
-	return &Tree{Local: workspace.Local{Folder: l.Project.Files()}, loop: l, trusted: trusted, git: git}, err
+	files := l.Project.Files()
+	return &Tree{Folder: files, Runner: workspace.Local{Folder: files}, loop: l, trusted: trusted, git: git}, err
+}
+
+// Files is the project's folder.
+func (t *Tree) Files() folder.Folder { return t.Folder }
+
+// Prepare runs a program, since the folder has every commit and the services are not its business.
+func (t *Tree) Prepare(ctx context.Context, command proc.Command, _ ...string) (proc.Exit, error) {
+	return t.Run(ctx, command)
 }
 
 // RunAgent runs an agent whose git marks its commits, so that they can be told from the user's.
@@ -41,7 +54,7 @@ func (t *Tree) RunAgent(ctx context.Context, request agent.Request) agent.Result
 	if !t.git.Shadow() {
 		request.Env = slices.Concat(request.Env, t.git.AgentEnv())
 	}
-	return t.Local.RunAgent(ctx, request)
+	return t.Runner.RunAgent(ctx, request)
 }
 
 // Install does nothing: what is installed in the user's folder is the user's own business.

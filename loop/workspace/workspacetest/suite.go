@@ -68,7 +68,11 @@ line' 'sp ace "é"'; do echo odd > "./$name"; done
 
 func startsLikeTheUsersTree(t *testing.T, kind Kind) {
 	j := kind.Begin(t, busyUser)
-	storetest.Equal(t, "the files", contents(t, j.Workspace.Files()), contents(t, folder.Folder(j.User.Dir)))
+	users := contents(t, folder.Folder(j.User.Dir))
+	if kind.Name == loop.Container {
+		delete(users, ".env")
+	}
+	storetest.Equal(t, "the files", contents(t, j.Workspace.Files()), users)
 	storetest.Equal(t, "the commit", j.Sh("git rev-parse HEAD"), j.User.Sh("git rev-parse main"))
 	storetest.Equal(t, "the uncommitted files", j.Sh("git status --porcelain | cut -c4- | sort"), "deleted.txt\nedited.txt\nstaged.txt\nuntracked.txt")
 	storetest.Equal(t, "the work so far", j.Changes(j.Capture().Tree), "")
@@ -82,7 +86,7 @@ func runsPrograms(t *testing.T, kind Kind) {
 	})
 	storetest.Must(t, err)
 	storetest.Equal(t, "the exit", exit, proc.Exit{Code: 3})
-	storetest.Equal(t, "the output", out.String(), "in "+j.Workspace.Files().Path("src")+"\n")
+	storetest.Equal(t, "the output", out.String(), "in "+j.Sh("pwd -P")+"/src\n")
 
 	result := j.Workspace.RunAgent(t.Context(), agent.Request{
 		Agent: loop.Agent{Backend: loop.BackendCommand, Command: "cat > told.txt; echo finished"}, Prompt: "Say hello", Dir: "src",
@@ -129,6 +133,10 @@ func namesTheUnstorable(t *testing.T, kind Kind) {
 	j := kind.Begin(t, "commit first")
 	j.Sh("echo new > new.txt; git init -q nested; echo inner > nested/inner.txt")
 	snapshot := j.Capture()
+	if kind.Name == loop.Container { // no git folder leaves it
+		storetest.Equal(t, "the changes", j.Changes(snapshot.Tree), "A nested/inner.txt\nA new.txt")
+		return
+	}
 	storetest.Equal(t, "the changes", j.Changes(snapshot.Tree), "A new.txt")
 	storetest.Equal(t, "the untracked files", snapshot.Untracked, []string{"new.txt"})
 	storetest.Equal(t, "what cannot be stored", snapshot.Unstorable, []string{"nested/"})
@@ -197,7 +205,7 @@ func runsTheSavedHooks(t *testing.T, kind Kind) {
 	j := kind.Begin(t, "commit first; hook pre-commit 'echo refused; exit 1'")
 	j.Sh("touch new")
 	work := j.Collect()
-	j.Sh("echo 'exit 0' > .git/hooks/pre-commit")
+	j.Sh("hook pre-commit 'exit 0'")
 	_, err := j.Workspace.Commit(t.Context(), repo.Commit{Parent: work.Head, Tree: work.Tree, Message: "feat: new"})
 	storetest.Says(t, err, "refused")
 }

@@ -21,6 +21,8 @@ import (
 // Kind is one kind of workspace.
 type Kind struct {
 	Name loop.WorkspaceKind
+	// Start, if set, starts the loop. It is for a kind whose programs run elsewhere, without the user's ignored files.
+	Start func(t *testing.T, p *storetest.Project) *storetest.Loop
 	// NewProvider returns a provider that knows only what is stored, as in a new process.
 	NewProvider func(t *testing.T, l *storetest.Loop) workspace.Provider
 }
@@ -40,7 +42,11 @@ type Job struct {
 func (k Kind) Begin(t *testing.T, script string) *Job {
 	t.Helper()
 	j := &Job{User: storetest.New(t, script), t: t, kind: k}
-	j.Loop = j.User.Start(draft.Request{Workspace: k.Name})
+	if k.Start != nil {
+		j.Loop = k.Start(t, j.User)
+	} else {
+		j.Loop = j.User.Start(draft.Request{Workspace: k.Name})
+	}
 	j.Loop.BeginTurn()
 	j.Reopen()
 	return j

@@ -59,6 +59,15 @@ func (p *Provider) writeBranch(ctx context.Context, git *repo.Repo, job loop.Job
 	return git.Keep(ctx, branchPrefix+BranchOf(p.loop.ID, job.Task), loop.Checkpoint{Head: job.Base.Head, Tree: tree + "^{tree}"}, message)
 }
 
+// Adopt keeps work that was done on a job elsewhere, so that the job's next Open goes on from it.
+func (p *Provider) Adopt(ctx context.Context, job loop.Job, work loop.Checkpoint) error {
+	git, err := p.loop.Repo(ctx)
+	if err != nil {
+		return err
+	}
+	return p.writeBranch(ctx, git, job, work)
+}
+
 // keepExactly keeps a job's work as a commit on top of one with the job's base, and returns it.
 func (p *Provider) keepExactly(ctx context.Context, git *repo.Repo, job loop.Job, work loop.Checkpoint) (string, error) {
 	base, err := git.Pack(ctx, job.Base, "your uncommitted changes")
@@ -112,7 +121,7 @@ func exactly(ctx context.Context, git *repo.Repo, onBranch workspace.Change, exa
 // worktree in the project's folder, and a label beside it names the loop and the task.
 func (p *Provider) closeLinkedWorktrees(ctx context.Context, s loop.State) error {
 	trees := filepath.Join(p.loop.Project.Dir(), "worktrees")
-	if s.Contract.Workspace != "" || !folder.Exists(trees) {
+	if s.Contract.Workspace != "" || s.Contract.Sandboxed || !folder.Exists(trees) {
 		return nil
 	}
 	project, err := p.loop.Repo(ctx)

@@ -24,10 +24,14 @@ type Checkouts struct {
 	Trusted *protect.Trusted
 	// ForCritic makes them a separate set, for the critic alone.
 	ForCritic bool
+	// Sandbox is as in [Spec].
+	Sandbox workspace.Sandbox
 
 	mu   sync.Mutex
 	free []*Copy
 	made int
+	// landed holds the turns whose work has landed.
+	landed map[int]bool
 }
 
 // Take returns a checkout that no one else is using. There is a second only if two are needed at once.
@@ -43,6 +47,9 @@ func (all *Checkouts) Take(ctx context.Context, worker int, at loop.Checkpoint) 
 	}
 	c.spec.Worker = worker
 	s, err := all.Loop.State()
+	if err == nil && all.Sandbox != nil {
+		err = all.renewIfSpoiled(ctx, c, s)
+	}
 	if err == nil {
 		err = c.Reset(ctx, at)
 	}
@@ -54,6 +61,34 @@ func (all *Checkouts) Take(ctx context.Context, worker int, at loop.Checkpoint) 
 		return nil, nil, err
 	}
 	return c, release, nil
+}
+
+// Landed says that the work of a turn is on the branch, where a person can see what it does.
+func (all *Checkouts) Landed(turn loop.Turn) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.landed == nil {
+		all.landed = map[int]bool{}
+	}
+	all.landed[turn.Seq] = true
+}
+
+// renewIfSpoiled gives a checkout a new container if work has run in it that did not land. Such work may have replaced a
+// program or a dependency there, and no commit would show that.
+func (all *Checkouts) renewIfSpoiled(ctx context.Context, c *Copy, s loop.State) error {
+	earlier := c.checked
+	c.checked = 0
+	if turn := s.Workers[c.spec.Worker].Turn; turn != nil {
+		c.checked = turn.Seq
+	}
+	all.mu.Lock()
+	isSpoiled := earlier != 0 && earlier != c.checked && !all.landed[earlier]
+	all.mu.Unlock()
+	if !isSpoiled {
+		return nil
+	}
+	c.forgetInstalls(s)
+	return c.machine.Close(ctx)
 }
 
 func (all *Checkouts) next(ctx context.Context) (*Copy, error) {
@@ -80,7 +115,9 @@ func (all *Checkouts) name(index int) string {
 }
 
 func (all *Checkouts) open(ctx context.Context, index int) (*Copy, error) {
-	return Open(ctx, Spec{Loop: all.Loop, Trusted: all.Trusted, Name: all.name(index), ForChecks: true})
+	return Open(ctx, Spec{
+		Loop: all.Loop, Trusted: all.Trusted, Sandbox: all.Sandbox, Name: all.name(index), ForChecks: true, HasAgent: all.ForCritic,
+	})
 }
 
 func (all *Checkouts) folders() []string {
@@ -140,6 +177,10 @@ func (all *Checkouts) forget() {
 func (all *Checkouts) Remove() error {
 	all.forget()
 	for _, dir := range slices.Backward(all.folders()) {
+		if all.Sandbox != nil {
+			// What is left of it goes with the rest of the loop's containers.
+			_ = all.Sandbox.Machine(workspace.Guest{Name: filepath.Base(dir)}).Close(context.Background())
+		}
 		if err := os.RemoveAll(filepath.Join(dir, recordFile)); err != nil {
 			return err
 		}

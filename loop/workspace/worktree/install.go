@@ -2,60 +2,19 @@ package worktree
 
 import (
 	"context"
-	"os/exec"
 	"slices"
-	"strings"
 
 	"ralph/loop"
 	"ralph/loop/folder"
 	"ralph/loop/gate"
+	"ralph/loop/proc"
 	"ralph/loop/repo"
 	"ralph/loop/workspace"
 )
 
-// installer is the command that a file of the project implies.
-type installer struct {
-	// files must all be there.
-	files   []string
-	command string
-}
-
-// installers lists each ecosystem's installers. The first that fits a project is used. None rewrites a lock file.
-func installers() [][]installer {
-	return [][]installer{{
-		{[]string{"pnpm-lock.yaml"}, "pnpm install --frozen-lockfile --config.confirmModulesPurge=false"},
-		{[]string{"yarn.lock", ".yarnrc.yml"}, "yarn install --immutable"},
-		{[]string{"yarn.lock"}, "yarn install --frozen-lockfile"},
-		{[]string{"bun.lock"}, "bun install --frozen-lockfile"},
-		{[]string{"bun.lockb"}, "bun install --frozen-lockfile"},
-		{[]string{"package-lock.json"}, "npm install --no-save --no-audit --no-fund"},
-		{[]string{"package.json", "node_modules"}, "npm install --no-save --no-audit --no-fund"},
-	}, {
-		{[]string{"uv.lock"}, "uv sync --frozen --inexact"},
-		{[]string{"poetry.lock", ".venv"}, "poetry install --no-interaction"},
-		{[]string{"requirements.txt", ".venv/bin/python"}, ".venv/bin/python -m pip install --requirement requirements.txt"},
-		{[]string{"requirements.txt", "venv/bin/python"}, "venv/bin/python -m pip install --requirement requirements.txt"},
-	}, {
-		{[]string{"composer.lock"}, "composer install --no-interaction"},
-	}}
-}
-
-// impliedInstall returns the command that installs the dependencies of the project in tree, or "" if none is known.
-func impliedInstall(tree folder.Folder) string {
-	var commands []string
-	for _, ecosystem := range installers() {
-		first := slices.IndexFunc(ecosystem, func(i installer) bool {
-			return !slices.ContainsFunc(i.files, func(name string) bool { return !tree.Has(name) })
-		})
-		if first < 0 {
-			continue
-		}
-		program, _, _ := strings.Cut(ecosystem[first].command, " ")
-		if _, err := exec.LookPath(program); err == nil || strings.Contains(program, "/") {
-			commands = append(commands, ecosystem[first].command)
-		}
-	}
-	return strings.Join(commands, " && ")
+// forgetInstalls is for a copy whose container is made again, with the dependencies of the loop's first tree.
+func (c *Copy) forgetInstalls(s loop.State) {
+	c.record.InstalledFor, c.record.Incomplete = s.Origin.Tree, false
 }
 
 // Install runs the user's set-up command, or else the one that the project's lock file implies.
@@ -67,11 +26,11 @@ func (c *Copy) Install(ctx context.Context, occasion workspace.Occasion) (*loop.
 	at, command, dir := *c.record.At, s.Contract.Parallel.Setup, ""
 	isUsers := command != ""
 	if !isUsers {
-		command = impliedInstall(c.Folder)
+		command = c.machine.Installer(c.Folder)
 	}
 	if command == "" && s.Contract.Goal.Dir != "" {
 		dir = s.Contract.Goal.Dir
-		command = impliedInstall(folder.Folder(c.Folder.Path(dir)))
+		command = c.machine.Installer(folder.Folder(c.Folder.Path(dir)))
 	}
 	if command == "" {
 		return nil, nil
@@ -132,8 +91,9 @@ func (c *Copy) runInstall(ctx context.Context, s loop.State, command, dir string
 		turn = *own
 	}
 	log := l.Runs.TurnLog(turn.Seq, "setup-"+c.spec.Name+".log")
+	prepare := func(ctx context.Context, command proc.Command) (proc.Exit, error) { return c.Prepare(ctx, command) }
 	result, _ := gate.Run(ctx, loop.Gate{Command: command}, gate.Options{
-		Run: c.Run, Dir: dir, Env: s.Env(turn, turn.Role()), Owner: l.ID, Log: log, OutputChars: s.Contract.Style.OutputChars,
+		Run: prepare, Dir: dir, Env: s.Env(turn, turn.Role()), Owner: l.ID, Log: log, OutputChars: s.Contract.Style.OutputChars,
 	})
 	result.Own, result.Log = true, log.Close()
 	if ctx.Err() != nil {

@@ -9,6 +9,7 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/filecopy"
+	"ralph/loop/protect"
 	"ralph/loop/repo"
 	"ralph/loop/workspace"
 )
@@ -48,7 +49,9 @@ func (c *Copy) keepLeftovers(ctx context.Context) error {
 		return err
 	}
 	slices.Sort(names)
-	if err := c.keep(slices.DeleteFunc(slices.Compact(names), files.Holds)); err != nil {
+	isProtected := protect.Matcher(s.Contract)
+	isTrusted := func(name string) bool { return files.Holds(name) || isProtected(name) }
+	if err := c.keep(slices.DeleteFunc(slices.Compact(names), isTrusted)); err != nil {
 		return err
 	}
 	return c.keepStrays(ctx)
@@ -89,11 +92,7 @@ func (c *Copy) keepItems(items []filecopy.Item) error {
 func (c *Copy) keepStrays(ctx context.Context) error {
 	l := c.spec.Loop
 	var refs []string
-	for _, commit := range c.private.Strays(ctx) {
-		// An agent may have damaged its repository, and that must not keep the loop from ending.
-		if c.git.Fetch(ctx, c.private.GitDir, commit) != nil {
-			continue
-		}
+	for _, commit := range c.machine.Strays(ctx) {
 		ref := l.Ref("stray-" + commit[:min(len(commit), 7)])
 		if err := c.git.Keep(ctx, ref, repo.Clean(commit), "a stash or a branch that an agent made"); err != nil {
 			return err

@@ -18,6 +18,7 @@ import (
 type Provider struct {
 	loop    *store.Loop
 	trusted *protect.Trusted
+	sandbox workspace.Sandbox
 	// making bounds how many copies are made at once, since each lists all the ignored files in memory.
 	making chan struct{}
 
@@ -25,9 +26,9 @@ type Provider struct {
 	copies map[int]*Copy
 }
 
-// NewProvider returns the provider of a loop that works in worktrees.
-func NewProvider(l *store.Loop, trusted *protect.Trusted) *Provider {
-	return &Provider{loop: l, trusted: trusted, making: make(chan struct{}, 4), copies: map[int]*Copy{}}
+// NewProvider returns the provider of a loop that works in worktrees. Sandbox is as in [Spec].
+func NewProvider(l *store.Loop, trusted *protect.Trusted, sandbox workspace.Sandbox) *Provider {
+	return &Provider{loop: l, trusted: trusted, sandbox: sandbox, making: make(chan struct{}, 4), copies: map[int]*Copy{}}
 }
 
 // jobLabel names the task whose work a copy holds, and the tree on which that work stands.
@@ -56,11 +57,31 @@ func (c *Copy) movedWork(job loop.Job) (loop.Checkpoint, bool) {
 	return job.Last.Tree, true
 }
 
+// copyOf returns a worker's copy, with all that its programs have written.
 func (p *Provider) copyOf(ctx context.Context, worker int) (*Copy, error) {
+	c, err := p.open(ctx, worker)
+	if err != nil {
+		return nil, err
+	}
+	return c, c.machine.Fetch(ctx)
+}
+
+// Last returns the copy in which a worker has last worked, or nil if it has none.
+func (p *Provider) Last(ctx context.Context, worker int) (*Copy, error) {
+	c, err := p.copyOf(ctx, worker)
+	if err != nil || c.record.At == nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (p *Provider) open(ctx context.Context, worker int) (*Copy, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.copies[worker] == nil {
-		c, err := Open(ctx, Spec{Loop: p.loop, Trusted: p.trusted, Name: strconv.Itoa(worker + 1), Worker: worker})
+		c, err := Open(ctx, Spec{
+			Loop: p.loop, Trusted: p.trusted, Sandbox: p.sandbox, Name: strconv.Itoa(worker + 1), Worker: worker, HasAgent: true,
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -226,8 +247,20 @@ func (p *Provider) putAway(ctx context.Context, c *Copy, worker int, w loop.Work
 	}
 	shelf, err := p.StashWork(ctx, worker)
 	if shelf.Ref != "" {
+		p.keepAsUncommitted(ctx, shelf.Ref)
 		text := fmt.Sprintf("The unfinished work on %q is kept on the branch %s", w.Job.Title, shelf.Ref[len(branchPrefix):])
 		p.loop.Note(loop.Note{Text: text, Warning: true, Task: w.Job.Task})
 	}
 	return err
+}
+
+// keepAsUncommitted gives the unfinished work of a sandboxed loop with one worker the name that the manual promises.
+func (p *Provider) keepAsUncommitted(ctx context.Context, branch string) {
+	s, err := p.loop.State()
+	if err != nil || !s.Contract.KeepsOwnBranch() || len(s.Workers) > 1 {
+		return
+	}
+	if git, err := p.loop.Repo(ctx); err == nil {
+		_ = git.Keep(ctx, s.UncommittedRef(), repo.Clean(git.Resolve(ctx, branch)), "unfinished work") // the branch has it too
+	}
 }

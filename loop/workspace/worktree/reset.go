@@ -20,7 +20,7 @@ import (
 func (c *Copy) Reset(ctx context.Context, to loop.Checkpoint) error {
 	to.Index = ""
 	if c.record.At != nil && *c.record.At == to && c.scan != nil && len(c.scan.Dirty)+len(c.scan.Submodules)+len(c.scan.Unstorable()) == 0 {
-		return c.private.PointAt(ctx, to)
+		return c.point(ctx, to)
 	}
 	var err error
 	if c.exists() {
@@ -190,5 +190,5 @@ func (c *Copy) finishCheckout(ctx context.Context, to loop.Checkpoint) error {
 	if err := c.git.Submodules().CheckOut(ctx, c.spec.Loop.Project.Root, to); err != nil {
 		return err
 	}
-	return c.private.PointAt(ctx, to)
+	return c.point(ctx, to)
 }

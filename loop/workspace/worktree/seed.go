@@ -43,7 +43,7 @@ func (c *Copy) create(ctx context.Context) error {
 	if err := c.home.WriteData(nameFile, []byte(filepath.Base(string(c.Folder)))); err != nil {
 		return err
 	}
-	c.record = record{InstalledFor: s.Origin.Tree, Incomplete: s.Contract.Parallel.Setup != ""}
+	c.record = record{InstalledFor: s.Origin.Tree, Incomplete: s.Contract.Parallel.Setup != "" && c.spec.Sandbox == nil}
 	if err := c.private.Create(); err != nil {
 		return err
 	}
@@ -61,6 +61,10 @@ func (c *Copy) Refresh(ctx context.Context, since time.Time) error {
 
 // copyUnversioned copies the files of the project that no checkpoint holds, if they were written since a time.
 func (c *Copy) copyUnversioned(ctx context.Context, since time.Time) error {
+	// An ignored file may be a secret, so a sandbox gets it only if the user has shared the project's folder.
+	if box := c.spec.Sandbox; box != nil && box.Shared() == nil {
+		return nil
+	}
 	l := c.spec.Loop
 	project, err := l.Repo(ctx)
 	if err != nil {
@@ -82,7 +86,7 @@ func (c *Copy) copyUnversioned(ctx context.Context, since time.Time) error {
 		return err
 	}
 	items = c.unobstructed(slices.DeleteFunc(items, isOld))
-	if err := filecopy.Copy(project.Dir, string(c.Folder), items); err != nil {
+	if err := filecopy.Copy(project.Dir, string(c.Folder), items); err != nil || c.spec.Sandbox != nil {
 		return err
 	}
 	return relocate(l.Project.Files(), c.Folder, items)
@@ -121,6 +125,10 @@ func (c *Copy) selectFiles(names []string) ([]filecopy.Item, error) {
 	for _, name := range names {
 		if cache := workspace.Inside(project, name, workspace.IsCache); cache != "" {
 			caches = append(caches, cache)
+			continue
+		}
+		// A sandbox installs dependencies that fit its own system.
+		if c.spec.Sandbox != nil && workspace.Inside(project, name, workspace.IsDependencies) != "" {
 			continue
 		}
 		// The state folder may itself lie in the project.

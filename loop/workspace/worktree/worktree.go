@@ -14,10 +14,8 @@ import (
 	"time"
 
 	"ralph/loop"
-	"ralph/loop/agent"
 	"ralph/loop/filecopy"
 	"ralph/loop/folder"
-	"ralph/loop/proc"
 	"ralph/loop/protect"
 	"ralph/loop/realpath"
 	"ralph/loop/repo"
@@ -37,12 +35,18 @@ type Spec struct {
 	// ForChecks says that no agent works in the copy. What is written there is then no one's work: snapshots leave
 	// out untracked files, and nothing is kept.
 	ForChecks bool
+	// HasAgent says that an agent runs in it, if only to read.
+	HasAgent bool
+	// Sandbox runs the copy's programs. If it is nil, they run on this machine.
+	Sandbox workspace.Sandbox
 }
 
 // Copy is a [workspace.Workspace] that is a copy of the project.
 type Copy struct {
-	workspace.Local
-	spec Spec
+	// Folder holds the copy's files, and machine runs its programs.
+	Folder  folder.Folder
+	machine workspace.Machine
+	spec    Spec
 	// home holds the copy's folder, and beside it what ralph knows of the copy.
 	home    folder.Folder
 	git     *repo.Repo
@@ -50,6 +54,8 @@ type Copy struct {
 	record  record
 	// scan is the latest, if no program has run since.
 	scan *repo.Scan
+	// checked is the turn whose work has last run in a checkout, or zero.
+	checked int
 }
 
 // record is what ralph remembers of a copy between processes.
@@ -89,7 +95,6 @@ func Open(ctx context.Context, spec Spec) (*Copy, error) {
 	}
 	c := &Copy{spec: spec, home: folder.Folder(filepath.Join(realpath.Of(l.WorkspacesDir()), spec.Name))}
 	c.Folder = treeIn(c.home, l.Project.Root)
-	c.Env = relocatedEnv(l.Project.Root, string(c.Folder))
 	if c.git, err = project.View(string(c.Folder), c.home.Path("index")); err != nil {
 		return nil, err
 	}
@@ -101,10 +106,16 @@ func Open(ctx context.Context, spec Spec) (*Copy, error) {
 	if c.private.Setup, err = project.Setups().Load(ctx, l.SetupDir()); err != nil {
 		return nil, err
 	}
+	if err := c.chooseMachine(); err != nil {
+		return nil, err
+	}
 	saved, _ := c.home.Read(recordFile)
 	if json.Unmarshal(saved.Data, &c.record) != nil || !folder.Exists(string(c.Folder)) {
 		c.record = record{}
 		return c, nil //nolint:nilerr // a copy without a record is made again
+	}
+	if spec.Sandbox != nil && spec.ForChecks {
+		c.forgetInstalls(s) // its container lasts only as long as one run
 	}
 	// The project may have moved since.
 	return c, c.private.Create()
@@ -148,7 +159,7 @@ func (c *Copy) latestScan(ctx context.Context) (repo.Scan, error) {
 	if at := c.record.At; at != nil {
 		scan.Head = at.Head
 		// What was added to the private index counts as tracked, even if git ignores it.
-		added, dropped := c.private.IndexChanges(ctx, at.Tree)
+		added, dropped := c.machine.IndexChanges(ctx, at.Tree)
 		isAdded := repo.Among(added)
 		scan.Dirty = slices.DeleteFunc(scan.Dirty, func(d repo.Dirty) bool { return d.Untracked && isAdded(d.Path) })
 		for _, name := range slices.DeleteFunc(added, repo.Among(scan.Unstorable())) {
@@ -197,23 +208,8 @@ func (c *Copy) Capture(ctx context.Context) (workspace.Snapshot, error) {
 	return snapshot, err
 }
 
-// RunAgent runs an agent in the copy.
-func (c *Copy) RunAgent(ctx context.Context, request agent.Request) agent.Result {
-	c.scan = nil
-	return c.Local.RunAgent(ctx, request)
-}
-
-// Run runs a program in the copy.
-func (c *Copy) Run(ctx context.Context, command proc.Command) (proc.Exit, error) {
-	c.scan = nil
-	return c.Local.Run(ctx, command)
-}
-
-// Commit makes a commit with the project's hooks.
-func (c *Copy) Commit(ctx context.Context, commit repo.Commit) (string, error) {
-	c.scan = nil
-	return c.private.Commit(ctx, commit, c.Env)
-}
+// Files is the copy's folder.
+func (c *Copy) Files() folder.Folder { return c.Folder }
 
 // IgnoredChanges lists the ignored files that programs have written in the copy since a time.
 func (c *Copy) IgnoredChanges(ctx context.Context, since time.Time) ([]string, error) {
@@ -232,9 +228,15 @@ func (c *Copy) isTheUsers(item filecopy.Item) bool {
 // Close deletes the copy, once it has kept what only the copy has.
 func (c *Copy) Close(ctx context.Context) error {
 	if c.exists() && !c.spec.ForChecks {
+		if err := c.machine.Fetch(ctx); err != nil {
+			return err
+		}
 		if err := c.keepLeftovers(ctx); err != nil {
 			return err
 		}
+	}
+	if err := c.machine.Close(ctx); err != nil {
+		return err
 	}
 	c.record, c.scan = record{}, nil
 	if err := os.RemoveAll(c.home.Path(recordFile)); err != nil {

@@ -16,7 +16,7 @@ import (
 )
 
 var kind = workspacetest.Kind{Name: loop.Worktree, NewProvider: func(_ *testing.T, l *storetest.Loop) workspace.Provider {
-	return worktree.NewProvider(l.Loop.Loop, l.Trusted)
+	return worktree.NewProvider(l.Loop.Loop, l.Trusted, nil)
 }}
 
 func TestACopyIsAWorkspace(t *testing.T) { workspacetest.Run(t, kind) }

@@ -26,7 +26,7 @@ func (p *Proxy) open(ctx context.Context, near io.ReadWriteCloser, early []byte,
 	from := bufio.NewReader(io.MultiReader(bytes.NewReader(early), near))
 	first, err := from.Peek(4)
 	if err != nil {
-		return nil //nolint:nilerr // a client that leaves without a word has asked for nothing
+		return nil // a client that leaves without a word has asked for nothing
 	}
 	secure := first[0] == tlsHandshake
 	if !secure && !slices.Contains(strings.Split("GET ,HEAD,POST,PUT ,PATC,DELE,OPTI", ","), string(first)) {

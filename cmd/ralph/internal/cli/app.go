@@ -22,6 +22,7 @@ import (
 	"ralph/loop/secret"
 	"ralph/loop/spelling"
 	"ralph/loop/store"
+	"ralph/sandbox"
 )
 
 // app is what commands share. Nothing in it is opened before a command asks.
@@ -37,8 +38,8 @@ type app struct {
 	// loop is the start or the end of the id of the loop that the command is about, if the user named one.
 	loop          string
 	verbose, json bool
-	// inside is set in the ralph that runs in the sandbox.
-	inside bool
+	// driver makes the containers of loops. If it is nil, the engine does.
+	driver sandbox.Driver
 	// secrets is read when the first JSON is printed.
 	secrets *secret.Set
 }
@@ -74,7 +75,7 @@ type project struct {
 func (a *app) open(dir string) (project, error) {
 	watching := &observers{app: a}
 	p, err := control.Open(cmp.Or(dir, "."), control.Options{
-		Options: store.Options{Getenv: a.getenv, Log: a.logger(), Inside: a.inside, OnEvent: watching.event},
+		Options: store.Options{Getenv: a.getenv, Log: a.logger(), OnEvent: watching.event},
 		OnAgent: watching.agent,
 	})
 	watching.project = p

@@ -73,7 +73,7 @@ func (a *app) launch(ctx context.Context, p project, run runRequest, detach bool
 // take starts or continues the request's loop, with the right to drive it.
 func (a *app) take(ctx context.Context, p project, run runRequest) (*control.Loop, error) {
 	switch {
-	case run.Draft.Contract.Sandboxed && !a.inside:
+	case run.Draft.Contract.Sandboxed:
 		return a.takeSandboxed(ctx, p, run)
 	case run.Restart != "":
 		return restart(ctx, p, run)
@@ -101,7 +101,7 @@ func (a *app) drive(ctx context.Context, p project, l *control.Loop, run runRequ
 		return loop.State{End: control.EndOf(err)}, err
 	}
 	defer p.observers.attend(ctx, l, s, settings, screen)()
-	if settings.InhibitSleep && !a.inside {
+	if settings.InhibitSleep {
 		release, err := awake.Inhibit("ralph: " + report.Goal(s.Contract.Goal))
 		if err != nil && !a.inContainer() {
 			screen.Warn(err.Error())
@@ -109,16 +109,17 @@ func (a *app) drive(ctx context.Context, p project, l *control.Loop, run runRequ
 		defer release()
 	}
 
-	if s.Contract.Sandboxed && !a.inside {
-		s, err = a.driveSandboxed(ctx, p, l, run)
-	} else {
-		executable, _ := os.Executable()
-		s, err = runner.Runner{
-			Loop: l, Settings: settings, Once: run.Once, Executable: executable, Getenv: a.getenv,
-			PreTool: p.observers.scripts(l, settings).HasPreTool(),
-		}.Run(ctx)
+	executable, _ := os.Executable()
+	r := runner.Runner{
+		Loop: l, Settings: settings, Once: run.Once, Executable: executable, Getenv: a.getenv,
+		PreTool: p.observers.scripts(l, s, settings).HasPreTool(),
 	}
-	if err == nil && s.Contract.SCM.PullRequest && !a.inside && !s.Unfinished && s.Status != loop.StatusStopped {
+	if s.Contract.Sandboxed {
+		s, err = a.driveSandboxed(ctx, p, r)
+	} else {
+		s, err = r.Run(ctx)
+	}
+	if err == nil && s.Contract.SCM.PullRequest && !s.Unfinished && s.Status != loop.StatusStopped {
 		if ctx.Err() != nil {
 			ctx = context.WithoutCancel(ctx) // the signal has only ended a wait for new tasks
 		}
@@ -137,5 +138,5 @@ func openPullRequest(ctx context.Context, l *control.Loop) error {
 
 // inContainer reports whether ralph runs in a container, its own or another's.
 func (a *app) inContainer() bool {
-	return a.inside || a.getenv("DEVCONTAINER") == "true" || isFile("/.dockerenv") || isFile("/run/.containerenv")
+	return a.getenv("DEVCONTAINER") == "true" || isFile("/.dockerenv") || isFile("/run/.containerenv")
 }

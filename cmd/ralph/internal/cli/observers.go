@@ -60,24 +60,19 @@ func (o *observers) agent(worker int, e agent.Event) {
 // attend gathers the observers of a loop that this process runs. Leave flushes its output.
 func (o *observers) attend(ctx context.Context, l *control.Loop, s loop.State, settings config.Settings, screen *ui.Screen) (leave func()) {
 	var all []observer
-	var lives []*ui.Live
-	// What a sandboxed loop shows, it shows on the host; what it runs, it runs inside.
-	if !o.app.inside {
-		lives = []*ui.Live{
-			ui.NewLive(screen, ui.LiveOptions{Stream: settings.Output.Stream, Workers: len(s.Workers)}),
-			o.activity(l, s),
-		}
-		for _, live := range lives {
-			live.Join(s)
-			all = append(all, live.Event)
-		}
-		if settings.Output.Metrics {
-			all = append(all, report.NewMetrics(l.Runs.Appender(metricsFile)).Event)
-		}
+	lives := []*ui.Live{
+		ui.NewLive(screen, ui.LiveOptions{Stream: settings.Output.Stream, Workers: len(s.Workers)}),
+		o.activity(l, s),
 	}
-	if onHost := s.Contract.Sandboxed && !o.app.inside; !onHost {
-		all = append(all, o.scripts(l, settings).Observer(ctx))
-	} else if settings.FromProject(config.KeyWebhook) {
+	for _, live := range lives {
+		live.Join(s)
+		all = append(all, live.Event)
+	}
+	if settings.Output.Metrics {
+		all = append(all, report.NewMetrics(l.Runs.Appender(metricsFile)).Event)
+	}
+	all = append(all, o.scripts(l, s, settings).Observer(ctx))
+	if s.Contract.Sandboxed && settings.FromProject(config.KeyWebhook) {
 		settings.Notify.Webhook = ""
 	}
 	all = append(all, notify.Observer(settings.Notify, l.Warn))
@@ -96,11 +91,15 @@ func (o *observers) activity(l *control.Loop, s loop.State) *ui.Live {
 	return ui.NewLive(ui.NewScreen(l.Runs.Appender(activityLog), o.app.getenv), ui.LiveOptions{Stream: true, Workers: len(s.Workers)})
 }
 
-func (o *observers) scripts(l *control.Loop, settings config.Settings) *script.Scripts {
-	return script.New(script.Options{
+func (o *observers) scripts(l *control.Loop, s loop.State, settings config.Settings) *script.Scripts {
+	options := script.Options{
 		Dir: o.project.Root, Hooks: settings.Hooks, Log: l.Runs.Appender(scriptsLog), Warn: l.Warn,
 		ExitCode: func(status loop.Status) int { return int(codeOf(status)) },
-	})
+	}
+	if s.Contract.Sandboxed {
+		options.Enter = l.ScriptRunner
+	}
+	return script.New(options)
 }
 
 // byHand returns the observers of one event, appended by a process that is no runner.
@@ -130,7 +129,7 @@ func (o *observers) byHand(s loop.State, e loop.Event) []observer {
 		appendLastMetric(l, s)
 	}
 	settings.Notify.Desktop = false // someone is there
-	return append(all, o.scripts(l, settings).Observer(context.Background()), notify.Observer(settings.Notify, l.Warn))
+	return append(all, o.scripts(l, s, settings).Observer(context.Background()), notify.Observer(settings.Notify, l.Warn))
 }
 
 // appendLastMetric writes the line of the latest iteration, which another process may have begun.

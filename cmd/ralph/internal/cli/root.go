@@ -14,11 +14,16 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/config"
+	"ralph/sandbox"
 )
 
 // Main runs the command in os.Args and returns its exit code.
-func Main(version string) int {
-	a := &app{version: version, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv}
+// Driver makes the containers of sandboxed loops, and is nil for the Docker engine.
+func Main(version string, driver sandbox.Driver) int {
+	a := &app{version: version, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv, driver: driver}
+	if socket := a.getenv(sandbox.LinkVariable); socket != "" && sandbox.IsTool(os.Args[1:]) {
+		return a.exit(a.callHost(socket, os.Args[1:]))
+	}
 	return a.exit(execute(a, os.Args[1:]))
 }
 

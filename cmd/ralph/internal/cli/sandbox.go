@@ -28,7 +28,7 @@ const awakeAfter = 2 * time.Second
 func (a *app) sandboxOptions(p project, settings config.Settings) sandbox.Options {
 	screen := a.progress()
 	return sandbox.Options{
-		Project: p.Root, StateDir: p.Dir(), Settings: settings, LookupEnv: os.LookupEnv,
+		Project: p.Root, StateDir: p.Dir(), Settings: settings, LookupEnv: os.LookupEnv, Driver: a.driver,
 		Approve: a.askApproval, Note: screen.Warn, Progress: screen.Text,
 	}
 }

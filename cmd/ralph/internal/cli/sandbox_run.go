@@ -2,25 +2,21 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 
-	"ralph/cmd/ralph/internal/ui"
+	"ralph/hooks"
 	"ralph/loop"
-	"ralph/loop/config"
 	"ralph/loop/control"
-	"ralph/loop/store"
+	"ralph/loop/runner"
 	"ralph/sandbox"
 )
 
 // sandboxLog is the run file with the output of pulls, builds and lifecycle commands.
 const sandboxLog = "sandbox.log"
 
-// takeSandboxed starts or continues the host's mirror of a sandboxed loop. It returns at once.
+// takeSandboxed starts or continues a sandboxed loop. It returns at once.
 func (a *app) takeSandboxed(ctx context.Context, p project, run runRequest) (*control.Loop, error) {
 	s, err := sandbox.Open(ctx, a.sandboxOptions(p, run.Draft.Settings))
 	if err != nil {
@@ -33,9 +29,10 @@ func (a *app) takeSandboxed(ctx context.Context, p project, run runRequest) (*co
 	return s.Take(ctx, p.Project, run.Draft, run.Fresh)
 }
 
-// driveSandboxed runs the loop in a container until it ends, and records that end.
-func (a *app) driveSandboxed(ctx context.Context, p project, l *control.Loop, run runRequest) (loop.State, error) {
-	options, log := a.sandboxOptions(p, run.Draft.Settings), l.Runs.Appender(sandboxLog)
+// driveSandboxed is [runner.Runner.Run] for a loop whose programs run in containers.
+func (a *app) driveSandboxed(ctx context.Context, p project, r runner.Runner) (loop.State, error) {
+	l, settings := r.Loop, r.Settings
+	options, log := a.sandboxOptions(p, settings), l.Runs.Appender(sandboxLog)
 	show := options.Progress
 	options.Note, options.Progress = l.Warn, func(line string) {
 		show(line)
@@ -47,59 +44,51 @@ func (a *app) driveSandboxed(ctx context.Context, p project, l *control.Loop, ru
 	}
 	defer s.Close()
 	l.Note(loop.Note{Text: "Starting the sandbox."})
-	// The host notifies, so its webhook stays here, as do its paths.
-	run.Draft.Settings.Notify, run.Draft.Settings.Sandbox, run.Draft.Settings.Origins = config.Notify{}, config.Sandbox{}, nil
-	run.Draft.Settings.Typed = nil
-	data, err := json.Marshal(run)
+	ctx, run, err := s.Attach(ctx, l, sandbox.Needs{
+		Executable: r.Executable, Services: settings.Services, ServiceLog: l.Runs.Appender(runner.ServicesLog),
+		AgentEnv: func(state loop.State) []string { return []string{hooks.SandboxEnv(state, settings.Hooks)} },
+	})
+	defer func() {
+		if err := run.Close(ctx); err != nil {
+			l.Warn("The sandbox could not be put away: " + err.Error())
+		}
+	}()
 	if err != nil {
 		return l.End(ctx, control.EndOf(err))
 	}
-	return s.Drive(ctx, l, data)
+	// The containers run the services, and the project's settings must not learn this machine's variables.
+	r.Settings.Services, r.Getenv = nil, run.Getenv
+	return r.Run(ctx)
+}
+
+// callHost runs a command of an agent in a container, for which the host answers.
+func (a *app) callHost(socket string, args []string) error {
+	code, err := sandbox.CallTool(context.Background(), socket, args, a.stdin, a.stdout, a.stderr)
+	if err == nil && code != 0 {
+		return exitCode(code)
+	}
+	return err
 }
 
 // insideCommands are the subcommands of `ralph sandbox` that the host runs in a container.
 func (a *app) insideCommands() []*cobra.Command {
-	return []*cobra.Command{{
-		Use: sandbox.ServeCommand, Hidden: true, Args: arguments(0, 0),
-		RunE: func(*cobra.Command, []string) error { return sandbox.Serve(a.stdin, a.stdout) },
-	}, {
+	commands := []*cobra.Command{{
 		Use: sandbox.ConnectCommand + " PROXY HOST PORT", Hidden: true, Args: arguments(3, 3),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return sandbox.Connect(cmd.Context(), args[0], args[1], args[2], a.stdin, a.stdout)
 		},
-	}, {
-		Use: sandbox.LoopCommand, Hidden: true, Args: arguments(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.driveInside(cmd.Context()) },
 	}}
-}
-
-// driveInside is the ordinary runner, with the host among its observers.
-func (a *app) driveInside(ctx context.Context) error {
-	a.inside = true
-	relay, watching := sandbox.NewInside(a.stdin, a.stdout), &observers{app: a}
-	p, err := control.Open(".", control.Options{
-		OnAgent: relay.Agent,
-		Options: store.Options{Getenv: a.getenv, Inside: true, OnEvent: func(s loop.State, e loop.Event) {
-			relay.Flush()
-			watching.event(s, e)
-		}},
-	})
-	if err != nil {
-		return err
+	for _, name := range sandbox.GuestCommands() {
+		commands = append(commands, &cobra.Command{
+			Use: name, Hidden: true, Args: arguments(0, 0),
+			// The container's variables set none of these commands' flags.
+			PersistentPreRun: func(*cobra.Command, []string) {},
+			RunE: func(cmd *cobra.Command, _ []string) error {
+				ctx, stop := interruptible(cmd.Context())
+				defer stop()
+				return sandbox.Guest(ctx, name, a.stdin, a.stdout, a.stderr)
+			},
+		})
 	}
-	defer p.Close()
-	watching.project = p
-	ctx, stop := interruptible(ctx)
-	defer stop()
-	var run runRequest
-	l, err := relay.TakeOver(ctx, p, &run, stop)
-	if err != nil {
-		return err
-	}
-	defer l.Close()
-	if err := relay.KeepPreTool(run.Draft.Settings.Hooks); err != nil {
-		return err
-	}
-	_, err = a.drive(ctx, project{p, watching}, l, run, ui.NewScreen(io.Discard, a.getenv))
-	return errors.Join(err, relay.Close())
+	return commands
 }

@@ -146,7 +146,7 @@ hook_finished() {
 
 sandboxed() {
 	echo '{"image": "ralph-test-debian"}' >.devcontainer.json
-	write_agent agent.sh
+	[ -e agent.sh ] || write_agent agent.sh
 	git add .devcontainer.json agent.sh
 	git commit -qm 'add a container'
 	code=$1
@@ -159,6 +159,18 @@ sandboxed() {
 sandbox_finished() { sandboxed 0; }
 
 sandbox_limit() { sandboxed 1 -n 1; }
+
+# The loop ends with half of T2 done. Its agent is a file of the project, and so also does the rest after an upgrade.
+sandbox_half() {
+	cat >agent.sh <<-'END'
+		cat >/dev/null
+		[ "$RALPH_ROLE" != critic ] || { echo '<verdict>APPROVED</verdict>'; exit; }
+		[ "$RALPH_ITERATION" != 2 ] || { echo first >T2.first; exit; }
+		echo second >"$RALPH_TASK_ID.second"
+		echo '<promise>DONE</promise>'
+	END
+	sandboxed 1 -n 2
+}
 
 # A snapshot counts the journal's bytes, and the placeholder has made its first event shorter.
 move_offset() {

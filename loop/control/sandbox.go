@@ -1,0 +1,143 @@
+package control
+
+import (
+	"context"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/workspace"
+	"ralph/loop/workspace/worktree"
+)
+
+// Only the process that drives a sandboxed loop has its sandbox. No other touches the loop's workspaces: a container may
+// hold work that they lack, and a folder that it shares may hold settings that would make git run its code.
+
+func (l *Loop) reachesWorkspaces(s loop.State) bool { return !s.Contract.Sandboxed || l.HasSandbox() }
+
+// HasSandbox reports whether UseSandbox has given the loop one.
+func (l *Loop) HasSandbox() bool { return l.sandbox != nil }
+
+// UseSandbox gives a sandboxed loop the place where its programs run. The driver calls it before its first step.
+// If the loop has run before, it puts away what that run has left, and accepts the user's edits since.
+// Crashed says that no ralph saw that run's last agent end.
+func (l *Loop) UseSandbox(ctx context.Context, sandbox workspace.Sandbox, crashed bool) error {
+	s, err := l.State()
+	if err != nil {
+		return err
+	}
+	if s.Contract.Workspace == "" {
+		if s, err = nameWorkspace(ctx, l, s, sandbox.Shared() != nil); err != nil {
+			return err
+		}
+	}
+	if sandbox.Shared() != nil {
+		if err := distrustProject(ctx, l); err != nil {
+			return err
+		}
+	}
+	l.sandbox, l.built = sandbox, nil
+	if !l.restarted {
+		return nil
+	}
+	p, err := l.parts(ctx, s)
+	if err != nil {
+		return err
+	}
+	if crashed {
+		p.project.ClearDebris(s, time.Now())
+		if err := p.queue.FinishLandings(ctx); err != nil {
+			return err
+		}
+		if err := p.workspaces.Close(ctx, time.Time{}); err != nil {
+			return err
+		}
+	}
+	return acceptUserEdits(ctx, p)
+}
+
+// distrustProject is for a project whose folder a container shares. Two filters stay, since they run nothing of the project's.
+func distrustProject(ctx context.Context, l *Loop) error {
+	git, err := l.Repo(ctx)
+	if err != nil {
+		return err
+	}
+	return git.DistrustFiles("git-lfs", "git-crypt")
+}
+
+// nameWorkspace records the kind of workspace of a loop in format 1. There, a single worker worked in a clone as if in
+// place, so its unfinished work moves to its task's branch.
+func nameWorkspace(ctx context.Context, l *Loop, s loop.State, isShared bool) (loop.State, error) {
+	first := s.Workers[0]
+	handover := loop.Handover{Midway: true, Workspace: loop.Container, Tree: s.Tree}
+	switch {
+	case s.Contract.Goal.Preset.WritesDocument(), isShared && len(s.Workers) == 1:
+		handover.Workspace, handover.Job, handover.Parked = loop.InPlace, first.Job.Bounds, first.Parked.Bounds
+	case isShared:
+		handover.Workspace = loop.Worktree
+	case s.HasJobInPlace():
+		job := first.Job
+		if first.Parked.Task != "" {
+			job = first.Parked
+		}
+		if err := worktree.NewProvider(l.Loop, l.trusted, workspace.Absent{}).Adopt(ctx, job, s.Tree); err != nil {
+			return s, err
+		}
+		handover.Tree = job.Base
+		handover.Tree.Index = ""
+	}
+	return l.Record(loop.Event{Continued: &handover})
+}
+
+// projectRunner returns what runs a sandboxed loop's programs in the project's own folder.
+func projectRunner(p *parts, s loop.State) workspace.Runner {
+	if shared := p.sandbox.Shared(); shared != nil {
+		return shared
+	}
+	if s.Contract.Goal.Preset.WritesDocument() {
+		return &worktree.Drafter{Loop: p.loop, Trusted: p.trusted, Sandbox: p.sandbox}
+	}
+	return workspace.Absent{}
+}
+
+// ScriptRunner returns what runs the user's lifecycle scripts in a sandboxed loop: the place where a worker works, or has
+// last worked. Call release when the script has ended.
+func (l *Loop) ScriptRunner(ctx context.Context, worker int) (runner workspace.Runner, release func(), err error) {
+	s, err := l.State()
+	if err != nil {
+		return nil, nil, err
+	}
+	p, err := l.parts(ctx, s)
+	if err != nil {
+		return nil, nil, err
+	}
+	copies, inCopies := p.workspaces.(*worktree.Provider)
+	if !inCopies {
+		return p.project, func() {}, nil
+	}
+	if s.Status.Live() && s.Workers[worker].Working() {
+		runner, err = copies.Open(ctx, worker)
+		return runner, func() {}, err
+	}
+	if last, err := copies.Last(ctx, worker); err != nil || last != nil {
+		return last, func() {}, err
+	}
+	return spareCopy(ctx, p, s)
+}
+
+// spareCopy makes a copy of the loop's tree for one script.
+func spareCopy(ctx context.Context, p *parts, s loop.State) (workspace.Runner, func(), error) {
+	spare, err := worktree.Open(ctx, worktree.Spec{
+		Loop: p.loop, Trusted: p.trusted, Sandbox: p.sandbox, Name: "scripts", ForChecks: true,
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	release := func() { _ = spare.Close(context.WithoutCancel(ctx)) } // it holds no work
+	if err = spare.Reset(ctx, s.Tree); err == nil {
+		err = p.trusted.CopyTo(s, spare.Folder)
+	}
+	if err != nil {
+		release()
+	}
+	return spare, release, err
+}

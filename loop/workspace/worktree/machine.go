@@ -1,0 +1,134 @@
+package worktree
+
+import (
+	"context"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/agent"
+	"ralph/loop/folder"
+	"ralph/loop/proc"
+	"ralph/loop/repo"
+	"ralph/loop/workspace"
+)
+
+// thisMachine is the [workspace.Machine] of a copy whose programs run in its own folder.
+type thisMachine struct {
+	workspace.Local
+	private repo.Private
+}
+
+// Point has nothing to do, since the copy's private repository is the one that the programs see.
+func (thisMachine) Point(context.Context, loop.Checkpoint) error { return nil }
+
+func (thisMachine) Fetch(context.Context) error { return nil }
+
+func (thisMachine) Close(context.Context) error { return nil }
+
+// Installer leaves out the commands whose program this machine lacks.
+func (thisMachine) Installer(project folder.Folder) string {
+	commands := slices.DeleteFunc(workspace.Installers(project, false), func(command string) bool {
+		program, _, _ := strings.Cut(command, " ")
+		_, err := exec.LookPath(program)
+		return err != nil && !strings.Contains(program, "/")
+	})
+	return strings.Join(commands, " && ")
+}
+
+func (m thisMachine) Prepare(ctx context.Context, command proc.Command, _ ...string) (proc.Exit, error) {
+	return m.Run(ctx, command)
+}
+
+func (m thisMachine) Commit(ctx context.Context, commit repo.Commit) (string, error) {
+	return m.private.Commit(ctx, commit, m.Env)
+}
+
+func (m thisMachine) IndexChanges(ctx context.Context, tree string) (added, dropped []string) {
+	return m.private.IndexChanges(ctx, tree)
+}
+
+// Strays leaves out those that cannot be fetched. An agent may have damaged its repository, and that must not keep
+// the loop from ending.
+func (m thisMachine) Strays(ctx context.Context) []string {
+	return slices.DeleteFunc(m.private.Strays(ctx), func(commit string) bool {
+		return m.private.Tree.Fetch(ctx, m.private.GitDir, commit) != nil
+	})
+}
+
+// chooseMachine decides where the copy's programs run.
+func (c *Copy) chooseMachine() error {
+	if c.spec.Sandbox == nil {
+		env := relocatedEnv(c.spec.Loop.Project.Root, string(c.Folder))
+		c.machine = thisMachine{workspace.Local{Folder: c.Folder, Env: env}, c.private}
+		return nil
+	}
+	c.machine = c.spec.Sandbox.Machine(workspace.Guest{
+		Name: c.spec.Name, Files: c.Folder, HasAgent: c.spec.HasAgent, ForChecks: c.spec.ForChecks,
+		Branch: c.private.Branch, Setup: c.private.Setup,
+	})
+	return c.git.DistrustFiles()
+}
+
+// RunAgent runs an agent in the copy.
+func (c *Copy) RunAgent(ctx context.Context, request agent.Request) (result agent.Result) {
+	err := c.around(ctx, func() error {
+		result = c.machine.RunAgent(ctx, request)
+		return nil
+	})
+	// Whatever the agent has claimed, its work is not here to be judged.
+	if err != nil {
+		result.Ending, result.Message = loop.Ending{Kind: loop.Aborted, Detail: err.Error()}, ""
+	}
+	return result
+}
+
+// Run runs a program in the copy.
+func (c *Copy) Run(ctx context.Context, command proc.Command) (exit proc.Exit, err error) {
+	err = c.around(ctx, func() error {
+		exit, err = c.machine.Run(ctx, command)
+		return err
+	})
+	return exit, err
+}
+
+// Environ is that of the copy's machine.
+func (c *Copy) Environ() []string { return c.machine.Environ() }
+
+// Prepare runs a program that prepares the copy's files, such as an install or a merge of the commits.
+func (c *Copy) Prepare(ctx context.Context, command proc.Command, commits ...string) (exit proc.Exit, err error) {
+	err = c.around(ctx, func() error {
+		exit, err = c.machine.Prepare(ctx, command, commits...)
+		return err
+	})
+	return exit, err
+}
+
+// Commit makes a commit with the project's hooks.
+func (c *Copy) Commit(ctx context.Context, commit repo.Commit) (id string, err error) {
+	err = c.around(ctx, func() error {
+		id, err = c.machine.Commit(ctx, commit)
+		return err
+	})
+	return id, err
+}
+
+// around calls what runs a program, and then has the copy hold what that has written.
+func (c *Copy) around(ctx context.Context, run func() error) error {
+	c.scan = nil
+	err := run()
+	// Work comes back even when the loop is ending.
+	if fetchErr := c.machine.Fetch(context.WithoutCancel(ctx)); err == nil {
+		err = fetchErr
+	}
+	return err
+}
+
+// point makes git show a checkpoint, here and on the machine.
+func (c *Copy) point(ctx context.Context, at loop.Checkpoint) error {
+	if err := c.private.PointAt(ctx, at); err != nil {
+		return err
+	}
+	return c.machine.Point(ctx, at)
+}

@@ -1,0 +1,266 @@
+package sandbox
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/gob"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/agent"
+	"ralph/loop/proc"
+	"ralph/sandbox/internal/link"
+	"ralph/sandbox/internal/twin"
+)
+
+// The ralph in the container starts the agent and reads its output. The host takes what it says as the agent's own word:
+// a claim there is only a request to be judged.
+
+// agentMessage is one line of what the container says about an agent. One field is set.
+type agentMessage struct {
+	Event  *agent.Event  `json:"event,omitempty"`
+	Result *agent.Result `json:"result,omitempty"`
+}
+
+// maxAgentMessage bounds such a line, in bytes.
+const maxAgentMessage = 16 << 20
+
+// serveAgent is the container's end of a call. The agent's own output goes to raw.
+func serveAgent(ctx context.Context, stdin io.Reader, stdout, raw io.Writer) error {
+	var request agent.Request
+	if err := gob.NewDecoder(stdin).Decode(&request); err != nil {
+		return err
+	}
+	out := json.NewEncoder(stdout)
+	request.Raw = raw
+	request.OnEvent = func(event agent.Event) { _ = out.Encode(agentMessage{Event: &event}) }
+	return out.Encode(agentMessage{Result: new(agent.Run(ctx, request))})
+}
+
+// agentCaller is what a session needs in order to run agents.
+type agentCaller struct {
+	credentials []string
+	tools       *toolServer
+}
+
+func newAgentCaller(ctx context.Context, b *box) (*agentCaller, error) {
+	credentials, missing, err := b.session.credentials(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, backend := range missing {
+		b.run.sandbox.note("%s has no credentials in the sandbox: set %s, or run `ralph sandbox login --backend %s`",
+			backend.Title, backend.Credentials()[0], backend.Name)
+	}
+	tools, err := serveTools(b)
+	return &agentCaller{credentials, tools}, err
+}
+
+// overtime is what an agent gets beyond its time-out before the host ends it, since the container should have.
+const overtime = time.Minute
+
+// callAgent runs an agent in the container. An error is the container's fault, and not the agent's.
+func (b *box) callAgent(ctx context.Context, request agent.Request) (result agent.Result, err error) {
+	if b.agents == nil {
+		if b.agents, err = newAgentCaller(ctx, b); err != nil {
+			return result, err
+		}
+	}
+	inside, err := b.translate(ctx, request)
+	if err != nil {
+		return result, err
+	}
+	var input bytes.Buffer
+	if err := gob.NewEncoder(&input).Encode(inside); err != nil {
+		return result, err
+	}
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	if request.Timeout > 0 {
+		defer time.AfterFunc(request.Timeout+overtime, stop).Stop()
+	}
+	defer b.agents.tools.admit(running, request.Env)()
+
+	var isCapped atomic.Bool
+	stopMeter := b.session.meter(request.Budget, func() {
+		isCapped.Store(true)
+		stop()
+	})
+	result, err = b.exchange(running, &input, request)
+	result.Usage = atLeast(result.Usage, stopMeter(context.WithoutCancel(ctx)))
+	b.run.noteTraffic()
+	switch {
+	case result.Ending.Kind == loop.Finished, ctx.Err() != nil:
+	case isCapped.Load():
+		result.Ending = loop.Ending{Kind: loop.Capped, Detail: "the limit of tokens is reached"}
+	case running.Err() != nil:
+		result.Ending = loop.Ending{Kind: loop.Stalled, Detail: "it ran past the time limit of an iteration"}
+	}
+	return result, err
+}
+
+// atLeast returns what the container has reported, with the proxy's own counts where those are higher.
+func atLeast(reported, counted loop.Usage) loop.Usage {
+	if counted.Tokens() > reported.Tokens() {
+		reported.Input, reported.Output = counted.Input, counted.Output
+		reported.CacheRead, reported.CacheWrite = counted.CacheRead, counted.CacheWrite
+	}
+	return reported
+}
+
+// exchange gives the container's ralph a request, passes on what that says, and returns its result.
+func (b *box) exchange(ctx context.Context, input io.Reader, request agent.Request) (result agent.Result, err error) {
+	var exit proc.Exit
+	var runErr error
+	var answer *agent.Result
+	readErr := twin.Pipe(func(messages io.Writer) error {
+		exit, runErr = b.exec(ctx, proc.Command{
+			Argv: b.inside(agentCommand), Env: b.agents.credentials,
+			Stdin: input, Stdout: messages, Stderr: neverFails{cmp.Or(request.Raw, io.Discard)},
+		})
+		return nil
+	}, func(messages io.Reader) (err error) {
+		answer, err = readAgent(messages, request.OnEvent)
+		return err
+	})
+	switch {
+	case errors.Is(runErr, link.ErrBroken):
+		return result, runErr
+	case answer != nil:
+		result = *answer
+	case ctx.Err() != nil:
+		result.Ending.Kind = loop.Aborted
+	default:
+		why := cmp.Or(readErr, runErr, fmt.Errorf("exit code %d", exit.Code))
+		result.Ending = loop.Ending{Kind: loop.Crashed, Detail: "ralph in the sandbox gave no result: " + why.Error(), ExitCode: exit.Code}
+	}
+	return result, nil
+}
+
+// abortedBy returns the result of a run, which is void if its container has failed.
+func abortedBy(err error, result agent.Result) agent.Result {
+	if err != nil {
+		result.Ending, result.Message = loop.Ending{Kind: loop.Aborted, Detail: err.Error()}, ""
+	}
+	return result
+}
+
+type neverFails struct{ io.Writer }
+
+func (w neverFails) Write(data []byte) (int, error) {
+	_, _ = w.Writer.Write(data)
+	return len(data), nil
+}
+
+// readAgent passes on the events among the container's messages, and returns the result.
+func readAgent(messages io.Reader, onEvent func(agent.Event)) (result *agent.Result, err error) {
+	lines := bufio.NewScanner(messages)
+	lines.Buffer(nil, maxAgentMessage)
+	for lines.Scan() {
+		var message agentMessage
+		if err := json.Unmarshal(lines.Bytes(), &message); err != nil {
+			return nil, err
+		}
+		if message.Event != nil && onEvent != nil {
+			onEvent(*message.Event)
+		}
+		if message.Result != nil && !isPlausible(*message.Result) {
+			return nil, errors.New("no agent ends in such a way")
+		}
+		result = cmp.Or(message.Result, result)
+	}
+	return result, lines.Err()
+}
+
+// maxTools bounds the kinds of tool, and the denied calls, that one result names.
+const maxTools = 1000
+
+// isPlausible refuses a result that would give spending back, overflow its sum, or swell the journal.
+func isPlausible(result agent.Result) bool {
+	u := result.Usage
+	counts := []int64{u.Input, u.CacheRead, u.CacheWrite, u.Output, int64(u.Turns), result.Dearest.Tokens}
+	kinds := []loop.EndingKind{
+		loop.Finished, loop.Capped, loop.Limited, loop.Outage, loop.Denied, loop.Overflow, loop.Stalled, loop.Crashed, loop.Aborted,
+	}
+	hasLongName := func(tool loop.ToolCount) bool { return len(tool.Name) > loop.MaxMessage }
+	return min(u.Cost(), result.Dearest.CostUSD) >= 0 && max(u.Cost(), result.Dearest.CostUSD) < math.MaxInt32 &&
+		slices.Min(counts) >= 0 && slices.Max(counts) < 1<<40 &&
+		slices.Contains(kinds, result.Ending.Kind) && len(result.Ending.Fix) <= loop.MaxMessage &&
+		len(result.Tools) <= maxTools && len(result.Denials) <= maxTools && !slices.ContainsFunc(result.Tools, hasLongName)
+}
+
+// translate returns a request in which every path and program is the container's.
+func (b *box) translate(ctx context.Context, request agent.Request) (agent.Request, error) {
+	s, err := b.run.loop.State()
+	if err != nil {
+		return request, err
+	}
+	needs, socket := b.run.needs, b.agents.tools.socket
+	request.Dir, request.Raw, request.OnEvent = path.Join(b.workspace(), request.Dir), nil, nil
+	request.Env = append(slices.Clone(request.Env), LinkVariable+"="+socket)
+	if needs.AgentEnv != nil {
+		request.Env = append(request.Env, needs.AgentEnv(s)...)
+	}
+	paths := map[string]string{needs.Executable: b.session.instance.Binary, s.Project: b.workspace(), b.run.loop.Project.Root: b.workspace()}
+	translated := func(words []string) []string {
+		words = slices.Clone(words)
+		for i, word := range words {
+			words[i] = cmp.Or(paths[word], word)
+		}
+		return words
+	}
+	request.PreTool, request.MCPServers = translated(request.PreTool), slices.Clone(request.MCPServers)
+	for i, server := range request.MCPServers {
+		if server.Command == needs.Executable {
+			server.Command, server.Args, server.Env = paths[server.Command], translated(server.Args), maps.Clone(server.Env)
+			server.Env[LinkVariable] = socket
+			delete(server.Env, "RALPH_STATE_DIR")
+			request.MCPServers[i] = server
+		}
+	}
+	request.Prompt, err = b.withLogs(ctx, request.Prompt)
+	return request, err
+}
+
+// withLogs copies in the run files that a prompt names, and returns the prompt with their paths there.
+func (b *box) withLogs(ctx context.Context, prompt string) (string, error) {
+	runs, err := b.run.loop.Runs.Dir()
+	if err != nil {
+		return prompt, nil // then it names none
+	}
+	defer func() { _ = runs.Close() }()
+	hostDir, dir := filepath.Clean(runs.Name()), path.Join(b.session.instance.StateDir, "logs")
+	mentions := regexp.MustCompile(regexp.QuoteMeta(hostDir) + `/([\w.-]+\.(?:log|md|diff|patch))`)
+	for _, mention := range mentions.FindAllStringSubmatch(prompt, maxLogs) {
+		file, err := runs.Open(mention[1])
+		if errors.Is(err, os.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return prompt, err
+		}
+		err = b.chore(ctx, file, nil, "/bin/sh", "-ec", `mkdir -p "$1"; cat >"$1/$2"`, "ralph", dir, mention[1])
+		_ = file.Close()
+		if errors.Is(err, link.ErrBroken) {
+			return prompt, err
+		}
+	}
+	return strings.ReplaceAll(prompt, hostDir+"/", dir+"/"), nil
+}
+
+// maxLogs bounds the run files that one prompt takes along.
+const maxLogs = 20

@@ -1,0 +1,42 @@
+package sandbox
+
+import (
+	"context"
+	"io"
+
+	"ralph/loop"
+	"ralph/sandbox/internal/link"
+	"ralph/sandbox/internal/twin"
+)
+
+// The hidden subcommands of `ralph sandbox`, which the host runs in a container.
+const (
+	// ServeCommand is the container's end of the link, which starts the others.
+	ServeCommand    = "serve"
+	agentCommand    = "agent"
+	filesCommand    = "files"
+	servicesCommand = "services"
+)
+
+// GuestCommands lists the subcommands of `ralph sandbox` that must call [Guest].
+func GuestCommands() []string {
+	return []string{ServeCommand, agentCommand, filesCommand, servicesCommand}
+}
+
+// Guest runs one of those commands. Its context must end with SIGINT or SIGTERM.
+func Guest(ctx context.Context, command string, stdin io.Reader, stdout, stderr io.Writer) error {
+	switch command {
+	case ServeCommand:
+		return link.Serve(struct {
+			io.ReadCloser
+			io.Writer
+		}{closable(stdin), stdout})
+	case agentCommand:
+		return serveAgent(ctx, stdin, stdout, stderr)
+	case filesCommand:
+		return twin.Serve(ctx, stdin, stdout)
+	case servicesCommand:
+		return serveServices(ctx, stdin, stdout, stderr)
+	}
+	return loop.Problemf("a container has no command %q", command).Fix("run `ralph sandbox --rebuild -- true`")
+}

@@ -1,0 +1,166 @@
+package twin
+
+import (
+	"archive/tar"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Pack writes the named files of root as a tar. It leaves out any that is no longer there.
+func Pack(w io.Writer, root string, names []string) error {
+	archive := tar.NewWriter(w)
+	for _, name := range names {
+		if err := packFile(archive, root, name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return archive.Close()
+}
+
+func packFile(archive *tar.Writer, root, name string) error {
+	file := path.Join(root, name)
+	info, err := os.Lstat(file)
+	if err != nil {
+		return err
+	}
+	header := &tar.Header{Name: name, Mode: int64(modeOf(info).Perm()), Format: tar.FormatGNU}
+	if !info.Mode().IsRegular() {
+		if header.Linkname, err = os.Readlink(file); err != nil {
+			return err
+		}
+		header.Typeflag = tar.TypeSymlink
+		return archive.WriteHeader(header)
+	}
+	content, err := os.Open(file)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = content.Close() }()
+	header.Size = info.Size()
+	if err := archive.WriteHeader(header); err != nil {
+		return err
+	}
+	// A service may be writing the file. One that has shrunk is padded, and the next listing shows that it differs.
+	_, err = io.CopyN(archive, io.MultiReader(content, zeros{}), header.Size)
+	return err
+}
+
+type zeros struct{}
+
+func (zeros) Read(data []byte) (int, error) {
+	clear(data)
+	return len(data), nil
+}
+
+// IsSafe reports whether a file may be written under a name: it is in the folder, and is no part of a git repository.
+func IsSafe(name string) bool {
+	return filepath.IsLocal(name) && name == path.Clean(name) && name != "." && !strings.ContainsRune(name, 0) &&
+		!slices.ContainsFunc(strings.Split(name, "/"), isGits)
+}
+
+// Writer changes the files of a folder. It follows no link, so no name can lead it into a repository or out of the folder.
+type Writer struct {
+	root *os.Root
+	// folders holds those that are known to be plain ones.
+	folders map[string]bool
+}
+
+// NewWriter returns a writer for the folder root. Close it afterwards.
+func NewWriter(root string) (*Writer, error) {
+	opened, err := os.OpenRoot(root)
+	return &Writer{root: opened, folders: map[string]bool{}}, err
+}
+
+// Close frees the writer.
+func (w *Writer) Close() { _ = w.root.Close() }
+
+// Remove removes files, and the folders that this leaves empty.
+func (w *Writer) Remove(names []string) error {
+	for _, name := range names {
+		if !IsSafe(name) || !isPlainFolder(w.root.Name(), path.Dir(name)) {
+			continue
+		}
+		if err := w.root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		for dir := path.Dir(name); dir != "." && w.root.Remove(dir) == nil; {
+			dir = path.Dir(dir)
+		}
+	}
+	clear(w.folders)
+	return nil
+}
+
+// Unpack writes the files of a tar, and returns their names. Each must be one that isWanted accepts.
+func (w *Writer) Unpack(r io.Reader, isWanted func(name string, size int64) bool) (names []string, err error) {
+	for archive := tar.NewReader(r); ; {
+		header, err := archive.Next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return names, nil
+		case err != nil:
+			return names, err
+		case !IsSafe(header.Name) || !isWanted(header.Name, header.Size):
+			return names, fmt.Errorf("a file came that was not asked for: %q", header.Name)
+		}
+		if err := w.write(header, archive); err != nil {
+			return names, fmt.Errorf("write %q: %w", header.Name, err)
+		}
+		names = append(names, header.Name)
+	}
+}
+
+func (w *Writer) write(header *tar.Header, content io.Reader) error {
+	name := header.Name
+	if err := w.makeFolder(path.Dir(name)); err != nil {
+		return err
+	}
+	// On a disk that ignores case, this may be a folder that is known under another name.
+	if info, err := w.root.Lstat(name); err == nil && info.IsDir() {
+		clear(w.folders)
+	}
+	if err := w.root.RemoveAll(name); err != nil {
+		return err
+	}
+	switch header.Typeflag {
+	case tar.TypeSymlink:
+		return w.root.Symlink(header.Linkname, name)
+	case tar.TypeReg:
+	default:
+		return errors.New("it is neither a file nor a link")
+	}
+	file, err := w.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	if err == nil {
+		err = file.Chmod(header.FileInfo().Mode().Perm() | 0o400)
+	}
+	return errors.Join(err, file.Close())
+}
+
+// makeFolder makes dir a plain folder, in place of any file or link that has its name.
+func (w *Writer) makeFolder(dir string) error {
+	if dir == "." || w.folders[dir] {
+		return nil
+	}
+	if err := w.makeFolder(path.Dir(dir)); err != nil {
+		return err
+	}
+	if info, err := w.root.Lstat(dir); err != nil || !info.IsDir() {
+		_ = w.root.Remove(dir) // there may be nothing
+		if err := w.root.Mkdir(dir, 0o777); err != nil {
+			return err
+		}
+	}
+	w.folders[dir] = true
+	return nil
+}

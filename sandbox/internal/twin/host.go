@@ -1,0 +1,210 @@
+package twin
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/gob"
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"ralph/loop/folder"
+	"ralph/loop/repo"
+)
+
+// Limits on what one fetch takes from a container, in bytes.
+const (
+	MaxFetch  = 2 << 30
+	maxReport = 256 << 20
+)
+
+// Call runs [Serve] in the container, with the given input and output.
+type Call func(ctx context.Context, stdin io.Reader, stdout io.Writer) error
+
+// Twin is the host's side of one folder and its twin. One goroutine uses it at a time.
+type Twin struct {
+	// Local is the folder on the host, Remote its twin, and State a file in the container for that side's own use.
+	Local, Remote, State string
+	// ForChecks says that the ignored files in the twin are not wanted.
+	ForChecks bool
+	// Withheld lists the host's files that the twin never gets, and cannot change.
+	Withheld []string
+	Call     Call
+
+	scanner Scanner
+	// theirs is the twin as it was last seen, and own holds its files that have never been on the host.
+	theirs Listing
+	own    map[string]bool
+}
+
+func (t *Twin) ours() Listing {
+	return t.scanner.Scan(t.Local, nil, func(name string, _ bool) bool { return !slices.Contains(t.Withheld, name) })
+}
+
+func (t *Twin) ask(ctx context.Context, r request, body io.Reader, answer io.Writer) error {
+	r.Root, r.State, r.ForChecks = t.Remote, t.State, t.ForChecks
+	var head bytes.Buffer
+	if err := gob.NewEncoder(&head).Encode(r); err != nil {
+		return err
+	}
+	return t.Call(ctx, io.MultiReader(&head, cmp.Or[io.Reader](body, &bytes.Buffer{})), answer)
+}
+
+// list has the twin report, and takes note of its files. It returns the listing that it had before.
+func (t *Twin) list(ctx context.Context, head, branch string) (report Report, earlier Listing, err error) {
+	err = Pipe(func(w io.Writer) error {
+		return t.ask(ctx, request{List: true, Head: head, Branch: branch}, nil, w)
+	}, func(r io.Reader) error {
+		return gob.NewDecoder(io.LimitReader(r, maxReport)).Decode(&report)
+	})
+	if err != nil {
+		return report, nil, err
+	}
+	earlier, t.theirs, t.own = t.theirs, Listing{}, map[string]bool{}
+	for name, content := range report.Files {
+		if IsSafe(name) && content.Size >= 0 && !slices.Contains(t.Withheld, name) {
+			t.theirs[name] = content
+		}
+	}
+	for _, name := range report.Own {
+		t.own[name] = true
+	}
+	return report, earlier, nil
+}
+
+// Send makes the twin's files those of the host. It leaves alone what only the twin has ever had.
+func (t *Twin) Send(ctx context.Context) error {
+	if t.theirs == nil {
+		if _, _, err := t.list(ctx, "", ""); err != nil {
+			return err
+		}
+	}
+	ours, r := t.ours(), request{Put: true}
+	var differing []string
+	for name, content := range ours {
+		if t.theirs[name] != content {
+			differing = append(differing, name)
+		} else if t.own[name] {
+			r.Adopt = append(r.Adopt, name)
+		}
+	}
+	for name := range t.theirs {
+		if _, wanted := ours[name]; !wanted && !t.own[name] {
+			r.Remove = append(r.Remove, name)
+		}
+	}
+	if len(differing)+len(r.Adopt)+len(r.Remove) == 0 {
+		return nil
+	}
+	slices.Sort(differing)
+	err := Pipe(func(w io.Writer) error { return Pack(w, t.Local, differing) },
+		func(archive io.Reader) error { return t.ask(ctx, r, archive, io.Discard) })
+	if err != nil {
+		t.theirs = nil
+		return err
+	}
+	for _, name := range r.Remove {
+		delete(t.theirs, name)
+	}
+	for name, content := range ours {
+		t.theirs[name] = content
+		delete(t.own, name)
+	}
+	return nil
+}
+
+// Fetch makes the host's files those of the twin, and returns the twin's report. Head and branch are what git was made
+// to show there. TooLarge lists the files that stay behind, because together with the rest they pass [MaxFetch].
+func (t *Twin) Fetch(ctx context.Context, head, branch string) (report Report, tooLarge []string, err error) {
+	report, earlier, err := t.list(ctx, head, branch)
+	if err != nil {
+		return report, nil, err
+	}
+	ours := t.ours()
+	wanted := slices.DeleteFunc(slices.Sorted(maps.Keys(t.theirs)), func(name string) bool {
+		return t.theirs[name] == ours[name] || t.own[name] && t.theirs[name] == earlier[name]
+	})
+	wanted, tooLarge = t.withinLimit(wanted)
+	if err := t.receive(ctx, ours, wanted); err != nil {
+		t.theirs = nil
+		return report, nil, err
+	}
+	for _, name := range wanted {
+		delete(t.own, name)
+	}
+	return report, tooLarge, t.removePrying()
+}
+
+// removePrying removes each link that leads to a file which the twin may not see. The host might read through it, and
+// pass on what it finds.
+func (t *Twin) removePrying() error {
+	local := folder.Folder(t.Local)
+	for name, content := range t.theirs {
+		if content.Mode != fs.ModeSymlink {
+			continue
+		}
+		target, isInside := local.Relative(t.Local, name)
+		if isInside && target != "." && (!IsSafe(target) || slices.Contains(t.Withheld, target)) {
+			if err := local.Remove(name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (t *Twin) receive(ctx context.Context, ours Listing, wanted []string) error {
+	w, err := NewWriter(t.Local)
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	gone := slices.DeleteFunc(slices.Collect(maps.Keys(ours)), func(name string) bool { return t.theirs[name] != Content{} })
+	if err := w.Remove(gone); err != nil || len(wanted) == 0 {
+		return err
+	}
+	// A file may have grown since it was listed, but not without end.
+	isWanted, room := repo.Among(wanted), int64(2*MaxFetch)
+	return Pipe(func(out io.Writer) error { return t.ask(ctx, request{Get: wanted}, nil, out) }, func(archive io.Reader) error {
+		_, err := w.Unpack(archive, func(name string, size int64) bool {
+			room -= min(size, 2*MaxFetch) + perFile
+			return isWanted(name) && room > 0
+		})
+		return err
+	})
+}
+
+// perFile is the room that a file takes on a disk beyond its content.
+const perFile = 1 << 10
+
+// withinLimit parts files into the smaller ones, which fit into one fetch, and the rest.
+func (t *Twin) withinLimit(names []string) (fitting, rest []string) {
+	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(t.theirs[a].Size, t.theirs[b].Size) })
+	room := int64(MaxFetch)
+	for i, name := range names {
+		if room -= min(t.theirs[name].Size, MaxFetch) + perFile; room < 0 {
+			return names[:i], names[i:]
+		}
+	}
+	return names, nil
+}
+
+// Pipe runs produce into consume. The error of the one that fails first comes first.
+func Pipe(produce func(io.Writer) error, consume func(io.Reader) error) error {
+	r, w := io.Pipe()
+	failures := make(chan error, 2)
+	go func() {
+		err := produce(w)
+		if errors.Is(err, io.ErrClosedPipe) {
+			err = nil // consume says whether it had enough
+		}
+		failures <- err
+		_ = w.CloseWithError(err)
+	}()
+	failures <- consume(r)
+	_ = r.Close()
+	return cmp.Or(<-failures, <-failures)
+}

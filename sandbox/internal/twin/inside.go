@@ -1,0 +1,199 @@
+package twin
+
+import (
+	"bufio"
+	"context"
+	"encoding/gob"
+	"io"
+	"maps"
+	"os"
+	"os/exec"
+	"path"
+	"slices"
+	"strings"
+
+	"ralph/loop/folder"
+	"ralph/loop/workspace"
+)
+
+// request is what the host asks of the container's side. A tar follows one that has Put set.
+type request struct {
+	Root string
+	// State is the file in which the container's side remembers the folder.
+	State string
+
+	// List asks for a report. With ForChecks it has no ignored file but the results of tests.
+	List, ForChecks bool
+	// Head and Branch are what git was last made to show.
+	Head, Branch string
+
+	// Get asks for a tar of these files.
+	Get []string
+
+	// Put removes the files in Remove, writes those of the tar, and takes those in Adopt for the host's as they are.
+	Put           bool
+	Remove, Adopt []string
+}
+
+// Report is what the container's side says about its folder.
+type Report struct {
+	Files Listing
+	// Own lists the files that have never been on the host, such as those that the set-up has made.
+	Own []string
+	// Added and Removed are the files by which git's index differs from the head, and Strays the stashes and branches.
+	Added, Removed, Strays []string
+}
+
+// state is what the container's side remembers.
+type state struct {
+	Scanner Scanner
+	// Shared holds the files that the host has too.
+	Shared map[string]bool
+}
+
+// Serve answers one request of the host. It is the container's side.
+func Serve(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
+	in := bufio.NewReader(stdin)
+	var r request
+	if err := gob.NewDecoder(in).Decode(&r); err != nil {
+		return err
+	}
+	s := loadState(r.State)
+	out := bufio.NewWriterSize(stdout, 64<<10)
+	var err error
+	switch {
+	case r.List:
+		err = gob.NewEncoder(out).Encode(s.report(ctx, r))
+	case r.Put:
+		err = s.put(r, in)
+	default:
+		s.share(r.Get)
+		err = Pack(out, r.Root, r.Get)
+	}
+	if err != nil {
+		return err
+	}
+	if err := s.save(r.State); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+func loadState(name string) *state {
+	s := &state{}
+	if file, err := os.Open(name); err == nil {
+		if gob.NewDecoder(file).Decode(s) != nil {
+			s = &state{}
+		}
+		_ = file.Close()
+	}
+	if s.Shared == nil {
+		s.Shared = map[string]bool{}
+	}
+	return s
+}
+
+func (s *state) save(name string) error {
+	file, err := os.Create(name + ".new")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	if err := gob.NewEncoder(file).Encode(s); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), name)
+}
+
+func (s *state) share(names []string) {
+	for _, name := range names {
+		s.Shared[name] = true
+	}
+}
+
+func (s *state) put(r request, archive io.Reader) error {
+	w, err := NewWriter(r.Root)
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	if err := w.Remove(r.Remove); err != nil {
+		return err
+	}
+	written, err := w.Unpack(archive, func(string, int64) bool { return true })
+	s.share(slices.Concat(written, r.Adopt))
+	return err
+}
+
+func (s *state) report(ctx context.Context, r request) Report {
+	// An agent may have broken its repository, and its files still count.
+	git := func(args ...string) string {
+		command := exec.CommandContext(ctx, "git", append([]string{"-c", "core.fsmonitor=false"}, args...)...)
+		command.Dir = r.Root
+		out, _ := command.Output()
+		return string(out)
+	}
+	ignored := splitNul(git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"))
+	report := Report{Files: s.Scanner.Scan(r.Root, slices.Collect(maps.Keys(s.Shared)), s.worthListing(r, ignored))}
+	for name := range report.Files {
+		if !s.Shared[name] {
+			report.Own = append(report.Own, name)
+		}
+	}
+	maps.DeleteFunc(s.Shared, func(name string, _ bool) bool { return report.Files[name] == Content{} })
+	if r.Head != "" {
+		changes := splitNul(git("diff-index", "--cached", "--name-status", "-z", "--no-renames", "--diff-filter=AD", r.Head))
+		for change := range slices.Chunk(changes, 2) {
+			if change[0] == "A" {
+				report.Added = append(report.Added, change[1:]...)
+			} else {
+				report.Removed = append(report.Removed, change[1:]...)
+			}
+		}
+	}
+	if !r.ForChecks {
+		report.Strays = strings.Fields(git("stash", "list", "--format=%H"))
+		for line := range strings.Lines(git("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads")) {
+			if id, ref, _ := strings.Cut(strings.TrimSpace(line), " "); ref != "refs/heads/"+r.Branch {
+				report.Strays = append(report.Strays, id)
+			}
+		}
+	}
+	return report
+}
+
+func splitNul(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == 0 })
+}
+
+// worthListing returns what tells the files and folders that the host may want. Dependencies, caches and what a build
+// makes stay in the container.
+func (s *state) worthListing(r request, ignored []string) func(name string, isDir bool) bool {
+	tree, ignoredPaths, sharedFolders := folder.Folder(r.Root), map[string]bool{}, map[string]bool{}
+	for _, name := range ignored {
+		ignoredPaths[path.Clean(name)] = true
+	}
+	for name := range s.Shared {
+		for dir := path.Dir(name); !sharedFolders[dir]; dir = path.Dir(dir) {
+			sharedFolders[dir] = true
+		}
+	}
+	return func(name string, isDir bool) bool {
+		isIgnored := ignoredPaths[name] || ignoredPaths[path.Dir(name)]
+		if !isDir {
+			return !isIgnored || !r.ForChecks || mayHoldResults(name)
+		}
+		ignoredPaths[name] = isIgnored
+		if workspace.IsCache(tree, name) || workspace.IsDependencies(tree, name) {
+			return !isIgnored && (sharedFolders[name] || path.Base(name) == "vendor")
+		}
+		return !isIgnored || r.ForChecks || !workspace.IsDisposable(tree, name)
+	}
+}
+
+// mayHoldResults reports whether a file may be the JUnit XML of a test runner.
+func mayHoldResults(name string) bool {
+	name = strings.ToLower(name)
+	has := func(word string) bool { return strings.Contains(name, word) }
+	return path.Ext(name) == ".xml" && slices.ContainsFunc([]string{"junit", "report", "result", "test"}, has)
+}

@@ -1,0 +1,134 @@
+// Package twin keeps a folder in a container the same as one on the host. Each side lists its files with their sums,
+// and only those that differ travel. The host's side treats all that it receives as hostile.
+package twin
+
+import (
+	"crypto/sha256"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// Content tells two versions of a file apart.
+type Content struct {
+	// Mode has the permissions, or says that the file is a symbolic link.
+	Mode fs.FileMode
+	Size int64
+	Sum  [sha256.Size]byte
+}
+
+// Listing holds the files of a folder by their slash paths.
+type Listing map[string]Content
+
+// Scanner lists a folder again and again. It reads only the files that have changed since.
+type Scanner struct {
+	Seen map[string]Seen
+}
+
+// Seen is a file's content, for as long as its stamp stays the same.
+type Seen struct {
+	Content
+	Modified, Changed int64
+}
+
+// racy is how long after a write another can follow with the same time stamp.
+const racy = 50 * time.Millisecond
+
+// Scan lists the files of root that keep accepts, and those in always. It enters only the folders that keep accepts.
+func (s *Scanner) Scan(root string, always []string, keep func(name string, isDir bool) bool) Listing {
+	listing, earlier := Listing{}, s.Seen
+	s.Seen = make(map[string]Seen, len(earlier))
+	add := func(name string) {
+		if content, ok := s.read(root, name, earlier[name]); ok {
+			listing[name] = content
+		}
+	}
+	var walk func(dir string)
+	walk = func(dir string) {
+		entries, _ := os.ReadDir(path.Join(root, dir))
+		for _, entry := range entries {
+			switch name := path.Join(dir, entry.Name()); {
+			case isGits(entry.Name()), !keep(name, entry.IsDir()):
+			case entry.IsDir():
+				walk(name)
+			default:
+				add(name)
+			}
+		}
+	}
+	walk(".")
+	for _, name := range always {
+		if _, listed := listing[name]; !listed && isPlainFolder(root, path.Dir(name)) {
+			add(name)
+		}
+	}
+	return listing
+}
+
+// isPlainFolder reports whether dir is a folder in root that no link leads to.
+func isPlainFolder(root, dir string) bool {
+	if dir == "." {
+		return true
+	}
+	info, err := os.Lstat(path.Join(root, dir))
+	return err == nil && info.IsDir() && isPlainFolder(root, path.Dir(dir))
+}
+
+func (s *Scanner) read(root, name string, earlier Seen) (Content, bool) {
+	file := path.Join(root, name)
+	info, err := os.Lstat(file)
+	if err != nil || !info.Mode().IsRegular() && info.Mode().Type() != fs.ModeSymlink {
+		return Content{}, false
+	}
+	now := Seen{Content{Mode: modeOf(info), Size: info.Size(), Sum: earlier.Sum}, info.ModTime().UnixNano(), changeTime(info)}
+	if now != earlier {
+		if now.Sum, err = sumOf(file, info); err != nil {
+			return Content{}, false
+		}
+	}
+	if time.Since(time.Unix(0, now.Changed)) > racy {
+		s.Seen[name] = now
+	}
+	return now.Content, true
+}
+
+func modeOf(info fs.FileInfo) fs.FileMode {
+	if !info.Mode().IsRegular() {
+		return fs.ModeSymlink
+	}
+	// The owner can always read a file, so that the other side can list it too.
+	return info.Mode().Perm() | 0o400
+}
+
+func sumOf(file string, info fs.FileInfo) ([sha256.Size]byte, error) {
+	if !info.Mode().IsRegular() {
+		target, err := os.Readlink(file)
+		return sha256.Sum256([]byte(target)), err
+	}
+	content, err := os.Open(file)
+	if err != nil {
+		return [sha256.Size]byte{}, err
+	}
+	defer func() { _ = content.Close() }()
+	sum := sha256.New()
+	_, err = io.Copy(sum, content)
+	return [sha256.Size]byte(sum.Sum(nil)), err
+}
+
+// isGits reports whether a part of a path is ".git" on any file system. macOS ignores case and some code points.
+func isGits(part string) bool {
+	if len(part) < len(".git") || part[0] != '.' && part[0] < 0x80 {
+		return false
+	}
+	visible := strings.Map(func(r rune) rune {
+		if unicode.Is(unicode.Cf, r) {
+			return -1
+		}
+		return r
+	}, part)
+	return strings.EqualFold(visible, ".git")
+}

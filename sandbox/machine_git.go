@@ -1,0 +1,250 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/proc"
+	"ralph/loop/repo"
+	"ralph/loop/tail"
+	"ralph/sandbox/internal/link"
+	"ralph/sandbox/internal/twin"
+)
+
+// The container's repository has the history of the commits that it is given, and nothing else of the user's.
+// Each script takes the workspace first.
+const (
+	gitPrelude = `cd "$1"; shift; git() { command git -c core.hooksPath=/dev/null -c gc.auto=0 "$@"; }
+`
+	// haveScript takes the hash function, the shallow commits and what to exclude. It prints the commits that are there.
+	haveScript = gitPrelude + `[ -f .git/HEAD ] || { rm -rf .git; git init -q --template= --object-format="$1"; }
+[ -z "$2" ] || printf %s "$2" >.git/shallow
+mkdir -p .git/info; printf %s "$3" >.git/info/exclude
+git for-each-ref --format='%(objectname)' refs/ralph/given`
+	// unpackScript reads a pack, and takes the commit to remember.
+	unpackScript = gitPrelude + `git index-pack --stdin >/dev/null; git update-ref refs/ralph/given "$1"`
+	// pointScript takes the branch and its head. It forgets any merge or lock that a program has left.
+	pointScript = gitPrelude + `(cd .git; rm -rf ./*.lock rebase-* sequencer MERGE_* CHERRY_PICK_HEAD REVERT_HEAD)
+git symbolic-ref HEAD "refs/heads/$1"
+if [ -n "$2" ]; then git update-ref HEAD "$2"; git reset -q; else git update-ref -d HEAD; git read-tree --empty; fi`
+	// packScript takes a commit and one that the host has, and prints a pack.
+	packScript = gitPrelude + `{ echo "$1"; [ -z "$2" ] || echo "^$2"; } | git pack-objects -q --revs --stdout`
+	// commitScript takes the folder of hooks and the tree. It reads the message, and prints the commit.
+	commitScript = `git -c core.hooksPath=/dev/null read-tree --reset -i "$2"
+git -c core.hooksPath="$1" -c commit.gpgsign=false commit --quiet --allow-empty --cleanup=whitespace --file=- >&2
+git rev-parse HEAD`
+	// trialScript is commitScript that makes no commit, because a hook that follows one may publish it.
+	trialScript = `git -c core.hooksPath=/dev/null read-tree --reset -i "$2"
+message=.git/COMMIT_EDITMSG; { cat; echo; } >$message
+export GIT_INDEX_FILE=.git/index GIT_EDITOR=:
+[ ! -x "$1/pre-commit" ] || "$1/pre-commit" >&2
+[ ! -x "$1/prepare-commit-msg" ] || "$1/prepare-commit-msg" $message message >&2
+[ ! -x "$1/commit-msg" ] || "$1/commit-msg" $message >&2`
+)
+
+func (m *machine) gitScript(ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
+	return m.chore(ctx, stdin, stdout, slices.Concat([]string{"/bin/sh", "-ec", script, "ralph", m.workspace()}, args)...)
+}
+
+// Point takes effect before the next program.
+func (m *machine) Point(_ context.Context, at loop.Checkpoint) error {
+	// The gates must meet services that run the code which they judge.
+	if m.guest.ForChecks && m.at != nil && m.at.Tree != at.Tree {
+		m.stopServices()
+	}
+	m.at, m.isPointed, m.report = &at, false, twin.Report{}
+	return nil
+}
+
+// updateGit gives the container's git some commits, and makes it show the latest Point. If a program has damaged the
+// repository, it is made again.
+func (m *machine) updateGit(ctx context.Context, commits []string) error {
+	if (m.at == nil || m.isPointed) && len(commits) == 0 {
+		return nil
+	}
+	err := m.point(ctx, commits)
+	if err == nil || ctx.Err() != nil || errors.Is(err, link.ErrBroken) {
+		return err
+	}
+	if err := m.gitScript(ctx, nil, nil, gitPrelude+"rm -rf .git"); err != nil {
+		return err
+	}
+	m.isPointed = false
+	return m.point(ctx, commits)
+}
+
+func (m *machine) point(ctx context.Context, commits []string) error {
+	shape, err := m.run.git.Shape()
+	if err != nil {
+		return err
+	}
+	answer := bounded{room: maxAnswer}
+	if err := m.gitScript(ctx, nil, &answer, haveScript, shape.Hash, shape.Shallow, shape.Exclude); err != nil {
+		return err
+	}
+	have := strings.Fields(string(answer.data))
+	if m.at != nil && m.at.Head != "" {
+		commits = append([]string{m.at.Head}, commits...)
+	}
+	if len(commits) > 0 && !slices.Equal(commits, have) {
+		err = twin.Pipe(func(w io.Writer) error { return m.run.git.WritePack(ctx, w, commits, have) },
+			func(pack io.Reader) error { return m.gitScript(ctx, pack, nil, unpackScript, commits[0]) })
+	}
+	if err != nil || m.at == nil || m.isPointed {
+		return err
+	}
+	if err := m.gitScript(ctx, nil, nil, pointScript, m.guest.Branch, m.at.Head); err != nil {
+		return err
+	}
+	m.isPointed = true
+	return nil
+}
+
+// fetchCommit gives the project's repository a commit of the container's.
+func (m *machine) fetchCommit(ctx context.Context, commit string) error {
+	if !repo.IsObjectID(commit) {
+		return errors.New("the container named no commit")
+	}
+	known := ""
+	if m.at != nil {
+		known = m.at.Head
+	}
+	return twin.Pipe(func(w io.Writer) error { return m.gitScript(ctx, nil, w, packScript, commit, known) },
+		func(pack io.Reader) error { return m.run.git.ReadPack(ctx, pack) })
+}
+
+// maxStrays bounds the stashes and branches of one container that are kept.
+const maxStrays = 100
+
+// fetchStrays leaves out those that cannot be fetched. An agent may have damaged its repository.
+func (m *machine) fetchStrays(ctx context.Context) {
+	for _, commit := range m.report.Strays[:min(len(m.report.Strays), maxStrays)] {
+		if len(m.strays) < maxStrays && !slices.Contains(m.strays, commit) && m.fetchCommit(ctx, commit) == nil && m.run.git.Has(ctx, commit) {
+			m.strays = append(m.strays, commit)
+		}
+	}
+}
+
+// Strays returns those that were there at any fetch.
+func (m *machine) Strays(context.Context) []string { return m.strays }
+
+// IndexChanges goes by the last fetch. It names only files that the copy has.
+func (m *machine) IndexChanges(ctx context.Context, _ string) (added, dropped []string) {
+	isForeign := func(name string) bool {
+		info, err := m.guest.Files.Lstat(name)
+		return !twin.IsSafe(name) || err != nil || info.IsDir() || slices.Contains(m.twin.Withheld, name)
+	}
+	added = slices.DeleteFunc(slices.Clone(m.report.Added), isForeign)
+	return added, m.run.git.Ignored(ctx, slices.DeleteFunc(slices.Clone(m.report.Removed), isForeign))
+}
+
+// mayHaveHooks reports whether a commit may run a hook. The set-up may have made one in the workspace.
+func (m *machine) mayHaveHooks() bool {
+	dir := m.guest.Setup.HooksDir()
+	return dir == "" || repo.HasCommitHook(dir)
+}
+
+// Commit runs the hooks in the container. The commit itself is made here, where the key that signs it is.
+func (m *machine) Commit(ctx context.Context, wanted repo.Commit) (string, error) {
+	from, err := m.run.setUps.get(ctx)
+	if err != nil {
+		return "", err
+	}
+	switch hasHooks := from.HooksLack == "" && m.mayHaveHooks(); {
+	case wanted.IsTrial && (!hasHooks || wanted.Tree == ""):
+		return "", nil
+	case !hasHooks:
+		return m.run.git.CommitTree(ctx, wanted)
+	}
+	carrier, err := m.run.git.Pack(ctx, loop.Checkpoint{Head: wanted.Parent, Tree: wanted.Tree + "^{tree}"}, "the tree to commit")
+	if err != nil {
+		return "", err
+	}
+	m.at, m.isPointed = &loop.Checkpoint{Head: wanted.Parent, Tree: wanted.Tree}, false
+	if err := m.enter(ctx, carrier); err != nil {
+		return "", m.fault(ctx, err)
+	}
+	wanted.Tree = carrier
+	id, err := m.runHooks(ctx, wanted)
+	if err != nil || wanted.IsTrial {
+		return "", err
+	}
+	if err := m.fetchCommit(ctx, id); err != nil {
+		return "", m.fault(ctx, err)
+	}
+	made, err := m.run.git.ReadCommit(ctx, id)
+	if err != nil {
+		return "", err
+	}
+	// A hook that runs after the commit may have added a commit of its own, with another message.
+	if made.Parent == wanted.Parent {
+		wanted.Message = made.Message
+	}
+	wanted.Tree = id
+	return m.run.git.CommitTree(ctx, wanted)
+}
+
+// runHooks makes a commit in the container, which has its tree, and returns its id.
+func (m *machine) runHooks(ctx context.Context, wanted repo.Commit) (string, error) {
+	script := commitScript
+	if wanted.IsTrial {
+		script = trialScript
+	}
+	hooks, err := m.sendHooks(ctx)
+	if err != nil {
+		return "", m.fault(ctx, err)
+	}
+	id, output := bounded{room: maxAnswer}, new(tail.Buffer)
+	exit, err := m.runEntered(ctx, proc.Command{
+		Argv: []string{"/bin/sh", "-ec", script, "ralph", hooks, wanted.Tree}, Env: m.run.git.Identity(ctx),
+		Stdin: strings.NewReader(wanted.Message), Stdout: &id, Stderr: output,
+	})
+	m.isPointed = false
+	switch {
+	case err != nil:
+		return "", err
+	case exit.Stopped:
+		return "", context.Cause(ctx)
+	case exit.Code != 0:
+		return "", &repo.Error{Command: "git commit", Code: exit.Code, Output: output.String()}
+	}
+	return strings.TrimSpace(string(id.data)), nil
+}
+
+// sendHooks returns the container's folder of hooks, and first fills it if they are no files of the project.
+func (m *machine) sendHooks(ctx context.Context) (string, error) {
+	if m.guest.Setup.HooksDir() == "" {
+		return m.guest.Setup.HooksPath, nil
+	}
+	dir := path.Join(m.workspace(), ".git", "hooks")
+	for name, text := range hookTexts(m.guest.Setup) {
+		if info, err := os.Stat(path.Join(m.guest.Setup.HooksDir(), name)); err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
+			continue
+		}
+		err := m.gitScript(ctx, strings.NewReader(text), nil, `mkdir -p "$2"; rm -f "$2/$3"; cat >"$2/$3"; chmod 755 "$2/$3"`, dir, name)
+		if err != nil {
+			return "", err
+		}
+	}
+	return dir, nil
+}
+
+// tryHooks says which program the hooks lack in the container, if any. The user's own machine may be the only one to have it.
+func (m *machine) tryHooks(ctx context.Context, origin loop.Checkpoint) string {
+	if origin.Head == "" {
+		return ""
+	}
+	_, err := m.runHooks(ctx, repo.Commit{Tree: origin.Head, Message: "chore: try the commit hooks", IsTrial: true})
+	refusal, isRefusal := errors.AsType[*repo.Error](err)
+	if !isRefusal {
+		return ""
+	}
+	program, _ := loop.MissingProgram(refusal.Output)
+	return program
+}

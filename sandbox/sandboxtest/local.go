@@ -1,0 +1,149 @@
+// Package sandboxtest has a [sandbox.Driver] for tests, whose containers are folders and processes of this machine.
+// It isolates nothing, and runs all of the sandbox's logic.
+package sandboxtest
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"sync"
+
+	"ralph/devcontainer"
+	"ralph/loop/filecopy"
+	"ralph/loop/folder"
+	"ralph/sandbox"
+	"ralph/sandbox/internal/link"
+)
+
+// Local keeps each container in Dir/containers/NAME, and each snapshot in Dir/snapshots. A container has the folders work,
+// home and state, and a file pid that names the process at the other end of its first link.
+type Local struct {
+	Dir string
+	// Binary is a program that passes `sandbox COMMAND` to [sandbox.Guest].
+	Binary string
+
+	mu      sync.Mutex
+	running map[string][]*process
+}
+
+func (l *Local) container(name string) string { return filepath.Join(l.Dir, "containers", name) }
+func (l *Local) snapshot(name string) string  { return filepath.Join(l.Dir, "snapshots", name) }
+
+// Check finds nothing.
+func (*Local) Check(context.Context) error { return nil }
+
+// Prepare has nothing to build.
+func (*Local) Prepare(context.Context) (string, error) { return "local", nil }
+
+// Up makes the container's folders.
+func (l *Local) Up(ctx context.Context, spec sandbox.Spec) (sandbox.Instance, error) {
+	dir := l.container(spec.Name)
+	if err := l.Stop(ctx, spec.Name); err != nil {
+		return sandbox.Instance{}, err
+	}
+	if !folder.Exists(dir) && spec.Snapshot != "" {
+		if err := copyFolder(l.snapshot(spec.Snapshot), dir); err != nil {
+			return sandbox.Instance{}, err
+		}
+	}
+	for _, name := range []string{"work", "home/bin", "state"} {
+		if err := os.MkdirAll(filepath.Join(dir, name), 0o755); err != nil {
+			return sandbox.Instance{}, err
+		}
+	}
+	home, work := filepath.Join(dir, "home"), filepath.Join(dir, "work")
+	env := []string{"HOME=" + home, "PATH=" + home + "/bin:" + os.Getenv("PATH"), "CONTAINER=" + dir, "GIT_CONFIG_NOSYSTEM=1"}
+	for _, name := range []string{"GORACE", "GOCOVERDIR"} {
+		env = append(env, name+"="+os.Getenv(name))
+	}
+	return sandbox.Instance{
+		Config: devcontainer.Container{Workspace: work, Folder: work, EnvProbe: "none"},
+		Env:    env, Binary: l.Binary, StateDir: filepath.Join(dir, "state"),
+		Dial: func(context.Context, string) (*link.Link, error) { return l.dial(spec.Name, env) },
+	}, nil
+}
+
+// process is the stdio of the container's end of a link.
+type process struct {
+	io.Reader
+	io.WriteCloser
+	command *exec.Cmd
+}
+
+func (l *Local) dial(name string, env []string) (*link.Link, error) {
+	p := &process{command: exec.Command(l.Binary, "sandbox", sandbox.ServeCommand)} //nolint:noctx // it ends with its stdin
+	p.command.Env, p.command.Dir = env, l.container(name)
+	var err error
+	if p.WriteCloser, err = p.command.StdinPipe(); err != nil {
+		return nil, err
+	}
+	if p.Reader, err = p.command.StdoutPipe(); err != nil {
+		return nil, err
+	}
+	if err := p.command.Start(); err != nil {
+		return nil, err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.running == nil {
+		l.running = map[string][]*process{}
+	}
+	if l.running[name] = append(l.running[name], p); len(l.running[name]) == 1 {
+		if err := os.WriteFile(filepath.Join(l.container(name), "pid"), []byte(strconv.Itoa(p.command.Process.Pid)), 0o600); err != nil {
+			return nil, err
+		}
+	}
+	return link.Open(p)
+}
+
+// Stop ends the container's links, and waits for their programs.
+func (l *Local) Stop(_ context.Context, name string) error {
+	l.mu.Lock()
+	running := l.running[name]
+	delete(l.running, name)
+	l.mu.Unlock()
+	for _, p := range running {
+		_ = p.Close()
+		_ = p.command.Wait() // a test may have killed it
+	}
+	return nil
+}
+
+// Down removes the container's folder.
+func (l *Local) Down(ctx context.Context, name string) error {
+	if err := l.Stop(ctx, name); err != nil {
+		return err
+	}
+	return filecopy.RemoveAll(l.container(name))
+}
+
+// List names the containers.
+func (l *Local) List(context.Context) ([]string, error) { return names(l.container("")), nil }
+
+// Save copies the container's folder.
+func (l *Local) Save(ctx context.Context, name, snapshot string) error {
+	l.Forget(ctx, snapshot)
+	return copyFolder(l.container(name), l.snapshot(snapshot))
+}
+
+// Snapshots names them.
+func (l *Local) Snapshots(context.Context) ([]string, error) { return names(l.snapshot("")), nil }
+
+// Forget removes the snapshot's folder.
+func (l *Local) Forget(_ context.Context, snapshot string) {
+	_ = filecopy.RemoveAll(l.snapshot(snapshot))
+}
+
+func names(dir string) []string {
+	entries, _ := os.ReadDir(dir)
+	var found []string
+	for _, entry := range entries {
+		found = append(found, entry.Name())
+	}
+	return found
+}
+
+func copyFolder(from, to string) error { return filecopy.Copy(from, to, filecopy.List(from, ".", nil)) }

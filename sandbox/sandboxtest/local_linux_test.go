@@ -1,0 +1,76 @@
+package sandboxtest_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"testing"
+
+	"ralph/loop"
+	"ralph/loop/config"
+	"ralph/loop/draft"
+	"ralph/loop/store/storetest"
+	"ralph/loop/workspace"
+	"ralph/loop/workspace/workspacetest"
+	"ralph/loop/workspace/worktree"
+	"ralph/sandbox"
+	"ralph/sandbox/sandboxtest"
+)
+
+// TestMain lets the test's binary stand in for the ralph in a container.
+func TestMain(m *testing.M) {
+	if len(os.Args) != 3 || os.Args[1] != "sandbox" {
+		os.Exit(m.Run())
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	err := sandbox.Guest(ctx, os.Args[2], os.Stdin, os.Stdout, os.Stderr)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func open(t *testing.T, root, stateDir string, settings config.Settings) *sandbox.Sandbox {
+	t.Helper()
+	self, err := os.Executable()
+	storetest.Must(t, err)
+	s, err := sandbox.Open(t.Context(), sandbox.Options{
+		Project: root, StateDir: stateDir, Settings: settings, LookupEnv: func(string) (string, bool) { return "", false },
+		Driver: &sandboxtest.Local{Dir: filepath.Join(stateDir, "engine"), Binary: self},
+	})
+	storetest.Must(t, err)
+	return s
+}
+
+// attach gives a loop its sandbox, as a new process would.
+func attach(t *testing.T, l *storetest.Loop) *sandbox.Run {
+	t.Helper()
+	_, run, err := open(t, l.Project.Root, l.Project.Dir(), config.Settings{}).Attach(t.Context(), l.Loop, sandbox.Needs{})
+	t.Cleanup(func() { storetest.Must(t, run.Close(t.Context())) })
+	storetest.Must(t, err)
+	return run
+}
+
+func TestContainerIsAWorkspace(t *testing.T) {
+	t.Setenv("GORACE", "atexit_sleep_ms=0")
+	workspacetest.Run(t, workspacetest.Kind{
+		Name: loop.Container,
+		Start: func(t *testing.T, p *storetest.Project) *storetest.Loop {
+			d, err := p.Draft(draft.Request{Sandboxed: true})
+			storetest.Must(t, err)
+			d.Settings.Sandbox.Network = "none"
+			project := p.Open()
+			started, err := open(t, project.Root, project.Dir(), d.Settings).Take(t.Context(), project, d, true)
+			storetest.Must(t, err)
+			l := p.Drive(started)
+			attach(t, l)
+			return l
+		},
+		NewProvider: func(t *testing.T, l *storetest.Loop) workspace.Provider {
+			return worktree.NewProvider(l.Loop.Loop, l.Trusted, attach(t, l))
+		},
+	})
+}

@@ -1,0 +1,305 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"ralph/devcontainer"
+	"ralph/loop"
+	"ralph/loop/folder"
+	"ralph/loop/proc"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+	"ralph/loop/workspace"
+	"ralph/loop/workspace/worktree"
+)
+
+// setUp is a snapshot of a container in which the user's own commit was set up, and in which no agent has been.
+type setUp struct {
+	Snapshot string
+	// ImageKey is that of the image which it was made from.
+	ImageKey string
+	// Packages are the hosts that later containers may download from.
+	Packages []string
+	// Probed is what the user's shell adds to the environment, and Env the whole of that environment.
+	Probed map[string]string
+	Env    []string
+	// HooksLack names a program that git's hooks need and that the container lacks.
+	HooksLack string
+}
+
+// setUpName is that of the copy of the project in which a set-up is made.
+const setUpName = "setup"
+
+// setUps makes the set-up of one run, or finds that of an earlier one.
+type setUps struct {
+	run      *Run
+	imageKey string
+
+	mu      sync.Mutex
+	current *setUp
+	failure error
+}
+
+// forOrigin chooses the set-up for a loop that no agent has worked on. It is shared with every loop whose manifests
+// and set-up scripts are the same.
+func (all *setUps) forOrigin(ctx context.Context, origin loop.Checkpoint) error {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.failure = all.chooseForOrigin(ctx, origin)
+	return all.failure
+}
+
+func (all *setUps) chooseForOrigin(ctx context.Context, origin loop.Checkpoint) error {
+	s := all.run.sandbox
+	key, err := all.key(ctx, origin)
+	if err != nil {
+		return err
+	}
+	// A loop that starts beside this one waits for this set-up, and then finds it.
+	lock, err := s.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = lock.Unlock() }()
+	var made setUp
+	if err := s.load(setUpRecord(key), &made); err != nil {
+		return err
+	}
+	if all.isUsable(ctx, made) {
+		return all.use(made)
+	}
+	made = setUp{Snapshot: key}
+	if err := all.make(ctx, origin, &made, true); err != nil {
+		return err
+	}
+	// One that lacks something has another name, and is made again for the next loop.
+	if made.Snapshot == key {
+		if err := s.save(setUpRecord(key), made); err != nil {
+			return err
+		}
+	}
+	return all.use(made)
+}
+
+func setUpRecord(snapshot string) string { return "setup-" + snapshot + ".json" }
+
+// get returns the loop's set-up. If that of its last run is gone, it makes one that reaches no new host and that no
+// other loop gets, since an agent may have changed the set-up's scripts by now.
+func (all *setUps) get(ctx context.Context) (setUp, error) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.current == nil && all.failure == nil {
+		all.failure = all.restore(ctx)
+	}
+	if all.failure != nil {
+		return setUp{}, all.failure
+	}
+	return *all.current, nil
+}
+
+func (all *setUps) restore(ctx context.Context) error {
+	r := all.run
+	last := r.lease()
+	if all.isUsable(ctx, last.SetUp) {
+		return all.use(last.SetUp)
+	}
+	s, err := r.loop.State()
+	if err != nil {
+		return err
+	}
+	made := setUp{Snapshot: s.ID, Packages: last.SetUp.Packages}
+	if err := all.make(ctx, s.Origin, &made, last.SetUp.Snapshot == ""); err != nil {
+		return err
+	}
+	return all.use(made)
+}
+
+func (all *setUps) isUsable(ctx context.Context, made setUp) bool {
+	snapshots, _ := all.run.sandbox.driver.Snapshots(ctx) // making one reports the fault
+	return made.ImageKey == all.imageKey && slices.Contains(snapshots, made.Snapshot) && !all.run.sandbox.options.Rebuild
+}
+
+func (all *setUps) use(made setUp) error {
+	all.current = &made
+	if made.HooksLack != "" {
+		all.run.sandbox.note("This loop's commits are made without git's hooks, because the sandbox lacks %s. "+
+			"Add that to the devcontainer to have them run.", made.HooksLack)
+	}
+	return all.run.updateLease(func(l *lease) { l.SetUp = made })
+}
+
+// key stands for all that decides what a set-up installs.
+func (all *setUps) key(ctx context.Context, origin loop.Checkpoint) (string, error) {
+	r := all.run
+	s, err := r.loop.State()
+	if err != nil {
+		return "", err
+	}
+	files, err := r.git.Files(ctx, origin.Tree)
+	if err != nil {
+		return "", err
+	}
+	protected, err := r.loop.Journal.Pinned(s.Pins.Protected)
+	if err != nil {
+		return "", err
+	}
+	hooks, err := r.git.Setups().Load(ctx, r.loop.SetupDir())
+	if err != nil {
+		return "", err
+	}
+	// A script counts if the devcontainer or the set-up command names it.
+	naming := s.Contract.Parallel.Setup
+	for name, file := range protected {
+		if path.Ext(name) == ".json" && strings.Contains(name, "devcontainer") {
+			naming += " " + string(file.Data)
+		}
+	}
+	counts := func(name string) bool {
+		return workspace.IsManifest(name) || configuresInstalls(name) || hooks.HooksPath != "" && folder.Within(name, hooks.HooksPath) ||
+			strings.Contains(naming, name)
+	}
+	versions := map[string]string{}
+	for _, file := range files {
+		if counts(file.Path) {
+			versions[file.Path] = file.ID
+		}
+	}
+	for name, file := range protected {
+		if counts(name) {
+			versions[name] = digest(file.Data)
+		}
+	}
+	settings := r.sandbox.settings
+	return digest(all.imageKey, versions, s.Contract.Parallel.Setup, s.Contract.Goal.Dir, s.Contract.SCM.Commit, hookTexts(hooks),
+		settings.Network, settings.AllowHosts, settings.Bind, r.sandbox.namedVariables()), nil
+}
+
+// configuresInstalls reports whether a file tells a package manager, or a manager of hooks, what to fetch and from where.
+func configuresInstalls(name string) bool {
+	return folder.Within(name, ".devcontainer") || slices.Contains([]string{
+		".npmrc", ".yarnrc", ".yarnrc.yml", "bunfig.toml", "pip.conf", "uv.toml", "poetry.toml", ".pre-commit-config.yaml",
+	}, path.Base(name)) || strings.HasSuffix(name, ".cargo/config.toml") || strings.HasPrefix(name, ".mvn/")
+}
+
+// make sets the origin up in a container of its own, and saves that. If learns is set, the set-up may reach public hosts.
+func (all *setUps) make(ctx context.Context, origin loop.Checkpoint, made *setUp, learns bool) error {
+	r := all.run
+	s, err := r.loop.State()
+	if err != nil {
+		return err
+	}
+	trusted := protect.NewTrusted(r.loop.Loop)
+	files, err := worktree.Open(ctx, worktree.Spec{Loop: r.loop.Loop, Trusted: trusted, Sandbox: r, Name: setUpName, ForChecks: true})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = files.Close(context.WithoutCancel(ctx)) }() // the end of the run removes what is left
+	if err := files.Reset(ctx, origin); err != nil {
+		return err
+	}
+	if err := trusted.CopyTo(s, files.Folder); err != nil {
+		return err
+	}
+	r.loop.Note(loop.Note{Text: "Setting the project up in the sandbox. Later loops reuse that until a lock file changes."})
+	m := r.machines[setUpName]
+	if err := m.startBare(ctx, made.Packages); err != nil {
+		return err
+	}
+	work := func() error { return install(ctx, m, s, origin, made) }
+	if learns {
+		made.Packages, err = m.session.learnHosts(ctx, work)
+	} else {
+		err = work()
+	}
+	if err != nil {
+		return err
+	}
+	own := m.session.instance
+	made.ImageKey, made.Probed = all.imageKey, m.session.probed
+	made.Env = slices.Concat(own.Env, own.Config.ExecEnv(made.Probed, own.Env, r.sandbox.options.LookupEnv))
+	// A worker's container must not take this branch for one that its agent has made.
+	if err := m.gitScript(ctx, nil, nil, gitPrelude+"git update-ref -d HEAD"); err != nil {
+		return err
+	}
+	if err := m.leave(); err != nil {
+		return err
+	}
+	return r.sandbox.driver.Save(ctx, m.name, made.Snapshot)
+}
+
+// install runs the devcontainer's lifecycle commands, installs the dependencies, and tries git's hooks.
+func install(ctx context.Context, m *machine, s loop.State, origin loop.Checkpoint, made *setUp) error {
+	if err := m.session.runCreateHooks(ctx); err != nil {
+		return err
+	}
+	if err := m.session.runHooks(ctx, startHooks); err != nil {
+		return err
+	}
+	script, dir := cmp.Or(s.Contract.Parallel.Setup, m.Installer(m.guest.Files)), ""
+	if script == "" {
+		dir = s.Contract.Goal.Dir
+		script = m.Installer(folder.Folder(m.guest.Files.Path(dir)))
+	}
+	if script != "" {
+		commands := []devcontainer.Command{{Argv: proc.Shell(script)}}
+		err := m.session.runAll("the install of dependencies", commands, func(argv []string, output *lines) (int, error) {
+			exit, err := m.exec(ctx, proc.Command{Argv: argv, Dir: dir, Env: s.Env(loop.Turn{}, loop.RoleWorker), Stdout: output, Stderr: output})
+			return exit.Code, err
+		})
+		if err != nil && (s.Contract.Parallel.Setup != "" || ctx.Err() != nil) {
+			return cmp.Or(context.Cause(ctx), loop.Block(err))
+		}
+		if err != nil {
+			m.run.loop.Warn(fmt.Sprintf("In the sandbox, %v. If the gates need them, name a command that works in [parallel] setup.",
+				loop.Word(err, nil).Cause))
+			made.Snapshot = s.ID
+		}
+	}
+	if s.Contract.SCM.Commit && m.mayHaveHooks() {
+		made.HooksLack = m.tryHooks(ctx, origin)
+	}
+	return context.Cause(ctx)
+}
+
+// hookTexts returns the commit hooks that are no files of the project, by their names.
+func hookTexts(setup repo.Setup) map[string]string {
+	texts := map[string]string{}
+	entries, _ := os.ReadDir(setup.HooksDir())
+	for _, entry := range entries {
+		text, _ := os.ReadFile(path.Join(setup.HooksDir(), entry.Name()))
+		texts[entry.Name()] = string(text)
+	}
+	return texts
+}
+
+// forgetUnused removes the snapshots that neither this loop nor a live one starts from. A set-up of this loop alone
+// goes too, once the loop is complete.
+func (all *setUps) forgetUnused(ctx context.Context) {
+	r, s := all.run, all.run.sandbox
+	if all.current == nil {
+		return
+	}
+	var needed []string
+	if state, _ := r.loop.State(); state.Status != loop.StatusCompleted || all.current.Snapshot != state.ID {
+		needed = append(needed, all.current.Snapshot)
+	}
+	for _, live := range r.loop.Project.Live() {
+		theirs, _ := s.lease(live.ID)
+		if live.Contract.Sandboxed && theirs.SetUp.Snapshot == "" {
+			return // it is making one
+		}
+		needed = append(needed, theirs.SetUp.Snapshot)
+	}
+	snapshots, _ := s.driver.Snapshots(ctx)
+	for _, snapshot := range slices.DeleteFunc(snapshots, repo.Among(needed)) {
+		s.driver.Forget(ctx, snapshot)
+		_ = os.Remove(s.statePath(setUpRecord(snapshot)))
+	}
+}
