@@ -134,7 +134,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	reply.Step = Say("A side call.")
-	if route == "v1/responses" || gjson.GetBytes(body, "tools.0").Exists() {
+	// A request that continues a thread does not repeat the tools.
+	continues := gjson.GetBytes(body, "thread.previous_message_id").Exists()
+	if route == "v1/responses" || continues || gjson.GetBytes(body, "tools.0").Exists() {
 		reply.Step, reply.id = s.next(reply.request)
 	}
 	switch {
