@@ -44,7 +44,9 @@ func (b *container) define(ctx context.Context, remap bool) (*devcontainer.Defin
 	}
 	for _, backend := range b.backends {
 		o.Dirs = append(o.Dirs, loginDir+"/"+backend.Name)
-		if backend.Package != "" {
+		// A program that the user mounts would hide the one that is installed.
+		isMounted := slices.Contains(b.mountTargets(), "/usr/local/bin/"+backend.Program)
+		if backend.Package != "" && !isMounted {
 			o.Agents = append(o.Agents, devcontainer.Agent{Program: backend.Program, Package: backend.Package})
 		}
 	}

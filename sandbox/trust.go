@@ -224,6 +224,11 @@ func (s *session) hostFolders() (targets []string) {
 			targets = append(targets, path.Clean(mount.Target))
 		}
 	}
+	return append(targets, s.mountTargets()...)
+}
+
+// mountTargets returns the places in a container that --mount names.
+func (s *Sandbox) mountTargets() (targets []string) {
 	for _, text := range s.settings.Mounts {
 		_, target, _ := strings.Cut(strings.TrimSuffix(text, ":ro"), ":")
 		targets = append(targets, path.Clean(target))
