@@ -119,6 +119,15 @@ func (s *session) credentials(ctx context.Context) (env []string, missing []agen
 // grant opens a backend's way to its model, writes its files, and returns its variables.
 func (s *session) grant(ctx context.Context, a access) ([]string, error) {
 	s.proxy.Change(a.addTo)
+	// Each such call would be refused, and the user told of a flag that opens its host.
+	if a.HasCredential() && s.settings.Network != networkPublic && s.settings.Network != networkOpen {
+		a.Env = slices.Concat(a.Quiet, a.Env)
+		for file, content := range a.QuietFiles {
+			if _, err := s.script(ctx, strings.NewReader(content), addScript, file, "077"); err != nil {
+				return nil, err
+			}
+		}
+	}
 	for _, choice := range a.Choices {
 		if err := s.choose(ctx, choice); err != nil {
 			return nil, err
@@ -157,6 +166,9 @@ func (a access) addTo(policy *proxy.Policy) {
 	}
 	policy.Services = slices.Concat(policy.Services, https(a.Hosts))
 	policy.Downloads = slices.Concat(policy.Downloads, https(a.Catalogs))
+	if len(a.Keys) > 0 {
+		policy.Needless = slices.Concat(policy.Needless, a.backend.Hosts)
+	}
 	keyless := a.Base != nil
 	for _, key := range a.Keys {
 		named := key.URL == a.Base

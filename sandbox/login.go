@@ -25,6 +25,7 @@ const loginPoll = 5 * time.Second
 const (
 	readScript  = `cd; [ ! -f "$1" ] || cat "$1"`
 	writeScript = `cd; mkdir -p "${1%/*}"; umask "$2"; cat >"$1.new"; mv "$1.new" "$1"`
+	addScript   = `cd; [ ! -e "$1" ] || exit 0; ` + writeScript
 )
 
 // login is a stored login, of which the agent works on a copy.

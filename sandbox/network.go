@@ -74,6 +74,9 @@ func (s *session) connect(_ context.Context, packages []string) ([]string, error
 		"-Dhttps.proxyHost=HOST -Dhttps.proxyPort=PORT -Daether.connector.http.useSystemProperties=true")
 	ssh := "ssh -o ProxyCommand='" + s.instance.Binary + " sandbox " + ConnectCommand + " " + address + " %h %p'"
 	others := []string{"MAVEN_OPTS=" + java, "GRADLE_OPTS=" + java, "GIT_SSH_COMMAND=" + ssh}
+	if s.settings.Network != networkPublic {
+		others = append(others, "npm_config_audit=false") // It is an upload, which would be refused at every install.
+	}
 	return slices.Concat(proxyVariables(address), others, s.trustVariables()), nil
 }
 

@@ -15,6 +15,11 @@ import (
 //go:embed packages.sh
 var packagesScript string
 
+// sampleScript has the tools that cannot say what their default hosts are fetch one small package's details.
+const sampleScript = `cd "$1"
+[ ! -f Cargo.toml ] || CARGO_NET_RETRY=0 cargo info cfg-if@1.0.0 || true
+[ ! -f pyproject.toml ] || echo six | UV_HTTP_RETRIES=0 uv pip compile --no-cache --no-python-downloads - || true`
+
 // askTimeout is how long the package managers get to say what they are configured with.
 const askTimeout = time.Minute
 
@@ -24,7 +29,15 @@ func (s *session) learnHosts(ctx context.Context, setUp func() error) ([]string,
 	if s.settings.Network == networkNone {
 		return nil, setUp()
 	}
-	used, err := s.proxy.Learn(s.alive, setUp)
+	used, err := s.proxy.Learn(s.alive, func() error {
+		if err := setUp(); err != nil || !s.instance.HasRoot {
+			return err
+		}
+		limited, cancel := context.WithTimeout(ctx, askTimeout)
+		defer cancel()
+		_, _ = s.script(limited, nil, sampleScript, s.instance.Config.Folder) // Only the hosts that it uses count.
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}

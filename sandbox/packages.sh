@@ -11,7 +11,7 @@ settings() { cat "$@" | sed 's/^[[:space:]]*#.*//'; }
 
 { npm config get registry; npm config list | grep '^[^;]*:registry'; } | whole &
 { pnpm config get registry; pnpm config list | grep '^[^;]*:registry'; } | whole &
-{ yarn config get registry; yarn config get npmRegistryServer; settings .yarnrc.yml | grep npmRegistryServer; } | whole &
+{ yarn config get registry; yarn config get npmRegistryServer; } | whole &
 { go env GOPROXY; go env GOSUMDB | sed -n 's|^\([^ +]*\.[^ +]*\)[^ ]*$|https://\1|p; s|.* ||p'; } | whole &
 for python in python3 python; do
 	"$python" -c '
@@ -35,6 +35,7 @@ apt-get indextargets --no-release-info --format '$(URI)' | whole &
 	for cargo in .cargo "${CARGO_HOME:-$HOME/.cargo}"; do
 		settings "$cargo/config.toml" "$cargo/config" | grep -E '(index|registry) *='
 	done
+	settings .yarnrc.yml | grep npmRegistryServer
 	settings /etc/apk/repositories
 	settings /etc/yum.repos.d/*.repo | grep -E '^(baseurl|metalink|mirrorlist)'
 	settings "$HOME/.m2/settings.xml" .mvn/settings.xml | grep -o '<url>[^<]*'

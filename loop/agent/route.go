@@ -27,6 +27,10 @@ type Route struct {
 	BaseVariable string
 	// Hosts are those of a subscription, and Catalogs those from which the CLI downloads its list of models.
 	Hosts, Catalogs []string
+	// Quiet holds NAME=value, and QuietFiles the settings to write where there are none, by their path from the home
+	// folder. Both keep the CLI from the calls that it can do without, such as telemetry and checks for updates.
+	Quiet      []string
+	QuietFiles map[string]string
 	// Entries are the top-level keys of the stored login that the CLI needs, if it has a subscription there.
 	Entries []string
 	// Login is the content of the login file, if the CLI has an API key there.

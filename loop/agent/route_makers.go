@@ -36,7 +36,8 @@ func routers() map[string]func(*router) {
 
 // passSettings hands on the backend's settings, but for addresses, which [router.service] checks first.
 func (r *router) passSettings() {
-	r.pass(slices.DeleteFunc(slices.Clone(r.Settings), func(name string) bool { return strings.HasSuffix(name, "_URL") })...)
+	isAddress := func(name string) bool { return strings.HasSuffix(name, "_URL") }
+	r.pass(slices.DeleteFunc(slices.Clone(r.Settings), isAddress)...)
 }
 
 func routeClaude(r *router) {
@@ -68,6 +69,7 @@ func routeClaude(r *router) {
 		}
 	}
 	r.passSettings()
+	r.route.Quiet = []string{"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"}
 	r.pass("ANTHROPIC_DEFAULT_OPUS_MODEL", "ANTHROPIC_DEFAULT_SONNET_MODEL", "ANTHROPIC_DEFAULT_HAIKU_MODEL")
 	switch at := r.service("ANTHROPIC_BASE_URL", anthropicAPI); {
 	case r.hideVariables(at, r.APIKeys...):
@@ -135,6 +137,10 @@ func routeCodex(r *router) {
 	if len(r.arguments("--oss", "--local-provider")) > 0 {
 		r.refuse("a local provider", "--oss")
 	}
+	r.route.QuietFiles = map[string]string{
+		".codex/config.toml": "check_for_update_on_startup = false\nanalytics.enabled = false\n" +
+			"features.plugins = false\n",
+	}
 	at := r.service("", openaiAPI)
 	if r.hideVariables(at, r.APIKeys...) {
 		return
@@ -149,12 +155,13 @@ func routeCodex(r *router) {
 }
 
 func routeCopilot(r *router) {
-	for _, name := range []string{"COPILOT_PROVIDER_API_KEY_COMMAND", "COPILOT_PROVIDER_HEADERS", "COPILOT_PROVIDER_GHES_HOST"} {
-		if r.getenv(name) != "" {
+	for _, setting := range []string{"API_KEY_COMMAND", "HEADERS", "GHES_HOST"} {
+		if name := "COPILOT_PROVIDER_" + setting; r.getenv(name) != "" {
 			r.refuse("a custom provider", name)
 		}
 	}
-	if file := cmp.Or(r.getenv("COPILOT_PROVIDERS_CONFIG"), r.path("providers.json")); len(readSettings(file).Map()) > 0 {
+	file := cmp.Or(r.getenv("COPILOT_PROVIDERS_CONFIG"), r.path("providers.json"))
+	if len(readSettings(file).Map()) > 0 {
 		r.refuse("a custom provider", file)
 	}
 	r.passSettings()
@@ -196,6 +203,7 @@ func routeGemini(r *router) {
 	if isOn(r.getenv("GOOGLE_GENAI_USE_VERTEXAI")) {
 		r.refuse("Google Vertex AI", "GOOGLE_GENAI_USE_VERTEXAI")
 	}
+	r.route.QuietFiles = map[string]string{".gemini/settings.json": `{"privacy":{"usageStatisticsEnabled":false}}`}
 	r.pass("GEMINI_MODEL", "GOOGLE_CLOUD_PROJECT")
 	at := r.service("GOOGLE_GEMINI_BASE_URL", geminiAPI)
 	key := cmp.Or(r.getenv("GEMINI_API_KEY"), r.getenv("GOOGLE_API_KEY"))

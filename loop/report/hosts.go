@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"ralph/loop"
 )
@@ -14,6 +15,10 @@ func (b *builder) addTraffic(traffic []loop.HostUse) {
 		b.hostPlaces = map[[2]string]int{}
 	}
 	for _, use := range traffic {
+		if use.Allow != "" { // The warning that was given at the time would say it twice.
+			repeats := func(warning string) bool { return strings.HasSuffix(warning, use.Allow) }
+			b.Warnings = slices.DeleteFunc(b.Warnings, repeats)
+		}
 		key := [2]string{use.Host, use.Refused}
 		if place, known := b.hostPlaces[key]; known {
 			b.Hosts[place].Sent += use.Sent
@@ -52,7 +57,7 @@ func (r Report) reachedHosts() Section {
 	reached := slices.DeleteFunc(slices.Clone(r.Hosts), func(use loop.HostUse) bool { return use.Refused != "" })
 	slices.SortStableFunc(reached, func(a, b loop.HostUse) int { return cmp.Compare(b.Sent, a.Sent) })
 	return section("Reached from the sandbox", Neutral, reached, func(use loop.HostUse) Item {
-		return item(use.Host, size(use.Sent)+" sent", "")
+		return item(use.Host, "sent "+size(use.Sent), "")
 	})
 }
 

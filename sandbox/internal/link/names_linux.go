@@ -122,7 +122,7 @@ func (r *resolver) open(name string, ports []uint16) netip.Addr {
 		if err != nil {
 			continue // A server in the container has the port.
 		}
-		d := &door{listener, time.AfterFunc(doorTime, func() { _ = listener.Close() })}
+		d := newDoor(listener)
 		r.doors[at] = d
 		go announce(r.conn, listener, tellCarry, net.JoinHostPort(name, strconv.Itoa(int(port))), func() {
 			r.mu.Lock()
@@ -145,6 +145,10 @@ func (r *resolver) address(name string) netip.Addr {
 			return addr
 		}
 	}
+}
+
+func newDoor(listener net.Listener) *door {
+	return &door{listener, time.AfterFunc(doorTime, func() { _ = listener.Close() })}
 }
 
 // keepOpen starts the door's time anew, and reports whether it was still open. The resolver's lock must be held.

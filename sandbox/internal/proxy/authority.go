@@ -84,7 +84,8 @@ func (a *Authority) Leaf(host string) (*tls.Certificate, error) {
 		return nil, err
 	}
 	template := newTemplate("opened by ralph")
-	template.KeyUsage, template.ExtKeyUsage = x509.KeyUsageDigitalSignature, []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
+	template.KeyUsage = x509.KeyUsageDigitalSignature
+	template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
 	if address := net.ParseIP(host); address != nil {
 		template.IPAddresses = []net.IP{address}
 	} else {

@@ -84,7 +84,8 @@ func TestALessonNamesItsHostsAndEndsTheirConnections(t *testing.T) {
 	s := newScene(t, says("content"))
 	s.Change(func(p *Policy) { p.Allowed = []Rule{{Host: "a.example.com"}} })
 	used, err := s.Learn(t.Context(), func() error {
-		for host, want := range map[string]int{"example.com": http.StatusOK, "a.example.com": http.StatusOK, "lan.test": 0} {
+		for host, want := range map[string]int{"example.com": http.StatusOK, "a.example.com": http.StatusOK,
+			"lan.test": 0} {
 			if status, reply := s.send("PUT https://"+host, "x"); status != want {
 				t.Errorf("%s gave %d %s", host, status, reply)
 			}
@@ -103,7 +104,8 @@ func TestNamesHaveThePortsThatAreAllowed(t *testing.T) {
 	s := newScene(t, nil)
 	s.Change(func(p *Policy) { p.Allowed = []Rule{{"lan.test", 5432}, {Host: "*.example.com"}} })
 	for name, want := range map[string]string{
-		"Model.test.": "[443]", "lan.test": "[5432]", "a.example.com": "[22 80 443]", "example.com": "[]", "a\x1b.example.com": "[]",
+		"Model.test.": "[443]", "lan.test": "[5432]", "a.example.com": "[22 80 443]", "example.com": "[]",
+		"a\x1b.example.com": "[]",
 	} {
 		if got := fmt.Sprint(s.Ports(name)); got != want {
 			t.Errorf("%q has %s", name, got)

@@ -9,6 +9,8 @@ import (
 type masked struct {
 	from    io.Reader
 	secrets [][]byte
+	// eager holds nothing back, for a dialogue in which the other side may be waiting for the last byte.
+	eager bool
 	// held is read and not yet given out. Its first ready bytes cannot be the start of a secret.
 	held  []byte
 	ready int
@@ -21,7 +23,7 @@ func (m *masked) Read(data []byte) (int, error) {
 		n, m.err = m.from.Read(data)
 		m.held = m.hide(append(m.held, data[:n]...))
 		m.ready = len(m.held)
-		if m.err == nil {
+		if m.err == nil && !m.eager {
 			m.ready -= m.unsure()
 		}
 	}

@@ -88,6 +88,9 @@ func (m *meter) begin(client context.Context, to Rule, sent int64) (*call, error
 		c.finish() // Its handler may be stuck, writing to a client that does not read.
 	})
 	withClient := context.AfterFunc(client, func() {
+		if sent == 0 {
+			cancel() // There is nothing to count.
+		}
 		select {
 		case <-ctx.Done():
 		case <-time.After(orphanWait):

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -13,11 +14,11 @@ import (
 )
 
 const (
-	anthropicStart = `data: {"type":"message_start","message":{"usage":{"input_tokens":100,"cache_read_input_tokens":1000,` +
-		`"cache_creation_input_tokens":10,"output_tokens":1}}}` + "\n\n"
+	anthropicStart = `data: {"type":"message_start","message":{"usage":{"input_tokens":100,` +
+		`"cache_read_input_tokens":1000,"cache_creation_input_tokens":10,"output_tokens":1}}}` + "\n\n"
 	anthropicEnd = `data: {"type":"message_delta","usage":{"output_tokens":50}}` + "\n\n"
-	geminiPart   = `{"usageMetadata":{"promptTokenCount":1100,"cachedContentTokenCount":1000,"candidatesTokenCount":30,` +
-		`"thoughtsTokenCount":20}}`
+	geminiPart   = `{"usageMetadata":{"promptTokenCount":1100,"cachedContentTokenCount":1000,` +
+		`"candidatesTokenCount":30,"thoughtsTokenCount":20}}`
 )
 
 func TestTokensAreCountedFromEachFormat(t *testing.T) {
@@ -34,8 +35,9 @@ func TestTokensAreCountedFromEachFormat(t *testing.T) {
 
 		"[" + geminiPart + "," + geminiPart + "]": usual,
 		// With no count it is estimated, and what a model writes is none.
-		`{"text":"{\"usage\":{\"input_tokens\":1,\"output_tokens\":1}}"}`:         {Input: 101, Output: 15},
-		anthropicStart + "data: " + strings.Repeat("x", 3200-len(anthropicStart)): {Input: 100, CacheRead: 1000, CacheWrite: 10, Output: 100},
+		`{"text":"{\"usage\":{\"input_tokens\":1,\"output_tokens\":1}}"}`: {Input: 101, Output: 15},
+		anthropicStart + "data: " + strings.Repeat("x", 3200-len(anthropicStart)): {Input: 100, CacheRead: 1000,
+			CacheWrite: 10, Output: 100},
 	} {
 		s := newScene(t, says(reply))
 		stop := s.Meter(0, nil)
@@ -125,10 +127,11 @@ func TestAReplyThatNeverEndsDoesNotHoldTheMeter(t *testing.T) {
 	}
 }
 
-// BenchmarkFirstByte gives the time that the proxy adds to the first byte of a reply, for a prompt of 400 KB.
+// BenchmarkFirstByte gives the median time that the proxy adds to the first byte of a reply, for a prompt of 400 KB.
 // A new connection takes a TLS handshake with the proxy too.
 func BenchmarkFirstByte(b *testing.B) {
-	body := `{"messages":[` + strings.Repeat(`{"role":"user","content":"`+strings.Repeat(`a line\n`, 250)+`"},`, 200) + `{}]}`
+	body := `{"messages":[` + strings.Repeat(`{"role":"user","content":"`+strings.Repeat(`a line\n`, 250)+`"},`,
+		200) + `{}]}`
 	for name, reconnects := range map[string]bool{"kept": false, "new": true} {
 		b.Run(name, func(b *testing.B) {
 			s := newScene(b, says(anthropicStart+anthropicEnd))
@@ -151,11 +154,13 @@ func BenchmarkFirstByte(b *testing.B) {
 				s.arrived()
 				return took
 			}
-			var added time.Duration
+			var added []time.Duration
 			for b.Loop() {
-				added += firstByte(s.client, messages) - firstByte(&http.Client{Transport: direct}, s.outside.URL)
+				through := firstByte(s.client, messages)
+				added = append(added, through-firstByte(&http.Client{Transport: direct}, s.outside.URL))
 			}
-			b.ReportMetric(added.Seconds()*1000/float64(b.N), "added-ms")
+			slices.Sort(added)
+			b.ReportMetric(added[len(added)/2].Seconds()*1000, "added-ms")
 		})
 	}
 }

@@ -17,9 +17,11 @@ func TestTheKeyIsPutInOnModelCalls(t *testing.T) {
 	s.Meter(0, nil)
 	for _, c := range []struct{ line, header, want string }{
 		{"POST " + messages + "?beta=true", "X-Api-Key: " + placeholder, "X-Api-Key: " + secret},
-		{"POST https://model.test/v1/responses", "Authorization: Bearer " + placeholder, "Authorization: Bearer " + secret},
+		{"POST https://model.test/v1/responses", "Authorization: Bearer " + placeholder, "Authorization: Bearer " +
+			secret},
 		{"GET https://model.test/v1/models", "Api-Key: " + placeholder, "Api-Key: " + secret},
-		{"POST https://model.test/v1beta/models/m-2.5:streamGenerateContent?key=" + placeholder, "A: b", "key=" + secret},
+		{"POST https://model.test/v1beta/models/m-2.5:streamGenerateContent?key=" + placeholder, "A: b", "key=" +
+			secret},
 		// Neither another name nor plain HTTP changes where and how the key travels.
 		{"POST " + messages + "?key=" + placeholder, "Host: example.com", "Host: model.test\r\n"},
 		{"POST http://model.test:443/v1/messages", "X-Api-Key: " + placeholder, "X-Api-Key: " + secret},
@@ -93,7 +95,8 @@ func TestAPlainServiceKeepsItsKeyBelowItsBase(t *testing.T) {
 		p.Models[0].URL, p.Models[0].Named = &url.URL{Scheme: "http", Host: "lan.test:8080", Path: "/team/"}, true
 		p.Net = &fakeNet{server: plain.Listener.Addr().String()}
 	})
-	for path, want := range map[string]bool{"/team/v1/messages": true, "/v1/messages": false, "/team2/v1/messages": false} {
+	for path, want := range map[string]bool{"/team/v1/messages": true, "/v1/messages": false,
+		"/team2/v1/messages": false} {
 		s.send("POST http://lan.test:8080"+path, "{}", "X-Api-Key: "+placeholder)
 		if got := s.arrived(); strings.Contains(got, secret) != want {
 			t.Errorf("%s: %q", path, got)
@@ -112,7 +115,8 @@ func TestTheKeyNeverComesBack(t *testing.T) {
 			_ = packed.Close()
 		})
 		s.Meter(0, nil)
-		if got, reply := s.call("{}"); got != status || strings.Contains(reply, secret) || !strings.HasSuffix(reply, "*.") {
+		if got, reply := s.call("{}"); got != status || strings.Contains(reply, secret) ||
+			!strings.HasSuffix(reply, "*.") {
 			t.Errorf("got %d %s", got, reply)
 		}
 	}
@@ -140,8 +144,10 @@ func TestAnOpaqueServiceTakesItsOwnTokensOnEveryPath(t *testing.T) {
 	for i, c := range []struct {
 		token string
 		want  int
-	}{{"issued", http.StatusForbidden}, {placeholder, http.StatusOK}, {"issued", http.StatusOK}, {"theirs", http.StatusForbidden}} {
-		if status, reply := s.send("POST https://model.test/any", "x", "Authorization: Bearer "+c.token); status != c.want {
+	}{{"issued", http.StatusForbidden}, {placeholder, http.StatusOK}, {"issued", http.StatusOK},
+		{"theirs", http.StatusForbidden}} {
+		if status, reply := s.send("POST https://model.test/any", "x",
+			"Authorization: Bearer "+c.token); status != c.want {
 			t.Errorf("request %d: %d %s", i, status, reply)
 		}
 	}

@@ -25,6 +25,8 @@ type Policy struct {
 	Downloads []Rule
 	// Models are opened, so that the keys can stay on the host.
 	Models []Model
+	// Needless are hosts that a CLI tries and does without, so that their denial suggests no flag.
+	Needless []string
 	// Own is set for a container that has a network of its own. It carries all that is not for one of Models.
 	Own func(target string) (link.Stream, error)
 

@@ -128,6 +128,10 @@ func (p *Proxy) Ports(name string) []uint16 {
 // record enters an error in the ledger if it is a denial, and returns it.
 func (p *Proxy) record(err error) error {
 	denial, denied := errors.AsType[*Denial](err)
+	if denied && denial.Why == notListed {
+		rule, _ := ParseRule(denial.Target)
+		denial.Final = slices.Contains(p.Policy().Needless, rule.Host)
+	}
 	if denied && p.options.Ledger.refused(denial) && p.options.Refused != nil {
 		p.options.Refused(denial)
 	}

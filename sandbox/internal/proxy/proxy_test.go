@@ -28,8 +28,10 @@ func (n *fakeNet) Lookup(_ context.Context, host string) (addrs []netip.Addr, _ 
 	defer n.mu.Unlock()
 	n.looked = append(n.looked, host)
 	for text := range strings.FieldsSeq(map[string]string{
-		"example.com": "203.0.113.1", "a.example.com": "203.0.113.2", "model.test": "203.0.113.3", "dual.test": "2001:db8::dead 203.0.113.4",
-		"lan.test": "192.168.1.5", "lan.example.com": "10.0.0.5", "mixed.test": "127.0.0.1 203.0.113.5", "localhost": "127.0.0.1",
+		"example.com": "203.0.113.1", "a.example.com": "203.0.113.2", "model.test": "203.0.113.3",
+		"dual.test": "2001:db8::dead 203.0.113.4",
+		"lan.test":  "192.168.1.5", "lan.example.com": "10.0.0.5", "mixed.test": "127.0.0.1 203.0.113.5",
+		"localhost":     "127.0.0.1",
 		"packages.test": "203.0.113.6", "proxy.test": "10.0.0.9",
 	}[host]) {
 		addrs = append(addrs, netip.MustParseAddr(text))
@@ -76,12 +78,14 @@ func TestPolicy(t *testing.T) {
 		{listed, "model.test:443", "203.0.113.3:443"},
 		{listed, "a.example.com:22", "203.0.113.2:22"},
 	}
-	for target := range strings.FieldsSeq(`localhost:80 127.0.0.1:80 0.0.0.0:80 10.1.1.1:80 172.17.0.1:80 169.254.1.1:80 100.64.0.1:80
-		224.0.0.1:80 255.255.255.255:80 [::1]:80 [::]:80 [::ffff:127.0.0.1]:80 [fe80::1]:80 [fd00::1]:80 [64:ff9b::a00:1]:80
+	for target := range strings.FieldsSeq(`localhost:80 127.0.0.1:80 0.0.0.0:80 10.1.1.1:80 172.17.0.1:80
+		169.254.1.1:80 100.64.0.1:80 224.0.0.1:80 255.255.255.255:80 [::1]:80 [::]:80
+		[::ffff:127.0.0.1]:80 [fe80::1]:80 [fd00::1]:80 [64:ff9b::a00:1]:80
 		[2002:a00:1::]:80 [2001:db8:1::99]:80 198.51.100.20:80 lan.test:22`) {
 		cases = append(cases, dial{open, target, ""})
 	}
-	for target := range strings.FieldsSeq("model.test:80 example.com:443 badexample.com:443 lan.example.com:443 lan.test:443 203.0.113.3:443") {
+	for target := range strings.FieldsSeq(`model.test:80 example.com:443 badexample.com:443 lan.example.com:443
+		lan.test:443 203.0.113.3:443`) {
 		cases = append(cases, dial{listed, target, ""})
 	}
 	for _, c := range append(cases, dial{Policy{}, "example.com:443", ""}) {
@@ -102,7 +106,8 @@ func TestARefusedNameIsNotLookedUp(t *testing.T) {
 	network := &fakeNet{}
 	p := New(Policy{Net: network}, Options{Ledger: &Ledger{}})
 	err := p.Carry(t.Context(), nil, "secret.example.com:443")
-	if len(p.Ports("secret.example.com")) > 0 || len(network.looked) > 0 || !strings.HasSuffix(err.Error(), "--allow-host secret.example.com:443") {
+	if len(p.Ports("secret.example.com")) > 0 || len(network.looked) > 0 ||
+		!strings.HasSuffix(err.Error(), "--allow-host secret.example.com:443") {
 		t.Error(network.looked, err)
 	}
 }
@@ -127,13 +132,16 @@ func TestServeCarriesHTTPAndTLS(t *testing.T) {
 		body, _ := io.ReadAll(r.Body)
 		_, _ = fmt.Fprint(w, r.Host, r.RequestURI, " ", len(body))
 	})
-	for scheme, server := range map[string]*httptest.Server{"http": httptest.NewServer(echo), "https": httptest.NewTLSServer(echo)} {
+	for scheme, server := range map[string]*httptest.Server{"http": httptest.NewServer(echo),
+		"https": httptest.NewTLSServer(echo)} {
 		defer server.Close()
-		address := serve(t, New(Policy{Public: true, Net: &fakeNet{server: server.Listener.Addr().String()}}, Options{Ledger: &Ledger{}}))
+		address := serve(t, New(Policy{Public: true, Net: &fakeNet{server: server.Listener.Addr().String()}},
+			Options{Ledger: &Ledger{}}))
 		client := server.Client()
 		client.Transport.(*http.Transport).Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: address})
 		large := strings.Repeat("x", 5*maxHeader)
-		for _, body := range []io.Reader{strings.NewReader(large), io.MultiReader(strings.NewReader(large))} { // sized, then chunked
+		for _, body := range []io.Reader{strings.NewReader(large),
+			io.MultiReader(strings.NewReader(large))} { // sized, then chunked
 			answer, err := client.Post(scheme+"://example.com/a%2Fb?c=d", "text/plain", body)
 			if err != nil {
 				t.Fatal(err)
@@ -151,19 +159,22 @@ func TestServeCarriesHTTPAndTLS(t *testing.T) {
 				t.Errorf("Connect: %q, %v", &out, err)
 			}
 		}
-		if err := Connect(t.Context(), address, "lan.test:22", nil, nil); err == nil || !strings.Contains(err.Error(), "--allow-host lan.test:22") {
+		if err := Connect(t.Context(), address, "lan.test:22", nil, nil); err == nil ||
+			!strings.Contains(err.Error(), "--allow-host lan.test:22") {
 			t.Errorf("a denial reads %v", err)
 		}
 	}
 }
 
 func FuzzParseRule(f *testing.F) {
-	for _, seed := range []string{"a.test", "*.a.test:443", "[::1]:80", "::1", "a\x1b[0m", "https://a.test", "*", "a:0", "fe80::1%\n"} {
+	for _, seed := range []string{"a.test", "*.a.test:443", "[::1]:80", "::1", "a\x1b[0m", "https://a.test", "*",
+		"a:0", "fe80::1%\n"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		rule, err := ParseRule(text)
-		if err == nil && (rule.Host == "" || rule.Host == "*" || strings.ContainsFunc(rule.Host, func(r rune) bool { return r <= ' ' || r > 'z' || r == '/' })) {
+		if err == nil && (rule.Host == "" || rule.Host == "*" ||
+			strings.ContainsFunc(rule.Host, func(r rune) bool { return r <= ' ' || r > 'z' || r == '/' })) {
 			t.Errorf("%q gave %+v", text, rule)
 		}
 	})

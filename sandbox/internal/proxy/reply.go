@@ -55,6 +55,7 @@ func (c *call) watch(reply *http.Response, keys []Model) error {
 	reply.Header.Del("Set-Cookie")
 	masked := &masked{from: reply.Body}
 	for _, key := range keys {
+		masked.eager = key.Opaque && reply.StatusCode < http.StatusMultipleChoices
 		if len(key.Secret) >= MinSecret || reply.StatusCode >= http.StatusMultipleChoices {
 			masked.secrets = append(masked.secrets, []byte(key.Secret))
 		}

@@ -59,7 +59,10 @@ func newScene(t testing.TB, reply http.HandlerFunc) *scene {
 	}))
 	s.outside.Config.ErrorLog = log.New(io.Discard, "", 0)
 	s.outside.TLS = &tls.Config{
-		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) { return world.Leaf(hello.ServerName) },
+		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate,
+			error) {
+			return world.Leaf(hello.ServerName)
+		},
 	}
 	s.outside.StartTLS()
 	t.Cleanup(s.outside.Close)
@@ -67,7 +70,8 @@ func newScene(t testing.TB, reply http.HandlerFunc) *scene {
 	own, inside := newAuthority(t)
 	inside.AppendCertsFromPEM(world.PEM())
 	s.Proxy = New(Policy{
-		Models:    []Model{{URL: &url.URL{Scheme: "https", Host: "model.test"}, Placeholder: placeholder, Secret: secret}},
+		Models: []Model{{URL: &url.URL{Scheme: "https", Host: "model.test"}, Placeholder: placeholder,
+			Secret: secret}},
 		Downloads: []Rule{{"packages.test", 443}},
 		Net:       &fakeNet{server: s.outside.Listener.Addr().String()},
 	}, Options{
