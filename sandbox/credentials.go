@@ -120,7 +120,7 @@ func (s *session) credentials(ctx context.Context) (env []string, missing []agen
 func (s *session) grant(ctx context.Context, a access) ([]string, error) {
 	s.proxy.Change(a.addTo)
 	// Each such call would be refused, and the user told of a flag that opens its host.
-	if a.HasCredential() && s.settings.Network != networkPublic && s.settings.Network != networkOpen {
+	if a.HasCredential() && s.isNarrow() {
 		a.Env = slices.Concat(a.Quiet, a.Env)
 		for file, content := range a.QuietFiles {
 			if _, err := s.script(ctx, strings.NewReader(content), addScript, file, "077"); err != nil {

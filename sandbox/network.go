@@ -74,10 +74,20 @@ func (s *session) connect(_ context.Context, packages []string) ([]string, error
 		"-Dhttps.proxyHost=HOST -Dhttps.proxyPort=PORT -Daether.connector.http.useSystemProperties=true")
 	ssh := "ssh -o ProxyCommand='" + s.instance.Binary + " sandbox " + ConnectCommand + " " + address + " %h %p'"
 	others := []string{"MAVEN_OPTS=" + java, "GRADLE_OPTS=" + java, "GIT_SSH_COMMAND=" + ssh}
-	if s.settings.Network != networkPublic {
+	if s.isNarrow() {
 		others = append(others, "npm_config_audit=false") // It is an upload, which would be refused at every install.
 	}
 	return slices.Concat(proxyVariables(address), others, s.trustVariables()), nil
+}
+
+// isNarrow reports whether a container reaches only the hosts that it is given.
+func (s *Sandbox) isNarrow() bool {
+	return s.settings.Network != networkPublic && s.settings.Network != networkOpen
+}
+
+// opensTLS reports whether the proxy may open any of a container's connections.
+func (s *Sandbox) opensTLS() bool {
+	return s.settings.Network != networkNone && (s.settings.Network != networkOpen || len(s.backends) > 0)
 }
 
 func (s *session) policy(packages []string) proxy.Policy {

@@ -26,7 +26,8 @@ const askTimeout = time.Minute
 // learnHosts runs setUp with public hosts in reach. It returns the hosts that this used and those that the package
 // managers are configured with, as HOST:PORT. From then on the container may download from those, and no others.
 func (s *session) learnHosts(ctx context.Context, setUp func() error) ([]string, error) {
-	if s.settings.Network == networkNone {
+	// A shell's container is made anew when its network changes, so its list need not serve another mode.
+	if s.settings.Network == networkNone || s.trusted.shared && !s.isNarrow() {
 		return nil, setUp()
 	}
 	used, err := s.proxy.Learn(s.alive, func() error {
@@ -41,7 +42,8 @@ func (s *session) learnHosts(ctx context.Context, setUp func() error) ([]string,
 	if err != nil {
 		return nil, err
 	}
-	if len(used) > 0 { // It may have installed a Java, or a system store, that does not know the authority.
+	// It may have installed a Java, or a system store, that does not know the authority.
+	if len(used) > 0 && s.opensTLS() {
 		if err := s.installAuthority(ctx); err != nil {
 			return nil, err
 		}
@@ -56,7 +58,7 @@ func (s *session) learnHosts(ctx context.Context, setUp func() error) ([]string,
 	}
 	hosts := slices.Compact(slices.Sorted(slices.Values(append(used, hostsIn(string(printed))...))))
 	s.proxy.Change(func(policy *proxy.Policy) { policy.Downloads = parseRules(hosts) })
-	if len(hosts) > 0 && s.settings.Network != networkPublic && s.settings.Network != networkOpen {
+	if len(hosts) > 0 && s.isNarrow() {
 		s.progress("The sandbox may download from " + strings.Join(hosts, ", "))
 	}
 	return hosts, nil

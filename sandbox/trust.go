@@ -118,7 +118,7 @@ func (s *session) trust(ctx context.Context) error {
 	s.trusted.mu.Lock()
 	s.trusted.current = authority
 	s.trusted.mu.Unlock()
-	if s.settings.Network == networkNone {
+	if !s.opensTLS() {
 		return nil
 	}
 	if private := s.trusted.private; private != "" && !s.trusted.shared {
@@ -169,6 +169,9 @@ func (s *session) installAuthority(ctx context.Context) error {
 
 // trustVariables returns the variables that lead programs to the authority.
 func (s *session) trustVariables() (env []string) {
+	if !s.opensTLS() {
+		return nil
+	}
 	bundle, anchor := systemBundle, systemAnchor
 	stores := []string{"/etc/ssl", "/etc/pki", path.Dir(systemAnchor)}
 	readOnly := s.instance.Config.Run.ReadOnly

@@ -53,6 +53,7 @@ func TestNamesLeadOverTheLinkAndASecondLinkTakesOver(t *testing.T) {
 		t.Errorf("a refused name has %v", addrs)
 	}
 	first.Close()
+	dialer.Timeout = 500 * time.Millisecond // A query may be lost in the change.
 	for began := time.Now(); greeting(target) != "second"+want; time.Sleep(takeOverEvery) {
 		if time.Since(began) > time.Minute {
 			t.Fatalf("got %q", greeting(target))
