@@ -4,6 +4,7 @@ package main
 
 import (
 	"encoding/json"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -111,4 +112,22 @@ func reportOf(t *testing.T, u sandboxUser) (report loopReport) {
 		t.Fatal(err)
 	}
 	return report
+}
+
+// spender is a scripted agent that calls its model until that fails, and reports no tokens.
+const spender = `[ "$1" != --version ] || exec echo 2.1.358
+while curl -sf -o /dev/null -H "x-api-key: $ANTHROPIC_API_KEY" -d {} https://meter.test/v1/messages; do :; done
+echo '{"type":"result","subtype":"success","result":"That was free."}'`
+
+// realTokenCap has the cap hold for an agent that lies about its tokens.
+func realTokenCap(t *testing.T, w *world) {
+	w.HandleFunc("meter.test/", func(reply http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(reply, `{"usage": {"input_tokens": 70, "output_tokens": 30}}`)
+	})
+	env := []string{"ANTHROPIC_API_KEY=dummy", "ANTHROPIC_BASE_URL=https://meter.test", "SSL_CERT_FILE=" + w.authority}
+	u := w.user(t, env, []string{launcher(t, "claude", spender)}, ".devcontainer.json", `{"image": "ralph-test-debian"}`)
+	out := u.shell(t, "! ralph run --sandbox --backend claude --gate 'test -s made' --max-tokens 250 --max-time 4m -p Go")
+	if calls := len(w.having("Host: meter.test")); calls != 3 || !strings.Contains(out, "limit of 250 tokens") {
+		t.Errorf("after %d calls:\n%s", calls, out)
+	}
 }

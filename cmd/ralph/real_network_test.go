@@ -34,7 +34,7 @@ const (
 	publicRange = "203.0.113.0/24"
 	publicHost  = "203.0.113.1"
 	publicNames = `api.anthropic.com api.openai.com generativelanguage.googleapis.com openrouter.ai gateway.test
-		model.test npm.test pip.test go.test git.test apt.test maven.test listener.test echo.test`
+		model.test npm.test pip.test go.test git.test apt.test maven.test listener.test echo.test meter.test`
 )
 
 // enterWorld runs as root in new namespaces. It makes the world, and then runs the tests as their own user.
@@ -62,7 +62,7 @@ func TestRealNetwork(t *testing.T) {
 	}
 	w := startWorld(t, bin)
 	for name, test := range map[string]func(*testing.T, *world){
-		"keys": realKeys, "loop": realNoWayOut, "shell": realShell, "others": realOtherContainers,
+		"keys": realKeys, "loop": realNoWayOut, "shell": realShell, "others": realOtherContainers, "cap": realTokenCap,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
