@@ -23,7 +23,7 @@ const realKeyPattern = "real-dummy-ke[y]"
 const searchForKey = `count() {
 	{ find / "$HOME" "$PWD" /tmp /dev/shm /var/ralph/*/* -xdev -type f -print0
 	printf '%s\0' /proc/[0-9]*/environ /proc/[0-9]*/cmdline; } |
-		xargs -0 grep -alse "$1" | wc -l
+		xargs -0 grep -a -l -s -e "$1" | wc -l
 }
 echo "keys=$(count '` + realKeyPattern + `') placeholders=$(count 'ralph-placeholde[r]-[0-9a-f]\{24\}')" | tee made`
 
@@ -125,8 +125,9 @@ func realTokenCap(t *testing.T, w *world) {
 		_, _ = io.WriteString(reply, `{"usage": {"input_tokens": 70, "output_tokens": 30}}`)
 	})
 	env := []string{"ANTHROPIC_API_KEY=dummy", "ANTHROPIC_BASE_URL=https://meter.test", "SSL_CERT_FILE=" + w.authority}
-	u := w.user(t, env, []string{launcher(t, "claude", spender)}, ".devcontainer.json", `{"image": "ralph-test-debian"}`)
-	out := u.shell(t, "! ralph run --sandbox --backend claude --gate 'test -s made' --max-tokens 250 --max-time 4m -p Go")
+	mounts := []string{launcher(t, "claude", spender)}
+	u := w.user(t, env, mounts, ".devcontainer.json", `{"image": "ralph-test-debian"}`)
+	out := u.shell(t, "! ralph run --sandbox --backend claude --gate 'test -s a' --max-tokens 250 --max-time 4m -p Go")
 	if calls := len(w.having("Host: meter.test")); calls != 3 || !strings.Contains(out, "limit of 250 tokens") {
 		t.Errorf("after %d calls:\n%s", calls, out)
 	}
