@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -44,7 +45,7 @@ func (c Critique) Objection() string {
 	if i := slices.IndexFunc(c.Criteria, Verdict.isUnmet); i >= 0 {
 		return c.Criteria[i].String()
 	}
-	return Headline(c.Reasons)
+	return cmp.Or(Headline(c.Reasons), "it gave no reason")
 }
 
 // Objections is all that the critic holds against a claim.

@@ -39,8 +39,8 @@ func (job Job) LessonFrom(j Judgement) (Guardrail, bool) {
 			tried = append(tried, attempt.Summary)
 		}
 	}
-	instruction := "An earlier try " + strings.Replace(j.Reason, "not finished", "was not finished", 1) +
-		". Find the cause before you change anything, and take another approach."
+	instruction := "An earlier try was set aside (" + j.Reason +
+		"). Find the cause before you change anything, and take another approach."
 	if len(tried) > 0 {
 		instruction += " Already tried: " + strings.Join(tried, "; ")
 	}

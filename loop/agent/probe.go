@@ -3,6 +3,10 @@ package agent
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -16,10 +20,14 @@ const probeTimeout = 20 * time.Second
 
 // Probe reports a CLI that is installed and yet cannot start, by asking it for its version. It calls no model, and
 // never runs a command of the user's. A CLI that is merely slow passes.
-func Probe(ctx context.Context, a loop.Agent) error {
+// Dir is the folder that a command would run in.
+func Probe(ctx context.Context, a loop.Agent, dir string) error {
 	b, err := Lookup(a.Backend)
-	if err != nil || a.Backend == loop.BackendCommand {
+	if err != nil {
 		return err
+	}
+	if a.Backend == loop.BackendCommand {
+		return findProgram(a.Command, dir)
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
@@ -35,4 +43,20 @@ func Probe(ctx context.Context, a loop.Agent) error {
 	words := cmp.Or(loop.Headline(stderr.String()), "it gives no reason")
 	return loop.Problemf("%s does not start: %s", b.Title, words).
 		Fix("run `%s` to see why, or %s", strings.Join(argv, " "), b.InstallHint())
+}
+
+// findProgram reports a command whose first word is the plain path of a file that is not there.
+func findProgram(command, dir string) error {
+	program, _, _ := strings.Cut(strings.TrimSpace(command), " ")
+	if !strings.Contains(program, "/") || strings.ContainsAny(program, "\"'\\$`~=;&|<>(){}*?[\n\t") {
+		return nil
+	}
+	file := program
+	if !filepath.IsAbs(file) {
+		file = filepath.Join(dir, file)
+	}
+	if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
+		return loop.Problemf("the agent command starts with %s, which does not exist", program).Fix("correct the command")
+	}
+	return nil
 }

@@ -4,8 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"ralph/loop"
+	"ralph/loop/folder"
 	"ralph/loop/protect"
 	"ralph/loop/repo"
 	"ralph/loop/report"
@@ -92,12 +97,32 @@ func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
 		}
 	}
 	for _, gate := range result.Gates {
+		if program := lackedProgram(s, gate); program != "" {
+			return loop.Block(loop.Problemf("the gate `%s` needs `%s`, which is not installed", gate.Command, program).
+				Fix("install it and run %s, or start again with another gate", loop.TermResume))
+		}
 		if gate.ExitCode == notFound {
 			p.loop.Warn(fmt.Sprintf("`%s` runs a program that was not found. "+
 				"Unless the task is to provide it, stop this loop and start one with --new.", gate.Command))
 		}
 	}
 	return p.queue.RecordCheck(ctx, result)
+}
+
+// lackedProgram returns the program that a gate's own command names and could not find, unless a task could provide it.
+// A task can do that only if the PATH leads into the project.
+func lackedProgram(s loop.State, gate loop.GateResult) string {
+	program, _ := loop.MissingProgram(gate.Output)
+	if gate.ExitCode != notFound || !slices.Contains(strings.Fields(gate.Command), program) || strings.Contains(gate.Command, "PATH=") ||
+		strings.Contains(gate.Command, "activate") {
+		return ""
+	}
+	isInProject := func(dir string) bool { return !filepath.IsAbs(dir) || folder.Within(dir, s.Project) }
+	// A sandbox installs what a task adds to a manifest, and that may be a program.
+	if s.Contract.Sandboxed || s.Contract.Parallel.Setup != "" || slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), isInProject) {
+		return ""
+	}
+	return program
 }
 
 // startingTree returns the tree that the loop starts from, and keeps the user's uncommitted changes under a ref.

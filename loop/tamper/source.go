@@ -55,6 +55,20 @@ func codeLines(source []byte) []string {
 	return lines
 }
 
+// OnlyComments reports whether a change to a file of code leaves it the same but for lines of comment.
+func OnlyComments(c Change) bool {
+	// In the files of some languages, a line that starts with # is no comment.
+	hasDirectives := slices.Contains([]string{".c", ".h", ".cc", ".cpp", ".hpp", ".cs", ".m", ".swift"}, path.Ext(c.Path))
+	code := func(source []byte) []string {
+		return slices.DeleteFunc(strings.Split(textfile.Plain(source), "\n"), func(line string) bool {
+			line = strings.TrimSpace(line)
+			return line == "" || strings.HasPrefix(line, "//") || strings.HasPrefix(line, "#") && !hasDirectives && !strings.HasPrefix(line, "#[") ||
+				strings.HasPrefix(line, "/*") && strings.Index(line, "*/") == len(line)-2
+		})
+	}
+	return isSource(c.Path) && c.After != nil && slices.Equal(code(c.Before), code(c.After))
+}
+
 // difference returns the lines that a change has removed and added, of those that match.
 func difference(c Change, matching *regexp.Regexp) (removed, added []string) {
 	before, after := codeLines(c.Before), codeLines(c.After)

@@ -41,7 +41,7 @@ func refuseSpecFolder(dir string, files []string) error {
 	has := func(name string) bool { return slices.Contains(files, path.Join(dir, name)) }
 	parts := []string{"requirements.md", "design.md", "spec.md", "proposal.md"}
 	for _, list := range []string{"tasks.md", "plan.md"} {
-		if has(list) && slices.ContainsFunc(parts, has) {
+		if has(list) && (len(files) == 1 || slices.ContainsFunc(parts, has)) {
 			return foreignError(dir, "the folder of a specification", "name "+path.Join(dir, list)+" instead")
 		}
 	}

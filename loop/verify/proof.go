@@ -44,7 +44,11 @@ func (v Verifier) Prove(ctx context.Context, w Work, after Result) (Findings, er
 			}
 		}
 	}
-	doubts := slices.Compact(append(p.Doubts, p.otherDoubts()...))
+	list, err := v.Trusted.List(w.State)
+	if err != nil {
+		return Findings{}, err
+	}
+	doubts := slices.Compact(slices.Concat(p.Doubts, p.doubtsOfProof(list.Tasks), p.otherDoubts()))
 	return Findings{p.Proof, doubts[:min(len(doubts), maxDoubts)]}, nil
 }
 

@@ -35,11 +35,14 @@ func (a *app) launch(ctx context.Context, p project, run runRequest, detach bool
 	if err := p.CheckRoom(run.Draft.Contract); err != nil && !run.Fresh {
 		return err
 	}
-	if err := probeAgents(ctx, run.Draft.Contract, detach); err != nil {
+	if err := probeAgents(ctx, p, run.Draft.Contract, detach); err != nil {
 		return err
 	}
 	a.progress().Preflight(a.preflight(ctx, p, run))
 	if detach {
+		if err := probeSigner(ctx, p, run.Draft.Contract); err != nil {
+			return err
+		}
 		s, err := a.detach(ctx, p, run)
 		if err != nil {
 			return err

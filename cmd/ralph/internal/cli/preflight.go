@@ -15,6 +15,7 @@ import (
 	"ralph/loop/config"
 	"ralph/loop/control"
 	"ralph/loop/draft"
+	"ralph/loop/repo"
 	"ralph/loop/report"
 )
 
@@ -228,14 +229,25 @@ func (f *preflight) heldBack(earlier loop.State) {
 
 // probeAgents finds an agent that cannot start, where its first call would show that too late: a critic is first called
 // after a worker has been paid, and no one sees the first call of a detached loop.
-func probeAgents(ctx context.Context, c loop.Contract, detach bool) error {
+func probeAgents(ctx context.Context, p project, c loop.Contract, detach bool) error {
 	for i, each := range c.Agents {
 		if c.Sandboxed || !each.IsCritic && (i > 0 || !detach) {
 			continue
 		}
-		if err := agent.Probe(ctx, each); err != nil {
+		if err := agent.Probe(ctx, each, p.Files().Path(c.Goal.Dir)); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// probeSigner finds a signer that is locked while the user who starts a detached loop is still there to unlock it.
+func probeSigner(ctx context.Context, p project, c loop.Contract) error {
+	if !c.SCM.Commit || c.Goal.Preset.WritesDocument() || !repo.IsRoot(p.Root) {
+		return nil
+	}
+	if err := repo.Open(p.Root, "").TrySigning(ctx); err != nil {
+		return loop.Problemf("git cannot sign a commit: %v", err).Fix("unlock the key, and start again")
 	}
 	return nil
 }
