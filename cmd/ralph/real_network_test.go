@@ -63,6 +63,7 @@ func TestRealNetwork(t *testing.T) {
 	w := startWorld(t, bin)
 	for name, test := range map[string]func(*testing.T, *world){
 		"keys": realKeys, "loop": realNoWayOut, "shell": realShell, "others": realOtherContainers, "cap": realTokenCap,
+		"reuse": realReuse,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
