@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -92,6 +93,9 @@ func (m *machine) enter(ctx context.Context, commits ...string) error {
 	from, err := m.run.setUps.get(ctx)
 	if err != nil {
 		return err
+	}
+	if m.guest.ForChecks {
+		from.Snapshot = cmp.Or(m.run.warm.wait(), from.Snapshot)
 	}
 	if err := m.link(ctx, from); err != nil {
 		return err
@@ -251,6 +255,7 @@ func (m *machine) fetch(ctx context.Context) (err error) {
 
 // Close removes the container, unless it holds work. The next program gets a new one.
 func (m *machine) Close(ctx context.Context) error {
+	m.run.warm.wait()
 	wasLinked := m.session != nil
 	m.isPointed, m.report, m.strays = false, twin.Report{}, nil
 	if err := m.leave(); err != nil || !wasLinked && m.guest.Name != setUpName || m.run.sandbox.holdsWork(m.name) {

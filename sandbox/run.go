@@ -41,6 +41,7 @@ type Run struct {
 	// shared is the container that has the project's own folder, if the loop has one.
 	shared *sharedBox
 	setUps *setUps
+	warm   warmth
 
 	withheldBySum sync.Map
 
@@ -177,6 +178,7 @@ func (r *Run) Close(ctx context.Context) error {
 	defer r.stop(nil)
 	defer func() { _ = r.present.Unlock() }()
 	ctx = context.WithoutCancel(ctx)
+	r.warm.wait()
 	var errs []error
 	for _, m := range r.machines {
 		errs = append(errs, m.leave())

@@ -295,7 +295,7 @@ func (all *setUps) forgetUnused(ctx context.Context) {
 		if live.Contract.Sandboxed && theirs.SetUp.Snapshot == "" {
 			return // it is making one
 		}
-		needed = append(needed, theirs.SetUp.Snapshot)
+		needed = append(needed, theirs.SetUp.Snapshot, live.ID+warmSuffix)
 	}
 	snapshots, _ := s.driver.Snapshots(ctx)
 	for _, snapshot := range slices.DeleteFunc(snapshots, repo.Among(needed)) {

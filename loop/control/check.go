@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"ralph/loop"
 	"ralph/loop/folder"
@@ -106,8 +107,14 @@ func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
 				"Unless the task is to provide it, stop this loop and start one with --new.", gate.Command))
 		}
 	}
+	if p.sandbox != nil && slices.ContainsFunc(result.Gates, func(g loop.GateResult) bool { return g.Wall > worthCaching }) {
+		p.sandbox.KeepCaches(ctx)
+	}
 	return p.queue.RecordCheck(ctx, result)
 }
+
+// worthCaching is about what it takes to save a container.
+const worthCaching = 2 * time.Second
 
 // lackedProgram returns the program that a gate's own command names and could not find, unless a task could provide it.
 // A task can do that only if the PATH leads into the project.

@@ -38,42 +38,17 @@ func (v Verifier) TakeBaseline(ctx context.Context, project workspace.Workspace,
 	if err != nil {
 		return Baseline{}, err
 	}
-	if s.Contract.Sandboxed {
-		return v.takeSandboxedBaseline(ctx, s, at)
-	}
-	if why := NamesProject(project.Files(), s.Contract, files.List.Tasks); why != "" {
-		return Baseline{Unfaithful: why}, nil
-	}
-	// The probe comes first, so that the checkout is filled once and what the gates build stays up to date.
-	suspects, err := v.probe(ctx, s, at)
-	if err != nil {
-		return Baseline{}, err
-	}
-	checkout, release, err := v.take(ctx, s, outsideTurn(s), at)
-	if err != nil {
-		return Baseline{}, err
-	}
-	defer release()
-	var b Baseline
-	if b.Gates, err = checkout.installAndRun(ctx, workspace.ForBase); err != nil {
-		return b, err
-	}
-	if b.Gates, b.Unasked, err = rerunUnasked(ctx, checkout, b.Gates); err != nil {
-		return b, err
-	}
-	s.Unasked, checkout.state.Unasked = b.Unasked, b.Unasked
-	if b.Gates, b.Unfaithful, err = compare(ctx, v.in(project, s, outsideTurn(s)), checkout, b.Gates); err != nil {
-		return b, err
-	}
-	b.Sign = signOfReading(project.Files(), s.Contract, suspects, b.Gates)
-	b.Built, err = builtIn(ctx, checkout.ws)
-	return b, err
-}
-
-// takeSandboxedBaseline asks nothing about faithfulness, since no gate of a sandboxed loop can reach the project's folder.
-func (v Verifier) takeSandboxedBaseline(ctx context.Context, s loop.State, at loop.Checkpoint) (Baseline, error) {
-	if len(s.Contract.Gates) == 0 {
-		return Baseline{}, nil
+	// No gate of a sandboxed loop can reach the project's own folder.
+	isSandboxed := s.Contract.Sandboxed
+	var suspects []loop.GateResult
+	if !isSandboxed {
+		if why := NamesProject(project.Files(), s.Contract, files.List.Tasks); why != "" {
+			return Baseline{Unfaithful: why}, nil
+		}
+		// The probe comes first, so that the checkout is filled once and what the gates build stays up to date.
+		if suspects, err = v.probe(ctx, s, at); err != nil {
+			return Baseline{}, err
+		}
 	}
 	checkout, release, err := v.take(ctx, s, outsideTurn(s), at)
 	if err != nil {
@@ -84,8 +59,8 @@ func (v Verifier) takeSandboxedBaseline(ctx context.Context, s loop.State, at lo
 	if b.Gates, err = checkout.installAndRun(ctx, workspace.ForBase); err != nil {
 		return b, err
 	}
-	// The set-up may have been made for an earlier commit, and generated code may be stale.
-	if !loop.AllGreen(b.Gates) && s.Contract.Parallel.Setup != "" {
+	// The sandbox may have been set up for an earlier commit, and generated code may be stale.
+	if isSandboxed && !loop.AllGreen(b.Gates) && s.Contract.Parallel.Setup != "" {
 		if b.Gates, err = checkout.installAndRun(ctx, workspace.Again); err != nil {
 			return b, err
 		}
@@ -93,14 +68,16 @@ func (v Verifier) takeSandboxedBaseline(ctx context.Context, s loop.State, at lo
 	if b.Gates, b.Unasked, err = rerunUnasked(ctx, checkout, b.Gates); err != nil {
 		return b, err
 	}
-	b.Built, err = builtIn(ctx, checkout.ws)
+	s.Unasked, checkout.state.Unasked = b.Unasked, b.Unasked
+	if !isSandboxed {
+		if b.Gates, b.Unfaithful, err = compare(ctx, v.in(project, s, outsideTurn(s)), checkout, b.Gates); err != nil {
+			return b, err
+		}
+		b.Sign = signOfReading(project.Files(), s.Contract, suspects, b.Gates)
+	}
+	after, err := checkout.ws.Capture(ctx)
+	b.Built = slices.DeleteFunc(after.Untracked, func(name string) bool { return !checkout.ws.Files().IsBinary(name) })
 	return b, err
-}
-
-// builtIn lists the binary files that the gates have left in a checkout, and that git does not ignore.
-func builtIn(ctx context.Context, checkout workspace.Workspace) ([]string, error) {
-	after, err := checkout.Capture(ctx)
-	return slices.DeleteFunc(after.Untracked, func(name string) bool { return !checkout.Files().IsBinary(name) }), err
 }
 
 // workFS is the folder that the gates run in.

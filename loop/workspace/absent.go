@@ -21,6 +21,9 @@ type Absent struct{}
 // SetUp fails.
 func (Absent) SetUp(context.Context, loop.Checkpoint) error { return ErrNoSandbox }
 
+// KeepCaches has nothing to do.
+func (Absent) KeepCaches(context.Context) {}
+
 // Machine returns one that runs nothing.
 func (a Absent) Machine(Guest) Machine { return a }
 

@@ -64,6 +64,9 @@ type Guest struct {
 type Sandbox interface {
 	// SetUp installs the dependencies of the tree that the loop starts from, for every container.
 	SetUp(ctx context.Context, origin loop.Checkpoint) error
+	// KeepCaches says that the baseline has been taken, and that no agent's work has been checked yet. Later checkouts
+	// start with the caches that its gates have filled.
+	KeepCaches(ctx context.Context)
 	// Machine returns a container of a copy's own. It starts with its first program.
 	Machine(guest Guest) Machine
 	// Shared returns the container that shares the project's own folder, or nil if the loop has none.
