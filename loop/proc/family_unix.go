@@ -23,8 +23,9 @@ func Sweep(owner string) (int, error) {
 	if owner == "" {
 		return 0, nil
 	}
+	leaders := systemRoster().left(owner)
 	left := family{root: func(pid int) bool {
-		return bears(pid, func(m mark) bool { return m.ownedBy(owner) }) && !bears(pid, mark.inProgress)
+		return len(leaders) > 0 && leaders[session(pid)] || bears(pid, func(m mark) bool { return m.ownedBy(owner) }) && !bears(pid, mark.inProgress)
 	}}
 	return left.end(defaultGrace)
 }

@@ -47,6 +47,9 @@ func Run(ctx context.Context, c Command) (Exit, error) {
 		return Exit{}, fmt.Errorf("start %s: %w", c.Argv[0], err)
 	}
 	pipes.started()
+	if c.Owner != "" {
+		defer r.enrol()()
+	}
 
 	family := family{root: r.owns}
 	exit := Exit{Stopped: !r.wait(ctx)}

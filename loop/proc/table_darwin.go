@@ -3,7 +3,9 @@ package proc
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -18,6 +20,22 @@ func startMarked(cmd *exec.Cmd, _ mark) error {
 }
 
 func indelibleMark(int) (mark, bool) { return 0, false }
+
+// systemRoster is in the user's own folder for temporary files.
+func systemRoster() roster {
+	return roster(filepath.Join(os.TempDir(), "ralph-running-"+strconv.Itoa(os.Geteuid())))
+}
+
+// enrol puts the run on the roster, and returns what takes it off.
+func (r *run) enrol() (leave func()) {
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", r.pid)
+	if err != nil {
+		return func() {} // it has ended already
+	}
+	return systemRoster().add(entry{r.mark, idOf(&info.Proc)})
+}
+
+func idOf(p *unix.ExternProc) id { return id{pid: int(p.P_pid), born: p.P_starttime.Nano() / 1000} }
 
 func adoptOrphans(bool) {}
 
@@ -38,7 +56,7 @@ func processes() ([]process, error) {
 	for i := range infos {
 		p := &infos[i].Proc
 		table[i] = process{
-			id:     id{pid: int(p.P_pid), born: p.P_starttime.Nano() / 1000},
+			id:     idOf(p),
 			parent: int(infos[i].Eproc.Ppid),
 			zombie: p.P_stat == zombie,
 		}

@@ -142,3 +142,9 @@ func Running(name string) []Program {
 	}
 	return found
 }
+
+// Linux shows every mark, and so needs no roster.
+
+func systemRoster() roster { return "" }
+
+func (*run) enrol() (leave func()) { return func() {} }
