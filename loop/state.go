@@ -221,13 +221,17 @@ func (s State) OwnBranch() string {
 }
 
 // NotMerged is the reason in [State.Unmerged] for a loop that keeps a branch of its own.
-const NotMerged = "a sandboxed loop never moves it"
+const NotMerged = "a sandboxed loop leaves your branch alone"
 
 // UncommittedRef holds the work of a loop with its own branch that is in no commit on that branch.
 func (s State) UncommittedRef() string { return "refs/ralph/sandbox/" + s.ID + "/uncommitted" }
 
 // WorkBranch is the branch that holds all the landed work.
+// For a sandboxed loop that is to make no commits, it is a ref.
 func (s State) WorkBranch() string {
+	if s.Contract.KeepsOwnBranch() && !s.Contract.SCM.Commit {
+		return s.UncommittedRef()
+	}
 	if s.Unmerged != "" && !s.Contract.KeepsOwnBranch() {
 		return s.OwnBranch()
 	}

@@ -134,13 +134,22 @@ func (m *machine) fetchStrays(ctx context.Context) {
 // Strays returns those that were there at any fetch.
 func (m *machine) Strays(context.Context) []string { return m.strays }
 
-// IndexChanges goes by the last fetch. It names only files that the copy has.
-func (m *machine) IndexChanges(ctx context.Context, _ string) (added, dropped []string) {
+// IndexChanges goes by the last fetch, which compared the index with the head. It names only files that the copy has.
+func (m *machine) IndexChanges(ctx context.Context, tree string) (added, dropped []string) {
+	if len(m.report.Added)+len(m.report.Removed) == 0 || m.at == nil {
+		return nil, nil
+	}
+	// A file that the tree has is no addition, even if the head lacks it.
+	beyondHead, err := m.run.git.Diff(ctx, m.at.Head, tree)
+	if err != nil {
+		return nil, nil
+	}
+	isInTree := repo.Among(slices.DeleteFunc(slices.Clone(beyondHead), func(c repo.Change) bool { return !c.To.Exists() }).Paths())
 	isForeign := func(name string) bool {
 		info, err := m.guest.Files.Lstat(name)
 		return !twin.IsSafe(name) || err != nil || info.IsDir() || slices.Contains(m.twin.Withheld, name)
 	}
-	added = slices.DeleteFunc(slices.Clone(m.report.Added), isForeign)
+	added = slices.DeleteFunc(slices.Clone(m.report.Added), func(name string) bool { return isInTree(name) || isForeign(name) })
 	return added, m.run.git.Ignored(ctx, slices.DeleteFunc(slices.Clone(m.report.Removed), isForeign))
 }
 

@@ -128,7 +128,7 @@ func (all *setUps) isUsable(ctx context.Context, made setUp) bool {
 
 func (all *setUps) use(made setUp) error {
 	all.current = &made
-	if made.HooksLack != "" {
+	if s, _ := all.run.loop.State(); made.HooksLack != "" && s.Contract.SCM.Commit {
 		all.run.sandbox.note("This loop's commits are made without git's hooks, because the sandbox lacks %s. "+
 			"Add that to the devcontainer to have them run.", made.HooksLack)
 	}
@@ -177,7 +177,7 @@ func (all *setUps) key(ctx context.Context, origin loop.Checkpoint) (string, err
 		}
 	}
 	settings := r.sandbox.settings
-	return digest(all.imageKey, versions, s.Contract.Parallel.Setup, s.Contract.Goal.Dir, s.Contract.SCM.Commit, hookTexts(hooks),
+	return digest(all.imageKey, versions, s.Contract.Parallel.Setup, s.Contract.Goal.Dir, hookTexts(hooks),
 		settings.Network, settings.AllowHosts, settings.Bind, r.sandbox.namedVariables()), nil
 }
 
@@ -207,7 +207,7 @@ func (all *setUps) make(ctx context.Context, origin loop.Checkpoint, made *setUp
 	if err := trusted.CopyTo(s, files.Folder); err != nil {
 		return err
 	}
-	r.loop.Note(loop.Note{Text: "Setting the project up in the sandbox. Later loops reuse that until a lock file changes."})
+	r.loop.Note(loop.Note{Text: "Setting the project up in the sandbox. Later loops reuse that while its lock files, hooks and settings stay the same."})
 	m := r.machines[setUpName]
 	if err := m.startBare(ctx, made.Packages); err != nil {
 		return err
@@ -262,7 +262,7 @@ func install(ctx context.Context, m *machine, s loop.State, origin loop.Checkpoi
 			made.Snapshot = s.ID
 		}
 	}
-	if s.Contract.SCM.Commit && m.mayHaveHooks() {
+	if m.mayHaveHooks() {
 		made.HooksLack = m.tryHooks(ctx, origin)
 	}
 	return context.Cause(ctx)

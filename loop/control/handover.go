@@ -62,7 +62,11 @@ func acceptTrustedFiles(ctx context.Context, p *parts) error {
 		return err
 	}
 	project, found := p.project.Files(), good
-	if !s.Contract.InWorktrees() || p.queue.ShowsList(ctx, s, good) {
+	isShown := !s.Contract.InWorktrees() || p.queue.ShowsList(ctx, s, good)
+	if users := (protect.UserCopy{Trusted: p.trusted}); !isShown && s.Contract.KeepsOwnBranch() && users.IsEdited(s) {
+		found = users.WithNewTasks(s, good) // their copy lacks the loop's ticks
+	}
+	if isShown {
 		if found, err = readOrRestore(p, s, good); err != nil {
 			return err
 		}
@@ -74,7 +78,7 @@ func acceptTrustedFiles(ctx context.Context, p *parts) error {
 	if err != nil {
 		return err
 	}
-	if found.List != good.List {
+	if isShown && found.List != good.List {
 		pins.Shown = ""
 	}
 	if pins.Protected, err = p.trusted.StoreProtected(project, s.Contract, found); err != nil {

@@ -264,6 +264,6 @@ func warnOfUnmerged(ctx context.Context, l *Loop) {
 	last, err := l.project.newLoop(l.project.Unshared(ids[0])).Status()
 	if err == nil && last.Unmerged != "" && !last.Status.Live() && awaitsMerge(ctx, repo.Open(l.project.Root, l.ID), last) {
 		l.Warn(fmt.Sprintf("This loop starts from your checkout, without the work of loop %s. "+
-			"To build on that work, cancel this loop and merge %s first.", last.ID, last.WorkBranch()))
+			"To build on that work, merge %s and start again.", last.ID, last.WorkBranch()))
 	}
 }

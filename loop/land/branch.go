@@ -66,7 +66,6 @@ func (b usersBranch) moveOwn(ctx context.Context, tip string) error {
 		return nil
 	}
 	if !s.Contract.SCM.Commit {
-		b.loop.Note(loop.Note{Text: "What is not committed is at " + s.UncommittedRef() + "."})
 		return b.git.Keep(ctx, s.UncommittedRef(), repo.Clean(tip), "work that was not to be committed")
 	}
 	if err := b.git.Keep(ctx, ref, repo.Clean(tip), "landed work"); err != nil {

@@ -34,10 +34,15 @@ func (q *Queue) newEntry(ctx context.Context) (*entry, error) {
 		return &entry{q.trusted, q.loop.Project.Secrets(), s, files, files}, err
 	}
 	e := &entry{q.trusted, q.loop.Project.Secrets(), s, files, files}
-	if users := (protect.UserCopy{Trusted: q.trusted}); users.IsEdited(s) && q.ShowsList(ctx, s, files) {
+	if users := (protect.UserCopy{Trusted: q.trusted}); users.IsEdited(s) && q.takesNewTasks(ctx, s, files) {
 		e.after = users.WithNewTasks(s, files)
 	}
 	return e, nil
+}
+
+// takesNewTasks reports whether a task that the user adds to their copy of the list is meant for the loop.
+func (q *Queue) takesNewTasks(ctx context.Context, s loop.State, files protect.TaskFiles) bool {
+	return q.ShowsList(ctx, s, files) || s.Contract.KeepsOwnBranch() && q.git.History().Descends(ctx, "HEAD", s.Origin.Head)
 }
 
 // add adds the ticks of a judgement, and its entry in the progress file. Agents is the folder that its agent worked in.

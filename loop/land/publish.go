@@ -32,7 +32,7 @@ func (p Publisher) Landed(ctx context.Context, j loop.Judgement) {
 	scm := s.Contract.SCM
 	if s.Contract.Sandboxed {
 		// An scm task is the project's command, and only the user can ask for a push.
-		scm.Tasks = nil
+		scm.Tasks, scm.Push = nil, scm.Push && scm.Commit
 	}
 	for _, task := range scm.Tasks {
 		// Git's own commit has been made, and its push is made below.

@@ -45,8 +45,11 @@ func (u UserCopy) WithNewTasks(s loop.State, trusted TaskFiles) TaskFiles {
 	l := u.Trusted.loop
 	edit := trusted.List.Merge(u.shownList(s, trusted), l.Project.Files(), "")
 	if len(edit.Illegal) > 0 {
-		l.Warn("The loop goes by the tasks as they were before your edits to " + trusted.Goal.List +
-			". It takes new tasks at once, and other edits only when you commit them or make them during a pause.")
+		rule := "It takes new tasks at once, and other edits only when you commit them or make them during a pause."
+		if s.Contract.KeepsOwnBranch() {
+			rule = "It takes only new tasks. For other edits, merge its branch and start another loop."
+		}
+		l.Warn("The loop goes by the tasks as they were before your edits to " + trusted.Goal.List + ". " + rule)
 	}
 	trusted.List = edit.Kept
 	return trusted

@@ -96,9 +96,9 @@ func (r Report) afterCompletion() string {
 	case s.Unmerged != "" && !s.Contract.KeepsOwnBranch():
 		return "git merge " + quote(s.WorkBranch())
 	case committed && s.Origin.Head != "":
-		return "git log --stat " + quote(Short(s.Origin.Head)+".."+s.Branch)
+		return "git log --stat " + quote(Short(s.Origin.Head)+".."+s.WorkBranch())
 	case committed:
-		return "git log --stat " + quote(cmp.Or(s.Branch, "HEAD"))
+		return "git log --stat " + quote(cmp.Or(s.WorkBranch(), "HEAD"))
 	case s.Branch == "" || s.Contract.SCM.Commit:
 		return "ralph report"
 	case s.Contract.KeepsOwnBranch(): // the work may be under a ref, which the log names

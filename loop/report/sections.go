@@ -166,9 +166,9 @@ func (r Report) Attention() []Section {
 	return slices.DeleteFunc(sections, func(s Section) bool { return len(s.Items) == 0 })
 }
 
-// unmerged names the branch that has work which the user's lacks. For a sandboxed loop, that is no news.
+// unmerged names the branch that has work which the user's lacks.
 func (r Report) unmerged() []Item {
-	if s := r.state; s.Unmerged != "" && !s.Contract.KeepsOwnBranch() {
+	if s := r.state; s.Unmerged != "" {
 		return []Item{item("The work is on "+s.WorkBranch(), s.Unmerged, "")}
 	}
 	return nil

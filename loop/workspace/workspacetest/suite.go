@@ -26,6 +26,7 @@ func Run(t *testing.T, kind Kind) {
 		{"a capture sees every kind of change", capturesEveryChange},
 		{"a capture names what no checkpoint can hold", namesTheUnstorable},
 		{"a reset returns exactly to a checkpoint", resetsExactly},
+		{"a reset keeps the files that git was told to add", keepsAddedFiles},
 		{"ignored changes are listed without caches", listsIgnoredChanges},
 		{"a commit runs the hooks and moves no branch", commitsWithHooks},
 		{"a hook that refuses fails the commit", failsARefusedCommit},
@@ -157,6 +158,27 @@ func resetsExactly(t *testing.T, kind Kind) {
 		storetest.Must(t, j.Workspace.Reset(t.Context(), to.at))
 		storetest.Equal(t, "the files after going "+to.name, contents(t, j.Workspace.Files()), to.files)
 		storetest.Equal(t, "the checkpoint after going "+to.name, j.Capture().Checkpoint, to.at)
+	}
+}
+
+func keepsAddedFiles(t *testing.T, kind Kind) {
+	j := kind.Begin(t, "commit first; echo mine > untracked.txt; hook pre-commit true")
+	j.Sh("echo one > one.txt")
+	first := j.Capture().Checkpoint
+	j.Sh("echo two > two.txt")
+	second, files := j.Capture().Checkpoint, contents(t, j.Workspace.Files())
+	for name, add := range map[string]func(){
+		"git add": func() { j.Sh("git add -A") },
+		"a commit": func() {
+			_, err := j.Workspace.Commit(t.Context(), repo.Commit{Parent: first.Head, Tree: first.Tree, Message: "One"})
+			storetest.Must(t, err)
+		},
+	} {
+		storetest.Must(t, j.Workspace.Reset(t.Context(), first))
+		add()
+		storetest.Equal(t, "the tree after "+name, j.Capture().Tree, first.Tree)
+		storetest.Must(t, j.Workspace.Reset(t.Context(), second))
+		storetest.Equal(t, "the files after "+name+" and a reset", contents(t, j.Workspace.Files()), files)
 	}
 }
 
