@@ -79,6 +79,14 @@ func TestACapBuysWholeTasks(t *testing.T) {
 	}
 }
 
+func TestATaskThatCostNothingTellsNoPrice(t *testing.T) {
+	s := newNight(t, 8, loop.Limits{CostUSD: 10}, tariff{reply: 1, work: slices.Repeat([]int{5}, 8)}).state
+	s.Prices.Tasks.Count = 1
+	if workers := s.WorkersAfforded(); workers != 1 {
+		t.Errorf("%d workers would start, and each could pass its share by a reply", workers)
+	}
+}
+
 func TestAWideCapHoldsNoWorkerBack(t *testing.T) {
 	prices := tariff{reply: 0.1, critic: 2, work: slices.Repeat([]int{10}, 200)}
 	n := newNight(t, loop.MaxWorkers, loop.Limits{CostUSD: 500}, prices).play()

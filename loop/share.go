@@ -75,7 +75,8 @@ func (s *State) purse(in unit) purse {
 	return p
 }
 
-func (p purse) isGuessing() bool { return p.Prices.Tasks.Count == 0 }
+// isGuessing reports whether no price is known. A task that ended before any run had spent anything tells none.
+func (p purse) isGuessing() bool { return p.Prices.Tasks.Count == 0 || p.Prices.Worker.Runs.Count == 0 }
 
 func (p purse) reply(role Role) float64 { return p.in.of(p.Prices.of(role).Reply) }
 
