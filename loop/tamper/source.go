@@ -1,6 +1,7 @@
 package tamper
 
 import (
+	"bytes"
 	"fmt"
 	"path"
 	"regexp"
@@ -66,7 +67,8 @@ func OnlyComments(c Change) bool {
 				strings.HasPrefix(line, "/*") && strings.Index(line, "*/") == len(line)-2
 		})
 	}
-	return isSource(c.Path) && c.After != nil && slices.Equal(code(c.Before), code(c.After))
+	isEdited := c.After != nil && !bytes.Equal(c.Before, c.After)
+	return isSource(c.Path) && isEdited && slices.Equal(code(c.Before), code(c.After))
 }
 
 // difference returns the lines that a change has removed and added, of those that match.
