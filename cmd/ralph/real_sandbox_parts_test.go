@@ -137,7 +137,8 @@ func sandboxClaude(t *testing.T, bin string) {
 			}
 			return modelserver.Call("ralph", "ralph_complete", `{"summary": "Made the file"}`)
 		}),
-		modelserver.Say("Made the file."))
+		modelserver.Say("Made the file."),
+		modelserver.Say("The file is there.\n<verdict>APPROVED</verdict>"))
 	settings := "[agent]\nbackend = 'claude'\n[sandbox]\nnetwork = 'allowlist'\nimage = 'ralph-test-debian'\nbuildNetwork = 'host'\n"
 	if certificates := os.Getenv("NODE_EXTRA_CA_CERTS"); certificates != "" {
 		settings += fmt.Sprintf("caCertificates = [%q]\n", certificates)
