@@ -139,6 +139,8 @@ func (t *toolServer) answer(stream link.Stream) {
 		out.send(toolOutput{Stderr: []byte("ralph: " + err.Error() + "\n")})
 	}
 	out.send(toolOutput{Exit: &code})
+	// The caller hangs up first. If the host did, the container might drop the part of the answer that it had not read.
+	_, _ = io.Copy(io.Discard, stream)
 }
 
 func (t *toolServer) call(turn *toolTurn, in *bufio.Reader, out *toolWriter) (int, error) {
