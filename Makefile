@@ -19,9 +19,10 @@ test: ## needs only Go and git
 test-race:
 	go test -race ./...
 
-test-real: ## real agent CLIs against a scripted model, real test runners, and a real Docker engine
+test-real: ## real agent CLIs against a scripted model, real test runners, gh against a mock, and a real Docker engine
 	scripts/install-agents.sh
 	scripts/install-runners.sh
+	scripts/install-github.sh
 	scripts/test-engine.sh go test -count=1 -timeout 15m -tags real -run '^TestReal' ./...
 
 # The linter's cache names files by their full paths, so each checkout has a cache of its own.

@@ -60,7 +60,7 @@ type Start struct {
 	Pins     Pins     `json:"pins"`
 	// Branch is the one that the loop commits to; empty outside a repository.
 	Branch string `json:"branch,omitempty"`
-	// From is the branch that was checked out, if the loop is to open a pull request.
+	// From is the branch that was checked out. Stored journals may lack it.
 	From string `json:"from,omitempty"`
 	// Shadow says that the project is no repository.
 	Shadow bool `json:"shadow,omitempty"`

@@ -32,13 +32,22 @@ func (s State) HoldUntil(run Run, now time.Time) time.Time {
 	case !resets.IsZero():
 		return now.Add(doubled(staleResetWait, hold.Count, longestLimitWait))
 	case run.Ending.Kind == Limited:
-		first := cmp.Or(s.Contract.Limits.LimitWait, firstLimitWait)
-		return now.Add(doubled(first, hold.Count, max(first, longestLimitWait)))
+		return now.Add(s.Contract.Limits.RateLimitWait(hold.Count))
 	}
 	limits := s.Contract.Limits
-	longest := cmp.Or(limits.NetworkMax, defaultNetworkMax)
-	wait := doubled(cmp.Or(limits.NetworkRetry, defaultNetworkRetry), hold.Count, longest)
-	return now.Add(min(wait+s.jitter(wait/5), longest))
+	wait := limits.OutageWait(hold.Count)
+	return now.Add(min(wait+s.jitter(wait/5), cmp.Or(limits.NetworkMax, defaultNetworkMax)))
+}
+
+// RateLimitWait is the wait after a rate limit that names no time, and that follows count others.
+func (l Limits) RateLimitWait(count int) time.Duration {
+	first := cmp.Or(l.LimitWait, firstLimitWait)
+	return doubled(first, count, max(first, longestLimitWait))
+}
+
+// OutageWait is the wait after an outage that follows count others.
+func (l Limits) OutageWait(count int) time.Duration {
+	return doubled(cmp.Or(l.NetworkRetry, defaultNetworkRetry), count, cmp.Or(l.NetworkMax, defaultNetworkMax))
 }
 
 func doubled(wait time.Duration, times int, longest time.Duration) time.Duration {

@@ -14,12 +14,22 @@ var conventional = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(\([^()]+\))?!?: \S`)
 })
 
+// closing matches a keyword with which GitHub closes an issue, and the start of the reference that follows it.
+var closing = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)((?:\b|_)(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)[*_\x60:]*)\s*` +
+		`([*_\[(\x60]*(?:(?:[\w.-]+/[\w.-]+)?#|GH-|https?://\S+/(?:issues|pull)/)\d)`)
+})
+
+// ClosingNothing returns an agent's text in a form with which no commit or pull request closes an issue:
+// "Fixes #7" becomes "Fixes issue #7".
+func ClosingNothing(text string) string { return closing().ReplaceAllString(text, "$1 issue $2") }
+
 // CommitMessage is a Conventional Commits message for the judged work: the
 // agent's own subject if its summary has one, else one made from the task's title.
 func (j Judgement) CommitMessage() string {
 	subject := ""
 	var body []string
-	for line := range strings.Lines(j.Summary) {
+	for line := range strings.Lines(ClosingNothing(j.Summary)) {
 		line = strings.Map(func(r rune) rune {
 			if unicode.IsControl(r) && r != '\t' {
 				return -1

@@ -179,7 +179,7 @@ func describeStart(ctx context.Context, l *Loop, d draft.Draft, fresh bool) (loo
 			Fix("merge that, or start without it with --new")
 	}
 	start.Shadow = git.Shadow()
-	if d.Contract.SCM.PullRequest {
+	if !start.Shadow {
 		start.From = git.Branch(ctx)
 	}
 	if start.Branch, err = chooseBranch(ctx, l, git, d); err != nil {

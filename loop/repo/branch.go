@@ -101,8 +101,7 @@ func (b Branches) SafeToPush(ctx context.Context, branch string) bool {
 	return branch != "" && branch != main && remote != "" && remote != "." && ref == "refs/heads/"+branch
 }
 
-// Push pushes branch, never by force, to the branch of the same name on its
-// upstream's remote, or else on origin. The pre-push hook runs only if hooked.
+// Push pushes branch, never by force, to the remote branch of the same name. The pre-push hook runs only if hooked.
 func (b Branches) Push(ctx context.Context, branch string, hooked bool) error {
 	if branch == "" {
 		return errors.New("no branch is checked out")
@@ -113,11 +112,10 @@ func (b Branches) Push(ctx context.Context, branch string, hooked bool) error {
 	if !hooked {
 		args = append(args, "--no-verify")
 	}
-	remote, _ := b.upstream(ctx, branch)
-	if remote == "" || remote == "." {
-		remote, args = "origin", append(args, "--set-upstream")
+	if remote, _ := b.upstream(ctx, branch); remote == "" || remote == "." {
+		args = append(args, "--set-upstream")
 	}
 	ref := "refs/heads/" + branch
-	_, err := b.repo.git(ctx, append(args, "--", remote, ref+":"+ref)...)
+	_, err := b.repo.git(ctx, append(args, "--", b.pushRemote(ctx, branch), ref+":"+ref)...)
 	return err
 }

@@ -14,7 +14,6 @@ import (
 	"ralph/loop/awake"
 	"ralph/loop/control"
 	"ralph/loop/draft"
-	"ralph/loop/land"
 	"ralph/loop/report"
 	"ralph/loop/runner"
 )
@@ -123,20 +122,9 @@ func (a *app) drive(ctx context.Context, p project, l *control.Loop, run runRequ
 		s, err = r.Run(ctx)
 	}
 	if err == nil && s.Contract.SCM.PullRequest && !s.Unfinished && s.Status != loop.StatusStopped {
-		if ctx.Err() != nil {
-			ctx = context.WithoutCancel(ctx) // the signal has only ended a wait for new tasks
-		}
-		err = openPullRequest(ctx, l)
+		finishWithPullRequest(ctx, l)
 	}
 	return s, err
-}
-
-func openPullRequest(ctx context.Context, l *control.Loop) error {
-	account, err := l.Report()
-	if err != nil {
-		return err
-	}
-	return land.Publisher{Loop: l.Loop}.OpenPullRequest(ctx, account)
 }
 
 // inContainer reports whether ralph runs in a container, its own or another's.

@@ -42,6 +42,7 @@ func (a *app) groups() []group {
 			a.statusCommand(), a.loopsCommand(), a.watchCommand(), a.logCommand(),
 			a.pauseCommand(), a.stopCommand(), a.cancelCommand(), a.steerCommand(),
 			a.tasksCommand(), a.guardrailCommand(), a.rollbackCommand(), a.resetCommand(),
+			a.pullRequestCommand(),
 		}},
 		{"Drive one by hand", []*cobra.Command{
 			a.startCommand(), a.promptCommand(), a.iterateCommand(), a.completeCommand(),

@@ -1,0 +1,77 @@
+package githubtest
+
+import (
+	"cmp"
+	"net/http"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// variables are those of all the operations that the mock knows.
+type variables struct {
+	Owner, Name, Repo       string
+	HeadBranch, HeadRefName string
+	State, States           []string
+	Input                   pullInput
+}
+
+// graphQL answers an operation by its name. It does not read which fields are asked for.
+func (s *Server) graphQL(r *http.Request) reply {
+	var request struct {
+		Query     string
+		Variables variables
+	}
+	read(r, &request)
+	v := request.Variables
+	data := func(field string, value object) reply { return ok(object{"data": object{field: value}}) }
+	operation := regexp.MustCompile(`(?:query|mutation) (\w+)|$`).FindStringSubmatch(request.Query)[1]
+	switch operation {
+	case "RepositoryInfo":
+		return data("repository", s.repositoryNode(v.Owner+"/"+v.Name))
+	case "PullRequestList", "PullRequestForBranch":
+		nodes := s.pullNodes(cmp.Or(v.HeadBranch, v.HeadRefName), slices.Concat(v.State, v.States))
+		return data("repository", object{"pullRequests": connection(nodes), "defaultBranchRef": s.defaultRef(Project)})
+	case "PullRequestCreate":
+		created, err := s.createPull(loginOf(r), v.Input)
+		if err != nil {
+			return graphQLError("UNPROCESSABLE", err.Error())
+		}
+		return data("createPullRequest", object{"pullRequest": s.pullNode(created)})
+	default:
+		return graphQLError("NOT_FOUND", "The mock has no operation "+operation)
+	}
+}
+
+func graphQLError(kind, message string) reply {
+	return ok(object{"errors": []object{{"type": kind, "message": message}}})
+}
+
+// connection is a list in GraphQL that has only one page.
+func connection(nodes []object) object {
+	return object{"totalCount": len(nodes), "nodes": nodes, "pageInfo": object{"hasNextPage": false}}
+}
+
+func (s *Server) defaultRef(name string) object {
+	return object{"name": s.git(name, "symbolic-ref", "--short", "HEAD")}
+}
+
+func (s *Server) repositoryNode(name string) object {
+	return object{
+		"id": "R_" + name, "name": path.Base(name), "owner": object{"login": path.Dir(name)},
+		"url": "http://" + Host + "/" + name, "viewerPermission": "READ", "defaultBranchRef": s.defaultRef(name),
+	}
+}
+
+// pullNodes lists the pull requests in any of the states, the newest first. An empty head stands for any.
+func (s *Server) pullNodes(head string, states []string) []object {
+	nodes := []object{}
+	for _, i := range slices.Backward(s.issues) {
+		isWanted := len(states) == 0 || slices.Contains(states, strings.ToUpper(i.state))
+		if i.pull != nil && isWanted && (head == "" || i.pull.head == head) {
+			nodes = append(nodes, s.pullNode(i))
+		}
+	}
+	return nodes
+}

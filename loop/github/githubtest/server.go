@@ -1,0 +1,119 @@
+// Package githubtest is a mock of GitHub on loopback, for the real gh and the real git. It has the parts of the REST
+// and GraphQL APIs that ralph uses, with GitHub's names for fields, its paging and its refusals.
+//
+// A token is the login of its user, so a test acts as someone else by giving gh another token.
+package githubtest
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/cgi" //nolint:gosec // it serves only the test's own git
+	"net/http/httptest"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+)
+
+// Host is the one host that gh talks to without TLS.
+const Host = "github.localhost"
+
+// Project is the one repository that has issues and pull requests. Any other is a fork of it.
+const Project = "team/shop"
+
+// Server is the mock. It acts as a proxy, so that no request of gh's can go anywhere else.
+type Server struct {
+	*httptest.Server
+	// dir holds a bare repository at OWNER/NAME.git for each that a test has made.
+	dir string
+	api *http.ServeMux
+
+	mu sync.Mutex
+	// issues holds the pull requests too, since they share their numbers.
+	issues []*issue
+	faults []*fault
+}
+
+// Start starts a server for the repositories in dir. Close it when done.
+func Start(dir string) *Server {
+	s := &Server{dir: dir, api: http.NewServeMux()}
+	const repo = "/repos/" + Project
+	for pattern, handler := range map[string]func(*http.Request) reply{
+		"POST /graphql":                     s.graphQL,
+		"GET " + repo + "/pulls/{number}":   s.about(s.getPull),
+		"PATCH " + repo + "/pulls/{number}": s.about(s.editPull),
+		"POST /mock/faults":                 s.addFault,
+	} {
+		s.api.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { handler(r).write(w) })
+	}
+	s.Server = httptest.NewServer(http.HandlerFunc(s.serve))
+	return s
+}
+
+// Env is the environment with which gh and git use the server, as the given user.
+func (s *Server) Env(login string) []string {
+	return []string{
+		"GH_HOST=" + Host, "GH_TOKEN=" + login, "GH_NO_UPDATE_NOTIFIER=1", "GH_TELEMETRY=false",
+		"http_proxy=" + s.URL, "https_proxy=" + s.URL,
+	}
+}
+
+func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+	switch {
+	case r.Host == Host:
+		git, _ := exec.LookPath("git")
+		env := []string{"GIT_PROJECT_ROOT=" + s.dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=anyone"}
+		(&cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: env}).ServeHTTP(w, r)
+	case r.Host != "api."+Host:
+		http.Error(w, "the mock is the only host", http.StatusForbidden)
+	case loginOf(r) == "":
+		refuse(http.StatusUnauthorized, "Requires authentication").write(w)
+	default:
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.serveWithFaults(w, r)
+	}
+}
+
+// git runs git in the repository with that OWNER/NAME, and returns "" if it fails.
+func (s *Server) git(name string, args ...string) string {
+	args = append([]string{"--git-dir", filepath.Join(s.dir, name+".git")}, args...)
+	out, err := exec.Command("git", args...).Output()
+	if err != nil {
+		return ""
+	}
+	return strings.TrimSpace(string(out))
+}
+
+// loginOf is the user who made a request.
+func loginOf(r *http.Request) string {
+	return strings.TrimPrefix(r.Header.Get("Authorization"), "token ")
+}
+
+// object is a JSON object.
+type object = map[string]any
+
+// reply is an answer of the API.
+type reply struct {
+	status int
+	body   any
+	link   string
+}
+
+func ok(body any) reply { return reply{status: http.StatusOK, body: body} }
+
+func refuse(status int, message string) reply {
+	return reply{status: status, body: object{"message": message}}
+}
+
+func (r reply) write(w http.ResponseWriter) {
+	w.Header().Set("Content-Type", "application/json; charset=utf-8")
+	if r.link != "" {
+		w.Header().Set("Link", r.link)
+	}
+	w.WriteHeader(r.status)
+	_ = json.NewEncoder(w).Encode(r.body)
+}
+
+// read decodes the body of a request over value.
+func read(r *http.Request, value any) { _ = json.NewDecoder(r.Body).Decode(value) }

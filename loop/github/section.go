@@ -1,0 +1,68 @@
+package github
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// maxText is GitHub's limit on a description or a comment. It counts characters, so as bytes it is on the safe side.
+const maxText = 65_536
+
+// Section is the part of a pull request's description that ralph keeps up to date. It stands between two comments
+// that a reader does not see. The first has the sums of the text and the title, which show what people have edited.
+type Section struct {
+	// Name tells it from the sections of other loops on the same branch.
+	Name string
+	// Text is Markdown, with what matters most at its start.
+	Text string
+}
+
+// into returns the title and the description of a pull request after an update to the section and to newTitle.
+// What a person has written stays: a title, text around the section, and an old section that they have edited.
+func (s Section) into(title, description, newTitle string) (string, string) {
+	name := regexp.QuoteMeta(s.Name)
+	// The last start counts, since a person may have deleted the end of an earlier section.
+	old := regexp.MustCompile(
+		`(?s).*(<!-- ralph ` + name + ` text=(\w+) title=(\w+) -->(.*?)<!-- /ralph ` + name + ` -->)`)
+	before, after := description, ""
+	if at := old.FindStringSubmatchIndex(description); at != nil {
+		textSum, titleSum, text := description[at[4]:at[5]], description[at[6]:at[7]], description[at[8]:at[9]]
+		before, after = description[:at[2]], description[at[3]:]
+		if sum(text) != textSum {
+			before, after = before+strings.TrimSpace(text)+after, ""
+		}
+		if sum(title) == titleSum {
+			title = newTitle
+		}
+	}
+	if before != "" && !strings.HasSuffix(before, "\n") {
+		before += "\n\n"
+	}
+	const markers = 200
+	room := maxText - len(before) - len(after) - markers - 2*len(s.Name)
+	if room < len(cutShort) {
+		return title, description
+	}
+	text := shortened(s.Text, room)
+	return title, fmt.Sprintf("%s<!-- ralph %s text=%s title=%s -->\n%s\n<!-- /ralph %s -->%s",
+		before, s.Name, sum(text), sum(newTitle), text, s.Name, after)
+}
+
+const cutShort = "\n\nThe rest is left out, because GitHub takes no more text."
+
+// shortened returns the whole lines of text that fit in limit bytes.
+func shortened(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	text = text[:limit-len(cutShort)]
+	return text[:max(strings.LastIndexByte(text, '\n'), 0)] + cutShort
+}
+
+// sum is equal for two texts with the same words. GitHub's editor changes line ends.
+func sum(text string) string {
+	hash := sha256.Sum256([]byte(strings.Join(strings.Fields(text), " ")))
+	return fmt.Sprintf("%x", hash[:6])
+}

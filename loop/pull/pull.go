@@ -1,0 +1,126 @@
+// Package pull puts a loop's work before reviewers, as a pull request on GitHub.
+package pull
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+
+	"ralph/loop"
+	"ralph/loop/github"
+	"ralph/loop/land"
+	"ralph/loop/realpath"
+	"ralph/loop/repo"
+	"ralph/loop/report"
+	"ralph/loop/store"
+)
+
+// Result is a pull request that ralph has opened or updated.
+type Result struct {
+	URL string `json:"url"`
+	// Updated says that it was open already.
+	Updated bool `json:"updated"`
+}
+
+// String says in a sentence what was done.
+func (r Result) String() string {
+	if r.Updated {
+		return "Updated the pull request " + r.URL
+	}
+	return "Opened the pull request " + r.URL
+}
+
+// ErrNoCommits is the error for a loop that has nothing to propose.
+var ErrNoCommits = loop.Problemf("the loop has committed nothing, so there is no pull request to open").
+	Fix("see why with %s", loop.TermStatus)
+
+// Client returns the way to GitHub for a loop in state s.
+func Client(l *store.Loop, s loop.State) github.Client {
+	return github.Client{Dir: l.Project.Root, Owner: l.ID, Limits: s.Contract.Limits, Log: l.Project.Options.Log}
+}
+
+// Public returns what makes a loop's words fit for GitHub.
+func Public(l *store.Loop) report.Public {
+	spellings := func(dirs ...string) (all []string) {
+		for _, dir := range dirs {
+			all = append(all, dir, realpath.Of(dir))
+		}
+		return all
+	}
+	home, _ := os.UserHomeDir()
+	return report.NewPublic(
+		spellings(l.Project.Root), spellings(l.WorkspacesDir()), spellings(l.Project.Dir(), home, os.TempDir()))
+}
+
+// Open pushes the loop's work, and opens or updates its pull request. A new one is a draft unless the loop completed.
+func Open(ctx context.Context, l *store.Loop, account report.Report) (Result, error) {
+	release, err := lock(l).Take(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	defer release()
+	s, err := l.State()
+	if err != nil {
+		return Result{}, err
+	}
+	if s.Shadow || !s.Contract.SCM.Commit || s.Tree.Head == s.Origin.Head {
+		return Result{}, ErrNoCommits
+	}
+	git := repo.Open(l.Project.Root, l.ID)
+	branch, from, err := headBranch(ctx, git, s)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := push(ctx, l, branch); err != nil {
+		return Result{}, err
+	}
+	public := Public(l)
+	return propose(ctx, l, s, github.Proposal{
+		Head:    git.Branches().Head(ctx, branch),
+		Base:    git.Branches().Base(ctx, branch, from),
+		Title:   public.PullTitle(account),
+		Draft:   s.Status != loop.StatusCompleted || s.Counts().Blocked > 0,
+		Section: github.Section{Name: s.ID, Text: public.PullBody(account)},
+	})
+}
+
+// lock keeps two processes from opening the same pull request.
+func lock(l *store.Loop) store.Lock { return store.Lock(filepath.Join(l.Dir(), "github.lock")) }
+
+// headBranch returns the branch to push, and the one that its work belongs on. Work that is on a branch of the team's,
+// or on none, gets the loop's own branch.
+func headBranch(ctx context.Context, git *repo.Repo, s loop.State) (head, from string, err error) {
+	branches, work := git.Branches(), s.WorkBranch()
+	from = cmp.Or(s.From, s.Branch)
+	switch {
+	case work == "" || git.Resolve(ctx, "refs/heads/"+work) == "":
+	case repo.IsShared(work) || branches.IsDefault(ctx, work):
+		from = work
+	default:
+		return work, from, nil
+	}
+	own := "ralph/" + s.ID
+	// Reviewers may have had commits added to it.
+	if branches.IsPushed(ctx, own) && git.History().Descends(ctx, "refs/heads/"+own, s.Tree.Head) {
+		return own, from, nil
+	}
+	return own, from, branches.Move(ctx, own, s.Tree.Head)
+}
+
+func push(ctx context.Context, l *store.Loop, branch string) error {
+	if err := (land.Publisher{Loop: l}).Push(ctx, branch); err != nil {
+		return loop.Errorf("the push of %s failed, and its commits are still here: %v", branch, err)
+	}
+	return nil
+}
+
+func propose(ctx context.Context, l *store.Loop, s loop.State, p github.Proposal) (Result, error) {
+	address, updated, err := Client(l, s).Propose(ctx, p)
+	if err != nil {
+		return Result{}, loop.Errorf("%s was pushed, but %v", p.Head, err)
+	}
+	result := Result{address, updated}
+	l.Note(loop.Note{Text: result.String()})
+	return result, nil
+}

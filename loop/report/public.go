@@ -1,0 +1,69 @@
+package report
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"ralph/loop"
+)
+
+// Public words a loop's work for GitHub, where readers have neither the loop's machine nor ralph, and where some text
+// has effects.
+type Public struct {
+	// inProject matches the folder of the project or of a copy, and elsewhere a whole path in another local folder.
+	inProject, elsewhere *regexp.Regexp
+}
+
+// NewPublic takes each spelling of the project's folder, of the one that holds its copies, and of other private ones.
+func NewPublic(project, workspaces, others []string) Public {
+	const start, end = `(^|[^\w./]|file://)`, `(/|$|[^\w.-]|\.\B)`
+	copies := anyFolder(workspaces) + `/[^/]+/tree/[^/\s]+`
+	return Public{
+		regexp.MustCompile(start + `(?:` + copies + `|` + anyFolder(project) + `)` + end),
+		regexp.MustCompile(start + `(` + anyFolder(others) + `/\S*)`),
+	}
+}
+
+// anyFolder is a pattern for any of the folders, the longest first.
+func anyFolder(dirs []string) string {
+	patterns := []string{`\z.`} // matches nothing
+	for _, dir := range dirs {
+		if len(dir) > 1 {
+			patterns = append(patterns, regexp.QuoteMeta(OneLine(dir)))
+		}
+	}
+	slices.SortFunc(patterns, func(a, b string) int { return len(b) - len(a) })
+	return "(?:" + strings.Join(patterns, "|") + ")"
+}
+
+// mention matches the sign that would notify a person or a team, or call a bot. An e-mail address has none.
+var mention = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(^|[^A-Za-z0-9])@([A-Za-z0-9])`) })
+
+// Quiet returns words as one line that has no local path, mentions nobody and closes no issue.
+// It puts a space of no width after an @.
+func (p Public) Quiet(words string) string {
+	words = replaceParts(p.inProject, OneLine(words), func(before, after string) string {
+		if after == "/" {
+			return before
+		}
+		return before + "." + after
+	})
+	words = replaceParts(p.elsewhere, words, func(before, file string) string {
+		return before + "…/" + path.Base(file)
+	})
+	return mention().ReplaceAllString(loop.ClosingNothing(words), "$1@\u200b$2")
+}
+
+// replaceParts replaces each match of a pattern that has two groups.
+func replaceParts(pattern *regexp.Regexp, words string, with func(first, second string) string) string {
+	return pattern.ReplaceAllStringFunc(words, func(match string) string {
+		groups := pattern.FindStringSubmatch(match)
+		return with(strings.TrimSuffix(groups[1], "file://"), groups[2])
+	})
+}
+
+// Remark is Quiet for Markdown, in which the words stay text.
+func (p Public) Remark(words string) string { return text(p.Quiet(words)) }

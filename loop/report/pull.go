@@ -1,0 +1,125 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+)
+
+// Landed returns the tasks whose work is on the loop's branch, in the order in which they were begun.
+func (r Report) Landed() []Work {
+	return slices.DeleteFunc(slices.Clone(r.Work), func(w Work) bool {
+		return w.Commit == "" || !slices.Contains([]Standing{Closed, Provisional, Awaiting}, w.Standing)
+	})
+}
+
+const maxPullTitle = 100
+
+// PullTitle is the title of a pull request with the loop's work. For one task it is the subject of its commit.
+func (p Public) PullTitle(r Report) string {
+	landed := r.Landed()
+	isChore := func(w Work) bool { return w.ID == loop.RepairTask || w.ID == loop.ReviewTask }
+	if asked := slices.DeleteFunc(slices.Clone(landed), isChore); len(asked) > 0 {
+		landed = asked
+	}
+	switch len(landed) {
+	case 0:
+		return p.Quiet("Unfinished work on " + r.Goal)
+	case 1:
+		w := landed[0]
+		commit := loop.Judgement{Turn: loop.Turn{Task: w.ID, Title: w.Title}, Summary: w.Summary}
+		return p.Quiet(loop.Headline(commit.CommitMessage()))
+	}
+	title := strings.TrimRight(loop.Headline(landed[0].Title), ".")
+	for i, w := range landed[1:] {
+		longer := title + "; " + strings.TrimRight(loop.Headline(w.Title), ".")
+		if len(longer) > maxPullTitle {
+			return p.Quiet(fmt.Sprintf("%s, and %s", title, loop.Plural(len(landed)-1-i, "more task")))
+		}
+		title = longer
+	}
+	return p.Quiet(title)
+}
+
+// PullBody describes the loop's work to a reviewer. What matters most comes first, since GitHub may take only a part.
+func (p Public) PullBody(r Report) string {
+	var md strings.Builder
+	landed := r.Landed()
+	list := func(heading string, items []string) {
+		if len(items) > 0 {
+			fmt.Fprintf(&md, "\n## %s\n\n- %s\n", heading, strings.Join(items, "\n- "))
+		}
+	}
+	var changes, doubts []string
+	for _, w := range landed {
+		changes = append(changes, p.Remark(w.Name())+" ("+Join(", ", w.grading(), Diffstat(w.Stat()))+")")
+		for _, doubt := range w.Doubts {
+			doubts = append(doubts, p.Remark(w.Name()+": "+doubt))
+		}
+		for _, outside := range outsideTask(&w) {
+			doubts = append(doubts, p.Remark(w.Name()+": the critic found work outside the task: "+outside))
+		}
+	}
+	list("What changed", changes)
+	list("Doubts", doubts)
+	list("Not done", p.notDone(r))
+	var checks []string
+	for _, gate := range r.state.Gates {
+		checks = append(checks, code(p.Quiet(gate.Command))+" "+p.Remark(GateVerdict(gate)))
+	}
+	list("Checks on the last commit", checks)
+	if len(landed) > 0 {
+		md.WriteString("\n## Each task\n")
+	}
+	for _, w := range landed {
+		p.task(&md, w)
+	}
+	return strings.TrimSpace(md.String())
+}
+
+// grading is the task's grade, or why it has none yet.
+func (w Work) grading() string {
+	switch w.Standing {
+	case Provisional:
+		return "not proven, since a check is still red"
+	case Awaiting:
+		return "no proof, and no review"
+	}
+	return w.briefGrade()
+}
+
+func (p Public) notDone(r Report) []string {
+	var items []string
+	for _, w := range r.Work {
+		switch {
+		case w.Standing == Stuck && w.Question != "":
+			items = append(items, p.Remark(w.Name()+": the agent asks: "+w.Question))
+		case w.Standing == Stuck:
+			items = append(items, p.Remark(w.Name()+": set aside"))
+		case slices.Contains([]Standing{Unfinished, NotStarted, NeverPicked}, w.Standing):
+			items = append(items, p.Remark(w.Name()+": "+string(w.Standing)))
+		}
+	}
+	return items
+}
+
+func (p Public) task(md *strings.Builder, w Work) {
+	fmt.Fprintf(md, "\n### %s\n\n", p.Remark(w.Name()))
+	fact := func(label, value string) {
+		if value != "" {
+			fmt.Fprintf(md, "- %s: %s\n", label, p.Remark(value))
+		}
+	}
+	fact("Commit", Short(w.Commit))
+	fact("Proof", cmp.Or(w.Evidence(), w.grading()))
+	fact("Critic", loop.Excerpt(criticVerdict(w.Critique), 600))
+	if w.Critique != nil {
+		for _, verdict := range w.Critique.Criteria {
+			fact("Criterion", verdict.String())
+		}
+	}
+	fact("The agent said", loop.Excerpt(w.Summary, 1000))
+}
