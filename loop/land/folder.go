@@ -60,11 +60,12 @@ func (f agentsFolder) moveBranch(ctx context.Context, git *repo.Repo, parent str
 		}
 		return errBranchMoved
 	}
-	rewritten, err := git.Diff(ctx, landing.Tree, landing.Head)
+	captured, err := git.Diff(ctx, parent, landing.Tree)
 	if err != nil {
 		return err
 	}
-	if err := writeSafely(ctx, git, rewritten.Only(repo.Among(committed.Paths())).Without(files.Holds)); err != nil {
+	// Gates and hooks may have rewritten some of the committed files since the capture.
+	if err := writeSafely(ctx, git, committed.After(captured).Without(files.Holds)); err != nil {
 		return err
 	}
 	restaged, err := f.restaged(ctx, parent, landing)

@@ -38,6 +38,9 @@ func (b Branches) Switch(ctx context.Context, branch string) error {
 // Head returns the branch that is checked out, which is "" for a detached head, and its commit, which is "" before
 // the first.
 func (r *Repo) Head(ctx context.Context) (branch, commit string) {
+	if branch, commit, ok := r.readHead(); ok {
+		return branch, commit
+	}
 	out, err := r.git(ctx, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--")
 	lines := strings.Split(out, "\n")
 	if err != nil || len(lines) < 2 {
@@ -67,6 +70,9 @@ func (b Branches) Delete(ctx context.Context, branch string) {
 
 // Branch returns the branch that is checked out, or "" if the head is detached.
 func (r *Repo) Branch(ctx context.Context) string {
+	if branch, _, ok := r.readHead(); ok {
+		return branch
+	}
 	ref, _ := r.git(ctx, "symbolic-ref", "--quiet", "HEAD")
 	return strings.TrimPrefix(ref, "refs/heads/")
 }

@@ -47,6 +47,25 @@ func (all Changes) Reversed() Changes {
 	return reversed
 }
 
+// After returns what is left to do of these changes in a tree to which others have been made. Both start from the
+// same tree.
+func (all Changes) After(others Changes) Changes {
+	made := make(map[string]Entry, len(others))
+	for _, other := range others {
+		made[other.Path] = other.To
+	}
+	var left Changes
+	for _, c := range all {
+		if entry, ok := made[c.Path]; ok {
+			c.From = entry
+		}
+		if c.From != c.To {
+			left = append(left, Change{Path: c.Path, From: c.From, To: c.To})
+		}
+	}
+	return left
+}
+
 // Paths lists the files that changed.
 func (all Changes) Paths() []string {
 	paths := make([]string, len(all))
@@ -107,20 +126,13 @@ func parents(name string) []string {
 	return folders
 }
 
-// difference is an answer of Diff.
-type difference struct {
-	from, to string
-	changes  Changes
-}
-
 // Diff compares two trees, which are named by object id. The empty name is the empty tree.
 func (r *Repo) Diff(ctx context.Context, from, to string) (Changes, error) {
 	if from == to {
 		return nil, nil
 	}
-	// The steps of one iteration ask the same question several times.
-	if known := r.lastDiff.Load(); known != nil && known.from == from && known.to == to {
-		return known.changes, nil
+	if changes, known := r.diffs.find(from, to); known {
+		return changes, nil
 	}
 	out, err := r.git(ctx, "diff-tree", "-r", "-z", "--raw", "--numstat", "--no-renames", "--ignore-submodules=none",
 		r.tree(from), r.tree(to))
@@ -128,7 +140,7 @@ func (r *Repo) Diff(ctx context.Context, from, to string) (Changes, error) {
 		return nil, err
 	}
 	changes := parseChanges(out)
-	r.lastDiff.Store(&difference{from, to, changes})
+	r.diffs.add(from, to, changes)
 	return changes, nil
 }
 

@@ -121,6 +121,11 @@ func (r *Repo) SetHead(ctx context.Context, branch, commit string) error {
 
 // Resolve returns the commit that ref names, or "".
 func (r *Repo) Resolve(ctx context.Context, ref string) string {
+	if branch, isBranch := strings.CutPrefix(ref, branchPrefix); isBranch {
+		if commit, ok := r.readBranch(branch); ok {
+			return commit
+		}
+	}
 	commit, _ := r.git(ctx, "rev-parse", "--quiet", "--verify", ref+"^{commit}")
 	return commit
 }

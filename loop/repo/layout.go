@@ -42,6 +42,7 @@ func (r *Repo) readLayout() (layout, error) {
 			"GIT_COMMITTER_NAME=ralph", "GIT_COMMITTER_EMAIL=ralph@localhost",
 		}
 	}
+	r.knownLayout.Store(&l)
 	return l, nil
 }
 

@@ -35,14 +35,16 @@ type Repo struct {
 	// overrides are the arguments that take settings out of force.
 	overrides []string
 	layout    func() (layout, error)
-	lastDiff  atomic.Pointer[difference]
+	diffs     *diffs
+	// knownLayout is nil until something has needed the layout, which takes several processes to find out.
+	knownLayout atomic.Pointer[layout]
 	// lastCommit is the commit that was made last.
 	lastCommit atomic.Pointer[string]
 }
 
 // Open returns the work tree at dir. It runs nothing yet.
 func Open(dir, owner string) *Repo {
-	r := &Repo{Dir: dir, Owner: owner}
+	r := &Repo{Dir: dir, Owner: owner, diffs: &diffs{}}
 	r.layout = sync.OnceValues(r.readLayout)
 	return r
 }
@@ -96,6 +98,8 @@ func (r *Repo) View(dir, index string) (*Repo, error) {
 	l.index = index
 	view := r.At(dir)
 	view.gitDir, view.index, view.isView = l.gitDir, index, dir != r.Dir
+	view.diffs = r.diffs
+	view.knownLayout.Store(&l)
 	view.layout = func() (layout, error) { return l, nil }
 	return view, nil
 }

@@ -87,3 +87,25 @@ func TestOnlyABranchWithItsOwnUpstreamIsSafeToPush(t *testing.T) {
 		}
 	}
 }
+
+func TestTheHeadIsAsGitHasItHoweverItIsStored(t *testing.T) {
+	f := newRepo(t, "true")
+	f.checkpoint()
+	if _, err := f.View(f.Dir, ""); err != nil { // from now on the files are read
+		t.Fatal(err)
+	}
+	for _, script := range []string{
+		"true", "git commit -q --allow-empty -m one", "git pack-refs --all", "git commit -q --allow-empty -m two",
+		"git switch -qc topic/a", "git switch -q --detach", "git symbolic-ref refs/heads/alias refs/heads/main",
+		"git symbolic-ref HEAD refs/heads/alias", "git switch -q --orphan new; git branch -qD main",
+	} {
+		f.sh(script)
+		branch, commit := f.Head(t.Context())
+		got := []string{branch, f.Branch(t.Context()), commit, f.Resolve(t.Context(), "refs/heads/main")}
+		want := f.sh(`b=$(git symbolic-ref -q --short HEAD || :)
+			echo "$b $b $(git rev-parse -q --verify HEAD) $(git rev-parse -q --verify refs/heads/main)"`)
+		if strings.Join(got, " ")+"\n" != want {
+			t.Errorf("after %s: got %q, want %q", script, got, want)
+		}
+	}
+}
