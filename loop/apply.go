@@ -24,7 +24,7 @@ func (s State) Admits(e Event) error {
 	}
 	worker, needsTurn, ok := e.worker()
 	switch {
-	case e.Started != nil && (e.Started.ID == "" || e.Started.Contract.Workers() > MaxWorkers):
+	case e.Started != nil && (e.Started.ID == "" || !e.Started.Contract.hasSoundCrew()):
 		return fmt.Errorf("a loop has an id and at most %d workers", MaxWorkers)
 	case ok && (worker < 0 || worker >= len(s.Workers)):
 		return fmt.Errorf("the loop has no worker %d", worker)
@@ -83,7 +83,7 @@ func started(start Start, e Event) State {
 		Shadow: start.Shadow, ID: start.ID, Project: start.Project, Branch: start.Branch, Contract: start.Contract,
 		From: start.From, Pins: start.Pins, Aside: start.Aside, Pending: pendingOf(start.Pending, start.Provisional),
 		End: End{Status: StatusRunning}, StartedAt: e.At, UpdatedAt: e.At,
-		Workers: make([]Worker, start.Contract.Workers()),
+		Workers: make([]Worker, start.Contract.Crew()),
 		Holds:   make([]Hold, max(len(start.Contract.Agents), 1)),
 	}
 	s.Workers[0].Job = start.Job

@@ -136,6 +136,7 @@ func (s *State) judged(w *Worker, j *Judgement) {
 		w.Job = s.moved(w.Job, *j.Onto)
 	}
 	w.Job.remember(j)
+	s.adaptWindow(j)
 	s.Gates, s.Pins = j.Gates, j.Pins
 	for _, helper := range j.Helpers {
 		if !slices.Contains(s.Helpers, helper) {

@@ -258,8 +258,10 @@ type ReviewPrompt struct {
 
 // Parallel says how many tasks run at once, and what makes a new copy of the project usable.
 type Parallel struct {
-	Workers int    `json:"workers,omitempty"`
-	Setup   string `json:"setup,omitempty"`
+	Workers int `json:"workers,omitempty"`
+	// Window is the most claims that are checked at once. Read it through [Contract.Window].
+	Window int    `json:"window,omitempty"`
+	Setup  string `json:"setup,omitempty"`
 	// Copy holds globs of ignored files that every copy gets, whatever their size.
 	Copy []string `json:"copy,omitempty"`
 }
@@ -272,8 +274,11 @@ type PromptStyle struct {
 	AutoAgents    bool `json:"auto_agents,omitempty"`
 }
 
-// Workers is the number of tasks that may run at once.
+// Workers is the number of agents that may work at once.
 func (c Contract) Workers() int { return max(c.Parallel.Workers, 1) }
+
+// Window is the most claims that are checked at once.
+func (c Contract) Window() int { return cmp.Or(c.Parallel.Window, c.Workers()) }
 
 // PromiseFor is the promise that claims task.
 func (c Contract) PromiseFor(task Task) Promise {

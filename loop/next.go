@@ -86,6 +86,8 @@ func (s State) Next(at Situation) Step {
 		return Step{Do: Judge}
 	case w.Turn == nil && s.abandoned(w.Job, tasks):
 		return Step{Do: Shelve}
+	case w.Turn == nil && !s.hasRoomFor(at.Worker):
+		return Step{}
 	}
 
 	task, found := s.choose(at.Worker, tasks)
@@ -186,7 +188,12 @@ func (s State) choose(worker int, tasks []Task) (Task, bool) {
 	case job != "":
 		return s.Task(tasks, job), true
 	}
-	if task, ok := Pick(tasks, running); ok {
+	// One worker gains nothing from another order than the list's.
+	var lengths map[string]int
+	if s.Contract.Workers() > 1 {
+		lengths = chains(tasks)
+	}
+	if task, ok := pick(tasks, running, lengths); ok {
 		return task, true
 	}
 	// Red gates are the work if they alone stand between the loop and a tick or its end.

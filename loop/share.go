@@ -145,6 +145,11 @@ func (p purse) free(worker int) (free float64, ahead int) {
 // places is how many workers may start with an amount, when some others are provided for. It is at least one.
 func (p purse) places(free float64, ahead int) int {
 	most, paidFor := p.Contract.Workers(), free/max(p.task, dust)
+	for i := range p.Workers {
+		if p.Workers[i].isQueued() && most < len(p.Workers) {
+			most++
+		}
+	}
 	if open := p.Counts().Open; open > 0 {
 		most = min(most, open)
 	}

@@ -62,6 +62,8 @@ type State struct {
 	Prices     Prices  `json:"prices,omitzero"`
 
 	Workers []Worker `json:"workers"`
+	// Narrowed is how much failures have taken off the queue's window: see [State.Window].
+	Narrowed int `json:"narrowed,omitempty"`
 	// Holds has one entry for each of Contract.Agents.
 	Holds []Hold `json:"holds,omitempty"`
 	// Errors counts agent errors in a row, and Suspended lists the tasks that those have set aside.

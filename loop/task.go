@@ -126,33 +126,6 @@ func Find(tasks []Task, id string) (Task, bool) {
 	return Task{}, false
 }
 
-// Pick returns the open task to start next beside those that are running: the
-// first by priority whose dependencies are finished and whose files are free.
-// It returns none while that task belongs to another stage than they do.
-func Pick(tasks, running []Task) (Task, bool) {
-	finished := map[string]bool{}
-	for i := range tasks {
-		if tasks[i].Mark.HasLanded() {
-			finished[tasks[i].ID] = true
-		}
-	}
-	unfinished := func(id string) bool { return !finished[id] }
-	var best *Task
-	for i := range tasks {
-		t := &tasks[i]
-		if t.Mark != Open || best != nil && best.Priority <= t.Priority {
-			continue
-		}
-		if !slices.ContainsFunc(t.DependsOn, unfinished) && !slices.ContainsFunc(running, t.collides) {
-			best = t
-		}
-	}
-	if best == nil || len(running) > 0 && running[0].Stage != best.Stage {
-		return Task{}, false
-	}
-	return *best, true
-}
-
 // collides reports whether t must wait for other, a running task.
 func (t *Task) collides(other Task) bool {
 	if t.ID == other.ID {

@@ -195,6 +195,8 @@ func (d *draft) loopRows() []row {
 		{"reviews.prompts", "", list(&c.Reviews.Prompts, reviewPrompt), "the passes (default: correctness, architecture, security, code health)"},
 
 		{KeyWorkers, "parallel", one(&c.Parallel.Workers, upTo(loop.MaxWorkers)), "tasks to run at once, each in a worktree"},
+		{"parallel.window", "", one(&c.Parallel.Window, upTo(loop.MaxWorkers)),
+			"claims that the merge queue checks at once (default: the number of workers)"},
 		{"parallel.setup", "", one(&c.Parallel.Setup, command), "command that installs dependencies in a copy of the project; default: by the lock file"},
 		{"parallel.copy", "", list(&c.Parallel.Copy, glob), "ignored files that a copy of the project gets even if they are large or a cache"},
 

@@ -42,7 +42,7 @@ func check(ctx context.Context, p *parts) error {
 	if turn, ok := s.Acquits(result); ok {
 		unlearn(p.loop, turn)
 	}
-	return p.queue.RecordCheck(ctx, result)
+	return p.queue.RecordCheckFrom(ctx, s.Tree, result)
 }
 
 // notFound is the shell's exit code for a command that does not exist.

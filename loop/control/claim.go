@@ -15,12 +15,15 @@ import (
 type examination struct {
 	// work is the work as it was examined. It is nil until it has been.
 	work *verify.Work
+	// isMoot says that the claim fails whatever was found, so that none of it counts for now.
+	isMoot bool
 	verify.Findings
 	critique *loop.Critique
 }
 
 // prove makes the runs that show whether the work has done its task, unless they have been made for its diff.
 func (x *examination) prove(ctx context.Context, p *parts, work verify.Work, after verify.Result) error {
+	x.isMoot = false
 	if x.work != nil {
 		same, err := verify.SameDiff(ctx, p.git, *x.work, work)
 		if err != nil || same {
@@ -28,11 +31,13 @@ func (x *examination) prove(ctx context.Context, p *parts, work verify.Work, aft
 		}
 	}
 	findings, err := p.verifier.Prove(ctx, work, after)
-	*x = examination{work: &work, Findings: findings}
+	if err == nil {
+		*x = examination{work: &work, Findings: findings}
+	}
 	return err
 }
 
-// askCritic asks the critic about the claim that j refers to it. The critique stays nil if none can be had yet.
+// askCritic asks the critic about the claim that j refers to it. The error is errNoVerdict if none can be had yet.
 func (x *examination) askCritic(ctx context.Context, p *parts, work verify.Work, j loop.Judgement, byGates []string) error {
 	s := work.State
 	list, err := p.trusted.List(s)
@@ -44,11 +49,17 @@ func (x *examination) askCritic(ctx context.Context, p *parts, work verify.Work,
 		Why: j.Reason, Summary: j.Summary, Evidence: j.Evidence, Objections: work.Job.Objections,
 	}
 	x.critique, err = p.critic.Ask(ctx, work, claim, byGates)
+	if err == nil && x.critique == nil {
+		return errNoVerdict
+	}
 	return err
 }
 
 // addTo returns the evidence with what the examination has found.
 func (x *examination) addTo(ev loop.Evidence) loop.Evidence {
+	if x.isMoot {
+		return ev
+	}
 	ev.Proof, ev.Doubts, ev.Critique = x.Proof, slices.Concat(x.Doubts, ev.Doubts), x.critique
 	return ev
 }

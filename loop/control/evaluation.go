@@ -23,8 +23,13 @@ type evaluation struct {
 	state loop.State
 	task  loop.Task
 
-	// work is the workspace as the agent left it, and candidate the commit that is made of that.
-	work      workspace.Work
+	// ahead is the claim that the candidate stands on, from when that has passed its gates until it has landed.
+	ahead *loop.Place
+
+	// work is the workspace as the agent left it, and captured the commit that is made of that.
+	work     workspace.Work
+	captured land.Candidate
+	// candidate is that commit after it has been moved, and has taken in what gates and hooks rewrite.
 	candidate land.Candidate
 	evidence  loop.Evidence
 	// stat is the size of what this turn has changed.
@@ -61,6 +66,9 @@ func (e *evaluation) refresh() ([]loop.Task, error) {
 	if !e.state.Status.Live() {
 		return nil, &loop.StopCause{End: e.state.End}
 	}
+	if e.ahead != nil {
+		e.state.BaselineGates = e.ahead.Gates
+	}
 	list, err := e.trusted.List(e.state)
 	if err != nil {
 		return nil, err
@@ -85,6 +93,7 @@ func (e *evaluation) capture(ctx context.Context) error {
 	if e.candidate, err = e.queue.Candidate(ctx, job.Base, now); err != nil {
 		return err
 	}
+	e.captured = e.candidate
 	before := job.Base
 	if job.Last != nil {
 		before = job.Last.Tree
@@ -128,28 +137,6 @@ func (e *evaluation) mayLand() bool {
 	return e.state.Workers[e.worker].MayLand() && e.evidence.GaveUp == ""
 }
 
-// moveOntoTip puts the candidate on top of what has landed since its task began. In place it is there already.
-func (e *evaluation) moveOntoTip(ctx context.Context) error {
-	if !e.state.Contract.InWorktrees() {
-		return nil
-	}
-	if err := e.queue.CatchUp(ctx, e.verifier.Base); err != nil {
-		return err
-	}
-	if _, err := e.refresh(); err != nil {
-		return err
-	}
-	tip, base := e.state.Tree, e.candidate.Base
-	// Work that cannot be committed as it is stays where it is, with all that its workspace holds.
-	if objection, err := e.objection(ctx); err != nil || objection != nil || tip.Head == base.Head && tip.Tree == base.Tree {
-		return err
-	}
-	var err error
-	e.candidate, e.conflicts, err = e.queue.MoveOnto(ctx, e.worker, e.candidate, tip)
-	e.evidence.Onto = &tip
-	return err
-}
-
 // subject is the work as package verify sees it.
 func (e *evaluation) subject() verify.Work {
 	c := e.candidate
@@ -161,10 +148,15 @@ func (e *evaluation) subject() verify.Work {
 
 // runGates runs the gates on a clean checkout of the candidate, unless they have run on that very tree. What they
 // rewrite in the files of a claim joins the candidate once, and they run again.
-func (e *evaluation) runGates(ctx context.Context) error {
+func (e *evaluation) runGates(ctx context.Context, p *place) error {
 	hasGivenUp := e.evidence.GaveUp != "" || e.state.Workers[e.worker].Run.Blocked != ""
-	if hasGivenUp || e.checked != nil && *e.checked == e.candidate.Checkout() {
+	if hasGivenUp {
 		return nil
+	}
+	if e.checked != nil && *e.checked == e.candidate.Checkout() {
+		p.Check(*e.checked)
+		_, _, err := p.Standard(ctx)
+		return err
 	}
 	if e.mayLand() {
 		e.evidence.Forbidden = verify.Forbidden(e.subject())
@@ -179,7 +171,8 @@ func (e *evaluation) runGates(ctx context.Context) error {
 		return nil
 	}
 	for mayJoin := e.mayLand() && e.checked == nil; ; mayJoin = false {
-		if e.result, err = e.verifier.Check(ctx, e.subject()); err != nil {
+		p.Check(e.candidate.Checkout())
+		if e.result, err = e.verifier.CheckAt(ctx, e.subject(), p); err != nil {
 			return err
 		}
 		e.checked = new(e.candidate.Checkout())
@@ -219,17 +212,34 @@ func (e *evaluation) refuse(refusal loop.GateResult) {
 	e.evidence.Gates = append(slices.Clone(e.evidence.Gates), refusal)
 }
 
-// prove measures whether the change has done its task, unless the claim fails whatever that shows.
-func (e *evaluation) prove(ctx context.Context) error {
+// examine judges the work whose gates have run, with the proof and the critic unless it fails whatever those say.
+func (e *evaluation) examine(ctx context.Context, p *place) (j loop.Judgement, err error) {
 	tasks, err := e.refresh()
 	if err != nil {
-		return err
+		return j, err
 	}
-	if outcome := e.state.Judge(e.worker, tasks, e.evidence).Outcome; !outcome.Lands() && outcome != loop.AskCritic {
-		e.examination = examination{}
-		return nil
+	outcome := e.state.Judge(e.worker, tasks, e.evidence).Outcome
+	if e.examination.isMoot = !outcome.Lands() && outcome != loop.AskCritic; !e.examination.isMoot {
+		// A claim that the critic has rejected stays refused.
+		if critique := e.examination.critique; critique == nil || critique.Approved {
+			p.Pass(e.evidence.Gates)
+		}
+		if err := e.examination.prove(ctx, e.parts, e.subject(), e.result); err != nil {
+			return j, err
+		}
 	}
-	return e.examination.prove(ctx, e.parts, e.subject(), e.result)
+	for j, err = e.judgement(ctx); err == nil && j.Outcome == loop.AskCritic; j, err = e.judgement(ctx) {
+		byGates := slices.Concat(e.gatesRewrite, e.result.After.Untracked)
+		if err := e.examination.askCritic(ctx, e.parts, e.subject(), j, byGates); err != nil {
+			return j, err
+		}
+	}
+	if j.Outcome.Lands() {
+		p.Pass(e.evidence.Gates)
+	} else {
+		p.Refuse()
+	}
+	return j, err
 }
 
 // judgement has package loop weigh the evidence, and adds the size of the work.
@@ -247,12 +257,43 @@ func (e *evaluation) judgement(ctx context.Context) (loop.Judgement, error) {
 	return j, err
 }
 
-// catchUpIfBehind tries at once to bring a landing to a branch that has moved while the gates ran.
-func (e *evaluation) catchUpIfBehind(ctx context.Context) error {
-	if s, err := e.loop.State(); err != nil || s.Unmerged == "" {
-		return err
-	}
+func (e *evaluation) catchUp(ctx context.Context) error {
+	defer e.queue.Enter()()
 	return e.queue.CatchUp(ctx, e.verifier.Base)
+}
+
+// land lands the candidate, or returns a setback.
+func (e *evaluation) land(ctx context.Context, j loop.Judgement) (*land.Setback, error) {
+	defer e.queue.Enter()()
+	request := land.Request{
+		Candidate: e.candidate, Captured: e.work.Checkpoint, Workspace: e.workspace.Files(),
+		Resumed: e.work.Resumed, Judgement: j, HooksMayRewrite: !e.hooksHaveRewritten,
+	}
+	setback, err := e.queue.Land(ctx, request)
+	if err == nil && setback != nil && setback.Refusal != nil && e.verifier.Crowd != nil {
+		setback, err = e.landAlone(ctx, request)
+	}
+	if err != nil || setback != nil {
+		return setback, err
+	}
+	e.landed = true
+	e.copies.Landed(j.Turn)
+	s, err := e.loop.State()
+	if err != nil || s.Unmerged == "" {
+		return nil, err
+	}
+	// The user's branch may have moved while the gates ran.
+	return nil, e.queue.CatchUp(ctx, e.verifier.Base)
+}
+
+// landAlone asks the hooks again while no gate runs, since they may run tests that collide with those of a check.
+func (e *evaluation) landAlone(ctx context.Context, request land.Request) (*land.Setback, error) {
+	leave, err := e.verifier.Crowd.Clear(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	return e.queue.Land(ctx, request)
 }
 
 func (e *evaluation) afterLanding(ctx context.Context, j loop.Judgement) error {

@@ -11,7 +11,10 @@ import (
 
 // objection says why the candidate cannot be committed as it is, if it cannot.
 func (e *evaluation) objection(ctx context.Context) (*loop.GateResult, error) {
-	c, conflicts := e.candidate, e.conflicts
+	return e.objectionTo(ctx, e.candidate, e.conflicts)
+}
+
+func (e *evaluation) objectionTo(ctx context.Context, c land.Candidate, conflicts []string) (*loop.GateResult, error) {
 	if e.work.Objection != "" {
 		return new(land.Refusal("git commit", e.work.Objection)), nil
 	}
@@ -26,7 +29,7 @@ func (e *evaluation) objection(ctx context.Context) (*loop.GateResult, error) {
 		}
 	}
 	if len(conflicts) == 0 {
-		return e.secretObjection(ctx)
+		return e.secretObjection(ctx, c)
 	}
 	return new(land.Refusal("git merge", "Other work has landed meanwhile, and yours has been moved onto it. These files conflict:\n"+
 		strings.Join(conflicts, "\n")+"\nResolve the conflict markers in them so that both their change and yours hold. "+

@@ -34,6 +34,7 @@ type parts struct {
 	verifier   verify.Verifier
 	critic     verify.Critic
 	queue      *land.Queue
+	line       *land.Line
 	anchor     *anchor
 	// checksInPlace is the choice that the parts were built for. The baseline may change it.
 	checksInPlace bool
@@ -71,6 +72,13 @@ func (l *Loop) parts(ctx context.Context, s loop.State) (*parts, error) {
 		checkouts = p.project
 	}
 	p.verifier = verify.Verifier{Loop: l.Loop, Trusted: l.trusted, Checkouts: checkouts}
+	if s.Contract.Workers() > 1 {
+		p.verifier.Crowd = verify.NewCrowd()
+	}
+	p.line = &land.Line{Window: func() int {
+		now, _ := l.State() // a journal that cannot be read ends the loop
+		return now.Window()
+	}}
 	p.criticsCopies = &worktree.Checkouts{Loop: l.Loop, Trusted: l.trusted, Sandbox: p.sandbox, ForCritic: true}
 	p.critic = verify.Critic{Loop: l.Loop, Caller: p.caller, Checkouts: p.criticsCopies, Project: p.project}
 	if p.queue, err = land.NewQueue(ctx, l.Loop, l.trusted, p.project, checkouts); err != nil {

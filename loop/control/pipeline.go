@@ -3,7 +3,6 @@ package control
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"ralph/loop"
 	"ralph/loop/land"
@@ -12,7 +11,7 @@ import (
 // This file is the way of a task. It is the same for every driver, number of workers and kind of workspace:
 //
 //	open the workspace → agent → undo illegal edits → capture → candidate commit
-//	    → gates and proof, on a clean checkout → critic → land
+//	    → a place in the queue → gates and proof, on a clean checkout → critic → the queue's front → land
 //
 // [Loop.Work] or the agent itself takes the first two steps. After the capture, everything works on object ids.
 
@@ -32,64 +31,73 @@ func judge(ctx context.Context, p *parts, worker int) error {
 	if e.state.Contract.Goal.Preset.WritesDocument() {
 		return judgeDocument(ctx, e)
 	}
-	j, err := judgeFairly(ctx, e)
-	// The critic takes long, so it is asked outside the queue. Approved work then goes through again.
-	for err == nil && j.Outcome == loop.AskCritic {
-		err = e.examination.askCritic(ctx, p, e.subject(), j, slices.Concat(e.gatesRewrite, e.result.After.Untracked))
-		switch critique := e.examination.critique; {
-		case err != nil, critique == nil:
-			return err
-		case critique.Approved:
-			j, err = judgeFairly(ctx, e)
-		default:
-			j, err = e.judgement(ctx)
-		}
-	}
-	switch {
-	case errors.Is(err, errCaptureAgain):
+	switch j, err := judgeFairly(ctx, e); {
+	case errors.Is(err, errCaptureAgain), errors.Is(err, errNoVerdict):
 		return nil
 	case err != nil:
 		return err
 	case e.landed:
 		return e.afterLanding(ctx, j)
+	default:
+		return e.recordUnlanded(ctx, j)
 	}
-	return e.recordUnlanded(ctx, j)
 }
 
-// errCaptureAgain says that the user has committed in the agent's folder since the work was captured.
-var errCaptureAgain = errors.New("the work must be captured again")
+var (
+	// errCaptureAgain says that the user has committed in the agent's folder since the work was captured.
+	errCaptureAgain = errors.New("the work must be captured again")
+	// errNoVerdict says that the critic cannot be had yet.
+	errNoVerdict = errors.New("the claim waits for its critic")
+)
 
-// checkAndLand judges the candidate by its gates and its proof, and lands it if it is accepted. Work that may land holds the queue
-// for all of that, so that it lands on the very tree that it was checked on.
+// checkAndLand judges the candidate, and lands it if it is accepted. A claim that has lost its place in the queue
+// joins that again, and its agent hears nothing of it.
 func checkAndLand(ctx context.Context, e *evaluation) (loop.Judgement, error) {
-	if e.mayLand() {
-		defer e.queue.Enter()()
-		if err := e.moveOntoTip(ctx); err != nil {
+	for {
+		p, err := joinQueue(ctx, e)
+		if err != nil {
 			return loop.Judgement{}, err
 		}
+		j, err := passQueue(ctx, e, p)
+		p.leave()
+		if !errors.Is(err, land.ErrDisplaced) {
+			return j, err
+		}
+		e.copies.Spoil(e.turn())
+	}
+}
+
+// passQueue takes the candidate from its place to the front of the queue. There it lands on the very files that it was
+// checked on, or else the failure is known to be its own.
+func passQueue(ctx context.Context, e *evaluation, p *place) (j loop.Judgement, err error) {
+	if err := p.stack(ctx); err != nil {
+		return j, err
 	}
 	for {
-		if err := e.runGates(ctx); err != nil {
-			return loop.Judgement{}, err
-		}
-		if err := e.prove(ctx); err != nil {
-			return loop.Judgement{}, err
-		}
-		j, err := e.judgement(ctx)
-		if err != nil || !e.state.Lands(j) {
+		if err := e.runGates(ctx, p); err != nil {
 			return j, err
 		}
-		setback, err := e.queue.Land(ctx, land.Request{
-			Candidate: e.candidate, Captured: e.work.Checkpoint, Workspace: e.workspace.Files(),
-			Resumed: e.work.Resumed, Judgement: j, HooksMayRewrite: !e.hooksHaveRewritten,
-		})
+		if j, err = e.examine(ctx, p); err != nil {
+			return j, err
+		}
+		if p.isQueued {
+			if err := p.reachFront(ctx); err != nil {
+				return j, err
+			}
+			// A person may have sent a note, or skipped the task, while the claim waited.
+			if j, err = e.examine(ctx, p); err != nil {
+				return j, err
+			}
+		}
+		if !e.state.Lands(j) {
+			return j, nil
+		}
+		setback, err := e.land(ctx, j)
 		switch {
-		case err != nil:
+		case err != nil, setback == nil:
 			return j, err
-		case setback == nil:
-			e.landed = true
-			e.copies.Landed(j.Turn)
-			return j, e.catchUpIfBehind(ctx)
+		case setback.BranchMoved && p.isQueued:
+			return j, land.ErrDisplaced
 		case setback.BranchMoved:
 			return j, errCaptureAgain
 		case setback.Refusal != nil:

@@ -17,9 +17,9 @@ import (
 const maxLeaks = 20
 
 // secretObjection refuses a candidate that would publish a secret. It says where that is, and never what.
-func (e *evaluation) secretObjection(ctx context.Context) (*loop.GateResult, error) {
+func (e *evaluation) secretObjection(ctx context.Context, c land.Candidate) (*loop.GateResult, error) {
 	leaks := workspace.Leaks{Loop: e.loop, Trusted: e.trusted, Git: e.git}
-	check, c := leaks.OfWorker(e.state, e.worker, e.workspace.Files()), e.candidate
+	check := leaks.OfWorker(e.state, e.worker, e.workspace.Files())
 	// The workspace has taken such commits off the branch if it could tell that they are the agent's.
 	if e.state.Contract.Driver != loop.DriverRunner {
 		found, err := check.InCommits(ctx, c.Base.Head, c.Work.Head)
@@ -41,7 +41,7 @@ func (e *evaluation) secretObjection(ctx context.Context) (*loop.GateResult, err
 
 // refuseSecrets is for a candidate that has taken in what a gate wrote. It reports whether it has refused it.
 func (e *evaluation) refuseSecrets(ctx context.Context) (bool, error) {
-	objection, err := e.secretObjection(ctx)
+	objection, err := e.secretObjection(ctx, e.candidate)
 	if err != nil || objection == nil {
 		return false, err
 	}

@@ -38,6 +38,11 @@ func (c Candidate) Checkout() loop.Checkpoint {
 	return at
 }
 
+// StandsOn reports whether the work has been done on a tree, or moved onto it.
+func (c Candidate) StandsOn(at loop.Checkpoint) bool {
+	return c.Base.Head == at.Head && c.Base.Tree == at.Tree
+}
+
 // Candidate makes the candidate of the work that was done on base.
 func (q *Queue) Candidate(ctx context.Context, base, work loop.Checkpoint) (Candidate, error) {
 	c := Candidate{Base: base, Work: work, Commit: work.Head}
@@ -160,4 +165,20 @@ func (q *Queue) MoveOnto(ctx context.Context, worker int, c Candidate, onto loop
 	}
 	moved, err := q.Candidate(ctx, onto, work)
 	return moved, conflicts, err
+}
+
+// DiffersOnlyInTicks reports whether two checkpoints have the same files, apart from the list and the progress file.
+// Both are compared with the tree from, which costs nothing if those differences are known.
+func (q *Queue) DiffersOnlyInTicks(ctx context.Context, from string, a, b loop.Checkpoint) (bool, error) {
+	_, files, err := q.trusted.Current()
+	if err != nil {
+		return false, err
+	}
+	inA, err := q.git.Diff(ctx, from, a.Tree)
+	if err != nil {
+		return false, err
+	}
+	inB, err := q.git.Diff(ctx, from, b.Tree)
+	differing := slices.Concat(inA.After(inB), inB.After(inA)).Without(files.Holds)
+	return len(differing) == 0 && a.Submodules == b.Submodules, err
 }

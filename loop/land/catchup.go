@@ -53,7 +53,7 @@ func (q *Queue) dropWithdrawn(ctx context.Context, check Checker) error {
 	if err != nil {
 		return err
 	}
-	return q.RecordCheck(ctx, loop.Check{Gates: gates, Tree: tree})
+	return q.RecordCheckFrom(ctx, s.Tree, loop.Check{Gates: gates, Tree: tree})
 }
 
 func (q *Queue) followCommits(ctx context.Context, check Checker) error {
@@ -106,6 +106,9 @@ func (q *Queue) moveOnto(ctx context.Context, s loop.State, head string, check C
 		return err
 	}
 	defer release()
+	if now, err := q.loop.State(); err != nil || now.Tree != s.Tree {
+		return err
+	}
 	tip := head
 	if s.Unmerged != "" && !q.git.History().Descends(ctx, head, s.Tree.Head) {
 		if tip, err = q.replay(ctx, s, head); err != nil || tip == "" {

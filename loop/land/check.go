@@ -16,6 +16,17 @@ func (q *Queue) RecordCheck(ctx context.Context, check loop.Check) error {
 	})
 }
 
+// RecordCheckFrom is RecordCheck for a check that has started from the loop's tree. It records nothing if another
+// process has moved that tree meanwhile.
+func (q *Queue) RecordCheckFrom(ctx context.Context, from loop.Checkpoint, check loop.Check) error {
+	return q.loop.Project.BranchLock().Hold(func() error {
+		if s, err := q.loop.State(); err != nil || s.Tree != from {
+			return err
+		}
+		return q.loop.WithFilesLock(func() error { return q.recordCheck(ctx, check) })
+	})
+}
+
 func (q *Queue) recordCheck(ctx context.Context, check loop.Check) error {
 	s, files, err := q.trusted.Current()
 	if err != nil {

@@ -39,8 +39,8 @@ func NewQueue(ctx context.Context, l *store.Loop, trusted *protect.Trusted, proj
 	return &Queue{loop: l, trusted: trusted, git: git, project: project, checkouts: checkouts}, err
 }
 
-// Enter waits until no other worker is in the queue, and returns what leaves it. The loop's tree moves only
-// for the worker that is in it.
+// Enter waits until no other worker is moving the loop's tree, and returns what lets the next one do so.
+// Another process moves it only under the project's branch lock.
 func (q *Queue) Enter() (leave func()) {
 	q.turnstile.Lock()
 	return q.turnstile.Unlock
@@ -68,7 +68,7 @@ type Setback struct {
 	Cause loop.Refusal
 	// Rewrites is what a hook has changed. It must pass the gates before it can land.
 	Rewrites repo.Changes
-	// BranchMoved says that the user has committed in the agent's folder since the work was captured.
+	// BranchMoved says that the work no longer stands on the tip. In place, the user has committed since the capture.
 	BranchMoved bool
 }
 
@@ -99,6 +99,9 @@ func (q *Queue) land(ctx context.Context, request Request) (*Setback, error) {
 		return nil, err
 	}
 	s := e.state
+	if s.Contract.InWorktrees() && !c.StandsOn(s.Tree) {
+		return &Setback{BranchMoved: true}, nil
+	}
 	j.Ticked = s.Ticks(j)
 	if err := e.add(request.Workspace, j); err != nil {
 		return nil, err

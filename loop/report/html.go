@@ -98,7 +98,7 @@ func (r Report) lanes(moments []moment) [][]span {
 		return nil
 	}
 	percent := func(d time.Duration) float64 { return math.Round(1e4*float64(d)/float64(whole)) / 100 }
-	lanes := make([][]span, r.state.Contract.Workers())
+	lanes := make([][]span, max(len(r.state.Workers), 1))
 	for _, m := range moments {
 		lane, class := &lanes[0], "wait"
 		if m.Turn != nil {

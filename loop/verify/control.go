@@ -10,7 +10,7 @@ import (
 // OnBase runs a gate, or the user's set-up, on the tree that some work started from.
 func (v Verifier) OnBase(ctx context.Context, w Work, command string) (loop.GateResult, error) {
 	passed := loop.GateResult{Command: command, Passed: true}
-	r, release, err := v.take(ctx, w.State, w.Turn, w.Base)
+	r, release, err := v.takeAlone(ctx, w.State, w.Turn, w.Base)
 	if err != nil {
 		return passed, err
 	}

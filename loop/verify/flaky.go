@@ -95,6 +95,7 @@ func (c candidateCheck) markFlaky(results, brokenAtFirst []loop.GateResult) []lo
 		if i < 0 || slices.ContainsFunc(stillBroken, isOf(red.Command)) {
 			continue
 		}
+		c.verifier.Crowd.distrust()
 		results[i].Flaky, results[i].FailedOnce = true, red.Regressed
 		if len(red.Regressed) == 0 {
 			results[i].FailedOnce = firstNames(reportsOf(c.checkout.loop).read(red).tests.With(testrun.Failed))

@@ -80,7 +80,12 @@ func (t trials) runOnly(ctx context.Context, on trial, command string, concerned
 			return run{}, false, err
 		}
 	}
-	r, release, err := t.verifier.take(ctx, t.work.State, t.work.Turn, on.at)
+	// A failure is what a trial looks for, so a collision would pass for proof.
+	take := t.verifier.takeAlone
+	if t.verifier.Crowd.bearsCompany(t.work.Job.BaselineGates) {
+		take = t.verifier.take
+	}
+	r, release, err := take(ctx, t.work.State, t.work.Turn, on.at)
 	if err != nil {
 		return run{}, false, err
 	}

@@ -20,6 +20,7 @@ type Verifier struct {
 	Loop      *store.Loop
 	Trusted   *protect.Trusted
 	Checkouts workspace.Checkouts
+	Crowd     *Crowd
 }
 
 // Base checks a tree that no agent is answerable for, outside any iteration.
@@ -36,7 +37,7 @@ func (v Verifier) BaseOf(ctx context.Context, s loop.State, at loop.Checkpoint) 
 	if len(s.Contract.Gates)+len(s.Provisional()) == 0 {
 		return nil, nil
 	}
-	r, release, err := v.take(ctx, s, outsideTurn(s), at)
+	r, release, err := v.takeAlone(ctx, s, outsideTurn(s), at)
 	if err != nil {
 		return nil, err
 	}
@@ -53,16 +54,54 @@ type runner struct {
 	state   loop.State
 	turn    loop.Turn
 	ws      workspace.Workspace
+	// crowd is nil while the runner has the machine to itself.
+	crowd *Crowd
+	// place is set for a check that is of use only while its claim keeps that place.
+	place Place
 }
 
 func (v Verifier) in(ws workspace.Workspace, s loop.State, t loop.Turn) runner {
-	return runner{v.Loop, v.Trusted, s, t, ws}
+	return runner{loop: v.Loop, trusted: v.Trusted, state: s, turn: t, ws: ws, crowd: v.Crowd}
 }
 
 // take returns a runner in a checkout of at, and what gives that checkout back.
 func (v Verifier) take(ctx context.Context, s loop.State, t loop.Turn, at loop.Checkpoint) (runner, func(), error) {
 	ws, release, err := v.Checkouts.Take(ctx, t.Worker, at)
 	return v.in(ws, s, t), release, err
+}
+
+// takeAlone is take for runs that no other may disturb, because a red result is taken at its word.
+func (v Verifier) takeAlone(ctx context.Context, s loop.State, t loop.Turn, at loop.Checkpoint) (runner, func(), error) {
+	r, release, err := v.take(ctx, s, t, at)
+	if err != nil {
+		return r, nil, err
+	}
+	leave, err := r.clearCrowd(ctx)
+	if err != nil {
+		release()
+		return r, nil, err
+	}
+	return r, func() {
+		leave()
+		release()
+	}, nil
+}
+
+// clearCrowd gives the runner the machine to itself, until leave is called.
+func (r *runner) clearCrowd(ctx context.Context) (leave func(), err error) {
+	ctx, stop := r.watch(ctx)
+	defer stop()
+	crowd := r.crowd
+	r.crowd = nil
+	return crowd.Clear(ctx)
+}
+
+// watch returns a context that ends once the runner's results are of no use.
+func (r runner) watch(ctx context.Context) (context.Context, context.CancelFunc) {
+	if r.place == nil {
+		return ctx, func() {}
+	}
+	return r.place.Watch(ctx)
 }
 
 // isInProject reports whether the workspace is the user's own folder, whose files are not the runner's to change.
@@ -138,6 +177,12 @@ func (r runner) run(ctx context.Context, g loop.Gate, logName string) (loop.Gate
 
 // runWith is run with options beyond those that the loop decides.
 func (r runner) runWith(ctx context.Context, g loop.Gate, logName string, o gate.Options) (loop.GateResult, error) {
+	ctx, stop := r.watch(ctx)
+	defer stop()
+	leave, err := r.crowd.join(ctx)
+	if err != nil {
+		return loop.GateResult{}, err
+	}
 	l, c := r.loop, r.state.Contract
 	log := l.Runs.TurnLog(r.turn.Seq, logName)
 	o.Run, o.Dir, o.Owner, o.Log, o.OutputChars = r.ws.Run, c.Goal.Dir, l.ID, log, c.Style.OutputChars
@@ -147,6 +192,8 @@ func (r runner) runWith(ctx context.Context, g loop.Gate, logName string, o gate
 		o.Text = gate.Text(o.Files, g)
 	}
 	result, report := gate.Run(ctx, g, o)
+	leave()
+	r.crowd.observe(result)
 	result.Log = log.Close()
 	if !c.InWorktrees() && c.Goal.Dir == "" {
 		result.Log = l.Project.Shown(result.Log)
@@ -154,7 +201,6 @@ func (r runner) runWith(ctx context.Context, g loop.Gate, logName string, o gate
 	if ctx.Err() != nil {
 		return result, context.Cause(ctx)
 	}
-	var err error
 	if result.Report, err = reportsOf(l).save(report); err != nil {
 		return result, err
 	}

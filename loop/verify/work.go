@@ -61,37 +61,59 @@ type Result struct {
 	Inspected []loop.Inspected
 	// After is the checkout as the gates left it.
 	After workspace.Snapshot
+	// Provisional lists the tasks whose own checks were due too.
+	Provisional []string
+}
+
+// Place is the place of a claim in the merge queue.
+type Place interface {
+	// Watch returns a context that ends if the claim loses its place.
+	Watch(ctx context.Context) (context.Context, context.CancelFunc)
+	// Standard waits until the gates' result on the claim's base is known, and returns the job with that result.
+	// It reports whether that differs from the result which the check began with.
+	Standard(ctx context.Context) (job loop.Job, isNews bool, err error)
+	// Retry says that a gate is red, and is to be tried alone.
+	Retry()
 }
 
 // Check runs the gates on a clean checkout of the candidate.
-func (v Verifier) Check(ctx context.Context, w Work) (Result, error) {
-	if len(w.State.Contract.Gates)+len(w.State.Provisional())+len(w.Task.Verify)+len(w.Task.Inspections) == 0 {
-		return Result{After: workspace.Snapshot{Checkpoint: w.Candidate}}, nil
+func (v Verifier) Check(ctx context.Context, w Work) (Result, error) { return v.CheckAt(ctx, w, nil) }
+
+// CheckAt is Check for work that has a place in the queue. The gates start at once, while those of its base may still run.
+func (v Verifier) CheckAt(ctx context.Context, w Work, place Place) (Result, error) {
+	c := &candidateCheck{Work: w, verifier: v, place: place}
+	result, err := c.check(ctx)
+	if err == nil && w.IsClaim && len(c.Job.Broken(result.Gates)) == 0 {
+		result.Gates, err = v.judgeByOldGates(ctx, c.Work, result.Gates)
 	}
-	before, err := v.redBefore(ctx, w)
-	if err != nil {
-		return Result{}, err
-	}
-	result, err := v.checkCandidate(ctx, w, before)
-	if err == nil && w.IsClaim && len(w.Job.Broken(result.Gates)) == 0 {
-		result.Gates, err = v.judgeByOldGates(ctx, w, result.Gates)
-	}
+	result.Provisional = w.State.Provisional()
 	return result, err
 }
 
-func (v Verifier) checkCandidate(ctx context.Context, w Work, before []run) (Result, error) {
+func (c *candidateCheck) check(ctx context.Context) (result Result, err error) {
+	v, w := c.verifier, &c.Work
+	if len(w.State.Contract.Gates)+len(w.State.Provisional())+len(w.Task.Verify)+len(w.Task.Inspections) == 0 {
+		return Result{After: workspace.Snapshot{Checkpoint: w.Candidate}}, c.awaitStandard(ctx)
+	}
+	if c.before, err = v.redBefore(ctx, *w); err != nil {
+		return result, err
+	}
 	r, release, err := v.take(ctx, w.State, w.Turn, w.Candidate)
 	if err != nil {
-		return Result{}, err
+		return result, err
 	}
 	defer release()
-	c := candidateCheck{Work: w, checkout: r, before: before}
-	var result Result
+	r.place = c.place
+	c.checkout = r
 	if result.Gates, err = c.runAll(ctx, workspace.ForWork); err != nil {
 		return result, err
 	}
+	if err := c.awaitStandard(ctx); err != nil {
+		return result, err
+	}
+	c.markRegressions(result.Gates)
 	if w.IsClaim && len(w.Job.Broken(result.Gates)) > 0 {
-		if result.Gates, err = c.secondChance(ctx, v.in(w.Agents, w.State, w.Turn), result.Gates); err != nil {
+		if result.Gates, err = c.secondChance(ctx, result.Gates); err != nil {
 			return result, err
 		}
 	}
@@ -107,6 +129,20 @@ func (v Verifier) checkCandidate(ctx context.Context, w Work, before []run) (Res
 		g.Output = strings.ReplaceAll(g.Output, string(r.ws.Files()), string(w.Agents.Files()))
 	}
 	return result, err
+}
+
+// awaitStandard waits for the gates' result on the base, which says what the work answers for.
+func (c *candidateCheck) awaitStandard(ctx context.Context) error {
+	if c.place == nil {
+		return nil
+	}
+	job, isNews, err := c.place.Standard(ctx)
+	if err != nil || !isNews {
+		return err
+	}
+	c.Job = job
+	c.before, err = c.verifier.redBefore(ctx, c.Work)
+	return err
 }
 
 // redBefore returns the runs of the gates that were red on the task's base. One whose report is gone is run again.
@@ -143,11 +179,7 @@ func (v Verifier) judgeByOldGates(ctx context.Context, w Work, gates []loop.Gate
 	}
 	// The task's own checks may well look for the change.
 	old.Turn.Task, old.Task = "", loop.Task{}
-	before, err := v.redBefore(ctx, w)
-	if err != nil {
-		return nil, err
-	}
-	result, err := v.checkCandidate(ctx, old, before)
+	result, err := (&candidateCheck{Work: old, verifier: v}).check(ctx)
 	broken := w.Job.Broken(result.Gates)
 	if err != nil || len(broken) == 0 {
 		return gates, err
@@ -162,6 +194,8 @@ func (v Verifier) judgeByOldGates(ctx context.Context, w Work, gates []loop.Gate
 // candidateCheck is the gates' runs in one checkout of a candidate.
 type candidateCheck struct {
 	Work
+	verifier Verifier
+	place    Place
 	checkout runner
 	// before holds the runs of the gates that were red on the task's base.
 	before []run
@@ -176,10 +210,14 @@ func (c candidateCheck) runAll(ctx context.Context, occasion workspace.Occasion)
 		return []loop.GateResult{*failure}, nil
 	}
 	results, err := c.checkout.runAll(ctx)
+	c.markRegressions(results)
+	return results, err
+}
+
+func (c candidateCheck) markRegressions(results []loop.GateResult) {
 	for i := range results {
 		results[i].Regressed = firstNames(c.regressions(results[i]))
 	}
-	return results, err
 }
 
 // regressions names the tests that passed before the task, and fail now behind a gate that was red already.
@@ -204,8 +242,18 @@ func (c candidateCheck) regressions(result loop.GateResult) []string {
 	return slices.DeleteFunc(broken, func(name string) bool { return !counts(name) })
 }
 
-// secondChance deals with a claim that is red, and may not be so by its own fault.
-func (c candidateCheck) secondChance(ctx context.Context, agents runner, gates []loop.GateResult) ([]loop.GateResult, error) {
+// secondChance deals with a claim that is red, and may not be so by its own fault. No other gate runs meanwhile.
+func (c candidateCheck) secondChance(ctx context.Context, gates []loop.GateResult) ([]loop.GateResult, error) {
+	if c.place != nil {
+		c.place.Retry()
+	}
+	leave, err := c.checkout.clearCrowd(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	agents := c.checkout
+	agents.ws = c.Agents
 	if agents.ws != c.checkout.ws {
 		explained, differs, err := c.explainRed(ctx, agents, gates)
 		if err != nil || differs {

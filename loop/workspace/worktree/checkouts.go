@@ -36,14 +36,14 @@ type Checkouts struct {
 
 // Take returns a checkout that no one else is using. There is a second only if two are needed at once.
 func (all *Checkouts) Take(ctx context.Context, worker int, at loop.Checkpoint) (workspace.Workspace, func(), error) {
-	c, err := all.next(ctx)
+	c, err := all.next(ctx, worker)
 	if err != nil {
 		return nil, nil, err
 	}
 	release := func() {
 		all.mu.Lock()
 		defer all.mu.Unlock()
-		all.free = append(all.free, c)
+		all.free = slices.Insert(all.free, 0, c)
 	}
 	c.spec.Worker = worker
 	s, err := all.Loop.State()
@@ -73,6 +73,20 @@ func (all *Checkouts) Landed(turn loop.Turn) {
 	all.landed[turn.Seq] = true
 }
 
+// Spoil says that the work of a turn has run together with other work that will not land.
+func (all *Checkouts) Spoil(turn loop.Turn) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for _, c := range all.free {
+		if c.checked == turn.Seq {
+			c.checked = noTurn
+		}
+	}
+}
+
+// noTurn stands for work that never lands.
+const noTurn = -1
+
 // renewIfSpoiled gives a checkout a new container if work has run in it that did not land. Such work may have replaced a
 // program or a dependency there, and no commit would show that.
 func (all *Checkouts) renewIfSpoiled(ctx context.Context, c *Copy, s loop.State) error {
@@ -91,12 +105,17 @@ func (all *Checkouts) renewIfSpoiled(ctx context.Context, c *Copy, s loop.State)
 	return c.machine.Close(ctx)
 }
 
-func (all *Checkouts) next(ctx context.Context) (*Copy, error) {
+// next prefers the checkout that the worker had last, and then the latest whose container can stay.
+func (all *Checkouts) next(ctx context.Context, worker int) (*Copy, error) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if last := len(all.free) - 1; last >= 0 {
-		c := all.free[last]
-		all.free = all.free[:last]
+	if len(all.free) > 0 {
+		i := slices.IndexFunc(all.free, func(c *Copy) bool { return c.spec.Worker == worker })
+		if i < 0 {
+			i = max(slices.IndexFunc(all.free, func(c *Copy) bool { return c.checked == 0 || all.landed[c.checked] }), 0)
+		}
+		c := all.free[i]
+		all.free = slices.Delete(all.free, i, i+1)
 		return c, nil
 	}
 	c, err := all.open(ctx, all.made)

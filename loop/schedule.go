@@ -1,0 +1,116 @@
+package loop
+
+import "slices"
+
+// This file says when a parallel loop starts a task, and which. An agent goes on to the next task while its last claim
+// is in the queue. The claim keeps its worker, with the copy of the project and the job's memory, in case it is sent
+// back. So a loop has more workers than may have an agent at work.
+
+// Crew is how many workers the loop has: one for each agent, and one for each claim in the queue's window.
+// A loop that rests after each iteration is in no hurry to begin the next.
+func (c Contract) Crew() int {
+	if c.Workers() == 1 || c.Limits.Sleep > 0 {
+		return c.Workers()
+	}
+	return c.Workers() + c.Window()
+}
+
+func (c Contract) hasSoundCrew() bool {
+	return c.Window() > 0 && max(c.Workers(), c.Window()) <= MaxWorkers
+}
+
+// hasRoomFor reports whether a worker that has no turn in flight may call an agent, as far as the others go.
+// A task that has been started comes before a new one. The first free workers go first, since their copies exist.
+func (s State) hasRoomFor(worker int) bool {
+	var calling, busy, holding, freeBefore int
+	for i := range s.Workers {
+		w := &s.Workers[i]
+		_, _, isCalling := w.Calling()
+		switch {
+		case i == worker:
+			continue
+		case isCalling:
+			calling++
+			busy++
+		case w.isQueued():
+		case w.Job.Task != "":
+			busy++
+		case i < worker:
+			freeBefore++
+		}
+		if w.Job.Task != "" {
+			holding++
+		}
+	}
+	most := s.Contract.Workers()
+	if s.Workers[worker].Job.Task != "" {
+		return calling < most
+	}
+	return freeBefore < min(most-busy, most+s.Window()-holding)
+}
+
+// isQueued reports whether a worker has handed its claim to the queue, and so leaves room for another task.
+func (w *Worker) isQueued() bool { return w.hasClaimToJudge() && w.Critic == nil && !w.Held }
+
+// Pick returns the open task to start next beside those that are running: the
+// first by priority whose dependencies are finished and whose files are free.
+// It returns none while that task belongs to another stage than they do.
+func Pick(tasks, running []Task) (Task, bool) { return pick(tasks, running, nil) }
+
+// pick is [Pick]. Among tasks of one priority and one stage, it takes the one with the longest chain.
+func pick(tasks, running []Task, chains map[string]int) (Task, bool) {
+	finished := map[string]bool{}
+	for i := range tasks {
+		if tasks[i].Mark.HasLanded() {
+			finished[tasks[i].ID] = true
+		}
+	}
+	unfinished := func(id string) bool { return !finished[id] }
+	var best *Task
+	goesFirst := func(t *Task) bool {
+		return best == nil || t.Priority < best.Priority ||
+			t.Priority == best.Priority && t.Stage == best.Stage && chains[t.ID] > chains[best.ID]
+	}
+	for i := range tasks {
+		t := &tasks[i]
+		if t.Mark != Open || !goesFirst(t) {
+			continue
+		}
+		if !slices.ContainsFunc(t.DependsOn, unfinished) && !slices.ContainsFunc(running, t.collides) {
+			best = t
+		}
+	}
+	if best == nil || len(running) > 0 && running[0].Stage != best.Stage {
+		return Task{}, false
+	}
+	return *best, true
+}
+
+// chains returns, by task, the length of the longest chain of open tasks that wait for it.
+func chains(tasks []Task) map[string]int {
+	waiting := map[string][]string{}
+	for i := range tasks {
+		for _, id := range tasks[i].DependsOn {
+			if tasks[i].Mark == Open {
+				waiting[id] = append(waiting[id], tasks[i].ID)
+			}
+		}
+	}
+	lengths := make(map[string]int, len(waiting))
+	var measure func(id string) int
+	measure = func(id string) int {
+		if _, known := lengths[id]; !known {
+			lengths[id] = 0 // this ends a circle
+			for _, next := range waiting[id] {
+				lengths[id] = max(lengths[id], measure(next)+1)
+			}
+		}
+		return lengths[id]
+	}
+	for i := range tasks {
+		if len(waiting[tasks[i].ID]) > 0 {
+			measure(tasks[i].ID)
+		}
+	}
+	return lengths
+}
