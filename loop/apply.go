@@ -151,7 +151,7 @@ func (s *State) checked(check Check) {
 	s.Gates, s.BaselineGates, s.BaselineFresh, s.Tree, s.Pins = check.Gates, check.Gates, true, check.Tree, check.Pins
 	s.ticked(check.Ticked)
 	s.hearAppeal(check)
-	s.FinalCheckDue = s.HasOwnChecks && !check.Final
+	s.FinalCheckDue = (s.HasOwnChecks || s.Contract.HasEndGates()) && !check.Final
 	for _, relapse := range check.Relapses {
 		s.relapsed(relapse)
 	}

@@ -199,7 +199,7 @@ func (s *State) landed(w *Worker, j *Judgement) {
 		s.Pending = append(slices.Clip(s.Pending), j.pending())
 	}
 	s.PromptDone = s.PromptDone || task == PromptTask && j.Outcome == Accepted
-	s.FinalCheckDue = s.HasOwnChecks
+	s.FinalCheckDue = s.HasOwnChecks || s.Contract.HasEndGates()
 	s.HasOwnChecks = s.HasOwnChecks || slices.ContainsFunc(j.Gates, func(g GateResult) bool { return g.Own })
 	if task != ReviewTask {
 		s.Prices.Tasks.add(w.Job.Spent)

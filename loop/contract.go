@@ -124,6 +124,7 @@ type Gate struct {
 	Hint       string        `json:"hint,omitempty"`
 	FailAction FailAction    `json:"fail_action,omitempty"`
 	Timeout    time.Duration `json:"timeout_ns,omitempty"`
+	When       When          `json:"when,omitempty"`
 }
 
 // GatesOf makes a gate of each command.

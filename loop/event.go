@@ -166,6 +166,8 @@ type GateResult struct {
 	// Flaky says that the gate failed, and then passed on the same files. FailedOnce names the tests that did.
 	Flaky      bool     `json:"flaky,omitempty"`
 	FailedOnce []string `json:"failed_once,omitempty"`
+	// Recalled says that the gate did not run, because it had passed on the same tree. The rest is from that run.
+	Recalled bool `json:"recalled,omitempty"`
 	// Output is the head and tail of a red gate's output, and Log the file with all of it.
 	Output string `json:"output,omitempty"`
 	Log    string `json:"log,omitempty"`
@@ -336,6 +338,8 @@ type Note struct {
 	Task string `json:"task,omitempty"`
 	// Traffic is what a sandbox sent, and was refused, since the last such note. It needs no Text.
 	Traffic []HostUse `json:"traffic,omitempty"`
+	// Effort is ralph's since the last such note. It needs no Text either.
+	Effort Effort `json:"effort,omitzero"`
 }
 
 // End is how and why a loop ended.

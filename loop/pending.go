@@ -73,7 +73,8 @@ func (s *State) accepted(task string) {
 	}
 }
 
-// Relapse is a task that the loop had closed, and whose own check failed when it ran once more.
+// Relapse is a task that the loop had closed. Its own check failed when it ran once more, or else the task was the one
+// that broke a gate which waits for the end.
 type Relapse struct {
 	Task  string     `json:"task"`
 	Title string     `json:"title"`
@@ -111,6 +112,9 @@ func (s *State) relapsed(relapse Relapse) {
 	s.Relapses = append(slices.Clip(others), relapse)
 	if relapse.Times >= maxRelapses {
 		reason := "other tasks broke its check " + Plural(relapse.Times, "time") + ": " + relapse.Gate.String()
+		if g, _ := s.Contract.Gate(relapse.Gate.Command); g.When == WhenEnd {
+			reason = "it was opened again " + Plural(relapse.Times, "time") + ": " + relapse.Gate.String()
+		}
 		s.Aside = append(slices.Clip(s.Aside), Aside{Task: relapse.Task, Title: relapse.Title, Reason: reason})
 	}
 }

@@ -35,6 +35,8 @@ type world struct {
 	landed map[string]bool
 	// green says whether every gate passed on the project's tree when it was last seen.
 	green bool
+	// ranAll says that those included the gates that wait for the end.
+	ranAll bool
 	// reply is what each reply of a model costs.
 	reply float64
 	// isDown says that the machine fails every gate, on any tree.
@@ -66,6 +68,9 @@ func newWorld(t *rapid.T) *world {
 	}
 	if w.reply = float64(1+w.upTo(3)) / 2; len(w.list) > 0 && w.chance(3) {
 		contract.Parallel.Workers = loop.MaxWorkers
+	}
+	if contract.Parallel.Window = w.upTo(2); len(contract.Gates) > 1 && w.chance(50) {
+		contract.Gates[1].When = loop.WhenEnd
 	}
 	if contract.Workers() > 1 || w.chance(30) {
 		contract.Workspace = loop.Worktree
@@ -99,9 +104,9 @@ func asJSON[T any](value T) string {
 	return string(data)
 }
 
-func (w *world) gates() []loop.GateResult {
+func (w *world) gates(when loop.When) []loop.GateResult {
 	var results []loop.GateResult
-	for _, gate := range w.state.Contract.Gates {
+	for _, gate := range w.state.Contract.GatesAt(when) {
 		results = append(results, loop.GateResult{Command: gate.Command, Passed: !w.isDown && w.chance(75)})
 	}
 	return results
@@ -121,7 +126,7 @@ func (w *world) tick(ids []string, gates []loop.GateResult) {
 
 // run ends an agent in any way. It stops with the reply that reaches its budget.
 func (w *world) run(worker int, role loop.Role, budget loop.Budget) loop.EndingKind {
-	run := loop.Run{Worker: worker, Role: role, Ending: loop.Ending{Kind: loop.Finished}}
+	run := loop.Run{Worker: worker, Role: role, Ending: loop.Ending{Kind: loop.Finished}, Claimed: w.chance(60)}
 	if w.chance(25) {
 		run.Ending.Kind = rapid.SampledFrom([]loop.EndingKind{
 			loop.Capped, loop.Limited, loop.Outage, loop.Denied, loop.Overflow, loop.Stalled, loop.Crashed,
@@ -146,7 +151,8 @@ func (w *world) run(worker int, role loop.Role, budget loop.Budget) loop.EndingK
 }
 
 func (w *world) weigh(worker int) {
-	ev := loop.Evidence{Claimed: w.chance(75), Changed: w.chance(80), Touched: w.chance(90), Gates: w.gates()}
+	ev := loop.Evidence{Claimed: w.chance(75), Changed: w.chance(80), Touched: w.chance(90)}
+	ev.Gates = w.gates(w.state.WhenOf(w.state.Workers[worker].Turn.Task, true))
 	j := w.state.Judge(worker, w.list, ev)
 	if j.Outcome == loop.AskCritic {
 		budget, funded := w.state.Share(worker)
@@ -188,6 +194,7 @@ func (w *world) weigh(worker int) {
 			w.Fatalf("%s landed twice", task)
 		}
 		w.landed[task], w.green = true, loop.AllGreen(ev.Gates)
+		w.ranAll = len(ev.Gates) == len(w.state.Contract.Gates)
 		j.Ticked, j.Unchecked = w.state.Ticks(j), w.chance(20)
 		w.tick(j.Ticked, ev.Gates)
 	}
@@ -212,6 +219,10 @@ func (w *world) begin(turn loop.Turn) {
 		}
 	}
 	w.record(loop.Event{Began: &turn})
+	working := slices.DeleteFunc(slices.Clone(w.state.Workers), func(other loop.Worker) bool { return !other.Working() })
+	if len(working) > w.state.Contract.Workers() {
+		w.Fatalf("%d agents work at once", len(working))
+	}
 }
 
 // step does what the step function asks of one worker.
@@ -228,12 +239,15 @@ func (w *world) step(worker int) loop.Step {
 	case loop.Continue:
 		w.record(loop.Event{Continued: &loop.Handover{}})
 	case loop.RunGates:
-		check := loop.Check{Gates: w.gates()}
+		check := loop.Check{Gates: w.gates(loop.WhenClaim)}
+		w.ranAll = !w.state.Contract.HasEndGates()
 		if w.green = loop.AllGreen(check.Gates); w.green {
 			check.Ticked = w.state.Provisional()
 			w.tick(check.Ticked, check.Gates)
 		}
 		w.record(loop.Event{Checked: &check})
+	case loop.FinalCheck:
+		w.checkAtEnd()
 	case loop.Begin:
 		w.begin(step.Turn)
 	case loop.Work:
@@ -244,6 +258,19 @@ func (w *world) step(worker int) loop.Step {
 		w.record(loop.Event{Shelved: &loop.Shelf{Worker: worker, Task: w.state.Workers[worker].Job.Task}})
 	}
 	return step
+}
+
+// checkAtEnd runs the gates that have been put off. It may find the task that has broken one.
+func (w *world) checkAtEnd() {
+	check := loop.Check{Gates: w.gates(loop.WhenEnd), Final: true}
+	w.green, w.ranAll = loop.AllGreen(check.Gates), true
+	if culprit := w.upTo(len(w.list) - 1); !w.green && w.chance(50) {
+		w.list = slices.Clone(w.list)
+		task := &w.list[culprit]
+		task.Mark, w.landed[task.ID] = loop.Open, false
+		check.Gates, check.Relapses = w.state.BaselineGates, []loop.Relapse{{Task: task.ID, Gate: check.Gates[1]}}
+	}
+	w.record(loop.Event{Checked: &check})
 }
 
 // meddle is what people and accidents do to a loop.
@@ -286,8 +313,8 @@ func (w *world) check() {
 	case limits.CostUSD > 0 && s.Usage.Cost() > limits.CostUSD+w.reply:
 		w.Fatalf("spent %g of %g", s.Usage.Cost(), limits.CostUSD)
 	case s.Status != loop.StatusCompleted:
-	case !w.green || !loop.AllGreen(s.BaselineGates):
-		w.Fatal("completed with a red gate")
+	case !w.green || !w.ranAll || !loop.AllGreen(s.BaselineGates):
+		w.Fatal("completed with a gate that is red or has not run")
 	case slices.ContainsFunc(s.Tasks(w.list), func(t loop.Task) bool { return t.Mark != loop.Done }):
 		w.Fatalf("completed with tasks left: %v", s.Tasks(w.list))
 	case s.Iteration < limits.MinIterations:

@@ -100,7 +100,8 @@ type State struct {
 	Pending    []Pending `json:"pending,omitempty"`
 	Aside      []Aside   `json:"aside,omitempty"`
 	Cycle      Cycle     `json:"cycle,omitzero"`
-	// HasOwnChecks says that a task with a check of its own has landed, and FinalCheckDue that the tree has changed since.
+	// HasOwnChecks says that a task with a check of its own has landed. FinalCheckDue says that the tree has changed
+	// since those checks ran, or since the gates did that wait for the end.
 	HasOwnChecks  bool      `json:"has_own_checks,omitempty"`
 	FinalCheckDue bool      `json:"final_check_due,omitempty"`
 	Relapses      []Relapse `json:"relapses,omitempty"`

@@ -60,6 +60,8 @@ func gateRows(g *loop.Gate) []row {
 		{"hint", "", one(&g.Hint, text), "advice that the agent gets when the gate is red"},
 		{"failAction", "", one(&g.FailAction, choice(loop.Append, loop.Prepend, loop.Replace)), "where the failure goes in the next prompt (default: APPEND)"},
 		{"timeout", "", one(&g.Timeout, duration), "a gate that runs longer is red (default: 30m)"},
+		{"when", "", one(&g.When, choice(loop.WhenAlways, loop.WhenClaim, loop.WhenEnd)),
+			"run it after every turn, only for a claim, or only when the list is done (default: always)"},
 	}
 }
 

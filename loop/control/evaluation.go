@@ -142,7 +142,7 @@ func (e *evaluation) subject() verify.Work {
 	c := e.candidate
 	return verify.Work{
 		State: e.state, Job: e.state.JobOn(e.worker, e.evidence.Onto), Turn: e.turn(), Task: e.task,
-		Base: c.Base, Candidate: c.Checkout(), Touched: c.Touched, Agents: e.workspace, IsClaim: e.mayLand(),
+		Base: c.Base, Candidate: c.Checkout(), Touched: c.Touched, Files: c.Work.Tree, Agents: e.workspace, IsClaim: e.mayLand(),
 	}
 }
 
@@ -279,8 +279,15 @@ func (e *evaluation) land(ctx context.Context, j loop.Judgement) (*land.Setback,
 	e.landed = true
 	e.copies.Landed(j.Turn)
 	s, err := e.loop.State()
-	if err != nil || s.Unmerged == "" {
+	if err != nil {
 		return nil, err
+	}
+	c := e.candidate
+	if isSame, _ := e.queue.DiffersOnlyInTicks(ctx, c.Work.Head, c.Work, s.Tree); isSame && s.BaselineFresh {
+		e.verifier.Landed(s, e.result)
+	}
+	if s.Unmerged == "" {
+		return nil, nil
 	}
 	// The user's branch may have moved while the gates ran.
 	return nil, e.queue.CatchUp(ctx, e.verifier.Base)

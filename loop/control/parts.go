@@ -71,7 +71,7 @@ func (l *Loop) parts(ctx context.Context, s loop.State) (*parts, error) {
 	if checksInPlace {
 		checkouts = p.project
 	}
-	p.verifier = verify.Verifier{Loop: l.Loop, Trusted: l.trusted, Checkouts: checkouts}
+	p.verifier = verify.Verifier{Loop: l.Loop, Trusted: l.trusted, Checkouts: checkouts, Tally: &verify.Tally{}}
 	if s.Contract.Workers() > 1 {
 		p.verifier.Crowd = verify.NewCrowd()
 	}

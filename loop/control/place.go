@@ -139,4 +139,7 @@ func (p *place) missesOwnChecks() bool {
 func (p *place) leave() {
 	p.Leave(p.e.landed)
 	p.e.ahead = nil
+	if p.e.verifier.Crowd != nil {
+		p.e.verifier.Tally.Add(loop.Effort{Queue: p.Waited})
+	}
 }

@@ -34,7 +34,12 @@ func (l *Loop) Step(ctx context.Context, worker, last int) (loop.Step, error) {
 			p.anchor.hold(ctx)
 			return step, nil
 		}
-		if err := patiently(ctx, l.Loop, func() error { return act(ctx, p, s, worker, step.Do) }); err != nil {
+		began := time.Now()
+		err = patiently(ctx, l.Loop, func() error { return act(ctx, p, s, worker, step.Do) })
+		if step.Do == loop.Judge || step.Do == loop.RunGates || step.Do == loop.FinalCheck {
+			l.Note(loop.Note{Effort: p.verifier.Tally.Take().Plus(loop.Effort{Steps: time.Since(began)})})
+		}
+		if err != nil {
 			return step, err
 		}
 	}

@@ -132,13 +132,19 @@ func (v view) Red(action loop.FailAction) []redGate {
 	return red
 }
 
+// BrokeEndGate reports whether the task is open again for a gate that waits for the end.
+func (v view) BrokeEndGate() bool {
+	gate, _ := v.Contract.Gate(v.Relapse.Gate.Command)
+	return gate.When == loop.WhenEnd
+}
+
 // Commands names the gates in a sentence.
 func (v view) Commands() string {
 	var commands []string
-	for _, gate := range v.Contract.Gates {
+	for _, gate := range v.Contract.GatesAt(v.State.WhenOf(v.Task.ID, true)) {
 		commands = append(commands, "`"+gate.Command+"`")
 	}
-	for _, command := range v.Task.Verify {
+	for _, command := range v.State.OwnChecks(v.Task) {
 		commands = append(commands, "`"+command+"`")
 	}
 	return strings.Join(commands, " and ")

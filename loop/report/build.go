@@ -23,6 +23,7 @@ func Build(state loop.State, events iter.Seq2[loop.Event, error], tasks []loop.T
 		b.add(event)
 	}
 	b.endWait(state.UpdatedAt)
+	b.Time = b.stopwatch.read(state.UpdatedAt)
 	b.settle(state.Tasks(tasks))
 	if state.Status == loop.StatusCompleted && state.HasUnreadNote() {
 		note := loop.Headline(state.Notes[len(state.Notes)-1])
@@ -37,7 +38,8 @@ type builder struct {
 	// passing holds the warnings that go once their task has landed.
 	passing []loop.Note
 	Report
-	meter Meter
+	meter     Meter
+	stopwatch stopwatch
 	// places indexes Work by task, and told holds the texts that are in the report already.
 	places       map[string]int
 	told         map[string]bool
@@ -63,6 +65,7 @@ func (b *builder) work(id, title string) *Work {
 
 func (b *builder) add(e loop.Event) {
 	metric, _ := b.meter.Add(b.state.Contract, e)
+	b.stopwatch.add(e)
 	if e.Ran != nil {
 		b.last = *e.Ran
 		if usage := e.Ran.Usage; usage.CostUSD == nil && usage.Tokens() > 0 {

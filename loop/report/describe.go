@@ -70,6 +70,8 @@ func describe(e loop.Event) string {
 		return Join("; ", fmt.Sprintf("Rolled back to iteration %d", r.Iteration), labelled("reopened", reopened(*r)...), labelled("undone work kept at", r.Ref))
 	case e.Renamed != "":
 		return "The branch was renamed to " + e.Renamed
+	case e.Noted != nil && e.Noted.Effort != (loop.Effort{}):
+		return "Counted the time of a step: " + Duration(e.Noted.Effort.Steps)
 	case e.Noted != nil && e.Noted.Text == "":
 		return "Counted the sandbox's traffic with " + loop.Plural(len(e.Noted.Traffic), "host")
 	case e.Noted != nil:

@@ -18,6 +18,9 @@ func (r Report) Markdown() string {
 	fmt.Fprintf(&md, "- Goal: %s\n", text(r.Goal))
 	fmt.Fprintf(&md, "- Loop: %s\n", Join(", ", code(r.ID), labelled("on", code(r.Branch)), "started "+r.StartedAt.Local().Format("2006-01-02 15:04")))
 	fmt.Fprintf(&md, "- Totals: %s\n", strings.Join(r.Totals(), "; "))
+	if parts := r.WhereTimeWent(); parts != "" {
+		fmt.Fprintf(&md, "- Time: %s\n", parts)
+	}
 	fmt.Fprintf(&md, "- Next: %s\n", code(r.Next))
 	for _, s := range r.Attention() {
 		fmt.Fprintf(&md, "\n## %s\n\n", s.Title)

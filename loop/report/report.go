@@ -14,6 +14,7 @@ type Report struct {
 	UpdatedAt time.Time `json:"updated_at"`
 	// CostIsPartial says that an agent which reports no cost used tokens too.
 	CostIsPartial bool `json:"cost_is_partial,omitempty"`
+	Time          Time `json:"time,omitzero"`
 	// Work holds the tasks that the loop worked on, in that order, and then those still open.
 	Work       []Work     `json:"work"`
 	Iterations []Metric   `json:"iterations"`

@@ -159,6 +159,8 @@ func GateVerdict(g loop.GateResult) string {
 		return "is flaky: it passed at the second try"
 	case g.Unproven():
 		return "passed, but ran no tests"
+	case g.Recalled:
+		return "passed earlier on the same files"
 	case g.Tests != nil:
 		return "passed, " + loop.Plural(*g.Tests, "test")
 	}

@@ -76,7 +76,10 @@ func (v Verifier) TakeBaseline(ctx context.Context, project workspace.Workspace,
 		b.Sign = signOfReading(project.Files(), s.Contract, suspects, b.Gates)
 	}
 	after, err := checkout.ws.Capture(ctx)
-	b.Built = slices.DeleteFunc(after.Untracked, func(name string) bool { return !checkout.ws.Files().IsBinary(name) })
+	if err == nil {
+		checkout.remember(greensOn(v.Loop, s, at), at, b.Gates, after)
+	}
+	b.Built = slices.DeleteFunc(slices.Clone(after.Untracked), func(name string) bool { return !checkout.ws.Files().IsBinary(name) })
 	return b, err
 }
 

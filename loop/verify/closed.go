@@ -3,6 +3,7 @@ package verify
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"ralph/loop"
@@ -17,6 +18,10 @@ func (v Verifier) Closed(ctx context.Context, s loop.State, tasks []loop.Task) (
 		if result.Passed && s.BaselineFresh {
 			results[result.Command] = result
 		}
+	}
+	known := greensOn(v.Loop, s, s.Tree)
+	for _, result := range known.Gates {
+		results[result.Command] = result
 	}
 	isUnknown := func(command string) bool { return results[command].Command == "" }
 	if !slices.ContainsFunc(tasks, func(t loop.Task) bool { return slices.ContainsFunc(t.Verify, isUnknown) }) {
@@ -45,6 +50,7 @@ func (v Verifier) Closed(ctx context.Context, s loop.State, tasks []loop.Task) (
 			}
 		}
 	}
+	known.add(v.Loop, s.Contract, slices.Collect(maps.Values(results))).save(v.Loop)
 	return relapses, nil
 }
 
@@ -56,7 +62,7 @@ func (r runner) runClosed(ctx context.Context, command string, number int) (loop
 	if err != nil || result.Passed {
 		return result, err
 	}
-	for i, earlier := range r.state.Contract.Gates {
+	for i, earlier := range r.state.Contract.GatesAt(loop.WhenClaim) {
 		if _, err := r.run(ctx, earlier, fmt.Sprintf("closed-gate-%d.log", i+1)); err != nil {
 			return result, err
 		}

@@ -24,8 +24,12 @@ func (c candidateCheck) retry(ctx context.Context, first []loop.GateResult) ([]l
 	// A new test may mind that its runner is asked to name every test.
 	c.checkout.state.Unasked = true
 	second := slices.Clone(first)
-	// The provisional tasks' checks have not run yet, and what the first run has left may be what helps the second.
-	mustRunAll := len(c.State.Provisional()) > 0 || len(left.Untracked) > 0 && !c.checkout.isInProject()
+	isCutShort, err := c.checkout.isCutShort(first)
+	if err != nil {
+		return nil, err
+	}
+	// Some checks may not have run yet, and what the first run has left may be what helps the second.
+	mustRunAll := isCutShort || len(c.State.Provisional()) > 0 || len(left.Untracked) > 0 && !c.checkout.isInProject()
 	for _, red := range broken {
 		again, narrowed, err := c.tryAgain(ctx, red)
 		if err != nil || c.failsAgain(again, narrowed) {
@@ -45,7 +49,7 @@ func (c candidateCheck) retry(ctx context.Context, first []loop.GateResult) ([]l
 // isNoSurprise reports whether a red result is one of a gate that was red in the same way before, or is the set-up's.
 func (c candidateCheck) isNoSurprise(red loop.GateResult) bool {
 	before, known := c.Job.Before(red.Command)
-	isSetup := red.Own && !slices.Contains(c.Task.Verify, red.Command)
+	isSetup := red.Own && !slices.Contains(c.State.OwnChecks(c.Task), red.Command)
 	return isSetup || known && !before.Passed && len(red.Regressed) == 0
 }
 
@@ -84,7 +88,7 @@ func (c candidateCheck) runAllAfresh(ctx context.Context) ([]loop.GateResult, er
 			return nil, err
 		}
 	}
-	return c.runAll(ctx, workspace.ForWork)
+	return c.runAll(ctx, workspace.ForWork, greens{})
 }
 
 // markFlaky marks those of the results that no longer hold the task up, and did at first.

@@ -29,7 +29,7 @@ func (c candidateCheck) explainRed(ctx context.Context, agents runner, gates []l
 	if err != nil || !theirs.Passed {
 		return gates, false, err
 	}
-	if gates, err = c.runAll(ctx, workspace.Again); err != nil {
+	if gates, err = c.runAll(ctx, workspace.Again, greens{}); err != nil {
 		return nil, false, err
 	}
 	for i := range gates {

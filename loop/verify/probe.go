@@ -22,7 +22,7 @@ import (
 // probe returns the gates that stay green when all but the tests is removed from the copy.
 func (v Verifier) probe(ctx context.Context, s loop.State, at loop.Checkpoint) ([]loop.GateResult, error) {
 	project := v.Loop.Project.Files()
-	gates := slices.DeleteFunc(slices.Clone(s.Contract.Gates), func(g loop.Gate) bool {
+	gates := slices.DeleteFunc(slices.Clone(s.Contract.GatesAt(loop.WhenClaim)), func(g loop.Gate) bool {
 		return gate.RunsNoCode(workFS(project, s.Contract), g)
 	})
 	if len(gates) == 0 {

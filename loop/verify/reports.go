@@ -23,7 +23,7 @@ type reports struct{ dir string }
 func reportsOf(l *store.Loop) reports { return reports{l.ReportsDir()} }
 
 // maxReports is how many reports are kept. It leaves several for each worker.
-const maxReports = 8 * loop.MaxWorkers
+const maxReports = 16 * loop.MaxWorkers
 
 // save stores a report, and returns its name for a [loop.GateResult]. That of a black box is "".
 func (all reports) save(report testrun.Report) (string, error) {
@@ -41,11 +41,15 @@ func (all reports) save(report testrun.Report) (string, error) {
 	if now := time.Now(); os.Chtimes(files.Path(name), now, now) == nil {
 		return name, nil
 	}
+	return name, all.write(name, data)
+}
+
+func (all reports) write(name string, data []byte) error {
 	if err := os.MkdirAll(all.dir, 0o700); err != nil {
-		return "", err
+		return err
 	}
 	all.prune()
-	return name, files.Write(name, folder.File{Data: data, Mode: 0o600})
+	return folder.Folder(all.dir).Write(name, folder.File{Data: data, Mode: 0o600})
 }
 
 // prune deletes the older half of the reports, once there are too many.

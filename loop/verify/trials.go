@@ -90,6 +90,7 @@ func (t trials) runOnly(ctx context.Context, on trial, command string, concerned
 		return run{}, false, err
 	}
 	defer release()
+	r.isTrial = true
 	if err := t.prepare(ctx, r, on, command); err != nil {
 		return run{}, false, err
 	}
@@ -112,7 +113,7 @@ func (t trials) prepare(ctx context.Context, r runner, on trial, command string)
 	if _, err := r.ws.Install(ctx, workspace.ForBase); err != nil {
 		return err
 	}
-	gates := r.state.Contract.Gates
+	gates := r.state.Contract.GatesAt(r.state.WhenOf(r.turn.Task, true))
 	own := slices.IndexFunc(gates, func(g loop.Gate) bool { return g.Command == command })
 	if own >= 0 {
 		gates = gates[:own]

@@ -5,8 +5,7 @@ package verify
 
 import (
 	"context"
-	"fmt"
-	"slices"
+	"time"
 
 	"ralph/loop"
 	"ralph/loop/gate"
@@ -21,6 +20,7 @@ type Verifier struct {
 	Trusted   *protect.Trusted
 	Checkouts workspace.Checkouts
 	Crowd     *Crowd
+	Tally     *Tally
 }
 
 // Base checks a tree that no agent is answerable for, outside any iteration.
@@ -34,15 +34,39 @@ func (v Verifier) Base(ctx context.Context, at loop.Checkpoint) ([]loop.GateResu
 
 // BaseOf is Base for a loop in state s.
 func (v Verifier) BaseOf(ctx context.Context, s loop.State, at loop.Checkpoint) ([]loop.GateResult, error) {
-	if len(s.Contract.Gates)+len(s.Provisional()) == 0 {
-		return nil, nil
+	return v.measure(ctx, s, at, loop.WhenClaim)
+}
+
+// measure runs the gates that are due at a time on a tree, unless they are known to pass there.
+func (v Verifier) measure(ctx context.Context, s loop.State, at loop.Checkpoint, when loop.When) ([]loop.GateResult, error) {
+	r := v.in(nil, s, outsideTurn(s))
+	r.when = when
+	due, err := r.due()
+	if err != nil {
+		return nil, err
+	}
+	known := greensOn(v.Loop, s, at)
+	if results, ok := known.recall(due); ok {
+		return results, nil
 	}
 	r, release, err := v.takeAlone(ctx, s, outsideTurn(s), at)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	return r.installAndRun(ctx, workspace.ForBase)
+	if err := r.install(ctx, workspace.ForBase); err != nil {
+		return nil, err
+	}
+	r.when, r.known = when, r.standing(known)
+	results, err := r.runAll(ctx)
+	if err != nil || known.name == "" {
+		return results, err
+	}
+	after, err := r.ws.Capture(ctx)
+	if err == nil {
+		r.remember(known, at, results, after)
+	}
+	return results, err
 }
 
 func outsideTurn(s loop.State) loop.Turn { return loop.Turn{Seq: s.Turns, Iteration: s.Iteration} }
@@ -54,6 +78,14 @@ type runner struct {
 	state   loop.State
 	turn    loop.Turn
 	ws      workspace.Workspace
+	// when says which gates are due, and known holds those among them that need not run.
+	when  loop.When
+	known greens
+	// job is set if the gates judge its work, so that they may stop once that has failed.
+	job *loop.Job
+	// isTrial says that its runs count as proof.
+	isTrial bool
+	tally   *Tally
 	// crowd is nil while the runner has the machine to itself.
 	crowd *Crowd
 	// place is set for a check that is of use only while its claim keeps that place.
@@ -61,7 +93,9 @@ type runner struct {
 }
 
 func (v Verifier) in(ws workspace.Workspace, s loop.State, t loop.Turn) runner {
-	return runner{loop: v.Loop, trusted: v.Trusted, state: s, turn: t, ws: ws, crowd: v.Crowd}
+	return runner{
+		loop: v.Loop, trusted: v.Trusted, state: s, turn: t, ws: ws, when: loop.WhenClaim, tally: v.Tally, crowd: v.Crowd,
+	}
 }
 
 // take returns a runner in a checkout of at, and what gives that checkout back.
@@ -93,7 +127,28 @@ func (r *runner) clearCrowd(ctx context.Context) (leave func(), err error) {
 	defer stop()
 	crowd := r.crowd
 	r.crowd = nil
+	defer r.countWait(crowd, time.Now())
 	return crowd.Clear(ctx)
+}
+
+// joinCrowd waits until a gate may run beside others.
+func (r runner) joinCrowd(ctx context.Context) (leave func(), err error) {
+	defer r.countWait(r.crowd, time.Now())
+	return r.crowd.join(ctx)
+}
+
+func (r runner) countWait(crowd *Crowd, since time.Time) {
+	if crowd != nil {
+		r.tally.Add(loop.Effort{Queue: time.Since(since)})
+	}
+}
+
+func (r runner) countRun(result loop.GateResult) {
+	if run := (loop.Runs{Count: 1, Wall: result.Wall}); r.isTrial {
+		r.tally.Add(loop.Effort{Proof: run})
+	} else {
+		r.tally.Add(loop.Effort{Gates: run})
+	}
 }
 
 // watch returns a context that ends once the runner's results are of no use.
@@ -123,51 +178,13 @@ func (r runner) installAndRun(ctx context.Context, occasion workspace.Occasion) 
 	return r.runAll(ctx)
 }
 
-// runAll runs the contract's gates and then the task's own. If all are green
-// it runs those of the provisional tasks too, because a tick is at stake.
-func (r runner) runAll(ctx context.Context) ([]loop.GateResult, error) {
-	s := r.state
-	list, err := r.trusted.List(s)
-	if err != nil {
-		return nil, err
-	}
-	var provisional []string
-	for _, task := range s.Provisional() {
-		provisional = append(provisional, s.Task(list.Tasks, task).Verify...)
-	}
-	own := slices.Clone(s.Task(list.Tasks, r.turn.Task).Verify)
-
-	var results []loop.GateResult
-	runEach := func(gates []loop.Gate) error {
-		for _, g := range gates {
-			if slices.ContainsFunc(results, isOf(g.Command)) {
-				continue
-			}
-			result, err := r.run(ctx, g, fmt.Sprintf("gate-%d.log", len(results)+1))
-			if err != nil {
-				return err
-			}
-			result.Own = slices.Contains(own, g.Command)
-			results = append(results, result)
-		}
-		return nil
-	}
-	if err := runEach(slices.Concat(s.Contract.Gates, loop.GatesOf(own))); err != nil || !loop.AllGreen(results) {
-		return results, err
-	}
-	err = runEach(loop.GatesOf(provisional))
-	return results, err
-}
-
 func isOf(command string) func(loop.GateResult) bool {
 	return func(result loop.GateResult) bool { return result.Command == command }
 }
 
 func gateOf(c loop.Contract, command string) loop.Gate {
-	if i := slices.IndexFunc(c.Gates, func(g loop.Gate) bool { return g.Command == command }); i >= 0 {
-		return c.Gates[i]
-	}
-	return loop.Gate{Command: command}
+	g, _ := c.Gate(command)
+	return g
 }
 
 // run runs one gate, and keeps its output in the log with that name.
@@ -179,7 +196,7 @@ func (r runner) run(ctx context.Context, g loop.Gate, logName string) (loop.Gate
 func (r runner) runWith(ctx context.Context, g loop.Gate, logName string, o gate.Options) (loop.GateResult, error) {
 	ctx, stop := r.watch(ctx)
 	defer stop()
-	leave, err := r.crowd.join(ctx)
+	leave, err := r.joinCrowd(ctx)
 	if err != nil {
 		return loop.GateResult{}, err
 	}
@@ -194,6 +211,7 @@ func (r runner) runWith(ctx context.Context, g loop.Gate, logName string, o gate
 	result, report := gate.Run(ctx, g, o)
 	leave()
 	r.crowd.observe(result)
+	r.countRun(result)
 	result.Log = log.Close()
 	if !c.InWorktrees() && c.Goal.Dir == "" {
 		result.Log = l.Project.Shown(result.Log)

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -25,6 +26,8 @@ type Work struct {
 	// Base is the tree that the task started from, Candidate what the gates see, and Touched the task's changes.
 	Base, Candidate loop.Checkpoint
 	Touched         repo.Changes
+	// Files is a tree with the files of Candidate, which has the same name whenever they are the same.
+	Files string
 	// Agents is the workspace in which the agent made it.
 	Agents workspace.Workspace
 	// IsClaim says that the work may land.
@@ -63,6 +66,8 @@ type Result struct {
 	After workspace.Snapshot
 	// Provisional lists the tasks whose own checks were due too.
 	Provisional []string
+	// greens names the record of those that have passed.
+	greens string
 }
 
 // Place is the place of a claim in the merge queue.
@@ -90,45 +95,71 @@ func (v Verifier) CheckAt(ctx context.Context, w Work, place Place) (Result, err
 	return result, err
 }
 
+// check recalls the gates' result on the candidate, or else measures it.
 func (c *candidateCheck) check(ctx context.Context) (result Result, err error) {
 	v, w := c.verifier, &c.Work
-	if len(w.State.Contract.Gates)+len(w.State.Provisional())+len(w.Task.Verify)+len(w.Task.Inspections) == 0 {
-		return Result{After: workspace.Snapshot{Checkpoint: w.Candidate}}, c.awaitStandard(ctx)
+	c.checkout = v.in(nil, w.State, w.Turn)
+	c.checkout.when, c.checkout.place, c.checkout.job = w.State.WhenOf(w.Turn.Task, w.IsClaim), c.place, &w.Job
+	due, err := c.checkout.due()
+	if err != nil {
+		return result, err
+	}
+	known := greensOn(v.Loop, w.State, loop.Checkpoint{Tree: cmp.Or(w.Files, w.Candidate.Tree), Submodules: w.Candidate.Submodules})
+	if gates, ok := known.recall(due); ok && (!w.IsClaim || len(w.Task.Inspections) == 0) {
+		after := workspace.Snapshot{Checkpoint: w.Candidate, Untracked: known.Untracked}
+		return Result{Gates: gates, After: after, greens: known.name}, c.awaitStandard(ctx)
 	}
 	if c.before, err = v.redBefore(ctx, *w); err != nil {
 		return result, err
 	}
-	r, release, err := v.take(ctx, w.State, w.Turn, w.Candidate)
+	ws, release, err := v.Checkouts.Take(ctx, w.Turn.Worker, w.Candidate)
 	if err != nil {
 		return result, err
 	}
 	defer release()
-	r.place = c.place
-	c.checkout = r
-	if result.Gates, err = c.runAll(ctx, workspace.ForWork); err != nil {
+	c.checkout.ws, result.greens = ws, known.name
+	if result.Gates, err = c.judge(ctx, known); err != nil {
 		return result, err
 	}
-	if err := c.awaitStandard(ctx); err != nil {
+	if result.After, err = ws.Capture(ctx); err != nil {
 		return result, err
 	}
-	c.markRegressions(result.Gates)
-	if w.IsClaim && len(w.Job.Broken(result.Gates)) > 0 {
-		if result.Gates, err = c.secondChance(ctx, result.Gates); err != nil {
-			return result, err
-		}
-	}
-	if result.After, err = r.ws.Capture(ctx); err != nil {
-		return result, err
-	}
+	c.checkout.remember(known, w.Candidate, result.Gates, result.After)
 	if w.IsClaim && len(w.Job.Broken(result.Gates)) == 0 {
 		result.Inspected, err = c.inspect(ctx)
 	}
 	// The agent must not be led to edit the checkout, and knows its files by its own folder.
 	for i := range result.Gates {
 		g := &result.Gates[i]
-		g.Output = strings.ReplaceAll(g.Output, string(r.ws.Files()), string(w.Agents.Files()))
+		g.Output = strings.ReplaceAll(g.Output, string(ws.Files()), string(w.Agents.Files()))
 	}
 	return result, err
+}
+
+// judge runs the gates in the checkout, and returns the results that count.
+func (c *candidateCheck) judge(ctx context.Context, known greens) ([]loop.GateResult, error) {
+	gates, err := c.runAll(ctx, workspace.ForWork, known)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.awaitStandard(ctx); err != nil {
+		return nil, err
+	}
+	c.markRegressions(gates)
+	if c.IsClaim && len(c.Job.Broken(gates)) > 0 {
+		if gates, err = c.secondChance(ctx, gates); err != nil {
+			return nil, err
+		}
+	}
+	if len(c.Job.Broken(gates)) > 0 {
+		return gates, nil
+	}
+	// The gates may have stopped at a red one that has turned out not to count.
+	if isCutShort, err := c.checkout.isCutShort(gates); err != nil || !isCutShort {
+		return gates, err
+	}
+	c.checkout.job = nil
+	return c.judge(ctx, greens{})
 }
 
 // awaitStandard waits for the gates' result on the base, which says what the work answers for.
@@ -178,7 +209,7 @@ func (v Verifier) judgeByOldGates(ctx context.Context, w Work, gates []loop.Gate
 		return nil, err
 	}
 	// The task's own checks may well look for the change.
-	old.Turn.Task, old.Task = "", loop.Task{}
+	old.Turn.Task, old.Task, old.Files = "", loop.Task{}, old.Candidate.Tree
 	result, err := (&candidateCheck{Work: old, verifier: v}).check(ctx)
 	broken := w.Job.Broken(result.Gates)
 	if err != nil || len(broken) == 0 {
@@ -201,7 +232,8 @@ type candidateCheck struct {
 	before []run
 }
 
-func (c candidateCheck) runAll(ctx context.Context, occasion workspace.Occasion) ([]loop.GateResult, error) {
+// runAll installs the dependencies and runs the gates, apart from those of known whose run still stands.
+func (c candidateCheck) runAll(ctx context.Context, occasion workspace.Occasion, known greens) ([]loop.GateResult, error) {
 	failure, err := c.checkout.ws.Install(ctx, occasion)
 	if err != nil {
 		return nil, err
@@ -209,6 +241,7 @@ func (c candidateCheck) runAll(ctx context.Context, occasion workspace.Occasion)
 	if failure != nil {
 		return []loop.GateResult{*failure}, nil
 	}
+	c.checkout.known = c.checkout.standing(known)
 	results, err := c.checkout.runAll(ctx)
 	c.markRegressions(results)
 	return results, err

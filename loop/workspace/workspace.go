@@ -50,6 +50,19 @@ type Workspace interface {
 	Close(ctx context.Context) error
 }
 
+// Builder is a workspace that knows whether it still holds what the gates have built in it.
+type Builder interface {
+	// Built returns what SetBuilt was last given, unless a program has run or the ignored files were replaced since.
+	Built() Built
+	SetBuilt(Built)
+}
+
+// Built names a tree, and the gates that have passed on it in one workspace.
+type Built struct {
+	For string
+	By  []loop.GateResult
+}
+
 // Occasion says why dependencies are to be installed.
 type Occasion int
 

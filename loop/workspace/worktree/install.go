@@ -15,6 +15,7 @@ import (
 // forgetInstalls is for a copy whose container is made again, with the dependencies of the loop's first tree.
 func (c *Copy) forgetInstalls(s loop.State) {
 	c.record.InstalledFor, c.record.Incomplete = s.Origin.Tree, false
+	c.built = workspace.Built{}
 }
 
 // Install runs the user's set-up command, or else the one that the project's lock file implies.

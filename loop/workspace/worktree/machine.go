@@ -116,7 +116,7 @@ func (c *Copy) Commit(ctx context.Context, commit repo.Commit) (id string, err e
 
 // around calls what runs a program, and then has the copy hold what that has written.
 func (c *Copy) around(ctx context.Context, run func() error) error {
-	c.scan = nil
+	c.scan, c.built = nil, workspace.Built{}
 	err := run()
 	// Work comes back even when the loop is ending.
 	if fetchErr := c.machine.Fetch(context.WithoutCancel(ctx)); err == nil {

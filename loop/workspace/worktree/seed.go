@@ -55,7 +55,7 @@ func (c *Copy) Refresh(ctx context.Context, since time.Time) error {
 	if !c.exists() {
 		return nil
 	}
-	c.record.At, c.scan = nil, nil
+	c.record.At, c.scan, c.built = nil, nil, workspace.Built{}
 	return c.copyUnversioned(ctx, since)
 }
 

@@ -56,6 +56,7 @@ type Copy struct {
 	scan *repo.Scan
 	// checked is the turn whose work has last run in a checkout, or zero.
 	checked int
+	built   workspace.Built
 }
 
 // record is what ralph remembers of a copy between processes.
@@ -207,6 +208,12 @@ func (c *Copy) Capture(ctx context.Context) (workspace.Snapshot, error) {
 	snapshot.Private = c.record.Private
 	return snapshot, err
 }
+
+// Built is as in [workspace.Builder].
+func (c *Copy) Built() workspace.Built { return c.built }
+
+// SetBuilt is as in [workspace.Builder].
+func (c *Copy) SetBuilt(built workspace.Built) { c.built = built }
 
 // Files is the copy's folder.
 func (c *Copy) Files() folder.Folder { return c.Folder }

@@ -182,7 +182,8 @@ func (f *preflight) gates() {
 		if i < len(f.GateOrigins) {
 			origin = f.GateOrigins[i]
 		}
-		f.row(label, gate.Command, origin)
+		when := map[loop.When]string{loop.WhenClaim: ", only for a claim", loop.WhenEnd: ", only at the end"}
+		f.row(label, gate.Command+when[gate.When], origin)
 		label = ""
 	}
 	if !f.Contract.Goal.Preset.WritesDocument() {

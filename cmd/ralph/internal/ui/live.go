@@ -69,7 +69,7 @@ func (v *Live) Join(state loop.State) {
 	v.begin(noWorker)
 	v.tell(info, "Loop "+state.ID)
 	if !state.Baselined {
-		v.checking(state)
+		v.checking(state, loop.WhenClaim)
 	}
 	v.screen.print(v.lines...)
 }
@@ -113,7 +113,8 @@ func (v *Live) Event(state loop.State, e loop.Event) {
 		v.began(state, e)
 	case e.Ran != nil && e.Ran.Role == loop.RoleCritic && e.Ran.Ending.Kind == loop.Finished:
 	case e.Ran != nil && e.Ran.Role != loop.RoleCritic && awaitsVerdict(state, *e.Ran):
-		v.checking(state)
+		w := state.Workers[e.Ran.Worker]
+		v.checking(state, state.WhenOf(w.Turn.Task, w.MayLand()))
 	case e.Judged != nil:
 		v.judged(*e.Judged, metric)
 	default:
@@ -146,19 +147,21 @@ func workerOf(e loop.Event) int {
 }
 
 // checking explains the silence while gates run.
-func (v *Live) checking(state loop.State) {
-	if n := len(state.Contract.Gates); n > 0 {
+func (v *Live) checking(state loop.State, when loop.When) {
+	if n := len(state.Contract.GatesAt(when)); n > 0 {
 		v.tell(info, "Running "+loop.Plural(n, "gate"))
 	}
 }
 
 func (v *Live) checked(state loop.State, check loop.Check) {
-	if check.Final {
+	if check.Final && (len(check.Relapses) > 0 || !state.Contract.HasEndGates()) {
 		v.relapses(check.Relapses)
 		return
 	}
 	when := "on the project as it stands"
-	if state.Turns == 0 {
+	if check.Final {
+		when = "on the finished work"
+	} else if state.Turns == 0 {
 		when = "baseline"
 	}
 	for _, result := range check.Gates {

@@ -1,0 +1,27 @@
+package loop
+
+import "time"
+
+// Effort is the time that ralph has spent between the turns of its agents. With several workers it is their sum.
+type Effort struct {
+	// Steps is all the time of the steps that judge a turn or check a tree. It includes the rest, and the critic's runs.
+	Steps time.Duration `json:"steps_ns,omitempty"`
+	// Gates is for the runs that judge a tree, and Proof for those that try a claim on other trees.
+	Gates Runs `json:"gates,omitzero"`
+	Proof Runs `json:"proof,omitzero"`
+	// Queue is how long claims have waited for one another.
+	Queue time.Duration `json:"queue_ns,omitempty"`
+}
+
+// Runs counts runs of gates, and their time.
+type Runs struct {
+	Count int           `json:"count"`
+	Wall  time.Duration `json:"wall_ns"`
+}
+
+// Plus adds two efforts.
+func (e Effort) Plus(more Effort) Effort {
+	return Effort{e.Steps + more.Steps, e.Gates.plus(more.Gates), e.Proof.plus(more.Proof), e.Queue + more.Queue}
+}
+
+func (r Runs) plus(more Runs) Runs { return Runs{r.Count + more.Count, r.Wall + more.Wall} }

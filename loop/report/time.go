@@ -1,0 +1,113 @@
+package report
+
+import (
+	"fmt"
+	"time"
+
+	"ralph/loop"
+)
+
+// Time is where a loop's time went, in seconds. With several workers it is their sum, and so more than has elapsed.
+type Time struct {
+	Agent  float64 `json:"agent_seconds"`
+	Gates  float64 `json:"gates_seconds"`
+	Proof  float64 `json:"proof_seconds"`
+	Critic float64 `json:"critic_seconds"`
+	// Waiting is for the merge queue, and for a model service that is limited or down.
+	Waiting float64 `json:"waiting_seconds"`
+	// Ralph is the rest: copies of the project and their set-up, git and its hooks.
+	Ralph     float64 `json:"ralph_seconds"`
+	GateRuns  int     `json:"gate_runs"`
+	ProofRuns int     `json:"proof_runs"`
+}
+
+// stopwatch folds events into a [Time]. The zero value is ready to use.
+type stopwatch struct {
+	// began is when each worker's turn began.
+	began [2 * loop.MaxWorkers]time.Time
+	// turns is the time from the beginning of the turns until their agents ended.
+	turns, agent, critic time.Duration
+	effort               loop.Effort
+	// held is the time in which an agent could not be called, and heldUntil when the latest such wait ends.
+	held      time.Duration
+	heldUntil time.Time
+}
+
+func (w *stopwatch) add(e loop.Event) {
+	switch {
+	case e.Began != nil:
+		w.began[e.Began.Worker] = e.At
+		w.endHold(e.At)
+	case e.Ran != nil:
+		w.ran(*e.Ran, e.At)
+	case e.Noted != nil:
+		w.effort = w.effort.Plus(e.Noted.Effort)
+	case e.Referred != nil && !e.Referred.Held, e.Ended != nil:
+		w.endHold(e.At)
+	}
+}
+
+func (w *stopwatch) ran(run loop.Run, at time.Time) {
+	if run.HoldUntil.After(at) {
+		w.endHold(at)
+		w.held, w.heldUntil = w.held+run.HoldUntil.Sub(at), run.HoldUntil
+	}
+	if run.Role == loop.RoleCritic {
+		w.critic += run.Wall
+		return
+	}
+	turn := run.Wall
+	if began := w.began[run.Worker]; !began.IsZero() {
+		turn = max(at.Sub(began), turn)
+	}
+	// An agent that drives itself is not timed, and has the whole turn.
+	if run.Wall == 0 {
+		run.Wall = turn
+	}
+	w.turns += turn
+	w.agent += run.Wall
+}
+
+// endHold takes back the part of a wait that has not come to pass.
+func (w *stopwatch) endHold(at time.Time) {
+	if w.heldUntil.After(at) {
+		w.held -= w.heldUntil.Sub(at)
+	}
+	w.heldUntil = time.Time{}
+}
+
+// read returns the time up to now. It is zero for a journal that has no record of ralph's effort.
+func (w *stopwatch) read(now time.Time) Time {
+	w.endHold(now)
+	e := w.effort
+	if e == (loop.Effort{}) {
+		return Time{}
+	}
+	own := w.turns - w.agent + max(e.Steps-e.Gates.Wall-e.Proof.Wall-e.Queue-w.critic, 0)
+	seconds := func(d time.Duration) float64 { return d.Round(time.Millisecond).Seconds() }
+	return Time{
+		Agent: seconds(w.agent), Gates: seconds(e.Gates.Wall), Proof: seconds(e.Proof.Wall), Critic: seconds(w.critic),
+		Waiting: seconds(e.Queue + w.held), Ralph: seconds(own), GateRuns: e.Gates.Count, ProofRuns: e.Proof.Count,
+	}
+}
+
+// WhereTimeWent gives the parts of the loop's time on one line, or "" if they are not known.
+func (r Report) WhereTimeWent() string {
+	part := func(name string, seconds float64, runs int) string {
+		text := name + " " + Duration(time.Duration(seconds*float64(time.Second)))
+		switch {
+		case runs > 0:
+			return fmt.Sprintf("%s in %s", text, loop.Plural(runs, "run"))
+		case seconds > 0:
+			return text
+		}
+		return ""
+	}
+	t := r.Time
+	parts := Join(", ", part("agent", t.Agent, 0), part("gates", t.Gates, t.GateRuns), part("proof", t.Proof, t.ProofRuns),
+		part("critic", t.Critic, 0), part("waiting", t.Waiting, 0), part("ralph itself", t.Ralph, 0))
+	if parts != "" && len(r.state.Workers) > 1 {
+		return parts + " (all workers together)"
+	}
+	return parts
+}

@@ -1,0 +1,95 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"ralph/loop"
+)
+
+// dueGate is a gate that a run has to pass.
+type dueGate struct {
+	loop.Gate
+	// isOwn marks a check of the task at hand, and isProvisional one of a task that awaits its tick.
+	isOwn, isProvisional bool
+}
+
+// due lists the contract's gates whose time has come, then the task's own, and then those of the provisional tasks.
+func (r runner) due() ([]dueGate, error) {
+	s := r.state
+	list, err := r.trusted.List(s)
+	if err != nil {
+		return nil, err
+	}
+	own := s.OwnChecks(s.Task(list.Tasks, r.turn.Task))
+	var due []dueGate
+	add := func(command string, isProvisional bool) {
+		if !slices.ContainsFunc(due, func(g dueGate) bool { return g.Command == command }) {
+			due = append(due, dueGate{gateOf(s.Contract, command), slices.Contains(own, command), isProvisional})
+		}
+	}
+	for _, g := range s.Contract.GatesAt(r.when) {
+		add(g.Command, false)
+	}
+	for _, command := range own {
+		// The gate that a task was opened again for is one that has been put off.
+		if r.when != loop.WhenAlways || gateOf(s.Contract, command).When != loop.WhenEnd {
+			add(command, false)
+		}
+	}
+	for _, task := range s.Provisional() {
+		for _, command := range s.Task(list.Tasks, task).Verify {
+			add(command, true)
+		}
+	}
+	return due, nil
+}
+
+// slowGate is how long a gate must take to be left out behind a red one. A quicker one is worth what it tells the agent.
+const slowGate = time.Second
+
+// runAll runs the gates that are due. Those of the provisional tasks run only if all the others are green, because only
+// then is a tick at stake.
+func (r runner) runAll(ctx context.Context) ([]loop.GateResult, error) {
+	due, err := r.due()
+	if err != nil {
+		return nil, err
+	}
+	var results []loop.GateResult
+	for i, g := range due {
+		startsProvisional := g.isProvisional && (i == 0 || !due[i-1].isProvisional)
+		if startsProvisional && !loop.AllGreen(results) || r.isInVain(g, results) {
+			break
+		}
+		if recalled, ok := r.known.recall(due[i : i+1]); ok {
+			results = append(results, recalled...)
+			continue
+		}
+		result, err := r.run(ctx, g.Gate, fmt.Sprintf("gate-%d.log", i+1))
+		if err != nil {
+			return results, err
+		}
+		result.Own = g.isOwn
+		results = append(results, result)
+	}
+	return results, nil
+}
+
+// isInVain reports whether a gate is slow, and the job is held up already by the results so far.
+func (r runner) isInVain(g dueGate, results []loop.GateResult) bool {
+	if r.job == nil || len(r.job.Broken(results)) == 0 {
+		return false
+	}
+	before, _ := r.job.Before(g.Command)
+	return before.Wall >= slowGate || g.IsPutOff()
+}
+
+// isCutShort reports whether results lack a gate that has to pass.
+func (r runner) isCutShort(results []loop.GateResult) (bool, error) {
+	due, err := r.due()
+	return slices.ContainsFunc(due, func(g dueGate) bool {
+		return !g.isProvisional && !slices.ContainsFunc(results, isOf(g.Command))
+	}), err
+}

@@ -1,0 +1,50 @@
+package verify
+
+import (
+	"context"
+	"slices"
+
+	"ralph/loop"
+)
+
+// End runs all the gates on the loop's tree, with those that have been put off until now.
+// One that is red runs a second time, since it may be flaky.
+func (v Verifier) End(ctx context.Context, s loop.State) ([]loop.GateResult, error) {
+	return v.twice(ctx, s, s.Tree, "")
+}
+
+// twice runs the gates on a tree, and once more if the one with a command, or else any, is red.
+func (v Verifier) twice(ctx context.Context, s loop.State, at loop.Checkpoint, command string) ([]loop.GateResult, error) {
+	first, err := v.measure(ctx, s, at, loop.WhenEnd)
+	isRed := func(g loop.GateResult) bool { return !g.Passed && (command == "" || g.Command == command) }
+	if err != nil || !slices.ContainsFunc(first, isRed) {
+		return first, err
+	}
+	second, err := v.measure(ctx, s, at, loop.WhenEnd)
+	for i := range second {
+		second[i].Flaky = second[i].Passed && !first[min(i, len(first)-1)].Passed
+	}
+	return second, err
+}
+
+// Bisect returns the index of the tree in which a gate turned red. The trees are in the order of the loop's work, and
+// the gate is red in the last. The answer is 0 if it is red in the first too.
+func (v Verifier) Bisect(ctx context.Context, s loop.State, command string, trees []loop.Checkpoint) (int, error) {
+	// The earlier gates may build something for this one. The later ones, and the checks of tasks, tell nothing.
+	last := slices.IndexFunc(s.Contract.Gates, func(g loop.Gate) bool { return g.Command == command })
+	s.Contract.Gates, s.Pending = s.Contract.Gates[:last+1], nil
+	green, red := -1, len(trees)-1
+	for red-green > 1 {
+		middle := (green + red + 1) / 2
+		results, err := v.twice(ctx, s, trees[middle], command)
+		if err != nil {
+			return 0, err
+		}
+		if results[len(results)-1].Passed {
+			green = middle
+		} else {
+			red = middle
+		}
+	}
+	return red, nil
+}

@@ -1,0 +1,111 @@
+package verify
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/folder"
+	"ralph/loop/gate"
+	"ralph/loop/store"
+	"ralph/loop/workspace"
+)
+
+// greens are the gates that have passed on one tree. A green result belongs to its tree, so it is not measured twice,
+// also after a restart. They are kept among the reports, and like those may be gone.
+type greens struct {
+	// name is that of their file. It is empty for a loop whose gates see more than the tree.
+	name  string
+	Gates []loop.GateResult `json:"gates"`
+	// Unticked names the greens of the same files as they were checked, before their task had its tick.
+	Unticked string `json:"unticked,omitempty"`
+	// Untracked lists the files that the gates have left.
+	Untracked []string `json:"untracked,omitempty"`
+}
+
+// greensOn returns what is known of a tree, with the trusted copies that a checkout gets in state s.
+func greensOn(l *store.Loop, s loop.State, at loop.Checkpoint) greens {
+	if s.Unfaithful != "" || s.Blind {
+		return greens{}
+	}
+	sum := sha256.Sum256([]byte(strings.Join([]string{at.Tree, at.Submodules, s.Pins.Protected, s.Pins.List}, "\n")))
+	known := greens{name: "green-" + hex.EncodeToString(sum[:12])}
+	if file, err := folder.Folder(l.ReportsDir()).Read(known.name); err == nil && json.Unmarshal(file.Data, &known) != nil {
+		return greens{name: known.name}
+	}
+	return known
+}
+
+// recall returns the results of the gates, if all of them are known to pass.
+func (known greens) recall(due []dueGate) ([]loop.GateResult, bool) {
+	var results []loop.GateResult
+	for _, g := range due {
+		i := slices.IndexFunc(known.Gates, isOf(g.Command))
+		if i < 0 {
+			return nil, false
+		}
+		results = append(results, known.Gates[i])
+		results[len(results)-1].Own = g.isOwn
+	}
+	return results, true
+}
+
+// add returns the greens with those among the results of a run.
+func (known greens) add(l *store.Loop, c loop.Contract, results []loop.GateResult) greens {
+	known.Gates = slices.Clone(known.Gates)
+	// The result of a gate that asks which turn it serves is not that of the tree alone.
+	asksForTurn := regexp.MustCompile(`RALPH_(TASK_ID|ITERATION|ROLE)`)
+	for _, result := range results {
+		isNew := result.Passed && !slices.ContainsFunc(known.Gates, isOf(result.Command))
+		if isNew && !asksForTurn.MatchString(gate.Text(workFS(l.Project.Files(), c), gateOf(c, result.Command))) {
+			result.Recalled, result.Flaky, result.FailedOnce = true, false, nil
+			known.Gates = append(known.Gates, result)
+		}
+	}
+	return known
+}
+
+// save stores the greens. If that fails, their gates only run again.
+func (known greens) save(l *store.Loop) {
+	if data, err := json.Marshal(known); err == nil && known.name != "" && len(known.Gates) > 0 {
+		_ = reportsOf(l).write(known.name, data)
+	}
+}
+
+// remember keeps the green results of the gates that have left the runner's checkout as after.
+// They count for nothing if they have rewritten it, since that is another tree.
+func (r runner) remember(known greens, at loop.Checkpoint, results []loop.GateResult, after workspace.Snapshot) {
+	if after.Tree != at.Tree || known.name == "" {
+		return
+	}
+	known = known.add(r.loop, r.state.Contract, results)
+	known.Untracked = after.Untracked
+	known.save(r.loop)
+	if checkout, ok := r.ws.(workspace.Builder); ok && len(after.Untracked) == 0 {
+		checkout.SetBuilt(workspace.Built{For: known.name, By: greens{}.add(r.loop, r.state.Contract, results).Gates})
+	}
+}
+
+// standing returns the greens that need not run again before another gate, because the runner's checkout still holds
+// whatever they have built for it.
+func (r runner) standing(known greens) greens {
+	checkout, ok := r.ws.(workspace.Builder)
+	if !ok {
+		return greens{}
+	}
+	if built := checkout.Built(); built.For == known.name || built.For == known.Unticked {
+		return greens{Gates: built.By}
+	}
+	return greens{}
+}
+
+// Landed says that the loop's tree is now the one that a claim's result is for, apart from the ticks.
+func (v Verifier) Landed(s loop.State, result Result) {
+	known := greensOn(v.Loop, s, s.Tree).add(v.Loop, s.Contract, result.Gates)
+	known.Unticked, known.Untracked = result.greens, result.After.Untracked
+	known.save(v.Loop)
+}
