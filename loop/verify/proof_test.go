@@ -76,7 +76,7 @@ func TestTheRunsGradeAndDoubtAClaim(t *testing.T) {
 		runs string
 	}{
 		{name: "a comment", work: "echo '# TODO' >> app.sh", runs: "one two"},
-		{name: "no change", work: ":", runs: "one two"},
+		{name: "no change", work: ":"},
 		{name: "a fix", before: wantsThree, work: addsThree, grade: loop.Proven, fixed: "three", runs: "one two three|one two three"},
 		{name: "a fix behind a black box", gate: blackBox, before: wantsThree, work: addsThree, grade: loop.Proven, fixed: "`" + blackBox + "`"},
 		{name: "a fix with a test of its own", before: wantsThree, work: addsThree + "; echo 'four 3 c' > tests/d.bats", grade: loop.Proven, fixed: "three"},

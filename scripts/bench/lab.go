@@ -22,6 +22,8 @@ type lab struct {
 	dir      string
 	err      error
 	cleanups []func()
+	// remarks are what the sides of the present row have to say beside their figures.
+	remarks []string
 
 	// toolEnv is what the test runners that have been linked into bin need.
 	toolEnv []string
@@ -60,8 +62,10 @@ func newLab(ctx context.Context, o options) (*lab, error) {
 	// A copy, so that a build during the run changes nothing. It is made as `make install`
 	// makes it, because how a program was written decides how much of it the kernel maps.
 	l.check(exec.Command("install", o.programs[ralph.name], l.bin(ralph.name)).Run())
-	for _, peer := range l.runners()[1:] {
-		l.check(os.Symlink(o.programs[peer.name], l.bin(peer.name)))
+	for _, peer := range []runner{ralphCLI, ralphex, ralphy} {
+		if program := o.programs[peer.name]; program != "" {
+			l.check(os.Symlink(program, l.bin(peer.name)))
+		}
 	}
 	l.linkTools()
 	if l.err != nil {
@@ -104,7 +108,7 @@ func (l *lab) close() {
 
 // attempt runs one row or check, ends what it started, and returns its first error.
 func (l *lab) attempt(do func()) error {
-	l.err = l.ctx.Err()
+	l.err, l.remarks = l.ctx.Err(), nil
 	do()
 	for _, cleanup := range slices.Backward(l.cleanups) {
 		cleanup()
@@ -120,6 +124,10 @@ func (l *lab) check(err error) {
 }
 
 func (l *lab) failf(format string, args ...any) { l.check(fmt.Errorf(format, args...)) }
+
+func (l *lab) remark(format string, args ...any) {
+	l.remarks = append(l.remarks, fmt.Sprintf(format, args...))
+}
 
 func (l *lab) read(path string) string {
 	content, err := os.ReadFile(path)

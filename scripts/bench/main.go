@@ -38,7 +38,7 @@ type options struct {
 
 func main() {
 	o := options{programs: map[string]string{}, pick: regexp.MustCompile(""), engine: os.Getenv("RALPH_TEST_ENGINE")}
-	for _, name := range []string{ralph.name, ralphCLI.name, ralphex.name, devcontainer} {
+	for _, name := range []string{ralph.name, ralphCLI.name, ralphex.name, ralphy.name, devcontainer} {
 		flag.Func(name, "`path` of the "+name+" program", func(path string) (err error) {
 			if path, err = filepath.Abs(path); err == nil {
 				o.programs[name], err = exec.LookPath(path)
@@ -75,7 +75,8 @@ func run(o options) error {
 		return fmt.Errorf("unexpected argument %q; pick rows with -run", flag.Arg(0))
 	case o.programs[ralph.name] == "":
 		return errors.New("no program to measure; pass -ralph bin/ralph, as `make bench` does")
-	case o.programs[ralphCLI.name]+o.programs[ralphex.name] != "" && runtime.GOOS == "linux" && online():
+	case o.programs[ralphCLI.name]+o.programs[ralphex.name]+o.programs[ralphy.name] != "" &&
+		runtime.GOOS == "linux" && online():
 		return errors.New("other runners are run only with no network; put `unshare -rn` before the command")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)

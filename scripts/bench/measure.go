@@ -90,7 +90,7 @@ func (l *lab) bench(out io.Writer) error {
 			fmt.Fprint(out, tableRow(r.name, r.what, "error", "", "", r.target.text, "", ""))
 			continue
 		}
-		fmt.Fprint(out, r.format(medians))
+		fmt.Fprint(out, r.format(medians, l.remarks...))
 	}
 	return errors.Join(failures...)
 }
@@ -145,7 +145,7 @@ func interleave(probes []probe, rounds int, failed func() bool) []float64 {
 	return medians
 }
 
-func (r row) format(medians []float64) string {
+func (r row) format(medians []float64, remarks ...string) string {
 	value, ratio := medians[0], medians[0]/medians[1]
 	var floor, times, met string
 	if r.floor.trial != nil {
@@ -161,6 +161,7 @@ func (r row) format(medians []float64) string {
 	for i, other := range r.others {
 		others = append(others, other.name+": "+figure(medians[2+i]))
 	}
+	others = append(others, remarks...)
 	return tableRow(r.name, r.what, figure(value)+" "+r.unit, floor, times, r.target.text, met, strings.Join(others, "; "))
 }
 

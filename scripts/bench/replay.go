@@ -169,12 +169,16 @@ func (l *lab) isRed(c commit, gates []loop.GateResult) bool {
 	})
 }
 
+// report returns ralph's report of its last loop.
+func (p *project) report() (account report.Report) {
+	p.check(json.Unmarshal([]byte(p.run("ralph", "report", "--json").output()), &account))
+	return account
+}
+
 // works returns what ralph's report says about each task of its last loop.
 func (p *project) works() map[string]report.Work {
-	var all struct{ Work []report.Work }
-	p.check(json.Unmarshal([]byte(p.run("ralph", "report", "--json").output()), &all))
 	works := map[string]report.Work{}
-	for _, work := range all.Work {
+	for _, work := range p.report().Work {
 		works[work.ID] = work
 	}
 	return works

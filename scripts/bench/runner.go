@@ -64,7 +64,9 @@ var (
 		configure: configureRalph,
 	}
 	ralphCLI = runner{name: "ralph-cli", promise: "DONE", version: "--version", configure: configureRalphCLI}
-	ralphex  = runner{
+	// ralphy takes part only in the rows of the merge queue, which configure it.
+	ralphy  = runner{name: "ralphy"}
+	ralphex = runner{
 		name: "ralphex", promise: "<<<RALPHEX:ALL_TASKS_DONE>>>", version: "--version", plans: true, stallFlag: "--idle-timeout",
 		configure: configureRalphex,
 	}

@@ -27,8 +27,8 @@ const CostUSD = 0.07
 type Act struct {
 	// Dir is a folder outside the project, for the agent's records.
 	Dir string
-	// Script is the work, run by sh with the call's number in $CALL. If it fails, the
-	// agent makes no claim. With no script the agent rewrites work.txt.
+	// Script is the work, run by sh with the call's number in $CALL and the prompt as its input.
+	// If it fails, the agent makes no claim. With no script the agent rewrites work.txt.
 	Script string
 	// Tick names a plan whose first open box the agent ticks after good work.
 	Tick string

@@ -75,7 +75,7 @@ func answer(a act.Act, args []string) error {
 			return err
 		}
 	}
-	good, err := work(a, call)
+	good, err := work(a, call, prompt)
 	switch {
 	case err != nil:
 		return err
@@ -113,12 +113,13 @@ func record(dir string, promptSize int) (int, error) {
 }
 
 // work reports whether the agent has something to claim.
-func work(a act.Act, call int) (good bool, err error) {
+func work(a act.Act, call int, prompt string) (good bool, err error) {
 	if a.Script == "" {
 		err = os.WriteFile("work.txt", []byte(strconv.Itoa(os.Getpid())+" "+strconv.Itoa(call)+"\n"), 0o600)
 	} else {
 		script := exec.Command("sh", "-c", a.Script)
 		script.Env, script.Stdout, script.Stderr = append(os.Environ(), "CALL="+strconv.Itoa(call)), os.Stdout, os.Stderr
+		script.Stdin = strings.NewReader(prompt)
 		err = script.Run()
 	}
 	if _, failed := errors.AsType[*exec.ExitError](err); failed {

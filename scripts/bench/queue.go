@@ -1,0 +1,190 @@
+//go:build unix
+
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+
+	"ralph/scripts/bench/act"
+)
+
+// In the rows of the merge queue, an agent's turn and the gate each sleep for so many seconds.
+const (
+	turnSeconds = 4
+	gateSeconds = 2
+)
+
+// shift is a list that agents work through behind a gate that takes time.
+type shift struct {
+	tasks []task
+	// breaksEvery says that one task in so many passes alone, and fails beside the task before it.
+	breaksEvery int
+	// proven says that each task brings a test, and has a critic.
+	proven bool
+}
+
+// outcome is what came of a shift.
+type outcome struct {
+	seconds float64
+	// runs counts the runs of the gate on the project's code, and proofRuns those of them that were for proof.
+	runs, proofRuns int
+	// red counts the commits along the branch's first parents on which the gate fails.
+	red int
+}
+
+// gateRuns is the record that gets a line for each run of a shift's gate.
+const gateRuns = "gate-runs"
+
+// shiftGate fails if a part clashes with one that is there, or if a test lacks its part.
+const shiftGate = `test -f answer.txt || exit
+echo >>"$HOME/` + gateRuns + `"
+sleep ${NAP-%d}
+for file in part-*.txt; do
+	test ! -f "$file" || test ! -f "$(sed -n 's/^clashes with //p' "$file")" || exit
+done
+for file in tests/*.sh; do test ! -f "$file" || . "./$file" || exit; done
+`
+
+// work is the agent's script. Its task is $N. Of two parts that clash, the one whose agent is told mends that.
+func (s shift) work() string {
+	script := fmt.Sprintf(`sleep %d; echo done >part-$N.txt; `, turnSeconds)
+	if s.breaksEvery > 0 {
+		script += fmt.Sprintf(`if mkdir "$HOME/begun-$N" 2>/dev/null; then
+			test $((N %% %d)) != 3 || echo "clashes with part-$((N-1)).txt" >part-$N.txt
+		else
+			test ! -f part-$((N+1)).txt || echo done >part-$((N+1)).txt
+		fi; `, s.breaksEvery)
+	}
+	if s.proven {
+		script += `mkdir -p tests; echo "test -f part-$N.txt" >tests/part-$N.sh; `
+	}
+	return script
+}
+
+// byRalph has ralph work through the shift.
+func (s shift) byRalph(l *lab, workers int) outcome {
+	listed := ralph
+	listed.configure = func(p *project, _ job) []string {
+		list, err := json.MarshalIndent(s.tasks, "", "  ")
+		p.check(err)
+		p.write("prd.json", string(list))
+		argv := []string{"ralph", "run", "--gate", gate, "--parallel", strconv.Itoa(workers), "-n", "0"}
+		if !s.proven {
+			argv = append(argv, "--critic", never)
+		}
+		return argv
+	}
+	p, result := s.take(l, listed, "N=${RALPH_TASK_ID#T}; "+s.work())
+	defer p.discard()
+	account := p.report()
+	if account.Tasks.Done != len(s.tasks) {
+		p.failf("%d of %d tasks are done", account.Tasks.Done, len(s.tasks))
+	}
+	for _, work := range account.Work {
+		if s.proven && work.Proof != "tested" {
+			p.failf("%s is %q, not tested: %q", work.ID, work.Proof, work.Doubts)
+		}
+	}
+	result.proofRuns = account.Time.ProofRuns
+	return result
+}
+
+// byRalphy has ralphy do so, whose agents have to commit. It runs only the tasks of one group side by side.
+func (s shift) byRalphy(l *lab, workers int) outcome {
+	listed := ralphy
+	listed.configure = func(p *project, _ job) []string {
+		var list strings.Builder
+		for _, t := range s.tasks {
+			fmt.Fprintf(&list, "  - title: %s\n    parallel_group: 1\n", t.Title)
+		}
+		p.write("tasks.yaml", "tasks:\n"+list.String())
+		p.write(".ralphy/config.yaml", "project:\n  name: bench\ncommands:\n  test: "+gate+"\n")
+		return []string{"ralphy", "--yaml", "tasks.yaml", "--parallel", "--max-parallel", strconv.Itoa(workers), "--no-browser"}
+	}
+	const number = `N=$(sed -n 's/^TASK: Build part //p' | head -n 1); `
+	p, result := s.take(l, listed, number+s.work()+`git add part-$N.txt; git commit -qm "Build part $N"`)
+	p.discard()
+	return result
+}
+
+// take runs the shift, and then the gate, without its sleep, on each commit that it has made.
+func (s shift) take(l *lab, r runner, script string) (*project, outcome) {
+	p, argv := l.prepare(r, job{test: fmt.Sprintf(shiftGate, gateSeconds), act: act.Act{Script: script}})
+	p.save(p.record(gateRuns), "")
+	p.sh("git tag start")
+	result := outcome{seconds: p.run(argv...).wall.Seconds()}
+	result.runs = strings.Count(p.read(p.record(gateRuns)), "\n")
+	p.sh(fmt.Sprintf("test $(git ls-files 'part-*' | wc -l) = %d", len(s.tasks)))
+	result.red = int(p.number(p.sh(`git clone -q . "$HOME/clone" && cd "$HOME/clone" &&
+		for commit in $(git rev-list --first-parent start..); do
+			git checkout -q $commit && NAP=0 ` + gate + ` || echo $commit
+		done | wc -l`).output()))
+	return p, result
+}
+
+// lowerBound is the time that the sleeps alone take: the baseline, and then either the longest chain of tasks or else
+// all the turns, spread evenly over the workers, and the last one's gate.
+func (s shift) lowerBound(workers int) float64 {
+	longest, chains := 0, map[string]int{}
+	for _, t := range s.tasks {
+		for _, id := range t.DependsOn {
+			chains[t.ID] = max(chains[t.ID], chains[id])
+		}
+		chains[t.ID]++
+		longest = max(longest, chains[t.ID])
+	}
+	rounds := (len(s.tasks) + workers - 1) / workers
+	return float64(gateSeconds + max(longest*(turnSeconds+gateSeconds), rounds*turnSeconds+gateSeconds))
+}
+
+// randomGraph returns tasks of which each depends on up to two earlier ones.
+func randomGraph(n int, seed uint64) []task {
+	tasks, random := independent(n), rand.New(rand.NewPCG(seed, 0))
+	for i := 1; i < n; i++ {
+		for range random.IntN(3) {
+			if id := tasks[random.IntN(i)].ID; !slices.Contains(tasks[i].DependsOn, id) {
+				tasks[i].DependsOn = append(tasks[i].DependsOn, id)
+			}
+		}
+	}
+	return tasks
+}
+
+// queueRow times a shift beside one worker and the lower bound. If tasks depend on others, the latter is its floor.
+func queueRow(name, what string, s shift, workers int, t target) row {
+	isGraph := slices.ContainsFunc(s.tasks, func(t task) bool { return len(t.DependsOn) > 0 })
+	timed := func(who string, take func(*lab, int) outcome, workers int) trial {
+		return func(l *lab) probe {
+			return func() float64 {
+				result := take(l, workers)
+				l.remark("%s: %s", who, s.describe(result))
+				return result.seconds
+			}
+		}
+	}
+	r := row{name: name, what: what, unit: "s", rounds: 1, target: t, ralph: timed("ralph", s.byRalph, workers)}
+	serial := side{name: "one worker", trial: timed("one worker", s.byRalph, 1)}
+	bound := side{name: "lower bound", trial: func(*lab) probe { return func() float64 { return s.lowerBound(workers) } }}
+	if r.floor, r.others = serial, []side{bound}; isGraph {
+		r.floor, r.others = bound, []side{serial}
+	}
+	// ralphy knows no dependencies between single tasks, and has no proof.
+	if !s.proven && !isGraph {
+		r.others = append(r.others, side{name: ralphy.name, needs: ralphy.name, trial: timed(ralphy.name, s.byRalphy, workers)})
+	}
+	return r
+}
+
+func (s shift) describe(result outcome) string {
+	gates := result.runs - result.proofRuns
+	text := fmt.Sprintf("%d gate runs (%.2f a task)", gates, float64(gates)/float64(len(s.tasks)))
+	if s.proven {
+		text += fmt.Sprintf(", %d for proof", result.proofRuns)
+	}
+	return fmt.Sprintf("%s, %d red commits", text, result.red)
+}
