@@ -11,11 +11,13 @@ import (
 const (
 	maxTried   = 5
 	maxUndone  = 20
-	maxNotes   = 20
 	maxHelpers = 20
 
 	maxCriticNotes = 5
 )
+
+// MaxNotes is how many of the user's notes may wait for a prompt.
+const MaxNotes = 20
 
 // Admits returns an error if e cannot follow s. Only such an event may be applied.
 func (s State) Admits(e Event) error {
@@ -86,7 +88,7 @@ func started(start Start, e Event) State {
 		Workers: make([]Worker, start.Contract.Crew()),
 		Holds:   make([]Hold, max(len(start.Contract.Agents), 1)),
 	}
-	s.Workers[0].Job = start.Job
+	s.Workers[0].Job, s.Feedback = start.Job, start.Feedback
 	return s
 }
 
@@ -107,7 +109,7 @@ func (s *State) applyToLoop(e Event) {
 	case e.Steered != "":
 		s.Notes = latest(s.Notes, e.Steered, maxCriticNotes)
 		for i := range s.Workers {
-			s.Workers[i].Notes = latest(s.Workers[i].Notes, e.Steered, maxNotes)
+			s.Workers[i].Notes = latest(s.Workers[i].Notes, e.Steered, MaxNotes)
 			s.Workers[i].Unread = true
 		}
 	case e.Paused:
@@ -126,8 +128,19 @@ func (s *State) applyToLoop(e Event) {
 		s.reopen(e.Reopened.Task)
 	case e.RolledBack != nil:
 		s.rolledBack(*e.RolledBack)
+	case e.Told != nil:
+		s.Feedback = latest(s.Feedback, *e.Told, maxFeedback)
+	case e.Asked != nil:
+		s.Errand = e.Asked
+	case e.Settled != nil:
+		s.settled(*e.Settled)
+	case e.Discarded != nil:
+		s.Discarded, s.Aside, s.Pending, s.Feedback = true, nil, nil, nil
+		if len(e.Discarded.Tasks) == 0 {
+			s.Unmerged = ""
+		}
 	case e.Ended != nil:
-		s.End, s.Request = *e.Ended, ""
+		s.End, s.Request, s.Errand = *e.Ended, "", nil
 		for i := range s.Workers {
 			if s.Workers[i].Working() {
 				s.Workers[i].dropTurn()

@@ -121,6 +121,7 @@ func (s *State) ended(run Run) {
 // dropTurn forgets a turn that will not be judged. Its notes are still unread.
 func (w *Worker) dropTurn() {
 	w.Notes = slices.Concat(w.Turn.Notes, w.Notes)
+	w.Unread = len(w.Notes) > 0
 	w.endTurn()
 }
 

@@ -47,6 +47,13 @@ type Event struct {
 	Skipped    *Aside    `json:"skipped,omitempty"`
 	Reopened   *Reopen   `json:"reopened,omitempty"`
 	RolledBack *Rollback `json:"rolled_back,omitempty"`
+	// Told is a person's answer to one task, and Added lists the tasks that were put on the list during a turn.
+	Told  *Feedback `json:"told,omitempty"`
+	Added []string  `json:"added,omitempty"`
+	// Asked leaves an errand for the runner, and Settled ends an errand, whoever has carried it out.
+	Asked     *Errand     `json:"asked,omitempty"`
+	Settled   *Settlement `json:"settled,omitempty"`
+	Discarded *Discard    `json:"discarded,omitempty"`
 	// Noted changes nothing. It is for the log and the report.
 	Noted *Note `json:"noted,omitempty"`
 	Ended *End  `json:"ended,omitempty"`
@@ -69,6 +76,8 @@ type Start struct {
 	Aside   []Aside   `json:"aside,omitempty"`
 	Pending []Pending `json:"pending,omitempty"`
 	Job     Job       `json:"job,omitzero"`
+	// Feedback is what a person has already said about the tasks.
+	Feedback []Feedback `json:"feedback,omitempty"`
 	// Provisional is what stored journals have in place of Pending.
 	Provisional []string `json:"provisional,omitempty"`
 }
@@ -328,6 +337,12 @@ type Rollback struct {
 	PromptDone  bool      `json:"prompt_done,omitempty"`
 	// Commits holds the subjects of the commits that were taken off the branch.
 	Commits []string `json:"commits,omitempty"`
+}
+
+// Discard removes a loop's branches, workspaces and refs. Such a loop cannot go on.
+type Discard struct {
+	// Tasks lists those whose work went with the branch.
+	Tasks []string `json:"tasks,omitempty"`
 }
 
 // Note is something worth telling that changes no state.

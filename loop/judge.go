@@ -146,11 +146,6 @@ func (s State) weighLateNote(ev Evidence) verdict {
 	return excuse("the user has sent a note meanwhile, which the work must heed")
 }
 
-// HasUnreadNote reports whether the user's latest note has reached no model.
-func (s State) HasUnreadNote() bool {
-	return len(s.Workers) > 0 && !slices.ContainsFunc(s.Workers, func(w Worker) bool { return !w.Unread })
-}
-
 // weighProof decides on a claim whose gates are in order.
 func (s State) weighProof(task string, ev Evidence) verdict {
 	need := s.needForCritic(task, ev)

@@ -49,6 +49,8 @@ const (
 	Shelve
 	// Follow records that the loop waits for new tasks.
 	Follow
+	// RunErrand carries out the state's errand.
+	RunErrand
 )
 
 // Step is a decision of [State.Next].
@@ -68,6 +70,8 @@ func (s State) Next(at Situation) Step {
 	switch {
 	case !s.Status.Live():
 		return Step{Do: Finish, End: s.End}
+	case s.Errand != nil && !s.Contract.InWorktrees() && w.Turn == nil:
+		return Step{Do: RunErrand}
 	case s.WaitsForTasks():
 		return s.whileFollowing(at)
 	case s.Request == RequestCancel, s.Request == RequestStop && s.Status == StatusPaused:

@@ -16,10 +16,14 @@ type Run struct {
 	Message string `json:"message,omitempty"`
 	Claimed bool   `json:"claimed,omitempty"`
 	// Blocked is the agent's reason for not going on, or its question.
-	Blocked string        `json:"blocked,omitempty"`
-	Usage   Usage         `json:"usage,omitzero"`
-	Wall    time.Duration `json:"wall_ns,omitempty"`
-	Tools   []ToolCount   `json:"tools,omitempty"`
+	Blocked string `json:"blocked,omitempty"`
+	// Assumed holds what the agent says that it had to guess.
+	Assumed []string `json:"assumed,omitempty"`
+	// Review is what the document of `ralph review` comes to.
+	Review *Review       `json:"review,omitempty"`
+	Usage  Usage         `json:"usage,omitzero"`
+	Wall   time.Duration `json:"wall_ns,omitempty"`
+	Tools  []ToolCount   `json:"tools,omitempty"`
 	// Dearest is the dearest of the run's replies. It is zero where the backend reports only the whole run.
 	Dearest Budget `json:"dearest_reply,omitzero"`
 	// Worked says that the model answered. Stored journals may leave it out.

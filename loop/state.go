@@ -3,6 +3,7 @@ package loop
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -107,6 +108,11 @@ type State struct {
 	Relapses      []Relapse `json:"relapses,omitempty"`
 	// Notes are the user's latest steering notes, whether or not a worker has read them. They are for the critic.
 	Notes []string `json:"notes,omitempty"`
+	// Feedback is what a person has said about single tasks.
+	Feedback []Feedback `json:"feedback,omitempty"`
+	// Errand waits for the runner to carry it out.
+	Errand    *Errand `json:"errand,omitempty"`
+	Discarded bool    `json:"discarded,omitempty"`
 	// Helpers are the agent files that the agent wrote under --auto-agents.
 	Helpers []string `json:"helpers,omitempty"`
 }
@@ -222,6 +228,9 @@ func (s State) OwnBranch() string {
 	}
 	return s.Branch + "-landed"
 }
+
+// IsBranchOf reports whether a branch has one of the names that ralph gives those of the loop with that id.
+func IsBranchOf(id, branch string) bool { return strings.HasPrefix(branch+"-", "ralph/"+id+"-") }
 
 // NotMerged is the reason in [State.Unmerged] for a loop that keeps a branch of its own.
 const NotMerged = "a sandboxed loop leaves your branch alone"

@@ -68,12 +68,12 @@ func Duration(d time.Duration) string {
 }
 
 // Account is an agent's final message as the journal keeps it: without the
-// promise, its lessons or an echo of prompt, and bounded.
+// promise, its lessons, its assumptions or an echo of prompt, and bounded.
 func Account(message, prompt string) string {
 	if prompt = strings.TrimSpace(prompt); prompt != "" {
 		message = strings.ReplaceAll(message, prompt, "")
 	}
-	return Excerpt(withoutTag(withoutTag(message, "lesson"), "promise"), MaxMessage)
+	return Excerpt(withoutTag(withoutTag(withoutTag(message, "lesson"), "assumed"), "promise"), MaxMessage)
 }
 
 // question returns the last line of an account that asks something.

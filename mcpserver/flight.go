@@ -120,7 +120,7 @@ func (c call) await(ctx context.Context, k *check) bool {
 // overtaken reports whether the loop has moved on since k finished.
 func (c call) overtaken(k *check) bool {
 	then := k.result.state
-	if k.err != nil || k.result.Sandbox != nil {
+	if k.err != nil || k.result.Sandbox != nil || k.result.Outcome != "" {
 		return false
 	}
 	now, err := c.project.Status(then.ID)

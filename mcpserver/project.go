@@ -29,8 +29,8 @@ const (
 type project struct {
 	*control.Project
 	// turns holds what moves the loop on. The others are apart, so that neither waits for a gate.
-	turns, cancels, sandbox singleFlight
-	guarded                 sync.Once
+	turns, cancels, sandbox, decisions singleFlight
+	guarded                            sync.Once
 }
 
 // project returns the project that a call named, or else the client's workspace.

@@ -21,7 +21,7 @@ To do the work yourself:
 
 A refused claim is normal: fix what the prompt names. Never weaken a test or a gate; edits to protected files and to other tasks are undone. ralph commits accepted work. After a mistake that could recur, call ralph_record_guardrail.
 
-For long or unattended work, call ralph_start with mode "background". ralph then runs its own agents, by default in a Docker sandbox, and goes on when you are gone. That spends the user's money, so agree on max_cost_usd first. Follow it with ralph_status (wait_seconds) and ralph_log, and correct it with ralph_steer.
+For long or unattended work, call ralph_start with mode "background". ralph then runs its own agents, by default in a Docker sandbox, and goes on when you are gone. That spends the user's money, so agree on max_cost_usd first. Follow it with ralph_status (wait_seconds) and ralph_log, and correct it with ralph_steer. Afterwards, show the user its work with ralph_diff, and carry out their decisions with ralph_task and ralph_finish.
 
 In any result, next says what to do. If checking is true, change nothing and repeat the call: it joins the check. If project is not the one you mean, pass its absolute path as project.`
 

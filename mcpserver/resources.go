@@ -111,6 +111,6 @@ func (c call) readReport() (string, error) {
 	} else if err != nil {
 		return "", err
 	}
-	account, err := l.Report()
+	account, err := l.FullReport(c.server.life, control.ReportDepth{})
 	return account.Markdown(), err
 }

@@ -36,6 +36,17 @@ type result struct {
 	Cursor    *int64        `json:"cursor,omitempty"`
 	More      bool          `json:"more,omitempty"`
 	Sandbox   *SandboxState `json:"sandbox,omitempty"`
+	// Questions are those that wait for the user's answer.
+	Questions []asked   `json:"questions,omitempty"`
+	Activity  []string  `json:"activity,omitempty"`
+	RedGates  []redGate `json:"red_gates,omitempty"`
+	// Outcome says what has come of a decision.
+	Outcome string        `json:"outcome,omitempty"`
+	Loops   []loopLine    `json:"loops,omitzero"`
+	Work    []workLine    `json:"work,omitempty"`
+	Details string        `json:"details,omitempty"`
+	Files   []report.File `json:"files,omitzero"`
+	Diff    string        `json:"diff,omitempty"`
 	// Next says what to do now.
 	Next string `json:"next,omitempty"`
 	// PromptFile and ResultFile are set when they hold what had to be left out.
@@ -49,10 +60,20 @@ type result struct {
 
 // event is a line of the log.
 type event struct {
-	At      time.Time `json:"at"`
-	Text    string    `json:"text"`
-	Trouble bool      `json:"trouble,omitempty"`
+	At       time.Time `json:"at"`
+	Text     string    `json:"text"`
+	Trouble  bool      `json:"trouble,omitempty"`
+	RedGates []redGate `json:"red_gates,omitempty"`
 }
+
+// asked is a task's question.
+type asked struct {
+	Task     string `json:"task"`
+	Question string `json:"question"`
+}
+
+// maxQuestions is how many one result shows. The next come as these are answered.
+const maxQuestions = 5
 
 // now is the result that tells where the loop stands.
 func (c call) now() (result, error) { return c.shown(c.project.Status(c.loop)) }
@@ -69,6 +90,9 @@ func (c call) replied(reply control.Reply, err error) (result, error) {
 	r := result{Summary: s.Summary(time.Now()), Prompt: reply.Prompt, state: s, promptCopy: reply.PromptFile}
 	if c.server.spawnedBy == "" {
 		r.Next = next(s, reply.Prompt != "")
+		for _, aside := range first(s.Questions(), maxQuestions) {
+			r.Questions = append(r.Questions, asked{aside.Task, aside.Question})
+		}
 	}
 	if reply.Judged != nil {
 		r.Judgement = report.Describe(loop.Event{Judged: reply.Judged})
@@ -82,15 +106,24 @@ func next(s loop.State, prompted bool) string {
 		return "Do what the prompt says. Then call ralph_complete if its task is done, or else ralph_iterate."
 	case s.ID == "":
 		return "Start a loop with ralph_start."
+	case s.Discarded:
+		return "The loop was discarded."
+	case len(s.Questions()) > 0 && s.Blocker == "":
+		return "Put the questions to the user, and pass each answer on with ralph_task. Do not answer for them."
 	case s.Status == loop.StatusCompleted && s.Unmerged != "":
-		return "The loop is done, and its work is on the branch " + s.WorkBranch() + ". Tell the user, who has yet to merge it."
+		return "The loop is done, but the user's checkout is unchanged: the work is on the branch " + s.WorkBranch() +
+			". Show it with ralph_diff. If the user wants it, call ralph_finish."
 	case s.Status == loop.StatusCompleted:
-		return "The loop is done. Tell the user; ralph://report has the details."
+		return "The loop is done. Tell the user; ralph_diff shows the work and its proof."
 	case s.Status == loop.StatusLimit:
-		return "The work is not done. Tell the user, who can raise the limit with `ralph resume` at a terminal."
+		return "The work is not done. Tell the user, who can raise the limit with `ralph resume` at a terminal. " +
+			"If they ask you to go on, ralph_resume puts that to them where the client can."
 	case s.Status == loop.StatusBlocked && len(s.Awaiting()) > 0:
 		return "No check proves the work, and no critic is installed. Tell the user to look at it, and to run `" +
-			report.AcceptCommand(s) + "` if it is good. That is their decision, so do not run it yourself."
+			report.AcceptCommand(s) + "` if it is good. That is their decision, so do not run it yourself. " +
+			"ralph_task asks them where the client can."
+	case s.Status == loop.StatusStopped && s.Unfinished:
+		return "The loop has work to do again. Call ralph_resume when the user has made all their decisions."
 	case !s.Status.Live():
 		return "The work is not done. Tell the user why (ralph_log has the history), and call ralph_resume only if they ask."
 	case s.WaitsForTasks():
@@ -152,6 +185,7 @@ func (r *result) shorten() {
 		if s := r.Sandbox; s != nil {
 			s.Containers, s.Removed, s.Notes = first(s.Containers, most), first(s.Removed, most), first(s.Notes, most)
 		}
+		r.Questions, r.Activity, r.RedGates = first(r.Questions, most/16), first(r.Activity, most/8), first(r.RedGates, most/32)
 		cut(&r.Reason)
 		cut(&r.Judgement)
 		for i := range r.Gates {

@@ -9,6 +9,7 @@ import (
 	"ralph/loop/config"
 	"ralph/loop/control"
 	"ralph/loop/draft"
+	"ralph/loop/report"
 )
 
 func (c call) resume(ctx context.Context, _ loopArgs) (result, error) {
@@ -22,8 +23,13 @@ func (c call) resume(ctx context.Context, _ loopArgs) (result, error) {
 			Fix("ask the user to type /ralph:resume there, or to cancel it")
 	}
 	return c.join(ctx, slowWork{flight: &c.project.turns, key: l.ID, work: func(ctx context.Context) (result, error) {
-		reply, err := l.Resume(ctx, func(same loop.Limits) loop.Limits { return same })
+		limits, err := c.limitsToResume(l)
+		if err != nil {
+			return result{}, err
+		}
+		reply, err := l.Resume(ctx, func(loop.Limits) loop.Limits { return limits })
 		if errors.Is(err, control.ErrNeedsRunner) {
+			reply.State.Contract.Limits = limits
 			return c.restart(ctx, l, reply.State.Contract)
 		}
 		if reply.State.Contract.Driver == loop.DriverSelf {
@@ -31,6 +37,16 @@ func (c call) resume(ctx context.Context, _ loopArgs) (result, error) {
 		}
 		return c.replied(reply, err)
 	}})
+}
+
+// limitsToResume returns the loop's limits, raised if they have run out and the person agrees.
+func (c call) limitsToResume(l *control.Loop) (loop.Limits, error) {
+	s, err := l.Status()
+	raise := report.RaisedLimits(s)
+	if err != nil || s.Status != loop.StatusLimit || raise.Flags == "" || !c.person.canBeAsked {
+		return s.Contract.Limits, err
+	}
+	return raise.Limits, c.person.confirm("Loop " + s.ID + " has stopped: " + s.Reason + ". Go on with " + raise.Flags + "?")
 }
 
 // restart gives a runner's loop that has ended a new runner, under the flags that it was started with.
@@ -50,6 +66,9 @@ func (c call) restart(ctx context.Context, l *control.Loop, contract loop.Contra
 	if grant := grantBeyond(d, standing); grant != "" {
 		return result{}, loop.Problemf("that loop was given %s, so only a person can continue it", grant).
 			Fix("ask the user to run ralph resume at a terminal")
+	}
+	if err := c.approveSandbox(ctx, contract); err != nil {
+		return result{}, err
 	}
 	return c.shown(c.server.options.Detach(ctx, c.project.Project, d, false, l.ID))
 }

@@ -13,6 +13,8 @@ const (
 	SandboxStatus SandboxAction = "status"
 	SandboxUp     SandboxAction = "up"
 	SandboxClean  SandboxAction = "clean"
+	// SandboxApprove only asks about what the devcontainer wants. No client can name it.
+	SandboxApprove SandboxAction = "approve"
 )
 
 // SandboxState is the project's sandbox after an action.
@@ -35,7 +37,7 @@ const upPatience = time.Second
 func (c call) sandbox(ctx context.Context, args sandboxArgs) (result, error) {
 	flight := &c.project.sandbox
 	act := func(ctx context.Context) (result, error) {
-		state, err := c.server.options.Sandbox(ctx, c.project.Project, args.Action)
+		state, err := c.useSandbox(ctx, args.Action)
 		if err != nil {
 			return result{}, err
 		}

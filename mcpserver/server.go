@@ -9,6 +9,7 @@ package mcpserver
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"sync"
 	"time"
@@ -42,8 +43,8 @@ type Options struct {
 	// Detach hands a loop to a runner that outlives the server, and returns its state once it has started.
 	// Fresh is that of Start. Restart, if it is set, is the id of the loop to continue.
 	Detach func(ctx context.Context, p *control.Project, d draft.Draft, fresh bool, restart string) (loop.State, error)
-	// Sandbox carries out an action of ralph_sandbox.
-	Sandbox func(ctx context.Context, p *control.Project, action SandboxAction) (SandboxState, error)
+	// Sandbox carries out an action of ralph_sandbox. Approve is asked about what the devcontainer wants of the host.
+	Sandbox func(ctx context.Context, p *control.Project, action SandboxAction, approve func([]string) bool) (SandboxState, error)
 }
 
 // Server is an MCP server. Close it when done.
@@ -141,11 +142,14 @@ func (s *Server) handler(t tool) server.ToolHandlerFunc {
 		if err != nil {
 			return failure(err), nil
 		}
-		c := call{server: s, project: p, tool: t.name, loop: request.GetString("loop", "")}
+		c := call{server: s, project: p, tool: t.name, loop: request.GetString("loop", ""), person: personOf(ctx, request)}
 		if s.spawnedBy != "" && c.loop != "" && !strings.HasPrefix(s.spawnedBy, c.loop) && !strings.HasSuffix(s.spawnedBy, c.loop) {
 			return failure(loop.Problemf("a loop's agent can reach only that loop").Fix("leave out `loop`")), nil
 		}
 		r, err := t.call(ctx, c, request)
+		if q, isQuestion := errors.AsType[*question](err); isQuestion {
+			return q.ask(), nil
+		}
 		if err != nil {
 			return failure(err), nil
 		}

@@ -23,7 +23,7 @@ import (
 )
 
 // newServer serves an empty project. Its sandbox is the given function.
-func newServer(t *testing.T, sandbox func(context.Context, *control.Project, SandboxAction) (SandboxState, error)) *Server {
+func newServer(t *testing.T, sandbox func(context.Context, *control.Project, SandboxAction, func([]string) bool) (SandboxState, error)) *Server {
 	env := map[string]string{"RALPH_STATE_DIR": t.TempDir()}
 	getenv := func(name string) string { return env[name] }
 	s := New(Options{Dir: t.TempDir(), Getenv: getenv, Sandbox: sandbox, Open: func(dir string) (*control.Project, error) {
@@ -42,7 +42,7 @@ func send(ctx context.Context, s *Server, method, params string) string {
 func TestNoCallLastsOver25Seconds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		runs := 0
-		s := newServer(t, func(ctx context.Context, _ *control.Project, _ SandboxAction) (SandboxState, error) {
+		s := newServer(t, func(ctx context.Context, _ *control.Project, _ SandboxAction, _ func([]string) bool) (SandboxState, error) {
 			runs++
 			select {
 			case <-time.After(90 * time.Second):

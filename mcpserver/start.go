@@ -43,6 +43,9 @@ func (c call) begin(ctx context.Context, d draft.Draft) (result, error) {
 		c.guard()
 		return c.replied(p.Begin(ctx, d, fresh))
 	}
+	if err := c.approveSandbox(ctx, d.Contract); err != nil {
+		return result{}, err
+	}
 	return c.shown(c.server.options.Detach(ctx, p, d, fresh, ""))
 }
 

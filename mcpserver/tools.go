@@ -33,6 +33,7 @@ func tools() []tool {
 	}, {
 		name: "ralph_status", title: "Show the loop", readOnly: true, idempotent: true, forSpawned: true,
 		description: "Show a loop: its state, iteration, cost, tasks and gates. Follow a background loop with wait_seconds.",
+		adds:        "`activity`, the last lines of a build or of the agent's tool calls; `red_gates`, each with its `output`",
 		verb:        typed(call.status),
 	}, {
 		name: "ralph_iterate", title: "End the iteration", openWorld: true,
@@ -58,7 +59,7 @@ func tools() []tool {
 		verb:        typed(call.pause),
 	}, {
 		name: "ralph_resume", title: "Resume the loop", openWorld: true,
-		description: "Continue a paused, interrupted or ended loop under the same limits, or cut a wait short. " +
+		description: "Continue a paused, interrupted or ended loop, or cut a wait short. Only the user can raise a limit. " +
 			"In self mode it returns the current prompt, so use it too if you have lost that.",
 		adds: "`prompt` in self mode", verb: typed(call.resume),
 	}, {
@@ -68,7 +69,25 @@ func tools() []tool {
 	}, {
 		name: "ralph_log", title: "Read the history", readOnly: true, idempotent: true,
 		description: "Read the loop's history, oldest first, one line for each event. Pass the returned cursor to get what follows.",
-		adds:        "`events`, each with `at`, `text` and `trouble`; `cursor`; `more` if another page is ready", verb: typed(call.log),
+		adds:        "`events`, each with `at`, `text`, `trouble` and any `red_gates`; `cursor`; `more` if another page is ready; `activity` on the last", verb: typed(call.log),
+	}, {
+		name: "ralph_loops", title: "List the loops", readOnly: true, idempotent: true,
+		description: "List the project's loops, live and ended.",
+		adds:        "`loops`, each with `id`, `goal`, `state`, `tasks`, `branch` and `merged`; `more` if older ones are left out",
+		verb:        typed(call.loops),
+	}, {
+		name: "ralph_diff", title: "Show the changes", readOnly: true, idempotent: true,
+		description: "Show what a loop or one task changed, merged or not. Without path: the files, and the tasks' proof.",
+		adds:        "`files`, with `work` for the loop or `details` for a task; `diff` if there is a path; `cursor`; `more`",
+		verb:        typed(call.diff),
+	}, {
+		name: "ralph_task", title: "Decide on a task", destructive: true, openWorld: true,
+		description: "Carry out the user's decision on one task. drop and redo take its commit back; redo and answer open it again.",
+		adds:        "`outcome`", verb: typed(call.task),
+	}, {
+		name: "ralph_finish", title: "Merge, publish or discard", destructive: true, openWorld: true,
+		description: "Only when the user asks: merge the loop's branch into theirs, open its pull request, or delete its branch.",
+		adds:        "`outcome`", verb: typed(call.finish),
 	}, {
 		name: "ralph_sandbox", title: "Manage the sandbox", destructive: true, idempotent: true, openWorld: true,
 		description: "Manage the project's Docker sandbox. A background loop builds its own as needed, so up only saves it time. " +
@@ -78,11 +97,11 @@ func tools() []tool {
 }
 
 type projectArg struct {
-	Project string `json:"project,omitempty" jsonschema:"Absolute path of the project. Default: the client's workspace."`
+	Project string `json:"project,omitempty" jsonschema:"Absolute path. Default: the workspace."`
 }
 
 type loopArgs struct {
-	Loop string `json:"loop,omitempty" jsonschema:"A loop's id. Default: the live loop, else the latest."`
+	Loop string `json:"loop,omitempty" jsonschema:"An id. Default: the live or latest loop."`
 	projectArg
 }
 
@@ -148,6 +167,33 @@ type sandboxArgs struct {
 	loopArgs
 }
 
+func (sandboxArgs) actions() []any { return []any{SandboxStatus, SandboxUp, SandboxClean} }
+
+type diffArgs struct {
+	Task   string `json:"task,omitempty" jsonschema:"A task's id. Default: all."`
+	Path   string `json:"path,omitempty" jsonschema:"A file or folder."`
+	Cursor int64  `json:"cursor,omitempty" jsonschema:"From the page before."`
+	loopArgs
+}
+
+type taskArgs struct {
+	ID     string `json:"id,omitempty" jsonschema:"The task's id. A plain prompt needs none."`
+	Action string `json:"action" jsonschema:"What to do."`
+	Text   string `json:"text,omitempty" jsonschema:"The answer, or the reason for redo."`
+	loopArgs
+}
+
+func (taskArgs) actions() []any {
+	return []any{loop.AcceptTask, loop.DropTask, loop.RedoTask, actionAnswer, actionSkip, actionRetry}
+}
+
+type finishArgs struct {
+	Action string `json:"action" jsonschema:"What to do."`
+	loopArgs
+}
+
+func (finishArgs) actions() []any { return []any{loop.MergeWork, actionPR, actionDiscard} }
+
 // bound adds to an argument's schema what its Go type cannot say.
 func bound(name string, schema *jsonschema.Schema) {
 	if schema.Type == "string" {
@@ -170,8 +216,6 @@ func bound(name string, schema *jsonschema.Schema) {
 		schema.Minimum = new(0.01)
 	case "mode":
 		schema.Enum, schema.MaxLength = []any{modeSelf, modeBackground}, nil
-	case "action":
-		schema.Enum, schema.MaxLength = []any{SandboxStatus, SandboxUp, SandboxClean}, nil
 	case "backend":
 		schema.MaxLength = nil
 		for _, backend := range agent.Backends() {
@@ -186,7 +230,8 @@ type call struct {
 	project *project
 	tool    string
 	// loop is the start or the end of a loop's id, if the call named one.
-	loop string
+	loop   string
+	person person
 }
 
 // verb is a tool's arguments and what it does with them.
@@ -219,10 +264,13 @@ func schemaFor[Args any]() *jsonschema.Schema {
 		}
 		bound(name, property)
 	}
+	if args, ok := any(new(Args)).(interface{ actions() []any }); ok {
+		schema.Properties["action"].Enum, schema.Properties["action"].MaxLength = args.actions(), nil
+	}
 	return schema
 }
 
-// describe gives the tool as tools/list shows it. There is no output schema: eleven
+// describe gives the tool as tools/list shows it. There is no output schema: fifteen
 // copies of the summary's would double what every conversation pays for the list.
 func (t tool) describe() mcp.Tool {
 	schema, err := json.Marshal(t.schema())

@@ -25,15 +25,15 @@ func golden(t *testing.T, name string, want []byte) {
 
 func TestToolsList(t *testing.T) {
 	listed := send(t.Context(), newServer(t, nil), "tools/list", "{}")
-	if t.Logf("tools/list has %d bytes", len(listed)); len(listed) > 12_000 || len(instructions) > 2000 {
+	if t.Logf("tools/list has %d bytes", len(listed)); len(listed) > 14_000 || len(instructions) > 2000 {
 		t.Errorf("tools/list has %d bytes and the instructions %d", len(listed), len(instructions))
 	}
 	if unportable := regexp.MustCompile(`"type":\[|"(anyOf|oneOf|allOf|\$ref)"`).FindString(listed); unportable != "" {
 		t.Errorf("a schema has %s", unportable)
 	}
 	for _, each := range []string{"readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint", `"project":`, `"additionalProperties":false`} {
-		if got := strings.Count(listed, each); got != 11 {
-			t.Errorf("%d of the 11 tools have %s", got, each)
+		if got := strings.Count(listed, each); got != 15 {
+			t.Errorf("%d of the 15 tools have %s", got, each)
 		}
 	}
 	var indented bytes.Buffer

@@ -20,6 +20,7 @@ func (c call) status(ctx context.Context, args statusArgs) (result, error) {
 		})
 	}
 	r, err := c.shown(s, err)
+	r.Activity, r.RedGates = c.activity(s), redGates(s.Gates)
 	if k := c.project.turns.peek(); k != nil && (!k.finished() || !c.overtaken(k)) {
 		r.Checking, r.Next = !k.finished(), "Call "+k.tool+" again with the same arguments to get its result."
 	}
@@ -165,7 +166,7 @@ func (c call) log(_ context.Context, args logArgs) (result, error) {
 		}
 		if e := entry.Event; !report.IsBookkeeping(e) {
 			longer := r
-			longer.Events = append(longer.Events, event{e.At.Truncate(time.Second), loop.Excerpt(report.Describe(e), maxEventText), report.IsTrouble(e)})
+			longer.Events = append(longer.Events, eventOf(e))
 			if len(r.Events) == cmp.Or(args.Limit, defaultEvents) || len(r.Events) > 0 && quotedSize(longer) > maxBrief {
 				r.More = true
 				break
@@ -174,5 +175,21 @@ func (c call) log(_ context.Context, args logArgs) (result, error) {
 		}
 		*r.Cursor = entry.Cursor
 	}
+	withActivity := r
+	withActivity.Activity = c.activity(r.state)
+	if !r.More && withActivity.fits() {
+		return withActivity, nil
+	}
 	return r, nil
+}
+
+func eventOf(e loop.Event) event {
+	line := event{At: e.At.Truncate(time.Second), Text: loop.Excerpt(report.Describe(e), maxEventText), Trouble: report.IsTrouble(e)}
+	switch {
+	case e.Judged != nil:
+		line.RedGates = redGates(e.Judged.Gates)
+	case e.Checked != nil:
+		line.RedGates = redGates(e.Checked.Gates)
+	}
+	return line
 }

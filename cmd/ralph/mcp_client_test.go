@@ -36,6 +36,8 @@ type mcpProject struct {
 	*testing.T
 	dir string
 	env []string
+	// person, if it is set, answers the server's questions.
+	person func(question string) bool
 }
 
 func newMCPProject(t *testing.T) mcpProject {
@@ -109,9 +111,18 @@ func (p mcpProject) connect(era string, args ...string) mcpClient {
 func (p mcpProject) dial(transport mcp.Transport, era string, roots ...string) mcpClient {
 	p.Helper()
 	c := mcpClient{mcpProject: p, progress: new(atomic.Int64)}
-	client := mcp.NewClient(&mcp.Implementation{Name: "test"}, &mcp.ClientOptions{
+	options := &mcp.ClientOptions{
 		ProgressNotificationHandler: func(context.Context, *mcp.ProgressNotificationClientRequest) { c.progress.Add(1) },
-	})
+	}
+	if p.person != nil {
+		options.ElicitationHandler = func(_ context.Context, request *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+			if !p.person(request.Params.Message) {
+				return &mcp.ElicitResult{Action: "decline"}, nil
+			}
+			return &mcp.ElicitResult{Action: "accept", Content: map[string]any{"confirm": true}}, nil
+		}
+	}
+	client := mcp.NewClient(&mcp.Implementation{Name: "test"}, options)
 	for _, dir := range roots {
 		client.AddRoots(&mcp.Root{URI: "file://" + dir}) //nolint:staticcheck // clients of the old era use them
 	}
@@ -127,13 +138,19 @@ func (p mcpProject) dial(transport mcp.Transport, era string, roots ...string) m
 
 type mcpResult struct {
 	loop.Summary
-	Checking, More bool
-	Accepted       *bool
-	Prompt, Next   string
-	PromptFile     string `json:"prompt_file"`
-	Events         []struct{ Text string }
-	Cursor         json.Number
-	Sandbox        struct {
+	Checking, More         bool
+	Accepted               *bool
+	Prompt, Next           string
+	PromptFile             string `json:"prompt_file"`
+	Events                 []struct{ Text string }
+	Cursor                 json.Number
+	Outcome, Details, Diff string
+	Activity               []string
+	Questions              []struct{ Task, Question string }
+	RedGates               []struct{ Output string } `json:"red_gates"`
+	Loops, Work            []struct{ ID string }
+	Files                  []struct{ Path string }
+	Sandbox                struct {
 		Containers []struct {
 			Role    string
 			Running bool

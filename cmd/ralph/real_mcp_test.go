@@ -89,6 +89,22 @@ func TestRealMCPManagesTheSandbox(t *testing.T) {
 		t.Errorf("a host command that no one approved gave %+v", r)
 	}
 
+	// Where the client can ask, the person decides that, also before a background loop.
+	person := &answers{}
+	p.person = person.answer
+	asking := p.dial(&mcp.CommandTransport{Command: p.command(ralph, "mcp")}, mcpModern)
+	person.give(t, false, "touch ran", func() {
+		for r.Checking = true; r.Checking; {
+			r = asking.try("start", `{"mode": "background", "prompt": "Anything"}`)
+		}
+	})
+	if p.sh("test ! -e ran"); !strings.Contains(r.failure, "declined") {
+		t.Errorf("a host command that the person declined gave %+v", r)
+	}
+	person.give(t, true, "touch ran", func() { asking.call("sandbox", `{"action": "up"}`) })
+	p.sh("test -e ran")
+	asking.call("sandbox", `{"action": "clean"}`)
+
 	p.write(".devcontainer.json", `{"image": "ralph-test-busybox"}`)
 	for _, step := range [][2]string{
 		{"status", "[]"}, {"up", "[{shell true}]"}, {"status", "[{shell true}]"}, {"clean", "[]"},

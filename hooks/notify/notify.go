@@ -1,5 +1,5 @@
 // Package notify tells a person, on the desktop and through a webhook, that a
-// loop has ended or is in for a long wait.
+// loop has ended, has a question, or is in for a long wait.
 package notify
 
 import (
@@ -8,11 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 	"time"
 
 	"ralph/loop"
 	"ralph/loop/config"
+	"ralph/loop/report"
 	"ralph/loop/secret"
 )
 
@@ -21,11 +23,19 @@ const patience = 10 * time.Second
 
 // message is one notification. Its JSON form is the plain webhook's body.
 type message struct {
-	// Event is "ended" or "waiting".
+	// Event is "ended", "question" or "waiting".
 	Event string `json:"event"`
 	Title string `json:"title"`
 	Text  string `json:"text"`
+	// Questions are those that wait for an answer.
+	Questions []question `json:"questions,omitempty"`
 	loop.Summary
+}
+
+type question struct {
+	Task  string `json:"task"`
+	Title string `json:"title"`
+	Text  string `json:"text"`
 }
 
 // urgent reports whether nothing will happen until a person acts.
@@ -43,13 +53,13 @@ func Observer(to config.Notify, warn func(text string)) func(loop.State, loop.Ev
 	}
 	waits := waits{long: to.LongWait}
 	return func(state loop.State, e loop.Event) {
-		if len(channels) == 0 || e.Ended == nil && !waits.turnsLong(state, e) {
+		if len(channels) == 0 || e.Ended == nil && !asks(state, e) && !waits.turnsLong(state, e) {
 			return
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
 		// The journal's words are masked already, but a gate's command is not.
-		m := secret.Masked(secret.New(os.Environ()), describe(state, e.At))
+		m := secret.Masked(secret.New(os.Environ()), describe(state, e))
 		errs := make([]error, len(channels))
 		var sending sync.WaitGroup
 		for i, send := range channels {
@@ -62,6 +72,11 @@ func Observer(to config.Notify, warn func(text string)) func(loop.State, loop.Ev
 			}
 		}
 	}
+}
+
+// asks reports whether e sets a task aside with a question. A plain prompt ends with that, which is told anyway.
+func asks(state loop.State, e loop.Event) bool {
+	return e.Judged != nil && e.Judged.Blocked && e.Judged.Outcome == loop.SetAside && state.Contract.Goal.List != ""
 }
 
 // waits follows a stretch of waiting, which in an outage is made of many short holds.
@@ -95,7 +110,8 @@ func (w *waits) turnsLong(state loop.State, e loop.Event) bool {
 	return w.told
 }
 
-func describe(state loop.State, now time.Time) message {
+func describe(state loop.State, e loop.Event) message {
+	now := e.At
 	m := message{Event: "ended", Summary: state.Summary(now)}
 	what := string(m.State)
 	switch m.State {
@@ -105,6 +121,14 @@ func describe(state loop.State, now time.Time) message {
 		what = "reached a limit"
 	default:
 	}
+	for _, aside := range state.Questions() {
+		if !asks(state, e) || aside.Task == e.Judged.Turn.Task {
+			m.Questions = append(m.Questions, question{aside.Task, aside.Title, aside.Question})
+		}
+	}
+	if asks(state, e) {
+		m.Event, what = "question", "has a question"
+	}
 	m.Title = fmt.Sprintf("ralph: %s %s", loop.Headline(filepath.Base(m.Project)), what)
 	m.Text = fmt.Sprintf("%d of %s done in %s", m.Tasks.Done, loop.Plural(m.Tasks.Total, "task"), loop.Plural(m.Iteration, "iteration"))
 	if m.CostUSD != nil {
@@ -113,5 +137,13 @@ func describe(state loop.State, now time.Time) message {
 	if reason := loop.Headline(m.Reason); reason != "" {
 		m.Text += "\n" + reason
 	}
+	for _, q := range m.Questions[:min(len(m.Questions), maxQuestions)] {
+		if !strings.Contains(m.Text, q.Text) {
+			m.Text += "\n" + report.Name(q.Task, q.Title) + ": " + report.OneLine(q.Text)
+		}
+	}
 	return m
 }
+
+// maxQuestions is how many the text of one notification has room for.
+const maxQuestions = 3

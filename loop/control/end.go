@@ -19,6 +19,9 @@ const interruptPoll = 50 * time.Millisecond
 // Interruptible returns a context that ends when work on the loop must stop at
 // once: it was cancelled, its time is up, or its journal is gone.
 func (l *Loop) Interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
+	if l.onErrand {
+		return context.WithCancel(ctx)
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
 		for poll, beat := time.Tick(interruptPoll), time.Tick(store.Heartbeat); ; {
@@ -97,11 +100,6 @@ func (l *Loop) closeWorkspaces(ctx context.Context, s loop.State, end loop.End, 
 			return err
 		}
 	}
-	if end.Status == loop.StatusCompleted {
-		p.anchor.release(ctx)
-	} else {
-		p.anchor.hold(ctx)
-	}
 	// The index lacks the times of some files that landings wrote, and some of git's commands take those for changed.
 	if (s.Contract.Goal.List != "" || s.Contract.InWorktrees()) && diedAt.IsZero() {
 		p.git.RefreshIndex(ctx)
@@ -111,11 +109,21 @@ func (l *Loop) closeWorkspaces(ctx context.Context, s loop.State, end loop.End, 
 			return err
 		}
 	}
+	return putCheckoutsAway(ctx, p, s, end, stoppedAt)
+}
+
+// putCheckoutsAway removes what the gates and the critic have used, unless a resume needs it.
+func putCheckoutsAway(ctx context.Context, p *parts, s loop.State, end loop.End, stoppedAt time.Time) error {
+	if end.Status == loop.StatusCompleted {
+		p.anchor.release(ctx)
+	} else {
+		p.anchor.hold(ctx)
+	}
 	if err := p.criticsCopies.Remove(); err != nil {
 		return err
 	}
 	if end.Status == loop.StatusCompleted {
-		_ = os.RemoveAll(l.ReportsDir()) // it is only a cache
+		_ = os.RemoveAll(p.loop.ReportsDir()) // it is only a cache
 	}
 	// A checkout that was made again later would have whatever an agent has done to the project's ignored files.
 	if !s.Contract.InWorktrees() && s.Baselined && end.Status != loop.StatusCompleted {
@@ -125,7 +133,7 @@ func (l *Loop) closeWorkspaces(ctx context.Context, s loop.State, end loop.End, 
 	if err := p.copies.Remove(); err != nil {
 		return err
 	}
-	return os.RemoveAll(l.SetupDir())
+	return os.RemoveAll(p.loop.SetupDir())
 }
 
 // needsRecovery reports whether a loop must be cleaned up after, given that no one drives it.

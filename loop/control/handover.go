@@ -1,7 +1,9 @@
 package control
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"ralph/loop"
 	"ralph/loop/protect"
@@ -11,9 +13,20 @@ import (
 // acceptUserEdits accepts the project as a person left it while the loop stood still.
 // The loop runs again only after that, and after the events given.
 func acceptUserEdits(ctx context.Context, p *parts, first ...loop.Event) error {
-	s, err := p.loop.State()
+	handover, withdrawals, err := surveyUserEdits(ctx, p)
 	if err != nil {
 		return err
+	}
+	_, err = p.loop.Record(slices.Concat(first, withdrawals, []loop.Event{{Continued: &handover}})...)
+	return err
+}
+
+// surveyUserEdits trusts the user's task files and protected files, and returns the loop's new tree.
+// It also returns the events that open the tasks whose landed work is gone.
+func surveyUserEdits(ctx context.Context, p *parts) (handover loop.Handover, withdrawals []loop.Event, err error) {
+	s, err := p.loop.State()
+	if err != nil {
+		return handover, nil, err
 	}
 	inPlace, branch := !s.Contract.InWorktrees(), p.git.Branch(ctx)
 	if inPlace {
@@ -22,28 +35,23 @@ func acceptUserEdits(ctx context.Context, p *parts, first ...loop.Event) error {
 		err = catchUpUsersCopy(ctx, p)
 	}
 	if err != nil {
-		return err
+		return handover, nil, err
 	}
 	// On another branch, the user's files say nothing about this loop.
 	isAtOrigin := s.Contract.KeepsOwnBranch() && (s.Origin.Head == "" || p.git.History().Descends(ctx, "HEAD", s.Origin.Head))
 	if inPlace || branch == s.Branch || isAtOrigin {
 		if err := p.loop.WithFilesLock(func() error { return acceptTrustedFiles(ctx, p) }); err != nil {
-			return err
+			return handover, nil, err
 		}
 	}
-	handover, err := surveyAgain(ctx, p)
-	if err != nil {
-		return err
+	if handover, err = surveyAgain(ctx, p); err != nil {
+		return handover, nil, err
 	}
 	s, files, err := p.trusted.Current()
-	if err != nil {
-		return err
+	if err != nil || !s.Baselined {
+		return handover, nil, err
 	}
-	if s.Baselined {
-		first = append(first, p.queue.Withdrawals(ctx, s, files, handover.Tree.Head)...)
-	}
-	_, err = p.loop.Record(append(first, loop.Event{Continued: &handover})...)
-	return err
+	return handover, p.queue.Withdrawals(ctx, s, files, handover.Tree.Head), nil
 }
 
 // catchUpUsersCopy gives the user's folder what it lacks of a loop in worktrees, as far as it can take it.
@@ -61,10 +69,15 @@ func acceptTrustedFiles(ctx context.Context, p *parts) error {
 	if err != nil {
 		return err
 	}
-	project, found := p.project.Files(), good
+	project, found, shown := p.project.Files(), good, ""
 	isShown := !s.Contract.InWorktrees() || p.queue.ShowsList(ctx, s, good)
 	if users := (protect.UserCopy{Trusted: p.trusted}); !isShown && s.Contract.KeepsOwnBranch() && users.IsEdited(s) {
-		found = users.WithNewTasks(s, good) // their copy lacks the loop's ticks
+		// Their copy lacks the loop's ticks.
+		var pins loop.Pins
+		if found, pins, err = users.WithEdits(s, good); err != nil {
+			return err
+		}
+		shown = pins.Shown
 	}
 	if isShown {
 		if found, err = readOrRestore(p, s, good); err != nil {
@@ -78,6 +91,7 @@ func acceptTrustedFiles(ctx context.Context, p *parts) error {
 	if err != nil {
 		return err
 	}
+	pins.Shown = cmp.Or(shown, pins.Shown)
 	if isShown && found.List != good.List {
 		pins.Shown = ""
 	}

@@ -96,6 +96,19 @@ func (from inheritance) pending(files protect.TaskFiles) []loop.Pending {
 	return kept
 }
 
+// feedback returns what a person has said about the tasks that are still to be done, and are still the same.
+func (from inheritance) feedback(files protect.TaskFiles) []loop.Feedback {
+	s := from.state
+	earlier, err := from.earlier.trusted.List(s)
+	if err != nil || s.Status == loop.StatusCompleted {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(s.Feedback), func(f loop.Feedback) bool {
+		task := s.Task(files.List.Tasks, f.Task)
+		return task.Mark == loop.Done || task.Title != s.Task(earlier.Tasks, f.Task).Title
+	})
+}
+
 // copyTaskBranches lets a new loop go on from the work that an earlier one has put on its tasks' branches.
 func (from inheritance) copyTaskBranches(ctx context.Context, git *repo.Repo, id string, files protect.TaskFiles) {
 	for _, w := range from.state.Workers {

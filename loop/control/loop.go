@@ -35,6 +35,8 @@ type Loop struct {
 	// sandbox is set while this process drives a sandboxed loop, and restarted if that loop had ended before.
 	sandbox   workspace.Sandbox
 	restarted bool
+	// onErrand says that this process drives a loop that has ended, only to carry out an errand.
+	onErrand bool
 
 	follower follower
 }
@@ -92,7 +94,7 @@ func (l *Loop) preTool(backend string) []string {
 func (l *Loop) Status() (loop.State, error) {
 	s, err := l.Loop.Status()
 	isClone := s.Contract.KeepsOwnBranch() && s.Tree.Head != s.Origin.Head
-	if err != nil || !isClone && (s.Unmerged == "" || s.Status.Live()) {
+	if err != nil || s.Discarded || !isClone && (s.Unmerged == "" || s.Status.Live()) {
 		return s, err
 	}
 	usersBranch := "HEAD"

@@ -19,13 +19,19 @@ import (
 type Options struct {
 	store.Options
 	// OnAgent is called with what an agent does. The agent waits for it.
-	OnAgent func(worker int, event agent.Event)
+	OnAgent     func(worker int, event agent.Event)
+	OpenSandbox SandboxOpener
 }
+
+// SandboxOpener gives a sandboxed loop that has ended its sandbox, for an errand. The context that it returns ends if a
+// container is lost.
+type SandboxOpener func(ctx context.Context, l *Loop) (_ context.Context, release func(), _ error)
 
 // Project is a work tree with its loops. It is safe for concurrent use.
 type Project struct {
 	*store.Project
-	onAgent func(worker int, event agent.Event)
+	onAgent     func(worker int, event agent.Event)
+	openSandbox SandboxOpener
 
 	mu sync.Mutex
 	// loops holds the handles that callers share, so that a trusted copy is read once.
@@ -38,7 +44,9 @@ func Open(dir string, options Options) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Project{Project: stored, onAgent: options.OnAgent, loops: map[string]*Loop{}}, nil
+	return &Project{
+		Project: stored, onAgent: options.OnAgent, openSandbox: options.OpenSandbox, loops: map[string]*Loop{},
+	}, nil
 }
 
 func (p *Project) shared(stored *store.Loop) *Loop {

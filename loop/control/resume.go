@@ -26,6 +26,8 @@ func (l *Loop) Resume(ctx context.Context, raise func(loop.Limits) loop.Limits) 
 	switch {
 	case s.Status == loop.StatusCompleted:
 		return Reply{State: s}, nil
+	case s.Discarded:
+		return Reply{State: s}, errDiscarded(s)
 	case s.Status.Live():
 		s, err = l.request(loop.Event{Resumed: &loop.Resume{Limits: changedLimits(s, limits)}})
 		if err != nil || byRunner {
@@ -74,6 +76,9 @@ func takeEnded(ctx context.Context, l *Loop) (*Loop, loop.State, error) {
 	}
 	if s.Status.Live() {
 		return nil, s, Active(s)
+	}
+	if s.Discarded {
+		return nil, s, errDiscarded(s)
 	}
 	if err := l.project.CheckRoom(s.Contract); err != nil {
 		return nil, s, err

@@ -112,6 +112,12 @@ func replayUpTo(l *store.Loop, iteration int) (then, now moment, err error) {
 			for _, id := range event.Checked.Reopened() {
 				delete(now.ticked, id)
 			}
+		case event.Settled != nil && event.Settled.Refusal == nil:
+			delete(now.ticked, event.Settled.Errand.Task)
+			if event.Settled.Errand.Kind == loop.AcceptTask {
+				ticked = []string{event.Settled.Errand.Task}
+			}
+			past = past || now.Iteration >= iteration
 		case event.RolledBack != nil:
 			ticked = event.RolledBack.Ticked
 			clear(now.ticked)
@@ -136,7 +142,9 @@ func isUsersCommit(s loop.State, e loop.Event) bool {
 		return false
 	case e.Continued != nil && e.Continued.Midway && !e.Continued.Merged:
 		// The commits of an agent that drives itself look the same, and are the loop's to undo.
-		return s.Contract.Driver == loop.DriverRunner
+		return s.Contract.Driver == loop.DriverRunner && e.Continued.Tree.Head != s.Tree.Head
+	case e.Settled != nil:
+		return e.Settled.Moved != nil && e.Settled.To != e.Settled.From
 	case e.Continued != nil:
 		return e.Continued.Tree.Head != s.Tree.Head
 	}

@@ -36,7 +36,7 @@ func (l *Loop) UseSandbox(ctx context.Context, sandbox workspace.Sandbox, crashe
 		}
 	}
 	l.sandbox, l.built = sandbox, nil
-	if !l.restarted {
+	if !l.restarted && !l.onErrand {
 		return nil
 	}
 	p, err := l.parts(ctx, s)
@@ -51,6 +51,9 @@ func (l *Loop) UseSandbox(ctx context.Context, sandbox workspace.Sandbox, crashe
 		if err := p.workspaces.Close(ctx, time.Time{}); err != nil {
 			return err
 		}
+	}
+	if l.onErrand {
+		return nil
 	}
 	return acceptUserEdits(ctx, p)
 }

@@ -197,6 +197,10 @@ func describeStart(ctx context.Context, l *Loop, d draft.Draft, fresh bool) (loo
 			return start, err
 		}
 	}
+	start.Feedback = d.Feedback
+	if earlier != nil && !fresh {
+		start.Feedback = append(inheritance{earlier, was}.feedback(files), d.Feedback...)
+	}
 	if earlier != nil && !was.Contract.KeepsOwnBranch() && was.Branch == start.Branch && was.Shadow == start.Shadow {
 		err = inheritance{earlier, was}.handTo(ctx, l, &start, files, fresh)
 	}

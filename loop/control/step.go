@@ -9,6 +9,7 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/agent"
+	"ralph/loop/review"
 	"ralph/loop/store"
 	"ralph/loop/turn"
 	"ralph/loop/workspace"
@@ -54,6 +55,8 @@ func act(ctx context.Context, p *parts, s loop.State, worker int, action loop.Ac
 		return nil
 	case action == loop.Follow:
 		return beginFollowing(ctx, p, s)
+	case action == loop.RunErrand:
+		return serveErrand(ctx, p, *s.Errand)
 	case action == loop.Continue:
 		return acceptUserEdits(ctx, p)
 	case action == loop.RunGates && !s.Baselined:
@@ -177,11 +180,14 @@ func (l *Loop) brief(ctx context.Context, s loop.State, t loop.Turn) (briefing, 
 // recordRun records a worker's run with its final message.
 func recordRun(p *parts, s loop.State, ws workspace.Workspace, run loop.Run, message string, told briefing) error {
 	run.Claimed = run.Claimed || told.promise.ClaimedIn(message, told.prompt)
-	run.Message = loop.Account(message, told.prompt)
+	run.Message, run.Assumed = loop.Account(message, told.prompt), loop.AssumptionsIn(message, told.prompt)
 	var err error
 	if s.Contract.Goal.Preset == loop.PresetReview {
 		secrets := p.loop.Project.Secrets()
 		run.Claimed, err = saveReview(ws.Files(), secrets.Mask(message), secrets.Mask(told.prompt))
+		if run.Claimed {
+			run.Review = new(review.Read(strings.ReplaceAll(message, strings.TrimSpace(told.prompt), "")))
+		}
 	} else {
 		run.Blocked = cmp.Or(run.Blocked, loop.BlockedIn(message, told.prompt))
 	}

@@ -76,16 +76,19 @@ func (l *Loop) Cancel(ctx context.Context, reason string) (loop.State, error) {
 // Steer adds a note to the next prompt of every worker. A loop that has ended keeps it until it is resumed.
 func (l *Loop) Steer(note string) (loop.State, error) {
 	note = strings.TrimSpace(note)
-	switch {
-	case note == "":
+	if note == "" {
 		return loop.State{}, loop.Problemf("the note is empty").Fix("say what the agent should know")
-	case len(note) > loop.MaxMessage:
-		return loop.State{}, loop.Problemf("the note is over the limit of %d bytes", loop.MaxMessage).
-			Fix("put the details in a file and name that")
+	}
+	if err := checkLength("note", note); err != nil {
+		return loop.State{}, err
 	}
 	s, err := l.live()
 	if _, ended := errors.AsType[*NotLiveError](err); err != nil && (!ended || s.Status == loop.StatusCompleted) {
 		return s, err
+	}
+	if len(s.UnreadNotes()) >= loop.MaxNotes {
+		return s, loop.Problemf("%d notes are waiting for the next prompt already", loop.MaxNotes).
+			Fix("send this one when an agent has read them")
 	}
 	if _, err := l.Record(loop.Event{Steered: note}); err != nil {
 		return s, err

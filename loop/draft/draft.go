@@ -29,6 +29,8 @@ type Request struct {
 	Prompt, PromptFile string
 	// List and Group name a task list. With no prompt either, the project's own is used.
 	List, Group string
+	// Base, if it is set, names what a review compares the work with.
+	Base string
 	// Follow asks the loop to wait for new tasks when its list is done.
 	Follow bool
 	// Gates are added to the project's.
@@ -55,6 +57,8 @@ type Draft struct {
 	// Omissions is what looks like work in the list and will not be done.
 	Omissions []tasks.Omission `json:"omissions,omitempty"`
 	Warnings  []string         `json:"warnings,omitempty"`
+	// Feedback is what a person has said about the tasks before the loop starts.
+	Feedback []loop.Feedback `json:"feedback,omitempty"`
 }
 
 // ReadPrompt reads a prompt file.
@@ -130,7 +134,7 @@ func (d *drafter) goal(ctx context.Context) (err error) {
 	switch {
 	case err != nil:
 	case goal.Preset == loop.PresetReview:
-		goal.Since, err = reviewBase(ctx, d.project)
+		goal.Since, err = reviewBase(ctx, d.project, d.request.Base)
 	case goal.Preset == loop.PresetPlan:
 		if specs, _ := fs.ReadDir(d.root, "specs"); len(specs) == 0 && goal.Aim == "" {
 			d.warn("specs/ is empty and there is no --goal, so the agent has only the code to plan from.")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"strings"
 
 	"ralph/loop"
 	"ralph/loop/config"
@@ -25,15 +26,19 @@ func presetPrompt(p *store.Project, preset loop.Preset, aim string) (string, err
 	return prompt.Fill(prompt.Embedded(preset), aim), nil
 }
 
-// reviewBase is the commit that a review starts from: the merge base with the
+// reviewBase is the commit that a review starts from: the merge base with the named ref, else with the
 // default branch or, on that branch itself, the start of the previous loop.
-func reviewBase(ctx context.Context, p *store.Project) (string, error) {
+func reviewBase(ctx context.Context, p *store.Project, named string) (string, error) {
 	git := repo.Open(p.Root, "")
 	scan, err := git.Scan(ctx)
 	if !repo.IsRoot(p.Root) || err == nil && scan.Head == "" {
 		return "", loop.Problemf("there is nothing to review: the project has no commits").Fix("commit the work first")
 	} else if err != nil {
 		return "", err
+	}
+	scan = scan.Without(func(d repo.Dirty) bool { return d.Path == protect.ReviewFile })
+	if named != "" {
+		return namedBase(ctx, git, scan, named)
 	}
 	base := scan.Head
 	if _, ref := git.Branches().Default(ctx); ref != "" {
@@ -50,9 +55,24 @@ func reviewBase(ctx context.Context, p *store.Project) (string, error) {
 			return since, nil
 		}
 	}
-	if len(scan.Without(func(d repo.Dirty) bool { return d.Path == protect.ReviewFile }).Dirty) == 0 {
+	if len(scan.Dirty) == 0 {
 		return "", loop.Problemf("there is nothing to review: this branch does not differ from the default one").
 			Fix("switch to the branch that holds the work")
+	}
+	return base, nil
+}
+
+func namedBase(ctx context.Context, git *repo.Repo, scan repo.Scan, ref string) (string, error) {
+	commit := git.Resolve(ctx, ref)
+	if commit == "" || strings.HasPrefix(ref, "-") {
+		return "", loop.Problemf("--base %s names no commit", ref).Fix("give a branch, a tag or a commit")
+	}
+	base, err := git.History().MergeBase(ctx, "HEAD", commit)
+	switch {
+	case err != nil:
+		return "", loop.Problemf("the branch shares no history with %s", ref).Fix("name a base that it does")
+	case base == scan.Head && len(scan.Dirty) == 0:
+		return "", loop.Problemf("there is nothing to review: %s has all of this branch", ref).Fix("name an earlier base")
 	}
 	return base, nil
 }

@@ -208,15 +208,9 @@ func (q *Queue) acceptCommittedList(ctx context.Context, old, tip string) error 
 	// The list may link to task files that are new.
 	mayBeLinked := changes.Only(func(name string) bool { return isListed(name) || path.Ext(name) == ".md" })
 	names := slices.Concat(files.ListNames(), mayBeLinked.Paths())
-	contents, err := q.git.Read(ctx, tip, names)
+	committed, err := readFiles(ctx, q.git, tip, names)
 	if err != nil {
 		return err
-	}
-	committed := tasks.Files{}
-	for i, content := range contents {
-		if content != nil {
-			committed[names[i]] = content
-		}
 	}
 	list, err := tasks.OpenFor(committed, files.Goal)
 	if err != nil {

@@ -20,7 +20,7 @@ type entry struct {
 	before, after protect.TaskFiles
 }
 
-// newEntry starts from the trusted task files, with the tasks that the user has added since the agent ended.
+// newEntry starts from the trusted task files, with the edits that the user has made since the agent ended.
 func (q *Queue) newEntry(ctx context.Context) (*entry, error) {
 	s, files, err := q.trusted.Current()
 	if err != nil {
@@ -35,9 +35,12 @@ func (q *Queue) newEntry(ctx context.Context) (*entry, error) {
 	}
 	e := &entry{q.trusted, q.loop.Project.Secrets(), s, files, files}
 	if users := (protect.UserCopy{Trusted: q.trusted}); users.IsEdited(s) && q.takesNewTasks(ctx, s, files) {
-		e.after = users.WithNewTasks(s, files)
+		if e.after, e.state.Pins, err = users.WithEdits(s, files); err != nil {
+			return nil, err
+		}
+		_, err = q.loop.Record(s.Reopenings(e.after.List.Tasks)...)
 	}
-	return e, nil
+	return e, err
 }
 
 // takesNewTasks reports whether a task that the user adds to their copy of the list is meant for the loop.

@@ -14,6 +14,8 @@ type Claim struct {
 	Context, Rules string
 	// Notes are the user's.
 	Notes []string
+	// Feedback is what a person has said about this task.
+	Feedback []loop.Feedback
 	// Why is the reason for calling the critic.
 	Why      string
 	Summary  string

@@ -10,8 +10,9 @@ import (
 
 // Bounds on the parts of a prompt, in bytes.
 const (
-	maxRules   = 32 << 10
-	maxContext = 4000
+	maxRules    = 32 << 10
+	maxContext  = 4000
+	maxRejected = 24 << 10
 	// briefShare divides the bounds after a context overflow.
 	briefShare = 8
 )
@@ -29,6 +30,9 @@ type Iteration struct {
 	Material   string
 	Rules      string
 	Guardrails []loop.Guardrail
+	// Feedback is what a person has said about the task, and Rejected the last change to it that they sent back.
+	Feedback []loop.Feedback
+	Rejected string
 	// Progress is the whole progress file.
 	Progress string
 	// HelperFormat says how to write a specialised agent, under --auto-agents.
@@ -63,6 +67,7 @@ func (it Iteration) Text() string {
 	v.Rules = loop.Excerpt(it.Rules, v.bound(maxRules))
 	v.Context = loop.Excerpt(it.Context, v.bound(maxContext))
 	v.Patterns = patterns(it.Progress, v.bound(maxPatterns))
+	v.Rejected = loop.Excerpt(it.Rejected, v.bound(maxRejected))
 	v.Progress = lastEntry(it.Progress, v.bound(maxProgress))
 	if it.Turn.Brief {
 		v.Material, v.Tried = loop.Excerpt(it.Material, v.bound(maxDiff)), nil

@@ -17,7 +17,8 @@ var files embed.FS
 var templates = sync.OnceValue(func() *template.Template {
 	funcs := template.FuncMap{"excerpt": loop.Excerpt, "fence": fence, "quote": quote}
 	funcs["number"] = func(index int) int { return index + 1 }
-	return template.Must(template.New("").Funcs(funcs).ParseFS(files, "templates/iteration.md", "templates/critic.md"))
+	return template.Must(template.New("").Funcs(funcs).ParseFS(files, "templates/iteration.md", "templates/critic.md",
+		"templates/feedback.md"))
 })
 
 func render[Data any](name string, data Data) string {

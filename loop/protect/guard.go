@@ -203,6 +203,9 @@ func (g Guard) accept(s loop.State, good, kept TaskFiles, claimed bool) error {
 		}
 		events = append(events, loop.Event{Pinned: &pins})
 	}
+	if added := addedTasks(good.List, kept.List); len(added) > 0 && s.Workers[g.Worker].Turn != nil {
+		events = append(events, loop.Event{Added: added})
+	}
 	if s.Contract.InWorktrees() {
 		g.Trusted.setGiven(g.Worker, pins.List)
 	}
@@ -211,6 +214,21 @@ func (g Guard) accept(s loop.State, good, kept TaskFiles, claimed bool) error {
 	}
 	_, err := g.Trusted.loop.Record(events...)
 	return err
+}
+
+// addedTasks lists the tasks that after has and before lacks. No legal edit removes one.
+func addedTasks(before, after *tasks.List) []string {
+	if len(after.Tasks) == len(before.Tasks) {
+		return nil
+	}
+	known := tasksByID(before)
+	var added []string
+	for _, task := range after.Tasks {
+		if _, isKnown := known[task.ID]; !isKnown {
+			added = append(added, task.ID)
+		}
+	}
+	return added
 }
 
 // WatchedPaths lists the full paths at which an illegal edit may appear.

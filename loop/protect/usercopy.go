@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"maps"
+	"slices"
 
 	"ralph/loop"
 	"ralph/loop/tasks"
@@ -39,20 +40,55 @@ func (u UserCopy) IsEdited(s loop.State) bool {
 	return false
 }
 
-// WithNewTasks returns the trusted files with the tasks that the user has added to their copy.
-// It warns of other edits, since it cannot be sure that they are no agent's.
-func (u UserCopy) WithNewTasks(s loop.State, trusted TaskFiles) TaskFiles {
-	l := u.Trusted.loop
-	edit := trusted.List.Merge(u.shownList(s, trusted), l.Project.Files(), "")
-	if len(edit.Illegal) > 0 {
-		rule := "It takes new tasks at once, and other edits only when you commit them or make them during a pause."
-		if s.Contract.KeepsOwnBranch() {
-			rule = "It takes only new tasks. For other edits, merge its branch and start another loop."
-		}
-		l.Warn("The loop goes by the tasks as they were before your edits to " + trusted.Goal.List + ". " + rule)
+// WithEdits returns the trusted files with what the user has done to their copy of the list. It takes new tasks, and any
+// edit but a tick to tasks that no agent has started. If their copy has other edits too, it takes only the new tasks.
+// It also returns the pins from which to store the result.
+func (u UserCopy) WithEdits(s loop.State, trusted TaskFiles) (TaskFiles, loop.Pins, error) {
+	l, shown := u.Trusted.loop, u.shownList(s, trusted)
+	edit := trusted.List.Merge(shown, l.Project.Files(), "")
+	withNewTasks := trusted
+	withNewTasks.List = edit.Kept
+	theirs, unreadable := ReadTaskFiles(l.Project.Files(), trusted.Goal)
+	if len(edit.Illegal) == 0 || unreadable != nil {
+		return withNewTasks, s.Pins, nil //nolint:nilerr // the user may be in the middle of an edit
 	}
-	trusted.List = edit.Kept
-	return trusted
+	edited := trusted
+	edited.List = MergeLists(theirs.List, shown, trusted.List)
+	changed, refused := changedTasks(s, trusted.List, edited.List)
+	if len(refused) > 0 {
+		l.Warn("The loop goes by " + trusted.Goal.List + " as it was before your edits, because they tick a task or change " +
+			"one that has begun: " + loop.Abbreviate(refused) + ". Take that back, or use `ralph tasks accept`, `redo` or `skip`.")
+		return withNewTasks, s.Pins, nil
+	}
+	if len(changed) > 0 {
+		// An agent with access to the whole machine could have made the edits, so the report must show them.
+		l.Warn("The loop took in your edits to these tasks of " + trusted.Goal.List + ": " + loop.Abbreviate(changed))
+	}
+	var err error
+	s.Pins.Shown, err = u.Trusted.storeList(theirs.List)
+	return edited, s.Pins, err
+}
+
+// changedTasks lists the tasks that differ between two lists, and those among them that the user may not change now.
+func changedTasks(s loop.State, before, after *tasks.List) (changed, refused []string) {
+	was, is := tasksByID(before), tasksByID(after)
+	for _, task := range s.Tasks(before.Tasks) {
+		old, now := was[task.ID], is[task.ID]
+		if old.Mark == now.Mark && old.Sum() == now.Sum() {
+			continue
+		}
+		changed = append(changed, task.ID)
+		hasBegun := slices.ContainsFunc(s.Workers, func(w loop.Worker) bool { return w.Job.Task == task.ID })
+		if hasBegun || task.Mark.HasLanded() || now.Mark == loop.Done {
+			refused = append(refused, task.ID)
+		}
+	}
+	for _, task := range after.Tasks {
+		if _, isKnown := was[task.ID]; !isKnown && task.Mark == loop.Done {
+			refused = append(refused, task.ID)
+		}
+	}
+	return changed, refused
 }
 
 // ShowList merges into the user's copy what the list has gained since it was last shown, up to latest, which s names.
@@ -70,7 +106,7 @@ func (u UserCopy) ShowList(s loop.State, latest TaskFiles) (bool, error) {
 		return false, nil //nolint:nilerr // the next call shows the changes
 	}
 	merged := theirs
-	merged.List = mergeLists(theirs.List, u.shownList(s, latest), latest.List)
+	merged.List = MergeLists(theirs.List, u.shownList(s, latest), latest.List)
 	return true, merged.Write(tree, merged.Differing(theirs))
 }
 
@@ -90,7 +126,7 @@ func (u UserCopy) ShowProgress(latest TaskFiles) error {
 // list since it was last shown. It returns the pins that name it.
 func (u UserCopy) AcceptCommitted(s loop.State, trusted TaskFiles, committed *tasks.List) (loop.Pins, error) {
 	accepted := trusted
-	accepted.List = mergeLists(committed, u.shownList(s, trusted), trusted.List)
+	accepted.List = MergeLists(committed, u.shownList(s, trusted), trusted.List)
 	pins, err := u.Trusted.Store(s.Pins, accepted, trusted)
 	if err != nil {
 		return pins, err
@@ -99,19 +135,23 @@ func (u UserCopy) AcceptCommitted(s loop.State, trusted TaskFiles, committed *ta
 	return pins, err
 }
 
-// mergeLists returns theirs with the marks and the tasks that ours has gained over base.
+// MergeLists returns theirs with the marks, the notes and the tasks that ours has gained over base.
 // Where both have changed a task, theirs prevails.
-func mergeLists(theirs, base, ours *tasks.List) *tasks.List {
+func MergeLists(theirs, base, ours *tasks.List) *tasks.List {
 	if maps.EqualFunc(theirs.Files, base.Files, bytes.Equal) {
 		return ours
 	}
 	was, has := tasksByID(base), tasksByID(theirs)
 	var added bool
+	var noted []string
 	marks := map[loop.Mark][]string{}
 	for _, task := range ours.Tasks {
 		old, known := was[task.ID]
 		mine, listed := has[task.ID]
 		added = added || !known && !listed
+		if known && listed && task.Notes != old.Notes && mine.Notes == old.Notes {
+			noted = append(noted, task.ID)
+		}
 		if !known {
 			old.Mark, old.Title = loop.Open, task.Title
 		}
@@ -121,6 +161,9 @@ func mergeLists(theirs, base, ours *tasks.List) *tasks.List {
 	}
 	if added {
 		theirs = theirs.Merge(base, withMarksOf(base, ours).Files, "").Kept
+	}
+	for _, id := range noted {
+		theirs = theirs.Merge(base, withMarksOf(base, ours).Files, id).Kept
 	}
 	for mark, ids := range marks {
 		// A mark that their copy cannot take costs only that mark.

@@ -13,6 +13,8 @@ type Commit struct {
 	// Parent is empty for a repository's first commit.
 	Parent, Tree string
 	Message      string
+	// Merged is the second parent of a merge.
+	Merged string
 	// IsTrial has [Private.Commit] only ask the hooks whether they would accept the commit.
 	IsTrial bool
 }
@@ -33,6 +35,9 @@ func (r *Repo) commitTree(ctx context.Context, c Commit, flags ...string) (strin
 	args := append([]string{"commit-tree", r.tree(c.Tree) + "^{tree}"}, flags...)
 	if c.Parent != "" {
 		args = append(args, "-p", c.Parent)
+	}
+	if c.Merged != "" {
+		args = append(args, "-p", c.Merged)
 	}
 	id, err := r.run(ctx, call{args: args, env: l.identity, stdin: strings.TrimSpace(c.Message) + "\n"})
 	if err == nil {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"time"
@@ -11,11 +12,13 @@ import (
 // Build gives the account of the loop whose journal is events and folds to
 // state. Tasks and manual come from its list, and may be nil if that is gone.
 func Build(state loop.State, events iter.Seq2[loop.Event, error], tasks []loop.Task, manual []string) (Report, error) {
-	b := builder{places: map[string]int{}, told: map[string]bool{}, tickedByHand: map[string]bool{}, Report: Report{
+	b := builder{Report: Report{
 		Summary: state.Summary(state.UpdatedAt), Goal: Goal(state.Contract.Goal),
 		StartedAt: state.StartedAt, UpdatedAt: state.UpdatedAt, Manual: manual, Helpers: state.Helpers,
 		Work: []Work{}, Iterations: []Metric{}, state: state,
 	}}
+	b.places, b.turns = map[string]int{}, map[int]loop.Turn{}
+	b.told, b.tickedByHand, b.added = map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for event, err := range events {
 		if err != nil {
 			return Report{}, err
@@ -25,9 +28,8 @@ func Build(state loop.State, events iter.Seq2[loop.Event, error], tasks []loop.T
 	b.endWait(state.UpdatedAt)
 	b.Time = b.stopwatch.read(state.UpdatedAt)
 	b.settle(state.Tasks(tasks))
-	if state.Status == loop.StatusCompleted && state.HasUnreadNote() {
-		note := loop.Headline(state.Notes[len(state.Notes)-1])
-		b.Warnings = append(b.Warnings, "Your note came after the last task had landed, so no agent has read it: "+note)
+	if !state.Status.Live() {
+		b.UnreadNotes = state.UnreadNotes()
 	}
 	sortMetrics(b.Iterations)
 	b.Next = b.next(b.last)
@@ -44,9 +46,12 @@ type builder struct {
 	places       map[string]int
 	told         map[string]bool
 	tickedByHand map[string]bool
-	hostPlaces   map[[2]string]int
-	wait         *Wait
-	last         loop.Run
+	// added holds the tasks that were put on the list during a turn, and turns the latest turn of each worker.
+	added      map[string]bool
+	turns      map[int]loop.Turn
+	hostPlaces map[[2]string]int
+	wait       *Wait
+	last       loop.Run
 }
 
 // work returns the record of a task. The pointer is good until the next call.
@@ -60,6 +65,7 @@ func (b *builder) work(id, title string) *Work {
 		place, b.places[key] = len(b.Work), len(b.Work)
 		b.Work = append(b.Work, Work{ID: id, Title: title, Standing: NotStarted})
 	}
+	b.Work[place].Title = cmp.Or(b.Work[place].Title, title)
 	return &b.Work[place]
 }
 
@@ -68,6 +74,7 @@ func (b *builder) add(e loop.Event) {
 	b.stopwatch.add(e)
 	if e.Ran != nil {
 		b.last = *e.Ran
+		b.ran(*e.Ran)
 		if usage := e.Ran.Usage; usage.CostUSD == nil && usage.Tokens() > 0 {
 			b.CostIsPartial = b.CostUSD != nil
 		}
@@ -88,6 +95,7 @@ func (b *builder) add(e loop.Event) {
 		work.Standing, work.Commit, work.Reason, work.grade = Unfinished, "", e.Why, ""
 	case e.Began != nil:
 		b.endWait(e.At)
+		b.turns[e.Began.Worker] = *e.Began
 		b.work(e.Began.Task, e.Began.Title).Standing = Unfinished
 	case e.Ran != nil && !e.Ran.HoldUntil.IsZero() && b.wait == nil:
 		b.wait = &Wait{From: e.At, Reason: loop.Hold{Kind: e.Ran.Ending.Kind, Detail: e.Ran.Ending.Detail}.Reason()}
@@ -101,6 +109,21 @@ func (b *builder) add(e loop.Event) {
 		}
 	case e.Shelved != nil && e.Shelved.Task != loop.ReviewTask:
 		b.work(e.Shelved.Task, "").Ref = Ref(e.Shelved.Ref)
+	case e.Settled != nil:
+		b.settled(*e.Settled)
+	case e.Told != nil:
+		work := b.work(e.Told.Task, "")
+		work.Told, work.Reason = append(work.Told, e.Told.Answer), "you have answered, and it is open again"
+		b.Questions = slices.DeleteFunc(b.Questions, func(q Question) bool { return q.Task == e.Told.Task })
+	case e.Discarded != nil:
+		for _, id := range e.Discarded.Tasks {
+			work := b.work(id, "")
+			work.Standing, work.Reason, work.Commit = Dropped, "you discarded the loop", ""
+		}
+	case e.Added != nil:
+		for _, id := range e.Added {
+			b.added[id] = true
+		}
 	case e.RolledBack != nil:
 		b.rolledBack(*e.RolledBack)
 	case e.Paused:
@@ -148,6 +171,9 @@ func (b *builder) judged(j *loop.Judgement, metric Metric) {
 		work.Commit, work.landed = j.Commit, j.Commit
 		// Its iterations may have changed the same lines again and again.
 		work.Files, work.Insertions, work.Deletions = &j.Landed.Files, &j.Landed.Insertions, &j.Landed.Deletions
+	} else if work.Iterations > 1 {
+		// A sum of iterations would count the same files again and again.
+		work.Files, work.Insertions, work.Deletions = nil, nil, nil
 	}
 	if j.Outcome == loop.Accepted {
 		work.Standing = Closed
@@ -215,7 +241,7 @@ func (b *builder) settle(tasks []loop.Task) {
 	finished := map[string]bool{}
 	for _, task := range tasks {
 		place, worked := b.places[task.ID]
-		if worked && task.Mark == loop.Done && b.Work[place].Ref == "" {
+		if worked && task.Mark == loop.Done && b.Work[place].Ref == "" && b.Work[place].Standing != Dropped {
 			b.tickedByHand[task.ID] = b.Work[place].Standing != Closed
 			b.Work[place].Standing = Closed
 		}
@@ -239,6 +265,9 @@ func (b *builder) settle(tasks []loop.Task) {
 	b.mark(Awaiting, b.state.Awaiting())
 	for _, aside := range b.state.Aside {
 		work := b.work(aside.Task, aside.Title)
+		if work.Standing == Dropped {
+			continue
+		}
 		work.Standing, work.Reason, work.Ref = Stuck, aside.Reason, Ref(aside.Ref)
 		work.Question = aside.Question
 	}
@@ -247,8 +276,16 @@ func (b *builder) settle(tasks []loop.Task) {
 		b.Work = slices.Delete(b.Work, place, place+1)
 	}
 	for i := range b.Work {
-		if work := &b.Work[i]; work.Standing == Closed {
+		work := &b.Work[i]
+		if work.Standing == Closed {
 			work.Reason, work.Proof = "", b.gradeOf(*work)
+		}
+		work.isFinal = b.state.Discarded || b.state.Contract.Goal.Preset.WritesDocument()
+		switch {
+		case b.added[work.ID] && b.state.Contract.WorksInPlace():
+			work.Added = "by the agent, unless you added it during an iteration"
+		case b.added[work.ID]:
+			work.Added = "by the agent"
 		}
 	}
 }

@@ -68,6 +68,16 @@ func describe(e loop.Event) string {
 	case e.RolledBack != nil:
 		r := e.RolledBack
 		return Join("; ", fmt.Sprintf("Rolled back to iteration %d", r.Iteration), labelled("reopened", reopened(*r)...), labelled("undone work kept at", r.Ref))
+	case e.Told != nil:
+		return "A person answered " + e.Told.Task + ": " + loop.Headline(e.Told.Answer)
+	case e.Added != nil:
+		return "Added to the list: " + loop.Abbreviate(e.Added)
+	case e.Asked != nil:
+		return Join(" ", "Asked to", string(e.Asked.Kind), e.Asked.Task)
+	case e.Settled != nil:
+		return Decided(*e.Settled)
+	case e.Discarded != nil:
+		return "Discarded the loop's branch, workspaces and refs"
 	case e.Renamed != "":
 		return "The branch was renamed to " + e.Renamed
 	case e.Noted != nil && e.Noted.Effort != (loop.Effort{}):
@@ -161,6 +171,8 @@ func IsTrouble(e loop.Event) bool {
 	case e.Judged != nil:
 		j := e.Judged
 		return j.Outcome == loop.Failed || j.Outcome == loop.SetAside || !loop.AllGreen(j.Gates)
+	case e.Settled != nil:
+		return e.Settled.Refusal != nil
 	case e.Noted != nil:
 		return e.Noted.Warning
 	case e.Ended != nil:

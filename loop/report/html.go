@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -37,7 +38,7 @@ type page struct {
 	Title, Why string
 	Tone       Tone
 	Tiles      []Gauge
-	Cards      []Work
+	Cards      []*Work
 	LeftOut    int
 	Lanes      [][]span
 	Chart      chart
@@ -65,8 +66,7 @@ type bar struct {
 // HTML writes the report as one page that runs no script and loads nothing.
 func (r Report) HTML(w io.Writer) error {
 	tmpl, err := template.New("page").Funcs(template.FuncMap{
-		"clean": Clean, "short": Short, "cost": Cost, "duration": Duration,
-		"gateTone": GateTone, "gateVerdict": GateVerdict, "critic": criticVerdict,
+		"clean": Clean, "cost": Cost, "duration": Duration, "diff": diffHTML,
 		"spans": spans, "odd": func(i int) bool { return i%2 == 1 },
 		"clock": func(t time.Time) string { return Clock(t, r.StartedAt) },
 	}).Parse(pageTemplate)
@@ -81,14 +81,27 @@ func (r Report) HTML(w io.Writer) error {
 	}
 	p.Title, p.Why = Heading(r.Summary)
 	p.Moments, p.Abridged = latest(moments)
-	p.Cards = slices.DeleteFunc(slices.Clone(r.Work), func(w Work) bool { return w.Iterations == 0 })
+	p.Cards = r.ByNeed()
 	p.LeftOut = max(len(p.Cards)-maxCards, 0)
-	p.Cards = p.Cards[p.LeftOut:]
+	p.Cards = p.Cards[:len(p.Cards)-p.LeftOut]
 	out := bufio.NewWriter(w)
 	if err := tmpl.Execute(out, p); err != nil {
 		return fmt.Errorf("write the page: %w", err)
 	}
 	return out.Flush()
+}
+
+// diffHTML is the inside of the block that shows a diff. The template would take many times as long over its lines.
+func diffHTML(patch Patch) template.HTML {
+	var out strings.Builder
+	for _, line := range patch.Lines() {
+		if line.Tone == "" {
+			out.WriteString(template.HTMLEscapeString(line.Text) + "\n")
+		} else {
+			fmt.Fprintf(&out, "<b class=\"%s\">%s\n</b>", line.Tone, template.HTMLEscapeString(line.Text))
+		}
+	}
+	return template.HTML(out.String()) //nolint:gosec // each line has been escaped
 }
 
 // lanes lays the moments out with one lane for each worker. Waits go in the first.

@@ -25,16 +25,14 @@ func (r Report) Markdown() string {
 	for _, s := range r.Attention() {
 		fmt.Fprintf(&md, "\n## %s\n\n", s.Title)
 		for _, item := range s.Items {
-			fmt.Fprintf(&md, "- %s\n", Join(" — ", text(item.Text), text(item.Detail), code(item.Place)))
+			fmt.Fprintf(&md, "- %s\n", Join(" — ", text(item.Text), text(item.Detail), code(item.Place), code(item.Command)))
 		}
 	}
-	heading := "\n## Tasks\n"
-	for i := range r.Work {
-		if r.Work[i].Iterations > 0 {
-			md.WriteString(heading)
-			r.Work[i].markdown(&md)
-			heading = ""
+	for i, work := range r.ByNeed() {
+		if i == 0 {
+			md.WriteString("\n## Tasks\n")
 		}
+		work.markdown(&md)
 	}
 	if len(r.Guardrails) > 0 {
 		md.WriteString("\n## Guardrails recorded\n\n")
@@ -51,31 +49,21 @@ func (r Report) Markdown() string {
 
 func (w *Work) markdown(md *strings.Builder) {
 	fmt.Fprintf(md, "\n### %s\n\n- %s: %s\n", text(w.Name()), Capital(string(w.Standing)), w.Facts())
-	fact := func(label, value string) {
-		if value != "" {
-			fmt.Fprintf(md, "- %s: %s\n", label, value)
+	for _, detail := range w.Details() {
+		if detail.IsCode {
+			fmt.Fprintf(md, "- %s: %s\n", detail.Label, strings.Join(each(detail.Lines, code), ", "))
+		} else if len(detail.Lines) == 1 {
+			fmt.Fprintf(md, "- %s: %s\n", detail.Label, text(detail.Lines[0]))
+		} else {
+			fmt.Fprintf(md, "- %s:\n  - %s\n", detail.Label, strings.Join(each(detail.Lines, text), "\n  - "))
 		}
 	}
-	fact("Why", text(w.Reason))
-	fact("Proof", text(w.Evidence()))
-	fact("Commit", code(Short(w.Commit)))
-	fact("Work kept at", code(w.Ref))
-	for _, gate := range w.Gates {
-		fact("Gate", code(gate.Command)+" "+GateVerdict(gate))
+	if said := text(loop.Excerpt(w.Summary, 600)); said != "" {
+		fmt.Fprintf(md, "- The agent said: %s\n", said)
 	}
-	fact("Critic", text(criticVerdict(w.Critique)))
-	if w.Critique != nil {
-		for _, verdict := range w.Critique.Criteria {
-			fact("Criterion", text(verdict.String()))
-		}
-		for _, outside := range w.Critique.Outside {
-			fact("Outside the task", text(outside))
-		}
+	if len(w.ChangedFiles) > 0 {
+		fmt.Fprintf(md, "- Diff: %s\n", code(w.DiffCommand()))
 	}
-	for _, doubt := range w.Doubts {
-		fact("Doubt", text(doubt))
-	}
-	fact("The agent said", text(loop.Excerpt(w.Summary, 600)))
 }
 
 func (r Report) markdownTimeline(md *strings.Builder) {

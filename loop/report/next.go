@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,7 +11,14 @@ import (
 
 // next returns the command that a person most likely wants now. Last is the latest run of an agent.
 func (r Report) next(last loop.Run) string {
-	switch r.state.Status {
+	s := r.state
+	switch questions := s.Questions(); {
+	case s.Discarded:
+		return "ralph status"
+	case len(questions) > 0 && s.Blocker == "":
+		return TaskCommand("answer", questions[0].Task, "'ANSWER'")
+	}
+	switch s.Status {
 	case loop.StatusRunning:
 		return "ralph watch"
 	case loop.StatusCompleted:
@@ -20,7 +26,7 @@ func (r Report) next(last loop.Run) string {
 	case loop.StatusFailed:
 		return "ralph log --errors"
 	case loop.StatusLimit:
-		return "ralph resume" + raisedLimits(r.state)
+		return Join(" ", "ralph resume", RaisedLimits(r.state).Flags)
 	case loop.StatusBlocked:
 		return afterBlock(r.state, last)
 	default:
@@ -34,6 +40,7 @@ const notFound = 127
 func afterBlock(s loop.State, last loop.Run) string {
 	// Resuming reopens ralph's own tasks, but not those of a list.
 	aside := slices.DeleteFunc(slices.Clone(s.Aside), func(a loop.Aside) bool { return loop.IsSynthetic(a.Task) })
+	isPromptStuck := s.IsAside(loop.PromptTask) && !s.Contract.Goal.Preset.WritesDocument()
 	switch {
 	// A loop keeps its commands, so only a new one can correct them.
 	case s.Blocker != "" && last.Ending.ExitCode == notFound && s.Contract.Agents[last.Agent].Command != "":
@@ -41,33 +48,36 @@ func afterBlock(s loop.State, last loop.Run) string {
 	case s.Blocker != "", s.Unfinished && s.Baselined:
 		return "ralph resume"
 	case slices.ContainsFunc(s.Gates, func(g loop.GateResult) bool { return g.ExitCode == notFound && !g.Own }):
-		return anew(s.Contract.Goal) + " --gate <command>"
+		return anew(s.Contract.Goal) + agentFlag(s.Contract) + " --gate <command>"
 	case len(s.Awaiting()) > 0:
 		return AcceptCommand(s)
 	case len(s.Aside) == 0 && s.Unfinished:
 		return "ralph resume"
 	case len(s.Aside) == 0:
 		return "ralph tasks"
-	case len(aside) == 0:
+	case len(aside) == 0 && !isPromptStuck:
 		return "ralph resume"
-	case len(aside) > 1:
-		return "ralph reset && ralph resume"
-	case strings.HasPrefix(aside[0].Task, "-"):
-		return "ralph tasks retry -- " + quote(aside[0].Task) + " && ralph resume"
+	case len(aside) == 0:
+		return TaskCommand("answer", loop.PromptTask, "'ADVICE'")
 	}
-	return "ralph tasks retry " + quote(aside[0].Task) + " && ralph resume"
+	// With nothing new to go by, an agent would get stuck in the same way.
+	return TaskCommand("answer", aside[0].Task, "'ADVICE'")
+}
+
+// agentFlag is the flag without which a new loop would not have the command that is this one's agent.
+func agentFlag(c loop.Contract) string {
+	if !c.HasCritic() || c.Agents[0].Backend != loop.BackendCommand {
+		return ""
+	}
+	return " --agent-command " + quote(c.Agents[0].Command)
 }
 
 // AcceptCommand is the command that closes the first of the tasks that wait for a person.
 func AcceptCommand(s loop.State) string {
-	switch ids := s.Awaiting(); {
-	case len(ids) == 1 && loop.IsSynthetic(ids[0]), len(ids) == 0:
-		return "ralph tasks accept"
-	case strings.HasPrefix(ids[0], "-"):
-		return "ralph tasks accept -- " + quote(ids[0])
-	default:
-		return "ralph tasks accept " + quote(ids[0])
+	if ids := s.Awaiting(); len(ids) > 0 && !loop.IsSynthetic(ids[0]) {
+		return TaskCommand("accept", ids[0])
 	}
+	return "ralph tasks accept"
 }
 
 // anew is the command that starts another loop on goal.
@@ -91,39 +101,43 @@ func (r Report) afterCompletion() string {
 	switch {
 	case s.Contract.Goal.Preset == loop.PresetPlan:
 		return "ralph build"
+	case s.Contract.Goal.Preset == loop.PresetReview && r.Review != nil && len(r.Review.Findings) > 0:
+		return "ralph review --fix"
 	case s.Contract.Goal.Preset == loop.PresetReview:
 		return "cat " + document(loop.PresetReview)
-	case s.Unmerged != "" && !s.Contract.KeepsOwnBranch():
+	case s.Unmerged != "" && r.mergeWasRefused:
 		return "git merge " + quote(s.WorkBranch())
-	case committed && s.Origin.Head != "":
-		return "git log --stat " + quote(Short(s.Origin.Head)+".."+s.WorkBranch())
-	case committed:
-		return "git log --stat " + quote(cmp.Or(s.WorkBranch(), "HEAD"))
-	case s.Branch == "" || s.Contract.SCM.Commit:
-		return "ralph report"
-	case s.Contract.KeepsOwnBranch(): // the work may be under a ref, which the log names
-		return "ralph log"
+	case s.Unmerged != "" && s.Contract.SCM.Commit:
+		return "ralph merge"
+	case committed, !s.MakesCommits() && r.Iteration > 0:
+		return "ralph diff"
 	}
-	return "git status"
+	return "ralph report"
 }
 
-// raisedLimits gives the flags that raise each limit that has run out.
-func raisedLimits(s loop.State) string {
-	limits, flags := s.Contract.Limits, ""
-	if limit, ok := raised(limits.Iterations, s.Iteration); ok {
-		flags += fmt.Sprintf(" --max-iterations %d", limit)
+// Raise is a loop's limits with room to go on, and the flags that give them.
+type Raise struct {
+	loop.Limits
+	Flags string
+}
+
+// RaisedLimits raises each limit that has run out.
+func RaisedLimits(s loop.State) Raise {
+	r, spent := Raise{Limits: s.Contract.Limits}, s.SpentWithNextReply()
+	if limit, ok := raised(r.Iterations, s.Iteration); ok {
+		r.Iterations, r.Flags = limit, Join(" ", r.Flags, fmt.Sprintf("--max-iterations %d", limit))
 	}
-	if limit, ok := raised(limits.Time, s.Elapsed); ok {
-		flags += " --max-time " + loop.Duration(limit)
+	if limit, ok := raised(r.Time, s.Elapsed); ok {
+		r.Time, r.Flags = limit, Join(" ", r.Flags, "--max-time "+loop.Duration(limit))
 	}
-	if limit, ok := raised(limits.Tokens, s.SpentWithNextReply().Tokens); ok {
-		flags += fmt.Sprintf(" --max-tokens %d", limit)
+	if limit, ok := raised(r.Tokens, spent.Tokens); ok {
+		r.Tokens, r.Flags = limit, Join(" ", r.Flags, fmt.Sprintf("--max-tokens %d", limit))
 	}
 	// Sums of floats may stop just short of the cap.
-	if limit, ok := raised(limits.CostUSD, 1.001*s.SpentWithNextReply().CostUSD); ok {
-		flags += fmt.Sprintf(" --max-cost %g", limit)
+	if limit, ok := raised(r.CostUSD, 1.001*spent.CostUSD); ok {
+		r.CostUSD, r.Flags = limit, Join(" ", r.Flags, fmt.Sprintf("--max-cost %g", limit))
 	}
-	return flags
+	return r
 }
 
 // raised doubles a limit that has run out until it leaves room, so that it stays as round as it was typed.

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"time"
 
 	"ralph/loop"
@@ -35,10 +36,16 @@ type Report struct {
 	Helpers []string `json:"helpers,omitempty"`
 	// Findings are the lint of the plan that the loop wrote.
 	Findings []string `json:"findings,omitempty"`
+	// Review is what `ralph review` has found.
+	Review *loop.Review `json:"review,omitempty"`
+	// UnreadNotes are the user's notes that no model has read.
+	UnreadNotes []string `json:"unread_notes,omitempty"`
 	// Next is the command to type now.
 	Next string `json:"next"`
 
 	state loop.State
+	// mergeWasRefused says that `ralph merge` has failed in a way that it would again.
+	mergeWasRefused bool
 }
 
 // Standing is what became of a task.
@@ -51,6 +58,7 @@ const (
 	Awaiting    Standing = "awaiting"
 	Stuck       Standing = "stuck"
 	Unfinished  Standing = "unfinished"
+	Dropped     Standing = "dropped"
 	NotStarted  Standing = "not started"
 	// NeverPicked is a task that no loop can start, because it waits for one that is stuck or skipped.
 	NeverPicked Standing = "never picked"
@@ -76,8 +84,23 @@ type Work struct {
 	Gates    []loop.GateResult `json:"gates,omitempty"`
 	Critique *loop.Critique    `json:"critique,omitempty"`
 	Doubts   []string          `json:"doubts,omitempty"`
+	// Assumed is what its agents say that they had to guess, and Denied the calls that they were not allowed to make.
+	Assumed []string `json:"assumed,omitempty"`
+	Denied  []string `json:"denied,omitempty"`
+	// Told holds the answers and the reasons that a person has given it.
+	Told []string `json:"told,omitempty"`
+	// Added says how the task got onto the list, if that happened during a turn.
+	Added string `json:"added,omitempty"`
 	Figures
 
+	// These come from git, and only a full report has them.
+	ChangedFiles    []File   `json:"changed_files,omitempty"`
+	NewDependencies []string `json:"new_dependencies,omitempty"`
+	Patches         []Patch  `json:"-"`
+	HasMorePatches  bool     `json:"-"`
+
+	// isFinal says that no command can act on the task.
+	isFinal bool
 	// landed is Commit, even after a rollback.
 	landed string
 	// grade is what the task closes as.
@@ -86,6 +109,11 @@ type Work struct {
 
 // Name is the task's id and title.
 func (w Work) Name() string { return Name(w.ID, w.Title) }
+
+// LacksSomeDiff reports whether Patches is less than the task's whole diff.
+func (w Work) LacksSomeDiff() bool {
+	return w.HasMorePatches || slices.ContainsFunc(w.Patches, func(p Patch) bool { return p.IsCut })
+}
 
 // Evidence says on what the task was closed, or "" if it was not.
 func (w Work) Evidence() string {
@@ -126,6 +154,15 @@ type Question struct {
 
 // CostBeyond is what the loop has spent beyond the given figures.
 func (r Report) CostBeyond(f Figures) float64 { return round(value(r.CostUSD) - value(f.CostUSD)) }
+
+// Guesses lists what the agents have assumed, over all the tasks.
+func (r Report) Guesses() []string {
+	var all []string
+	for i := range r.Work {
+		all = append(all, r.Work[i].Assumed...)
+	}
+	return all
+}
 
 // with returns the work that has the given standing.
 func (r Report) with(standing Standing) []Work {

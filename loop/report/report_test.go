@@ -244,8 +244,8 @@ func TestNextCommand(t *testing.T) {
 		{loop.State{End: loop.End{Status: loop.StatusRunning}}, "ralph watch"},
 		{loop.State{End: loop.End{Status: loop.StatusInterrupted}}, "ralph resume"},
 		{loop.State{End: loop.End{Status: loop.StatusCompleted}, Contract: loop.Contract{Goal: loop.Goal{Preset: loop.PresetPlan}}}, "ralph build"},
-		{loop.State{End: loop.End{Status: loop.StatusCompleted}, Branch: "main"}, "git status"},
-		{loop.State{End: loop.End{Status: loop.StatusCompleted}, Branch: "ralph/x", Contract: loop.Contract{Sandboxed: true}}, "ralph log"},
+		{loop.State{End: loop.End{Status: loop.StatusCompleted}, Branch: "main", Iteration: 1}, "ralph diff"},
+		{loop.State{End: loop.End{Status: loop.StatusCompleted}, Unmerged: loop.NotMerged, Contract: loop.Contract{SCM: loop.SCM{Commit: true}}}, "ralph merge"},
 		{loop.State{End: limit, Iteration: 20, Contract: loop.Contract{Limits: loop.Limits{Iterations: 20, CostUSD: 5}}}, "ralph resume --max-iterations 40"},
 		{loop.State{End: limit, Elapsed: time.Hour, Usage: loop.Usage{CostUSD: new(5.2)}, Contract: loop.Contract{Limits: loop.Limits{Time: time.Hour, CostUSD: 5}}},
 			"ralph resume --max-time 2h --max-cost 10"},
@@ -253,9 +253,9 @@ func TestNextCommand(t *testing.T) {
 		{loop.State{End: limit, Usage: loop.Usage{CostUSD: new(1.9)}, Contract: loop.Contract{Limits: loop.Limits{CostUSD: 1}}}, "ralph resume --max-cost 4"},
 		{loop.State{End: limit, Unreported: 1, Contract: loop.Contract{Limits: loop.Limits{CostUSD: 1}}}, "ralph resume --max-cost 2"},
 		{loop.State{End: blocked, Blocker: "not logged in", Aside: []loop.Aside{{Task: "a"}}}, "ralph resume"},
-		{loop.State{End: blocked, Aside: []loop.Aside{{Task: loop.PromptTask}}}, "ralph resume"},
-		{loop.State{End: blocked, Aside: []loop.Aside{{Task: "-it's $(x)"}}}, `ralph tasks retry -- '-it'\''s $(x)' && ralph resume`},
-		{loop.State{End: blocked, Aside: []loop.Aside{{Task: "a"}, {Task: "b"}}}, "ralph reset && ralph resume"},
+		{loop.State{End: blocked, Aside: []loop.Aside{{Task: loop.PromptTask}}}, "ralph tasks answer 'ADVICE'"},
+		{loop.State{End: blocked, Aside: []loop.Aside{{Task: "-it's $(x)"}}}, `ralph tasks answer -- '-it'\''s $(x)' 'ADVICE'`},
+		{loop.State{End: blocked, Aside: []loop.Aside{{Task: "a"}, {Task: "b", Question: "Which?"}}}, "ralph tasks answer b 'ANSWER'"},
 	}
 	for _, tt := range tests {
 		if got := build(t, &reporttest.Journal{State: tt.state}, nil).Next; got != tt.want {
@@ -334,7 +334,7 @@ func FuzzParseMetrics(f *testing.F) {
 
 func TestPageOfALongLoopStaysSmall(t *testing.T) {
 	html := page(t, build(t, reporttest.Long(3000), nil))
-	if len(html) > 1<<20 || !strings.Contains(html, "Iterations 2971 to 3000") || !strings.Contains(html, "The first 2000 are left out") {
+	if len(html) > 1<<20 || !strings.Contains(html, "Iterations 2971 to 3000") || !strings.Contains(html, "The other 2000 are left out") {
 		t.Errorf("the page has %d bytes, or does not say what it leaves out", len(html))
 	}
 }

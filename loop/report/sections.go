@@ -86,10 +86,12 @@ type Item struct {
 	Text, Detail string
 	// Place is a git ref or a file that holds more.
 	Place string
+	// Command is what a person can type to deal with it.
+	Command string
 }
 
 func item(text, detail, place string) Item {
-	return Item{OneLine(text), OneLine(loop.Excerpt(detail, 400)), OneLine(place)}
+	return Item{Text: OneLine(text), Detail: OneLine(loop.Excerpt(detail, 400)), Place: OneLine(place)}
 }
 
 func section[T any](title string, tone Tone, from []T, convert func(T) Item) Section {
@@ -113,7 +115,9 @@ func (r Report) Closed() Section {
 	if preset := r.state.Contract.Goal.Preset; preset.WritesDocument() {
 		return section("Written", Good, r.with(Closed), func(Work) Item { return Item{Text: document(preset)} })
 	}
-	return section("Closed", Good, r.with(Closed), func(w Work) Item {
+	closed := r.with(Closed)
+	slices.SortStableFunc(closed, func(a, b Work) int { return a.need() - b.need() })
+	return section("Closed", Good, closed, func(w Work) Item {
 		return item(w.Name(), Join(", ", w.briefGrade(), Short(w.Commit), Diffstat(w.Stat())), "")
 	})
 }
@@ -133,8 +137,14 @@ func (r Report) Attention() []Section {
 	gates := func(tone Tone) []loop.GateResult {
 		return slices.DeleteFunc(slices.Clone(r.state.Gates), func(g loop.GateResult) bool { return GateTone(g) != tone })
 	}
+	asks := func(w Work) bool { return w.Question != "" }
 	sections := []Section{
-		section("Stuck", Bad, r.with(Stuck), task),
+		r.verdict(),
+		section("Questions for you", Doubt, slices.DeleteFunc(r.with(Stuck), func(w Work) bool { return !asks(w) }), question),
+		section("Stuck", Bad, slices.DeleteFunc(r.with(Stuck), asks), task),
+		r.reviewFindings(),
+		r.guesses(),
+		section("Your notes that no agent has read", Doubt, r.UnreadNotes, line),
 		section("Red gates", Bad, gates(Bad), gate),
 		{"Not on your branch yet", Doubt, r.unmerged()},
 		section("Waiting for you: committed, with no proof and no critic", Doubt, r.with(Awaiting), func(w Work) Item {
@@ -148,6 +158,8 @@ func (r Report) Attention() []Section {
 		}),
 		{"Doubts", Doubt, r.remarks(func(w *Work) []string { return w.Doubts })},
 		{"Work outside its task, as the critic sees it", Doubt, r.remarks(outsideTask)},
+		{"Commands that were denied", Doubt, r.remarks(deniedToUnfinished)},
+		{"Tasks that were added during the loop", Neutral, r.added()},
 		section("Flaky gates", Doubt, r.Flaky, func(f Flake) Item {
 			return item(f.Command, Join(": ", "flaky for "+loop.Plural(f.Times, "claim"), loop.Abbreviate(f.Tests)), "")
 		}),
@@ -159,6 +171,7 @@ func (r Report) Attention() []Section {
 		section("Check by hand", Neutral, r.Manual, line),
 		section("Left out of the list", Neutral, r.LeftOut, line),
 		section("Unfinished", Neutral, r.with(Unfinished), task),
+		section("Dropped", Neutral, r.with(Dropped), task),
 		section("Never picked", Neutral, r.with(NeverPicked), task),
 		section("Not started", Neutral, r.with(NotStarted), task),
 		r.reachedHosts(),
@@ -166,9 +179,60 @@ func (r Report) Attention() []Section {
 	return slices.DeleteFunc(sections, func(s Section) bool { return len(s.Items) == 0 })
 }
 
+func question(w Work) Item {
+	asked := item(w.Name(), "", w.Ref)
+	asked.Detail, asked.Command = OneLine(w.Question), OneLine(TaskCommand("answer", w.ID, "'ANSWER'"))
+	return asked
+}
+
+// verdict is that of `ralph review`.
+func (r Report) verdict() Section {
+	if r.Review == nil || r.Review.Verdict == "" {
+		return Section{}
+	}
+	tone := Bad
+	if r.Review.IsReady() {
+		tone = Good
+	}
+	return Section{"Verdict", tone, []Item{item(r.Review.Verdict, "", "")}}
+}
+
+func (r Report) reviewFindings() Section {
+	if r.Review == nil {
+		return Section{}
+	}
+	return section("Findings", Doubt, r.Review.Findings, func(f loop.Finding) Item { return item(f.Title(), f.Severity, "") })
+}
+
+// guesses lists what `ralph plan` has assumed. What the agent of a task has assumed is among that task's details.
+func (r Report) guesses() Section {
+	if r.state.Contract.Goal.Preset != loop.PresetPlan {
+		return Section{}
+	}
+	return section("What the agent had to guess", Doubt, r.Guesses(), func(text string) Item { return item(text, "", "") })
+}
+
+func (r Report) added() []Item {
+	var items []Item
+	for i := range r.Work {
+		if work := &r.Work[i]; work.Added != "" {
+			items = append(items, item(work.Name(), work.Added, ""))
+		}
+	}
+	return items
+}
+
+// deniedToUnfinished leaves out a task that is stuck, whose reason names what it was denied.
+func deniedToUnfinished(w *Work) []string {
+	if w.Standing != Unfinished {
+		return nil
+	}
+	return w.Denied
+}
+
 // unmerged names the branch that has work which the user's lacks.
 func (r Report) unmerged() []Item {
-	if s := r.state; s.Unmerged != "" {
+	if s := r.state; s.Unmerged != "" && !s.Discarded {
 		return []Item{item("The work is on "+s.WorkBranch(), s.Unmerged, "")}
 	}
 	return nil
@@ -196,7 +260,7 @@ func (r Report) undone() []Item {
 func (r Report) remarks(of func(*Work) []string) []Item {
 	var items []Item
 	for i := range r.Work {
-		if work := &r.Work[i]; work.Ref == "" {
+		if work := &r.Work[i]; work.Ref == "" && work.Proof != loop.AcceptedByPerson {
 			for _, remark := range of(work) {
 				items = append(items, item(remark, work.Name(), ""))
 			}

@@ -59,6 +59,7 @@ func (r Runner) drive(ctx context.Context, s loop.State) error {
 	ctx, stop := r.Loop.Interruptible(ctx)
 	defer stop()
 	background.Go(func() { r.Loop.Guard(ctx) })
+	background.Go(func() { r.Loop.ServeErrands(ctx) })
 	if r.Settings.NetworkCheck {
 		background.Go(func() { r.probe(ctx) })
 	}

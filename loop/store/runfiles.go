@@ -42,6 +42,14 @@ func IsOwnFile(name string) bool {
 		folder.Within(name, RunsDir) || strings.Contains("/"+name, "/"+folder.TempPrefix)
 }
 
+// The run files that show what a loop is doing now.
+const (
+	// ActivityLog has what the runner's screen shows.
+	ActivityLog = "activity.log"
+	// SandboxLog has the output of pulls, builds and lifecycle commands.
+	SandboxLog = "sandbox.log"
+)
+
 // RunFiles are a loop's files for people and agents, in .ralph/runs. Losing them never harms the loop.
 type RunFiles struct {
 	project *Project

@@ -82,6 +82,7 @@ func (l *List) Merge(base *List, edited fs.FS, own string) Edit {
 	var fresh []*item
 	for _, it := range d.edited.items {
 		switch now := newest[it.ID]; {
+		case now == nil && given[it.ID] != nil: // the user has removed it meanwhile
 		case now == nil, given[it.ID] == nil && now.terms != it.terms:
 			fresh = append(fresh, it)
 		case it.ID == own && now.Mark == loop.Open && now.terms == it.terms:

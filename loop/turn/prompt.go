@@ -5,6 +5,7 @@ import (
 	"context"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"ralph/loop"
@@ -33,8 +34,21 @@ func Prompt(ctx context.Context, p *store.Project, s loop.State, t loop.Turn, fi
 	if custom := customAgents(s); custom.Dir != "" {
 		it.HelperFormat = path.Join(custom.Folder(s.Contract.Permissions.Access), "NAME"+custom.Suffix) + ", " + custom.Format
 	}
+	it.Feedback = s.FeedbackOn(t.Task)
+	it.Rejected = rejectedChange(ctx, repo.Open(p.Root, s.ID), it.Feedback, files)
 	it.Material, err = presetMaterial(ctx, p, s)
 	return it.Task, it.Text(), err
+}
+
+// rejectedChange returns the diff that a person has sent back last, or "" if there is none or git has lost it.
+func rejectedChange(ctx context.Context, git *repo.Repo, feedback []loop.Feedback, files protect.TaskFiles) string {
+	for _, f := range slices.Backward(feedback) {
+		if f.Rejected != nil {
+			diff, _ := git.Patch(ctx, f.Rejected.From, f.Rejected.To, files.Names())
+			return diff
+		}
+	}
+	return ""
 }
 
 // shellOf describes the shell that a turn's agent gets.

@@ -65,7 +65,7 @@ func (c Critic) Ask(ctx context.Context, w Work, claim prompt.Claim, byGates []s
 	if err != nil {
 		return nil, err
 	}
-	claim.Notes = s.Notes
+	claim.Notes, claim.Feedback = s.Notes, s.FeedbackOn(t.Task)
 	request.Prompt = prompt.Critic(claim)
 	run, message := c.Caller.Call(ctx, s, ws, t, loop.RoleCritic, request)
 	critique := loop.ReadCritique(message, request.Prompt, claim.Criteria())

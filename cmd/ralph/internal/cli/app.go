@@ -77,6 +77,9 @@ func (a *app) open(dir string) (project, error) {
 	p, err := control.Open(cmp.Or(dir, "."), control.Options{
 		Options: store.Options{Getenv: a.getenv, Log: a.logger(), OnEvent: watching.event},
 		OnAgent: watching.agent,
+		OpenSandbox: func(ctx context.Context, l *control.Loop) (context.Context, func(), error) {
+			return attachForErrand(ctx, a, project{watching.project, watching}, l)
+		},
 	})
 	watching.project = p
 	return project{p, watching}, err

@@ -26,6 +26,9 @@ type exitCode int
 
 func (c exitCode) Error() string { return "exit code " + strconv.Itoa(int(c)) }
 
+// isSuccess reports whether a command that returns err exits with 0.
+func isSuccess(err error) bool { return err == nil || errors.Is(err, exitOK) }
+
 // codeOf is the exit code of a command that leaves a loop with that status.
 func codeOf(status loop.Status) exitCode {
 	switch status {

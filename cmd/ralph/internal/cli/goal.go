@@ -24,6 +24,8 @@ type goalFlags struct {
 	prompt, file  string
 	list, group   string
 	fresh, dryRun bool
+	// countsRounds says that -n bounds the rounds of a series, and each loop has its default number of iterations.
+	countsRounds bool
 	// enabled is the loop that is taken over, if one is.
 	enabled *enabled
 }
@@ -124,6 +126,9 @@ func (a *app) draft(ctx context.Context, p project, g *goalFlags, request draft.
 	settings, err := load(from)
 	if err != nil {
 		return draft.Draft{}, err
+	}
+	if g.countsRounds {
+		delete(settings.Origins, config.KeyIterations)
 	}
 	request.Sandboxed = settings.Sandbox.Enabled && request.Driver == loop.DriverRunner
 	if settings.Sandbox.Enabled && !request.Sandboxed && settings.Given(config.KeySandbox) {

@@ -104,8 +104,10 @@ func (a *app) httpToken() (token, where string, err error) {
 	return token, where, err
 }
 
-// sandboxAction is ralph_sandbox. No one is at a terminal, so it approves nothing and forces nothing.
-func (a *app) sandboxAction(ctx context.Context, p *control.Project, action mcpserver.SandboxAction) (mcpserver.SandboxState, error) {
+// sandboxAction is ralph_sandbox. It forces nothing.
+func (a *app) sandboxAction(
+	ctx context.Context, p *control.Project, action mcpserver.SandboxAction, approve func(requests []string) bool,
+) (mcpserver.SandboxState, error) {
 	state := mcpserver.SandboxState{Containers: []mcpserver.Container{}}
 	settings, err := a.settings(project{Project: p}, nil)
 	if err != nil {
@@ -114,7 +116,7 @@ func (a *app) sandboxAction(ctx context.Context, p *control.Project, action mcps
 	var mu sync.Mutex
 	var notes []string
 	box, err := sandbox.Open(ctx, sandbox.Options{
-		Project: p.Root, StateDir: p.Dir(), Settings: settings, LookupEnv: os.LookupEnv,
+		Project: p.Root, StateDir: p.Dir(), Settings: settings, LookupEnv: os.LookupEnv, Driver: a.driver, Approve: approve,
 		Note: func(text string) {
 			mu.Lock()
 			defer mu.Unlock()
@@ -130,6 +132,8 @@ func (a *app) sandboxAction(ctx context.Context, p *control.Project, action mcps
 		err = box.Up(ctx)
 	case mcpserver.SandboxClean:
 		state.Removed, err = box.Clean(ctx, false)
+	case mcpserver.SandboxApprove:
+		return state, box.AskApproval(ctx)
 	case mcpserver.SandboxStatus:
 	}
 	if err != nil {

@@ -13,11 +13,11 @@ import (
 	"ralph/loop/config"
 	"ralph/loop/control"
 	"ralph/loop/report"
+	"ralph/loop/store"
 )
 
 // The run files that the observers write.
 const (
-	activityLog = "activity.log"
 	metricsFile = "metrics.jsonl"
 	scriptsLog  = "scripts.log"
 )
@@ -88,7 +88,7 @@ func (o *observers) attend(ctx context.Context, l *control.Loop, s loop.State, s
 }
 
 func (o *observers) activity(l *control.Loop, s loop.State) *ui.Live {
-	return ui.NewLive(ui.NewScreen(l.Runs.Appender(activityLog), o.app.getenv), ui.LiveOptions{Stream: true, Workers: len(s.Workers)})
+	return ui.NewLive(ui.NewScreen(l.Runs.Appender(store.ActivityLog), o.app.getenv), ui.LiveOptions{Stream: true, Workers: len(s.Workers)})
 }
 
 func (o *observers) scripts(l *control.Loop, s loop.State, settings config.Settings) *script.Scripts {

@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ralph/loop"
+	"ralph/loop/control"
 	"ralph/loop/report"
 )
 
@@ -21,22 +23,26 @@ type reportFlags struct {
 	output     string
 }
 
+func (f reportFlags) isPage() bool {
+	return f.html || f.open || strings.EqualFold(filepath.Ext(f.output), ".html")
+}
+
 func (a *app) reportCommand() *cobra.Command {
 	var flags reportFlags
 	cmd := &cobra.Command{
 		Use: "report [ID]", Short: "Tell what the latest loop did, as Markdown or as a page",
 		Example: "  ralph report\n  ralph report --open\n  ralph report --html -o night.html", Args: arguments(0, 1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			p, err := a.open(a.dir)
+		RunE: a.inProject(func(ctx context.Context, p project, args []string) error {
+			l, err := p.Loop(cmp.Or(cmp.Or(args...), a.loop))
 			if err != nil {
 				return err
 			}
-			r, err := a.reportOf(p, args)
+			r, err := l.FullReport(ctx, control.ReportDepth{Patches: flags.isPage()})
 			if err != nil {
 				return err
 			}
 			return a.publish(p, r, flags)
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&flags.html, "html", false, "make one self-contained page")
 	cmd.Flags().BoolVar(&flags.open, "open", false, "make the page and open it in a browser")
@@ -61,7 +67,7 @@ func (a *app) publish(p project, r report.Report, flags reportFlags) error {
 		return loop.Problemf("a report is JSON or a page, not both").Fix("drop --json, or --html and --open")
 	case a.json:
 		err = json.NewEncoder(&document).Encode(r)
-	case flags.html, flags.open, strings.EqualFold(filepath.Ext(flags.output), ".html"):
+	case flags.isPage():
 		err = r.HTML(&document)
 	default:
 		document.WriteString(r.Markdown())

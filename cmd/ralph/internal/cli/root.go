@@ -44,12 +44,13 @@ func (a *app) groups() []group {
 			a.tasksCommand(), a.guardrailCommand(), a.rollbackCommand(), a.resetCommand(),
 			a.pullRequestCommand(),
 		}},
+		{"Decide on its work", []*cobra.Command{a.reportCommand(), diffCommand(a), mergeCommand(a), discardCommand(a)}},
 		{"Drive one by hand", []*cobra.Command{
 			a.startCommand(), a.promptCommand(), a.iterateCommand(), a.completeCommand(),
 		}},
 		{"Look after the project", []*cobra.Command{
 			a.initCommand(), a.doctorCommand(),
-			a.reportCommand(), a.metricsCommand(), a.archiveCommand(), a.cleanCommand(),
+			a.metricsCommand(), a.archiveCommand(), a.cleanCommand(),
 		}},
 		{"Isolate and connect", []*cobra.Command{
 			a.sandboxCommand(),

@@ -44,7 +44,9 @@ func (a *app) buildCommand() *cobra.Command {
 func (a *app) reviewCommand() *cobra.Command {
 	return a.loopCommand(loop.PresetReview, &cobra.Command{
 		Use: "review", Short: "Review this branch with read access, and write REVIEW.md",
-		Example: "  ralph review --backend codex", Args: arguments(0, 0),
+		Long: "Review this branch with read access, and write REVIEW.md.\n" +
+			"With --fix, the findings become tasks, which are built and reviewed again. -n then bounds the rounds, 3 by default.",
+		Example: "  ralph review --backend codex\n  ralph review --base develop --fix -n 2", Args: arguments(0, 0),
 	})
 }
 
@@ -90,6 +92,12 @@ func (a *app) loopCommand(preset loop.Preset, cmd *cobra.Command) *cobra.Command
 	if !preset.WritesDocument() {
 		cmd.Flags().BoolVar(&follow, "follow", false, "when the list is done, wait for new tasks until the time limit")
 	}
+	var base string
+	var fix bool
+	if preset == loop.PresetReview {
+		cmd.Flags().StringVar(&base, "base", "", "compare the work with `REF`, in place of the default branch")
+		cmd.Flags().BoolVar(&fix, "fix", false, "turn the findings into tasks, work through them, and review again")
+	}
 	completeGoalFlags(cmd)
 	cmd.RunE = a.inProject(func(ctx context.Context, p project, args []string) error {
 		request, err := a.request(goal, args)
@@ -97,10 +105,15 @@ func (a *app) loopCommand(preset loop.Preset, cmd *cobra.Command) *cobra.Command
 			return err
 		}
 		request.Driver, request.Preset = loop.DriverRunner, preset
-		request.Background, request.Follow = how.detach, follow
+		request.Background, request.Follow, request.Base = how.detach, follow, base
+		if fix && (how.detach || how.once) {
+			return loop.Problemf("--fix runs several loops in a row, so it cannot go with --detach or --once").
+				Fix("run it in the foreground")
+		}
 		if follow && how.once {
 			return loop.Problemf("--follow and --once contradict each other").Fix("give one of them")
 		}
+		goal.countsRounds = fix
 		if request.Workspace, err = where.kind(); err != nil {
 			return err
 		}
@@ -118,6 +131,13 @@ func (a *app) loopCommand(preset loop.Preset, cmd *cobra.Command) *cobra.Command
 			if err := p.MakeWayFor(ctx, d.Contract); err != nil {
 				return err
 			}
+		}
+		several := &series{app: a, project: p, goal: goal, request: request}
+		if fix {
+			return several.reviewAndFix(ctx, d, roundsOf(goal.set))
+		}
+		if asked := personAt(a); preset == loop.PresetPlan && asked != nil && !how.detach && !how.once && !a.json {
+			return several.planAndAsk(ctx, d, asked)
 		}
 		return a.launch(ctx, p, runRequest{Draft: d, Fresh: goal.fresh, Once: how.once}, how.detach)
 	})

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"fmt"
@@ -34,14 +33,8 @@ func (a *app) sandboxOptions(p project, settings config.Settings) sandbox.Option
 }
 
 func (a *app) askApproval(requests []string) bool {
-	if terminalOf(a.stdin) == nil || terminalOf(a.stderr) == nil {
-		return false
-	}
-	a.listRequests(requests)
-	_, _ = fmt.Fprint(a.stderr, "Allow that? [y/N] ")
-	answer, _ := bufio.NewReader(a.stdin).ReadString('\n')
-	answer = strings.ToLower(strings.TrimSpace(answer))
-	return answer == "y" || answer == "yes"
+	asked := personAt(a)
+	return asked != nil && a.listRequests(requests) && asked.agrees("Allow that?")
 }
 
 func (a *app) listRequests(requests []string) bool {

@@ -3,18 +3,18 @@ package cli
 import (
 	"context"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"ralph/hooks"
 	"ralph/loop"
+	"ralph/loop/config"
 	"ralph/loop/control"
 	"ralph/loop/runner"
+	"ralph/loop/store"
 	"ralph/sandbox"
 )
-
-// sandboxLog is the run file with the output of pulls, builds and lifecycle commands.
-const sandboxLog = "sandbox.log"
 
 // takeSandboxed starts or continues a sandboxed loop. It returns at once.
 func (a *app) takeSandboxed(ctx context.Context, p project, run runRequest) (*control.Loop, error) {
@@ -31,8 +31,34 @@ func (a *app) takeSandboxed(ctx context.Context, p project, run runRequest) (*co
 
 // driveSandboxed is [runner.Runner.Run] for a loop whose programs run in containers.
 func (a *app) driveSandboxed(ctx context.Context, p project, r runner.Runner) (loop.State, error) {
-	l, settings := r.Loop, r.Settings
-	options, log := a.sandboxOptions(p, settings), l.Runs.Appender(sandboxLog)
+	ctx, run, release, err := attach(ctx, a, p, r.Loop, r.Settings)
+	defer release()
+	if err != nil {
+		return r.Loop.End(ctx, control.EndOf(err))
+	}
+	// The containers run the services, and the project's settings must not learn this machine's variables.
+	r.Settings.Services, r.Getenv = nil, run.Getenv
+	return r.Run(ctx)
+}
+
+// attachForErrand is a [control.SandboxOpener].
+func attachForErrand(ctx context.Context, a *app, p project, l *control.Loop) (context.Context, func(), error) {
+	settings, err := l.Settings(config.Sources{})
+	if err != nil {
+		return ctx, nil, err
+	}
+	ctx, _, release, err := attach(ctx, a, p, l, settings)
+	if err != nil {
+		release()
+	}
+	return ctx, release, err
+}
+
+// attach gives a loop its sandbox. Call release after the loop's end, also if there is an error.
+func attach(
+	ctx context.Context, a *app, p project, l *control.Loop, settings config.Settings,
+) (_ context.Context, _ *sandbox.Run, release func(), _ error) {
+	options, log := a.sandboxOptions(p, settings), l.Runs.Appender(store.SandboxLog)
 	show := options.Progress
 	options.Note, options.Progress = l.Warn, func(line string) {
 		show(line)
@@ -40,25 +66,20 @@ func (a *app) driveSandboxed(ctx context.Context, p project, r runner.Runner) (l
 	}
 	s, err := sandbox.Open(ctx, options)
 	if err != nil {
-		return l.End(ctx, control.EndOf(err))
+		return ctx, nil, func() {}, err
 	}
-	defer s.Close()
 	l.Note(loop.Note{Text: "Starting the sandbox."})
+	executable, _ := os.Executable()
 	ctx, run, err := s.Attach(ctx, l, sandbox.Needs{
-		Executable: r.Executable, Services: settings.Services, ServiceLog: l.Runs.Appender(runner.ServicesLog),
+		Executable: executable, Services: settings.Services, ServiceLog: l.Runs.Appender(runner.ServicesLog),
 		AgentEnv: func(state loop.State) []string { return []string{hooks.SandboxEnv(state, settings.Hooks)} },
 	})
-	defer func() {
+	return ctx, run, func() {
 		if err := run.Close(ctx); err != nil {
 			l.Warn("The sandbox could not be put away: " + err.Error())
 		}
-	}()
-	if err != nil {
-		return l.End(ctx, control.EndOf(err))
-	}
-	// The containers run the services, and the project's settings must not learn this machine's variables.
-	r.Settings.Services, r.Getenv = nil, run.Getenv
-	return r.Run(ctx)
+		s.Close()
+	}, err
 }
 
 // callHost runs a command of an agent in a container, for which the host answers.

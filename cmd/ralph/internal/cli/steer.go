@@ -12,6 +12,7 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/control"
+	"ralph/loop/report"
 )
 
 func (a *app) pauseCommand() *cobra.Command {
@@ -84,7 +85,12 @@ func (a *app) steerCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.acknowledge(s, "The next prompt will carry your note.")
+			sentence := "The next prompt will carry your note."
+			if questions := s.Questions(); len(questions) > 0 && s.Contract.Goal.List != "" {
+				sentence += " It does not answer a task's question. For that, use `" +
+					report.TaskCommand("answer", questions[0].Task, "'ANSWER'") + "`."
+			}
+			return a.acknowledge(s, sentence)
 		}),
 	})
 }

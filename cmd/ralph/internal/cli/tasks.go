@@ -94,8 +94,8 @@ func (a *app) tasksCommand() *cobra.Command {
 	cmd.PersistentFlags().StringVar(&named.group, "group", "", "only the tasks of tasks/_groups/`NAME`.json")
 	named.set = cmd.PersistentFlags()
 	config.AddConfigFlag(named.set)
+	cmd.AddCommand(decider{a, &named}.commands()...)
 	cmd.AddCommand(
-		a.acceptCommand(&named),
 		a.taskCommand(&named, control.TaskList.Skip, "is set aside", &cobra.Command{
 			Use: "skip ID", Short: "Set a task aside; work on it is kept under a ref", Example: "  ralph tasks skip US-004",
 		}),
@@ -140,17 +140,7 @@ func (a *app) taskCommand(named *listFlags, change func(control.TaskList, contex
 		}
 		return a.changedTasks(p, *named, fmt.Sprintf("Task %s %s.", args[0], result), err)
 	})
-	cmd.ValidArgsFunction = func(_ *cobra.Command, args []string, typed string) (ids []cobra.Completion, _ cobra.ShellCompDirective) {
-		if p, err := a.open(a.dir); err == nil && len(args) == 0 {
-			list, _ := a.list(p, *named)
-			for _, task := range list.Tasks {
-				if task.Mark != loop.Done && strings.HasPrefix(task.ID, typed) {
-					ids = append(ids, cobra.CompletionWithDesc(task.ID, loop.Headline(task.Title)))
-				}
-			}
-		}
-		return ids, cobra.ShellCompDirectiveNoFileComp
-	}
+	cmd.ValidArgsFunction = completeTask(a, named, func(task loop.Task) bool { return task.Mark != loop.Done })
 	return a.aboutLoop(cmd)
 }
 

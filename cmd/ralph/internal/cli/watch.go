@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"io"
 	"strings"
 	"time"
 
@@ -11,26 +12,45 @@ import (
 	"ralph/cmd/ralph/internal/ui/watch"
 	"ralph/loop"
 	"ralph/loop/control"
+	"ralph/loop/report"
+	"ralph/loop/store"
 	files "ralph/loop/watch"
 )
 
 func (a *app) watchCommand() *cobra.Command {
-	return a.aboutLoop(&cobra.Command{
+	cmd := &cobra.Command{
 		Use: "watch", Short: "Follow the loop on a full screen; leaving does not stop it",
-		Long: "Follow the loop on a full screen, with keys to pause, steer, skip and cancel. Leaving does not stop it.\n" +
+		Long: "Follow the loop on a full screen, with keys to steer it, to open a task and to decide on it. Leaving does not stop it.\n" +
 			"Without a terminal, print its output until it ends; with --json, its status at each change.",
-		Example: "  ralph run --detach && ralph watch", Args: arguments(0, 0),
-		RunE: a.inProject(func(ctx context.Context, p project, _ []string) error {
-			l, err := p.Loop(a.loop)
-			if err != nil {
-				return err
-			}
-			if a.json || !a.attended(a.out()) {
-				return a.watchPlainly(ctx, watched{p, l})
-			}
-			return watch.Run(ctx, watched{p, l}, watch.Terminal{In: a.stdin, Out: a.stdout, Look: a.out().Look()})
-		}),
+		Example: "  ralph run --detach && ralph watch\n  ralph watch --all", Args: arguments(0, 0),
+	}
+	all := cmd.Flags().Bool("all", false, "every live loop, of every project")
+	cmd.RunE = a.inProject(func(ctx context.Context, p project, _ []string) error {
+		if *all {
+			return watchAll(ctx, a)
+		}
+		l, err := p.Loop(a.loop)
+		if err != nil {
+			return err
+		}
+		if a.json || !a.attended(a.out()) {
+			return a.watchPlainly(ctx, watched{p, l})
+		}
+		return watchOnScreen(ctx, a, watched{p, l})
 	})
+	return a.aboutLoop(cmd)
+}
+
+func terminalFor(a *app) watch.Terminal {
+	return watch.Terminal{In: a.stdin, Out: a.stdout, Look: a.out().Look()}
+}
+
+// watchOnScreen keeps warnings and a sandbox's progress off the terminal while the view has it. The log has them too.
+func watchOnScreen(ctx context.Context, a *app, w watched) error {
+	stderr := a.stderr
+	a.stderr = io.Discard
+	defer func() { a.stderr = stderr }()
+	return watch.Run(ctx, w, terminalFor(a))
 }
 
 // watchPlainly prints the loop's output, or each new status, until the loop ends.
@@ -94,7 +114,7 @@ func (w watched) Follow(ctx context.Context, send func(watch.News)) error {
 			news = watch.News{State: s, Tasks: w.tasks(s)}
 		}
 		news.Output = nil
-		if file, err := w.loop.Runs.Open(activityLog); err == nil {
+		if file, err := w.loop.Runs.Open(store.ActivityLog); err == nil {
 			news.Output = log.Read(file)
 			_ = file.Close()
 		}
@@ -110,7 +130,7 @@ func (w watched) Follow(ctx context.Context, send func(watch.News)) error {
 	}
 }
 
-func (w watched) logPath() []string { return []string{w.loop.Runs.Path(activityLog)} }
+func (w watched) logPath() []string { return []string{w.loop.Runs.Path(store.ActivityLog)} }
 
 // tasks returns nothing for a list that cannot be read: the rest is still worth watching.
 func (w watched) tasks(s loop.State) []loop.Task {
@@ -131,16 +151,54 @@ func (w watched) Resume(ctx context.Context) error {
 	return failure(w.loop.Resume(ctx, func(limits loop.Limits) loop.Limits { return limits }))
 }
 
-func (w watched) Skip(ctx context.Context, task string) error {
+func (w watched) list() (control.TaskList, error) {
 	s, err := w.loop.State()
 	if err != nil {
-		return err
+		return control.TaskList{}, err
 	}
-	list, err := w.project.Tasks(s.ID, s.Contract.Goal.List, s.Contract.Goal.Group)
+	return w.project.Tasks(s.ID, s.Contract.Goal.List, s.Contract.Goal.Group)
+}
+
+func (w watched) Skip(ctx context.Context, task string) error {
+	list, err := w.list()
 	if err != nil {
 		return err
 	}
 	return list.Skip(ctx, task)
+}
+
+func (w watched) Answer(ctx context.Context, task, text string) error {
+	list, err := w.list()
+	if err != nil {
+		return err
+	}
+	return list.Answer(ctx, task, text)
+}
+
+func (w watched) Decide(ctx context.Context, kind loop.ErrandKind, task, why string) (string, error) {
+	if kind == loop.MergeWork {
+		done, err := w.loop.Merge(ctx)
+		return report.Decided(done), err
+	}
+	list, err := w.list()
+	if err != nil {
+		return "", err
+	}
+	decisions := map[loop.ErrandKind]decision{loop.AcceptTask: acceptTask, loop.DropTask: dropTask, loop.RedoTask: redoTask}
+	return decisions[kind](ctx, list, task, why)
+}
+
+func (w watched) Work(ctx context.Context, task string) (report.Work, error) {
+	account, err := w.loop.FullReport(ctx, control.ReportDepth{Patches: true, Task: task})
+	if err != nil {
+		return report.Work{}, err
+	}
+	for _, work := range account.Work {
+		if work.ID == task {
+			return work, nil
+		}
+	}
+	return report.Work{}, loop.Problemf("this loop has not worked on %s", task).Fix("`ralph loops` lists the earlier ones")
 }
 
 // failure keeps only the error of a verb: its result arrives through Follow.

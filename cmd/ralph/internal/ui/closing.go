@@ -46,6 +46,9 @@ func (l Look) section(section report.Section) []string {
 			item.Detail = "(" + item.Detail + ")"
 		}
 		lines = append(lines, l.withAside(bullet, item.Text, item.Detail)...)
+		if item.Command != "" {
+			lines = append(lines, "    "+item.Command)
+		}
 		if item.Place != "" {
 			lines = append(lines, "    "+l.Paint(Faint, "see ")+item.Place)
 		}

@@ -16,6 +16,8 @@ type dialog struct {
 	question string
 	// wantsText asks for a line of text; otherwise the answer is yes or no.
 	wantsText bool
+	// runsGates says that the answer may take long.
+	runsGates bool
 	text      string
 	submit    func(text string) tea.Cmd
 }
@@ -55,8 +57,11 @@ type action struct {
 }
 
 // actions returns the keys that make sense now.
-func (m model) actions() []action {
-	if !m.state.Status.Live() {
+func (m model) actions() []action { return slices.Concat(m.controls(), m.decisions(), m.mergeAction()) }
+
+// controls returns the keys that steer a live loop.
+func (m model) controls() []action {
+	if !m.state.Status.Live() || m.detail != nil {
 		return nil
 	}
 	var actions []action
@@ -86,9 +91,16 @@ func (m model) press(key tea.KeyPressMsg) (tea.Model, tea.Cmd) {
 	if m.dialog != nil {
 		return m.reply(key)
 	}
+	if m.detail != nil && m.browse(key.String()) {
+		return m, nil
+	}
 	switch key.String() {
 	case "q", "ctrl+c":
 		return m, tea.Quit
+	case "enter", "right", "l":
+		if i := m.cursor(); i >= 0 {
+			return m, m.open(m.tasks[i].ID)
+		}
 	case "up", "k":
 		m.move(-1)
 	case "down", "j":
@@ -122,6 +134,9 @@ func (m model) reply(key tea.KeyPressMsg) (tea.Model, tea.Cmd) {
 	m.dialog = nil
 	switch {
 	case !d.wantsText && strings.EqualFold(name, "y"), d.wantsText && name == "enter" && strings.TrimSpace(d.text) != "":
+		if d.runsGates {
+			m.answer = answer{text: "Checking the result with the gates…"}
+		}
 		return m, d.submit(strings.TrimSpace(d.text))
 	case !d.wantsText, name == "enter", name == "esc", name == "ctrl+c":
 		return m, nil

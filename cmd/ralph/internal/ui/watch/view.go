@@ -32,7 +32,10 @@ func (m model) lines() []string {
 	head, foot := append(m.header(), rule), append([]string{rule}, m.footer()...)
 	room := max(m.height-len(head)-len(foot), 0)
 	var body []string
-	if m.look.Width >= sideBySide {
+	switch {
+	case m.detail != nil:
+		body = fill(slices.Clone(m.drawn[min(m.detail.top, len(m.drawn)):min(m.detail.top+room, len(m.drawn))]), room)
+	case m.look.Width >= sideBySide:
 		left, right := m, m
 		left.look.Width = min(m.look.Width/3, 50)
 		right.look.Width = m.look.Width - left.look.Width - 3
@@ -40,7 +43,7 @@ func (m model) lines() []string {
 		for i, line := range fill(right.tail(room), room) {
 			body[i] = ui.Pad(left.look.Cut(body[i]), left.look.Width) + m.look.Paint(ui.Faint, " │ ") + line
 		}
-	} else {
+	default:
 		body = append(m.panel(room/2), rule)
 		body = fill(append(body, m.tail(room-len(body))...), room)
 	}
@@ -139,7 +142,7 @@ func (m model) taskLines(height int) []string {
 		} else if task.Mark == loop.Done || task.Mark == loop.Skipped {
 			ink = ui.Faint
 		}
-		if i == cursor && len(m.tasks) > 1 && (m.chosen != "" || m.state.Status.Live()) {
+		if i == cursor && len(m.tasks) > 1 {
 			pointer = "› "
 		}
 		lines = append(lines, pointer+m.look.Badge(badge)+" "+m.look.Paint(ink, report.Name(task.ID, task.Title)))
@@ -187,21 +190,32 @@ func (m model) footer() []string {
 	switch d := m.dialog; {
 	case d != nil && d.wantsText:
 		text := ansi.TruncateLeft(d.text, ansi.StringWidth(d.text)-look.Width+5, "…")
-		return []string{look.Paint(ui.Bold, d.question) + look.Paint(ui.Faint, "  enter sends, esc drops"), "› " + text + "█"}
+		lines := look.Hang("", ui.Bold, d.question)
+		lines[len(lines)-1] += look.Paint(ui.Faint, "  enter sends, esc drops")
+		return append(lines, "› "+text+"█")
 	case d != nil:
 		return look.Hang("", ui.Bold, d.question+" y/n")
 	}
 	var keys []string
-	hint := func(key, label string) { keys = append(keys, look.Paint(ui.Bold, key)+" "+look.Paint(ui.Faint, label)) }
+	hint := func(key, label string) { keys = append(keys, keyHint(look, key, label)) }
 	for _, a := range m.actions() {
 		hint(a.key, a.label)
 	}
-	if len(m.tasks) > 1 {
+	switch {
+	case m.detail != nil:
+		hint("↑↓", "scroll")
+		hint("esc", "back")
+	case len(m.tasks) > 1:
 		hint("↑↓", "task")
+		hint("enter", "open")
+	default:
+		hint("enter", "open")
 	}
-	if m.back > 0 {
+	switch {
+	case m.detail != nil:
+	case m.back > 0:
 		hint("end", fmt.Sprintf("follow (%d below)", m.back))
-	} else {
+	default:
 		hint("pgup", "scroll")
 	}
 	hint("q", "leave")

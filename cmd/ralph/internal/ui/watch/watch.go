@@ -13,6 +13,7 @@ import (
 
 	"ralph/cmd/ralph/internal/ui"
 	"ralph/loop"
+	"ralph/loop/report"
 )
 
 // Loop is the loop being watched.
@@ -24,6 +25,11 @@ type Loop interface {
 	Cancel(context.Context) error
 	Steer(note string) error
 	Skip(ctx context.Context, task string) error
+	// Work returns what the report says about a task, with its diff.
+	Work(ctx context.Context, task string) (report.Work, error)
+	Answer(ctx context.Context, task, text string) error
+	// Decide carries out an errand, and says what has come of it.
+	Decide(ctx context.Context, kind loop.ErrandKind, task, why string) (string, error)
 }
 
 // News is a loop as it is now.
@@ -79,6 +85,9 @@ type model struct {
 	// back is how many lines of output lie below the view.
 	back   int
 	dialog *dialog
+	// detail is the open page about one task, and drawn holds its lines.
+	detail *detail
+	drawn  []string
 	// answer is what came of the last request. The next key clears it, and so does time unless it is a refusal.
 	answer answer
 }
@@ -96,6 +105,14 @@ func (m model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
 		m.look.Width, m.height = msg.Width, msg.Height
+		if m.detail != nil {
+			m.drawn = m.detailLines()
+		}
+	case detail:
+		m.detail, m.chosen = &msg, msg.work.ID
+		m.drawn = m.detailLines()
+	case decided:
+		m.answer, m.detail = answer{text: string(msg)}, nil
 	case News:
 		m.hear(msg)
 		return m.keepTime()
@@ -120,7 +137,7 @@ func (m model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 
 func (m *model) hear(news News) {
 	if news.State.ID != m.state.ID {
-		m.output, m.chosen, m.back, m.dialog = nil, "", 0, nil
+		m.output, m.chosen, m.back, m.dialog, m.detail = nil, "", 0, nil, nil
 	}
 	m.state, m.tasks = news.State, news.State.Tasks(news.Tasks)
 	m.output = append(m.output, news.Output...)
@@ -144,11 +161,14 @@ func (m *model) scroll(lines int) { m.back = max(min(m.back+lines, len(m.output)
 // page is how far a page key scrolls: no more than the least room that output gets.
 func (m model) page() int { return max(m.height/3, 1) }
 
-// cursor indexes the task that the skip key is about: the chosen one, else the one at hand.
+// cursor indexes the task that the keys are about: the chosen one, else the one at hand.
 func (m model) cursor() int {
 	for _, match := range []func(loop.Task) bool{
 		func(t loop.Task) bool { return t.ID == m.chosen },
 		func(t loop.Task) bool { return m.atWork(t.ID) },
+		func(t loop.Task) bool {
+			return !m.state.Status.Live() && (t.Mark == loop.Blocked || t.Mark == loop.Awaiting)
+		},
 		func(t loop.Task) bool { return t.Mark == loop.Open },
 	} {
 		if i := slices.IndexFunc(m.tasks, match); i >= 0 {

@@ -15,6 +15,8 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"ralph/cmd/ralph/internal/ui"
+	"ralph/loop"
+	"ralph/loop/report"
 	"ralph/loop/report/reporttest"
 )
 
@@ -48,6 +50,19 @@ func (f *fakeLoop) Resume(context.Context) error              { return f.ask("re
 func (f *fakeLoop) Steer(note string) error                   { return f.ask("steer " + note) }
 func (f *fakeLoop) Skip(_ context.Context, task string) error { return f.ask("skip " + task) }
 
+func (f *fakeLoop) Answer(_ context.Context, task, text string) error {
+	return f.ask("answer " + task + " " + text)
+}
+
+func (f *fakeLoop) Decide(_ context.Context, kind loop.ErrandKind, task, why string) (string, error) {
+	return "It is decided.", f.ask(report.Join(" ", string(kind), task, why))
+}
+
+func (f *fakeLoop) Work(_ context.Context, task string) (report.Work, error) {
+	diff := "@@ -1 +1,99 @@\n-old\n" + strings.Repeat("+new "+strings.Repeat("日本", 50)+"\n", 98) + "+last" + reporttest.Hostile
+	return report.Work{ID: task, Title: "Its title", Doubts: []string{"a doubt"}, Patches: []report.Patch{{Path: "a.go", Text: diff}}}, nil
+}
+
 // Points in reporttest.Night, as numbers of events.
 const waiting, working, ended = 7, 15, 1000
 
@@ -74,7 +89,7 @@ func open(f *fakeLoop, width, height int) model {
 
 // press gives m each key, or text that is pasted, and runs the commands that follow.
 func press(m model, keys ...string) model {
-	named := map[string]rune{"enter": tea.KeyEnter, "esc": tea.KeyEscape, "down": tea.KeyDown, "backspace": tea.KeyBackspace, "pgup": tea.KeyPgUp, "end": tea.KeyEnd}
+	named := map[string]rune{"enter": tea.KeyEnter, "esc": tea.KeyEscape, "down": tea.KeyDown, "up": tea.KeyUp, "backspace": tea.KeyBackspace, "pgup": tea.KeyPgUp, "end": tea.KeyEnd}
 	for _, key := range keys {
 		var msg tea.Msg = tea.PasteMsg{Content: key}
 		if code, ok := named[key]; ok {
@@ -114,7 +129,7 @@ func TestTheViewFitsAnyTerminal(t *testing.T) {
 		for _, height := range []int{1, 2, 7, 24, 30, 60} {
 			m := open(f, width, height)
 			m.look.Color = true
-			for _, m := range []model{m, press(m, "s", strings.Repeat("日本", 200)), press(m, "x")} {
+			for _, m := range []model{m, press(m, "s", strings.Repeat("日本", 200)), press(m, "x"), press(m, "enter", "end")} {
 				lines := m.lines()
 				wide := func(line string) bool { return ansi.StringWidth(line) > width || strings.Contains(line, "owned") }
 				if len(lines) != height || slices.ContainsFunc(lines, wide) {
@@ -137,6 +152,11 @@ func TestKeys(t *testing.T) {
 		"drop a note":               {working, []string{"s", "a", "esc", "s", "enter"}, nil},
 		"skip the task at hand":     {working, []string{"x", "y"}, []string{"skip US-3"}},
 		"skip another":              {working, []string{"down", "x", "y"}, []string{"skip US-4"}},
+		"redo a closed task":        {working, []string{"up", "up", "o", "too slow", "enter"}, []string{"redo US-1 too slow"}},
+		"drop one from its page":    {working, []string{"up", "up", "enter", "down", "d", "y"}, []string{"drop US-1"}},
+		"no drop of an open one":    {working, []string{"d", "y", "o", "a", "y"}, nil},
+		"answer a stuck task":       {ended, []string{"e", "yes", "enter"}, []string{"answer US-3 yes"}},
+		"accept it":                 {ended, []string{"a", "y"}, []string{"accept US-3"}},
 		"cancel":                    {working, []string{"c", "y"}, []string{"cancel"}},
 		"only y confirms":           {working, []string{"c", "enter", "x", "n", "c", "yes, pasted", "c"}, nil},
 		"an ended loop is not told": {ended, []string{"p", "r", "c", "y"}, nil},
@@ -148,6 +168,32 @@ func TestKeys(t *testing.T) {
 				t.Errorf("the loop was asked %q, want %q", f.asked, tt.want)
 			}
 		})
+	}
+}
+
+func TestATaskOpensToItsDetailsAndItsDiff(t *testing.T) {
+	list := open(&fakeLoop{news: night(working)}, 80, 24)
+	page := press(list, "enter")
+	if got := screen(page); !strings.Contains(got, "a doubt") || !strings.Contains(got, "-old") || strings.Contains(got, "+last") {
+		t.Errorf("the page is\n%s", got)
+	}
+	if got := screen(press(page, "end")); !strings.Contains(got, "+last") {
+		t.Errorf("its end is\n%s", got)
+	}
+	if got := screen(press(page, "esc")); got != screen(list) {
+		t.Errorf("after esc the view is\n%s", got)
+	}
+}
+
+func TestTheOverviewOpensTheChosenLoop(t *testing.T) {
+	first, second := night(working).State, night(ended).State
+	second.ID = "second"
+	var view tea.Model = overview{loops: []loop.State{first, second}, look: ui.Look{Width: 80}, height: 12, now: time.Now}
+	for _, key := range []string{"down", "down", "enter"} {
+		view, _ = view.(overview).press(key)
+	}
+	if o := view.(overview); !o.opens || o.loops[o.cursor()].ID != "second" || len(o.lines()) != 12 {
+		t.Errorf("the view is\n%s", strings.Join(o.lines(), "\n"))
 	}
 }
 

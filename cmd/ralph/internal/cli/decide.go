@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"context"
+	"math"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"ralph/loop"
+	"ralph/loop/control"
+	"ralph/loop/report"
+)
+
+// decider makes the commands with which a person decides on one task.
+type decider struct {
+	app   *app
+	named *listFlags
+}
+
+// decision does something to one task, and returns what is to be said about it. Text is the words after the id.
+type decision func(ctx context.Context, list control.TaskList, id, text string) (string, error)
+
+func (d decider) commands() []*cobra.Command {
+	return []*cobra.Command{
+		d.command(acceptTask, &cobra.Command{
+			Use: "accept [ID]", Short: "Close a task on your own word",
+			Long: "Close a task on your own word, and land its work if that was set aside. The gates must be green.\n" +
+				"The id may be left out if only one task waits.",
+			Example: "  ralph tasks accept US-004", Args: arguments(0, 1),
+		}),
+		d.command(dropTask, &cobra.Command{
+			Use: "drop ID", Short: "Take one closed task's work back, and skip the task",
+			Long: "Take one closed task's commit back, keep the others, and mark the task skipped.\n" +
+				"The gates run on the result. If they fail, or if there is a conflict, nothing changes.",
+			Example: "  ralph tasks drop US-004", Args: arguments(0, 1),
+		}),
+		d.command(redoTask, &cobra.Command{
+			Use: "redo ID [WHY]", Short: "Take one closed task's work back, and open the task again",
+			Long: "Take one closed task's commit back as `drop` does, and open the task again.\n" +
+				"Its next prompt has your reason and the change that you rejected.",
+			Example: `  ralph tasks redo US-004 "Round half up, as the invoice does"`, Args: arguments(0, math.MaxInt),
+		}),
+		d.command(answerTask, &cobra.Command{
+			Use: "answer ID TEXT", Short: "Answer a task's question, and open the task again",
+			Long: "Answer a task's question, or give advice to one that is stuck, and open it again.\n" +
+				"Only that task's prompts carry the text.",
+			Example: `  ralph tasks answer US-004 "Use the provider in pay.js"`, Args: arguments(1, math.MaxInt),
+		}),
+	}
+}
+
+func acceptTask(ctx context.Context, list control.TaskList, id, _ string) (string, error) {
+	done, err := list.Accept(ctx, id)
+	return report.Decided(done), err
+}
+
+func dropTask(ctx context.Context, list control.TaskList, id, _ string) (string, error) {
+	done, err := list.Drop(ctx, id)
+	return report.Decided(done), err
+}
+
+func redoTask(ctx context.Context, list control.TaskList, id, why string) (string, error) {
+	done, err := list.Redo(ctx, id, why)
+	return report.Decided(done), err
+}
+
+func answerTask(ctx context.Context, list control.TaskList, id, text string) (string, error) {
+	return "The task is open again, and its prompts will carry your answer.", list.Answer(ctx, id, text)
+}
+
+func (d decider) command(decide decision, cmd *cobra.Command) *cobra.Command {
+	a := d.app
+	cmd.Flags().StringVar(&d.named.path, "tasks", "", "the task list at `PATH`")
+	cmd.ValidArgsFunction = completeTask(a, d.named, func(loop.Task) bool { return true })
+	cmd.RunE = a.inProject(func(ctx context.Context, p project, args []string) error {
+		list, err := a.listToChange(p, *d.named)
+		if err != nil {
+			return err
+		}
+		// A plain prompt is the only task of its loop, and needs no id.
+		if list.Path == "" && (len(args) == 0 || args[0] != loop.PromptTask) || len(args) == 0 {
+			args = append([]string{""}, args...)
+		}
+		if l := list.Loop(); l != nil && cmd.Name() != "answer" {
+			announceWait(a, l)
+		}
+		sentence, err := decide(ctx, list, args[0], strings.Join(args[1:], " "))
+		if err != nil {
+			return err
+		}
+		return a.changedTasks(p, *d.named, sentence+whatNext(list.Loop()), nil)
+	})
+	return a.aboutLoop(cmd)
+}
+
+// announceWait says so if a decision must wait for the turn in flight.
+func announceWait(a *app, l *control.Loop) {
+	s, err := l.Status()
+	if err == nil && s.Status.Live() && s.Contract.Driver == loop.DriverRunner && s.HasJobInPlace() && s.Workers[0].Turn != nil {
+		a.progress().Text("An agent is at work in this folder, so ralph does that as soon as its iteration ends.")
+	}
+}
+
+// whatNext is the line that follows a decision on a loop that has ended.
+func whatNext(l *control.Loop) string {
+	account, err := l.Report()
+	switch {
+	case err != nil, account.State.Live():
+		return ""
+	case account.State == loop.StatusCompleted && account.Merged:
+		return " The loop has completed."
+	}
+	return "\nNext: " + account.Next
+}
+
+// completeTask offers the shell the ids of the tasks that wanted accepts.
+func completeTask(a *app, named *listFlags, wanted func(loop.Task) bool) cobra.CompletionFunc {
+	return func(_ *cobra.Command, args []string, typed string) (ids []cobra.Completion, _ cobra.ShellCompDirective) {
+		if p, err := a.open(a.dir); err == nil && len(args) == 0 {
+			list, _ := a.list(p, *named)
+			for _, task := range list.Tasks {
+				if wanted(task) && strings.HasPrefix(task.ID, typed) {
+					ids = append(ids, cobra.CompletionWithDesc(task.ID, loop.Headline(task.Title)))
+				}
+			}
+		}
+		return ids, cobra.ShellCompDirectiveNoFileComp
+	}
+}

@@ -1,0 +1,165 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/pflag"
+
+	"ralph/loop"
+	"ralph/loop/draft"
+	"ralph/loop/report"
+	"ralph/loop/review"
+)
+
+// series is several loops that one command runs in a row. The limits on cost, tokens and time hold for all together.
+type series struct {
+	app     *app
+	project project
+	goal    *goalFlags
+	request draft.Request
+	// spent sums up the loops so far.
+	spent loop.Limits
+}
+
+// run runs one loop to its end and returns its report. The error is that of a command that runs only this loop.
+func (s *series) run(ctx context.Context, d draft.Draft, fresh bool) (report.Report, error) {
+	limits := &d.Contract.Limits
+	hasRoom := reduce(&limits.CostUSD, s.spent.CostUSD) && reduce(&limits.Tokens, s.spent.Tokens) &&
+		reduce(&limits.Time, s.spent.Time)
+	if !hasRoom {
+		s.app.progress().Warn("The limit on cost, tokens or time has been reached, so there is no further round.")
+		return report.Report{}, exitLimit
+	}
+	if err := s.app.launch(ctx, s.project, runRequest{Draft: d, Fresh: fresh}, false); !isSuccess(err) {
+		return report.Report{}, err
+	}
+	last, err := s.project.Last()
+	if err != nil {
+		return report.Report{}, err
+	}
+	l, err := s.project.Loop(last.ID)
+	if err != nil {
+		return report.Report{}, err
+	}
+	state, err := l.State()
+	if err != nil {
+		return report.Report{}, err
+	}
+	s.spent.CostUSD += state.Usage.Cost() + state.Unreported
+	s.spent.Tokens += state.Usage.Tokens()
+	s.spent.Time += state.Elapsed
+	return l.Report()
+}
+
+// reduce takes what was used off a limit, and reports whether any is left. A zero limit is unlimited.
+func reduce[N ~int64 | float64](limit *N, used N) bool {
+	if *limit == 0 {
+		return true
+	}
+	*limit -= used
+	return *limit > 0
+}
+
+// reviewRounds is how often `review --fix` mends the findings, unless -n says otherwise.
+const reviewRounds = 3
+
+// roundsOf returns the rounds that -n asks for.
+func roundsOf(flags *pflag.FlagSet) int {
+	flag := flags.Lookup("max-iterations")
+	rounds, err := strconv.Atoi(flag.Value.String())
+	if !flag.Changed || err != nil {
+		return reviewRounds
+	}
+	return rounds
+}
+
+// reviewAndFix turns a review's findings into tasks, works through them and reviews again, until a review finds nothing.
+func (s *series) reviewAndFix(ctx context.Context, d draft.Draft, rounds int) error {
+	for round := 1; ; round++ {
+		account, err := s.run(ctx, d, s.goal.fresh || round > 1)
+		if err != nil {
+			return err
+		}
+		switch found := account.Review; {
+		case found == nil || found.Verdict == "" && len(found.Findings) == 0:
+			return loop.Problemf("the review has neither a Verdict nor a Findings section").
+				Fix("read REVIEW.md, and have your review prompt ask for both")
+		case len(found.Findings) == 0 && found.IsReady():
+			return nil
+		case len(found.Findings) == 0:
+			s.app.progress().Warn("The reviewer is not content, but names no finding to mend. Read REVIEW.md.")
+			return exitBlocked
+		case rounds > 0 && round > rounds:
+			s.app.progress().Warn(fmt.Sprintf("After %s of fixes, the review still has %s.",
+				loop.Plural(rounds, "round"), loop.Plural(len(found.Findings), "finding")))
+			return exitLimit
+		}
+		fixed, err := s.fix(ctx, account)
+		if err != nil {
+			return err
+		}
+		if !fixed.Merged {
+			s.app.progress().Warn("The fixes are not on your branch yet. Merge them, and then review again.")
+			return exitBlocked
+		}
+		s.request.Base = d.Contract.Goal.Since
+		if d, err = s.app.draft(ctx, s.project, s.goal, s.request); err != nil {
+			return err
+		}
+	}
+}
+
+// fix runs a loop on the findings of a review.
+func (s *series) fix(ctx context.Context, reviewed report.Report) (report.Report, error) {
+	list, err := review.Tasks(reviewed.Review.Findings)
+	if err != nil {
+		return report.Report{}, err
+	}
+	runs := s.project.Unshared(reviewed.ID).Runs
+	const name = "findings.json"
+	if _, err := runs.Appender(name).Write(list); err != nil {
+		return report.Report{}, err
+	}
+	d, err := s.app.draft(ctx, s.project, s.goal, draft.Request{Driver: loop.DriverRunner, List: runs.Path(name)})
+	if err != nil {
+		return report.Report{}, err
+	}
+	return s.run(ctx, d, true)
+}
+
+// planAndAsk writes the plan, asks a person about what the agent had to guess, and has their corrections worked in.
+func (s *series) planAndAsk(ctx context.Context, d draft.Draft, asked *person) error {
+	var known []string
+	for fresh := s.goal.fresh; ; fresh = true {
+		account, err := s.run(ctx, d, fresh)
+		if err != nil {
+			return err
+		}
+		guesses := slices.DeleteFunc(account.Guesses(), func(guess string) bool { return slices.Contains(known, guess) })
+		corrections := askAbout(s.app, asked, guesses)
+		if len(corrections) == 0 || ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		known = append(known, guesses...)
+		d.Feedback = append(d.Feedback, corrections...)
+	}
+}
+
+func askAbout(a *app, asked *person, guesses []string) []loop.Feedback {
+	if len(guesses) > 0 {
+		a.progress().Text("\nPress Enter to keep a guess, or type what is right.")
+	}
+	var corrections []loop.Feedback
+	for i, guess := range guesses {
+		a.progress().Text(fmt.Sprintf("\n%d of %d: %s", i+1, len(guesses), report.OneLine(guess)))
+		if answer := asked.says(">"); answer != "" {
+			corrections = append(corrections, loop.Feedback{
+				Task: loop.PromptTask, Question: "Is this guess right? " + guess, Answer: loop.Excerpt(answer, loop.MaxMessage),
+			})
+		}
+	}
+	return corrections
+}

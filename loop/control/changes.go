@@ -1,0 +1,111 @@
+package control
+
+import (
+	"context"
+
+	"ralph/loop"
+	"ralph/loop/changeset"
+	"ralph/loop/repo"
+	"ralph/loop/report"
+	"ralph/loop/secret"
+)
+
+// Changes returns what the loop has changed or, if task is set, what the work on that task has.
+func (l *Loop) Changes(ctx context.Context, task string) (changeset.Set, error) {
+	src, tasks, err := changeSource(ctx, l)
+	if err != nil {
+		return changeset.Set{}, err
+	}
+	if task == "" {
+		return src.Whole(ctx)
+	}
+	if _, isListed := loop.Find(tasks, task); !isListed && !src.Ledger.HasWorkedOn(task) {
+		return changeset.Set{}, loop.Problemf("loop %s has no task %q", l.ID, task).Fix("`ralph tasks` shows the ids")
+	}
+	return src.OfTask(ctx, task)
+}
+
+func changeSource(ctx context.Context, l *Loop) (changeset.Source, []loop.Task, error) {
+	ledger, err := loop.ReadLedger(l.Events())
+	if err != nil {
+		return changeset.Source{}, nil, err
+	}
+	git, err := l.Repo(ctx)
+	if err != nil {
+		return changeset.Source{}, nil, err
+	}
+	s, files, err := l.trusted.Current()
+	if err != nil {
+		return changeset.Source{}, nil, err
+	}
+	return changeset.Source{Git: git, Ledger: ledger, IsTaskFile: files.Holds}, s.Tasks(files.List.Tasks), nil
+}
+
+// ReportDepth says how much of the tasks' changes a report holds.
+type ReportDepth struct {
+	// Patches asks for the diffs as well as the files.
+	Patches bool
+	// Task, if it is set, is the only one that gets its changes.
+	Task string
+}
+
+// Bounds that keep a report quick, however large the work is.
+const (
+	maxTasksWithChanges = 100
+	maxFilesWithPatch   = 200
+	maxFilePatch        = 32 << 10
+	maxTaskPatches      = 128 << 10
+	maxReportPatches    = 2 << 20
+)
+
+// FullReport is [Loop.Report] with what git knows about the tasks that most need a person.
+func (l *Loop) FullReport(ctx context.Context, depth ReportDepth) (report.Report, error) {
+	account, err := l.Report()
+	if err != nil {
+		return account, err
+	}
+	src, _, err := changeSource(ctx, l)
+	if err != nil {
+		return account, nil //nolint:nilerr // the journal alone still tells most of it
+	}
+	room, shown := maxReportPatches, 0
+	for _, work := range account.ByNeed() {
+		if depth.Task != "" && work.ID != depth.Task || shown == maxTasksWithChanges {
+			continue
+		}
+		shown++
+		// Work that git has pruned leaves the task without its files, and the rest of the report whole.
+		set, _ := src.OfTask(ctx, work.ID)
+		work.ChangedFiles = FilesOf(set)
+		work.NewDependencies, _ = set.NewDependencies(ctx)
+		if depth.Patches {
+			room -= addPatches(ctx, work, set, min(room, maxTaskPatches))
+		}
+		*work = secret.Masked(l.project.Secrets(), *work)
+	}
+	return account, context.Cause(ctx)
+}
+
+// FilesOf lists the files of some changes as a report does.
+func FilesOf(set changeset.Set) []report.File {
+	files := make([]report.File, len(set.Files))
+	for i, change := range set.Files {
+		files[i] = report.File{Path: change.Path, Insertions: change.Insertions, Deletions: change.Deletions}
+	}
+	return files
+}
+
+// addPatches gives a task as many of its diffs as fit into room, and returns how many bytes they take.
+func addPatches(ctx context.Context, work *report.Work, set changeset.Set, room int) (used int) {
+	work.HasMorePatches = len(set.Files) > maxFilesWithPatch
+	set.Files = set.Files[:min(len(set.Files), maxFilesWithPatch)]
+	_ = set.EachPatch(ctx, maxFilePatch, func(patch repo.FilePatch) {
+		if used+len(patch.Text) > room {
+			work.HasMorePatches = true
+			return
+		}
+		used += len(patch.Text)
+		work.Patches = append(work.Patches, report.Patch{Path: patch.Name, Text: patch.Text, IsCut: patch.Cut})
+	})
+	return used
+}

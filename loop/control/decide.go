@@ -1,0 +1,163 @@
+package control
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+)
+
+// Accept closes a task on a person's word, and lands the work on it that has not landed yet. Id may be "" if only one
+// task waits. The gates must be green. A loop that has ended and has nothing else to do completes.
+func (list TaskList) Accept(ctx context.Context, id string) (loop.Settlement, error) {
+	task, err := list.ToAccept(id)
+	if err != nil {
+		return loop.Settlement{}, err
+	}
+	errand := loop.Errand{Kind: loop.AcceptTask, Task: task.ID, Mark: task.Mark}
+	if task.Mark != loop.Awaiting || !list.state.Status.Live() {
+		return runErrand(ctx, list.loop, errand)
+	}
+	// An agent is at work in the project, so the task gets its tick when the gates are next green.
+	done := loop.Settlement{Errand: errand, Title: task.Title}
+	if err := refuseAgent(list.project, "accept work"); err != nil {
+		return done, err
+	}
+	driving, err := list.loop.drive(ctx)
+	if err != nil {
+		return done, err
+	}
+	defer driving.Close()
+	_, err = driving.request(loop.Event{Reopened: &loop.Reopen{Task: task.ID, Accepted: true}})
+	return done, err
+}
+
+// ToAccept returns the task that Accept would close.
+func (list TaskList) ToAccept(id string) (loop.Task, error) {
+	return list.meant(id, list.state.Awaiting())
+}
+
+// Drop takes a closed task's work back, keeps that of the others, and marks the task skipped.
+func (list TaskList) Drop(ctx context.Context, id string) (loop.Settlement, error) {
+	return list.takeBack(ctx, loop.Errand{Kind: loop.DropTask, Task: id})
+}
+
+// Redo takes a closed task's work back and opens the task again. Its prompts carry why, and the rejected change.
+func (list TaskList) Redo(ctx context.Context, id, why string) (loop.Settlement, error) {
+	if err := checkLength("reason", why); err != nil {
+		return loop.Settlement{}, err
+	}
+	return list.takeBack(ctx, loop.Errand{Kind: loop.RedoTask, Task: id, Why: strings.TrimSpace(why)})
+}
+
+func (list TaskList) takeBack(ctx context.Context, errand loop.Errand) (loop.Settlement, error) {
+	task, err := list.meant(errand.Task, nil)
+	if err != nil {
+		return loop.Settlement{}, err
+	}
+	if !task.Mark.HasLanded() {
+		return loop.Settlement{}, loop.Problemf("task %s is %s, so it has no work to take back", task.ID, task.Mark).
+			Fix("use `ralph tasks skip`, `retry` or `answer`")
+	}
+	l, err := list.landedBy(task.ID)
+	if err != nil {
+		return loop.Settlement{}, err
+	}
+	errand.Task, errand.Mark = task.ID, task.Mark
+	return runErrand(ctx, l, errand)
+}
+
+// landedBy returns the latest loop on the list that has worked on a task. That loop must have made commits.
+func (list TaskList) landedBy(task string) (*Loop, error) {
+	ids := list.project.IDs()
+	ids = ids[max(slices.Index(ids, list.loop.ID), 0):]
+	for _, id := range ids[:min(len(ids), maxLookBack)] {
+		l := list.project.newLoop(list.project.Unshared(id))
+		if s, err := l.State(); err != nil || !s.Contract.Goal.SameWork(list.state.Contract.Goal) {
+			continue
+		}
+		ledger, err := loop.ReadLedger(l.Events())
+		if err != nil {
+			return nil, err
+		}
+		switch s := ledger.State; {
+		case !ledger.HasWorkedOn(task):
+		case !s.Contract.SCM.Commit || s.Shadow:
+			return nil, loop.Problemf("loop %s made no commits, so one task cannot be taken back alone", s.ID).
+				Fix("use `ralph rollback`, or `ralph diff %s | git apply -R`", task)
+		default:
+			return list.project.Loop(id)
+		}
+	}
+	return nil, loop.Problemf("no loop has done task %s", task).Fix("take its tick out of %s yourself", list.Path)
+}
+
+// Answer gives a task a person's answer or advice, and opens it again. Only that task's prompts carry the text.
+func (list TaskList) Answer(ctx context.Context, id, text string) error {
+	var asking []string
+	for _, aside := range list.state.Questions() {
+		asking = append(asking, aside.Task)
+	}
+	task, err := list.meant(id, asking)
+	if err != nil {
+		return err
+	}
+	told := loop.Feedback{Task: task.ID, Answer: strings.TrimSpace(text)}
+	switch {
+	case told.Answer == "":
+		return loop.Problemf("the answer is empty").Fix("say what the agent should know")
+	case task.Mark.HasLanded():
+		return loop.Problemf("task %s is %s", task.ID, task.Mark).
+			Fix("to have it done differently, use `ralph tasks redo %s WHY`", task.ID)
+	case list.state.Discarded:
+		return errDiscarded(list.state)
+	}
+	if err := refuseAgent(list.project, "answer a question"); err != nil {
+		return err
+	}
+	if err := checkLength("answer", text); err != nil {
+		return err
+	}
+	if i := slices.Index(asking, task.ID); i >= 0 {
+		told.Question = list.state.Questions()[i].Question
+	}
+	// The answer comes first, so that no worker starts on the task without it.
+	if _, err := list.loop.Record(loop.Event{Told: &told}); err != nil {
+		return err
+	}
+	if err := list.reopen(ctx, task.ID, []string{task.ID}); err != nil {
+		return err
+	}
+	return endAnew(list.loop)
+}
+
+// meant returns the task that a person means. With no id, that is a plain prompt's, or the only one of those waiting.
+func (list TaskList) meant(id string, waiting []string) (loop.Task, error) {
+	switch {
+	case list.loop == nil:
+		return loop.Task{}, loop.Problemf("no loop has worked on %s", list.Path).Fix("edit the list yourself")
+	case id != "":
+	case list.Path == "":
+		id = loop.PromptTask
+	case len(waiting) == 1:
+		id = waiting[0]
+	case len(waiting) > 1:
+		return loop.Task{}, loop.Problemf("several tasks wait for you: %s", strings.Join(waiting, ", ")).Fix("name one")
+	default:
+		return loop.Task{}, loop.Problemf("no task waits for you").Fix("name one; `ralph tasks` shows the ids")
+	}
+	return list.find(id)
+}
+
+// Loop returns the loop that works on the list, or nil.
+func (list TaskList) Loop() *Loop { return list.loop }
+
+// checkLength refuses a person's text that no prompt has room for.
+func checkLength(what, text string) error {
+	if len(text) <= loop.MaxMessage {
+		return nil
+	}
+	return loop.Problemf("the %s is over the limit of %d bytes", what, loop.MaxMessage).
+		Fix("put the details in a file and name that")
+}

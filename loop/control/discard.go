@@ -1,0 +1,183 @@
+package control
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/folder"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+)
+
+// Leftovers is what a loop that has ended still keeps in the project.
+type Leftovers struct {
+	// Refs holds the loop's branches and other refs.
+	Refs []repo.Ref `json:"refs"`
+	// Workspaces is the folder with its copies of the project, if there are any.
+	Workspaces string `json:"workspaces,omitempty"`
+	// Unmerged lists the tasks whose work is only on those refs.
+	Unmerged []string `json:"unmerged,omitempty"`
+}
+
+// IsEmpty reports whether there is nothing to discard.
+func (left Leftovers) IsEmpty() bool { return len(left.Refs) == 0 && left.Workspaces == "" }
+
+// Lines names each thing that would go.
+func (left Leftovers) Lines() []string {
+	var lines []string
+	for _, ref := range left.Refs {
+		lines = append(lines, ref.String())
+	}
+	if left.Workspaces != "" {
+		lines = append(lines, "the workspaces in "+left.Workspaces)
+	}
+	if len(left.Unmerged) > 0 {
+		lines = append(lines, "with them, the only copy of the work on "+strings.Join(left.Unmerged, ", "))
+	}
+	return lines
+}
+
+func errDiscarded(s loop.State) error {
+	return loop.Problemf("loop %s was discarded", s.ID).Fix("start another with %s", loop.TermStart)
+}
+
+// Leftovers returns what Discard would remove.
+func (l *Loop) Leftovers(ctx context.Context) (Leftovers, error) {
+	left := Leftovers{Refs: []repo.Ref{}}
+	if err := refuseAgent(l.project, "discard work"); err != nil {
+		return left, err
+	}
+	s, err := l.Status()
+	if err != nil {
+		return left, err
+	}
+	if s.Status.Live() {
+		return left, loop.Problemf("loop %s has not ended", s.ID).Fix("end it first with %s", loop.TermCancel)
+	}
+	git, err := l.Repo(ctx)
+	if err != nil {
+		return left, err
+	}
+	if entries, _ := os.ReadDir(l.WorkspacesDir()); len(entries) > 0 {
+		left.Workspaces = l.WorkspacesDir()
+	}
+	if left.Refs, err = refsOf(ctx, git, s); err != nil {
+		return left, err
+	}
+	left.Unmerged, err = onlyOnOwnBranch(ctx, l, git, left.Refs)
+	return left, err
+}
+
+// refsOf returns the refs that a loop has made. It refuses if one of its branches is in use.
+func refsOf(ctx context.Context, git *repo.Repo, s loop.State) ([]repo.Ref, error) {
+	own := "refs/heads/ralph/" + s.ID
+	patterns := []string{own, own + "-*", "refs/ralph/" + s.ID + "/", s.UncommittedRef()}
+	if s.Contract.KeepsOwnBranch() && s.Branch != "" {
+		patterns = append(patterns, "refs/heads/"+s.Branch)
+	}
+	refs, err := git.Refs(ctx, patterns...)
+	for _, ref := range refs {
+		switch {
+		case ref.IsCheckedOut:
+			return nil, loop.Problemf("%s is checked out", ref).Fix("switch to another branch first")
+		case ref.Name == "refs/heads/"+s.WorkBranch() && !git.History().Descends(ctx, s.Tree.Head, ref.Commit):
+			return nil, loop.Problemf("%s has commits that the loop did not make", ref).
+				Fix("delete or rename that branch with git first")
+		}
+	}
+	return refs, err
+}
+
+// onlyOnOwnBranch lists the tasks whose work has landed on one of refs, and has not reached the user's checkout.
+func onlyOnOwnBranch(ctx context.Context, l *Loop, git *repo.Repo, refs []repo.Ref) ([]string, error) {
+	s, err := l.Status()
+	if err != nil {
+		return nil, err
+	}
+	isWorkBranch := func(ref repo.Ref) bool { return ref.Name == "refs/heads/"+s.WorkBranch() }
+	if s.Unmerged == "" && !slices.ContainsFunc(refs, isWorkBranch) || s.Discarded {
+		return nil, nil
+	}
+	ledger, err := loop.ReadLedger(l.Events())
+	if err != nil {
+		return nil, err
+	}
+	list, err := l.List(s)
+	if err != nil {
+		return nil, err
+	}
+	isKept := func(branch string) bool { return !loop.IsBranchOf(s.ID, branch) && branch != s.WorkBranch() }
+	var ids []string
+	for _, task := range s.Tasks(list.Tasks) {
+		landed := ledger.Work(task.ID).Landed
+		if len(landed) > 0 && !slices.ContainsFunc(git.Branches().Containing(ctx, landed[0].To), isKept) {
+			ids = append(ids, task.ID)
+		}
+	}
+	if s.Unmerged == "" && s.Contract.KeepsOwnBranch() {
+		return nil, nil // the user's branch has the work in other commits
+	}
+	return ids, nil
+}
+
+// DiscardWork removes the branches, the workspaces and the refs of a loop that has ended, and returns what they were.
+// The journal stays, and so do the files that ralph has saved from loss.
+func (l *Loop) DiscardWork(ctx context.Context) (left Leftovers, err error) {
+	err = l.project.withStartLock(ctx, false, func() error {
+		if left, err = l.Leftovers(ctx); err != nil {
+			return err
+		}
+		driving, err := l.tryToDrive(ctx)
+		if err != nil {
+			return err
+		}
+		defer driving.Close()
+		return discard(context.WithoutCancel(ctx), driving, left)
+	})
+	return left, err
+}
+
+func discard(ctx context.Context, l *Loop, left Leftovers) error {
+	s, err := l.Status()
+	if err != nil {
+		return err
+	}
+	git, err := l.Repo(ctx)
+	if err != nil {
+		return err
+	}
+	if err := untick(ctx, git, s.Contract.Goal, left.Unmerged); err != nil {
+		return err
+	}
+	end := loop.End{Status: s.Status, Reason: s.Reason}
+	if len(left.Unmerged) > 0 || s.Status != loop.StatusCompleted {
+		end = loop.End{Status: loop.StatusStopped, Reason: "it was discarded"}
+	}
+	if _, err := l.Record(loop.Event{Discarded: &loop.Discard{Tasks: left.Unmerged}}, loop.Event{Ended: &end}); err != nil {
+		return err
+	}
+	for _, ref := range left.Refs {
+		if err := git.Forget(ctx, ref.Name); err != nil {
+			return err
+		}
+	}
+	return os.RemoveAll(l.WorkspacesDir())
+}
+
+// untick opens tasks again in the user's copy of a list that git does not track. That copy gets its ticks at once,
+// whichever branch has the work.
+func untick(ctx context.Context, git *repo.Repo, goal loop.Goal, ids []string) error {
+	project := folder.Folder(git.Dir)
+	before, err := protect.ReadTaskFiles(project, goal)
+	if err != nil || goal.List == "" || git.Tracks(ctx, goal.List) {
+		return nil //nolint:nilerr // a list that is gone has no ticks
+	}
+	after, err := before.Remarked(loop.Done, loop.Open, ids)
+	if err != nil {
+		return err
+	}
+	return after.Write(project, after.Differing(before))
+}

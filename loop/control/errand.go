@@ -1,0 +1,216 @@
+package control
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/land"
+)
+
+// An errand runs the gates and moves the branch, which only the holder of the drive lock may do. So a runner that is at
+// work is asked through the journal, and otherwise the process that was given the command takes the lock.
+
+// refuseAgent keeps the agent of a loop from making a person's decisions.
+func refuseAgent(p *Project, action string) error {
+	if p.Options.Getenv("RALPH_LOOP_ID") == "" {
+		return nil
+	}
+	return loop.Problemf("an agent of a loop cannot %s", action).Fix("leave that to the person who started it")
+}
+
+// Merge brings the loop's branch into the one that is checked out, with the gates run on the result.
+func (l *Loop) Merge(ctx context.Context) (loop.Settlement, error) {
+	s, err := l.State()
+	switch {
+	case err != nil:
+		return loop.Settlement{}, err
+	case s.Contract.KeepsOwnBranch() && !s.Contract.SCM.Commit:
+		return loop.Settlement{}, loop.Problemf("loop %s was told to make no commits", s.ID).
+			Fix("apply its work with `ralph diff | git apply`")
+	case !s.MakesCommits():
+		return loop.Settlement{}, loop.Problemf("loop %s has no branch to merge", s.ID).
+			Fix("its work is in your files already")
+	}
+	return runErrand(ctx, l, loop.Errand{Kind: loop.MergeWork})
+}
+
+// runErrand has an errand carried out, and returns what has come of it. A refusal is an error.
+func runErrand(ctx context.Context, l *Loop, errand loop.Errand) (loop.Settlement, error) {
+	if err := refuseAgent(l.project, string(errand.Kind)+" work"); err != nil {
+		return loop.Settlement{}, err
+	}
+	errand.ID = rand.Text()
+	for {
+		s, err := l.Status()
+		switch {
+		case err != nil:
+			return loop.Settlement{}, err
+		case s.Discarded:
+			return loop.Settlement{}, errDiscarded(s)
+		case !s.Baselined:
+			return loop.Settlement{}, loop.Problemf("loop %s has done no work yet", s.ID).Fix("see %s", loop.TermStatus)
+		case !s.Status.Live() || s.Contract.Driver != loop.DriverRunner:
+			return runErrandHere(ctx, l, s, errand)
+		}
+		done, err := askRunner(ctx, l, errand)
+		if !errors.Is(err, errRunnerLeft) {
+			return done, err
+		}
+	}
+}
+
+var errRunnerLeft = errors.New("the loop has ended before its runner did the errand")
+
+// askRunner leaves an errand for the loop's runner, and waits until that has settled it.
+func askRunner(ctx context.Context, l *Loop, errand loop.Errand) (loop.Settlement, error) {
+	cursor, err := l.Cursor()
+	if err != nil {
+		return loop.Settlement{}, err
+	}
+	_, err = l.Update(func(s loop.State) ([]loop.Event, error) {
+		switch {
+		case !s.Status.Live():
+			return nil, errRunnerLeft
+		case s.Errand != nil:
+			return nil, loop.Problemf("the loop has yet to do an earlier %s", s.Errand.Kind).
+				Fix("try again when `ralph log` shows its result")
+		}
+		return []loop.Event{{Asked: &errand}}, nil
+	})
+	if err != nil {
+		return loop.Settlement{}, err
+	}
+	_, err = l.project.Await(ctx, l.ID, func(s loop.State) bool {
+		return !s.Status.Live() || s.Errand == nil || s.Errand.ID != errand.ID
+	})
+	if err != nil {
+		return loop.Settlement{}, err
+	}
+	for entry, err := range l.Journal.Entries(cursor) {
+		switch done := entry.Event.Settled; {
+		case err != nil:
+			return loop.Settlement{}, err
+		case done == nil || done.Errand.ID != errand.ID:
+		case done.Refusal != nil:
+			return *done, *done.Refusal
+		default:
+			return *done, nil
+		}
+	}
+	return loop.Settlement{}, errRunnerLeft
+}
+
+// ServeErrands carries out the errands of a loop in worktrees while its agents work, until ctx ends. In the project's
+// own folder an errand must wait for the turn to end, and [Loop.Step] does it then.
+func (l *Loop) ServeErrands(ctx context.Context) {
+	for ctx.Err() == nil {
+		changed := l.project.Changed()
+		if s, err := l.State(); err == nil && s.Errand != nil && s.Contract.InWorktrees() {
+			if p, err := l.parts(ctx, s); err == nil {
+				_ = serveErrand(ctx, p, *s.Errand) // a journal that cannot be written ends the loop
+			}
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// serveErrand carries out an errand that another process has asked for. A failure is that process's to report.
+func serveErrand(ctx context.Context, p *parts, errand loop.Errand) error {
+	_, err := settle(ctx, p, errand)
+	if err == nil || ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return recordRefusal(p, errand, err)
+}
+
+func recordRefusal(p *parts, errand loop.Errand, cause error) error {
+	refusal := loop.Word(Explain(cause), nil)
+	_, err := p.loop.Record(loop.Event{Settled: &loop.Settlement{Errand: errand, Refusal: &refusal}})
+	return err
+}
+
+// runErrandHere carries out an errand on a loop that has no runner at work. It leaves an ended loop ended.
+func runErrandHere(ctx context.Context, shared *Loop, s loop.State, errand loop.Errand) (loop.Settlement, error) {
+	l, err := takeForErrand(ctx, shared, s)
+	if err != nil {
+		return loop.Settlement{}, err
+	}
+	defer l.Close()
+	if s, err = l.State(); err != nil {
+		return loop.Settlement{}, err
+	}
+	if needsSandbox(ctx, l, s, errand) {
+		var release func()
+		if ctx, release, err = l.project.openSandbox(ctx, l); err != nil {
+			return loop.Settlement{}, err
+		}
+		defer release()
+	}
+	p, err := l.parts(ctx, s)
+	if err != nil {
+		return loop.Settlement{}, err
+	}
+	done, err := settle(ctx, p, errand)
+	if err != nil && ctx.Err() == nil {
+		_ = recordRefusal(p, errand, err) // it only tells the report what not to suggest
+	}
+	if err == nil && errand.Kind != loop.MergeWork {
+		err = endAnew(l)
+	}
+	if s, _ := l.State(); !s.Status.Live() {
+		p.git.RefreshIndex(ctx)
+		_ = putCheckoutsAway(context.WithoutCancel(ctx), p, s, s.End, time.Now()) // the next loop removes what is left
+	}
+	return done, err
+}
+
+func takeForErrand(ctx context.Context, shared *Loop, s loop.State) (l *Loop, err error) {
+	if s.Status.Live() {
+		return shared.drive(ctx)
+	}
+	// A runner that has just ended the loop may still be closing its sandbox.
+	if l, err = shared.drive(ctx); err != nil {
+		return nil, err
+	}
+	l.Close()
+	err = shared.project.withStartLock(ctx, false, func() error {
+		l, _, err = takeEnded(ctx, shared)
+		return err
+	})
+	if err == nil {
+		l.onErrand = true
+	}
+	return l, err
+}
+
+// needsSandbox reports whether an errand runs any of a sandboxed loop's programs.
+func needsSandbox(ctx context.Context, l *Loop, s loop.State, errand loop.Errand) bool {
+	if errand.Kind != loop.MergeWork || !s.Contract.KeepsOwnBranch() {
+		return s.Contract.Sandboxed
+	}
+	git, err := l.Repo(ctx)
+	return err != nil || land.MergeNeedsGates(ctx, git, s)
+}
+
+// endAnew gives a loop that has ended the end that fits its tasks, after a person has changed them.
+func endAnew(l *Loop) error {
+	_, err := l.Update(func(s loop.State) ([]loop.Event, error) {
+		list, err := l.trusted.ListAt(s)
+		if err != nil || s.Status.Live() {
+			return nil, err
+		}
+		end := s.EndAfterChange(list.Tasks)
+		end.Untidy = s.Untidy
+		if end == s.End {
+			return nil, nil
+		}
+		return []loop.Event{{Ended: &end}}, nil
+	})
+	return err
+}

@@ -1,0 +1,282 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/changeset"
+	"ralph/loop/land"
+	"ralph/loop/repo"
+	"ralph/loop/report"
+)
+
+// settle carries out an errand and records it, or else changes nothing. The caller holds the right to drive.
+func settle(ctx context.Context, p *parts, errand loop.Errand) (loop.Settlement, error) {
+	defer p.queue.Enter()()
+	done := loop.Settlement{Errand: errand}
+	if errand.Kind != loop.MergeWork {
+		if err := takeInUsersChanges(ctx, p); err != nil {
+			return done, err
+		}
+	}
+	d, err := newDecision(p, errand)
+	if err != nil {
+		return done, err
+	}
+	if errand.Kind == loop.MergeWork {
+		return land.Merge(ctx, p.queue, d.check, done)
+	}
+	revision, err := d.revision(ctx)
+	if err != nil {
+		return done, err
+	}
+	done.Title = d.task.Title
+	if errand.Kind != loop.AcceptTask {
+		done.Dependents = d.dependents()
+	}
+	if len(revision.Removes) > 0 {
+		done.Work = &revision.Removes[0]
+	}
+	done, err = land.Revise(ctx, p.queue, revision, done)
+	if conflict, ok := errors.AsType[*land.ConflictError](err); ok {
+		return done, d.explain(ctx, conflict)
+	}
+	return done, err
+}
+
+// takeInUsersChanges brings the loop up to date with what the user has done since it last looked.
+func takeInUsersChanges(ctx context.Context, p *parts) error {
+	s, err := p.loop.State()
+	if err != nil || s.Contract.KeepsOwnBranch() {
+		return err
+	}
+	if s.Status != loop.StatusRunning {
+		handover, events, err := surveyUserEdits(ctx, p)
+		if err != nil {
+			return err
+		}
+		handover.Midway = true
+		if handover.Tree != s.Tree {
+			events = append(events, loop.Event{Continued: &handover})
+		}
+		if _, err := p.loop.Record(events...); err != nil {
+			return err
+		}
+	}
+	return p.queue.CatchUp(ctx, p.verifier.Base)
+}
+
+// decision is an errand with what it needs to know of the loop.
+type decision struct {
+	*parts
+	errand loop.Errand
+	ledger *loop.Ledger
+	state  loop.State
+	tasks  []loop.Task
+	// task and work are zero for a merge.
+	task loop.Task
+	work loop.TaskWork
+}
+
+func newDecision(p *parts, errand loop.Errand) (*decision, error) {
+	ledger, err := loop.ReadLedger(p.loop.Events())
+	if err != nil {
+		return nil, err
+	}
+	s, files, err := p.trusted.Current()
+	if err != nil {
+		return nil, err
+	}
+	d := &decision{parts: p, errand: errand, ledger: ledger, state: s, tasks: s.Tasks(files.List.Tasks)}
+	d.task, _ = loop.Find(d.tasks, errand.Task)
+	d.work = ledger.Work(errand.Task)
+	return d, nil
+}
+
+func (d *decision) name() string { return report.Name(d.task.ID, d.task.Title) }
+
+// revision says what the errand does to the branch and to the list.
+func (d *decision) revision(ctx context.Context) (land.Revision, error) {
+	r := land.Revision{Task: d.task, IsOwn: d.ledger.HasMade, Check: d.check}
+	r.Judgement.Turn = loop.Turn{Task: d.task.ID, Title: d.task.Title}
+	if d.task.Mark != d.errand.Mark {
+		return r, loop.Problemf("task %s has changed, or its work is no longer on the branch", d.errand.Task).
+			Fix("look again with `ralph tasks`")
+	}
+	switch d.errand.Kind {
+	case loop.AcceptTask:
+		r.Mark, r.Judgement.Grade = loop.Done, loop.AcceptedByPerson
+		var err error
+		if r.Adds, err = d.acceptedWork(ctx); r.Adds == nil {
+			r.Judgement.Summary = "chore: tick a task that was accepted"
+		}
+		return r, err
+	case loop.DropTask:
+		r.Mark, r.Judgement.Summary = loop.Skipped, "chore: drop the task "+d.name()
+	default:
+		r.Mark, r.Judgement.Summary = loop.Open, "chore: open the task again: "+d.name()
+	}
+	r.Removes = d.work.Landed
+	return r, nil
+}
+
+// acceptedWork returns the work on the task that has yet to land, if there is any.
+func (d *decision) acceptedWork(ctx context.Context) (*loop.Span, error) {
+	s := d.state
+	isAtWork := slices.ContainsFunc(s.Workers, func(w loop.Worker) bool { return w.Job.Task == d.task.ID })
+	switch {
+	case d.task.Mark.HasLanded():
+		return nil, nil
+	case isAtWork && s.Status.Live():
+		return nil, loop.Problemf("an agent is at work on %s", d.name()).Fix("wait for it, or stop the loop first")
+	case !s.MakesCommits() && isAtWork:
+		return nil, nil // the work is in the project's files already
+	}
+	work, err := changeset.Unlanded(ctx, d.git, d.ledger, d.task.ID)
+	if work != nil && !s.MakesCommits() {
+		return nil, loop.Problemf("this loop makes no commits, so it cannot bring back the work on %s", d.name()).
+			Fix("apply it with `ralph diff %s | git apply`, and tick the task yourself", d.task.ID)
+	}
+	return work, err
+}
+
+// dependents lists the tasks that depend on the errand's, however indirectly.
+func (d *decision) dependents() []string {
+	waiting := map[string][]string{}
+	for _, task := range d.tasks {
+		for _, id := range task.DependsOn {
+			waiting[id] = append(waiting[id], task.ID)
+		}
+	}
+	found, seen := []string{d.task.ID}, map[string]bool{d.task.ID: true}
+	for i := 0; i < len(found); i++ {
+		for _, id := range waiting[found[i]] {
+			if !seen[id] {
+				seen[id], found = true, append(found, id)
+			}
+		}
+	}
+	return found[1:]
+}
+
+// explain names the tasks that stand in the way of the errand.
+func (d *decision) explain(ctx context.Context, conflict *land.ConflictError) error {
+	if d.errand.Kind == loop.AcceptTask {
+		return loop.Problemf("the work on %s cannot land, because %v", d.name(), conflict).
+			Fix("have it done again with `ralph tasks retry %s`", d.task.ID)
+	}
+	var others []string
+	for _, task := range d.tasks {
+		for _, landed := range d.ledger.Work(task.ID).Landed {
+			changes, _ := d.git.Diff(ctx, landed.From, landed.To)
+			isLater := d.git.History().Descends(ctx, landed.From, d.work.Landed[0].To)
+			if isLater && task.ID != d.task.ID && len(changes.Only(repo.Among(conflict.Files))) > 0 {
+				others = append(others, task.ID)
+			}
+		}
+	}
+	problem := loop.Problemf("%s cannot be taken back, because %v", d.name(), conflict)
+	if len(others) == 0 {
+		return problem.Fix("use `git revert %s`, and resolve the conflict", report.Short(d.work.Landed[0].To))
+	}
+	return problem.Fix("first take back what builds on it (%s), or add a task that undoes it", loop.Abbreviate(others))
+}
+
+// check runs the gates and the closed tasks' own checks on the errand's result, and refuses one that breaks any.
+func (d *decision) check(ctx context.Context, at loop.Checkpoint) ([]loop.GateResult, error) {
+	if d.checksInPlace {
+		restore, err := tryInFolder(ctx, d.git, loop.Span{From: d.state.Tree.Head, To: at.Head})
+		if err != nil {
+			return nil, err
+		}
+		defer restore()
+	}
+	s, err := d.loop.State()
+	if err != nil {
+		return nil, err
+	}
+	s.Pending = nil // their own checks run with those of the closed tasks
+	s.Tree = at
+	var gates []loop.GateResult
+	if d.leavesLoopCompleted() {
+		gates, err = d.verifier.End(ctx, s)
+	} else {
+		gates, err = d.verifier.BaseOf(ctx, s, at)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(gates, d.mustPass); i >= 0 {
+		return nil, d.refusal(gates[i].String(), gates[i])
+	}
+	s.BaselineGates, s.BaselineFresh = gates, true
+	relapses, err := d.verifier.Closed(ctx, s, slices.DeleteFunc(slices.Clone(d.tasks), d.needsNoCheck))
+	if err == nil && len(relapses) > 0 {
+		first := relapses[0]
+		return nil, d.refusal(first.Gate.String()+" for "+report.Name(first.Task, first.Title), first.Gate)
+	}
+	return gates, err
+}
+
+// leavesLoopCompleted reports whether no runner will look at the result, so that even the slowest gates must run now.
+func (d *decision) leavesLoopCompleted() bool {
+	isUnfinished := func(task loop.Task) bool {
+		return task.ID != d.task.ID && (loop.Count([]loop.Task{task}).Open > 0 || d.state.IsAside(task.ID))
+	}
+	return !d.state.Status.Live() && d.errand.Kind != loop.RedoTask && !slices.ContainsFunc(d.tasks, isUnfinished)
+}
+
+// mustPass reports whether a gate is red, and has no excuse. One that was red before a task may be so again without it.
+func (d *decision) mustPass(gate loop.GateResult) bool {
+	wasRed := func(before loop.GateResult) bool { return before.Command == gate.Command && !before.Passed }
+	isExcused := slices.ContainsFunc(slices.Concat(d.state.BaselineGates, d.work.GatesBefore), wasRed)
+	return !gate.Passed && (d.errand.Kind == loop.AcceptTask || !isExcused)
+}
+
+// needsNoCheck reports whether a task is not among those that the loop has closed once the errand is done.
+func (d *decision) needsNoCheck(task loop.Task) bool {
+	if task.ID == d.task.ID {
+		return d.errand.Kind != loop.AcceptTask
+	}
+	return !task.Mark.HasLanded() || len(d.ledger.Work(task.ID).Landed) == 0
+}
+
+func (d *decision) refusal(failure string, gate loop.GateResult) error {
+	switch dependents := d.dependents(); {
+	case d.errand.Kind == loop.AcceptTask:
+		return loop.Problemf("%s, so the task cannot be closed", failure).Fix("see %s, and mend that first", gate.Log)
+	case d.errand.Kind == loop.MergeWork:
+		return loop.Problemf("%s on the merged work, so nothing was merged", failure).
+			Fix("see %s, or merge all the same with `git merge %s`", gate.Log, d.state.WorkBranch())
+	case len(dependents) > 0:
+		return loop.Problemf("%s without %s, so nothing was changed", failure, d.name()).
+			Fix("see %s, and first take back what depends on it (%s)", gate.Log, strings.Join(dependents, ", "))
+	}
+	return loop.Problemf("%s without %s, so nothing was changed", failure, d.name()).
+		Fix("see %s, and first take back the tasks that need it", gate.Log)
+}
+
+// tryInFolder makes a change in the project's files, for gates that can only run there. Restore takes it back.
+func tryInFolder(ctx context.Context, git *repo.Repo, change loop.Span) (restore func(), err error) {
+	changes, err := git.Diff(ctx, change.From, change.To)
+	if err != nil {
+		return nil, err
+	}
+	pending, obstacles, err := git.Disk().Compare(ctx, changes)
+	if err != nil {
+		return nil, err
+	}
+	if len(obstacles) > 0 {
+		return nil, loop.Problemf("that would overwrite your %s", loop.Abbreviate(obstacles)).
+			Fix("commit, stash or move that first")
+	}
+	return func() {
+		ctx := context.WithoutCancel(ctx)
+		// A file that the user has saved meanwhile stays as it is.
+		back, edited, _ := git.Disk().Compare(ctx, pending.Reversed())
+		_ = git.Disk().Write(ctx, back.Without(repo.Colliding(edited)))
+	}, git.Disk().Write(ctx, pending)
+}

@@ -1,0 +1,130 @@
+package loop
+
+import "slices"
+
+// Errand is a person's decision about a loop's work. It needs the gates and no agent, so whoever drives the loop carries
+// it out. A loop has at most one at a time.
+type Errand struct {
+	// ID tells the errand's settlement from that of an earlier one.
+	ID   string     `json:"id"`
+	Kind ErrandKind `json:"kind"`
+	// Task is empty for a merge. Why is the person's reason for sending a task back.
+	Task string `json:"task,omitempty"`
+	Why  string `json:"why,omitempty"`
+	// Mark is the task's mark when the person decided.
+	Mark Mark `json:"mark,omitempty"`
+}
+
+// ErrandKind is what a person has decided.
+type ErrandKind string
+
+// The kinds of errand.
+const (
+	// AcceptTask closes a task on the person's word.
+	AcceptTask ErrandKind = "accept"
+	// DropTask takes a task's work back and skips the task. RedoTask takes it back and opens the task again.
+	DropTask ErrandKind = "drop"
+	RedoTask ErrandKind = "redo"
+	// MergeWork brings the loop's branch into the one that is checked out.
+	MergeWork ErrandKind = "merge"
+)
+
+// Settlement is what has come of an errand.
+type Settlement struct {
+	Errand Errand `json:"errand"`
+	// Refusal says why nothing was changed. The other fields are then empty.
+	Refusal *Wording `json:"refusal,omitempty"`
+	Title   string   `json:"title,omitempty"`
+	// Work is the change that was accepted or taken back.
+	Work *Span `json:"work,omitempty"`
+	// Branch was moved from one commit to the other. They are equal if there was nothing to commit.
+	Branch string `json:"branch,omitempty"`
+	From   string `json:"from,omitempty"`
+	To     string `json:"to,omitempty"`
+	// Reverted says that a new commit takes the task's work back, because the old one had to stay.
+	Reverted bool `json:"reverted,omitempty"`
+	// Replaced holds the commits that have a new id, since an earlier one was taken out. Ref keeps the old ones.
+	Replaced []Span `json:"replaced,omitempty"`
+	Ref      string `json:"ref,omitempty"`
+	// Dependents lists the tasks that depend on one that was taken back.
+	Dependents []string `json:"dependents,omitempty"`
+	// Gates is the result on the new commit.
+	Gates []GateResult `json:"gates,omitempty"`
+	// Moved is the loop's new tree. It is nil after a merge that the loop does not go on from.
+	Moved *Handover `json:"moved,omitempty"`
+	// Followed is the last commit of the loop that the user's branch is known to have.
+	Followed string `json:"followed,omitempty"`
+}
+
+// Renamed returns the id that a commit has after the settlement.
+func (done Settlement) Renamed(commit string) string {
+	if i := slices.IndexFunc(done.Replaced, func(r Span) bool { return r.From == commit }); i >= 0 {
+		return done.Replaced[i].To
+	}
+	return commit
+}
+
+func (s *State) settled(done Settlement) {
+	if s.Errand != nil && s.Errand.ID == done.Errand.ID {
+		s.Errand = nil
+	}
+	if done.Refusal != nil {
+		return
+	}
+	task := done.Errand.Task
+	if done.Errand.Kind != MergeWork {
+		s.forget(task)
+	}
+	if done.Moved != nil {
+		s.continued(*done.Moved)
+		s.Gates, s.BaselineGates = done.Gates, done.Gates
+		s.BaselineFresh, s.FinalCheckDue = !s.HasJobInPlace(), s.HasOwnChecks || s.Contract.HasEndGates()
+	}
+	if done.Followed != "" {
+		s.Followed = done.Followed
+	}
+	s.Pending = slices.Clone(s.Pending)
+	for i := range s.Pending {
+		s.Pending[i].Commit = done.Renamed(s.Pending[i].Commit)
+	}
+	if task == PromptTask {
+		s.PromptDone = done.Errand.Kind == AcceptTask
+	}
+	switch {
+	case done.Errand.Kind == RedoTask:
+		s.Feedback = latest(s.Feedback, Feedback{Task: task, Answer: done.Errand.Why, Rejected: done.Work}, maxFeedback)
+	case done.Errand.Kind == DropTask && task == PromptTask:
+		s.Aside = append(slices.Clip(s.Aside), Aside{Task: task, Title: done.Title, Reason: "its work was dropped"})
+	}
+}
+
+// forget drops all that the loop remembers of its work on a task.
+func (s *State) forget(task string) {
+	s.dropPending(task)
+	s.reopen(task)
+	s.Relapses = without(s.Relapses, func(r Relapse) bool { return r.Task == task })
+	for i := range s.Workers {
+		if w := &s.Workers[i]; w.Job.Task == task {
+			w.endTurn()
+			s.closeJob(w)
+		}
+	}
+}
+
+// EndAfterChange returns the end of a loop that has ended, once a person has changed its tasks to list.
+func (s State) EndAfterChange(list []Task) End {
+	tasks := s.Tasks(list)
+	_, canStart := Pick(tasks, nil)
+	hadNothingToDo := s.Status == StatusCompleted || s.Status == StatusBlocked && s.Blocker == ""
+	switch {
+	case canStart && hadNothingToDo:
+		return End{Status: StatusStopped, Reason: "a task is open again", Unfinished: true}
+	case canStart, !s.Baselined:
+		return s.End
+	case !AllGreen(s.BaselineGates) && s.Status == StatusCompleted:
+		return End{Status: StatusStopped, Reason: "a gate is red again, as it was before the task that you took back"}
+	case !AllGreen(s.BaselineGates):
+		return s.End
+	}
+	return s.conclusion(tasks)
+}

@@ -1,0 +1,53 @@
+package loop
+
+import "slices"
+
+// maxFeedback bounds how many of a person's answers and rejections a loop remembers.
+const maxFeedback = 200
+
+// Feedback is what a person has told the loop about one task. Only that task's prompts carry it.
+type Feedback struct {
+	Task string `json:"task"`
+	// Question is what the agent had asked, if it had, and Answer is what the person said.
+	Question string `json:"question,omitempty"`
+	Answer   string `json:"answer,omitempty"`
+	// Rejected is the change that the person has sent back. Answer then says why, and may be empty.
+	Rejected *Span `json:"rejected,omitempty"`
+}
+
+// FeedbackOn returns what a person has said about a task, the oldest first.
+func (s State) FeedbackOn(task string) []Feedback {
+	return slices.DeleteFunc(slices.Clone(s.Feedback), func(f Feedback) bool { return f.Task != task })
+}
+
+// Questions returns the tasks that wait for an answer.
+func (s State) Questions() []Aside {
+	return slices.DeleteFunc(slices.Clone(s.Aside), func(a Aside) bool { return a.Question == "" })
+}
+
+// UnreadNotes returns the user's notes that no model has read.
+func (s State) UnreadNotes() []string {
+	if len(s.Workers) == 0 || slices.ContainsFunc(s.Workers, func(w Worker) bool { return !w.Unread }) {
+		return nil
+	}
+	// Each worker holds the notes that have come since its last prompt, so the shortest list is what they all lack.
+	return slices.MinFunc(s.Workers, func(a, b Worker) int { return len(a.Notes) - len(b.Notes) }).Notes
+}
+
+// Bounds on the assumptions of one message.
+const (
+	maxAssumptions = 10
+	maxAssumption  = 400
+)
+
+// AssumptionsIn returns what message, an agent's final one, says that the agent had to guess.
+// It is read by the rules of the promise.
+func AssumptionsIn(message, prompt string) []string {
+	var assumptions []string
+	for _, text := range standing(ownLines(message, prompt), "assumed") {
+		if text != "" && len(assumptions) < maxAssumptions {
+			assumptions = append(assumptions, Excerpt(text, maxAssumption))
+		}
+	}
+	return assumptions
+}

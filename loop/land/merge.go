@@ -1,0 +1,166 @@
+package land
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+
+	"ralph/loop"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+)
+
+// merger brings a loop's branch into the one that is checked out.
+type merger struct {
+	queue *Queue
+	git   *repo.Repo
+	state loop.State
+	files protect.TaskFiles
+	// tip holds the loop's work.
+	tip  string
+	done loop.Settlement
+}
+
+// Merge brings the loop's branch into the one that is checked out and records that in done, or else changes nothing.
+// Check runs the gates on the result, and its error refuses the merge. The caller must be in the queue.
+func Merge(ctx context.Context, q *Queue, check Checker, done loop.Settlement) (loop.Settlement, error) {
+	s, files, err := q.trusted.Current()
+	if err != nil {
+		return done, err
+	}
+	m := &merger{queue: q, git: q.git, state: s, files: files, tip: workTip(ctx, q.git, s), done: done}
+	m.done.Branch, m.done.From = q.git.Head(ctx)
+	if m.done.To, err = m.result(ctx); err != nil {
+		return done, err
+	}
+	checkout, err := q.carryUsersChanges(ctx, s.Tree, m.done.To)
+	if err != nil {
+		return done, err
+	}
+	m.done.Gates = s.BaselineGates
+	if m.done.To != m.done.From && !isChecked(s, m.done.To) {
+		if m.done.Gates, err = check(ctx, checkout); err != nil {
+			return done, err
+		}
+	}
+	if m.done.To != m.done.From && s.Unmerged != "" && !s.Contract.KeepsOwnBranch() && m.done.Branch == s.Branch {
+		m.done.Moved = &loop.Handover{Midway: true, Merged: true, Tree: checkout}
+	}
+	err = q.loop.Project.BranchLock().Hold(func() error {
+		return q.loop.WithFilesLock(func() error { return m.land(context.WithoutCancel(ctx)) })
+	})
+	return m.done, err
+}
+
+// MergeNeedsGates reports whether a merge would now give a commit on which the gates have not run.
+func MergeNeedsGates(ctx context.Context, git *repo.Repo, s loop.State) bool {
+	head, tip := git.Resolve(ctx, "HEAD"), workTip(ctx, git, s)
+	history := git.History()
+	return !history.Descends(ctx, head, tip) && (!history.Descends(ctx, tip, head) || !isChecked(s, tip))
+}
+
+func isChecked(s loop.State, commit string) bool { return commit == s.Tree.Head && s.BaselineFresh }
+
+// workTip is the loop's last commit, or the head of its branch if the user has added commits there.
+func workTip(ctx context.Context, git *repo.Repo, s loop.State) string {
+	if head := headOf(ctx, git, s.WorkBranch()); head != "" && git.History().Descends(ctx, head, s.Tree.Head) {
+		return head
+	}
+	return s.Tree.Head
+}
+
+// result returns the commit that the user's branch is to have.
+func (m *merger) result(ctx context.Context) (string, error) {
+	head, history := m.done.From, m.git.History()
+	switch {
+	case history.Descends(ctx, head, m.tip):
+		return head, nil
+	case history.Descends(ctx, m.tip, head):
+		return m.tip, nil
+	}
+	base, err := history.MergeBase(ctx, head, m.tip)
+	if err != nil {
+		return "", loop.Problemf("this branch shares no history with %s", m.state.WorkBranch()).Fix("switch to one that does")
+	}
+	tree, err := m.mergedTree(ctx, base)
+	if err != nil {
+		return "", err
+	}
+	if err := m.queue.acceptCommittedProtected(ctx, base, head); err != nil {
+		return "", err
+	}
+	message := "Merge branch '" + cmp.Or(m.state.WorkBranch(), m.tip) + "'"
+	return m.git.CommitTree(ctx, repo.Commit{Parent: head, Merged: m.tip, Tree: tree, Message: message})
+}
+
+func (m *merger) mergedTree(ctx context.Context, base string) (string, error) {
+	head := m.done.From
+	tree, conflicts, err := m.git.Transplant(ctx, loop.Span{From: base, To: m.tip}, head, nil)
+	if err != nil || len(conflicts) == 0 {
+		return tree, err
+	}
+	// Git itself also follows renames. It needs a checkout for that, which a loop that checks in place does not have.
+	if m.state.Unfaithful == "" && slices.ContainsFunc(conflicts, m.isCode) {
+		moved, remaining, err := m.queue.move(ctx, 0, repo.Clean(base), repo.Clean(m.tip), repo.Clean(head))
+		if err != nil {
+			return "", err
+		}
+		tree, conflicts = moved.Tree, remaining
+	}
+	files, ok := m.mergedTaskFiles(ctx, base)
+	if len(conflicts) > 0 && (!ok || slices.ContainsFunc(conflicts, m.isCode)) {
+		return "", loop.Problemf("the loop's work conflicts with this branch in %s", loop.Abbreviate(conflicts)).
+			Fix("resolve that with `git merge %s`", m.state.WorkBranch())
+	}
+	return withFiles(ctx, m.git, tree, files, conflicts)
+}
+
+func (m *merger) isCode(name string) bool { return !m.files.Holds(name) }
+
+// mergedTaskFiles returns the user's task files with the loop's marks, tasks and progress. Git takes a tick for a
+// conflict with any edit on the next line.
+func (m *merger) mergedTaskFiles(ctx context.Context, base string) (protect.TaskFiles, bool) {
+	var versions []protect.TaskFiles
+	for _, commit := range []string{m.done.From, base, m.tip} {
+		files := protect.TaskFiles{Goal: m.files.Goal, List: listAt(ctx, m.git, commit, m.files)}
+		if files.List == nil {
+			return files, false
+		}
+		if name := files.Goal.Progress; name != "" {
+			found, _ := readFiles(ctx, m.git, commit, []string{name})
+			files.Progress = found[name]
+		}
+		versions = append(versions, files)
+	}
+	users, before, loops := versions[0], versions[1], versions[2]
+	users.List = protect.MergeLists(users.List, before.List, loops.List)
+	users.Progress = slices.Concat(users.Progress, bytes.TrimPrefix(loops.Progress, before.Progress))
+	return users, true
+}
+
+func (m *merger) land(ctx context.Context) error {
+	q, move := m.queue, loop.Span{From: m.done.From, To: m.done.To}
+	if move.From == move.To {
+		return q.trusted.Record(loop.Event{Settled: &m.done})
+	}
+	if err := moveAnyBranch(ctx, m.git, m.done.Branch, move, m.files); err != nil {
+		return err
+	}
+	m.done.Followed = m.state.Tree.Head
+	if m.done.Moved != nil {
+		m.git.Branches().Delete(ctx, m.state.OwnBranch())
+		if err := q.acceptCommittedList(ctx, m.state.Tree.Head, move.To); err != nil {
+			return err
+		}
+	}
+	s, err := q.loop.State()
+	if err != nil {
+		return err
+	}
+	// A list that git tracks has just got all the loop's marks.
+	if q.tracked(ctx, move.To, m.files)(s.Contract.Goal.List) {
+		s.Pins.Shown = ""
+	}
+	return q.trusted.Record(loop.Event{Pinned: &s.Pins}, loop.Event{Settled: &m.done})
+}

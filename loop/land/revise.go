@@ -1,0 +1,314 @@
+package land
+
+import (
+	"context"
+	"slices"
+
+	"ralph/loop"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+	"ralph/loop/secret/leak"
+	"ralph/loop/store"
+	"ralph/loop/workspace"
+)
+
+// Revision is a person's change to what has landed for one task.
+type Revision struct {
+	Task loop.Task
+	// Mark is what the task becomes.
+	Mark loop.Mark
+	// Adds is work that is to land. Removes holds the landed changes that are to go, the oldest first.
+	Adds    *loop.Span
+	Removes []loop.Span
+	// Judgement gives the commit its message.
+	Judgement loop.Judgement
+	// IsOwn reports whether ralph has made a commit for this loop. No other is ever taken off the branch.
+	IsOwn func(commit string) bool
+	// Check runs the gates on the result. Its error refuses the revision.
+	Check Checker
+}
+
+// reviser carries out one revision.
+type reviser struct {
+	Revision
+	queue *Queue
+	git   *repo.Repo
+	state loop.State
+	files protect.TaskFiles
+	done  loop.Settlement
+}
+
+// Revise makes a revision and records it in done, or else changes nothing. The caller must be in the queue.
+func Revise(ctx context.Context, q *Queue, revision Revision, done loop.Settlement) (loop.Settlement, error) {
+	s, files, err := q.trusted.Current()
+	if err != nil {
+		return done, err
+	}
+	r := &reviser{Revision: revision, queue: q, git: q.git, state: s, files: files, done: done}
+	r.done.Branch, r.done.From = s.WorkBranch(), s.Tree.Head
+	if err := r.checkBranch(ctx); err != nil {
+		return done, err
+	}
+	c, err := r.candidate(ctx)
+	if err != nil {
+		return done, err
+	}
+	checkout, err := q.carryUsersChanges(ctx, r.landedTree(), c.Commit)
+	if err != nil {
+		return done, err
+	}
+	if r.done.Gates, err = r.Check(ctx, checkout); err != nil {
+		return done, err
+	}
+	err = q.loop.Project.BranchLock().Hold(func() error {
+		return q.loop.WithFilesLock(func() error { return r.land(ctx, c) })
+	})
+	return r.done, err
+}
+
+// hasOtherJob reports whether the project's folder holds unfinished work on another task.
+func (r *reviser) hasOtherJob() bool {
+	return r.state.HasJobInPlace() && r.state.Workers[0].Job.Task != r.Task.ID
+}
+
+// landedTree is the loop's tree without unfinished work.
+func (r *reviser) landedTree() loop.Checkpoint {
+	if r.state.HasJobInPlace() {
+		return r.state.Workers[0].Job.Base
+	}
+	return r.state.Tree
+}
+
+// checkBranch makes sure that the branch is where the loop has left it.
+func (r *reviser) checkBranch(ctx context.Context) error {
+	s := r.state
+	if r.hasOtherJob() && r.landedTree().Head != s.Tree.Head {
+		return loop.Problemf("the branch ends with commits of the unfinished task %q", s.Workers[0].Job.Title).
+			Fix("let the loop finish that task first, or skip it")
+	}
+	if head := headOf(ctx, r.git, r.done.Branch); head != s.Tree.Head && !r.isCutShort(ctx, head) {
+		return errMoved(r.done.Branch)
+	}
+	return nil
+}
+
+// isCutShort reports whether the loop's own branch is at head because an earlier revision moved it, and was then killed,
+// or because the loop has not made that branch yet.
+func (r *reviser) isCutShort(ctx context.Context, head string) bool {
+	return r.isOnOwnBranch() && head == r.git.Resolve(ctx, r.queue.loop.Ref("tip"))
+}
+
+func (r *reviser) isOnOwnBranch() bool {
+	return r.state.Unmerged != "" || r.state.Contract.KeepsOwnBranch()
+}
+
+// candidate returns the revised work, with no mark changed yet.
+func (r *reviser) candidate(ctx context.Context) (Candidate, error) {
+	parent := r.state.Tree.Head
+	tree, err := r.revisedTree(ctx, parent)
+	if err != nil {
+		return Candidate{}, err
+	}
+	if len(r.Removes) > 0 {
+		lifted, err := r.lift(ctx)
+		if err != nil {
+			return Candidate{}, err
+		}
+		r.done.Replaced, r.done.Reverted = lifted, lifted == nil
+		parent = r.done.Renamed(parent)
+	}
+	if len(r.done.Replaced) > 0 {
+		tree = parent
+	}
+	c := Candidate{Base: repo.Clean(parent), Work: loop.Checkpoint{Head: parent, Tree: tree}}
+	if c.Touched, err = r.git.Diff(ctx, parent, tree); err != nil {
+		return c, err
+	}
+	if len(c.Touched) == 0 {
+		c.Work.Tree = parent
+	}
+	if r.Adds != nil {
+		if err := r.checkAdded(ctx, c); err != nil {
+			return c, err
+		}
+	}
+	c.Commit, err = r.git.Pack(ctx, c.Work, "wip: the work that is being checked")
+	return c, err
+}
+
+// revisedTree returns tree with the revision's changes made to it.
+func (r *reviser) revisedTree(ctx context.Context, tree string) (string, error) {
+	var changes []loop.Span
+	leftOut := r.files.Holds
+	for _, landed := range slices.Backward(r.Removes) {
+		changes = append(changes, landed.Reversed())
+	}
+	if r.Adds != nil {
+		notWork, err := r.queue.trusted.NotWork()
+		if err != nil {
+			return "", err
+		}
+		changes, leftOut = append(changes, *r.Adds), notWork
+	}
+	for _, change := range changes {
+		patched, conflicts, err := r.git.Transplant(ctx, change, tree, leftOut)
+		if err != nil {
+			return "", err
+		}
+		if len(conflicts) > 0 {
+			return "", &ConflictError{Files: conflicts}
+		}
+		tree = patched
+	}
+	return tree, nil
+}
+
+// ConflictError names the files in which a revision conflicts with later work.
+type ConflictError struct{ Files []string }
+
+func (e *ConflictError) Error() string {
+	return "it conflicts with later changes to " + loop.Abbreviate(e.Files)
+}
+
+// checkAdded refuses what no commit may hold, whoever accepts it.
+func (r *reviser) checkAdded(ctx context.Context, c Candidate) error {
+	conflicted, err := r.git.Conflicted(ctx, c.Base.Head, c.Work.Tree)
+	if err != nil {
+		return err
+	}
+	if len(conflicted) > 0 {
+		return &ConflictError{Files: conflicted}
+	}
+	leaks := workspace.Leaks{Loop: r.queue.loop, Trusted: r.queue.trusted, Git: r.git}
+	found, err := leaks.OfLoop(r.state).InChanges(ctx, c.Base.Head, c.Touched)
+	if err == nil && len(found) > 0 {
+		return loop.Problemf("its work holds %s", loop.Abbreviate(leak.Describe(found))).
+			Fix("have the task done again without that, or commit the work yourself")
+	}
+	return err
+}
+
+// land commits the candidate with the task's new mark, moves the branch, and records the settlement.
+func (r *reviser) land(ctx context.Context, c Candidate) error {
+	q := r.queue
+	e, err := q.newEntry(ctx)
+	if err != nil {
+		return err
+	}
+	r.state.Pins = e.state.Pins
+	if !loop.IsSynthetic(r.Task.ID) {
+		if e.after.List, err = e.after.List.Mark(r.Mark, r.Task.ID); err != nil {
+			return err
+		}
+	}
+	if r.done.To, err = r.commit(ctx, c, &e.after); err != nil {
+		return err
+	}
+	if r.Adds != nil {
+		r.done.Work = &loop.Span{From: r.done.From, To: r.done.To}
+	}
+	// From here on the revision is seen through, even if the person has pressed Ctrl-C.
+	ctx = context.WithoutCancel(ctx)
+	if r.done.Moved, err = r.handover(ctx); err != nil {
+		return err
+	}
+	if err := r.moveBranch(ctx, e.after); err != nil {
+		return err
+	}
+	pins, err := r.publish(ctx, e)
+	if err != nil {
+		return err
+	}
+	return q.trusted.Record(loop.Event{Pinned: &pins}, loop.Event{Settled: &r.done})
+}
+
+func (r *reviser) commit(ctx context.Context, c Candidate, files *protect.TaskFiles) (string, error) {
+	if !r.state.MakesCommits() {
+		return c.Work.Head, nil
+	}
+	j := r.Judgement
+	if r.done.Reverted {
+		j.Summary = "revert: " + loop.Headline(r.Task.Title) + "\n"
+		for _, landed := range r.Removes {
+			j.Summary += "\nThis reverts commit " + landed.To + "."
+		}
+	}
+	made, setback, err := r.queue.committer(r.state).commit(ctx, Request{Candidate: c, Judgement: j}, files)
+	if setback != nil {
+		return "", loop.Problemf("git refused the commit: %s", setback.Refusal.Output).Fix("mend that, and try again")
+	}
+	return made.id, err
+}
+
+// handover returns the loop's trees as they stand on the new commit.
+func (r *reviser) handover(ctx context.Context) (*loop.Handover, error) {
+	s := r.state
+	moved := &loop.Handover{Midway: true, Tree: s.Tree}
+	points := []*loop.Checkpoint{&moved.Tree}
+	if r.hasOtherJob() {
+		moved.Job, moved.Parked = s.Workers[0].Job.Bounds, s.Workers[0].Parked.Bounds
+		points = append(points, &moved.Job.Base, &moved.Job.Safe, &moved.Parked.Base, &moved.Parked.Safe)
+	}
+	for _, point := range points {
+		if point.Tree == "" || point.Head == r.done.To {
+			continue
+		}
+		carried, err := r.queue.carryUsersChanges(ctx, *point, r.done.To)
+		if err == nil && point.Index != "" {
+			carried.Index, err = r.git.Restage(ctx, *point, r.done.To)
+		}
+		if err != nil {
+			return nil, err
+		}
+		*point = carried
+	}
+	return moved, nil
+}
+
+func (r *reviser) moveBranch(ctx context.Context, files protect.TaskFiles) error {
+	from, to, l := r.done.From, r.done.To, r.queue.loop
+	if from == to {
+		return nil
+	}
+	if len(r.done.Replaced) > 0 {
+		r.done.Ref = l.Ref("before-" + string(r.done.Errand.Kind) + "-" + store.Now().Format("150405.000"))
+		if err := r.git.Keep(ctx, r.done.Ref, repo.Clean(from), "the branch before a task was taken back"); err != nil {
+			return err
+		}
+	}
+	if head := headOf(ctx, r.git, r.done.Branch); r.isCutShort(ctx, head) {
+		from = head
+	}
+	if r.isOnOwnBranch() && r.usersBranchHas(ctx, r.done.From) {
+		r.done.Followed = r.done.From
+	}
+	if err := moveAnyBranch(ctx, r.git, r.done.Branch, loop.Span{From: from, To: to}, files); err != nil {
+		return err
+	}
+	if !r.isOnOwnBranch() {
+		return nil
+	}
+	return r.git.Keep(ctx, l.Ref("tip"), repo.Clean(to), "landed work")
+}
+
+// publish stores the task files and the protected files as the revision has left them, and returns their pins.
+func (r *reviser) publish(ctx context.Context, e *entry) (loop.Pins, error) {
+	q, s := r.queue, r.state
+	changes, err := r.git.Diff(ctx, r.done.From, r.done.To)
+	if err != nil {
+		return s.Pins, err
+	}
+	if s.Pins, err = e.store(); err != nil {
+		return s.Pins, err
+	}
+	protected := changes.Only(protect.Matcher(s.Contract)).Without(e.after.Holds).Paths()
+	if s.Pins.Protected, err = q.trusted.StoreFromTree(ctx, s, r.done.To, protected); err != nil {
+		return s.Pins, err
+	}
+	if s.Contract.InWorktrees() {
+		s.Tree = r.done.Moved.Tree
+		return q.show(ctx, s, e.after)
+	}
+	q.project.Landed(s, changes)
+	return s.Pins, e.after.Write(q.project.Files(), e.after.Names())
+}

@@ -1,0 +1,169 @@
+package loop
+
+import (
+	"iter"
+	"slices"
+)
+
+// Span is a change: the difference between two git commits or trees. An empty From is the empty tree.
+type Span struct {
+	From string `json:"from,omitempty"`
+	To   string `json:"to"`
+}
+
+// Reversed returns the change that takes this one back.
+func (s Span) Reversed() Span { return Span{From: s.To, To: s.From} }
+
+// Ledger says where in git the work on each of a loop's tasks is. Unlike the state, it grows with the history.
+type Ledger struct {
+	// State is the loop after its last event.
+	State State
+	// HasOthersChanges says that the loop's tree has taken in changes that no task has made.
+	HasOthersChanges bool
+
+	tasks map[string]*TaskWork
+	// commits holds those that ralph itself has made.
+	commits map[string]bool
+}
+
+// TaskWork is the work on one task.
+type TaskWork struct {
+	// Landed holds the changes that have landed, the oldest first. There are several if the task was opened again.
+	Landed []Span
+	// GatesBefore is the gates' result before the first of them.
+	GatesBefore []GateResult
+	// Unlanded is the latest work that has not landed, or that was taken back. Its To may be a ref.
+	Unlanded *Span
+}
+
+// ReadLedger folds a journal.
+func ReadLedger(events iter.Seq2[Event, error]) (*Ledger, error) {
+	l := &Ledger{tasks: map[string]*TaskWork{}, commits: map[string]bool{}}
+	for event, err := range events {
+		if err != nil {
+			return nil, err
+		}
+		l.add(event)
+		l.State = l.State.Apply(event)
+	}
+	return l, nil
+}
+
+// Work returns the work on a task, which is zero if there is none.
+func (l *Ledger) Work(task string) TaskWork {
+	if work := l.tasks[task]; work != nil {
+		return *work
+	}
+	return TaskWork{}
+}
+
+// HasWorkedOn reports whether the loop has had a turn on a task, or has landed work for it.
+func (l *Ledger) HasWorkedOn(task string) bool { return l.tasks[task] != nil }
+
+// Landed returns every change that has landed and that stands, in no fixed order.
+func (l *Ledger) Landed() []Span {
+	var all []Span
+	for _, work := range l.tasks {
+		all = append(all, work.Landed...)
+	}
+	return all
+}
+
+// HasMade reports whether ralph itself has made a commit for this loop.
+func (l *Ledger) HasMade(commit string) bool { return l.commits[commit] }
+
+func (l *Ledger) entry(task string) *TaskWork {
+	if l.tasks[task] == nil {
+		l.tasks[task] = &TaskWork{}
+	}
+	return l.tasks[task]
+}
+
+// add is called with the state before e.
+func (l *Ledger) add(e Event) {
+	s := l.State
+	switch {
+	case e.Judged != nil:
+		l.judged(*e.Judged)
+	case e.Shelved != nil && e.Shelved.Ref != "" && !s.Contract.InWorktrees():
+		l.entry(e.Shelved.Task).Unlanded = &Span{From: s.Workers[e.Shelved.Worker].Job.Safe.Tree, To: e.Shelved.Ref}
+	case e.Settled != nil && e.Settled.Refusal == nil:
+		l.settled(*e.Settled)
+	case e.RolledBack != nil:
+		for _, task := range e.RolledBack.Tasks {
+			if !slices.Contains(e.RolledBack.Provisional, task) {
+				l.takeBack(task)
+			}
+		}
+	case e.Continued != nil && s.Baselined:
+		l.HasOthersChanges = l.HasOthersChanges || e.Continued.Tree.Tree != s.Tree.Tree
+	case e.Checked != nil && s.Baselined:
+		l.HasOthersChanges = l.HasOthersChanges || e.Checked.Tree.Tree != s.Tree.Tree
+	}
+}
+
+func (l *Ledger) judged(j Judgement) {
+	s, work := l.State, l.entry(j.Turn.Task)
+	job := s.JobOn(j.Turn.Worker, j.Onto)
+	change := Span{From: job.Base.Tree, To: j.Tree.Tree}
+	if !j.Outcome.Lands() {
+		work.Unlanded = &change
+		return
+	}
+	work.Unlanded = nil
+	if s.MakesCommits() {
+		change = Span{From: job.Base.Head, To: j.Commit}
+		l.commits[j.Commit] = true
+	}
+	if s.MakesCommits() && s.Contract.InWorktrees() {
+		change.From = s.Tree.Head
+	}
+	if len(work.Landed) == 0 {
+		work.GatesBefore = job.BaselineGates
+	}
+	if change.To != "" {
+		work.Landed = append(work.Landed, change)
+	}
+}
+
+func (l *Ledger) settled(done Settlement) {
+	task := done.Errand.Task
+	switch done.Errand.Kind {
+	case MergeWork:
+		l.HasOthersChanges = l.HasOthersChanges || done.Moved != nil
+		return
+	case AcceptTask:
+		if work := l.entry(task); done.Work != nil {
+			work.Landed, work.Unlanded = append(work.Landed, *done.Work), nil
+		}
+	case DropTask, RedoTask:
+		l.takeBack(task)
+	}
+	// If the last commit was taken out, the branch is at an older one, which may be the user's.
+	if done.To != done.From && done.To != done.Renamed(done.From) {
+		l.commits[done.To] = true
+	}
+	if len(done.Replaced) == 0 {
+		return
+	}
+	// The first is the commit that was taken out, and its parent stands in for it.
+	for _, replaced := range done.Replaced[1:] {
+		l.commits[replaced.To] = true
+	}
+	for _, work := range l.tasks {
+		for i, change := range work.Landed {
+			work.Landed[i] = Span{From: done.Renamed(change.From), To: done.Renamed(change.To)}
+		}
+	}
+}
+
+func (l *Ledger) takeBack(task string) {
+	if work := l.entry(task); len(work.Landed) > 0 {
+		work.Unlanded, work.Landed = &work.Landed[0], nil
+	}
+}
+
+// MakesCommits reports whether each task's work lands as a commit.
+func (s State) MakesCommits() bool {
+	return !s.Shadow && (s.Contract.SCM.Commit || s.Contract.KeepsOwnBranch())
+}

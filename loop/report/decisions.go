@@ -1,0 +1,156 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+)
+
+// settled notes what a person has decided about the work.
+func (b *builder) settled(done loop.Settlement) {
+	if done.Errand.Kind == loop.MergeWork {
+		b.mergeWasRefused = done.Refusal != nil && strings.Contains(done.Refusal.Fix, "git merge")
+		return
+	}
+	if done.Refusal != nil {
+		return
+	}
+	for i := range b.Work {
+		b.Work[i].Commit, b.Work[i].landed = done.Renamed(b.Work[i].Commit), done.Renamed(b.Work[i].landed)
+	}
+	work := b.work(done.Errand.Task, done.Title)
+	work.Ref = ""
+	if done.Errand.Kind == loop.AcceptTask {
+		hasProof := work.Standing == Closed && (work.grade == loop.Proven || work.grade == loop.Tested)
+		if !hasProof {
+			work.Standing, work.grade = Closed, loop.AcceptedByPerson
+		}
+		if done.Work != nil {
+			work.Commit = done.To
+		}
+		return
+	}
+	work.Standing, work.Reason = Dropped, "you dropped it"
+	if done.Errand.Kind == loop.RedoTask {
+		work.Standing, work.Reason = Unfinished, Join(": ", "you sent it back", done.Errand.Why)
+	}
+	work.Commit, work.grade, work.Doubts, work.Assumed = "", "", nil, nil
+}
+
+// ran notes what a worker's agent has assumed, and what it was not allowed to do.
+func (b *builder) ran(run loop.Run) {
+	turn, ok := b.turns[run.Worker]
+	if !ok || run.Role == loop.RoleCritic {
+		return
+	}
+	work := b.work(turn.Task, turn.Title)
+	work.Assumed, work.Denied = withNew(work.Assumed, run.Assumed), withNew(work.Denied, run.Denied)
+	b.Review = cmp.Or(run.Review, b.Review)
+}
+
+// maxRemarks bounds the assumptions, and the denied commands, that one task shows.
+const maxRemarks = 30
+
+func withNew(known, more []string) []string {
+	for _, text := range more {
+		if len(known) < maxRemarks && !slices.Contains(known, text) {
+			known = append(known, text)
+		}
+	}
+	return known
+}
+
+// Decided says what has come of an errand.
+func Decided(done loop.Settlement) string {
+	name := Name(done.Errand.Task, done.Title)
+	switch kind := done.Errand.Kind; {
+	case done.Refusal != nil:
+		return Join(" ", "Could not", string(kind), done.Errand.Task) + ": " + done.Refusal.Error()
+	case kind == loop.MergeWork && done.From == done.To:
+		return cmp.Or(done.Branch, "HEAD") + " has all of the loop's work already."
+	case kind == loop.MergeWork:
+		return "Merged the loop's work into " + cmp.Or(done.Branch, "HEAD") + ", which is now at " + Short(done.To) +
+			withGates(gates(done.Gates))
+	case kind == loop.AcceptTask && done.Moved == nil:
+		return "Accepted " + name + ". It gets its tick when the gates next pass."
+	case kind == loop.AcceptTask:
+		return "Accepted " + name + "."
+	}
+	what, how := "Dropped "+name+".", ""
+	if done.Errand.Kind == loop.RedoTask {
+		what = "Sent back " + name + "."
+	}
+	switch {
+	case done.Reverted:
+		how = "Its commit had to stay in the history, so " + Short(done.To) + " reverts it" + withGates(gates(done.Gates))
+	case done.Ref != "":
+		how = "Its commit is off the branch" + withGates(gates(done.Gates)) + " The branch as it was is kept as " + done.Ref + "."
+	}
+	return Join(" ", what, how, dependents(done))
+}
+
+// withGates ends a sentence with the gates' result, if there is one.
+func withGates(gates string) string {
+	if gates == "" {
+		return "."
+	}
+	return " (" + gates + ")."
+}
+
+func dependents(done loop.Settlement) string {
+	if len(done.Dependents) == 0 {
+		return ""
+	}
+	fate := "Any that is open waits for it."
+	if done.Errand.Kind == loop.DropTask {
+		fate = "Any that is open can no longer start."
+	}
+	return "These tasks depend on it, and are unchanged: " + loop.Abbreviate(done.Dependents) + ". " + fate
+}
+
+// TaskCommand is the command line that does something to one task. Words follow the id as they are.
+func TaskCommand(verb, task string, words ...string) string {
+	id := quote(task)
+	switch {
+	case task == loop.PromptTask:
+		id = ""
+	case strings.HasPrefix(task, "-"):
+		id = "-- " + id
+	}
+	return Join(" ", append([]string{"ralph tasks", verb, id}, words...)...)
+}
+
+// need ranks a task by how much it needs a person. The lowest comes first.
+func (w Work) need() int {
+	ranks := []bool{
+		w.Question != "", w.Standing == Stuck, w.Standing == Awaiting, w.Standing == Closed && w.isDoubted(),
+		w.Standing == Provisional, w.Proof == loop.Unchecked, w.Proof == loop.Reviewed,
+		w.Proof == loop.Tested && w.Shown.Unbuilt, w.Proof == loop.Tested, w.Proof == loop.Proven,
+		w.Standing == Closed, w.Standing == Unfinished, true,
+	}
+	return slices.Index(ranks, true)
+}
+
+// isDoubted reports whether something is said against the work that no person has yet accepted.
+func (w Work) isDoubted() bool {
+	return w.Proof != loop.AcceptedByPerson && len(w.Doubts)+len(outsideTask(&w)) > 0
+}
+
+// WantsALook reports whether the task is one that a person should open first.
+func (w Work) WantsALook() bool {
+	return w.Standing == Stuck || w.Standing == Awaiting || w.Standing == Provisional || w.isDoubted()
+}
+
+// ByNeed returns the tasks that the loop has worked on: first the questions, then the doubts, and then the weakest proof.
+func (r Report) ByNeed() []*Work {
+	var worked []*Work
+	for i := range r.Work {
+		if work := &r.Work[i]; work.Iterations > 0 || work.Proof == loop.AcceptedByPerson {
+			worked = append(worked, work)
+		}
+	}
+	slices.SortStableFunc(worked, func(a, b *Work) int { return a.need() - b.need() })
+	return worked
+}

@@ -1,0 +1,24 @@
+package loop
+
+import "strings"
+
+// Review is what a reviewer's document comes to.
+type Review struct {
+	Verdict  string    `json:"verdict,omitempty"`
+	Findings []Finding `json:"findings,omitempty"`
+}
+
+// Finding is one fault that a reviewer has found.
+type Finding struct {
+	// Severity is critical, major or minor. It is empty if the reviewer gave none.
+	Severity string `json:"severity,omitempty"`
+	Text     string `json:"text"`
+}
+
+// Title is the start of the finding, on one line.
+func (f Finding) Title() string { return Headline(strings.ReplaceAll(f.Text, "**", "")) }
+
+// IsReady reports whether the verdict lets the work pass as it is, or with changes.
+func (r Review) IsReady() bool {
+	return strings.HasPrefix(strings.ToLower(strings.Trim(r.Verdict, `"' `)), "ready")
+}

@@ -1,0 +1,179 @@
+// Package review reads the document that a reviewer writes, and turns its findings into tasks.
+package review
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/extension"
+	tables "github.com/yuin/goldmark/extension/ast"
+	"github.com/yuin/goldmark/text"
+
+	"ralph/loop"
+)
+
+// Read returns the verdict and the findings of a review. It takes headings of any level, and labels in bold.
+func Read(document string) loop.Review {
+	r := reader{source: []byte(document)}
+	parser := goldmark.New(goldmark.WithExtensions(extension.Table)).Parser()
+	for block := parser.Parse(text.NewReader(r.source)).FirstChild(); block != nil; block = block.NextSibling() {
+		r.add(block)
+	}
+	r.review.Findings = slices.DeleteFunc(r.review.Findings, func(f loop.Finding) bool { return saysNone(f.Text) })
+	for i := range r.review.Findings {
+		r.review.Findings[i].Text = loop.Excerpt(strings.TrimSpace(r.review.Findings[i].Text), maxFinding)
+	}
+	r.review.Findings = r.review.Findings[:min(len(r.review.Findings), maxFindings)]
+	return r.review
+}
+
+// Bounds on what one review gives.
+const (
+	maxFindings = 100
+	maxFinding  = 4000
+)
+
+const (
+	verdictSection  = "verdict"
+	findingsSection = "findings"
+)
+
+// reader takes in a review block by block.
+type reader struct {
+	source []byte
+	review loop.Review
+	// section is the first word of the heading that the blocks are under, and level is that heading's.
+	section  string
+	level    int
+	severity string
+	// isTitled says that the last finding began with a title, so that all the blocks up to the next title are its own.
+	isTitled bool
+}
+
+func (r *reader) add(block ast.Node) {
+	words := r.textOf(block)
+	heading, isHeading := block.(*ast.Heading)
+	label, rest := labelOf(words)
+	switch {
+	case isHeading && (label == verdictSection || label == findingsSection):
+		r.section, r.level, r.severity, r.isTitled = label, heading.Level, "", false
+		r.takeVerdict(rest)
+	case isSeverity(label) && (isHeading || r.section == findingsSection && block.Kind() == ast.KindParagraph):
+		if r.section != findingsSection {
+			r.section, r.level = findingsSection, heading.Level
+		}
+		r.severity, r.isTitled = label, false
+		if rest != "" {
+			r.begin(rest, true)
+		}
+	case isHeading && heading.Level <= r.level:
+		r.section = ""
+	case r.section == verdictSection:
+		r.takeVerdict(words)
+	case r.section == findingsSection:
+		r.takeFindings(block, words)
+	}
+}
+
+func (r *reader) takeVerdict(words string) {
+	if r.section == verdictSection && r.review.Verdict == "" {
+		r.review.Verdict = loop.Excerpt(strings.Join(strings.Fields(strings.ReplaceAll(words, "**", "")), " "), 400)
+	}
+}
+
+func (r *reader) takeFindings(block ast.Node, words string) {
+	isList := block.Kind() == ast.KindList || block.Kind() == tables.KindTable
+	hasEarlier := len(r.review.Findings) > 0 && r.review.Findings[len(r.review.Findings)-1].Severity == r.severity
+	switch {
+	case block.Kind() == ast.KindHeading, block.Kind() == ast.KindParagraph && startsWithTitle(words):
+		r.begin(words, true)
+	case hasEarlier && (r.isTitled || !isList):
+		r.review.Findings[len(r.review.Findings)-1].Text += "\n\n" + words
+	case isList:
+		for item := block.FirstChild(); item != nil; item = item.NextSibling() {
+			if item.Kind() != tables.KindTableHeader {
+				r.begin(r.textOf(item), false)
+			}
+		}
+	case r.severity != "":
+		r.begin(words, false)
+	}
+}
+
+func (r *reader) begin(words string, isTitled bool) {
+	finding := loop.Finding{Severity: r.severity, Text: words}
+	if label, rest := labelOf(words); isSeverity(label) && rest != "" {
+		finding = loop.Finding{Severity: label, Text: rest}
+	}
+	r.review.Findings, r.isTitled = append(r.review.Findings, finding), isTitled
+}
+
+// textOf returns the source of a block without its own markers, such as the dash of a list's item.
+func (r *reader) textOf(block ast.Node) string {
+	parts, gap := []string{strings.TrimSpace(string(block.Lines().Value(r.source)))}, "\n"
+	if block.Kind() == tables.KindTableRow {
+		gap = ": "
+	}
+	for child := block.FirstChild(); child != nil && child.Type() == ast.TypeBlock; child = child.NextSibling() {
+		parts = append(parts, r.textOf(child))
+	}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), gap)
+}
+
+const markup = " \t\n*_[]()"
+
+// labelOf returns the words before the first colon, in lower case and without a count, and what follows them.
+func labelOf(words string) (label, rest string) {
+	first, others, _ := strings.Cut(words, "\n")
+	label, rest, _ = strings.Cut(first, ":")
+	label = strings.Trim(strings.ToLower(label), markup+"0123456789.")
+	for _, noun := range []string{" findings", " issues"} {
+		label = strings.TrimSuffix(label, noun)
+	}
+	return label, strings.TrimSpace(strings.TrimLeft(rest, " *_") + "\n" + others)
+}
+
+func isSeverity(label string) bool {
+	return label == "critical" || label == "major" || label == "minor"
+}
+
+// startsWithTitle reports whether a paragraph begins in bold, other than with the label of a finding's part.
+func startsWithTitle(words string) bool {
+	label, _ := labelOf(words)
+	isPart := slices.Contains([]string{"fix", "file", "problem", "impact", "what goes wrong", "location"}, label)
+	return strings.HasPrefix(words, "**") && !isPart
+}
+
+func saysNone(words string) bool {
+	words = strings.Trim(strings.ToLower(words), markup+".")
+	isShort := len(strings.Fields(words)) <= 4
+	return words == "" || words == "n/a" || isShort && slices.ContainsFunc([]string{"none", "nothing", "no findings", "no issues"},
+		func(start string) bool { return strings.HasPrefix(words+" ", start+" ") })
+}
+
+// story is a task as a list of user stories has it.
+type story struct {
+	ID          string `json:"id"`
+	Title       string `json:"title"`
+	Description string `json:"description"`
+	Passes      bool   `json:"passes"`
+}
+
+// Tasks returns a task list with a task for each finding. It is JSON, so that no line of the reviewer's becomes a gate.
+func Tasks(findings []loop.Finding) ([]byte, error) {
+	var list struct {
+		Stories []story `json:"userStories"`
+	}
+	for i, finding := range findings {
+		list.Stories = append(list.Stories, story{
+			ID: fmt.Sprint("R", i+1), Title: "Fix " + finding.Title(),
+			Description: "A review of this branch has found the following. Confirm it in the code, and then mend it. " +
+				"If it is mistaken, say that you are blocked, and why.\n\n" + finding.Text,
+		})
+	}
+	return json.MarshalIndent(list, "", "  ")
+}
