@@ -16,6 +16,7 @@ import (
 	"ralph/loop/repo"
 	"ralph/loop/report"
 	"ralph/loop/verify"
+	"ralph/loop/workspace/worktree"
 )
 
 // check runs the gates on the loop's tree, outside any iteration.
@@ -63,6 +64,12 @@ func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
 			return err
 		}
 	}
+	stopCopying := func() {}
+	// A container is made from the sandbox as the baseline leaves it.
+	if copies, ok := p.workspaces.(*worktree.Provider); ok && p.sandbox == nil {
+		stopCopying = copies.Prepare(ctx, min(s.WorkersAfforded(), s.Counts().Open), at)
+	}
+	defer stopCopying()
 	var baseline verify.Baseline
 	if !s.Contract.Goal.Preset.WritesDocument() {
 		if baseline, err = p.verifier.TakeBaseline(ctx, p.project, at); err != nil {
@@ -110,6 +117,7 @@ func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
 	if p.sandbox != nil && slices.ContainsFunc(result.Gates, func(g loop.GateResult) bool { return g.Wall > worthCaching }) {
 		p.sandbox.KeepCaches(ctx)
 	}
+	stopCopying() // the workers start as soon as the baseline is recorded
 	return p.queue.RecordCheck(ctx, result)
 }
 

@@ -44,7 +44,9 @@ type evaluation struct {
 	hooksHaveRewritten bool
 	// conflicts lists the files in which the work conflicts with what has landed meanwhile.
 	conflicts []string
-	landed    bool
+	// hasMadeWay says that the tip has once moved under the claim while that was being checked.
+	hasMadeWay bool
+	landed     bool
 }
 
 func newEvaluation(ctx context.Context, p *parts, worker int) (*evaluation, error) {

@@ -55,7 +55,7 @@ func (p *place) stack(ctx context.Context) error {
 	return err
 }
 
-// base returns the tree that the work is to stand on.
+// base returns the tree that the work is to stand on. The tip gets whatever the user has committed meanwhile.
 func (p *place) base(ctx context.Context) (loop.Checkpoint, error) {
 	ahead, err := p.Ahead(ctx)
 	switch p.isStacked = ahead != nil; {
@@ -64,15 +64,10 @@ func (p *place) base(ctx context.Context) (loop.Checkpoint, error) {
 	case p.isStacked:
 		return ahead.Tree, nil
 	}
-	return p.tip(ctx)
-}
-
-// tip returns the loop's tree, with whatever the user has committed meanwhile.
-func (p *place) tip(ctx context.Context) (loop.Checkpoint, error) {
 	if err := p.e.catchUp(ctx); err != nil {
 		return loop.Checkpoint{}, err
 	}
-	_, err := p.e.refresh()
+	_, err = p.e.refresh()
 	return p.e.state.Tree, err
 }
 
@@ -99,7 +94,14 @@ func (p *place) reachFront(ctx context.Context) error {
 		return err
 	}
 	e.ahead, p.isStacked = nil, false
-	tip, err := p.tip(ctx)
+	// A claim makes way for the user's commits once. If they kept coming, it would never land.
+	if !e.hasMadeWay {
+		if err := e.catchUp(ctx); err != nil {
+			return err
+		}
+	}
+	_, err := e.refresh()
+	tip := e.state.Tree
 	switch {
 	case err != nil:
 		return err
@@ -115,6 +117,7 @@ func (p *place) reachFront(ctx context.Context) error {
 		return err
 	}
 	if !isSame {
+		e.hasMadeWay = true
 		return land.ErrDisplaced
 	}
 	wasChecked := e.checked != nil && *e.checked == e.candidate.Checkout()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"ralph/loop"
@@ -47,10 +48,13 @@ func (c *Copy) holds(job loop.Job) bool {
 	return label != nil && !label.Stashed && label.Task == job.Task && label.Base == job.Base
 }
 
+// isFresh reports whether the copy has yet to get its first job.
+func (c *Copy) isFresh() bool { return !c.exists() || c.isUnused }
+
 // movedWork returns the job's work if it has been moved onto a newer tree since the copy held it.
 func (c *Copy) movedWork(job loop.Job) (loop.Checkpoint, bool) {
 	// A copy that was closed or stashed has put later work on the task's branch.
-	isStashed := !c.exists() || c.record.Job != nil && c.record.Job.Stashed && c.record.Job.Task == job.Task
+	isStashed := c.isFresh() || c.record.Job != nil && c.record.Job.Stashed && c.record.Job.Task == job.Task
 	if job.Last == nil || job.Last.Onto == nil || c.holds(job) || isStashed {
 		return loop.Checkpoint{}, false
 	}
@@ -90,6 +94,25 @@ func (p *Provider) open(ctx context.Context, worker int) (*Copy, error) {
 	return p.copies[worker], nil
 }
 
+// Prepare makes the copies of the first few workers, one after another, while the loop does something else.
+// Stop waits for the one that is being made. If one fails, it is made again when it is opened.
+func (p *Provider) Prepare(ctx context.Context, workers int, at loop.Checkpoint) (stop func()) {
+	var making sync.WaitGroup
+	var isStopped atomic.Bool
+	making.Go(func() {
+		for worker := 0; worker < workers && !isStopped.Load(); worker++ {
+			if c, err := p.open(ctx, worker); err == nil && !c.exists() {
+				c.isUnused = c.Reset(ctx, at) == nil
+				c.record.InstalledFor = at.Tree
+			}
+		}
+	})
+	return func() {
+		isStopped.Store(true)
+		making.Wait()
+	}
+}
+
 // Open returns a worker's copy, with the tree that its task starts from and any work on it that was put away.
 func (p *Provider) Open(ctx context.Context, worker int) (workspace.Workspace, error) {
 	s, err := p.loop.State()
@@ -105,7 +128,7 @@ func (p *Provider) Open(ctx context.Context, worker int) (workspace.Workspace, e
 	if err != nil {
 		return nil, err
 	}
-	resumed, isNew := project.Resolve(ctx, branchPrefix+BranchOf(p.loop.ID, job.Task)) != "", !c.exists()
+	resumed, isNew := project.Resolve(ctx, branchPrefix+BranchOf(p.loop.ID, job.Task)) != "", c.isFresh()
 	if err := p.fill(ctx, project, c, job, resumed); err != nil {
 		return nil, err
 	}
@@ -121,6 +144,7 @@ func (p *Provider) Open(ctx context.Context, worker int) (workspace.Workspace, e
 		return nil, err
 	}
 	if isNew {
+		c.isUnused = false
 		c.record.Ready = time.Now() // what the set-up has written is no agent's
 	}
 	c.record.Job, c.scan = &jobLabel{Task: job.Task, Base: job.Base, Resumed: resumed}, nil

@@ -56,7 +56,9 @@ type Copy struct {
 	scan *repo.Scan
 	// checked is the turn whose work has last run in a checkout, or zero.
 	checked int
-	built   workspace.Built
+	// isUnused says that the copy was made ahead of time, and has had no job yet.
+	isUnused bool
+	built    workspace.Built
 }
 
 // record is what ralph remembers of a copy between processes.
