@@ -2,7 +2,6 @@ package repo
 
 import (
 	"context"
-	"fmt"
 	"path"
 	"slices"
 	"strconv"
@@ -119,7 +118,7 @@ func Colliding(paths []string) func(string) bool {
 // parents lists the folders that hold name, the outermost first.
 func parents(name string) []string {
 	var folders []string
-	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+	for dir := path.Dir(name); dir != "." && dir != "/"; dir = path.Dir(dir) {
 		folders = append(folders, dir)
 	}
 	slices.Reverse(folders)
@@ -166,47 +165,6 @@ func entry(mode, id string) Entry {
 		return Entry{}
 	}
 	return Entry{mode, id}
-}
-
-// Apply returns the tree that base becomes when each changed path gets its new entry.
-// It needs no index, so its cost depends on the changes and not on the size of the repository.
-func (r *Repo) Apply(ctx context.Context, base string, changes Changes) (string, error) {
-	if len(changes) == 0 {
-		return base, nil
-	}
-	var script strings.Builder
-	script.WriteString("commit refs/ralph/scratch\nmark :1\ncommitter ralph <> 0 +0000\ndata 0\n")
-	if made := r.lastCommit.Load(); made != nil && *made == base {
-		// A commit can be named as it is, which saves asking for its tree.
-		fmt.Fprintf(&script, "from %s\n", base)
-	} else if base != "" {
-		tree, err := r.git(ctx, "rev-parse", "--verify", base+"^{tree}")
-		if err != nil {
-			return "", err
-		}
-		fmt.Fprintf(&script, "M 040000 %s \"\"\n", tree)
-	}
-	// Deletions come first, because a file may take the place of a folder.
-	for _, change := range changes {
-		if !change.To.Exists() {
-			fmt.Fprintf(&script, "D %s\n", quotePath(change.Path))
-		}
-	}
-	for _, change := range changes {
-		if change.To.Exists() {
-			fmt.Fprintf(&script, "M %s %s %s\n", change.To.Mode, change.To.ID, quotePath(change.Path))
-		}
-	}
-	// The reset keeps git from writing the ref.
-	script.WriteString("\nls :1 \"\"\nreset refs/ralph/scratch\n")
-	out, err := r.run(ctx, call{args: []string{"fast-import", "--quiet"}, stdin: script.String()})
-	if err != nil {
-		return "", err
-	}
-	if words := strings.Fields(out); len(words) >= 3 {
-		return words[2], nil
-	}
-	return r.tree(""), nil
 }
 
 // quotePath writes a path as git reads it from a line of its input.

@@ -39,11 +39,7 @@ func (r *Repo) commitTree(ctx context.Context, c Commit, flags ...string) (strin
 	if c.Merged != "" {
 		args = append(args, "-p", c.Merged)
 	}
-	id, err := r.run(ctx, call{args: args, env: l.identity, stdin: strings.TrimSpace(c.Message) + "\n"})
-	if err == nil {
-		r.lastCommit.Store(&id)
-	}
-	return id, err
+	return r.run(ctx, call{args: args, env: l.identity, stdin: strings.TrimSpace(c.Message) + "\n"})
 }
 
 // Pack returns an unsigned commit that holds a checkpoint's tree: its head, or a new one on top of that.

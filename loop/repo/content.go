@@ -31,7 +31,7 @@ func (r *Repo) EachContent(ctx context.Context, entries []Entry, each func(i int
 		if !entry.Exists() || entry.IsSubmodule() {
 			continue
 		}
-		if content, ok := readLoose(filepath.Join(l.common, "objects", entry.ID[:2], entry.ID[2:])); ok {
+		if content, ok := readLoose(l.loosePath(entry.ID)); ok {
 			each(i, content)
 		} else {
 			packed = append(packed, i)
@@ -51,6 +51,21 @@ func (r *Repo) EachContent(ctx context.Context, entries []Entry, each func(i int
 		}
 	}
 	return nil
+}
+
+// loosePath is the file of an object, if that is in no pack.
+func (l layout) loosePath(id string) string {
+	return filepath.Join(l.common, "objects", id[:2], id[2:])
+}
+
+// objectID is the id that git gives to an object of some kind.
+func (l layout) objectID(kind string, content []byte) string {
+	sum := sha1.New()
+	if l.hash == "sha256" {
+		sum = sha256.New()
+	}
+	_, _ = fmt.Fprintf(sum, "%s %d\x00%s", kind, len(content), content)
+	return hex.EncodeToString(sum.Sum(nil))
 }
 
 // readLoose returns the content of an object that is in no pack.
@@ -122,12 +137,7 @@ func (r *Repo) FilesEqualTo(ctx context.Context, tree string, content []byte) ([
 	if err != nil {
 		return nil, err
 	}
-	sum := sha1.New()
-	if l.hash == "sha256" {
-		sum = sha256.New()
-	}
-	_, _ = fmt.Fprintf(sum, "blob %d\x00%s", len(content), content)
-	id := hex.EncodeToString(sum.Sum(nil))
+	id := l.objectID("blob", content)
 	// Most content is in no tree at all, and that is quicker to find out.
 	if _, err := r.git(ctx, "cat-file", "-e", id); err != nil {
 		return nil, context.Cause(ctx)

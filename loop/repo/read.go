@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -40,12 +41,17 @@ func (r *Repo) Conflicted(ctx context.Context, from, to string) ([]string, error
 
 // Read returns the contents of paths in a tree, in order. That of a missing file is nil.
 func (r *Repo) Read(ctx context.Context, tree string, paths []string) ([][]byte, error) {
-	names := make([]string, len(paths))
-	for i, path := range paths {
-		// A newline would start another request.
-		names[i] = r.tree(tree) + ":" + strings.ReplaceAll(path, "\n", " ")
+	root, err := r.readTree(ctx, tree, paths)
+	if err != nil {
+		return nil, err
 	}
-	return r.readObjects(ctx, names)
+	entries := make([]Entry, len(paths))
+	for i, name := range paths {
+		if !path.IsAbs(name) {
+			entries[i] = root.holder(name).entries[path.Base(name)]
+		}
+	}
+	return r.contents(ctx, entries)
 }
 
 func (r *Repo) readObjects(ctx context.Context, names []string) ([][]byte, error) {

@@ -38,8 +38,6 @@ type Repo struct {
 	diffs     *diffs
 	// knownLayout is nil until something has needed the layout, which takes several processes to find out.
 	knownLayout atomic.Pointer[layout]
-	// lastCommit is the commit that was made last.
-	lastCommit atomic.Pointer[string]
 }
 
 // Open returns the work tree at dir. It runs nothing yet.

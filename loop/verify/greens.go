@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -57,16 +56,22 @@ func (known greens) recall(due []dueGate) ([]loop.GateResult, bool) {
 // add returns the greens with those among the results of a run.
 func (known greens) add(l *store.Loop, c loop.Contract, results []loop.GateResult) greens {
 	known.Gates = slices.Clone(known.Gates)
-	// The result of a gate that asks which turn it serves is not that of the tree alone.
-	asksForTurn := regexp.MustCompile(`RALPH_(TASK_ID|ITERATION|ROLE)`)
 	for _, result := range results {
 		isNew := result.Passed && !slices.ContainsFunc(known.Gates, isOf(result.Command))
-		if isNew && !asksForTurn.MatchString(gate.Text(workFS(l.Project.Files(), c), gateOf(c, result.Command))) {
+		if isNew && !asksForTurn(l.Project.Files(), c, result.Command) {
 			result.Recalled, result.Flaky, result.FailedOnce = true, false, nil
 			known.Gates = append(known.Gates, result)
 		}
 	}
 	return known
+}
+
+// asksForTurn reports whether a gate reads which turn it serves, so that its result is not that of the tree alone.
+func asksForTurn(project folder.Folder, c loop.Contract, command string) bool {
+	text := gate.Text(workFS(project, c), gateOf(c, command))
+	return slices.ContainsFunc([]string{"RALPH_TASK_ID", "RALPH_ITERATION", "RALPH_ROLE"}, func(name string) bool {
+		return strings.Contains(text, name)
+	})
 }
 
 // save stores the greens. If that fails, their gates only run again.

@@ -1,0 +1,56 @@
+package repo_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// Each round makes a random commit, whose tree Apply must make of the one before. Names that are files in one are
+// folders in the next, and sort in another order for that.
+func TestApplyMakesTheTreeThatGitMakes(t *testing.T) {
+	for _, hash := range []string{"sha1", "sha256"} {
+		f := newRepo(t, "rm -rf .git; git init -q --object-format="+hash+"; git config user.name a; git config user.email a@b")
+		random, before := rand.New(rand.NewPCG(1, 2)), ""
+		names := []string{"a", "a.b", "a0", "new\nline", `"é `}
+		for round := range 15 {
+			f.sh("rm -rf ./*")
+			for range random.IntN(8) {
+				name := f.Dir
+				for range 1 + random.IntN(3) {
+					name = filepath.Join(name, names[random.IntN(len(names))])
+				}
+				if os.MkdirAll(filepath.Dir(name), 0o755) == nil { // an earlier file may be in the way
+					_ = os.WriteFile(name, fmt.Append(nil, random.IntN(2)), os.FileMode(0o644+0o100*random.IntN(2)))
+				}
+			}
+			if round%5 == 4 {
+				f.sh("git repack -qad")
+			}
+			commit, want, _ := strings.Cut(f.sh("git add -A; git commit -q --allow-empty -m x; git log -1 --format='%H %T'"), " ")
+			changes, err := f.Diff(t.Context(), before, commit)
+			if err != nil {
+				t.Fatal(err)
+			}
+			got, err := f.Apply(t.Context(), before, changes)
+			if len(changes) > 0 && (err != nil || got+"\n" != want) {
+				t.Fatalf("%s, round %d: the changes %+v give %s (%v), want %s", hash, round, changes, got, err, want)
+			}
+			before = commit
+		}
+	}
+}
+
+func TestReadTellsAnEmptyFileFromAMissingOne(t *testing.T) {
+	f := newRepo(t, "mkdir -p a/b; echo deep > a/b/c; touch empty; git add -A; git commit -qm x")
+	for _, script := range []string{"true", "git repack -qad"} {
+		f.sh(script)
+		got, err := f.Read(t.Context(), f.Resolve(t.Context(), "HEAD"), []string{"a/b/c", "empty", "empty/x", "no/such", "/empty"})
+		if err != nil || string(got[0]) != "deep\n" || got[1] == nil || got[2] != nil || got[3] != nil || got[4] != nil {
+			t.Errorf("after %s: got %q (%v)", script, got, err)
+		}
+	}
+}
