@@ -63,7 +63,6 @@ func checkAndLand(ctx context.Context, e *evaluation) (loop.Judgement, error) {
 		if !errors.Is(err, land.ErrDisplaced) {
 			return j, err
 		}
-		e.copies.Spoil(e.turn())
 	}
 }
 

@@ -142,6 +142,9 @@ func (p *place) missesOwnChecks() bool {
 func (p *place) leave() {
 	p.Leave(p.e.landed)
 	p.e.ahead = nil
+	if p.isStacked {
+		p.e.copies.Spoil(p.e.turn())
+	}
 	if p.e.verifier.Crowd != nil {
 		p.e.verifier.Tally.Add(loop.Effort{Queue: p.Waited})
 	}

@@ -8,6 +8,7 @@ import (
 	"ralph/loop/draft"
 	"ralph/loop/land"
 	"ralph/loop/proc"
+	"ralph/loop/repo"
 	"ralph/loop/store/storetest"
 	"ralph/loop/workspace"
 	"ralph/loop/workspace/inplace"
@@ -160,4 +161,16 @@ func TestTheLoopsWorkGoesOnTopOfTheUsersCommitsOnlyIfItHoldsThere(t *testing.T) 
 			storetest.Says(t, l.loop.Notes(), test.told)
 		})
 	}
+}
+
+func TestWorkDoesNotLandOnATipThatAnotherProcessHasMoved(t *testing.T) {
+	l := prepare(t, loop.Worktree, "", "echo two > a.txt")
+	checked := l.loop.Now().Tree
+	moved := repo.Clean(l.user.Sh("echo other > b.txt; commit other; git rev-parse HEAD"))
+	storetest.Must(t, l.queue.RecordCheckFrom(t.Context(), checked, loop.Check{Tree: moved}))
+	storetest.Equal(t, "the setback", l.land(t), &land.Setback{BranchMoved: true})
+
+	storetest.Must(t, l.queue.RecordCheckFrom(t.Context(), checked, loop.Check{Tree: checked}))
+	storetest.Equal(t, "the loop's tree after a check that began before the move", l.loop.Now().Tree, moved)
+	storetest.Equal(t, "the history", l.user.Sh("git log --format=%s"), "other\nfirst")
 }

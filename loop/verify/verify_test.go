@@ -3,6 +3,7 @@ package verify_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"ralph/loop"
 	"ralph/loop/draft"
@@ -154,4 +155,33 @@ func TestALargeDiffReachesTheCriticFileByFile(t *testing.T) {
 for diff in $(echo "$prompt" | sed -n 's/^- [a-z]*.txt: //p'); do tail -n 1 "$diff"; done; ` + approve
 	_, critique := ask(t, "sh -c "+proc.Quote(critic), "seq 900000 > huge.txt; seq 20000 > large.txt; echo small > small.txt")
 	storetest.Says(t, critique.Reasons, "1\n(The rest of this diff is left out. Read the file itself.)\n+20000")
+}
+
+func TestOnlyQuickGatesRunBehindARedOne(t *testing.T) {
+	for wall, want := range map[time.Duration]int{time.Millisecond: 2, time.Minute: 1} {
+		p := storetest.New(t, "echo true > main.txt; commit first")
+		f := start(t, p, runMain, "cat main.txt")
+		begun := f.loop.BeginTurn()
+		p.Sh("echo false > main.txt")
+		work := f.work(t, begun)
+		work.Job.BaselineGates[1].Wall = wall
+		result, err := f.Check(t.Context(), work)
+		storetest.Must(t, err)
+		storetest.Equal(t, "how many gates ran, with a second one of "+wall.String(), len(result.Gates), want)
+	}
+}
+
+func TestAGreenGateRunsAgainIfAnotherTreeHasBeenBuiltInItsCheckoutSince(t *testing.T) {
+	p := storetest.New(t, "echo built > .gitignore; echo good > main.txt; commit first")
+	f := start(t, p, "cp main.txt built", "grep good built")
+	begun := f.loop.BeginTurn()
+	for _, step := range []struct {
+		content            string
+		recalled, isPassed bool
+	}{{"bad", false, false}, {"bad", true, false}, {"good again", false, true}, {"bad", false, false}} {
+		p.Sh("echo " + step.content + " > main.txt")
+		gates := f.check(t, begun).Gates
+		storetest.Equal(t, "whether the build of "+step.content+" was left out", gates[0].Recalled, step.recalled)
+		storetest.Equal(t, "whether its test passed", gates[1].Passed, step.isPassed)
+	}
 }

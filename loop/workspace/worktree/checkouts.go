@@ -73,7 +73,7 @@ func (all *Checkouts) Landed(turn loop.Turn) {
 	all.landed[turn.Seq] = true
 }
 
-// Spoil says that the work of a turn has run together with other work that will not land.
+// Spoil says that the work of a turn has run together with other work that may not land.
 func (all *Checkouts) Spoil(turn loop.Turn) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
