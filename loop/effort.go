@@ -4,7 +4,7 @@ import "time"
 
 // Effort is the time that ralph has spent between the turns of its agents. With several workers it is their sum.
 type Effort struct {
-	// Steps is all the time of the steps that judge a turn or check a tree. It includes the rest, and the critic's runs.
+	// Steps is all the time that judging turns and checking trees has taken. It includes the rest, and the critic's.
 	Steps time.Duration `json:"steps_ns,omitempty"`
 	// Gates is for the runs that judge a tree, and Proof for those that try a claim on other trees.
 	Gates Runs `json:"gates,omitzero"`

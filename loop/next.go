@@ -38,7 +38,7 @@ const (
 	Continue
 	// RunGates runs the gates outside an iteration.
 	RunGates
-	// FinalCheck runs the own checks of the closed tasks, and the gates that wait for the end, before the loop completes.
+	// FinalCheck runs the own checks of the closed tasks, and the gates that wait until the loop would complete.
 	FinalCheck
 	// Begin starts Step.Turn, and Work is that turn while its agent has not ended.
 	Begin

@@ -5,9 +5,9 @@ import (
 	"slices"
 )
 
-// Queue is the order in which claims land. Each claim is checked on top of those ahead of it, while they are still being
-// checked, on the guess that they will land. When the guess turns out wrong, the claims that rest on it lose their
-// places and enter again.
+// Queue is the order in which claims land. Each claim is checked on top of those ahead of it, while they are still
+// being checked, on the guess that they will land. When the guess turns out wrong, the claims that rest on it lose
+// their places and enter again.
 //
 // It is in no journal: after a crash every claim enters anew. It is a value, and each change returns a new one.
 type Queue struct {
@@ -21,7 +21,7 @@ type Queue struct {
 type Place struct {
 	Worker int
 	Phase  Phase
-	// Tree is the claim's work on top of all that it rests on, and Gates their result on that tree once they have passed.
+	// Tree is the claim's work on top of all that it rests on, and Gates the result there once it has passed.
 	Tree  Checkpoint
 	Gates []GateResult
 }
@@ -39,7 +39,7 @@ const (
 	Retrying
 	// Passed will land, unless the critic or a hook objects.
 	Passed
-	// Refused will not land, so no claim rests on it. It keeps its place, since those ahead may yet turn out to be the cause.
+	// Refused will not land, so no claim rests on it. It keeps its place, since one ahead may yet prove to be the cause.
 	Refused
 )
 

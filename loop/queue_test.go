@@ -11,8 +11,8 @@ import (
 	"ralph/loop"
 )
 
-// station plays the claims of some tasks through a queue, one small step at a time and in any order. A tree is the names
-// of the changes in it. Nothing but the queue keeps a red tree from landing: no step compares a tree with the tip.
+// station plays the claims of some tasks through a queue, one small step at a time and in any order. A tree is the
+// names of the changes in it. Only the queue keeps a red tree from landing, since no step falls back on the tip.
 type station struct {
 	*rapid.T
 	queue  loop.Queue
@@ -193,7 +193,7 @@ func TestNoOrderOfResultsInTheQueueBreaksThePromise(t *testing.T) {
 		judged := slices.Sorted(slices.Values(slices.Concat(s.landed, s.blamed)))
 		for i, c := range s.claims {
 			if len(judged) != len(s.claims) || judged[i] != c.name {
-				t.Fatalf("not each of %d claims was judged once: %v landed, and %v were blamed", len(s.claims), s.landed, s.blamed)
+				t.Fatalf("not every claim was judged once: %v landed, and %v were blamed", s.landed, s.blamed)
 			}
 		}
 	})
@@ -232,7 +232,8 @@ func TestNoMoreClaimsAreCheckedThanTheWindowHolds(t *testing.T) {
 // parallelLoop is a loop with a list that has had its baseline.
 func parallelLoop(parallel loop.Parallel) loop.State {
 	contract := loop.Contract{Goal: loop.Goal{List: "list"}, Parallel: parallel, Workspace: loop.Worktree}
-	return loop.State{}.Apply(loop.Event{Started: &loop.Start{ID: "id", Contract: contract}}).Apply(loop.Event{Checked: &loop.Check{}})
+	s := loop.State{}.Apply(loop.Event{Started: &loop.Start{ID: "id", Contract: contract}})
+	return s.Apply(loop.Event{Checked: &loop.Check{}})
 }
 
 func TestTheWindowShrinksAfterFailuresAndGrowsAfterLandings(t *testing.T) {

@@ -219,7 +219,7 @@ func (w *world) begin(turn loop.Turn) {
 		}
 	}
 	w.record(loop.Event{Began: &turn})
-	working := slices.DeleteFunc(slices.Clone(w.state.Workers), func(other loop.Worker) bool { return !other.Working() })
+	working := slices.DeleteFunc(slices.Clone(w.state.Workers), func(o loop.Worker) bool { return !o.Working() })
 	if len(working) > w.state.Contract.Workers() {
 		w.Fatalf("%d agents work at once", len(working))
 	}

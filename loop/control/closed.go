@@ -38,7 +38,9 @@ func checkClosed(ctx context.Context, p *parts) error {
 
 // runEndGates returns the result of all the gates. A red one that a closed task has broken is that task's to mend,
 // and is no part of the result. Any other is left to the task that repairs the gates.
-func runEndGates(ctx context.Context, p *parts, s loop.State, closed []loop.Task) ([]loop.GateResult, []loop.Relapse, error) {
+func runEndGates(
+	ctx context.Context, p *parts, s loop.State, closed []loop.Task,
+) ([]loop.GateResult, []loop.Relapse, error) {
 	gates, err := p.verifier.End(ctx, s)
 	first := slices.IndexFunc(gates, func(g loop.GateResult) bool { return !g.Passed })
 	// Gates that run in the user's own folder cannot be tried on an earlier tree.

@@ -144,7 +144,8 @@ func (e *evaluation) subject() verify.Work {
 	c := e.candidate
 	return verify.Work{
 		State: e.state, Job: e.state.JobOn(e.worker, e.evidence.Onto), Turn: e.turn(), Task: e.task,
-		Base: c.Base, Candidate: c.Checkout(), Touched: c.Touched, Files: c.Work.Tree, Agents: e.workspace, IsClaim: e.mayLand(),
+		Base: c.Base, Candidate: c.Checkout(), Touched: c.Touched, Files: c.Work.Tree,
+		Agents: e.workspace, IsClaim: e.mayLand(),
 	}
 }
 

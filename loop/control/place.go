@@ -86,8 +86,8 @@ func (p *place) Standard(ctx context.Context) (loop.Job, bool, error) {
 	return e.subject().Job, p.isStacked, nil
 }
 
-// reachFront waits until all that the work stands on has landed, and then puts it on the tip. If the tip is not what the
-// gates have seen under the work, the error is [land.ErrDisplaced].
+// reachFront waits until all that the work stands on has landed, and then puts it on the tip. If the tip is not what
+// the gates have seen under the work, the error is [land.ErrDisplaced].
 func (p *place) reachFront(ctx context.Context) error {
 	e := p.e
 	if err := p.AwaitFront(ctx); err != nil {

@@ -12,7 +12,8 @@ import (
 // ErrDisplaced says that a claim was being checked on something that will not land. It has to join the line again.
 var ErrDisplaced = errors.New("the claim has lost its place in the queue")
 
-// Line has the workers of one driver wait as a [loop.Queue] tells them. The zero Line is empty, and has a window of one.
+// Line has the workers of one driver wait as a [loop.Queue] tells them.
+// The zero Line is empty, and has a window of one.
 type Line struct {
 	// Window returns how many claims may be checked at once.
 	Window func() int

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 )
@@ -13,7 +14,8 @@ import (
 // folders in the next, and sort in another order for that.
 func TestApplyMakesTheTreeThatGitMakes(t *testing.T) {
 	for _, hash := range []string{"sha1", "sha256"} {
-		f := newRepo(t, "rm -rf .git; git init -q --object-format="+hash+"; git config user.name a; git config user.email a@b")
+		t.Setenv("GIT_DEFAULT_HASH", hash)
+		f := newRepo(t, "true")
 		random, before := rand.New(rand.NewPCG(1, 2)), ""
 		names := []string{"a", "a.b", "a0", "new\nline", `"é `}
 		for round := range 15 {
@@ -30,7 +32,8 @@ func TestApplyMakesTheTreeThatGitMakes(t *testing.T) {
 			if round%5 == 4 {
 				f.sh("git repack -qad")
 			}
-			commit, want, _ := strings.Cut(f.sh("git add -A; git commit -q --allow-empty -m x; git log -1 --format='%H %T'"), " ")
+			f.sh("git add -A; git commit -q --allow-empty -m x")
+			commit, want, _ := strings.Cut(f.sh("git log -1 --format='%H %T'"), " ")
 			changes, err := f.Diff(t.Context(), before, commit)
 			if err != nil {
 				t.Fatal(err)
@@ -48,8 +51,9 @@ func TestReadTellsAnEmptyFileFromAMissingOne(t *testing.T) {
 	f := newRepo(t, "mkdir -p a/b; echo deep > a/b/c; touch empty; git add -A; git commit -qm x")
 	for _, script := range []string{"true", "git repack -qad"} {
 		f.sh(script)
-		got, err := f.Read(t.Context(), f.Resolve(t.Context(), "HEAD"), []string{"a/b/c", "empty", "empty/x", "no/such", "/empty"})
-		if err != nil || string(got[0]) != "deep\n" || got[1] == nil || got[2] != nil || got[3] != nil || got[4] != nil {
+		names := []string{"a/b/c", "empty", "empty/x", "no/such", "/empty"}
+		got, err := f.Read(t.Context(), f.Resolve(t.Context(), "HEAD"), names)
+		if err != nil || !reflect.DeepEqual(got, [][]byte{[]byte("deep\n"), {}, nil, nil, nil}) {
 			t.Errorf("after %s: got %q (%v)", script, got, err)
 		}
 	}

@@ -104,7 +104,8 @@ func (r Report) WhereTimeWent() string {
 		return ""
 	}
 	t := r.Time
-	parts := Join(", ", part("agent", t.Agent, 0), part("gates", t.Gates, t.GateRuns), part("proof", t.Proof, t.ProofRuns),
+	parts := Join(", ",
+		part("agent", t.Agent, 0), part("gates", t.Gates, t.GateRuns), part("proof", t.Proof, t.ProofRuns),
 		part("critic", t.Critic, 0), part("waiting", t.Waiting, 0), part("ralph itself", t.Ralph, 0))
 	if parts != "" && len(r.state.Workers) > 1 {
 		return parts + " (all workers together)"

@@ -14,7 +14,8 @@ func TestThePartsOfTheTimeAddUpToThatOfASerialLoop(t *testing.T) {
 	task, finished := loop.Task{ID: loop.PromptTask}, loop.Ending{Kind: loop.Finished}
 	j.Begin(task)
 	// The wait is cut short after five of its sixty minutes.
-	limited := loop.Run{Ending: loop.Ending{Kind: loop.Limited}, Wall: time.Minute, HoldUntil: j.Now.Add(61 * time.Minute)}
+	limited := loop.Run{Ending: loop.Ending{Kind: loop.Limited}, Wall: time.Minute}
+	limited.HoldUntil = j.Now.Add(61 * time.Minute)
 	j.Add(time.Minute, loop.Event{Ran: &limited})
 	j.Add(5*time.Minute, loop.Event{Resumed: &loop.Resume{}})
 	turn := j.Begin(task)

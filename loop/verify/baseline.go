@@ -79,7 +79,7 @@ func (v Verifier) TakeBaseline(ctx context.Context, project workspace.Workspace,
 	if err == nil {
 		checkout.remember(greensOn(v.Loop, s, at), at, b.Gates, after)
 	}
-	b.Built = slices.DeleteFunc(slices.Clone(after.Untracked), func(name string) bool { return !checkout.ws.Files().IsBinary(name) })
+	b.Built = slices.DeleteFunc(after.Untracked, func(name string) bool { return !checkout.ws.Files().IsBinary(name) })
 	return b, err
 }
 

@@ -47,7 +47,7 @@ func (r runner) due() ([]dueGate, error) {
 	return due, nil
 }
 
-// slowGate is how long a gate must take to be left out behind a red one. A quicker one is worth what it tells the agent.
+// slowGate is how long a gate must take to be left out behind a red one. A quicker one is worth its advice.
 const slowGate = time.Second
 
 // runAll runs the gates that are due. Those of the provisional tasks run only if all the others are green, because only

@@ -14,7 +14,9 @@ func (v Verifier) End(ctx context.Context, s loop.State) ([]loop.GateResult, err
 }
 
 // twice runs the gates on a tree, and once more if the one with a command, or else any, is red.
-func (v Verifier) twice(ctx context.Context, s loop.State, at loop.Checkpoint, command string) ([]loop.GateResult, error) {
+func (v Verifier) twice(
+	ctx context.Context, s loop.State, at loop.Checkpoint, command string,
+) ([]loop.GateResult, error) {
 	first, err := v.measure(ctx, s, at, loop.WhenEnd)
 	isRed := func(g loop.GateResult) bool { return !g.Passed && (command == "" || g.Command == command) }
 	if err != nil || !slices.ContainsFunc(first, isRed) {

@@ -33,7 +33,8 @@ func greensOn(l *store.Loop, s loop.State, at loop.Checkpoint) greens {
 	}
 	sum := sha256.Sum256([]byte(strings.Join([]string{at.Tree, at.Submodules, s.Pins.Protected, s.Pins.List}, "\n")))
 	known := greens{name: "green-" + hex.EncodeToString(sum[:12])}
-	if file, err := folder.Folder(l.ReportsDir()).Read(known.name); err == nil && json.Unmarshal(file.Data, &known) != nil {
+	file, err := folder.Folder(l.ReportsDir()).Read(known.name)
+	if err == nil && json.Unmarshal(file.Data, &known) != nil {
 		return greens{name: known.name}
 	}
 	return known

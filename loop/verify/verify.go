@@ -5,7 +5,6 @@ package verify
 
 import (
 	"context"
-	"time"
 
 	"ralph/loop"
 	"ralph/loop/gate"
@@ -19,8 +18,9 @@ type Verifier struct {
 	Loop      *store.Loop
 	Trusted   *protect.Trusted
 	Checkouts workspace.Checkouts
-	Crowd     *Crowd
-	Tally     *Tally
+	// Crowd is nil for a loop with one worker, and Tally if no time is to be counted.
+	Crowd *Crowd
+	Tally *Tally
 }
 
 // Base checks a tree that no agent is answerable for, outside any iteration.
@@ -38,7 +38,9 @@ func (v Verifier) BaseOf(ctx context.Context, s loop.State, at loop.Checkpoint) 
 }
 
 // measure runs the gates that are due at a time on a tree, unless they are known to pass there.
-func (v Verifier) measure(ctx context.Context, s loop.State, at loop.Checkpoint, when loop.When) ([]loop.GateResult, error) {
+func (v Verifier) measure(
+	ctx context.Context, s loop.State, at loop.Checkpoint, when loop.When,
+) ([]loop.GateResult, error) {
 	r := v.in(nil, s, outsideTurn(s))
 	r.when = when
 	due, err := r.due()
@@ -94,7 +96,8 @@ type runner struct {
 
 func (v Verifier) in(ws workspace.Workspace, s loop.State, t loop.Turn) runner {
 	return runner{
-		loop: v.Loop, trusted: v.Trusted, state: s, turn: t, ws: ws, when: loop.WhenClaim, tally: v.Tally, crowd: v.Crowd,
+		loop: v.Loop, trusted: v.Trusted, state: s, turn: t, ws: ws,
+		when: loop.WhenClaim, tally: v.Tally, crowd: v.Crowd,
 	}
 }
 
@@ -102,61 +105,6 @@ func (v Verifier) in(ws workspace.Workspace, s loop.State, t loop.Turn) runner {
 func (v Verifier) take(ctx context.Context, s loop.State, t loop.Turn, at loop.Checkpoint) (runner, func(), error) {
 	ws, release, err := v.Checkouts.Take(ctx, t.Worker, at)
 	return v.in(ws, s, t), release, err
-}
-
-// takeAlone is take for runs that no other may disturb, because a red result is taken at its word.
-func (v Verifier) takeAlone(ctx context.Context, s loop.State, t loop.Turn, at loop.Checkpoint) (runner, func(), error) {
-	r, release, err := v.take(ctx, s, t, at)
-	if err != nil {
-		return r, nil, err
-	}
-	leave, err := r.clearCrowd(ctx)
-	if err != nil {
-		release()
-		return r, nil, err
-	}
-	return r, func() {
-		leave()
-		release()
-	}, nil
-}
-
-// clearCrowd gives the runner the machine to itself, until leave is called.
-func (r *runner) clearCrowd(ctx context.Context) (leave func(), err error) {
-	ctx, stop := r.watch(ctx)
-	defer stop()
-	crowd := r.crowd
-	r.crowd = nil
-	defer r.countWait(crowd, time.Now())
-	return crowd.Clear(ctx)
-}
-
-// joinCrowd waits until a gate may run beside others.
-func (r runner) joinCrowd(ctx context.Context) (leave func(), err error) {
-	defer r.countWait(r.crowd, time.Now())
-	return r.crowd.join(ctx)
-}
-
-func (r runner) countWait(crowd *Crowd, since time.Time) {
-	if crowd != nil {
-		r.tally.Add(loop.Effort{Queue: time.Since(since)})
-	}
-}
-
-func (r runner) countRun(result loop.GateResult) {
-	if run := (loop.Runs{Count: 1, Wall: result.Wall}); r.isTrial {
-		r.tally.Add(loop.Effort{Proof: run})
-	} else {
-		r.tally.Add(loop.Effort{Gates: run})
-	}
-}
-
-// watch returns a context that ends once the runner's results are of no use.
-func (r runner) watch(ctx context.Context) (context.Context, context.CancelFunc) {
-	if r.place == nil {
-		return ctx, func() {}
-	}
-	return r.place.Watch(ctx)
 }
 
 // isInProject reports whether the workspace is the user's own folder, whose files are not the runner's to change.

@@ -84,7 +84,7 @@ type Place interface {
 // Check runs the gates on a clean checkout of the candidate.
 func (v Verifier) Check(ctx context.Context, w Work) (Result, error) { return v.CheckAt(ctx, w, nil) }
 
-// CheckAt is Check for work that has a place in the queue. The gates start at once, while those of its base may still run.
+// CheckAt is Check for work that has a place in the queue. The gates do not wait for those of its base.
 func (v Verifier) CheckAt(ctx context.Context, w Work, place Place) (Result, error) {
 	c := &candidateCheck{Work: w, verifier: v, place: place}
 	result, err := c.check(ctx)
@@ -104,7 +104,9 @@ func (c *candidateCheck) check(ctx context.Context) (result Result, err error) {
 	if err != nil {
 		return result, err
 	}
-	known := greensOn(v.Loop, w.State, loop.Checkpoint{Tree: cmp.Or(w.Files, w.Candidate.Tree), Submodules: w.Candidate.Submodules})
+	files := w.Candidate
+	files.Tree = cmp.Or(w.Files, files.Tree)
+	known := greensOn(v.Loop, w.State, files)
 	if gates, ok := known.recall(due); ok && (!w.IsClaim || len(w.Task.Inspections) == 0) {
 		after := workspace.Snapshot{Checkpoint: w.Candidate, Untracked: known.Untracked}
 		return Result{Gates: gates, After: after, greens: known.name}, c.awaitStandard(ctx)
@@ -222,7 +224,8 @@ func (v Verifier) judgeByOldGates(ctx context.Context, w Work, gates []loop.Gate
 	return broken, nil
 }
 
-// candidateCheck is the gates' runs in one checkout of a candidate.
+// candidateCheck is the gates' runs in one checkout of a candidate. The methods that take it by value change the
+// runner only for their own runs.
 type candidateCheck struct {
 	Work
 	verifier Verifier
@@ -233,7 +236,9 @@ type candidateCheck struct {
 }
 
 // runAll installs the dependencies and runs the gates, apart from those of known whose run still stands.
-func (c candidateCheck) runAll(ctx context.Context, occasion workspace.Occasion, known greens) ([]loop.GateResult, error) {
+func (c candidateCheck) runAll(
+	ctx context.Context, occasion workspace.Occasion, known greens,
+) ([]loop.GateResult, error) {
 	failure, err := c.checkout.ws.Install(ctx, occasion)
 	if err != nil {
 		return nil, err

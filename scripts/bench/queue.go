@@ -104,7 +104,7 @@ func (s shift) byRalphy(l *lab, workers int) outcome {
 		}
 		p.write("tasks.yaml", "tasks:\n"+list.String())
 		p.write(".ralphy/config.yaml", "project:\n  name: bench\ncommands:\n  test: "+gate+"\n")
-		return []string{"ralphy", "--yaml", "tasks.yaml", "--parallel", "--max-parallel", strconv.Itoa(workers), "--no-browser"}
+		return strings.Fields(fmt.Sprint("ralphy --yaml tasks.yaml --no-browser --parallel --max-parallel ", workers))
 	}
 	const number = `N=$(sed -n 's/^TASK: Build part //p' | head -n 1); `
 	p, result := s.take(l, listed, number+s.work()+`git add part-$N.txt; git commit -qm "Build part $N"`)
@@ -169,13 +169,16 @@ func queueRow(name, what string, s shift, workers int, t target) row {
 	}
 	r := row{name: name, what: what, unit: "s", rounds: 1, target: t, ralph: timed("ralph", s.byRalph, workers)}
 	serial := side{name: "one worker", trial: timed("one worker", s.byRalph, 1)}
-	bound := side{name: "lower bound", trial: func(*lab) probe { return func() float64 { return s.lowerBound(workers) } }}
+	bound := side{name: "lower bound", trial: func(*lab) probe {
+		return func() float64 { return s.lowerBound(workers) }
+	}}
 	if r.floor, r.others = serial, []side{bound}; isGraph {
 		r.floor, r.others = bound, []side{serial}
 	}
 	// ralphy knows no dependencies between single tasks, and has no proof.
 	if !s.proven && !isGraph {
-		r.others = append(r.others, side{name: ralphy.name, needs: ralphy.name, trial: timed(ralphy.name, s.byRalphy, workers)})
+		peer := side{name: ralphy.name, needs: ralphy.name, trial: timed(ralphy.name, s.byRalphy, workers)}
+		r.others = append(r.others, peer)
 	}
 	return r
 }

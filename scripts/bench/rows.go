@@ -51,11 +51,13 @@ func rows() []row {
 	)
 	return []row{
 		queueRow("queue", "16 tasks of 4 s, a gate of 2 s, 8 workers", shift{tasks: independent(16)}, 8, sooner(5.5)),
-		queueRow("queue-proof", "The same, with new tests and a critic", shift{tasks: independent(16), proven: true}, 8, target{}),
+		queueRow("queue-proof", "The same, with new tests and a critic",
+			shift{tasks: independent(16), proven: true}, 8, target{}),
 		queueRow("queue-red", "One task in eight breaks the gate beside another",
 			shift{tasks: independent(16), breaksEvery: 8}, 8, sooner(3.5)),
 		queueRow("queue-64", "64 tasks, 16 workers", shift{tasks: independent(64)}, 16, sooner(10)),
-		queueRow("queue-graph", "32 tasks with random dependencies, 8 workers", shift{tasks: randomGraph(32, 1)}, 8, within(1.25)),
+		queueRow("queue-graph", "32 tasks with random dependencies, 8 workers",
+			shift{tasks: randomGraph(32, 1)}, 8, within(1.25)),
 
 		{name: "version", what: "`version`", unit: "ms", rounds: many, ralph: version.trial,
 			floor: side{name: "`sh -c :`", trial: script(":")}, others: each(startUp, ralphCLI, ralphex)},

@@ -112,7 +112,8 @@ func (all *Checkouts) next(ctx context.Context, worker int) (*Copy, error) {
 	if len(all.free) > 0 {
 		i := slices.IndexFunc(all.free, func(c *Copy) bool { return c.spec.Worker == worker })
 		if i < 0 {
-			i = max(slices.IndexFunc(all.free, func(c *Copy) bool { return c.checked == 0 || all.landed[c.checked] }), 0)
+			isClean := func(c *Copy) bool { return c.checked == 0 || all.landed[c.checked] }
+			i = max(slices.IndexFunc(all.free, isClean), 0)
 		}
 		c := all.free[i]
 		all.free = slices.Delete(all.free, i, i+1)

@@ -66,6 +66,7 @@ func differences(a, b loop.Contract) []string {
 	for name, same := range map[string]bool{
 		"gates": slices.Equal(a.Gates, b.Gates), "agent": reflect.DeepEqual(a.Agents, b.Agents), "critic": a.Critic == b.Critic,
 		"access": a.Permissions.Access == b.Permissions.Access, "promise": a.Promise == b.Promise, "workers": a.Workers() == b.Workers(),
+		"window":             a.Parallel.Window == b.Parallel.Window,
 		"choice of --follow": a.Goal.Follow == b.Goal.Follow,
 		"workspace":          a.InWorktrees() == b.InWorktrees(),
 		"git settings":       a.SCM.Commit == b.SCM.Commit && a.SCM.Push == b.SCM.Push && a.SCM.PullRequest == b.SCM.PullRequest && a.SCM.Branch == b.SCM.Branch,

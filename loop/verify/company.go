@@ -1,0 +1,67 @@
+package verify
+
+import (
+	"context"
+	"time"
+
+	"ralph/loop"
+)
+
+// This file has a runner share the machine with the other workers' runners.
+
+// takeAlone is take for runs that no other may disturb, because a red result is taken at its word.
+func (v Verifier) takeAlone(
+	ctx context.Context, s loop.State, t loop.Turn, at loop.Checkpoint,
+) (runner, func(), error) {
+	r, release, err := v.take(ctx, s, t, at)
+	if err != nil {
+		return r, nil, err
+	}
+	leave, err := r.clearCrowd(ctx)
+	if err != nil {
+		release()
+		return r, nil, err
+	}
+	return r, func() {
+		leave()
+		release()
+	}, nil
+}
+
+// clearCrowd gives the runner the machine to itself, until leave is called.
+func (r *runner) clearCrowd(ctx context.Context) (leave func(), err error) {
+	ctx, stop := r.watch(ctx)
+	defer stop()
+	crowd := r.crowd
+	r.crowd = nil
+	defer r.countWait(crowd, time.Now())
+	return crowd.Clear(ctx)
+}
+
+// joinCrowd waits until a gate may run beside others.
+func (r runner) joinCrowd(ctx context.Context) (leave func(), err error) {
+	defer r.countWait(r.crowd, time.Now())
+	return r.crowd.join(ctx)
+}
+
+func (r runner) countWait(crowd *Crowd, since time.Time) {
+	if crowd != nil {
+		r.tally.Add(loop.Effort{Queue: time.Since(since)})
+	}
+}
+
+func (r runner) countRun(result loop.GateResult) {
+	if run := (loop.Runs{Count: 1, Wall: result.Wall}); r.isTrial {
+		r.tally.Add(loop.Effort{Proof: run})
+	} else {
+		r.tally.Add(loop.Effort{Gates: run})
+	}
+}
+
+// watch returns a context that ends once the runner's results are of no use.
+func (r runner) watch(ctx context.Context) (context.Context, context.CancelFunc) {
+	if r.place == nil {
+		return ctx, func() {}
+	}
+	return r.place.Watch(ctx)
+}
