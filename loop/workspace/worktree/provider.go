@@ -49,7 +49,7 @@ func (c *Copy) holds(job loop.Job) bool {
 }
 
 // isFresh reports whether the copy has yet to get its first job.
-func (c *Copy) isFresh() bool { return !c.exists() || c.isUnused }
+func (c *Copy) isFresh() bool { return !c.exists() || c.record.Unused }
 
 // movedWork returns the job's work if it has been moved onto a newer tree since the copy held it.
 func (c *Copy) movedWork(job loop.Job) (loop.Checkpoint, bool) {
@@ -101,9 +101,9 @@ func (p *Provider) Prepare(ctx context.Context, workers int, at loop.Checkpoint)
 	var isStopped atomic.Bool
 	making.Go(func() {
 		for worker := 0; worker < workers && !isStopped.Load(); worker++ {
-			if c, err := p.open(ctx, worker); err == nil && !c.exists() {
-				c.isUnused = c.Reset(ctx, at) == nil
-				c.record.InstalledFor = at.Tree
+			if c, err := p.open(ctx, worker); err == nil && !c.exists() && c.Reset(ctx, at) == nil {
+				c.record.Unused, c.record.InstalledFor = true, at.Tree
+				_ = c.save() // Open saves it again
 			}
 		}
 	})
@@ -144,7 +144,7 @@ func (p *Provider) Open(ctx context.Context, worker int) (workspace.Workspace, e
 		return nil, err
 	}
 	if isNew {
-		c.isUnused = false
+		c.record.Unused = false
 		c.record.Ready = time.Now() // what the set-up has written is no agent's
 	}
 	c.record.Job, c.scan = &jobLabel{Task: job.Task, Base: job.Base, Resumed: resumed}, nil

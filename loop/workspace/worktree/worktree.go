@@ -56,9 +56,7 @@ type Copy struct {
 	scan *repo.Scan
 	// checked is the turn whose work has last run in a checkout, or zero.
 	checked int
-	// isUnused says that the copy was made ahead of time, and has had no job yet.
-	isUnused bool
-	built    workspace.Built
+	built   workspace.Built
 }
 
 // record is what ralph remembers of a copy between processes.
@@ -69,6 +67,8 @@ type record struct {
 	At *loop.Checkpoint `json:"at,omitempty"`
 	// Written is when that Reset ended.
 	Written time.Time `json:"written,omitzero"`
+	// Unused says that the copy was made ahead of time, and has had no job yet.
+	Unused bool `json:"unused,omitempty"`
 	// Job names the job whose work the copy holds.
 	Job *jobLabel `json:"job,omitempty"`
 	// InstalledFor is the tree whose dependencies the copy has, and Incomplete says that some may be missing.
