@@ -51,7 +51,7 @@ func runEndGates(
 	if g, _ := s.Contract.Gate(red.Command); g.When != loop.WhenEnd {
 		return gates, nil, nil
 	}
-	steps, err := stepsSinceGreen(p.loop, red.Command)
+	steps, err := stepsSinceGreen(p.loop, red.Command, s.Tree)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -74,7 +74,8 @@ type steps struct {
 }
 
 // stepsSinceGreen returns the loop's trees since the last on which a gate has passed, or else since the start.
-func stepsSinceGreen(l *store.Loop, command string) (steps, error) {
+// The last is the present one.
+func stepsSinceGreen(l *store.Loop, command string, present loop.Checkpoint) (steps, error) {
 	var all steps
 	hasPassed := func(g loop.GateResult) bool { return g.Command == command && g.Passed }
 	add := func(tree loop.Checkpoint, task string, gates []loop.GateResult) {
@@ -97,5 +98,6 @@ func stepsSinceGreen(l *store.Loop, command string) (steps, error) {
 			add(e.Checked.Tree, "", e.Checked.Gates)
 		}
 	}
+	add(present, "", nil)
 	return all, nil
 }
