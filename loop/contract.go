@@ -73,6 +73,10 @@ type Goal struct {
 	Prompt string `json:"prompt,omitempty"`
 	List   string `json:"list,omitempty"`
 	Group  string `json:"group,omitempty"`
+	// Issues names those that ralph makes the List from.
+	Issues Issues `json:"issues,omitzero"`
+	// Fixes is the id of the loop whose pull request this one mends.
+	Fixes string `json:"fixes,omitempty"`
 	// Follow says that the loop waits for new tasks when its list is done.
 	Follow bool `json:"follow,omitempty"`
 	// Aim is the text of --goal.
@@ -85,6 +89,17 @@ type Goal struct {
 	Since string `json:"since,omitempty"`
 	// Dir is the folder that the agent and the gates run in; empty is the root.
 	Dir string `json:"dir,omitempty"`
+}
+
+// ListName names the list for a person.
+func (g Goal) ListName() string {
+	switch {
+	case !g.Issues.IsZero():
+		return g.Issues.String()
+	case g.Fixes != "":
+		return "the findings on the pull request of loop " + g.Fixes
+	}
+	return g.List
 }
 
 // SameWork reports whether two loops with these goals would do the same tasks.
@@ -233,10 +248,15 @@ type SCM struct {
 	// Branch is created, or switched to, when the loop starts.
 	Branch      string `json:"branch,omitempty"`
 	PullRequest bool   `json:"pull_request,omitempty"`
+	// EachTask asks for a pull request for each task.
+	EachTask bool `json:"pull_request_each,omitempty"`
 	// Tasks are subcommands of Command that run after every iteration with green gates.
 	Command string   `json:"command,omitempty"`
 	Tasks   []string `json:"tasks,omitempty"`
 }
+
+// Proposes reports whether the loop opens any pull request.
+func (scm SCM) Proposes() bool { return scm.PullRequest || scm.EachTask }
 
 // IsGit reports whether Tasks are git's own, so that ralph makes their commit and push itself.
 func (scm SCM) IsGit() bool { return scm.Command == "" || scm.Command == "git" }

@@ -206,6 +206,8 @@ type Turn struct {
 	Worker    int    `json:"worker"`
 	Task      string `json:"task"`
 	Title     string `json:"title"`
+	// Issue is that of the task.
+	Issue int `json:"issue,omitempty"`
 	// Agent indexes Contract.Agents.
 	Agent  int    `json:"agent"`
 	Budget Budget `json:"budget,omitzero"`
@@ -351,6 +353,8 @@ type Note struct {
 	Warning bool   `json:"warning,omitempty"`
 	// Task is set for a note that no longer holds once that task has landed.
 	Task string `json:"task,omitempty"`
+	// Branched is set if a task has got a branch of its own.
+	Branched *TaskBranch `json:"branched,omitempty"`
 	// Traffic is what a sandbox sent, and was refused, since the last such note. It needs no Text.
 	Traffic []HostUse `json:"traffic,omitempty"`
 	// Effort is ralph's since the last such note. It needs no Text either.

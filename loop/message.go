@@ -47,6 +47,10 @@ func (j Judgement) CommitMessage() string {
 	if subject == "" {
 		subject = subjectFor(j.Turn)
 	}
+	if j.Turn.Issue != 0 {
+		subject = ClosingNothing(subject)
+		body = []string{strings.TrimSpace(strings.Join(body, "\n")), "", Closes(j.Turn.Issue)}
+	}
 	var trailers []string
 	if !IsSynthetic(j.Turn.Task) {
 		trailers = append(trailers, "Ralph-Task: "+Headline(j.Turn.Task))

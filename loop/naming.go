@@ -9,6 +9,9 @@ import (
 // FilesToChange lists the single files that a task asks to have changed: those among its Files and Only, and those that
 // its title names as the object of an edit. "Add a lint step to check.sh" names one, and "Make check.sh pass" does not.
 func (t Task) FilesToChange() []string {
+	if t.Issue != 0 { // other people have written it
+		return nil
+	}
 	var names []string
 	for _, name := range slices.Concat(t.Files, t.Only, editedInTitle(t.Title)) {
 		if !strings.ContainsAny(name, "*?") && !strings.HasSuffix(name, "/") {

@@ -269,7 +269,7 @@ func (s State) begin(at Situation, task Task) Step {
 	agent, _ := s.FreeAgent(RoleWorker, at.Now)
 	turn := Turn{
 		Seq: s.Turns + 1, Iteration: s.Iteration, Worker: at.Worker, Task: task.ID, Title: task.Title,
-		Agent: agent, Budget: budget, Notes: w.Notes, Brief: w.Brief,
+		Issue: task.Issue, Agent: agent, Budget: budget, Notes: w.Notes, Brief: w.Brief,
 	}
 	if task.ID != ReviewTask {
 		turn.Iteration++

@@ -60,7 +60,7 @@ func (s State) Summary(now time.Time) Summary {
 		sum.State, sum.Reason, sum.WaitUntil = StatusWaiting, hold.Reason(), hold.Until
 	} else if s.WaitsForTasks() {
 		sum.State, sum.WaitUntil = StatusWaiting, s.followsUntil()
-		sum.Reason = "for new tasks in " + s.Contract.Goal.List
+		sum.Reason = "for new tasks in " + s.Contract.Goal.ListName()
 	} else if s.Status == StatusRunning && s.Request != "" {
 		sum.Reason = string(s.Request) + " requested"
 	}

@@ -12,6 +12,8 @@ type Task struct {
 	// gives no id has one made from its title.
 	ID    string `json:"id"`
 	Title string `json:"title"`
+	// Issue is the number of the issue on GitHub that the task was made from, if it was.
+	Issue int `json:"issue,omitempty"`
 	// Body is what the agent needs beyond the title: description, criteria, steps.
 	Body string `json:"-"`
 	// Criteria are the task's acceptance criteria, one each. Body has them too.

@@ -64,6 +64,7 @@ func (c call) draft(ctx context.Context, args startArgs) (draft.Draft, error) {
 		return draft.Draft{}, err
 	}
 	request := draft.Request{Driver: loop.DriverSelf, Prompt: args.Prompt, List: args.Tasks, Gates: args.Gates}
+	request.Issues = loop.IssuesOf(args.Issues, args.IssueLabel)
 	if args.Mode == modeBackground {
 		request.Driver, request.Background = loop.DriverRunner, true
 		request.Sandboxed = args.Sandbox == nil || *args.Sandbox

@@ -108,6 +108,8 @@ type loopArgs struct {
 type startArgs struct {
 	Prompt        string   `json:"prompt,omitempty" jsonschema:"The task, and how to tell that it is done. Give this or tasks."`
 	Tasks         string   `json:"tasks,omitempty" jsonschema:"Path of a task list in the project. With no prompt either: the project's own list."`
+	Issues        []int    `json:"issues,omitempty" jsonschema:"GitHub issues to do."`
+	IssueLabel    string   `json:"issue_label,omitempty" jsonschema:"Do the open GitHub issues with this label."`
 	Mode          string   `json:"mode,omitempty" jsonschema:"Who does the work: you (self, the default) or ralph's agents (background)."`
 	Gates         []string `json:"gates,omitempty" jsonschema:"Shell commands that must exit 0, added to the project's own."`
 	MaxIterations *int     `json:"max_iterations,omitempty" jsonschema:"Default: 20 for a prompt, 50 for a list. 0 is unlimited."`

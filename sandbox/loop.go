@@ -116,10 +116,11 @@ func (s *Sandbox) Take(ctx context.Context, p *control.Project, d draft.Draft, f
 
 // withoutProjectsPush takes out of scm what only the project has asked the host to publish, and reports whether it had.
 func withoutProjectsPush(scm *loop.SCM, settings config.Settings) bool {
-	wouldPush, wouldOpen := scm.Pushes(), scm.PullRequest
+	wouldPush, wouldOpen := scm.Pushes(), scm.Proposes()
 	scm.Push = scm.Push && !settings.FromProject(config.KeyPush)
 	scm.PullRequest = scm.PullRequest && !settings.FromProject(config.KeyPullRequest)
-	return wouldPush && !scm.Push || wouldOpen && !scm.PullRequest
+	scm.EachTask = scm.EachTask && !settings.FromProject(config.KeyEachTask)
+	return wouldPush && !scm.Push || wouldOpen && !scm.Proposes()
 }
 
 // check finds what it can of the reasons why a loop could not run, without making a container.

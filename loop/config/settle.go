@@ -152,6 +152,9 @@ func (d *draft) settleSCM() error {
 		d.exclusive(KeyPush, &scm.Push, keySkipPush, &d.SkipPush),
 		d.exclusive(KeyPullRequest, &scm.PullRequest, keySkipPush, &d.SkipPush),
 		d.exclusive(KeyPullRequest, &scm.PullRequest, KeyCommit, &uncommitted),
+		d.exclusive(KeyEachTask, &scm.EachTask, KeyPullRequest, &scm.PullRequest),
+		d.exclusive(KeyEachTask, &scm.EachTask, keySkipPush, &d.SkipPush),
+		d.exclusive(KeyEachTask, &scm.EachTask, KeyCommit, &uncommitted),
 	); err != nil {
 		return err
 	}

@@ -28,6 +28,7 @@ const (
 	KeyCriticAgent   Key = "loop.critic_agent"
 	KeyCommit        Key = "scm.commit"
 	KeyPush          Key = "scm.push"
+	KeyEachTask      Key = "scm.pullRequestEach"
 	KeyPullRequest   Key = "scm.pullRequest"
 	KeyWorkers       Key = "parallel.workers"
 	KeyWebhook       Key = "notify.webhook"
@@ -158,7 +159,7 @@ func limitRows(l *loop.Limits) []row {
 			"like failures in a row that set a task aside (default: 3)"},
 		{keyLimitWait, "rate-limit-wait", one(&l.LimitWait, period),
 			"first wait after a rate limit that names no time (default: 2m)"},
-		{keyPoll, "poll-interval", one(&l.Poll, period), "how often `--follow` looks at the list (default: 1s)"},
+		{keyPoll, "poll-interval", one(&l.Poll, period), "time between looks at a list (1s) or GitHub (1m)"},
 		{keyNetworkRetry, "network-retry", one(&l.NetworkRetry, period), "first wait after an outage"},
 		{keyNetworkMax, "network-max", one(&l.NetworkMax, period), "longest wait after an outage"},
 	}
@@ -213,6 +214,7 @@ func (d *draft) scmRows() []row {
 		{KeyPush, "push", one(&s.Push, boolean), "push after each commit"},
 		{keySkipPush, "skip-push", one(&d.SkipPush, boolean), "never push, not even in `ralph build`"},
 		{KeyPullRequest, "pr", one(&s.PullRequest, boolean), "at the end, push and open a pull request with gh"},
+		{KeyEachTask, "pr-each", one(&s.EachTask, boolean), "open a pull request for each task"},
 		{"scm.command", "", one(&s.Command, command), "program that runs scm.tasks"},
 		{"scm.tasks", "", list(&s.Tasks, command), "its subcommands to run after green gates"},
 	}

@@ -146,9 +146,15 @@ func startingTree(ctx context.Context, p *parts, s loop.State) (loop.Checkpoint,
 	if err != nil {
 		return at, err
 	}
+	branch := s.Branch
+	if s.Contract.Goal.Fixes != "" {
+		branch = s.Contract.SCM.Branch
+	} else if s.Contract.KeepsOwnBranch() {
+		branch = ""
+	}
 	// A branch that the user has not checked out may be at a commit that their uncommitted changes do not fit.
-	if s.Contract.InWorktrees() && s.Branch != "" && !s.Contract.KeepsOwnBranch() {
-		if tip := p.git.Resolve(ctx, "refs/heads/"+s.Branch); tip != "" && tip != at.Head {
+	if s.Contract.InWorktrees() && branch != "" {
+		if tip := p.git.Resolve(ctx, "refs/heads/"+branch); tip != "" && tip != at.Head {
 			return repo.Clean(tip), nil
 		}
 	}

@@ -29,7 +29,7 @@ type follower struct {
 // tasks. Otherwise it returns nil. While nothing changes, it costs one stat for each of the list's files.
 func (l *Loop) editedList(ctx context.Context, worker int) ([]loop.Task, error) {
 	s, err := l.State()
-	if err != nil || worker > 0 || !s.WaitsForTasks() {
+	if err != nil || worker > 0 || !s.WaitsForTasks() || loop.IsImported(s.Contract.Goal.List) {
 		return nil, err
 	}
 	f, now := &l.follower, time.Now()

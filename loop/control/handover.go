@@ -69,6 +69,9 @@ func acceptTrustedFiles(ctx context.Context, p *parts) error {
 	if err != nil {
 		return err
 	}
+	if err := restoreImported(p.loop, good); err != nil {
+		return err
+	}
 	project, found, shown := p.project.Files(), good, ""
 	isShown := !s.Contract.InWorktrees() || p.queue.ShowsList(ctx, s, good)
 	if users := (protect.UserCopy{Trusted: p.trusted}); !isShown && s.Contract.KeepsOwnBranch() && users.IsEdited(s) {

@@ -22,7 +22,8 @@ func (p *Project) predecessor(goal loop.Goal) (*Loop, loop.State) {
 		l := p.newLoop(p.Unshared(id))
 		s, err := l.State()
 		goal.Follow = s.Contract.Goal.Follow // the work is the same either way
-		if err != nil || s.Contract.Goal != goal {
+		isSameImport := loop.IsImported(goal.List) && s.Contract.Goal.List == goal.List
+		if err != nil || s.Contract.Goal != goal && !isSameImport {
 			continue
 		}
 		if s, err := l.Status(); err == nil {

@@ -39,6 +39,9 @@ type Loop struct {
 	onErrand bool
 
 	follower follower
+	stacker  stacker
+	// github is set while a runner drives a loop that has anything to do there.
+	github *attendant
 }
 
 func (p *Project) newLoop(stored *store.Loop) *Loop {

@@ -2,30 +2,84 @@ package control
 
 import (
 	"context"
+	"sync"
+	"sync/atomic"
 
 	"ralph/loop"
 	"ralph/loop/pull"
+	"ralph/loop/report"
 )
 
 // PullRequest is one that ralph has opened or updated.
 type PullRequest = pull.Result
 
 // PullRequest pushes the loop's work, and opens its pull request or updates the one that is open.
+// For a loop that has mended another's pull request, it is that one.
 func (l *Loop) PullRequest(ctx context.Context) (PullRequest, error) {
-	if err := l.project.CheckMayPublish(); err != nil {
+	l, err := proposer(l)
+	if err != nil {
 		return PullRequest{}, err
 	}
-	account, err := l.Report()
+	account, err := accountToPublish(l)
 	if err != nil {
 		return PullRequest{}, err
 	}
 	return pull.Open(ctx, l.Loop, account)
 }
 
-// CheckMayPublish returns an error if the caller is an agent of a loop.
-func (p *Project) CheckMayPublish() error {
-	if p.Options.Getenv("RALPH_LOOP_ID") != "" {
-		return loop.Problemf("an agent of a loop cannot publish work").Fix("leave that to the person who started it")
+// accountToPublish is the loop's report, unless the caller may not publish.
+func accountToPublish(l *Loop) (report.Report, error) {
+	if err := refuseAgent(l.project, "publish work"); err != nil {
+		return report.Report{}, err
 	}
-	return nil
+	return l.Report()
+}
+
+// proposer returns the loop whose pull request has l's work.
+func proposer(l *Loop) (*Loop, error) {
+	s, err := l.State()
+	if err != nil || s.Contract.Goal.Fixes == "" {
+		return l, err
+	}
+	return l.project.Loop(s.Contract.Goal.Fixes)
+}
+
+// stacker gives each task a branch of its own, in a loop that is to open a pull request for each.
+type stacker struct {
+	mu sync.Mutex
+	// head is the loop's commit up to which that is done.
+	head string
+	// made counts the branches that this process has made or moved.
+	made atomic.Int64
+}
+
+// catchUp returns once all the work that has landed in s has its branch, so that no worker ends the loop before.
+func (st *stacker) catchUp(ctx context.Context, l *Loop, s loop.State, worker int) error {
+	if !s.Contract.SCM.EachTask || s.Tree.Head == s.Origin.Head {
+		return nil
+	}
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	if st.head == s.Tree.Head {
+		return nil
+	}
+	p, err := l.parts(ctx, s)
+	if err != nil {
+		return err
+	}
+	return patiently(ctx, l.Loop, func() error {
+		s, files, err := l.trusted.Current()
+		if err != nil {
+			return err
+		}
+		check := func(ctx context.Context, task, commit string) ([]loop.GateResult, error) {
+			return p.verifier.Alone(ctx, s, worker, task, commit)
+		}
+		made, err := pull.Split(ctx, l.Loop, files, check)
+		st.made.Add(int64(made))
+		if err == nil {
+			st.head = s.Tree.Head
+		}
+		return err
+	})
 }

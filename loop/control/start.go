@@ -16,9 +16,15 @@ import (
 	"ralph/loop/workspace/worktree"
 )
 
-// Draft works out the contract of a new loop, and checks that it can be kept. It changes nothing.
+// Draft works out the contract of a new loop, and checks that it can be kept. It changes nothing but ralph's
+// own copy of the issues that are asked for.
 func (p *Project) Draft(ctx context.Context, settings config.Settings, request draft.Request) (draft.Draft, error) {
+	warnings, err := importIssues(ctx, p, settings, &request)
+	if err != nil {
+		return draft.Draft{}, err
+	}
 	d, err := draft.New(ctx, p.Project, settings, request)
+	d.Warnings = append(warnings, d.Warnings...)
 	askedFor := request.Workspace != "" || d.Contract.Workers() > 1
 	if err != nil || askedFor || !d.Contract.InWorktrees() {
 		return d, err
@@ -229,6 +235,9 @@ func chooseBranch(ctx context.Context, l *Loop, git *repo.Repo, d draft.Draft) (
 		return scm.Branch, nil
 	}
 	current, wanted := git.Branch(ctx), scm.Branch
+	if wanted == "" && scm.EachTask {
+		wanted = "ralph/" + l.ID
+	}
 	if wanted == "" && scm.PullRequest {
 		if main, _ := git.Branches().Default(ctx); current == main || current == "" || repo.IsShared(current) {
 			wanted = "ralph/" + l.ID

@@ -24,6 +24,12 @@ func (l *Loop) Step(ctx context.Context, worker, last int) (loop.Step, error) {
 		if err != nil {
 			return step, err
 		}
+		if err := l.stacker.catchUp(ctx, l, s, worker); err != nil {
+			return step, err
+		}
+		if step.Do == loop.Finish && l.github.conclude(ctx, s.Turns, step.End) {
+			continue // an answer may have come
+		}
 		if step.Do == loop.Idle || step.Do == loop.Finish {
 			return step, nil
 		}

@@ -63,6 +63,9 @@ func (p *Project) Tasks(name, path, group string) (TaskList, error) {
 // and while its ticks are on a branch that the user's checkout lacks.
 func (list TaskList) isTrusted() bool {
 	s := list.state
+	if loop.IsImported(list.Path) || s.Contract.SCM.EachTask {
+		return list.loop != nil
+	}
 	return list.loop != nil && (s.Status == loop.StatusRunning || list.Path == "" || s.Contract.KeepsOwnBranch() || s.Unmerged != "")
 }
 

@@ -31,6 +31,9 @@ type Request struct {
 	List, Group string
 	// Base, if it is set, names what a review compares the work with.
 	Base string
+	// Issues names those that are the tasks. Fresh says that the loop is to be a new one, whatever came before.
+	Issues loop.Issues
+	Fresh  bool
 	// Follow asks the loop to wait for new tasks when its list is done.
 	Follow bool
 	// Gates are added to the project's.

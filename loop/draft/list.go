@@ -24,7 +24,7 @@ func (d *drafter) follow(context.Context) error {
 	case c.Goal.List == "":
 		return loop.Problemf("--follow waits for new tasks in a list, and a prompt has none").
 			Fix("name a list with %s", loop.TermTasks)
-	case c.Sandboxed:
+	case c.Sandboxed && c.Goal.Issues.IsZero():
 		return loop.Problemf("a sandboxed loop cannot follow your list").
 			Fix("leave out --follow, and run the same command again when there are new tasks")
 	}
@@ -85,7 +85,7 @@ func (d *drafter) listGoal() (err error) {
 		}
 	}
 	isNamed := name != "" || d.request.Group != "" || d.Settings.PRD.Path != ""
-	goal.Group, goal.Follow = d.request.Group, d.request.Follow
+	goal.Group, goal.Follow, goal.Issues = d.request.Group, d.request.Follow, d.request.Issues
 	if goal.List, err = FindList(d.root, d.Settings, name, goal.Group); err != nil {
 		if goal.Preset == loop.PresetBuild && name == "" {
 			return plan.ErrNoPlan
@@ -97,7 +97,9 @@ func (d *drafter) listGoal() (err error) {
 	}
 	d.list, err = tasks.Open(d.root, goal.List, goal.Group)
 	if errors.Is(err, tasks.ErrEmpty) && goal.Follow {
-		d.warn("The loop begins by waiting. %v.", err)
+		if goal.Issues.IsZero() {
+			d.warn("The loop begins by waiting. %v.", err)
+		}
 		d.list, err = tasks.OpenFor(d.root, *goal)
 	}
 	if errors.Is(err, fs.ErrNotExist) && !d.root.Has(goal.List) {

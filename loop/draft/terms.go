@@ -112,7 +112,7 @@ func (d *drafter) scm(ctx context.Context) error {
 	case c.Goal.Preset.WritesDocument():
 		*scm = loop.SCM{}
 		return nil
-	case !inRepo && (c.Workers() > 1 || scm.PullRequest || scm.Push || scm.Branch != ""):
+	case !inRepo && (c.Workers() > 1 || scm.Proposes() || scm.Push || scm.Branch != ""):
 		return loop.Problemf("%s, --branch, --push and --pr need a git repository", loop.TermParallel).
 			Fix("run `git init` and commit first")
 	case !inRepo:
@@ -129,14 +129,14 @@ func (d *drafter) scm(ctx context.Context) error {
 	case c.Workers() > loop.MaxWorkers:
 		return loop.Problemf("%s %d is over the limit of %d", loop.TermParallel, c.Workers(), loop.MaxWorkers).
 			Fix("ask for fewer")
-	case !scm.Commit && (c.Workers() > 1 || scm.PullRequest || scm.Push && d.Settings.Given(config.KeyPush)):
+	case !scm.Commit && (c.Workers() > 1 || scm.Proposes() || scm.Push && d.Settings.Given(config.KeyPush)):
 		return loop.Problemf("%s, --push and --pr work through commits", loop.TermParallel).
 			Fix("leave out --no-commit")
 	case c.Workers() > 1 && git.Resolve(ctx, "HEAD") == "":
 		return loop.Problemf("%s starts each task from the last commit, and there is none", loop.TermParallel).
 			Fix("commit first")
 	}
-	if _, err := exec.LookPath("gh"); err != nil && scm.PullRequest {
+	if _, err := exec.LookPath("gh"); err != nil && scm.Proposes() {
 		return loop.Problemf("--pr opens the pull request with gh, which is not installed").
 			Fix("install the GitHub CLI and run `gh auth login`")
 	}

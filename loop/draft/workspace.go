@@ -13,6 +13,17 @@ import (
 // workspace decides where the agents work.
 func (d *drafter) workspace(ctx context.Context) error {
 	c, asked := &d.Contract, d.request.Workspace
+	if c.SCM.EachTask {
+		if asked == loop.InPlace || c.Sandboxed && d.Settings.Sandbox.Bind {
+			return loop.Problemf("--pr-each works in a copy of the project").Fix("leave out --in-place and --bind")
+		}
+		if why := d.needsOwnFolder(ctx); why != "" {
+			return loop.Problemf("this loop needs the project's own folder, because %s", why).Fix("leave out --pr-each")
+		}
+		if !c.Sandboxed {
+			asked = loop.Worktree
+		}
+	}
 	d.LeavesCheckout = asked == loop.Worktree
 	if asked == loop.InPlace && c.Workers() > 1 {
 		if d.Settings.Given(config.KeyWorkers) {

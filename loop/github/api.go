@@ -2,6 +2,7 @@ package github
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,6 +20,22 @@ type Repo struct {
 	client Client
 	// host is that of its pages, and name is OWNER/NAME.
 	host, name string
+}
+
+// Repo returns the repository that gh takes for the project's. For a fork that is its upstream.
+func (c Client) Repo(ctx context.Context) (Repo, error) {
+	var found struct{ URL string }
+	err := c.patiently(ctx, func() error {
+		out, err := c.run(ctx, "", "repo", "view", "--json=url")
+		if err != nil {
+			return err
+		}
+		return decode([]byte(out), &found)
+	})
+	if err != nil {
+		return Repo{}, err
+	}
+	return c.At(found.URL)
 }
 
 // At returns the repository that has the page at address.
@@ -40,8 +57,8 @@ type reply struct {
 }
 
 // send makes one request of the API. Unless payload is nil, it is sent as JSON.
-func (r Repo) send(ctx context.Context, method, path string, payload any) (reply, error) {
-	args := []string{"api", "--include", "--hostname=" + r.host, "--method=" + method, path}
+func (r Repo) send(ctx context.Context, method, path string, payload any, flags ...string) (reply, error) {
+	args := append([]string{"api", "--include", "--hostname=" + r.host, "--method=" + method, path}, flags...)
 	var input []byte
 	if payload != nil {
 		input, _ = json.Marshal(payload) // payloads are plain structs
@@ -64,11 +81,36 @@ func readReply(out string) reply {
 	return reply{http.Header(header), body}
 }
 
-// decode reads a reply. One that is empty or cut short is an outage, and never an empty list.
-func decode[T any](body []byte) (T, error) {
-	var value *T
-	if err := json.Unmarshal(body, &value); err != nil || value == nil {
-		return *new(T), &setback{cause: "the reply was empty or damaged"}
+// errNoSense is the error for a reply that is empty or cut short. That is an outage, and never an empty list.
+var errNoSense = &setback{cause: "the reply was empty or damaged"}
+
+// decode reads a reply into the value that target points to.
+func decode(body []byte, target any) error {
+	if json.Unmarshal(body, target) != nil || string(bytes.TrimSpace(body)) == "null" {
+		return errNoSense
 	}
-	return *value, nil
+	return nil
+}
+
+// get reads a resource of the REST API, and returns the address of its next page, if it has one.
+func (r Repo) get(ctx context.Context, path string, target any) (next string, err error) {
+	err = r.client.patiently(ctx, func() error {
+		answer, err := r.send(ctx, http.MethodGet, path, nil)
+		if err != nil {
+			return err
+		}
+		next = nextPage(answer.header)
+		return decode(answer.body, target)
+	})
+	return next, err
+}
+
+// nextPage reads the Link header.
+func nextPage(header http.Header) string {
+	for link := range strings.SplitSeq(header.Get("Link"), ",") {
+		if address, isNext := strings.CutSuffix(link, `; rel="next"`); isNext {
+			return strings.Trim(address, " <>")
+		}
+	}
+	return ""
 }

@@ -4,16 +4,20 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
 // Proposal is what ralph wants a pull request to be.
 type Proposal struct {
-	// Head is a pushed branch, after "OWNER:" if it is in a fork. Base is "" for the default branch.
-	Head, Base string
-	Title      string
-	Draft      bool
+	// Head is a pushed branch, after "OWNER:" if it is in a fork.
+	Head string
+	// Bases are the branches that it may target. It gets the first that the project has, or else the default branch.
+	Bases []string
+	Title string
+	Draft bool
 	// Section is ralph's part of the description.
 	Section Section
 }
@@ -25,17 +29,15 @@ type PullRequest struct {
 	Title  string `json:"title"`
 	Body   string `json:"body"`
 	// State is OPEN, CLOSED or MERGED.
-	State string `json:"state"`
-	Base  string `json:"baseRefName"`
-	// Commit is the tip of its head.
-	Commit    string `json:"headRefOid"`
+	State     string `json:"state"`
+	Base      string `json:"baseRefName"`
 	IsOfFork  bool   `json:"isCrossRepository"`
 	HeadOwner struct {
 		Login string `json:"login"`
 	} `json:"headRepositoryOwner"`
 }
 
-const pullFields = "number,url,title,body,state,baseRefName,headRefOid,isCrossRepository,headRepositoryOwner"
+const pullFields = "number,url,title,body,state,baseRefName,isCrossRepository,headRepositoryOwner"
 
 // IsOpen reports whether the pull request is neither merged nor closed.
 func (p PullRequest) IsOpen() bool { return p.State == "OPEN" }
@@ -60,6 +62,19 @@ func (c Client) Propose(ctx context.Context, p Proposal) (address string, update
 	return address, updated, err
 }
 
+// Find returns the pull request of a head: the open one, or else the newest. It is zero if there has been none.
+func (c Client) Find(ctx context.Context, head string) (PullRequest, error) {
+	var all []PullRequest
+	err := c.patiently(ctx, func() (err error) {
+		all, err = c.pullRequests(ctx, head)
+		return err
+	})
+	if err != nil || len(all) == 0 {
+		return PullRequest{}, err
+	}
+	return all[max(slices.IndexFunc(all, PullRequest.IsOpen), 0)], nil
+}
+
 // pullRequests lists the pull requests of a head, the newest first.
 func (c Client) pullRequests(ctx context.Context, head string) ([]PullRequest, error) {
 	owner, branch, inFork := strings.Cut(head, ":")
@@ -70,7 +85,8 @@ func (c Client) pullRequests(ctx context.Context, head string) ([]PullRequest, e
 	if err != nil || strings.TrimSpace(out) == "" {
 		return nil, err
 	}
-	found, err := decode[[]PullRequest]([]byte(out))
+	var found []PullRequest
+	err = decode([]byte(out), &found)
 	// Other people's forks may have a branch of the same name.
 	return slices.DeleteFunc(found, func(p PullRequest) bool {
 		return inFork && !strings.EqualFold(p.HeadOwner.Login, owner) || !inFork && p.IsOfFork
@@ -79,16 +95,17 @@ func (c Client) pullRequests(ctx context.Context, head string) ([]PullRequest, e
 
 func (c Client) create(ctx context.Context, p Proposal) (string, error) {
 	args := []string{"pr", "create", "--head=" + p.Head, "--title=" + p.Title, "--body-file=-"}
-	if p.Base != "" {
-		args = append(args, "--base="+p.Base)
+	p.Bases = slices.DeleteFunc(slices.Clone(p.Bases), func(base string) bool { return base == "" })
+	if len(p.Bases) > 0 {
+		args = append(args, "--base="+p.Bases[0])
 	}
 	if p.Draft {
 		args = append(args, "--draft")
 	}
 	_, body := p.Section.into("", "", p.Title)
 	out, err := c.run(ctx, body, args...)
-	if p.Base != "" && isRefusal(err, "Base ref must be a branch") { // only the fork has it
-		p.Base = ""
+	if len(p.Bases) > 0 && isRefusal(err, "Base ref must be a branch") {
+		p.Bases = p.Bases[1:]
 		return c.create(ctx, p)
 	}
 	return strings.TrimSpace(out), err
@@ -110,4 +127,25 @@ func (c Client) update(ctx context.Context, existing PullRequest, p Proposal) er
 	}
 	_, err = repo.send(ctx, http.MethodPatch, repo.path(fmt.Sprint("pulls/", existing.Number)), edit)
 	return err
+}
+
+// Proposed returns the issues that an open pull request of ralph's is to close, each with its address.
+func (c Client) Proposed(ctx context.Context) (map[int]string, error) {
+	var open []PullRequest
+	err := c.patiently(ctx, func() error {
+		out, err := c.run(ctx, "", "pr", "list", "--state=open", "--limit=1000", "--json=url,body")
+		if err != nil {
+			return err
+		}
+		return decode([]byte(out), &open)
+	})
+	closes, found := regexp.MustCompile(`(?m)^Closes #(\d+)\s*$`), map[int]string{}
+	for _, p := range open {
+		_, section, _ := strings.Cut(p.Body, "<!-- ralph ")
+		for _, match := range closes.FindAllStringSubmatch(section, -1) {
+			number, _ := strconv.Atoi(match[1])
+			found[number] = p.URL
+		}
+	}
+	return found, err
 }

@@ -27,6 +27,9 @@ func (u UserCopy) shownList(s loop.State, trusted TaskFiles) *tasks.List {
 
 // IsEdited reports whether the user may have changed the list since it was last shown to them.
 func (u UserCopy) IsEdited(s loop.State) bool {
+	if loop.IsImported(s.Contract.Goal.List) {
+		return false
+	}
 	tree := u.Trusted.loop.Project.Files()
 	shown, err := u.Trusted.loop.Journal.Pinned(s.Pins.ShownList())
 	if _, isOneFile := shown[s.Contract.Goal.List]; err != nil || !isOneFile {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"ralph/loop"
 	"ralph/loop/github"
@@ -21,14 +22,31 @@ type Result struct {
 	URL string `json:"url"`
 	// Updated says that it was open already.
 	Updated bool `json:"updated"`
+	// Branch is its head.
+	Branch string `json:"branch"`
+	// Each holds all the open pull requests of a loop that has one for each task. The rest is then that of the first.
+	Each []Result `json:"each,omitempty"`
 }
 
-// String says in a sentence what was done.
-func (r Result) String() string {
-	if r.Updated {
-		return "Updated the pull request " + r.URL
+// All returns each pull request.
+func (r Result) All() []Result {
+	if len(r.Each) > 0 {
+		return r.Each
 	}
-	return "Opened the pull request " + r.URL
+	return []Result{r}
+}
+
+// String says what was done, in a line for each pull request.
+func (r Result) String() string {
+	var lines []string
+	for _, one := range r.All() {
+		verb := "Opened"
+		if one.Updated {
+			verb = "Updated"
+		}
+		lines = append(lines, verb+" the pull request "+one.URL)
+	}
+	return strings.Join(lines, "\n")
 }
 
 // ErrNoCommits is the error for a loop that has nothing to propose.
@@ -50,7 +68,7 @@ func Public(l *store.Loop) report.Public {
 	}
 	home, _ := os.UserHomeDir()
 	return report.NewPublic(
-		spellings(l.Project.Root), spellings(l.WorkspacesDir()), spellings(l.Project.Dir(), home, os.TempDir()))
+		spellings(l.Project.Root), spellings(l.Project.Dir()), spellings(home, os.TempDir()))
 }
 
 // Open pushes the loop's work, and opens or updates its pull request. A new one is a draft unless the loop completed.
@@ -68,19 +86,18 @@ func Open(ctx context.Context, l *store.Loop, account report.Report) (Result, er
 		return Result{}, ErrNoCommits
 	}
 	git := repo.Open(l.Project.Root, l.ID)
+	if s.Contract.SCM.EachTask {
+		return openEach(ctx, l, s, account)
+	}
 	branch, from, err := headBranch(ctx, git, s)
 	if err != nil {
 		return Result{}, err
 	}
-	if err := push(ctx, l, branch); err != nil {
-		return Result{}, err
-	}
 	public := Public(l)
-	return propose(ctx, l, s, github.Proposal{
-		Head:    git.Branches().Head(ctx, branch),
-		Base:    git.Branches().Base(ctx, branch, from),
+	return propose(ctx, l, s, branch, github.Proposal{
+		Bases:   []string{git.Branches().Base(ctx, branch, from)},
 		Title:   public.PullTitle(account),
-		Draft:   s.Status != loop.StatusCompleted || s.Counts().Blocked > 0,
+		Draft:   account.State != loop.StatusCompleted || s.Counts().Blocked > 0,
 		Section: github.Section{Name: s.ID, Text: public.PullBody(account)},
 	})
 }
@@ -108,19 +125,28 @@ func headBranch(ctx context.Context, git *repo.Repo, s loop.State) (head, from s
 	return own, from, branches.Move(ctx, own, s.Tree.Head)
 }
 
-func push(ctx context.Context, l *store.Loop, branch string) error {
+// propose pushes a branch, which is the head of the proposal.
+func propose(ctx context.Context, l *store.Loop, s loop.State, branch string, p github.Proposal) (Result, error) {
+	if err := Push(ctx, l, branch); err != nil {
+		return Result{}, err
+	}
+	p.Head = repo.Open(l.Project.Root, l.ID).Branches().Head(ctx, branch)
+	address, updated, err := Client(l, s).Propose(ctx, p)
+	if err != nil {
+		return Result{}, loop.Errorf("%s was pushed, but %v", branch, err)
+	}
+	result := Result{URL: address, Updated: updated, Branch: branch}
+	l.Note(loop.Note{Text: result.String()})
+	return result, nil
+}
+
+// Push pushes a branch. If it is one of ralph's, it first takes in the commits that people have added on GitHub.
+func Push(ctx context.Context, l *store.Loop, branch string) error {
+	if strings.HasPrefix(branch, "ralph/") {
+		repo.Open(l.Project.Root, l.ID).Branches().Pull(ctx, branch)
+	}
 	if err := (land.Publisher{Loop: l}).Push(ctx, branch); err != nil {
 		return loop.Errorf("the push of %s failed, and its commits are still here: %v", branch, err)
 	}
 	return nil
-}
-
-func propose(ctx context.Context, l *store.Loop, s loop.State, p github.Proposal) (Result, error) {
-	address, updated, err := Client(l, s).Propose(ctx, p)
-	if err != nil {
-		return Result{}, loop.Errorf("%s was pushed, but %v", p.Head, err)
-	}
-	result := Result{address, updated}
-	l.Note(loop.Note{Text: result.String()})
-	return result, nil
 }

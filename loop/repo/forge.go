@@ -32,6 +32,19 @@ func (b Branches) IsPushed(ctx context.Context, branch string) bool {
 	return found != ""
 }
 
+// Pull moves a branch ahead to what the remote has of it. Git refuses if it is checked out or has other commits,
+// and a push then says that the two differ.
+func (b Branches) Pull(ctx context.Context, branch string) {
+	if !b.IsPushed(ctx, branch) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, pushTimeout)
+	defer cancel()
+	ref := "refs/heads/" + branch
+	_, _ = b.repo.git(ctx, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules",
+		"--", b.pushRemote(ctx, branch), ref+":"+ref)
+}
+
 // pushRemote is the remote that branch is pushed to: the one that git is set to push to, else that of its upstream,
 // else origin. An upstream of another name is only where the branch began, which in a fork is someone else's remote.
 func (b Branches) pushRemote(ctx context.Context, branch string) string {
@@ -93,4 +106,21 @@ func (b Branches) Base(ctx context.Context, head, from string) string {
 		return ""
 	}
 	return from
+}
+
+// Logged is a commit with its message.
+type Logged struct{ ID, Message string }
+
+// Unmerged lists the commits with a text in their message that the head has, and that no remote's default branch has.
+func (h History) Unmerged(ctx context.Context, text string) []Logged {
+	args := []string{"log", "-z", "--no-show-signature", "--format=%H %B", "--fixed-strings", "--grep=" + text, "HEAD"}
+	main, _ := h.repo.Branches().Default(ctx)
+	merged, _ := h.repo.git(ctx, "for-each-ref", "--format=^%(refname)", "refs/remotes/*/HEAD", "refs/remotes/*/"+main)
+	out, _ := h.repo.git(ctx, slices.Concat(args, strings.Fields(merged), []string{"--"})...)
+	var found []Logged
+	for _, entry := range splitNul(out) {
+		id, message, _ := strings.Cut(entry, " ")
+		found = append(found, Logged{id, message + "\n"})
+	}
+	return found
 }

@@ -185,7 +185,7 @@ func IsTrouble(e loop.Event) bool {
 func Goal(g loop.Goal) string {
 	switch {
 	case g.List != "":
-		return Join(", ", g.List, labelled("group", g.Group))
+		return Join(", ", g.ListName(), labelled("group", g.Group))
 	case g.Preset != "":
 		return Join(": ", string(g.Preset), loop.Headline(g.Aim))
 	}

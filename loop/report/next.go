@@ -85,6 +85,10 @@ func anew(goal loop.Goal) string {
 	switch {
 	case goal.Preset != "":
 		return "ralph " + string(goal.Preset) + " --new"
+	case goal.Issues.Label != "":
+		return "ralph run --new --issue-label " + quote(goal.Issues.Label)
+	case goal.Issues.Numbers != "":
+		return "ralph run --new --issue " + goal.Issues.Numbers
 	case goal.Group != "":
 		return "ralph run --new --group " + quote(goal.Group)
 	case goal.List != "":

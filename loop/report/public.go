@@ -17,13 +17,13 @@ type Public struct {
 	inProject, elsewhere *regexp.Regexp
 }
 
-// NewPublic takes each spelling of the project's folder, of the one that holds its copies, and of other private ones.
-func NewPublic(project, workspaces, others []string) Public {
+// NewPublic takes each spelling of the project's folder, of its state folder, and of other private ones.
+func NewPublic(project, state, others []string) Public {
 	const start, end = `(^|[^\w./]|file://)`, `(/|$|[^\w.-]|\.\B)`
-	copies := anyFolder(workspaces) + `/[^/]+/tree/[^/\s]+`
+	copies := anyFolder(state) + `/loops/[^/]+/workspaces/[^/]+/tree/[^/\s]+`
 	return Public{
 		regexp.MustCompile(start + `(?:` + copies + `|` + anyFolder(project) + `)` + end),
-		regexp.MustCompile(start + `(` + anyFolder(others) + `/\S*)`),
+		regexp.MustCompile(start + `(` + anyFolder(slices.Concat(state, others)) + `/\S*)`),
 	}
 }
 
@@ -67,3 +67,12 @@ func replaceParts(pattern *regexp.Regexp, words string, with func(first, second 
 
 // Remark is Quiet for Markdown, in which the words stay text.
 func (p Public) Remark(words string) string { return text(p.Quiet(words)) }
+
+// SetAside tells people on GitHub why a task waits for them. The question may be empty.
+func (p Public) SetAside(reason, question string) string {
+	text := "ralph has set this aside: " + p.Remark(reason)
+	if question != "" {
+		text = "The agent asks: " + p.Remark(question)
+	}
+	return text + "\n\nIf a collaborator replies here, the work goes on with that reply."
+}

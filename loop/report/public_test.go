@@ -8,7 +8,7 @@ import (
 
 func TestPublicWordsHaveNoEffectAndNoLocalPath(t *testing.T) {
 	public := report.NewPublic(
-		[]string{"/home/u/my shop"}, []string{"/state/l/workspaces"}, []string{"/home/u", "", "/"})
+		[]string{"/home/u/my shop"}, []string{"/state"}, []string{"/home/u", "", "/"})
 	for words, want := range map[string]string{
 		"Ask @owner and (@team/all)":                     "Ask @\u200bowner and (@\u200bteam/all)",
 		"`@bot merge`":                                   "`@\u200bbot merge`",
@@ -20,7 +20,7 @@ func TestPublicWordsHaveNoEffectAndNoLocalPath(t *testing.T) {
 		"The prefix #7 is fixed width":                   `The prefix \#7 is fixed width`,
 		"&#64;owner <img src=x> ![a](b) <!-- /ralph -->": `\&\#64;owner \<img src=x> !\[a](b) \<!-- /ralph -->`,
 		"See /home/u/my shop/a.go:3 in /home/u/my shop.": "See a.go:3 in ..",
-		"(file:///state/l/workspaces/w1/tree/shop/b.go)": "(b.go)",
+		"(file:///state/loops/l/workspaces/1/tree/s/b)":  "(b)",
 		"Read /home/u/notes/plan.md and /usr/bin/env":    "Read …/plan.md and /usr/bin/env",
 		"GET /api/home/u/x":                              "GET /api/home/u/x",
 	} {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"ralph/loop"
@@ -11,9 +12,22 @@ import (
 
 // Landed returns the tasks whose work is on the loop's branch, in the order in which they were begun.
 func (r Report) Landed() []Work {
-	return slices.DeleteFunc(slices.Clone(r.Work), func(w Work) bool {
-		return w.Commit == "" || !slices.Contains([]Standing{Closed, Provisional, Awaiting}, w.Standing)
-	})
+	return slices.DeleteFunc(slices.Clone(r.Work), func(w Work) bool { return !w.hasLanded() })
+}
+
+func (w Work) hasLanded() bool {
+	return w.Commit != "" && slices.Contains([]Standing{Closed, Provisional, Awaiting}, w.Standing)
+}
+
+// Part returns the account of one task's own branch. It has no work if the task's is no longer landed.
+func (r Report) Part(b loop.TaskBranch) Report {
+	r.Work = slices.DeleteFunc(r.Landed(), func(w Work) bool { return w.ID != b.Task })
+	for i := range r.Work {
+		r.Work[i].Commit = b.Commit
+	}
+	alone := loop.Checkpoint{Head: b.Commit, Tree: b.Commit}
+	r.state.BaselineGates, r.state.Origin, r.state.Tree = b.Gates, alone, alone
+	return r
 }
 
 const maxPullTitle = 100
@@ -47,6 +61,16 @@ func (p Public) PullTitle(r Report) string {
 // PullBody describes the loop's work to a reviewer. What matters most comes first, since GitHub may take only a part.
 func (p Public) PullBody(r Report) string {
 	var md strings.Builder
+	r.Work = slices.Clone(r.Work)
+	var closes []string
+	for i, w := range r.Work {
+		if number := r.issueOf(w); number != 0 {
+			r.Work[i].ID = "#" + w.ID
+			if w.hasLanded() {
+				closes = append(closes, loop.Closes(number))
+			}
+		}
+	}
 	landed := r.Landed()
 	list := func(heading string, items []string) {
 		if len(items) > 0 {
@@ -64,13 +88,12 @@ func (p Public) PullBody(r Report) string {
 		}
 	}
 	list("What changed", changes)
+	if len(closes) > 0 {
+		md.WriteString("\n" + strings.Join(closes, "\n") + "\n")
+	}
 	list("Doubts", doubts)
 	list("Not done", p.notDone(r))
-	var checks []string
-	for _, gate := range r.state.Gates {
-		checks = append(checks, code(p.Quiet(gate.Command))+" "+p.Remark(GateVerdict(gate)))
-	}
-	list("Checks on the last commit", checks)
+	list("Checks on "+Short(r.state.Tree.Head), p.checks(r.state))
 	if len(landed) > 0 {
 		md.WriteString("\n## Each task\n")
 	}
@@ -78,6 +101,26 @@ func (p Public) PullBody(r Report) string {
 		p.task(&md, w)
 	}
 	return strings.TrimSpace(md.String())
+}
+
+func (p Public) checks(s loop.State) []string {
+	var items []string
+	for _, gate := range s.BaselineGates {
+		items = append(items, code(p.Quiet(gate.Command))+" "+p.Remark(GateVerdict(gate)))
+	}
+	if len(items) > 0 && s.Origin.Tree != s.Origin.Head {
+		items = append(items, "They ran together with uncommitted changes, which are not in this pull request.")
+	}
+	return items
+}
+
+// issueOf is the number of the issue that a task was made from, or zero.
+func (r Report) issueOf(w Work) int {
+	if r.state.Contract.Goal.Issues.IsZero() {
+		return 0
+	}
+	number, _ := strconv.Atoi(w.ID)
+	return number
 }
 
 // grading is the task's grade, or why it has none yet.

@@ -91,6 +91,16 @@ func (p *Project) ownDir(name string) (*os.Root, error) {
 	return root, nil
 }
 
+// WriteImported writes the file of a list that ralph has made from what GitHub has. Git ignores it.
+func (p *Project) WriteImported(name string, data []byte) error {
+	runs, err := p.ownDir(RunsDir)
+	if err != nil {
+		return err
+	}
+	_ = runs.Close()
+	return p.Files().WriteData(name, data)
+}
+
 // Dir opens their folder.
 func (r *RunFiles) Dir() (*os.Root, error) {
 	if root := r.dir.Load(); root != nil {

@@ -120,6 +120,8 @@ func (d *difference) admit(fresh []*item) {
 	var candidates []*item
 	for _, it := range fresh {
 		switch twin := stems[it.stem()]; {
+		case d.old.isImported:
+			d.forbid(it.file, "added "+it.label()+" to a list that comes from GitHub")
 		case it.Mark != loop.Open || it.stated == loop.Done:
 			d.forbid(it.file, "added "+it.label()+", which is not open")
 		case twin != nil && (twin.unique || twin.terms != it.terms):

@@ -24,6 +24,7 @@ func detect(src *source) format {
 	const markdownHint = `write each as "- [ ] Title" or "### Task 1: Title"`
 	formats := []format{
 		{"folder", func(s *source) bool { return s.isDir }, readFolder, "add one Markdown file for each"},
+		{"imported", func(s *source) bool { return loop.IsImported(s.name) }, readImported, "label an issue"},
 		{"JSON lines", isJSONLines, readJSONLines, "write one JSON object a line"},
 		{"JSON", isJSON, readJSON, recordHint},
 		{"YAML", isYAML, readYAML, recordHint},
@@ -47,6 +48,9 @@ func (s *source) readAs(f format) (*document, error) {
 	}
 	for _, it := range doc.items {
 		it.readClauses()
+		if doc.isImported {
+			it.disarm()
+		}
 	}
 	doc.src, doc.format = s, f
 	return doc, nil
@@ -66,6 +70,8 @@ type document struct {
 	context       string
 	gates, manual []string
 	omitted       []Omission
+	// isImported says that other people wrote the tasks, and that only ralph adds one.
+	isImported bool
 	// tag is the tag of Task Master that was read, if the file has tags.
 	tag string
 	// archived tasks are no longer in the list, and a dependency on one is met.

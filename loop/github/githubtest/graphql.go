@@ -2,11 +2,11 @@ package githubtest
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"path"
 	"regexp"
 	"slices"
-	"strings"
 )
 
 // variables are those of all the operations that the mock knows.
@@ -14,6 +14,8 @@ type variables struct {
 	Owner, Name, Repo       string
 	HeadBranch, HeadRefName string
 	State, States           []string
+	Label, After, EndCursor string
+	Number                  int
 	Input                   pullInput
 }
 
@@ -32,7 +34,19 @@ func (s *Server) graphQL(r *http.Request) reply {
 		return data("repository", s.repositoryNode(v.Owner+"/"+v.Name))
 	case "PullRequestList", "PullRequestForBranch":
 		nodes := s.pullNodes(cmp.Or(v.HeadBranch, v.HeadRefName), slices.Concat(v.State, v.States))
-		return data("repository", object{"pullRequests": connection(nodes), "defaultBranchRef": s.defaultRef(Project)})
+		found := connection(nodes, v.EndCursor)
+		return data("repository", object{"pullRequests": found, "defaultBranchRef": s.defaultRef(Project)})
+	case "Labelled":
+		return data("repository", object{"found": connection(s.issueNodes(v.Label, loginOf(r)), v.After)})
+	case "Issue":
+		if v.Number > len(s.issues) || s.issues[v.Number-1].pull != nil {
+			message := fmt.Sprintf("Could not resolve to an Issue with the number of %d.", v.Number)
+			return graphQLError("NOT_FOUND", message)
+		}
+		return data("repository", object{"found": s.issueNode(s.issues[v.Number-1], loginOf(r), v.After)})
+	case "Threads":
+		threads := connection(threadNodes(s.issues[v.Number-1], loginOf(r)), v.After)
+		return data("repository", object{"found": object{"reviewThreads": threads}})
 	case "PullRequestCreate":
 		created, err := s.createPull(loginOf(r), v.Input)
 		if err != nil {
@@ -46,11 +60,6 @@ func (s *Server) graphQL(r *http.Request) reply {
 
 func graphQLError(kind, message string) reply {
 	return ok(object{"errors": []object{{"type": kind, "message": message}}})
-}
-
-// connection is a list in GraphQL that has only one page.
-func connection(nodes []object) object {
-	return object{"totalCount": len(nodes), "nodes": nodes, "pageInfo": object{"hasNextPage": false}}
 }
 
 func (s *Server) defaultRef(name string) object {
@@ -68,7 +77,7 @@ func (s *Server) repositoryNode(name string) object {
 func (s *Server) pullNodes(head string, states []string) []object {
 	nodes := []object{}
 	for _, i := range slices.Backward(s.issues) {
-		isWanted := len(states) == 0 || slices.Contains(states, strings.ToUpper(i.state))
+		isWanted := len(states) == 0 || slices.Contains(states, i.graphState())
 		if i.pull != nil && isWanted && (head == "" || i.pull.head == head) {
 			nodes = append(nodes, s.pullNode(i))
 		}

@@ -1,7 +1,9 @@
 package githubtest
 
 import (
+	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 )
 
@@ -10,7 +12,14 @@ type issue struct {
 	number              int
 	author, title, body string
 	state               string
-	pull                *pull
+	labels              []string
+	blockedBy           []*issue
+	comments            []comment
+	// timeline holds its events, as GraphQL gives them.
+	timeline []object
+	// edited and editor are nil until its body is changed.
+	edited, editor any
+	pull           *pull
 }
 
 // maxText is how many characters a description or a comment may have.
@@ -19,6 +28,14 @@ const maxText = 65_536
 func (s *Server) add(i *issue) {
 	s.issues = append(s.issues, i)
 	i.number, i.state = len(s.issues), "open"
+}
+
+func (i *issue) url() string {
+	kind := "issues"
+	if i.pull != nil {
+		kind = "pull"
+	}
+	return fmt.Sprintf("http://%s/%s/%s/%d", Host, Project, kind, i.number)
 }
 
 // about makes a handler for a path that has the number of an issue or a pull request.
@@ -30,4 +47,92 @@ func (s *Server) about(handle func(*http.Request, *issue) reply) func(*http.Requ
 		}
 		return handle(r, s.issues[number-1])
 	}
+}
+
+// issueInput is what a request sets. An outsider's labels stand for those that an issue template gives.
+type issueInput struct {
+	Title, Body, State string
+	Labels             []string
+	// Copies is the mock's own. It makes that many more of a new issue.
+	Copies int
+}
+
+func (s *Server) createIssue(r *http.Request) reply {
+	var input issueInput
+	read(r, &input)
+	for range input.Copies + 1 {
+		created := &issue{author: loginOf(r), title: input.Title, body: input.Body}
+		s.add(created)
+		s.label(r, created, input.Labels)
+	}
+	return ok(object{"number": len(s.issues)})
+}
+
+func (s *Server) editIssue(r *http.Request, i *issue) reply {
+	input := issueInput{Title: i.title, Body: i.body, State: i.state, Labels: slices.Clone(i.labels)}
+	read(r, &input)
+	if input.Body != i.body {
+		i.edited, i.editor = s.now(), actor(loginOf(r))
+	}
+	if input.Title != i.title {
+		i.timeline = append(i.timeline, s.event("RenamedTitleEvent", r))
+	}
+	i.title, i.body, i.state = input.Title, input.Body, input.State
+	s.label(r, i, input.Labels)
+	return ok(object{"number": i.number})
+}
+
+func (s *Server) event(kind string, r *http.Request) object {
+	return object{"__typename": kind, "createdAt": s.now(), "actor": actor(loginOf(r))}
+}
+
+// label gives an issue just these labels.
+func (s *Server) label(r *http.Request, i *issue, labels []string) {
+	record := func(kind string, names, except []string) {
+		for _, name := range names {
+			if !slices.Contains(except, name) {
+				event := s.event(kind, r)
+				event["label"] = object{"name": name}
+				i.timeline = append(i.timeline, event)
+			}
+		}
+	}
+	record("UnlabeledEvent", i.labels, labels)
+	record("LabeledEvent", labels, i.labels)
+	i.labels = labels
+}
+
+// block takes the number of an issue for its id.
+func (s *Server) block(r *http.Request, i *issue) reply {
+	var input struct {
+		ID int `json:"issue_id"`
+	}
+	read(r, &input)
+	i.blockedBy = append(i.blockedBy, s.issues[input.ID-1])
+	return ok(object{"number": i.number})
+}
+
+// issueNode is GraphQL's Issue, with the comments after a cursor.
+func (s *Server) issueNode(i *issue, viewer, after string) object {
+	blockers := []object{}
+	for _, other := range i.blockedBy {
+		blockers = append(blockers, object{"url": other.url(), "state": other.graphState()})
+	}
+	return object{
+		"number": i.number, "url": i.url(), "title": i.title, "body": i.body, "state": i.graphState(),
+		"author": actor(i.author), "authorAssociation": association(i.author),
+		"lastEditedAt": i.edited, "editor": i.editor, "blockedBy": connection(blockers, ""),
+		"timelineItems": connection(i.timeline, ""), "comments": connection(commentNodes(i, i.comments, viewer), after),
+	}
+}
+
+// issueNodes lists the open issues with a label, the oldest first.
+func (s *Server) issueNodes(label, viewer string) []object {
+	var nodes []object
+	for _, i := range s.issues {
+		if i.pull == nil && i.state == "open" && slices.Contains(i.labels, label) {
+			nodes = append(nodes, s.issueNode(i, viewer, ""))
+		}
+	}
+	return nodes
 }

@@ -12,7 +12,8 @@ import (
 // pull is what a pull request has beyond an issue.
 type pull struct {
 	route
-	draft bool
+	draft   bool
+	threads []*thread
 }
 
 // route names the branches of a pull request. From is the OWNER/NAME of the repository that has head.
@@ -22,13 +23,7 @@ func (s *Server) tip(name, branch string) string {
 	return s.git(name, "rev-parse", "--verify", "--quiet", "refs/heads/"+branch)
 }
 
-func (i *issue) url() string {
-	kind := "issues"
-	if i.pull != nil {
-		kind = "pull"
-	}
-	return fmt.Sprintf("http://%s/%s/%s/%d", Host, Project, kind, i.number)
-}
+func (i *issue) graphState() string { return strings.ToUpper(i.state) }
 
 // pullInput is GraphQL's CreatePullRequestInput.
 type pullInput struct {
@@ -38,7 +33,7 @@ type pullInput struct {
 
 //nolint:staticcheck,revive // the messages are GitHub's
 func (s *Server) createPull(author string, input pullInput) (*issue, error) {
-	p := &pull{route{Project, input.HeadRefName, input.BaseRefName}, input.Draft}
+	p := &pull{route: route{Project, input.HeadRefName, input.BaseRefName}, draft: input.Draft}
 	if owner, branch, inFork := strings.Cut(p.head, ":"); inFork {
 		p.from, p.head = owner+"/"+path.Base(Project), branch
 	}
@@ -86,7 +81,7 @@ func (s *Server) pullNode(i *issue) object {
 	p := i.pull
 	return object{
 		"id": fmt.Sprint("PR_", i.number), "number": i.number, "url": i.url(), "title": i.title, "body": i.body,
-		"state": strings.ToUpper(i.state), "isDraft": p.draft, "baseRefName": p.base,
+		"state": i.graphState(), "isDraft": p.draft, "baseRefName": p.base,
 		"headRefName": p.head, "headRefOid": s.tip(p.from, p.head),
 		"isCrossRepository": p.from != Project, "headRepositoryOwner": object{"login": path.Dir(p.from)},
 	}

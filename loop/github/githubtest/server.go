@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 )
 
 // Host is the one host that gh talks to without TLS.
@@ -31,23 +32,50 @@ type Server struct {
 	mu sync.Mutex
 	// issues holds the pull requests too, since they share their numbers.
 	issues []*issue
+	jobs   []job
 	faults []*fault
+	// clock counts what has happened, and gives comments their ids.
+	clock int
 }
 
 // Start starts a server for the repositories in dir. Close it when done.
 func Start(dir string) *Server {
 	s := &Server{dir: dir, api: http.NewServeMux()}
-	const repo = "/repos/" + Project
-	for pattern, handler := range map[string]func(*http.Request) reply{
-		"POST /graphql":                     s.graphQL,
-		"GET " + repo + "/pulls/{number}":   s.about(s.getPull),
-		"PATCH " + repo + "/pulls/{number}": s.about(s.editPull),
-		"POST /mock/faults":                 s.addFault,
-	} {
-		s.api.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { handler(r).write(w) })
-	}
+	s.route()
 	s.Server = httptest.NewServer(http.HandlerFunc(s.serve))
 	return s
+}
+
+func (s *Server) route() {
+	handle := func(method, resource string, handler func(*http.Request) reply) {
+		if !strings.HasPrefix(resource, "/") {
+			resource = "/repos/" + Project + "/" + resource
+		}
+		s.api.HandleFunc(method+" "+resource, func(w http.ResponseWriter, r *http.Request) { handler(r).write(w) })
+	}
+	handle("POST", "/graphql", s.graphQL)
+	handle("GET", "collaborators/{login}/permission", permission)
+	handle("POST", "issues", s.createIssue)
+	handle("PATCH", "issues/{number}", s.about(s.editIssue))
+	handle("POST", "issues/{number}/dependencies/blocked_by", s.about(s.block))
+	handle("GET", "issues/{number}/comments", s.about(listComments))
+	handle("POST", "issues/{number}/comments", s.about(s.comment))
+	handle("GET", "pulls/{number}", s.about(s.getPull))
+	handle("PATCH", "pulls/{number}", s.about(s.editPull))
+	handle("GET", "pulls/{number}/comments", s.about(listComments))
+	handle("POST", "pulls/{number}/comments", s.about(s.review))
+	handle("POST", "pulls/{number}/comments/{id}/replies", s.about(s.replyToReview))
+	handle("GET", "commits/{ref}/check-runs", s.checkRuns)
+	handle("GET", "commits/{ref}/status", combinedStatus)
+	handle("POST", "/mock/faults", s.addFault)
+	s.api.HandleFunc("GET /repos/"+Project+"/actions/jobs/{id}/logs", redirectToLog)
+	s.api.HandleFunc("GET /mock/logs/{id}", s.serveLog)
+}
+
+// now is later at each call.
+func (s *Server) now() time.Time {
+	s.clock++
+	return time.Date(2030, 1, 1, 0, 0, s.clock, 0, time.UTC)
 }
 
 // Env is the environment with which gh and git use the server, as the given user.

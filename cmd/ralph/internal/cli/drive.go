@@ -116,14 +116,13 @@ func (a *app) drive(ctx context.Context, p project, l *control.Loop, run runRequ
 		Loop: l, Settings: settings, Once: run.Once, Executable: executable, Getenv: a.getenv,
 		PreTool: p.observers.scripts(l, s, settings).HasPreTool(),
 	}
+	leaveGitHub := l.AttendGitHub(ctx)
 	if s.Contract.Sandboxed {
 		s, err = a.driveSandboxed(ctx, p, r)
 	} else {
 		s, err = r.Run(ctx)
 	}
-	if err == nil && s.Contract.SCM.PullRequest && !s.Unfinished && s.Status != loop.StatusStopped {
-		finishWithPullRequest(ctx, l)
-	}
+	leaveGitHub()
 	return s, err
 }
 

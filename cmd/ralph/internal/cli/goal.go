@@ -23,6 +23,8 @@ type goalFlags struct {
 
 	prompt, file  string
 	list, group   string
+	issues        []int
+	label         string
 	fresh, dryRun bool
 	// countsRounds says that -n bounds the rounds of a series, and each loop has its default number of iterations.
 	countsRounds bool
@@ -41,6 +43,10 @@ func addGoalFlags(flags *pflag.FlagSet, preset loop.Preset) *goalFlags {
 	if preset == "" || preset == loop.PresetBuild {
 		flags.StringVar(&g.list, "tasks", "", "work through the task list at `PATH`")
 		flags.StringVar(&g.group, "group", "", "only the tasks of tasks/_groups/`NAME`.json")
+	}
+	if preset == "" {
+		flags.IntSliceVar(&g.issues, "issue", nil, "work on the GitHub issue `N`; may be repeated")
+		flags.StringVar(&g.label, "issue-label", "", "work through the open GitHub issues that have `LABEL`")
 	}
 	config.AddFlags(flags)
 	flags.BoolVar(&g.fresh, "new", false, "start a new loop, even if the last one is unfinished")
@@ -68,7 +74,11 @@ func completeGoalFlags(cmd *cobra.Command) {
 
 // request makes the request for a new loop from the flags and the words of its prompt.
 func (a *app) request(g *goalFlags, words []string) (draft.Request, error) {
-	request := draft.Request{Prompt: g.prompt, List: a.path(g.list), Group: g.group}
+	request := draft.Request{Prompt: g.prompt, List: a.path(g.list), Group: g.group, Fresh: g.fresh}
+	request.Issues = loop.IssuesOf(g.issues, g.label)
+	if g.set.Changed("issue-label") && g.label == "" {
+		return request, loop.Problemf("the label is empty").Fix("name the one that the issues have")
+	}
 	given := 0
 	for _, present := range []bool{len(words) > 0, g.set.Changed("prompt"), g.file != ""} {
 		if present {

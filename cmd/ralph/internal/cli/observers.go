@@ -81,6 +81,9 @@ func (o *observers) attend(ctx context.Context, l *control.Loop, s loop.State, s
 	defer o.mu.Unlock()
 	o.attached, o.lives = all, lives
 	return func() {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.attached, o.lives = nil, nil
 		for _, live := range lives {
 			live.Close()
 		}

@@ -281,15 +281,20 @@ func (f *preflight) git(ctx context.Context, p project) {
 		f.row("Git", "no commits", "")
 	case f.Contract.Sandboxed && !f.Settings.Sandbox.Bind:
 		f.row("Git", "commits come back on a branch of their own", "")
+	case scm.EachTask && scm.Branch == "":
+		f.row("Git", "commits to a branch of its own", "")
 	default:
 		f.row("Git", "commits to "+cmp.Or(scm.Branch, branch, "the detached head"), "")
 	}
 	if f.Contract.InWorktrees() && !f.Contract.Sandboxed {
 		f.row("", "works in a worktree, so you can go on using this folder", "")
 	}
-	if scm.PullRequest {
+	switch {
+	case scm.EachTask:
+		f.row("", "opens a pull request for each task", f.origin(config.KeyEachTask))
+	case scm.PullRequest:
 		f.row("", "opens a pull request", f.origin(config.KeyPullRequest))
-	} else if scm.Pushes() {
+	case scm.Pushes():
 		f.row("", "pushes each commit", f.origin(config.KeyPush))
 	}
 	dirty = slices.DeleteFunc(dirty, func(name string) bool { return name == f.Contract.Goal.List })

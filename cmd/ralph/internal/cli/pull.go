@@ -2,23 +2,38 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"time"
+	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"ralph/loop"
+	"ralph/loop/config"
 	"ralph/loop/control"
-	"ralph/loop/pull"
+	"ralph/loop/draft"
 	"ralph/loop/report"
 )
 
 func (a *app) pullRequestCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "pr", Short: "Push the loop's work, and open or update its pull request",
-		Example: "  ralph pr", Args: arguments(0, 0),
+		Long: `Push the loop's work, and open or update its pull request.
+
+With --fix, ralph then works on its red checks and review comments, for at most three rounds.
+The rounds spend from the loop's own limits, which are totals and may be raised.`,
+		Example: "  ralph pr\n  ralph pr --fix --max-cost 30", Args: arguments(0, 0),
 	}
-	cmd.RunE = a.changingLoop(func(ctx context.Context, l *control.Loop, _ []string) error {
+	fix := cmd.Flags().Bool("fix", false, "wait for the checks, and work on the red ones and on the review comments")
+	config.AddLimitFlags(cmd.Flags())
+	cmd.RunE = a.inProject(func(ctx context.Context, p project, _ []string) error {
+		l, err := p.LoopToChange(a.loop)
+		if err != nil {
+			return err
+		}
+		if *fix {
+			return fixPullRequests(ctx, a, p, l, cmd.Flags())
+		}
 		result, err := l.PullRequest(ctx)
 		if err != nil {
 			return err
@@ -32,20 +47,31 @@ func (a *app) pullRequestCommand() *cobra.Command {
 	return a.aboutLoop(cmd)
 }
 
-// lastWords is how long a loop that has had a signal still tries to reach GitHub.
-const lastWords = 2 * time.Minute
-
-// finishWithPullRequest does what --pr asks for. The work is safe already, so a failure is reported and no more.
-func finishWithPullRequest(ctx context.Context, l *control.Loop) {
-	if ctx.Err() != nil { // the signal has only ended a wait for new tasks
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), lastWords)
-		defer cancel()
+// fixPullRequests exits as the first pull request that is not green has ended.
+func fixPullRequests(ctx context.Context, a *app, p project, l *control.Loop, flags *pflag.FlagSet) error {
+	all, err := control.Fixer{
+		Sources: config.Sources{Base: a.dir, Flags: flags},
+		Tell:    func(text string) { a.progress().Text(text) },
+		Run: func(ctx context.Context, d draft.Draft) (loop.State, error) {
+			run := runRequest{Draft: d, Fresh: true}
+			round, err := a.take(ctx, p, run)
+			if err != nil {
+				return loop.State{}, err
+			}
+			defer round.Close()
+			return a.drive(ctx, p, round, run, a.progress())
+		},
+	}.Fix(ctx, l)
+	if a.json && err == nil {
+		err = a.printJSON(all)
+	} else if !a.json {
+		for _, fixed := range all {
+			a.out().Text(fmt.Sprintf("%s  %s", fixed.URL, report.Ending(fixed.State, fixed.Reason)))
+		}
 	}
-	switch _, err := l.PullRequest(ctx); {
-	case errors.Is(err, pull.ErrNoCommits):
-		l.Note(loop.Note{Text: "No pull request was opened, because nothing was committed."})
-	case err != nil:
-		l.Warn(report.Capital(err.Error()) + ". To try again, run `ralph pr`.")
+	i := slices.IndexFunc(all, func(f control.Fixed) bool { return f.State != loop.StatusCompleted })
+	if i >= 0 && err == nil {
+		return codeOf(all[i].State)
 	}
+	return err
 }

@@ -117,7 +117,8 @@ func (a *app) loopCommand(preset loop.Preset, cmd *cobra.Command) *cobra.Command
 		if request.Workspace, err = where.kind(); err != nil {
 			return err
 		}
-		if preset == "" && request.Prompt == "" && request.List == "" && request.Group == "" {
+		namesWork := request.Prompt != "" || request.List != "" || request.Group != "" || !request.Issues.IsZero()
+		if preset == "" && !namesWork {
 			goal.enabled = findEnabled(p)
 		}
 		d, err := a.draft(ctx, p, goal, request)

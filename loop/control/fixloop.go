@@ -1,0 +1,81 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"ralph/loop"
+	"ralph/loop/config"
+	"ralph/loop/draft"
+	"ralph/loop/secret"
+	"ralph/loop/tasks"
+)
+
+// This file makes the loop for one round of a [Fixer].
+
+// fixLoops returns the loops that have worked on any pull request of l's, the oldest first.
+func fixLoops(l *Loop) []loop.State {
+	all := slices.DeleteFunc(l.project.Loops(), func(s loop.State) bool { return s.Contract.Goal.Fixes != l.ID })
+	slices.Reverse(all)
+	return all
+}
+
+// limitsLeft returns the limits of a loop, less what it and its rounds have used. If one has run out, it says which.
+func limitsLeft(first loop.State, rounds []loop.State) (left loop.Limits, spent string) {
+	caps := first.Contract.Limits
+	left = caps
+	left.MinIterations = 0
+	for _, s := range append(rounds, first) {
+		left.Iterations -= s.Iteration
+		left.Time -= s.Elapsed
+		left.CostUSD -= s.Spent().CostUSD
+		left.Tokens -= s.Spent().Tokens
+	}
+	// As in any loop, a cap has run out when it would not pay for another reply.
+	reply, paid := first.SpentWithNextReply(), first.Spent()
+	switch {
+	case caps.Iterations > 0 && left.Iterations <= 0:
+		spent = "reached the limit of " + loop.Plural(caps.Iterations, "iteration")
+	case caps.Time > 0 && left.Time <= 0:
+		spent = "reached the time limit of " + loop.Duration(caps.Time)
+	case caps.CostUSD > 0 && (left.CostUSD <= 0 || left.CostUSD < reply.CostUSD-paid.CostUSD):
+		spent = fmt.Sprintf("reached the cost limit of $%g", caps.CostUSD)
+	case caps.Tokens > 0 && (left.Tokens <= 0 || left.Tokens < reply.Tokens-paid.Tokens):
+		spent = fmt.Sprintf("reached the limit of %d tokens", caps.Tokens)
+	}
+	// What had no limit has none still.
+	left.Iterations, left.Time = max(left.Iterations, 0), max(left.Time, 0)
+	left.CostUSD, left.Tokens = max(left.CostUSD, 0), max(left.Tokens, 0)
+	return left, spent
+}
+
+// draft works out a round: a loop with the first one's gates, protection and agents, on the pull request's branch.
+func (m mending) draft(ctx context.Context, list []loop.Task, limits loop.Limits) (draft.Draft, error) {
+	p, first, settings := m.loop.project, m.state.Contract, m.settings
+	for _, round := range m.rounds() {
+		if round.Status.Live() {
+			return draft.Draft{}, Active(round)
+		}
+	}
+	if err := p.WriteImported(m.list(), tasks.Import(secret.Masked(p.Secrets(), list))); err != nil {
+		return draft.Draft{}, err
+	}
+	request := draft.Request{Driver: loop.DriverRunner, List: m.list(), Sandboxed: first.Sandboxed}
+	staysInPlace := first.WorksInPlace() && m.git.Branch(ctx) == m.pull.Branch
+	if !staysInPlace && !first.Sandboxed {
+		request.Workspace = loop.Worktree
+	}
+	settings.Sandbox.Enabled, settings.Sandbox.Bind = first.Sandboxed, first.Sandboxed && staysInPlace
+	settings.PRD = config.PRD{}
+	settings.Contract.Goal = loop.Goal{Dir: first.Goal.Dir, Fixes: m.state.ID}
+	settings.Contract.SCM = loop.SCM{Commit: true, Branch: m.pull.Branch}
+	settings.Contract.Parallel.Workers, settings.Contract.Reviews = 1, loop.Reviews{}
+	if first.Driver == loop.DriverRunner {
+		settings.Contract.Agents, settings.Contract.Critic = first.Agents, first.Critic
+	}
+	d, err := p.Draft(ctx, settings, request)
+	d.Contract.Limits, d.Contract.Gates, d.Contract.Protect = limits, first.Gates, first.Protect
+	d.GateOrigins = slices.Repeat([]string{"loop " + m.state.ID}, len(first.Gates))
+	return d, err
+}

@@ -1,0 +1,226 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/issues"
+	"ralph/loop/pull"
+	"ralph/loop/report"
+)
+
+const (
+	// githubPoll is how often a loop looks at its issues, unless the user has set a time.
+	githubPoll = time.Minute
+	// lastWords is how long a loop that has ended still tries to reach GitHub.
+	lastWords = 5 * time.Minute
+)
+
+// attendant keeps a runner's loop and GitHub in step. Whatever it does can be repeated after a crash, because it first
+// looks at what GitHub has. The loop's work is safe without it, so it reports a failure and no more.
+type attendant struct {
+	loop *Loop
+
+	mu sync.Mutex
+	// source is nil until gh has named the repository.
+	source *issues.Source
+	// proposed holds the commits of the tasks' branches whose pull requests are up to date.
+	proposed map[string]bool
+	// told holds what it has warned of.
+	told map[string]bool
+	// concluded is the end for which GitHub has all that it is to get, and turns how many the loop had taken then.
+	concluded loop.End
+	turns     int
+}
+
+// AttendGitHub does on GitHub what the loop's contract asks for, beside the runner that the caller is about to start.
+// Call leave once the runner has ended.
+func (l *Loop) AttendGitHub(ctx context.Context) (leave func()) {
+	s, _ := l.State() // the runner reports a journal that cannot be read
+	if c := s.Contract; c.Goal.Issues.IsZero() && !c.SCM.Proposes() {
+		return func() {}
+	}
+	a := &attendant{loop: l, proposed: map[string]bool{}, told: map[string]bool{}}
+	l.github = a
+	// A task that waited may now begin with a newer text. A new loop has just read its issues.
+	if s.Baselined {
+		a.visit(ctx)
+	}
+	running, stop := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	watching.Go(func() { a.watch(running, s) })
+	return func() {
+		stop()
+		watching.Wait()
+		// A signal, a cancel or the time limit ends a loop without a last step.
+		if s, err := l.State(); err == nil && s.Status != loop.StatusInterrupted {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWords)
+			defer cancel()
+			a.conclude(ctx, s.Turns, s.End)
+		}
+	}
+}
+
+// watch visits GitHub at intervals, and whenever the loop has news for it.
+func (a *attendant) watch(ctx context.Context, seen loop.State) {
+	var branches int64
+	poll, isDue := time.Tick(cmp.Or(seen.Contract.Limits.Poll, githubPoll)), false
+	for ctx.Err() == nil {
+		changed := a.loop.Project.Changed()
+		s, _ := a.loop.State()
+		made := a.loop.stacker.made.Load()
+		a.mu.Lock()
+		if isDue || len(s.Aside) > 0 && !slices.Equal(s.Aside, seen.Aside) {
+			a.visit(ctx)
+		}
+		if made != branches {
+			a.proposeEach(ctx)
+		}
+		a.mu.Unlock()
+		seen, branches, isDue = s, made, false
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		case <-poll:
+			isDue = true
+		}
+	}
+}
+
+// conclude gives GitHub all that it is to get of a loop that ends so after that many turns, and reports whether that
+// was still to do. It comes before the end is recorded, so that after a crash the same command goes on with it.
+// A nil attendant has nothing to do.
+func (a *attendant) conclude(ctx context.Context, turns int, end loop.End) bool {
+	if a == nil {
+		return false
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	s, err := a.loop.State()
+	if err != nil || a.concluded.Status == end.Status && a.turns == turns {
+		return false
+	}
+	if len(s.Aside) > 0 {
+		a.visit(ctx)
+	}
+	a.proposeEach(ctx)
+	if s.Contract.SCM.PullRequest && !end.Unfinished && end.Status != loop.StatusStopped {
+		a.proposeAll(ctx, end.Status)
+	}
+	if ctx.Err() == nil {
+		a.concluded, a.turns = end, turns
+	}
+	return true
+}
+
+// proposeAll opens or updates the one pull request of a loop that ends with that status.
+func (a *attendant) proposeAll(ctx context.Context, status loop.Status) {
+	account, err := accountToPublish(a.loop)
+	if err == nil {
+		account.State = status
+		_, err = pull.Open(ctx, a.loop.Loop, account)
+	}
+	if errors.Is(err, pull.ErrNoCommits) {
+		a.loop.Note(loop.Note{Text: "No pull request was opened, because nothing was committed."})
+	} else if err != nil {
+		a.warnOfPullRequest(err)
+	}
+}
+
+// proposeEach opens or updates the pull request of each task whose branch is new or has moved.
+func (a *attendant) proposeEach(ctx context.Context) {
+	s, err := a.loop.State()
+	if err != nil || !s.Contract.SCM.EachTask {
+		return
+	}
+	account, err := accountToPublish(a.loop)
+	if err == nil {
+		err = pull.OpenNew(ctx, a.loop.Loop, account, a.proposed)
+	}
+	if err != nil && ctx.Err() == nil {
+		a.warnOfPullRequest(err)
+	}
+}
+
+func (a *attendant) warnOfPullRequest(err error) {
+	a.warn(report.Capital(err.Error()) + ". To try again, run `ralph pr`.")
+}
+
+func (a *attendant) warn(text string) {
+	if !a.told[text] {
+		a.told[text] = true
+		a.loop.Warn(text)
+	}
+}
+
+func (a *attendant) visit(ctx context.Context) {
+	if err := a.visitIssues(ctx); err != nil && ctx.Err() == nil {
+		a.warn("The loop is not in step with its issues: " + err.Error())
+	}
+}
+
+// visitIssues asks the questions of the tasks that are set aside. While the loop is live, it also takes the answers,
+// and the issues that are new or have changed.
+func (a *attendant) visitIssues(ctx context.Context) error {
+	l := a.loop
+	s, files, err := l.trusted.Current()
+	if err != nil || s.Contract.Goal.Issues.IsZero() {
+		return err
+	}
+	history, err := issues.ReadHistory(l.ID, l.Events())
+	if err != nil {
+		return err
+	}
+	if a.source == nil {
+		source, err := issues.Open(ctx, pull.Client(l.Loop, s), s.Contract.Goal.Issues)
+		if err != nil {
+			return err
+		}
+		a.source = &source
+	}
+	all, err := a.source.Fetch(ctx, func(id string) bool {
+		_, isKnown := loop.Find(files.List.Tasks, id)
+		return isKnown
+	})
+	if err != nil {
+		return err
+	}
+	if s.Status.Live() {
+		leftOut, err := refreshIssues(l, all)
+		if err != nil {
+			return err
+		}
+		for _, sentence := range leftOut {
+			a.warn(sentence)
+		}
+	}
+	var errs []error
+	for _, aside := range s.Aside {
+		if i := slices.IndexFunc(all, func(issue issues.Issue) bool { return issue.ID() == aside.Task }); i >= 0 {
+			errs = append(errs, a.ask(ctx, all[i], aside, history))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (a *attendant) ask(ctx context.Context, issue issues.Issue, aside loop.Aside, history issues.History) error {
+	l := a.loop
+	answer, err := a.source.Ask(ctx, issue, aside, history, pull.Public(l.Loop))
+	if err != nil || answer == "" {
+		return err
+	}
+	s, err := l.State()
+	if err != nil || !s.Status.Live() || !slices.Contains(s.Aside, aside) {
+		return err
+	}
+	list, err := l.project.Tasks(l.ID, s.Contract.Goal.List, "")
+	if err != nil {
+		return err
+	}
+	return list.Answer(ctx, aside.Task, answer)
+}

@@ -1,0 +1,136 @@
+package github
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+)
+
+// Verdict is how a check stands.
+type Verdict int
+
+// The verdicts.
+const (
+	Pending Verdict = iota
+	Passed
+	Failed
+	// Skipped is a check that says nothing.
+	Skipped
+	// Halted is one that was cancelled, or that needs a person.
+	Halted
+)
+
+// Check is a check run, or the status that a service has given a commit.
+type Check struct {
+	Name    string
+	Verdict Verdict
+	URL     string
+	// Summary is what it says about itself.
+	Summary string
+	// job is set if GitHub Actions has its log.
+	job int64
+}
+
+func verdictOf(word string) Verdict {
+	switch word {
+	case "", "pending":
+		return Pending
+	case "success":
+		return Passed
+	case "failure", "error", "timed_out":
+		return Failed
+	case "skipped", "neutral":
+		return Skipped
+	}
+	return Halted
+}
+
+// checksPage is a page of either of the two lists that a commit has.
+type checksPage struct {
+	Runs []struct {
+		ID               int64
+		Name, Conclusion string
+		URL              string `json:"html_url"`
+		App              struct{ Slug string }
+		Output           struct{ Title, Summary, Text string }
+	} `json:"check_runs"`
+	Statuses []struct {
+		Context, State, Description string
+		URL                         string `json:"target_url"`
+	}
+}
+
+// Checks returns the latest run of each check on a commit, or on the tip of a branch.
+func (r Repo) Checks(ctx context.Context, ref string) ([]Check, error) {
+	var checks []Check
+	for _, list := range []string{"check-runs", "status"} {
+		for next := r.path("commits/" + url.PathEscape(ref) + "/" + list + "?per_page=100"); next != ""; {
+			var found checksPage
+			var err error
+			if next, err = r.get(ctx, next, &found); err != nil {
+				return nil, err
+			}
+			checks = append(checks, found.checks()...)
+		}
+	}
+	return checks, nil
+}
+
+func (p checksPage) checks() []Check {
+	var checks []Check
+	for _, run := range p.Runs {
+		summary := strings.TrimSpace(run.Output.Title + "\n" + run.Output.Summary + "\n" + run.Output.Text)
+		check := Check{Name: run.Name, Verdict: verdictOf(run.Conclusion), URL: run.URL, Summary: summary}
+		if run.App.Slug == "github-actions" {
+			check.job = run.ID
+		}
+		checks = append(checks, check)
+	}
+	for _, s := range p.Statuses {
+		checks = append(checks, Check{Name: s.Context, Verdict: verdictOf(s.State), URL: s.URL, Summary: s.Description})
+	}
+	return checks
+}
+
+// maxLog is how many bytes of a job's log are kept.
+const maxLog = 16 << 10
+
+// Log returns the end of a failed job's log, up to its last error. It is "" if GitHub has none, or no longer has it.
+func (r Repo) Log(ctx context.Context, check Check) (string, error) {
+	if check.job == 0 {
+		return "", nil
+	}
+	var answer reply
+	err := r.client.patiently(ctx, func() (err error) {
+		path := r.path(fmt.Sprintf("actions/jobs/%d/logs", check.job))
+		answer, err = r.send(ctx, http.MethodGet, path, nil)
+		// A log has colours. A new gh must be told to print those, and an old one does not know the flag.
+		if isRefusal(err, allowEscapes) {
+			answer, err = r.send(ctx, http.MethodGet, path, nil, allowEscapes)
+		}
+		return err
+	})
+	if isRefusal(err, "HTTP 404") || isRefusal(err, "HTTP 410") {
+		return "", nil
+	}
+	return endOfLog(string(answer.body)), err
+}
+
+const allowEscapes = "--allow-escape-sequences"
+
+func endOfLog(log string) string {
+	// Steps that clean up come after the error.
+	if at := strings.LastIndex(log, "##[error]"); at >= 0 {
+		line, _, _ := strings.Cut(log[at:], "\n")
+		log = log[:at] + line
+	}
+	times := regexp.MustCompile(`(?m)^\x{feff}?\d{4}-\d\d-\d\dT[\d:.]+Z ?`)
+	log = times.ReplaceAllString(log[max(len(log)-4*maxLog, 0):], "")
+	if len(log) > maxLog {
+		_, log, _ = strings.Cut(log[len(log)-maxLog:], "\n")
+	}
+	return strings.TrimSpace(log)
+}

@@ -1,0 +1,106 @@
+package github
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// Comment is one on an issue, or in a review.
+type Comment struct {
+	Authorship
+	URL, Body string
+	// State is PENDING for one in a review that is not yet submitted.
+	State string
+	// ID is its number in the REST API.
+	ID       string `json:"fullDatabaseId"`
+	IsHidden bool   `json:"isMinimized"`
+	IsUsers  bool   `json:"viewerDidAuthor"`
+}
+
+const commentFields = `url body fullDatabaseId isMinimized viewerDidAuthor ` + authorshipFields
+
+// Note is a comment of ralph's. Its key, which a reader does not see, tells it from all others in the same place.
+type Note struct{ Key, Text string }
+
+const noteStart, noteKeyEnd = "<!-- ralph ", " -->"
+
+func (n Note) payload() any {
+	start := noteStart + n.Key + noteKeyEnd + "\n"
+	return struct {
+		Body string `json:"body"`
+	}{start + shortened(n.Text, maxText-len(start))}
+}
+
+// Note returns the comment as ralph wrote it, if it looks like one of ralph's.
+func (c Comment) Note() (Note, bool) {
+	rest, hasStart := strings.CutPrefix(c.Body, noteStart)
+	key, text, hasEnd := strings.Cut(rest, noteKeyEnd)
+	return Note{key, strings.TrimSpace(text)}, hasStart && hasEnd
+}
+
+func (n Note) isAmong(comments []Comment) bool {
+	return slices.ContainsFunc(comments, func(c Comment) bool {
+		note, ok := c.Note()
+		return ok && c.IsUsers && note.Key == n.Key
+	})
+}
+
+// Heard returns the comments that count: ralph's own, and those of collaborators that nobody has hidden.
+func (t *Team) Heard(ctx context.Context, comments []Comment) ([]Comment, error) {
+	var heard []Comment
+	for _, c := range comments {
+		_, isNote := c.Note()
+		trusted, err := t.Wrote(ctx, c.Authorship)
+		if err != nil {
+			return nil, err
+		}
+		if isNote && c.IsUsers || trusted && !c.IsHidden {
+			heard = append(heard, c)
+		}
+	}
+	return heard, nil
+}
+
+// Comment adds a note to an issue, unless the issue has it.
+func (r Repo) Comment(ctx context.Context, number int, note Note) error {
+	return r.postOnce(ctx, fmt.Sprintf("issues/%d/comments", number), note, func() ([]Comment, error) {
+		issue, err := r.Issue(ctx, number)
+		return issue.Comments, err
+	})
+}
+
+func (r Repo) postOnce(ctx context.Context, resource string, note Note, existing func() ([]Comment, error)) error {
+	return r.client.patiently(ctx, func() error {
+		comments, err := existing()
+		if err != nil || note.isAmong(comments) {
+			return err
+		}
+		_, err = r.send(ctx, http.MethodPost, r.path(resource), note.payload())
+		return err
+	})
+}
+
+// EndsWithNote reports whether ralph has had the last word.
+func EndsWithNote(comments []Comment) bool {
+	if len(comments) == 0 {
+		return false
+	}
+	_, isNote := comments[len(comments)-1].Note()
+	return isNote
+}
+
+// Transcript gives comments as an agent reads them.
+func Transcript(comments []Comment) string {
+	var parts []string
+	for _, c := range comments {
+		if note, ok := c.Note(); ok {
+			parts = append(parts, "ralph wrote:\n\n"+note.Text)
+		} else {
+			parts = append(parts, c.Author.Login+" wrote:\n\n"+strings.TrimSpace(c.Body))
+		}
+	}
+	return strings.Join(parts, "\n\n")
+}

@@ -1,0 +1,73 @@
+package github
+
+import (
+	"context"
+	"net/http"
+	"strings"
+)
+
+// variables are those of a query beside $owner and $name. A query ignores the ones that it does not declare.
+type variables struct {
+	Owner  string `json:"owner"`
+	Name   string `json:"name"`
+	Number int    `json:"number,omitempty"`
+	Label  string `json:"label,omitempty"`
+	// After is the cursor of the page before.
+	After string `json:"after,omitempty"`
+}
+
+// page is one page of a list in GraphQL.
+type page[T any] struct {
+	Nodes    []T
+	PageInfo struct {
+		HasNextPage bool
+		EndCursor   string
+	}
+}
+
+// pageInfo asks for what a [page] needs beside its nodes.
+const pageInfo = `pageInfo { hasNextPage endCursor }`
+
+// query makes one try of a query about the repository, and returns the field that it has named "found".
+func query[T any](ctx context.Context, r Repo, text string, v variables) (*T, error) {
+	v.Owner, v.Name, _ = strings.Cut(r.name, "/")
+	answer, err := r.send(ctx, http.MethodPost, "graphql", struct {
+		Query     string    `json:"query"`
+		Variables variables `json:"variables"`
+	}{text, v})
+	if err != nil {
+		return nil, err
+	}
+	var result struct {
+		Data struct{ Repository struct{ Found *T } }
+	}
+	if decode(answer.body, &result) != nil || result.Data.Repository.Found == nil {
+		return nil, errNoSense
+	}
+	return result.Data.Repository.Found, nil
+}
+
+// ask is query, which it tries again after a setback.
+func ask[T any](ctx context.Context, r Repo, text string, v variables) (found *T, err error) {
+	err = r.client.patiently(ctx, func() error {
+		found, err = query[T](ctx, r, text, v)
+		return err
+	})
+	return found, err
+}
+
+// collect returns the nodes of all the pages of a list. Fetch gets the page after a cursor, and the first for "".
+func collect[T any](fetch func(after string) (*page[T], error)) ([]T, error) {
+	var all []T
+	for after := ""; ; {
+		p, err := fetch(after)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, p.Nodes...)
+		if !p.PageInfo.HasNextPage {
+			return all, nil
+		}
+		after = p.PageInfo.EndCursor
+	}
+}

@@ -1,0 +1,64 @@
+package github
+
+import (
+	"context"
+	"slices"
+	"sync"
+)
+
+// Person is whoever wrote or did something. It is zero for an account that was deleted.
+type Person struct {
+	Login string
+	// Kind is "User" for a human.
+	Kind string `json:"__typename"`
+}
+
+const personFields = `{ login __typename }`
+
+// Authorship says who wrote an issue or a comment.
+type Authorship struct {
+	Author      Person
+	Association string `json:"authorAssociation"`
+}
+
+const authorshipFields = `author ` + personFields + ` authorAssociation`
+
+// Team tells a repository's collaborators from other people. It asks GitHub once about each.
+type Team struct {
+	repo  Repo
+	known sync.Map
+}
+
+// Team returns the repository's.
+func (r Repo) Team() *Team { return &Team{repo: r} }
+
+// Wrote reports whether the author is a collaborator.
+func (t *Team) Wrote(ctx context.Context, a Authorship) (bool, error) {
+	if slices.Contains([]string{"OWNER", "MEMBER", "COLLABORATOR"}, a.Association) {
+		return true, nil
+	}
+	// The association does not show a membership that is private.
+	return t.Has(ctx, a.Author)
+}
+
+// Has reports whether a person is a collaborator. A bot is none, since other people's words can set it off.
+func (t *Team) Has(ctx context.Context, p Person) (bool, error) {
+	if p.Kind != "User" {
+		return false, nil
+	}
+	if has, ok := t.known.Load(p.Login); ok {
+		return has.(bool), nil
+	}
+	var access struct {
+		Permission string
+		Role       string `json:"role_name"`
+	}
+	_, err := t.repo.get(ctx, t.repo.path("collaborators/"+p.Login+"/permission"), &access)
+	// GitHub tells only those who may push.
+	if err != nil && !isRefusal(err, "HTTP 403") && !isRefusal(err, "HTTP 404") {
+		return false, err
+	}
+	has := access.Permission == "admin" || access.Permission == "write" || access.Role == "triage"
+	t.known.Store(p.Login, has)
+	return has, nil
+}

@@ -1,0 +1,58 @@
+package loop
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Issues names issues on GitHub, by their numbers or by a label.
+type Issues struct {
+	// Numbers are in order, with commas between them.
+	Numbers string `json:"numbers,omitempty"`
+	Label   string `json:"label,omitempty"`
+}
+
+// IssuesOf is the same for the same issues, however their numbers are given.
+func IssuesOf(numbers []int, label string) Issues {
+	var words []string
+	for _, number := range slices.Compact(slices.Sorted(slices.Values(numbers))) {
+		words = append(words, strconv.Itoa(number))
+	}
+	return Issues{strings.Join(words, ","), label}
+}
+
+// IsZero reports whether no issue is named.
+func (i Issues) IsZero() bool { return i == Issues{} }
+
+// Each returns the numbers.
+func (i Issues) Each() []int {
+	var numbers []int
+	for word := range strings.FieldsFuncSeq(i.Numbers, func(r rune) bool { return r == ',' }) {
+		number, _ := strconv.Atoi(word)
+		numbers = append(numbers, number)
+	}
+	return numbers
+}
+
+// String names the issues for a person.
+func (i Issues) String() string {
+	switch {
+	case i.Label != "":
+		return "the issues labelled " + Headline(i.Label)
+	case strings.Contains(i.Numbers, ","):
+		return "issues " + Abbreviate(strings.Split(i.Numbers, ","))
+	}
+	return "issue " + i.Numbers
+}
+
+// Closes is the line with which a commit or a pull request closes an issue once it is merged.
+func Closes(issue int) string { return "Closes #" + strconv.Itoa(issue) }
+
+const importedPrefix = ".ralph/runs/github-"
+
+// ImportedList is the path of a list that ralph makes from what GitHub has. It is the same for the same source.
+func ImportedList(source string) string { return importedPrefix + checksum([]byte(source)) + ".jsonl" }
+
+// IsImported reports whether ralph has made the list. Its file then only shows the trusted copy.
+func IsImported(list string) bool { return strings.HasPrefix(list, importedPrefix) }

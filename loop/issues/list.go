@@ -1,0 +1,61 @@
+package issues
+
+import (
+	"fmt"
+	"slices"
+
+	"ralph/loop"
+)
+
+// List makes a task list of issues. The tasks in fixed stay as they are, whatever has become of their issues.
+// It also returns a sentence about each issue that it leaves out.
+func List(all []Issue, fixed []loop.Task) (tasks []loop.Task, leftOut []string) {
+	tasks = slices.Clone(fixed)
+	listed, ids := map[string]bool{}, map[string]string{}
+	for _, task := range fixed {
+		listed[task.ID] = true
+	}
+	for _, issue := range all {
+		ids[issue.URL] = issue.ID()
+	}
+	// unlisted returns an open issue that blocks another and is no task.
+	unlisted := func(issue Issue) string {
+		for _, blocker := range issue.BlockedBy.Nodes {
+			if blocker.State == "OPEN" && !listed[ids[blocker.URL]] {
+				return blocker.URL
+			}
+		}
+		return ""
+	}
+	// An issue is listed after all that block it, so one on a cycle never is.
+	for count := -1; count != len(tasks); {
+		count = len(tasks)
+		for _, issue := range all {
+			if listed[issue.ID()] || issue.Unfit != "" || unlisted(issue) != "" {
+				continue
+			}
+			task := issue.task()
+			for _, blocker := range issue.BlockedBy.Nodes {
+				if listed[ids[blocker.URL]] {
+					task.DependsOn = append(task.DependsOn, ids[blocker.URL])
+				}
+			}
+			tasks, listed[task.ID] = append(tasks, task), true
+		}
+	}
+	for _, issue := range all {
+		why := issue.Unfit
+		if why == "" {
+			why = "it is blocked by " + unlisted(issue) + ", which is open and is no task of this loop"
+		}
+		if !listed[issue.ID()] {
+			leftOut = append(leftOut, fmt.Sprintf("Issue %d is left out, because %s.", issue.Number, why))
+		}
+	}
+	isGone := func(id string) bool { return !listed[id] }
+	for i, task := range tasks {
+		tasks[i].DependsOn = slices.DeleteFunc(slices.Clone(task.DependsOn), isGone)
+	}
+	slices.SortFunc(tasks, func(a, b loop.Task) int { return a.Issue - b.Issue })
+	return tasks, leftOut
+}

@@ -1,0 +1,87 @@
+package pull
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/github"
+	"ralph/loop/report"
+)
+
+// Request is a review thread that is not resolved, and in which a collaborator has had the last word.
+type Request struct {
+	// Task has the same id for as long as no collaborator adds to the thread.
+	Task   loop.Task
+	thread github.Thread
+}
+
+// Comments is what the unresolved review threads ask for.
+type Comments struct {
+	Requests []Request
+	// Waiting counts those that ralph could not deal with, and Unheard those in which no collaborator has written.
+	Waiting, Unheard int
+}
+
+// waitsMark ends the key of a reply that needs a person.
+const waitsMark = "/waits"
+
+// Comments reads the review threads.
+func (r Review) Comments(ctx context.Context) (found Comments, err error) {
+	threads, err := r.repo.Threads(ctx, r.pull.Number)
+	if err != nil {
+		return found, err
+	}
+	team := r.repo.Team()
+	for _, thread := range slices.DeleteFunc(threads, func(t github.Thread) bool { return t.IsResolved }) {
+		heard, err := team.Heard(ctx, thread.Latest.Nodes)
+		if err != nil {
+			return found, err
+		}
+		if len(heard) == 0 {
+			found.Unheard++
+			continue
+		}
+		switch note, isAnswered := heard[len(heard)-1].Note(); {
+		case !isAnswered:
+			found.Requests = append(found.Requests, Request{requestTask(thread, heard), thread})
+		case strings.HasSuffix(note.Key, waitsMark):
+			found.Waiting++
+		}
+	}
+	return found, nil
+}
+
+const maxThread = 32 << 10
+
+func requestTask(thread github.Thread, heard []github.Comment) loop.Task {
+	place := thread.Path
+	if thread.Line > 0 {
+		place += fmt.Sprint(":", thread.Line)
+	}
+	body := report.Join("\n\n",
+		"A reviewer has commented on the pull request with this branch. Do what the comment asks. If it needs no "+
+			"change, say why and change nothing.",
+		quoted("The lines that it is about", loop.Excerpt(thread.First.Nodes[0].DiffHunk, loop.MaxMessage)),
+		loop.Excerpt(report.Clean(github.Transcript(heard)), maxThread))
+	return loop.Task{
+		ID: "comment-" + heard[len(heard)-1].ID, Title: "Address the review comment on " + report.OneLine(place),
+		Body: body, Mark: loop.Open,
+	}
+}
+
+// Reply tells the reviewer what has become of a request, unless ralph has done so.
+func (r Review) Reply(ctx context.Context, request Request, work report.Work, public report.Public) error {
+	note := github.Note{Key: request.Task.ID}
+	switch said := public.Remark(loop.Excerpt(work.Summary, 1000)); {
+	case work.Standing == report.Stuck:
+		note.Key, note.Text = note.Key+waitsMark, public.SetAside(work.Reason, work.Question)
+	case work.Commit == "":
+		note.Text = "Nothing was changed. " + said
+	default:
+		note.Text = "Addressed in " + work.Commit + ". " + said
+	}
+	return r.repo.Reply(ctx, r.pull.Number, request.thread, note)
+}

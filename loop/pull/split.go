@@ -1,0 +1,228 @@
+package pull
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"ralph/loop"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+	"ralph/loop/store"
+	"ralph/loop/tasks"
+)
+
+// Check runs the gates and a task's own checks on a commit.
+type Check func(ctx context.Context, task, commit string) ([]loop.GateResult, error)
+
+// Split gives each task that has landed a branch of its own, on which the gates have passed. It stands on the commit
+// that the loop began with, or on the branch of a task that it needs. Split returns how many branches it made or moved.
+// It can be repeated after a crash.
+func Split(ctx context.Context, l *store.Loop, files protect.TaskFiles, check Check) (made int, err error) {
+	sp := splitter{loop: l, files: files, check: check}
+	if sp.git, err = l.Repo(ctx); err != nil {
+		return 0, err
+	}
+	if sp.stack, err = readStack(l.Events()); err != nil {
+		return 0, err
+	}
+	if sp.ledger, err = loop.ReadLedger(l.Events()); err != nil {
+		return 0, err
+	}
+	standing := slices.DeleteFunc(slices.Clone(sp.order), func(task string) bool { return len(sp.work(task)) == 0 })
+	for i, task := range standing {
+		if sp.branches[task].Landings == sp.landings[task] {
+			continue
+		}
+		b, err := sp.split(ctx, task, standing[:i])
+		if err != nil {
+			return made, err
+		}
+		if err := sp.record(ctx, b); err != nil {
+			return made, err
+		}
+		made++
+	}
+	return made, nil
+}
+
+type splitter struct {
+	*stack
+	loop   *store.Loop
+	git    *repo.Repo
+	ledger *loop.Ledger
+	files  protect.TaskFiles
+	check  Check
+}
+
+// work is what has landed of a task, and has not been taken back.
+func (sp splitter) work(task string) []loop.Span { return sp.ledger.Work(task).Landed }
+
+// split returns the branch for a task that landed after the earlier ones. A task may need more than it says, so if
+// it fails on its dependencies, it is tried on the tasks that changed the same files too, and then on all.
+func (sp splitter) split(ctx context.Context, task string, earlier []string) (loop.TaskBranch, error) {
+	declared := sp.dependencies(task)
+	overlaps, err := sp.overlapping(ctx, task, earlier)
+	if err != nil {
+		return loop.TaskBranch{}, err
+	}
+	among := func(ids []string) []string {
+		return slices.DeleteFunc(slices.Clone(earlier), func(id string) bool { return !slices.Contains(ids, id) })
+	}
+	tries := [][]string{among(declared), among(slices.Concat(declared, overlaps)), earlier}
+	for _, needs := range slices.CompactFunc(tries, slices.Equal) {
+		b, fits, err := sp.build(ctx, task, needs)
+		if err != nil {
+			return b, err
+		}
+		if !fits {
+			continue
+		}
+		if b.Gates, err = sp.check(ctx, task, b.Commit); err != nil {
+			return b, err
+		}
+		if len(loop.Job{BaselineGates: sp.baseline}.Broken(b.Gates)) == 0 {
+			return b, nil
+		}
+	}
+	// What is left is the very commit that was judged.
+	work := sp.work(task)
+	return loop.TaskBranch{Task: task, Commit: work[len(work)-1].To, With: earlier, IsUnsplit: true}, nil
+}
+
+// dependencies lists the tasks that a task depends on, however indirectly.
+func (sp splitter) dependencies(task string) []string {
+	found := []string{task}
+	for i := 0; i < len(found); i++ {
+		listed, _ := loop.Find(sp.files.List.Tasks, found[i])
+		for _, id := range listed.DependsOn {
+			if !slices.Contains(found, id) {
+				found = append(found, id)
+			}
+		}
+	}
+	return found[1:]
+}
+
+// overlapping returns those of the others that have changed a file of the task's.
+func (sp splitter) overlapping(ctx context.Context, task string, others []string) ([]string, error) {
+	changed := func(task string) (paths []string, err error) {
+		for _, span := range sp.work(task) {
+			changes, err := sp.git.Diff(ctx, span.From, span.To)
+			if err != nil {
+				return nil, err
+			}
+			paths = append(paths, changes.Without(sp.files.Holds).Paths()...)
+		}
+		return paths, nil
+	}
+	own, err := changed(task)
+	if err != nil {
+		return nil, err
+	}
+	var found []string
+	for _, other := range others {
+		theirs, err := changed(other)
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(theirs, repo.Colliding(own)) {
+			found = append(found, other)
+		}
+	}
+	return found, nil
+}
+
+// build commits a task on the branch of the last that it needs, after those of the others that this branch lacks.
+// It returns false if there is a conflict.
+func (sp splitter) build(ctx context.Context, task string, needs []string) (b loop.TaskBranch, fits bool, err error) {
+	b = loop.TaskBranch{Task: task, Commit: sp.ledger.State.Origin.Head}
+	if len(needs) > 0 {
+		b.On = needs[len(needs)-1]
+		b.Commit = sp.branches[b.On].Commit
+	}
+	held := sp.holds(b.On)
+	b.With = slices.DeleteFunc(slices.Clone(needs), func(other string) bool { return slices.Contains(held, other) })
+	for _, one := range append(slices.Clone(b.With), task) {
+		for _, span := range sp.work(one) {
+			if b.Commit, err = sp.commit(ctx, one, span, b.Commit); err != nil || b.Commit == "" {
+				return b, false, err
+			}
+		}
+	}
+	return b, true, nil
+}
+
+// commit makes a task's change again on parent, with its message and its own tick. It returns "" for a conflict.
+func (sp splitter) commit(ctx context.Context, task string, change loop.Span, parent string) (string, error) {
+	tree, conflicts, err := sp.git.Transplant(ctx, change, parent, sp.files.Holds)
+	if err != nil || len(conflicts) > 0 {
+		return "", err
+	}
+	if tree, err = sp.tick(ctx, task, tree); err != nil {
+		return "", err
+	}
+	landed, err := sp.git.ReadCommit(ctx, change.To)
+	if err != nil {
+		return "", err
+	}
+	return sp.git.CommitTree(ctx, repo.Commit{Parent: parent, Tree: tree, Message: landed.Message})
+}
+
+// tick returns a tree with a task ticked in its list, if it has the list and the loop has closed the task.
+func (sp splitter) tick(ctx context.Context, task, tree string) (string, error) {
+	names, committed := sp.files.ListNames(), tasks.Files{}
+	if len(sp.files.Marked(loop.Done, []string{task})) == 0 {
+		return tree, nil
+	}
+	contents, err := sp.git.Read(ctx, tree, names)
+	if err != nil {
+		return "", err
+	}
+	for i, content := range contents {
+		if content != nil {
+			committed[names[i]] = content
+		}
+	}
+	before := protect.TaskFiles{Goal: sp.files.Goal}
+	if before.List, err = tasks.OpenFor(committed, before.Goal); err != nil {
+		return tree, nil //nolint:nilerr // git does not track the list
+	}
+	after, err := before.Remarked(loop.Open, loop.Done, []string{task})
+	if err != nil {
+		return "", err
+	}
+	var ticks repo.Changes
+	for _, name := range after.Differing(before) {
+		stored, err := sp.git.Store(ctx, name, after.Content(name))
+		if err != nil {
+			return "", err
+		}
+		ticks = append(ticks, repo.Change{Path: name, To: stored})
+	}
+	return sp.git.Apply(ctx, tree, ticks)
+}
+
+// record puts the branch in place. One that the task has from an earlier landing may have been pushed, so it gets the
+// new files as one more commit.
+func (sp splitter) record(ctx context.Context, b loop.TaskBranch) error {
+	b.Name, b.Landings = "ralph/"+sp.loop.ID+"-pr."+repo.RefName(b.Task), sp.landings[b.Task]
+	if old, ok := sp.branches[b.Task]; ok {
+		made, err := sp.git.ReadCommit(ctx, b.Commit)
+		if err != nil {
+			return err
+		}
+		made.Parent, made.Tree = cmp.Or(sp.git.Resolve(ctx, "refs/heads/"+b.Name), old.Commit), b.Commit
+		if b.Commit, err = sp.git.CommitTree(ctx, made); err != nil {
+			return err
+		}
+	}
+	if err := sp.git.Branches().Move(ctx, b.Name, b.Commit); err != nil {
+		return err
+	}
+	sp.branches[b.Task] = b
+	text := fmt.Sprintf("Task %s has the branch %s.", b.Task, b.Name)
+	_, err := sp.loop.Record(loop.Event{Noted: &loop.Note{Text: text, Branched: &b}})
+	return err
+}
