@@ -49,6 +49,8 @@ linters:
             - { pkg: ralph/loop/land, desc: the steps of a task import these packages }
         engine:
           files: ["${base-path}/loop/**", "${base-path}/devcontainer/**", "!$test"]
+          list-mode: lax
+          allow: [ralph/sandbox/engine]
           deny:
             - { pkg: ralph/hooks, desc: hooks imports the engine }
             - { pkg: ralph/mcpserver, desc: mcpserver imports the engine }

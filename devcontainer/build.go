@@ -26,9 +26,10 @@ type Build struct {
 	Target, Network, Platform string
 	CacheFrom, ExtraHosts     []string
 	NoCache                   bool
-	// Pull lists the images that the Dockerfile uses. The builder has no
-	// credentials, so the caller first pulls those that the engine lacks.
+	// Pull lists the images that the Dockerfile uses. The caller first pulls those that the engine lacks.
 	Pull []string
+	// HasProjectFiles says that the Dockerfile copies something from its context.
+	HasProjectFiles bool
 
 	files  []file   // these come first, and hide dir's files of the same name
 	dir    string   // may be empty
@@ -42,7 +43,7 @@ type Build struct {
 func (d *Definition) loadImage() (err error) {
 	switch dockerfile := cmp.Or(d.config.Build.Dockerfile, d.config.Dockerfile); {
 	case d.File == "":
-		d.Build = d.generatedBuild(defaultDockerfile(d.options))
+		d.Build = d.generatedBuild(defaultDockerfile(d.options), layerFiles()...)
 	case dockerfile != "":
 		if d.Build, err = d.projectBuild(d.path(dockerfile)); err != nil {
 			return d.doc.errorAt("build", err)
@@ -86,17 +87,23 @@ func (d *Definition) projectBuild(name string) (*Build, error) {
 	if err != nil {
 		return nil, err
 	}
-	context := d.path(cmp.Or(config.Context, d.config.Context, "."))
-	build := &Build{Args: map[string]string{}, Target: config.Target, CacheFrom: config.CacheFrom, Platform: d.run.Platform, withholds: d.withholds}
-	if build.dir, err = d.reach(context); err != nil {
-		return nil, err
-	}
+	build := &Build{Args: map[string]string{}, Target: config.Target, CacheFrom: config.CacheFrom, Platform: d.run.Platform}
 	if err := d.applyBuildOptions(build); err != nil {
 		return nil, err
 	}
-	if build.ignore, err = d.readIgnore(name+".dockerignore", filepath.Join(context, ".dockerignore")); err != nil {
-		return nil, err
+	return build, d.fillBuild(build, name, dockerfile, d.path(cmp.Or(config.Context, d.config.Context, ".")))
+}
+
+// fillBuild gives a build of the project's its Dockerfile, which is the file called name, and its context.
+func (d *Definition) fillBuild(build *Build, name string, dockerfile []byte, context string) (err error) {
+	if build.dir, err = d.reach(context); err != nil {
+		return err
 	}
+	if build.ignore, err = d.readIgnore(name+".dockerignore", filepath.Join(context, ".dockerignore")); err != nil {
+		return err
+	}
+	build.withholds = d.withholds
+	d.chooseNetwork(build)
 	d.offerBaseImage(build, dockerfile)
 
 	build.Dockerfile = ".devcontainer.Dockerfile"
@@ -106,14 +113,15 @@ func (d *Definition) projectBuild(name string) (*Build, error) {
 	build.files = []file{plainFile(build.Dockerfile, dockerfile)}
 	parsed := parseDockerfile(dockerfile, build.Args)
 	if len(parsed.stages) == 0 {
-		return nil, fmt.Errorf("%s has no FROM line", d.display(name))
+		return fmt.Errorf("%s has no FROM line", d.display(name))
 	}
 	if len(d.certs) > 0 && slices.Contains(parsed.sources, certsFile) {
 		build.files = append(build.files, plainFile(certsFile, d.certs))
 	}
 	build.Pull = parsed.images(build.Target)
 	build.copied = digestSources(build.dir, parsed.sources, filepath.Join(d.options.Project, ".devcontainer"))
-	return build, nil
+	build.HasProjectFiles = len(parsed.sources) > 0
+	return nil
 }
 
 // applyBuildOptions reads build.args, and the flags of docker build that ralph understands.
@@ -135,6 +143,11 @@ func (d *Definition) applyBuildOptions(build *Build) error {
 	for name, value := range *args {
 		build.Args[name] = string(value)
 	}
+	return nil
+}
+
+// chooseNetwork asks for the network that a build names, and gives it the user's if it names none.
+func (d *Definition) chooseNetwork(build *Build) {
 	if !slices.Contains([]string{"", "default", "none", d.options.BuildNetwork}, build.Network) {
 		d.asked = append(d.asked, Request{Kind: requestNetwork, Detail: "a build with --network=" + build.Network, Origin: d.doc.name})
 	}
@@ -144,7 +157,6 @@ func (d *Definition) applyBuildOptions(build *Build) error {
 	if d.options.BuildNetwork == "none" || build.Network == "" {
 		build.Network = d.options.BuildNetwork
 	}
-	return nil
 }
 
 // readIgnore returns the patterns in the first of names that exists.

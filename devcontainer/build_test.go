@@ -58,7 +58,7 @@ func TestContext(t *testing.T) {
 }
 
 func TestDefaultFollowsTheProject(t *testing.T) {
-	markers := []string{"GO_VERSION=" + defaultGo, "GO_VERSION=go1.99.0", "uv/install", "rustup", "bun --version", "SDKMAN", "docker-cli"}
+	markers := []string{`GO_VERSION="` + defaultGo, `GO_VERSION="go1.99.0"`, "uv/install", "rustup", "bun --version", "SDKMAN", "docker-cli"}
 	for _, test := range []struct {
 		files  tree
 		docker bool
@@ -138,7 +138,7 @@ func TestLayer(t *testing.T) {
 	_, err := load(t, options).Resolve(t.Context(), Image{Ref: "a", User: "x\nRUN y"})
 	wantError(t, err, "no valid name")
 	options.Default = true
-	equal(t, "pulled for the default, which has Node", len(resolve(t, options, Image{Ref: "a"}).Layer.Pull), 0)
+	equal(t, "a layer for the default, which has the agents", resolve(t, options, Image{Ref: "a"}).Layer, nil)
 }
 
 func TestWithheldFilesReachNoBuild(t *testing.T) {
@@ -148,7 +148,8 @@ func TestWithheldFilesReachNoBuild(t *testing.T) {
 		".devcontainer/f/install.sh": "", ".devcontainer/f/" + featureManifest: "{}", ".devcontainer/f/.env": "secret",
 	})
 	whole := load(t, options).Hash
-	options.Withhold = func(name string) bool { return filepath.Base(name) == ".env" || name == "private" }
+	options.Withhold = true
+	options.Private = func(name string) bool { return filepath.Base(name) == ".env" || name == "private" }
 	definition := load(t, options)
 	equal(t, "the image with those files is used", definition.Hash == whole, false)
 	files := contextOf(t, definition.Build)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // hostAccess holds the mergeable properties that a Feature may set.
@@ -45,16 +46,19 @@ type config struct {
 	Dockerfile   string                    `json:"dockerFile"` // the older spelling of build.dockerfile
 	Context      string                    `json:"context"`    // and of build.context
 	Compose      list                      `json:"dockerComposeFile"`
+	Service      string                    `json:"service"`
+	RunServices  []string                  `json:"runServices"`
 	RunArgs      []string                  `json:"runArgs"`
 	AppPort      list                      `json:"appPort"`
 	Features     map[string]featureOptions `json:"features"`
 	InstallOrder []string                  `json:"overrideFeatureInstallOrder"`
-	Initialize   commands                  `json:"initializeCommand"`
+	Initialize   commands                  `json:"initializeCommand" expand:"host"`
 }
 
 type workspaceConfig struct {
-	Folder string `json:"workspaceFolder"`
-	Mount  string `json:"workspaceMount"`
+	Folder  string `json:"workspaceFolder"`
+	Mount   string `json:"workspaceMount"`
+	Compose list   `json:"dockerComposeFile" expand:"never"`
 }
 
 type buildConfig struct {
@@ -91,6 +95,16 @@ func (l *list) UnmarshalJSON(data []byte) error {
 	for _, item := range items {
 		*l = append(*l, string(item))
 	}
+	return err
+}
+
+// option is the value of a Feature's option. An array is joined with commas, as in the reference CLI.
+type option string
+
+func (o *option) UnmarshalJSON(data []byte) error {
+	var items list
+	err := items.UnmarshalJSON(data)
+	*o = option(strings.Join(items, ","))
 	return err
 }
 

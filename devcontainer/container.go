@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -14,7 +15,7 @@ import (
 type Image struct {
 	// Ref is a tag by which the engine knows the image.
 	Ref                  string
-	User                 string
+	User, Dir            string
 	Env, Entrypoint, Cmd []string
 	Labels               map[string]string
 }
@@ -34,6 +35,10 @@ type Container struct {
 	User, RemoteUser string
 	// Entrypoint and Cmd run the Features' entrypoints and then keep the container alive.
 	Entrypoint, Cmd []string
+	// Command is that of a Compose service. It starts once the Services are ready, as User and in CommandDir,
+	// and the container outlives it.
+	Command    []string
+	CommandDir string
 	// Env is fixed when the container is made.
 	Env map[string]string
 	// RemoteEnv and EnvProbe are the inputs of ExecEnv and Probe.
@@ -46,6 +51,10 @@ type Container struct {
 	Run   RunArgs
 	// Steps are the lifecycle commands, in running order.
 	Steps []Step
+
+	// Services run beside the container, and know it by its Aliases.
+	Services []Service
+	Aliases  []string
 }
 
 // source is one layer of configuration.
@@ -81,17 +90,20 @@ func (d *Definition) resolve(ctx context.Context, image Image, vars *variables) 
 		sources = append(sources, source{metadata{hostAccess: feature.hostAccess}, feature.origin()})
 	}
 	var asked Requests
-	for _, source := range sources {
-		anchorBinds(source.Mounts, d.options.Project)
+	for i := range sources {
+		source := &sources[i]
+		source.Mounts = d.anchorBinds(source.Mounts)
 		asked = append(asked, source.requests(source.origin, vars.id)...)
 	}
 	sources = append(sources, source{d.config.metadata, d.doc.name})
 
 	c := &Container{
-		Workspace: d.workspace, Folder: vars.folder, User: cmp.Or(image.User, "root"),
+		Workspace: d.workspace, Folder: vars.folder, User: cmp.Or(d.own.User, image.User, "root"),
 		Env: map[string]string{}, RemoteEnv: map[string]*string{}, Ports: d.run.Ports, Run: d.run.RunArgs,
+		Mounts: slices.Clone(d.own.Mounts), Services: slices.Clone(d.Services),
 		Requests: slices.Concat(d.asked, asked).settle(vars),
 	}
+	maps.Copy(c.Env, d.own.Env)
 	var updateUID, overrideCommand *bool
 	for _, source := range sources {
 		c.merge(source.metadata)
@@ -101,9 +113,15 @@ func (d *Definition) resolve(ctx context.Context, image Image, vars *variables) 
 	// The project is mounted by the caller, and no other mount may take its place.
 	c.Mounts = slices.DeleteFunc(c.Mounts, func(m Mount) bool { return m.Target == c.Workspace })
 	c.Entrypoint, c.Steps = entrypoint(sources), steps(sources)
-	if overrideCommand != nil && !*overrideCommand {
+	if d.own.Name != "" {
+		c.Aliases = append([]string{d.own.Name}, d.own.Aliases...)
+		if overrideCommand == nil || !*overrideCommand {
+			c.Command, c.CommandDir = d.own.argv(image), cmp.Or(d.own.Dir, image.Dir, "/")
+		}
+	} else if overrideCommand != nil && !*overrideCommand {
 		c.Cmd = slices.Concat(image.Entrypoint, image.Cmd)
 	}
+	c.keepGranted(vars)
 	owner := d.options.Owner
 	if updateUID != nil && !*updateUID {
 		owner = nil
@@ -152,8 +170,10 @@ func (c *Container) merge(m metadata) {
 	c.Run.Init, c.Run.Privileged = c.Run.Init || m.Init, c.Run.Privileged || m.Privileged
 	c.Run.CapAdd, c.Run.SecurityOpt = union(c.Run.CapAdd, m.CapAdd), union(c.Run.SecurityOpt, m.SecurityOpt)
 	for _, text := range m.ForwardPorts {
-		// One that names another host is a Compose service's.
-		number := strings.TrimPrefix(string(text), "localhost:")
+		host, number := cutLast(string(text), ":")
+		if host != "" && host != "localhost" && !slices.Contains(c.HostNames(), host) {
+			continue
+		}
 		if port, err := parsePort(number + ":" + number); err == nil && !slices.Contains(c.Ports, port) {
 			c.Ports = append(slices.Clip(c.Ports), port)
 		}

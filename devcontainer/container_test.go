@@ -129,6 +129,7 @@ func TestRequests(t *testing.T) {
 			configPath: `{"image": "a",` + properties + `}`, ".devcontainer/Dockerfile": "FROM a", ".env": "A=1", "out": "-> ../outside",
 			"../outside/Dockerfile": "FROM b", "../outside/install.sh": "", "../outside/" + featureManifest: "{}",
 		})
+		options.Private = func(name string) bool { return name == ".env" }
 		var got []string
 		for _, line := range lines(load(t, options).Requests) {
 			got = append(got, strings.NewReplacer(filepath.Dir(options.Project), "$PARENT", " ("+configPath+")", "").Replace(line))

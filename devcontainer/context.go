@@ -73,7 +73,7 @@ func (b *Build) writeFolder(archive *tar.Writer) error {
 			return loop.Problemf("it is larger than %s", units.BytesSize(maxContext)).
 				Fix("list what the build does not need in .dockerignore")
 		}
-		return writeEntry(archive, root, file{Name: name, Mode: info.Mode()}, info.Size())
+		return writeEntry(archive, root, name, file{Name: name, Mode: info.Mode()}, info.Size())
 	})
 }
 
@@ -89,20 +89,20 @@ func mayReturn(ignore *patternmatcher.PatternMatcher, dir string) bool {
 	})
 }
 
-// writeEntry copies one entry of root. It leaves out sockets, pipes and devices.
-func writeEntry(archive *tar.Writer, root *os.Root, entry file, size int64) error {
+// writeEntry copies the file that root has at source. It leaves out sockets, pipes and devices.
+func writeEntry(archive *tar.Writer, root *os.Root, source string, entry file, size int64) error {
 	switch entry.Mode.Type() {
 	case fs.ModeDir:
 		return writeHeader(archive, entry, 0)
 	case fs.ModeSymlink:
-		target, err := root.Readlink(entry.Name)
+		target, err := root.Readlink(source)
 		if err != nil {
 			return err
 		}
 		entry.Data = []byte(target)
 		return writeHeader(archive, entry, 0)
 	case 0:
-		content, err := root.Open(entry.Name)
+		content, err := root.Open(source)
 		if err != nil {
 			return err
 		}

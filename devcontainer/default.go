@@ -5,11 +5,9 @@ import (
 	"embed"
 	"encoding/pem"
 	"fmt"
-	"go/version"
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -35,7 +33,7 @@ const (
 )
 
 const (
-	// defaultGo is the version in default/go.Dockerfile.
+	// defaultGo is the oldest Go that the default image has.
 	defaultGo = "go1.26.8"
 	maxCerts  = 4 << 20
 )
@@ -43,75 +41,45 @@ const (
 // defaultOwner is the user that default/user.Dockerfile makes.
 var defaultOwner = Owner{UID: 1000, GID: 1000}
 
-// toolchains names each optional part of the default image, and the files that call for it.
-var toolchains = []struct {
-	name  string
-	files []string
-}{
-	{"go", []string{"go.mod", "go.work"}},
-	{"python", []string{"pyproject.toml", "requirements.txt", "setup.py", "Pipfile", "uv.lock", ".python-version"}},
-	{"rust", []string{"Cargo.toml", "rust-toolchain.toml"}},
-	{"bun", []string{"bun.lock", "bun.lockb", "bunfig.toml"}},
-	{"java", []string{"pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts", ".sdkmanrc"}},
-}
-
-// defaultDockerfile joins the parts that the project calls for. What all projects
-// share comes first, so that they share the engine's cache too.
+// defaultDockerfile joins the parts that the project calls for. What most projects share comes first, the agents
+// among it, so that they share the engine's layers too.
 func defaultDockerfile(options Options) []byte {
-	parts := []string{"node", "tools"}
-	present := projectFiles(options.Project)
-	for _, toolchain := range toolchains {
-		if slices.ContainsFunc(toolchain.files, func(name string) bool { return present[name] }) {
-			parts = append(parts, toolchain.name)
+	var parts [][]byte
+	add := func(isWanted bool, name string) {
+		if isWanted {
+			parts = append(parts, asset("default/"+name+".Dockerfile"))
 		}
 	}
-	if options.DockerCLI {
-		parts = append(parts, "docker")
-	}
-	var texts [][]byte
-	for _, part := range append(parts, "user") {
-		texts = append(texts, asset("default/"+part+".Dockerfile"))
-	}
-	return bytes.Replace(bytes.Join(texts, []byte("\n")), []byte(defaultGo), []byte(goVersion(options.Project)), 1)
-}
-
-// projectFiles returns the names in the project's root and in the folders directly under it.
-func projectFiles(project string) map[string]bool {
-	present := map[string]bool{}
-	entries, _ := os.ReadDir(project) // what cannot be read calls for nothing
-	for _, entry := range entries {
-		name := entry.Name()
-		present[name] = true
-		if entry.IsDir() && name[0] != '.' && !slices.Contains([]string{"node_modules", "vendor", "testdata", "docs"}, name) {
-			children, _ := os.ReadDir(filepath.Join(project, name))
-			for _, child := range children {
-				present[child.Name()] = true
-			}
+	// addAt adds a part that takes a version, if there is one.
+	addAt := func(version, name string) {
+		if version != "" {
+			parts = append(parts, bytes.Replace(asset("default/"+name+".Dockerfile"), []byte(`"VERSION"`), []byte(`"`+version+`"`), 1))
 		}
 	}
-	return present
-}
-
-// goVersion is the default's Go, or the one that the project needs if that is newer.
-func goVersion(project string) string {
-	newest := defaultGo
-	for _, name := range []string{"go.mod", "go.work"} {
-		data, _ := readFile(filepath.Join(project, name), maxDocument)
-		for line := range strings.Lines(string(data)) {
-			words := strings.Fields(line)
-			if len(words) < 2 || words[0] != "go" && words[0] != "toolchain" {
-				continue
-			}
-			wanted := "go" + strings.TrimPrefix(words[1], "go")
-			if wanted == version.Lang(wanted) {
-				wanted += ".0" // a language version is not a release
-			}
-			if !strings.Contains(wanted, "-") && version.Compare(wanted, newest) > 0 {
-				newest = wanted
-			}
-		}
+	add(true, "node")
+	add(true, "tools")
+	if len(options.Agents) > 0 {
+		var w layerWriter
+		w.addAgents(options.Agents)
+		w.line(`RUN ["rm", "-rf", %q]`, scratch)
+		parts = append(parts, w.Bytes())
 	}
-	return newest
+	m := findManifests(options.Project)
+	if m.has("go.mod", "go.work") {
+		addAt(m.goVersion(), "go")
+	}
+	add(m.has("pyproject.toml", "requirements.txt", "setup.py", "Pipfile", "uv.lock", "pytest.ini", "conftest.py") ||
+		m.pythonVersion() != "" || m.poetry() != "", "python")
+	add(m.has("Cargo.toml", "rust-toolchain.toml"), "rust")
+	add(m.has("bun.lock", "bun.lockb", "bunfig.toml") || strings.HasPrefix(m.inPackageJSON("packageManager"), "bun@"), "bun")
+	add(m.has("pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts", ".sdkmanrc"), "java")
+	add(options.DockerCLI, "docker")
+	addAt(m.poetry(), "poetry")
+	addAt(m.pythonVersion(), "project-python")
+	addAt(m.nodeVersion(), "project-node")
+	addAt(m.packageManager(), "manager")
+	add(true, "user")
+	return bytes.Join(parts, []byte("\n"))
 }
 
 // readCerts joins the certificates in the files. A private key beside them stays out of the image.
@@ -144,6 +112,7 @@ func WriteDefault(options Options) (written []string, err error) {
 		return nil, err
 	}
 	defer root.Close()
+	options.Agents = nil // They are added to any project's image.
 	files := []file{
 		plainFile(".devcontainer/Dockerfile", defaultDockerfile(options)),
 		plainFile(".devcontainer/"+certsFile, nil),

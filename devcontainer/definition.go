@@ -28,8 +28,15 @@ type Options struct {
 	Default bool
 	// LookupEnv reads the host's environment. Nil is an empty one.
 	LookupEnv func(string) (string, bool) `json:"-"`
-	// Withhold, if set, keeps a file or folder of the project out of every build. It gets a slash path from the root.
-	Withhold func(name string) bool `json:"-"`
+	// Private, if set, tells the files and folders that git ignores. It gets a slash path from the project's root.
+	Private func(name string) bool `json:"-"`
+	// Withhold keeps those out of every build.
+	Withhold bool
+	// Granted, if set, is asked about each optional [Request], and the container does without those that it refuses.
+	// They are still listed among the requests.
+	Granted func(Request) bool `json:"-"`
+	// Services run beside those of the Compose files.
+	Services []Service
 
 	// BaseImage is the Debian image that the default, and the agents' Node, are built from.
 	BaseImage string
@@ -64,10 +71,14 @@ type Definition struct {
 	// Either Image is pulled or Build is run.
 	Image string
 	Build *Build
+	// Services run beside the container.
+	Services []Service
 	// Initialize runs on the host, in parallel and in the project, before anything is built.
 	Initialize []Command
 	// Requests are those of the file alone.
 	Requests Requests
+	// Notes say where the container will differ from what the files describe.
+	Notes []string
 
 	options   Options
 	doc       *document
@@ -76,6 +87,7 @@ type Definition struct {
 	asked     Requests // as found, before settle
 	workspace string
 	run       runFlags
+	own       Service // the workspace's own, if it is one of a Compose file
 	certs     []byte
 	local     map[string][]file // the files of each local Feature, by folder
 	lock      lockfile
@@ -96,6 +108,7 @@ func Load(options Options) (*Definition, error) {
 		return nil, err
 	}
 	d.vars = newVariables(project, d.File, options.LookupEnv)
+	d.vars.granted = options.Granted
 	if err := d.load(); err != nil {
 		return nil, d.vars.hideInError(err)
 	}
@@ -111,16 +124,16 @@ func (d *Definition) load() (err error) {
 	if err := d.parse(); err != nil {
 		return err
 	}
+	steps := []func() error{d.loadRunArgs, d.loadImage, d.loadFeatures, d.addServices}
 	if len(d.config.Compose) > 0 {
-		return d.doc.errorAt("dockerComposeFile",
-			loop.Problemf(`ralph does not run Docker Compose`).
-				Fix(`to use the default image, set devcontainer = "default" under [sandbox] in ralph.toml`))
+		steps = []func() error{d.loadCompose, d.loadFeatures, d.addServices}
 	}
-	for _, step := range []func() error{d.loadRunArgs, d.loadImage, d.loadFeatures} {
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return err
 		}
 	}
+	d.config.Mounts = d.anchorBinds(d.config.Mounts)
 	d.Initialize = d.config.Initialize
 	for _, command := range d.Initialize {
 		d.asked = append(d.asked, commandRequest(command, d.options.Project, d.doc.name))
@@ -187,8 +200,13 @@ func (d *Definition) placeWorkspace(place workspaceConfig) (extra []mountSpec, e
 		return nil, d.doc.errorAt("workspaceFolder", fmt.Errorf("%q must be an absolute path", folder))
 	}
 	d.workspace = path.Join("/workspaces", filepath.Base(d.options.Project))
-	if folder != "" && !strings.HasPrefix(path.Clean(folder)+"/", d.workspace+"/") {
+	if folder != "" && path.Clean(folder) != "/" && !strings.HasPrefix(path.Clean(folder)+"/", d.workspace+"/") {
 		d.workspace = path.Clean(folder)
+	}
+	if len(place.Compose) > 0 {
+		// The Compose file may move the workspace. Without a folder, the specification has commands run in /.
+		d.vars.folder = path.Clean(cmp.Or(folder, "/"))
+		return nil, nil
 	}
 	if place.Mount != "" {
 		mount, err := parseMount(place.Mount)
@@ -211,9 +229,18 @@ func (d *Definition) placeWorkspace(place workspaceConfig) (extra []mountSpec, e
 // hash digests the decoded configuration, so a comment or an editor's setting rebuilds nothing.
 func (d *Definition) hash() error {
 	sum := sha256.New()
-	inputs := []any{d.options, d.options.Withhold != nil, d.config, d.vars.folder, d.workspace, d.run, d.certs, d.lock, d.local, layerFiles(), asset("default/node.Dockerfile")}
-	if d.Build != nil {
-		inputs = append(inputs, d.Build, d.Build.files, d.Build.copied)
+	inputs := []any{
+		d.options, d.config, d.own, d.Services, d.vars.folder, d.workspace, d.run, d.certs, d.lock, d.local,
+		layerFiles(), asset("default/node.Dockerfile"),
+	}
+	builds := []*Build{d.Build}
+	for _, service := range d.Services {
+		builds = append(builds, service.Build)
+	}
+	for _, build := range builds {
+		if build != nil {
+			inputs = append(inputs, build, build.files, build.copied)
+		}
 	}
 	if err := json.NewEncoder(sum).Encode(inputs); err != nil {
 		return fmt.Errorf("hash the configuration: %w", err)
@@ -221,6 +248,12 @@ func (d *Definition) hash() error {
 	d.Hash = hex.EncodeToString(sum.Sum(nil))
 	return nil
 }
+
+// Name is what messages call the definition.
+func (d *Definition) Name() string { return d.doc.name }
+
+// Platform is the one that the Image must be for, or "" for the engine's own.
+func (d *Definition) Platform() string { return d.run.Platform }
 
 // path resolves a path that devcontainer.json gives.
 func (d *Definition) path(name string) string { return absolute(filepath.Dir(d.File), name) }
@@ -249,8 +282,8 @@ func (d *Definition) reach(name string) (string, error) {
 
 // withholds reports whether a path of the host is one that no build may have.
 func (d *Definition) withholds(name string) bool {
-	rel, ok := within(d.options.Project, name)
-	return ok && rel != "." && d.options.Withhold != nil && d.options.Withhold(rel)
+	_, isInside := within(d.options.Project, name)
+	return d.options.Withhold && isInside && d.isPrivate(name)
 }
 
 // read returns a file that the project names.

@@ -90,8 +90,13 @@ func contextOf(t *testing.T, build *Build) tree {
 	t.Helper()
 	var archive bytes.Buffer
 	must(t, build.WriteContext(&archive))
+	return filesIn(t, &archive)
+}
+
+func filesIn(t *testing.T, archive io.Reader) tree {
+	t.Helper()
 	files := tree{}
-	for reader := tar.NewReader(&archive); ; {
+	for reader := tar.NewReader(archive); ; {
 		header, err := reader.Next()
 		if errors.Is(err, io.EOF) {
 			return files
@@ -162,7 +167,6 @@ func TestRefusals(t *testing.T) {
 		`"runArgs": ["--\u001b[2J"]`:                         `--\x1b[2J is not supported`,
 		`"mounts": ["target=/a,volume-opt=device=/"]`:        "volume-opt is not supported",
 		`"mounts": ["source=/etc,target=/a"]`:                "add type=bind",
-		`"mounts": [{"type": "bind", "target": "/a"}]`:       "has no source",
 		`"mounts": ["source=v,target=a"]`:                    "absolute path",
 		`"appPort": [70000]`:                                 "must read like 3000",
 		`"workspaceFolder": "src"`:                           "must be an absolute path",
@@ -170,7 +174,7 @@ func TestRefusals(t *testing.T) {
 		`"build": {"dockerfile": "Missing"}`:                 "build: .devcontainer/Missing: file does not exist",
 		`"build": {"dockerfile": "."}`:                       "not a regular file",
 		`"build": {"dockerfile": "D", "options":["--ssh"]}`:  "--ssh is not supported",
-		`"features": {"go": {}}`:                             "go: a Feature must be named as",
+		`"features": {"fish": {}}`:                           "fish: a Feature must be named as",
 		`"features": {"http://a.example/f.tgz": {}}`:         "must begin with https://",
 		`"features": {"./": {}}`:                             "it is not a Feature",
 		`"image": ""`:                                        `give an "image"`,
@@ -181,10 +185,10 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
-func TestComposeIsRefusedAndTheDefaultOffered(t *testing.T) {
+func TestDefaultPassesOverTheProjectsOwn(t *testing.T) {
 	options := project(t, tree{configPath: `{"dockerComposeFile": "compose.yml", "service": "app"}`})
 	_, err := Load(options)
-	wantError(t, err, `devcontainer = "default"`)
+	wantError(t, err, "compose.yml: file does not exist")
 	options.Default = true
 	equal(t, "pull", load(t, options).Build.Pull, []string{"debian:bookworm-slim"})
 }
@@ -274,6 +278,7 @@ func BenchmarkLoad(b *testing.B) {
 	for name, files := range map[string]tree{
 		"default": {"go.mod": "go 1.26"},
 		"build":   {configPath: `{"build": {"dockerfile": "Dockerfile"}, "runArgs": ["--init"]}`, ".devcontainer/Dockerfile": "FROM a\nCOPY . /"},
+		"compose": {configPath: `{"dockerComposeFile": "compose.yml", "service": "a"}`, composePath: "services: {a: {image: a}, b: {image: b}}"},
 	} {
 		options := project(b, files)
 		b.Run(name, func(b *testing.B) {

@@ -59,7 +59,8 @@ func (d *document) errorAt(property string, err error) error {
 // decode fills the struct that target points to, one property at a time, with
 // variables expanded. A property that has no field is not even expanded, so an
 // editor's settings ask nothing of the host. The tag expand:"never" leaves a
-// field's text alone, and expand:"late" leaves environment variables in it.
+// field's text alone, expand:"late" leaves environment variables in it, and
+// expand:"host" is for a command that runs on the host.
 func (d *document) decode(target any, vars *variables) error {
 	fields := reflect.ValueOf(target).Elem()
 	for _, field := range reflect.VisibleFields(fields.Type()) {
@@ -72,6 +73,8 @@ func (d *document) decode(target any, vars *variables) error {
 			switch field.Tag.Get("expand") {
 			case "":
 				rewriteStrings(&value, func(text string) string { return vars.expand(text, d.name) })
+			case "host":
+				rewriteStrings(&value, func(text string) string { return vars.expandForHost(text, d.name) })
 			case "late":
 				rewriteStrings(&value, func(text string) string { return vars.expandPlaces(text, d.name) })
 			}

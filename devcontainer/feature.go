@@ -20,7 +20,7 @@ const (
 )
 
 // featureOptions is an object of options. A string stands for the version, and true for none.
-type featureOptions map[string]scalar
+type featureOptions map[string]option
 
 func (o *featureOptions) UnmarshalJSON(data []byte) error {
 	switch data[0] {
@@ -29,14 +29,14 @@ func (o *featureOptions) UnmarshalJSON(data []byte) error {
 	case 't':
 		return nil
 	}
-	return json.Unmarshal(data, (*map[string]scalar)(o))
+	return json.Unmarshal(data, (*map[string]option)(o))
 }
 
 // feature is a Feature with one choice of options. Another choice is another install.
 type feature struct {
 	hostAccess
 	Options map[string]struct {
-		Default scalar `json:"default"`
+		Default option `json:"default"`
 	} `json:"options" expand:"never"`
 	ContainerEnv map[string]scalar `json:"containerEnv" expand:"never"`
 	// DependsOn is fetched before anything is approved, so it may not carry the host's variables away.
@@ -153,8 +153,8 @@ func newFeature(ref featureRef, files []file, vars *variables) (*feature, error)
 	if err := doc.decode(f, vars); err != nil {
 		return nil, err
 	}
-	for name, option := range f.Options {
-		f.env[optionVariable(name)] = string(option.Default)
+	for name, declared := range f.Options {
+		f.env[optionVariable(name)] = string(declared.Default)
 	}
 	return f, nil
 }

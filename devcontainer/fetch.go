@@ -58,7 +58,7 @@ func (d *Definition) parseFeatureRef(text string) (featureRef, error) {
 		}
 		return featureRef{text: text, id: text, host: address.Host}, nil
 	}
-	oci, err := name.ParseReference(strings.ToLower(text), name.WithDefaultRegistry(""))
+	oci, err := name.ParseReference(strings.ToLower(currentName(text)), name.WithDefaultRegistry(""))
 	if err != nil || oci.Context().RegistryStr() == "" {
 		return featureRef{}, errors.New("a Feature must be named as REGISTRY/PATH[:VERSION], ./FOLDER or an https URL")
 	}
@@ -79,6 +79,7 @@ func (d *Definition) loadFeatures() error {
 	if len(d.config.Features) == 0 {
 		return nil
 	}
+	foldOldFeatures(d.config.Features)
 	if err := d.readLocal(d.config.Features); err != nil {
 		return d.doc.errorAt("features", err)
 	}
@@ -188,7 +189,7 @@ func (d *Definition) downloadLayer(ctx context.Context, ref featureRef, digest s
 	if digest != "" {
 		version = repository.Digest(digest)
 	}
-	puller, err := remote.NewPuller(remote.WithAuthFromKeychain(authn.DefaultKeychain),
+	puller, err := remote.NewPuller(remote.WithAuthFromKeychain(lenientKeychain{}),
 		remote.WithTransport(cmp.Or(d.transport, remote.DefaultTransport)))
 	if err != nil {
 		return nil, err
@@ -214,6 +215,16 @@ func (d *Definition) downloadLayer(ctx context.Context, ref featureRef, digest s
 	}
 	defer blob.Close()
 	return readArchive(blob)
+}
+
+// lenientKeychain has the user's Docker credentials. A helper that is locked or missing must not keep a public Feature away.
+type lenientKeychain struct{}
+
+func (lenientKeychain) Resolve(registry authn.Resource) (authn.Authenticator, error) {
+	if login, err := authn.DefaultKeychain.Resolve(registry); err == nil {
+		return login, nil
+	}
+	return authn.Anonymous, nil
 }
 
 func readArchive(body io.Reader) ([]byte, error) {

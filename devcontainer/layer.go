@@ -43,6 +43,12 @@ func (w *layerWriter) run(script string, args ...string) {
 	w.line("COPY %s %s/\nRUN %s", script, scratch, argv)
 }
 
+func (w *layerWriter) addAgents(agents []Agent) {
+	for _, agent := range agents {
+		w.run("agents.sh", agent.Program, agent.Package)
+	}
+}
+
 // layer returns the build that makes image into c's, or nil if there is nothing to add.
 func (d *Definition) layer(image Image, c *Container, features []*feature, owner *Owner) (*Build, error) {
 	var w layerWriter
@@ -62,9 +68,7 @@ func (d *Definition) layer(image Image, c *Container, features []*feature, owner
 		// The agents bring their own Node, so that the project's stays as it is.
 		stages = asset("default/node.Dockerfile")
 		w.line("COPY --from=node /opt/node /opt/ralph/node")
-	}
-	for _, agent := range d.options.Agents {
-		w.run("agents.sh", agent.Program, agent.Package)
+		w.addAgents(d.options.Agents)
 	}
 	user := userName(c.RemoteUser)
 	if _, err := strconv.Atoi(user); err == nil || user == "root" || isDefault && owner != nil && *owner == defaultOwner {

@@ -33,6 +33,19 @@ type Mount struct {
 	Target     string
 	ReadOnly   bool
 	TmpfsBytes int64
+	// Own says that each workspace has a volume of that name to itself, which only its services share.
+	Own bool `json:",omitempty"`
+	// Empty says that a new volume does not start with the image's files.
+	Empty bool `json:",omitempty"`
+}
+
+// request returns what the mount asks of the host, if anything. A volume whose name holds id is this container's alone.
+func (m Mount) request(origin, id string) (request Request, asks bool) {
+	if m.Type == MountBind {
+		return Request{Kind: requestBind, Detail: m.describe(), Origin: origin, Optional: true}, true
+	}
+	isShared := m.Type == MountVolume && m.Source != "" && !m.Own && !strings.Contains(m.Source, id)
+	return Request{Kind: requestVolume, Detail: m.describe(), Origin: origin, Optional: true}, isShared
 }
 
 func (m Mount) describe() string {
@@ -50,8 +63,6 @@ func (m Mount) checked() (Mount, error) {
 		return m, loop.Problemf("the mount type %q is not supported", m.Type).Fix("use bind, volume or tmpfs")
 	case !path.IsAbs(m.Target) || path.Clean(m.Target) == "/":
 		return m, fmt.Errorf("a mount's target must be an absolute path below /, not %q", m.Target)
-	case m.Type == MountBind && m.Source == "":
-		return m, fmt.Errorf("the bind mount at %s has no source", m.Target)
 	case m.Type != MountBind && strings.ContainsAny(m.Source, `/\`):
 		return m, loop.Problemf("%q is a path", m.Source).Fix("add type=bind")
 	}
@@ -67,26 +78,37 @@ func (m *mountSpec) UnmarshalJSON(data []byte) (err error) {
 	if json.Unmarshal(data, &text) == nil {
 		m.Mount, err = parseMount(text)
 	} else if err = json.Unmarshal(data, &m.Mount); err == nil {
+		m.Own = false // Only a Compose file makes such volumes.
 		m.Mount, err = m.checked()
 	}
 	return err
 }
 
-// anchorBinds makes each bind's source absolute. One inside the project also has
-// its links resolved, so that the user approves the place that it really is.
-func anchorBinds(mounts []mountSpec, project string) {
-	for i, mount := range mounts {
-		if mount.Type != MountBind {
-			continue
+// anchorBinds anchors the source of each bind, and leaves out those of the project at the workspace, which asks nothing.
+// It also leaves out a bind whose source is an unset variable.
+func (d *Definition) anchorBinds(mounts []mountSpec) (kept []mountSpec) {
+	for _, mount := range mounts {
+		if mount.Type == MountBind && mount.Source != "" {
+			mount.Source = anchor(mount.Source, d.options.Project)
 		}
-		source := absolute(project, mount.Source)
-		if _, ok := within(project, source); ok {
-			if resolved, err := filepath.EvalSymlinks(source); err == nil {
-				source = resolved
-			}
+		isWorkspace := mount.Source == d.options.Project && mount.Target == d.workspace
+		if mount.Type != MountBind || mount.Source != "" && !isWorkspace {
+			kept = append(kept, mount)
 		}
-		mounts[i].Source = source
 	}
+	return kept
+}
+
+// anchor makes a path absolute. One inside the project also has its links resolved, so that the user approves the place
+// that it really is.
+func anchor(name, project string) string {
+	name = absolute(project, name)
+	if _, ok := within(project, name); ok {
+		if resolved, err := filepath.EvalSymlinks(name); err == nil {
+			return resolved
+		}
+	}
+	return name
 }
 
 // parseMount reads the syntax of docker's --mount.
@@ -134,7 +156,7 @@ func parseVolume(text string) (Mount, error) {
 		switch option {
 		case "ro":
 			mount.ReadOnly = true
-		case "", "rw", "cached", "delegated", "consistent":
+		case "", "rw", "cached", "delegated", "consistent", "z", "Z":
 		default:
 			return Mount{}, loop.Problemf("the volume option %s is not supported", option).Fix("remove it")
 		}

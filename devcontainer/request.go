@@ -37,6 +37,8 @@ type Request struct {
 	Origin string
 	// Digest covers the project's files that a host command names.
 	Digest string `json:",omitempty"`
+	// Optional says that a container can safely do without it: see [Options.Granted].
+	Optional bool `json:",omitempty"`
 }
 
 // String gives one line for the user to judge.
@@ -52,14 +54,27 @@ func (r Request) Hash() string {
 // Requests are sorted and free of repeats.
 type Requests []Request
 
+// Required returns the requests that a container cannot do without.
+func (r Requests) Required() Requests {
+	return slices.DeleteFunc(slices.Clone(r), func(request Request) bool { return request.Optional })
+}
+
+// fit makes the request safe to print.
+func (r Request) fit(hider *strings.Replacer) Request {
+	if r.Kind != requestEnv {
+		r.Detail = hider.Replace(r.Detail)
+	}
+	r.Detail, r.Origin = printable(r.Detail), printable(hider.Replace(r.Origin))
+	return r
+}
+
 // settle adds the variables that were read, and puts the list in its final form.
 func (r Requests) settle(vars *variables) Requests {
 	all, hider := slices.Concat(r, vars.requests), vars.hider()
+	// Of two that ask the same, the first stays, and that must be one which is required.
+	all = append(all.Required(), all...)
 	for i, request := range all {
-		if request.Kind != requestEnv {
-			request.Detail = hider.Replace(request.Detail)
-		}
-		all[i].Detail, all[i].Origin = printable(request.Detail), printable(hider.Replace(request.Origin))
+		all[i] = request.fit(hider)
 	}
 	order := func(a, b Request) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Detail, b.Detail)) }
 	slices.SortStableFunc(all, order)
@@ -79,32 +94,47 @@ func printable(text string) string {
 	return out.String()
 }
 
-// requests lists what these properties ask. A volume whose name holds id belongs to this container alone.
+// requests lists what these properties ask.
 func (h hostAccess) requests(origin, id string) Requests {
 	var all Requests
-	ask := func(kind requestKind, detail string) {
-		all = append(all, Request{Kind: kind, Detail: detail, Origin: origin})
+	ask := func(request Request) {
+		request.Origin = origin
+		all = append(all, request)
 	}
 	if h.Privileged {
-		ask(requestPrivileged, "")
+		ask(Request{Kind: requestPrivileged})
 	}
 	for _, capability := range h.CapAdd {
-		ask(requestCapability, capability)
+		// A debugger needs this one, and it reaches only the container's own processes.
+		if strings.TrimPrefix(strings.ToUpper(capability), "CAP_") != "SYS_PTRACE" {
+			ask(Request{Kind: requestCapability, Detail: capability})
+		}
 	}
 	for _, option := range h.SecurityOpt {
-		if !slices.Contains([]string{"no-new-privileges", "no-new-privileges:true", "no-new-privileges=true"}, option) {
-			ask(requestSecurity, option)
+		if !tightens(option) {
+			ask(securityRequest(option))
 		}
 	}
 	for _, mount := range h.Mounts {
-		switch {
-		case mount.Type == MountBind:
-			ask(requestBind, mount.describe())
-		case mount.Type == MountVolume && mount.Source != "" && !strings.Contains(mount.Source, id):
-			ask(requestVolume, mount.describe())
+		if request, asks := mount.request(origin, id); asks {
+			ask(request)
 		}
 	}
 	return all
+}
+
+func tightens(option string) bool {
+	return slices.Contains([]string{"no-new-privileges", "no-new-privileges:true", "no-new-privileges=true"}, option)
+}
+
+// securityRequest asks for a security option. Without it, the engine's own and stricter profile applies.
+func securityRequest(option string) Request {
+	return Request{Kind: requestSecurity, Detail: option, Optional: !tightens(option)}
+}
+
+// networkRequest asks for a flag that has an effect only in a container with a network of its own.
+func networkRequest(flag, value string) Request {
+	return Request{Kind: requestNetwork, Detail: flag + "=" + value, Optional: true}
 }
 
 // commandRequest asks to run command on the host. The approval also covers the

@@ -58,7 +58,6 @@ func (d *Definition) loadRunArgs() error {
 			return d.doc.errorAt("appPort", err)
 		}
 	}
-	anchorBinds(d.config.Mounts, d.options.Project)
 	d.asked = append(d.asked, d.run.requests(d.doc.name)...)
 	return nil
 }
@@ -196,11 +195,9 @@ func (d *Definition) assign(target *map[string]scalar) func(string) error {
 	}
 }
 
-// readEnvFile asks even for a file in the project: such files are kept out of git, and so out of a loop's clone.
+// readEnvFile reads a file in the syntax of docker's --env-file.
 func (d *Definition) readEnvFile(name string) error {
-	name = absolute(d.options.Project, name)
-	d.asked = append(d.asked, Request{Kind: requestRead, Detail: name, Origin: d.doc.name})
-	data, err := d.read(name)
+	data, err := d.readVariables(absolute(d.options.Project, name), d.doc.name)
 	if err != nil {
 		return err
 	}
@@ -248,17 +245,22 @@ func (r RunArgs) requests(origin string) Requests {
 			all = append(all, Request{Kind: kind, Detail: prefix + value, Origin: origin})
 		}
 	}
-	ask(requestNetwork, "--network=", r.Network, "none")
+	askNetwork := func(flag string, values ...string) {
+		for _, value := range values {
+			request := networkRequest(flag, value)
+			request.Origin = origin
+			all = append(all, request)
+		}
+	}
+	if r.Network != "" && r.Network != "none" {
+		askNetwork("--network", r.Network)
+	}
+	askNetwork("--add-host", r.ExtraHosts...)
+	askNetwork("--dns", r.DNS...)
 	ask(requestSecurity, "--ipc=", r.IPC, "none", "private")
 	ask(requestSecurity, "--pid=", r.PID)
 	ask(requestSecurity, "--userns=", r.UserNS)
 	ask(requestDevice, "--gpus=", r.GPUs)
-	for _, host := range r.ExtraHosts {
-		ask(requestNetwork, "--add-host=", host)
-	}
-	for _, server := range r.DNS {
-		ask(requestNetwork, "--dns=", server)
-	}
 	for name, value := range r.Sysctls {
 		ask(requestSecurity, "--sysctl=", name+"="+value)
 	}

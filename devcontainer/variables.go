@@ -20,19 +20,26 @@ import (
 type variables struct {
 	project, folder, id string
 	lookupEnv           lookup
-	requests            Requests
+	// granted is [Options.Granted].
+	granted  func(Request) bool
+	requests Requests
 }
 
 // lookup reads an environment. Nil is an empty one.
 type lookup func(name string) (value string, set bool)
 
+func (l lookup) find(name string) (value string, set bool) {
+	if l == nil {
+		return "", false
+	}
+	return l(name)
+}
+
 // get evaluates NAME or NAME:DEFAULT. The default is for a variable that is not set at all.
 func (l lookup) get(reference string) string {
 	name, fallback, _ := strings.Cut(reference, ":")
-	if l != nil {
-		if value, set := l(name); set {
-			return value
-		}
+	if value, set := l.find(name); set {
+		return value
 	}
 	return fallback
 }
@@ -86,6 +93,18 @@ func (v *variables) expand(text, origin string) string {
 	})
 }
 
+// expandForHost does not do without a variable, since a command that lacks one could do harm.
+func (v *variables) expandForHost(text, origin string) string {
+	return substitute(text, func(kind, argument string) (string, bool) {
+		if !isHostEnv(kind) {
+			return v.place(kind, argument)
+		}
+		name, _, _ := strings.Cut(argument, ":")
+		v.requests = append(v.requests, Request{Kind: requestEnv, Detail: name, Origin: origin})
+		return v.lookupEnv.get(argument), true
+	})
+}
+
 // expandPlaces leaves the environment variables for [Container.ExecEnv], but asks for them now.
 func (v *variables) expandPlaces(text, origin string) string {
 	text = substitute(text, v.place)
@@ -110,8 +129,10 @@ func (v *variables) place(kind, _ string) (string, bool) {
 }
 
 func (v *variables) hostEnv(reference, origin string) string {
-	name, _, _ := strings.Cut(reference, ":")
-	v.requests = append(v.requests, Request{Kind: requestEnv, Detail: name, Origin: origin})
+	name, fallback, _ := strings.Cut(reference, ":")
+	if !v.mayRead(name, origin) {
+		return fallback
+	}
 	return v.lookupEnv.get(reference)
 }
 

@@ -25,6 +25,8 @@ type box struct {
 	session  *session
 	agents   *agentCaller
 	services *services
+	// sidecarDown says which sidecar was down when the container was last entered.
+	sidecarDown error
 }
 
 // leave ends the session, and with it every program in the container.
@@ -120,9 +122,24 @@ func (b *box) fault(ctx context.Context, err error) error {
 	return err
 }
 
-// ensureServices returns when the project's services are up in the container. One that will not come up before any
-// agent has worked ends the loop. Later it may be the agent's doing, and so the program runs, and log is told.
+// ensureSidecars returns when the container's sidecars are up, and have the files.
+func (b *box) ensureSidecars(ctx context.Context, files projectFiles) error {
+	b.sidecarDown = b.session.sidecars.ensure(ctx, files)
+	if b.sidecarDown == nil || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return b.serviceIsDown(b.sidecarDown)
+}
+
+// ensureServices returns when the services of the project's settings are up in the container. It tells log
+// of any service or sidecar that is down.
 func (b *box) ensureServices(ctx context.Context, log io.Writer) error {
+	tell := func(down error) {
+		if down != nil && log != nil {
+			_, _ = fmt.Fprintf(log, "ralph: %v\n", down)
+		}
+	}
+	tell(b.sidecarDown)
 	if len(b.run.needs.Services) == 0 {
 		return nil
 	}
@@ -136,10 +153,15 @@ func (b *box) ensureServices(ctx context.Context, log io.Writer) error {
 	if down == nil || err != nil {
 		return err
 	}
+	tell(down)
+	return b.serviceIsDown(down)
+}
+
+// serviceIsDown ends the loop if no agent has worked yet. Later it may be the agent's doing, and so the program runs.
+func (b *box) serviceIsDown(down error) error {
 	if s, _ := b.run.loop.State(); s.Turns == 0 || s.Turns == 1 && s.Workers[0].Working() {
 		return loop.Block(down)
 	}
 	b.run.sandbox.note("%v", down)
-	_, _ = fmt.Fprintf(cmp.Or(log, io.Discard), "ralph: %v\n", down)
 	return nil
 }

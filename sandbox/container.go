@@ -22,6 +22,8 @@ const (
 	roleLoop  = "loop"
 	// roleShared is that of a loop's container that has the project's own folder.
 	roleShared = "shared"
+	// roleService is that of a sidecar.
+	roleService = "service"
 )
 
 // container is one of a project's containers, whether or not it exists yet.
@@ -88,7 +90,7 @@ func (b *container) enter(ctx context.Context) (_ *session, err error) {
 		if err != nil {
 			err = errors.Join(err, s.leave())
 			if b.record.ID != "" && !b.record.Created {
-				_ = b.engine.Remove(context.WithoutCancel(ctx), b.record.ID)
+				_ = b.removeContainers(context.WithoutCancel(ctx))
 			}
 		}
 	}()
@@ -110,7 +112,7 @@ func (b *container) enter(ctx context.Context) (_ *session, err error) {
 	}
 	if b.role == roleShared {
 		// An engine that has died has stopped it too.
-		s.atEnd(func() error { _ = b.engine.Stop(context.WithoutCancel(ctx), container.ID); return nil })
+		s.atEnd(func() error { _ = b.driver.Stop(context.WithoutCancel(ctx), b.containerName); return nil })
 	}
 	if err := b.open(ctx, s, container); err != nil {
 		return nil, err
@@ -137,7 +139,8 @@ func (b *container) up(ctx context.Context, alone bool) (engine.Container, error
 			Fix("rename or remove it")
 	}
 	key := b.key(imageKey)
-	current := found.ID != "" && found.ID == b.record.ID && b.record.Created && found.Labels[labelKey] == key && !b.options.Rebuild
+	current := found.ID != "" && found.ID == b.record.ID && b.record.Created && found.Labels[labelKey] == key &&
+		!b.options.Rebuild && !b.isOutgrown(b.record.Image)
 	mounts, mountable := guard.Identify(slices.Collect(maps.Keys(b.record.ReadOnly)))
 	// A restart mounts again the read-only files that the host has replaced.
 	// It also ends whatever a loop's last run left.
@@ -150,16 +153,13 @@ func (b *container) up(ctx context.Context, alone bool) (engine.Container, error
 			"but another ralph is using it").
 			Fix("close that first")
 	}
-	if err := b.approve(definition.Requests); err != nil {
-		return found, err
-	}
-	if err := b.initialize(ctx, definition.Initialize); err != nil {
+	if definition, err = b.admit(ctx, definition); err != nil {
 		return found, err
 	}
 	if current && mountable {
 		b.record.ReadOnly, err = mounts, b.engine.Stop(ctx, found.ID)
 	} else {
-		err = b.create(ctx, definition, imageKey, found.ID)
+		err = b.create(ctx, definition, found.ID)
 	}
 	if err != nil {
 		return found, err
@@ -170,23 +170,27 @@ func (b *container) up(ctx context.Context, alone bool) (engine.Container, error
 	return b.engine.Container(ctx, b.record.ID)
 }
 
+// removeContainers removes the container and its sidecars. The volumes that a Compose file names stay.
+func (b *container) removeContainers(ctx context.Context) error {
+	return b.withSidecars(ctx, b.containerName, func(ctx context.Context, id string) error {
+		if id != b.containerName {
+			_ = b.engine.StopGently(ctx, id) // Removal reports a fault.
+		}
+		return b.engine.Remove(ctx, id)
+	})
+}
+
 // create makes a new container. The old one, if any, goes only once the image is built.
-func (b *container) create(ctx context.Context, definition *devcontainer.Definition, imageKey, old string) error {
-	img := b.record.Image
-	built, err := b.engine.Image(ctx, b.tag(imageKey))
-	if err == nil && (built.ID == "" || img.Key != imageKey || b.options.Rebuild) {
-		img, err = b.makeImage(ctx, definition, imageKey)
-	}
+func (b *container) create(ctx context.Context, definition *devcontainer.Definition, old string) error {
+	img, err := b.imageFor(ctx, definition, b.record.Image)
 	if err == nil && old != "" {
 		b.progress("Replacing the container")
-		err = b.engine.Remove(ctx, old)
+		err = b.removeContainers(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	if earlier := b.record.Image.Key; earlier != "" && earlier != imageKey {
-		_ = b.engine.RemoveImage(ctx, b.tag(earlier)) // fails if another container uses it
-	}
+	b.removeOutdated(ctx, b.record.Image.Key, img.Key)
 	b.record = record{Image: img}
 	spec, err := b.spec(ctx)
 	if err != nil {

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+
 	"ralph/loop"
 	"ralph/sandbox/engine"
 	"ralph/sandbox/internal/link"
@@ -31,11 +33,12 @@ func (s *Sandbox) dial(ctx context.Context, id, user string) (*link.Link, error)
 		Fix("the image must have that user, and ralph must be built with CGO_ENABLED=0")
 }
 
-// instance describes the container, which is running.
-func (b *container) instance(running engine.Container) Instance {
+// instance describes the container, which is running. Its new sidecars start from the snapshot, if one is named.
+func (b *container) instance(running engine.Container, snapshot string) Instance {
 	return Instance{
 		Config: b.record.Image.Container, Env: running.Env, User: b.user(), HasRoot: true, Binary: insideBinary, StateDir: insideState,
-		Dial: func(ctx context.Context, user string) (*link.Link, error) { return b.dial(ctx, running.ID, user) },
+		Dial:     func(ctx context.Context, user string) (*link.Link, error) { return b.dial(ctx, running.ID, user) },
+		Sidecars: dockerSidecars{owner: b, running: running, from: snapshot},
 	}
 }
 
@@ -67,7 +70,7 @@ func (b *container) open(ctx context.Context, s *session, running engine.Contain
 		early = b.early()
 	}
 	s.probed, s.trusted.shared = r.Probed, b.role == roleShell
-	if err := s.join(ctx, b.instance(running), early, r.Packages); err != nil {
+	if err := s.join(ctx, b.instance(running, ""), early, r.Packages); err != nil {
 		return err
 	}
 	if r.StartedAt != running.StartedAt || !r.Started {
@@ -75,17 +78,36 @@ func (b *container) open(ctx context.Context, s *session, running engine.Contain
 		if err := b.setUp(ctx, s); err != nil {
 			return err
 		}
+	} else {
+		s.sidecars.assumeReady()
+		if err := s.sidecars.ensure(ctx, b.files(ctx)); err != nil {
+			return err
+		}
+	}
+	if b.role != roleShell {
+		return nil // Nobody attaches to a loop's container.
 	}
 	return s.runHooks(ctx, attachHooks)
+}
+
+// files are those of the real work tree.
+func (b *container) files(ctx context.Context) projectFiles {
+	return projectFiles{dir: b.options.Project, withhold: b.outsideClone(ctx)}
 }
 
 // setUp does what is due once in a container's life and once after each start.
 // Success is recorded afterwards, so whatever fails is tried again.
 func (b *container) setUp(ctx context.Context, s *session) error {
-	if err := s.configureHome(ctx); err != nil {
+	var group errgroup.Group
+	group.Go(func() error { return s.configureHome(ctx) })
+	group.Go(func() error { return s.sidecars.ensure(ctx, b.files(ctx)) })
+	if err := group.Wait(); err != nil {
 		return err
 	}
 	if err := s.lendAgentHomes(ctx); err != nil {
+		return err
+	}
+	if err := s.startOwnCommand(ctx); err != nil {
 		return err
 	}
 	if err := s.probe(ctx); err != nil {

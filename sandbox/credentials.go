@@ -111,7 +111,7 @@ func (s *session) credentials(ctx context.Context) (env []string, missing []agen
 	hasKeys := func(a access) bool { return len(a.Keys) > 0 }
 	if s.settings.Network == networkOpen && slices.ContainsFunc(all, hasKeys) {
 		address, err := s.listenAsProxy()
-		return append(env, proxyVariables(address)...), missing, err
+		return append(env, proxyVariables(address, s.instance.Config.HostNames())...), missing, err
 	}
 	return env, missing, nil
 }

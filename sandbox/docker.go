@@ -2,6 +2,9 @@ package sandbox
 
 import (
 	"context"
+	"errors"
+	"os"
+	"slices"
 	"strings"
 
 	"ralph/loop"
@@ -16,61 +19,56 @@ type docker struct {
 // imageRecord is the file in which the host remembers the loops' image.
 const imageRecord = "loop-image.json"
 
-const snapshotPrefix = "snapshot-"
+// The starts of the tags of a container's snapshots, and of its sidecars'.
+const (
+	snapshotPrefix = "snapshot-"
+	sidecarsPrefix = "sidecars-"
+)
 
 func (d *docker) container(spec Spec) *container {
+	img := d.image
+	img.Container.Services = spec.Sidecars
 	return &container{
-		Sandbox: d.sandbox, role: roleLoop, containerName: spec.Name, hasAgent: spec.HasAgent, record: record{Image: d.image},
+		Sandbox: d.sandbox, role: roleLoop, containerName: spec.Name, hasAgent: spec.HasAgent, record: record{Image: img},
 	}
 }
 
 func (d *docker) Check(ctx context.Context) error {
-	definition, err := d.container(Spec{}).define(ctx, true)
+	c := d.container(Spec{})
+	definition, err := c.define(ctx, true)
 	if err != nil {
 		return err
 	}
-	return d.sandbox.approve(definition.Requests)
+	return c.approveNeeds(definition.Requests)
 }
 
-func (d *docker) Prepare(ctx context.Context) (string, error) {
+func (d *docker) Prepare(ctx context.Context) (Prepared, error) {
 	s, c := d.sandbox, d.container(Spec{})
 	lock, err := s.lock(ctx)
 	if err != nil {
-		return "", err
+		return Prepared{}, err
 	}
 	defer func() { _ = lock.Unlock() }()
 	definition, err := c.define(ctx, true)
+	if err == nil {
+		definition, err = c.admit(ctx, definition)
+	}
+	if err == nil {
+		err = s.load(imageRecord, &d.image)
+	}
 	if err != nil {
-		return "", err
-	}
-	key, err := s.imageKey(definition)
-	if err != nil {
-		return "", err
-	}
-	if err := s.approve(definition.Requests); err != nil {
-		return "", err
-	}
-	if err := s.initialize(ctx, definition.Initialize); err != nil {
-		return "", err
-	}
-	if err := s.load(imageRecord, &d.image); err != nil {
-		return "", err
+		return Prepared{}, err
 	}
 	earlier := d.image.Key
-	built, err := s.engine.Image(ctx, s.tag(key))
-	if err != nil || built.ID != "" && earlier == key && !s.options.Rebuild {
-		return built.ID, err
+	if d.image, err = c.imageFor(ctx, definition, d.image); err != nil {
+		return Prepared{}, err
 	}
-	if d.image, err = c.makeImage(ctx, definition, key); err != nil {
-		return "", err
+	s.removeOutdated(ctx, earlier, d.image.Key)
+	built, err := s.engine.Image(ctx, s.tag(d.image.Key))
+	if err != nil {
+		return Prepared{}, err
 	}
-	if earlier != "" && earlier != key {
-		_ = s.engine.RemoveImage(ctx, s.tag(earlier)) // fails if a container uses it
-	}
-	if built, err = s.engine.Image(ctx, s.tag(key)); err != nil {
-		return "", err
-	}
-	return built.ID, s.save(imageRecord, d.image)
+	return Prepared{Key: built.ID, Sidecars: d.image.Container.Services}, s.save(imageRecord, d.image)
 }
 
 func (d *docker) Up(ctx context.Context, spec Spec) (Instance, error) {
@@ -83,7 +81,7 @@ func (d *docker) Up(ctx context.Context, spec Spec) (Instance, error) {
 	case found.Labels[labelOwner] != s.name:
 		err = loop.Problemf("a container that is not ralph's has the name %s", spec.Name).Fix("rename or remove it")
 	case found.Running:
-		err = s.engine.Stop(ctx, found.ID)
+		err = d.Stop(ctx, spec.Name)
 	}
 	if err != nil {
 		return Instance{}, err
@@ -92,7 +90,7 @@ func (d *docker) Up(ctx context.Context, spec Spec) (Instance, error) {
 		return Instance{}, loop.Problemf("%v", err).Fix("check the mounts and runArgs, then try `ralph sandbox --rebuild`")
 	}
 	running, err := s.engine.Container(ctx, found.ID)
-	return c.instance(running), err
+	return c.instance(running, spec.SidecarSnapshot), err
 }
 
 func (d *docker) create(ctx context.Context, c *container, snapshot string) (string, error) {
@@ -112,20 +110,40 @@ func (d *docker) create(ctx context.Context, c *container, snapshot string) (str
 }
 
 func (d *docker) Stop(ctx context.Context, name string) error {
-	return d.sandbox.engine.Stop(ctx, name)
+	return d.sandbox.withSidecars(ctx, name, d.sandbox.engine.Stop)
 }
 
 func (d *docker) Down(ctx context.Context, name string) error {
-	return d.sandbox.engine.Remove(ctx, name)
+	s := d.sandbox
+	if err := s.withSidecars(ctx, name, s.engine.Remove); err != nil {
+		return err
+	}
+	volumes, err := s.engine.Volumes(ctx, partOf(name, ""))
+	for _, volume := range volumes {
+		err = errors.Join(err, s.engine.RemoveVolume(ctx, volume))
+	}
+	return err
 }
 
+// List also names a container of which only a sidecar or a volume is left, so that those are removed too.
 func (d *docker) List(ctx context.Context) ([]string, error) {
-	containers, err := d.sandbox.engine.Containers(ctx, d.sandbox.ownerLabel())
+	s := d.sandbox
+	containers, err := s.engine.Containers(ctx, s.ownerLabel())
+	if err != nil {
+		return nil, err
+	}
 	var names []string
 	for _, c := range containers {
-		names = append(names, c.Name)
+		names = append(names, wholeOf(c.Name))
 	}
-	return names, err
+	volumes, err := s.engine.Volumes(ctx, s.name+"-")
+	for _, volume := range volumes {
+		if container := wholeOf(volume); container != volume {
+			names = append(names, container)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), err
 }
 
 func (d *docker) Save(ctx context.Context, name, snapshot string) error {
@@ -144,5 +162,8 @@ func (d *docker) Snapshots(ctx context.Context) ([]string, error) {
 }
 
 func (d *docker) Forget(ctx context.Context, snapshot string) {
-	_ = d.sandbox.engine.RemoveImage(ctx, d.sandbox.tag(snapshotPrefix+snapshot))
+	s := d.sandbox
+	s.removeImages(ctx, snapshotPrefix+snapshot)
+	s.removeImages(ctx, sidecarsPrefix+snapshot)
+	_ = os.RemoveAll(s.statePath(sidecarsPrefix + snapshot))
 }

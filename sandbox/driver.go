@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"io"
 
 	"ralph/devcontainer"
 	"ralph/sandbox/internal/link"
@@ -11,13 +12,13 @@ import (
 type Driver interface {
 	// Check finds what it can of the reasons why no container could be made. It builds nothing.
 	Check(ctx context.Context) error
-	// Prepare makes the project's image if need be, and returns a key that changes with anything in it.
-	// It is called before Up.
-	Prepare(ctx context.Context) (key string, err error)
+	// Prepare makes the project's images if need be. It is called before Up.
+	Prepare(ctx context.Context) (Prepared, error)
 
 	// Up starts a container, and makes it if there is none of that name. It ends whatever was still running in it.
 	Up(ctx context.Context, spec Spec) (Instance, error)
-	// Stop ends everything in a container and keeps its files. Down removes it. Neither minds if it is not there.
+	// Stop ends everything in a container and keeps its files. Down removes it. Both include its sidecars,
+	// and neither minds if it is not there.
 	Stop(ctx context.Context, name string) error
 	Down(ctx context.Context, name string) error
 	// List returns the names of the project's containers.
@@ -30,6 +31,14 @@ type Driver interface {
 	Forget(ctx context.Context, snapshot string)
 }
 
+// Prepared is what the project's containers are made from.
+type Prepared struct {
+	// Key changes with anything in the images.
+	Key string
+	// Sidecars are the project's services, each with an Image that the driver can run.
+	Sidecars []devcontainer.Service
+}
+
 // Spec describes a container of a loop. Its files are its own: it shares no folder that it can write with another.
 type Spec struct {
 	Name string
@@ -37,6 +46,10 @@ type Spec struct {
 	Snapshot string
 	// HasAgent says that it needs the logins which `ralph sandbox login` has stored.
 	HasAgent bool
+	// Sidecars run beside it and share its network, in which each of their names stands for the loopback address.
+	// They have no other way out. SidecarSnapshot is what [Sidecars.Save] has saved for them to start from, or "".
+	Sidecars        []devcontainer.Service
+	SidecarSnapshot string
 }
 
 // Instance is a running container.
@@ -51,4 +64,34 @@ type Instance struct {
 	Binary, StateDir string
 	// Dial starts that program as a user, and links to it.
 	Dial func(ctx context.Context, user string) (*link.Link, error)
+	// Sidecars are those of Config.Services. None of them has been started.
+	Sidecars Sidecars
+}
+
+// Sidecars run the services of one container. The caller decides their order, and when each is ready.
+// The methods may be called at the same time for different services.
+type Sidecars interface {
+	// Start starts a service unless it runs, or has ended well and does not restart. It reports whether it did so.
+	// A service whose copies have changed is made anew, and from a snapshot only if that had the same copies.
+	Start(ctx context.Context, service string, copies Copies) (isNew bool, err error)
+	State(ctx context.Context, service string) (SidecarState, error)
+	// Call runs a program in a service's container, and returns its exit code and the start of its output.
+	Call(ctx context.Context, service string, argv []string) (code int, output string, err error)
+	// Save stops the services, and keeps their files and volumes until [Driver.Forget] is called for the snapshot.
+	Save(ctx context.Context, snapshot string) error
+}
+
+// Copies are the project's files that a sidecar gets.
+type Copies struct {
+	// Key changes with them.
+	Key string
+	// Write writes them as a tar archive that is to be unpacked at /. It is nil if there are none.
+	Write func(io.Writer) error
+}
+
+// SidecarState says whether a sidecar runs and, if not, how it ended.
+type SidecarState struct {
+	Running   bool
+	ExitCode  int
+	LastWords string
 }

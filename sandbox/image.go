@@ -1,20 +1,19 @@
 package sandbox
 
 import (
-	"cmp"
 	"context"
 	"debug/elf"
-	"io"
-	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"ralph/devcontainer"
 	"ralph/loop"
 	"ralph/sandbox/engine"
-	"ralph/sandbox/internal/twin"
 )
 
 // Places in every image.
@@ -31,6 +30,8 @@ type image struct {
 	Key       string
 	Container devcontainer.Container
 	Engine    engine.Info
+	// Refused are the requests that a loop's container does without.
+	Refused devcontainer.Requests
 }
 
 func (s *Sandbox) tag(key string) string { return s.name + ":" + key }
@@ -50,8 +51,16 @@ func (b *container) define(ctx context.Context, remap bool) (*devcontainer.Defin
 			o.Agents = append(o.Agents, devcontainer.Agent{Program: backend.Program, Package: backend.Package})
 		}
 	}
-	if !b.bind {
-		o.Withhold = b.outsideClone(ctx)
+	o.Private, o.Withhold = b.outsideClone(ctx), !b.bind
+	if b.role != roleShell {
+		approved, err := b.approvals()
+		if err != nil {
+			return nil, err
+		}
+		o.Granted = approved.has
+		if o.Services, err = b.serviceSidecars(); err != nil {
+			return nil, err
+		}
 	}
 	if remap && os.Getuid() > 0 && b.sharesOwners() {
 		o.Owner = &devcontainer.Owner{UID: os.Getuid(), GID: os.Getgid()}
@@ -76,94 +85,176 @@ func (s *Sandbox) imageKey(definition *devcontainer.Definition) (string, error) 
 	return digest(definition.Hash, info.Size(), info.ModTime().UnixNano()), nil
 }
 
-// makeImage builds the project's image, then Features and agents on it, then ralph on top.
-func (b *container) makeImage(ctx context.Context, definition *devcontainer.Definition, key string) (image, error) {
-	info, err := b.engine.Info(ctx)
-	if err == nil && info.Rootless && !info.Podman {
-		definition, err = b.define(ctx, false) // the host's user is the container's root
-	}
+// imageFor returns the image of a definition: the earlier one if that will do, or else a new one.
+func (b *container) imageFor(ctx context.Context, definition *devcontainer.Definition, earlier image) (image, error) {
+	key, err := b.imageKey(definition)
 	if err != nil {
 		return image{}, err
 	}
+	img := earlier
+	if img.Key != key || b.options.Rebuild || b.isOutgrown(img) || !b.hasImages(ctx, img) {
+		img, err = b.makeImage(ctx, definition, key)
+	}
+	b.tellDifferences(definition, img)
+	return img, err
+}
+
+// isOutgrown reports whether the user has since approved something that the image does without.
+func (s *Sandbox) isOutgrown(img image) bool {
+	if len(img.Refused) == 0 {
+		return false
+	}
+	approved, _ := s.approvals() // define has reported a fault
+	return slices.ContainsFunc(img.Refused, approved.has)
+}
+
+// hasImages reports whether the engine still has an image and those of its services.
+func (s *Sandbox) hasImages(ctx context.Context, img image) bool {
+	names := []string{s.tag(img.Key)}
+	for _, service := range img.Container.Services {
+		names = append(names, service.Image)
+	}
+	return !slices.ContainsFunc(names, func(name string) bool {
+		found, _ := s.engine.Image(ctx, name) // making it reports a fault
+		return found.ID == ""
+	})
+}
+
+// removeOutdated removes the images of an earlier key, unless that is still the current one.
+func (s *Sandbox) removeOutdated(ctx context.Context, earlier, current string) {
+	if earlier != "" && earlier != current {
+		s.removeImages(ctx, earlier)
+	}
+}
+
+// removeImages removes the project's image of that key, and those that are its parts. One that a container uses stays.
+func (s *Sandbox) removeImages(ctx context.Context, key string) {
+	tags, _ := s.engine.Tags(ctx, s.name)
+	for _, tag := range tags {
+		if wholeOf(tag[strings.LastIndex(tag, ":")+1:]) == key {
+			_ = s.engine.RemoveImage(ctx, tag)
+		}
+	}
+}
+
+// makeImage builds the project's image, then Features and agents on it, then ralph on top. Even if it fails,
+// it returns what it knows to be refused.
+func (b *container) makeImage(ctx context.Context, definition *devcontainer.Definition, key string) (img image, err error) {
+	approved, err := b.approvals()
+	if err != nil {
+		return img, err
+	}
+	img.Refused = approved.missing(definition.Requests)
+	if img.Engine, err = b.engine.Info(ctx); err == nil && img.Engine.Rootless && !img.Engine.Podman {
+		definition, err = b.define(ctx, false) // the host's user is the container's root
+	}
+	if err != nil {
+		return img, err
+	}
+	builder, err := b.newBuilder(!b.bind)
+	if err != nil {
+		return img, err
+	}
+	defer builder.close()
 	defer func() {
 		for _, step := range []string{"base", "layer"} {
 			_ = b.engine.RemoveImage(context.WithoutCancel(ctx), b.tag(step))
 		}
 	}()
-	source := cmp.Or(definition.File, "the default devcontainer")
+	base, container, err := b.makeBase(ctx, builder, definition)
+	if err != nil {
+		return img, err
+	}
+	if err := b.approveNeeds(container.Requests); err != nil {
+		return img, err
+	}
+	img.Refused = slices.DeleteFunc(approved.missing(container.Requests), func(request devcontainer.Request) bool {
+		return b.role == roleShell || !request.Optional
+	})
+	group, building := errgroup.WithContext(ctx)
+	group.Go(func() error { return b.makeTop(building, builder, base, container, key) })
+	for i := range container.Services {
+		group.Go(func() error { return b.makeServiceImage(building, builder, &container.Services[i], key) })
+	}
+	if err := group.Wait(); err != nil {
+		return img, err
+	}
+	img.Key, img.Container = key, *container
+	return img, nil
+}
+
+// baseImage is the image that a definition names or builds.
+type baseImage struct{ ref, arch string }
+
+func (b *container) makeBase(ctx context.Context, builder *builder, definition *devcontainer.Definition) (baseImage, *devcontainer.Container, error) {
+	var err error
 	ref := definition.Image
 	if definition.Build == nil {
-		err = b.fetch(ctx, ref, "")
+		err = builder.fetch(ctx, ref, definition.Platform())
 	} else {
 		ref = b.tag("base")
-		err = b.build(ctx, "the image of "+source, definition.Build, ref)
+		err = builder.build(ctx, "the image of "+definition.Name(), definition.Build, ref)
 	}
 	if err != nil {
-		return image{}, err
+		return baseImage{}, nil, err
 	}
-	base, err := b.engine.Image(ctx, ref)
+	found, err := b.engine.Image(ctx, ref)
 	if err != nil {
-		return image{}, err
-	}
-	binary, err := linuxBinary(base.Arch)
-	if err != nil {
-		return image{}, err
+		return baseImage{}, nil, err
 	}
 	container, err := definition.Resolve(ctx, devcontainer.Image{
-		Ref: ref, User: base.User, Env: base.Env, Entrypoint: base.Entrypoint, Cmd: base.Cmd, Labels: base.Labels,
+		Ref: ref, User: found.User, Dir: found.Dir, Env: found.Env, Labels: found.Labels,
+		Entrypoint: found.Entrypoint, Cmd: found.Cmd,
 	})
+	return baseImage{ref, found.Arch}, container, err
+}
+
+// makeTop adds the Features, the agents and ralph to the base.
+func (b *container) makeTop(ctx context.Context, builder *builder, base baseImage, container *devcontainer.Container, key string) error {
+	binary, err := linuxBinary(base.arch)
 	if err != nil {
-		return image{}, err
+		return err
 	}
-	if err := b.approve(container.Requests); err != nil {
-		return image{}, err
-	}
+	ref := base.ref
 	if layer := container.Layer; layer != nil {
 		ref = b.tag("layer")
-		if err := b.build(ctx, "the Features and agents of "+source, layer, ref); err != nil {
-			return image{}, err
+		if err := builder.build(ctx, "the Features, the agents and the user's folders", layer, ref); err != nil {
+			return err
 		}
 	}
 	// In a layer, ralph costs a new container nothing, and the agent cannot replace it.
 	program, err := os.ReadFile(binary)
 	if err != nil {
-		return image{}, err
+		return err
 	}
 	top := devcontainer.AddProgram(ref, insideBinary, program)
 	top.Platform = container.Run.Platform
-	return image{key, *container, info}, b.build(ctx, "ralph's layer", top, b.tag(key))
+	return builder.build(ctx, "ralph's layer", top, b.tag(key))
 }
 
-// fetch pulls an image unless the engine has it.
-func (s *Sandbox) fetch(ctx context.Context, name, platform string) error {
-	if found, err := s.engine.Image(ctx, name); err != nil || found.ID != "" {
+// makeServiceImage pulls or builds a service's image, and gives the service what it leaves to that image.
+func (b *container) makeServiceImage(ctx context.Context, builder *builder, service *devcontainer.Service, key string) (err error) {
+	if service.Build == nil {
+		err = builder.fetch(ctx, service.Image, service.Run.Platform)
+	} else {
+		service.Image = b.tag(partOf(key, service.Name))
+		err = builder.build(ctx, "the image of the service "+service.Name, service.Build, service.Image)
+	}
+	if err != nil && b.isOptionalService(service.Name) {
+		b.note("%v", err)
+		return nil
+	} else if err != nil {
 		return err
 	}
-	s.progress("Pulling " + name)
-	return s.engine.Pull(ctx, name, platform, s.progress)
-}
-
-func (b *container) build(ctx context.Context, what string, build *devcontainer.Build, tag string) error {
-	for _, name := range build.Pull {
-		if err := b.fetch(ctx, name, build.Platform); err != nil {
-			return err
-		}
+	found, err := b.engine.Image(ctx, service.Image)
+	if service.Check == nil {
+		service.Check = found.Check
 	}
-	b.progress("Building " + what)
-	build.NoCache = build.NoCache || b.options.Rebuild
-	// Projects share layers but no image, or one could remove it just as another tags it.
-	labels := map[string]string{labelImage: tag}
-	maps.Copy(labels, build.Labels)
-	build.Labels = labels
-	err := twin.Pipe(build.WriteContext, func(r io.Reader) error { return b.engine.Build(ctx, build, r, tag, b.progress) })
-	if err != nil && !b.bind {
-		return loop.Problemf("build %s: %v", what, err).
-			Fix("fix that step (a loop's build gets no file that git ignores) and try again")
-	} else if err != nil {
-		return loop.Problemf("build %s: %v", what, err).
-			Fix("fix that step (`ralph sandbox -- true` shows its output) and try again")
+	// The image's ports say nothing of another program that is run in it, as a project's worker is.
+	if len(service.Ports) == 0 && service.Entrypoint == nil && (service.Cmd == nil || service.Build == nil) {
+		service.Ports = found.Ports
 	}
-	return nil
+	return err
 }
 
 // linuxBinary finds a ralph that runs in an image of that architecture: this

@@ -31,6 +31,27 @@ func (s *session) runCreateHooks(ctx context.Context) error {
 	return s.probe(ctx)
 }
 
+// commandLog is where the command of the workspace's own Compose service writes.
+const commandLog = "/tmp/ralph-command.log"
+
+// startOwnCommand starts the command of the workspace's own Compose service, and leaves it running. It has a link of its
+// own, since it may have another user, and since what is left running on the session's link is stopped.
+func (s *session) startOwnCommand(ctx context.Context) error {
+	c := s.instance.Config
+	if len(c.Command) == 0 || onlyWaits(c.Command) {
+		return nil
+	}
+	own, err := s.instance.Dial(ctx, c.User)
+	if err != nil {
+		return err
+	}
+	defer own.Close()
+	const script = `cd "$1" && shift; "$@" </dev/null >` + commandLog + ` 2>&1 &`
+	argv := slices.Concat(proc.Shell(script), []string{"ralph", c.CommandDir}, c.Command)
+	_, err = own.Run(ctx, link.Command{Argv: argv, Env: s.passed})
+	return err
+}
+
 // probe learns the environment that the user's shell sets up.
 func (s *session) probe(ctx context.Context) error {
 	probe, wanted := s.instance.Config.Probe()
@@ -89,12 +110,20 @@ func (s *Sandbox) runAll(step string, commands []devcontainer.Command, run func(
 				return fmt.Errorf("run %s: %w", name, err)
 			} else if code != 0 {
 				return loop.Problemf("%s failed with exit code %d (%s)", name, code, loop.Headline(last)).
-					Fix("fix it, and the next start runs it again")
+					Fix("fix it, and the next start runs it again%s", s.networkHint())
 			}
 			return nil
 		})
 	}
 	return group.Wait()
+}
+
+// networkHint is for a command that may have failed for want of a network interface, as a firewall's script does.
+func (s *Sandbox) networkHint() string {
+	if s.settings.Network == networkOpen {
+		return ""
+	}
+	return "; if it needs a network interface, add --network open"
 }
 
 // homeScript gives git the user's name, and lets it use a work tree that a

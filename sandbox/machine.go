@@ -11,11 +11,11 @@ import (
 	"slices"
 	"strings"
 
-	"ralph/devcontainer"
 	"ralph/loop"
 	"ralph/loop/agent"
 	"ralph/loop/folder"
 	"ralph/loop/proc"
+	"ralph/loop/repo"
 	"ralph/loop/workspace"
 	"ralph/sandbox/internal/link"
 	"ralph/sandbox/internal/twin"
@@ -38,12 +38,15 @@ type machine struct {
 	strays []string
 }
 
-// link starts the container from a snapshot, unless it is linked already.
-func (m *machine) link(ctx context.Context, from setUp) error {
+// link starts the container from a set-up, or from a later snapshot if one is named, unless it is linked already.
+func (m *machine) link(ctx context.Context, from setUp, later string) error {
 	if m.session != nil {
 		return nil
 	}
-	instance, err := m.run.sandbox.driver.Up(ctx, Spec{Name: m.name, Snapshot: from.Snapshot, HasAgent: m.hasAgent})
+	instance, err := m.run.sandbox.driver.Up(ctx, Spec{
+		Name: m.name, Snapshot: cmp.Or(later, from.Snapshot), HasAgent: m.hasAgent,
+		Sidecars: m.run.sidecars, SidecarSnapshot: from.Snapshot,
+	})
 	if err != nil {
 		return err
 	}
@@ -65,7 +68,7 @@ func (m *machine) link(ctx context.Context, from setUp) error {
 
 // startBare starts the container from the project's image, and gives it the copy's files. It runs nothing of the project's.
 func (m *machine) startBare(ctx context.Context, packages []string) error {
-	if err := m.link(ctx, setUp{Packages: packages}); err != nil {
+	if err := m.link(ctx, setUp{Packages: packages}, ""); err != nil {
 		return err
 	}
 	s := m.session
@@ -94,13 +97,17 @@ func (m *machine) enter(ctx context.Context, commits ...string) error {
 	if err != nil {
 		return err
 	}
+	warm := ""
 	if m.guest.ForChecks {
-		from.Snapshot = cmp.Or(m.run.warm.wait(), from.Snapshot)
+		warm = m.run.warm.wait()
 	}
-	if err := m.link(ctx, from); err != nil {
+	if err := m.link(ctx, from, warm); err != nil {
 		return err
 	}
 	if err := m.update(ctx, commits...); err != nil {
+		return err
+	}
+	if err := m.ensureSidecars(ctx, m.files()); err != nil {
 		return err
 	}
 	if !m.hasStarted {
@@ -124,7 +131,15 @@ func (m *machine) runStartCommands(ctx context.Context) error {
 		}
 	}
 	m.hasStarted = true
-	return m.session.runHooks(ctx, func(hook devcontainer.Hook) bool { return !createHooks(hook) })
+	if err := m.session.startOwnCommand(ctx); err != nil {
+		return err
+	}
+	return m.session.runHooks(ctx, startHooks)
+}
+
+// files are those of the copy, as the container has them.
+func (m *machine) files() projectFiles {
+	return projectFiles{dir: string(m.guest.Files), withhold: repo.Among(m.twin.Withheld)}
 }
 
 // update gives the container the copy's files, and its git the commits.
@@ -220,7 +235,7 @@ func (m *machine) linkAgain(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	if slices.Contains(names, m.name) && folder.Exists(string(m.guest.Files)) {
-		return true, m.link(ctx, m.run.lease().SetUp)
+		return true, m.link(ctx, m.run.lease().SetUp, "")
 	}
 	m.run.sandbox.note("The container %s is gone, and with it what was written since its last program began.", m.name)
 	return false, os.Remove(m.markPath(markAway))

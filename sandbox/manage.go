@@ -16,7 +16,7 @@ import (
 type Container struct {
 	Name    string `json:"name"`
 	Project string `json:"project"`
-	// Role is "shell" or "loop".
+	// Role is "shell", "loop" or "service".
 	Role    string    `json:"role"`
 	Running bool      `json:"running"`
 	Created time.Time `json:"created"`
@@ -48,14 +48,14 @@ func (s *Sandbox) Clean(ctx context.Context, force bool) (removed []string, err 
 		return nil, err
 	}
 	defer func() { _ = lock.Unlock() }()
-	volumes, err := s.engine.Volumes(ctx, s.name+"-")
+	volumes, err := s.engine.Volumes(ctx, s.name+"-", partOf(s.name, ""))
 	if err == nil && !force {
 		err = s.dispensable(volumes)
 	}
 	if err != nil {
 		return nil, err
 	}
-	removed, err = s.remove(ctx, func(string) bool { return true })
+	removed, err = s.remove(ctx, volumes)
 	if err != nil {
 		return removed, err
 	}
@@ -66,8 +66,9 @@ func (s *Sandbox) Clean(ctx context.Context, force bool) (removed []string, err 
 		}
 		removed = append(removed, "image "+tag)
 	}
-	for _, name := range append(s.stateFiles(markPatterns()...), roleShell+".json", roleShared+".json", imageRecord) {
-		_ = os.Remove(s.statePath(name))
+	records := []string{roleShell + ".json", roleShared + ".json", imageRecord, buildLog}
+	for _, name := range slices.Concat(s.stateFiles(markPatterns()...), s.stateFiles(sidecarsPrefix+"*"), records) {
+		_ = os.RemoveAll(s.statePath(name))
 	}
 	return removed, err
 }
@@ -91,29 +92,25 @@ func (s *Sandbox) dispensable(volumes []string) error {
 	return nil
 }
 
-// remove removes those of the project's containers and volumes whose names match.
-// A volume that the devcontainer named is the user's data, and is not among them.
-func (s *Sandbox) remove(ctx context.Context, match func(name string) bool) (removed []string, err error) {
-	containers, err := s.engine.Containers(ctx, s.ownerLabel())
+// remove removes the project's containers, and then the volumes. One that devcontainer.json names is the user's data,
+// and is not among them.
+func (s *Sandbox) remove(ctx context.Context, volumes []string) (removed []string, err error) {
+	containers, err := s.List(ctx, false)
 	if err != nil {
 		return nil, err
 	}
-	for _, c := range containers {
-		if match(c.Name) {
-			if err := s.engine.Remove(ctx, c.ID); err != nil {
-				return removed, err
-			}
-			removed = append(removed, "container "+c.Name)
+	// A sidecar's name follows that of its container, and Podman wants it gone first.
+	for _, c := range slices.Backward(containers) {
+		if err := s.engine.Remove(ctx, c.Name); err != nil {
+			return removed, err
 		}
+		removed = append(removed, "container "+c.Name)
 	}
-	volumes, err := s.engine.Volumes(ctx, s.name+"-")
 	for _, name := range volumes {
-		if match(name) {
-			if err := s.engine.RemoveVolume(ctx, name); err != nil {
-				return removed, err
-			}
-			removed = append(removed, "volume "+name)
+		if err := s.engine.RemoveVolume(ctx, name); err != nil {
+			return removed, err
 		}
+		removed = append(removed, "volume "+name)
 	}
-	return removed, err
+	return removed, nil
 }

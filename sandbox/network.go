@@ -72,12 +72,13 @@ func (s *session) connect(_ context.Context, packages []string) ([]string, error
 	host, port, _ := net.SplitHostPort(address)
 	java := strings.NewReplacer("HOST", host, "PORT", port).Replace("-Dhttp.proxyHost=HOST -Dhttp.proxyPort=PORT " +
 		"-Dhttps.proxyHost=HOST -Dhttps.proxyPort=PORT -Daether.connector.http.useSystemProperties=true")
+	near := s.instance.Config.HostNames()
 	ssh := "ssh -o ProxyCommand='" + s.instance.Binary + " sandbox " + ConnectCommand + " " + address + " %h %p'"
 	others := []string{"MAVEN_OPTS=" + java, "GRADLE_OPTS=" + java, "GIT_SSH_COMMAND=" + ssh}
 	if s.isNarrow() {
 		others = append(others, "npm_config_audit=false") // It is an upload, which would be refused at every install.
 	}
-	return slices.Concat(proxyVariables(address), others, s.trustVariables()), nil
+	return slices.Concat(proxyVariables(address, near), others, s.trustVariables()), nil
 }
 
 // isNarrow reports whether a container reaches only the hosts that it is given.
@@ -149,8 +150,9 @@ func (s *session) listenAsProxy() (string, error) {
 	return s.link.Listen("proxy", proxyPort, func(near link.Stream) { _ = s.proxy.Serve(s.alive, near) })
 }
 
-func proxyVariables(address string) []string {
-	const direct = "localhost,127.0.0.1,::1"
+// proxyVariables lead programs to the proxy, for any host but the container itself and those that are near it.
+func proxyVariables(address string, near []string) []string {
+	direct := strings.Join(append([]string{"localhost", "127.0.0.1", "::1"}, near...), ",")
 	env := []string{"NO_PROXY=" + direct, "no_proxy=" + direct, "NODE_USE_ENV_PROXY=1"}
 	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"} {
 		env = append(env, name+"=http://"+address)

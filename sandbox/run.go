@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"ralph/devcontainer"
 	"ralph/loop"
 	"ralph/loop/config"
 	"ralph/loop/control"
@@ -40,8 +41,10 @@ type Run struct {
 	stop context.CancelCauseFunc
 	// shared is the container that has the project's own folder, if the loop has one.
 	shared *sharedBox
-	setUps *setUps
-	warm   warmth
+	// sidecars run beside each of its containers.
+	sidecars []devcontainer.Service
+	setUps   *setUps
+	warm     warmth
 
 	withheldBySum sync.Map
 
@@ -97,9 +100,11 @@ func (r *Run) start(ctx context.Context) error {
 	if err := r.updateLease(func(l *lease) { l.Running = true }); err != nil {
 		return err
 	}
-	if r.setUps.imageKey, err = s.driver.Prepare(ctx); err != nil {
+	prepared, err := s.driver.Prepare(ctx)
+	if err != nil {
 		return err
 	}
+	r.setUps.imageKey, r.sidecars = prepared.Key, prepared.Sidecars
 	if err := r.removeSpareContainers(ctx); err != nil {
 		return err
 	}

@@ -23,7 +23,6 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"ralph/devcontainer"
 	"ralph/loop"
 	"ralph/loop/agent"
 	"ralph/loop/config"
@@ -39,6 +38,8 @@ const (
 	labelRole    = "ralph.role"
 	labelImage   = "ralph.image"
 	labelKey     = "ralph.key"
+	// labelJoins has the id of the container whose network a sidecar shares.
+	labelJoins = "ralph.joins"
 )
 
 // Options say whose sandbox this is, and how to talk to the user.
@@ -54,10 +55,12 @@ type Options struct {
 	Rebuild bool
 	// Approve is asked whether a project may have what it asks of the host. Nil refuses.
 	Approve func(requests []string) bool
-	// Note gets what the user should know, and Progress each line of a pull, a
-	// build or a lifecycle command. Both may be nil. Their text is not to be
+	// Note gets what the user should know, and Progress each step of a build and
+	// each line of a lifecycle command. Both may be nil. Their text is not to be
 	// trusted with a terminal, and they may be called from any goroutine.
 	Note, Progress func(string)
+	// Stage, if set, gets in place of Progress the line that begins a pull or a build, which may take minutes.
+	Stage func(string)
 }
 
 // Sandbox is one project's containers, images and volumes on one engine.
@@ -75,8 +78,7 @@ type Sandbox struct {
 	noted    sync.Map
 }
 
-// Open connects to the engine. It makes nothing yet.
-func Open(ctx context.Context, o Options) (*Sandbox, error) {
+func newSandbox(o Options) (*Sandbox, error) {
 	s := &Sandbox{options: o, settings: o.Settings.Sandbox}
 	project, err := filepath.EvalSymlinks(o.Project)
 	if err != nil {
@@ -85,7 +87,13 @@ func Open(ctx context.Context, o Options) (*Sandbox, error) {
 	s.options.Project = project
 	// Two machines may use one engine, with projects at the same path.
 	s.name = "ralph-" + slug(filepath.Base(project)) + "-" + digest(project, o.StateDir)[:8]
-	if err := errors.Join(s.allow(), s.use(o.Settings.Contract.Agents)); err != nil {
+	return s, errors.Join(s.allow(), s.use(o.Settings.Contract.Agents))
+}
+
+// Open connects to the engine. It makes nothing yet.
+func Open(ctx context.Context, o Options) (*Sandbox, error) {
+	s, err := newSandbox(o)
+	if err != nil {
 		return nil, err
 	}
 	if s.driver = o.Driver; s.driver == nil {
@@ -169,26 +177,12 @@ func (s *Sandbox) progress(line string) {
 	}
 }
 
-// approve has the user agree to each request that is new. A request that changes is new again.
-func (s *Sandbox) approve(requests devcontainer.Requests) error {
-	var approved, asked []string
-	if err := s.load("approved.json", &approved); err != nil {
-		return err
+func (s *Sandbox) stage(text string) {
+	if s.options.Stage == nil {
+		s.progress(text)
+	} else {
+		s.options.Stage(text)
 	}
-	for _, request := range requests {
-		if hash := request.Hash(); !slices.Contains(approved, hash) {
-			approved, asked = append(approved, hash), append(asked, request.String())
-		}
-	}
-	if len(asked) == 0 {
-		return nil
-	}
-	if s.options.Approve == nil || !s.options.Approve(asked) {
-		return loop.Problemf("the project's devcontainer asks for more than a sandbox gives (%s)",
-			strings.Join(asked, "; ")).
-			Fix("run `ralph sandbox` at a terminal to approve it, or `ralph sandbox --approve -- true`")
-	}
-	return s.save("approved.json", approved)
 }
 
 func (s *Sandbox) statePath(name string) string {

@@ -84,13 +84,13 @@ func TestALoopsContainerSharesNoVolumeAndNothingOfItsWorkspace(t *testing.T) {
 		return devcontainer.Mount{Type: kind, Source: source, Target: target}
 	}
 	data := mount(devcontainer.MountBind, "/data", "/data")
-	got := unshared([]devcontainer.Mount{
+	got := unshared(devcontainer.Container{Workspace: "/workspaces/p", Mounts: []devcontainer.Mount{
 		data,
 		mount(devcontainer.MountBind, "/src", "/workspaces/"),
 		mount(devcontainer.MountBind, "/src/p/.env", "/workspaces/p/.env"),
 		mount(devcontainer.MountVolume, "cache", "/home/dev/.m2"),
 		mount(devcontainer.MountVolume, "images", "/var/lib/docker"),
-	}, "/workspaces/p")
+	}})
 	if want := []devcontainer.Mount{data, mount(devcontainer.MountVolume, "", "/var/lib/docker")}; !slices.Equal(got, want) {
 		t.Errorf("the mounts are %+v, want %+v", got, want)
 	}

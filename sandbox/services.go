@@ -8,16 +8,75 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"time"
 
+	"ralph/devcontainer"
 	"ralph/loop"
 	"ralph/loop/config"
 	"ralph/loop/service"
 	"ralph/sandbox/internal/link"
+	"ralph/sandbox/internal/proxy"
 )
 
 // A ralph in each container keeps the project's services up there. The host sends it the services, and then an empty
 // object each time that they must be up.
+
+// isSidecar reports whether a service of the settings needs nothing but its image.
+func isSidecar(s config.Service) bool {
+	return s.ImageName != "" && s.Start == "" && s.BuildCommand == ""
+}
+
+// serviceSidecars returns those of the settings' services that run beside each container of a loop.
+func (s *Sandbox) serviceSidecars() (sidecars []devcontainer.Service, err error) {
+	for _, wanted := range s.options.Settings.Services {
+		if !isSidecar(wanted) {
+			if wanted.Type == config.ServiceDocker && wanted.Start == "" && !wanted.Optional && !s.reachesHost() {
+				return nil, loop.Problemf("[%s] needs the host's engine, which a sandbox does not reach", wanted.Key()).
+					Fix("give it an imageName and no buildCommand, so that each workspace gets a container of that image")
+			}
+			continue
+		}
+		sidecar := devcontainer.Service{
+			Name: slug(wanted.ID), Image: wanted.ImageName, Env: wanted.Env,
+			Timeout: wanted.MaxStartWait, Restarts: true, Optional: wanted.Optional,
+		}
+		if wanted.ContainerName != "" {
+			sidecar.Aliases = []string{wanted.ContainerName}
+		}
+		if port := service.Port(wanted); port != 0 {
+			sidecar.Ports = []int{port}
+		}
+		sidecars = append(sidecars, sidecar)
+	}
+	return sidecars, nil
+}
+
+// reachesHost reports whether the user has given the sandbox the host's engine, or one of the host's own ports.
+func (s *Sandbox) reachesHost() bool {
+	return s.shares(shareDocker) || slices.ContainsFunc(s.allowed, proxy.Rule.Loopback)
+}
+
+// isOptionalService reports whether a sidecar is that of a service which the settings call optional.
+func (s *Sandbox) isOptionalService(name string) bool {
+	return slices.ContainsFunc(s.options.Settings.Services, func(wanted config.Service) bool {
+		return wanted.Optional && slug(wanted.ID) == name
+	})
+}
+
+// forGuest returns the services as a container must see them. It only waits for a sidecar's port or address to answer.
+func forGuest(all []config.Service) []config.Service {
+	seen := []config.Service{}
+	for _, s := range all {
+		if isSidecar(s) {
+			s.Type, s.ImageName, s.ContainerName, s.Start, s.Stop = config.ServiceProcess, "", "", ":", ""
+		}
+		if s.Start != ":" || s.Port != 0 || s.Health != "" {
+			seen = append(seen, s)
+		}
+	}
+	return seen
+}
 
 // servicesAnswer is what the container says to each request.
 type servicesAnswer struct {
@@ -83,7 +142,7 @@ func startServices(ctx context.Context, b *box) (*services, error) {
 		_, _ = own.Run(context.WithoutCancel(ctx), command)
 		_, _ = stdin.Close(), stdout.Close()
 	}()
-	_ = json.NewEncoder(requests).Encode(needs.Services) // ensure reports a lost link
+	_ = json.NewEncoder(requests).Encode(forGuest(needs.Services)) // ensure reports a lost link
 	return s, nil
 }
 

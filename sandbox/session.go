@@ -35,6 +35,8 @@ type session struct {
 	// proxy is the container's way out, and trusted what lets that open TLS.
 	proxy   *proxy.Proxy
 	trusted trusted
+	// sidecars keeps the container's services up.
+	sidecars *sidecarKeeper
 	// alive lasts until the session is left.
 	alive    context.Context //nolint:containedctx // the session's own lifetime
 	end      context.CancelFunc
@@ -70,6 +72,7 @@ func (s *session) join(ctx context.Context, instance Instance, early *link.Link,
 		}
 	}
 	s.atEnd(func() error { s.link.Close(); return nil })
+	s.sidecars = s.newSidecarKeeper()
 	network, err := s.connect(ctx, packages)
 	if err != nil {
 		return err

@@ -163,7 +163,7 @@ func (all *setUps) key(ctx context.Context, origin loop.Checkpoint) (string, err
 	}
 	counts := func(name string) bool {
 		return workspace.IsManifest(name) || configuresInstalls(name) || hooks.HooksPath != "" && folder.Within(name, hooks.HooksPath) ||
-			strings.Contains(naming, name)
+			strings.Contains(naming, name) || isCopied(name, r.sidecars)
 	}
 	versions := map[string]string{}
 	for _, file := range files {
@@ -179,6 +179,12 @@ func (all *setUps) key(ctx context.Context, origin loop.Checkpoint) (string, err
 	settings := r.sandbox.settings
 	return digest(all.imageKey, versions, s.Contract.Parallel.Setup, s.Contract.Goal.Dir, hookTexts(hooks),
 		settings.Network, settings.AllowHosts, settings.Bind, r.sandbox.namedVariables()), nil
+}
+
+// isCopied reports whether a sidecar gets a file of the project by name or by its folder, as a database its first scripts.
+func isCopied(name string, sidecars []devcontainer.Service) bool {
+	holds := func(c devcontainer.Copy) bool { return c.Source != "." && folder.Within(name, c.Source) }
+	return slices.ContainsFunc(sidecars, func(s devcontainer.Service) bool { return slices.ContainsFunc(s.Copies, holds) })
 }
 
 // configuresInstalls reports whether a file tells a package manager, or a manager of hooks, what to fetch and from where.
@@ -212,6 +218,12 @@ func (all *setUps) make(ctx context.Context, origin loop.Checkpoint, made *setUp
 	if err := m.startBare(ctx, made.Packages); err != nil {
 		return err
 	}
+	if err := m.session.sidecars.ensure(ctx, m.files()); err != nil {
+		return cmp.Or(context.Cause(ctx), loop.Block(err))
+	}
+	if err := m.session.startOwnCommand(ctx); err != nil {
+		return err
+	}
 	work := func() error { return install(ctx, m, s, origin, made) }
 	if learns {
 		made.Packages, err = m.session.learnHosts(ctx, work)
@@ -230,6 +242,12 @@ func (all *setUps) make(ctx context.Context, origin loop.Checkpoint, made *setUp
 	}
 	if err := m.leave(); err != nil {
 		return err
+	}
+	// The lifecycle commands may have filled a database, which every later container must find so.
+	if len(r.sidecars) > 0 {
+		if err := own.Sidecars.Save(ctx, made.Snapshot); err != nil {
+			return err
+		}
 	}
 	return r.sandbox.driver.Save(ctx, m.name, made.Snapshot)
 }

@@ -57,7 +57,10 @@ func (b *sharedBox) guarded(ctx context.Context, run func() error) error {
 	if err := b.start(ctx); err != nil {
 		return b.fault(ctx, err)
 	}
-	err := b.ensureServices(ctx, nil)
+	err := b.ensureSidecars(ctx, b.container.files(ctx))
+	if err == nil {
+		err = b.ensureServices(ctx, nil)
+	}
 	if err == nil {
 		err = run()
 	}

@@ -132,7 +132,7 @@ func (s *session) attach(ctx context.Context, c Command, secrets []string) (int,
 		return code, nil // whoever read the output has had enough
 	} else if errors.Is(err, link.ErrBroken) {
 		// What the command started may live on, and write after the work tree has been checked.
-		_ = s.engine.Stop(context.WithoutCancel(ctx), s.name)
+		_ = s.driver.Stop(context.WithoutCancel(ctx), s.name)
 	}
 	return code, err
 }

@@ -53,17 +53,13 @@ func (b *container) user() string {
 func (b *container) spec(ctx context.Context) (engine.Spec, error) {
 	img := b.record.Image
 	c := img.Container
-	ours := map[string]string{labelOwner: b.name, labelProject: b.options.Project}
 	spec := engine.Spec{
 		Name: b.containerName, Image: b.tag(img.Key), User: c.User, Entrypoint: c.Entrypoint, Cmd: c.Cmd,
-		RunArgs: c.Run, VolumeLabels: ours,
-	}
-	for name, value := range c.Env {
-		spec.Env = append(spec.Env, name+"="+value)
+		Env: envList(c.Env), RunArgs: c.Run, VolumeLabels: b.labels(),
 	}
 	spec.Labels = map[string]string{}
 	maps.Copy(spec.Labels, c.Run.Labels)
-	maps.Copy(spec.Labels, ours)
+	maps.Copy(spec.Labels, b.labels())
 	spec.Labels[labelRole], spec.Labels[labelKey] = strings.Replace(b.role, roleShared, roleLoop, 1), b.key(img.Key)
 	// A loop's workspace is among the container's own files.
 	spec.Init, spec.ReadOnly = true, spec.ReadOnly && b.bind
@@ -75,6 +71,13 @@ func (b *container) spec(ctx context.Context) (engine.Spec, error) {
 		spec.Network, spec.DNS, spec.Hostname = "none", nil, cmp.Or(c.Run.Hostname, hostname)
 		spec.ExtraHosts = []string{spec.Hostname + ":127.0.1.1"}
 	}
+	if len(c.Services) > 0 && spec.Network == "host" {
+		b.note("the host's network is not used, since the services of every workspace would meet in it")
+		spec.Network = ""
+	}
+	for _, name := range c.HostNames() {
+		spec.ExtraHosts = append(slices.Clip(spec.ExtraHosts), name+":127.0.0.1")
+	}
 	if b.bind && img.Engine.Podman {
 		spec.SecurityOpt = append(slices.Clip(spec.SecurityOpt), "label=disable") // or SELinux hides the work tree
 		if img.Engine.Rootless {
@@ -84,6 +87,26 @@ func (b *container) spec(ctx context.Context) (engine.Spec, error) {
 	var err error
 	spec.Mounts, err = b.mounts(ctx)
 	return spec, err
+}
+
+// labels mark what is made for the project.
+func (s *Sandbox) labels() map[string]string {
+	return map[string]string{labelOwner: s.name, labelProject: s.options.Project}
+}
+
+func envList(env map[string]string) (list []string) {
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		list = append(list, name+"="+env[name])
+	}
+	return list
+}
+
+// named gives a volume that each workspace has to itself its name on the engine.
+func (b *container) named(mount devcontainer.Mount) devcontainer.Mount {
+	if mount.Own && mount.Source != "" {
+		mount.Source = partOf(b.containerName, mount.Source)
+	}
+	return mount
 }
 
 // limit leaves the engine's machine a quarter of its memory and, of more than two CPUs, one.
@@ -100,6 +123,10 @@ func (b *container) limit(run *devcontainer.RunArgs, info engine.Info) {
 	}
 	cpus := cmp.Or(b.settings.CPUs, float64(max(info.CPUs-1, 2)))
 	lower(&run.NanoCPUs, int64(min(cpus, float64(info.CPUs))*1e9))
+	if info.NoCPULimit {
+		b.note("this engine cannot limit a container's CPUs")
+		run.NanoCPUs = 0
+	}
 	lower(&run.Memory, cmp.Or(b.settings.Memory, info.Memory/4*3))
 	if run.MemorySwap < run.Memory || run.MemorySwap > 2*run.Memory {
 		run.MemorySwap = 0 // the engine's default, as much again
@@ -111,7 +138,10 @@ func (b *container) mounts(ctx context.Context) ([]devcontainer.Mount, error) {
 	c := b.record.Image.Container
 	mounts := slices.Clone(c.Mounts)
 	if !b.bind {
-		mounts = unshared(mounts, c.Workspace)
+		mounts = unshared(c)
+	}
+	for i, mount := range mounts {
+		mounts[i] = b.named(mount)
 	}
 	add := func(kind devcontainer.MountType, source, target string, readOnly bool) {
 		mounts = slices.DeleteFunc(mounts, func(m devcontainer.Mount) bool { return m.Target == target })
@@ -178,12 +208,12 @@ func (b *container) mounts(ctx context.Context) ([]devcontainer.Mount, error) {
 
 // unshared returns the devcontainer's mounts without its volumes, and without any in or around the workspace. Through
 // one, an agent could change what the gates, another project or the user has. The data of a daemon, which may need a
-// real file system, gets a volume of the container's own.
-func unshared(mounts []devcontainer.Mount, workspace string) []devcontainer.Mount {
+// real file system, gets a volume of the container's own. A volume that it has in common with a sidecar stays.
+func unshared(c devcontainer.Container) []devcontainer.Mount {
 	var kept []devcontainer.Mount
-	for _, mount := range mounts {
-		isVolume := mount.Type == devcontainer.MountVolume
-		if overlaps(mount.Target, workspace) || isVolume && !strings.HasPrefix(mount.Target, "/var/lib/") {
+	for _, mount := range c.Mounts {
+		isVolume := mount.Type == devcontainer.MountVolume && !isWithSidecar(mount, c.Services)
+		if overlaps(mount.Target, c.Workspace) || isVolume && !strings.HasPrefix(mount.Target, "/var/lib/") {
 			continue
 		}
 		if isVolume {
@@ -192,6 +222,13 @@ func unshared(mounts []devcontainer.Mount, workspace string) []devcontainer.Moun
 		kept = append(kept, mount)
 	}
 	return kept
+}
+
+func isWithSidecar(volume devcontainer.Mount, sidecars []devcontainer.Service) bool {
+	isSame := func(other devcontainer.Mount) bool { return other.Own && other.Source == volume.Source }
+	return volume.Own && slices.ContainsFunc(sidecars, func(s devcontainer.Service) bool {
+		return slices.ContainsFunc(s.Mounts, isSame)
+	})
 }
 
 // overlaps reports whether one folder of a container is another, or either holds the other.

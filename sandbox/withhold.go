@@ -58,8 +58,11 @@ func (r *Run) withheld(ctx context.Context) ([]string, error) {
 func isLocalSettings(name string) bool { return strings.Contains(path.Base(name), ".local.") }
 
 // outsideClone returns what tells the project's files and folders that no clone gets.
-// It asks git when it is first called, and withholds everything if git fails.
+// It asks git when it is first called, and withholds everything if git fails. A folder without git has no such files.
 func (s *Sandbox) outsideClone(ctx context.Context) func(name string) bool {
+	if !repo.IsRoot(s.options.Project) {
+		return func(string) bool { return false }
+	}
 	cloned := sync.OnceValue(func() map[string]bool {
 		flags := []string{"--others", "--exclude-standard"}
 		for _, private := range s.options.Settings.Files {

@@ -2,7 +2,7 @@
 # Usage: scripts/test-engine.sh COMMAND...
 #
 # Runs COMMAND with a Docker engine that has the sandbox's test images,
-# ralph-test-busybox and ralph-test-debian.
+# ralph-test-busybox, ralph-test-debian and ralph-test-postgres.
 #
 # With RALPH_TEST_ENGINE=unix:///PATH that is your engine. Otherwise the script
 # starts two of its own, on Debian, as root or through sudo, and stops them after:
@@ -31,6 +31,8 @@ stop() {
 		$sudo kill "$(cat "$file")" || true
 	done
 	wait
+	# A build on the host's network leaves that network mounted.
+	$sudo umount "$work/build/netns/default" 2>/dev/null || true
 	$sudo rm -rf --one-file-system "$work"
 }
 
@@ -76,11 +78,25 @@ make_debian() {
 		"$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)" "$1" $(ls /etc/apt/sources.list.d/debian.sources 2>/dev/null)
 }
 
+# The Postgres one adds Debian's server to that, with no database yet.
+add_postgres='apt-get -qq update && apt-get -qq install --no-install-recommends postgresql-common &&
+	echo create_main_cluster = false >>/etc/postgresql-common/createcluster.conf &&
+	apt-get -qq install --no-install-recommends postgresql && ln -s /usr/lib/postgresql/*/bin/* /usr/local/bin/'
+
+make_postgres() {
+	docker -H "$RALPH_TEST_BUILD_HOST" run --name make-postgres --network host -e DEBIAN_FRONTEND=noninteractive \
+		ralph-test-debian sh -c "$add_postgres" >/dev/null &&
+		docker -H "$RALPH_TEST_BUILD_HOST" export -o "$1" make-postgres
+}
+
+# import_images ENGINE NAME...
 import_images() {
-	for image in busybox debian; do
-		docker -H "$1" image inspect "ralph-test-$image" >/dev/null 2>&1 && continue
+	engine=$1
+	shift
+	for image; do
+		docker -H "$engine" image inspect "ralph-test-$image" >/dev/null 2>&1 && continue
 		[ -f "$cache/$image.tar" ] || { "make_$image" "$cache/$image.part" && mv "$cache/$image.part" "$cache/$image.tar"; }
-		docker -H "$1" import -c 'ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin' \
+		docker -H "$engine" import -c 'ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin' \
 			"$cache/$image.tar" "ralph-test-$image" >/dev/null
 	done
 }
@@ -88,11 +104,12 @@ import_images() {
 if [ -n "${RALPH_TEST_ENGINE:-}" ]; then
 	trap 'rm -rf "$work"' EXIT
 	export DOCKER_HOST="$RALPH_TEST_ENGINE" RALPH_TEST_BUILD_HOST="$RALPH_TEST_ENGINE"
-	for image in busybox debian; do
+	for image in busybox debian postgres; do
 		docker image inspect "ralph-test-$image" >/dev/null 2>&1 && continue
 		case $image in
 		busybox) printf 'FROM busybox\nRUN adduser -D -u 1000 dev\n' ;;
 		debian) printf 'FROM debian:stable-slim\nRUN apt-get update && apt-get install -y git ca-certificates procps curl\n' ;;
+		postgres) echo FROM ralph-test-debian && echo "RUN $add_postgres" | tr -d '\n' ;;
 		esac | docker build -q -t "ralph-test-$image" - >/dev/null
 	done
 else
@@ -108,7 +125,7 @@ else
 	start main unshare --net --mount --propagation slave \
 		sh -c 'ip link set lo up && mount -t tmpfs none "$0" && exec dockerd "$@"' "$RALPH_TEST_UNSHARED"
 	start build dockerd --bridge=none --iptables=false --ip-forward=false --ip-masq=false
-	import_images "$DOCKER_HOST"
-	import_images "$RALPH_TEST_BUILD_HOST"
+	import_images "$RALPH_TEST_BUILD_HOST" busybox debian
+	import_images "$DOCKER_HOST" busybox debian postgres
 fi
 RALPH_TEST_ENGINE=$DOCKER_HOST "$@" 9>&-

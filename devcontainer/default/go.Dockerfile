@@ -1,5 +1,5 @@
 # Go. Debian's is too old to switch toolchains, but it can download one as a module.
-ARG GO_VERSION=go1.26.8
+ARG GO_VERSION="VERSION"
 RUN apt-get update \
  && apt-get install -y --no-install-recommends golang-go \
  && toolchain="golang.org/toolchain@v0.0.1-${GO_VERSION}.linux-$(go env GOARCH)" \
@@ -11,4 +11,4 @@ RUN apt-get update \
  && apt-get purge -y --auto-remove golang-go \
  && rm -rf /tmp/go /var/lib/apt/lists/* \
  && /usr/local/bin/go version
-ENV PATH=/home/dev/go/bin:$PATH
+ENV PATH=$PATH:/home/dev/go/bin

@@ -6,7 +6,7 @@ RUN { curl -fsSL --connect-timeout 15 -o /tmp/install "https://get.sdkman.io?rcu
       && bash -c '. "$SDKMAN_DIR/bin/sdkman-init.sh" && sdk install java && sdk install maven' \
       && chmod -R a+w "$SDKMAN_DIR" \
       && echo '. "$SDKMAN_DIR/bin/sdkman-init.sh"' >> /etc/zsh/zshrc; } \
- || { echo "warning: SDKMAN could not be installed; using Debian's Java" >&2 \
+ || { echo "ralph: warning: SDKMAN could not be installed, so the sandbox has Debian's Java." >&2 \
       && mkdir -p /usr/share/man/man1 \
       && apt-get update && apt-get install -y --no-install-recommends default-jdk-headless maven; } \
  && rm -rf /tmp/install /var/lib/apt/lists/* \

@@ -21,7 +21,7 @@ if [ -z "$uid" ]; then
 fi
 
 if [ -n "$new_uid" ] && [ -n "$uid_taken" ]; then
-	echo "warning: $user keeps the UID $uid, because $uid_taken has $new_uid" >&2
+	echo "ralph: warning: $user keeps the UID $uid, because $uid_taken has $new_uid" >&2
 elif [ -n "$new_uid" ] && [ "$uid:$gid" != "$new_uid:$new_gid" ]; then
 	while IFS=: read -r name _ id _; do
 		[ "$id" != "$new_gid" ] || gid_taken=$name

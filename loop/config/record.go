@@ -83,6 +83,7 @@ func serviceRows(s *Service) []row {
 		{"buildCommand", "", one(&s.BuildCommand, command), "runs once, before the first start"},
 		{"containerName", "", one(&s.ContainerName, name), "container to start (docker)"},
 		{"imageName", "", one(&s.ImageName, name), "image to make the container from, if there is none (docker)"},
+		{"env", "", one(&s.Env, variables), "variables for its commands, and for the container that ralph makes"},
 	}
 }
 

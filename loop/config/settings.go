@@ -76,6 +76,8 @@ type Service struct {
 	BuildCommand  string `json:"build_command,omitempty"`
 	ContainerName string `json:"container_name,omitempty"`
 	ImageName     string `json:"image_name,omitempty"`
+	// Env is added to the environment of its commands, and of the container that ralph makes.
+	Env map[string]string `json:"env,omitempty"`
 }
 
 // Key is the service's key in [Settings.Origins].

@@ -6,13 +6,24 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"strconv"
-	"strings"
-	"time"
+
+	"ralph/loop/config"
+	"ralph/sandbox/engine"
 )
 
 // ownerLabel marks a container that ralph made with the loop that it made it for.
 const ownerLabel = "ralph.service.loop"
+
+// Port returns the port that a service is checked on, or 0 if it names none.
+func Port(s config.Service) int {
+	if health, err := url.Parse(s.Health); err == nil && s.Port == 0 {
+		port, _ := strconv.Atoi(health.Port())
+		return port
+	}
+	return s.Port
+}
 
 func (s *service) hasContainer() bool {
 	return s.ContainerName != "" || s.ImageName != "" && s.Start == ""
@@ -22,73 +33,93 @@ func (s *service) container() string {
 	return cmp.Or(s.ContainerName, "ralph-"+s.options.Owner+"-"+s.ID)
 }
 
-// docker runs the docker program, as the service's own build and start commands do.
-func (s *service) docker(ctx context.Context, timeout time.Duration, args ...string) (string, error) {
-	return s.run(ctx, timeout, "docker "+args[0], append([]string{"docker"}, args...))
+func (s *service) connect(ctx context.Context) (err error) {
+	if s.engine == nil {
+		s.engine, err = engine.Connect(ctx, os.Getenv)
+	}
+	return err
 }
 
-// containerState is what the engine says of a container.
-type containerState struct {
-	running bool
-	// health is the result of the image's own check, if it has one.
-	health string
-	owner  string
+func (s *service) disconnect() {
+	if s.engine != nil {
+		s.engine.Close()
+		s.engine = nil
+	}
 }
 
-func (s *service) inspect(ctx context.Context) (containerState, error) {
-	const format = `{{.State.Running}}|{{with index .State "Health"}}{{.Status}}{{end}}|{{with .Config.Labels}}{{index . "` + ownerLabel + `"}}{{end}}`
-	answer, err := s.docker(ctx, commandTimeout, "inspect", "--type", "container", "--format", format, s.container())
-	running, answer, _ := strings.Cut(answer, "|")
-	health, owner, _ := strings.Cut(answer, "|")
-	return containerState{running: running == "true", health: health, owner: owner}, err
+// onContainer has the engine do something to the service's container.
+func (s *service) onContainer(ctx context.Context, act func(*engine.Engine, context.Context, string) error) error {
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
+	defer cancel()
+	if err := s.connect(ctx); err != nil {
+		return err
+	}
+	return act(s.engine, ctx, s.container())
+}
+
+// inspect returns the service's container. Its ID is empty if there is none.
+func (s *service) inspect(ctx context.Context) (found engine.Container, err error) {
+	err = s.onContainer(ctx, func(e *engine.Engine, ctx context.Context, name string) error {
+		found, err = e.Container(ctx, name)
+		return err
+	})
+	return found, err
 }
 
 // adoptContainer takes over a container that this loop made before ralph was killed.
 func (s *service) adoptContainer(ctx context.Context) {
-	if state, err := s.inspect(ctx); err == nil && state.owner != "" && state.owner == s.options.Owner {
+	found, _ := s.inspect(ctx) // The probe reports a fault.
+	if owner := found.Labels[ownerLabel]; owner != "" && owner == s.options.Owner {
 		s.started, s.created = true, true
 	}
 }
 
 func (s *service) probeContainer(ctx context.Context) error {
-	state, err := s.inspect(ctx)
+	found, err := s.inspect(ctx)
 	switch {
 	case err != nil:
 		return err
-	case !state.running:
+	case !found.Running:
 		return errors.New("its container is not running")
-	case state.health != "" && state.health != "healthy":
-		return fmt.Errorf("its container is %s", state.health)
+	case found.Health != "" && found.Health != "healthy":
+		return fmt.Errorf("its container is %s", found.Health)
 	}
 	return nil
 }
 
 func (s *service) startContainer(ctx context.Context) error {
-	state, err := s.inspect(ctx)
+	found, err := s.inspect(ctx)
 	switch {
-	case err == nil && state.running:
+	case err != nil:
+		return err
+	case found.Running:
 		return nil // Somebody else started it, so all there is to do is wait.
-	case err == nil:
-		_, err = s.docker(ctx, commandTimeout, "start", s.container())
-		s.started = err == nil || ctx.Err() != nil
-		return err
-	case s.ImageName == "":
-		return err
+	case found.ID == "" && s.ImageName == "":
+		return fmt.Errorf("there is no container %s, and no imageName to make it from", s.container())
+	case found.ID == "":
+		if err := s.createContainer(ctx); err != nil {
+			return err
+		}
 	}
-	args := []string{"run", "--detach", "--name", s.container(), "--label", ownerLabel + "=" + s.options.Owner}
-	if port := s.publishedPort(); port != "" {
-		args = append(args, "--publish", "127.0.0.1:"+port+":"+port)
-	}
-	_, err = s.docker(ctx, buildTimeout, append(args, s.ImageName)...)
-	// The label tells whether there is now a container of ours, also after a failure.
-	s.adoptContainer(context.WithoutCancel(ctx))
+	err = s.onContainer(ctx, (*engine.Engine).Start)
+	s.started = s.started || err == nil || ctx.Err() != nil
 	return err
 }
 
-// publishedPort is the port that the service is checked on.
-func (s *service) publishedPort() string {
-	if health, err := url.Parse(s.Health); err == nil && s.Port == 0 {
-		return health.Port()
+func (s *service) createContainer(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, buildTimeout)
+	defer cancel()
+	image, err := s.engine.Image(ctx, s.ImageName)
+	if err == nil && image.ID == "" {
+		err = s.engine.Pull(ctx, s.ImageName, "", func(line string) { _, _ = fmt.Fprintln(s.options.Log, line) })
 	}
-	return strconv.Itoa(s.Port)
+	if err != nil {
+		return err
+	}
+	spec := engine.Spec{Name: s.container(), Image: s.ImageName, Env: s.env(), Publish: Port(s.Service)}
+	spec.Labels = map[string]string{ownerLabel: s.options.Owner}
+	// An interrupted call could make a container that nobody removes.
+	_, err = s.engine.Create(context.WithoutCancel(ctx), spec)
+	s.started, s.created = err == nil, err == nil
+	return err
 }

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"ralph/loop"
@@ -34,7 +36,14 @@ func (s *service) command(argv []string) proc.Command {
 	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(s.options.Dir, dir)
 	}
-	return proc.Command{Argv: argv, Dir: dir, Env: s.options.Env, Owner: s.options.Owner}
+	return proc.Command{Argv: argv, Dir: dir, Env: append(s.env(), s.options.Env...), Owner: s.options.Owner}
+}
+
+func (s *service) env() (list []string) {
+	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
+		list = append(list, name+"="+s.Env[name])
+	}
+	return list
 }
 
 func (s *service) spawn() (*process, error) {

@@ -14,6 +14,7 @@ import (
 	"ralph/loop"
 	"ralph/loop/config"
 	"ralph/loop/proc"
+	"ralph/sandbox/engine"
 )
 
 const (
@@ -33,6 +34,8 @@ type service struct {
 	config.Service
 	options Options
 
+	// engine is nil until the service's container is first asked for.
+	engine *engine.Engine
 	// process is the start command, and all that it left running.
 	process *process
 	// started says that ralph started the service, and created that it made its container.
@@ -185,11 +188,10 @@ func (s *service) stop() {
 	case s.Stop != "":
 		_, err = s.run(context.Background(), commandTimeout, "its stop command", proc.Shell(s.Stop))
 	case s.hasContainer():
-		_, err = s.docker(context.Background(), commandTimeout, "stop", s.container())
+		err = s.onContainer(context.Background(), (*engine.Engine).StopGently)
 	}
 	if s.created {
-		_, removal := s.docker(context.Background(), commandTimeout, "rm", "--force", s.container())
-		err = cmp.Or(err, removal)
+		err = cmp.Or(err, s.onContainer(context.Background(), (*engine.Engine).Remove))
 	}
 	if err != nil {
 		s.warn("may still be running: %v", err)

@@ -84,6 +84,7 @@ func (set *Set) Stop() {
 	defer set.mu.Unlock()
 	for _, s := range slices.Backward(set.services) {
 		s.stop()
+		s.disconnect()
 	}
 }
 

@@ -14,17 +14,24 @@ import (
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/mount"
 	"github.com/docker/docker/pkg/stdcopy"
+	"github.com/docker/go-connections/nat"
 
 	"ralph/devcontainer"
 )
 
 // Spec is a container to create.
 type Spec struct {
-	Name, Image, User    string
-	Entrypoint, Cmd, Env []string
-	Mounts               []devcontainer.Mount
+	Name, Image, User, Dir string
+	Entrypoint, Cmd, Env   []string
+	Mounts                 []devcontainer.Mount
 	// VolumeLabels go on each volume that the mounts create.
 	VolumeLabels map[string]string
+	// Terminal gives the first process a terminal and an input that stays open.
+	Terminal bool
+	// NoCheck keeps the engine from running the image's health check.
+	NoCheck bool
+	// Publish, if not 0, is a TCP port that the engine's machine forwards from 127.0.0.1.
+	Publish int
 	devcontainer.RunArgs
 }
 
@@ -53,9 +60,19 @@ func (e *Engine) Create(ctx context.Context, s Spec) (string, error) {
 	if s.GPUs != "" {
 		host.DeviceRequests = []container.DeviceRequest{gpus(s.GPUs)}
 	}
-	created, err := e.api.ContainerCreate(ctx, &container.Config{
-		Image: s.Image, User: s.User, Hostname: s.Hostname, Entrypoint: s.Entrypoint, Cmd: s.Cmd, Env: s.Env, Labels: s.Labels,
-	}, host, nil, nil, s.Name)
+	config := &container.Config{
+		Image: s.Image, User: s.User, WorkingDir: s.Dir, Hostname: s.Hostname, Labels: s.Labels,
+		Entrypoint: s.Entrypoint, Cmd: s.Cmd, Env: s.Env, Tty: s.Terminal, OpenStdin: s.Terminal,
+	}
+	if s.NoCheck {
+		config.Healthcheck = &container.HealthConfig{Test: []string{"NONE"}}
+	}
+	if s.Publish != 0 {
+		port := nat.Port(strconv.Itoa(s.Publish) + "/tcp")
+		config.ExposedPorts = nat.PortSet{port: {}}
+		host.PortBindings = nat.PortMap{port: {{HostIP: "127.0.0.1", HostPort: port.Port()}}}
+	}
+	created, err := e.api.ContainerCreate(ctx, config, host, nil, nil, s.Name)
 	return created.ID, failure("create the container", err)
 }
 
@@ -63,7 +80,7 @@ func (s Spec) mount(m devcontainer.Mount) mount.Mount {
 	made := mount.Mount{Type: mount.Type(m.Type), Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly}
 	switch m.Type {
 	case devcontainer.MountVolume:
-		made.VolumeOptions = &mount.VolumeOptions{Labels: s.VolumeLabels}
+		made.VolumeOptions = &mount.VolumeOptions{Labels: s.VolumeLabels, NoCopy: m.Empty}
 	case devcontainer.MountTmpfs:
 		made.TmpfsOptions = &mount.TmpfsOptions{SizeBytes: m.TmpfsBytes}
 	case devcontainer.MountBind:
@@ -89,9 +106,23 @@ type Container struct {
 	Running  bool
 	Created  time.Time
 	Labels   map[string]string
-	// StartedAt differs after each start. It and Env are left out of lists.
+	// StartedAt differs after each start. It and the rest are left out of lists.
 	StartedAt string
 	Env       []string
+	// HasExited says that it has run, and ExitCode how that ended.
+	HasExited bool
+	ExitCode  int
+	// Health is the result of the engine's own health check, if it runs one.
+	Health string
+	// Volumes are the folders at which it has volumes that it can write.
+	Volumes []string
+}
+
+// StartedBefore reports whether c was last started before other was.
+func (c Container) StartedBefore(other Container) bool {
+	ours, _ := time.Parse(time.RFC3339Nano, c.StartedAt)
+	theirs, _ := time.Parse(time.RFC3339Nano, other.StartedAt)
+	return ours.Before(theirs)
 }
 
 // Container inspects a container, by name or id.
@@ -100,10 +131,20 @@ func (e *Engine) Container(ctx context.Context, name string) (Container, error) 
 	if err != nil {
 		return Container{}, failure("inspect container "+name, ignoreMissing(err))
 	}
-	return Container{
+	found := Container{
 		ID: c.ID, Name: strings.TrimPrefix(c.Name, "/"), Running: c.State.Running,
 		Labels: c.Config.Labels, StartedAt: c.State.StartedAt, Env: c.Config.Env,
-	}, nil
+		HasExited: !c.State.Running && !strings.HasPrefix(c.State.StartedAt, "0001-"), ExitCode: c.State.ExitCode,
+	}
+	if c.State.Health != nil {
+		found.Health = c.State.Health.Status
+	}
+	for _, m := range c.Mounts {
+		if m.Type == mount.TypeVolume && m.RW {
+			found.Volumes = append(found.Volumes, m.Destination)
+		}
+	}
+	return found, nil
 }
 
 // Containers lists the containers that carry label, which is KEY or KEY=VALUE.
@@ -129,6 +170,11 @@ func (e *Engine) Stop(ctx context.Context, id string) error {
 	return failure("stop the container", ignoreMissing(e.api.ContainerStop(ctx, id, container.StopOptions{Timeout: new(0)})))
 }
 
+// StopGently gives a container's first process some seconds to end by itself, as a database needs to close its files.
+func (e *Engine) StopGently(ctx context.Context, id string) error {
+	return failure("stop the container", ignoreMissing(e.api.ContainerStop(ctx, id, container.StopOptions{})))
+}
+
 // Remove removes a container and its unnamed volumes, running or not.
 func (e *Engine) Remove(ctx context.Context, id string) error {
 	err := e.api.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
@@ -142,9 +188,36 @@ func (e *Engine) LastWords(ctx context.Context, id string) string {
 		return ""
 	}
 	defer func() { _ = logs.Close() }()
+	raw, _ := io.ReadAll(io.LimitReader(logs, maxComplaint))
 	var text bytes.Buffer
-	_, _ = stdcopy.StdCopy(&text, &text, io.LimitReader(logs, maxComplaint))
+	if _, err := stdcopy.StdCopy(&text, &text, bytes.NewReader(raw)); err != nil {
+		return string(raw) // The output of a terminal has no frames.
+	}
 	return text.String()
+}
+
+// Call runs argv in a container as its first process's user, and returns the exit code and the start of the output.
+func (e *Engine) Call(ctx context.Context, id string, argv []string) (code int, output string, err error) {
+	exec, err := e.api.ContainerExecCreate(ctx, id, container.ExecOptions{Cmd: argv, AttachStdout: true, AttachStderr: true})
+	if err != nil {
+		return 0, "", err
+	}
+	attached, err := e.api.ContainerExecAttach(ctx, exec.ID, container.ExecAttachOptions{})
+	if err != nil {
+		return 0, "", err
+	}
+	defer attached.Close()
+	defer context.AfterFunc(ctx, attached.Close)()
+	var text head
+	_, _ = stdcopy.StdCopy(&text, &text, attached.Reader)
+	for {
+		// The output may end a moment before the engine has the exit code.
+		state, err := e.api.ContainerExecInspect(ctx, exec.ID)
+		if err != nil || !state.Running {
+			return state.ExitCode, string(text), err
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 // maxComplaint is how much is kept of what a process says as it fails.

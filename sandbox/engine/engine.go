@@ -107,8 +107,9 @@ type Info struct {
 	Podman   bool
 	CPUs     int
 	Memory   int64
-	// Limits says that the engine can limit memory, CPU and processes.
-	Limits bool
+	// Limits says that the engine can limit memory and processes. NoCPULimit says that it would refuse to limit
+	// CPUs, as a rootless one does that was not given that controller.
+	Limits, NoCPULimit bool
 }
 
 // Info asks the engine about itself.
@@ -122,19 +123,20 @@ func (e *Engine) Info(ctx context.Context) (Info, error) {
 		Rootless: slices.Contains(info.SecurityOptions, "name=rootless"),
 		Podman:   strings.Contains(info.DockerRootDir, "containers/storage"),
 		CPUs:     info.NCPU, Memory: info.MemTotal,
-		Limits: info.MemoryLimit && info.PidsLimit,
+		Limits: info.MemoryLimit && info.PidsLimit, NoCPULimit: !info.CPUCfsQuota,
 	}, nil
 }
 
-// Volumes names the volumes whose names start with prefix. Podman drops the labels of one that a mount creates.
-func (e *Engine) Volumes(ctx context.Context, prefix string) ([]string, error) {
+// Volumes names the volumes whose names start with any of the prefixes.
+// Podman drops the labels of one that a mount creates.
+func (e *Engine) Volumes(ctx context.Context, prefixes ...string) ([]string, error) {
 	list, err := e.api.VolumeList(ctx, volume.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("list volumes: %w", err)
 	}
 	var names []string
 	for _, v := range list.Volumes {
-		if strings.HasPrefix(v.Name, prefix) {
+		if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(v.Name, prefix) }) {
 			names = append(names, v.Name)
 		}
 	}

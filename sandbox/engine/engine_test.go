@@ -97,8 +97,11 @@ func TestFollow(t *testing.T) {
 	body := fmt.Sprintf(`{"id":"ab","status":"Downloading"}{"id":"ab","status":"Downloading"}
 		{"id":"moby.buildkit.trace","aux":%q}{"stream":"classic\n"}{"error":"it broke"}`, base64.StdEncoding.EncodeToString([]byte(trace)))
 	var lines []string
-	err := follow(strings.NewReader(body), func(line string) { lines = append(lines, line) })
-	if want := []string{"ab Downloading", "[1/2] RUN make", "one", "two", "classic"}; !slices.Equal(lines, want) || fmt.Sprint(err) != "it broke" {
+	err := follow(strings.NewReader(body), Progress{
+		Step:   func(line string) { lines = append(lines, "step "+line) },
+		Output: func(line string) { lines = append(lines, line) },
+	})
+	if want := []string{"step ab Downloading", "step [1/2] RUN make", "one", "two", "classic"}; !slices.Equal(lines, want) || fmt.Sprint(err) != "it broke" {
 		t.Errorf("got %q, %v", lines, err)
 	}
 }

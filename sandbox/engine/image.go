@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/distribution/reference"
@@ -12,6 +14,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/image"
 	"github.com/docker/docker/api/types/registry"
+	"github.com/docker/go-connections/nat"
 
 	"ralph/devcontainer"
 	"ralph/loop"
@@ -22,10 +25,15 @@ type Image struct {
 	// ID is empty if the engine has no such image.
 	ID              string
 	Arch            string
-	User            string
+	User, Dir       string
 	Env             []string
 	Entrypoint, Cmd []string
 	Labels          map[string]string
+	// Ports are the TCP ports that it exposes, and Check is its health check or nil.
+	Ports []int
+	Check *devcontainer.Check
+	// IsPulled says that it came from a registry, and was not made on the engine.
+	IsPulled bool
 }
 
 // Image inspects the image that name refers to.
@@ -34,12 +42,26 @@ func (e *Engine) Image(ctx context.Context, name string) (Image, error) {
 	if err != nil {
 		return Image{}, failure("inspect image "+name, ignoreMissing(err))
 	}
-	img := Image{ID: found.ID, Arch: found.Architecture}
-	if c := found.Config; c != nil {
-		img.User, img.Env, img.Entrypoint, img.Cmd, img.Labels = c.User, c.Env, c.Entrypoint, c.Cmd, c.Labels
+	img := Image{ID: found.ID, Arch: found.Architecture, IsPulled: slices.ContainsFunc(found.RepoDigests, isOfRegistry)}
+	c := found.Config
+	if c == nil {
+		return img, nil
+	}
+	img.User, img.Dir, img.Env, img.Labels = c.User, c.WorkingDir, c.Env, c.Labels
+	img.Entrypoint, img.Cmd = c.Entrypoint, c.Cmd
+	for _, name := range slices.Sorted(maps.Keys(c.ExposedPorts)) {
+		if port := nat.Port(name); port.Proto() == "tcp" {
+			img.Ports = append(img.Ports, port.Int())
+		}
+	}
+	if c.Healthcheck != nil {
+		img.Check = devcontainer.NewCheck(c.Healthcheck.Test, c.Healthcheck.Timeout)
 	}
 	return img, nil
 }
+
+// isOfRegistry tells a registry's digest from one that Podman gives to an image of its own.
+func isOfRegistry(digest string) bool { return !strings.HasPrefix(digest, "localhost/") }
 
 // Tags lists the tags of one repository of local images.
 func (e *Engine) Tags(ctx context.Context, repository string) ([]string, error) {
@@ -66,15 +88,19 @@ func (e *Engine) RemoveImage(ctx context.Context, tag string) error {
 }
 
 // Pull fetches an image with the user's `docker login`, and reports each line of progress.
-func (e *Engine) Pull(ctx context.Context, name, platform string, progress func(string)) error {
-	auth, err := e.login(name)
+func (e *Engine) Pull(ctx context.Context, name, platform string, output func(string)) error {
+	ref, err := reference.ParseNormalizedNamed(name)
+	if err != nil {
+		return fmt.Errorf("pull %s: %w", name, err)
+	}
+	auth, err := registry.EncodeAuthConfig(e.login(reference.Domain(ref)))
 	if err != nil {
 		return fmt.Errorf("pull %s: %w", name, err)
 	}
 	body, err := e.api.ImagePull(ctx, name, image.PullOptions{RegistryAuth: auth, Platform: platform})
 	if err == nil {
 		defer func() { _ = body.Close() }()
-		err = follow(body, progress)
+		err = follow(body, Progress{Step: output, Output: output})
 	}
 	if err != nil {
 		return loop.Problemf("pull %s: %v", name, err).Fix("check the name and the network, or run `docker login`")
@@ -82,35 +108,34 @@ func (e *Engine) Pull(ctx context.Context, name, platform string, progress func(
 	return nil
 }
 
-func (e *Engine) login(name string) (string, error) {
-	ref, err := reference.ParseNormalizedNamed(name)
-	if err != nil {
-		return "", err
-	}
+// login returns the user's login at a registry, if there is one. A keychain that is locked or missing must not keep
+// a public image away.
+func (e *Engine) login(host string) registry.AuthConfig {
 	file, err := userConfig(e.getenv)
 	if err != nil {
-		return "", err
+		return registry.AuthConfig{}
 	}
-	auth, err := file.GetAuthConfig(reference.Domain(ref))
-	if err != nil {
-		// A locked or missing keychain must not keep a public image away.
-		return "", nil //nolint:nilerr
+	if host == "registry-1.docker.io" {
+		host = "docker.io"
 	}
-	return registry.EncodeAuthConfig(registry.AuthConfig{
+	auth, _ := file.GetAuthConfig(host)
+	return registry.AuthConfig{
 		Username: auth.Username, Password: auth.Password, ServerAddress: auth.ServerAddress,
 		IdentityToken: auth.IdentityToken, RegistryToken: auth.RegistryToken,
-	})
+	}
 }
 
-// Build builds an image from tar and local images, and reports each step and each
-// line of output. It asks for BuildKit, because the classic builder skips a heredoc in silence.
-func (e *Engine) Build(ctx context.Context, b *devcontainer.Build, tar io.Reader, tag string, progress func(string)) error {
+// Build builds an image from tar. It asks for BuildKit, because the classic builder skips a heredoc in silence.
+func (e *Engine) Build(ctx context.Context, b *devcontainer.Build, tar io.Reader, tag string, progress Progress) error {
 	args := make(map[string]*string, len(b.Args))
 	for name, value := range b.Args {
 		args[name] = &value
 	}
+	session, end := e.openSession(ctx)
+	defer end()
 	answer, err := e.api.ImageBuild(ctx, tar, build.ImageBuildOptions{
-		Version: build.BuilderBuildKit, Dockerfile: b.Dockerfile, Tags: []string{tag}, Target: b.Target,
+		SessionID: session,
+		Version:   build.BuilderBuildKit, Dockerfile: b.Dockerfile, Tags: []string{tag}, Target: b.Target,
 		NetworkMode: b.Network, BuildArgs: args, CacheFrom: b.CacheFrom, ExtraHosts: b.ExtraHosts,
 		Labels: b.Labels, Platform: b.Platform, NoCache: b.NoCache, Remove: true, ForceRemove: true,
 	})

@@ -19,19 +19,22 @@ const (
 	logText       = 4
 )
 
+// Progress is told of each step of a build as it starts, and of each line that the steps print.
+type Progress struct{ Step, Output func(line string) }
+
 // follow turns the messages of a pull or a build into lines. The engine
 // reports a failure as the last message of a successful response.
-func follow(body io.Reader, progress func(string)) error {
+func follow(body io.Reader, progress Progress) error {
 	seen := map[string]bool{}
 	step := func(line string) {
 		if !seen[line] {
 			seen[line] = true
-			progress(line)
+			progress.Step(line)
 		}
 	}
 	output := func(text string) {
 		for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
-			progress(line)
+			progress.Output(line)
 		}
 	}
 	for messages := json.NewDecoder(body); ; {
@@ -52,6 +55,8 @@ func follow(body io.Reader, progress func(string)) error {
 			readTrace(trace, step, output)
 		case message.Status != "":
 			step(strings.TrimSpace(message.ID + " " + message.Status))
+		case strings.HasPrefix(message.Stream, "STEP "): // Podman's
+			step(strings.TrimSpace(message.Stream))
 		default:
 			output(message.Stream)
 		}

@@ -36,7 +36,9 @@ func (l *Local) snapshot(name string) string  { return filepath.Join(l.Dir, "sna
 func (*Local) Check(context.Context) error { return nil }
 
 // Prepare has nothing to build.
-func (*Local) Prepare(context.Context) (string, error) { return "local", nil }
+func (*Local) Prepare(context.Context) (sandbox.Prepared, error) {
+	return sandbox.Prepared{Key: "local"}, nil
+}
 
 // Up makes the container's folders.
 func (l *Local) Up(ctx context.Context, spec sandbox.Spec) (sandbox.Instance, error) {

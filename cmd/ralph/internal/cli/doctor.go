@@ -23,7 +23,8 @@ func (a *app) doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "doctor", Short: "Check what a loop needs, and say how to fix what is missing",
 		Long: "Check the configuration, git, the agents, their logins and model services, the gates, the task list,\n" +
-			"installed hooks, the container engine and the sleep inhibitor. No model is called. Exits 1 if a check fails.",
+			"installed hooks, the container engine, the devcontainer and the sleep inhibitor.\n" +
+			"No model is called. Exits 1 if a check fails.",
 		Example: "  ralph doctor\n  ralph doctor --backend codex --sandbox", Args: arguments(0, 0),
 	}
 	cmd.RunE = a.inProject(func(ctx context.Context, p project, _ []string) error {
@@ -32,7 +33,8 @@ func (a *app) doctorCommand() *cobra.Command {
 			return err
 		}
 		checks := setup.Doctor(ctx, setup.DoctorOptions{
-			Sources: config.Sources{Dir: p.Root, Base: a.dir, Flags: cmd.Flags(), Getenv: a.getenv}, StateDir: states,
+			Sources:  config.Sources{Dir: p.Root, Base: a.dir, Flags: cmd.Flags(), Getenv: a.getenv},
+			StateDir: states, ProjectState: p.Dir(),
 		})
 		if ctx.Err() != nil {
 			return ctx.Err()

@@ -64,6 +64,8 @@ func attach(
 		show(line)
 		_, _ = fmt.Fprintln(log, line)
 	}
+	// A note also reaches someone who follows the loop from a chat.
+	options.Stage = func(text string) { l.Note(loop.Note{Text: text + "."}) }
 	s, err := sandbox.Open(ctx, options)
 	if err != nil {
 		return ctx, nil, func() {}, err

@@ -49,8 +49,8 @@ const (
 // DoctorOptions say what to examine.
 type DoctorOptions struct {
 	config.Sources
-	// StateDir holds the state of every project.
-	StateDir string
+	// StateDir holds the state of every project, and ProjectState is this one's folder in it.
+	StateDir, ProjectState string
 }
 
 // patience bounds the whole examination.
@@ -67,7 +67,7 @@ func Doctor(ctx context.Context, options DoctorOptions) []Check {
 	defer cancel()
 	d := &doctor{DoctorOptions: options}
 	configuration := d.load()
-	exams := []func(context.Context) []Check{d.git, d.stateFolder, d.agents, d.gates, d.taskList, d.clients, d.engine, d.sleep}
+	exams := []func(context.Context) []Check{d.git, d.stateFolder, d.agents, d.gates, d.taskList, d.clients, d.engine, d.devcontainer, d.sleep}
 	found := make([][]Check, len(exams))
 	var running sync.WaitGroup
 	for i, exam := range exams {
@@ -215,11 +215,30 @@ func (d *doctor) engine(ctx context.Context) []Check {
 	if err == nil {
 		return []Check{{name, OK, engine, ""}}
 	}
-	check := finding(name, Failure, err, "start Docker, or set DOCKER_HOST")
+	return []Check{d.ofSandbox(finding(name, Failure, err, "start Docker, or set DOCKER_HOST"))}
+}
+
+// ofSandbox makes a failure a warning unless the settings have loops run in the sandbox.
+func (d *doctor) ofSandbox(check Check) Check {
 	if !d.settings.Sandbox.Enabled {
 		check.Status, check.Detail = Warning, check.Detail+" (only the sandbox needs it)"
 	}
-	return []Check{check}
+	return check
+}
+
+func (d *doctor) devcontainer(ctx context.Context) []Check {
+	const name = "devcontainer"
+	found, err := sandbox.Examine(ctx, sandbox.Options{
+		Project: d.Dir, StateDir: d.ProjectState, Settings: d.settings, LookupEnv: os.LookupEnv,
+	})
+	switch {
+	case err != nil:
+		const fix = `correct it, or set devcontainer = "default" under [sandbox] in ralph.toml`
+		return []Check{d.ofSandbox(finding(name, Failure, err, fix))}
+	case found.Refused != nil:
+		return []Check{{name, OK, found.Summary, ""}, finding(name, Info, found.Refused, "")}
+	}
+	return []Check{{name, OK, found.Summary, ""}}
 }
 
 func (d *doctor) sleep(context.Context) []Check {

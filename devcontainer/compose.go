@@ -1,0 +1,233 @@
+package devcontainer
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/compose-spec/compose-go/v2/types"
+
+	"ralph/loop"
+)
+
+// minPatience is the least time that a service gets to be ready.
+const minPatience = time.Minute
+
+// loadCompose reads the workspace's own service, and those that run beside it.
+func (d *Definition) loadCompose() error {
+	r, err := d.readCompose()
+	if err != nil {
+		return err
+	}
+	if err := r.checkPorts(); err != nil {
+		return err
+	}
+	for _, name := range r.project.ServiceNames() {
+		config := r.project.Services[name]
+		service, err := r.service(config)
+		if err != nil {
+			return loop.Errorf("%s: service %s: %v", r.name, name, err)
+		}
+		d.run.Ports = append(d.run.Ports, published(config)...)
+		if name == d.config.Service {
+			d.own, d.Image, d.Build, d.run.RunArgs = service, service.Image, service.Build, service.Run
+		} else {
+			d.Services = append(d.Services, service)
+		}
+		d.asked = append(d.asked, service.requests("the service "+name, d.vars.id)...)
+	}
+	return nil
+}
+
+func (r *composeReader) service(config types.ServiceConfig) (s Service, err error) {
+	if err := checkKeys(config); err != nil {
+		return s, err
+	}
+	s = Service{
+		Name: config.Name, Aliases: r.aliases(config), Image: config.Image, Run: runArgsOf(config),
+		Entrypoint: config.Entrypoint, Cmd: config.Command, User: config.User, Dir: config.WorkingDir,
+		Terminal: config.Tty || config.StdinOpen, Ports: listensOn(config),
+		Restarts: config.Restart == types.RestartPolicyAlways || config.Restart == types.RestartPolicyUnlessStopped,
+	}
+	r.placeInOrder(&s, config)
+	if s.Env, err = r.environment(config); err != nil {
+		return s, err
+	}
+	if err := r.addMounts(&s, config); err != nil {
+		return s, err
+	}
+	if config.Build != nil {
+		s.Image = ""
+		s.Build, err = r.build(config)
+	}
+	return s, err
+}
+
+// aliases returns the host names that a service has besides its own.
+func (r *composeReader) aliases(config types.ServiceConfig) []string {
+	names := []string{config.ContainerName, config.Hostname}
+	for _, network := range config.Networks {
+		if network != nil {
+			names = append(names, network.Aliases...)
+		}
+	}
+	for _, other := range r.project.Services {
+		for _, link := range other.Links {
+			if alias, ok := strings.CutPrefix(link, config.Name+":"); ok {
+				names = append(names, alias)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return !isVariableName(name) })
+}
+
+// placeInOrder says when a service starts, when it is ready, and whether the workspace needs it.
+func (r *composeReader) placeInOrder(s *Service, config types.ServiceConfig) {
+	for _, name := range slices.Sorted(maps.Keys(config.DependsOn)) {
+		if _, runs := r.project.Services[name]; runs && name != r.config.Service {
+			s.After = append(s.After, name)
+		}
+	}
+	for _, other := range r.project.Services {
+		s.RunsOnce = s.RunsOnce || other.DependsOn[s.Name].Condition == types.ServiceConditionCompletedSuccessfully
+	}
+	s.Optional, s.Timeout = !r.needs(r.config.Service, s.Name), minPatience
+	if s.RunsOnce {
+		s.Timeout = 30 * minPatience
+	}
+	check := config.HealthCheck
+	if check == nil {
+		return
+	}
+	const usual, usualRetries = 30 * time.Second, 3
+	s.Check = NewCheck(check.Test, durationOr(check.Timeout, usual))
+	if check.Disable {
+		s.Check = &Check{}
+	}
+	retries := time.Duration(min(*cmp.Or(check.Retries, new(uint64(usualRetries))), 1000))
+	s.Timeout = max(s.Timeout, durationOr(check.StartPeriod, 0)+retries*durationOr(check.Interval, usual))
+}
+
+func durationOr(given *types.Duration, usual time.Duration) time.Duration {
+	if given == nil {
+		return usual
+	}
+	return time.Duration(*given)
+}
+
+// needs reports whether one service cannot do without another. compose-go has refused any cycle.
+func (r *composeReader) needs(service, other string) bool {
+	for next, seen := []string{service}, map[string]bool{}; len(next) > 0; next = next[1:] {
+		for name, dependency := range r.project.Services[next[0]].DependsOn {
+			if dependency.Required && name == other {
+				return true
+			} else if dependency.Required && !seen[name] {
+				seen[name], next = true, append(next, name)
+			}
+		}
+	}
+	return false
+}
+
+func runArgsOf(config types.ServiceConfig) RunArgs {
+	run := RunArgs{
+		Init: config.Init != nil && *config.Init, Privileged: config.Privileged, ReadOnly: config.ReadOnly,
+		CapAdd: config.CapAdd, CapDrop: config.CapDrop, SecurityOpt: config.SecurityOpt, GroupAdd: config.GroupAdd,
+		ExtraHosts: slices.Sorted(slices.Values(config.ExtraHosts.AsList(":"))), DNS: config.DNS,
+		IPC: config.Ipc, PID: config.Pid, UserNS: config.UserNSMode, Sysctls: config.Sysctls,
+		Hostname: config.Hostname, Platform: config.Platform,
+		Memory: int64(config.MemLimit), MemorySwap: int64(config.MemSwapLimit), ShmSize: int64(config.ShmSize),
+		NanoCPUs: int64(float64(config.CPUS) * 1e9), PidsLimit: config.PidsLimit,
+	}
+	if config.NetworkMode == "host" {
+		run.Network = config.NetworkMode
+	}
+	if deploy := config.Deploy; deploy != nil && deploy.Resources.Limits != nil {
+		limits := deploy.Resources.Limits
+		run.Memory = cmp.Or(run.Memory, int64(limits.MemoryBytes))
+		run.NanoCPUs = cmp.Or(run.NanoCPUs, int64(float64(limits.NanoCPUs)*1e9))
+		run.PidsLimit = cmp.Or(run.PidsLimit, limits.Pids)
+	}
+	for _, device := range config.Devices {
+		run.Devices = append(run.Devices,
+			Device{device.Source, cmp.Or(device.Target, device.Source), cmp.Or(device.Permissions, "rwm")})
+	}
+	for _, name := range slices.Sorted(maps.Keys(config.Ulimits)) {
+		limit := config.Ulimits[name]
+		run.Ulimits = append(run.Ulimits,
+			Ulimit{name, int64(cmp.Or(limit.Single, limit.Soft)), int64(cmp.Or(limit.Single, limit.Hard))})
+	}
+	return run
+}
+
+// listensOn returns the TCP ports that a service says it listens on.
+func listensOn(config types.ServiceConfig) (ports []int) {
+	for _, port := range config.Ports {
+		if port.Protocol != "udp" {
+			ports = append(ports, int(port.Target))
+		}
+	}
+	for _, text := range config.Expose {
+		if port, err := strconv.Atoi(strings.TrimSuffix(text, "/tcp")); err == nil {
+			ports = append(ports, port)
+		}
+	}
+	slices.Sort(ports)
+	return slices.Compact(ports)
+}
+
+// published returns the ports that a shell forwards for a service.
+func published(config types.ServiceConfig) (ports []Port) {
+	for _, port := range config.Ports {
+		host, _ := strconv.Atoi(port.Published) // For a range, any free port will do.
+		ports = append(ports, Port{cmp.Or(port.HostIP, "127.0.0.1"), host, int(port.Target), cmp.Or(port.Protocol, "tcp")})
+	}
+	return ports
+}
+
+// checkPorts refuses two services that would listen on one port, since a client of the one would reach the other.
+func (r *composeReader) checkPorts() error {
+	owners := map[int]string{}
+	for _, name := range r.project.ServiceNames() {
+		config := r.project.Services[name]
+		// A service that lends its network also publishes the ports of those that join it.
+		lender := cmp.Or(strings.TrimPrefix(config.NetworkMode, types.ServicePrefix), name)
+		for _, port := range listensOn(config) {
+			if owner := owners[port]; owner != "" && owner != lender && !r.joins(owner, name) {
+				return loop.Problemf("%s: the services %s and %s both listen on port %d, and in a sandbox they share "+
+					"one network", r.name, owner, name, port).
+					Fix("have one listen on another port, or leave it out of runServices")
+			}
+			owners[port] = name
+		}
+	}
+	return nil
+}
+
+func (r *composeReader) joins(service, other string) bool {
+	return r.project.Services[service].NetworkMode == types.ServicePrefix+other
+}
+
+func (r *composeReader) build(config types.ServiceConfig) (*Build, error) {
+	from := config.Build
+	if !filepath.IsAbs(from.Context) {
+		return nil, unsupported(fmt.Sprintf("the build context %q", from.Context))
+	}
+	build := &Build{
+		Args: from.Args.ToMapping(), Target: from.Target, CacheFrom: from.CacheFrom, NoCache: from.NoCache,
+		Network: from.Network, Platform: config.Platform,
+		ExtraHosts: slices.Sorted(slices.Values(from.ExtraHosts.AsList(":"))),
+	}
+	if from.DockerfileInline != "" {
+		return build, r.fillBuild(build, filepath.Join(from.Context, ".inline.Dockerfile"), []byte(from.DockerfileInline), from.Context)
+	}
+	name := absolute(from.Context, from.Dockerfile)
+	dockerfile, err := r.read(name)
+	return build, cmp.Or(err, r.fillBuild(build, name, dockerfile, from.Context))
+}

@@ -1,0 +1,122 @@
+package devcontainer
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/compose-spec/compose-go/v2/types"
+
+	"ralph/loop"
+)
+
+// addMounts gives a service its mounts. One of the project is the workspace, or else becomes a copy.
+func (r *composeReader) addMounts(s *Service, config types.ServiceConfig) error {
+	mounts, err := r.mounts(config)
+	if err != nil {
+		return err
+	}
+	isWorkspace, isPlaced := s.Name == r.config.Service, false
+	for _, mount := range mounts {
+		if mount.Type != MountBind {
+			s.Mounts = append(s.Mounts, mount)
+			continue
+		}
+		mount.Source = anchor(mount.Source, r.options.Project)
+		// Many files mount the folder that holds the project. The project alone is taken from that.
+		if mount.Source == filepath.Dir(r.options.Project) {
+			mount.Source, mount.Target = r.options.Project, path.Join(mount.Target, filepath.Base(r.options.Project))
+		}
+		source, isInside := within(r.options.Project, mount.Source)
+		switch {
+		case isWorkspace && source == "." && !isPlaced:
+			r.workspace, isPlaced = mount.Target, true
+		case !isWorkspace && isInside:
+			r.addCopy(s, Copy{source, mount.Target})
+		default:
+			s.Mounts = append(s.Mounts, mount)
+		}
+	}
+	return nil
+}
+
+// addCopy gives a service a part of the project. A folder that git does not track is taken for a place to keep data.
+func (r *composeReader) addCopy(s *Service, c Copy) {
+	name := absolute(r.options.Project, c.Source)
+	info, err := os.Stat(name)
+	isFile := err == nil && !info.IsDir()
+	switch {
+	case isFile && r.isPrivate(name):
+		r.Notes = append(r.Notes, fmt.Sprintf("The service %s runs without %s, which git ignores.", s.Name, printable(c.Source)))
+	case isFile:
+		s.Copies = append(s.Copies, c)
+	case err != nil || r.isPrivate(name):
+		volume := fmt.Sprintf("folder-%.4x", sha256.Sum256([]byte(c.Source)))
+		s.Mounts = append(s.Mounts, Mount{Type: MountVolume, Source: volume, Target: c.Target, Own: true})
+	default:
+		s.Mounts = append(s.Mounts, Mount{Type: MountVolume, Target: c.Target, Empty: true})
+		s.Copies = append(s.Copies, c)
+	}
+}
+
+// mounts returns a service's volumes, temporary folders, secrets and configs as mounts.
+func (r *composeReader) mounts(config types.ServiceConfig) (mounts []Mount, err error) {
+	add := func(mount Mount, failure error) {
+		mount, invalid := mount.checked()
+		mounts, err = append(mounts, mount), cmp.Or(err, failure, invalid)
+	}
+	for _, volume := range config.Volumes {
+		add(r.volume(volume))
+	}
+	for _, text := range config.Tmpfs {
+		add(parseTmpfs(text))
+	}
+	for _, secret := range config.Secrets {
+		target := cmp.Or(secret.Target, secret.Source)
+		add(fileMount("secrets."+secret.Source, r.project.Secrets[secret.Source].File, "/run/secrets", target))
+	}
+	for _, file := range config.Configs {
+		add(fileMount("configs."+file.Source, r.project.Configs[file.Source].File, "/", cmp.Or(file.Target, file.Source)))
+	}
+	return mounts, err
+}
+
+func (r *composeReader) volume(config types.ServiceVolumeConfig) (Mount, error) {
+	mount := Mount{Type: MountType(config.Type), Source: config.Source, Target: config.Target, ReadOnly: config.ReadOnly}
+	if config.Tmpfs != nil {
+		mount.TmpfsBytes = int64(config.Tmpfs.Size)
+	}
+	if config.Volume != nil && config.Volume.Subpath != "" {
+		return mount, unsupported("volumes.volume.subpath")
+	}
+	mount.Empty = config.Volume != nil && config.Volume.NoCopy
+	if mount.Type != MountVolume || mount.Source == "" {
+		return mount, nil
+	}
+	declared := r.project.Volumes[mount.Source]
+	if slices.Contains([]string{"", "local"}, declared.Driver) {
+		declared.Driver = ""
+	}
+	if unknown := unknownKeys("volumes."+mount.Source+".", declared, volumeKeys); len(unknown) > 0 {
+		return mount, unsupported(unknown[0])
+	}
+	if mount.Own = !bool(declared.External); !mount.Own {
+		mount.Source = declared.Name
+	}
+	return mount, nil
+}
+
+// fileMount mounts the file of a secret or a config. A relative target is below dir.
+func fileMount(key, source, dir, target string) (Mount, error) {
+	if source == "" {
+		return Mount{}, loop.Problemf("%s is supported only as a file", key).Fix("give it `file:`")
+	}
+	if !path.IsAbs(target) {
+		target = path.Join(dir, target)
+	}
+	return Mount{Type: MountBind, Source: source, Target: target, ReadOnly: true}, nil
+}

@@ -1,0 +1,115 @@
+package devcontainer
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// refuses reports whether the container must do without something that it asks.
+func (v *variables) refuses(request Request) bool {
+	return request.Optional && v.granted != nil && !v.granted(request.fit(v.hider()))
+}
+
+// mayRead asks for one of the host's variables, and reports whether the container gets it.
+func (v *variables) mayRead(name, origin string) bool {
+	if slices.Contains([]string{"TZ", "LANG", "LANGUAGE"}, name) || strings.HasPrefix(name, "LC_") && isLocalePart(name) {
+		return true
+	}
+	request := Request{Kind: requestEnv, Detail: name, Origin: origin, Optional: true}
+	v.requests = append(v.requests, request)
+	return !v.refuses(request)
+}
+
+// isLocalePart tells the locale's variables from others that begin with LC_, which people use to pass things over SSH.
+func isLocalePart(name string) bool {
+	const parts = "ALL ADDRESS COLLATE CTYPE IDENTIFICATION MEASUREMENT MESSAGES MONETARY NAME NUMERIC PAPER TELEPHONE TIME"
+	return slices.Contains(strings.Fields(parts), strings.TrimPrefix(name, "LC_"))
+}
+
+// keepGranted takes out of the container and its services what they have asked for and were refused.
+func (c *Container) keepGranted(v *variables) {
+	c.Mounts, c.Run = v.grantedMounts(c.Mounts), v.grantedRun(c.Run)
+	for i := range c.Services {
+		service := &c.Services[i]
+		service.Mounts, service.Run = v.grantedMounts(service.Mounts), v.grantedRun(service.Run)
+	}
+	for name, value := range c.RemoteEnv {
+		if value == nil {
+			continue
+		}
+		if granted, ok := v.grantedRemote(*value); ok {
+			c.RemoteEnv[name] = &granted
+		} else {
+			delete(c.RemoteEnv, name)
+		}
+	}
+}
+
+// grantedMounts returns mounts without the host's paths that are refused. A shared volume that is refused becomes one
+// of the container's own.
+func (v *variables) grantedMounts(mounts []Mount) (kept []Mount) {
+	for _, mount := range mounts {
+		if request, asks := mount.request("", v.id); asks && v.refuses(request) {
+			if mount.Source = ""; mount.Type == MountBind {
+				continue
+			}
+		}
+		kept = append(kept, mount)
+	}
+	return kept
+}
+
+// grantedRun returns run without the settings that are refused.
+func (v *variables) grantedRun(run RunArgs) RunArgs {
+	without := func(values []string, ask func(value string) Request) []string {
+		return slices.DeleteFunc(slices.Clone(values), func(value string) bool { return v.refuses(ask(value)) })
+	}
+	run.SecurityOpt = without(run.SecurityOpt, securityRequest)
+	run.ExtraHosts = without(run.ExtraHosts, func(host string) Request { return networkRequest("--add-host", host) })
+	run.DNS = without(run.DNS, func(server string) Request { return networkRequest("--dns", server) })
+	if run.Network != "none" && v.refuses(networkRequest("--network", run.Network)) {
+		run.Network = ""
+	}
+	return run
+}
+
+// grantedRemote returns a value of remoteEnv with the default in place of each variable that is refused.
+// It reports false if such a variable has no default, since the value would then be wrong.
+func (v *variables) grantedRemote(text string) (granted string, ok bool) {
+	ok = true
+	granted = substitute(text, func(kind, reference string) (string, bool) {
+		name, fallback, hasDefault := strings.Cut(reference, ":")
+		isRefused := isHostEnv(kind) && !v.mayRead(name, "")
+		ok = ok && (!isRefused || hasDefault)
+		return fallback, isRefused
+	})
+	return granted, ok
+}
+
+// readVariables returns a file of variables, or nothing if that is refused. One that git does not track may hold secrets,
+// and so is a request. A file that is missing may be one that initializeCommand is about to write.
+func (d *Definition) readVariables(name, origin string) ([]byte, error) {
+	if resolved, err := filepath.EvalSymlinks(name); err == nil {
+		name = resolved
+	}
+	if d.isPrivate(name) {
+		request := Request{Kind: requestRead, Detail: name, Origin: origin, Optional: true}
+		if d.asked = append(d.asked, request); d.vars.refuses(request) {
+			return nil, nil
+		}
+	}
+	data, err := readFile(name, maxDocument)
+	if errors.Is(err, fs.ErrNotExist) && len(d.config.Initialize) > 0 {
+		return nil, nil
+	}
+	return data, err
+}
+
+// isPrivate reports whether a path of the host is outside the project, or is ignored by git.
+func (d *Definition) isPrivate(name string) bool {
+	rel, isInside := within(d.options.Project, name)
+	return !isInside || rel != "." && d.options.Private != nil && d.options.Private(rel)
+}

@@ -1,0 +1,167 @@
+package devcontainer
+
+import (
+	"archive/tar"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"ralph/loop"
+)
+
+// Service is a container that runs beside the workspace's. The two share one network, as the containers of a pod do,
+// so each of a service's names stands for the loopback address.
+type Service struct {
+	Name string
+	// Aliases are its other host names.
+	Aliases []string
+	// Either Image is pulled or Build is run.
+	Image string
+	Build *Build `json:"-"`
+
+	// Entrypoint and Cmd are the image's if they are nil, and so are User and Dir if they are empty.
+	Entrypoint, Cmd []string
+	User, Dir       string
+	Env             map[string]string
+	Terminal        bool
+	Run             RunArgs
+	Mounts          []Mount
+	// Copies take the place of its mounts of the project, through which it could read secrets and write to the host.
+	Copies []Copy
+
+	// After names the services that must be ready before it starts.
+	After []string
+	// RunsOnce says that it is ready when it has exited with 0. Any other service is ready when its Check
+	// passes and one of its Ports is open.
+	RunsOnce bool
+	// Check is the image's own if it is nil. Timeout bounds the wait for the service to be ready.
+	Check   *Check
+	Ports   []int
+	Timeout time.Duration
+	// Restarts says that it is started again even if it has exited with 0.
+	Restarts bool
+	// Optional says that the workspace can be used without it.
+	Optional bool
+}
+
+// Check is a health check. One without Argv always passes.
+type Check struct {
+	Argv    []string
+	Timeout time.Duration
+}
+
+// NewCheck reads a health check as Compose files and images give it. It returns nil if test is empty.
+func NewCheck(test []string, timeout time.Duration) *Check {
+	switch {
+	case len(test) == 0:
+		return nil
+	case test[0] == "CMD":
+		return &Check{Argv: test[1:], Timeout: timeout}
+	case test[0] == "CMD-SHELL":
+		return &Check{Argv: append([]string{"/bin/sh", "-c"}, test[1:]...), Timeout: timeout}
+	}
+	return &Check{}
+}
+
+// Copy is a file or folder that a service gets. Source is a slash path from the project's root.
+type Copy struct{ Source, Target string }
+
+// WriteCopies writes the service's copies as a tar archive that is to be unpacked at /. It takes them from dir, which is
+// the project or a copy of it, and leaves out what withhold names. Equal files give an equal archive.
+func (s Service) WriteCopies(w io.Writer, dir string, withhold func(name string) bool) error {
+	dir, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	archive := tar.NewWriter(w)
+	for _, c := range s.Copies {
+		// An agent may have removed the source, or have made it a link to a file that is withheld.
+		resolved, err := filepath.EvalSymlinks(filepath.Join(dir, c.Source))
+		source, isInside := within(dir, resolved)
+		if err != nil || !isInside {
+			continue
+		}
+		if err := writeCopy(archive, root, Copy{source, c.Target}, withhold); err != nil {
+			return err
+		}
+	}
+	return archive.Close()
+}
+
+func writeCopy(archive *tar.Writer, root *os.Root, c Copy, withhold func(name string) bool) error {
+	return fs.WalkDir(root.FS(), c.Source, func(name string, item fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		isLeftOut := name != "." && (isOfGit(name) || withhold(name))
+		if isLeftOut && item.IsDir() {
+			return fs.SkipDir
+		} else if isLeftOut {
+			return nil
+		}
+		info, err := item.Info()
+		if err != nil {
+			return err
+		}
+		below, _ := within(c.Source, name)
+		target := path.Join(c.Target, below)[1:]
+		return writeEntry(archive, root, name, file{Name: target, Mode: info.Mode()}, info.Size())
+	})
+}
+
+func isOfGit(name string) bool { return slices.Contains(strings.Split(name, "/"), ".git") }
+
+// HostNames returns the names by which the services, and the workspace among them, reach each other.
+func (c *Container) HostNames() []string {
+	names := slices.Clone(c.Aliases)
+	for _, service := range c.Services {
+		names = append(append(names, service.Name), service.Aliases...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// argv is what the service runs in an image. An entrypoint of its own takes the place of the image's command too.
+func (s Service) argv(image Image) []string {
+	if s.Entrypoint != nil {
+		return slices.Concat(s.Entrypoint, s.Cmd)
+	}
+	if s.Cmd != nil {
+		return slices.Concat(image.Entrypoint, s.Cmd)
+	}
+	return slices.Concat(image.Entrypoint, image.Cmd)
+}
+
+// addServices adds those of the user's settings.
+func (d *Definition) addServices() error {
+	for _, service := range d.options.Services {
+		for _, other := range append([]Service{d.own}, d.Services...) {
+			isShared := slices.ContainsFunc(service.Ports, func(port int) bool { return slices.Contains(other.Ports, port) })
+			if isShared || other.Name == service.Name {
+				return loop.Problemf("[services.%s] has the name or the port of the service %s", service.Name, other.Name).
+					Fix("remove one of the two")
+			}
+		}
+		d.Services = append(d.Services, service)
+	}
+	return nil
+}
+
+// requests lists what the service asks of the host.
+func (s Service) requests(origin, id string) Requests {
+	access := hostAccess{Privileged: s.Run.Privileged, CapAdd: s.Run.CapAdd, SecurityOpt: s.Run.SecurityOpt}
+	for _, mount := range s.Mounts {
+		access.Mounts = append(access.Mounts, mountSpec{mount})
+	}
+	return append(access.requests(origin, id), s.Run.requests(origin)...)
+}

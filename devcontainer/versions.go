@@ -1,0 +1,162 @@
+package devcontainer
+
+import (
+	"cmp"
+	"go/version"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"ralph/loop/textfile"
+)
+
+// manifests are the files of a project that name its tools and their versions.
+type manifests struct {
+	// paths has the place of each file in the root or, failing that, one folder down.
+	paths map[string]string
+}
+
+func findManifests(project string) manifests {
+	m := manifests{map[string]string{}}
+	add := func(dir string) []os.DirEntry {
+		entries, _ := os.ReadDir(dir) // what cannot be read calls for nothing
+		for _, entry := range entries {
+			m.paths[entry.Name()] = cmp.Or(m.paths[entry.Name()], filepath.Join(dir, entry.Name()))
+		}
+		return entries
+	}
+	for _, entry := range add(project) {
+		name := entry.Name()
+		if entry.IsDir() && name[0] != '.' && !slices.Contains([]string{"node_modules", "vendor", "testdata", "docs"}, name) {
+			add(filepath.Join(project, name))
+		}
+	}
+	return m
+}
+
+func (m manifests) has(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return m.paths[name] != "" })
+}
+
+// head returns the start of a file, or "" if there is none. It follows no link, which could lead to a file of the host's.
+func (m manifests) head(name string) string {
+	if info, err := os.Lstat(m.paths[name]); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	file, err := os.Open(m.paths[name])
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	data, _ := io.ReadAll(io.LimitReader(file, maxDocument))
+	return textfile.Plain(data)
+}
+
+// find returns what the first group of a pattern matches in a file, or "".
+func (m manifests) find(name, pattern string) string {
+	if text := m.head(name); text != "" {
+		if match := regexp.MustCompile(pattern).FindStringSubmatch(text); match != nil {
+			return match[1]
+		}
+	}
+	return ""
+}
+
+// firstWord returns the version in a file such as .nvmrc.
+func (m manifests) firstWord(name string) string { return m.find(name, `(?m)^[ \t]*([^#\s]+)`) }
+
+// pinned returns the version that .tool-versions gives a tool, whose names are a pattern.
+func (m manifests) pinned(names string) string {
+	return m.find(".tool-versions", `(?m)^[ \t]*(?:`+names+`)[ \t]+([^#\s]+)`)
+}
+
+func (m manifests) inPackageJSON(path string) string {
+	return gjson.Get(m.head("package.json"), path).Str
+}
+
+// firstVersion returns the first of texts that is a version or a range of them. So a file can put nothing else into
+// a Dockerfile, and a word such as "system" chooses the image's own.
+func firstVersion(texts ...string) string {
+	for _, text := range texts {
+		text = strings.TrimPrefix(strings.TrimSpace(text), "v")
+		if text != "" && regexp.MustCompile(`^[~^<>= ]*\d[\w.~^<>=|* -]{0,80}$`).MatchString(text) {
+			return text
+		}
+	}
+	return ""
+}
+
+// nodeVersion is the Node that the project names, or "" if the image's own will do.
+func (m manifests) nodeVersion() string {
+	named := strings.NewReplacer("lts/fermium", "14", "lts/gallium", "16", "lts/hydrogen", "18", "lts/iron", "20",
+		"lts/jod", "22", "lts/krypton", "24").Replace(strings.ToLower(m.firstWord(".nvmrc")))
+	engine := m.inPackageJSON("engines.node")
+	if last := engine[max(strings.LastIndex(engine, "|"), 0):]; strings.Contains(last, ">") && !strings.Contains(last, "<") {
+		engine = "" // It has no upper bound.
+	}
+	return firstVersion(named, m.firstWord(".node-version"), m.pinned("nodejs|node"), m.inPackageJSON("volta.node"), engine)
+}
+
+// packageManager returns the npm package of the project's package manager, with its version, or "" for the image's npm.
+func (m manifests) packageManager() string {
+	chosen, exact, _ := strings.Cut(m.inPackageJSON("packageManager"), "@")
+	exact, _, _ = strings.Cut(exact, "+") // A checksum follows.
+	versionOf := func(name, usual string) string {
+		return firstVersion(exact, m.pinned(name), m.inPackageJSON("engines."+name), usual)
+	}
+	switch {
+	case chosen == "pnpm" || chosen == "" && m.has("pnpm-lock.yaml"):
+		byFormat := map[string]string{"5": "7", "6": "8"}[m.find("pnpm-lock.yaml", `lockfileVersion: ['"]?(\d+)`)]
+		return "pnpm@" + versionOf("pnpm", cmp.Or(byFormat, "10"))
+	case chosen == "yarn" || chosen == "" && m.has("yarn.lock"):
+		usual := "1"
+		if m.has(".yarnrc.yml") {
+			usual = "4"
+		}
+		version := versionOf("yarn", usual)
+		if major, _, _ := strings.Cut(strings.TrimLeft(version, "~^<>= "), "."); major == "1" {
+			return "yarn@" + version
+		}
+		return "@yarnpkg/cli-dist@" + version // Later versions are published under this name.
+	case chosen == "npm" && firstVersion(exact) != "":
+		return "npm@" + firstVersion(exact)
+	}
+	return ""
+}
+
+func (m manifests) pythonVersion() string {
+	return firstVersion(m.firstWord(".python-version"), m.pinned("python"))
+}
+
+// poetry returns Poetry as pip names it, with the version that the project names or that wrote its lock file.
+func (m manifests) poetry() string {
+	if version := firstVersion(m.pinned("poetry"), m.find("poetry.lock", `generated by Poetry (\S+)`)); version != "" {
+		return "poetry==" + version
+	} else if m.has("poetry.lock") {
+		return "poetry"
+	}
+	return ""
+}
+
+// goVersion is the default's Go, or the one that the project needs if that is newer.
+func (m manifests) goVersion() string {
+	newest := defaultGo
+	for _, text := range []string{
+		m.find("go.mod", `(?m)^go\s+(\S+)`), m.find("go.mod", `(?m)^toolchain\s+go(\S+)`),
+		m.find("go.work", `(?m)^go\s+(\S+)`), m.find("go.work", `(?m)^toolchain\s+go(\S+)`), m.pinned("golang|go"),
+	} {
+		wanted := "go" + text
+		if wanted == version.Lang(wanted) {
+			wanted += ".0" // a language version is not a release
+		}
+		if !strings.Contains(wanted, "-") && version.Compare(wanted, newest) > 0 {
+			newest = wanted
+		}
+	}
+	return newest
+}

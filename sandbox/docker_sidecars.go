@@ -1,0 +1,206 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"ralph/devcontainer"
+	"ralph/loop"
+	"ralph/sandbox/engine"
+	"ralph/sandbox/internal/twin"
+)
+
+// partOf names a sidecar or a volume that belongs to a container. No container's own name has a dot.
+func partOf(container, part string) string { return container + "." + part }
+
+// wholeOf returns the container to which a name belongs.
+func wholeOf(name string) string {
+	container, _, _ := strings.Cut(name, ".")
+	return container
+}
+
+// dockerSidecars are the [Sidecars] of an engine: containers that join the network of the workspace's.
+//
+// A snapshot of one is an image, which leaves out its volumes, and a folder of the host's state with an archive of each.
+type dockerSidecars struct {
+	owner   *container
+	running engine.Container
+	// from is the snapshot that new ones start from, or "".
+	from string
+}
+
+func (d dockerSidecars) name(service string) string { return partOf(d.owner.containerName, service) }
+
+func (d dockerSidecars) services() []devcontainer.Service {
+	return d.owner.record.Image.Container.Services
+}
+
+func (d dockerSidecars) Start(ctx context.Context, name string, copies Copies) (isNew bool, err error) {
+	e := d.owner.engine
+	service := d.services()[slices.IndexFunc(d.services(), func(s devcontainer.Service) bool { return s.Name == name })]
+	found, err := e.Container(ctx, d.name(name))
+	isAtRest := found.HasExited && found.ExitCode == 0 && !service.Restarts
+	switch {
+	case err != nil:
+	case found.ID != "" && found.Labels[labelOwner] != d.owner.name:
+		err = loop.Problemf("a container that is not ralph's has the name %s", found.Name).Fix("rename or remove it")
+	// One that has never run may lack some of its files, if ralph was killed while it made it.
+	case !found.Running && !found.HasExited, found.Labels[labelKey] != copies.Key, found.Labels[labelJoins] != d.running.ID:
+		found.ID, err = d.replace(ctx, found, service, copies)
+	case found.StartedBefore(d.running): // It is in a network that is gone.
+		err = e.StopGently(ctx, found.ID)
+	case found.Running || isAtRest:
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	return true, e.Start(ctx, found.ID)
+}
+
+// replace makes a sidecar anew. In a loop it also gets new volumes, so that a database runs its new first scripts.
+func (d dockerSidecars) replace(ctx context.Context, old engine.Container, service devcontainer.Service, copies Copies) (string, error) {
+	e, spec := d.owner.engine, d.spec(service, copies.Key)
+	if old.ID != "" {
+		if err := errors.Join(e.StopGently(ctx, old.ID), e.Remove(ctx, old.ID)); err != nil {
+			return "", err
+		}
+		for _, mount := range spec.Mounts {
+			if mount.Own && d.owner.role != roleShell {
+				_ = e.RemoveVolume(ctx, mount.Source) // fails if another container has it too
+			}
+		}
+	}
+	tag, dir := d.snapshot(d.from, service.Name, copies.Key)
+	saved, err := e.Image(ctx, tag)
+	if err != nil {
+		return "", err
+	}
+	if saved.ID != "" {
+		spec.Image = tag
+	}
+	spec.ReadOnly = spec.ReadOnly && saved.ID == "" && copies.Write == nil // The engine copies nothing into such a one.
+	// An interrupted call could make a container after ralph has looked for those to remove.
+	id, err := e.Create(context.WithoutCancel(ctx), spec)
+	if err == nil && saved.ID != "" {
+		err = d.restoreVolumes(ctx, id, dir)
+	}
+	if err == nil && copies.Write != nil {
+		err = twin.Pipe(copies.Write, func(r io.Reader) error { return e.Unpack(ctx, id, "/", r) })
+	}
+	return id, err
+}
+
+// spec is the container that a service asks for, within the user's settings.
+func (d dockerSidecars) spec(service devcontainer.Service, key string) engine.Spec {
+	b := d.owner
+	spec := engine.Spec{
+		Name: d.name(service.Name), Image: service.Image, User: service.User, Dir: service.Dir,
+		Entrypoint: service.Entrypoint, Cmd: service.Cmd, Env: envList(service.Env),
+		Terminal: service.Terminal, NoCheck: true, RunArgs: service.Run, VolumeLabels: b.labels(),
+	}
+	spec.Labels = b.labels()
+	spec.Labels[labelRole], spec.Labels[labelKey], spec.Labels[labelJoins] = roleService, key, d.running.ID
+	spec.Network, spec.Hostname, spec.DNS, spec.ExtraHosts = "container:"+d.running.ID, "", nil, nil
+	b.limit(&spec.RunArgs, b.record.Image.Engine)
+	for _, mount := range service.Mounts {
+		if mount.Type == devcontainer.MountVolume && !mount.Own && b.role != roleShell {
+			mount.Source = "" // A loop's containers share no data with any other.
+		}
+		spec.Mounts = append(spec.Mounts, b.named(mount))
+	}
+	return spec
+}
+
+func (d dockerSidecars) State(ctx context.Context, name string) (SidecarState, error) {
+	e := d.owner.engine
+	found, err := e.Container(ctx, d.name(name))
+	if err == nil && found.ID == "" {
+		err = errors.New("its container is gone")
+	}
+	state := SidecarState{Running: found.Running, ExitCode: found.ExitCode}
+	if err == nil && !found.Running {
+		state.LastWords = e.LastWords(ctx, found.ID)
+	}
+	return state, err
+}
+
+func (d dockerSidecars) Call(ctx context.Context, name string, argv []string) (int, string, error) {
+	return d.owner.engine.Call(ctx, d.name(name), argv)
+}
+
+// snapshot names the image and the folder that hold a sidecar which had those copies.
+func (d dockerSidecars) snapshot(snapshot, service, key string) (tag, dir string) {
+	part := digest(service, key)
+	return d.owner.tag(partOf(sidecarsPrefix+snapshot, part)), filepath.Join(d.owner.statePath(sidecarsPrefix+snapshot), part)
+}
+
+func (d dockerSidecars) Save(ctx context.Context, snapshot string) error {
+	var group errgroup.Group
+	for _, service := range d.services() {
+		group.Go(func() error { return d.save(ctx, service.Name, snapshot) })
+	}
+	return group.Wait()
+}
+
+func (d dockerSidecars) save(ctx context.Context, name, snapshot string) error {
+	e := d.owner.engine
+	found, err := e.Container(ctx, d.name(name))
+	if err != nil || found.ID == "" {
+		return err
+	}
+	tag, dir := d.snapshot(snapshot, name, found.Labels[labelKey])
+	if err := errors.Join(e.StopGently(ctx, found.ID), os.RemoveAll(dir), os.MkdirAll(dir, 0o700)); err != nil {
+		return err
+	}
+	for _, volume := range found.Volumes {
+		archive, err := os.Create(filepath.Join(dir, url.PathEscape(volume)))
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(e.Pack(ctx, found.ID, volume, archive), archive.Close()); err != nil {
+			return err
+		}
+	}
+	return e.Commit(ctx, found.ID, tag)
+}
+
+func (d dockerSidecars) restoreVolumes(ctx context.Context, id, dir string) error {
+	archives, err := os.ReadDir(dir)
+	if err != nil {
+		return loop.Problemf("the data of its set-up is lost: %v", err).Fix("run `ralph sandbox clean`")
+	}
+	for _, entry := range archives {
+		volume, _ := url.PathUnescape(entry.Name())
+		archive, err := os.Open(filepath.Join(dir, entry.Name()))
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(d.owner.engine.Unpack(ctx, id, path.Dir(volume), archive), archive.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// withSidecars calls act for each sidecar of a container, all at once, and then for the container itself.
+// Podman removes no container whose network another still has.
+func (s *Sandbox) withSidecars(ctx context.Context, name string, act func(ctx context.Context, id string) error) error {
+	all, err := s.engine.Containers(ctx, s.ownerLabel())
+	var group errgroup.Group
+	for _, c := range all {
+		if c.Name != name && wholeOf(c.Name) == name {
+			group.Go(func() error { return act(ctx, c.ID) })
+		}
+	}
+	return errors.Join(err, group.Wait(), act(ctx, name))
+}

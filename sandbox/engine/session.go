@@ -1,0 +1,88 @@
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// The calls of BuildKit that a session answers. It takes any other for one that finds nothing, such as a secret.
+const (
+	callHealth      = "/grpc.health.v1.Health/Check"
+	callCredentials = "/moby.filesync.v1.Auth/Credentials"
+)
+
+const maxCall = 64 << 10
+
+// openSession gives BuildKit a way to call back during a build, without which it resolves no image by itself.
+// It returns the session's id, or "" if the engine has no sessions, as Podman has none.
+func (e *Engine) openSession(ctx context.Context) (id string, end func()) {
+	id = rand.Text()
+	conn, err := e.api.DialHijack(ctx, "/session", "h2c", map[string][]string{
+		"X-Docker-Expose-Session-Uuid":        {id},
+		"X-Docker-Expose-Session-Name":        {"ralph"},
+		"X-Docker-Expose-Session-Grpc-Method": {callHealth, callCredentials},
+	})
+	if err != nil {
+		return "", func() {}
+	}
+	server := &http.Server{Handler: http.HandlerFunc(e.answerCall), Protocols: new(http.Protocols)} //nolint:gosec // one client
+	server.Protocols.SetUnencryptedHTTP2(true)
+	go func() { _ = server.Serve(&oneConnection{conn: conn}) }()
+	return id, func() { _ = conn.Close() }
+}
+
+// answerCall speaks as much gRPC as those calls need: one message each way, after a flag and a length.
+func (e *Engine) answerCall(w http.ResponseWriter, r *http.Request) {
+	const prefix, ok, unimplemented, serving = 5, "0", "12", 1
+	w.Header().Set("Content-Type", "application/grpc")
+	request, _ := io.ReadAll(io.LimitReader(r.Body, maxCall))
+	var reply []byte
+	switch {
+	case r.URL.Path == callHealth:
+		reply = protowire.AppendVarint(protowire.AppendTag(nil, 1, protowire.VarintType), serving)
+	case r.URL.Path == callCredentials && len(request) >= prefix:
+		reply = e.credentials(request[prefix:])
+	default:
+		w.Header().Set("Grpc-Status", unimplemented)
+		return
+	}
+	w.Header().Set(http.TrailerPrefix+"Grpc-Status", ok)
+	_, _ = w.Write(append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(reply))), reply...)) //nolint:gosec // it is short
+}
+
+// credentials answers with the user's login at the registry that the request names.
+func (e *Engine) credentials(request []byte) (reply []byte) {
+	const hostField, userField, secretField = 1, 1, 2
+	for host := range fields(request, hostField) {
+		login := e.login(string(host))
+		user, secret := login.Username, login.Password
+		if login.IdentityToken != "" {
+			user, secret = "", login.IdentityToken
+		}
+		reply = protowire.AppendString(protowire.AppendTag(nil, userField, protowire.BytesType), user)
+		reply = protowire.AppendString(protowire.AppendTag(reply, secretField, protowire.BytesType), secret)
+	}
+	return reply
+}
+
+// oneConnection is a listener that accepts a connection which is open already, and then no other.
+type oneConnection struct {
+	conn net.Conn
+	once sync.Once
+}
+
+func (l *oneConnection) Accept() (conn net.Conn, err error) {
+	err = net.ErrClosed
+	l.once.Do(func() { conn, err = l.conn, nil })
+	return conn, err
+}
+
+func (*oneConnection) Close() error     { return nil }
+func (l *oneConnection) Addr() net.Addr { return l.conn.LocalAddr() }

@@ -1,0 +1,204 @@
+package sandbox
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"ralph/devcontainer"
+	"ralph/loop"
+	"ralph/sandbox/internal/link"
+)
+
+const (
+	// A sidecar is first asked again after firstPause whether it is ready, and then less and less often.
+	firstPause, longestPause = 25 * time.Millisecond, time.Second
+	// checkTimeout bounds a health check that names no limit.
+	checkTimeout = 30 * time.Second
+)
+
+// sidecarKeeper starts the sidecars of one container in their order, and knows when they are ready.
+type sidecarKeeper struct {
+	sidecars Sidecars
+	services []devcontainer.Service
+	// link leads into the network that they share.
+	link           *link.Link
+	note, progress func(string)
+
+	// ready holds the names of those that were seen to be ready.
+	ready sync.Map
+	// abandoned holds, for each optional one that failed, the key of the copies that it failed with.
+	abandoned sync.Map
+}
+
+func (s *session) newSidecarKeeper() *sidecarKeeper {
+	return &sidecarKeeper{
+		sidecars: s.instance.Sidecars, services: s.instance.Config.Services, link: s.link,
+		note: func(text string) { s.note("%s", text) }, progress: s.progress,
+	}
+}
+
+// assumeReady is for a container whose sidecars were ready when it was last used.
+func (k *sidecarKeeper) assumeReady() {
+	for _, service := range k.services {
+		k.ready.Store(service.Name, true)
+	}
+}
+
+// projectFiles is the folder from which sidecars get their copies, less the names that are withheld.
+type projectFiles struct {
+	dir      string
+	withhold func(name string) bool
+}
+
+func (f projectFiles) copiesFor(service devcontainer.Service) (Copies, error) {
+	if len(service.Copies) == 0 {
+		return Copies{}, nil
+	}
+	write := func(w io.Writer) error { return service.WriteCopies(w, f.dir, f.withhold) }
+	sum := sha256.New()
+	err := write(sum)
+	return Copies{Key: fmt.Sprintf("%.8x", sum.Sum(nil)), Write: write}, err
+}
+
+// ensure returns when every sidecar is ready and has the files, or says which that is needed is down.
+func (k *sidecarKeeper) ensure(ctx context.Context, files projectFiles) error {
+	outcomes := map[string]func() error{}
+	for _, service := range k.services {
+		outcomes[service.Name] = sync.OnceValue(func() error {
+			for _, other := range service.After {
+				if err := outcomes[other](); err != nil {
+					return err
+				}
+			}
+			return k.ensureOne(ctx, service, files)
+		})
+	}
+	for _, outcome := range outcomes {
+		go func() { _ = outcome() }()
+	}
+	var down error
+	for _, service := range k.services {
+		if err := outcomes[service.Name](); down == nil {
+			down = err
+		}
+	}
+	return errors.Join(ctx.Err(), down)
+}
+
+// ensureOne fails only for a sidecar that the workspace needs.
+func (k *sidecarKeeper) ensureOne(ctx context.Context, service devcontainer.Service, files projectFiles) error {
+	copies, err := files.copiesFor(service)
+	if key, isAbandoned := k.abandoned.Load(service.Name); isAbandoned && key == copies.Key {
+		return nil
+	}
+	if err == nil {
+		err = k.start(ctx, service, copies)
+	}
+	if err == nil || ctx.Err() != nil {
+		return nil
+	}
+	if service.Optional {
+		k.abandoned.Store(service.Name, copies.Key)
+		k.note(fmt.Sprintf("The service %s did not come up, and the sandbox goes on without it: %v", service.Name, err))
+		return nil
+	}
+	return loop.Problemf("the service %s did not come up: %v", service.Name, err).Fix("%s", fixFor(err))
+}
+
+func fixFor(err error) string {
+	if strings.Contains(strings.ToLower(err.Error()), "address already in use") {
+		return "give it a port of its own, since a sandbox's services share one network"
+	}
+	return "correct that service's settings"
+}
+
+func (k *sidecarKeeper) start(ctx context.Context, service devcontainer.Service, copies Copies) error {
+	began := time.Now()
+	_, wasReady := k.ready.LoadAndDelete(service.Name)
+	isNew, err := k.sidecars.Start(ctx, service.Name, copies)
+	if err != nil {
+		return err
+	}
+	if isNew || !wasReady {
+		if err := k.await(ctx, service); err != nil {
+			return err
+		}
+		k.progress(fmt.Sprintf("The service %s is up after %s", service.Name, time.Since(began).Round(100*time.Millisecond)))
+	}
+	k.ready.Store(service.Name, true)
+	return nil
+}
+
+// errPortsClosed is why a sidecar that is otherwise well is not ready.
+var errPortsClosed = errors.New("none of its ports is open")
+
+// await waits for a sidecar to be ready. It does not keep to a health check's interval, which would only cost time.
+func (k *sidecarKeeper) await(ctx context.Context, service devcontainer.Service) error {
+	deadline := time.Now().Add(service.Timeout)
+	for pause := firstPause; ; pause = min(pause*5/4, longestPause) {
+		state, err := k.sidecars.State(ctx, service.Name)
+		if err != nil || !state.Running && state.ExitCode == 0 {
+			return err
+		} else if !state.Running {
+			return fmt.Errorf("it exited with code %d, saying %q", state.ExitCode, strings.TrimSpace(state.LastWords))
+		}
+		why, isLate := k.whyNotReady(ctx, service), time.Now().After(deadline)
+		switch {
+		case why == nil:
+			return nil
+		case isLate && errors.Is(why, errPortsClosed):
+			k.note(fmt.Sprintf("The service %s does not listen on %v after %s. To spare that wait, name its real port in `expose`.",
+				service.Name, service.Ports, loop.Duration(service.Timeout)))
+			return nil
+		case isLate:
+			return fmt.Errorf("after %s, %w", loop.Duration(service.Timeout), why)
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+}
+
+// whyNotReady also asks for an open port where there is a health check. That of Postgres passes while the server only
+// makes its first database, and takes no connection from outside.
+func (k *sidecarKeeper) whyNotReady(ctx context.Context, service devcontainer.Service) error {
+	if service.RunsOnce {
+		return errors.New("it is still running")
+	}
+	if check := service.Check; check != nil && len(check.Argv) > 0 {
+		ctx, cancel := context.WithTimeout(ctx, max(check.Timeout, checkTimeout))
+		defer cancel()
+		if code, output, err := k.sidecars.Call(ctx, service.Name, check.Argv); err != nil {
+			return fmt.Errorf("its health check cannot run: %w", err)
+		} else if code != 0 {
+			return fmt.Errorf("its health check exits with code %d, saying %q", code, loop.Headline(output))
+		}
+	}
+	if len(service.Ports) > 0 && !onlyWaits(service.Cmd) && !slices.ContainsFunc(service.Ports, k.isOpen) {
+		return errPortsClosed
+	}
+	return nil
+}
+
+func (k *sidecarKeeper) isOpen(port int) bool {
+	stream, err := k.link.Dial("127.0.0.1:" + strconv.Itoa(port))
+	if err == nil {
+		_ = stream.Close()
+	}
+	return err == nil
+}
+
+// onlyWaits reports whether a command is one of those that people give a container to keep it running.
+func onlyWaits(argv []string) bool {
+	return slices.Contains([]string{"sleep infinity", "tail -f /dev/null"}, strings.Join(argv, " "))
+}
