@@ -49,6 +49,8 @@ type feature struct {
 	// env holds the options as install.sh gets them.
 	env   map[string]string
 	needs []*feature
+	// inCollection says that its files are those of a whole collection.
+	inCollection bool
 }
 
 func (f *feature) origin() string { return "the Feature " + f.ref.text }
@@ -142,11 +144,16 @@ func sameFile(a, b file) bool { return a.Name == b.Name && slices.Equal(a.Data, 
 func newFeature(ref featureRef, files []file, vars *variables) (*feature, error) {
 	f := &feature{ref: ref, files: files, env: map[string]string{}}
 	find := func(name string) int { return slices.IndexFunc(files, func(f file) bool { return f.Name == name }) }
-	manifest := find(featureManifest)
-	if manifest < 0 || find(featureScript) < 0 {
+	manifest := ref.release.manifestIn(files)
+	if i := find(featureManifest); i >= 0 {
+		manifest = files[i].Data
+	} else {
+		f.inCollection = true
+	}
+	if manifest == nil || find(featureScript) < 0 {
 		return nil, errors.New("it is not a Feature: that needs " + featureManifest + " and " + featureScript)
 	}
-	doc, err := parseDocument(f.origin(), files[manifest].Data)
+	doc, err := parseDocument(f.origin(), manifest)
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/registry"
@@ -176,6 +177,58 @@ func TestFeatureFromAURL(t *testing.T) {
 	wantError(t, err, "404")
 	_, err = fetch("/plain.tgz", "")
 	wantError(t, err, "away from https")
+}
+
+// toServer sends every request to a test's own server.
+type toServer struct{ *httptest.Server }
+
+func (s toServer) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	request.URL.Host = s.Listener.Addr().String()
+	return s.Client().Transport.RoundTrip(request)
+}
+
+func TestFeaturesOfARelease(t *testing.T) {
+	var collection bytes.Buffer
+	must(t, (&Build{files: []file{plainFile(featureScript, []byte("all")), plainFile(collectionManifest,
+		[]byte(`{"features": [{"id": "other"}, {"id": "my-tool", "options": {"a": {"default": 1}}},]}`))}}).WriteContext(&collection))
+	server := httptest.NewTLSServer(http.FileServerFS(fstest.MapFS{
+		"owner/old/releases/latest/download/" + collectionArchive: {Data: collection.Bytes()},
+		"owner/new/releases/download/v1/tool.tgz":                 {Data: featureArchive(t, "{}", "own")},
+	}))
+	defer server.Close()
+	definition := load(t, project(t, tree{
+		configPath: `{"image": "x", "features": {"owner/old/my-tool": {"b": ["x", 2]}, "owner/new/tool@v1": {}}}`,
+	}))
+	definition.transport = toServer{server}
+	c, err := definition.Resolve(t.Context(), Image{})
+	must(t, err)
+	equal(t, "installed", installed(t, c), []string{"own", "all _BUILD_ARG_MY_TOOL='true' _BUILD_ARG_MY_TOOL_A='1' _BUILD_ARG_MY_TOOL_B='x,2'"})
+	files := contextOf(t, c.Layer)
+	equal(t, "the script's own file", files["feature-1/files/"+collectionOptions], files["feature-1/options"])
+}
+
+func TestOldNamesOfFeatures(t *testing.T) {
+	definition := load(t, project(t, tree{configPath: `{"image": "x", "features": {"golang": "1.2", "maven": true, "jupyterlab": {},
+		"ghcr.io/devcontainers/features/java:1": "17", "ghcr.io/devcontainers/features/node:": {}}}`}))
+	got := map[string]featureOptions{}
+	for text, options := range definition.config.Features {
+		ref, err := definition.parseFeatureRef(text)
+		must(t, err)
+		got[strings.TrimPrefix(ref.oci.Name(), officialFeatures)] = options
+	}
+	equal(t, "Features", got, map[string]featureOptions{
+		"go:1": {"version": "1.2"}, "java:1": {"version": "17", "installMaven": "true"},
+		"python:1": {"installJupyterlab": "true"}, "node:latest": {},
+	})
+}
+
+func TestMissingCredentialHelperStopsNoPublicFeature(t *testing.T) {
+	reference := startRegistry(t) + "/a/b:1"
+	publish(t, reference, featureArchive(t, "{}", "public"), featureLayerType)
+	options := project(t, tree{configPath: `{"image": "x", "features": {"` + reference + `": {}}}`, "config.json": `{"credsStore": "absent"}`})
+	t.Setenv("DOCKER_CONFIG", options.Project)
+	equal(t, "installed", installed(t, resolve(t, options, Image{})), []string{"public"})
 }
 
 func TestUnpackRefuses(t *testing.T) {

@@ -32,12 +32,13 @@ const (
 	fetchTimeout     = 5 * time.Minute
 )
 
-// featureRef says where a Feature is: in a folder, at a URL or in a registry.
+// featureRef says where a Feature is: in a folder, at a URL, in a registry or in a release on GitHub.
 type featureRef struct {
-	text string // as written
-	id   string // without a version; a local Feature's is its folder
-	host string // empty for a local Feature
-	oci  name.Reference
+	text    string // as written
+	id      string // without a version; a local Feature's is its folder
+	host    string // empty for a local Feature
+	oci     name.Reference
+	release *release
 }
 
 // lockfile is devcontainer-lock.json. ralph obeys one, but does not write it.
@@ -58,7 +59,11 @@ func (d *Definition) parseFeatureRef(text string) (featureRef, error) {
 		}
 		return featureRef{text: text, id: text, host: address.Host}, nil
 	}
-	oci, err := name.ParseReference(strings.ToLower(currentName(text)), name.WithDefaultRegistry(""))
+	if ref, ok := parseRelease(text); ok {
+		return ref, nil
+	}
+	// The reference CLI takes an empty version for the latest.
+	oci, err := name.ParseReference(strings.ToLower(strings.TrimSuffix(currentName(text), ":")), name.WithDefaultRegistry(""))
 	if err != nil || oci.Context().RegistryStr() == "" {
 		return featureRef{}, errors.New("a Feature must be named as REGISTRY/PATH[:VERSION], ./FOLDER or an https URL")
 	}
@@ -146,6 +151,8 @@ func (d *Definition) fetch(ctx context.Context, ref featureRef) ([]file, error) 
 	download := d.downloadURL
 	if ref.oci != nil {
 		download = d.downloadLayer
+	} else if ref.release != nil {
+		download = d.downloadRelease
 	}
 	archive, err := download(ctx, ref, d.lock.Features[ref.text].Integrity)
 	if err != nil {

@@ -112,8 +112,15 @@ func (w *layerWriter) install(f *feature, dir string, c *Container) error {
 	}
 	// The options go in a file, not on the RUN line, where the image's history would keep them.
 	var options []byte
-	for _, name := range slices.Sorted(maps.Keys(f.env)) {
-		options = fmt.Appendf(options, "%s='%s'\n", name, strings.ReplaceAll(f.env[name], "'", `'\''`))
+	env := f.env
+	if f.inCollection {
+		env = f.ref.release.collectionEnv(env)
+	}
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		options = fmt.Appendf(options, "%s='%s'\n", name, strings.ReplaceAll(env[name], "'", `'\''`))
+	}
+	if f.inCollection {
+		w.files = append(w.files, plainFile(path.Join(dir, "files", collectionOptions), options))
 	}
 	w.files = append(w.files, plainFile(path.Join(dir, "options"), options))
 	w.line("COPY %s %s/%s", dir, scratch, dir)

@@ -95,7 +95,9 @@ func (b *container) imageFor(ctx context.Context, definition *devcontainer.Defin
 	if img.Key != key || b.options.Rebuild || b.isOutgrown(img) || !b.hasImages(ctx, img) {
 		img, err = b.makeImage(ctx, definition, key)
 	}
-	b.tellDifferences(definition, img)
+	if ctx.Err() == nil {
+		b.tellDifferences(definition, img)
+	}
 	return img, err
 }
 

@@ -136,14 +136,16 @@ while read -r key value && [ -n "$key" ]; do git config --global "$key" "$value"
 
 // configureHome sets up the user's home in a container that has just started.
 func (s *session) configureHome(ctx context.Context) error {
-	if err := s.trust(ctx); err != nil {
-		return err
-	}
-	identity, _ := s.ask(ctx, "config", "--get-regexp", `^user\.(name|email)$`)
-	if _, err := s.script(ctx, strings.NewReader(identity+"\n"), homeScript); err != nil {
-		return fmt.Errorf("set up the container's home: %w", err)
-	}
-	return nil
+	var group errgroup.Group
+	group.Go(func() error { return s.trust(ctx) })
+	group.Go(func() error {
+		identity, _ := s.ask(ctx, "config", "--get-regexp", `^user\.(name|email)$`)
+		if _, err := s.script(ctx, strings.NewReader(identity+"\n"), homeScript); err != nil {
+			return fmt.Errorf("set up the container's home: %w", err)
+		}
+		return nil
+	})
+	return group.Wait()
 }
 
 // lendAgentHomes copies in the agents' own settings, if the user shares them.

@@ -94,7 +94,7 @@ func (s *Sandbox) opensTLS() bool {
 func (s *session) policy(packages []string) proxy.Policy {
 	policy := proxy.Policy{
 		Public: s.settings.Network == networkPublic, Allowed: s.allowed, Downloads: parseRules(packages),
-		Net: proxy.Host{},
+		Near: s.instance.Config.HostNames(), Inside: s.link.Dial, Net: proxy.Host{},
 	}
 	if s.settings.Network == networkOpen {
 		policy.Own = s.link.Dial

@@ -100,14 +100,17 @@ func (s *Sandbox) namedVariables() []string {
 	return env
 }
 
-// asRoot is script for the container's root. It takes an exec of its own, and needs [Instance.HasRoot].
+// asRoot is script for the container's root. It needs [Instance.HasRoot], and takes an exec of its own
+// unless the session is root's.
 func (s *session) asRoot(ctx context.Context, stdin io.Reader, script string, args ...string) error {
-	root := &session{Sandbox: s.Sandbox, instance: s.instance}
-	var err error
-	if root.link, err = s.instance.Dial(ctx, "0"); err != nil {
-		return err
+	root := &session{Sandbox: s.Sandbox, instance: s.instance, link: s.link}
+	if s.instance.User != "0" && s.instance.User != "root" {
+		var err error
+		if root.link, err = s.instance.Dial(ctx, "0"); err != nil {
+			return err
+		}
+		defer root.link.Close()
 	}
-	defer root.link.Close()
 	return root.stream(ctx, stdin, nil, script, args...)
 }
 

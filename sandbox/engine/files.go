@@ -9,7 +9,7 @@ import (
 
 // Unpack unpacks a tar archive in a folder of a container, which need not be running. The files keep their owners.
 func (e *Engine) Unpack(ctx context.Context, id, dir string, archive io.Reader) error {
-	err := e.api.CopyToContainer(ctx, id, dir, archive, container.CopyToContainerOptions{})
+	err := e.api.CopyToContainer(ctx, id, dir, io.NopCloser(archive), container.CopyToContainerOptions{})
 	return failure("copy files into the container", err)
 }
 

@@ -29,6 +29,10 @@ type Policy struct {
 	Needless []string
 	// Own is set for a container that has a network of its own. It carries all that is not for one of Models.
 	Own func(target string) (link.Stream, error)
+	// Near are the names of the container's own services, for the programs that send those to a proxy too.
+	// Inside connects to an address in the container.
+	Near   []string
+	Inside func(target string) (link.Stream, error)
 
 	Net Network
 	// Via, if set, returns the proxy that the host itself must use for an address, or nil.
@@ -78,12 +82,15 @@ const (
 	service
 	download
 	model
+	inside
 )
 
 func (p Policy) way(to Rule) way {
 	switch {
 	case len(p.modelsAt(to)) > 0:
 		return model
+	case slices.ContainsFunc(p.Near, func(name string) bool { return canonical(name) == to.Host }):
+		return inside
 	case p.Public || p.Own != nil || anyMatches(p.Allowed, to):
 		return tunnel
 	case anyMatches(p.Services, to):

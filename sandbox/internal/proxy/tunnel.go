@@ -23,6 +23,8 @@ func (p *Proxy) tunnel(ctx context.Context, to Rule, via *url.URL) (link.Stream,
 	var far io.ReadWriteCloser
 	var err error
 	switch {
+	case policy.way(to) == inside:
+		return policy.Inside(Rule{"127.0.0.1", to.Port}.String())
 	case policy.way(to) == service && p.openMeter() == nil:
 		err = idle(to)
 	case via != nil:
@@ -71,7 +73,7 @@ func (c *counted) Close() error {
 
 // via returns the host's own proxy for a target, or nil. A name without a dot is a local one, and never goes there.
 func (p Policy) via(to Rule, scheme string) *url.URL {
-	if p.Via == nil || !strings.ContainsAny(to.Host, ".:") {
+	if p.Via == nil || p.way(to) == inside || !strings.ContainsAny(to.Host, ".:") {
 		return nil
 	}
 	via, _ := p.Via(&url.URL{Scheme: scheme, Host: to.String()})

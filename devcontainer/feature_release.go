@@ -1,0 +1,80 @@
+package devcontainer
+
+import (
+	"context"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// Before there were registries for them, Features were files of a release on GitHub. One archive could hold several,
+// with one manifest and one script for all.
+const (
+	collectionArchive  = "devcontainer-features.tgz"
+	collectionManifest = "devcontainer-features.json"
+	// collectionOptions is the file from which such a script reads which Feature to install, and its options.
+	collectionOptions = "devcontainer-features.env"
+)
+
+// release is a Feature on GitHub. Its files are below the address folder.
+type release struct{ folder, id string }
+
+// parseRelease reads OWNER/REPOSITORY/ID[@TAG].
+func parseRelease(text string) (ref featureRef, ok bool) {
+	match := regexp.MustCompile(`^([\w-]+/\w[\w.-]*)/([\w-]+)(?:@(\w[\w.-]*))?$`).FindStringSubmatch(text)
+	if match == nil || strings.HasPrefix(text, "localhost/") {
+		return featureRef{}, false
+	}
+	repository, id, folder := match[1], match[2], "latest/download/"
+	if tag := match[3]; tag != "" && tag != "latest" {
+		folder = "download/" + tag + "/"
+	}
+	return featureRef{
+		text: text, id: repository + "/" + id, host: "github.com",
+		release: &release{"https://github.com/" + repository + "/releases/" + folder, id},
+	}, true
+}
+
+// downloadRelease fetches the Feature's own archive, or else that of its collection.
+func (d *Definition) downloadRelease(ctx context.Context, ref featureRef, digest string) ([]byte, error) {
+	archive, err := d.downloadURL(ctx, featureRef{text: ref.release.folder + ref.release.id + ".tgz"}, digest)
+	if err != nil {
+		return d.downloadURL(ctx, featureRef{text: ref.release.folder + collectionArchive}, digest)
+	}
+	return archive, nil
+}
+
+// manifestIn returns the Feature's part of a collection's manifest, or nil.
+func (r *release) manifestIn(files []file) []byte {
+	i := slices.IndexFunc(files, func(f file) bool { return f.Name == collectionManifest })
+	if r == nil || i < 0 {
+		return nil
+	}
+	doc, err := parseDocument(collectionManifest, files[i].Data)
+	if err != nil {
+		return nil
+	}
+	var collection struct {
+		Features []json.RawMessage `json:"features" expand:"never"`
+	}
+	_ = doc.decode(&collection, nil) // The caller reports that there is no such Feature.
+	for _, manifest := range collection.Features {
+		if gjson.GetBytes(manifest, "id").Str == r.id {
+			return manifest
+		}
+	}
+	return nil
+}
+
+// collectionEnv returns a Feature's options under the names that a collection's script expects.
+func (r *release) collectionEnv(options map[string]string) map[string]string {
+	prefix := "_BUILD_ARG_" + optionVariable(r.id)
+	env := map[string]string{prefix: "true"}
+	for name, value := range options {
+		env[prefix+"_"+name] = value
+	}
+	return env
+}
