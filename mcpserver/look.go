@@ -33,8 +33,10 @@ func (c call) loops(context.Context, loopArgs) (result, error) {
 	slices.SortStableFunc(states, func(a, b loop.State) int { return rank(a) - rank(b) })
 	for _, s := range states {
 		sum, longer := s.Summary(s.UpdatedAt), r
-		longer.Loops = append(r.Loops, loopLine{s.ID, report.Goal(s.Contract.Goal), sum.State, sum.Tasks, sum.Branch, sum.Merged})
-		if r.More = !longer.fits(); r.More {
+		line := loopLine{s.ID, report.Goal(s.Contract.Goal), sum.State, sum.Tasks, sum.Branch, sum.Merged}
+		longer.Loops = append(longer.Loops, line)
+		if !longer.fits() {
+			r.More = true
 			break
 		}
 		r = longer
@@ -114,7 +116,7 @@ func filesPage(r result, files []report.File) result {
 	r.Files, r.Next = []report.File{}, "Call ralph_diff with a path for the diff of that file or folder, or with . for all."
 	for _, file := range files[min(*r.Cursor, int64(len(files))):] {
 		longer := r
-		longer.Files, longer.More = append(r.Files, file), true
+		longer.Files, longer.More = append(longer.Files, file), true
 		if len(r.Files) > 0 && !longer.fits() {
 			r.More = true
 			break

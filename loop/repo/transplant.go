@@ -33,7 +33,7 @@ func (r *Repo) Transplant(
 	var made Changes
 	for _, one := range wanted {
 		theirs, isChanged := present[one.Path]
-		fits := true
+		var fits bool
 		switch {
 		case !isChanged:
 			fits = !one.To.Exists() || !isBlocked(one.Path)

@@ -50,11 +50,12 @@ func (r Report) Markdown() string {
 func (w *Work) markdown(md *strings.Builder) {
 	fmt.Fprintf(md, "\n### %s\n\n- %s: %s\n", text(w.Name()), Capital(string(w.Standing)), w.Facts())
 	for _, detail := range w.Details() {
-		if detail.IsCode {
+		switch {
+		case detail.IsCode:
 			fmt.Fprintf(md, "- %s: %s\n", detail.Label, strings.Join(each(detail.Lines, code), ", "))
-		} else if len(detail.Lines) == 1 {
+		case len(detail.Lines) == 1:
 			fmt.Fprintf(md, "- %s: %s\n", detail.Label, text(detail.Lines[0]))
-		} else {
+		default:
 			fmt.Fprintf(md, "- %s:\n  - %s\n", detail.Label, strings.Join(each(detail.Lines, text), "\n  - "))
 		}
 	}
