@@ -28,7 +28,7 @@ type Proof struct {
 	Grade Grade `json:"grade,omitempty"`
 	// Fixed names the first of the tests, or else the gates, that fail without the change and pass with it.
 	Fixed []string `json:"fixed,omitempty"`
-	// Unbuilt says that the new tests merely do not build without the change.
+	// Unbuilt says that the new tests fail without the change only because they do not build.
 	Unbuilt bool `json:"unbuilt,omitempty"`
 }
 
@@ -111,7 +111,7 @@ func (p Proof) String() string {
 	case p.Grade == "":
 		return "no check fails without the change"
 	case p.Unbuilt:
-		return "the agent's tests merely do not build without the change: " + Abbreviate(p.Fixed)
+		return "the agent's tests fail without the change only because they do not build: " + Abbreviate(p.Fixed)
 	case p.Grade == Tested:
 		return "the agent's tests fail without the change, and pass with it: " + Abbreviate(p.Fixed)
 	}

@@ -73,7 +73,10 @@ func Account(message, prompt string) string {
 	if prompt = strings.TrimSpace(prompt); prompt != "" {
 		message = strings.ReplaceAll(message, prompt, "")
 	}
-	return Excerpt(withoutTag(withoutTag(withoutTag(message, "lesson"), "assumed"), "promise"), MaxMessage)
+	for _, tag := range []string{"lesson", "assumed", "blocked", "promise"} {
+		message = withoutTag(message, tag)
+	}
+	return Excerpt(message, MaxMessage)
 }
 
 // question returns the last line of an account that asks something.

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"strings"
 	"time"
 
 	"ralph/loop"
@@ -47,7 +48,9 @@ func (c Caller) Call(ctx context.Context, s loop.State, ws workspace.Workspace, 
 	request.Dir, request.Env, request.Owner = s.Contract.Goal.Dir, s.Env(t, role), l.ID
 	request.Stall, request.Timeout = s.Contract.Limits.Stall, s.Contract.Limits.IterationTimeout
 	if c.OnAgent != nil {
-		request.OnEvent = func(event agent.Event) { c.OnAgent(t.Worker, store.Masked(l.Project, event)) }
+		request.OnEvent = func(event agent.Event) {
+			c.OnAgent(t.Worker, store.Masked(l.Project, withShortPaths(event, string(ws.Files()))))
+		}
 	}
 	if c.PreTool != nil {
 		request.PreTool = c.PreTool(request.Agent.Backend)
@@ -67,6 +70,14 @@ func (c Caller) Call(ctx context.Context, s loop.State, ws workspace.Workspace, 
 		Usage: result.Usage, Dearest: result.Dearest, Wall: time.Since(start), Tools: result.Tools,
 		Worked: result.Worked, Denied: describe(result.Denials),
 	}, result.Message
+}
+
+// withShortPaths makes the paths in a tool call relative to the workspace, whose own path would fill the line.
+func withShortPaths(event agent.Event, root string) agent.Event {
+	if event.Kind == agent.EventToolCall {
+		event.Text = strings.ReplaceAll(event.Text, root+"/", "")
+	}
+	return event
 }
 
 // describe words the latest few denials, since an agent ends its turn soon after the one that stops it.

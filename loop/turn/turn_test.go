@@ -1,14 +1,17 @@
 package turn_test
 
 import (
+	"context"
 	"strings"
 	"testing"
 	"time"
 
 	"ralph/loop"
+	"ralph/loop/agent"
 	"ralph/loop/draft"
 	"ralph/loop/store/storetest"
 	"ralph/loop/turn"
+	"ralph/loop/workspace"
 	"ralph/loop/workspace/inplace"
 )
 
@@ -72,4 +75,29 @@ func TestACallIsLoggedAndItsEndingRecorded(t *testing.T) {
 			storetest.Equal(t, "the log", p.Sh("find .ralph/runs -name '*worker-output.log' -exec cat {} +"), test.output)
 		})
 	}
+}
+
+func TestAToolCallShowsPathsFromTheWorkspace(t *testing.T) {
+	p := storetest.New(t, `echo hello > notes; commit first`)
+	l := p.Start(draft.Request{})
+	begun := l.BeginTurn()
+	tree, err := inplace.Open(t.Context(), l.Loop.Loop, l.Trusted)
+	storetest.Must(t, err)
+
+	var shown string
+	caller := turn.Caller{Loop: l.Loop.Loop, OnAgent: func(_ int, event agent.Event) { shown = event.Text }}
+	call := agent.Event{Kind: agent.EventToolCall, Text: "diff " + string(tree.Files()) + "/notes /etc/hosts"}
+	caller.Call(t.Context(), l.Now(), replaying{tree, call}, begun, loop.RoleWorker, agent.Request{})
+	storetest.Equal(t, "the call", shown, "diff notes /etc/hosts")
+}
+
+// replaying is a workspace whose agent reports one event and ends.
+type replaying struct {
+	workspace.Workspace
+	event agent.Event
+}
+
+func (r replaying) RunAgent(_ context.Context, request agent.Request) agent.Result {
+	request.OnEvent(r.event)
+	return agent.Result{}
 }

@@ -30,8 +30,6 @@ type Live struct {
 	workers map[int]*trail
 	// undone is the last edit shown as undone in this turn.
 	undone loop.Undo
-	// root is how a path inside the project begins.
-	root string
 	// look, tag and lines belong to the event being shown.
 	look  Look
 	tag   string
@@ -97,7 +95,6 @@ func (v *Live) Event(state loop.State, e loop.Event) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	metric, _ := v.meter.Add(state.Contract, e)
-	v.root = state.Project + "/"
 	v.begin(workerOf(e))
 	switch {
 	case report.IsBookkeeping(e):

@@ -89,7 +89,7 @@ func (v *Live) callLine(e agent.Event) string {
 		tool = "subagent " + tool
 	}
 	argument, rest, _ := strings.Cut(strings.TrimSpace(e.Text), "\n")
-	if argument = clip(strings.TrimPrefix(argument, v.root)); rest != "" {
+	if argument = clip(argument); rest != "" {
 		argument += " …"
 	}
 	return tool + "  " + argument
