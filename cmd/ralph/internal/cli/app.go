@@ -1,94 +1,43 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"io"
 	"os"
 	"os/signal"
 	"path/filepath"
-	"slices"
 	"syscall"
-	"time"
 
-	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"ralph/cmd/ralph/internal/ui"
+	"ralph/cmd/ralph/internal/launch"
 	"ralph/loop/config"
 	"ralph/loop/control"
-	"ralph/loop/secret"
+	"ralph/loop/report"
 	"ralph/loop/spelling"
-	"ralph/loop/store"
-	"ralph/sandbox"
 )
 
-// app is what commands share. Nothing in it is opened before a command asks.
+// app holds what every command needs: the process's console, and the flags that the commands share.
+// It opens nothing until a command asks, because every hook call pays for ralph's start.
 type app struct {
-	version        string
-	stdin          io.Reader
-	stdout, stderr io.Writer
-	getenv         func(string) string
+	launch.Host
+	version string
 
-	// line is the command line, with what was done to it to make it ralph's own.
+	// line is the command line, after another runner's spellings have been translated to ralph's.
 	line spelling.Line
-	dir  string
-	// loop is the start or the end of the id of the loop that the command is about, if the user named one.
-	loop          string
-	verbose, json bool
-	// driver makes the containers of loops. If it is nil, the engine does.
-	driver sandbox.Driver
-	// secrets is read when the first JSON is printed.
-	secrets *secret.Set
+	// dir is the value of -C.
+	dir string
+	// loopID is the value of --loop: a loop's id, or the start or the end of one.
+	loopID string
 }
 
-// out is the screen for results, and progress that for everything else.
-func (a *app) out() *ui.Screen      { return ui.NewScreen(a.stdout, a.getenv) }
-func (a *app) progress() *ui.Screen { return ui.NewScreen(a.stderr, a.getenv) }
+// runFunc is the type of a cobra command's RunE.
+type runFunc = func(cmd *cobra.Command, args []string) error
 
-func (a *app) logger() zerolog.Logger {
-	level := zerolog.WarnLevel
-	if a.verbose {
-		level = zerolog.DebugLevel
-	}
-	console := zerolog.ConsoleWriter{Out: screenWriter{a.progress()}, NoColor: true, TimeFormat: time.TimeOnly}
-	return zerolog.New(console).Level(level).With().Timestamp().Logger()
-}
-
-// screenWriter prints through a screen, so that no control character gets out.
-type screenWriter struct{ screen *ui.Screen }
-
-func (w screenWriter) Write(text []byte) (int, error) {
-	w.screen.Text(string(text))
-	return len(text), nil
-}
-
-// project is an open project, and those who hear of its loop's events.
-type project struct {
-	*control.Project
-	observers *observers
-}
-
-// open returns the project that holds dir. Close it when done.
-func (a *app) open(dir string) (project, error) {
-	watching := &observers{app: a}
-	p, err := control.Open(cmp.Or(dir, "."), control.Options{
-		Options: store.Options{Getenv: a.getenv, Log: a.logger(), OnEvent: watching.event},
-		OnAgent: watching.agent,
-		OpenSandbox: func(ctx context.Context, l *control.Loop) (context.Context, func(), error) {
-			return attachForErrand(ctx, a, project{watching.project, watching}, l)
-		},
-	})
-	watching.project = p
-	return project{p, watching}, err
-}
-
-// inProject makes the RunE of a command that works on the project. Its context ends with a signal.
-func (a *app) inProject(run func(ctx context.Context, p project, args []string) error) func(*cobra.Command, []string) error {
+// inProject returns the RunE of a command that works on the project. A signal ends the context that run gets.
+func (a *app) inProject(run func(ctx context.Context, p *launch.Project, args []string) error) runFunc {
 	return func(cmd *cobra.Command, args []string) error {
-		p, err := a.open(a.dir)
+		p, err := a.Open(a.dir)
 		if err != nil {
 			return err
 		}
@@ -99,10 +48,10 @@ func (a *app) inProject(run func(ctx context.Context, p project, args []string) 
 	}
 }
 
-// changingLoop is inProject for a command that changes one loop.
-func (a *app) changingLoop(run func(ctx context.Context, l *control.Loop, args []string) error) func(*cobra.Command, []string) error {
-	return a.inProject(func(ctx context.Context, p project, args []string) error {
-		l, err := p.LoopToChange(a.loop)
+// changingLoop returns the RunE of a command that changes one loop of the project.
+func (a *app) changingLoop(run func(ctx context.Context, l *control.Loop, args []string) error) runFunc {
+	return a.inProject(func(ctx context.Context, p *launch.Project, args []string) error {
+		l, err := p.LoopToChange(a.loopID)
 		if err != nil {
 			return err
 		}
@@ -110,36 +59,21 @@ func (a *app) changingLoop(run func(ctx context.Context, l *control.Loop, args [
 	})
 }
 
-// interruptible returns a context that a signal ends. Further signals are caught
-// too, because leaving at once would leave the agent running.
-func interruptible(parent context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(parent)
-	// Under nohup a hang-up is ignored, and stays so.
-	wanted := slices.DeleteFunc([]os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGHUP}, func(s os.Signal) bool {
-		return s == syscall.SIGHUP && signal.Ignored(s)
-	})
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, wanted...)
-	go func() {
-		select {
-		case <-signals:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, cancel
+// openForClient opens a project for an agent's hook or for the MCP server.
+func (a *app) openForClient(dir string) (*control.Project, error) {
+	p, err := a.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	return p.Project, nil
 }
 
-// settings loads the project's settings under the given flags, which may be nil.
-func (a *app) settings(p project, flags *pflag.FlagSet) (config.Settings, error) {
-	return config.Load(sources(a, p, flags))
+// sources says where a project's settings come from. Flags may be nil.
+func (a *app) sources(p *control.Project, flags *pflag.FlagSet) config.Sources {
+	return config.Sources{Dir: p.Root, Base: a.dir, Flags: flags, Getenv: a.Getenv}
 }
 
-func sources(a *app, p project, flags *pflag.FlagSet) config.Sources {
-	return config.Sources{Dir: p.Root, Base: a.dir, Flags: flags, Getenv: a.getenv}
-}
-
-// path makes a path that the user typed absolute, going by -C.
+// path makes a path that the user typed absolute. A relative path starts from the folder that -C names.
 func (a *app) path(name string) string {
 	if name == "" || filepath.IsAbs(name) {
 		return name
@@ -148,25 +82,47 @@ func (a *app) path(name string) string {
 	return absolute
 }
 
-// withJSON gives a command that reports its --json flag.
+// withJSON gives a command the --json flag.
 func (a *app) withJSON(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().BoolVar(&a.json, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&a.JSON, "json", false, "print JSON")
 	return cmd
 }
 
-// aboutLoop gives a command that reports on one loop, or changes it, its --loop and --json flags.
+// aboutLoop gives the flags --loop and --json to a command that shows or changes one loop.
 func (a *app) aboutLoop(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().StringVar(&a.loop, "loop", "", "the loop with that `ID`, or a unique start or end of it")
+	cmd.Flags().StringVar(&a.loopID, "loop", "", "the loop with that `ID`, or a unique start or end of it")
 	_ = cmd.RegisterFlagCompletionFunc("loop", a.completeLoop)
 	return a.withJSON(cmd)
 }
 
-// printJSON writes a value as one line, with its secrets masked.
-func (a *app) printJSON(value any) error {
-	encoder := json.NewEncoder(a.stdout)
-	encoder.SetEscapeHTML(false)
-	if a.secrets == nil {
-		a.secrets = secret.New(os.Environ())
+// completeLoop offers the ids of the project's loops to the shell.
+func (a *app) completeLoop(*cobra.Command, []string, string) (ids []cobra.Completion, _ cobra.ShellCompDirective) {
+	if p, err := a.Open(a.dir); err == nil {
+		for _, s := range p.Loops() {
+			ids = append(ids, cobra.CompletionWithDesc(s.ID, report.OneLine(report.Goal(s.Contract.Goal))))
+		}
 	}
-	return encoder.Encode(secret.Masked(a.secrets, value))
+	return ids, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+}
+
+// interruptible returns a context that ends at the first signal. Later signals are caught too, because a ralph that
+// exited at once would leave its agent running.
+func interruptible(parent context.Context) (context.Context, context.CancelFunc) {
+	wanted := []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT}
+	// nohup makes a process ignore hang-ups, and ralph must not undo that.
+	if !signal.Ignored(syscall.SIGHUP) {
+		wanted = append(wanted, syscall.SIGHUP)
+	}
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, wanted...)
+
+	ctx, cancel := context.WithCancel(parent)
+	go func() {
+		select {
+		case <-signals:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
 }

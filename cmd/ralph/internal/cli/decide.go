@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ralph/cmd/ralph/internal/launch"
 	"ralph/loop"
 	"ralph/loop/control"
 	"ralph/loop/report"
@@ -18,34 +19,43 @@ type decider struct {
 	named *listFlags
 }
 
-// decision does something to one task, and returns what is to be said about it. Text is the words after the id.
+// decision carries out a person's decision on one task, and returns a sentence that says what it did.
+// Text holds the words that the person typed after the id.
 type decision func(ctx context.Context, list control.TaskList, id, text string) (string, error)
 
 func (d decider) commands() []*cobra.Command {
 	return []*cobra.Command{
 		d.command(acceptTask, &cobra.Command{
-			Use: "accept [ID]", Short: "Close a task on your own word",
+			Use:   "accept [ID]",
+			Short: "Close a task on your own word",
 			Long: "Close a task on your own word, and land its work if that was set aside. The gates must be green.\n" +
 				"The id may be left out if only one task waits.",
-			Example: "  ralph tasks accept US-004", Args: arguments(0, 1),
+			Example: "  ralph tasks accept US-004",
+			Args:    arguments(0, 1),
 		}),
 		d.command(dropTask, &cobra.Command{
-			Use: "drop ID", Short: "Take one closed task's work back, and skip the task",
+			Use:   "drop ID",
+			Short: "Take one closed task's work back, and skip the task",
 			Long: "Take one closed task's commit back, keep the others, and mark the task skipped.\n" +
 				"The gates run on the result. If they fail, or if there is a conflict, nothing changes.",
-			Example: "  ralph tasks drop US-004", Args: arguments(0, 1),
+			Example: "  ralph tasks drop US-004",
+			Args:    arguments(0, 1),
 		}),
 		d.command(redoTask, &cobra.Command{
-			Use: "redo ID [WHY]", Short: "Take one closed task's work back, and open the task again",
+			Use:   "redo ID [WHY]",
+			Short: "Take one closed task's work back, and open the task again",
 			Long: "Take one closed task's commit back as `drop` does, and open the task again.\n" +
 				"Its next prompt has your reason and the change that you rejected.",
-			Example: `  ralph tasks redo US-004 "Round half up, as the invoice does"`, Args: arguments(0, math.MaxInt),
+			Example: `  ralph tasks redo US-004 "Round half up, as the invoice does"`,
+			Args:    arguments(0, math.MaxInt),
 		}),
 		d.command(answerTask, &cobra.Command{
-			Use: "answer ID TEXT", Short: "Answer a task's question, and open the task again",
+			Use:   "answer ID TEXT",
+			Short: "Answer a task's question, and open the task again",
 			Long: "Answer a task's question, or give advice to one that is stuck, and open it again.\n" +
 				"Only that task's prompts carry the text.",
-			Example: `  ralph tasks answer US-004 "Use the provider in pay.js"`, Args: arguments(1, math.MaxInt),
+			Example: `  ralph tasks answer US-004 "Use the provider in pay.js"`,
+			Args:    arguments(1, math.MaxInt),
 		}),
 	}
 }
@@ -73,8 +83,8 @@ func (d decider) command(decide decision, cmd *cobra.Command) *cobra.Command {
 	a := d.app
 	cmd.Flags().StringVar(&d.named.path, "tasks", "", "the task list at `PATH`")
 	cmd.ValidArgsFunction = completeTask(a, d.named, func(loop.Task) bool { return true })
-	cmd.RunE = a.inProject(func(ctx context.Context, p project, args []string) error {
-		list, err := a.listToChange(p, *d.named)
+	cmd.RunE = a.inProject(func(ctx context.Context, p *launch.Project, args []string) error {
+		list, err := readListToChange(a, p, *d.named)
 		if err != nil {
 			return err
 		}
@@ -89,16 +99,19 @@ func (d decider) command(decide decision, cmd *cobra.Command) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.changedTasks(p, *d.named, sentence+whatNext(list.Loop()), nil)
+		return printChangedTasks(a, p, *d.named, sentence+whatNext(list.Loop()))
 	})
 	return a.aboutLoop(cmd)
 }
 
-// announceWait says so if a decision must wait for the turn in flight.
+// announceWait tells the user if their decision must wait for the end of an agent's turn in their own folder.
 func announceWait(a *app, l *control.Loop) {
 	s, err := l.Status()
-	if err == nil && s.Status.Live() && s.Contract.Driver == loop.DriverRunner && s.HasJobInPlace() && s.Workers[0].Turn != nil {
-		a.progress().Text("An agent is at work in this folder, so ralph does that as soon as its iteration ends.")
+	if err != nil || !s.Status.Live() || s.Contract.Driver != loop.DriverRunner {
+		return
+	}
+	if s.HasJobInPlace() && s.Workers[0].Turn != nil {
+		a.Progress().Text("An agent is at work in this folder, so ralph does that as soon as its iteration ends.")
 	}
 }
 
@@ -117,8 +130,8 @@ func whatNext(l *control.Loop) string {
 // completeTask offers the shell the ids of the tasks that wanted accepts.
 func completeTask(a *app, named *listFlags, wanted func(loop.Task) bool) cobra.CompletionFunc {
 	return func(_ *cobra.Command, args []string, typed string) (ids []cobra.Completion, _ cobra.ShellCompDirective) {
-		if p, err := a.open(a.dir); err == nil && len(args) == 0 {
-			list, _ := a.list(p, *named)
+		if p, err := a.Open(a.dir); err == nil && len(args) == 0 {
+			list, _ := readList(a, p, *named)
 			for _, task := range list.Tasks {
 				if wanted(task) && strings.HasPrefix(task.ID, typed) {
 					ids = append(ids, cobra.CompletionWithDesc(task.ID, loop.Headline(task.Title)))

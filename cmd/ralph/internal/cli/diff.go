@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ralph/cmd/ralph/internal/console"
+	"ralph/cmd/ralph/internal/launch"
 	"ralph/loop"
 	"ralph/loop/changeset"
 	"ralph/loop/control"
@@ -19,15 +21,18 @@ const maxFileDiff = 256 << 20
 
 func diffCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "diff [TASK]", Short: "Show what the loop, or one task, has changed",
-		Long: "Show what the loop, or one task, has changed, also if that work was set aside or is on the loop's own branch.\n" +
+		Use:   "diff [TASK]",
+		Short: "Show what the loop, or one task, has changed",
+		Long: "Show what the loop, or one task, has changed, " +
+			"also if that work was set aside or is on the loop's own branch.\n" +
 			"The task list and the progress file are left out. With --json, only the files are listed.",
-		Example: "  ralph diff --stat\n  ralph diff US-004 | less", Args: arguments(0, 1),
+		Example:           "  ralph diff --stat\n  ralph diff US-004 | less",
+		Args:              arguments(0, 1),
 		ValidArgsFunction: completeTask(a, &listFlags{}, func(loop.Task) bool { return true }),
 	}
 	stat := cmd.Flags().Bool("stat", false, "list only the files, and the size of each change")
-	cmd.RunE = a.inProject(func(ctx context.Context, p project, args []string) error {
-		l, err := p.Loop(a.loop)
+	cmd.RunE = a.inProject(func(ctx context.Context, p *launch.Project, args []string) error {
+		l, err := p.Loop(a.loopID)
 		if err != nil {
 			return err
 		}
@@ -35,15 +40,15 @@ func diffCommand(a *app) *cobra.Command {
 		switch {
 		case err != nil:
 			return err
-		case a.json:
-			return a.printJSON(struct {
+		case a.JSON:
+			return a.PrintJSON(struct {
 				Files []report.File `json:"files"`
 			}{control.FilesOf(set)})
 		case len(set.Files) == 0:
-			a.progress().Text("There are no changes.")
+			a.Progress().Text("There are no changes.")
 			return nil
 		case *stat:
-			a.out().Diffstat(control.FilesOf(set))
+			a.Out().Diffstat(control.FilesOf(set))
 			return nil
 		}
 		return printDiff(ctx, a, set)
@@ -53,14 +58,14 @@ func diffCommand(a *app) *cobra.Command {
 
 // printDiff gives a terminal only clean text, and a pipe the bytes that `git apply` needs.
 func printDiff(ctx context.Context, a *app, set changeset.Set) error {
-	show := a.out().Diff
-	if terminalOf(a.stdout) == nil {
-		show = func(text string) { _, _ = io.WriteString(a.stdout, text) }
+	show := a.Out().Diff
+	if console.TerminalOf(a.Stdout) == nil {
+		show = func(text string) { _, _ = io.WriteString(a.Stdout, text) }
 	}
 	return set.EachPatch(ctx, maxFileDiff, func(patch repo.FilePatch) {
 		show(patch.Text)
 		if patch.Cut {
-			a.progress().Warn("The diff of " + patch.Name + " is over 256 MB, and was cut.")
+			a.Progress().Warn("The diff of " + patch.Name + " is over 256 MB, and was cut.")
 		}
 	})
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
 
+	"ralph/cmd/ralph/internal/exit"
+	"ralph/cmd/ralph/internal/launch"
 	"ralph/cmd/ralph/internal/setup"
 	"ralph/cmd/ralph/internal/ui"
 	"ralph/loop/config"
@@ -17,36 +19,38 @@ import (
 )
 
 // exitUnwell is the exit code of a doctor that found a failure.
-const exitUnwell exitCode = 1
+const exitUnwell exit.Code = 1
 
-func (a *app) doctorCommand() *cobra.Command {
+func doctorCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "doctor", Short: "Check what a loop needs, and say how to fix what is missing",
+		Use:   "doctor",
+		Short: "Check what a loop needs, and say how to fix what is missing",
 		Long: "Check the configuration, git, the agents, their logins and model services, the gates, the task list,\n" +
 			"installed hooks, the container engine, the devcontainer and the sleep inhibitor.\n" +
 			"No model is called. Exits 1 if a check fails.",
-		Example: "  ralph doctor\n  ralph doctor --backend codex --sandbox", Args: arguments(0, 0),
+		Example: "  ralph doctor\n  ralph doctor --backend codex --sandbox",
+		Args:    arguments(0, 0),
 	}
-	cmd.RunE = a.inProject(func(ctx context.Context, p project, _ []string) error {
-		states, err := store.StateDir(a.getenv)
+	cmd.RunE = a.inProject(func(ctx context.Context, p *launch.Project, _ []string) error {
+		states, err := store.StateDir(a.Getenv)
 		if err != nil {
 			return err
 		}
 		checks := setup.Doctor(ctx, setup.DoctorOptions{
-			Sources:  config.Sources{Dir: p.Root, Base: a.dir, Flags: cmd.Flags(), Getenv: a.getenv},
+			Sources:  a.sources(p.Project, cmd.Flags()),
 			StateDir: states, ProjectState: p.Dir(),
 		})
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		well := !slices.ContainsFunc(checks, func(c setup.Check) bool { return c.Status == setup.Failure })
-		if a.json {
-			err = a.printJSON(struct {
+		if a.JSON {
+			err = a.PrintJSON(struct {
 				OK     bool          `json:"ok"`
 				Checks []setup.Check `json:"checks"`
 			}{well, checks})
 		} else {
-			a.showChecks(checks)
+			showChecks(a, checks)
 		}
 		if err == nil && !well {
 			return exitUnwell
@@ -57,8 +61,8 @@ func (a *app) doctorCommand() *cobra.Command {
 	return a.withJSON(cmd)
 }
 
-func (a *app) showChecks(checks []setup.Check) {
-	look, width := a.out().Look(), 0
+func showChecks(a *app, checks []setup.Check) {
+	look, width := a.Out().Look(), 0
 	for _, c := range checks {
 		width = max(width, len(c.Name))
 	}
@@ -69,9 +73,10 @@ func (a *app) showChecks(checks []setup.Check) {
 		lead := look.Badge(badge) + " " + ui.Pad(report.OneLine(c.Name), width) + "  "
 		lines := look.Hang(lead, ui.Normal, text)
 		if c.Fix != "" {
-			lines = append(lines, look.Hang(ui.Pad("", ansi.StringWidth(lead))+"fix: ", badge.Ink, report.OneLine(c.Fix))...)
+			fixLead := ui.Pad("", ansi.StringWidth(lead)) + "fix: "
+			lines = append(lines, look.Hang(fixLead, badge.Ink, report.OneLine(c.Fix))...)
 		}
-		// The lines are clean already, and Text would take their colour.
-		fmt.Fprintln(a.stdout, strings.Join(lines, "\n"))
+		// These lines bypass the screen, which would remove their colours. OneLine has already cleaned their text.
+		fmt.Fprintln(a.Stdout, strings.Join(lines, "\n"))
 	}
 }

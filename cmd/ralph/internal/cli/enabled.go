@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"ralph/cmd/ralph/internal/launch"
 	"ralph/loop"
 	"ralph/loop/agent"
 	"ralph/loop/config"
@@ -19,9 +20,9 @@ type enabled struct {
 	goal  loop.Goal
 }
 
-func enabledPath(p project) string { return filepath.Join(p.Dir(), "enabled.json") }
+func enabledPath(p *launch.Project) string { return filepath.Join(p.Dir(), "enabled.json") }
 
-func saveEnabled(p project, id string, from config.Sources) error {
+func saveEnabled(p *launch.Project, id string, from config.Sources) error {
 	data, err := json.Marshal(enabled{ID: id, Flags: from.Typed()})
 	if err != nil {
 		return err
@@ -30,7 +31,7 @@ func saveEnabled(p project, id string, from config.Sources) error {
 }
 
 // findEnabled returns the enabled loop, while it is live or the runner that took it over has not finished.
-func findEnabled(p project) *enabled {
+func findEnabled(p *launch.Project) *enabled {
 	var e enabled
 	data, _ := os.ReadFile(enabledPath(p))
 	if json.Unmarshal(data, &e) != nil {
@@ -49,7 +50,7 @@ func findEnabled(p project) *enabled {
 	return &e
 }
 
-// request returns r with the enabled loop's goal.
+// requestOf returns r with the enabled loop's goal.
 func (e *enabled) request(r draft.Request) draft.Request {
 	r.List, r.Group = e.goal.List, e.goal.Group
 	if r.List == "" {
@@ -58,9 +59,9 @@ func (e *enabled) request(r draft.Request) draft.Request {
 	return r
 }
 
-// settings loads the settings with the enabled loop's flags beneath those of from.
+// settings loads the settings with the flags that `ralph enable` was given. The flags in from override those.
 func (e *enabled) settings(from config.Sources) (config.Settings, error) {
-	// The rules and the models that such a user names are Copilot's.
+	// Someone who types `ralph enable` comes from a Copilot runner, and names Copilot's models and permission rules.
 	if copilot, _ := agent.Lookup("copilot"); copilot.Installed() {
 		from.Backend = config.Default{Value: copilot.Name, Origin: "ralph enable"}
 	}

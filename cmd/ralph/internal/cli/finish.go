@@ -1,13 +1,12 @@
 package cli
 
 import (
-	"bufio"
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"ralph/cmd/ralph/internal/exit"
 	"ralph/loop"
 	"ralph/loop/control"
 	"ralph/loop/report"
@@ -15,10 +14,12 @@ import (
 
 func mergeCommand(a *app) *cobra.Command {
 	return a.aboutLoop(&cobra.Command{
-		Use: "merge", Short: "Bring the loop's branch into the current one",
+		Use:   "merge",
+		Short: "Bring the loop's branch into the current one",
 		Long: "Bring the loop's branch into the current one, with the gates run on the result.\n" +
 			"If they fail, if there is a conflict, or if a file of yours is in the way, nothing changes.",
-		Example: "  ralph diff --stat && ralph merge", Args: arguments(0, 0),
+		Example: "  ralph diff --stat && ralph merge",
+		Args:    arguments(0, 0),
 		RunE: a.changingLoop(func(ctx context.Context, l *control.Loop, _ []string) error {
 			announceWait(a, l)
 			done, err := l.Merge(ctx)
@@ -29,17 +30,19 @@ func mergeCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.acknowledge(s, report.Decided(done))
+			return acknowledge(a, s, report.Decided(done))
 		}),
 	})
 }
 
 func discardCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "discard", Short: "Remove an ended loop's branch, workspaces and refs",
+		Use:   "discard",
+		Short: "Remove an ended loop's branch, workspaces and refs",
 		Long: "Remove an ended loop's branch, workspaces and refs. It says what goes, and asks first.\n" +
 			"Work that is on your own branch stays, and so does the loop's report.",
-		Example: "  ralph discard\n  ralph discard --loop 3k9 --yes", Args: arguments(0, 0),
+		Example: "  ralph discard\n  ralph discard --loop 3k9 --yes",
+		Args:    arguments(0, 0),
 	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	cmd.RunE = a.changingLoop(func(ctx context.Context, l *control.Loop, _ []string) error {
@@ -49,59 +52,35 @@ func discardCommand(a *app) *cobra.Command {
 		}
 		sentence := "Loop " + l.ID + " has left nothing to discard."
 		if !left.IsEmpty() {
-			a.progress().Text("This removes, of loop " + l.ID + ":\n  " + strings.Join(left.Lines(), "\n  "))
+			a.Progress().Text("This removes, of loop " + l.ID + ":\n  " + strings.Join(left.Lines(), "\n  "))
 			if err := confirmDiscard(a, *yes); err != nil {
 				return err
 			}
-			if left, err = l.DiscardWork(ctx); err != nil {
+			left, err = l.DiscardWork(ctx)
+			if err != nil {
 				return err
 			}
 			sentence = "Discarded loop " + l.ID + ". Until git prunes them, the commits can still be had by their ids."
 		}
-		if a.json {
-			return a.printJSON(left)
+		if a.JSON {
+			return a.PrintJSON(left)
 		}
-		a.out().Text(sentence)
+		a.Out().Text(sentence)
 		return nil
 	})
 	return a.aboutLoop(cmd)
 }
 
 func confirmDiscard(a *app, yes bool) error {
-	switch person := personAt(a); {
+	person := a.Person()
+	switch {
 	case yes:
 		return nil
 	case person == nil:
 		return loop.Problemf("there is no terminal at which to ask you").Fix("add --yes")
-	case !person.agrees("Discard that?"):
-		a.progress().Text("Nothing was discarded.")
-		return exitStopped
+	case !person.Agrees("Discard that?"):
+		a.Progress().Text("Nothing was discarded.")
+		return exit.Stopped
 	}
 	return nil
-}
-
-// person is someone at a terminal, who can be asked.
-type person struct {
-	app   *app
-	typed *bufio.Reader
-}
-
-// personAt returns nil if there is no terminal.
-func personAt(a *app) *person {
-	if terminalOf(a.stdin) == nil || terminalOf(a.stderr) == nil {
-		return nil
-	}
-	return &person{a, bufio.NewReader(a.stdin)}
-}
-
-// says shows a prompt, and returns the line that the person types.
-func (p *person) says(prompt string) string {
-	_, _ = fmt.Fprint(p.app.stderr, prompt+" ")
-	line, _ := p.typed.ReadString('\n')
-	return strings.TrimSpace(line)
-}
-
-func (p *person) agrees(question string) bool {
-	answer := strings.ToLower(p.says(question + " [y/N]"))
-	return answer == "y" || answer == "yes"
 }

@@ -13,11 +13,12 @@ import (
 	"ralph/loop"
 	"ralph/loop/agent"
 	"ralph/loop/config"
+	"ralph/loop/control"
 	"ralph/loop/draft"
 	"ralph/loop/folder"
 )
 
-// goalFlags are the flags that say what a new loop is for, beside the settings.
+// goalFlags are the flags that say what a new loop is for. Their set also holds the flags of the settings.
 type goalFlags struct {
 	set *pflag.FlagSet
 
@@ -28,7 +29,7 @@ type goalFlags struct {
 	fresh, dryRun bool
 	// countsRounds says that -n bounds the rounds of a series, and each loop has its default number of iterations.
 	countsRounds bool
-	// enabled is the loop that is taken over, if one is.
+	// enabled is the loop from `ralph enable` that this run takes over, or nil.
 	enabled *enabled
 }
 
@@ -73,45 +74,58 @@ func completeGoalFlags(cmd *cobra.Command) {
 }
 
 // request makes the request for a new loop from the flags and the words of its prompt.
-func (a *app) request(g *goalFlags, words []string) (draft.Request, error) {
-	request := draft.Request{Prompt: g.prompt, List: a.path(g.list), Group: g.group, Fresh: g.fresh}
-	request.Issues = loop.IssuesOf(g.issues, g.label)
+func (g *goalFlags) request(a *app, words []string) (draft.Request, error) {
 	if g.set.Changed("issue-label") && g.label == "" {
-		return request, loop.Problemf("the label is empty").Fix("name the one that the issues have")
+		return draft.Request{}, loop.Problemf("the label is empty").Fix("name the one that the issues have")
 	}
-	given := 0
-	for _, present := range []bool{len(words) > 0, g.set.Changed("prompt"), g.file != ""} {
-		if present {
-			given++
+	request := draft.Request{List: a.path(g.list), Group: g.group, Fresh: g.fresh}
+	request.Issues = loop.IssuesOf(g.issues, g.label)
+	if g.file != "-" {
+		request.PromptFile = a.path(g.file)
+	}
+
+	prompts := 0
+	for _, isGiven := range []bool{len(words) > 0, g.set.Changed("prompt"), g.file != ""} {
+		if isGiven {
+			prompts++
 		}
+	}
+	if prompts > 1 {
+		return request, loop.Problemf("the prompt was given twice").Fix("give it as an argument, with -p or with -f")
 	}
 	var err error
-	switch {
-	case given > 1:
-		return request, loop.Problemf("the prompt was given twice").Fix("give it as an argument, with -p or with -f")
-	case len(words) == 1 && (isFile(a.path(words[0])) || looksLikeFile(words[0])):
-		return request, loop.Problemf("%s names a file", words[0]).
-			Fix("use `-f %[1]s` for a prompt, or `--tasks %[1]s` for a task list", words[0])
-	case len(words) > 0:
-		request.Prompt = strings.Join(words, " ")
-	case g.file == "-":
-		if request.Prompt, err = folder.ReadText(a.stdin, draft.MaxPrompt); err != nil {
-			err = loop.Problemf("the prompt cannot be read from standard input: %v", err).
-				Fix("leave large material in files")
-		}
-	case g.file != "":
-		request.PromptFile = a.path(g.file)
-		request.Prompt, err = draft.ReadPrompt(request.PromptFile)
-	}
-	if err == nil && given > 0 && strings.TrimSpace(request.Prompt) == "" {
-		err = loop.Problemf("the prompt is empty").Fix("say what the agent should do")
+	request.Prompt, err = g.readPrompt(a, words)
+	if err == nil && prompts == 1 && strings.TrimSpace(request.Prompt) == "" {
+		return request, loop.Problemf("the prompt is empty").Fix("say what the agent should do")
 	}
 	return request, err
 }
 
-// looksLikeFile tells a mistyped path from a prompt, before it costs a loop.
+// readPrompt returns the prompt from wherever the user gave it: as arguments, with -p, in a file or on standard input.
+func (g *goalFlags) readPrompt(a *app, words []string) (string, error) {
+	switch {
+	case len(words) == 1 && (isFile(a.path(words[0])) || looksLikeFile(words[0])):
+		return "", loop.Problemf("%s names a file", words[0]).
+			Fix("use `-f %[1]s` for a prompt, or `--tasks %[1]s` for a task list", words[0])
+	case len(words) > 0:
+		return strings.Join(words, " "), nil
+	case g.file == "-":
+		prompt, err := folder.ReadText(a.Stdin, draft.MaxPrompt)
+		if err != nil {
+			return "", loop.Problemf("the prompt cannot be read from standard input: %v", err).
+				Fix("leave large material in files")
+		}
+		return prompt, nil
+	case g.file != "":
+		return draft.ReadPrompt(a.path(g.file))
+	}
+	return g.prompt, nil
+}
+
+// looksLikeFile reports whether a one-word prompt is more likely a mistyped path, which is not worth a loop.
 func looksLikeFile(word string) bool {
-	return !strings.ContainsAny(word, " \n") && slices.Contains([]string{".md", ".json", ".yaml", ".yml", ".txt"}, filepath.Ext(word))
+	extensions := []string{".md", ".json", ".yaml", ".yml", ".txt"}
+	return !strings.ContainsAny(word, " \n") && slices.Contains(extensions, filepath.Ext(word))
 }
 
 func isFile(name string) bool {
@@ -119,19 +133,21 @@ func isFile(name string) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
-// draft works out the loop that the flags and a request ask for. Unless it is
-// a dry run, it first cleans up after a runner that died.
-func (a *app) draft(ctx context.Context, p project, g *goalFlags, request draft.Request) (draft.Draft, error) {
+// draft works out the loop that the flags and a request ask for.
+// Unless this is a dry run, it first cleans up after any runner that has died.
+func (g *goalFlags) draft(ctx context.Context, a *app, p *control.Project, request draft.Request) (draft.Draft, error) {
 	if !g.dryRun {
-		// --new is the way past a loop that cannot be recovered.
+		// With --new the user can start again even if the last loop cannot be recovered.
 		if err := p.Recover(ctx); err != nil && !g.fresh {
 			return draft.Draft{}, err
 		}
 	}
-	from, load := sources(a, p, g.set), config.Load
+	load := config.Load
+	from := a.sources(p, g.set)
 	from.Borrow = request.Driver == loop.DriverRunner
 	if g.enabled != nil {
-		request, load = g.enabled.request(request), g.enabled.settings
+		request = g.enabled.request(request)
+		load = g.enabled.settings
 	}
 	settings, err := load(from)
 	if err != nil {

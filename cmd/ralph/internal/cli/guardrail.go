@@ -6,50 +6,60 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ralph/cmd/ralph/internal/launch"
 	"ralph/loop"
 	"ralph/loop/guardrail"
 )
 
-func (a *app) guardrailCommand() *cobra.Command {
-	list := a.inProject(func(_ context.Context, p project, _ []string) error {
-		guardrails, err := p.Lessons(a.loop)
+func guardrailCommand(a *app) *cobra.Command {
+	list := a.inProject(func(_ context.Context, p *launch.Project, _ []string) error {
+		guardrails, err := p.Lessons(a.loopID)
 		if err != nil {
 			return err
 		}
-		if a.json {
-			return a.printJSON(append([]loop.Guardrail{}, guardrails...))
+		if a.JSON {
+			return a.PrintJSON(append([]loop.Guardrail{}, guardrails...))
 		}
-		a.out().Guardrails(guardrails)
+		a.Out().Guardrails(guardrails)
 		return nil
 	})
 	cmd := &cobra.Command{
-		Use: "guardrail", Short: "Record and list the lessons that every prompt carries",
-		Long:    "Guardrails are lessons for later iterations and loops. They are in .ralph/guardrails.md, which you may edit.",
-		Example: `  ralph guardrail add "Run the migrations before the tests"`, Args: noSubcommand, RunE: list,
+		Use:   "guardrail",
+		Short: "Record and list the lessons that every prompt carries",
+		Long: "Guardrails are lessons for later iterations and loops. " +
+			"They are in .ralph/guardrails.md, which you may edit.",
+		Example: `  ralph guardrail add "Run the migrations before the tests"`,
+		Args:    noSubcommand,
+		RunE:    list,
 	}
-	cmd.AddCommand(a.guardrailAddCommand(), a.aboutLoop(&cobra.Command{
-		Use: "list", Short: "List the project's guardrails", Example: "  ralph guardrail list", Args: arguments(0, 0), RunE: list,
+	cmd.AddCommand(guardrailAddCommand(a), a.aboutLoop(&cobra.Command{
+		Use:     "list",
+		Short:   "List the project's guardrails",
+		Example: "  ralph guardrail list",
+		Args:    arguments(0, 0),
+		RunE:    list,
 	}))
 	return a.aboutLoop(cmd)
 }
 
-func (a *app) guardrailAddCommand() *cobra.Command {
+func guardrailAddCommand(a *app) *cobra.Command {
 	var g loop.Guardrail
 	cmd := &cobra.Command{
-		Use: "add INSTRUCTION", Short: "Record a guardrail",
+		Use:     "add INSTRUCTION",
+		Short:   "Record a guardrail",
 		Example: `  ralph guardrail add "Run the migrations first" --trigger "Before running the tests"`,
-		RunE: a.inProject(func(_ context.Context, p project, args []string) error {
+		RunE: a.inProject(func(_ context.Context, p *launch.Project, args []string) error {
 			g.Instruction = strings.Join(args, " ")
-			added, err := p.Learn(a.loop, g)
+			added, err := p.Learn(a.loopID, g)
 			switch {
 			case err != nil:
 				return err
-			case a.json:
-				return a.printJSON(guardrail.Tidy(g))
+			case a.JSON:
+				return a.PrintJSON(guardrail.Tidy(g))
 			case added:
-				a.out().Text("The guardrail is recorded.")
+				a.Out().Text("The guardrail is recorded.")
 			default:
-				a.out().Text("That guardrail is already recorded.")
+				a.Out().Text("That guardrail is already recorded.")
 			}
 			return nil
 		}),

@@ -13,9 +13,10 @@ import (
 	"ralph/loop/store"
 )
 
-func (a *app) installCommand() *cobra.Command {
-	return a.connectCommand(install.Install, "installed", &cobra.Command{
-		Use: "install [CLIENT...]", Short: "Connect ralph to an agent or editor",
+func installCommand(a *app) *cobra.Command {
+	return connectCommand(a, install.Install, "installed", &cobra.Command{
+		Use:   "install [CLIENT...]",
+		Short: "Connect ralph to an agent or editor",
 		Long: `Set up ralph's MCP server, hooks, slash commands, skills and custom agents in a client's own way.
 
 CLIENT is claude, codex, gemini, copilot, cursor, vscode, claude-desktop, zed or opencode.
@@ -24,20 +25,25 @@ With none, every client found on this machine is set up. Your own settings and c
 	})
 }
 
-func (a *app) uninstallCommand() *cobra.Command {
-	return a.connectCommand(install.Uninstall, "removed", &cobra.Command{
-		Use: "uninstall [CLIENT...]", Short: "Take out what install put in, except what you have changed since",
+func uninstallCommand(a *app) *cobra.Command {
+	return connectCommand(a, install.Uninstall, "removed", &cobra.Command{
+		Use:     "uninstall [CLIENT...]",
+		Short:   "Take out what install put in, except what you have changed since",
 		Example: "  ralph uninstall claude\n  ralph uninstall --project",
 	})
 }
 
-// connectCommand completes install or uninstall; done is the word for what it did.
-func (a *app) connectCommand(makePlan func([]string, install.Options) (*install.Plan, error), done string, cmd *cobra.Command) *cobra.Command {
+// planner works out the changes that `install` or `uninstall` makes for the named clients.
+type planner func(clients []string, options install.Options) (*install.Plan, error)
+
+// connectCommand adds the flags and the action to `install` or `uninstall`. Done is the word for what it has done.
+func connectCommand(a *app, makePlan planner, done string, cmd *cobra.Command) *cobra.Command {
 	inProject := cmd.Flags().Bool("project", false, "in this project's settings, not your own")
 	dryRun := cmd.Flags().Bool("dry-run", false, "show the changes as a diff, and make none")
-	cmd.ValidArgs, cmd.Args = install.Clients(), cobra.ArbitraryArgs
+	cmd.ValidArgs = install.Clients()
+	cmd.Args = cobra.ArbitraryArgs
 	cmd.RunE = func(_ *cobra.Command, names []string) error {
-		options, err := a.installOptions(*inProject)
+		options, err := installOptions(a, *inProject)
 		if err != nil {
 			return err
 		}
@@ -51,30 +57,30 @@ func (a *app) connectCommand(makePlan func([]string, install.Options) (*install.
 		} else if err := plan.Apply(); err != nil {
 			return err
 		}
-		if a.json {
-			return a.printJSON(struct {
+		if a.JSON {
+			return a.PrintJSON(struct {
 				Clients []install.Result `json:"clients"`
 				Diff    string           `json:"diff,omitempty"`
 			}{append([]install.Result{}, plan.Results...), diff})
 		}
-		if _, err := fmt.Fprint(a.stdout, report.Clean(diff)); err != nil {
+		if _, err := fmt.Fprint(a.Stdout, report.Clean(diff)); err != nil {
 			return err
 		}
-		a.showConnections(plan.Results, done, *dryRun)
+		showConnections(a, plan.Results, done, *dryRun)
 		return nil
 	}
 	return a.withJSON(cmd)
 }
 
-func (a *app) installOptions(inProject bool) (install.Options, error) {
+func installOptions(a *app, inProject bool) (install.Options, error) {
 	home, homeErr := os.UserHomeDir()
-	stateDir, stateErr := store.StateDir(a.getenv)
+	stateDir, stateErr := store.StateDir(a.Getenv)
 	binary, err := os.Executable()
-	options := install.Options{Home: home, StateDir: stateDir, Binary: binary, Getenv: a.getenv}
-	if err = cmp.Or(homeErr, stateErr, err); err != nil || !inProject {
+	options := install.Options{Home: home, StateDir: stateDir, Binary: binary, Getenv: a.Getenv}
+	if err := cmp.Or(homeErr, stateErr, err); err != nil || !inProject {
 		return options, err
 	}
-	p, err := a.open(a.dir)
+	p, err := a.Open(a.dir)
 	if err != nil {
 		return options, err
 	}
@@ -92,10 +98,10 @@ func isHome(dir, home string) bool {
 	return err == nil && otherErr == nil && os.SameFile(one, other)
 }
 
-func (a *app) showConnections(results []install.Result, done string, dryRun bool) {
-	screen := a.out()
+func showConnections(a *app, results []install.Result, done string, dryRun bool) {
+	screen := a.Out()
 	if dryRun {
-		screen, done = a.progress(), "would be "+done
+		screen, done = a.Progress(), "would be "+done
 	}
 	if len(results) == 0 {
 		screen.Text("Nothing is installed here. To remove what someone else installed, name the client.")
@@ -110,7 +116,7 @@ func (a *app) showConnections(results []install.Result, done string, dryRun bool
 		}
 		screen.Text(line)
 		for _, kept := range r.Kept {
-			a.progress().Warn("Kept " + kept + ".")
+			a.Progress().Warn("Kept " + kept + ".")
 		}
 	}
 }

@@ -14,13 +14,21 @@ import (
 	"github.com/spf13/pflag"
 	"mvdan.cc/sh/v3/syntax"
 
+	"ralph/cmd/ralph/internal/console"
+	"ralph/cmd/ralph/internal/launch"
 	"ralph/loop/config"
 )
 
 const repository = "../../../.."
 
+// newApp returns an app with an empty environment, whose results go to stdout.
+func newApp(stdout io.Writer) *app {
+	quiet := &console.Console{Stdout: stdout, Stderr: io.Discard, Getenv: func(string) string { return "" }}
+	return &app{Host: launch.Host{Console: quiet}}
+}
+
 func newRoot() *cobra.Command {
-	root := (&app{stdout: io.Discard, stderr: io.Discard, getenv: func(string) string { return "" }}).root()
+	root := rootCommand(newApp(io.Discard))
 	root.InitDefaultCompletionCmd()
 	return root
 }
@@ -70,14 +78,16 @@ func commandReference() string {
 		if len(shared) > 25 {
 			page.WriteString("\nIt also takes the flag of every [setting](configuration.md#reference).\n")
 		} else if len(shared) > 0 {
-			fmt.Fprintf(&page, "\nIt also takes these [settings](configuration.md#reference): %s.\n", strings.Join(shared, ", "))
+			fmt.Fprintf(&page, "\nIt also takes these [settings](configuration.md#reference): %s.\n",
+				strings.Join(shared, ", "))
 		}
 	})
 	return page.String()
 }
 
 func TestTheCommandReferenceIsCurrent(t *testing.T) {
-	file, want := filepath.Join(repository, "docs", "commands.md"), commandReference()
+	file := filepath.Join(repository, "docs", "commands.md")
+	want := commandReference()
 	if os.Getenv("UPDATE") != "" {
 		if err := os.WriteFile(file, []byte(want), 0o644); err != nil {
 			t.Fatal(err)
@@ -126,8 +136,9 @@ func TestTheManualsCommandsAreValid(t *testing.T) {
 					for _, word := range call.Args[1:] {
 						args = append(args, strings.Trim(block[1][word.Pos().Offset():word.End().Offset()], `"'`))
 					}
-					if checked++; accepts(t, args) != nil {
-						t.Errorf("%s: ralph %s: %v", name, strings.Join(args, " "), accepts(t, args))
+					checked++
+					if err := accepts(t, args); err != nil {
+						t.Errorf("%s: ralph %s: %v", name, strings.Join(args, " "), err)
 					}
 				}
 			}
@@ -156,7 +167,8 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 	all := pages(t)
 	anchors := func(text string) (names []string) {
 		for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)$`).FindAllStringSubmatch(text, -1) {
-			names = append(names, strings.ReplaceAll(regexp.MustCompile(`[^a-z0-9 _-]`).ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+			words := regexp.MustCompile(`[^a-z0-9 _-]`).ReplaceAllString(strings.ToLower(heading[1]), "")
+			names = append(names, strings.ReplaceAll(words, " ", "-"))
 		}
 		return names
 	}
@@ -167,7 +179,8 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(name), link[1])
 			}
-			if _, err := os.Stat(target); err != nil || link[2] != "" && !slices.Contains(anchors(all[target]), link[2]) {
+			_, err := os.Stat(target)
+			if err != nil || link[2] != "" && !slices.Contains(anchors(all[target]), link[2]) {
 				t.Errorf("%s: the link %s leads nowhere", name, link[0][1:])
 			}
 		}

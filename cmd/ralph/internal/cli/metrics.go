@@ -6,15 +6,16 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ralph/cmd/ralph/internal/launch"
 	"ralph/loop"
 	"ralph/loop/folder"
 	"ralph/loop/report"
 )
 
-// maxMetricsFile holds some 100,000 iterations.
+// maxMetricsFile is the largest file that `ralph metrics` reads. It is enough for about 100,000 iterations.
 const maxMetricsFile = 64 << 20
 
-// metrics is the result of `ralph metrics`.
+// metricsOf is the result of `ralph metrics`.
 type metrics struct {
 	ID         string          `json:"id,omitempty"`
 	Iterations []report.Metric `json:"iterations"`
@@ -23,34 +24,37 @@ type metrics struct {
 	UnjudgedUSD float64 `json:"unjudged_cost_usd,omitempty"`
 }
 
-func (a *app) metricsCommand() *cobra.Command {
+func metricsCommand(a *app) *cobra.Command {
 	return a.aboutLoop(&cobra.Command{
-		Use: "metrics [PATH]", Short: "Show the time, cost and changes of each iteration",
-		Long:    "Show the time, cost and changes of each iteration of the latest loop.\nPATH names another: a loop's id, its folder in .ralph/runs, or a metrics.jsonl.",
-		Example: "  ralph metrics\n  ralph metrics --json | jq .total.cost_usd", Args: arguments(0, 1),
+		Use:   "metrics [PATH]",
+		Short: "Show the time, cost and changes of each iteration",
+		Long: "Show the time, cost and changes of each iteration of the latest loop.\n" +
+			"PATH names another: a loop's id, its folder in .ralph/runs, or a metrics.jsonl.",
+		Example: "  ralph metrics\n  ralph metrics --json | jq .total.cost_usd",
+		Args:    arguments(0, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			p, err := a.open(a.dir)
+			p, err := a.Open(a.dir)
 			if err != nil {
 				return err
 			}
-			m, err := a.metrics(p, args)
+			m, err := metricsOf(a, p, args)
 			if err != nil {
 				return err
 			}
-			if a.json {
-				return a.printJSON(m)
+			if a.JSON {
+				return a.PrintJSON(m)
 			}
-			a.out().Metrics(m.Iterations, m.Total)
+			a.Out().Metrics(m.Iterations, m.Total)
 			if m.UnjudgedUSD > 0 {
-				a.out().Text("Turns that were not judged cost another " + report.Cost(&m.UnjudgedUSD) + ".")
+				a.Out().Text("Turns that were not judged cost another " + report.Cost(&m.UnjudgedUSD) + ".")
 			}
 			return nil
 		},
 	})
 }
 
-// metrics reads the file that the one argument names, or else a loop's journal, which no agent can edit.
-func (a *app) metrics(p project, args []string) (metrics, error) {
+// metricsOf reads the file that the one argument names, or else a loop's journal, which no agent can edit.
+func metricsOf(a *app, p *launch.Project, args []string) (metrics, error) {
 	if len(args) > 0 {
 		path := a.path(args[0])
 		info, statErr := os.Stat(path)
@@ -61,12 +65,12 @@ func (a *app) metrics(p project, args []string) (metrics, error) {
 			return metrics{}, loop.Problemf("%s is neither a file nor a loop of this project", args[0]).
 				Fix("the folders in .ralph/runs are named by id")
 		case info.IsDir():
-			return readMetrics(filepath.Join(path, metricsFile))
+			return readMetrics(filepath.Join(path, launch.MetricsFile))
 		default:
 			return readMetrics(path)
 		}
 	}
-	r, err := a.reportOf(p, args)
+	r, err := reportOf(a, p, args)
 	m := metrics{ID: r.ID, Iterations: r.Iterations, Total: report.Total(r.Iterations)}
 	m.UnjudgedUSD = r.CostBeyond(m.Total)
 	return m, err
@@ -74,7 +78,7 @@ func (a *app) metrics(p project, args []string) (metrics, error) {
 
 func readMetrics(path string) (metrics, error) {
 	if !isFile(path) {
-		return metrics{}, loop.Problemf("%s is not a file", path).Fix("name a loop's id or a %s", metricsFile)
+		return metrics{}, loop.Problemf("%s is not a file", path).Fix("name a loop's id or a %s", launch.MetricsFile)
 	}
 	file, err := os.Open(path)
 	if err != nil {

@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"ralph/cmd/ralph/internal/exit"
+	"ralph/cmd/ralph/internal/launch"
 	"ralph/loop"
 	"ralph/loop/config"
 	"ralph/loop/control"
@@ -15,19 +17,21 @@ import (
 	"ralph/loop/report"
 )
 
-func (a *app) pullRequestCommand() *cobra.Command {
+func pullRequestCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "pr", Short: "Push the loop's work, and open or update its pull request",
+		Use:   "pr",
+		Short: "Push the loop's work, and open or update its pull request",
 		Long: `Push the loop's work, and open or update its pull request.
 
 With --fix, ralph then works on its red checks and review comments, for at most three rounds.
 The rounds spend from the loop's own limits, which are totals and may be raised.`,
-		Example: "  ralph pr\n  ralph pr --fix --max-cost 30", Args: arguments(0, 0),
+		Example: "  ralph pr\n  ralph pr --fix --max-cost 30",
+		Args:    arguments(0, 0),
 	}
 	fix := cmd.Flags().Bool("fix", false, "wait for the checks, and work on the red ones and on the review comments")
 	config.AddLimitFlags(cmd.Flags())
-	cmd.RunE = a.inProject(func(ctx context.Context, p project, _ []string) error {
-		l, err := p.LoopToChange(a.loop)
+	cmd.RunE = a.inProject(func(ctx context.Context, p *launch.Project, _ []string) error {
+		l, err := p.LoopToChange(a.loopID)
 		if err != nil {
 			return err
 		}
@@ -38,40 +42,40 @@ The rounds spend from the loop's own limits, which are totals and may be raised.
 		if err != nil {
 			return err
 		}
-		if a.json {
-			return a.printJSON(result)
+		if a.JSON {
+			return a.PrintJSON(result)
 		}
-		a.out().Text(result.String())
+		a.Out().Text(result.String())
 		return nil
 	})
 	return a.aboutLoop(cmd)
 }
 
-// fixPullRequests exits as the first pull request that is not green has ended.
-func fixPullRequests(ctx context.Context, a *app, p project, l *control.Loop, flags *pflag.FlagSet) error {
+// fixPullRequests is `ralph pr --fix`. Its exit code is that of the first pull request that did not end green.
+func fixPullRequests(ctx context.Context, a *app, p *launch.Project, l *control.Loop, flags *pflag.FlagSet) error {
 	all, err := control.Fixer{
 		Sources: config.Sources{Base: a.dir, Flags: flags},
-		Tell:    func(text string) { a.progress().Text(text) },
+		Tell:    func(text string) { a.Progress().Text(text) },
 		Run: func(ctx context.Context, d draft.Draft) (loop.State, error) {
-			run := runRequest{Draft: d, Fresh: true}
-			round, err := a.take(ctx, p, run)
+			run := launch.Request{Draft: d, Fresh: true}
+			round, err := p.Take(ctx, run)
 			if err != nil {
 				return loop.State{}, err
 			}
 			defer round.Close()
-			return a.drive(ctx, p, round, run, a.progress())
+			return p.Drive(ctx, round, run, a.Progress())
 		},
 	}.Fix(ctx, l)
-	if a.json && err == nil {
-		err = a.printJSON(all)
-	} else if !a.json {
+	if a.JSON && err == nil {
+		err = a.PrintJSON(all)
+	} else if !a.JSON {
 		for _, fixed := range all {
-			a.out().Text(fmt.Sprintf("%s  %s", fixed.URL, report.Ending(fixed.State, fixed.Reason)))
+			a.Out().Text(fmt.Sprintf("%s  %s", fixed.URL, report.Ending(fixed.State, fixed.Reason)))
 		}
 	}
 	i := slices.IndexFunc(all, func(f control.Fixed) bool { return f.State != loop.StatusCompleted })
 	if i >= 0 && err == nil {
-		return codeOf(all[i].State)
+		return exit.For(all[i].State)
 	}
 	return err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/pkg/browser"
 	"github.com/spf13/cobra"
 
+	"ralph/cmd/ralph/internal/launch"
 	"ralph/loop"
 	"ralph/loop/control"
 	"ralph/loop/report"
@@ -27,13 +28,15 @@ func (f reportFlags) isPage() bool {
 	return f.html || f.open || strings.EqualFold(filepath.Ext(f.output), ".html")
 }
 
-func (a *app) reportCommand() *cobra.Command {
+func reportCommand(a *app) *cobra.Command {
 	var flags reportFlags
 	cmd := &cobra.Command{
-		Use: "report [ID]", Short: "Tell what the latest loop did, as Markdown or as a page",
-		Example: "  ralph report\n  ralph report --open\n  ralph report --html -o night.html", Args: arguments(0, 1),
-		RunE: a.inProject(func(ctx context.Context, p project, args []string) error {
-			l, err := p.Loop(cmp.Or(cmp.Or(args...), a.loop))
+		Use:     "report [ID]",
+		Short:   "Tell what the latest loop did, as Markdown or as a page",
+		Example: "  ralph report\n  ralph report --open\n  ralph report --html -o night.html",
+		Args:    arguments(0, 1),
+		RunE: a.inProject(func(ctx context.Context, p *launch.Project, args []string) error {
+			l, err := p.Loop(cmp.Or(cmp.Or(args...), a.loopID))
 			if err != nil {
 				return err
 			}
@@ -41,7 +44,7 @@ func (a *app) reportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.publish(p, r, flags)
+			return writeReport(a, p, r, flags)
 		}),
 	}
 	cmd.Flags().BoolVar(&flags.html, "html", false, "make one self-contained page")
@@ -50,22 +53,22 @@ func (a *app) reportCommand() *cobra.Command {
 	return a.aboutLoop(cmd)
 }
 
-// reportOf gives the account of the loop that the one argument names, or else --loop.
-func (a *app) reportOf(p project, args []string) (report.Report, error) {
-	l, err := p.Loop(cmp.Or(cmp.Or(args...), a.loop))
+// reportOf returns the report of the loop that the command's argument names, or that --loop names if it has none.
+func reportOf(a *app, p *launch.Project, args []string) (report.Report, error) {
+	l, err := p.Loop(cmp.Or(cmp.Or(args...), a.loopID))
 	if err != nil {
 		return report.Report{}, err
 	}
 	return l.Report()
 }
 
-func (a *app) publish(p project, r report.Report, flags reportFlags) error {
+func writeReport(a *app, p *launch.Project, r report.Report, flags reportFlags) error {
 	var document bytes.Buffer
 	var err error
 	switch {
-	case a.json && (flags.html || flags.open):
+	case a.JSON && (flags.html || flags.open):
 		return loop.Problemf("a report is JSON or a page, not both").Fix("drop --json, or --html and --open")
-	case a.json:
+	case a.JSON:
 		err = json.NewEncoder(&document).Encode(r)
 	case flags.isPage():
 		err = r.HTML(&document)
@@ -78,16 +81,16 @@ func (a *app) publish(p project, r report.Report, flags reportFlags) error {
 	path := a.path(flags.output)
 	if flags.output == "" || flags.output == "-" {
 		if !flags.open {
-			_, err := document.WriteTo(a.stdout)
+			_, err := document.WriteTo(a.Stdout)
 			return err
 		}
-		// Out of the agent's reach, and of git's.
+		// The page goes in the state folder, where no agent can change it and git does not see it.
 		path = filepath.Join(p.Dir(), "report.html")
 	}
-	if err := os.WriteFile(path, document.Bytes(), 0o666); err != nil { //nolint:gosec // the user's file, under the user's umask
+	if err := os.WriteFile(path, document.Bytes(), 0o666); err != nil {
 		return loop.Problemf("the report cannot be written (%v)", err).Fix("name another file with -o")
 	}
-	a.progress().Text("Wrote " + path)
+	a.Progress().Text("Wrote " + path)
 	if !flags.open {
 		return nil
 	}

@@ -1,8 +1,9 @@
-// Package cli is ralph's command line. It alone knows the standard streams and
-// the exit codes, and it wires the other packages together on first use.
+// Package cli is ralph's command line: the commands, their flags and their help. Each command is a function that
+// takes the shared app and returns a cobra command, and commandGroups lists them.
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,19 +13,44 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"ralph/cmd/ralph/internal/console"
+	"ralph/cmd/ralph/internal/exit"
+	"ralph/cmd/ralph/internal/launch"
 	"ralph/loop"
 	"ralph/loop/config"
+	"ralph/loop/control"
+	"ralph/loop/journal"
 	"ralph/sandbox"
 )
 
 // Main runs the command in os.Args and returns its exit code.
 // Driver makes the containers of sandboxed loops, and is nil for the Docker engine.
 func Main(version string, driver sandbox.Driver) int {
-	a := &app{version: version, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv, driver: driver}
-	if socket := a.getenv(sandbox.LinkVariable); socket != "" && sandbox.IsTool(os.Args[1:]) {
-		return a.exit(a.callHost(socket, os.Args[1:]))
+	a := &app{Host: launch.Host{Console: console.Standard(), Driver: driver}, version: version}
+	args := os.Args[1:]
+	if socket := a.Getenv(sandbox.LinkVariable); socket != "" && sandbox.IsTool(args) {
+		return exitCodeOf(a, callHost(a, socket, args))
 	}
-	return a.exit(execute(a, os.Args[1:]))
+	return exitCodeOf(a, execute(a, args))
+}
+
+// exitCodeOf prints a command's error, and returns its exit code. Once a loop has begun, its command returns an
+// [exit.Code]. Any other error therefore came before an agent was called, and counts as a mistake in usage.
+func exitCodeOf(a *app, err error) int {
+	var code exit.Code
+	switch {
+	case err == nil:
+		return 0
+	case errors.As(err, &code):
+		return int(code)
+	case errors.Is(err, context.Canceled):
+		return int(exit.Interrupted)
+	}
+	a.Progress().Error(control.Explain(err))
+	if errors.Is(err, journal.ErrDamaged) {
+		return int(exit.Failed)
+	}
+	return int(exit.Usage)
 }
 
 // group is a heading of the help, with its commands.
@@ -33,64 +59,73 @@ type group struct {
 	commands []*cobra.Command
 }
 
-func (a *app) groups() []group {
+func commandGroups(a *app) []group {
 	return []group{
 		{"Run a loop", []*cobra.Command{
-			a.runCommand(), a.planCommand(), a.buildCommand(), a.reviewCommand(), a.resumeCommand(), a.driveCommand(),
+			runCommand(a), planCommand(a), buildCommand(a), reviewCommand(a), resumeCommand(a), backgroundCommand(a),
 		}},
 		{"Follow and steer it", []*cobra.Command{
-			a.statusCommand(), a.loopsCommand(), a.watchCommand(), a.logCommand(),
-			a.pauseCommand(), a.stopCommand(), a.cancelCommand(), a.steerCommand(),
-			a.tasksCommand(), a.guardrailCommand(), a.rollbackCommand(), a.resetCommand(),
-			a.pullRequestCommand(),
+			statusCommand(a), loopsCommand(a), watchCommand(a), logCommand(a),
+			pauseCommand(a), stopCommand(a), cancelCommand(a), steerCommand(a),
+			tasksCommand(a), guardrailCommand(a), rollbackCommand(a), resetCommand(a),
 		}},
-		{"Decide on its work", []*cobra.Command{a.reportCommand(), diffCommand(a), mergeCommand(a), discardCommand(a)}},
+		{"Decide on its work", []*cobra.Command{
+			reportCommand(a), diffCommand(a), mergeCommand(a), pullRequestCommand(a), discardCommand(a),
+		}},
 		{"Drive one by hand", []*cobra.Command{
-			a.startCommand(), a.promptCommand(), a.iterateCommand(), a.completeCommand(),
+			startCommand(a), promptCommand(a), iterateCommand(a), completeCommand(a),
 		}},
 		{"Look after the project", []*cobra.Command{
-			a.initCommand(), a.doctorCommand(),
-			a.metricsCommand(), a.archiveCommand(), a.cleanCommand(),
+			initCommand(a), doctorCommand(a),
+			metricsCommand(a), archiveCommand(a), cleanCommand(a),
 		}},
 		{"Isolate and connect", []*cobra.Command{
-			a.sandboxCommand(),
-			a.mcpCommand(), a.installCommand(), a.uninstallCommand(), a.hookCommand(),
+			sandboxCommand(a),
+			mcpCommand(a), installCommand(a), uninstallCommand(a), hookCommand(a),
 		}},
 	}
 }
 
-func (a *app) root() *cobra.Command {
+func rootCommand(a *app) *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
-		Use:  "ralph",
-		Long: "ralph runs a coding agent in a loop until the work is really done.\nIt takes the agent's word for nothing: your tests decide.",
+		Use: "ralph",
+		Long: "ralph runs a coding agent in a loop until the work is really done.\n" +
+			"It takes the agent's word for nothing: your tests decide.",
 		Example: `  ralph run "Make the failing tests pass"
   ralph run --tasks prd.json --max-cost 20 --detach`,
-		Version: a.version, SilenceUsage: true, SilenceErrors: true, SuggestionsMinimumDistance: 2,
-		Args: noSubcommand, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return config.FillFromEnv(cmd.Flags(), a.getenv) },
+		Version:                    a.version,
+		SilenceUsage:               true,
+		SilenceErrors:              true,
+		SuggestionsMinimumDistance: 2,
+		Args:                       noSubcommand,
+		RunE:                       func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			return config.FillFromEnv(cmd.Flags(), a.Getenv)
+		},
 	}
-	root.SetIn(a.stdin)
-	root.SetOut(a.stdout)
-	root.SetErr(a.stderr)
+	root.SetIn(a.Stdin)
+	root.SetOut(a.Stdout)
+	root.SetErr(a.Stderr)
 	root.SetVersionTemplate("ralph {{.Version}}\n")
 	root.SetFlagErrorFunc(flagError)
 	root.PersistentFlags().StringVarP(&a.dir, "directory", "C", "", "work in the project that holds `DIR`")
-	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, "log each step to standard error")
+	root.PersistentFlags().BoolVar(&a.Verbose, "verbose", false, "log each step to standard error")
 	_ = root.MarkPersistentFlagDirname("directory")
-	for _, g := range a.groups() {
+	for _, g := range commandGroups(a) {
 		root.AddGroup(&cobra.Group{ID: g.title, Title: g.title + ":"})
 		for _, command := range g.commands {
 			command.GroupID = g.title
 			root.AddCommand(command)
 		}
 	}
-	root.AddCommand(a.versionCommand(), nextTaskCommand(a))
-	// Cobra's own would answer an unknown shell with its help, and succeed.
+	root.AddCommand(versionCommand(a), nextTaskCommand(a))
+	// Cobra's completion command would answer an unknown shell with its help and exit 0, so ralph adjusts it.
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		completion.Args, completion.RunE = root.Args, root.RunE
-		completion.Short, completion.Example = "Print the completion script for a shell", "  source <(ralph completion bash)"
+		completion.Short = "Print the completion script for a shell"
+		completion.Example = "  source <(ralph completion bash)"
 	}
 	return root
 }
@@ -131,8 +166,11 @@ func flagError(cmd *cobra.Command, err error) error {
 		}
 		nearest, least := "", min(len(name)/2, 3)+1
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-			// --pr publishes, and is near to every short word.
-			if distance := levenshtein.ComputeDistance(name, flag.Name); distance < least && !flag.Hidden && flag.Name != "pr" {
+			// --pr is never suggested: it is near to every short word, and it would publish the work.
+			if flag.Hidden || flag.Name == "pr" {
+				return
+			}
+			if distance := levenshtein.ComputeDistance(name, flag.Name); distance < least {
 				nearest, least = flag.Name, distance
 			}
 		})
@@ -143,16 +181,19 @@ func flagError(cmd *cobra.Command, err error) error {
 	return loop.Problemf("%v", err).Fix("see `%s --help`", cmd.CommandPath())
 }
 
-func (a *app) versionCommand() *cobra.Command {
+func versionCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "version", Short: "Print ralph's version", Example: "  ralph version", Args: arguments(0, 0),
+		Use:     "version",
+		Short:   "Print ralph's version",
+		Example: "  ralph version",
+		Args:    arguments(0, 0),
 		RunE: func(*cobra.Command, []string) error {
-			if a.json {
-				return a.printJSON(struct {
+			if a.JSON {
+				return a.PrintJSON(struct {
 					Version string `json:"version"`
 				}{a.version})
 			}
-			_, err := fmt.Fprintln(a.stdout, "ralph", a.version)
+			_, err := fmt.Fprintln(a.Stdout, "ralph", a.version)
 			return err
 		},
 	}

@@ -2,20 +2,19 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"ralph/cmd/ralph/internal/launch"
 	"ralph/loop"
-	"ralph/loop/config"
-	"ralph/loop/control"
 	"ralph/loop/draft"
 )
 
-func (a *app) runCommand() *cobra.Command {
-	return a.loopCommand("", &cobra.Command{
-		Use: "run [PROMPT]", Short: "Loop on a prompt or a task list until the work is proven done",
+func runCommand(a *app) *cobra.Command {
+	return loopCommand(a, "", &cobra.Command{
+		Use:   "run [PROMPT]",
+		Short: "Loop on a prompt or a task list until the work is proven done",
 		Long: `Run a fresh agent for each iteration until the work is done and every gate is green.
 
 With no prompt, the configured list, prd.json or IMPLEMENTATION_PLAN.md is used.
@@ -27,174 +26,135 @@ After a crash or Ctrl-C, the same command continues the same loop.`,
 	})
 }
 
-func (a *app) planCommand() *cobra.Command {
-	return a.loopCommand(loop.PresetPlan, &cobra.Command{
-		Use: "plan", Short: "Write IMPLEMENTATION_PLAN.md from specs/ and the code",
-		Example: `  ralph plan --goal "Only the import feature"`, Args: arguments(0, 0),
+func planCommand(a *app) *cobra.Command {
+	return loopCommand(a, loop.PresetPlan, &cobra.Command{
+		Use:     "plan",
+		Short:   "Write IMPLEMENTATION_PLAN.md from specs/ and the code",
+		Example: `  ralph plan --goal "Only the import feature"`,
+		Args:    arguments(0, 0),
 	})
 }
 
-func (a *app) buildCommand() *cobra.Command {
-	return a.loopCommand(loop.PresetBuild, &cobra.Command{
-		Use: "build", Short: "Work through the plan, one task and one commit at a time",
-		Example: "  ralph build --max-cost 25 --pr", Args: arguments(0, 0),
+func buildCommand(a *app) *cobra.Command {
+	return loopCommand(a, loop.PresetBuild, &cobra.Command{
+		Use:     "build",
+		Short:   "Work through the plan, one task and one commit at a time",
+		Example: "  ralph build --max-cost 25 --pr",
+		Args:    arguments(0, 0),
 	})
 }
 
-func (a *app) reviewCommand() *cobra.Command {
-	return a.loopCommand(loop.PresetReview, &cobra.Command{
-		Use: "review", Short: "Review this branch with read access, and write REVIEW.md",
+func reviewCommand(a *app) *cobra.Command {
+	return loopCommand(a, loop.PresetReview, &cobra.Command{
+		Use:   "review",
+		Short: "Review this branch with read access, and write REVIEW.md",
 		Long: "Review this branch with read access, and write REVIEW.md.\n" +
-			"With --fix, the findings become tasks, which are built and reviewed again. -n then bounds the rounds, 3 by default.",
-		Example: "  ralph review --backend codex\n  ralph review --base develop --fix -n 2", Args: arguments(0, 0),
+			"With --fix, the findings become tasks, which are built and reviewed again. " +
+			"-n then bounds the rounds, 3 by default.",
+		Example: "  ralph review --backend codex\n  ralph review --base develop --fix -n 2",
+		Args:    arguments(0, 0),
 	})
 }
 
-// runFlags say how a runner is run.
-type runFlags struct{ once, detach bool }
+// runMode says for how long a runner runs, and in which process.
+type runMode struct{ once, detach bool }
 
-func addRunFlags(cmd *cobra.Command) *runFlags {
-	r := &runFlags{}
-	cmd.Flags().BoolVar(&r.once, "once", false, "run one iteration; the same command runs the next")
-	cmd.Flags().BoolVar(&r.detach, "detach", false, "run in the background, and return at once")
-	return r
+func (m *runMode) addFlags(flags *pflag.FlagSet) {
+	flags.BoolVar(&m.once, "once", false, "run one iteration; the same command runs the next")
+	flags.BoolVar(&m.detach, "detach", false, "run in the background, and return at once")
 }
 
-// workspaceFlags say where the agents work.
-type workspaceFlags struct{ worktree, inPlace bool }
+// runOptions are the flags of `run`, `plan`, `build` and `review`.
+type runOptions struct {
+	runMode
+	preset loop.Preset
+	goal   *goalFlags
 
-func addWorkspaceFlags(cmd *cobra.Command, preset loop.Preset) *workspaceFlags {
-	w := &workspaceFlags{}
+	worktree, inPlace, follow bool
+	// base and fix are only for a review.
+	base string
+	fix  bool
+}
+
+// loopCommand adds the flags and the action to a command that starts a runner's loop.
+func loopCommand(a *app, preset loop.Preset, cmd *cobra.Command) *cobra.Command {
+	flags := cmd.Flags()
+	o := &runOptions{preset: preset, goal: addGoalFlags(flags, preset)}
+	o.addFlags(flags)
 	if !preset.WritesDocument() {
-		cmd.Flags().BoolVar(&w.worktree, "worktree", false, "work in a copy of the project; the default with --detach")
-		cmd.Flags().BoolVar(&w.inPlace, "in-place", false, "work in the project's own folder; the default in the foreground")
+		flags.BoolVar(&o.worktree, "worktree", false, "work in a copy of the project; the default with --detach")
+		flags.BoolVar(&o.inPlace, "in-place", false, "work in the project's own folder; the default in the foreground")
+		flags.BoolVar(&o.follow, "follow", false, "when the list is done, wait for new tasks until the time limit")
 	}
-	return w
-}
-
-func (w *workspaceFlags) kind() (loop.WorkspaceKind, error) {
-	switch {
-	case w.worktree && w.inPlace:
-		return "", loop.Problemf("--worktree and --in-place contradict each other").Fix("give one of them")
-	case w.worktree:
-		return loop.Worktree, nil
-	case w.inPlace:
-		return loop.InPlace, nil
-	}
-	return "", nil
-}
-
-// loopCommand completes a command that starts a runner's loop.
-func (a *app) loopCommand(preset loop.Preset, cmd *cobra.Command) *cobra.Command {
-	goal, how := addGoalFlags(cmd.Flags(), preset), addRunFlags(cmd)
-	where := addWorkspaceFlags(cmd, preset)
-	var follow bool
-	if !preset.WritesDocument() {
-		cmd.Flags().BoolVar(&follow, "follow", false, "when the list is done, wait for new tasks until the time limit")
-	}
-	var base string
-	var fix bool
 	if preset == loop.PresetReview {
-		cmd.Flags().StringVar(&base, "base", "", "compare the work with `REF`, in place of the default branch")
-		cmd.Flags().BoolVar(&fix, "fix", false, "turn the findings into tasks, work through them, and review again")
+		flags.StringVar(&o.base, "base", "", "compare the work with `REF`, in place of the default branch")
+		flags.BoolVar(&o.fix, "fix", false, "turn the findings into tasks, work through them, and review again")
 	}
 	completeGoalFlags(cmd)
-	cmd.RunE = a.inProject(func(ctx context.Context, p project, args []string) error {
-		request, err := a.request(goal, args)
-		if err != nil {
-			return err
-		}
-		request.Driver, request.Preset = loop.DriverRunner, preset
-		request.Background, request.Follow, request.Base = how.detach, follow, base
-		if fix && (how.detach || how.once) {
-			return loop.Problemf("--fix runs several loops in a row, so it cannot go with --detach or --once").
-				Fix("run it in the foreground")
-		}
-		if follow && how.once {
-			return loop.Problemf("--follow and --once contradict each other").Fix("give one of them")
-		}
-		goal.countsRounds = fix
-		if request.Workspace, err = where.kind(); err != nil {
-			return err
-		}
-		namesWork := request.Prompt != "" || request.List != "" || request.Group != "" || !request.Issues.IsZero()
-		if preset == "" && !namesWork {
-			goal.enabled = findEnabled(p)
-		}
-		d, err := a.draft(ctx, p, goal, request)
-		if err != nil {
-			return err
-		}
-		if goal.dryRun {
-			return a.dryRun(ctx, p, d, goal.fresh)
-		}
-		if goal.enabled != nil {
-			if err := p.MakeWayFor(ctx, d.Contract); err != nil {
-				return err
-			}
-		}
-		several := &series{app: a, project: p, goal: goal, request: request}
-		if fix {
-			return several.reviewAndFix(ctx, d, roundsOf(goal.set))
-		}
-		if asked := personAt(a); preset == loop.PresetPlan && asked != nil && !how.detach && !how.once && !a.json {
-			return several.planAndAsk(ctx, d, asked)
-		}
-		return a.launch(ctx, p, runRequest{Draft: d, Fresh: goal.fresh, Once: how.once}, how.detach)
+	cmd.RunE = a.inProject(func(ctx context.Context, p *launch.Project, args []string) error {
+		return o.run(ctx, a, p, args)
 	})
 	return a.withJSON(cmd)
 }
 
-func (a *app) resumeCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "resume", Short: "Continue a paused, interrupted or ended loop, or cut a wait short",
-		Long:    "Continue the latest loop with its counts, spending and contract. Limits are totals, and may be raised.",
-		Example: "  ralph resume\n  ralph resume --max-iterations 40 --max-cost 30", Args: arguments(0, 0),
+func (o *runOptions) run(ctx context.Context, a *app, p *launch.Project, args []string) error {
+	request, err := o.request(a, args)
+	if err != nil {
+		return err
 	}
-	config.AddLimitFlags(cmd.Flags())
-	how := addRunFlags(cmd)
-	cmd.RunE = a.inProject(func(ctx context.Context, p project, _ []string) error {
-		l, err := p.LoopToResume(a.loop)
-		if err != nil {
+	o.goal.countsRounds = o.fix
+	namesWork := request.Prompt != "" || request.List != "" || request.Group != "" || !request.Issues.IsZero()
+	if o.preset == "" && !namesWork {
+		o.goal.enabled = findEnabled(p)
+	}
+	d, err := o.goal.draft(ctx, a, p.Project, request)
+	if err != nil {
+		return err
+	}
+	single := launch.Request{Draft: d, Fresh: o.goal.fresh, Once: o.once}
+	if o.goal.dryRun {
+		return dryRun(ctx, a, p, single)
+	}
+	if o.goal.enabled != nil {
+		if err := p.MakeWayFor(ctx, d.Contract); err != nil {
 			return err
 		}
-		s, err := l.Status()
-		switch {
-		case err != nil, s.Status.Live(), s.Status == loop.StatusCompleted:
-		case s.Contract.Driver == loop.DriverHook:
-			err = loop.Problemf("loop %s belongs to a conversation", s.ID).Fix("type /ralph:resume there")
-		default:
-			err = p.Recover(ctx)
-		}
-		if err != nil {
-			return err
-		}
-		settings, err := l.Settings(config.Sources{Base: a.dir, Flags: cmd.Flags()})
-		if err != nil {
-			return err
-		}
-		if s.ID == a.getenv("RALPH_LOOP_ID") && settings.LimitsOver(s.Contract.Limits) != s.Contract.Limits {
-			return loop.Problemf("a loop's own agent cannot change its limits").
-				Fix("a person can, from another terminal")
-		}
-		reply, err := l.Resume(ctx, settings.LimitsOver)
-		switch {
-		case errors.Is(err, control.ErrNeedsRunner):
-			again := resumption(settings, reply.State)
-			again.Once = how.once
-			return a.launch(ctx, p, again, how.detach)
-		case err != nil:
-			return err
-		case reply.State.Contract.Driver == loop.DriverRunner && reply.State.Status.Live():
-			return a.acknowledge(reply.State, fmt.Sprintf("Loop %s goes on.", reply.State.ID))
-		}
-		return a.reply(reply)
-	})
-	return a.aboutLoop(cmd)
+	}
+
+	several := &series{app: a, project: p, goal: o.goal, request: request}
+	person := a.Person()
+	canAsk := person != nil && !o.detach && !o.once && !a.JSON
+	switch {
+	case o.fix:
+		return several.reviewAndFix(ctx, d, roundsOf(o.goal.set))
+	case o.preset == loop.PresetPlan && canAsk:
+		return several.planAndAsk(ctx, d, person)
+	}
+	return runLoop(ctx, a, p, single, o.detach)
 }
 
-// resumption is the request that continues a runner's loop which has ended.
-func resumption(settings config.Settings, s loop.State) runRequest {
-	s.Contract.Limits = settings.LimitsOver(s.Contract.Limits)
-	return runRequest{Draft: draft.Draft{Settings: settings, Contract: s.Contract}, Restart: s.ID}
+// request turns the flags and the words of the prompt into a request, or says which of the flags conflict.
+func (o *runOptions) request(a *app, words []string) (draft.Request, error) {
+	request, err := o.goal.request(a, words)
+	switch {
+	case err != nil:
+		return request, err
+	case o.fix && (o.detach || o.once):
+		return request, loop.Problemf("--fix runs several loops in a row, so it cannot go with --detach or --once").
+			Fix("run it in the foreground")
+	case o.follow && o.once:
+		return request, loop.Problemf("--follow and --once contradict each other").Fix("give one of them")
+	case o.worktree && o.inPlace:
+		return request, loop.Problemf("--worktree and --in-place contradict each other").Fix("give one of them")
+	case o.worktree:
+		request.Workspace = loop.Worktree
+	case o.inPlace:
+		request.Workspace = loop.InPlace
+	}
+	request.Driver = loop.DriverRunner
+	request.Preset = o.preset
+	request.Background = o.detach
+	request.Follow = o.follow
+	request.Base = o.base
+	return request, nil
 }

@@ -2,5 +2,5 @@ package cli
 
 import "os"
 
-// Windows has no signal for it.
+// notifyResize does nothing, because Windows has no signal for a change in the terminal's size.
 func notifyResize(chan<- os.Signal) {}

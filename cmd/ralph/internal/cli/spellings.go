@@ -9,19 +9,20 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"ralph/cmd/ralph/internal/launch"
 	"ralph/loop"
 	"ralph/loop/spelling"
 )
 
 // execute runs a command line, which may be spelled as another runner's.
 func execute(a *app, args []string) error {
-	root := a.root()
+	root := rootCommand(a)
 	line, err := spelling.Translate(args, grammar{root})
 	if err != nil {
 		return err
 	}
 	for _, remark := range line.Remarks {
-		a.progress().Warn(remark)
+		a.Progress().Warn(remark)
 	}
 	a.line = line
 	root.SetArgs(line.Args)
@@ -70,9 +71,11 @@ func (grammar) HasFile(word string) bool {
 // nextTaskCommand is copilot-ralph-mode's way to skip a task, which needs no id.
 func nextTaskCommand(a *app) *cobra.Command {
 	return a.aboutLoop(&cobra.Command{
-		Use: "next-task", Hidden: true, Args: arguments(0, 0),
-		RunE: a.inProject(func(ctx context.Context, p project, _ []string) error {
-			l, err := p.LoopToChange(a.loop)
+		Use:    "next-task",
+		Hidden: true,
+		Args:   arguments(0, 0),
+		RunE: a.inProject(func(ctx context.Context, p *launch.Project, _ []string) error {
+			l, err := p.LoopToChange(a.loopID)
 			if err != nil {
 				return err
 			}
@@ -95,8 +98,11 @@ func nextTaskCommand(a *app) *cobra.Command {
 			if !found {
 				return loop.Problemf("no task is open").Fix("see `ralph tasks`")
 			}
+			if err := list.Skip(ctx, task.ID); err != nil {
+				return err
+			}
 			sentence := fmt.Sprintf("Task %[1]s is set aside. `ralph tasks retry %[1]s` opens it again.", task.ID)
-			return a.changedTasks(p, listFlags{}, sentence, list.Skip(ctx, task.ID))
+			return printChangedTasks(a, p, listFlags{}, sentence)
 		}),
 	})
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"io"
 	"strings"
 	"testing"
 
@@ -103,8 +102,7 @@ func TestEverySpellingInTheTableIsAnswered(t *testing.T) {
 func TestHelpShowsNoOtherRunnersSpelling(t *testing.T) {
 	for _, command := range []string{"", "run", "build"} {
 		var help strings.Builder
-		a := &app{stdout: &help, stderr: io.Discard, getenv: func(string) string { return "" }}
-		if err := execute(a, strings.Fields(command+" --help")); err != nil || help.Len() == 0 {
+		if err := execute(newApp(&help), strings.Fields(command+" --help")); err != nil || help.Len() == 0 {
 			t.Fatalf("%s --help: %v", command, err)
 		}
 		for _, name := range []string{"next-task", "batch-init", "--prompt-file", "--yolo", "--quiet"} {

@@ -6,32 +6,35 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ralph/cmd/ralph/internal/launch"
 	"ralph/loop"
 	"ralph/loop/control"
-	"ralph/loop/report"
 	"ralph/loop/store"
 )
 
-func (a *app) statusCommand() *cobra.Command {
+func statusCommand(a *app) *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
-		Use: "status", Short: "Show where the loop stands", Example: "  ralph status\n  ralph status --all --json", Args: arguments(0, 0),
+		Use:     "status",
+		Short:   "Show where the loop stands",
+		Example: "  ralph status\n  ralph status --all --json",
+		Args:    arguments(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			if all {
-				return a.statusOfAll()
+				return statusOfAll(a)
 			}
-			p, err := a.open(a.dir)
+			p, err := a.Open(a.dir)
 			if err != nil {
 				return err
 			}
-			s, err := p.Status(a.loop)
+			s, err := p.Status(a.loopID)
 			if err != nil {
 				return err
 			}
-			if a.json {
-				return a.printJSON(s.Summary(time.Now()))
+			if a.JSON {
+				return a.PrintJSON(s.Summary(time.Now()))
 			}
-			a.out().Status(s, time.Now())
+			a.Out().Status(s, time.Now())
 			return nil
 		},
 	}
@@ -39,99 +42,47 @@ func (a *app) statusCommand() *cobra.Command {
 	return a.aboutLoop(cmd)
 }
 
-func (a *app) statusOfAll() error {
-	states, err := control.All(store.Options{Getenv: a.getenv})
+func statusOfAll(a *app) error {
+	states, err := control.All(store.Options{Getenv: a.Getenv})
 	if err != nil {
 		return err
 	}
-	if !a.json {
-		a.out().Projects(states, time.Now())
+	if !a.JSON {
+		a.Out().Projects(states, time.Now())
 		return nil
 	}
-	return a.printSummaries(states)
+	return printSummaries(a, states)
 }
 
-func (a *app) loopsCommand() *cobra.Command {
+func loopsCommand(a *app) *cobra.Command {
 	return a.withJSON(&cobra.Command{
-		Use: "loops", Short: "List the project's loops, the newest first", Example: "  ralph loops", Args: arguments(0, 0),
-		RunE: a.inProject(func(_ context.Context, p project, _ []string) error {
-			if a.json {
-				return a.printSummaries(p.Loops())
+		Use:     "loops",
+		Short:   "List the project's loops, the newest first",
+		Example: "  ralph loops",
+		Args:    arguments(0, 0),
+		RunE: a.inProject(func(_ context.Context, p *launch.Project, _ []string) error {
+			if a.JSON {
+				return printSummaries(a, p.Loops())
 			}
-			a.out().Loops(p.Loops(), time.Now())
+			a.Out().Loops(p.Loops(), time.Now())
 			return nil
 		}),
 	})
 }
 
-// completeLoop offers the shell the ids of the project's loops.
-func (a *app) completeLoop(*cobra.Command, []string, string) (ids []cobra.Completion, _ cobra.ShellCompDirective) {
-	if p, err := a.open(a.dir); err == nil {
-		for _, s := range p.Loops() {
-			ids = append(ids, cobra.CompletionWithDesc(s.ID, report.OneLine(report.Goal(s.Contract.Goal))))
-		}
-	}
-	return ids, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
-}
-
-func (a *app) printSummaries(states []loop.State) error {
+func printSummaries(a *app, states []loop.State) error {
 	summaries := make([]loop.Summary, len(states))
 	for i, s := range states {
 		summaries[i] = s.Summary(time.Now())
 	}
-	return a.printJSON(summaries)
+	return a.PrintJSON(summaries)
 }
 
-// acknowledge ends a command that changed a loop: with its summary, or with one sentence.
-func (a *app) acknowledge(s loop.State, sentence string) error {
-	if a.json {
-		return a.printJSON(s.Summary(time.Now()))
+// acknowledge prints the result of a command that has changed a loop: the sentence, or with --json the loop's summary.
+func acknowledge(a *app, s loop.State, sentence string) error {
+	if a.JSON {
+		return a.PrintJSON(s.Summary(time.Now()))
 	}
-	a.out().Text(sentence)
+	a.Out().Text(sentence)
 	return nil
-}
-
-func (a *app) logCommand() *cobra.Command {
-	var follow, troubles bool
-	cmd := &cobra.Command{
-		Use: "log", Short: "Print the loop's history", Example: "  ralph log --errors\n  ralph log -f", Args: arguments(0, 0),
-		RunE: a.inProject(func(ctx context.Context, p project, _ []string) error {
-			l, err := p.Loop(a.loop)
-			if err != nil {
-				return err
-			}
-			var cursor int64
-			screen := a.out()
-			printNew := func() error {
-				for entry, err := range l.Journal.Entries(cursor) {
-					switch cursor = entry.Cursor; {
-					case err != nil:
-						return err
-					case troubles && !report.IsTrouble(entry.Event):
-					case !a.json:
-						screen.LogLine(entry.Event)
-					default:
-						if err := a.printJSON(entry.Event); err != nil {
-							return err
-						}
-					}
-				}
-				return nil
-			}
-			if !follow {
-				return printNew()
-			}
-			_, waitErr := p.Await(ctx, l.ID, func(s loop.State) bool {
-				err = printNew()
-				return err != nil || !s.Status.Live()
-			})
-			if err != nil {
-				return err
-			}
-			return waitErr
-		}),
-	}
-	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing until the loop ends")
-	cmd.Flags().BoolVar(&troubles, "errors", false, "print only what went wrong")
-	return a.aboutLoop(cmd)
 }

@@ -10,46 +10,55 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ralph/cmd/ralph/internal/launch"
 	"ralph/loop"
 	"ralph/loop/control"
 	"ralph/loop/report"
 )
 
-func (a *app) pauseCommand() *cobra.Command {
+func pauseCommand(a *app) *cobra.Command {
 	return a.aboutLoop(&cobra.Command{
-		Use: "pause", Short: "Pause after this iteration; edits made then are yours",
-		Example: "  ralph pause", Args: arguments(0, 0),
+		Use:     "pause",
+		Short:   "Pause after this iteration; edits made then are yours",
+		Example: "  ralph pause",
+		Args:    arguments(0, 0),
 		RunE: a.changingLoop(func(_ context.Context, l *control.Loop, _ []string) error {
 			s, err := l.Pause()
 			if err != nil {
 				return err
 			}
-			return a.acknowledge(s, "The loop pauses after this iteration. Once `ralph status` says so, edit what you like; `ralph resume` goes on.")
+			return acknowledge(a, s, "The loop pauses after this iteration. "+
+				"Once `ralph status` says so, edit what you like; `ralph resume` goes on.")
 		}),
 	})
 }
 
-func (a *app) stopCommand() *cobra.Command {
+func stopCommand(a *app) *cobra.Command {
 	return a.aboutLoop(&cobra.Command{
-		Use: "stop", Short: "End the loop after this iteration", Example: "  ralph stop", Args: arguments(0, 0),
+		Use:     "stop",
+		Short:   "End the loop after this iteration",
+		Example: "  ralph stop",
+		Args:    arguments(0, 0),
 		RunE: a.changingLoop(func(ctx context.Context, l *control.Loop, _ []string) error {
 			s, err := l.Stop(ctx)
 			if err != nil {
 				return err
 			}
-			return a.acknowledge(s, "The loop stops after this iteration. `ralph cancel` stops it at once.")
+			return acknowledge(a, s, "The loop stops after this iteration. `ralph cancel` stops it at once.")
 		}),
 	})
 }
 
-// cancelPatience covers an agent that ignores every signal but the last.
+// cancelPatience is how long `ralph cancel` waits for the runner. It is enough for an agent that must be killed.
 const cancelPatience = 30 * time.Second
 
-func (a *app) cancelCommand() *cobra.Command {
+func cancelCommand(a *app) *cobra.Command {
 	return a.aboutLoop(&cobra.Command{
-		Use: "cancel [REASON]", Short: "End the loop at once, leaving its work in place", Example: "  ralph cancel",
-		RunE: a.inProject(func(ctx context.Context, p project, args []string) error {
-			l, err := p.LoopToChange(a.loop)
+		Use:     "cancel [REASON]",
+		Short:   "End the loop at once, leaving its work in place",
+		Example: "  ralph cancel",
+		RunE: a.inProject(func(ctx context.Context, p *launch.Project, args []string) error {
+			l, err := p.LoopToChange(a.loopID)
 			if err != nil {
 				return err
 			}
@@ -57,7 +66,7 @@ func (a *app) cancelCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if s.Status.Live() && l.ID != a.getenv("RALPH_LOOP_ID") {
+			if s.Status.Live() && l.ID != a.Getenv("RALPH_LOOP_ID") {
 				ctx, cancel := context.WithTimeout(ctx, cancelPatience)
 				defer cancel()
 				s, err = p.Await(ctx, l.ID, func(s loop.State) bool { return !s.Status.Live() })
@@ -69,17 +78,19 @@ func (a *app) cancelCommand() *cobra.Command {
 				}
 			}
 			if s.Status == loop.StatusCompleted {
-				return a.acknowledge(s, fmt.Sprintf("Loop %s is completed.", s.ID))
+				return acknowledge(a, s, fmt.Sprintf("Loop %s is completed.", s.ID))
 			}
-			return a.acknowledge(s, fmt.Sprintf("Loop %s is %s. `ralph resume` would continue it.", s.ID, s.Status))
+			return acknowledge(a, s, fmt.Sprintf("Loop %s is %s. `ralph resume` would continue it.", s.ID, s.Status))
 		}),
 	})
 }
 
-func (a *app) steerCommand() *cobra.Command {
+func steerCommand(a *app) *cobra.Command {
 	return a.aboutLoop(&cobra.Command{
-		Use: "steer TEXT", Short: "Add a note to the next prompt",
-		Example: `  ralph steer "Use the parser in lib/, do not write another"`, Args: arguments(1, math.MaxInt),
+		Use:     "steer TEXT",
+		Short:   "Add a note to the next prompt",
+		Example: `  ralph steer "Use the parser in lib/, do not write another"`,
+		Args:    arguments(1, math.MaxInt),
 		RunE: a.changingLoop(func(_ context.Context, l *control.Loop, args []string) error {
 			s, err := l.Steer(strings.Join(args, " "))
 			if err != nil {
@@ -90,7 +101,7 @@ func (a *app) steerCommand() *cobra.Command {
 				sentence += " It does not answer a task's question. For that, use `" +
 					report.TaskCommand("answer", questions[0].Task, "'ANSWER'") + "`."
 			}
-			return a.acknowledge(s, sentence)
+			return acknowledge(a, s, sentence)
 		}),
 	})
 }

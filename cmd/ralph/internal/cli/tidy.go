@@ -10,20 +10,25 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ralph/cmd/ralph/internal/launch"
 	"ralph/loop"
 	"ralph/loop/control"
 	"ralph/loop/plan"
 )
 
-func (a *app) rollbackCommand() *cobra.Command {
+func rollbackCommand(a *app) *cobra.Command {
 	return a.aboutLoop(&cobra.Command{
-		Use: "rollback [N]", Short: "Return the tree to the end of iteration N, keeping what is undone under a ref",
-		Long:    "Return the files, the branch and the ticks to the end of iteration N of the latest loop.\n0 is the loop's start. With no N, the last iteration is undone.",
-		Example: "  ralph rollback 3", Args: arguments(0, 1),
+		Use:   "rollback [N]",
+		Short: "Return the tree to the end of iteration N, keeping what is undone under a ref",
+		Long: "Return the files, the branch and the ticks to the end of iteration N of the latest loop.\n" +
+			"0 is the loop's start. With no N, the last iteration is undone.",
+		Example: "  ralph rollback 3",
+		Args:    arguments(0, 1),
 		RunE: a.changingLoop(func(ctx context.Context, l *control.Loop, args []string) (err error) {
 			iteration := -1
 			if len(args) > 0 {
-				if iteration, err = strconv.Atoi(args[0]); err != nil || iteration < 0 {
+				iteration, err = strconv.Atoi(args[0])
+				if err != nil || iteration < 0 {
 					return loop.Problemf("%q is no iteration", args[0]).Fix("give its number, which `ralph log` shows")
 				}
 			}
@@ -31,56 +36,60 @@ func (a *app) rollbackCommand() *cobra.Command {
 			switch {
 			case err != nil:
 				return err
-			case a.json:
-				return a.printJSON(back)
+			case a.JSON:
+				return a.PrintJSON(back)
 			case back.Ref == "":
-				a.out().Text(fmt.Sprintf("The tree is already as iteration %d left it.", back.Iteration))
+				a.Out().Text(fmt.Sprintf("The tree is already as iteration %d left it.", back.Iteration))
 			default:
-				a.out().Text(fmt.Sprintf("The tree is back at iteration %d, with %s reopened. What was undone is in %s.",
-					back.Iteration, loop.Plural(len(back.Tasks), "task"), back.Ref))
+				const format = "The tree is back at iteration %d, with %s reopened. What was undone is in %s."
+				a.Out().Text(fmt.Sprintf(format, back.Iteration, loop.Plural(len(back.Tasks), "task"), back.Ref))
 			}
 			if len(back.Commits) > 0 {
-				a.out().Text("Taken off the branch: " + loop.Abbreviate(back.Commits))
+				a.Out().Text("Taken off the branch: " + loop.Abbreviate(back.Commits))
 			}
 			return nil
 		}),
 	})
 }
 
-// putAway is what `archive` or `clean` did with the plan.
-type putAway struct {
+// tidied is what `archive` or `clean` did with the plan.
+type tidied struct {
 	Archive string   `json:"archive,omitempty"`
 	Files   []string `json:"files"`
 }
 
-func (a *app) archiveCommand() *cobra.Command {
-	return a.planFilesCommand(&cobra.Command{
-		Use: "archive", Short: "Move the plan and PROGRESS.md to .ralph/TIMESTAMP/", Example: "  ralph archive",
-	}, func(root *os.Root) (done putAway, err error) {
+func archiveCommand(a *app) *cobra.Command {
+	return planFilesCommand(a, &cobra.Command{
+		Use:     "archive",
+		Short:   "Move the plan and PROGRESS.md to .ralph/TIMESTAMP/",
+		Example: "  ralph archive",
+	}, func(root *os.Root) (done tidied, err error) {
 		done.Archive, done.Files, err = plan.Archive(root, time.Now())
 		return done, err
 	})
 }
 
-func (a *app) cleanCommand() *cobra.Command {
-	return a.planFilesCommand(&cobra.Command{
-		Use: "clean", Short: "Delete the plan, its task files and PROGRESS.md", Example: "  ralph clean",
-	}, func(root *os.Root) (done putAway, err error) {
+func cleanCommand(a *app) *cobra.Command {
+	return planFilesCommand(a, &cobra.Command{
+		Use:     "clean",
+		Short:   "Delete the plan, its task files and PROGRESS.md",
+		Example: "  ralph clean",
+	}, func(root *os.Root) (done tidied, err error) {
 		done.Files, err = plan.Clean(root)
 		return done, err
 	})
 }
 
-// planFilesCommand completes a command that puts the plan away while no loop is live.
-func (a *app) planFilesCommand(cmd *cobra.Command, remove func(*os.Root) (putAway, error)) *cobra.Command {
+// planFilesCommand adds the action to `archive` or `clean`. It calls remove only while no loop is live.
+func planFilesCommand(a *app, cmd *cobra.Command, remove func(*os.Root) (tidied, error)) *cobra.Command {
 	cmd.Args = arguments(0, 0)
-	cmd.RunE = a.inProject(func(ctx context.Context, p project, _ []string) error {
+	cmd.RunE = a.inProject(func(ctx context.Context, p *launch.Project, _ []string) error {
 		root, err := os.OpenRoot(p.Root)
 		if err != nil {
 			return err
 		}
 		defer func() { _ = root.Close() }()
-		var done putAway
+		var done tidied
 		err = p.WhileIdle(ctx, func() (err error) {
 			done, err = remove(root)
 			return err
@@ -88,14 +97,14 @@ func (a *app) planFilesCommand(cmd *cobra.Command, remove func(*os.Root) (putAwa
 		switch {
 		case err != nil && !errors.Is(err, plan.ErrNoPlan):
 			return err
-		case a.json:
-			return a.printJSON(putAway{done.Archive, append([]string{}, done.Files...)})
+		case a.JSON:
+			return a.PrintJSON(tidied{done.Archive, append([]string{}, done.Files...)})
 		case err != nil:
-			a.out().Text("There is no plan here, so nothing was done.")
+			a.Out().Text("There is no plan here, so nothing was done.")
 		case done.Archive != "":
-			a.out().Text(fmt.Sprintf("Moved %s to %s.", loop.Abbreviate(done.Files), done.Archive))
+			a.Out().Text(fmt.Sprintf("Moved %s to %s.", loop.Abbreviate(done.Files), done.Archive))
 		default:
-			a.out().Text(fmt.Sprintf("Deleted %s.", loop.Abbreviate(done.Files)))
+			a.Out().Text(fmt.Sprintf("Deleted %s.", loop.Abbreviate(done.Files)))
 		}
 		return nil
 	})

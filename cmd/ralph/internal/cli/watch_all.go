@@ -18,7 +18,7 @@ type everyLoop struct {
 }
 
 func (all *everyLoop) list() []loop.State {
-	states, _ := control.All(store.Options{Getenv: all.app.getenv}) // what can be read is still worth watching
+	states, _ := control.All(store.Options{Getenv: all.app.Getenv}) // The loops that can be read are still shown.
 	for _, s := range states {
 		if s.Status.Live() && !slices.ContainsFunc(all.seen, func(seen loop.State) bool { return seen.ID == s.ID }) {
 			all.seen = append(all.seen, s)
@@ -36,7 +36,7 @@ func (all *everyLoop) list() []loop.State {
 
 // reread returns the present state of a loop that has ended, and is not its project's latest.
 func (all *everyLoop) reread(seen loop.State) loop.State {
-	p, err := all.app.open(seen.Project)
+	p, err := all.app.Open(seen.Project)
 	if err == nil {
 		defer p.Close()
 		if s, err := p.Status(seen.ID); err == nil {
@@ -50,7 +50,7 @@ func (all *everyLoop) reread(seen loop.State) loop.State {
 // watchAll shows every live loop, and opens the one that the person picks.
 func watchAll(ctx context.Context, a *app) error {
 	all := &everyLoop{app: a}
-	if a.json || !a.attended(a.out()) {
+	if a.JSON || !a.IsInteractive(a.Out()) {
 		return watchAllPlainly(ctx, a, all)
 	}
 	for last := ""; ; {
@@ -66,7 +66,7 @@ func watchAll(ctx context.Context, a *app) error {
 }
 
 func watchChosen(ctx context.Context, a *app, s loop.State) error {
-	p, err := a.open(s.Project)
+	p, err := a.Open(s.Project)
 	if err != nil {
 		return err
 	}
@@ -89,14 +89,14 @@ func watchAllPlainly(ctx context.Context, a *app, all *everyLoop) error {
 			printed[s.ID] = s
 			switch {
 			case !hasChanged:
-			case a.json:
-				_ = a.printJSON(s.Summary(time.Now()))
+			case a.JSON:
+				_ = a.PrintJSON(s.Summary(time.Now()))
 			default:
-				a.out().Projects([]loop.State{s}, time.Now())
+				a.Out().Projects([]loop.State{s}, time.Now())
 			}
 		}
 		if !slices.ContainsFunc(states, func(s loop.State) bool { return s.Status.Live() }) {
-			a.progress().Text("No loop is live.")
+			a.Progress().Text("No loop is live.")
 			return nil
 		}
 		select {

@@ -8,6 +8,9 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"ralph/cmd/ralph/internal/console"
+	"ralph/cmd/ralph/internal/exit"
+	"ralph/cmd/ralph/internal/launch"
 	"ralph/loop"
 	"ralph/loop/draft"
 	"ralph/loop/report"
@@ -17,23 +20,24 @@ import (
 // series is several loops that one command runs in a row. The limits on cost, tokens and time hold for all together.
 type series struct {
 	app     *app
-	project project
+	project *launch.Project
 	goal    *goalFlags
 	request draft.Request
 	// spent sums up the loops so far.
 	spent loop.Limits
 }
 
-// run runs one loop to its end and returns its report. The error is that of a command that runs only this loop.
+// run runs one loop to its end and returns its report. It returns an exit code as its error
+// if the loop did not complete.
 func (s *series) run(ctx context.Context, d draft.Draft, fresh bool) (report.Report, error) {
 	limits := &d.Contract.Limits
 	hasRoom := reduce(&limits.CostUSD, s.spent.CostUSD) && reduce(&limits.Tokens, s.spent.Tokens) &&
 		reduce(&limits.Time, s.spent.Time)
 	if !hasRoom {
-		s.app.progress().Warn("The limit on cost, tokens or time has been reached, so there is no further round.")
-		return report.Report{}, exitLimit
+		s.app.Progress().Warn("The limit on cost, tokens or time has been reached, so there is no further round.")
+		return report.Report{}, exit.Limit
 	}
-	if err := s.app.launch(ctx, s.project, runRequest{Draft: d, Fresh: fresh}, false); !isSuccess(err) {
+	if err := runLoop(ctx, s.app, s.project, launch.Request{Draft: d, Fresh: fresh}, false); !exit.IsSuccess(err) {
 		return report.Report{}, err
 	}
 	last, err := s.project.Last()
@@ -76,7 +80,8 @@ func roundsOf(flags *pflag.FlagSet) int {
 	return rounds
 }
 
-// reviewAndFix turns a review's findings into tasks, works through them and reviews again, until a review finds nothing.
+// reviewAndFix turns a review's findings into tasks, works through them and reviews again.
+// It stops when a review finds nothing, or after the given number of rounds of fixes.
 func (s *series) reviewAndFix(ctx context.Context, d draft.Draft, rounds int) error {
 	for round := 1; ; round++ {
 		account, err := s.run(ctx, d, s.goal.fresh || round > 1)
@@ -90,23 +95,24 @@ func (s *series) reviewAndFix(ctx context.Context, d draft.Draft, rounds int) er
 		case len(found.Findings) == 0 && found.IsReady():
 			return nil
 		case len(found.Findings) == 0:
-			s.app.progress().Warn("The reviewer is not content, but names no finding to mend. Read REVIEW.md.")
-			return exitBlocked
+			s.app.Progress().Warn("The reviewer is not content, but names no finding to mend. Read REVIEW.md.")
+			return exit.Blocked
 		case rounds > 0 && round > rounds:
-			s.app.progress().Warn(fmt.Sprintf("After %s of fixes, the review still has %s.",
+			s.app.Progress().Warn(fmt.Sprintf("After %s of fixes, the review still has %s.",
 				loop.Plural(rounds, "round"), loop.Plural(len(found.Findings), "finding")))
-			return exitLimit
+			return exit.Limit
 		}
 		fixed, err := s.fix(ctx, account)
 		if err != nil {
 			return err
 		}
 		if !fixed.Merged {
-			s.app.progress().Warn("The fixes are not on your branch yet. Merge them, and then review again.")
-			return exitBlocked
+			s.app.Progress().Warn("The fixes are not on your branch yet. Merge them, and then review again.")
+			return exit.Blocked
 		}
 		s.request.Base = d.Contract.Goal.Since
-		if d, err = s.app.draft(ctx, s.project, s.goal, s.request); err != nil {
+		d, err = s.goal.draft(ctx, s.app, s.project.Project, s.request)
+		if err != nil {
 			return err
 		}
 	}
@@ -123,7 +129,8 @@ func (s *series) fix(ctx context.Context, reviewed report.Report) (report.Report
 	if _, err := runs.Appender(name).Write(list); err != nil {
 		return report.Report{}, err
 	}
-	d, err := s.app.draft(ctx, s.project, s.goal, draft.Request{Driver: loop.DriverRunner, List: runs.Path(name)})
+	request := draft.Request{Driver: loop.DriverRunner, List: runs.Path(name)}
+	d, err := s.goal.draft(ctx, s.app, s.project.Project, request)
 	if err != nil {
 		return report.Report{}, err
 	}
@@ -131,15 +138,16 @@ func (s *series) fix(ctx context.Context, reviewed report.Report) (report.Report
 }
 
 // planAndAsk writes the plan, asks a person about what the agent had to guess, and has their corrections worked in.
-func (s *series) planAndAsk(ctx context.Context, d draft.Draft, asked *person) error {
+func (s *series) planAndAsk(ctx context.Context, d draft.Draft, person *console.Person) error {
 	var known []string
 	for fresh := s.goal.fresh; ; fresh = true {
 		account, err := s.run(ctx, d, fresh)
 		if err != nil {
 			return err
 		}
-		guesses := slices.DeleteFunc(account.Guesses(), func(guess string) bool { return slices.Contains(known, guess) })
-		corrections := askAbout(s.app, asked, guesses)
+		isKnown := func(guess string) bool { return slices.Contains(known, guess) }
+		guesses := slices.DeleteFunc(account.Guesses(), isKnown)
+		corrections := askAbout(s.app, person, guesses)
 		if len(corrections) == 0 || ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
@@ -148,16 +156,18 @@ func (s *series) planAndAsk(ctx context.Context, d draft.Draft, asked *person) e
 	}
 }
 
-func askAbout(a *app, asked *person, guesses []string) []loop.Feedback {
+func askAbout(a *app, person *console.Person, guesses []string) []loop.Feedback {
 	if len(guesses) > 0 {
-		a.progress().Text("\nPress Enter to keep a guess, or type what is right.")
+		a.Progress().Text("\nPress Enter to keep a guess, or type what is right.")
 	}
 	var corrections []loop.Feedback
 	for i, guess := range guesses {
-		a.progress().Text(fmt.Sprintf("\n%d of %d: %s", i+1, len(guesses), report.OneLine(guess)))
-		if answer := asked.says(">"); answer != "" {
+		a.Progress().Text(fmt.Sprintf("\n%d of %d: %s", i+1, len(guesses), report.OneLine(guess)))
+		if answer := person.Ask(">"); answer != "" {
 			corrections = append(corrections, loop.Feedback{
-				Task: loop.PromptTask, Question: "Is this guess right? " + guess, Answer: loop.Excerpt(answer, loop.MaxMessage),
+				Task:     loop.PromptTask,
+				Question: "Is this guess right? " + guess,
+				Answer:   loop.Excerpt(answer, loop.MaxMessage),
 			})
 		}
 	}

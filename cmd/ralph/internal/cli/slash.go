@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"ralph/hooks"
+	"ralph/loop"
+	"ralph/loop/config"
+	"ralph/loop/control"
+	"ralph/loop/draft"
+)
+
+// slashCommands reads the arguments of the commands that a user types to an agent, such as /ralph:loop.
+// They take the same flags as their counterparts on the command line.
+type slashCommands struct{ app *app }
+
+// flagHolder returns a command that only holds the flags of `ralph NAME`, so that errors can point to its help.
+func flagHolder(name string) *cobra.Command {
+	cmd := &cobra.Command{Use: name}
+	(&cobra.Command{Use: "ralph"}).AddCommand(cmd)
+	cmd.Flags().SetOutput(io.Discard)
+	return cmd
+}
+
+// loop reads /ralph:loop, which takes the flags of `ralph start`. Dir is the folder that the agent works in.
+func (s slashCommands) loop(
+	ctx context.Context, p *control.Project, dir, arguments string,
+) (none draft.Draft, fresh bool, err error) {
+	cmd := flagHolder("start")
+	goal := addGoalFlags(cmd.Flags(), "")
+	task, err := hooks.ParseArguments(arguments, cmd.Flags())
+	switch {
+	case errors.Is(err, pflag.ErrHelp):
+		return none, false, errors.New("give the task, and any of the flags that `ralph start --help` lists")
+	case err != nil:
+		return none, false, loop.Errorf("%v (a task in quotes may hold anything)", flagError(cmd, err))
+	case goal.dryRun || goal.file == "-":
+		return none, false, loop.Problemf("--dry-run and `-f -` need a terminal").Fix("use them with `ralph start`")
+	}
+	var words []string
+	if task != "" {
+		words = append(words, task)
+	}
+
+	// Relative paths in the arguments start from the agent's folder.
+	s.app.dir = dir
+	request, err := goal.request(s.app, words)
+	if err != nil {
+		return none, false, err
+	}
+	request.Driver = loop.DriverHook
+	d, err := goal.draft(ctx, s.app, p, request)
+	if limits := d.Contract.Limits; limits.CostUSD > 0 || limits.Tokens > 0 {
+		d.Warnings = append(d.Warnings,
+			"The limits on cost and tokens count only the critic: a hook is not told what the conversation spends.")
+	}
+	capErr := refuseSpendingCap(cmd.Flags())
+	return d, goal.fresh, errors.Join(err, capErr)
+}
+
+// resume reads /ralph:resume, which takes the limits of `ralph resume`. It returns a function that applies them.
+func (slashCommands) resume(l *control.Loop, arguments string) (func(loop.Limits) loop.Limits, error) {
+	cmd := flagHolder("resume")
+	config.AddLimitFlags(cmd.Flags())
+	extra, err := hooks.ParseArguments(arguments, cmd.Flags())
+	switch {
+	case err != nil:
+		return nil, flagError(cmd, err)
+	case extra != "":
+		return nil, loop.Problemf("unexpected argument %q", strings.Fields(extra)[0]).
+			Fix("resuming takes only limits, and `ralph steer` adds a note")
+	}
+	settings, err := l.Settings(config.Sources{Flags: cmd.Flags()})
+	capErr := refuseSpendingCap(cmd.Flags())
+	return settings.LimitsOver, errors.Join(err, capErr)
+}
+
+// refuseSpendingCap returns an error for --max-cost or --max-tokens, which a loop in a conversation cannot enforce.
+func refuseSpendingCap(flags *pflag.FlagSet) error {
+	if flags.Changed("max-cost") || flags.Changed("max-tokens") {
+		return loop.Problemf("a hook is not told what a conversation spends").
+			Fix("use --max-iterations, or `ralph run` for a cap on cost or tokens")
+	}
+	return nil
+}

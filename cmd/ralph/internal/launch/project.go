@@ -1,0 +1,53 @@
+// Package launch runs a loop that the command line has worked out, in this process or in the background.
+// It connects the runner with the terminal, the run's files, the user's scripts, notifications and the sandbox.
+package launch
+
+import (
+	"cmp"
+	"os"
+
+	"ralph/cmd/ralph/internal/console"
+	"ralph/loop/control"
+	"ralph/loop/store"
+	"ralph/sandbox"
+)
+
+// Host is what this process offers to the loops that it runs.
+type Host struct {
+	*console.Console
+	// Driver makes the containers of sandboxed loops. If it is nil, the settings choose the engine.
+	Driver sandbox.Driver
+}
+
+// Project is an open project. The events that this process adds to its loops reach the user.
+type Project struct {
+	*control.Project
+	host      Host
+	observers *observers
+}
+
+// Open opens the project that holds dir, or the current folder if dir is empty. The caller must close it.
+func (h Host) Open(dir string) (*Project, error) {
+	p := &Project{host: h, observers: &observers{console: h.Console}}
+	opened, err := control.Open(cmp.Or(dir, "."), control.Options{
+		Options:     store.Options{Getenv: h.Getenv, Log: h.Logger(), OnEvent: p.observers.onEvent},
+		OnAgent:     p.observers.onAgent,
+		OpenSandbox: p.attachForErrand,
+	})
+	if err != nil {
+		return nil, err
+	}
+	p.Project = opened
+	p.observers.project = opened
+	return p, nil
+}
+
+// InContainer reports whether ralph itself runs in a container.
+func (h Host) InContainer() bool {
+	return h.Getenv("DEVCONTAINER") == "true" || exists("/.dockerenv") || exists("/run/.containerenv")
+}
+
+func exists(name string) bool {
+	_, err := os.Stat(name)
+	return err == nil
+}

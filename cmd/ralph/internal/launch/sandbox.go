@@ -1,0 +1,127 @@
+package launch
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"ralph/hooks"
+	"ralph/loop"
+	"ralph/loop/config"
+	"ralph/loop/control"
+	"ralph/loop/runner"
+	"ralph/loop/store"
+	"ralph/sandbox"
+)
+
+// SandboxOptions returns the options of a sandbox that shows its progress, and asks for approval, at this terminal.
+func (h Host) SandboxOptions(p *control.Project, settings config.Settings) sandbox.Options {
+	screen := h.Progress()
+	return sandbox.Options{
+		Project:   p.Root,
+		StateDir:  p.Dir(),
+		Settings:  settings,
+		LookupEnv: os.LookupEnv,
+		Driver:    h.Driver,
+		Approve:   h.askApproval,
+		Note:      screen.Warn,
+		Progress:  screen.Text,
+	}
+}
+
+func (h Host) askApproval(requests []string) bool {
+	person := h.Person()
+	if person == nil {
+		return false
+	}
+	h.ShowRequests(requests)
+	return person.Agrees("Allow that?")
+}
+
+// ShowRequests lists what the project's devcontainer asks of this machine.
+func (h Host) ShowRequests(requests []string) {
+	h.Progress().Text("This project's devcontainer asks to:\n  " + strings.Join(requests, "\n  ") + "\n")
+}
+
+// takeSandboxed is [Project.Take] for a sandboxed loop. It starts no container yet.
+func (p *Project) takeSandboxed(ctx context.Context, request Request) (*control.Loop, error) {
+	box, err := sandbox.Open(ctx, p.host.SandboxOptions(p.Project, request.Draft.Settings))
+	if err != nil {
+		return nil, err
+	}
+	defer box.Close()
+	if request.Restart != "" {
+		return p.restart(ctx, request)
+	}
+	return box.Take(ctx, p.Project, request.Draft, request.Fresh)
+}
+
+// runSandboxed is [runner.Runner.Run] for a loop whose programs run in containers.
+func (p *Project) runSandboxed(ctx context.Context, r runner.Runner) (loop.State, error) {
+	ctx, run, release, err := p.attachSandbox(ctx, r.Loop, r.Settings)
+	defer release()
+	if err != nil {
+		return r.Loop.End(ctx, control.EndOf(err))
+	}
+	// The containers run the services, so the runner must not start them on this machine.
+	r.Settings.Services = nil
+	// The project's settings may name variables, and must not learn the values that they have on this machine.
+	r.Getenv = run.Getenv
+	return r.Run(ctx)
+}
+
+// attachForErrand is a [control.SandboxOpener]. It lets a command such as `ralph merge` run the gates of a sandboxed
+// loop that has ended.
+func (p *Project) attachForErrand(ctx context.Context, l *control.Loop) (context.Context, func(), error) {
+	settings, err := l.Settings(config.Sources{})
+	if err != nil {
+		return ctx, nil, err
+	}
+	ctx, _, release, err := p.attachSandbox(ctx, l, settings)
+	if err != nil {
+		release()
+	}
+	return ctx, release, err
+}
+
+// attachSandbox makes a loop run its programs in containers. The caller must call release after the loop's end,
+// also if there is an error.
+func (p *Project) attachSandbox(
+	ctx context.Context, l *control.Loop, settings config.Settings,
+) (_ context.Context, _ *sandbox.Run, release func(), _ error) {
+	box, err := sandbox.Open(ctx, p.optionsForLoop(l, settings))
+	if err != nil {
+		return ctx, nil, func() {}, err
+	}
+	l.Note(loop.Note{Text: "Starting the sandbox."})
+	executable, _ := os.Executable()
+	ctx, run, err := box.Attach(ctx, l, sandbox.Needs{
+		Executable: executable,
+		Services:   settings.Services,
+		ServiceLog: l.Runs.Appender(runner.ServicesLog),
+		AgentEnv:   func(s loop.State) []string { return []string{hooks.SandboxEnv(s, settings.Hooks)} },
+	})
+	release = func() {
+		if err := run.Close(ctx); err != nil {
+			l.Warn("The sandbox could not be put away: " + err.Error())
+		}
+		box.Close()
+	}
+	return ctx, run, release, err
+}
+
+// optionsForLoop returns the options of a sandbox that also tells the loop's journal and log what it is doing.
+// Someone who follows the loop from a chat sees only those.
+func (p *Project) optionsForLoop(l *control.Loop, settings config.Settings) sandbox.Options {
+	options := p.host.SandboxOptions(p.Project, settings)
+	show := options.Progress
+	log := l.Runs.Appender(store.SandboxLog)
+	options.Note = l.Warn
+	options.Stage = func(text string) { l.Note(loop.Note{Text: text + "."}) }
+	options.Progress = func(line string) {
+		show(line)
+		_, _ = fmt.Fprintln(log, line)
+	}
+	return options
+}
