@@ -51,7 +51,7 @@ func (r *composeReader) service(config types.ServiceConfig) (s Service, err erro
 	s = Service{
 		Name: config.Name, Aliases: r.aliases(config), Image: config.Image, Run: runArgsOf(config),
 		Entrypoint: config.Entrypoint, Cmd: config.Command, User: config.User, Dir: config.WorkingDir,
-		Terminal: config.Tty || config.StdinOpen, Ports: listensOn(config),
+		Terminal: config.Tty || config.StdinOpen, Ports: listensOn(config), Joins: joined(config),
 		Restarts: config.Restart == types.RestartPolicyAlways || config.Restart == types.RestartPolicyUnlessStopped,
 	}
 	r.placeInOrder(&s, config)
@@ -191,18 +191,16 @@ func published(config types.ServiceConfig) (ports []Port) {
 	return ports
 }
 
-// checkPorts refuses two services that would listen on one port, since a client of the one would reach the other.
+// checkPorts refuses two services that declare the same port.
 func (r *composeReader) checkPorts() error {
 	owners := map[int]string{}
 	for _, name := range r.project.ServiceNames() {
 		config := r.project.Services[name]
 		// A service that lends its network also publishes the ports of those that join it.
-		lender := cmp.Or(strings.TrimPrefix(config.NetworkMode, types.ServicePrefix), name)
+		lender := cmp.Or(joined(config), name)
 		for _, port := range listensOn(config) {
-			if owner := owners[port]; owner != "" && owner != lender && !r.joins(owner, name) {
-				return loop.Problemf("%s: the services %s and %s both listen on port %d, and in a sandbox they share "+
-					"one network", r.name, owner, name, port).
-					Fix("have one listen on another port, or leave it out of runServices")
+			if owner := owners[port]; owner != "" && owner != lender && joined(r.project.Services[owner]) != name {
+				return loop.Errorf("%s: %v", r.name, samePort(owner, name, port))
 			}
 			owners[port] = name
 		}
@@ -210,8 +208,12 @@ func (r *composeReader) checkPorts() error {
 	return nil
 }
 
-func (r *composeReader) joins(service, other string) bool {
-	return r.project.Services[service].NetworkMode == types.ServicePrefix+other
+// joined returns the service whose network a service asks for, or "".
+func joined(config types.ServiceConfig) string {
+	if name, isService := strings.CutPrefix(config.NetworkMode, types.ServicePrefix); isService {
+		return name
+	}
+	return ""
 }
 
 func (r *composeReader) build(config types.ServiceConfig) (*Build, error) {

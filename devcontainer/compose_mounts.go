@@ -14,13 +14,13 @@ import (
 	"ralph/loop"
 )
 
-// addMounts gives a service its mounts. One of the project is the workspace, or else becomes a copy.
+// addMounts gives a service its mounts. In a sidecar, one of the project becomes a copy.
 func (r *composeReader) addMounts(s *Service, config types.ServiceConfig) error {
 	mounts, err := r.mounts(config)
 	if err != nil {
 		return err
 	}
-	isWorkspace, isPlaced := s.Name == r.config.Service, false
+	isWorkspace := s.Name == r.config.Service
 	for _, mount := range mounts {
 		if mount.Type != MountBind {
 			s.Mounts = append(s.Mounts, mount)
@@ -31,15 +31,14 @@ func (r *composeReader) addMounts(s *Service, config types.ServiceConfig) error 
 		if mount.Source == filepath.Dir(r.options.Project) {
 			mount.Source, mount.Target = r.options.Project, path.Join(mount.Target, filepath.Base(r.options.Project))
 		}
-		source, isInside := within(r.options.Project, mount.Source)
-		switch {
-		case isWorkspace && source == "." && !isPlaced:
-			r.workspace, isPlaced = mount.Target, true
-		case !isWorkspace && isInside:
+		if source, isInside := within(r.options.Project, mount.Source); isInside && !isWorkspace {
 			r.addCopy(s, Copy{source, mount.Target})
-		default:
+		} else {
 			s.Mounts = append(s.Mounts, mount)
 		}
+	}
+	if isWorkspace {
+		s.Mounts = r.placeProject(s.Mounts)
 	}
 	return nil
 }

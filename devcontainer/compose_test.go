@@ -116,6 +116,57 @@ func TestComposeFilesMergeAndExtend(t *testing.T) {
 	equal(t, "merged", []string{c.Workspace, c.Env["A"], strings.Join(c.Command, " ")}, []string{"/code", "common", ""})
 }
 
+func TestOtherMountsOfTheProjectAreLinks(t *testing.T) {
+	for volumes, want := range map[string]struct {
+		workspace string
+		links     []link
+		mounts    []string
+	}{
+		`"..:/code", "/w/modules", "..:/w"`:        {"/code", []link{{"/w", "/code"}}, []string{"/code/modules"}},
+		`"../api:/w", "../api/a:/etc/a:ro"`:        {"/workspaces/app", []link{{"/w", "/workspaces/app/api"}, {"/etc/a", "/workspaces/app/api/a"}}, nil},
+		`"../api:/w/api", "../private:/w/private"`: {"/w", nil, nil},
+		`"..:/w", "../api:/w/b", "../private:/p"`:  {"/w", nil, []string{"/p", "/w/b"}},
+		`"..:/w", "../absent:/data"`:               {"/w", nil, []string{"/data"}},
+	} {
+		d := load(t, composeProject(t, "", "    volumes: ["+volumes+"]", tree{"api/a": "", "private/a": ""}))
+		var targets []string
+		for _, mount := range d.own.Mounts {
+			targets = append(targets, mount.Target)
+		}
+		equal(t, volumes+": workspace", d.workspace, want.workspace)
+		equal(t, volumes+": links", d.links, want.links)
+		equal(t, volumes+": mounts", targets, want.mounts)
+	}
+}
+
+func TestPortsOfTheServicesImages(t *testing.T) {
+	fit := func(first, second string) (*Container, error) {
+		rest := "  one: {image: p, " + first + "}\n  two: {image: p, " + second + "}"
+		c := resolve(t, composeProject(t, "", rest, nil), Image{})
+		server := Image{Cmd: []string{"postgres"}, Ports: []int{5432}}
+		return c, c.FitServices([]Image{server, server})
+	}
+	for first, want := range map[string][]int{
+		"command: postgres -c port=5414": {5414},
+		"command: -p 5415":               {5415},
+		"environment: [PGPORT=5416]":     {5416},
+		"expose: [5417]":                 {5417},
+		"command: psql -h two":           {},
+	} {
+		c, err := fit(first, "")
+		must(t, err)
+		equal(t, first, [][]int{c.Services[0].Ports, c.Services[1].Ports}, [][]int{want, {5432}})
+	}
+	_, err := fit("expose: [1, 5432]", "network_mode: 'service:one'")
+	must(t, err)
+	for _, second := range []string{"", "command: postgres -c fsync=off", "environment: [PGPORT=5432]"} {
+		for _, first := range []string{"", "ports: ['5433:5432']"} {
+			_, err := fit(first, second)
+			wantError(t, err, "the services one and two both listen on port 5432")
+		}
+	}
+}
+
 func TestComposeRefusals(t *testing.T) {
 	for rest, want := range map[string]string{
 		"    runtime: runsc":                                              "compose.yml: service app: runtime is not supported",

@@ -18,6 +18,9 @@ type Image struct {
 	User, Dir            string
 	Env, Entrypoint, Cmd []string
 	Labels               map[string]string
+	// Ports are the TCP ports that it exposes, and Check is its health check or nil.
+	Ports []int
+	Check *Check
 }
 
 // Container is the merged configuration. All but its Layer and Requests can be stored

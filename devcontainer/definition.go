@@ -88,6 +88,7 @@ type Definition struct {
 	workspace string
 	run       runFlags
 	own       Service // the workspace's own, if it is one of a Compose file
+	links     []link
 	certs     []byte
 	local     map[string][]file // the files of each local Feature, by folder
 	lock      lockfile
@@ -230,7 +231,7 @@ func (d *Definition) placeWorkspace(place workspaceConfig) (extra []mountSpec, e
 func (d *Definition) hash() error {
 	sum := sha256.New()
 	inputs := []any{
-		d.options, d.config, d.own, d.Services, d.vars.folder, d.workspace, d.run, d.certs, d.lock, d.local,
+		d.options, d.config, d.own, d.Services, d.vars.folder, d.workspace, d.links, d.run, d.certs, d.lock, d.local,
 		layerFiles(), asset("default/node.Dockerfile"),
 	}
 	builds := []*Build{d.Build}

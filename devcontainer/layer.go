@@ -21,7 +21,7 @@ const scratch = "/tmp/ralph-build"
 
 // layerFiles are the scripts that a layer runs.
 func layerFiles() (files []file) {
-	for _, name := range []string{"agents.sh", "certs.sh", "feature.sh", "user.sh"} {
+	for _, name := range []string{"agents.sh", "certs.sh", "feature.sh", "link.sh", "user.sh"} {
 		files = append(files, plainFile(name, asset("layer/"+name)))
 	}
 	return files
@@ -46,6 +46,15 @@ func (w *layerWriter) run(script string, args ...string) {
 func (w *layerWriter) addAgents(agents []Agent) {
 	for _, agent := range agents {
 		w.run("agents.sh", agent.Program, agent.Package)
+	}
+}
+
+func (w *layerWriter) addLinks(links []link) {
+	if len(links) > 0 {
+		w.line("WORKDIR /") // The image's own may become a link, which leads nowhere until the workspace is there.
+	}
+	for _, l := range links {
+		w.run("link.sh", l.Path, l.Destination)
 	}
 }
 
@@ -79,6 +88,7 @@ func (d *Definition) layer(image Image, c *Container, features []*feature, owner
 	} else if len(d.options.Dirs) > 0 {
 		w.run("user.sh", append([]string{user, "", ""}, d.options.Dirs...)...)
 	}
+	w.addLinks(d.links)
 	if w.Len() == 0 {
 		return nil, nil //nolint:nilnil // no layer is a normal outcome
 	}

@@ -47,6 +47,8 @@ type Service struct {
 	Restarts bool
 	// Optional says that the workspace can be used without it.
 	Optional bool
+	// Joins names the service whose network it asks for. That one declares the ports of both.
+	Joins string
 }
 
 // Check is a health check. One without Argv always passes.

@@ -192,6 +192,9 @@ func (b *container) create(ctx context.Context, definition *devcontainer.Definit
 	}
 	b.removeOutdated(ctx, b.record.Image.Key, img.Key)
 	b.record = record{Image: img}
+	if asked := img.Container.RemoteUser; b.user() != asked && asked != "root" {
+		b.note("Commands run as root and not as %s, because only root can write your files in this container.", asked)
+	}
 	spec, err := b.spec(ctx)
 	if err != nil {
 		return err

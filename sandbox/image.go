@@ -175,20 +175,27 @@ func (b *container) makeImage(ctx context.Context, definition *devcontainer.Defi
 	})
 	group, building := errgroup.WithContext(ctx)
 	group.Go(func() error { return b.makeTop(building, builder, base, container, key) })
-	for i := range container.Services {
-		group.Go(func() error { return b.makeServiceImage(building, builder, &container.Services[i], key) })
+	images := make([]devcontainer.Image, len(container.Services))
+	for i := range images {
+		group.Go(func() (err error) {
+			images[i], err = b.makeServiceImage(building, builder, &container.Services[i], key)
+			return err
+		})
 	}
 	if err := group.Wait(); err != nil {
+		return img, err
+	}
+	if err := container.FitServices(images); err != nil {
 		return img, err
 	}
 	img.Key, img.Container = key, *container
 	return img, nil
 }
 
-// baseImage is the image that a definition names or builds.
-type baseImage struct{ ref, arch string }
-
-func (b *container) makeBase(ctx context.Context, builder *builder, definition *devcontainer.Definition) (baseImage, *devcontainer.Container, error) {
+// makeBase pulls or builds the image that a definition names, and merges what that asks for into the configuration.
+func (b *container) makeBase(
+	ctx context.Context, builder *builder, definition *devcontainer.Definition,
+) (engine.Image, *devcontainer.Container, error) {
 	var err error
 	ref := definition.Image
 	if definition.Build == nil {
@@ -198,26 +205,25 @@ func (b *container) makeBase(ctx context.Context, builder *builder, definition *
 		err = builder.build(ctx, "the image of "+definition.Name(), definition.Build, ref)
 	}
 	if err != nil {
-		return baseImage{}, nil, err
+		return engine.Image{}, nil, err
 	}
 	found, err := b.engine.Image(ctx, ref)
 	if err != nil {
-		return baseImage{}, nil, err
+		return engine.Image{}, nil, err
 	}
-	container, err := definition.Resolve(ctx, devcontainer.Image{
-		Ref: ref, User: found.User, Dir: found.Dir, Env: found.Env, Labels: found.Labels,
-		Entrypoint: found.Entrypoint, Cmd: found.Cmd,
-	})
-	return baseImage{ref, found.Arch}, container, err
+	container, err := definition.Resolve(ctx, found.Image)
+	return found, container, err
 }
 
 // makeTop adds the Features, the agents and ralph to the base.
-func (b *container) makeTop(ctx context.Context, builder *builder, base baseImage, container *devcontainer.Container, key string) error {
-	binary, err := linuxBinary(base.arch)
+func (b *container) makeTop(
+	ctx context.Context, builder *builder, base engine.Image, container *devcontainer.Container, key string,
+) error {
+	binary, err := linuxBinary(base.Arch)
 	if err != nil {
 		return err
 	}
-	ref := base.ref
+	ref := base.Ref
 	if layer := container.Layer; layer != nil {
 		ref = b.tag("layer")
 		if err := builder.build(ctx, "the Features, the agents and the user's folders", layer, ref); err != nil {
@@ -234,8 +240,10 @@ func (b *container) makeTop(ctx context.Context, builder *builder, base baseImag
 	return builder.build(ctx, "ralph's layer", top, b.tag(key))
 }
 
-// makeServiceImage pulls or builds a service's image, and gives the service what it leaves to that image.
-func (b *container) makeServiceImage(ctx context.Context, builder *builder, service *devcontainer.Service, key string) (err error) {
+// makeServiceImage pulls or builds a service's image, and returns what that says about itself.
+func (b *container) makeServiceImage(
+	ctx context.Context, builder *builder, service *devcontainer.Service, key string,
+) (_ devcontainer.Image, err error) {
 	if service.Build == nil {
 		err = builder.fetch(ctx, service.Image, service.Run.Platform)
 	} else {
@@ -244,19 +252,11 @@ func (b *container) makeServiceImage(ctx context.Context, builder *builder, serv
 	}
 	if err != nil && b.isOptionalService(service.Name) {
 		b.note("%v", err)
-		return nil
 	} else if err != nil {
-		return err
+		return devcontainer.Image{}, err
 	}
 	found, err := b.engine.Image(ctx, service.Image)
-	if service.Check == nil {
-		service.Check = found.Check
-	}
-	// The image's ports say nothing of another program that is run in it, as a project's worker is.
-	if len(service.Ports) == 0 && service.Entrypoint == nil && (service.Cmd == nil || service.Build == nil) {
-		service.Ports = found.Ports
-	}
-	return err
+	return found.Image, err
 }
 
 // linuxBinary finds a ralph that runs in an image of that architecture: this

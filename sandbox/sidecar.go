@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -90,7 +91,7 @@ func (k *sidecarKeeper) ensure(ctx context.Context, files projectFiles) error {
 			down = err
 		}
 	}
-	return errors.Join(ctx.Err(), down)
+	return cmp.Or(ctx.Err(), down)
 }
 
 // ensureOne fails only for a sidecar that the workspace needs.
@@ -103,7 +104,7 @@ func (k *sidecarKeeper) ensureOne(ctx context.Context, service devcontainer.Serv
 		err = k.start(ctx, service, copies)
 	}
 	if err == nil || ctx.Err() != nil {
-		return nil
+		return ctx.Err()
 	}
 	if service.Optional {
 		k.abandoned.Store(service.Name, copies.Key)

@@ -83,23 +83,24 @@ func (p *process) end() {
 	<-p.done
 }
 
-// run runs a command to its end and returns its stdout. An error calls it what.
-func (s *service) run(ctx context.Context, timeout time.Duration, what string, argv []string) (string, error) {
+// run runs a command to its end. An error calls it what.
+func (s *service) run(ctx context.Context, timeout time.Duration, what string, argv []string) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	var stdout, output tail.Buffer
+	var output tail.Buffer
 	c := s.command(argv)
-	c.Stdout, c.Stderr = io.MultiWriter(&stdout, &output, s.options.Log), io.MultiWriter(&output, s.options.Log)
+	c.Stdout = io.MultiWriter(&output, s.options.Log)
+	c.Stderr = c.Stdout
 	exit, err := proc.Run(ctx, c)
 	switch {
 	case err != nil:
-		return "", err
+		return err
 	case exit.Stopped:
-		return "", fmt.Errorf("%s did not end within %s", what, loop.Duration(timeout))
+		return fmt.Errorf("%s did not end within %s", what, loop.Duration(timeout))
 	case exit.Code != 0:
-		return "", saying(fmt.Errorf("%s exited with code %d", what, exit.Code), &output)
+		return saying(fmt.Errorf("%s exited with code %d", what, exit.Code), &output)
 	}
-	return stdout.String(), nil
+	return nil
 }
 
 // saying adds a command's last words to err.

@@ -137,7 +137,7 @@ func (s *service) revive(ctx context.Context, why error) error {
 
 func (s *service) start(ctx context.Context) error {
 	if s.BuildCommand != "" && !s.built {
-		if _, err := s.run(ctx, buildTimeout, "its build command", proc.Shell(s.BuildCommand)); err != nil {
+		if err := s.run(ctx, buildTimeout, "its build command", proc.Shell(s.BuildCommand)); err != nil {
 			return err
 		}
 		s.built = true
@@ -186,7 +186,7 @@ func (s *service) stop() {
 	switch {
 	case !s.started:
 	case s.Stop != "":
-		_, err = s.run(context.Background(), commandTimeout, "its stop command", proc.Shell(s.Stop))
+		err = s.run(context.Background(), commandTimeout, "its stop command", proc.Shell(s.Stop))
 	case s.hasContainer():
 		err = s.onContainer(context.Background(), (*engine.Engine).StopGently)
 	}

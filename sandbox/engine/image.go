@@ -23,15 +23,9 @@ import (
 // Image is what an image says about itself.
 type Image struct {
 	// ID is empty if the engine has no such image.
-	ID              string
-	Arch            string
-	User, Dir       string
-	Env             []string
-	Entrypoint, Cmd []string
-	Labels          map[string]string
-	// Ports are the TCP ports that it exposes, and Check is its health check or nil.
-	Ports []int
-	Check *devcontainer.Check
+	ID   string
+	Arch string
+	devcontainer.Image
 	// IsPulled says that it came from a registry, and was not made on the engine.
 	IsPulled bool
 }
@@ -43,6 +37,7 @@ func (e *Engine) Image(ctx context.Context, name string) (Image, error) {
 		return Image{}, failure("inspect image "+name, ignoreMissing(err))
 	}
 	img := Image{ID: found.ID, Arch: found.Architecture, IsPulled: slices.ContainsFunc(found.RepoDigests, isOfRegistry)}
+	img.Ref = name
 	c := found.Config
 	if c == nil {
 		return img, nil

@@ -1,0 +1,86 @@
+package devcontainer
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"ralph/loop"
+)
+
+// FitServices gives each service what it leaves to its image, which is the one at the same index of images. It refuses
+// a service whose image would listen on the port of another.
+func (c *Container) FitServices(images []Image) error {
+	owners := map[int]string{}
+	for _, s := range c.Services {
+		for _, port := range s.Ports {
+			owners[port] = s.Name
+		}
+	}
+	var unsure []*Service
+	for i, image := range images {
+		s := &c.Services[i]
+		if s.Check == nil {
+			s.Check = image.Check
+		}
+		if !s.leavesPortsTo(image) {
+			continue
+		}
+		s.Ports = slices.Concat(image.Ports, s.portsBesides(image.Ports))
+		if len(s.Ports) > len(image.Ports) || !s.runsProgramOf(image) {
+			unsure = append(unsure, s)
+			continue
+		}
+		for _, port := range s.Ports {
+			if owner := owners[port]; owner != "" && owner != s.Joins {
+				return samePort(owner, s.Name, port)
+			}
+			owners[port] = s.Name
+		}
+	}
+	// A port that another service has opened does not show that this one is ready.
+	for _, s := range unsure {
+		s.Ports = slices.DeleteFunc(s.Ports, func(port int) bool { return owners[port] != "" })
+	}
+	return nil
+}
+
+// samePort refuses two services that would listen on one port, since a client of the one would reach the other.
+func samePort(one, other string, port int) error {
+	return loop.Problemf("the services %s and %s both listen on port %d, and in a sandbox they share one network",
+		one, other, port).
+		Fix("have one listen on another port and name that in `expose`, or leave it out of runServices")
+}
+
+// leavesPortsTo reports whether only the image tells the service's ports. Those of a project's own image say nothing
+// of another program that is run in it, such as a worker.
+func (s Service) leavesPortsTo(image Image) bool {
+	return len(s.Ports) == 0 && len(image.Ports) > 0 && !s.RunsOnce && s.Entrypoint == nil &&
+		(s.Cmd == nil || s.Build == nil)
+}
+
+// runsProgramOf reports whether the service runs the image's own program, at most with other flags.
+func (s Service) runsProgramOf(image Image) bool {
+	if len(s.Cmd) == 0 || strings.HasPrefix(s.Cmd[0], "-") {
+		return true
+	}
+	return len(image.Cmd) > 0 && path.Base(s.Cmd[0]) == path.Base(image.Cmd[0])
+}
+
+// portsBesides returns the other ports that the service's command and variables name, as `--port 6380` and
+// PGPORT=5433 do. It may listen on one of those in place of the usual ones.
+func (s Service) portsBesides(usual []int) (ports []int) {
+	settings := strings.Join(s.Cmd, " ")
+	for name, value := range s.Env {
+		settings += " " + name + "=" + value
+	}
+	for _, match := range regexp.MustCompile(`(?i)(?:port\w*|\B-p)[ =](\d{2,5})\b`).FindAllStringSubmatch(settings, -1) {
+		if port, _ := strconv.Atoi(match[1]); !slices.Contains(usual, port) {
+			ports = append(ports, port)
+		}
+	}
+	slices.Sort(ports)
+	return slices.Compact(ports)
+}
