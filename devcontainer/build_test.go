@@ -134,7 +134,7 @@ func TestLayer(t *testing.T) {
 	options.Agents = []Agent{{"agent", "@maker/agent"}}
 	layer := resolve(t, options, Image{Ref: "a"}).Layer
 	equal(t, "Node's base is pulled for the project's image", layer.Pull, []string{"debian:bookworm-slim"})
-	equal(t, "context", slices.Sorted(maps.Keys(contextOf(t, layer))), []string{"Dockerfile", "agents.sh", "certs.sh", "feature.sh", "link.sh", certsFile, "user.sh"})
+	equal(t, "context", slices.Sorted(maps.Keys(contextOf(t, layer))), []string{"Dockerfile", "agents.sh", "certs.sh", "feature.sh", "link.sh", certsFile, "user.sh", "workspace.sh"})
 	_, err := load(t, options).Resolve(t.Context(), Image{Ref: "a", User: "x\nRUN y"})
 	wantError(t, err, "no valid name")
 	options.Default = true

@@ -74,8 +74,8 @@ func (r *composeReader) isInEveryCopy(name string) bool {
 }
 
 // followLinks returns the place that a path in the container leads to.
-func (r *composeReader) followLinks(name string) string {
-	for _, l := range r.links {
+func (d *Definition) followLinks(name string) string {
+	for _, l := range d.links {
 		if below, isBelow := within(l.Path, name); isBelow {
 			return path.Join(l.Destination, below)
 		}

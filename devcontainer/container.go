@@ -113,6 +113,9 @@ func (d *Definition) resolve(ctx context.Context, image Image, vars *variables) 
 		updateUID, overrideCommand = cmp.Or(source.UpdateUID, updateUID), cmp.Or(source.OverrideCommand, overrideCommand)
 	}
 	c.RemoteUser = cmp.Or(c.RemoteUser, c.User)
+	for i, mount := range c.Mounts {
+		c.Mounts[i].Target = d.followLinks(mount.Target)
+	}
 	// The project is mounted by the caller, and no other mount may take its place.
 	c.Mounts = slices.DeleteFunc(c.Mounts, func(m Mount) bool { return m.Target == c.Workspace })
 	c.Entrypoint, c.Steps = entrypoint(sources), steps(sources)

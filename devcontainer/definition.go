@@ -30,7 +30,7 @@ type Options struct {
 	LookupEnv func(string) (string, bool) `json:"-"`
 	// Private, if set, tells the files and folders that git ignores. It gets a slash path from the project's root.
 	Private func(name string) bool `json:"-"`
-	// Withhold keeps those out of every build.
+	// Withhold keeps those out of every build. It is for a container that gets a copy of the project, and no mount.
 	Withhold bool
 	// Granted, if set, is asked about each optional [Request], and the container does without those that it refuses.
 	// They are still listed among the requests.

@@ -21,7 +21,7 @@ const scratch = "/tmp/ralph-build"
 
 // layerFiles are the scripts that a layer runs.
 func layerFiles() (files []file) {
-	for _, name := range []string{"agents.sh", "certs.sh", "feature.sh", "link.sh", "user.sh"} {
+	for _, name := range []string{"agents.sh", "certs.sh", "feature.sh", "link.sh", "user.sh", "workspace.sh"} {
 		files = append(files, plainFile(name, asset("layer/"+name)))
 	}
 	return files
@@ -49,9 +49,20 @@ func (w *layerWriter) addAgents(agents []Agent) {
 	}
 }
 
-func (w *layerWriter) addLinks(links []link) {
-	if len(links) > 0 {
-		w.line("WORKDIR /") // The image's own may become a link, which leads nowhere until the workspace is there.
+// placeWorkspace adds the links into the workspace. If isCopied, no mount will hide the files that the image has
+// there, and the gates must not meet them. So they are removed, but for those that a volume would show.
+func (w *layerWriter) placeWorkspace(c *Container, links []link, isCopied bool) {
+	if isCopied || len(links) > 0 {
+		w.line("WORKDIR /") // The image's own may be removed, or become a link that leads nowhere yet.
+	}
+	if isCopied {
+		kept := ":"
+		for _, mount := range c.Mounts {
+			if mount.Type == MountVolume {
+				kept += mount.Target + ":"
+			}
+		}
+		w.run("workspace.sh", c.Workspace, c.RemoteUser, kept)
 	}
 	for _, l := range links {
 		w.run("link.sh", l.Path, l.Destination)
@@ -88,7 +99,7 @@ func (d *Definition) layer(image Image, c *Container, features []*feature, owner
 	} else if len(d.options.Dirs) > 0 {
 		w.run("user.sh", append([]string{user, "", ""}, d.options.Dirs...)...)
 	}
-	w.addLinks(d.links)
+	w.placeWorkspace(c, d.links, d.options.Withhold && !isDefault)
 	if w.Len() == 0 {
 		return nil, nil //nolint:nilnil // no layer is a normal outcome
 	}
