@@ -33,7 +33,7 @@ func TestRealSandbox(t *testing.T) {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	for name, test := range map[string]func(*testing.T, string){
-		"loops": sandboxLoops, "scripts": sandboxScripts,
+		"loops": sandboxLoops, "scripts": sandboxScripts, "pulls": sandboxPulls,
 		"terminal": sandboxTerminal, "registry": sandboxRegistry, "denied": sandboxSocketDenied, "claude": sandboxClaude,
 	} {
 		t.Run(name, func(t *testing.T) {
