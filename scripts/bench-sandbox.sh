@@ -4,6 +4,7 @@
 # Times `ralph sandbox` against `docker exec` and, given its path, the reference
 # devcontainer CLI (npm package @devcontainers/cli). The commands take turns, on
 # one busybox image, and the medians are printed. ROUNDS sets how many turns.
+# For a Compose project, that CLI also needs Docker Compose.
 #
 # That CLI calls its vendor at each start, so as root the script runs itself in a
 # network namespace with no route. The engine's socket is a file, and still works.
@@ -14,11 +15,18 @@ if [ "$(id -u)" = 0 ] && [ -z "${BENCH_OFFLINE:-}" ]; then
 fi
 ralph=$(realpath "$1") reference=${2:+$(realpath "$2")} rounds=${ROUNDS:-21}
 work=$(mktemp -d)
-project=$work/project
+project=$work/project compose_name=ralph-bench-$$
 export RALPH_STATE_DIR=$work/state RALPH_CONFIG_DIR=$work/config RALPH_AGENT_COMMAND=true
 
+compose_label=com.docker.compose.project.working_dir
 drop() { docker ps -aq --filter "label=$1=$project" | xargs -r docker rm -f >/dev/null; }
-trap 'drop devcontainer.local_folder; "$ralph" -C "$project" sandbox clean --force >/dev/null; rm -rf "$work"' EXIT
+clean() {
+	drop devcontainer.local_folder
+	drop $compose_label
+	docker network ls -q --filter "label=com.docker.compose.project=$compose_name" | xargs -r docker network rm >/dev/null
+	"$ralph" -C "$project" sandbox clean --force >/dev/null
+}
+trap 'clean; rm -rf "$work"' EXIT
 git init -q "$project"
 cd "$project"
 echo '{"image": "ralph-test-busybox"}' >.devcontainer.json
@@ -55,9 +63,34 @@ for _ in $(seq "$rounds"); do
 	[ -z "$reference" ] || measure up-exec up_and_exec
 done
 
+# A workspace and a server that it depends on. ralph waits for the server's port, and the reference CLI does not.
+clean
+echo '{"dockerComposeFile": "compose.yaml", "service": "app", "workspaceFolder": "/code"}' >.devcontainer.json
+cat >compose.yaml <<END
+name: $compose_name
+services:
+  app: {image: ralph-test-busybox, command: sleep infinity, volumes: [".:/code"], depends_on: [web]}
+  web: {image: ralph-test-busybox, command: httpd -f, expose: [80]}
+END
+git add .
+docker compose version >/dev/null 2>&1 || command -v docker-compose >/dev/null || reference=
+measure first "$ralph" sandbox -- true
+for _ in $(seq "$rounds"); do
+	drop ralph.project
+	measure compose "$ralph" sandbox -- true
+	if [ -n "$reference" ]; then
+		drop $compose_label
+		measure compose-up up
+	fi
+done
+
 echo "medians of $rounds, engine $(docker version -f '{{.Server.Version}}'), $(nproc) cores, load $(cut -d' ' -f1 /proc/loadavg)"
 compare "warm sandbox -- true" warm "docker exec" exec
 compare "warm sandbox -- true" warm "devcontainer up && exec" up-exec
 compare "new container, with proxy" new "devcontainer up" up
 compare "new container, --network open" open "devcontainer up" up
-[ -n "$reference" ] || echo "new container: $(($(median new) / 1000)) ms with proxy, $(($(median open) / 1000)) ms with --network open"
+compare "new Compose workspace" compose "devcontainer up" compose-up
+if [ -z "$reference" ]; then
+	echo "new container: $(($(median new) / 1000)) ms with proxy, $(($(median open) / 1000)) ms with --network open"
+	echo "new Compose workspace: $(($(median compose) / 1000)) ms"
+fi
