@@ -189,9 +189,14 @@ func (s *session) trustVariables() (env []string) {
 	for name := range strings.FieldsSeq(bundleVariables) {
 		env = append(env, name+"="+bundle)
 	}
-	// Node is slow to start with a whole bundle.
+	// Node is slow to start with a whole bundle, so it gets that only if the image or the user has named it.
+	own := slices.Concat(s.instance.Env, s.env())
 	for name := range strings.FieldsSeq(anchorVariables) {
-		env = append(env, name+"="+anchor)
+		if slices.Contains(own, name+"="+systemBundle) {
+			env = append(env, name+"="+bundle)
+		} else {
+			env = append(env, name+"="+anchor)
+		}
 	}
 	return env
 }
