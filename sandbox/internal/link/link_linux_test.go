@@ -87,6 +87,10 @@ func TestRunCarriesStreamsAndExitCode(t *testing.T) {
 	if code, _ := l.Run(t.Context(), Command{Argv: []string{"no-such-program"}}); code != 127 {
 		t.Errorf("a missing program gave %d", code)
 	}
+	_, err = l.Run(t.Context(), Command{Argv: sh("true"), Dir: "/absent"})
+	if err == nil || !strings.Contains(err.Error(), "no folder /absent") {
+		t.Errorf("a missing folder gave %v", err)
+	}
 	if code, _ := l.Run(t.Context(), Command{Argv: sh("kill -9 $$")}); code != 137 {
 		t.Errorf("a killed program gave %d", code)
 	}

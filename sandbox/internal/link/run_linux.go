@@ -3,6 +3,7 @@ package link
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -70,6 +71,10 @@ type process struct {
 func (f *family) start(c Command) (*process, error) {
 	if c.Contain {
 		f.adopt.Do(f.adoptOrphans)
+	}
+	// The system's own error would say that the program is missing.
+	if _, err := os.Stat(c.Dir); c.Dir != "" && errors.Is(err, os.ErrNotExist) {
+		return nil, fmt.Errorf("there is no folder %s to run in; check the devcontainer's workspaceFolder", c.Dir)
 	}
 	// The shell looks the program up on the command's own PATH, and exits 127 if it is not there.
 	cmd := exec.Command("/bin/sh", append([]string{"-c", `exec "$@"`, "ralph"}, c.Argv...)...) //nolint:noctx // see obey
