@@ -118,6 +118,11 @@ func (d dockerSidecars) spec(service devcontainer.Service, key string) engine.Sp
 		}
 		spec.Mounts = append(spec.Mounts, b.named(mount))
 	}
+	// Podman does not share the names of a container that has no network interface.
+	if b.record.Image.Engine.Podman && d.running.HostsFile != "" {
+		spec.Mounts = append(spec.Mounts,
+			devcontainer.Mount{Type: devcontainer.MountBind, Source: d.running.HostsFile, Target: "/etc/hosts", ReadOnly: true})
+	}
 	return spec
 }
 

@@ -22,7 +22,10 @@ import (
 	"time"
 
 	"github.com/creack/pty"
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/registry"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"ralph/loop"
@@ -98,8 +101,14 @@ func sandboxRegistry(t *testing.T, bin string) {
 		".devcontainer/devcontainer.json", `{"build": {"dockerfile": "Dockerfile"}, "features": {"./hello": {"word": "featured"}}}`,
 		".devcontainer/hello/devcontainer-feature.json", `{"id": "hello", "version": "1.0.0", "options": {"word": {"type": "string"}}}`,
 		".devcontainer/hello/install.sh", "#!/bin/sh\necho \"$WORD\" >/etc/word\n")
-	out := u.shell(t, strings.ReplaceAll(`docker tag ralph-test-busybox IMAGE; docker push -q IMAGE; docker rmi IMAGE
-		ralph sandbox -- cat /etc/word; docker rmi IMAGE >/dev/null`, "IMAGE", host+"/base"))
+	base, err := name.NewTag(host + "/base")
+	if err == nil {
+		err = remote.Write(base, u.busybox(t), remote.WithAuth(&authn.Basic{Username: "user", Password: "dummy"}))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	out := u.shell(t, "ralph sandbox -- cat /etc/word; docker rmi "+host+"/base >/dev/null")
 	if !strings.Contains(out, "Pulling "+host) || !strings.HasSuffix(out, "featured\n") {
 		t.Errorf("got %s", out)
 	}

@@ -7,6 +7,7 @@ import (
 	"log"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -17,6 +18,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
 )
 
 // sandboxPulls builds a Dockerfile that needs a session with BuildKit, from images whose tags move.
@@ -34,7 +36,7 @@ func sandboxPulls(t *testing.T, bin string) {
 		"compose.yaml", fill(`services: {app: {build: ., depends_on: [other]}, other: {
 			image: HOST/other, platform: linux/s390x, init: true, expose: [80], working_dir: /tmp,
 			command: [sh, -c, 'echo $$WORD >index.html; exec httpd -f']}}`))
-	u.shell(t, fill("docker tag ralph-test-busybox HOST/seed; docker push -q HOST/seed; docker rmi HOST/seed"))
+	seed := u.busybox(t)
 	defer u.shell(t, fill("ralph sandbox clean; docker rmi HOST/other"))
 
 	for _, round := range []struct{ pushed, flag, want string }{
@@ -42,7 +44,7 @@ func sandboxPulls(t *testing.T, bin string) {
 		{"new", "", "old-OWN\nold-s390x\n"},
 		{"new", "--rebuild", "new-OWN\nnew-s390x\n"},
 	} {
-		pushForTwoPlatforms(t, host, round.pushed)
+		pushForTwoPlatforms(t, seed, host, round.pushed)
 		out := u.shell(t, "ralph sandbox "+round.flag+" -- sh -c 'cat /etc/word; wget -qO- http://other'")
 		if !strings.HasSuffix(out, fill(round.want)) {
 			t.Errorf("%+v: got %s", round, out)
@@ -50,9 +52,21 @@ func sandboxPulls(t *testing.T, bin string) {
 	}
 }
 
-// pushForTwoPlatforms pushes the image seed as base and as other. For each platform, $WORD is word and the
+// busybox reads the test image from the user's engine.
+func (u sandboxUser) busybox(t *testing.T) v1.Image {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "image.tar")
+	u.shell(t, "docker save ralph-test-busybox >"+file)
+	image, err := tarball.ImageFromPath(file, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return image
+}
+
+// pushForTwoPlatforms pushes seed as base and as other. For each platform, $WORD is word and the
 // architecture. Both have this machine's programs, and so can run.
-func pushForTwoPlatforms(t *testing.T, host, word string) {
+func pushForTwoPlatforms(t *testing.T, seed v1.Image, host, word string) {
 	t.Helper()
 	check := func(err error) {
 		if err != nil {
@@ -60,8 +74,6 @@ func pushForTwoPlatforms(t *testing.T, host, word string) {
 		}
 	}
 	repository, err := name.NewRegistry(host)
-	check(err)
-	seed, err := remote.Image(repository.Repo("seed").Tag("latest"))
 	check(err)
 	var index v1.ImageIndex = empty.Index
 	for _, arch := range []string{runtime.GOARCH, "s390x"} {
@@ -71,7 +83,8 @@ func pushForTwoPlatforms(t *testing.T, host, word string) {
 		config.Config.Env = append(config.Config.Env, "WORD="+word+"-"+arch)
 		image, err := mutate.ConfigFile(seed, config)
 		check(err)
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: config.Platform()}})
+		entry := mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: config.Platform()}}
+		index = mutate.AppendManifests(index, entry)
 	}
 	for _, image := range []string{"base", "other"} {
 		check(remote.WriteIndex(repository.Repo(image).Tag("latest"), index))

@@ -116,6 +116,8 @@ type Container struct {
 	Health string
 	// Volumes are the folders at which it has volumes that it can write.
 	Volumes []string
+	// HostsFile is its /etc/hosts, as a path on the engine's machine.
+	HostsFile string
 }
 
 // StartedBefore reports whether c was last started before other was.
@@ -133,7 +135,7 @@ func (e *Engine) Container(ctx context.Context, name string) (Container, error) 
 	}
 	found := Container{
 		ID: c.ID, Name: strings.TrimPrefix(c.Name, "/"), Running: c.State.Running,
-		Labels: c.Config.Labels, StartedAt: c.State.StartedAt, Env: c.Config.Env,
+		Labels: c.Config.Labels, StartedAt: c.State.StartedAt, Env: c.Config.Env, HostsFile: c.HostsPath,
 		HasExited: !c.State.Running && !strings.HasPrefix(c.State.StartedAt, "0001-"), ExitCode: c.State.ExitCode,
 	}
 	if c.State.Health != nil {

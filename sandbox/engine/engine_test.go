@@ -1,9 +1,12 @@
 package engine
 
 import (
+	"archive/tar"
+	"bytes"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -95,14 +98,33 @@ func TestFollow(t *testing.T) {
 	step := field(statusVertex, field(vertexName, "[1/2] RUN make"), field(vertexStarted))
 	trace := step + step + field(statusVertex, field(vertexName, "[2/2] later")) + field(statusLog, field(logText, "one\ntwo\n"))
 	body := fmt.Sprintf(`{"id":"ab","status":"Downloading"}{"id":"ab","status":"Downloading"}
-		{"id":"moby.buildkit.trace","aux":%q}{"stream":"classic\n"}{"error":"it broke"}`, base64.StdEncoding.EncodeToString([]byte(trace)))
+		{"id":"moby.buildkit.trace","aux":%q}{"stream":"[1/2] STEP 1/3: FROM a\n"}
+		{"stream":"classic\n"}{"error":"it\nbroke\n"}`, base64.StdEncoding.EncodeToString([]byte(trace)))
 	var lines []string
 	err := follow(strings.NewReader(body), Progress{
 		Step:   func(line string) { lines = append(lines, "step "+line) },
 		Output: func(line string) { lines = append(lines, line) },
 	})
-	if want := []string{"step ab Downloading", "step [1/2] RUN make", "one", "two", "classic"}; !slices.Equal(lines, want) || fmt.Sprint(err) != "it broke" {
+	want := []string{"step ab Downloading", "step [1/2] RUN make", "one", "two", "step [1/2] STEP 1/3: FROM a", "classic"}
+	if !slices.Equal(lines, want) || fmt.Sprint(err) != "it broke" {
 		t.Errorf("got %q, %v", lines, err)
+	}
+}
+
+func TestAVolumesArchiveStartsWithItsFolder(t *testing.T) {
+	for _, start := range []string{"data/", "/"} {
+		var given, copied bytes.Buffer
+		w := tar.NewWriter(&given)
+		err := errors.Join(
+			w.WriteHeader(&tar.Header{Name: start, Typeflag: tar.TypeDir}),
+			w.WriteHeader(&tar.Header{Name: start + "b", Linkname: start + "a", Typeflag: tar.TypeLink}), w.Close(),
+			copyBelow(tar.NewWriter(&copied), tar.NewReader(&given), "data"))
+		r := tar.NewReader(&copied)
+		folder, _ := r.Next()
+		link, _ := r.Next()
+		if err != nil || folder.Name != "data/" || link.Name != "data/b" || link.Linkname != "data/a" {
+			t.Errorf("from %q: got %+v, %+v, %v", start, folder, link, err)
+		}
 	}
 }
 

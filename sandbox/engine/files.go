@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"archive/tar"
 	"context"
+	"errors"
 	"io"
+	"path"
 
 	"github.com/docker/docker/api/types/container"
 )
@@ -18,7 +21,33 @@ func (e *Engine) Pack(ctx context.Context, id, dir string, archive io.Writer) er
 	content, _, err := e.api.CopyFromContainer(ctx, id, dir)
 	if err == nil {
 		defer func() { _ = content.Close() }()
-		_, err = io.Copy(archive, content)
+		err = copyBelow(tar.NewWriter(archive), tar.NewReader(content), path.Base(dir))
 	}
 	return failure("copy "+dir+" out of the container", err)
+}
+
+// copyBelow copies an archive, and puts folder in front of each name that starts with a slash. Podman gives such names
+// to the files of a volume.
+func copyBelow(to *tar.Writer, from *tar.Reader, folder string) error {
+	for {
+		header, err := from.Next()
+		if errors.Is(err, io.EOF) {
+			return to.Close()
+		} else if err != nil {
+			return err
+		}
+		if path.IsAbs(header.Name) {
+			header.Name = folder + header.Name
+			if header.Typeflag == tar.TypeLink {
+				header.Linkname = path.Join(folder, header.Linkname)
+			}
+		}
+		header.Format = tar.FormatPAX // A name may have outgrown its format.
+		if err := to.WriteHeader(header); err != nil {
+			return err
+		}
+		if _, err := io.Copy(to, from); err != nil { //nolint:gosec // nothing is compressed
+			return err
+		}
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"regexp"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -25,6 +26,7 @@ type Progress struct{ Step, Output func(line string) }
 // follow turns the messages of a pull or a build into lines. The engine
 // reports a failure as the last message of a successful response.
 func follow(body io.Reader, progress Progress) error {
+	podmanStep := regexp.MustCompile(`^(\[\d+/\d+\] )?STEP `)
 	seen := map[string]bool{}
 	step := func(line string) {
 		if !seen[line] {
@@ -50,12 +52,12 @@ func follow(body io.Reader, progress Progress) error {
 		var trace []byte
 		switch {
 		case message.Error != "":
-			return errors.New(message.Error)
+			return errors.New(strings.Join(strings.Fields(message.Error), " ")) // Podman's has line breaks.
 		case message.ID == "moby.buildkit.trace" && json.Unmarshal(message.Aux, &trace) == nil:
 			readTrace(trace, step, output)
 		case message.Status != "":
 			step(strings.TrimSpace(message.ID + " " + message.Status))
-		case strings.HasPrefix(message.Stream, "STEP "): // Podman's
+		case podmanStep.MatchString(message.Stream):
 			step(strings.TrimSpace(message.Stream))
 		default:
 			output(message.Stream)
