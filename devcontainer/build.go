@@ -87,7 +87,9 @@ func (d *Definition) projectBuild(name string) (*Build, error) {
 	if err != nil {
 		return nil, err
 	}
-	build := &Build{Args: map[string]string{}, Target: config.Target, CacheFrom: config.CacheFrom, Platform: d.run.Platform}
+	build := &Build{
+		Args: map[string]string{}, Target: config.Target, CacheFrom: config.CacheFrom, Platform: d.run.Platform,
+	}
 	if err := d.applyBuildOptions(build); err != nil {
 		return nil, err
 	}

@@ -186,7 +186,8 @@ func listensOn(config types.ServiceConfig) (ports []int) {
 func published(config types.ServiceConfig) (ports []Port) {
 	for _, port := range config.Ports {
 		host, _ := strconv.Atoi(port.Published) // For a range, any free port will do.
-		ports = append(ports, Port{cmp.Or(port.HostIP, "127.0.0.1"), host, int(port.Target), cmp.Or(port.Protocol, "tcp")})
+		address := cmp.Or(port.HostIP, "127.0.0.1")
+		ports = append(ports, Port{address, host, int(port.Target), cmp.Or(port.Protocol, "tcp")})
 	}
 	return ports
 }
@@ -227,7 +228,8 @@ func (r *composeReader) build(config types.ServiceConfig) (*Build, error) {
 		ExtraHosts: slices.Sorted(slices.Values(from.ExtraHosts.AsList(":"))),
 	}
 	if from.DockerfileInline != "" {
-		return build, r.fillBuild(build, filepath.Join(from.Context, ".inline.Dockerfile"), []byte(from.DockerfileInline), from.Context)
+		name := filepath.Join(from.Context, ".inline.Dockerfile")
+		return build, r.fillBuild(build, name, []byte(from.DockerfileInline), from.Context)
 	}
 	name := absolute(from.Context, from.Dockerfile)
 	dockerfile, err := r.read(name)

@@ -38,7 +38,8 @@ func checkKeys(service types.ServiceConfig) error {
 		unknown = append(unknown, unknownKeys("networks."+name+".", service.Networks[name], networkKeys)...)
 	}
 	if deploy := service.Deploy; deploy != nil && deploy.Resources.Reservations != nil {
-		unknown = append(unknown, unknownKeys("deploy.resources.reservations.", deploy.Resources.Reservations, "cpus memory")...)
+		reserved := deploy.Resources.Reservations
+		unknown = append(unknown, unknownKeys("deploy.resources.reservations.", reserved, "cpus memory")...)
 	}
 	for key, value := range map[string]string{"ipc": service.Ipc, "pid": service.Pid} {
 		if strings.Contains(value, ":") {

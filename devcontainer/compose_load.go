@@ -78,7 +78,8 @@ func (r *composeReader) merge(details types.ConfigDetails) (*types.Project, erro
 // choose keeps the workspace's service, those of runServices or else those without a profile, and all that they need.
 func (r *composeReader) choose() (err error) {
 	known := slices.Sorted(maps.Keys(r.project.AllServices()))
-	for property, names := range map[string][]string{"service": {r.config.Service}, "runServices": r.config.RunServices} {
+	named := map[string][]string{"service": {r.config.Service}, "runServices": r.config.RunServices}
+	for property, names := range named {
 		for _, name := range names {
 			if !slices.Contains(known, name) {
 				return r.doc.errorAt(property, loop.Problemf("%s has no service %q", r.name, name).

@@ -50,7 +50,8 @@ func (r *composeReader) addCopy(s *Service, c Copy) {
 	isFile := err == nil && !info.IsDir()
 	switch {
 	case isFile && r.isPrivate(name):
-		r.Notes = append(r.Notes, fmt.Sprintf("The service %s runs without %s, which git ignores.", s.Name, printable(c.Source)))
+		note := fmt.Sprintf("The service %s runs without %s, which git ignores.", s.Name, printable(c.Source))
+		r.Notes = append(r.Notes, note)
 	case isFile:
 		s.Copies = append(s.Copies, c)
 	case err != nil || r.isPrivate(name):
@@ -79,13 +80,16 @@ func (r *composeReader) mounts(config types.ServiceConfig) (mounts []Mount, err 
 		add(fileMount("secrets."+secret.Source, r.project.Secrets[secret.Source].File, "/run/secrets", target))
 	}
 	for _, file := range config.Configs {
-		add(fileMount("configs."+file.Source, r.project.Configs[file.Source].File, "/", cmp.Or(file.Target, file.Source)))
+		target := cmp.Or(file.Target, file.Source)
+		add(fileMount("configs."+file.Source, r.project.Configs[file.Source].File, "/", target))
 	}
 	return mounts, err
 }
 
 func (r *composeReader) volume(config types.ServiceVolumeConfig) (Mount, error) {
-	mount := Mount{Type: MountType(config.Type), Source: config.Source, Target: config.Target, ReadOnly: config.ReadOnly}
+	mount := Mount{
+		Type: MountType(config.Type), Source: config.Source, Target: config.Target, ReadOnly: config.ReadOnly,
+	}
 	if config.Tmpfs != nil {
 		mount.TmpfsBytes = int64(config.Tmpfs.Size)
 	}

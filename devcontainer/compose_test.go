@@ -12,7 +12,8 @@ import (
 
 const composePath = ".devcontainer/compose.yml"
 
-// composeProject has the service app, with those further lines, and then other services. Git ignores what is named private.
+// composeProject has the service app, with those further lines, and then other services. Git ignores what is named
+// private.
 func composeProject(t testing.TB, properties, rest string, more tree) Options {
 	files := tree{
 		configPath:  `{"dockerComposeFile": "compose.yml", "service": "app", "workspaceFolder": "/w",` + properties + `}`,
@@ -50,18 +51,33 @@ volumes: {data: {driver: local}, sockets: }
 secrets: {password: {file: ./password.txt}}`
 
 func wholeProject(t testing.TB) Options {
-	return composeProject(t, `"workspaceFolder": "/workspaces/app", "containerEnv": {"B": "file"}, "forwardPorts": ["db:5432", "far:1"]`,
-		wholeCompose, tree{
-			".devcontainer/.env": "WORD=word", ".devcontainer/db.env": "USER=file\nNAME=\"a ${WORD}\"",
-			".devcontainer/Dockerfile": "ARG V\nFROM base:$V", ".devcontainer/init.sql": "create", ".devcontainer/password.txt": "pw",
-			".devcontainer/private/x": "", "conf/a": "1", "conf/private": "secret", "conf/.git/config": "",
-		})
+	return composeProject(
+		t,
+		`"workspaceFolder": "/workspaces/app", "containerEnv": {"B": "file"}, "forwardPorts": ["db:5432", "far:1"]`,
+		wholeCompose,
+		tree{
+			".devcontainer/.env":         "WORD=word",
+			".devcontainer/db.env":       "USER=file\nNAME=\"a ${WORD}\"",
+			".devcontainer/Dockerfile":   "ARG V\nFROM base:$V",
+			".devcontainer/init.sql":     "create",
+			".devcontainer/password.txt": "pw",
+			".devcontainer/private/x":    "",
+			"conf/a":                     "1",
+			"conf/private":               "secret",
+			"conf/.git/config":           "",
+		},
+	)
 }
 
 func TestCompose(t *testing.T) {
 	c := resolve(t, wholeProject(t), Image{Entrypoint: []string{"entry"}, Cmd: []string{"unused"}, Dir: "/srv"})
 	equal(t, "requests", lines(c.Requests), nil)
-	equal(t, "places", []string{c.Workspace, c.Folder, c.CommandDir, c.RemoteUser}, []string{"/workspaces/app", "/workspaces/app", "/srv", "dev"})
+	equal(
+		t,
+		"places",
+		[]string{c.Workspace, c.Folder, c.CommandDir, c.RemoteUser},
+		[]string{"/workspaces/app", "/workspaces/app", "/srv", "dev"},
+	)
 	equal(t, "command", c.Command, []string{"entry", "serve", "--port", "3000"})
 	equal(t, "env", c.Env, map[string]string{"A": "compose", "B": "file", "FROM_DOT_ENV": "word"})
 	equal(t, "mounts", c.Mounts, []Mount{{Type: MountVolume, Source: "sockets", Target: "/run/db", Own: true}})
@@ -70,7 +86,10 @@ func TestCompose(t *testing.T) {
 
 	db, mail, migrate := c.Services[0], c.Services[1], c.Services[2]
 	equal(t, "db", db, Service{
-		Name: "db", Aliases: []string{"shop-db"}, Image: "postgres:17", Env: map[string]string{"USER": "own", "NAME": "a word"},
+		Name:    "db",
+		Aliases: []string{"shop-db"},
+		Image:   "postgres:17",
+		Env:     map[string]string{"USER": "own", "NAME": "a word"},
 		Mounts: []Mount{
 			{Type: MountVolume, Source: "data", Target: "/data", Own: true},
 			{Type: MountVolume, Source: "sockets", Target: "/sockets", Own: true},
@@ -78,9 +97,20 @@ func TestCompose(t *testing.T) {
 			{Type: MountVolume, Source: db.Mounts[3].Source, Target: "/more", Own: true},
 		},
 		Copies: []Copy{
-			{".devcontainer/init.sql", "/init/1.sql"}, {"conf", "/conf"}, {".devcontainer/password.txt", "/run/secrets/password"},
+			{
+				".devcontainer/init.sql",
+				"/init/1.sql",
+			},
+			{"conf", "/conf"},
+			{".devcontainer/password.txt", "/run/secrets/password"},
 		},
-		Check: &Check{shell("pg_isready"), 2 * time.Second}, Ports: []int{5432}, Timeout: 100 * time.Second, Restarts: true,
+		Check: &Check{
+			shell("pg_isready"),
+			2 * time.Second,
+		},
+		Ports:    []int{5432},
+		Timeout:  100 * time.Second,
+		Restarts: true,
 	})
 	equal(t, "mail", []bool{mail.Optional, mail.Entrypoint != nil}, []bool{true, true})
 	equal(t, "migrate", []bool{migrate.RunsOnce, migrate.Optional}, []bool{true, false})
@@ -93,7 +123,12 @@ func TestComposeAsPeopleSaveIt(t *testing.T) {
 	for _, name := range []string{composePath, ".devcontainer/db.env", ".devcontainer/.env"} {
 		data, err := os.ReadFile(filepath.Join(options.Project, name))
 		must(t, err)
-		tree{name: byteOrderMark + "# Mine.\r\n" + strings.ReplaceAll(string(data), "\n", "\r\n")}.write(t, options.Project)
+		tree{
+			name: byteOrderMark + "# Mine.\r\n" + strings.ReplaceAll(string(data), "\n", "\r\n"),
+		}.write(
+			t,
+			options.Project,
+		)
 	}
 	equal(t, "hash", load(t, options).Hash, clean)
 	tree{".devcontainer/db.env": "NAME=other"}.write(t, options.Project)
@@ -108,10 +143,15 @@ func TestRunServices(t *testing.T) {
 }
 
 func TestComposeFilesMergeAndExtend(t *testing.T) {
-	options := composeProject(t, `"dockerComposeFile": ["../base.yml", "compose.yml"], "overrideCommand": true`, "    command: never", tree{
-		"base.yml":   "version: '3'\nservices:\n  app: {volumes: ['.:/code'], extends: {file: common.yml, service: c}}",
-		"common.yml": "services:\n  c: {environment: {A: common}}",
-	})
+	options := composeProject(
+		t,
+		`"dockerComposeFile": ["../base.yml", "compose.yml"], "overrideCommand": true`,
+		"    command: never",
+		tree{
+			"base.yml":   "version: '3'\nservices:\n  app: {volumes: ['.:/code'], extends: {file: common.yml, service: c}}",
+			"common.yml": "services:\n  c: {environment: {A: common}}",
+		},
+	)
 	c := resolve(t, options, Image{})
 	equal(t, "merged", []string{c.Workspace, c.Env["A"], strings.Join(c.Command, " ")}, []string{"/code", "common", ""})
 }
@@ -189,7 +229,9 @@ func TestComposeRefusals(t *testing.T) {
 		"  a: {image: a, ports: ['1:80']}\n  b: {image: b, expose: [80]}": "the services a and b both listen on port 80",
 	} {
 		_, err := Load(composeProject(t, "", rest, tree{
-			".devcontainer/torn.env": `A="b`, ".devcontainer/out": "-> ../../outside.yml", "../outside.yml": "services: {x: {image: x}}",
+			".devcontainer/torn.env": `A="b`,
+			".devcontainer/out":      "-> ../../outside.yml",
+			"../outside.yml":         "services: {x: {image: x}}",
 		}))
 		wantError(t, err, want)
 	}
@@ -220,7 +262,12 @@ func TestWhatComposeAsksOfTheHostIsARequest(t *testing.T) {
 		"theirs at /data, writable", "--network=host", "/.devcontainer/private.env", "HOME", "TOKEN", "",
 	})
 	equal(t, "required", lines(c.Requests.Required()), []string{"run privileged (the service b)"})
-	equal(t, "env", c.Env, map[string]string{"TOKEN": hostEnv["TOKEN"], "HOME": hostEnv["HOME"], "UNSET": "usual", "KEY": "hidden"})
+	equal(
+		t,
+		"env",
+		c.Env,
+		map[string]string{"TOKEN": hostEnv["TOKEN"], "HOME": hostEnv["HOME"], "UNSET": "usual", "KEY": "hidden"},
+	)
 
 	options.Granted = func(Request) bool { return false }
 	c = resolve(t, options, Image{})
@@ -248,8 +295,12 @@ func TestServiceGetsNoPrivateFile(t *testing.T) {
 }
 
 func FuzzCompose(f *testing.F) {
-	f.Add("    environment: [TOKEN]\n    user: ${TOKEN}\n    cap_add: [\"${TOKEN}\"]\n  b: {image: b, ports: ['1-2:3-4'], tmpfs: /a}")
-	f.Add("    healthcheck: {test: [CMD, a], retries: 0}\n    ulimits: {nofile: 1}\n    links: ['b:c']\n  b: {image: b}")
+	f.Add(
+		"    environment: [TOKEN]\n    user: ${TOKEN}\n    cap_add: [\"${TOKEN}\"]\n  b: {image: b, ports: ['1-2:3-4'], tmpfs: /a}",
+	)
+	f.Add(
+		"    healthcheck: {test: [CMD, a], retries: 0}\n    ulimits: {nofile: 1}\n    links: ['b:c']\n  b: {image: b}",
+	)
 	options := composeProject(f, "", "", nil)
 	f.Fuzz(func(t *testing.T, rest string) {
 		// Paths stay within the test's folder.

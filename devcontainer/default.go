@@ -53,7 +53,8 @@ func defaultDockerfile(options Options) []byte {
 	// addAt adds a part that takes a version, if there is one.
 	addAt := func(version, name string) {
 		if version != "" {
-			parts = append(parts, bytes.Replace(asset("default/"+name+".Dockerfile"), []byte(`"VERSION"`), []byte(`"`+version+`"`), 1))
+			part := asset("default/" + name + ".Dockerfile")
+			parts = append(parts, bytes.Replace(part, []byte(`"VERSION"`), []byte(`"`+version+`"`), 1))
 		}
 	}
 	add(true, "node")
@@ -71,8 +72,10 @@ func defaultDockerfile(options Options) []byte {
 	add(m.has("pyproject.toml", "requirements.txt", "setup.py", "Pipfile", "uv.lock", "pytest.ini", "conftest.py") ||
 		m.pythonVersion() != "" || m.poetry() != "", "python")
 	add(m.has("Cargo.toml", "rust-toolchain.toml"), "rust")
-	add(m.has("bun.lock", "bun.lockb", "bunfig.toml") || strings.HasPrefix(m.inPackageJSON("packageManager"), "bun@"), "bun")
-	add(m.has("pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts", ".sdkmanrc"), "java")
+	add(m.has("bun.lock", "bun.lockb", "bunfig.toml") ||
+		strings.HasPrefix(m.inPackageJSON("packageManager"), "bun@"), "bun")
+	add(m.has("pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts", ".sdkmanrc"),
+		"java")
 	add(options.DockerCLI, "docker")
 	addAt(m.poetry(), "poetry")
 	addAt(m.pythonVersion(), "project-python")

@@ -25,7 +25,9 @@ func currentName(name string) string {
 // foldOldFeatures turns the Features that have become an option of another into that option.
 func foldOldFeatures(chosen map[string]featureOptions) {
 	for _, old := range []struct{ name, into, option string }{
-		{"gradle", "java", "installGradle"}, {"maven", "java", "installMaven"}, {"jupyterlab", "python", "installJupyterlab"},
+		{"gradle", "java", "installGradle"},
+		{"maven", "java", "installMaven"},
+		{"jupyterlab", "python", "installJupyterlab"},
 	} {
 		if _, ok := chosen[old.name]; !ok {
 			continue

@@ -63,7 +63,8 @@ func (d *Definition) parseFeatureRef(text string) (featureRef, error) {
 		return ref, nil
 	}
 	// The reference CLI takes an empty version for the latest.
-	oci, err := name.ParseReference(strings.ToLower(strings.TrimSuffix(currentName(text), ":")), name.WithDefaultRegistry(""))
+	current := strings.ToLower(strings.TrimSuffix(currentName(text), ":"))
+	oci, err := name.ParseReference(current, name.WithDefaultRegistry(""))
 	if err != nil || oci.Context().RegistryStr() == "" {
 		return featureRef{}, errors.New("a Feature must be named as REGISTRY/PATH[:VERSION], ./FOLDER or an https URL")
 	}
@@ -224,7 +225,8 @@ func (d *Definition) downloadLayer(ctx context.Context, ref featureRef, digest s
 	return readArchive(blob)
 }
 
-// lenientKeychain has the user's Docker credentials. A helper that is locked or missing must not keep a public Feature away.
+// lenientKeychain has the user's Docker credentials. A helper that is locked or missing must not keep a public
+// Feature away.
 type lenientKeychain struct{}
 
 func (lenientKeychain) Resolve(registry authn.Resource) (authn.Authenticator, error) {

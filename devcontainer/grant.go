@@ -15,7 +15,7 @@ func (v *variables) refuses(request Request) bool {
 
 // mayRead asks for one of the host's variables, and reports whether the container gets it.
 func (v *variables) mayRead(name, origin string) bool {
-	if slices.Contains([]string{"TZ", "LANG", "LANGUAGE"}, name) || strings.HasPrefix(name, "LC_") && isLocalePart(name) {
+	if name == "TZ" || isOfLocale(name) {
 		return true
 	}
 	request := Request{Kind: requestEnv, Detail: name, Origin: origin, Optional: true}
@@ -23,10 +23,11 @@ func (v *variables) mayRead(name, origin string) bool {
 	return !v.refuses(request)
 }
 
-// isLocalePart tells the locale's variables from others that begin with LC_, which people use to pass things over SSH.
-func isLocalePart(name string) bool {
-	const parts = "ALL ADDRESS COLLATE CTYPE IDENTIFICATION MEASUREMENT MESSAGES MONETARY NAME NUMERIC PAPER TELEPHONE TIME"
-	return slices.Contains(strings.Fields(parts), strings.TrimPrefix(name, "LC_"))
+// isOfLocale tells the locale's variables from others that begin with LC_, which people use to pass things over SSH.
+func isOfLocale(name string) bool {
+	const names = `LANG LANGUAGE LC_ALL LC_ADDRESS LC_COLLATE LC_CTYPE LC_IDENTIFICATION LC_MEASUREMENT LC_MESSAGES
+		LC_MONETARY LC_NAME LC_NUMERIC LC_PAPER LC_TELEPHONE LC_TIME`
+	return slices.Contains(strings.Fields(names), name)
 }
 
 // keepGranted takes out of the container and its services what they have asked for and were refused.
@@ -89,8 +90,8 @@ func (v *variables) grantedRemote(text string) (granted string, ok bool) {
 	return granted, ok
 }
 
-// readVariables returns a file of variables, or nothing if that is refused. One that git does not track may hold secrets,
-// and so is a request. A file that is missing may be one that initializeCommand is about to write.
+// readVariables returns a file of variables, or nothing if that is refused. One that git does not track may hold
+// secrets, and so is a request. A file that is missing may be one that initializeCommand is about to write.
 func (d *Definition) readVariables(name, origin string) ([]byte, error) {
 	if resolved, err := filepath.EvalSymlinks(name); err == nil {
 		name = resolved

@@ -84,8 +84,8 @@ func (m *mountSpec) UnmarshalJSON(data []byte) (err error) {
 	return err
 }
 
-// anchorBinds anchors the source of each bind, and leaves out those of the project at the workspace, which asks nothing.
-// It also leaves out a bind whose source is an unset variable.
+// anchorBinds anchors the source of each bind, and leaves out those of the project at the workspace, which asks
+// nothing. It also leaves out a bind whose source is an unset variable.
 func (d *Definition) anchorBinds(mounts []mountSpec) (kept []mountSpec) {
 	for _, mount := range mounts {
 		if mount.Type == MountBind && mount.Source != "" {

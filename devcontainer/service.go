@@ -73,8 +73,8 @@ func NewCheck(test []string, timeout time.Duration) *Check {
 // Copy is a file or folder that a service gets. Source is a slash path from the project's root.
 type Copy struct{ Source, Target string }
 
-// WriteCopies writes the service's copies as a tar archive that is to be unpacked at /. It takes them from dir, which is
-// the project or a copy of it, and leaves out what withhold names. Equal files give an equal archive.
+// WriteCopies writes the service's copies as a tar archive that is to be unpacked at /. It takes them from dir,
+// which is the project or a copy of it, and leaves out what withhold names. Equal files give an equal archive.
 func (s Service) WriteCopies(w io.Writer, dir string, withhold func(name string) bool) error {
 	dir, err := filepath.EvalSymlinks(dir)
 	if err != nil {
@@ -148,9 +148,10 @@ func (s Service) argv(image Image) []string {
 func (d *Definition) addServices() error {
 	for _, service := range d.options.Services {
 		for _, other := range append([]Service{d.own}, d.Services...) {
-			isShared := slices.ContainsFunc(service.Ports, func(port int) bool { return slices.Contains(other.Ports, port) })
-			if isShared || other.Name == service.Name {
-				return loop.Problemf("[services.%s] has the name or the port of the service %s", service.Name, other.Name).
+			isTaken := func(port int) bool { return slices.Contains(other.Ports, port) }
+			if slices.ContainsFunc(service.Ports, isTaken) || other.Name == service.Name {
+				return loop.Problemf("[services.%s] has the name or the port of the service %s",
+					service.Name, other.Name).
 					Fix("remove one of the two")
 			}
 		}

@@ -76,7 +76,8 @@ func (s Service) portsBesides(usual []int) (ports []int) {
 	for name, value := range s.Env {
 		settings += " " + name + "=" + value
 	}
-	for _, match := range regexp.MustCompile(`(?i)(?:port\w*|\B-p)[ =](\d{2,5})\b`).FindAllStringSubmatch(settings, -1) {
+	setting := regexp.MustCompile(`(?i)(?:port\w*|\B-p)[ =](\d{2,5})\b`)
+	for _, match := range setting.FindAllStringSubmatch(settings, -1) {
 		if port, _ := strconv.Atoi(match[1]); !slices.Contains(usual, port) {
 			ports = append(ports, port)
 		}

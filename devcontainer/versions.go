@@ -32,7 +32,8 @@ func findManifests(project string) manifests {
 	}
 	for _, entry := range add(project) {
 		name := entry.Name()
-		if entry.IsDir() && name[0] != '.' && !slices.Contains([]string{"node_modules", "vendor", "testdata", "docs"}, name) {
+		isForeign := slices.Contains([]string{"node_modules", "vendor", "testdata", "docs"}, name)
+		if entry.IsDir() && name[0] != '.' && !isForeign {
 			add(filepath.Join(project, name))
 		}
 	}
@@ -43,7 +44,8 @@ func (m manifests) has(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return m.paths[name] != "" })
 }
 
-// head returns the start of a file, or "" if there is none. It follows no link, which could lead to a file of the host's.
+// head returns the start of a file, or "" if there is none. It follows no link, which could lead to a file of
+// the host's.
 func (m manifests) head(name string) string {
 	if info, err := os.Lstat(m.paths[name]); err != nil || !info.Mode().IsRegular() {
 		return ""
@@ -96,10 +98,12 @@ func (m manifests) nodeVersion() string {
 	named := strings.NewReplacer("lts/fermium", "14", "lts/gallium", "16", "lts/hydrogen", "18", "lts/iron", "20",
 		"lts/jod", "22", "lts/krypton", "24").Replace(strings.ToLower(m.firstWord(".nvmrc")))
 	engine := m.inPackageJSON("engines.node")
-	if last := engine[max(strings.LastIndex(engine, "|"), 0):]; strings.Contains(last, ">") && !strings.Contains(last, "<") {
+	last := engine[max(strings.LastIndex(engine, "|"), 0):]
+	if strings.Contains(last, ">") && !strings.Contains(last, "<") {
 		engine = "" // It has no upper bound.
 	}
-	return firstVersion(named, m.firstWord(".node-version"), m.pinned("nodejs|node"), m.inPackageJSON("volta.node"), engine)
+	return firstVersion(named, m.firstWord(".node-version"), m.pinned("nodejs|node"),
+		m.inPackageJSON("volta.node"), engine)
 }
 
 // packageManager returns the npm package of the project's package manager, with its version, or "" for the image's npm.

@@ -96,7 +96,8 @@ func (b *builder) build(ctx context.Context, what string, build *devcontainer.Bu
 	if b.withholds {
 		hint = "a loop's build gets no file that git ignores; "
 	}
-	return loop.Problemf("build %s: %v", what, err).Fix("fix that step (%sall output is in %s) and try again", hint, b.log.Name())
+	return loop.Problemf("build %s: %v", what, err).
+		Fix("fix that step (%sall output is in %s) and try again", hint, b.log.Name())
 }
 
 // progress shows each step and each warning of the default Dockerfile's, and keeps the rest in output.

@@ -30,7 +30,8 @@ func wholeOf(name string) string {
 
 // dockerSidecars are the [Sidecars] of an engine: containers that join the network of the workspace's.
 //
-// A snapshot of one is an image, which leaves out its volumes, and a folder of the host's state with an archive of each.
+// A snapshot of one is an image, which leaves out its volumes, and a folder of the host's state with an
+// archive of each.
 type dockerSidecars struct {
 	owner   *container
 	running engine.Container
@@ -54,7 +55,8 @@ func (d dockerSidecars) Start(ctx context.Context, name string, copies Copies) (
 	case found.ID != "" && found.Labels[labelOwner] != d.owner.name:
 		err = loop.Problemf("a container that is not ralph's has the name %s", found.Name).Fix("rename or remove it")
 	// One that has never run may lack some of its files, if ralph was killed while it made it.
-	case !found.Running && !found.HasExited, found.Labels[labelKey] != copies.Key, found.Labels[labelJoins] != d.running.ID:
+	case !found.Running && !found.HasExited, found.Labels[labelKey] != copies.Key,
+		found.Labels[labelJoins] != d.running.ID:
 		found.ID, err = d.replace(ctx, found, service, copies)
 	case found.StartedBefore(d.running): // It is in a network that is gone.
 		err = e.StopGently(ctx, found.ID)
@@ -68,7 +70,9 @@ func (d dockerSidecars) Start(ctx context.Context, name string, copies Copies) (
 }
 
 // replace makes a sidecar anew. In a loop it also gets new volumes, so that a database runs its new first scripts.
-func (d dockerSidecars) replace(ctx context.Context, old engine.Container, service devcontainer.Service, copies Copies) (string, error) {
+func (d dockerSidecars) replace(
+	ctx context.Context, old engine.Container, service devcontainer.Service, copies Copies,
+) (string, error) {
 	e, spec := d.owner.engine, d.spec(service, copies.Key)
 	if old.ID != "" {
 		if err := errors.Join(e.StopGently(ctx, old.ID), e.Remove(ctx, old.ID)); err != nil {
@@ -120,8 +124,9 @@ func (d dockerSidecars) spec(service devcontainer.Service, key string) engine.Sp
 	}
 	// Podman does not share the names of a container that has no network interface.
 	if b.record.Image.Engine.Podman && d.running.HostsFile != "" {
-		spec.Mounts = append(spec.Mounts,
-			devcontainer.Mount{Type: devcontainer.MountBind, Source: d.running.HostsFile, Target: "/etc/hosts", ReadOnly: true})
+		spec.Mounts = append(spec.Mounts, devcontainer.Mount{
+			Type: devcontainer.MountBind, Source: d.running.HostsFile, Target: "/etc/hosts", ReadOnly: true,
+		})
 	}
 	return spec
 }
@@ -145,8 +150,8 @@ func (d dockerSidecars) Call(ctx context.Context, name string, argv []string) (i
 
 // snapshot names the image and the folder that hold a sidecar which had those copies.
 func (d dockerSidecars) snapshot(snapshot, service, key string) (tag, dir string) {
-	part := digest(service, key)
-	return d.owner.tag(partOf(sidecarsPrefix+snapshot, part)), filepath.Join(d.owner.statePath(sidecarsPrefix+snapshot), part)
+	whole, part := sidecarsPrefix+snapshot, digest(service, key)
+	return d.owner.tag(partOf(whole, part)), filepath.Join(d.owner.statePath(whole), part)
 }
 
 func (d dockerSidecars) Save(ctx context.Context, snapshot string) error {

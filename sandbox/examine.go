@@ -8,7 +8,8 @@ import (
 	"ralph/loop"
 )
 
-// Examination is what can be told of a project's sandbox without an engine, and without running anything of the project's.
+// Examination is what can be told of a project's sandbox without an engine, and without running anything of
+// the project's.
 type Examination struct {
 	// Summary names the devcontainer and its services.
 	Summary string

@@ -141,7 +141,9 @@ func (s *Sandbox) removeImages(ctx context.Context, key string) {
 
 // makeImage builds the project's image, then Features and agents on it, then ralph on top. Even if it fails,
 // it returns what it knows to be refused.
-func (b *container) makeImage(ctx context.Context, definition *devcontainer.Definition, key string) (img image, err error) {
+func (b *container) makeImage(
+	ctx context.Context, definition *devcontainer.Definition, key string,
+) (img image, err error) {
 	approved, err := b.approvals()
 	if err != nil {
 		return img, err

@@ -34,8 +34,8 @@ func (s *session) runCreateHooks(ctx context.Context) error {
 // commandLog is where the command of the workspace's own Compose service writes.
 const commandLog = "/tmp/ralph-command.log"
 
-// startOwnCommand starts the command of the workspace's own Compose service, and leaves it running. It has a link of its
-// own, since it may have another user, and since what is left running on the session's link is stopped.
+// startOwnCommand starts the command of the workspace's own Compose service, and leaves it running. It has a
+// link of its own, since it may have another user, and since what is left running on the session's link is stopped.
 func (s *session) startOwnCommand(ctx context.Context) error {
 	c := s.instance.Config
 	if len(c.Command) == 0 || onlyWaits(c.Command) {

@@ -33,7 +33,7 @@ func (s *Sandbox) serviceSidecars() (sidecars []devcontainer.Service, err error)
 		if !isSidecar(wanted) {
 			if wanted.Type == config.ServiceDocker && wanted.Start == "" && !wanted.Optional && !s.reachesHost() {
 				return nil, loop.Problemf("[%s] needs the host's engine, which a sandbox does not reach", wanted.Key()).
-					Fix("give it an imageName and no buildCommand, so that each workspace gets a container of that image")
+					Fix("give it an imageName and no buildCommand, so that each workspace gets its own container")
 			}
 			continue
 		}

@@ -181,10 +181,13 @@ func (all *setUps) key(ctx context.Context, origin loop.Checkpoint) (string, err
 		settings.Network, settings.AllowHosts, settings.Bind, r.sandbox.namedVariables()), nil
 }
 
-// isCopied reports whether a sidecar gets a file of the project by name or by its folder, as a database its first scripts.
+// isCopied reports whether a sidecar gets a file of the project by name or by its folder, as a database gets its
+// first scripts.
 func isCopied(name string, sidecars []devcontainer.Service) bool {
 	holds := func(c devcontainer.Copy) bool { return c.Source != "." && folder.Within(name, c.Source) }
-	return slices.ContainsFunc(sidecars, func(s devcontainer.Service) bool { return slices.ContainsFunc(s.Copies, holds) })
+	return slices.ContainsFunc(sidecars, func(s devcontainer.Service) bool {
+		return slices.ContainsFunc(s.Copies, holds)
+	})
 }
 
 // configuresInstalls reports whether a file tells a package manager, or a manager of hooks, what to fetch and from where.

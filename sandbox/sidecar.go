@@ -132,7 +132,8 @@ func (k *sidecarKeeper) start(ctx context.Context, service devcontainer.Service,
 		if err := k.await(ctx, service); err != nil {
 			return err
 		}
-		k.progress(fmt.Sprintf("The service %s is up after %s", service.Name, time.Since(began).Round(100*time.Millisecond)))
+		took := time.Since(began).Round(100 * time.Millisecond)
+		k.progress(fmt.Sprintf("The service %s is up after %s", service.Name, took))
 	}
 	k.ready.Store(service.Name, true)
 	return nil
@@ -156,8 +157,8 @@ func (k *sidecarKeeper) await(ctx context.Context, service devcontainer.Service)
 		case why == nil:
 			return nil
 		case isLate && errors.Is(why, errPortsClosed):
-			k.note(fmt.Sprintf("The service %s does not listen on %v after %s. To spare that wait, name its real port in `expose`.",
-				service.Name, service.Ports, loop.Duration(service.Timeout)))
+			k.note(fmt.Sprintf("The service %s does not listen on %v after %s. "+
+				"To spare that wait, name its real port in `expose`.", service.Name, service.Ports, loop.Duration(service.Timeout)))
 			return nil
 		case isLate:
 			return fmt.Errorf("after %s, %w", loop.Duration(service.Timeout), why)

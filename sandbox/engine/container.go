@@ -200,7 +200,8 @@ func (e *Engine) LastWords(ctx context.Context, id string) string {
 
 // Call runs argv in a container as its first process's user, and returns the exit code and the start of the output.
 func (e *Engine) Call(ctx context.Context, id string, argv []string) (code int, output string, err error) {
-	exec, err := e.api.ContainerExecCreate(ctx, id, container.ExecOptions{Cmd: argv, AttachStdout: true, AttachStderr: true})
+	options := container.ExecOptions{Cmd: argv, AttachStdout: true, AttachStderr: true}
+	exec, err := e.api.ContainerExecCreate(ctx, id, options)
 	if err != nil {
 		return 0, "", err
 	}

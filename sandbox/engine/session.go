@@ -32,7 +32,8 @@ func (e *Engine) openSession(ctx context.Context) (id string, end func()) {
 	if err != nil {
 		return "", func() {}
 	}
-	server := &http.Server{Handler: http.HandlerFunc(e.answerCall), Protocols: new(http.Protocols)} //nolint:gosec // one client
+	server := &http.Server{Handler: http.HandlerFunc(e.answerCall)} //nolint:gosec // one client
+	server.Protocols = new(http.Protocols)
 	server.Protocols.SetUnencryptedHTTP2(true)
 	go func() { _ = server.Serve(&oneConnection{conn: conn}) }()
 	return id, func() { _ = conn.Close() }
@@ -54,7 +55,8 @@ func (e *Engine) answerCall(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set(http.TrailerPrefix+"Grpc-Status", ok)
-	_, _ = w.Write(append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(reply))), reply...)) //nolint:gosec // it is short
+	frame := binary.BigEndian.AppendUint32([]byte{0}, uint32(len(reply))) //nolint:gosec // it is short
+	_, _ = w.Write(append(frame, reply...))
 }
 
 // credentials answers with the user's login at the registry that the request names.

@@ -161,7 +161,8 @@ func rows() []row {
 		sandboxRow("sandbox-warm-reference", "warm sandbox -- true", side{name: "devcontainer up && exec", needs: devcontainer}, sooner(10)),
 		sandboxRow("sandbox-new", "new container, with proxy", side{name: "devcontainer up", needs: devcontainer}, within(1)),
 		sandboxRow("sandbox-new-open", "new container, --network open", side{name: "devcontainer up", needs: devcontainer}, sooner(2)),
-		sandboxRow("sandbox-compose", "new Compose workspace", side{name: "devcontainer up", needs: devcontainer}, within(1)),
+		sandboxRow("sandbox-compose", "new Compose workspace",
+			side{name: "devcontainer up", needs: devcontainer}, within(1)),
 	}
 }
 

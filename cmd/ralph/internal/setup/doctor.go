@@ -67,7 +67,9 @@ func Doctor(ctx context.Context, options DoctorOptions) []Check {
 	defer cancel()
 	d := &doctor{DoctorOptions: options}
 	configuration := d.load()
-	exams := []func(context.Context) []Check{d.git, d.stateFolder, d.agents, d.gates, d.taskList, d.clients, d.engine, d.devcontainer, d.sleep}
+	exams := []func(context.Context) []Check{
+		d.git, d.stateFolder, d.agents, d.gates, d.taskList, d.clients, d.engine, d.devcontainer, d.sleep,
+	}
 	found := make([][]Check, len(exams))
 	var running sync.WaitGroup
 	for i, exam := range exams {
