@@ -5,13 +5,13 @@ import (
 	"slices"
 )
 
-// readArchive finds the archived tasks that the tasks of a folder depend on.
-// Only those become files of the list, however large the archive is.
+// readArchive finds the archived tasks that the tasks of a folder depend on. Only those archived tasks become files of
+// the list, so a large archive does not make the list large.
 func readArchive(src *source, doc *document) error {
-	live := newDirectory(doc.items)
+	live := newNameIndex(doc.items)
 	var wanted []string
 	for _, it := range doc.items {
-		for _, name := range it.needs {
+		for _, name := range it.dependencyNames {
 			if len(live.find(name)) == 0 {
 				wanted = append(wanted, name)
 			}
@@ -20,7 +20,8 @@ func readArchive(src *source, doc *document) error {
 	if len(wanted) == 0 {
 		return nil
 	}
-	archive := newDirectory(archivedTasks(src))
+
+	archive := newNameIndex(archivedTasks(src))
 	for _, name := range wanted {
 		for _, it := range archive.find(name) {
 			if slices.Contains(doc.archived, it) {
@@ -36,14 +37,14 @@ func readArchive(src *source, doc *document) error {
 	return nil
 }
 
-// archivedTasks reads the folders, beside the list's folder or in it, to which finished tasks are moved.
+// archivedTasks reads the tasks in the archive folders, which are next to the list's folder or inside it.
 func archivedTasks(src *source) []*item {
-	// A source of its own keeps these files out of the list, and within the limits of one.
+	// A separate source keeps the archive's files out of the list, and still applies the size limits to them.
 	archive := &source{fsys: src.fsys, files: Files{}}
 	var items []*item
 	for _, parent := range slices.Compact([]string{path.Dir(src.name), src.name}) {
 		for _, name := range []string{"completed", "done", "archive", "archived", "archive/tasks"} {
-			files, _ := taskFiles(src.fsys, path.Join(parent, name)) // Most of these folders do not exist.
+			files, _ := listTaskFiles(src.fsys, path.Join(parent, name)) // Most of these folders do not exist.
 			for _, file := range files {
 				if text, err := archive.read(file); err == nil {
 					items = append(items, taskIn(scan(file, text)))
@@ -51,11 +52,12 @@ func archivedTasks(src *source) []*item {
 			}
 		}
 	}
-	// A task may have been archived twice, and one copy is enough.
+
+	// If a task has been archived twice, only the first copy is kept.
 	seen := map[string]bool{}
 	return slices.DeleteFunc(items, func(it *item) bool {
-		again := seen[it.name]
-		seen[it.name] = true
+		again := seen[it.givenID]
+		seen[it.givenID] = true
 		return again
 	})
 }

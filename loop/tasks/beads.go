@@ -9,36 +9,37 @@ import (
 
 func isJSONLines(src *source) bool { return src.hasExtension(".jsonl", ".ndjson") }
 
-// readJSONLines reads one object a line, which is how Beads keeps its issues.
+// readJSONLines reads a file with one JSON object on each line, which is how Beads stores its issues.
 func readJSONLines(src *source) (*document, error) {
 	t, err := parseJSONLines(src.name, src.text)
 	if err != nil {
 		return nil, err
 	}
-	issues := slices.DeleteFunc(slices.Clone(t.root.kids), func(n *node) bool { return !isIssue(n) })
-	style := dialectOf(issues)
-	if slices.ContainsFunc(issues, func(n *node) bool { return n.own("issuetype") != nil }) {
+	issues := slices.DeleteFunc(slices.Clone(t.root.children), func(n *node) bool { return !isIssue(n) })
+	style := statusStyleOf(issues)
+	if slices.ContainsFunc(issues, func(n *node) bool { return n.ownMember("issuetype") != nil }) {
 		style.words = map[loop.Mark]string{loop.Open: "open", loop.Done: "closed", loop.Skipped: "deferred"}
 	}
+
 	doc := &document{items: recordItems(t, issues, style), add: t.addLines}
-	for _, n := range t.root.kids {
+	for _, n := range t.root.children {
 		if !isIssue(n) {
-			doc.frame = append(doc.frame, n.fingerprint(nil))
-			doc.archived = append(doc.archived, &item{name: n.first("id")})
+			doc.surroundings = append(doc.surroundings, n.fingerprint(nil))
+			doc.archived = append(doc.archived, &item{givenID: n.firstText("id")})
 		}
 	}
 	linkFamilies(doc.items, issues)
 	return doc, nil
 }
 
-// isIssue is false for what Beads leaves of a deleted issue, for its header and for its memories.
+// isIssue reports whether a line of a Beads file is an issue, and not a deleted issue, the header or a memory.
 func isIssue(n *node) bool {
-	isOther := n.first("type") == "memory" || n.own("schema") != nil
-	return n.first("status") != "tombstone" && (!isOther || n.first("id") != "")
+	isOther := n.firstText("type") == "memory" || n.ownMember("schema") != nil
+	return n.firstText("status") != "tombstone" && (!isOther || n.firstText("id") != "")
 }
 
 func parseJSONLines(file, text string) (*tree, error) {
-	t := &tree{file: file, text: text, root: &node{kind: array}}
+	t := &tree{file: file, text: text, root: &node{kind: kindArray}}
 	for start, number := 0, 1; start < len(text); number++ {
 		end := lineEnd(text, start)
 		if line := strings.TrimSpace(text[start:end]); line != "" {
@@ -46,14 +47,14 @@ func parseJSONLines(file, text string) (*tree, error) {
 			if err != nil {
 				return nil, loop.Errorf("%s:%d: %v", file, number, err)
 			}
-			t.root.kids = append(t.root.kids, n)
+			t.root.children = append(t.root.children, n)
 		}
 		start = nextLine(text, end)
 	}
 	return t, nil
 }
 
-// addLines writes each task on a new last line.
+// addLines returns the splices that append each task to a JSON Lines file as a new line.
 func (t *tree) addLines(added []*item) (splices []splice) {
 	end := len(strings.TrimRight(t.text, "\r\n"))
 	for _, it := range added {
@@ -64,32 +65,36 @@ func (t *tree) addLines(added []*item) (splices []splice) {
 	return splices
 }
 
-// blocks reports whether a dependency of Beads holds its issue back. The other kinds only relate two issues.
-func blocks(dependency *node) bool {
+// isBlocking reports whether a Beads dependency makes its issue wait. Other kinds of dependency only relate two issues.
+func isBlocking(dependency *node) bool {
 	kinds := []string{"", "blocks", "blockedby", "conditionalblocks", "waitsfor"}
-	return slices.Contains(kinds, fold(dependency.first("type")))
+	return slices.Contains(kinds, fold(dependency.firstText("type")))
 }
 
-// linkFamilies makes a parent wait for its children, and a child for whatever blocks its
-// ancestors. It leaves out what would close a cycle, because the file states no such dependency.
+// linkFamilies makes a parent issue depend on its children, and a child depend on whatever blocks its ancestors. The
+// file does not state these dependencies, so any that would close a cycle is left out instead of being an error.
 func linkFamilies(items []*item, issues []*node) {
 	named := make(map[string]*item, len(items))
 	blockers := make(map[*item][]string, len(items))
 	for _, it := range items {
-		named[it.name], blockers[it] = it, it.needs
+		named[it.givenID] = it
+		blockers[it] = it.dependencyNames
 	}
+
 	parents := map[*item]*item{}
 	for i, it := range items {
-		for _, dependency := range issues[i].get("dependencies").each() {
-			if id := dependency.first("dependsonid"); id != "" && fold(dependency.first("type")) == "parentchild" {
+		for _, dependency := range issues[i].member("dependencies").elements() {
+			id := dependency.firstText("dependsonid")
+			if id != "" && fold(dependency.firstText("type")) == "parentchild" {
 				parents[it] = named[id]
 			}
 		}
 	}
+
 	wait := func(it, other *item) {
-		if other != nil && other.name != "" && !slices.Contains(it.needs, other.name) &&
+		if other != nil && other.givenID != "" && !slices.Contains(it.dependencyNames, other.givenID) &&
 			!waitsFor(other, it, named, map[*item]bool{}) {
-			it.needs = append(slices.Clip(it.needs), other.name)
+			it.dependencyNames = append(slices.Clip(it.dependencyNames), other.givenID)
 		}
 	}
 	for _, child := range items {
@@ -105,13 +110,13 @@ func linkFamilies(items []*item, issues []*node) {
 	}
 }
 
-// waitsFor reports whether it is target, or depends on target through any number of tasks.
+// waitsFor reports whether a task is the target, or depends on the target directly or through other tasks.
 func waitsFor(it, target *item, named map[string]*item, seen map[*item]bool) bool {
 	if it == nil || seen[it] {
 		return false
 	}
 	seen[it] = true
-	return it == target || slices.ContainsFunc(it.needs, func(name string) bool {
+	return it == target || slices.ContainsFunc(it.dependencyNames, func(name string) bool {
 		return waitsFor(named[name], target, named, seen)
 	})
 }

@@ -10,63 +10,79 @@ import (
 // A block is the Markdown that describes one task, below its title.
 type block struct {
 	*page
-	// head is where a new Status line goes, and end where new notes go.
-	head, end int
-	status    *field
-	notes     []field
-	boxes     []*line
-	stated    loop.Mark
+	// statusAt is the offset at which a new Status line is inserted, and notesAt is the offset for new notes.
+	statusAt, notesAt int
+	// status is the first Status line, or nil if the block has none. statusLineMark is the mark that the line gives.
+	status         *field
+	statusLineMark loop.Mark
+	notes          []field
+	// boxes holds the lines with the checkboxes of the task's steps. Checkboxes in notes are not steps.
+	boxes []*line
 }
 
-// readBlock reads lines, which follow offset head, into it.
-func readBlock(p *page, head int, lines []line, it *item) *block {
-	b := &block{page: p, head: head, end: head}
-	var terms, progress strings.Builder
+// readBlock reads the lines that describe a task, and adds their body, notes and fields to the item. statusAt is the
+// offset at which a new Status line would be inserted.
+func readBlock(p *page, statusAt int, lines []line, it *item) *block {
+	b := &block{page: p, statusAt: statusAt, notesAt: statusAt}
+	var requirements, progress strings.Builder
 	var body, notes []string
-	from := 0
+	bodyStart := 0
 	for i := 0; i < len(lines); {
-		f, ok := fieldAt(lines[i:])
-		n := max(len(f.lines), 1)
-		if ok && (f.name == fieldNotes || f.name == fieldStatus && b.status == nil) {
-			if f.name == fieldStatus {
-				b.status, b.stated = &f, markOf(f.value)
-				if _, remark := splitStatus(f.value); b.stated == loop.Blocked {
-					notes = append(notes, strings.Trim(remark, " :,-–—"))
-				}
-			} else {
-				b.notes = append(b.notes, f)
-				notes = append(notes, strings.TrimSpace(f.value+"\n"+p.plain(f.lines[1:])))
-			}
-			progress.WriteString(squeeze(p.source(f.lines)) + "\n")
-			body, from = append(body, p.plain(lines[from:i])), i+n
-			i += n
+		f, isField := fieldAt(lines[i:])
+		end := i + max(len(f.lines), 1)
+		if isField && (f.name == fieldNotes || f.name == fieldStatus && b.status == nil) {
+			note := b.addProgressField(f)
+			notes = append(notes, note)
+			progress.WriteString(oneLine(p.rawText(f.lines)) + "\n")
+			body = append(body, p.promptText(lines[bodyStart:i]))
+			bodyStart, i = end, end
 			continue
 		}
-		if ok {
+
+		if isField {
 			it.readField(p, f)
 		}
-		for ; n > 0; i, n = i+1, n-1 {
+		for ; i < end; i++ {
 			l := &lines[i]
 			if l.mark != "" {
 				b.boxes = append(b.boxes, l)
-				terms.WriteString("[]")
+				requirements.WriteString("[]")
 				progress.WriteString(string(l.mark) + "\n")
 			}
-			terms.WriteString(l.gist() + "\n")
+			requirements.WriteString(l.content() + "\n")
 		}
 	}
 	if len(lines) > 0 {
-		b.end = lines[len(lines)-1].end
+		b.notesAt = lines[len(lines)-1].end
 	}
-	it.Body = paragraphs(append([]string{it.Body}, append(body, p.plain(lines[from:]))...)...)
+	body = append(body, p.promptText(lines[bodyStart:]))
+
+	it.Body = paragraphs(append([]string{it.Body}, body...)...)
 	it.Notes = paragraphs(append([]string{it.Notes}, notes...)...)
-	// What a line means can hang on its layout, so the meaning is part of the terms.
-	it.terms += "\x00" + terms.String() + strings.Join(slices.Concat(it.Verify, it.needs, it.Files), "\x00")
+	// Indenting a line can change which field it belongs to, so the fields' values are part of the requirements too.
+	values := slices.Concat(it.Verify, it.dependencyNames, it.Files)
+	it.requirements += "\x00" + requirements.String() + strings.Join(values, "\x00")
 	it.progress += progress.String()
 	if b.status != nil {
-		it.stated = b.stated
+		it.statusLineMark = b.statusLineMark
 	}
 	return b
+}
+
+// addProgressField records a Notes field or the Status line, and returns the text that it adds to the task's notes.
+// The only text that a Status line adds is the reason after "blocked".
+func (b *block) addProgressField(f field) (note string) {
+	if f.name == fieldNotes {
+		b.notes = append(b.notes, f)
+		return strings.TrimSpace(f.value + "\n" + b.promptText(f.lines[1:]))
+	}
+	b.status = &f
+	b.statusLineMark = markOf(f.value)
+	if b.statusLineMark != loop.Blocked {
+		return ""
+	}
+	_, remark := splitStatus(f.value)
+	return strings.Trim(remark, " :,-–—")
 }
 
 func (it *item) readField(p *page, f field) {
@@ -75,30 +91,30 @@ func (it *item) readField(p *page, f field) {
 	}
 	for _, value := range f.values() {
 		switch f.name {
-		case fieldNeeds:
-			it.needs = append(it.needs, references(value)...)
+		case fieldDependsOn:
+			it.dependencyNames = append(it.dependencyNames, dependencyNamesIn(value)...)
 		case fieldDependencies:
 			isLibrary := func(name string) bool { return !namesATask(name) }
-			it.needs = append(it.needs, slices.DeleteFunc(references(value), isLibrary)...)
+			it.dependencyNames = append(it.dependencyNames, slices.DeleteFunc(dependencyNamesIn(value), isLibrary)...)
 		case fieldFiles:
-			it.Files = append(it.Files, paths(value)...)
+			it.Files = append(it.Files, pathsIn(value)...)
 		}
 	}
 }
 
-// settle sets the mark of a task whose boxes say boxed. A Status line can hold
-// an open task back, but only the boxes can say that it is done.
-func (it *item) settle(boxed loop.Mark) {
+// setMark sets the task's mark from the mark that its checkboxes show. A Status line can turn an open task into a
+// blocked or skipped task, but cannot make it done. An open task that is optional becomes skipped.
+func (it *item) setMark(boxed loop.Mark) {
 	it.Mark = boxed
-	if boxed == loop.Open && (it.stated == loop.Blocked || it.stated == loop.Skipped) {
-		it.Mark = it.stated
+	if boxed == loop.Open && (it.statusLineMark == loop.Blocked || it.statusLineMark == loop.Skipped) {
+		it.Mark = it.statusLineMark
 	}
-	if it.Mark == loop.Open && it.optional != "" {
+	if it.Mark == loop.Open && it.skipReason != "" {
 		it.Mark = loop.Skipped
 	}
 }
 
-// boxMark is the mark of a task with a box of its own. A ticked box with an open box below it is open.
+// boxMark returns the mark of a task that has its own checkbox. A ticked task with an open step counts as open.
 func (b *block) boxMark(own *line) loop.Mark {
 	if own.mark == loop.Done && slices.ContainsFunc(b.boxes, func(box *line) bool { return box.mark == loop.Open }) {
 		return loop.Open
@@ -106,7 +122,7 @@ func (b *block) boxMark(own *line) loop.Mark {
 	return own.mark
 }
 
-// markBox gives a task's own box a mark. To tick it is to tick its open steps too.
+// markBox returns the splices that give a task's own checkbox a mark. Ticking the task also ticks its open steps.
 func (b *block) markBox(own *line, mark loop.Mark) []splice {
 	splices := b.setBox(own, mark)
 	for _, box := range b.boxes {
@@ -117,7 +133,7 @@ func (b *block) markBox(own *line, mark loop.Mark) []splice {
 	return splices
 }
 
-// stepsMark is the mark that the steps add up to, or "" if there are none.
+// stepsMark returns the mark that a task gets from its steps, or "" if it has none. One blocked step blocks the task.
 func (b *block) stepsMark() loop.Mark {
 	for _, mark := range []loop.Mark{loop.Blocked, loop.Open, loop.Skipped, loop.Done} {
 		if slices.ContainsFunc(b.boxes, func(box *line) bool { return box.mark == mark }) {
@@ -127,9 +143,9 @@ func (b *block) stepsMark() loop.Mark {
 	return ""
 }
 
-// restate keeps the Status line, if there is one, in step with mark.
-func (b *block) restate(mark loop.Mark) []splice {
-	if b == nil || b.status == nil || b.stated == mark {
+// updateStatusLine returns the splice that makes the Status line agree with mark. It never adds a Status line.
+func (b *block) updateStatusLine(mark loop.Mark) []splice {
+	if b == nil || b.status == nil || b.statusLineMark == mark {
 		return nil
 	}
 	word, _ := defaultWord(mark)
@@ -137,10 +153,10 @@ func (b *block) restate(mark loop.Mark) []splice {
 	return b.setStatus(inCaseOf(status, word) + remark)
 }
 
-// state is restate, but adds a Status line where there is none.
-func (b *block) state(mark loop.Mark) []splice {
+// writeStatusLine is like [block.updateStatusLine], but adds a missing Status line unless the mark is open.
+func (b *block) writeStatusLine(mark loop.Mark) []splice {
 	if b.status != nil || mark == loop.Open {
-		return b.restate(mark)
+		return b.updateStatusLine(mark)
 	}
 	return b.setStatus(string(mark))
 }
@@ -148,26 +164,27 @@ func (b *block) state(mark loop.Mark) []splice {
 func (b *block) setStatus(value string) []splice {
 	if b.status == nil {
 		eol := newline(b.text)
-		return []splice{{b.file, span{b.head, b.head}, eol + eol + "**Status:** " + value}}
+		return []splice{{b.file, span{b.statusAt, b.statusAt}, eol + eol + "**Status:** " + value}}
 	}
 	if b.status.value == "" {
 		value = " " + value
 	}
-	return []splice{{b.file, span{b.status.at, b.status.at + len(b.status.value)}, value}}
+	return []splice{{b.file, span{b.status.valueStart, b.status.valueStart + len(b.status.value)}, value}}
 }
 
-// adoptNotes takes over the notes of an edited copy, and its Status line if asked.
-func (b *block) adoptNotes(from *block, status bool) []splice {
+// copyNotes returns the splices that copy the notes of an edited block, and with withStatus also its Status line.
+func (b *block) copyNotes(from *block, withStatus bool) []splice {
 	if b == nil || from == nil {
 		return nil
 	}
 	var splices []splice
-	if status && b.status != nil && from.status != nil && b.status.value != from.status.value {
+	if withStatus && b.status != nil && from.status != nil && b.status.value != from.status.value {
 		splices = b.setStatus(from.status.value)
 	}
+
 	eol := newline(b.text)
 	for i, note := range from.notes {
-		text := reindent(from.source(note.lines), "", "", eol)
+		text := reindent(from.rawText(note.lines), "", "", eol)
 		if i < len(b.notes) {
 			old := b.notes[i].lines
 			splices = append(splices, splice{b.file, span{old[0].start, old[len(old)-1].end}, text})
@@ -176,20 +193,20 @@ func (b *block) adoptNotes(from *block, status bool) []splice {
 		if note.lines[0].afterBlank {
 			text = eol + text
 		}
-		splices = append(splices, splice{b.file, span{b.end, b.end}, eol + text})
+		splices = append(splices, splice{b.file, span{b.notesAt, b.notesAt}, eol + text})
 	}
 	return splices
 }
 
-// adoptBoxes takes over the marks of the boxes that an edited copy still has.
-func (b *block) adoptBoxes(from *block) []splice {
+// copyBoxes returns the splices that give each step the mark that the step with the same text has in an edited block.
+func (b *block) copyBoxes(from *block) []splice {
 	if b == nil || from == nil {
 		return nil
 	}
 	var splices []splice
-	boxes := queues(from.boxes, (*line).gist)
+	boxes := newQueueSet(from.boxes, (*line).content)
 	for _, box := range b.boxes {
-		if other, ok := boxes.pop(box.gist()); ok {
+		if other, ok := boxes.pop(box.content()); ok {
 			splices = append(splices, b.setBox(box, other.mark)...)
 		}
 	}

@@ -9,9 +9,9 @@ import (
 	"ralph/loop"
 )
 
-// busySigns returns the signs that mean "in progress" in the boxes of a file. Kiro
-// and Conductor have their own, which elsewhere mean that a task was given up.
-func busySigns(file, text string) string {
+// inProgressSignsOf returns the characters that mean "in progress" in the checkboxes of a file. Kiro and Conductor use
+// characters for this that mean "skipped" in any other list.
+func inProgressSignsOf(file, text string) string {
 	folders := strings.Split(file, "/")
 	switch {
 	case slices.Contains(folders, ".kiro") || strings.Contains(text, "_Requirements:"):
@@ -24,19 +24,20 @@ func busySigns(file, text string) string {
 
 // startsWithCheckbox reports whether text is a list item with a box.
 func startsWithCheckbox(text string) bool {
-	l := line{text: strings.TrimSpace(text), bullet: true}
+	l := line{text: strings.TrimSpace(text), isListItem: true}
 	if markerWidth(l.text) > 0 {
 		l.readMarkers("")
 	}
 	return l.mark != ""
 }
 
-// readBox reads a checkbox. A link such as [x](url), or a tag such as [P], is none.
-func (l *line) readBox(busy string) {
+// readBox reads the checkbox at the start of the line's text. A link such as [x](url) or a tag such as [P] is not one.
+func (l *line) readBox(inProgressSigns string) {
 	end := strings.IndexByte(l.text[:min(len(l.text), 10)], ']')
 	if !strings.HasPrefix(l.text, "[") || end < 0 || strings.HasPrefix(l.text[end+1:], "(") {
 		return
 	}
+
 	inside := strings.TrimSpace(strings.TrimSuffix(l.text[1:end], "\uFE0F"))
 	char, size := utf8.DecodeRuneInString(inside)
 	switch {
@@ -46,7 +47,7 @@ func (l *line) readBox(busy string) {
 		return
 	case strings.ContainsRune("xXｘＸ✓✔✅√☑", char):
 		l.mark = loop.Done
-	case strings.ContainsRune(busy, char):
+	case strings.ContainsRune(inProgressSigns, char):
 		l.mark = loop.Open
 	case char == '!':
 		l.mark = loop.Blocked
@@ -55,15 +56,17 @@ func (l *line) readBox(busy string) {
 	default:
 		l.mark = loop.Skipped
 	}
-	after := strings.TrimPrefix(l.text[end+1:], `\`) // Formatters escape the star.
-	if l.starred = strings.HasPrefix(after, "*") && startsWithSpace(after[1:]); l.starred && l.mark == loop.Open {
+
+	after := strings.TrimPrefix(l.text[end+1:], `\`) // Markdown formatters put a backslash before the star.
+	l.starred = strings.HasPrefix(after, "*") && startsWithSpace(after[1:])
+	if l.starred && l.mark == loop.Open {
 		l.mark = loop.Skipped
 	}
-	l.box = span{l.at + 1, l.at + end}
+	l.box = span{l.textStart + 1, l.textStart + end}
 	l.skip(end + 1)
 }
 
-// setBox gives the line's box a mark, unless it has it.
+// setBox returns the splice that gives a line's checkbox the mark, or nil if the checkbox has that mark already.
 func (p *page) setBox(l *line, mark loop.Mark) []splice {
 	if l.mark == mark {
 		return nil
@@ -81,5 +84,5 @@ func (p *page) setBox(l *line, mark loop.Mark) []splice {
 	return []splice{{p.file, l.box, inside}}
 }
 
-// skipSign returns a sign that does not mean "in progress" on this page.
-func (p *page) skipSign() string { return strings.TrimLeft("~->", p.busy)[:1] }
+// skipSign returns the character that marks a skipped task on this page. It never means "in progress" there.
+func (p *page) skipSign() string { return strings.TrimLeft("~->", p.inProgressSigns)[:1] }

@@ -12,126 +12,86 @@ import (
 	"ralph/loop"
 )
 
-// A checkbox is a task in a checklist. In the index of a plan it links to a task file.
+// A checkbox is a task in a Markdown checklist. In the index of a plan, the checkbox's line links to a task file.
 type checkbox struct {
-	listing
+	taskText
 	line *line
-	// below is what is indented under the box, and linked the task file, if any.
+	// below is the Markdown that is indented under the checkbox. linked is the task file, or nil if there is none.
 	below, linked *block
 }
 
 func readChecklist(src *source) (*document, error) {
 	return newOutline(src.page()).read(func(o *outline, lines []line) (*item, int) {
 		head := &lines[0]
-		if !head.bullet || head.mark == "" || head.text == "" || o.aside() != nil {
+		if !head.isListItem || head.mark == "" || head.text == "" || o.excludingHeading() != nil {
 			return nil, 0
 		}
 		n := 1
-		for n < len(lines) && continues(head, &lines[n-1], &lines[n]) {
+		for n < len(lines) && belongsToItem(head, &lines[n-1], &lines[n]) {
 			n++
 		}
 		return readCheckbox(src, o, lines[:n]), n
 	}), nil
 }
 
-// continues reports whether l, which follows previous, belongs to the list item at head.
-func continues(head, previous, l *line) bool {
+// belongsToItem reports whether line l is part of the list item that starts at head. previous is the line before l.
+func belongsToItem(head, previous, l *line) bool {
 	inFence := l.role == roleFenced || previous.role == roleFenced && l.literal
 	return l.indent >= head.indent+2 || inFence || l.isProse() && !l.afterBlank
 }
 
 func readCheckbox(src *source, o *outline, lines []line) *item {
-	it, written := o.start(lines)
-	box := &checkbox{listing: written, line: &lines[0]}
+	it, written := o.newItem(lines)
+	box := &checkbox{taskText: written, line: &lines[0]}
 	it.entry = box
-	text := title(box.line.text)
+	text := cleanTitle(box.line.text)
 	it.readTitle(text)
-	it.optional = cmp.Or(it.optional, whyOptional(box.line, it.Title))
-	// A long line of an index may be wrapped before its link.
-	for n := 1; n < len(lines) && n < 5 && lines[n].isProse(); n++ {
-		text += " " + lines[n].text
-	}
-	var file *page
-	if it.taskFile = taskLink(o.file, text); it.taskFile != "" {
-		it.name, it.aliases = cmp.Or(it.name, fileStem(it.taskFile)), fileAliases(it.taskFile)
-		it.unique = true
-		if content, err := src.read(it.taskFile); err == nil {
-			file = scan(it.taskFile, content)
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			it.fault = err
-		}
-	}
+	it.skipReason = cmp.Or(it.skipReason, skipReasonOf(box.line, it.Title))
+
+	file := readLinkedFile(src, it, text, lines[1:])
 	if file != nil {
 		it.Body = ""
 	} else if strings.HasPrefix(written.heading, "##") {
-		it.Body = paragraphs(it.Body, "Listed under: "+title(strings.TrimLeft(written.heading, "#")))
+		it.Body = paragraphs(it.Body, "Listed under: "+cleanTitle(strings.TrimLeft(written.heading, "#")))
 	}
+
 	box.below = readBlock(o.page, box.line.end, lines[1:], it)
 	if file != nil {
-		it.terms += "\x00" + squeeze(file.text[:file.front])
+		it.requirements += "\x00" + oneLine(file.text[:file.frontMatterEnd])
 		box.linked = readBlock(file, 0, file.lines, it)
 	}
-	it.settle(box.below.boxMark(box.line))
+	it.setMark(box.below.boxMark(box.line))
 	return it
 }
 
-// readTitle reads a line such as "T012 [P] **Title** and more (depends on T003)".
-func (it *item) readTitle(text string) {
-	rest := text
-	first, after, _ := strings.Cut(rest, " ")
-	if id := strings.Trim(first, "*_[]:."); isTaskID(id) && after != "" && !strings.HasPrefix(after, "→") {
-		if it.name, rest = id, strings.TrimLeft(after, "-–—: "); strings.Count(first, "**") == 1 {
-			rest = "**" + rest
+// readLinkedFile records in the item which task file its checkbox links to, and returns that file. It returns nil if
+// there is no link or the file cannot be read. text is the checkbox's line, and below holds the lines after it.
+func readLinkedFile(src *source, it *item, text string, below []line) *page {
+	// A long line may be wrapped before its link.
+	for n := 0; n < min(len(below), 4) && below[n].isProse(); n++ {
+		text += " " + below[n].text
+	}
+	it.taskFile = taskLink(it.file, text)
+	if it.taskFile == "" {
+		return nil
+	}
+	it.givenID = cmp.Or(it.givenID, fileStem(it.taskFile))
+	it.aliases = fileAliases(it.taskFile)
+	it.mustBeUnique = true
+
+	content, err := src.read(it.taskFile)
+	if err != nil {
+		if !errors.Is(err, fs.ErrNotExist) {
+			it.err = err
 		}
+		return nil
 	}
-	for tags := rest; strings.HasPrefix(tags, "["); {
-		tag, after, _ := strings.Cut(tags, " ")
-		if strings.EqualFold(tag, "[P]") {
-			it.parallel, rest = true, rest[:len(rest)-len(tags)]+after
-			break
-		}
-		tags = after
-	}
-	it.Title = cmp.Or(rest, text)
-	if strings.HasPrefix(rest, "**") || strings.HasPrefix(rest, "__") {
-		if bold, after, ok := strings.Cut(rest[2:], rest[:2]); ok && strings.Trim(bold, ": ") != "" {
-			if it.Title = strings.Trim(bold, ": "); strings.TrimSpace(after) != "" {
-				it.Body = strings.TrimLeft(after, "-–—: ")
-			}
-			// A bold number, as in "**2.1** Title", names the task but makes no title.
-			if it.Body != "" && strings.Trim(it.Title, "0123456789.") == "" {
-				it.name, it.Title, it.Body = it.stem(), it.Title+" "+it.Body, ""
-			}
-		}
-	} else if before, _, ok := strings.Cut(rest, " → ["); ok {
-		it.Title, it.Body = before, rest
-	}
-	if _, needs, ok := strings.Cut(text, "(depends on "); ok {
-		needs, _, _ = strings.Cut(needs, ")")
-		it.needs = slices.DeleteFunc(references(needs), func(name string) bool { return !isTaskID(name) })
-	}
+	return scan(it.taskFile, content)
 }
 
-// isTaskID reports whether word is like T001, T003a or US-7, and not like S3, UTF-8 or SHA256.
-func isTaskID(word string) bool {
-	rest := strings.TrimLeft(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")
-	prefix := word[:len(word)-len(rest)]
-	if prefix == "" && strings.HasPrefix(word, "t0") {
-		prefix, rest = "T", word[1:]
-	}
-	number, dashed := strings.CutPrefix(rest, "-")
-	suffix := strings.TrimLeft(number, "0123456789.")
-	if prefix == "" || len(suffix) > 1 || suffix == number || number[0] == '.' ||
-		fold(suffix) != strings.ToLower(suffix) {
-		return false
-	}
-	standards := []string{"UTF", "SHA", "ISO", "RFC", "AES", "GPT", "CVE", "PEP"}
-	return prefix == "T" || number[0] == '0' || dashed && !slices.Contains(standards, prefix)
-}
-
-// taskLink returns the task file that a line of the index links to: an
-// NNN-slug.md inside the project that follows an arrow or lies in a plan's folder.
-// Any other link is only a reference, and its file stays the agent's to edit.
+// taskLink returns the path of the task file that a line of a plan's index links to, or "". A task file is an
+// NNN-slug.md inside the project, whose link follows an arrow or leads into a folder named "plan" or "tasks". Any other
+// link is only a reference, and the agent may edit that file freely.
 func taskLink(index, text string) string {
 	for end := strings.LastIndex(text, "]("); end >= 0; end = strings.LastIndex(text, "](") {
 		target, _, _ := strings.Cut(text[end+2:], ")")
@@ -141,8 +101,8 @@ func taskLink(index, text string) string {
 			continue
 		}
 		file := path.Join(path.Dir(index), strings.ReplaceAll(link.Path, `\`, "/"))
-		if _, numbered := Number(file); !numbered || !fs.ValidPath(file) || file == index ||
-			strings.Contains(file, ":") {
+		_, numbered := Number(file)
+		if !numbered || !fs.ValidPath(file) || file == index || strings.Contains(file, ":") {
 			continue
 		}
 		before := strings.TrimSpace(text[:max(strings.LastIndexByte(text, '['), 0)])
@@ -172,21 +132,22 @@ func fileAliases(file string) []string {
 }
 
 func (c *checkbox) mark(mark loop.Mark) []splice {
-	return slices.Concat(c.below.markBox(c.line, mark), c.below.restate(mark), c.linked.restate(mark))
+	return slices.Concat(c.below.markBox(c.line, mark), c.below.updateStatusLine(mark), c.linked.updateStatusLine(mark))
 }
 
-func (c *checkbox) adopt(edited entry, status bool) []splice {
+func (c *checkbox) copyProgress(edited entry, withStatus bool) []splice {
 	from, ok := edited.(*checkbox)
 	if !ok {
 		return nil
 	}
 	splices := slices.Concat(
-		c.below.adoptNotes(from.below, status),
-		c.linked.adoptBoxes(from.linked), c.linked.adoptNotes(from.linked, status),
+		c.below.copyNotes(from.below, withStatus),
+		c.linked.copyBoxes(from.linked),
+		c.linked.copyNotes(from.linked, withStatus),
 	)
-	// Below a ticked box, the steps are the status.
-	if status || c.line.mark != loop.Done {
-		splices = append(c.below.adoptBoxes(from.below), splices...)
+	// If the task's own box is ticked, its steps decide whether it is done. Copying them would then change the status.
+	if withStatus || c.line.mark != loop.Done {
+		splices = append(c.below.copyBoxes(from.below), splices...)
 	}
 	return splices
 }

@@ -1,17 +1,13 @@
 package tasks
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"unicode"
 )
 
-// maxContext bounds [List.Context], in bytes.
-const maxContext = 4000
-
-// readClauses reads what a task's own words say about its scope, its checks and its criteria.
-// It works on the title and the body, so it serves every format and never sees the agent's notes.
+// readClauses finds the task's scope, inspections and acceptance criteria in its title and body. Every format fills in
+// those two fields, and neither contains the agent's notes, so an agent cannot add a clause by writing notes.
 func (it *item) readClauses() {
 	var scope scope
 	scope.readLine(it.Title, nil)
@@ -33,27 +29,29 @@ func (it *item) readPassage(markdown string, scope *scope) {
 		if lines[i].literal {
 			continue
 		}
-		text, n := unwrap(lines[i:])
-		held := below(&lines[i], lines[i+n:], text)
-		scope.readLine(text, held)
+		text, n := joinWrapped(lines[i:])
+		under := linesUnder(&lines[i], lines[i+n:], text)
+		scope.readLine(text, under)
 		switch name, value := splitLabel(&lines[i], text); {
 		case isCriteriaLabel(name) && len(it.Criteria) == 0:
-			it.Criteria = statements(value, held)
+			it.Criteria = statements(value, under)
 		case isCheckLabel(name):
-			it.inspect(inspectionsIn(value, held))
+			it.addInspections(inspectionsIn(value, under))
 		}
 	}
 }
 
-// sameTerms reports whether two copies of a task ask for the same. What a clause means can hang on its layout.
-func (it *item) sameTerms(other *item) bool {
-	return it.terms == other.terms &&
+// asksForSame reports whether two copies of a task ask for the same work. The requirements fingerprint ignores layout,
+// but indentation can change a task's scope, criteria and inspections, so those are compared too.
+func (it *item) asksForSame(other *item) bool {
+	return it.requirements == other.requirements &&
 		slices.Equal(it.Only, other.Only) && slices.Equal(it.Forbidden, other.Forbidden) &&
 		slices.Equal(it.Criteria, other.Criteria) && slices.Equal(it.Inspections, other.Inspections)
 }
 
-// unwrap returns the text of the first line with the lines that its sentence runs on in, and how many lines that is.
-func unwrap(lines []line) (text string, n int) {
+// joinWrapped joins the first of lines with the following lines that continue its sentence. It returns the joined text
+// and the number of lines used.
+func joinWrapped(lines []line) (text string, n int) {
 	parts := []string{lines[0].text}
 	for n = 1; n < min(len(lines), 10) && lines[0].level == 0 && lines[n].isProse() && !lines[n].afterBlank; n++ {
 		before, next := lines[n-1].text, lines[n].text
@@ -75,7 +73,8 @@ func isBold(text string) bool {
 	return strings.HasPrefix(text, "**") && strings.HasSuffix(text, "**") && strings.Count(text, "**") == 2
 }
 
-// splitLabel returns the folded name of the heading or label with which l starts, and the text after it.
+// splitLabel returns the folded name of the heading or label that starts a line, and the text after the label. text is
+// the line as [joinWrapped] returns it. Both results are empty if the line has no label.
 func splitLabel(l *line, text string) (name, value string) {
 	label, value, colon := cutAtColon(text)
 	if len(label) > 60 || !colon && l.level == 0 && !isBold(label) {
@@ -87,126 +86,25 @@ func splitLabel(l *line, text string) (name, value string) {
 	return strings.TrimLeft(fold(withoutRemarks(label)), "0123456789"), strings.TrimSpace(value)
 }
 
-// below returns those of the lines after head that belong to it. The text of head is given unwrapped.
-func below(head *line, after []line, text string) []line {
+// linesUnder returns the leading lines of after that belong under the heading, label or list item on line head. text is
+// that line as [joinWrapped] returns it.
+func linesUnder(head *line, after []line, text string) []line {
 	for n := range after {
 		l := &after[n]
-		var holds bool
+		var belongs bool
 		switch {
 		case head.level > 0:
-			holds = l.level == 0 || l.level > head.level
+			belongs = l.level == 0 || l.level > head.level
 		case l.level > 0:
 		case l.indent > head.indent:
-			holds = true
-		case !head.bullet && endsLabel(text):
-			holds = l.bullet || l.literal || !endsLabel(l.text) && (n == 0 || !l.afterBlank && after[n-1].isProse())
+			belongs = true
+		case !head.isListItem && endsLabel(text):
+			continuesProse := n == 0 || !l.afterBlank && after[n-1].isProse()
+			belongs = l.isListItem || l.literal || continuesProse && !endsLabel(l.text)
 		}
-		if !holds {
+		if !belongs {
 			return after[:n]
 		}
 	}
 	return after
-}
-
-func isCriteriaLabel(name string) bool {
-	return slices.Contains([]string{
-		"acceptancecriteria", "acceptance", "criteria", "ac", "successcriteria", "completioncriteria", "exitcriteria",
-		"donecriteria", "donewhen", "definitionofdone",
-	}, name)
-}
-
-// statements returns value and each outermost list item or paragraph of lines, on one line each.
-func statements(value string, lines []line) []string {
-	groups := [][]string{{value}}
-	var head *line
-	for i := range lines {
-		switch l := &lines[i]; {
-		case l.role == roleComment || l.role == roleRail || l.role == roleRule || l.role == roleUnderline:
-		case l.level > 0 || !l.bullet && !l.literal && l.indent == 0 && endsLabel(l.text):
-			head = nil
-		case head != nil && (l.literal || l.indent > head.indent || !l.bullet && !l.afterBlank):
-			groups[len(groups)-1] = append(groups[len(groups)-1], l.text)
-		default:
-			head = l
-			groups = append(groups, []string{withoutNumber(l.text)})
-		}
-	}
-	var found []string
-	for _, group := range groups {
-		if text := squeeze(strings.Join(group, " ")); !meansNone(text) || len(words(text)) > 2 {
-			found = append(found, text)
-		}
-	}
-	return found
-}
-
-// withoutNumber removes the "#1" with which Backlog.md starts a criterion.
-func withoutNumber(text string) string {
-	number, rest, _ := strings.Cut(text, " ")
-	if len(number) > 1 && strings.TrimRight(number, "0123456789") == "#" {
-		return rest
-	}
-	return text
-}
-
-// criteria returns the acceptance criteria that a task has under a key of their own.
-func (r *record) criteria() []string {
-	var found []string
-	for _, member := range r.node.kids {
-		if !isCriteriaLabel(member.name) {
-			continue
-		}
-		if member.kind == str {
-			found = append(found, statements("", scan("", member.text).lines)...)
-		}
-		for _, criterion := range member.kids {
-			if text := cmp.Or(criterion.scalar(), wording(criterion)); text != "" {
-				found = append(found, text)
-			}
-		}
-	}
-	return found
-}
-
-// wording returns a criterion that is an object or an array, without what an agent may write in it.
-func wording(criterion *node) string {
-	fixed := *criterion
-	fixed.kids = slices.DeleteFunc(slices.Clone(fixed.kids), func(member *node) bool {
-		return isStatus(member) || isNote(member) || isBookkeeping(member) || member.name == "id"
-	})
-	slices.SortStableFunc(fixed.kids, func(a, b *node) int { return strings.Compare(a.name, b.name) })
-	if len(fixed.kids) == 1 && fixed.kids[0].kind == str {
-		return fixed.kids[0].scalar()
-	}
-	return squeeze(fixed.prose())
-}
-
-// contextOf returns what the object around a list of tasks says about all of them.
-func contextOf(n *node) string {
-	var parts []string
-	for _, name := range []string{"description", "overview", "summary", "goal", "context"} {
-		parts = append(parts, n.get(name).prose())
-	}
-	for _, name := range []string{"goals", "nongoals", "rules", "constraints", "instructions", "conventions"} {
-		if member := n.get(name); member.prose() != "" {
-			parts = append(parts, member.key+":\n"+member.prose())
-		}
-	}
-	return paragraphs(parts...)
-}
-
-// opening returns the text of the lines before a list's first task, without the headings that only lead to it.
-func (p *page) opening(lines []line) string {
-	for len(lines) > 0 {
-		if last := lines[len(lines)-1]; last.level == 0 && last.role != roleRule && last.role != roleUnderline {
-			break
-		}
-		lines = lines[:len(lines)-1]
-	}
-	return p.plain(lines)
-}
-
-// clip returns at most limit bytes of text, in whole characters.
-func clip(text string, limit int) string {
-	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
 }

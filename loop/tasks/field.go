@@ -6,29 +6,29 @@ import (
 	"strings"
 )
 
-// The fields of a Markdown task that ralph reads. Any other has no name.
+// These are the names of the fields of a Markdown task that ralph reads. Every other field has the name "".
 const (
-	fieldStatus = "status"
-	fieldNotes  = "notes"
-	fieldNeeds  = "needs"
-	// fieldDependencies may name libraries as well as tasks.
+	fieldStatus    = "status"
+	fieldNotes     = "notes"
+	fieldDependsOn = "needs"
+	// fieldDependencies is a "Dependencies" field, which may name libraries as well as tasks.
 	fieldDependencies = "dependencies"
 	fieldFiles        = "files"
 	fieldVerify       = "verify"
 )
 
-// A field is a labelled part of a task: "**Files:** a.go", or a heading and what is below it.
+// A field is a labelled part of a Markdown task, such as "**Files:** a.go" or a heading with the text below it.
 type field struct {
 	name string
-	// value is the rest of the label's line, and at its offset.
-	value string
-	at    int
-	// lines starts with the label's.
+	// value is the text after the label on the same line, and valueStart is the offset of that text.
+	value      string
+	valueStart int
+	// lines holds all lines of the field, starting with the line of the label.
 	lines []line
 }
 
-// labelOf reads the label with which l starts. It reports a bold label that
-// it does not know too, because that ends the field before it.
+// labelOf reads the label at the start of a line. It also reports a bold label that ralph does not know, as a field
+// with no name, because such a label ends the previous field.
 func labelOf(l *line) (f field, ok bool) {
 	if l.literal || l.mark != "" {
 		return field{}, false
@@ -42,16 +42,17 @@ func labelOf(l *line) (f field, ok bool) {
 		value = strings.TrimPrefix(value, label[:2])
 	}
 	f.value = strings.TrimSpace(value)
-	f.at = l.at + len(l.text) - len(f.value)
+	f.valueStart = l.textStart + len(l.text) - len(f.value)
+
 	switch fold(label) {
 	case "status":
-		if bold && !l.bullet || readsAsStatus(f.value) {
+		if bold && !l.isListItem || readsAsStatus(f.value) {
 			f.name = fieldStatus
 		}
 	case "note", "notes", "completionnotes", "completionnote", "blocked", "blockedreason":
 		f.name = fieldNotes
 	case "dependson", "depends", "blockedby":
-		f.name = fieldNeeds
+		f.name = fieldDependsOn
 	case "dependencies":
 		f.name = fieldDependencies
 	case "files":
@@ -59,10 +60,10 @@ func labelOf(l *line) (f field, ok bool) {
 	case "verify":
 		f.name = fieldVerify
 	}
-	return f, f.name != "" || bold && !l.bullet
+	return f, f.name != "" || bold && !l.isListItem
 }
 
-// cutAtColon cuts text at its first colon, which Chinese and Japanese keyboards type in full width.
+// cutAtColon cuts text at its first colon. That may be a full-width colon, as Chinese and Japanese keyboards type it.
 func cutAtColon(text string) (before, after string, found bool) {
 	before, after, found = strings.Cut(text, ":")
 	if wide := strings.Index(before, "："); wide >= 0 {
@@ -71,19 +72,23 @@ func cutAtColon(text string) (before, after string, found bool) {
 	return before, after, found
 }
 
-// fieldAt reads the field that starts at the first of lines, if one does.
+// fieldAt reads the known field that starts at the first of lines, and reports whether there is such a field.
 func fieldAt(lines []line) (field, bool) {
 	head := &lines[0]
 	f, ok := labelOf(head)
 	if !ok || f.name == "" {
 		return field{}, false
 	}
+
+	// A status has a second line only if its value is on that line.
 	n := 1
-	for n < len(lines) && f.holds(head, &lines[n]) && (f.name != fieldStatus || f.value == "" && n == 1) {
+	for n < len(lines) && f.continuesIn(head, &lines[n]) && (f.name != fieldStatus || f.value == "" && n == 1) {
 		n++
 	}
-	if f.lines = lines[:n]; f.name == fieldStatus && n == 2 {
-		f.value, f.at = lines[1].text, lines[1].at
+	f.lines = lines[:n]
+	if f.name == fieldStatus && n == 2 {
+		f.value = lines[1].text
+		f.valueStart = lines[1].textStart
 		if lines[1].literal || lines[1].mark != "" || !readsAsStatus(f.value) {
 			return field{}, false
 		}
@@ -91,8 +96,8 @@ func fieldAt(lines []line) (field, bool) {
 	return f, true
 }
 
-// holds reports whether l goes on with the field whose label is on head.
-func (f field) holds(head, l *line) bool {
+// continuesIn reports whether line l is still part of the field. head is the line with the field's label.
+func (f field) continuesIn(head, l *line) bool {
 	_, labelled := labelOf(l)
 	switch {
 	case head.level > 0 && f.name == fieldNotes:
@@ -101,15 +106,15 @@ func (f field) holds(head, l *line) bool {
 		return false
 	case l.indent > head.indent && head.level == 0:
 		return true
-	case labelled || head.bullet:
+	case labelled || head.isListItem:
 		return false
 	case f.name == fieldNotes:
 		return f.value == "" || !l.afterBlank
 	}
-	return f.value == "" && (head.level > 0 || l.bullet || l.literal || !l.afterBlank)
+	return f.value == "" && (head.level > 0 || l.isListItem || l.literal || !l.afterBlank)
 }
 
-// values returns the field's value and the lines below it that are not code.
+// values returns the field's value and the lines below it, without code and without values such as "none".
 func (f field) values() []string {
 	values := []string{f.value}
 	for _, l := range f.lines[1:] {
@@ -120,71 +125,8 @@ func (f field) values() []string {
 	return slices.DeleteFunc(values, meansNone)
 }
 
-// commands returns the field's commands: code that stands alone or is expected
-// to pass, and text that can be nothing else. Prose is left to the agent and the critic.
-func (f field) commands(p *page) []string {
-	var found []string
-	for _, value := range f.values() {
-		parts := strings.Split(value, "`")
-		if len(parts) < 3 {
-			if isCommand(value) {
-				found = append(found, value)
-			}
-			continue
-		}
-		var code, after []string
-		for i := 1; i+1 < len(parts); i += 2 {
-			code, after = append(code, strings.TrimSpace(parts[i])), append(after, parts[i+1])
-		}
-		lead, rest := fold(parts[0]), strings.Join(after, " ")
-		if describes(strings.TrimSpace(rest), f.name != fieldVerify || isCommand(code[0])) {
-			rest = ""
-		}
-		standsAlone := (lead == "" || lead == "run") && (len(code) == 1 || fold(rest) == "")
-		for _, command := range code {
-			if command != "" && meansSuccess(rest) && (isCommand(command) || standsAlone) {
-				found = append(found, command)
-			}
-		}
-	}
-	for i := 1; i < len(f.lines); i++ {
-		start := i
-		for i < len(f.lines) && f.lines[i].role == roleFenced {
-			i++
-		}
-		if script := strings.TrimPrefix(p.plain(f.lines[start:i]), "$ "); i-start > 1 {
-			found = append(found, "set -e\n"+strings.ReplaceAll(script, "\n$ ", "\n"))
-		} else if script != "" {
-			found = append(found, script)
-		}
-	}
-	return found
-}
-
-// describes reports whether a remark after code only says what that is for: it
-// stands in brackets or, after a sure command, follows a dash or colon, and it
-// expects no failure and no fruitless search.
-func describes(remark string, sure bool) bool {
-	expects := func(phrase string) bool { return strings.Contains(strings.ToLower(remark), phrase) }
-	return (strings.HasPrefix(remark, "(") || sure && strings.IndexAny(remark, "-–—:#") == 0) &&
-		!slices.ContainsFunc([]string{"fail", "nothing", "empty", "no match", "no result", "no output"}, expects)
-}
-
-// isCommand reports whether text, which is not marked as code, starts like a shell command.
-func isCommand(text string) bool {
-	program, args, _ := strings.Cut(text, " ")
-	if next, _, more := strings.Cut(args, " "); more && slices.Contains([]string{"sure", "to", "that", "the"}, next) {
-		return false
-	}
-	return strings.HasPrefix(program, "./") || slices.Contains([]string{
-		"make", "just", "go", "cargo", "npm", "npx", "pnpm", "yarn", "bun", "node", "deno", "python", "python3",
-		"pytest", "uv", "sh", "bash", "test", "[", "grep", "cd", "true", "false", "mvn", "gradle",
-		"dotnet", "bundle", "ruff", "tsc", "golangci-lint",
-	}, program)
-}
-
-// references splits the value of "Depends on" into names of tasks.
-func references(value string) []string {
+// dependencyNamesIn splits the value of a "Depends on" field into names of tasks.
+func dependencyNamesIn(value string) []string {
 	var names []string
 	separators := strings.NewReplacer(";", ",", "，", ",", "、", ",", " and ", ",", " & ", ",")
 	for name := range strings.SplitSeq(separators.Replace(withoutRemarks(value)), ",") {
@@ -192,7 +134,8 @@ func references(value string) []string {
 			target, _, _ = strings.Cut(target, ")")
 			name = path.Base(target)
 		}
-		if name = strings.Trim(name, " \t`*_."); strings.HasSuffix(name, ".md") {
+		name = strings.Trim(name, " \t`*_.")
+		if strings.HasSuffix(name, ".md") {
 			name = path.Base(name)
 		}
 		if !meansNone(name) {
@@ -202,14 +145,14 @@ func references(value string) []string {
 	return names
 }
 
-// namesATask tells "Task 3" and "003-parser" from "react 18".
+// namesATask reports whether a dependency looks like a task ("Task 3", "003-parser") and not a library ("react 18").
 func namesATask(name string) bool {
 	first, _, _ := strings.Cut(name, " ")
 	return strings.IndexAny(first, "#0123456789") == 0 || isTaskID(first) ||
 		fold(first) == "task" || fold(first) == "tasks"
 }
 
-// withoutRemarks removes each " (remark)".
+// withoutRemarks returns text without its remarks in round brackets.
 func withoutRemarks(text string) string {
 	var kept strings.Builder
 	for {
@@ -223,9 +166,9 @@ func withoutRemarks(text string) string {
 	}
 }
 
-// paths returns the paths in the value of "Files": its code, or else the words
-// that stand alone or look like one.
-func paths(value string) []string {
+// pathsIn returns the paths in the value of a "Files" field. If the value has text in backticks, that text is the
+// paths. Otherwise a path is a word that stands alone between commas, or that has a dot or a slash in it.
+func pathsIn(value string) []string {
 	var found []string
 	if parts := strings.Split(value, "`"); len(parts) >= 3 {
 		for i := 1; i+1 < len(parts); i += 2 {

@@ -7,21 +7,12 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 	"testing/fstest"
 
 	"ralph/loop"
 	"ralph/loop/textfile"
-)
-
-// The limits of one list, with all its files.
-const (
-	maxBytes = 16 << 20
-	maxTasks = 50_000
-	// maxPieces bounds lines and commas, each of which costs memory to parse.
-	maxPieces = 1_000_000
 )
 
 // Files maps slash-separated paths, relative to the project, to their contents.
@@ -51,17 +42,19 @@ type splice struct {
 	text string
 }
 
-// spliced returns a copy of f with the splices made. Those at one place keep
-// their order, and one that repeats or overlaps another is dropped.
+// spliced returns a copy of the files with the splices applied. Splices at the same offset keep their order. A splice
+// that repeats or overlaps an earlier splice is dropped.
 func (f Files) spliced(splices []splice) Files {
 	byFile := map[string][]splice{}
 	for _, s := range splices {
 		byFile[s.file] = append(byFile[s.file], s)
 	}
+
 	files := maps.Clone(f)
 	for name, splices := range byFile {
 		slices.SortStableFunc(splices, func(a, b splice) int { return cmp.Compare(a.start, b.start) })
-		old, done := textfile.Decode(f[name]), 0
+		old := textfile.Decode(f[name])
+		done := 0
 		var text strings.Builder
 		text.Grow(len(old) + len(splices[0].text))
 		for _, s := range slices.Compact(splices) {
@@ -77,76 +70,7 @@ func (f Files) spliced(splices []splice) Files {
 	return files
 }
 
-// An address says which list to read.
-type address struct {
-	name, group string
-	mayBeEmpty  bool
-}
-
-// An origin says where a list was read from.
-type origin struct {
-	address
-	isDir   bool
-	absent  []string // task files that are linked but missing
-	listing []string // the task files of a folder
-}
-
-// A source reads the files of one list, and remembers what it saw.
-type source struct {
-	origin
-	fsys fs.FS
-	text string // of the file at name
-
-	files   Files
-	size    int64
-	scanned *page
-}
-
-func openSource(fsys fs.FS, at address) (*source, error) {
-	src := &source{fsys: fsys, origin: origin{address: at}, files: Files{}}
-	src.name = path.Clean(at.name)
-	if !fs.ValidPath(src.name) {
-		return nil, loop.Problemf("task list %s is outside the project", at.name).Fix("move it in")
-	}
-	info, err := fs.Stat(fsys, src.name)
-	// Neither git nor a trusted copy keeps a folder with no file in it.
-	if _, isCopy := fsys.(Files); isCopy && err != nil && at.mayBeEmpty && path.Ext(src.name) == "" {
-		return openSource(fstest.MapFS{src.name: {Mode: fs.ModeDir}}, at)
-	}
-	if err != nil {
-		return nil, readError(src.name, err)
-	}
-	if src.isDir = info.IsDir(); src.isDir {
-		return src, nil
-	}
-	src.text, err = src.read(src.name)
-	return src, err
-}
-
-// read returns a file's text and counts it as part of the list.
-func (s *source) read(name string) (string, error) {
-	data, err := readFile(s.fsys, name, maxBytes-s.size)
-	if errors.Is(err, fs.ErrNotExist) {
-		s.absent = append(s.absent, name)
-	}
-	if err != nil {
-		return "", readError(name, err)
-	}
-	text := textfile.Decode(data)
-	// Text that does not encode back to the same bytes could not be ticked without other changes.
-	if strings.Contains(text, "\x00") || !bytes.Equal(textfile.Encode(text, data), data) {
-		return "", loop.Problemf("%s is not text in UTF-8, or in UTF-16 with a byte order mark", name).
-			Fix("save it as UTF-8")
-	}
-	if max(strings.Count(text, "\n"), strings.Count(text, "\r"), strings.Count(text, ",")) > maxPieces {
-		return "", loop.Problemf("%s has over a million lines or values", name).Fix("split it, or archive what is done")
-	}
-	s.size += int64(len(data))
-	s.files[name] = data
-	return text, nil
-}
-
-// changedIn returns the files that fsys lacks or has otherwise.
+// changedIn returns the sorted names of the files that are missing from fsys or have other contents there.
 func (f Files) changedIn(fsys fs.FS) []string {
 	var changed []string
 	for name, want := range f {
@@ -158,22 +82,11 @@ func (f Files) changedIn(fsys fs.FS) []string {
 	return changed
 }
 
-// sameIn reports whether reading fsys would see just files.
-func (o origin) sameIn(fsys fs.FS, files Files) bool {
-	if len(files.changedIn(fsys)) > 0 {
-		return false
-	}
-	if o.isDir {
-		listing, err := taskFiles(fsys, o.name)
-		return err == nil && slices.Equal(listing, o.listing)
-	}
-	return !slices.ContainsFunc(o.absent, func(name string) bool { return isFile(fsys, name) })
-}
-
 var errTooLarge = loop.Problemf("a task list may hold 16 MiB").Fix("split it, or archive what is done")
 
+// readFile reads a regular file of at most limit bytes.
 func readFile(fsys fs.FS, name string, limit int64) ([]byte, error) {
-	// Look before opening: to open a named pipe would block.
+	// The file's type is checked first, because opening a named pipe would block.
 	info, err := fs.Stat(fsys, name)
 	switch {
 	case err != nil:
@@ -183,15 +96,18 @@ func readFile(fsys fs.FS, name string, limit int64) ([]byte, error) {
 	case info.Size() > limit:
 		return nil, errTooLarge
 	}
+
 	file, err := fsys.Open(name)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
 	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
-	if n, err := data.ReadFrom(io.LimitReader(file, limit+1)); err != nil {
+	n, err := data.ReadFrom(io.LimitReader(file, limit+1))
+	if err != nil {
 		return nil, err
-	} else if n > limit {
+	}
+	if n > limit {
 		return nil, errTooLarge
 	}
 	return data.Bytes(), nil

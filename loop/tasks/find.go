@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// defaultIn returns the list in dir that has one of ralph's own names.
+// defaultIn returns the path of the prd.json in dir, or else of the IMPLEMENTATION_PLAN.md there.
 func defaultIn(fsys fs.FS, dir string) (name string, found bool) {
 	for _, base := range []string{"prd.json", "IMPLEMENTATION_PLAN.md"} {
 		if name := path.Join(dir, base); isFile(fsys, name) {
@@ -16,9 +16,9 @@ func defaultIn(fsys fs.FS, dir string) (name string, found bool) {
 	return "", false
 }
 
-// Choose returns the list of a user who has named none, or all that it could be. Dir is the current folder as a path
-// in the project. A list there comes before any other, and prd.json or IMPLEMENTATION_PLAN.md before other
-// tools' lists.
+// Choose finds the list for a user who has named none. It returns several paths if the choice is ambiguous. dir is the
+// current folder, as a path in the project. A list in dir comes before a list anywhere else, and within a folder
+// prd.json and IMPLEMENTATION_PLAN.md come before the lists of other tools.
 func Choose(fsys fs.FS, dir string) []string {
 	if name, found := defaultIn(fsys, dir); found {
 		return []string{name}
@@ -32,19 +32,20 @@ func Choose(fsys fs.FS, dir string) []string {
 	return Find(fsys, dir)
 }
 
-// Find returns every list that lies where a tool keeps one: first in dir, then at the project's root, and then in its
-// ralph folder. A file or folder with nothing in it is no list.
+// Find returns every list that is at a well-known path: first those in dir, then those at the project's root, and then
+// those in the root's "ralph" folder. Empty files and folders are left out.
 func Find(fsys fs.FS, dir string) []string { return findIn(fsys, dir, ".", "ralph") }
 
 func findIn(fsys fs.FS, folders ...string) []string {
+	wellKnown := []string{
+		"prd.json", "IMPLEMENTATION_PLAN.md", "feature_list.json",
+		".taskmaster/tasks/tasks.json", "tasks/tasks.json",
+		"backlog/tasks", ".backlog/tasks",
+		".beads/issues.jsonl",
+	}
 	var found []string
 	for _, folder := range folders {
-		for _, place := range []string{
-			"prd.json", "IMPLEMENTATION_PLAN.md", "feature_list.json",
-			".taskmaster/tasks/tasks.json", "tasks/tasks.json",
-			"backlog/tasks", ".backlog/tasks",
-			".beads/issues.jsonl",
-		} {
+		for _, place := range wellKnown {
 			if name := path.Join(folder, place); hasContent(fsys, name) && !slices.Contains(found, name) {
 				found = append(found, name)
 			}
@@ -59,20 +60,20 @@ func hasContent(fsys fs.FS, name string) bool {
 		return false
 	}
 	if info.IsDir() {
-		files, _ := taskFiles(fsys, name)
+		files, _ := listTaskFiles(fsys, name)
 		return len(files) > 0
 	}
 	return info.Mode().IsRegular() && info.Size() > 0
 }
 
-// The files that may accompany a list.
+// These files may accompany a list.
 const (
 	promptFile     = "prompt.md"
 	guardrailsFile = "guardrails.md"
 )
 
-// Beside returns the paths of the prompt.md and the guardrails.md that lie
-// beside the list at name, or in it if it is a folder. A missing one is "".
+// Beside returns the paths of the prompt.md and the guardrails.md that accompany the list at name. They are next to a
+// list that is a file, and inside a list that is a folder. The path of a missing file is "".
 func Beside(fsys fs.FS, name string) (prompt, guardrails string) {
 	name = path.Clean(name)
 	dir := name

@@ -28,15 +28,17 @@ func FuzzList(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if unique := slices.Compact(slices.Sorted(slices.Values(ids(list)))); len(unique) != len(list.Tasks) || unique[0] == "" {
+		unique := slices.Compact(slices.Sorted(slices.Values(ids(list))))
+		if len(unique) != len(list.Tasks) || unique[0] == "" {
 			t.Fatalf("ids %q", ids(list))
 		}
 		own := list.Tasks[int(cut)%len(list.Tasks)].ID
-		// Every task but the own one must be just as it was.
+		// No task may lose its gates or dependencies, and only the agent's own task may get another mark.
 		check := func(after *List) {
 			for _, was := range list.Tasks {
 				now, found := loop.Find(after.Tasks, was.ID)
-				if !found || was.ID != own && now.Mark != was.Mark || !slices.Equal(now.Verify, was.Verify) || !slices.Equal(now.DependsOn, was.DependsOn) {
+				sameDemands := slices.Equal(now.Verify, was.Verify) && slices.Equal(now.DependsOn, was.DependsOn)
+				if !found || was.ID != own && now.Mark != was.Mark || !sameDemands {
 					t.Fatalf("%+v became %+v in %q", was, now, after.Files)
 				}
 			}
@@ -66,12 +68,15 @@ func BenchmarkList(b *testing.B) {
 		}
 		return strings.Join(parts, separator)
 	}
-	lists := map[string][]string{"plan/1000": {"a.md", repeat(1000, "\n", "- [ ] **Task N** — one line. → [N-x.md](plan/N-x.md)")}}
+	plan := []string{"a.md", repeat(1000, "\n", "- [ ] **Task N** — one line. → [N-x.md](plan/N-x.md)")}
+	taskFile := "# X\n**Status:** pending\n## Steps\n" + repeat(8, "\n", "1. Do the step that has number N.")
 	for i := range 1000 {
-		lists["plan/1000"] = append(lists["plan/1000"], fmt.Sprintf("plan/%03d-x.md", i), "# X\n**Status:** pending\n## Steps\n"+repeat(8, "\n", "1. Do the step that has number N."))
+		plan = append(plan, fmt.Sprintf("plan/%03d-x.md", i), taskFile)
 	}
+	lists := map[string][]string{"plan/1000": plan}
+	const story = `{"id": "US-N", "title": "Story N", "acceptanceCriteria": ["It works"], "passes": false}`
 	for _, n := range []int{1000, 10_000} {
-		lists[fmt.Sprint("json/", n)] = []string{"a.json", "[" + repeat(n, ",\n", `{"id": "US-N", "title": "Story N", "acceptanceCriteria": ["It works"], "passes": false}`) + "]"}
+		lists[fmt.Sprint("json/", n)] = []string{"a.json", "[" + repeat(n, ",\n", story) + "]"}
 		lists[fmt.Sprint("yaml/", n)] = []string{"a.yaml", repeat(n, "\n", "- title: Story N\n  completed: false")}
 		lists[fmt.Sprint("checklist/", n)] = []string{"a.md", repeat(n, "\n", "- [ ] Story N\n  - It works")}
 	}
@@ -83,7 +88,7 @@ func BenchmarkList(b *testing.B) {
 			b.Fatal(err)
 		}
 		for verb, run := range map[string]func(){
-			"read":      func() { _, _, _ = list.with(list.Files) },
+			"read":      func() { _, _, _ = list.reread(list.Files) },
 			"mark":      func() { _, _ = list.Mark(loop.Done, own) },
 			"unchanged": func() { list.Reconcile(list.Files, own) },
 			"claim":     func() { list.Reconcile(ticked.Files, own) },

@@ -8,12 +8,13 @@ import (
 	"ralph/loop"
 )
 
-// A section is a task under a "### Task N:" heading. Its status is in the
-// heading's own box, or else in its steps, or else in a Status line.
+// A section is a task under a "### Task N:" heading. Its status comes from a checkbox in the heading, or else from its
+// steps, or else from a Status line.
 type section struct {
-	listing
+	taskText
 	*block
 	heading *line
+	// current is the status that the section shows, before [item.setMark] has applied its rules.
 	current loop.Mark
 }
 
@@ -24,18 +25,20 @@ func hasTaskHeadings(src *source) bool {
 	})
 }
 
-// taskHeading reads "Task 2.5: Title" or "Iteration 3: Title". The number is "" for any
-// other line, and it is not sure of "Task 2 Title", which may as well be "Task 2 notes".
+// taskHeading reads a heading such as "Task 2.5: Title" or "Iteration 3: Title". The number is "" for any other line.
+// sure is false if no punctuation follows the number, because "Task 2 Title" cannot be told from "Task 2 notes".
 func taskHeading(l *line) (number, rest string, sure bool) {
 	if l.level < 2 {
 		return "", "", false
 	}
-	word, rest, _ := strings.Cut(title(strings.ReplaceAll(l.text, "**", "")), " ")
-	if word = strings.ToLower(word); word != "task" && word != "iteration" {
+	word, rest, _ := strings.Cut(cleanTitle(strings.ReplaceAll(l.text, "**", "")), " ")
+	word = strings.ToLower(word)
+	if word != "task" && word != "iteration" {
 		return "", "", false
 	}
 	end := strings.IndexAny(rest+" ", ":： ")
-	number, rest = normal(rest[:end]), strings.TrimSpace(rest[end:])
+	number = normalize(rest[:end])
+	rest = strings.TrimSpace(rest[end:])
 	separated := rest == "" || strings.HasSuffix(number, ".") || strings.IndexAny(rest, ":：-–—([") == 0
 	if !strings.ContainsAny(number, "0123456789") {
 		return "", "", false
@@ -46,76 +49,88 @@ func taskHeading(l *line) (number, rest string, sure bool) {
 func readHeadings(src *source) (*document, error) {
 	sections := newOutline(src.page())
 	sections.bySections = true
-	return sections.read(func(o *outline, lines []line) (*item, int) {
-		head := &lines[0]
-		number, rest, sure := taskHeading(head)
-		if number == "" {
-			return nil, 0
+	return sections.read(readSection), nil
+}
+
+// readSection reads the task whose heading is the first of lines, and returns how many lines the task has. It returns
+// nil and 0 if the first line is not a task's heading.
+func readSection(o *outline, lines []line) (*item, int) {
+	head := &lines[0]
+	number, title, sure := taskHeading(head)
+	if number == "" {
+		return nil, 0
+	}
+	n := 1
+	for ; n < len(lines) && (lines[n].level == 0 || lines[n].level > head.level); n++ {
+		if _, _, another := taskHeading(&lines[n]); another {
+			break
 		}
-		n := 1
-		for ; n < len(lines) && (lines[n].level == 0 || lines[n].level > head.level); n++ {
-			if _, _, another := taskHeading(&lines[n]); another {
-				break
-			}
-		}
-		if !sure && !slices.ContainsFunc(lines[:n], func(l line) bool { return l.mark != "" }) {
-			return nil, 0
-		}
-		o.headings = o.headings.leave(head.level)
-		it, written := o.start(lines[:n])
-		if rest, it.parallel = strings.CutPrefix(rest, "[P] "); rest == "" {
-			rest = title(head.text)
-		}
-		it.name, it.Title = number, rest
-		it.aliases = []string{"iteration " + number}
-		it.optional = cmp.Or(it.optional, whyOptional(head, rest))
-		if strings.Contains(strings.ToLower(rest), "(optional)") {
-			it.optional = `its title says "(optional)"`
-		}
-		// A Status line goes below the underline of a heading that has one.
-		below := lines[1:n]
-		end := head.end
-		if len(below) > 0 && !below[0].afterBlank && underline(below[0].text) > 0 {
-			end = below[0].end
-		}
-		s := &section{listing: written, block: readBlock(o.page, end, below, it), heading: head}
-		s.current = cmp.Or(s.boxMark(head), s.stepsMark(), it.stated, loop.Open)
-		it.entry = s
-		it.settle(s.current)
-		return it, n
-	}), nil
+	}
+	if !sure && !hasCheckbox(lines[:n]) {
+		return nil, 0
+	}
+
+	o.headings = o.headings.leave(head.level)
+	it, written := o.newItem(lines[:n])
+	title, it.parallel = strings.CutPrefix(title, "[P] ")
+	if title == "" {
+		title = cleanTitle(head.text)
+	}
+	it.givenID = number
+	it.Title = title
+	it.aliases = []string{"iteration " + number}
+	it.skipReason = cmp.Or(it.skipReason, skipReasonOf(head, title))
+	if strings.Contains(strings.ToLower(title), "(optional)") {
+		it.skipReason = `its title says "(optional)"`
+	}
+
+	// If the heading is underlined, a new Status line goes below the underline.
+	below := lines[1:n]
+	statusAt := head.end
+	if len(below) > 0 && !below[0].afterBlank && underlineLevel(below[0].text) > 0 {
+		statusAt = below[0].end
+	}
+	body := readBlock(o.page, statusAt, below, it)
+	s := &section{taskText: written, block: body, heading: head}
+	s.current = cmp.Or(s.boxMark(head), s.stepsMark(), it.statusLineMark, loop.Open)
+	it.entry = s
+	it.setMark(s.current)
+	return it, n
 }
 
 func (s *section) mark(mark loop.Mark) []splice {
 	switch {
 	case s.heading.mark != "":
-		return append(s.markBox(s.heading, mark), s.restate(mark)...)
+		return append(s.markBox(s.heading, mark), s.updateStatusLine(mark)...)
 	case len(s.boxes) == 0:
-		return s.state(mark)
+		return s.writeStatusLine(mark)
 	}
-	splices := s.restate(mark)
+	splices := s.updateStatusLine(mark)
 	if s.current == mark {
 		return splices
 	}
-	// Finished steps keep their ticks, unless it is the finished task that is taken back.
 	for _, box := range s.boxes {
-		if box.mark != loop.Done || s.current == loop.Done {
-			if splices = append(splices, s.setBox(box, mark)...); mark == loop.Blocked {
-				break
-			}
+		// A finished step keeps its tick, unless the whole task was done and is now given another mark.
+		if box.mark == loop.Done && s.current != loop.Done {
+			continue
+		}
+		splices = append(splices, s.setBox(box, mark)...)
+		if mark == loop.Blocked {
+			break // One blocked step is enough to block the task.
 		}
 	}
 	return splices
 }
 
-func (s *section) adopt(edited entry, status bool) []splice {
+func (s *section) copyProgress(edited entry, withStatus bool) []splice {
 	from, ok := edited.(*section)
 	if !ok {
 		return nil
 	}
-	splices := s.adoptNotes(from.block, status)
-	if status || s.heading.mark != "" && s.heading.mark != loop.Done {
-		splices = append(splices, s.adoptBoxes(from.block)...)
+	splices := s.copyNotes(from.block, withStatus)
+	// The steps decide the status unless the heading has an unticked box.
+	if withStatus || s.heading.mark != "" && s.heading.mark != loop.Done {
+		splices = append(splices, s.copyBoxes(from.block)...)
 	}
 	return splices
 }

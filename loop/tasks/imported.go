@@ -7,7 +7,8 @@ import (
 	"ralph/loop"
 )
 
-// Import returns the file of an imported list with the given tasks. See [loop.ImportedList].
+// Import returns the contents of the file in which ralph keeps tasks that come from GitHub. [loop.ImportedList] gives
+// the file's path.
 func Import(all []loop.Task) []byte {
 	type line struct {
 		ID          string    `json:"id"`
@@ -22,27 +23,32 @@ func Import(all []loop.Task) []byte {
 	encoder := json.NewEncoder(&file)
 	encoder.SetEscapeHTML(false)
 	for _, t := range all {
-		_ = encoder.Encode(line{t.ID, t.Issue, t.Title, t.Mark, t.DependsOn, t.Body, t.Notes}) // it cannot fail
+		// Encoding these fields into a buffer cannot fail.
+		_ = encoder.Encode(line{t.ID, t.Issue, t.Title, t.Mark, t.DependsOn, t.Body, t.Notes})
 	}
 	return file.Bytes()
 }
+
+func isImported(src *source) bool { return loop.IsImported(src.name) }
 
 func readImported(src *source) (*document, error) {
 	t, err := parseJSONLines(src.name, src.text)
 	if err != nil {
 		return nil, err
 	}
-	doc := &document{items: recordItems(t, t.root.kids, dialectOf(t.root.kids)), isImported: true}
+	doc := &document{items: recordItems(t, t.root.children, statusStyleOf(t.root.children)), isImported: true}
 	for i, it := range doc.items {
-		n := t.root.kids[i]
-		it.Issue, it.Body, it.passages = count(number(n.get("issue"))), n.first("description"), nil
+		n := t.root.children[i]
+		it.Issue = countOf(numberOf(n.member("issue")))
+		it.Body = n.firstText("description")
+		it.passages = nil
 	}
 	return doc, nil
 }
 
-// disarm leaves of a task only what an agent and a critic read. Nothing that other people wrote is run by ralph,
-// lifts the protection of a file, or changes a setting.
-func (it *item) disarm() {
+// keepOnlyText clears every field of an imported task that could make ralph run a command, unprotect a file or change
+// a setting. Other people wrote the task, so only the text for the agent and the critic is kept.
+func (it *item) keepOnlyText() {
 	it.Task = loop.Task{
 		Title: it.Title, Issue: it.Issue, Body: it.Body, Criteria: it.Criteria, Notes: it.Notes, Mark: it.Mark,
 	}

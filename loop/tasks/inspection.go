@@ -14,8 +14,9 @@ func isCheckLabel(name string) bool {
 	}, name)
 }
 
-// inspect adds the checks that the task has neither as gates nor as inspections.
-func (it *item) inspect(checks []loop.Inspection) {
+// addInspections adds commands whose output the critic is to judge. It leaves out a command that is already a gate or
+// an inspection of the task, or that ralph cannot run.
+func (it *item) addInspections(checks []loop.Inspection) {
 	const maxInspections = 50
 	gates := "\n" + strings.Join(it.Verify, "\n") + "\n"
 	for _, check := range checks {
@@ -29,7 +30,7 @@ func (it *item) inspect(checks []loop.Inspection) {
 	}
 }
 
-// cannotRun matches a command that has a placeholder in it, that never ends, or that publishes something.
+// cannotRun matches a command that contains a placeholder, never ends, or publishes something.
 var cannotRun = pattern(`(^|[\s=/:])(<[\w-][\w -]*>|\{\{?[A-Za-z_-]+\}\}?|\[[A-Za-z_-]+\])(\s|$|[/.])` +
 	`|\s\.\.\.(\s|$)|\\$|…|path/to/|YOUR_|--watch(\s|$)|runserver|http\.server` +
 	`|(?m)^(npm|pnpm|yarn|bun|make|just)( run)? (dev|start|serve|watch|preview|deploy|publish|release)(\s|$)`)
@@ -37,11 +38,12 @@ var cannotRun = pattern(`(^|[\s=/:])(<[\w-][\w -]*>|\{\{?[A-Za-z_-]+\}\}?|\[[A-Z
 // inspectionsOf returns the {command, expect} objects in the value of a key such as "verify".
 func inspectionsOf(n *node) []loop.Inspection {
 	var found []loop.Inspection
-	for _, check := range n.each() {
-		expect := check.get("expect", "expected", "expects", "expectedoutput").prose()
-		for _, command := range commands(check.get("command", "commands", "cmd", "run")) {
-			// A key names it as a command, so any program will do, but a sentence will not.
-			if program, _, _ := strings.Cut(command, " "); !isSentence(command) || strings.ContainsAny(program, "/=") {
+	for _, check := range n.elements() {
+		expect := check.member("expect", "expected", "expects", "expectedoutput").prose()
+		for _, command := range commandsOf(check.member("command", "commands", "cmd", "run")) {
+			// The key says that this is a command, so any program is accepted. An English sentence still is not.
+			program, _, _ := strings.Cut(command, " ")
+			if !isSentence(command) || strings.ContainsAny(program, "/=") {
 				found = append(found, loop.Inspection{Command: command, Expect: expect})
 			}
 		}
@@ -54,9 +56,10 @@ func inspectionsIn(value string, lines []line) []loop.Inspection {
 	found := inspectionsInProse(value)
 	for i := 0; i < len(lines); i++ {
 		switch l := &lines[i]; {
-		case l.role == roleRail:
+		case l.role == roleFenceMarker:
 			start := i + 1
-			for i = start; i < len(lines) && lines[i].role == roleFenced; {
+			i = start
+			for i < len(lines) && lines[i].role == roleFenced {
 				i++
 			}
 			if slices.Contains([]string{"", "sh", "bash", "zsh", "shell", "console"}, fold(l.text)) {
@@ -72,7 +75,8 @@ func inspectionsIn(value string, lines []line) []loop.Inspection {
 	return found
 }
 
-// inspectionsInProse returns the code in a line that is a command, or the line itself if it can be nothing else.
+// inspectionsInProse returns the commands in backticks in one line of prose, or the whole line if it is a command. A
+// line that starts with a warning such as "do not run" gives no inspection.
 func inspectionsInProse(text string) []loop.Inspection {
 	parts := strings.Split(text, "`")
 	if len(parts) == 1 && isCheck(text) && !isSentence(text) {
@@ -92,8 +96,8 @@ func inspectionsInProse(text string) []loop.Inspection {
 	return found
 }
 
-// inspectionsInScript returns each command of a code fence, with the comments or the output that go with it.
-// A script whose lines depend on each other is one command.
+// inspectionsInScript returns each command of a code fence, with the nearby comments or output as its expected result.
+// If the commands may depend on each other, the whole script becomes one inspection.
 func inspectionsInScript(lines []line) []loop.Inspection {
 	prompted := slices.ContainsFunc(lines, func(l line) bool { return strings.HasPrefix(l.text, "$ ") })
 	var steps []loop.Inspection
@@ -107,11 +111,12 @@ func inspectionsInScript(lines []line) []loop.Inspection {
 			steps = append(steps, loop.Inspection{Command: command, Expect: remark})
 			remark = ""
 		case last >= 0 && !l.afterBlank && remark == "":
-			steps[last].Expect = squeeze(steps[last].Expect + " " + strings.TrimLeft(l.text, "# "))
+			steps[last].Expect = oneLine(steps[last].Expect + " " + strings.TrimLeft(l.text, "# "))
 		default:
-			remark = squeeze(remark + " " + strings.TrimLeft(l.text, "# "))
+			remark = oneLine(remark + " " + strings.TrimLeft(l.text, "# "))
 		}
 	}
+
 	dependent := func(step loop.Inspection) bool {
 		return !isCheck(step.Command) || strings.HasPrefix(step.Command, "cd ")
 	}
@@ -129,7 +134,7 @@ func inspectionsInScript(lines []line) []loop.Inspection {
 	return []loop.Inspection{{Command: strings.Join(script, "\n"), Expect: paragraphs(expected...)}}
 }
 
-// isCheck reports whether text starts with a program that builds, tests or looks at something.
+// isCheck reports whether text starts with a well-known program that builds, tests or reads files.
 func isCheck(text string) bool {
 	program, args, _ := strings.Cut(text, " ")
 	verb, _, _ := strings.Cut(args, " ")
@@ -147,7 +152,8 @@ func isCheck(text string) bool {
 	}, program)
 }
 
-// isSentence tells "test login works" and "npm test passes" from "test -f a" and "npm test".
+// isSentence reports whether text that starts with a program's name is really English. "test login works" and
+// "npm test passes" are sentences, but "test -f a" and "npm test" are commands.
 func isSentence(text string) bool {
 	if strings.ContainsAny(text, `|"'$`) {
 		return false

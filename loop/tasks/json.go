@@ -26,7 +26,7 @@ func readJSON(src *source) (*document, error) {
 
 // parseJSON reads JSON that may have comments and trailing commas.
 func parseJSON(file, text string) (*tree, error) {
-	// Whatever is not JSON becomes spaces, so that offsets stay true.
+	// Comments and trailing commas are replaced by spaces, so the offsets of all values stay the same.
 	clean := pretty.SpecInPlace([]byte(text))
 	if strings.TrimSpace(text) == "" {
 		return &tree{file: file, text: text, root: &node{}}, nil
@@ -35,13 +35,14 @@ func parseJSON(file, text string) (*tree, error) {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		line := 1 + strings.Count(text[:min(int(syntax.Offset), len(text))], "\n")
 		return nil, loop.Errorf("%s:%d: %v", file, line, err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, loop.Errorf("%s: %v", file, err)
 	}
 	return &tree{file: file, text: text, root: root}, nil
 }
 
-// parseJSONValue reads plain JSON that starts at offset in its file.
+// parseJSONValue parses strict JSON. offset is the position of the text in its file, and is added to every span.
 func parseJSONValue(text string, offset int) (*node, error) {
 	if data := []byte(text); !json.Valid(data) {
 		return nil, loop.Problemf("invalid JSON: %v", json.Unmarshal(data, new(json.RawMessage))).Fix("repair the file")
@@ -59,22 +60,27 @@ func jsonNode(value gjson.Result, depth int) (*node, error) {
 	switch value.Type {
 	case gjson.Null:
 	case gjson.String:
-		n.kind, n.text = str, value.Str
+		n.kind = kindString
+		n.text = value.Str
 	case gjson.True, gjson.False, gjson.Number:
-		n.kind, n.text = literal, strings.TrimSuffix(value.Raw, ".0") // 1.0 and 1 are one id
+		n.kind = kindLiteral
+		n.text = strings.TrimSuffix(value.Raw, ".0") // The ids 1.0 and 1 are the same.
 	case gjson.JSON:
-		if n.kind = array; value.IsObject() {
-			n.kind = object
+		n.kind = kindArray
+		if value.IsObject() {
+			n.kind = kindObject
 		}
 		for key, member := range value.ForEach {
-			kid, err := jsonNode(member, depth+1)
+			child, err := jsonNode(member, depth+1)
 			if err != nil {
 				return nil, err
 			}
-			if n.kind == object {
-				kid.key, kid.name, kid.keySpan = key.Str, fold(key.Str), span{key.Index, key.Index + len(key.Raw)}
+			if n.kind == kindObject {
+				child.key = key.Str
+				child.foldedKey = fold(key.Str)
+				child.keySpan = span{key.Index, key.Index + len(key.Raw)}
 			}
-			n.kids = append(n.kids, kid)
+			n.children = append(n.children, child)
 		}
 	}
 	return n, nil

@@ -1,7 +1,3 @@
-// Package tasks reads task lists in the formats that people keep them in,
-// changes a task's status in place, and sorts an agent's edits of a list into
-// those that it may make and those that are undone. It writes no file: the
-// caller saves the [Files] that differ.
 package tasks
 
 import (
@@ -9,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"strings"
 	"sync"
 	"weak"
@@ -19,56 +16,56 @@ import (
 // ErrEmpty is wrapped by the error for a list in which no task was found.
 var ErrEmpty = errors.New("no tasks found")
 
-// List is a task list at one moment. Neither it nor its fields may be changed.
+// A List is a task list at one moment. Callers must not change a List or anything that its fields refer to.
 type List struct {
 	Tasks []loop.Task
 	// Files holds the list's own file and every task file that belongs to it.
 	Files Files
-	// Branch and WorkingDirectory are as the list gives them, unchecked.
+	// Branch and WorkingDirectory are copied from the list without any validation.
 	Branch           string
 	WorkingDirectory string
 	// Context is the start of what the list says about all its tasks, at most 4,000 bytes.
 	Context string
 	// Gates are the commands that the list wants to pass for every task.
 	Gates []string
-	// Manual holds the unticked boxes that belong to no task, and the lines that look like one.
+	// Manual holds the checks that are left to a person: open boxes that belong to no task, and lines that only look
+	// like tasks.
 	Manual []string
 
 	origin    origin
 	omissions []Omission
 	taskFiles map[string]string
-	// ticks runs parallel to Tasks, unless it is empty.
-	ticks []tick
-	cache *cache
+	// quickTicks has one element for each element of Tasks. It is empty for a folder of task files.
+	quickTicks []quickTick
+	cache      *cache
 }
 
-// A cache holds a list's document until the next garbage collection. A document is several times the size of
-// its list, and a loop that only picks and ticks tasks never needs it again.
+// A cache keeps a list's parsed document until the next garbage collection. The pointer is weak because a document is
+// several times the size of its list, and a loop that only picks and ticks tasks never needs the document again.
 type cache struct {
 	mu  sync.Mutex
 	doc weak.Pointer[document]
 }
 
-// document returns the list as it was parsed, and parses it again if need be.
+// document returns the list's parsed document. If that has been garbage collected, the list is parsed again.
 func (l *List) document() (*document, error) {
 	l.cache.mu.Lock()
 	defer l.cache.mu.Unlock()
 	if doc := l.cache.doc.Value(); doc != nil {
 		return doc, nil
 	}
-	_, doc, err := l.with(l.Files)
+	_, doc, err := l.reread(l.Files)
 	l.cache.doc = weak.Make(doc)
 	return doc, err
 }
 
-// Open reads the list at name, a file or a folder of task files. A group
-// narrows a folder to the tasks that its _groups/GROUP.json names, or
-// chooses a tag of Task Master.
+// Open reads the list at name, which is a file or a folder of task files. For a folder, a group selects the tasks that
+// _groups/GROUP.json names. For a file of Task Master, a group selects a tag.
 func Open(fsys fs.FS, name, group string) (*List, error) {
 	return OpenFor(fsys, loop.Goal{List: name, Group: group})
 }
 
-// OpenFor reads the list of a loop's goal. One that the loop follows need not have a task yet.
+// OpenFor reads the list of a loop's goal. The list may be empty if the loop waits for new tasks (goal.Follow).
 func OpenFor(fsys fs.FS, goal loop.Goal) (*List, error) {
 	list, _, err := readList(fsys, address{name: goal.List, group: goal.Group, mayBeEmpty: goal.Follow})
 	return list, err
@@ -79,9 +76,6 @@ func readList(fsys fs.FS, at address) (*List, *document, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := refuseForeign(src); err != nil {
-		return nil, nil, err
-	}
 	doc, err := src.readAs(detect(src))
 	if err != nil {
 		return nil, nil, err
@@ -90,48 +84,61 @@ func readList(fsys fs.FS, at address) (*List, *document, error) {
 	return list, doc, err
 }
 
+// newList gives the document's tasks their ids, dependencies and order. It fails if any task cannot be used.
 func newList(doc *document) (*List, error) {
-	identify(doc.items)
-	link(doc.items, doc.archived)
+	assignIDs(doc.items)
+	linkDependencies(doc.items, doc.archived)
 	schedule(doc.items)
+
 	for _, it := range doc.items {
 		switch {
-		case it.fault == nil:
-		case strings.Contains(it.fault.Error(), it.file):
-			return nil, it.fault
+		case it.err == nil:
+		case strings.Contains(it.err.Error(), it.file):
+			return nil, it.err
 		default:
-			return nil, loop.Errorf("%s: %v", it.file, it.fault)
+			return nil, loop.Errorf("%s: %v", it.file, it.err)
 		}
 	}
-	if doc.fault != nil {
-		return nil, doc.fault
+	if doc.err != nil {
+		return nil, doc.err
 	}
-	tasks, err := selected(doc.items)
+
+	tasks, err := tasksInGroup(doc.items)
 	if err != nil {
 		return nil, loop.Errorf("%s: %v", doc.src.name, err)
 	}
 	if len(tasks) == 0 && !doc.src.mayBeEmpty {
 		return nil, loop.Problemf("%s: %v", doc.src.name, ErrEmpty).Fix("%s", doc.format.hint)
 	}
+
 	return &List{
-		Tasks: tasks, Files: doc.src.files, Branch: doc.branch, WorkingDirectory: doc.dir,
-		Context: clip(doc.context, maxContext), Gates: doc.gates, Manual: doc.manual,
-		origin: doc.src.origin, omissions: omissionsOf(doc), taskFiles: taskFilesOf(doc), ticks: ticksOf(doc),
-		cache: &cache{doc: weak.Make(doc)},
+		Tasks:            tasks,
+		Files:            doc.src.files,
+		Branch:           doc.branch,
+		WorkingDirectory: doc.dir,
+		Context:          clip(doc.context, maxContext),
+		Gates:            doc.gates,
+		Manual:           doc.manual,
+		origin:           doc.src.origin,
+		omissions:        omissionsOf(doc),
+		taskFiles:        taskFilesOf(doc),
+		quickTicks:       quickTicksOf(doc),
+		cache:            &cache{doc: weak.Make(doc)},
 	}, nil
 }
 
-// Mark returns the list with the given tasks marked, and nothing else changed.
-// It fails unless the result reads back that way.
+// Mark returns a copy of the list in which the given tasks have the mark. It parses the result, and fails if a task
+// does not have the wanted mark or if anything else about a task has changed.
 func (l *List) Mark(mark loop.Mark, ids ...string) (*List, error) {
 	if _, ok := defaultWord(mark); !ok {
 		return nil, fmt.Errorf("a list cannot hold the mark %q", mark)
 	}
 	if mark == loop.Done && len(ids) == 1 {
-		if i, ok := l.tickOf(ids[0]); ok {
-			return l.ticked(i), nil
+		if i, ok := l.findQuickTick(ids[0]); ok {
+			return l.withQuickTick(i), nil
 		}
 	}
+
 	doc, err := l.document()
 	if err != nil {
 		return nil, err
@@ -144,30 +151,54 @@ func (l *List) Mark(mark loop.Mark, ids ...string) (*List, error) {
 		if !ok {
 			return nil, loop.Problemf("%s has no task %q", l.origin.name, id).Fix("`ralph tasks` shows the ids")
 		}
-		if it.optional != "" && mark == loop.Open {
-			return nil, loop.Problemf("%s: task %s stays skipped, because %s", it.file, id, it.optional).
+		if it.skipReason != "" && mark == loop.Open {
+			return nil, loop.Problemf("%s: task %s stays skipped, because %s", it.file, id, it.skipReason).
 				Fix("change that to have it done")
 		}
-		wanted[id], splices = mark, append(splices, it.mark(mark)...)
+		wanted[id] = mark
+		splices = append(splices, it.mark(mark)...)
 	}
+
 	marked, markedDoc := l, doc
 	if len(splices) > 0 {
-		if marked, markedDoc, err = l.with(l.Files.spliced(splices)); err != nil {
+		marked, markedDoc, err = l.reread(l.Files.spliced(splices))
+		if err != nil {
 			return nil, loop.Errorf("mark tasks %s: %v", mark, err)
 		}
 	}
-	after := byID(markedDoc.items)
-	for _, was := range doc.items {
-		want := cmp.Or(wanted[was.ID], was.Mark)
-		if now := after[was.ID]; now == nil || now.Mark != want || !now.sameTerms(was) {
-			return nil, loop.Problemf("%s: task %s would not read back as %s", was.file, was.ID, want).
-				Fix("give it a plain status of its own")
-		}
+	if err := checkOnlyMarksChanged(doc, markedDoc, wanted); err != nil {
+		return nil, err
 	}
 	return marked, nil
 }
 
-// with reads the same list from other contents.
-func (l *List) with(files Files) (*List, *document, error) {
+// checkOnlyMarksChanged fails unless each task in wanted has its wanted mark, and all else about the tasks is the same.
+func checkOnlyMarksChanged(before, after *document, wanted map[string]loop.Mark) error {
+	items := byID(after.items)
+	for _, was := range before.items {
+		want := cmp.Or(wanted[was.ID], was.Mark)
+		if now := items[was.ID]; now == nil || now.Mark != want || !now.asksForSame(was) {
+			return loop.Problemf("%s: task %s would not read back as %s", was.file, was.ID, want).
+				Fix("give it a plain status of its own")
+		}
+	}
+	return nil
+}
+
+// reread parses the list at the same path and group, but takes the contents from files.
+func (l *List) reread(files Files) (*List, *document, error) {
 	return readList(files, l.origin.address)
+}
+
+// TaskFiles maps the id of each task that has a file of its own to that file's path, even if the file is missing.
+func (l *List) TaskFiles() map[string]string { return maps.Clone(l.taskFiles) }
+
+func taskFilesOf(doc *document) map[string]string {
+	files := map[string]string{}
+	for _, it := range doc.items {
+		if it.taskFile != "" {
+			files[it.ID] = it.taskFile
+		}
+	}
+	return files
 }

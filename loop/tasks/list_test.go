@@ -35,7 +35,7 @@ func samples(tb testing.TB) []sample {
 	for _, row := range strings.Split(strings.TrimSpace(string(table)), "\n")[1:] {
 		cells := strings.Split(row, "\t")
 		files := Files{}
-		// The archive of a folder lies beside it.
+		// The whole top folder is read, because the archive of a list that is a folder is next to that folder.
 		top, _, _ := strings.Cut(cells[0], "/")
 		err := fs.WalkDir(os.DirFS("testdata"), top, func(name string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() {
@@ -67,7 +67,8 @@ func (s sample) check(t *testing.T, files Files) {
 	if strconv.Itoa(counts.Total) != s.total || strconv.Itoa(counts.Open) != s.open {
 		t.Errorf("%d tasks, %d open; want %s, %s", counts.Total, counts.Open, s.total, s.open)
 	}
-	if next, ok := loop.Pick(list.Tasks, nil); ok == (s.next == "-") || ok && next.ID != s.next && next.Title != s.next {
+	next, found := loop.Pick(list.Tasks, nil)
+	if found == (s.next == "-") || found && next.ID != s.next && next.Title != s.next {
 		t.Errorf("next = %q (%q), want %q", next.ID, next.Title, s.next)
 	}
 	checkMarks(t, list)
@@ -93,12 +94,15 @@ func TestSamplesAsPeopleSaveThem(t *testing.T) {
 		"tabs":             replace("\n  ", "\n\t", "\n- [", "\n-\t["),
 		"stars":            replace("- [", "* ["),
 		"numbers":          replace("\n- [", "\n1) ["),
-		"letter case": replace("[x]", "[X]", "## Optional", "## OPTIONAL", "### Task", "### TASK", `"passes"`, `"Passes"`,
-			`"userStories"`, `"user_stories"`, `"complete"`, `"COMPLETE"`, ": true\n    p", ": True\n    p", "id: M", "ID: M"),
+		"letter case": replace(
+			"[x]", "[X]", "## Optional", "## OPTIONAL", "### Task", "### TASK", `"passes"`, `"Passes"`,
+			`"userStories"`, `"user_stories"`, `"complete"`, `"COMPLETE"`,
+			": true\n    p", ": True\n    p", "id: M", "ID: M",
+		),
 	} {
 		for _, s := range samples(t) {
 			if name == "tabs" && (strings.HasSuffix(s.file, ".yaml") || s.file == "backlog/tasks") {
-				continue // YAML forbids them, in front matter too.
+				continue // YAML forbids indenting with tabs, and that includes front matter.
 			}
 			t.Run(name+"/"+s.file, func(t *testing.T) {
 				saved := Files{}
@@ -109,29 +113,6 @@ func TestSamplesAsPeopleSaveThem(t *testing.T) {
 			})
 		}
 	}
-}
-
-// filesOf takes paths and contents in turn.
-func filesOf(pairs ...string) Files {
-	files := Files{}
-	for i := 0; i < len(pairs); i += 2 {
-		files[pairs[i]] = []byte(pairs[i+1])
-	}
-	return files
-}
-
-// parse reads the first of the files, or the folder tasks if it lies there.
-func parse(tb testing.TB, pairs ...string) *List {
-	tb.Helper()
-	name := pairs[0]
-	if strings.HasPrefix(name, "tasks/") {
-		name = "tasks"
-	}
-	list, err := Open(filesOf(pairs...), name, "")
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return list
 }
 
 func TestRefusals(t *testing.T) {
@@ -162,7 +143,8 @@ func TestRefusals(t *testing.T) {
 		{"../a.md", "- [ ] a", "outside the project"},
 	} {
 		_, err := Open(filesOf(c.file, c.text), c.file, "")
-		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "\n") || errors.Is(err, ErrEmpty) {
+		isWanted := err != nil && strings.Contains(err.Error(), c.want) && !strings.Contains(err.Error(), "\n")
+		if !isWanted || errors.Is(err, ErrEmpty) {
 			t.Errorf("%.40q: error = %v, want one line with %q", c.text, err, c.want)
 		}
 	}
@@ -176,7 +158,10 @@ func aliasBomb() (text string) {
 }
 
 func TestEmptyAndMissingListsAreToldApart(t *testing.T) {
-	files := filesOf("a.json", `{"userStories": []}`, "b.json", "", "a.yaml", "# none\n", "a.md", "# Plan\n", "tasks/README.md", "- [ ] x")
+	files := filesOf(
+		"a.json", `{"userStories": []}`, "b.json", "", "a.yaml", "# none\n", "a.md", "# Plan\n",
+		"tasks/README.md", "- [ ] x",
+	)
 	for _, name := range []string{"a.json", "b.json", "a.yaml", "a.md", "tasks"} {
 		if _, err := Open(files, name, ""); !errors.Is(err, ErrEmpty) {
 			t.Errorf("%s: error = %v, want ErrEmpty", name, err)
@@ -188,11 +173,13 @@ func TestEmptyAndMissingListsAreToldApart(t *testing.T) {
 }
 
 func TestListFields(t *testing.T) {
-	list := parse(t, "prd.json", `{"branchName":"ralph/x","workingDirectory":"/srv/app","qualityGates":["make lint"], // why
-		"tasks":[{"id":"a"},]}`)
-	if list.Branch != "ralph/x" || list.WorkingDirectory != "/srv/app" || !reflect.DeepEqual(list.Gates, []string{"make lint"}) {
-		t.Errorf("got %+v", list)
-	}
+	const text = `{"branchName":"ralph/x","workingDirectory":"/srv/app","qualityGates":["make lint"], // why
+		"tasks":[{"id":"a"},]}`
+	list := parse(t, "prd.json", text)
+	equal(t, list.Branch, "ralph/x")
+	equal(t, list.WorkingDirectory, "/srv/app")
+	equal(t, list.Gates, []string{"make lint"})
+
 	list, err := Open(os.DirFS("testdata"), "./task-headings.md", "")
 	if err != nil {
 		t.Fatal(err)
@@ -206,8 +193,16 @@ func TestListFields(t *testing.T) {
 func TestFilesStayInTheProject(t *testing.T) {
 	dir := t.TempDir()
 	project := filepath.Join(dir, "project")
-	index := "- [ ] **Up** → [x](../001-x.md)\n- [ ] **Root** → [x](/001-x.md)\n- [ ] Read [the record](docs/001-x.md)\n"
-	if err := os.CopyFS(dir, filesOf("001-x.md", "secret", "project/a.md", index, "project/docs/001-x.md", "x", "project/b.md", "- [ ] x → [x](002-x.md)")); err != nil {
+	index := "- [ ] **Up** → [x](../001-x.md)\n" +
+		"- [ ] **Root** → [x](/001-x.md)\n" +
+		"- [ ] Read [the record](docs/001-x.md)\n"
+	files := filesOf(
+		"001-x.md", "secret",
+		"project/a.md", index,
+		"project/docs/001-x.md", "x",
+		"project/b.md", "- [ ] x → [x](002-x.md)",
+	)
+	if err := os.CopyFS(dir, files); err != nil {
 		t.Fatal(err)
 	}
 	root, err := os.OpenRoot(project)
@@ -227,7 +222,8 @@ func TestFilesStayInTheProject(t *testing.T) {
 }
 
 func TestFilesIsAFileSystem(t *testing.T) {
-	if err := fstest.TestFS(filesOf("a.md", "a", "plan/1.md", "b", "plant", "c"), "a.md", "plan/1.md", "plant"); err != nil {
+	files := filesOf("a.md", "a", "plan/1.md", "b", "plant", "c")
+	if err := fstest.TestFS(files, "a.md", "plan/1.md", "plant"); err != nil {
 		t.Error(err)
 	}
 }
@@ -255,7 +251,11 @@ func TestChoose(t *testing.T) {
 
 func TestBeside(t *testing.T) {
 	files := filesOf("x/prd.json", "", "x/prompt.md", "", "tasks/guardrails.md", "")
-	for name, want := range map[string][2]string{"x/prd.json": {"x/prompt.md", ""}, "tasks": {"", "tasks/guardrails.md"}, "x/prompt.md": {}} {
+	for name, want := range map[string][2]string{
+		"x/prd.json":  {"x/prompt.md", ""},
+		"tasks":       {"", "tasks/guardrails.md"},
+		"x/prompt.md": {},
+	} {
 		if prompt, guardrails := Beside(files, name); [2]string{prompt, guardrails} != want {
 			t.Errorf("Beside(%s) = %q, %q", name, prompt, guardrails)
 		}

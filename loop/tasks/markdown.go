@@ -9,40 +9,41 @@ import (
 	"ralph/loop"
 )
 
-// A page is a Markdown file, as lines that know where they are written.
+// A page is a Markdown file, split into lines that each know their offset in the file.
 type page struct {
 	file, text string
-	// front is where the front matter ends, before its closing "---"; 0 if there is none.
-	front int
-	lines []line
-	// busy holds the signs that mean "in progress" in a box.
-	busy string
-	// unclosed is the offset of a code fence or comment that hides boxes by never ending, or -1.
-	unclosed int
+	// frontMatterEnd is the offset of the "---" that closes the front matter, or 0 if the file has no front matter.
+	frontMatterEnd int
+	lines          []line
+	// inProgressSigns holds the characters that mean "in progress" in a checkbox of this file.
+	inProgressSigns string
+	// unclosedAt is the offset of a code fence or comment that never ends and has open boxes below it, or else -1.
+	unclosedAt int
 }
 
 // A line is one line of a page. Blank lines are left out.
 type line struct {
 	span
-	// text is what follows the indentation and any list marker, box or "#"; at is its offset.
-	text   string
-	at     int
-	indent int
-	// level is that of a heading, and 0 for any other line.
-	level  int
-	bullet bool
-	// box is the inside of the line's checkbox, and mark what it says; "" if there is none.
-	box  span
+	// text is the line without its indentation, list marker, checkbox and "#". textStart is the offset of that text.
+	text      string
+	textStart int
+	indent    int
+	// level is the line's heading level, or 0 if the line is not a heading.
+	level      int
+	isListItem bool
+	// box is the span between the brackets of the line's checkbox.
+	box span
+	// mark is the status that the line's checkbox shows, or "" if the line has no checkbox.
 	mark loop.Mark
 	// starred is true for "[ ]*", which is how Kiro marks a task as optional.
 	starred bool
 	role    role
-	// literal lines are code or comments.
+	// literal reports that the line is code or an HTML comment, and not prose.
 	literal    bool
 	afterBlank bool
 }
 
-// page returns the source's own file as Markdown.
+// page returns the list's own file, scanned as Markdown.
 func (s *source) page() *page {
 	if s.scanned == nil {
 		s.scanned = scan(s.name, s.text)
@@ -52,49 +53,56 @@ func (s *source) page() *page {
 
 // scan reads the block structure of Markdown in one pass.
 func scan(file, text string) *page {
-	p := &page{file: file, text: text, busy: busySigns(file, text)}
+	p := &page{file: file, text: text, inProgressSigns: inProgressSignsOf(file, text), unclosedAt: -1}
 	p.lines = make([]line, 0, strings.Count(text, "\n")+1)
 	var s scanner
-	blank, opened := true, 0
+	blank := true
+	literalStart := 0
 	for start := p.skipFrontMatter(); start < len(text); {
 		end := lineEnd(text, start)
-		l := line{span: span{start, end}, at: start, afterBlank: blank}
+		l := line{span: span{start, end}, textStart: start, afterBlank: blank}
 		l.text = strings.TrimRightFunc(text[start:end], unicode.IsSpace)
 		start = nextLine(text, end)
 		if !s.inLiteral() {
-			opened = l.start
+			literalStart = l.start
 		}
-		l.role, l.bullet = s.next(l.text)
+		l.role, l.isListItem = s.next(l.text)
 		l.skipIndent()
-		if blank = l.text == ""; blank {
+		blank = l.text == ""
+		if blank {
 			continue
 		}
-		l.literal = slices.Contains([]role{roleIndentedCode, roleRail, roleFenced, roleComment}, l.role)
-		if l.bullet || !l.literal {
-			l.readMarkers(p.busy)
+
+		l.literal = slices.Contains([]role{roleIndentedCode, roleFenceMarker, roleFenced, roleComment}, l.role)
+		if l.isListItem || !l.literal {
+			l.readMarkers(p.inProgressSigns)
 		}
 		if last := len(p.lines) - 1; l.role == roleUnderline && !s.inList() && last >= 0 && p.lines[last].isProse() {
-			p.lines[last].level = underline(l.text)
+			p.lines[last].level = underlineLevel(l.text)
 		}
 		p.lines = append(p.lines, l)
 	}
-	if p.unclosed = -1; s.inLiteral() && strings.Contains(text[opened:], " [ ] ") {
-		p.unclosed = opened
+
+	if s.inLiteral() && strings.Contains(text[literalStart:], " [ ] ") {
+		p.unclosedAt = literalStart
 	}
 	return p
 }
 
-// skipFrontMatter returns where the Markdown starts.
+// skipFrontMatter sets frontMatterEnd, and returns the offset at which the Markdown starts.
 func (p *page) skipFrontMatter() int {
 	start := len(p.text) - len(strings.TrimLeft(p.text, " \t\r\n"))
 	for n := 0; start < len(p.text); n++ {
 		end := lineEnd(p.text, start)
 		text := strings.TrimRight(p.text[start:end], " \t")
 		switch {
-		case n == 0 && text != "---", startsWithCheckbox(text) && !startsWithSpace(text): // a rule above a list
+		case n == 0 && text != "---":
+			return 0
+		case startsWithCheckbox(text) && !startsWithSpace(text):
+			// The opening "---" was a horizontal rule above a checklist.
 			return 0
 		case n > 0 && (text == "---" || text == "..."):
-			p.front = start
+			p.frontMatterEnd = start
 			return nextLine(p.text, end)
 		}
 		start = nextLine(p.text, end)
@@ -102,8 +110,8 @@ func (p *page) skipFrontMatter() int {
 	return 0
 }
 
-// underline returns the level of the heading that text, the line below it, makes.
-func underline(text string) int {
+// underlineLevel returns the heading level that a line of "===" or "---" gives the line above it, or 0 for other text.
+func underlineLevel(text string) int {
 	switch {
 	case len(text) >= 3 && strings.Trim(text, "=") == "":
 		return 1
@@ -114,16 +122,17 @@ func underline(text string) int {
 }
 
 func (l *line) isProse() bool {
-	return !l.literal && !l.bullet && l.level == 0 && underline(l.text) == 0
+	return !l.literal && !l.isListItem && l.level == 0 && underlineLevel(l.text) == 0
 }
 
-// skip drops n bytes of the text, and the white space after them.
+// skip removes n bytes from the start of the line's text, together with any white space after them.
 func (l *line) skip(n int) {
 	rest := strings.TrimLeftFunc(l.text[n:], unicode.IsSpace)
-	l.text, l.at = rest, l.at+len(l.text)-len(rest)
+	l.textStart += len(l.text) - len(rest)
+	l.text = rest
 }
 
-// skipIndent measures the indentation. The marks of a quotation count as some.
+// skipIndent removes the line's indentation and measures it. The ">" of a block quote counts as indentation.
 func (l *line) skipIndent() {
 	for l.text != "" {
 		char, size := utf8.DecodeRuneInString(l.text)
@@ -132,17 +141,20 @@ func (l *line) skipIndent() {
 			l.indent += 4 - l.indent%4
 		case char == '>' || unicode.IsSpace(char):
 			l.indent++
-		case unicode.Is(unicode.Cf, char): // invisible, such as the BOM of a file that was pasted in
+		case unicode.Is(unicode.Cf, char):
+			// Invisible characters, such as the byte order mark of a file that was pasted in, have no width.
 		default:
 			return
 		}
-		l.text, l.at = l.text[size:], l.at+size
+		l.text = l.text[size:]
+		l.textStart += size
 	}
 }
 
-// readMarkers takes a heading's "#", or the list markers, off the text, and then the box.
-func (l *line) readMarkers(busy string) {
-	if l.level = headingLevel(l.text); l.level > 0 {
+// readMarkers removes a heading's "#" or the list markers from the line's text, and then reads the checkbox.
+func (l *line) readMarkers(inProgressSigns string) {
+	l.level = headingLevel(l.text)
+	if l.level > 0 {
 		l.skip(l.level)
 		if open := strings.TrimRight(l.text, "#"); strings.HasSuffix(open, " ") {
 			l.text = strings.TrimSpace(open)
@@ -151,26 +163,30 @@ func (l *line) readMarkers(busy string) {
 	for n := markerWidth(l.text); l.level == 0 && n > 0 && n < len(l.text); n = markerWidth(l.text) {
 		l.skip(n)
 	}
-	if l.bullet || l.level > 0 {
-		l.readBox(busy)
+	if l.isListItem || l.level > 0 {
+		l.readBox(inProgressSigns)
 	}
 }
 
-// gist is the line without its layout and its box.
-func (l *line) gist() string {
-	return strings.Repeat("#", l.level) + squeeze(l.text)
+// content returns the line without its layout and its checkbox, for comparing lines. A heading keeps its "#" signs.
+func (l *line) content() string {
+	return strings.Repeat("#", l.level) + oneLine(l.text)
 }
 
-// source returns lines as they are written.
-func (p *page) source(lines []line) string {
+// rawText returns consecutive lines exactly as the file has them.
+func (p *page) rawText(lines []line) string {
 	if len(lines) == 0 {
 		return ""
 	}
 	return p.text[lines[0].start:lines[len(lines)-1].end]
 }
 
-// plain returns lines for a prompt: not indented, and with plain line endings.
-func (p *page) plain(lines []line) string {
-	text := p.source(lines)
+// promptText returns consecutive lines for a prompt: without the first line's indentation, and with "\n" line endings.
+func (p *page) promptText(lines []line) string {
+	text := p.rawText(lines)
 	return strings.ToValidUTF8(reindent(text, indentation(text), "", "\n"), "\uFFFD")
+}
+
+func hasCheckbox(lines []line) bool {
+	return slices.ContainsFunc(lines, func(l line) bool { return l.mark != "" })
 }

@@ -7,89 +7,112 @@ import (
 	"ralph/loop"
 )
 
-// An outline is the part of a Markdown list that is not its tasks: the headings
-// that they stand under, and the text between them.
+// An outline reads the parts of a Markdown list that are outside its tasks: the headings, and the text between tasks.
 type outline struct {
 	*page
 	doc      *document
-	headings trail
-	// title is the page's title, which makes nothing optional.
+	headings headingPath
+	// title is the page's only level 1 heading. The word "optional" in that heading does not make tasks optional.
 	title *line
-	// listHeading says that a heading such as "Tasks" holds the list, and bySections that each task is a section.
-	listHeading, bySections bool
-	// details holds the headings that lie beside the list.
-	details []*line
-	// tails says, for each section, where a new task goes.
-	tails map[string]tail
+	// hasListHeading reports that the tasks are under a heading such as "Tasks".
+	hasListHeading bool
+	// bySections reports that each task is a "### Task N:" section, and not a checkbox.
+	bySections bool
+	// excludedHeadings holds the headings in the parts of the page whose checkboxes are not tasks.
+	excludedHeadings []*line
+	// insertionPoints maps each section's heading to the place where a new task of that section goes.
+	insertionPoints map[string]insertionPoint
 }
 
-type tail struct {
+type insertionPoint struct {
 	at     int
 	indent string
 }
 
-// A listed entry is a task in a Markdown list.
-type listed interface {
+// A markdownEntry is the entry of a task in a Markdown list.
+type markdownEntry interface {
 	// written returns the task's own lines, and the heading above them.
 	written() (text, heading string)
 }
 
-// listing implements listed.
-type listing struct{ text, heading string }
+// A taskText is a task's lines and heading as the file has them. It implements [markdownEntry].
+type taskText struct{ text, heading string }
 
-func (l listing) written() (text, heading string) { return l.text, l.heading }
+func (l taskText) written() (text, heading string) { return l.text, l.heading }
 
 func newOutline(p *page) *outline {
-	o := &outline{page: p, title: p.titleLine(), listHeading: p.hasListHeading(), tails: map[string]tail{}}
-	o.doc = &document{frame: []string{squeeze(p.text[:p.front])}, add: o.add}
+	o := &outline{
+		page:            p,
+		title:           p.titleLine(),
+		hasListHeading:  p.hasListHeading(),
+		insertionPoints: map[string]insertionPoint{},
+	}
+	o.doc = &document{surroundings: []string{oneLine(p.text[:p.frontMatterEnd])}, add: o.add}
 	return o
 }
 
-// read reads a Markdown list. task is given the lines from each one on,
-// and returns the task that starts there and how many lines it takes, or 0.
-func (o *outline) read(task func(o *outline, lines []line) (*item, int)) *document {
+// read reads a Markdown list. At each line outside a task, it calls readTask with the remaining lines. readTask returns
+// the task that starts there and the number of lines in that task, or 0 if no task starts there.
+func (o *outline) read(readTask func(o *outline, lines []line) (*item, int)) *document {
 	p := o.page
-	if p.unclosed >= 0 {
-		o.doc.fault = loop.Problemf("%s:%d: a code fence or comment never ends, and hides the boxes below it",
-			p.file, 1+strings.Count(p.text[:p.unclosed], "\n")).Fix("close it")
+	if p.unclosedAt >= 0 {
+		o.doc.err = loop.Problemf("%s:%d: a code fence or comment never ends, and hides the boxes below it",
+			p.file, 1+strings.Count(p.text[:p.unclosedAt], "\n")).Fix("close it")
 	}
+
 	for i := 0; i < len(p.lines) && len(o.doc.items) <= maxTasks; {
-		l := &p.lines[i]
-		if it, n := task(o, p.lines[i:]); n > 0 {
-			if len(o.doc.items) == 0 {
-				o.doc.context = p.opening(p.lines[:i])
-			}
-			o.noteInside(it, p.lines[i+1:i+n])
-			i += n
-			o.doc.items = append(o.doc.items, it)
-			o.tails[it.section] = tail{p.lines[i-1].end, indentation(p.text[l.start:l.end])}
+		it, n := readTask(o, p.lines[i:])
+		if n == 0 {
+			o.readOutside(p.lines[i:])
+			i++
 			continue
 		}
-		o.doc.frame = append(o.doc.frame, string(l.mark)+l.gist())
-		o.noteOutside(l)
-		if i++; l.level > 0 {
-			o.headings = o.headings.enter(l)
-			if _, ok := o.tails[l.gist()]; !ok {
-				o.tails[l.gist()] = tail{at: l.end}
-			}
-			o.readGates(p.lines[i-1:])
+		if len(o.doc.items) == 0 {
+			o.doc.context = p.introduction(p.lines[:i])
 		}
+		o.addTask(it, p.lines[i:i+n])
+		i += n
 	}
 	o.noteUnlistedPhases()
 	return o.doc
 }
 
-// aside returns the heading under which boxes are no tasks, or nil if they are tasks here.
-func (o *outline) aside() *line {
+// addTask adds a task, which consists of the given lines, to the document.
+func (o *outline) addTask(it *item, lines []line) {
+	o.noteInside(it, lines[1:])
+	o.doc.items = append(o.doc.items, it)
+	indent := indentation(o.rawText(lines[:1]))
+	o.insertionPoints[it.section] = insertionPoint{lines[len(lines)-1].end, indent}
+}
+
+// readOutside reads the first of lines, which belongs to no task.
+func (o *outline) readOutside(lines []line) {
+	l := &lines[0]
+	o.doc.surroundings = append(o.doc.surroundings, string(l.mark)+l.content())
+	o.noteOutside(l)
+	if l.level == 0 {
+		return
+	}
+	o.headings = o.headings.enter(l)
+	if _, ok := o.insertionPoints[l.content()]; !ok {
+		o.insertionPoints[l.content()] = insertionPoint{at: l.end}
+	}
+	o.readGates(lines)
+}
+
+// excludingHeading returns the heading that stops checkboxes at the current line from being tasks, or nil if none does.
+func (o *outline) excludingHeading() *line {
 	if i := slices.IndexFunc(o.headings, func(h heading) bool { return h.manual }); i >= 0 {
 		return o.headings[i].line
 	}
-	if o.listHeading {
-		return o.headings.beside()
+	if o.hasListHeading {
+		return o.headings.outsideList()
 	}
 	return nil
 }
 
+// readGates adds the commands under a "Validation Commands" or "Quality Gates" heading, which is the first of lines,
+// to the list's gates.
 func (o *outline) readGates(lines []line) {
 	if name := fold(lines[0].text); name != "validationcommands" && name != "qualitygates" {
 		return
@@ -101,26 +124,29 @@ func (o *outline) readGates(lines []line) {
 	o.doc.gates = append(o.doc.gates, field{lines: lines[:n]}.commands(o.page)...)
 }
 
-// start returns the task that takes up lines, with what the outline knows of it.
-func (o *outline) start(lines []line) (*item, listing) {
-	it := &item{file: o.file, ticked: lines[0].mark == loop.Done}
-	it.tilde = o.text[lines[0].box.start:lines[0].box.end] == "~"
+// newItem returns the item for the task that consists of lines, with what its first line and the headings above say.
+func (o *outline) newItem(lines []line) (*item, taskText) {
+	it := &item{file: o.file, boxTicked: lines[0].mark == loop.Done}
+	it.boxHasTilde = o.text[lines[0].box.start:lines[0].box.end] == "~"
 	for _, h := range o.headings {
 		if h.optional && h.line != o.title {
-			it.optional = "it is under the heading " + quote(title(h.text))
+			it.skipReason = "it is under the heading " + quote(cleanTitle(h.text))
 		}
 	}
-	written := listing{text: o.source(lines)}
+
+	written := taskText{text: o.rawText(lines)}
 	if len(o.headings) > 0 {
 		h := o.headings[len(o.headings)-1]
-		it.section, written.heading = h.gist(), strings.Repeat("#", h.level)+" "+h.text
+		it.section = h.content()
+		written.heading = strings.Repeat("#", h.level) + " " + h.text
 	}
-	it.terms, it.progress = it.section+"\x00"+lines[0].gist(), string(lines[0].mark)
+	it.requirements = it.section + "\x00" + lines[0].content()
+	it.progress = string(lines[0].mark)
 	return it, written
 }
 
-// whyOptional returns what makes a task optional in its own first line, or "".
-func whyOptional(head *line, text string) string {
+// skipReasonOf returns the reason why a task's first line or title makes the task optional, or "" if neither does.
+func skipReasonOf(head *line, text string) string {
 	struck, found := strings.CutPrefix(strings.TrimLeft(text, "0123456789.*_ "), "~~")
 	switch {
 	case head.starred:
@@ -131,26 +157,30 @@ func whyOptional(head *line, text string) string {
 	return ""
 }
 
-// add puts each task at the end of its section, and a new section at the end of the file.
+// add returns the splices that put each new task at the end of its section. A new section goes at the end of the file.
 func (o *outline) add(added []*item) []splice {
 	var splices, sections []splice
-	eol, end, opened := newline(o.text), o.lines[len(o.lines)-1].end, ""
+	eol := newline(o.text)
+	end := o.lines[len(o.lines)-1].end
+	lastNewHeading := ""
 	for _, it := range added {
-		entry, ok := it.entry.(listed)
+		entry, ok := it.entry.(markdownEntry)
 		if !ok {
 			continue
 		}
 		text, heading := entry.written()
-		to, known := o.tails[it.section]
-		if text = eol + reindent(text, indentation(text), to.indent, eol); strings.HasPrefix(text, eol+"#") {
+		to, known := o.insertionPoints[it.section]
+		text = eol + reindent(text, indentation(text), to.indent, eol)
+		if strings.HasPrefix(text, eol+"#") {
 			text = eol + text
 		}
 		if known {
 			splices = append(splices, splice{o.file, span{to.at, to.at}, text})
 			continue
 		}
-		if heading != opened {
-			text, opened = eol+eol+heading+text, heading
+		if heading != lastNewHeading {
+			text = eol + eol + heading + text
+			lastNewHeading = heading
 		}
 		sections = append(sections, splice{o.file, span{end, end}, text})
 	}

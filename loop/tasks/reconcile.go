@@ -8,99 +8,113 @@ import (
 	"ralph/loop"
 )
 
-// Edit is what is made of an agent's changes to a list.
+// An Edit is ralph's verdict on an agent's changes to a list.
 type Edit struct {
-	// Kept is the list with the legal changes, and Unclaimed is Kept with the
-	// own task's status as it was. Neither is nil.
-	Kept, Unclaimed *List
-	// Claimed says that the agent ticked its task, and GaveUp that it marked it blocked.
+	// Kept is the list with the agent's legal changes. It is never nil.
+	Kept *List
+	// Unclaimed is the same as Kept, except that the agent's task has its old status. It is never nil.
+	Unclaimed *List
+	// Claimed reports that the agent ticked its task. GaveUp reports that the agent marked its task as blocked.
 	Claimed, GaveUp bool
 	Illegal         []Illegal
 }
 
-// Illegal is a change that Kept leaves out. To undo it, write Path as Kept has
-// it; a Path that Kept does not have is a new task file, which is to be removed.
+// Illegal describes a change that [Edit.Kept] leaves out. To undo the change, write the file at Path as Kept has it.
+// If Kept has no such file, the agent has added it, and the file is to be removed.
 type Illegal struct{ Path, Why string }
 
-// Reconcile compares the list with its copy in edited, where an agent has
-// worked on the task own. That agent may tick or block its task, write its
-// notes, tick its steps, and add open tasks. The copy may be older than the
-// list: what it lacks is then reported as Illegal, and Kept has it.
+// Reconcile compares the list with the copy in edited, in which an agent has worked on the task with the id own. The
+// agent may tick or block that task, write its notes, tick its steps, and add open tasks. If the copy is older than the
+// list, whatever the copy lacks is reported as illegal and stays in [Edit.Kept].
 func (l *List) Reconcile(edited fs.FS, own string) Edit {
 	if l.origin.sameIn(edited, l.Files) {
 		return Edit{Kept: l, Unclaimed: l}
 	}
-	if edit, ok := l.plainClaim(l, edited, own); ok {
+	if edit, ok := l.quickClaim(l, edited, own); ok {
 		return edit
 	}
+
 	old, err := l.document()
 	if err != nil {
-		return l.lost(edited, nil, err)
+		return l.rejectCopy(edited, nil, err)
 	}
-	src, err := openSource(edited, l.origin.address)
-	if err == nil {
-		err = refuseForeign(src)
-	}
-	var doc *document
-	if err == nil && src.isDir == l.origin.isDir {
-		doc, err = src.readAs(old.format)
-	}
-	// Under another tag, the same ids are other tasks.
+	doc, err := readEditedCopy(edited, old)
+	// Under another Task Master tag, the same ids stand for other tasks.
 	if doc == nil || doc.tag != old.tag {
-		return l.lost(edited, old.consulted, err)
+		return l.rejectCopy(edited, old.consulted, err)
 	}
 
 	d := compare(old, doc, own)
-	var kept *List
-	if len(d.illegal) == 0 {
-		if kept, err = newList(doc); err != nil {
-			d.forbid(l.origin.name, "left the list unusable: "+err.Error())
-		}
+	if len(d.illegal) > 0 {
+		return l.editFrom(d, nil)
 	}
-	return l.conclude(d, kept)
+	kept, err := newList(doc)
+	if err != nil {
+		d.addIllegal(l.origin.name, "left the list unusable: "+err.Error())
+	}
+	return l.editFrom(d, kept)
 }
 
-// Merge is [List.Reconcile] for a copy that was made from base, an older form
-// of l. What the copy lacks is then no edit, and a new task whose id another
-// has taken meanwhile is reported.
+// readEditedCopy parses an agent's copy of a list in the format of the original. It returns neither a document nor an
+// error if a file has been replaced by a folder, or a folder by a file.
+func readEditedCopy(edited fs.FS, original *document) (*document, error) {
+	src, err := openSource(edited, original.src.address)
+	if err != nil {
+		return nil, err
+	}
+	if detect(src).name == unsupported {
+		return readUnsupported(src)
+	}
+	if src.isDir != original.src.isDir {
+		return nil, nil
+	}
+	return src.readAs(original.format)
+}
+
+// Merge is like [List.Reconcile] for a copy that was made from base, an older version of the list. Changes that the
+// list has had since base do not count as the agent's edits. A new task is illegal if its id has been taken since base.
 func (l *List) Merge(base *List, edited fs.FS, own string) Edit {
-	if edit, ok := l.plainClaim(base, edited, own); ok {
+	if edit, ok := l.quickClaim(base, edited, own); ok {
 		return edit
 	}
 	mine := base.Reconcile(edited, own)
 	if mine.Kept == base {
 		return Edit{Kept: l, Unclaimed: l, Illegal: mine.Illegal}
 	}
+
 	kept, keptErr := mine.Kept.document()
 	start, startErr := base.document()
 	latest, err := l.document()
 	if err := cmp.Or(err, startErr, keptErr); err != nil {
-		return l.lost(edited, nil, err)
+		return l.rejectCopy(edited, nil, err)
 	}
-	d := &difference{old: latest, edited: kept, ownID: own, illegal: mine.Illegal, reasons: map[string]int{}}
-	newest, given := byID(latest.items), byID(start.items)
+
+	d := &difference{old: latest, edited: kept, ownID: own, illegal: mine.Illegal, reasonCounts: map[string]int{}}
+	inLatest := byID(latest.items)
+	inBase := byID(start.items)
 	var fresh []*item
 	for _, it := range d.edited.items {
-		switch now := newest[it.ID]; {
-		case now == nil && given[it.ID] != nil: // the user has removed it meanwhile
-		case now == nil, given[it.ID] == nil && now.terms != it.terms:
+		switch now := inLatest[it.ID]; {
+		case now == nil && inBase[it.ID] != nil:
+			// The user has removed this task since the copy was made.
+		case now == nil, inBase[it.ID] == nil && now.requirements != it.requirements:
 			fresh = append(fresh, it)
-		case it.ID == own && now.Mark == loop.Open && now.terms == it.terms:
+		case it.ID == own && now.Mark == loop.Open && now.requirements == it.requirements:
 			d.compareTask(now, it)
 		}
 	}
-	d.admit(fresh)
-	return l.conclude(d, nil)
+	d.checkNewTasks(fresh)
+	return l.editFrom(d, nil)
 }
 
-// conclude makes an Edit of d. kept is the edited list if that can stay as it is, or nil.
-func (l *List) conclude(d *difference, kept *List) Edit {
+// editFrom turns a difference into an Edit. kept is the agent's copy if that copy can stay as it is, and otherwise nil.
+func (l *List) editFrom(d *difference, kept *List) Edit {
 	if kept == nil {
-		kept = l.graft(d, d.mark != "")
+		kept = l.withLegalChanges(d, d.mark != "")
 	}
 	edit := Edit{Kept: kept, Unclaimed: kept, Claimed: d.mark == loop.Done, GaveUp: d.mark == loop.Blocked}
 	if edit.Claimed || edit.GaveUp {
-		edit.Unclaimed = l.graft(d, false)
+		edit.Unclaimed = l.withLegalChanges(d, false)
 		// The agent may have set only one of the box and the Status line.
 		if marked, err := kept.Mark(d.mark, d.ownID); err == nil {
 			edit.Kept = marked
@@ -110,8 +124,9 @@ func (l *List) conclude(d *difference, kept *List) Edit {
 	return edit
 }
 
-// lost reports a list that can no longer be read, and its files that went with it.
-func (l *List) lost(edited fs.FS, consulted []string, err error) Edit {
+// rejectCopy returns the Edit for a copy that can no longer be read as the list. Every changed file is illegal, and so
+// is each of the consulted files that the agent has created. err is the reason, or nil if the list was replaced.
+func (l *List) rejectCopy(edited fs.FS, consulted []string, err error) Edit {
 	why := "replaced the list"
 	if err != nil {
 		why = "left the list unreadable: " + err.Error()
@@ -128,51 +143,62 @@ func (l *List) lost(edited fs.FS, consulted []string, err error) Edit {
 	return Edit{Kept: l, Unclaimed: l, Illegal: illegal}
 }
 
-// graft returns l with the legal changes of d written into its own text. It
-// checks the result, and gives up the parts that change more than they should
-// in their new place, such as notes that open a code fence, or ticks that close
-// the task once a new, unticked step has been left out.
-func (l *List) graft(d *difference, status bool) *List {
+// withLegalChanges writes the legal changes of a difference into the list's own text. With withStatus, that includes
+// the status of the agent's task.
+//
+// A change that was harmless in the agent's copy may do more in the original: notes may open a code fence, or ticks may
+// finish a task whose new open step has been left out. So the result is checked, and fewer changes are tried if needed.
+func (l *List) withLegalChanges(d *difference, withStatus bool) *List {
 	var progress, notes []splice
 	if d.own != nil {
-		progress, notes = d.own.adopt(d.ownEdited.entry, status), d.own.adopt(d.ownEdited.entry, false)
+		progress = d.own.copyProgress(d.ownEdited.entry, withStatus)
+		notes = d.own.copyProgress(d.ownEdited.entry, false)
 	}
 	if len(progress) == 0 && len(d.added) == 0 {
 		return l
 	}
-	for _, try := range []struct {
+
+	attempts := []struct {
 		progress []splice
 		added    []*item
-		why      string
+		// dropped is the report of what this attempt leaves out.
+		dropped string
 	}{
 		{progress, d.added, ""},
 		{notes, d.added, ""},
 		{progress, nil, "added tasks that do not fit into the list"},
 		{nil, d.added, "wrote notes that do not fit into the list"},
-	} {
-		splices := try.progress
-		if d.old.add != nil {
-			splices = append(splices[:len(splices):len(splices)], d.old.add(try.added)...)
-		}
-		files := l.Files.spliced(splices)
-		for _, it := range slices.Concat(try.added, d.edited.archived) {
-			if data, ok := d.edited.src.files[it.taskFile]; ok && files[it.taskFile] == nil {
-				files[it.taskFile] = data
-			}
-		}
-		grafted, doc, err := l.with(files)
-		if err != nil || len(doc.items) != len(d.old.items)+len(try.added) {
+	}
+	for _, attempt := range attempts {
+		changed, doc, err := l.reread(d.applyTo(l.Files, attempt.progress, attempt.added))
+		if err != nil || len(doc.items) != len(d.old.items)+len(attempt.added) {
 			continue
 		}
 		check := compare(d.old, doc, d.ownID)
-		markFits := status && check.mark == d.mark || cmp.Or(check.mark, loop.Open) == loop.Open
-		if len(check.illegal) == 0 && markFits {
-			if try.why != "" {
-				d.forbid(d.frameFile(), try.why)
-			}
-			return grafted
+		markFits := withStatus && check.mark == d.mark || cmp.Or(check.mark, loop.Open) == loop.Open
+		if len(check.illegal) > 0 || !markFits {
+			continue
+		}
+		if attempt.dropped != "" {
+			d.addIllegal(d.surroundingsFile(), attempt.dropped)
+		}
+		return changed
+	}
+	d.addIllegal(d.surroundingsFile(), "wrote notes or tasks that do not fit into the list")
+	return l
+}
+
+// applyTo returns a copy of a list's files with the splices applied and the new tasks added. The task files of the new
+// tasks, and of archived tasks that the edited list depends on, are taken from the agent's copy.
+func (d *difference) applyTo(files Files, splices []splice, added []*item) Files {
+	if d.old.add != nil {
+		splices = slices.Concat(splices, d.old.add(added))
+	}
+	files = files.spliced(splices)
+	for _, it := range slices.Concat(added, d.edited.archived) {
+		if data, ok := d.edited.src.files[it.taskFile]; ok && files[it.taskFile] == nil {
+			files[it.taskFile] = data
 		}
 	}
-	d.forbid(d.frameFile(), "wrote notes or tasks that do not fit into the list")
-	return l
+	return files
 }

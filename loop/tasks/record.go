@@ -12,39 +12,79 @@ import (
 	"ralph/loop"
 )
 
-// A record is a task that is written as an object.
+// A record is a task that is written as an object in JSON or YAML.
 type record struct {
 	*tree
-	node    *node
-	dialect *dialect
+	node  *node
+	style *statusStyle
 }
 
+// item reads the record as a task.
 func (r *record) item() *item {
 	n := r.node
-	it := &item{entry: r, file: r.file, name: n.first("id"), progress: n.fingerprint(nil)}
-	it.unique, it.terms = it.name != "", it.name+n.fingerprint(r.isProgress())
-	text := n.first("title", "name", "description", "task", "prompt", "id")
-	if it.Title = title(text); n.first("title") == "" {
-		it.Title = cmp.Or(loop.Headline(ansi.Strip(text)), it.Title)
-	}
+	it := &item{entry: r, file: r.file, givenID: n.firstText("id"), progress: n.fingerprint(nil)}
+	it.mustBeUnique = it.givenID != ""
+	it.requirements = it.givenID + n.fingerprint(r.isProgress())
+	it.Title = r.title()
 	it.Mark = statusOf(n)
+	r.readMembers(it)
+	it.dependencyNames = r.dependencyNames()
+
+	// Task Master lets a task depend on "2.1", which is a subtask of task 2.
+	for _, subtask := range n.member("subtasks").elements() {
+		if id := subtask.firstText("id"); id != "" && it.givenID != "" {
+			it.aliases = append(it.aliases, it.givenID+"."+id)
+		}
+	}
+	for _, file := range n.member("files").elements() {
+		it.Files = append(it.Files, pathsIn(cmp.Or(file.scalar(), file.firstText("path", "file")))...)
+	}
+
+	it.Verify = commandsOf(n.member("verify", "verifycommand", "verifycommands"))
+	it.Criteria = r.criteria()
+	for _, member := range n.children {
+		if isCheckLabel(member.foldedKey) {
+			it.addInspections(inspectionsOf(member))
+		}
+	}
+
+	it.Model = n.firstText("model")
+	it.Promise = n.firstText("completionpromise")
+	it.MaxIterations = countOf(numberOf(n.member("maxiterations")))
+	return it
+}
+
+// title returns the record's "title" member. Without one, it returns the start of the best substitute.
+func (r *record) title() string {
+	text := r.node.firstText("title", "name", "description", "task", "prompt", "id")
+	title := cleanTitle(text)
+	if r.node.firstText("title") != "" {
+		return title
+	}
+	return cmp.Or(loop.Headline(ansi.Strip(text)), title)
+}
+
+// readMembers sets the item's order, body and notes. A member that ralph does not know becomes part of the body.
+func (r *record) readMembers(it *item) {
 	var body, notes []string
-	for _, member := range n.kids {
-		switch member.name {
-		case "id", "title", "category", "tags":
+	for _, member := range r.node.children {
+		switch member.foldedKey {
+		case "id", "title", "category", "tags",
+			"model", "maxiterations", "completionpromise", "dependson", "dependencies", "blockedby":
+			// These members are kept out of the prompt.
 		case "priority":
-			it.priority = priority(member)
+			it.priority = priorityOf(member)
 		case "parallelgroup":
-			it.group = number(member)
+			it.parallelGroup = numberOf(member)
 		case "parallel":
 			it.parallel = isTrue(member)
-		case "model", "maxiterations", "completionpromise", "dependson", "dependencies", "blockedby":
 		case "description", "prompt", "details", "task", "name", "<<":
 			if text := member.prose(); text != it.Title {
 				body = append(body, text)
 			}
 		default:
-			if isNote(member) || member.name == "blocked" && isTrue(member) && len(words(member.text)) > 1 {
+			isBlockedReason := member.foldedKey == "blocked" && isTrue(member) && len(words(member.text)) > 1
+			if isNote(member) || isBlockedReason {
 				notes = append(notes, member.prose())
 			} else if text := member.prose(); text != "" && !isStatus(member) && !isBookkeeping(member) {
 				body = append(body, member.key+":\n"+text)
@@ -52,90 +92,55 @@ func (r *record) item() *item {
 		}
 	}
 	it.passages = slices.Clone(body)
-	it.Body, it.Notes = paragraphs(body...), paragraphs(notes...)
-	for _, name := range []string{"dependson", "dependencies", "blockedby"} {
-		needs := n.get(name)
-		for _, need := range needs.each() {
-			if needs.kind == str {
-				it.needs = append(it.needs, references(need.text)...)
-			} else if id := need.first("dependsonid"); id == "" {
-				it.needs = append(it.needs, cmp.Or(need.scalar(), need.first("id")))
-			} else if blocks(need) {
-				it.needs = append(it.needs, id)
+	it.Body = paragraphs(body...)
+	it.Notes = paragraphs(notes...)
+}
+
+// dependencyNames returns the names of the tasks that the record depends on. They may be written as one string, or as
+// an array of ids, of objects with an id, or of Beads dependencies.
+func (r *record) dependencyNames() []string {
+	var names []string
+	for _, key := range []string{"dependson", "dependencies", "blockedby"} {
+		value := r.node.member(key)
+		for _, dependency := range value.elements() {
+			switch beadsID := dependency.firstText("dependsonid"); {
+			case value.kind == kindString:
+				names = append(names, dependencyNamesIn(dependency.text)...)
+			case beadsID == "":
+				names = append(names, cmp.Or(dependency.scalar(), dependency.firstText("id")))
+			case isBlocking(dependency):
+				names = append(names, beadsID)
 			}
 		}
 	}
-	// Task Master lets a task depend on "2.1", which is a subtask of task 2.
-	for _, subtask := range n.get("subtasks").each() {
-		if id := subtask.first("id"); id != "" && it.name != "" {
-			it.aliases = append(it.aliases, it.name+"."+id)
-		}
-	}
-	for _, file := range n.get("files").each() {
-		it.Files = append(it.Files, paths(cmp.Or(file.scalar(), file.first("path", "file")))...)
-	}
-	it.Verify = commands(n.get("verify", "verifycommand", "verifycommands"))
-	it.Criteria = r.criteria()
-	for _, member := range n.kids {
-		if isCheckLabel(member.name) {
-			it.inspect(inspectionsOf(member))
-		}
-	}
-	it.Model, it.Promise = n.first("model"), n.first("completionpromise")
-	it.MaxIterations = count(number(n.get("maxiterations")))
-	return it
+	return names
 }
 
-// paragraphs joins the texts that are not blank.
-func paragraphs(texts ...string) string {
-	texts = slices.DeleteFunc(texts, func(text string) bool { return strings.TrimSpace(text) == "" })
-	return strings.TrimSpace(strings.Join(texts, "\n\n"))
-}
-
-// commands reads gates: a string, a {command, expect} object, an object of
-// named commands, or an array of these.
-func commands(n *node) []string {
-	var found []string
-	for _, check := range n.each() {
-		command := check.get("command", "commands", "cmd", "run")
-		switch {
-		case check.kind == str && check.scalar() != "":
-			found = append(found, check.scalar())
-		case command != nil:
-			if meansSuccess(check.first("expect", "expected")) {
-				found = append(found, commands(command)...)
-			}
-		case check.kind == object:
-			for _, named := range check.kids {
-				if isCommand(named.scalar()) {
-					found = append(found, named.scalar())
-				}
-			}
-		}
-	}
-	return found
-}
-
-func number(n *node) rank {
-	value, err := strconv.ParseFloat(normal(n.scalar()), 64)
+func numberOf(n *node) optionalNumber {
+	value, err := strconv.ParseFloat(normalize(n.scalar()), 64)
 	if err != nil || math.IsNaN(value) {
-		return rank{}
+		return optionalNumber{}
 	}
-	return rank{value, true}
+	return optionalNumber{value, true}
 }
 
-func count(r rank) int { return int(min(max(r.value, 0), math.MaxInt32)) }
+// countOf returns a number as a count: zero if it is missing or negative, and never more than fits into 32 bits.
+func countOf(n optionalNumber) int { return int(min(max(n.value, 0), math.MaxInt32)) }
 
-// priority reads a number, "P1", or a word such as "high".
-func priority(n *node) rank {
-	text := strings.ToLower(normal(n.scalar()))
-	for value, names := range [][]string{
-		{"critical", "urgent", "highest"}, {"high", "must"}, {"medium", "normal", "should"}, {"low", "could"},
+// priorityOf reads a priority, which is a number, "P1", or a word such as "high".
+func priorityOf(n *node) optionalNumber {
+	text := strings.ToLower(normalize(n.scalar()))
+	wordsByPriority := [][]string{
+		{"critical", "urgent", "highest"},
+		{"high", "must"},
+		{"medium", "normal", "should"},
+		{"low", "could"},
 		{"lowest"},
-	} {
+	}
+	for value, names := range wordsByPriority {
 		if slices.Contains(names, text) {
-			return rank{float64(value), true}
+			return optionalNumber{float64(value), true}
 		}
 	}
-	return number(&node{text: strings.TrimPrefix(text, "p")})
+	return numberOf(&node{text: strings.TrimPrefix(text, "p")})
 }

@@ -2,23 +2,19 @@ package tasks
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
-	"path"
 	"slices"
-	"strings"
 
 	"ralph/loop"
 )
 
-// readRecords finds the tasks in JSON or YAML.
+// readRecords finds the list of tasks in a parsed JSON or YAML file.
 func readRecords(src *source, t *tree) (*document, error) {
 	doc := &document{
-		branch:  t.root.first("branchname", "branch"),
+		branch:  t.root.firstText("branchname", "branch"),
 		context: contextOf(t.root),
-		dir:     t.root.first("workingdirectory"),
-		gates:   commands(t.root.get("qualitygates", "validationcommands")),
+		dir:     t.root.firstText("workingdirectory"),
+		gates:   commandsOf(t.root.member("qualitygates", "validationcommands")),
 	}
 	list, err := arrayOfTasks(t)
 	if err == nil && list == nil {
@@ -27,54 +23,55 @@ func readRecords(src *source, t *tree) (*document, error) {
 	if err != nil || list == nil {
 		return doc, err
 	}
-	style := dialectOf(list.each())
+
+	style := statusStyleOf(list.elements())
 	if doc.tag != "" {
 		style.words[loop.Skipped] = "deferred" // Task Master does not know "skipped".
 	}
-	doc.items = recordItems(t, list.each(), style)
+	doc.items = recordItems(t, list.elements(), style)
 	doc.add = func(added []*item) (splices []splice) {
 		for _, it := range added {
 			if r, ok := it.entry.(*record); ok {
-				splices = append(splices, t.extend(list, r.tree, r.node))
+				splices = append(splices, t.appendElement(list, r.tree, r.node))
 			}
 		}
 		return splices
 	}
 	if list != t.root {
-		doc.frame = []string{t.root.fingerprint(func(n *node) bool { return n == list })}
+		doc.surroundings = []string{t.root.fingerprint(func(n *node) bool { return n == list })}
 		doc.omitted = otherLists(t.root, list)
 	}
 	return doc, nil
 }
 
-func recordItems(t *tree, records []*node, style *dialect) []*item {
-	attempts := number(t.root.get("defaults").get("maxattemptsperstory", "maxiterations"))
+func recordItems(t *tree, records []*node, style *statusStyle) []*item {
+	attempts := numberOf(t.root.member("defaults").member("maxattemptsperstory", "maxiterations"))
 	var items []*item
 	for i, n := range records[:min(len(records), maxTasks+1)] {
 		it := (&record{t, n, style}).item()
-		it.MaxIterations = cmp.Or(it.MaxIterations, count(attempts))
+		it.MaxIterations = cmp.Or(it.MaxIterations, countOf(attempts))
 		if it.Title == "" {
-			it.fault = loop.Problemf(`task %d has no "title", "description" or "id"`, i+1).Fix("give it one")
+			it.err = loop.Problemf(`task %d has no "title", "description" or "id"`, i+1).Fix("give it one")
 		}
 		items = append(items, it)
 	}
 	return items
 }
 
-func isObject(n *node) bool { return n.kind == object }
+func isObject(n *node) bool { return n.kind == kindObject }
 
 func holdsRecords(n *node) bool {
-	return n != nil && n.kind == array && slices.ContainsFunc(n.kids, isObject)
+	return n != nil && n.kind == kindArray && slices.ContainsFunc(n.children, isObject)
 }
 
 // arrayOfTasks returns the top-level array of tasks, or nil if there is none.
 func arrayOfTasks(t *tree) (*node, error) {
-	if t.root.kind == array {
+	if t.root.kind == kindArray {
 		return t.root, nil
 	}
 	var list *node
 	for _, name := range []string{"userstories", "stories", "tasks"} {
-		found := t.root.own(name)
+		found := t.root.ownMember(name)
 		if !holdsRecords(found) {
 			continue
 		}
@@ -84,86 +81,34 @@ func arrayOfTasks(t *tree) (*node, error) {
 		}
 		list = found
 	}
-	// Beside stories or tasks, the features only describe the product.
-	if features := t.root.own("features"); list == nil && holdsRecords(features) {
+	// The features are the list only if there are no stories or tasks. Otherwise they just describe the product.
+	if features := t.root.ownMember("features"); list == nil && holdsRecords(features) {
 		return features, nil
 	}
 	return list, nil
 }
 
-// arrayOfTag returns the tasks of one tag of Task Master, or nil if the file has no tags.
-// A tag is a top-level object with an array of tasks.
-func arrayOfTag(src *source, t *tree, doc *document) (*node, error) {
-	var tags []*node
-	var names []string
-	for _, member := range t.root.kids {
-		if tasks := member.own("tasks"); tasks != nil && tasks.kind == array {
-			tags, names = append(tags, tasks), append(names, member.key)
-		}
-	}
-	if len(tags) == 0 {
-		return nil, nil
-	}
-	wanted := []string{src.group}
-	if src.group == "" && len(tags) == 1 {
-		wanted = names
-	} else if src.group == "" {
-		current, err := currentTag(src, doc)
-		if err != nil {
-			return nil, err
-		}
-		wanted = []string{current, "master"}
-	}
-	for _, name := range wanted {
-		if i := slices.Index(names, name); i >= 0 && name != "" {
-			doc.tag = name
-			return tags[i], nil
-		}
-	}
-	return nil, loop.Problemf("%s has no tag %q", t.file, cmp.Or(src.group, "master")).
-		Fix("give --group with one of %s", loop.Headline(strings.Join(names, ", ")))
-}
-
-// currentTag reads the tag that Task Master last switched to, which is "" if it has not said.
-func currentTag(src *source, doc *document) (string, error) {
-	dir := path.Dir(src.name)
-	if path.Base(dir) != "tasks" {
-		return "", nil
-	}
-	file := path.Join(path.Dir(dir), "state.json")
-	doc.consulted = append(doc.consulted, file)
-	text, err := src.read(file)
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	} else if err != nil {
-		return "", err
-	}
-	state, err := parseJSON(file, text)
-	if err != nil {
-		return "", err
-	}
-	return state.root.first("currenttag"), nil
-}
-
-// otherLists names the tags and top-level arrays, other than list, that hold open tasks.
+// otherLists returns an omission for each tag and top-level array that has open tasks but is not the list being read.
 func otherLists(root, list *node) []Omission {
 	var omitted []Omission
-	for _, member := range root.kids {
-		other, why := member, "only the array under "+quote(list.key)+" is read"
-		if tasks := member.own("tasks"); tasks != nil {
-			other, why = tasks, "only one tag is read, and --group names it"
+	for _, member := range root.children {
+		other := member
+		why := "only the array under " + quote(list.key) + " is read"
+		if tasks := member.ownMember("tasks"); tasks != nil {
+			other = tasks
+			why = "only one tag is read, and --group names it"
 		}
-		if other == list || other.kind != array {
+		if other == list || other.kind != kindArray {
 			continue
 		}
 		open := 0
-		for _, n := range other.kids {
-			if slices.ContainsFunc(n.kids, isStatus) && statusOf(n) == loop.Open {
+		for _, n := range other.children {
+			if slices.ContainsFunc(n.children, isStatus) && statusOf(n) == loop.Open {
 				open++
 			}
 		}
 		if open > 0 {
-			omitted = append(omitted, Omission{fmt.Sprintf("%s (%d open)", title(member.key), open), why})
+			omitted = append(omitted, Omission{fmt.Sprintf("%s (%d open)", cleanTitle(member.key), open), why})
 		}
 	}
 	return omitted

@@ -8,9 +8,9 @@ import (
 	"ralph/loop"
 )
 
-// flagOf returns the mark that a member such as "passes" sets when it is true.
+// flagOf returns the mark that a flag such as "passes" gives its task when it is true, or "" for any other member.
 func flagOf(member *node) loop.Mark {
-	switch member.name {
+	switch member.foldedKey {
 	case "passes", "passed", "completed", "complete", "done":
 		return loop.Done
 	case "blocked":
@@ -22,45 +22,48 @@ func flagOf(member *node) loop.Mark {
 }
 
 func isStatusWord(member *node) bool {
-	return member.name == "status" || member.name == "state" && readsAsStatus(member.text)
+	return member.foldedKey == "status" || member.foldedKey == "state" && readsAsStatus(member.text)
 }
 
 func isStatus(member *node) bool {
-	return member.kind < array && (flagOf(member) != "" || isStatusWord(member))
+	return member.kind < kindArray && (flagOf(member) != "" || isStatusWord(member))
 }
 
 func isNote(member *node) bool {
 	names := []string{"notes", "note", "completionnotes", "blockedreason", "blockreason", "closereason"}
-	return slices.Contains(names, member.name)
+	return slices.Contains(names, member.foldedKey)
 }
 
 func isBookkeeping(member *node) bool {
 	names := []string{"attempts", "startedat", "updatedat", "updateddate", "completedat", "closedat", "contenthash"}
-	return slices.Contains(names, member.name)
+	return slices.Contains(names, member.foldedKey)
 }
 
-// marksTheEnd reports whether a member belongs only in a task that is done.
-func marksTheEnd(member *node) bool { return member.name == "completedat" || member.name == "closedat" }
+// isCompletionTime reports whether a member is a timestamp that only a finished task may have.
+func isCompletionTime(member *node) bool {
+	return member.foldedKey == "completedat" || member.foldedKey == "closedat"
+}
 
 func isTrue(flag *node) bool {
-	text := strings.ToLower(normal(flag.scalar()))
-	if flag.name == "blocked" { // it may give the reason
+	text := strings.ToLower(normalize(flag.scalar()))
+	if flag.foldedKey == "blocked" { // The value of "blocked" may be the reason, which counts as true.
 		return !slices.Contains([]string{"", "false", "no", "n", "off", "0", "none"}, text)
 	}
 	return slices.Contains([]string{"true", "yes", "y", "on", "1"}, text)
 }
 
-// statusOf returns the mark of an object. Where its members disagree, done
-// comes before blocked, and that before skipped.
+// statusOf returns the mark of a task that is an object. If its members disagree, done wins over blocked, and blocked
+// wins over skipped.
 func statusOf(n *node) loop.Mark {
 	var said []loop.Mark
-	for _, member := range n.kids {
-		if isStatusWord(member) {
+	for _, member := range n.children {
+		switch flag := flagOf(member); {
+		case isStatusWord(member):
 			said = append(said, markOf(member.text))
-		} else if mark := flagOf(member); mark != "" && isTrue(member) {
-			said = append(said, mark)
-		} else if mark == loop.Done {
-			said = append(said, markOf(member.text)) // Some write "passes": "cancelled".
+		case flag != "" && isTrue(member):
+			said = append(said, flag)
+		case flag == loop.Done:
+			said = append(said, markOf(member.text)) // Some lists have "passes": "cancelled".
 		}
 	}
 	for _, mark := range []loop.Mark{loop.Done, loop.Blocked, loop.Skipped} {
@@ -71,24 +74,26 @@ func statusOf(n *node) loop.Mark {
 	return loop.Open
 }
 
-// A dialect is how a list writes status, so that a new one looks like the others.
-type dialect struct {
-	// key is the member for a task that has none.
-	key   string
+// A statusStyle is the way in which a list writes statuses. ralph follows it, so that its edits look like the rest.
+type statusStyle struct {
+	// key is the name of the member that is added to a task that has no status yet.
+	key string
+	// words holds the list's own word for each mark, such as "To Do" for open.
 	words map[loop.Mark]string
 }
 
-func dialectOf(records []*node) *dialect {
-	d := &dialect{words: map[loop.Mark]string{}}
+func statusStyleOf(records []*node) *statusStyle {
+	d := &statusStyle{words: map[loop.Mark]string{}}
 	for _, record := range records {
-		for _, member := range record.kids {
+		for _, member := range record.children {
 			if flagOf(member) == loop.Done || isStatusWord(member) {
 				d.key = cmp.Or(d.key, member.key)
 			}
 			if !isStatusWord(member) || strings.ContainsAny(member.text, "'\n") {
 				continue
 			}
-			mark, name := markOf(member.text), fold(member.text)
+			mark := markOf(member.text)
+			name := fold(member.text)
 			unstarted := slices.Contains([]string{"open", "todo", "pending", "notstarted", "planned"}, name)
 			if mark == loop.Open && unstarted || mark == loop.Done && len(words(member.text)) == 1 {
 				d.words[mark] = cmp.Or(d.words[mark], member.text)
@@ -99,13 +104,14 @@ func dialectOf(records []*node) *dialect {
 	return d
 }
 
+// statusWord returns the value to write for a mark, in the list's own words and with the quotes of the old value.
 func (r *record) statusWord(old *node, mark loop.Mark) string {
 	word, _ := defaultWord(mark)
-	return r.word(old, cmp.Or(r.dialect.words[mark], inCaseOf(old.scalar(), word)))
+	return r.quoteLike(old, cmp.Or(r.style.words[mark], inCaseOf(old.scalar(), word)))
 }
 
-// flag writes a boolean in the manner of old.
-func (r *record) flag(old *node, on bool) string {
+// flagText returns a boolean in the same style as the old value: true and false, yes and no, or 1 and 0.
+func (r *record) flagText(old *node, on bool) string {
 	pair := []string{"false", "true"}
 	for _, other := range [][]string{{"no", "yes"}, {"0", "1"}} {
 		if slices.Contains(other, strings.ToLower(old.text)) {
@@ -116,10 +122,10 @@ func (r *record) flag(old *node, on bool) string {
 	if on {
 		text = pair[1]
 	}
-	if old.kind == str && len(words(old.text)) == 1 && markOf(old.text) == loop.Open {
-		return r.word(old, inCaseOf(old.text, text))
+	if old.kind == kindString && len(words(old.text)) == 1 && markOf(old.text) == loop.Open {
+		return r.quoteLike(old, inCaseOf(old.text, text))
 	}
-	if old.kind == literal {
+	if old.kind == kindLiteral {
 		return inCaseOf(old.text, text)
 	}
 	return text
@@ -127,11 +133,12 @@ func (r *record) flag(old *node, on bool) string {
 
 func (r *record) mark(mark loop.Mark) []splice {
 	var splices []splice
+	// written becomes true once a member states the mark. An open task needs no such member.
 	written := mark == loop.Open
-	for _, member := range r.node.kids {
+	for _, member := range r.node.children {
 		switch flag := flagOf(member); {
-		case member.name == "closedat" && member.kind == str && mark != loop.Done:
-			// Beads does not import an issue that has this time and is not closed.
+		case member.foldedKey == "closedat" && member.kind == kindString && mark != loop.Done:
+			// Beads refuses to import an issue that has a closed_at time but is not closed.
 			splices = append(splices, r.set(r.node, member.key, "null"))
 		case !isStatus(member):
 		case flag == "":
@@ -143,15 +150,16 @@ func (r *record) mark(mark loop.Mark) []splice {
 			written = true
 		default:
 			if isTrue(member) != (flag == mark) || flag == loop.Done && markOf(member.text) != loop.Open {
-				splices = append(splices, r.set(r.node, member.key, r.flag(member, flag == mark)))
+				splices = append(splices, r.set(r.node, member.key, r.flagText(member, flag == mark)))
 			}
 			written = written || flag == mark
 		}
 	}
-	switch key := r.dialect.key; {
+
+	switch key := r.style.key; {
 	case written:
 		return splices
-	case isStatusWord(&node{name: fold(key)}):
+	case isStatusWord(&node{foldedKey: fold(key)}):
 		return append(splices, r.set(r.node, key, r.statusWord(nil, mark)))
 	case mark == loop.Done:
 		return append(splices, r.set(r.node, key, "true"))
@@ -163,49 +171,52 @@ func (r *record) mark(mark loop.Mark) []splice {
 func (r *record) steps() []*node {
 	var steps []*node
 	names := []string{"steps", "subtasks", "acceptancecriteria", "criteria", "checklist"}
-	isBare := func(n *node) bool { return len(n.kids) == 0 || !isObject(n) }
-	for _, member := range r.node.kids {
-		if member.kind == array && slices.Contains(names, member.name) {
-			steps = append(steps, slices.DeleteFunc(slices.Clone(member.kids), isBare)...)
+	isBare := func(n *node) bool { return len(n.children) == 0 || !isObject(n) }
+	for _, member := range r.node.children {
+		if member.kind == kindArray && slices.Contains(names, member.foldedKey) {
+			steps = append(steps, slices.DeleteFunc(slices.Clone(member.children), isBare)...)
 		}
 	}
 	return steps
 }
 
-// isProgress returns a test for the members that the task's own agent may write.
+// isProgress returns a function that reports whether a member is progress, which the task's own agent may change.
 func (r *record) isProgress() func(*node) bool {
-	free := map[*node]bool{}
+	progress := map[*node]bool{}
 	for _, obj := range append(r.steps(), r.node) {
-		for _, member := range obj.kids {
+		for _, member := range obj.children {
 			if isStatus(member) || isNote(member) || isBookkeeping(member) {
-				free[member] = true
+				progress[member] = true
 			}
 		}
 	}
-	return func(n *node) bool { return free[n] }
+	return func(n *node) bool { return progress[n] }
 }
 
-func (r *record) adopt(edited entry, status bool) []splice {
+func (r *record) copyProgress(edited entry, withStatus bool) []splice {
 	from, ok := edited.(*record)
-	if !ok || len(r.node.kids) == 0 {
+	if !ok || len(r.node.children) == 0 {
 		return nil
 	}
 	var splices []splice
-	mine, theirs := r.isProgress(), from.isProgress()
-	take := func(to, obj *node, status bool) {
-		for _, member := range obj.kids {
-			wanted := theirs(member) && (status || !isStatus(member) && !marksTheEnd(member))
-			if wanted && member.fingerprint(nil) != to.own(member.name).fingerprint(nil) {
+	isOldProgress := r.isProgress()
+	isEditedProgress := from.isProgress()
+	copyMembers := func(to, obj *node, withStatus bool) {
+		for _, member := range obj.children {
+			wanted := isEditedProgress(member) && (withStatus || !isStatus(member) && !isCompletionTime(member))
+			if wanted && member.fingerprint(nil) != to.ownMember(member.foldedKey).fingerprint(nil) {
 				splices = append(splices, r.set(to, member.key, from.portable(member)))
 			}
 		}
 	}
-	steps := queues(from.steps(), func(step *node) string { return step.fingerprint(theirs) })
+
+	// Steps are matched by their text. The status of a step is always copied, because it cannot finish the task.
+	editedSteps := newQueueSet(from.steps(), func(step *node) string { return step.fingerprint(isEditedProgress) })
 	for _, step := range r.steps() {
-		if other, ok := steps.pop(step.fingerprint(mine)); ok {
-			take(step, other, true)
+		if other, ok := editedSteps.pop(step.fingerprint(isOldProgress)); ok {
+			copyMembers(step, other, true)
 		}
 	}
-	take(r.node, from.node, status)
+	copyMembers(r.node, from.node, withStatus)
 	return splices
 }

@@ -13,67 +13,70 @@ const (
 	roleBlank role = iota
 	roleParagraph
 	roleHeading
-	roleUnderline // It makes the paragraph above it a heading.
+	roleUnderline // This is a line of "=" or "-" that turns the paragraph above it into a heading.
 	roleRule
 	roleIndentedCode
-	roleRail // It opens or closes a code fence.
+	roleFenceMarker // This is a line of backticks or tildes that opens or closes a code fence.
 	roleFenced
 	roleComment
 )
 
-// quotation stands for a block quote among the open containers.
-const quotation = 0
+// blockQuote is the value that stands for a block quote in [scanner.open], where other values are list items.
+const blockQuote = 0
 
-// A scanner tells what each line of Markdown is. It follows CommonMark, except
-// where that would hide a task that a person plainly meant, or show one that
-// they plainly hid:
+// A scanner finds the role of each line of Markdown. It follows CommonMark, except where CommonMark would hide a task
+// that the author clearly meant, or show a task that the author clearly hid. These are the exceptions:
 //
 //   - A list, fence or comment may start in a paragraph, with any number and indentation.
 //   - A box needs no space after its list marker.
-//   - Indented code does not occur in a list. It holds list items only if a blank line sets it apart.
-//   - A comment in a list item outlasts the item. So does a fence, until the next checkbox.
+//   - There is no indented code inside a list. Elsewhere, an indented list item is code only after a blank line.
+//   - A comment that starts in a list item continues after the item ends. A code fence does too, up to the next box.
 //   - HTML other than comments hides nothing.
 type scanner struct {
-	// open holds the containers, outermost first: a quotation, or how far a list item indents its content.
+	// open holds the block quotes and list items around the current line, outermost first. Each element is blockQuote,
+	// or the number of columns by which a list item indents its content.
 	open []int
-	// last is the role of the line before, and emptyItem says that it had only a list marker.
+	// last is the role of the previous line. emptyItem reports that the previous line had only a list marker.
 	last      role
 	emptyItem bool
-	// rail is what opened the current code fence, and railIndent how far that was indented.
-	rail       string
-	railIndent int
-	inComment  bool
+	// fenceMarker is the backticks or tildes that opened the current code fence, and fenceIndent is their indentation.
+	fenceMarker string
+	fenceIndent int
+	inComment   bool
 }
 
 // next takes the next line, and returns its role and whether a list item starts on it.
 func (s *scanner) next(text string) (r role, item bool) {
 	rest, kept := s.enter(withPlainSpaces(text))
-	if s.inLiteral() && s.literalHolds(rest, kept) {
+	if s.inLiteral() && s.literalContinues(rest, kept) {
 		r = s.readLiteral(rest, kept)
 	} else {
-		s.rail, s.inComment = "", false
+		s.fenceMarker = ""
+		s.inComment = false
 		r, item = s.readBlocks(rest, kept)
 	}
-	s.last, s.emptyItem = r, item && r == roleBlank && s.open[len(s.open)-1] != quotation
+	s.last = r
+	s.emptyItem = item && r == roleBlank && s.open[len(s.open)-1] != blockQuote
 	return r, item
 }
 
-func (s *scanner) inLiteral() bool { return s.rail != "" || s.inComment }
+func (s *scanner) inLiteral() bool { return s.fenceMarker != "" || s.inComment }
 
-func (s *scanner) inList() bool { return holdsItem(s.open) }
+func (s *scanner) inList() bool { return hasListItem(s.open) }
 
-func holdsItem(containers []int) bool {
-	return slices.ContainsFunc(containers, func(width int) bool { return width != quotation })
+func hasListItem(containers []int) bool {
+	return slices.ContainsFunc(containers, func(width int) bool { return width != blockQuote })
 }
 
-// enter returns how many of the open containers go on in text, and what is inside the last of them.
+// enter matches a line against the open block quotes and list items. It returns how many of them the line continues
+// (kept), and the line's text inside the innermost of those.
 func (s *scanner) enter(text string) (rest string, kept int) {
 	for i, width := range s.open {
 		indent, body := splitIndent(text)
 		switch {
-		case width == quotation && indent < 4 && strings.HasPrefix(body, ">"):
+		case width == blockQuote && indent < 4 && strings.HasPrefix(body, ">"):
 			text = strings.TrimPrefix(body[1:], " ")
-		case width == quotation, body == "" && s.emptyItem && i == len(s.open)-1, body != "" && indent < width:
+		case width == blockQuote, body == "" && s.emptyItem && i == len(s.open)-1, body != "" && indent < width:
 			return text, i
 		default:
 			text = text[min(width, indent):]
@@ -82,12 +85,13 @@ func (s *scanner) enter(text string) (rest string, kept int) {
 	return text, len(s.open)
 }
 
-// literalHolds reports whether the open fence or comment goes on in a line that is inside kept containers.
-func (s *scanner) literalHolds(rest string, kept int) bool {
+// literalContinues reports whether the open code fence or comment continues in a line. rest and kept are the results
+// of [scanner.enter] for that line.
+func (s *scanner) literalContinues(rest string, kept int) bool {
 	if kept == len(s.open) {
 		return true
 	}
-	return !slices.Contains(s.open[kept:], quotation) && (s.inComment || !startsWithCheckbox(rest))
+	return !slices.Contains(s.open[kept:], blockQuote) && (s.inComment || !startsWithCheckbox(rest))
 }
 
 func (s *scanner) readLiteral(rest string, kept int) role {
@@ -96,15 +100,15 @@ func (s *scanner) readLiteral(rest string, kept int) role {
 		return roleComment
 	}
 	indent, body := splitIndent(rest)
-	aligned := indent < 4 || indent <= s.railIndent || kept < len(s.open)
-	if !aligned || !strings.HasPrefix(body, s.rail) || strings.Trim(body, s.rail[:1]) != "" {
+	aligned := indent < 4 || indent <= s.fenceIndent || kept < len(s.open)
+	if !aligned || !strings.HasPrefix(body, s.fenceMarker) || strings.Trim(body, s.fenceMarker[:1]) != "" {
 		return roleFenced
 	}
-	s.rail = ""
-	return roleRail
+	s.fenceMarker = ""
+	return roleFenceMarker
 }
 
-// readBlocks opens the containers that start in rest, and reads what follows their markers.
+// readBlocks opens the block quotes and list items that start in rest, and finds the role of the text inside them.
 func (s *scanner) readBlocks(rest string, kept int) (r role, item bool) {
 	inParagraph := s.last == roleParagraph
 	setApart := (s.last == roleBlank || s.last == roleIndentedCode) && !s.inList()
@@ -112,17 +116,18 @@ func (s *scanner) readBlocks(rest string, kept int) (r role, item bool) {
 	if inParagraph && kept == len(s.open) && indent < 4 && isUnderline(body) {
 		return roleUnderline, false
 	}
+
 	open := s.open[:kept]
 	for ; len(open) < maxDepth && body != ""; indent, body = splitIndent(rest) {
 		marker := markerWidth(body)
-		if indent >= 4 && !inParagraph && !holdsItem(open) && (marker == 0 || setApart) {
+		if indent >= 4 && !inParagraph && !hasListItem(open) && (marker == 0 || setApart) {
 			s.open = open
 			return roleIndentedCode, false
 		}
 		if body[0] != '>' && (marker == 0 || isRule(body)) {
 			break
 		}
-		width := quotation
+		width := blockQuote
 		if marker > 0 {
 			width = indent + itemWidth(body, marker)
 			rest = rest[min(width, len(rest)):]
@@ -133,8 +138,10 @@ func (s *scanner) readBlocks(rest string, kept int) (r role, item bool) {
 		open = append(open, width)
 		inParagraph = false
 	}
-	// A paragraph goes on in a line that leaves out the marks of its containers.
-	if r = s.readLeaf(indent, body); r != roleParagraph || !inParagraph {
+
+	// A paragraph may continue in a line that omits the indentation or ">" of its containers, which then stay open.
+	r = s.readLeaf(indent, body)
+	if r != roleParagraph || !inParagraph {
 		s.open = open
 	}
 	return r, item
@@ -149,13 +156,15 @@ func itemWidth(body string, marker int) int {
 	return marker + gap
 }
 
+// readLeaf returns the role of a line's text inside its containers, and notes a code fence or comment that it opens.
 func (s *scanner) readLeaf(indent int, body string) role {
-	s.rail, s.railIndent = railOf(body), indent
+	s.fenceMarker = fenceMarkerOf(body)
+	s.fenceIndent = indent
 	switch {
 	case body == "":
 		return roleBlank
-	case s.rail != "":
-		return roleRail
+	case s.fenceMarker != "":
+		return roleFenceMarker
 	case strings.HasPrefix(body, "<!--"):
 		s.inComment = !strings.Contains(body, "-->")
 		return roleComment
@@ -167,7 +176,7 @@ func (s *scanner) readLeaf(indent int, body string) role {
 	return roleParagraph
 }
 
-// withPlainSpaces writes all white space as spaces, and leaves out invisible characters and the spaces at the end.
+// withPlainSpaces replaces all white space with spaces, and removes invisible characters and trailing spaces.
 func withPlainSpaces(text string) string {
 	if !strings.ContainsFunc(text, func(char rune) bool { return char < ' ' || char > '~' }) {
 		return strings.TrimRight(text, " ")
@@ -197,7 +206,8 @@ func startsWithSpace(text string) bool {
 
 // markerWidth returns the length of the list marker, such as "-" or "12.", with which text starts, or 0.
 func markerWidth(text string) int {
-	digits, signs := len(text)-len(strings.TrimLeft(text, "0123456789")), "-*+"
+	digits := len(text) - len(strings.TrimLeft(text, "0123456789"))
+	signs := "-*+"
 	if digits > 0 {
 		signs = ".)"
 	}
@@ -228,8 +238,8 @@ func isRule(text string) bool {
 	return strings.ContainsAny(sign, "-*_") && strings.Trim(text, sign+" ") == "" && strings.Count(text, sign) >= 3
 }
 
-// railOf returns the backticks or tildes with which text opens a code fence.
-func railOf(text string) string {
+// fenceMarkerOf returns the backticks or tildes with which text opens a code fence, or "" if it opens none.
+func fenceMarkerOf(text string) string {
 	if !strings.HasPrefix(text, "```") && !strings.HasPrefix(text, "~~~") {
 		return ""
 	}

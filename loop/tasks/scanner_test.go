@@ -19,7 +19,7 @@ type verdict struct{ code, comment, item bool }
 // An oracle is goldmark's reading of a text.
 type oracle struct {
 	source string
-	// lines holds the verdicts by the offset at which each line starts.
+	// lines maps the offset at which each line starts to goldmark's verdict on that line.
 	lines map[int]verdict
 	// limit is the start of the first line on which the scanner may differ on purpose.
 	limit int
@@ -31,7 +31,7 @@ var (
 	boxStart   = regexp.MustCompile(`^ {0,3}([-*+]|\d{1,9}[.)]) \[[ x]\] `)
 )
 
-// A spy tells the oracle on which lines one of goldmark's block parsers opens a block and goes on with it.
+// A spy wraps one of goldmark's block parsers, and tells the oracle which lines belong to that parser's blocks.
 type spy struct {
 	parser.BlockParser
 	*oracle
@@ -57,29 +57,35 @@ func (s spy) Continue(node ast.Node, reader text.Reader, context parser.Context)
 	return state
 }
 
-// note records that rest, which starts at offset, belongs to node.
+// note records that the rest of a line, from offset on, belongs to a node of goldmark's.
 func (o *oracle) note(node, parent ast.Node, rest string, offset int) {
 	start := lineStart(o.source, offset)
-	v, differs := o.lines[start], false
+	v := o.lines[start]
+	differs := false
 	switch node.Kind() {
 	case ast.KindListItem:
-		// Against CommonMark, goldmark lets an empty item end the item around it.
-		v.item, differs = true, isInItem(parent) && len(strings.Fields(rest)) == 1
+		// Unlike CommonMark, goldmark lets an empty list item end the item around it.
+		v.item = true
+		differs = isInItem(parent) && len(strings.Fields(rest)) == 1
 	case ast.KindFencedCodeBlock:
 		v.code = true
 	case ast.KindCodeBlock:
-		v.code, differs = true, isInItem(parent) || listStart.MatchString(rest)
+		v.code = true
+		differs = isInItem(parent) || listStart.MatchString(rest)
 	case ast.KindHTMLBlock:
-		v.comment, differs = true, node.(*ast.HTMLBlock).HTMLBlockType != ast.HTMLBlockType2
+		v.comment = true
+		differs = node.(*ast.HTMLBlock).HTMLBlockType != ast.HTMLBlockType2
 	case ast.KindParagraph:
 		differs = blockStart.MatchString(rest) || listStart.MatchString(rest)
 	}
-	if o.lines[start] = v; differs {
+	o.lines[start] = v
+	if differs {
 		o.limit = min(o.limit, start)
 	}
 }
 
-// Close notices a fence or comment that ends only because its list item does.
+// Close stops the comparison at a fence or comment that ends only because its list item ends. The scanner differs from
+// CommonMark there on purpose.
 func (s spy) Close(node ast.Node, reader text.Reader, context parser.Context) {
 	defer s.BlockParser.Close(node, reader, context)
 	_, at := reader.Position()
@@ -89,7 +95,7 @@ func (s spy) Close(node ast.Node, reader text.Reader, context parser.Context) {
 	}
 	switch block := node.(type) {
 	case *ast.FencedCodeBlock:
-		// On its closing rail, a fence is still the line's verdict. A new fence has a node of its own.
+		// The fence was closed properly if the current line is code and has not opened a new fence.
 		closed := s.lines[start].code && context.LastOpenedBlock().Node == node
 		if !closed && !boxStart.MatchString(s.source[start:]) {
 			s.limit = min(s.limit, start)
@@ -127,7 +133,7 @@ func agree(t *testing.T, source string) []verdict {
 		if l.start >= want.limit {
 			break
 		}
-		got := verdict{code: l.literal && l.role != roleComment, comment: l.role == roleComment, item: l.bullet}
+		got := verdict{code: l.literal && l.role != roleComment, comment: l.role == roleComment, item: l.isListItem}
 		if got != want.lines[l.start] {
 			t.Fatalf("%q: %q is %+v, and goldmark says %+v", source, source[l.start:l.end], got, want.lines[l.start])
 		}
@@ -168,7 +174,7 @@ func FuzzScannerAgreesWithGoldmark(f *testing.F) {
 		}
 	}
 	f.Add("> - a\n>   ```\n>   - b\n>   ```\n1.\tc\n\t- d\n\n<!--\n- e\n-->\n\n    f\n")
-	// The scanner also takes other kinds of white space for spaces, and a lone CR for a line ending.
+	// Unusual characters are replaced: unlike goldmark, the scanner knows all kinds of white space, and a lone CR.
 	unusual := regexp.MustCompile(`[^\t\n -~]`)
 	f.Fuzz(func(t *testing.T, source string) {
 		agree(t, unusual.ReplaceAllString(source[:min(len(source), 2000)], "x"))

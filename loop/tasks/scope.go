@@ -9,14 +9,16 @@ import (
 	"ralph/loop"
 )
 
-// A scope gathers a task's "ONLY modify" and "DO NOT touch" lines. They refuse a claim with
-// no model's judgement, so a line counts only if it holds nothing but paths.
+// A scope collects a task's "ONLY modify" and "DO NOT touch" lines. ralph refuses a claim that breaks such a line
+// without asking a model, so a line sets a limit only if it contains nothing but paths.
 type scope struct {
 	only, forbidden []string
-	// also holds the paths of lines such as "Create:", which widen an ONLY line.
+	// also holds the paths from lines such as "Create:", which add to what an "ONLY modify" line allows.
 	also []string
-	// limited says that there is an ONLY line, and vague that what may be changed is partly given in prose.
-	limited, vague bool
+	// limited reports that the task has an "ONLY modify" line.
+	limited bool
+	// vague reports that an "ONLY modify" line has prose besides its paths, so ralph cannot enforce the limit.
+	vague bool
 }
 
 const (
@@ -25,7 +27,8 @@ const (
 	toEdit  = `(?:modify|change|edit|touch|alter)(?:(?: or |/)(?:modify|change|edit|touch|alter|create|delete))?`
 )
 
-// scopeLabel matches the start of a sentence about scope. Its groups are for only, forbidden and also.
+// scopeLabel matches the start of a sentence about scope. Group 1 matches "ONLY modify" and its variants, group 2
+// matches "DO NOT touch", and group 3 matches labels such as "Create:".
 var scopeLabel = pattern(`(?i)^[^\pL\pN` + "`" + `]*(?:(?:scope|important|constraints?)[*_]*:[*_ ]*)?` +
 	`(?:you )?(?:must |may |should |can )?(?:` +
 	`(only` + wordGap + toEdit + `|` + toEdit + wordGap + `only)|` +
@@ -34,10 +37,10 @@ var scopeLabel = pattern(`(?i)^[^\pL\pN` + "`" + `]*(?:(?:scope|important|constr
 	`(also ` + toEdit + `|(?:files to )?(?:create|add)|new files?)` +
 	`)(?:\*\*|__)?:?(?:\*\*|__)?(?:\s+|$)`)
 
-// mayHaveScope is a quick test that spares most sentences the pattern.
+// mayHaveScope is a cheap test that saves running [scopeLabel] on most sentences.
 func mayHaveScope(text string) bool { return strings.ContainsAny(text, "./:`") || len(text) < 40 }
 
-// readLine reads each sentence of text. The last one may go on in lines, which are those below it.
+// readLine looks for a scope in each sentence of text. The paths of the last sentence may continue in the lines below.
 func (s *scope) readLine(text string, lines []line) {
 	if !mayHaveScope(text) {
 		return
@@ -58,9 +61,10 @@ func (s *scope) readLine(text string, lines []line) {
 	}
 }
 
-// add takes the values of one label, which scopeLabel has matched.
+// add records the paths in the values after one match of [scopeLabel]. excepted reports that an exception follows.
 func (s *scope) add(match, values []string, excepted bool) {
-	only, forbids := match[1] != "", match[2] != ""
+	only := match[1] != ""
+	forbids := match[2] != ""
 	s.limited = s.limited || only
 	for _, value := range values {
 		found, plain := plainPaths(value)
@@ -86,7 +90,7 @@ func isException(text string) bool {
 	return len(said) > 0 && slices.Contains(starts, said[0])
 }
 
-// apply gives the task its scope. The files that it says it will change are always within that.
+// apply sets the task's Only, Forbidden and Files. A task may always change the files that its Files field names.
 func (s *scope) apply(task *loop.Task) {
 	if s.limited {
 		task.Files = distinct(slices.Concat(task.Files, s.only, s.also))
@@ -94,7 +98,8 @@ func (s *scope) apply(task *loop.Task) {
 	if len(s.only) > 0 && !s.vague {
 		task.Only = task.Files
 	}
-	// A task that must change a file in a forbidden folder means the rest of that folder.
+	// If a task is told to modify a file in a forbidden folder, only the rest of the folder is meant. The list of
+	// forbidden paths cannot express that, so the folder is dropped.
 	task.Forbidden = distinct(slices.DeleteFunc(s.forbidden, func(name string) bool {
 		folder := strings.TrimRight(name, "/*") + "/"
 		return slices.ContainsFunc(s.only, func(file string) bool { return strings.HasPrefix(file+"/", folder) })
@@ -114,18 +119,19 @@ func distinct(names []string) []string {
 }
 
 var (
-	// harmlessRemark matches the remarks that neither widen nor narrow a path.
+	// harmlessRemark matches a remark after a path, such as "(new)", that does not change which files are meant.
 	harmlessRemark = pattern(`(?i)\((new|new file|create|modify|edit|existing|generated|read.?only)\)`)
 	codeOrWord     = pattern("`[^`]*`|[^\\s,;`]+")
 )
 
-// plainPaths returns the paths in text, and reports whether it says nothing else.
+// plainPaths returns the paths in text, and reports whether the text has nothing else but filler words.
 func plainPaths(text string) (found []string, plain bool) {
 	plain = true
 	for _, word := range codeOrWord().FindAllString(harmlessRemark().ReplaceAllString(text, ""), -1) {
 		name := strings.TrimPrefix(strings.Trim(strings.TrimRight(word, ".!"), "`\"'"), "./")
 		filler := []string{"", "and", "or", "the", "file", "files", "folder", "directory"}
-		if len(found) == 0 { // After a path, "in" would narrow it.
+		// "in" is filler only before the first path. After a path it narrows the path, as in "*.go in src/".
+		if len(found) == 0 {
 			filler = append(filler, "in", "under", "inside", "any", "anything", "these", "this", "following")
 		}
 		if isPath(name, word[0] == '`') {
@@ -137,7 +143,8 @@ func plainPaths(text string) (found []string, plain bool) {
 	return found, plain
 }
 
-// isPath tells a path, folder or glob in the project from a symbol, a route, a package and a placeholder.
+// isPath reports whether name is a file, folder or glob in the project, and not a symbol, URL route, package or
+// placeholder. inCode reports that the name was written in backticks.
 func isPath(name string, inCode bool) bool {
 	if !fs.ValidPath(strings.TrimSuffix(name, "/")) || strings.ContainsAny(name, " <>{}$~:#=|\\…") ||
 		fold(name) == "" || name[0] == '@' || name[0] == '-' || strings.Contains(name, "...") {
@@ -152,7 +159,7 @@ func isPath(name string, inCode bool) bool {
 		nested && (inCode || among(sourceFolders, top) || strings.HasSuffix(name, "/") || strings.HasSuffix(name, "*"))
 }
 
-// Without a slash, only these tell a file from a symbol such as config.timeout.
+// These lists of well-known extensions, files and folders separate a path from a symbol such as config.timeout.
 const (
 	fileExtensions = `astro bash bat c cc cfg cjs clj cmake conf cpp cs csproj css csv dart env erb ex exs go gradle
 		graphql h hpp hs html ini ipynb java js json jsonc jsonl jsx kt kts less lock lua md mdx mjs mk mod mts nix php

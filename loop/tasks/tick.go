@@ -9,72 +9,74 @@ import (
 	"ralph/loop"
 )
 
-// A tick is an edit of the list's own file that makes one open task done, and is sure to change nothing else
-// that is read from the list. It can therefore be made without parsing. The zero tick stands for none.
-type tick struct {
+// A quickTick is an edit of the list's own file that marks one open task as done. The edit is known to change nothing
+// else in the list, so the result need not be parsed. The zero value means that the task has no such edit.
+type quickTick struct {
 	span
 	text string
 }
 
-// ticksOf returns the tick of each item. A folder has none, because its tasks are in files of their own.
-func ticksOf(doc *document) []tick {
+// quickTicksOf returns the quick tick of each item. It returns nil for a folder, whose tasks are in separate files.
+func quickTicksOf(doc *document) []quickTick {
 	if doc.src.isDir {
 		return nil
 	}
-	ticks := make([]tick, len(doc.items))
+	ticks := make([]quickTick, len(doc.items))
 	for i, it := range doc.items {
 		if it.Mark != loop.Open {
 			continue
 		}
-		if edits := it.mark(loop.Done); len(edits) == 1 && isPlainTick(it.entry, edits[0]) {
-			ticks[i] = tick{edits[0].span, edits[0].text}
+		if edits := it.mark(loop.Done); len(edits) == 1 && isQuickTick(it.entry, edits[0]) {
+			ticks[i] = quickTick{edits[0].span, edits[0].text}
 		}
 	}
 	return ticks
 }
 
-// isPlainTick reports whether edit replaces a status on which nothing else in the list hangs.
-func isPlainTick(e entry, edit splice) bool {
+// isQuickTick reports whether an edit only replaces a status value that nothing else in the list depends on.
+func isQuickTick(e entry, edit splice) bool {
 	switch e := e.(type) {
 	case *record:
-		return !e.aliased && slices.ContainsFunc(e.node.kids, func(member *node) bool {
+		return !e.hasAliases && slices.ContainsFunc(e.node.children, func(member *node) bool {
 			return member.span == edit.span && isStatus(member) && member.text != "" &&
 				strings.Trim(e.raw(member.span), `"'`) == member.text
 		})
 	case *checkbox:
-		hasBox := func(note field) bool { return (&page{lines: note.lines}).hasCheckbox() }
+		hasBox := func(note field) bool { return hasCheckbox(note.lines) }
 		return len(e.below.boxes) == 0 && !slices.ContainsFunc(e.below.notes, hasBox)
 	}
 	return false
 }
 
-// tickOf returns the index of a task, and whether it has a tick.
-func (l *List) tickOf(id string) (int, bool) {
-	for i := range l.ticks {
+// findQuickTick returns the index of the task with the given id, and whether that task has a quick tick.
+func (l *List) findQuickTick(id string) (int, bool) {
+	for i := range l.quickTicks {
 		if l.Tasks[i].ID == id {
-			return i, l.ticks[i] != tick{}
+			return i, l.quickTicks[i] != quickTick{}
 		}
 	}
 	return 0, false
 }
 
 func (l *List) filesWithTick(i int) Files {
-	return l.Files.spliced([]splice{{l.origin.name, l.ticks[i].span, l.ticks[i].text}})
+	return l.Files.spliced([]splice{{l.origin.name, l.quickTicks[i].span, l.quickTicks[i].text}})
 }
 
-// ticked returns the list with the tick at index i made. It shares all that has not changed.
-func (l *List) ticked(i int) *List {
+// withQuickTick returns a copy of the list in which task i is done. The copy shares all unchanged data with the list.
+func (l *List) withQuickTick(i int) *List {
 	next := *l
 	next.Files = l.filesWithTick(i)
 	next.Tasks = slices.Clone(l.Tasks)
 	next.Tasks[i].Mark = loop.Done
-	next.ticks = slices.Clone(l.ticks)
-	next.ticks[i] = tick{}
+	next.quickTicks = slices.Clone(l.quickTicks)
+	next.quickTicks[i] = quickTick{}
 	next.cache = &cache{}
-	made := l.ticks[i]
+
+	// The edit may change the file's length, which moves the quick ticks after it.
+	made := l.quickTicks[i]
 	growth := len(made.text) - (made.end - made.start)
-	for j := range next.ticks {
-		if later := &next.ticks[j]; later.start > made.start {
+	for j := range next.quickTicks {
+		if later := &next.quickTicks[j]; later.start > made.start {
 			later.start += growth
 			later.end += growth
 		}
@@ -82,13 +84,14 @@ func (l *List) ticked(i int) *List {
 	return &next
 }
 
-// plainClaim returns the edit of an agent that has made its task's tick in a copy of base, and no other change.
-func (l *List) plainClaim(base *List, edited fs.FS, own string) (Edit, bool) {
-	was, hadTick := base.tickOf(own)
-	now, hasTick := l.tickOf(own)
+// quickClaim is the fast path of [List.Reconcile] and [List.Merge]. It reports true if the only difference between base
+// and the agent's edited copy is the quick tick of the agent's own task.
+func (l *List) quickClaim(base *List, edited fs.FS, own string) (Edit, bool) {
+	was, hadTick := base.findQuickTick(own)
+	now, hasTick := l.findQuickTick(own)
 	if !hadTick || !hasTick || !reflect.DeepEqual(base.Tasks[was], l.Tasks[now]) ||
 		!base.origin.sameIn(edited, base.filesWithTick(was)) {
 		return Edit{}, false
 	}
-	return Edit{Kept: l.ticked(now), Unclaimed: l, Claimed: true}, true
+	return Edit{Kept: l.withQuickTick(now), Unclaimed: l, Claimed: true}, true
 }

@@ -8,10 +8,10 @@ import (
 	"ralph/loop"
 )
 
-// checkReadsBack expects a list to be just what its files are read as.
+// checkReadsBack fails the test unless parsing the list's files again gives the same list.
 func checkReadsBack(t *testing.T, list *List) {
 	t.Helper()
-	read, _, err := list.with(list.Files)
+	read, _, err := list.reread(list.Files)
 	if err != nil {
 		t.Fatalf("%v in %q", err, list.Files)
 	}
@@ -19,12 +19,12 @@ func checkReadsBack(t *testing.T, list *List) {
 	equal(t, shown(list), shown(read))
 }
 
-// checkTicksInTurn makes every tick that needs no parsing, each on the result of the one before.
+// checkTicksInTurn applies the list's quick ticks one after another, checks each result, and returns their number.
 func checkTicksInTurn(t *testing.T, list *List) (made int) {
 	t.Helper()
-	for i := range min(len(list.ticks), 20) {
-		if list.ticks[i] != (tick{}) {
-			list = list.ticked(i)
+	for i := range min(len(list.quickTicks), 20) {
+		if list.quickTicks[i] != (quickTick{}) {
+			list = list.withQuickTick(i)
 			checkReadsBack(t, list)
 			made++
 		}

@@ -9,40 +9,6 @@ import (
 	"ralph/loop"
 )
 
-func marksOf(list *List) []loop.Mark {
-	return column(list, func(t loop.Task) loop.Mark { return t.Mark })
-}
-
-func needsOf(list *List) []string {
-	return column(list, func(t loop.Task) string { return strings.Join(t.DependsOn, " ") })
-}
-
-func open(t *testing.T, files Files, name, group string) *List {
-	t.Helper()
-	list, err := Open(files, name, group)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return list
-}
-
-// marked returns a file of the list after one task has been marked.
-func marked(t *testing.T, list *List, mark loop.Mark, id, file string) string {
-	t.Helper()
-	after, err := list.Mark(mark, id)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(after.Files[file])
-}
-
-func wantError(t *testing.T, files Files, name, group, want string) {
-	t.Helper()
-	if _, err := Open(files, name, group); err == nil || !strings.Contains(err.Error(), want) {
-		t.Errorf("%s: error = %v, want %q", name, err, want)
-	}
-}
-
 func TestTaskMasterTags(t *testing.T) {
 	const file, state = ".taskmaster/tasks/tasks.json", ".taskmaster/state.json"
 	const text = `{"api": {"tasks": [{"id": 7, "status": "pending"}]}, "master": {"tasks": [

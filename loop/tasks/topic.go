@@ -5,17 +5,17 @@ import (
 	"strings"
 )
 
-// A topic is what a heading says about the boxes below it.
+// A topic is what a heading says about the checkboxes below it.
 type topic uint8
 
 const (
-	topicOther topic = iota
-	topicList        // "Tasks" or "Phases"
-	topicCriteria
-	topicReference // details of the tasks, or work for later
+	topicOther     topic = iota
+	topicList            // The heading is "Tasks", "Phases" or similar.
+	topicCriteria        // The heading is "Acceptance criteria" or similar.
+	topicReference       // The section has details of the tasks, or work for later.
 )
 
-// Each pattern must match the whole of a heading, so "Search criteria" and "Order details" stay ordinary.
+// Each pattern must match a whole heading, so that "Search criteria" and "Order details" are ordinary headings.
 var (
 	listHeading = pattern(
 		`^(implementation |development )?(tasks|task list|task breakdown|phases|to ?do)( (and )?sub ?tasks)?$`)
@@ -48,21 +48,21 @@ type heading struct {
 	manual, optional bool
 }
 
-// A trail holds the headings above a line, outermost first.
-type trail []heading
+// A headingPath holds the headings of the sections that contain a line, outermost first.
+type headingPath []heading
 
-// leave closes the sections that a heading of the given level ends.
-func (t trail) leave(level int) trail {
+// leave returns the path without the sections that a new heading of the given level ends.
+func (t headingPath) leave(level int) headingPath {
 	return slices.DeleteFunc(t, func(h heading) bool { return h.level >= level })
 }
 
-func (t trail) enter(l *line) trail {
+func (t headingPath) enter(l *line) headingPath {
 	return append(t.leave(l.level), heading{line: l, topic: topicOf(l), manual: isManual(l), optional: isOptional(l)})
 }
 
-// beside returns the heading that sets a box beside a list, or nil. Criteria do
-// so anywhere. Details and a backlog are part of the list if they are inside it.
-func (t trail) beside() *line {
+// outsideList returns the heading that puts the current section outside the list of tasks, or nil. A heading for
+// criteria always does. A heading for details or a backlog does unless it is below a heading such as "Tasks".
+func (t headingPath) outsideList() *line {
 	for i, h := range t {
 		if h.topic == topicCriteria || h.topic == topicReference && !t[:i].inList() {
 			return h.line
@@ -71,24 +71,24 @@ func (t trail) beside() *line {
 	return nil
 }
 
-func (t trail) inList() bool {
+func (t headingPath) inList() bool {
 	return slices.ContainsFunc(t, func(h heading) bool { return h.topic == topicList })
 }
 
-// hasListHeading reports whether a heading such as "Tasks" holds boxes that are tasks.
+// hasListHeading reports whether the page has a heading such as "Tasks" with at least one task below it.
 func (p *page) hasListHeading() bool {
-	var above trail
+	var above headingPath
 	for i := range p.lines {
 		if l := &p.lines[i]; l.level > 0 {
 			above = above.enter(l)
-		} else if l.mark != "" && above.inList() && above.beside() == nil {
+		} else if l.mark != "" && above.inList() && above.outsideList() == nil {
 			return true
 		}
 	}
 	return false
 }
 
-// titleLine returns the page's heading of level 1, or nil unless it has just one.
+// titleLine returns the page's level 1 heading. It returns nil if the page has none or several.
 func (p *page) titleLine() *line {
 	isTop := func(l line) bool { return l.level == 1 }
 	first := slices.IndexFunc(p.lines, isTop)
@@ -98,7 +98,7 @@ func (p *page) titleLine() *line {
 	return &p.lines[first]
 }
 
-// isManual tells "Manual checks", whose boxes are for a person, from "Manual gearbox".
+// isManual reports whether a heading announces checks for a person. "Manual checks" does, "Manual gearbox" does not.
 func isManual(heading *line) bool {
 	said := words(heading.text)
 	checks := []string{"check", "checks", "verification", "testing", "tests", "test", "qa", "review", "acceptance"}

@@ -7,10 +7,9 @@ import (
 )
 
 func TestFullWidthAndSeparateAccents(t *testing.T) {
-	mark := func(t loop.Task) loop.Mark { return t.Mark }
 	list := parse(t, "a.json", `[{"id":"caf\u00e9","status":"ｄｏｎｅ"},
 		{"id":2,"priority":"２","dependsOn":["cafe\u0301"]},{"id":3,"priority":"ｈｉｇｈ"}]`)
-	equal(t, column(list, mark), []loop.Mark{loop.Done, loop.Open, loop.Open})
+	equal(t, marksOf(list), []loop.Mark{loop.Done, loop.Open, loop.Open})
 	equal(t, column(list, func(t loop.Task) int { return t.Priority }), []int{2, 1, 0})
 	equal(t, list.Tasks[1].DependsOn, []string{"café"})
 	checkMarks(t, list)
@@ -18,7 +17,7 @@ func TestFullWidthAndSeparateAccents(t *testing.T) {
 	list = parse(t, "a.md", "### Task １：Add login\n- [ｘ] a\n### Task 2：登录\n- [√] b\n"+
 		"### Task 3：c\nStatus：blocked\nDepends on：1、2\n")
 	equal(t, column(list, func(t loop.Task) string { return t.ID + t.Title }), []string{"1Add login", "2登录", "3c"})
-	equal(t, column(list, mark), []loop.Mark{loop.Done, loop.Done, loop.Blocked})
+	equal(t, marksOf(list), []loop.Mark{loop.Done, loop.Done, loop.Blocked})
 	equal(t, list.Tasks[2].DependsOn, []string{"1", "2"})
 	checkMarks(t, list)
 

@@ -29,43 +29,56 @@ func readYAML(src *source) (*document, error) {
 // parseYAML reads one YAML document, and also returns the lines of its comments.
 func parseYAML(file, text string) (*tree, []string, error) {
 	decoder := yaml.NewDecoder(strings.NewReader(text))
-	var first, second yaml.Node
+	var first yaml.Node
 	err := decoder.Decode(&first)
 	if errors.Is(err, io.EOF) {
-		return &tree{file: file, text: text, yaml: true, root: &node{}}, nil, nil
+		return &tree{file: file, text: text, isYAML: true, root: &node{}}, nil, nil
 	}
 	if err == nil {
-		if err = decoder.Decode(&second); errors.Is(err, io.EOF) || err == nil && second.Content[0].Tag == "!!null" {
-			err = nil
-		} else if err == nil {
-			err = errors.New("more than one document")
-		}
+		err = expectEnd(decoder)
 	}
 	if err != nil {
 		return nil, nil, loop.Problemf("%s: invalid YAML: %s",
-			file, squeeze(strings.TrimPrefix(err.Error(), "yaml: "))).Fix("repair the file")
+			file, oneLine(strings.TrimPrefix(err.Error(), "yaml: "))).Fix("repair the file")
 	}
+
 	r := yamlReader{text: text, line: 1, column: 1}
 	r.keepComments(&first)
 	root := r.node(first.Content[0], -1, 0)
 	if r.err != nil {
 		return nil, nil, loop.Errorf("%s: %v", file, r.err)
 	}
-	return &tree{file: file, text: text, yaml: true, aliased: r.expanded > 0, root: root}, r.comments, nil
+	return &tree{file: file, text: text, isYAML: true, hasAliases: r.expandedBytes > 0, root: root}, r.comments, nil
 }
 
-// A yamlReader finds the bytes of each value. The library gives only the line
-// and column at which one starts.
+// expectEnd fails if the decoder's next YAML document has any content.
+func expectEnd(decoder *yaml.Decoder) error {
+	var next yaml.Node
+	switch err := decoder.Decode(&next); {
+	case errors.Is(err, io.EOF):
+		return nil
+	case err != nil:
+		return err
+	case next.Content[0].Tag != "!!null":
+		return errors.New("more than one document")
+	}
+	return nil
+}
+
+// A yamlReader converts the YAML library's nodes into nodes with byte spans. The library itself gives only the line
+// and column at which a value starts.
 type yamlReader struct {
 	text                 string
 	offset, line, column int
 	comments             []string
-	// aliased is the depth of aliases being expanded, and expanded what they have added.
-	aliased, expanded int
-	err               error
+	// aliasDepth counts the aliases that are being expanded at the moment.
+	aliasDepth int
+	// expandedBytes estimates how much all expanded aliases have added, so that a small file cannot fill the memory.
+	expandedBytes int
+	err           error
 }
 
-// seek returns the offset at which y starts. Values are sought in the order of the text.
+// seek returns the offset at which a value starts. It only moves forward, so values must be sought in file order.
 func (r *yamlReader) seek(y *yaml.Node) int {
 	for r.offset < len(r.text) && (r.line < y.Line || r.line == y.Line && r.column < y.Column) {
 		char, size := utf8.DecodeRuneInString(r.text[r.offset:])
@@ -81,90 +94,129 @@ func (r *yamlReader) seek(y *yaml.Node) int {
 
 func (r *yamlReader) keepComments(y *yaml.Node) {
 	for line := range strings.Lines(y.HeadComment + "\n" + y.LineComment + "\n" + y.FootComment) {
-		if line = squeeze(line); line != "" {
+		line = oneLine(line)
+		if line != "" {
 			r.comments = append(r.comments, line)
 		}
 	}
 }
 
-// node converts y, whose parent is indented by indent columns.
+// node converts one of the library's nodes. indent is the number of columns by which the node's parent is indented.
 func (r *yamlReader) node(y *yaml.Node, indent, depth int) *node {
 	start := r.seek(y)
 	n := &node{span: span{start, start}}
-	if r.aliased > 0 {
-		r.expanded += 64 + len(y.Value)
+	if r.aliasDepth > 0 {
+		r.expandedBytes += 64 + len(y.Value)
 	}
 	if depth > maxDepth {
 		r.err = errTooDeep
-	} else if r.expanded > maxBytes {
+	} else if r.expandedBytes > maxBytes {
 		r.err = errTooLarge
 	}
 	if r.err != nil {
 		return n
 	}
+
 	r.keepComments(y)
 	switch y.Kind {
 	case yaml.AliasNode:
-		r.aliased++
+		r.aliasDepth++
 		n = r.node(y.Alias, indent, depth+1)
-		r.aliased--
-		n.span, n.block = span{start, min(start+1+len(y.Value), len(r.text))}, false
+		r.aliasDepth--
+		n.span = span{start, min(start+1+len(y.Value), len(r.text))}
+		n.isBlockStyle = false
 	case yaml.SequenceNode, yaml.MappingNode:
 		r.collection(n, y, depth)
 	default:
-		switch n.kind, n.text = str, y.Value; y.Tag {
-		case "!!null":
-			n.kind, n.text = null, ""
-		case "!!bool", "!!int", "!!float":
-			n.kind = literal
-		}
-		if r.aliased == 0 {
-			if after, ok := strings.CutPrefix(r.text[start:], "&"+y.Anchor+" "); ok && y.Value != "" {
-				n.start = len(r.text) - len(strings.TrimLeft(after, " "))
-			}
-			n.end = r.scalarEnd(y, n.start, indent)
-		}
+		r.scalar(n, y, indent)
 	}
 	return n
 }
 
+// scalar fills in the kind, text and span of a string, number, boolean or null.
+func (r *yamlReader) scalar(n *node, y *yaml.Node, indent int) {
+	switch y.Tag {
+	case "!!null":
+		n.kind = kindNull
+	case "!!bool", "!!int", "!!float":
+		n.kind, n.text = kindLiteral, y.Value
+	default:
+		n.kind, n.text = kindString, y.Value
+	}
+	if r.aliasDepth > 0 {
+		return
+	}
+	// An anchor stays outside the span, so that replacing the value keeps the anchor.
+	if after, ok := strings.CutPrefix(r.text[n.start:], "&"+y.Anchor+" "); ok && y.Value != "" {
+		n.start = len(r.text) - len(strings.TrimLeft(after, " "))
+	}
+	n.end = r.scalarEnd(y, n.start, indent)
+}
+
+// collection fills in the kind, children and span of an array or object.
 func (r *yamlReader) collection(n *node, y *yaml.Node, depth int) {
-	n.kind, n.block = array, y.Style&yaml.FlowStyle == 0
+	n.isBlockStyle = y.Style&yaml.FlowStyle == 0
+	n.kind = kindArray
 	if y.Kind == yaml.MappingNode {
-		n.kind = object
+		n.kind = kindObject
 	}
+
 	for i := 0; i < len(y.Content); i++ {
-		var kid *node
-		if n.kind == array {
-			kid = r.node(y.Content[i], y.Column-1, depth+1)
+		var child *node
+		if n.kind == kindArray {
+			child = r.node(y.Content[i], y.Column-1, depth+1)
 		} else {
-			indent := y.Content[i].Column - 1
-			key := r.node(y.Content[i], indent, depth+1)
+			child = r.member(y.Content[i], y.Content[i+1], depth+1)
 			i++
-			kid = r.node(y.Content[i], indent, depth+1)
-			kid.key, kid.name, kid.keySpan = key.text, fold(key.text), key.span
-			if key.text == "<<" {
-				kid.name = key.text
-			}
-			if r.aliased == 0 && (kid.block || kid.start == kid.end) {
-				colon := key.end + strings.IndexByte(r.text[key.end:max(key.end, kid.start)], ':') + 1
-				if !kid.block {
-					kid.end = colon
-				}
-				kid.start, kid.detached = min(colon, kid.end), true
-			}
 		}
-		n.kids, n.end = append(n.kids, kid), max(n.end, kid.end)
+		n.children = append(n.children, child)
+		n.end = max(n.end, child.end)
 	}
-	for !n.block && r.aliased == 0 && n.end < len(r.text) {
-		if n.end++; r.text[n.end-1] == '#' {
-			n.end = lineEnd(r.text, n.end)
-		} else if r.text[n.end-1] == ']' || r.text[n.end-1] == '}' {
-			return
-		}
+	if !n.isBlockStyle && r.aliasDepth == 0 {
+		n.end = r.afterClosingBracket(n.end)
 	}
 }
 
+// member converts the key and the value of one member of an object.
+func (r *yamlReader) member(yamlKey, yamlValue *yaml.Node, depth int) *node {
+	indent := yamlKey.Column - 1
+	key := r.node(yamlKey, indent, depth)
+	n := r.node(yamlValue, indent, depth)
+	n.key = key.text
+	n.keySpan = key.span
+	n.foldedKey = fold(key.text)
+	if key.text == "<<" {
+		n.foldedKey = key.text
+	}
+
+	// An empty value and an indented block are replaced from the key's colon on.
+	if r.aliasDepth == 0 && (n.isBlockStyle || n.start == n.end) {
+		colon := key.end + strings.IndexByte(r.text[key.end:max(key.end, n.start)], ':') + 1
+		if !n.isBlockStyle {
+			n.end = colon
+		}
+		n.start = min(colon, n.end)
+		n.startsAtColon = true
+	}
+	return n
+}
+
+// afterClosingBracket returns the offset after the next "]" or "}" that is not in a comment.
+func (r *yamlReader) afterClosingBracket(offset int) int {
+	for offset < len(r.text) {
+		char := r.text[offset]
+		offset++
+		switch char {
+		case '#':
+			offset = lineEnd(r.text, offset)
+		case ']', '}':
+			return offset
+		}
+	}
+	return offset
+}
+
+// scalarEnd returns the offset at which a scalar ends. indent is the indentation of the scalar's parent.
 func (r *yamlReader) scalarEnd(y *yaml.Node, start, indent int) int {
 	rest := r.text[start:]
 	switch {
@@ -180,7 +232,8 @@ func (r *yamlReader) scalarEnd(y *yaml.Node, start, indent int) int {
 	case y.Style == 0 && strings.HasPrefix(rest, y.Value):
 		return start + len(y.Value)
 	}
-	// Any other scalar takes the lines that are indented below its parent.
+
+	// Any other scalar extends over the following lines that are indented further than its parent.
 	end := lineEnd(r.text, start)
 	for next := nextLine(r.text, end); next < len(r.text); {
 		stop := lineEnd(r.text, next)

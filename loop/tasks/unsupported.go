@@ -8,32 +8,34 @@ import (
 	"ralph/loop"
 )
 
-// refuseForeign returns an error that names the kind of a file that ralph does not read, or nil.
-func refuseForeign(src *source) error {
+func isUnsupported(src *source) bool { return refuseUnsupported(src) != nil }
+
+func readUnsupported(src *source) (*document, error) { return nil, refuseUnsupported(src) }
+
+// refuseUnsupported returns an error for a kind of file that ralph recognises but cannot read, and nil for any other.
+func refuseUnsupported(src *source) error {
 	const rewrite = `write each task as "- [ ] Title" in a Markdown file`
 	base := strings.ToLower(path.Base(src.name))
 	switch {
-	case src.isDir:
-		return nil
 	case src.hasExtension(".csv", ".tsv", ".toml", ".xml", ".html"),
 		src.hasExtension(".org") && strings.Contains(src.text, "* TODO "):
-		return foreignError(src.name, "in the "+strings.ToUpper(path.Ext(base)[1:])+" format", rewrite)
+		return unsupportedError(src.name, "in the "+strings.ToUpper(path.Ext(base)[1:])+" format", rewrite)
 	case src.hasExtension(".yaml", ".yml") && strings.Contains("\n"+src.text, "\ndevelopment_status:"):
-		return foreignError(src.name, "a BMAD sprint file", "name one of its story files instead")
+		return unsupportedError(src.name, "a BMAD sprint file", "name one of its story files instead")
 	case isJSON(src) || isYAML(src) || isJSONLines(src):
 		return nil
-	case (base == "todo.txt" || base == "done.txt") && !hasTaskHeadings(src) && !src.page().hasCheckbox():
-		return foreignError(src.name, "in the todo.txt format", rewrite)
+	case (base == "todo.txt" || base == "done.txt") && !hasTaskHeadings(src) && !hasCheckbox(src.page().lines):
+		return unsupportedError(src.name, "in the todo.txt format", rewrite)
 	}
 	return refuseGSDPhase(src.page())
 }
 
-// refuseGSDPhase refuses a plan whose tasks are <task> elements, and whose boxes are only checks.
+// refuseGSDPhase refuses a phase plan of GSD. The tasks of such a plan are <task> elements, and its boxes are checks.
 func refuseGSDPhase(p *page) error {
 	if !p.hasTag("<tasks>") || !p.hasTag("<task ") && !p.hasTag("<task>") {
 		return nil
 	}
-	return foreignError(p.file, "a GSD phase plan", "name the project's ROADMAP.md instead")
+	return unsupportedError(p.file, "a GSD phase plan", "name the project's ROADMAP.md instead")
 }
 
 // refuseSpecFolder refuses a folder whose files are the parts of one specification, and not one task each.
@@ -42,18 +44,14 @@ func refuseSpecFolder(dir string, files []string) error {
 	parts := []string{"requirements.md", "design.md", "spec.md", "proposal.md"}
 	for _, list := range []string{"tasks.md", "plan.md"} {
 		if has(list) && (len(files) == 1 || slices.ContainsFunc(parts, has)) {
-			return foreignError(dir, "the folder of a specification", "name "+path.Join(dir, list)+" instead")
+			return unsupportedError(dir, "the folder of a specification", "name "+path.Join(dir, list)+" instead")
 		}
 	}
 	return nil
 }
 
-func foreignError(name, kind, fix string) error {
+func unsupportedError(name, kind, fix string) error {
 	return loop.Problemf("%s is %s, which ralph does not read", name, kind).Fix("%s", fix)
-}
-
-func (p *page) hasCheckbox() bool {
-	return slices.ContainsFunc(p.lines, func(l line) bool { return l.mark != "" })
 }
 
 func (p *page) hasTag(tag string) bool {

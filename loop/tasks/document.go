@@ -1,0 +1,112 @@
+package tasks
+
+import (
+	"cmp"
+	"fmt"
+
+	"ralph/loop"
+)
+
+// A document is everything that a format has found in a source.
+type document struct {
+	src    *source
+	format format
+
+	items []*item
+	// branch, dir, context, gates and manual become the fields of the same meaning in the [List].
+	branch, dir   string
+	context       string
+	gates, manual []string
+	omitted       []Omission
+	// isImported reports that the tasks come from GitHub. Other people wrote them, and only ralph may add a task.
+	isImported bool
+	// tag is the name of the Task Master tag that was read. It is empty if the file has no tags.
+	tag string
+	// archived holds tasks that are no longer in the list. A dependency on an archived task counts as met.
+	archived []*item
+	// consulted names the files that hold none of the list's tasks but affect how the list is read.
+	consulted []string
+	// surroundings holds everything outside the tasks, in a form that is the same for any layout.
+	surroundings []string
+	// surroundingsFile names the file that holds the surroundings. It is empty if that is the list's own file.
+	surroundingsFile string
+	// err is the reason why the list cannot be used, although its tasks could be read.
+	err error
+	// comments holds the lines of YAML comments. An agent may add comments, but may not remove any.
+	comments []string
+	// add returns the splices that write tasks from another copy of the list into this document. It is nil for a format
+	// in which a new task needs nothing but its own file.
+	add func([]*item) []splice
+}
+
+// An item is a task together with what the parser knows about its place in the file. The embedded Task has no ID until
+// [assignIDs] has run, and no DependsOn until [linkDependencies] has run.
+type item struct {
+	loop.Task
+	entry
+
+	// file is the file that lists the task.
+	file string
+	// taskFile is a file that describes only this task. It is empty if the task has no such file.
+	taskFile string
+	// givenID is the id as the file writes it. It is empty if the file gives the task no id.
+	givenID string
+	// mustBeUnique makes it an error for two such tasks to have the same givenID.
+	mustBeUnique bool
+	// aliases are other names by which a dependency may refer to the task.
+	aliases []string
+	// dependencyNames are the task's dependencies as the file writes them, before they are resolved to ids.
+	dependencyNames []string
+	// passages are the parts of Body that come from separate keys. A Markdown section ends where its passage ends.
+	passages []string
+	// section is the heading above the task, in the form that [line.content] returns.
+	section string
+	// skipReason says why the task is skipped even if its box is open. It is empty for a task that is not optional.
+	skipReason string
+	// boxTicked reports that the task's own box is ticked, whatever the boxes of its steps say.
+	boxTicked bool
+	// boxHasTilde reports that the task's own box is "[~]".
+	boxHasTilde bool
+	// statusLineMark is the mark that the task's Status line gives. It is empty if the task has no Status line.
+	statusLineMark loop.Mark
+
+	priority, parallelGroup optionalNumber
+	parallel                bool
+	// outsideGroup reports that the user has chosen a group, and that the task is not in that group.
+	outsideGroup bool
+
+	// requirements is a fingerprint of the parts of the task that no agent may change. Layout does not affect it.
+	requirements string
+	// progress is a fingerprint that changes with the task's status, notes and steps. Layout does not affect it.
+	progress string
+	// err is the reason why the task cannot be used. The other tasks of the list are still read.
+	err error
+}
+
+// An entry rewrites one task in its file. Each format has its own implementation.
+type entry interface {
+	// mark returns the splices that give the task a status.
+	mark(loop.Mark) []splice
+	// copyProgress returns the splices that copy the task's notes from an edited copy of the same task, which the same
+	// format has read. With withStatus, the splices may also change the task's status.
+	copyProgress(edited entry, withStatus bool) []splice
+}
+
+// An optionalNumber is a number that a file may leave out.
+type optionalNumber struct {
+	value float64
+	isSet bool
+}
+
+// label returns the words that name the task in a message. It works before the task has been given an id.
+func (it *item) label() string {
+	return fmt.Sprintf("task %q", loop.Headline(cmp.Or(it.givenID, it.Title)))
+}
+
+func byID(items []*item) map[string]*item {
+	index := make(map[string]*item, len(items))
+	for _, it := range items {
+		index[it.ID] = it
+	}
+	return index
+}
