@@ -17,66 +17,84 @@ type Definition struct {
 	Kind, Name string
 }
 
-// Definitions returns the definitions that gates rest on, and their text. A
-// target's is its prerequisites on one line, and then its recipe.
+// Definitions returns the definitions that the gates depend on, each with its text. The text of a make target is its
+// prerequisites on one line, followed by its recipe.
 func Definitions(fsys fs.FS, gates []loop.Gate) map[Definition]string {
 	return trace(fsys, gates).definitions
 }
 
-// define notes a definition, and reports whether it is new.
+// define records a definition, and reports whether it has been seen for the first time.
 func (t *tracer) define(d Definition, text string) bool {
 	_, known := t.definitions[d]
 	t.definitions[d] = text
 	return !known
 }
 
-func (t *tracer) make(args []string, dir string) {
-	dir = join(dir, option(args, "-C", "--directory"))
+// traceMake follows a call of make to the targets that it runs, and to the commands in their recipes.
+func (t *tracer) traceMake(args []string, dir string) {
+	dir = join(dir, optionValue(args, "-C", "--directory"))
 	file := findMakefile(t.fsys, dir)
-	if name := option(args, "-f", "--file"); name != "" {
+	if name := optionValue(args, "-f", "--file"); name != "" {
 		file = join(dir, name)
 	}
 	m := t.makefiles[file]
 	if m == nil {
-		m = parseMakefile(read(t.fsys, file))
+		m = parseMakefile(readText(t.fsys, file))
 		t.makefiles[file] = m
 	}
-	var targets []string
-	for args = operands(args, "-C", "-f"); len(args) > 0; args = operands(args[1:], "-C", "-f") {
-		if strings.Trim(args[0], "0123456789") != "" { // not the 4 of "-j 4"
-			targets = append(targets, args[0])
-		}
-	}
-	if len(targets) == 0 {
-		targets = []string{cmp.Or(m.variables[".DEFAULT_GOAL"], m.first)}
-	}
-	used := func(name string) { t.define(Definition{file, "variable", name}, m.variables[name]) }
-	// These change every recipe, so their absence is noted too.
+
+	// These variables and .IGNORE affect every recipe. They are recorded even if absent, so that adding one is noticed.
+	useVariable := func(name string) { t.define(Definition{file, "variable", name}, m.variables[name]) }
 	for _, name := range []string{"SHELL", ".SHELLFLAGS", "MAKEFLAGS", "GOFLAGS", "PYTEST_ADDOPTS"} {
-		used(name)
+		useVariable(name)
 	}
-	if t.define(Definition{file, "target", ".IGNORE"}, ""); m.rules[".IGNORE"] != nil {
-		t.define(Definition{file, "target", ".IGNORE"}, "\nset")
+	ignore := ""
+	if m.rules[".IGNORE"] != nil {
+		ignore = "\nset"
 	}
-	for ; len(targets) > 0; targets = targets[1:] {
+	t.define(Definition{file, "target", ".IGNORE"}, ignore)
+
+	for targets := m.targetsIn(args); len(targets) > 0; targets = targets[1:] {
 		r := m.rules[targets[0]]
-		if r == nil || !t.define(Definition{file, "target", targets[0]}, strings.Join(r.needs, " ")+"\n"+strings.Join(r.recipe, "\n")) {
+		if r == nil {
 			continue
 		}
-		for _, need := range strings.Fields(m.expand(strings.Join(r.needs, " "), used)) {
-			if !strings.ContainsAny(need, "./") { // a rule that builds a file is the product's
-				targets = append(targets, need)
+		prerequisites := strings.Join(r.prerequisites, " ")
+		isNew := t.define(Definition{file, "target", targets[0]}, prerequisites+"\n"+strings.Join(r.recipe, "\n"))
+		if !isNew {
+			continue
+		}
+		for _, name := range strings.Fields(m.expand(prerequisites, useVariable)) {
+			// A prerequisite that is a file is built from the product, so its rule is not part of the gate.
+			if !strings.ContainsAny(name, "./") {
+				targets = append(targets, name)
 			}
 		}
 		for _, line := range r.recipe {
-			t.shell(m.expand(strings.TrimLeft(line, "-@"), used), dir)
+			t.traceShell(m.expand(strings.TrimLeft(line, "-@"), useVariable), dir)
 		}
 	}
 }
 
-func (t *tracer) packageManager(name string, args []string, at place) {
+// targetsIn returns the targets that make's arguments name, or else the default target.
+func (m *makefile) targetsIn(args []string) []string {
+	var targets []string
+	for args = operands(args, "-C", "-f"); len(args) > 0; args = operands(args[1:], "-C", "-f") {
+		// A number is the value of an option, as in "-j 4".
+		if strings.Trim(args[0], "0123456789") != "" {
+			targets = append(targets, args[0])
+		}
+	}
+	if len(targets) == 0 {
+		return []string{cmp.Or(m.variables[".DEFAULT_GOAL"], m.firstTarget)}
+	}
+	return targets
+}
+
+// tracePackageManager follows a call of npm, pnpm, yarn or bun to the package.json scripts that it runs.
+func (t *tracer) tracePackageManager(name string, args []string, at location) {
 	dirOptions := []string{"--prefix", "-C", "--dir", "--cwd"}
-	at.dir = join(at.dir, option(args, dirOptions...))
+	at.dir = join(at.dir, optionValue(args, dirOptions...))
 	args = operands(args, dirOptions...)
 	if len(args) == 0 || name == "bun" && args[0] == "test" {
 		return
@@ -85,7 +103,7 @@ func (t *tracer) packageManager(name string, args []string, at place) {
 	case "run", "run-script":
 		args = operands(args[1:], dirOptions...)
 	case "exec":
-		t.call(operands(args[1:]), at)
+		t.traceCall(operands(args[1:]), at)
 		return
 	case "t":
 		args = []string{"test"}
@@ -93,15 +111,17 @@ func (t *tracer) packageManager(name string, args []string, at place) {
 	if len(args) == 0 {
 		return
 	}
-	t.run(args[0], at) // bun runs files too
+	t.noteExecutable(args[0], at) // For bun, the argument may be a file instead of a script's name.
+
 	file := join(at.dir, "package.json")
-	scripts := gjson.Get(read(t.fsys, file), "scripts").Map()
+	scripts := gjson.Get(readText(t.fsys, file), "scripts").Map()
 	if !scripts[args[0]].Exists() {
 		return
 	}
 	for _, script := range []string{"pre" + args[0], args[0], "post" + args[0]} {
-		if t.define(Definition{file, "script", script}, scripts[script].Str) {
-			t.shell(scripts[script].Str, at.dir)
+		isNew := t.define(Definition{file, "script", script}, scripts[script].Str)
+		if isNew {
+			t.traceShell(scripts[script].Str, at.dir)
 		}
 	}
 }

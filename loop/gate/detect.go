@@ -12,20 +12,21 @@ import (
 	"ralph/loop/textfile"
 )
 
-// maxFile is how much of a Makefile, manifest or script is read.
+// maxFile is the largest number of bytes that is read from a Makefile, manifest or script.
 const maxFile = 4 << 20
 
-// Detect returns the gates that a project's own files suggest. A test or check
-// target of make speaks for the whole project; without one, each tool has a gate.
+// Detect returns the gates that a project's files suggest. If the Makefile has a target named test, check or tests,
+// that target is the only gate. Otherwise there is one gate for each of Go, Node, Cargo and pytest that is in use.
 func Detect(fsys fs.FS) []loop.Gate {
 	if file := findMakefile(fsys, "."); file != "" {
-		rules := parseMakefile(read(fsys, file)).rules
+		rules := parseMakefile(readText(fsys, file)).rules
 		for _, target := range []string{"test", "check", "tests"} {
-			if rule := rules[target]; rule != nil && len(rule.recipe)+len(rule.needs) > 0 {
+			if rule := rules[target]; rule != nil && len(rule.recipe)+len(rule.prerequisites) > 0 {
 				return []loop.Gate{{Command: "make " + target}}
 			}
 		}
 	}
+
 	var gates []loop.Gate
 	add := func(found bool, command string) {
 		if found {
@@ -33,7 +34,7 @@ func Detect(fsys fs.FS) []loop.Gate {
 		}
 	}
 	add(exists(fsys, "go.mod"), "go test ./...")
-	manifest := read(fsys, "package.json")
+	manifest := readText(fsys, "package.json")
 	script := strings.TrimSpace(gjson.Get(manifest, "scripts.test").Str)
 	add(script != "" && !strings.Contains(script, "no test specified"), nodeCommand(fsys, manifest))
 	add(exists(fsys, "Cargo.toml"), "cargo test")
@@ -43,26 +44,30 @@ func Detect(fsys fs.FS) []loop.Gate {
 
 func nodeCommand(fsys fs.FS, manifest string) string {
 	manager, _, _ := strings.Cut(gjson.Get(manifest, "packageManager").Str, "@")
-	switch locked := func(files ...string) bool { return manager == "" && exists(fsys, files...) }; {
+	locked := func(files ...string) bool { return manager == "" && exists(fsys, files...) }
+	switch {
 	case manager == "pnpm" || locked("pnpm-lock.yaml"):
 		return "pnpm test"
 	case manager == "yarn" || locked("yarn.lock"):
 		return "yarn test"
 	case manager == "bun" || locked("bun.lock", "bun.lockb"):
-		return "bun run test" // "bun test" would ignore the script
+		return "bun run test" // "bun test" would start bun's own runner, and ignore the project's script.
 	}
 	return "npm test"
 }
 
 func usesPytest(fsys fs.FS) bool {
-	mentions := func(file string) bool { return strings.Contains(read(fsys, file), "pytest") }
+	mentions := func(file string) bool { return strings.Contains(readText(fsys, file), "pytest") }
 	matches := func(pattern string) bool {
 		files, _ := fs.Glob(fsys, pattern)
 		return len(files) > 0
 	}
+	testFiles := []string{
+		"test_*.py", "*_test.py", "test/test_*.py", "tests/test_*.py", "tests/*_test.py", "tests/*/test_*.py",
+	}
 	return exists(fsys, "pytest.ini", "conftest.py", "tests/conftest.py") ||
 		slices.ContainsFunc([]string{"pyproject.toml", "setup.cfg", "tox.ini"}, mentions) ||
-		slices.ContainsFunc([]string{"test_*.py", "*_test.py", "test/test_*.py", "tests/test_*.py", "tests/*_test.py", "tests/*/test_*.py"}, matches)
+		slices.ContainsFunc(testFiles, matches)
 }
 
 func pytestCommand(fsys fs.FS) string {
@@ -85,8 +90,8 @@ func exists(fsys fs.FS, names ...string) bool {
 	})
 }
 
-// read returns a file's text with plain line endings, or "" if it cannot.
-func read(fsys fs.FS, name string) string {
+// readText returns a file's text with "\n" line endings, or "" if the file cannot be read.
+func readText(fsys fs.FS, name string) string {
 	if !exists(fsys, name) {
 		return ""
 	}

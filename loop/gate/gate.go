@@ -1,5 +1,5 @@
-// Package gate runs the commands that must pass, finds those that a project
-// already has, and works out which of its files they rest on.
+// Package gate runs gates, which are the commands that must exit 0 before a task counts as done. It also detects the
+// gates that a project already has, and finds the scripts and Makefile or package.json entries that a gate depends on.
 package gate
 
 import (
@@ -21,34 +21,36 @@ import (
 const (
 	defaultTimeout     = 30 * time.Minute
 	defaultOutputChars = 5000
-	// cannotRun is a shell's exit code for a command that could not start.
+	// cannotRun is the exit code that a shell gives for a command that could not start.
 	cannotRun = 126
 )
 
 // Options say where a gate runs and where its output goes.
 type Options struct {
+	// Dir is the folder in which the gate runs.
 	Dir string
-	// Env and Owner are as in [proc.Command].
-	Env   []string
+	// Env holds the variables that are added to the gate's environment.
+	Env []string
+	// Owner is passed on as [proc.Command.Owner].
 	Owner string
-	// Inherited returns the environment that Env is added to. Nil is [os.Environ].
+	// Inherited returns the environment that Env is added to. The default is [os.Environ].
 	Inherited func() []string
-	// Run starts the gate's shell. Nil is [proc.Run].
+	// Run starts the gate's shell. The default is [proc.Run].
 	Run func(context.Context, proc.Command) (proc.Exit, error)
-	// Log gets the whole output. It may be nil, and its failure is not the gate's.
+	// Log receives the gate's whole output, and may be nil. An error in writing the log does not fail the gate.
 	Log io.Writer
-	// OutputChars bounds the result's Output. Zero is 5000.
+	// OutputChars limits the size of the result's Output. The default is 5000.
 	OutputChars int
-	// KeepsOutput gives the result its Output even if the gate passes.
+	// KeepsOutput fills in the result's Output even if the gate passes.
 	KeepsOutput bool
-	// Files is the folder Dir, in which the gate may write JUnit XML. If it is nil, only the output is read.
+	// Files gives access to the folder Dir, where the gate may write JUnit reports. If Files is nil, none are read.
 	Files fs.FS
-	// Text is the gate's whole text, as [Text] gives it. If it is empty, no runner is asked to name its tests.
+	// Text is what [Text] returns for the gate. If Text is empty, test runners are not asked to name their tests.
 	Text string
 }
 
-// Run runs a gate, for 30 minutes at most unless it has a time-out of its own.
-// A gate that could not start or was cut short is red, whatever it exits with.
+// Run runs a gate, and returns its result and what its test runners have reported. A gate with no time-out of its own
+// is stopped after 30 minutes. A gate that could not start or was stopped has failed, whatever its exit code.
 func Run(ctx context.Context, gate loop.Gate, opts Options) (loop.GateResult, testrun.Report) {
 	if opts.Run == nil {
 		opts.Run = proc.Run
@@ -56,33 +58,43 @@ func Run(ctx context.Context, gate loop.Gate, opts Options) (loop.GateResult, te
 	if opts.Inherited == nil {
 		opts.Inherited = os.Environ
 	}
-	asked := testrun.Env(opts.Text, slices.Concat(opts.Inherited(), opts.Env))
-	result, report, refused := run(ctx, gate, opts, asked)
-	if refused && !result.Passed && len(asked) > 0 {
-		result, report, _ = run(ctx, gate, opts, nil)
+
+	addedEnv := testrun.Env(opts.Text, slices.Concat(opts.Inherited(), opts.Env))
+	result, report, refused := runOnce(ctx, gate, opts, addedEnv)
+	if refused && !result.Passed && len(addedEnv) > 0 {
+		// The gate may have failed only because of the added variables, so it runs again without them.
+		result, report, _ = runOnce(ctx, gate, opts, nil)
 	}
 	return result, report
 }
 
-// run runs a gate once, with the variables that ask its runners to name their tests.
-func run(
-	ctx context.Context, gate loop.Gate, opts Options, asked []string,
+// runOnce runs a gate with addedEnv, the variables that make its test runners name their tests. refused reports that a
+// program has rejected a flag in those variables.
+func runOnce(
+	ctx context.Context, gate loop.Gate, opts Options, addedEnv []string,
 ) (result loop.GateResult, report testrun.Report, refused bool) {
 	timeout := cmp.Or(gate.Timeout, defaultTimeout)
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 
 	started := time.Now()
-	out := &output{
-		log: opts.Log, limit: cmp.Or(max(opts.OutputChars, 0), defaultOutputChars),
-		tests: testrun.NewReader(testrun.Gate{
-			Dirs: spellings(opts.Dir), Files: opts.Files, Text: opts.Text, Started: started, Asked: asked,
-		}),
-	}
-	exit, err := opts.Run(limited, proc.Command{
-		Argv: proc.Shell(gate.Command), Dir: opts.Dir, Env: slices.Concat(opts.Env, asked), Owner: opts.Owner,
-		Stdout: out, Stderr: out,
+	tests := testrun.NewReader(testrun.Gate{
+		Dirs:     absolutePaths(opts.Dir),
+		Files:    opts.Files,
+		Text:     opts.Text,
+		Started:  started,
+		AddedEnv: addedEnv,
 	})
+	out := &output{log: opts.Log, limit: cmp.Or(max(opts.OutputChars, 0), defaultOutputChars), tests: tests}
+	exit, err := opts.Run(limited, proc.Command{
+		Argv:   proc.Shell(gate.Command),
+		Dir:    opts.Dir,
+		Env:    slices.Concat(opts.Env, addedEnv),
+		Owner:  opts.Owner,
+		Stdout: out,
+		Stderr: out,
+	})
+
 	result = loop.GateResult{
 		Command:  gate.Command,
 		Passed:   err == nil && !exit.Stopped && exit.Code == 0,
@@ -93,13 +105,14 @@ func run(
 	report = out.end()
 	switch {
 	case result.TimedOut:
-		out.remark(fmt.Sprintf("\nralph: the gate was stopped after %s\n", loop.Duration(timeout)))
+		out.addRemark(fmt.Sprintf("\nralph: the gate was stopped after %s\n", loop.Duration(timeout)))
 	case err != nil:
 		result.ExitCode = cannotRun
-		out.remark(fmt.Sprintf("ralph: the gate could not start: %v\n", err))
+		out.addRemark(fmt.Sprintf("ralph: the gate could not start: %v\n", err))
 	}
+
 	if err != nil || exit.Stopped {
-		// The runners that were still to come have said nothing.
+		// The gate may have had more runners to start, so the report cannot claim to name every test.
 		report.NamesPasses, report.NamesFailures = false, false
 	}
 	result.Tests = report.Ran
@@ -109,9 +122,9 @@ func run(
 	return result, report, out.refused
 }
 
-// spellings returns the absolute paths of a folder, with and without its links. The longer comes
-// first, since on macOS it ends with the other.
-func spellings(dir string) []string {
+// absolutePaths returns a folder's absolute path, both with and without its symbolic links resolved. The longer path
+// comes first, because one may contain the other: on macOS, /tmp/x resolves to /private/tmp/x.
+func absolutePaths(dir string) []string {
 	abs, err := filepath.Abs(dir)
 	if err != nil {
 		return nil

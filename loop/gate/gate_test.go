@@ -75,7 +75,7 @@ func TestRunNamesFilesFromItsFolderBehindALink(t *testing.T) {
 	}
 }
 
-// BenchmarkBlackBox measures what is done around a gate that says nothing.
+// BenchmarkBlackBox measures ralph's own overhead for a gate that prints nothing.
 func BenchmarkBlackBox(b *testing.B) {
 	opts := Options{Dir: "../..", Files: os.DirFS("../.."), Text: "true"}
 	opts.Run = func(context.Context, proc.Command) (proc.Exit, error) { return proc.Exit{}, nil }
@@ -101,7 +101,10 @@ func TestRunTimesOut(t *testing.T) {
 func TestAGateThatIsCutShortIsRedThoughItExitsZero(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	onOutput := writerFunc(func(p []byte) (int, error) { cancel(); return len(p), nil })
+	onOutput := writerFunc(func(p []byte) (int, error) {
+		cancel()
+		return len(p), nil
+	})
 	command := "trap 'exit 0' INT TERM; echo ready; while :; do sleep 1; done"
 	got, _ := Run(ctx, loop.Gate{Command: command}, Options{Log: onOutput})
 	if got.Passed || got.TimedOut {

@@ -6,18 +6,17 @@ import (
 	"strings"
 )
 
-// A makefile is the rules and variables of a Makefile. Conditions are not
-// evaluated: all their branches count.
+// A makefile holds the rules and variables of a Makefile. Conditions are not evaluated: every branch is read.
 type makefile struct {
-	rules     map[string]*rule
-	variables map[string]string
-	first     string
+	rules       map[string]*rule
+	variables   map[string]string
+	firstTarget string
 }
 
-type rule struct{ needs, recipe []string }
+type rule struct{ prerequisites, recipe []string }
 
 func findMakefile(fsys fs.FS, dir string) string {
-	// Listed, not looked up: on macOS "makefile" would also find "Makefile".
+	// The folder is listed because a lookup would ignore case on macOS, and find "Makefile" under the name "makefile".
 	entries, _ := fs.ReadDir(fsys, dir)
 	for _, name := range []string{"GNUmakefile", "makefile", "Makefile"} {
 		for _, entry := range entries {
@@ -38,27 +37,29 @@ func parseMakefile(text string) *makefile {
 			continue
 		}
 		line, _, _ = strings.Cut(line, "#")
+		// The first colon or equals sign decides whether the line is a rule or an assignment.
 		at := strings.IndexAny(line, ":=")
 		if at < 0 {
 			continue
 		}
-		names, rest := strings.Fields(strings.TrimRight(line[:at], "?+! ")), strings.TrimLeft(line[at:], ":")
+		names := strings.Fields(strings.TrimRight(line[:at], "?+! "))
+		rest := strings.TrimLeft(line[at:], ":")
+		current = nil
 		if value, assigns := strings.CutPrefix(rest, "="); assigns && len(names) > 0 {
-			name := names[len(names)-1] // after any "export" or "override"
+			name := names[len(names)-1] // Any words before the name are "export" or "override".
 			m.variables[name] = strings.TrimSpace(m.variables[name] + " " + strings.TrimSpace(value))
-			current = nil
 			continue
 		}
-		needs, recipe, _ := strings.Cut(rest, ";")
-		current = nil
+
+		prerequisites, recipe, _ := strings.Cut(rest, ";")
 		for _, name := range names[:min(len(names), maxTargets)] {
 			if m.rules[name] == nil {
 				m.rules[name] = &rule{}
 			}
-			if m.first == "" && !strings.HasPrefix(name, ".") {
-				m.first = name
+			if m.firstTarget == "" && !strings.HasPrefix(name, ".") {
+				m.firstTarget = name
 			}
-			m.rules[name].needs = append(m.rules[name].needs, strings.Fields(needs)...)
+			m.rules[name].prerequisites = append(m.rules[name].prerequisites, strings.Fields(prerequisites)...)
 			current = append(current, m.rules[name])
 		}
 		addRecipe(current, recipe)
@@ -66,19 +67,21 @@ func parseMakefile(text string) *makefile {
 	return m
 }
 
-// maxTargets is how many targets of one rule are read.
+// maxTargets limits how many targets of a single rule are read.
 const maxTargets = 32
 
 func addRecipe(rules []*rule, line string) {
-	if line = strings.Join(strings.Fields(strings.TrimLeft(line, "\t @+")), " "); line != "" && line[0] != '#' {
-		for _, r := range rules {
-			r.recipe = append(r.recipe, line)
-		}
+	line = strings.Join(strings.Fields(strings.TrimLeft(line, "\t @+")), " ")
+	if line == "" || line[0] == '#' {
+		return
+	}
+	for _, r := range rules {
+		r.recipe = append(r.recipe, line)
 	}
 }
 
-// expand fills in the variables of text, and calls used with the name of each.
-// What it cannot know is left as a shell variable.
+// expand replaces the make variables in text with their values, and calls used with the name of each variable that the
+// Makefile defines. An unknown variable or function becomes a shell variable, which the tracer treats as unknown too.
 func (m *makefile) expand(text string, used func(name string)) string {
 	var out strings.Builder
 	for budget := 256; budget > 0 && len(text) <= maxLine; budget-- {

@@ -13,42 +13,47 @@ import (
 	"ralph/loop/testrun"
 )
 
-// maxLine is where a line that goes on and on is cut into pieces.
+// maxLine is the size in bytes at which a very long line of output is cut into pieces.
 const maxLine = 64 << 10
 
-// An output takes in any amount of a gate's output in flat memory. It logs the
-// bytes, and keeps the head, the tail and the first failures of the plain text that they show.
+// An output receives a gate's output, of any size, in a fixed amount of memory. It copies the bytes to the log. For the
+// excerpt, it keeps the start and the end of the plain text, and the first lines that report failed tests.
 type output struct {
-	log   io.Writer
+	log io.Writer
+	// limit is the size of the excerpt, in bytes.
 	limit int
 	tests *testrun.Reader
-	// refused is set if a program did not know a flag that ralph added.
+	// refused reports that a program has rejected a flag that ralph added.
 	refused bool
 
-	line       []byte
+	// line is the current line, whose end has not yet been written.
+	line []byte
+	// head and tail are the start and the end of the kept text, and size is the total length of that text.
 	head, tail []byte
 	size       int64
-	// failures holds whole lines, in a quarter of the limit.
+	// failures holds the first lines that report failed tests. It uses at most a quarter of the limit.
 	failures []byte
 }
 
 func (o *output) Write(p []byte) (int, error) {
-	o.record(p)
+	o.writeLog(p)
 	for rest := p; len(rest) > 0; {
 		piece := rest[:min(len(rest), maxLine-len(o.line))]
 		end := bytes.IndexByte(piece, '\n')
 		if end >= 0 {
 			piece = piece[:end+1]
 		}
-		o.line, rest = append(o.line, piece...), rest[len(piece):]
+		o.line = append(o.line, piece...)
+		rest = rest[len(piece):]
 		if end >= 0 || len(o.line) == maxLine {
-			o.flush()
+			o.endLine()
 		}
 	}
 	return len(p), nil
 }
 
-func (o *output) record(p []byte) {
+// writeLog copies bytes to the log. After one error, the log is not written to again.
+func (o *output) writeLog(p []byte) {
 	if o.log != nil {
 		if _, err := o.log.Write(p); err != nil {
 			o.log = nil
@@ -56,60 +61,70 @@ func (o *output) record(p []byte) {
 	}
 }
 
-// remark adds a line of ralph's own after the end.
-func (o *output) remark(text string) {
-	o.record([]byte(text))
-	o.show(plain(text))
+// addRemark appends a message from ralph to the log and the excerpt, after the gate has ended.
+func (o *output) addRemark(text string) {
+	o.writeLog([]byte(text))
+	o.keep(plainText(text))
 }
 
-// flush takes in the line so far.
-func (o *output) flush() {
-	text := plain(string(o.line))
+// endLine passes the current line to the test reader, and keeps the text that the reader says to show.
+func (o *output) endLine() {
+	text := plainText(string(o.line))
 	o.line = o.line[:0]
 	o.refused = o.refused || testrun.Refused(text)
-	o.show(o.tests.Read(text))
+	o.keep(o.tests.Read(text))
 }
 
-// end takes in the last line, and returns what the test runners said.
+// end processes the last line, and returns the report of the test runners.
 func (o *output) end() testrun.Report {
-	o.flush()
+	o.endLine()
 	report, held := o.tests.End()
-	o.show(held)
+	o.keep(held)
 	return report
 }
 
-// show adds text to what the excerpt is taken from.
-func (o *output) show(text string) {
+// keep adds text to the material for the excerpt.
+func (o *output) keep(text string) {
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); testrun.IsFailure(line) && len(o.failures)+len(line) < o.limit/4 {
-			o.failures = append(append(o.failures, '\n'), line...)
+		line = strings.TrimSpace(line)
+		if testrun.IsFailure(line) && len(o.failures)+len(line) < o.limit/4 {
+			o.failures = append(o.failures, '\n')
+			o.failures = append(o.failures, line...)
 		}
 	}
+
 	o.size += int64(len(text))
 	n := min(len(text), o.limit/2-len(o.head))
-	o.head, o.tail = append(o.head, text[:n]...), append(o.tail, text[n:]...)
+	o.head = append(o.head, text[:n]...)
+	o.tail = append(o.tail, text[n:]...)
 	if len(o.tail) > 2*o.limit {
 		o.tail = append(o.tail[:0], o.tail[len(o.tail)-o.limit:]...)
 	}
 }
 
+// excerpt returns the kept text if it fits the limit. Otherwise it returns the start and the end of the text, followed
+// by the first failures if any of those would be lost in between.
 func (o *output) excerpt() string {
 	if o.size <= int64(o.limit) {
 		return strings.TrimSpace(strings.ToValidUTF8(string(o.head)+string(o.tail), ""))
 	}
-	head, tail := string(o.head), string(o.tail[len(o.tail)-(o.limit-len(o.head)):])
-	shown, failures := head+tail, ""
+
+	head := string(o.head)
+	tail := string(o.tail[len(o.tail)-(o.limit-len(o.head)):])
+	shown := head + tail
+	failures := ""
 	missing := func(line string) bool { return !strings.Contains(shown, line) }
 	if slices.ContainsFunc(strings.Split(string(o.failures), "\n"), missing) {
-		// They go last, because a screen shows only the last lines.
-		head, failures = head[:len(head)-len(o.failures)], "\nThe first failures:"+string(o.failures)
+		// The failures go at the end, because a screen shows only the last lines of an excerpt.
+		head = head[:len(head)-len(o.failures)]
+		failures = "\nThe first failures:" + string(o.failures)
 	}
 	return strings.TrimSpace(loop.Elide(head, o.size-int64(len(head)+len(tail)), tail+failures))
 }
 
-// plain removes escape sequences and control characters from a line. What a
-// carriage return would write over is kept, on a line of its own.
-func plain(line string) string {
+// plainText removes escape sequences and control characters from a line. A carriage return becomes a line break, so
+// that the text which a terminal would overwrite is kept.
+func plainText(line string) string {
 	control := func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }
 	if !strings.ContainsFunc(line, control) {
 		return line

@@ -10,17 +10,24 @@ import (
 	"ralph/loop/testrun"
 )
 
+// feed writes text to a new output in pieces of chunk bytes.
 func feed(text string, chunk, limit int) *output {
 	out := &output{limit: limit, tests: testrun.NewReader(testrun.Gate{})}
 	for ; text != ""; text = text[min(chunk, len(text)):] {
 		_, _ = out.Write([]byte(text[:min(chunk, len(text))]))
 	}
-	out.flush()
+	out.endLine()
 	return out
 }
 
 func TestOutputKeepsHeadAndTailInFlatMemory(t *testing.T) {
-	for _, text := range []string{"short", strings.Repeat("a", 101), strings.Repeat("b", 102), "first\n" + strings.Repeat("é line\n", 1e5) + "last", strings.Repeat("x", 4<<20)} {
+	for _, text := range []string{
+		"short",
+		strings.Repeat("a", 101),
+		strings.Repeat("b", 102),
+		"first\n" + strings.Repeat("é line\n", 1e5) + "last",
+		strings.Repeat("x", 4<<20),
+	} {
 		out := feed(text, 4093, 101)
 		if got, want := out.excerpt(), loop.Excerpt(text, 101); got != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -33,7 +40,9 @@ func TestOutputKeepsHeadAndTailInFlatMemory(t *testing.T) {
 
 func TestOutputKeepsTheFailingLinesOfALongLog(t *testing.T) {
 	passing := strings.Repeat("ok 1 - fine\n", 1000)
-	for _, line := range []string{"not ok 7 - adds", "--- FAIL: TestAdd (0.00s)", "test adds ... FAILED", "FAIL: test_add (a.A)", "✖ adds (1ms)"} {
+	for _, line := range []string{
+		"not ok 7 - adds", "--- FAIL: TestAdd (0.00s)", "test adds ... FAILED", "FAIL: test_add (a.A)", "✖ adds (1ms)",
+	} {
 		got := feed(passing+"    "+line+"\nnot ok 8 # TODO\n"+passing+"# fail 1\n", 4093, 1000).excerpt()
 		if !strings.HasSuffix(got, "\n"+line) || !strings.Contains(got, "# fail 1") || len(got) > 1050 {
 			t.Errorf("%d bytes: %s", len(got), got)
@@ -44,7 +53,7 @@ func TestOutputKeepsTheFailingLinesOfALongLog(t *testing.T) {
 	}
 }
 
-// counts has the output of test runners, and how many tests it says were run: -1 if it does not say.
+// counts maps the output of test runners to the number of tests that ran, or to -1 if the output does not show that.
 var counts = map[string]int{
 	"":                             -1,
 	"3 files passed\nok\n0 errors": -1,

@@ -9,35 +9,61 @@ import (
 	"ralph/loop"
 )
 
-// Text returns a gate's command, followed by the scripts and the make or package.json entries that it runs.
+// Text returns a gate's command, followed by the Makefile or package.json entries and the scripts that it runs.
 func Text(fsys fs.FS, gate loop.Gate) string {
 	t := trace(fsys, []loop.Gate{gate})
 	parts := append([]string{gate.Command}, slices.Sorted(maps.Values(t.definitions))...)
 	for _, script := range slices.Sorted(maps.Keys(t.scripts)) {
-		parts = append(parts, read(fsys, script))
+		parts = append(parts, readText(fsys, script))
 	}
 	return strings.Join(parts, "\n")
 }
 
-// RunsNoCode reports whether a gate, with its scripts, uses nothing but the shell's simplest commands.
-// Such a gate can reach only the paths that its own text names.
+// RunsNoCode reports whether a gate and its scripts use only the shell's simplest commands, such as test and echo. Such
+// a gate can depend only on the paths that its own text names.
 func RunsNoCode(fsys fs.FS, gate loop.Gate) bool {
 	t := trace(fsys, []loop.Gate{gate})
 	for _, script := range slices.Sorted(maps.Keys(t.scripts)) {
-		t.shell(read(fsys, script), ".")
+		t.traceShell(readText(fsys, script), ".")
 	}
 	simple := []string{
-		"true", "false", ":", "test", "[", "echo", "printf", "exit", "set", "sleep", "touch", "mkdir", "date", "pwd", "seq",
+		"true", "false", ":", "test", "[", "echo", "printf", "exit", "set", "sleep", "touch", "mkdir", "date", "pwd",
+		"seq",
 	}
 	return !slices.ContainsFunc(t.programs, func(program string) bool { return !slices.Contains(simple, program) })
 }
 
-func (t *tracer) noteProgram(args []string, at place) {
+// noteProgram records the program of a command, unless the command only runs one of the project's shell scripts.
+func (t *tracer) noteProgram(args []string, at location) {
 	script := args[0]
 	if len(args) > 1 && (script == "sh" || script == "bash") {
 		script = args[1]
 	}
-	if !strings.HasSuffix(script, ".sh") || at.examined || !exists(t.fsys, join(at.dir, script)) {
+	if !strings.HasSuffix(script, ".sh") || at.outputExamined || !exists(t.fsys, join(at.dir, script)) {
 		t.programs = append(t.programs, args[0])
 	}
+}
+
+// Scripts returns the project's scripts that the gates run, directly or through make or package.json. It leaves out the
+// files that a test runner is given, and programs that look like the product, because the agent must be free to change
+// those.
+func Scripts(fsys fs.FS, gates []loop.Gate) []string {
+	return slices.Sorted(maps.Keys(trace(fsys, gates).scripts))
+}
+
+// AllScripts returns the result of [Scripts], plus the scripts that those scripts run, at any depth. An inner script
+// may be the product if it is sourced, or if its output is saved or examined. Such a script is left out, unless its
+// name says that it is a check.
+func AllScripts(fsys fs.FS, gates []loop.Gate) []string {
+	t := trace(fsys, gates)
+	t.insideScripts = true
+	for followed := map[string]bool{}; len(followed) < len(t.scripts); {
+		for _, script := range slices.Sorted(maps.Keys(t.scripts)) {
+			if !followed[script] {
+				followed[script] = true
+				t.traceScript(script)
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(t.scripts))
 }

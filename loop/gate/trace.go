@@ -2,7 +2,6 @@ package gate
 
 import (
 	"io/fs"
-	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -14,82 +13,72 @@ import (
 	"ralph/loop"
 )
 
-// Scripts returns the project's scripts that gates run, directly or through
-// make or package.json. It leaves out what a test runner is given, and programs
-// that look like the product itself: the agent has to be able to change those.
-func Scripts(fsys fs.FS, gates []loop.Gate) []string {
-	return slices.Sorted(maps.Keys(trace(fsys, gates).scripts))
+// traceScript traces the commands in a shell script. Paths in the script may start at the project's root or, as in
+// "$(dirname "$0")/unit.sh", at the script's own folder, so both are tried.
+func (t *tracer) traceScript(script string) {
+	text := readText(t.fsys, script)
+	t.traceShell(text, ".")
+	t.traceShell(folderExpansion().ReplaceAllString(text, ".${1}/"), path.Dir(script))
 }
 
-// AllScripts is Scripts, with the scripts that those run in their turn. Of these it leaves out the ones that may be the
-// product: a script whose output is kept or examined, or that is sourced, unless its name says that it is a check.
-func AllScripts(fsys fs.FS, gates []loop.Gate) []string {
-	t := trace(fsys, gates)
-	t.nested = true
-	for followed := map[string]bool{}; len(followed) < len(t.scripts); {
-		for _, script := range slices.Sorted(maps.Keys(t.scripts)) {
-			if !followed[script] {
-				followed[script] = true
-				t.follow(script)
-			}
-		}
-	}
-	return slices.Sorted(maps.Keys(t.scripts))
-}
-
-// follow traces a shell script. Its paths may start at the root or, as with "$(dirname "$0")/unit.sh", at its own folder.
-func (t *tracer) follow(script string) {
-	text := read(t.fsys, script)
-	t.shell(text, ".")
-	t.shell(ownFolder().ReplaceAllString(text, ".${1}/"), path.Dir(script))
-}
-
-// ownFolder matches an expansion at the start of a path.
-var ownFolder = sync.OnceValue(func() *regexp.Regexp {
+// folderExpansion matches a shell expansion that is followed by a slash, and so probably stands for a folder.
+var folderExpansion = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?:\$\(dirname [^()]*\)|\$\{[^{}]*\}|\$\w+)("?)/`)
 })
 
-// maxTraced bounds the shell commands that one trace parses.
+// maxTraced limits how many pieces of shell text one tracer parses.
 const maxTraced = 2000
 
-// A tracer follows shell commands to the files that they run. It runs nothing.
+// A tracer follows shell commands to the files that they run. It only parses the commands, and never runs them.
 type tracer struct {
 	fsys        fs.FS
 	scripts     map[string]bool
 	definitions map[Definition]string
 	makefiles   map[string]*makefile
-	// programs holds the first word of each command, other than a shell that runs a script of the project.
+	// programs holds the first word of each command, except for commands that only run a shell script of the project.
 	programs []string
-	traced   int
-	// nested is set while the tracer reads the scripts themselves.
-	nested bool
+	// traced counts the pieces of shell text that have been parsed.
+	traced int
+	// insideScripts is true once the tracer has gone on from the gates' commands to the text of their scripts.
+	insideScripts bool
 }
 
 func trace(fsys fs.FS, gates []loop.Gate) *tracer {
-	t := &tracer{fsys: fsys, scripts: map[string]bool{}, definitions: map[Definition]string{}, makefiles: map[string]*makefile{}}
+	t := &tracer{
+		fsys:        fsys,
+		scripts:     map[string]bool{},
+		definitions: map[Definition]string{},
+		makefiles:   map[string]*makefile{},
+	}
 	for _, gate := range gates {
-		t.shell(gate.Command, ".")
+		t.traceShell(gate.Command, ".")
 	}
 	return t
 }
 
-// A place is where a command runs. Its output is examined if it is piped or captured.
-type place struct {
-	dir      string
-	examined bool
+// A location says where a command runs and what becomes of its output.
+type location struct {
+	dir string
+	// outputExamined reports that the output is piped or captured. A program whose output is examined is more likely
+	// the product under test than a part of the gate.
+	outputExamined bool
 }
 
-func (t *tracer) shell(command, dir string) {
-	if t.traced++; t.traced > maxTraced || len(command) > maxLine {
+// examined returns the same location, for a command whose output is piped or captured.
+func (at location) examined() location { return location{dir: at.dir, outputExamined: true} }
+
+func (t *tracer) traceShell(command, dir string) {
+	t.traced++
+	if t.traced > maxTraced || len(command) > maxLine {
 		return
 	}
 	if file, err := syntax.NewParser().Parse(strings.NewReader(command), ""); err == nil {
-		t.walk(file, place{dir: dir})
+		t.walk(file, location{dir: dir})
 	}
 }
 
-// walk follows the commands below root. A cd among them lasts until root ends.
-func (t *tracer) walk(root syntax.Node, at place) {
+// walk traces the commands below a node of the syntax tree. A cd among them applies until the end of that node.
+func (t *tracer) walk(root syntax.Node, at location) {
 	syntax.Walk(root, func(node syntax.Node) bool {
 		if node == root {
 			return true
@@ -99,130 +88,95 @@ func (t *tracer) walk(root syntax.Node, at place) {
 			t.walk(node, at)
 			return false
 		case *syntax.CmdSubst, *syntax.ProcSubst:
-			t.walk(node, place{at.dir, true})
+			t.walk(node, at.examined())
 			return false
 		case *syntax.Stmt:
-			if t.nested && slices.ContainsFunc(node.Redirs, keepsOutput) {
-				t.walk(node, place{at.dir, true})
+			if t.insideScripts && slices.ContainsFunc(node.Redirs, savesOutput) {
+				t.walk(node, at.examined())
 				return false
 			}
 		case *syntax.BinaryCmd:
 			if node.Op == syntax.Pipe || node.Op == syntax.PipeAll {
-				t.walk(node, place{at.dir, true})
+				t.walk(node, at.examined())
 				return false
 			}
 		case *syntax.CallExpr:
 			args := make([]string, len(node.Args))
 			for i, word := range node.Args {
-				args[i] = literal(word.Parts)
+				args[i] = wordText(word.Parts)
 			}
 			if len(args) > 1 && args[0] == "cd" {
 				at.dir = join(at.dir, args[len(args)-1])
 			}
-			t.call(args, at)
+			t.traceCall(args, at)
 		}
 		return true
 	})
 }
 
-func keepsOutput(r *syntax.Redirect) bool {
-	return r.Op == syntax.RdrOut && r.N == nil && literal(r.Word.Parts) != "/dev/null"
+func savesOutput(r *syntax.Redirect) bool {
+	return r.Op == syntax.RdrOut && r.N == nil && wordText(r.Word.Parts) != "/dev/null"
 }
 
-// unknown stands for a part of a word that only running it would tell. No file has it in its name.
-const unknown = "\x00"
-
-func literal(parts []syntax.WordPart) string {
-	var text strings.Builder
-	for _, part := range parts {
-		switch part := part.(type) {
-		case *syntax.Lit:
-			text.WriteString(strings.ReplaceAll(part.Value, `\ `, " "))
-		case *syntax.SglQuoted:
-			text.WriteString(part.Value)
-		case *syntax.DblQuoted:
-			text.WriteString(literal(part.Parts))
-		case *syntax.ParamExp:
-			if part.Param != nil && part.Param.Value == "PWD" {
-				text.WriteString(".")
-			} else {
-				text.WriteString(unknown)
-			}
-		default:
-			text.WriteString(unknown)
-		}
-	}
-	return text.String()
-}
-
-// join is path.Join, but an absolute name leads out of the project.
-func join(dir, name string) string {
-	if path.IsAbs(name) {
-		return name
-	}
-	return path.Join(dir, name)
-}
-
-// operands drops the options with which args starts. Those in valued take a value.
-func operands(args []string, valued ...string) []string {
-	for len(args) > 0 && (strings.HasPrefix(args[0], "-") || strings.Contains(args[0], "=")) {
-		if slices.Contains(valued, args[0]) && len(args) > 1 {
-			args = args[1:]
-		}
-		args = args[1:]
-	}
-	return args
-}
-
-// option returns the value of the first of the named options that args has.
-func option(args []string, names ...string) string {
-	for i, arg := range args {
-		if name, value, joined := strings.Cut(arg, "="); joined && slices.Contains(names, name) {
-			return value
-		} else if slices.Contains(names, arg) && i+1 < len(args) {
-			return args[i+1]
-		}
-	}
-	return ""
-}
-
-func (t *tracer) call(args []string, at place) {
+// traceCall traces one simple command, given as its words.
+func (t *tracer) traceCall(args []string, at location) {
 	if len(args) == 0 {
 		return
 	}
 	program, rest := args[0], args[1:]
 	t.noteProgram(args, at)
 	if strings.Contains(program, "/") {
-		t.run(program, at)
+		t.noteExecutable(program, at)
 	}
+
+	// Trimming removes a version, as in "python3.12". It also turns the shell's "." command into "".
 	switch name := strings.TrimRight(path.Base(program), "0123456789."); name {
 	case "env", "exec", "command", "time", "nice", "nohup", "npx", "bunx", "xvfb-run", "cross-env":
-		t.call(operands(rest, "-u", "-n"), at)
-	case "timeout", "uv", "poetry", "pipenv", "bundle": // timeout 60 …, uv run …
-		if rest = operands(rest, "-s", "-k"); len(rest) > 1 {
-			if rest = operands(rest[1:], "--with"); len(rest) > 0 && path.Ext(rest[0]) == ".py" {
-				t.run(rest[0], at)
-			}
-			t.call(rest, at)
-		}
-	case "sh", "bash", "dash", "zsh", "ksh", "source", "":
-		at.examined = at.examined || t.nested && (name == "source" || name == "")
-		inline := len(rest) > 1 && strings.HasPrefix(rest[0], "-") && strings.HasSuffix(rest[0], "c")
-		if rest = operands(rest, "-o", "-eo", "-euo"); inline && len(rest) > 0 {
-			t.shell(rest[0], at.dir)
-		} else if len(rest) > 0 {
-			t.runShell(rest[0], at)
-		}
+		t.traceCall(operands(rest, "-u", "-n"), at)
+	case "timeout", "uv", "poetry", "pipenv", "bundle":
+		t.traceWrapper(rest, at)
+	case "sh", "bash", "dash", "zsh", "ksh":
+		t.traceShellCall(rest, at)
+	case "source", "":
+		// A file that a script sources may be the product, which the script is about to test.
+		at.outputExamined = at.outputExamined || t.insideScripts
+		t.traceShellCall(rest, at)
 	case "python", "node", "ruby", "perl", "php", "tsx", "ts-node", "deno", "go":
-		t.interpret(name, rest, at)
+		t.traceInterpreter(name, rest, at)
 	case "make", "gmake":
-		t.make(rest, at.dir)
+		t.traceMake(rest, at.dir)
 	case "npm", "pnpm", "yarn", "bun":
-		t.packageManager(name, rest, at)
+		t.tracePackageManager(name, rest, at)
 	}
 }
 
-func (t *tracer) interpret(name string, args []string, at place) {
+// traceWrapper traces the command that follows one other operand, as in "timeout 60 COMMAND" and "uv run COMMAND".
+func (t *tracer) traceWrapper(args []string, at location) {
+	args = operands(args, "-s", "-k")
+	if len(args) < 2 {
+		return
+	}
+	command := operands(args[1:], "--with")
+	if len(command) > 0 && path.Ext(command[0]) == ".py" {
+		t.noteExecutable(command[0], at)
+	}
+	t.traceCall(command, at)
+}
+
+// traceShellCall traces the arguments of a shell, which are either -c with a command or the name of a script.
+func (t *tracer) traceShellCall(args []string, at location) {
+	isInline := len(args) > 1 && strings.HasPrefix(args[0], "-") && strings.HasSuffix(args[0], "c")
+	switch rest := operands(args, "-o", "-eo", "-euo"); {
+	case len(rest) == 0:
+	case isInline:
+		t.traceShell(rest[0], at.dir)
+	default:
+		t.noteScript(rest[0], at)
+	}
+}
+
+// traceInterpreter notes the file that a program such as python or node runs, unless it runs a module or inline code.
+func (t *tracer) traceInterpreter(name string, args []string, at location) {
 	if name == "go" || name == "deno" {
 		if len(args) == 0 || args[0] != "run" {
 			return
@@ -232,37 +186,43 @@ func (t *tracer) interpret(name string, args []string, at place) {
 	files := operands(args, "-W", "-X", "-r", "--require", "--import")
 	isRunner := func(arg string) bool { return slices.Contains([]string{"-m", "-c", "-e", "--test"}, arg) }
 	if len(files) > 0 && !slices.ContainsFunc(args[:len(args)-len(files)], isRunner) {
-		t.run(files[0], at)
+		t.noteExecutable(files[0], at)
 	}
 }
 
-// run notes a file that is run as a program, unless it is a binary or may be the product.
-func (t *tracer) run(name string, at place) {
-	text := read(t.fsys, join(at.dir, name))
+// noteExecutable considers a file that is run as a program. A binary is ignored. A script in another language than the
+// shell's may be the product, so it counts only if its name says that it is a check.
+func (t *tracer) noteExecutable(name string, at location) {
+	text := readText(t.fsys, join(at.dir, name))
 	first, _, _ := strings.Cut(text, "\n")
 	switch {
 	case strings.Contains(text, "\x00"):
 	case path.Ext(name) == ".sh" || strings.HasPrefix(first, "#!") && strings.Contains(first+" ", "sh "):
-		t.runShell(name, at)
+		t.noteScript(name, at)
 	default:
-		t.runShell(name, place{at.dir, true})
+		t.noteScript(name, at.examined())
 	}
 }
 
-func (t *tracer) runShell(name string, at place) {
-	if file := join(at.dir, name); exists(t.fsys, file) && (!at.examined || namedAsCheck(file)) && !isInstalled(file) {
+// noteScript records a project file as one of the gate's scripts, unless it is installed or may be the product.
+func (t *tracer) noteScript(name string, at location) {
+	file := join(at.dir, name)
+	if exists(t.fsys, file) && (!at.outputExamined || namedAsCheck(file)) && !isInstalled(file) {
 		t.scripts[file] = true
 	}
 }
 
+// namedAsCheck reports whether a path outside src and lib has a word such as "test" or "lint" in it.
 func namedAsCheck(file string) bool {
 	words := strings.FieldsFunc(strings.ToLower(file), func(r rune) bool { return r < 'a' || r > 'z' })
-	return len(words) > 0 && words[0] != "src" && words[0] != "lib" && slices.ContainsFunc(words, func(word string) bool {
-		return slices.Contains([]string{
-			"test", "tests", "runtests", "check", "checks", "verify", "validate", "lint", "ci", "gate", "smoke", "acceptance", "spec", "grade",
-			"assert", "asserts",
-		}, word)
-	})
+	if len(words) == 0 || words[0] == "src" || words[0] == "lib" {
+		return false
+	}
+	checkWords := []string{
+		"test", "tests", "runtests", "check", "checks", "verify", "validate", "lint", "ci", "gate", "smoke",
+		"acceptance", "spec", "grade", "assert", "asserts",
+	}
+	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(checkWords, word) })
 }
 
 func isInstalled(file string) bool {

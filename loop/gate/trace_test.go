@@ -9,7 +9,7 @@ import (
 	"ralph/loop"
 )
 
-// project takes paths and contents in turn.
+// project makes a file system from its arguments, which are paths and contents in turn.
 func project(pairs ...string) fstest.MapFS {
 	fsys := fstest.MapFS{}
 	for i := 0; i < len(pairs); i += 2 {
@@ -20,6 +20,7 @@ func project(pairs ...string) fstest.MapFS {
 
 func TestDetect(t *testing.T) {
 	const manifest = `{"scripts": {"test": "vitest run"}}`
+	const yarnManifest = `{"packageManager": "yarn@4.0.0", "scripts": {"test": "jest"}}`
 	for _, c := range []struct {
 		want  string
 		files []string
@@ -32,7 +33,7 @@ func TestDetect(t *testing.T) {
 		{"", []string{"package.json", `{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}`}},
 		{"pnpm test", []string{"package.json", manifest, "pnpm-lock.yaml", ""}},
 		{"bun run test", []string{"package.json", manifest, "bun.lock", ""}},
-		{"yarn test", []string{"package.json", `{"packageManager": "yarn@4.0.0", "scripts": {"test": "jest"}}`, "pnpm-lock.yaml", ""}},
+		{"yarn test", []string{"package.json", yarnManifest, "pnpm-lock.yaml", ""}},
 		{"cargo test, python3 -m pytest", []string{"Cargo.toml", "", "tests/test_a.py", ""}},
 		{"uv run pytest", []string{"pyproject.toml", "[tool.pytest.ini_options]", "uv.lock", ""}},
 		{"", []string{"pyproject.toml", "[project]"}},
@@ -62,10 +63,15 @@ release:
 `
 
 var scripted = project(
-	"check.sh", "", "test.sh", "", "my check.sh", "", "x/ci/y.sh", "", "ci/lint.sh", "", "greet.sh", "", "run", "#!/usr/bin/env bash\n",
-	"check.py", "", "main.py", "", "test_a.py", "", "a.test.js", "", "scripts/verify.js", "", "src/check.py", "", "bin/test", "\x7fELF\x00",
-	"node_modules/.bin/check", "#!/bin/sh\n", "Makefile", sampleMakefile, "x/Makefile", "inner:\n\tsh ci/y.sh\nagain: again\n\tmake again",
-	"package.json", `{"scripts": {"pretest": "./check.sh", "test": "npm run unit && npm test", "unit": "node scripts/verify.js", "start": "./greet.sh"}}`,
+	"check.sh", "", "test.sh", "", "my check.sh", "", "x/ci/y.sh", "", "ci/lint.sh", "", "greet.sh", "",
+	"check.py", "", "main.py", "", "test_a.py", "", "a.test.js", "", "scripts/verify.js", "", "src/check.py", "",
+	"run", "#!/usr/bin/env bash\n",
+	"bin/test", "\x7fELF\x00",
+	"node_modules/.bin/check", "#!/bin/sh\n",
+	"Makefile", sampleMakefile,
+	"x/Makefile", "inner:\n\tsh ci/y.sh\nagain: again\n\tmake again",
+	"package.json", `{"scripts": {"pretest": "./check.sh", "test": "npm run unit && npm test", `+
+		`"unit": "node scripts/verify.js", "start": "./greet.sh"}}`,
 )
 
 var scripts = map[string]string{

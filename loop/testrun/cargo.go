@@ -5,18 +5,24 @@ import (
 	"strings"
 )
 
+// Cargo is cargo test.
+const Cargo Runner = "cargo"
+
 var docTestLine = pattern(` \(line \d+\)`)
 
 // A cargoParser reads cargo test, which runs one test binary after another and stops at the first that fails.
 type cargoParser struct {
-	*total
+	*collector
 	tests results
-	// place is the file of an integration test, or the name of a crate. It is empty with --quiet.
+	// place is the file of an integration test, or the name of a crate. It is empty if cargo runs with --quiet.
 	place string
-	// open is set while a binary runs, reporting once what its tests printed follows,
-	// and listing in the list of failures.
-	open, reporting, listing bool
-	// gaveUp is set after a binary has failed, until cargo shows that it went on.
+	// inBinary is true while a test binary runs.
+	inBinary bool
+	// inDetails is true once the binary has begun to repeat what its failed tests printed.
+	inDetails bool
+	// inFailureList is true directly after a "failures:" line, where the names of the failed tests may follow.
+	inFailureList bool
+	// gaveUp is true after a binary has failed, until cargo shows that it went on to the other binaries.
 	gaveUp bool
 }
 
@@ -24,27 +30,28 @@ func (p *cargoParser) read(l line) {
 	switch {
 	case strings.HasPrefix(l.text, "test result: ") && strings.Contains(l.text, " passed;"):
 		r := run{runner: Cargo, tests: p.tests}
-		r.counts(countOf(l.text, "passed"), countOf(l.text, "failed"), countOf(l.text, "ignored"))
+		r.setCounts(countOf(l.text, "passed"), countOf(l.text, "failed"), countOf(l.text, "ignored"))
 		p.add(r)
-		*p = cargoParser{total: p.total}
+		*p = cargoParser{collector: p.collector}
 	case strings.HasPrefix(l.raw, "     Running ") && strings.Contains(l.raw, ".rs ("):
 		p.abandon()
 		p.place = shorten(cargoPlace(l.text))
 	case strings.HasPrefix(l.raw, "error: could not compile `"):
-		p.add(unbuilt(Cargo, "crate "+strings.Split(l.raw, "`")[1]))
+		p.add(unbuiltRun(Cargo, "crate "+strings.Split(l.raw, "`")[1]))
 	case hasPrefix(l.raw, "error: test failed", "error: doctest failed"):
 		p.gaveUp = true
 	case strings.HasPrefix(l.raw, "error: ") && contains(l.raw, " target failed", " targets failed"):
 		p.gaveUp = false
-	case strings.HasPrefix(l.raw, "running ") && !p.reporting:
+	case strings.HasPrefix(l.raw, "running ") && !p.inDetails:
 		count, word, _ := strings.Cut(strings.TrimPrefix(l.raw, "running "), " ")
-		p.open = p.open || isNumber(count) && (word == "test" || word == "tests")
-	case p.open:
+		p.inBinary = p.inBinary || isNumber(count) && (word == "test" || word == "tests")
+	case p.inBinary:
 		p.readTests(l)
 	}
 }
 
-// cargoPlace reads "Running tests/a.rs (target/debug/deps/a-1f)", or "Running unittests src/lib.rs (...)".
+// cargoPlace returns the file in "Running tests/a.rs (target/debug/deps/a-1f)". For unit tests, as in "Running
+// unittests src/lib.rs (target/debug/deps/a-1f)", it returns the name of the crate.
 func cargoPlace(text string) string {
 	file, binary, _ := strings.Cut(strings.TrimPrefix(text, "Running "), " (")
 	if !strings.HasPrefix(file, "unittests ") {
@@ -57,24 +64,26 @@ func cargoPlace(text string) string {
 func (p *cargoParser) readTests(l line) {
 	switch {
 	case l.raw == "failures:":
-		// The first such line comes before what the tests printed, and the last before their names.
-		p.reporting, p.listing = true, true
+		// This line occurs twice: before the output of the failed tests, and before their names. Only the second
+		// starts the real list, so any failures that were collected after the first are dropped.
+		p.inDetails = true
+		p.inFailureList = true
 		p.tests = p.tests[:len(p.tests)-p.tests.count(Failed)]
-	case p.listing && l.indent == 4:
-		p.name(l.text, Failed)
-	case p.reporting:
-		p.listing = false
+	case p.inFailureList && l.indent == 4:
+		p.addTest(l.text, Failed)
+	case p.inDetails:
+		p.inFailureList = false
 	case strings.HasPrefix(l.raw, "test "):
 		name, verdict, _ := strings.Cut(strings.TrimPrefix(l.text, "test "), " ... ")
 		if verdict == "ok" {
-			p.name(name, Passed)
+			p.addTest(name, Passed)
 		} else if strings.HasPrefix(verdict, "ignored") {
-			p.name(name, Skipped)
+			p.addTest(name, Skipped)
 		}
 	}
 }
 
-func (p *cargoParser) name(name string, outcome Outcome) {
+func (p *cargoParser) addTest(name string, outcome Outcome) {
 	for _, remark := range []string{" - should panic", " - compile fail", " - compile"} {
 		name = strings.TrimSuffix(name, remark)
 	}
@@ -88,12 +97,12 @@ func (p *cargoParser) name(name string, outcome Outcome) {
 	}
 }
 
-// abandon gives up on a binary that crashed before its summary.
+// abandon resets the parser. If a binary was running, it crashed before its summary, and its run is incomplete.
 func (p *cargoParser) abandon() {
-	if p.open {
-		p.add(run{runner: Cargo, lost: true})
+	if p.inBinary {
+		p.add(run{runner: Cargo, incomplete: true})
 	}
-	*p = cargoParser{total: p.total}
+	*p = cargoParser{collector: p.collector}
 }
 
 func (p *cargoParser) end() {

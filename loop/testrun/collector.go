@@ -8,21 +8,25 @@ import (
 )
 
 const (
-	// maxNames bounds the results that are kept. There is room for maxFailures more that are red.
+	// maxNames limits how many results are kept. Beyond that limit, there is still room for maxFailures failures.
 	maxNames    = 200_000
 	maxFailures = 20_000
 	maxNameSize = 400
-	// nesting stands between a group and a test in it.
-	nesting = " > "
+	// groupSeparator stands between the name of a group and the name of a test in that group.
+	groupSeparator = " > "
 )
 
-// results is a bounded list.
+// results is a list of tests that stops growing at maxNames, or at maxNames+maxFailures for failures.
 type results []Test
 
 func (r *results) add(name, place string, outcome Outcome) {
-	if len(*r) < maxNames || outcome.red() && len(*r) < maxNames+maxFailures {
+	if r.hasRoomFor(outcome) {
 		*r = append(*r, Test{Name: shorten(name), Place: shorten(place), Outcome: outcome})
 	}
+}
+
+func (r results) hasRoomFor(outcome Outcome) bool {
+	return len(r) < maxNames || outcome.isFailure() && len(r) < maxNames+maxFailures
 }
 
 func (r results) count(outcomes ...Outcome) (n int) {
@@ -34,7 +38,8 @@ func (r results) count(outcomes ...Outcome) (n int) {
 	return n
 }
 
-// shorten bounds a name and keeps it apart from others. The result shares no memory with a long line.
+// shorten cuts a name that is longer than maxNameSize, and adds a hash to keep it distinct. It always returns a copy,
+// so that a name does not keep a long line of output in memory.
 func shorten(name string) string {
 	if len(name) > maxNameSize {
 		sum := fnv.New32a()
@@ -44,28 +49,33 @@ func shorten(name string) string {
 	return strings.Clone(strings.ToValidUTF8(name, ""))
 }
 
-// A run is what one call of a runner said: the results that it named, and its own counts to check them by.
+// A run holds what one call of a runner has printed: the results that it named, and the counts in its summary.
+// Comparing the two shows whether every test was named.
 type run struct {
 	runner                  Runner
 	tests                   results
 	passed, failed, skipped int
-	// ran counts the tests that ran, if counted is set. Silent is set if tests ran that are not counted.
-	ran             int
-	counted, silent bool
-	// lost is set if there may be failures that are neither named nor counted.
-	lost bool
-	// repeats is set if the runner names a test again for each thing that goes wrong in it.
-	repeats bool
-	// stopped holds the places in which the runner gave up early. An empty one stands for the whole run.
+	// ran is the number of tests that passed or failed. counted reports that the number is known.
+	ran     int
+	counted bool
+	// hasUncounted reports that tests may have run which the output neither names nor counts.
+	hasUncounted bool
+	// incomplete reports that there may be failures which the output neither names nor counts.
+	incomplete bool
+	// repeatsNames reports that the runner names a test once for each thing that goes wrong in the test.
+	repeatsNames bool
+	// stopped holds the places in which the runner gave up early. The place "" stands for the whole run.
 	stopped []string
 }
 
-// counts sets what a runner's summary says.
-func (r *run) counts(passed, failed, skipped int) {
-	r.passed, r.failed, r.skipped, r.ran, r.counted = passed, failed, skipped, passed+failed, true
+// setCounts stores the numbers from a runner's summary.
+func (r *run) setCounts(passed, failed, skipped int) {
+	r.passed, r.failed, r.skipped = passed, failed, skipped
+	r.ran = passed + failed
+	r.counted = true
 }
 
-// tally counts one result, for a runner that has no summary.
+// tally counts one result. It is for runners that print no summary.
 func (r *run) tally(outcome Outcome) {
 	switch outcome {
 	case Passed:
@@ -77,88 +87,99 @@ func (r *run) tally(outcome Outcome) {
 	}
 }
 
-// unbuilt is a run that got no further than an error in building or loading.
-func unbuilt(runner Runner, name string) run {
+// unbuiltRun returns a run that ended with an error in building or loading, before any test could start.
+func unbuiltRun(runner Runner, name string) run {
 	r := run{runner: runner}
 	r.tests.add(name, "", Unbuilt)
 	return r
 }
 
-// A total adds up the runs of a gate.
-type total struct {
+// A collector adds up the runs of all the runners in a gate.
+type collector struct {
+	// dirs holds the absolute paths of the gate's folder, which are removed from test names and places.
 	dirs []string
 	sum  Report
 
-	ran                                      int
-	any, counted, silent, lostPass, lostFail bool
-	// summaries counts the runs that have ended, so that a parser can drop what it took from another's lines.
+	// ran is the total of [run.ran]. counted and hasUncounted report that any run has the field of that name set.
+	ran                   int
+	counted, hasUncounted bool
+	// hasRuns reports that at least one run has been added.
+	hasRuns bool
+	// passesMissing and failuresMissing report that some tests with that outcome are not named in sum.
+	passesMissing, failuresMissing bool
+	// summaries counts the summaries that have been seen. When the count changes, a parser knows that the lines which
+	// it has collected so far belonged to another runner.
 	summaries int
 }
 
-// add takes in a run at its summary.
-func (t *total) add(r run) {
-	t.summaries++
-	t.addLate(r)
+// add adds a run whose summary has just been read.
+func (c *collector) add(r run) {
+	c.summaries++
+	c.addLate(r)
 }
 
-// addLate takes in a run whose summary was counted earlier, and was followed by more of its lines.
-func (t *total) addLate(r run) {
-	t.any = true
-	t.ran += r.ran
-	t.sum.Skipped += r.skipped
-	t.counted = t.counted || r.counted
-	t.silent = t.silent || r.silent
-	t.lostPass = t.lostPass || r.silent || r.lost || r.tests.count(Passed) < r.passed
-	t.lostFail = t.lostFail || r.lost || r.tests.count(Failed, Unbuilt) < r.failed
-	if r.runner != "" && !slices.Contains(t.sum.Runners, r.runner) {
-		t.sum.Runners = append(t.sum.Runners, r.runner)
+// addLate adds a run without counting a summary. It is for runners that print more lines after their summary.
+func (c *collector) addLate(r run) {
+	c.hasRuns = true
+	c.ran += r.ran
+	c.sum.Skipped += r.skipped
+	c.counted = c.counted || r.counted
+	c.hasUncounted = c.hasUncounted || r.hasUncounted
+	c.passesMissing = c.passesMissing || r.hasUncounted || r.incomplete || r.tests.count(Passed) < r.passed
+	c.failuresMissing = c.failuresMissing || r.incomplete || r.tests.count(Failed, Unbuilt) < r.failed
+
+	if r.runner != "" && !slices.Contains(c.sum.Runners, r.runner) {
+		c.sum.Runners = append(c.sum.Runners, r.runner)
 	}
 	for _, place := range r.stopped {
-		if len(t.sum.Stopped) < maxFailures {
-			t.sum.Stopped = append(t.sum.Stopped, Scope{r.runner, t.relative(place)})
+		if len(c.sum.Stopped) < maxFailures {
+			c.sum.Stopped = append(c.sum.Stopped, Scope{r.runner, c.relative(place)})
 		}
 	}
-	if r.repeats {
-		r.tests = failOnce(r.tests)
+
+	if r.repeatsNames {
+		r.tests = withOneFailureEach(r.tests)
 	}
 	for _, test := range r.tests {
-		test.Name, test.Place = shorten(t.relative(test.Name)), shorten(t.relative(test.Place))
+		test.Name = shorten(c.relative(test.Name))
+		test.Place = shorten(c.relative(test.Place))
 		test.Runner = r.runner
-		t.keep(test)
+		c.keep(test)
 	}
 }
 
-func (t *total) keep(test Test) {
-	switch n := len(t.sum.Tests); {
-	case n < maxNames, test.Outcome.red() && n < maxNames+maxFailures:
-		t.sum.Tests = append(t.sum.Tests, test)
-	case test.Outcome.red():
-		t.lostFail = true
+// keep adds a test to the report. If the report is full, it records that a name is missing instead.
+func (c *collector) keep(test Test) {
+	switch {
+	case results(c.sum.Tests).hasRoomFor(test.Outcome):
+		c.sum.Tests = append(c.sum.Tests, test)
+	case test.Outcome.isFailure():
+		c.failuresMissing = true
 	default:
-		t.lostPass = true
+		c.passesMissing = true
 	}
 }
 
-// failOnce leaves one result for each name that is red.
-func failOnce(tests results) results {
-	red := map[string]int{}
+// withOneFailureEach returns the results, keeping only the last failure for each name that has any failure.
+func withOneFailureEach(tests results) results {
+	lastFailure := map[string]int{}
 	for i, test := range tests {
-		if test.Outcome.red() {
-			red[test.Name] = i
+		if test.Outcome.isFailure() {
+			lastFailure[test.Name] = i
 		}
 	}
 	var kept results
 	for i, test := range tests {
-		if last, ok := red[test.Name]; !ok || last == i {
+		if last, ok := lastFailure[test.Name]; !ok || last == i {
 			kept = append(kept, test)
 		}
 	}
 	return kept
 }
 
-// relative takes the gate's folder out of the paths in text.
-func (t *total) relative(text string) string {
-	for _, dir := range t.dirs {
+// relative makes the paths in text relative to the gate's folder.
+func (c *collector) relative(text string) string {
+	for _, dir := range c.dirs {
 		if len(dir) > 1 && strings.Contains(text, dir) {
 			text = strings.NewReplacer("file://"+dir+"/", "", dir+"/", "", dir+`\`, "", dir, ".").Replace(text)
 		}
@@ -166,12 +187,12 @@ func (t *total) relative(text string) string {
 	return text
 }
 
-func (t *total) report() Report {
-	report := t.sum
-	report.NamesPasses = t.any && !t.lostPass
-	report.NamesFailures = t.any && !t.lostFail
-	if t.counted && (t.ran > 0 || !t.silent) {
-		report.Ran = new(max(t.ran, 0))
+func (c *collector) report() Report {
+	report := c.sum
+	report.NamesPasses = c.hasRuns && !c.passesMissing
+	report.NamesFailures = c.hasRuns && !c.failuresMissing
+	if c.counted && (c.ran > 0 || !c.hasUncounted) {
+		report.Ran = new(max(c.ran, 0))
 	}
 	return report
 }

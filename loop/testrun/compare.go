@@ -6,77 +6,91 @@ import (
 	"strings"
 )
 
-// A Difference names the tests whose outcome differs between two runs. Each list is sorted.
-// A test that is fixed or broken along with one of its subtests is named only by the subtest,
-// and subtests that are gone with their parent only by the parent.
+// A Difference names the tests whose outcome differs between two runs. Each list is sorted. If a test is fixed or
+// broken together with a subtest, only the subtest is named. If a test is gone with its subtests, only the test is.
 type Difference struct {
-	// Fixed tests failed or were not built, and now pass. Where passes are not named, they are no longer
-	// among the failures, which is also true of a test that was deleted: only the counts tell these apart.
+	// Fixed holds the tests that failed or were not built, and now pass. If the later run does not name its passes, a
+	// test counts as fixed when it is no longer among the failures. A deleted test then looks fixed too, and only the
+	// count of tests shows the difference.
 	Fixed []string `json:"fixed,omitempty"`
-	// Broken tests fail or are not built, and were not so before. A new test counts. One whose
-	// file was not built before does not, nor one that the earlier run stopped short of.
+	// Broken holds the tests that now fail or are not built, and were not so before. That includes a new test that
+	// fails, but not a test that the earlier run could not build or did not reach.
 	Broken []string `json:"broken,omitempty"`
-	// Gone tests passed, and are now skipped, or absent although their file was built and the run came to it.
+	// Gone holds the tests that passed, and are now skipped or missing. A missing test counts only if its file was
+	// built and the run did not stop before it.
 	Gone []string `json:"gone,omitempty"`
 }
 
-// Compare says what changed from one run to the next. It names only what the reports show:
-// unless the earlier one names its failures, a test is Broken only if it is known to have passed.
+// Compare finds the tests whose outcome has changed from one run to the next. It names only what the reports prove. For
+// example, if the earlier report does not name all its failures, a test is Broken only if it is known to have passed.
 func Compare(before, after Report) Difference {
-	was, now := indexOf(before), indexOf(after)
+	was := indexOf(before)
+	now := indexOf(after)
 	fixed, broken, gone := map[string]Test{}, map[string]Test{}, map[string]Test{}
+
 	for name, is := range now.byName {
 		old, known := was.byName[name]
 		switch {
-		case is.red > old.red:
-			if old.passed > 0 || before.NamesFailures && (known || !was.excuses(is.Test)) {
+		case is.failed > old.failed:
+			if old.passed > 0 || before.NamesFailures && (known || !was.mayHaveFailedUnseen(is.Test)) {
 				broken[name] = is.Test
 			}
-		case is.red < old.red && is.passed > old.passed:
+		case is.failed < old.failed && is.passed > old.passed:
 			fixed[name] = is.Test
-		case !known && is.passed > 0 && was.hidesUntil(now, is.Test):
+		case !known && is.passed > 0 && was.isInRepairedFile(now, is.Test):
 			fixed[name] = is.Test
 		}
 	}
+
 	for name, old := range was.byName {
 		is, known := now.byName[name]
-		if !known && (now.hides(old.Test) || now.missed(old.Test)) {
+		if !known && (now.isInUnbuiltFile(old.Test) || now.stoppedBefore(old.Test)) {
 			continue
 		}
-		unnamedPass := after.NamesFailures && !after.NamesPasses && is.skipped <= old.skipped && is.red < old.red
+		namesOnlyFailures := after.NamesFailures && !after.NamesPasses
+		unnamedPass := namesOnlyFailures && is.skipped <= old.skipped && is.failed < old.failed
 		if unnamedPass && (old.Outcome != Unbuilt || !now.failing[scopeOf(old.Test)]) {
 			fixed[name] = old.Test
 		}
-		lost := old.passed - is.passed - max(is.red-old.red, 0)
-		if before.NamesPasses && after.NamesPasses && lost > 0 {
+		lostPasses := old.passed - is.passed - max(is.failed-old.failed, 0)
+		if before.NamesPasses && after.NamesPasses && lostPasses > 0 {
 			gone[name] = old.Test
 		}
 	}
-	return Difference{Fixed: leaves(fixed), Broken: leaves(broken), Gone: tops(gone)}
+	return Difference{Fixed: innermostNames(fixed), Broken: innermostNames(broken), Gone: outermostNames(gone)}
 }
 
-// namesakes are the results of one run that share a name.
-type namesakes struct {
+// sameName counts the results of one run that have the same name. The embedded Test is the last of those results.
+type sameName struct {
 	Test
-	passed, red, skipped int
+	passed, failed, skipped int
 }
 
-// An index has the results of a run by name and by place.
+// An index holds the results of a run by name and by place.
 type index struct {
-	byName  map[string]namesakes
+	byName  map[string]sameName
 	runners []Runner
-	// reached has the places with any result. Failing also has the runner of each, with no place.
-	reached, failing, unbuilt, stopped map[Scope]bool
-	// troubled counts the Unbuilt results of each runner.
-	troubled map[Runner]int
+	// reached holds the places that have any result.
+	reached map[Scope]bool
+	// failing holds the places that have a failed test. It also holds each runner with a failed test, with no place.
+	failing map[Scope]bool
+	// unbuilt holds the places that were not built, and stopped holds the places where a runner gave up early.
+	unbuilt, stopped map[Scope]bool
+	// unbuiltCount holds the number of Unbuilt results of each runner.
+	unbuiltCount map[Runner]int
 }
 
 func scopeOf(test Test) Scope { return Scope{test.Runner, test.Place} }
 
 func indexOf(report Report) index {
 	x := index{
-		byName: make(map[string]namesakes, len(report.Tests)), runners: report.Runners, troubled: map[Runner]int{},
-		reached: map[Scope]bool{}, failing: map[Scope]bool{}, unbuilt: map[Scope]bool{}, stopped: map[Scope]bool{},
+		byName:       make(map[string]sameName, len(report.Tests)),
+		runners:      report.Runners,
+		reached:      map[Scope]bool{},
+		failing:      map[Scope]bool{},
+		unbuilt:      map[Scope]bool{},
+		stopped:      map[Scope]bool{},
+		unbuiltCount: map[Runner]int{},
 	}
 	for _, scope := range report.Stopped {
 		x.stopped[scope] = true
@@ -90,13 +104,13 @@ func indexOf(report Report) index {
 		case Skipped:
 			same.skipped++
 		case Failed:
-			same.red++
+			same.failed++
 			x.failing[scopeOf(test)] = true
 			x.failing[Scope{Runner: test.Runner}] = true
 		case Unbuilt:
-			same.red = 1
+			same.failed = 1
 			x.unbuilt[scopeOf(test)] = true
-			x.troubled[test.Runner]++
+			x.unbuiltCount[test.Runner]++
 		}
 		x.byName[test.Name] = same
 		x.reached[scopeOf(test)] = test.Place != ""
@@ -104,40 +118,43 @@ func indexOf(report Report) index {
 	return x
 }
 
-// excuses reports whether a result that the run lacks could have been red in it, unseen.
-// Every file is loaded before a runner can stop early, so one that is not built is never missed for that.
-func (x index) excuses(test Test) bool {
+// mayHaveFailedUnseen reports whether a test that has no result in the run could have been failing at the time. A
+// runner loads every file before it can stop early, so stopping early never hides a file that does not build.
+func (x index) mayHaveFailedUnseen(test Test) bool {
 	if test.Outcome == Unbuilt {
 		return x.unbuilt[Scope{Runner: test.Runner}] || x.neverRan(test.Runner)
 	}
-	return x.hides(test) || x.missed(test)
+	return x.isInUnbuiltFile(test) || x.stoppedBefore(test)
 }
 
-// hides reports whether a test may be absent from the run because its file was not built.
-func (x index) hides(test Test) bool {
+// isInUnbuiltFile reports whether a test may be missing from the run because its file was not built.
+func (x index) isInUnbuiltFile(test Test) bool {
 	if test.Place == "" {
-		return x.troubled[test.Runner] > 0
+		return x.unbuiltCount[test.Runner] > 0
 	}
 	return x.unbuilt[Scope{Runner: test.Runner}] || within(test, x.unbuilt)
 }
 
-// hidesUntil reports whether a test may be in a file that was not built in this run, and is in the later one.
-func (x index) hidesUntil(later index, test Test) bool {
-	return x.hides(test) && (test.Place != "" || x.troubled[test.Runner] > later.troubled[test.Runner])
+// isInRepairedFile reports whether a test of a later run may be in a file that was not built in this run.
+func (x index) isInRepairedFile(later index, test Test) bool {
+	return x.isInUnbuiltFile(test) &&
+		(test.Place != "" || x.unbuiltCount[test.Runner] > later.unbuiltCount[test.Runner])
 }
 
-// missed reports whether the run may have ended before it came to a test.
-func (x index) missed(test Test) bool {
+// stoppedBefore reports whether the run may have ended before it reached a test.
+func (x index) stoppedBefore(test Test) bool {
 	return x.neverRan(test.Runner) || within(test, x.stopped) ||
 		x.stopped[Scope{Runner: test.Runner}] && !x.reached[scopeOf(test)]
 }
 
-// neverRan reports whether the gate seems to have ended at another runner's failure, as in "a && b".
+// neverRan reports whether the gate seems to have ended before it started a runner, because another runner failed
+// first. That happens in a command such as "go test && npm test".
 func (x index) neverRan(runner Runner) bool {
 	return len(x.runners) > 0 && !slices.Contains(x.runners, runner) && len(x.failing)+len(x.unbuilt) > 0
 }
 
-// within reports whether one of the scopes has a test: its place, one of its groups, or a Python package above it.
+// within reports whether a test is in one of the scopes. A scope may be the test's place, one of its groups, or a
+// Python or Java package or folder that contains the place.
 func within(test Test, scopes map[Scope]bool) bool {
 	if len(scopes) == 0 {
 		return false
@@ -154,9 +171,9 @@ func within(test Test, scopes map[Scope]bool) bool {
 	return slices.ContainsFunc(places, has)
 }
 
-// parents returns the names of the tests that a test is a part of.
+// parents returns the names of the groups and tests that contain a test, innermost first.
 func parents(test Test) []string {
-	separator, start := nesting, 0
+	separator, start := groupSeparator, 0
 	if test.Runner == Go {
 		separator, start = "/", strings.LastIndexByte(test.Name, ' ')+1
 	}
@@ -171,8 +188,8 @@ func parents(test Test) []string {
 	}
 }
 
-// leaves returns the names of the tests that have no subtest among them.
-func leaves(tests map[string]Test) []string {
+// innermostNames returns the sorted names of the tests, without any test that has one of its subtests in the map.
+func innermostNames(tests map[string]Test) []string {
 	kept := maps.Clone(tests)
 	for _, test := range tests {
 		for _, parent := range parents(test) {
@@ -182,8 +199,8 @@ func leaves(tests map[string]Test) []string {
 	return slices.Sorted(maps.Keys(kept))
 }
 
-// tops returns the names of the tests that have no parent among them.
-func tops(tests map[string]Test) []string {
+// outermostNames returns the sorted names of the tests, without any test that has one of its parents in the map.
+func outermostNames(tests map[string]Test) []string {
 	var names []string
 	for name, test := range tests {
 		if !slices.ContainsFunc(parents(test), func(parent string) bool { return tests[parent].Name != "" }) {

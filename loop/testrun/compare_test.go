@@ -9,9 +9,11 @@ import (
 	"ralph/loop/testrun"
 )
 
-// goRun is the output of go test -v for the package x. A result is a test's name after +, - or ~ for skipped.
+// goRun returns the output of go test -v for a package named x. Each result is a test's name, preceded by "+" if the
+// test passes, "-" if it fails, or "~" if it is skipped.
 func goRun(results ...string) string {
-	output, end := "", "PASS\nok  \tx\t0.1s\n"
+	output := ""
+	end := "PASS\nok  \tx\t0.1s\n"
 	for _, result := range results {
 		word := map[byte]string{'+': "PASS", '-': "FAIL", '~': "SKIP"}[result[0]]
 		output += fmt.Sprintf("=== RUN   %s\n--- %s: %[1]s (0.00s)\n", result[1:], word)
@@ -90,8 +92,8 @@ func TestCompare(t *testing.T) {
 			"--- FAIL: A (0s)\nFAIL\nFAIL\tx\t0s\n", "", "x A", "",
 		},
 		{"the second runner is reached", goRun("-A"), goRun("+A") + jestRun("b", "1 failed"), "x A", "", ""},
-		{"a black box before", "", goRun("-A"), "", "", ""},
-		{"a black box after", goRun("-A", "+B"), "", "", "", ""},
+		{"nothing is known before", "", goRun("-A"), "", "", ""},
+		{"nothing is known after", goRun("-A", "+B"), "", "", "", ""},
 	} {
 		before, _ := read(c.before, nil)
 		after, _ := read(c.after, nil)

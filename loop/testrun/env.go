@@ -12,50 +12,41 @@ import (
 const (
 	goFlags       = "GOFLAGS"
 	pytestOptions = "PYTEST_ADDOPTS"
-	// goVerbose is -v in the spelling that only go test knows, so that go build and go run pass over it.
+	// goVerbose is a spelling of -v that only go test knows. In GOFLAGS, go build and go run ignore it.
 	goVerbose = "-test.v"
 )
 
 var (
 	goTestCall = pattern(`(?m)(?:\bgo|\$[({]?GO\w*[)}]?) +test\b.*`)
 	pytestCall = pattern(`(?m)(?:^|[\s/@;&(])py\.?test(?:-3)?(?:$|[ \t].*|;)`)
-	goLoud     = pattern(`(?:^|\s)--?(?:test\.)?(?:v|json|bench|fuzz)(?:$|[\s=])`)
-	pytestList = pattern(`(?:^|\s)-[qvxsl]*r ?([a-zA-Z]+)`)
+	// goOutputFlag matches the flags with which the user has already changed what go test prints.
+	goOutputFlag = pattern(`(?:^|\s)--?(?:test\.)?(?:v|json|bench|fuzz)(?:$|[\s=])`)
+	// pytestReportFlag matches pytest's -r. Its group holds the letters for the outcomes that the summary lists.
+	pytestReportFlag = pattern(`(?:^|\s)-[qvxsl]*r ?([a-zA-Z]+)`)
 
 	substitution = pattern("\\$\\(([^()]*)\\)|`([^`]*)`")
 	commandEnd   = pattern(`&&|\|\||[;\n]`)
-	// runsTests matches a command that is a runner or may lead to one, and the end of a group of commands.
+	// runsTests matches a command that is a test runner or may start one, and the end of a group of shell commands.
 	runsTests = pattern(`\bgo +test\b|\bpy\.?test\b|\b(?:g?make|npm|pnpm|yarn|sh|bash|exec)\b|\.sh\b|` +
 		`^[\s@-]*(?:\./|"?\$|(?:done|fi|esac)\b)|[)}]\s*$`)
 )
 
-// Env returns the variables that make a gate's runners name every test, without changing the verdict.
-// It keeps what environ has in them. It asks nothing of a runner that the gate's text does not show,
-// whose output the gate examines, or whose variable the gate uses itself.
+// Env returns the environment variables that make a gate's runners print the name of every test, without changing
+// whether the gate passes. Each value includes what environ already has in that variable.
+//
+// A runner gets no variable if gateText does not mention the runner, if the gate examines the runner's output, or if
+// the gate uses the variable itself.
 func Env(gateText string, environ []string) []string {
 	if !strings.Contains(gateText, "test") {
 		return nil
 	}
 	text, captured := flatten(gateText)
 	var env []string
-	if calls := goTestCall().FindAllString(text, -1); len(calls) > 0 && !strings.Contains(gateText, goFlags) {
-		flags := userGoFlags(environ)
-		if !slices.ContainsFunc(append(calls, flags), goLoud().MatchString) {
-			env = append(env, goFlags+"="+strings.TrimSpace(flags+" "+goVerbose))
-		}
+	if !strings.Contains(gateText, goFlags) {
+		env = append(env, goEnv(text, environ)...)
 	}
-	calls := pytestCall().FindAllString(text, -1)
-	if len(calls) > 0 && !contains(gateText, pytestOptions, "no:terminal") {
-		// The last -r wins, so the gate's own would undo this one.
-		options := valueOf(environ, pytestOptions)
-		listed := "fE"
-		if match := pytestList().FindStringSubmatch(options); match != nil {
-			listed = match[1]
-		}
-		if !slices.ContainsFunc(calls, pytestList().MatchString) && !contains(listed, "p", "A") &&
-			!strings.Contains(options, "no:terminal") {
-			env = append(env, pytestOptions+"="+strings.TrimSpace(options+" -r"+listed+"p"))
-		}
+	if !contains(gateText, pytestOptions, "no:terminal") {
+		env = append(env, pytestEnv(text, environ)...)
 	}
 	if len(env) == 0 || captured || redirects(text) {
 		return nil
@@ -63,14 +54,46 @@ func Env(gateText string, environ []string) []string {
 	return env
 }
 
-// Refused reports whether a line of output shows that a program was given what [Env] added, and did not know it.
-// That happens where a Makefile that the gate's text does not show puts $(GOFLAGS) on a command line.
+// goEnv returns the variable that makes the go test commands in text verbose, or nil if none is needed.
+func goEnv(text string, environ []string) []string {
+	calls := goTestCall().FindAllString(text, -1)
+	if len(calls) == 0 {
+		return nil
+	}
+	flags := userGoFlags(environ)
+	if slices.ContainsFunc(append(calls, flags), goOutputFlag().MatchString) {
+		return nil
+	}
+	return []string{goFlags + "=" + strings.TrimSpace(flags+" "+goVerbose)}
+}
+
+// pytestEnv returns the variable that makes the pytest commands in text list their passing tests, or nil if that is
+// not needed or would not work.
+func pytestEnv(text string, environ []string) []string {
+	calls := pytestCall().FindAllString(text, -1)
+	// pytest obeys only the last -r, so a -r on the command line would override the variable.
+	if len(calls) == 0 || slices.ContainsFunc(calls, pytestReportFlag().MatchString) {
+		return nil
+	}
+	options := valueOf(environ, pytestOptions)
+	listed := "fE" // By default, pytest lists failures and errors.
+	if match := pytestReportFlag().FindStringSubmatch(options); match != nil {
+		listed = match[1]
+	}
+	if contains(listed, "p", "A") || strings.Contains(options, "no:terminal") {
+		return nil
+	}
+	return []string{pytestOptions + "=" + strings.TrimSpace(options+" -r"+listed+"p")}
+}
+
+// Refused reports whether a line of output shows that a program has rejected the flag that [Env] added. That happens
+// when a Makefile that is not part of the gate's text puts $(GOFLAGS) on another command's line.
 func Refused(line string) bool {
 	return strings.Contains(line, goVerbose) && contains(line, "not defined", "unknown", "unrecognized")
 }
 
-// flatten joins continued lines and puts a plain variable for each substitution.
-// It reports whether one of those may run tests.
+// flatten joins continued lines, and replaces each command substitution with a plain variable. captured reports that a
+// substitution may run tests, in which case the gate examines their output.
 func flatten(gateText string) (text string, captured bool) {
 	text = strings.ReplaceAll(gateText, "\\\n", " ")
 	for substitution().MatchString(text) {
@@ -95,7 +118,7 @@ func redirects(text string) bool {
 	})
 }
 
-// valueOf returns a variable's value. A later entry wins.
+// valueOf returns the value of a variable in environ. If the variable occurs twice, the later entry wins.
 func valueOf(environ []string, name string) string {
 	for _, entry := range slices.Backward(environ) {
 		if value, ok := strings.CutPrefix(entry, name+"="); ok {
@@ -105,11 +128,12 @@ func valueOf(environ []string, name string) string {
 	return ""
 }
 
-// userGoFlags returns the flags that go would use. The variable replaces what `go env -w` has stored.
+// userGoFlags returns the user's GOFLAGS: the environment variable if it is set, or else the value from `go env -w`.
 func userGoFlags(environ []string) string {
 	if flags := valueOf(environ, goFlags); flags != "" {
 		return flags
 	}
+
 	home := valueOf(environ, "HOME")
 	config := cmp.Or(valueOf(environ, "XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
 	switch runtime.GOOS {

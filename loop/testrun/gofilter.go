@@ -7,22 +7,24 @@ import (
 	"strings"
 )
 
-// maxFilter bounds the pattern, since it has to fit into the environment.
+// maxFilter limits the length of the -run pattern, which has to fit into an environment variable.
 const maxFilter = 16 << 10
 
 var (
 	goTestFunc = pattern(`(?m)^func +((?:Test|Example|Fuzz)[\pL\pN_]*) *\(`)
-	// goIndirect matches tests that a function in another file runs, as with testify's suites or Ginkgo.
-	goIndirect = pattern(`(?m)^func +\([^)]*\) *Test|^func +(?:init|TestMain)\(|^var +_ += `)
-	goRunFlag  = pattern(`(?:^|\s)--?(?:test\.)?run[\s=]`)
+	// goIndirectTests matches code that takes effect in the tests of other files, as testify's suites and Ginkgo do.
+	goIndirectTests = pattern(`(?m)^func +\([^)]*\) *Test|^func +(?:init|TestMain)\(|^var +_ += `)
+	goRunFlag       = pattern(`(?:^|\s)--?(?:test\.)?run[\s=]`)
 )
 
-// goFilter returns the variable that makes go test run only the tests of the concerned files.
+// goFilter returns a GOFLAGS variable that makes go test run only the tests in the concerned files. It returns nil if
+// such a filter could change anything else that the gate does.
 func goFilter(fsys fs.FS, cases, concerned []string, gateText string, environ []string) []string {
 	if !slices.ContainsFunc(concerned, isGo) || !goTestCall().MatchString(gateText) {
 		return nil
 	}
-	// A Makefile may put the variable on a command line, in a rule that the gate's text does not show.
+
+	// A Makefile may put GOFLAGS on a command line, in a rule that is not part of the gate's text.
 	makefile := ""
 	if strings.Contains(gateText, "make") {
 		makefile = readFile(fsys, "Makefile") + readFile(fsys, "GNUmakefile") + readFile(fsys, "makefile")
@@ -32,9 +34,10 @@ func goFilter(fsys fs.FS, cases, concerned []string, gateText string, environ []
 		goRunFlag().MatchString(flags) {
 		return nil
 	}
+
 	var names []string
 	for _, file := range goSources(fsys, cases, concerned) {
-		// The variable would also reach a go test that these tests run.
+		// If a test runs go test itself, that command would inherit the filter.
 		if contains(file, `"go", "test"`, `"go test`, "`go test") {
 			return nil
 		}
@@ -42,6 +45,7 @@ func goFilter(fsys fs.FS, cases, concerned []string, gateText string, environ []
 			names = append(names, match[1])
 		}
 	}
+
 	slices.Sort(names)
 	filter := strings.Join(slices.Compact(names), "|")
 	if filter == "" || len(filter) > maxFilter {
@@ -50,7 +54,8 @@ func goFilter(fsys fs.FS, cases, concerned []string, gateText string, environ []
 	return []string{goFlags + "=" + strings.TrimSpace(flags+" -test.run=^("+filter+")$")}
 }
 
-// goSources returns the text of the concerned files. One that serves the others of its package brings them all.
+// goSources returns the text of the concerned Go files. If one of them has no tests of its own, or takes effect in
+// other files, the text of all test files in its package is returned too.
 func goSources(fsys fs.FS, cases, concerned []string) (sources []string) {
 	whole := map[string]bool{}
 	for _, file := range concerned {
@@ -59,7 +64,7 @@ func goSources(fsys fs.FS, cases, concerned []string) (sources []string) {
 		}
 		text := readFile(fsys, file)
 		sources = append(sources, text)
-		if !goTestFunc().MatchString(text) || goIndirect().MatchString(text) {
+		if !goTestFunc().MatchString(text) || goIndirectTests().MatchString(text) {
 			whole[path.Dir(file)] = true
 		}
 	}

@@ -10,118 +10,142 @@ import (
 	"sync"
 )
 
-// A goParser reads go test, plain, with -v or with -json. The name of a package comes after its tests.
-type goParser struct {
-	*total
-	module func() string
-	// asked is set if ralph turned -v on. What that adds is then held back, and shown only for tests that fail.
-	asked bool
-	held  held
+// Go is go test, whether it runs by itself or through gotestsum.
+const Go Runner = "go"
 
-	// current is the package that plain text is about, and packages are those of JSON events.
-	current  *goPackage
+// A goParser reads the output of go test: plain, with -v, or with -json. In text output, a package's name comes after
+// the results of its tests.
+type goParser struct {
+	*collector
+	// module returns the module path from the go.mod in the gate's folder, or "".
+	module func() string
+	// addedVerbose reports that ralph has turned -v on. The extra output is then shown only for tests that fail.
+	addedVerbose bool
+	held         heldOutput
+
+	// current is the package that text output is about at the moment.
+	current *goPackage
+	// packages holds the unfinished packages of -json output, by import path.
 	packages map[string]*goPackage
-	// speaker is the test that the next line is from.
-	speaker string
-	// verbose is set once a test has been named as it started, and unnamed once a package passed without.
-	verbose, unnamed bool
+	// currentTest is the test whose output the next line is, or "" between tests.
+	currentTest string
+	// verbose reports that the output has named the start of at least one test.
+	verbose bool
+	// hasUnnamedPasses reports that a package has ended without listing the tests that it ran.
+	hasUnnamedPasses bool
 	summary          gotestsum
 }
 
+// A goPackage is the run of one package's tests.
 type goPackage struct {
 	run
 	verbose bool
-	// running has the tests that have no result yet. One that waits for its turn is false.
+	// running holds the tests that have started and have no result yet. The value is false while a test is paused.
 	running map[string]bool
-	// finished is set if the test binary came to its end, and top is the last failed test that is no subtest.
+	// finished reports that the test binary reached its end, and did not crash.
 	finished bool
-	top      string
-	// remark is the line that ends the package, as a JSON event had it.
-	remark string
+	// lastFailed is the name of the last top-level test in output without -v, which lists only failures.
+	lastFailed string
+	// lastLine is the "FAIL" line that ends the package, as a JSON event has delivered it.
+	lastLine string
 }
 
 func newGoPackage() *goPackage { return &goPackage{run: run{runner: Go}, running: map[string]bool{}} }
 
-func newGoParser(t *total, files fs.FS, asked bool) *goParser {
-	module := sync.OnceValue(func() string {
-		for text := range strings.Lines(readFile(files, "go.mod")) {
-			if words := strings.Fields(text); len(words) > 1 && words[0] == "module" {
-				return strings.Trim(words[1], `"`)
-			}
-		}
-		return ""
-	})
-	return &goParser{total: t, module: module, asked: asked, current: newGoPackage(), packages: map[string]*goPackage{}}
+func newGoParser(c *collector, gate Gate) *goParser {
+	return &goParser{
+		collector:    c,
+		module:       sync.OnceValue(func() string { return modulePath(gate.Files) }),
+		addedVerbose: valueOf(gate.AddedEnv, goFlags) != "",
+		current:      newGoPackage(),
+		packages:     map[string]*goPackage{},
+	}
 }
 
-// take reports whether a line is go test's, and returns what is to be shown in its place.
+func modulePath(files fs.FS) string {
+	for text := range strings.Lines(readFile(files, "go.mod")) {
+		if words := strings.Fields(text); len(words) > 1 && words[0] == "module" {
+			return strings.Trim(words[1], `"`)
+		}
+	}
+	return ""
+}
+
 func (p *goParser) take(l line, whole string) (shown string, taken bool) {
-	if p.speaker == "" {
+	if p.currentTest == "" {
 		r, taken := p.summary.take(l)
-		// In gotestsum's standard formats, go test's own lines have said it all.
-		if r != nil && !p.verbose && !p.unnamed {
+		// Some formats of gotestsum also print go test's own lines. Its summary would then count the tests twice.
+		if r != nil && !p.verbose && !p.hasUnnamedPasses {
 			p.add(*r)
 		}
 		if taken {
 			return whole, true
 		}
 	}
+
 	switch {
 	case strings.HasPrefix(l.raw, `{"`) && len(p.current.running) == 0 && p.readEvent(l.raw):
 		return whole, true
 	case p.readPackage(l.raw):
 		return p.held.releaseAll() + whole, true
 	case p.readStart(l):
-		return p.unlessAsked(whole), true
-	case l.raw == "PASS" && p.current.verbose && p.speaker == "":
-		return p.unlessAsked(whole), true
-	case l.raw == "FAIL" && p.speaker == "":
+		return p.unlessHidden(whole), true
+	case l.raw == "PASS" && p.current.verbose && p.currentTest == "":
+		return p.unlessHidden(whole), true
+	case l.raw == "FAIL" && p.currentTest == "":
 		p.current.finished = p.current.verbose || p.current.failed > 0
 		return whole, false
 	}
+
 	if name, outcome, ok := p.readResult(l); ok {
-		if output := p.held.release(name); outcome == Failed {
+		output := p.held.release(name)
+		if outcome == Failed {
 			return whole + output, true
 		}
-		return p.unlessAsked(whole), true
+		return p.unlessHidden(whole), true
 	}
-	if p.speaker == "" {
+
+	if p.currentTest == "" {
 		return whole, false
 	}
-	if p.asked {
-		p.held.add(p.speaker, whole)
+	if p.addedVerbose {
+		p.held.add(p.currentTest, whole)
 	}
-	return p.unlessAsked(whole), true
+	return p.unlessHidden(whole), true
 }
 
-func (p *goParser) unlessAsked(text string) string {
-	if p.asked {
+// unlessHidden returns text that only -v prints, or "" if it was ralph that turned -v on.
+func (p *goParser) unlessHidden(text string) string {
+	if p.addedVerbose {
 		return ""
 	}
 	return text
 }
 
-// readStart reads the lines with which -v says whose turn it is. Output with no line break may precede them.
+// readStart reads a line such as "=== RUN   TestA", and reports whether the line is one. The marker may be in the
+// middle of the line, after a test's output that did not end with a line break.
 func (p *goParser) readStart(l line) bool {
 	_, rest, ok := strings.Cut(l.raw, "=== ")
 	if !ok || l.indent > 0 || !hasPrefix(rest, "RUN   ", "PAUSE ", "CONT  ", "NAME  ") {
 		return false
 	}
-	action, name := strings.TrimSpace(rest[:6]), shorten(strings.TrimSpace(rest[6:]))
+	action := strings.TrimSpace(rest[:6])
+	name := shorten(strings.TrimSpace(rest[6:]))
 	p.verbose = true
-	p.current.step(strings.ToLower(action), name)
-	p.speaker = name
+	p.current.noteAction(strings.ToLower(action), name)
+	p.currentTest = name
 	return true
 }
 
-func (g *goPackage) step(action, name string) {
+// noteAction records that a test has started ("run"), has paused ("pause"), or has resumed (any other action).
+func (g *goPackage) noteAction(action, name string) {
 	g.verbose = true
 	if _, known := g.running[name]; known || action == "run" && len(g.running) < maxNames {
 		g.running[name] = action != "pause"
 	}
 }
 
-// readResult reads a line such as "--- FAIL: TestA (0.00s)", unless a test merely quotes it.
+// readResult reads a line such as "--- FAIL: TestA (0.00s)". It ignores such a line if a test has merely printed it.
 func (p *goParser) readResult(l line) (name string, outcome Outcome, ok bool) {
 	at := strings.LastIndex(l.raw, "--- ")
 	if at < 0 {
@@ -129,19 +153,21 @@ func (p *goParser) readResult(l line) (name string, outcome Outcome, ok bool) {
 	}
 	word, rest, _ := strings.Cut(l.raw[at+4:], ": ")
 	name, _, timed := strings.Cut(rest, " (")
-	name, outcome = shorten(name), goOutcome(word)
+	name = shorten(name)
+	outcome = goOutcome(word)
+
 	pkg := p.current
 	_, running := pkg.running[name]
 	switch {
 	case outcome == "" || !timed || pkg.verbose && !running:
 		return "", "", false
 	case !pkg.verbose && l.indent == 0:
-		pkg.top = name
-	case !pkg.verbose && !strings.HasPrefix(name, pkg.top+"/"):
+		pkg.lastFailed = name
+	case !pkg.verbose && !strings.HasPrefix(name, pkg.lastFailed+"/"):
 		return "", "", false
 	}
-	pkg.result(name, outcome)
-	p.speaker = ""
+	pkg.addResult(name, outcome)
+	p.currentTest = ""
 	return name, outcome, true
 }
 
@@ -157,13 +183,13 @@ func goOutcome(word string) Outcome {
 	return ""
 }
 
-func (g *goPackage) result(name string, outcome Outcome) {
+func (g *goPackage) addResult(name string, outcome Outcome) {
 	delete(g.running, name)
 	g.tests.add(name, "", outcome)
 	g.tally(outcome)
 }
 
-// readPackage reads the line that ends a package.
+// readPackage reads the "ok", "FAIL" or "?" line that ends a package, and reports whether raw is such a line.
 func (p *goParser) readPackage(raw string) bool {
 	rest, ok := cutPrefix(raw, "ok  \t", "FAIL\t", "?   \t")
 	words := strings.Fields(rest)
@@ -171,13 +197,15 @@ func (p *goParser) readPackage(raw string) bool {
 		return false
 	}
 	p.endPackage(p.current, words[0], raw[0] == 'F', rest)
-	p.current, p.speaker = newGoPackage(), ""
+	p.current = newGoPackage()
+	p.currentTest = ""
 	return true
 }
 
 // A goEvent is a line of go test -json.
 type goEvent struct{ Action, Package, Test, Output string }
 
+// readEvent reads a line of go test -json, and reports whether raw is such a line.
 func (p *goParser) readEvent(raw string) bool {
 	var event goEvent
 	if !strings.Contains(raw, `"Action":"`) || json.Unmarshal([]byte(raw), &event) != nil || event.Package == "" {
@@ -192,63 +220,69 @@ func (p *goParser) readEvent(raw string) bool {
 		pkg.verbose = true
 		p.packages[event.Package] = pkg
 	}
+
 	p.verbose = true
 	switch outcome := goOutcome(event.Action); {
 	case event.Action == "output":
 		pkg.finished = pkg.finished || event.Output == "FAIL\n"
 		if strings.HasPrefix(event.Output, "FAIL\t") {
-			pkg.remark = shorten(event.Output)
+			pkg.lastLine = shorten(event.Output)
 		}
 	case outcome == "":
-		pkg.step(event.Action, shorten(event.Test))
+		pkg.noteAction(event.Action, shorten(event.Test))
 	case event.Test != "":
-		pkg.result(shorten(event.Test), outcome)
+		pkg.addResult(shorten(event.Test), outcome)
 	default:
-		p.endPackage(pkg, event.Package, outcome == Failed, pkg.remark)
+		p.endPackage(pkg, event.Package, outcome == Failed, pkg.lastLine)
 		delete(p.packages, event.Package)
 	}
 	return true
 }
 
-// endPackage names the tests of a package. The remark is the rest of the line that ends it.
-func (p *goParser) endPackage(pkg *goPackage, importPath string, failed bool, remark string) {
+// endPackage gives a package's tests their full names, and adds them to the collector. lastLine is the text of the line
+// that ends the package.
+func (p *goParser) endPackage(pkg *goPackage, importPath string, failed bool, lastLine string) {
 	place, label := p.folderOf(importPath)
-	broken := isBroken(remark)
-	empty := contains(remark, "[no test files]", "[no tests to run]")
-	if failed && !broken && !pkg.finished {
+	unbuilt := isBuildFailure(lastLine)
+	if failed && !unbuilt && !pkg.finished {
+		// The test binary crashed, so the tests that were running count as failed.
 		pkg.stopped = []string{place}
 		for _, name := range slices.Sorted(maps.Keys(pkg.running)) {
 			if pkg.running[name] {
-				pkg.result(name, Failed)
+				pkg.addResult(name, Failed)
 			}
 		}
 	}
 	if !failed {
-		// What looked like a failure was printed by a test.
+		// The package passed, so any line that looked like a failure was printed by one of its tests.
 		pkg.tests = slices.DeleteFunc(pkg.tests, func(test Test) bool { return test.Outcome == Failed })
 		pkg.failed = 0
 	}
+
 	for i, test := range pkg.tests {
-		pkg.tests[i].Name, pkg.tests[i].Place = strings.TrimSpace(label+" "+test.Name), place
+		pkg.tests[i].Name = strings.TrimSpace(label + " " + test.Name)
+		pkg.tests[i].Place = place
 	}
 	switch {
-	case broken:
+	case unbuilt:
 		pkg.tests.add(cmp.Or(label, importPath), place, Unbuilt)
 	case failed && pkg.failed == 0:
 		pkg.tests.add(cmp.Or(label, importPath), place, Failed)
 	}
-	if pkg.counted = pkg.verbose || empty; pkg.verbose {
+
+	pkg.counted = pkg.verbose || contains(lastLine, "[no test files]", "[no tests to run]")
+	if pkg.verbose {
 		pkg.ran = pkg.passed + pkg.failed
 	}
-	p.unnamed = p.unnamed || !pkg.counted && !broken
-	p.silent = p.silent || broken
+	p.hasUnnamedPasses = p.hasUnnamedPasses || !pkg.counted && !unbuilt
+	p.hasUncounted = p.hasUncounted || unbuilt
 	p.add(pkg.run)
 }
 
-func isBroken(remark string) bool { return contains(remark, "[build failed]", "[setup failed]") }
+func isBuildFailure(text string) bool { return contains(text, "[build failed]", "[setup failed]") }
 
-// folderOf returns the place of a package, and what goes before the names of its tests.
-// A package of the gate's own module is known by its folder, as in "./pkg/foo".
+// folderOf returns a package's place, and the label that goes before the names of its tests. The place of a package in
+// the gate's own module is its folder, such as "./pkg/foo". The place of any other package is its import path.
 func (p *goParser) folderOf(importPath string) (place, label string) {
 	if importPath == p.module() {
 		return ".", ""
@@ -261,11 +295,11 @@ func (p *goParser) folderOf(importPath string) (place, label string) {
 
 func (p *goParser) end() (shown string) {
 	if p.current.verbose || len(p.packages) > 0 {
-		p.add(run{runner: Go, lost: true})
+		p.add(run{runner: Go, incomplete: true})
 	}
-	// Where ralph's -v has worked, a package that names no test has run none: its TestMain exits at once.
-	if p.unnamed && (!p.asked || !p.verbose) {
-		p.add(run{runner: Go, silent: true})
+	// If ralph's -v has taken effect, a package that named no test ran none, as when its TestMain exits at once.
+	if p.hasUnnamedPasses && (!p.addedVerbose || !p.verbose) {
+		p.add(run{runner: Go, hasUncounted: true})
 	}
 	return p.held.releaseAll()
 }

@@ -2,40 +2,43 @@ package testrun
 
 import "strings"
 
-// gotestsum reads the summary with which that wrapper of go test ends. It names no passes.
+// gotestsum reads the summary that the gotestsum program prints after go test. That summary names no passing tests.
 type gotestsum struct {
-	tests results
-	open  bool
+	tests     results
+	inSummary bool
 }
 
-// take reports whether a line is a part of the summary, and returns the run at its end.
+// take reports whether a line is part of the summary. At the summary's last line, it also returns the finished run.
 func (g *gotestsum) take(l line) (ended *run, taken bool) {
 	switch {
 	case strings.HasPrefix(l.raw, "DONE ") && contains(l.raw, " tests in ", " tests, "):
 		r := run{runner: Go, tests: g.tests}
-		failed, skipped := countOf(l.raw, "failure", "failures"), countOf(l.raw, "skipped")
-		// A package that is not built counts as a failure, but not as a test.
+		failed := countOf(l.raw, "failure", "failures")
+		skipped := countOf(l.raw, "skipped")
+		// gotestsum counts a package that did not build as a failure, but not as a test.
 		unbuilt := g.tests.count(Unbuilt)
-		r.counts(max(countOf(l.raw, "tests")+unbuilt-failed-skipped, 0), failed, skipped)
+		r.setCounts(max(countOf(l.raw, "tests")+unbuilt-failed-skipped, 0), failed, skipped)
 		r.ran -= unbuilt
-		r.lost = countOf(l.raw, "error", "errors") > 0 && unbuilt == 0
+		r.incomplete = countOf(l.raw, "error", "errors") > 0 && unbuilt == 0
 		*g = gotestsum{}
 		return &r, true
 	case hasPrefix(l.raw, "=== FAIL: ", "=== SKIP: "):
-		g.open = true
+		g.inSummary = true
 		g.readResult(goOutcome(l.raw[4:8]), strings.Fields(l.raw[10:]))
-	case len(g.tests) > 0 && strings.HasPrefix(l.raw, "FAIL\t") && isBroken(l.raw):
+	case len(g.tests) > 0 && strings.HasPrefix(l.raw, "FAIL\t") && isBuildFailure(l.raw):
 		g.tests[len(g.tests)-1].Outcome = Unbuilt
 	}
-	return nil, g.open
+	return nil, g.inSummary
 }
 
-// readResult takes in the folder of a package, the name of a test if there is one, and a time.
+// readResult adds a result from the words after "=== FAIL:" or "=== SKIP:". These are a package's folder, a test's name
+// unless the result is for the whole package, and a time.
 func (g *gotestsum) readResult(outcome Outcome, words []string) {
 	if len(words) < 2 {
 		return
 	}
-	place, name := "./"+words[0], words[0]+" "+words[1]
+	place := "./" + words[0]
+	name := words[0] + " " + words[1]
 	switch {
 	case strings.HasPrefix(words[1], "("):
 		name = words[0]

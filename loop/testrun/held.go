@@ -6,18 +6,20 @@ import (
 	"strings"
 )
 
+// These are the limits, in bytes, on the output that is held for one test and for all tests together.
 const (
-	maxHeldOfTest = 256 << 10
-	maxHeld       = 8 << 20
+	maxHeldPerTest = 256 << 10
+	maxHeld        = 8 << 20
 )
 
-// held keeps what tests have printed until it is known whether they failed. Of a long output it keeps the end.
-type held struct {
+// A heldOutput keeps what tests have printed until it is known whether they failed. If a test prints too much, only
+// the end is kept.
+type heldOutput struct {
 	byTest map[string][]byte
 	size   int
 }
 
-func (h *held) add(test, text string) {
+func (h *heldOutput) add(test, text string) {
 	if h.size > maxHeld {
 		return
 	}
@@ -26,14 +28,16 @@ func (h *held) add(test, text string) {
 	}
 	output := h.byTest[test]
 	h.size -= len(output)
-	if output = append(output, text...); len(output) > maxHeldOfTest {
-		output = append(output[:0], output[len(output)-maxHeldOfTest/2:]...)
+	output = append(output, text...)
+	if len(output) > maxHeldPerTest {
+		output = append(output[:0], output[len(output)-maxHeldPerTest/2:]...)
 	}
 	h.size += len(output)
 	h.byTest[test] = output
 }
 
-func (h *held) release(test string) string {
+// release returns the output that is held for a test, and forgets it.
+func (h *heldOutput) release(test string) string {
 	output := h.byTest[test]
 	delete(h.byTest, test)
 	h.size -= len(output)
@@ -41,7 +45,7 @@ func (h *held) release(test string) string {
 }
 
 // releaseAll returns the output of the tests that never ended.
-func (h *held) releaseAll() string {
+func (h *heldOutput) releaseAll() string {
 	var all strings.Builder
 	for _, test := range slices.Sorted(maps.Keys(h.byTest)) {
 		all.WriteString(h.release(test))

@@ -2,23 +2,28 @@ package testrun
 
 import "strings"
 
+// Jest is the jest test runner for JavaScript.
+const Jest Runner = "jest"
+
 var (
 	jestRemark = pattern(` \([\d.]+ ?m?s(?:, \d+ MB heap size)?\)$| \(\d+ MB heap size\)$`)
 	jestTotal  = pattern(`^Tests: +(?:\d+ \w+, )*\d+ total$`)
 )
 
-// A jestParser reads jest, which lists the tests that pass only with --verbose or for a single file.
+// A jestParser reads jest. Jest names the passing tests only with --verbose, or when it runs a single file.
 type jestParser struct {
-	*total
+	*collector
 	run run
-	// label is the file with the name of its project, if it has one. Failing is set if the file is red.
+	// file is the current test file. label is the same, preceded by the name of its jest project if it has one.
 	label, file string
-	failing     bool
-	// listing is set in the list that follows the file's line, where groups has a title for each depth.
-	listing bool
-	groups  []string
-	// recap is set where the failures are repeated.
-	recap bool
+	// failing reports that the current file has failed.
+	failing bool
+	// inTestList is true in the list of tests that follows a file's "PASS" or "FAIL" line.
+	inTestList bool
+	// groups holds the titles of the describe blocks around the current line of that list, outermost first.
+	groups []string
+	// inRecap is true in the part of the output that repeats all failures.
+	inRecap bool
 }
 
 func (p *jestParser) read(l line) {
@@ -32,18 +37,21 @@ func (p *jestParser) read(l line) {
 			p.run.stopped = []string{""}
 		}
 	case l.text == "Summary of all failing tests":
-		p.recap = true
-	case p.recap:
+		p.inRecap = true
+	case p.inRecap:
 	case l.indent < 2 && hasPrefix(l.text, "PASS ", "FAIL "):
 		words := strings.Fields(jestRemark().ReplaceAllString(l.text, ""))
-		p.label, p.file = shorten(strings.Join(words[1:], " ")), shorten(words[len(words)-1])
-		p.failing, p.listing, p.groups = words[0] == "FAIL", isScript(p.file), nil
+		p.label = shorten(strings.Join(words[1:], " "))
+		p.file = shorten(words[len(words)-1])
+		p.failing = words[0] == "FAIL"
+		p.inTestList = isScript(p.file)
+		p.groups = nil
 	case l.indent == 2 && strings.HasPrefix(l.text, "● "):
-		p.listing = false
+		p.inTestList = false
 		p.readFailure(strings.TrimPrefix(l.text, "● "))
 	case l.indent < 2 || l.text == "":
-		p.listing = false
-	case p.listing:
+		p.inTestList = false
+	case p.inTestList:
 		p.readListed(l)
 	}
 }
@@ -54,7 +62,7 @@ func (p *jestParser) readFailure(title string) {
 	case title == "Test suite failed to run":
 		p.run.tests.add(p.label, p.file, Unbuilt)
 	default:
-		p.run.tests.add(p.label+nesting+strings.ReplaceAll(title, " › ", nesting), p.file, Failed)
+		p.run.tests.add(p.label+groupSeparator+strings.ReplaceAll(title, " › ", groupSeparator), p.file, Failed)
 	}
 }
 
@@ -62,7 +70,7 @@ func (p *jestParser) readListed(l line) {
 	p.groups = p.groups[:min(len(p.groups), l.indent/2-1)]
 	add := func(title string, outcome Outcome) {
 		parts := append(append([]string{p.label}, p.groups...), title)
-		p.run.tests.add(strings.Join(parts, nesting), p.file, outcome)
+		p.run.tests.add(strings.Join(parts, groupSeparator), p.file, outcome)
 	}
 	if title, ok := cutPrefix(l.text, "✓ ", "√ "); ok {
 		add(jestRemark().ReplaceAllString(title, ""), Passed)
@@ -75,15 +83,16 @@ func (p *jestParser) readListed(l line) {
 
 func (p *jestParser) finish(summary string) {
 	r := p.run
-	r.runner, r.repeats = Jest, true
-	r.counts(countOf(summary, "passed"), countOf(summary, "failed"), countOf(summary, "skipped", "todo"))
-	r.lost = r.tests.count(Failed) < r.failed
+	r.runner = Jest
+	r.repeatsNames = true
+	r.setCounts(countOf(summary, "passed"), countOf(summary, "failed"), countOf(summary, "skipped", "todo"))
+	r.incomplete = r.tests.count(Failed) < r.failed
 	p.add(r)
-	*p = jestParser{total: p.total}
+	*p = jestParser{collector: p.collector}
 }
 
 func (p *jestParser) end() {
 	if len(p.run.tests) > 0 {
-		p.add(run{runner: Jest, lost: true})
+		p.add(run{runner: Jest, incomplete: true})
 	}
 }

@@ -6,30 +6,36 @@ import (
 	"strings"
 )
 
+// Mocha is the mocha test runner for JavaScript.
+const Mocha Runner = "mocha"
+
 var (
 	mochaPassing = pattern(`^\d+ passing \(\w+\)$`)
 	mochaTime    = pattern(`(?: \(\d+ms\))+$`)
 )
 
-// maxTitles bounds the lines between two results that are kept as possible titles of suites.
+// maxTitles limits how many lines between two results are kept as possible titles of suites.
 const maxTitles = 200
 
 // A mochaParser reads the tree of mocha's spec reporter, and the failures that most reporters list after the summary.
 type mochaParser struct {
-	*total
+	*collector
 	tests results
-	// seen is the total's count of summaries when the first result came.
-	seen int
-	// suites has the titles above the last result. Titles has the lines since then, which tests may have printed.
+	// summariesAtStart is the collector's count of summaries at the time of the first result in tests.
+	summariesAtStart int
+	// suites holds the titles of the suites that contain the last result, outermost first.
 	suites []string
+	// titles holds the indented lines since the last result. Each may be a suite's title or a test's output.
 	titles []title
-	// parted is set where a top-level suite can begin: after an empty line, or a test that is in no suite.
-	parted bool
+	// suiteMayStart is true where a top-level suite can begin: after an empty line, or after a test outside any suite.
+	suiteMayStart bool
 
-	// summed is the run whose summary has been read. Its failures are numbered, and failure has the titles of one.
-	summed  *run
-	listed  int
-	failure []string
+	// ended is the run whose "passing" line has been read, and whose numbered failures may still follow. It is nil
+	// before that line.
+	ended *run
+	// failuresListed counts the numbered failures so far, and failureTitles holds the titles of the current failure.
+	failuresListed int
+	failureTitles  []string
 }
 
 type title struct {
@@ -38,34 +44,36 @@ type title struct {
 }
 
 func (p *mochaParser) read(l line) {
-	if p.summed != nil && p.readEpilogue(l) {
+	if p.ended != nil && p.readEpilogue(l) {
 		return
 	}
-	parted := p.parted
-	p.parted = l.text == "" || parted && l.indent == 0
+	suiteMayStart := p.suiteMayStart
+	p.suiteMayStart = l.text == "" || suiteMayStart && l.indent == 0
 	switch {
 	case strings.HasPrefix(l.text, "Exception during run:"):
-		p.add(unbuilt(Mocha, "mocha's test files"))
+		p.add(unbuiltRun(Mocha, "mocha's test files"))
 	case startsWithDigit(l.text) && strings.Contains(l.text, " passing (") && mochaPassing().MatchString(l.text):
 		p.end()
 		p.forgetOthers()
-		p.summed = &run{runner: Mocha, tests: p.tests}
-		p.summed.counts(countOf(l.text, "passing"), 0, 0)
+		p.ended = &run{runner: Mocha, tests: p.tests}
+		p.ended.setCounts(countOf(l.text, "passing"), 0, 0)
 		p.tests, p.suites, p.titles = nil, nil, nil
 		p.summaries++
 	case l.indent >= 2 && l.indent%2 == 0 && l.text != "":
-		p.readTree(l.indent/2, l.text, parted)
+		p.readTree(l.indent/2, l.text, suiteMayStart)
 	}
 }
 
-// forgetOthers drops the results that came before another runner's summary, since some look the same.
+// forgetOthers drops the results from before another runner's summary. They were that runner's, and only looked alike.
 func (p *mochaParser) forgetOthers() {
-	if p.seen != p.summaries {
-		p.tests, p.suites, p.seen = nil, nil, p.summaries
+	if p.summariesAtStart != p.summaries {
+		p.tests, p.suites = nil, nil
+		p.summariesAtStart = p.summaries
 	}
 }
 
-func (p *mochaParser) readTree(depth int, text string, parted bool) {
+// readTree reads an indented line of the spec reporter's tree, which is a result or may be the title of a suite.
+func (p *mochaParser) readTree(depth int, text string, suiteMayStart bool) {
 	mark, name, _ := strings.Cut(text, " ")
 	var outcome Outcome
 	switch {
@@ -76,8 +84,8 @@ func (p *mochaParser) readTree(depth int, text string, parted bool) {
 	case strings.HasSuffix(mark, ")") && isNumber(mark[:len(mark)-1]):
 		outcome = Failed
 	default:
-		printed := mark == "at" && strings.Contains(name, ":") || strings.ContainsAny(text[len(text)-1:], ",{[")
-		if !printed && (depth > 1 || parted) {
+		isOutput := mark == "at" && strings.Contains(name, ":") || strings.ContainsAny(text[len(text)-1:], ",{[")
+		if !isOutput && (depth > 1 || suiteMayStart) {
 			if len(p.titles) == maxTitles {
 				p.titles = append(p.titles[:0], p.titles[maxTitles/2:]...)
 			}
@@ -85,15 +93,17 @@ func (p *mochaParser) readTree(depth int, text string, parted bool) {
 		}
 		return
 	}
+
 	p.forgetOthers()
 	p.enter(depth - 1)
-	p.parted = depth == 1
+	p.suiteMayStart = depth == 1
 	if outcome != Failed {
 		p.tests.add(mochaName(append(p.suites, name)), "", outcome)
 	}
 }
 
-// enter finds the suites of a result at a depth. Only an unbroken chain of titles that leads down to it counts.
+// enter updates the suites for a result that is inside depth suites. A line counts as a suite's title only if it is
+// part of a chain of lines that leads down to the result one level at a time.
 func (p *mochaParser) enter(depth int) {
 	var entered []string
 	for _, title := range slices.Backward(p.titles) {
@@ -107,66 +117,70 @@ func (p *mochaParser) enter(depth int) {
 	p.titles = p.titles[:0]
 }
 
-// mochaName leaves out the time that a slow test is given.
+// mochaName joins titles into a test's name, without the duration that mocha adds to a slow test.
 func mochaName(titles []string) string {
-	name := strings.Join(titles, nesting)
+	name := strings.Join(titles, groupSeparator)
 	if strings.HasSuffix(name, "ms)") {
 		return mochaTime().ReplaceAllString(name, "")
 	}
 	return name
 }
 
-// readEpilogue reports whether a line belongs to the counts and the failures after the summary's first line.
+// readEpilogue reads the counts and numbered failures after the "passing" line, and reports whether l is part of them.
 func (p *mochaParser) readEpilogue(l line) bool {
-	if len(p.failure) > 0 && len(p.failure) < maxTitles && l.indent == 5+2*len(p.failure) {
-		p.failure = append(p.failure, l.text)
+	depth := len(p.failureTitles)
+	if depth > 0 && depth < maxTitles && l.indent == 5+2*depth {
+		p.failureTitles = append(p.failureTitles, l.text)
 		return true
 	}
 	p.endFailure()
-	r := p.summed
+
+	r := p.ended
 	switch first, rest, _ := strings.Cut(l.text, " "); {
-	case rest == "pending" && isNumber(first) && p.listed == 0:
+	case rest == "pending" && isNumber(first) && p.failuresListed == 0:
 		r.skipped = number(first)
-	case rest == "failing" && isNumber(first) && p.listed == 0:
-		r.counts(r.passed, number(first), r.skipped)
-	case l.indent == 2 && p.listed < r.failed && first == strconv.Itoa(p.listed+1)+")":
-		p.listed++
-		p.failure = []string{rest}
-	case p.listed > 0 && len(r.tests) > 0 && strings.Contains(l.text, " Context.<anonymous> ("):
+	case rest == "failing" && isNumber(first) && p.failuresListed == 0:
+		r.setCounts(r.passed, number(first), r.skipped)
+	case l.indent == 2 && p.failuresListed < r.failed && first == strconv.Itoa(p.failuresListed+1)+")":
+		p.failuresListed++
+		p.failureTitles = []string{rest}
+	case p.failuresListed > 0 && len(r.tests) > 0 && strings.Contains(l.text, " Context.<anonymous> ("):
 		_, location, _ := strings.Cut(strings.TrimSuffix(l.text, ")"), "(")
 		if last := &r.tests[len(r.tests)-1]; last.Outcome == Failed {
 			last.Place = shorten(withoutPosition(location))
 		}
 	default:
-		return p.listed < r.failed
+		return p.failuresListed < r.failed
 	}
 	return true
 }
 
 func (p *mochaParser) endFailure() {
-	if len(p.failure) == 0 {
+	if len(p.failureTitles) == 0 {
 		return
 	}
-	last := len(p.failure) - 1
-	p.failure[last] = strings.TrimSuffix(p.failure[last], ":")
-	p.summed.tests.add(mochaName(p.failure), "", Failed)
-	// A hook that fails ends its suite.
-	if hasPrefix(p.failure[last], `"before all" hook`, `"before each" hook`, `"after each" hook`) {
-		p.summed.stopped = append(p.summed.stopped, shorten(strings.Join(p.failure[:last], nesting)))
+	last := len(p.failureTitles) - 1
+	p.failureTitles[last] = strings.TrimSuffix(p.failureTitles[last], ":")
+	p.ended.tests.add(mochaName(p.failureTitles), "", Failed)
+	// When one of these hooks fails, mocha does not run the rest of the hook's suite.
+	if hasPrefix(p.failureTitles[last], `"before all" hook`, `"before each" hook`, `"after each" hook`) {
+		suite := strings.Join(p.failureTitles[:last], groupSeparator)
+		p.ended.stopped = append(p.ended.stopped, shorten(suite))
 	}
-	p.failure = nil
+	p.failureTitles = nil
 }
 
 func (p *mochaParser) end() {
-	if p.summed == nil {
+	if p.ended == nil {
 		return
 	}
 	p.endFailure()
-	r := *p.summed
+	r := *p.ended
 	if r.tests.count(Skipped) != r.skipped {
-		// Some of them are lists that tests printed.
+		// A skipped test looks like "- name", so some of these results are bullet lists that tests have printed.
 		r.tests = slices.DeleteFunc(r.tests, func(test Test) bool { return test.Outcome == Skipped })
 	}
 	p.addLate(r)
-	p.summed, p.listed = nil, 0
+	p.ended = nil
+	p.failuresListed = 0
 }

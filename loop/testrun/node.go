@@ -2,59 +2,65 @@ package testrun
 
 import (
 	"path"
-	"slices"
 	"strings"
 )
 
-// A tree names nested results that come before the result of their group, as in TAP and node:test.
-type tree struct {
+// Node is node:test, with its spec reporter or its TAP reporter.
+const Node Runner = "node"
+
+// A resultTree gives nested tests their full names. It is for TAP and node:test, which print the results of subtests
+// before the result and the name of their group.
+type resultTree struct {
 	tests results
-	// open has the results whose group is still to come, each with the index at which its own subtests begin.
-	open []branch
-	// asserted is set if a failed assertion was printed since the last result.
-	asserted bool
+	// pending has one element for each level of indentation whose results still wait for the name of their group.
+	pending []pendingResults
+	// sawAssertion reports that a failed assertion has been printed since the last result.
+	sawAssertion bool
 }
 
-type branch struct{ indent, first int }
+// pendingResults is the results at one indentation. first is the index of the first of them, or of its first subtest.
+type pendingResults struct{ indent, first int }
 
-// add takes in a result, and returns it so that its place can be set. It is nil if there is no room.
-func (t *tree) add(indent int, name string, outcome Outcome) *Test {
+// add adds a result, which becomes the group of the more deeply indented results just before it. It returns the stored
+// result so that the caller can set its place, or nil if there was no room to store it.
+func (t *resultTree) add(indent int, name string, outcome Outcome) *Test {
 	count := len(t.tests)
 	first := count
-	for len(t.open) > 0 && t.open[len(t.open)-1].indent > indent {
-		first = t.open[len(t.open)-1].first
-		t.open = t.open[:len(t.open)-1]
+	for len(t.pending) > 0 && t.pending[len(t.pending)-1].indent > indent {
+		first = t.pending[len(t.pending)-1].first
+		t.pending = t.pending[:len(t.pending)-1]
 	}
 	for i := first; i < count; i++ {
-		t.tests[i].Name = shorten(name + nesting + t.tests[i].Name)
+		t.tests[i].Name = shorten(name + groupSeparator + t.tests[i].Name)
 	}
-	if len(t.open) == 0 || t.open[len(t.open)-1].indent < indent {
-		t.open = append(t.open, branch{indent, first})
+	if len(t.pending) == 0 || t.pending[len(t.pending)-1].indent < indent {
+		t.pending = append(t.pending, pendingResults{indent, first})
 	}
+
+	// If a file crashes or has no tests, node:test reports the file as if it were a test. Such a failure means that
+	// the file did not load, unless the file got as far as a failed assertion.
 	place := ""
-	// node:test names a file in place of its tests if it crashes or has none. A failed assertion shows that it loaded.
 	if indent == 0 && first == count && isScript(name) && (path.IsAbs(name) || !strings.Contains(name, " ")) {
-		if place = name; outcome == Failed && !t.asserted {
+		place = name
+		if outcome == Failed && !t.sawAssertion {
 			outcome = Unbuilt
 		}
 	}
-	t.asserted = false
-	if t.tests.add(name, place, outcome); len(t.tests) == count {
+	t.sawAssertion = false
+
+	t.tests.add(name, place, outcome)
+	if len(t.tests) == count {
 		return nil
 	}
 	return &t.tests[count]
 }
 
-// note takes in a line that is no result.
-func (t *tree) note(text string) {
-	t.asserted = t.asserted || hasPrefix(text, "AssertionError", "# AssertionError")
+// note looks for a failed assertion in a line that is not a result.
+func (t *resultTree) note(text string) {
+	t.sawAssertion = t.sawAssertion || hasPrefix(text, "AssertionError", "# AssertionError")
 }
 
-func isScript(file string) bool {
-	return slices.Contains([]string{".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"}, path.Ext(file))
-}
-
-// withoutPosition takes the line and column off "file:8:5".
+// withoutPosition removes the line and column from a location such as "file:8:5".
 func withoutPosition(location string) string {
 	for {
 		at := strings.LastIndexByte(location, ':')
@@ -65,15 +71,18 @@ func withoutPosition(location string) string {
 	}
 }
 
-// A nodeCount is the summary of node:test or tape, which has a line such as "pass 3" for each number.
+// A nodeCount holds the summary of node:test or tape, which has a line such as "pass 3" for each number.
 type nodeCount struct {
-	said                    bool
+	// seen reports that at least one line of the summary has been read.
+	seen                    bool
 	passed, failed, skipped int
 }
 
+// read reads a line of the summary, and reports whether text is such a line.
 func (c *nodeCount) read(text string) bool {
 	word, count, _ := strings.Cut(text, " ")
-	if count = strings.TrimSpace(count); !isNumber(count) {
+	count = strings.TrimSpace(count)
+	if !isNumber(count) {
 		return false
 	}
 	switch word {
@@ -86,12 +95,12 @@ func (c *nodeCount) read(text string) bool {
 	default:
 		return false
 	}
-	c.said = true
+	c.seen = true
 	return true
 }
 
-// apply sets the counts of a run. A file that did not load is counted by the runner, but is no test.
+// apply stores the counts in a run. The runner counts a file that did not load as a test, so those are subtracted.
 func (c *nodeCount) apply(r *run) {
-	r.counts(c.passed, c.failed, c.skipped)
+	r.setCounts(c.passed, c.failed, c.skipped)
 	r.ran -= r.tests.count(Unbuilt)
 }

@@ -7,21 +7,24 @@ import (
 	"strings"
 )
 
-// FilesOf returns the case files that hold the tests, for a run of only those. It reports false if one cannot
-// be placed. The paths of the judging files are from the gate's folder. Where several fit, it returns them all.
+// FilesOf returns the [Case] files that contain the failed tests, so that only those files need to run again. judging
+// lists the files for which [Judges] is true, as paths from the gate's folder. If several files fit a test, all of them
+// are returned. If no file fits some test, ok is false.
 func FilesOf(failed []Test, judging []string) (files []string, ok bool) {
 	cases := slices.DeleteFunc(slices.Clone(judging), func(file string) bool { return !IsCase(file) })
 	byName := map[string]Test{}
 	for _, test := range failed {
 		byName[test.Name] = test
 	}
-	leaf := setOf(leaves(byName))
-	found, placed := map[string]bool{}, map[Scope]bool{}
+	innermost := setOf(innermostNames(byName))
+
+	found := map[string]bool{}
+	placed := map[Scope]bool{}
 	for _, test := range failed {
-		if !leaf[test.Name] || placed[scopeOf(test)] {
+		if !innermost[test.Name] || placed[scopeOf(test)] {
 			continue
 		}
-		holders := holdersOf(test, cases)
+		holders := filesHolding(test, cases)
 		if len(holders) == 0 {
 			return nil, false
 		}
@@ -39,8 +42,9 @@ func setOf(names []string) map[string]bool {
 	return set
 }
 
-// holdersOf matches the ends of paths, since a gate may change its folder before it calls a runner.
-func holdersOf(test Test, cases []string) []string {
+// filesHolding returns the case files that may contain a test. It compares only the ends of paths, because a gate may
+// change to another folder before it calls a runner.
+func filesHolding(test Test, cases []string) []string {
 	where := func(holds func(file string) bool) []string {
 		return slices.DeleteFunc(slices.Clone(cases), func(file string) bool { return !holds(file) })
 	}
@@ -60,19 +64,14 @@ func holdersOf(test Test, cases []string) []string {
 	if len(files) > 0 || test.Runner != Unittest && test.Runner != JUnit {
 		return files
 	}
-	// The place is a module, or a class that may have a name of its own within one.
+
+	// unittest and JUnit give a dotted module or class name as the place.
 	class, _, _ := strings.Cut(place, "$")
 	module := strings.ReplaceAll(class, ".", "/")
 	files = where(func(file string) bool { return endsWith(withoutExt(file), module) })
 	if len(files) > 0 || test.Runner != JUnit {
 		return files
 	}
+	// pytest's JUnit reports add the name of the class to the name of its module.
 	return where(func(file string) bool { return endsWith(file, path.Dir(module)+".py") })
 }
-
-// endsWith reports whether the last elements of a path are those of end.
-func endsWith(file, end string) bool { return file == end || strings.HasSuffix(file, "/"+end) }
-
-func withoutExt(file string) string { return strings.TrimSuffix(file, path.Ext(file)) }
-
-func isGo(file string) bool { return strings.HasSuffix(file, ".go") }

@@ -2,21 +2,23 @@ package testrun
 
 import "strings"
 
+// Prove is Perl's prove.
+const Prove Runner = "prove"
+
 var (
 	proveFile    = pattern(`^(?:\[[\d:]+\] )?(\S+\.t) \.{2,}(?: (.*))?$`)
-	proveTrouble = pattern(`^(\S+) +\(Wstat: (\d+).* Tests: (\d+) Failed: (\d+)\)`)
+	proveProblem = pattern(`^(\S+) +\(Wstat: (\d+).* Tests: (\d+) Failed: (\d+)\)`)
 )
 
 // A proveParser reads Perl's prove, which has one result for each file.
 type proveParser struct {
-	*total
+	*collector
 	tests results
-	// troubled is the last file that the summary listed.
-	troubled string
+	// problemFile is the file that prove's summary has most recently listed as having a problem.
+	problemFile string
 }
 
-// take reports whether a line is prove's.
-func (p *proveParser) take(l line) bool {
+func (p *proveParser) take(l line, whole string) (shown string, taken bool) {
 	if strings.Contains(l.raw, ".t ..") {
 		if match := proveFile().FindStringSubmatch(l.text); match != nil {
 			outcome := Passed
@@ -28,43 +30,49 @@ func (p *proveParser) take(l line) bool {
 	}
 	switch {
 	case len(p.tests) == 0:
-		return false
+		return whole, false
 	case strings.Contains(l.raw, "(Wstat: "):
-		p.readTrouble(l.raw)
+		p.readProblem(l.raw)
 	case strings.HasPrefix(l.text, "Parse errors: "):
 		p.mark(Failed)
 	case strings.HasPrefix(l.raw, "Files="):
 		_, rest, _ := strings.Cut(l.raw, "Tests=")
 		count, _, _ := strings.Cut(rest, ",")
-		p.add(run{runner: Prove, tests: p.tests, ran: number(count), counted: true, skipped: p.tests.count(Skipped)})
+		skipped := p.tests.count(Skipped)
+		p.add(run{runner: Prove, tests: p.tests, ran: number(count), counted: true, skipped: skipped})
 		p.tests = nil
 	}
-	return true
+	return whole, true
 }
 
-func (p *proveParser) readTrouble(raw string) {
-	match := proveTrouble().FindStringSubmatch(raw)
+// readProblem reads a line of the summary such as "t/a.t (Wstat: 256 Tests: 3 Failed: 1)".
+func (p *proveParser) readProblem(raw string) {
+	match := proveProblem().FindStringSubmatch(raw)
 	if match == nil {
 		return
 	}
-	switch p.troubled = match[1]; {
-	case match[2] != "0" && match[3] == "0":
+	p.problemFile = match[1]
+	status, tests, failed := match[2], match[3], match[4]
+	switch {
+	case status != "0" && tests == "0":
 		p.mark(Unbuilt)
-	case match[2] != "0" || match[4] != "0":
+	case status != "0" || failed != "0":
 		p.mark(Failed)
 	}
 }
 
+// mark gives problemFile an outcome, unless that file has already been marked as failed or unbuilt.
 func (p *proveParser) mark(outcome Outcome) {
 	for i, test := range p.tests {
-		if test.Name == p.troubled && !test.Outcome.red() {
+		if test.Name == p.problemFile && !test.Outcome.isFailure() {
 			p.tests[i].Outcome = outcome
 		}
 	}
 }
 
-func (p *proveParser) end() {
+func (p *proveParser) end() (shown string) {
 	if len(p.tests) > 0 {
-		p.add(run{runner: Prove, lost: true})
+		p.add(run{runner: Prove, incomplete: true})
 	}
+	return ""
 }

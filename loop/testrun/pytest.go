@@ -5,28 +5,42 @@ import (
 	"strings"
 )
 
+// Pytest is pytest, with or without xdist.
+const Pytest Runner = "pytest"
+
 const pytestHeader = "test session starts"
 
 var pytestSummary = pattern(`^(?:=+ )?(?:no tests ran|\d+ \w+(?: \w+)?(?:, \d+ \w+(?: \w+)?)*)` +
 	` in [\d.]+ ?s(?:econds)?(?: \([\d:]+\))?(?: =+)?$`)
 
-// A pytestParser reads pytest's short summary, and the progress that -v shows with or without xdist.
+// A pytestParser reads pytest's short summary, and the progress lines that pytest prints with -v.
 type pytestParser struct {
-	*total
-	// quiet is set if ralph asked for the passes to be listed.
-	quiet bool
+	*collector
+	// addedPasses reports that ralph has asked pytest to list the passing tests in its summary.
+	addedPasses bool
 
+	// progress holds the results from the progress lines, and listed holds the results from the short summary.
 	progress, listed results
-	// open is set from the header on, reporting once what tests printed may follow, and listing in the short summary.
-	open, reporting, listing bool
-	// nested is set in the output of a pytest that a test has run, and stopped if the session ended early.
-	nested, stopped bool
+	// inSession is true from pytest's header on.
+	inSession bool
+	// inDetails is true once the sections have begun that repeat what the tests printed.
+	inDetails bool
+	// inSummary is true inside the short summary.
+	inSummary bool
+	// nested is true inside the output of another pytest session, which one of the tests has run.
+	nested bool
+	// stopped reports that the session has ended before all tests had run.
+	stopped bool
+}
+
+func newPytestParser(c *collector, gate Gate) *pytestParser {
+	return &pytestParser{collector: c, addedPasses: valueOf(gate.AddedEnv, pytestOptions) != ""}
 }
 
 func (p *pytestParser) read(l line) {
 	switch {
 	case l.indent > 0 || l.text == "":
-	case p.reporting && strings.Trim(l.text, "= ") == pytestHeader:
+	case p.inDetails && strings.Trim(l.text, "= ") == pytestHeader:
 		p.nested = true
 	case p.nested:
 		p.nested = !p.isSummary(l.text)
@@ -34,33 +48,35 @@ func (p *pytestParser) read(l line) {
 		p.finish(l.text)
 	case strings.HasPrefix(l.text, "=") && strings.HasSuffix(l.text, "="):
 		title := strings.Trim(l.text, "= ")
-		p.open = p.open || title == pytestHeader
-		p.listing = title == "short test summary info"
-		p.reporting = p.reporting || slices.Contains([]string{"FAILURES", "ERRORS", "PASSES"}, title)
+		p.inSession = p.inSession || title == pytestHeader
+		p.inSummary = title == "short test summary info"
+		p.inDetails = p.inDetails || slices.Contains([]string{"FAILURES", "ERRORS", "PASSES"}, title)
 	case strings.HasPrefix(l.text, "!") && contains(l.text, "Interrupt", "stopping after", "Exit: "):
 		p.stopped = true
 	case strings.HasPrefix(l.text, "ImportError while loading conftest '"):
-		p.add(unbuilt(Pytest, strings.Split(l.text, "'")[1]))
-	case p.listing:
+		p.add(unbuiltRun(Pytest, strings.Split(l.text, "'")[1]))
+	case p.inSummary:
 		readPytestResult(&p.listed, l.text)
-	case p.open && !p.reporting && strings.Contains(l.text, "::"):
+	case p.inSession && !p.inDetails && strings.Contains(l.text, "::"):
 		p.readProgress(l.text)
 	}
 }
 
-// isSummary tells pytest's last line from such a line of another tool, as in "12 files checked in 0.1s".
+// isSummary reports whether text is pytest's last line, and not a similar line such as "12 files checked in 0.1s".
 func (p *pytestParser) isSummary(text string) bool {
-	return len(text) < 300 && (text[0] == '=' || text[0] == 'n' || startsWithDigit(text)) &&
-		(contains(text, " passed", "failed", " skipped", " deselected", "no tests ran") || p.open || p.listing) &&
-		pytestSummary().MatchString(text)
+	if len(text) >= 300 || text[0] != '=' && text[0] != 'n' && !startsWithDigit(text) {
+		return false
+	}
+	namesOutcome := contains(text, " passed", "failed", " skipped", " deselected", "no tests ran")
+	return (namesOutcome || p.inSession || p.inSummary) && pytestSummary().MatchString(text)
 }
 
-// hides reports whether the line that was just read is only there because ralph asked for it.
 func (p *pytestParser) hides(l line) bool {
-	return p.quiet && p.listing && strings.HasPrefix(l.raw, "PASSED ")
+	return p.addedPasses && p.inSummary && strings.HasPrefix(l.raw, "PASSED ")
 }
 
 func (p *pytestParser) readProgress(text string) {
+	// With xdist, a line has tags such as "[gw0]" first, then the outcome, and then the test.
 	if strings.HasPrefix(text, "[gw") {
 		for strings.HasPrefix(text, "[") && strings.Contains(text, "] ") {
 			_, text, _ = strings.Cut(text, "] ")
@@ -82,19 +98,12 @@ func (p *pytestParser) readProgress(text string) {
 func readPytestResult(tests *results, text string) {
 	word, id, _ := strings.Cut(text, " ")
 	if strings.HasPrefix(word, "SUBFAIL") {
-		// The subtest's own description stands before the id.
+		// A subtest's description stands between the word and the test's id.
 		path, _, _ := strings.Cut(text, "::")
-		word, id = "FAILED", text[strings.LastIndexByte(path, ' ')+1:]
+		word = "FAILED"
+		id = text[strings.LastIndexByte(path, ' ')+1:]
 	}
-	reason := strings.Index(id, " - ")
-	if open := strings.IndexByte(id, '['); open >= 0 && open < reason {
-		if reason = strings.Index(id, "] - "); reason >= 0 {
-			reason++
-		}
-	}
-	if reason >= 0 {
-		id = id[:reason]
-	}
+	id = withoutPytestReason(id)
 	file, _, isTest := strings.Cut(id, "::")
 	switch {
 	case word == "ERROR" && !isTest && id != "":
@@ -109,11 +118,28 @@ func readPytestResult(tests *results, text string) {
 	}
 }
 
+// withoutPytestReason removes the " - reason" after a test's id. The parameters in an id may contain " - " too.
+func withoutPytestReason(text string) string {
+	end := strings.Index(text, " - ")
+	if end < 0 {
+		return text
+	}
+	if !strings.Contains(text[:end], "[") {
+		return text[:end]
+	}
+	if end := strings.Index(text, "] - "); end >= 0 {
+		return text[:end+1]
+	}
+	return text
+}
+
 func (p *pytestParser) finish(summary string) {
-	r := run{runner: Pytest, repeats: true}
-	r.counts(countOf(summary, "passed"), countOf(summary, "failed"), countOf(summary, "skipped", "xfailed", "xpassed"))
+	r := run{runner: Pytest, repeatsNames: true}
+	skipped := countOf(summary, "skipped", "xfailed", "xpassed")
+	r.setCounts(countOf(summary, "passed"), countOf(summary, "failed"), skipped)
 	r.failed += countOf(summary, "error", "errors")
-	// A test may be in both lists, so each outcome is taken from the one that has more of it.
+
+	// A test may be in both the progress and the summary. For each outcome, only the longer of the two lists is used.
 	for _, outcome := range []Outcome{Passed, Skipped, Failed, Unbuilt} {
 		from := p.listed
 		if p.progress.count(outcome) > from.count(outcome) {
@@ -122,6 +148,7 @@ func (p *pytestParser) finish(summary string) {
 		other := func(test Test) bool { return test.Outcome != outcome }
 		r.tests = append(r.tests, slices.DeleteFunc(slices.Clone(from), other)...)
 	}
+
 	if p.stopped {
 		r.stopped = []string{""}
 		for _, test := range r.tests {
@@ -131,11 +158,11 @@ func (p *pytestParser) finish(summary string) {
 		}
 	}
 	p.add(r)
-	*p = pytestParser{total: p.total, quiet: p.quiet}
+	*p = pytestParser{collector: p.collector, addedPasses: p.addedPasses}
 }
 
 func (p *pytestParser) end() {
-	if p.open {
-		p.add(run{runner: Pytest, lost: true})
+	if p.inSession {
+		p.add(run{runner: Pytest, incomplete: true})
 	}
 }

@@ -13,16 +13,16 @@ import (
 )
 
 func TestSaysWhatItDoesNotKnow(t *testing.T) {
-	const blackBox = "ran ?, skipped 0"
+	const nothingKnown = "ran ?, skipped 0"
 	for output, want := range map[string]string{
-		"ok 1 server is up\nnot ok\n12 files checked in 0.1s\n": blackBox,
-		"  ✔ built (3ms)\nFAIL: lint\nDONE here in time\n":      blackBox,
+		"ok 1 server is up\nnot ok\n12 files checked in 0.1s\n": nothingKnown,
+		"  ✔ built (3ms)\nFAIL: lint\nDONE here in time\n":      nothingKnown,
 
-		// These are cut short.
-		"=== RUN   TestA\n--- PASS: TestA (0s)\n": blackBox,
-		"=== test session starts ===\na.py ..":    blackBox,
-		"TAP version 13\nok 1 a\n":                blackBox,
-		"running 2 tests\ntest a ... ok\n":        blackBox,
+		// These outputs end early, or count tests that they do not name.
+		"=== RUN   TestA\n--- PASS: TestA (0s)\n": nothingKnown,
+		"=== test session starts ===\na.py ..":    nothingKnown,
+		"TAP version 13\nok 1 a\n":                nothingKnown,
+		"running 2 tests\ntest a ... ok\n":        nothingKnown,
 		"1..3\nok 1 a\nBail out!\n":               "ran 1, skipped 0",
 		"=== 2 failed, 1 passed in 0.1s ===\n":    "ran 3, skipped 0",
 		"1..6\n# tests 6\n# pass 5\n# fail 1\n":   "ran 6, skipped 0",
@@ -92,7 +92,7 @@ func TestAGoPackageThatExitsAtOnceLosesItsTests(t *testing.T) {
 	}
 }
 
-func TestShowsNothingThatOnlyAskingAdded(t *testing.T) {
+func TestHidesTheOutputThatOnlyTheAddedVariablesCause(t *testing.T) {
 	for _, r := range recordings(t) {
 		if r.command != "make test" {
 			continue
@@ -157,13 +157,14 @@ func TestFindsJUnitFiles(t *testing.T) {
 	if got != "gradle maven named printed results top" || !report.NamesFailures {
 		t.Errorf("got %s: %s", headline(report), got)
 	}
-	// The other files may repeat what the output says, but they have more failures than it.
-	if got, report = failed(goRun("-A")); got != "gradle maven x A" || report.NamesFailures {
+	// Once the output names a runner, the other reports are only a check. Here they have more failures than the output.
+	got, report = failed(goRun("-A"))
+	if got != "gradle maven x A" || report.NamesFailures {
 		t.Errorf("got %s: %s", headline(report), got)
 	}
 	files["top.xml"].Data = []byte("<testsuite><testcase")
 	if _, report = failed(""); report.NamesFailures {
-		t.Error("a torn file passes for a whole one")
+		t.Error("a truncated report counts as naming all failures")
 	}
 }
 

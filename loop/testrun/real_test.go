@@ -51,7 +51,7 @@ func newProject(t *testing.T, files map[string]string, command string) project {
 	p := project{T: t, dir: t.TempDir(), env: []string{
 		"PATH=" + strings.TrimSpace(string(tools)) + ":" + os.Getenv("PATH"), "NODE_PATH=" + filepath.Dir(bin),
 		"GOFLAGS=", "GOENV=off", "PYTEST_ADDOPTS=", "MAKEFLAGS=", "MAKELEVEL=", "npm_config_update_notifier=false",
-		// Some runners print less for a coding agent.
+		// Some runners print less when these variables tell them that a coding agent is reading.
 		"CLAUDECODE=", "CLAUDE_CODE=", "AI_AGENT=",
 	}}
 	if err := os.CopyFS(p.dir, filesOf(files)); err != nil {
@@ -64,7 +64,7 @@ func (p project) text(command string) string {
 	return gate.Text(os.DirFS(p.dir), loop.Gate{Command: command})
 }
 
-// run runs a gate as ralph does. Without its text, no runner is asked to name its tests.
+// run runs a gate as ralph does. If text is empty, no runner is asked to name its tests.
 func (p project) run(command, text string, env ...string) (loop.GateResult, testrun.Report, string) {
 	var log bytes.Buffer
 	result, report := gate.Run(p.Context(), loop.Gate{Command: command}, gate.Options{
@@ -73,7 +73,7 @@ func (p project) run(command, text string, env ...string) (loop.GateResult, test
 	return result, report, log.String()
 }
 
-// scrub takes this machine's paths, colours and most stack frames out of an output.
+// scrub removes local paths, colours and most stack frames from an output, so that it can be recorded.
 func (p project) scrub(output string) string {
 	output = strings.ReplaceAll(ansi.Strip(output), p.dir, recordedDir)
 	output = regexp.MustCompile(`(?m)^.*(node:internal|node_modules|node:async_hooks).*\n`).ReplaceAllString(output, "")
@@ -164,7 +164,8 @@ func TestRealJUnitFiles(t *testing.T) {
 	}
 }
 
-// A suite is a project of many test files, of which file 7 fails and needs file 3. In a text, N is the file's number.
+// A suite is a project with many test files. File 7 fails, and needs file 3. In the file name and the texts, N stands
+// for a file's number.
 type suite struct {
 	name, command, file string
 	passing, failing    string
@@ -211,7 +212,7 @@ func suites() []suite {
 	}}
 }
 
-// TestRealSelect retries a failure on only its file. With -v it shows the times.
+// TestRealSelect runs a failing test again with only the files that it needs. With -v it logs how long each run took.
 func TestRealSelect(t *testing.T) {
 	for _, s := range suites() {
 		t.Run(s.name, func(t *testing.T) {

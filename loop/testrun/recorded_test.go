@@ -15,11 +15,11 @@ import (
 	"ralph/loop/testrun"
 )
 
-// recordedDir stands for a project's folder in what is recorded.
+// recordedDir replaces the real path of a project's folder in recorded output.
 const recordedDir = "/project"
 
-// A recording is a command, what it printed in a project of testdata/projects, and the report that this must give.
-// The real tests run the command again, and with UPDATE=1 they rewrite the recording.
+// A recording holds a command, its output in one of the projects in testdata/projects, and the expected report. The
+// tests with the build tag "real" run the command again, and with UPDATE=1 they rewrite the recording.
 type recording struct {
 	name, file       string
 	project, command string
@@ -37,8 +37,12 @@ func recordings(t testing.TB) []recording {
 		name := strings.TrimSuffix(filepath.Base(file), ".txtar")
 		project, _, _ := strings.Cut(name, "-")
 		all = append(all, recording{
-			name: name, file: file, project: project, command: strings.TrimSpace(string(archive.Comment)),
-			report: string(archive.Files[0].Data), output: string(archive.Files[1].Data),
+			name:    name,
+			file:    file,
+			project: project,
+			command: strings.TrimSpace(string(archive.Comment)),
+			report:  string(archive.Files[0].Data),
+			output:  string(archive.Files[1].Data),
 		})
 	}
 	return all
@@ -60,8 +64,8 @@ func projectFiles(t testing.TB, project string) map[string]string {
 	return files
 }
 
-func read(output string, files fs.FS, asked ...string) (report testrun.Report, shown string) {
-	reader := testrun.NewReader(testrun.Gate{Dirs: []string{recordedDir}, Files: files, Asked: asked})
+func read(output string, files fs.FS, addedEnv ...string) (report testrun.Report, shown string) {
+	reader := testrun.NewReader(testrun.Gate{Dirs: []string{recordedDir}, Files: files, AddedEnv: addedEnv})
 	var text strings.Builder
 	for line := range strings.Lines(output) {
 		text.WriteString(reader.Read(line))
@@ -70,7 +74,7 @@ func read(output string, files fs.FS, asked ...string) (report testrun.Report, s
 	return report, text.String() + held
 }
 
-// describe gives a report as text that does not depend on the order of its tests.
+// describe returns a report as text that does not depend on the order of its tests.
 func describe(report testrun.Report) string {
 	var lines []string
 	for _, test := range report.Tests {
@@ -106,7 +110,7 @@ func TestReadsWhatRunnersPrinted(t *testing.T) {
 				t.Errorf("got\n%swant\n%s", got, r.report)
 			}
 			if shown != r.output {
-				t.Errorf("output that nobody asked for was changed to\n%s", shown)
+				t.Errorf("no variables were added, but the output was changed to\n%s", shown)
 			}
 		})
 	}

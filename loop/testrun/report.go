@@ -1,5 +1,3 @@
-// Package testrun reads what test runners say, by test name. It also knows which
-// files are tests, and how to make a gate run only some of them. It runs nothing.
 package testrun
 
 import (
@@ -7,73 +5,63 @@ import (
 	"slices"
 )
 
-// An Outcome is what became of a test.
+// An Outcome is the result of a test.
 type Outcome string
 
-// The outcomes.
+// These are the outcomes that a test can have.
 const (
 	Passed  Outcome = "passed"
 	Failed  Outcome = "failed"
 	Skipped Outcome = "skipped"
-	// Unbuilt is a file or package that did not compile, import or load, so that its tests never ran.
+	// Unbuilt is the outcome of a file or package that did not compile, import or load, so that its tests never ran.
 	Unbuilt Outcome = "unbuilt"
 )
 
-func (o Outcome) red() bool { return o == Failed || o == Unbuilt }
+func (o Outcome) isFailure() bool { return o == Failed || o == Unbuilt }
 
-// A Runner is a program that runs tests, or a format that several of them write.
+// A Runner is a program that runs tests, or an output format that several such programs write. The constant for each
+// runner is declared next to its parser.
 type Runner string
-
-// The runners whose tests are read by name.
-const (
-	Go       Runner = "go"
-	Pytest   Runner = "pytest"
-	Unittest Runner = "unittest"
-	Node     Runner = "node"
-	Jest     Runner = "jest"
-	Vitest   Runner = "vitest"
-	Mocha    Runner = "mocha"
-	Cargo    Runner = "cargo"
-	TAP      Runner = "tap"
-	Prove    Runner = "prove"
-	JUnit    Runner = "junit"
-)
 
 // A Test is one result. Two tests of a run may have the same name.
 type Test struct {
-	// Name does not depend on the checkout's folder, on timings, order or line numbers, or on other files.
+	// Name is the same in every run. It does not depend on the checkout's folder, timings, order, line numbers or
+	// other files.
 	Name string `json:"name"`
-	// Place is the file or package, if the runner tells. An Unbuilt result without one stands for the whole run.
+	// Place is the test's file or package, if the runner prints it. An Unbuilt result with no place means that none of
+	// the runner's tests could be built.
 	Place   string  `json:"place,omitempty"`
 	Outcome Outcome `json:"outcome"`
 	Runner  Runner  `json:"runner,omitempty"`
 }
 
-// A Report is what the runners of one gate said. The zero value is a gate that is a black box.
+// A Report holds what the test runners in one run of a gate have printed. The zero value means that nothing is known.
 type Report struct {
 	Tests []Test `json:"tests,omitempty"`
 	// Ran counts the tests that passed or failed. It is nil unless the output gives a number, or says that none ran.
 	Ran     *int `json:"ran,omitempty"`
 	Skipped int  `json:"skipped,omitempty"`
-	// NamesPasses is set if Tests has every test that passed.
+	// NamesPasses reports that Tests includes every test that passed.
 	NamesPasses bool `json:"names_passes,omitempty"`
-	// NamesFailures is set if a runner was recognised, and Tests has every failure that it counted.
-	// The gate may still be red for another reason, such as a linter that it also runs.
+	// NamesFailures reports that a runner was recognised, and that Tests includes every failure that the runner
+	// counted. The gate may still fail for another reason, such as a linter that it also runs.
 	NamesFailures bool `json:"names_failures,omitempty"`
-	// Runners are those that were recognised.
+	// Runners lists the runners whose output was recognised.
 	Runners []Runner `json:"runners,omitempty"`
-	// Stopped says where a runner gave up after a failure or a crash, so that an absent test tells nothing.
+	// Stopped lists the places where a runner gave up after a failure or a crash. A test that is missing from such a
+	// place may still exist.
 	Stopped []Scope `json:"stopped,omitempty"`
 }
 
-// A Scope is a place or a group of a runner's tests. Without a Place it is all that the run did not get to.
+// A Scope is a file, package or group of one runner's tests. In [Report.Stopped], a Scope with no Place stands for all
+// the tests that the runner did not reach.
 type Scope struct {
 	Runner Runner `json:"runner"`
 	Place  string `json:"place,omitempty"`
 }
 
-// With returns the names of the tests with an outcome, sorted and each once.
-// A test that failed along with one of its subtests is named only by the subtest.
+// With returns the sorted names of the tests that have the given outcome, without duplicates. If a test failed together
+// with one of its subtests, only the subtest is named.
 func (r Report) With(o Outcome) []string {
 	tests := map[string]Test{}
 	for _, test := range r.Tests {
@@ -82,7 +70,7 @@ func (r Report) With(o Outcome) []string {
 		}
 	}
 	if o == Failed {
-		return leaves(tests)
+		return innermostNames(tests)
 	}
 	return slices.Sorted(maps.Keys(tests))
 }
@@ -91,7 +79,7 @@ func (r Report) With(o Outcome) []string {
 func (r Report) Failures() []Test {
 	var failures []Test
 	for _, test := range r.Tests {
-		if test.Outcome.red() {
+		if test.Outcome.isFailure() {
 			failures = append(failures, test)
 		}
 	}

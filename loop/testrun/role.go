@@ -8,12 +8,12 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-// A Role is what a file does for the tests.
+// A Role says what part a file plays in a project's tests.
 type Role string
 
-// The roles. The first pattern that matches a file gives its role.
+// These are the roles. A file gets the role of the first of the [Patterns] that matches it.
 const (
-	// Product files do not judge, although a later pattern matches them.
+	// Product files are not part of the tests. This is also the role of a file that no pattern matches.
 	Product Role = "product"
 	// Case files hold the tests that a runner discovers.
 	Case Role = "case"
@@ -23,8 +23,8 @@ const (
 	Setting Role = "setting"
 )
 
-// A Pattern gives a role to the files that one of its globs matches. A glob matches at any depth,
-// as in .gitignore, unless it begins with a slash. It may have * and ** and {a,b} in it.
+// A Pattern gives a role to the files that one of its globs matches. As in .gitignore, a glob matches at any depth
+// unless it begins with a slash. A glob may contain *, ** and {a,b}.
 type Pattern struct {
 	Language string
 	Role     Role
@@ -36,7 +36,7 @@ const (
 	jvmFile = ".{java,kt,scala,groovy}"
 )
 
-// Patterns returns the table behind [Judges] and [IsCase], in the order in which it is tried.
+// Patterns returns the table that [RoleOf] uses, in the order in which the patterns are tried.
 func Patterns() []Pattern {
 	return []Pattern{
 		{"any", Product, []string{"{node_modules,vendor,site-packages}/**", "src/main/**"}},
@@ -80,14 +80,14 @@ func Patterns() []Pattern {
 	}
 }
 
-// Judges reports whether a file judges the product: a test, a fixture, a snapshot, a helper or a runner's setting.
-// A manifest such as package.json does not, since it also says how the product is built. The path has slashes.
+// Judges reports whether a file is part of the tests: a test, fixture, snapshot, helper or runner's configuration. A
+// manifest such as package.json is not, because it also says how the product is built. The path must use slashes.
 func Judges(path string) bool { return RoleOf(path) != Product }
 
 // IsCase reports whether a file holds tests that a runner discovers.
 func IsCase(path string) bool { return RoleOf(path) == Case }
 
-// RoleOf returns the role of a file by its path alone.
+// RoleOf returns the role of a file. It looks only at the path.
 func RoleOf(file string) Role {
 	file = path.Clean(file)
 	for _, r := range rules() {
@@ -99,11 +99,13 @@ func RoleOf(file string) Role {
 	return Product
 }
 
-// A rule is a glob without braces. The plain text at its start and its end rules out most
-// files cheaply, which matters when a whole tree is sorted.
+// A rule is one glob of a [Pattern], with its braces expanded.
 type rule struct {
-	role             Role
-	glob, start, end string
+	role Role
+	glob string
+	// start and end are the plain text at the two ends of the glob. Checking them first rules out most files cheaply,
+	// which matters when every file of a project is looked up.
+	start, end string
 }
 
 var rules = sync.OnceValue(func() (all []rule) {
@@ -111,7 +113,8 @@ var rules = sync.OnceValue(func() (all []rule) {
 		for _, glob := range withoutBraces(pattern.Globs) {
 			glob, isTop := strings.CutPrefix(glob, "/")
 			start, _, _ := strings.Cut(strings.TrimLeft(glob, "*"), "*")
-			r := rule{pattern.Role, glob, start, strings.TrimPrefix(glob[strings.LastIndexByte(glob, '*')+1:], "/")}
+			end := strings.TrimPrefix(glob[strings.LastIndexByte(glob, '*')+1:], "/")
+			r := rule{role: pattern.Role, glob: glob, start: start, end: end}
 			if strings.HasSuffix(glob, "/**") {
 				r.glob += "/*"
 			}
@@ -124,7 +127,7 @@ var rules = sync.OnceValue(func() (all []rule) {
 	return all
 })
 
-// withoutBraces spells out the choices in globs, whose braces are not nested.
+// withoutBraces expands each {a,b} in the globs into one glob for each choice. The braces must not be nested.
 func withoutBraces(globs []string) (all []string) {
 	for _, glob := range globs {
 		before, rest, ok := strings.Cut(glob, "{")

@@ -10,32 +10,34 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-// A Selection makes a gate run fewer tests, with its command unchanged. The zero value runs them all.
+// A Selection makes a gate run fewer tests without changing the gate's command. The zero value runs all tests.
 type Selection struct {
-	// Leave holds the case files to delete from the checkout for this run. Their folders must stay.
+	// Leave lists the [Case] files to delete from the checkout for this run. Their folders must not be deleted.
 	Leave []string
-	// Env is to be added to the gate's environment.
+	// Env lists the variables to add to the gate's environment.
 	Env []string
 }
 
 var (
-	// minds matches a step that fails when files are missing, and so may keep the tests from running.
-	minds = pattern(`\bgit +(?:diff|status|ls-files)\b|\bmod +tidy\b|` +
+	// needsAllFiles matches a command that fails when files are missing, and could so keep the tests from running.
+	needsAllFiles = pattern(`\bgit +(?:diff|status|ls-files)\b|\bmod +tidy\b|` +
 		`\b(?:knip|depcheck|deptry|vulture|check-manifest)\b`)
-	// fansOut matches what calls one runner in several folders.
-	fansOut = pattern(`--workspaces?\b|\s-ws\b|--recursive\b.*\b(?:run|test)\b|` +
+	// runsInSeveralFolders matches commands and flags that may call the same runner more than once.
+	runsInSeveralFolders = pattern(`--workspaces?\b|\s-ws\b|--recursive\b.*\b(?:run|test)\b|` +
 		`\b(?:pnpm|yarn)\b.*\s(?:-r|--filter|workspaces)\b|` +
 		`\b(?:turbo|lerna|nx|for|xargs|find|tox|nox|cd)\s|--prefix\b|\s-C\s`)
 	scriptRunner = pattern(`(?m)(?:^|[\s/])(?:jest|vitest|_?mocha|tape?|ava|--test)(?:\s|$)`)
 	pythonRunner = pattern(`(?m)(?:^|[\s/])(?:py\.?test|unittest)(?:\s|$)`)
 )
 
-// Select narrows a gate to the concerned case files. Paths are from the gate's folder, which fsys is.
-// It keeps each case file that a kept file or the gate names, and one for each place where a runner might
-// otherwise find no tests and fail. A gate that demands a level of coverage may be red for the selection,
-// and a test that depends on another without naming it may fail, so only a test's own result tells.
+// Select returns a selection that makes a gate run the concerned [Case] files, and as few others as is safe. fsys is
+// the gate's folder, and judging lists the files in it for which [Judges] is true.
+//
+// The selection also keeps each case file that the gate or a kept file names, and one file in each place where a runner
+// might fail for finding no tests. Even so, a check of coverage may fail, and so may a test that needs another test
+// without naming it. Callers should therefore trust the results of single tests, and not the gate's exit code.
 func Select(fsys fs.FS, judging, concerned []string, gateText string, environ []string) Selection {
-	if len(concerned) == 0 || minds().MatchString(gateText) {
+	if len(concerned) == 0 || needsAllFiles().MatchString(gateText) {
 		return Selection{}
 	}
 	s := newSelector(fsys, judging)
@@ -45,34 +47,41 @@ func Select(fsys fs.FS, judging, concerned []string, gateText string, environ []
 	s.keepNamedBy(gateText)
 	s.keepOnePerFolder(concerned, gateText)
 	s.keepOnePerArgument(gateText)
-	s.keepReferred(concerned)
+	s.keepReferenced(concerned)
 	return Selection{
-		Leave: slices.Sorted(maps.Keys(s.spare)),
+		Leave: slices.Sorted(maps.Keys(s.removable)),
 		Env:   goFilter(fsys, s.cases, concerned, gateText, environ),
 	}
 }
 
-// A selector begins with every case file to spare, and keeps one after another.
+// A selector starts with every case file marked as removable, and then keeps the files that turn out to be needed.
 type selector struct {
 	fsys fs.FS
-	// cases is sorted, and others has the rest of the judging files.
+	// cases holds the sorted [Case] files, and others holds the remaining files that are part of the tests.
 	cases, others []string
-	spare         map[string]bool
-	// byStem has the case files by their name without its extension, and packages those of Go by their folder.
-	byStem, packages map[string][]string
-	// unread has the files that stay, and whose references are yet to be followed.
+	removable     map[string]bool
+	// byStem maps a file name without its extension to the case files with that name.
+	byStem map[string][]string
+	// packages maps a folder to the Go case files in it.
+	packages map[string][]string
+	// unread holds the kept files that have not yet been searched for references to other case files.
 	unread []string
 }
 
 func newSelector(fsys fs.FS, judging []string) *selector {
-	s := &selector{fsys: fsys, spare: map[string]bool{}, byStem: map[string][]string{}, packages: map[string][]string{}}
+	s := &selector{
+		fsys:      fsys,
+		removable: map[string]bool{},
+		byStem:    map[string][]string{},
+		packages:  map[string][]string{},
+	}
 	for _, file := range slices.Sorted(slices.Values(judging)) {
 		if !IsCase(file) {
 			s.others = append(s.others, file)
 			continue
 		}
 		s.cases = append(s.cases, file)
-		s.spare[file] = true
+		s.removable[file] = true
 		stem := withoutExt(path.Base(file))
 		s.byStem[stem] = append(s.byStem[stem], file)
 		if isGo(file) {
@@ -84,30 +93,30 @@ func newSelector(fsys fs.FS, judging []string) *selector {
 
 func (s *selector) keep(file string) {
 	switch {
-	case !s.spare[file]:
+	case !s.removable[file]:
 	case isGo(file):
-		// The files of a package are compiled together, and no other package can refer to them.
+		// The test files of a Go package are compiled together, and no other package can refer to them.
 		for _, sibling := range s.packages[path.Dir(file)] {
-			delete(s.spare, sibling)
+			delete(s.removable, sibling)
 		}
 	default:
-		delete(s.spare, file)
+		delete(s.removable, file)
 		s.unread = append(s.unread, file)
 	}
 }
 
-// keepOneOf keeps the first of the files, unless one is kept already.
+// keepOneOf keeps the first of the files, unless any of them is kept already.
 func (s *selector) keepOneOf(files []string) {
-	if len(files) > 0 && !slices.ContainsFunc(files, func(file string) bool { return !s.spare[file] }) {
+	if len(files) > 0 && !slices.ContainsFunc(files, func(file string) bool { return !s.removable[file] }) {
 		s.keep(files[0])
 	}
 }
 
-// keepOnePerFolder leaves something to find for every call of a runner, unless there is plainly only one call.
-// Go and cargo need no tests to pass.
+// keepOnePerFolder keeps one case file in each folder, because most runners fail if they find no tests. That is not
+// needed for a runner that the gate clearly calls only once, nor for Go and cargo, which pass without any tests.
 func (s *selector) keepOnePerFolder(concerned []string, gateText string) {
 	oneCall := map[string]bool{".go": true, ".rs": true}
-	if !fansOut().MatchString(gateText) {
+	if !runsInSeveralFolders().MatchString(gateText) {
 		for _, file := range concerned {
 			switch language(file) {
 			case ".js":
@@ -117,10 +126,11 @@ func (s *selector) keepOnePerFolder(concerned []string, gateText string) {
 			}
 		}
 	}
+
 	groups := map[string][]string{}
 	for _, file := range s.cases {
 		if !oneCall[language(file)] {
-			// A runner may be set to take only "*.unit.test.js".
+			// A runner may be configured to run only one kind of file, such as "*.unit.test.js".
 			_, kind, _ := strings.Cut(path.Base(file), ".")
 			group := path.Dir(file) + "/*." + kind
 			groups[group] = append(groups[group], file)
@@ -131,7 +141,7 @@ func (s *selector) keepOnePerFolder(concerned []string, gateText string) {
 	}
 }
 
-// language returns an extension that stands for all of a language's.
+// language returns a file's extension, with ".js" standing for all the extensions of JavaScript and TypeScript.
 func language(file string) string {
 	if isScript(file) {
 		return ".js"
@@ -139,35 +149,45 @@ func language(file string) string {
 	return path.Ext(file)
 }
 
-// keepOnePerArgument leaves something to find in each folder and for each glob that the gate names.
+// keepOnePerArgument keeps one case file for each folder and glob that the gate's text names.
 func (s *selector) keepOnePerArgument(gateText string) {
-	parts := func(r rune) bool { return strings.ContainsRune(" \t\n\"'=;&|()", r) }
-	arguments := setOf(strings.FieldsFunc(gateText, parts))
+	isSeparator := func(r rune) bool { return strings.ContainsRune(" \t\n\"'=;&|()", r) }
+	arguments := setOf(strings.FieldsFunc(gateText, isSeparator))
 	for _, argument := range slices.Sorted(maps.Keys(arguments)) {
-		folder, below := strings.CutSuffix(argument, "/...")
-		if folder = path.Clean(folder); folder == "." && below {
-			continue
+		s.keepOneFor(argument)
+	}
+}
+
+// keepOneFor keeps one case file of each language in the folder or glob that an argument names. A file directly in the
+// folder is preferred to a file in a subfolder.
+func (s *selector) keepOneFor(argument string) {
+	folder, recursive := strings.CutSuffix(argument, "/...")
+	folder = path.Clean(folder)
+	if folder == "." && recursive {
+		return
+	}
+	isGlob := strings.ContainsAny(folder, "*?{[") && doublestar.ValidatePattern(folder)
+
+	direct := map[string][]string{}
+	deeper := map[string][]string{}
+	for _, file := range s.cases {
+		switch dir := path.Dir(file); {
+		case isGlob && doublestar.MatchUnvalidated("**/"+folder, file):
+			direct[language(file)] = append(direct[language(file)], file)
+		case isGo(file) && !strings.Contains(argument, "."):
+			// An argument that names a Go package has a dot in it, as in "./pkg".
+		case endsWith(dir, folder):
+			direct[dir+language(file)] = append(direct[dir+language(file)], file)
+		case strings.Contains("/"+dir, "/"+folder+"/"):
+			deeper[language(file)] = append(deeper[language(file)], file)
 		}
-		isGlob := strings.ContainsAny(folder, "*?{[") && doublestar.ValidatePattern(folder)
-		direct, deeper := map[string][]string{}, map[string][]string{}
-		for _, file := range s.cases {
-			switch dir := path.Dir(file); {
-			case isGlob && doublestar.MatchUnvalidated("**/"+folder, file):
-				direct[language(file)] = append(direct[language(file)], file)
-			case isGo(file) && !strings.Contains(argument, "."):
-			case endsWith(dir, folder):
-				direct[dir+language(file)] = append(direct[dir+language(file)], file)
-			case strings.Contains("/"+dir, "/"+folder+"/"):
-				deeper[language(file)] = append(deeper[language(file)], file)
-			}
-		}
-		for _, files := range direct {
-			s.keepOneOf(files)
-		}
-		for _, files := range deeper {
-			if len(direct) == 0 {
-				s.keepOneOf(files)
-			}
-		}
+	}
+
+	groups := direct
+	if len(direct) == 0 {
+		groups = deeper
+	}
+	for _, files := range groups {
+		s.keepOneOf(files)
 	}
 }

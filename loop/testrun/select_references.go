@@ -8,24 +8,25 @@ import (
 	"unicode"
 )
 
-// maxProduct bounds the product files that are read for imports of a module that is named like a test.
-const maxProduct = 2000
+// maxProductFiles limits how many product files are searched for imports of a module that is named like a test.
+const maxProductFiles = 2000
 
 var (
 	quoted = pattern("'([^'\n]*)'|\"([^\"\n]*)\"|`([^`\n]*)`")
 	loads  = pattern(`\b(?:require|import|from|join|resolve|fork|mock|__dirname)\b`)
 )
 
-// keepReferred keeps the case files that something which stays may refer to, and those that they refer to.
-func (s *selector) keepReferred(concerned []string) {
+// keepReferenced keeps every case file that a remaining file may refer to, directly or through other case files.
+func (s *selector) keepReferenced(concerned []string) {
 	languages := map[string]bool{}
-	for file := range s.spare {
+	for file := range s.removable {
 		languages[language(file)] = true
 	}
 	delete(languages, ".go")
 	if len(languages) == 0 {
 		return
 	}
+
 	for _, file := range s.others {
 		if RoleOf(file) == Setting || languages[language(file)] {
 			s.unread = append(s.unread, file)
@@ -33,10 +34,12 @@ func (s *selector) keepReferred(concerned []string) {
 	}
 	s.unread = append(s.unread, manifestsAbove(concerned)...)
 	s.unread = append(s.unread, s.pythonProduct()...)
-	for len(s.unread) > 0 && len(s.spare) > 0 {
+
+	for len(s.unread) > 0 && len(s.removable) > 0 {
 		file := s.unread[0]
 		s.unread = s.unread[1:]
-		if text := readFile(s.fsys, file); isScript(file) {
+		text := readFile(s.fsys, file)
+		if isScript(file) {
 			s.keepLoadedBy(file, text)
 		} else {
 			s.keepNamedBy(text)
@@ -44,7 +47,8 @@ func (s *selector) keepReferred(concerned []string) {
 	}
 }
 
-// manifestsAbove returns the files that may list tests, in the folders of the given ones and above. Most do not exist.
+// manifestsAbove returns the paths at which a manifest could list tests, in the folders of the given files and all
+// folders above them. It does not check that the manifests exist.
 func manifestsAbove(files []string) (manifests []string) {
 	names := map[string][]string{
 		".js": {"package.json", "tsconfig.json"}, ".py": {"pyproject.toml", "setup.cfg"}, ".rs": {"Cargo.toml"},
@@ -62,33 +66,20 @@ func manifestsAbove(files []string) (manifests []string) {
 	return slices.Compact(manifests)
 }
 
-// pythonProduct returns the product files around spare ones that are outside a folder of tests, such as
-// pkg/test_client.py, which may be product code themselves. If there are too many, it keeps the spare ones.
+// pythonProduct returns the product files that may import a removable Python file. A file such as pkg/test_client.py is
+// named like a test but is outside any folder of tests, so it may be product code. If such a file has too many product
+// files around it to search, pythonProduct keeps the file instead.
 func (s *selector) pythonProduct() (product []string) {
-	tops := map[string][]string{}
-	for file := range s.spare {
+	byTopFolder := map[string][]string{}
+	for file := range s.removable {
 		if path.Ext(file) == ".py" && !contains("/"+file, "/test/", "/tests/") {
 			top, _, _ := strings.Cut(path.Dir(file), "/")
-			tops[top] = append(tops[top], file)
+			byTopFolder[top] = append(byTopFolder[top], file)
 		}
 	}
-	for top, files := range tops {
-		var found []string
-		seen := 0
-		err := fs.WalkDir(s.fsys, top, func(file string, entry fs.DirEntry, err error) error {
-			switch seen++; {
-			case err != nil:
-				return err
-			case seen > 10*maxProduct || len(found) > maxProduct:
-				return fs.ErrInvalid
-			case entry.IsDir() && file != top && (hasPrefix(entry.Name(), ".", "node_modules", "venv") || top == "."):
-				return fs.SkipDir
-			case path.Ext(file) == ".py" && !Judges(file):
-				found = append(found, file)
-			}
-			return nil
-		})
-		if err == nil {
+
+	for top, files := range byTopFolder {
+		if found, err := pythonProductIn(s.fsys, top); err == nil {
 			product = append(product, found...)
 			continue
 		}
@@ -99,8 +90,30 @@ func (s *selector) pythonProduct() (product []string) {
 	return product
 }
 
-// keepNamedBy keeps the files whose name is a word of text, with or without its extension.
-// A script named "app.js" needs its extension or a folder before it, since such a word is too common.
+// pythonProductIn returns the Python product files in and below a folder, or only in it if the folder is ".". It fails
+// if there are too many files.
+func pythonProductIn(fsys fs.FS, top string) ([]string, error) {
+	var found []string
+	seen := 0
+	err := fs.WalkDir(fsys, top, func(file string, entry fs.DirEntry, err error) error {
+		seen++
+		switch {
+		case err != nil:
+			return err
+		case seen > 10*maxProductFiles || len(found) > maxProductFiles:
+			return fs.ErrInvalid
+		case entry.IsDir() && file != top && (hasPrefix(entry.Name(), ".", "node_modules", "venv") || top == "."):
+			return fs.SkipDir
+		case path.Ext(file) == ".py" && !Judges(file):
+			found = append(found, file)
+		}
+		return nil
+	})
+	return found, err
+}
+
+// keepNamedBy keeps the case files whose name is a word in text, with or without the extension. The name of a
+// JavaScript file counts only with its extension or its folder, because a bare word such as "app" is too common.
 func (s *selector) keepNamedBy(text string) {
 	inPath := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("_-./", r) }
 	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !inPath(r) }) {
@@ -120,14 +133,15 @@ func (s *selector) keepNamedBy(text string) {
 	}
 }
 
-// keepLoadedBy keeps the files that the strings in a script may name.
+// keepLoadedBy keeps the case files that a string literal in a JavaScript file may name. text is that file's contents.
 func (s *selector) keepLoadedBy(script, text string) {
 	for line := range strings.Lines(text) {
 		for _, match := range quoted().FindAllStringSubmatch(line, -1) {
 			name := match[1] + match[2] + match[3]
-			base, target := path.Base(name), path.Join(path.Dir(script), name)
+			base := path.Base(name)
+			target := path.Join(path.Dir(script), name)
 			for _, file := range slices.Concat(s.byStem[base], s.byStem[withoutExt(base)], s.byStem["index"]) {
-				// TypeScript names "a.ts" as "./a.js".
+				// TypeScript code imports the file "a.ts" as "./a.js", so extensions are ignored.
 				stem := withoutExt(file)
 				exact := stem == target || stem == withoutExt(target) || stem == target+"/index"
 				relative := strings.HasPrefix(name, ".")

@@ -10,7 +10,7 @@ import (
 	"ralph/loop/testrun"
 )
 
-// watched notes the files that are opened.
+// watched is a file system that records which files are opened.
 type watched struct {
 	fs.FS
 	opened map[string]bool
@@ -44,7 +44,7 @@ func TestSelect(t *testing.T) {
 			"Go with flags of its own", "GOFLAGS=-race go test ./...", "a/a_test.go", goFiles,
 			"b/b_test.go e2e/e_test.go", "",
 		},
-		{"a gate that minds deleted files", "git diff --exit-code && go test ./...", "a/a_test.go", goFiles, "", ""},
+		{"a gate that needs all files", "git diff --exit-code && go test ./...", "a/a_test.go", goFiles, "", ""},
 		{"nothing is concerned", "go test ./...", "", goFiles, "", ""},
 		{"scripts that load each other", "mocha", "test/a.js", files{
 			"test/a.js":      "require('./b'); require('../lib/app'); get('/app')",
@@ -103,7 +103,7 @@ func TestFilesOf(t *testing.T) {
 		{testrun.JUnit, "tests.test_a.TestB", "tests/test_a.py"},
 		{testrun.JUnit, "p.ATest$Inner", "src/test/java/p/ATest.java"},
 	} {
-		// A parent without a place does not count against its subtest.
+		// A failed parent with no place must not stop its subtest from being placed.
 		failed := []testrun.Test{{Name: "a > b", Place: c.place, Runner: c.runner}}
 		if c.runner != testrun.Go {
 			failed = append(failed, testrun.Test{Name: "a", Runner: c.runner})

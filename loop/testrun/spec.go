@@ -6,16 +6,17 @@ var specResult = pattern(`^(✔|✖|﹣|⚠|▶) (.*) \([\d.e-]+ms\)(?: \(passed
 
 // A specParser reads the spec reporter of node:test, which does not name the file of a test that passes.
 type specParser struct {
-	*total
-	tree    tree
+	*collector
+	tree    resultTree
 	summary nodeCount
-	// seen is the total's count of summaries when the first result came.
-	seen int
-	// recap is set in the list of failures after the summary. There, file is where the next one is,
-	// and next is the index of the result to look for it from.
-	recap bool
-	file  string
-	next  int
+	// summariesAtStart is the collector's count of summaries at the time of the first result in tree.
+	summariesAtStart int
+	// inRecap is true in the list of failures that follows the summary.
+	inRecap bool
+	// file is the file of the failure that the recap names next.
+	file string
+	// next is the index in the tree from which to search for the failure that the recap names next.
+	next int
 }
 
 func (p *specParser) read(l line) {
@@ -25,8 +26,8 @@ func (p *specParser) read(l line) {
 	}
 	switch {
 	case l.raw == "✖ failing tests:":
-		p.recap = true
-	case p.recap && strings.HasPrefix(l.raw, "test at "):
+		p.inRecap = true
+	case p.inRecap && strings.HasPrefix(l.raw, "test at "):
 		p.file = shorten(withoutPosition(strings.TrimPrefix(l.raw, "test at ")))
 	case hasPrefix(l.text, "✔ ", "✖ ", "﹣ ", "⚠ ", "▶ "):
 		if match := specResult().FindStringSubmatch(l.text); match != nil {
@@ -39,7 +40,7 @@ func (p *specParser) read(l line) {
 
 func (p *specParser) readSummary(text string) {
 	if strings.HasPrefix(text, "tests ") {
-		if p.summary.said {
+		if p.summary.seen {
 			p.end()
 		}
 		p.forgetOthers()
@@ -48,25 +49,27 @@ func (p *specParser) readSummary(text string) {
 	p.summary.read(text)
 }
 
-// forgetOthers drops the results that came before another runner's summary, since mocha's look the same.
+// forgetOthers drops the results from before another runner's summary. Mocha's results look the same as node:test's.
 func (p *specParser) forgetOthers() {
-	if p.seen != p.summaries {
-		p.tree.tests, p.tree.open, p.seen = nil, nil, p.summaries
+	if p.summariesAtStart != p.summaries {
+		p.tree.tests, p.tree.pending = nil, nil
+		p.summariesAtStart = p.summaries
 	}
 }
 
-func (p *specParser) readResult(indent int, mark, name string, excused bool) {
+// readResult adds a result. hasDirective reports that it ends with a comment such as "# SKIP" or "# TODO".
+func (p *specParser) readResult(indent int, mark, name string, hasDirective bool) {
 	if p.file != "" {
-		p.place(name)
+		p.placeFailure(name)
 		return
 	}
-	if p.summary.said {
+	if p.summary.seen {
 		p.end()
 	}
 	p.forgetOthers()
 	outcome := Passed
 	switch {
-	case excused || mark == "﹣":
+	case hasDirective || mark == "﹣":
 		outcome = Skipped
 	case mark == "✖":
 		outcome = Failed
@@ -74,12 +77,13 @@ func (p *specParser) readResult(indent int, mark, name string, excused bool) {
 	p.tree.add(indent, name, outcome)
 }
 
-// place gives a failure its file. The recap has the failures in the order of the results.
-func (p *specParser) place(name string) {
+// placeFailure sets the file of a failure that the recap names. The recap lists failures in the order of the results.
+func (p *specParser) placeFailure(name string) {
 	for i := p.next; i < len(p.tree.tests); i++ {
 		test := &p.tree.tests[i]
-		if test.Outcome.red() && (test.Name == name || strings.HasSuffix(test.Name, nesting+name)) {
-			test.Place, p.next = p.file, i+1
+		if test.Outcome.isFailure() && (test.Name == name || strings.HasSuffix(test.Name, groupSeparator+name)) {
+			test.Place = p.file
+			p.next = i + 1
 			break
 		}
 	}
@@ -87,10 +91,10 @@ func (p *specParser) place(name string) {
 }
 
 func (p *specParser) end() {
-	if p.summary.said {
+	if p.summary.seen {
 		r := run{runner: Node, tests: p.tree.tests}
 		p.summary.apply(&r)
 		p.addLate(r)
 	}
-	*p = specParser{total: p.total, seen: p.summaries}
+	*p = specParser{collector: p.collector, summariesAtStart: p.summaries}
 }

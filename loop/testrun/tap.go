@@ -5,31 +5,41 @@ import (
 	"strings"
 )
 
+// TAP is any runner that writes the Test Anything Protocol.
+const TAP Runner = "tap"
+
 var (
-	tapPoint     = pattern(`^(not )?ok(?: +\d+)?(?: +-)?(?: +(.*))?$`)
+	tapResult    = pattern(`^(not )?ok(?: +\d+)?(?: +-)?(?: +(.*))?$`)
 	tapDirective = pattern(`(?i)(?:^| )# *(skip|todo|time=)`)
 	tapPlan      = pattern(`^1\.\.(\d+)(?: +#.*)?$`)
 	batsTime     = pattern(` in \d+(?:ms|sec)$`)
 )
 
-// A tapParser reads the Test Anything Protocol, as node:test, tape, bats and others write it.
-// Results count only if there is a plan, since "ok" is a common word.
+// A tapParser reads the Test Anything Protocol, as node:test, tape, bats and others write it. "ok" is a common word, so
+// results count only in output that also has a plan such as "1..3", a version line or a summary.
 type tapParser struct {
-	*total
-	tree tree
-	// run counts the results that are no subtests.
+	*collector
+	tree resultTree
+	// run counts the top-level results.
 	run     run
 	summary nodeCount
 
-	plan                         int
-	versioned, planned, complete bool
-	// node is set once subtests are announced. Until then, a comment is tape's name for the results that follow.
-	node  bool
+	// plan is the number of results that the plan announces, and planned reports that a plan has been read.
+	plan    int
+	planned bool
+	// versioned reports that the output began with a "TAP version" line.
+	versioned bool
+	// complete reports that the plan and all its results have been read, so another result starts a new stream.
+	complete bool
+	// isNode reports that a "# Subtest" comment has been read, which marks the output as node:test's.
+	isNode bool
+	// group is the last comment. tape prints a test's name as a comment before the results of the test's assertions.
 	group string
-	// last is the result on the line before, or the one whose YAML is being read, which is indented by block.
-	last  *Test
-	fresh bool
-	block int
+	// last is the most recent result, and afterResult reports that it was on the previous line.
+	last        *Test
+	afterResult bool
+	// yamlIndent is the indentation of the YAML block that is being read, or 0 outside such a block.
+	yamlIndent int
 }
 
 func (p *tapParser) read(l line) {
@@ -44,41 +54,52 @@ func (p *tapParser) read(l line) {
 		if p.planned {
 			p.end()
 		}
-		p.plan, p.planned = number(tapPlan().FindStringSubmatch(l.text)[1]), true
+		p.plan = number(tapPlan().FindStringSubmatch(l.text)[1])
+		p.planned = true
 		p.readPlan()
 	case hasPrefix(l.text, "ok ", "not ok") || l.text == "ok" && p.planned && !p.complete:
-		p.readPoint(l)
+		p.readResult(l)
 	case strings.HasPrefix(l.text, "# Subtest"):
-		p.node = true
-	case strings.HasPrefix(l.raw, "# ") && !p.readSummary(l.text[1:]):
-		p.tree.note(l.text)
-		p.group = shorten(strings.TrimSpace(l.text[1:]))
+		p.isNode = true
+	case strings.HasPrefix(l.raw, "# "):
+		p.readComment(l.text)
 	}
 }
 
-func (p *tapParser) points() int { return p.run.passed + p.run.failed + p.run.skipped }
+func (p *tapParser) readComment(text string) {
+	if p.readSummary(text[1:]) {
+		return
+	}
+	p.tree.note(text)
+	p.group = shorten(strings.TrimSpace(text[1:]))
+}
+
+func (p *tapParser) resultCount() int { return p.run.passed + p.run.failed + p.run.skipped }
 
 func (p *tapParser) readPlan() {
-	// Without a version line, a plan that does not fit the results so far comes first, and they were other output.
-	if p.points() != p.plan && !p.versioned && !p.summary.said {
-		p.tree, p.run = tree{}, run{}
+	// A plan comes before or after its results. If it does not match the results so far, and nothing else shows that
+	// those were TAP, then the plan comes first and the earlier lines were another program's output.
+	if p.resultCount() != p.plan && !p.versioned && !p.summary.seen {
+		p.tree, p.run = resultTree{}, run{}
 	}
-	p.complete = p.points() > 0 || p.plan == 0
+	p.complete = p.resultCount() > 0 || p.plan == 0
 }
 
-// readSummary reads the numbers at the end, which a test's own output could also look like before that.
+// readSummary reads a line such as "pass 3", and reports whether text is one. After a version line, the summary can
+// only follow the plan. A similar line before the plan is a test's own output.
 func (p *tapParser) readSummary(text string) bool {
 	return (p.planned || !p.versioned) && p.summary.read(strings.TrimSpace(text))
 }
 
-func (p *tapParser) readPoint(l line) {
-	match := tapPoint().FindStringSubmatch(l.text)
+func (p *tapParser) readResult(l line) {
+	match := tapResult().FindStringSubmatch(l.text)
 	if match == nil {
 		return
 	}
 	if p.complete {
 		p.end()
 	}
+
 	name, outcome := match[2], Passed
 	if match[1] != "" {
 		outcome = Failed
@@ -93,31 +114,33 @@ func (p *tapParser) readPoint(l line) {
 	switch {
 	case p.planned:
 		name = batsTime().ReplaceAllString(name, "")
-	case p.versioned && !p.node && p.group != "":
-		name = p.group + nesting + name
+	case p.versioned && !p.isNode && p.group != "":
+		name = p.group + groupSeparator + name
 	}
-	p.last, p.fresh = p.tree.add(l.indent, name, outcome), true
+
+	p.last = p.tree.add(l.indent, name, outcome)
+	p.afterResult = true
 	if l.indent == 0 {
 		p.run.tally(outcome)
-		p.complete = p.planned && p.points() >= p.plan
+		p.complete = p.planned && p.resultCount() >= p.plan
 	}
 }
 
-// readYAML reports whether a line belongs to the details of a result.
+// readYAML reads the block of YAML that may follow a result, and reports whether l is part of such a block.
 func (p *tapParser) readYAML(l line) bool {
-	fresh := p.fresh
-	p.fresh = false
+	afterResult := p.afterResult
+	p.afterResult = false
 	switch {
-	case fresh && l.text == "---":
-		p.block = l.indent
-	case p.block == 0:
+	case afterResult && l.text == "---":
+		p.yamlIndent = l.indent
+	case p.yamlIndent == 0:
 		return false
-	case l.text != "" && l.indent < p.block:
-		p.block = 0
+	case l.text != "" && l.indent < p.yamlIndent:
+		p.yamlIndent = 0
 		return false
-	case l.indent == p.block && l.text == "...":
-		p.block = 0
-	case l.indent == p.block && p.last != nil:
+	case l.indent == p.yamlIndent && l.text == "...":
+		p.yamlIndent = 0
+	case l.indent == p.yamlIndent && p.last != nil:
 		if location, ok := strings.CutPrefix(l.text, "location: "); ok {
 			p.last.Place = shorten(withoutPosition(strings.Trim(location, `'"`)))
 		}
@@ -125,25 +148,29 @@ func (p *tapParser) readYAML(l line) bool {
 	return true
 }
 
-// end ends a stream. It is put off until the next one begins, because a summary may follow the plan.
+// end adds the current stream of results to the collector. A summary may follow the plan, so a stream ends only when
+// the next stream begins or the output ends.
 func (p *tapParser) end() {
 	r := p.run
-	r.runner, r.tests = TAP, p.tree.tests
-	if p.node {
+	r.runner = TAP
+	r.tests = p.tree.tests
+	if p.isNode {
 		r.runner = Node
 	}
-	if p.summary.said {
-		// tape counts a skipped assertion as passed.
-		p.summary.passed -= min(max(r.skipped-p.summary.skipped, 0), max(p.summary.passed-r.tests.count(Passed), 0))
+	if p.summary.seen {
+		// tape counts a skipped assertion as passed, so the skipped results are moved from one count to the other.
+		uncountedSkips := max(r.skipped-p.summary.skipped, 0)
+		unnamedPasses := max(p.summary.passed-r.tests.count(Passed), 0)
+		p.summary.passed -= min(uncountedSkips, unnamedPasses)
 		p.summary.skipped = max(p.summary.skipped, r.skipped)
 		p.summary.apply(&r)
 	} else {
-		r.counts(r.passed, r.failed, r.skipped)
+		r.setCounts(r.passed, r.failed, r.skipped)
 		r.counted = p.planned
-		r.lost = !p.planned || p.points() < p.plan
+		r.incomplete = !p.planned || p.resultCount() < p.plan
 	}
-	if p.planned || p.versioned || p.summary.said {
+	if p.planned || p.versioned || p.summary.seen {
 		p.addLate(r)
 	}
-	*p = tapParser{total: p.total}
+	*p = tapParser{collector: p.collector}
 }

@@ -2,6 +2,9 @@ package testrun
 
 import "strings"
 
+// Unittest is the unittest module of Python's standard library.
+const Unittest Runner = "unittest"
+
 var (
 	unittestRan    = pattern(`^Ran (\d+) tests? in [\d.]+s$`)
 	unittestCounts = pattern(`([a-z][a-z ]*)=(\d+)`)
@@ -11,34 +14,38 @@ const failedImport = "unittest.loader._FailedTest"
 
 // A unittestParser reads the blocks in which Python's unittest reports failures, and the progress that -v shows.
 type unittestParser struct {
-	*total
+	*collector
 	run run
-	// current is the test that -v has named, and whose outcome follows whatever it prints.
+	// current is the test that -v has just named. Its outcome comes after anything that the test prints.
 	current Test
-	// ruled is set after the line that opens a block, and summed after the line that counts the tests.
-	ruled, summed bool
-	// fixtures counts the failures of setUpClass and the like, which are not among the tests that ran.
+	// afterRule reports that the previous line was the row of "=" that opens the block of a failure.
+	afterRule bool
+	// afterCount reports that the "Ran 3 tests" line has been read, so the verdict comes next.
+	afterCount bool
+	// fixtures counts the failures of setUpClass and similar functions, which unittest does not count as tests.
 	fixtures int
 }
 
 func (p *unittestParser) read(l line) {
-	ruled := p.ruled
-	p.ruled = strings.HasSuffix(l.raw, "====================")
-	if rest, ok := cutPrefix(l.raw, "FAIL: ", "ERROR: ", "UNEXPECTED SUCCESS: "); ok && ruled {
+	afterRule := p.afterRule
+	p.afterRule = strings.HasSuffix(l.raw, "====================")
+	if rest, ok := cutPrefix(l.raw, "FAIL: ", "ERROR: ", "UNEXPECTED SUCCESS: "); ok && afterRule {
 		p.readFailure(rest)
 		return
 	}
 	switch {
-	case p.summed && hasPrefix(l.raw, "OK", "FAILED", "NO TESTS RAN"):
+	case p.afterCount && hasPrefix(l.raw, "OK", "FAILED", "NO TESTS RAN"):
 		p.finish(l.raw)
 	case strings.HasPrefix(l.raw, "Ran ") && unittestRan().MatchString(l.text):
-		p.run.ran, p.summed = countOf(l.text, "test", "tests"), true
+		p.run.ran = countOf(l.text, "test", "tests")
+		p.afterCount = true
 	default:
 		p.readProgress(l)
 	}
 }
 
-// unittestID reads "test_a (module.Class.test_a)", which lacks the last part before Python 3.11.
+// unittestID reads a test's name in the form "test_a (module.Class.test_a)", or "test_a (module.Class)" before Python
+// 3.11. The outcome of the result is Failed, or Unbuilt for a module that could not be imported.
 func unittestID(text string) (test Test, ok bool) {
 	method, rest, _ := strings.Cut(text, " ")
 	if !strings.HasPrefix(rest, "(") {
@@ -99,7 +106,9 @@ func (p *unittestParser) readProgress(l line) {
 
 func (p *unittestParser) finish(verdict string) {
 	r := p.run
-	r.runner, r.counted, r.repeats = Unittest, true, true
+	r.runner = Unittest
+	r.counted = true
+	r.repeatsNames = true
 	for _, match := range unittestCounts().FindAllStringSubmatch(verdict, -1) {
 		if match[1] == "skipped" || match[1] == "expected failures" {
 			r.skipped += number(match[2])
@@ -107,16 +116,16 @@ func (p *unittestParser) finish(verdict string) {
 			r.failed += number(match[2])
 		}
 	}
-	// The runner counts a module that it could not import as a test, and each failed subtest as a failure.
+	// unittest counts a module that it could not import as a test, and counts each failed subtest as a failure.
 	r.ran = max(r.ran-r.skipped-r.tests.count(Unbuilt), 0)
-	r.passed = r.ran - (failOnce(r.tests).count(Failed) - p.fixtures)
+	r.passed = r.ran - (withOneFailureEach(r.tests).count(Failed) - p.fixtures)
 	p.add(r)
-	*p = unittestParser{total: p.total}
+	*p = unittestParser{collector: p.collector}
 }
 
 func (p *unittestParser) end() {
-	if p.summed {
-		p.run.lost = true
+	if p.afterCount {
+		p.run.incomplete = true
 		p.finish("")
 	}
 }

@@ -2,23 +2,28 @@ package testrun
 
 import "strings"
 
+// Vitest is the vitest test runner for JavaScript.
+const Vitest Runner = "vitest"
+
 var (
 	vitestRemark = pattern(`(?: \d+ms)?(?: \((?:retry|repeat) x\d+\))*(?: \d+ MB heap used)?$`)
 	vitestTotal  = pattern(`^Tests +(?:no tests$|\d+ (?:passed|failed|skipped|todo|expected fail))`)
 )
 
-// A vitestParser reads vitest, which gives the whole name of a test that passes only with --reporter=verbose.
+// A vitestParser reads vitest. Vitest prints the full names of passing tests only with --reporter=verbose.
 type vitestParser struct {
-	*total
+	*collector
 	tests results
-	// open is set from the header on, and unhandled if there was an error outside any test.
-	open, unhandled bool
+	// inRun is true from vitest's header until its summary.
+	inRun bool
+	// unhandled reports that vitest has caught an error outside any test.
+	unhandled bool
 }
 
 func (p *vitestParser) read(l line) {
 	switch mark, rest, _ := strings.Cut(l.text, " "); mark {
 	case "RUN":
-		p.open = p.open || strings.HasPrefix(rest, " v")
+		p.inRun = p.inRun || strings.HasPrefix(rest, " v")
 	case "Vitest":
 		p.unhandled = p.unhandled || strings.Contains(rest, " unhandled error")
 	case "✓":
@@ -38,12 +43,14 @@ func (p *vitestParser) read(l line) {
 	}
 }
 
-// readResult reads "file > group > test", or "file [ file ]" for one that did not load. A project may come first.
+// readResult reads "file > group > test", or "file [ file ]" for a file that did not load. The name of a vitest project
+// may precede the file.
 func (p *vitestParser) readResult(text string, outcome Outcome) {
-	head, title, isTest := strings.Cut(text, nesting)
+	head, title, isTest := strings.Cut(text, groupSeparator)
 	if !isTest {
 		var isFile bool
-		if head, _, isFile = strings.Cut(text, " [ "); !isFile || outcome != Failed {
+		head, _, isFile = strings.Cut(text, " [ ")
+		if !isFile || outcome != Failed {
 			return
 		}
 	}
@@ -51,24 +58,26 @@ func (p *vitestParser) readResult(text string, outcome Outcome) {
 	if len(words) == 0 || !isScript(words[len(words)-1]) {
 		return
 	}
-	label, file := strings.Join(words, " "), words[len(words)-1]
+	label := strings.Join(words, " ")
+	file := words[len(words)-1]
 	if isTest {
-		p.tests.add(label+nesting+title, file, outcome)
+		p.tests.add(label+groupSeparator+title, file, outcome)
 	} else {
 		p.tests.add(label, file, Unbuilt)
 	}
 }
 
 func (p *vitestParser) finish(summary string) {
-	r := run{runner: Vitest, tests: p.tests, repeats: true}
-	r.counts(countOf(summary, "passed"), countOf(summary, "failed"), countOf(summary, "skipped", "todo", "expected"))
-	r.lost = p.unhandled || r.tests.count(Failed) < r.failed
+	r := run{runner: Vitest, tests: p.tests, repeatsNames: true}
+	skipped := countOf(summary, "skipped", "todo", "expected")
+	r.setCounts(countOf(summary, "passed"), countOf(summary, "failed"), skipped)
+	r.incomplete = p.unhandled || r.tests.count(Failed) < r.failed
 	p.add(r)
-	*p = vitestParser{total: p.total}
+	*p = vitestParser{collector: p.collector}
 }
 
 func (p *vitestParser) end() {
-	if p.open {
-		p.add(run{runner: Vitest, lost: true})
+	if p.inRun {
+		p.add(run{runner: Vitest, incomplete: true})
 	}
 }

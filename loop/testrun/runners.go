@@ -1,0 +1,52 @@
+package testrun
+
+// newParsers is the table of runners. It returns a new parser for each runner, and all of them report to c.
+func newParsers(c *collector, gate Gate) (exclusive []exclusiveParser, shared []parser) {
+	exclusive = []exclusiveParser{
+		newGoParser(c, gate),
+		&proveParser{collector: c},
+	}
+	shared = []parser{
+		newPytestParser(c, gate),
+		&unittestParser{collector: c},
+		&tapParser{collector: c},
+		&specParser{collector: c},
+		&jestParser{collector: c},
+		&vitestParser{collector: c},
+		&mochaParser{collector: c},
+		&cargoParser{collector: c},
+		&countParser{collector: c},
+	}
+	return exclusive, shared
+}
+
+// A parser follows the output of one runner. It is also given the lines of other programs, and must ignore those.
+type parser interface {
+	read(l line)
+	// end is called once, after the last line.
+	end()
+}
+
+// An exclusiveParser follows a runner that passes on whatever its tests print. That text may look like the output of
+// another runner, so no other parser is given a line that an exclusiveParser has taken.
+type exclusiveParser interface {
+	// take reports whether a line belongs to the runner, and returns the text that a person should see in its place.
+	// whole is the same line with its line break.
+	take(l line, whole string) (shown string, taken bool)
+	// end is called once, after the last line. It returns the output that take has held back.
+	end() (shown string)
+}
+
+// A lineHider is a parser whose runner prints extra lines because of the variables that [Env] adds.
+type lineHider interface {
+	// hides reports whether the line that was just read is such an extra line, which a person should not see.
+	hides(l line) bool
+}
+
+// A line is one line of a gate's output.
+type line struct {
+	// raw is the line without its line break, and text is raw without white space at either end.
+	raw, text string
+	// indent is the number of spaces at the start of the line.
+	indent int
+}
