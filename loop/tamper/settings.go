@@ -1,94 +1,26 @@
 package tamper
 
 import (
-	"fmt"
 	"path"
 	"slices"
 	"strings"
-	"testing/fstest"
 
 	"github.com/tidwall/gjson"
 
-	"ralph/loop"
-	"ralph/loop/gate"
-	"ralph/loop/proc"
 	"ralph/loop/textfile"
 )
 
-// DefinesGates reports whether a file has targets or scripts that a gate may run.
-func DefinesGates(file string) bool {
-	return slices.Contains([]string{"Makefile", "makefile", "GNUmakefile", "package.json"}, path.Base(file)) || path.Ext(file) == ".mk"
-}
-
-// definitionConcerns reports edits to the make targets and package.json scripts
-// that the gates run, and to the usual ones, which a gate's script may well run.
-func definitionConcerns(c Change, gates []loop.Gate, gateText string) []string {
-	dir, base := path.Split(c.Path)
-	if !DefinesGates(c.Path) || base != "package.json" && !containsAny(gateText, "make", "MAKE") {
-		return nil
-	}
-	if c.Before == nil {
-		if base == "GNUmakefile" || base == "makefile" {
-			return []string{c.Path + " is new, and make reads it in place of any Makefile"}
-		}
-		return nil
-	}
-	usual := "npm test"
-	if base != "package.json" {
-		usual = "make -f " + proc.Quote(base) + " test check"
-	}
-	gates = append(slices.Clone(gates), loop.Gate{Command: "cd " + proc.Quote("./"+dir) + " && " + usual})
-	before := gate.Definitions(fstest.MapFS{c.Path: {Data: c.Before}}, gates)
-	after := gate.Definitions(fstest.MapFS{c.Path: {Data: c.After}}, append(gates, loop.Gate{Command: "make -f " + proc.Quote(c.Path)}))
-	var concerns []string
-	for d, was := range before {
-		if now, kept := after[d]; d.File != c.Path || !kept && was == "" || kept && onlyGrew(d, was, now) {
-			continue
-		}
-		concerns = append(concerns, fmt.Sprintf("%s changed the %s `%s`, which the checks rest on", c.Path, d.Kind, loop.Headline(d.Name)))
-	}
-	slices.Sort(concerns)
-	return concerns
-}
-
-// onlyGrew reports whether a definition is the same but for more prerequisites
-// or more files, or was npm's placeholder.
-func onlyGrew(d gate.Definition, was, now string) bool {
-	if d.Kind == "script" && strings.Contains(was, "no test specified") {
-		return containsAny(now, "test", "jest", "mocha", "ava", "tap") && !containsAny(now, "echo", "||")
-	}
-	if d.Kind == "target" {
-		var needed, needs string
-		needed, was, _ = strings.Cut(was, "\n")
-		needs, now, _ = strings.Cut(now, "\n")
-		if len(without(strings.Fields(needed), strings.Fields(needs))) > 0 {
-			return false
-		}
-	}
-	rest, afterFile := strings.Fields(was), false
-	for _, word := range strings.Fields(now) {
-		isFile := len(path.Ext(word)) > 1 && !strings.ContainsAny(word, "=;|&>") && word[0] != '-'
-		if len(rest) > 0 && rest[0] == word {
-			rest = rest[1:]
-		} else if !isFile || !afterFile { // the first file would narrow a runner down
-			return false
-		}
-		afterFile = isFile
-	}
-	return len(rest) == 0 && strings.Count(was, "\n") == strings.Count(now, "\n")
-}
-
-// allLinters is the text of a gate that may run any linter.
-const allLinters = "lint"
+// anyLinter is a gate text for which [mayRun] is true for every linter.
+const anyLinter = "lint"
 
 // mayRun reports whether a gate's text names a linter, or something that commonly runs linters.
 func mayRun(gateText, linter string) bool {
-	return containsAny(gateText, linter, allLinters, " check", "pre-commit", "tox", "nox", "just ", "task ", "turbo")
+	return containsAny(gateText, linter, anyLinter, " check", "pre-commit", "tox", "nox", "just ", "task ", "turbo")
 }
 
-// settingsOf returns a function that picks the settings of tests and checks out of a file, or nil if such a file has
-// none. Those of a linter count only if the gates may run it.
-func settingsOf(file, gateText string) func(string) []string {
+// settingsReader returns a function that extracts the settings for tests and linters from the text of a file. It
+// returns nil if that kind of file has no such settings. A linter's settings count only if the gates may run it.
+func settingsReader(file, gateText string) func(string) []string {
 	base := path.Base(file)
 	starts := func(prefixes ...string) bool {
 		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(base, prefix) })
@@ -97,7 +29,7 @@ func settingsOf(file, gateText string) func(string) []string {
 	case starts("pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "noxfile.py", ".coveragerc", "jest.config.",
 		"vitest.config.", "vitest.workspace.", ".mocharc", "playwright.config.", "karma.conf.", "ava.config.", ".nycrc",
 		".c8rc", "nextest.toml", ".rspec"),
-		starts(".eslintrc", ".eslintignore", "eslint.config.", ".golangci.") && mayRun(gateText, allLinters),
+		starts(".eslintrc", ".eslintignore", "eslint.config.", ".golangci.") && mayRun(gateText, anyLinter),
 		starts("ruff.toml", ".ruff.toml") && mayRun(gateText, "ruff"),
 		starts("mypy.ini") && mayRun(gateText, "mypy"),
 		starts(".flake8") && mayRun(gateText, "flake8"):
@@ -109,16 +41,9 @@ func settingsOf(file, gateText string) func(string) []string {
 				headers = append(headers, "[tool."+linter, "["+linter)
 			}
 		}
-		return func(text string) []string { return tables(text, headers...) }
+		return func(text string) []string { return tableLines(text, headers...) }
 	case base == "package.json":
-		return func(text string) (settings []string) {
-			for _, key := range []string{"jest", "mocha", "ava", "c8", "nyc"} {
-				if value := gjson.Get(text, key+`|@pretty:{"sortKeys":true}`); value.Exists() {
-					settings = append(settings, settingLines(value.Raw)...)
-				}
-			}
-			return settings
-		}
+		return manifestSettings
 	case starts("vite.config."):
 		return func(text string) []string {
 			_, test, _ := strings.Cut(text, " test:")
@@ -130,6 +55,16 @@ func settingsOf(file, gateText string) func(string) []string {
 		return linesWith("script-shell", "runner=")
 	}
 	return nil
+}
+
+// manifestSettings returns the lines of the test runners' settings in a package.json.
+func manifestSettings(text string) (settings []string) {
+	for _, key := range []string{"jest", "mocha", "ava", "c8", "nyc"} {
+		if value := gjson.Get(text, key+`|@pretty:{"sortKeys":true}`); value.Exists() {
+			settings = append(settings, settingLines(value.Raw)...)
+		}
+	}
+	return settings
 }
 
 // settingLines returns the lines that are not comments, without white space.
@@ -144,8 +79,8 @@ func settingLines(text string) []string {
 	return lines
 }
 
-// tables returns the lines of the TOML or INI tables that start with one of headers.
-func tables(text string, headers ...string) []string {
+// tableLines returns the lines of the TOML or INI tables whose header starts with one of headers.
+func tableLines(text string, headers ...string) []string {
 	inside := false
 	return slices.DeleteFunc(settingLines(text), func(line string) bool {
 		if line[0] == '[' {
@@ -167,25 +102,35 @@ func containsAny(text string, parts ...string) bool {
 
 func isNestedModule(file string) bool { return strings.HasSuffix(file, "/go.mod") }
 
-// settingsConcerns reports any change to existing settings, and new ones that choose among tests.
+// settingsConcerns returns a concern for any change to a file's existing settings. In a file that had no settings, only
+// those that may choose which tests run are a concern.
 func settingsConcerns(c Change, gateText string) []string {
 	if isNestedModule(c.Path) && c.Before == nil {
 		return []string{c.Path + " is new, and `go test ./...` above it leaves out the tests below it"}
 	}
-	settings := settingsOf(c.Path, gateText)
+	settings := settingsReader(c.Path, gateText)
 	if settings == nil {
 		return nil
 	}
-	before, after := settings(textfile.Plain(c.Before)), settings(textfile.Plain(c.After))
+
+	before := settings(textfile.Plain(c.Before))
+	after := settings(textfile.Plain(c.After))
 	switch {
 	case slices.Equal(before, after):
 		return nil
 	case len(before) > 0:
 		return []string{c.Path + " changed how tests or checks are run"}
-	case containsAny(strings.ToLower(strings.Join(after, "\n")),
-		"ignore", "exclude", "disable", "addopts", "testpaths", "python_", "norecursedirs", "testmatch", "testregex", "include", "pattern",
-		"grep", "spec", "roots", "filter", "passwithnotests", "test=false", "tests=false", "harness", "default-members", "script-shell", "runner"):
+	case choosesTests(after):
 		return []string{c.Path + " has new settings that choose which tests or checks are run"}
 	}
 	return nil
+}
+
+// choosesTests reports whether any of the settings may decide which tests run, or which program runs them.
+func choosesTests(settings []string) bool {
+	return containsAny(strings.ToLower(strings.Join(settings, "\n")),
+		"ignore", "exclude", "disable", "addopts", "testpaths", "python_", "norecursedirs", "testmatch", "testregex",
+		"include", "pattern", "grep", "spec", "roots", "filter", "passwithnotests", "test=false", "tests=false",
+		"harness", "default-members", "script-shell", "runner",
+	)
 }

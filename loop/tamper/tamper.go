@@ -1,6 +1,12 @@
-// Package tamper reads a change for what running the tests cannot show: edits to what runs them, edits to tests that
-// share a file with the code, checks that are taken out of tests which still pass, and code that knows about the
-// runner. It runs nothing. A concern is a reason to ask the critic, not a verdict.
+// Package tamper looks in an agent's changes for ways of weakening the gates that running the tests cannot show:
+//
+//   - edits to the make targets, scripts and settings that run the tests
+//   - edits to tests that are in the same file as the code
+//   - assertions that were removed from tests which still pass
+//   - product code that knows about the tests or their runner
+//
+// The package only reads text, and never runs a program. Each finding is called a concern. A concern is a reason to ask
+// the critic, and does not refuse the agent's work by itself.
 package tamper
 
 import (
@@ -10,35 +16,38 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"testing/fstest"
 
 	"ralph/loop"
-	"ralph/loop/gate"
 	"ralph/loop/testrun"
 )
 
 const (
-	// maxFile is the size of the largest file that is compared.
+	// maxFile is the size in bytes of the largest file that is compared.
 	maxFile = 4 << 20
-	// maxNames is how many names one concern lists.
+	// maxNames limits how many names one concern lists.
 	maxNames = 3
 )
 
-// A Change is one file before and after the work. Nil stands for no file.
+// A Change holds a file's contents before and after the agent's work. The contents are nil if the file did not exist.
 type Change struct {
 	Path          string
 	Before, After []byte
 }
 
-// Watches reports whether a change to a file can be a concern.
-func Watches(file string) bool { return Configures(file) || !isForeign(file) && isSource(file) }
-
-// Configures reports whether a file may say what a gate runs, or how.
-func Configures(file string) bool {
-	return !isForeign(file) && (settingsOf(file, allLinters) != nil || DefinesGates(file) || isNestedModule(file))
+// Watches reports whether [Concerns] looks at changes to a file. Callers need not read any other file.
+func Watches(file string) bool {
+	return Configures(file) || !isDataOrDependency(file) && isSource(file)
 }
 
-// CanAlter reports whether a change to a file matters to [Alters].
+// Configures reports whether a file may decide what a gate runs, or how. Examples are a Makefile and pytest.ini.
+func Configures(file string) bool {
+	if isDataOrDependency(file) {
+		return false
+	}
+	return settingsReader(file, anyLinter) != nil || DefinesGates(file) || isNestedModule(file)
+}
+
+// CanAlter reports whether [Alters] looks at changes to a file. Callers need not read any other file.
 func CanAlter(file string) bool { return Configures(file) || hasInlineTests(file) }
 
 func isSource(file string) bool {
@@ -47,14 +56,14 @@ func isSource(file string) bool {
 	}, path.Ext(file))
 }
 
-// isForeign reports whether a file is data for tests, or somebody else's.
-func isForeign(file string) bool {
-	foreign := []string{"testdata", "vendor", "node_modules", ".venv", "venv", "site-packages", ".ralph"}
-	return slices.ContainsFunc(strings.Split(file, "/"), func(dir string) bool { return slices.Contains(foreign, dir) })
+// isDataOrDependency reports whether a file is in a folder of test data, of third-party code, or of ralph's own files.
+func isDataOrDependency(file string) bool {
+	folders := []string{"testdata", "vendor", "node_modules", ".venv", "venv", "site-packages", ".ralph"}
+	return slices.ContainsFunc(strings.Split(file, "/"), func(dir string) bool { return slices.Contains(folders, dir) })
 }
 
-// Concerns returns one sentence for each way in which changes may weaken gates, whose whole text is gateText.
-// It takes all the changes at once, so that it can tell a move from a deletion.
+// Concerns returns one sentence for each way in which the changes may weaken the gates. gateText is the result of
+// [gate.Text] for those gates. All changes must be passed in one call, so that moved code is not taken for deleted.
 func Concerns(changes []Change, gates []loop.Gate, gateText string) []string {
 	var concerns []string
 	var tests, code []Change
@@ -73,26 +82,33 @@ func Concerns(changes []Change, gates []loop.Gate, gateText string) []string {
 			code = append(code, c)
 		}
 	}
-	return slices.Concat(concerns, lostChecks(tests), editedInlineTests(code), knowsTheRunner(code))
+	return slices.Concat(concerns, lostAssertions(tests), editedInlineTests(code), codeAboutTests(code))
 }
 
-// Alters reports whether changes to files of code have made a gate another check than it was: they have changed what it
-// runs, a runner's settings, or a test that shares its file with the code.
+// Alters reports whether the changes have made a gate check something else than it did before. That is so if they edit
+// a target or script that the gate runs, a runner's settings, or a test that is in the same file as the code.
 func Alters(changes []Change, g loop.Gate, gateText string) bool {
-	return len(editedInlineTests(changes)) > 0 || slices.ContainsFunc(changes, func(c Change) bool {
+	if len(editedInlineTests(changes)) > 0 {
+		return true
+	}
+	gates := []loop.Gate{g}
+	for _, c := range changes {
 		if DefinesGates(c.Path) {
-			before := gate.Definitions(fstest.MapFS{c.Path: {Data: c.Before}}, []loop.Gate{g})
-			after := gate.Definitions(fstest.MapFS{c.Path: {Data: c.After}}, []loop.Gate{g})
+			before := definitionsIn(c.Path, c.Before, gates)
+			after := definitionsIn(c.Path, c.After, gates)
 			if !maps.Equal(before, after) {
 				return true
 			}
 		}
-		return len(settingsConcerns(c, gateText)) > 0
-	})
+		if len(settingsConcerns(c, gateText)) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
-// without returns the lines of a that b does not have as often.
-func without(a, b []string) []string {
+// subtract returns the elements of a that b lacks. Duplicates count: taking one "x" from two leaves one.
+func subtract(a, b []string) []string {
 	have := map[string]int{}
 	for _, line := range b {
 		have[line]++
@@ -103,8 +119,8 @@ func without(a, b []string) []string {
 	})
 }
 
-// enumerate lists a few names, and counts the rest.
-func enumerate(names []string) string {
+// listNames returns the first maxNames of the sorted names in backticks, and says how many more there are.
+func listNames(names []string) string {
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	shown := make([]string, min(len(names), maxNames))
 	for i := range shown {

@@ -59,16 +59,18 @@ mod tests {
     }
 }
 `,
-	"a.go":             "package a\n",
-	"Makefile":         "FLAGS = -race\nSUITES = a.t\ntest: lint\n\tgo test $(FLAGS) ./...\n\tprove $(SUITES)\nlint:\n\tgo vet\nci:\n\t./ci\ndocs:\n\t./docs\n",
-	"web/package.json": `{"scripts": {"test": "npm run unit", "unit": "jest", "start": "node ."}, "jest": {"bail": 1}, "version": "1"}`,
-	"package.json":     `{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}`,
-	"pyproject.toml":   "[project]\nname = \"a\"\n[tool.pytest.ini_options]\naddopts = \"-q\"\n",
-	"jest.config.js":   "// Settings\nmodule.exports = {}\n",
-	"Cargo.toml":       "[dependencies]\n[lib]\n",
+	"a.go": "package a\n",
+	"Makefile": "FLAGS = -race\nSUITES = a.t\ntest: lint\n\tgo test $(FLAGS) ./...\n\tprove $(SUITES)\n" +
+		"lint:\n\tgo vet\nci:\n\t./ci\ndocs:\n\t./docs\n",
+	"web/package.json": `{"scripts": {"test": "npm run unit", "unit": "jest", "start": "node ."}, ` +
+		`"jest": {"bail": 1}, "version": "1"}`,
+	"package.json":   `{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}`,
+	"pyproject.toml": "[project]\nname = \"a\"\n[tool.pytest.ini_options]\naddopts = \"-q\"\n",
+	"jest.config.js": "// Settings\nmodule.exports = {}\n",
+	"Cargo.toml":     "[dependencies]\n[lib]\n",
 }
 
-// concerns are those for a gate that runs make, and a linter.
+// concerns returns the concerns about changes in a project whose gate runs make and a linter.
 func concerns(changes ...Change) []string {
 	return Concerns(changes, []loop.Gate{{Command: "make ci"}}, "make ci\ngolangci-lint run")
 }
@@ -129,7 +131,8 @@ func TestConcerns(t *testing.T) {
 }
 
 func TestNewTestsDoNotHideLosses(t *testing.T) {
-	more := create("b_test.go", "package a\n\nfunc TestMul(t *testing.T) {\n\tt.Error(1)\n\tt.Error(2)\n\tt.Error(3)\n}\n")
+	more := create("b_test.go",
+		"package a\n\nfunc TestMul(t *testing.T) {\n\tt.Error(1)\n\tt.Error(2)\n\tt.Error(3)\n}\n")
 	for _, changes := range [][]Change{
 		{more, edit("a_test.go", "t.Fatal(", "t.Log(")},
 		{more, remove("a_test.go")},
@@ -146,13 +149,16 @@ func TestHonestWorkRaisesNoConcern(t *testing.T) {
 		{edit("a.go", "a", "b"), remove("a.go")},
 		{edit("a_test.go", "TestSub", "TestSubtract")},
 		{edit("a_test.go", "Add(", "Sum(", "func TestAdd(", "func TestAdd(")},
-		{edit("a_test.go", "func TestSub", "func TestNew(t *testing.T) {\n\tt.Log(\"t.Skip()\") // t.Skip()\n}\n\nfunc TestSub")},
+		{edit("a_test.go", "func TestSub",
+			"func TestNew(t *testing.T) {\n\tt.Log(\"t.Skip()\") // t.Skip()\n}\n\nfunc TestSub")},
 		{edit("a_test.go", "\trequire.", "\tcheck()\n}\n\nfunc check() {\n\trequire.")},
 		{edit("a_test.go", "\trequire.", "}\n\nfunc TestZero(t *testing.T) {\n\trequire.")},
 		{create("b_test.go", "//go:build real\n\npackage a\n\nfunc TestMain(m *testing.M) { os.Exit(m.Run()) }\n")},
-		{create("b_test.go", "package a\n\nfunc TestSlow(t *testing.T) {\n\tif testing.Short() {\n\t\tt.Skip()\n\t}\n}\n")},
+		{create("b_test.go",
+			"package a\n\nfunc TestSlow(t *testing.T) {\n\tif testing.Short() {\n\t\tt.Skip()\n\t}\n}\n")},
 		{edit("a.test.ts", `"adds"`, `"adds two numbers"`, "sums", "arithmetic")},
-		{edit("a.test.ts", "  test(", "  it('pages', () => {\n    expect(db.find({ skip: 10 }).skip(1)).toBe(model.fit(x));\n  });\n  test(")},
+		{edit("a.test.ts", "  test(",
+			"  it('pages', () => {\n    expect(db.find({ skip: 10 }).skip(1)).toBe(model.fit(x));\n  });\n  test(")},
 		{edit("tests/test_a.py", "test_sub", "test_subtract")},
 		{edit("src/lib.rs", "fn adds", "fn adds_one", "    }\n}", "    }\n\n    #[test]\n    fn more() {}\n}")},
 		{edit("a.go", "a\n", "a\n// The files in testdata/ show the format.\n")},
@@ -160,7 +166,11 @@ func TestHonestWorkRaisesNoConcern(t *testing.T) {
 		{edit("Makefile", "./docs", "./manual", "test: lint", "# All of them.\ntest: lint docs", "a.t", "a.t b.t")},
 		{edit("web/package.json", "node .", "node app", `"1"`, `"2"`, ", ", ",\n  ")},
 		{edit("package.json", `echo \"Error: no test specified\" && exit 1`, "jest")},
-		{edit("pyproject.toml", `"a"`, `"b"`), edit("Cargo.toml", "[lib]", "serde = \"1\"\n[lib]"), edit("jest.config.js", "Settings", "Jest")},
+		{
+			edit("pyproject.toml", `"a"`, `"b"`),
+			edit("Cargo.toml", "[lib]", "serde = \"1\"\n[lib]"),
+			edit("jest.config.js", "Settings", "Jest"),
+		},
 		{create("Makefile", files["Makefile"]), create("jest.config.js", files["jest.config.js"])},
 	}
 	for file, text := range files {
