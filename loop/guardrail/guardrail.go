@@ -1,4 +1,5 @@
-// Package guardrail reads and writes the Markdown file of lessons, which people edit too.
+// Package guardrail parses and edits the Markdown file of guardrails, which are lessons that go into later prompts.
+// People edit the file too, so the parser accepts free text and edits keep what people have written.
 package guardrail
 
 import (
@@ -10,7 +11,7 @@ import (
 	"ralph/loop"
 )
 
-// Size limits, in bytes.
+// MaxFile and MaxGuardrail are the largest sizes, in bytes, of the whole file and of one guardrail.
 const (
 	MaxFile      = 1 << 20
 	MaxGuardrail = 4000
@@ -18,8 +19,8 @@ const (
 
 const heading = "# Guardrails\n"
 
-// Parse reads a file of guardrails. Every heading starts one, and text with no
-// label is its instruction, so that free notes count too.
+// Parse reads a file of guardrails. Every heading starts a guardrail. Text with no label becomes part of the
+// instruction, so that a person's free notes count as guardrails too.
 func Parse(text string) []loop.Guardrail {
 	all := []loop.Guardrail{{}}
 	field := &all[0].Instruction
@@ -30,7 +31,7 @@ func Parse(text string) []loop.Guardrail {
 			field = &all[len(all)-1].Instruction
 			continue
 		}
-		if labelled, rest := labelled(&all[len(all)-1], line); labelled != nil {
+		if labelled, rest := labelledField(&all[len(all)-1], line); labelled != nil {
 			field, line = labelled, rest
 		}
 		if line == "" {
@@ -42,15 +43,15 @@ func Parse(text string) []loop.Guardrail {
 	return slices.DeleteFunc(all, func(g loop.Guardrail) bool { return g.Instruction == "" })
 }
 
-// titleIn returns the title of a line that is a heading.
+// titleIn returns the title in a Markdown heading, and reports whether the line is a heading.
 func titleIn(line string) (string, bool) {
 	title := strings.TrimLeft(line, "#")
 	isHeading := title != line && strings.HasPrefix(title, " ")
 	return strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(title), "Sign:")), isHeading
 }
 
-// Remove returns the file without the guardrails that match. One ends at its first blank line, since what follows
-// that is a person's note.
+// Remove returns the file's text without the guardrails that match. Only the lines up to a guardrail's first blank line
+// are removed, because any text after that is a person's note.
 func Remove(file string, matches func(loop.Guardrail) bool) string {
 	var kept, block strings.Builder
 	flush := func() {
@@ -72,8 +73,9 @@ func Remove(file string, matches func(loop.Guardrail) bool) string {
 	return kept.String()
 }
 
-// labelled returns the field of g that line is labelled as, and the text after the label.
-func labelled(g *loop.Guardrail, line string) (*string, string) {
+// labelledField returns the field of g that a line's label names, and the text after the label. The field is nil if the
+// line has no known label.
+func labelledField(g *loop.Guardrail, line string) (*string, string) {
 	label, rest, _ := strings.Cut(line, ":")
 	rest = strings.TrimSpace(strings.TrimPrefix(rest, "**"))
 	switch strings.ToLower(strings.Trim(label, "-*_ \t")) {
@@ -89,8 +91,9 @@ func labelled(g *loop.Guardrail, line string) (*string, string) {
 	return nil, ""
 }
 
-// Add returns the file with g at its end, and false if it holds that lesson already.
-func Add(file string, g loop.Guardrail) (string, bool, error) {
+// Add returns the file's text with a guardrail appended. If the file already has the same lesson, Add returns the text
+// unchanged and added is false.
+func Add(file string, g loop.Guardrail) (text string, added bool, err error) {
 	g = Tidy(g)
 	entry := Format(g)
 	switch {
@@ -101,8 +104,11 @@ func Add(file string, g loop.Guardrail) (string, bool, error) {
 	case len(file)+len(entry) > MaxFile:
 		return "", false, loop.Problemf("the guardrails file is at its limit of %d MiB", MaxFile>>20).
 			Fix("delete lessons that no longer hold")
-	case slices.ContainsFunc(Parse(file), func(known loop.Guardrail) bool { return lesson(known) == lesson(g) }):
+	case slices.ContainsFunc(Parse(file), func(known loop.Guardrail) bool { return lessonKey(known) == lessonKey(g) }):
 		return file, false, nil
+	}
+
+	switch {
 	case file == "":
 		file = heading
 	case !strings.HasSuffix(file, "\n"):
@@ -111,7 +117,8 @@ func Add(file string, g loop.Guardrail) (string, bool, error) {
 	return file + "\n" + entry, true, nil
 }
 
-// Tidy puts each field on one line, so that none can pass for another in the file, and gives g a title.
+// Tidy puts each field of a guardrail on one line, so that no field can be read back as a label or heading. If the
+// guardrail has no title, Tidy makes one from the instruction.
 func Tidy(g loop.Guardrail) loop.Guardrail {
 	for _, field := range []*string{&g.Title, &g.Trigger, &g.Instruction, &g.AddedAfter, &g.Task} {
 		*field = strings.Join(strings.Fields(strings.ToValidUTF8(*field, "")), " ")
@@ -122,33 +129,34 @@ func Tidy(g loop.Guardrail) loop.Guardrail {
 	return g
 }
 
-// Format writes one guardrail.
+// Format returns one guardrail as Markdown, in the form that [Parse] reads.
 func Format(g loop.Guardrail) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "### Sign: %s\n", g.Title)
-	for _, field := range [][2]string{
+	fields := []struct{ label, value string }{
 		{"Trigger", g.Trigger}, {"Instruction", g.Instruction}, {"Stuck task", g.Task}, {"Added after", g.AddedAfter},
-	} {
-		if field[1] != "" {
-			fmt.Fprintf(&text, "- **%s:** %s\n", field[0], field[1])
+	}
+	for _, field := range fields {
+		if field.value != "" {
+			fmt.Fprintf(&text, "- **%s:** %s\n", field.label, field.value)
 		}
 	}
 	return text.String()
 }
 
-// Distinct drops each guardrail whose lesson an earlier one teaches.
+// Distinct removes each guardrail that has the same lesson as an earlier one. It modifies the slice.
 func Distinct(all []loop.Guardrail) []loop.Guardrail {
 	seen := map[string]bool{}
 	return slices.DeleteFunc(all, func(g loop.Guardrail) bool {
-		known := seen[lesson(g)]
-		seen[lesson(g)] = true
+		known := seen[lessonKey(g)]
+		seen[lessonKey(g)] = true
 		return known
 	})
 }
 
-// lesson is equal for guardrails that differ only in title, case, spacing or the ends of sentences.
-func lesson(g loop.Guardrail) string {
-	return strings.Join(strings.FieldsFunc(strings.ToLower(g.Task+" "+g.Trigger+" "+g.Instruction), func(r rune) bool {
-		return unicode.IsSpace(r) || strings.ContainsRune(".,;!", r)
-	}), " ")
+// lessonKey returns the same string for guardrails that differ only in title, letter case, spacing or punctuation.
+func lessonKey(g loop.Guardrail) string {
+	text := strings.ToLower(g.Task + " " + g.Trigger + " " + g.Instruction)
+	isSeparator := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(".,;!", r) }
+	return strings.Join(strings.FieldsFunc(text, isSeparator), " ")
 }

@@ -14,16 +14,17 @@ import (
 	"ralph/loop/textfile"
 )
 
-// The size of a task that fits into one iteration.
+// These limits keep a task small enough for one iteration.
 const (
 	maxWords = 150
 	maxSteps = 8
 )
 
-// ExampleLine is a line of the index, and Example the task file that it links to.
+// ExampleLine is an example of a line in the index, and Example is the task file that the line links to.
 const (
-	ExampleLine = "- [ ] **Cap the fine** — no fine exceeds the price of the book. → [002-cap-fine.md](plan/002-cap-fine.md)"
-	Example     = `# Cap the fine
+	ExampleLine = "- [ ] **Cap the fine** — no fine exceeds the price of the book. " +
+		"→ [002-cap-fine.md](plan/002-cap-fine.md)"
+	Example = `# Cap the fine
 
 **Status:** pending
 **Spec:** [specs/fines.md](../specs/fines.md)
@@ -53,7 +54,7 @@ Limit each fine to the price of the book. Waivers are another task.
 `
 )
 
-// The parts of a task file.
+// These are the labels of the parts that every task file must have.
 const (
 	partSpec     = "Spec"
 	partScope    = "Scope"
@@ -63,9 +64,9 @@ const (
 	partNotes    = "Completion notes"
 )
 
-// Lint returns what is wrong with a plan, one sentence each that says what to
-// do. before is what [TaskFiles] returned before the planning began. Tasks that
-// are done or skipped are history: only their links and numbers are checked.
+// Lint returns the problems in a plan, each as one sentence that also says how to fix it. before is what [TaskFiles]
+// returned before the planning began. For a task that is done or skipped, Lint checks only that its file exists and has
+// a number of its own.
 func Lint(fsys fs.FS, list *tasks.List, before []string) []string {
 	var findings []string
 	files := list.TaskFiles()
@@ -73,14 +74,17 @@ func Lint(fsys fs.FS, list *tasks.List, before []string) []string {
 	for _, task := range list.Tasks {
 		file := files[task.ID]
 		text, exists := list.Files[file]
-		switch live := task.Mark == loop.Open || task.Mark == loop.Blocked; {
-		case file == "" && live:
-			findings = append(findings, fmt.Sprintf("%s: %q links to no task file: end its line with → [NNN-slug.md](%s/NNN-slug.md)", Index, loop.Headline(task.Title), Dir))
+		switch unfinished := task.Mark == loop.Open || task.Mark == loop.Blocked; {
+		case file == "" && unfinished:
+			findings = append(findings, fmt.Sprintf(
+				"%s: %q links to no task file: end its line with → [NNN-slug.md](%s/NNN-slug.md)",
+				Index, loop.Headline(task.Title), Dir))
 		case file == "":
 			continue
 		case !exists:
-			findings = append(findings, fmt.Sprintf("%s links to %s, which does not exist: write it or correct the link", Index, file))
-		case live:
+			findings = append(findings,
+				fmt.Sprintf("%s links to %s, which does not exist: write it or correct the link", Index, file))
+		case unfinished:
 			findings = append(findings, lintFile(fsys, file, textfile.Decode(text))...)
 		}
 		listed = append(listed, file)
@@ -96,6 +100,7 @@ func lintFile(fsys fs.FS, file, text string) []string {
 	required := []string{partSpec, partScope, partFiles, partSteps, partDoneWhen, partNotes}
 	labels := slices.Concat([]string{"", "Status", "Depends on", "Verify"}, required)
 	parts := tasks.Parts(text, labels[1:]...)
+
 	words := 0
 	for _, label := range labels {
 		part, found := parts[label]
@@ -112,6 +117,7 @@ func lintFile(fsys fs.FS, file, text string) []string {
 			report("links to %s, which does not exist: correct the link", loop.Headline(link))
 		}
 	}
+
 	if words > maxWords {
 		report("has %d words, and %d is the most: shorten it or split the task", words, maxWords)
 	}
@@ -130,12 +136,16 @@ func countWords(text string) (n int) {
 	return n
 }
 
-// deadLinks returns the links in text that lead to no file, neither from the
-// folder of file nor from the project's root.
+// deadLinks returns the targets of the Markdown links in text that do not exist. A target may be relative to the folder
+// of file or to the project's root.
 func deadLinks(fsys fs.FS, file, text string) []string {
+	exists := func(name string) bool {
+		_, err := fs.Stat(fsys, name)
+		return err == nil
+	}
 	var dead []string
 	for i, prose := range strings.Split(text, "`") {
-		if i%2 == 1 { // code, such as handlers[i](w)
+		if i%2 == 1 { // This part is code, in which handlers[i](w) is not a link.
 			continue
 		}
 		for _, rest := range strings.Split(prose, "](")[1:] {
@@ -145,10 +155,7 @@ func deadLinks(fsys fs.FS, file, text string) []string {
 			if err != nil || link.Scheme != "" || link.Path == "" {
 				continue
 			}
-			if !slices.ContainsFunc([]string{path.Dir(file), "."}, func(dir string) bool {
-				_, err := fs.Stat(fsys, path.Join(dir, link.Path))
-				return err == nil
-			}) {
+			if !exists(path.Join(path.Dir(file), link.Path)) && !exists(path.Join(".", link.Path)) {
 				dead = append(dead, link.Path)
 			}
 		}
@@ -156,14 +163,17 @@ func deadLinks(fsys fs.FS, file, text string) []string {
 	return dead
 }
 
-// lintNumbers checks the task files that are new. Each must be listed, and have a number that no other has had.
+// lintNumbers checks that each new task file is in the index, and has a number that no other file has or has had. The
+// arguments are the files that the index links to, the files in the folder now, and the files there before planning.
 func lintNumbers(listed, present, before []string) []string {
 	owners := map[string]string{}
 	old, linked := map[string]bool{}, map[string]bool{}
 	for _, file := range before {
 		number, _ := tasks.Number(file)
-		owners[number], old[file] = file, true
+		owners[number] = file
+		old[file] = true
 	}
+
 	var findings []string
 	for _, file := range listed {
 		linked[file] = true
@@ -172,7 +182,8 @@ func lintNumbers(listed, present, before []string) []string {
 			continue
 		}
 		if owner := owners[number]; owner != "" {
-			findings = append(findings, fmt.Sprintf("%s reuses the number of %s: give it one above all the others", file, owner))
+			findings = append(findings,
+				fmt.Sprintf("%s reuses the number of %s: give it one above all the others", file, owner))
 		} else {
 			owners[number] = file
 		}

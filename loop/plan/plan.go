@@ -1,5 +1,5 @@
-// Package plan knows the files that `ralph plan` writes and `ralph build` works
-// through: where they are, what a good one holds, and how to put them away.
+// Package plan owns the files that `ralph plan` writes and `ralph build` works through. It knows where they are, checks
+// that they are well written, and archives or deletes them.
 package plan
 
 import (
@@ -15,18 +15,18 @@ import (
 	"ralph/loop/tasks"
 )
 
-// The plan's files, relative to the project.
+// These are the paths of the plan's files, relative to the project.
 const (
 	Index    = "IMPLEMENTATION_PLAN.md"
 	Dir      = "plan"
 	Progress = "PROGRESS.md"
 )
 
-// ErrNoPlan is returned by [Archive] and [Clean] when they find nothing.
+// ErrNoPlan is returned by [Archive] and [Clean] when the project has none of the plan's files.
 var ErrNoPlan = loop.Problemf("there is no plan here").Fix("`ralph plan` writes one")
 
-// MayWrite reports whether planning may change the file at a slash-separated
-// path: the index, and Markdown directly in the plan's folder.
+// MayWrite reports whether an agent that is planning may change a file. It may change the index, and Markdown files
+// directly in the plan's folder. The path must use slashes.
 func MayWrite(file string) bool {
 	file = path.Clean(file)
 	return file == Index || path.Dir(file) == Dir && path.Ext(file) == ".md"
@@ -34,7 +34,7 @@ func MayWrite(file string) bool {
 
 // TaskFiles returns the plan/NNN-slug.md files, whether or not the index links to them.
 func TaskFiles(fsys fs.FS) []string {
-	// A plan folder that is a link holds somebody else's files.
+	// If the plan's folder is a symbolic link, the files behind the link are not ralph's to move or delete.
 	if info, err := fs.Lstat(fsys, Dir); err != nil || !info.IsDir() {
 		return nil
 	}
@@ -46,7 +46,7 @@ func TaskFiles(fsys fs.FS) []string {
 		if _, ok := tasks.Number(file); !ok || entry.IsDir() {
 			continue
 		}
-		// 2027-roadmap.md is a task only if the index says so.
+		// A file whose number does not have three digits, such as 2027-roadmap.md, is a task only if it is linked to.
 		if strings.IndexByte(entry.Name(), '-') != 3 {
 			if linked == nil {
 				linked = linkedFiles(fsys)
@@ -70,9 +70,9 @@ func linkedFiles(fsys fs.FS) map[string]bool {
 	return linked
 }
 
-// contents returns the files that make up the plan. The index is last, so that
-// it is still there if putting the others away fails.
-func contents(root *os.Root) ([]string, error) {
+// planFiles returns the files that make up the plan. The index comes last, so that it stays in place if moving or
+// deleting another file fails.
+func planFiles(root *os.Root) ([]string, error) {
 	files := TaskFiles(root.FS())
 	for _, file := range []string{Progress, Index} {
 		if info, err := root.Lstat(file); err == nil && !info.IsDir() {
@@ -88,40 +88,47 @@ func contents(root *os.Root) ([]string, error) {
 // Archive moves the index, the task files and the progress file to a new folder
 // .ralph/TIMESTAMP, and returns that folder and the files' former paths.
 func Archive(root *os.Root, now time.Time) (dir string, moved []string, err error) {
-	files, err := contents(root)
+	files, err := planFiles(root)
 	if err != nil {
 		return "", nil, err
 	}
-	if dir, err = newFolder(root, path.Join(".ralph", now.Format("20060102-150405"))); err != nil {
+	dir, err = newFolder(root, path.Join(".ralph", now.Format("20060102-150405")))
+	if err != nil {
 		return "", nil, fmt.Errorf("make a folder for the archive: %w", err)
 	}
 	for i, file := range files {
-		to := path.Join(dir, file)
-		if err = root.MkdirAll(path.Dir(to), 0o755); err == nil {
-			err = root.Rename(file, to)
-		}
-		if err != nil {
-			return dir, files[:i], fmt.Errorf("archive %s (%d of %d files are in %s): %w", file, i, len(files), dir, err)
+		if err := move(root, file, path.Join(dir, file)); err != nil {
+			err = fmt.Errorf("archive %s (%d of %d files are in %s): %w", file, i, len(files), dir, err)
+			return dir, files[:i], err
 		}
 	}
 	return dir, files, nil
 }
 
-// newFolder makes the folder name, or name-2 if that exists, and so on.
+func move(root *os.Root, from, to string) error {
+	if err := root.MkdirAll(path.Dir(to), 0o755); err != nil {
+		return err
+	}
+	return root.Rename(from, to)
+}
+
+// newFolder creates a folder and returns its path. If the name is taken, it tries name-2, name-3 and so on.
 func newFolder(root *os.Root, name string) (string, error) {
 	if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
 		return "", err
 	}
-	for dir, n := name, 2; ; dir, n = fmt.Sprintf("%s-%d", name, n), n+1 {
+	dir := name
+	for n := 2; ; n++ {
 		if err := root.Mkdir(dir, 0o755); !errors.Is(err, fs.ErrExist) {
 			return dir, err
 		}
+		dir = fmt.Sprintf("%s-%d", name, n)
 	}
 }
 
 // Clean deletes the files that [Archive] would move, and returns their paths.
 func Clean(root *os.Root) (deleted []string, err error) {
-	files, err := contents(root)
+	files, err := planFiles(root)
 	if err != nil {
 		return nil, err
 	}

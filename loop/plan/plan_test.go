@@ -37,6 +37,7 @@ func lint(t *testing.T, files tasks.Files, before ...string) []string {
 }
 
 func TestLint(t *testing.T) {
+	const scope = "Limit each fine to the price of the book. Waivers are another task."
 	for _, c := range []struct{ file, old, new, want string }{
 		{exampleFile, "", "", ""},
 		{exampleFile, "\n", "\r\n", ""},
@@ -47,7 +48,7 @@ func TestLint(t *testing.T) {
 		{exampleFile, "## Completion notes", "## Completion notes\n" + strings.Repeat("word ", 200), ""},
 		{exampleFile, "## Done when", "## Afterwards", `has no "Done when"`},
 		{exampleFile, "## Completion notes", "", `has no "Completion notes"`},
-		{exampleFile, "Limit each fine to the price of the book. Waivers are another task.", "<!-- later -->", `nothing under "Scope"`},
+		{exampleFile, scope, "<!-- later -->", `nothing under "Scope"`},
 		{exampleFile, "Waivers", strings.Repeat("word ", 100), "and 150 is the most"},
 		{exampleFile, "2. Pass", strings.Repeat("1. Do\n", 7) + "2. Pass", "has 9 steps"},
 		{exampleFile, "(../specs/fines.md)", "(../specs/gone.md#top)", "links to ../specs/gone.md"},
@@ -65,7 +66,8 @@ func TestLint(t *testing.T) {
 }
 
 func TestLintRefusesAReusedNumber(t *testing.T) {
-	if got := lint(t, sample(), firstFile, "plan/002-deleted.md"); len(got) != 1 || !strings.Contains(got[0], "reuses the number of plan/002-deleted.md") {
+	got := lint(t, sample(), firstFile, "plan/002-deleted.md")
+	if len(got) != 1 || !strings.Contains(got[0], "reuses the number of plan/002-deleted.md") {
 		t.Errorf("got %q", got)
 	}
 	if got := lint(t, sample(), firstFile, exampleFile, "plan/003-deleted.md"); got != nil {
@@ -92,7 +94,13 @@ func FuzzLint(f *testing.F) {
 
 func TestMayWrite(t *testing.T) {
 	for file, want := range map[string]bool{
-		Index: true, exampleFile: true, Progress: false, "plan/main.go": false, "plan/../README.md": false, "plan/x/001-a.md": false, "specs/a.md": false,
+		Index:               true,
+		exampleFile:         true,
+		Progress:            false,
+		"plan/main.go":      false,
+		"plan/../README.md": false,
+		"plan/x/001-a.md":   false,
+		"specs/a.md":        false,
 	} {
 		if MayWrite(file) != want {
 			t.Errorf("MayWrite(%s) = %v", file, !want)
@@ -105,11 +113,14 @@ var (
 	others = []string{"REVIEW.md", "plan/2027-roadmap.md", "plan/notes.md", "specs/fines.md"}
 )
 
-// fill writes files that hold their own names.
+// fill writes the files, each with its own path as its contents.
 func fill(t *testing.T, root *os.Root, files ...string) {
 	t.Helper()
 	for _, file := range files {
-		if err := errors.Join(root.MkdirAll(path.Dir(file), 0o755), root.WriteFile(file, []byte(file), 0o644)); err != nil {
+		if err := root.MkdirAll(path.Dir(file), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if err := root.WriteFile(file, []byte(file), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -135,13 +146,15 @@ func wantFiles(t *testing.T, root *os.Root, want []string) {
 		}
 		return err
 	})
-	if slices.Sort(got); err != nil || !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+	slices.Sort(got)
+	if err != nil || !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		t.Errorf("files %q, %v; want %q", got, err, want)
 	}
 }
 
 func TestArchiveNeverOverwrites(t *testing.T) {
-	root, now := project(t, others...), time.Date(2027, 1, 2, 3, 4, 5, 0, time.UTC)
+	root := project(t, others...)
+	now := time.Date(2027, 1, 2, 3, 4, 5, 0, time.UTC)
 	want := slices.Clone(others)
 	for _, wantDir := range []string{".ralph/20270102-030405", ".ralph/20270102-030405-2"} {
 		fill(t, root, own...)
@@ -168,7 +181,10 @@ func TestCleanDeletesOnlyThePlan(t *testing.T) {
 
 func TestLinksAreNotFollowed(t *testing.T) {
 	root := project(t, Index, "docs/001-decision.md")
-	if err := errors.Join(root.Symlink("docs", Dir), root.Symlink(t.TempDir(), ".ralph")); err != nil {
+	if err := root.Symlink("docs", Dir); err != nil {
+		t.Fatal(err)
+	}
+	if err := root.Symlink(t.TempDir(), ".ralph"); err != nil {
 		t.Fatal(err)
 	}
 	if _, moved, err := Archive(root, time.Now()); err == nil || moved != nil {

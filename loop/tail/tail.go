@@ -1,4 +1,4 @@
-// Package tail keeps the end of a process's output, to quote it when the process fails.
+// Package tail keeps the end of a process's output, so that an error message can quote it if the process fails.
 package tail
 
 import (
@@ -8,14 +8,14 @@ import (
 
 const size = 8 << 10
 
-// Buffer is a writer that keeps the last 8 KiB. The zero value is ready,
-// and it may be read while it is written to.
+// A Buffer is a writer that keeps the last 8 KiB written to it. The zero value is ready to use, and a Buffer is safe
+// for concurrent use.
 type Buffer struct {
 	mu   sync.Mutex
 	data []byte
 }
 
-// Write never fails.
+// Write appends p to the buffer, and drops the oldest bytes that no longer fit. It never fails.
 func (b *Buffer) Write(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -24,7 +24,7 @@ func (b *Buffer) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// String returns what was kept, as valid UTF-8 with no space around it.
+// String returns the kept text, without invalid UTF-8 and without white space at either end.
 func (b *Buffer) String() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// decoder lets bytes that are not valid UTF-8 through unchanged, so that an edit does not damage them.
+// decoder returns a decoder that passes invalid UTF-8 through unchanged, so that editing a file does not damage it.
 func decoder() transform.Transformer { return unicode.BOMOverride(transform.Nop) }
 
 // Decode returns the text of data, without its byte order mark.
@@ -20,24 +20,25 @@ func Decode(data []byte) string {
 	return text
 }
 
-// NewReader is [Decode] for a stream.
+// NewReader returns a reader of the text in r, decoded in the same way as by [Decode].
 func NewReader(r io.Reader) io.Reader { return transform.NewReader(r, decoder()) }
 
-// Plain is [Decode] with Windows line endings made into "\n".
+// Plain returns the text of data like [Decode], and also replaces Windows line endings with "\n".
 func Plain(data []byte) string {
 	return strings.ReplaceAll(Decode(data), "\r\n", "\n")
 }
 
-// Encode returns text with the encoding and the byte order mark of original,
-// which is the file that the text was decoded from.
+// Encode turns text back into bytes, with the encoding and the byte order mark of original. original is the contents of
+// the file that the text was decoded from.
 func Encode(text string, original []byte) []byte {
 	for _, encoder := range []transform.Transformer{
 		transform.Nop,
 		unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder(),
 		unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewEncoder(),
 	} {
-		// These encoders accept any text.
-		if mark, _, _ := transform.Bytes(encoder, []byte("\uFEFF")); bytes.HasPrefix(original, mark) {
+		// The errors are ignored because these encoders accept any text.
+		mark, _, _ := transform.Bytes(encoder, []byte("\uFEFF"))
+		if bytes.HasPrefix(original, mark) {
 			data, _, _ := transform.Append(encoder, mark, []byte(text))
 			return data
 		}
