@@ -10,37 +10,38 @@ import (
 
 // Program tells [Translate] about ralph's own command line.
 type Program interface {
+	// HasCommand reports whether ralph has a command with this name.
 	HasCommand(name string) bool
-	// Flag looks up a flag of a command, given with its dashes.
+	// Flag looks up a flag of one of ralph's commands. The flag's name includes its dashes.
 	Flag(command, name string) (known, takesValue bool)
-	// HasFile reports whether a word that was typed is the path of a file or a folder.
+	// HasFile reports whether a word on the command line is the path of an existing file or folder.
 	HasFile(word string) bool
 }
 
-// Line is a command line in ralph's own spelling.
+// A Line is a command line after translation into ralph's own spelling.
 type Line struct {
 	Args []string
-	// Typed is the command as it was typed.
+	// Typed is the name of the command as the user typed it, before translation.
 	Typed string
-	// Remarks are for whoever typed the line.
+	// Remarks tell the user where a translated flag works differently in ralph.
 	Remarks []string
 }
 
-// Enables reports whether the line starts a loop for a later `ralph run` to take over.
+// Enables reports whether the user typed a command that only sets a loop up, for a later `ralph run` to take over.
 func (l Line) Enables() bool { return l.Typed == "enable" || l.Typed == "batch-init" }
 
-// takesSpellings reports whether the arguments of one of ralph's commands are translated.
+// takesSpellings reports whether one of ralph's commands accepts the flags of other runners.
 func takesSpellings(command string) bool {
 	return takesCount(command) ||
 		slices.Contains([]string{"resume", "init", "doctor", "status", "watch", "reset"}, command)
 }
 
-// takesCount reports whether a command starts a loop, so that a bare number is its count of iterations.
+// takesCount reports whether a command starts a loop. For such a command, a lone number is the count of iterations.
 func takesCount(command string) bool {
 	return slices.Contains([]string{"run", "plan", "build", "review", "start"}, command)
 }
 
-// Translate turns the arguments of ralph into its own spelling. Those that use no other runner's stay as they are.
+// Translate turns ralph's arguments into ralph's own spelling. Arguments that are no other runner's stay as they are.
 func Translate(args []string, ralph Program) (Line, error) {
 	t := translator{ralph: ralph, command: "run"}
 	t.Typed = t.command
@@ -51,12 +52,14 @@ func Translate(args []string, ralph Program) (Line, error) {
 	if head == nil {
 		return Line{Args: args}, nil
 	}
-	t.command, t.Args = head[0], head
+
+	t.command = head[0]
+	t.Args = head
 	if !takesSpellings(t.command) {
 		t.Args = append(t.Args, rest...)
 		return t.Line, nil
 	}
-	items, err := t.count(t.split(rest))
+	items, err := t.translateCount(t.split(rest))
 	if err != nil {
 		return Line{}, err
 	}
@@ -68,23 +71,23 @@ func Translate(args []string, ralph Program) (Line, error) {
 	return t.Line, nil
 }
 
-// translator builds a line for one of ralph's commands.
+// A translator builds the translated line for one of ralph's commands.
 type translator struct {
 	Line
 	ralph   Program
 	command string
 }
 
-// item is an argument, or a flag with its value.
+// An item is one argument of a command line, or one flag together with its value.
 type item struct {
 	words []string
-	// flag is the flag's name with its dashes, or empty.
+	// flag is the flag's name with its dashes. It is empty for an argument.
 	flag string
 }
 
 func (it item) isArgument() bool { return it.flag == "" }
 
-// value is what was given for a flag.
+// value returns a flag's value, whether that is the next word or attached to the flag.
 func (it item) value() string {
 	if len(it.words) > 1 {
 		return it.words[1]
@@ -92,16 +95,18 @@ func (it item) value() string {
 	return strings.TrimPrefix(it.words[0][len(it.flag):], "=")
 }
 
-// split groups words as the command's flags would.
+// split groups the words of a command line into items, keeping each flag together with its value.
 func (t *translator) split(words []string) []item {
 	var items []item
-	for ended := false; len(words) > 0; {
-		word, it := words[0], item{words: words[:1]}
+	flagsEnded := false
+	for len(words) > 0 {
+		word := words[0]
+		it := item{words: words[:1]}
 		switch {
-		case ended || len(word) < 2 || word[0] != '-':
+		case flagsEnded || len(word) < 2 || word[0] != '-':
 		case word[1] == '-':
 			it.flag, _, _ = strings.Cut(word, "=")
-			ended = word == "--"
+			flagsEnded = word == "--"
 		default:
 			it.flag = word[:2]
 		}
@@ -124,8 +129,8 @@ func (t *translator) takesValue(flag string) bool {
 	return takesValue || s.DropsValue
 }
 
-// findCommand returns ralph's words for the command among args, and the other arguments. It returns no words for a
-// line that it has nothing to say about.
+// findCommand finds the command in args. It returns ralph's words for that command (head), and all other arguments
+// (rest). head is nil if the line needs no translation.
 func (t *translator) findCommand(args []string) (head, rest []string, err error) {
 	items := t.split(args)
 	first := slices.IndexFunc(items, item.isArgument)
@@ -136,18 +141,22 @@ func (t *translator) findCommand(args []string) (head, rest []string, err error)
 		}
 		return []string{"run"}, args, nil
 	}
+
 	at := 0
 	for _, it := range items[:first] {
 		at += len(it.words)
 	}
 	t.Typed = args[at]
 	end := at + 1
+	// A command may have two words, as in "tasks list", unless the second word is the name of a file.
 	if end < len(args) {
-		if _, _, found := find(Command, t.Typed+" "+args[end], ""); found && !t.ralph.HasFile(args[end]) {
-			t.Typed += " " + args[end]
+		twoWords := t.Typed + " " + args[end]
+		if _, _, found := find(Command, twoWords, ""); found && !t.ralph.HasFile(args[end]) {
+			t.Typed = twoWords
 			end++
 		}
 	}
+
 	rest = slices.Concat(args[:at], args[end:])
 	switch s, runner, found := find(Command, t.Typed, ""); {
 	case s.Advice != "":
@@ -167,8 +176,8 @@ func isBareFlag(it item) bool {
 
 func isNumber(word string) bool { return word != "" && strings.Trim(word, "0123456789") == "" }
 
-// count turns a number that is the only argument into the count of iterations.
-func (t *translator) count(items []item) ([]item, error) {
+// translateCount replaces a number that is the command's only argument with the flag -n and that number.
+func (t *translator) translateCount(items []item) ([]item, error) {
 	arguments := slices.DeleteFunc(slices.Clone(items), func(it item) bool { return !it.isArgument() })
 	if !takesCount(t.command) || len(arguments) != 1 || !isNumber(arguments[0].words[0]) {
 		return items, nil
@@ -187,7 +196,7 @@ func (t *translator) count(items []item) ([]item, error) {
 	return slices.Insert(items, 0, item{words: []string{"-n", number}, flag: "-n"}), nil
 }
 
-// add appends an item to the line, in ralph's spelling.
+// add translates an item, and appends it to the line.
 func (t *translator) add(it item) error {
 	known, _ := t.ralph.Flag(t.command, it.flag)
 	if known && it.flag == "-m" && isNumber(it.value()) {
@@ -205,6 +214,7 @@ func (t *translator) add(it item) error {
 	if s.Remark != "" {
 		t.Remarks = append(t.Remarks, it.flag+": "+s.Remark+".")
 	}
+
 	attached := it.words[0][len(it.flag):]
 	_, takesValue := t.ralph.Flag(t.command, s.Ours)
 	switch {

@@ -1,55 +1,55 @@
-// Package spelling holds the one table of other runners' commands, flags, variables and files, and turns a command
-// line that uses them into one of ralph's own. The table also generates docs/other-runners.md.
+// Package spelling lets the users of other agent-loop runners keep their habits. A spelling is a command, flag,
+// variable or file name of such a runner. The package holds the table of all spellings, and translates a command line
+// that uses them into ralph's own. docs/other-runners.md is generated from the same table.
 //
-// A spelling with one possible meaning works. Any other is answered with advice that names ralph's.
+// A spelling that has only one possible meaning in ralph simply works. Any other spelling gets advice that names
+// ralph's way of doing the same.
 package spelling
 
-import (
-	"slices"
-	"strings"
-)
+import "slices"
 
 // Runner is another program that runs an agent in a loop.
 type Runner struct {
 	Name string
-	// About is a paragraph for the manual.
+	// About is the paragraph that opens the runner's section in the manual.
 	About     string
 	Spellings []Spelling
 }
 
-// Kind is what a spelling names.
+// Kind says whether a spelling is a command, a flag, a variable or a file.
 type Kind int
 
-// The kinds of spelling. A Note is only for the manual.
+// These are the kinds of spelling. A Note has no effect on ralph, and only adds a row to the manual.
 const (
 	Note Kind = iota
 	Command
 	Flag
-	// BareFlag is a flag that means `ralph run` when there is no command.
+	// BareFlag is a flag that implies `ralph run` when the command line has no command.
 	BareFlag
 	Variable
 	File
 )
 
-// Spelling is one thing that a runner's users type or keep.
+// A Spelling is a command, flag, variable or file of another runner, together with what ralph does about it.
 type Spelling struct {
 	Kind Kind
-	// Theirs holds the names. In a variable's, <BACKEND> stands for the agent's backend in capitals.
+	// Theirs holds the other runner's names. In a variable's name, <BACKEND> stands for the backend's name in capitals.
 	Theirs []string
-	// Ours is the words that replace a command or a flag, or the key of the setting that a variable gives.
+	// Ours is ralph's words for a command or flag. For a variable, Ours is the key of the setting that it sets.
 	Ours string
-	// Advice says what to do about a spelling that does not work here. Such a one has no Ours.
+	// Advice tells the user what to do instead of a spelling that does not work in ralph. Ours is then empty.
 	Advice string
-	// Remark is shown to whoever uses a spelling that works, but not quite as it did there.
+	// Remark is shown to the user of a spelling that works in ralph, but not exactly as in the other runner.
 	Remark string
-	// On holds the commands, as they are typed, that a flag belongs to. Backend is the only one that a variable is for.
-	On      []string
+	// On limits a flag to these commands, as the user types them. If On is nil, the flag applies to every command.
+	On []string
+	// Backend limits a variable to one backend. If Backend is empty, the variable applies to every backend.
 	Backend string
-	// DropsValue says that a flag which has no Ours is followed by a value, which is left out with it.
+	// DropsValue is for a flag that ralph accepts and ignores. It says that a value follows, which is ignored too.
 	DropsValue bool
 }
 
-// Runners returns the table.
+// Runners returns the table of runners and their spellings.
 func Runners() []Runner {
 	return []Runner{
 		taberoajorge(), richclement(), copilotRalphMode(), marc0der(), geminiExtension(),
@@ -70,7 +70,7 @@ func Of(kind Kind) []Spelling {
 	return all
 }
 
-// find returns the first spelling of a kind that has a name and belongs to a command, and whose it is.
+// find returns the first spelling of a kind that has the given name and applies to the command, and its runner's name.
 func find(kind Kind, name, command string) (s Spelling, runner string, found bool) {
 	for _, runner := range Runners() {
 		for _, s := range runner.Spellings {
@@ -80,48 +80,4 @@ func find(kind Kind, name, command string) (s Spelling, runner string, found boo
 		}
 	}
 	return Spelling{}, "", false
-}
-
-// The rest of this file is the table's notation. Several names are split by commas.
-
-func spell(kind Kind, names string) Spelling {
-	return Spelling{Kind: kind, Theirs: strings.Split(names, ", ")}
-}
-
-func command(names string) Spelling  { return spell(Command, names) }
-func flag(names string) Spelling     { return spell(Flag, names) }
-func bareFlag(names string) Spelling { return spell(BareFlag, names) }
-func variable(names string) Spelling { return spell(Variable, names) }
-func file(names string) Spelling     { return spell(File, names) }
-
-func note(there, here string) Spelling { return Spelling{Theirs: []string{there}, Remark: here} }
-
-func (s Spelling) means(ours string) Spelling {
-	s.Ours = ours
-	return s
-}
-
-func (s Spelling) instead(advice string) Spelling {
-	s.Advice = advice
-	return s
-}
-
-func (s Spelling) but(remark string) Spelling {
-	s.Remark = remark
-	return s
-}
-
-func (s Spelling) on(commands ...string) Spelling {
-	s.On = commands
-	return s
-}
-
-func (s Spelling) andItsValue() Spelling {
-	s.DropsValue = true
-	return s
-}
-
-func (s Spelling) with(backend string) Spelling {
-	s.Backend = backend
-	return s
 }

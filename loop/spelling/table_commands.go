@@ -1,14 +1,15 @@
 package spelling
 
-// This file has the runners whose command lines work as they are.
+// This file holds the runners whose command lines work in ralph as they are.
 
 func taberoajorge() Runner {
 	return Runner{
 		Name: "taberoajorge/ralph",
-		About: "Run ralph from the `ralph/` folder that holds `prd.json`, `prompt.md` and `guardrails.md`. Its " +
-			"`ralph.toml` is read\nas it is, when you name it with `--config`.",
+		About: "Run ralph from the `ralph/` folder that holds `prd.json`, `prompt.md` and `guardrails.md`. ralph " +
+			"reads this runner's\n`ralph.toml` as it is, if you name the file with `--config`.",
 		Spellings: []Spelling{
-			note("`./ralph-codex.sh`, and so on", "`ralph --provider codex`. With no argument, `ralph` prints its help"),
+			note("`./ralph-codex.sh`, and so on",
+				"`ralph --provider codex`. With no argument, `ralph` prints its help"),
 			bareFlag("--provider, --model, --reasoning, --config, --max-iterations"),
 			note("A number as the only argument", "The count of iterations, also after `run`, `plan` and `build`"),
 			note("No `--provider`", "The first agent CLI that is installed, which need not be Codex"),
@@ -47,8 +48,8 @@ func taberoajorge() Runner {
 func richclement() Runner {
 	return Runner{
 		Name: "richclement/ralph-cli",
-		About: "Its settings files are [read as they are](configuration.md#coming-from-ralph-cli). What it calls " +
-			"guardrails are gates here.",
+		About: "ralph [reads this runner's settings files](configuration.md#coming-from-ralph-cli) as they are. " +
+			"What this runner calls\nguardrails are gates in ralph.",
 		Spellings: []Spelling{
 			note("`init`, `run`, `-p`, `-f`, `-c`, `--verbose`, `--version`, `ralph -v`", "The same"),
 			bareFlag("-p, --prompt, -f, --prompt-file"),
@@ -67,15 +68,15 @@ func richclement() Runner {
 func copilotRalphMode() Runner {
 	return Runner{
 		Name: "sepehrbayat/copilot-ralph-mode",
-		About: "`ralph` stands for both `ralph_mode.py` and `ralph-loop.sh`. After `enable` or `batch-init`, a " +
-			"`ralph run` that names\nno goal takes that loop over with its flags, and runs Copilot if that is " +
-			"installed and you have chosen no other agent.",
+		About: "Type `ralph` in place of both `ralph_mode.py` and `ralph-loop.sh`. `enable` and `batch-init` set up " +
+			"a loop. A later\n`ralph run` with no prompt or list takes that loop over, with its flags. It runs " +
+			"Copilot if Copilot is installed and\nyou have chosen no other agent.",
 		Spellings: []Spelling{
 			command("enable, batch-init").means("start"),
 			flag("--tasks-file").means("--tasks"),
 			flag("--max-iterations").on("batch-init").means("--max-iterations").
 				but("It caps the whole loop here, and not each task"),
-			note("No `--max-iterations`", "20 for a prompt, and 50 or more for a list. 0 is unlimited"),
+			note("No `--max-iterations`", "The limit is 20 for a prompt, and 50 or more for a list. 0 means no limit"),
 			command("loop").means("run"),
 			command("single, once").means("run --once"),
 			command("continue").means("resume"),
@@ -88,7 +89,7 @@ func copilotRalphMode() Runner {
 			flag("--task").instead("name the task's file with `--tasks`"),
 			note("`run --group NAME`, `tasks/*.md`, `tasks/_groups/`", "The same"),
 			note("`status`, `resume`, `prompt`, `iterate`", "The same"),
-			note("`complete OUTPUT`", "A claim whatever the output says, which the gates then check"),
+			note("`complete OUTPUT`", "Counts as a claim whatever the output says. The gates then check the claim"),
 			command("verify").instead("run `ralph iterate`, which runs the gates and moves the loop on"),
 			command("validate").instead("run `ralph tasks PATH`, which shows how a list is read"),
 			command("context").
@@ -146,9 +147,9 @@ func marc0der() Runner {
 			note("`prompts/` and `config.yaml` in `RALPH_CONFIG_DIR`",
 				"`PROMPT_plan.md`, `PROMPT_build.md` and `config.toml`, directly in that folder"),
 			note("`build` pushes after each iteration",
-				"Not on the default branch or one with no upstream, unless you give `--push`"),
+				"The same, but on the default branch or a branch with no upstream only if you give `--push`"),
 			note("The sandbox gets your logins, SSH keys and Docker socket",
-				"It gets [the agent's own credential](sandbox.md#credentials), and what you name with `--share`"),
+				"It gets only [the agent's own credential](sandbox.md#credentials) and what you name with `--share`"),
 		},
 	}
 }
@@ -159,9 +160,9 @@ func geminiExtension() Runner {
 		About: "Run `ralph install gemini` in place of `gemini extensions install`.",
 		Spellings: []Spelling{
 			note("`/ralph:loop TASK`, `/ralph:status`, `/ralph:cancel`", "[The same](hooks.md)"),
-			note("`--max-iterations`, `--completion-promise`", "The same. A promise is only a claim"),
+			note("`--max-iterations`, `--completion-promise`", "The same. ralph checks the work after a promise"),
 			note("A prompt that asks for `<promise>WORD</promise>`",
-				"WORD is the promise unless you give another, in every kind of loop"),
+				"In every kind of loop, WORD becomes the promise unless you give another"),
 			note("`/ralph:help`", "`ralph start --help` lists the flags"),
 		},
 	}

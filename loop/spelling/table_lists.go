@@ -1,6 +1,7 @@
 package spelling
 
-// This file has the runners whose task lists work as they are, and whose commands the manual translates.
+// This file holds the runners whose task lists work in ralph as they are, but whose commands mostly do not. The manual
+// gives ralph's equivalents.
 
 func claudePlugin() Runner {
 	return Runner{
@@ -9,7 +10,7 @@ func claudePlugin() Runner {
 		Spellings: []Spelling{
 			note("`/ralph-loop TASK`, `/cancel-ralph`", "[`/ralph:loop TASK`](hooks.md), `/ralph:cancel`"),
 			note("`--max-iterations`, `--completion-promise`",
-				"The same. The promise is `DONE` unless you name another, and is only a claim"),
+				"The same. The promise is `DONE` unless you name another, and ralph checks the work after it"),
 		},
 	}
 }
@@ -21,11 +22,11 @@ func snarktank() Runner {
 			note("`ralph.sh --tool claude 10`", "`ralph run --tasks scripts/ralph/prd.json -b claude -n 10`"),
 			note("`prd.json` with `branchName`, `priority`, `passes`", "Read as it is"),
 			note("`<promise>COMPLETE</promise>` after the last story",
-				"Each story is claimed by itself, and the loop ends when none is open"),
+				"The agent claims each story separately, and the loop ends when no story is open"),
 			note("`prompt.md`, `CLAUDE.md` beside the script",
 				"Not needed. A `prompt.md` beside the list precedes every task, so cut it down to your own rules"),
 			note("`progress.txt`",
-				"`prd.progress`, which ralph writes; lessons are [guardrails](trust.md#guardrails)"),
+				"Name it in `prd.progress`, and ralph writes it. Lessons go into [guardrails](trust.md#guardrails)"),
 			note("The skills that write a PRD; archiving when the branch changes",
 				"None. `ralph plan` writes a Markdown plan from `specs/`"),
 			flag("--tool").means("--backend"),
@@ -64,7 +65,7 @@ func frankbria() Runner {
 			note("`ralph`, with `.ralph/fix_plan.md`",
 				"`ralph run --tasks .ralph/fix_plan.md`. Boxes under `Optional` are skipped"),
 			note("`.ralph/PROMPT.md`, its status block and `EXIT_SIGNAL`",
-				"Name the file in `prd.prompt`, and drop the block"),
+				"Name the file in `prd.prompt`, and delete the status block from it"),
 			note("`--monitor`, `--status`, `--live`", "`ralph watch`, `ralph status`; output is live by default"),
 			note("`--timeout 30`, in minutes", "`--iteration-timeout 30m`; a bare number is seconds"),
 			note("`--allowed-tools`, `--notify`, `--sandbox docker`, `--create-pr`",
@@ -85,11 +86,11 @@ func ralphy() Runner {
 			note("`ralphy TASK`", "`ralph run TASK`"),
 			note("`PRD.md`, `--prd FILE`, `--yaml FILE`, `--json FILE`", "`--tasks FILE`; `parallel_group` is read"),
 			note("`--prd FOLDER`",
-				"`--tasks FOLDER` takes each file as one task, which is done when all its boxes are ticked. For a "+
-					"task a box, run each file by itself"),
+				"`--tasks FOLDER` takes each file as one task, which is done when all its boxes are ticked. To make "+
+					"each box a task, run each file separately"),
 			note("`--codex`, `--opencode`, `--cursor`, `--copilot`, `--gemini`",
 				"`-b NAME`; Qwen and Droid need `--agent-command`"),
-			note("Arguments after `--`", "`--agent-arg` for each; after `--` they would join the prompt"),
+			note("Arguments after `--`", "Give each with `--agent-arg`. After `--`, they would join the prompt"),
 			note("`--parallel --max-parallel 5`", "`--parallel 5`"),
 			note("`--sandbox`, a light copy of the tree",
 				"`parallel.setup` and `parallel.copy`; here `--sandbox` is a container"),
