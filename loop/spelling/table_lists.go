@@ -41,18 +41,19 @@ func ralphex() Runner {
 			note("`ralphex PLAN.md`",
 				"`ralph run --tasks PLAN.md --branch NAME`. Its `### Task N:` sections and `Validation Commands` "+
 					"are read"),
-			note("`--plan TEXT`", "`ralph plan --goal TEXT`, which asks no questions"),
+			note("`--plan TEXT`", "`ralph plan --goal TEXT`. At a terminal, it then asks about the agent's guesses"),
 			note("The review phases, `--review`",
-				"[Review cycles](trust.md#review-cycles), off by default, make fixes; `ralph review` only writes "+
-					"`REVIEW.md`"),
-			note("`--external-only`", "`ralph review -b codex`; nothing acts on its findings"),
+				"[`ralph review --fix`](morning.md#have-the-work-reviewed), or "+
+					"[review cycles](trust.md#review-cycles) during the loop, which are off by default"),
+			note("`--external-only`", "`ralph review -b codex`. Add `--fix` to have the findings fixed"),
 			note("`-m N`, `--codex`, `--task-model opus:high`", "`-n N`, `-b codex`, `-m opus --effort high`"),
 			note("`--session-timeout`, `--idle-timeout`, `--wait`",
 				"`--iteration-timeout`, `--stall-timeout`; a rate limit is always waited out"),
 			note("`--serve`", "No web dashboard: `ralph watch`, `ralph report --open`"),
 			note("`.ralphex/`, `~/.config/ralphex/`", "Not read: `ralph.toml`, `~/.config/ralph/config.toml`"),
 			note("`--worktree`", "The same; see [Workspaces](workspaces.md)"),
-			note("`--review-model`, `--base-ref`, moving a plan to `completed/`", "None"),
+			note("`--base-ref REF`", "`ralph review --base REF`"),
+			note("`--review-model`, moving a plan to `completed/`", "None"),
 		},
 	}
 }
@@ -74,7 +75,8 @@ func frankbria() Runner {
 				"[Failed attempts](trust.md#failed-attempts), `ralph reset`"),
 			note("`--backup`, `--rollback`", "Always on; `ralph rollback N`"),
 			note("`--calls` for each hour", "None. `--max-cost` and `--max-tokens` cap the whole loop"),
-			note("`.ralphrc`, continued sessions, GitHub issues and their queue, E2B", "None"),
+			note("GitHub issues and their queue", "[`--issue N`, `--issue-label LABEL`](github.md#issues-as-tasks)"),
+			note("`.ralphrc`, continued sessions, E2B", "None"),
 		},
 	}
 }
@@ -95,10 +97,12 @@ func ralphy() Runner {
 			note("`--sandbox`, a light copy of the tree",
 				"`parallel.setup` and `parallel.copy`; here `--sandbox` is a container"),
 			note("`--fast`, `--no-commit`, `--create-pr`",
-				"`--no-gate`, `--no-commit`, `--pr`, which opens one for the whole loop"),
+				"`--no-gate`, `--no-commit`, `--pr`, which opens one pull request for the whole loop"),
+			note("`--branch-per-task --create-pr`", "[`--pr-each`](github.md#a-pull-request-for-each-task)"),
+			note("`--github`", "[`--issue N` or `--issue-label LABEL`](github.md#issues-as-tasks)"),
 			note("`commands`, `rules`, `never_touch`, `notifications` in `.ralphy/config.yaml`",
 				"`[[gate]]`, `ralph guardrail add`, `loop.protect`, `notify.webhook`"),
-			note("`--branch-per-task`, `--no-merge`, `--github`, `--browser`", "None"),
+			note("`--branch-per-task` by itself, `--no-merge`, `--browser`", "None"),
 			flag("--prd").instead("did you mean --tasks?"),
 		},
 	}
