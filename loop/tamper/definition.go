@@ -43,7 +43,7 @@ func definitionConcerns(c Change, gates []loop.Gate, gateText string) []string {
 	}
 	gates = append(slices.Clone(gates), loop.Gate{Command: "cd " + proc.Quote("./"+dir) + " && " + usual})
 	before := definitionsIn(c.Path, c.Before, gates)
-	// Tracing the default target too finds the variables that affect every recipe, even if a gate's target is gone.
+	// A definition counts as kept if a gate or the Makefile's default target still uses it.
 	after := definitionsIn(c.Path, c.After, append(gates, loop.Gate{Command: "make -f " + proc.Quote(c.Path)}))
 
 	var concerns []string

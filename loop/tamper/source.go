@@ -35,8 +35,11 @@ var (
 	)
 
 	// loadTimeEffect matches code that runs when a test file is loaded, and so can affect tests in other files.
-	loadTimeEffect = pattern(`(?m)^func (?:init|TestMain)\(|^var _ = `, `(?m)^[\w.()'"/]+(?:\.\w+|\[.*\]) *= |^setattr\(`,
-		`(?m)^(?:before|beforeEach|sinon\.\w+|Object\.(?:assign|defineProperty))\(|^[\w.]*patch.*\.start\(\)`)
+	loadTimeEffect = pattern(
+		`(?m)^func (?:init|TestMain)\(|^var _ = `,
+		`(?m)^[\w.()'"/]+(?:\.\w+|\[.*\]) *= |^setattr\(`,
+		`(?m)^(?:before|beforeEach|sinon\.\w+|Object\.(?:assign|defineProperty))\(|^[\w.]*patch.*\.start\(\)`,
+	)
 )
 
 // codeLines returns the lines that are not comments, with single spaces between their words.

@@ -14,7 +14,7 @@ func taskWith(t *testing.T, body string) loop.Task {
 }
 
 func TestScope(t *testing.T) {
-	// Each result is Only, Forbidden and Files.
+	// Each expected result has the task's Only, Forbidden and Files, separated by "|".
 	for body, want := range map[string]string{
 		"## Scope\n- ONLY modify: ´src/a.js´\n- DO NOT touch: ´src/api/´": "src/a.js | src/api/ | src/a.js",
 		"**Only change:** a.js, ./lib/*.js and ´b.go´ (new)":              "a.js lib/*.js b.go |  | a.js lib/*.js b.go",

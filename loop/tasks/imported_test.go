@@ -23,7 +23,7 @@ func TestAnImportedTaskIsOnlyText(t *testing.T) {
 	if !reflect.DeepEqual(got, want) || !slices.Contains(got.Criteria, `It adds "up"`) || got.FilesToChange() != nil {
 		t.Errorf("got %#v", got)
 	}
-	// Each mark survives another import.
+	// A task keeps its mark when the list is written by Import and read again.
 	for _, mark := range []loop.Mark{loop.Done, loop.Blocked, loop.Skipped} {
 		marked, err := list.Mark(mark, "7")
 		if err != nil {

@@ -24,7 +24,7 @@ type List struct {
 	// Branch and WorkingDirectory are copied from the list without any validation.
 	Branch           string
 	WorkingDirectory string
-	// Context is the start of what the list says about all its tasks, at most 4,000 bytes.
+	// Context is the list's introduction, which applies to all its tasks. It is cut off after 4,000 bytes.
 	Context string
 	// Gates are the commands that the list wants to pass for every task.
 	Gates []string

@@ -115,7 +115,7 @@ func (l *List) editFrom(d *difference, kept *List) Edit {
 	edit := Edit{Kept: kept, Unclaimed: kept, Claimed: d.mark == loop.Done, GaveUp: d.mark == loop.Blocked}
 	if edit.Claimed || edit.GaveUp {
 		edit.Unclaimed = l.withLegalChanges(d, false)
-		// The agent may have set only one of the box and the Status line.
+		// The agent may have changed only the box or only the Status line. Marking the task makes the two agree.
 		if marked, err := kept.Mark(d.mark, d.ownID); err == nil {
 			edit.Kept = marked
 		}

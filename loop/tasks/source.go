@@ -90,7 +90,7 @@ func (s *source) read(name string) (string, error) {
 	}
 
 	text := textfile.Decode(data)
-	// Text that does not encode back to the same bytes could not be ticked without other changes.
+	// A file is refused if its text does not encode back to the same bytes, because a tick would then damage it.
 	if strings.Contains(text, "\x00") || !bytes.Equal(textfile.Encode(text, data), data) {
 		return "", loop.Problemf("%s is not text in UTF-8, or in UTF-16 with a byte order mark", name).
 			Fix("save it as UTF-8")
