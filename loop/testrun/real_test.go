@@ -236,7 +236,7 @@ func TestRealSelect(t *testing.T) {
 
 			p = newProject(t, files, s.command)
 			selection := testrun.Select(os.DirFS(p.dir), judging, concerned[:1], p.text(s.command), p.env)
-			for _, file := range selection.Leave {
+			for _, file := range selection.Remove {
 				if err := os.Remove(filepath.Join(p.dir, file)); err != nil {
 					t.Fatal(err)
 				}

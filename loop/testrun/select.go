@@ -12,8 +12,8 @@ import (
 
 // A Selection makes a gate run fewer tests without changing the gate's command. The zero value runs all tests.
 type Selection struct {
-	// Leave lists the [Case] files to delete from the checkout for this run. Their folders must not be deleted.
-	Leave []string
+	// Remove lists the [Case] files to delete from the checkout for this run. Their folders must not be deleted.
+	Remove []string
 	// Env lists the variables to add to the gate's environment.
 	Env []string
 }
@@ -49,8 +49,8 @@ func Select(fsys fs.FS, judging, concerned []string, gateText string, environ []
 	s.keepOnePerArgument(gateText)
 	s.keepReferenced(concerned)
 	return Selection{
-		Leave: slices.Sorted(maps.Keys(s.removable)),
-		Env:   goFilter(fsys, s.cases, concerned, gateText, environ),
+		Remove: slices.Sorted(maps.Keys(s.removable)),
+		Env:    goFilter(fsys, s.cases, concerned, gateText, environ),
 	}
 }
 

@@ -30,7 +30,7 @@ func TestSelect(t *testing.T) {
 	for _, c := range []struct {
 		name, gate, concerned string
 		files                 files
-		leave, env            string
+		remove, env           string
 	}{
 		{
 			"Go", "go test ./...", "a/a_test.go", goFiles, "b/b_test.go e2e/e_test.go",
@@ -76,10 +76,10 @@ func TestSelect(t *testing.T) {
 		})
 		fsys := watched{filesOf(c.files), map[string]bool{}}
 		got := testrun.Select(fsys, judging, strings.Fields(c.concerned), c.gate, []string{"GOFLAGS=-x"})
-		if strings.Join(got.Leave, " ") != c.leave || strings.Join(got.Env, " ") != c.env {
+		if strings.Join(got.Remove, " ") != c.remove || strings.Join(got.Env, " ") != c.env {
 			t.Errorf("%s: got %q", c.name, got)
 		}
-		if slices.ContainsFunc(got.Leave, func(file string) bool { return fsys.opened[file] }) {
+		if slices.ContainsFunc(got.Remove, func(file string) bool { return fsys.opened[file] }) {
 			t.Errorf("%s: a file that is left out was read: %v", c.name, fsys.opened)
 		}
 	}

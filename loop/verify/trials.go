@@ -167,7 +167,7 @@ func (r runner) runOnly(ctx context.Context, g loop.Gate, logName string, concer
 	if len(concerned) > 0 {
 		selection = testrun.Select(files, judging, concerned, gate.Text(files, g), os.Environ())
 	}
-	away, err := takeAway(files, slices.DeleteFunc(selection.Leave, func(name string) bool {
+	away, err := takeAway(files, slices.DeleteFunc(selection.Remove, func(name string) bool {
 		return isProtected(path.Join(c.Goal.Dir, name))
 	}))
 	if err != nil {
