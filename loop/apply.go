@@ -138,6 +138,12 @@ func (s *State) applyToLoop(e Event) {
 		s.Discarded, s.Aside, s.Pending, s.Feedback = true, nil, nil, nil
 		if len(e.Discarded.Tasks) == 0 {
 			s.Unmerged = ""
+		} else {
+			s.Unmerged = "it was discarded"
+		}
+		if s.Contract.Goal.List != "" {
+			s.Pins.Counts.Done -= len(e.Discarded.Tasks)
+			s.Pins.Counts.Open += len(e.Discarded.Tasks)
 		}
 	case e.Ended != nil:
 		s.End, s.Request, s.Errand = *e.Ended, "", nil

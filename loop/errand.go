@@ -32,11 +32,18 @@ const (
 // Settlement is what has come of an errand.
 type Settlement struct {
 	Errand Errand `json:"errand"`
-	// Refusal says why nothing was changed. The other fields are then empty.
-	Refusal *Wording `json:"refusal,omitempty"`
-	Title   string   `json:"title,omitempty"`
+	// Refusal says why nothing was changed, and IsConflict whether the reason is a conflict that git can help resolve.
+	// The fields below those two are then empty.
+	Refusal    *Wording `json:"refusal,omitempty"`
+	IsConflict bool     `json:"conflict,omitempty"`
+	Title      string   `json:"title,omitempty"`
 	// Work is the change that was accepted or taken back.
 	Work *Span `json:"work,omitempty"`
+	// Files lists the files in which an accepted task's work has landed.
+	Files []string `json:"files,omitempty"`
+	// UsersFiles lists files with changes of the user's that the errand has left alone. They were part of a commit that
+	// was taken back, or are uncommitted beside a task that was accepted.
+	UsersFiles []string `json:"users_files,omitempty"`
 	// Branch was moved from one commit to the other. They are equal if there was nothing to commit.
 	Branch string `json:"branch,omitempty"`
 	From   string `json:"from,omitempty"`

@@ -11,6 +11,8 @@ type Feedback struct {
 	// Question is what the agent had asked, if it had, and Answer is what the person said.
 	Question string `json:"question,omitempty"`
 	Answer   string `json:"answer,omitempty"`
+	// Kept is the git ref with the work that was taken out of the project's folder when the task was set aside.
+	Kept string `json:"kept,omitempty"`
 	// Rejected is the change that the person has sent back. Answer then says why, and may be empty.
 	Rejected *Span `json:"rejected,omitempty"`
 }

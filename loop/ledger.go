@@ -30,10 +30,24 @@ type Ledger struct {
 type TaskWork struct {
 	// Landed holds the changes that have landed, the oldest first. There are several if the task was opened again.
 	Landed []Span
-	// GatesBefore is the gates' result before the first of them.
+	// Mixed holds those landings that were made in a tree with uncommitted changes of the user's.
+	Mixed []MixedLanding
+	// TakenBack holds each change that has landed and that a person has since taken back.
+	TakenBack []Span
+	// GatesBefore is the gates' result before the first change landed.
 	GatesBefore []GateResult
 	// Unlanded is the latest work that has not landed, or that was taken back. Its To may be a ref.
 	Unlanded *Span
+}
+
+// MixedLanding is a task's commit that may also hold uncommitted changes of the user's.
+type MixedLanding struct {
+	// Index is the commit's place in [TaskWork.Landed].
+	Index int
+	// Commit is the change as it first landed, even if the history has since been rewritten.
+	Commit Span
+	// Before and After are the loop's trees around the landing. Both include the user's uncommitted changes.
+	Before, After Checkpoint
 }
 
 // ReadLedger folds a journal.
@@ -115,8 +129,14 @@ func (l *Ledger) judged(j Judgement) {
 		change = Span{From: job.Base.Head, To: j.Commit}
 		l.commits[j.Commit] = true
 	}
+	before := job.Base
 	if s.MakesCommits() && s.Contract.InWorktrees() {
-		change.From = s.Tree.Head
+		before = s.Tree
+		change.From = before.Head
+	}
+	if s.MakesCommits() && change.To != "" && before.Tree != before.Head {
+		mixed := MixedLanding{Index: len(work.Landed), Commit: change, Before: before, After: j.Tree}
+		work.Mixed = append(work.Mixed, mixed)
 	}
 	if len(work.Landed) == 0 {
 		work.GatesBefore = job.BaselineGates
@@ -159,7 +179,9 @@ func (l *Ledger) settled(done Settlement) {
 
 func (l *Ledger) takeBack(task string) {
 	if work := l.entry(task); len(work.Landed) > 0 {
-		work.Unlanded, work.Landed = &work.Landed[0], nil
+		work.TakenBack = append(work.TakenBack, work.Landed...)
+		work.Unlanded = &work.Landed[0]
+		work.Landed, work.Mixed = nil, nil
 	}
 }
 

@@ -162,9 +162,10 @@ func (s State) mustCheck(moreTasks bool) bool {
 	return !s.BaselineFresh && (!moreTasks || s.Contract.Workers() == 1)
 }
 
-// mustCheckClosed reports whether the loop would complete, although later work may have broken a closed task's check.
+// mustCheckClosed reports whether the loop, which has nothing left to start, must first check its closed tasks again.
+// A loop that ends with a question or a stuck task does so too, since a person will merge the tasks that did close.
 func (s State) mustCheckClosed(tasks []Task) bool {
-	return s.FinalCheckDue && s.conclusion(tasks).Status == StatusCompleted
+	return s.FinalCheckDue && (s.conclusion(tasks).Status == StatusCompleted || Count(tasks).Done > 0)
 }
 
 // choose returns the task of a worker's next turn.

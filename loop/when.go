@@ -60,3 +60,15 @@ func (c Contract) Gate(command string) (Gate, bool) {
 	}
 	return Gate{Command: command}, false
 }
+
+// EndGatesNotRun returns the gates that wait for the end of the list, and have not run on the loop's present work.
+func (s State) EndGatesNotRun() []Gate {
+	var gates []Gate
+	for _, gate := range s.Contract.Gates {
+		hasRun := slices.ContainsFunc(s.BaselineGates, func(r GateResult) bool { return r.Command == gate.Command })
+		if s.FinalCheckDue && gate.When == WhenEnd && !hasRun {
+			gates = append(gates, gate)
+		}
+	}
+	return gates
+}

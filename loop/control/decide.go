@@ -38,7 +38,7 @@ func (list TaskList) ToAccept(id string) (loop.Task, error) {
 	return list.meant(id, list.state.Awaiting())
 }
 
-// Drop takes a closed task's work back, keeps that of the others, and marks the task skipped.
+// Drop marks a task skipped. If the task is closed, Drop also takes its work back, and keeps that of the others.
 func (list TaskList) Drop(ctx context.Context, id string) (loop.Settlement, error) {
 	return list.takeBack(ctx, loop.Errand{Kind: loop.DropTask, Task: id})
 }
@@ -56,16 +56,42 @@ func (list TaskList) takeBack(ctx context.Context, errand loop.Errand) (loop.Set
 	if err != nil {
 		return loop.Settlement{}, err
 	}
-	if !task.Mark.HasLanded() {
-		return loop.Settlement{}, loop.Problemf("task %s is %s, so it has no work to take back", task.ID, task.Mark).
-			Fix("use `ralph tasks skip`, `retry` or `answer`")
+	errand.Task, errand.Mark = task.ID, task.Mark
+	if task.Mark.HasLanded() {
+		l, err := list.landedBy(task.ID)
+		if err != nil {
+			return loop.Settlement{}, err
+		}
+		return runErrand(ctx, l, errand)
 	}
-	l, err := list.landedBy(task.ID)
-	if err != nil {
+	if err := list.refuseOtherBranch(ctx, task); err != nil {
 		return loop.Settlement{}, err
 	}
-	errand.Task, errand.Mark = task.ID, task.Mark
-	return runErrand(ctx, l, errand)
+	if errand.Kind == loop.DropTask && task.Mark != loop.Skipped && list.Path != "" {
+		return runErrand(ctx, list.loop, errand)
+	}
+	return loop.Settlement{}, loop.Problemf("task %s is %s, so it has no work to take back", task.ID, task.Mark).
+		Fix("use `ralph tasks retry` or `answer`")
+}
+
+// refuseOtherBranch returns an error if the loop has closed a task, which looks open only because the user has since
+// switched to a branch without the loop's work.
+func (list TaskList) refuseOtherBranch(ctx context.Context, task loop.Task) error {
+	trusted, err := list.loop.List(list.state)
+	if err != nil {
+		return err
+	}
+	git, err := list.loop.Repo(ctx)
+	if err != nil {
+		return err
+	}
+	closed, _ := loop.Find(trusted.Tasks, task.ID)
+	current, _ := git.Head(ctx)
+	if branch := list.state.Branch; closed.Mark == loop.Done && branch != "" && branch != current {
+		return loop.Problemf("task %s was closed on %s, which is not checked out", task.ID, branch).
+			Fix("run `git switch %s` first", branch)
+	}
+	return nil
 }
 
 // landedBy returns the latest loop on the list that has worked on a task. That loop must have made commits.
@@ -119,8 +145,15 @@ func (list TaskList) Answer(ctx context.Context, id, text string) error {
 	if err := checkLength("answer", text); err != nil {
 		return err
 	}
-	if i := slices.Index(asking, task.ID); i >= 0 {
-		told.Question = list.state.Questions()[i].Question
+	for _, aside := range list.state.Aside {
+		if aside.Task != task.ID {
+			continue
+		}
+		told.Question = aside.Question
+		// A worktree gets the task's earlier work back by itself, but the project's own folder does not.
+		if !list.state.Contract.InWorktrees() {
+			told.Kept = aside.Ref
+		}
 	}
 	// The answer comes first, so that no worker starts on the task without it.
 	if _, err := list.loop.Record(loop.Event{Told: &told}); err != nil {
@@ -136,7 +169,8 @@ func (list TaskList) Answer(ctx context.Context, id, text string) error {
 func (list TaskList) meant(id string, waiting []string) (loop.Task, error) {
 	switch {
 	case list.loop == nil:
-		return loop.Task{}, loop.Problemf("no loop has worked on %s", list.Path).Fix("edit the list yourself")
+		return loop.Task{}, loop.Problemf("the latest loop has not worked on %s", list.Path).
+			Fix("name an earlier loop with --loop, or edit the list yourself")
 	case id != "":
 	case list.Path == "":
 		id = loop.PromptTask
@@ -145,7 +179,7 @@ func (list TaskList) meant(id string, waiting []string) (loop.Task, error) {
 	case len(waiting) > 1:
 		return loop.Task{}, loop.Problemf("several tasks wait for you: %s", strings.Join(waiting, ", ")).Fix("name one")
 	default:
-		return loop.Task{}, loop.Problemf("no task waits for you").Fix("name one; `ralph tasks` shows the ids")
+		return loop.Task{}, loop.Problemf("no task was named").Fix("name one; `ralph tasks` shows the ids")
 	}
 	return list.find(id)
 }

@@ -79,6 +79,7 @@ func refsOf(ctx context.Context, git *repo.Repo, s loop.State) ([]repo.Ref, erro
 		patterns = append(patterns, "refs/heads/"+s.Branch)
 	}
 	refs, err := git.Refs(ctx, patterns...)
+	refs = slices.DeleteFunc(refs, func(ref repo.Ref) bool { return mayHoldUsersWork(s, ref) })
 	for _, ref := range refs {
 		switch {
 		case ref.IsCheckedOut:
@@ -89,6 +90,17 @@ func refsOf(ctx context.Context, git *repo.Repo, s loop.State) ([]repo.Ref, erro
 		}
 	}
 	return refs, err
+}
+
+// mayHoldUsersWork reports whether a ref of the loop may be the only copy of something of the user's: their
+// uncommitted changes at the start, or changes, stashes and commits that an agent or a rollback has taken away.
+func mayHoldUsersWork(s loop.State, ref repo.Ref) bool {
+	name, _ := strings.CutPrefix(ref.Name, "refs/ralph/"+s.ID+"/")
+	if name == "start" {
+		return s.Origin.Tree != s.Origin.Head
+	}
+	kind, _, _ := strings.Cut(name, "-")
+	return slices.Contains([]string{"discarded", "staged", "stash", "commits", "rewritten", "rollback"}, kind)
 }
 
 // onlyOnOwnBranch lists the tasks whose work has landed on one of refs, and has not reached the user's checkout.

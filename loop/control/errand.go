@@ -131,7 +131,9 @@ func serveErrand(ctx context.Context, p *parts, errand loop.Errand) error {
 
 func recordRefusal(p *parts, errand loop.Errand, cause error) error {
 	refusal := loop.Word(Explain(cause), nil)
-	_, err := p.loop.Record(loop.Event{Settled: &loop.Settlement{Errand: errand, Refusal: &refusal}})
+	_, isConflict := errors.AsType[land.MergeConflict](cause)
+	refused := loop.Settlement{Errand: errand, Refusal: &refusal, IsConflict: isConflict}
+	_, err := p.loop.Record(loop.Event{Settled: &refused})
 	return err
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"ralph/loop"
+	"ralph/loop/land"
 	"ralph/loop/protect"
 	"ralph/loop/repo"
 	"ralph/loop/report"
@@ -106,7 +107,7 @@ func (l *Loop) Status() (loop.State, error) {
 	}
 	ctx, git := context.Background(), repo.Open(l.project.Root, l.ID)
 	switch {
-	case git.History().Descends(ctx, usersBranch, s.Tree.Head), hasWorkOf(ctx, git, usersBranch, s):
+	case git.History().Descends(ctx, usersBranch, s.Tree.Head), land.HasWorkOf(ctx, git, usersBranch, s):
 		s.Unmerged = ""
 	case isClone:
 		s.Unmerged = loop.NotMerged
@@ -114,25 +115,6 @@ func (l *Loop) Status() (loop.State, error) {
 		s.Unmerged = "that branch was deleted, and the work is still at " + l.Ref("tip")
 	}
 	return s, nil
-}
-
-// hasWorkOf reports whether a branch has the unmerged work of a loop in other commits, as after a rebase or a squash.
-func hasWorkOf(ctx context.Context, git *repo.Repo, branch string, s loop.State) bool {
-	head := git.Resolve(ctx, branch)
-	if head == "" {
-		return false
-	}
-	if git.History().Keeps(ctx, head, s.Tree.Head) {
-		return true
-	}
-	work, err := git.Diff(ctx, s.Followed, s.Tree.Head)
-	if err != nil {
-		return false
-	}
-	goal := s.Contract.Goal
-	work = work.Without(func(name string) bool { return name == goal.List || name == goal.Progress })
-	lacking, err := git.Diff(ctx, head, s.Tree.Head)
-	return err == nil && len(work) > 0 && len(lacking.Only(repo.Among(work.Paths()))) == 0
 }
 
 // List returns the trusted copy of the loop's task list, which is empty if it has none.

@@ -129,6 +129,18 @@ func (p *Project) Loops() []loop.State {
 	return states
 }
 
+// LoopOfTask returns the id of the newest loop that has worked on a task, or "" if no recent loop has.
+func (p *Project) LoopOfTask(task string) string {
+	ids := p.IDs()
+	for _, id := range ids[:min(len(ids), maxLookBack)] {
+		ledger, err := loop.ReadLedger(p.Unshared(id).Events())
+		if err == nil && ledger.HasWorkedOn(task) {
+			return id
+		}
+	}
+	return ""
+}
+
 // orFailure returns s, or a state that shows why a loop's journal cannot be read.
 func orFailure(s loop.State, id, root string, err error) loop.State {
 	if err == nil {

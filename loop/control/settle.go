@@ -27,7 +27,7 @@ func settle(ctx context.Context, p *parts, errand loop.Errand) (loop.Settlement,
 		return done, err
 	}
 	if errand.Kind == loop.MergeWork {
-		return land.Merge(ctx, p.queue, d.check, done)
+		return land.Merge(ctx, p.queue, land.MergeTerms{Check: d.check, TakenBack: d.takenBack()}, done)
 	}
 	revision, err := d.revision(ctx)
 	if err != nil {
@@ -100,7 +100,7 @@ func (d *decision) name() string { return report.Name(d.task.ID, d.task.Title) }
 
 // revision says what the errand does to the branch and to the list.
 func (d *decision) revision(ctx context.Context) (land.Revision, error) {
-	r := land.Revision{Task: d.task, IsOwn: d.ledger.HasMade, Check: d.check}
+	r := land.Revision{Task: d.task, IsOwn: d.ledger.HasMade, Check: d.check, ChecksInPlace: d.checksInPlace}
 	r.Judgement.Turn = loop.Turn{Task: d.task.ID, Title: d.task.Title}
 	if d.task.Mark != d.errand.Mark {
 		return r, loop.Problemf("task %s has changed, or its work is no longer on the branch", d.errand.Task).
@@ -119,14 +119,34 @@ func (d *decision) revision(ctx context.Context) (land.Revision, error) {
 	default:
 		r.Mark, r.Judgement.Summary = loop.Open, "chore: open the task again: "+d.name()
 	}
-	r.Removes = d.work.Landed
+	if d.isAtWork() {
+		return r, loop.Problemf("the work on %s is unfinished", d.name()).
+			Fix("first set it aside with `ralph tasks skip %s`, and let the loop put its work away", d.task.ID)
+	}
+	r.Removes, r.Mixed = d.work.Landed, d.work.Mixed
 	return r, nil
+}
+
+// isAtWork reports whether a worker holds the errand's task.
+func (d *decision) isAtWork() bool {
+	return slices.ContainsFunc(d.state.Workers, func(w loop.Worker) bool { return w.Job.Task == d.task.ID })
+}
+
+// takenBack lists the work that a person has dropped or sent back.
+func (d *decision) takenBack() []land.TaskChange {
+	var all []land.TaskChange
+	for _, task := range d.tasks {
+		for _, change := range d.ledger.Work(task.ID).TakenBack {
+			all = append(all, land.TaskChange{Task: task.ID, Change: change})
+		}
+	}
+	return all
 }
 
 // acceptedWork returns the work on the task that has yet to land, if there is any.
 func (d *decision) acceptedWork(ctx context.Context) (*loop.Span, error) {
 	s := d.state
-	isAtWork := slices.ContainsFunc(s.Workers, func(w loop.Worker) bool { return w.Job.Task == d.task.ID })
+	isAtWork := d.isAtWork()
 	switch {
 	case d.task.Mark.HasLanded():
 		return nil, nil
@@ -201,7 +221,7 @@ func (d *decision) check(ctx context.Context, at loop.Checkpoint) ([]loop.GateRe
 	s.Pending = nil // their own checks run with those of the closed tasks
 	s.Tree = at
 	var gates []loop.GateResult
-	if d.leavesLoopCompleted() {
+	if d.needsEndGates() {
 		gates, err = d.verifier.End(ctx, s)
 	} else {
 		gates, err = d.verifier.BaseOf(ctx, s, at)
@@ -221,12 +241,17 @@ func (d *decision) check(ctx context.Context, at loop.Checkpoint) ([]loop.GateRe
 	return gates, err
 }
 
-// leavesLoopCompleted reports whether no runner will look at the result, so that even the slowest gates must run now.
-func (d *decision) leavesLoopCompleted() bool {
+// needsEndGates reports whether even the gates that wait for the end of the list must run now, because no runner may
+// ever check the result.
+func (d *decision) needsEndGates() bool {
+	isEnded := !d.state.Status.Live()
+	if d.errand.Kind == loop.MergeWork || d.errand.Kind == loop.AcceptTask && isEnded {
+		return true
+	}
 	isUnfinished := func(task loop.Task) bool {
 		return task.ID != d.task.ID && (loop.Count([]loop.Task{task}).Open > 0 || d.state.IsAside(task.ID))
 	}
-	return !d.state.Status.Live() && d.errand.Kind != loop.RedoTask && !slices.ContainsFunc(d.tasks, isUnfinished)
+	return isEnded && d.errand.Kind == loop.DropTask && !slices.ContainsFunc(d.tasks, isUnfinished)
 }
 
 // mustPass reports whether a gate is red, and has no excuse. One that was red before a task may be so again without it.
@@ -245,18 +270,22 @@ func (d *decision) needsNoCheck(task loop.Task) bool {
 }
 
 func (d *decision) refusal(failure string, gate loop.GateResult) error {
+	seeLog := ""
+	if gate.Log != "" {
+		seeLog = "see " + gate.Log + ", and "
+	}
 	switch dependents := d.dependents(); {
 	case d.errand.Kind == loop.AcceptTask:
-		return loop.Problemf("%s, so the task cannot be closed", failure).Fix("see %s, and mend that first", gate.Log)
+		return loop.Problemf("%s, so the task cannot be closed", failure).Fix("%smend that first", seeLog)
 	case d.errand.Kind == loop.MergeWork:
 		return loop.Problemf("%s on the merged work, so nothing was merged", failure).
-			Fix("see %s, or merge all the same with `git merge %s`", gate.Log, d.state.WorkBranch())
+			Fix("%smend that first, or merge all the same with `git merge %s`", seeLog, d.state.WorkBranch())
 	case len(dependents) > 0:
 		return loop.Problemf("%s without %s, so nothing was changed", failure, d.name()).
-			Fix("see %s, and first take back what depends on it (%s)", gate.Log, strings.Join(dependents, ", "))
+			Fix("%sfirst take back what depends on it (%s)", seeLog, strings.Join(dependents, ", "))
 	}
 	return loop.Problemf("%s without %s, so nothing was changed", failure, d.name()).
-		Fix("see %s, and first take back the tasks that need it", gate.Log)
+		Fix("%sfirst take back the tasks that need it", seeLog)
 }
 
 // tryInFolder makes a change in the project's files, for gates that can only run there. Restore takes it back.

@@ -9,6 +9,7 @@ import (
 	"ralph/loop/config"
 	"ralph/loop/draft"
 	"ralph/loop/folder"
+	"ralph/loop/land"
 	"ralph/loop/proc"
 	"ralph/loop/protect"
 	"ralph/loop/repo"
@@ -218,7 +219,7 @@ func awaitsMerge(ctx context.Context, git *repo.Repo, s loop.State) bool {
 	if s.Unmerged == "" && !s.Contract.KeepsOwnBranch() || git.Resolve(ctx, "refs/heads/"+s.WorkBranch()) == "" {
 		return false
 	}
-	return !s.Contract.KeepsOwnBranch() || !git.History().Descends(ctx, "HEAD", s.Tree.Head) && !hasWorkOf(ctx, git, "HEAD", s)
+	return !s.Contract.KeepsOwnBranch() || !git.History().Descends(ctx, "HEAD", s.Tree.Head) && !land.HasWorkOf(ctx, git, "HEAD", s)
 }
 
 // chooseBranch returns the branch that the loop is to commit to, and switches to it. It only creates the branch if the

@@ -13,7 +13,7 @@ import (
 const (
 	// snapshotVersion changes whenever loop.State or its fold does. A snapshot of
 	// another version is passed over, so it needs no migration.
-	snapshotVersion = 9
+	snapshotVersion = 10
 	// snapshotEvery is how many bytes of events a reader folds at most beyond the snapshot.
 	snapshotEvery = 16 << 10
 	sealSize      = 256

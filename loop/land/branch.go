@@ -163,8 +163,7 @@ func moveCheckout(ctx context.Context, git *repo.Repo, from, to string, files pr
 		}
 	}
 	if len(obstacles) > 0 {
-		slices.Sort(obstacles)
-		return cannotFollow("landing would have overwritten your " + loop.Abbreviate(slices.Compact(obstacles)))
+		return overwriting(obstacles)
 	}
 	if err := writeLanded(ctx, git, pending); err != nil {
 		return err
@@ -174,6 +173,11 @@ func moveCheckout(ctx context.Context, git *repo.Repo, from, to string, files pr
 		return err
 	}
 	return git.MoveHead(ctx, from, to, "ralph: fast-forward")
+}
+
+func overwriting(usersFiles []string) cannotFollow {
+	names := slices.Compact(slices.Sorted(slices.Values(usersFiles)))
+	return cannotFollow("landing would have overwritten your " + loop.Abbreviate(names))
 }
 
 // writeLanded makes changes to the user's files. It leaves a file that they stop tracking and begin to ignore,

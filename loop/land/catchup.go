@@ -110,7 +110,7 @@ func (q *Queue) moveOnto(ctx context.Context, s loop.State, head string, check C
 		return err
 	}
 	tip := head
-	if s.Unmerged != "" && !q.git.History().Descends(ctx, head, s.Tree.Head) {
+	if s.Unmerged != "" && !q.git.History().Descends(ctx, head, s.Tree.Head) && !HasWorkOf(ctx, q.git, head, s) {
 		if tip, err = q.replay(ctx, s, head); err != nil || tip == "" {
 			q.refused = head
 			return err
@@ -138,6 +138,25 @@ func (q *Queue) moveOnto(ctx context.Context, s loop.State, head string, check C
 		}
 		return q.recordCheck(ctx, loop.Check{Gates: gates, Tree: tree})
 	})
+}
+
+// HasWorkOf reports whether a branch has the unmerged work of a loop in other commits, as after a rebase or a squash.
+func HasWorkOf(ctx context.Context, git *repo.Repo, branch string, s loop.State) bool {
+	head := git.Resolve(ctx, branch)
+	if head == "" {
+		return false
+	}
+	if git.History().Keeps(ctx, head, s.Tree.Head) {
+		return true
+	}
+	work, err := git.Diff(ctx, s.Followed, s.Tree.Head)
+	if err != nil {
+		return false
+	}
+	goal := s.Contract.Goal
+	work = work.Without(func(name string) bool { return name == goal.List || name == goal.Progress })
+	lacking, err := git.Diff(ctx, head, s.Tree.Head)
+	return err == nil && len(work) > 0 && len(lacking.Only(repo.Among(work.Paths()))) == 0
 }
 
 // replay returns the commits that the user's branch lacks, made again on top of head. It returns "" if they conflict

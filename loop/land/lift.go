@@ -43,10 +43,10 @@ func (r *reviser) lift(ctx context.Context) ([]loop.Span, error) {
 }
 
 // liftable returns the commits after the task's own, the oldest first. It returns false unless the task has one commit,
-// ralph has made that and all the later ones, and no one else can have them.
+// that commit holds nothing of the user's, ralph has made it and all the later ones, and no other branch has them.
 func (r *reviser) liftable(ctx context.Context) (later []string, ok bool) {
 	own, history := r.Removes[0], r.git.History()
-	if len(r.Removes) > 1 || own.From == "" || r.isOnOwnBranch() && r.usersBranchHas(ctx, own.To) {
+	if len(r.Removes) > 1 || own.From == "" || len(r.done.UsersFiles) > 0 || r.otherBranchHas(ctx, own.To) {
 		return nil, false
 	}
 	commits, err := history.Unpushed(ctx, own.From, r.state.Tree.Head)
@@ -59,8 +59,8 @@ func (r *reviser) liftable(ctx context.Context) (later []string, ok bool) {
 	return commits[1:], err == nil && first.Parent == own.From
 }
 
-// usersBranchHas reports whether a commit of the loop's own branch has reached another branch.
-func (r *reviser) usersBranchHas(ctx context.Context, commit string) bool {
+// otherBranchHas reports whether a commit is on any branch besides the loop's own and the one that is revised.
+func (r *reviser) otherBranchHas(ctx context.Context, commit string) bool {
 	return slices.ContainsFunc(r.git.Branches().Containing(ctx, commit), func(branch string) bool {
 		return !loop.IsBranchOf(r.state.ID, branch) && branch != r.done.Branch
 	})

@@ -22,9 +22,28 @@ type merger struct {
 	done loop.Settlement
 }
 
+// MergeTerms says what the result of a merge must satisfy.
+type MergeTerms struct {
+	// Check runs the gates on the result. Its error refuses the merge.
+	Check Checker
+	// TakenBack holds the work that a person has dropped or sent back, which the result must not have.
+	TakenBack []TaskChange
+}
+
+// TaskChange is one change that was made for a task.
+type TaskChange struct {
+	Task   string
+	Change loop.Span
+}
+
+// MergeConflict is the refusal of a merge that the user can make with git, by resolving its conflicts.
+type MergeConflict struct{ error }
+
+func (c MergeConflict) Unwrap() error { return c.error }
+
 // Merge brings the loop's branch into the one that is checked out and records that in done, or else changes nothing.
-// Check runs the gates on the result, and its error refuses the merge. The caller must be in the queue.
-func Merge(ctx context.Context, q *Queue, check Checker, done loop.Settlement) (loop.Settlement, error) {
+// The caller must be in the queue.
+func Merge(ctx context.Context, q *Queue, terms MergeTerms, done loop.Settlement) (loop.Settlement, error) {
 	s, files, err := q.trusted.Current()
 	if err != nil {
 		return done, err
@@ -34,13 +53,16 @@ func Merge(ctx context.Context, q *Queue, check Checker, done loop.Settlement) (
 	if m.done.To, err = m.result(ctx); err != nil {
 		return done, err
 	}
+	if err := m.refuseTakenBack(ctx, terms.TakenBack); err != nil {
+		return done, err
+	}
 	checkout, err := q.carryUsersChanges(ctx, s.Tree, m.done.To)
 	if err != nil {
 		return done, err
 	}
 	m.done.Gates = s.BaselineGates
 	if m.done.To != m.done.From && !isChecked(s, m.done.To) {
-		if m.done.Gates, err = check(ctx, checkout); err != nil {
+		if m.done.Gates, err = terms.Check(ctx, checkout); err != nil {
 			return done, err
 		}
 	}
@@ -60,7 +82,43 @@ func MergeNeedsGates(ctx context.Context, git *repo.Repo, s loop.State) bool {
 	return !history.Descends(ctx, head, tip) && (!history.Descends(ctx, tip, head) || !isChecked(s, tip))
 }
 
-func isChecked(s loop.State, commit string) bool { return commit == s.Tree.Head && s.BaselineFresh }
+// isChecked reports whether all the gates have run on a commit, those that wait for the end of the list included.
+func isChecked(s loop.State, commit string) bool {
+	return commit == s.Tree.Head && s.BaselineFresh && len(s.EndGatesNotRun()) == 0
+}
+
+// refuseTakenBack refuses a merge whose result still has work that was taken back on the loop's branch. That happens
+// if the user had already copied the work to their own branch, by a squash, a rebase or a cherry-pick.
+func (m *merger) refuseTakenBack(ctx context.Context, takenBack []TaskChange) error {
+	if m.done.To == m.done.From || m.done.To == m.tip {
+		return nil
+	}
+	for _, work := range takenBack {
+		inResult, err := m.filesWith(ctx, work.Change, m.done.To)
+		if err != nil {
+			return err
+		}
+		redone, err := m.filesWith(ctx, work.Change, m.tip)
+		if err != nil {
+			return err
+		}
+		if left := inResult.Without(repo.Among(redone.Paths())); len(left) > 0 {
+			const format = "this branch has its own copy of the work on %s that you took back, in %s"
+			return loop.Problemf(format, work.Task, loop.Abbreviate(left.Paths())).
+				Fix("take that change out of this branch, and merge again")
+		}
+	}
+	return nil
+}
+
+// filesWith returns the files of a commit from which a change could be taken back, and which therefore still have it.
+func (m *merger) filesWith(ctx context.Context, change loop.Span, commit string) (repo.Changes, error) {
+	without, _, err := m.git.Transplant(ctx, change.Reversed(), commit, m.files.Holds)
+	if err != nil {
+		return nil, err
+	}
+	return m.git.Diff(ctx, commit, without)
+}
 
 // workTip is the loop's last commit, or the head of its branch if the user has added commits there.
 func workTip(ctx context.Context, git *repo.Repo, s loop.State) string {
@@ -110,8 +168,9 @@ func (m *merger) mergedTree(ctx context.Context, base string) (string, error) {
 	}
 	files, ok := m.mergedTaskFiles(ctx, base)
 	if len(conflicts) > 0 && (!ok || slices.ContainsFunc(conflicts, m.isCode)) {
-		return "", loop.Problemf("the loop's work conflicts with this branch in %s", loop.Abbreviate(conflicts)).
+		problem := loop.Problemf("the loop's work conflicts with this branch in %s", loop.Abbreviate(conflicts)).
 			Fix("resolve that with `git merge %s`", m.state.WorkBranch())
+		return "", MergeConflict{problem}
 	}
 	return withFiles(ctx, m.git, tree, files, conflicts)
 }

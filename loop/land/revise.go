@@ -20,10 +20,14 @@ type Revision struct {
 	// Adds is work that is to land. Removes holds the landed changes that are to go, the oldest first.
 	Adds    *loop.Span
 	Removes []loop.Span
+	// Mixed holds those of the removed changes that may also hold lines of the user's, which must stay.
+	Mixed []loop.MixedLanding
 	// Judgement gives the commit its message.
 	Judgement loop.Judgement
 	// IsOwn reports whether ralph has made a commit for this loop. No other is ever taken off the branch.
 	IsOwn func(commit string) bool
+	// ChecksInPlace says that Check runs in the project's own folder, where it always sees the user's changes.
+	ChecksInPlace bool
 	// Check runs the gates on the result. Its error refuses the revision.
 	Check Checker
 }
@@ -36,6 +40,8 @@ type reviser struct {
 	state loop.State
 	files protect.TaskFiles
 	done  loop.Settlement
+	// undoes holds the changes that take the task's own work back, in the order in which they apply.
+	undoes []loop.Span
 }
 
 // Revise makes a revision and records it in done, or else changes nothing. The caller must be in the queue.
@@ -49,16 +55,29 @@ func Revise(ctx context.Context, q *Queue, revision Revision, done loop.Settleme
 	if err := r.checkBranch(ctx); err != nil {
 		return done, err
 	}
+	if err := r.findUndoes(ctx); err != nil {
+		return done, err
+	}
 	c, err := r.candidate(ctx)
 	if err != nil {
+		return done, err
+	}
+	if err := refuseOverwriting(ctx, r.git, r.done.Branch, loop.Span{From: r.done.From, To: c.Commit}, files); err != nil {
 		return done, err
 	}
 	checkout, err := q.carryUsersChanges(ctx, r.landedTree(), c.Commit)
 	if err != nil {
 		return done, err
 	}
-	if r.done.Gates, err = r.Check(ctx, checkout); err != nil {
+	r.done.Gates, err = r.Check(ctx, checkout)
+	if err != nil {
 		return done, err
+	}
+	if r.Mark == loop.Done {
+		r.done.Files = c.Touched.Paths()
+		if err := r.checkWithoutNewChanges(ctx, checkout); err != nil {
+			return done, err
+		}
 	}
 	err = q.loop.Project.BranchLock().Hold(func() error {
 		return q.loop.WithFilesLock(func() error { return r.land(ctx, c) })
@@ -138,11 +157,8 @@ func (r *reviser) candidate(ctx context.Context) (Candidate, error) {
 
 // revisedTree returns tree with the revision's changes made to it.
 func (r *reviser) revisedTree(ctx context.Context, tree string) (string, error) {
-	var changes []loop.Span
+	changes := slices.Clone(r.undoes)
 	leftOut := r.files.Holds
-	for _, landed := range slices.Backward(r.Removes) {
-		changes = append(changes, landed.Reversed())
-	}
 	if r.Adds != nil {
 		notWork, err := r.queue.trusted.NotWork()
 		if err != nil {
@@ -279,7 +295,7 @@ func (r *reviser) moveBranch(ctx context.Context, files protect.TaskFiles) error
 	if head := headOf(ctx, r.git, r.done.Branch); r.isCutShort(ctx, head) {
 		from = head
 	}
-	if r.isOnOwnBranch() && r.usersBranchHas(ctx, r.done.From) {
+	if r.isOnOwnBranch() && r.otherBranchHas(ctx, r.done.From) {
 		r.done.Followed = r.done.From
 	}
 	if err := moveAnyBranch(ctx, r.git, r.done.Branch, loop.Span{From: from, To: to}, files); err != nil {

@@ -11,17 +11,18 @@ import (
 // settled notes what a person has decided about the work.
 func (b *builder) settled(done loop.Settlement) {
 	if done.Errand.Kind == loop.MergeWork {
-		b.mergeWasRefused = done.Refusal != nil && strings.Contains(done.Refusal.Fix, "git merge")
+		b.mergeHasConflict = done.IsConflict
 		return
 	}
 	if done.Refusal != nil {
 		return
 	}
+	b.mergeHasConflict = false
 	for i := range b.Work {
 		b.Work[i].Commit, b.Work[i].landed = done.Renamed(b.Work[i].Commit), done.Renamed(b.Work[i].landed)
 	}
 	work := b.work(done.Errand.Task, done.Title)
-	work.Ref = ""
+	work.Ref, work.Question = "", ""
 	if done.Errand.Kind == loop.AcceptTask {
 		hasProof := work.Standing == Closed && (work.grade == loop.Proven || work.grade == loop.Tested)
 		if !hasProof {
@@ -76,7 +77,8 @@ func Decided(done loop.Settlement) string {
 	case kind == loop.AcceptTask && done.Moved == nil:
 		return "Accepted " + name + ". It gets its tick when the gates next pass."
 	case kind == loop.AcceptTask:
-		return "Accepted " + name + "."
+		landed := naming("Its work has landed, in ", done.Files)
+		return Join(" ", "Accepted "+name+".", landed, naming("Your changes stay uncommitted in ", done.UsersFiles))
 	}
 	what, how := "Dropped "+name+".", ""
 	if done.Errand.Kind == loop.RedoTask {
@@ -84,11 +86,21 @@ func Decided(done loop.Settlement) string {
 	}
 	switch {
 	case done.Reverted:
-		how = "Its commit had to stay in the history, so " + Short(done.To) + " reverts it" + withGates(gates(done.Gates))
+		how = "Its commit had to stay in the history, so " + Short(done.To) + " reverts it on " +
+			cmp.Or(done.Branch, "HEAD") + withGates(gates(done.Gates))
 	case done.Ref != "":
 		how = "Its commit is off the branch" + withGates(gates(done.Gates)) + " The branch as it was is kept as " + done.Ref + "."
 	}
-	return Join(" ", what, how, dependents(done))
+	kept := naming("Its commit also held changes of yours, which stay in ", done.UsersFiles)
+	return Join(" ", what, how, kept, dependents(done))
+}
+
+// naming ends a sentence with the names of files. It returns "" if there are none.
+func naming(start string, files []string) string {
+	if len(files) == 0 {
+		return ""
+	}
+	return start + loop.Abbreviate(files) + "."
 }
 
 // withGates ends a sentence with the gates' result, if there is one.

@@ -109,7 +109,7 @@ func (r Report) afterCompletion() string {
 		return "ralph review --fix"
 	case s.Contract.Goal.Preset == loop.PresetReview:
 		return "cat " + document(loop.PresetReview)
-	case s.Unmerged != "" && r.mergeWasRefused:
+	case s.Unmerged != "" && r.mergeHasConflict:
 		return "git merge " + quote(s.WorkBranch())
 	case s.Unmerged != "" && s.Contract.SCM.Commit:
 		return "ralph merge"

@@ -44,8 +44,8 @@ type Report struct {
 	Next string `json:"next"`
 
 	state loop.State
-	// mergeWasRefused says that `ralph merge` has failed in a way that it would again.
-	mergeWasRefused bool
+	// mergeHasConflict says that `ralph merge` has met a conflict, and that the work has not changed since.
+	mergeHasConflict bool
 }
 
 // Standing is what became of a task.

@@ -146,6 +146,9 @@ func (r Report) Attention() []Section {
 		r.guesses(),
 		section("Your notes that no agent has read", Doubt, r.UnreadNotes, line),
 		section("Red gates", Bad, gates(Bad), gate),
+		section("Gates that have not run on this work yet", Doubt, r.endGatesNotRun(), func(g loop.Gate) Item {
+			return item(g.Command, "it waits for the end of the list", "")
+		}),
 		{"Not on your branch yet", Doubt, r.unmerged()},
 		section("Waiting for you: committed, with no proof and no critic", Doubt, r.with(Awaiting), func(w Work) Item {
 			return item(w.Name(), Join(", ", Short(w.Commit), w.Reason), "")
@@ -177,6 +180,14 @@ func (r Report) Attention() []Section {
 		r.reachedHosts(),
 	}
 	return slices.DeleteFunc(sections, func(s Section) bool { return len(s.Items) == 0 })
+}
+
+// endGatesNotRun returns the gates that an ended loop has put off, although it has closed tasks.
+func (r Report) endGatesNotRun() []loop.Gate {
+	if r.state.Status.Live() || len(r.with(Closed)) == 0 {
+		return nil
+	}
+	return r.state.EndGatesNotRun()
 }
 
 func question(w Work) Item {

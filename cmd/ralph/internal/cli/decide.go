@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"strings"
@@ -35,8 +36,8 @@ func (d decider) commands() []*cobra.Command {
 		}),
 		d.command(dropTask, &cobra.Command{
 			Use:   "drop ID",
-			Short: "Take one closed task's work back, and skip the task",
-			Long: "Take one closed task's commit back, keep the others, and mark the task skipped.\n" +
+			Short: "Skip a task, and take its work back if it is closed",
+			Long: "Mark a task skipped. If it is closed, take its commit back and keep the others.\n" +
 				"The gates run on the result. If they fail, or if there is a conflict, nothing changes.",
 			Example: "  ralph tasks drop US-004",
 			Args:    arguments(0, 1),
@@ -84,7 +85,7 @@ func (d decider) command(decide decision, cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().StringVar(&d.named.path, "tasks", "", "the task list at `PATH`")
 	cmd.ValidArgsFunction = completeTask(a, d.named, func(loop.Task) bool { return true })
 	cmd.RunE = a.inProject(func(ctx context.Context, p *launch.Project, args []string) error {
-		list, err := readListToChange(a, p, *d.named)
+		list, err := d.listWith(p, cmp.Or(args...))
 		if err != nil {
 			return err
 		}
@@ -102,6 +103,18 @@ func (d decider) command(decide decision, cmd *cobra.Command) *cobra.Command {
 		return printChangedTasks(a, p, *d.named, sentence+whatNext(list.Loop()))
 	})
 	return a.aboutLoop(cmd)
+}
+
+// listWith reads the list to change. If the user has named a task that the latest loop's list lacks, that is the list
+// of the loop that last worked on the task, as after `ralph review --fix`.
+func (d decider) listWith(p *launch.Project, task string) (control.TaskList, error) {
+	list, err := readListToChange(d.app, p, *d.named)
+	_, isListed := loop.Find(list.Tasks, task)
+	if isListed && list.Loop() != nil || task == "" || d.app.loopID != "" || len(p.Live()) > 0 {
+		return list, err
+	}
+	d.app.loopID = p.LoopOfTask(task)
+	return readListToChange(d.app, p, *d.named)
 }
 
 // announceWait tells the user if their decision must wait for the end of an agent's turn in their own folder.

@@ -32,6 +32,9 @@ func diffCommand(a *app) *cobra.Command {
 	}
 	stat := cmd.Flags().Bool("stat", false, "list only the files, and the size of each change")
 	cmd.RunE = a.inProject(func(ctx context.Context, p *launch.Project, args []string) error {
+		if a.loopID == "" && len(args) > 0 && len(p.Live()) == 0 {
+			a.loopID = p.LoopOfTask(args[0])
+		}
 		l, err := p.Loop(a.loopID)
 		if err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -54,7 +55,7 @@ func (s *series) run(ctx context.Context, d draft.Draft, fresh bool) (report.Rep
 	}
 	s.spent.CostUSD += state.Usage.Cost() + state.Unreported
 	s.spent.Tokens += state.Usage.Tokens()
-	s.spent.Time += state.Elapsed
+	s.spent.Time += state.Elapsed.Round(time.Second)
 	return l.Report()
 }
 
