@@ -93,7 +93,7 @@ func (m *machine) point(ctx context.Context, commits []string) error {
 		commits = append([]string{m.at.Head}, commits...)
 	}
 	if len(commits) > 0 && !slices.Equal(commits, have) {
-		err = twin.Pipe(func(w io.Writer) error { return m.run.git.WritePack(ctx, w, commits, have) },
+		err = twin.Pipe(func(w io.Writer) error { return m.run.git.Objects().WritePack(ctx, w, commits, have) },
 			func(pack io.Reader) error { return m.gitScript(ctx, pack, nil, unpackScript, commits[0]) })
 	}
 	if err != nil || m.at == nil || m.isPointed {
@@ -116,7 +116,7 @@ func (m *machine) fetchCommit(ctx context.Context, commit string) error {
 		known = m.at.Head
 	}
 	return twin.Pipe(func(w io.Writer) error { return m.gitScript(ctx, nil, w, packScript, commit, known) },
-		func(pack io.Reader) error { return m.run.git.ReadPack(ctx, pack) })
+		func(pack io.Reader) error { return m.run.git.Objects().ReadPack(ctx, pack) })
 }
 
 // maxStrays bounds the stashes and branches of one container that are kept.
@@ -125,7 +125,7 @@ const maxStrays = 100
 // fetchStrays leaves out those that cannot be fetched. An agent may have damaged its repository.
 func (m *machine) fetchStrays(ctx context.Context) {
 	for _, commit := range m.report.Strays[:min(len(m.report.Strays), maxStrays)] {
-		if len(m.strays) < maxStrays && !slices.Contains(m.strays, commit) && m.fetchCommit(ctx, commit) == nil && m.run.git.Has(ctx, commit) {
+		if len(m.strays) < maxStrays && !slices.Contains(m.strays, commit) && m.fetchCommit(ctx, commit) == nil && m.run.git.Commits().Exists(ctx, commit) {
 			m.strays = append(m.strays, commit)
 		}
 	}
@@ -150,7 +150,7 @@ func (m *machine) IndexChanges(ctx context.Context, tree string) (added, dropped
 		return !twin.IsSafe(name) || err != nil || info.IsDir() || slices.Contains(m.twin.Withheld, name)
 	}
 	added = slices.DeleteFunc(slices.Clone(m.report.Added), func(name string) bool { return isInTree(name) || isForeign(name) })
-	return added, m.run.git.Ignored(ctx, slices.DeleteFunc(slices.Clone(m.report.Removed), isForeign))
+	return added, m.run.git.WorkTree().Ignored(ctx, slices.DeleteFunc(slices.Clone(m.report.Removed), isForeign))
 }
 
 // mayHaveHooks reports whether a commit may run a hook. The set-up may have made one in the workspace.
@@ -169,9 +169,9 @@ func (m *machine) Commit(ctx context.Context, wanted repo.Commit) (string, error
 	case wanted.IsTrial && (!hasHooks || wanted.Tree == ""):
 		return "", nil
 	case !hasHooks:
-		return m.run.git.CommitTree(ctx, wanted)
+		return m.run.git.Commits().Create(ctx, wanted)
 	}
-	carrier, err := m.run.git.Pack(ctx, loop.Checkpoint{Head: wanted.Parent, Tree: wanted.Tree + "^{tree}"}, "the tree to commit")
+	carrier, err := m.run.git.Commits().FromCheckpoint(ctx, loop.Checkpoint{Head: wanted.Parent, Tree: wanted.Tree + "^{tree}"}, "the tree to commit")
 	if err != nil {
 		return "", err
 	}
@@ -187,7 +187,7 @@ func (m *machine) Commit(ctx context.Context, wanted repo.Commit) (string, error
 	if err := m.fetchCommit(ctx, id); err != nil {
 		return "", m.fault(ctx, err)
 	}
-	made, err := m.run.git.ReadCommit(ctx, id)
+	made, err := m.run.git.Commits().Read(ctx, id)
 	if err != nil {
 		return "", err
 	}
@@ -196,7 +196,7 @@ func (m *machine) Commit(ctx context.Context, wanted repo.Commit) (string, error
 		wanted.Message = made.Message
 	}
 	wanted.Tree = id
-	return m.run.git.CommitTree(ctx, wanted)
+	return m.run.git.Commits().Create(ctx, wanted)
 }
 
 // runHooks makes a commit in the container, which has its tree, and returns its id.
@@ -211,7 +211,7 @@ func (m *machine) runHooks(ctx context.Context, wanted repo.Commit) (string, err
 	}
 	id, output := bounded{room: maxAnswer}, new(tail.Buffer)
 	exit, err := m.runEntered(ctx, proc.Command{
-		Argv: []string{"/bin/sh", "-ec", script, "ralph", hooks, wanted.Tree}, Env: m.run.git.Identity(ctx),
+		Argv: []string{"/bin/sh", "-ec", script, "ralph", hooks, wanted.Tree}, Env: m.run.git.Commits().Identity(ctx),
 		Stdin: strings.NewReader(wanted.Message), Stdout: &id, Stderr: output,
 	})
 	m.isPointed = false

@@ -142,7 +142,7 @@ func (all *setUps) key(ctx context.Context, origin loop.Checkpoint) (string, err
 	if err != nil {
 		return "", err
 	}
-	files, err := r.git.Files(ctx, origin.Tree)
+	files, err := r.git.Trees().Files(ctx, origin.Tree)
 	if err != nil {
 		return "", err
 	}

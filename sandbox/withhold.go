@@ -45,7 +45,7 @@ func (r *Run) withheld(ctx context.Context) ([]string, error) {
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(protected)), func(name string) bool {
 		return folder.Within(name, ".github/hooks") || folder.Within(name, store.RalphDir) && !isLocalSettings(name)
 	})
-	private := r.git.Ignored(ctx, names)
+	private := r.git.WorkTree().Ignored(ctx, names)
 	for _, name := range names {
 		if isLocalSettings(name) {
 			private = append(private, name)

@@ -94,15 +94,15 @@ func Unlanded(ctx context.Context, git *repo.Repo, ledger *loop.Ledger, task str
 		return &loop.Span{From: s.Workers[0].Job.Base.Tree, To: s.Tree.Tree}, nil
 	}
 	isAtWork := s.Status.Live() && slices.ContainsFunc(s.Workers, func(w loop.Worker) bool { return w.Job.Task == task })
-	if tip := git.Resolve(ctx, "refs/heads/"+worktree.BranchOf(s.ID, task)); tip != "" && !isAtWork {
-		commit, err := git.ReadCommit(ctx, tip)
+	if tip := git.Refs().Resolve(ctx, "refs/heads/"+worktree.BranchOf(s.ID, task)); tip != "" && !isAtWork {
+		commit, err := git.Commits().Read(ctx, tip)
 		return &loop.Span{From: commit.Parent, To: tip}, err
 	}
 	work := ledger.Work(task).Unlanded
 	if work == nil || !strings.HasPrefix(work.To, "refs/") {
 		return work, nil
 	}
-	kept := git.Resolve(ctx, work.To)
+	kept := git.Refs().Resolve(ctx, work.To)
 	if kept == "" {
 		return nil, loop.Problemf("the work on %s was kept as %s, which has been deleted", task, work.To).
 			Fix("have it done again with `ralph tasks retry %s`", task)
@@ -127,11 +127,11 @@ func (set Set) EachPatch(ctx context.Context, limit int, visit func(repo.FilePat
 	var trees []string
 	for _, side := range []repo.Changes{set.Files.Reversed(), set.Files} {
 		present := slices.DeleteFunc(slices.Clone(side), func(c repo.Change) bool { return !c.To.Exists() })
-		tree, err := set.git.Apply(ctx, "", present)
+		tree, err := set.git.Trees().Apply(ctx, "", present)
 		if err != nil {
 			return err
 		}
 		trees = append(trees, tree)
 	}
-	return set.git.EachPatch(ctx, trees[0], trees[1], nil, limit, visit)
+	return set.git.Patches().Each(ctx, trees[0], trees[1], nil, limit, visit)
 }

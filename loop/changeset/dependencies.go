@@ -25,7 +25,7 @@ func (set Set) NewDependencies(ctx context.Context) ([]string, error) {
 			continue
 		}
 		var versions [2][]string
-		err := set.git.EachContent(ctx, []repo.Entry{file.From, file.To}, func(i int, content []byte) {
+		err := set.git.Objects().EachContent(ctx, []repo.Entry{file.From, file.To}, func(i int, content []byte) {
 			versions[i] = read(content)
 		})
 		if err != nil {

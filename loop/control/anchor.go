@@ -29,13 +29,13 @@ func (a *anchor) hold(ctx context.Context) {
 	if err != nil {
 		return
 	}
-	if trees := uncommittedTrees(s); len(trees) > 0 && !slices.Equal(trees, a.held) && a.git.KeepTrees(ctx, a.ref(), trees) == nil {
+	if trees := uncommittedTrees(s); len(trees) > 0 && !slices.Equal(trees, a.held) && a.git.Refs().KeepTrees(ctx, a.ref(), trees) == nil {
 		a.held = trees
 	}
 }
 
 // release is for a loop that will not be resumed.
-func (a *anchor) release(ctx context.Context) { _ = a.git.Forget(ctx, a.ref()) }
+func (a *anchor) release(ctx context.Context) { _ = a.git.Refs().Delete(ctx, a.ref()) }
 
 func uncommittedTrees(s loop.State) []string {
 	var trees []string

@@ -154,14 +154,14 @@ func startingTree(ctx context.Context, p *parts, s loop.State) (loop.Checkpoint,
 	}
 	// A branch that the user has not checked out may be at a commit that their uncommitted changes do not fit.
 	if s.Contract.InWorktrees() && branch != "" {
-		if tip := p.git.Resolve(ctx, "refs/heads/"+branch); tip != "" && tip != at.Head {
+		if tip := p.git.Refs().Resolve(ctx, "refs/heads/"+branch); tip != "" && tip != at.Head {
 			return repo.Clean(tip), nil
 		}
 	}
 	if at.Tree == at.Head {
 		return at, nil
 	}
-	return at, p.git.Keep(ctx, p.loop.Ref("start"), at, "uncommitted changes at the start of loop "+s.ID)
+	return at, p.git.Refs().Keep(ctx, p.loop.Ref("start"), at, "uncommitted changes at the start of loop "+s.ID)
 }
 
 // trustInCopies decides what follows from a baseline. Unfaithful says why the loop is to check in place,

@@ -86,7 +86,7 @@ func (list TaskList) refuseOtherBranch(ctx context.Context, task loop.Task) erro
 		return err
 	}
 	closed, _ := loop.Find(trusted.Tasks, task.ID)
-	current, _ := git.Head(ctx)
+	current, _ := git.Head().Read(ctx)
 	if branch := list.state.Branch; closed.Mark == loop.Done && branch != "" && branch != current {
 		return loop.Problemf("task %s was closed on %s, which is not checked out", task.ID, branch).
 			Fix("run `git switch %s` first", branch)

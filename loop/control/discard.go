@@ -78,7 +78,7 @@ func refsOf(ctx context.Context, git *repo.Repo, s loop.State) ([]repo.Ref, erro
 	if s.Contract.KeepsOwnBranch() && s.Branch != "" {
 		patterns = append(patterns, "refs/heads/"+s.Branch)
 	}
-	refs, err := git.Refs(ctx, patterns...)
+	refs, err := git.Refs().List(ctx, patterns...)
 	refs = slices.DeleteFunc(refs, func(ref repo.Ref) bool { return mayHoldUsersWork(s, ref) })
 	for _, ref := range refs {
 		switch {
@@ -172,7 +172,7 @@ func discard(ctx context.Context, l *Loop, left Leftovers) error {
 		return err
 	}
 	for _, ref := range left.Refs {
-		if err := git.Forget(ctx, ref.Name); err != nil {
+		if err := git.Refs().Delete(ctx, ref.Name); err != nil {
 			return err
 		}
 	}
@@ -184,7 +184,7 @@ func discard(ctx context.Context, l *Loop, left Leftovers) error {
 func untick(ctx context.Context, git *repo.Repo, goal loop.Goal, ids []string) error {
 	project := folder.Folder(git.Dir)
 	before, err := protect.ReadTaskFiles(project, goal)
-	if err != nil || goal.List == "" || git.Tracks(ctx, goal.List) {
+	if err != nil || goal.List == "" || git.Index().Tracks(ctx, goal.List) {
 		return nil //nolint:nilerr // a list that is gone has no ticks
 	}
 	after, err := before.Remarked(loop.Done, loop.Open, ids)

@@ -102,7 +102,7 @@ func (l *Loop) closeWorkspaces(ctx context.Context, s loop.State, end loop.End, 
 	}
 	// The index lacks the times of some files that landings wrote, and some of git's commands take those for changed.
 	if (s.Contract.Goal.List != "" || s.Contract.InWorktrees()) && diedAt.IsZero() {
-		p.git.RefreshIndex(ctx)
+		p.git.Index().Refresh(ctx)
 	}
 	if drafter, ok := p.project.Runner.(*worktree.Drafter); ok {
 		if err := drafter.Close(ctx); err != nil {

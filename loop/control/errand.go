@@ -166,7 +166,7 @@ func runErrandHere(ctx context.Context, shared *Loop, s loop.State, errand loop.
 		err = endAnew(l)
 	}
 	if s, _ := l.State(); !s.Status.Live() {
-		p.git.RefreshIndex(ctx)
+		p.git.Index().Refresh(ctx)
 		_ = putCheckoutsAway(context.WithoutCancel(ctx), p, s, s.End, time.Now()) // the next loop removes what is left
 	}
 	return done, err

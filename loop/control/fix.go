@@ -97,7 +97,7 @@ type mending struct {
 }
 
 func (m mending) run(ctx context.Context) (fixed Fixed, err error) {
-	head := m.git.Branches().Head(ctx, m.pull.Branch)
+	head := m.git.Remotes().PullRequestHead(ctx, m.pull.Branch)
 	if m.review, err = pull.OpenReview(ctx, pull.Client(m.loop.Loop, m.state), head); err != nil {
 		return fixed, err
 	}
@@ -166,7 +166,7 @@ func (m mending) deliver(ctx context.Context, last loop.End) (string, error) {
 	if err := pull.Push(ctx, m.loop.Loop, m.pull.Branch); err != nil {
 		return "", err
 	}
-	tip := m.git.Resolve(ctx, ref)
+	tip := m.git.Refs().Resolve(ctx, ref)
 	if len(rounds) == 0 {
 		return tip, nil
 	}

@@ -62,7 +62,7 @@ func (m mending) draft(ctx context.Context, list []loop.Task, limits loop.Limits
 		return draft.Draft{}, err
 	}
 	request := draft.Request{Driver: loop.DriverRunner, List: m.list(), Sandboxed: first.Sandboxed}
-	staysInPlace := first.WorksInPlace() && m.git.Branch(ctx) == m.pull.Branch
+	staysInPlace := first.WorksInPlace() && m.git.Head().Branch(ctx) == m.pull.Branch
 	if !staysInPlace && !first.Sandboxed {
 		request.Workspace = loop.Worktree
 	}

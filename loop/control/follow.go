@@ -65,7 +65,7 @@ func (l *Loop) editedList(ctx context.Context, worker int) ([]loop.Task, error) 
 	}
 	f.offered = theirs.List.Tasks
 	git, err := l.Repo(ctx)
-	if err != nil || !s.Shadow && git.Branch(ctx) != s.Branch {
+	if err != nil || !s.Shadow && git.Head().Branch(ctx) != s.Branch {
 		return nil, err
 	}
 	return f.offered, nil

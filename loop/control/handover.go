@@ -28,7 +28,7 @@ func surveyUserEdits(ctx context.Context, p *parts) (handover loop.Handover, wit
 	if err != nil {
 		return handover, nil, err
 	}
-	inPlace, branch := !s.Contract.InWorktrees(), p.git.Branch(ctx)
+	inPlace, branch := !s.Contract.InWorktrees(), p.git.Head().Branch(ctx)
 	if inPlace {
 		err = inplace.CheckBranch(s, branch)
 	} else {

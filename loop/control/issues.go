@@ -88,11 +88,11 @@ func errNoIssues(wanted loop.Issues, leftOut []string) error {
 
 // doneHere returns as done the issues that are open only because the commit that closes them is yet to be merged.
 func doneHere(ctx context.Context, git *repo.Repo, all []issues.Issue, earlier loop.State) []loop.Task {
-	closed := git.History().Unmerged(ctx, "Ralph-Task: ")
+	closed := git.History().NotInDefaultBranch(ctx, "Ralph-Task: ")
 	var done []loop.Task
 	for _, issue := range all {
 		isPending := slices.ContainsFunc(earlier.Pending, func(p loop.Pending) bool { return p.Task == issue.ID() })
-		closes := func(c repo.Logged) bool {
+		closes := func(c repo.LogEntry) bool {
 			line := "\n" + loop.Closes(issue.Number) + "\n"
 			return strings.Contains(c.Message, line) && git.History().StillHas(ctx, "HEAD", c.ID)
 		}

@@ -111,7 +111,7 @@ func (l *Loop) Status() (loop.State, error) {
 		s.Unmerged = ""
 	case isClone:
 		s.Unmerged = loop.NotMerged
-	case git.Resolve(ctx, "refs/heads/"+s.OwnBranch()) == "":
+	case git.Refs().Resolve(ctx, "refs/heads/"+s.OwnBranch()) == "":
 		s.Unmerged = "that branch was deleted, and the work is still at " + l.Ref("tip")
 	}
 	return s, nil

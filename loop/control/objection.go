@@ -24,7 +24,7 @@ func (e *evaluation) objectionTo(ctx context.Context, c land.Candidate, conflict
 	}
 	if len(conflicts) == 0 && e.state.Contract.InWorktrees() && (e.job().Rebased || e.work.Resumed) {
 		var err error
-		if conflicts, err = e.git.Conflicted(ctx, c.Base.Tree, c.Work.Tree); err != nil {
+		if conflicts, err = e.git.Trees().Conflicted(ctx, c.Base.Tree, c.Work.Tree); err != nil {
 			return nil, err
 		}
 	}

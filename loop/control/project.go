@@ -205,7 +205,7 @@ func (p *Project) Uncommitted(ctx context.Context) (branch string, files []strin
 	if !repo.IsRoot(p.Root) {
 		return "", nil, false
 	}
-	scan, _ := repo.Open(p.Root, "").Scan(ctx) // the loop reports a git that fails
+	scan, _ := repo.Open(p.Root, "").WorkTree().Scan(ctx) // the loop reports a git that fails
 	scan = scan.Without(func(d repo.Dirty) bool { return store.IsOwnFile(d.Path) })
 	return scan.Branch, append(scan.Paths(), scan.Submodules...), true
 }

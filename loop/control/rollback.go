@@ -153,7 +153,7 @@ func isUsersCommit(s loop.State, e loop.Event) bool {
 
 // returnTree restores the rollback's tree, with what a person has changed since the loop ended laid over it.
 func returnTree(ctx context.Context, p *parts, s loop.State, back *loop.Rollback) error {
-	if inplace.CheckBranch(s, p.git.Branch(ctx)) != nil {
+	if inplace.CheckBranch(s, p.git.Head().Branch(ctx)) != nil {
 		return loop.Problemf("the loop's work is on %s, which is not checked out", cmp.Or(s.Branch, "a detached head")).
 			Fix("switch to it first")
 	}
@@ -176,7 +176,7 @@ func returnTree(ctx context.Context, p *parts, s loop.State, back *loop.Rollback
 		points = append(points, &back.Job.Base, &back.Job.Safe)
 	}
 	for _, point := range points {
-		if point.Tree, err = p.git.Overlay(ctx, point.Tree, now.Tree, repo.Among(edited.Paths())); err != nil {
+		if point.Tree, err = p.git.Trees().Overlay(ctx, point.Tree, now.Tree, repo.Among(edited.Paths())); err != nil {
 			return err
 		}
 		if now.Submodules != s.Tree.Submodules {
@@ -184,7 +184,7 @@ func returnTree(ctx context.Context, p *parts, s loop.State, back *loop.Rollback
 		}
 		// What the user has staged since stays staged.
 		if now.Index != s.Tree.Index {
-			if point.Index, err = p.git.Restage(ctx, now.Checkpoint, point.Head); err != nil {
+			if point.Index, err = p.git.Trees().Restage(ctx, now.Checkpoint, point.Head); err != nil {
 				return err
 			}
 		}
@@ -212,7 +212,7 @@ func commitsToTake(ctx context.Context, p *parts, earlier, head string) ([]strin
 	}
 	var subjects []string
 	for _, id := range commits {
-		commit, err := p.git.ReadCommit(ctx, id)
+		commit, err := p.git.Commits().Read(ctx, id)
 		if err != nil {
 			return nil, err
 		}

@@ -65,7 +65,7 @@ func (e *evaluation) secretsInNotes(ctx context.Context, check leak.Check) ([]le
 	}
 	name, head := e.state.Contract.Goal.List, e.candidate.Work.Head
 	found, err := check.InText(ctx, head, e.state.Task(list.Tasks, e.turn().Task).Notes)
-	if err != nil || len(found) == 0 || !e.git.Tracks(ctx, name) {
+	if err != nil || len(found) == 0 || !e.git.Index().Tracks(ctx, name) {
 		return nil, err
 	}
 	return []leak.Finding{{Path: "your task's notes in " + name, Kind: found[0].Kind}}, nil

@@ -185,9 +185,9 @@ func describeStart(ctx context.Context, l *Loop, d draft.Draft, fresh bool) (loo
 		return start, loop.Problemf("loop %s did tasks of %s on the branch %s, which yours lacks", was.ID, was.Contract.Goal.List, was.WorkBranch()).
 			Fix("merge that, or start without it with --new")
 	}
-	start.Shadow = git.Shadow()
+	start.Shadow = git.IsShadow()
 	if !start.Shadow {
-		start.From = git.Branch(ctx)
+		start.From = git.Head().Branch(ctx)
 	}
 	if start.Branch, err = chooseBranch(ctx, l, git, d); err != nil {
 		return start, err
@@ -216,7 +216,7 @@ func describeStart(ctx context.Context, l *Loop, d draft.Draft, fresh bool) (loo
 
 // awaitsMerge reports whether a loop has landed work on a branch that is still there, and that the user's lacks.
 func awaitsMerge(ctx context.Context, git *repo.Repo, s loop.State) bool {
-	if s.Unmerged == "" && !s.Contract.KeepsOwnBranch() || git.Resolve(ctx, "refs/heads/"+s.WorkBranch()) == "" {
+	if s.Unmerged == "" && !s.Contract.KeepsOwnBranch() || git.Refs().Resolve(ctx, "refs/heads/"+s.WorkBranch()) == "" {
 		return false
 	}
 	return !s.Contract.KeepsOwnBranch() || !git.History().Descends(ctx, "HEAD", s.Tree.Head) && !land.HasWorkOf(ctx, git, "HEAD", s)
@@ -225,22 +225,22 @@ func awaitsMerge(ctx context.Context, git *repo.Repo, s loop.State) bool {
 // chooseBranch returns the branch that the loop is to commit to, and switches to it. It only creates the branch if the
 // user has asked for a worktree, or if another loop is live, since the checkout is then not this loop's to move.
 func chooseBranch(ctx context.Context, l *Loop, git *repo.Repo, d draft.Draft) (string, error) {
-	if git.Shadow() {
+	if git.IsShadow() {
 		return "", nil
 	}
 	scm := d.Contract.SCM
 	if d.Contract.KeepsOwnBranch() {
-		if scm.Branch == "" || git.Resolve(ctx, "refs/heads/"+scm.Branch) != "" {
+		if scm.Branch == "" || git.Refs().Resolve(ctx, "refs/heads/"+scm.Branch) != "" {
 			return "ralph/" + l.ID, nil
 		}
 		return scm.Branch, nil
 	}
-	current, wanted := git.Branch(ctx), scm.Branch
+	current, wanted := git.Head().Branch(ctx), scm.Branch
 	if wanted == "" && scm.EachTask {
 		wanted = "ralph/" + l.ID
 	}
 	if wanted == "" && scm.PullRequest {
-		if main, _ := git.Branches().Default(ctx); current == main || current == "" || repo.IsShared(current) {
+		if main, _ := git.Branches().Default(ctx); current == main || current == "" || repo.IsTeamBranch(current) {
 			wanted = "ralph/" + l.ID
 		}
 	}
@@ -249,7 +249,7 @@ func chooseBranch(ctx context.Context, l *Loop, git *repo.Repo, d draft.Draft) (
 		return current, nil
 	case !d.Contract.InWorktrees() || !d.LeavesCheckout && len(l.project.Live()) == 0:
 		return wanted, git.Branches().Switch(ctx, wanted)
-	case git.Resolve(ctx, "refs/heads/"+wanted) == "":
+	case git.Refs().Resolve(ctx, "refs/heads/"+wanted) == "":
 		return wanted, git.Branches().Move(ctx, wanted, "HEAD")
 	}
 	return wanted, nil

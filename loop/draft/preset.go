@@ -30,7 +30,7 @@ func presetPrompt(p *store.Project, preset loop.Preset, aim string) (string, err
 // default branch or, on that branch itself, the start of the previous loop.
 func reviewBase(ctx context.Context, p *store.Project, named string) (string, error) {
 	git := repo.Open(p.Root, "")
-	scan, err := git.Scan(ctx)
+	scan, err := git.WorkTree().Scan(ctx)
 	if !repo.IsRoot(p.Root) || err == nil && scan.Head == "" {
 		return "", loop.Problemf("there is nothing to review: the project has no commits").Fix("commit the work first")
 	} else if err != nil {
@@ -63,7 +63,7 @@ func reviewBase(ctx context.Context, p *store.Project, named string) (string, er
 }
 
 func namedBase(ctx context.Context, git *repo.Repo, scan repo.Scan, ref string) (string, error) {
-	commit := git.Resolve(ctx, ref)
+	commit := git.Refs().Resolve(ctx, ref)
 	if commit == "" || strings.HasPrefix(ref, "-") {
 		return "", loop.Problemf("--base %s names no commit", ref).Fix("give a branch, a tag or a commit")
 	}

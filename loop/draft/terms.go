@@ -123,7 +123,7 @@ func (d *drafter) scm(ctx context.Context) error {
 	}
 	git := repo.Open(d.project.Root, "")
 	switch {
-	case git.Merging():
+	case git.WorkTree().IsMerging():
 		return loop.Problemf("a merge or rebase is in progress in this work tree").
 			Fix("finish or abort it first")
 	case c.Workers() > loop.MaxWorkers:
@@ -132,7 +132,7 @@ func (d *drafter) scm(ctx context.Context) error {
 	case !scm.Commit && (c.Workers() > 1 || scm.Proposes() || scm.Push && d.Settings.Given(config.KeyPush)):
 		return loop.Problemf("%s, --push and --pr work through commits", loop.TermParallel).
 			Fix("leave out --no-commit")
-	case c.Workers() > 1 && git.Resolve(ctx, "HEAD") == "":
+	case c.Workers() > 1 && git.Refs().Resolve(ctx, "HEAD") == "":
 		return loop.Problemf("%s starts each task from the last commit, and there is none", loop.TermParallel).
 			Fix("commit first")
 	}
@@ -149,7 +149,7 @@ func (d *drafter) scm(ctx context.Context) error {
 		}
 	}
 	if c.Goal.Preset == loop.PresetBuild && scm.Commit && !d.Settings.SkipPush && d.Settings.IsDefault(config.KeyPush) && !c.Sandboxed {
-		scm.Push = git.Branches().SafeToPush(ctx, cmp.Or(scm.Branch, git.Branch(ctx)))
+		scm.Push = git.Remotes().SafeToPush(ctx, cmp.Or(scm.Branch, git.Head().Branch(ctx)))
 	}
 	return nil
 }

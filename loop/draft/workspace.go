@@ -67,7 +67,7 @@ func (d *drafter) needsOwnFolder(ctx context.Context) string {
 		return "the project is no git repository"
 	case !c.SCM.Commit:
 		return "it makes no commits"
-	case repo.Open(d.project.Root, "").Resolve(ctx, "HEAD") == "":
+	case repo.Open(d.project.Root, "").Refs().Resolve(ctx, "HEAD") == "":
 		return "the repository has no commit yet"
 	}
 	return ""

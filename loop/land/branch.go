@@ -47,7 +47,7 @@ func (b usersBranch) follow(ctx context.Context, tip string, files protect.TaskF
 	} else if !ok {
 		return "", err
 	}
-	if err := b.git.Keep(ctx, b.loop.Ref("tip"), repo.Clean(tip), "landed work"); err != nil {
+	if err := b.git.Refs().Keep(ctx, b.loop.Ref("tip"), repo.Clean(tip), "landed work"); err != nil {
 		return "", err
 	}
 	if err := b.git.Branches().Move(ctx, s.OwnBranch(), tip); err != nil {
@@ -66,9 +66,9 @@ func (b usersBranch) moveOwn(ctx context.Context, tip string) error {
 		return nil
 	}
 	if !s.Contract.SCM.Commit {
-		return b.git.Keep(ctx, s.UncommittedRef(), repo.Clean(tip), "work that was not to be committed")
+		return b.git.Refs().Keep(ctx, s.UncommittedRef(), repo.Clean(tip), "work that was not to be committed")
 	}
-	if err := b.git.Keep(ctx, ref, repo.Clean(tip), "landed work"); err != nil {
+	if err := b.git.Refs().Keep(ctx, ref, repo.Clean(tip), "landed work"); err != nil {
 		return err
 	}
 	if err := b.git.Branches().FastForward(ctx, s.Branch, tip); err != nil {
@@ -82,10 +82,10 @@ func (b usersBranch) name() string { return cmp.Or(b.state.Branch, "HEAD") }
 // head returns the commit that the branch is at, or "" if it is gone.
 func (b usersBranch) head(ctx context.Context) string {
 	if b.state.Branch != "" {
-		return b.git.Resolve(ctx, "refs/heads/"+b.state.Branch)
+		return b.git.Refs().Resolve(ctx, "refs/heads/"+b.state.Branch)
 	}
 	// A detached head is the loop's only while it builds on the commit that the loop began with.
-	if branch, commit := b.git.Head(ctx); branch == "" && b.git.History().Descends(ctx, commit, b.state.Origin.Head) {
+	if branch, commit := b.git.Head().Read(ctx); branch == "" && b.git.History().Descends(ctx, commit, b.state.Origin.Head) {
 		return commit
 	}
 	return ""
@@ -94,15 +94,15 @@ func (b usersBranch) head(ctx context.Context) string {
 func (b usersBranch) fastForward(ctx context.Context, tip string, files protect.TaskFiles) error {
 	checkedOut := true
 	// Under the lock the user cannot switch branches between the look and the move.
-	err := b.git.WithIndexLocked(func(git *repo.Repo) error {
-		branch, head := git.Head(ctx)
+	err := b.git.Index().WithLock(func(git *repo.Repo) error {
+		branch, head := git.Head().Read(ctx)
 		if checkedOut = branch == b.state.Branch; !checkedOut {
 			return nil
 		}
 		if behind, err := b.isBehind(ctx, head, tip); err != nil || !behind {
 			return err
 		}
-		if git.Merging() {
+		if git.WorkTree().IsMerging() {
 			return cannotFollow("a merge or rebase was under way")
 		}
 		return moveCheckout(ctx, git, head, tip, files)
@@ -113,7 +113,7 @@ func (b usersBranch) fastForward(ctx context.Context, tip string, files protect.
 	if behind, err := b.isBehind(ctx, b.head(ctx), tip); err != nil || !behind {
 		return err
 	}
-	if b.git.Merging() || b.git.Branches().FastForward(ctx, b.state.Branch, tip) != nil {
+	if b.git.WorkTree().IsMerging() || b.git.Branches().FastForward(ctx, b.state.Branch, tip) != nil {
 		return cannotFollow(b.name() + " was in use in another work tree, or in a rebase")
 	}
 	return nil
@@ -141,7 +141,7 @@ func moveCheckout(ctx context.Context, git *repo.Repo, from, to string, files pr
 	if err != nil {
 		return err
 	}
-	staged, err := git.Staged(ctx, from)
+	staged, err := git.Index().ChangesTo(ctx, from)
 	if err != nil {
 		return err
 	}
@@ -169,10 +169,10 @@ func moveCheckout(ctx context.Context, git *repo.Repo, from, to string, files pr
 		return err
 	}
 	git.Submodules().Follow(ctx, pending)
-	if err := git.SetEntries(ctx, changes); err != nil {
+	if err := git.Index().SetEntries(ctx, changes); err != nil {
 		return err
 	}
-	return git.MoveHead(ctx, from, to, "ralph: fast-forward")
+	return git.Head().Move(ctx, from, to, "ralph: fast-forward")
 }
 
 func overwriting(usersFiles []string) cannotFollow {
@@ -193,7 +193,7 @@ func writeLanded(ctx context.Context, git *repo.Repo, changes repo.Changes) erro
 	deleted := slices.DeleteFunc(slices.Clone(changes), func(c repo.Change) bool { return c.To.Exists() })
 	written := changes.Without(repo.Among(deleted.Paths()))
 	inTheWay := repo.Colliding(written.Paths())
-	stays := repo.Among(git.Ignored(ctx, deleted.Without(inTheWay).Paths()))
+	stays := repo.Among(git.WorkTree().Ignored(ctx, deleted.Without(inTheWay).Paths()))
 	return git.Disk().Write(ctx, changes.Without(repo.IsIgnoreFile).Without(stays))
 }
 

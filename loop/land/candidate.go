@@ -83,11 +83,11 @@ func (q *Queue) Candidate(ctx context.Context, base, work loop.Checkpoint) (Cand
 	}
 	tree := work.Tree
 	if len(c.users) > 0 {
-		if tree, err = q.git.Apply(ctx, work.Head, own); err != nil {
+		if tree, err = q.git.Trees().Apply(ctx, work.Head, own); err != nil {
 			return c, err
 		}
 	}
-	c.Commit, err = q.git.Pack(ctx, loop.Checkpoint{Head: work.Head, Tree: tree}, "wip: the work that is being checked")
+	c.Commit, err = q.git.Commits().FromCheckpoint(ctx, loop.Checkpoint{Head: work.Head, Tree: tree}, "wip: the work that is being checked")
 	return c, err
 }
 
@@ -120,7 +120,7 @@ func (q *Queue) withoutUsersLines(ctx context.Context, c *Candidate, own, users 
 		if !isShared || !theirs.Exists() || !change.To.Exists() {
 			continue
 		}
-		alone, ok, err := q.git.MergeFile(ctx, theirs, change.To, change.From)
+		alone, ok, err := q.git.Objects().MergeFile(ctx, theirs, change.To, change.From)
 		if err != nil {
 			return nil, err
 		}
@@ -151,7 +151,7 @@ func (q *Queue) Rewrites(ctx context.Context, c Candidate, after loop.Checkpoint
 func (q *Queue) Join(ctx context.Context, c Candidate, rewrites repo.Changes) (Candidate, error) {
 	work := c.Work
 	var err error
-	if work.Tree, err = q.git.Apply(ctx, work.Tree, rewrites); err != nil {
+	if work.Tree, err = q.git.Trees().Apply(ctx, work.Tree, rewrites); err != nil {
 		return c, err
 	}
 	return q.Candidate(ctx, c.Base, work)

@@ -45,7 +45,7 @@ func (q *Queue) dropWithdrawn(ctx context.Context, check Checker) error {
 	tree := s.Tree
 	tree.Tree = tree.Head
 	if kept := carried.Without(repo.Among(withdrawn.Paths())); len(kept) > 0 {
-		if tree.Tree, err = q.git.Apply(ctx, tree.Head, kept); err != nil {
+		if tree.Tree, err = q.git.Trees().Apply(ctx, tree.Head, kept); err != nil {
 			return err
 		}
 	}
@@ -142,11 +142,11 @@ func (q *Queue) moveOnto(ctx context.Context, s loop.State, head string, check C
 
 // HasWorkOf reports whether a branch has the unmerged work of a loop in other commits, as after a rebase or a squash.
 func HasWorkOf(ctx context.Context, git *repo.Repo, branch string, s loop.State) bool {
-	head := git.Resolve(ctx, branch)
+	head := git.Refs().Resolve(ctx, branch)
 	if head == "" {
 		return false
 	}
-	if git.History().Keeps(ctx, head, s.Tree.Head) {
+	if git.History().HasChangesOf(ctx, head, s.Tree.Head) {
 		return true
 	}
 	work, err := git.Diff(ctx, s.Followed, s.Tree.Head)
@@ -170,7 +170,7 @@ func (q *Queue) replay(ctx context.Context, s loop.State, head string) (string, 
 		return "", err
 	}
 	for _, id := range slices.Backward(commits) {
-		old, err := q.git.ReadCommit(ctx, id)
+		old, err := q.git.Commits().Read(ctx, id)
 		if err != nil {
 			return "", err
 		}
@@ -188,7 +188,7 @@ func (q *Queue) replay(ctx context.Context, s loop.State, head string) (string, 
 		} else if len(changes) == 0 {
 			continue // the user has taken this commit over by themselves
 		}
-		if head, err = q.git.CommitTree(ctx, repo.Commit{Parent: head, Tree: moved.Tree, Message: old.Message}); err != nil {
+		if head, err = q.git.Commits().Create(ctx, repo.Commit{Parent: head, Tree: moved.Tree, Message: old.Message}); err != nil {
 			return "", err
 		}
 	}

@@ -42,11 +42,11 @@ func (m committer) commit(ctx context.Context, request Request, files *protect.T
 			return commit{id: c.Work.Head}, nil, err
 		}
 		wanted := repo.Commit{Parent: c.Work.Head, Message: request.Judgement.CommitMessage()}
-		if wanted.Tree, err = git.Apply(ctx, c.Commit, ticks); err != nil {
+		if wanted.Tree, err = git.Trees().Apply(ctx, c.Commit, ticks); err != nil {
 			return commit{}, nil, err
 		}
 		if !setup.Hooked || !m.state.Contract.SCM.Commit {
-			id, err := git.CommitTree(ctx, wanted)
+			id, err := git.Commits().Create(ctx, wanted)
 			return commit{id: id}, nil, err
 		}
 		list := files.List
@@ -117,7 +117,7 @@ func (m committer) runHooks(ctx context.Context, ws workspace.Workspace, wanted 
 // inspect looks at what the hooks have put into a commit beyond what was wanted.
 func (m committer) inspect(ctx context.Context, wanted repo.Commit, id string, files protect.TaskFiles) (commit, *Setback, error) {
 	git := m.queue.git
-	made, err := git.ReadCommit(ctx, id)
+	made, err := git.Commits().Read(ctx, id)
 	if err != nil {
 		return commit{}, nil, err
 	}
@@ -132,7 +132,7 @@ func (m committer) inspect(ctx context.Context, wanted repo.Commit, id string, f
 	// A hook that runs after the commit may have added a commit of its own. The work still lands as one.
 	if made.Parent != wanted.Parent {
 		wanted.Tree = id
-		id, err = git.CommitTree(ctx, wanted)
+		id, err = git.Commits().Create(ctx, wanted)
 	}
 	return commit{id, len(names) > 0}, nil, err
 }

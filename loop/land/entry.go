@@ -101,7 +101,7 @@ func (q *Queue) ShowTaskFiles(ctx context.Context) error {
 
 // IsFollowing reports whether the user has the loop's branch checked out, with all the landed work on it.
 func (q *Queue) IsFollowing(ctx context.Context, s loop.State) bool {
-	return s.Unmerged == "" && !s.Contract.KeepsOwnBranch() && q.git.Branch(ctx) == s.Branch
+	return s.Unmerged == "" && !s.Contract.KeepsOwnBranch() && q.git.Head().Branch(ctx) == s.Branch
 }
 
 // ShowsList reports whether the user's copy of the list is meant to be the loop's. One that git tracks is not while
@@ -152,7 +152,7 @@ func readCommitted(ctx context.Context, git *repo.Repo, commit string, files pro
 		return c, nil
 	}
 	var err error
-	c.contents, err = git.Read(ctx, commit, c.names)
+	c.contents, err = git.Trees().Read(ctx, commit, c.names)
 	return c, err
 }
 
@@ -184,7 +184,7 @@ func taskFileChanges(ctx context.Context, git *repo.Repo, commit string, files p
 		if !isTracked || bytes.Equal(committed.contents[i], files.Content(name)) {
 			continue
 		}
-		stored, err := git.Store(ctx, name, files.Content(name))
+		stored, err := git.Objects().Store(ctx, name, files.Content(name))
 		if err != nil {
 			return nil, err
 		}

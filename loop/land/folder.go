@@ -31,7 +31,7 @@ func (f agentsFolder) advance(ctx context.Context, parent string, landing loop.C
 		return landing, err
 	}
 	if parent != landing.Head {
-		err = f.git.WithIndexLocked(func(git *repo.Repo) error { return f.moveBranch(ctx, git, parent, landing, committed, files) })
+		err = f.git.Index().WithLock(func(git *repo.Repo) error { return f.moveBranch(ctx, git, parent, landing, committed, files) })
 		if errors.Is(err, repo.ErrIndexBusy) {
 			err = loop.Block(err)
 		}
@@ -49,7 +49,7 @@ func (f agentsFolder) advance(ctx context.Context, parent string, landing loop.C
 }
 
 func (f agentsFolder) moveBranch(ctx context.Context, git *repo.Repo, parent string, landing loop.Checkpoint, committed repo.Changes, files protect.TaskFiles) error {
-	branch, head := git.Head(ctx)
+	branch, head := git.Head().Read(ctx)
 	if err := inplace.CheckBranch(f.state, branch); err != nil {
 		return err
 	}
@@ -72,10 +72,10 @@ func (f agentsFolder) moveBranch(ctx context.Context, git *repo.Repo, parent str
 	if err != nil {
 		return err
 	}
-	if err := git.SetIndex(ctx, append(restaged.Without(repo.Colliding(committed.Paths())), committed...)); err != nil {
+	if err := git.Index().Update(ctx, append(restaged.Without(repo.Colliding(committed.Paths())), committed...)); err != nil {
 		return err
 	}
-	return git.MoveHead(ctx, head, landing.Head, "ralph: land a task")
+	return git.Head().Move(ctx, head, landing.Head, "ralph: land a task")
 }
 
 // restaged returns the changes that make the index as the user had it before the task, where the agent has staged more or less.
@@ -84,7 +84,7 @@ func (f agentsFolder) restaged(ctx context.Context, parent string, landing loop.
 	if landing.Index == safe.Index || f.state.Workers[0].Job.Task == "" {
 		return nil, nil
 	}
-	index, err := f.git.Restage(ctx, safe, parent)
+	index, err := f.git.Trees().Restage(ctx, safe, parent)
 	if err != nil {
 		return nil, err
 	}

@@ -171,7 +171,7 @@ func (q *Queue) carryUsersChanges(ctx context.Context, old loop.Checkpoint, tip 
 	if old.Tree == old.Head {
 		return tree, nil
 	}
-	carried, err := q.git.CarryOver(ctx, old.Head, old.Tree, tip)
+	carried, err := q.git.Trees().CarryOver(ctx, old.Head, old.Tree, tip)
 	if carried != "" {
 		tree.Tree = carried
 	}
@@ -227,7 +227,7 @@ func (q *Queue) finishLanding(ctx context.Context, j loop.Judgement) error {
 	if err != nil {
 		return err
 	}
-	made, err := q.git.ReadCommit(ctx, j.Tree.Head)
+	made, err := q.git.Commits().Read(ctx, j.Tree.Head)
 	if err != nil {
 		return errBranchMoved // git has pruned the commit
 	}

@@ -19,7 +19,7 @@ func (r *reviser) lift(ctx context.Context) ([]loop.Span, error) {
 	}
 	replaced := []loop.Span{r.Removes[0].Reversed()}
 	for _, id := range later {
-		commit, err := r.git.ReadCommit(ctx, id)
+		commit, err := r.git.Commits().Read(ctx, id)
 		if err != nil {
 			return nil, err
 		}
@@ -33,7 +33,7 @@ func (r *reviser) lift(ctx context.Context) ([]loop.Span, error) {
 		if commit.Tree, err = r.withoutTick(ctx, commit.Tree); err != nil {
 			return nil, err
 		}
-		again, err := r.git.CommitTree(ctx, commit)
+		again, err := r.git.Commits().Create(ctx, commit)
 		if err != nil {
 			return nil, err
 		}
@@ -55,7 +55,7 @@ func (r *reviser) liftable(ctx context.Context) (later []string, ok bool) {
 	if err != nil || len(commits) == 0 || commits[0] != own.To || slices.ContainsFunc(commits, isOthers) {
 		return nil, false
 	}
-	first, err := r.git.ReadCommit(ctx, own.To)
+	first, err := r.git.Commits().Read(ctx, own.To)
 	return commits[1:], err == nil && first.Parent == own.From
 }
 
@@ -84,11 +84,11 @@ func (r *reviser) withoutTick(ctx context.Context, tree string) (string, error) 
 func withFiles(ctx context.Context, git *repo.Repo, tree string, files protect.TaskFiles, names []string) (string, error) {
 	var changes repo.Changes
 	for _, name := range names {
-		stored, err := git.Store(ctx, name, files.Content(name))
+		stored, err := git.Objects().Store(ctx, name, files.Content(name))
 		if err != nil {
 			return "", err
 		}
 		changes = append(changes, repo.Change{Path: name, To: stored})
 	}
-	return git.Apply(ctx, tree, changes)
+	return git.Trees().Apply(ctx, tree, changes)
 }

@@ -49,7 +49,7 @@ func Merge(ctx context.Context, q *Queue, terms MergeTerms, done loop.Settlement
 		return done, err
 	}
 	m := &merger{queue: q, git: q.git, state: s, files: files, tip: workTip(ctx, q.git, s), done: done}
-	m.done.Branch, m.done.From = q.git.Head(ctx)
+	m.done.Branch, m.done.From = q.git.Head().Read(ctx)
 	if m.done.To, err = m.result(ctx); err != nil {
 		return done, err
 	}
@@ -77,7 +77,7 @@ func Merge(ctx context.Context, q *Queue, terms MergeTerms, done loop.Settlement
 
 // MergeNeedsGates reports whether a merge would now give a commit on which the gates have not run.
 func MergeNeedsGates(ctx context.Context, git *repo.Repo, s loop.State) bool {
-	head, tip := git.Resolve(ctx, "HEAD"), workTip(ctx, git, s)
+	head, tip := git.Refs().Resolve(ctx, "HEAD"), workTip(ctx, git, s)
 	history := git.History()
 	return !history.Descends(ctx, head, tip) && (!history.Descends(ctx, tip, head) || !isChecked(s, tip))
 }
@@ -113,7 +113,7 @@ func (m *merger) refuseTakenBack(ctx context.Context, takenBack []TaskChange) er
 
 // filesWith returns the files of a commit from which a change could be taken back, and which therefore still have it.
 func (m *merger) filesWith(ctx context.Context, change loop.Span, commit string) (repo.Changes, error) {
-	without, _, err := m.git.Transplant(ctx, change.Reversed(), commit, m.files.Holds)
+	without, _, err := m.git.Trees().Transplant(ctx, change.Reversed(), commit, m.files.Holds)
 	if err != nil {
 		return nil, err
 	}
@@ -149,12 +149,12 @@ func (m *merger) result(ctx context.Context) (string, error) {
 		return "", err
 	}
 	message := "Merge branch '" + cmp.Or(m.state.WorkBranch(), m.tip) + "'"
-	return m.git.CommitTree(ctx, repo.Commit{Parent: head, Merged: m.tip, Tree: tree, Message: message})
+	return m.git.Commits().Create(ctx, repo.Commit{Parent: head, Merged: m.tip, Tree: tree, Message: message})
 }
 
 func (m *merger) mergedTree(ctx context.Context, base string) (string, error) {
 	head := m.done.From
-	tree, conflicts, err := m.git.Transplant(ctx, loop.Span{From: base, To: m.tip}, head, nil)
+	tree, conflicts, err := m.git.Trees().Transplant(ctx, loop.Span{From: base, To: m.tip}, head, nil)
 	if err != nil || len(conflicts) == 0 {
 		return tree, err
 	}

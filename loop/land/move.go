@@ -16,9 +16,9 @@ import (
 // headOf returns the commit that a branch is at. The empty name stands for a detached head.
 func headOf(ctx context.Context, git *repo.Repo, branch string) string {
 	if branch == "" {
-		return git.Resolve(ctx, "HEAD")
+		return git.Refs().Resolve(ctx, "HEAD")
 	}
-	return git.Resolve(ctx, "refs/heads/"+branch)
+	return git.Refs().Resolve(ctx, "refs/heads/"+branch)
 }
 
 func errMoved(branch string) error {
@@ -30,15 +30,15 @@ func errMoved(branch string) error {
 // It changes nothing if that would overwrite or remove something of theirs.
 func moveAnyBranch(ctx context.Context, git *repo.Repo, branch string, move loop.Span, files protect.TaskFiles) error {
 	isCheckedOut := false
-	err := git.WithIndexLocked(func(git *repo.Repo) error {
-		current, head := git.Head(ctx)
+	err := git.Index().WithLock(func(git *repo.Repo) error {
+		current, head := git.Head().Read(ctx)
 		isCheckedOut = current == branch
 		switch {
 		case !isCheckedOut:
 			return nil
 		case head != move.From:
 			return errMoved(branch)
-		case git.Merging():
+		case git.WorkTree().IsMerging():
 			return loop.Problemf("a merge or rebase is under way").Fix("finish or abort it first")
 		}
 		return moveCheckout(ctx, git, move.From, move.To, files)
@@ -97,7 +97,7 @@ func listAt(ctx context.Context, git *repo.Repo, tree string, files protect.Task
 
 // readFiles returns those of the named files that a git tree has.
 func readFiles(ctx context.Context, git *repo.Repo, tree string, names []string) (tasks.Files, error) {
-	contents, err := git.Read(ctx, tree, names)
+	contents, err := git.Trees().Read(ctx, tree, names)
 	files := tasks.Files{}
 	for i, content := range contents {
 		if content != nil {

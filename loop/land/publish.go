@@ -76,7 +76,7 @@ func (p Publisher) Push(ctx context.Context, branch string) error {
 		}
 	}
 	// A hook would run the sandbox's code on the host.
-	return git.Branches().Push(ctx, branch, !s.Contract.Sandboxed)
+	return git.Remotes().Push(ctx, branch, !s.Contract.Sandboxed)
 }
 
 // command runs c in the project's root.

@@ -114,7 +114,7 @@ func (r *reviser) checkBranch(ctx context.Context) error {
 // isCutShort reports whether the loop's own branch is at head because an earlier revision moved it, and was then killed,
 // or because the loop has not made that branch yet.
 func (r *reviser) isCutShort(ctx context.Context, head string) bool {
-	return r.isOnOwnBranch() && head == r.git.Resolve(ctx, r.queue.loop.Ref("tip"))
+	return r.isOnOwnBranch() && head == r.git.Refs().Resolve(ctx, r.queue.loop.Ref("tip"))
 }
 
 func (r *reviser) isOnOwnBranch() bool {
@@ -151,7 +151,7 @@ func (r *reviser) candidate(ctx context.Context) (Candidate, error) {
 			return c, err
 		}
 	}
-	c.Commit, err = r.git.Pack(ctx, c.Work, "wip: the work that is being checked")
+	c.Commit, err = r.git.Commits().FromCheckpoint(ctx, c.Work, "wip: the work that is being checked")
 	return c, err
 }
 
@@ -167,7 +167,7 @@ func (r *reviser) revisedTree(ctx context.Context, tree string) (string, error) 
 		changes, leftOut = append(changes, *r.Adds), notWork
 	}
 	for _, change := range changes {
-		patched, conflicts, err := r.git.Transplant(ctx, change, tree, leftOut)
+		patched, conflicts, err := r.git.Trees().Transplant(ctx, change, tree, leftOut)
 		if err != nil {
 			return "", err
 		}
@@ -188,7 +188,7 @@ func (e *ConflictError) Error() string {
 
 // checkAdded refuses what no commit may hold, whoever accepts it.
 func (r *reviser) checkAdded(ctx context.Context, c Candidate) error {
-	conflicted, err := r.git.Conflicted(ctx, c.Base.Head, c.Work.Tree)
+	conflicted, err := r.git.Trees().Conflicted(ctx, c.Base.Head, c.Work.Tree)
 	if err != nil {
 		return err
 	}
@@ -271,7 +271,7 @@ func (r *reviser) handover(ctx context.Context) (*loop.Handover, error) {
 		}
 		carried, err := r.queue.carryUsersChanges(ctx, *point, r.done.To)
 		if err == nil && point.Index != "" {
-			carried.Index, err = r.git.Restage(ctx, *point, r.done.To)
+			carried.Index, err = r.git.Trees().Restage(ctx, *point, r.done.To)
 		}
 		if err != nil {
 			return nil, err
@@ -288,7 +288,7 @@ func (r *reviser) moveBranch(ctx context.Context, files protect.TaskFiles) error
 	}
 	if len(r.done.Replaced) > 0 {
 		r.done.Ref = l.Ref("before-" + string(r.done.Errand.Kind) + "-" + store.Now().Format("150405.000"))
-		if err := r.git.Keep(ctx, r.done.Ref, repo.Clean(from), "the branch before a task was taken back"); err != nil {
+		if err := r.git.Refs().Keep(ctx, r.done.Ref, repo.Clean(from), "the branch before a task was taken back"); err != nil {
 			return err
 		}
 	}
@@ -304,7 +304,7 @@ func (r *reviser) moveBranch(ctx context.Context, files protect.TaskFiles) error
 	if !r.isOnOwnBranch() {
 		return nil
 	}
-	return r.git.Keep(ctx, l.Ref("tip"), repo.Clean(to), "landed work")
+	return r.git.Refs().Keep(ctx, l.Ref("tip"), repo.Clean(to), "landed work")
 }
 
 // publish stores the task files and the protected files as the revision has left them, and returns their pins.

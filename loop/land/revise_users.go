@@ -21,7 +21,7 @@ func (r *reviser) findUndoes(ctx context.Context) error {
 			continue
 		}
 		// The task's own work starts from the user's versions of those files, so taking it back leads to them.
-		start, err := r.git.Apply(ctx, landing.Commit.From, users)
+		start, err := r.git.Trees().Apply(ctx, landing.Commit.From, users)
 		if err != nil {
 			return err
 		}
@@ -72,7 +72,7 @@ func (r *reviser) checkWithoutNewChanges(ctx context.Context, checkout loop.Chec
 	if len(fresh) == 0 || r.ChecksInPlace {
 		return nil
 	}
-	checkout.Tree, err = r.git.Apply(ctx, checkout.Tree, fresh.Reversed())
+	checkout.Tree, err = r.git.Trees().Apply(ctx, checkout.Tree, fresh.Reversed())
 	if err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func (r *reviser) checkWithoutNewChanges(ctx context.Context, checkout loop.Chec
 func refuseOverwriting(
 	ctx context.Context, git *repo.Repo, branch string, move loop.Span, files protect.TaskFiles,
 ) error {
-	if current, _ := git.Head(ctx); current != branch {
+	if current, _ := git.Head().Read(ctx); current != branch {
 		return nil
 	}
 	changes, err := git.Diff(ctx, move.From, move.To)

@@ -63,7 +63,7 @@ func (q *Queue) trySigning(ctx context.Context) (*loop.GateResult, error) {
 	tooSlow := &repo.Error{Output: "The signer did not answer in " + loop.Duration(signTimeout) + "."}
 	ctx, cancel := context.WithTimeoutCause(ctx, signTimeout, tooSlow)
 	defer cancel()
-	err := q.git.TrySigning(ctx)
+	err := q.git.Commits().TrySigning(ctx)
 	if failed, ok := errors.AsType[*repo.Error](err); ok && !failed.DiskFull() {
 		return new(Refusal("git commit", loop.Excerpt(failed.Output, loop.MaxMessage))), nil
 	}
@@ -81,7 +81,7 @@ func (m committer) tryHooks(ctx context.Context, ws workspace.Workspace, at loop
 	if err != nil || refusal == nil || at.Head == "" {
 		return refusal, err
 	}
-	last, err := m.queue.git.ReadCommit(ctx, at.Head)
+	last, err := m.queue.git.Commits().Read(ctx, at.Head)
 	if err != nil {
 		return nil, err
 	}

@@ -39,7 +39,7 @@ func (t *Trusted) Unlockable(ctx context.Context, s loop.State, task loop.Task) 
 	if err != nil {
 		return nil, err
 	}
-	committed, err := git.Read(ctx, s.Tree.Tree, names)
+	committed, err := git.Trees().Read(ctx, s.Tree.Tree, names)
 	if err != nil {
 		return nil, err
 	}
@@ -65,11 +65,11 @@ func (t *Trusted) StoreFromTree(ctx context.Context, s loop.State, tree string, 
 	if err != nil {
 		return "", err
 	}
-	contents, err := git.Read(ctx, tree, names)
+	contents, err := git.Trees().Read(ctx, tree, names)
 	if err != nil {
 		return "", err
 	}
-	entries, err := git.Files(ctx, tree)
+	entries, err := git.Trees().Files(ctx, tree)
 	if err != nil {
 		return "", err
 	}

@@ -49,7 +49,7 @@ func proposeEach(
 	if err != nil {
 		return nil, err
 	}
-	p := proposer{st, l, s, repo.Open(l.Project.Root, l.ID).Branches()}
+	p := proposer{st, l, s, repo.Open(l.Project.Root, l.ID).Remotes()}
 	var all []Result
 	var errs []error
 	for _, task := range st.order {
@@ -69,14 +69,14 @@ func proposeEach(
 
 // proposer opens the pull requests of single tasks.
 type proposer struct {
-	stack    *stack
-	loop     *store.Loop
-	state    loop.State
-	branches repo.Branches
+	stack   *stack
+	loop    *store.Loop
+	state   loop.State
+	remotes repo.Remotes
 }
 
 func (p proposer) find(ctx context.Context, task string) (github.PullRequest, error) {
-	return Client(p.loop, p.state).Find(ctx, p.branches.Head(ctx, p.stack.branches[task].Name))
+	return Client(p.loop, p.state).Find(ctx, p.remotes.PullRequestHead(ctx, p.stack.branches[task].Name))
 }
 
 // propose returns a zero result if people have merged or closed the task's pull request.
@@ -85,7 +85,7 @@ func (p proposer) propose(ctx context.Context, b loop.TaskBranch, part report.Re
 		return Result{}, err
 	}
 	public := Public(p.loop)
-	bases := []string{p.branches.Base(ctx, b.Name, p.state.From)}
+	bases := []string{p.remotes.PullRequestBase(ctx, b.Name, p.state.From)}
 	standing := "The checks have run on this change alone, on top of " + report.Short(p.state.Origin.Head) + "."
 	if b.On != "" {
 		below, err := p.find(ctx, b.On)

@@ -95,7 +95,7 @@ func Open(ctx context.Context, l *store.Loop, account report.Report) (Result, er
 	}
 	public := Public(l)
 	return propose(ctx, l, s, branch, github.Proposal{
-		Bases:   []string{git.Branches().Base(ctx, branch, from)},
+		Bases:   []string{git.Remotes().PullRequestBase(ctx, branch, from)},
 		Title:   public.PullTitle(account),
 		Draft:   account.State != loop.StatusCompleted || s.Counts().Blocked > 0,
 		Section: github.Section{Name: s.ID, Text: public.PullBody(account)},
@@ -108,21 +108,21 @@ func lock(l *store.Loop) store.Lock { return store.Lock(filepath.Join(l.Dir(), "
 // headBranch returns the branch to push, and the one that its work belongs on. Work that is on a branch of the team's,
 // or on none, gets the loop's own branch.
 func headBranch(ctx context.Context, git *repo.Repo, s loop.State) (head, from string, err error) {
-	branches, work := git.Branches(), s.WorkBranch()
+	remotes, work := git.Remotes(), s.WorkBranch()
 	from = cmp.Or(s.From, s.Branch)
 	switch {
-	case work == "" || git.Resolve(ctx, "refs/heads/"+work) == "":
-	case repo.IsShared(work) || branches.IsDefault(ctx, work):
+	case work == "" || git.Refs().Resolve(ctx, "refs/heads/"+work) == "":
+	case repo.IsTeamBranch(work) || remotes.IsDefault(ctx, work):
 		from = work
 	default:
 		return work, from, nil
 	}
 	own := "ralph/" + s.ID
 	// Reviewers may have had commits added to it.
-	if branches.IsPushed(ctx, own) && git.History().Descends(ctx, "refs/heads/"+own, s.Tree.Head) {
+	if remotes.IsPushed(ctx, own) && git.History().Descends(ctx, "refs/heads/"+own, s.Tree.Head) {
 		return own, from, nil
 	}
-	return own, from, branches.Move(ctx, own, s.Tree.Head)
+	return own, from, git.Branches().Move(ctx, own, s.Tree.Head)
 }
 
 // propose pushes a branch, which is the head of the proposal.
@@ -130,7 +130,7 @@ func propose(ctx context.Context, l *store.Loop, s loop.State, branch string, p 
 	if err := Push(ctx, l, branch); err != nil {
 		return Result{}, err
 	}
-	p.Head = repo.Open(l.Project.Root, l.ID).Branches().Head(ctx, branch)
+	p.Head = repo.Open(l.Project.Root, l.ID).Remotes().PullRequestHead(ctx, branch)
 	address, updated, err := Client(l, s).Propose(ctx, p)
 	if err != nil {
 		return Result{}, loop.Errorf("%s was pushed, but %v", branch, err)
@@ -143,7 +143,7 @@ func propose(ctx context.Context, l *store.Loop, s loop.State, branch string, p 
 // Push pushes a branch. If it is one of ralph's, it first takes in the commits that people have added on GitHub.
 func Push(ctx context.Context, l *store.Loop, branch string) error {
 	if strings.HasPrefix(branch, "ralph/") {
-		repo.Open(l.Project.Root, l.ID).Branches().Pull(ctx, branch)
+		repo.Open(l.Project.Root, l.ID).Remotes().Pull(ctx, branch)
 	}
 	if err := (land.Publisher{Loop: l}).Push(ctx, branch); err != nil {
 		return loop.Errorf("the push of %s failed, and its commits are still here: %v", branch, err)

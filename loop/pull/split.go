@@ -156,18 +156,18 @@ func (sp splitter) build(ctx context.Context, task string, needs []string) (b lo
 
 // commit makes a task's change again on parent, with its message and its own tick. It returns "" for a conflict.
 func (sp splitter) commit(ctx context.Context, task string, change loop.Span, parent string) (string, error) {
-	tree, conflicts, err := sp.git.Transplant(ctx, change, parent, sp.files.Holds)
+	tree, conflicts, err := sp.git.Trees().Transplant(ctx, change, parent, sp.files.Holds)
 	if err != nil || len(conflicts) > 0 {
 		return "", err
 	}
 	if tree, err = sp.tick(ctx, task, tree); err != nil {
 		return "", err
 	}
-	landed, err := sp.git.ReadCommit(ctx, change.To)
+	landed, err := sp.git.Commits().Read(ctx, change.To)
 	if err != nil {
 		return "", err
 	}
-	return sp.git.CommitTree(ctx, repo.Commit{Parent: parent, Tree: tree, Message: landed.Message})
+	return sp.git.Commits().Create(ctx, repo.Commit{Parent: parent, Tree: tree, Message: landed.Message})
 }
 
 // tick returns a tree with a task ticked in its list, if it has the list and the loop has closed the task.
@@ -176,7 +176,7 @@ func (sp splitter) tick(ctx context.Context, task, tree string) (string, error) 
 	if len(sp.files.Marked(loop.Done, []string{task})) == 0 {
 		return tree, nil
 	}
-	contents, err := sp.git.Read(ctx, tree, names)
+	contents, err := sp.git.Trees().Read(ctx, tree, names)
 	if err != nil {
 		return "", err
 	}
@@ -195,13 +195,13 @@ func (sp splitter) tick(ctx context.Context, task, tree string) (string, error) 
 	}
 	var ticks repo.Changes
 	for _, name := range after.Differing(before) {
-		stored, err := sp.git.Store(ctx, name, after.Content(name))
+		stored, err := sp.git.Objects().Store(ctx, name, after.Content(name))
 		if err != nil {
 			return "", err
 		}
 		ticks = append(ticks, repo.Change{Path: name, To: stored})
 	}
-	return sp.git.Apply(ctx, tree, ticks)
+	return sp.git.Trees().Apply(ctx, tree, ticks)
 }
 
 // record puts the branch in place. One that the task has from an earlier landing may have been pushed, so it gets the
@@ -209,12 +209,12 @@ func (sp splitter) tick(ctx context.Context, task, tree string) (string, error) 
 func (sp splitter) record(ctx context.Context, b loop.TaskBranch) error {
 	b.Name, b.Landings = "ralph/"+sp.loop.ID+"-pr."+repo.RefName(b.Task), sp.landings[b.Task]
 	if old, ok := sp.branches[b.Task]; ok {
-		made, err := sp.git.ReadCommit(ctx, b.Commit)
+		made, err := sp.git.Commits().Read(ctx, b.Commit)
 		if err != nil {
 			return err
 		}
-		made.Parent, made.Tree = cmp.Or(sp.git.Resolve(ctx, "refs/heads/"+b.Name), old.Commit), b.Commit
-		if b.Commit, err = sp.git.CommitTree(ctx, made); err != nil {
+		made.Parent, made.Tree = cmp.Or(sp.git.Refs().Resolve(ctx, "refs/heads/"+b.Name), old.Commit), b.Commit
+		if b.Commit, err = sp.git.Commits().Create(ctx, made); err != nil {
 			return err
 		}
 	}

@@ -1,24 +1,23 @@
 package repo
 
 import (
-	"context"
+	"io/fs"
 	"path"
 	"slices"
-	"strconv"
-	"strings"
 
 	"ralph/loop"
 )
 
-// Entry is a file as a tree holds it. The zero Entry stands for no file.
+// Entry is a file as a git tree records it. The zero Entry stands for a file that does not exist.
 type Entry struct{ Mode, ID string }
 
-// The modes that git gives to entries.
+// These are the modes that git gives to the entries of a tree.
 const (
 	modeExecutable = "100755"
 	modeFile       = "100644"
 	modeLink       = "120000"
 	modeSubmodule  = "160000"
+	modeTree       = "40000"
 )
 
 // Exists reports whether the tree has the file.
@@ -27,17 +26,31 @@ func (e Entry) Exists() bool { return e != Entry{} }
 // IsSubmodule reports whether the entry is the commit of a submodule.
 func (e Entry) IsSubmodule() bool { return e.Mode == modeSubmodule }
 
-// Change is one path that differs between two trees.
+// IsExecutable reports whether the entry is a regular file with its execute bit set.
+func (e Entry) IsExecutable() bool { return e.Mode == modeExecutable }
+
+// FileMode returns the mode that the entry's file has on disk.
+func (e Entry) FileMode() fs.FileMode {
+	switch e.Mode {
+	case modeLink:
+		return fs.ModeSymlink | 0o777
+	case modeExecutable:
+		return 0o755
+	}
+	return 0o644
+}
+
+// Change describes one path that differs between two trees.
 type Change struct {
 	Path                  string
 	From, To              Entry
 	Insertions, Deletions int
 }
 
-// Changes is the difference between two trees. Its methods never modify it.
+// Changes is the difference between two trees. Its methods never modify the receiver.
 type Changes []Change
 
-// Reversed returns the changes that undo these.
+// Reversed returns the changes that lead back from the second tree to the first.
 func (all Changes) Reversed() Changes {
 	reversed := make(Changes, len(all))
 	for i, c := range all {
@@ -46,13 +59,10 @@ func (all Changes) Reversed() Changes {
 	return reversed
 }
 
-// After returns what is left to do of these changes in a tree to which others have been made. Both start from the
-// same tree.
+// After returns the changes that are still needed to give the receiver's paths their new entries, once the changes
+// in others have been made. The receiver and others must start from the same tree.
 func (all Changes) After(others Changes) Changes {
-	made := make(map[string]Entry, len(others))
-	for _, other := range others {
-		made[other.Path] = other.To
-	}
+	made := others.newEntries()
 	var left Changes
 	for _, c := range all {
 		if entry, ok := made[c.Path]; ok {
@@ -65,6 +75,27 @@ func (all Changes) After(others Changes) Changes {
 	return left
 }
 
+// newEntries maps each changed path to its new entry.
+func (all Changes) newEntries() map[string]Entry {
+	entries := make(map[string]Entry, len(all))
+	for _, change := range all {
+		entries[change.Path] = change.To
+	}
+	return entries
+}
+
+// splitDeletions separates the changes that delete a file from the changes that write one.
+func (all Changes) splitDeletions() (deleted, written Changes) {
+	for _, change := range all {
+		if change.To.Exists() {
+			written = append(written, change)
+		} else {
+			deleted = append(deleted, change)
+		}
+	}
+	return deleted, written
+}
+
 // Paths lists the files that changed.
 func (all Changes) Paths() []string {
 	paths := make([]string, len(all))
@@ -74,17 +105,17 @@ func (all Changes) Paths() []string {
 	return paths
 }
 
-// Without leaves out the changes whose path matches.
+// Without returns the changes whose path does not match.
 func (all Changes) Without(match func(string) bool) Changes {
 	return slices.DeleteFunc(slices.Clone(all), func(c Change) bool { return match(c.Path) })
 }
 
-// Only keeps the changes whose path matches.
+// Only returns the changes whose path matches.
 func (all Changes) Only(match func(string) bool) Changes {
 	return all.Without(func(name string) bool { return !match(name) })
 }
 
-// Stat is the size of the changes.
+// Stat counts the changed files and lines.
 func (all Changes) Stat() loop.Stat {
 	stat := loop.Stat{Files: len(all)}
 	for _, change := range all {
@@ -103,13 +134,15 @@ func Among(lists ...[]string) func(string) bool {
 	return func(name string) bool { return set[name] }
 }
 
-// Colliding returns a function that reports whether a path is one of paths, lies below one, or has one below it.
+// Colliding returns a function that reports whether a path collides with any of the given paths.
+// Two paths collide if they are equal, or if either names a folder that holds the other.
 func Colliding(paths []string) func(string) bool {
 	var folders []string
 	for _, name := range paths {
 		folders = append(folders, parents(name)...)
 	}
-	isFile, isFolder := Among(paths), Among(folders)
+	isFile := Among(paths)
+	isFolder := Among(folders)
 	return func(name string) bool {
 		return isFile(name) || isFolder(name) || slices.ContainsFunc(parents(name), isFile)
 	}
@@ -123,51 +156,4 @@ func parents(name string) []string {
 	}
 	slices.Reverse(folders)
 	return folders
-}
-
-// Diff compares two trees, which are named by object id. The empty name is the empty tree.
-func (r *Repo) Diff(ctx context.Context, from, to string) (Changes, error) {
-	if from == to {
-		return nil, nil
-	}
-	if changes, known := r.diffs.find(from, to); known {
-		return changes, nil
-	}
-	out, err := r.git(ctx, "diff-tree", "-r", "-z", "--raw", "--numstat", "--no-renames", "--ignore-submodules=none",
-		r.tree(from), r.tree(to))
-	if err != nil {
-		return nil, err
-	}
-	changes := parseChanges(out)
-	r.diffs.add(from, to, changes)
-	return changes, nil
-}
-
-// parseChanges reads git's --raw output. The --numstat output may follow it, in the same order.
-func parseChanges(out string) Changes {
-	var changes Changes
-	fields := splitNul(out)
-	for ; len(fields) > 1 && strings.HasPrefix(fields[0], ":"); fields = fields[2:] {
-		words := strings.Fields(fields[0][1:])
-		changes = append(changes, Change{Path: fields[1], From: entry(words[0], words[2]), To: entry(words[1], words[3])})
-	}
-	for i, line := range fields[:min(len(fields), len(changes))] {
-		counts := strings.SplitN(line, "\t", 3)
-		// A binary file has "-" for both, which counts as 0.
-		changes[i].Insertions, _ = strconv.Atoi(counts[0])
-		changes[i].Deletions, _ = strconv.Atoi(counts[1])
-	}
-	return changes
-}
-
-func entry(mode, id string) Entry {
-	if mode == "000000" {
-		return Entry{}
-	}
-	return Entry{mode, id}
-}
-
-// quotePath writes a path as git reads it from a line of its input.
-func quotePath(name string) string {
-	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`).Replace(name) + `"`
 }

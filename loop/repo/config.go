@@ -11,7 +11,7 @@ import (
 // setting is one value in git's configuration. Git gives a key's section and name in lower case.
 type setting struct{ key, value string }
 
-// readConfig returns the settings in the order in which they apply: all of them, or those of the source in flags.
+// readConfig returns git's settings in the order in which they apply. The flags may limit it to one file.
 func (r *Repo) readConfig(ctx context.Context, flags ...string) ([]setting, error) {
 	out, err := r.git(ctx, append([]string{"config", "--list", "-z"}, flags...)...)
 	var all []setting
@@ -35,6 +35,7 @@ func valuesOf(config []setting, key string) []string {
 	return values
 }
 
+// isOn returns the value of a boolean setting, or the value otherwise if the key is not set.
 func isOn(config []setting, key string, otherwise bool) bool {
 	values := valuesOf(config, key)
 	if len(values) == 0 {
@@ -61,8 +62,8 @@ func (s setting) runsProgram() bool {
 		"remote.*.uploadpack", "remote.*.receivepack", "interactive.difffilter", "trailer.*.cmd", "trailer.*.command")
 }
 
-// describesLayout reports whether the setting holds for one git folder only, so that a copy must not have it.
-// What an include adds is listed beside it already.
+// describesLayout reports whether the setting is valid for one git folder only, so that a copy must not have it.
+// Includes are left out too, because git already lists the settings that they add.
 func (s setting) describesLayout() bool {
 	return s.matches("include.*", "includeif.*", "extensions.*", "core.repositoryformatversion", "core.bare",
 		"core.worktree", "core.fsmonitor", "core.splitindex", "core.untrackedcache", "index.sparse", "core.hookspath",
@@ -74,7 +75,8 @@ func formatConfig(config []setting) string {
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 	var text strings.Builder
 	for _, s := range config {
-		first, last := strings.Index(s.key, "."), strings.LastIndex(s.key, ".")
+		first := strings.Index(s.key, ".")
+		last := strings.LastIndex(s.key, ".")
 		if first == last {
 			fmt.Fprintf(&text, "[%s]\n", s.key[:first])
 		} else {

@@ -12,26 +12,26 @@ import (
 	"ralph/loop/realpath"
 )
 
-// Debris is what a git that was killed leaves behind.
+// Debris finds and deletes the lock files and temporary folders that a killed process leaves behind.
 type Debris struct{ repo *Repo }
 
-// Debris returns that part of the repository.
+// Debris gives access to what killed processes have left in the repository.
 func (r *Repo) Debris() Debris { return Debris{r} }
 
-// staleAfter is longer than a program holds a lock, unless it is a git that waits for a person or a hook.
+// staleAfter is the time after which an unchanged lock file counts as stale.
+// Only a git that waits for a person or a hook holds a lock for longer.
 const staleAfter = time.Second
 
-// Clear deletes what processes that ran in this work tree between two times left in its git folder when they
-// were killed: lock files, which would fail every later commit, and scratch folders. It leaves the locks of other
-// work trees alone, and all locks while someone's git is at work in the repository.
-// The caller must have ended its own processes.
+// Clear deletes the lock files and temporary folders that were last written between two times. A stale lock would
+// make every later commit fail. Clear leaves the locks of other work trees alone, and deletes nothing while any git
+// process may hold a lock in the repository. The caller must have ended its own processes.
 func (d Debris) Clear(from, to time.Time) {
 	l, err := d.repo.layout()
 	if err != nil {
 		return
 	}
 	found := map[string]time.Time{}
-	for _, name := range d.possible(l) {
+	for _, name := range d.candidates(l) {
 		info, err := os.Lstat(name)
 		if err == nil && info.ModTime().After(from.Add(-staleAfter)) && info.ModTime().Before(to) {
 			found[name] = info.ModTime()
@@ -40,8 +40,9 @@ func (d Debris) Clear(from, to time.Time) {
 	if len(found) == 0 {
 		return
 	}
+
 	time.Sleep(staleAfter)
-	if d.gitIsAtWork(l) {
+	if d.isGitRunning(l) {
 		return
 	}
 	for name, written := range found {
@@ -62,14 +63,15 @@ func (d Debris) IndexIsLocked() bool {
 }
 
 // possible lists the locks and scratch folders that a process in this work tree may have made.
-func (d Debris) possible(l layout) []string {
+func (d Debris) candidates(l layout) []string {
 	names := []string{filepath.Join(l.common, "packed-refs.lock"), filepath.Join(l.common, "config.lock")}
 	for _, dir := range []string{l.gitDir, d.repo.Dir} {
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
 			name := entry.Name()
 			isLock := dir == l.gitDir && strings.HasSuffix(name, ".lock")
-			if isLock || strings.HasPrefix(name, scratchPrefix) || strings.HasPrefix(name, workScratchPrefix) {
+			isScratch := strings.HasPrefix(name, scratchIndexPrefix) || strings.HasPrefix(name, scratchFilesPrefix)
+			if isLock || isScratch {
 				names = append(names, filepath.Join(dir, name))
 			}
 		}
@@ -83,8 +85,8 @@ func (d Debris) possible(l layout) []string {
 	return names
 }
 
-// gitIsAtWork reports whether a git that may hold a lock runs in any work tree of the repository.
-func (d Debris) gitIsAtWork(l layout) bool {
+// isGitRunning reports whether a git that may hold a lock runs in any work tree of the repository.
+func (d Debris) isGitRunning(l layout) bool {
 	folders := []string{d.repo.Dir, filepath.Dir(l.common)}
 	links, _ := filepath.Glob(filepath.Join(l.common, "worktrees", "*", "gitdir"))
 	for _, link := range links {
@@ -92,10 +94,13 @@ func (d Debris) gitIsAtWork(l layout) bool {
 			folders = append(folders, filepath.Dir(strings.TrimSpace(string(target))))
 		}
 	}
-	// Editors and pagers keep these running for hours, and none of them takes a lock.
-	readers := Among([]string{"cat-file", "fsmonitor--daemon", "log", "show", "diff", "blame", "check-ignore", "check-attr"})
+
+	// Editors and pagers keep some git commands running for hours. Those commands only read, and take no lock.
+	onlyReads := Among([]string{
+		"cat-file", "fsmonitor--daemon", "log", "show", "diff", "blame", "check-ignore", "check-attr",
+	})
 	return slices.ContainsFunc(proc.Running("git"), func(git proc.Program) bool {
-		if slices.ContainsFunc(git.Args[1:min(len(git.Args), 2)], readers) {
+		if len(git.Args) > 1 && onlyReads(git.Args[1]) {
 			return false
 		}
 		return git.Dir == "" || slices.ContainsFunc(folders, func(dir string) bool {

@@ -16,11 +16,11 @@ import (
 // History answers questions about commits, and about who made them.
 type History struct{ repo *Repo }
 
-// History returns that part of the repository.
+// History gives access to the repository's history.
 func (r *Repo) History() History { return History{r} }
 
-// revisions lists, newest first, the commits that to has and from does not.
-func (h History) revisions(ctx context.Context, from, to string, flags ...string) ([]string, error) {
+// list runs `git rev-list` for the commits that are in the history of to but not in the history of from.
+func (h History) list(ctx context.Context, from, to string, flags ...string) ([]string, error) {
 	if from == to || to == "" {
 		return nil, nil
 	}
@@ -32,26 +32,27 @@ func (h History) revisions(ctx context.Context, from, to string, flags ...string
 	return strings.Fields(out), err
 }
 
-// Between lists, newest first, the commits that lead from one commit to another, without those that were merged in.
+// Between lists the commits after from, up to and including to, newest first. It follows only first parents.
 func (h History) Between(ctx context.Context, from, to string) ([]string, error) {
-	return h.revisions(ctx, from, to, "--first-parent")
+	return h.list(ctx, from, to, "--first-parent")
 }
 
-// Unpushed is Between without the commits that a remote is known to have.
+// Unpushed lists the commits of [History.Between] that are not on any remote branch.
 func (h History) Unpushed(ctx context.Context, from, to string) ([]string, error) {
-	return h.revisions(ctx, from, to, "--first-parent", "--not", "--remotes")
+	return h.list(ctx, from, to, "--first-parent", "--not", "--remotes")
 }
 
 // HeadAt returns the commit that the head had reached at a time, going by the commits' dates.
 func (h History) HeadAt(ctx context.Context, at time.Time) string {
-	commit, _ := h.repo.git(ctx, "rev-list", "--max-count=1", "--first-parent", before(at), "HEAD")
+	commit, _ := h.repo.git(ctx, "rev-list", "--max-count=1", "--first-parent", notAfter(at), "HEAD")
 	return commit
 }
 
-func before(at time.Time) string { return "--min-age=" + strconv.FormatInt(at.Unix(), 10) }
+// notAfter returns the option that limits `git rev-list` to commits made at or before a time.
+func notAfter(at time.Time) string { return "--min-age=" + strconv.FormatInt(at.Unix(), 10) }
 
-// Keeps reports whether head has every change of the commits up to tip, as it does after a rebase.
-func (h History) Keeps(ctx context.Context, head, tip string) bool {
+// HasChangesOf reports whether head has the changes of all commits up to tip, even if a rebase has changed their ids.
+func (h History) HasChangesOf(ctx context.Context, head, tip string) bool {
 	out, err := h.repo.git(ctx, "cherry", head, tip)
 	return err == nil && !strings.Contains(out, "+")
 }
@@ -61,20 +62,20 @@ func (h History) StillHas(ctx context.Context, head, commit string) bool {
 	if commit == "" || head == commit {
 		return true
 	}
-	if !h.Descends(ctx, head, commit) && !h.Keeps(ctx, head, commit) {
+	if !h.Descends(ctx, head, commit) && !h.HasChangesOf(ctx, head, commit) {
 		return false
 	}
-	reverts, err := h.revisions(ctx, commit, head, "--fixed-strings", "--grep=This reverts commit "+commit)
+	reverts, err := h.list(ctx, commit, head, "--fixed-strings", "--grep=This reverts commit "+commit)
 	return err == nil && len(reverts) == 0
 }
 
-// AddedSince reports whether the commits that to has and from does not were all made since a time.
+// AddedSince reports whether all commits after from, up to and including to, were made at or after a time.
 func (h History) AddedSince(ctx context.Context, from, to string, since time.Time) bool {
-	older, err := h.revisions(ctx, from, to, "--max-count=1", before(since.Add(-time.Second)))
+	older, err := h.list(ctx, from, to, "--max-count=1", notAfter(since.Add(-time.Second)))
 	return err == nil && len(older) == 0
 }
 
-// Descends reports whether commit is ancestor or comes after it. Every commit comes after "".
+// Descends reports whether ancestor is in the history of commit. Every commit descends from itself and from "".
 func (h History) Descends(ctx context.Context, commit, ancestor string) bool {
 	if commit == ancestor || ancestor == "" {
 		return true
@@ -88,24 +89,15 @@ func (h History) MergeBase(ctx context.Context, one, other string) (string, erro
 	return h.repo.git(ctx, "merge-base", one, other)
 }
 
-// agentMark ends the committer's name in the commits, and in the reflog entries, that an agent makes.
-const agentMark = " (ralph agent)"
-
-// AgentEnv is the environment with which a program's git marks what it does as an agent's. The author stays the user.
-func (r *Repo) AgentEnv() []string {
-	l, _ := r.layout()
-	return []string{"GIT_COMMITTER_NAME=" + strings.TrimSuffix(l.committer, agentMark) + agentMark}
-}
-
-// Step is a commit, or a move of the head to one.
-type Step struct {
+// Attribution says who made a commit, or who moved the head to a commit.
+type Attribution struct {
 	Commit string
-	// ByAgent says that it was made with [Repo.AgentEnv].
+	// ByAgent says that git ran with the variables of [Commits.AgentEnv].
 	ByAgent bool
 }
 
-// Commits lists, newest first, the commits that lead from one commit to another, and who made each.
-func (h History) Commits(ctx context.Context, from, to string) ([]Step, error) {
+// Commits lists the same commits as [History.Between], and says for each whether an agent made it.
+func (h History) Commits(ctx context.Context, from, to string) ([]Attribution, error) {
 	if from == to || to == "" {
 		return nil, nil
 	}
@@ -114,27 +106,28 @@ func (h History) Commits(ctx context.Context, from, to string) ([]Step, error) {
 		args = append(args, "^"+from)
 	}
 	out, err := h.repo.git(ctx, args...)
-	var steps []Step
+	var commits []Attribution
 	for line := range strings.Lines(out) {
+		// Git prints a line "commit ID" before each formatted line.
 		if id, name, _ := strings.Cut(strings.TrimSpace(line), " "); id != "commit" {
-			steps = append(steps, Step{id, strings.HasSuffix(name, agentMark)})
+			commits = append(commits, Attribution{id, strings.HasSuffix(name, agentMark)})
 		}
 	}
-	return steps, err
+	return commits, err
 }
 
-// CommittedByAgent lists the files that an agent's commits have changed, of those that lead to a commit since a time.
+// CommittedByAgent lists the files that an agent has changed in commits since a time, in the history of the commit to.
 func (h History) CommittedByAgent(ctx context.Context, to string, since time.Time) ([]string, error) {
 	if to == "" {
 		return nil, nil
 	}
-	commits, err := h.revisions(ctx, "", to, "--first-parent", "--max-age="+strconv.FormatInt(since.Unix(), 10),
+	commits, err := h.list(ctx, "", to, "--first-parent", "--max-age="+strconv.FormatInt(since.Unix(), 10),
 		"--fixed-strings", "--committer="+agentMark)
 	if err != nil || len(commits) == 0 {
 		return nil, err
 	}
 	args := []string{"diff-tree", "--stdin", "-r", "-z", "--root", "--name-only", "--no-renames", "--no-commit-id"}
-	out, err := h.repo.run(ctx, call{args: args, stdin: strings.Join(commits, "\n") + "\n"})
+	out, err := h.repo.run(ctx, call{args: args, stdin: joinLines(commits)})
 	return splitNul(out), err
 }
 
@@ -145,21 +138,22 @@ func (h History) HeadMovedSince(since time.Time) bool {
 	return len(log) > 0 && log[0].ChangedSince(since)
 }
 
-// maxMoves is more than the head moves during one task.
+// maxMoves is the number of reflog entries that Moves reads. The head moves far less often during one task.
 const maxMoves = 2000
 
 // Moves returns the moves of the head since a time, newest first. There are none where reflogs are switched off.
-func (h History) Moves(ctx context.Context, since time.Time) []Step {
+func (h History) Moves(ctx context.Context, since time.Time) []Attribution {
 	out, _ := h.repo.git(ctx, "log", "--walk-reflogs", "--max-count="+strconv.Itoa(maxMoves), "--no-show-signature",
 		"--date=unix", "--format=%H %gd %gn", "HEAD", "--")
-	var moves []Step
+	var moves []Attribution
 	for line := range strings.Lines(out) {
 		var commit string
 		var at int64
-		if _, err := fmt.Sscanf(line, "%s HEAD@{%d}", &commit, &at); err != nil || at < since.Unix() {
+		_, err := fmt.Sscanf(line, "%s HEAD@{%d}", &commit, &at)
+		if err != nil || at < since.Unix() {
 			break
 		}
-		moves = append(moves, Step{commit, strings.HasSuffix(strings.TrimSpace(line), agentMark)})
+		moves = append(moves, Attribution{commit, strings.HasSuffix(strings.TrimSpace(line), agentMark)})
 	}
 	return moves
 }
@@ -171,7 +165,7 @@ func (h History) Stashes(ctx context.Context) []string {
 }
 
 func (h History) stashesIn(ctx context.Context, gitDir string) []string {
-	// Most repositories have none, and these files say so without a call of git.
+	// Most repositories have no stash. Looking for the stash's reflog is cheaper than asking git.
 	has := func(name string) bool { return folder.Exists(filepath.Join(gitDir, name)) }
 	if !slices.ContainsFunc([]string{"logs/refs/stash", "reftable"}, has) {
 		return nil

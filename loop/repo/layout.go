@@ -4,19 +4,25 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 )
 
-// layout is where a work tree's git files are, and what its configuration says about files and commits.
+// layout says where a work tree's git files are, and what the configuration says about files and commits.
 type layout struct {
-	gitDir, common, index, hooks string
-	hash                         string
-	// identity is set where git knows no committer, so that work is never lost for want of a name.
-	identity    []string
-	committer   string
-	config      []setting
-	signs       bool
+	// gitDir is the work tree's own git folder. common is the git folder that all linked work trees share.
+	gitDir, common string
+	// index is the index file, and hooks is the folder from which git runs hooks.
+	index, hooks string
+	// hash is the kind of object id: "sha1" or "sha256".
+	hash   string
+	config []setting
+	// committer is the name under which commits are made.
+	committer string
+	// fallbackIdentity holds variables that name ralph as author and committer. It is set only if git knows no
+	// committer, so that a missing name never keeps work from being saved.
+	fallbackIdentity []string
+	signsCommits     bool
+	// trustsModes is git's core.fileMode: whether the execute bit of a file on disk counts.
 	trustsModes bool
 }
 
@@ -29,65 +35,57 @@ func (r *Repo) readLayout() (layout, error) {
 	}
 	lines := append(strings.Split(out, "\n"), "", "", "", "")
 	l := layout{gitDir: lines[0], common: lines[1], index: lines[2], hooks: lines[3], hash: lines[4]}
-	if l.config, err = r.readConfig(ctx); err != nil {
+
+	l.config, err = r.readConfig(ctx)
+	if err != nil {
 		return layout{}, err
 	}
-	l.signs, l.trustsModes = isOn(l.config, "commit.gpgsign", false), isOn(l.config, "core.filemode", true)
+	l.signsCommits = isOn(l.config, "commit.gpgsign", false)
+	l.trustsModes = isOn(l.config, "core.filemode", true)
+
 	ident, err := r.git(ctx, "var", "GIT_COMMITTER_IDENT")
 	l.committer, _, _ = strings.Cut(ident, " <")
 	if err != nil {
 		l.committer = "ralph"
-		l.identity = []string{
-			"GIT_AUTHOR_NAME=ralph", "GIT_AUTHOR_EMAIL=ralph@localhost",
-			"GIT_COMMITTER_NAME=ralph", "GIT_COMMITTER_EMAIL=ralph@localhost",
-		}
+		l.fallbackIdentity = identityEnv("ralph", "ralph@localhost")
 	}
 	r.knownLayout.Store(&l)
 	return l, nil
 }
 
-// The ids of the tree that holds nothing.
+// Shape is what a new repository needs in order to hold the commits of an existing one and to ignore the same files.
+type Shape struct {
+	// Hash is the kind of object id: "sha1" or "sha256".
+	Hash string
+	// Shallow and Exclude are the contents of the files "shallow" and "info/exclude" in the git folder.
+	Shallow, Exclude string
+}
+
+// Shape returns the repository's shape.
+func (r *Repo) Shape() (Shape, error) {
+	l, err := r.layout()
+	shallow, _ := os.ReadFile(filepath.Join(l.common, "shallow"))
+	exclude, _ := os.ReadFile(filepath.Join(l.common, "info", "exclude"))
+	return Shape{Hash: l.hash, Shallow: string(shallow), Exclude: string(exclude)}, err
+}
+
+// These are the ids of the empty tree, for each kind of object id.
 const (
 	emptyTreeSHA1   = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 	emptyTreeSHA256 = "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321"
 )
 
-// tree names a checkpoint's tree for git. An empty one is the empty tree.
-func (r *Repo) tree(id string) string {
-	if id != "" {
-		return id
-	}
+func (r *Repo) emptyTree() string {
 	if l, _ := r.layout(); l.hash == "sha256" {
 		return emptyTreeSHA256
 	}
 	return emptyTreeSHA1
 }
 
-// Merging reports whether a merge, rebase, cherry-pick or revert waits to be concluded.
-func (r *Repo) Merging() bool {
-	l, err := r.layout()
-	signs := []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"}
-	return err == nil && slices.ContainsFunc(signs, func(name string) bool {
-		_, err := os.Stat(filepath.Join(l.gitDir, name))
-		return err == nil
-	})
-}
-
-// QuitMerge forgets a merge, rebase, cherry-pick or revert that waits to be concluded. It changes no file.
-func (r *Repo) QuitMerge(ctx context.Context) {
-	for _, command := range []string{"merge", "rebase", "cherry-pick", "revert"} {
-		if r.Merging() {
-			_, _ = r.git(ctx, command, "--quit") // it fails for each that is not under way
-		}
+// orEmptyTree returns tree, or the id of the empty tree if tree is "".
+func (r *Repo) orEmptyTree(tree string) string {
+	if tree == "" {
+		return r.emptyTree()
 	}
-}
-
-// RemoveWorktree deletes the linked work tree at dir, with all that it holds.
-func (r *Repo) RemoveWorktree(ctx context.Context, dir string) error {
-	if err := os.RemoveAll(dir); err != nil {
-		return err
-	}
-	// This fails, harmlessly, where git has no record of dir.
-	_, _ = r.git(ctx, "worktree", "remove", "--force", "--force", dir)
-	return nil
+	return tree
 }

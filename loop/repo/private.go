@@ -14,19 +14,24 @@ import (
 	"ralph/loop/folder"
 )
 
+// WorkBranch is the branch that an agent sees in a copy of the project. Its name differs from the user's branch, so
+// that a plain `git push` by the agent cannot publish unchecked work there.
+const WorkBranch = "ralph-work"
+
 // Private is a git folder that borrows the objects of the project's repository and shares nothing else with it.
-// Whatever an agent, a gate or a hook does with git there reaches none of the user's branches, stashes or settings.
+// An agent, a gate or a hook that uses a private git folder cannot change the user's branches, stashes or settings.
 type Private struct {
-	// Tree is the work tree. Its objects, and its index, are those that the private folder starts from.
+	// Tree is ralph's own view of the work tree. The private folder borrows its objects and starts with its index.
 	Tree *Repo
 	// Project is the root of the project's own work tree.
 	Project string
 	GitDir  string
-	Branch  string
-	Setup   Setup
+	// Branch is the branch that is checked out in the private folder.
+	Branch string
+	Setup  Setup
 }
 
-// repo is the work tree as the programs that run in it see it.
+// repo returns the repository as the programs in the work tree see it.
 func (p Private) repo() *Repo {
 	r := p.Tree.At(p.Tree.Dir)
 	if p.GitDir != filepath.Join(r.Dir, ".git") {
@@ -35,24 +40,34 @@ func (p Private) repo() *Repo {
 	return r
 }
 
-// Create makes the git folder, or brings one that exists up to date with the project's set-up.
+func (p Private) path(name string) string { return filepath.Join(p.GitDir, name) }
+
+func (p Private) write(name, text string) error {
+	return folder.Folder(p.GitDir).WriteData(name, []byte(text))
+}
+
+// alternatesFile is the file of a git folder that says where it borrows objects from.
+const alternatesFile = "objects/info/alternates"
+
+// Create makes the git folder. If the folder exists, Create gives it the saved hooks, settings and refs again.
 func (p Private) Create() error {
 	l, err := p.Tree.layout()
 	if err != nil {
 		return err
 	}
 	for _, dir := range []string{"objects/info", "refs/heads"} {
-		if err := os.MkdirAll(filepath.Join(p.GitDir, dir), 0o700); err != nil {
+		if err := os.MkdirAll(p.path(dir), 0o700); err != nil {
 			return err
 		}
 	}
 	for name, source := range map[string]string{
-		"packed-refs": filepath.Join(p.Setup.dir, setupRefs), "shallow": filepath.Join(l.common, "shallow"),
+		"packed-refs":          filepath.Join(p.Setup.dir, setupRefs),
+		"shallow":              filepath.Join(l.common, "shallow"),
 		"info/exclude":         filepath.Join(l.common, "info", "exclude"),
 		"info/attributes":      filepath.Join(l.common, "info", "attributes"),
 		"info/sparse-checkout": filepath.Join(l.gitDir, "info", "sparse-checkout"),
 	} {
-		if err := filecopy.One(source, filepath.Join(p.GitDir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := filecopy.One(source, p.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
@@ -62,11 +77,8 @@ func (p Private) Create() error {
 	if err := p.writeConfig(l, p.Setup.HooksPath); err != nil {
 		return err
 	}
-	return p.write("objects/info/alternates", filepath.Join(l.common, "objects")+"\n")
-}
-
-func (p Private) write(name, text string) error {
-	return folder.Folder(p.GitDir).WriteData(name, []byte(text))
+	// The alternates file comes last, because its presence says that the folder is complete.
+	return p.write(alternatesFile, filepath.Join(l.common, "objects")+"\n")
 }
 
 func (p Private) writeConfig(l layout, hooksPath string) error {
@@ -87,9 +99,11 @@ func (p Private) writeConfig(l layout, hooksPath string) error {
 	return p.write("config", string(saved)+formatConfig(own))
 }
 
-// copyHooks gives the folder the saved hooks. A link to a file of the project leads to that file in the work tree.
+// copyHooks replaces the git folder's hooks with the saved hooks. A hook that is a link to a file of the project
+// becomes a link to the same file in this work tree.
 func (p Private) copyHooks(l layout) error {
-	saved, hooks := filepath.Join(p.Setup.dir, setupHooks), filepath.Join(p.GitDir, "hooks")
+	saved := filepath.Join(p.Setup.dir, setupHooks)
+	hooks := p.path("hooks")
 	items := filecopy.List(saved, ".", nil)
 	if err := os.RemoveAll(hooks); err != nil {
 		return err
@@ -97,115 +111,169 @@ func (p Private) copyHooks(l layout) error {
 	if err := filecopy.Copy(saved, hooks, items); err != nil {
 		return err
 	}
+
 	for _, item := range items {
-		link, err := os.Readlink(filepath.Join(saved, item.Name))
+		target, err := os.Readlink(filepath.Join(saved, item.Name))
 		if err != nil {
 			continue
 		}
-		if !filepath.IsAbs(link) {
-			link = filepath.Join(l.ownHooks(), filepath.Dir(item.Name), link)
+		if !filepath.IsAbs(target) {
+			target = filepath.Join(l.defaultHooks(), filepath.Dir(item.Name), target)
 		}
-		if name, inside := folder.Folder(p.Project).Relative(p.Project, link); inside && !folder.Within(name, ".git") {
-			link = filepath.Join(p.Tree.Dir, name)
+		if name, inside := nameInWorkTree(p.Project, target); inside {
+			target = p.Tree.path(name)
 		}
-		if err := folder.Folder(hooks).Write(item.Name, folder.File{Data: []byte(link), Mode: fs.ModeSymlink}); err != nil {
+		link := folder.File{Data: []byte(target), Mode: fs.ModeSymlink}
+		if err := folder.Folder(hooks).Write(item.Name, link); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Point puts the folder's branch at head and makes its index hold staged, or the work tree's own index if staged
-// is "". It forgets any merge or lock that a program has left there.
-func (p Private) Point(ctx context.Context, head, staged string) error {
+// PointAt makes the git folder agree with a checkpoint whose files the work tree already holds.
+// The checkpoint's uncommitted changes show as unstaged.
+func (p Private) PointAt(ctx context.Context, at loop.Checkpoint) error {
+	if at.Tree == at.Head {
+		return p.point(ctx, at.Head, "")
+	}
+	return p.point(ctx, at.Head, p.Tree.orEmptyTree(at.Head))
+}
+
+// point moves the git folder's branch to head, and makes its index hold the tree staged. If staged is "", the index
+// becomes a copy of the work tree's own index.
+func (p Private) point(ctx context.Context, head, staged string) error {
 	l, err := p.Tree.layout()
 	if err != nil {
 		return err
 	}
-	if !folder.Exists(filepath.Join(p.GitDir, "objects", "info", "alternates")) {
+	if !folder.Exists(p.path(alternatesFile)) {
 		if err := p.Create(); err != nil {
 			return err
 		}
 	}
-	lasting := []string{"objects", "refs", "logs", "hooks", "info", "modules", "config", "packed-refs", "shallow", "HEAD"}
-	entries, _ := os.ReadDir(p.GitDir)
-	for _, entry := range entries {
-		if !slices.Contains(lasting, entry.Name()) {
-			_ = os.RemoveAll(filepath.Join(p.GitDir, entry.Name()))
-		}
-	}
-	ref := "refs/heads/" + p.Branch
-	if err := p.write("HEAD", "ref: "+ref+"\n"); err != nil {
+	p.removeTransientFiles()
+	if err := p.writeHead(head); err != nil {
 		return err
 	}
-	if head == "" {
-		err = folder.Folder(p.GitDir).Remove(ref)
-	} else {
-		err = p.write(ref, head+"\n")
-	}
-	if err != nil {
+	if err := copyIndex(l.index, p.path("index")); err != nil {
 		return err
 	}
-	if err := copyIndex(l.index, filepath.Join(p.GitDir, "index")); err != nil || staged == "" {
-		return err
+	if staged == "" {
+		return nil
 	}
 	_, err = p.repo().git(ctx, "read-tree", "--reset", "-i", staged)
 	return err
 }
 
-// PointAt makes the folder show a checkpoint that the work tree holds, with its uncommitted changes not staged.
-func (p Private) PointAt(ctx context.Context, at loop.Checkpoint) error {
-	if at.Tree == at.Head {
-		return p.Point(ctx, at.Head, "")
+// removeTransientFiles deletes the index, the locks and any unfinished merge that programs have left in the git folder.
+func (p Private) removeTransientFiles() {
+	lasting := []string{
+		"objects", "refs", "logs", "hooks", "info", "modules", "config", "packed-refs", "shallow", "HEAD",
 	}
-	return p.Point(ctx, at.Head, p.Tree.tree(at.Head))
+	entries, _ := os.ReadDir(p.GitDir)
+	for _, entry := range entries {
+		if !slices.Contains(lasting, entry.Name()) {
+			_ = os.RemoveAll(p.path(entry.Name()))
+		}
+	}
 }
 
-// Commit makes a commit with the project's hooks and signing, and hands it to the project's repository. The hooks
-// get env, and may change what it holds. If they refuse it, the error is an [*Error].
+// writeHead points the head at the git folder's branch, and the branch at commit. The commit may be "".
+func (p Private) writeHead(commit string) error {
+	ref := branchPrefix + p.Branch
+	if err := p.write("HEAD", "ref: "+ref+"\n"); err != nil {
+		return err
+	}
+	if commit == "" {
+		return folder.Folder(p.GitDir).Remove(ref)
+	}
+	return p.write(ref, commit+"\n")
+}
+
+// Commit makes a commit with the project's hooks and signing, and copies the commit into the project's repository.
+// The hooks get the variables in env, and may change the commit. If they refuse the commit, the error is an [*Error].
 func (p Private) Commit(ctx context.Context, c Commit, env []string) (string, error) {
 	l, err := p.Tree.layout()
 	if err != nil {
 		return "", err
 	}
-	// A gate has run the agent's code here, so the set-up is put back first.
+	// A gate has run the agent's code in this work tree, and that code may have changed the hooks or the settings.
 	if err := p.Create(); err != nil {
 		return "", err
 	}
-	hooks := p.Setup.HooksPath
-	if hooks == "" && p.Tree.Dir == p.Project {
-		hooks = l.ownHooks()
-	} else if hooks == "" {
-		hooks = filepath.Join(p.GitDir, "hooks")
-	}
-	if err := p.writeConfig(l, hooks); err != nil {
+	if err := p.writeConfig(l, p.commitHooksDir(l)); err != nil {
 		return "", err
 	}
-	if err := p.Point(ctx, c.Parent, p.Tree.tree(c.Tree)); err != nil {
+	if err := p.point(ctx, c.Parent, p.Tree.orEmptyTree(c.Tree)); err != nil {
 		return "", err
 	}
+
+	env = slices.Concat(l.fallbackIdentity, env)
 	if c.IsTrial {
-		return "", p.tryHooks(ctx, c.Message, slices.Concat(l.identity, env))
+		return "", p.tryHooks(ctx, c.Message, env)
 	}
 	r := p.repo()
 	args := []string{"commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--message", c.Message}
-	if _, err := r.run(ctx, call{args: args, env: slices.Concat(l.identity, env)}); err != nil {
+	if _, err := r.run(ctx, call{args: args, env: env}); err != nil {
 		return "", err
 	}
-	commit := r.Resolve(ctx, "HEAD")
-	return commit, p.Tree.Fetch(ctx, p.GitDir, commit)
+	commit := r.Refs().Resolve(ctx, "HEAD")
+	return commit, p.Tree.Objects().Fetch(ctx, p.GitDir, commit)
 }
 
-// IndexChanges returns the files that programs have added to the private index since it held tree, and those that
-// they have taken out of it and that git ignores.
+// commitHooksDir returns the folder whose hooks run for a commit.
+func (p Private) commitHooksDir(l layout) string {
+	switch {
+	case p.Setup.HooksPath != "":
+		return p.Setup.HooksPath
+	case p.Tree.Dir == p.Project:
+		return l.defaultHooks()
+	}
+	return p.path("hooks")
+}
+
+// tryHooks runs the hooks that can refuse a commit. It makes no commit, because a post-commit hook might publish it.
+func (p Private) tryHooks(ctx context.Context, message string, env []string) error {
+	const messageFile = "COMMIT_EDITMSG"
+	if err := p.write(messageFile, message+"\n"); err != nil {
+		return err
+	}
+	file := p.path(messageFile)
+	env = slices.Concat(env, withIndex(p.path("index")), []string{"GIT_EDITOR=:"})
+	hooks := [][]string{{"pre-commit"}, {"prepare-commit-msg", "--", file, "message"}, {"commit-msg", "--", file}}
+	for _, hook := range hooks {
+		_, err := p.repo().run(ctx, call{args: append([]string{"hook", "run", "--ignore-missing"}, hook...), env: env})
+		failed, isGitError := errors.AsType[*Error](err)
+		switch {
+		case isGitError && strings.Contains(failed.Output, "'hook' is not a git command"):
+			return nil // Git before 2.36 cannot run a hook on its own.
+		case isGitError:
+			return &Error{Command: "git commit", Code: failed.Code, Output: failed.Output}
+		case err != nil:
+			return err
+		}
+	}
+	return nil
+}
+
+// IndexChanges compares the private index with the tree that it started from. It returns the files that programs
+// have added to the index, and the ignored files that programs have removed from the index.
 func (p Private) IndexChanges(ctx context.Context, tree string) (added, dropped []string) {
 	l, _ := p.Tree.layout()
-	theirs, err := os.Stat(filepath.Join(p.GitDir, "index"))
-	if ours, _ := os.Stat(l.index); err != nil || os.SameFile(ours, theirs) {
+	privateIndex, err := os.Stat(p.path("index"))
+	if err != nil {
 		return nil, nil
 	}
-	// An agent may have broken its repository, and its files still count.
-	out, _ := p.repo().git(ctx, "diff-index", "--cached", "--name-status", "-z", "--no-renames", "--diff-filter=AD", p.Tree.tree(tree))
+	// The private index starts as a hard link to ralph's own index, and git breaks the link with its first change.
+	ownIndex, _ := os.Stat(l.index)
+	if os.SameFile(ownIndex, privateIndex) {
+		return nil, nil
+	}
+
+	// The error is dropped because an agent's files must still count if the agent has broken the git folder.
+	out, _ := p.repo().git(ctx, "diff-index", "--cached", "--name-status", "-z", "--no-renames", "--diff-filter=AD",
+		p.Tree.orEmptyTree(tree))
 	var removed []string
 	for entry := range slices.Chunk(splitNul(out), 2) {
 		if entry[0] == "A" {
@@ -214,16 +282,18 @@ func (p Private) IndexChanges(ctx context.Context, tree string) (added, dropped 
 			removed = append(removed, entry[1:]...)
 		}
 	}
-	return added, p.Tree.Ignored(ctx, removed)
+	return added, p.Tree.WorkTree().Ignored(ctx, removed)
 }
 
-// Strays returns the stashes, and the tips of the branches, that programs have made in the folder.
+// Strays returns the commits of the stashes and the extra branches that programs have made in the git folder.
 func (p Private) Strays(ctx context.Context) []string {
-	r := p.repo()
-	strays := r.History().stashesIn(ctx, p.GitDir)
-	heads := filepath.Join(p.GitDir, "refs", "heads")
+	strays := p.repo().History().stashesIn(ctx, p.GitDir)
+	heads := p.path("refs/heads")
 	for _, item := range filecopy.Files(filecopy.List(heads, ".", nil)) {
-		if tip, err := os.ReadFile(filepath.Join(heads, item.Name)); err == nil && item.Name != p.Branch {
+		if item.Name == p.Branch {
+			continue
+		}
+		if tip, err := os.ReadFile(filepath.Join(heads, item.Name)); err == nil {
 			strays = append(strays, strings.TrimSpace(string(tip)))
 		}
 	}

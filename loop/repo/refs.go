@@ -1,56 +1,117 @@
 package repo
 
 import (
-	"bytes"
-	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"context"
+	"slices"
 	"strings"
 
-	"ralph/loop/folder"
+	"ralph/loop"
 )
 
-// This file reads the head and the branches from their files, since a landing looks at them several times and a
-// process costs more than the rest of the look. Whatever is out of the ordinary is left to git.
+// Refs reads and writes refs by their full names.
+type Refs struct{ repo *Repo }
 
-const branchPrefix = "refs/heads/"
+// Refs gives access to the repository's refs.
+func (r *Repo) Refs() Refs { return Refs{r} }
 
-// readHead is [Repo.Head], and reports whether the files tell.
-func (r *Repo) readHead() (branch, commit string, ok bool) {
-	l := r.knownLayout.Load()
-	if !l.keepsRefsInFiles() {
-		return "", "", false
-	}
-	head, _ := os.ReadFile(filepath.Join(l.gitDir, "HEAD"))
-	if branch, ok = strings.CutPrefix(strings.TrimSpace(string(head)), "ref: "+branchPrefix); ok {
-		commit, ok = r.readBranch(branch)
-	}
-	return branch, commit, ok
+// Ref is a branch or another name of a commit.
+type Ref struct {
+	Name   string `json:"name"`
+	Commit string `json:"commit"`
+	// IsCheckedOut says that the ref is a branch that is checked out in some work tree.
+	IsCheckedOut bool `json:"-"`
 }
 
-// readBranch returns the commit of a branch, or "" if there is no such branch. It reports whether the files tell.
-func (r *Repo) readBranch(name string) (string, bool) {
-	l := r.knownLayout.Load()
-	if !l.keepsRefsInFiles() || strings.ContainsAny(name, "~^:@") || !filepath.IsLocal(name) {
-		return "", false
+// String describes the ref for a person. It includes enough of the commit's id to find the commit without the ref.
+func (ref Ref) String() string {
+	name := ref.Name
+	if branch, ok := strings.CutPrefix(name, branchPrefix); ok {
+		name = "the branch " + branch
 	}
-	loose, err := os.ReadFile(filepath.Join(l.common, branchPrefix, name))
-	if !errors.Is(err, fs.ErrNotExist) {
-		id := strings.TrimSpace(string(loose))
-		return id, isObjectID(id)
-	}
-	// Git packs a ref before it deletes its file, so this order misses none.
-	packed, err := os.ReadFile(filepath.Join(l.common, "packed-refs"))
-	isKnown := err == nil || errors.Is(err, fs.ErrNotExist)
-	return "", isKnown && !bytes.Contains(packed, []byte(" "+branchPrefix+name+"\n"))
+	return name + " (" + ref.Commit[:min(len(ref.Commit), 10)] + ")"
 }
 
-func (l *layout) keepsRefsInFiles() bool {
-	return l != nil && !folder.Exists(filepath.Join(l.common, "reftable"))
+// RefName turns text into a valid part of a ref's name.
+func RefName(text string) string {
+	name := strings.Map(func(r rune) rune {
+		if r <= ' ' || r == 0x7f || strings.ContainsRune(`~^:?*[\/@{}.`, r) {
+			return '-'
+		}
+		return r
+	}, text)
+	return strings.Trim(strings.ToValidUTF8(name[:min(len(name), 100)], ""), "-")
 }
 
-func isObjectID(text string) bool {
-	return (len(text) == len(emptyTreeSHA1) || len(text) == len(emptyTreeSHA256)) &&
-		strings.Trim(text, "0123456789abcdef") == ""
+// List returns the refs that match one of the patterns, which have the syntax of `git for-each-ref`.
+func (r Refs) List(ctx context.Context, patterns ...string) ([]Ref, error) {
+	const format = "--format=%(refname) %(objectname) %(if)%(worktreepath)%(then)used%(end)"
+	out, err := r.repo.git(ctx, append([]string{"for-each-ref", format}, patterns...)...)
+	refs := []Ref{}
+	for line := range strings.Lines(out) {
+		if fields := strings.Fields(line); len(fields) >= 2 {
+			refs = append(refs, Ref{Name: fields[0], Commit: fields[1], IsCheckedOut: len(fields) > 2})
+		}
+	}
+	return refs, err
+}
+
+// Resolve returns the id of the commit that a ref or another revision names, or "" if it names no commit.
+func (r Refs) Resolve(ctx context.Context, ref string) string {
+	if branch, isBranch := strings.CutPrefix(ref, branchPrefix); isBranch {
+		if commit, ok := r.repo.refFiles().branch(branch); ok {
+			return commit
+		}
+	}
+	commit, _ := r.repo.git(ctx, "rev-parse", "--quiet", "--verify", ref+"^{commit}")
+	return commit
+}
+
+// Keep points ref at a commit that holds a checkpoint's files.
+func (r Refs) Keep(ctx context.Context, ref string, at loop.Checkpoint, message string) error {
+	commit, err := r.repo.Commits().FromCheckpoint(ctx, at, message)
+	if err != nil {
+		return err
+	}
+	// The reflog keeps the earlier commit if the same ref is used twice.
+	return r.update(ctx, "--create-reflog", "-m", loop.Headline(message), ref, commit)
+}
+
+// KeepTrees points ref at a commit that holds the given trees, so that git does not prune them.
+// It skips trees that the repository no longer has.
+func (r Refs) KeepTrees(ctx context.Context, ref string, trees []string) error {
+	var request strings.Builder
+	for _, tree := range trees {
+		request.WriteString(tree + "^{tree}\n")
+	}
+	// The format turns each tree into a line of input for mktree: a folder that is named after the tree's id.
+	const format = "--batch-check=040000 tree %(objectname)\t%(objectname)"
+	found, err := r.repo.run(ctx, call{args: []string{"cat-file", format}, stdin: request.String()})
+	if err != nil {
+		return err
+	}
+	isMissing := func(line string) bool { return strings.HasSuffix(line, " missing") }
+	entries := slices.DeleteFunc(strings.Split(found, "\n"), isMissing)
+	slices.Sort(entries)
+
+	all, err := r.repo.run(ctx, call{args: []string{"mktree"}, stdin: joinLines(slices.Compact(entries))})
+	if err != nil {
+		return err
+	}
+	commit, err := r.repo.Commits().store(ctx, Commit{Tree: all, Message: "the checkpoints that a loop may need again"})
+	if err != nil {
+		return err
+	}
+	return r.update(ctx, ref, commit)
+}
+
+// Delete deletes a ref, if it exists.
+func (r Refs) Delete(ctx context.Context, ref string) error { return r.update(ctx, "-d", ref) }
+
+func (r Refs) update(ctx context.Context, args ...string) error {
+	l, err := r.repo.layout()
+	if err != nil {
+		return err
+	}
+	_, err = r.repo.run(ctx, call{args: append([]string{"update-ref"}, args...), env: l.fallbackIdentity})
+	return err
 }

@@ -1,9 +1,15 @@
 // Package repo runs git. It finds what changed, stores checkpoints of a work tree, builds trees and commits from
-// object ids, writes files without destroying any, and sets up the private repositories that copies of a project have.
+// object ids, writes files without destroying any, and sets up the private git folders of a project's copies.
 //
-// A folder that is no repository gets a shadow one in the state directory, so
-// that a loop there has the same checkpoints and diffs, and makes no commit that
-// the user would see.
+// A [Repo] knows where a repository is and how to run git there. Each job has a small type of its own, which the
+// method of the same name returns: [Objects], [Trees], [Patches], [Commits] and [History] for stored content;
+// [Refs], [Head], [Branches] and [Remotes] for names; [Index], [WorkTree], [Disk] and [Submodules] for files;
+// [Setups] and [Debris] for the git folder itself.
+//
+// Wherever a function takes a tree, it also accepts a commit, and "" stands for the empty tree.
+//
+// A folder that is not a repository gets a shadow repository in the state folder. A loop there has the same
+// checkpoints and diffs as any other loop, but makes no commit that the user would see.
 package repo
 
 import (
@@ -18,31 +24,33 @@ import (
 	"github.com/rs/zerolog"
 )
 
-// Repo is one work tree.
+// Repo is a git repository together with one work tree.
 type Repo struct {
 	// Dir is the work tree's root.
 	Dir string
-	// Owner marks git's processes, and those of its hooks, as a loop's.
+	// Owner is the id of the loop that git's processes, and the hooks that they start, are marked with.
 	Owner string
-	// Log is told of each call. It may be the zero Logger.
+	// Log gets a line for each run of git. It may be the zero Logger.
 	Log zerolog.Logger
 
-	// gitDir and index are set where git must not look for them in Dir.
-	gitDir, index string
-	shadow        bool
-	// isView is set for a folder that is not the repository's own work tree.
+	// gitDir and indexFile are set if git would not find the git folder or the index by looking in Dir.
+	gitDir, indexFile string
+	isShadow          bool
+	// isView is set if Dir is not the repository's own work tree.
 	isView bool
-	// overrides are the arguments that take settings out of force.
+	// overrides are "-c" arguments that switch off some of the repository's settings.
 	overrides []string
-	layout    func() (layout, error)
-	diffs     *diffs
-	// knownLayout is nil until something has needed the layout, which takes several processes to find out.
+	diffs     *diffCache
+	// layout asks git for the repository's layout on the first call, and remembers the answer.
+	layout func() (layout, error)
+	// knownLayout is nil until git has been asked for the layout. Shortcuts use it, because asking for the layout
+	// would take more processes than a shortcut saves.
 	knownLayout atomic.Pointer[layout]
 }
 
-// Open returns the work tree at dir. It runs nothing yet.
+// Open returns the repository whose work tree is at dir. It does not run git.
 func Open(dir, owner string) *Repo {
-	r := &Repo{Dir: dir, Owner: owner, diffs: &diffs{}}
+	r := &Repo{Dir: dir, Owner: owner, diffs: &diffCache{}}
 	r.layout = sync.OnceValues(r.readLayout)
 	return r
 }
@@ -56,17 +64,37 @@ func IsRoot(dir string) bool {
 	return err == nil
 }
 
-// shadowExcludes stand in for the .gitignore that a folder without git seldom has.
+// GitDir returns the git folder of the work tree at root, or "" if root is not a work tree. It does not run git.
+func GitDir(root string) string {
+	if !IsRoot(root) {
+		return ""
+	}
+	dotGit := filepath.Join(root, ".git")
+	link, err := os.ReadFile(dotGit)
+	if err != nil {
+		return dotGit
+	}
+	dir := strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir:"))
+	if filepath.IsAbs(dir) {
+		return dir
+	}
+	return filepath.Join(root, dir)
+}
+
+// shadowExcludes are the ignore rules of a shadow repository. A folder without git seldom has a .gitignore.
 const shadowExcludes = "node_modules/\n.venv/\nvenv/\n__pycache__/\n.pytest_cache/\n/target/\n.DS_Store\n"
 
-// OpenShadow returns dir as the work tree of a repository at gitDir, which it creates if need be.
+// OpenShadow returns a shadow repository, which has dir as its work tree and keeps its own files in gitDir.
+// It creates the repository if there is none yet.
 func OpenShadow(ctx context.Context, dir, gitDir, owner string) (*Repo, error) {
 	r := Open(dir, owner)
-	r.gitDir, r.shadow = gitDir, true
+	r.gitDir = gitDir
+	r.isShadow = true
 	excludes := filepath.Join(gitDir, "info", "exclude")
 	if _, err := os.Stat(excludes); err == nil {
 		return r, nil
 	}
+
 	if _, err := r.git(ctx, "init", "--quiet", "--template="); err != nil {
 		return nil, err
 	}
@@ -76,18 +104,19 @@ func OpenShadow(ctx context.Context, dir, gitDir, owner string) (*Repo, error) {
 	return r, os.WriteFile(excludes, []byte(shadowExcludes), 0o600)
 }
 
-// Shadow reports whether the folder has no repository of its own.
-func (r *Repo) Shadow() bool { return r.shadow }
+// IsShadow reports whether ralph has made this repository, for a folder that has no repository of its own.
+func (r *Repo) IsShadow() bool { return r.isShadow }
 
-// At returns another repository, such as a submodule, whose git runs for the same owner.
+// At returns the repository at dir, such as a submodule, with the same owner, log and switched-off settings as r.
 func (r *Repo) At(dir string) *Repo {
 	other := Open(dir, r.Owner)
-	other.Log, other.overrides = r.Log, slices.Clip(r.overrides)
+	other.Log = r.Log
+	other.overrides = slices.Clip(r.overrides)
 	return other
 }
 
-// View returns the folder dir as a second work tree of the repository, with an index of its own. It has no head,
-// so its changes are those from that index. Git does not record it, and nothing in dir/.git has a say in it.
+// View returns the repository with the folder dir as its work tree and the file index as its index. A view has no
+// head, so a scan compares its files with that index. Git keeps no record of a view, and does not read dir/.git.
 func (r *Repo) View(dir, index string) (*Repo, error) {
 	l, err := r.layout()
 	if err != nil {
@@ -95,26 +124,50 @@ func (r *Repo) View(dir, index string) (*Repo, error) {
 	}
 	l.index = index
 	view := r.At(dir)
-	view.gitDir, view.index, view.isView = l.gitDir, index, dir != r.Dir
+	view.gitDir = l.gitDir
+	view.indexFile = index
+	view.isView = dir != r.Dir
 	view.diffs = r.diffs
 	view.knownLayout.Store(&l)
 	view.layout = func() (layout, error) { return l, nil }
 	return view, nil
 }
 
-// GitDir returns the git folder of the work tree at root without running git, or "" if root is no work tree.
-func GitDir(root string) string {
-	dir := filepath.Join(root, ".git")
-	if !IsRoot(root) {
-		return ""
+// RunNoHooks keeps git from running any hook, including the hooks that run when a ref or the index changes.
+// Call it before the repository is used.
+func (r *Repo) RunNoHooks() { r.overrides = append(r.overrides, "-c", "core.hooksPath="+os.DevNull) }
+
+// DistrustFiles keeps git from running filters on the work tree's files, except for the named programs. A filter may
+// be a script in the project, or read its settings there, and would then run a sandbox's code on this machine.
+// Call it before the repository is used.
+func (r *Repo) DistrustFiles(except ...string) error {
+	l, err := r.layout()
+	for _, entry := range l.config {
+		name, isFilter := strings.CutPrefix(entry.key, "filter.")
+		if !isFilter || strings.HasSuffix(name, ".required") || slices.Contains(except, programOf(entry.value)) {
+			continue
+		}
+		section := entry.key[:strings.LastIndex(entry.key, ".")]
+		r.overrides = append(r.overrides, "-c", entry.key+"=", "-c", section+".required=false")
 	}
-	link, err := os.ReadFile(dir)
-	if err != nil {
-		return dir
-	}
-	dir = strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir:"))
-	if filepath.IsAbs(dir) {
-		return dir
-	}
-	return filepath.Join(root, dir)
+	return err
 }
+
+// programOf returns the name, without its folder, of the program that a command line starts.
+func programOf(command string) string {
+	words := append(strings.Fields(command), "")
+	return strings.Trim(filepath.Base(words[0]), `"'`)
+}
+
+// RemoveWorktree deletes the linked work tree at dir, with all its files.
+func (r *Repo) RemoveWorktree(ctx context.Context, dir string) error {
+	if err := os.RemoveAll(dir); err != nil {
+		return err
+	}
+	// The command fails harmlessly if git has no record of the work tree.
+	_, _ = r.git(ctx, "worktree", "remove", "--force", "--force", dir)
+	return nil
+}
+
+// path returns the full path of a file in the work tree.
+func (r *Repo) path(name string) string { return filepath.Join(r.Dir, name) }

@@ -36,7 +36,7 @@ func (f fixture) sh(script string) string {
 
 func (f fixture) scan() repo.Scan {
 	f.Helper()
-	scan, err := f.Scan(f.Context())
+	scan, err := f.WorkTree().Scan(f.Context())
 	if err != nil {
 		f.Fatal(err)
 	}
@@ -45,7 +45,7 @@ func (f fixture) scan() repo.Scan {
 
 func (f fixture) checkpoint() loop.Checkpoint {
 	f.Helper()
-	at, err := f.Checkpoint(f.Context(), f.scan())
+	at, err := f.WorkTree().Checkpoint(f.Context(), f.scan())
 	if err != nil {
 		f.Fatal(err)
 	}
@@ -53,7 +53,8 @@ func (f fixture) checkpoint() loop.Checkpoint {
 }
 
 func TestACheckpointHoldsFilesAndIndexApartAndChangesNothing(t *testing.T) {
-	f := newRepo(t, `echo 1 > a; git add -A; git commit -qm first; echo staged > a; git add a; echo saved > a; echo new > b`)
+	f := newRepo(t, `echo 1 > a; git add -A; git commit -qm first; `+
+		`echo staged > a; git add a; echo saved > a; echo new > b`)
 	want := f.sh(`git status --porcelain; git diff; git diff --cached`)
 	at := f.checkpoint()
 	if got := f.sh(`git status --porcelain; git diff; git diff --cached`); got != want {
@@ -65,24 +66,29 @@ func TestACheckpointHoldsFilesAndIndexApartAndChangesNothing(t *testing.T) {
 }
 
 func TestAFileThatAMergeMovedAsideIsAConflict(t *testing.T) {
-	f := newRepo(t, `git commit -q --allow-empty -m first; touch 'a~HEAD' 'b~1234abc (your work)' 'c~' d; git add -A; git commit -qm merged`)
-	if got, err := f.Conflicted(t.Context(), "HEAD~1", "HEAD"); err != nil || strings.Join(got, "|") != "a~HEAD|b~1234abc (your work)" {
+	f := newRepo(t, `git commit -q --allow-empty -m first; `+
+		`touch 'a~HEAD' 'b~1234abc (your work)' 'c~' d; git add -A; git commit -qm merged`)
+	got, err := f.Trees().Conflicted(t.Context(), "HEAD~1", "HEAD")
+	if err != nil || strings.Join(got, "|") != "a~HEAD|b~1234abc (your work)" {
 		t.Errorf("the conflicts are %q: %v", got, err)
 	}
 }
 
 func TestNestedRepositoriesAndHugeFilesAreLeftAlone(t *testing.T) {
-	f := newRepo(t, `git init -q nested; echo x > nested/x; dd if=/dev/null of=huge bs=1024 seek=200000 2>/dev/null; echo x > small`)
-	if scan := f.scan(); strings.Join(scan.Paths(), " ") != "small" || len(scan.Left) != 2 {
+	f := newRepo(t, `git init -q nested; echo x > nested/x; `+
+		`dd if=/dev/null of=huge bs=1024 seek=200000 2>/dev/null; echo x > small`)
+	if scan := f.scan(); strings.Join(scan.Paths(), " ") != "small" || len(scan.Skipped) != 2 {
 		t.Errorf("%+v", scan)
 	}
 }
 
 func TestOnlyABranchWithItsOwnUpstreamIsSafeToPush(t *testing.T) {
-	f := newRepo(t, `git commit -q --allow-empty -m first; git init -q --bare .git/remote; git remote add origin .git/remote
-		git branch local; git branch shared; git push -qu origin main shared; git branch -q --track follower origin/main`)
-	for branch, want := range map[string]bool{"main": false, "local": false, "follower": false, "": false, "shared": true} {
-		if got := f.Branches().SafeToPush(t.Context(), branch); got != want {
+	f := newRepo(t, `git commit -q --allow-empty -m first; git init -q --bare .git/remote
+		git remote add origin .git/remote; git branch local; git branch shared; git push -qu origin main shared
+		git branch -q --track follower origin/main`)
+	isSafe := map[string]bool{"main": false, "local": false, "follower": false, "": false, "shared": true}
+	for branch, want := range isSafe {
+		if got := f.Remotes().SafeToPush(t.Context(), branch); got != want {
 			t.Errorf("%q: %v, want %v", branch, got, want)
 		}
 	}
@@ -91,7 +97,8 @@ func TestOnlyABranchWithItsOwnUpstreamIsSafeToPush(t *testing.T) {
 func TestTheHeadIsAsGitHasItHoweverItIsStored(t *testing.T) {
 	f := newRepo(t, "true")
 	f.checkpoint()
-	if _, err := f.View(f.Dir, ""); err != nil { // from now on the files are read
+	// View asks git for the layout. Only after that does the repository read refs from their files.
+	if _, err := f.View(f.Dir, ""); err != nil {
 		t.Fatal(err)
 	}
 	for _, script := range []string{
@@ -100,8 +107,9 @@ func TestTheHeadIsAsGitHasItHoweverItIsStored(t *testing.T) {
 		"git symbolic-ref HEAD refs/heads/alias", "git switch -q --orphan new; git branch -qD main",
 	} {
 		f.sh(script)
-		branch, commit := f.Head(t.Context())
-		got := []string{branch, f.Branch(t.Context()), commit, f.Resolve(t.Context(), "refs/heads/main")}
+		branch, commit := f.Head().Read(t.Context())
+		main := f.Refs().Resolve(t.Context(), "refs/heads/main")
+		got := []string{branch, f.Head().Branch(t.Context()), commit, main}
 		want := f.sh(`b=$(git symbolic-ref -q --short HEAD || :)
 			echo "$b $b $(git rev-parse -q --verify HEAD) $(git rev-parse -q --verify refs/heads/main)"`)
 		if strings.Join(got, " ")+"\n" != want {

@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -8,26 +9,29 @@ import (
 	"ralph/loop"
 )
 
-// Restore says how a user's work tree is taken from one checkpoint to another.
+// Restore describes how to take a user's work tree from one checkpoint to another.
 type Restore struct {
 	From, To loop.Checkpoint
-	// Spare matches the files that stay as they are.
+	// Spare matches the files that must stay as they are.
 	Spare func(name string) bool
-	// MoveAway is given each file or folder that is in the way and that From does not hold.
+	// MoveAway is called with each file or folder that is in the way and that From does not hold.
+	// It must move the file to a safe place.
 	MoveAway func(name string) error
-	// Ref names, in each submodule that changes, what the restore takes away there.
+	// Ref is the ref under which each changed submodule keeps the state that it had before the restore.
 	Ref string
 }
 
-// RestoreFiles makes the files what they are in the checkpoint To, in submodules too, and returns the changes that
-// it made. It touches only the files that differ, and can be repeated after a crash. The head and the index stay.
-func (r *Repo) RestoreFiles(ctx context.Context, restore Restore) (Changes, error) {
-	changes, err := r.Diff(ctx, restore.From.Tree, restore.To.Tree)
+// RestoreFiles makes the files, including the files of submodules, match the checkpoint restore.To, and returns the
+// changes that it made. It touches only the files that differ, and can be repeated after a crash.
+// It leaves the work tree's own head and index as they are.
+func (w WorkTree) RestoreFiles(ctx context.Context, restore Restore) (Changes, error) {
+	changes, err := w.repo.Diff(ctx, restore.From.Tree, restore.To.Tree)
 	if err != nil {
 		return nil, err
 	}
 	changes = changes.Without(restore.Spare)
-	pending, obstacles, err := r.Disk().Compare(ctx, changes)
+
+	pending, obstacles, err := w.repo.Disk().Compare(ctx, changes)
 	if err != nil {
 		return nil, err
 	}
@@ -41,88 +45,79 @@ func (r *Repo) RestoreFiles(ctx context.Context, restore Restore) (Changes, erro
 			return nil, err
 		}
 	}
-	if err := r.Disk().Write(ctx, pending); err != nil {
+
+	if err := w.repo.Disk().Write(ctx, pending); err != nil {
 		return nil, err
 	}
-	commits := map[string]string{}
-	for _, change := range changes {
-		if change.To.IsSubmodule() {
-			commits[change.Path] = change.To.ID
-		}
-	}
-	names := changes.Only(func(name string) bool { return commits[name] != "" }).Paths()
-	for _, name := range ChangedSubmodules(restore.From, restore.To) {
-		names = append(names, r.Submodules().outermost(name))
-	}
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		if err := r.restoreSubmodule(ctx, name, commits[name], restore); err != nil {
-			return nil, err
-		}
+	if err := w.repo.Submodules().restoreAll(ctx, changes, restore); err != nil {
+		return nil, err
 	}
 	return changes, nil
 }
 
-// restoreSubmodule returns a submodule to commit, or to its own head if that is "". It moves none of its branches.
-func (r *Repo) restoreSubmodule(ctx context.Context, name, commit string, outer Restore) error {
-	if !IsRoot(r.path(name)) {
-		// The folder was deleted. Git brings it back from its own copy, if the submodule was ever checked out.
-		_, _ = r.git(ctx, "submodule", "update", "--no-fetch", "--force", "--", ":(literal)"+name)
+// restoreAll restores each submodule whose commit or uncommitted changes differ between the two checkpoints.
+func (s Submodules) restoreAll(ctx context.Context, changes Changes, restore Restore) error {
+	var names []string
+	commits := map[string]string{}
+	for _, change := range changes {
+		if change.To.IsSubmodule() {
+			names = append(names, change.Path)
+			commits[change.Path] = change.To.ID
+		}
 	}
-	if !IsRoot(r.path(name)) {
+	for _, name := range ChangedSubmodules(restore.From, restore.To) {
+		names = append(names, s.outermost(name))
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if err := s.restore(ctx, name, commits[name], restore); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// restore gives one submodule the files that it has in the checkpoint outer.To, and detaches its head at commit if
+// the head is elsewhere. If commit is "", the head stays. No branch of the submodule moves.
+func (s Submodules) restore(ctx context.Context, name, commit string, outer Restore) error {
+	sub := s.open(name)
+	if !IsRoot(sub.Dir) {
+		// Git can bring a deleted submodule back from .git/modules, if the submodule was ever checked out.
+		_, _ = s.repo.git(ctx, "submodule", "update", "--no-fetch", "--force", "--", ":(literal)"+name)
+	}
+	if !IsRoot(sub.Dir) {
 		return nil
 	}
-	sub := r.At(r.path(name))
-	scan, err := sub.Scan(ctx)
+
+	scan, err := sub.WorkTree().Scan(ctx)
 	if err != nil {
 		return err
 	}
-	if commit == "" {
-		commit = scan.Head
+	before, err := sub.WorkTree().Checkpoint(ctx, scan)
+	if err != nil {
+		return err
 	}
+	err = sub.Refs().Keep(ctx, outer.Ref, before, "wip: changes that ralph took out of the submodule")
+	if err != nil {
+		return err
+	}
+
+	commit = cmp.Or(commit, scan.Head)
 	inner := Restore{
-		To: InSubmodule(outer.To, name, commit), Ref: outer.Ref,
+		From:     before,
+		To:       submoduleCheckpoint(outer.To, name, commit),
 		Spare:    func(file string) bool { return outer.Spare(path.Join(name, file)) },
 		MoveAway: func(file string) error { return outer.MoveAway(path.Join(name, file)) },
+		Ref:      outer.Ref,
 	}
-	if inner.From, err = sub.Checkpoint(ctx, scan); err != nil {
+	if _, err := sub.WorkTree().RestoreFiles(ctx, inner); err != nil {
 		return err
 	}
-	if err := sub.Keep(ctx, outer.Ref, inner.From, "wip: changes that ralph took out of the submodule"); err != nil {
+	if err := sub.Index().Restore(ctx, commit); err != nil {
 		return err
 	}
-	if _, err := sub.RestoreFiles(ctx, inner); err != nil {
-		return err
+	if commit == scan.Head {
+		return nil
 	}
-	if err := sub.RestoreIndex(ctx, commit); err != nil || commit == scan.Head {
-		return err
-	}
-	return sub.SetHead(ctx, "", commit)
-}
-
-// RestoreIndex makes the index hold tree. It changes no file.
-func (r *Repo) RestoreIndex(ctx context.Context, tree string) error {
-	changes, err := r.Staged(ctx, tree)
-	if err != nil {
-		return err
-	}
-	return r.SetIndex(ctx, changes)
-}
-
-// Uncommit takes the index from one commit to another, so that what they differ in becomes an uncommitted change
-// once the head is at the second.
-func (r *Repo) Uncommit(ctx context.Context, from, to string) error {
-	changes, err := r.Diff(ctx, from, to)
-	if err != nil {
-		return err
-	}
-	return r.SetIndex(ctx, changes)
-}
-
-// Rewind moves the branch from one commit to another, and leaves every file as it is.
-func (r *Repo) Rewind(ctx context.Context, from, to string) error {
-	if err := r.Uncommit(ctx, from, to); err != nil {
-		return err
-	}
-	return r.MoveHead(ctx, from, to, "ralph: go back")
+	return sub.Head().Set(ctx, "", commit)
 }

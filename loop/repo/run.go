@@ -16,7 +16,7 @@ import (
 	"ralph/loop/proc"
 )
 
-// Error is a git command that ran and failed.
+// Error describes a git command that ran and failed.
 type Error struct {
 	Command string
 	Code    int
@@ -28,48 +28,61 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("%s: %s", e.Command, cmp.Or(loop.Headline(e.Output), fmt.Sprint("exit code ", e.Code)))
 }
 
-// DiskFull reports whether git says that it ran out of room.
+// DiskFull reports whether git failed because the disk is full.
 func (e *Error) DiskFull() bool {
 	return strings.Contains(e.Output, "No space left on device") || strings.Contains(e.Output, "Out of diskspace")
 }
 
-// ErrNotInstalled is the error of every call on a machine without git.
+// IsSigning reports whether git failed because it could not sign a commit.
+func (e *Error) IsSigning() bool {
+	return strings.Contains(e.Output, "fatal: failed to write commit object") && !e.DiskFull()
+}
+
+// ErrNotInstalled is the error of every git command on a machine without git.
 var ErrNotInstalled = loop.Problemf("git is not installed, and ralph needs it to see what an agent changed").
 	Fix("install git")
 
-// call is one run of git.
+// call describes one run of git.
 type call struct {
 	args  []string
 	env   []string
 	stdin string
-	// input, if set, is read in place of stdin.
+	// input is the standard input if stdin is empty. It may be nil.
 	input io.Reader
-	// stdout, if set, gets the output as it comes.
+	// stdout, if set, gets git's output as it comes, and the run then returns no output.
 	stdout io.Writer
 }
 
-// git runs a command and returns its output without the last newline.
+// literalPaths is the variable that keeps git from reading a path as a pattern.
+const literalPaths = "GIT_LITERAL_PATHSPECS=1"
+
+// withIndex returns the environment in which git uses the named file as its index.
+func withIndex(file string) []string { return []string{"GIT_INDEX_FILE=" + file} }
+
+// git runs a git command and returns its output without the last newline.
 func (r *Repo) git(ctx context.Context, args ...string) (string, error) {
 	return r.run(ctx, call{args: args})
 }
 
-// program is git's path, looked up once and not for each of the many calls.
-var program = sync.OnceValue(func() string {
-	path, _ := exec.LookPath("git")
-	return cmp.Or(path, "git")
+// gitPath returns the path of the git program. It searches PATH only once, because a loop runs git very often.
+var gitPath = sync.OnceValue(func() string {
+	found, _ := exec.LookPath("git")
+	return cmp.Or(found, "git")
 })
 
-// An editor's own `git status` holds the index's lock for a moment now and then.
+// An editor's own `git status` often locks the index for a moment, so ralph tries again while the index is locked.
 const (
 	lockRetries = 30
 	lockPause   = 100 * time.Millisecond
 )
 
+// run runs git, and tries again for a few seconds if another process has locked the index.
 func (r *Repo) run(ctx context.Context, c call) (string, error) {
 	for retries := 0; ; retries++ {
 		out, err := r.runOnce(ctx, c)
-		var failed *Error
-		if retries == lockRetries || !errors.As(err, &failed) || !strings.Contains(failed.Output, "index.lock': File exists") {
+		failed, isGitError := errors.AsType[*Error](err)
+		isLocked := isGitError && strings.Contains(failed.Output, "index.lock': File exists")
+		if !isLocked || retries == lockRetries {
 			return out, err
 		}
 		time.Sleep(lockPause)
@@ -77,29 +90,15 @@ func (r *Repo) run(ctx context.Context, c call) (string, error) {
 }
 
 func (r *Repo) runOnce(ctx context.Context, c call) (string, error) {
-	// Background upkeep would be stopped with the command that began it.
-	argv := []string{program(), "-c", "maintenance.auto=false", "-c", "gc.auto=0"}
-	// Git's messages are read here, so they must be in English.
-	env := []string{"GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0", "LANGUAGE=en"}
-	if r.gitDir != "" {
-		argv = append(argv, "--git-dir="+r.gitDir, "--work-tree="+r.Dir)
-	}
-	if r.isView {
-		// These caches belong to the repository's own work tree and index.
-		argv = append(argv, "-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", "-c", "index.sparse=false",
-			"-c", "core.untrackedCache=false", "-c", "checkout.workers=0")
-	}
-	// A question about the set-up gets the true answer.
-	if c.args[0] != "config" && c.args[0] != "rev-parse" {
-		argv = append(argv, r.overrides...)
-	}
-	if r.index != "" {
-		env = append(env, "GIT_INDEX_FILE="+r.index)
-	}
 	var stdout, stderr bytes.Buffer
 	command := proc.Command{
-		Argv: append(argv, c.args...), Dir: r.Dir, Owner: r.Owner, Stdout: &stdout, Stderr: &stderr,
-		Env: append(env, c.env...), Stdin: c.input,
+		Argv:   r.commandLine(c.args),
+		Env:    append(r.environment(), c.env...),
+		Dir:    r.Dir,
+		Owner:  r.Owner,
+		Stdin:  c.input,
+		Stdout: &stdout,
+		Stderr: &stderr,
 	}
 	if c.stdout != nil {
 		command.Stdout = c.stdout
@@ -107,6 +106,7 @@ func (r *Repo) runOnce(ctx context.Context, c call) (string, error) {
 	if c.stdin != "" {
 		command.Stdin = strings.NewReader(c.stdin)
 	}
+
 	start := time.Now()
 	exit, err := proc.Run(ctx, command)
 	r.Log.Debug().Strs("args", c.args).Int("exit", exit.Code).Dur("ms", time.Since(start)).Msg("git")
@@ -118,19 +118,58 @@ func (r *Repo) runOnce(ctx context.Context, c call) (string, error) {
 	case exit.Stopped:
 		return "", context.Cause(ctx)
 	case exit.Code != 0:
-		return stdout.String(), &Error{"git " + c.args[0], exit.Code, strings.TrimSpace(stderr.String() + stdout.String())}
+		output := strings.TrimSpace(stderr.String() + stdout.String())
+		return stdout.String(), &Error{Command: "git " + c.args[0], Code: exit.Code, Output: output}
 	}
 	return strings.TrimSuffix(stdout.String(), "\n"), nil
 }
 
-// nulList is paths as git reads them with -z.
-func nulList(paths []string) string {
+// commandLine puts the git program and the repository's options in front of a command's arguments.
+func (r *Repo) commandLine(args []string) []string {
+	// Git must not start maintenance in the background, because ralph ends every process that a command leaves behind.
+	argv := []string{gitPath(), "-c", "maintenance.auto=false", "-c", "gc.auto=0"}
+	if r.gitDir != "" {
+		argv = append(argv, "--git-dir="+r.gitDir, "--work-tree="+r.Dir)
+	}
+	if r.isView {
+		// A view must not use the caches that describe the repository's own work tree and index.
+		argv = append(argv, "-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", "-c", "index.sparse=false",
+			"-c", "core.untrackedCache=false", "-c", "checkout.workers=0")
+	}
+	// The commands that read the configuration get no overrides, so that they report the user's real settings.
+	if args[0] != "config" && args[0] != "rev-parse" {
+		argv = append(argv, r.overrides...)
+	}
+	return append(argv, args...)
+}
+
+// environment returns the variables that every git command of the repository gets.
+func (r *Repo) environment() []string {
+	// Git's messages must be in English, because this package looks for words in them.
+	env := []string{"GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0", "LANGUAGE=en"}
+	if r.indexFile != "" {
+		env = append(env, withIndex(r.indexFile)...)
+	}
+	return env
+}
+
+// joinNul ends each path with a zero byte, as git's option -z expects.
+func joinNul(paths []string) string {
 	if len(paths) == 0 {
 		return ""
 	}
 	return strings.Join(paths, "\x00") + "\x00"
 }
 
+// splitNul splits the output of a git command that ran with the option -z.
 func splitNul(out string) []string {
 	return strings.FieldsFunc(out, func(r rune) bool { return r == 0 })
+}
+
+// joinLines ends each item with a newline.
+func joinLines(items []string) string {
+	if len(items) == 0 {
+		return ""
+	}
+	return strings.Join(items, "\n") + "\n"
 }

@@ -20,42 +20,58 @@ import (
 // Setups saves, loads and restores git's hooks and settings.
 type Setups struct{ repo *Repo }
 
-// Setups returns that part of the repository.
+// Setups gives access to the repository's hooks and settings.
 func (r *Repo) Setups() Setups { return Setups{r} }
 
-// Setup is a saved copy of what makes git behave as it does in a project: its configuration, its hooks and its refs.
+// Setup is a saved copy of a project's git configuration, hooks and refs.
 // It is saved before any agent runs, so no agent can switch the hooks or the signing off.
 type Setup struct {
 	dir string
-	// HooksPath is the folder of the hooks, relative if it is in the work tree. It is empty for git's own folder.
+	// HooksPath is the folder of the hooks. The path is relative if the folder is in the work tree, and empty if the
+	// hooks are in git's default folder.
 	HooksPath string `json:"hooks_path,omitempty"`
 	// Hooked says that a commit runs hooks or is signed.
 	Hooked bool `json:"hooked,omitempty"`
 }
 
-// The files of a saved Setup.
+// These are the files in the folder of a saved Setup.
 const (
-	setupIndex  = "setup.json"
+	// setupRecord holds the exported fields of the Setup.
+	setupRecord = "setup.json"
+	// setupConfig holds the settings from all of git's configuration files, for use in a private git folder.
 	setupConfig = "config"
-	setupLocal  = "local-config"
-	setupRefs   = "packed-refs"
-	setupHooks  = "hooks"
+	// setupLocalConfig is an exact copy of the repository's own configuration file.
+	setupLocalConfig = "local-config"
+	setupRefs        = "packed-refs"
+	setupHooks       = "hooks"
 )
 
-func commitHooks() []string {
-	return []string{"pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"}
+// HooksDir returns the full path of the folder that holds the hooks.
+// It returns "" if the hooks are in the work tree, where HooksPath names their folder.
+func (s Setup) HooksDir() string {
+	switch {
+	case s.HooksPath == "":
+		return filepath.Join(s.dir, setupHooks)
+	case filepath.IsAbs(s.HooksPath):
+		return s.HooksPath
+	}
+	return ""
 }
 
-// Save saves the repository's set-up in the folder dir, in place of an earlier one.
+// Save saves the repository's current set-up in the folder dir, and replaces whatever dir held before.
 func (s Setups) Save(ctx context.Context, dir string) (Setup, error) {
 	l, err := s.repo.readLayout()
 	if err != nil {
 		return Setup{}, err
 	}
-	setup := Setup{dir: dir, HooksPath: s.hooksPath(l)}
 	hasConfiguredHook := slices.ContainsFunc(l.config, func(entry setting) bool { return entry.matches("hook.*") })
-	setup.Hooked = l.signs || hasConfiguredHook || len(l.activeHooks()) > 0
-	refs, err := s.repo.git(ctx, "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes")
+	setup := Setup{
+		dir:       dir,
+		HooksPath: s.hooksPath(l),
+		Hooked:    l.signsCommits || hasConfiguredHook || HasCommitHook(l.hooks),
+	}
+	refs, err := s.repo.git(ctx, "for-each-ref", "--format=%(objectname) %(refname)",
+		"refs/heads", "refs/tags", "refs/remotes")
 	if err != nil {
 		return setup, err
 	}
@@ -63,30 +79,35 @@ func (s Setups) Save(ctx context.Context, dir string) (Setup, error) {
 		refs += "\n"
 	}
 	local, _ := os.ReadFile(filepath.Join(l.common, "config"))
-	index, _ := json.Marshal(setup)
-	config := formatConfig(slices.DeleteFunc(slices.Clone(l.config), setting.describesLayout))
+	files := map[string]string{
+		setupConfig:      formatConfig(slices.DeleteFunc(slices.Clone(l.config), setting.describesLayout)),
+		setupLocalConfig: string(local),
+		setupRefs:        refs,
+	}
 
 	if err := os.RemoveAll(dir); err != nil {
 		return setup, err
 	}
-	if err := os.MkdirAll(filepath.Join(dir, setupHooks), 0o700); err != nil {
+	hooks := filepath.Join(dir, setupHooks)
+	if err := os.MkdirAll(hooks, 0o700); err != nil {
 		return setup, err
 	}
-	if err := filecopy.Copy(l.ownHooks(), filepath.Join(dir, setupHooks), listHooks(l.ownHooks())); err != nil {
+	if err := filecopy.Copy(l.defaultHooks(), hooks, listHooks(l.defaultHooks())); err != nil {
 		return setup, err
 	}
-	for name, text := range map[string]string{setupConfig: config, setupLocal: string(local), setupRefs: refs} {
+	for name, text := range files {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
 			return setup, err
 		}
 	}
-	// The index comes last, so a set-up that was saved in part is never loaded.
-	return setup, folder.Folder(dir).WriteData(setupIndex, index)
+	// The record is written last, so that a set-up that was saved only in part is never loaded.
+	record, _ := json.Marshal(setup)
+	return setup, folder.Folder(dir).WriteData(setupRecord, record)
 }
 
-// Load returns the set-up that is saved in dir. If there is none, it saves the present one.
+// Load returns the set-up that is saved in dir. If dir has none, Load saves the repository's current set-up there.
 func (s Setups) Load(ctx context.Context, dir string) (Setup, error) {
-	index, err := os.ReadFile(filepath.Join(dir, setupIndex))
+	record, err := os.ReadFile(filepath.Join(dir, setupRecord))
 	if errors.Is(err, fs.ErrNotExist) {
 		return s.Save(ctx, dir)
 	}
@@ -94,35 +115,52 @@ func (s Setups) Load(ctx context.Context, dir string) (Setup, error) {
 	if err != nil {
 		return setup, err
 	}
-	return setup, json.Unmarshal(index, &setup)
+	err = json.Unmarshal(record, &setup)
+	return setup, err
 }
 
-// ownHooks is the folder of hooks in the git folder, whether or not the configuration names another.
-func (l layout) ownHooks() string { return realpath.Of(filepath.Join(l.common, "hooks")) }
+// defaultHooks returns the folder "hooks" in the git folder, even if the configuration names another folder.
+func (l layout) defaultHooks() string { return realpath.Of(filepath.Join(l.common, "hooks")) }
 
+// hooksPath returns the value for [Setup.HooksPath].
 func (s Setups) hooksPath(l layout) string {
 	hooks := realpath.Of(l.hooks)
 	if hooks == filepath.Join(realpath.Of(l.common), "hooks") {
 		return ""
 	}
-	if name, inside := folder.Folder(s.repo.Dir).Relative(s.repo.Dir, hooks); inside && !folder.Within(name, ".git") {
+	if name, inside := nameInWorkTree(s.repo.Dir, hooks); inside {
 		return name
 	}
 	return hooks
 }
 
-// activeHooks lists the files that git runs for a commit.
-func (l layout) activeHooks() []string {
+// nameInWorkTree returns the path of a file relative to the work tree at root.
+// It reports false if the file is outside the work tree or inside its .git folder.
+func nameInWorkTree(root, file string) (string, bool) {
+	name, inside := folder.Folder(root).Relative(root, file)
+	return name, inside && !folder.Within(name, ".git")
+}
+
+func commitHookNames() []string {
+	return []string{"pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"}
+}
+
+// commitHooksIn lists the executable hooks in the folder dir that git runs for a commit.
+func commitHooksIn(dir string) []string {
 	var files []string
-	for _, name := range commitHooks() {
-		if info, err := os.Stat(filepath.Join(l.hooks, name)); err == nil && info.Mode()&0o111 != 0 {
-			files = append(files, filepath.Join(l.hooks, name))
+	for _, name := range commitHookNames() {
+		file := filepath.Join(dir, name)
+		if info, err := os.Stat(file); err == nil && info.Mode()&0o111 != 0 {
+			files = append(files, file)
 		}
 	}
 	return files
 }
 
-// listHooks lists the files in a folder of hooks, less git's samples.
+// HasCommitHook reports whether the folder dir has a hook that git runs for a commit.
+func HasCommitHook(dir string) bool { return len(commitHooksIn(dir)) > 0 }
+
+// listHooks lists the files in a folder of hooks, without git's samples.
 func listHooks(dir string) []filecopy.Item {
 	return slices.DeleteFunc(filecopy.Files(filecopy.List(dir, ".", nil)), func(item filecopy.Item) bool {
 		return strings.HasSuffix(item.Name, ".sample")
@@ -132,32 +170,34 @@ func listHooks(dir string) []filecopy.Item {
 // HookFiles lists the files and folders of the work tree that decide which checks a commit must pass.
 func (s Setups) HookFiles() []string {
 	l, err := s.repo.layout()
-	if err != nil || len(l.activeHooks()) == 0 {
+	if err != nil || !HasCommitHook(l.hooks) {
 		return nil
 	}
-	tree := folder.Folder(s.repo.Dir)
 	candidates := []string{".pre-commit-config.yaml", "lefthook.yml", "lefthook.yaml", ".lefthook.yml", ".husky/_"}
-	for _, name := range commitHooks() {
+	for _, name := range commitHookNames() {
 		candidates = append(candidates, path.Join(".husky", name))
 	}
-	for _, hook := range l.activeHooks() {
-		if name, inside := tree.Relative(s.repo.Dir, hook); inside && !folder.Within(name, ".git") {
+	for _, hook := range commitHooksIn(l.hooks) {
+		if name, inside := nameInWorkTree(s.repo.Dir, hook); inside {
 			candidates = append(candidates, name)
 		}
 	}
+	tree := folder.Folder(s.repo.Dir)
 	return slices.DeleteFunc(candidates, func(name string) bool { return !tree.Has(name) })
 }
 
-// RestoreHooks makes the hooks in the git folder what they are in setup, and returns the names of those that were
-// not. It hands each file that it replaces or removes to moveAway.
+// RestoreHooks makes the hooks in the git folder match a saved set-up, and returns the names of the hooks that
+// differed. It calls moveAway for each of those hooks first, so that the caller can keep the changed file.
 func (s Setups) RestoreHooks(setup Setup, moveAway func(dir folder.Folder, name string) error) ([]string, error) {
 	l, err := s.repo.layout()
 	if err != nil {
 		return nil, err
 	}
-	live, saved := folder.Folder(l.ownHooks()), folder.Folder(filepath.Join(setup.dir, setupHooks))
+	live := folder.Folder(l.defaultHooks())
+	saved := folder.Folder(filepath.Join(setup.dir, setupHooks))
 	names := filecopy.Names(slices.Concat(listHooks(string(live)), listHooks(string(saved))))
 	slices.Sort(names)
+
 	var restored []string
 	for _, name := range slices.Compact(names) {
 		want, readErr := saved.Read(name)
@@ -177,16 +217,18 @@ func (s Setups) RestoreHooks(setup Setup, moveAway func(dir folder.Folder, name 
 	return restored, nil
 }
 
-// RestoreConfig gives the repository's own settings that run programs the values that they have in setup.
-// It returns those that had others, each as KEY or KEY=VALUE with the value that it had.
+// RestoreConfig undoes changes to the repository's own settings that make git run a program. It returns each setting
+// that differed from the saved set-up, as KEY=VALUE with the value that was removed, or as KEY if the key was unset.
 func (s Setups) RestoreConfig(ctx context.Context, setup Setup) ([]string, error) {
 	l, err := s.repo.layout()
 	if err != nil {
 		return nil, err
 	}
-	liveFile, savedFile := filepath.Join(l.common, "config"), filepath.Join(setup.dir, setupLocal)
+	liveFile := filepath.Join(l.common, "config")
+	savedFile := filepath.Join(setup.dir, setupLocalConfig)
 	liveText, _ := os.ReadFile(liveFile)
-	if savedText, _ := os.ReadFile(savedFile); bytes.Equal(liveText, savedText) {
+	savedText, _ := os.ReadFile(savedFile)
+	if bytes.Equal(liveText, savedText) {
 		return nil, nil
 	}
 	live, liveErr := s.repo.readConfig(ctx, "--file", liveFile)
@@ -194,21 +236,32 @@ func (s Setups) RestoreConfig(ctx context.Context, setup Setup) ([]string, error
 	if err := errors.Join(liveErr, savedErr); err != nil {
 		return nil, err
 	}
+
 	var restored []string
 	seen := map[string]bool{}
 	for _, entry := range slices.Concat(live, saved) {
-		have, want := valuesOf(live, entry.key), valuesOf(saved, entry.key)
+		have := valuesOf(live, entry.key)
+		want := valuesOf(saved, entry.key)
 		if !entry.runsProgram() || seen[entry.key] || slices.Equal(have, want) {
 			continue
 		}
 		seen[entry.key] = true
-		_, _ = s.repo.git(ctx, "config", "--file", liveFile, "--unset-all", entry.key) // it fails if the key is not there
-		for _, value := range want {
-			if _, err := s.repo.git(ctx, "config", "--file", liveFile, "--add", entry.key, value); err != nil {
-				return restored, err
-			}
+		if err := s.setValues(ctx, liveFile, entry.key, want); err != nil {
+			return restored, err
 		}
 		restored = append(restored, strings.Join(append([]string{entry.key}, have...), "="))
 	}
 	return restored, nil
+}
+
+// setValues replaces all values of a key in a configuration file.
+func (s Setups) setValues(ctx context.Context, file, key string, values []string) error {
+	// The error is dropped because git fails if the file does not have the key.
+	_, _ = s.repo.git(ctx, "config", "--file", file, "--unset-all", key)
+	for _, value := range values {
+		if _, err := s.repo.git(ctx, "config", "--file", file, "--add", key, value); err != nil {
+			return err
+		}
+	}
+	return nil
 }

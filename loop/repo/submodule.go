@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -12,13 +13,19 @@ import (
 	"ralph/loop/folder"
 )
 
-// Submodules checks out, keeps and moves what is in the submodules.
+// Submodules checks out, saves and restores the content of a work tree's submodules.
 type Submodules struct{ repo *Repo }
 
-// Submodules returns that part of the repository.
+// Submodules gives access to the work tree's submodules.
 func (r *Repo) Submodules() Submodules { return Submodules{r} }
 
-// submoduleTrees returns, by path, the tree of each submodule that has uncommitted changes in a checkpoint.
+// open returns the repository of the submodule at name.
+func (s Submodules) open(name string) *Repo { return s.repo.At(s.repo.path(name)) }
+
+// areDeclared reports whether the work tree has a .gitmodules file.
+func (s Submodules) areDeclared() bool { return folder.Exists(s.repo.path(".gitmodules")) }
+
+// submoduleTrees maps the path of each submodule with uncommitted changes to the tree that holds its files.
 func submoduleTrees(at loop.Checkpoint) map[string]string {
 	trees := map[string]string{}
 	for line := range strings.Lines(at.Submodules) {
@@ -28,12 +35,12 @@ func submoduleTrees(at loop.Checkpoint) map[string]string {
 	return trees
 }
 
-// checkpoint stores the uncommitted changes of submodules, each in its own repository.
-// It returns them as [loop.Checkpoint.Submodules] has them.
+// checkpoint stores the uncommitted changes of the named submodules, each in the submodule's own repository.
+// It returns the value for [loop.Checkpoint.Submodules].
 func (s Submodules) checkpoint(ctx context.Context, names []string) (string, error) {
 	var lines strings.Builder
 	for _, name := range names {
-		sub := s.repo.At(s.repo.path(name))
+		sub := s.open(name).WorkTree()
 		scan, err := sub.Scan(ctx)
 		if err != nil {
 			return "", err
@@ -55,21 +62,26 @@ func (s Submodules) checkpoint(ctx context.Context, names []string) (string, err
 
 // ChangedSubmodules lists the submodules whose uncommitted changes differ between two checkpoints.
 func ChangedSubmodules(from, to loop.Checkpoint) []string {
-	before, after := submoduleTrees(from), submoduleTrees(to)
+	before := submoduleTrees(from)
+	after := submoduleTrees(to)
 	either := maps.Clone(before)
 	maps.Copy(either, after)
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(either)), func(name string) bool { return before[name] == after[name] })
+	names := slices.Sorted(maps.Keys(either))
+	return slices.DeleteFunc(names, func(name string) bool { return before[name] == after[name] })
 }
 
-// EditedSubmodules lists the submodules that have uncommitted changes in to, other than those that they had in from.
+// EditedSubmodules lists the submodules that have new uncommitted changes in the second of two checkpoints.
+// Unlike [ChangedSubmodules], it leaves out a submodule that has become clean.
 func EditedSubmodules(from, to loop.Checkpoint) []string {
 	dirty := submoduleTrees(to)
 	return slices.DeleteFunc(ChangedSubmodules(from, to), func(name string) bool { return dirty[name] == "" })
 }
 
-// InSubmodule is the checkpoint of the submodule at name, whose head is commit, within the checkpoint outer.
-func InSubmodule(outer loop.Checkpoint, name, commit string) loop.Checkpoint {
-	inner, trees := Clean(commit), submoduleTrees(outer)
+// submoduleCheckpoint extracts the checkpoint of the submodule at name from the checkpoint of the outer work tree.
+// The submodule's head is commit.
+func submoduleCheckpoint(outer loop.Checkpoint, name, commit string) loop.Checkpoint {
+	inner := Clean(commit)
+	trees := submoduleTrees(outer)
 	for _, dirty := range slices.Sorted(maps.Keys(trees)) {
 		if dirty == name {
 			inner.Tree = trees[dirty]
@@ -80,7 +92,7 @@ func InSubmodule(outer loop.Checkpoint, name, commit string) loop.Checkpoint {
 	return inner
 }
 
-// outermost returns the work tree's own submodule that is, or holds, the one at name.
+// outermost returns the top-level submodule that holds the submodule at name, or name itself if that is not nested.
 func (s Submodules) outermost(name string) string {
 	for _, dir := range parents(name) {
 		if IsRoot(s.repo.path(dir)) {
@@ -90,12 +102,12 @@ func (s Submodules) outermost(name string) string {
 	return name
 }
 
-// list lists those of a tree that the work tree holds.
+// list returns the submodules of a tree, which must be the tree that is checked out.
 func (s Submodules) list(ctx context.Context, tree string) ([]File, error) {
-	if !folder.Exists(s.repo.path(".gitmodules")) {
+	if !s.areDeclared() {
 		return nil, nil
 	}
-	out, err := s.repo.git(ctx, "ls-tree", "-r", "-d", "-z", s.repo.tree(tree))
+	out, err := s.repo.git(ctx, "ls-tree", "-r", "-d", "-z", s.repo.orEmptyTree(tree))
 	var found []File
 	for _, line := range splitNul(out) {
 		details, name, _ := strings.Cut(line, "\t")
@@ -106,63 +118,77 @@ func (s Submodules) list(ctx context.Context, tree string) ([]File, error) {
 	return found, err
 }
 
-// CheckOut makes the submodules of a copy what they are in a checkpoint, and discards their changes.
-// It clones each from the work tree at source, and passes over those that are not checked out there.
-func (s Submodules) CheckOut(ctx context.Context, source string, at loop.Checkpoint) error {
+// CheckOut makes the submodules in a copy of the project match a checkpoint, and discards their changes.
+// Each submodule borrows its objects from the work tree at project, and is skipped if it is not checked out there.
+func (s Submodules) CheckOut(ctx context.Context, project string, at loop.Checkpoint) error {
 	all, err := s.list(ctx, at.Tree)
 	if err != nil {
 		return err
 	}
 	for _, module := range all {
-		origin, sub := folder.Folder(source).Path(module.Path), s.repo.At(s.repo.path(module.Path))
+		origin := filepath.Join(project, module.Path)
 		if !IsRoot(origin) {
 			continue
 		}
-		if !IsRoot(sub.Dir) {
-			if err := s.borrow(ctx, origin, sub.Dir); err != nil {
-				return err
-			}
-		}
-		inner := InSubmodule(at, module.Path, module.ID)
-		steps := [][]string{{"checkout", "--quiet", "--force", "--detach", module.ID}, {"clean", "--quiet", "--force", "-d"}}
-		if inner.Tree != inner.Head {
-			steps = append(steps, []string{"read-tree", "--reset", "-u", inner.Tree}, []string{"read-tree", "--reset", "HEAD"})
-		}
-		if sub.Resolve(ctx, module.ID) == "" {
-			// Someone has moved the submodule to a commit that the project has not fetched yet.
-			_, _ = s.repo.At(origin).git(ctx, "fetch", "--quiet")
-		}
-		for _, args := range steps {
-			if _, err := sub.git(ctx, args...); err != nil {
-				return fmt.Errorf("check out the submodule %s: %w", module.Path, err)
-			}
-		}
-		if err := sub.Submodules().CheckOut(ctx, origin, inner); err != nil {
+		if err := s.checkOutOne(ctx, module.Path, origin, submoduleCheckpoint(at, module.Path, module.ID)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// borrow makes dir a private repository with the objects and the set-up of the one at origin.
-func (s Submodules) borrow(ctx context.Context, origin, dir string) error {
-	source, gitDir := s.repo.At(origin), folder.Folder(dir).Path(".git")
-	view, err := source.View(dir, folder.Folder(gitDir).Path("no-index"))
-	if err != nil {
-		return err
+// checkOutOne makes the submodule at name match its own checkpoint. Its objects are in the repository at origin.
+func (s Submodules) checkOutOne(ctx context.Context, name, origin string, at loop.Checkpoint) error {
+	sub := s.open(name)
+	if !IsRoot(sub.Dir) {
+		if err := s.borrow(ctx, origin, sub.Dir); err != nil {
+			return err
+		}
 	}
-	setup, err := source.Setups().Save(ctx, folder.Folder(gitDir).Path("info/setup"))
-	if err != nil {
-		return err
+	if sub.Refs().Resolve(ctx, at.Head) == "" {
+		// Someone has moved the submodule to a commit that the project has not fetched yet.
+		_, _ = s.repo.At(origin).git(ctx, "fetch", "--quiet")
 	}
-	return Private{Tree: view, Project: origin, GitDir: gitDir, Branch: "ralph-work", Setup: setup}.Point(ctx, "", "")
+
+	commands := [][]string{
+		{"checkout", "--quiet", "--force", "--detach", at.Head},
+		{"clean", "--quiet", "--force", "-d"},
+	}
+	if at.Tree != at.Head {
+		// The first command writes the uncommitted changes, and the second unstages them.
+		commands = append(commands,
+			[]string{"read-tree", "--reset", "-u", at.Tree},
+			[]string{"read-tree", "--reset", "HEAD"})
+	}
+	for _, args := range commands {
+		if _, err := sub.git(ctx, args...); err != nil {
+			return fmt.Errorf("check out the submodule %s: %w", name, err)
+		}
+	}
+	return sub.Submodules().CheckOut(ctx, origin, at)
 }
 
-// Return hands the submodules of the work tree at home what those of a copy have gained between two
-// checkpoints, and keeps it there under ref.
-func (s Submodules) Return(ctx context.Context, home, ref string, from, to loop.Checkpoint) error {
+// borrow gives dir a [Private] git folder, which has the objects, hooks and settings of the repository at origin.
+func (s Submodules) borrow(ctx context.Context, origin, dir string) error {
+	source := s.repo.At(origin)
+	gitDir := filepath.Join(dir, ".git")
+	view, err := source.View(dir, filepath.Join(gitDir, "no-index"))
+	if err != nil {
+		return err
+	}
+	setup, err := source.Setups().Save(ctx, filepath.Join(gitDir, "info", "setup"))
+	if err != nil {
+		return err
+	}
+	private := Private{Tree: view, Project: origin, GitDir: gitDir, Branch: WorkBranch, Setup: setup}
+	return private.point(ctx, "", "")
+}
+
+// KeepInProject saves the commits and edits that the submodules of a copy have gained between two checkpoints.
+// Each submodule's work goes under ref in the same submodule of the work tree at project.
+func (s Submodules) KeepInProject(ctx context.Context, project, ref string, from, to loop.Checkpoint) error {
 	names := EditedSubmodules(from, to)
-	if folder.Exists(s.repo.path(".gitmodules")) {
+	if s.areDeclared() {
 		changes, err := s.repo.Diff(ctx, from.Tree, to.Tree)
 		if err != nil {
 			return err
@@ -173,48 +199,52 @@ func (s Submodules) Return(ctx context.Context, home, ref string, from, to loop.
 			}
 		}
 	}
+
+	const message = "wip: changes to the submodule"
 	for _, name := range names {
-		origin, sub := s.repo.At(folder.Folder(home).Path(name)), s.repo.At(s.repo.path(name))
+		origin := s.repo.At(filepath.Join(project, name))
+		sub := s.open(name)
 		if !IsRoot(origin.Dir) || !IsRoot(sub.Dir) {
 			continue
 		}
-		const message = "wip: changes to the submodule"
-		commit, err := sub.Pack(ctx, InSubmodule(to, name, sub.Resolve(ctx, "HEAD")), message)
+		work := submoduleCheckpoint(to, name, sub.Refs().Resolve(ctx, "HEAD"))
+		commit, err := sub.Commits().FromCheckpoint(ctx, work, message)
 		if err != nil {
 			return err
 		}
-		if err := origin.Fetch(ctx, sub.Dir, commit); err != nil {
+		if err := origin.Objects().Fetch(ctx, sub.Dir, commit); err != nil {
 			return err
 		}
-		if err := origin.Keep(ctx, ref, Clean(commit), message); err != nil {
+		if err := origin.Refs().Keep(ctx, ref, Clean(commit), message); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Orphans lists the submodules of a copy that are checked out there and not in the work tree at home.
-// What they hold has no other place.
-func (s Submodules) Orphans(ctx context.Context, home, tree string) []string {
+// Orphans lists the submodules that have files in a copy but are not checked out in the work tree at project.
+// The project has no repository that could keep their content.
+func (s Submodules) Orphans(ctx context.Context, project, tree string) []string {
 	all, _ := s.list(ctx, tree)
 	var names []string
 	for _, module := range all {
 		entries, _ := os.ReadDir(s.repo.path(module.Path))
-		if len(entries) > 0 && !IsRoot(folder.Folder(home).Path(module.Path)) {
+		if len(entries) > 0 && !IsRoot(filepath.Join(project, module.Path)) {
 			names = append(names, module.Path)
 		}
 	}
 	return names
 }
 
-// Follow checks out the new commit in each submodule that is at its old one. Git refuses where that would
-// overwrite a file, and the submodule then stays where it is.
+// Follow checks out the new commit in each changed submodule that is still at its old commit.
+// If the checkout would overwrite a file, git refuses and the submodule stays at the old commit.
 func (s Submodules) Follow(ctx context.Context, changes Changes) {
 	for _, change := range changes {
 		if !change.To.IsSubmodule() || !IsRoot(s.repo.path(change.Path)) {
 			continue
 		}
-		if sub := s.repo.At(s.repo.path(change.Path)); sub.Resolve(ctx, "HEAD") == change.From.ID {
+		sub := s.open(change.Path)
+		if sub.Refs().Resolve(ctx, "HEAD") == change.From.ID {
 			_, _ = sub.git(ctx, "checkout", "--quiet", "--no-overwrite-ignore", "--detach", change.To.ID)
 		}
 	}

@@ -2,55 +2,94 @@ package repo
 
 import (
 	"context"
-	"slices"
 
 	"ralph/loop"
 )
 
-// Transplant returns the tree onto with a change made to it, less the files that leftOut matches, if that is set.
-// It also returns the files that conflict, which stay as they were. It needs no work tree, and follows no rename.
-func (r *Repo) Transplant(
+// Overlay returns a tree that takes the paths that match from the tree over, and all other paths from the tree under.
+func (t Trees) Overlay(ctx context.Context, under, over string, match func(string) bool) (string, error) {
+	changes, err := t.repo.Diff(ctx, under, over)
+	if err != nil {
+		return "", err
+	}
+	wanted := changes.Only(match)
+	if len(wanted) > 0 && len(wanted) == len(changes) {
+		return over, nil
+	}
+	return t.Apply(ctx, under, wanted)
+}
+
+// Restage returns the tree of an index that has a checkpoint's staged changes on top of another head.
+// It drops the changes to files that differ between the two heads, and returns "" if no change is left.
+func (t Trees) Restage(ctx context.Context, at loop.Checkpoint, head string) (string, error) {
+	if at.Index == "" || at.Head == head {
+		return at.Index, nil
+	}
+	return t.CarryOver(ctx, at.Head, at.Index, head)
+}
+
+// CarryOver applies the changes between the commit from and a tree to the commit onto, and returns the new tree.
+// It drops the changes to files that differ between the two commits, and returns "" if no change is left.
+func (t Trees) CarryOver(ctx context.Context, from, tree, onto string) (string, error) {
+	changes, err := t.repo.Diff(ctx, from, tree)
+	if err != nil {
+		return "", err
+	}
+	committed, err := t.repo.Diff(ctx, from, onto)
+	if err != nil {
+		return "", err
+	}
+	changes = changes.Without(Colliding(committed.Paths()))
+	if len(changes) == 0 {
+		return "", nil
+	}
+	return t.Apply(ctx, onto, changes)
+}
+
+// Transplant applies a change to the tree onto, and merges the files that both sides have edited. It returns the new
+// tree and the files that conflict, which stay as they are in onto. It skips the files that leftOut matches, unless
+// leftOut is nil. It does not follow renames.
+func (t Trees) Transplant(
 	ctx context.Context, change loop.Span, onto string, leftOut func(string) bool,
 ) (tree string, conflicts []string, err error) {
-	wanted, err := r.Diff(ctx, change.From, change.To)
+	wanted, err := t.repo.Diff(ctx, change.From, change.To)
 	if err != nil {
 		return "", nil, err
 	}
 	if leftOut != nil {
 		wanted = wanted.Without(leftOut)
 	}
-	others, err := r.Diff(ctx, change.From, onto)
+	others, err := t.repo.Diff(ctx, change.From, onto)
 	if err != nil {
 		return "", nil, err
 	}
-	present := make(map[string]Entry, len(others))
-	for _, other := range others {
-		present[other.Path] = other.To
-	}
-	// A file cannot go where the other side has made a folder, or the reverse.
-	added := slices.DeleteFunc(slices.Clone(others), func(c Change) bool { return !c.To.Exists() })
-	isBlocked := Colliding(added.Paths())
+	theirEntries := others.newEntries()
+	// A file cannot go where the other side has made a folder, and a folder cannot go where it has made a file.
+	_, theirFiles := others.splitDeletions()
+	isBlocked := Colliding(theirFiles.Paths())
+
 	var made Changes
-	for _, one := range wanted {
-		theirs, isChanged := present[one.Path]
+	for _, ours := range wanted {
+		theirs, bothChanged := theirEntries[ours.Path]
 		var fits bool
 		switch {
-		case !isChanged:
-			fits = !one.To.Exists() || !isBlocked(one.Path)
-		case theirs == one.To:
-			// A file that both sides lack may live on under another name.
+		case !bothChanged:
+			fits = !ours.To.Exists() || !isBlocked(ours.Path)
+		case theirs == ours.To:
+			// A file that both sides have deleted counts as a conflict, because one side may have renamed it.
 			fits = theirs.Exists()
 		default:
-			if one.To, fits, err = r.MergeFile(ctx, one.From, one.To, theirs); err != nil {
+			ours.To, fits, err = t.repo.Objects().MergeFile(ctx, ours.From, ours.To, theirs)
+			if err != nil {
 				return "", nil, err
 			}
 		}
 		if fits {
-			made = append(made, one)
+			made = append(made, ours)
 		} else {
-			conflicts = append(conflicts, one.Path)
+			conflicts = append(conflicts, ours.Path)
 		}
 	}
-	tree, err = r.Apply(ctx, onto, made)
+	tree, err = t.Apply(ctx, onto, made)
 	return tree, conflicts, err
 }

@@ -10,13 +10,14 @@ import (
 	"testing"
 )
 
-// Each round makes a random commit, whose tree Apply must make of the one before. Names that are files in one are
-// folders in the next, and sort in another order for that.
+// Each round makes a random commit, and Apply must turn the previous commit into the same tree. A name may be a file
+// in one round and a folder in the next, which changes where git sorts it.
 func TestApplyMakesTheTreeThatGitMakes(t *testing.T) {
 	for _, hash := range []string{"sha1", "sha256"} {
 		t.Setenv("GIT_DEFAULT_HASH", hash)
 		f := newRepo(t, "true")
-		random, before := rand.New(rand.NewPCG(1, 2)), ""
+		random := rand.New(rand.NewPCG(1, 2))
+		before := ""
 		names := []string{"a", "a.b", "a0", "new\nline", `"é `}
 		for round := range 15 {
 			f.sh("rm -rf ./*")
@@ -25,7 +26,8 @@ func TestApplyMakesTheTreeThatGitMakes(t *testing.T) {
 				for range 1 + random.IntN(3) {
 					name = filepath.Join(name, names[random.IntN(len(names))])
 				}
-				if os.MkdirAll(filepath.Dir(name), 0o755) == nil { // an earlier file may be in the way
+				// The name is skipped if an earlier file is in the way.
+				if err := os.MkdirAll(filepath.Dir(name), 0o755); err == nil {
 					_ = os.WriteFile(name, fmt.Append(nil, random.IntN(2)), os.FileMode(0o644+0o100*random.IntN(2)))
 				}
 			}
@@ -38,7 +40,7 @@ func TestApplyMakesTheTreeThatGitMakes(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			got, err := f.Apply(t.Context(), before, changes)
+			got, err := f.Trees().Apply(t.Context(), before, changes)
 			if len(changes) > 0 && (err != nil || got+"\n" != want) {
 				t.Fatalf("%s, round %d: the changes %+v give %s (%v), want %s", hash, round, changes, got, err, want)
 			}
@@ -52,7 +54,7 @@ func TestReadTellsAnEmptyFileFromAMissingOne(t *testing.T) {
 	for _, script := range []string{"true", "git repack -qad"} {
 		f.sh(script)
 		names := []string{"a/b/c", "empty", "empty/x", "no/such", "/empty"}
-		got, err := f.Read(t.Context(), f.Resolve(t.Context(), "HEAD"), names)
+		got, err := f.Trees().Read(t.Context(), f.Refs().Resolve(t.Context(), "HEAD"), names)
 		if err != nil || !reflect.DeepEqual(got, [][]byte{[]byte("deep\n"), {}, nil, nil, nil}) {
 			t.Errorf("after %s: got %q (%v)", script, got, err)
 		}

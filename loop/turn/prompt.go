@@ -44,7 +44,7 @@ func Prompt(ctx context.Context, p *store.Project, s loop.State, t loop.Turn, fi
 func rejectedChange(ctx context.Context, git *repo.Repo, feedback []loop.Feedback, files protect.TaskFiles) string {
 	for _, f := range slices.Backward(feedback) {
 		if f.Rejected != nil {
-			diff, _ := git.Patch(ctx, f.Rejected.From, f.Rejected.To, files.Names())
+			diff, _ := git.Patches().Text(ctx, f.Rejected.From, f.Rejected.To, files.Names())
 			return diff
 		}
 	}
@@ -68,7 +68,7 @@ func presetMaterial(ctx context.Context, p *store.Project, s loop.State) (string
 	case loop.PresetPlan:
 		return prompt.Example("A task file, plan/002-cap-fine.md", plan.Example), nil
 	case loop.PresetReview:
-		diff, err := repo.Open(p.Root, s.ID).Patch(ctx, goal.Since, cmp.Or(s.Tree.Tree, "HEAD"), []string{protect.ReviewFile})
+		diff, err := repo.Open(p.Root, s.ID).Patches().Text(ctx, goal.Since, cmp.Or(s.Tree.Tree, "HEAD"), []string{protect.ReviewFile})
 		return prompt.Diff("The change", diff), err
 	default:
 		return "", nil

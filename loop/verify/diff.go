@@ -33,7 +33,7 @@ func showDiff(ctx context.Context, l *store.Loop, w Work, checkout folder.Folder
 	}
 	var written int
 	var writeErr error
-	err = git.EachPatch(ctx, w.Base.Tree, w.Candidate.Tree, others, maxPatch, func(patch repo.FilePatch) {
+	err = git.Patches().Each(ctx, w.Base.Tree, w.Candidate.Tree, others, maxPatch, func(patch repo.FilePatch) {
 		if !patch.Cut && shown.Include(patch.Text) {
 			return
 		}

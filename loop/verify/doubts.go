@@ -139,11 +139,11 @@ func readChanges(ctx context.Context, git *repo.Repo, from, to string, changes r
 	if len(paths) == 0 {
 		return nil, nil
 	}
-	before, err := git.Read(ctx, from, paths)
+	before, err := git.Trees().Read(ctx, from, paths)
 	if err != nil {
 		return nil, err
 	}
-	after, err := git.Read(ctx, to, paths)
+	after, err := git.Trees().Read(ctx, to, paths)
 	if err != nil {
 		return nil, err
 	}

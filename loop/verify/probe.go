@@ -64,7 +64,7 @@ func (v Verifier) withoutCode(ctx context.Context, s loop.State, at loop.Checkpo
 	if err != nil {
 		return at, false, err
 	}
-	files, err := git.Files(ctx, at.Tree)
+	files, err := git.Trees().Files(ctx, at.Tree)
 	if err != nil {
 		return at, false, err
 	}
@@ -79,10 +79,10 @@ func (v Verifier) withoutCode(ctx context.Context, s loop.State, at loop.Checkpo
 			removed = true
 		}
 	}
-	if at.Tree, err = git.Apply(ctx, "", judging); err != nil {
+	if at.Tree, err = git.Trees().Apply(ctx, "", judging); err != nil {
 		return at, false, err
 	}
-	at.Head, err = git.Pack(ctx, loop.Checkpoint{Tree: at.Tree}, "the tests alone")
+	at.Head, err = git.Commits().FromCheckpoint(ctx, loop.Checkpoint{Tree: at.Tree}, "the tests alone")
 	at.Tree = at.Head
 	return at, removed, err
 }

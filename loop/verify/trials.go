@@ -53,11 +53,11 @@ func (t trials) tree(ctx context.Context, from loop.Checkpoint, changes repo.Cha
 	if err != nil {
 		return from, err
 	}
-	tree, err := git.Apply(ctx, from.Tree, changes)
+	tree, err := git.Trees().Apply(ctx, from.Tree, changes)
 	if err != nil {
 		return from, err
 	}
-	commit, err := git.Pack(ctx, loop.Checkpoint{Head: from.Head, Tree: tree}, "wip: a tree on which a claim is tried")
+	commit, err := git.Commits().FromCheckpoint(ctx, loop.Checkpoint{Head: from.Head, Tree: tree}, "wip: a tree on which a claim is tried")
 	return loop.Checkpoint{Head: commit, Tree: tree, Submodules: from.Submodules}, err
 }
 
@@ -148,7 +148,7 @@ func judgingFiles(ctx context.Context, l *store.Loop, at loop.Checkpoint, c loop
 	if err != nil {
 		return nil, err
 	}
-	files, err := git.Files(ctx, at.Tree)
+	files, err := git.Trees().Files(ctx, at.Tree)
 	var names []string
 	for _, file := range files {
 		if name, inside := inWorkDir(c, file.Path); inside && !file.IsSubmodule() && testrun.Judges(file.Path) {

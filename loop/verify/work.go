@@ -51,7 +51,7 @@ func SameDiff(ctx context.Context, git *repo.Repo, a, b Work) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		if sums[i], err = git.ChangeSum(ctx, w.Base.Tree, w.Candidate.Tree, others); err != nil {
+		if sums[i], err = git.Patches().Sum(ctx, w.Base.Tree, w.Candidate.Tree, others); err != nil {
 			return false, err
 		}
 	}

@@ -41,7 +41,7 @@ func (l Local) Run(ctx context.Context, command proc.Command) (proc.Exit, error)
 
 // Unversioned lists what a work tree holds beside its checkpoint, less ralph's own files.
 func Unversioned(ctx context.Context, git *repo.Repo) (repo.Unversioned, error) {
-	found, err := git.Unversioned(ctx)
+	found, err := git.WorkTree().Unversioned(ctx)
 	found.Ignored = slices.DeleteFunc(found.Ignored, func(name string) bool { return folder.Within(name, store.RalphDir) })
 	return found, err
 }

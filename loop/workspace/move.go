@@ -35,20 +35,20 @@ func Move(ctx context.Context, git *repo.Repo, scratch Scratch, change Change, o
 	if slices.ContainsFunc(ours.Paths(), repo.Colliding(theirs.Paths())) {
 		return merge(ctx, git, scratch, change, onto)
 	}
-	onto.Tree, err = git.Apply(ctx, onto.Tree, ours)
+	onto.Tree, err = git.Trees().Apply(ctx, onto.Tree, ours)
 	return onto, nil, err
 }
 
 func merge(ctx context.Context, git *repo.Repo, scratch Scratch, change Change, onto loop.Checkpoint) (loop.Checkpoint, []string, error) {
-	base, err := git.Pack(ctx, change.Base, "the base of the work")
+	base, err := git.Commits().FromCheckpoint(ctx, change.Base, "the base of the work")
 	if err != nil {
 		return onto, nil, err
 	}
-	work, err := git.Pack(ctx, loop.Checkpoint{Head: base, Tree: change.Work.Tree}, "your work")
+	work, err := git.Commits().FromCheckpoint(ctx, loop.Checkpoint{Head: base, Tree: change.Work.Tree}, "your work")
 	if err != nil {
 		return onto, nil, err
 	}
-	head, err := git.Pack(ctx, onto, "the work that has landed")
+	head, err := git.Commits().FromCheckpoint(ctx, onto, "the work that has landed")
 	if err != nil {
 		return onto, nil, err
 	}

@@ -129,7 +129,7 @@ func (a *allowance) wasMoved(ctx context.Context, c candidate) (bool, error) {
 	if len(c.head) == 0 || len(c.head) == keyHead {
 		return false, nil
 	}
-	holders, err := a.git.FilesEqualTo(ctx, a.parent, c.head)
+	holders, err := a.git.Trees().FilesEqualTo(ctx, a.parent, c.head)
 	return slices.ContainsFunc(holders, func(name string) bool { return c.Kind == KeyFile || isEnvName(name) }), err
 }
 
@@ -168,7 +168,7 @@ func (a *allowance) isTracked(ctx context.Context, at place) (bool, error) {
 }
 
 func (a *allowance) lookUp(ctx context.Context, at place) (bool, error) {
-	files, err := a.git.FilesIn(ctx, a.parent, at.dir, at.isTests)
+	files, err := a.git.Trees().FilesIn(ctx, a.parent, at.dir, at.isTests)
 	switch {
 	case err != nil || len(files) == 0:
 		return false, err
@@ -187,7 +187,7 @@ func (a *allowance) lookUp(ctx context.Context, at place) (bool, error) {
 
 // tracksKey reports whether one of the files of a place holds a private key.
 func (a *allowance) tracksKey(ctx context.Context, at place, files []string) (bool, error) {
-	marked, err := a.git.FilesWith(ctx, a.parent, secret.KeyMark+"-----", at.dir, at.isTests)
+	marked, err := a.git.Trees().FilesWith(ctx, a.parent, secret.KeyMark+"-----", at.dir, at.isTests)
 	if err != nil {
 		return false, err
 	}
@@ -195,7 +195,7 @@ func (a *allowance) tracksKey(ctx context.Context, at place, files []string) (bo
 	if len(marked) == 0 {
 		return false, nil
 	}
-	contents, err := a.git.Read(ctx, a.parent, marked)
+	contents, err := a.git.Trees().Read(ctx, a.parent, marked)
 	for i, content := range contents {
 		holdsKey := slices.ContainsFunc(new(secret.Set).Find(content), func(m secret.Match) bool { return m.IsKey })
 		if holdsKey || secret.IsKeyFile(content) || isKeyName(marked[i]) && !isPublicKey(content) {

@@ -119,7 +119,7 @@ func (c Check) InChanges(ctx context.Context, parent string, changes repo.Change
 	}
 	var suspects []suspect
 	kinds := c.newSorter(changes.Paths())
-	err := c.Git.EachContent(ctx, entries, func(i int, content []byte) {
+	err := c.Git.Objects().EachContent(ctx, entries, func(i int, content []byte) {
 		name := changes[i].Path
 		suspects = append(suspects, c.suspectsIn(name, content, kinds.dependencies(name) != "")...)
 	})
@@ -189,7 +189,7 @@ func (c Check) confirm(ctx context.Context, parent string, suspects []suspect) (
 		texts = append(texts, s.text)
 	}
 	slices.Sort(texts)
-	known, err := c.Git.Occurring(ctx, parent, slices.Compact(texts))
+	known, err := c.Git.Trees().FindTexts(ctx, parent, slices.Compact(texts))
 	if err != nil {
 		return nil, err
 	}

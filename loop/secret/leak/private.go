@@ -98,7 +98,7 @@ func (c Check) PrivateAmong(ctx context.Context, parent string, changes repo.Cha
 			names, entries = append(names, change.Path), append(entries, change.To)
 		}
 	}
-	err := c.Git.EachContent(ctx, entries, func(i int, content []byte) {
+	err := c.Git.Objects().EachContent(ctx, entries, func(i int, content []byte) {
 		kinds.addFile(names[i], content[:min(len(content), keyHead)])
 	})
 	if err != nil {

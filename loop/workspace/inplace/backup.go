@@ -153,9 +153,9 @@ func (b backup) keepDroppedStashes(ctx context.Context, stashes []string) ([]str
 			continue
 		}
 		ref := b.loop.Ref("stash-" + stash[:7])
-		if b.git.Resolve(ctx, stash) == "" {
+		if b.git.Refs().Resolve(ctx, stash) == "" {
 			ref = stash + " (pruned)"
-		} else if err := b.git.Keep(ctx, ref, repo.Clean(stash), "a stash that was dropped"); err != nil {
+		} else if err := b.git.Refs().Keep(ctx, ref, repo.Clean(stash), "a stash that was dropped"); err != nil {
 			return nil, err
 		}
 		refs = append(refs, ref)

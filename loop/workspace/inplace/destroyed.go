@@ -52,7 +52,7 @@ func (t *Tree) nameDiscarded(ctx context.Context, s loop.State, before, now loop
 		return nil
 	}
 	kept := t.loop.Ref(fmt.Sprint("discarded-", s.Turns))
-	if err := t.git.Keep(ctx, kept, job.Safe, "uncommitted changes from before "+loop.Headline(job.Title)); err != nil {
+	if err := t.git.Refs().Keep(ctx, kept, job.Safe, "uncommitted changes from before "+loop.Headline(job.Title)); err != nil {
 		return err
 	}
 	gone, err := t.reverted(ctx, job.Safe.Head, job.Safe.Tree, now.Tree)
@@ -94,7 +94,7 @@ func (t *Tree) nameUnstaged(ctx context.Context, s loop.State, before, now loop.
 	kept := t.loop.Ref(fmt.Sprint("staged-", s.Turns))
 	t.loop.Warn(fmt.Sprintf("The agent changed files of which you had staged another version: %s. "+
 		"To get one back: git restore --staged --source %s FILE", loop.Abbreviate(hit.Paths()), kept))
-	return t.git.Keep(ctx, kept, loop.Checkpoint{Head: safe.Head, Tree: safe.Index}, "staged changes")
+	return t.git.Refs().Keep(ctx, kept, loop.Checkpoint{Head: safe.Head, Tree: safe.Index}, "staged changes")
 }
 
 func (t *Tree) changedInTreeOrIndex(ctx context.Context, from, to loop.Checkpoint) ([]string, error) {

@@ -37,7 +37,7 @@ func (e exactCopies) folderOf(name string) string {
 
 // save copies those files that need it, of a work tree that holds tree. It returns the ones that it had no room for.
 func (e exactCopies) save(ctx context.Context, tree string) (tooLarge []string, err error) {
-	files, err := e.git.Files(ctx, tree)
+	files, err := e.git.Trees().Files(ctx, tree)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +102,7 @@ func (e exactCopies) differing(ctx context.Context, tree string, spare func(stri
 	if entries, _ := os.ReadDir(e.dir); len(entries) == 0 {
 		return nil, nil
 	}
-	files, err := e.git.Files(ctx, tree)
+	files, err := e.git.Trees().Files(ctx, tree)
 	var found []exactCopy
 	for _, file := range files {
 		one := exactCopy{file.Path, filepath.Join(e.folderOf(file.Path), file.ID)}

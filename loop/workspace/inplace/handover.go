@@ -13,7 +13,7 @@ import (
 // Survey takes the project's folder as the user has left it, at a moment when no agent has run since they did.
 // It fixes what git ignores and how git is set up, and returns the folder's checkpoint.
 func (t *Tree) Survey(ctx context.Context) (loop.Checkpoint, error) {
-	t.git.RefreshIndex(ctx)
+	t.git.Index().Refresh(ctx)
 	found, err := workspace.Unversioned(ctx, t.git)
 	if err != nil {
 		return loop.Checkpoint{}, err
@@ -29,18 +29,18 @@ func (t *Tree) Survey(ctx context.Context) (loop.Checkpoint, error) {
 		return loop.Checkpoint{}, err
 	}
 	now, err := t.snapshot(ctx, scan, nil)
-	if err != nil || !t.git.Shadow() || now.Tree == now.Head {
+	if err != nil || !t.git.IsShadow() || now.Tree == now.Head {
 		return now.Checkpoint, err
 	}
 	if s, err := t.loop.State(); err != nil || s.Baselined || s.HasJobInPlace() {
 		return now.Checkpoint, err
 	}
 	// Without a commit to compare with, every file of a folder without git would be read in every iteration.
-	commit, err := t.git.Pack(ctx, now.Checkpoint, "start of loop "+t.loop.ID)
+	commit, err := t.git.Commits().FromCheckpoint(ctx, now.Checkpoint, "start of loop "+t.loop.ID)
 	if err != nil {
 		return now.Checkpoint, err
 	}
-	return repo.Clean(commit), t.git.Rewind(ctx, now.Head, commit)
+	return repo.Clean(commit), t.git.Head().Rewind(ctx, now.Head, commit)
 }
 
 // Safeguard saves what an agent could destroy in a folder that holds the checkpoint at, and that git does not have.
@@ -112,7 +112,7 @@ func (e userEdits) layOver(ctx context.Context, bounds loop.Bounds) (loop.Bounds
 func (e userEdits) over(ctx context.Context, point loop.Checkpoint, changes repo.Changes) (loop.Checkpoint, error) {
 	result := point
 	var err error
-	if result.Tree, err = e.git.Overlay(ctx, point.Tree, e.now.Tree, repo.Among(changes.Paths())); err != nil {
+	if result.Tree, err = e.git.Trees().Overlay(ctx, point.Tree, e.now.Tree, repo.Among(changes.Paths())); err != nil {
 		return point, err
 	}
 	if e.left.Submodules != e.now.Submodules {
@@ -121,13 +121,13 @@ func (e userEdits) over(ctx context.Context, point loop.Checkpoint, changes repo
 	if e.left.Head != e.now.Head {
 		result.Head = e.now.Head
 	}
-	if result.Index, err = e.git.Restage(ctx, point, result.Head); err != nil || e.left.Index == e.now.Index {
+	if result.Index, err = e.git.Trees().Restage(ctx, point, result.Head); err != nil || e.left.Index == e.now.Index {
 		return result, err
 	}
 	staged, err := e.git.Diff(ctx, repo.IndexOf(e.left), repo.IndexOf(e.now))
 	if err != nil {
 		return point, err
 	}
-	result.Index, err = e.git.Apply(ctx, repo.IndexOf(result), staged)
+	result.Index, err = e.git.Trees().Apply(ctx, repo.IndexOf(result), staged)
 	return result, err
 }

@@ -42,7 +42,7 @@ func (h *history) rescan(ctx context.Context) error {
 // repairGitState returns a scan of the folder once its branch and its history are in order.
 func (t *Tree) repairGitState(ctx context.Context) (*history, error) {
 	h := &history{tree: t, git: t.git}
-	if err := h.rescan(ctx); err != nil || h.job().Task == "" || t.git.Shadow() {
+	if err := h.rescan(ctx); err != nil || h.job().Task == "" || t.git.IsShadow() {
 		return h, err
 	}
 	for _, repair := range []func(context.Context) (bool, error){h.returnToBranch, h.putBackCommits, h.followUser} {
@@ -67,10 +67,10 @@ func (h *history) returnToBranch(ctx context.Context) (bool, error) {
 	}
 	tip := job.Safe.Head
 	if s.Branch != "" {
-		tip = h.git.Resolve(ctx, "refs/heads/"+s.Branch)
+		tip = h.git.Refs().Resolve(ctx, "refs/heads/"+s.Branch)
 	}
 	moves := h.git.History().Moves(ctx, job.Since)
-	byUser := h.isMarked() && len(moves) > 0 && !slices.ContainsFunc(moves, func(move repo.Step) bool { return move.ByAgent })
+	byUser := h.isMarked() && len(moves) > 0 && !slices.ContainsFunc(moves, func(move repo.Attribution) bool { return move.ByAgent })
 	switch {
 	case !h.git.History().AddedSince(ctx, job.Safe.Head, head, job.Since) || !h.git.History().Descends(ctx, head, tip):
 		return false, moved
@@ -80,10 +80,10 @@ func (h *history) returnToBranch(ctx context.Context) (bool, error) {
 	case byUser:
 		return false, moved
 	}
-	if err := h.git.Uncommit(ctx, head, tip); err != nil {
+	if err := h.git.Index().Uncommit(ctx, head, tip); err != nil {
 		return false, err
 	}
-	if err := h.git.SetHead(ctx, s.Branch, tip); err != nil {
+	if err := h.git.Head().Set(ctx, s.Branch, tip); err != nil {
 		return false, err
 	}
 	return true, h.tree.loop.RecordUndone(loop.Undo{Path: "HEAD", Why: "the loop works on " + cmp.Or(s.Branch, "no branch")})
@@ -106,7 +106,7 @@ func (h *history) lastSettled(ctx context.Context) string {
 // putBackCommits puts back the commits that an agent's amend or reset took off the branch, and their files.
 func (h *history) putBackCommits(ctx context.Context) (bool, error) {
 	l, head, settled := h.tree.loop, h.scan.Head, h.lastSettled(ctx)
-	if h.git.History().Descends(ctx, head, settled) || h.git.History().Keeps(ctx, head, settled) {
+	if h.git.History().Descends(ctx, head, settled) || h.git.History().HasChangesOf(ctx, head, settled) {
 		return false, nil
 	}
 	kept := l.Ref(fmt.Sprint("rewritten-", h.state.Turns))
@@ -116,13 +116,13 @@ func (h *history) putBackCommits(ctx context.Context) (bool, error) {
 	}
 	if wasAskedTo || !h.isMarked() && !h.git.History().Descends(ctx, settled, head) {
 		l.Warn("Earlier commits were rewritten while the agent worked. The branch as it was is kept as " + kept)
-		return false, h.git.Keep(ctx, kept, repo.Clean(settled), "the branch before it was rewritten")
+		return false, h.git.Refs().Keep(ctx, kept, repo.Clean(settled), "the branch before it was rewritten")
 	}
-	now, err := h.git.Checkpoint(ctx, h.scan)
+	now, err := h.git.WorkTree().Checkpoint(ctx, h.scan)
 	if err != nil {
 		return false, err
 	}
-	if err := h.git.Keep(ctx, kept, now, "the branch as the agent rewrote it"); err != nil {
+	if err := h.git.Refs().Keep(ctx, kept, now, "the branch as the agent rewrote it"); err != nil {
 		return false, err
 	}
 	fork, _ := h.git.History().MergeBase(ctx, head, settled)
@@ -137,7 +137,7 @@ func (h *history) putBackCommits(ctx context.Context) (bool, error) {
 	if err := h.git.Disk().Write(ctx, pending.Without(repo.Colliding(obstacles))); err != nil {
 		return false, err
 	}
-	if err := h.git.Rewind(ctx, head, settled); err != nil {
+	if err := h.git.Head().Rewind(ctx, head, settled); err != nil {
 		return false, err
 	}
 	return true, l.RecordUndone(loop.Undo{Path: "HEAD", Why: "earlier commits may not be rewritten", Saved: kept})
@@ -185,7 +185,7 @@ func (h *history) followUser(ctx context.Context) (bool, error) {
 	if err != nil || floor == w.Job.Safe.Head {
 		return false, err
 	}
-	now, err := h.git.Checkpoint(ctx, h.scan)
+	now, err := h.git.WorkTree().Checkpoint(ctx, h.scan)
 	if err != nil {
 		return false, err
 	}
@@ -218,10 +218,10 @@ func (h *history) raise(ctx context.Context, job loop.Job, floor string, now loo
 		return bounds, err
 	}
 	theirs := repo.Among(committed.Without(repo.Among(agents)).Only(repo.Among(touched.Paths())).Paths())
-	if bounds.Safe.Tree, err = h.git.Overlay(ctx, job.Safe.Tree, floor, theirs); err != nil {
+	if bounds.Safe.Tree, err = h.git.Trees().Overlay(ctx, job.Safe.Tree, floor, theirs); err != nil {
 		return bounds, err
 	}
-	if bounds.Safe.Index, err = h.git.Restage(ctx, job.Safe, floor); err != nil {
+	if bounds.Safe.Index, err = h.git.Trees().Restage(ctx, job.Safe, floor); err != nil {
 		return bounds, err
 	}
 	bounds.Safe.Head = floor
@@ -229,7 +229,7 @@ func (h *history) raise(ctx context.Context, job loop.Job, floor string, now loo
 		return bounds, nil
 	}
 	bounds.Base.Head = floor
-	bounds.Base.Tree, err = h.git.Overlay(ctx, job.Base.Tree, floor, theirs)
+	bounds.Base.Tree, err = h.git.Trees().Overlay(ctx, job.Base.Tree, floor, theirs)
 	return bounds, err
 }
 
@@ -238,7 +238,7 @@ func (h *history) raise(ctx context.Context, job loop.Job, floor string, now loo
 // that are not its work.
 func (h *history) takeBackCommits(ctx context.Context, all bool) error {
 	job, head := h.job(), h.scan.Head
-	if job.Task == "" || head == job.Base.Head || h.git.Shadow() {
+	if job.Task == "" || head == job.Base.Head || h.git.IsShadow() {
 		return nil
 	}
 	if head != job.Safe.Head {
@@ -275,13 +275,13 @@ func (h *history) takeBackCommits(ctx context.Context, all bool) error {
 func (h *history) uncommit(ctx context.Context, job loop.Job) error {
 	l := h.tree.loop
 	ref := l.Ref(fmt.Sprint("commits-", h.state.Turns))
-	if err := h.git.Keep(ctx, ref, repo.Clean(h.scan.Head), "the agent's own commits"); err != nil {
+	if err := h.git.Refs().Keep(ctx, ref, repo.Clean(h.scan.Head), "the agent's own commits"); err != nil {
 		return err
 	}
 	if err := h.unstageAgents(ctx, job.Safe); err != nil {
 		return err
 	}
-	if err := h.git.MoveHead(ctx, h.scan.Head, job.Safe.Head, "ralph: go back"); err != nil {
+	if err := h.git.Head().Move(ctx, h.scan.Head, job.Safe.Head, "ralph: go back"); err != nil {
 		return err
 	}
 	l.Note(loop.Note{Text: "The agent's own commits are taken off the branch, and kept as " + ref + ". Its work stays."})
@@ -299,7 +299,7 @@ func (h *history) unstageAgents(ctx context.Context, safe loop.Checkpoint) error
 	if err != nil {
 		return err
 	}
-	return h.git.SetIndex(ctx, back.Only(repo.Colliding(committed.Paths())))
+	return h.git.Index().Update(ctx, back.Only(repo.Colliding(committed.Paths())))
 }
 
 // committedButNotWork returns the changes that were committed since a commit and that are not the agent's to commit:
@@ -322,7 +322,7 @@ func (h *history) committedButNotWork(ctx context.Context, since string) (repo.C
 	for _, change := range users {
 		wasUsers[change.Path] = change.To
 	}
-	isUndone := repo.Among(repo.Scan{Dirty: h.scan.Left}.Paths())
+	isUndone := repo.Among(repo.Scan{Dirty: h.scan.Skipped}.Paths())
 	staged, err := h.git.Diff(ctx, h.job().Safe.Head, repo.IndexOf(h.job().Safe))
 	isStaged := repo.Among(staged.Paths())
 	return slices.DeleteFunc(slices.Clone(committed), func(change repo.Change) bool {
@@ -340,13 +340,13 @@ func (t *Tree) revert(ctx context.Context, head, tree string, match func(string)
 		return err
 	}
 	commit := repo.Commit{Parent: head, Message: "revert: restore " + loop.Headline(loop.Abbreviate(changes.Paths()))}
-	if commit.Tree, err = t.git.Apply(ctx, head, changes); err != nil {
+	if commit.Tree, err = t.git.Trees().Apply(ctx, head, changes); err != nil {
 		return err
 	}
-	id, err := t.git.CommitTree(ctx, commit)
+	id, err := t.git.Commits().Create(ctx, commit)
 	if err != nil {
 		t.loop.Warn("Edits that ralph undid had been committed, and undoing them in a commit failed: " + err.Error())
 		return nil //nolint:nilerr // the files are right, and the user has been told
 	}
-	return t.git.Rewind(ctx, head, id)
+	return t.git.Head().Rewind(ctx, head, id)
 }

@@ -51,8 +51,8 @@ func (t *Tree) Prepare(ctx context.Context, command proc.Command, _ ...string) (
 
 // RunAgent runs an agent whose git marks its commits, so that they can be told from the user's.
 func (t *Tree) RunAgent(ctx context.Context, request agent.Request) agent.Result {
-	if !t.git.Shadow() {
-		request.Env = slices.Concat(request.Env, t.git.AgentEnv())
+	if !t.git.IsShadow() {
+		request.Env = slices.Concat(request.Env, t.git.Commits().AgentEnv())
 	}
 	return t.Runner.RunAgent(ctx, request)
 }
@@ -85,7 +85,7 @@ func (t *Tree) scanAll(ctx context.Context) (repo.Scan, error) {
 	if err != nil {
 		return repo.Scan{}, err
 	}
-	scan, err := t.git.Scan(ctx)
+	scan, err := t.git.WorkTree().Scan(ctx)
 	return scan.Without(func(d repo.Dirty) bool { return notWork(d.Path) }), err
 }
 
@@ -99,7 +99,7 @@ func (t *Tree) Capture(ctx context.Context) (workspace.Snapshot, error) {
 }
 
 func (t *Tree) snapshot(ctx context.Context, scan repo.Scan, private leak.Privates) (workspace.Snapshot, error) {
-	at, err := t.git.Checkpoint(ctx, scan)
+	at, err := t.git.WorkTree().Checkpoint(ctx, scan)
 	snapshot := workspace.NewSnapshot(at, scan)
 	snapshot.Private = private
 	return snapshot, err
@@ -151,7 +151,7 @@ func (t *Tree) Restore(ctx context.Context, to loop.Checkpoint, ref, message str
 	if err != nil {
 		return nil, err
 	}
-	if err := CheckBranch(s, t.git.Branch(ctx)); err != nil {
+	if err := CheckBranch(s, t.git.Head().Branch(ctx)); err != nil {
 		return nil, err
 	}
 	now, err := t.Capture(ctx)
@@ -164,18 +164,18 @@ func (t *Tree) Restore(ctx context.Context, to loop.Checkpoint, ref, message str
 	}
 	taken := append(changes.Without(notWork).Paths(), repo.ChangedSubmodules(now.Checkpoint, to)...)
 	if len(taken) > 0 || now.Head != to.Head {
-		if err := t.git.Keep(ctx, ref, now.Checkpoint, message); err != nil {
+		if err := t.git.Refs().Keep(ctx, ref, now.Checkpoint, message); err != nil {
 			return nil, err
 		}
 	}
 	if err := t.restoreFiles(ctx, repo.Restore{From: now.Checkpoint, To: to, Spare: notWork, Ref: ref}); err != nil {
 		return nil, err
 	}
-	t.git.QuitMerge(ctx)
-	if err := t.git.RestoreIndex(ctx, repo.IndexOf(to)); err != nil {
+	t.git.WorkTree().QuitMerge(ctx)
+	if err := t.git.Index().Restore(ctx, repo.IndexOf(to)); err != nil {
 		return nil, err
 	}
-	return taken, t.git.MoveHead(ctx, now.Head, to.Head, "ralph: go back")
+	return taken, t.git.Head().Move(ctx, now.Head, to.Head, "ralph: go back")
 }
 
 // restoreFiles has git restore the files, and then puts back what git cannot.
@@ -192,7 +192,7 @@ func (t *Tree) restoreFiles(ctx context.Context, restore repo.Restore) error {
 			return err
 		}
 	}
-	if _, err := t.git.RestoreFiles(ctx, restore); err != nil {
+	if _, err := t.git.WorkTree().RestoreFiles(ctx, restore); err != nil {
 		return err
 	}
 	for _, file := range exact {

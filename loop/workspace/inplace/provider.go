@@ -51,7 +51,7 @@ func (p Provider) Collect(ctx context.Context, _ int) (workspace.Work, error) {
 	work := workspace.Work{Snapshot: now}
 	if unmerged := h.scan.Unmerged(); len(unmerged) > 0 {
 		work.Objection = "A merge or rebase is unfinished in " + loop.Abbreviate(unmerged) + ". Resolve and conclude it, or abort it."
-	} else if t.git.Merging() {
+	} else if t.git.WorkTree().IsMerging() {
 		work.Objection = "A merge or rebase is unfinished. Conclude it, or abort it."
 	}
 	return work, t.nameDestroyed(ctx, h.state, now.Checkpoint)
@@ -71,7 +71,7 @@ func (t *Tree) ClearDebris(s loop.State, before time.Time) {
 // restoreSetup undoes edits to git's hooks, and to the settings of git's that run programs.
 func (t *Tree) restoreSetup(ctx context.Context) (repo.Setup, error) {
 	setup, err := t.git.Setups().Load(ctx, t.loop.SetupDir())
-	if err != nil || t.git.Shadow() {
+	if err != nil || t.git.IsShadow() {
 		return setup, err
 	}
 	saved := map[string]string{}
@@ -145,7 +145,7 @@ func (t *Tree) undoJob(ctx context.Context, s loop.State, job loop.Job) (string,
 		}
 	}
 	// It may have been kept by a try that a crash cut short.
-	if t.git.Resolve(ctx, ref) == "" {
+	if t.git.Refs().Resolve(ctx, ref) == "" {
 		return "", nil
 	}
 	return ref, nil
@@ -193,7 +193,7 @@ func (t *Tree) recordLeft(ctx context.Context) error {
 	if err := h.takeBackCommits(ctx, false); err != nil {
 		return err
 	}
-	now, err := t.git.Checkpoint(ctx, h.scan)
+	now, err := t.git.WorkTree().Checkpoint(ctx, h.scan)
 	if err != nil || now == h.state.Tree {
 		return err
 	}
@@ -211,7 +211,7 @@ func (t *Tree) recordLeftAt(ctx context.Context, s loop.State, died time.Time) e
 	if err != nil || now.Checkpoint == s.Tree || !t.git.History().Descends(ctx, now.Head, s.Tree.Head) {
 		return err
 	}
-	if CheckBranch(s, t.git.Branch(ctx)) != nil {
+	if CheckBranch(s, t.git.Head().Branch(ctx)) != nil {
 		return nil //nolint:nilerr // the tree is not the loop's to look at
 	}
 	left := now.Checkpoint
@@ -221,7 +221,7 @@ func (t *Tree) recordLeftAt(ctx context.Context, s loop.State, died time.Time) e
 	if left.Head != now.Head {
 		left.Index = ""
 	}
-	left.Tree, err = t.git.Overlay(ctx, s.Tree.Tree, now.Tree, func(name string) bool {
+	left.Tree, err = t.git.Trees().Overlay(ctx, s.Tree.Tree, now.Tree, func(name string) bool {
 		info, err := t.Folder.Lstat(name)
 		return err != nil || !info.ModTime().After(died)
 	})
@@ -239,7 +239,7 @@ func (t *Tree) Landed(s loop.State, changes repo.Changes) {
 		return
 	}
 	excluded, _ := t.trusted.Excluded(s)
-	scan, _ := t.git.Scan(context.Background())
+	scan, _ := t.git.WorkTree().Scan(context.Background())
 	exposed := scan.Without(func(d repo.Dirty) bool { return !d.Untracked || !excluded.Ignores(d.Path) })
 	if len(exposed.Dirty) > 0 {
 		t.loop.Warn("No longer ignored, and left out of commits because git ignored it when the loop began: " +

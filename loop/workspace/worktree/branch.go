@@ -36,7 +36,7 @@ func (p *Provider) writeBranch(ctx context.Context, git *repo.Repo, job loop.Job
 	if err != nil || len(changes)+len(edited) == 0 {
 		return err
 	}
-	tree, err := git.Apply(ctx, job.Base.Head, changes)
+	tree, err := git.Trees().Apply(ctx, job.Base.Head, changes)
 	if err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func (p *Provider) writeBranch(ctx context.Context, git *repo.Repo, job loop.Job
 			"The unfinished edits in the submodule %s are kept there, under refs/ralph/%s/", loop.Abbreviate(edited), p.loop.ID)})
 	}
 	// Naming the tree as such makes a commit even if only a submodule has changed.
-	return git.Keep(ctx, branchPrefix+BranchOf(p.loop.ID, job.Task), loop.Checkpoint{Head: job.Base.Head, Tree: tree + "^{tree}"}, message)
+	return git.Refs().Keep(ctx, branchPrefix+BranchOf(p.loop.ID, job.Task), loop.Checkpoint{Head: job.Base.Head, Tree: tree + "^{tree}"}, message)
 }
 
 // Adopt keeps work that was done on a job elsewhere, so that the job's next Open goes on from it.
@@ -70,19 +70,19 @@ func (p *Provider) Adopt(ctx context.Context, job loop.Job, work loop.Checkpoint
 
 // keepExactly keeps a job's work as a commit on top of one with the job's base, and returns it.
 func (p *Provider) keepExactly(ctx context.Context, git *repo.Repo, job loop.Job, work loop.Checkpoint) (string, error) {
-	base, err := git.Pack(ctx, job.Base, "your uncommitted changes")
+	base, err := git.Commits().FromCheckpoint(ctx, job.Base, "your uncommitted changes")
 	if err != nil {
 		return "", err
 	}
 	ref := p.loop.Ref("unfinished-" + job.Task)
-	err = git.Keep(ctx, ref, loop.Checkpoint{Head: base, Tree: work.Tree + "^{tree}"}, "wip: "+loop.Headline(job.Title))
-	return git.Resolve(ctx, ref), err
+	err = git.Refs().Keep(ctx, ref, loop.Checkpoint{Head: base, Tree: work.Tree + "^{tree}"}, "wip: "+loop.Headline(job.Title))
+	return git.Refs().Resolve(ctx, ref), err
 }
 
 // readBranch returns the work on a task's branch, and the tree that it stands on.
 func readBranch(ctx context.Context, git *repo.Repo, branch string) (workspace.Change, error) {
-	tip := git.Resolve(ctx, branch)
-	commit, err := git.ReadCommit(ctx, tip)
+	tip := git.Refs().Resolve(ctx, branch)
+	commit, err := git.Commits().Read(ctx, tip)
 	change := workspace.Change{Base: repo.Clean(commit.Parent), Work: loop.Checkpoint{Head: commit.Parent, Tree: tip}}
 	for line := range strings.Lines(commit.Message + "\n") {
 		if submodule, ok := strings.CutPrefix(line, submoduleTrailer); ok {
@@ -98,7 +98,7 @@ func readBranch(ctx context.Context, git *repo.Repo, branch string) (workspace.C
 // exactly returns the change that the commit exact makes, if that is the one on the branch.
 // It is not if the user has amended the branch, or has deleted the ref of that commit.
 func exactly(ctx context.Context, git *repo.Repo, onBranch workspace.Change, exact string) workspace.Change {
-	commit, err := git.ReadCommit(ctx, exact)
+	commit, err := git.Commits().Read(ctx, exact)
 	if err != nil {
 		return onBranch
 	}
@@ -106,7 +106,7 @@ func exactly(ctx context.Context, git *repo.Repo, onBranch workspace.Change, exa
 	if err != nil {
 		return onBranch
 	}
-	tree, err := git.Apply(ctx, onBranch.Base.Tree, changes)
+	tree, err := git.Trees().Apply(ctx, onBranch.Base.Tree, changes)
 	if err != nil {
 		return onBranch
 	}
@@ -147,17 +147,17 @@ func (p *Provider) closeLinkedWorktrees(ctx context.Context, s loop.State) error
 func (p *Provider) keepLinkedWork(ctx context.Context, git *repo.Repo, w loop.Worker) error {
 	// In the middle of a rebase the tree says nothing, and the journal has the work.
 	if w.Queued != nil {
-		return git.Keep(ctx, branchPrefix+BranchOf(p.loop.ID, w.Job.Task), repo.Clean(w.Queued.Work), "wip: "+w.Job.Title)
+		return git.Refs().Keep(ctx, branchPrefix+BranchOf(p.loop.ID, w.Job.Task), repo.Clean(w.Queued.Work), "wip: "+w.Job.Title)
 	}
 	notWork, err := p.trusted.NotWork()
 	if err != nil {
 		return err
 	}
-	scan, err := git.Scan(ctx)
+	scan, err := git.WorkTree().Scan(ctx)
 	if err != nil {
 		return err
 	}
-	work, err := git.Checkpoint(ctx, scan.Without(func(d repo.Dirty) bool { return notWork(d.Path) }))
+	work, err := git.WorkTree().Checkpoint(ctx, scan.Without(func(d repo.Dirty) bool { return notWork(d.Path) }))
 	if err != nil {
 		return err
 	}

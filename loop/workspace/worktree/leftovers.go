@@ -41,7 +41,7 @@ func (c *Copy) keepLeftovers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	names = append(names, slices.DeleteFunc(repo.Scan{Dirty: scan.Left}.Paths(), func(name string) bool {
+	names = append(names, slices.DeleteFunc(repo.Scan{Dirty: scan.Skipped}.Paths(), func(name string) bool {
 		return !excluded.Ignores(name)
 	})...)
 	files, err := c.spec.Trusted.TaskFiles(s)
@@ -94,7 +94,7 @@ func (c *Copy) keepStrays(ctx context.Context) error {
 	var refs []string
 	for _, commit := range c.machine.Strays(ctx) {
 		ref := l.Ref("stray-" + commit[:min(len(commit), 7)])
-		if err := c.git.Keep(ctx, ref, repo.Clean(commit), "a stash or a branch that an agent made"); err != nil {
+		if err := c.git.Refs().Keep(ctx, ref, repo.Clean(commit), "a stash or a branch that an agent made"); err != nil {
 			return err
 		}
 		refs = append(refs, ref)

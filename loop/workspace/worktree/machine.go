@@ -53,7 +53,7 @@ func (m thisMachine) IndexChanges(ctx context.Context, tree string) (added, drop
 // the loop from ending.
 func (m thisMachine) Strays(ctx context.Context) []string {
 	return slices.DeleteFunc(m.private.Strays(ctx), func(commit string) bool {
-		return m.private.Tree.Fetch(ctx, m.private.GitDir, commit) != nil
+		return m.private.Tree.Objects().Fetch(ctx, m.private.GitDir, commit) != nil
 	})
 }
 

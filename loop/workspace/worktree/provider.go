@@ -128,7 +128,7 @@ func (p *Provider) Open(ctx context.Context, worker int) (workspace.Workspace, e
 	if err != nil {
 		return nil, err
 	}
-	resumed, isNew := project.Resolve(ctx, branchPrefix+BranchOf(p.loop.ID, job.Task)) != "", c.isFresh()
+	resumed, isNew := project.Refs().Resolve(ctx, branchPrefix+BranchOf(p.loop.ID, job.Task)) != "", c.isFresh()
 	if err := p.fill(ctx, project, c, job, resumed); err != nil {
 		return nil, err
 	}
@@ -227,7 +227,7 @@ func (p *Provider) StashWork(ctx context.Context, worker int) (loop.Shelf, error
 			return shelf, err
 		}
 	}
-	if project.Resolve(ctx, branch) != "" {
+	if project.Refs().Resolve(ctx, branch) != "" {
 		shelf.Ref = branch
 	}
 	if !found {
@@ -285,6 +285,6 @@ func (p *Provider) keepAsUncommitted(ctx context.Context, branch string) {
 		return
 	}
 	if git, err := p.loop.Repo(ctx); err == nil {
-		_ = git.Keep(ctx, s.UncommittedRef(), repo.Clean(git.Resolve(ctx, branch)), "unfinished work") // the branch has it too
+		_ = git.Refs().Keep(ctx, s.UncommittedRef(), repo.Clean(git.Refs().Resolve(ctx, branch)), "unfinished work") // the branch has it too
 	}
 }

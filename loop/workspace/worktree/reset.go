@@ -26,7 +26,7 @@ func (c *Copy) Reset(ctx context.Context, to loop.Checkpoint) error {
 	if c.exists() {
 		err = c.replaceFiles(ctx, to)
 	} else if err = c.create(ctx); err == nil {
-		err = c.git.CheckOut(ctx, to.Tree)
+		err = c.git.WorkTree().CheckOut(ctx, to.Tree)
 	}
 	if err == nil {
 		err = c.finishCheckout(ctx, to)
@@ -68,8 +68,8 @@ func (c *Copy) replaceFiles(ctx context.Context, to loop.Checkpoint) error {
 	}
 	began := time.Now()
 	// The short way also fails if git has pruned the old tree.
-	if from == nil || !c.writesEveryEdit(ctx, scan, from.Tree, to.Tree) || c.git.CheckOutChanges(ctx, from.Tree, to.Tree) != nil {
-		err = c.git.CheckOut(ctx, to.Tree)
+	if from == nil || !c.writesEveryEdit(ctx, scan, from.Tree, to.Tree) || c.git.WorkTree().CheckOutChanges(ctx, from.Tree, to.Tree) != nil {
+		err = c.git.WorkTree().CheckOut(ctx, to.Tree)
 	}
 	if err == nil && from != nil {
 		err = c.dropStaleBytecode(ctx, scan, from.Tree, to.Tree, began)
@@ -143,7 +143,7 @@ func (c *Copy) removeExposed(ctx context.Context) error {
 // writesEveryEdit reports whether going from one tree to another writes each tracked file that a program has edited.
 func (c *Copy) writesEveryEdit(ctx context.Context, scan repo.Scan, from, to string) bool {
 	edited := scan.Without(func(d repo.Dirty) bool { return d.Untracked }).Paths()
-	if slices.ContainsFunc(scan.Left, func(d repo.Dirty) bool { return d.Unstorable && !d.Untracked }) {
+	if slices.ContainsFunc(scan.Skipped, func(d repo.Dirty) bool { return d.Unstorable && !d.Untracked }) {
 		return false
 	}
 	if len(edited) == 0 {

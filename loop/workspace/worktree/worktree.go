@@ -155,7 +155,7 @@ func (c *Copy) latestScan(ctx context.Context) (repo.Scan, error) {
 	if c.scan != nil {
 		return *c.scan, nil
 	}
-	scan, err := c.git.Scan(ctx)
+	scan, err := c.git.WorkTree().Scan(ctx)
 	if err != nil {
 		return scan, err
 	}
@@ -195,7 +195,7 @@ func (c *Copy) Capture(ctx context.Context) (workspace.Snapshot, error) {
 	if stored, err = c.withoutPrivateFiles(ctx, stored); err != nil {
 		return workspace.Snapshot{}, err
 	}
-	now, err := c.git.Checkpoint(ctx, stored)
+	now, err := c.git.WorkTree().Checkpoint(ctx, stored)
 	if err != nil {
 		return workspace.Snapshot{}, err
 	}
@@ -204,7 +204,7 @@ func (c *Copy) Capture(ctx context.Context) (workspace.Snapshot, error) {
 	}
 	if !c.spec.ForChecks {
 		ref := c.spec.Loop.Ref("worker-" + c.spec.Name)
-		err = c.git.Submodules().Return(ctx, c.spec.Loop.Project.Root, ref, at, now)
+		err = c.git.Submodules().KeepInProject(ctx, c.spec.Loop.Project.Root, ref, at, now)
 	}
 	snapshot := workspace.NewSnapshot(now, scan)
 	snapshot.Private = c.record.Private

@@ -32,7 +32,7 @@ func (p *Project) ProbeSigner(ctx context.Context, c loop.Contract) error {
 	if !c.SCM.Commit || c.Goal.Preset.WritesDocument() || !repo.IsRoot(p.Root) {
 		return nil
 	}
-	if err := repo.Open(p.Root, "").TrySigning(ctx); err != nil {
+	if err := repo.Open(p.Root, "").Commits().TrySigning(ctx); err != nil {
 		return loop.Problemf("git cannot sign a commit: %v", err).Fix("unlock the key, and start again")
 	}
 	return nil
