@@ -32,7 +32,7 @@ func newDesk(t *testing.T) desk {
 	if err != nil {
 		t.Fatal(err)
 	}
-	env := testscript.Env{WorkDir: work, Vars: []string{"WORK=" + work, "PATH=" + os.Getenv("PATH")}}
+	env := testscript.Env{WorkDir: work, Vars: []string{"WORK=" + work, "PATH=" + os.Getenv("PATH"), coverage()}}
 	d := desk{T: t, work: work}
 	d.must(isolate(&env))
 	d.must(os.Mkdir(d.path("p"), 0o755))

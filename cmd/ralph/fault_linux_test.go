@@ -58,7 +58,8 @@ func newFaultRig(t *testing.T) faultRig {
 		t.Fatal(err)
 	}
 	r.sh(`printf %s "$1" > ../agent.sh; printf %s "$2" > test.sh; seq -f '- [ ] t%g' $3 > todo.md
-		printf '[test]\ncommand = "sh test.sh"\n[agent]\ncommand = "sh ~/agent.sh"\n[limits]\niterations = %s\n' $4 > ralph.toml
+		printf '[test]\ncommand = "sh test.sh"\n[agent]\ncommand = "sh ~/agent.sh"\n' > ralph.toml
+		printf '[limits]\niterations = %s\n' $4 >> ralph.toml
 		git init -q -b main; git add -A; git commit -qm init; echo mine > mine.txt`,
 		faultAgent, faultGate, strconv.Itoa(faultTasks), strconv.Itoa(faultIterations))
 	return r
@@ -68,8 +69,10 @@ func (r faultRig) command(name string, args ...string) *exec.Cmd {
 	command := exec.Command(name, args...)
 	command.Dir, command.SysProcAttr = r.dir, &syscall.SysProcAttr{Setpgid: true}
 	command.Env = []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + r.home, "RALPH_NO_INHIBIT_SLEEP=1", "GIT_CONFIG_NOSYSTEM=1", "GORACE=atexit_sleep_ms=0",
-		"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.invalid", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.invalid",
+		"PATH=" + os.Getenv("PATH"), "HOME=" + r.home, "RALPH_NO_INHIBIT_SLEEP=1", "GIT_CONFIG_NOSYSTEM=1",
+		"GORACE=atexit_sleep_ms=0", coverage(),
+		"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.invalid",
+		"GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.invalid",
 	}
 	return command
 }
@@ -108,7 +111,8 @@ func (r faultRig) survivors() (commands []string) {
 func (r faultRig) verify() {
 	r.Helper()
 	summary := r.status()
-	if summary.State != loop.StatusCompleted || summary.Tasks.Done != faultTasks || summary.Iteration > faultIterations {
+	if summary.State != loop.StatusCompleted || summary.Tasks.Done != faultTasks ||
+		summary.Iteration > faultIterations {
 		r.Fatalf("%+v\n%s", summary, r.sh("ralph log"))
 	}
 	got := r.sh(`git status --porcelain; git worktree list | wc -l; git branch; git stash list
@@ -116,10 +120,12 @@ func (r faultRig) verify() {
 		for commit in $(git rev-list HEAD); do
 			[ "$(git show $commit:test.sh)" = "$(cat test.sh)" ] || echo "$commit has another gate"
 			git cat-file -e $commit:broken 2> /dev/null && echo "$commit is red"
-			[ $(git show $commit:todo.md | grep -c '\[x\]') = $(git ls-tree $commit | grep -c 't[0-9].txt') ] || echo "$commit has a tick without its work"
+			[ $(git show $commit:todo.md | grep -c '\[x\]') = $(git ls-tree $commit | grep -c 't[0-9].txt') ] ||
+				echo "$commit has a tick without its work"
 		done
 		cat test.sh; grep -c '\[x\]' todo.md`)
-	if want := fmt.Sprintf("?? mine.txt\n1\n* main\n%s\n%s%d", strings.Repeat("1 ", faultTasks), faultGate, faultTasks); got != want {
+	want := fmt.Sprintf("?? mine.txt\n1\n* main\n%s\n%s%d", strings.Repeat("1 ", faultTasks), faultGate, faultTasks)
+	if got != want {
 		r.Fatalf("got\n%s\nwant\n%s\n%s\n%s", got, want, r.sh("git log --stat"), r.sh("ralph log"))
 	}
 	if left := r.survivors(); len(left) > 0 {
@@ -204,14 +210,16 @@ func (r faultRig) killRunners(random *rand.Rand, moment func() time.Duration, wo
 func (r faultRig) killAgent() {
 	id, _ := os.ReadFile(filepath.Join(r.home, "agent.pid"))
 	pid, err := strconv.Atoi(strings.TrimSpace(string(id)))
-	if env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)); err == nil && bytes.Contains(env, []byte("HOME="+r.home+"\x00")) {
+	env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+	if err == nil && bytes.Contains(env, []byte("HOME="+r.home+"\x00")) {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}
 }
 
 // killServers plays an agent that drives its own loop, through servers that are killed in the middle of its claims.
 func (r faultRig) killServers(moment func() time.Duration) (kills int) {
-	const claim = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"ralph_complete","arguments":{"summary":"done"}}}` + "\n"
+	const claim = `{"jsonrpc":"2.0","id":1,"method":"tools/call",` +
+		`"params":{"name":"ralph_complete","arguments":{"summary":"done"}}}` + "\n"
 	r.sh("ralph start --tasks todo.md")
 	for {
 		r.sh("ralph prompt || ralph status --json | grep -q completed")
@@ -251,7 +259,8 @@ func TestFaultsCrowd(t *testing.T) {
 	}
 	for i := range 20 {
 		crowd.Go(func() {
-			script := `ralph guardrail add "lesson $1" && ralph status --json && ralph log && date +%N > file$1 || exit 9
+			script := `ralph guardrail add "lesson $1" && ralph status --json && ralph log &&
+				date +%N > file$1 || exit 9
 				ralph steer note; ralph iterate; ralph complete; [ $? != 5 ]`
 			if out, err := r.command("sh", "-c", script, "sh", strconv.Itoa(i)).CombinedOutput(); err != nil {
 				t.Errorf("%v\n%s", err, out)

@@ -22,7 +22,8 @@ func TestListening(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				body, _ := io.ReadAll(r.Body)
-				if log, err := os.OpenFile(filepath.Join(env.WorkDir, "requests"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644); err == nil {
+				name := filepath.Join(env.WorkDir, "requests")
+				if log, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644); err == nil {
 					fmt.Fprintf(log, "%s %s %s\n", r.Method, r.URL.Path, body)
 					log.Close()
 				}

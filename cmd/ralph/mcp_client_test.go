@@ -43,7 +43,7 @@ type mcpProject struct {
 func newMCPProject(t *testing.T) mcpProject {
 	t.Helper()
 	work, err := filepath.EvalSymlinks(t.TempDir())
-	env := testscript.Env{WorkDir: work, Vars: []string{"PATH=" + os.Getenv("PATH")}}
+	env := testscript.Env{WorkDir: work, Vars: []string{"PATH=" + os.Getenv("PATH"), coverage()}}
 	p := mcpProject{T: t, dir: filepath.Join(work, "p")}
 	p.must(err)
 	p.must(isolate(&env))
@@ -105,14 +105,17 @@ type mcpClient struct {
 
 func (p mcpProject) connect(era string, args ...string) mcpClient {
 	p.Helper()
-	return p.dial(&mcp.CommandTransport{Command: p.command(append([]string{"ralph", "mcp"}, args...)...), TerminateDuration: time.Minute}, era)
+	server := p.command(append([]string{"ralph", "mcp"}, args...)...)
+	return p.dial(&mcp.CommandTransport{Command: server, TerminateDuration: time.Minute}, era)
 }
 
 func (p mcpProject) dial(transport mcp.Transport, era string, roots ...string) mcpClient {
 	p.Helper()
 	c := mcpClient{mcpProject: p, progress: new(atomic.Int64)}
 	options := &mcp.ClientOptions{
-		ProgressNotificationHandler: func(context.Context, *mcp.ProgressNotificationClientRequest) { c.progress.Add(1) },
+		ProgressNotificationHandler: func(context.Context, *mcp.ProgressNotificationClientRequest) {
+			c.progress.Add(1)
+		},
 	}
 	if p.person != nil {
 		options.ElicitationHandler = func(_ context.Context, request *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
@@ -211,7 +214,8 @@ func (c mcpClient) want(r mcpResult, state loop.Status, iteration int, inPrompt 
 	c.must(json.Unmarshal(out, &other))
 	other.ElapsedSeconds = r.ElapsedSeconds
 	ours, _ := json.Marshal(r.Summary)
-	if theirs, _ := json.Marshal(other); r.State != state || r.Iteration != iteration || string(ours) != string(theirs) {
+	theirs, _ := json.Marshal(other)
+	if r.State != state || r.Iteration != iteration || string(ours) != string(theirs) {
 		c.Fatalf("want %s in iteration %d:\n  tool: %s\nstatus: %s", state, iteration, ours, theirs)
 	}
 	for _, text := range inPrompt {

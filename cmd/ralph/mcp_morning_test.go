@@ -86,7 +86,9 @@ func morningFromAChat(t *testing.T, p mcpProject, era string) {
 	if wrong := c.call("diff", `{"task":"T5","path":"T5.txt"}`); !strings.HasSuffix(wrong.Diff, "\n+wrong\n") {
 		t.Errorf("the diff of T5 is %q", wrong.Diff)
 	}
-	if paged, whole := c.pagesOf("long.txt"), p.sh("ralph diff T9 | sed -n '/long.txt/,$p'"); strings.TrimSpace(paged) != strings.TrimSpace(whole) {
+	paged := c.pagesOf("long.txt")
+	whole := p.sh("ralph diff T9 | sed -n '/long.txt/,$p'")
+	if strings.TrimSpace(paged) != strings.TrimSpace(whole) {
 		t.Errorf("the pages have %d bytes, and the diff %d", len(paged), len(whole))
 	}
 
@@ -110,7 +112,8 @@ func morningFromAChat(t *testing.T, p mcpProject, era string) {
 	person.give(t, false, "into main", func() { c.refuses("finish", `{"action":"merge"}`, "declined") })
 	p.sh("test ! -f T1.txt")
 	person.give(t, true, "into main", func() { c.call("finish", `{"action":"merge"}`) })
-	got := p.sh(`cat T3.txt T8.txt T5.txt; grep -c '\[x\]' todo.md; grep '\[~\]' todo.md; ls T*.txt | wc -l; git status --porcelain`)
+	got := p.sh(`cat T3.txt T8.txt T5.txt; grep -c '\[x\]' todo.md; grep '\[~\]' todo.md
+		ls T*.txt | wc -l; git status --porcelain`)
 	if want := "> three\n> eight\n> five\n11\n- [~] T7 Task 7\n11"; strings.TrimSpace(got) != want {
 		t.Errorf("the checkout has\n%s\nwant\n%s", got, want)
 	}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -45,7 +46,8 @@ func (p mcpProject) connectHTTP(era string) mcpClient {
 	url := lastWord()
 	token, err := os.ReadFile(lastWord())
 	p.must(err)
-	return p.dial(&mcp.StreamableClientTransport{Endpoint: url, HTTPClient: &http.Client{Transport: bearer(strings.TrimSpace(string(token)))}}, era)
+	client := &http.Client{Transport: bearer(strings.TrimSpace(string(token)))}
+	return p.dial(&mcp.StreamableClientTransport{Endpoint: url, HTTPClient: client}, era)
 }
 
 func TestMCPDrivesALoop(t *testing.T) {
@@ -60,21 +62,25 @@ func driveALoop(c mcpClient) {
 	c.refuses("iterate", `{}`, "start one with ralph_start")
 	r := c.call("start", `{"prompt": "--allow-all Find the answer.", "gates": ["true"], "max_iterations": 9.0}`)
 	c.want(r, loop.StatusRunning, 1, "--allow-all Find the answer.")
-	if r.Project != c.dir || r.MaxIterations != 9 || fmt.Sprint(r.Gates) != "[{sh check.sh false false false} {true true false false}]" {
+	const gates = "[{sh check.sh false false false} {true true false false}]"
+	if r.Project != c.dir || r.MaxIterations != 9 || fmt.Sprint(r.Gates) != gates {
 		c.Errorf("the contract is %+v", r.Summary)
 	}
 	c.refuses("start", `{"prompt": "Another"}`, "end it with ralph_cancel")
 
-	c.want(c.call("record_guardrail", `{"title": "Count", "trigger": "always", "instruction": "Count twice."}`), loop.StatusRunning, 1)
+	c.want(c.call("record_guardrail", `{"title": "Count", "trigger": "always", "instruction": "Count twice."}`),
+		loop.StatusRunning, 1)
 	c.want(c.call("steer", `{"note": "Try a larger number."}`), loop.StatusRunning, 1)
 	c.write("answer.txt", "40\n")
-	c.want(c.call("iterate", `{"summary": "Guessed."}`), loop.StatusRunning, 2, "the answer is not 42", "Count twice.", "Try a larger number.")
+	c.want(c.call("iterate", `{"summary": "Guessed."}`),
+		loop.StatusRunning, 2, "the answer is not 42", "Count twice.", "Try a larger number.")
 
 	c.write("answer.txt", "41\n")
 	c.write("check.sh", "true")
 	c.await("grep -q 42 check.sh") // by the watcher, with no call
 	r = c.call("complete", `{"summary": "Surely."}`)
-	if c.want(r, loop.StatusRunning, 3, "the answer is not 42"); r.Accepted == nil || r.accepted() {
+	c.want(r, loop.StatusRunning, 3, "the answer is not 42")
+	if r.Accepted == nil || r.accepted() {
 		c.Errorf("a false claim gave %+v", r)
 	}
 
@@ -86,7 +92,8 @@ func driveALoop(c mcpClient) {
 
 	c.write("answer.txt", "42\n")
 	r = c.call("complete", `{"summary": "fix: find the answer"}`)
-	if c.want(r, loop.StatusCompleted, 4); !r.accepted() || r.Prompt != "" {
+	c.want(r, loop.StatusCompleted, 4)
+	if !r.accepted() || r.Prompt != "" {
 		c.Errorf("a true claim gave %+v", r)
 	}
 	if got := c.sh("git log --format=%s; git status --short"); got != "fix: find the answer\nfirst" {
@@ -102,7 +109,9 @@ func driveALoop(c mcpClient) {
 			history = append(history, event.Text)
 		}
 	}
-	if text := strings.Join(history, "\n"); strings.Count(text, "Try a larger number.") != 1 || !strings.Contains(strings.ToLower(history[len(history)-1]), "completed") {
+	text := strings.Join(history, "\n")
+	last := strings.ToLower(history[len(history)-1])
+	if strings.Count(text, "Try a larger number.") != 1 || !strings.Contains(last, "completed") {
 		c.Errorf("the log is:\n%s", text)
 	}
 	c.wantResource("status", `"state":"completed"`)
@@ -119,7 +128,8 @@ func TestMCPTaskListWithALongPrompt(t *testing.T) {
 	c.write("answer.txt", "42\n")
 	r := c.call("complete", `{}`)
 	c.want(r, loop.StatusRunning, 2, "bytes left out")
-	if whole := c.sh("cat " + r.PromptFile); !r.accepted() || strings.Count(whole, "once more") != 1000 || !strings.Contains(r.Next, r.PromptFile) {
+	whole := c.sh("cat " + r.PromptFile)
+	if !r.accepted() || strings.Count(whole, "once more") != 1000 || !strings.Contains(r.Next, r.PromptFile) {
 		t.Errorf("accepted %v, next %q, and the file has %d bytes", r.accepted(), r.Next, len(whole))
 	}
 	c.wantResource("plan", "(done): First")
@@ -171,7 +181,9 @@ func TestMCPContinuesOnlyWhatItCouldHaveStarted(t *testing.T) {
 	if !continues("", "") {
 		t.Error("the same request did not continue its loop")
 	}
-	for _, other := range [][2]string{{"", `, "gates": ["true"]`}, {"--gate false", ""}, {"--allow-all", ""}, {"--agent-command true", ""}} {
+	for _, other := range [][2]string{
+		{"", `, "gates": ["true"]`}, {"--gate false", ""}, {"--allow-all", ""}, {"--agent-command true", ""},
+	} {
 		if continues(other[0], other[1]) {
 			t.Errorf("%q continued a loop of other terms", other)
 		}
@@ -222,7 +234,8 @@ func TestMCPJoinsASlowCheck(t *testing.T) {
 	c.write("../released", "2")
 	c.eventually("the check is over", func() bool { return !c.call("status", `{}`).Checking })
 	r := c.call("complete", `{}`)
-	if c.want(r, loop.StatusRunning, 2, "the answer is not 42"); !strings.Contains(r.Next, "earlier ralph_iterate") {
+	c.want(r, loop.StatusRunning, 2, "the answer is not 42")
+	if !strings.Contains(r.Next, "earlier ralph_iterate") {
 		t.Errorf("another tool's call was told %q", r.Next)
 	}
 
@@ -239,7 +252,8 @@ func TestMCPJoinsASlowCheck(t *testing.T) {
 	c.write("../released", "9")
 	c.eventually("the check is over", func() bool { return !c.call("status", `{}`).Checking })
 	r = c.call("complete", `{"summary": "Reworded."}`)
-	if c.want(r, loop.StatusCompleted, 2); !r.accepted() || c.sh("grep -c . ../runs") != "4" {
+	c.want(r, loop.StatusCompleted, 2)
+	if !r.accepted() || c.sh("grep -c . ../runs") != "4" {
 		t.Errorf("accepted %v after %s runs", r.accepted(), c.sh("grep -c . ../runs"))
 	}
 }
@@ -282,7 +296,8 @@ func TestMCPCancelGetsPastWaitingCalls(t *testing.T) {
 func TestMCPBackgroundLoop(t *testing.T) {
 	t.Parallel()
 	p := newMCPProject(t)
-	p.write("../agent.sh", `echo 42 >answer.txt; env | grep ^RALPH_ >../env.part; mv ../env.part ../env; until [ -e ../go ]; do sleep 0.02; done`)
+	p.write("../agent.sh", `echo 42 >answer.txt; env | grep ^RALPH_ >../env.part; mv ../env.part ../env
+		until [ -e ../go ]; do sleep 0.02; done`)
 	p.write("ralph.toml", "agent.command = 'sh ../agent.sh'\ntest.command = 'sh check.sh'\n")
 	t.Cleanup(func() { _ = p.command("ralph", "cancel").Run() })
 	first := p.connect(mcpLegacy)
@@ -302,18 +317,21 @@ func TestMCPBackgroundLoop(t *testing.T) {
 	agent.env = append(strings.Split(p.sh("cat ../env"), "\n"), p.env...)
 	spawned := agent.connect(mcpModern, "-C", p.dir)
 	listed, err := spawned.ListTools(t.Context(), nil)
-	if p.must(err); len(listed.Tools) != 3 {
+	p.must(err)
+	if len(listed.Tools) != 3 {
 		t.Errorf("a spawned agent sees %d tools", len(listed.Tools))
 	}
 	spawned.refuses("cancel", `{}`, "not found")
-	spawned.refuses("record_guardrail", `{"title": "a", "instruction": "b", "project": "../home"}`, "only that loop's project")
-	if r := spawned.call("complete", `{"summary": "fix: the answer"}`); r.Accepted != nil || !strings.Contains(r.Next, "recorded") {
+	spawned.refuses("record_guardrail", `{"title": "a", "instruction": "b", "project": "../home"}`,
+		"only that loop's project")
+	r := spawned.call("complete", `{"summary": "fix: the answer"}`)
+	if r.Accepted != nil || !strings.Contains(r.Next, "recorded") {
 		t.Errorf("the claim gave %+v", r)
 	}
 	agent.env = append(agent.env, "RALPH_ROLE=critic")
 	agent.connect(mcpModern).refuses("complete", `{}`, "a critic")
 	p.write("../go", "")
-	r := c.ended()
+	r = c.ended()
 	c.want(r, loop.StatusCompleted, r.Iteration)
 }
 
@@ -338,7 +356,8 @@ func TestMCPFindsTheProject(t *testing.T) {
 	} {
 		cmd := p.command("ralph", "mcp", "-C", test.flag)
 		// It needs neither git nor any other program.
-		cmd.Dir, cmd.Env = test.dir, append(cmd.Env[:len(cmd.Env):len(cmd.Env)], "CLAUDE_PROJECT_DIR="+test.variable, "PATH=")
+		cmd.Dir = test.dir
+		cmd.Env = append(slices.Clip(cmd.Env), "CLAUDE_PROJECT_DIR="+test.variable, "PATH=")
 		r := p.dial(&mcp.CommandTransport{Command: cmd}, mcpLegacy, test.roots...).try("status", "{"+test.arguments+"}")
 		if r.Project != test.want || !strings.Contains(r.failure, test.refusal) {
 			t.Errorf("%s: got the project %q and the error %q", name, r.Project, r.failure)
@@ -350,8 +369,10 @@ func TestMCPPrompts(t *testing.T) {
 	t.Parallel()
 	c := newMCPProject(t).connect(mcpModern)
 	for name, argument := range map[string]string{"start_loop": "task", "write_plan": "goal"} {
-		got, err := c.GetPrompt(t.Context(), &mcp.GetPromptParams{Name: name, Arguments: map[string]string{argument: "Cap the fees."}})
-		if c.must(err); !strings.HasSuffix(got.Messages[0].Content.(*mcp.TextContent).Text, "Cap the fees.") {
+		params := &mcp.GetPromptParams{Name: name, Arguments: map[string]string{argument: "Cap the fees."}}
+		got, err := c.GetPrompt(t.Context(), params)
+		c.must(err)
+		if !strings.HasSuffix(got.Messages[0].Content.(*mcp.TextContent).Text, "Cap the fees.") {
 			t.Errorf("%s lacks its argument", name)
 		}
 		if _, err := c.GetPrompt(t.Context(), &mcp.GetPromptParams{Name: name}); err == nil {

@@ -120,7 +120,8 @@ func (p agentProject) run(args, state string, iterations int) (end loopEnd) {
 	out, err := cmd.Output()
 	p.Logf("%s%s", &progress, out)
 	out = bytes.TrimSpace(out)
-	err = errors.Join(err, json.Unmarshal(out[bytes.LastIndexByte(out, '\n')+1:], &end))
+	parseErr := json.Unmarshal(out[bytes.LastIndexByte(out, '\n')+1:], &end)
+	err = errors.Join(err, parseErr)
 	if end.State != state || end.Iteration != iterations || (err == nil) != (state == "completed") {
 		p.Fatalf("the loop ended as %+v, %v; want %s after %d", end, err, state, iterations)
 	}

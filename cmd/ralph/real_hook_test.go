@@ -175,7 +175,8 @@ func misspeltFlagStartsNothing(p agentProject, client string) {
 func missingRalphTrapsNothing(p agentProject, client string) {
 	p.sh("rm ~/bin/ralph")
 	p.model.Add(model.Write(p.path("answer.txt"), "42\n"), model.Say("Done."))
-	if p.tell(client, "Make the test pass."); !p.exists("answer.txt") {
+	p.tell(client, "Make the test pass.")
+	if !p.exists("answer.txt") {
 		p.Error("the tool was denied")
 	}
 }

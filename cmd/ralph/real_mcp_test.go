@@ -85,7 +85,8 @@ func TestRealMCPManagesTheSandbox(t *testing.T) {
 	for r.Checking = true; r.Checking; {
 		r = c.try("sandbox", `{"action": "up"}`)
 	}
-	if p.sh("test ! -e ran"); !strings.Contains(r.failure, "run on the host touch ran") {
+	p.sh("test ! -e ran")
+	if !strings.Contains(r.failure, "run on the host touch ran") {
 		t.Errorf("a host command that no one approved gave %+v", r)
 	}
 
@@ -98,7 +99,8 @@ func TestRealMCPManagesTheSandbox(t *testing.T) {
 			r = asking.try("start", `{"mode": "background", "prompt": "Anything"}`)
 		}
 	})
-	if p.sh("test ! -e ran"); !strings.Contains(r.failure, "declined") {
+	p.sh("test ! -e ran")
+	if !strings.Contains(r.failure, "declined") {
 		t.Errorf("a host command that the person declined gave %+v", r)
 	}
 	person.give(t, true, "touch ran", func() { asking.call("sandbox", `{"action": "up"}`) })

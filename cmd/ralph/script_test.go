@@ -59,7 +59,13 @@ func isolate(env *testscript.Env) error {
 	bin := filepath.Join(env.WorkDir, "bin")
 	docs, _ := filepath.Abs("../../docs")
 	git, err := exec.LookPath("git")
-	if err := errors.Join(err, os.MkdirAll(bin, 0o755), os.Symlink(git, filepath.Join(bin, "git"))); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(bin, 0o755); err != nil {
+		return err
+	}
+	if err := os.Symlink(git, filepath.Join(bin, "git")); err != nil {
 		return err
 	}
 	dirs := slices.DeleteFunc(filepath.SplitList(env.Getenv("PATH")), func(dir string) bool {
@@ -80,6 +86,9 @@ func isolate(env *testscript.Env) error {
 	)
 	return os.MkdirAll(filepath.Join(env.WorkDir, "home"), 0o755)
 }
+
+// coverage returns the variable that makes a ralph which a test starts add to the test's coverage.
+func coverage() string { return "GOCOVERDIR=" + os.Getenv("GOCOVERDIR") }
 
 func project(ts *testscript.TestScript, _ bool, _ []string) {
 	dir := filepath.Join(ts.Getenv("WORK"), "p")
@@ -102,10 +111,12 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 func await(ts *testscript.TestScript, _ bool, args []string) {
-	for deadline := time.Now().Add(2 * time.Minute); ts.Exec("sh", "-c", args[0]) != nil; time.Sleep(50 * time.Millisecond) {
+	deadline := time.Now().Add(2 * time.Minute)
+	for ts.Exec("sh", "-c", args[0]) != nil {
 		if time.Now().After(deadline) {
 			ts.Fatalf("still not true: %s", args[0])
 		}
+		time.Sleep(50 * time.Millisecond)
 	}
 }
 

@@ -62,7 +62,8 @@ func (c *console) until(keys, want string) {
 func (c *console) await(what string, done func(text string, fullScreen bool) bool) {
 	c.t.Helper()
 	for deadline := time.Now().Add(2 * time.Minute); !done(c.look()); time.Sleep(20 * time.Millisecond) {
-		if text, _ := c.look(); time.Now().After(deadline) {
+		text, _ := c.look()
+		if time.Now().After(deadline) {
 			c.t.Fatalf("waited in vain for %q; the screen is\n%s", what, text)
 		}
 	}
@@ -82,7 +83,10 @@ func TestWatchSteersADetachedLoop(t *testing.T) {
 	home, project := t.TempDir(), t.TempDir()
 	ralph := func(args ...string) *exec.Cmd {
 		cmd := exec.Command("ralph", args...)
-		cmd.Dir, cmd.Env = project, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TERM=xterm-256color", "GORACE=atexit_sleep_ms=0"}
+		cmd.Dir = project
+		cmd.Env = []string{
+			"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TERM=xterm-256color", "GORACE=atexit_sleep_ms=0", coverage(),
+		}
 		return cmd
 	}
 	write := func(path, text string) {
@@ -90,11 +94,14 @@ func TestWatchSteersADetachedLoop(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	write(filepath.Join(project, "prd.json"), `{"userStories": [{"id": "A", "title": "First"}, {"id": "B", "title": "Second"}, {"id": "C", "title": "Third"}]}`)
+	write(filepath.Join(project, "prd.json"), `{"userStories": [
+		{"id": "A", "title": "First"}, {"id": "B", "title": "Second"}, {"id": "C", "title": "Third"}]}`)
 	const agent = `grep -o 'Prefer tabs'; echo "at work on $RALPH_TASK_ID"
 		until [ -e "$HOME/$RALPH_TASK_ID" ]; do sleep 0.05; done
 		echo done > "$RALPH_TASK_ID"; echo '<promise>DONE</promise>'`
-	if out, err := ralph("run", "--detach", "--gate", "true", "--critic", "never", "--no-inhibit-sleep", "--agent-command", agent).CombinedOutput(); err != nil {
+	run := ralph("run", "--detach", "--gate", "true", "--critic", "never", "--no-inhibit-sleep",
+		"--agent-command", agent)
+	if out, err := run.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	t.Cleanup(func() { _ = ralph("cancel").Run() })

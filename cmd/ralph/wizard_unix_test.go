@@ -19,7 +19,8 @@ func startWizard(t *testing.T, name, text string) (c *console, project string) {
 		t.Fatal(err)
 	}
 	cmd := exec.Command("ralph", "init")
-	cmd.Dir, cmd.Env = project, []string{"HOME=" + t.TempDir(), "TERM=xterm-256color", "GORACE=atexit_sleep_ms=0"}
+	cmd.Dir = project
+	cmd.Env = []string{"HOME=" + t.TempDir(), "TERM=xterm-256color", "GORACE=atexit_sleep_ms=0", coverage()}
 	return startConsole(t, cmd), project
 }
 
@@ -65,7 +66,8 @@ func TestWizardWritesItsAnswers(t *testing.T) {
 
 func TestWizardShowsSettingsAndChangesOnlyWhatIsAsked(t *testing.T) {
 	t.Parallel()
-	const before = "# Ours.\r\n[agent]\r\ncommand = './agent'\r\n[limits]\r\ntime = 3600 # a lunch\r\niterations = 5 # few\r\n" +
+	const before = "# Ours.\r\n[agent]\r\ncommand = './agent'\r\n" +
+		"[limits]\r\ntime = 3600 # a lunch\r\niterations = 5 # few\r\n" +
 		"[[gate]]\r\ncommand = '''\r\nmake\r\nmake test'''\r\nfailAction = 'APPEND'\r\n"
 	c, project := startWizard(t, "ralph.toml", before)
 	c.until("", "Change these settings?")
@@ -74,7 +76,9 @@ func TestWizardShowsSettingsAndChangesOnlyWhatIsAsked(t *testing.T) {
 	c.until("\r", "┃ Agent command")
 	c.until("\r", "┃ Most iterations")
 	c.until(clearLine+"9\r", "┃ Most time")
-	for _, next := range []string{"Most cost", "Gate 1", "Hint for", "Where does", "Gate 2", "Commit each", "Push after"} {
+	for _, next := range []string{
+		"Most cost", "Gate 1", "Hint for", "Where does", "Gate 2", "Commit each", "Push after",
+	} {
 		c.until("\r", "┃ "+next)
 	}
 	c.until("\r", "Updated ralph.toml")

@@ -14,7 +14,7 @@ import (
 	"ralph/loop/agent"
 )
 
-// agents checks those that a loop would use, and then lists the others that are installed.
+// agents checks the agents that a loop would use, and then lists the other agent CLIs that are installed.
 func (d *doctor) agents(ctx context.Context) []Check {
 	agents := slices.Clone(d.settings.Contract.Agents)
 	if agents[0].Backend == "" {
@@ -70,7 +70,8 @@ func (d *doctor) usedAgent(ctx context.Context, a loop.Agent) []Check {
 	var checks []Check
 	switch {
 	case a.Command != "":
-		checks = append(checks, Check{"agent", Info, fmt.Sprintf("`%s`, which was not run", loop.Headline(a.Command)), ""})
+		detail := fmt.Sprintf("`%s`, which was not run", loop.Headline(a.Command))
+		checks = append(checks, Check{"agent", Info, detail, ""})
 	case sandboxed:
 		checks = append(checks, Check{a.String(), OK, "runs in the sandbox's image", ""})
 	default:
@@ -81,7 +82,8 @@ func (d *doctor) usedAgent(ctx context.Context, a loop.Agent) []Check {
 		checks = append(checks, Check{a.String(), OK, version, ""})
 	}
 	if !b.RunsPreTool() && script.New(script.Options{Dir: d.Dir, Hooks: d.settings.Hooks}).HasPreTool() {
-		checks = append(checks, Check{"pre-tool script", Warning, a.Backend + " cannot run it", "remove the script, or choose another agent"})
+		const fix = "remove the script, or choose another agent"
+		checks = append(checks, Check{"pre-tool script", Warning, a.Backend + " cannot run it", fix})
 	}
 	if a.Backend == loop.BackendCommand {
 		return checks
@@ -103,7 +105,7 @@ func (d *doctor) login(ctx context.Context, b agent.Backend) Check {
 		return Check{name, OK, b.Tokens[i] + " is set", ""}
 	}
 	fix := "run `" + strings.Join(b.Login.Command, " ") + "`, or set " + b.KeyVariable()
-	// Claude Code can say, and knows of its keychain and of cloud providers.
+	// Claude Code is asked directly, because its login may be in a keychain or with a cloud provider.
 	if b.Name == "claude" && b.Installed() {
 		if _, err := ask(ctx, os.TempDir(), b.Program, "auth", "status"); err != nil {
 			return Check{name, Failure, "not logged in", fix}
@@ -126,5 +128,6 @@ func (d *doctor) service(ctx context.Context, b agent.Backend, a loop.Agent) Che
 	case agent.Reachable(ctx, a):
 		return Check{name, OK, "answers", ""}
 	}
-	return Check{name, Failure, "does not answer", "check the network, any proxy, and the base URL that " + cmp.Or(b.Title, b.Name) + " is set to"}
+	fix := "check the network, any proxy, and the base URL that " + cmp.Or(b.Title, b.Name) + " is set to"
+	return Check{name, Failure, "does not answer", fix}
 }

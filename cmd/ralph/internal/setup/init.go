@@ -28,17 +28,17 @@ import (
 
 // InitOptions say what to set up.
 type InitOptions struct {
-	// Root is the project's.
+	// Root is the project's top folder.
 	Root   string
 	Getenv func(string) string
-	// Prompts copies the presets' prompts, and Devcontainer the default container, for editing.
+	// Prompts and Devcontainer ask for editable copies of the presets' prompts and of the default container.
 	Prompts, Devcontainer bool
-	// Ask lets a person change the settings, which are the project's own if
-	// existing is set and otherwise those that were detected. It may be nil.
+	// Ask, which may be nil, lets a person change the settings. It gets the project's own settings if existing is true,
+	// and otherwise the settings that Init has detected.
 	Ask func(settings config.Document, existing bool) (config.Document, error)
 }
 
-// Result lists, as slash paths, what Init did. A folder's ends in a slash.
+// Result lists the paths that Init has created, updated or kept. The path of a folder ends in a slash.
 type Result struct {
 	Created []string `json:"created"`
 	Updated []string `json:"updated"`
@@ -58,16 +58,18 @@ const newSettings = `# ralph's settings for this project. ralph.local.toml overr
 #
 `
 
-// Init creates what the project lacks. Of the files that exist it changes two:
-// .gitignore gains rules, and ralph.toml what a person answered.
+// Init creates what the project lacks. It changes only two existing files:
+// it adds rules to .gitignore, and writes a person's answers into ralph.toml.
 func Init(options InitOptions) (Result, error) {
 	root, err := os.OpenRoot(options.Root)
 	if err != nil {
 		return Result{}, err
 	}
 	defer root.Close()
-	s := &scaffold{InitOptions: options, root: root, Result: Result{[]string{}, []string{}, []string{}, []string{}}}
-	// The settings come first, so that leaving the wizard leaves no trace.
+	// The lists are empty and not nil, so that they are arrays in JSON.
+	empty := Result{Created: []string{}, Updated: []string{}, Kept: []string{}, Notes: []string{}}
+	s := &scaffold{InitOptions: options, root: root, Result: empty}
+	// The settings come first, so that nothing has been written if the user quits the wizard.
 	if err := s.settings(); err != nil {
 		return s.Result, err
 	}
@@ -96,6 +98,7 @@ type scaffold struct {
 	err  error
 }
 
+// record adds a name to one of the result's lists, or notes that the file could not be written.
 func (s *scaffold) record(list *[]string, name string, err error) {
 	if err == nil {
 		*list = append(*list, name)
@@ -107,13 +110,17 @@ func (s *scaffold) record(list *[]string, name string, err error) {
 	s.err = cmp.Or(s.err, loop.Problemf("write %s: %v", name, err).Fix("mend that and run `ralph init` again"))
 }
 
-// create makes a file or a folder, unless anything has its name.
+// create makes a file or a folder, unless something of that name exists.
 func (s *scaffold) create(name, text string) {
 	var err error
 	if dir, ok := strings.CutSuffix(name, "/"); ok {
 		err = s.root.Mkdir(dir, 0o755)
-	} else if err = s.write(name, os.O_EXCL, text); err != nil && !errors.Is(err, fs.ErrExist) {
-		_ = s.root.Remove(name) // The next run would take a part of the file for the user's.
+	} else {
+		err = s.write(name, os.O_EXCL, text)
+		if err != nil && !errors.Is(err, fs.ErrExist) {
+			// The next run would take a half-written file for the user's own, and keep it.
+			_ = s.root.Remove(name)
+		}
 	}
 	if errors.Is(err, fs.ErrExist) {
 		s.record(&s.Kept, name, nil)
@@ -128,7 +135,8 @@ func (s *scaffold) write(name string, mode int, text string) error {
 		return err
 	}
 	_, err = file.WriteString(text)
-	return cmp.Or(err, file.Close())
+	closeErr := file.Close()
+	return cmp.Or(err, closeErr)
 }
 
 // ignore appends to .gitignore the rules that it lacks.
@@ -141,8 +149,9 @@ func (s *scaffold) ignore(rules ...string) {
 	}
 	text := textfile.Decode(data)
 	for line := range strings.Lines(text) {
-		// A rule that the user has negated is one that they have decided on.
-		rules = slices.DeleteFunc(rules, func(rule string) bool { return strings.Trim(rule, "/") == strings.Trim(line, "!/ \t\r\n") })
+		// A rule that the user has negated with "!" is not added either, since they have decided against it.
+		pattern := strings.Trim(line, "!/ \t\r\n")
+		rules = slices.DeleteFunc(rules, func(rule string) bool { return strings.Trim(rule, "/") == pattern })
 	}
 	block := "# ralph\n" + strings.Join(rules, "\n") + "\n"
 	switch {
@@ -160,7 +169,8 @@ func (s *scaffold) ignore(rules ...string) {
 	if strings.Contains(text, "\r\n") {
 		block = strings.ReplaceAll(block, "\n", "\r\n")
 	}
-	s.record(&s.Updated, name, s.write(name, os.O_APPEND, block))
+	err = s.write(name, os.O_APPEND, block)
+	s.record(&s.Updated, name, err)
 }
 
 func (s *scaffold) devcontainer() {
@@ -187,8 +197,10 @@ func (s *scaffold) settings() error {
 	if s.exists(config.ProjectFile) {
 		return s.editSettings()
 	}
-	if i := slices.IndexFunc(current.Files, func(name string) bool { return filepath.Ext(name) == ".json" && s.exists(name) }); i >= 0 {
-		s.Notes = append(s.Notes, fmt.Sprintf("no %s was written, since it would hide the settings in %s", config.ProjectFile, current.Files[i]))
+	isProjectJSON := func(name string) bool { return filepath.Ext(name) == ".json" && s.exists(name) }
+	if i := slices.IndexFunc(current.Files, isProjectJSON); i >= 0 {
+		const format = "no %s was written, since it would hide the settings in %s"
+		s.Notes = append(s.Notes, fmt.Sprintf(format, config.ProjectFile, current.Files[i]))
 		return nil
 	}
 	doc, err := s.detect(current)
@@ -199,7 +211,8 @@ func (s *scaffold) settings() error {
 		return err
 	}
 	if len(doc.Gates()) == 0 && len(current.Contract.Gates) == 0 {
-		s.Notes = append(s.Notes, "there is no gate, so only a critic can check a claim; add a [[gate]] to "+config.ProjectFile)
+		const note = "there is no gate, so only a critic can check a claim; add a [[gate]] to "
+		s.Notes = append(s.Notes, note+config.ProjectFile)
 	}
 	s.create(config.ProjectFile, string(doc.Bytes()))
 	return nil
@@ -233,7 +246,8 @@ func (s *scaffold) editSettings() error {
 		return err
 	}
 	edited, err := s.Ask(doc, true)
-	switch now, _ := os.ReadFile(path); {
+	now, _ := os.ReadFile(path)
+	switch {
 	case err != nil:
 		return err
 	case bytes.Equal(edited.Bytes(), doc.Bytes()):
@@ -242,7 +256,8 @@ func (s *scaffold) editSettings() error {
 		return loop.Problemf("%s was changed meanwhile, so your answers were not saved", name).
 			Fix("run `ralph init` again")
 	default:
-		s.record(&s.Updated, name, maybe.WriteFile(path, edited.Bytes(), 0o644))
+		err := maybe.WriteFile(path, edited.Bytes(), 0o644)
+		s.record(&s.Updated, name, err)
 	}
 	return nil
 }

@@ -54,7 +54,8 @@ func TestAnEditDuringTheWizardIsNotLost(t *testing.T) {
 }
 
 func TestAnswersThatChooseAnotherAgentDropItsModel(t *testing.T) {
-	settings, err := config.ParseDocument(".", []byte("[agent]\nbackend = 'claude'\nmodel = 'sonnet'\n[scm]\npush = true\n"))
+	const text = "[agent]\nbackend = 'claude'\nmodel = 'sonnet'\n[scm]\npush = true\n"
+	settings, err := config.ParseDocument(".", []byte(text))
 	if err != nil {
 		t.Fatal(err)
 	}

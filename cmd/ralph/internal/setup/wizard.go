@@ -28,7 +28,8 @@ type Wizard struct {
 	Out io.Writer
 }
 
-// Ask is [InitOptions.Ask], given a context.
+// Ask shows the wizard's pages, and returns the settings with the person's answers in them.
+// If the project has settings already, it first shows those and asks whether to change them.
 func (w Wizard) Ask(ctx context.Context, settings config.Document, existing bool) (config.Document, error) {
 	if existing {
 		fmt.Fprintf(w.Out, "%s now says:\n\n", config.ProjectFile)
@@ -37,7 +38,8 @@ func (w Wizard) Ask(ctx context.Context, settings config.Document, existing bool
 		}
 		fmt.Fprint(w.Out, "\n\n")
 		change := false
-		if err := w.run(ctx, huh.NewGroup(confirm("Change these settings?", &change).Description("Your comments and other keys stay."))); err != nil || !change {
+		question := confirm("Change these settings?", &change).Description("Your comments and other keys stay.")
+		if err := w.run(ctx, huh.NewGroup(question)); err != nil || !change {
 			return settings, err
 		}
 	}
@@ -49,14 +51,16 @@ func (w Wizard) Ask(ctx context.Context, settings config.Document, existing bool
 }
 
 func (w Wizard) run(ctx context.Context, pages ...*huh.Group) error {
-	err := huh.NewForm(pages...).WithTheme(huh.ThemeFunc(huh.ThemeBase16)).WithInput(w.In).WithOutput(w.Out).RunWithContext(ctx)
+	form := huh.NewForm(pages...).WithTheme(huh.ThemeFunc(huh.ThemeBase16)).WithInput(w.In).WithOutput(w.Out)
+	err := form.RunWithContext(ctx)
 	if errors.Is(err, huh.ErrUserAborted) || ctx.Err() != nil {
 		return ErrLeft
 	}
 	return err
 }
 
-// answers starts as what the settings say, so that to accept every page changes nothing.
+// answers holds the values in the wizard's fields. They start as the present settings, so that accepting every page
+// changes nothing.
 type answers struct {
 	settings config.Document
 
@@ -71,11 +75,15 @@ const newGates = 5
 
 func newAnswers(settings config.Document) *answers {
 	a := &answers{
-		settings: settings,
-		backend:  settings.Get(config.KeyBackend), command: settings.Get(config.KeyCommand),
-		iterations: settings.Get(config.KeyIterations), time: settings.Get(config.KeyTime), cost: settings.Get(config.KeyCost),
-		gates:  append(settings.Gates(), make([]loop.Gate, newGates)...),
-		commit: settings.Get(config.KeyCommit) != "false", push: settings.Get(config.KeyPush) == "true",
+		settings:   settings,
+		backend:    settings.Get(config.KeyBackend),
+		command:    settings.Get(config.KeyCommand),
+		iterations: settings.Get(config.KeyIterations),
+		time:       settings.Get(config.KeyTime),
+		cost:       settings.Get(config.KeyCost),
+		gates:      append(settings.Gates(), make([]loop.Gate, newGates)...),
+		commit:     settings.Get(config.KeyCommit) != "false",
+		push:       settings.Get(config.KeyPush) == "true",
 	}
 	if a.command != "" {
 		a.backend = loop.BackendCommand
@@ -87,11 +95,12 @@ func confirm(title string, value *bool) *huh.Confirm {
 	return huh.NewConfirm().Title(title).Value(value).WithButtonAlignment(lipgloss.Left)
 }
 
-// input asks for a setting, and takes only what the file can hold.
+// input returns a field for one setting. It rejects any value that would make the settings invalid.
 func (a *answers) input(key config.Key, title, placeholder string, value *string) *huh.Input {
 	return huh.NewInput().Title(title).Placeholder(placeholder).Value(value).Validate(func(text string) error {
 		edited, err := a.settings.With(key, text)
-		if err != nil || key == config.KeyCommand { // The command is at odds with the backend until both are applied.
+		// A new command conflicts with the old backend until both answers are applied, so it is not checked here.
+		if err != nil || key == config.KeyCommand {
 			return err
 		}
 		return edited.Check()
@@ -107,7 +116,8 @@ func (a *answers) agentPages() []*huh.Group {
 		}
 		options = append(options, huh.NewOption(label, b.Name))
 	}
-	options = append(options, huh.NewOption("Another command", loop.BackendCommand), huh.NewOption("Whichever is installed", ""))
+	options = append(options, huh.NewOption("Another command", loop.BackendCommand))
+	options = append(options, huh.NewOption("Whichever is installed", ""))
 	return []*huh.Group{
 		huh.NewGroup(huh.NewSelect[string]().Title("Which agent does the work?").Options(options...).Value(&a.backend)),
 		huh.NewGroup(a.input(config.KeyCommand, "Agent command", "./my-agent.sh", &a.command).
@@ -139,7 +149,8 @@ func (a *answers) gatePages() []*huh.Group {
 				Description("A command that must exit 0 before a claim counts. "+advice),
 			).WithHideFunc(func() bool { return i > firstNew && unused(a.gates[i-1]) && unused(*g) }),
 			huh.NewGroup(
-				huh.NewInput().Title(fmt.Sprintf("Hint for the agent when gate %d fails", i+1)).Placeholder("none").Value(&g.Hint),
+				huh.NewInput().Title(fmt.Sprintf("Hint for the agent when gate %d fails", i+1)).
+					Placeholder("none").Value(&g.Hint),
 				huh.NewSelect[loop.FailAction]().Title("Where does the failure go in the next prompt?").Options(
 					huh.NewOption("After the task", appending(g.FailAction)),
 					huh.NewOption("Before the task", loop.Prepend),
@@ -150,7 +161,8 @@ func (a *answers) gatePages() []*huh.Group {
 	return pages
 }
 
-// appending is APPEND as the file has it: written out, or left to the default.
+// appending returns the value that stands for APPEND. That is the default, so it is written out only if the file
+// already does so.
 func appending(action loop.FailAction) loop.FailAction {
 	if action == loop.Append {
 		return action
@@ -176,17 +188,18 @@ func (a *answers) apply() (config.Document, error) {
 	}
 	changes := []change{{config.KeyIterations, a.iterations}, {config.KeyTime, a.time}, {config.KeyCost, a.cost}}
 	if a.backend == loop.BackendCommand {
-		changes = append(changes, change{config.KeyBackend, ""}, change{config.KeyCommand, retyped(was.command, a.command)})
+		command := retyped(was.command, a.command)
+		changes = append(changes, change{config.KeyBackend, ""}, change{config.KeyCommand, command})
 	} else {
 		changes = append(changes, change{config.KeyCommand, ""}, change{config.KeyBackend, a.backend})
 	}
 	if a.backend != was.backend && was.backend != "" {
-		changes = append(changes, change{config.KeyModel, ""}) // It was the other agent's.
+		changes = append(changes, change{config.KeyModel, ""}) // The model belonged to the old agent.
 	}
 	if a.commit != was.commit {
 		changes = append(changes, change{config.KeyCommit, strconv.FormatBool(a.commit)})
 	}
-	// "No" is the default, and not push = false, which would hold back `ralph build` too.
+	// The answer "no" removes the key. Writing push = false would also keep `ralph build` from pushing.
 	switch push := a.push && (a.commit || !was.commit); {
 	case push:
 		changes = append(changes, change{config.KeyPush, "true"})
@@ -195,7 +208,8 @@ func (a *answers) apply() (config.Document, error) {
 	}
 	for i := range a.gates {
 		g := &a.gates[i]
-		g.Command, g.Hint = retyped(was.gates[i].Command, g.Command), retyped(was.gates[i].Hint, g.Hint)
+		g.Command = retyped(was.gates[i].Command, g.Command)
+		g.Hint = retyped(was.gates[i].Hint, g.Hint)
 	}
 	doc, err := a.settings.WithGates(a.gates)
 	for _, c := range changes {
@@ -206,7 +220,7 @@ func (a *answers) apply() (config.Document, error) {
 	return doc, cmp.Or(err, doc.Check())
 }
 
-// retyped returns the answer, or what was there if the input box has only put that on one line.
+// retyped returns a field's answer. If the field has only joined the lines of the old value, it returns the old value.
 func retyped(was, answer string) string {
 	if strings.ContainsAny(was, "\n\t") && slices.Equal(strings.Fields(was), strings.Fields(answer)) || was == answer {
 		return was
