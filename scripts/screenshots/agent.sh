@@ -1,7 +1,8 @@
 #!/bin/sh
 # A scripted stand-in for the pictures. It prints Claude Code's events, really runs the commands
-# that they name, and makes up its tokens and cost. It holds still in its fifth iteration until ../go exists.
+# that they name, and makes up its tokens and cost. It holds still in its fifth iteration until the file $RELEASE exists.
 set -u
+[ "${1-}" != --version ] || exec echo stand-in
 cat >/dev/null
 calls=0
 
@@ -38,6 +39,13 @@ finish() {
 		"$1" "${2-<promise>DONE</promise>}" $((calls * 7 + 12)) $((calls + 1)) $((calls * 1300)) $((calls * 21400)) $((calls * 640))
 }
 
+if [ "$RALPH_ROLE" = critic ]; then
+	outside=
+	[ "$RALPH_TASK_ID" != US-3 ] || outside='OUTSIDE: it also adds DaysInDecade, which no task asks for.\n'
+	finish "1. MET: the new test fails without the change.\\n$outside" '<verdict>APPROVED</verdict>'
+	exit
+fi
+
 case $RALPH_TASK_ID:$RALPH_ITERATION in
 US-1:*)
 	test_that leap Leap 'IsLeap(2024) && !IsLeap(1900)'
@@ -58,8 +66,10 @@ US-2:*)
 	;;
 US-3:*)
 	test_that year Year 'DaysInYear(2023) == 365'
-	write year.go 'func DaysInYear(y int) int { return 337 + DaysInFebruary(y) }'
-	finish 'Added DaysInYear on top of DaysInFebruary.'
+	write year.go 'func DaysInYear(y int) int { return 337 + DaysInFebruary(y) }
+
+func DaysInDecade(int) int { return 3652 }'
+	finish 'Added DaysInYear on top of DaysInFebruary.\n<assumed>Years follow the Gregorian calendar.</assumed>'
 	;;
 US-4:*)
 	say 'A test first, so that I can see it fail.'
@@ -67,12 +77,12 @@ US-4:*)
 	run 'go test ./...'
 	plan completed in_progress
 	write week.go 'func Weeks(y int) int { return DaysInYear(y) / 7 }'
-	until [ -e ../go ]; do sleep 1; done
+	until [ -e "$RELEASE" ]; do sleep 1; done
 	run 'go test ./...'
 	finish 'Added Weeks, which counts whole weeks only.'
 	;;
 *)
 	run 'grep -ri holiday --include=*.go .'
-	finish 'Nothing in the project names a country. Whose holidays should I use?' ''
+	finish 'Nothing in the project names a country.' '<blocked>Whose holidays should I use?</blocked>'
 	;;
 esac

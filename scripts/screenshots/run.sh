@@ -17,6 +17,7 @@ trap leave EXIT
 export RALPH_STATE_DIR="$work/state" RALPH_CONFIG_DIR="$work/config" GOFLAGS='' LANG=C.UTF-8 PATH="$work/bin:$PATH"
 export GIT_CONFIG_GLOBAL=/dev/null GIT_AUTHOR_NAME=demo GIT_AUTHOR_EMAIL=demo@localhost
 export GIT_COMMITTER_NAME=demo GIT_COMMITTER_EMAIL=demo@localhost
+export RELEASE="$work/release"
 unset NO_COLOR
 
 # shoot PAGE WIDTH,HEIGHT NAME
@@ -76,8 +77,8 @@ for _ in $(seq 120); do
 	sleep 1
 done
 terminal capture-pane -p -e | page >"$work/watch.html"
-touch ../go
+touch "$RELEASE"
 "$ralph" watch >/dev/null
 "$ralph" report -o "$work/report.html"
 shoot "$work/watch.html" 1032,616 watch.png
-shoot "$work/report.html" 1000,1068 report.png
+shoot "$work/report.html" 1000,1400 report.png
