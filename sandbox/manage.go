@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"ralph/loop"
+	"ralph/loop/control"
+	"ralph/loop/store"
 )
 
 // Container is one of ralph's containers.
@@ -43,6 +45,9 @@ func (s *Sandbox) ownerLabel() string { return labelOwner + "=" + s.name }
 // project, and names them. Without force it removes nothing while a sandbox is
 // in use, or while a loop's container holds work that has not come back.
 func (s *Sandbox) Clean(ctx context.Context, force bool) (removed []string, err error) {
+	if !force {
+		s.awaitEndedLoops(ctx)
+	}
 	lock, err := s.lock(ctx)
 	if err != nil {
 		return nil, err
@@ -71,6 +76,19 @@ func (s *Sandbox) Clean(ctx context.Context, force bool) (removed []string, err 
 		_ = os.RemoveAll(s.statePath(name))
 	}
 	return removed, err
+}
+
+// awaitEndedLoops gives the loops that have just ended time to remove their own containers.
+func (s *Sandbox) awaitEndedLoops(ctx context.Context) {
+	project, err := store.Open(s.options.Project, store.Options{Getenv: s.getenv})
+	if err != nil || slices.ContainsFunc(project.Live(), func(live loop.State) bool { return live.Contract.Sandboxed }) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, control.TidyGrace)
+	defer cancel()
+	if release, err := store.Lock(s.presenceIn(roleLoop).Path()).Take(ctx); err == nil {
+		release()
+	}
 }
 
 // dispensable says why the project's sandboxes cannot go yet, if they cannot.

@@ -61,9 +61,16 @@ func (l *Loop) drive(ctx context.Context) (*Loop, error) {
 // probeGrace outlasts the moment for which a reader of the status holds the drive lock.
 const probeGrace = 300 * time.Millisecond
 
+// TidyGrace is how long a sandboxed loop that has ended may take to remove its containers.
+const TidyGrace = 30 * time.Second
+
 // tryToDrive is drive that gives an [*ActiveError] rather than wait for another driver.
 func (l *Loop) tryToDrive(ctx context.Context) (*Loop, error) {
-	grace, cancel := context.WithTimeout(ctx, probeGrace)
+	wait := probeGrace
+	if s, _ := l.State(); s.Contract.Sandboxed && !s.Status.Live() {
+		wait = TidyGrace
+	}
+	grace, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	driving, err := l.drive(grace)
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
