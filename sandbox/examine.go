@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
+	"ralph/devcontainer"
 	"ralph/loop"
 )
 
@@ -15,10 +17,15 @@ type Examination struct {
 	Summary string
 	// Refused, if set, says what a loop would do without.
 	Refused error
+	// Unread, if set, says why the Features could not be read.
+	Unread error
 }
 
-// Examine reads the project's devcontainer as a loop would. It fails if a loop could not start with it.
-// An image or a Feature may ask for more, which shows only once it is fetched.
+// featurePatience is how long an examination waits for the Features.
+const featurePatience = 5 * time.Second
+
+// Examine reads the project's devcontainer and its Features as a loop would. It fails if a loop could not start with
+// them. An image may ask for more, which shows only once it is pulled.
 func Examine(ctx context.Context, o Options) (Examination, error) {
 	s, err := newSandbox(o)
 	if err != nil {
@@ -30,20 +37,32 @@ func Examine(ctx context.Context, o Options) (Examination, error) {
 		return Examination{}, err
 	}
 	approved, err := s.approvals()
-	missing := approved.missing(definition.Requests)
+	found, missing := Examination{Summary: summarize(definition)}, approved.missing(definition.Requests)
+	// Fetching a Feature may itself need approval.
+	if len(missing.Required()) == 0 && o.Settings.NetworkCheck {
+		ctx, cancel := context.WithTimeout(ctx, featurePatience)
+		defer cancel()
+		var merged *devcontainer.Container
+		if merged, found.Unread = definition.Resolve(ctx, devcontainer.Image{}); found.Unread == nil {
+			missing = approved.missing(merged.Requests)
+		}
+	}
 	if required := missing.Required(); len(required) > 0 {
 		err = errors.Join(err, notApproved(required))
-	}
-	found := Examination{Summary: definition.Name()}
-	var names []string
-	for _, service := range definition.Services {
-		names = append(names, service.Name)
-	}
-	if len(names) > 0 {
-		found.Summary += ", with the services " + strings.Join(names, ", ")
 	}
 	if len(missing) > 0 {
 		found.Refused = loop.Problemf("%s", refusalNote(missing)).Fix("if the loop needs that, " + howToApprove)
 	}
 	return found, err
+}
+
+func summarize(definition *devcontainer.Definition) string {
+	var names []string
+	for _, service := range definition.Services {
+		names = append(names, service.Name)
+	}
+	if len(names) == 0 {
+		return definition.Name()
+	}
+	return definition.Name() + ", with the services " + strings.Join(names, ", ")
 }

@@ -233,14 +233,18 @@ func (d *doctor) devcontainer(ctx context.Context) []Check {
 	found, err := sandbox.Examine(ctx, sandbox.Options{
 		Project: d.Dir, StateDir: d.ProjectState, Settings: d.settings, LookupEnv: os.LookupEnv,
 	})
-	switch {
-	case err != nil:
+	if err != nil {
 		const fix = `correct it, or set devcontainer = "default" under [sandbox] in ralph.toml`
 		return []Check{d.ofSandbox(finding(name, Failure, err, fix))}
-	case found.Refused != nil:
-		return []Check{{name, OK, found.Summary, ""}, finding(name, Info, found.Refused, "")}
 	}
-	return []Check{{name, OK, found.Summary, ""}}
+	checks := []Check{{name, OK, found.Summary, ""}}
+	if found.Unread != nil {
+		checks = append(checks, finding(name, Warning, found.Unread, "check the Feature's name and the network"))
+	}
+	if found.Refused != nil {
+		checks = append(checks, finding(name, Info, found.Refused, ""))
+	}
+	return checks
 }
 
 func (d *doctor) sleep(context.Context) []Check {
