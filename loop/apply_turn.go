@@ -77,7 +77,8 @@ func (s *State) ran(w *Worker, run *Run) {
 	// A review that meets an error has found nothing, and must not pass for done or dropped.
 	reviewing := w.Turn.Task == ReviewTask || s.Contract.Goal.Preset == PresetReview
 	switch kind := run.Ending.Kind; {
-	case kind.Transient(), kind == Overflow && !w.Turn.Brief, reviewing && (kind == Crashed || kind == Stalled):
+	case kind.Transient(), kind == Lost, kind == Overflow && !w.Turn.Brief,
+		reviewing && (kind == Crashed || kind == Stalled):
 		// The turn is given back, to be tried again.
 		w.Job.Iterations--
 		if w.Turn.Task != ReviewTask && !usesIteration {
@@ -114,7 +115,7 @@ func (s *State) ended(run Run) {
 			s.Blocker = fmt.Sprintf("the %s failed %s in a row: %s", run.Role, Plural(s.Errors, "time"), ending)
 			s.reopenSuspended()
 		}
-	case Aborted:
+	case Aborted, Lost:
 	}
 }
 

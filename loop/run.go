@@ -86,6 +86,8 @@ const (
 	Crashed EndingKind = "crashed"
 	// Aborted is an agent that ralph stopped because the loop was ending.
 	Aborted EndingKind = "aborted"
+	// Lost is an agent whose container went away, in a sandbox that makes another. Such a run uses no attempt.
+	Lost EndingKind = "lost"
 )
 
 // Transient reports whether waiting cures the ending. Such a run uses no attempt.

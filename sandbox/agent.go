@@ -152,14 +152,6 @@ func (b *box) exchange(ctx context.Context, input io.Reader, request agent.Reque
 	return result, nil
 }
 
-// abortedBy returns the result of a run, which is void if its container has failed.
-func abortedBy(err error, result agent.Result) agent.Result {
-	if err != nil {
-		result.Ending, result.Message = loop.Ending{Kind: loop.Aborted, Detail: err.Error()}, ""
-	}
-	return result
-}
-
 type neverFails struct{ io.Writer }
 
 func (w neverFails) Write(data []byte) (int, error) {

@@ -76,6 +76,10 @@ func (s *Sandbox) presenceIn(role string) presence {
 // enter makes and starts whatever is missing, and opens a session. If it fails
 // before a new container is complete, it removes the container.
 func (b *container) enter(ctx context.Context) (_ *session, err error) {
+	// A shell needs the work tree, and so runs on the engine even if the loops run on a cluster.
+	if err := b.reachEngine(ctx); err != nil {
+		return nil, err
+	}
 	if b.bind && b.engine.Remote() {
 		return nil, loop.Problemf("the engine at %s cannot mount this machine's files", b.engine.Host).
 			Fix("use a local engine, or `ralph run --sandbox` without --bind")

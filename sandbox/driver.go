@@ -37,6 +37,9 @@ type Prepared struct {
 	Key string
 	// Sidecars are the project's services, each with an Image that the driver can run.
 	Sidecars []devcontainer.Service
+	// AreDisposable says that the containers may go at any time, as pods do, and that Stop keeps no files. One that is
+	// lost is replaced, where otherwise the loop is interrupted so that the work in it can be fetched.
+	AreDisposable bool
 }
 
 // Spec describes a container of a loop. Its files are its own: it shares no folder that it can write with another.
@@ -50,6 +53,9 @@ type Spec struct {
 	// They have no other way out. SidecarSnapshot is what [Sidecars.Save] has saved for them to start from, or "".
 	Sidecars        []devcontainer.Service
 	SidecarSnapshot string
+	// AwaitRoom is for a driver that has no room for the container, and is told why. It may remove an idle container.
+	// It returns when the driver should look again, and reports whether the loop has others that will make room in time.
+	AwaitRoom func(ctx context.Context, why string) (hasOthers bool)
 }
 
 // Instance is a running container.
@@ -60,13 +66,24 @@ type Instance struct {
 	// User runs its commands. HasRoot says that Dial takes "0" too.
 	User    string
 	HasRoot bool
+	// IsConfined says that it has its own files and its own loopback interface, and asks [NameServer] for names.
+	// HasRoot implies that.
+	IsConfined bool
+	// Seed, if set, is a git folder that its image may have. The commits there are not sent again.
+	Seed string
 	// Binary is ralph's own program in it, and StateDir a folder for that program's files.
 	Binary, StateDir string
 	// Dial starts that program as a user, and links to it.
 	Dial func(ctx context.Context, user string) (*link.Link, error)
 	// Sidecars are those of Config.Services. None of them has been started.
 	Sidecars Sidecars
+	// WhyLost says why the links of a disposable container have broken.
+	WhyLost func() string
+	// Mishap, which may be nil, is called after a program has failed. It says if the container is to blame.
+	Mishap func(ctx context.Context, l *link.Link) string
 }
+
+func (i Instance) isConfined() bool { return i.HasRoot || i.IsConfined }
 
 // Sidecars run the services of one container. The caller decides their order, and when each is ready.
 // The methods may be called at the same time for different services.

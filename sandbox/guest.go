@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"ralph/loop"
+	"ralph/sandbox/internal/changes"
 	"ralph/sandbox/internal/link"
 	"ralph/sandbox/internal/twin"
 )
@@ -16,11 +17,16 @@ const (
 	agentCommand    = "agent"
 	filesCommand    = "files"
 	servicesCommand = "services"
+	// PackCommand writes the files that have changed since a time, and UnpackCommand puts them back. See package changes.
+	PackCommand   = "pack"
+	UnpackCommand = "unpack"
+	// ProbeCommand reads addresses, and prints those that take a connection.
+	ProbeCommand = "probe"
 )
 
 // GuestCommands lists the subcommands of `ralph sandbox` that must call [Guest].
 func GuestCommands() []string {
-	return []string{ServeCommand, agentCommand, filesCommand, servicesCommand}
+	return []string{ServeCommand, agentCommand, filesCommand, servicesCommand, PackCommand, UnpackCommand, ProbeCommand}
 }
 
 // Guest runs one of those commands. Its context must end with SIGINT or SIGTERM.
@@ -37,6 +43,12 @@ func Guest(ctx context.Context, command string, stdin io.Reader, stdout, stderr 
 		return twin.Serve(ctx, stdin, stdout)
 	case servicesCommand:
 		return serveServices(ctx, stdin, stdout, stderr)
+	case PackCommand:
+		return changes.Serve(stdin, stdout)
+	case UnpackCommand:
+		return changes.Unpack(stdin, "/")
+	case ProbeCommand:
+		return serveProbe(ctx, stdin, stdout)
 	}
 	return loop.Problemf("a container has no command %q", command).Fix("run `ralph sandbox --rebuild -- true`")
 }

@@ -62,7 +62,9 @@ func (b *container) define(ctx context.Context, remap bool) (*devcontainer.Defin
 			return nil, err
 		}
 	}
-	if remap && os.Getuid() > 0 && b.sharesOwners() {
+	if id := b.settings.Kubernetes.User; b.role == roleLoop && b.settings.OnCluster() {
+		o.Owner = &devcontainer.Owner{UID: id, GID: id}
+	} else if remap && os.Getuid() > 0 && b.sharesOwners() {
 		o.Owner = &devcontainer.Owner{UID: os.Getuid(), GID: os.Getgid()}
 	}
 	return devcontainer.Load(o)

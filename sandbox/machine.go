@@ -36,6 +36,7 @@ type machine struct {
 	// report is what the container said at the last fetch, and strays are those of its commits that were fetched.
 	report twin.Report
 	strays []string
+	tenure
 }
 
 // link starts the container from a set-up, or from a later snapshot if one is named, unless it is linked already.
@@ -43,13 +44,17 @@ func (m *machine) link(ctx context.Context, from setUp, later string) error {
 	if m.session != nil {
 		return nil
 	}
+	m.run.room.set(m, busy)
 	instance, err := m.run.sandbox.driver.Up(ctx, Spec{
 		Name: m.name, Snapshot: cmp.Or(later, from.Snapshot), HasAgent: m.hasAgent,
-		Sidecars: m.run.sidecars, SidecarSnapshot: from.Snapshot,
+		Sidecars: m.run.sidecars, SidecarSnapshot: from.Snapshot, AwaitRoom: m.awaitRoom,
 	})
 	if err != nil {
+		m.run.room.set(m, absent)
 		return err
 	}
+	m.run.room.set(m, busy)
+	m.whyLost = instance.WhyLost
 	s := m.run.sandbox.newSession(ctx)
 	s.probed = from.Probed
 	if err := s.join(ctx, instance, nil, from.Packages); err != nil {
@@ -91,8 +96,8 @@ func (m *machine) startBare(ctx context.Context, packages []string) error {
 	return m.update(ctx)
 }
 
-// enter makes the container ready for a program: started, with the copy's files, and with git as it should be.
-func (m *machine) enter(ctx context.Context, commits ...string) error {
+// start starts the container from the loop's set-up, unless it is linked already.
+func (m *machine) start(ctx context.Context) error {
 	from, err := m.run.setUps.get(ctx)
 	if err != nil {
 		return err
@@ -101,7 +106,13 @@ func (m *machine) enter(ctx context.Context, commits ...string) error {
 	if m.guest.ForChecks {
 		warm = m.run.warm.wait()
 	}
-	if err := m.link(ctx, from, warm); err != nil {
+	return m.link(ctx, from, warm)
+}
+
+// enter makes the container ready for a program: started, with the copy's files, and with git as it should be.
+func (m *machine) enter(ctx context.Context, commits ...string) error {
+	m.wake(ctx)
+	if err := m.start(ctx); err != nil {
 		return err
 	}
 	if err := m.update(ctx, commits...); err != nil {
@@ -158,7 +169,13 @@ func (m *machine) update(ctx context.Context, commits ...string) (err error) {
 
 func (m *machine) markPath(kind string) string { return m.run.sandbox.statePath(m.name + kind) }
 
-func (m *machine) mark(kind string) error { return os.WriteFile(m.markPath(kind), nil, 0o600) }
+// mark leaves a disposable container unmarked, since it cannot be kept.
+func (m *machine) mark(kind string) error {
+	if m.run.isDisposable {
+		return nil
+	}
+	return os.WriteFile(m.markPath(kind), nil, 0o600)
+}
 
 // RunAgent runs an agent in the container.
 func (m *machine) RunAgent(ctx context.Context, request agent.Request) (result agent.Result) {
@@ -170,7 +187,12 @@ func (m *machine) RunAgent(ctx context.Context, request agent.Request) (result a
 		m.hasRun = true
 		result, err = m.callAgent(ctx, request)
 	}
-	return abortedBy(m.fault(ctx, err), result)
+	if err == nil && result.Ending.Kind == loop.Crashed {
+		result.Ending.Detail = cmp.Or(m.mishap(ctx), result.Ending.Detail)
+	}
+	err = m.fault(ctx, err)
+	m.isHeld = m.isHeld && m.guest.ForChecks
+	return workspace.VoidedBy(err, result)
 }
 
 // Run runs a program in the container, once the project's services are up there.
@@ -200,7 +222,25 @@ func (m *machine) runEntered(ctx context.Context, command proc.Command) (proc.Ex
 	if errors.Is(err, link.ErrBroken) {
 		err = m.fault(ctx, err)
 	}
+	if err == nil && exit.Code != 0 {
+		if mishap := m.mishap(ctx); mishap != "" && command.Stderr != nil {
+			_, _ = fmt.Fprintf(command.Stderr, "ralph: %s\n", mishap)
+		}
+	}
 	return exit, err
+}
+
+// mishap says what the container has done to a program that has just failed, if anything, and tells the user.
+func (m *machine) mishap(ctx context.Context) string {
+	ask := m.session.instance.Mishap
+	if ask == nil || ctx.Err() != nil {
+		return ""
+	}
+	mishap := ask(ctx, m.session.link)
+	if mishap != "" {
+		m.run.sandbox.note("A program failed, and %s.", mishap)
+	}
+	return mishap
 }
 
 // Installer runs each installer whose program the container has.
@@ -216,6 +256,7 @@ func (*machine) Installer(project folder.Folder) string {
 
 // Fetch brings back what the container's programs have written. A worker's container that has stopped is started for that.
 func (m *machine) Fetch(ctx context.Context) error {
+	defer m.rest()
 	isAway := !m.guest.ForChecks && folder.Exists(m.markPath(markAway))
 	if !isAway && (!m.hasRun || m.session == nil) {
 		return nil
@@ -258,7 +299,10 @@ func (m *machine) fetch(ctx context.Context) (err error) {
 		return nil
 	}
 	m.fetchStrays(ctx)
-	if len(tooLarge) > 0 {
+	if len(tooLarge) > 0 && m.run.isDisposable {
+		m.run.sandbox.note("These files are too large to bring back, and last only as long as the container %s: %s",
+			m.name, loop.Abbreviate(tooLarge))
+	} else if len(tooLarge) > 0 {
 		m.run.sandbox.note("These files are too large to bring back: %s. Get them with `docker cp %s:%s/NAME .`",
 			loop.Abbreviate(tooLarge), m.name, m.workspace())
 		if err := m.mark(markKept); err != nil {
@@ -271,6 +315,7 @@ func (m *machine) fetch(ctx context.Context) (err error) {
 // Close removes the container, unless it holds work. The next program gets a new one.
 func (m *machine) Close(ctx context.Context) error {
 	m.run.warm.wait()
+	defer m.run.room.set(m, absent)
 	wasLinked := m.session != nil
 	m.isPointed, m.report, m.strays = false, twin.Report{}, nil
 	if err := m.leave(); err != nil || !wasLinked && m.guest.Name != setUpName || m.run.sandbox.holdsWork(m.name) {

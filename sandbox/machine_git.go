@@ -22,10 +22,16 @@ import (
 const (
 	gitPrelude = `cd "$1"; shift; git() { command git -c core.hooksPath=/dev/null -c gc.auto=0 "$@"; }
 `
-	// haveScript takes the hash function, the shallow commits and what to exclude. It prints the commits that are there.
+	// haveScript takes the hash function, the shallow commits, what to exclude and a git folder to borrow from, whose
+	// history must be whole. It prints the commits that are there.
 	haveScript = gitPrelude + `[ -f .git/HEAD ] || { rm -rf .git; git init -q --template= --object-format="$1"; }
 [ -z "$2" ] || printf %s "$2" >.git/shallow
 mkdir -p .git/info; printf %s "$3" >.git/info/exclude
+if [ -n "$4" ] && [ -d "$4/objects" ] && [ ! -e "$4/shallow" ] &&
+	[ "$(git --git-dir="$4" rev-parse --show-object-format)" = "$1" ]; then
+	mkdir -p .git/objects/info; echo "$4/objects" >.git/objects/info/alternates
+	git --git-dir="$4" rev-list --no-walk --all | head -n 20
+fi
 git for-each-ref --format='%(objectname)' refs/ralph/given`
 	// unpackScript reads a pack, and takes the commit to remember.
 	unpackScript = gitPrelude + `git index-pack --stdin >/dev/null; git update-ref refs/ralph/given "$1"`
@@ -85,7 +91,8 @@ func (m *machine) point(ctx context.Context, commits []string) error {
 		return err
 	}
 	answer := bounded{room: maxAnswer}
-	if err := m.gitScript(ctx, nil, &answer, haveScript, shape.Hash, shape.Shallow, shape.Exclude); err != nil {
+	err = m.gitScript(ctx, nil, &answer, haveScript, shape.Hash, shape.Shallow, shape.Exclude, m.session.instance.Seed)
+	if err != nil {
 		return err
 	}
 	have := strings.Fields(string(answer.data))

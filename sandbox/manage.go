@@ -24,8 +24,20 @@ type Container struct {
 	Created time.Time `json:"created"`
 }
 
-// List returns the project's containers or, with all, those of every project on the engine.
-func (s *Sandbox) List(ctx context.Context, all bool) ([]Container, error) {
+// List returns the project's containers and pods or, with all, those of every project.
+func (s *Sandbox) List(ctx context.Context, all bool) (list []Container, err error) {
+	list = []Container{}
+	if s.engine != nil {
+		list, err = s.engineContainers(ctx, all)
+	}
+	if s.cluster == nil || err != nil {
+		return list, err
+	}
+	pods, err := s.cluster.Containers(ctx, all)
+	return append(list, pods...), s.unlessFormer(err)
+}
+
+func (s *Sandbox) engineContainers(ctx context.Context, all bool) ([]Container, error) {
 	label := s.ownerLabel()
 	if all {
 		label = labelOwner
@@ -41,7 +53,7 @@ func (s *Sandbox) List(ctx context.Context, all bool) ([]Container, error) {
 
 func (s *Sandbox) ownerLabel() string { return labelOwner + "=" + s.name }
 
-// Clean removes the containers, volumes and images that ralph made for the
+// Clean removes the containers, pods, volumes and images that ralph made for the
 // project, and names them. Without force it removes nothing while a sandbox is
 // in use, or while a loop's container holds work that has not come back.
 func (s *Sandbox) Clean(ctx context.Context, force bool) (removed []string, err error) {
@@ -53,15 +65,21 @@ func (s *Sandbox) Clean(ctx context.Context, force bool) (removed []string, err 
 		return nil, err
 	}
 	defer func() { _ = lock.Unlock() }()
-	volumes, err := s.engine.Volumes(ctx, s.name+"-", partOf(s.name, ""))
+	var volumes []string
+	if s.engine != nil {
+		volumes, err = s.engine.Volumes(ctx, s.name+"-", partOf(s.name, ""))
+	}
 	if err == nil && !force {
 		err = s.dispensable(volumes)
 	}
 	if err != nil {
 		return nil, err
 	}
-	removed, err = s.remove(ctx, volumes)
-	if err != nil {
+	if removed, err = s.cleanCluster(ctx); err != nil || s.engine == nil {
+		return removed, err
+	}
+	fromEngine, err := s.remove(ctx, volumes)
+	if removed = append(removed, fromEngine...); err != nil {
 		return removed, err
 	}
 	tags, err := s.engine.Tags(ctx, s.name)
@@ -113,7 +131,7 @@ func (s *Sandbox) dispensable(volumes []string) error {
 // remove removes the project's containers, and then the volumes. One that devcontainer.json names is the user's data,
 // and is not among them.
 func (s *Sandbox) remove(ctx context.Context, volumes []string) (removed []string, err error) {
-	containers, err := s.List(ctx, false)
+	containers, err := s.engineContainers(ctx, false)
 	if err != nil {
 		return nil, err
 	}

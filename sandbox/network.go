@@ -27,8 +27,8 @@ const (
 // proxyPort is where the first session in a container has its proxy. A second has the next.
 const proxyPort = 3128
 
-// nameServer is where a container's DNS queries are answered.
-const nameServer = "127.0.0.53"
+// NameServer is where a container's DNS queries are answered.
+const NameServer = "127.0.0.53"
 
 // ConnectCommand is the hidden subcommand of `ralph sandbox` that must call [Connect].
 const ConnectCommand = "connect"
@@ -58,9 +58,9 @@ func (s *session) connect(_ context.Context, packages []string) ([]string, error
 	if s.settings.Network == networkOpen {
 		return s.trustVariables(), nil
 	}
-	if s.instance.HasRoot {
+	if s.instance.isConfined() {
 		names := link.Names{Ports: s.proxy.Ports, Carry: s.carry}
-		if err := s.link.Resolve(net.JoinHostPort(nameServer, "53"), names); err != nil {
+		if err := s.link.Resolve(net.JoinHostPort(NameServer, "53"), names); err != nil {
 			return nil, err
 		}
 	}

@@ -31,7 +31,7 @@ func (s *session) learnHosts(ctx context.Context, setUp func() error) ([]string,
 		return nil, setUp()
 	}
 	used, err := s.proxy.Learn(s.alive, func() error {
-		if err := setUp(); err != nil || !s.instance.HasRoot {
+		if err := setUp(); err != nil || !s.instance.isConfined() {
 			return err
 		}
 		limited, cancel := context.WithTimeout(ctx, askTimeout)

@@ -45,6 +45,10 @@ type Run struct {
 	sidecars []devcontainer.Service
 	setUps   *setUps
 	warm     warmth
+	// isDisposable is [Prepared.AreDisposable], and room shares such containers out.
+	isDisposable bool
+	room         room
+	toldOfRoom   sync.Once
 
 	withheldBySum sync.Map
 
@@ -104,7 +108,7 @@ func (r *Run) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.setUps.imageKey, r.sidecars = prepared.Key, prepared.Sidecars
+	r.setUps.imageKey, r.sidecars, r.isDisposable = prepared.Key, prepared.Sidecars, prepared.AreDisposable
 	if err := r.removeSpareContainers(ctx); err != nil {
 		return err
 	}

@@ -51,6 +51,12 @@ type Options struct {
 	LookupEnv func(string) (string, bool)
 	// Driver, if set, makes the containers of loops in place of the engine.
 	Driver Driver
+	// Cluster returns the driver for settings whose engine is Kubernetes.
+	Cluster func(Project) (Cluster, error)
+	// Loop, if set, is the id of the loop that is to be driven. Its containers stay on the engine that it began on.
+	Loop string
+	// IsToManage says that containers are only to be listed or removed, wherever the project has them.
+	IsToManage bool
 	// Rebuild makes the image and the container anew, with no cache.
 	Rebuild bool
 	// Approve is asked whether a project may have what it asks of the host. Nil refuses.
@@ -67,8 +73,10 @@ type Options struct {
 type Sandbox struct {
 	options  Options
 	settings config.Sandbox
-	engine   *engine.Engine
-	driver   Driver
+	// engine and cluster are nil unless they are in use.
+	engine  *engine.Engine
+	cluster Cluster
+	driver  Driver
 	// name starts the name of everything that is made for the project.
 	name     string
 	agents   []loop.Agent
@@ -96,17 +104,43 @@ func Open(ctx context.Context, o Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.driver = o.Driver; s.driver == nil {
-		if s.engine, err = engine.Connect(ctx, s.getenv); err != nil {
-			return nil, err
-		}
-		s.driver = &docker{sandbox: s}
+	if last, found := s.lease(o.Loop); found && o.Loop != "" {
+		s.settings = last.Settings
+	}
+	if err := s.chooseDriver(ctx); err != nil {
+		return nil, err
 	}
 	return s, os.MkdirAll(s.statePath(""), 0o700)
 }
 
-// Close drops the connection to the engine.
+func (s *Sandbox) chooseDriver(ctx context.Context) (err error) {
+	switch {
+	case s.options.Driver != nil:
+		s.driver = s.options.Driver
+	case s.options.IsToManage:
+		err = s.reachAll(ctx)
+	case s.settings.OnCluster():
+		err = s.reachCluster()
+		s.driver = s.cluster
+	default:
+		err = s.reachEngine(ctx)
+		s.driver = &docker{sandbox: s}
+	}
+	return err
+}
+
+func (s *Sandbox) reachEngine(ctx context.Context) (err error) {
+	if s.engine == nil {
+		s.engine, err = engine.Connect(ctx, s.getenv)
+	}
+	return err
+}
+
+// Close drops the connection to the engine, and removes whatever this process still has on a cluster.
 func (s *Sandbox) Close() {
+	if s.cluster != nil {
+		s.cluster.Close()
+	}
 	if s.engine != nil {
 		s.engine.Close()
 	}

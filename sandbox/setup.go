@@ -95,7 +95,7 @@ func setUpRecord(snapshot string) string { return "setup-" + snapshot + ".json" 
 func (all *setUps) get(ctx context.Context) (setUp, error) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if all.current == nil && all.failure == nil {
+	if all.current == nil && (all.failure == nil || workspace.IsLost(all.failure)) {
 		all.failure = all.restore(ctx)
 	}
 	if all.failure != nil {
@@ -198,7 +198,7 @@ func configuresInstalls(name string) bool {
 }
 
 // make sets the origin up in a container of its own, and saves that. If learns is set, the set-up may reach public hosts.
-func (all *setUps) make(ctx context.Context, origin loop.Checkpoint, made *setUp, learns bool) error {
+func (all *setUps) make(ctx context.Context, origin loop.Checkpoint, made *setUp, learns bool) (err error) {
 	r := all.run
 	s, err := r.loop.State()
 	if err != nil {
@@ -218,6 +218,7 @@ func (all *setUps) make(ctx context.Context, origin loop.Checkpoint, made *setUp
 	}
 	r.loop.Note(loop.Note{Text: "Setting the project up in the sandbox. Later loops reuse that while its lock files, hooks and settings stay the same."})
 	m := r.machines[setUpName]
+	defer func() { err = m.unlessLost(ctx, err) }()
 	if err := m.startBare(ctx, made.Packages); err != nil {
 		return err
 	}
@@ -274,7 +275,7 @@ func install(ctx context.Context, m *machine, s loop.State, origin loop.Checkpoi
 			exit, err := m.exec(ctx, proc.Command{Argv: argv, Dir: dir, Env: s.Env(loop.Turn{}, loop.RoleWorker), Stdout: output, Stderr: output})
 			return exit.Code, err
 		})
-		if err != nil && (s.Contract.Parallel.Setup != "" || ctx.Err() != nil) {
+		if err != nil && (s.Contract.Parallel.Setup != "" || ctx.Err() != nil || m.isLost(err)) {
 			return cmp.Or(context.Cause(ctx), loop.Block(err))
 		}
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"ralph/loop/agent"
 	"ralph/loop/proc"
+	"ralph/loop/workspace"
 )
 
 // sharedBox is the container of a loop with --bind, which has the project's own folder.
@@ -38,7 +39,7 @@ func (b *sharedBox) RunAgent(ctx context.Context, request agent.Request) (result
 		result, err = b.callAgent(ctx, request)
 		return err
 	})
-	return abortedBy(err, result)
+	return workspace.VoidedBy(err, result)
 }
 
 // Run runs a program in the project's folder.

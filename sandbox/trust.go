@@ -77,7 +77,7 @@ done
 PATH=$PATH:/usr/local/bin:${JAVA_HOME:-/usr}/bin` + javaScript
 
 // resolverScript has the container's DNS queries go to ralph. A read-only container does without.
-const resolverScript = `{ echo 'nameserver ` + nameServer + `' >/etc/resolv.conf; } 2>/dev/null || true
+const resolverScript = `{ echo 'nameserver ` + NameServer + `' >/etc/resolv.conf; } 2>/dev/null || true
 `
 
 // privateScript writes a bundle of the system's authorities and those on its input.
@@ -140,7 +140,7 @@ func (s *session) installAuthority(ctx context.Context) error {
 	}
 	alias := "ralph-" + digest(authority.Certificate)
 	java := []string{string(authority.PEM()), alias, strings.Join(s.hostFolders(), " ")}
-	if !s.instance.HasRoot {
+	if !s.instance.isConfined() {
 		java[0] = "" // Nothing says that its Java is its own.
 	}
 	printed, err := s.script(ctx, nil, ownScript, append(java, s.ownAuthorities()...)...)

@@ -73,6 +73,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 		referenceTable("Git", d.scmRows(), true) +
 		referenceTable("Services, scripts and notifications", d.companionRows(), true) +
 		referenceTable("Sandbox", d.sandboxRows(), true) +
+		referenceTable("Kubernetes", d.kubernetesRows(), false) +
 		referenceTable("`[[gate]]`", gateRows(&loop.Gate{}), false) +
 		referenceTable("`[services.NAME]`", serviceRows(new(newService(""))), false) +
 		referenceTable("`[mcpServers.NAME]`", mcpServerRows(&MCPServer{}), false)
@@ -95,7 +96,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 }
 
 func TestExamplesLoad(t *testing.T) {
-	examples := strings.Split(page(t, "configuration.md")+page(t, "overnight.md"), "```toml\n")[1:]
+	examples := strings.Split(page(t, "configuration.md")+page(t, "overnight.md")+page(t, "kubernetes.md"), "```toml\n")[1:]
 	if len(examples) == 0 {
 		t.Fatal("no examples")
 	}

@@ -170,7 +170,7 @@ func (r row) section() string {
 }
 
 func (r row) isIn(section string) bool {
-	return r.section() != string(r.key) && strings.EqualFold(r.section(), section)
+	return strings.HasPrefix(strings.ToLower(string(r.key)), strings.ToLower(section)+".")
 }
 
 // nearestKey returns the key or section that an unknown key most likely stands

@@ -21,8 +21,14 @@ func AddFlags(flags *pflag.FlagSet) {
 // AddSandboxFlags registers only the flags that shape a container, and --config.
 func AddSandboxFlags(flags *pflag.FlagSet) {
 	addFlags(flags, func(r row) bool {
-		return r.section() == "sandbox" && r.key != KeySandbox && r.key != keyBind || r.key == KeyBackend || r.key == keyInhibitSleep
+		isOfLoops := r.key == KeySandbox || r.key == keyBind || r.key == keyEngine
+		return r.section() == "sandbox" && !isOfLoops || r.key == KeyBackend || r.key == keyInhibitSleep
 	})
+}
+
+// AddEngineFlag registers only --engine, and --config.
+func AddEngineFlag(flags *pflag.FlagSet) {
+	addFlags(flags, func(r row) bool { return r.key == keyEngine })
 }
 
 // AddLimitFlags registers only the flags that [Settings.LimitsOver] applies, and --config.
@@ -42,7 +48,9 @@ func isLimit(r row) bool {
 // AddDoctorFlags registers only the flags that change what a loop needs of the machine, and --config.
 func AddDoctorFlags(flags *pflag.FlagSet) {
 	addFlags(flags, func(r row) bool {
-		return slices.Contains([]Key{KeyBackend, KeyCommand, keyAllowAll, KeySandbox, keyNetworkCheck, keyInhibitSleep}, r.key)
+		return slices.Contains([]Key{
+			KeyBackend, KeyCommand, keyAllowAll, KeySandbox, keyEngine, keyNetworkCheck, keyInhibitSleep,
+		}, r.key)
 	})
 }
 

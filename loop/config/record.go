@@ -39,20 +39,25 @@ var (
 	}}
 	// variables is a table of strings, such as an environment.
 	variables = valueType[map[string]string]{"TABLE", func(n *node) (map[string]string, error) {
-		if n.kind != kindTable {
-			return nil, n.errorf(`must be a table such as { NAME = "value" }, not %s`, n.kind)
-		}
-		values := map[string]string{}
-		for _, entry := range n.entries() {
-			value, err := text.parse(entry)
-			if err != nil {
-				return nil, about(quote(entry.name), err)
-			}
-			values[entry.name] = value
-		}
-		return values, nil
+		return tableOf(n, `{ NAME = "value" }`, text.parse)
 	}}
 )
+
+// tableOf parses a table whose keys are the user's own.
+func tableOf(n *node, example string, parse func(*node) (string, error)) (map[string]string, error) {
+	if n.kind != kindTable {
+		return nil, n.errorf("must be a table such as %s, not %s", example, n.kind)
+	}
+	values := map[string]string{}
+	for _, entry := range n.entries() {
+		value, err := parse(entry)
+		if err != nil {
+			return nil, about(quote(entry.name), err)
+		}
+		values[entry.name] = value
+	}
+	return values, nil
+}
 
 func gateRows(g *loop.Gate) []row {
 	return []row{

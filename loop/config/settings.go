@@ -147,6 +147,9 @@ const (
 type Sandbox struct {
 	Enabled bool `json:"enabled,omitempty"`
 	Bind    bool `json:"bind,omitempty"`
+	// Engine is empty in the settings that an older ralph has stored.
+	Engine     string     `json:"engine,omitempty"`
+	Kubernetes Kubernetes `json:"kubernetes,omitzero"`
 	// Share holds "ssh-agent", "ssh", "gh", "docker" and "agent-home".
 	Share []string `json:"share,omitempty"`
 	// Mounts are as the user wrote them, with a leading ~ expanded.

@@ -179,6 +179,15 @@ func (d *draft) settleSandbox(flags *pflag.FlagSet) error {
 		}
 		s.Enabled, d.Origins[KeySandbox] = true, d.Origins[keyBind]
 	}
+	// Only the user's own word keeps a loop on the host although the engine is a cluster.
+	if s.OnCluster() && !s.Enabled {
+		switch {
+		case d.outranks(keyEngine, KeySandbox) || d.Origins[KeySandbox].Project:
+			s.Enabled, d.Origins[KeySandbox] = true, d.Origins[keyEngine]
+		case d.Given(keyEngine) && !d.outranks(KeySandbox, keyEngine):
+			return d.contradiction(keyEngine, KeySandbox)
+		}
+	}
 	if s.Enabled || flags == nil || flags.Lookup("sandbox") == nil {
 		return nil
 	}

@@ -54,6 +54,7 @@ const (
 	keyInhibitSleep     Key = "loop.inhibitSleep"
 	keySkipPush         Key = "scm.skipPush"
 	keyBind             Key = "sandbox.bind"
+	keyEngine           Key = "sandbox.engine"
 	keyServices         Key = "services"
 	keyMCPServers       Key = "mcpServers"
 )
@@ -102,7 +103,7 @@ func newDraft() *draft {
 		InhibitSleep: true,
 		Hooks:        Hooks{Timeout: time.Minute},
 		Notify:       Notify{Format: FormatAuto, LongWait: 10 * time.Minute},
-		Sandbox:      Sandbox{Network: "allowlist"},
+		Sandbox:      Sandbox{Network: "allowlist", Engine: EngineDocker, Kubernetes: defaultKubernetes()},
 		Output:       Output{Stream: true, Metrics: true},
 		Origins:      map[Key]Source{},
 	}}
@@ -115,7 +116,8 @@ const (
 
 // table lists every setting, bound to d.
 func (d *draft) table() []row {
-	return slices.Concat(d.agentRows(), limitRows(&d.Contract.Limits), d.loopRows(), d.scmRows(), d.companionRows(), d.sandboxRows())
+	return slices.Concat(d.agentRows(), limitRows(&d.Contract.Limits), d.loopRows(), d.scmRows(), d.companionRows(),
+		d.sandboxRows(), d.kubernetesRows())
 }
 
 func (d *draft) row(key Key) row {
@@ -250,6 +252,8 @@ func (d *draft) sandboxRows() []row {
 	return []row{
 		{KeySandbox, "sandbox", one(&s.Enabled, boolean).narrowing("true", "false"), "run the loop in a container"},
 		{keyBind, "bind", one(&s.Bind, boolean).userOnly(), "run in a container on the real work tree, not on a private copy"},
+		{keyEngine, "engine", one(&s.Engine, choice(EngineDocker, EngineKubernetes)).userOnly(),
+			"where a loop's containers run; kubernetes implies --sandbox"},
 		{"sandbox.share", "share", union(&s.Share, shares).commas().userOnly(), "host resources to share with the container"},
 		{"sandbox.mounts", "mount", union(&s.Mounts, d.hostPath()).called("SOURCE:TARGET[:ro]").userOnly(), "host folders to mount in the container"},
 		{"sandbox.env", "", union(&s.Env, name).userOnly(), "names of host variables to pass into the container"},

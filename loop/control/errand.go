@@ -8,6 +8,7 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/land"
+	"ralph/loop/workspace"
 )
 
 // An errand runs the gates and moves the branch, which only the holder of the drive lock may do. So a runner that is at
@@ -122,11 +123,24 @@ func (l *Loop) ServeErrands(ctx context.Context) {
 
 // serveErrand carries out an errand that another process has asked for. A failure is that process's to report.
 func serveErrand(ctx context.Context, p *parts, errand loop.Errand) error {
-	_, err := settle(ctx, p, errand)
+	_, err := settleDespiteLosses(ctx, p, errand)
 	if err == nil || ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	return recordRefusal(p, errand, err)
+}
+
+// settleDespiteLosses begins an errand again for as long as its containers are lost and replaced.
+func settleDespiteLosses(ctx context.Context, p *parts, errand loop.Errand) (done loop.Settlement, err error) {
+	for {
+		err = workspace.Attempt(ctx, func(ctx context.Context) (err error) {
+			done, err = settle(ctx, p, errand)
+			return err
+		})
+		if !workspace.IsLost(err) {
+			return done, err
+		}
+	}
 }
 
 func recordRefusal(p *parts, errand loop.Errand, cause error) error {
@@ -158,7 +172,7 @@ func runErrandHere(ctx context.Context, shared *Loop, s loop.State, errand loop.
 	if err != nil {
 		return loop.Settlement{}, err
 	}
-	done, err := settle(ctx, p, errand)
+	done, err := settleDespiteLosses(ctx, p, errand)
 	if err != nil && ctx.Err() == nil {
 		_ = recordRefusal(p, errand, err) // it only tells the report what not to suggest
 	}

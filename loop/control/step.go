@@ -42,11 +42,13 @@ func (l *Loop) Step(ctx context.Context, worker, last int) (loop.Step, error) {
 			return step, nil
 		}
 		began := time.Now()
-		err = patiently(ctx, l.Loop, func() error { return act(ctx, p, s, worker, step.Do) })
+		err = workspace.Attempt(ctx, func(ctx context.Context) error {
+			return patiently(ctx, l.Loop, func() error { return act(ctx, p, s, worker, step.Do) })
+		})
 		if step.Do == loop.Judge || step.Do == loop.RunGates || step.Do == loop.FinalCheck {
 			l.Note(loop.Note{Effort: p.verifier.Tally.Take().Plus(loop.Effort{Steps: time.Since(began)})})
 		}
-		if err != nil {
+		if err != nil && !workspace.IsLost(err) {
 			return step, err
 		}
 	}
@@ -145,11 +147,15 @@ func (l *Loop) Work(ctx context.Context, t loop.Turn, servers []agent.MCPServer)
 		return err
 	}
 	var ws workspace.Workspace
-	err = patiently(ctx, l.Loop, func() (err error) {
-		ws, err = p.workspaces.Open(ctx, t.Worker)
-		return err
+	err = workspace.Attempt(ctx, func(ctx context.Context) error {
+		return patiently(ctx, l.Loop, func() (err error) {
+			ws, err = p.workspaces.Open(ctx, t.Worker)
+			return err
+		})
 	})
-	if err != nil {
+	if workspace.IsLost(err) {
+		return nil // The next Step gives the same turn.
+	} else if err != nil {
 		return err
 	}
 	told, err := l.brief(ctx, s, t)

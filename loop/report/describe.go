@@ -116,6 +116,8 @@ func describeRun(e loop.Event) string {
 		how = "stalled"
 	case loop.Aborted:
 		how = "was stopped"
+	case loop.Lost:
+		how = "lost its container, and starts again"
 	case loop.Crashed:
 	}
 	again := ""

@@ -52,6 +52,12 @@ func (Absent) Commit(context.Context, repo.Commit) (string, error) { return "", 
 // Fetch fails.
 func (Absent) Fetch(context.Context) error { return ErrNoSandbox }
 
+// Hold has nothing to hold.
+func (Absent) Hold(context.Context) (bool, error) { return false, nil }
+
+// Release has nothing to do.
+func (Absent) Release() {}
+
 // Point has nothing to do.
 func (Absent) Point(context.Context, loop.Checkpoint) error { return nil }
 

@@ -25,6 +25,12 @@ type Runner interface {
 type Machine interface {
 	Runner
 
+	// Hold says that programs are about to run which build on each other, until Release or the end of an agent's run.
+	// At other times the container may be given up. IsNew says that it was, or was lost, since the last Hold:
+	// whatever was installed in it since the sandbox's set-up is gone.
+	Hold(ctx context.Context) (isNew bool, err error)
+	Release()
+
 	// Point makes git, as the programs see it, show a checkpoint that the folder holds.
 	Point(ctx context.Context, at loop.Checkpoint) error
 	// Fetch brings what the programs have written into the folder. It can be repeated after a crash,

@@ -41,6 +41,7 @@ func (all *Checkouts) Take(ctx context.Context, worker int, at loop.Checkpoint) 
 		return nil, nil, err
 	}
 	release := func() {
+		c.machine.Release()
 		all.mu.Lock()
 		defer all.mu.Unlock()
 		all.free = slices.Insert(all.free, 0, c)
@@ -49,6 +50,9 @@ func (all *Checkouts) Take(ctx context.Context, worker int, at loop.Checkpoint) 
 	s, err := all.Loop.State()
 	if err == nil && all.Sandbox != nil {
 		err = all.renewIfSpoiled(ctx, c, s)
+	}
+	if err == nil {
+		_, err = c.hold(ctx, s)
 	}
 	if err == nil {
 		err = c.Reset(ctx, at)

@@ -18,6 +18,14 @@ func (c *Copy) forgetInstalls(s loop.State) {
 	c.built = workspace.Built{}
 }
 
+// hold keeps the copy's machine for the programs to come, and reports whether that is a new one.
+func (c *Copy) hold(ctx context.Context, s loop.State) (isNew bool, err error) {
+	if isNew, err = c.machine.Hold(ctx); isNew {
+		c.forgetInstalls(s)
+	}
+	return isNew, err
+}
+
 // Install runs the user's set-up command, or else the one that the project's lock file implies.
 func (c *Copy) Install(ctx context.Context, occasion workspace.Occasion) (*loop.GateResult, error) {
 	s, err := c.spec.Loop.State()

@@ -23,6 +23,10 @@ type thisMachine struct {
 // Point has nothing to do, since the copy's private repository is the one that the programs see.
 func (thisMachine) Point(context.Context, loop.Checkpoint) error { return nil }
 
+func (thisMachine) Hold(context.Context) (bool, error) { return false, nil }
+
+func (thisMachine) Release() {}
+
 func (thisMachine) Fetch(context.Context) error { return nil }
 
 func (thisMachine) Close(context.Context) error { return nil }
@@ -78,10 +82,7 @@ func (c *Copy) RunAgent(ctx context.Context, request agent.Request) (result agen
 		return nil
 	})
 	// Whatever the agent has claimed, its work is not here to be judged.
-	if err != nil {
-		result.Ending, result.Message = loop.Ending{Kind: loop.Aborted, Detail: err.Error()}, ""
-	}
-	return result
+	return workspace.VoidedBy(err, result)
 }
 
 // Run runs a program in the copy.

@@ -121,6 +121,9 @@ func (p *Provider) Open(ctx context.Context, worker int) (workspace.Workspace, e
 	}
 	job := s.Workers[worker].Job
 	c, err := p.copyOf(ctx, worker)
+	if err == nil && s.Workers[worker].Working() {
+		err = p.holdForTurn(ctx, s, c)
+	}
 	if err != nil || c.holds(job) {
 		return c, err
 	}
@@ -149,6 +152,24 @@ func (p *Provider) Open(ctx context.Context, worker int) (workspace.Workspace, e
 	}
 	c.record.Job, c.scan = &jobLabel{Task: job.Task, Base: job.Base, Resumed: resumed}, nil
 	return c, c.save()
+}
+
+// holdForTurn keeps a copy's machine for an agent's turn. A new one lacks the dependencies that the work so far has
+// changed. That work is then put away, so that it is filled in and installed as after a restart.
+func (p *Provider) holdForTurn(ctx context.Context, s loop.State, c *Copy) error {
+	isNew, err := c.hold(ctx, s)
+	if err != nil || !isNew || !c.holds(s.Workers[c.spec.Worker].Job) {
+		return err
+	}
+	work, err := c.Capture(ctx)
+	if err != nil {
+		return err
+	}
+	if changed, err := c.manifestsChanged(ctx, work.Tree); err != nil || !changed {
+		return err
+	}
+	_, err = p.StashWork(ctx, c.spec.Worker)
+	return err
 }
 
 // fill makes a copy hold a job.

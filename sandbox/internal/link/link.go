@@ -16,6 +16,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -39,6 +40,9 @@ const (
 // maxConnections bounds what a container can make the host hold open.
 const maxConnections = 512
 
+// PingEvery is how often the container's end is heard from, even if it has nothing to say.
+const PingEvery = 15 * time.Second
+
 // ErrBroken is the loss of the link: the container or the engine has stopped.
 var ErrBroken = errors.New("lost the connection to the container")
 
@@ -54,6 +58,7 @@ type Link struct {
 	mu       sync.Mutex
 	handlers map[string]func(Stream)
 	names    *Names
+	broken   atomic.Bool
 }
 
 // Open starts a link on the stdio of a process that calls [Serve].
@@ -65,13 +70,19 @@ func Open(stdio io.ReadWriteCloser) (*Link, error) {
 		return nil, err
 	}
 	l := &Link{conn: conn, handlers: map[string]func(Stream){}}
-	go l.answer(requests)
+	go func() {
+		l.answer(requests)
+		l.broken.Store(true)
+	}()
 	go l.accept(channels)
 	return l, nil
 }
 
 // Close ends the link. It does not wait for the container's end.
 func (l *Link) Close() { _ = l.conn.Close() }
+
+// IsBroken reports whether the link is known to have ended.
+func (l *Link) IsBroken() bool { return l.broken.Load() }
 
 func (l *Link) accept(channels <-chan ssh.NewChannel) {
 	slots := make(chan struct{}, maxConnections)

@@ -19,10 +19,7 @@ import (
 
 // A host that misses this many pings in a row is gone. They are counted, not
 // timed, so that a machine's sleep is no miss.
-const (
-	pingEvery   = 15 * time.Second
-	missedPings = 8
-)
+const missedPings = 8
 
 // portsToTry is how many links can listen for the same thing at once.
 const portsToTry = 256
@@ -60,7 +57,7 @@ func Serve(stdio io.ReadWriteCloser) error {
 // expectHost closes conn if the host falls silent, as one does behind a lost network.
 func expectHost(conn ssh.Conn) {
 	var missed atomic.Int32
-	for time.Sleep(pingEvery); missed.Add(1) <= missedPings; time.Sleep(pingEvery) {
+	for time.Sleep(PingEvery); missed.Add(1) <= missedPings; time.Sleep(PingEvery) {
 		go func() {
 			if _, _, err := conn.SendRequest("ping", true, nil); err == nil {
 				missed.Store(0)

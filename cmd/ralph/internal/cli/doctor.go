@@ -26,7 +26,7 @@ func doctorCommand(a *app) *cobra.Command {
 		Use:   "doctor",
 		Short: "Check what a loop needs, and say how to fix what is missing",
 		Long: "Check the configuration, git, the agents, their logins and model services, the gates, the task list,\n" +
-			"installed hooks, the container engine, the devcontainer and the sleep inhibitor.\n" +
+			"installed hooks, the container engine or the cluster, the devcontainer and the sleep inhibitor.\n" +
 			"No model is called. Exits 1 if a check fails.",
 		Example: "  ralph doctor\n  ralph doctor --backend codex --sandbox",
 		Args:    arguments(0, 0),
@@ -68,6 +68,11 @@ func showChecks(a *app, checks []setup.Check) {
 	}
 	tones := map[setup.Status]report.Tone{setup.OK: report.Good, setup.Warning: report.Doubt, setup.Failure: report.Bad}
 	for _, c := range checks {
+		if c.Name == setup.RoleCheck {
+			// It comes last and as it is, so that it can be copied.
+			defer fmt.Fprint(a.stdout, "\nThe least Role that ralph needs on the cluster:\n\n"+c.Detail)
+			continue
+		}
 		badge := ui.ToneBadge(tones[c.Status])
 		text := report.OneLine(c.Detail)
 		lead := look.Badge(badge) + " " + ui.Pad(report.OneLine(c.Name), width) + "  "

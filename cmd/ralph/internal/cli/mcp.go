@@ -143,6 +143,7 @@ func (c chatActions) sandbox(
 	var notes []string
 	options := c.app.SandboxOptions(p, settings)
 	options.Approve = approve
+	options.IsToManage = action == mcpserver.SandboxStatus || action == mcpserver.SandboxClean
 	options.Progress = nil
 	options.Note = func(text string) {
 		mu.Lock()

@@ -163,14 +163,17 @@ func sandboxLoginCommand(a *app) *cobra.Command {
 	})
 }
 
+func toManage(o *sandbox.Options) { o.IsToManage = true }
+
 func sandboxListCommand(a *app) *cobra.Command {
 	cmd := a.withJSON(&cobra.Command{
 		Use:     "list",
-		Short:   "List ralph's containers, of every project",
+		Short:   "List ralph's containers and pods, of every project",
 		Example: "  ralph sandbox list",
 		Args:    arguments(0, 0),
 	})
-	return inSandbox(a, cmd, nil, func(ctx context.Context, s *sandbox.Sandbox, _ []string) error {
+	config.AddEngineFlag(cmd.Flags())
+	return inSandbox(a, cmd, toManage, func(ctx context.Context, s *sandbox.Sandbox, _ []string) error {
 		list, err := s.List(ctx, true)
 		if err != nil {
 			return err
@@ -195,12 +198,13 @@ func sandboxListCommand(a *app) *cobra.Command {
 func sandboxCleanCommand(a *app) *cobra.Command {
 	cmd := a.withJSON(&cobra.Command{
 		Use:     "clean",
-		Short:   "Remove this project's containers, volumes and images",
+		Short:   "Remove this project's containers, pods, volumes and images",
 		Example: "  ralph sandbox clean",
 		Args:    arguments(0, 0),
 	})
 	force := cmd.Flags().Bool("force", false, "also if they are in use, or hold work that has not come back")
-	return inSandbox(a, cmd, nil, func(ctx context.Context, s *sandbox.Sandbox, _ []string) error {
+	config.AddEngineFlag(cmd.Flags())
+	return inSandbox(a, cmd, toManage, func(ctx context.Context, s *sandbox.Sandbox, _ []string) error {
 		removed, err := s.Clean(ctx, *force)
 		if a.JSON && err == nil {
 			return a.PrintJSON(struct {

@@ -13,6 +13,7 @@ import (
 	"ralph/loop/runner"
 	"ralph/loop/store"
 	"ralph/sandbox"
+	"ralph/sandbox/kube"
 )
 
 // SandboxOptions returns the options of a sandbox that shows its progress, and asks for approval, at this terminal.
@@ -24,6 +25,7 @@ func (h Host) SandboxOptions(p *control.Project, settings config.Settings) sandb
 		Settings:  settings,
 		LookupEnv: os.LookupEnv,
 		Driver:    h.Driver,
+		Cluster:   kube.Open,
 		Approve:   h.askApproval,
 		Note:      screen.Warn,
 		Progress:  screen.Text,
@@ -46,7 +48,9 @@ func (h Host) ShowRequests(requests []string) {
 
 // takeSandboxed is [Project.Take] for a sandboxed loop. It starts no container yet.
 func (p *Project) takeSandboxed(ctx context.Context, request Request) (*control.Loop, error) {
-	box, err := sandbox.Open(ctx, p.host.SandboxOptions(p.Project, request.Draft.Settings))
+	options := p.host.SandboxOptions(p.Project, request.Draft.Settings)
+	options.Loop = request.Restart
+	box, err := sandbox.Open(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -115,6 +119,7 @@ func (p *Project) attachSandbox(
 // Someone who follows the loop from a chat sees only those.
 func (p *Project) optionsForLoop(l *control.Loop, settings config.Settings) sandbox.Options {
 	options := p.host.SandboxOptions(p.Project, settings)
+	options.Loop = l.ID
 	show := options.Progress
 	log := l.Runs.Appender(store.SandboxLog)
 	options.Note = l.Warn

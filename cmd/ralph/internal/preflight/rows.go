@@ -75,6 +75,8 @@ func (t *table) access(host launch.Host) {
 	permissions, first := t.Contract.Permissions, t.Contract.Agents[0]
 	access := string(permissions.Access)
 	switch {
+	case t.Contract.Sandboxed && t.Settings.Sandbox.OnCluster():
+		access += ", in pods on Kubernetes"
 	case t.Contract.Sandboxed:
 		access += ", in the sandbox"
 	case first.Backend == loop.BackendCommand && permissions.Access != loop.AccessFull:

@@ -211,7 +211,18 @@ func (d *doctor) clients(context.Context) []Check {
 	return checks
 }
 
+// engine checks the cluster too, if loops run there. With a ready image they need no engine.
 func (d *doctor) engine(ctx context.Context) []Check {
+	switch box := d.settings.Sandbox; {
+	case !box.OnCluster():
+		return d.docker(ctx)
+	case box.Kubernetes.Registry == "":
+		return d.cluster(ctx)
+	}
+	return append(d.docker(ctx), d.cluster(ctx)...)
+}
+
+func (d *doctor) docker(ctx context.Context) []Check {
 	const name = "sandbox"
 	engine, err := sandbox.Engine(ctx, d.Getenv)
 	if err == nil {

@@ -1,0 +1,66 @@
+package devcontainer
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+)
+
+// Spelled returns the service with its whole command in Entrypoint, for a caller that has no engine to run the image as
+// it says. Unless the service has an entrypoint of its own, the image's settings are read from its registry.
+func (s Service) Spelled(ctx context.Context) (Service, error) {
+	var image v1.Config
+	if len(s.Entrypoint) == 0 {
+		var err error
+		if image, err = readImageConfig(ctx, s.Image); err != nil {
+			return s, err
+		}
+	}
+	if s.Check == nil && image.Healthcheck != nil {
+		s.Check = NewCheck(image.Healthcheck.Test, image.Healthcheck.Timeout)
+	}
+	if len(s.Ports) == 0 && s.Entrypoint == nil {
+		s.Ports = tcpPorts(image.ExposedPorts)
+	}
+	s.Mounts = slices.Clone(s.Mounts)
+	for _, target := range slices.Sorted(maps.Keys(image.Volumes)) {
+		if !slices.ContainsFunc(s.Mounts, func(m Mount) bool { return m.Target == target }) {
+			s.Mounts = append(s.Mounts, Mount{Type: MountVolume, Target: target})
+		}
+	}
+	s.Dir = cmp.Or(s.Dir, image.WorkingDir)
+	s.Entrypoint, s.Cmd = s.argv(Image{Entrypoint: image.Entrypoint, Cmd: image.Cmd}), nil
+	return s, nil
+}
+
+func readImageConfig(ctx context.Context, image string) (v1.Config, error) {
+	ref, err := name.ParseReference(image)
+	if err != nil {
+		return v1.Config{}, err
+	}
+	found, err := remote.Image(ref, remote.WithContext(ctx), remote.WithAuthFromKeychain(lenientKeychain{}))
+	if err != nil {
+		return v1.Config{}, err
+	}
+	file, err := found.ConfigFile()
+	if err != nil {
+		return v1.Config{}, err
+	}
+	return file.Config, nil
+}
+
+func tcpPorts(exposed map[string]struct{}) (ports []int) {
+	for _, text := range slices.Sorted(maps.Keys(exposed)) {
+		if port, err := strconv.Atoi(strings.TrimSuffix(text, "/tcp")); err == nil {
+			ports = append(ports, port)
+		}
+	}
+	return ports
+}

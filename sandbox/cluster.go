@@ -1,0 +1,174 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"strings"
+
+	"ralph/devcontainer"
+	"ralph/loop"
+)
+
+// Cluster is a [Driver] whose containers are pods.
+type Cluster interface {
+	Driver
+	// Containers lists the project's pods or, with all, those of every project.
+	Containers(ctx context.Context, all bool) ([]Container, error)
+	// Clean removes what the project has on the cluster, and names it.
+	Clean(ctx context.Context) (removed []string, err error)
+	// Close removes what this process has made there.
+	Close()
+}
+
+// podSnapshots is the folder in the sandbox's state that holds a cluster's snapshots.
+const podSnapshots = "pod-snapshots"
+
+func (s *Sandbox) reachCluster() error {
+	cluster, err := s.options.Cluster(Project{
+		Name: s.name, Root: s.options.Project, SnapshotDir: s.statePath(podSnapshots), Settings: s.settings,
+		Getenv: s.getenv, Note: func(text string) { s.note("%s", text) }, Progress: s.progress,
+		Images: clusterImages{&docker{sandbox: s}}, Binary: linuxBinary,
+	})
+	if err == nil {
+		s.cluster = cluster
+	}
+	return err
+}
+
+// reachAll connects to the engine that the settings choose, and to the other if the project may have something there.
+func (s *Sandbox) reachAll(ctx context.Context) error {
+	engineErr := s.reachEngine(ctx)
+	if s.settings.OnCluster() {
+		return s.reachCluster()
+	}
+	for _, name := range s.stateFiles(s.loopName("*") + ".json") {
+		var last lease
+		if s.load(name, &last) == nil && last.Running && last.Settings.OnCluster() {
+			s.settings.Kubernetes = last.Settings.Kubernetes
+			if err := s.unlessFormer(s.reachCluster()); err == nil && s.cluster != nil {
+				return nil
+			}
+		}
+	}
+	return engineErr
+}
+
+// unlessFormer makes a note of an error from a cluster that only one of the project's loops names.
+func (s *Sandbox) unlessFormer(err error) error {
+	if err == nil || s.settings.OnCluster() {
+		return err
+	}
+	s.note("The pods of a loop on Kubernetes are left out: %v", err)
+	return nil
+}
+
+func (s *Sandbox) cleanCluster(ctx context.Context) (removed []string, err error) {
+	if s.cluster != nil {
+		removed, err = s.cluster.Clean(ctx)
+	}
+	snapshots, _ := os.ReadDir(s.statePath(podSnapshots))
+	for _, snapshot := range snapshots {
+		removed = append(removed, "snapshot "+snapshot.Name())
+	}
+	return removed, cmp.Or(s.unlessFormer(err), os.RemoveAll(s.statePath(podSnapshots)))
+}
+
+// clusterImages are the [Images] of a project. Only a project that has no ready image needs the engine.
+type clusterImages struct{ docker *docker }
+
+func (i clusterImages) Check(ctx context.Context) error {
+	if err := i.reach(ctx); err != nil {
+		return err
+	}
+	return i.docker.Check(ctx)
+}
+
+func (i clusterImages) reach(ctx context.Context) error {
+	s := i.docker.sandbox
+	if s.settings.Kubernetes.Image != "" {
+		return nil
+	}
+	if err := s.reachEngine(ctx); err != nil {
+		return loop.Problemf("the project's image cannot be built: %s", loop.Word(err, nil).Cause).
+			Fix("start Docker, or name a ready image as `image` under [sandbox.kubernetes]")
+	}
+	return nil
+}
+
+func (i clusterImages) Prepare(ctx context.Context) (img Image, err error) {
+	if err := i.reach(ctx); err != nil {
+		return img, err
+	}
+	if ready := i.docker.sandbox.settings.Kubernetes.Image; ready != "" {
+		img, err = i.describe(ctx, ready)
+	} else {
+		img, err = i.publish(ctx)
+	}
+	img.Config.Mounts = unshared(img.Config)
+	return img, err
+}
+
+// describe takes a ready image for the one that the devcontainer would build.
+func (i clusterImages) describe(ctx context.Context, ready string) (Image, error) {
+	c := i.docker.container(Spec{})
+	definition, err := c.define(ctx, false)
+	if err == nil {
+		definition, err = c.admit(ctx, definition)
+	}
+	if err != nil {
+		return Image{}, err
+	}
+	config, err := definition.Resolve(ctx, devcontainer.Image{Ref: ready})
+	if err != nil {
+		return Image{}, err
+	}
+	approved, err := c.approvals()
+	if err != nil {
+		return Image{}, err
+	}
+	c.tellDifferences(definition, image{Refused: approved.missing(definition.Requests)})
+	for _, service := range config.Services {
+		if service.Build != nil {
+			return Image{}, loop.Problemf("the service %s has to be built, which ralph does not do beside a ready image", service.Name).
+				Fix("give it an `image`, or set `registry` in place of `image` under [sandbox.kubernetes]")
+		}
+	}
+	return Image{Name: ready, Key: definition.Hash, Config: *config}, c.approveNeeds(config.Requests)
+}
+
+// publish builds the project's images, and pushes those that no registry has.
+func (i clusterImages) publish(ctx context.Context) (img Image, err error) {
+	prepared, err := i.docker.Prepare(ctx)
+	if err != nil {
+		return img, err
+	}
+	s, built := i.docker.sandbox, i.docker.image
+	img.Key, img.Config = prepared.Key, built.Container
+	if img.Name, img.Arch, err = i.push(ctx, s.tag(built.Key)); err != nil {
+		return img, err
+	}
+	for n, service := range img.Config.Services {
+		if found, _ := s.engine.Image(ctx, service.Image); found.ID == "" || found.IsPulled && !s.isOwnImage(service.Image) {
+			continue
+		}
+		if img.Config.Services[n].Image, _, err = i.push(ctx, service.Image); err != nil {
+			return img, err
+		}
+	}
+	return img, nil
+}
+
+func (s *Sandbox) isOwnImage(name string) bool { return strings.HasPrefix(name, s.tag("")) }
+
+// push gives an image a tag that follows from its content, so that no node can have another under that name.
+func (i clusterImages) push(ctx context.Context, local string) (name, arch string, err error) {
+	s := i.docker.sandbox
+	found, err := s.engine.Image(ctx, local)
+	if err != nil {
+		return "", "", err
+	}
+	name = strings.TrimSuffix(s.settings.Kubernetes.Registry, "/") + ":" + s.name + "-" + digest(found.ID)
+	s.stage("Pushing " + name)
+	return name, found.Arch, s.engine.Push(ctx, local, name)
+}

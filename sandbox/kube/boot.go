@@ -1,0 +1,200 @@
+package kube
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/tools/remotecommand"
+	"k8s.io/client-go/util/exec"
+
+	"ralph/loop"
+	"ralph/loop/tail"
+)
+
+// bootScript reads the devcontainer's variables, which must not be in a pod's spec. It links to the image's own ralph,
+// or copies that if its first argument says so. It prints the machine, the sum of that ralph if its second argument
+// asks for it, and the environment.
+const bootScript = `: >` + birthFile + `
+mkdir -p ` + sharedDir + `/bin ` + stateDir + ` ` + ownDir + `/home
+cat >` + envFile + `
+cat >>` + envFile + ` <<'END'
+[ "${HOME:-/}" != / ] && [ -w "$HOME" ] || export HOME=` + ownDir + `/home
+export PATH="` + sharedDir + `/bin:$PATH"
+END
+sum=
+if own=$(command -v ralph); then
+	if [ "$1" = true ]; then cp "$own" ` + insideBinary + `; else ln -s "$own" ` + insideBinary + `; fi
+	[ "$2" = false ] || sum=$(sha256sum <"$own") || true
+fi
+. ` + envFile + `
+echo "$(uname -m) $sum"
+cat /proc/self/environ`
+
+// uploadScript reads ralph's program.
+const uploadScript = `rm -f ` + insideBinary + `; gzip -dc >` + insideBinary + `; chmod 755 ` + insideBinary
+
+// endMark ends the output of a script that has run to its end.
+const endMark = "\n-- end --"
+
+// boot makes a running pod ready for the project's programs, with the files of a snapshot if one is named.
+// An error that is no [loop.Problem] is the cluster's.
+func (d *Driver) boot(ctx context.Context, p *pod, snapshot string) error {
+	p.imageID = imageDigest(p.status())
+	config := d.template.image.Config
+	imagesSum, isKnown := d.programs.sumIn(p.imageID)
+	answer, err := p.script(ctx, strings.NewReader(exports(config.Env)), bootScript,
+		strconv.FormatBool(len(config.Services) > 0), strconv.FormatBool(!isKnown))
+	if err != nil {
+		return err
+	}
+	head, environ, _ := strings.Cut(answer, "\n")
+	machine, sum, _ := strings.Cut(head, " ")
+	if !isKnown {
+		imagesSum, _, _ = strings.Cut(sum, " ")
+		d.programs.learn(p.imageID, imagesSum)
+	}
+	p.arch = cmp.Or(map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[machine], machine)
+	p.env = strings.Split(strings.TrimSuffix(environ, "\x00"), "\x00")
+	if err := d.programs.give(ctx, p, imagesSum); err != nil {
+		return err
+	}
+	if p.first, err = p.dial(ctx, workspaceContainer); err != nil {
+		return err
+	}
+	var group errgroup.Group
+	group.Go(func() error { return d.checkCutOff(ctx, p) })
+	group.Go(func() error { return p.restore(ctx, snapshot) })
+	return group.Wait()
+}
+
+// exports returns a script that sets the variables. It leaves out any name that a shell cannot have.
+func exports(env map[string]string) string {
+	var script strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		isOdd := func(r rune) bool { return r != '_' && (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'z') }
+		if name != "" && (name[0] < '0' || name[0] > '9') && !strings.ContainsFunc(name, isOdd) {
+			fmt.Fprintf(&script, "export %s='%s'\n", name, strings.ReplaceAll(env[name], "'", `'\''`))
+		}
+	}
+	return script.String()
+}
+
+// script runs a script in the workspace's container before there is a link, and returns its output.
+func (p *pod) script(ctx context.Context, stdin io.Reader, script string, args ...string) (string, error) {
+	var stdout strings.Builder
+	var stderr tail.Buffer
+	argv := append([]string{"/bin/sh", "-ec", script + "\nprintf %s '" + endMark + "'", "ralph"}, args...)
+	err := p.exec(ctx, workspaceContainer, argv, remotecommand.StreamOptions{
+		Stdin: stdin, Stdout: &limited{&stdout, maxAnswer}, Stderr: &stderr,
+	})
+	if exit, hasRun := errors.AsType[exec.CodeExitError](err); hasRun && (exit.Code == 126 || exit.Code == 127) {
+		return "", loop.Problemf("the image lacks a program: %s", loop.Headline(stderr.LastLine())).
+			Fix("it needs git, gzip and the usual tools of a shell")
+	} else if apierrors.IsForbidden(err) {
+		return "", p.client.explain("run a program in a pod", err)
+	} else if err != nil {
+		return "", fmt.Errorf("%w %s", err, loop.Headline(stderr.LastLine()))
+	}
+	answer, isWhole := strings.CutSuffix(stdout.String(), endMark)
+	if !isWhole {
+		return "", errors.New("its answer was cut short")
+	}
+	return answer, nil
+}
+
+// programs gives each pod a ralph that is the same as this one, since the two ends of a link must agree.
+type programs struct {
+	find func(arch string) (string, error)
+
+	mu sync.Mutex
+	// inImages holds the sum of each image's own ralph, which is empty if it has none.
+	inImages map[string]string
+	byArch   map[string]*program
+}
+
+// program is ralph for one architecture.
+type program struct {
+	sum        string
+	compressed func() ([]byte, error)
+}
+
+func (all *programs) sumIn(image string) (sum string, isKnown bool) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	sum, isKnown = all.inImages[image]
+	return sum, isKnown
+}
+
+func (all *programs) learn(image, sum string) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.inImages == nil {
+		all.inImages = map[string]string{}
+	}
+	all.inImages[image] = sum
+}
+
+// read reads the file only once, since an upgrade may replace it while the loop runs.
+func (all *programs) read(arch string) (*program, error) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if known := all.byArch[arch]; known != nil {
+		return known, nil
+	}
+	path, err := all.find(arch)
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, loop.Problemf("read ralph's own program: %v", err).Fix("install it again")
+	}
+	sum := sha256.New()
+	size, err := io.Copy(sum, file)
+	if err != nil {
+		return nil, err
+	}
+	found := &program{sum: fmt.Sprintf("%x", sum.Sum(nil)), compressed: sync.OnceValues(func() ([]byte, error) {
+		defer func() { _ = file.Close() }()
+		return compress(io.NewSectionReader(file, 0, size))
+	})}
+	all.byArch = map[string]*program{arch: found}
+	return found, nil
+}
+
+func compress(r io.Reader) ([]byte, error) {
+	var compressed bytes.Buffer
+	w, _ := gzip.NewWriterLevel(&compressed, gzip.BestSpeed) // Only a wrong level fails.
+	if _, err := io.Copy(w, r); err != nil {
+		return nil, err
+	}
+	err := w.Close()
+	return compressed.Bytes(), err
+}
+
+// give sends ralph to a pod, unless the one in its image has the same sum.
+func (all *programs) give(ctx context.Context, p *pod, imagesSum string) error {
+	wanted, err := all.read(p.arch)
+	if err != nil || wanted.sum == imagesSum {
+		return err
+	}
+	data, err := wanted.compressed()
+	if err == nil {
+		_, err = p.script(ctx, bytes.NewReader(data), uploadScript)
+	}
+	return err
+}

@@ -1,0 +1,159 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // kubectl knows this way to log in too
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/klog/v2"
+
+	"ralph/loop"
+	"ralph/loop/config"
+)
+
+// requestTimeout bounds each call that is no stream.
+const requestTimeout = 20 * time.Second
+
+// client speaks to one namespace of a cluster. It has a scheme of its own, since client-go's generated clients bring
+// in every API group, and would double the size of the program.
+type client struct {
+	config    *rest.Config
+	namespace string
+
+	core, batch, networking, authorization *rest.RESTClient
+}
+
+// connect finds the cluster as kubectl does. It makes no call yet.
+func connect(settings config.Kubernetes, getenv func(string) string) (*client, error) {
+	klog.SetLogger(logr.Discard()) // client-go would write to the terminal
+	files := filepath.SplitList(getenv("KUBECONFIG"))
+	if len(files) == 0 {
+		files = []string{filepath.Join(cmp.Or(getenv("HOME"), getenv("USERPROFILE")), ".kube", "config")}
+	}
+	// Without any of those files, the loader takes the service account of the pod that ralph runs in.
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(
+		&clientcmd.ClientConfigLoadingRules{Precedence: files},
+		&clientcmd.ConfigOverrides{CurrentContext: settings.Context, Context: clientcmdapi.Context{Namespace: settings.Namespace}})
+	c := &client{}
+	var err error
+	if c.config, err = loader.ClientConfig(); err == nil {
+		c.namespace, _, err = loader.Namespace()
+	}
+	switch named := strings.Join(files, " or "); {
+	case clientcmd.IsEmptyConfig(err):
+		return nil, loop.Problemf("no cluster is chosen in %s", named).
+			Fix("set KUBECONFIG, or choose one with `kubectl config use-context` or `context` under [sandbox.kubernetes]")
+	case err != nil:
+		return nil, loop.Problemf("read the kubeconfig %s: %v", named, err).
+			Fix("compare `kubectl config get-contexts` with `context` under [sandbox.kubernetes]")
+	}
+	return c, c.makeGroups()
+}
+
+func (c *client) makeGroups() error {
+	c.config.QPS, c.config.UserAgent, c.config.WarningHandler = -1, "ralph", rest.NoWarnings{}
+	transport, err := rest.HTTPClientFor(c.config)
+	if err != nil {
+		return loop.Problemf("use the login for %s: %v", c.config.Host, err).Fix("check it with `kubectl version`")
+	}
+	scheme := runtime.NewScheme()
+	group := func(path string, version schema.GroupVersion, types ...runtime.Object) *rest.RESTClient {
+		scheme.AddKnownTypes(version, types...)
+		metav1.AddToGroupVersion(scheme, version)
+		own := *c.config
+		own.APIPath, own.GroupVersion = path, &version
+		own.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+		made, failure := rest.RESTClientForConfigAndClient(&own, transport)
+		err = cmp.Or(err, failure)
+		return made
+	}
+	c.core = group("/api", corev1.SchemeGroupVersion, &corev1.Pod{}, &corev1.PodList{}, &corev1.EventList{})
+	c.batch = group("/apis", batchv1.SchemeGroupVersion, &batchv1.Job{}, &batchv1.JobList{})
+	c.networking = group("/apis", networkingv1.SchemeGroupVersion, &networkingv1.NetworkPolicy{}, &networkingv1.NetworkPolicyList{})
+	c.authorization = group("/apis", authorizationv1.SchemeGroupVersion, &authorizationv1.SelfSubjectAccessReview{})
+	return err
+}
+
+func (c *client) pods(verb string) *rest.Request { return c.request(c.core, verb, "pods") }
+func (c *client) jobs(verb string) *rest.Request { return c.request(c.batch, verb, "jobs") }
+func (c *client) policies(verb string) *rest.Request {
+	return c.request(c.networking, verb, "networkpolicies")
+}
+
+func (c *client) request(group *rest.RESTClient, verb, resource string) *rest.Request {
+	return group.Verb(verb).Namespace(c.namespace).Resource(resource).Timeout(requestTimeout)
+}
+
+// mergePatch gives a request a JSON merge patch as its body.
+func mergePatch(request *rest.Request, patch string) *rest.Request {
+	return request.SetHeader("Content-Type", "application/merge-patch+json").Body([]byte(patch))
+}
+
+// remove deletes what a request names, with all that it owns. It waits for no node, and does not mind if that is gone.
+func remove(ctx context.Context, request *rest.Request) error {
+	err := request.Param("gracePeriodSeconds", "0").Param("propagationPolicy", "Background").Do(ctx).Error()
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// mayPass reports whether an error comes of the network or of a busy cluster, and not of the request.
+func mayPass(err error) bool {
+	refusal, isAnswer := errors.AsType[*apierrors.StatusError](err)
+	return !isAnswer || refusal.ErrStatus.Code >= 500 || apierrors.IsTooManyRequests(err) || apierrors.IsConflict(err)
+}
+
+func isOverQuota(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota")
+}
+
+const seeRole = "`ralph doctor --engine kubernetes` prints the Role that ralph needs"
+
+// explain words the failure of a call for the user. It returns nil for nil.
+func (c *client) explain(doing string, err error) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	fix := "correct the settings under [sandbox.kubernetes]"
+	switch text := err.Error(); {
+	case apierrors.IsUnauthorized(err):
+		fix = "log in to the cluster again"
+	case strings.Contains(text, "is forbidden: User "):
+		fix = seeRole
+	case apierrors.IsNotFound(err) && strings.HasPrefix(text, "namespaces "):
+		fix = "make it with `kubectl create namespace " + c.namespace + "`, or name another under [sandbox.kubernetes]"
+	case strings.Contains(text, "failed quota"):
+		fix = "name those under [sandbox.kubernetes.resources]"
+	case mayPass(err):
+		fix = "check the cluster with `kubectl version`"
+	}
+	return loop.Problemf("%s in the namespace %s of %s: %v", doing, c.namespace, c.config.Host, err).Fix("%s", fix)
+}
+
+// pause waits for a time, and reports whether ctx has lasted that long.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

@@ -1,0 +1,229 @@
+// Package kube is the [sandbox.Driver] whose containers are pods on the user's Kubernetes cluster. It is the only package
+// that imports client-go.
+//
+// A pod's spec holds nothing of the project's but its images. Each container in it only waits, and all else travels over
+// an exec: ralph's own program, the variables, the files of the set-up, and the link. A pod has no root and cannot be
+// stopped and kept, so a snapshot is an archive on the host of the files that were written in one.
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync"
+
+	"ralph/devcontainer"
+	"ralph/loop"
+	"ralph/sandbox"
+)
+
+// Driver makes the pods of one project, for one process.
+type Driver struct {
+	project sandbox.Project
+	client  *client
+	lease   *lease
+	// template is complete once Prepare has returned, and so are imageID and apiAddresses.
+	template     template
+	imageID      string
+	apiAddresses []string
+	programs     programs
+	suspects     suspects
+
+	mu sync.Mutex
+	// pods holds this process's pods by the names of their containers. Spare is the one that Prepare has made.
+	pods  map[string]*pod
+	spare *pod
+}
+
+// Open finds the cluster. It makes no call yet.
+func Open(project sandbox.Project) (sandbox.Cluster, error) { return open(project) }
+
+func open(project sandbox.Project) (*Driver, error) {
+	c, err := connect(project.Settings.Kubernetes, project.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	d := &Driver{project: project, client: c, pods: map[string]*pod{}, programs: programs{find: project.Binary}}
+	d.lease = &lease{client: c}
+	d.template, err = newTemplate(project)
+	return d, err
+}
+
+// Check also has the cluster judge a pod, without making it.
+func (d *Driver) Check(ctx context.Context) error {
+	if err := checkSettings(d.project.Settings); err != nil {
+		return err
+	}
+	if err := d.tryPod(ctx); err != nil && !isOverQuota(err) {
+		return d.client.explain("make a pod", err)
+	}
+	return d.project.Images.Check(ctx)
+}
+
+func (d *Driver) tryPod(ctx context.Context) error {
+	return d.client.pods(http.MethodPost).Param("dryRun", "All").Body(d.template.pod(d.project.Name, nil)).Do(ctx).Error()
+}
+
+// Prepare also starts a pod, which the first call of Up gets. Only a pod shows what the image's tag points to, and
+// whether the cluster cuts it off.
+func (d *Driver) Prepare(ctx context.Context) (sandbox.Prepared, error) {
+	image, err := d.project.Images.Prepare(ctx)
+	if err != nil {
+		return sandbox.Prepared{}, err
+	}
+	if image.Config.Services, err = d.spellServices(ctx, image.Config.Services); err != nil {
+		return sandbox.Prepared{}, err
+	}
+	d.template.image = image
+	for _, text := range leftOut(image.Config) {
+		d.project.Note(text)
+	}
+	if err := d.cutOff(ctx); err != nil {
+		return sandbox.Prepared{}, loop.Block(err)
+	}
+	d.lease.template = d.template.lease()
+	first, err := d.start(ctx, sandbox.Spec{Name: d.project.Name + "-first"})
+	if err != nil {
+		return sandbox.Prepared{}, err
+	}
+	// What the set-up builds for one architecture does not run on another.
+	d.spare, d.imageID, d.template.image.Arch = first, first.imageID, first.arch
+	key := fmt.Sprint(image.Key, first.imageID, first.arch, d.project.Settings.Kubernetes.User)
+	return sandbox.Prepared{Key: key, Sidecars: image.Config.Services, AreDisposable: true}, nil
+}
+
+// spellServices gives each service its whole command, since ralph and not the node starts it.
+func (d *Driver) spellServices(ctx context.Context, all []devcontainer.Service) (kept []devcontainer.Service, _ error) {
+	for _, service := range all {
+		spelled, err := service.Spelled(ctx)
+		switch {
+		case err == nil:
+			kept = append(kept, spelled)
+		case service.Optional:
+			d.project.Note(fmt.Sprintf("The sandbox goes on without the service %s: %v", service.Name, err))
+		default:
+			return nil, loop.Block(loop.Problemf("read the command of the service %s from its image: %v", service.Name, err).
+				Fix("run `docker login` for that registry, or give the service an `entrypoint`"))
+		}
+	}
+	for i := range kept {
+		kept[i].After = slices.DeleteFunc(slices.Clone(kept[i].After), func(name string) bool {
+			return !slices.ContainsFunc(kept, func(other devcontainer.Service) bool { return other.Name == name })
+		})
+	}
+	return kept, nil
+}
+
+// Up always gives a pod that nothing has run in.
+func (d *Driver) Up(ctx context.Context, spec sandbox.Spec) (sandbox.Instance, error) {
+	d.discard(ctx, d.take(spec.Name))
+	p, err := d.takeSpare(ctx, spec), error(nil)
+	if p == nil {
+		p, err = d.start(ctx, spec)
+	} else if err = p.restore(ctx, d.snapshotFile(spec.Snapshot, workspaceFile)); err != nil {
+		d.discard(ctx, p)
+		p, err = d.start(ctx, spec)
+	}
+	if err != nil {
+		return sandbox.Instance{}, err
+	}
+	if p.imageID != d.imageID {
+		d.project.Note("The tag of the image has moved, so some pods do not have the image that the project was set up in.")
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.pods[spec.Name] = p
+	return sandbox.Instance{
+		Config: d.template.config(), Env: p.env, User: strconv.Itoa(d.project.Settings.Kubernetes.User), IsConfined: true,
+		Binary: insideBinary, StateDir: stateDir, Seed: seedDir, Dial: p.dialWorkspace,
+		Sidecars: newSidecars(d, p, spec.SidecarSnapshot), WhyLost: func() string { return d.whyLost(p) }, Mishap: p.mishap,
+	}, nil
+}
+
+// takeSpare returns the pod that Prepare has made, under its new name, or nil.
+func (d *Driver) takeSpare(ctx context.Context, spec sandbox.Spec) *pod {
+	d.mu.Lock()
+	p := d.spare
+	d.spare = nil
+	d.mu.Unlock()
+	if p == nil {
+		return nil
+	}
+	rename := fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, annotationName, spec.Name)
+	if p.alive.Err() != nil || mergePatch(d.client.pods(http.MethodPatch).Name(p.name), rename).Do(ctx).Error() != nil {
+		d.discard(ctx, p)
+		return nil
+	}
+	return p
+}
+
+// take returns this process's pod of a container, or nil, and forgets it.
+func (d *Driver) take(name string) *pod {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	p := d.pods[name]
+	delete(d.pods, name)
+	return p
+}
+
+// discard removes a pod, which may be nil. If the cluster cannot be reached, the lease tries again.
+func (d *Driver) discard(ctx context.Context, p *pod) {
+	if p == nil {
+		return
+	}
+	p.close()
+	if remove(context.WithoutCancel(ctx), d.client.pods(http.MethodDelete).Name(p.name)) != nil {
+		d.lease.removeLater(p.name)
+	}
+}
+
+// whyLost also keeps new pods away from a node that may have died. The cluster takes a minute to notice that.
+func (d *Driver) whyLost(p *pod) string {
+	if why := p.awaitEnding(); why != "" {
+		return why
+	}
+	d.suspects.add(p.node())
+	return fmt.Sprintf("the connection to the pod %s on the node %s broke", p.name, p.node())
+}
+
+// Stop is Down, since a pod cannot be kept.
+func (d *Driver) Stop(ctx context.Context, name string) error { return d.Down(ctx, name) }
+
+// Down removes a container's pod, also if another process has made it.
+func (d *Driver) Down(ctx context.Context, name string) error {
+	if p := d.take(name); p != nil {
+		d.discard(ctx, p)
+		return nil
+	}
+	found, err := d.listPods(ctx, false)
+	for _, p := range found {
+		if p.Annotations[annotationName] == name {
+			err = errors.Join(err, d.client.explain("remove a pod", remove(ctx, d.client.pods(http.MethodDelete).Name(p.Name))))
+		}
+	}
+	return err
+}
+
+// List returns the names of the containers that have pods.
+func (d *Driver) List(ctx context.Context) (names []string, _ error) {
+	found, err := d.listPods(ctx, false)
+	for _, p := range found {
+		names = append(names, p.Annotations[annotationName])
+	}
+	return names, err
+}
+
+// Close removes this process's pods, and then its lease.
+func (d *Driver) Close() {
+	ctx := context.Background()
+	var all sync.WaitGroup
+	for _, p := range append(slices.Collect(maps.Values(d.pods)), d.spare) {
+		all.Go(func() { d.discard(ctx, p) })
+	}
+	all.Wait()
+	d.lease.end(ctx)
+}

@@ -1,0 +1,172 @@
+package kube
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync/atomic"
+
+	"k8s.io/client-go/tools/remotecommand"
+	"k8s.io/streaming/pkg/httpstream"
+
+	"ralph/loop"
+	"ralph/loop/tail"
+	"ralph/sandbox"
+	"ralph/sandbox/internal/link"
+)
+
+// exec runs a program in a container of the pod, until that ends or ctx does.
+//
+// Its result is not to be trusted: an exec reports success when its node dies, and may lose the end of the output. So a
+// link carries its exit codes itself, and any other program ends its output with a mark.
+func (p *pod) exec(ctx context.Context, container string, argv []string, streams remotecommand.StreamOptions) error {
+	request := p.client.pods(http.MethodPost).Timeout(0).Name(p.name).SubResource("exec").Param("container", container).
+		Param("stdin", "true").Param("stdout", "true").Param("stderr", "true")
+	for _, word := range argv {
+		request.Param("command", word)
+	}
+	// As kubectl does, it falls back on SPDY for an old cluster or a proxy that passes no WebSocket.
+	socket, err := remotecommand.NewWebSocketExecutor(p.client.config, http.MethodGet, request.URL().String())
+	if err != nil {
+		return err
+	}
+	spdy, err := remotecommand.NewSPDYExecutor(p.client.config, http.MethodPost, request.URL())
+	if err != nil {
+		return err
+	}
+	either, err := remotecommand.NewFallbackExecutor(socket, spdy, func(err error) bool {
+		return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
+	})
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(p.alive, cancel)()
+	return either.StreamWithContext(ctx, streams)
+}
+
+// dialWorkspace is [sandbox.Instance.Dial]. A pod has only one user.
+func (p *pod) dialWorkspace(ctx context.Context, _ string) (*link.Link, error) {
+	p.mu.Lock()
+	first := p.first
+	p.first = nil
+	p.mu.Unlock()
+	if first != nil {
+		return first, nil
+	}
+	return p.dial(ctx, workspaceContainer)
+}
+
+// dial starts ralph in a container, and links to it. If any link breaks, the whole pod is given up.
+func (p *pod) dial(ctx context.Context, container string) (*link.Link, error) {
+	argv := []string{insideBinary, "sandbox", sandbox.ServeCommand}
+	if container == workspaceContainer {
+		argv = append([]string{"/bin/sh", "-c", ". " + envFile + `; exec "$@"`, "ralph"}, argv...)
+	}
+	var stderr tail.Buffer
+	s := openStream(func(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
+		return p.exec(ctx, container, argv, remotecommand.StreamOptions{Stdin: stdin, Stdout: stdout, Stderr: &stderr})
+	}, p.cut)
+	defer context.AfterFunc(ctx, func() { _ = s.Close() })()
+	l, err := link.Open(s)
+	if err != nil {
+		_ = s.Close()
+		return nil, cmp.Or(ctx.Err(), fmt.Errorf("%w: start ralph there: %w %s", link.ErrBroken, err, stderr.LastLine()))
+	}
+	return l, nil
+}
+
+// missedPings is how many of a link's pings may fail to come before its other end is taken to be gone. An exec does not
+// end when its node falls silent.
+const missedPings = 3
+
+// stream is the standard input and output of a program that serves a link.
+type stream struct {
+	input           *io.PipeWriter
+	output          *io.PipeReader
+	stop            context.CancelFunc
+	isHeard, isShut atomic.Bool
+}
+
+// openStream starts a program. It calls broken if that ends or falls silent before the stream is closed.
+func openStream(program func(ctx context.Context, stdin io.Reader, stdout io.Writer) error, broken func()) *stream {
+	stdin, input := io.Pipe()
+	output, stdout := io.Pipe()
+	ctx, stop := context.WithCancel(context.Background())
+	s := &stream{input: input, output: output, stop: stop}
+	go func() {
+		err := cmp.Or(program(ctx, stdin, stdout), io.EOF)
+		stop()
+		if !s.isShut.Load() {
+			broken()
+		}
+		_ = stdin.CloseWithError(err)
+		_ = stdout.CloseWithError(err)
+	}()
+	go func() {
+		for missed := 0; missed < missedPings && pause(ctx, link.PingEvery); {
+			if missed++; s.isHeard.Swap(false) {
+				missed = 0
+			}
+		}
+		stop()
+	}()
+	return s
+}
+
+func (s *stream) Read(data []byte) (int, error) {
+	n, err := s.output.Read(data)
+	s.isHeard.Store(true)
+	return n, err
+}
+
+func (s *stream) Write(data []byte) (int, error) { return s.input.Write(data) }
+
+// Close ends the exec. That only closes the program's input, upon which the program stops all that it has started.
+func (s *stream) Close() error {
+	s.isShut.Store(true)
+	s.stop()
+	return errors.Join(s.input.Close(), s.output.Close())
+}
+
+// failure is that of a program of ralph's own, which did run.
+type failure struct {
+	code  int
+	words string
+}
+
+func (f *failure) Error() string { return fmt.Sprintf("exit code %d: %s", f.code, f.words) }
+
+// run runs a program of ralph's own over a link. That must succeed.
+func run(ctx context.Context, l *link.Link, stdin io.Reader, stdout io.Writer, argv ...string) error {
+	var stderr tail.Buffer
+	code, err := l.Run(ctx, link.Command{Argv: argv, Stdin: stdin, Stdout: stdout, Stderr: &stderr})
+	if err == nil && code != 0 {
+		return cmp.Or[error](ctx.Err(), &failure{code, loop.Headline(stderr.LastLine())})
+	}
+	return err
+}
+
+// guest is the argv of one of ralph's commands for a container.
+func guest(command string) []string { return []string{insideBinary, "sandbox", command} }
+
+// maxAnswer bounds the output of a program that ralph runs for itself.
+const maxAnswer = 1 << 20
+
+// limited is a writer that fails once its room is used up.
+type limited struct {
+	to   io.Writer
+	room int
+}
+
+func (l *limited) Write(data []byte) (int, error) {
+	if l.room -= len(data); l.room < 0 {
+		return 0, bytes.ErrTooLarge
+	}
+	return l.to.Write(data)
+}

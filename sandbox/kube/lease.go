@@ -1,0 +1,129 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// A lease lasts for leaseTerm from its latest renewal.
+const leaseTerm, renewEvery = 45 * time.Second, 10 * time.Second
+
+// lease owns the pods of one process. It is a Job that starts no pod, and whose deadline the process keeps moving on.
+// Once the process is gone, the cluster itself removes the Job and with it the pods, even those that have not started.
+// Nothing in a pod can prevent that.
+type lease struct {
+	client   *client
+	template *batchv1.Job
+
+	mu sync.Mutex
+	// job is nil while there is none. Its times are by the wall clock, which goes on while this machine sleeps.
+	job           *batchv1.Job
+	made, renewed time.Time
+	// leftovers are the pods that could not be removed when their time had come.
+	leftovers []string
+	stop      context.CancelFunc
+}
+
+func wallClock() time.Time { return time.Now().Round(0) }
+
+// owner returns what makes a pod the lease's. It takes out a new lease if there is none, or if the last has run out.
+func (l *lease) owner(ctx context.Context) (metav1.OwnerReference, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.job != nil && wallClock().Sub(l.renewed) > 2*renewEvery {
+		if err := l.renew(ctx); err != nil {
+			return metav1.OwnerReference{}, err
+		}
+	}
+	if l.job == nil {
+		if err := l.begin(ctx); err != nil {
+			return metav1.OwnerReference{}, err
+		}
+	}
+	return metav1.OwnerReference{APIVersion: batchv1.SchemeGroupVersion.String(), Kind: "Job", Name: l.job.Name, UID: l.job.UID}, nil
+}
+
+func (l *lease) begin(ctx context.Context) error {
+	wanted, made, now := l.template.DeepCopy(), &batchv1.Job{}, wallClock()
+	wanted.Name = uniqueName(wanted.Name)
+	if err := l.client.jobs(http.MethodPost).Body(wanted).Do(ctx).Into(made); err != nil {
+		return err
+	}
+	l.job, l.made, l.renewed = made, now, now
+	if l.stop == nil {
+		ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
+		go l.keep(ctx)
+	}
+	return nil
+}
+
+func (l *lease) keep(ctx context.Context) {
+	for pause(ctx, renewEvery) {
+		l.mu.Lock()
+		if l.job != nil && l.renew(ctx) == nil {
+			l.leftovers = slices.DeleteFunc(l.leftovers, func(name string) bool {
+				return remove(ctx, l.client.pods(http.MethodDelete).Name(name)) == nil
+			})
+		}
+		l.mu.Unlock()
+	}
+}
+
+// renew moves the deadline on, and forgets a Job for which that comes too late.
+func (l *lease) renew(ctx context.Context) error {
+	now, job := wallClock(), &batchv1.Job{}
+	// The wall clock may have been set back.
+	seconds := max(int64((now.Sub(l.made) + leaseTerm).Seconds()), *l.job.Spec.ActiveDeadlineSeconds)
+	patch := fmt.Sprintf(`{"spec":{"activeDeadlineSeconds":%d}}`, seconds)
+	err := mergePatch(l.client.jobs(http.MethodPatch).Name(l.job.Name), patch).Timeout(renewEvery).Do(ctx).Into(job)
+	switch {
+	case apierrors.IsNotFound(err), err == nil && hasRunOut(job):
+		l.job = nil
+	case err != nil:
+		return err
+	default:
+		l.job, l.renewed = job, now
+	}
+	return nil
+}
+
+func hasRunOut(job *batchv1.Job) bool {
+	return job.DeletionTimestamp != nil || slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
+		return c.Status == corev1.ConditionTrue && (c.Type == batchv1.JobFailed || c.Type == batchv1.JobFailureTarget)
+	})
+}
+
+// doubt has the next call of owner make sure that the Job is still there.
+func (l *lease) doubt() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.renewed = time.Time{}
+}
+
+func (l *lease) removeLater(pod string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.leftovers = append(l.leftovers, pod)
+}
+
+// end gives the lease up. If the cluster cannot be reached, it runs out by itself.
+func (l *lease) end(ctx context.Context) {
+	if l.stop != nil {
+		l.stop()
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.job != nil {
+		_ = remove(ctx, l.client.jobs(http.MethodDelete).Name(l.job.Name))
+	}
+	l.job = nil
+}

@@ -1,0 +1,155 @@
+package kube
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"ralph/sandbox/internal/link"
+)
+
+// pod is one that this process has made. It watches the pod's status, since an exec does not tell why it has ended.
+type pod struct {
+	client *client
+	name   string
+	// alive lasts for as long as the pod can be used. Its end breaks every link to the pod.
+	alive context.Context //nolint:containedctx // the pod's own lifetime
+	cut   context.CancelFunc
+	// unwatch ends the watch, and changed is signalled at each piece of news from that.
+	unwatch context.CancelFunc
+	changed chan struct{}
+
+	// These are known once the pod has booted.
+	imageID, arch string
+	env           []string
+
+	mu     sync.Mutex
+	latest *corev1.Pod
+	// why is the first reason that the cluster has given for the pod's end.
+	why        string
+	isOwnFault bool
+	// first is the link that prepared the pod, until the sandbox takes it.
+	first    *link.Link
+	oomKills int
+}
+
+// follow starts to watch a pod that has just been made.
+func follow(ctx context.Context, c *client, made *corev1.Pod) *pod {
+	p := &pod{client: c, name: made.Name, latest: made, changed: make(chan struct{}, 1)}
+	ctx, p.unwatch = context.WithCancel(context.WithoutCancel(ctx))
+	p.alive, p.cut = context.WithCancel(ctx)
+	go func() {
+		for p.watch(ctx); pause(ctx, time.Second); p.watch(ctx) {
+			p.lookUp(ctx)
+		}
+	}()
+	return p
+}
+
+// close breaks the links and ends the watch. It leaves the pod on the cluster.
+func (p *pod) close() { p.unwatch() }
+
+// watch returns when the cluster or the network ends the stream.
+func (p *pod) watch(ctx context.Context) {
+	events, err := p.client.pods(http.MethodGet).Timeout(0).Param("watch", "true").Param("fieldSelector", "metadata.name="+p.name).
+		Param("resourceVersion", p.status().ResourceVersion).Watch(ctx)
+	if err != nil {
+		return
+	}
+	defer events.Stop()
+	for event := range events.ResultChan() {
+		now, isPod := event.Object.(*corev1.Pod)
+		if !isPod {
+			return
+		}
+		p.see(now, event.Type == watch.Deleted)
+	}
+}
+
+// lookUp catches up on what a broken watch has missed.
+func (p *pod) lookUp(ctx context.Context) {
+	now := &corev1.Pod{}
+	if err := p.client.pods(http.MethodGet).Name(p.name).Do(ctx).Into(now); err == nil {
+		p.see(now, false)
+	} else if apierrors.IsNotFound(err) {
+		p.see(p.status().DeepCopy(), true)
+	}
+}
+
+func (p *pod) see(now *corev1.Pod, isDeleted bool) {
+	if isDeleted {
+		now.DeletionTimestamp = &metav1.Time{}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.latest = now; p.why == "" {
+		p.why, p.isOwnFault = ending(now)
+	}
+	if p.why != "" {
+		p.cut()
+	}
+	select {
+	case p.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (p *pod) status() *corev1.Pod {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.latest
+}
+
+func (p *pod) node() string { return p.status().Spec.NodeName }
+
+// ending is as the function of that name.
+func (p *pod) ending() (why string, isOwnFault bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.why, p.isOwnFault
+}
+
+// reportLag is how long after a container's end the cluster may take to report that.
+const reportLag = 3 * time.Second
+
+// awaitEnding returns the cluster's reason for a link that has broken, or "" if it gives none.
+func (p *pod) awaitEnding() string {
+	for timeout := time.After(reportLag); ; {
+		if why, _ := p.ending(); why != "" {
+			return why
+		}
+		select {
+		case <-p.changed:
+		case <-timeout:
+			return ""
+		}
+	}
+}
+
+// oomScript prints the counters of either version of cgroups.
+const oomScript = "cat /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control 2>/dev/null; true"
+
+// mishap is for a node on which the kernel kills only the largest process of a container that is out of memory.
+// The pod's status does not show that.
+func (p *pod) mishap(ctx context.Context, l *link.Link) string {
+	var counters strings.Builder
+	_ = run(ctx, l, nil, &limited{&counters, maxAnswer}, "/bin/sh", "-c", oomScript) // The next program finds a broken link.
+	_, after, _ := strings.Cut(counters.String(), "oom_kill ")
+	count, _, _ := strings.Cut(after, "\n")
+	kills, _ := strconv.Atoi(count)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if kills <= p.oomKills {
+		return ""
+	}
+	p.oomKills = kills
+	return outOfMemory(p.latest, workspaceContainer)
+}

@@ -1,0 +1,161 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"ralph/devcontainer"
+	"ralph/loop/folder"
+	"ralph/loop/tail"
+	"ralph/sandbox"
+	"ralph/sandbox/internal/link"
+	"ralph/sandbox/internal/twin"
+)
+
+// sidecars are the [sandbox.Sidecars] of a pod. Each service has a container that only waits, and runs there as a
+// command on a link. So it starts in its order and with its files, and its variables are in no spec.
+type sidecars struct {
+	driver *Driver
+	pod    *pod
+	// from is the snapshot that they start from, or "".
+	from   string
+	byName map[string]*sidecar
+}
+
+// sidecar is one service. One goroutine uses it at a time.
+type sidecar struct {
+	devcontainer.Service
+	container string
+	// folders are those of its volumes and copies that are its alone.
+	folders []string
+
+	// link is nil until it has been started, and key is that of the copies that it has.
+	link *link.Link
+	key  string
+	// process is the latest run of its command, or nil.
+	process *process
+}
+
+// process is one run of a service's command. Its code and err are set when it has ended.
+type process struct {
+	stop   context.CancelFunc
+	ended  chan struct{}
+	output tail.Buffer
+	code   int
+	err    error
+}
+
+func newSidecars(d *Driver, p *pod, from string) sidecars {
+	all := sidecars{driver: d, pod: p, from: from, byName: map[string]*sidecar{}}
+	data := layOut(d.project.Root, d.template.image.Config)
+	for i, service := range d.template.image.Config.Services {
+		all.byName[service.Name] = &sidecar{Service: service, container: sidecarContainer(i), folders: data.ownFolders(sidecarContainer(i))}
+	}
+	return all
+}
+
+// archive is the path of a service's files in a snapshot.
+func (all sidecars) archive(snapshot string, s *sidecar) string {
+	return all.driver.snapshotFile(snapshot, s.container+"-"+s.key+".tar.zst")
+}
+
+func (all sidecars) Start(ctx context.Context, name string, copies sandbox.Copies) (isNew bool, err error) {
+	s := all.byName[name]
+	if s.process == nil || s.key != copies.Key {
+		if err := all.fill(ctx, s, copies); err != nil {
+			return false, err
+		}
+	} else if state, err := s.state(); err != nil || state.Running || state.ExitCode == 0 && !s.Restarts {
+		return false, err
+	}
+	running, stop := context.WithCancel(all.pod.alive)
+	p := &process{stop: stop, ended: make(chan struct{})}
+	s.process = p
+	go func() {
+		defer close(p.ended)
+		p.code, p.err = s.link.Run(running, link.Command{Argv: s.withEnv(s.Entrypoint), Dir: s.Dir, Stdout: &p.output, Stderr: &p.output})
+	}()
+	return true, nil
+}
+
+// emptyScript empties the folders that it is given, but for what is mounted in them.
+const emptyScript = `for dir; do rm -rf "$dir"/* "$dir"/.[!.]* "$dir"/..?* 2>/dev/null; done; true`
+
+// fill gives a service empty volumes, and then the files of the snapshot and its copies.
+func (all sidecars) fill(ctx context.Context, s *sidecar, copies sandbox.Copies) (err error) {
+	s.stop()
+	s.process, s.key = nil, copies.Key
+	if s.link == nil {
+		s.link, err = all.pod.dial(ctx, s.container)
+	} else {
+		err = run(ctx, s.link, nil, nil, append([]string{"/bin/sh", "-c", emptyScript, "ralph"}, s.folders...)...)
+	}
+	if archive := all.archive(all.from, s); err == nil && archive != "" && folder.Exists(archive) {
+		err = restore(ctx, s.link, archive)
+	}
+	if err != nil || copies.Write == nil {
+		return err
+	}
+	return twin.Pipe(copies.Write, func(r io.Reader) error { return run(ctx, s.link, r, nil, guest(sandbox.UnpackCommand)...) })
+}
+
+// withEnv has env set the variables, since a shell drops those with a name such as discovery.type.
+func (s *sidecar) withEnv(argv []string) []string {
+	words := []string{"env"}
+	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
+		words = append(words, name+"="+s.Env[name])
+	}
+	return append(words, argv...)
+}
+
+// stop interrupts the service's command, and waits for its end.
+func (s *sidecar) stop() {
+	if s.process != nil {
+		s.process.stop()
+		<-s.process.ended
+	}
+}
+
+func (s *sidecar) state() (sandbox.SidecarState, error) {
+	if s.process == nil {
+		return sandbox.SidecarState{}, errors.New("it has not been started")
+	}
+	select {
+	case <-s.process.ended:
+		return sandbox.SidecarState{ExitCode: s.process.code, LastWords: s.process.output.LastLine()}, s.process.err
+	default:
+		return sandbox.SidecarState{Running: true}, nil
+	}
+}
+
+func (all sidecars) State(_ context.Context, name string) (sandbox.SidecarState, error) {
+	return all.byName[name].state()
+}
+
+func (all sidecars) Call(ctx context.Context, name string, argv []string) (int, string, error) {
+	s := all.byName[name]
+	var output tail.Buffer
+	code, err := s.link.Run(ctx, link.Command{Argv: s.withEnv(argv), Dir: s.Dir, Stdout: &output, Stderr: &output})
+	if err != nil {
+		return 0, "", err
+	}
+	return code, output.String(), nil
+}
+
+func (all sidecars) Save(ctx context.Context, snapshot string) error {
+	var group errgroup.Group
+	for _, s := range all.byName {
+		if s.process != nil {
+			group.Go(func() error {
+				s.stop()
+				return save(ctx, s.link, all.archive(snapshot, s))
+			})
+		}
+	}
+	return group.Wait()
+}

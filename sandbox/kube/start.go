@@ -1,0 +1,244 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"ralph/loop"
+	"ralph/sandbox"
+)
+
+const (
+	// retryPause lies between two tries of a call that has failed, and between two looks at a pod that is slow.
+	retryPause = time.Second
+	// tellAfter is how long a pod may be held up before the user is told why.
+	tellAfter = 3 * time.Second
+	// answerTime is how long a node may take to acknowledge a pod.
+	answerTime = 10 * time.Second
+	// pullPatience is how long pulls may fail for a reason that can pass.
+	pullPatience = time.Minute
+	// maxMishaps is how many pods may be lost while one container is started.
+	maxMishaps = 5
+)
+
+// setback is the loss of a pod that was starting, through no fault of its own.
+type setback struct{ error }
+
+// starter starts the pod of one container.
+type starter struct {
+	*Driver
+	spec     sandbox.Spec
+	deadline time.Time
+	// why is the latest reason for the wait, and since is when the wait first had any.
+	why     string
+	since   time.Time
+	hasTold bool
+}
+
+// start returns a pod that is ready for the container's programs.
+func (d *Driver) start(ctx context.Context, spec sandbox.Spec) (*pod, error) {
+	s := &starter{Driver: d, spec: spec}
+	s.extend()
+	for mishaps := 1; ; mishaps++ {
+		p, err := s.try(ctx)
+		if err == nil {
+			return p, nil
+		}
+		d.discard(ctx, p)
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		if _, isSetback := errors.AsType[setback](err); !isSetback {
+			return nil, loop.Block(err)
+		}
+		if mishaps == maxMishaps {
+			return nil, loop.Block(loop.Problemf("%d pods in a row were lost as they started: %v", mishaps, err).
+				Fix("check the cluster's nodes, and go on with %s", loop.TermResume))
+		}
+		d.project.Progress("Starting another pod: " + err.Error())
+		d.lease.doubt()
+	}
+}
+
+func (s *starter) extend() { s.deadline = time.Now().Add(s.project.Settings.Kubernetes.StartTimeout) }
+
+// try also returns the pod that has failed, if it was made.
+func (s *starter) try(ctx context.Context) (*pod, error) {
+	p, err := s.create(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.await(ctx, p); err != nil {
+		return p, err
+	}
+	err = s.boot(ctx, p, s.snapshotFile(s.spec.Snapshot, workspaceFile))
+	if _, isWorded := errors.AsType[*loop.Problem](err); err == nil || isWorded || ctx.Err() != nil {
+		return p, err
+	}
+	if why := p.awaitEnding(); why != "" {
+		return p, endedEarly(p)
+	}
+	s.suspects.add(p.node())
+	return p, setback{fmt.Errorf("the pod %s on the node %s: %w", p.name, p.node(), err)}
+}
+
+// create waits out a quota, and a cluster that cannot be reached.
+func (s *starter) create(ctx context.Context) (*pod, error) {
+	for {
+		p, err := s.post(ctx)
+		switch {
+		case err == nil || ctx.Err() != nil:
+			return p, err
+		case isOverQuota(err):
+			_, why, _ := strings.Cut(err.Error(), "is forbidden: ")
+			s.awaitRoom(ctx, why)
+		case mayPass(err):
+			s.tell(err.Error())
+			pause(ctx, retryPause)
+		default:
+			return nil, s.client.explain("make a pod", err)
+		}
+		if time.Now().After(s.deadline) {
+			return nil, s.timeOut()
+		}
+	}
+}
+
+func (s *starter) post(ctx context.Context) (*pod, error) {
+	owner, err := s.lease.owner(ctx)
+	if err != nil {
+		return nil, err
+	}
+	wanted, made := s.template.pod(s.spec.Name, s.suspects.list()), &corev1.Pod{}
+	wanted.OwnerReferences = []metav1.OwnerReference{owner}
+	if err := s.client.pods(http.MethodPost).Body(wanted).Do(ctx).Into(made); err != nil {
+		if mayPass(err) {
+			s.lease.removeLater(wanted.Name) // Only the answer may have been lost.
+		}
+		return nil, err
+	}
+	s.since = time.Time{}
+	return follow(ctx, s.client, made), nil
+}
+
+// await returns when all of a pod's containers run.
+func (s *starter) await(ctx context.Context, p *pod) error {
+	placed := time.Now()
+	for ctx.Err() == nil {
+		now := p.status()
+		stalled, lasts := stall(now)
+		switch why, _ := p.ending(); {
+		case why != "":
+			return endedEarly(p)
+		case isRunning(now):
+			return nil
+		case lasts, stalled != "" && s.tell(stalled) > pullPatience:
+			return loop.Problemf("a pod cannot start: %s", stalled).
+				Fix("check the image's name, and `pullPolicy` and `pullSecrets` under [sandbox.kubernetes]")
+		case time.Now().After(s.deadline):
+			return s.timeOut()
+		case unschedulable(now) != "":
+			s.awaitRoom(ctx, unschedulable(now))
+			placed = time.Now()
+			continue
+		case now.Spec.NodeName == "":
+			placed = time.Now()
+		case now.Status.StartTime == nil && time.Since(placed) > answerTime:
+			s.suspects.add(now.Spec.NodeName)
+			return setback{fmt.Errorf("the node %s has not taken up the pod %s", now.Spec.NodeName, p.name)}
+		case stalled == "" && time.Since(placed) > answerTime:
+			s.tell(cmp.Or(s.latestEvent(ctx, now), "its containers are being made"))
+		}
+		select {
+		case <-ctx.Done():
+		case <-p.changed:
+		case <-time.After(retryPause):
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func endedEarly(p *pod) error {
+	why, isOwnFault := p.ending()
+	if !isOwnFault {
+		return setback{errors.New(why)}
+	}
+	return loop.Problemf("a pod cannot start: %s", why).Fix("each image needs /bin/sh and sleep, and must fit the node")
+}
+
+// awaitRoom waits a little. The time does not run out while the loop has other pods, whose room will come free.
+func (s *starter) awaitRoom(ctx context.Context, why string) {
+	if s.spec.AwaitRoom == nil {
+		pause(ctx, retryPause)
+	} else if s.spec.AwaitRoom(ctx, why) {
+		s.why, s.since = why, time.Time{}
+		s.extend()
+		return
+	}
+	s.tell(why)
+}
+
+// tell takes note of why the pod is held up, and tells the user if that lasts. It returns for how long it has.
+func (s *starter) tell(why string) time.Duration {
+	if s.why = why; s.since.IsZero() {
+		s.since = time.Now()
+	}
+	if !s.hasTold && time.Since(s.since) > tellAfter {
+		s.hasTold = true
+		s.project.Note(fmt.Sprintf("Waiting up to %s for a pod: %s", loop.Duration(s.project.Settings.Kubernetes.StartTimeout), why))
+	}
+	return time.Since(s.since)
+}
+
+func (s *starter) timeOut() error {
+	return loop.Problemf("no pod has started within %s: %s", loop.Duration(s.project.Settings.Kubernetes.StartTimeout),
+		cmp.Or(s.why, "the cluster gives no reason")).
+		Fix("mend that, or change `resources`, `nodeSelector`, `tolerations` or `startTimeout` under [sandbox.kubernetes]")
+}
+
+// latestEvent returns what the node has last said of a pod, as that it pulls an image. Only events tell that.
+func (s *starter) latestEvent(ctx context.Context, p *corev1.Pod) string {
+	var events corev1.EventList
+	request := s.client.request(s.client.core, http.MethodGet, "events").Param("fieldSelector", "involvedObject.uid="+string(p.UID))
+	if request.Do(ctx).Into(&events) != nil || len(events.Items) == 0 {
+		return ""
+	}
+	last := events.Items[len(events.Items)-1]
+	return worded(last.Reason, last.Message)
+}
+
+// suspectFor is longer than a cluster takes to notice that a node has died.
+const suspectFor = 2 * time.Minute
+
+// suspects are the nodes that have lately failed a pod without a word.
+type suspects struct {
+	mu    sync.Mutex
+	since map[string]time.Time
+}
+
+func (s *suspects) add(node string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.since == nil {
+		s.since = map[string]time.Time{}
+	}
+	s.since[node] = time.Now()
+}
+
+func (s *suspects) list() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.since, func(_ string, since time.Time) bool { return time.Since(since) > suspectFor })
+	return slices.Sorted(maps.Keys(s.since))
+}

@@ -1,0 +1,92 @@
+package kube
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"ralph/devcontainer"
+)
+
+// One volume holds all the devcontainer's volumes, and the sidecars' copies of the project's files.
+const dataVolume, dataDir = "data", "/ralph/data"
+
+// layout gives each of those a folder or a file in that volume. An init container makes them, so that they belong to
+// the pod's user: a database refuses a folder that does not.
+type layout struct {
+	// mounts holds each container's by its name.
+	mounts         map[string][]corev1.VolumeMount
+	folders, files []string
+	// named holds the folder of each volume that has a name, and so may be shared.
+	named map[string]string
+}
+
+func layOut(root string, c devcontainer.Container) layout {
+	l := layout{mounts: map[string][]corev1.VolumeMount{}, named: map[string]string{}}
+	l.addVolumes(workspaceContainer, c.Mounts)
+	for i, service := range c.Services {
+		l.addVolumes(sidecarContainer(i), service.Mounts)
+		for _, each := range service.Copies {
+			info, err := os.Stat(filepath.Join(root, each.Source))
+			l.mount(sidecarContainer(i), each.Target, l.newEntry(err == nil && !info.IsDir()))
+		}
+	}
+	return l
+}
+
+func (l *layout) addVolumes(container string, mounts []devcontainer.Mount) {
+	for _, mount := range mounts {
+		switch {
+		case mount.Type == devcontainer.MountBind:
+		case mount.Own && mount.Source != "":
+			if l.named[mount.Source] == "" {
+				l.named[mount.Source] = l.newEntry(false)
+			}
+			l.mount(container, mount.Target, l.named[mount.Source])
+		default:
+			l.mount(container, mount.Target, l.newEntry(false))
+		}
+	}
+}
+
+func (l *layout) newEntry(isFile bool) string {
+	name := strconv.Itoa(len(l.folders) + len(l.files) + 1)
+	if isFile {
+		l.files = append(l.files, name)
+	} else {
+		l.folders = append(l.folders, name)
+	}
+	return name
+}
+
+// mount takes the place of any earlier one at the same target.
+func (l *layout) mount(container, target, entry string) {
+	others := slices.DeleteFunc(l.mounts[container], func(m corev1.VolumeMount) bool { return m.MountPath == target })
+	l.mounts[container] = append(others, corev1.VolumeMount{Name: dataVolume, MountPath: target, SubPath: entry})
+}
+
+// script makes the folders and the files.
+func (l *layout) script() string {
+	return "set -e; cd " + dataDir + "; for name in " + strings.Join(l.folders, " ") + "; do mkdir -p $name; done; " +
+		"for name in " + strings.Join(l.files, " ") + "; do : >$name; done"
+}
+
+// ownFolders returns where a container has the folders that it shares with no other.
+func (l *layout) ownFolders(container string) (targets []string) {
+	users := map[string]int{}
+	for _, mounts := range l.mounts {
+		for _, mount := range mounts {
+			users[mount.SubPath]++
+		}
+	}
+	for _, mount := range l.mounts[container] {
+		if users[mount.SubPath] == 1 && slices.Contains(l.folders, mount.SubPath) {
+			targets = append(targets, mount.MountPath)
+		}
+	}
+	return targets
+}

@@ -1,0 +1,49 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"time"
+)
+
+// A probe waits this many ticks for an answer. They are counted, not timed, so that a starved process misses none.
+const (
+	probeTicks = 16
+	probeTick  = 25 * time.Millisecond
+)
+
+// serveProbe reads addresses, and prints the first that takes a connection. It sends nothing over that.
+func serveProbe(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
+	text, err := io.ReadAll(stdin)
+	if err != nil {
+		return err
+	}
+	addresses := strings.Fields(string(text))
+	answers := make(chan string, len(addresses))
+	for _, address := range addresses {
+		go func() {
+			conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+			if err != nil {
+				answers <- ""
+				return
+			}
+			_ = conn.Close()
+			answers <- address
+		}()
+	}
+	for open, ticks := len(addresses), 0; open > 0 && ticks < probeTicks; {
+		select {
+		case reached := <-answers:
+			if open--; reached != "" {
+				_, err := fmt.Fprintln(stdout, reached)
+				return err
+			}
+		case <-time.After(probeTick):
+			ticks++
+		}
+	}
+	return nil
+}
