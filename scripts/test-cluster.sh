@@ -9,10 +9,10 @@
 #
 # These work on the cluster that RALPH_TEST_CLUSTER names:
 #
-#   test-cluster.sh load NAME NODES LAYER.tar...   make an image on the nodes, such as "1 2"
-#   test-cluster.sh on NODE COMMAND...             run a command on a node
-#   test-cluster.sh kill NODE                      end a node and all that runs on it
-#   test-cluster.sh start | stop                   make the cluster in that folder, or remove it
+#   test-cluster.sh load NAME NODES LAYER.tar [BASE]   make an image on the nodes, such as "1 2"
+#   test-cluster.sh on NODE COMMAND...                 run a command on a node
+#   test-cluster.sh kill NODE                          end a node and all that runs on it
+#   test-cluster.sh start | stop                       make the cluster in that folder, or remove it
 #
 # It needs root, Debian, cgroup v1 and micromamba, and fetches the rest into ${RALPH_TEST_CACHE:-~/.cache/ralph-test}.
 # The cluster has its own network, mount, PID and cgroup namespaces, and no route out. Outside them there is only its
@@ -158,7 +158,7 @@ node() {
 	taints='[{key: leaky, effect: NoSchedule}]'
 	if [ "$1" != 3 ]; then
 		taints='[]'
-		# A real plugin cuts off only the pods that a policy selects. This cuts off all, until a test adds a rule.
+		# A real plugin cuts off only the pods that a policy selects. This cuts off all.
 		iptables -A FORWARD -i pods -j DROP
 	fi
 	# The kubelet insists on these values. It gets files that say so, and the kernel keeps its own.
@@ -204,23 +204,38 @@ node() {
 	wait
 }
 
-# archive NAME COMMAND LAYER.tar... prints an image, as docker save does.
+# blob FILE puts a file among an image's blobs, and prints its digest and size as the fields of a descriptor.
+blob() {
+	sum=$(openssl sha256 -r <"$1" | cut -d' ' -f1)
+	ln -s "$(realpath "$1")" "blobs/sha256/$sum"
+	echo "\"digest\":\"sha256:$sum\",\"size\":$(stat -Lc %s "$1")"
+}
+
+# archive NAME LAYER.tar [BASE] prints an image in the OCI layout. It leaves out the layer of the image BASE, on which it
+# is built, since the nodes have that.
 archive() (
-	name=$1 command=$2 layers='' sums='' count=0
-	shift 2
-	tmp=$(mktemp -d -p "$dir")
-	for layer; do
-		count=$((count + 1))
-		ln -s "$(realpath "$layer")" "$tmp/$count.tar"
-		layers="$layers,\"$count.tar\"" sums="$sums,\"sha256:$(openssl sha256 -r <"$layer" | cut -d' ' -f1)\""
-	done
-	cat >"$tmp/config.json" <<-E
+	layer=$(realpath "$2")
+	cd "$(mktemp -d -p "$dir")"
+	mkdir -p blobs/sha256
+	type=application/vnd.oci.image
+	blob "$layer" >"$dir/$1.layer"
+	layers=$(cat ${3:+"$dir/$3.layer"} "$dir/$1.layer")
+	cat >config.json <<-E
 		{"os":"linux","architecture":"$(dpkg --print-architecture)",
-		"config":{"Env":["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"],"Cmd":$command},
-		"rootfs":{"type":"layers","diff_ids":[${sums#,}]}}
+		"config":{"Env":["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"],"Cmd":["sleep","2147483647"]},
+		"rootfs":{"type":"layers","diff_ids":[$(echo "$layers" | grep -o '"sha256:[0-9a-f]*"' | paste -sd,)]}}
 	E
-	echo "[{\"Config\":\"config.json\",\"RepoTags\":[\"$name:latest\"],\"Layers\":[${layers#,}]}]" >"$tmp/manifest.json"
-	cd "$tmp" && tar -ch -- *
+	cat >manifest <<-E
+		{"schemaVersion":2,"mediaType":"$type.manifest.v1+json",
+		"config":{"mediaType":"$type.config.v1+json",$(blob config.json)},
+		"layers":[$(echo "$layers" | sed "s|.*|{\"mediaType\":\"$type.layer.v1.tar\",&}|" | paste -sd,)]}
+	E
+	cat >index.json <<-E
+		{"schemaVersion":2,"manifests":[{"mediaType":"$type.manifest.v1+json",$(blob manifest),
+		"annotations":{"io.containerd.image.name":"docker.io/library/$1:latest"}}]}
+	E
+	echo '{"imageLayoutVersion":"1.0.0"}' >oci-layout
+	tar -ch oci-layout index.json blobs
 )
 
 child() { cut -d' ' -f1 "/proc/$1/task/$1/children"; }
@@ -235,11 +250,9 @@ on() {
 }
 
 load() {
-	name=$1 targets=$2 imports=''
-	shift 2
-	image=$(mktemp -p "$dir")
-	archive "$name" '["sh"]' "$@" >"$image"
-	for n in $targets; do
+	image=$(mktemp -p "$dir") imports=''
+	archive "$1" "$3" "${4:-}" >"$image"
+	for n in $2; do
 		on "$n" ctr -n k8s.io images import "$image" >/dev/null &
 		imports="$imports $!"
 	done
@@ -262,7 +275,7 @@ start() {
 	openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /O=system:masters/CN=admin \
 		-addext "subjectAltName=IP:127.0.0.1,IP:$api,IP:10.96.0.1" -keyout "$dir/key" -out "$dir/cert" 2>/dev/null
 	kubeconfig $api:6443 >"$dir/inside"
-	archive pause '["sleep","2147483647"]' "$RALPH_TEST_CACHE/busybox.tar" >"$dir/pause.tar"
+	archive pause "$RALPH_TEST_CACHE/busybox.tar" >"$dir/pause.tar"
 	(descend "kube-$$" >"$dir/cgroups" &&
 		exec env -i PATH="$PATH" HOME="$dir" RALPH_TEST_CACHE="$RALPH_TEST_CACHE" RALPH_TEST_CLUSTER="$dir" setsid \
 			unshare --net --mount --ipc --cgroup --pid --fork --kill-child --mount-proc "$self" _control "$dir") \

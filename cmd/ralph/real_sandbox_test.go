@@ -25,13 +25,7 @@ func TestRealSandbox(t *testing.T) {
 		}
 		t.Skip("run this through scripts/test-engine.sh")
 	}
-	// The test binary may need a C library, which a container need not have.
-	bin := t.TempDir()
-	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", bin+"/", ".")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	bin := buildStatic(t)
 	for name, test := range map[string]func(*testing.T, string){
 		"loops": sandboxLoops, "scripts": sandboxScripts, "pulls": sandboxPulls,
 		"terminal": sandboxTerminal, "registry": sandboxRegistry, "denied": sandboxSocketDenied, "claude": sandboxClaude,
@@ -41,6 +35,18 @@ func TestRealSandbox(t *testing.T) {
 			test(t, bin)
 		})
 	}
+}
+
+// buildStatic returns a folder with ralph. The test binary may need a C library, which a container need not have.
+func buildStatic(t *testing.T) string {
+	t.Helper()
+	bin := t.TempDir()
+	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", bin+"/", ".")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return bin
 }
 
 // sandboxScripts runs the transcripts in testdata/sandbox. They have the commands of TestScripts, and:
@@ -63,7 +69,7 @@ func sandboxScripts(t *testing.T, bin string) {
 
 // sandboxLoops runs the transcripts of TestSandboxedLoops with real containers.
 func sandboxLoops(t *testing.T, bin string) {
-	runSandboxedLoops(t, true, func(env *testscript.Env) error {
+	runSandboxedLoops(t, "loops", true, func(env *testscript.Env) error {
 		const named = `docker ps -q --filter "label=ralph.project=$WORK/p" --filter "name=-$1\$"`
 		err := writePrograms(env, map[string]string{
 			"boxes":     `docker ps -aq --filter "label=ralph.project=$WORK/p"`,

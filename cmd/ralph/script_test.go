@@ -21,13 +21,15 @@ import (
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"ralph": ralphUnderTest}) }
 
 // ralphUnderTest is ralph. If $CONTAINERS names a folder, the containers of its loops are local processes there.
+// With $ROOM they are disposable, and there can be only that many.
 func ralphUnderTest() {
 	dir := os.Getenv("CONTAINERS")
 	if dir == "" {
 		main()
 	}
 	self, _ := os.Executable()
-	os.Exit(cli.Main(version, &sandboxtest.Local{Dir: dir, Binary: self}))
+	room, _ := strconv.Atoi(os.Getenv("ROOM"))
+	os.Exit(cli.Main(version, &sandboxtest.Local{Dir: dir, Binary: self, Room: room}))
 }
 
 // TestScripts runs the transcripts in testdata/script. Beside testscript's own commands they have:

@@ -3,6 +3,7 @@
 package sandboxtest
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -20,11 +21,15 @@ import (
 
 // Local keeps each container in Dir/containers/NAME, and each snapshot in Dir/snapshots. A container has the folders work,
 // home and state, and a file pid that names the process at the other end of its first link.
+// Dir/seed is their [sandbox.Instance.Seed].
 type Local struct {
 	Dir string
 	// Binary is a program that passes `sandbox COMMAND` to [sandbox.Guest].
 	Binary string
+	// Room, if set, makes the containers disposable as pods are, and is the most that there can be at once.
+	Room int
 
+	making  sync.Mutex
 	mu      sync.Mutex
 	running map[string][]*process
 }
@@ -36,8 +41,27 @@ func (l *Local) snapshot(name string) string  { return filepath.Join(l.Dir, "sna
 func (*Local) Check(context.Context) error { return nil }
 
 // Prepare has nothing to build.
-func (*Local) Prepare(context.Context) (sandbox.Prepared, error) {
-	return sandbox.Prepared{Key: "local"}, nil
+func (l *Local) Prepare(context.Context) (sandbox.Prepared, error) {
+	return sandbox.Prepared{Key: "local", AreDisposable: l.Room > 0}, nil
+}
+
+// makeFolder makes a container's folder from its snapshot, unless it is there. It reports whether there was room.
+func (l *Local) makeFolder(spec sandbox.Spec) (bool, error) {
+	dir := l.container(spec.Name)
+	if folder.Exists(dir) {
+		return true, nil
+	}
+	l.making.Lock()
+	hasRoom := l.Room == 0 || len(names(l.container(""))) < l.Room
+	var err error
+	if hasRoom {
+		err = os.MkdirAll(dir, 0o755)
+	}
+	l.making.Unlock()
+	if err == nil && hasRoom && spec.Snapshot != "" {
+		err = copyFolder(l.snapshot(spec.Snapshot), dir)
+	}
+	return hasRoom, err
 }
 
 // Up makes the container's folders.
@@ -46,10 +70,14 @@ func (l *Local) Up(ctx context.Context, spec sandbox.Spec) (sandbox.Instance, er
 	if err := l.Stop(ctx, spec.Name); err != nil {
 		return sandbox.Instance{}, err
 	}
-	if !folder.Exists(dir) && spec.Snapshot != "" {
-		if err := copyFolder(l.snapshot(spec.Snapshot), dir); err != nil {
+	for {
+		hasRoom, err := l.makeFolder(spec)
+		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 			return sandbox.Instance{}, err
+		} else if hasRoom {
+			break
 		}
+		spec.AwaitRoom(ctx, "the limit is "+strconv.Itoa(l.Room))
 	}
 	for _, name := range []string{"work", "home/bin", "state"} {
 		if err := os.MkdirAll(filepath.Join(dir, name), 0o755); err != nil {
@@ -63,7 +91,7 @@ func (l *Local) Up(ctx context.Context, spec sandbox.Spec) (sandbox.Instance, er
 	}
 	return sandbox.Instance{
 		Config: devcontainer.Container{Workspace: work, Folder: work, EnvProbe: "none"},
-		Env:    env, Binary: l.Binary, StateDir: filepath.Join(dir, "state"),
+		Env:    env, Binary: l.Binary, StateDir: filepath.Join(dir, "state"), Seed: filepath.Join(l.Dir, "seed"),
 		Dial: func(context.Context, string) (*link.Link, error) { return l.dial(spec.Name, env) },
 	}, nil
 }

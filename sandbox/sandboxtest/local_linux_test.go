@@ -33,28 +33,39 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func open(t *testing.T, root, stateDir string, settings config.Settings) *sandbox.Sandbox {
+// place sets where a loop's containers run.
+type place func(*sandbox.Options)
+
+func open(t *testing.T, root, stateDir string, settings config.Settings, at place) *sandbox.Sandbox {
 	t.Helper()
-	self, err := os.Executable()
-	storetest.Must(t, err)
-	s, err := sandbox.Open(t.Context(), sandbox.Options{
+	options := sandbox.Options{
 		Project: root, StateDir: stateDir, Settings: settings, LookupEnv: func(string) (string, bool) { return "", false },
-		Driver: &sandboxtest.Local{Dir: filepath.Join(stateDir, "engine"), Binary: self},
-	})
+	}
+	at(&options)
+	s, err := sandbox.Open(t.Context(), options)
 	storetest.Must(t, err)
+	t.Cleanup(s.Close)
 	return s
 }
 
 // attach gives a loop its sandbox, as a new process would.
-func attach(t *testing.T, l *storetest.Loop) *sandbox.Run {
+func attach(t *testing.T, l *storetest.Loop, at place) *sandbox.Run {
 	t.Helper()
-	_, run, err := open(t, l.Project.Root, l.Project.Dir(), config.Settings{}).Attach(t.Context(), l.Loop, sandbox.Needs{})
+	_, run, err := open(t, l.Project.Root, l.Project.Dir(), config.Settings{}, at).Attach(t.Context(), l.Loop, sandbox.Needs{})
 	t.Cleanup(func() { storetest.Must(t, run.Close(t.Context())) })
 	storetest.Must(t, err)
 	return run
 }
 
 func TestContainerIsAWorkspace(t *testing.T) {
+	self, err := os.Executable()
+	storetest.Must(t, err)
+	runSuite(t, func(o *sandbox.Options) {
+		o.Driver = &sandboxtest.Local{Dir: filepath.Join(o.StateDir, "engine"), Binary: self}
+	})
+}
+
+func runSuite(t *testing.T, at place) {
 	t.Setenv("GORACE", "atexit_sleep_ms=0")
 	workspacetest.Run(t, workspacetest.Kind{
 		Name: loop.Container,
@@ -63,14 +74,14 @@ func TestContainerIsAWorkspace(t *testing.T) {
 			storetest.Must(t, err)
 			d.Settings.Sandbox.Network = "none"
 			project := p.Open()
-			started, err := open(t, project.Root, project.Dir(), d.Settings).Take(t.Context(), project, d, true)
+			started, err := open(t, project.Root, project.Dir(), d.Settings, at).Take(t.Context(), project, d, true)
 			storetest.Must(t, err)
 			l := p.Drive(started)
-			attach(t, l)
+			attach(t, l, at)
 			return l
 		},
 		NewProvider: func(t *testing.T, l *storetest.Loop) workspace.Provider {
-			return worktree.NewProvider(l.Loop.Loop, l.Trusted, attach(t, l))
+			return worktree.NewProvider(l.Loop.Loop, l.Trusted, attach(t, l, at))
 		},
 	})
 }
