@@ -72,3 +72,10 @@ linters:
           files: ["!${base-path}/sandbox/engine/**"]
           deny:
             - { pkg: github.com/docker/docker, desc: only the engine adapter calls Docker }
+        client-go:
+          files: ["!${base-path}/sandbox/kube/**"]
+          deny:
+            - { pkg: k8s.io, desc: only the Kubernetes driver calls a cluster }
+        generated-clients:
+          deny:
+            - { pkg: k8s.io/client-go/kubernetes, desc: the generated clients double the size of the program }

@@ -19,11 +19,13 @@ test: ## needs only Go and git
 test-race:
 	go test -race ./...
 
-test-real: ## real agent CLIs against a scripted model, real test runners, gh against a mock, and a real Docker engine
+test-real: ## real agent CLIs against a scripted model, real test runners, gh against a mock, a real Docker engine and a real Kubernetes
 	scripts/install-agents.sh
 	scripts/install-runners.sh
 	scripts/install-github.sh
 	scripts/test-engine.sh go test -count=1 -timeout 15m -tags real -run '^TestReal' ./...
+	scripts/test-engine.sh scripts/test-cluster.sh run \
+		go test -count=1 -timeout 10m -parallel 8 -tags real -run '^TestCluster' ./cmd/ralph ./sandbox/sandboxtest
 
 # The linter's cache names files by their full paths, so each checkout has a cache of its own.
 lint:

@@ -266,8 +266,9 @@ func (d *draft) set(r row, value *node) error {
 	if err := r.decode(value); err != nil {
 		return err
 	}
+	isSwitchedOff := r.placeholder == boolean.placeholder && r.show() == "false"
 	widened := slices.Index(r.widths, r.show()) > slices.Index(r.widths, before)
-	if d.source.Project && (r.privileged && r.show() != "false" || widened) {
+	if d.source.Project && (r.privileged && !isSwitchedOff || widened) {
 		const move = "put it in your own config.toml (in ~/.config/ralph, or $RALPH_CONFIG_DIR)"
 		refusal := loop.Problemf("a project's file may not grant this")
 		if r.flags == "" {

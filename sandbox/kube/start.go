@@ -134,7 +134,7 @@ func (s *starter) post(ctx context.Context) (*pod, error) {
 
 // await returns when all of a pod's containers run.
 func (s *starter) await(ctx context.Context, p *pod) error {
-	placed := time.Now()
+	made, placed := time.Now(), time.Now()
 	for ctx.Err() == nil {
 		now := p.status()
 		stalled, lasts := stall(now)
@@ -157,8 +157,10 @@ func (s *starter) await(ctx context.Context, p *pod) error {
 		case now.Status.StartTime == nil && time.Since(placed) > answerTime:
 			s.suspects.add(now.Spec.NodeName)
 			return setback{fmt.Errorf("the node %s has not taken up the pod %s", now.Spec.NodeName, p.name)}
+		case s.suspects.hasFailedAfter(now.Spec.NodeName, made) && time.Since(placed) > answerTime:
+			return setback{fmt.Errorf("the node %s has failed other pods since it got %s", now.Spec.NodeName, p.name)}
 		case stalled == "" && time.Since(placed) > answerTime:
-			s.tell(cmp.Or(s.latestEvent(ctx, now), "its containers are being made"))
+			s.tellEvent(ctx, now)
 		}
 		select {
 		case <-ctx.Done():
@@ -207,15 +209,21 @@ func (s *starter) timeOut() error {
 		Fix("mend that, or change `resources`, `nodeSelector`, `tolerations` or `startTimeout` under [sandbox.kubernetes]")
 }
 
-// latestEvent returns what the node has last said of a pod, as that it pulls an image. Only events tell that.
-func (s *starter) latestEvent(ctx context.Context, p *corev1.Pod) string {
+// tellEvent passes on what the node has last said of a pod, as that it pulls an image. Only events tell that.
+func (s *starter) tellEvent(ctx context.Context, p *corev1.Pod) {
 	var events corev1.EventList
-	request := s.client.request(s.client.core, http.MethodGet, "events").Param("fieldSelector", "involvedObject.uid="+string(p.UID))
-	if request.Do(ctx).Into(&events) != nil || len(events.Items) == 0 {
-		return ""
+	request := s.client.request(s.client.core, http.MethodGet, "events")
+	err := request.Param("fieldSelector", "involvedObject.uid="+string(p.UID)).Do(ctx).Into(&events)
+	if err != nil || len(events.Items) == 0 {
+		return
 	}
 	last := events.Items[len(events.Items)-1]
-	return worded(last.Reason, last.Message)
+	if why := worded(last.Reason, last.Message); last.Type == corev1.EventTypeWarning {
+		s.tell(why)
+	} else if why != s.why {
+		s.why = why
+		s.project.Progress("Waiting for a pod: " + why)
+	}
 }
 
 // suspectFor is longer than a cluster takes to notice that a node has died.
@@ -234,6 +242,12 @@ func (s *suspects) add(node string) {
 		s.since = map[string]time.Time{}
 	}
 	s.since[node] = time.Now()
+}
+
+func (s *suspects) hasFailedAfter(node string, t time.Time) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.since[node].After(t)
 }
 
 func (s *suspects) list() []string {

@@ -155,6 +155,12 @@ func (t template) place(spec *corev1.PodSpec) {
 			Key: each.Key, Operator: corev1.TolerationOperator(each.Operator), Value: each.Value, Effect: corev1.TaintEffect(each.Effect),
 		})
 	}
+	// By default a pod stays on a dead node for five minutes, and one that was starting there shows no sign of that.
+	for _, taint := range []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable} {
+		spec.Tolerations = append(spec.Tolerations, corev1.Toleration{
+			Key: taint, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: new(int64(10)),
+		})
+	}
 	for _, name := range k.PullSecrets {
 		spec.ImagePullSecrets = append(spec.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
 	}
