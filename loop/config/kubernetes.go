@@ -1,6 +1,7 @@
 package config
 
 import (
+	"slices"
 	"strings"
 	"time"
 )
@@ -96,5 +97,6 @@ var (
 func isQuantity(text string) (string, bool) {
 	number := strings.TrimRight(text, "mkKMGTPi")
 	_, isAmount := parseAmount(number)
-	return text, isAmount && strings.Contains(" m k M G T P Ki Mi Gi Ti Pi  ", " "+text[len(number):]+" ")
+	units := []string{"", "m", "k", "M", "G", "T", "P", "Ki", "Mi", "Gi", "Ti", "Pi"}
+	return text, isAmount && slices.Contains(units, text[len(number):])
 }

@@ -177,7 +177,7 @@ func (t template) addContainers(spec *corev1.PodSpec) {
 		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &source}})
 	}
 	add := func(container corev1.Container, run devcontainer.RunArgs, mounts ...corev1.VolumeMount) {
-		container.VolumeMounts = append(mounts, data.mounts[container.Name]...)
+		container.VolumeMounts = slices.Concat(mounts, data.mounts[container.Name])
 		if run.ShmSize > 0 {
 			size := resource.NewQuantity(run.ShmSize, resource.BinarySI)
 			addVolume(container.Name+"-shm", corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory, SizeLimit: size})

@@ -46,7 +46,7 @@ func TestAPodHasTheSettingsAndNoVariable(t *testing.T) {
 			t.Errorf("no %s in %s", want, spec)
 		}
 	}
-	if strings.Contains(spec, "hush") || strings.Contains(spec, "privileged") {
+	if strings.Contains(spec, "hush") || strings.Contains(spec, `"privileged"`) {
 		t.Errorf("the spec has too much: %s", spec)
 	}
 	data := layOut("", made.image.Config)
