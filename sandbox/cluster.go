@@ -130,7 +130,7 @@ func (i clusterImages) describe(ctx context.Context, ready string) (Image, error
 	c.tellDifferences(definition, image{Refused: approved.missing(definition.Requests)})
 	for _, service := range config.Services {
 		if service.Build != nil {
-			return Image{}, loop.Problemf("the service %s has to be built, which ralph does not do beside a ready image", service.Name).
+			return Image{}, loop.Problemf("the service %s has to be built, and the image is a ready one", service.Name).
 				Fix("give it an `image`, or set `registry` in place of `image` under [sandbox.kubernetes]")
 		}
 	}
@@ -149,7 +149,8 @@ func (i clusterImages) publish(ctx context.Context) (img Image, err error) {
 		return img, err
 	}
 	for n, service := range img.Config.Services {
-		if found, _ := s.engine.Image(ctx, service.Image); found.ID == "" || found.IsPulled && !s.isOwnImage(service.Image) {
+		found, _ := s.engine.Image(ctx, service.Image) // An optional service may have none.
+		if found.ID == "" || found.IsPulled && !s.isOwnImage(service.Image) {
 			continue
 		}
 		if img.Config.Services[n].Image, _, err = i.push(ctx, service.Image); err != nil {

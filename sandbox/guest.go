@@ -17,7 +17,7 @@ const (
 	agentCommand    = "agent"
 	filesCommand    = "files"
 	servicesCommand = "services"
-	// PackCommand writes the files that have changed since a time, and UnpackCommand puts them back. See package changes.
+	// PackCommand writes the files that have changed since a time, and UnpackCommand puts them back.
 	PackCommand   = "pack"
 	UnpackCommand = "unpack"
 	// ProbeCommand reads addresses, and prints those that take a connection.

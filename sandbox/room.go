@@ -44,7 +44,7 @@ const (
 	roomPoll, slowRoomPoll = 200 * time.Millisecond, 2 * time.Second
 	// settleTime is how long the driver gets to notice the room that a removal has made.
 	settleTime = 2 * time.Second
-	// stuckAfter is how long no machine may be busy before those that hold containers are taken to wait for the one in line.
+	// stuckAfter is how long no machine may be busy before those that hold containers are taken to be stuck.
 	stuckAfter = 5 * time.Second
 )
 

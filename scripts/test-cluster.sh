@@ -211,8 +211,8 @@ blob() {
 	echo "\"digest\":\"sha256:$sum\",\"size\":$(stat -Lc %s "$1")"
 }
 
-# archive NAME LAYER.tar [BASE] prints an image in the OCI layout. It leaves out the layer of the image BASE, on which it
-# is built, since the nodes have that.
+# archive NAME LAYER.tar [BASE] prints an image in the OCI layout. It leaves out the layer of the image BASE, on which
+# it is built, since the nodes have that.
 archive() (
 	layer=$(realpath "$2")
 	cd "$(mktemp -d -p "$dir")"
@@ -222,7 +222,8 @@ archive() (
 	layers=$(cat ${3:+"$dir/$3.layer"} "$dir/$1.layer")
 	cat >config.json <<-E
 		{"os":"linux","architecture":"$(dpkg --print-architecture)",
-		"config":{"Env":["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"],"Cmd":["sleep","2147483647"]},
+		"config":{"Env":["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"],
+		"Cmd":["sleep","2147483647"]},
 		"rootfs":{"type":"layers","diff_ids":[$(echo "$layers" | grep -o '"sha256:[0-9a-f]*"' | paste -sd,)]}}
 	E
 	cat >manifest <<-E

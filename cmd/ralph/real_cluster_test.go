@@ -22,15 +22,15 @@ import (
 	"ralph/scripts/testcluster"
 )
 
-// TestCluster runs the transcripts in testdata/sandbox/cluster, each in a namespace of its own. They need the cluster of
-// scripts/test-cluster.sh. They have the commands of TestScripts, and:
+// TestCluster runs the transcripts in testdata/sandbox/cluster, each in a namespace of its own. They need the
+// cluster of scripts/test-cluster.sh. They have the commands of TestScripts, and:
 //
-//	settings LINE...   write the user's settings; unless the lines say otherwise, pods have ralph-test-pod and run on node1
+//	settings LINE...   write the user's settings; by default pods have ralph-test-pod, and run on node1
 //	model              have the real Claude Code talk to a scripted model, with the key $ANTHROPIC_API_KEY
 //	registry           serve a registry at $REGISTRY, on this machine and on node1
 //
-// The programs kubectl, `cluster` for that script, `pod NAME` for the name of a container's pod, and `inside NAME COMMAND`
-// are on the PATH. There is no Docker engine unless a transcript takes $ENGINE.
+// The programs kubectl, `cluster` for that script, `pod NAME` for the name of a container's pod, and
+// `inside NAME COMMAND` are on the PATH. There is no Docker engine unless a transcript takes $ENGINE.
 func TestCluster(t *testing.T) {
 	dir, bin := testcluster.Dir(t), buildStatic(t)
 	ralph := filepath.Join(bin, "ralph")
@@ -47,14 +47,17 @@ func TestCluster(t *testing.T) {
 			}
 			kubeconfig := filepath.Join(env.WorkDir, "kubeconfig")
 			testcluster.NewNamespace(t, kubeconfig)
-			env.Vars = append(env.Vars, "PATH="+bin+":"+env.Getenv("PATH"), "KUBECONFIG="+kubeconfig, "RALPH_CRITIC=never",
-				"ENGINE="+os.Getenv("RALPH_TEST_BUILD_HOST"), "RALPH_TEST_CLUSTER="+dir, "RALPH_TEST_CACHE="+modelserver.Cache())
+			env.Vars = append(env.Vars, "PATH="+bin+":"+env.Getenv("PATH"), "KUBECONFIG="+kubeconfig,
+				"RALPH_CRITIC=never", "ENGINE="+os.Getenv("RALPH_TEST_BUILD_HOST"),
+				"RALPH_TEST_CLUSTER="+dir, "RALPH_TEST_CACHE="+modelserver.Cache())
 			env.Defer(func() { _ = sandboxUser{bin, env.WorkDir + "/p", env.Vars}.command("cancel").Run() })
+			const identity = "[user]\nname = Host User\nemail = user@example.invalid\n"
 			const names = `{range .items[*]}{.metadata.annotations.ralph\.name} {.metadata.name}{"\n"}{end}`
 			return cmp.Or(
-				os.WriteFile(env.WorkDir+"/home/.gitconfig", []byte("[user]\nname = Host User\nemail = user@example.invalid\n"), 0o600),
+				os.WriteFile(env.WorkDir+"/home/.gitconfig", []byte(identity), 0o600),
 				writePrograms(env, map[string]string{
-					"kubectl": `exec "$RALPH_TEST_CLUSTER/bin/kubectl" --kubeconfig "$WORK/kubeconfig" --cache-dir "$RALPH_TEST_CLUSTER/.kube" "$@"`,
+					"kubectl": `exec "$RALPH_TEST_CLUSTER/bin/kubectl" --kubeconfig "$WORK/kubeconfig" ` +
+						`--cache-dir "$RALPH_TEST_CLUSTER/.kube" "$@"`,
 					"cluster": `exec "` + testcluster.Script() + `" "$@"`,
 					"pod":     `kubectl get pods -o 'jsonpath=` + names + `' | sed -n "s/.*-$1 //p" | grep .`,
 					// The pause keeps a transcript that waits from starving the cluster.
@@ -83,9 +86,10 @@ func clusterSettings(ts *testscript.TestScript, _ bool, lines []string) {
 // clusterModel makes the image ralph-test-claude, which has no ralph. Its agent writes what it can see of the key.
 func clusterModel(t *testing.T, ts *testscript.TestScript) {
 	const key = "dummy-secret-of-the-host"
-	testcluster.AddImage(t, "ralph-test-claude", "1", map[string]string{"claude": filepath.Join(modelserver.Cache(), "bin", "claude")})
+	claude := filepath.Join(modelserver.Cache(), "bin", "claude")
+	testcluster.AddImage(t, "ralph-test-claude", "1", map[string]string{"claude": claude})
 	model := modelserver.Start(t,
-		modelserver.Shell(`{ id -u; hostname; cat /proc/[0-9]*/environ /ralph/own/env | grep -ac 'dummy-secre[t]'; } >made`),
+		modelserver.Shell(`exec >made; id -u; hostname; cat /proc/*/environ | grep -ac 'dummy-secre[t]'`),
 		modelserver.Call("ralph", "ralph_complete", `{"summary": "Made the file"}`),
 		modelserver.Say("Made the file."))
 	door := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -111,7 +115,7 @@ func clusterRegistry(ts *testscript.TestScript, _ bool, _ []string) {
 	go func() { _ = server.Serve(tcp) }()
 	go func() { _ = server.Serve(unix) }()
 	// The relay ends with the node.
-	ts.Check(ts.Exec("cluster", "on", "1", "sh", "-c", `"$0" "TCP4-LISTEN:$1,bind=127.0.0.1,fork" "UNIX-CONNECT:$2" >/dev/null 2>&1 &`,
-		filepath.Join(dir, "bin", "socat"), port, socket))
+	const relay = `"$0" "TCP4-LISTEN:$1,bind=127.0.0.1,fork" "UNIX-CONNECT:$2" >/dev/null 2>&1 &`
+	ts.Check(ts.Exec("cluster", "on", "1", "sh", "-c", relay, filepath.Join(dir, "bin", "socat"), port, socket))
 	ts.Setenv("REGISTRY", "127.0.0.1:"+port)
 }

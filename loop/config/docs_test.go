@@ -96,7 +96,8 @@ func TestReferenceIsCurrent(t *testing.T) {
 }
 
 func TestExamplesLoad(t *testing.T) {
-	examples := strings.Split(page(t, "configuration.md")+page(t, "overnight.md")+page(t, "kubernetes.md"), "```toml\n")[1:]
+	pages := page(t, "configuration.md") + page(t, "overnight.md") + page(t, "kubernetes.md")
+	examples := strings.Split(pages, "```toml\n")[1:]
 	if len(examples) == 0 {
 		t.Fatal("no examples")
 	}

@@ -114,7 +114,8 @@ func TestPrivilegeComesFromTheUser(t *testing.T) {
 }
 
 func TestProjectMayNarrowTheSandboxButNotWidenIt(t *testing.T) {
-	equal(t, "narrowed", project("sandbox = {enabled = true, network = 'none', bind = false}").must(t).Sandbox, Sandbox{Enabled: true, Network: "none"})
+	equal(t, "narrowed", project("sandbox = {enabled = true, network = 'none', bind = false}").must(t).Sandbox,
+		Sandbox{Enabled: true, Network: "none", Engine: EngineDocker, Kubernetes: defaultKubernetes()})
 	for _, line := range []string{"sandbox.enabled = false", "sandbox.network = 'public'"} {
 		g := given{files: map[string]string{"~/config.toml": "sandbox = {enabled = true, network = 'allowlist'}", ProjectFile: line}}
 		if _, err := g.load(t); err == nil || !strings.Contains(err.Error(), "may not grant this") {

@@ -23,7 +23,8 @@ limits = { "example.com/gpu" = 1 }`).load(t)
 		Image: "work:1", PullPolicy: "Never", User: 1000, StartTimeout: 10 * time.Minute, Deadline: 2 * time.Hour,
 		NodeSelector: map[string]string{"kubernetes.io/arch": "arm64"},
 		Tolerations:  []Toleration{{Key: "spot", Operator: "Exists", Effect: "NoSchedule"}},
-		Requests:     map[string]string{"cpu": "1.5", "memory": "4Gi"}, Limits: map[string]string{"example.com/gpu": "1"},
+		Requests:     map[string]string{"cpu": "1.5", "memory": "4Gi"},
+		Limits:       map[string]string{"example.com/gpu": "1"},
 	}
 	if err != nil || !reflect.DeepEqual(s.Sandbox.Kubernetes, want) {
 		t.Errorf("got %+v, %v", s.Sandbox.Kubernetes, err)

@@ -131,7 +131,10 @@ func TestFlags(t *testing.T) {
 	equal(t, "switches", []bool{c.SCM.Commit, s.Output.Stream, s.Output.Metrics, s.NetworkCheck}, []bool{false, false, true, false})
 	equal(t, "access", c.Permissions.Access, loop.AccessFull)
 	equal(t, "protect", c.Protect, []string{"{a,b}/**"})
-	equal(t, "sandbox", s.Sandbox, Sandbox{Enabled: true, Bind: true, Network: "allowlist", Share: []string{"gh", "ssh"}, Mounts: []string{"/home/me/data:/data"}})
+	equal(t, "sandbox", s.Sandbox, Sandbox{
+		Enabled: true, Bind: true, Network: "allowlist", Engine: EngineDocker, Kubernetes: defaultKubernetes(),
+		Share: []string{"gh", "ssh"}, Mounts: []string{"/home/me/data:/data"},
+	})
 }
 
 func TestVariables(t *testing.T) {

@@ -10,10 +10,12 @@ import (
 	"ralph/loop"
 )
 
-// Push sends a local image to a registry under a name, with the user's `docker login`. The engine does not keep the name.
+// Push sends a local image to a registry under a name, with the user's `docker login`.
+// The engine does not keep the name.
 func (e *Engine) Push(ctx context.Context, local, name string) error {
 	if err := e.push(ctx, local, name); err != nil {
-		return loop.Problemf("push %s: %v", name, err).Fix("check the registry's name and the network, or run `docker login`")
+		return loop.Problemf("push %s: %v", name, err).
+			Fix("check the registry's name and the network, or run `docker login`")
 	}
 	return nil
 }

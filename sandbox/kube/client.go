@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"path/filepath"
 	"strings"
 	"time"
@@ -21,7 +22,6 @@ import (
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // kubectl knows this way to log in too
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/klog/v2"
 
 	"ralph/loop"
@@ -47,10 +47,11 @@ func connect(settings config.Kubernetes, getenv func(string) string) (*client, e
 	if len(files) == 0 {
 		files = []string{filepath.Join(cmp.Or(getenv("HOME"), getenv("USERPROFILE")), ".kube", "config")}
 	}
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: settings.Context}
+	overrides.Context.Namespace = settings.Namespace
 	// Without any of those files, the loader takes the service account of the pod that ralph runs in.
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(
-		&clientcmd.ClientConfigLoadingRules{Precedence: files},
-		&clientcmd.ConfigOverrides{CurrentContext: settings.Context, Context: clientcmdapi.Context{Namespace: settings.Namespace}})
+		&clientcmd.ClientConfigLoadingRules{Precedence: files}, overrides)
 	c := &client{}
 	var err error
 	if c.config, err = loader.ClientConfig(); err == nil {
@@ -59,7 +60,7 @@ func connect(settings config.Kubernetes, getenv func(string) string) (*client, e
 	switch named := strings.Join(files, " or "); {
 	case clientcmd.IsEmptyConfig(err):
 		return nil, loop.Problemf("no cluster is chosen in %s", named).
-			Fix("set KUBECONFIG, or choose one with `kubectl config use-context` or `context` under [sandbox.kubernetes]")
+			Fix("set KUBECONFIG, or choose one with `kubectl config use-context`")
 	case err != nil:
 		return nil, loop.Problemf("read the kubeconfig %s: %v", named, err).
 			Fix("compare `kubectl config get-contexts` with `context` under [sandbox.kubernetes]")
@@ -86,7 +87,8 @@ func (c *client) makeGroups() error {
 	}
 	c.core = group("/api", corev1.SchemeGroupVersion, &corev1.Pod{}, &corev1.PodList{}, &corev1.EventList{})
 	c.batch = group("/apis", batchv1.SchemeGroupVersion, &batchv1.Job{}, &batchv1.JobList{})
-	c.networking = group("/apis", networkingv1.SchemeGroupVersion, &networkingv1.NetworkPolicy{}, &networkingv1.NetworkPolicyList{})
+	c.networking = group("/apis", networkingv1.SchemeGroupVersion,
+		&networkingv1.NetworkPolicy{}, &networkingv1.NetworkPolicyList{})
 	c.authorization = group("/apis", authorizationv1.SchemeGroupVersion, &authorizationv1.SelfSubjectAccessReview{})
 	return err
 }
@@ -113,6 +115,10 @@ func remove(ctx context.Context, request *rest.Request) error {
 		return nil
 	}
 	return err
+}
+
+func (c *client) removePod(ctx context.Context, name string) error {
+	return remove(ctx, c.pods(http.MethodDelete).Name(name))
 }
 
 // mayPass reports whether an error comes of the network or of a busy cluster, and not of the request.

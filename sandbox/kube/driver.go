@@ -1,9 +1,9 @@
-// Package kube is the [sandbox.Driver] whose containers are pods on the user's Kubernetes cluster. It is the only package
-// that imports client-go.
+// Package kube is the [sandbox.Driver] whose containers are pods on the user's Kubernetes cluster. It is the only
+// package that imports client-go.
 //
-// A pod's spec holds nothing of the project's but its images. Each container in it only waits, and all else travels over
-// an exec: ralph's own program, the variables, the files of the set-up, and the link. A pod has no root and cannot be
-// stopped and kept, so a snapshot is an archive on the host of the files that were written in one.
+// A pod's spec holds nothing of the project's but its images. Each container in it only waits, and all else travels
+// over an exec: ralph's own program, the variables, the files of the set-up, and the link. A pod has no root and cannot
+// be stopped and kept, so a snapshot is an archive on the host of the files that were written in one.
 package kube
 
 import (
@@ -65,7 +65,8 @@ func (d *Driver) Check(ctx context.Context) error {
 }
 
 func (d *Driver) tryPod(ctx context.Context) error {
-	return d.client.pods(http.MethodPost).Param("dryRun", "All").Body(d.template.pod(d.project.Name, nil)).Do(ctx).Error()
+	trial := d.template.pod(d.project.Name, nil)
+	return d.client.pods(http.MethodPost).Param("dryRun", "All").Body(trial).Do(ctx).Error()
 }
 
 // Prepare also starts a pod, which the first call of Up gets. Only a pod shows what the image's tag points to, and
@@ -106,7 +107,7 @@ func (d *Driver) spellServices(ctx context.Context, all []devcontainer.Service) 
 		case service.Optional:
 			d.project.Note(fmt.Sprintf("The sandbox goes on without the service %s: %v", service.Name, err))
 		default:
-			return nil, loop.Block(loop.Problemf("read the command of the service %s from its image: %v", service.Name, err).
+			return nil, loop.Block(loop.Problemf("read the image of the service %s: %v", service.Name, err).
 				Fix("run `docker login` for that registry, or give the service an `entrypoint`"))
 		}
 	}
@@ -132,15 +133,17 @@ func (d *Driver) Up(ctx context.Context, spec sandbox.Spec) (sandbox.Instance, e
 		return sandbox.Instance{}, err
 	}
 	if p.imageID != d.imageID {
-		d.project.Note("The tag of the image has moved, so some pods do not have the image that the project was set up in.")
+		d.project.Note("The image's tag has moved, so some pods have another image than the project was set up in.")
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.pods[spec.Name] = p
 	return sandbox.Instance{
-		Config: d.template.config(), Env: p.env, User: strconv.Itoa(d.project.Settings.Kubernetes.User), IsConfined: true,
+		Config: d.template.config(), Env: p.env,
+		User: strconv.Itoa(d.project.Settings.Kubernetes.User), IsConfined: true,
 		Binary: insideBinary, StateDir: stateDir, Seed: seedDir, Dial: p.dialWorkspace,
-		Sidecars: newSidecars(d, p, spec.SidecarSnapshot), WhyLost: func() string { return d.whyLost(p) }, Mishap: p.mishap,
+		Sidecars: newSidecars(d, p, spec.SidecarSnapshot),
+		WhyLost:  func() string { return d.whyLost(p) }, Mishap: p.mishap,
 	}, nil
 }
 
@@ -176,7 +179,7 @@ func (d *Driver) discard(ctx context.Context, p *pod) {
 		return
 	}
 	p.close()
-	if remove(context.WithoutCancel(ctx), d.client.pods(http.MethodDelete).Name(p.name)) != nil {
+	if d.client.removePod(context.WithoutCancel(ctx), p.name) != nil {
 		d.lease.removeLater(p.name)
 	}
 }
@@ -202,7 +205,7 @@ func (d *Driver) Down(ctx context.Context, name string) error {
 	found, err := d.listPods(ctx, false)
 	for _, p := range found {
 		if p.Annotations[annotationName] == name {
-			err = errors.Join(err, d.client.explain("remove a pod", remove(ctx, d.client.pods(http.MethodDelete).Name(p.Name))))
+			err = errors.Join(err, d.client.explain("remove a pod", d.client.removePod(ctx, p.Name)))
 		}
 	}
 	return err

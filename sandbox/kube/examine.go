@@ -30,7 +30,8 @@ func rules() []rule {
 func Role() string {
 	text := "apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata: { name: ralph }\nrules:\n"
 	for _, r := range rules() {
-		text += fmt.Sprintf("  - { apiGroups: [%q], resources: [%s], verbs: [%s] }\n", r.group, r.resource, strings.ReplaceAll(r.verbs, " ", ", "))
+		text += fmt.Sprintf("  - { apiGroups: [%q], resources: [%s], verbs: [%s] }\n",
+			r.group, r.resource, strings.ReplaceAll(r.verbs, " ", ", "))
 	}
 	return text
 }
@@ -70,7 +71,8 @@ func Examine(ctx context.Context, settings config.Sandbox, getenv func(string) s
 		return found, nil
 	}
 	if err := d.tryPod(ctx); isOverQuota(err) {
-		found.Warnings = append(found.Warnings, loop.Problemf("there is no room for a pod now: %v", err).Fix("a loop waits for it"))
+		full := loop.Problemf("there is no room for a pod now: %v", err).Fix("a loop waits for it")
+		found.Warnings = append(found.Warnings, full)
 	} else {
 		add(c.explain("make a pod", err))
 	}

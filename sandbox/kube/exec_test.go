@@ -18,13 +18,17 @@ func TestWhenAStreamCountsAsBroken(t *testing.T) {
 		}
 		return nil
 	}
+	hangs := func(ctx context.Context, _ io.Reader, _ io.Writer) error {
+		<-ctx.Done()
+		return nil
+	}
 	for name, c := range map[string]struct {
 		program func(context.Context, io.Reader, io.Writer) error
 		want    bool
 	}{
 		"it is heard from until it is closed": {pings, false},
 		"its exec reports success":            {func(context.Context, io.Reader, io.Writer) error { return nil }, true},
-		"it falls silent":                     {func(ctx context.Context, _ io.Reader, _ io.Writer) error { <-ctx.Done(); return nil }, true},
+		"it falls silent":                     {hangs, true},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var isBroken atomic.Bool

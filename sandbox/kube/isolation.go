@@ -34,11 +34,13 @@ func (d *Driver) cutOff(ctx context.Context) error {
 		return err
 	}
 	if !exists {
-		policy := &networkingv1.NetworkPolicy{ObjectMeta: metav1.ObjectMeta{Name: policyName}, Spec: networkingv1.NetworkPolicySpec{
+		policy := &networkingv1.NetworkPolicy{Spec: networkingv1.NetworkPolicySpec{
 			PodSelector: metav1.LabelSelector{MatchLabels: map[string]string{labelCutOff: "true"}},
 			PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress, networkingv1.PolicyTypeEgress},
 		}}
-		if err := d.client.policies(http.MethodPost).Body(policy).Do(ctx).Error(); err != nil && !apierrors.IsAlreadyExists(err) {
+		policy.Name = policyName
+		err := d.client.policies(http.MethodPost).Body(policy).Do(ctx).Error()
+		if err != nil && !apierrors.IsAlreadyExists(err) {
 			return d.client.explain("make a NetworkPolicy", err)
 		}
 	}
@@ -62,9 +64,10 @@ func (d *Driver) checkPolicies(ctx context.Context) (exists bool, _ error) {
 	for _, policy := range all.Items {
 		exists = exists || policy.Name == policyName
 		if letsOut(policy.Spec, d.template.podLabels()) {
-			return exists, loop.Problemf("the NetworkPolicy %s of the namespace %s lets ralph's pods out, and no policy can take that back",
+			return exists, loop.Problemf("the NetworkPolicy %s of the namespace %s lets ralph's pods out",
 				policy.Name, d.client.namespace).
-				Fix("use another namespace, have that policy leave out pods with the label %s, %s", labelCutOff, chooseOpen)
+				Fix("use another namespace, have that policy leave out pods with the label %s, %s",
+					labelCutOff, chooseOpen)
 		}
 	}
 	return exists, nil
@@ -102,7 +105,8 @@ func (d *Driver) checkCutOff(ctx context.Context, p *pod) error {
 			return err
 		}
 		if time.Now().After(deadline) {
-			return loop.Problemf("a pod on the node %s is not cut off: it reached %s, so the cluster does not enforce the NetworkPolicy %s",
+			return loop.Problemf("a pod on the node %s is not cut off: it reached %s, "+
+				"so the cluster does not enforce the NetworkPolicy %s",
 				p.node(), loop.Headline(reached.String()), policyName).
 				Fix("use a network plugin that does, such as Calico or Cilium, " + chooseOpen)
 		}

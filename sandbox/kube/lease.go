@@ -49,7 +49,7 @@ func (l *lease) owner(ctx context.Context) (metav1.OwnerReference, error) {
 			return metav1.OwnerReference{}, err
 		}
 	}
-	return metav1.OwnerReference{APIVersion: batchv1.SchemeGroupVersion.String(), Kind: "Job", Name: l.job.Name, UID: l.job.UID}, nil
+	return metav1.OwnerReference{APIVersion: "batch/v1", Kind: "Job", Name: l.job.Name, UID: l.job.UID}, nil
 }
 
 func (l *lease) begin(ctx context.Context) error {
@@ -71,7 +71,7 @@ func (l *lease) keep(ctx context.Context) {
 		l.mu.Lock()
 		if l.job != nil && l.renew(ctx) == nil {
 			l.leftovers = slices.DeleteFunc(l.leftovers, func(name string) bool {
-				return remove(ctx, l.client.pods(http.MethodDelete).Name(name)) == nil
+				return l.client.removePod(ctx, name) == nil
 			})
 		}
 		l.mu.Unlock()

@@ -29,7 +29,8 @@ func (d *Driver) Containers(ctx context.Context, all bool) (list []sandbox.Conta
 	found, err := d.listPods(ctx, all)
 	for _, p := range found {
 		list = append(list, sandbox.Container{
-			Name: p.Name, Project: p.Annotations[annotationProject], Role: "pod", Running: isRunning(&p), Created: p.CreationTimestamp.Time,
+			Name: p.Name, Project: p.Annotations[annotationProject], Role: "pod",
+			Running: isRunning(&p), Created: p.CreationTimestamp.Time,
 		})
 	}
 	return list, err
@@ -42,7 +43,7 @@ func (d *Driver) Clean(ctx context.Context) (removed []string, _ error) {
 		return nil, err
 	}
 	for _, p := range pods {
-		if err := remove(ctx, d.client.pods(http.MethodDelete).Name(p.Name)); err != nil {
+		if err := d.client.removePod(ctx, p.Name); err != nil {
 			return removed, d.client.explain("remove a pod", err)
 		}
 		removed = append(removed, "pod "+p.Name)

@@ -59,8 +59,8 @@ func (p *pod) close() { p.unwatch() }
 
 // watch returns when the cluster or the network ends the stream.
 func (p *pod) watch(ctx context.Context) {
-	events, err := p.client.pods(http.MethodGet).Timeout(0).Param("watch", "true").Param("fieldSelector", "metadata.name="+p.name).
-		Param("resourceVersion", p.status().ResourceVersion).Watch(ctx)
+	events, err := p.client.pods(http.MethodGet).Timeout(0).Param("watch", "true").
+		Param("fieldSelector", "metadata.name="+p.name).Param("resourceVersion", p.status().ResourceVersion).Watch(ctx)
 	if err != nil {
 		return
 	}
@@ -141,7 +141,8 @@ const oomScript = "cat /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory
 // The pod's status does not show that.
 func (p *pod) mishap(ctx context.Context, l *link.Link) string {
 	var counters strings.Builder
-	_ = run(ctx, l, nil, &limited{&counters, maxAnswer}, "/bin/sh", "-c", oomScript) // The next program finds a broken link.
+	// If the link is broken, the next program finds that.
+	_ = run(ctx, l, nil, &limited{&counters, maxAnswer}, "/bin/sh", "-c", oomScript)
 	_, after, _ := strings.Cut(counters.String(), "oom_kill ")
 	count, _, _ := strings.Cut(after, "\n")
 	kills, _ := strconv.Atoi(count)

@@ -30,7 +30,8 @@ func checkSettings(s config.Sandbox) error {
 		return needsHost("--share docker")
 	case k.Image == "" && k.Registry == "":
 		return loop.Problemf("the cluster has no image for the pods").
-			Fix("in your own config.toml, under [sandbox.kubernetes], name a ready `image`, or a `registry` to push the project's to")
+			Fix("in your own config.toml, under [sandbox.kubernetes], name a ready `image`, " +
+				"or a `registry` to push the project's to")
 	case k.Image != "" && k.Registry != "":
 		return loop.Problemf("`image` and `registry` under [sandbox.kubernetes] contradict each other").Fix("drop one")
 	}
@@ -89,14 +90,16 @@ func quantitiesOf(nanoCPUs, memory int64) corev1.ResourceList {
 
 // sidecarResources returns what a sidecar asks for: little, and within both its own limits and the workspace's.
 func sidecarResources(workspace corev1.ResourceRequirements, run devcontainer.RunArgs) corev1.ResourceRequirements {
-	r := corev1.ResourceRequirements{Requests: quantitiesOf(1e8, 128<<20), Limits: quantitiesOf(run.NanoCPUs, run.Memory)}
+	var r corev1.ResourceRequirements
+	r.Requests = quantitiesOf(1e8, 128<<20)
+	r.Limits = quantitiesOf(run.NanoCPUs, run.Memory)
 	lower := func(list, most corev1.ResourceList, name corev1.ResourceName) {
 		own, isSet := list[name]
 		if bound, isBound := most[name]; isBound && (!isSet || bound.Cmp(own) < 0) {
 			list[name] = bound
 		}
 	}
-	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage} {
+	for _, name := range []corev1.ResourceName{"cpu", "memory", "ephemeral-storage"} {
 		lower(r.Limits, workspace.Limits, name)
 		lower(r.Requests, workspace.Requests, name)
 		lower(r.Requests, r.Limits, name)

@@ -54,7 +54,8 @@ func newSidecars(d *Driver, p *pod, from string) sidecars {
 	all := sidecars{driver: d, pod: p, from: from, byName: map[string]*sidecar{}}
 	data := layOut(d.project.Root, d.template.image.Config)
 	for i, service := range d.template.image.Config.Services {
-		all.byName[service.Name] = &sidecar{Service: service, container: sidecarContainer(i), folders: data.ownFolders(sidecarContainer(i))}
+		container := sidecarContainer(i)
+		all.byName[service.Name] = &sidecar{Service: service, container: container, folders: data.ownFolders(container)}
 	}
 	return all
 }
@@ -78,7 +79,7 @@ func (all sidecars) Start(ctx context.Context, name string, copies sandbox.Copie
 	s.process = p
 	go func() {
 		defer close(p.ended)
-		p.code, p.err = s.link.Run(running, link.Command{Argv: s.withEnv(s.Entrypoint), Dir: s.Dir, Stdout: &p.output, Stderr: &p.output})
+		p.code, p.err = s.link.Run(running, s.command(s.Entrypoint, &p.output))
 	}()
 	return true, nil
 }
@@ -101,16 +102,18 @@ func (all sidecars) fill(ctx context.Context, s *sidecar, copies sandbox.Copies)
 	if err != nil || copies.Write == nil {
 		return err
 	}
-	return twin.Pipe(copies.Write, func(r io.Reader) error { return run(ctx, s.link, r, nil, guest(sandbox.UnpackCommand)...) })
+	return twin.Pipe(copies.Write, func(r io.Reader) error {
+		return run(ctx, s.link, r, nil, guest(sandbox.UnpackCommand)...)
+	})
 }
 
-// withEnv has env set the variables, since a shell drops those with a name such as discovery.type.
-func (s *sidecar) withEnv(argv []string) []string {
+// command has env set the variables, since a shell drops those with a name such as discovery.type.
+func (s *sidecar) command(argv []string, output io.Writer) link.Command {
 	words := []string{"env"}
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
 		words = append(words, name+"="+s.Env[name])
 	}
-	return append(words, argv...)
+	return link.Command{Argv: append(words, argv...), Dir: s.Dir, Stdout: output, Stderr: output}
 }
 
 // stop interrupts the service's command, and waits for its end.
@@ -140,7 +143,7 @@ func (all sidecars) State(_ context.Context, name string) (sandbox.SidecarState,
 func (all sidecars) Call(ctx context.Context, name string, argv []string) (int, string, error) {
 	s := all.byName[name]
 	var output tail.Buffer
-	code, err := s.link.Run(ctx, link.Command{Argv: s.withEnv(argv), Dir: s.Dir, Stdout: &output, Stderr: &output})
+	code, err := s.link.Run(ctx, s.command(argv, &output))
 	if err != nil {
 		return 0, "", err
 	}

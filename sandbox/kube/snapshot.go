@@ -46,7 +46,8 @@ func (d *Driver) Save(ctx context.Context, name, snapshot string) error {
 }
 
 func save(ctx context.Context, l *link.Link, path string) error {
-	request, err := json.Marshal(changes.Request{Root: "/", Since: birthFile, Skip: []string{"/proc", "/sys", "/dev", sharedDir, envFile}})
+	skip := []string{"/proc", "/sys", "/dev", sharedDir, envFile}
+	request, err := json.Marshal(changes.Request{Root: "/", Since: birthFile, Skip: skip})
 	if err != nil {
 		return err
 	}
@@ -82,7 +83,8 @@ func restore(ctx context.Context, l *link.Link, path string) error {
 	if err == nil || errors.Is(err, link.ErrBroken) || ctx.Err() != nil {
 		return err
 	}
-	return loop.Problemf("give a pod the files of the set-up: %v", err).Fix("run `ralph sandbox clean`, so that it is made again")
+	return loop.Problemf("give a pod the files of the set-up: %v", err).
+		Fix("run `ralph sandbox clean`, so that it is made again")
 }
 
 // Snapshots lists those that are complete.

@@ -198,7 +198,8 @@ func (s *starter) tell(why string) time.Duration {
 	}
 	if !s.hasTold && time.Since(s.since) > tellAfter {
 		s.hasTold = true
-		s.project.Note(fmt.Sprintf("Waiting up to %s for a pod: %s", loop.Duration(s.project.Settings.Kubernetes.StartTimeout), why))
+		limit := loop.Duration(s.project.Settings.Kubernetes.StartTimeout)
+		s.project.Note(fmt.Sprintf("Waiting up to %s for a pod: %s", limit, why))
 	}
 	return time.Since(s.since)
 }
@@ -206,7 +207,7 @@ func (s *starter) tell(why string) time.Duration {
 func (s *starter) timeOut() error {
 	return loop.Problemf("no pod has started within %s: %s", loop.Duration(s.project.Settings.Kubernetes.StartTimeout),
 		cmp.Or(s.why, "the cluster gives no reason")).
-		Fix("mend that, or change `resources`, `nodeSelector`, `tolerations` or `startTimeout` under [sandbox.kubernetes]")
+		Fix("mend that, or change `resources`, `nodeSelector` or `tolerations` under [sandbox.kubernetes]")
 }
 
 // tellEvent passes on what the node has last said of a pod, as that it pulls an image. Only events tell that.

@@ -95,8 +95,8 @@ func stall(p *corev1.Pod) (why string, lasts bool) {
 		}
 		has := func(words string) bool { return strings.Contains(strings.ToLower(waiting.Message), words) }
 		mayPass := waiting.Reason == "ErrImagePull" || waiting.Reason == "ImagePullBackOff"
-		isRefused := slices.ContainsFunc([]string{"not found", "denied", "unauthorized", "forbidden", "no match for platform"}, has)
-		return worded(waiting.Reason, waiting.Message), !mayPass || isRefused
+		refusals := []string{"not found", "denied", "unauthorized", "forbidden", "no match for platform"}
+		return worded(waiting.Reason, waiting.Message), !mayPass || slices.ContainsFunc(refusals, has)
 	}
 	return "", false
 }

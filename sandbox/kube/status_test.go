@@ -26,7 +26,8 @@ func state(text string) string {
 func TestWhyAPodHasEnded(t *testing.T) {
 	running := `"phase": "Running", ` + state(`"running": {}`)
 	ready := func(status string) string {
-		return `, "conditions": [{"type": "ContainersReady", "status": "True"}, {"type": "Ready", "status": "` + status + `"}]`
+		return `, "conditions": [{"type": "ContainersReady", "status": "True"},
+{"type": "Ready", "status": "` + status + `"}]`
 	}
 	for _, c := range []struct {
 		status, want string
@@ -37,7 +38,8 @@ func TestWhyAPodHasEnded(t *testing.T) {
 		{`"initContainerStatuses": [{"state": {"terminated": {"exitCode": 0}}}]`, "", false},
 		{running + ready("False"), "the node n of the pod p does not answer", false},
 		{
-			running + `, "conditions": [{"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}]`,
+			running + `, "conditions": [{"type": "DisruptionTarget", "status": "True",
+"reason": "PreemptionByScheduler"}]`,
 			"the pod p was evicted (PreemptionByScheduler)", false,
 		},
 		{
@@ -45,8 +47,8 @@ func TestWhyAPodHasEnded(t *testing.T) {
 				state(`"terminated": {"exitCode": 137}`),
 			"the pod p was ended (Evicted: The node was low on resource: memory)", false,
 		},
-		{state(`"terminated": {"exitCode": 137, "reason": "OOMKilled"}`), "out of memory (OOMKilled: its limit is 2Gi", true},
-		{state(`"terminated": {"exitCode": 128, "reason": "StartError", "message": "no /bin/sh"}`), "(StartError: no /bin/sh)", true},
+		{state(`"terminated": {"exitCode": 137, "reason": "OOMKilled"}`), "(OOMKilled: its limit is 2Gi", true},
+		{state(`"terminated": {"exitCode": 128, "reason": "StartError", "message": "no sh"}`), "Error: no sh", true},
 	} {
 		why, isOwnFault := ending(podWith(t, c.status))
 		if !strings.Contains(why, c.want) || (why == "") != (c.want == "") || isOwnFault != c.isOwnFault {

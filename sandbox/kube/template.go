@@ -56,7 +56,8 @@ type template struct {
 func newTemplate(project sandbox.Project) (t template, err error) {
 	k := project.Settings.Kubernetes
 	t.project = project
-	t.image = sandbox.Image{Name: cmp.Or(k.Image, k.Registry, "none"), Config: devcontainer.Container{Workspace: "/workspace"}}
+	t.image.Name = cmp.Or(k.Image, k.Registry, "none")
+	t.image.Config.Workspace = "/workspace"
 	t.resources, err = resourcesOf(project.Settings)
 	return t, err
 }
@@ -96,7 +97,9 @@ func (t template) pod(name string, avoid []string) *corev1.Pod {
 		})
 	}
 	p.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
-		PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{Weight: 100, Preference: elsewhere}},
+		PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{
+			{Weight: 100, Preference: elsewhere},
+		},
 	}}
 	return p
 }
@@ -152,13 +155,15 @@ func (t template) place(spec *corev1.PodSpec) {
 	maps.Copy(spec.NodeSelector, k.NodeSelector)
 	for _, each := range k.Tolerations {
 		spec.Tolerations = append(spec.Tolerations, corev1.Toleration{
-			Key: each.Key, Operator: corev1.TolerationOperator(each.Operator), Value: each.Value, Effect: corev1.TaintEffect(each.Effect),
+			Key: each.Key, Operator: corev1.TolerationOperator(each.Operator), Value: each.Value,
+			Effect: corev1.TaintEffect(each.Effect),
 		})
 	}
 	// By default a pod stays on a dead node for five minutes, and one that was starting there shows no sign of that.
 	for _, taint := range []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable} {
 		spec.Tolerations = append(spec.Tolerations, corev1.Toleration{
-			Key: taint, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: new(int64(10)),
+			Key: taint, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute,
+			TolerationSeconds: new(int64(10)),
 		})
 	}
 	for _, name := range k.PullSecrets {
@@ -174,14 +179,16 @@ func sidecarContainer(index int) string { return "service-" + strconv.Itoa(index
 func (t template) addContainers(spec *corev1.PodSpec) {
 	c, data := t.image.Config, layOut(t.project.Root, t.image.Config)
 	addVolume := func(name string, source corev1.EmptyDirVolumeSource) {
-		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &source}})
+		volume := corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &source}}
+		spec.Volumes = append(spec.Volumes, volume)
 	}
 	add := func(container corev1.Container, run devcontainer.RunArgs, mounts ...corev1.VolumeMount) {
 		container.VolumeMounts = slices.Concat(mounts, data.mounts[container.Name])
 		if run.ShmSize > 0 {
 			size := resource.NewQuantity(run.ShmSize, resource.BinarySI)
-			addVolume(container.Name+"-shm", corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory, SizeLimit: size})
-			container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: container.Name + "-shm", MountPath: "/dev/shm"})
+			shm := corev1.VolumeMount{Name: container.Name + "-shm", MountPath: "/dev/shm"}
+			addVolume(shm.Name, corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory, SizeLimit: size})
+			container.VolumeMounts = append(container.VolumeMounts, shm)
 		}
 		spec.Containers = append(spec.Containers, container)
 	}
@@ -192,7 +199,8 @@ func (t template) addContainers(spec *corev1.PodSpec) {
 		corev1.VolumeMount{Name: "work", MountPath: c.Workspace},
 		corev1.VolumeMount{Name: "shared", MountPath: sharedDir}, corev1.VolumeMount{Name: "own", MountPath: ownDir})
 	for i, service := range c.Services {
-		add(t.container(sidecarContainer(i), service.Image, sidecarResources(t.resources, service.Run), waitScript), service.Run,
+		resources := sidecarResources(t.resources, service.Run)
+		add(t.container(sidecarContainer(i), service.Image, resources, waitScript), service.Run,
 			corev1.VolumeMount{Name: "shared", MountPath: sharedDir, ReadOnly: true})
 	}
 	if len(data.mounts) > 0 {

@@ -39,7 +39,8 @@ func TestAPodHasTheSettingsAndNoVariable(t *testing.T) {
 	}
 	spec := asJSON(made.pod("worker", []string{"sick"})) + asJSON(made.lease())
 	for _, want := range []string{
-		`"runtimeClassName":"gvisor"`, `"imagePullSecrets":[{"name":"puller"}]`, `"runAsUser":1234`, `"hostnames":["db"]`,
+		`"runtimeClassName":"gvisor"`, `"imagePullSecrets":[{"name":"puller"}]`, `"runAsUser":1234`,
+		`"hostnames":["db"]`,
 		`"automountServiceAccountToken":false`, `"operator":"NotIn","values":["sick"]`,
 	} {
 		if !strings.Contains(spec, want) {
@@ -53,7 +54,8 @@ func TestAPodHasTheSettingsAndNoVariable(t *testing.T) {
 	if got := data.ownFolders(sidecarContainer(0)); !slices.Equal(got, []string{"/data"}) {
 		t.Errorf("the service's own folders are %q", got)
 	}
-	if notes := leftOut(made.image.Config); len(notes) != 1 || !strings.Contains(notes[0], "service db runs without privileges") {
+	notes := leftOut(made.image.Config)
+	if len(notes) != 1 || !strings.Contains(notes[0], "service db runs without privileges") {
 		t.Errorf("the notes are %q", notes)
 	}
 }
@@ -63,7 +65,10 @@ func TestNoRequestIsAboveItsLimit(t *testing.T) {
 		settings           config.Sandbox
 		workspace, sidecar string
 	}{
-		{config.Sandbox{}, `{"requests":{"cpu":"500m","memory":"1Gi"}}`, `{"limits":{"cpu":"50m"},"requests":{"cpu":"50m","memory":"128Mi"}}`},
+		{
+			config.Sandbox{}, `{"requests":{"cpu":"500m","memory":"1Gi"}}`,
+			`{"limits":{"cpu":"50m"},"requests":{"cpu":"50m","memory":"128Mi"}}`,
+		},
 		{
 			config.Sandbox{CPUs: 2, Memory: 1 << 30, Kubernetes: config.Kubernetes{
 				Limits: map[string]string{"memory": "100Mi"}, Requests: map[string]string{"cpu": "1"},
@@ -90,7 +95,8 @@ func TestWhichPoliciesLetAPodOut(t *testing.T) {
 			"podSelector": {"matchExpressions": [{"key": "ralph.cut-off", "operator": "DoesNotExist"}]}`: false,
 	} {
 		var policy networkingv1.NetworkPolicySpec
-		if err := json.Unmarshal([]byte("{"+text+"}"), &policy); err != nil || letsOut(policy, template{}.podLabels()) != want {
+		err := json.Unmarshal([]byte("{"+text+"}"), &policy)
+		if err != nil || letsOut(policy, template{}.podLabels()) != want {
 			t.Errorf("%s: want %v, %v", text, want, err)
 		}
 	}
@@ -99,7 +105,8 @@ func TestWhichPoliciesLetAPodOut(t *testing.T) {
 func TestVariablesPassAShellUnchanged(t *testing.T) {
 	const value = "it's $HOME `id`\n\\"
 	script := exports(map[string]string{"Odd_1": value, "a.b": "x", "1st": "x", "a;b": "x"}) + `printf %s "$Odd_1"`
-	if out, err := exec.CommandContext(t.Context(), "sh", "-ec", script).CombinedOutput(); err != nil || string(out) != value {
+	out, err := exec.CommandContext(t.Context(), "sh", "-ec", script).CombinedOutput()
+	if err != nil || string(out) != value {
 		t.Errorf("got %q, %v", out, err)
 	}
 }
@@ -109,7 +116,8 @@ func TestTheClusterIsFoundAsKubectlFindsIt(t *testing.T) {
 	home := t.TempDir()
 	file := filepath.Join(home, "kubeconfig")
 	err := os.WriteFile(file, []byte(`{"current-context": "one",
-		"contexts": [{"name": "one", "context": {"cluster": "one"}}, {"name": "two", "context": {"cluster": "two", "namespace": "its"}}],
+		"contexts": [{"name": "one", "context": {"cluster": "one"}},
+			{"name": "two", "context": {"cluster": "two", "namespace": "its"}}],
 		"clusters": [{"name": "one", "cluster": {"server": "https://one.invalid"}},
 			{"name": "two", "cluster": {"server": "https://two.invalid"}}]}`), 0o600)
 	if err != nil {

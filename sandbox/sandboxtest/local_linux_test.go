@@ -51,7 +51,8 @@ func open(t *testing.T, root, stateDir string, settings config.Settings, at plac
 // attach gives a loop its sandbox, as a new process would.
 func attach(t *testing.T, l *storetest.Loop, at place) *sandbox.Run {
 	t.Helper()
-	_, run, err := open(t, l.Project.Root, l.Project.Dir(), config.Settings{}, at).Attach(t.Context(), l.Loop, sandbox.Needs{})
+	s := open(t, l.Project.Root, l.Project.Dir(), config.Settings{}, at)
+	_, run, err := s.Attach(t.Context(), l.Loop, sandbox.Needs{})
 	t.Cleanup(func() { storetest.Must(t, run.Close(t.Context())) })
 	storetest.Must(t, err)
 	return run

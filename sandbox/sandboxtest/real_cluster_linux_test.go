@@ -26,8 +26,10 @@ func TestClusterPodIsAWorkspace(t *testing.T) {
 		o.LookupEnv = func(name string) (string, bool) { return kubeconfig, name == "KUBECONFIG" }
 		o.Settings.Sandbox.Engine = config.EngineKubernetes
 		o.Settings.Sandbox.Kubernetes = config.Kubernetes{
-			Image: "ralph-test-suite", PullPolicy: "Never", NodeSelector: map[string]string{"kubernetes.io/hostname": "node1"},
-			Requests: map[string]string{"cpu": "10m", "memory": "64Mi"}, User: 1000, StartTimeout: 5 * time.Minute, Deadline: time.Hour,
+			Image: "ralph-test-suite", PullPolicy: "Never",
+			NodeSelector: map[string]string{"kubernetes.io/hostname": "node1"},
+			Requests:     map[string]string{"cpu": "10m", "memory": "64Mi"},
+			User:         1000, StartTimeout: 5 * time.Minute, Deadline: time.Hour,
 		}
 	})
 }

@@ -49,7 +49,8 @@ func Pack(w io.Writer, request Request) error {
 	if err != nil {
 		return err
 	}
-	p := packer{Request: request, since: statusOf(since).changed, archive: tar.NewWriter(compressed), first: map[inode]string{}}
+	p := packer{Request: request, since: statusOf(since).changed, first: map[inode]string{}}
+	p.archive = tar.NewWriter(compressed)
 	if err := filepath.WalkDir(request.Root, p.visit); err != nil {
 		return err
 	}

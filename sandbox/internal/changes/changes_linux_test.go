@@ -38,7 +38,8 @@ echo secret >skipped/file; mkfifo pipe`)
 	if err := Unpack(&archive, second); err != nil {
 		t.Fatal(err)
 	}
-	got := sh(t, second, `ls; cat bin/kept bin/replaced; stat -c %a cache/module; stat -c '%a %h %.1Y' cache/module/file`)
+	got := sh(t, second, `ls; cat bin/kept bin/replaced
+stat -c %a cache/module; stat -c '%a %h %.1Y' cache/module/file`)
 	if want := "bin\nborn\ncache\nlinked\nits own\nnew\n555\n750 2 1580608922.5\n"; got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
