@@ -26,6 +26,16 @@ type lease struct {
 	SetUp setUp
 }
 
+// keepTo takes the settings of a loop's last run. Those of the cluster stay the user's present ones, if they are
+// complete, since a loop that was blocked by one of them must be able to go on.
+func (s *Sandbox) keepTo(last lease) {
+	present := s.settings.Kubernetes
+	s.settings = last.Settings
+	if present.Image != "" || present.Registry != "" {
+		s.settings.Kubernetes = present
+	}
+}
+
 // loopName starts the name of everything that is made for one loop.
 func (s *Sandbox) loopName(id string) string { return s.name + "-" + id }
 

@@ -83,7 +83,7 @@ func (r *Run) start(ctx context.Context) error {
 	if !found {
 		return loop.Problemf("the settings of this loop's sandbox are lost").Fix("start afresh with --new")
 	}
-	s.settings = last.Settings
+	s.keepTo(last)
 	if err := errors.Join(s.allow(), s.use(state.Contract.Agents)); err != nil {
 		return err
 	}

@@ -105,7 +105,7 @@ func Open(ctx context.Context, o Options) (*Sandbox, error) {
 		return nil, err
 	}
 	if last, found := s.lease(o.Loop); found && o.Loop != "" {
-		s.settings = last.Settings
+		s.keepTo(last)
 	}
 	if err := s.chooseDriver(ctx); err != nil {
 		return nil, err

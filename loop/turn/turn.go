@@ -64,6 +64,11 @@ func (c Caller) Call(ctx context.Context, s loop.State, ws workspace.Workspace, 
 		Int("prompt_bytes", len(request.Prompt)).Float64("budget_usd", request.Budget.CostUSD).Msg("call")
 	start := time.Now()
 	result := ws.RunAgent(ctx, request)
+	// An agent that was lost has not said what it spent, and the sandbox counts no subscription's tokens.
+	if result.Ending.Kind == loop.Lost && result.Usage.Tokens() == 0 {
+		raw.Close()
+		result.Usage = c.spentIn(raw, request.Agent)
+	}
 	result.Ending.Detail = loop.Excerpt(result.Ending.Detail, loop.MaxMessage)
 	return loop.Run{
 		Worker: t.Worker, Role: role, Agent: t.Agent, Ending: result.Ending,
@@ -117,12 +122,7 @@ func (c Caller) CutShort(s loop.State) []loop.Event {
 		if !calling || index < 0 || index >= len(s.Contract.Agents) {
 			continue
 		}
-		output, err := c.Loop.Runs.Open(c.outputLog(*w.Turn, role).Name())
-		if err != nil {
-			continue
-		}
-		usage := agent.Spent(s.Contract.Agents[index], io.LimitReader(output, store.MaxRunFile))
-		_ = output.Close()
+		usage := c.spentIn(c.outputLog(*w.Turn, role), s.Contract.Agents[index])
 		if usage.Tokens() > 0 || usage.Cost() > 0 {
 			events = append(events, loop.Event{Ran: &loop.Run{
 				Worker: worker, Role: role, Agent: index, Ending: loop.Ending{Kind: loop.Aborted}, Usage: usage,
@@ -130,6 +130,16 @@ func (c Caller) CutShort(s loop.State) []loop.Event {
 		}
 	}
 	return events
+}
+
+// spentIn returns the spending that the log of an agent's output shows.
+func (c Caller) spentIn(log *store.TurnLog, a loop.Agent) loop.Usage {
+	output, err := c.Loop.Runs.Open(log.Name())
+	if err != nil {
+		return loop.Usage{}
+	}
+	defer func() { _ = output.Close() }()
+	return agent.Spent(a, io.LimitReader(output, store.MaxRunFile))
 }
 
 // EnforcesAccess reports whether an agent with read access really cannot write.

@@ -70,7 +70,7 @@ func showChecks(a *app, checks []setup.Check) {
 	for _, c := range checks {
 		if c.Name == setup.RoleCheck {
 			// It comes last and as it is, so that it can be copied.
-			defer fmt.Fprint(a.stdout, "\nThe least Role that ralph needs on the cluster:\n\n"+c.Detail)
+			defer fmt.Fprint(a.Stdout, "\nThe least Role that ralph needs on the cluster:\n\n"+c.Detail)
 			continue
 		}
 		badge := ui.ToneBadge(tones[c.Status])
