@@ -37,7 +37,9 @@ func isRunning(p *corev1.Pod) bool {
 // ending says why a pod is of no more use, or is empty. IsOwnFault says that a new one would end in the same way.
 func ending(p *corev1.Pod) (why string, isOwnFault bool) {
 	name := "the pod " + p.Name
-	if c := condition(p, corev1.DisruptionTarget); c.Status == corev1.ConditionTrue {
+	// The condition comes before the eviction, which may yet be called off.
+	isOver := p.DeletionTimestamp != nil || p.Status.Phase == corev1.PodFailed
+	if c := condition(p, corev1.DisruptionTarget); c.Status == corev1.ConditionTrue && isOver {
 		return fmt.Sprintf("%s was evicted (%s)", name, worded(c.Reason, c.Message)), false
 	}
 	if p.Status.Reason != "" && p.Status.Phase == corev1.PodFailed {

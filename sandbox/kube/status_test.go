@@ -25,6 +25,7 @@ func state(text string) string {
 
 func TestWhyAPodHasEnded(t *testing.T) {
 	running := `"phase": "Running", ` + state(`"running": {}`)
+	const disrupted = `, "conditions": [{"type": "DisruptionTarget", "status": "True", "reason": "Preemption"}]`
 	ready := func(status string) string {
 		return `, "conditions": [{"type": "ContainersReady", "status": "True"},
 {"type": "Ready", "status": "` + status + `"}]`
@@ -37,11 +38,8 @@ func TestWhyAPodHasEnded(t *testing.T) {
 		{running + ready("True"), "", false},
 		{`"initContainerStatuses": [{"state": {"terminated": {"exitCode": 0}}}]`, "", false},
 		{running + ready("False"), "the node n of the pod p does not answer", false},
-		{
-			running + `, "conditions": [{"type": "DisruptionTarget", "status": "True",
-"reason": "PreemptionByScheduler"}]`,
-			"the pod p was evicted (PreemptionByScheduler)", false,
-		},
+		{running + disrupted, "", false},
+		{`"phase": "Failed"` + disrupted, "the pod p was evicted (Preemption)", false},
 		{
 			`"phase": "Failed", "reason": "Evicted", "message": "The node was low on resource: memory. ", ` +
 				state(`"terminated": {"exitCode": 137}`),
