@@ -1,6 +1,9 @@
-// Command dist builds what a release consists of: an archive for each platform,
-// a Debian package for each Linux one, and their checksums. It needs only Go and
-// git, runs in the root of the checkout, and gives the same bytes for the same commit.
+// Command dist builds the files of a release: an archive for each platform, a Debian package for each Linux platform,
+// and their checksums. It needs only Go and git, runs in the root of the checkout, and gives the same bytes for the
+// same commit.
+//
+// There is no archive for Windows, because ralph cannot stop an agent's child processes there. Windows users run the
+// Linux build inside WSL.
 //
 //	go run ./scripts/dist [-o DIR] [-version VERSION] [OS/ARCH...]
 package main
@@ -27,7 +30,7 @@ func main() {
 	flag.Parse()
 	targets := flag.Args()
 	if len(targets) == 0 {
-		targets = []string{"linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64", "windows/amd64", "windows/arm64"}
+		targets = []string{"linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64"}
 	}
 	if err := dist(*out, *version, targets); err != nil {
 		log.Fatal("dist: ", err)
@@ -143,7 +146,7 @@ func documents() ([]file, error) {
 func notices() ([]byte, error) {
 	var text bytes.Buffer
 	seen := map[string]bool{}
-	for _, system := range []string{"linux", "darwin", "windows"} {
+	for _, system := range []string{"linux", "darwin"} {
 		modules, err := run([]string{"GOOS=" + system, "CGO_ENABLED=0"}, "go", "list", "-deps",
 			"-f", "{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}", "./cmd/ralph")
 		if err != nil {
@@ -181,7 +184,7 @@ func isNotice(name string) bool {
 
 // build compiles ralph for a platform, once, and returns the binary's path.
 func (r release) build(system, arch string) (string, error) {
-	path := filepath.Join(r.scratch, system+"-"+arch+".exe") // Windows runs nothing else, and no other system minds
+	path := filepath.Join(r.scratch, system+"-"+arch)
 	if _, err := os.Stat(path); err == nil {
 		return path, nil
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"archive/tar"
-	"archive/zip"
 	"bytes"
 	"compress/gzip"
 	"errors"
@@ -15,11 +14,11 @@ import (
 
 // packages returns what is published for one platform.
 func (r release) packages(system, arch string) ([]file, error) {
-	name, program := fmt.Sprintf("ralph_%s_%s_%s", strings.TrimPrefix(r.version, "v"), system, arch), "bin/ralph"
 	if system == "windows" {
-		program += ".exe"
+		return nil, errors.New("ralph cannot stop an agent's child processes on Windows; use a Linux package in WSL")
 	}
-	binary, err := r.binary(program, system, arch)
+	name := fmt.Sprintf("ralph_%s_%s_%s", strings.TrimPrefix(r.version, "v"), system, arch)
+	binary, err := r.binary("bin/ralph", system, arch)
 	if err != nil {
 		return nil, err
 	}
@@ -31,10 +30,6 @@ func (r release) packages(system, arch string) ([]file, error) {
 			return nil, err
 		}
 		files = append(files, guest)
-	}
-	if system == "windows" {
-		data, err := r.zip(name+"/", files)
-		return []file{{name: name + ".zip", data: data}}, err
 	}
 	data, err := r.tarball(name+"/", files)
 	packages := []file{{name: name + ".tar.gz", data: data}}
@@ -77,24 +72,6 @@ func (r release) tarball(prefix string, files []file) ([]byte, error) {
 		add(tar.TypeReg, name, f)
 	}
 	err := errors.Join(append(errs, archive.Close(), compressed.Close())...)
-	return packed.Bytes(), err
-}
-
-func (r release) zip(prefix string, files []file) ([]byte, error) {
-	var packed bytes.Buffer
-	archive := zip.NewWriter(&packed)
-	for _, f := range files {
-		header := zip.FileHeader{Name: prefix + f.name, Method: zip.Deflate, Modified: r.date}
-		header.SetMode(f.mode())
-		w, err := archive.CreateHeader(&header)
-		if err != nil {
-			return nil, err
-		}
-		if _, err := w.Write(f.data); err != nil {
-			return nil, err
-		}
-	}
-	err := archive.Close()
 	return packed.Bytes(), err
 }
 

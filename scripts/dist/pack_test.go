@@ -2,7 +2,6 @@ package main
 
 import (
 	"archive/tar"
-	"archive/zip"
 	"bytes"
 	"compress/gzip"
 	"errors"
@@ -22,7 +21,7 @@ func pack(t *testing.T, system string) []file {
 	t.Helper()
 	r := release{version: "v1.2.3", date: time.Unix(1e9, 0), scratch: t.TempDir(), completions: []file{{name: "share/_ralph", data: []byte("zsh")}}}
 	for _, built := range []string{"linux", system} {
-		if err := os.WriteFile(filepath.Join(r.scratch, built+"-arm64.exe"), []byte(built), 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(r.scratch, built+"-arm64"), []byte(built), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -61,11 +60,10 @@ func TestMacArchiveCarriesTheLinuxBinary(t *testing.T) {
 	}
 }
 
-func TestWindowsArchive(t *testing.T) {
-	data := pack(t, "windows")[0].data
-	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
-	if err != nil || archive.File[0].Name != "ralph_1.2.3_windows_arm64/bin/ralph.exe" {
-		t.Errorf("got %+v, %v", archive, err)
+func TestWindowsGetsNoPackage(t *testing.T) {
+	packages, err := release{scratch: t.TempDir()}.packages("windows", "amd64")
+	if len(packages) > 0 || err == nil || !strings.Contains(err.Error(), "WSL") {
+		t.Errorf("got %d packages and the error %v, want none and an error that names WSL", len(packages), err)
 	}
 }
 
