@@ -37,35 +37,38 @@ func main() {
 	}
 }
 
-// release is what all the packages of one version share.
+// release holds what all the packages of one version share.
 type release struct {
 	version string
-	date    time.Time
-	// scratch holds the binaries.
+	// date is the date of the commit. Every packed file gets this date, so that a build can be repeated exactly.
+	date time.Time
+	// scratch is the temporary folder into which the binaries are built.
 	scratch           string
 	docs, completions []file
 }
 
-// file is an entry of an archive. Its name is slash-separated.
+// file is an entry of an archive, or a finished package. Its name is a path with forward slashes.
 type file struct {
 	name       string
 	data       []byte
 	executable bool
 }
 
+// dist writes the packages for the targets, and their checksums, into the folder out.
 func dist(out, version string, targets []string) error {
 	scratch, err := os.MkdirTemp("", "ralph-dist")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
-	r, err := prepare(version, scratch)
+	r, err := newRelease(version, scratch)
 	if err != nil {
 		return err
 	}
 	if err := os.MkdirAll(out, 0o750); err != nil {
 		return err
 	}
+
 	var sums bytes.Buffer
 	for _, target := range targets {
 		system, arch, _ := strings.Cut(target, "/")
@@ -89,7 +92,8 @@ func publish(dir string, f file) error {
 	return os.WriteFile(path, f.data, 0o644) //nolint:gosec // a release is for everyone to read
 }
 
-func prepare(version, scratch string) (release, error) {
+// newRelease gathers the parts that are the same on every platform. An empty version is taken from git.
+func newRelease(version, scratch string) (release, error) {
 	commit, err := run(nil, "git", "log", "-1", "--format=%ct")
 	if err != nil {
 		return release{}, err
@@ -103,26 +107,34 @@ func prepare(version, scratch string) (release, error) {
 			return release{}, err
 		}
 	}
+
 	r := release{version: strings.TrimSpace(version), date: time.Unix(seconds, 0).UTC(), scratch: scratch}
 	if r.docs, err = documents(); err != nil {
 		return release{}, err
 	}
-	own, err := r.build(runtime.GOOS, runtime.GOARCH)
+	program, err := r.build(runtime.GOOS, runtime.GOARCH)
 	if err != nil {
 		return release{}, err
 	}
-	for _, c := range []struct{ shell, place string }{
+	r.completions, err = completions(program)
+	return r, err
+}
+
+// completions asks a ralph binary for the completion script of each shell.
+func completions(program string) ([]file, error) {
+	var scripts []file
+	for _, c := range []struct{ shell, path string }{
 		{"bash", "share/bash-completion/completions/ralph"},
 		{"zsh", "share/zsh/vendor-completions/_ralph"},
 		{"fish", "share/fish/vendor_completions.d/ralph.fish"},
 	} {
-		script, err := run(nil, own, "completion", c.shell)
+		script, err := run(nil, program, "completion", c.shell)
 		if err != nil {
-			return release{}, err
+			return nil, err
 		}
-		r.completions = append(r.completions, file{name: c.place, data: []byte(script)})
+		scripts = append(scripts, file{name: c.path, data: []byte(script)})
 	}
-	return r, nil
+	return scripts, nil
 }
 
 // documents returns the manual, the licence, and the licences of the modules that are linked in.
@@ -143,6 +155,7 @@ func documents() ([]file, error) {
 	return append(docs, file{name: "share/doc/ralph/NOTICES", data: notices}), err
 }
 
+// notices joins the licence files of all the modules that are linked into ralph on any released system.
 func notices() ([]byte, error) {
 	var text bytes.Buffer
 	seen := map[string]bool{}
@@ -158,23 +171,31 @@ func notices() ([]byte, error) {
 				continue
 			}
 			seen[module] = true
-			entries, err := os.ReadDir(dir)
-			if err != nil {
+			if err := addNotices(&text, module, dir); err != nil {
 				return nil, err
-			}
-			for _, entry := range entries {
-				if !isNotice(entry.Name()) || entry.IsDir() {
-					continue
-				}
-				data, err := os.ReadFile(filepath.Join(dir, entry.Name()))
-				if err != nil {
-					return nil, err
-				}
-				fmt.Fprintf(&text, "==== %s: %s\n\n%s\n", module, entry.Name(), data)
 			}
 		}
 	}
 	return text.Bytes(), nil
+}
+
+// addNotices adds to text the licence files that a module has in its folder dir.
+func addNotices(text *bytes.Buffer, module, dir string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if !isNotice(entry.Name()) || entry.IsDir() {
+			continue
+		}
+		data, err := os.ReadFile(filepath.Join(dir, entry.Name()))
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(text, "==== %s: %s\n\n%s\n", module, entry.Name(), data)
+	}
+	return nil
 }
 
 func isNotice(name string) bool {
@@ -182,7 +203,7 @@ func isNotice(name string) bool {
 	return strings.HasPrefix(name, "LICEN") || strings.HasPrefix(name, "NOTICE") || strings.HasPrefix(name, "COPYING")
 }
 
-// build compiles ralph for a platform, once, and returns the binary's path.
+// build compiles ralph for a platform, unless that has been done already, and returns the path of the binary.
 func (r release) build(system, arch string) (string, error) {
 	path := filepath.Join(r.scratch, system+"-"+arch)
 	if _, err := os.Stat(path); err == nil {
@@ -193,6 +214,7 @@ func (r release) build(system, arch string) (string, error) {
 	return path, err
 }
 
+// binary returns ralph for a platform, as an archive entry with the given name.
 func (r release) binary(name, system, arch string) (file, error) {
 	path, err := r.build(system, arch)
 	if err != nil {
@@ -202,9 +224,11 @@ func (r release) binary(name, system, arch string) (file, error) {
 	return file{name, data, true}, err
 }
 
+// run runs a program with some more variables, and returns its standard output.
 func run(env []string, program string, args ...string) (string, error) {
 	cmd := exec.Command(program, args...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), env...), os.Stderr
+	cmd.Env = append(os.Environ(), env...)
+	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()
 	if err != nil {
 		return "", fmt.Errorf("%s %s: %w", program, args[0], err)

@@ -12,7 +12,7 @@ import (
 	"strings"
 )
 
-// packages returns what is published for one platform.
+// packages returns the files to publish for one platform: an archive and, for Linux, a Debian package.
 func (r release) packages(system, arch string) ([]file, error) {
 	if system == "windows" {
 		return nil, errors.New("ralph cannot stop an agent's child processes on Windows; use a Linux package in WSL")
@@ -31,6 +31,7 @@ func (r release) packages(system, arch string) ([]file, error) {
 		}
 		files = append(files, guest)
 	}
+
 	data, err := r.tarball(name+"/", files)
 	packages := []file{{name: name + ".tar.gz", data: data}}
 	if err != nil || system != "linux" {
@@ -47,19 +48,21 @@ func (f file) mode() fs.FileMode {
 	return 0o644
 }
 
-// tarball packs files under prefix, each after the folders that lead to it, as dpkg needs.
+// tarball packs files under prefix. Each folder gets an entry of its own before its files, because dpkg needs that.
 func (r release) tarball(prefix string, files []file) ([]byte, error) {
 	var packed bytes.Buffer
 	compressed := gzip.NewWriter(&packed)
 	archive := tar.NewWriter(compressed)
 	var errs []error
 	add := func(kind byte, name string, f file) {
-		header := tar.Header{Typeflag: kind, Name: name, Size: int64(len(f.data)), Mode: int64(f.mode()),
-			ModTime: r.date, Uname: "root", Gname: "root", Format: tar.FormatGNU}
-		errs = append(errs, archive.WriteHeader(&header))
-		_, err := archive.Write(f.data)
-		errs = append(errs, err)
+		headerErr := archive.WriteHeader(&tar.Header{
+			Typeflag: kind, Name: name, Size: int64(len(f.data)), Mode: int64(f.mode()),
+			ModTime: r.date, Uname: "root", Gname: "root", Format: tar.FormatGNU,
+		})
+		_, dataErr := archive.Write(f.data)
+		errs = append(errs, headerErr, dataErr)
 	}
+
 	made := map[string]bool{}
 	for _, f := range files {
 		name := prefix + f.name
@@ -71,8 +74,11 @@ func (r release) tarball(prefix string, files []file) ([]byte, error) {
 		}
 		add(tar.TypeReg, name, f)
 	}
-	err := errors.Join(append(errs, archive.Close(), compressed.Close())...)
-	return packed.Bytes(), err
+
+	archiveErr := archive.Close()
+	compressErr := compressed.Close()
+	errs = append(errs, archiveErr, compressErr)
+	return packed.Bytes(), errors.Join(errs...)
 }
 
 const debControl = `Package: ralph
@@ -90,12 +96,13 @@ Description: run a coding agent in a loop until the work is really done
 
 // deb returns a Debian package that installs files under /usr.
 func (r release) deb(arch string, files []file) (file, error) {
-	size := 0
+	kibibytes := 0
 	for _, f := range files {
-		size += len(f.data)/1024 + 1
+		kibibytes += len(f.data)/1024 + 1
 	}
 	version := debVersion(r.version)
-	control, err := r.tarball("./", []file{{name: "control", data: fmt.Appendf(nil, debControl, version, arch, size)}})
+	description := fmt.Appendf(nil, debControl, version, arch, kibibytes)
+	control, err := r.tarball("./", []file{{name: "control", data: description}})
 	if err != nil {
 		return file{}, err
 	}
@@ -103,22 +110,37 @@ func (r release) deb(arch string, files []file) (file, error) {
 	if err != nil {
 		return file{}, err
 	}
-	ar := []byte("!<arch>\n")
-	for _, member := range []file{{name: "debian-binary", data: []byte("2.0\n")}, {name: "control.tar.gz", data: control}, {name: "data.tar.gz", data: data}} {
-		ar = fmt.Appendf(ar, "%-16s%-12d%-6d%-6d%-8o%-10d`\n", member.name, r.date.Unix(), 0, 0, 0o100644, len(member.data))
-		if ar = append(ar, member.data...); len(member.data)%2 == 1 {
-			ar = append(ar, '\n')
-		}
-	}
+	ar := r.arArchive([]file{
+		{name: "debian-binary", data: []byte("2.0\n")},
+		{name: "control.tar.gz", data: control},
+		{name: "data.tar.gz", data: data},
+	})
 	return file{name: fmt.Sprintf("ralph_%s_%s.deb", version, arch), data: ar}, nil
 }
 
-// debVersion turns the output of git describe into a version that dpkg orders
-// rightly: a pre-release before its release, and later commits after it.
+// arArchive packs files in the format of the ar program, which is the outer layer of a Debian package.
+func (r release) arArchive(files []file) []byte {
+	const owner, group, mode = 0, 0, 0o100644
+	ar := []byte("!<arch>\n")
+	for _, f := range files {
+		ar = fmt.Appendf(ar, "%-16s%-12d%-6d%-6d%-8o%-10d`\n", f.name, r.date.Unix(), owner, group, mode, len(f.data))
+		ar = append(ar, f.data...)
+		if len(f.data)%2 == 1 {
+			ar = append(ar, '\n') // Each entry of an ar archive must begin at an even offset.
+		}
+	}
+	return ar
+}
+
+// debVersion turns the output of git describe into a version that dpkg sorts correctly: a pre-release comes before
+// its release, and later commits come after the release.
 func debVersion(version string) string {
-	parts := regexp.MustCompile(`^v?(\d+(?:\.\d+)+)(-[a-zA-Z][\w.]*)??(-\d+-g\w+)?(-dirty)?$`).FindStringSubmatch(version)
+	described := regexp.MustCompile(`^v?(\d+(?:\.\d+)+)(-[a-zA-Z][\w.]*)??(-\d+-g\w+)?(-dirty)?$`)
+	parts := described.FindStringSubmatch(version)
 	if parts == nil {
 		return "0~" + strings.ReplaceAll(version, "-", "+")
 	}
-	return parts[1] + strings.Replace(parts[2], "-", "~", 1) + strings.ReplaceAll(parts[3]+parts[4], "-", "+")
+	preRelease := strings.Replace(parts[2], "-", "~", 1)
+	laterChanges := strings.ReplaceAll(parts[3]+parts[4], "-", "+")
+	return parts[1] + preRelease + laterChanges
 }

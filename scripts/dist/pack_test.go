@@ -16,10 +16,13 @@ import (
 	"time"
 )
 
-// pack returns the packages of a release whose binaries are built already.
+// pack returns the packages for a system. Nothing is compiled: each binary is a file that holds its system's name.
 func pack(t *testing.T, system string) []file {
 	t.Helper()
-	r := release{version: "v1.2.3", date: time.Unix(1e9, 0), scratch: t.TempDir(), completions: []file{{name: "share/_ralph", data: []byte("zsh")}}}
+	r := release{
+		version: "v1.2.3", date: time.Unix(1e9, 0), scratch: t.TempDir(),
+		completions: []file{{name: "share/_ralph", data: []byte("zsh")}},
+	}
 	for _, built := range []string{"linux", system} {
 		if err := os.WriteFile(filepath.Join(r.scratch, built+"-arm64"), []byte(built), 0o600); err != nil {
 			t.Fatal(err)
@@ -32,7 +35,7 @@ func pack(t *testing.T, system string) []file {
 	return packages
 }
 
-// list gives "MODE NAME CONTENT" for each entry of a tarball.
+// list returns "MODE NAME CONTENT" for each entry of a tarball.
 func list(t *testing.T, tarball []byte) (entries []string) {
 	t.Helper()
 	plain, err := gzip.NewReader(bytes.NewReader(tarball))
@@ -53,7 +56,10 @@ func list(t *testing.T, tarball []byte) (entries []string) {
 
 func TestMacArchiveCarriesTheLinuxBinary(t *testing.T) {
 	entries := list(t, pack(t, "darwin")[0].data)
-	for _, want := range []string{"755 ralph_1.2.3_darwin_arm64/bin/ralph darwin", "755 ralph_1.2.3_darwin_arm64/libexec/ralph/ralph-linux-arm64 linux"} {
+	for _, want := range []string{
+		"755 ralph_1.2.3_darwin_arm64/bin/ralph darwin",
+		"755 ralph_1.2.3_darwin_arm64/libexec/ralph/ralph-linux-arm64 linux",
+	} {
 		if !slices.Contains(entries, want) {
 			t.Errorf("%q is not among %q", want, entries)
 		}
@@ -76,13 +82,18 @@ func TestDebianPackage(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		members[header[0]], rest = rest[60:60+size], rest[60+size+size%2:]
+		members[header[0]] = rest[60 : 60+size]
+		rest = rest[60+size+size%2:]
 	}
-	want := []string{"755 ./", "755 ./usr/", "755 ./usr/bin/", "755 ./usr/bin/ralph linux", "755 ./usr/share/", "644 ./usr/share/_ralph zsh"}
+	want := []string{
+		"755 ./", "755 ./usr/", "755 ./usr/bin/", "755 ./usr/bin/ralph linux",
+		"755 ./usr/share/", "644 ./usr/share/_ralph zsh",
+	}
 	if got := list(t, members["data.tar.gz"]); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if control := list(t, members["control.tar.gz"])[1]; deb.name != "ralph_1.2.3_arm64.deb" || !strings.Contains(control, "Version: 1.2.3\nArchitecture: arm64\n") {
+	control := list(t, members["control.tar.gz"])[1]
+	if deb.name != "ralph_1.2.3_arm64.deb" || !strings.Contains(control, "Version: 1.2.3\nArchitecture: arm64\n") {
 		t.Errorf("%s has %s", deb.name, control)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-// piRetry is a setting that shortens pi's waits between tries, which are 14 seconds in all.
+// piRetry is a setting that shortens pi's waits between retries, which would otherwise take 14 seconds in all.
 const piRetry = `"retry":{"baseDelayMs":100}`
 
 // Home is an empty home folder and an environment built from nothing, in which
@@ -23,7 +23,7 @@ type Home struct {
 	t testing.TB
 }
 
-// Cache is the folder that scripts/install-agents.sh installs into.
+// Cache returns the folder into which scripts/install-agents.sh installs the agent CLIs.
 func Cache() string {
 	home, _ := os.UserHomeDir()
 	return cmp.Or(os.Getenv("RALPH_TEST_CACHE"), filepath.Join(home, ".cache", "ralph-test"))
@@ -36,7 +36,7 @@ func NewHome(t testing.TB) *Home {
 	if err != nil {
 		t.Fatal(err)
 	}
-	// Codex refuses a home inside TMPDIR.
+	// TMPDIR is a folder of its own, because Codex refuses a home that lies inside TMPDIR.
 	h := &Home{t: t, Dir: t.TempDir()}
 	h.Set("HOME="+h.Dir, "TMPDIR="+t.TempDir(), "SHELL=/bin/sh", "LANG=C.UTF-8", "GIT_CONFIG_NOSYSTEM=1",
 		"PATH="+filepath.Join(Cache(), "bin")+":"+filepath.Dir(git)+":/usr/bin:/bin")
@@ -53,7 +53,7 @@ func (h *Home) Set(variables ...string) {
 	}
 }
 
-// AddProgram adds to the end of PATH the folder in which this machine has a program.
+// AddProgram finds a program on this machine, and adds its folder to the end of the home's PATH.
 func (h *Home) AddProgram(name string) {
 	h.t.Helper()
 	path, err := exec.LookPath(name)
@@ -72,13 +72,16 @@ func (h *Home) unset(name string) {
 func (h *Home) Write(name, content string) {
 	h.t.Helper()
 	path := filepath.Join(h.Dir, name)
-	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600)); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		h.t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 		h.t.Fatal(err)
 	}
 }
 
-// need skips the test if the CLI is not installed, or fails it when CI is true.
-func (h *Home) need(backend string) {
+// requireCLI skips the test if the backend's CLI is not installed. If the variable CI is "true", the test fails.
+func (h *Home) requireCLI(backend string) {
 	h.t.Helper()
 	if _, err := os.Stat(filepath.Join(Cache(), "bin", backend)); err != nil {
 		if os.Getenv("CI") == "true" {
@@ -88,16 +91,18 @@ func (h *Home) need(backend string) {
 	}
 }
 
-// Connect makes s the backend's default model. The test needs the CLI to be installed.
+// Connect makes the scripted model s the default model of the backend's CLI. If that CLI is not installed, the test is
+// skipped, or fails in CI.
 func (h *Home) Connect(backend string, s *Server) {
 	h.t.Helper()
-	h.need(backend)
+	h.requireCLI(backend)
 	url := s.URL(backend)
 	switch backend {
 	case "claude":
 		h.Set("ANTHROPIC_BASE_URL="+url, "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
 	case "codex":
-		// Codex's sandbox makes .git, .codex and .agents in each folder that it may write to, and can leave them there.
+		// Codex gets no access to /tmp, because its sandbox makes .git, .codex and .agents in each folder that it may
+		// write to, and can leave them there.
 		h.Write(".codex/config.toml", fill(`model_provider = "scripted"
 sandbox_workspace_write.exclude_slash_tmp = true
 check_for_update_on_startup = false
@@ -112,7 +117,7 @@ model_providers.scripted = { name = "scripted", base_url = %s, wire_api = "respo
 			`"privacy":{"usageStatisticsEnabled":false},`+
 			`"general":{"enableAutoUpdate":false,"enableAutoUpdateNotification":false}}`)
 	case "copilot":
-		// It unpacks itself into the cache, which the tests therefore share.
+		// Copilot unpacks itself into its cache folder. All tests share one such folder, so that this happens once.
 		h.Set("COPILOT_OFFLINE=true", "COPILOT_PROVIDER_BASE_URL="+url+"/v1", "COPILOT_PROVIDER_API_KEY=dummy",
 			"COPILOT_MODEL=m",
 			"XDG_CACHE_HOME="+filepath.Join(Cache(), "xdg"))
@@ -129,14 +134,14 @@ model_providers.scripted = { name = "scripted", base_url = %s, wire_api = "respo
 			`"provider":{"scripted":{"npm":"@ai-sdk/openai-compatible",`+
 			`"options":{"baseURL":%s,"apiKey":"dummy"},"models":{"m":{"cost":{"input":3,"output":15}}}}}}`, url+"/v1"))
 	case "amp":
-		// Amp calls its model from its own service, which s does not play.
+		// Amp calls its model through its own service, which the scripted model does not imitate.
 		h.Set("AMP_URL="+url, "AMP_API_KEY=dummy", "AMP_SKIP_UPDATE_CHECK=1")
 	default:
 		h.t.Fatalf("no scripted model for %s", backend)
 	}
 }
 
-// Subscribe gives Claude Code, once connected, a subscription's token in place of its API key.
+// Subscribe gives Claude Code a subscription's token in place of its API key. Call it after [Home.Connect].
 func (h *Home) Subscribe() {
 	h.unset("ANTHROPIC_API_KEY")
 	h.Set("CLAUDE_CODE_OAUTH_TOKEN=dummy")

@@ -5,11 +5,11 @@ import (
 	"path/filepath"
 )
 
-// ExpireLogin gives the CLI a made-up login that needs a refresh, in place of [Home.Connect]. The CLI will ask its
-// maker's service for that refresh, so the test must run it with no network.
+// ExpireLogin gives the backend's CLI a made-up login that has expired. Call it instead of [Home.Connect]. The CLI will
+// ask its maker's real service to refresh the login, so the test must run the CLI with no network.
 func (h *Home) ExpireLogin(backend string) {
 	h.t.Helper()
-	h.need(backend)
+	h.requireCLI(backend)
 	const oauth = `{"type":"oauth","access":"dummy","refresh":"dummy","expires":1000}`
 	switch backend {
 	case "claude":

@@ -22,7 +22,7 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// The tokens that each reply reports.
+// Every reply of the scripted model reports these numbers of tokens.
 const (
 	InputTokens  = 100
 	CachedTokens = 1000
@@ -71,7 +71,7 @@ func Start(t testing.TB, script ...Step) *Server {
 	return s
 }
 
-// URL is where the named backend should send its requests.
+// URL returns the address to which the named backend should send its requests.
 func (s *Server) URL(backend string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -99,7 +99,7 @@ func (s *Server) Down() {
 	_ = s.http.Close()
 }
 
-// Up listens again on the same port.
+// Up makes the server listen. After [Server.Down], the server gets the same port as before.
 func (s *Server) Up() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -107,7 +107,8 @@ func (s *Server) Up() {
 	if err != nil {
 		s.t.Fatalf("model server: %v", err)
 	}
-	s.address, s.http = listener.Addr().String(), &http.Server{Handler: s}
+	s.address = listener.Addr().String()
+	s.http = &http.Server{Handler: s}
 	go func(server *http.Server) { _ = server.Serve(listener) }(s.http)
 }
 
@@ -133,8 +134,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
+
+	// A request that offers no tools is a side call, such as for a title, and uses no step of the script. The exception
+	// is a request that continues a thread, which does not repeat the tools.
 	reply.Step = Say("A side call.")
-	// A request that continues a thread does not repeat the tools.
 	continues := gjson.GetBytes(body, "thread.previous_message_id").Exists()
 	if route == "v1/responses" || continues || gjson.GetBytes(body, "tools.0").Exists() {
 		reply.Step, reply.id = s.next(reply.request)
@@ -150,21 +153,36 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// next records a request, and returns the step that answers it and the request's number.
 func (s *Server) next(r Request) (step Step, id int) {
 	s.mu.Lock()
 	s.requests = append(s.requests, r)
-	for len(s.script) > 0 && s.script[0].over() {
-		s.script = s.script[1:]
-	}
-	if id = len(s.requests); len(s.script) == 0 {
-		s.t.Errorf("model server: %s made request %d, past the end of the script", r.Backend, id)
-		step = Fail(http.StatusUnauthorized)
-	} else if step = s.script[0]; step.until.IsZero() {
-		s.script = s.script[1:]
-	}
+	id = len(s.requests)
+	step, found := s.takeStep()
 	s.mu.Unlock()
+
+	if !found {
+		s.t.Errorf("model server: %s made request %d, past the end of the script", r.Backend, id)
+		return Fail(http.StatusUnauthorized), id
+	}
 	for step.choose != nil {
 		step = step.choose(r)
 	}
 	return step, id
+}
+
+// takeStep returns the first step that has not expired. The step leaves the script unless it lasts until some time.
+// The caller must hold s.mu.
+func (s *Server) takeStep() (step Step, found bool) {
+	for len(s.script) > 0 && s.script[0].hasExpired() {
+		s.script = s.script[1:]
+	}
+	if len(s.script) == 0 {
+		return Step{}, false
+	}
+	step = s.script[0]
+	if step.until.IsZero() {
+		s.script = s.script[1:]
+	}
+	return step, true
 }

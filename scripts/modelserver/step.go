@@ -9,25 +9,25 @@ import (
 // Step is one reply of the model. A tool call keeps the agent's turn going, and [Say] ends it.
 type Step struct {
 	text string
-	// tool gives the name and JSON arguments of a call, as that backend knows the tool.
+	// tool returns the name and the JSON arguments of a tool call, in the form that the given backend expects.
 	tool   func(backend string) (name, arguments string)
 	status int
-	// body and header, if set, replace those that are usual for status.
+	// body, if set, replaces the usual body of an error reply, and header is added to the reply's headers.
 	body   string
 	header http.Header
 	hang   bool
 	choose func(Request) Step
-	// until, if set, keeps the step in place for every request before then.
+	// until, if set, makes the step answer every request before that time, and not only one request.
 	until    time.Time
 	resetsAt time.Time
 }
 
-func (s Step) over() bool { return !s.until.IsZero() && !time.Now().Before(s.until) }
+func (s Step) hasExpired() bool { return !s.until.IsZero() && !time.Now().Before(s.until) }
 
-// Say gives a final message.
+// Say returns a step in which the model gives its final message.
 func Say(text string) Step { return Step{text: text} }
 
-// Shell runs a command.
+// Shell returns a step in which the model runs a shell command.
 func Shell(command string) Step {
 	return Step{tool: func(backend string) (string, string) {
 		switch backend {
@@ -44,7 +44,8 @@ func Shell(command string) Step {
 	}}
 }
 
-// Write creates a file with the CLI's own editing tool. Most CLIs want an absolute path, and a file that is new.
+// Write returns a step in which the model creates a file with the CLI's own editing tool. Most CLIs want an absolute
+// path, and a file that does not exist yet.
 func Write(path, content string) Step {
 	return Step{tool: func(backend string) (string, string) {
 		switch backend {
@@ -65,7 +66,7 @@ func Write(path, content string) Step {
 	}}
 }
 
-// Call calls a tool of an MCP server. The arguments are a JSON object.
+// Call returns a step in which the model calls a tool of an MCP server. The arguments are a JSON object.
 func Call(server, tool, arguments string) Step {
 	return Step{tool: func(backend string) (string, string) {
 		switch backend {
@@ -82,12 +83,12 @@ func Call(server, tool, arguments string) Step {
 	}}
 }
 
-// Tool calls a tool by the name that the CLI gives it. The arguments are a JSON object.
+// Tool returns a step in which the model calls a tool by the CLI's own name for it. The arguments are a JSON object.
 func Tool(name, arguments string) Step {
 	return Step{tool: func(string) (string, string) { return name, arguments }}
 }
 
-// Fail answers this request and all later ones with an HTTP status.
+// Fail returns a step that answers one request, and all later requests, with an HTTP error status.
 func Fail(status int) Step { return Step{status: status, until: time.Now().Add(24 * time.Hour)} }
 
 // Refuse is like [Fail], with a service's own error body and headers.
@@ -97,15 +98,15 @@ func Refuse(status int, body string, header http.Header) Step {
 	return step
 }
 
-// UsageLimit answers as a subscription that is used up does, until resetsAt.
+// UsageLimit returns a step that refuses every request until resetsAt, as a subscription at its usage limit does.
 // Claude Code reports the time only to a subscriber: see [Home.Subscribe].
 func UsageLimit(resetsAt time.Time) Step {
 	resetsAt = resetsAt.Truncate(time.Second)
 	return Step{status: http.StatusTooManyRequests, until: resetsAt, resetsAt: resetsAt}
 }
 
-// Hang never answers.
+// Hang returns a step that leaves a request unanswered for ever.
 func Hang() Step { return Step{hang: true} }
 
-// Do lets a test look at a request, or at the world, before it chooses the reply to that one request.
+// Do returns a step that calls choose when a request arrives, and answers that one request with the chosen step.
 func Do(choose func(Request) Step) Step { return Step{choose: choose} }

@@ -28,7 +28,7 @@ func fill(format string, values ...any) string {
 	return fmt.Sprintf(format, encoded...)
 }
 
-// send writes a server-sent event, named after its type if it has one.
+// send writes data as a server-sent event. If the data has a "type" field, that field names the event.
 func (r *reply) send(data string) {
 	if name := gjson.Get(data, "type"); name.Exists() {
 		fmt.Fprintf(r.w, "event: %s\n", name)
@@ -36,6 +36,7 @@ func (r *reply) send(data string) {
 	fmt.Fprintf(r.w, "data: %s\n\n", data)
 }
 
+// name returns an id for a message or a call, which is unique to the request being answered.
 func (r *reply) name(prefix string) string { return prefix + "_" + strconv.Itoa(r.id) }
 
 func (r *reply) fail() {
@@ -58,11 +59,14 @@ func (r *reply) fail() {
 }
 
 func (r *reply) anthropic() {
-	block, delta, stop := `{"type":"text","text":""}`, fill(`{"type":"text_delta","text":%s}`, r.text), "end_turn"
+	block := `{"type":"text","text":""}`
+	delta := fill(`{"type":"text_delta","text":%s}`, r.text)
+	stop := "end_turn"
 	if r.tool != nil {
 		name, arguments := r.tool(r.request.Backend)
 		block = fill(`{"type":"tool_use","id":%s,"name":%s,"input":{}}`, r.name("toolu"), name)
-		delta, stop = fill(`{"type":"input_json_delta","partial_json":%s}`, arguments), "tool_use"
+		delta = fill(`{"type":"input_json_delta","partial_json":%s}`, arguments)
+		stop = "tool_use"
 	}
 	r.send(fill(`{"type":"message_start","message":{"id":%s,"type":"message","role":"assistant",`+
 		`"model":%s,"content":[],`+
@@ -81,7 +85,7 @@ func (r *reply) responses() {
 	if r.tool != nil {
 		name, input := r.tool(r.request.Backend)
 		item = fill(`{"type":"function_call","call_id":%s,"name":%s,"arguments":%s}`, r.name("call"), name, input)
-		if name == "exec" { // Codex's one tool, whose input is JavaScript.
+		if name == "exec" { // "exec" is Codex's only tool, and its input is JavaScript.
 			item = fill(`{"type":"custom_tool_call","call_id":%s,"name":"exec","input":%s}`, r.name("call"), input)
 		}
 	}
@@ -93,12 +97,14 @@ func (r *reply) responses() {
 }
 
 func (r *reply) chat() {
-	delta, finish := fill(`{"role":"assistant","content":%s}`, r.text), "stop"
+	delta := fill(`{"role":"assistant","content":%s}`, r.text)
+	finish := "stop"
 	if r.tool != nil {
 		name, arguments := r.tool(r.request.Backend)
-		delta, finish = fill(`{"role":"assistant","tool_calls":[{"index":0,"id":%s,"type":"function",`+
+		delta = fill(`{"role":"assistant","tool_calls":[{"index":0,"id":%s,"type":"function",`+
 			`"function":{"name":%s,"arguments":%s}}]}`,
-			r.name("call"), name, arguments), "tool_calls"
+			r.name("call"), name, arguments)
+		finish = "tool_calls"
 	}
 	chunk := fill(`{"id":%s,"object":"chat.completion.chunk","created":1,"model":"m",`, r.name("chat"))
 	r.send(chunk + `"choices":[{"index":0,"delta":` + delta + `}]}`)

@@ -16,8 +16,8 @@ import (
 const configuration = `<busconfig><listen>unix:path=%s/bus</listen><auth>EXTERNAL</auth>
 <policy context="default"><allow own="*"/><allow send_destination="*"/><allow receive_sender="*"/></policy></busconfig>`
 
-// Serve starts a bus on which the methods of service answer under name, path
-// and iface. It returns the bus's address.
+// Serve starts a bus that lasts as long as the test, and returns the address of the bus. The methods of service are
+// offered on it under the given bus name, object path and interface.
 func Serve(t *testing.T, service any, name string, path dbus.ObjectPath, iface string) string {
 	t.Helper()
 	must := func(err error) {
@@ -29,6 +29,7 @@ func Serve(t *testing.T, service any, name string, path dbus.ObjectPath, iface s
 	if _, err := exec.LookPath("dbus-daemon"); err != nil && os.Getenv("CI") != "true" {
 		t.Skip("dbus-daemon is not installed")
 	}
+
 	dir, err := os.MkdirTemp("", "bus") //nolint:usetesting // t.TempDir can be too long for a socket's path.
 	must(err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
