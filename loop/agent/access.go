@@ -2,73 +2,59 @@ package agent
 
 import (
 	"cmp"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
 	"ralph/loop"
-	"ralph/loop/repo"
 )
 
-// level is the access that p grants. Anything unknown is the default, never more.
-func level(p loop.Permissions) loop.Access {
+// accessLevel returns the access that p grants. An empty or unknown level counts as workspace access, never as full.
+func accessLevel(p loop.Permissions) loop.Access {
 	if p.Access == loop.AccessRead || p.Access == loop.AccessFull {
 		return p.Access
 	}
 	return loop.AccessWorkspace
 }
 
-// withoutFlags returns args less any of flags, and the first that it found. A
-// flag that ends in "=" takes a value, which may be the next argument.
-func withoutFlags(args []string, flags ...string) (rest []string, found string) {
+// withoutFlags returns args without the given flags, and the name of the first flag that it removed. A flag that ends
+// in "=" takes a value, which is removed too, even if the value is the next argument.
+func withoutFlags(args []string, flags ...string) (rest []string, first string) {
 	for i := 0; i < len(args); i++ {
 		name, _, _ := strings.Cut(args[i], "=")
 		if len(name) > 2 && name[0] == '-' && name[1] != '-' {
-			name = name[:2] // As in -sVALUE.
+			name = name[:2] // A short flag may have its value attached, as in -sVALUE.
 		}
-		valued := slices.Contains(flags, name+"=")
-		if !valued && !slices.Contains(flags, name) {
+		takesValue := slices.Contains(flags, name+"=")
+		if !takesValue && !slices.Contains(flags, name) {
 			rest = append(rest, args[i])
 			continue
 		}
-		if found = cmp.Or(found, name); valued && name == args[i] {
+		first = cmp.Or(first, name)
+		if takesValue && name == args[i] {
 			i++
 		}
 	}
-	return rest, found
+	return rest, first
 }
 
-// root is the top of the work tree that Dir is in, or Dir outside a repository.
-func (l *launch) root() string {
-	for dir := l.Dir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if repo.IsRoot(dir) {
-			return dir
-		}
-	}
-	return l.Dir
-}
-
-// dirs are the top of the work tree and, if it is another folder, Dir.
-func (l *launch) dirs() []string { return slices.Compact([]string{l.root(), l.Dir}) }
-
-// workspaceCommands returns the beginnings of the shell commands that workspace access allows: the gates, git short
-// of publishing or discarding work, and the project's toolchains. A gate already runs the agent's code, so those
-// give it nothing that it lacked.
-func (l *launch) workspaceCommands() []string {
-	var gates []string
-	for _, gate := range l.Gates {
+// workspaceCommands returns the first words of each shell command that workspace access allows in dir: the gates, the
+// git commands that neither publish nor discard work, and the commands of the project's toolchains. A gate already runs
+// code that the agent wrote, so the toolchains give the agent no new power.
+func workspaceCommands(dir string, gates []string) []string {
+	var gateCommands []string
+	for _, gate := range gates {
 		for _, command := range simpleCommands(gate) {
-			// An agent that may test every package may test one.
-			gates = append(gates, strings.TrimSuffix(strings.TrimSuffix(command, " ./..."), " ."))
+			// An agent that may test every package, as with "go test ./...", may also test a single package.
+			gateCommands = append(gateCommands, strings.TrimSuffix(strings.TrimSuffix(command, " ./..."), " ."))
 		}
 	}
-	git := under("git", "status diff log show blame grep ls-files rev-parse add mv rm commit")
-	return unique(slices.Concat(git, gates, toolchainCommands(l.dirs(), gates)))
+	git := subcommands("git", "status diff log show blame grep ls-files rev-parse add mv rm commit")
+	return unique(slices.Concat(git, gateCommands, toolchainCommands(projectDirs(dir), gateCommands)))
 }
 
-// unique leaves out each word that has come before.
+// unique returns the words in their order, without repeats.
 func unique(words []string) []string {
 	var kept []string
 	for _, word := range words {
@@ -79,7 +65,7 @@ func unique(words []string) []string {
 	return kept
 }
 
-// simpleCommands returns the commands of a script, since the CLIs want each to be allowed.
+// simpleCommands returns the single commands in a shell script. A CLI runs a script only if each of them is allowed.
 func simpleCommands(script string) []string {
 	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
 	if err != nil {
@@ -93,4 +79,10 @@ func simpleCommands(script string) []string {
 		return true
 	})
 	return commands
+}
+
+// splitRule splits a permission rule of the form TOOL or TOOL(PATTERN).
+func splitRule(rule string) (tool, pattern string) {
+	tool, pattern, _ = strings.Cut(strings.TrimSuffix(rule, ")"), "(")
+	return tool, pattern
 }

@@ -1,25 +1,39 @@
 package agent
 
 import (
+	"cmp"
+	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"ralph/loop"
 )
 
-// amp has been run as far as the CLI goes without its service. The format of its events is from its manual.
+const ampService = "https://ampcode.com"
+
+// amp returns the backend of Amp. The tests run the real CLI only until it tries to reach its service, so the format of
+// its events is taken from its manual.
 func amp() Backend {
 	return Backend{
-		Name: "amp", Title: "Amp", Program: "amp", Package: "@ampcode/cli",
-		APIKeys:     []string{"AMP_API_KEY"},
-		Settings:    []string{"AMP_URL"},
-		Login:       Login{Command: []string{"amp", "login"}, Dir: ".local/share/amp", File: "secrets.json"},
-		Hosts:       []string{"ampcode.com"},
-		Stall:       30 * time.Minute,
-		can:         deniesTools | setsEffort | reportsTokens | attachesMCP,
+		Name:     "amp",
+		Title:    "Amp",
+		Program:  "amp",
+		Package:  "@ampcode/cli",
+		APIKeys:  []string{"AMP_API_KEY"},
+		Settings: []string{"AMP_URL"},
+		Login:    Login{Command: []string{"amp", "login"}, Dir: ".local/share/amp", File: "secrets.json"},
+		Hosts:    []string{"ampcode.com"},
+		Stall:    30 * time.Minute,
+
+		abilities:   deniesTools | setsEffort | reportsTokens | attachesMCP,
 		accessFlags: []string{"--dangerously-allow-all"},
-		launch:      launchAmp, parse: parseClaude, parseLog: parseAmpLog,
-		endpoint: endpointFrom("AMP_URL", "https://ampcode.com"),
+		launch:      launchAmp,
+		newParser:   newClaudeParser,
+		parseLog:    parseAmpLog,
+		endpoint:    endpointFrom("AMP_URL", ampService),
+		route:       routeAmp,
 	}
 }
 
@@ -30,7 +44,7 @@ type ampSettings struct {
 	Permissions []ampRule `json:"amp.permissions,omitempty"`
 }
 
-// ampRule is one of Amp's permissions. The first that matches a call decides it.
+// ampRule is one of Amp's permission rules. The first rule that matches a tool call decides about the call.
 type ampRule struct {
 	Tool    string `json:"tool"`
 	Matches struct {
@@ -40,12 +54,12 @@ type ampRule struct {
 	Message string `json:"message,omitempty"`
 }
 
-// ampReader are the settings for read access. Amp reads files only through its shell, so that may run the programs
-// that can do nothing but read, with none of the characters that would redirect them or start another.
-func ampReader() ampSettings {
+// ampReadSettings returns Amp's settings for read access. Amp reads files only through its shell. So the shell may run
+// a few programs that can only read, with no character that would redirect output or start another program.
+func ampReadSettings() ampSettings {
 	const readers = "cat|ls|grep|head|tail|wc"
 	reading := ampRule{Tool: "shell_command", Action: "allow"}
-	// Amp lets ^ and $ match at each line, so the pattern finds the two ends of the command in another way.
+	// In Amp, ^ and $ match at every line. So the pattern uses lookarounds to find the two ends of the whole command.
 	reading.Matches.Command = `/(?<![\s\S])(` + readers + ")( [^;&|<>$`()" + `\n\r]*)?(?![\s\S])/`
 	rest := ampRule{
 		Tool: "*", Action: "reject",
@@ -56,38 +70,67 @@ func ampReader() ampSettings {
 
 func launchAmp(l *launch) {
 	l.add("-x", "--stream-json")
-	l.option("--mode", l.Agent.Effort)
+	l.addOption("--mode", l.Agent.Effort)
 	l.setenv("AMP_SKIP_UPDATE_CHECK", "1")
+
 	settings := ampSettings{AllowAll: true}
 	if l.access != loop.AccessFull {
-		settings = ampReader()
-		l.add("--plugin-ready-timeout", "60") // A plugin of Amp's own enforces the permissions.
+		settings = ampReadSettings()
+		l.add("--plugin-ready-timeout", "60") // Amp must wait for its own plugin, which enforces the permissions.
 	}
 	settings.Disable = l.Permissions.DenyTools
-	// The file replaces the user's settings, so the flag is better where it is enough.
+	// A settings file replaces the user's own settings, so the flag is used whenever it is enough.
 	if settings.AllowAll && len(settings.Disable) == 0 {
 		l.add("--dangerously-allow-all")
 	} else {
-		l.add("--settings-file", l.file("settings.json", toJSON(settings)))
+		l.add("--settings-file", l.writeFile("settings.json", toJSON(settings)))
 	}
+
 	if len(l.MCPServers) > 0 {
-		l.add("--mcp-config", l.file("mcp.json", toJSON(ampServers(l))))
+		l.add("--mcp-config", l.writeFile("mcp.json", toJSON(ampServers(l.MCPServers))))
 	}
 }
 
-// parseAmpLog stops an Amp that has no key, since it would wait for someone to log in with a browser.
+// ampServers returns the entries of the MCP servers without their "type" field, because Amp refuses that field.
+func ampServers(servers []MCPServer) map[string]mcpEntry {
+	entries := mcpEntries(servers, mcpEntry{})
+	for name, entry := range entries {
+		entry.Type = ""
+		entries[name] = entry
+	}
+	return entries
+}
+
+// parseAmpLog stops Amp if it has no key, because Amp would then wait for someone to log in with a browser.
 func parseAmpLog(t *transcript, line string) {
 	if strings.Contains(line, "Starting login flow") {
-		t.halt(loop.Ending{Kind: loop.Denied, Detail: "Amp is not logged in", Fix: "run `amp login`, or set AMP_API_KEY"})
+		t.watchdog.halt(loop.Ending{
+			Kind: loop.Denied, Detail: "Amp is not logged in", Fix: "run `amp login`, or set AMP_API_KEY",
+		})
 	}
 }
 
-// ampServers has no "type" in its entries, because Amp refuses that.
-func ampServers(l *launch) map[string]mcpEntry {
-	servers := l.mcpEntries(mcpEntry{})
-	for name, server := range servers {
-		server.Type = ""
-		servers[name] = server
+func routeAmp(r *router) {
+	file := cmp.Or(r.getenv("AMP_SETTINGS_FILE"), filepath.Join(r.configDir(), "amp", "settings.json"))
+	urlInSettings := readSettings(file).Get(`amp\.url`).Str
+	r.getenv = func(name string) string {
+		if name == "AMP_URL" {
+			return cmp.Or(r.user.Getenv(name), urlInSettings)
+		}
+		return r.user.Getenv(name)
 	}
-	return servers
+	service := r.serviceURL("AMP_URL", ampService)
+	if r.err != nil {
+		return
+	}
+
+	if hasKey := r.hideKeyVariables(service, r.backend.APIKeys...); !hasKey {
+		// Amp stores a key under the address of its service, with or without a slash at the end.
+		entry := gjson.Escape("apiKey@" + strings.TrimSuffix(service.String(), "/"))
+		if key := cmp.Or(r.storedLogin().Get(entry+"/").Str, r.storedLogin().Get(entry).Str); key != "" {
+			placeholder := r.hideKey(key, service)
+			r.setenv("AMP_API_KEY", placeholder)
+		}
+	}
+	r.markKeysOpaque()
 }

@@ -8,7 +8,8 @@ import (
 	"ralph/loop"
 )
 
-// cause is a family of errors, known by its HTTP statuses or by phrases in lower case.
+// cause is a family of errors that have the same ending and the same fix. An error belongs to the family if it has one
+// of the HTTP statuses, or if its message holds one of the phrases, which are in lower case.
 type cause struct {
 	kind     loop.EndingKind
 	fix      string
@@ -16,10 +17,11 @@ type cause struct {
 	phrases  []string
 }
 
-func (c cause) matches(status int64, lower string) bool {
-	said := func(phrase string) bool { return strings.Contains(lower, phrase) }
-	// A failing service may say anything, such as that its authentication is down.
-	return slices.Contains(c.statuses, status) || status < 500 && slices.ContainsFunc(c.phrases, said)
+func (c cause) matches(status int64, lowerMessage string) bool {
+	isInMessage := func(phrase string) bool { return strings.Contains(lowerMessage, phrase) }
+	// The message of a server error is ignored, because a failing service may say anything. For example, it may say
+	// that authentication is down, which does not mean that the login is wrong.
+	return slices.Contains(c.statuses, status) || status < 500 && slices.ContainsFunc(c.phrases, isInMessage)
 }
 
 const (
@@ -47,8 +49,9 @@ func (b Backend) keyFix() string {
 	return fmt.Sprintf("check %s, or log in with `%s`", b.KeyVariable(), strings.Join(b.Login.Command, " "))
 }
 
-// causes is in order of precedence, because the messages overlap. An exhausted account also answers 429, a usage
-// limit mentions credits, and a CLI with no network says that it could not log in.
+// causes returns the known families of errors. The first that matches counts, and the order matters because messages
+// overlap: an account with no credit also answers 429, a usage limit mentions credits, and a CLI with no network says
+// that it could not log in.
 func (b Backend) causes() []cause {
 	return []cause{
 		{kind: loop.Denied, fix: fixModel, phrases: []string{
@@ -67,7 +70,8 @@ func (b Backend) causes() []cause {
 		}},
 		{kind: loop.Denied, fix: fixCredit, phrases: []string{
 			"spend cap", "spending cap", "spend limit", "spending limit", "additional usage limit", "ai credits",
-			"out of usage credits", "out of extra usage", "workspace credit limit", "ask your workspace admin to increase",
+			"out of usage credits", "out of extra usage", "workspace credit limit",
+			"ask your workspace admin to increase",
 		}},
 		{kind: loop.Limited, phrases: []string{
 			"usage limit", "usage_limit", "daily quota", "quota exceeded for", "retry in", "exhausted your capacity",
@@ -84,12 +88,12 @@ func (b Backend) causes() []cause {
 			"temporarily limiting requests", "free usage exceeded",
 		}},
 		{kind: loop.Denied, fix: b.loginFix(), phrases: []string{"run /login"}},
-		// Unlike a login, a key is never refreshed, so one that is refused stays so.
+		// A refused API key has a fix of its own, which causes no restart. Unlike a login, a key is never refreshed.
 		{kind: loop.Denied, fix: b.keyFix(), phrases: []string{
 			"invalid api key", "incorrect api key", "api key not valid", "invalid x-api-key",
 		}},
 		{kind: loop.Denied, fix: b.loginFix(), statuses: []int64{401, 403}},
-		// Nothing answered, so nothing can have refused the login.
+		// Network errors come before the phrases about logins: if no service answered, none refused the login.
 		{kind: loop.Outage, phrases: []string{
 			"fetch failed", "error sending request", "econnrefused", "econnreset", "enotfound", "eai_again",
 			"etimedout", "enetunreach", "ehostunreach", "socket hang up", "could not connect", "couldn't connect",
@@ -114,8 +118,8 @@ func (b Backend) causes() []cause {
 	}
 }
 
-// startCauses are why a CLI may end before it calls its model. They go before the other causes, because the help or
-// the stack trace that follows may mention anything.
+// startCauses returns the reasons for which a CLI may exit before it calls its model. They are tried before the other
+// causes, because the help text or stack trace that follows such an error may mention anything.
 func (b Backend) startCauses() []cause {
 	return []cause{
 		{kind: loop.Denied, fix: fixRoot, phrases: []string{"root/sudo"}},
@@ -124,7 +128,7 @@ func (b Backend) startCauses() []cause {
 			"requires --", "positionals:", "no such agent", "available agents", "trusted directory",
 			"error loading config", "required mcp servers", "invalid flag",
 		}},
-		// An update leaves a CLI like this for a moment.
+		// A CLI lacks some of its files for a moment while it is being updated.
 		{kind: loop.Denied, fix: b.missingFix(), phrases: []string{
 			"cannot find module", "err_module_not_found", "native binary not installed", "missing optional dependency",
 		}},

@@ -12,28 +12,43 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"ralph/loop"
 )
 
+// claude returns the backend of Claude Code. Its parser is in claude_stream.go, because Amp prints the same events.
 func claude() Backend {
 	return Backend{
-		Name: "claude", Title: "Claude Code", Program: "claude", Package: "@anthropic-ai/claude-code",
+		Name:     "claude",
+		Title:    "Claude Code",
+		Program:  "claude",
+		Package:  "@anthropic-ai/claude-code",
 		APIKeys:  []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"},
 		Tokens:   []string{"CLAUDE_CODE_OAUTH_TOKEN"},
 		Settings: []string{"ANTHROPIC_BASE_URL", "ANTHROPIC_MODEL", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"},
 		Login: Login{
-			Command: []string{"claude", "auth", "login"},
-			Dir:     ".claude", File: ".credentials.json", DirVariable: "CLAUDE_CONFIG_DIR",
+			Command:     []string{"claude", "auth", "login"},
+			Dir:         ".claude",
+			File:        ".credentials.json",
+			DirVariable: "CLAUDE_CONFIG_DIR",
 			TokenFields: []string{"accessToken", "refreshToken", "expiresAt"},
 		},
-		Hosts:        []string{"api.anthropic.com", "platform.claude.com", "console.anthropic.com", "claude.ai"},
-		CustomAgents: CustomAgents{Dir: ".claude/agents", Suffix: ".md", Format: frontMatter, guarded: true},
-		Stall:        15 * time.Minute,
-		can: confines | allowsTools | deniesTools | allowsURLs | setsModel | setsEffort | capsTurns | namesAgent |
-			reportsCost | reportsTokens | hooksTools | attachesMCP,
+		Hosts: []string{"api.anthropic.com", "platform.claude.com", "console.anthropic.com", "claude.ai"},
+		CustomAgents: CustomAgents{
+			Dir: ".claude/agents", Suffix: ".md", Format: frontMatterFormat, needsFullAccess: true,
+		},
+		Stall: 15 * time.Minute,
+
+		abilities: enforcesWorkspace | allowsTools | deniesTools | allowsURLs | setsModel | setsEffort | capsTurns |
+			selectsAgent | reportsCost | reportsTokens | runsPreTool | attachesMCP | limitsMCPToolsByRule,
 		accessFlags: []string{"--dangerously-skip-permissions", "--permission-mode="},
-		shellTool:   "Bash", shellRule: "Bash(%s *)",
-		launch: launchClaude, parse: parseClaude, endpoint: claudeEndpoint,
+		shellTool:   "Bash",
+		shellRule:   "Bash(%s *)",
+		launch:      launchClaude,
+		newParser:   newClaudeParser,
+		endpoint:    claudeEndpoint,
+		route:       routeClaude,
 	}
 }
 
@@ -49,9 +64,9 @@ type claudeSettings struct {
 
 func launchClaude(l *launch) {
 	l.add("-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages", "--no-session-persistence")
-	l.option("--model", l.Agent.Model)
-	l.option("--effort", l.Agent.Effort)
-	l.option("--agent", l.Agent.Name)
+	l.addOption("--model", l.Agent.Model)
+	l.addOption("--effort", l.Agent.Effort)
+	l.addOption("--agent", l.Agent.Name)
 	if l.Agent.MaxTurns > 0 {
 		l.add("--max-turns", strconv.Itoa(l.Agent.MaxTurns))
 	}
@@ -59,68 +74,81 @@ func launchClaude(l *launch) {
 		l.add("--max-budget-usd", strconv.FormatFloat(math.Round(l.Budget.CostUSD*1e7)/1e7, 'f', -1, 64))
 	}
 	if len(l.MCPServers) > 0 {
-		l.add("--mcp-config", l.file("mcp.json", toJSON(mcpConfig{l.mcpEntries(mcpEntry{AlwaysLoad: true})})))
+		config := mcpConfig{mcpEntries(l.MCPServers, mcpEntry{AlwaysLoad: true})}
+		l.add("--mcp-config", l.writeFile("mcp.json", toJSON(config)))
 	}
 	l.setenv("CLAUDE_CODE_MAX_RETRIES", strconv.Itoa(maxRetries))
-	l.setDefault("BASH_DEFAULT_TIMEOUT_MS", l.commandTimeoutIn(time.Millisecond))
-	l.setDefault("BASH_MAX_TIMEOUT_MS", l.commandTimeoutIn(time.Millisecond))
-	l.escapeMentions()
+	l.setenvDefault("BASH_DEFAULT_TIMEOUT_MS", l.commandTimeoutIn(time.Millisecond))
+	l.setenvDefault("BASH_MAX_TIMEOUT_MS", l.commandTimeoutIn(time.Millisecond))
+	l.Prompt = escapeMentions(l.Prompt, l.Dir)
 
-	// Work in the background, or scheduled, would go on after the result.
+	// Background tasks and scheduled work are turned off, because they would go on after the result.
 	l.setenv("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1")
 	var settings claudeSettings
 	rules := &settings.Permissions
 	rules.Deny = slices.Concat([]string{"ScheduleWakeup", "CronCreate", "Monitor"}, l.Permissions.DenyTools)
+
 	switch l.access {
 	case loop.AccessRead:
 		l.add("--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk", "--strict-mcp-config")
-		rules.Deny = append(rules.Deny, ignoreClaudeProject(l)...)
 	case loop.AccessWorkspace:
 		l.add("--permission-mode", "acceptEdits")
-		rules.Allow, rules.Deny = claudeAllows(l), append(rules.Deny, ignoreClaudeProject(l)...)
+		rules.Allow = claudeAllowRules(l)
 	case loop.AccessFull:
 		l.add("--dangerously-skip-permissions")
 		if _, err := os.Stat("/.dockerenv"); err == nil {
-			l.setenv("IS_SANDBOX", "1") // Root may use the flag only in a container.
+			l.setenv("IS_SANDBOX", "1") // Claude Code lets root skip permissions only if it knows it is in a container.
 		}
 	}
+	if l.access != loop.AccessFull {
+		ignoreClaudeProjectSettings(l)
+		rules.Deny = append(rules.Deny, claudeProjectDenyRules(l.Dir)...)
+	}
+
 	if len(l.PreTool) > 0 {
-		settings.Hooks.PreToolUse = []HookGroup{l.preToolHook(time.Second)}
+		settings.Hooks.PreToolUse = []HookGroup{preToolHook(l.PreTool, time.Second)}
 	}
 	l.add("--settings", toJSON(settings))
 }
 
-// ignoreClaudeProject leaves out the project's settings, whose hooks and allow
-// rules an earlier iteration could have written. It keeps the project's
-// instructions and agents, and returns its deny rules.
-func ignoreClaudeProject(l *launch) (deny []string) {
+// ignoreClaudeProjectSettings keeps Claude Code from loading the project's settings, because an earlier iteration could
+// have written hooks and allow rules there. The project's instructions and custom agents are still loaded.
+func ignoreClaudeProjectSettings(l *launch) {
 	l.add("--setting-sources", "user")
 	l.setenv("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1")
-	if agents := l.projectAgents(spareAgents, claude().CustomAgents.Dir); len(agents) > 0 {
-		l.add("--agents", l.file("agents.json", toJSON(agents)))
+	if agents := readCustomAgents(l.Dir, fallbackAgentsDir, claude().CustomAgents.Dir); len(agents) > 0 {
+		l.add("--agents", l.writeFile("agents.json", toJSON(agents)))
 	}
-	for _, dir := range l.dirs() {
+	for _, dir := range projectDirs(l.Dir) {
 		l.add("--add-dir", dir)
+	}
+}
+
+// claudeProjectDenyRules returns the deny rules in the project's settings. They only narrow access, so they are kept
+// even when the rest of those settings is ignored.
+func claudeProjectDenyRules(workDir string) (rules []string) {
+	for _, dir := range projectDirs(workDir) {
 		for _, name := range []string{"settings.json", "settings.local.json"} {
 			for rule := range readJSON(filepath.Join(dir, ".claude", name)).get("permissions", "deny").items() {
-				deny = append(deny, rule.text())
+				rules = append(rules, rule.text())
 			}
 		}
 	}
-	return deny
+	return rules
 }
 
-func claudeAllows(l *launch) []string {
-	allow := slices.Clone(l.Permissions.AllowTools)
-	for _, command := range l.commands {
-		allow = append(allow, fmt.Sprintf(claude().shellRule, command))
+// claudeAllowRules returns the allow rules for workspace access.
+func claudeAllowRules(l *launch) []string {
+	rules := slices.Clone(l.Permissions.AllowTools)
+	for _, command := range l.allowedCommands {
+		rules = append(rules, fmt.Sprintf(claude().shellRule, command))
 	}
 	for _, server := range l.MCPServers {
 		if server.Tools == nil {
-			allow = append(allow, "mcp__"+server.Name)
+			rules = append(rules, "mcp__"+server.Name)
 		}
 		for _, tool := range server.Tools {
-			allow = append(allow, "mcp__"+server.Name+"__"+tool)
+			rules = append(rules, "mcp__"+server.Name+"__"+tool)
 		}
 	}
 	for _, address := range l.Permissions.AllowURLs {
@@ -128,16 +156,95 @@ func claudeAllows(l *launch) []string {
 			address = u.Hostname()
 		}
 		host, _, _ := strings.Cut(address, "/")
-		allow = append(allow, "WebFetch(domain:"+host+")")
+		rules = append(rules, "WebFetch(domain:"+host+")")
 	}
-	return allow
+	return rules
 }
 
 func claudeEndpoint(loop.Agent) string {
 	settings := readJSON(claude().Login.userFile("settings.json"))
 	getenv := func(name string) string { return cmp.Or(settings.get("env", name).text(), os.Getenv(name)) }
-	if getenv("CLAUDE_CODE_USE_BEDROCK")+getenv("CLAUDE_CODE_USE_VERTEX")+getenv("CLAUDE_CODE_USE_FOUNDRY") != "" {
+	clouds := []string{"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"}
+	if firstSet(clouds, getenv) != "" {
 		return ""
 	}
-	return cmp.Or(getenv("ANTHROPIC_BASE_URL"), "https://api.anthropic.com")
+	return cmp.Or(getenv("ANTHROPIC_BASE_URL"), anthropicAPI)
+}
+
+func routeClaude(r *router) {
+	userSettings := claudeUserSettings(r)
+	// A variable in one of Claude Code's settings files overrides the environment.
+	r.getenv = func(name string) string {
+		for _, settings := range userSettings {
+			if value := settings.Get("env." + name); value.Exists() {
+				return value.String()
+			}
+		}
+		return r.user.Getenv(name)
+	}
+	refuseClaudeClouds(r, r.getenv, "")
+	refuseClaudeProjectProvider(r)
+
+	r.forwardSettings()
+	r.forward("ANTHROPIC_DEFAULT_OPUS_MODEL", "ANTHROPIC_DEFAULT_SONNET_MODEL", "ANTHROPIC_DEFAULT_HAIKU_MODEL")
+	r.route.Quiet = []string{"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"}
+
+	service := r.serviceURL("ANTHROPIC_BASE_URL", anthropicAPI)
+	if hasKey := r.hideKeyVariables(service, r.backend.APIKeys...); hasKey {
+		return
+	}
+	hasKeyHelper := func(settings gjson.Result) bool { return settings.Get("apiKeyHelper").Str != "" }
+	switch {
+	case slices.ContainsFunc(userSettings, hasKeyHelper):
+		r.refuse("a key from a command", "apiKeyHelper, while ANTHROPIC_API_KEY is not set")
+	case r.anySet(r.backend.Credentials()...):
+		// No variable holds an API key, so the credential is the token of a subscription.
+		r.forward(r.backend.Credentials()...)
+		r.route.Hosts = r.backend.Hosts
+	default:
+		r.useSubscription(r.backend.Hosts, "claudeAiOauth")
+	}
+}
+
+// claudeUserSettings returns the settings of the machine and of the user. An earlier entry overrides a later entry.
+func claudeUserSettings(r *router) []gjson.Result {
+	all := []gjson.Result{
+		readSettings("/etc/claude-code/managed-settings.json"),
+		readSettings("/Library/Application Support/ClaudeCode/managed-settings.json"),
+	}
+	for _, jsonOrPath := range r.argumentValues("--settings") {
+		all = append(all, parseSettings([]byte(jsonOrPath)), readSettings(jsonOrPath))
+	}
+	return append(all, readSettings(r.hostFile("settings.json")))
+}
+
+// refuseClaudeProjectProvider refuses a provider that only the project's settings name. A project must not be able to
+// decide where the user's key is sent.
+func refuseClaudeProjectProvider(r *router) {
+	for _, file := range []string{".claude/settings.json", ".claude/settings.local.json"} {
+		settings := readSettings(filepath.Join(r.user.Project, file))
+		getenv := func(name string) string { return settings.Get("env." + name).String() }
+		refuseClaudeClouds(r, getenv, " in "+file)
+		if base := getenv("ANTHROPIC_BASE_URL"); base != "" && base != r.getenv("ANTHROPIC_BASE_URL") {
+			r.refuse("a provider of the project's", "ANTHROPIC_BASE_URL in "+file+", and not in your environment")
+		}
+	}
+}
+
+// refuseClaudeClouds refuses each cloud provider that a variable turns on. In the message, the text where follows the
+// name of the variable.
+func refuseClaudeClouds(r *router, getenv func(string) string, where string) {
+	for _, cloud := range []struct{ variable, title string }{
+		{"CLAUDE_CODE_USE_BEDROCK", "Amazon Bedrock"},
+		{"CLAUDE_CODE_USE_MANTLE", "Amazon Bedrock"},
+		{"CLAUDE_CODE_USE_VERTEX", "Google Vertex AI"},
+		{"CLAUDE_CODE_USE_FOUNDRY", "Microsoft Foundry"},
+		{"CLAUDE_CODE_USE_ANTHROPIC_AWS", "AWS"},
+		{"CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD", "Google Cloud"},
+		{"CLAUDE_CODE_USE_GATEWAY", "a gateway with its own login"},
+	} {
+		if isOn(getenv(cloud.variable)) {
+			r.refuse(cloud.title, cloud.variable+where)
+		}
+	}
 }

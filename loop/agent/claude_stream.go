@@ -9,69 +9,81 @@ import (
 	"ralph/loop"
 )
 
-// claudeStream reads Claude Code's events, which Amp's follow.
-type claudeStream struct {
+// recentReplies is how many earlier replies are remembered, so that the tokens of a reply are counted only once.
+const recentReplies = 16
+
+// claudeParser reads the events of Claude Code, and those of Amp, which uses the same format.
+type claudeParser struct {
 	*transcript
-	// replies holds the ids of the latest replies. Each comes as one event per block, with its usage repeated.
-	replies []string
-	// opening is the output that has been counted for the main agent's current reply.
-	opening int64
+	// replyIDs holds the ids of the latest replies. A reply arrives as one event for each of its blocks, and each of
+	// those events repeats the reply's usage.
+	replyIDs []string
+	// countedOutput is how many output tokens were counted when the main agent's current reply began.
+	countedOutput int64
 	// apiError is the code of the error that the next result will report.
 	apiError string
+	// resetsAt is when the rate limit ends, or zero if the latest notice about the limit rejected nothing.
 	resetsAt time.Time
-	// turns is the sum over the results so far.
-	turns   int
+	// turns is the sum of the turns in all the results so far. One run can print several results.
+	turns int
+	// todos is the agent's to-do list, and todoIDs holds the CLI's id for each of its items.
 	todos   []Todo
 	todoIDs []string
 }
 
-func parseClaude(t *transcript) func(value) { return (&claudeStream{transcript: t}).line }
+func newClaudeParser(t *transcript) func(jsonValue) { return (&claudeParser{transcript: t}).read }
 
-func (s *claudeStream) line(e value) {
+func (p *claudeParser) read(e jsonValue) {
 	switch e.get("type").text() {
 	case "stream_event":
-		s.partial(e.get("event"))
+		p.readPartial(e.get("event"))
 	case "assistant":
-		s.assistant(e)
+		p.readAssistant(e)
 	case "user":
-		s.user(e)
+		p.readUser(e)
 	case "system":
-		s.system(e)
+		p.readSystem(e)
 	case "rate_limit_event":
-		info := e.get("rate_limit_info")
-		if s.resetsAt = (time.Time{}); info.get("status").is("rejected") && info.get("resetsAt").count() > 0 {
-			s.resetsAt = time.Unix(info.get("resetsAt").count(), 0)
-		}
+		p.readRateLimit(e.get("rate_limit_info"))
 	case "result":
-		s.conclude(e)
+		p.readResult(e)
 	}
 }
 
-func (s *claudeStream) partial(event value) {
+func (p *claudeParser) readRateLimit(info jsonValue) {
+	p.resetsAt = time.Time{}
+	if seconds := info.get("resetsAt").count(); seconds > 0 && info.get("status").is("rejected") {
+		p.resetsAt = time.Unix(seconds, 0)
+	}
+}
+
+// readPartial reads a piece of a reply that the model is still writing.
+func (p *claudeParser) readPartial(event jsonValue) {
 	switch event.get("type").text() {
 	case "content_block_delta":
-		s.progress()
+		p.onProgress()
 	case "message_start":
-		s.reply(event.get("message"))
-		s.opening = event.get("message", "usage", "output_tokens").count()
+		p.countReply(event.get("message"))
+		p.countedOutput = event.get("message", "usage", "output_tokens").count()
 	case "message_delta":
-		s.spent(loop.Usage{Output: max(event.get("usage", "output_tokens").count()-s.opening, 0)})
+		p.onUsage(loop.Usage{Output: max(event.get("usage", "output_tokens").count()-p.countedOutput, 0)})
 	}
 }
 
-// reply counts a reply's tokens once. They stand in for the result's, if none comes.
-func (s *claudeStream) reply(message value) {
+// countReply adds the tokens of a reply to the usage, unless that reply has been counted already. The sum is replaced
+// by the totals in the run's result, if a result arrives.
+func (p *claudeParser) countReply(message jsonValue) {
 	id := message.get("id").text()
-	if id != "" && slices.Contains(s.replies, id) {
+	if id != "" && slices.Contains(p.replyIDs, id) {
 		return
 	}
-	s.replies = append(s.replies[max(len(s.replies)-16, 0):], excerpt(id, maxDetail))
+	p.replyIDs = append(p.replyIDs[max(len(p.replyIDs)-recentReplies, 0):], excerpt(id, maxDetail))
 	usage := claudeUsage(message.get("usage"))
 	usage.Turns = 1
-	s.spent(usage)
+	p.onUsage(usage)
 }
 
-func claudeUsage(usage value) (u loop.Usage) {
+func claudeUsage(usage jsonValue) (u loop.Usage) {
 	for key, n := range usage.fields() {
 		switch key {
 		case "input_tokens", "inputTokens":
@@ -87,41 +99,45 @@ func claudeUsage(usage value) (u loop.Usage) {
 	return u
 }
 
-func (s *claudeStream) assistant(e value) {
-	var message, apiError value
+func (p *claudeParser) readAssistant(e jsonValue) {
+	var message, apiError jsonValue
 	for key, field := range e.fields() {
 		switch key {
 		case "message":
 			message = field
 		case "parent_tool_use_id":
-			s.subagent = field != "null"
+			p.inSubagent = field != "null"
 		case "error":
-			apiError = field.get()
+			apiError = field.get() // With no keys, get turns a null into the empty value.
 		}
 	}
-	if s.apiError = apiError.start(maxDetail); apiError != "" {
-		return // The CLI wrote this message, and the result repeats it.
+	p.apiError = apiError.shortText(maxDetail)
+	if apiError != "" {
+		return // A message with an error was written by the CLI and not by the model. The result will repeat it.
 	}
-	s.progress()
-	s.reply(message)
+
+	p.onProgress()
+	p.countReply(message)
 	for block := range message.get("content").items() {
 		switch block.get("type").text() {
 		case "text":
-			s.said(block.get("text").text())
+			p.onText(block.get("text").text())
 		case "tool_use":
-			name, input := block.get("name").text(), block.get("input")
-			s.called(block.get("id").text(), name, input)
+			name := block.get("name").text()
+			input := block.get("input")
+			p.onToolCall(block.get("id").text(), name, input)
 			if name == "TodoWrite" {
-				s.planned(input.get("todos"))
+				p.onTodos(input.get("todos"))
 			}
 		}
 	}
 }
 
-func (s *claudeStream) user(e value) {
-	s.subagent = e.get("parent_tool_use_id") != ""
+// readUser reads an event of the type "user", which carries the results of tool calls.
+func (p *claudeParser) readUser(e jsonValue) {
+	p.inSubagent = e.get("parent_tool_use_id") != ""
 	for block := range e.get("message", "content").items() {
-		var id, content, failed value
+		var id, content, failed jsonValue
 		for key, field := range block.fields() {
 			switch key {
 			case "tool_use_id":
@@ -135,88 +151,101 @@ func (s *claudeStream) user(e value) {
 		if id == "" {
 			continue
 		}
-		tool := s.calls[id.text()].tool
-		s.returned(id.text(), content, failed.isTrue())
+		tool := p.tools.running[id.text()].tool
+		p.onToolResult(id.text(), content, failed.isTrue())
 		if tool == "TaskCreate" || tool == "TaskUpdate" {
-			s.taskChanged(e.get("tool_use_result"))
+			p.readTodoChange(e.get("tool_use_result"))
 		}
 	}
 }
 
-func (s *claudeStream) taskChanged(change value) {
+// readTodoChange reads the result of a tool that adds an item to the agent's to-do list, or changes an item's status.
+func (p *claudeParser) readTodoChange(change jsonValue) {
+	added := change.get("task")
 	status := change.get("statusChange", "to")
-	if task := change.get("task"); task != "" && len(s.todos) < maxTracked {
-		s.todoIDs = append(s.todoIDs, task.get("id").start(maxDetail))
-		s.todos = append(s.todos, Todo{Text: task.get("subject").start(maxDetail)})
-	} else if i := slices.Index(s.todoIDs, change.get("taskId").text()); i >= 0 && status != "" {
-		s.todos[i] = newTodo(s.todos[i].Text, status)
-	} else {
+	i := slices.Index(p.todoIDs, change.get("taskId").text())
+	switch {
+	case added != "" && len(p.todos) < maxTracked:
+		p.todoIDs = append(p.todoIDs, added.get("id").shortText(maxDetail))
+		p.todos = append(p.todos, Todo{Text: added.get("subject").shortText(maxDetail)})
+	case i >= 0 && status != "":
+		p.todos[i] = newTodo(p.todos[i].Text, status)
+	default:
 		return
 	}
-	s.emit(Event{Kind: EventTodos, Todos: slices.Clone(s.todos)})
+	p.emit(Event{Kind: EventTodos, Todos: slices.Clone(p.todos)})
 }
 
-func (s *claudeStream) system(e value) {
-	s.subagent = false
+func (p *claudeParser) readSystem(e jsonValue) {
+	p.inSubagent = false
 	switch e.get("subtype").text() {
 	case "init":
-		if s.verdict.Kind != "" {
-			s.progress() // Another turn begins.
+		if p.reported.Kind != "" {
+			p.onProgress() // An "init" event after a result means that the CLI has begun another turn.
 		}
 		for server := range e.get("mcp_servers").items() {
 			if server.get("status").is("failed") {
-				s.notice("MCP server " + server.get("name").text() + " did not start")
+				p.onNotice("MCP server " + server.get("name").text() + " did not start")
 			}
 		}
 	case "thinking_tokens", "task_progress":
-		s.progress()
+		p.onProgress()
 	case "api_retry":
-		// The CLI bounds these itself, and its result says more than they do.
-		words := "the connection failed"
-		if status := e.get("error_status"); status != "" {
-			words = status.text() + " " + e.get("error").text()
+		// Claude Code limits its own retries, and its result explains the error better than a retry notice does. So
+		// the CLI is left to give up by itself, even at a rate limit.
+		status := e.get("error_status")
+		message := "the connection failed"
+		if status != "" {
+			message = status.text() + " " + e.get("error").text()
 		}
-		s.retry(s.failure(e.get("error_status").count(), words), maxReconnections)
+		p.onRetry(p.classifier.classify(status.count(), message), maxReconnections)
 	case "model_fallback":
-		s.notice("switched from " + e.get("original_model").text() + " to " + e.get("fallback_model").text())
+		p.onNotice("switched from " + e.get("original_model").text() + " to " + e.get("fallback_model").text())
 	}
 }
 
-// conclude reads a result. Its cost and modelUsage are totals for the run, subagents included.
-func (s *claudeStream) conclude(e value) {
-	var total loop.Usage
-	for _, model := range e.get("modelUsage").fields() {
-		total = total.Plus(claudeUsage(model))
-	}
-	if total.Tokens() == 0 {
-		total = claudeUsage(e.get("usage"))
-	}
-	if total.Tokens() > 0 {
-		s.usage = total
-	}
-	s.meter.isOn = true
-	s.turns += int(e.get("num_turns").count())
-	s.usage.Turns, s.usage.CostUSD = s.turns, e.get("total_cost_usd").dollars()
-	s.usage.API = time.Duration(e.get("duration_api_ms").count()) * time.Millisecond
-
-	s.subagent = false
+func (p *claudeParser) readResult(e jsonValue) {
+	p.readTotals(e)
+	p.inSubagent = false
 	for denial := range e.get("permission_denials").items() {
-		s.denied(newCall(denial.get("tool_name").text(), denial.get("tool_input")))
+		p.onDenial(newToolCall(denial.get("tool_name").text(), denial.get("tool_input")))
 	}
-	subtype, words := e.get("subtype").text(), cmp.Or(e.get("result"), e.get("error")).text()
+
+	subtype := e.get("subtype").text()
+	text := cmp.Or(e.get("result"), e.get("error")).text()
 	if !e.get("is_error").isTrue() && !strings.HasPrefix(subtype, "error") {
-		s.message = words
-		s.finished()
+		p.message = text
+		p.onFinish()
 		return
 	}
+
 	for item := range e.get("errors").items() {
-		words = strings.TrimSpace(words + "\n" + item.text())
+		text = strings.TrimSpace(text + "\n" + item.text())
 	}
-	codes := s.apiError + " " + e.get("api_error").text() + " " + e.get("terminal_reason").text()
-	ending := s.failure(e.get("api_error_status").count(), words+"\n"+codes)
-	ending.Detail = excerpt(cmp.Or(words, subtype), maxDetail)
+	codes := p.apiError + " " + e.get("api_error").text() + " " + e.get("terminal_reason").text()
+	ending := p.classifier.classify(e.get("api_error_status").count(), text+"\n"+codes)
+	ending.Detail = excerpt(cmp.Or(text, subtype), maxDetail)
 	if strings.HasPrefix(subtype, "error_max_") {
 		ending = loop.Ending{Kind: loop.Capped, Detail: ending.Detail}
 	}
-	s.ended(until(ending, s.resetsAt))
+	p.onEnd(withResetTime(ending, p.resetsAt))
+}
+
+// readTotals takes the usage from a result. The result's cost and modelUsage cover the whole run, with its subagents.
+func (p *claudeParser) readTotals(result jsonValue) {
+	var total loop.Usage
+	for _, model := range result.get("modelUsage").fields() {
+		total = total.Plus(claudeUsage(model))
+	}
+	if total.Tokens() == 0 {
+		total = claudeUsage(result.get("usage"))
+	}
+	if total.Tokens() > 0 {
+		p.usage = total
+	}
+	p.replies.checksEachReply = true
+	p.turns += int(result.get("num_turns").count())
+	p.usage.Turns = p.turns
+	p.usage.CostUSD = result.get("total_cost_usd").dollars()
+	p.usage.API = time.Duration(result.get("duration_api_ms").count()) * time.Millisecond
 }

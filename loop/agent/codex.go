@@ -18,69 +18,81 @@ import (
 
 func codex() Backend {
 	return Backend{
-		Name: "codex", Title: "Codex", Program: "codex", Package: "@openai/codex",
+		Name:    "codex",
+		Title:   "Codex",
+		Program: "codex",
+		Package: "@openai/codex",
 		APIKeys: []string{"CODEX_API_KEY"},
 		Login: Login{
-			Command: []string{"codex", "login", "--device-auth"},
-			Dir:     ".codex", File: "auth.json", DirVariable: "CODEX_HOME",
+			Command:     []string{"codex", "login", "--device-auth"},
+			Dir:         ".codex",
+			File:        "auth.json",
+			DirVariable: "CODEX_HOME",
 			TokenFields: []string{"id_token", "access_token", "refresh_token", "last_refresh"},
 		},
 		Hosts: []string{"api.openai.com", "chatgpt.com", "auth.openai.com"},
 		CustomAgents: CustomAgents{
-			Dir: ".codex/agents", Suffix: ".toml",
-			Format: "TOML with the strings `name`, `description` and `developer_instructions`", guarded: true,
+			Dir: ".codex/agents", Suffix: ".toml", needsFullAccess: true,
+			Format: "TOML with the strings `name`, `description` and `developer_instructions`",
 		},
-		Stall: 30 * time.Minute, // It is silent while it thinks and while a command runs.
-		can:   confines | setsModel | setsEffort | reportsTokens | hooksTools | attachesMCP,
+		Stall: 30 * time.Minute, // Codex prints nothing while the model thinks and while a command runs.
+
+		abilities: enforcesWorkspace | setsModel | setsEffort | reportsTokens | runsPreTool | attachesMCP |
+			limitsMCPTools,
 		accessFlags: []string{
 			"--dangerously-bypass-approvals-and-sandbox", "--yolo", "--full-auto", "--approve-for-me",
 			"--sandbox=", "-s=", "--ask-for-approval=", "-a=",
 		},
-		launch: launchCodex, parse: parseCodex, parseLog: parseCodexLog, endpoint: codexEndpoint,
+		launch:    launchCodex,
+		newParser: newCodexParser,
+		parseLog:  parseCodexLog,
+		endpoint:  codexEndpoint,
+		route:     routeCodex,
 	}
 }
 
-// launchCodex names no prompt, so Codex reads it from standard input.
+// launchCodex puts no prompt on the command line, which makes Codex read the prompt from standard input.
 func launchCodex(l *launch) {
 	l.add("exec", "--json", "--ephemeral", "--skip-git-repo-check", "-c", "tools.update_plan.enabled=true")
-	l.option("--model", l.Agent.Model)
+	l.addOption("--model", l.Agent.Model)
 	if l.Agent.Effort != "" {
 		l.add("-c", "model_reasoning_effort="+toJSON(l.Agent.Effort))
 	}
+
 	switch l.access {
 	case loop.AccessRead:
-		// A rule of the user's or the project's can let a command out of the sandbox.
+		// The rules of the user and of the project are ignored, because a rule can let a command out of the sandbox.
 		l.add("--sandbox", "read-only", "-c", `approval_policy="never"`, "--ignore-rules")
 	case loop.AccessWorkspace:
 		l.add("--sandbox", "workspace-write", "-c", `approval_policy="never"`)
-		for _, dir := range codexWritable(l) {
+		for _, dir := range codexWritableDirs(l.Dir) {
 			l.add("--add-dir", dir)
 		}
 	case loop.AccessFull:
 		l.add("--dangerously-bypass-approvals-and-sandbox")
 	}
-	l.refuseSSE()
-	l.add("-c", "mcp_optional_startup_grace_ms=30000") // Or the first requests lack the tools of a slow server.
+
+	l.keepError(refuseSSE(l.MCPServers))
+	// Codex waits for slow MCP servers to start. Otherwise its first requests to the model would lack their tools.
+	l.add("-c", "mcp_optional_startup_grace_ms=30000")
 	for i, server := range l.MCPServers {
-		fields := codexServer(l, i, server)
-		if server.Tools != nil {
-			fields += ",enabled_tools=" + toJSON(server.Tools)
-		}
-		l.add("-c", "mcp_servers."+server.Name+"={"+fields+
-			`,default_tools_approval_mode="approve",omit_tools_from=["deferred"]}`)
+		addCodexServer(l, i, server)
 	}
+
 	if len(l.PreTool) > 0 {
-		l.add("--dangerously-bypass-hook-trust", "-c", fmt.Sprintf(`hooks.PreToolUse=[{hooks=[{type="command",command=%s,timeout=%d}]}]`,
-			toJSON(l.preToolCommand()), hookTimeout/time.Second))
+		hooks := fmt.Sprintf(`hooks.PreToolUse=[{hooks=[{type="command",command=%s,timeout=%d}]}]`,
+			toJSON(preToolCommand(l.PreTool)), hookTimeout/time.Second)
+		l.add("--dangerously-bypass-hook-trust", "-c", hooks)
 	}
 }
 
-// codexWritable returns what git and the gates need to write to besides Dir.
-func codexWritable(l *launch) []string {
-	root := l.root()
+// codexWritableDirs returns the existing folders, other than workDir, to which git and the gates need to write.
+func codexWritableDirs(workDir string) []string {
+	root := workTreeRoot(workDir)
 	home, _ := os.UserHomeDir()
 	cache, _ := os.UserCacheDir()
-	xdgCache := cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(home, ".cache")) // uv uses it on macOS too.
+	// uv keeps its cache in the XDG folder on every system, even on macOS.
+	xdgCache := cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(home, ".cache"))
 	dirs := append(gitDirs(root), root,
 		cmp.Or(os.Getenv("GOCACHE"), filepath.Join(cache, "go-build")),
 		cmp.Or(os.Getenv("GOLANGCI_LINT_CACHE"), filepath.Join(cache, "golangci-lint")),
@@ -88,14 +100,16 @@ func codexWritable(l *launch) []string {
 		filepath.Join(cmp.Or(os.Getenv("npm_config_cache"), filepath.Join(home, ".npm")), "_cacache"))
 	return slices.DeleteFunc(dirs, func(dir string) bool {
 		info, err := os.Stat(dir)
-		return err != nil || !info.IsDir() || dir == l.Dir
+		return err != nil || !info.IsDir() || dir == workDir
 	})
 }
 
-// gitDirs returns the repository's folder and, for a linked worktree, the one that it shares.
+// gitDirs returns the git folder of the work tree at root. For a linked worktree, it also returns the git folder that
+// all the worktrees share.
 func gitDirs(root string) []string {
 	resolve := func(base, path string) string {
-		if path = strings.TrimSpace(path); filepath.IsAbs(path) {
+		path = strings.TrimSpace(path)
+		if filepath.IsAbs(path) {
 			return path
 		}
 		return filepath.Join(base, path)
@@ -104,131 +118,172 @@ func gitDirs(root string) []string {
 	if link, ok := strings.CutPrefix(string(readSmall(dir)), "gitdir:"); ok {
 		dir = resolve(root, link)
 	}
-	dirs := slices.Compact([]string{dir, resolve(dir, string(readSmall(filepath.Join(dir, "commondir"))))})
-	// The links are files that an agent could have written, so they must lead to a repository.
-	return slices.DeleteFunc(dirs, func(dir string) bool { return len(readSmall(filepath.Join(dir, "HEAD"))) == 0 })
+	shared := resolve(dir, string(readSmall(filepath.Join(dir, "commondir"))))
+
+	// An agent could have written the files that name these folders. So a folder counts only if it has a HEAD file, as
+	// every git folder does.
+	lacksHead := func(dir string) bool { return len(readSmall(filepath.Join(dir, "HEAD"))) == 0 }
+	return slices.DeleteFunc(slices.Compact([]string{dir, shared}), lacksHead)
 }
 
-// codexServer returns the TOML fields that reach a server. Codex takes them only
-// as arguments, which every user can read, so secrets go by way of variables.
-func codexServer(l *launch, index int, s MCPServer) string {
+// addCodexServer attaches an MCP server. Codex takes a server's settings only as arguments, which every user of the
+// machine can read. So the server's headers and variables, which may be secret, travel in variables of Codex itself.
+func addCodexServer(l *launch, index int, server MCPServer) {
 	var carriers []string
-	carry := func(secret string) string {
-		name := fmt.Sprintf("RALPH_MCP_%d_%d", index, len(carriers))
-		l.setenv(name, secret)
-		carriers = append(carriers, name)
-		return name
+	carry := func(secret string) (variable string) {
+		variable = fmt.Sprintf("RALPH_MCP_%d_%d", index, len(carriers))
+		l.setenv(variable, secret)
+		carriers = append(carriers, variable)
+		return variable
 	}
-	if s.URL != "" {
+
+	var fields string
+	if server.URL != "" {
 		var headers []string
-		for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
-			headers = append(headers, toJSON(name)+"="+toJSON(carry(s.Headers[name])))
+		for _, name := range slices.Sorted(maps.Keys(server.Headers)) {
+			carrier := carry(server.Headers[name])
+			headers = append(headers, toJSON(name)+"="+toJSON(carrier))
 		}
-		return "url=" + toJSON(s.URL) + ",env_http_headers={" + strings.Join(headers, ",") + "}"
-	}
-	script := ""
-	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
-		script += "export " + proc.Quote(name) + `="$` + carry(s.Env[name]) + `"; `
-	}
-	// Codex gives a server little of its environment, and ralph's own must find its loop.
-	for _, entry := range slices.Concat(os.Environ(), l.Env) {
-		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "RALPH_") || strings.HasPrefix(name, "XDG_") {
-			carriers = append(carriers, name)
+		fields = "url=" + toJSON(server.URL) + ",env_http_headers={" + strings.Join(headers, ",") + "}"
+	} else {
+		// A shell gives each variable its real name back, and then starts the server.
+		script := ""
+		for _, name := range slices.Sorted(maps.Keys(server.Env)) {
+			carrier := carry(server.Env[name])
+			script += "export " + proc.Quote(name) + `="$` + carrier + `"; `
 		}
+		args := slices.Concat([]string{"-c", script + `exec "$@"`, "sh", server.Command}, server.Args)
+		forwarded := append([]string{}, slices.Concat(carriers, ralphVariables(l.Env))...)
+		fields = `command="/bin/sh",args=` + toJSON(args) + ",env_vars=" + toJSON(forwarded)
 	}
-	args := slices.Concat([]string{"-c", script + `exec "$@"`, "sh", s.Command}, s.Args)
-	return `command="/bin/sh",args=` + toJSON(args) + ",env_vars=" + toJSON(append([]string{}, carriers...))
+
+	if server.Tools != nil {
+		fields += ",enabled_tools=" + toJSON(server.Tools)
+	}
+	fields += `,default_tools_approval_mode="approve",omit_tools_from=["deferred"]`
+	l.add("-c", "mcp_servers."+server.Name+"={"+fields+"}")
 }
 
-func parseCodex(t *transcript) func(value) {
-	return func(e value) {
+// ralphVariables names the variables, of this process and in env, that ralph's own MCP server needs to find its loop.
+// Codex passes few variables on to a server unless they are named.
+func ralphVariables(env []string) (names []string) {
+	for _, entry := range slices.Concat(os.Environ(), env) {
+		name, _, _ := strings.Cut(entry, "=")
+		if strings.HasPrefix(name, "RALPH_") || strings.HasPrefix(name, "XDG_") {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func newCodexParser(t *transcript) func(jsonValue) {
+	return func(e jsonValue) {
 		switch kind := e.get("type").text(); kind {
 		case "item.started", "item.updated", "item.completed":
-			codexItem(t, e.get("item"), kind == "item.completed")
+			readCodexItem(t, e.get("item"), kind == "item.completed")
 		case "error":
-			codexError(t, e.get("message").text())
+			readCodexError(t, e.get("message").text())
 		case "turn.failed":
-			t.failed(0, e.get("error", "message").text())
+			t.onFailure(0, e.get("error", "message").text())
 		case "turn.completed":
 			usage := e.get("usage")
-			read, written := usage.get("cached_input_tokens").count(), usage.get("cache_write_input_tokens").count()
-			t.usage = loop.Usage{
-				Input: max(usage.get("input_tokens").count()-read-written, 0), CacheRead: read, CacheWrite: written,
-				Output: usage.get("output_tokens").count(),
-			}
-			t.finished()
+			t.usage = splitInput(loop.Usage{
+				Input:      usage.get("input_tokens").count(),
+				CacheRead:  usage.get("cached_input_tokens").count(),
+				CacheWrite: usage.get("cache_write_input_tokens").count(),
+				Output:     usage.get("output_tokens").count(),
+			})
+			t.onFinish()
 		}
 	}
 }
 
-// codexError reads a notice such as "Reconnecting... 2/5 (why)". One with no count is repeated without end.
-func codexError(t *transcript, words string) {
-	notice, why, _ := strings.Cut(strings.TrimSuffix(words, ")"), "(")
-	switch {
-	case !strings.HasPrefix(notice, "Reconnecting"):
-	case strings.Contains(notice, "/"):
-		t.reconnecting(0, cmp.Or(why, words))
-	default:
-		t.retrying(cmp.Or(why, words))
+// readCodexError reads a notice such as "Reconnecting... 2/5 (why)". If the notice has no count such as "2/5", Codex
+// would go on retrying for ever.
+func readCodexError(t *transcript, message string) {
+	notice, why, _ := strings.Cut(strings.TrimSuffix(message, ")"), "(")
+	if !strings.HasPrefix(notice, "Reconnecting") {
+		return
+	}
+	if strings.Contains(notice, "/") {
+		t.onBoundedRetry(0, cmp.Or(why, message))
+	} else {
+		t.onEndlessRetry(cmp.Or(why, message))
 	}
 }
 
 // parseCodexLog notices a login that cannot be refreshed for lack of a network. Codex then prints no event for minutes.
 func parseCodexLog(t *transcript, line string) {
 	_, why, found := strings.Cut(line, "Failed to refresh token: ")
-	if found && !t.worked && t.failure(0, why).Kind == loop.Outage {
-		t.retrying(why)
+	if found && !t.worked && t.classifier.classify(0, why).Kind == loop.Outage {
+		t.onEndlessRetry(why)
 	}
 }
 
-func codexItem(t *transcript, item value, completed bool) {
-	var input, output value
-	tool := item.get("type").text()
-	switch tool {
+// readCodexItem reads one item of a turn: a message, a to-do list, an error or a tool call.
+func readCodexItem(t *transcript, item jsonValue, completed bool) {
+	switch kind := item.get("type").text(); kind {
 	case "agent_message":
 		t.message = item.get("text").text()
-		if t.said(t.message); item.get("phase").is("commentary") {
+		t.onText(t.message)
+		if item.get("phase").is("commentary") {
 			t.message = ""
 		}
-		return
 	case "todo_list":
 		if !completed {
-			t.progress()
-			t.planned(item.get("items"))
+			t.onProgress()
+			t.onTodos(item.get("items"))
 		}
-		return
 	case "error":
-		t.notice(item.get("message").text())
-		return
+		t.onNotice(item.get("message").text())
+	default:
+		readCodexTool(t, kind, item, completed)
+	}
+}
+
+// readCodexTool reads an item that is a tool call. An item of an unknown kind counts only as progress.
+func readCodexTool(t *transcript, kind string, item jsonValue, completed bool) {
+	var input, output jsonValue
+	tool := kind
+	switch kind {
 	case "command_execution":
-		tool, input, output = "shell", item.get("command"), item.get("aggregated_output")
+		tool = "shell"
+		input = item.get("command")
+		output = item.get("aggregated_output")
 	case "file_change":
 		for change := range item.get("changes").items() {
-			tool, input = "apply_patch", cmp.Or(input, change)
+			tool = "apply_patch"
+			input = cmp.Or(input, change)
 		}
 	case "mcp_tool_call":
 		tool = "mcp__" + item.get("server").text() + "__" + item.get("tool").text()
-		input, output = item.get("arguments"), cmp.Or(item.get("error", "message"), item.get("result", "content"))
+		input = item.get("arguments")
+		output = cmp.Or(item.get("error", "message"), item.get("result", "content"))
 	case "collab_tool_call":
-		tool, input = item.get("tool").text(), item.get("prompt")
+		tool = item.get("tool").text()
+		input = item.get("prompt")
 	case "web_search":
 		input = item.get("query")
 	default:
-		t.progress()
+		t.onProgress()
 		return
 	}
+
 	id := item.get("id").text()
-	if _, started := t.calls[id]; !started {
-		t.message = "" // What it said before a tool call was not its last word.
-		t.called(id, tool, input)
+	if _, started := t.tools.running[id]; !started {
+		t.message = "" // What the agent said before a tool call is not its final message.
+		t.onToolCall(id, tool, input)
 	}
 	if completed {
 		status := item.get("status")
-		t.returned(id, output, status.is("failed") || status.is("declined"))
+		t.onToolResult(id, output, status.is("failed") || status.is("declined"))
 	}
 }
 
 func codexEndpoint(a loop.Agent) string {
+	if len(a.Args) > 0 {
+		return "" // The user's own arguments could select any provider.
+	}
 	var config struct {
 		Provider  string `toml:"model_provider"`
 		BaseURL   string `toml:"openai_base_url"`
@@ -237,8 +292,7 @@ func codexEndpoint(a loop.Agent) string {
 		} `toml:"model_providers"`
 	}
 	login := codex().Login
-	// Further arguments can name any other provider.
-	if len(a.Args) > 0 || toml.Unmarshal(readSmall(login.userFile("config.toml")), &config) != nil {
+	if err := toml.Unmarshal(readSmall(login.userFile("config.toml")), &config); err != nil {
 		return ""
 	}
 	if config.Provider != "" && config.Provider != "openai" {
@@ -247,5 +301,83 @@ func codexEndpoint(a loop.Agent) string {
 	if os.Getenv("CODEX_API_KEY") == "" && readJSON(login.userFile(login.File)).get("tokens") != "" {
 		return cmp.Or(config.BaseURL, "https://chatgpt.com")
 	}
-	return cmp.Or(config.BaseURL, "https://api.openai.com")
+	return cmp.Or(config.BaseURL, openaiAPI)
+}
+
+func routeCodex(r *router) {
+	refuseCodexProviderInFiles(r)
+	refuseCodexProviderInArguments(r)
+	r.route.QuietFiles = map[string]string{
+		".codex/config.toml": "check_for_update_on_startup = false\nanalytics.enabled = false\n" +
+			"features.plugins = false\n",
+	}
+
+	service := r.serviceURL("", openaiAPI)
+	if hasKey := r.hideKeyVariables(service, r.backend.APIKeys...); hasKey {
+		return
+	}
+	login := r.storedLogin()
+	key := login.Get("OPENAI_API_KEY").Str
+	if login.Get("tokens").IsObject() && login.Get("auth_mode").Str != "apikey" {
+		r.useSubscription(chatGPTHosts(), "auth_mode", "tokens", "last_refresh")
+	} else if key != "" {
+		placeholder := r.hideKey(key, service)
+		r.route.Login = []byte(toJSON(map[string]string{"auth_mode": "apikey", "OPENAI_API_KEY": placeholder}))
+	}
+}
+
+// codexProvider is the part of Codex's settings, or of one profile in them, that says where Codex sends its requests.
+type codexProvider struct {
+	Provider   string                   `toml:"model_provider"`
+	BaseURL    string                   `toml:"openai_base_url"`
+	ChatGPTURL string                   `toml:"chatgpt_base_url"`
+	Profile    string                   `toml:"profile"`
+	Profiles   map[string]codexProvider `toml:"profiles"`
+}
+
+// refuseIfCustom makes the route fail if the settings send requests anywhere but to OpenAI's standard service.
+func (c codexProvider) refuseIfCustom(r *router, where string) {
+	if c.Provider != "" && c.Provider != "openai" {
+		r.refuse("the provider "+c.Provider, "model_provider in "+where)
+	} else if c.BaseURL != "" || c.ChatGPTURL != "" {
+		r.refuse("a custom address", "openai_base_url or chatgpt_base_url in "+where)
+	}
+}
+
+func refuseCodexProviderInFiles(r *router) {
+	profiles := r.argumentValues("--profile", "-p")
+	files := []string{"/etc/codex/config.toml", "/etc/codex/managed_config.toml", r.hostFile("config.toml")}
+	for _, profile := range profiles {
+		files = append(files, r.hostFile(profile+".config.toml"))
+	}
+	for _, file := range files {
+		var config codexProvider
+		if err := toml.Unmarshal(readSmall(file), &config); err != nil {
+			r.refuse("a provider that ralph cannot tell", file+" is not valid TOML")
+		}
+		config.refuseIfCustom(r, file)
+		for _, profile := range append(slices.Clone(profiles), config.Profile) {
+			config.Profiles[profile].refuseIfCustom(r, file)
+		}
+	}
+}
+
+func refuseCodexProviderInArguments(r *router) {
+	for _, override := range r.argumentValues("--config", "-c") {
+		key, value, _ := strings.Cut(override, "=")
+		value = strings.Trim(value, `"' `)
+		var config codexProvider
+		switch strings.TrimSpace(key) {
+		case "model_provider":
+			config.Provider = value
+		case "openai_base_url":
+			config.BaseURL = value
+		case "chatgpt_base_url":
+			config.ChatGPTURL = value
+		}
+		config.refuseIfCustom(r, "its arguments")
+	}
+	if len(r.argumentValues("--oss", "--local-provider")) > 0 {
+		r.refuse("a local provider", "--oss")
+	}
 }

@@ -8,28 +8,31 @@ import (
 	"ralph/loop/proc"
 )
 
-// command is any program that reads a prompt and prints its final message. The
-// user chose it and its permissions, so it is told the access level, not held to it.
+// command returns the backend of --agent-command: any program that reads a prompt and prints its final message. The
+// user has chosen the program and its permissions, so ralph tells it the access level but does not enforce the level.
 func command() Backend {
 	return Backend{
-		Name: loop.BackendCommand, Title: "--agent-command", Program: "/bin/sh",
-		Stall: 30 * time.Minute, // Many print nothing until they are done.
-		can:   confines | setsModel | setsEffort,
-		launch: func(l *launch) {
-			script := l.Agent.Command
-			if len(l.Agent.Args) > 0 {
-				script = strings.TrimSpace(script) + ` "$@"`
-			}
-			if l.argv = proc.Shell(script); len(l.Agent.Args) > 0 {
-				l.add("sh")
-			}
-			l.setenv("RALPH_ACCESS", string(l.access))
-			if l.Agent.Model != "" {
-				l.setenv("RALPH_MODEL", l.Agent.Model)
-			}
-			if l.Agent.Effort != "" {
-				l.setenv("RALPH_EFFORT", l.Agent.Effort)
-			}
-		},
+		Name:      loop.BackendCommand,
+		Title:     "--agent-command",
+		Program:   "/bin/sh",
+		Stall:     30 * time.Minute, // Many agent programs print nothing until they are done.
+		abilities: enforcesWorkspace | setsModel | setsEffort,
+		launch:    launchCommand,
+	}
+}
+
+func launchCommand(l *launch) {
+	if len(l.Agent.Args) == 0 {
+		l.argv = proc.Shell(l.Agent.Command)
+	} else {
+		l.argv = proc.Shell(strings.TrimSpace(l.Agent.Command) + ` "$@"`)
+		l.add("sh") // The shell takes this word as $0, and the user's arguments after it as "$@".
+	}
+	l.setenv("RALPH_ACCESS", string(l.access))
+	if l.Agent.Model != "" {
+		l.setenv("RALPH_MODEL", l.Agent.Model)
+	}
+	if l.Agent.Effort != "" {
+		l.setenv("RALPH_EFFORT", l.Agent.Effort)
 	}
 }

@@ -18,7 +18,8 @@ import (
 	"ralph/loop/proc"
 )
 
-// standIn returns a request whose CLI is a script. In it, `stream` prints the backend's "tools" stream.
+// standIn returns a request in which a shell script plays the backend's CLI. The script can call the shell function
+// "stream", which prints the backend's recorded "tools" stream.
 func standIn(t *testing.T, backend, script string) Request {
 	t.Helper()
 	t.Setenv("HOME", t.TempDir())
@@ -53,34 +54,40 @@ func TestEveryBackendRuns(t *testing.T) {
 	eachBackend(t, func(t *testing.T, b Backend) {
 		req := standIn(t, b.Name, `cat >prompt; echo "$@" >argv; echo $RALPH_ROLE >role; stream`)
 		req.Prompt = "/clear " + strings.Repeat("$(x) 'y' ", 40000)
-		req.Env, req.Agent.Args = []string{"RALPH_ROLE=worker"}, []string{"--extra"}
+		req.Env = []string{"RALPH_ROLE=worker"}
+		req.Agent.Args = []string{"--extra"}
 		req.MCPServers = []MCPServer{
 			{Name: "local", Command: "serve", Env: map[string]string{"KEY": "s3cret"}},
 			{Name: "remote", URL: "https://example.com/mcp", Headers: map[string]string{"Authorization": "s3cret"}},
 		}
 		var raw bytes.Buffer
 		var events []Event
-		req.Raw, req.OnEvent = &raw, func(e Event) { events = append(events, e) }
+		req.Raw = &raw
+		req.OnEvent = func(e Event) { events = append(events, e) }
 		r := Run(t.Context(), req)
 
 		if r.Ending.Kind != loop.Finished || r.Message == "" || strings.Contains(r.Message, "<promise>") {
 			t.Errorf("result = %+v", r)
 		}
-		if want := b.can&reportsCost != 0; (r.Usage.CostUSD != nil) != want {
+		if want := b.can(reportsCost); (r.Usage.CostUSD != nil) != want {
 			t.Errorf("cost = %v, although reportsCost is %v", r.Usage.CostUSD, want)
 		}
 		got := func(name string) string { return string(readSmall(filepath.Join(req.Dir, name))) }
 		if prompt := got("prompt"); !strings.HasSuffix(prompt, req.Prompt) || prompt[0] == '/' {
 			t.Errorf("the prompt arrived as %.40q, %d bytes", prompt, len(prompt))
 		}
-		if argv := got("argv"); !strings.HasSuffix(argv, " --extra\n") || strings.Contains(argv, "s3cret") || got("role") != "worker\n" {
+		argv := got("argv")
+		if !strings.HasSuffix(argv, " --extra\n") || strings.Contains(argv, "s3cret") || got("role") != "worker\n" {
 			t.Errorf("argv = %s, role = %s", argv, got("role"))
 		}
 		if !bytes.Equal(raw.Bytes(), fixture(b.Name+"/tools.jsonl")) {
 			t.Error("the raw stream was changed")
 		}
-		call := slices.IndexFunc(events, func(e Event) bool { return e.Kind == EventToolCall && strings.Contains(e.Text, "exit 3") })
-		if call < 0 || events[call+1].ID != events[call].ID || !strings.Contains(events[call+1].Text, "oops") || r.Tools[0].Calls != 2 {
+		call := slices.IndexFunc(events, func(e Event) bool {
+			return e.Kind == EventToolCall && strings.Contains(e.Text, "exit 3")
+		})
+		hasResult := call >= 0 && events[call+1].ID == events[call].ID && strings.Contains(events[call+1].Text, "oops")
+		if !hasResult || r.Tools[0].Calls != 2 {
 			t.Errorf("events = %+v, tools = %+v", events, r.Tools)
 		}
 		if left, _ := os.ReadDir(os.TempDir()); len(left) > 0 {
@@ -119,7 +126,8 @@ func TestEveryBackendKeepsToItsLevel(t *testing.T) {
 		req.Permissions.Access = access
 		argv, _ := Argv(req)
 		return slices.ContainsFunc(argv, func(arg string) bool {
-			return strings.HasPrefix(arg, "--dangerously") || slices.Contains([]string{"--yolo", "--auto", "--force"}, arg)
+			return strings.HasPrefix(arg, "--dangerously") ||
+				slices.Contains([]string{"--yolo", "--auto", "--force"}, arg)
 		})
 	}
 	eachBackend(t, func(t *testing.T, b Backend) {
@@ -129,7 +137,7 @@ func TestEveryBackendKeepsToItsLevel(t *testing.T) {
 		}
 		req.Permissions.Access = loop.AccessWorkspace
 		r := Run(t.Context(), req)
-		if _, err := os.Stat(filepath.Join(req.Dir, "ran")); (err == nil) != (b.can&confines != 0) {
+		if _, err := os.Stat(filepath.Join(req.Dir, "ran")); (err == nil) != b.can(enforcesWorkspace) {
 			t.Errorf("at workspace access: %+v, %v", r.Ending, err)
 		}
 	})
@@ -138,25 +146,33 @@ func TestEveryBackendKeepsToItsLevel(t *testing.T) {
 func TestCancelKeepsTheUsage(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	stream, _ := filepath.Abs("testdata/claude/sigint.jsonl")
-	req := standIn(t, "claude", `last() { tail -n 1 "$S"; exit; }; trap last INT TERM; printf '%s\n' "$(sed '$d' "$S")"; while :; do sleep 0.05; done`)
-	req.Env, req.OnEvent = []string{"S=" + stream}, func(Event) { cancel() }
+	// The stand-in prints the last line of the stream, which is the result, only when it is interrupted.
+	req := standIn(t, "claude", `last() { tail -n 1 "$S"; exit; }; trap last INT TERM; `+
+		`printf '%s\n' "$(sed '$d' "$S")"; while :; do sleep 0.05; done`)
+	req.Env = []string{"S=" + stream}
+	req.OnEvent = func(Event) { cancel() }
 	if r := Run(ctx, req); r.Ending.Kind != loop.Aborted || r.Usage.Cost() == 0 {
 		t.Errorf("result = %+v", r)
 	}
 }
 
 func TestCommand(t *testing.T) {
-	for script, want := range map[string]Result{
-		"cat; echo \" $RALPH_ACCESS\"; echo noise >&2": {Ending: loop.Ending{Kind: loop.Finished}, Message: "/work read\n"},
-		"sleep 300 & echo rate limit":                  {Ending: loop.Ending{Kind: loop.Finished}, Message: "rate limit\n"},
-		"echo out; echo 429 rate limit >&2; exit 3":    {Ending: loop.Ending{Kind: loop.Crashed, Detail: "status 3: 429 rate limit"}},
-		"no-such-agent": {Ending: loop.Ending{Kind: loop.Denied, Detail: "no-such-agent"}},
+	for _, c := range []struct {
+		script          string
+		kind            loop.EndingKind
+		detail, message string
+	}{
+		{"cat; echo \" $RALPH_ACCESS\"; echo noise >&2", loop.Finished, "", "/work read\n"},
+		{"sleep 300 & echo rate limit", loop.Finished, "", "rate limit\n"},
+		{"echo out; echo 429 rate limit >&2; exit 3", loop.Crashed, "status 3: 429 rate limit", ""},
+		{"no-such-agent", loop.Denied, "no-such-agent", ""},
 	} {
-		req := standIn(t, loop.BackendCommand, script)
-		req.Prompt, req.Permissions.Access = "/work", loop.AccessRead
+		req := standIn(t, loop.BackendCommand, c.script)
+		req.Prompt = "/work"
+		req.Permissions.Access = loop.AccessRead
 		r := Run(t.Context(), req)
-		if r.Ending.Kind != want.Ending.Kind || !strings.Contains(r.Ending.Detail, want.Ending.Detail) || r.Message != want.Message {
-			t.Errorf("%s: result = %+v, want %+v", script, r, want)
+		if r.Ending.Kind != c.kind || !strings.Contains(r.Ending.Detail, c.detail) || r.Message != c.message {
+			t.Errorf("result = %+v, want %+v", r, c)
 		}
 	}
 }
@@ -172,13 +188,17 @@ func TestCheck(t *testing.T) {
 		{agent: loop.Agent{Backend: "clod"}, want: "choose one of claude, codex"},
 		{agent: loop.Agent{Backend: "claude"}, want: "claude is not installed; install it with"},
 		{agent: loop.Agent{Backend: "pi"}, want: "--sandbox, or --allow-all"},
-		{agent: loop.Agent{Backend: "codex"}, permissions: loop.Permissions{DenyTools: []string{"x"}}, want: "cannot enforce --deny-tool"},
+		{
+			agent: loop.Agent{Backend: "codex"}, permissions: loop.Permissions{DenyTools: []string{"x"}},
+			want: "cannot enforce --deny-tool",
+		},
 		{agent: loop.Agent{Backend: "codex"}, limits: loop.Limits{CostUSD: 5}, want: "use --max-tokens"},
 		{agent: loop.Agent{Backend: "command"}, limits: loop.Limits{Tokens: 5}, want: "reports no tokens"},
 		{agent: loop.Agent{Backend: "command", Command: "./agent"}},
 		{agent: loop.Agent{Backend: "claude", Command: "/bin/sh"}, limits: loop.Limits{CostUSD: 5}},
 	} {
-		if err := Check(c.agent, c.permissions, c.limits); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+		err := Check(c.agent, c.permissions, c.limits)
+		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("Check(%+v) = %v, want %q", c.agent, err, c.want)
 		}
 	}
@@ -190,8 +210,14 @@ func TestCheck(t *testing.T) {
 
 func TestArgumentsNeverSetTheAccessLevel(t *testing.T) {
 	for backend, spellings := range map[string][]string{
-		"claude":   {"--dangerously-skip-permissions", "--permission-mode bypassPermissions", "--permission-mode=bypassPermissions"},
-		"codex":    {"--yolo", "--dangerously-bypass-approvals-and-sandbox", "-s danger-full-access", "-sdanger-full-access", "--sandbox=danger-full-access"},
+		"claude": {
+			"--dangerously-skip-permissions", "--permission-mode bypassPermissions",
+			"--permission-mode=bypassPermissions",
+		},
+		"codex": {
+			"--yolo", "--dangerously-bypass-approvals-and-sandbox", "-s danger-full-access", "-sdanger-full-access",
+			"--sandbox=danger-full-access",
+		},
 		"copilot":  {"--yolo", "--allow-all", "--allow-all-tools", "--allow-all-paths"},
 		"gemini":   {"-y", "--yolo=true", "--approval-mode yolo", "--approvalMode yolo"},
 		"opencode": {"--auto", "--dangerously-skip-permissions"},
@@ -201,21 +227,28 @@ func TestArgumentsNeverSetTheAccessLevel(t *testing.T) {
 		for _, spelling := range spellings {
 			req := standIn(t, backend, "")
 			req.Agent.Args = strings.Fields("--first " + spelling + " --last")
-			if err := Supports(req.Agent, loop.Permissions{}, loop.Limits{}); err == nil || !strings.Contains(err.Error(), "--allow-all") {
+			err := Supports(req.Agent, loop.Permissions{}, loop.Limits{})
+			if err == nil || !strings.Contains(err.Error(), "--allow-all") {
 				t.Errorf("%s %s at workspace access: %v", backend, spelling, err)
 			}
 			for _, req.Permissions.Access = range []loop.Access{loop.AccessRead, loop.AccessFull} {
-				if argv, err := Argv(req); err != nil || !slices.Equal(argv[len(argv)-2:], []string{"--first", "--last"}) {
+				argv, err := Argv(req)
+				if err != nil || !slices.Equal(argv[len(argv)-2:], []string{"--first", "--last"}) {
 					t.Errorf("%s %s at %s access: %q, %v", backend, spelling, req.Permissions.Access, argv, err)
 				}
 			}
 		}
 	}
-	reader := Request{Agent: loop.Agent{Backend: "pi", Args: []string{"--tools", "bash"}}, Permissions: loop.Permissions{Access: loop.AccessRead}}
+	reader := Request{
+		Agent:       loop.Agent{Backend: "pi", Args: []string{"--tools", "bash"}},
+		Permissions: loop.Permissions{Access: loop.AccessRead},
+	}
 	if argv, _ := Argv(reader); slices.Contains(argv, "bash") {
 		t.Errorf("pi at read access: %q", argv)
 	}
-	harmless := loop.Agent{Backend: "codex", Args: []string{"-c", "sandbox_workspace_write.network_access=true", "--search"}}
+	harmless := loop.Agent{
+		Backend: "codex", Args: []string{"-c", "sandbox_workspace_write.network_access=true", "--search"},
+	}
 	if err := Supports(harmless, loop.Permissions{}, loop.Limits{}); err != nil {
 		t.Error(err)
 	}
@@ -230,13 +263,16 @@ func TestOnlyAGatesCommandsAreAllowed(t *testing.T) {
 
 func TestClaudeGetsTheBudgetAndKeepsTheProjectsDenyRules(t *testing.T) {
 	req := standIn(t, "claude", "")
-	write(t, filepath.Join(req.Dir, ".claude/settings.json"), "\ufeff\r\n"+`{"permissions":{"allow":["WebSearch"],"deny":["Read(.env)"]}}`)
+	const settings = `{"permissions":{"allow":["WebSearch"],"deny":["Read(.env)"]}}`
+	write(t, filepath.Join(req.Dir, ".claude/settings.json"), "\ufeff\r\n"+settings)
 	req.Permissions = loop.Permissions{AllowURLs: []string{"https://example.com/docs"}}
-	req.Budget.CostUSD, req.Gates = 5-4.1, []string{`go test ./... 2>&1 | tee "a|b"`, "go vet ./..."}
+	req.Budget.CostUSD = 5 - 4.1
+	req.Gates = []string{`go test ./... 2>&1 | tee "a|b"`, "go vet ./..."}
 	argv, _ := Argv(req)
 	line := strings.Join(argv, " ")
 	for _, want := range []string{
-		"--max-budget-usd 0.9 ", `"Read(.env)"`, "WebFetch(domain:example.com)", `"Bash(go test *)","Bash(tee \"a|b\" *)","Bash(go vet *)"`,
+		"--max-budget-usd 0.9 ", `"Read(.env)"`, "WebFetch(domain:example.com)",
+		`"Bash(go test *)","Bash(tee \"a|b\" *)","Bash(go vet *)"`,
 	} {
 		if !strings.Contains(line, want) || strings.Contains(line, "WebSearch") {
 			t.Errorf("%s is missing from %s", want, line)
@@ -245,10 +281,10 @@ func TestClaudeGetsTheBudgetAndKeepsTheProjectsDenyRules(t *testing.T) {
 }
 
 func TestMentionsOfFilesStayText(t *testing.T) {
-	l := launch{Request: standIn(t, "claude", "")}
-	l.Prompt = `See @cli. Or @"cli", not \@cli, @types/node, @@ -1 @@ or a@b.example`
-	if l.escapeMentions(); l.Prompt != `See \@cli. Or \@"cli", not \@cli, @types/node, @@ -1 @@ or a@b.example` {
-		t.Errorf("prompt = %s", l.Prompt)
+	dir := standIn(t, "claude", "").Dir
+	got := escapeMentions(`See @cli. Or @"cli", not \@cli, @types/node, @@ -1 @@ or a@b.example`, dir)
+	if got != `See \@cli. Or \@"cli", not \@cli, @types/node, @@ -1 @@ or a@b.example` {
+		t.Errorf("prompt = %s", got)
 	}
 }
 
@@ -262,21 +298,25 @@ func TestReachable(t *testing.T) {
 	t.Setenv("CODEX_HOME", home)
 	t.Setenv("ANTHROPIC_BASE_URL", server.URL+"/up")
 	t.Setenv("GOOGLE_GEMINI_BASE_URL", server.URL+"/down")
-	write(t, filepath.Join(home, "config.toml"), "model_provider = 'own'\nmodel_providers.own.base_url = '"+server.URL+"/up'")
-	for backend, want := range map[string]bool{"claude": true, "codex": true, "gemini": false, "pi": false, "command": false} {
+	codexConfig := "model_provider = 'own'\nmodel_providers.own.base_url = '" + server.URL + "/up'"
+	write(t, filepath.Join(home, "config.toml"), codexConfig)
+	for backend, want := range map[string]bool{
+		"claude": true, "codex": true, "gemini": false, "pi": false, "command": false,
+	} {
 		if got := Reachable(t.Context(), loop.Agent{Backend: backend}); got != want {
 			t.Errorf("%s is reachable: %v", backend, got)
 		}
 	}
-	if server.Close(); Reachable(t.Context(), loop.Agent{Backend: "claude"}) {
+	server.Close()
+	if Reachable(t.Context(), loop.Agent{Backend: "claude"}) {
 		t.Error("a closed port is reachable")
 	}
 }
 
-// BenchmarkRun takes 200 MB from a real process.
+// BenchmarkRun measures how fast Run reads 200 MB of events from a real process.
 func BenchmarkRun(b *testing.B) {
 	const copies = 100
-	body, end := bulky("claude", strings.Repeat(codeLine, 4096/len(codeLine)))
+	body, end := bulkyStream("claude", strings.Repeat(codeLine, 4096/len(codeLine)))
 	body = append(bytes.Repeat(body, 2<<20/len(body)), end...)
 	dir := b.TempDir()
 	write(b, filepath.Join(dir, "stream"), string(body))

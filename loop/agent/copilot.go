@@ -14,105 +14,133 @@ import (
 
 func copilot() Backend {
 	return Backend{
-		Name: "copilot", Title: "Copilot CLI", Program: "copilot", Package: "@github/copilot",
+		Name:    "copilot",
+		Title:   "Copilot CLI",
+		Program: "copilot",
+		Package: "@github/copilot",
 		APIKeys: []string{"COPILOT_PROVIDER_API_KEY"},
-		// GH_TOKEN and GITHUB_TOKEN work too, but they open far more than the model.
+		// Copilot also accepts GH_TOKEN and GITHUB_TOKEN. They are not listed, because they open far more than a model.
 		Tokens:   []string{"COPILOT_GITHUB_TOKEN"},
 		Settings: []string{"COPILOT_PROVIDER_BASE_URL", "COPILOT_PROVIDER_TYPE", "COPILOT_MODEL", "COPILOT_OFFLINE"},
 		Login: Login{
-			Command: []string{"copilot", "login"}, Dir: ".copilot", File: "config.json", DirVariable: "COPILOT_HOME",
-			Marks: []string{"loggedInUsers", "copilotTokens", "authTokens"},
+			Command:     []string{"copilot", "login"},
+			Dir:         ".copilot",
+			File:        "config.json",
+			DirVariable: "COPILOT_HOME",
+			loginKeys:   []string{"loggedInUsers", "copilotTokens", "authTokens"},
 		},
 		Hosts: []string{
 			"api.githubcopilot.com", "api.individual.githubcopilot.com", "api.business.githubcopilot.com",
 			"api.enterprise.githubcopilot.com", "api.github.com",
 		},
-		CustomAgents: CustomAgents{Dir: ".github/agents", Suffix: ".agent.md", Format: frontMatter},
+		CustomAgents: CustomAgents{Dir: ".github/agents", Suffix: ".agent.md", Format: frontMatterFormat},
 		Stall:        15 * time.Minute,
-		can: confines | allowsTools | deniesTools | allowsURLs | setsModel | setsEffort | capsTurns | namesAgent |
-			reportsTokens | hooksTools | attachesMCP,
-		accessFlags: []string{"--yolo", "--allow-all", "--allow-all-tools", "--allow-all-paths", "--allow-all-urls", "--assisted-approval"},
-		usualKey:    "COPILOT_GITHUB_TOKEN", shellTool: "bash", shellRule: "shell(%s:*)",
-		launch: launchCopilot, parse: parseCopilot,
-		endpoint: endpointFrom("COPILOT_PROVIDER_BASE_URL", "https://api.githubcopilot.com"),
+
+		abilities: enforcesWorkspace | allowsTools | deniesTools | allowsURLs | setsModel | setsEffort | capsTurns |
+			selectsAgent | reportsTokens | runsPreTool | attachesMCP | limitsMCPTools | logsInToCopilot,
+		usualKey: "COPILOT_GITHUB_TOKEN",
+		accessFlags: []string{
+			"--yolo", "--allow-all", "--allow-all-tools", "--allow-all-paths", "--allow-all-urls",
+			"--assisted-approval",
+		},
+		shellTool: "bash",
+		shellRule: "shell(%s:*)",
+		launch:    launchCopilot,
+		newParser: newCopilotParser,
+		endpoint:  endpointFrom("COPILOT_PROVIDER_BASE_URL", "https://api.githubcopilot.com"),
+		route:     routeCopilot,
 	}
 }
 
-// launchCopilot passes no -p, which would make Copilot ignore standard input.
+// launchCopilot does not pass -p, because that flag would make Copilot ignore the prompt on standard input.
 func launchCopilot(l *launch) {
-	usage := l.path("usage.json")
-	l.finish = func(t *transcript) { t.usage = t.usage.Plus(copilotUsage(readJSON(usage))) }
-	l.add("--output-format", "json", "--no-ask-user", "--no-auto-update", "--usage-output-file", usage)
-	l.option("--model", l.Agent.Model)
-	l.option("--reasoning-effort", l.Agent.Effort)
-	l.option("--agent", l.Agent.Name)
-	rules := func(flag string, rules ...string) {
+	usageFile := l.scratchPath("usage.json")
+	l.afterExit = func(t *transcript) { t.usage = t.usage.Plus(copilotUsage(readJSON(usageFile))) }
+	l.add("--output-format", "json", "--no-ask-user", "--no-auto-update", "--usage-output-file", usageFile)
+	l.addOption("--model", l.Agent.Model)
+	l.addOption("--reasoning-effort", l.Agent.Effort)
+	l.addOption("--agent", l.Agent.Name)
+
+	addRules := func(flag string, rules []string) {
 		for _, rule := range rules {
 			l.add(flag + "=" + rule)
 		}
 	}
-	var hooks []string
+	var hookScripts []string
 	switch l.access {
 	case loop.AccessRead:
 		l.add("--available-tools=view,grep,glob")
 	case loop.AccessWorkspace:
 		l.setenv("COPILOT_ALLOW_ALL", "false")
-		if root := l.root(); root != l.Dir {
+		if root := workTreeRoot(l.Dir); root != l.Dir {
 			l.add("--add-dir", root)
 		}
-		rules("--allow-tool", copilotAllows(l)...)
-		rules("--allow-url", l.Permissions.AllowURLs...)
+		addRules("--allow-tool", copilotAllowRules(l))
+		addRules("--allow-url", l.Permissions.AllowURLs)
 		if commands := copilotExactCommands(l); len(commands) > 0 {
-			hooks = append(hooks, copilotApprovalHook(commands))
+			hookScripts = append(hookScripts, copilotApprovalScript(commands))
 		}
 	case loop.AccessFull:
 		l.add("--yolo")
 	}
-	rules("--deny-tool", l.Permissions.DenyTools...)
+	addRules("--deny-tool", l.Permissions.DenyTools)
+
 	if len(l.MCPServers) > 0 {
-		l.add("--additional-mcp-config", "@"+l.file("mcp.json", toJSON(mcpConfig{l.mcpEntries(mcpEntry{Tools: []string{"*"}})})))
+		config := mcpConfig{mcpEntries(l.MCPServers, mcpEntry{Tools: []string{"*"}})}
+		l.add("--additional-mcp-config", "@"+l.writeFile("mcp.json", toJSON(config)))
 	}
 	if len(l.PreTool) > 0 {
-		hooks = append(hooks, l.preToolCommand())
+		hookScripts = append(hookScripts, preToolCommand(l.PreTool))
 	}
-	if len(hooks) > 0 {
-		for i, script := range hooks {
-			hooks[i] = fmt.Sprintf(`{"type":"command","bash":%s,"timeoutSec":%d}`, toJSON(script), hookTimeout/time.Second)
-		}
-		l.file("plugin/hooks.json", `{"version":1,"hooks":{"preToolUse":[`+strings.Join(hooks, ",")+`]}}`)
-		l.add("--plugin-dir", filepath.Dir(l.file("plugin/plugin.json", `{"name":"ralph-run","version":"1.0.0"}`)))
+	if len(hookScripts) > 0 {
+		addCopilotHooks(l, hookScripts)
 	}
 }
 
-func copilotAllows(l *launch) []string {
-	allow := slices.Concat([]string{"write"}, l.Permissions.AllowTools)
-	for _, command := range l.commands {
-		// A rule can name a program, or a subcommand of one that Copilot knows, and no more.
-		if words := strings.Fields(command); !strings.ContainsAny(command, "=,()") {
-			allow = append(allow, fmt.Sprintf(copilot().shellRule, strings.Join(words[:min(len(words), 2)], " ")))
+// addCopilotHooks gives Copilot a temporary plugin, which runs the shell scripts before each tool call.
+func addCopilotHooks(l *launch, scripts []string) {
+	hooks := make([]string, len(scripts))
+	for i, script := range scripts {
+		hooks[i] = fmt.Sprintf(`{"type":"command","bash":%s,"timeoutSec":%d}`, toJSON(script), hookTimeout/time.Second)
+	}
+	l.writeFile("plugin/hooks.json", `{"version":1,"hooks":{"preToolUse":[`+strings.Join(hooks, ",")+`]}}`)
+	manifest := l.writeFile("plugin/plugin.json", `{"name":"ralph-run","version":"1.0.0"}`)
+	l.add("--plugin-dir", filepath.Dir(manifest))
+}
+
+// copilotAllowRules returns the allow rules for workspace access.
+func copilotAllowRules(l *launch) []string {
+	rules := slices.Concat([]string{"write"}, l.Permissions.AllowTools)
+	for _, command := range l.allowedCommands {
+		if strings.ContainsAny(command, "=,()") {
+			continue
 		}
+		// A rule of Copilot's can name at most two words: a program, and a subcommand if Copilot knows the program.
+		words := strings.Fields(command)
+		rules = append(rules, fmt.Sprintf(copilot().shellRule, strings.Join(words[:min(len(words), 2)], " ")))
 	}
 	for _, server := range l.MCPServers {
-		allow = append(allow, server.Name)
+		rules = append(rules, server.Name)
 	}
-	return unique(allow)
+	return unique(rules)
 }
 
-// copilotExactCommands are allowed as they are written, because the only rule that covers `sh test.sh` or `make lint`
-// would cover every use of the program. They escape the deny rules, so where there are any, only the gates do.
+// copilotExactCommands returns the commands that a hook approves exactly as they are written. A rule cannot do that:
+// the only rule that covers "sh test.sh" or "make lint" would cover every use of the program. A hook's approval
+// overrides the deny rules, so if the user has given a deny rule, only the gates are returned.
 func copilotExactCommands(l *launch) []string {
 	commands := slices.Clone(l.Gates)
 	for _, gate := range l.Gates {
 		commands = append(commands, simpleCommands(gate)...)
 	}
 	if len(l.Permissions.DenyTools) == 0 {
-		commands = append(commands, l.commands...)
+		commands = append(commands, l.allowedCommands...)
 	}
 	return unique(commands)
 }
 
-// copilotApprovalHook is a script that approves exactly those commands.
-func copilotApprovalHook(commands []string) string {
+// copilotApprovalScript returns a hook script that approves a tool call if its command is exactly one of commands.
+func copilotApprovalScript(commands []string) string {
 	grep := []string{"grep", "-qF"}
 	for _, command := range commands {
 		grep = append(grep, "-e", `"command":`+toJSON(command))
@@ -120,62 +148,119 @@ func copilotApprovalHook(commands []string) string {
 	return "if " + proc.Quote(grep...) + `; then echo '{"permissionDecision":"allow"}'; fi`
 }
 
-func copilotUsage(file value) (total loop.Usage) {
+// copilotUsage adds up the tokens of all the models in the usage file that Copilot writes when it exits.
+func copilotUsage(file jsonValue) (total loop.Usage) {
 	for _, model := range file.get("modelMetrics").fields() {
 		usage := model.get("usage")
-		read, written := usage.get("cacheReadTokens").count(), usage.get("cacheWriteTokens").count()
-		total = total.Plus(loop.Usage{
-			Input: max(usage.get("inputTokens").count()-read-written, 0), CacheRead: read, CacheWrite: written,
-			Output: usage.get("outputTokens").count(),
-		})
+		total = total.Plus(splitInput(loop.Usage{
+			Input:      usage.get("inputTokens").count(),
+			CacheRead:  usage.get("cacheReadTokens").count(),
+			CacheWrite: usage.get("cacheWriteTokens").count(),
+			Output:     usage.get("outputTokens").count(),
+		}))
 	}
 	return total
 }
 
-func parseCopilot(t *transcript) func(value) {
-	var failure loop.Ending
-	return func(e value) {
-		data := e.get("data")
-		switch e.get("type").text() {
-		case "assistant.message_delta", "assistant.reasoning_delta", "assistant.tool_call_delta", "tool.execution_partial_result":
-			t.progress()
-		case "assistant.message":
-			text := data.get("content").text()
-			t.subagent = e.get("agentId") != ""
-			if t.said(text); t.subagent {
-				return
-			}
-			t.usage.Turns++
-			t.message, failure = text, loop.Ending{}
-			for range data.get("toolRequests").items() {
-				t.message = ""
-			}
-		case "assistant.turn_start":
-			if e.get("agentId") == "" {
-				t.goesOn()
-			}
-		case "tool.execution_start":
-			t.subagent = e.get("agentId") != ""
-			t.called(data.get("toolCallId").text(), data.get("toolName").text(), data.get("arguments"))
-		case "tool.execution_complete":
-			if data.get("error", "code").is("denied") {
-				t.denied(t.calls[data.get("toolCallId").text()])
-			}
-			failed := !data.get("success").isTrue() || data.get("shellExecution", "exitCode").count() != 0
-			t.returned(data.get("toolCallId").text(), cmp.Or(data.get("result", "content"), data.get("error", "message")), failed)
-		case "model.call_failure":
-			t.reconnecting(data.get("statusCode").count(), data.get("errorMessage").text())
-		case "session.error":
-			failure = t.failure(data.get("statusCode").count(), data.get("message").text()+" ("+data.get("errorType").text()+")")
-		case "abort":
-			failure = loop.Ending{Kind: loop.Crashed, Detail: "the agent was interrupted"}
-		case "result":
-			t.usage.API = time.Duration(e.get("usage", "totalApiDurationMs").count()) * time.Millisecond
-			if failure.Kind != "" {
-				t.ended(failure)
-			} else if e.get("exitCode") == "0" {
-				t.finished()
-			}
+// copilotParser reads the events of Copilot CLI.
+type copilotParser struct {
+	*transcript
+	// failure is the error with which the run ends, unless the main agent replies again before the result.
+	failure loop.Ending
+}
+
+func newCopilotParser(t *transcript) func(jsonValue) { return (&copilotParser{transcript: t}).read }
+
+func (p *copilotParser) read(e jsonValue) {
+	data := e.get("data")
+	switch e.get("type").text() {
+	case "assistant.message_delta", "assistant.reasoning_delta", "assistant.tool_call_delta",
+		"tool.execution_partial_result":
+		p.onProgress()
+	case "assistant.message":
+		p.inSubagent = e.get("agentId") != ""
+		p.readMessage(data)
+	case "assistant.turn_start":
+		if e.get("agentId") == "" {
+			p.onNextTurn()
+		}
+	case "tool.execution_start":
+		p.inSubagent = e.get("agentId") != ""
+		p.onToolCall(data.get("toolCallId").text(), data.get("toolName").text(), data.get("arguments"))
+	case "tool.execution_complete":
+		p.readToolResult(data)
+	case "model.call_failure":
+		p.onBoundedRetry(data.get("statusCode").count(), data.get("errorMessage").text())
+	case "session.error":
+		message := data.get("message").text() + " (" + data.get("errorType").text() + ")"
+		p.failure = p.classifier.classify(data.get("statusCode").count(), message)
+	case "abort":
+		p.failure = loop.Ending{Kind: loop.Crashed, Detail: "the agent was interrupted"}
+	case "result":
+		p.usage.API = time.Duration(e.get("usage", "totalApiDurationMs").count()) * time.Millisecond
+		if p.failure.Kind != "" {
+			p.onEnd(p.failure)
+		} else if e.get("exitCode") == "0" {
+			p.onFinish()
+		}
+	}
+}
+
+func (p *copilotParser) readMessage(data jsonValue) {
+	text := data.get("content").text()
+	p.onText(text)
+	if p.inSubagent {
+		return
+	}
+	p.usage.Turns++
+	p.failure = loop.Ending{}
+	p.message = text
+	for range data.get("toolRequests").items() {
+		p.message = "" // A message that comes with a tool call is not the agent's final message.
+	}
+}
+
+func (p *copilotParser) readToolResult(data jsonValue) {
+	id := data.get("toolCallId").text()
+	if data.get("error", "code").is("denied") {
+		p.onDenial(p.tools.running[id])
+	}
+	failed := !data.get("success").isTrue() || data.get("shellExecution", "exitCode").count() != 0
+	p.onToolResult(id, cmp.Or(data.get("result", "content"), data.get("error", "message")), failed)
+}
+
+func routeCopilot(r *router) {
+	for _, setting := range []string{"API_KEY_COMMAND", "HEADERS", "GHES_HOST"} {
+		if name := "COPILOT_PROVIDER_" + setting; r.getenv(name) != "" {
+			r.refuse("a custom provider", name)
+		}
+	}
+	file := cmp.Or(r.getenv("COPILOT_PROVIDERS_CONFIG"), r.hostFile("providers.json"))
+	if len(readSettings(file).Map()) > 0 {
+		r.refuse("a custom provider", file)
+	}
+
+	r.forwardSettings()
+	for _, setting := range []string{
+		"WIRE_API", "WIRE_MODEL", "MODEL_ID", "MODEL_LIMITS_ID", "AZURE_API_VERSION",
+		"MAX_PROMPT_TOKENS", "MAX_OUTPUT_TOKENS",
+	} {
+		r.forward("COPILOT_PROVIDER_" + setting)
+	}
+
+	service := r.serviceURL("COPILOT_PROVIDER_BASE_URL", "")
+	host := r.getenv("COPILOT_GH_HOST")
+	switch {
+	case r.route.Base != nil:
+		r.hideKeyVariables(service, "COPILOT_PROVIDER_API_KEY", "COPILOT_PROVIDER_BEARER_TOKEN")
+	case host != "" && host != "github.com":
+		r.refuse("GitHub Enterprise", "COPILOT_GH_HOST")
+	case r.anySet(r.backend.Tokens...):
+		r.forward(r.backend.Tokens...)
+		r.route.Hosts = r.backend.Hosts
+	default:
+		if hasLogin := r.useSubscription(r.backend.Hosts, r.backend.Login.loginKeys...); hasLogin {
+			r.useSubscription(nil, "lastLoggedInUser")
 		}
 	}
 }

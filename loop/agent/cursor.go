@@ -8,27 +8,40 @@ import (
 	"ralph/loop"
 )
 
-// cursor follows Cursor's manual; it has not been run against a model.
+const cursorService = "https://api2.cursor.sh"
+
+// cursor returns the backend of Cursor's CLI. The backend follows Cursor's manual, and has never been run with a model.
 func cursor() Backend {
 	return Backend{
-		Name: "cursor", Title: "Cursor CLI", Program: "cursor-agent",
+		Name:    "cursor",
+		Title:   "Cursor CLI",
+		Program: "cursor-agent",
 		APIKeys: []string{"CURSOR_API_KEY"},
 		Login: Login{
-			Command: []string{"cursor-agent", "login"}, Dir: ".config/cursor", File: "auth.json",
+			Command:     []string{"cursor-agent", "login"},
+			Dir:         ".config/cursor",
+			File:        "auth.json",
 			TokenFields: []string{"accessToken", "refreshToken"},
 		},
 		Hosts:        []string{"api2.cursor.sh"},
-		CustomAgents: CustomAgents{Dir: ".cursor/agents", Suffix: ".md", Format: frontMatter},
+		CustomAgents: CustomAgents{Dir: ".cursor/agents", Suffix: ".md", Format: frontMatterFormat},
 		Stall:        30 * time.Minute,
-		can:          setsModel,
+
+		abilities: setsModel,
+		// Newer releases call the program "agent". That word is too common to show that Cursor is installed, so it is
+		// tried only when the user has asked for this backend.
+		programAlias: "agent",
 		accessFlags:  []string{"--force", "-f", "--yolo", "--sandbox="},
-		launch:       launchCursor, parse: parseCursor, endpoint: endpointFrom("CURSOR_API_ENDPOINT", "https://api2.cursor.sh"),
+		launch:       launchCursor,
+		newParser:    newCursorParser,
+		endpoint:     endpointFrom("CURSOR_API_ENDPOINT", cursorService),
+		route:        routeCursor,
 	}
 }
 
 func launchCursor(l *launch) {
 	l.add("-p", "--output-format", "stream-json", "--trust", "--workspace", l.Dir)
-	l.option("--model", l.Agent.Model)
+	l.addOption("--model", l.Agent.Model)
 	if l.access == loop.AccessFull {
 		l.add("--force", "--sandbox", "disabled", "--approve-mcps")
 	} else {
@@ -36,32 +49,50 @@ func launchCursor(l *launch) {
 	}
 }
 
-func parseCursor(t *transcript) func(value) {
-	return func(e value) {
+func newCursorParser(t *transcript) func(jsonValue) {
+	return func(e jsonValue) {
 		switch e.get("type").text() {
 		case "thinking":
-			t.progress()
+			t.onProgress()
 		case "assistant":
-			t.message = textBlocks(e.get("message", "content"))
-			t.said(t.message)
+			t.message = joinTextBlocks(e.get("message", "content"))
+			t.onText(t.message)
 		case "tool_call":
 			t.message = ""
-			for key, call := range e.get("tool_call").fields() {
-				tool, isCall := strings.CutSuffix(key, "ToolCall")
-				if id := e.get("call_id").text(); isCall && e.get("subtype").is("started") {
-					t.called(id, tool, call.get("args"))
-				} else if result := call.get("result"); isCall {
-					success := result.get("success")
-					t.returned(id, cmp.Or(success.get("stdout"), success.get("content"), result), success == "")
-				}
-			}
+			readCursorTool(t, e)
 		case "result":
-			// Its text joins all that the agent said, so it is not the final message.
+			// The text of Cursor's result joins everything that the agent said, so it is not used as the final message.
 			if e.get("is_error").isTrue() {
-				t.failed(0, cmp.Or(e.get("error"), e.get("subtype")).text())
+				t.onFailure(0, cmp.Or(e.get("error"), e.get("subtype")).text())
 			} else {
-				t.finished()
+				t.onFinish()
 			}
 		}
 	}
+}
+
+// readCursorTool reads the start or the end of a tool call. The tool is named by a key such as "shellToolCall".
+func readCursorTool(t *transcript, e jsonValue) {
+	id := e.get("call_id").text()
+	for key, call := range e.get("tool_call").fields() {
+		tool, isCall := strings.CutSuffix(key, "ToolCall")
+		if !isCall {
+			continue
+		}
+		if e.get("subtype").is("started") {
+			t.onToolCall(id, tool, call.get("args"))
+			continue
+		}
+		result := call.get("result")
+		success := result.get("success")
+		t.onToolResult(id, cmp.Or(success.get("stdout"), success.get("content"), result), success == "")
+	}
+}
+
+func routeCursor(r *router) {
+	service := r.serviceURL("CURSOR_API_ENDPOINT", cursorService)
+	if hasKey := r.hideKeyVariables(service, r.backend.APIKeys...); !hasKey {
+		r.useSubscription(r.backend.Hosts, r.backend.Login.TokenFields...)
+	}
+	r.markKeysOpaque()
 }

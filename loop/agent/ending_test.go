@@ -9,7 +9,7 @@ import (
 )
 
 func TestClassification(t *testing.T) {
-	tr, _ := reading("claude", Request{})
+	tr, _ := newPlayback("claude", Request{})
 	for words, want := range map[string]loop.EndingKind{
 		"Your organization has disabled Claude subscription access":                            loop.Denied,
 		"This organization has been disabled.":                                                 loop.Denied,
@@ -22,22 +22,22 @@ func TestClassification(t *testing.T) {
 		"Invalid value for 'input[3].name'":                                                    loop.Crashed,
 		"cannot read line 429 of the file":                                                     loop.Crashed,
 	} {
-		if got := tr.failure(0, words); got.Kind != want || got.Detail != words {
+		if got := tr.classifier.classify(0, words); got.Kind != want || got.Detail != words {
 			t.Errorf("%q is %+v, want %s", words, got, want)
 		}
 	}
 }
 
-// Each row of the table is an ending, its fix, and a message in the words of one of the CLIs.
+// Each row of testdata/messages.tsv holds an ending, the kind of fix, and an error message of one of the CLIs.
 func TestKnownMessages(t *testing.T) {
-	tr, _ := reading("claude", Request{})
+	tr, _ := newPlayback("claude", Request{})
 	fixes := map[string]string{
 		"-": "", "account": fixAccount, "credit": fixCredit, "model": fixModel,
 		"login": claude().loginFix(), "key": claude().keyFix(),
 	}
 	for row := range strings.Lines(string(fixture("messages.tsv"))) {
 		fields := strings.Split(strings.TrimSpace(row), "\t")
-		got := tr.failure(0, strings.ReplaceAll(fields[2], `\n`, "\n"))
+		got := tr.classifier.classify(0, strings.ReplaceAll(fields[2], `\n`, "\n"))
 		if got.Kind != loop.EndingKind(fields[0]) || got.Fix != fixes[fields[1]] {
 			t.Errorf("%s (%s): %s", got.Kind, got.Fix, row)
 		}
@@ -45,7 +45,7 @@ func TestKnownMessages(t *testing.T) {
 }
 
 func TestResetTime(t *testing.T) {
-	now := captured.In(time.FixedZone("", -5*3600)) // 02:30 on 2 January
+	now := capturedAt.In(time.FixedZone("", -5*3600)) // 02:30 on 2 January
 	for notice, want := range map[string]time.Duration{
 		"try again at 9:29 AM.":                    6*time.Hour + 59*time.Minute,
 		"try again at 12:15 AM.":                   21*time.Hour + 45*time.Minute,
@@ -58,7 +58,7 @@ func TestResetTime(t *testing.T) {
 		"try again in 2 days 3 hours and 1 minute": 51*time.Hour + time.Minute,
 		"Your quota will reset after 4h28m20s.":    4*time.Hour + 28*time.Minute + 20*time.Second,
 		"try again in 250ms":                       250 * time.Millisecond,
-		"try again at 2:29 AM.":                    0, // It has just passed.
+		"try again at 2:29 AM.":                    0, // A time that has only just passed is not tomorrow's.
 		"resets 3pm (Nowhere/Land)":                0,
 		"try again later":                          0,
 	} {
@@ -69,11 +69,13 @@ func TestResetTime(t *testing.T) {
 }
 
 func FuzzTexts(f *testing.F) {
-	for _, seed := range []string{"resets Jan 3 at 7am (UTC)", "retry in 1m2s", `a "b;" && (c 2>&1 | d) \`, "---\ndescription: d\n---\nText"} {
+	for _, seed := range []string{
+		"resets Jan 3 at 7am (UTC)", "retry in 1m2s", `a "b;" && (c 2>&1 | d) \`, "---\ndescription: d\n---\nText",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if at := resetTime(text, captured); !at.IsZero() && !at.After(captured) {
+		if at := resetTime(text, capturedAt); !at.IsZero() && !at.After(capturedAt) {
 			t.Errorf("reset at %v, in the past", at)
 		}
 		for _, command := range simpleCommands(text) {
@@ -81,7 +83,7 @@ func FuzzTexts(f *testing.F) {
 				t.Error("an empty command, which would allow every one")
 			}
 		}
-		if _, agent, ok := parseAgent(text); ok && agent.Prompt == "" {
+		if _, agent, ok := parseCustomAgent(text); ok && agent.Prompt == "" {
 			t.Error("an agent with no prompt")
 		}
 	})

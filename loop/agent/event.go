@@ -1,16 +1,17 @@
 package agent
 
-// Event is something that an agent did, for display. Its texts are excerpts of
-// at most a few kilobytes, and may hold control characters.
+// Event is something that an agent did, in a form for display. Its texts are excerpts of at most a few kilobytes, and
+// may hold control characters.
 type Event struct {
 	Kind EventKind `json:"kind"`
-	// Text is the agent's words, a call's main argument, a result's output, or a notice.
+	// Text is the agent's words, the main argument of a tool call, the output of a tool, or a notice.
 	Text string `json:"text,omitempty"`
-	// Tool names the tool of a call or result, and ID pairs the two.
-	Tool   string `json:"tool,omitempty"`
+	// Tool names the tool of a call or of a result.
+	Tool string `json:"tool,omitempty"`
+	// ID is the same for a tool call and its result.
 	ID     string `json:"id,omitempty"`
 	Failed bool   `json:"failed,omitempty"`
-	// Todos is the whole list as it now stands.
+	// Todos is the agent's whole to-do list as it now stands.
 	Todos    []Todo `json:"todos,omitempty"`
 	Subagent bool   `json:"subagent,omitempty"`
 }
@@ -18,7 +19,7 @@ type Event struct {
 // EventKind says which fields of an [Event] are set.
 type EventKind string
 
-// The kinds of event. A notice comes from the CLI, not from the model.
+// These are the kinds of event. A notice comes from the CLI or from ralph, not from the model.
 const (
 	EventText       EventKind = "text"
 	EventToolCall   EventKind = "tool_call"
@@ -32,4 +33,8 @@ type Todo struct {
 	Text   string `json:"text"`
 	Done   bool   `json:"done,omitempty"`
 	Active bool   `json:"active,omitempty"`
+}
+
+func newTodo(text string, status jsonValue) Todo {
+	return Todo{Text: text, Done: status.is("completed"), Active: status.is("in_progress")}
 }

@@ -20,101 +20,152 @@ import (
 
 func gemini() Backend {
 	return Backend{
-		Name: "gemini", Title: "Gemini CLI", Program: "gemini", Package: "@google/gemini-cli",
-		APIKeys:  []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"},
-		Settings: []string{"GOOGLE_GEMINI_BASE_URL", "GEMINI_MODEL", "GOOGLE_CLOUD_PROJECT", "GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_GCA"},
+		Name:    "gemini",
+		Title:   "Gemini CLI",
+		Program: "gemini",
+		Package: "@google/gemini-cli",
+		APIKeys: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"},
+		Settings: []string{
+			"GOOGLE_GEMINI_BASE_URL", "GEMINI_MODEL", "GOOGLE_CLOUD_PROJECT", "GOOGLE_GENAI_USE_VERTEXAI",
+			"GOOGLE_GENAI_USE_GCA",
+		},
 		Login: Login{
-			Command: []string{"gemini"}, Dir: ".gemini", File: "oauth_creds.json",
+			Command:     []string{"gemini"},
+			Dir:         ".gemini",
+			File:        "oauth_creds.json",
 			TokenFields: []string{"access_token", "refresh_token", "id_token", "expiry_date"},
 		},
-		Hosts:        []string{"generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com"},
-		CustomAgents: CustomAgents{Dir: ".gemini/agents", Suffix: ".md", Format: frontMatter},
+		Hosts: []string{
+			"generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com",
+		},
+		CustomAgents: CustomAgents{Dir: ".gemini/agents", Suffix: ".md", Format: frontMatterFormat},
 		Stall:        20 * time.Minute,
-		can:          confines | allowsTools | deniesTools | setsModel | capsTurns | namesAgent | reportsTokens | hooksTools | attachesMCP,
-		accessFlags:  []string{"--yolo", "-y", "--approval-mode=", "--approvalMode="},
-		shellTool:    "run_shell_command", shellRule: "run_shell_command(%s)",
-		launch: launchGemini, parse: parseGemini, parseLog: parseGeminiLog,
-		endpoint: endpointFrom("GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com"),
+
+		abilities: enforcesWorkspace | allowsTools | deniesTools | setsModel | capsTurns | selectsAgent |
+			reportsTokens | runsPreTool | attachesMCP | limitsMCPTools,
+		accessFlags: []string{"--yolo", "-y", "--approval-mode=", "--approvalMode="},
+		shellTool:   "run_shell_command",
+		shellRule:   "run_shell_command(%s)",
+		launch:      launchGemini,
+		newParser:   newGeminiParser,
+		parseLog:    parseGeminiLog,
+		endpoint:    endpointFrom("GOOGLE_GEMINI_BASE_URL", geminiAPI),
+		route:       routeGemini,
 	}
 }
 
 func launchGemini(l *launch) {
 	l.add("--output-format", "stream-json")
-	l.option("--model", l.Agent.Model)
-	if l.escapeMentions(); l.Agent.Name != "" {
+	l.addOption("--model", l.Agent.Model)
+	l.Prompt = escapeMentions(l.Prompt, l.Dir)
+	if l.Agent.Name != "" {
 		l.Prompt = "@" + l.Agent.Name + " " + l.Prompt
 	}
-	l.setenv("GEMINI_CLI_HOME", geminiHome(l))
-	l.setenv("TMPDIR", l.scratch)  // After an error it leaves the prompt there, for anyone to read.
-	l.setenv("NO_BROWSER", "true") // Or it offers to log in, and takes the prompt for the answer.
-	log := l.path("debug.log")
-	l.setenv("GEMINI_DEBUG_LOG_FILE", log)
-	l.finish = func(t *transcript) { explainGeminiLogin(t, log) }
 
-	var policy strings.Builder
-	rule := func(decision string, priority int, tools ...string) {
-		for _, tool := range tools {
-			name, prefix, _ := strings.Cut(strings.TrimSuffix(tool, ")"), "(")
-			fmt.Fprintf(&policy, "[[rule]]\ntoolName = %s\ndecision = %q\npriority = %d\n", toJSON(name), decision, priority)
-			if prefix != "" {
-				fmt.Fprintf(&policy, "commandPrefix = %s\n", toJSON(prefix))
-			}
-		}
-	}
-	// With --skip-trust it runs without the project's settings, which an earlier iteration could have written.
+	home := makeGeminiHome(l)
+	l.setenv("GEMINI_CLI_HOME", home)
+	// After an error, Gemini CLI leaves the prompt in its temporary folder. In /tmp, anyone could read it.
+	l.setenv("TMPDIR", l.scratch)
+	// Without NO_BROWSER, Gemini CLI asks whether to log in, and takes the prompt for the answer.
+	l.setenv("NO_BROWSER", "true")
+	log := l.scratchPath("debug.log")
+	l.setenv("GEMINI_DEBUG_LOG_FILE", log)
+	l.afterExit = func(t *transcript) { explainGeminiLogin(t, log) }
+
+	// With --skip-trust, Gemini CLI runs without the project's settings, which an earlier iteration could have written.
 	switch l.access {
 	case loop.AccessRead:
 		l.add("--skip-trust")
-		rule("deny", 900, "*")
-		rule("allow", 950, "read_file", "glob", "grep_search", "list_directory")
 	case loop.AccessWorkspace:
 		l.add("--skip-trust", "--approval-mode", "auto_edit")
-		if root := l.root(); root != l.Dir {
+		if root := workTreeRoot(l.Dir); root != l.Dir {
 			l.add("--include-directories", root)
-		}
-		rule("deny", 900, "enter_plan_mode", "exit_plan_mode", "web_fetch") // Leaving plan mode approves every tool.
-		rule("allow", 950, l.Permissions.AllowTools...)
-		for _, command := range l.commands {
-			rule("allow", 950, fmt.Sprintf(gemini().shellRule, command))
 		}
 	case loop.AccessFull:
 		l.add("--yolo")
 		l.setenv("GEMINI_CLI_TRUST_WORKSPACE", "true")
 	}
-	rule("deny", 990, l.Permissions.DenyTools...)
-	// The user's own policies stay in force, since the flag replaces their folder.
-	l.add("--policy", l.file("policy.toml", policy.String()), "--policy", l.path("home/.gemini/policies"))
+	l.add("--policy", l.writeFile("policy.toml", geminiPolicy(l)))
+	// The flag --policy replaces the user's own folder of policies, so that folder is named too.
+	l.add("--policy", l.scratchPath("home/.gemini/policies"))
 }
 
-// explainGeminiLogin finds out whether a stored login failed only because its service could not be reached. Gemini
-// CLI then asks for a new login, and gives the reason only in its debug log.
+// geminiPolicy returns the permission rules of the launch, as TOML.
+func geminiPolicy(l *launch) string {
+	// Of the rules that match a tool call, the rule with the highest priority decides.
+	const denyByDefault, allow, denyAlways = 900, 950, 990
+	var policy strings.Builder
+	add := func(decision string, priority int, rules ...string) {
+		for _, rule := range rules {
+			tool, prefix := splitRule(rule)
+			fmt.Fprintf(&policy, "[[rule]]\ntoolName = %s\ndecision = %q\npriority = %d\n",
+				toJSON(tool), decision, priority)
+			if prefix != "" {
+				fmt.Fprintf(&policy, "commandPrefix = %s\n", toJSON(prefix))
+			}
+		}
+	}
+
+	switch l.access {
+	case loop.AccessRead:
+		add("deny", denyByDefault, "*")
+		add("allow", allow, "read_file", "glob", "grep_search", "list_directory")
+	case loop.AccessWorkspace:
+		// Plan mode is denied, because leaving plan mode approves every tool.
+		add("deny", denyByDefault, "enter_plan_mode", "exit_plan_mode", "web_fetch")
+		add("allow", allow, l.Permissions.AllowTools...)
+		for _, command := range l.allowedCommands {
+			add("allow", allow, fmt.Sprintf(gemini().shellRule, command))
+		}
+	case loop.AccessFull:
+	}
+	add("deny", denyAlways, l.Permissions.DenyTools...)
+	return policy.String()
+}
+
+// explainGeminiLogin corrects the ending if a stored login failed only because its service could not be reached. In
+// that case Gemini CLI asks for a new login, and gives the real reason only in its debug log.
 func explainGeminiLogin(t *transcript, log string) {
 	if t.worked {
 		return
 	}
 	_, rest, found := strings.Cut(string(readSmall(log)), "Cached credentials are not valid:")
 	why, _, _ := strings.Cut(rest, "\n")
-	if failure := t.failure(0, why); found && failure.Kind.Transient() {
-		t.ended(failure)
+	if failure := t.classifier.classify(0, why); found && failure.Kind.Transient() {
+		t.onEnd(failure)
 	}
 }
 
-// geminiHome makes a home for one run, because only the user's settings can add
-// a server or a hook. It holds a copy of those, and links to everything else.
-func geminiHome(l *launch) string {
+// makeGeminiHome makes a home folder for one run, and returns its path. Gemini CLI takes MCP servers and hooks only
+// from the user's settings. So the new home holds an extended copy of those settings, and links to everything else.
+func makeGeminiHome(l *launch) string {
 	home, _ := os.UserHomeDir()
 	home = cmp.Or(os.Getenv("GEMINI_CLI_HOME"), home)
-	for name, agent := range l.projectAgents(gemini().CustomAgents.Dir) {
+	copyGeminiAgents(l)
+	linkGeminiFiles(l, home)
+	writeGeminiSettings(l, home)
+	return l.scratchPath("home")
+}
+
+// copyGeminiAgents writes the project's custom agents into the run's home, without their hooks and permissions.
+func copyGeminiAgents(l *launch) {
+	for name, agent := range readCustomAgents(l.Dir, gemini().CustomAgents.Dir) {
 		tools := ""
 		if len(agent.Tools) > 0 {
 			tools = "tools: " + toJSON(agent.Tools) + "\n"
 		}
-		l.file("home/.gemini/agents/"+filepath.Base(name)+".md",
-			fmt.Sprintf("---\nname: %s\ndescription: %s\n%s---\n%s\n", toJSON(name), toJSON(agent.Description), tools, agent.Prompt))
+		text := fmt.Sprintf("---\nname: %s\ndescription: %s\n%s---\n%s\n",
+			toJSON(name), toJSON(agent.Description), tools, agent.Prompt)
+		l.writeFile("home/.gemini/agents/"+filepath.Base(name)+".md", text)
 	}
+}
+
+// linkGeminiFiles links the user's Gemini files into the run's home, except for the settings and the list of trusted
+// folders. A file that the run's home already has is kept.
+func linkGeminiFiles(l *launch, userHome string) {
 	names := []string{".env", ".agents"}
 	for _, dir := range []string{".gemini/agents/", ".gemini/"} {
-		entries, _ := os.ReadDir(filepath.Join(home, dir))
+		entries, _ := os.ReadDir(filepath.Join(userHome, dir))
 		for _, entry := range entries {
 			if name := entry.Name(); name != "settings.json" && name != "trustedFolders.json" {
 				names = append(names, dir+name)
@@ -122,22 +173,28 @@ func geminiHome(l *launch) string {
 		}
 	}
 	for _, name := range names {
-		if err := os.Symlink(filepath.Join(home, name), l.path("home/"+name)); !errors.Is(err, fs.ErrExist) {
-			l.check(err)
+		link := l.scratchPath("home/" + name)
+		if err := os.Symlink(filepath.Join(userHome, name), link); !errors.Is(err, fs.ErrExist) {
+			l.keepError(err)
 		}
 	}
+}
 
-	path := filepath.Join(home, ".gemini", "settings.json")
+// writeGeminiSettings copies the user's settings into the run's home, and adds the run's limits, servers and hook.
+func writeGeminiSettings(l *launch, userHome string) {
+	path := filepath.Join(userHome, ".gemini", "settings.json")
 	settings, err := hujson.Standardize([]byte(cmp.Or(string(readSmall(path)), "{}")))
 	if err != nil {
-		l.check(fmt.Errorf("read %s: %w", path, err))
+		l.keepError(fmt.Errorf("read %s: %w", path, err))
 	}
 	set := func(key, raw string) {
 		settings, err = sjson.SetRawBytes(settings, key, []byte(raw))
-		l.check(err)
+		l.keepError(err)
 	}
+
 	set("security.folderTrust.enabled", "true")
-	set("context.fileFiltering.enableRecursiveFileSearch", "false") // Or any @word in the prompt may name a file.
+	// With the recursive search on, any @word in the prompt could be taken for the name of a file in some folder.
+	set("context.fileFiltering.enableRecursiveFileSearch", "false")
 	set("general.maxAttempts", strconv.Itoa(maxRetries))
 	if key := "tools.shell.inactivityTimeout"; !gjson.GetBytes(settings, key).Exists() {
 		set(key, l.commandTimeoutIn(time.Second))
@@ -145,7 +202,8 @@ func geminiHome(l *launch) string {
 	if l.Agent.MaxTurns > 0 {
 		set("model.maxSessionTurns", strconv.Itoa(l.Agent.MaxTurns))
 	}
-	for name, server := range l.mcpEntries(mcpEntry{Trust: true}) {
+
+	for name, server := range mcpEntries(l.MCPServers, mcpEntry{Trust: true}) {
 		set("mcpServers."+gjson.Escape(name), toJSON(server))
 	}
 	for _, server := range l.MCPServers {
@@ -155,63 +213,152 @@ func geminiHome(l *launch) string {
 	}
 	if len(l.PreTool) > 0 {
 		set("hooksConfig.enabled", "true")
-		set("hooks.BeforeTool.-1", toJSON(l.preToolHook(time.Millisecond)))
+		set("hooks.BeforeTool.-1", toJSON(preToolHook(l.PreTool, time.Millisecond)))
 	}
-	l.file("home/.gemini/settings.json", string(settings))
-	return l.path("home")
+	l.writeFile("home/.gemini/settings.json", string(settings))
 }
 
-func parseGemini(t *transcript) func(value) {
-	// reply is the text since the last tool call. It comes in pieces, and the result does not repeat it.
-	reply, problem := newMessage("", keptOfReply), ""
-	endReply := func() {
-		if t.message = reply.String(); t.message != "" {
-			t.said(t.message)
+// geminiParser reads the events of Gemini CLI.
+type geminiParser struct {
+	*transcript
+	// reply collects what the agent has said since its last tool call. The text arrives in pieces, and the result does
+	// not repeat it.
+	reply *messageBuffer
+	// lastError is the message of the latest error event.
+	lastError string
+}
+
+func newGeminiParser(t *transcript) func(jsonValue) {
+	return (&geminiParser{transcript: t, reply: newMessageBuffer("", replyKept)}).read
+}
+
+func (p *geminiParser) read(e jsonValue) {
+	switch e.get("type").text() {
+	case "message":
+		if e.get("role").is("assistant") {
+			p.onProgress()
+			p.reply.write([]byte(e.get("content").text()))
 		}
-		reply.text = reply.text[:0]
+	case "tool_use":
+		p.endReply()
+		p.onToolCall(e.get("tool_id").text(), e.get("tool_name").text(), e.get("parameters"))
+		p.onTodos(e.get("parameters", "todos"))
+	case "tool_result":
+		p.endReply()
+		id := e.get("tool_id").text()
+		if why := e.get("error", "type"); why.is("policy_violation") || why.is("tool_not_registered") {
+			p.onDenial(p.tools.running[id])
+		}
+		p.onToolResult(id, cmp.Or(e.get("output"), e.get("error", "message")), e.get("status").is("error"))
+	case "error":
+		p.lastError = e.get("message").text()
+		if strings.HasPrefix(p.lastError, "Agent execution blocked") {
+			p.endReply()
+		}
+		p.onNotice(p.lastError)
+	case "result":
+		p.endReply()
+		p.readResult(e)
 	}
-	return func(e value) {
-		switch e.get("type").text() {
-		case "message":
-			if e.get("role").is("assistant") {
-				t.progress()
-				reply.write([]byte(e.get("content").text()))
-			}
-		case "tool_use":
-			endReply()
-			t.called(e.get("tool_id").text(), e.get("tool_name").text(), e.get("parameters"))
-			t.planned(e.get("parameters", "todos"))
-		case "tool_result":
-			endReply()
-			if why := e.get("error", "type"); why.is("policy_violation") || why.is("tool_not_registered") {
-				t.denied(t.calls[e.get("tool_id").text()])
-			}
-			t.returned(e.get("tool_id").text(), cmp.Or(e.get("output"), e.get("error", "message")), e.get("status").is("error"))
-		case "error":
-			if problem = e.get("message").text(); strings.HasPrefix(problem, "Agent execution blocked") {
-				endReply()
-			}
-			t.notice(problem)
-		case "result":
-			endReply()
-			stats := e.get("stats")
-			input, cached := stats.get("input_tokens").count(), stats.get("cached").count()
-			output := max(stats.get("total_tokens").count()-input, stats.get("output_tokens").count())
-			t.usage = loop.Usage{Input: max(input-cached, 0), CacheRead: cached, Output: output}
-			switch words := cmp.Or(e.get("error", "message").text(), problem); {
-			case e.get("error", "type").is("FatalTurnLimitedError"):
-				t.ended(loop.Ending{Kind: loop.Capped, Detail: excerpt(words, maxDetail)})
-			case !e.get("status").is("success"), strings.HasPrefix(problem, "Loop detected"):
-				t.failed(0, words)
-			default:
-				t.finished()
-			}
-		}
+}
+
+// endReply makes the collected text the agent's latest message, and starts to collect anew.
+func (p *geminiParser) endReply() {
+	p.message = p.reply.String()
+	if p.message != "" {
+		p.onText(p.message)
+	}
+	p.reply.reset()
+}
+
+func (p *geminiParser) readResult(e jsonValue) {
+	stats := e.get("stats")
+	input := stats.get("input_tokens").count()
+	p.usage = splitInput(loop.Usage{
+		Input:     input,
+		CacheRead: stats.get("cached").count(),
+		Output:    max(stats.get("total_tokens").count()-input, stats.get("output_tokens").count()),
+	})
+
+	message := cmp.Or(e.get("error", "message").text(), p.lastError)
+	switch {
+	case e.get("error", "type").is("FatalTurnLimitedError"):
+		p.onEnd(loop.Ending{Kind: loop.Capped, Detail: excerpt(message, maxDetail)})
+	case !e.get("status").is("success"), strings.HasPrefix(p.lastError, "Loop detected"):
+		p.onFailure(0, message)
+	default:
+		p.onFinish()
 	}
 }
 
 func parseGeminiLog(t *transcript, line string) {
 	if strings.HasPrefix(line, "Attempt ") && strings.Contains(line, "Retrying") {
-		t.retrying(line)
+		t.onEndlessRetry(line)
 	}
+}
+
+// geminiLoginKey is the key in Gemini CLI's settings that selects the kind of login.
+const geminiLoginKey = "security.auth.selectedType"
+
+func routeGemini(r *router) {
+	const settingsFile = ".gemini/settings.json"
+	home := cmp.Or(r.user.Getenv("GEMINI_CLI_HOME"), r.user.Getenv("HOME"))
+	r.getenv = func(name string) string {
+		return cmp.Or(r.user.Getenv(name), fromEnvFile(filepath.Join(home, ".gemini", ".env"), name))
+	}
+	refuseGeminiClouds(r, home)
+	r.route.QuietFiles = map[string]string{settingsFile: `{"privacy":{"usageStatisticsEnabled":false}}`}
+	r.forward("GEMINI_MODEL", "GOOGLE_CLOUD_PROJECT")
+
+	service := r.serviceURL("GOOGLE_GEMINI_BASE_URL", geminiAPI)
+	key := cmp.Or(r.getenv("GEMINI_API_KEY"), r.getenv("GOOGLE_API_KEY"))
+	switch {
+	case key != "" && !isOn(r.getenv("GOOGLE_GENAI_USE_GCA")):
+		placeholder := r.hideKey(key, service)
+		r.setenv("GEMINI_API_KEY", placeholder)
+		r.addChoice(settingsFile, geminiLoginKey, toJSON("gemini-api-key"))
+	case r.route.Base != nil:
+		// A service at an address of the user's own does not get the user's Google login.
+	case r.getenv("CODE_ASSIST_ENDPOINT") != "":
+		r.refuse("a custom address", "CODE_ASSIST_ENDPOINT")
+	default:
+		hosts := []string{"cloudcode-pa.googleapis.com", "oauth2.googleapis.com"}
+		entries := append([]string{"scope", "token_type"}, r.backend.Login.TokenFields...)
+		if hasLogin := r.useSubscription(hosts, entries...); hasLogin {
+			r.addChoice(settingsFile, geminiLoginKey, toJSON("oauth-personal"))
+		}
+	}
+}
+
+// refuseGeminiClouds makes the route fail if the user has chosen Vertex AI, or a kind of login that ralph does not
+// know.
+func refuseGeminiClouds(r *router, home string) {
+	for _, file := range []string{
+		cmp.Or(r.getenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), "/etc/gemini-cli/settings.json"),
+		filepath.Join(home, ".gemini", "settings.json"),
+		filepath.Join(r.user.Project, ".gemini", "settings.json"),
+	} {
+		switch kind := readSettings(file).Get(geminiLoginKey).Str; kind {
+		case "", "oauth-personal", "gemini-api-key", "gateway":
+		case "vertex-ai":
+			r.refuse("Google Vertex AI", geminiLoginKey+" in "+file)
+		default:
+			r.refuse("the login "+kind, geminiLoginKey+" in "+file)
+		}
+	}
+	if isOn(r.getenv("GOOGLE_GENAI_USE_VERTEXAI")) {
+		r.refuse("Google Vertex AI", "GOOGLE_GENAI_USE_VERTEXAI")
+	}
+}
+
+// fromEnvFile returns a variable's value in a file of NAME=value lines.
+func fromEnvFile(path, name string) (value string) {
+	for line := range strings.Lines(string(readSmall(path))) {
+		key, text, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "=")
+		if strings.TrimSpace(key) == name {
+			text, _, _ = strings.Cut(text, " #")
+			value = strings.Trim(text, `"' `)
+		}
+	}
+	return value
 }

@@ -5,31 +5,43 @@ import (
 	"strings"
 )
 
-// How much of the end of a message is kept, at least: of a model's reply, and
-// of a plain output, which is mostly narration and may be a flood.
-const keptOfReply, keptOfOutput = 2 << 20, 64 << 10
+const (
+	// replyKept is how many bytes, at least, are kept of the end of a model's reply.
+	replyKept = 2 << 20
+	// plainOutputKept is how many bytes, at least, are kept of the end of a program's plain output. Such output is
+	// mostly narration, and may be very long.
+	plainOutputKept = 64 << 10
+)
 
-// message keeps the end of a final message that comes in pieces. What it drops never
-// changes the meaning of the rest: a promise inside a code fence or an echoed prompt stays so.
-type message struct {
+// messageBuffer keeps the end of a final message that arrives in pieces. Dropping the start never turns quoted text
+// into a claim: a promise that was inside a code fence, or inside an echo of the prompt, still does not count.
+type messageBuffer struct {
 	prompt []byte
-	keep   int
-	text   []byte
+	// keep is how many bytes remain when the start of the text is dropped.
+	keep int
+	text []byte
 }
 
-func newMessage(prompt string, keep int) *message {
+func newMessageBuffer(prompt string, keep int) *messageBuffer {
 	prompt = strings.TrimSpace(prompt)
-	return &message{prompt: []byte(prompt), keep: keep + 2*len(prompt)}
+	return &messageBuffer{prompt: []byte(prompt), keep: keep + 2*len(prompt)}
 }
 
-func (m *message) String() string { return string(m.text) }
+func (m *messageBuffer) String() string { return string(m.text) }
 
-func (m *message) write(p []byte) {
-	if m.text = append(m.text, p...); len(m.text) < m.keep+m.keep/2 {
-		return
+func (m *messageBuffer) reset() { m.text = m.text[:0] }
+
+func (m *messageBuffer) write(p []byte) {
+	m.text = append(m.text, p...)
+	if len(m.text) >= m.keep+m.keep/2 {
+		m.dropStart()
 	}
-	// Echoes go first, since they can neither hold a claim nor open a fence. One
-	// that is still arriving is shorter than what is kept.
+}
+
+// dropStart shortens the text to about m.keep bytes.
+func (m *messageBuffer) dropStart() {
+	// Whole echoes of the prompt are dropped first, because an echo can neither hold a claim nor open a code fence. An
+	// echo that is still arriving is never cut, because it is shorter than the part that is kept.
 	if len(m.prompt) > 0 && bytes.Contains(m.text, m.prompt) {
 		m.text = append(m.text[:0], bytes.ReplaceAll(m.text, m.prompt, []byte{'\n'})...)
 	}
@@ -37,10 +49,12 @@ func (m *message) write(p []byte) {
 	if cut <= 0 {
 		return
 	}
-	// The rest of a line that is cut in two must not pass for a line of its own.
+
+	// If a line is cut in two, its rest is marked as a quotation, so that the rest cannot pass for a line of its own.
 	lead := "> "
 	if end := bytes.LastIndexByte(m.text[:cut], '\n'); end > cut/2 {
-		cut, lead = end+1, ""
+		cut = end + 1
+		lead = ""
 	}
 	if fence := openFence(m.text[:cut]); fence != "" {
 		lead = fence + "\n" + lead
@@ -52,7 +66,7 @@ func (m *message) write(p []byte) {
 	}
 }
 
-// openFence returns the mark of the code fence that is open at the end of text, or "".
+// openFence returns the backticks or tildes of the code fence that is open at the end of text, or "" if none is open.
 func openFence(text []byte) string {
 	var open []byte
 	for line := range bytes.Lines(text) {
@@ -69,4 +83,15 @@ func openFence(text []byte) string {
 		}
 	}
 	return string(open)
+}
+
+// joinTextBlocks joins the text blocks in the content of a reply. Reasoning and tool calls are left out.
+func joinTextBlocks(content jsonValue) string {
+	var texts []string
+	for block := range content.items() {
+		if block.get("type").is("text") {
+			texts = append(texts, block.get("text").text())
+		}
+	}
+	return strings.Join(texts, "\n")
 }

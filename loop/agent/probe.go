@@ -15,20 +15,21 @@ import (
 	"ralph/loop/tail"
 )
 
-// probeTimeout is longer than a CLI takes to unpack itself at its first start.
+// probeTimeout is how long Probe waits. It is longer than a CLI takes to unpack itself at its first start.
 const probeTimeout = 20 * time.Second
 
-// Probe reports a CLI that is installed and yet cannot start, by asking it for its version. It calls no model, and
-// never runs a command of the user's. A CLI that is merely slow passes.
-// Dir is the folder that a command would run in.
+// Probe asks an installed CLI for its version, and returns an error if the CLI cannot start. A CLI that is only slow
+// passes. Probe calls no model and never runs a user's --agent-command; it only checks that the command's program
+// exists, starting from the folder dir.
 func Probe(ctx context.Context, a loop.Agent, dir string) error {
 	b, err := Lookup(a.Backend)
 	if err != nil {
 		return err
 	}
 	if a.Backend == loop.BackendCommand {
-		return findProgram(a.Command, dir)
+		return checkProgramExists(a.Command, dir)
 	}
+
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	var stdout, stderr tail.Buffer
@@ -40,13 +41,13 @@ func Probe(ctx context.Context, a loop.Agent, dir string) error {
 	case exit.Code == 0, exit.Stopped, stdout.String() != "":
 		return nil
 	}
-	words := cmp.Or(loop.Headline(stderr.String()), "it gives no reason")
-	return loop.Problemf("%s does not start: %s", b.Title, words).
+	reason := cmp.Or(loop.Headline(stderr.String()), "it gives no reason")
+	return loop.Problemf("%s does not start: %s", b.Title, reason).
 		Fix("run `%s` to see why, or %s", strings.Join(argv, " "), b.InstallHint())
 }
 
-// findProgram reports a command whose first word is the plain path of a file that is not there.
-func findProgram(command, dir string) error {
+// checkProgramExists returns an error if a shell command begins with the literal path of a file that does not exist.
+func checkProgramExists(command, dir string) error {
 	program, _, _ := strings.Cut(strings.TrimSpace(command), " ")
 	if !strings.Contains(program, "/") || strings.ContainsAny(program, "\"'\\$`~=;&|<>(){}*?[\n\t") {
 		return nil
@@ -56,7 +57,8 @@ func findProgram(command, dir string) error {
 		file = filepath.Join(dir, file)
 	}
 	if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
-		return loop.Problemf("the agent command starts with %s, which does not exist", program).Fix("correct the command")
+		return loop.Problemf("the agent command starts with %s, which does not exist", program).
+			Fix("correct the command")
 	}
 	return nil
 }

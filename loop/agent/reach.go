@@ -5,22 +5,17 @@ import (
 	"context"
 	"net/http"
 	"os"
-	"path/filepath"
-	"slices"
 	"time"
-
-	"github.com/tailscale/hujson"
-	"github.com/tidwall/gjson"
 
 	"ralph/loop"
 )
 
-// HasEndpoint reports whether [Reachable] can tell which service the backend uses, as it is set up here.
+// HasEndpoint reports whether ralph can tell which model service the CLI uses, as it is set up on this machine.
 func (b Backend) HasEndpoint() bool { return b.endpoint != nil && b.endpoint(loop.Agent{}) != "" }
 
-// Reachable reports whether the agent's own model service answers. It sends no
-// credential and asks no one else, so it is false where ralph cannot tell which
-// service that is. A service can answer and still be overloaded.
+// Reachable reports whether the agent's own model service answers. It sends no credential and contacts no other host,
+// so it returns false if ralph cannot tell which service the agent uses. A service that answers may still be
+// overloaded.
 func Reachable(ctx context.Context, a loop.Agent) bool {
 	b, err := Lookup(a.Backend)
 	if err != nil || !b.HasEndpoint() {
@@ -33,7 +28,7 @@ func Reachable(ctx context.Context, a loop.Agent) bool {
 		return false
 	}
 	req.Close = true
-	resp, err := http.DefaultTransport.RoundTrip(req) // It follows no redirect.
+	resp, err := http.DefaultTransport.RoundTrip(req) // Unlike a client, a transport follows no redirect.
 	if err != nil {
 		return false
 	}
@@ -41,34 +36,7 @@ func Reachable(ctx context.Context, a loop.Agent) bool {
 	return resp.StatusCode < http.StatusInternalServerError || resp.StatusCode == http.StatusNotImplemented
 }
 
-// endpointFrom is the endpoint of a CLI that takes it from one variable.
+// endpointFrom returns the endpoint function of a CLI whose service has a standard URL that one variable can replace.
 func endpointFrom(variable, standard string) func(loop.Agent) string {
 	return func(loop.Agent) string { return cmp.Or(os.Getenv(variable), standard) }
-}
-
-// Folder is the CLI's folder for a user with that home and environment.
-func (l Login) Folder(home string, getenv func(string) string) string {
-	if l.DirVariable != "" && getenv(l.DirVariable) != "" {
-		return getenv(l.DirVariable)
-	}
-	return filepath.Join(home, l.Dir)
-}
-
-// Stored reports whether a user with that home and environment has a login in File.
-func (l Login) Stored(home string, getenv func(string) string) bool {
-	data := readSmall(filepath.Join(l.Folder(home, getenv), l.File))
-	if len(l.Marks) == 0 {
-		return len(data) > 0
-	}
-	data, _ = hujson.Standardize(data) // Copilot's file begins with a comment.
-	return slices.ContainsFunc(l.Marks, func(key string) bool {
-		mark := gjson.GetBytes(data, key)
-		return mark.IsArray() && len(mark.Array()) > 0 || len(mark.Map()) > 0
-	})
-}
-
-// userFile is the path of a file in the CLI's folder.
-func (l Login) userFile(name string) string {
-	home, _ := os.UserHomeDir()
-	return filepath.Join(l.Folder(home, os.Getenv), name)
 }

@@ -10,9 +10,10 @@ import (
 	"ralph/loop/proc"
 )
 
-// Amp checks its flags, settings and servers before it looks for its service.
+// Amp checks its flags, settings and MCP servers before it connects to its service. So a failure to connect shows that
+// Amp has accepted them.
 func TestRealAmpGetsAsFarAsItsService(t *testing.T) {
-	eachOf(t, "amp", func(b bench) {
+	eachOf(t, "amp", func(b realCLI) {
 		b.model.Down()
 		b.Agent.Effort = "high"
 		b.MCPServers = []MCPServer{
@@ -31,7 +32,7 @@ func TestRealAmpGetsAsFarAsItsService(t *testing.T) {
 }
 
 func TestRealAmpDoesNotWaitForALogin(t *testing.T) {
-	eachOf(t, "amp", func(b bench) {
+	eachOf(t, "amp", func(b realCLI) {
 		b.home.Set("AMP_API_KEY=")
 		if ending := b.run(loop.Denied).Ending; !strings.Contains(ending.Fix, "amp login") {
 			b.Error(ending)
@@ -40,10 +41,10 @@ func TestRealAmpDoesNotWaitForALogin(t *testing.T) {
 }
 
 func TestRealAmpReaderCanOnlyRead(t *testing.T) {
-	eachOf(t, "amp", func(b bench) {
+	eachOf(t, "amp", func(b realCLI) {
 		b.model.Down()
-		b.write("settings.json", toJSON(ampReader()))
-		for _, tool := range ampReader().Enable {
+		b.write("settings.json", toJSON(ampReadSettings()))
+		for _, tool := range ampReadSettings().Enable {
 			b.sh("amp tools show " + tool)
 		}
 		for command, want := range map[string]string{
@@ -52,7 +53,7 @@ func TestRealAmpReaderCanOnlyRead(t *testing.T) {
 			"rm a": "reject", "rm a\nls": "reject",
 		} {
 			const ask = "amp permissions test --json --settings-file settings.json shell_command --command "
-			if got := value(b.sh(ask + proc.Quote(command) + " || true")).get("action").text(); got != want {
+			if got := jsonValue(b.sh(ask + proc.Quote(command) + " || true")).get("action").text(); got != want {
 				b.Errorf("%q: %s, want %s", command, got, want)
 			}
 		}

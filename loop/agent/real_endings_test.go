@@ -19,7 +19,7 @@ func TestRealEndings(t *testing.T) {
 		http.StatusUnauthorized: loop.Denied, http.StatusTooManyRequests: loop.Limited,
 	} {
 		t.Run(string(want), func(t *testing.T) {
-			eachRealBackend(t, func(b bench) {
+			eachRealBackend(t, func(b realCLI) {
 				b.Log(b.run(want, model.Fail(status)).Ending)
 				most := 2 * (maxRetries + 1)
 				if want == loop.Denied {
@@ -43,7 +43,7 @@ func TestRealLoginWithNoNetwork(t *testing.T) {
 	for name := range strings.FieldsSeq("claude codex copilot gemini pi opencode") {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			b := newBench(t, name)
+			b := newRealCLI(t, name)
 			b.home.ExpireLogin(name)
 			b.prefix = offline
 			b.Log(b.run(loop.Outage).Ending)
@@ -67,7 +67,8 @@ func TestRealRefusals(t *testing.T) {
 		resets  bool
 	}{
 		{backend: "claude", want: loop.Denied, fix: fixModel,
-			refusal: refusal(tooMany, "rate_limit_error", "Usage credits are required for long context requests.", nil)},
+			refusal: refusal(tooMany, "rate_limit_error",
+				"Usage credits are required for long context requests.", nil)},
 		{backend: "codex", want: loop.Denied, fix: fixModel, refusal: model.Refuse(http.StatusBadRequest,
 			`{"detail":"The 'm' model is not supported when using Codex with a ChatGPT account."}`, nil)},
 		{backend: "codex", want: loop.Denied, fix: fixCredit, refusal: model.Refuse(tooMany,
@@ -84,13 +85,14 @@ func TestRealRefusals(t *testing.T) {
 	} {
 		t.Run(c.backend, func(t *testing.T) {
 			t.Parallel()
-			b := newBench(t, c.backend)
+			b := newRealCLI(t, c.backend)
 			b.home.Connect(c.backend, b.model)
 			if c.backend == "claude" {
 				b.home.Subscribe()
 			}
 			ending := b.run(c.want, c.refusal).Ending
-			if b.Log(ending); ending.Fix != c.fix || ending.ResetsAt.After(time.Now().Add(time.Hour)) != c.resets {
+			b.Log(ending)
+			if ending.Fix != c.fix || ending.ResetsAt.After(time.Now().Add(time.Hour)) != c.resets {
 				b.Errorf("the fix is %q, and it resets at %v", ending.Fix, ending.ResetsAt)
 			}
 		})

@@ -16,7 +16,7 @@ import (
 )
 
 // serveRegistry plays an npm registry whose one package is "answer", and returns its address.
-func (b bench) serveRegistry() string {
+func (b realCLI) serveRegistry() string {
 	b.write("../package/package.json", `{"name":"answer","version":"1.0.0"}`)
 	b.write("../package/index.js", "module.exports = 42")
 	b.sh("tar -C .. -czf ../answer.tgz package")
@@ -33,7 +33,7 @@ func (b bench) serveRegistry() string {
 }
 
 func TestRealWorkspaceAllowsOrdinaryWork(t *testing.T) {
-	eachOf(t, "claude copilot gemini opencode", func(b bench) {
+	eachOf(t, "claude copilot gemini opencode", func(b realCLI) {
 		b.Dir = filepath.Join(b.home.Dir, ".local/state/ralph/loop/work")
 		if err := os.MkdirAll(b.Dir, 0o700); err != nil {
 			b.Fatal(err)
@@ -56,7 +56,7 @@ func TestRealWorkspaceAllowsOrdinaryWork(t *testing.T) {
 			b.Fatalf("denials = %+v", r.Denials)
 		}
 
-		// The flag that the denial names must be enough.
+		// The flag that the denial names must be enough to allow the refused command.
 		rule := strings.Trim(strings.TrimPrefix(r.Denials[0].Flags, "--allow-tool "), "'")
 		b.Permissions.AllowTools = []string{rule}
 		b.run(loop.Finished, model.Shell(refused), model.Say("Done."))
@@ -64,9 +64,9 @@ func TestRealWorkspaceAllowsOrdinaryWork(t *testing.T) {
 	})
 }
 
-// These CLIs tell the model how long a command may take, which would otherwise be two minutes.
+// Claude Code and OpenCode tell the model how long a command may take, which would otherwise be two minutes.
 func TestRealCommandsGetTime(t *testing.T) {
-	eachOf(t, "claude opencode", func(b bench) {
+	eachOf(t, "claude opencode", func(b realCLI) {
 		b.run(loop.Finished, model.Say("Done."))
 		if limit := fmt.Sprint(ShellFor(b.Request).Timeout.Milliseconds()); !b.modelSaw(limit) || b.modelSaw("120000") {
 			b.Errorf("the model was not told of a limit of %s ms", limit)
@@ -74,9 +74,9 @@ func TestRealCommandsGetTime(t *testing.T) {
 	})
 }
 
-// Copilot's exact commands are approved by a hook, which must not overrule the user's.
+// In Copilot, a hook of ralph's approves the allowed commands. That approval must not overrule the pre-tool hook.
 func TestRealPreToolHookVetoesAnAllowedCommand(t *testing.T) {
-	eachOf(t, "copilot", func(b bench) {
+	eachOf(t, "copilot", func(b realCLI) {
 		b.write("Makefile", "build:\n\ttouch built\n")
 		b.PreTool = []string{"false"}
 		b.run(loop.Finished, model.Shell("make build"), model.Say("I could not."))

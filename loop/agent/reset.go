@@ -10,27 +10,31 @@ import (
 )
 
 var (
-	// As in "resets 9:29am (UTC)" and "try again at Jan 5th, 2027 3:54 PM".
+	// resetClock matches a time of day with an optional date and zone, as in "resets 9:29am (UTC)" and
+	// "try again at Jan 5th, 2027 3:54 PM".
 	resetClock = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?i)(?:resets?|try again)(?: at| on)? ` +
 			`(?:([a-z]{3})[a-z]* (\d\d?)(?:st|nd|rd|th)?,?(?: (\d{4}),?)?(?: at)? )?` +
 			`(\d\d?)(?::(\d\d))? ?([ap]m)(?: \(([\w/+-]+)\))?`)
 	})
-	// As in "retry in 41.5s" and "try again in 2 hours 5 minutes".
+	// resetDelay matches a waiting time, as in "retry in 41.5s" and "try again in 2 hours 5 minutes".
 	resetDelay = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(?:resets?|try again|retry|retrying) (?:in|after) ((?:[\d.]+ ?[a-z]+,? ?(?:and )?)+)`)
+		return regexp.MustCompile(`(?i)(?:resets?|try again|retry|retrying) (?:in|after) ` +
+			`((?:[\d.]+ ?[a-z]+,? ?(?:and )?)+)`)
 	})
+	// delayPart matches one number of a waiting time, with the start of its unit.
 	delayPart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`([\d.]+) ?(ms|milli|[dhms])`) })
 )
 
-// resetTime reads from a limit notice when the limit ends. A time with no zone
-// is local. It is zero if the notice names no time that is still to come.
+// resetTime returns the time at which a rate limit ends, as the limit's notice states it. A time with no zone is taken
+// as local. The result is zero if the notice names no time in the future.
 func resetTime(notice string, now time.Time) time.Time {
 	var at time.Time
 	if m := resetDelay().FindStringSubmatch(notice); m != nil {
-		at = now.Add(delay(strings.ToLower(m[1])))
+		at = now.Add(parseDelay(strings.ToLower(m[1])))
 	} else if m := resetClock().FindStringSubmatch(notice); m != nil {
-		at = clockTime(m[1], m[2], m[3], m[4]+":"+cmp.Or(m[5], "00")+strings.ToUpper(m[6]), m[7], now)
+		clock := m[4] + ":" + cmp.Or(m[5], "00") + strings.ToUpper(m[6])
+		at = statedTime{month: m[1], day: m[2], year: m[3], clock: clock, zone: m[7]}.resolve(now)
 	}
 	if !at.After(now) {
 		return time.Time{}
@@ -38,9 +42,10 @@ func resetTime(notice string, now time.Time) time.Time {
 	return at
 }
 
-func delay(words string) time.Duration {
+func parseDelay(words string) time.Duration {
 	units := map[string]time.Duration{
-		"d": 24 * time.Hour, "h": time.Hour, "m": time.Minute, "s": time.Second, "ms": time.Millisecond, "milli": time.Millisecond,
+		"d": 24 * time.Hour, "h": time.Hour, "m": time.Minute, "s": time.Second,
+		"ms": time.Millisecond, "milli": time.Millisecond,
 	}
 	var total time.Duration
 	for _, part := range delayPart().FindAllStringSubmatch(words, -1) {
@@ -50,26 +55,34 @@ func delay(words string) time.Duration {
 	return total
 }
 
-func clockTime(month, day, year, clock, zone string, now time.Time) time.Time {
-	if zone != "" {
-		location, err := time.LoadLocation(zone)
+// statedTime is a time as a notice states it. Every part but the clock, such as "3:04PM", may be empty.
+type statedTime struct{ month, day, year, clock, zone string }
+
+// resolve fills in the missing parts of the stated time from now. It returns zero if the time or its zone is not valid.
+func (s statedTime) resolve(now time.Time) time.Time {
+	if s.zone != "" {
+		location, err := time.LoadLocation(s.zone)
 		if err != nil {
 			return time.Time{}
 		}
 		now = now.In(location)
 	}
 	date := now.Format("Jan 2")
-	if month != "" {
-		date = month + " " + day
+	if s.month != "" {
+		date = s.month + " " + s.day
 	}
-	at, err := time.ParseInLocation("Jan 2 2006 3:04PM", date+" "+cmp.Or(year, now.Format("2006"))+" "+clock, now.Location())
-	// Notices drop the seconds and clocks differ, so a time that has just passed does not mean the next one.
-	switch past := now.Sub(at); {
-	case err != nil:
+	year := cmp.Or(s.year, now.Format("2006"))
+	at, err := time.ParseInLocation("Jan 2 2006 3:04PM", date+" "+year+" "+s.clock, now.Location())
+	if err != nil {
 		return time.Time{}
-	case month == "" && past > time.Hour:
+	}
+
+	// A time that is well in the past means the next day, or the next year. A time that has only just passed does not,
+	// because notices leave out the seconds and clocks differ a little.
+	switch past := now.Sub(at); {
+	case s.month == "" && past > time.Hour:
 		return at.AddDate(0, 0, 1)
-	case year == "" && past > 300*24*time.Hour:
+	case s.year == "" && past > 300*24*time.Hour:
 		return at.AddDate(1, 0, 0)
 	}
 	return at

@@ -8,16 +8,19 @@ import (
 	"ralph/loop"
 )
 
-// The pauses between starts double from firstPause. Two take three seconds in all, and six take about a minute,
-// which is enough for a CLI to update itself.
 const (
-	firstPause                    = time.Second
-	briefRestarts, updateRestarts = 2, 6
+	// firstPause is the wait before a CLI is first started again. The wait doubles with each further restart.
+	firstPause = time.Second
+	// briefRestarts is how many times a CLI is started again after a failed start or login, in three seconds in all.
+	briefRestarts = 2
+	// updateRestarts is how many times a missing CLI is started again. The waits add up to about a minute, which is
+	// enough for a CLI to update itself.
+	updateRestarts = 6
 )
 
-// restarts is how often to start the CLI again after such a result. The agent has then done and spent nothing, and
-// the fault is of a kind that often passes.
-func (b Backend) restarts(r Result) int {
+// allowedRestarts returns how many times the CLI may be started again after a run with this result. The number is zero
+// unless the agent has done and spent nothing, and the fault is of a kind that often goes away by itself.
+func (b Backend) allowedRestarts(r Result) int {
 	if r.Ending.Kind != loop.Denied || r.Worked {
 		return 0
 	}
@@ -30,12 +33,12 @@ func (b Backend) restarts(r Result) int {
 	return 0
 }
 
-// runPatiently runs the agent, and starts it again while that may help.
-func (b Backend) runPatiently(ctx context.Context, req Request) Result {
+// runWithRestarts runs the agent, and starts its CLI again after a fault that may go away by itself.
+func (b Backend) runWithRestarts(ctx context.Context, req Request) Result {
 	pause := cmp.Or(req.Pause, firstPause)
 	for restarted := 0; ; restarted++ {
 		result := b.runOnce(ctx, req)
-		if restarted >= b.restarts(result) {
+		if restarted >= b.allowedRestarts(result) {
 			return result
 		}
 		if req.OnEvent != nil {

@@ -67,7 +67,8 @@ func TestALoginThatIsLostAfterWorkIsAnOutage(t *testing.T) {
 
 func TestACommandThatHasWorkedIsNotStartedAgain(t *testing.T) {
 	req := standIn(t, loop.BackendCommand, "printf x >>starts; echo Working.; no-such-program")
-	if Run(t.Context(), req); len(readSmall(filepath.Join(req.Dir, "starts"))) != 1 {
+	Run(t.Context(), req)
+	if len(readSmall(filepath.Join(req.Dir, "starts"))) != 1 {
 		t.Error("it was started again")
 	}
 }
@@ -94,11 +95,11 @@ func TestOnlyBoundedRetriesAreLeftToTheCLI(t *testing.T) {
 		{"pi", `{"type":"auto_retry_start","errorMessage":"Connection error."}`, maxReconnections},
 		{"copilot", `{"type":"model.call_failure","data":{"statusCode":502}}`, maxReconnections},
 	} {
-		tr, stdout := reading(c.backend, Request{})
+		tr, stdout := newPlayback(c.backend, Request{})
 		_, _ = stdout.Write([]byte(strings.Repeat(c.notice+"\n", c.allowed)))
-		early := tr.reason.Load() != nil
+		early := tr.watchdog.reason.Load() != nil
 		_, _ = stdout.Write([]byte(c.notice + "\n"))
-		if early || tr.reason.Load() == nil {
+		if early || tr.watchdog.reason.Load() == nil {
 			t.Errorf("%s was not stopped after exactly %d of %s", c.backend, c.allowed, c.notice)
 		}
 	}

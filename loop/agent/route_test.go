@@ -12,11 +12,11 @@ import (
 	"ralph/loop"
 )
 
-// routeCase is a user's set-up. Each API key in it has "secret" in its name.
+// routeCase describes how a user has set up a CLI. The value of every API key in a case is "secret".
 type routeCase struct {
 	backend, env, login, model string
 	args                       []string
-	// file is below the home folder, in which p is the project.
+	// file is relative to the home folder. The project is the folder "p" in the home folder.
 	file, content string
 	want          string
 }
@@ -113,7 +113,8 @@ func TestARouteHasOnlyWhatTheChosenProviderNeeds(t *testing.T) {
 			}
 		}
 		parts = append(parts, route.Hosts[:min(len(route.Hosts), 1)]...)
-		if parts = append(parts, string(route.Login)); len(route.Entries) > 0 {
+		parts = append(parts, string(route.Login))
+		if len(route.Entries) > 0 {
 			parts = append(parts, string(route.Trim([]byte(c.login))))
 		}
 		for _, choice := range route.Choices {

@@ -10,79 +10,68 @@ import (
 	"ralph/loop/proc"
 )
 
-// Request is one run of an agent.
+// Request describes one run of an agent.
 type Request struct {
 	Agent       loop.Agent
 	Permissions loop.Permissions
 	Prompt, Dir string
-	// Env is added to this process's environment.
+	// Env holds NAME=value entries that the agent gets in addition to this process's environment.
 	Env []string
-	// Owner is the loop's id; see [proc.Sweep].
+	// Owner is the id of the loop. If ralph is killed, [proc.Sweep] finds the agent's processes by this id.
 	Owner string
-	// Gates are the shell commands that workspace access lets the agent run.
+	// Gates are the loop's gate commands, which workspace access lets the agent run.
 	Gates []string
-	// GateTime is how long the slowest gate takes, if that is known. The agent gets time to run it: see [ShellFor].
+	// GateTime is how long the slowest gate takes, or zero if that is unknown. The default for Stall grows with it, so
+	// that the agent has time to run the gates.
 	GateTime time.Duration
 	Budget   loop.Budget
-	// Stall is the longest time without progress; zero is the backend's own.
-	// Timeout bounds the whole run; zero is unlimited. Neither counts time asleep.
-	Stall, Timeout time.Duration
-	// Pause is the first wait before a CLI that could not start is started again. Zero is one second.
+	// Stall is how long the agent may go without progress. Zero selects a default for the backend.
+	Stall time.Duration
+	// Timeout limits the whole run, and zero means no limit. Time that the machine spends asleep counts towards
+	// neither Timeout nor Stall.
+	Timeout time.Duration
+	// Pause is the first wait before a CLI that could not start is started again. Zero means one second.
 	Pause time.Duration
-	// MCPServers are attached for this run only, and not at read access.
+	// MCPServers are attached for this run only. At read access they are left out.
 	MCPServers []MCPServer
-	// PreTool is the argv of a hook that is asked before each tool call, in the
-	// CLI's own hook format; for pi and OpenCode, in Claude Code's. If it exits
-	// with an error, the call is denied.
+	// PreTool is the command line of a hook that is asked before each tool call. The hook speaks the CLI's own hook
+	// format, or Claude Code's if the CLI has none. If the hook exits with an error, the call is denied.
 	PreTool []string
-	// Raw gets the CLI's output as it is. An error from it does not harm the run.
+	// Raw gets the CLI's output unchanged. An error in writing to Raw does not affect the run.
 	Raw io.Writer
-	// OnEvent is called for one event at a time, and not after Run returns.
+	// OnEvent is called for one event at a time, and never after Run has returned.
 	OnEvent func(Event)
 }
 
-// MCPServer is a server that a command starts, or one at a URL.
-type MCPServer struct {
-	Name    string
-	Command string
-	Args    []string
-	Env     map[string]string
-	URL     string
-	Headers map[string]string
-	// SSE is set for a URL that speaks the older transport, not streamable HTTP.
-	SSE bool
-	// Tools, if set, are the only ones that the agent may use. See [Backend.LimitsTools].
-	Tools []string
-}
-
-// Result is what a run came to.
+// Result is the outcome of one run of an agent.
 type Result struct {
 	Ending loop.Ending
 	// Message is the main agent's final message. It is empty unless the run finished.
 	Message string
 	Usage   loop.Usage
-	// Dearest is as in [loop.Run].
+	// Dearest holds the highest cost and the most tokens of any single reply of the model. It is zero if the CLI
+	// reports its usage only for the whole run.
 	Dearest loop.Budget
-	// Tools is in the order of first use.
+	// Tools counts the calls of each tool, in the order in which the tools were first used.
 	Tools []loop.ToolCount
-	// Denials are the calls that the CLI's permissions refused, each once. Codex does not report them.
+	// Denials lists each distinct call that the CLI's permissions refused. Codex does not report refusals.
 	Denials []Denial
-	// Worked is set if the model answered at all. If it did not, the ending says nothing about the task.
+	// Worked reports that the model answered at least once. If it did not, the ending says nothing about the task.
 	Worked bool
 }
 
-// Run runs the agent once. A CLI that is missing, cannot start or cannot log in is tried a few times before that
-// counts as [loop.Denied]. When Run returns, no process of the agent's is left.
+// Run runs the agent on one prompt. A CLI that is missing, cannot start or cannot log in is tried a few times before
+// the run ends as [loop.Denied]. When Run returns, none of the agent's processes is left.
 func Run(ctx context.Context, req Request) Result {
 	if err := Supports(req.Agent, req.Permissions, loop.Limits{}); err != nil {
 		return Result{Ending: loop.Ending{Kind: loop.Denied, Detail: err.Error()}}
 	}
 	b, _ := Lookup(req.Agent.Backend)
-	return b.runPatiently(ctx, req)
+	return b.runWithRestarts(ctx, req)
 }
 
 func (b Backend) runOnce(ctx context.Context, req Request) Result {
-	l := prepare(b, req)
+	l := newLaunch(b, req)
 	defer l.close()
 	if l.err != nil {
 		return Result{Ending: loop.Ending{Kind: loop.Denied, Detail: "prepare " + b.Title + ": " + l.err.Error()}}
@@ -91,45 +80,49 @@ func (b Backend) runOnce(ctx context.Context, req Request) Result {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	t := newTranscript(b, req, stop)
-	go t.watch(running, l.Stall, req.Timeout)
+	out := newOutput(t)
+	go t.watchdog.watch(running, l.Stall, req.Timeout)
 	exit, err := proc.Run(running, proc.Command{
 		Argv: l.argv, Dir: req.Dir, Env: l.env, Owner: req.Owner,
-		Stdin: strings.NewReader(l.Prompt), Stdout: t.stdout(), Stderr: t.stderr(),
+		Stdin: strings.NewReader(l.Prompt), Stdout: out.stdout(), Stderr: out.stderr(),
 	})
 	if err != nil {
 		return Result{Ending: loop.Ending{Kind: loop.Denied, Detail: err.Error(), Fix: b.missingFix()}}
 	}
-	if l.finish != nil {
-		l.finish(t)
+
+	if l.afterExit != nil {
+		l.afterExit(t)
 	}
-	result := t.result(exit)
+	result := out.finish(exit)
 	for i, denial := range result.Denials {
-		result.Denials[i].Flags = l.flagsFor(b, denial)
+		result.Denials[i].Flags = l.flagsToAllow(b, denial)
 	}
 	if exit.Stopped && ctx.Err() != nil {
-		result.Ending, result.Message = loop.Ending{Kind: loop.Aborted, ExitCode: exit.Code}, ""
+		result.Ending = loop.Ending{Kind: loop.Aborted, ExitCode: exit.Code}
+		result.Message = ""
 	}
 	return result
 }
 
-// Spent is the usage that a run's output shows, however early that breaks off.
-func Spent(a loop.Agent, output io.Reader) loop.Usage {
+// Spent returns the usage that the saved output of a run shows. The output may break off at any point.
+func Spent(a loop.Agent, saved io.Reader) loop.Usage {
 	b, err := Lookup(a.Backend)
 	if err != nil {
 		return loop.Usage{}
 	}
-	t := newTranscript(b, Request{Agent: a}, func() {})
-	_, _ = io.Copy(t.stdout(), output)
-	return t.result(proc.Exit{Stopped: true}).Usage
+	out := newOutput(newTranscript(b, Request{Agent: a}, func() {}))
+	_, _ = io.Copy(out.stdout(), saved)
+	return out.finish(proc.Exit{Stopped: true}).Usage
 }
 
-// Argv returns the command line that Run would use, for display. The temporary files that it names are gone.
+// Argv returns the command line that Run would use. It is for display only, because the temporary files that it names
+// have been deleted.
 func Argv(req Request) ([]string, error) {
 	b, err := Lookup(req.Agent.Backend)
 	if err != nil {
 		return nil, err
 	}
-	l := prepare(b, req)
+	l := newLaunch(b, req)
 	defer l.close()
 	return l.argv, l.err
 }

@@ -9,36 +9,36 @@ import (
 	"ralph/loop"
 )
 
-// Shell is what an agent should be told about its shell.
+// Shell holds what an agent should be told about its shell.
 type Shell struct {
-	// Commands begin the commands that it may run. They are nil if ralph holds it to no list.
+	// Commands holds the first words of each command that the agent may run. It is nil if ralph sets no such list.
 	Commands []string
 	// Timeout is how long one command may take.
 	Timeout time.Duration
 }
 
-// ShellFor describes the shell that [Run] gives the agent of that request.
+// ShellFor describes the shell that [Run] gives the agent for a request.
 func ShellFor(req Request) Shell {
 	b, _ := Lookup(req.Agent.Backend)
-	l := launch{Request: req}
-	l.Dir, _ = filepath.Abs(req.Dir)
-	l.Stall = b.stallFor(req)
-	shell := Shell{Timeout: l.commandTimeout()}
-	if b.shellRule != "" && level(req.Permissions) == loop.AccessWorkspace {
-		shell.Commands = l.workspaceCommands()
+	shell := Shell{Timeout: commandTimeout(b.stallFor(req))}
+	if b.shellRule != "" && accessLevel(req.Permissions) == loop.AccessWorkspace {
+		dir, _ := filepath.Abs(req.Dir)
+		shell.Commands = workspaceCommands(dir, req.Gates)
 	}
 	return shell
 }
 
-// stallFor is the longest time without progress. Unless the user chose it, a command may take twice as long as a gate.
+// stallFor returns how long a run may go without progress. Unless the user has chosen the time, it is at least three
+// times as long as the slowest gate, which lets a shell command take twice as long as that gate.
 func (b Backend) stallFor(req Request) time.Duration {
 	return cmp.Or(req.Stall, max(b.Stall, 3*req.GateTime))
 }
 
-// commandTimeout is shorter than a stall, so that a command that hangs costs the agent that command and not its run.
-func (l *launch) commandTimeout() time.Duration { return l.Stall * 2 / 3 }
+// commandTimeout returns how long one shell command may take. That is less than the stall time, so that a command
+// which hangs is stopped before the whole run counts as stalled.
+func commandTimeout(stall time.Duration) time.Duration { return stall * 2 / 3 }
 
-// commandTimeoutIn writes commandTimeout as a whole number of units.
+// commandTimeoutIn returns the time-out of one shell command as a whole number of units, for a CLI's settings.
 func (l *launch) commandTimeoutIn(unit time.Duration) string {
-	return strconv.FormatInt(int64(max(l.commandTimeout()/unit, 1)), 10)
+	return strconv.FormatInt(int64(max(commandTimeout(l.Stall)/unit, 1)), 10)
 }

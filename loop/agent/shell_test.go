@@ -52,7 +52,8 @@ func TestACommandGetsTimeButEndsBeforeAStall(t *testing.T) {
 	} {
 		t.Setenv("BASH_DEFAULT_TIMEOUT_MS", c.own)
 		req := standIn(t, "claude", `printf %s "$BASH_DEFAULT_TIMEOUT_MS" >timeout; stream`)
-		req.Stall, req.GateTime = c.stall, c.gateTime
+		req.Stall = c.stall
+		req.GateTime = c.gateTime
 		Run(t.Context(), req)
 		if got := string(readSmall(filepath.Join(req.Dir, "timeout"))); got != c.want {
 			t.Errorf("%+v: the time-out is %s ms", c, got)

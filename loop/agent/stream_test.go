@@ -19,31 +19,38 @@ import (
 	"ralph/loop/proc"
 )
 
-// captured is when the streams in testdata were made.
-var captured = time.Date(2027, 1, 2, 7, 30, 0, 0, time.UTC)
+// capturedAt is the time at which the streams in testdata were recorded.
+var capturedAt = time.Date(2027, 1, 2, 7, 30, 0, 0, time.UTC)
 
 func fixture(name string) []byte { return readSmall(filepath.Join("testdata", name)) }
 
-// reading starts a transcript with no process behind it.
-func reading(backend string, req Request) (t *transcript, stdout io.Writer) {
-	b, _ := Lookup(backend)
-	t = newTranscript(b, req, func() {})
-	t.now = func() time.Time { return captured }
-	return t, t.stdout()
+// playback is a run with no process behind it. The test writes the CLI's output itself.
+type playback struct {
+	*transcript
+	output *output
 }
 
-// replay reads a stream in pieces that end inside lines. One that "hung" is stopped as the watchdog would.
+func newPlayback(backend string, req Request) (p playback, stdout io.Writer) {
+	b, _ := Lookup(backend)
+	t := newTranscript(b, req, func() {})
+	t.classifier.now = func() time.Time { return capturedAt }
+	p = playback{t, newOutput(t)}
+	return p, p.output.stdout()
+}
+
+// replay reads a recorded stream in pieces that end inside lines. The argument exit is the CLI's exit status, or "hung"
+// for a CLI that the watchdog had to stop.
 func replay(name, exit string, req Request) Result {
-	t, stdout := reading(filepath.Dir(name), req)
+	p, stdout := newPlayback(filepath.Dir(name), req)
 	for piece := range slices.Chunk(fixture(name+".jsonl"), 97) {
 		_, _ = stdout.Write(piece)
 	}
-	_, _ = t.stderr().Write(fixture(name + ".stderr"))
+	_, _ = p.output.stderr().Write(fixture(name + ".stderr"))
 	if exit == "hung" {
-		t.halt(loop.Ending{Kind: loop.Stalled})
+		p.watchdog.halt(loop.Ending{Kind: loop.Stalled})
 	}
 	code, _ := strconv.Atoi(exit)
-	return t.result(proc.Exit{Code: code, Stopped: t.reason.Load() != nil})
+	return p.output.finish(proc.Exit{Code: code, Stopped: p.watchdog.reason.Load() != nil})
 }
 
 func TestCapturedStreams(t *testing.T) {
@@ -60,20 +67,25 @@ func TestCapturedStreams(t *testing.T) {
 		if got != row {
 			t.Errorf("\n got %s\nwant %s", got, row)
 		}
-		if e := r.Ending; e.Kind != loop.Finished && e.Kind != loop.Stalled && e.Detail == "" || e.Kind == loop.Denied && e.Fix == "" {
+		e := r.Ending
+		needsDetail := e.Kind != loop.Finished && e.Kind != loop.Stalled
+		if needsDetail && e.Detail == "" || e.Kind == loop.Denied && e.Fix == "" {
 			t.Errorf("%s: the ending does not explain itself: %+v", fields[0], e)
 		}
 	}
 	files, _ := filepath.Glob("testdata/*/*.jsonl")
 	for _, file := range files {
-		if name := strings.TrimSuffix(strings.TrimPrefix(filepath.ToSlash(file), "testdata/"), ".jsonl"); !strings.Contains(table, "\n"+name+"\t") {
+		name := strings.TrimSuffix(strings.TrimPrefix(filepath.ToSlash(file), "testdata/"), ".jsonl")
+		if !strings.Contains(table, "\n"+name+"\t") {
 			t.Errorf("%s is not in streams.tsv", name)
 		}
 	}
 }
 
 func TestCopilotUsageFile(t *testing.T) {
-	if got, want := copilotUsage(value(fixture("copilot/tools.usage.json"))), (loop.Usage{Input: 2400, CacheRead: 1600, Output: 200}); got != want {
+	got := copilotUsage(jsonValue(fixture("copilot/tools.usage.json")))
+	want := loop.Usage{Input: 2400, CacheRead: 1600, Output: 200}
+	if got != want {
 		t.Errorf("usage = %+v, want %+v", got, want)
 	}
 }
@@ -123,26 +135,28 @@ func TestBudgetStopsARunInProgress(t *testing.T) {
 		{"opencode", Request{Agent: loop.Agent{MaxTurns: 2}}},
 		{"copilot", Request{Agent: loop.Agent{MaxTurns: 2}}},
 	} {
-		tr, stdout := reading(c.backend, c.req)
+		tr, stdout := newPlayback(c.backend, c.req)
 		for line := range bytes.Lines(fixture(c.backend + "/tools.jsonl")) {
-			if tr.reason.Load() == nil {
+			if tr.watchdog.reason.Load() == nil {
 				_, _ = stdout.Write(line)
 			}
 		}
-		if r := tr.result(proc.Exit{Code: 130, Stopped: true}); r.Ending.Kind != loop.Capped || r.Usage.Turns != 2 {
+		r := tr.output.finish(proc.Exit{Code: 130, Stopped: true})
+		if r.Ending.Kind != loop.Capped || r.Usage.Turns != 2 {
 			t.Errorf("%s: %+v after %d turns, want capped after 2", c.backend, r.Ending, r.Usage.Turns)
 		}
 	}
 }
 
-// bulky splits a backend's "tools" stream before its last line, and puts filler in place of each tool's output.
-func bulky(backend, filler string) (body, end []byte) {
+// bulkyStream returns a backend's recorded "tools" stream with filler in place of a tool's output. The last line is
+// returned apart as end, so that a test can repeat the body.
+func bulkyStream(backend, filler string) (body, end []byte) {
 	if backend == loop.BackendCommand {
 		return []byte(filler + "\n"), []byte("Done.\n")
 	}
 	escaped := toJSON(filler)
 	for line := range bytes.Lines(fixture(backend + "/tools.jsonl")) {
-		if !bytes.Contains(line, []byte(`"agent_end"`)) { // pi repeats the whole run there.
+		if !bytes.Contains(line, []byte(`"agent_end"`)) { // In this event, pi repeats the whole run.
 			body = append(body, end...)
 			end = bytes.ReplaceAll(line, []byte(`oops`), []byte(escaped[1:len(escaped)-1]))
 		}
@@ -155,9 +169,9 @@ const codeLine = "\tif err := os.WriteFile(path, []byte(\"text\"), 0o644); err !
 func BenchmarkStream(b *testing.B) {
 	for _, backend := range append(Backends(), command()) {
 		b.Run(backend.Name, func(b *testing.B) {
-			body, _ := bulky(backend.Name, strings.Repeat(codeLine, 4096/len(codeLine)))
+			body, _ := bulkyStream(backend.Name, strings.Repeat(codeLine, 4096/len(codeLine)))
 			body = bytes.Repeat(body, 1<<20/len(body))
-			_, stdout := reading(backend.Name, Request{OnEvent: func(Event) {}})
+			_, stdout := newPlayback(backend.Name, Request{OnEvent: func(Event) {}})
 			b.SetBytes(int64(len(body)))
 			for b.Loop() {
 				for piece := range slices.Chunk(body, 32<<10) {
@@ -176,8 +190,8 @@ func TestMemoryStaysFlat(t *testing.T) {
 		return int64(memory.HeapAlloc)
 	}
 	for _, backend := range append(Backends(), command()) {
-		body, end := bulky(backend.Name, strings.Repeat(codeLine, 100))
-		tr, stdout := reading(backend.Name, Request{OnEvent: func(Event) {}})
+		body, end := bulkyStream(backend.Name, strings.Repeat(codeLine, 100))
+		tr, stdout := newPlayback(backend.Name, Request{OnEvent: func(Event) {}})
 		before := live()
 		for range 12 << 20 / len(body) {
 			_, _ = stdout.Write(body)
@@ -185,7 +199,8 @@ func TestMemoryStaysFlat(t *testing.T) {
 		if grown := live() - before; grown > 5<<20 {
 			t.Errorf("%s holds %d bytes after 12 MB", backend.Name, grown)
 		}
-		if _, _ = stdout.Write(end); tr.result(proc.Exit{}).Ending.Kind != loop.Finished {
+		_, _ = stdout.Write(end)
+		if tr.output.finish(proc.Exit{}).Ending.Kind != loop.Finished {
 			t.Errorf("%s did not finish", backend.Name)
 		}
 	}
@@ -193,16 +208,18 @@ func TestMemoryStaysFlat(t *testing.T) {
 
 func TestLongLines(t *testing.T) {
 	for size, want := range map[int]loop.EndingKind{20 << 20: loop.Finished, maxLine: loop.Crashed} {
-		tr, stdout := reading("claude", Request{})
-		tr.progress()
+		tr, stdout := newPlayback("claude", Request{})
+		tr.onProgress()
 		line := `{"type":"result","result":"` + strings.Repeat("x", size) + "\"}\n"
 		for piece := range slices.Chunk([]byte(line), 32<<10) {
 			_, _ = stdout.Write(piece)
 		}
-		if r := tr.result(proc.Exit{}); r.Ending.Kind != want || want == loop.Finished && len(r.Message) != size {
+		r := tr.output.finish(proc.Exit{})
+		if r.Ending.Kind != want || want == loop.Finished && len(r.Message) != size {
 			t.Errorf("a line of %d bytes: %+v", size, r.Ending)
 		}
-		if _, _ = stdout.Write(fixture("claude/plain.jsonl")); tr.result(proc.Exit{}).Message != "All done." {
+		_, _ = stdout.Write(fixture("claude/plain.jsonl"))
+		if tr.output.finish(proc.Exit{}).Message != "All done." {
 			t.Errorf("the result after a line of %d bytes was lost", size)
 		}
 	}
@@ -223,11 +240,12 @@ func TestMessageKeepsTheMeaningOfWhatItKeeps(t *testing.T) {
 		{"echoes of the prompt", strings.Repeat(prompt+"\n", 20), false},
 		{"an echo at the cut", filler(900<<10) + prompt + "\n" + filler(2600<<10), false},
 	} {
-		kept := newMessage(prompt, keptOfOutput)
+		kept := newMessageBuffer(prompt, plainOutputKept)
 		for piece := range slices.Chunk([]byte(c.output), 32<<10) {
 			kept.write(piece)
 		}
-		if got := (loop.Promise{Text: "DONE"}).ClaimedIn(kept.String(), prompt); got != c.claimed || len(kept.text) > 2<<20 {
+		got := loop.Promise{Text: "DONE"}.ClaimedIn(kept.String(), prompt)
+		if got != c.claimed || len(kept.text) > 2<<20 {
 			t.Errorf("%s: claimed = %v, with %d bytes kept", c.name, got, len(kept.text))
 		}
 	}
@@ -243,29 +261,32 @@ func FuzzStream(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, backend := range append(Backends(), command()) {
-			tr, stdout := reading(backend.Name, Request{OnEvent: func(e Event) {
+			tr, stdout := newPlayback(backend.Name, Request{OnEvent: func(e Event) {
 				if len(e.Text) > 2*maxText {
 					t.Errorf("%s: an event of %d bytes", backend.Name, len(e.Text))
 				}
 			}})
 			_, _ = stdout.Write(data)
-			_, _ = tr.stderr().Write(data)
-			r := tr.result(proc.Exit{})
-			if _, err := json.Marshal(r); err != nil || r.Ending.Kind == "" || r.Message != "" && r.Ending.Kind != loop.Finished {
+			_, _ = tr.output.stderr().Write(data)
+			r := tr.output.finish(proc.Exit{})
+			_, err := json.Marshal(r)
+			if err != nil || r.Ending.Kind == "" || r.Message != "" && r.Ending.Kind != loop.Finished {
 				t.Errorf("%s: result = %+v, %v", backend.Name, r, err)
 			}
 		}
 	})
 }
 
-// FuzzValue holds value to encoding/json, for each text that is valid.
+// FuzzValue checks that jsonValue reads every valid text as encoding/json does, and panics on no text.
 func FuzzValue(f *testing.F) {
-	for _, seed := range []string{`{"a":"\\","b":{"c":["]",{"d":"\"}"}]}, "e" : -1.5e3,"f":null}`, `{"a":`, `{"\"`, `[[`} {
+	for _, seed := range []string{
+		`{"a":"\\","b":{"c":["]",{"d":"\"}"}]}, "e" : -1.5e3,"f":null}`, `{"a":`, `{"\"`, `[[`,
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		v := value(strings.TrimSpace(text))
-		v.get("a", "b").start(3)
+		v := jsonValue(strings.TrimSpace(text))
+		v.get("a", "b").shortText(3)
 		got := make(map[string]json.RawMessage)
 		for key, field := range v.fields() {
 			got[key] = json.RawMessage(field)

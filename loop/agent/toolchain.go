@@ -7,57 +7,91 @@ import (
 	"strings"
 )
 
-// toolchain is a language's or a build system's programs.
+// toolchain describes the programs of one language or build system. A project uses a toolchain if the project has one
+// of its manifests, or if a gate runs one of its programs.
 type toolchain struct {
-	// files are patterns for the names of its manifests. It is in use if one matches, or if a gate runs a program.
-	files, programs string
-	// commands begin the commands that build, test, lint, format and install dependencies. None of them publishes.
+	// manifests holds patterns for file names, separated by spaces.
+	manifests string
+	// programs holds names of programs, separated by spaces.
+	programs string
+	// commands holds the first words of the commands that build, test, lint, format and install dependencies. A command
+	// that publishes must not be listed.
 	commands []string
 }
 
-// chores are the usual names of such scripts and targets.
-const chores = "build test check lint format fmt typecheck"
+// usualTargets are the usual names of the scripts and make targets that build and check a project.
+const usualTargets = "build test check lint format fmt typecheck"
+
+const pythonTools = "pytest ruff black isort flake8 mypy pyright"
 
 func toolchains() []toolchain {
-	pythonTools := "pytest ruff black isort flake8 mypy pyright"
-	nodeTools := under("npx", "tsc eslint prettier biome vitest jest")
-	node := func(manager, verbs string) []string {
-		return slices.Concat(under(manager, verbs), under(manager+" run", chores), nodeTools, []string{"node --test"})
-	}
 	return []toolchain{
-		{"go.mod go.work", "go", slices.Concat(under("go", "build test vet fmt generate get mod list doc"),
-			strings.Fields("gofmt goimports gofumpt golangci-lint staticcheck"))},
-		{"package.json", "npm npx node", node("npm", "install i ci uninstall ls test")},
-		{"pnpm-lock.yaml", "pnpm", node("pnpm", "install add remove "+chores)},
-		{"yarn.lock", "yarn", node("yarn", "install add remove "+chores)},
-		{"bun.lock bun.lockb", "bun", node("bun", "install add remove test")},
-		{"deno.json deno.jsonc", "deno", under("deno", "install add remove test check lint fmt")},
-		{"Cargo.toml", "cargo", append(under("cargo", "build check test clippy fmt add remove fetch"), "rustfmt")},
-		// Outside a virtual environment, pip would change the user's own Python.
-		{"pyproject.toml setup.py requirements*.txt", "pytest", slices.Concat(strings.Fields(pythonTools),
-			under("python3 -m", "venv unittest pytest"), under("python -m", "venv unittest pytest"),
-			under(".venv/bin/python -m", pythonTools), []string{".venv/bin/pip install"})},
-		{"uv.lock", "uv", append(under("uv", "sync lock add remove"), under("uv run", pythonTools)...)},
-		{"poetry.lock", "poetry", append(under("poetry", "install lock add remove"),
-			under("poetry run", pythonTools)...)},
-		{"Gemfile", "bundle", append(under("bundle", "install add remove"), under("bundle exec", "rspec rubocop")...)},
-		{"composer.json", "composer", append(under("composer", "install require remove test lint"),
-			"vendor/bin/phpunit")},
-		{"mix.exs", "mix", under("mix", "deps.get compile test format credo")},
-		{"pom.xml", "mvn ./mvnw", slices.Concat(under("mvn", "compile test package verify"),
-			under("./mvnw", "compile test package verify"))},
-		{"build.gradle build.gradle.kts", "gradle ./gradlew", slices.Concat(under("gradle", "assemble build test check"),
-			under("./gradlew", "assemble build test check"))},
-		{"*.sln *.slnx *.csproj *.fsproj", "dotnet", under("dotnet", "restore add build test format")},
-		{"Package.swift", "swift", under("swift", "build test format")},
+		{"go.mod go.work", "go", slices.Concat(
+			subcommands("go", "build test vet fmt generate get mod list doc"),
+			strings.Fields("gofmt goimports gofumpt golangci-lint staticcheck"),
+		)},
+		{"package.json", "npm npx node", nodeCommands("npm", "install i ci uninstall ls test")},
+		{"pnpm-lock.yaml", "pnpm", nodeCommands("pnpm", "install add remove "+usualTargets)},
+		{"yarn.lock", "yarn", nodeCommands("yarn", "install add remove "+usualTargets)},
+		{"bun.lock bun.lockb", "bun", nodeCommands("bun", "install add remove test")},
+		{"deno.json deno.jsonc", "deno", subcommands("deno", "install add remove test check lint fmt")},
+		{"Cargo.toml", "cargo", slices.Concat(
+			subcommands("cargo", "build check test clippy fmt add remove fetch"),
+			[]string{"rustfmt"},
+		)},
+		{"pyproject.toml setup.py requirements*.txt", "pytest", slices.Concat(
+			strings.Fields(pythonTools),
+			subcommands("python3 -m", "venv unittest pytest"),
+			subcommands("python -m", "venv unittest pytest"),
+			subcommands(".venv/bin/python -m", pythonTools),
+			// Only the virtual environment's pip is allowed, because any other pip would change the user's own Python.
+			[]string{".venv/bin/pip install"},
+		)},
+		{"uv.lock", "uv", slices.Concat(
+			subcommands("uv", "sync lock add remove"),
+			subcommands("uv run", pythonTools),
+		)},
+		{"poetry.lock", "poetry", slices.Concat(
+			subcommands("poetry", "install lock add remove"),
+			subcommands("poetry run", pythonTools),
+		)},
+		{"Gemfile", "bundle", slices.Concat(
+			subcommands("bundle", "install add remove"),
+			subcommands("bundle exec", "rspec rubocop"),
+		)},
+		{"composer.json", "composer", slices.Concat(
+			subcommands("composer", "install require remove test lint"),
+			[]string{"vendor/bin/phpunit"},
+		)},
+		{"mix.exs", "mix", subcommands("mix", "deps.get compile test format credo")},
+		{"pom.xml", "mvn ./mvnw", slices.Concat(
+			subcommands("mvn", "compile test package verify"),
+			subcommands("./mvnw", "compile test package verify"),
+		)},
+		{"build.gradle build.gradle.kts", "gradle ./gradlew", slices.Concat(
+			subcommands("gradle", "assemble build test check"),
+			subcommands("./gradlew", "assemble build test check"),
+		)},
+		{"*.sln *.slnx *.csproj *.fsproj", "dotnet", subcommands("dotnet", "restore add build test format")},
+		{"Package.swift", "swift", subcommands("swift", "build test format")},
 		{"CMakeLists.txt", "cmake ctest", []string{"cmake -S", "cmake -B", "cmake --build", "ctest", "clang-format"}},
-		{"Makefile makefile GNUmakefile", "make", under("make", chores)},
-		{"justfile Justfile", "just", under("just", chores)},
+		{"Makefile makefile GNUmakefile", "make", subcommands("make", usualTargets)},
+		{"justfile Justfile", "just", subcommands("just", usualTargets)},
 	}
 }
 
-// under puts prefix before each of the words.
-func under(prefix, words string) []string {
+// nodeCommands returns the commands of a Node project that uses the given package manager.
+func nodeCommands(manager, verbs string) []string {
+	return slices.Concat(
+		subcommands(manager, verbs),
+		subcommands(manager+" run", usualTargets),
+		subcommands("npx", "tsc eslint prettier biome vitest jest"),
+		[]string{"node --test"},
+	)
+}
+
+// subcommands returns one command for each of the words, which spaces separate. Each command begins with prefix.
+func subcommands(prefix, words string) []string {
 	var commands []string
 	for word := range strings.FieldsSeq(words) {
 		commands = append(commands, prefix+" "+word)
@@ -70,26 +104,26 @@ func toolchainCommands(dirs, gates []string) []string {
 	files := fileNames(dirs)
 	var commands []string
 	for _, t := range toolchains() {
-		if slices.ContainsFunc(files, t.hasFile) || slices.ContainsFunc(gates, t.runs) {
+		if slices.ContainsFunc(files, t.isManifest) || slices.ContainsFunc(gates, t.isRunBy) {
 			commands = append(commands, t.commands...)
 		}
 	}
 	return append(commands, scriptCommands(dirs, commands)...)
 }
 
-func (t toolchain) hasFile(name string) bool {
-	return slices.ContainsFunc(strings.Fields(t.files), func(pattern string) bool {
+func (t toolchain) isManifest(name string) bool {
+	return slices.ContainsFunc(strings.Fields(t.manifests), func(pattern string) bool {
 		matched, _ := filepath.Match(pattern, name)
 		return matched
 	})
 }
 
-func (t toolchain) runs(command string) bool {
+func (t toolchain) isRunBy(command string) bool {
 	program, _, _ := strings.Cut(command, " ")
 	return slices.Contains(strings.Fields(t.programs), program)
 }
 
-// fileNames lists what is in the folders, and in the folders directly below them, where a project keeps its parts.
+// fileNames lists the entries of the folders and of their direct subfolders, where a project may keep its parts.
 func fileNames(dirs []string) []string {
 	var names []string
 	for _, dir := range dirs {
@@ -108,9 +142,10 @@ func fileNames(dirs []string) []string {
 	return names
 }
 
-// scriptCommands returns the variants that package.json has of the allowed commands, such as `npm run lint:fix`.
+// scriptCommands returns a command for each script in package.json that is a variant of an allowed script. For example,
+// it returns "npm run lint:fix" if "npm run lint" is allowed.
 func scriptCommands(dirs, allowed []string) []string {
-	// Any other character could have a meaning in a CLI's rules.
+	// A script's name may hold only these characters, because others could have a special meaning in a CLI's rules.
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789:-_"
 	var commands []string
 	for _, dir := range dirs {

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"ralph/loop"
@@ -15,153 +13,130 @@ import (
 )
 
 const (
-	// maxRetries is how often in a row a CLI may try again by itself. A few quick
-	// tries save the agent's context from a blip; longer waits are ralph's.
+	// maxRetries is how many times in a row a CLI may retry a failed request by itself. A few quick retries keep the
+	// agent's context through a short fault. Longer waits are left to the loop.
 	maxRetries = 2
-	// maxReconnections is more than any CLI allows itself, unless it is set up to go on for ever.
+	// maxReconnections is how many times in a row a CLI may reconnect. It is above every CLI's own limit, so it stops
+	// only a CLI that has been set up to retry for ever.
 	maxReconnections = 20
-	// maxText bounds the agent's words in an event, and maxDetail any other text.
-	maxText, maxDetail = 4000, 600
-	// maxTracked bounds each list that a stream can make grow.
+	// maxText is the most bytes of the agent's words that an event holds.
+	maxText = 4000
+	// maxDetail is the most bytes that are kept of a tool's name, argument or output, or of an error message.
+	maxDetail = 600
+	// maxTracked limits the length of each list that a CLI's output or a project's files can make grow.
 	maxTracked = 256
 )
 
-// transcript is what is known about a run so far. Parsers report to it in
-// common terms; it counts, enforces the budget, and decides the ending.
+// transcript holds what is known about a run so far. A backend's parser reports each event through the methods whose
+// names begin with "on". The transcript passes events on for display, enforces the budget, and decides the ending.
 type transcript struct {
-	watchdog
-	backend Backend
-	req     Request
-	now     func() time.Time
+	backend    Backend
+	req        Request
+	watchdog   watchdog
+	classifier classifier
 
-	mu      sync.Mutex // Held while either stream is being read.
-	out     lines
-	log     lines
-	logTail tail.Buffer
-	// plain is the output of a CLI that prints no events.
-	plain *message
-
-	// verdict is how the CLI says that the run ended; its Kind is empty until it does.
-	verdict loop.Ending
-	// retried is the error that the CLI is trying to get past, for the retries-th time.
-	retried loop.Ending
+	// log is the end of the CLI's standard error, with any plain text that it printed before the model answered.
+	log tail.Buffer
+	// reported is the ending that the CLI itself has reported. Its Kind is empty until the CLI reports an ending.
+	reported loop.Ending
+	// retrying is the error that the CLI is trying to get past. Its Kind is empty while the CLI makes progress.
+	retrying loop.Ending
+	// retries counts the CLI's failures since it last made progress.
 	retries int
-	worked  bool
+	// worked says that the model or a tool has done something.
+	worked bool
+	// message is the main agent's latest message, which is its final message if the run finishes now.
 	message string
 	usage   loop.Usage
-	meter   replyMeter
-	tools   []loop.ToolCount
-	denials []Denial
-	// calls are those in progress, by id.
-	calls map[string]call
-	// subagent is set while the line being read is a subagent's.
-	subagent bool
+	replies replyMeter
+	tools   toolLog
+	// inSubagent says that the event which is being read comes from a subagent.
+	inSubagent bool
 }
 
-// call is a use of a tool. Its subject is the argument that says most about it.
-type call struct{ tool, subject string }
-
-func newCall(tool string, input value) call { return call{excerpt(tool, maxDetail), subject(input)} }
-
+// newTranscript returns an empty transcript. The transcript calls stop when the run must be ended.
 func newTranscript(b Backend, req Request, stop context.CancelFunc) *transcript {
-	t := &transcript{backend: b, req: req, now: time.Now, calls: make(map[string]call)}
-	t.stop = stop
-	return t
+	return &transcript{
+		backend:    b,
+		req:        req,
+		watchdog:   watchdog{stop: stop},
+		classifier: classifier{backend: b, now: time.Now},
+		tools:      toolLog{running: make(map[string]toolCall)},
+	}
 }
 
-// progress notes that the model or a tool did something, so the run is neither failing nor over.
-func (t *transcript) progress() {
-	t.worked, t.retries, t.retried.Kind, t.verdict.Kind = true, 0, "", ""
-	t.expect(0)
+// onProgress notes that the model or a tool did something. The run is then neither retrying nor over.
+func (t *transcript) onProgress() {
+	t.worked = true
+	t.retries = 0
+	t.retrying.Kind = ""
+	t.reported.Kind = ""
+	t.watchdog.restart(0)
 }
 
 func (t *transcript) emit(e Event) {
 	if t.req.OnEvent != nil {
-		e.Subagent = t.subagent
+		e.Subagent = t.inSubagent
 		t.req.OnEvent(e)
 	}
 }
 
-// said reports words of the agent, final or not.
-func (t *transcript) said(text string) {
-	t.progress()
+// onText reports words of the agent, whether or not they are its final message.
+func (t *transcript) onText(text string) {
+	t.onProgress()
 	if strings.TrimSpace(text) != "" {
 		t.emit(Event{Kind: EventText, Text: excerpt(text, maxText)})
 	}
 }
 
-func (t *transcript) notice(text string) {
+func (t *transcript) onNotice(text string) {
 	t.emit(Event{Kind: EventNotice, Text: excerpt(text, maxDetail)})
 }
 
-// called reports a tool call. Its input is a string, or an object of arguments.
-func (t *transcript) called(id, tool string, input value) {
-	t.progress()
-	id, c := excerpt(id, maxDetail), newCall(tool, input)
-	if len(t.calls) == maxTracked {
-		clear(t.calls)
-	}
-	t.calls[id] = c
-	t.count(c.tool).Calls++
-	t.emit(Event{Kind: EventToolCall, ID: id, Tool: c.tool, Text: c.subject})
+// onToolCall reports the start of a tool call. The input is a string, or an object that holds the arguments.
+func (t *transcript) onToolCall(id, tool string, input jsonValue) {
+	t.onProgress()
+	id = excerpt(id, maxDetail)
+	call := newToolCall(tool, input)
+	t.tools.begin(id, call)
+	t.emit(Event{Kind: EventToolCall, ID: id, Tool: call.tool, Text: call.argument})
 }
 
-// returned reports a tool's result. Its output is a string, or an array of content blocks.
-func (t *transcript) returned(id string, output value, failed bool) {
-	t.progress()
-	c, known := t.calls[id]
-	if !known {
+// onToolResult reports the end of a tool call. The output is a string, or an array of content blocks.
+func (t *transcript) onToolResult(id string, output jsonValue, failed bool) {
+	t.onProgress()
+	call, known := t.tools.end(id, failed)
+	if !known || t.req.OnEvent == nil {
 		return
 	}
-	delete(t.calls, id)
-	if failed {
-		t.count(c.tool).Errors++
-	}
-	if t.req.OnEvent == nil {
-		return
-	}
+	// Of an array of blocks, the first block with text is shown.
 	for block := range output.items() {
-		if output = block.get("text"); output != "" {
+		output = block.get("text")
+		if output != "" {
 			break
 		}
 	}
-	text := output.start(maxDetail)
-	t.emit(Event{Kind: EventToolResult, ID: strings.Clone(id), Tool: c.tool, Text: text, Failed: failed})
+	text := output.shortText(maxDetail)
+	t.emit(Event{Kind: EventToolResult, ID: strings.Clone(id), Tool: call.tool, Text: text, Failed: failed})
 }
 
-func (t *transcript) count(tool string) *loop.ToolCount {
-	i := slices.IndexFunc(t.tools, func(c loop.ToolCount) bool { return c.Name == tool })
-	if i >= 0 {
-		return &t.tools[i]
+// onDenial reports a tool call that the CLI's permissions refused.
+func (t *transcript) onDenial(call toolCall) {
+	denial := Denial{Tool: call.tool, Text: call.argument}
+	if isNew := t.tools.addDenial(denial); isNew {
+		t.onNotice("not allowed: " + denial.String())
 	}
-	if len(t.tools) == maxTracked {
-		return new(loop.ToolCount)
-	}
-	t.tools = append(t.tools, loop.ToolCount{Name: tool})
-	return &t.tools[len(t.tools)-1]
 }
 
-// subject is the argument that says most about a call.
-func subject(input value) string {
-	for _, key := range []string{"command", "file_path", "filePath", "pattern", "path", "url", "query", "description"} {
-		if argument := input.get(key); argument != "" {
-			return argument.start(maxDetail)
-		}
-	}
-	if input == "{}" {
-		return ""
-	}
-	return input.start(maxDetail)
-}
-
-// planned reports a to-do list, if items is one. The CLIs differ only in their field names.
-func (t *transcript) planned(items value) {
+// onTodos reports the agent's to-do list, in the field names of any CLI. It does nothing if items is not an array.
+func (t *transcript) onTodos(items jsonValue) {
 	var todos []Todo
 	for item := range items.items() {
 		text := cmp.Or(item.get("content"), item.get("text"), item.get("description"))
-		todo := newTodo(text.start(maxDetail), item.get("status"))
+		todo := newTodo(text.shortText(maxDetail), item.get("status"))
 		todo.Done = todo.Done || item.get("completed").isTrue()
-		if todos = append(todos, todo); len(todos) == maxTracked {
+		todos = append(todos, todo)
+		if len(todos) == maxTracked {
 			break
 		}
 	}
@@ -170,79 +145,93 @@ func (t *transcript) planned(items value) {
 	}
 }
 
-func newTodo(text string, status value) Todo {
-	return Todo{Text: text, Done: status.is("completed"), Active: status.is("in_progress")}
-}
-
-// spent adds to the usage, and stops a run that has used up its budget.
-func (t *transcript) spent(more loop.Usage) {
+// onUsage adds to the usage of the run, and stops the run if it has used up its budget.
+func (t *transcript) onUsage(more loop.Usage) {
 	t.usage = t.usage.Plus(more)
-	t.meter.add(more)
+	t.replies.add(more)
 	switch budget := t.req.Budget; {
 	case budget.CostUSD > 0 && t.usage.Cost() >= budget.CostUSD:
-		t.halt(loop.Ending{Kind: loop.Capped, Detail: fmt.Sprintf("the agent spent the $%.2f that was left", budget.CostUSD)})
+		t.haltAtCap(fmt.Sprintf("the agent spent the $%.2f that was left", budget.CostUSD))
 	case budget.Tokens > 0 && t.usage.Tokens() >= budget.Tokens:
-		t.halt(loop.Ending{Kind: loop.Capped, Detail: fmt.Sprintf("the agent used the %d tokens that were left", budget.Tokens)})
+		t.haltAtCap(fmt.Sprintf("the agent used the %d tokens that were left", budget.Tokens))
 	}
 }
 
-// goesOn notes that the agent wants another turn, for a CLI that cannot cap them itself.
-func (t *transcript) goesOn() {
+// onNextTurn reports that the agent is about to call its model again, and stops the run if the agent has used all its
+// turns. It is for a CLI that cannot limit the turns by itself.
+func (t *transcript) onNextTurn() {
 	if limit := t.req.Agent.MaxTurns; limit > 0 && t.usage.Turns >= limit {
-		t.halt(loop.Ending{Kind: loop.Capped, Detail: fmt.Sprintf("the agent used its %d turns", limit)})
+		t.haltAtCap(fmt.Sprintf("the agent used its %d turns", limit))
 	}
 }
 
-// retrying reports an error that the CLI might try without end to get past. That is not progress.
-func (t *transcript) retrying(words string) { t.retry(t.failure(0, words), maxRetries) }
+func (t *transcript) haltAtCap(detail string) {
+	t.watchdog.halt(loop.Ending{Kind: loop.Capped, Detail: detail})
+}
 
-// reconnecting reports an error that the CLI tries a few times to get past, by its own count. A lost connection is
-// left to it, since it keeps the agent's context and may change to another transport.
-func (t *transcript) reconnecting(status int64, words string) {
-	if failure := t.failure(status, words); failure.Kind == loop.Limited || failure.Kind == loop.Denied {
-		t.retry(failure, maxRetries)
+// onEndlessRetry reports an error that the CLI might go on retrying for ever. The run is stopped after a few retries.
+func (t *transcript) onEndlessRetry(message string) {
+	t.onRetry(t.classifier.classify(0, message), maxRetries)
+}
+
+// onBoundedRetry reports an error that the CLI retries only a fixed number of times. A lost connection is left to the
+// CLI, which keeps the agent's context and may change to another transport. A rate limit or a refusal is not.
+func (t *transcript) onBoundedRetry(status int64, message string) {
+	failure := t.classifier.classify(status, message)
+	if failure.Kind == loop.Limited || failure.Kind == loop.Denied {
+		t.onRetry(failure, maxRetries)
 	} else {
-		t.retry(failure, maxReconnections)
+		t.onRetry(failure, maxReconnections)
 	}
 }
 
-// retry stops the run once the CLI has failed more than limit times in a row.
-func (t *transcript) retry(failure loop.Ending, limit int) {
-	t.retried = failure
+// onRetry reports an error that the CLI will retry, and stops the run after more than limit such errors in a row.
+func (t *transcript) onRetry(failure loop.Ending, limit int) {
+	t.retrying = failure
 	t.retries++
-	t.notice("retrying: " + failure.Detail)
+	t.onNotice("retrying: " + failure.Detail)
 	if t.retries > limit {
-		t.halt(failure)
+		t.watchdog.halt(failure)
 	} else if failure.Kind == loop.Limited {
-		t.expect(limitPatience)
+		t.watchdog.restart(rateLimitWait)
 	}
 }
 
-// ended reports the CLI's last word. Only progress reopens the run.
-func (t *transcript) ended(verdict loop.Ending) {
-	t.verdict = verdict
-	t.expect(linger)
+// onEnd reports how the CLI says that the run ended. The CLI must then exit soon, unless it makes progress again.
+func (t *transcript) onEnd(ending loop.Ending) {
+	t.reported = ending
+	t.watchdog.restart(exitWait)
 }
 
-func (t *transcript) finished() { t.ended(loop.Ending{Kind: loop.Finished}) }
+// onFinish reports that the run ended normally.
+func (t *transcript) onFinish() { t.onEnd(loop.Ending{Kind: loop.Finished}) }
 
-func (t *transcript) failed(status int64, words string) { t.ended(t.failure(status, words)) }
+// onFailure reports that the run ended with an error. The status is an HTTP status, or zero if that is unknown.
+func (t *transcript) onFailure(status int64, message string) {
+	t.onEnd(t.classifier.classify(status, message))
+}
 
-// result is called once, after the process has exited.
+// result returns the result of the run. Call it after the CLI has exited and all its output has been read.
 func (t *transcript) result(exit proc.Exit) Result {
-	t.flush(exit)
-	t.worked = t.worked || t.verdict.Kind == loop.Finished || t.usage.Tokens() > 0 || t.usage.Cost() > 0
-	r := Result{Ending: t.ending(exit), Usage: t.usage, Tools: t.tools, Denials: t.denials, Worked: t.worked}
-	if t.plain != nil {
-		r.Worked = t.message != "" // The shell's complaint about a missing command is not work.
+	t.worked = t.worked || t.reported.Kind == loop.Finished || t.usage.Tokens() > 0 || t.usage.Cost() > 0
+	r := Result{
+		Ending:  t.ending(exit),
+		Usage:   t.usage,
+		Dearest: t.replies.costliestOf(t.usage),
+		Tools:   t.tools.counts,
+		Denials: t.tools.denials,
+		Worked:  t.worked,
 	}
 	r.Ending.ExitCode = exit.Code
-	r.Dearest = t.meter.dearestOf(t.usage)
+	if t.backend.printsPlainText() {
+		// Only standard output shows work. Standard error may hold just the shell's complaint about a missing program.
+		r.Worked = t.message != ""
+	}
 	if r.Ending.Kind == loop.Finished {
 		r.Message = t.message
 	}
 	return r
 }
 
-// excerpt does not keep the rest of text in memory.
+// excerpt shortens text to about limit bytes. The result is a copy, so it does not keep the whole text in memory.
 func excerpt(text string, limit int) string { return strings.Clone(loop.Excerpt(text, limit)) }

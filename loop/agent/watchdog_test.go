@@ -17,10 +17,13 @@ func TestWatchdog(t *testing.T) {
 		delta     = `{"type":"stream_event","event":{"type":"content_block_delta"}}`
 		heartbeat = `{"type":"tool_progress","heartbeat":true}`
 		result    = `{"type":"result","subtype":"success","is_error":false,"result":"Done."}`
+		retry     = `{"type":"system","subtype":"api_retry","error_status":500}`
+		reconnect = `{"type":"error","message":"Reconnecting... (Connection failed)"}`
 	)
+	longLimit := string(bytes.TrimSpace(fixture("codex/err-429-long.jsonl")))
 	for _, c := range []struct {
 		name, backend string
-		// first is printed at once, and repeated every minute.
+		// The CLI prints the line first at once, and then prints the line repeated every minute.
 		first, repeated string
 		after           time.Duration
 		want            loop.EndingKind
@@ -29,16 +32,16 @@ func TestWatchdog(t *testing.T) {
 		{"heartbeats", "claude", delta, heartbeat, stall, loop.Stalled},
 		{"steady work", "claude", delta, delta, timeout, loop.Stalled},
 		{"any output of a command", "command", "", ".", timeout, loop.Stalled},
-		{"a result, then lingering", "claude", result, heartbeat, linger, loop.Finished},
-		{"retry notices", "claude", delta, `{"type":"system","subtype":"api_retry","error_status":500}`, stall, loop.Outage},
-		{"endless retries", "codex", "", `{"type":"error","message":"Reconnecting... (Connection failed)"}`, 3 * time.Minute, loop.Outage},
-		{"a limit waited out in silence", "codex", string(bytes.TrimSpace(fixture("codex/err-429-long.jsonl"))), "", limitPatience, loop.Limited},
+		{"a result, then lingering", "claude", result, heartbeat, exitWait, loop.Finished},
+		{"retry notices", "claude", delta, retry, stall, loop.Outage},
+		{"endless retries", "codex", "", reconnect, 3 * time.Minute, loop.Outage},
+		{"a limit waited out in silence", "codex", longLimit, "", rateLimitWait, loop.Limited},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			ctx, stop := context.WithCancel(t.Context())
-			tr, stdout := reading(c.backend, Request{})
-			tr.stop = stop
-			go tr.watch(ctx, stall, timeout)
+			tr, stdout := newPlayback(c.backend, Request{})
+			tr.watchdog.stop = stop
+			go tr.watchdog.watch(ctx, stall, timeout)
 			began := time.Now()
 			for line := c.first; ctx.Err() == nil; line = c.repeated {
 				_, _ = stdout.Write([]byte(line + "\n"))
@@ -50,7 +53,7 @@ func TestWatchdog(t *testing.T) {
 			if c.want == loop.Finished {
 				_, _ = stdout.Write(fixture("claude/sigint.jsonl"))
 			}
-			got := tr.result(proc.Exit{Code: 130, Stopped: true}).Ending
+			got := tr.output.finish(proc.Exit{Code: 130, Stopped: true}).Ending
 			if took := time.Since(began).Truncate(time.Second); took != c.after || got.Kind != c.want {
 				t.Errorf("%s: %s after %v, want %s after %v", c.name, got.Kind, took, c.want, c.after)
 			}

@@ -7,7 +7,7 @@ import (
 	"ralph/loop"
 )
 
-func TestTheDearestReply(t *testing.T) {
+func TestTheCostliestReply(t *testing.T) {
 	for name, c := range map[string]struct {
 		replies []loop.Usage
 		run     loop.Usage
@@ -27,7 +27,7 @@ func TestTheDearestReply(t *testing.T) {
 		for _, reply := range c.replies {
 			meter.add(reply)
 		}
-		if got := meter.dearestOf(c.run); got.Tokens != c.want.Tokens || math.Abs(got.CostUSD-c.want.CostUSD) > 1e-9 {
+		if got := meter.costliestOf(c.run); got.Tokens != c.want.Tokens || math.Abs(got.CostUSD-c.want.CostUSD) > 1e-9 {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
 		}
 	}

@@ -1,0 +1,54 @@
+package agent
+
+import (
+	"fmt"
+	"time"
+
+	"ralph/loop/proc"
+)
+
+// hookTimeout is how long a CLI waits for the pre-tool hook. It is long, so that ralph's own time-out on the user's
+// script is the one that ends a slow script.
+const hookTimeout = time.Hour
+
+// HookGroup is an entry in the hook settings of Claude Code, Codex and Gemini CLI, which share this format.
+type HookGroup struct {
+	Hooks []hook `json:"hooks"`
+}
+
+type hook struct {
+	Type    string `json:"type"`
+	Command string `json:"command"`
+	Timeout int64  `json:"timeout"`
+}
+
+// CommandHook returns a hook entry that runs a shell command. The CLI counts the time-out in the given unit.
+func CommandHook(command string, timeout, unit time.Duration) HookGroup {
+	return HookGroup{[]hook{{Type: "command", Command: command, Timeout: int64(timeout / unit)}}}
+}
+
+// preToolCommand returns the pre-tool hook as a shell command. Any failure of the hook becomes exit status 2 with a
+// reason, because that is the only failure that denies the tool call in every CLI.
+func preToolCommand(argv []string) string {
+	return proc.Quote(argv...) + " || { echo the pre-tool hook failed >&2; exit 2; }"
+}
+
+// preToolHook returns the hook entry that runs the pre-tool hook. The CLI counts the time-out in the given unit.
+func preToolHook(argv []string, unit time.Duration) HookGroup {
+	return CommandHook(preToolCommand(argv), hookTimeout, unit)
+}
+
+// preToolJavaScript returns the start of a plugin, for a CLI that has no command hooks. It defines denial(tool, input),
+// which asks the pre-tool hook in Claude Code's format and returns the reason if the hook denies the call.
+func preToolJavaScript(argv []string) string {
+	return fmt.Sprintf(`import { spawnSync } from "node:child_process";
+function denial(tool_name, tool_input) {
+  const [program, ...args] = %s;
+  const input = JSON.stringify({ hook_event_name: "PreToolUse", cwd: process.cwd(), tool_name, tool_input });
+  const { status, stdout, stderr } = spawnSync(program, args, { input, encoding: "utf8" });
+  if (status !== 0) return stderr || "the pre-tool hook failed";
+  const reply = stdout.trim().startsWith("{") ? JSON.parse(stdout).hookSpecificOutput : undefined;
+  if (reply?.permissionDecision === "deny") return reply.permissionDecisionReason || "denied by the pre-tool hook";
+}
+`, toJSON(argv))
+}

@@ -1,0 +1,56 @@
+package agent
+
+import "ralph/loop"
+
+// splitInput returns the usage for a CLI whose count of input tokens includes the tokens that were read from the cache
+// and written to the cache. In the result, Input counts only the other input tokens.
+func splitInput(counted loop.Usage) loop.Usage {
+	counted.Input = max(counted.Input-counted.CacheRead-counted.CacheWrite, 0)
+	return counted
+}
+
+// replyMeter finds the costliest reply of the model in a run.
+type replyMeter struct {
+	// checksEachReply says that the run's spending is checked after each reply, and not only at the end.
+	checksEachReply bool
+	// current is the usage of the latest reply.
+	current   loop.Usage
+	costliest loop.Budget
+	// maxWeight is the highest [priceWeight] of one reply, and totalWeight is the sum over all replies.
+	maxWeight, totalWeight float64
+}
+
+// add counts usage. Usage with a turn or a cost begins a new reply, and any other usage belongs to the latest reply.
+func (m *replyMeter) add(more loop.Usage) {
+	if more.Turns > 0 || more.CostUSD != nil {
+		m.current = loop.Usage{}
+	}
+	m.checksEachReply = true
+	m.current = m.current.Plus(more)
+	m.costliest = m.costliest.Max(loop.Budget{CostUSD: m.current.Cost(), Tokens: m.current.Tokens()})
+	m.maxWeight = max(m.maxWeight, priceWeight(m.current))
+	m.totalWeight += priceWeight(more)
+}
+
+// priceWeight returns a number that is in proportion to the price of some tokens, by the ratios of Anthropic's prices.
+func priceWeight(u loop.Usage) float64 {
+	return float64(u.Input) + float64(u.CacheRead)/10 + 1.25*float64(u.CacheWrite) + 5*float64(u.Output)
+}
+
+// costliestOf returns the highest cost and the most tokens of one reply, given the usage of the whole run. It returns
+// zero for a CLI that reports only the whole run.
+func (m *replyMeter) costliestOf(run loop.Usage) loop.Budget {
+	costliest := m.costliest
+	switch {
+	case !m.checksEachReply:
+	case m.totalWeight == 0:
+		// No single reply gave its tokens, so the average reply is the best estimate.
+		replies := max(run.Turns, 1)
+		mean := loop.Budget{CostUSD: run.Cost() / float64(replies), Tokens: run.Tokens() / int64(replies)}
+		costliest = costliest.Max(mean)
+	case costliest.CostUSD == 0:
+		// Claude Code gives a cost only for the whole run. That cost is divided among the replies by their tokens.
+		costliest.CostUSD = run.Cost() * m.maxWeight / m.totalWeight
+	}
+	return costliest
+}
