@@ -1,7 +1,7 @@
 // Package awake keeps the machine from sleeping while a loop runs.
 //
-// Every lock hangs on a file descriptor of this process, so it is released
-// however the process ends.
+// Every lock against sleep is tied to a file descriptor of this process, so the system releases the lock however the
+// process ends.
 package awake
 
 import (
@@ -22,11 +22,11 @@ import (
 	"ralph/loop/tail"
 )
 
-// patience bounds each attempt to take a lock.
-const patience = 5 * time.Second
+// lockTimeout is how long one attempt to take a lock may last.
+const lockTimeout = 5 * time.Second
 
-// Inhibit keeps the machine awake until release is called, which may be done
-// twice. If no way works, the error says so and release does nothing.
+// Inhibit keeps the machine awake until release is called. It is safe to call release more than once. If the machine
+// cannot be kept awake, the error says why, and release does nothing.
 func Inhibit(why string) (release func(), err error) {
 	return inhibit(runtime.GOOS, why)
 }
@@ -34,11 +34,11 @@ func Inhibit(why string) (release func(), err error) {
 func inhibit(system, why string) (release func(), err error) {
 	switch system {
 	case "darwin":
-		release, err = under("caffeinate", "-i", "-s")
+		release, err = lockWithProgram("caffeinate", "-i", "-s")
 	case "linux":
 		release, err = inhibitLinux(why)
 	default:
-		err = errors.New("ralph knows no way to on " + system)
+		err = errors.New("ralph has no way to do that on " + system)
 	}
 	if err != nil {
 		return func() {}, loop.Problemf("cannot keep this machine awake (%v)", err).
@@ -48,24 +48,25 @@ func inhibit(system, why string) (release func(), err error) {
 }
 
 func inhibitLinux(why string) (func(), error) {
-	// Stock policy refuses "sleep" to a remote login, but grants "idle" to all.
+	// By default, logind refuses a "sleep" lock to a remote login, but grants an "idle" lock to everyone.
 	locks := []string{"sleep:idle", "idle"}
-	release, busErr := logind(locks, why)
+	release, busErr := lockWithLogind(locks, why)
 	if busErr == nil {
 		return release, nil
 	}
 	var err error
 	for _, what := range locks {
-		if release, err = under("systemd-inhibit", "--what="+what, "--who=ralph", "--why="+why, "--mode=block"); err == nil {
+		release, err = lockWithProgram("systemd-inhibit", "--what="+what, "--who=ralph", "--why="+why, "--mode=block")
+		if err == nil {
 			return release, nil
 		}
 	}
 	return nil, fmt.Errorf("logind: %w; %w", busErr, err)
 }
 
-// logind takes the first of locks that is granted.
-func logind(locks []string, why string) (func(), error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+// lockWithLogind asks logind for each of the locks in turn, and holds the first lock that is granted.
+func lockWithLogind(locks []string, why string) (func(), error) {
+	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
 	defer cancel()
 	bus, err := dbus.ConnectSystemBus(dbus.WithContext(ctx))
 	if err != nil {
@@ -75,9 +76,10 @@ func logind(locks []string, why string) (func(), error) {
 	manager := bus.Object("org.freedesktop.login1", "/org/freedesktop/login1")
 	for _, what := range locks {
 		var fd dbus.UnixFD
-		err = manager.CallWithContext(ctx, "org.freedesktop.login1.Manager.Inhibit", 0, what, "ralph", why, "block").Store(&fd)
+		call := manager.CallWithContext(ctx, "org.freedesktop.login1.Manager.Inhibit", 0, what, "ralph", why, "block")
+		err = call.Store(&fd)
 		if err == nil {
-			// Go receives descriptors close-on-exec, so no agent inherits the lock.
+			// Go marks a received descriptor as close-on-exec, so no agent inherits the lock.
 			lock := os.NewFile(uintptr(fd), "inhibitor lock")
 			return func() { _ = lock.Close() }, nil
 		}
@@ -85,16 +87,18 @@ func logind(locks []string, why string) (func(), error) {
 	return nil, err
 }
 
-// under runs cat under a program that holds a lock while its command runs. cat
-// ends when our pipe closes, and its echo of one byte shows that the lock is held.
-func under(argv ...string) (func(), error) {
+// lockWithProgram takes a lock through a program that holds the lock while a command runs. That command is cat, which
+// reads a pipe from this process and so ends with this process. When cat has echoed one byte, the lock is held.
+func lockWithProgram(argv ...string) (func(), error) {
 	stdin, hold, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	_, _ = hold.WriteString("\n") // An empty pipe has room.
+	_, _ = hold.WriteString("\n") // Writing one byte to an empty pipe cannot block.
+
 	ctx, cancel := context.WithCancel(context.Background())
-	echoed, ended := make(signal, 1), make(chan struct{})
+	echoed := make(writeSignal, 1)
+	ended := make(chan struct{})
 	var stderr tail.Buffer
 	go func() {
 		defer close(ended)
@@ -106,11 +110,12 @@ func under(argv ...string) (func(), error) {
 		cancel()
 		<-ended
 	}
+
 	select {
 	case <-echoed:
 		return release, nil
 	case <-ended:
-	case <-time.After(patience):
+	case <-time.After(lockTimeout):
 	}
 	release()
 	if errors.Is(err, exec.ErrNotFound) {
@@ -119,10 +124,10 @@ func under(argv ...string) (func(), error) {
 	return nil, cmp.Or(err, fmt.Errorf("%s: %s", argv[0], cmp.Or(loop.Headline(stderr.LastLine()), "no answer")))
 }
 
-// signal is a writer that tells that it was written to.
-type signal chan struct{}
+// writeSignal is a writer that discards its input, and signals on its channel that something was written.
+type writeSignal chan struct{}
 
-func (s signal) Write(p []byte) (int, error) {
+func (s writeSignal) Write(p []byte) (int, error) {
 	select {
 	case s <- struct{}{}:
 	default:

@@ -26,7 +26,8 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// machine has no bus, and no programs but cat and the given scripts. It returns their folder, $DIR.
+// machine sets up a test machine with no system bus, whose only programs are cat and the given scripts. It returns the
+// folder of those programs, which the scripts know as $DIR.
 func machine(t *testing.T, scripts map[string]string) string {
 	dir := t.TempDir()
 	cat, err := exec.LookPath("cat")
@@ -47,10 +48,11 @@ func machine(t *testing.T, scripts map[string]string) string {
 	return dir
 }
 
-// holder records its arguments, and holds the FIFO $DIR/lock open while it runs cat.
-const holder = `echo "$@" >>"$DIR/args"; [ "$1" != --what=sleep:idle ] || exit 1; cat 3>"$DIR/lock"`
+// holderScript plays caffeinate or systemd-inhibit. It records its arguments, refuses a "sleep" lock, and holds the
+// FIFO $DIR/lock open while it runs cat.
+const holderScript = `echo "$@" >>"$DIR/args"; [ "$1" != --what=sleep:idle ] || exit 1; cat 3>"$DIR/lock"`
 
-// lockOf returns a FIFO that reads to its end once the holder is gone.
+// lockOf makes the FIFO that stands for the lock, and opens it for reading. It reaches its end when the lock is free.
 func lockOf(t *testing.T, dir string) *os.File {
 	path := filepath.Join(dir, "lock")
 	if err := syscall.Mkfifo(path, 0o600); err != nil {
@@ -103,13 +105,15 @@ func killHolder(t *testing.T, lock func() *os.File) {
 func TestPrograms(t *testing.T) {
 	for system, want := range map[string]string{
 		"darwin": "-i -s cat\n",
-		"linux":  "--what=sleep:idle --who=ralph --why=$(why) --mode=block cat\n--what=idle --who=ralph --why=$(why) --mode=block cat\n",
+		"linux": "--what=sleep:idle --who=ralph --why=$(why) --mode=block cat\n" +
+			"--what=idle --who=ralph --why=$(why) --mode=block cat\n",
 	} {
 		t.Run(system, func(t *testing.T) {
-			dir := machine(t, map[string]string{"caffeinate": holder, "systemd-inhibit": holder})
+			dir := machine(t, map[string]string{"caffeinate": holderScript, "systemd-inhibit": holderScript})
 			lock := lockOf(t, dir)
 			release, err := inhibit(system, "$(why)")
-			if args, _ := os.ReadFile(filepath.Join(dir, "args")); err != nil || string(args) != want || !held(t, lock) {
+			args, _ := os.ReadFile(filepath.Join(dir, "args"))
+			if err != nil || string(args) != want || !held(t, lock) {
 				t.Errorf("error %v, held %v, arguments:\n%s", err, held(t, lock), args)
 			}
 			release()
@@ -122,20 +126,23 @@ func TestPrograms(t *testing.T) {
 }
 
 func TestKillReleasesTheProgram(t *testing.T) {
-	lock := lockOf(t, machine(t, map[string]string{"systemd-inhibit": holder}))
+	lock := lockOf(t, machine(t, map[string]string{"systemd-inhibit": holderScript}))
 	killHolder(t, func() *os.File { return lock })
 }
 
 func TestNoWayIsOneErrorWithTheFix(t *testing.T) {
 	for want, scripts := range map[string]map[string]string{
 		"logind: no system bus; systemd-inhibit is not installed": nil,
-		"systemd-inhibit: Access denied":                          {"systemd-inhibit": "echo Access denied >&2; exit 1"},
+		"systemd-inhibit: Access denied": {
+			"systemd-inhibit": "echo Access denied >&2; exit 1",
+		},
 	} {
 		t.Run(want, func(t *testing.T) {
 			machine(t, scripts)
 			release, err := inhibit("linux", "a test")
 			release()
-			if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "--no-inhibit-sleep") {
+			if err == nil || !strings.Contains(err.Error(), want) ||
+				!strings.Contains(err.Error(), "--no-inhibit-sleep") {
 				t.Errorf("error = %v", err)
 			}
 		})

@@ -35,10 +35,11 @@ func (m manager) Inhibit(what, who, why, mode string) (dbus.UnixFD, *dbus.Error)
 	return fd, nil
 }
 
-// startLogind returns a function to call once a lock has been taken.
+// startLogind starts a stand-in for logind. Once a lock has been taken, the returned function gives logind's end of it.
 func startLogind(t *testing.T) func() *os.File {
 	m := make(manager, 1)
-	address := testbus.Serve(t, m, "org.freedesktop.login1", "/org/freedesktop/login1", "org.freedesktop.login1.Manager")
+	const name = "org.freedesktop.login1"
+	address := testbus.Serve(t, m, name, "/org/freedesktop/login1", name+".Manager")
 	machine(t, nil)
 	t.Setenv("DBUS_SYSTEM_BUS_ADDRESS", address)
 	return func() *os.File {
@@ -64,7 +65,7 @@ func TestRealLogindLockIsNotInherited(t *testing.T) {
 		t.Fatalf("error %v, held %v", err, held(t, lock))
 	}
 	release()
-	// This ends only if the running agent has no copy.
+	// Reading to the end returns only if the running agent has not inherited a copy of the lock.
 	_ = syscall.SetNonblock(int(lock.Fd()), false)
 	_, _ = io.ReadAll(lock)
 	stdin.Close()

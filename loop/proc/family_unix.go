@@ -3,6 +3,7 @@
 package proc
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"syscall"
@@ -16,42 +17,46 @@ import (
 // killTimeout is how long a process may take to die of SIGKILL.
 const killTimeout = 10 * time.Second
 
-// Sweep ends what a dead process left behind of the commands that it ran for
-// owner, and returns how many processes that was. It spares the caller, the
-// caller's ancestors and the caller's own runs.
+// Sweep ends the processes that are left from the commands which a killed ralph ran for owner, and returns how many it
+// ended. It spares the calling process, that process's ancestors, and that process's own runs.
 func Sweep(owner string) (int, error) {
 	if owner == "" {
 		return 0, nil
 	}
-	leaders := systemRoster().left(owner)
-	left := family{root: func(pid int) bool {
-		return len(leaders) > 0 && leaders[session(pid)] || bears(pid, func(m mark) bool { return m.ownedBy(owner) }) && !bears(pid, mark.inProgress)
+	sessions := systemRoster().abandoned(owner)
+	isOwners := func(m mark) bool { return m.ownedBy(owner) }
+	leftovers := family{isRoot: func(pid int) bool {
+		if len(sessions) > 0 && sessions[session(pid)] {
+			return true
+		}
+		return hasMark(pid, isOwners) && !hasMark(pid, mark.inProgress)
 	}}
-	return left.end(defaultGrace)
+	return leftovers.end(defaultGrace)
 }
 
 // process is one row of the system's process table.
 type process struct {
-	id
+	processID
 	parent int
 	zombie bool
 }
 
-// id tells a process from a later one with the same pid.
-type id struct {
+// processID identifies a process by its pid and its start time, because the system reuses pids.
+type processID struct {
 	pid  int
 	born int64
 }
 
-// family is the processes that root selects, with their descendants.
+// family is a set of processes together with all their descendants.
 type family struct {
-	root func(pid int) bool
-	// known keeps a member in the family after its parent has died.
-	known map[id]bool
+	// isRoot selects the processes from which the family descends.
+	isRoot func(pid int) bool
+	// known holds every member seen so far, so that a process stays in the family after its parent has died.
+	known map[processID]bool
 }
 
-// members returns those that are alive now.
-func (f *family) members() ([]id, error) {
+// members returns the processes of the family that are alive now.
+func (f *family) members() ([]processID, error) {
 	table, err := processes()
 	if err != nil {
 		return nil, fmt.Errorf("list processes: %w", err)
@@ -62,73 +67,84 @@ func (f *family) members() ([]id, error) {
 		parents[p.pid] = p.parent
 		children[p.parent] = append(children[p.parent], p)
 	}
-	settled := map[int]bool{0: true, 1: true}
-	for pid := os.Getpid(); !settled[pid]; pid = parents[pid] {
-		settled[pid] = true // Never this process or an ancestor.
+
+	// This process and its ancestors are never members, so they count as visited from the start.
+	visited := map[int]bool{0: true, 1: true}
+	for pid := os.Getpid(); !visited[pid]; pid = parents[pid] {
+		visited[pid] = true
 	}
 	if f.known == nil {
-		f.known = make(map[id]bool)
+		f.known = make(map[processID]bool)
 	}
-	var alive []id
+
+	var alive []processID
 	var add func(process)
 	add = func(p process) {
-		if settled[p.pid] {
+		if visited[p.pid] {
 			return
 		}
-		settled[p.pid], f.known[p.id] = true, true
+		visited[p.pid] = true
+		f.known[p.processID] = true
 		if !p.zombie {
-			alive = append(alive, p.id)
+			alive = append(alive, p.processID)
 		}
 		for _, child := range children[p.pid] {
 			add(child)
 		}
 	}
 	for _, p := range table {
-		if !settled[p.pid] && (f.known[p.id] || f.root(p.pid)) {
+		if !visited[p.pid] && (f.known[p.processID] || f.isRoot(p.pid)) {
 			add(p)
 		}
 	}
 	return alive, nil
 }
 
-// end sends each member SIGTERM and, after grace, SIGKILL, until none is left.
-// It returns how many it signalled.
+// end sends SIGTERM to each member and, once grace has passed, SIGKILL, until no member is left. It returns how many
+// processes it signalled.
 func (f *family) end(grace time.Duration) (int, error) {
 	began := time.Now()
-	signalled := make(map[id]bool)
-	// A process that forks and exits can slip through one reading of the table, so it takes two to be sure.
-	for pause, empty := time.Millisecond, 0; empty < 2; {
+	signalled := make(map[processID]bool)
+	pause := time.Millisecond
+	// A process that forks and exits can be missed by one reading of the process table. So the family counts as gone
+	// only after two empty readings in a row.
+	for emptyReadings := 0; emptyReadings < 2; {
 		members, err := f.members()
 		if err != nil {
 			return len(signalled), err
 		}
-		waited, pending := time.Since(began), 0
+
+		waited := time.Since(began)
+		survivor := 0
 		for _, p := range members {
 			sig := syscall.SIGTERM
 			if waited >= grace {
 				sig = syscall.SIGKILL
 			} else if signalled[p] {
-				sig = syscall.SIGCONT // A stopped process cannot act on SIGTERM.
+				sig = syscall.SIGCONT // A stopped process acts on its SIGTERM only after it has been continued.
 			}
-			if syscall.Kill(p.pid, sig) != syscall.EPERM {
-				signalled[p], pending = true, p.pid
+			if err := syscall.Kill(p.pid, sig); !errors.Is(err, syscall.EPERM) {
+				signalled[p] = true
+				survivor = p.pid
 			}
 		}
-		if pending == 0 {
-			empty++
+
+		if survivor == 0 {
+			emptyReadings++
 			continue
 		}
 		if waited > grace+killTimeout {
-			return len(signalled), loop.Problemf("process %d survives SIGKILL", pending).
+			return len(signalled), loop.Problemf("process %d survives SIGKILL", survivor).
 				Fix("wait for it to end, then try again")
 		}
 		time.Sleep(pause)
-		pause, empty = min(2*pause, 50*time.Millisecond), 0
+		pause = min(2*pause, 50*time.Millisecond)
+		emptyReadings = 0
 	}
 	return len(signalled), nil
 }
 
-// session returns the id of the process's session, or -1.
+// session returns the id of a process's session, or -1 if that cannot be read.
 func session(pid int) int {
 	sid, err := unix.Getsid(pid)
 	if err != nil {

@@ -12,54 +12,55 @@ import (
 	"strings"
 )
 
-// lineage lists the marks of the runs that a process is inside, outermost first.
-const lineage = "RALPH_LINEAGE"
+// marksVariable names the variable that lists the marks of all the runs which a process is inside, outermost first.
+const marksVariable = "RALPH_LINEAGE"
 
-// mark identifies one run: a hash of its owner, then 32 random bits.
+// mark identifies one run. Its upper 32 bits are a hash of the run's owner, and its lower 32 bits are random.
 type mark uint64
 
 func newMark(owner string) mark { return ownerBits(owner) | mark(rand.Uint32()) }
 
-// ownerBits is large and positive, so that it is neither a real resource limit nor "unlimited".
+// ownerBits returns the upper half of an owner's marks. A mark is also stored as a resource limit, so the result is
+// large and positive: it must look neither like a real limit nor like "unlimited".
 func ownerBits(owner string) mark {
 	return (mark(crc32.ChecksumIEEE([]byte(owner)))>>2 | 1<<30) << 32
 }
 
 func (m mark) ownedBy(owner string) bool { return m>>32 == ownerBits(owner)>>32 }
 
-// variable is the environment entry that adds m to the marks which this process bears.
+// variable returns the environment entry for a command: the marks that this process has inherited, followed by m.
 func (m mark) variable() string {
-	return lineage + "=" + strings.TrimSpace(os.Getenv(lineage)+" "+strconv.FormatUint(uint64(m), 16))
+	return marksVariable + "=" + strings.TrimSpace(os.Getenv(marksVariable)+" "+strconv.FormatUint(uint64(m), 16))
 }
 
-// enter records that m's run is in progress.
-func (m mark) enter() {
-	live.Lock()
-	defer live.Unlock()
-	live.marks = append(live.marks, m)
+// register records that the run with this mark is in progress. While any run is, this process adopts orphans.
+func (m mark) register() {
+	runsInProgress.Lock()
+	defer runsInProgress.Unlock()
+	runsInProgress.marks = append(runsInProgress.marks, m)
 	adoptOrphans(true)
 }
 
-func (m mark) leave() {
-	live.Lock()
-	defer live.Unlock()
-	live.marks = slices.DeleteFunc(live.marks, func(other mark) bool { return other == m })
-	adoptOrphans(len(live.marks) > 0)
+func (m mark) unregister() {
+	runsInProgress.Lock()
+	defer runsInProgress.Unlock()
+	runsInProgress.marks = slices.DeleteFunc(runsInProgress.marks, func(other mark) bool { return other == m })
+	adoptOrphans(len(runsInProgress.marks) > 0)
 }
 
 func (m mark) inProgress() bool {
-	live.Lock()
-	defer live.Unlock()
-	return slices.Contains(live.marks, m)
+	runsInProgress.Lock()
+	defer runsInProgress.Unlock()
+	return slices.Contains(runsInProgress.marks, m)
 }
 
-// bears reports whether the process has a mark that is wanted.
-func bears(pid int, wanted func(mark) bool) bool {
-	if m, ok := indelibleMark(pid); ok && wanted(m) {
+// hasMark reports whether a process has a mark that the function wanted accepts.
+func hasMark(pid int, wanted func(mark) bool) bool {
+	if m, ok := markInLimit(pid); ok && wanted(m) {
 		return true
 	}
 	for entry := range bytes.SplitSeq(environment(pid), []byte{0}) {
-		list, ok := bytes.CutPrefix(entry, []byte(lineage+"="))
+		list, ok := bytes.CutPrefix(entry, []byte(marksVariable+"="))
 		if !ok {
 			continue
 		}

@@ -13,14 +13,18 @@ import (
 	"time"
 )
 
-// maxPipe is the most that a pipe can hold, and largePipe what one is made to hold for a flood.
-const maxPipe, largePipe = 1 << 20, 256 << 10
+const (
+	// maxPipe is the most bytes that a pipe can hold.
+	maxPipe = 1 << 20
+	// largePipe is the size to which a pipe and its read buffer grow when a command prints a lot.
+	largePipe = 256 << 10
+)
 
-// pipes carries a command's standard streams. Unlike those of os/exec they never
-// wait for the end of a stream, which some other process may be holding open.
+// pipes carries a command's standard streams. Unlike the pipes of os/exec, these never wait for the end of a stream,
+// because some other process may be holding the stream open.
 type pipes struct {
-	theirs, ours []*os.File
-	copying      sync.WaitGroup
+	childEnds, parentEnds []*os.File
+	copying               sync.WaitGroup
 }
 
 func (p *pipes) connect(cmd *exec.Cmd, c Command) (err error) {
@@ -31,7 +35,7 @@ func (p *pipes) connect(cmd *exec.Cmd, c Command) (err error) {
 		return err
 	}
 	if reflect.ValueOf(c.Stderr).Comparable() && c.Stderr == c.Stdout {
-		cmd.Stderr = cmd.Stdout // One pipe keeps the order of the lines.
+		cmd.Stderr = cmd.Stdout // Sharing one pipe keeps the lines of the two streams in order.
 		return nil
 	}
 	cmd.Stderr, err = p.output(c.Stderr)
@@ -46,9 +50,10 @@ func (p *pipes) input(from io.Reader) (io.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.theirs, p.ours = append(p.theirs, r), append(p.ours, w)
+	p.childEnds = append(p.childEnds, r)
+	p.parentEnds = append(p.parentEnds, w)
 	go func() {
-		_, _ = io.Copy(w, from) // The command is free not to read it.
+		_, _ = io.Copy(w, from) // A failed write is no error, because a command need not read its input.
 		_ = w.Close()
 	}()
 	return r, nil
@@ -62,34 +67,35 @@ func (p *pipes) output(to io.Writer) (io.Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.theirs, p.ours = append(p.theirs, w), append(p.ours, r)
+	p.childEnds = append(p.childEnds, w)
+	p.parentEnds = append(p.parentEnds, r)
 	p.copying.Go(func() { relay(to, r) })
 	return w, nil
 }
 
-// started closes our copies of the command's ends.
-func (p *pipes) started() {
-	for _, f := range p.theirs {
+// closeChildEnds closes this process's copies of the pipe ends that were given to the command.
+func (p *pipes) closeChildEnds() {
+	for _, f := range p.childEnds {
 		_ = f.Close()
 	}
-	p.theirs = nil
+	p.childEnds = nil
 }
 
 // finish delivers the output that has been written so far, and closes the pipes.
 func (p *pipes) finish() {
-	p.started()
-	for _, f := range p.ours {
+	p.closeChildEnds()
+	for _, f := range p.parentEnds {
 		_ = f.SetDeadline(time.Now())
 	}
 	p.copying.Wait()
-	for _, f := range p.ours {
+	for _, f := range p.parentEnds {
 		_ = f.Close()
 	}
 }
 
-// relay copies until the pipe ends or, after its deadline, is empty.
+// relay copies from a pipe to a writer until the pipe is closed, or until its deadline has passed and it is empty.
 func relay(to io.Writer, pipe *os.File) {
-	// Most commands say little. One that fills the buffer gets a larger one, and costs fewer calls.
+	// Most commands print little, so the buffer starts small. Once it has been filled, it grows to save system calls.
 	buf := make([]byte, 4<<10)
 	deliver := func(n int) {
 		if _, err := to.Write(buf[:n]); err != nil {
@@ -104,13 +110,17 @@ func relay(to io.Writer, pipe *os.File) {
 	for ; err == nil; n, err = pipe.Read(buf) {
 		deliver(n)
 	}
+
+	// After the deadline, Read refuses to return what is still in the pipe, so that rest is read directly. At most one
+	// pipe's worth is read, in case some other process goes on writing.
 	raw, rawErr := pipe.SyscallConn()
 	if rawErr != nil || !errors.Is(err, os.ErrDeadlineExceeded) {
 		return
 	}
 	_ = raw.Control(func(fd uintptr) {
 		for left := maxPipe; left > 0; left -= n {
-			if n, _ = syscall.Read(int(fd), buf); n <= 0 {
+			n, _ = syscall.Read(int(fd), buf)
+			if n <= 0 {
 				return
 			}
 			deliver(n)

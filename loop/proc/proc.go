@@ -1,10 +1,9 @@
 // Package proc runs commands so that nothing they start outlives them.
 //
-// Agents start their shell commands in new sessions, so killing a process group
-// is not enough. Each [Run] stamps its command with a mark that descendants
-// inherit, and ends whatever bears the mark or descends from something that does.
-// On Linux that holds even for a process that clears its environment; on macOS
-// it is a best effort; on Windows only the command itself is ended.
+// Agents start their shell commands in new sessions, so killing a process group is not enough. Each [Run] gives its
+// command a mark that descendants inherit, and afterwards ends every process that has the mark or descends from a
+// process that has it. On Linux this works even for a process that clears its environment. On macOS it is a best
+// effort. On Windows only the command itself is ended.
 package proc
 
 import (
@@ -21,22 +20,22 @@ import (
 type Command struct {
 	Argv []string
 	Dir  string
-	// Env is added to this process's own environment; a later entry wins.
+	// Env holds NAME=value entries that are added to this process's environment. If a name repeats, the last wins.
 	Env []string
-	// Stdin need not be read to its end. Nil is the null device.
+	// Stdin is the command's input, which the command need not read to its end. Nil means the null device.
 	Stdin io.Reader
-	// Stdout and Stderr are not written to after Run returns. They may be the
-	// same writer. Once one fails, the rest of its output is discarded.
+	// Stdout and Stderr get the command's output, and are not written to after Run returns. They may be the same
+	// writer. After a write to either has failed, the rest of that stream is discarded.
 	Stdout, Stderr io.Writer
-	// Owner lets [Sweep] find the command's processes if this process is killed.
+	// Owner is a name by which [Sweep] can find the command's processes if this process is killed.
 	Owner string
-	// Grace is how long each signal is given to work. Zero is 3 s.
+	// Grace is how long a process may take to exit before it gets the next, stronger signal. Zero means three seconds.
 	Grace time.Duration
 }
 
 const defaultGrace = 3 * time.Second
 
-// Exit is how a command ended.
+// Exit says how a command ended.
 type Exit struct {
 	// Code is the exit status, or 128 plus the signal's number, as in a shell.
 	Code int
@@ -44,10 +43,10 @@ type Exit struct {
 	Stopped bool
 }
 
-// Shell returns the argv that runs script.
+// Shell returns the command line that runs a script in /bin/sh.
 func Shell(script string) []string { return []string{"/bin/sh", "-c", script} }
 
-// Quote writes words so that a POSIX shell reads them as they are.
+// Quote joins words into a line from which a POSIX shell reads exactly those words.
 func Quote(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
@@ -56,9 +55,8 @@ func Quote(words ...string) string {
 	return strings.Join(quoted, " ")
 }
 
-// Detach starts argv in a session of its own, to outlive this process, and
-// returns its pid. Its output is appended to the file log. As in [Command],
-// env is added to this process's environment.
+// Detach starts a program in a session of its own, so that the program outlives this process, and returns its pid. The
+// program's output is appended to the file log, and env is added to this process's environment.
 func Detach(argv []string, dir string, env []string, log string) (int, error) {
 	cmd, err := Command{Argv: argv, Dir: dir, Env: env}.prepare()
 	if err != nil {
@@ -73,7 +71,7 @@ func Detach(argv []string, dir string, env []string, log string) (int, error) {
 	if err := startDetached(cmd); err != nil {
 		return 0, fmt.Errorf("start %s: %w", argv[0], err)
 	}
-	go func() { _ = cmd.Wait() }() // Leaves no zombie if it ends before we do.
+	go func() { _ = cmd.Wait() }() // Waiting keeps a program that ends before this process from staying a zombie.
 	return cmd.Process.Pid, nil
 }
 
@@ -82,21 +80,21 @@ func (c Command) prepare() (*exec.Cmd, error) {
 		return nil, errors.New("start a command: it is empty")
 	}
 	if c.Dir != "" {
-		// Otherwise a missing folder is reported as a missing program.
+		// The folder is checked here, because os/exec would report a missing folder as a missing program.
 		if _, err := os.Stat(c.Dir); err != nil {
 			return nil, fmt.Errorf("start %s: %w", c.Argv[0], err)
 		}
 	}
 	cmd := exec.Command(c.Argv[0], c.Argv[1:]...)
 	cmd.Dir = c.Dir
-	cmd.Env = append(cmd.Environ(), c.Env...) // Environ keeps PWD in step with Dir.
+	cmd.Env = append(cmd.Environ(), c.Env...) // Unlike os.Environ, cmd.Environ sets PWD to the command's folder.
 	return cmd, nil
 }
 
-// Program is a running process, as far as the system shows it.
+// Program describes a running process, as far as the system shows it.
 type Program struct {
-	// Args is never empty.
+	// Args holds the command line, and is never empty. On macOS it holds only the program's name.
 	Args []string
-	// Dir is its working folder, or "" where the system does not tell.
+	// Dir is the working folder of the process, or "" if the system does not show it.
 	Dir string
 }

@@ -30,7 +30,8 @@ func TestMain(m *testing.M) {
 	}
 }
 
-// escapes start a process that tries to outlive its command. Each prints its pid once it has escaped.
+// escapes holds shell scripts that each start a process which tries to outlive the script. That process prints its pid
+// once it has detached itself.
 var escapes = map[string]string{
 	"background":        `sh -c 'echo $$; exec sleep 300' &`,
 	"setsid":            `setsid sh -c 'echo $$; exec sleep 300' &`,
@@ -53,7 +54,9 @@ func begin(ctx context.Context, t *testing.T, owner, script string) running {
 	inR, inW := io.Pipe()
 	r := running{stdin: inW, exit: make(chan Exit, 1)}
 	go func() {
-		exit, err := Run(ctx, Command{Argv: Shell(script), Stdin: inR, Stdout: outW, Owner: owner, Grace: 100 * time.Millisecond})
+		exit, err := Run(ctx, Command{
+			Argv: Shell(script), Stdin: inR, Stdout: outW, Owner: owner, Grace: 100 * time.Millisecond,
+		})
 		outW.CloseWithError(err)
 		r.exit <- exit
 	}()
@@ -180,7 +183,7 @@ func TestCommandIsSignalledWhenRalphIsKilled(t *testing.T) {
 	}
 	pid := readPID(t, out)
 	_ = ralph.Process.Kill()
-	_, _ = io.Copy(io.Discard, out) // It ends when the command does.
+	_, _ = io.Copy(io.Discard, out) // The output ends when the command has exited.
 	_ = ralph.Wait()
 	if len(environment(pid)) > 0 {
 		t.Errorf("process %d is still running", pid)
@@ -190,7 +193,8 @@ func TestCommandIsSignalledWhenRalphIsKilled(t *testing.T) {
 func TestSweepSparesItsCallerAndAncestors(t *testing.T) {
 	owner := rand.Text()
 	var out strings.Builder
-	_, err := Run(t.Context(), Command{Argv: Shell(os.Args[0] + " sweep " + owner + "; echo alive"), Owner: owner, Stdout: &out})
+	script := os.Args[0] + " sweep " + owner + "; echo alive"
+	_, err := Run(t.Context(), Command{Argv: Shell(script), Owner: owner, Stdout: &out})
 	if want := "0 <nil>\nalive\n"; err != nil || out.String() != want {
 		t.Errorf("output = %q, %v; want %q", out.String(), err, want)
 	}
@@ -205,7 +209,10 @@ func TestStreams(t *testing.T) {
 		"echo $ADDED $PWD":           "yes " + dir + "\n",
 	} {
 		var out strings.Builder
-		c := Command{Argv: Shell(script), Dir: dir, Env: []string{"ADDED=yes"}, Stdin: strings.NewReader(big), Stdout: &out, Stderr: &out}
+		c := Command{
+			Argv: Shell(script), Dir: dir, Env: []string{"ADDED=yes"},
+			Stdin: strings.NewReader(big), Stdout: &out, Stderr: &out,
+		}
 		if exit, err := Run(t.Context(), c); err != nil || exit.Code != 0 || out.String() != want {
 			t.Errorf("%s: %+v, %v, output %.40q", script, exit, err, out.String())
 		}
@@ -264,7 +271,8 @@ func BenchmarkRun(b *testing.B) {
 	})
 	b.Run("proc", func(b *testing.B) {
 		for b.Loop() {
-			_, _ = Run(b.Context(), Command{Argv: []string{"/bin/true"}, Stdin: strings.NewReader("prompt"), Stdout: io.Discard})
+			c := Command{Argv: []string{"/bin/true"}, Stdin: strings.NewReader("prompt"), Stdout: io.Discard}
+			_, _ = Run(b.Context(), c)
 		}
 	})
 }

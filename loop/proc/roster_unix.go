@@ -9,47 +9,48 @@ import (
 	"slices"
 )
 
-// roster is a folder with an empty file for each command that is running. It is for a system that hides the
-// environment of some programs, as macOS does for /bin/sh, so that their marks cannot be read. "" is no roster.
+// roster is the path of a folder with an empty file for each running command, or "" on a system that needs no roster.
+// macOS needs a roster, because it hides the environment of programs such as /bin/sh, and with it their marks.
 type roster string
 
-// entry is a command on a roster. Its time of birth keeps a later process with the same pid from passing for it.
-type entry struct {
+// rosterEntry describes a command on a roster. The entry is stored in the name of the command's file.
+type rosterEntry struct {
 	mark mark
-	id
+	processID
 }
 
 const entryFormat = "%x-%d-%d"
 
-func (r roster) file(e entry) string {
+func (r roster) file(e rosterEntry) string {
 	return filepath.Join(string(r), fmt.Sprintf(entryFormat, uint64(e.mark), e.pid, e.born))
 }
 
-// add puts a command on the roster, and returns what takes it off. If that fails, only its mark can find it.
-func (r roster) add(e entry) (remove func()) {
+// add puts a command on the roster, and returns a function that takes the command off again. If the file cannot be
+// written, the command can still be found by its mark.
+func (r roster) add(e rosterEntry) (remove func()) {
 	_ = os.MkdirAll(string(r), 0o700)
 	_ = os.WriteFile(r.file(e), nil, 0o600)
 	return func() { _ = os.Remove(r.file(e)) }
 }
 
-// left returns the commands of an owner that another process has put on the roster and that are still alive.
-// It takes those that have ended off.
-func (r roster) left(owner string) map[int]bool {
+// abandoned returns the pids of an owner's commands that another process put on the roster, and that are still alive.
+// It removes the commands that have ended from the roster.
+func (r roster) abandoned(owner string) map[int]bool {
 	files, _ := os.ReadDir(string(r))
 	if len(files) == 0 {
 		return nil
 	}
 	table, err := processes()
 	if err != nil {
-		return nil // the sweep reports that
+		return nil // Sweep lists the processes again, and reports the error then.
 	}
 	pids := map[int]bool{}
 	for _, file := range files {
-		var e entry
+		var e rosterEntry
 		if _, err := fmt.Sscanf(file.Name(), entryFormat, &e.mark, &e.pid, &e.born); err != nil {
 			continue
 		}
-		if !slices.ContainsFunc(table, func(p process) bool { return p.id == e.id }) {
+		if !slices.ContainsFunc(table, func(p process) bool { return p.processID == e.processID }) {
 			_ = os.Remove(r.file(e))
 		} else if e.mark.ownedBy(owner) && !e.mark.inProgress() {
 			pids[e.pid] = true

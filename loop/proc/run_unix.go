@@ -14,12 +14,12 @@ import (
 	"time"
 )
 
-// reapEvery is how long an orphan that has exited may still look alive to the command.
+// reapEvery is how often orphans that have exited are reaped. Until an orphan is reaped, it looks alive to the command.
 const reapEvery = 100 * time.Millisecond
 
-// live holds the marks of the runs in progress. It is state of the process, as
-// is what it guards: being a subreaper, and the mark that a new child inherits.
-var live struct {
+// runsInProgress holds the marks of this process's current runs. It is a package variable because its lock guards two
+// settings of the whole process: whether the process adopts orphans, and the mark that a new child inherits.
+var runsInProgress struct {
 	sync.Mutex
 	marks []mark
 }
@@ -40,24 +40,32 @@ func Run(ctx context.Context, c Command) (Exit, error) {
 	if err := pipes.connect(cmd, c); err != nil {
 		return Exit{}, fmt.Errorf("start %s: %w", c.Argv[0], err)
 	}
-	r := run{mark: newMark(c.Owner), began: time.Now(), grace: cmp.Or(c.Grace, defaultGrace), exited: make(chan struct{})}
-	r.mark.enter()
-	defer r.mark.leave()
+
+	r := run{
+		mark:   newMark(c.Owner),
+		began:  time.Now(),
+		grace:  cmp.Or(c.Grace, defaultGrace),
+		exited: make(chan struct{}),
+	}
+	r.mark.register()
+	defer r.mark.unregister()
 	if err := r.start(cmd); err != nil {
 		return Exit{}, fmt.Errorf("start %s: %w", c.Argv[0], err)
 	}
-	pipes.started()
+	pipes.closeChildEnds()
 	if c.Owner != "" {
-		defer r.enrol()()
+		removeFromRoster := r.addToRoster()
+		defer removeFromRoster()
 	}
 
-	family := family{root: r.owns}
-	exit := Exit{Stopped: !r.wait(ctx)}
+	family := family{isRoot: r.owns}
+	exitedByItself := r.wait(ctx)
+	exit := Exit{Stopped: !exitedByItself}
 	if exit.Stopped {
 		r.stop(&family)
 	}
 	if exit.Stopped || r.mayHaveLeftovers() {
-		// What cannot be ended, such as a process of another user, does not change how c ended.
+		// A process that cannot be ended, such as one of another user, does not change the command's result.
 		_, _ = family.end(r.grace)
 		r.reapOrphans()
 	}
@@ -67,8 +75,9 @@ func Run(ctx context.Context, c Command) (Exit, error) {
 
 // run is a command that has been started.
 type run struct {
-	mark   mark
-	pid    int // It leads a session and a process group.
+	mark mark
+	// pid is the id of the command's process, which is also the id of its session and of its process group.
+	pid    int
 	began  time.Time
 	grace  time.Duration
 	exited chan struct{}
@@ -78,13 +87,14 @@ func (r *run) start(cmd *exec.Cmd) error {
 	cmd.Env = append(cmd.Env, r.mark.variable())
 	started := make(chan error)
 	go func() {
-		// Linux signals the child when the thread that started it ends, so keep that thread.
+		// Linux sends the child its parent-death signal when the thread that started the child ends. So this goroutine
+		// holds on to that thread until the child has exited.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := startMarked(cmd, r.mark)
 		started <- err
 		if err == nil {
-			_ = cmd.Wait() // The status is in ProcessState.
+			_ = cmd.Wait() // Run reads the exit status from cmd.ProcessState.
 			close(r.exited)
 		}
 	}()
@@ -111,9 +121,10 @@ func (r *run) wait(ctx context.Context) bool {
 	}
 }
 
-// stop returns when the command has exited.
+// stop sends ever stronger signals to the command's process group, and returns when the command has exited.
 func (r *run) stop(f *family) {
-	_, _ = f.members() // Learns who descends from whom while the parents still live.
+	// The family is listed first, because a child can be traced to the command only while its parents are alive.
+	_, _ = f.members()
 	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGKILL} {
 		_ = syscall.Kill(-r.pid, sig)
 		select {
@@ -125,8 +136,9 @@ func (r *run) stop(f *family) {
 	<-r.exited
 }
 
+// owns reports whether a process is in the command's session or has the command's mark.
 func (r *run) owns(pid int) bool {
-	return session(pid) == r.pid || bears(pid, func(m mark) bool { return m == r.mark })
+	return session(pid) == r.pid || hasMark(pid, func(m mark) bool { return m == r.mark })
 }
 
 func exitCode(state *os.ProcessState) int {
@@ -140,8 +152,9 @@ func exitCode(state *os.ProcessState) int {
 }
 
 func startDetached(cmd *exec.Cmd) error {
-	live.Lock()
-	defer live.Unlock()
+	// The lock keeps the new process from inheriting the mark of a run that is starting at the same moment.
+	runsInProgress.Lock()
+	defer runsInProgress.Unlock()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	return cmd.Start()
 }

@@ -21,9 +21,10 @@ func Run(ctx context.Context, c Command) (Exit, error) {
 	if err := cmd.Start(); err != nil {
 		return Exit{}, fmt.Errorf("start %s: %w", c.Argv[0], err)
 	}
-	spare := context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })
-	_ = cmd.Wait() // The status is in ProcessState.
-	return Exit{Code: cmd.ProcessState.ExitCode(), Stopped: !spare()}, nil
+	cancelKill := context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })
+	_ = cmd.Wait() // The exit status is read from cmd.ProcessState.
+	exitedByItself := cancelKill()
+	return Exit{Code: cmd.ProcessState.ExitCode(), Stopped: !exitedByItself}, nil
 }
 
 // Sweep finds nothing on Windows, where processes are not marked.
@@ -34,5 +35,5 @@ func startDetached(cmd *exec.Cmd) error {
 	return cmd.Start()
 }
 
-// Running would list the processes of the program with that name. On Windows it finds none.
+// Running lists the processes of the named program on other systems. On Windows it always returns none.
 func Running(string) []Program { return nil }

@@ -11,37 +11,40 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// macOS has no subreaper and no way to read another process's limits, so a
-// descendant is known by its session, its environment and its ancestry alone.
+// On macOS a process cannot adopt orphans or read another process's limits. So a command's descendants are recognised
+// only by their session, their environment and their ancestry.
 
 func startMarked(cmd *exec.Cmd, _ mark) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	return cmd.Start()
 }
 
-func indelibleMark(int) (mark, bool) { return 0, false }
+func markInLimit(int) (mark, bool) { return 0, false }
 
-// systemRoster is in the user's own folder for temporary files.
+// systemRoster returns the user's roster of running commands, which is in the folder for temporary files.
 func systemRoster() roster {
 	return roster(filepath.Join(os.TempDir(), "ralph-running-"+strconv.Itoa(os.Geteuid())))
 }
 
-// enrol puts the run on the roster, and returns what takes it off.
-func (r *run) enrol() (leave func()) {
+// addToRoster puts the run on the roster, and returns a function that takes the run off again.
+func (r *run) addToRoster() (remove func()) {
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", r.pid)
 	if err != nil {
-		return func() {} // it has ended already
+		return func() {} // The command has already ended.
 	}
-	return systemRoster().add(entry{r.mark, idOf(&info.Proc)})
+	return systemRoster().add(rosterEntry{r.mark, idOf(&info.Proc)})
 }
 
-func idOf(p *unix.ExternProc) id { return id{pid: int(p.P_pid), born: p.P_starttime.Nano() / 1000} }
+func idOf(p *unix.ExternProc) processID {
+	return processID{pid: int(p.P_pid), born: p.P_starttime.Nano() / 1000}
+}
 
 func adoptOrphans(bool) {}
 
 func (*run) reapOrphans() {}
 
-// mayHaveLeftovers looks only at processes that are younger than the run.
+// mayHaveLeftovers reports whether the command may have left a process behind. To stay cheap, it examines only the
+// processes that started after the run began.
 func (r *run) mayHaveLeftovers() bool {
 	table, err := processes()
 	return err != nil || slices.ContainsFunc(table, func(p process) bool {
@@ -50,15 +53,15 @@ func (r *run) mayHaveLeftovers() bool {
 }
 
 func processes() ([]process, error) {
-	const zombie = 5 // SZOMB
+	const zombie = 5 // This is the value of SZOMB in <sys/proc.h>.
 	infos, err := unix.SysctlKinfoProcSlice("kern.proc.uid", os.Geteuid())
 	table := make([]process, len(infos))
 	for i := range infos {
 		p := &infos[i].Proc
 		table[i] = process{
-			id:     idOf(p),
-			parent: int(infos[i].Eproc.Ppid),
-			zombie: p.P_stat == zombie,
+			processID: idOf(p),
+			parent:    int(infos[i].Eproc.Ppid),
+			zombie:    p.P_stat == zombie,
 		}
 	}
 	return table, err
@@ -70,10 +73,11 @@ func environment(pid int) []byte {
 	return data
 }
 
-// enlarge does nothing: macOS sizes a pipe by itself.
+// enlarge does nothing, because macOS grows a pipe by itself.
 func enlarge(*os.File) {}
 
-// Running lists the processes of the program with that name. It is for looking only: nothing is ended by name.
+// Running lists the processes of the named program. The list is only for information: ralph never ends a process by
+// its name.
 func Running(name string) []Program {
 	var found []Program
 	table, _ := unix.SysctlKinfoProcSlice("kern.proc.all")

@@ -13,30 +13,36 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// startMarked starts cmd with m as its limit on file locks. Linux has not
-// enforced that limit since 2.4, but every descendant inherits it, whatever it
-// does to its session and environment, and it can be read from outside.
+// startMarked starts cmd with the mark m as its limit on file locks. Linux has not enforced that limit since version
+// 2.4. But every descendant inherits the limit, whatever it does to its session and environment, and another process
+// can read the limit.
 func startMarked(cmd *exec.Cmd, m mark) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGTERM}
-	live.Lock()
-	defer live.Unlock()
+	runsInProgress.Lock()
+	defer runsInProgress.Unlock()
+
+	// A child can only inherit a limit, so this process takes on the mark while it starts the child. If the limit
+	// cannot be set, the child has the mark only in its environment.
 	var own unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_LOCKS, &own) == nil &&
-		unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: uint64(m), Max: own.Max}) == nil {
+	err := unix.Getrlimit(unix.RLIMIT_LOCKS, &own)
+	if err == nil {
+		err = unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: uint64(m), Max: own.Max})
+	}
+	if err == nil {
 		defer func() { _ = unix.Setrlimit(unix.RLIMIT_LOCKS, &own) }()
 	}
 	return cmd.Start()
 }
 
-// indelibleMark reads what startMarked wrote. It does not count in our own
-// session: a child that another goroutine started in that instant has it too.
-func indelibleMark(pid int) (mark, bool) {
+// markInLimit returns the mark that a process has in its limit on file locks. A process in ralph's own session never
+// counts as marked, because it may have inherited the limit by starting at the same moment as a marked command.
+func markInLimit(pid int) (mark, bool) {
 	var limit unix.Rlimit
 	err := unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit)
 	return mark(limit.Cur), err == nil && session(pid) != session(0)
 }
 
-// adoptOrphans makes this process the parent of its orphaned descendants.
+// adoptOrphans sets whether this process becomes the parent of its descendants when their own parents die.
 func adoptOrphans(on bool) {
 	var flag uintptr
 	if on {
@@ -45,33 +51,35 @@ func adoptOrphans(on bool) {
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, flag, 0, 0, 0)
 }
 
-// peek reports whether we have such a child, and whether one has exited. It reaps nothing.
-func peek(idType, pid int) (exists, exited bool) {
+// peekChild reports whether this process has a child that idType and pid select, as in waitid(2), and whether such a
+// child has exited. It does not reap the child.
+func peekChild(idType, pid int) (exists, exited bool) {
 	var info unix.Siginfo
 	err := unix.Waitid(idType, pid, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil)
 	return err != unix.ECHILD, info.Signo != 0
 }
 
-// mayHaveLeftovers is cheap: whatever the command left is, or descends from, a child of ours.
+// mayHaveLeftovers reports whether the command may have left a process behind. This process adopts orphans, so every
+// leftover is a child of this process or descends from such a child. Looking only at children keeps the check cheap.
 func (r *run) mayHaveLeftovers() bool {
-	if exists, _ := peek(unix.P_ALL, 0); !exists {
+	if exists, _ := peekChild(unix.P_ALL, 0); !exists {
 		return false
 	}
 	all, err := pids()
 	return err != nil || slices.ContainsFunc(all, func(pid int) bool {
-		exists, _ := peek(unix.P_PID, pid)
+		exists, _ := peekChild(unix.P_PID, pid)
 		return exists && r.owns(pid)
 	})
 }
 
-// reapOrphans collects the run's adopted processes that have exited, and no other child.
+// reapOrphans reaps the adopted processes of this run that have exited. It leaves all other children alone.
 func (r *run) reapOrphans() {
-	if _, exited := peek(unix.P_ALL, 0); !exited {
+	if _, exited := peekChild(unix.P_ALL, 0); !exited {
 		return
 	}
 	all, _ := pids()
 	for _, pid := range all {
-		if _, exited := peek(unix.P_PID, pid); exited && pid != r.pid && r.owns(pid) {
+		if _, exited := peekChild(unix.P_PID, pid); exited && pid != r.pid && r.owns(pid) {
 			_, _ = unix.Wait4(pid, nil, unix.WNOHANG, nil)
 		}
 	}
@@ -94,7 +102,7 @@ func pids() ([]int, error) {
 }
 
 func processes() ([]process, error) {
-	// Fields of /proc/PID/stat, counted from the one after the program's name.
+	// These are positions of fields in /proc/PID/stat, counted from the field after the program's name.
 	const state, parent, threads, startTime = 0, 1, 17, 19
 	all, err := pids()
 	table := make([]process, 0, len(all))
@@ -102,10 +110,11 @@ func processes() ([]process, error) {
 		stat := procFile(pid, "stat")
 		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
 		if len(fields) <= startTime {
-			continue // It has gone.
+			continue // The process has exited since the pids were listed.
 		}
-		// A process whose first thread has ended shows as a zombie while the others run.
-		p := process{id: id{pid: pid}, zombie: string(fields[state]) == "Z" && string(fields[threads]) == "1"}
+		// A process whose first thread has ended has the state Z, even while its other threads are still running.
+		isZombie := string(fields[state]) == "Z" && string(fields[threads]) == "1"
+		p := process{processID: processID{pid: pid}, zombie: isZombie}
 		p.parent, _ = strconv.Atoi(string(fields[parent]))
 		p.born, _ = strconv.ParseInt(string(fields[startTime]), 10, 64)
 		table = append(table, p)
@@ -115,7 +124,8 @@ func processes() ([]process, error) {
 
 func environment(pid int) []byte { return procFile(pid, "environ") }
 
-// procFile is empty for a process that has gone or is another user's.
+// procFile returns a file from a process's folder in /proc. It returns nothing if the process has exited, or if this
+// user may not read the file.
 func procFile(pid int, name string) []byte {
 	data, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/" + name)
 	return data
@@ -128,23 +138,21 @@ func enlarge(pipe *os.File) {
 	}
 }
 
-// Running lists the processes of the program with that name. It is for looking only: nothing is ended by name.
+// Running lists the processes of the named program. The list is only for information: ralph never ends a process by
+// its name.
 func Running(name string) []Program {
 	var found []Program
 	all, _ := pids()
 	for _, pid := range all {
-		dir := "/proc/" + strconv.Itoa(pid)
-		line, _ := os.ReadFile(dir + "/cmdline")
-		if args := strings.Split(string(line), "\x00"); filepath.Base(args[0]) == name {
-			cwd, _ := os.Readlink(dir + "/cwd")
+		if args := strings.Split(string(procFile(pid, "cmdline")), "\x00"); filepath.Base(args[0]) == name {
+			cwd, _ := os.Readlink("/proc/" + strconv.Itoa(pid) + "/cwd")
 			found = append(found, Program{args, cwd})
 		}
 	}
 	return found
 }
 
-// Linux shows every mark, and so needs no roster.
-
+// systemRoster returns no roster, because on Linux the mark of every process can be read.
 func systemRoster() roster { return "" }
 
-func (*run) enrol() (leave func()) { return func() {} }
+func (*run) addToRoster() (remove func()) { return func() {} }
