@@ -5,19 +5,20 @@ import (
 	"strings"
 )
 
-// KeyMark is in the first line of every private key in PEM form.
+// KeyMark is a text that occurs in the first line of every private key in PEM form.
 const KeyMark = " PRIVATE KEY"
 
 const (
 	keyBegin = "-----BEGIN"
-	// minKey is how many characters of base64 the smallest key has, which is one for Ed25519.
+	// minKey is the length in base64 of the smallest private key, which is an Ed25519 key.
 	minKey = 64
-	// minKeyLine is shorter than a line of any key, but for its last.
+	// minKeyLine is a length that every line of a key reaches, except for the key's last line.
 	minKeyLine = 40
-	maxKey     = 16 << 10
+	// maxKey is how many bytes after a key's header are searched for the key's body.
+	maxKey = 16 << 10
 )
 
-// findKeys finds the private keys in PEM form, also in the strings of a program. A match is the key's body.
+// findKeys finds the private keys in PEM form, even inside a program's string literals. A match covers a key's body.
 func findKeys(text []byte) []Match {
 	var found []Match
 	for at := 0; ; {
@@ -39,11 +40,15 @@ func findKeys(text []byte) []Match {
 	}
 }
 
-// base64Lines returns where the lines of a key begin and end in what follows its header, if there are enough of them.
-// Quotes, escapes and a few lines of headers may lie between them.
+// base64Lines finds the lines of a key in the text after the key's header, and returns where they begin and end. Quotes
+// and escapes may lie between the lines. The result ok is false if the lines are too short or too regular for a key.
 func base64Lines(body []byte) (start, end int, ok bool) {
-	const maxLead, maxGap = 160, 40
-	size, wasFull := 0, false
+	const (
+		maxLead = 160 // A few lines of further headers may come before the first line of the key.
+		maxGap  = 40  // Quotes, escapes and indentation may come between two lines of the key.
+	)
+	size := 0
+	wasFull := false // Only a full line of the key can be followed by a short last line.
 	for at := 0; at < len(body); at++ {
 		if body[at] == '\\' {
 			at++
@@ -61,7 +66,9 @@ func base64Lines(body []byte) (start, end int, ok bool) {
 			if size == 0 {
 				start = first
 			}
-			end, size, wasFull = at, size+length, length >= minKeyLine
+			end = at
+			size += length
+			wasFull = length >= minKeyLine
 		}
 		if length > 0 {
 			at--
@@ -71,7 +78,7 @@ func base64Lines(body []byte) (start, end int, ok bool) {
 }
 
 // IsKeyFile reports whether a file that begins with head holds a private key and little else.
-// That is so for a bundle of certificates with a key in it, and for the key of a Google service account.
+// A bundle of certificates with a key in it counts as a key file, and so does the file of a Google service account.
 func IsKeyFile(head []byte) bool {
 	text := strings.TrimSpace(string(head))
 	for strings.HasPrefix(text, "# ") {

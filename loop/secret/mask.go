@@ -7,10 +7,11 @@ import (
 	"strings"
 )
 
-// Mask stands where a secret was. It needs no escape in a JSON string.
+// Mask is the text that replaces a secret. It needs no escape in a JSON string.
 const Mask = "[masked]"
 
-// Mask returns text with every secret masked, and with what is left of a value that an excerpt has cut in two.
+// Mask returns text with every secret masked. If an excerpt has cut a value in two at an ellipsis, the remaining piece
+// of the value is masked too.
 func (s *Set) Mask(text string) string {
 	if len(text) < minPiece {
 		return text
@@ -23,7 +24,7 @@ func (s *Set) Mask(text string) string {
 	return string(masked(data, inOrder(found)))
 }
 
-// masked returns text with one mask for each stretch that the matches cover. They must be in order.
+// masked returns text with one mask for each stretch that the matches cover. The matches must be sorted by start.
 func masked(text []byte, matches []Match) []byte {
 	if len(matches) == 0 {
 		return text
@@ -41,10 +42,11 @@ func masked(text []byte, matches []Match) []byte {
 	return out.Bytes()
 }
 
-// minPiece is the length of the shortest part of a value that is masked, and of the shortest value.
+// minPiece is the length of the shortest value, or piece of a value, that is masked.
 const minPiece = 6
 
-// findPieces finds the start of a value before each ellipsis, and the end of one after it.
+// findPieces finds the values that an ellipsis has cut: the first part of a value just before an ellipsis, and the last
+// part of a value just after an ellipsis.
 func (s *Set) findPieces(text string) []Match {
 	const ellipsis = "…"
 	var found []Match
@@ -61,7 +63,8 @@ func (s *Set) findPieces(text string) []Match {
 				if strings.HasSuffix(before, v.text[:size]) {
 					found = append(found, Match{Start: len(before) - size, End: len(before)})
 				}
-				if start := len(text) - len(after); strings.HasPrefix(after, v.text[len(v.text)-size:]) {
+				if strings.HasPrefix(after, v.text[len(v.text)-size:]) {
+					start := len(text) - len(after)
 					found = append(found, Match{Start: start, End: start + size})
 				}
 			}
@@ -70,8 +73,8 @@ func (s *Set) findPieces(text string) []Match {
 	return found
 }
 
-// Masked returns v with every string in it masked, however deep in structs, slices and pointers. It changes nothing
-// that v refers to. It spares the strings that have a type of their own, and the fields with the names given.
+// Masked returns a copy of v in which every string is masked, at any depth of structs, slices and pointers. The data
+// that v refers to is not changed. Strings of a named type, and the struct fields named in spare, are left as they are.
 func Masked[T any](s *Set, v T, spare ...string) T {
 	if result, changed := s.maskValue(reflect.ValueOf(v), spare); changed {
 		return result.Interface().(T)
@@ -83,7 +86,8 @@ func Masked[T any](s *Set, v T, spare ...string) T {
 func (s *Set) maskValue(v reflect.Value, spare []string) (result reflect.Value, changed bool) {
 	switch v.Kind() {
 	case reflect.String:
-		if text := v.String(); v.Type() == reflect.TypeFor[string]() {
+		if v.Type() == reflect.TypeFor[string]() {
+			text := v.String()
 			if safe := s.Mask(text); safe != text {
 				return reflect.ValueOf(safe), true
 			}
@@ -102,6 +106,7 @@ func (s *Set) maskValue(v reflect.Value, spare []string) (result reflect.Value, 
 	return result, result.IsValid()
 }
 
+// maskItems returns a masked copy of a slice, or the zero Value if the slice holds nothing to mask.
 func (s *Set) maskItems(v reflect.Value, spare []string) (result reflect.Value) {
 	for i := range v.Len() {
 		item, changed := s.maskValue(v.Index(i), spare)
@@ -117,6 +122,7 @@ func (s *Set) maskItems(v reflect.Value, spare []string) (result reflect.Value) 
 	return result
 }
 
+// maskFields returns a masked copy of a struct, or the zero Value if its exported fields hold nothing to mask.
 func (s *Set) maskFields(v reflect.Value, spare []string) (result reflect.Value) {
 	for i := range v.NumField() {
 		if !v.Field(i).CanInterface() {

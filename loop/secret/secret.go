@@ -1,7 +1,7 @@
 // Package secret recognises secrets in text, and masks them. It knows the values of secret variables, the formats of
-// vendors' tokens, and private keys. Package leak applies it to files and commits.
+// vendors' tokens, and private keys. Package leak uses it to check files and commits.
 //
-// It uses no regular expression, so it costs nothing at start-up and keeps up with an agent's stream.
+// The package uses no regular expressions, so that it costs nothing at start-up and keeps up with an agent's output.
 package secret
 
 import (
@@ -10,28 +10,32 @@ import (
 	"slices"
 )
 
-// Set holds the secret values that a process knows. The zero Set knows none, and still recognises tokens and keys.
-// It is safe for concurrent use.
+// Set holds the secret values that a process knows. The zero Set knows no values, but still recognises tokens and
+// private keys. A Set is safe for concurrent use.
+//
+// To find the values quickly, a search looks at only one group of four bytes in every step bytes of a text. Each value
+// is indexed by the groups at its first step offsets, so the search meets one of those groups wherever the value lies.
 type Set struct {
 	values []value
-	// byStart finds the values by each group of four bytes among their first few, and filter rules most groups out.
-	byStart map[uint32][]place
-	filter  [filterSize]bool
-	// step is how far apart two groups of a text may be, so that one of them still lies among those first few.
+	// byGroup maps a group of four bytes to the positions at which that group occurs near the start of a value.
+	byGroup map[uint32][]position
+	// filter marks the hashes of the groups in byGroup. It rules out most groups faster than a look-up in the map.
+	filter [filterSize]bool
+	// step is the distance between the groups that a search looks at. The shortest value limits it.
 	step int
 	// inValue marks the bytes that occur in any value.
 	inValue [256]bool
 }
 
-// value is one way of writing the value of a variable.
+// value is the secret of a variable, in one of the forms in which programs write it.
 type value struct {
 	text, variable string
 	// maskOnly marks a value that a project's code may well share, such as a development password.
 	maskOnly bool
 }
 
-// place is a position in one of a set's values.
-type place struct{ value, offset int }
+// position is an offset into one of a set's values, which is given by its index.
+type position struct{ value, offset int }
 
 const (
 	groupSize  = 4
@@ -40,16 +44,18 @@ const (
 	maxStep    = 32
 )
 
-func slot(group uint32) uint32 { return group * 2654435761 >> (32 - filterBits) }
+// filterSlot hashes a group of four bytes to an index into a set's filter.
+func filterSlot(group uint32) uint32 { return group * 2654435761 >> (32 - filterBits) }
 
-// New returns the set of the secrets among a process's variables, which are written as NAME=VALUE,
-// and among those in the texts of .env files.
+// New returns the set of the secrets in a process's variables, which are given as NAME=VALUE, and in the texts of some
+// .env files.
 func New(environ []string, envFiles ...string) *Set {
-	s := &Set{byStart: map[uint32][]place{}, step: maxStep}
+	s := &Set{byGroup: map[uint32][]position{}, step: maxStep}
 	s.add(environ, false)
 	for _, text := range envFiles {
 		s.add(assignments(text), true)
 	}
+
 	for _, v := range s.values {
 		s.step = min(s.step, len(v.text)-groupSize+1)
 	}
@@ -57,8 +63,8 @@ func New(environ []string, envFiles ...string) *Set {
 		text := []byte(v.text)
 		for offset := range s.step {
 			group := binary.LittleEndian.Uint32(text[offset:])
-			s.byStart[group] = append(s.byStart[group], place{i, offset})
-			s.filter[slot(group)] = true
+			s.byGroup[group] = append(s.byGroup[group], position{i, offset})
+			s.filter[filterSlot(group)] = true
 		}
 		for _, b := range text {
 			s.inValue[b] = true
@@ -81,21 +87,23 @@ func (s *Set) add(variables []string, fromFile bool) {
 // Match is a secret in a text.
 type Match struct {
 	Start, End int
-	// Kind says what it is, without giving it away: "a GitHub token", "the value of $NPM_TOKEN".
+	// Kind describes the secret without revealing it, as in "a GitHub token" or "the value of $NPM_TOKEN".
 	Kind string
-	// IsValue says that it is the value of a variable, and IsKey that it is a private key.
-	IsValue, IsKey bool
-	maskOnly       bool
+	// IsValue says that the secret is the value of a variable.
+	IsValue bool
+	// IsKey says that the secret is a private key.
+	IsKey    bool
+	maskOnly bool
 }
 
-// Find returns the secrets that text must not be published with, in order. They may overlap.
+// Find returns the secrets in text that must not be published, ordered by their start. Matches may overlap.
 func (s *Set) Find(text []byte) []Match {
 	found := slices.Concat(s.findValues(text), findTokens(text), findKeys(text))
-	return inOrder(slices.DeleteFunc(found, func(m Match) bool { return m.maskOnly || isByChance(text, m) }))
+	return inOrder(slices.DeleteFunc(found, func(m Match) bool { return m.maskOnly || isInsideWord(text, m) }))
 }
 
-// isByChance reports whether a short value is only a part of a longer word, such as a checksum.
-func isByChance(text []byte, m Match) bool {
+// isInsideWord reports whether a short match lies inside a longer word, such as a checksum, where it is a coincidence.
+func isInsideWord(text []byte, m Match) bool {
 	const short = 12
 	inWord := m.Start > 0 && isAlphanumeric(text[m.Start-1]) || m.End < len(text) && isAlphanumeric(text[m.End])
 	return m.End-m.Start < short && inWord
@@ -106,7 +114,7 @@ func inOrder(matches []Match) []Match {
 	return matches
 }
 
-// findValues looks at one group of bytes in every step, so its cost does not depend on the number of values.
+// findValues finds the set's values in text. Its cost hardly depends on the number of values.
 func (s *Set) findValues(text []byte) []Match {
 	if len(s.values) == 0 {
 		return nil
@@ -114,11 +122,12 @@ func (s *Set) findValues(text []byte) []Match {
 	var found []Match
 	for at := 0; at+groupSize <= len(text); at += s.step {
 		group := binary.LittleEndian.Uint32(text[at:])
-		if !s.filter[slot(group)] {
+		if !s.filter[filterSlot(group)] {
 			continue
 		}
-		for _, p := range s.byStart[group] {
-			v, start := s.values[p.value], at-p.offset
+		for _, p := range s.byGroup[group] {
+			v := s.values[p.value]
+			start := at - p.offset
 			if start >= 0 && hasPrefix(text[start:], v.text) {
 				found = append(found, Match{
 					Start: start, End: start + len(v.text), Kind: "the value of $" + v.variable,

@@ -11,10 +11,11 @@ import (
 	"ralph/loop"
 )
 
-// random returns letters and digits. Tests build their tokens from it, so that no scanner finds one in this file.
+// random returns letters and digits. Tests build tokens at run time, so that no secret scanner flags this file.
 func random(seed uint64, size int) string {
 	const alphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-	source, text := rand.New(rand.NewPCG(seed, 1)), make([]byte, size)
+	source := rand.New(rand.NewPCG(seed, 1))
+	text := make([]byte, size)
 	for i := range text {
 		text[i] = alphabet[source.IntN(len(alphabet))]
 	}
@@ -145,7 +146,8 @@ func TestAPrivateKeyIsFoundInAnyKindOfString(t *testing.T) {
 
 func TestAValueThatAnExcerptHasCutIsMasked(t *testing.T) {
 	value := random(1, 60)
-	s, text := New([]string{"A_TOKEN=" + value}), "head "+value+strings.Repeat(" ", 100)+value+" tail"
+	s := New([]string{"A_TOKEN=" + value})
+	text := "head " + value + strings.Repeat(" ", 100) + value + " tail"
 	if got := s.Mask(loop.Excerpt(text, 100)); got != "head [masked]\n… 130 bytes left out …\n[masked] tail" {
 		t.Errorf("got %q", got)
 	}
@@ -177,12 +179,14 @@ func writeInPieces(s *Set, text []byte, size int) string {
 
 func TestAnEndlessWordIsMaskedInBoundedMemory(t *testing.T) {
 	value := random(1, 50)
-	s, text := New([]string{"A_TOKEN=" + value}), []byte(strings.Repeat("ab"+value, 20_000))
+	s := New([]string{"A_TOKEN=" + value})
+	text := []byte(strings.Repeat("ab"+value, 20_000))
 	if writeInPieces(s, text, 4099) != strings.Repeat("ab"+Mask, 20_000) {
 		t.Error("a value was missed, or other text was lost")
 	}
 	w := s.NewWriter(io.Discard)
-	if _, _ = w.Write(text); len(w.held) > maxHeld {
+	_, _ = w.Write(text)
+	if len(w.held) > maxHeld {
 		t.Errorf("%d bytes are held", len(w.held))
 	}
 }
@@ -192,11 +196,13 @@ func FuzzWriter(f *testing.F) {
 	f.Add("two words\"", `{"text":"\n`+"ghp_"+random(1, 36), "\x1b[0mAKIA"+random(2, 16), uint8(0))
 	f.Add("abab1abab1", "abab1", "abab1", uint8(6))
 	f.Fuzz(func(t *testing.T, value, before, after string, size uint8) {
-		s, text := New([]string{"A_TOKEN=" + value}), []byte(before+value+after)
+		s := New([]string{"A_TOKEN=" + value})
+		text := []byte(before + value + after)
 		if len(text) > maxHeld {
 			t.Skip()
 		}
-		got, whole := writeInPieces(s, text, int(size)+1), masked(text, s.NewWriter(nil).find(text))
+		got := writeInPieces(s, text, int(size)+1)
+		whole := masked(text, s.NewWriter(nil).find(text))
 		if got != string(whole) {
 			t.Fatalf("in pieces %q, but whole %q", got, whole)
 		}

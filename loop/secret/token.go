@@ -9,22 +9,26 @@ import (
 // format is the shape of one vendor's tokens: a prefix, and then a random body.
 type format struct {
 	kind string
-	// prefixes are set apart by spaces. Of two that both fit, the one in the earlier format counts.
+	// prefixes holds the possible prefixes, separated by spaces. If two formats fit a token, the earlier format counts.
 	prefixes string
-	// extra holds the characters that the body may have beside letters and digits.
-	extra    string
+	// extra holds the characters that the body may have besides letters and digits.
+	extra string
+	// min and max limit the length of the body.
 	min, max int
 }
 
-func (f format) admits(b byte) bool { return isAlphanumeric(b) || strings.IndexByte(f.extra, b) >= 0 }
+func (f format) allowsInBody(b byte) bool {
+	return isAlphanumeric(b) || strings.IndexByte(f.extra, b) >= 0
+}
 
-// GoogleAPIKey is the kind of a key that a Firebase app is meant to publish.
+// GoogleAPIKey is the [Match.Kind] of a Google API key. A Firebase app is meant to publish such a key.
 const GoogleAPIKey = "a Google API key"
 
-// maxToken bounds a body whose length the vendor does not fix.
+// maxToken is the longest body that is recognised for a token whose length the vendor does not fix.
 const maxToken = 2048
 
-// formats lists the tokens that their prefix gives away. Vendors lengthen their tokens, so most bounds are wide.
+// formats lists the tokens that can be recognised by their prefix. Most limits on length are generous, because vendors
+// make their tokens longer over time.
 func formats() []format {
 	return []format{
 		{"an Anthropic key", "sk-ant-", "-_", 20, maxToken},
@@ -79,11 +83,11 @@ func formats() []format {
 // minToken is the length of the shortest token, with its prefix.
 const minToken = 20
 
-// tokenTable is the formats, arranged for a search.
+// tokenTable holds the token formats, arranged for a fast search.
 type tokenTable struct {
-	// inToken marks the bytes that occur in any token, and inWord the letters and digits.
+	// inToken marks the bytes that occur in any token, and inWord marks the letters and digits.
 	inToken, inWord [256]bool
-	// byFirst holds the formats, each with one prefix, by the first byte of that.
+	// byFirst holds one copy of a format for each of its prefixes, indexed by the first byte of the prefix.
 	byFirst [256][]format
 }
 
@@ -104,11 +108,13 @@ var tokens = sync.OnceValue(func() *tokenTable {
 
 func isAlphanumeric(b byte) bool { return b|0x20-'a' < 26 || b-'0' < 10 }
 
-// findTokens looks only into the runs of bytes that are long enough for a token, and jumps over most of the rest.
+// findTokens finds vendors' tokens in text. It examines only the runs of token characters that are long enough to hold
+// a token, and jumps over most other bytes.
 func findTokens(text []byte) []Match {
 	var found []Match
 	t := tokens()
 	for start := 0; start+minToken <= len(text); {
+		// The next minToken bytes are checked from the back. No token can start at or before a byte that no token has.
 		last := start + minToken - 1
 		for last >= start && t.inToken[text[last]] {
 			last--
@@ -117,6 +123,8 @@ func findTokens(text []byte) []Match {
 			start = last + 1
 			continue
 		}
+
+		// A token starts only where a word starts, or right after an escape such as \n.
 		for first := start; start < len(text) && t.inToken[text[start]]; start++ {
 			if start > first && t.inWord[text[start-1]] && (start > first+maxEscape || !followsEscape(text[:start])) {
 				continue
@@ -130,10 +138,10 @@ func findTokens(text []byte) []Match {
 	return found
 }
 
-// maxEscape is how many letters and digits the end of an escape has at most.
+// maxEscape is the most letters and digits that an escape sequence ends with.
 const maxEscape = 4
 
-// followsEscape reports whether text ends with an escape such as \n, or with that of a colour. A word begins there.
+// followsEscape reports whether text ends with an escape such as \n, or with a terminal's colour code.
 func followsEscape(text []byte) bool {
 	rest, last := text[:len(text)-1], text[len(text)-1]
 	if last == 'm' && bytes.HasSuffix(bytes.TrimRight(rest, digits+";"), []byte("[")) {
@@ -142,6 +150,7 @@ func followsEscape(text []byte) bool {
 	return bytes.HasSuffix(rest, []byte(`\`))
 }
 
+// tokenAt returns the token that begins at the offset start in text, if a token that looks real begins there.
 func (t *tokenTable) tokenAt(text []byte, start int) (Match, bool) {
 	for _, f := range t.byFirst[text[start]] {
 		if !hasPrefix(text[start:], f.prefixes) {
@@ -149,24 +158,25 @@ func (t *tokenTable) tokenAt(text []byte, start int) (Match, bool) {
 		}
 		first := start + len(f.prefixes)
 		end := first
-		for end < len(text) && end-first <= f.max && f.admits(text[end]) {
+		for end < len(text) && end-first <= f.max && f.allowsInBody(text[end]) {
 			end++
 		}
 		body := strings.TrimRight(string(text[first:end]), ".")
 		fits := len(body) >= f.min && len(body) <= f.max
-		// A short prefix with no mark in it turns up by chance in base64, which has slashes and pluses all over.
+		// A prefix of four letters, such as AKIA, can occur by chance in base64, after a slash or a plus sign.
 		isChance := len(f.prefixes) == 4 && isAlphanumeric(f.prefixes[3]) && start > 0 && isInBase64(text, start, end)
 		return Match{Start: start, End: first + len(body), Kind: f.kind}, fits && !isChance && !isFake(body)
 	}
 	return Match{}, false
 }
 
+// isInBase64 reports whether text[start:end] follows a slash or a plus sign, and is followed by another or by nothing.
 func isInBase64(text []byte, start, end int) bool {
-	isMark := func(b byte) bool { return b == '+' || b == '/' }
-	return isMark(text[start-1]) && (end == len(text) || isMark(text[end]))
+	isSign := func(b byte) bool { return b == '+' || b == '/' }
+	return isSign(text[start-1]) && (end == len(text) || isSign(text[end]))
 }
 
-// isFake reports whether a token's body is plainly made up, as those in documentation and tests are.
+// isFake reports whether a token's body is plainly made up, like the tokens in documentation and tests.
 func isFake(body string) bool {
 	const placeholders = "example sample dummy fake mock test your placeholder redacted secret token invalid here xxxxx"
 	for word := range strings.FieldsSeq(placeholders) {
@@ -180,12 +190,13 @@ func isFake(body string) bool {
 
 // isPatterned reports whether most of text repeats a character or counts up, as 000000 and a1b2c3 do.
 func isPatterned(text string) bool {
-	expected, distinct := 0, map[byte]bool{}
+	predictable := 0
+	distinct := map[byte]bool{}
 	for i := range len(text) {
 		distinct[text[i]] = true
 		if i > 0 && text[i]-text[i-1] <= 1 || i > 1 && text[i]-text[i-2] == 1 {
-			expected++
+			predictable++
 		}
 	}
-	return len(distinct) <= 5 || expected*5 > len(text)*3
+	return len(distinct) <= 5 || predictable*5 > len(text)*3
 }

@@ -11,13 +11,15 @@ import (
 	"unicode/utf16"
 )
 
-// maxValue is the length of the longest value that is matched whole. Of a longer one, the random words are.
+// maxValue is the length of the longest value that is matched whole. Of a longer value, only the words that look random
+// are matched.
 const maxValue = 4096
 
 // secretsAmong yields each secret that the variables hold, with the name of its variable.
 func secretsAmong(variables []string) iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
-		// A development database often has one word for its name, its user and its password.
+		// A password that is also the name of a user or a database is no secret. Development databases often use one
+		// word for all three.
 		var names []string
 		for _, variable := range variables {
 			name, text, _ := strings.Cut(variable, "=")
@@ -40,15 +42,15 @@ func secretsAmong(variables []string) iter.Seq2[string, string] {
 func secretsIn(name, text string) []string {
 	found := slices.Concat(passwordsInURLs(text), secretSettings(text))
 	isURL := strings.Contains(text, "://") && !strings.ContainsAny(text, " \n")
-	switch strength := strengthOf(name); {
+	switch secrecy := secrecyOf(name); {
 	case isURL && strings.Contains(strings.ToUpper(name), "WEBHOOK"):
 		if address, err := url.Parse(text); err == nil && len(randomWords(address.RequestURI())) > 0 {
 			found = append(found, text)
 		}
-	case strength == plain, isURL, isPath(text):
+	case secrecy == notSecret, isURL, isPath(text):
 	case strings.Contains(text, "\n"), len(text) > maxValue:
 		found = append(found, randomWords(text)...)
-	case strength == certain, looksRandom(text):
+	case secrecy == surelySecret, looksRandom(text):
 		found = append(found, text)
 		// The value may be a header or a JSON document, of which a program shows only the part that matters.
 		if strings.ContainsAny(text, ` "`) {
@@ -58,38 +60,38 @@ func secretsIn(name, text string) []string {
 	return found
 }
 
-// strength is how much a name says that its value is secret.
-type strength int
+// secrecy says how strongly the name of a variable suggests that its value is secret.
+type secrecy int
 
 const (
-	plain strength = iota
-	// possible names, such as SORT_KEY and DEPLOY_KEY, are secret if their value looks random.
-	possible
-	certain
+	notSecret secrecy = iota
+	// maybeSecret is for names such as SORT_KEY and DEPLOY_KEY, whose value is secret only if it looks random.
+	maybeSecret
+	surelySecret
 )
 
-func strengthOf(name string) strength {
+func secrecyOf(name string) secrecy {
 	name = strings.ToUpper(name)
 	words := strings.FieldsFunc(name, func(r rune) bool { return r < 'A' || r > 'Z' })
 	isAny := func(list string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return isAmong(word, list) })
 	}
 	if len(words) == 0 || isAny("PUBLIC PUBLISHABLE ANON") || strings.HasPrefix(name, "GIT_CONFIG_KEY") {
-		return plain
+		return notSecret
 	}
 	switch last := words[len(words)-1]; {
 	case isAmong(last, "FILE PATH DIR SOCK SOCKET ID NAME USER USERNAME HOST TYPE COMMAND CMD ARN ASKPASS BYPASS"):
-		return plain
+		return notSecret
 	case endsWithAny(last, "TOKEN SECRET PASSWORD PASSWD PASSPHRASE SSHPASS APIKEY"), isAmong(last, "PASS PAT"),
 		last == "PWD" && len(words) > 1, last == "KEY" && isAny("API ACCESS PRIVATE SECRET MASTER ENCRYPTION"):
-		return certain
+		return surelySecret
 	case isAny("TOKEN TOKENS SECRET SECRETS PASSWORD KEY KEYS APIKEY AUTH AUTHORIZATION CREDENTIAL CREDENTIALS COOKIE"):
-		return possible
+		return maybeSecret
 	}
-	return plain
+	return notSecret
 }
 
-// isAmong reports whether word is one of those in list, which spaces set apart.
+// isAmong reports whether word is one of the words in list, which are separated by spaces.
 func isAmong(word, list string) bool {
 	for other := range strings.FieldsSeq(list) {
 		if word == other {
@@ -108,7 +110,7 @@ func endsWithAny(text, list string) bool {
 	return false
 }
 
-// passwordsInURLs returns the password of each URL in text, and each user's name that is a token.
+// passwordsInURLs returns the password of each URL in text, and each user name in a URL that looks like a token.
 func passwordsInURLs(text string) []string {
 	var found []string
 	for _, rest := range strings.Split(text, "://")[1:] {
@@ -119,7 +121,7 @@ func passwordsInURLs(text string) []string {
 		}
 		user, password, _ := strings.Cut(rest[:end], ":")
 		port, _, hasPath := strings.Cut(password, "/")
-		// The @ may be a part of the path, as in a registry's URL for a scope.
+		// An @ in the path of a URL, as in https://host:8443/packages/@scope, does not follow a password.
 		if strings.Contains(user, "/") || hasPath && strings.Trim(port, digits) == "" || user == password {
 			continue
 		}
@@ -143,14 +145,14 @@ func secretSettings(text string) []string {
 			continue
 		}
 		name = strings.ToUpper(name)
-		if strengthOf(name) == certain || name == "PWD" || endsWithAny(name, "KEY SIG") && looksRandom(setting) {
+		if secrecyOf(name) == surelySecret || name == "PWD" || endsWithAny(name, "KEY SIG") && looksRandom(setting) {
 			found = append(found, strings.Trim(setting, `"'`))
 		}
 	}
 	return found
 }
 
-// isPath reports whether text names a file. A key in base64 may begin with a slash too.
+// isPath reports whether text names a file. A leading slash is not enough, because a key in base64 can begin with one.
 func isPath(text string) bool {
 	if strings.HasPrefix(text, "~/") || strings.HasPrefix(text, "./") || strings.HasPrefix(text, "../") {
 		return true
@@ -164,7 +166,8 @@ func isPath(text string) bool {
 
 const digits = "0123456789"
 
-// isTrivial reports whether masking text would only garble: it is short, a number, a reference or a common default.
+// isTrivial reports whether masking a value would only garble other text. That is true of a short value, a number, a
+// reference to another variable, and a common default.
 func isTrivial(text string) bool {
 	hasDigit := strings.ContainsAny(text, digits)
 	switch {
@@ -178,7 +181,7 @@ func isTrivial(text string) bool {
 	return !hasDigit && isCommon(text)
 }
 
-// isCommon reports whether text has only such words as defaults and tests use, as "changeme" and "test123" do.
+// isCommon reports whether text is made only of words that defaults and tests use, like "changeme" or "test123".
 func isCommon(text string) bool {
 	const common = "password postgres postgresql mysql mariadb mongodb redis rabbitmq elastic minio minioadmin admin " +
 		"root guest user secret token key api test testing dev development local localhost example sample dummy " +
@@ -188,7 +191,7 @@ func isCommon(text string) bool {
 	return len(words) > 0 && !slices.ContainsFunc(words, func(word string) bool { return !isAmong(word, common) })
 }
 
-// looksRandom reports whether text has a long run of letters and digits that is no plain word.
+// looksRandom reports whether text is a UUID, or has a long run of letters and digits that is no ordinary word.
 func looksRandom(text string) bool {
 	isUUID := len(text) == 36 && strings.Count(text, "-") == 4 && strings.Trim(text, digits+"abcdef-") == ""
 	if isUUID {
@@ -211,7 +214,7 @@ func randomWords(text string) []string {
 	text = strings.ReplaceAll(text, `\n`, "\n")
 	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"',`, r) })
 	return slices.DeleteFunc(words, func(word string) bool {
-		// Every key of OpenSSH's begins with the same line.
+		// The first line of an OpenSSH private key is no secret, because every such key begins with that line.
 		return !looksRandom(word) || strings.Contains(word, "://") || strings.HasPrefix(word, "b3BlbnNzaC1rZXktdjE")
 	})
 }
@@ -219,7 +222,7 @@ func randomWords(text string) []string {
 // forms returns the ways in which programs write a value: as it is, in a URL, and in one or two layers of JSON.
 func forms(text string) []string {
 	all := []string{text, url.QueryEscape(text)}
-	// Encoders differ in what they escape beyond the necessary.
+	// JSON encoders differ in which characters they escape beyond those that they must.
 	for _, also := range []func(rune) bool{
 		func(rune) bool { return false },
 		func(r rune) bool { return r > unicode.MaxASCII },
@@ -232,7 +235,7 @@ func forms(text string) []string {
 	return all
 }
 
-// escape returns text as the inside of a JSON string.
+// escape returns text as it is written inside a JSON string. The characters that also selects are escaped too.
 func escape(text string, also func(rune) bool) string {
 	var escaped strings.Builder
 	for _, r := range text {
@@ -260,9 +263,12 @@ func assignments(text string) []string {
 		if !assigns || strings.HasPrefix(name, "#") {
 			continue
 		}
-		setting, end := strings.TrimSpace(setting), " #"
+		// A quoted value ends at its closing quote, and any other value ends at a comment.
+		setting = strings.TrimSpace(setting)
+		end := " #"
 		if strings.HasPrefix(setting, `"`) || strings.HasPrefix(setting, "'") {
-			setting, end = setting[1:], setting[:1]
+			end = setting[:1]
+			setting = setting[1:]
 		}
 		setting, _, _ = strings.Cut(setting, end)
 		variables = append(variables, strings.TrimSpace(name)+"="+setting)

@@ -5,18 +5,18 @@ import (
 	"slices"
 )
 
-// maxHeld is more than the longest form of any secret.
+// maxHeld is how much of a very long word a Writer holds back. It is more than the longest form of any secret.
 const maxHeld = 64 << 10
 
-// Writer masks values and tokens in a stream, however that is split into writes. It holds back the last word of a
-// write until it has seen where that ends, and never a whole line. It is not safe for concurrent use.
+// Writer masks values and tokens in a stream, however the stream is split into writes. It holds back the last word of a
+// write until that word has ended, but never holds back a finished line. A Writer is not safe for concurrent use.
 type Writer struct {
 	set  *Set
 	out  io.Writer
 	held []byte
 }
 
-// NewWriter returns a writer to out. Flush it when the stream has ended.
+// NewWriter returns a writer that masks the set's secrets on their way to out. Call Flush when the stream has ended.
 func (s *Set) NewWriter(out io.Writer) *Writer { return &Writer{set: s, out: out} }
 
 func (w *Writer) Write(p []byte) (int, error) {
@@ -24,13 +24,15 @@ func (w *Writer) Write(p []byte) (int, error) {
 	fresh := len(w.held) - len(p)
 	for end := len(w.held); end > fresh; end-- {
 		if w.isBreak(w.held[end-1]) {
-			return len(p), w.pass(end, w.find(w.held[:end]))
+			return len(p), w.release(end, w.find(w.held[:end]))
 		}
 	}
 	if len(w.held) < 2*maxHeld {
 		return len(p), nil
 	}
-	// The word goes on and on. A secret that begins in its first part has ended by now.
+
+	// The word is too long to hold back whole. Any secret that begins before its last maxHeld bytes has ended by now,
+	// so the part before those bytes can be masked and written.
 	end := len(w.held) - maxHeld
 	var found []Match
 	for _, m := range w.find(w.held) {
@@ -39,10 +41,10 @@ func (w *Writer) Write(p []byte) (int, error) {
 			end = max(end, m.End)
 		}
 	}
-	return len(p), w.pass(end, found)
+	return len(p), w.release(end, found)
 }
 
-// isBreak reports whether b is a part of no secret, and of no escape before one.
+// isBreak reports whether the stream can be cut after b: b is in no secret, and in no escape that may precede a secret.
 func (w *Writer) isBreak(b byte) bool {
 	return !tokens().inToken[b] && !w.set.inValue[b] && b != '\\' && b != '[' && b != ';'
 }
@@ -51,8 +53,8 @@ func (w *Writer) find(text []byte) []Match {
 	return inOrder(slices.Concat(w.set.findValues(text), findTokens(text)))
 }
 
-// pass writes what is held up to end, in which the matches lie.
-func (w *Writer) pass(end int, found []Match) error {
+// release masks the matches in the first end bytes that are held, and writes those bytes.
+func (w *Writer) release(end int, found []Match) error {
 	_, err := w.out.Write(masked(w.held[:end], found))
 	w.held = w.held[:copy(w.held, w.held[end:])]
 	return err
@@ -66,5 +68,5 @@ func (w *Writer) Flush() error {
 	if !w.IsHolding() {
 		return nil
 	}
-	return w.pass(len(w.held), w.find(w.held))
+	return w.release(len(w.held), w.find(w.held))
 }

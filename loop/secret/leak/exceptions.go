@@ -11,33 +11,36 @@ import (
 	"ralph/loop/secret"
 )
 
-// allowance says which private files may be committed all the same: those that a task names, and those of a kind that
-// the project tracks in that place.
-type allowance struct {
+// exceptions decides which private files may be committed all the same: a file that a task names, and a file of a kind
+// that the project already tracks in the same place.
+type exceptions struct {
 	git    *repo.Repo
 	parent string
-	// sentences returns the words of each sentence of the tasks that could ask for a file.
+	// sentences returns the words of each sentence in the tasks that could ask for a file.
 	sentences func() [][]string
-	isUsers   func(string) bool
-	tracked   map[place]bool
+	// isUsers reports whether the user had left a file uncommitted.
+	isUsers func(string) bool
+	// tracked caches the answers of isTracked.
+	tracked map[place]bool
 }
 
 // place is a folder in which the project may track files of some kind.
 type place struct {
 	dir  string
 	kind Kind
-	// isTests says that the folder has tests or their data, and that all below it counts.
+	// isTests says that the folder holds tests or test data. All its subfolders then belong to the same place.
 	isTests bool
 }
 
-func (c Check) newAllowance(parent string) *allowance {
-	return &allowance{
+func (c Check) newExceptions(parent string) *exceptions {
+	return &exceptions{
 		git: c.Git, parent: parent, sentences: sync.OnceValue(c.sentences), isUsers: repo.Colliding(c.Users),
 		tracked: map[place]bool{},
 	}
 }
 
-// sentences leaves out each one that may forbid a file, as "Do not commit .env" does.
+// sentences splits the tasks into sentences, and each sentence into words. It leaves out every sentence that may forbid
+// a file, such as "Do not commit .env".
 func (c Check) sentences() [][]string {
 	var all [][]string
 	for _, task := range c.Tasks() {
@@ -45,7 +48,7 @@ func (c Check) sentences() [][]string {
 		text := strings.NewReplacer(". ", "\n", "; ", "\n", "’", "'").Replace(task.Title + "\n" + task.Body)
 		for sentence := range strings.Lines(text) {
 			words := strings.FieldsFunc(sentence, endsWord)
-			if !slices.ContainsFunc(words, forbids) {
+			if !slices.ContainsFunc(words, isNegative) {
 				all = append(all, words)
 			}
 		}
@@ -55,16 +58,16 @@ func (c Check) sentences() [][]string {
 
 func endsWord(r rune) bool { return r <= ' ' || strings.ContainsRune("`\"(),:[]<>!?", r) }
 
-func forbids(word string) bool {
+func isNegative(word string) bool {
 	word = strings.ToLower(strings.Trim(word, "*_."))
 	return strings.HasSuffix(word, "n't") || strings.Contains(word, "ignor") ||
 		slices.Contains([]string{"not", "never", "no", "without", "out", "exclude", "untracked", "uncommitted"}, word)
 }
 
 // isNamed reports whether a task names a file by its path, by its base name or by a glob such as certs/*.pem.
-// A key is also named by a sentence that speaks of keys and names its folder.
-func (a *allowance) isNamed(p Private) bool {
-	return slices.ContainsFunc(a.sentences(), func(words []string) bool {
+// A key file also counts as named if a sentence mentions keys or certificates together with the file's folder.
+func (e *exceptions) isNamed(p Private) bool {
+	return slices.ContainsFunc(e.sentences(), func(words []string) bool {
 		isOnKeys := p.Kind == KeyFile && slices.ContainsFunc(words, func(word string) bool {
 			word = strings.ToLower(word)
 			return strings.HasPrefix(word, "key") || strings.HasPrefix(word, "certificate")
@@ -75,13 +78,14 @@ func (a *allowance) isNamed(p Private) bool {
 				word = strings.Trim(word, "*")
 			}
 			isItsFolder := strings.Contains(word, "/") && path.Clean(word) == path.Dir(p.Path)
-			return names(word, p.Path) || isOnKeys && isItsFolder
+			return namesFile(word, p.Path) || isOnKeys && isItsFolder
 		})
 	})
 }
 
-func names(word, name string) bool {
-	// A glob for all that is in a folder names no file.
+// namesFile reports whether a word of a task is the path of a file, its base name, or a glob that matches the file.
+func namesFile(word, name string) bool {
+	// A glob that matches everything in a folder, such as src/*, does not ask for any particular file.
 	if word == "" || strings.Trim(path.Base(word), "*.") == "" {
 		return false
 	}
@@ -93,11 +97,11 @@ func names(word, name string) bool {
 	return matches
 }
 
-// without returns the candidates that are not allowed.
-func (a *allowance) without(ctx context.Context, candidates []candidate) (Privates, error) {
+// stillPrivate returns the candidates to which no exception applies.
+func (e *exceptions) stillPrivate(ctx context.Context, candidates []candidate) (Privates, error) {
 	var private Privates
 	for _, c := range candidates {
-		allowed, err := a.allows(ctx, c)
+		allowed, err := e.allows(ctx, c)
 		if err != nil {
 			return nil, err
 		}
@@ -109,41 +113,43 @@ func (a *allowance) without(ctx context.Context, candidates []candidate) (Privat
 	return private, nil
 }
 
-func (a *allowance) allows(ctx context.Context, c candidate) (bool, error) {
-	if !a.isUsers(c.Path) && a.isNamed(c.Private) {
+func (e *exceptions) allows(ctx context.Context, c candidate) (bool, error) {
+	if !e.isUsers(c.Path) && e.isNamed(c.Private) {
 		return true, nil
 	}
-	at, base := placeOf(c.Private), path.Base(c.Path)
-	// A project that tracks .env.test still means these to be each developer's own.
+	at := placeOf(c.Private)
+	base := path.Base(c.Path)
+	// The files .env and .env*.local belong to each developer, even in a project that tracks a file such as .env.test.
 	isPersonal := c.Kind == EnvFile && !at.isTests && (base == ".env" || strings.HasSuffix(base, ".local"))
 	if !isPersonal {
-		if tracked, err := a.isTracked(ctx, at); err != nil || tracked {
+		if tracked, err := e.isTracked(ctx, at); err != nil || tracked {
 			return tracked, err
 		}
 	}
-	return a.wasMoved(ctx, c)
+	return e.wasMoved(ctx, c)
 }
 
 // wasMoved reports whether the project tracks a private file with the same content under another name.
-func (a *allowance) wasMoved(ctx context.Context, c candidate) (bool, error) {
+func (e *exceptions) wasMoved(ctx context.Context, c candidate) (bool, error) {
 	if len(c.head) == 0 || len(c.head) == keyHead {
 		return false, nil
 	}
-	holders, err := a.git.Trees().FilesEqualTo(ctx, a.parent, c.head)
+	holders, err := e.git.Trees().FilesEqualTo(ctx, e.parent, c.head)
 	return slices.ContainsFunc(holders, func(name string) bool { return c.Kind == KeyFile || isEnvName(name) }), err
 }
 
-// keyBelongs reports whether a private key may be written into a file.
-func (a *allowance) keyBelongs(ctx context.Context, name string) (bool, error) {
+// mayHoldKey reports whether a private key may be written into a file.
+func (e *exceptions) mayHoldKey(ctx context.Context, name string) (bool, error) {
 	p := Private{name, KeyFile}
-	// That a task names a source file does not say that it is to hold a key.
-	if (isKeyName(name) || isCertificateName(name) || path.Ext(name) == "") && a.isNamed(p) {
+	// A task's mention counts only for a file that looks meant for keys. Naming a source file does not ask for a key.
+	if (isKeyName(name) || isCertificateName(name) || path.Ext(name) == "") && e.isNamed(p) {
 		return true, nil
 	}
-	return a.isTracked(ctx, placeOf(p))
+	return e.isTracked(ctx, placeOf(p))
 }
 
-// placeOf returns the outermost folder of tests that holds p, or else the folder that p is in, or is.
+// placeOf returns the outermost folder of tests that holds p. Outside tests, it returns the folder that p is in,
+// or p itself if p is a folder of dependencies.
 func placeOf(p Private) place {
 	tests := strings.Fields("test tests testdata test_data test-data testing spec specs " +
 		"fixture fixtures __tests__ __fixtures__")
@@ -157,37 +163,38 @@ func placeOf(p Private) place {
 	return place{path.Dir(p.Path), p.Kind, false}
 }
 
-func (a *allowance) isTracked(ctx context.Context, at place) (bool, error) {
-	tracked, known := a.tracked[at]
+// isTracked reports whether the commit parent already tracks a private file of the place's kind in that place.
+func (e *exceptions) isTracked(ctx context.Context, at place) (bool, error) {
+	tracked, known := e.tracked[at]
 	if known {
 		return tracked, nil
 	}
-	tracked, err := a.lookUp(ctx, at)
-	a.tracked[at] = tracked
+	tracked, err := e.lookUp(ctx, at)
+	e.tracked[at] = tracked
 	return tracked, err
 }
 
-func (a *allowance) lookUp(ctx context.Context, at place) (bool, error) {
-	files, err := a.git.Trees().FilesIn(ctx, a.parent, at.dir, at.isTests)
+func (e *exceptions) lookUp(ctx context.Context, at place) (bool, error) {
+	files, err := e.git.Trees().FilesIn(ctx, e.parent, at.dir, at.isTests)
 	switch {
 	case err != nil || len(files) == 0:
 		return false, err
 	case at.kind == EnvFile:
 		return slices.ContainsFunc(files, isEnvName), nil
 	case at.kind == Dependencies && at.isTests:
-		kinds := sorter{has: repo.Among(files), folders: map[string]string{".": ""}}
+		kinds := classifier{has: repo.Among(files), folders: map[string]string{".": ""}}
 		return slices.ContainsFunc(files, kinds.addDependency), nil
 	case at.kind == Dependencies:
 		return true, nil
 	case at.isTests && (slices.ContainsFunc(files, isKeyName) || slices.ContainsFunc(files, isCertificateName)):
 		return true, nil
 	}
-	return a.tracksKey(ctx, at, files)
+	return e.tracksKey(ctx, at, files)
 }
 
 // tracksKey reports whether one of the files of a place holds a private key.
-func (a *allowance) tracksKey(ctx context.Context, at place, files []string) (bool, error) {
-	marked, err := a.git.Trees().FilesWith(ctx, a.parent, secret.KeyMark+"-----", at.dir, at.isTests)
+func (e *exceptions) tracksKey(ctx context.Context, at place, files []string) (bool, error) {
+	marked, err := e.git.Trees().FilesWith(ctx, e.parent, secret.KeyMark+"-----", at.dir, at.isTests)
 	if err != nil {
 		return false, err
 	}
@@ -195,7 +202,7 @@ func (a *allowance) tracksKey(ctx context.Context, at place, files []string) (bo
 	if len(marked) == 0 {
 		return false, nil
 	}
-	contents, err := a.git.Trees().Read(ctx, a.parent, marked)
+	contents, err := e.git.Trees().Read(ctx, e.parent, marked)
 	for i, content := range contents {
 		holdsKey := slices.ContainsFunc(new(secret.Set).Find(content), func(m secret.Match) bool { return m.IsKey })
 		if holdsKey || secret.IsKeyFile(content) || isKeyName(marked[i]) && !isPublicKey(content) {

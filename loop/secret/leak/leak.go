@@ -1,7 +1,7 @@
-// Package leak finds what a commit must not publish: new key files, .env files and dependency folders, which are
-// private, and new lines with a secret in them.
+// Package leak finds what a commit must not publish. That is any new line with a secret in it, and any new private
+// file: a key file, a .env file or a folder of dependencies.
 //
-// Work that holds none of these is checked without running git.
+// Work that holds nothing of the kind is checked without running git.
 package leak
 
 import (
@@ -18,23 +18,26 @@ import (
 	"ralph/loop/secret"
 )
 
-// Check looks at the work on some tasks.
+// Check searches the work on some tasks for secrets and private files.
 type Check struct {
 	Git     *repo.Repo
 	Secrets *secret.Set
 	// Files is the folder that the work was done in.
 	Files folder.Folder
-	// Tasks returns the tasks. It is called only if there is a private file that they may name.
+	// Tasks returns the tasks. It is called only if there is a private file, which a task may have asked for.
 	Tasks func() []loop.Task
-	// Users lists the files that the user had not committed. That a task names one says only that it is to be edited.
+	// Users lists the files that the user had left uncommitted. Such a file stays private even if a task names it,
+	// because the task may only ask for the file to be edited.
 	Users []string
 }
 
-// Finding is one thing that must not be published. It does not hold the secret.
+// Finding is one thing that must not be published. A Finding does not hold the secret itself.
 type Finding struct {
-	// Commit is set if it is in a commit that has been made. Path is empty if it is in the message of that.
-	Commit, Path string
-	// Line is 0 for a private file.
+	// Commit is the id of the commit that holds the secret. It is empty if the work has not been committed.
+	Commit string
+	// Path is the file that holds the secret. It is empty if the secret is in a commit's message or in some other text.
+	Path string
+	// Line is 0 if the whole file is private, and if the secret is not in a file.
 	Line int
 	Kind string
 }
@@ -62,8 +65,8 @@ func Describe(findings []Finding) []string {
 	return lines
 }
 
-// InCommits returns what would be published by the commits that to has, and that neither from nor a remote has.
-// A secret that one of them adds counts even if a later one removes it.
+// InCommits checks each commit that leads to the commit to, and is reachable neither from the commit from nor from a
+// remote. A secret that one commit adds counts even if a later commit removes it.
 func (c Check) InCommits(ctx context.Context, from, to string) ([]Finding, error) {
 	revisions, err := c.Git.History().Unpublished(ctx, from, to)
 	if err != nil {
@@ -96,21 +99,21 @@ func (c Check) inRevision(ctx context.Context, r repo.Revision) ([]Finding, erro
 	if err != nil {
 		return nil, err
 	}
-	// A message may quote what the project has published already.
+	// A secret in the commit's message counts only if the commit's files do not hold that secret too.
 	message, err := c.InText(ctx, r.Tree, r.Message)
 	return slices.Concat(found, lines, message), err
 }
 
-// suspect is a secret that the project may have had before.
+// suspect is a secret in the work. It becomes a finding unless the project already had that secret.
 type suspect struct {
 	Finding
-	// text is what to look for in the project, which is a single line.
+	// text is the single line to search the project for: the secret itself, or one line of a private key.
 	text  string
 	isKey bool
 }
 
-// InChanges returns the secrets that changes add to the commit parent. One that is anywhere in parent has only been
-// moved or copied, and does not count.
+// InChanges returns the secrets that changes add to the commit parent. A secret that is anywhere in parent has only
+// been moved or copied, and does not count.
 func (c Check) InChanges(ctx context.Context, parent string, changes repo.Changes) ([]Finding, error) {
 	changes = withNewContent(changes)
 	entries := make([]repo.Entry, len(changes))
@@ -118,10 +121,10 @@ func (c Check) InChanges(ctx context.Context, parent string, changes repo.Change
 		entries[i] = change.To
 	}
 	var suspects []suspect
-	kinds := c.newSorter(changes.Paths())
+	kinds := c.newClassifier(changes.Paths())
 	err := c.Git.Objects().EachContent(ctx, entries, func(i int, content []byte) {
 		name := changes[i].Path
-		suspects = append(suspects, c.suspectsIn(name, content, kinds.dependencies(name) != "")...)
+		suspects = append(suspects, c.suspectsIn(name, content, kinds.dependencyFolder(name) != "")...)
 	})
 	if err != nil {
 		return nil, err
@@ -129,7 +132,8 @@ func (c Check) InChanges(ctx context.Context, parent string, changes repo.Change
 	return c.confirm(ctx, parent, suspects)
 }
 
-// InText returns the secrets in a text that no file of a commit has. The findings have only their kind.
+// InText returns the secrets in text, except for those that a file of the commit also holds. Only Kind is set in the
+// findings.
 func (c Check) InText(ctx context.Context, commit, text string) ([]Finding, error) {
 	found, err := c.confirm(ctx, commit, c.suspectsIn("", []byte(text), false))
 	for i := range found {
@@ -138,7 +142,7 @@ func (c Check) InText(ctx context.Context, commit, text string) ([]Finding, erro
 	return found, err
 }
 
-// withNewContent leaves out the deletions, and the files that were only moved.
+// withNewContent returns the changes without the deleted files, and without the files that were only moved.
 func withNewContent(changes repo.Changes) repo.Changes {
 	old := map[string]bool{}
 	for _, change := range changes {
@@ -147,10 +151,12 @@ func withNewContent(changes repo.Changes) repo.Changes {
 	return slices.DeleteFunc(slices.Clone(changes), func(c repo.Change) bool { return !c.To.Exists() || old[c.To.ID] })
 }
 
-// suspectsIn finds the secrets in a file. In a dependency, which someone has published, only the user's own count.
+// suspectsIn finds the secrets in a file. In a dependency, only the values of the user's variables count, because
+// everything else in a dependency has been published already.
 func (c Check) suspectsIn(name string, content []byte, isDependency bool) []suspect {
 	var found []suspect
-	line, counted, end := 1, 0, 0
+	line := 1
+	var counted, end int // These are the start and the end of the previous suspect.
 	for _, m := range c.Secrets.Find(content) {
 		isPublic := m.Kind == secret.GoogleAPIKey && isFirebaseApp(name, content)
 		if m.Start < end || isPublic || isDependency && !m.IsValue {
@@ -160,15 +166,16 @@ func (c Check) suspectsIn(name string, content []byte, isDependency bool) []susp
 		counted, end = m.Start, m.End
 		text := string(content[m.Start:m.End])
 		if m.IsKey {
-			text = tellingLine(text)
+			text = distinctiveLine(text)
 		}
 		found = append(found, suspect{Finding{Path: name, Line: line, Kind: m.Kind}, text, m.IsKey})
 	}
 	return found
 }
 
-// tellingLine returns the last long line of a key's body. The first may be the same in all keys of its kind.
-func tellingLine(body string) string {
+// distinctiveLine returns the last of the longest lines of a key's body. The first line would not identify the key,
+// because it can be the same in all keys of one kind.
+func distinctiveLine(body string) string {
 	lines := strings.FieldsFunc(strings.ReplaceAll(body, `\n`, " "), func(r rune) bool {
 		return r <= ' ' || strings.ContainsRune(`"'\`+"`", r)
 	})
@@ -182,7 +189,8 @@ func isFirebaseApp(name string, content []byte) bool {
 		bytes.Contains(content, []byte("authDomain")) || bytes.Contains(content, []byte("FirebaseOptions"))
 }
 
-// confirm returns the suspects that are new, less the keys that are where they belong.
+// confirm returns a finding for each suspect that the commit parent does not hold, except for a private key in a file
+// that may hold one.
 func (c Check) confirm(ctx context.Context, parent string, suspects []suspect) ([]Finding, error) {
 	var texts []string
 	for _, s := range suspects {
@@ -193,16 +201,20 @@ func (c Check) confirm(ctx context.Context, parent string, suspects []suspect) (
 	if err != nil {
 		return nil, err
 	}
-	isKnown, allowed := repo.Among(known), c.newAllowance(parent)
+
+	isKnown := repo.Among(known)
+	exceptions := c.newExceptions(parent)
 	var found []Finding
 	for _, s := range suspects {
 		if isKnown(s.text) {
 			continue
 		}
 		if s.isKey && s.Path != "" {
-			if belongs, err := allowed.keyBelongs(ctx, s.Path); err != nil {
+			isAllowed, err := exceptions.mayHoldKey(ctx, s.Path)
+			if err != nil {
 				return nil, err
-			} else if belongs {
+			}
+			if isAllowed {
 				continue
 			}
 		}

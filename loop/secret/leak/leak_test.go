@@ -12,7 +12,7 @@ import (
 	"ralph/loop/store/storetest"
 )
 
-// prelude builds what looks like a secret from parts, so that no scanner finds one in this file.
+// prelude defines shell helpers that build secrets from parts, so that no secret scanner flags this file.
 const prelude = `
 tail=Zq8LmT3vKd0RwXy7HcB2nJf5UgP9sAe4VoQ1
 put() { mkdir -p "$(dirname "$1")"; printf '%s\n' "${2:-NAME=$1}" > "$1"; }

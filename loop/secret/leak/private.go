@@ -17,7 +17,7 @@ import (
 // Kind is a kind of private file.
 type Kind string
 
-// The kinds of private file.
+// These are the kinds of private file.
 const (
 	KeyFile      Kind = "a key file"
 	EnvFile      Kind = "a .env file"
@@ -30,10 +30,10 @@ type Private struct {
 	Kind Kind   `json:"kind"`
 }
 
-// Privates are in the order of their paths.
+// Privates is a list of private files and folders, sorted by path.
 type Privates []Private
 
-// Paths lists the files and folders.
+// Paths returns the path of each private file and folder.
 func (all Privates) Paths() []string {
 	paths := make([]string, len(all))
 	for i, p := range all {
@@ -42,22 +42,23 @@ func (all Privates) Paths() []string {
 	return paths
 }
 
-// Holds reports whether name is one of them, or lies in one.
+// Holds reports whether name is one of the private files, or lies in one of the private folders.
 func (all Privates) Holds(name string) bool {
 	return slices.ContainsFunc(all, func(p Private) bool { return folder.Within(name, p.Path) })
 }
 
-// keyHead is how much of a file is read to tell whether it is a key. A bundle has its key after the certificates.
+// keyHead is how many bytes of a file are read to tell whether the file is a key. It is this large because a bundle has
+// its key after its certificates.
 const keyHead = 16 << 10
 
-// PrivateOnDisk returns those of the named files of the folder that stay out of commits. The commit parent must have
-// none of them. It passes over those that were there, uncommitted, at one of the checkpoints.
+// PrivateOnDisk returns the private files among the named files in c.Files, which must all be new since the commit
+// parent. A file that was already there, uncommitted, at one of the earlier checkpoints is not returned.
 func (c Check) PrivateOnDisk(
 	ctx context.Context, parent string, names []string, earlier ...loop.Checkpoint,
 ) (Privates, error) {
-	kinds := c.newSorter(names)
+	kinds := c.newClassifier(names)
 	for _, name := range names {
-		if !kinds.addDependency(name) {
+		if isDependency := kinds.addDependency(name); !isDependency {
 			kinds.addFile(name, c.readHead(name))
 		}
 	}
@@ -72,7 +73,7 @@ func (c Check) PrivateOnDisk(
 		wasThere := repo.Colliding(uncommitted.Paths())
 		kinds.found = slices.DeleteFunc(kinds.found, func(c candidate) bool { return wasThere(c.Path) })
 	}
-	return c.newAllowance(parent).without(ctx, kinds.found)
+	return c.newExceptions(parent).stillPrivate(ctx, kinds.found)
 }
 
 func (c Check) readHead(name string) []byte {
@@ -90,12 +91,16 @@ func (c Check) readHead(name string) []byte {
 
 // PrivateAmong returns the files that changes add to the commit parent, and that must stay out of commits.
 func (c Check) PrivateAmong(ctx context.Context, parent string, changes repo.Changes) (Privates, error) {
-	kinds := c.newSorter(changes.Paths())
+	kinds := c.newClassifier(changes.Paths())
 	var names []string
 	var entries []repo.Entry
 	for _, change := range changes {
-		if !change.From.Exists() && !kinds.addDependency(change.Path) {
-			names, entries = append(names, change.Path), append(entries, change.To)
+		if change.From.Exists() {
+			continue
+		}
+		if isDependency := kinds.addDependency(change.Path); !isDependency {
+			names = append(names, change.Path)
+			entries = append(entries, change.To)
 		}
 	}
 	err := c.Git.Objects().EachContent(ctx, entries, func(i int, content []byte) {
@@ -104,46 +109,50 @@ func (c Check) PrivateAmong(ctx context.Context, parent string, changes repo.Cha
 	if err != nil {
 		return nil, err
 	}
-	return c.newAllowance(parent).without(ctx, kinds.found)
+	return c.newExceptions(parent).stillPrivate(ctx, kinds.found)
 }
 
-// sorter tells the kinds of some files.
-type sorter struct {
-	// has reports whether there is a file or a folder, on disk or among those that are sorted.
+// classifier collects the files and folders that are of a private kind.
+type classifier struct {
+	// has reports whether a file or folder exists, either on disk or among the files that are being classified.
 	has func(name string) bool
-	// folders has the outermost folder of dependencies that is or holds each folder that has been seen, or "".
+	// folders caches, for each folder seen so far, the outermost folder of dependencies that is or holds that folder.
+	// The value is "" for a folder outside all dependencies.
 	folders map[string]string
 	found   []candidate
 }
 
-// candidate is a private file, unless the task or the project says otherwise.
+// candidate is a file or folder of a private kind, with its first bytes. It stays out of commits unless an exception
+// applies to it.
 type candidate struct {
 	Private
 	head []byte
 }
 
-func (c Check) newSorter(names []string) *sorter {
+func (c Check) newClassifier(names []string) *classifier {
 	isListed := repo.Among(names)
 	has := func(name string) bool { return isListed(name) || folder.Exists(c.Files.Path(name)) }
-	return &sorter{has: has, folders: map[string]string{".": ""}}
+	return &classifier{has: has, folders: map[string]string{".": ""}}
 }
 
-// dependencies returns the outermost folder of dependencies that holds name, or "".
-func (s *sorter) dependencies(name string) string {
+// dependencyFolder returns the outermost folder of dependencies that holds name, or "".
+func (k *classifier) dependencyFolder(name string) string {
 	dir := path.Dir(name)
-	found, seen := s.folders[dir]
+	found, seen := k.folders[dir]
 	if !seen {
-		if found = s.dependencies(dir); found == "" && s.isDependencies(dir) {
+		found = k.dependencyFolder(dir)
+		if found == "" && k.isDependencyFolder(dir) {
 			found = dir
 		}
-		s.folders[dir] = found
+		k.folders[dir] = found
 	}
 	return found
 }
 
-// isDependencies goes by what a package manager leaves in a folder, wherever its name could also be a source folder's.
-func (s *sorter) isDependencies(dir string) bool {
-	has := func(name string) bool { return s.has(path.Join(dir, name)) }
+// isDependencyFolder reports whether a package manager fills the folder. If the folder's name could also be that of a
+// source folder, the files that a package manager leaves in it decide.
+func (k *classifier) isDependencyFolder(dir string) bool {
+	has := func(name string) bool { return k.has(path.Join(dir, name)) }
 	switch path.Base(dir) {
 	case "node_modules", "bower_components", "jspm_packages", ".pnpm-store", "site-packages", "__pypackages__", ".venv",
 		".terraform":
@@ -156,25 +165,25 @@ func (s *sorter) isDependencies(dir string) bool {
 	return has("pyvenv.cfg") || has("conda-meta/history")
 }
 
-// addDependency reports whether name is a part of the dependencies, and notes their folder if so.
-func (s *sorter) addDependency(name string) bool {
-	dir := s.dependencies(name)
+// addDependency reports whether name lies in a folder of dependencies. If so, that folder becomes a candidate.
+func (k *classifier) addDependency(name string) bool {
+	dir := k.dependencyFolder(name)
 	if base := path.Base(name); dir == "" && (base == "node_modules" || base == ".venv") {
-		dir = name // it is a link to such a folder
+		dir = name // A file with this name is a symbolic link to a folder of dependencies.
 	}
-	if dir != "" && !slices.ContainsFunc(s.found, func(c candidate) bool { return c.Path == dir }) {
-		s.found = append(s.found, candidate{Private: Private{dir, Dependencies}})
+	if dir != "" && !slices.ContainsFunc(k.found, func(c candidate) bool { return c.Path == dir }) {
+		k.found = append(k.found, candidate{Private: Private{dir, Dependencies}})
 	}
 	return dir != ""
 }
 
-// addFile notes a file that begins with head, if it is private.
-func (s *sorter) addFile(name string, head []byte) {
+// addFile makes a file a candidate if it is a key file or a .env file. The argument head holds the file's first bytes.
+func (k *classifier) addFile(name string, head []byte) {
 	switch {
 	case secret.IsKeyFile(head), isKeyName(name) && !isPublicKey(head):
-		s.found = append(s.found, candidate{Private{name, KeyFile}, bytes.Clone(head)})
+		k.found = append(k.found, candidate{Private{name, KeyFile}, bytes.Clone(head)})
 	case isEnvName(name):
-		s.found = append(s.found, candidate{Private{name, EnvFile}, bytes.Clone(head)})
+		k.found = append(k.found, candidate{Private{name, EnvFile}, bytes.Clone(head)})
 	}
 }
 
@@ -186,7 +195,7 @@ func isKeyName(name string) bool {
 		".netrc", "_netrc", ".pgpass", ".git-credentials",
 	}
 	endings := []string{".key", ".p12", ".pfx", ".p8", ".ppk", ".jks", ".keystore", ".kdbx"}
-	// Android's key for debugging is the same everywhere.
+	// Android's debug.keystore is no secret, so it is not treated as a key.
 	return slices.Contains(names, base) || slices.Contains(endings, path.Ext(base)) && base != "debug.keystore" ||
 		strings.HasSuffix("/"+name, "/.aws/credentials")
 }
@@ -198,7 +207,7 @@ func isPublicKey(head []byte) bool {
 	})
 }
 
-// isEnvName reports whether a file has the name of a .env file that is no template, no code and not encrypted.
+// isEnvName reports whether a file has the name of a .env file. Templates, code and encrypted files do not count.
 func isEnvName(name string) bool {
 	base := strings.ToLower(path.Base(name))
 	isVariant, _ := path.Match(".env[._\\-]*", base)
