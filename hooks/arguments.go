@@ -10,14 +10,14 @@ import (
 	"ralph/loop"
 )
 
-// maxArguments bounds the text after /ralph:loop. A longer task belongs in a file.
+// maxArguments is the length of the longest text after /ralph:loop. A longer task belongs in a file.
 const maxArguments = 64 << 10
 
 // ParseArguments sets flags from the text after /ralph:loop and returns the task.
 //
-// No shell is involved. The task is the text that is not flags, exactly as typed,
-// less one pair of quotes around the whole of it. A word that looks like a flag
-// must be one, unless it is inside quotes or backticks, or follows a lone "--".
+// No shell is involved. The task is all the text that is not flags, exactly as it was typed, except that one pair of
+// quotes around the whole task is removed. A word that looks like a flag must be a known flag, unless the word is
+// inside quotes or backticks, or follows a lone "--".
 func ParseArguments(text string, flags *pflag.FlagSet) (task string, err error) {
 	if len(text) > maxArguments {
 		return "", loop.Problemf("the command is over %d KiB", maxArguments>>10).
@@ -32,22 +32,23 @@ func ParseArguments(text string, flags *pflag.FlagSet) (task string, err error) 
 			prose.WriteString(rest)
 			break
 		}
-		// macOS turns two hyphens into a dash as they are typed.
-		if name, _, _ := strings.Cut(strings.TrimLeft(word, "–—"), "="); !strings.HasPrefix(word, name) && flags.Lookup(name) != nil {
-			word = "--" + strings.TrimLeft(word, "–—")
-		}
+		word = restoreHyphens(word, flags)
 		if !looksLikeFlag(word) {
 			prose.WriteString(space + word)
 			continue
 		}
+
 		name, value, attached := strings.Cut(word, "=")
 		if attached {
+			// A quoted value may hold spaces, so the value is read again together with the text after the word.
 			_, value, rest = nextWord(value + rest)
-			word = name + "=" + unquote(value)
+			argv = append(argv, name+"="+unquote(value))
+			continue
 		}
 		argv = append(argv, word)
-		if !attached && takesValue(flags, name) {
-			if _, value, rest = nextWord(rest); value != "" {
+		if takesValue(flags, name) {
+			_, value, rest = nextWord(rest)
+			if value != "" {
 				argv = append(argv, unquote(value))
 			}
 		}
@@ -56,6 +57,17 @@ func ParseArguments(text string, flags *pflag.FlagSet) (task string, err error) 
 		return "", err
 	}
 	return unquote(strings.TrimSpace(prose.String())), nil
+}
+
+// restoreHyphens turns a long dash before the name of a known flag back into two hyphens. macOS replaces two hyphens
+// with such a dash as they are typed.
+func restoreHyphens(word string, flags *pflag.FlagSet) string {
+	bare := strings.TrimLeft(word, "–—")
+	name, _, _ := strings.Cut(bare, "=")
+	if !strings.HasPrefix(word, name) && flags.Lookup(name) != nil {
+		return "--" + bare
+	}
+	return word
 }
 
 func looksLikeFlag(word string) bool {
@@ -74,8 +86,8 @@ func takesValue(flags *pflag.FlagSet, word string) bool {
 	return flag != nil && flag.NoOptDefVal == ""
 }
 
-// nextWord returns the white space at the start of text, the word after it, and
-// the rest. A quotation is part of one word.
+// nextWord returns the white space at the start of text, the word after that space, and the remaining text. A quotation
+// at the start of a word belongs to that word, even if the quotation holds spaces.
 func nextWord(text string) (space, word, rest string) {
 	start := strings.TrimLeftFunc(text, unicode.IsSpace)
 	quoted := quotation(start)
@@ -83,11 +95,11 @@ func nextWord(text string) (space, word, rest string) {
 	return text[:len(text)-len(start)], quoted + tail, rest
 }
 
-// quotation returns the quoted text at the start of text, with its marks. A mark
-// that is followed by a letter is an apostrophe, and closes nothing.
+// quotation returns the quoted text at the start of text, with its quotation marks, or "" if there is none. A mark that
+// is followed by a letter is an apostrophe, and does not close the quotation.
 func quotation(text string) string {
 	open, size := utf8.DecodeRuneInString(text)
-	closer, ok := closers(open)
+	closer, ok := closingQuote(open)
 	if !ok {
 		return ""
 	}
@@ -103,7 +115,8 @@ func quotation(text string) string {
 	return ""
 }
 
-func closers(open rune) (rune, bool) {
+// closingQuote returns the mark that closes a quotation, and reports whether open begins a quotation at all.
+func closingQuote(open rune) (rune, bool) {
 	switch open {
 	case '“':
 		return '”', true
@@ -113,7 +126,7 @@ func closers(open rune) (rune, bool) {
 	return open, open == '"' || open == '\'' || open == '`'
 }
 
-// unquote removes the marks from a text that is one quotation. Backticks stay: they mark code.
+// unquote removes the quotation marks if the whole text is one quotation. Backticks are kept, because they mark code.
 func unquote(text string) string {
 	if text == "" || text[0] == '`' || quotation(text) != text {
 		return text

@@ -7,27 +7,29 @@ import (
 	"strconv"
 )
 
-// ClaudeCapVariable sets how many stops in a row Claude Code lets a hook block; 0 lifts the cap.
+// ClaudeCapVariable names the variable that sets how many stops in a row Claude Code lets a hook block. The value 0
+// means any number.
 const ClaudeCapVariable = "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP"
 
 func claude() dialect {
 	return dialect{
 		name: "claude",
 		bindings: []Binding{
-			{Start, "SessionStart"}, {Prompt, "UserPromptSubmit"}, {PreTool, "PreToolUse"}, {Stop, "Stop"}, {End, "SessionEnd"},
+			{Start, "SessionStart"}, {Prompt, "UserPromptSubmit"}, {PreTool, "PreToolUse"},
+			{Stop, "Stop"}, {End, "SessionEnd"},
 		},
-		decode: decodeClaude,
-		encode: encodeClaude,
-		final:  func(_ context.Context, c call, _ *session) (string, error) { return c.message, nil },
-		blockCap: func(getenv func(string) string) int {
+		decode:       decodeClaude,
+		encode:       encodeClaude,
+		finalMessage: func(_ context.Context, c call, _ *session) (string, error) { return c.message, nil },
+		maxBlocks: func(getenv func(string) string) int {
 			if limit, err := strconv.Atoi(getenv(ClaudeCapVariable)); err == nil {
 				return limit
 			}
 			return 8
 		},
-		// Longer context is moved to a file, of which the model sees only the start.
-		maxText: 9500,
-		sigils:  []string{"/ralph:"},
+		// Claude Code moves a longer text to a file, and shows the model only the start of that text.
+		maxText:         9500,
+		commandPrefixes: []string{"/ralph:"},
 	}
 }
 
@@ -47,16 +49,18 @@ func decodeClaude(payload []byte, getenv func(string) string) (call, error) {
 	if err := json.Unmarshal(payload, &in); err != nil {
 		return call{}, err
 	}
-	// Copilot and Cursor run Claude's hooks beside their own. The variable alone
-	// proves nothing: a Claude started from Copilot's shell inherits it.
+
+	// Copilot and Cursor run Claude Code's hooks as well as their own. COPILOT_CLI alone does not show that the caller
+	// is Copilot, because a Claude Code that was started from Copilot's shell inherits that variable.
 	if in.Cursor != "" || in.Timestamp != nil && getenv("COPILOT_CLI") != "" {
-		return call{foreign: true}, nil
+		return call{fromOtherCLI: true}, nil
 	}
-	// A shell in the background may be a server that never ends, so only agents are waited for.
-	waiting := slices.ContainsFunc(in.Background, func(task struct{ Type string }) bool { return task.Type == "subagent" })
+	// Of the background tasks, only subagents are waited for. A shell command could be a server that never ends.
+	isSubagent := func(task struct{ Type string }) bool { return task.Type == "subagent" }
 	return call{
-		conversation: in.Session, dir: in.Dir, subagent: in.Agent != "", prompt: in.Prompt,
-		tool: toolCall{in.Tool, string(in.Args)}, message: in.Message, waiting: waiting,
+		conversation: in.Session, workDir: in.Dir, subagent: in.Agent != "", prompt: in.Prompt,
+		tool: toolCall{in.Tool, string(in.Args)}, message: in.Message,
+		awaitsSubagent: slices.ContainsFunc(in.Background, isSubagent),
 	}, nil
 }
 
@@ -64,11 +68,12 @@ func encodeClaude(b Binding, a answer) output {
 	out := output{SystemMessage: a.notice}
 	switch {
 	case a.block != "" && b.Event == PreTool:
-		out.Specific = specific{Event: b.Name, verdict: verdict{Permission: "deny", PermissionReason: a.block}}
+		out.Specific = hookSpecific{Event: b.Name, commonFields: denial(a.block)}
 	case a.block != "":
-		out.Decision, out.Reason = "block", a.block
+		out.Decision = "block"
+		out.Reason = a.block
 	case a.context != "":
-		out.Specific = specific{Event: b.Name, verdict: verdict{Context: a.context}}
+		out.Specific = hookSpecific{Event: b.Name, commonFields: commonFields{Context: a.context}}
 	}
 	return out
 }

@@ -1,10 +1,13 @@
 package hooks
 
-// codex speaks Claude's protocol. It has no cap on blocks, cuts the middle out of
-// text of over about 10,000 characters, and names a skill with a dollar sign.
+// codex returns the dialect of Codex, which differs from Claude Code's in three ways. Codex lets a hook block any
+// number of stops, cuts the middle out of a text of over about 10,000 characters, and writes a dollar sign before a
+// command.
 func codex() dialect {
 	d := claude()
-	d.name, d.blockCap, d.maxText = "codex", uncapped, 9000
-	d.sigils = []string{"$ralph:", "/ralph:"}
+	d.name = "codex"
+	d.maxBlocks = noBlockLimit
+	d.maxText = 9000
+	d.commandPrefixes = []string{"$ralph:", "/ralph:"}
 	return d
 }

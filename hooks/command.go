@@ -6,7 +6,7 @@ import (
 	"unicode"
 )
 
-// The slash commands, each written /ralph:NAME.
+// These are the names of ralph's slash commands. In most CLIs, a user types a command as /ralph:NAME.
 const (
 	commandLoop   = "loop"
 	commandCancel = "cancel"
@@ -14,8 +14,8 @@ const (
 	commandResume = "resume"
 )
 
-// Copilot's terminal UI replaces a typed command with its skill's text, in this
-// frame, before any hook sees it. Expansion has Gemini do the same.
+// Before any hook sees a typed command, Copilot's terminal UI replaces the command with the text of its skill, framed
+// by these strings. [Expansion] makes Gemini CLI produce the same frame.
 const (
 	framePreamble  = "The user explicitly invoked the "
 	frameOpen      = `<skill-context name="ralph:`
@@ -23,13 +23,13 @@ const (
 	frameClose     = "\n</skill-context>"
 )
 
-// Expansion is a prompt that the prompt hook reads as the named command, for an
-// agent that expands commands before it calls hooks.
+// Expansion returns a prompt that the prompt hook recognises as the named command. It is for a CLI that expands a
+// command into a prompt before calling the hooks.
 func Expansion(name, instructions, arguments string) string {
 	return frameOpen + name + "\">\n" + instructions + frameArguments + " " + arguments + frameClose
 }
 
-// command returns the slash command that a prompt is, if any, and the text after it.
+// command returns the name and the arguments of the slash command in a prompt. Both are empty for any other prompt.
 func (d dialect) command(prompt string) (name, arguments string) {
 	prompt = strings.TrimSpace(strings.ReplaceAll(prompt, "\r\n", "\n"))
 	if strings.HasPrefix(prompt, framePreamble) {
@@ -40,8 +40,8 @@ func (d dialect) command(prompt string) (name, arguments string) {
 		name, _, _ = strings.Cut(framed, `"`)
 		_, arguments, _ = strings.Cut(framed, frameArguments)
 	}
-	for _, sigil := range d.sigils {
-		if typed, ok := strings.CutPrefix(prompt, sigil); ok {
+	for _, prefix := range d.commandPrefixes {
+		if typed, ok := strings.CutPrefix(prompt, prefix); ok {
 			name, arguments = cutWord(typed)
 		}
 	}
@@ -51,8 +51,8 @@ func (d dialect) command(prompt string) (name, arguments string) {
 	return name, strings.TrimSpace(arguments)
 }
 
-// slash is a command as the CLI's user types it.
-func (d dialect) slash(name string) string { return d.sigils[0] + name }
+// asTyped returns the named command in the form in which a user of the CLI types it.
+func (d dialect) asTyped(name string) string { return d.commandPrefixes[0] + name }
 
 // cutWord splits text at its first white space.
 func cutWord(text string) (word, rest string) {

@@ -11,7 +11,8 @@ import (
 
 func TestCommand(t *testing.T) {
 	const copilotUI = "The user explicitly invoked the \"/ralph:loop\" skill. Follow its instructions now.\n\n" +
-		"<skill-context name=\"ralph:loop\">\nBase directory for this skill: /x\n\nBODY\n\n\nARGUMENTS: don't -n 3\n</skill-context>"
+		"<skill-context name=\"ralph:loop\">\nBase directory for this skill: /x\n\nBODY\n\n\n" +
+		"ARGUMENTS: don't -n 3\n</skill-context>"
 	for _, test := range []struct {
 		d                       dialect
 		prompt, name, arguments string
@@ -50,7 +51,10 @@ func TestParseArguments(t *testing.T) {
 		{`"Fix it; $(rm x) --now" --max-iterations 3`, `Fix it; $(rm x) --now`, nil},
 		{`don't touch the users' *.go > it's -n 3`, `don't touch the users' *.go > it's`, nil},
 		{`'don't stop' -n3`, `don't stop`, nil},
-		{"--no-commit fix:\n- a  b\n- c -1 --gate 'go test ./...' --gate=\"a \\\"b\\\"\"", "fix:\n- a  b\n- c -1", []string{"go test ./...", `a "b"`}},
+		{
+			"--no-commit fix:\n- a  b\n- c -1 --gate 'go test ./...' --gate=\"a \\\"b\\\"\"",
+			"fix:\n- a  b\n- c -1", []string{"go test ./...", `a "b"`},
+		},
 		{"make `ls -l --all` and \"x --y\" work", "make `ls -l --all` and \"x --y\" work", nil},
 		{`-n=2 -- add --verbose`, `add --verbose`, nil},
 		{`“curly --quotes” --gate true`, `curly --quotes`, []string{"true"}},
@@ -59,7 +63,8 @@ func TestParseArguments(t *testing.T) {
 		{`C:\new "open`, `C:\new "open`, nil},
 	} {
 		flags, gates := testFlags()
-		if task, err := ParseArguments(test.text, flags); err != nil || task != test.task || !slices.Equal(*gates, test.gates) {
+		task, err := ParseArguments(test.text, flags)
+		if err != nil || task != test.task || !slices.Equal(*gates, test.gates) {
 			t.Errorf("%s: got %q, gates %q, %v", test.text, task, *gates, err)
 		}
 	}
@@ -81,7 +86,8 @@ func FuzzParseArguments(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		flags, _ := testFlags()
 		task, err := ParseArguments(text, flags)
-		if plain := !strings.ContainsAny(text, "-–—\"'“‘"); plain && len(text) <= maxArguments && (err != nil || task != strings.TrimSpace(text)) {
+		isPlain := !strings.ContainsAny(text, "-–—\"'“‘") && len(text) <= maxArguments
+		if isPlain && (err != nil || task != strings.TrimSpace(text)) {
 			t.Errorf("%q became %q, %v", text, task, err)
 		}
 	})

@@ -13,23 +13,26 @@ import (
 )
 
 const (
+	// transcriptWait is how long the stop hook waits for Copilot to record the end of a turn.
 	transcriptWait = 20 * time.Second
-	pollInterval   = 20 * time.Millisecond
+	// pollInterval is how often a hook looks again at a transcript or a lock that it is waiting for.
+	pollInterval = 20 * time.Millisecond
 )
 
 func copilot() dialect {
 	return dialect{
 		name: "copilot",
 		bindings: []Binding{
-			{Start, "sessionStart"}, {Prompt, "userPromptSubmitted"}, {PreTool, "preToolUse"}, {Stop, "agentStop"}, {End, "sessionEnd"},
+			{Start, "sessionStart"}, {Prompt, "userPromptSubmitted"}, {PreTool, "preToolUse"},
+			{Stop, "agentStop"}, {End, "sessionEnd"},
 		},
-		decode:   decodeCopilot,
-		encode:   encodeCopilot,
-		notify:   func(notice string) progress { return progress{"progress", notice} },
-		final:    finalCopilot,
-		blockCap: func(func(string) string) int { return 8 },
-		maxText:  9500,
-		sigils:   []string{"/ralph:"},
+		decode:          decodeCopilot,
+		encode:          encodeCopilot,
+		noticeLine:      func(notice string) copilotProgress { return copilotProgress{"progress", notice} },
+		finalMessage:    copilotFinalMessage,
+		maxBlocks:       func(func(string) string) int { return 8 },
+		maxText:         9500,
+		commandPrefixes: []string{"/ralph:"},
 	}
 }
 
@@ -46,13 +49,14 @@ func decodeCopilot(payload []byte, _ func(string) string) (call, error) {
 	}
 	err := json.Unmarshal(payload, &in)
 	return call{
-		conversation: in.Session, dir: in.Dir, subagent: in.Agent != "", prompt: in.Prompt,
-		tool: toolCall{in.Tool, string(in.Args)}, transcript: in.Transcript, stamp: gjson.ParseBytes(in.Timestamp).Int(),
+		conversation: in.Session, workDir: in.Dir, subagent: in.Agent != "", prompt: in.Prompt,
+		tool: toolCall{in.Tool, string(in.Args)}, transcript: in.Transcript,
+		timestamp: gjson.ParseBytes(in.Timestamp).Int(),
 	}, err
 }
 
-// progress is a line for Copilot's timeline.
-type progress struct {
+// copilotProgress is a line of a hook's output that Copilot shows to the person in its timeline.
+type copilotProgress struct {
 	Type    string `json:"type"`
 	Message string `json:"message"`
 }
@@ -60,17 +64,17 @@ type progress struct {
 func encodeCopilot(b Binding, a answer) output {
 	switch {
 	case a.block != "" && b.Event == PreTool:
-		return output{verdict: verdict{Permission: "deny", PermissionReason: a.block}}
+		return output{commonFields: denial(a.block)}
 	case a.block != "":
 		return output{Decision: "block", Reason: a.block}
 	}
-	return output{verdict: verdict{Context: a.context}}
+	return output{commonFields: commonFields{Context: a.context}}
 }
 
-// finalCopilot reads the final message from the transcript, as the payload has
-// none. The file lags: until it records this very call, it may end with the
-// previous turn's answer.
-func finalCopilot(ctx context.Context, c call, _ *session) (string, error) {
+// copilotFinalMessage reads the agent's final message from Copilot's transcript, because the hook's payload lacks it.
+// Copilot writes the transcript late. Until the transcript records this very hook call, it may still end with the
+// previous turn's message, so the function waits for that record.
+func copilotFinalMessage(ctx context.Context, c call, _ *session) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, transcriptWait)
 	defer cancel()
 	for {
@@ -78,7 +82,7 @@ func finalCopilot(ctx context.Context, c call, _ *session) (string, error) {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return "", err
 		}
-		if message, ok := messageBefore(tail, c.stamp); ok {
+		if message, ok := messageBefore(tail, c.timestamp); ok {
 			return message, nil
 		}
 		select {
@@ -89,8 +93,8 @@ func finalCopilot(ctx context.Context, c call, _ *session) (string, error) {
 	}
 }
 
-// messageBefore returns what the main agent said last before the stop that has the given stamp.
-func messageBefore(transcript []byte, stamp int64) (message string, found bool) {
+// messageBefore returns what the main agent said last before the stop that has the given timestamp.
+func messageBefore(transcript []byte, timestamp int64) (message string, found bool) {
 	for line := range bytes.Lines(transcript) {
 		event := gjson.ParseBytes(line)
 		if event.Get("agentId").Exists() {
@@ -105,7 +109,7 @@ func messageBefore(transcript []byte, stamp int64) (message string, found bool) 
 				message = ""
 			}
 		case "hook.start":
-			if event.Get("data.hookType").Str == "agentStop" && event.Get("data.input.timestamp").Int() >= stamp {
+			if event.Get("data.hookType").Str == "agentStop" && event.Get("data.input.timestamp").Int() >= timestamp {
 				return message, true
 			}
 		}

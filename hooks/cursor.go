@@ -12,15 +12,15 @@ func cursor() dialect {
 			{Start, "sessionStart"}, {Prompt, "beforeSubmitPrompt"}, {PreTool, "preToolUse"},
 			{Response, "afterAgentResponse"}, {Stop, "stop"}, {End, "sessionEnd"},
 		},
-		decode:   decodeCursor,
-		encode:   encodeCursor,
-		final:    func(_ context.Context, _ call, t *session) (string, error) { return t.Response, nil },
-		blockCap: uncapped, // by "loop_limit": null, which install sets
-		maxText:  9500,
-		// Some versions block a tool whose hook prints no JSON. The reply {} is valid, and approves nothing.
+		decode:       decodeCursor,
+		encode:       encodeCursor,
+		finalMessage: func(_ context.Context, _ call, s *session) (string, error) { return s.Response, nil },
+		maxBlocks:    noBlockLimit, // `ralph install` lifts Cursor's own limit by setting "loop_limit" to null.
+		maxText:      9500,
+		// Some versions of Cursor block a tool whose hook prints no JSON. The reply {} is valid, and approves nothing.
 		needsReply: true,
-		// A Cursor skill's name cannot hold a colon.
-		sigils: []string{"/ralph-", "/ralph:"},
+		// The usual prefix has a hyphen, because the name of a skill in Cursor cannot hold a colon.
+		commandPrefixes: []string{"/ralph-", "/ralph:"},
 	}
 }
 
@@ -40,29 +40,32 @@ func decodeCursor(payload []byte, _ func(string) string) (call, error) {
 		in.Dir = in.Roots[0]
 	}
 	return call{
-		conversation: in.Conversation, dir: in.Dir, prompt: in.Prompt, tool: toolCall{in.Tool, string(in.Args)},
+		conversation: in.Conversation, workDir: in.Dir, prompt: in.Prompt, tool: toolCall{in.Tool, string(in.Args)},
 		message: in.Text, aborted: in.Status == "aborted" || in.Status == "error",
 	}, err
 }
 
 type cursorOutput struct {
-	Continue     *bool  `json:"continue,omitempty"`
-	Allowance    string `json:"permission,omitempty"`
-	UserMessage  string `json:"user_message,omitempty"`
-	AgentMessage string `json:"agent_message,omitempty"`
-	Addition     string `json:"additional_context,omitempty"`
-	Followup     string `json:"followup_message,omitempty"`
+	Continue         *bool  `json:"continue,omitempty"`
+	CursorPermission string `json:"permission,omitempty"`
+	UserMessage      string `json:"user_message,omitempty"`
+	AgentMessage     string `json:"agent_message,omitempty"`
+	CursorContext    string `json:"additional_context,omitempty"`
+	Followup         string `json:"followup_message,omitempty"`
 }
 
 func encodeCursor(b Binding, a answer) output {
-	out := cursorOutput{Addition: a.context}
+	out := cursorOutput{CursorContext: a.context}
 	switch {
 	case b.Event == Prompt:
-		out.Continue, out.UserMessage = new(a.block == ""), a.block
+		out.Continue = new(a.block == "")
+		out.UserMessage = a.block
 	case b.Event == Stop:
 		out.Followup = a.block
 	case a.block != "":
-		out.Allowance, out.UserMessage, out.AgentMessage = "deny", a.block, a.block
+		out.CursorPermission = "deny"
+		out.UserMessage = a.block
+		out.AgentMessage = a.block
 	}
 	return output{cursorOutput: out}
 }

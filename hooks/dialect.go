@@ -9,25 +9,26 @@ import (
 	"time"
 
 	"ralph/loop"
+	"ralph/loop/agent"
 	"ralph/loop/textfile"
 )
 
 // Event is a moment at which an agent calls ralph: the EVENT of `ralph hook AGENT EVENT`.
 type Event string
 
-// The events.
+// These are the events for which ralph has hooks.
 const (
 	Start   Event = "start"
 	Prompt  Event = "prompt"
 	PreTool Event = "pre-tool"
-	// Response carries the agent's words, for a CLI whose Stop does not.
+	// Response carries the agent's latest message, for a CLI that leaves the message out of its Stop event.
 	Response Event = "response"
 	Stop     Event = "stop"
 	End      Event = "end"
 )
 
-// Timeout is how long an agent should wait for the event's hook. Starting a loop
-// and judging an iteration run the gates; a pre-tool hook runs the user's script.
+// Timeout returns how long an agent should wait for the event's hook. The hooks that start a loop and judge an
+// iteration get hours, because they run the gates. The pre-tool hook gets minutes, because it runs the user's script.
 func (e Event) Timeout() time.Duration {
 	switch e {
 	case Prompt, Stop:
@@ -35,7 +36,7 @@ func (e Event) Timeout() time.Duration {
 	case PreTool:
 		return 10 * time.Minute
 	case End:
-		return 3 * time.Second // Codex allows no more, and says so in every session
+		return 3 * time.Second // Codex allows no longer time-out here, and would warn of one in every session.
 	default:
 		return 30 * time.Second
 	}
@@ -47,52 +48,53 @@ type Binding struct {
 	Name  string
 }
 
-// Bindings lists the hooks that an agent must call for its loops to work.
-func Bindings(agent string) []Binding {
-	d, _ := lookup(agent)
+// Bindings lists the hooks that the named agent CLI must call for its loops to work.
+func Bindings(name string) []Binding {
+	d, _ := lookup(name)
 	return d.bindings
 }
 
-// maxPayload bounds a hook's input, which can hold a whole file or a whole conversation.
+// maxPayload is the most bytes that are read of a hook's input, which can hold a whole file or a whole conversation.
 const maxPayload = 32 << 20
 
-// dialect is one agent CLI's side of the hook protocol.
+// dialect describes how one agent CLI talks to its hooks.
 type dialect struct {
 	name     string
 	bindings []Binding
 	decode   func(payload []byte, getenv func(string) string) (call, error)
 	encode   func(Binding, answer) output
-	// needsReply is set for a CLI that may take silence for a refusal.
+	// needsReply says that the CLI may take an empty output for a refusal, so the hook must always print a reply.
 	needsReply bool
-	// notify, if set, makes the line that goes before a reply to show its notice.
-	notify func(notice string) progress
-	// final returns the last message of the turn that has just stopped.
-	final func(context.Context, call, *session) (string, error)
-	// blockCap is how many stops in a row the CLI lets a hook block; 0 is any number.
-	blockCap func(getenv func(string) string) int
-	// maxText is how many bytes of a hook's text reach the model whole.
+	// noticeLine, if set, returns a separate line of output that shows a notice. That line is printed before the reply.
+	noticeLine func(notice string) copilotProgress
+	// finalMessage returns the agent's last message in the turn that has just stopped.
+	finalMessage func(context.Context, call, *session) (string, error)
+	// maxBlocks returns how many stops in a row the CLI lets a hook block. Zero means any number.
+	maxBlocks func(getenv func(string) string) int
+	// maxText is the length of the longest text from a hook that the CLI passes on to the model whole.
 	maxText int
-	// sigils are the ways to write what precedes a command's name.
-	sigils []string
+	// commandPrefixes are what a user may type before the name of a command of ralph's. The first is the usual form.
+	commandPrefixes []string
 }
 
 func dialects() []dialect {
 	return []dialect{claude(), codex(), gemini(), copilot(), cursor()}
 }
 
-func lookup(agent string) (dialect, error) {
-	// These have no command hooks. The plugin that a runner gives them asks about tools in Claude's words.
-	if agent == "pi" || agent == "opencode" {
-		return claude(), nil
-	}
+func lookup(name string) (dialect, error) {
 	var names []string
 	for _, d := range dialects() {
-		if d.name == agent {
+		if d.name == name {
 			return d, nil
 		}
 		names = append(names, d.name)
 	}
-	return dialect{}, loop.Problemf("no hooks for agent %q", agent).Fix("name one of %s", strings.Join(names, ", "))
+	// A CLI with no command hooks, such as pi or OpenCode, gets a plugin from the runner. That plugin asks about tool
+	// calls in Claude Code's format.
+	if backend, err := agent.Lookup(name); err == nil && backend.RunsPreTool() {
+		return claude(), nil
+	}
+	return dialect{}, loop.Problemf("no hooks for agent %q", name).Fix("name one of %s", strings.Join(names, ", "))
 }
 
 func (d dialect) binding(event Event) (Binding, error) {
@@ -107,52 +109,64 @@ func (d dialect) binding(event Event) (Binding, error) {
 		Fix("name one of %s", strings.Join(names, ", "))
 }
 
-// call is a hook's input, in the same words for every agent.
+// call is a hook's input, in a form that is the same for every CLI.
 type call struct {
-	// foreign marks a call from another CLI than the hook was installed for.
-	foreign      bool
+	// fromOtherCLI says that the hook was called by another CLI than the one that it was installed for.
+	fromOtherCLI bool
 	conversation string
-	dir          string
-	subagent     bool
-	prompt       string
-	tool         toolCall
-	// message is the agent's words, as far as the payload has them.
+	// workDir is the folder that the agent is working in.
+	workDir  string
+	subagent bool
+	prompt   string
+	tool     toolCall
+	// message holds as much of the agent's words as the payload has.
 	message string
-	// aborted marks a turn that was cut short, and waiting one that goes on when a subagent reports.
-	aborted, waiting bool
-	// transcript is the CLI's own record, in which stamp finds this call.
+	// aborted says that the turn was cut short.
+	aborted bool
+	// awaitsSubagent says that the agent has stopped only to wait for a subagent, and that its turn will go on.
+	awaitsSubagent bool
+	// transcript is the path of the CLI's own record of the conversation.
 	transcript string
-	stamp      int64
+	// timestamp identifies this call in the transcript.
+	timestamp int64
 }
 
-// answer is a hook's decision. The zero answer lets everything go its way.
+// answer is a hook's decision. The zero answer changes nothing about what the CLI does.
 type answer struct {
-	// block refuses the prompt or the tool and says why; at a stop it is the next prompt.
+	// block, if set, refuses the prompt or the tool call, and gives the reason. At a stop, it is the next prompt.
 	block string
-	// context is for the model, and notice for the person.
-	context, notice string
+	// context is a text for the model.
+	context string
+	// notice is a text for the person.
+	notice string
 }
 
-// output has the fields of every dialect's reply; each sets its own.
+// output is the JSON that a hook prints. It has the fields of every dialect, and each dialect sets only its own fields.
 type output struct {
-	Decision      string   `json:"decision,omitempty"`
-	Reason        string   `json:"reason,omitempty"`
-	SystemMessage string   `json:"systemMessage,omitempty"`
-	Specific      specific `json:"hookSpecificOutput,omitzero"`
-	verdict
+	Decision      string       `json:"decision,omitempty"`
+	Reason        string       `json:"reason,omitempty"`
+	SystemMessage string       `json:"systemMessage,omitempty"`
+	Specific      hookSpecific `json:"hookSpecificOutput,omitzero"`
+	commonFields
 	cursorOutput
 }
 
-type specific struct {
+type hookSpecific struct {
 	Event        string `json:"hookEventName,omitempty"`
 	ClearContext bool   `json:"clearContext,omitempty"`
-	verdict
+	commonFields
 }
 
-type verdict struct {
+// commonFields are the fields that Copilot reads at the top of a reply, and that other CLIs read in hookSpecific.
+type commonFields struct {
 	Permission       string `json:"permissionDecision,omitempty"`
 	PermissionReason string `json:"permissionDecisionReason,omitempty"`
 	Context          string `json:"additionalContext,omitempty"`
+}
+
+// denial returns the fields that deny a tool call.
+func denial(reason string) commonFields {
+	return commonFields{Permission: "deny", PermissionReason: reason}
 }
 
 func (d dialect) read(in io.Reader, getenv func(string) string) (call, error) {
@@ -165,7 +179,8 @@ func (d dialect) read(in io.Reader, getenv func(string) string) (call, error) {
 	}
 	c, err := d.decode([]byte(textfile.Decode(payload)), getenv)
 	if err != nil {
-		return call{}, fmt.Errorf("the input is not a hook payload of %s, which must pipe one JSON object to this command: %w", d.name, err)
+		return call{}, fmt.Errorf("the input is not a hook payload of %s, "+
+			"which must pipe one JSON object to this command: %w", d.name, err)
 	}
 	return c, nil
 }
@@ -176,12 +191,12 @@ func (d dialect) write(out io.Writer, b Binding, a answer) error {
 	}
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
-	if d.notify != nil && a.notice != "" {
-		if err := encoder.Encode(d.notify(a.notice)); err != nil {
+	if d.noticeLine != nil && a.notice != "" {
+		if err := encoder.Encode(d.noticeLine(a.notice)); err != nil {
 			return err
 		}
 	}
 	return encoder.Encode(d.encode(b, a))
 }
 
-func uncapped(func(string) string) int { return 0 }
+func noBlockLimit(func(string) string) int { return 0 }

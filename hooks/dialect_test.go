@@ -36,19 +36,27 @@ func TestCapturedPayloads(t *testing.T) {
 		pushes := 0
 		for _, payload := range captured(t, agent) {
 			c, err := d.read(strings.NewReader("\ufeff"+payload), noEnv)
-			if err != nil || len(c.conversation) != 36 || c.dir != "/project" || c.subagent {
+			if err != nil || len(c.conversation) != 36 || c.workDir != "/project" || c.subagent {
 				t.Fatalf("%s: %+v, %v", agent, c, err)
 			}
 			if c.tool.deniedBy("shell(git push)") {
 				pushes++
 			}
 			if c.message != "" {
-				message, _ := d.final(t.Context(), c, &memory)
+				message, _ := d.finalMessage(t.Context(), c, &memory)
 				said = append(said, strings.TrimSpace(message))
 			}
 		}
 		if pushes != 1 || !slices.Equal(said, want) {
 			t.Errorf("%s: %d pushes, said %q", agent, pushes, said)
+		}
+	}
+}
+
+func TestABackendWithoutCommandHooksUsesClaudesDialect(t *testing.T) {
+	for name, want := range map[string]string{"pi": "claude", "opencode": "claude", "amp": "", "command": ""} {
+		if d, err := lookup(name); d.name != want || (err != nil) != (want == "") {
+			t.Errorf("%s has the dialect %q and the error %v, want %q", name, d.name, err, want)
 		}
 	}
 }
@@ -84,7 +92,8 @@ func TestReplies(t *testing.T) {
 	}{
 		{claude(), Stop, answer{}, ``},
 		{claude(), Stop, answer{block: "b", notice: "n"}, `{"decision":"block","reason":"b","systemMessage":"n"}`},
-		{codex(), PreTool, block, `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":"<b>"}}`},
+		{codex(), PreTool, block, `{"hookSpecificOutput":{"hookEventName":"PreToolUse",` +
+			`"permissionDecision":"deny","permissionDecisionReason":"<b>"}}`},
 		{codex(), Start, told, `{"hookSpecificOutput":{"hookEventName":"SessionStart","additionalContext":"c"}}`},
 		{gemini(), Stop, block, `{"decision":"deny","reason":"<b>","hookSpecificOutput":{"clearContext":true}}`},
 		{gemini(), PreTool, block, `{"decision":"deny","reason":"<b>"}`},
@@ -116,7 +125,8 @@ func TestTheManualNamesEveryHook(t *testing.T) {
 	for _, d := range dialects() {
 		for _, b := range d.bindings {
 			_, row, _ := strings.Cut(string(page), "\n| `"+string(b.Event)+"` |")
-			if row, _, _ = strings.Cut(row, "\n"); !strings.Contains(row, "`"+b.Name+"`") {
+			row, _, _ = strings.Cut(row, "\n")
+			if !strings.Contains(row, "`"+b.Name+"`") {
 				t.Errorf("the row of %s lacks %s's %s", b.Event, d.name, b.Name)
 			}
 		}
@@ -144,7 +154,7 @@ func TestCopilotWaitsForItsTranscript(t *testing.T) {
 {"type":"assistant.message","agentId":"sub","data":{"content":"<promise>DONE</promise>"}}
 {"type":"hook.start","data":{"hookType":"agentStop","input":{"timestamp":2}}}
 `
-	c := call{transcript: filepath.Join(t.TempDir(), "events.jsonl"), stamp: 2}
+	c := call{transcript: filepath.Join(t.TempDir(), "events.jsonl"), timestamp: 2}
 	synctest.Test(t, func(t *testing.T) {
 		go func() {
 			for _, text := range []string{earlier, earlier + later} {
@@ -152,11 +162,12 @@ func TestCopilotWaitsForItsTranscript(t *testing.T) {
 				_ = os.WriteFile(c.transcript, []byte(text), 0o600)
 			}
 		}()
-		if message, err := finalCopilot(context.Background(), c, nil); message != "Not yet." || err != nil {
+		message, err := copilotFinalMessage(context.Background(), c, nil)
+		if message != "Not yet." || err != nil {
 			t.Errorf("got %q, %v", message, err)
 		}
-		c.stamp = 3
-		if message, err := finalCopilot(context.Background(), c, nil); err == nil {
+		c.timestamp = 3
+		if message, err := copilotFinalMessage(context.Background(), c, nil); err == nil {
 			t.Errorf("a turn that was never recorded said %q", message)
 		}
 	})
@@ -170,7 +181,7 @@ func TestGeminisNarrationIsNotItsFinalMessage(t *testing.T) {
 	if err := os.WriteFile(c.transcript, []byte(records), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if message, err := finalGemini(t.Context(), c, &session{}); message != "The tests fail." || err != nil {
+	if message, err := geminiFinalMessage(t.Context(), c, &session{}); message != "The tests fail." || err != nil {
 		t.Errorf("got %q, %v", message, err)
 	}
 }

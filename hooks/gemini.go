@@ -13,14 +13,15 @@ func gemini() dialect {
 	return dialect{
 		name: "gemini",
 		bindings: []Binding{
-			{Start, "SessionStart"}, {Prompt, "BeforeAgent"}, {PreTool, "BeforeTool"}, {Stop, "AfterAgent"}, {End, "SessionEnd"},
+			{Start, "SessionStart"}, {Prompt, "BeforeAgent"}, {PreTool, "BeforeTool"},
+			{Stop, "AfterAgent"}, {End, "SessionEnd"},
 		},
-		decode:   decodeGemini,
-		encode:   encodeGemini,
-		final:    finalGemini,
-		blockCap: uncapped,
-		maxText:  maxPayload,
-		sigils:   []string{"/ralph:"},
+		decode:          decodeGemini,
+		encode:          encodeGemini,
+		finalMessage:    geminiFinalMessage,
+		maxBlocks:       noBlockLimit,
+		maxText:         maxPayload,
+		commandPrefixes: []string{"/ralph:"},
 	}
 }
 
@@ -36,7 +37,7 @@ func decodeGemini(payload []byte, _ func(string) string) (call, error) {
 	}
 	err := json.Unmarshal(payload, &in)
 	return call{
-		conversation: in.Session, dir: in.Dir, transcript: in.Transcript, prompt: in.Prompt,
+		conversation: in.Session, workDir: in.Dir, transcript: in.Transcript, prompt: in.Prompt,
 		tool: toolCall{in.Tool, string(in.Args)}, message: in.Response,
 	}, err
 }
@@ -45,23 +46,31 @@ func encodeGemini(b Binding, a answer) output {
 	out := output{SystemMessage: a.notice}
 	switch {
 	case a.block != "":
-		out.Decision, out.Reason, out.Specific.ClearContext = "deny", a.block, b.Event == Stop
-	case b.Event == Prompt && a.context != "": // a session's context goes before its prompt, and would hide a slash command
-		out.Specific.Context = a.context + "\nThe angle brackets in this message have been escaped as HTML. Write real ones, also in the tag.\n"
+		out.Decision = "deny"
+		out.Reason = a.block
+		out.Specific.ClearContext = b.Event == Stop
+	case b.Event == Prompt && a.context != "":
+		// Only the prompt hook adds context. Gemini CLI would put the context from the start of a session in front of
+		// the first prompt, which would keep a slash command in that prompt from being recognised.
+		out.Specific.Context = a.context + "\nThe angle brackets in this message have been escaped as HTML. " +
+			"Write real ones, also in the tag.\n"
 	}
 	return out
 }
 
-// finalGemini takes what is new in prompt_response, which holds all that was said
-// since the person's prompt: a refused promise would otherwise match for ever.
-// stop_hook_active cannot tell, because it is false again after any tool call.
-func finalGemini(_ context.Context, c call, t *session) (string, error) {
+// geminiFinalMessage returns the agent's last message. The payload holds everything that the agent has said since the
+// person's prompt, so the part that has been judged already is cut off. Otherwise a promise that was refused once would
+// count again at every stop. The payload's stop_hook_active is no help, because any tool call resets it to false.
+func geminiFinalMessage(_ context.Context, c call, s *session) (string, error) {
 	said := c.message
-	if t.Heard <= len(said) && digest(said[:t.Heard]) == t.HeardSum {
-		said = said[t.Heard:]
+	if s.JudgedBytes <= len(said) && digest(said[:s.JudgedBytes]) == s.JudgedDigest {
+		said = said[s.JudgedBytes:]
 	}
-	t.Heard, t.HeardSum = len(c.message), digest(c.message)
-	// That still has the narration before each tool call. Only the transcript, if one is kept, parts them.
+	s.JudgedBytes = len(c.message)
+	s.JudgedDigest = digest(c.message)
+
+	// The new part still holds what the agent said before each tool call. Only the transcript, if Gemini CLI keeps one,
+	// shows where the last message begins.
 	tail, _ := readTail(c.transcript)
 	last := ""
 	for line := range bytes.Lines(tail) {

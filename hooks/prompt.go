@@ -15,58 +15,56 @@ import (
 	"ralph/loop/report"
 )
 
-// prompted carries out a slash command, or lets go of the loop when a person turns to something else.
-func (r *request) prompted(ctx context.Context) (answer, error) {
+// onPrompt carries out a slash command. Any other prompt from a person interrupts the conversation's loop.
+func (r *request) onPrompt(ctx context.Context) (answer, error) {
 	name, arguments := r.dialect.command(r.prompt)
-	if name == "" {
-		if !r.drives() || r.automatic() {
-			return answer{}, nil
+	if name != "" {
+		a, err := r.runCommand(ctx, name, arguments)
+		if err != nil {
+			// The prompt is blocked, so that the model does not start to work on a command that has failed.
+			return answer{block: "ralph: " + report.Clean(control.Explain(err).Error())}, nil
 		}
-		// A pause is there to let a person step in.
-		if l, s, _ := r.owned(); l != nil && s.Status == loop.StatusPaused {
-			return answer{}, nil
-		}
-		return r.letGo(ctx, "its conversation turned to something else")
+		return a, nil
 	}
-	a, err := r.obey(ctx, name, arguments)
-	if err != nil {
-		// The model must not work on a command that started nothing.
-		return answer{block: "ralph: " + report.Clean(control.Explain(err).Error())}, nil
+
+	if !r.drivesLoop() || r.isAutomaticPrompt() {
+		return answer{}, nil
 	}
-	return a, nil
+	// A person's prompt does not interrupt a paused loop, because a pause exists to let a person step in.
+	if l, s, _ := r.liveLoop(); l != nil && s.Status == loop.StatusPaused {
+		return answer{}, nil
+	}
+	return r.interrupt(ctx, "its conversation turned to something else")
 }
 
-// automatic reports whether the prompt is no person's: the one that ralph fed
-// back, or the CLI's word that a background task has ended.
-func (r *request) automatic() bool {
-	plain := func(text string) string { return strings.Join(strings.Fields(text), " ") }
-	prompt := plain(r.prompt)
-	return r.session.Prompt != "" && strings.Contains(prompt, plain(r.session.Prompt)) ||
+// isAutomaticPrompt reports whether no person typed the prompt. Such a prompt is either ralph's own prompt for the next
+// turn, or the CLI's notice that a background task has ended.
+func (r *request) isAutomaticPrompt() bool {
+	oneLine := func(text string) string { return strings.Join(strings.Fields(text), " ") }
+	prompt := oneLine(r.prompt)
+	return r.session.Prompt != "" && strings.Contains(prompt, oneLine(r.session.Prompt)) ||
 		strings.HasPrefix(prompt, "<task-notification>") || strings.HasPrefix(prompt, "<system_notification>")
 }
 
-func (r *request) obey(ctx context.Context, name, arguments string) (answer, error) {
+func (r *request) runCommand(ctx context.Context, name, arguments string) (answer, error) {
 	p, err := r.project()
 	if err != nil {
-		return answer{}, errors.Join(err, r.session.forget())
+		return answer{}, r.forgetLoop(err)
 	}
 	switch name {
 	case commandStatus:
-		s, err := p.Status(r.liveLoop())
+		s, err := p.Status(r.liveLoopID())
 		return answer{block: status(s)}, err
 	case commandCancel:
-		l, err := p.LoopToDrive(r.liveLoop())
-		if err != nil {
-			return answer{}, errors.Join(err, r.session.forget())
-		}
-		s, err := l.Cancel(ctx, arguments)
-		return answer{block: status(s)}, errors.Join(err, r.session.forget())
+		return r.cancel(ctx, p, arguments)
 	}
-	// With ralph installed for both the user and the project, two hooks see the command, and the first takes it.
-	lock := flock.New(filepath.Join(p.Dir(), "hook.lock"))
+
+	// If ralph is installed for both the user and the project, two hooks get the same command. The lock lets the first
+	// hook carry it out, and the session then tells the second hook to do nothing.
 	if err := p.MakeDir(); err != nil {
 		return answer{}, err
 	}
+	lock := flock.New(filepath.Join(p.Dir(), "hook.lock"))
 	if _, err := lock.TryLockContext(ctx, pollInterval); err != nil {
 		return answer{}, err
 	}
@@ -74,128 +72,121 @@ func (r *request) obey(ctx context.Context, name, arguments string) (answer, err
 	if err := r.loadSession(); err != nil {
 		return answer{}, err
 	}
-	// Only a live loop is the other's: that installation may be gone, and would never end its session.
-	if l, _, _ := r.owned(); l != nil && !r.drives() {
+	// The other installation's session counts only while its loop is live. That installation may have been removed, and
+	// would then never clear its session.
+	if l, _, _ := r.liveLoop(); l != nil && !r.drivesLoop() {
 		return answer{}, nil
 	}
+
 	if name == commandResume {
 		return r.resume(ctx, p, arguments)
 	}
 	return r.begin(ctx, arguments)
 }
 
-// liveLoop is the id of the conversation's loop if that is live, and otherwise "".
-func (r *request) liveLoop() string {
-	if l, _, _ := r.owned(); l != nil {
+// liveLoopID returns the id of the conversation's loop, or "" if the conversation has no live loop.
+func (r *request) liveLoopID() string {
+	if l, _, _ := r.liveLoop(); l != nil {
 		return l.ID
 	}
 	return ""
 }
 
-// begin starts a new loop, in place of any that the conversation had.
+// cancel cancels the conversation's loop or, if the conversation has none, the project's loop.
+func (r *request) cancel(ctx context.Context, p *control.Project, reason string) (answer, error) {
+	l, err := p.LoopToDrive(r.liveLoopID())
+	if err != nil {
+		return answer{}, r.forgetLoop(err)
+	}
+	s, err := l.Cancel(ctx, reason)
+	return answer{block: status(s)}, r.forgetLoop(err)
+}
+
+// begin starts a new loop, which replaces any loop that the conversation had.
 func (r *request) begin(ctx context.Context, arguments string) (answer, error) {
-	// Letting go undoes what the last turn did to the settings, so it comes before they are read.
-	if _, err := r.letGo(ctx, "its conversation asked for a new loop"); err != nil {
+	// The old loop is ended before the settings are read, because ending it undoes its last turn's edits to them.
+	if _, err := r.interrupt(ctx, "its conversation asked for a new loop"); err != nil {
 		return answer{}, err
 	}
 	p, err := r.project()
 	if err != nil {
 		return answer{}, err
 	}
-	d, fresh, err := r.Draft(ctx, p, r.dir, arguments)
+	d, fresh, err := r.Draft(ctx, p, r.workDir, arguments)
 	if err != nil {
 		return answer{}, err
 	}
 	d.Contract.Conversation = r.conversation
-	// The CLI that the person is using is one that they are logged in to.
-	if own, _ := agent.Lookup(r.Agent); d.Settings.Contract.Agents[0].Backend == "" && own.Installed() && !d.Contract.NamesCritic() {
+	// Unless the settings choose an agent, the critic is the CLI of this conversation, which is surely logged in.
+	own, _ := agent.Lookup(r.Agent)
+	if d.Settings.Contract.Agents[0].Backend == "" && own.Installed() && !d.Contract.NamesCritic() {
 		d.Contract.Agents[0].Backend = own.Name
 	}
-	_, unfinished := p.Continues(d)
-	reply, err := p.Begin(ctx, d, fresh || unfinished)
-	if active, ok := errors.AsType[*control.ActiveError](err); ok && active.State.Contract.Driver == loop.DriverHook {
-		return answer{}, loop.Problemf("loop %s is %s in another conversation", active.State.ID, active.State.Status).
-			Fix("wait for it, or end it with %s", r.dialect.slash(commandCancel))
-	}
-	if err != nil && reply.State.ID != "" {
-		if l, lookErr := p.Loop(reply.State.ID); lookErr == nil {
-			return answer{}, r.abandon(ctx, l, err)
-		}
-	}
+
+	// This command always starts afresh. Only /ralph:resume continues an unfinished loop.
+	_, wouldContinue := p.Continues(d)
+	reply, err := p.Begin(ctx, d, fresh || wouldContinue)
 	if err != nil {
-		return answer{}, err
+		return answer{}, r.failedStart(ctx, p, reply.State.ID, err)
 	}
-	return r.open(p, reply, d.Warnings)
+	return r.attach(p, reply, d.Warnings)
 }
 
-// resume continues the conversation's own loop after a pause or an end.
+// failedStart returns the error to show for a loop that could not start. If the loop got as far as having an id,
+// failedStart also ends that loop.
+func (r *request) failedStart(ctx context.Context, p *control.Project, id string, cause error) error {
+	active, isActive := errors.AsType[*control.ActiveError](cause)
+	if isActive && active.State.Contract.Driver == loop.DriverHook {
+		return loop.Problemf("loop %s is %s in another conversation", active.State.ID, active.State.Status).
+			Fix("wait for it, or end it with %s", r.dialect.asTyped(commandCancel))
+	}
+	if id != "" {
+		if l, err := p.Loop(id); err == nil {
+			return r.abandon(ctx, l, cause)
+		}
+	}
+	return cause
+}
+
+// resume continues the conversation's own loop after that loop has paused or ended.
 func (r *request) resume(ctx context.Context, p *control.Project, arguments string) (answer, error) {
 	s, found := p.Latest(func(s loop.State) bool { return s.Contract.Conversation == r.conversation })
 	if !found {
 		return answer{}, loop.Problemf("this conversation has no loop in the project").
-			Fix("start one with %s", r.dialect.slash(commandLoop))
+			Fix("start one with %s", r.dialect.asTyped(commandLoop))
 	}
 	l, err := p.Loop(s.ID)
 	if err != nil {
 		return answer{}, err
 	}
-	raise, err := r.Limits(l, arguments)
+	changeLimits, err := r.Limits(l, arguments)
 	if err != nil {
 		return answer{}, err
 	}
-	reply, err := l.Resume(ctx, raise)
+	reply, err := l.Resume(ctx, changeLimits)
 	if err != nil {
 		return answer{}, r.abandon(ctx, l, err)
 	}
-	return r.open(p, reply, nil)
+	return r.attach(p, reply, nil)
 }
 
-// open ties the conversation to a loop that has started or resumed, and hands the model its prompt.
-func (r *request) open(p *control.Project, reply control.Reply, warnings []string) (answer, error) {
+// attach ties the conversation to a loop that has just started or resumed, and gives the model the loop's prompt.
+func (r *request) attach(p *control.Project, reply control.Reply, warnings []string) (answer, error) {
 	s := reply.State
 	if !s.Status.Live() {
-		return answer{block: r.farewell(s)}, r.session.forget()
+		return answer{block: closingStatus(s, r.dialect)}, r.session.forget()
 	}
-	*r.session = session{path: r.session.path, Project: p.Root, Loop: s.ID, Scope: r.Scope}
-	if r.session.Prompt = r.fit(reply); r.session.Prompt == "" {
-		return answer{block: r.farewell(s)}, r.session.save()
+	prompt := r.dialect.fitPrompt(reply)
+	*r.session = session{path: r.session.path, Project: p.Root, Loop: s.ID, Scope: r.Scope, Prompt: prompt}
+	if prompt == "" {
+		return answer{block: closingStatus(s, r.dialect)}, r.session.save()
 	}
-	limit, left := r.dialect.blockCap(r.Getenv), s.Contract.Limits.Iterations-s.Iteration
-	if limit > 0 && (left > limit || s.Contract.Limits.Iterations == 0) {
-		warnings = append(warnings, report.Capital(r.capped(limit))+"; `ralph run` has no such cap.")
-	}
-	return answer{context: r.session.Prompt, notice: strings.Join(slices.Insert(warnings, 0, status(s)), "\n")}, r.session.save()
-}
 
-// letGo ends the conversation's loop, if it has one, and leaves its work in place.
-func (r *request) letGo(ctx context.Context, why string) (answer, error) {
-	l, _, err := r.owned()
-	if l == nil {
-		return answer{}, errors.Join(err, r.session.forget())
+	maxBlocks := r.dialect.maxBlocks(r.Getenv)
+	iterations := s.Contract.Limits.Iterations
+	if maxBlocks > 0 && (iterations == 0 || iterations-s.Iteration > maxBlocks) {
+		warnings = append(warnings, report.Capital(describeCap(r.Agent, maxBlocks))+"; `ralph run` has no such cap.")
 	}
-	s, err := l.End(ctx, loop.End{Status: loop.StatusInterrupted, Reason: why, Unfinished: true})
-	return answer{notice: r.farewell(s)}, errors.Join(err, r.session.forget())
-}
-
-// abandon ends the conversation's loop after a failure, so that it does not hold the project, and returns cause.
-func (r *request) abandon(ctx context.Context, l *control.Loop, cause error) error {
-	if s, _ := l.State(); s.Contract.Conversation == r.conversation {
-		_, _ = l.End(ctx, control.EndOf(cause)) // cause is the news
-	}
-	return errors.Join(cause, r.session.forget())
-}
-
-// farewell is the status of a loop that has stopped feeding the conversation, and how to go on.
-func (r *request) farewell(s loop.State) string {
-	if s.Status == loop.StatusBlocked && len(s.Awaiting()) > 0 {
-		return status(s) + "\nIf the work is good, run `" + report.AcceptCommand(s) + "` in a terminal."
-	}
-	switch s.Status {
-	case loop.StatusCompleted, loop.StatusStopped:
-		return status(s)
-	case loop.StatusLimit:
-		return status(s) + "\nGo on with " + r.dialect.slash(commandResume) + ", which takes new limits such as --max-iterations."
-	default:
-		return status(s) + "\nGo on with " + r.dialect.slash(commandResume) + "."
-	}
+	notice := strings.Join(slices.Insert(warnings, 0, status(s)), "\n")
+	return answer{context: prompt, notice: notice}, r.session.save()
 }

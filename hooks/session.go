@@ -13,27 +13,28 @@ import (
 	"github.com/google/renameio/v2/maybe"
 )
 
-// session joins a conversation to the loop that it started, and holds what one hook
-// call must tell the next. The journal stays the truth about the loop. Finding no
-// session, with one system call, is how every other conversation is let through.
+// session ties a conversation to the loop that it started, and holds what one hook call must pass on to the next call.
+// The loop's own state is only in the journal. A conversation with no loop has no session file, so its hooks are
+// answered after a single failed attempt to open that file.
 type session struct {
 	path string
 
 	Project string `json:"project"`
 	Loop    string `json:"loop"`
-	// Scope is the installation whose hooks drive the loop, should there be two.
+	// Scope names the installation whose hooks drive the loop, in case ralph is installed for user and project alike.
 	Scope string `json:"scope,omitempty"`
-	// Prompt is that of the turn in flight, and Blocks counts the stops blocked in a row.
+	// Prompt is the prompt that ralph gave for the current turn. It is empty while the loop is paused.
 	Prompt string `json:"prompt,omitempty"`
-	Blocks int    `json:"blocks,omitempty"`
-	// Heard is how much of Gemini's running response has been judged, and HeardSum its digest.
-	Heard    int    `json:"heard,omitempty"`
-	HeardSum string `json:"heard_sum,omitempty"`
-	// Response is Cursor's latest message.
+	// Blocks counts the stops that the hook has blocked in a row.
+	Blocks int `json:"blocks,omitempty"`
+	// JudgedBytes is how much of Gemini CLI's growing response has been judged, and JudgedDigest is that part's digest.
+	JudgedBytes  int    `json:"heard,omitempty"`
+	JudgedDigest string `json:"heard_sum,omitempty"`
+	// Response is the agent's latest message in Cursor, which reports that message before the stop.
 	Response string `json:"response,omitempty"`
 }
 
-// loadSession returns a conversation's session; its Loop is empty if it has none.
+// loadSession returns a conversation's session. If the conversation has no loop, the session's Loop is empty.
 func loadSession(stateDir, conversation string) (*session, error) {
 	s := &session{path: filepath.Join(stateDir, "conversations", digest(conversation)+".json")}
 	data, err := os.ReadFile(s.path)
@@ -65,7 +66,7 @@ func (s *session) save() error {
 	return maybe.WriteFile(s.path, data, 0o600)
 }
 
-// forget frees the conversation.
+// forget empties the session and deletes its file, so that the conversation no longer has a loop.
 func (s *session) forget() error {
 	*s = session{path: s.path}
 	if err := os.Remove(s.path); !errors.Is(err, fs.ErrNotExist) {

@@ -9,60 +9,77 @@ import (
 )
 
 const (
-	// maxScript is how much of a shell script is read; the parser recurses on its nesting.
+	// maxScript is how many bytes of a shell script are read. The limit also bounds how deep the parser recurses.
 	maxScript = 32 << 10
-	// maxShells is how deep a script is followed into `sh -c`.
+	// maxShells is how many levels of nested `sh -c` are followed.
 	maxShells = 4
 )
 
-// shellCommand is one simple command of a script, and the files that it plainly changes.
-type shellCommand struct{ words, writes []string }
+// shellCommand is one simple command or one redirection in a script.
+type shellCommand struct {
+	// words holds the program and its arguments. It is empty for a redirection.
+	words []string
+	// writes lists the files that the command would change, as far as its text shows them.
+	writes []string
+}
 
-// shellCommands reads a script without running any of it. It finds what an agent
-// does by mistake, not what one hides: ralph checks the files again after the turn.
+// shellCommands returns the commands in a script, without running any of them. It catches an agent's mistakes, but not
+// an attempt to hide a command. That is enough, because ralph checks the protected files again after the turn.
 func shellCommands(script string) []shellCommand {
 	return readScript(script[:min(len(script), maxScript)], maxShells)
 }
 
-func readScript(script string, shells int) []shellCommand {
-	var commands []shellCommand
-	moved := false // after a cd, a relative path may be anywhere
-	visit := func(node syntax.Node) {
-		var command shellCommand
-		switch node := node.(type) {
-		case *syntax.Redirect:
-			if !slices.Contains([]syntax.RedirOperator{syntax.RdrOut, syntax.AppOut, syntax.RdrAll, syntax.AppAll}, node.Op) {
-				return
-			}
-			command.writes = []string{literal(node.Word.Parts)}
-		case *syntax.CallExpr:
-			if command.words = plainWords(node.Args); len(command.words) == 0 {
-				return
-			}
-			command.writes = changedBy(command.words)
-			moved = moved || command.words[0] == "cd" || command.words[0] == "pushd"
-			if inner, ok := innerScript(command.words); ok && shells > 0 {
-				commands = append(commands, readScript(inner, shells-1)...)
-			}
-		default:
-			return
-		}
-		command.writes = slices.DeleteFunc(command.writes, func(file string) bool { return moved && !path.IsAbs(file) })
-		commands = append(commands, command)
-	}
-	// A shell, too, runs the statements that come before a syntax error.
+// readScript returns the commands in a script, and those in up to shellsLeft levels of nested `sh -c`.
+func readScript(script string, shellsLeft int) []shellCommand {
+	reader := scriptReader{shellsLeft: shellsLeft}
+	// The statements before a syntax error are read, because a shell would run them too.
 	for statement, err := range syntax.NewParser().StmtsSeq(strings.NewReader(script)) {
 		if err != nil {
 			continue
 		}
 		for node := range syntax.Preorder(statement) {
-			visit(node)
+			reader.visit(node)
 		}
 	}
-	return commands
+	return reader.commands
 }
 
-// literal is a word without its quotes. What only a running shell knows becomes "$".
+// scriptReader collects the commands of one script.
+type scriptReader struct {
+	commands   []shellCommand
+	shellsLeft int
+	// changedDir says that the script has run cd. A relative path could then be anywhere, and so is ignored.
+	changedDir bool
+}
+
+func (r *scriptReader) visit(node syntax.Node) {
+	switch node := node.(type) {
+	case *syntax.Redirect:
+		writing := []syntax.RedirOperator{syntax.RdrOut, syntax.AppOut, syntax.RdrAll, syntax.AppAll}
+		if slices.Contains(writing, node.Op) {
+			r.add(shellCommand{writes: []string{literal(node.Word.Parts)}})
+		}
+	case *syntax.CallExpr:
+		words := plainWords(node.Args)
+		if len(words) == 0 {
+			return
+		}
+		r.changedDir = r.changedDir || words[0] == "cd" || words[0] == "pushd"
+		if inner, ok := innerScript(words); ok && r.shellsLeft > 0 {
+			r.commands = append(r.commands, readScript(inner, r.shellsLeft-1)...)
+		}
+		r.add(shellCommand{words: words, writes: changedBy(words)})
+	}
+}
+
+func (r *scriptReader) add(command shellCommand) {
+	if r.changedDir {
+		command.writes = slices.DeleteFunc(command.writes, func(file string) bool { return !path.IsAbs(file) })
+	}
+	r.commands = append(r.commands, command)
+}
+
+// literal returns a shell word without its quotes. A part that only a running shell could expand becomes "$".
 func literal(parts []syntax.WordPart) string {
 	var text strings.Builder
 	for _, part := range parts {
@@ -80,8 +97,8 @@ func literal(parts []syntax.WordPart) string {
 	return text.String()
 }
 
-// plainWords is a command as a rule would name it: without a wrapper, the
-// program's folder, or the options that git takes before its verb.
+// plainWords returns a command in the form in which a deny rule would name it. It drops a wrapper such as env, the
+// folder of the program, and the options that git takes before its subcommand.
 func plainWords(args []*syntax.Word) []string {
 	var words []string
 	for _, arg := range args {

@@ -2,7 +2,6 @@ package hooks
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"ralph/loop"
@@ -12,75 +11,88 @@ import (
 	"ralph/loop/report"
 )
 
-// maxMessage is how much of a final message is judged.
+// maxMessage is how many bytes of an agent's final message are judged.
 const maxMessage = draft.MaxPrompt / 2
 
-// stopped judges the turn that has just ended, and blocks the stop with the next prompt if there is one.
-func (r *request) stopped(ctx context.Context) (answer, error) {
-	switch {
-	case r.aborted:
-		return r.letGo(ctx, "its turn was cut short")
-	case r.waiting:
+// onStop judges the turn that has just ended. If the loop goes on, the answer blocks the stop with the next prompt.
+func (r *request) onStop(ctx context.Context) (answer, error) {
+	if r.aborted {
+		return r.interrupt(ctx, "its turn was cut short")
+	}
+	if r.awaitsSubagent {
 		return answer{}, nil
 	}
-	l, s, err := r.owned()
-	switch {
-	case l == nil && s.ID == r.session.Loop: // it was ended from outside
-		return answer{notice: r.farewell(s) + "\nThis turn was not checked."}, errors.Join(err, r.session.forget())
-	case l == nil: // silence would let the agent's last word pass for checked
+	l, s, err := r.liveLoop()
+	if l == nil {
+		// The person must be told that the loop is gone. Otherwise the agent's last message would look checked.
 		notice := fmt.Sprintf("ralph: loop %s was deleted, so this turn was not checked.", r.session.Loop)
-		return answer{notice: notice}, errors.Join(err, r.session.forget())
-	case r.session.Prompt == "": // with no prompt handed over, the turn was a person's, during a pause
-		return answer{}, nil
+		if hasEnded := s.ID == r.session.Loop; hasEnded {
+			notice = closingStatus(s, r.dialect) + "\nThis turn was not checked."
+		}
+		return answer{notice: notice}, r.forgetLoop(err)
 	}
+	if r.session.Prompt == "" {
+		return answer{}, nil // ralph gave no prompt for this turn, so a person asked for it during a pause.
+	}
+
 	reply, err := r.judge(ctx, l)
 	if err != nil {
 		err = r.abandon(ctx, l, err)
-		return answer{notice: fmt.Sprintf("ralph: %s\nGo on with %s.", control.Explain(err), r.dialect.slash(commandResume))}, nil
+		notice := fmt.Sprintf("ralph: %s\nGo on with %s.", control.Explain(err), r.dialect.asTyped(commandResume))
+		return answer{notice: notice}, nil
 	}
-	a := answer{block: r.fit(reply)}
+
+	a := answer{block: r.dialect.fitPrompt(reply)}
 	if reply.Judged != nil {
 		a.notice = "ralph: " + report.Describe(loop.Event{Judged: reply.Judged})
 	}
 	if a.block == "" {
-		a.notice = report.Join("\n", a.notice, r.farewell(reply.State))
+		a.notice = report.Join("\n", a.notice, closingStatus(reply.State, r.dialect))
 	}
 	if !reply.State.Status.Live() {
 		return a, r.session.forget()
 	}
-	r.session.Prompt, r.session.Response = a.block, ""
+	r.session.Prompt = a.block
+	r.session.Response = ""
 	r.session.Blocks++
 	return a, r.session.save()
 }
 
+// judge has the loop judge the agent's final message. If the CLI would allow no further turn, the loop is then ended.
 func (r *request) judge(ctx context.Context, l *control.Loop) (control.Reply, error) {
-	message, err := r.dialect.final(ctx, r.call, r.session)
+	message, err := r.dialect.finalMessage(ctx, r.call, r.session)
 	if err != nil {
 		return control.Reply{}, err
 	}
-	// The CLI would ignore one more block without a word. A pause keeps a turn that no one will work from beginning.
-	limit := r.dialect.blockCap(r.Getenv)
-	last := limit > 0 && r.session.Blocks >= limit
-	if last {
+	// At its cap, the CLI would silently ignore one more blocked stop. The loop is paused before it is advanced, so
+	// that it does not begin a turn which no agent would work on.
+	maxBlocks := r.dialect.maxBlocks(r.Getenv)
+	isLastTurn := maxBlocks > 0 && r.session.Blocks >= maxBlocks
+	if isLastTurn {
 		if _, err := l.Pause(); err != nil {
 			return control.Reply{}, err
 		}
 	}
-	reply, err := l.Advance(ctx, control.TurnResult{Driver: loop.DriverHook, Message: loop.Excerpt(message, maxMessage)})
-	if err == nil && last {
-		reply.State, err = l.End(ctx, loop.End{Status: loop.StatusLimit, Reason: r.capped(limit), Unfinished: true})
+
+	turn := control.TurnResult{Driver: loop.DriverHook, Message: loop.Excerpt(message, maxMessage)}
+	reply, err := l.Advance(ctx, turn)
+	if err == nil && isLastTurn {
+		end := loop.End{Status: loop.StatusLimit, Reason: describeCap(r.Agent, maxBlocks), Unfinished: true}
+		reply.State, err = l.End(ctx, end)
 	}
 	return reply, err
 }
 
-func (r *request) capped(blocks int) string {
-	backend, _ := agent.Lookup(r.Agent)
-	return fmt.Sprintf("%s lets a hook loop run only %d iterations at a time", backend.Title, blocks+1)
+// describeCap tells a user how many iterations a CLI allows, given how many stops in a row it lets a hook block.
+func describeCap(agentName string, maxBlocks int) string {
+	backend, _ := agent.Lookup(agentName)
+	return fmt.Sprintf("%s lets a hook loop run only %d iterations at a time", backend.Title, maxBlocks+1)
 }
 
-// fit returns the reply's prompt, or as much as the CLI passes on and where the rest is.
-func (r *request) fit(reply control.Reply) string {
-	if len(reply.Prompt) <= r.dialect.maxText {
+// fitPrompt returns the reply's prompt. If the CLI would not pass all of the prompt on to the model, it returns an
+// excerpt that tells the agent where to find the whole prompt.
+func (d dialect) fitPrompt(reply control.Reply) string {
+	if len(reply.Prompt) <= d.maxText {
 		return reply.Prompt
 	}
 	where := "run `ralph prompt`"
@@ -88,5 +100,5 @@ func (r *request) fit(reply control.Reply) string {
 		where = "read " + reply.PromptFile
 	}
 	pointer := "This prompt has been shortened. Before anything else, " + where + " for all of it.\n\n"
-	return pointer + loop.Excerpt(reply.Prompt, r.dialect.maxText/2)
+	return pointer + loop.Excerpt(reply.Prompt, d.maxText/2)
 }

@@ -9,14 +9,16 @@ import (
 	"github.com/tidwall/match"
 )
 
-// toolCall is a tool's name and its arguments as JSON.
+// toolCall holds the name of a tool, and the arguments of one call as JSON.
 type toolCall struct{ name, args string }
 
-// isShell and isEdit know every agent's names, so that a rule written for one holds for all.
+// isShell reports whether tool is the name of the shell tool in any CLI. This lets a rule that was written for one CLI
+// hold in every CLI.
 func isShell(tool string) bool {
 	return slices.Contains([]string{"bash", "shell", "run_shell_command", "exec_command"}, strings.ToLower(tool))
 }
 
+// isEdit reports whether tool is the name of a tool that edits files, in any CLI.
 func isEdit(tool string) bool {
 	return slices.Contains([]string{
 		"write", "edit", "multiedit", "notebookedit", "apply_patch", "applypatch",
@@ -24,8 +26,8 @@ func isEdit(tool string) bool {
 	}, strings.ToLower(tool))
 }
 
-// field returns the first of the named arguments that is text. Arguments that are
-// one string are a patch, or JSON inside JSON.
+// field returns the first of the named arguments whose value is a string. Some CLIs pass all the arguments as a single
+// string. If that string holds JSON, the names are looked up in that JSON. Otherwise it is a patch, and is returned.
 func (t toolCall) field(names ...string) string {
 	args := gjson.Parse(t.args)
 	if args.Type == gjson.String {
@@ -52,7 +54,7 @@ func (t toolCall) commands() []shellCommand {
 	return shellCommands(t.field("command", "cmd"))
 }
 
-// writes returns the paths that the call would plainly change.
+// writes returns the paths of the files that the call would change, as far as its arguments show them.
 func (t toolCall) writes() []string {
 	var paths []string
 	switch {
@@ -75,16 +77,17 @@ func (t toolCall) writes() []string {
 
 // deniedBy reports whether a --deny-tool rule, TOOL or TOOL(PATTERN), covers the call.
 func (t toolCall) deniedBy(rule string) bool {
-	tool, pattern, narrowed := strings.Cut(strings.TrimSuffix(strings.TrimSpace(rule), ")"), "(")
-	named := match.Match(strings.ToLower(t.name), strings.ToLower(tool)) || strings.HasPrefix(t.name, tool+"__")
-	if !named && (!isShell(tool) || !isShell(t.name)) && (!isEdit(tool) || !isEdit(t.name)) {
+	tool, pattern, hasPattern := strings.Cut(strings.TrimSuffix(strings.TrimSpace(rule), ")"), "(")
+	isNamed := match.Match(strings.ToLower(t.name), strings.ToLower(tool)) || strings.HasPrefix(t.name, tool+"__")
+	isSameKind := isShell(tool) && isShell(t.name) || isEdit(tool) && isEdit(t.name)
+	if !isNamed && !isSameKind {
 		return false
 	}
-	if !narrowed {
+	if !hasPattern {
 		return true
 	}
 	if isShell(t.name) {
-		// "git push", "git push *" and "git push:*" are three CLIs' ways to write one prefix.
+		// "git push", "git push *" and "git push:*" all mean any command that begins with "git push".
 		prefix := strings.Join(strings.Fields(strings.TrimSuffix(strings.TrimSuffix(pattern, ":*"), " *")), " ")
 		return slices.ContainsFunc(t.commands(), func(c shellCommand) bool {
 			return match.Match(strings.Join(c.words, " ")+" ", prefix+" *")

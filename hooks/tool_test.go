@@ -25,7 +25,9 @@ func TestDenyRules(t *testing.T) {
 		"echo 'git push' # git push":      false,
 		"cat <<EOF\ngit push\nEOF":        false,
 	} {
-		for _, rule := range []string{"Bash(git push *)", "Bash(git push:*)", "shell(git push)", "run_shell_command(git push)"} {
+		for _, rule := range []string{
+			"Bash(git push *)", "Bash(git push:*)", "shell(git push)", "run_shell_command(git push)",
+		} {
 			if got := bash(script).deniedBy(rule); got != denied {
 				t.Errorf("%s on %q: got %v", rule, script, got)
 			}
@@ -52,16 +54,19 @@ func TestDenyRules(t *testing.T) {
 }
 
 func TestWrites(t *testing.T) {
+	const patch = `{"command":"*** Begin Patch\n*** Update File: a\n*** Move to: b\n+*** Add File: c\n"}`
+	const script = `cat a 2>&1 <b >"c d"; cp e f; sed -i s/x/y/ g; sed s/x/y/ h; rm -f i`
 	for tool, want := range map[toolCall][]string{
-		{"Write", `{"file_path":"a"}`}: {"a"},
-		{"Read", `{"file_path":"a"}`}:  nil,
-		{"apply_patch", `{"command":"*** Begin Patch\n*** Update File: a\n*** Move to: b\n+*** Add File: c\n"}`}: {"a", "b"},
-		{"apply_patch", `"*** Delete File: a\r\n"`}:                                                              {"a"},
-		bash(`cat a 2>&1 <b >"c d"; cp e f; sed -i s/x/y/ g; sed s/x/y/ h; rm -f i`):                             {"c d", "f", "g", "i"},
+		{"Write", `{"file_path":"a"}`}:              {"a"},
+		{"Read", `{"file_path":"a"}`}:               nil,
+		{"apply_patch", patch}:                      {"a", "b"},
+		{"apply_patch", `"*** Delete File: a\r\n"`}: {"a"},
+		bash(script):              {"c d", "f", "g", "i"},
 		bash(`cd sub && rm a /b`): {"/b"},
 	} {
 		got := tool.writes()
-		if slices.Sort(got); !slices.Equal(got, want) {
+		slices.Sort(got)
+		if !slices.Equal(got, want) {
 			t.Errorf("%v: got %q, want %q", tool, got, want)
 		}
 	}

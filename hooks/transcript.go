@@ -6,10 +6,10 @@ import (
 	"os"
 )
 
-// maxTail is how much of a transcript's end is searched for the last message.
+// maxTail is how many bytes at the end of a CLI's transcript are searched for the agent's last message.
 const maxTail = 4 << 20
 
-// readTail returns the end of a transcript. Its first line may be a fragment.
+// readTail returns the end of a transcript. The first line of the result may be incomplete.
 func readTail(path string) ([]byte, error) {
 	info, err := os.Stat(path)
 	if err != nil {

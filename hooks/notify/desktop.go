@@ -23,11 +23,14 @@ func desktop(ctx context.Context, system string, m message) error {
 	return nil
 }
 
-// osascript passes the text as arguments, so that it is never AppleScript.
+// osascript shows a notification on macOS. The texts are passed as arguments, so they are never run as AppleScript.
 func osascript(ctx context.Context, m message) error {
 	var stderr tail.Buffer
 	exit, err := proc.Run(ctx, proc.Command{Stderr: &stderr, Argv: []string{
-		"osascript", "-e", "on run argv", "-e", "display notification (item 2 of argv) with title (item 1 of argv)", "-e", "end run",
+		"osascript",
+		"-e", "on run argv",
+		"-e", "display notification (item 2 of argv) with title (item 1 of argv)",
+		"-e", "end run",
 		m.Title, m.Text,
 	}})
 	if err == nil && exit.Code != 0 {
@@ -36,6 +39,7 @@ func osascript(ctx context.Context, m message) error {
 	return err
 }
 
+// freedesktop shows a notification through the notification service on the D-Bus session bus.
 func freedesktop(ctx context.Context, m message) error {
 	bus, err := dbus.SessionBusPrivateNoAutoStartup(dbus.WithContext(ctx))
 	if err != nil {
@@ -48,9 +52,10 @@ func freedesktop(ctx context.Context, m message) error {
 	if err := bus.Hello(); err != nil {
 		return err
 	}
+
 	const normal, critical, defaultExpiry = byte(1), byte(2), int32(-1)
 	urgency := normal
-	if m.urgent() {
+	if m.isUrgent() {
 		urgency = critical
 	}
 	return bus.Object("org.freedesktop.Notifications", "/org/freedesktop/Notifications").CallWithContext(ctx,

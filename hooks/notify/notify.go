@@ -1,5 +1,5 @@
-// Package notify tells a person, on the desktop and through a webhook, that a
-// loop has ended, has a question, or is in for a long wait.
+// Package notify tells a person, on the desktop and through a webhook, that a loop has ended, has a question, or faces
+// a long wait.
 package notify
 
 import (
@@ -18,8 +18,8 @@ import (
 	"ralph/loop/secret"
 )
 
-// patience bounds one notification, by every channel together.
-const patience = 10 * time.Second
+// sendTimeout is how long one notification may take to reach all its channels.
+const sendTimeout = 10 * time.Second
 
 // message is one notification. Its JSON form is the plain webhook's body.
 type message struct {
@@ -27,7 +27,7 @@ type message struct {
 	Event string `json:"event"`
 	Title string `json:"title"`
 	Text  string `json:"text"`
-	// Questions are those that wait for an answer.
+	// Questions are the agent's questions that are waiting for a person's answer.
 	Questions []question `json:"questions,omitempty"`
 	loop.Summary
 }
@@ -38,35 +38,34 @@ type question struct {
 	Text  string `json:"text"`
 }
 
-// urgent reports whether nothing will happen until a person acts.
-func (m message) urgent() bool { return m.State == loop.StatusBlocked || m.State == loop.StatusFailed }
+// isUrgent reports whether nothing will happen until a person acts.
+func (m message) isUrgent() bool {
+	return m.State == loop.StatusBlocked || m.State == loop.StatusFailed
+}
 
-// Observer returns a function to call with each event and the state after it.
-// It returns within 10 s. A failure goes to warn, which never sees the webhook's URL.
+// Observer returns a function to call with each event of a loop and the state after that event. The function sends any
+// notification that is due, and returns within ten seconds. Each failure is passed to warn, without the webhook's URL.
 func Observer(to config.Notify, warn func(text string)) func(loop.State, loop.Event) {
-	var channels []func(context.Context, message) error
+	var channels []channel
 	if to.Desktop {
 		channels = append(channels, func(ctx context.Context, m message) error { return desktop(ctx, runtime.GOOS, m) })
 	}
 	if to.Webhook != "" {
 		channels = append(channels, func(ctx context.Context, m message) error { return post(ctx, to, m) })
 	}
-	waits := waits{long: to.LongWait}
+
+	waits := waitTracker{long: to.LongWait}
 	return func(state loop.State, e loop.Event) {
-		if len(channels) == 0 || e.Ended == nil && !asks(state, e) && !waits.turnsLong(state, e) {
+		if len(channels) == 0 {
 			return
 		}
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
-		defer cancel()
-		// The journal's words are masked already, but a gate's command is not.
-		m := secret.Masked(secret.New(os.Environ()), describe(state, e))
-		errs := make([]error, len(channels))
-		var sending sync.WaitGroup
-		for i, send := range channels {
-			sending.Go(func() { errs[i] = send(ctx, m) })
+		isLongWait := waits.becomesLong(state, e)
+		if e.Ended == nil && !raisesQuestion(state, e) && !isLongWait {
+			return
 		}
-		sending.Wait()
-		for _, err := range errs {
+		// The message is masked, because it can hold a gate's command, which the journal stores unmasked.
+		m := secret.Masked(secret.New(os.Environ()), describe(state, e))
+		for _, err := range sendToAll(channels, m) {
 			if err != nil {
 				warn(err.Error())
 			}
@@ -74,29 +73,51 @@ func Observer(to config.Notify, warn func(text string)) func(loop.State, loop.Ev
 	}
 }
 
-// asks reports whether e sets a task aside with a question. A plain prompt ends with that, which is told anyway.
-func asks(state loop.State, e loop.Event) bool {
+// channel sends a message to the desktop or to a webhook.
+type channel func(context.Context, message) error
+
+// sendToAll sends a message through all the channels at once, and returns the result of each channel.
+func sendToAll(channels []channel, m message) []error {
+	ctx, cancel := context.WithTimeout(context.Background(), sendTimeout)
+	defer cancel()
+	errs := make([]error, len(channels))
+	var sending sync.WaitGroup
+	for i, send := range channels {
+		sending.Go(func() { errs[i] = send(ctx, m) })
+	}
+	sending.Wait()
+	return errs
+}
+
+// raisesQuestion reports whether e sets a task of a list aside with a question for a person. A loop without a list
+// ends at such a question, and the notification of that end already holds the question.
+func raisesQuestion(state loop.State, e loop.Event) bool {
 	return e.Judged != nil && e.Judged.Blocked && e.Judged.Outcome == loop.SetAside && state.Contract.Goal.List != ""
 }
 
-// waits follows a stretch of waiting, which in an outage is made of many short holds.
-type waits struct {
+// waitTracker measures how long a loop has been waiting for its model service. During an outage, one stretch of waiting
+// is made of many short waits between retries.
+type waitTracker struct {
+	// long is the length at which a stretch of waiting is worth a notification.
 	long time.Duration
 
-	mu    sync.Mutex
+	mu sync.Mutex
+	// since is when the current stretch began, and told says that the person has been notified of that stretch.
 	since time.Time
 	told  bool
 }
 
-// turnsLong reports, once for each stretch, that e makes it a long one.
-func (w *waits) turnsLong(state loop.State, e loop.Event) bool {
+// becomesLong takes note of an event, and reports whether the event makes the current stretch of waiting a long one. It
+// returns true at most once for each stretch.
+func (w *waitTracker) becomesLong(state loop.State, e loop.Event) bool {
 	if e.Ran == nil {
 		return false
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !e.Ran.Ending.Kind.Transient() {
-		w.since, w.told = time.Time{}, false
+		w.since = time.Time{}
+		w.told = false
 		return false
 	}
 	hold, waiting := state.Waiting(e.At)
@@ -110,27 +131,32 @@ func (w *waits) turnsLong(state loop.State, e loop.Event) bool {
 	return w.told
 }
 
+// describe returns the notification for an event.
 func describe(state loop.State, e loop.Event) message {
-	now := e.At
-	m := message{Event: "ended", Summary: state.Summary(now)}
+	m := message{Event: "ended", Summary: state.Summary(e.At)}
+	isQuestion := raisesQuestion(state, e)
 	what := string(m.State)
-	switch m.State {
-	case loop.StatusWaiting:
-		m.Event, what = "waiting", "waiting for "+loop.Duration(m.WaitUntil.Sub(now).Round(time.Second))
-	case loop.StatusLimit:
+	switch {
+	case isQuestion:
+		m.Event = "question"
+		what = "has a question"
+	case m.State == loop.StatusWaiting:
+		m.Event = "waiting"
+		what = "waiting for " + loop.Duration(m.WaitUntil.Sub(e.At).Round(time.Second))
+	case m.State == loop.StatusLimit:
 		what = "reached a limit"
-	default:
 	}
+	m.Title = fmt.Sprintf("ralph: %s %s", loop.Headline(filepath.Base(m.Project)), what)
+
+	// A new question is sent alone. Every other notification lists all the questions that are open.
 	for _, aside := range state.Questions() {
-		if !asks(state, e) || aside.Task == e.Judged.Turn.Task {
+		if !isQuestion || aside.Task == e.Judged.Turn.Task {
 			m.Questions = append(m.Questions, question{aside.Task, aside.Title, aside.Question})
 		}
 	}
-	if asks(state, e) {
-		m.Event, what = "question", "has a question"
-	}
-	m.Title = fmt.Sprintf("ralph: %s %s", loop.Headline(filepath.Base(m.Project)), what)
-	m.Text = fmt.Sprintf("%d of %s done in %s", m.Tasks.Done, loop.Plural(m.Tasks.Total, "task"), loop.Plural(m.Iteration, "iteration"))
+
+	m.Text = fmt.Sprintf("%d of %s done in %s",
+		m.Tasks.Done, loop.Plural(m.Tasks.Total, "task"), loop.Plural(m.Iteration, "iteration"))
 	if m.CostUSD != nil {
 		m.Text += fmt.Sprintf(", $%.2f", *m.CostUSD)
 	}
@@ -145,5 +171,5 @@ func describe(state loop.State, e loop.Event) message {
 	return m
 }
 
-// maxQuestions is how many the text of one notification has room for.
+// maxQuestions is how many questions the text of one notification has room for.
 const maxQuestions = 3

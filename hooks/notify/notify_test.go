@@ -17,35 +17,37 @@ import (
 	"ralph/loop/config"
 )
 
-// night is a loop that tells its observer of each event.
-type night struct {
+// fakeLoop is a loop that tells its observer of each event.
+type fakeLoop struct {
 	state   loop.State
 	now     time.Time
 	observe func(loop.State, loop.Event)
 }
 
-func newNight(observe func(loop.State, loop.Event)) *night {
-	n := &night{now: time.Date(2030, 1, 1, 3, 0, 0, 0, time.UTC), observe: observe}
-	n.append(loop.Event{Started: &loop.Start{ID: "id", Project: "/src/café", Contract: loop.Contract{Goal: loop.Goal{Prompt: "p"}}}})
+func newFakeLoop(observe func(loop.State, loop.Event)) *fakeLoop {
+	n := &fakeLoop{now: time.Date(2030, 1, 1, 3, 0, 0, 0, time.UTC), observe: observe}
+	contract := loop.Contract{Goal: loop.Goal{Prompt: "p"}}
+	n.append(loop.Event{Started: &loop.Start{ID: "id", Project: "/src/café", Contract: contract}})
 	return n
 }
 
-func (n *night) append(e loop.Event) {
+func (n *fakeLoop) append(e loop.Event) {
 	e.At = n.now
 	n.state = n.state.Apply(e)
 	n.observe(n.state, e)
 }
 
-// run is a turn that ends as kind, and the wait after it.
-func (n *night) run(kind loop.EndingKind, wait time.Duration) {
+// run plays a turn with the given kind of ending, and then lets the given wait pass.
+func (n *fakeLoop) run(kind loop.EndingKind, wait time.Duration) {
 	n.append(loop.Event{Began: &loop.Turn{Task: loop.PromptTask}})
-	n.append(loop.Event{Ran: &loop.Run{Role: loop.RoleWorker, Ending: loop.Ending{Kind: kind, Detail: "503"}, HoldUntil: n.now.Add(wait)}})
+	ending := loop.Ending{Kind: kind, Detail: "503"}
+	n.append(loop.Event{Ran: &loop.Run{Role: loop.RoleWorker, Ending: ending, HoldUntil: n.now.Add(wait)}})
 	n.now = n.now.Add(wait)
 }
 
 const reason = `<!channel> "$(x)" & more`
 
-func (n *night) block() {
+func (n *fakeLoop) block() {
 	n.run(loop.Finished, 0)
 	n.append(loop.Event{Ended: &loop.End{Status: loop.StatusBlocked, Reason: reason}})
 }
@@ -55,7 +57,7 @@ type request struct {
 	body   string
 }
 
-func listen(t *testing.T, format config.WebhookFormat) (*night, chan request) {
+func listen(t *testing.T, format config.WebhookFormat) (*fakeLoop, chan request) {
 	requests := make(chan request, 10)
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -63,7 +65,7 @@ func listen(t *testing.T, format config.WebhookFormat) (*night, chan request) {
 	}))
 	t.Cleanup(server.Close)
 	to := config.Notify{Webhook: server.URL, Format: format, LongWait: 10 * time.Minute}
-	return newNight(Observer(to, func(text string) { t.Error(text) })), requests
+	return newFakeLoop(Observer(to, func(text string) { t.Error(text) })), requests
 }
 
 func TestFormats(t *testing.T) {
@@ -82,11 +84,13 @@ func TestFormats(t *testing.T) {
 		m.Event != "ended" || m.Title != title || m.Text != text || m.State != loop.StatusBlocked || m.ID != "id" {
 		t.Errorf("JSON: %+v, %v", m, err)
 	}
-	if err := json.Unmarshal([]byte(sent(config.FormatSlack).body), &m); err != nil || !strings.HasSuffix(m.Text, `&lt;!channel&gt; "$(x)" &amp; more`) {
+	err := json.Unmarshal([]byte(sent(config.FormatSlack).body), &m)
+	if err != nil || !strings.HasSuffix(m.Text, `&lt;!channel&gt; "$(x)" &amp; more`) {
 		t.Errorf("Slack: %q, %v", m.Text, err)
 	}
 	ntfy := sent(config.FormatNtfy)
-	if got, _ := new(mime.WordDecoder).DecodeHeader(ntfy.header.Get("Title")); got != title || ntfy.body != text || ntfy.header.Get("Priority") != "high" {
+	got, _ := new(mime.WordDecoder).DecodeHeader(ntfy.header.Get("Title"))
+	if got != title || ntfy.body != text || ntfy.header.Get("Priority") != "high" {
 		t.Errorf("ntfy: %+v", ntfy)
 	}
 }
@@ -110,10 +114,12 @@ func TestEachLongWaitIsToldOnce(t *testing.T) {
 		wait time.Duration
 		told int
 	}{
-		{loop.Outage, 4 * time.Minute, 0}, {loop.Outage, 5 * time.Minute, 0}, {loop.Outage, 5 * time.Minute, 1}, {loop.Outage, 5 * time.Minute, 1},
+		{loop.Outage, 4 * time.Minute, 0}, {loop.Outage, 5 * time.Minute, 0},
+		{loop.Outage, 5 * time.Minute, 1}, {loop.Outage, 5 * time.Minute, 1},
 		{loop.Finished, 0, 1}, {loop.Limited, time.Minute, 1}, {loop.Finished, 0, 1}, {loop.Limited, 3 * time.Hour, 2},
 	} {
-		if n.run(step.kind, step.wait); len(requests) != step.told {
+		n.run(step.kind, step.wait)
+		if len(requests) != step.told {
 			t.Fatalf("step %d: told %d times", i, len(requests))
 		}
 	}
@@ -146,7 +152,8 @@ func TestFailuresNeverShowTheURL(t *testing.T) {
 		{untrusted.URL + "/s3cret", "not trusted"}, {plain.URL + "/s3cret/hang", "in time"},
 	} {
 		err := post(ctx, config.Notify{Webhook: c[0]}, message{})
-		if err == nil || !strings.Contains(err.Error(), c[1]) || strings.Contains(err.Error(), "s3cret") || strings.Contains(err.Error(), "127.0.0.1") {
+		if err == nil || !strings.Contains(err.Error(), c[1]) ||
+			strings.Contains(err.Error(), "s3cret") || strings.Contains(err.Error(), "127.0.0.1") {
 			t.Errorf("%s: %v", c[0], err)
 		}
 	}
@@ -154,12 +161,14 @@ func TestFailuresNeverShowTheURL(t *testing.T) {
 
 func TestOsascriptGetsTextAsArguments(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "osascript"), []byte("#!/bin/sh\nshift 6; printf '%s|' \"$@\" >\"$0.args\"\n"), 0o755); err != nil {
+	const script = "#!/bin/sh\nshift 6; printf '%s|' \"$@\" >\"$0.args\"\n"
+	if err := os.WriteFile(filepath.Join(dir, "osascript"), []byte(script), 0o755); err != nil {
 		t.Fatal(err)
 	}
 	t.Setenv("PATH", dir)
 	err := desktop(t.Context(), "darwin", message{Title: "title", Text: reason})
-	if args, _ := os.ReadFile(filepath.Join(dir, "osascript.args")); err != nil || string(args) != "title|"+reason+"|" {
+	args, _ := os.ReadFile(filepath.Join(dir, "osascript.args"))
+	if err != nil || string(args) != "title|"+reason+"|" {
 		t.Errorf("arguments %q, error %v", args, err)
 	}
 }
@@ -168,7 +177,7 @@ func TestNoDesktopIsAWarning(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	t.Setenv("DBUS_SESSION_BUS_ADDRESS", "unix:path="+filepath.Join(t.TempDir(), "no-bus"))
 	var warnings []string
-	newNight(Observer(config.Notify{Desktop: true}, func(text string) { warnings = append(warnings, text) })).block()
+	newFakeLoop(Observer(config.Notify{Desktop: true}, func(text string) { warnings = append(warnings, text) })).block()
 	if len(warnings) != 1 || !strings.HasPrefix(warnings[0], "the desktop was not notified") {
 		t.Errorf("warnings = %q", warnings)
 	}

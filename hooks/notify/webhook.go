@@ -17,14 +17,16 @@ import (
 	"ralph/loop/config"
 )
 
-// post sends m to the webhook. The errors of net/http quote the URL or its host, so none is passed on.
+// post sends m to the webhook. It never returns an error of net/http, because those quote the URL, which is a secret.
 func post(ctx context.Context, to config.Notify, m message) error {
 	body, header := encode(format(to), m)
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.Webhook, bytes.NewReader(body))
 	if err != nil {
 		return webhookError("its URL is not valid")
 	}
-	request.Header, request.Close = header, true
+	request.Header = header
+	request.Close = true
+
 	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := client.Do(request)
 	switch {
@@ -49,6 +51,7 @@ func webhookError(why string) error {
 	return loop.Problemf("the webhook was not notified: %s", why).Fix("check %s", config.KeyWebhook)
 }
 
+// format returns the format of the webhook. Unless the user has chosen a format, the webhook's host decides.
 func format(to config.Notify) config.WebhookFormat {
 	address, err := url.Parse(to.Webhook)
 	if err != nil || to.Format != config.FormatAuto {
@@ -65,13 +68,13 @@ func format(to config.Notify) config.WebhookFormat {
 
 func encode(format config.WebhookFormat, m message) ([]byte, http.Header) {
 	header := http.Header{"Content-Type": {"application/json"}, "User-Agent": {"ralph"}}
-	var body []byte // Strings, numbers and times always marshal.
+	var body []byte // Errors of json.Marshal are ignored below, because strings, numbers and times always encode.
 	switch format {
 	case config.FormatNtfy:
 		body = []byte(m.Text)
 		header.Set("Content-Type", "text/plain; charset=utf-8")
 		header.Set("Title", mime.BEncoding.Encode("utf-8", m.Title))
-		if m.urgent() {
+		if m.isUrgent() {
 			header.Set("Priority", "high")
 		}
 	case config.FormatSlack:
@@ -85,7 +88,7 @@ func encode(format config.WebhookFormat, m message) ([]byte, http.Header) {
 	return body, header
 }
 
-// escapeMarkup keeps text from being read as a Slack mention or link, or as a desktop's tag.
+// escapeMarkup keeps text from being read as a Slack mention or link, or as markup in a desktop notification.
 func escapeMarkup(text string) string {
 	return strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(text)
 }

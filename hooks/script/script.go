@@ -1,5 +1,5 @@
-// Package script runs the user's lifecycle scripts, from [hooks] or
-// .github/hooks/NAME.sh. Text reaches them in variables, never as shell source.
+// Package script runs the user's lifecycle scripts. A script is a command in the [hooks] section of the settings, or a
+// file .github/hooks/NAME.sh. Text from the loop reaches a script only in variables, never as shell source.
 package script
 
 import (
@@ -37,16 +37,17 @@ const (
 
 func (h hook) file() string { return ".github/hooks/" + string(h) + ".sh" }
 
-// Options say where scripts run and who hears of them.
+// Options say where the scripts run, and where their output and failures go.
 type Options struct {
 	// Dir is the project's root, in which every script runs.
 	Dir   string
 	Hooks config.Hooks
-	// ExitCode gives ralph's own exit code for a loop's ending. Only [Scripts.Observer] needs it.
+	// ExitCode returns ralph's own exit code for a loop's ending. Only [Scripts.Observer] needs it.
 	ExitCode func(loop.Status) int
-	// Enter, if set, returns what runs a worker's scripts in place of this machine, and what to call afterwards.
+	// Enter, if set, returns the runner for a worker's script, such as the worker's container. The function release is
+	// called when the script has ended. If Enter is nil, the scripts run on this machine.
 	Enter func(ctx context.Context, worker int) (runner workspace.Runner, release func(), err error)
-	// Log gets the scripts' output, and Warn each failure. Either may be nil.
+	// Log gets the scripts' output, and Warn is told of each failure. Either may be nil.
 	Log  io.Writer
 	Warn func(text string)
 }
@@ -56,7 +57,7 @@ type Scripts struct {
 	options Options
 	argv    map[hook][]string
 
-	// mu runs the observer's scripts one at a time.
+	// mu makes the observer run its scripts one at a time, and guards agentExits.
 	mu sync.Mutex
 	// agentExits holds the exit code of each worker's latest agent.
 	agentExits map[int]int
@@ -69,23 +70,23 @@ func commands(h config.Hooks) map[hook]string {
 	}
 }
 
-// New finds the scripts, once: a file that an agent adds later is never run.
-// A command in [hooks] takes the place of the file of its name.
+// New finds the project's scripts. They are looked for only now, so a file that an agent adds later is never run. A
+// command in the settings takes the place of the file for the same moment.
 func New(options Options) *Scripts {
 	s := &Scripts{options: options, argv: map[hook][]string{}, agentExits: map[int]int{}}
 	for h, command := range commands(options.Hooks) {
 		if command != "" {
 			s.argv[h] = proc.Shell(command)
-		} else if argv, ok := interpret(filepath.Join(options.Dir, h.file())); ok {
+		} else if argv, ok := interpreterOf(filepath.Join(options.Dir, h.file())); ok {
 			s.argv[h] = append(argv, h.file())
 		}
 	}
 	return s
 }
 
-// interpret returns the interpreter of the script at path, if there is such a
-// file. Going by its #! line spares it the executable bit, which a checkout may lack.
-func interpret(path string) ([]string, bool) {
+// interpreterOf returns the interpreter of the script at path, and reports whether the script exists. The interpreter
+// is read from the #! line, so that the script runs even if a checkout has lost its executable bit.
+func interpreterOf(path string) ([]string, bool) {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil, false
 	}
@@ -99,7 +100,7 @@ func interpret(path string) ([]string, bool) {
 	return []string{"/bin/sh"}, true
 }
 
-// run runs the script of h, if there is one, and returns the end of its output.
+// run runs the script for the moment h, if the project has one, and returns the end of the script's output.
 func (s *Scripts) run(ctx context.Context, h hook, worker int, c proc.Command) (*tail.Buffer, error) {
 	output := new(tail.Buffer)
 	if s.argv[h] == nil {
@@ -114,16 +115,20 @@ func (s *Scripts) run(ctx context.Context, h hook, worker int, c proc.Command) (
 		defer release()
 		runner = entered
 	}
-	ctx, cancel := context.WithTimeout(ctx, s.options.Hooks.Timeout)
-	defer cancel()
-	c.Argv, c.Stdout, c.Grace = s.argv[h], output, time.Second
+
+	c.Argv = s.argv[h]
+	c.Grace = time.Second
+	c.Stdout = output
 	if s.options.Log != nil {
 		c.Stdout = io.MultiWriter(output, s.options.Log)
 	}
 	c.Stderr = c.Stdout
 	for i, entry := range c.Env {
-		c.Env[i] = strings.ReplaceAll(entry, "\x00", "") // No variable can hold one.
+		c.Env[i] = strings.ReplaceAll(entry, "\x00", "") // A variable cannot hold a zero byte.
 	}
+
+	ctx, cancel := context.WithTimeout(ctx, s.options.Hooks.Timeout)
+	defer cancel()
 	exit, err := runner.Run(ctx, c)
 	switch {
 	case err != nil:
@@ -137,31 +142,35 @@ func (s *Scripts) run(ctx context.Context, h hook, worker int, c proc.Command) (
 	return output, err
 }
 
-// maxToolArgs is what fits in one variable on Linux, with room to spare.
+// maxToolArgs is the size of the largest arguments that the pre-tool script can check. Linux allows 128 KiB in one
+// variable.
 const maxToolArgs = 120 << 10
 
-// HasPreTool reports whether tool calls have a script to pass.
+// HasPreTool reports whether the project has a pre-tool script.
 func (s *Scripts) HasPreTool() bool { return s.argv[preTool] != nil }
 
-// PreTool asks the pre-tool script about a call, whose args are JSON. A script
-// that fails, hangs or cannot see the whole call denies it; why is for the agent.
-// The script gets env too, which is needed where this process lacks the loop's variables.
+// PreTool asks the pre-tool script about a tool call, whose arguments are JSON. The call is denied if the script fails
+// or hangs, or if the arguments are too long to give to the script. The result why tells the agent the reason. The
+// script also gets env, in which a caller passes the loop's variables if this process does not have them.
 func (s *Scripts) PreTool(ctx context.Context, tool, args string, env ...string) (allowed bool, why string) {
 	if s.HasPreTool() && len(args) > maxToolArgs {
-		return false, fmt.Sprintf("The pre-tool script can check calls of up to %d KiB. Split this one into smaller calls.", maxToolArgs>>10)
+		return false, fmt.Sprintf("The pre-tool script can check calls of up to %d KiB. "+
+			"Split this one into smaller calls.", maxToolArgs>>10)
 	}
 	output, err := s.run(ctx, preTool, 0, proc.Command{
-		Env: append(slices.Clone(env), "RALPH_TOOL_NAME="+tool, "RALPH_TOOL_ARGS="+args), Stdin: strings.NewReader(args),
+		Env:   append(slices.Clone(env), "RALPH_TOOL_NAME="+tool, "RALPH_TOOL_ARGS="+args),
+		Stdin: strings.NewReader(args),
 	})
 	if err != nil {
-		return false, "Denied: " + saying(err, output.String())
+		return false, "Denied: " + withOutput(err, output.String())
 	}
 	return true, ""
 }
 
-func saying(err error, words string) string {
-	if words == "" {
+// withOutput returns the text of a script's error, followed by what the script printed.
+func withOutput(err error, output string) string {
+	if output == "" {
 		return err.Error()
 	}
-	return err.Error() + ": " + words
+	return err.Error() + ": " + output
 }
