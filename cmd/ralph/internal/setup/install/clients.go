@@ -10,45 +10,74 @@ import (
 	"ralph/loop"
 )
 
-// client is an agent or an editor.
+// client is an agent CLI or an editor that ralph can be connected to.
 type client struct {
 	name string
-	// programs, or the user's folder, show that it is on this machine.
+	// programs are the names of the client's programs. Finding one on PATH shows that the client is on this machine.
 	programs []string
-	user     func(site) string
-	// project is its folder in a project; empty if it reads none.
-	project string
-	// parts is what goes into dir, one of those two folders.
+	// userDir returns the folder of the client's settings for the user.
+	userDir func(site) string
+	// projectDir is the client's folder in a project. It is empty if the client reads no settings from a project.
+	projectDir string
+	// parts returns what ralph installs into dir, which is either the user's folder or the project's folder.
 	parts func(s site, dir string) []part
-	next  string
+	// next tells the user what to do after the installation.
+	next string
 }
 
 const tryLoop = "start a new session and type /ralph:loop TASK"
 
 func clients() []client {
 	return []client{
-		{"claude", []string{"claude"}, func(s site) string { return s.folder("CLAUDE_CONFIG_DIR", ".claude") },
-			".claude", claude, tryLoop},
-		{"codex", []string{"codex"}, func(s site) string { return s.folder("CODEX_HOME", ".codex") },
-			".codex", codex, "start Codex, approve ralph's hooks with /hooks, and type $ralph:loop TASK"},
-		{"gemini", []string{"gemini"}, func(s site) string { return filepath.Join(s.folder("GEMINI_CLI_HOME"), ".gemini") },
-			".gemini", gemini, tryLoop},
-		{"copilot", []string{"copilot"}, copilotHome,
-			".github", copilot, tryLoop + " (Copilot allows it 9 iterations)"},
-		{"cursor", []string{"cursor", "cursor-agent"}, func(s site) string { return filepath.Join(s.Home, ".cursor") },
-			".cursor", cursor, "open a new chat and type /ralph-loop TASK"},
-		{"vscode", []string{"code"}, func(s site) string { return filepath.Join(s.application("Code"), "User") },
-			".vscode", vscode, "trust the ralph server when VS Code asks, then ask the agent to start a ralph loop"},
-		{"claude-desktop", nil, func(s site) string { return s.application("Claude") },
-			"", claudeDesktop, "restart Claude Desktop, then ask it to start a ralph loop in a folder that you name"},
-		{"zed", []string{"zed", "zeditor"}, func(s site) string { return zedFolder(s, runtime.GOOS) },
-			".zed", zed, "ask Zed's agent to start a ralph loop"},
-		{"opencode", []string{"opencode"}, func(s site) string { return s.config("opencode") },
-			".opencode", opencode, "start a new session and ask it to start a ralph loop"},
+		{
+			name: "claude", programs: []string{"claude"}, parts: claude, projectDir: ".claude",
+			userDir: func(s site) string { return s.folder("CLAUDE_CONFIG_DIR", ".claude") },
+			next:    tryLoop,
+		},
+		{
+			name: "codex", programs: []string{"codex"}, parts: codex, projectDir: ".codex",
+			userDir: func(s site) string { return s.folder("CODEX_HOME", ".codex") },
+			next:    "start Codex, approve ralph's hooks with /hooks, and type $ralph:loop TASK",
+		},
+		{
+			name: "gemini", programs: []string{"gemini"}, parts: gemini, projectDir: ".gemini",
+			userDir: func(s site) string { return filepath.Join(s.folder("GEMINI_CLI_HOME"), ".gemini") },
+			next:    tryLoop,
+		},
+		{
+			name: "copilot", programs: []string{"copilot"}, parts: copilot, projectDir: ".github",
+			userDir: copilotHome,
+			next:    tryLoop + " (Copilot allows it 9 iterations)",
+		},
+		{
+			name: "cursor", programs: []string{"cursor", "cursor-agent"}, parts: cursor, projectDir: ".cursor",
+			userDir: func(s site) string { return filepath.Join(s.Home, ".cursor") },
+			next:    "open a new chat and type /ralph-loop TASK",
+		},
+		{
+			name: "vscode", programs: []string{"code"}, parts: vscode, projectDir: ".vscode",
+			userDir: func(s site) string { return filepath.Join(s.application("Code"), "User") },
+			next:    "trust the ralph server when VS Code asks, then ask the agent to start a ralph loop",
+		},
+		{
+			name: "claude-desktop", parts: claudeDesktop,
+			userDir: func(s site) string { return s.application("Claude") },
+			next:    "restart Claude Desktop, then ask it to start a ralph loop in a folder that you name",
+		},
+		{
+			name: "zed", programs: []string{"zed", "zeditor"}, parts: zed, projectDir: ".zed",
+			userDir: func(s site) string { return zedFolder(s, runtime.GOOS) },
+			next:    "ask Zed's agent to start a ralph loop",
+		},
+		{
+			name: "opencode", programs: []string{"opencode"}, parts: opencode, projectDir: ".opencode",
+			userDir: func(s site) string { return s.config("opencode") },
+			next:    "start a new session and ask it to start a ralph loop",
+		},
 	}
 }
 
-// Clients lists the names that Install takes.
+// Clients lists the names of the clients that [Install] accepts.
 func Clients() []string {
 	var names []string
 	for _, c := range clients() {
@@ -57,8 +86,9 @@ func Clients() []string {
 	return names
 }
 
-// choose returns the named clients or, if none is named, those that fit the scope and pass the test.
-func choose(names []string, s site, test func(client) bool) ([]client, error) {
+// choose returns the named clients. If none is named, it returns each client that can be installed at the site and that
+// isDefault selects.
+func choose(names []string, s site, isDefault func(client) bool) ([]client, error) {
 	for _, name := range names {
 		if !slices.Contains(Clients(), name) {
 			return nil, loop.Problemf("unknown client %q", name).Fix("name one of %s", strings.Join(Clients(), ", "))
@@ -66,29 +96,31 @@ func choose(names []string, s site, test func(client) bool) ([]client, error) {
 	}
 	var chosen []client
 	for _, c := range clients() {
-		named, fits := slices.Contains(names, c.name), s.Project == "" || c.project != ""
+		named := slices.Contains(names, c.name)
+		fits := s.Project == "" || c.projectDir != ""
 		if named && !fits {
 			return nil, loop.Problemf("%s reads no settings from a project", c.name).Fix("leave out --project")
 		}
-		if named || len(names) == 0 && fits && test(c) {
+		if named || len(names) == 0 && fits && isDefault(c) {
 			chosen = append(chosen, c)
 		}
 	}
 	return chosen, nil
 }
 
-func (c client) found(s site) bool {
+// isOnMachine reports whether one of the client's programs is on PATH, or its folder of user settings exists.
+func (c client) isOnMachine(s site) bool {
 	if slices.ContainsFunc(c.programs, func(name string) bool { return len(s.onPath(name)) > 0 }) {
 		return true
 	}
-	return exists(c.user(s))
+	return exists(c.userDir(s))
 }
 
 func (c client) dir(s site) string {
 	if s.Project != "" {
-		return filepath.Join(s.Project, c.project)
+		return filepath.Join(s.Project, c.projectDir)
 	}
-	return c.user(s)
+	return c.userDir(s)
 }
 
 func exists(path string) bool {

@@ -19,7 +19,8 @@ type codexAgent struct {
 	Instructions string `toml:"developer_instructions,multiline"`
 }
 
-// codex leaves the hooks untrusted: approving code that runs at every turn is the user's step.
+// codex returns the parts for Codex. They do not mark ralph's hooks as trusted, because only the user should approve
+// code that runs at every turn.
 func codex(s site, dir string) []part {
 	table := part{
 		File: filepath.Join(dir, "config.toml"), Form: tomlTable, At: []string{"mcp_servers"}, Key: "ralph",
@@ -28,7 +29,7 @@ func codex(s site, dir string) []part {
 	slash := commands(filepath.Join(dir, "skills"), "ralph:")
 	for _, command := range slices.Clone(slash) {
 		policy := filepath.Join(filepath.Dir(command.File), "agents", "openai.yaml")
-		slash = append(slash, whole(policy, "policy:\n  allow_implicit_invocation: false\n"))
+		slash = append(slash, filePart(policy, "policy:\n  allow_implicit_invocation: false\n"))
 	}
 	return slices.Concat(
 		[]part{table},
@@ -37,7 +38,7 @@ func codex(s site, dir string) []part {
 		skills(filepath.Join(dir, "skills"), "ralph-"),
 		agents(dir, "codex", func(t text) string {
 			agent := codexAgent{Name: t.name, Description: t.description, Instructions: t.body}
-			if t.reads() {
+			if t.isReadOnly() {
 				agent.Sandbox = "read-only"
 			}
 			return tomlOf(agent)

@@ -21,11 +21,12 @@ func copilot(s site, dir string) []part {
 		servers = filepath.Join(dir, "mcp.json")
 	}
 	entry := s.server()
-	entry.Type, entry.Tools = "stdio", []string{"*"} // offered, which is not approved
+	entry.Type = "stdio"
+	entry.Tools = []string{"*"} // This offers all of ralph's tools to the model. It does not approve any of them.
 	return slices.Concat(
 		[]part{
-			member(servers, "mcpServers", "ralph", entry),
-			// Copilot denies every tool whose hook fails in any way.
+			memberPart(servers, "mcpServers", "ralph", entry),
+			// A failed hook exits with 0 here, because Copilot denies every tool call whose hook fails in any way.
 			hookFile(filepath.Join(dir, "hooks", "ralph.json"), "copilot", 1, func(event hooks.Event) copilotHook {
 				return copilotHook{"command", s.hookCommand("copilot", event, "0"), int(event.Timeout().Seconds())}
 			}),
@@ -35,12 +36,12 @@ func copilot(s site, dir string) []part {
 	)
 }
 
-// copilotTexts are read by Copilot both in the terminal and in VS Code.
+// copilotTexts returns the skills and custom agents, which Copilot reads both in the terminal and in VS Code.
 func copilotTexts(dir string) []part {
 	return append(
 		skills(filepath.Join(dir, "skills"), "ralph-"),
 		agents(dir, "copilot", func(t text) string {
-			return t.named(t.ifReads("tools: [read, search]")...)
+			return t.markdownWithName(t.ifReadOnly("tools: [read, search]")...)
 		})...,
 	)
 }

@@ -3,16 +3,19 @@ package install
 import "path/filepath"
 
 func vscode(s site, dir string) []part {
-	entry, shared := s.server(), copilotHome(s)
+	entry := s.server()
 	entry.Type = "stdio"
+	copilotDir := copilotHome(s)
 	if s.Project != "" {
-		entry.Dir, shared = "${workspaceFolder}", filepath.Join(s.Project, ".github")
+		entry.Dir = "${workspaceFolder}"
+		copilotDir = filepath.Join(s.Project, ".github")
 	}
-	return append(copilotTexts(shared), member(filepath.Join(dir, "mcp.json"), "servers", "ralph", entry))
+	return append(copilotTexts(copilotDir), memberPart(filepath.Join(dir, "mcp.json"), "servers", "ralph", entry))
 }
 
-// claudeDesktop starts servers with a bare environment and expands no variables,
-// so it gets the values of those that say where things are. None is a secret.
+// claudeDesktop returns the part for Claude Desktop, which starts servers with a bare environment and expands no
+// variables. So the server's entry holds the current values of PATH and of the variables that locate folders and
+// Docker. None of these values is a secret.
 func claudeDesktop(s site, dir string) []part {
 	entry := s.server()
 	entry.Env = map[string]string{}
@@ -21,10 +24,10 @@ func claudeDesktop(s site, dir string) []part {
 			entry.Env[name] = value
 		}
 	}
-	return []part{member(filepath.Join(dir, "claude_desktop_config.json"), "mcpServers", "ralph", entry)}
+	return []part{memberPart(filepath.Join(dir, "claude_desktop_config.json"), "mcpServers", "ralph", entry)}
 }
 
-// zedFolder is where Zed keeps the user's settings on that system. On macOS it ignores XDG_CONFIG_HOME.
+// zedFolder returns the folder of the user's Zed settings on a system. On macOS, Zed ignores XDG_CONFIG_HOME.
 func zedFolder(s site, system string) string {
 	switch system {
 	case "darwin":
@@ -36,5 +39,5 @@ func zedFolder(s site, system string) string {
 }
 
 func zed(s site, dir string) []part {
-	return []part{member(filepath.Join(dir, "settings.json"), "context_servers", "ralph", s.server())}
+	return []part{memberPart(filepath.Join(dir, "settings.json"), "context_servers", "ralph", s.server())}
 }

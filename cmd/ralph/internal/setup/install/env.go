@@ -8,7 +8,8 @@ import (
 	"ralph/loop/agent"
 )
 
-// locations are the variables that say where ralph's state, its configuration and the engine are.
+// locations names the variables that say where ralph's state and settings, the Docker engine and the agents' own
+// folders are.
 func locations() []string {
 	return []string{
 		"RALPH_STATE_DIR", "RALPH_CONFIG_DIR", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR",
@@ -17,11 +18,12 @@ func locations() []string {
 	}
 }
 
-// credentials are the variables with which the agent of a background loop logs in.
+// credentials names the variables with which the agent of a background loop logs in.
 func credentials() []string {
 	return ofBackends(agent.Backend.Credentials)
 }
 
+// ofBackends collects some names of variables from every backend, sorted and without repeats.
 func ofBackends(variables func(agent.Backend) []string) []string {
 	var names []string
 	for _, backend := range agent.Backends() {
@@ -31,8 +33,8 @@ func ofBackends(variables func(agent.Backend) []string) []string {
 	return slices.Compact(names)
 }
 
-// forwarded names all that a loop needs, for a client that passes on nothing else.
-// It includes the marks by which the server knows an agent that ralph spawned.
+// forwarded names all the variables that a loop needs, for a client that gives its MCP servers only named variables.
+// The list includes the variables by which the server recognises an agent that ralph itself has started.
 func forwarded() []string {
 	settings := ofBackends(func(b agent.Backend) []string { return b.Settings })
 	names := slices.Concat(locations(), credentials(), settings, []string{

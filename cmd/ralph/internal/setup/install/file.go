@@ -14,10 +14,10 @@ import (
 	"ralph/loop/textfile"
 )
 
-// maxFile bounds a settings file.
+// maxFile is the size of the largest settings file that install reads.
 const maxFile = 4 << 20
 
-// content is a file's text, or its absence.
+// content is the text of a file, or the fact that the file does not exist.
 type content struct {
 	exists bool
 	text   string
@@ -26,13 +26,15 @@ type content struct {
 // file is one file as it was read, and as the plan would leave it.
 type file struct {
 	path string
-	// target is where the text lives, past every link. Link says that path itself is one.
-	target   string
-	link     bool
-	was, now content
-	// original is the file as it was read, whose encoding is kept.
+	// target is the path after every symbolic link in it has been followed.
+	target string
+	// link says that path itself is a symbolic link.
+	link bool
+	// before is the content that was read, and planned is the content that the plan will leave.
+	before, planned content
+	// original holds the bytes that were read. The file is written back in the same encoding.
 	original []byte
-	// mode is for a file that does not exist yet.
+	// mode holds the file's permissions, or the permissions that the file gets if it is new.
 	mode fs.FileMode
 }
 
@@ -53,22 +55,27 @@ func readFile(path string) (*file, error) {
 	if !info.Mode().IsRegular() || info.Size() > maxFile {
 		return nil, loop.Problemf("%s is not a file of at most %d MiB", path, maxFile>>20).Fix("move it away")
 	}
+
 	data, err := os.ReadFile(f.target)
-	f.was, f.mode = content{true, textfile.Decode(data)}, info.Mode().Perm()
-	f.now, f.original = f.was, data
+	f.original = data
+	f.mode = info.Mode().Perm()
+	f.before = content{true, textfile.Decode(data)}
+	f.planned = f.before
 	return f, err
 }
 
-// write makes the file hold c. It keeps a link and the file's mode.
+// write makes the file hold c. A symbolic link stays a link, and the file keeps its permissions.
 func (f *file) write(c content) error {
 	switch {
-	case f.mode&0o200 == 0: // a rename would not ask
+	case f.mode&0o200 == 0:
+		// The file is replaced by a rename, which would succeed even though the user has made the file read-only.
 		return fs.ErrPermission
 	case !c.exists:
 		return os.Remove(f.path)
 	}
-	// A folder is as private as the file that needs it.
-	if err := os.MkdirAll(filepath.Dir(f.target), f.mode|0o700|f.mode&0o044>>2); err != nil {
+	// A new folder can be entered by exactly the users who may read the file.
+	mayEnter := f.mode & 0o044 >> 2
+	if err := os.MkdirAll(filepath.Dir(f.target), f.mode|0o700|mayEnter); err != nil {
 		return err
 	}
 	return maybe.WriteFile(f.target, textfile.Encode(c.text, f.original), f.mode)
@@ -86,7 +93,8 @@ func (f *file) missingFolders() []string {
 	return missing
 }
 
-// diff has no lines of context, because the lines beside ours may hold secrets.
+// diff returns the planned change as a unified diff. It shows no lines of context, because the user's lines next to
+// ralph's may hold secrets.
 func (f *file) diff() string {
 	label := func(c content) string {
 		if c.exists {
@@ -94,6 +102,7 @@ func (f *file) diff() string {
 		}
 		return "/dev/null"
 	}
-	text, _ := udiff.ToUnified(label(f.was), label(f.now), f.was.text, udiff.Lines(f.was.text, f.now.text), 0)
+	edits := udiff.Lines(f.before.text, f.planned.text)
+	text, _ := udiff.ToUnified(label(f.before), label(f.planned), f.before.text, edits, 0)
 	return text
 }

@@ -13,10 +13,10 @@ type geminiCommand struct {
 	Prompt      string `toml:"prompt,multiline"`
 }
 
-// gemini is an extension for the user. A project cannot hold one, so there the
-// same things go into its settings and folders.
+// gemini returns the parts for Gemini CLI. For the user, they form an extension. A project cannot hold an extension, so
+// there the same parts go into the project's settings and folders.
 func gemini(s site, dir string) []part {
-	// Gemini hides from a server the variables that look secret, unless they are named.
+	// Gemini CLI hides variables that look secret from an MCP server, unless the server's entry names them.
 	entry := s.server()
 	entry.Env = map[string]string{}
 	for _, name := range credentials() {
@@ -29,22 +29,23 @@ func gemini(s site, dir string) []part {
 		extension := newManifest()
 		extension.Servers = map[string]server{"ralph": entry}
 		parts = []part{
-			wholeJSON(filepath.Join(dir, "gemini-extension.json"), extension),
+			jsonFilePart(filepath.Join(dir, "gemini-extension.json"), extension),
 			hookFile(filepath.Join(dir, "hooks", "hooks.json"), "gemini", 0, groups),
 		}
 	} else {
 		settings := filepath.Join(dir, "settings.json")
-		parts = append(hookItems(settings, "gemini", "{}\n", groups), member(settings, "mcpServers", "ralph", entry))
+		parts = hookItems(settings, "gemini", "{}\n", groups)
+		parts = append(parts, memberPart(settings, "mcpServers", "ralph", entry))
 	}
 	for _, t := range texts("commands") {
 		command := geminiCommand{t.description, hooks.Expansion(t.name, t.body, "{{args}}")}
-		parts = append(parts, whole(filepath.Join(dir, "commands", "ralph", t.name+".toml"), tomlOf(command)))
+		parts = append(parts, filePart(filepath.Join(dir, "commands", "ralph", t.name+".toml"), tomlOf(command)))
 	}
 	return slices.Concat(
 		parts,
 		skills(filepath.Join(dir, "skills"), "ralph-"),
 		agents(dir, "gemini", func(t text) string {
-			return t.named(t.ifReads("tools: [read_file, glob, grep_search, list_directory]")...)
+			return t.markdownWithName(t.ifReadOnly("tools: [read_file, glob, grep_search, list_directory]")...)
 		}),
 	)
 }

@@ -7,7 +7,7 @@ import (
 	"ralph/loop/agent"
 )
 
-// hookGroups makes each event's entry; unit is that of the client's time-outs.
+// hookGroups returns a function that makes the hook entry for an event. The client counts time-outs in the given unit.
 func (s site) hookGroups(client string, unit time.Duration) func(hooks.Event) agent.HookGroup {
 	return func(event hooks.Event) agent.HookGroup {
 		return agent.CommandHook(s.hookCommand(client, event, "1"), event.Timeout(), unit)
@@ -19,16 +19,16 @@ type hookDocument[T any] struct {
 	Hooks   map[string][]T `json:"hooks"`
 }
 
-// hookFile is a file of ralph's own with all of an agent's hooks.
+// hookFile returns a part that is a whole file, which holds all of ralph's hooks for an agent.
 func hookFile[T any](file, agent string, version int, entry func(hooks.Event) T) part {
 	document := hookDocument[T]{version, map[string][]T{}}
 	for _, b := range hooks.Bindings(agent) {
 		document.Hooks[b.Name] = []T{entry(b.Event)}
 	}
-	return wholeJSON(file, document)
+	return jsonFilePart(file, document)
 }
 
-// hookItems are an agent's hooks as additions to a file of the user's.
+// hookItems returns one part for each of ralph's hooks for an agent. Each part is an item in the user's settings file.
 func hookItems[T any](file, agent, seed string, entry func(hooks.Event) T) []part {
 	var parts []part
 	for _, b := range hooks.Bindings(agent) {

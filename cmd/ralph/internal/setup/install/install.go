@@ -1,13 +1,13 @@
-// Package install connects ralph to agents and editors: the MCP server, hooks,
-// slash commands, skills and custom agents, each in the client's own format.
+// Package install connects ralph to agents and editors, which it calls clients. It sets up the MCP server, hooks, slash
+// commands, skills and custom agents, each in the client's own format.
 //
-// A client is a list of parts. Install adds the parts whose place is free and
-// records them in a ledger; uninstall removes those that are still as written.
+// What a client needs is a list of parts. A part is a whole file, or one entry in a settings file. Install adds each
+// part whose place is free, and records it in a ledger. Uninstall removes the parts that the user has not changed.
+//
+// To add a client, write one file with a function that returns its parts, and add a row to the table in clients.go.
 package install
 
 import (
-	"fmt"
-	"os/exec"
 	"slices"
 	"strings"
 
@@ -16,82 +16,83 @@ import (
 
 // Options say where to install.
 type Options struct {
-	// Project is the project's root; empty installs for the user.
+	// Project is the project's root. If it is empty, ralph is installed for the user.
 	Project string
-	// Home is the user's folder, and StateDir ralph's.
+	// Home is the user's home folder, and StateDir is ralph's state folder.
 	Home, StateDir string
-	// Binary is the running ralph.
+	// Binary is the path of the running ralph program.
 	Binary string
 	Getenv func(string) string
 }
 
-// Install plans to connect the named clients or, if none is named, those that are found.
+// Install returns a plan that connects the named clients or, if none is named, every client found on this machine.
 func Install(names []string, options Options) (*Plan, error) {
 	s := newSite(options)
-	chosen, err := choose(names, s, func(c client) bool { return c.found(s) })
+	chosen, err := choose(names, s, func(c client) bool { return c.isOnMachine(s) })
 	if err != nil {
 		return nil, err
 	}
 	if len(chosen) == 0 {
-		return nil, loop.Problemf("found no client on this machine").Fix("name one of %s", strings.Join(Clients(), ", "))
+		return nil, loop.Problemf("found no client on this machine").
+			Fix("name one of %s", strings.Join(Clients(), ", "))
 	}
 	plan, err := newPlan(options.StateDir)
+	if err != nil {
+		return nil, err
+	}
 	for _, c := range chosen {
-		if err == nil {
-			err = plan.install(c, s)
+		if err := plan.install(c, s); err != nil {
+			return nil, err
 		}
 	}
-	return plan, err
+	return plan, nil
 }
 
-// Uninstall plans to disconnect the named clients or, if none is named, those that install connected.
+// Uninstall returns a plan that disconnects the named clients or, if none is named, every client that is connected.
 func Uninstall(names []string, options Options) (*Plan, error) {
 	s := newSite(options)
 	plan, err := newPlan(options.StateDir)
 	if err != nil {
 		return nil, err
 	}
-	chosen, err := choose(names, s, func(c client) bool {
-		return slices.ContainsFunc(plan.ledger.Records, func(r record) bool { return r.Client == c.name && r.Project == s.Project })
-	})
+	chosen, err := choose(names, s, func(c client) bool { return plan.ledger.index(c.name, s.Project) >= 0 })
+	if err != nil {
+		return nil, err
+	}
 	for _, c := range chosen {
-		if err == nil {
-			err = plan.uninstall(c, s)
+		if err := plan.uninstall(c, s); err != nil {
+			return nil, err
 		}
 	}
-	return plan, err
+	return plan, nil
 }
 
+// install adds one client's parts to the plan, and replaces the client's record in the ledger.
 func (p *Plan) install(c client, s site) error {
 	result := Result{Client: c.name, Files: []string{}, Next: c.next}
-	wanted, old := c.parts(s, c.dir(s)), p.ledger.take(c.name, s.Project)
-	stale := slices.DeleteFunc(slices.Clone(old), func(o part) bool {
-		return !slices.ContainsFunc(wanted, o.samePlace) && len(p.ledger.sharing(o)) > 0
-	})
-	for _, part := range wanted {
-		stale = append(stale, p.ledger.sharing(part)...)
-	}
-	for _, part := range stale {
-		if !slices.ContainsFunc(wanted, part.equal) {
-			if err := p.remove(part, &result); err != nil {
-				return err
-			}
+	wanted := c.parts(s, c.dir(s))
+	recorded := p.ledger.take(c.name, s.Project)
+	for _, outdated := range p.outdatedParts(recorded, wanted) {
+		if err := p.remove(outdated, &result); err != nil {
+			return err
 		}
 	}
+
+	const howToReplace = "; remove it and install again to get ralph's"
 	r := record{Client: c.name, Project: s.Project, Binary: s.command}
 	for _, part := range wanted {
 		found, err := p.add(part, &result)
 		if err != nil {
 			return err
 		}
-		earlier := slices.IndexFunc(old, part.samePlace)
+		earlier := slices.IndexFunc(recorded, part.samePlace)
 		switch {
 		case found == different && earlier >= 0:
-			r.Parts = append(r.Parts, old[earlier])
-			result.Kept = append(result.Kept, part.String()+", which you have changed; remove it and install again to get ralph's")
+			r.Parts = append(r.Parts, recorded[earlier])
+			result.Kept = append(result.Kept, part.String()+", which you have changed"+howToReplace)
 		case found == different:
-			result.Kept = append(result.Kept, part.String()+", which ralph did not write; remove it and install again to get ralph's")
-		case found == absent || earlier >= 0 || !part.Common:
+			result.Kept = append(result.Kept, part.String()+", which ralph did not write"+howToReplace)
+		case found == absent || earlier >= 0 || !part.MayBeUsers:
 			r.Parts = append(r.Parts, part)
 		}
 	}
@@ -100,70 +101,38 @@ func (p *Plan) install(c client, s site) error {
 	return nil
 }
 
+// outdatedParts returns the parts from earlier installs that must be removed before the wanted parts are added. These
+// are the client's recorded parts that have changed or are no longer wanted, and older versions of a wanted part that
+// another client shares. A part that only another client still needs is kept.
+func (p *Plan) outdatedParts(recorded, wanted []part) []part {
+	outdated := slices.DeleteFunc(slices.Clone(recorded), func(old part) bool {
+		return !slices.ContainsFunc(wanted, old.samePlace) && len(p.ledger.sharedWithOthers(old)) > 0
+	})
+	for _, part := range wanted {
+		outdated = append(outdated, p.ledger.sharedWithOthers(part)...)
+	}
+	return slices.DeleteFunc(outdated, func(old part) bool { return slices.ContainsFunc(wanted, old.equal) })
+}
+
+// uninstall adds the removal of one client's parts to the plan. A part that another client shares is kept.
 func (p *Plan) uninstall(c client, s site) error {
 	result := Result{Client: c.name, Files: []string{}}
 	recorded := p.ledger.take(c.name, s.Project)
-	// What install would write is ralph's too, as when a teammate committed it.
-	known := slices.DeleteFunc(c.parts(s, c.dir(s)), func(part part) bool { return part.Common })
-	shared := func(part part) bool { return len(p.ledger.sharing(part)) > 0 }
-	for _, part := range slices.DeleteFunc(slices.Concat(recorded, known), shared) {
+	// A part that matches what install would write today is removed even if the ledger lacks it. That is the case when
+	// a teammate has committed the part.
+	current := slices.DeleteFunc(c.parts(s, c.dir(s)), func(part part) bool { return part.MayBeUsers })
+	isShared := func(part part) bool { return len(p.ledger.sharedWithOthers(part)) > 0 }
+	for _, part := range slices.DeleteFunc(slices.Concat(recorded, current), isShared) {
 		if err := p.remove(part, &result); err != nil {
 			return err
 		}
 	}
-	for _, part := range slices.DeleteFunc(recorded, shared) {
+
+	for _, part := range slices.DeleteFunc(recorded, isShared) {
 		if _, found, _ := p.find(part); found == different {
 			result.Kept = append(result.Kept, part.String()+", which you have changed")
 		}
 	}
 	p.Results = append(p.Results, result)
 	return nil
-}
-
-// Installation is a client that install has connected.
-type Installation struct {
-	Client string
-	// Project is empty for the user's own installation.
-	Project string
-	// Binary is the ralph that the client runs.
-	Binary string
-	// Problem is empty if all is well. Fix is the command that cures it.
-	Problem, Fix string
-}
-
-// Installed lists the user's installations and those of the given project, and checks each.
-func Installed(stateDir, project string) ([]Installation, error) {
-	plan, err := newPlan(stateDir)
-	if err != nil {
-		return nil, err
-	}
-	var all []Installation
-	for _, r := range plan.ledger.Records {
-		if r.Project != "" && r.Project != project {
-			continue
-		}
-		found := Installation{Client: r.Client, Project: r.Project, Binary: r.Binary, Problem: plan.problem(r)}
-		if found.Problem != "" {
-			found.Fix = "ralph install " + r.Client
-			if r.Project != "" {
-				found.Fix += " --project"
-			}
-		}
-		all = append(all, found)
-	}
-	return all, nil
-}
-
-func (p *Plan) problem(r record) string {
-	if _, err := exec.LookPath(r.Binary); err != nil {
-		return fmt.Sprintf("it runs %s, which is no longer there", r.Binary)
-	}
-	for _, part := range r.Parts {
-		if _, found, err := p.find(part); err != nil {
-			return part.File + " cannot be read as settings"
-		} else if found == absent {
-			return part.String() + " is missing"
-		}
-	}
-	return ""
 }

@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-// machine is an empty HOME, and a ralph that a package manager has linked onto PATH.
+// machine is a test machine with an empty home folder, and with a ralph that a package manager has linked onto PATH.
 type machine struct {
 	*testing.T
 	Options
@@ -20,9 +20,12 @@ type machine struct {
 
 func newMachine(t *testing.T) *machine {
 	tools := t.TempDir()
-	m := &machine{T: t, env: map[string]string{"PATH": filepath.Join(tools, "it's bin"), "ANTHROPIC_API_KEY": "hunter2"}}
-	m.Home, m.Binary = t.TempDir(), filepath.Join(tools, "1.2.3", "ralph")
-	m.StateDir, m.Getenv = filepath.Join(m.Home, ".local", "state", "ralph"), func(name string) string { return m.env[name] }
+	env := map[string]string{"PATH": filepath.Join(tools, "it's bin"), "ANTHROPIC_API_KEY": "hunter2"}
+	m := &machine{T: t, env: env}
+	m.Home = t.TempDir()
+	m.StateDir = filepath.Join(m.Home, ".local", "state", "ralph")
+	m.Binary = filepath.Join(tools, "1.2.3", "ralph")
+	m.Getenv = func(name string) string { return m.env[name] }
 	m.put(m.Binary, "#!/bin/sh\necho \"$@\"\n", 0o755)
 	m.link(m.Binary, filepath.Join(m.env["PATH"], "ralph"))
 	return m
@@ -54,7 +57,7 @@ func (m *machine) read(name string) string {
 	return string(data)
 }
 
-// tree is everything under HOME, with its mode and text.
+// tree returns the mode and the text of everything in the home folder, by path.
 func (m *machine) tree() map[string]string {
 	tree := map[string]string{}
 	m.must(filepath.Walk(m.Home, func(path string, info fs.FileInfo, err error) error {
@@ -115,7 +118,8 @@ func TestUninstallLeavesAnEmptyHomeEmpty(t *testing.T) {
 		}
 		m.wantTree(installed)
 		for path, text := range installed {
-			if strings.Contains(text, "hunter2") || strings.Contains(text, "1.2.3") || strings.Contains(text, "{{agents}}") {
+			if strings.Contains(text, "hunter2") || strings.Contains(text, "1.2.3") ||
+				strings.Contains(text, "{{agents}}") {
 				m.Errorf("%s has a secret, a versioned path or a placeholder:\n%s", path, text)
 			}
 			if strings.HasPrefix(path, "/project") && strings.Contains(text, m.env["PATH"]) {
@@ -131,9 +135,10 @@ func TestUninstallLeavesAnEmptyHomeEmpty(t *testing.T) {
 
 func TestUninstallRestoresSettingsByteForByte(t *testing.T) {
 	for name, settings := range map[string]string{
-		"comments": "// mine\n{\n\t\"hooks\": {\"Stop\": [{\"hooks\": []}]}, /* x */\n\t\"mcpServers\": {\n\t\t\"b\": {\"key\": \"hunter2\"}, // y\n\t},\n}\n",
-		"windows":  "\ufeff{\r\n    \"env\": {},\r\n    \"a\": 1 // z\r\n}",
-		"empty":    "",
+		"comments": "// mine\n{\n\t\"hooks\": {\"Stop\": [{\"hooks\": []}]}, /* x */\n" +
+			"\t\"mcpServers\": {\n\t\t\"b\": {\"key\": \"hunter2\"}, // y\n\t},\n}\n",
+		"windows": "\ufeff{\r\n    \"env\": {},\r\n    \"a\": 1 // z\r\n}",
+		"empty":   "",
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBothScopes(t, func(m *machine) {
@@ -165,8 +170,10 @@ func TestUninstallKeepsWhatTheUserChanged(t *testing.T) {
 	m.do(Install, "codex", "cursor")
 	m.put(m.path(".codex/config.toml"), m.read(".codex/config.toml")+"\n[projects.a]\ntrust_level = 'trusted'\n", 0)
 	m.put(m.path(".codex/agents/plan.toml"), "mine", 0)
-	m.put(m.path(".cursor/hooks.json"), strings.Replace(m.read(".cursor/hooks.json"), `"loop_limit": null`, `"loop_limit": 3`, 1), 0)
-	if m.do(Install, "cursor"); strings.Count(m.read(".cursor/hooks.json"), "cursor stop") != 1 {
+	edited := strings.Replace(m.read(".cursor/hooks.json"), `"loop_limit": null`, `"loop_limit": 3`, 1)
+	m.put(m.path(".cursor/hooks.json"), edited, 0)
+	m.do(Install, "cursor")
+	if strings.Count(m.read(".cursor/hooks.json"), "cursor stop") != 1 {
 		t.Error("an edited hook was installed a second time")
 	}
 	for _, result := range m.do(Uninstall) {
@@ -174,10 +181,12 @@ func TestUninstallKeepsWhatTheUserChanged(t *testing.T) {
 			t.Errorf("%s kept %q, want one thing", result.Client, result.Kept)
 		}
 	}
-	if got := m.read(".codex/config.toml") + m.read(".codex/agents/plan.toml"); got != "\n[projects.a]\ntrust_level = 'trusted'\nmine" {
+	got := m.read(".codex/config.toml") + m.read(".codex/agents/plan.toml")
+	if got != "\n[projects.a]\ntrust_level = 'trusted'\nmine" {
 		t.Errorf("left %q", got)
 	}
-	if got := m.read(".cursor/hooks.json"); !strings.Contains(got, `"version": 1`) || strings.Count(got, "hook cursor") != 1 {
+	got = m.read(".cursor/hooks.json")
+	if !strings.Contains(got, `"version": 1`) || strings.Count(got, "hook cursor") != 1 {
 		t.Errorf("left %s", got)
 	}
 }
@@ -201,7 +210,8 @@ func TestLinkedDotfileStaysALink(t *testing.T) {
 	m.link("../../dotfiles/zed.json", m.path(".config/zed/settings.json"))
 	before := m.tree()
 	m.do(Install, "zed")
-	if got := m.tree()["/dotfiles/zed.json"]; !strings.HasPrefix(got, "-rw------- ") || !strings.Contains(got, "context_servers") {
+	got := m.tree()["/dotfiles/zed.json"]
+	if !strings.HasPrefix(got, "-rw------- ") || !strings.Contains(got, "context_servers") {
 		t.Errorf("the link's target is %q", got)
 	}
 	m.do(Uninstall, "zed")
@@ -213,14 +223,16 @@ func TestClientsThatShareFilesThroughLinks(t *testing.T) {
 	m.put(m.path("dotfiles/mcp.json"), "{}\n", 0o644)
 	m.put(m.path("dotfiles/skills/mine/SKILL.md"), "mine", 0o644)
 	for link, target := range map[string]string{
-		".cursor/mcp.json": "mcp.json", ".copilot/mcp-config.json": "mcp.json", ".codex/skills": "skills", ".copilot/skills": "skills",
+		".cursor/mcp.json": "mcp.json", ".copilot/mcp-config.json": "mcp.json",
+		".codex/skills": "skills", ".copilot/skills": "skills",
 	} {
 		m.link(m.path("dotfiles/"+target), m.path(link))
 	}
 	m.link(m.path("dotfiles/mcp.json"), filepath.Join(newSite(m.Options).config("zed"), "settings.json"))
 	before := m.tree()
 	m.do(Install, "codex", "copilot", "cursor", "zed")
-	if got := m.read("dotfiles/mcp.json"); !strings.Contains(got, "mcpServers") || !strings.Contains(got, "context_servers") {
+	got := m.read("dotfiles/mcp.json")
+	if !strings.Contains(got, "mcpServers") || !strings.Contains(got, "context_servers") {
 		t.Errorf("one client's entry replaced another's:\n%s", got)
 	}
 	m.do(Uninstall)
@@ -267,11 +279,13 @@ func TestAMovedBinaryIsReportedAndCuredByInstall(t *testing.T) {
 	m.do(Install, "codex")
 	m.must(os.Remove(filepath.Join(m.env["PATH"], "ralph")))
 	found, err := Installed(m.StateDir, "")
-	if err != nil || len(found) != 1 || !strings.Contains(found[0].Problem, "no longer there") || found[0].Fix != "ralph install codex" {
+	if err != nil || len(found) != 1 || !strings.Contains(found[0].Problem, "no longer there") ||
+		found[0].Fix != "ralph install codex" {
 		t.Fatalf("got %+v, %v", found, err)
 	}
 	m.do(Install, "codex")
-	if found, _ := Installed(m.StateDir, ""); found[0].Problem != "" || strings.Contains(m.read(".codex/hooks.json"), "s bin") {
+	found, _ = Installed(m.StateDir, "")
+	if found[0].Problem != "" || strings.Contains(m.read(".codex/hooks.json"), "s bin") {
 		t.Errorf("after install: %+v\n%s", found, m.read(".codex/hooks.json"))
 	}
 	m.do(Uninstall)
@@ -321,12 +335,14 @@ func TestClientsAreFoundByProgramOrFolder(t *testing.T) {
 func TestHookCommandQuotesThePathAndNeverBlocks(t *testing.T) {
 	m := newMachine(t)
 	command := newSite(m.Options).hookCommand("gemini", "stop", "1")
-	if out, err := exec.CommandContext(t.Context(), "sh", "-c", command).Output(); err != nil || string(out) != "hook gemini stop --scope user\n" {
+	out, err := exec.CommandContext(t.Context(), "sh", "-c", command).Output()
+	if err != nil || string(out) != "hook gemini stop --scope user\n" {
 		t.Errorf("%s gave %q, %v", command, out, err)
 	}
 	m.must(os.Remove(m.Binary))
 	missing := exec.CommandContext(t.Context(), "sh", "-c", command)
-	if _ = missing.Run(); missing.ProcessState.ExitCode() != 1 {
+	_ = missing.Run()
+	if missing.ProcessState.ExitCode() != 1 {
 		t.Errorf("with no ralph the hook exits %d, want 1", missing.ProcessState.ExitCode())
 	}
 }

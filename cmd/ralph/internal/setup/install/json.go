@@ -12,19 +12,21 @@ import (
 	"github.com/tailscale/hujson"
 )
 
-// A settings file is edited as text, at offsets from a parser that knows comments.
-// Removing an entry is the exact inverse of adding it, so no copy of the user's
-// file, which may hold secrets, is needed to restore it.
+// A JSON settings file is edited as text, at offsets that come from a parser which understands comments. Removing an
+// entry exactly undoes adding it. So the file can be restored without keeping a copy, which could hold secrets.
+//
+// In this file, a container is a JSON object or array.
 
-// hollows remembers the containers that were empty before install filled them:
-// for each place, the container's text, or "" if install made it.
-type hollows map[string]string
+// emptyContainers remembers the containers that were empty or missing before install put an entry into them. It maps
+// the [containerKey] of each to its old text, or to "" if install created the container.
+type emptyContainers map[string]string
 
-func place(file string, at []string) string { return file + "#" + strings.Join(at, "/") }
+// containerKey identifies the container that the keys in at lead to, in a file.
+func containerKey(file string, at []string) string { return file + "#" + strings.Join(at, "/") }
 
 const (
 	space = " \t\r\n"
-	// maxBrackets bounds how deep the parser can recurse.
+	// maxBrackets is the most objects and arrays that a file may have. The limit bounds how deep the parser recurses.
 	maxBrackets = 50_000
 )
 
@@ -58,13 +60,14 @@ func parse(text string) (hujson.Value, error) {
 	return hujson.Parse([]byte(text + "\n"))
 }
 
-// valueless reports whether text has nothing but white space and comments.
-func valueless(text string) bool {
+// hasNoValue reports whether text has nothing but white space and comments.
+func hasNoValue(text string) bool {
 	root, err := parse(text + "{}")
 	return err == nil && root.StartOffset == len(text)
 }
 
-// descend returns the deepest container on the way to at, and how many steps led there.
+// descend follows the keys in at as far as text has them. It returns the value that it reached, and the number of keys
+// that it followed.
 func descend(text string, at []string) (hujson.Value, int, error) {
 	value, err := parse(text)
 	if err != nil {
@@ -84,7 +87,7 @@ func descend(text string, at []string) (hujson.Value, int, error) {
 	return value, len(at), nil
 }
 
-// lastNamed finds the member that counts when a name is repeated.
+// lastNamed returns the index of the last member with the name, or -1. If a name is repeated, the last member counts.
 func lastNamed(all []entry, name string) int {
 	for i, e := range slices.Backward(all) {
 		if e.name == name {
@@ -94,15 +97,17 @@ func lastNamed(all []entry, name string) int {
 	return -1
 }
 
-// index finds the part's entry in its container.
+// index returns the position of the part's entry in its container, or -1 if the container lacks the entry.
 func (p part) index(container hujson.Value) int {
 	if p.Form == jsonMember {
 		return lastNamed(entries(container), p.Key)
 	}
-	return slices.IndexFunc(entries(container), func(e entry) bool { return strings.Contains(standard(e.value), p.Key) })
+	return slices.IndexFunc(entries(container), func(e entry) bool {
+		return strings.Contains(plainJSON(e.value), p.Key)
+	})
 }
 
-// brackets is the part's container with nothing in it.
+// brackets returns the text of an empty container of the kind that holds the part.
 func (p part) brackets() string {
 	if p.Form == jsonItem {
 		return "[]"
@@ -110,14 +115,15 @@ func (p part) brackets() string {
 	return "{}"
 }
 
-func standard(value hujson.Value) string {
+// plainJSON returns a value without its comments, trailing commas and white space.
+func plainJSON(value hujson.Value) string {
 	value = value.Clone()
 	value.Minimize()
 	return value.String()
 }
 
 func findJSON(text string, p part) (presence, error) {
-	if valueless(text) {
+	if hasNoValue(text) {
 		return absent, nil
 	}
 	container, depth, err := descend(text, p.At)
@@ -131,24 +137,32 @@ func findJSON(text string, p part) (presence, error) {
 	if i < 0 {
 		return absent, nil
 	}
-	var theirs, ours any
-	err = errors.Join(json.Unmarshal([]byte(standard(entries(container)[i].value)), &theirs), json.Unmarshal([]byte(p.Text), &ours))
-	return presenceOf(err == nil && reflect.DeepEqual(theirs, ours)), nil
+	return presenceOf(equalJSON(plainJSON(entries(container)[i].value), p.Text)), nil
 }
 
-func addJSON(text string, p part, was hollows) (string, error) {
-	if valueless(text) {
+// equalJSON reports whether two texts are valid JSON with the same meaning, whatever the order of their members.
+func equalJSON(a, b string) bool {
+	var decodedA, decodedB any
+	errA := json.Unmarshal([]byte(a), &decodedA)
+	errB := json.Unmarshal([]byte(b), &decodedB)
+	return errA == nil && errB == nil && reflect.DeepEqual(decodedA, decodedB)
+}
+
+// addJSON returns text with the part's entry added. It creates any missing containers on the way to the entry, and
+// notes in wasEmpty each container that was empty or missing.
+func addJSON(text string, p part, wasEmpty emptyContainers) (string, error) {
+	if hasNoValue(text) {
 		text += "{}"
-		was[place(p.File, nil)] = ""
+		wasEmpty[containerKey(p.File, nil)] = ""
 	}
 	for {
 		container, depth, err := descend(text, p.At)
 		if err != nil {
 			return "", err
 		}
-		here := place(p.File, p.At[:depth])
-		if _, known := was[here]; !known && blank(text, container) {
-			was[here] = text[container.StartOffset:container.EndOffset]
+		here := containerKey(p.File, p.At[:depth])
+		if _, known := wasEmpty[here]; !known && isEmpty(text, container) {
+			wasEmpty[here] = text[container.StartOffset:container.EndOffset]
 		}
 		switch {
 		case depth == len(p.At) && p.Form == jsonItem:
@@ -160,24 +174,27 @@ func addJSON(text string, p part, was hollows) (string, error) {
 		default:
 			text = insert(text, container, encode(p.At[depth])+": ", "{}")
 		}
-		was[place(p.File, p.At[:depth+1])] = ""
+		wasEmpty[containerKey(p.File, p.At[:depth+1])] = ""
 	}
 }
 
-func removeJSON(text string, p part, was hollows) (string, error) {
+// removeJSON returns text without the part's entry. A container that is now empty, and that wasEmpty lists, gets its
+// old text back, or is removed if install created it.
+func removeJSON(text string, p part, wasEmpty emptyContainers) (string, error) {
 	container, _, err := descend(text, p.At)
 	if err != nil {
 		return "", err
 	}
 	text = remove(text, container, p.index(container))
+
 	for depth := len(p.At); depth >= 0; depth-- {
 		container, reached, err := descend(text, p.At[:depth])
-		here := place(p.File, p.At[:depth])
-		before, known := was[here]
-		if err != nil || reached < depth || !known || !blank(text, container) {
+		here := containerKey(p.File, p.At[:depth])
+		before, known := wasEmpty[here]
+		if err != nil || reached < depth || !known || !isEmpty(text, container) {
 			return text, err
 		}
-		delete(was, here)
+		delete(wasEmpty, here)
 		if before != "" || depth == 0 {
 			return text[:container.StartOffset] + before + text[container.EndOffset:], nil
 		}
@@ -187,26 +204,30 @@ func removeJSON(text string, p part, was hollows) (string, error) {
 	return text, nil
 }
 
-func blank(text string, container hujson.Value) bool {
+// isEmpty reports whether a container has only white space between its brackets.
+func isEmpty(text string, container hujson.Value) bool {
 	return strings.Trim(text[container.StartOffset+1:container.EndOffset-1], space) == ""
 }
 
-// insert adds an entry at the end of a container, laid out like its neighbours.
-// The end matters: Codex remembers which hooks are trusted by their position.
+// insert adds an entry at the end of a container, laid out like the container's other entries. The entry must go at the
+// end, because Codex remembers which hooks the user trusts by their positions.
 func insert(text string, container hujson.Value, label, value string) string {
-	nl, closer := newline(text), container.EndOffset-1
+	nl := newline(text)
+	closer := container.EndOffset - 1
 	end := len(strings.TrimRight(text[:closer], space))
-	outer := indentAt(text, container.StartOffset)
 	all := entries(container)
+
+	outer := indentAt(text, container.StartOffset)
 	step := cmp.Or(outer[:min(len(outer), indentStep(text))], "  ")
 	inner := outer + step
 	if len(all) > 0 && len(indentAt(text, all[0].start)) > len(outer) {
 		inner = indentAt(text, all[0].start)
 		step = inner[len(outer):]
 	}
+
 	added := strings.ReplaceAll("\n"+inner+label+indented(value, inner, step), "\n", nl)
 	switch {
-	case blank(text, container):
+	case isEmpty(text, container):
 		return text[:end] + added + nl + outer + text[closer:]
 	case !strings.Contains(text[end:closer], "\n"):
 		added = " " + label + value
@@ -215,38 +236,43 @@ func insert(text string, container hujson.Value, label, value string) string {
 		return text[:end] + added + text[end:]
 	}
 	last := all[len(all)-1].value
-	if last.AfterExtra != nil { // a trailing comma
+	if hasTrailingComma := last.AfterExtra != nil; hasTrailingComma {
 		return text[:end] + added + "," + text[end:]
 	}
 	return text[:last.EndOffset] + "," + text[last.EndOffset:end] + added + text[end:]
 }
 
-// remove takes out entry i of a container, one comma, and no comment outside the entry.
+// remove takes entry i and one comma out of a container. Comments outside the entry are kept.
 func remove(text string, container hujson.Value, i int) string {
 	all := entries(container)
 	value := all[i].value
-	before, after := text[:all[i].start], text[value.EndOffset:]
+	before := text[:all[i].start]
+	after := text[value.EndOffset:]
+	// The comma after the entry goes with it. The last entry may have no such comma, and then takes the comma before.
 	if i < len(all)-1 || value.AfterExtra != nil {
 		after = after[:len(value.AfterExtra)] + after[len(value.AfterExtra)+1:]
 	} else if i > 0 {
 		comma := all[i-1].value.EndOffset + len(all[i-1].value.AfterExtra)
 		before = before[:comma] + before[comma+1:]
 	}
+
 	trimmed := strings.TrimRight(before, space)
-	gap, next := before[len(trimmed):], after[:len(after)-len(strings.TrimLeft(after, space))]
-	if strings.Contains(gap, "\n") && !strings.Contains(next, "\n") {
-		return before + after // what follows must not join a comment on the line above
+	spaceBefore := before[len(trimmed):]
+	spaceAfter := after[:len(after)-len(strings.TrimLeft(after, space))]
+	if strings.Contains(spaceBefore, "\n") && !strings.Contains(spaceAfter, "\n") {
+		// The line break stays. Without it, the text after the entry could become part of a comment on the line above.
+		return before + after
 	}
 	return trimmed + after
 }
 
-// indentAt is the indentation of the line that holds offset.
+// indentAt returns the indentation of the line that holds offset.
 func indentAt(text string, offset int) string {
 	line := text[strings.LastIndexByte(text[:offset], '\n')+1 : offset]
 	return line[:len(line)-len(strings.TrimLeft(line, " \t"))]
 }
 
-// indentStep is the width of the file's first indented member.
+// indentStep returns how far the first indented member in text is indented, or 0 if no member is indented.
 func indentStep(text string) int {
 	for line := range strings.Lines(text) {
 		if rest := strings.TrimLeft(line, " \t"); rest != line && strings.HasPrefix(rest, `"`) {

@@ -9,16 +9,16 @@ import (
 	"ralph/loop"
 )
 
-// ledger is what install has done, so that uninstall can undo that and no more.
-// It holds ralph's own text only.
+// ledger records what install has done, so that uninstall can undo exactly that. It holds only text that ralph wrote,
+// and nothing of the user's settings.
 type ledger struct {
 	Records []record `json:"records"`
 	// Made lists the folders and settings files that did not exist before.
-	Made    []string `json:"made,omitempty"`
-	Hollows hollows  `json:"hollows,omitempty"`
+	Made     []string        `json:"made,omitempty"`
+	WasEmpty emptyContainers `json:"hollows,omitempty"`
 }
 
-// record is one client's installation in one scope.
+// record describes the installation of one client, for the user or for one project.
 type record struct {
 	Client  string `json:"client"`
 	Project string `json:"project,omitempty"`
@@ -33,13 +33,13 @@ func readLedger(stateDir string) (*ledger, *file, error) {
 	}
 	f.mode = 0o600
 	l := &ledger{}
-	if f.was.exists {
-		if err := json.Unmarshal([]byte(f.was.text), l); err != nil {
+	if f.before.exists {
+		if err := json.Unmarshal([]byte(f.before.text), l); err != nil {
 			return nil, nil, loop.Problemf("%s is damaged (%v)", f.path, err).Fix("delete it and install again")
 		}
 	}
-	if l.Hollows == nil {
-		l.Hollows = hollows{}
+	if l.WasEmpty == nil {
+		l.WasEmpty = emptyContainers{}
 	}
 	return l, f, nil
 }
@@ -51,9 +51,14 @@ func (l *ledger) put(r record) {
 	})
 }
 
-// take removes a record from the ledger and returns its parts.
+// index returns the position of an installation's record, or -1 if the ledger has no such record.
+func (l *ledger) index(client, project string) int {
+	return slices.IndexFunc(l.Records, func(r record) bool { return r.Client == client && r.Project == project })
+}
+
+// take removes an installation's record from the ledger, and returns the record's parts.
 func (l *ledger) take(client, project string) []part {
-	i := slices.IndexFunc(l.Records, func(r record) bool { return r.Client == client && r.Project == project })
+	i := l.index(client, project)
 	if i < 0 {
 		return nil
 	}
@@ -62,8 +67,9 @@ func (l *ledger) take(client, project string) []part {
 	return parts
 }
 
-// sharing returns what other installations have put in a part's place. Copilot and VS Code read the same folders.
-func (l *ledger) sharing(p part) []part {
+// sharedWithOthers returns the parts that the installations in the ledger have in the same place as p. Clients can
+// share a place: for example, Copilot and VS Code read the same folders.
+func (l *ledger) sharedWithOthers(p part) []part {
 	var shared []part
 	for _, r := range l.Records {
 		if i := slices.IndexFunc(r.Parts, p.samePlace); i >= 0 {
@@ -73,13 +79,14 @@ func (l *ledger) sharing(p part) []part {
 	return shared
 }
 
-func (l *ledger) made(paths ...string) {
+// noteMade records that install has created some files or folders.
+func (l *ledger) noteMade(paths ...string) {
 	l.Made = append(l.Made, paths...)
 	slices.Sort(l.Made)
 	l.Made = slices.Compact(l.Made)
 }
 
-// forget reports whether install made path, and drops it from the list.
+// forget takes path off the list of what install has created, and reports whether it was on that list.
 func (l *ledger) forget(path string) bool {
 	i, found := slices.BinarySearch(l.Made, path)
 	if found {

@@ -15,14 +15,15 @@ func opencode(s site, dir string) []part {
 	if exists(settings + "c") {
 		settings += "c"
 	}
+	entry := opencodeServer{Type: "local", Command: append([]string{s.command}, s.server().Args...)}
 	return slices.Concat(
-		[]part{member(settings, "mcp", "ralph", opencodeServer{"local", append([]string{s.command}, s.server().Args...)})},
+		[]part{memberPart(settings, "mcp", "ralph", entry)},
 		skills(filepath.Join(dir, "skills"), "ralph-"),
 		agents(dir, "opencode", func(t text) string {
 			if t.name == "plan" || t.name == "explore" {
-				return "" // a file of that name would replace OpenCode's own
+				return "" // OpenCode has built-in agents with these names, which ralph's files would replace.
 			}
-			return t.markdown(t.ifReads("permission: {edit: deny, bash: deny}")...)
+			return t.markdown(t.ifReadOnly("permission: {edit: deny, bash: deny}")...)
 		}),
 	)
 }

@@ -7,23 +7,25 @@ import (
 	"strings"
 )
 
-// part is one thing that install puts in a client's configuration: a file of
-// ralph's own, or an entry in a file that is the user's.
+// part is one thing that install puts into a client's configuration: either a whole file of ralph's own, or one entry
+// in a settings file that belongs to the user.
 type part struct {
 	File string `json:"file"`
 	Form form   `json:"form"`
-	// At leads to the object, array or table that holds the entry. Key is the
-	// entry's name, or text that only ralph's item of an array contains.
-	At  []string `json:"at,omitempty"`
-	Key string   `json:"key,omitempty"`
-	// Text is the file, the JSON value or the TOML table.
+	// At is the path of keys to the object, array or table that holds the entry.
+	At []string `json:"at,omitempty"`
+	// Key is the name of the entry. For an item of an array, Key is a text that only ralph's item contains.
+	Key string `json:"key,omitempty"`
+	// Text is the content of the part: the whole file, the JSON value or the TOML table.
 	Text string `json:"text"`
-	// Seed is what the user's file starts as, if there is none.
+	// Seed is the text with which the user's settings file is created if it does not exist.
 	Seed string `json:"seed,omitempty"`
-	// Common marks a setting that the user may have made for reasons of their own.
-	Common bool `json:"common,omitempty"`
+	// MayBeUsers marks a setting that a user may also have made without ralph. Uninstall removes such a setting only if
+	// the ledger shows that install added it.
+	MayBeUsers bool `json:"common,omitempty"`
 }
 
+// form says what kind of thing a part is.
 type form string
 
 const (
@@ -33,7 +35,7 @@ const (
 	tomlTable  form = "table"
 )
 
-// presence is what a file has in a part's place.
+// presence says what a file has in a part's place: nothing, the same text as the part, or a different text.
 type presence int
 
 const (
@@ -42,13 +44,16 @@ const (
 	different
 )
 
-func whole(file, content string) part { return part{File: file, Form: wholeFile, Text: content} }
-
-func wholeJSON[T any](file string, value T) part {
-	return whole(file, indented(encode(value), "", "  ")+"\n")
+func filePart(file, content string) part {
+	return part{File: file, Form: wholeFile, Text: content}
 }
 
-func member[T any](file, object, key string, value T) part {
+func jsonFilePart[T any](file string, value T) part {
+	return filePart(file, indented(encode(value), "", "  ")+"\n")
+}
+
+// memberPart returns a part that is one member of a top-level object in a JSON settings file.
+func memberPart[T any](file, object, key string, value T) part {
 	return part{File: file, Form: jsonMember, At: []string{object}, Key: key, Text: encode(value), Seed: "{}\n"}
 }
 
@@ -70,17 +75,17 @@ func (p part) String() string {
 	}
 }
 
-// in says what f has in the part's place.
-func (p part) in(f *file) (presence, error) {
+// findIn says what the file has in the part's place.
+func (p part) findIn(f *file) (presence, error) {
 	switch {
-	case !f.now.exists:
+	case !f.planned.exists:
 		return absent, nil
 	case p.Form == wholeFile:
-		return presenceOf(strings.ReplaceAll(f.now.text, "\r\n", "\n") == p.Text), nil
+		return presenceOf(strings.ReplaceAll(f.planned.text, "\r\n", "\n") == p.Text), nil
 	case p.Form == tomlTable:
-		return findTOML(f.now.text, p)
+		return findTOML(f.planned.text, p)
 	}
-	return findJSON(f.now.text, p)
+	return findJSON(f.planned.text, p)
 }
 
 func presenceOf(equal bool) presence {
@@ -90,49 +95,53 @@ func presenceOf(equal bool) presence {
 	return different
 }
 
-// within is the part under the one name that the plan has for f, which other parts may reach by a link.
+// within returns the part with its File set to the path under which the plan knows f. Parts that reach one file through
+// different links then agree on that file's name in the ledger.
 func (p part) within(f *file) part {
 	p.File = f.path
 	return p
 }
 
-// addTo puts the part, which must be absent, into f.
+// addTo puts the part into the file. The part's place in the file must be free.
 func (p part) addTo(f *file, l *ledger) (err error) {
-	if !f.now.exists && p.Form != wholeFile {
-		f.now.text = p.Seed
-		l.made(f.path)
+	if !f.planned.exists && p.Form != wholeFile {
+		f.planned.text = p.Seed
+		l.noteMade(f.path)
 	}
-	f.now.exists = true
+	f.planned.exists = true
 	switch p.Form {
 	case wholeFile:
-		f.now.text = p.Text
+		f.planned.text = p.Text
 	case tomlTable:
-		f.now.text, err = addTOML(f.now.text, p)
+		f.planned.text, err = addTOML(f.planned.text, p)
 	default:
-		f.now.text, err = addJSON(f.now.text, p.within(f), l.Hollows)
+		f.planned.text, err = addJSON(f.planned.text, p.within(f), l.WasEmpty)
 	}
 	return err
 }
 
-// takeFrom removes the part, which must be the same, from f; and f itself, if
-// install made it and nothing else is left in it.
-func (p part) takeFrom(f *file, l *ledger) (err error) {
+// removeFrom takes the part out of the file, which must hold the part unchanged. If install created the file and
+// nothing else is left in it, the file is removed too.
+func (p part) removeFrom(f *file, l *ledger) (err error) {
 	switch p.Form {
 	case wholeFile:
-		f.now = content{}
+		f.planned = content{}
 		return nil
 	case tomlTable:
-		f.now.text = removeTOML(f.now.text, p)
+		f.planned.text = removeTOML(f.planned.text, p)
 	default:
-		f.now.text, err = removeJSON(f.now.text, p.within(f), l.Hollows)
+		f.planned.text, err = removeJSON(f.planned.text, p.within(f), l.WasEmpty)
 	}
-	if f.now.text == p.Seed && l.forget(f.path) && !f.link {
-		f.now = content{}
+	if f.planned.text != p.Seed {
+		return err
+	}
+	if wasMade := l.forget(f.path); wasMade && !f.link {
+		f.planned = content{}
 	}
 	return err
 }
 
-// encode gives the JSON of one of this package's own values, which always have one.
+// encode returns a value as JSON. It is only for this package's own types, which cannot fail to encode.
 func encode[T any](value T) string {
 	var out strings.Builder
 	encoder := json.NewEncoder(&out)
@@ -147,7 +156,7 @@ func indented(value, prefix, indent string) string {
 	return out.String()
 }
 
-// newline is the line ending that a file uses.
+// newline returns the line ending that a text uses.
 func newline(text string) string {
 	if strings.Contains(text, "\r\n") {
 		return "\r\n"

@@ -10,63 +10,74 @@ import (
 	"ralph/loop/realpath"
 )
 
-// Plan is an install or an uninstall that has been worked out in memory.
+// Plan is an install or an uninstall that has been worked out in memory. Nothing is written until [Plan.Apply].
 type Plan struct {
 	// Results has one entry for each client.
 	Results []Result
 
-	ledger *ledger
-	book   *file // the ledger's
-	files  []*file
+	ledger     *ledger
+	ledgerFile *file
+	// files holds every file of the clients that the plan has read, whether or not the plan changes it.
+	files []*file
 }
 
 // Result is what a plan does for one client.
 type Result struct {
 	Client string `json:"client"`
-	// Files are those that are written or removed.
+	// Files lists the files that the plan writes or removes.
 	Files []string `json:"files"`
-	// Kept says what is left as it is, and why.
+	// Kept names each file or entry that the plan leaves as it is, with the reason.
 	Kept []string `json:"kept,omitempty"`
-	// Next says what the user does now.
+	// Next tells the user what to do after the installation.
 	Next string `json:"next,omitempty"`
 }
 
 func newPlan(stateDir string) (*Plan, error) {
-	l, book, err := readLedger(stateDir)
-	return &Plan{ledger: l, book: book}, err
+	l, ledgerFile, err := readLedger(stateDir)
+	return &Plan{ledger: l, ledgerFile: ledgerFile}, err
 }
 
-// find opens a part's file and says what is in its place.
+// find returns the file of a part, and says what that file has in the part's place.
 func (p *Plan) find(part part) (*file, presence, error) {
-	// People link one settings file, or one folder of skills, into several clients.
-	target := realpath.Of(part.File)
-	i := slices.IndexFunc(p.files, func(f *file) bool { return f.target == target })
-	if i < 0 {
-		f, err := readFile(part.File)
-		if err != nil {
-			return nil, absent, err
-		}
-		i, p.files = len(p.files), append(p.files, f)
+	f, err := p.open(part.File)
+	if err != nil {
+		return nil, absent, err
 	}
-	found, err := part.in(p.files[i])
-	return p.files[i], found, unusable(part, err)
+	found, err := part.findIn(f)
+	return f, found, explainBadFile(part, err)
 }
 
-func unusable(p part, err error) error {
+// open returns the plan's copy of a file, and reads the file on first use. Paths that lead to the same file get the
+// same copy, because people link one settings file, or one folder of skills, into several clients.
+func (p *Plan) open(path string) (*file, error) {
+	target := realpath.Of(path)
+	if i := slices.IndexFunc(p.files, func(f *file) bool { return f.target == target }); i >= 0 {
+		return p.files[i], nil
+	}
+	f, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	p.files = append(p.files, f)
+	return f, nil
+}
+
+func explainBadFile(p part, err error) error {
 	if err == nil {
 		return nil
 	}
 	return loop.Problemf("%s: %v", p.File, err).Fix("correct the file and try again; nothing was changed")
 }
 
-// add puts a part in its place if that is free, and says what was there.
+// add puts a part into its file if the part's place is free, and says what was in that place before.
 func (p *Plan) add(part part, result *Result) (presence, error) {
 	f, found, err := p.find(part)
 	if err != nil || found != absent {
 		return found, err
 	}
-	result.touch(f)
-	return found, unusable(part, part.addTo(f, p.ledger))
+	result.addFile(f)
+	err = part.addTo(f, p.ledger)
+	return found, explainBadFile(part, err)
 }
 
 // remove takes a part away if it is still as ralph wrote it.
@@ -75,21 +86,22 @@ func (p *Plan) remove(part part, result *Result) error {
 	if err != nil || found != same {
 		return err
 	}
-	result.touch(f)
-	return unusable(part, part.takeFrom(f, p.ledger))
+	result.addFile(f)
+	err = part.removeFrom(f, p.ledger)
+	return explainBadFile(part, err)
 }
 
-func (r *Result) touch(f *file) {
+func (r *Result) addFile(f *file) {
 	if !slices.Contains(r.Files, f.path) {
 		r.Files = append(r.Files, f.path)
 	}
 }
 
 func (p *Plan) changed() []*file {
-	return slices.DeleteFunc(slices.Clone(p.files), func(f *file) bool { return f.now == f.was })
+	return slices.DeleteFunc(slices.Clone(p.files), func(f *file) bool { return f.planned == f.before })
 }
 
-// Diff is the plan as a unified diff.
+// Diff returns the plan's changes as a unified diff.
 func (p *Plan) Diff() string {
 	var diff strings.Builder
 	for _, f := range p.changed() {
@@ -98,31 +110,45 @@ func (p *Plan) Diff() string {
 	return diff.String()
 }
 
-// Apply carries the plan out. If one file cannot be written, the others are put back.
+// Apply carries the plan out. If one file cannot be written, the files that were already written are put back.
 func (p *Plan) Apply() error {
 	files := p.changed()
 	for _, f := range files {
-		p.ledger.made(f.missingFolders()...)
+		p.ledger.noteMade(f.missingFolders()...)
 	}
 	if len(p.ledger.Records) > 0 {
-		p.ledger.made(p.book.missingFolders()...)
+		p.ledger.noteMade(p.ledgerFile.missingFolders()...)
 	}
-	if p.book.now = p.ledger.content(); p.book.now != p.book.was {
-		files = append(files, p.book)
+	p.ledgerFile.planned = p.ledger.content()
+	if p.ledgerFile.planned != p.ledgerFile.before {
+		files = append(files, p.ledgerFile)
 	}
+
+	err := writeAll(files)
+	pruned := p.prune()
+	if err != nil {
+		return err
+	}
+	if pruned && p.ledgerFile.planned.exists {
+		return p.ledgerFile.write(p.ledger.content()) // The ledger must no longer list the folders that were removed.
+	}
+	return nil
+}
+
+// writeAll gives each file its planned content. If a write fails, the files before it get their old content back.
+func writeAll(files []*file) error {
 	for i, f := range files {
-		if err := f.write(f.now); err != nil {
-			err = loop.Problemf("write %s: %v", f.path, err).
-				Fix("make it writable, or see --dry-run for what to put there by hand")
-			for _, done := range files[:i] {
-				err = errors.Join(err, done.write(done.was))
-			}
-			p.prune()
-			return err
+		err := f.write(f.planned)
+		if err == nil {
+			continue
 		}
-	}
-	if p.prune() && p.book.now.exists {
-		return p.book.write(p.ledger.content())
+		err = loop.Problemf("write %s: %v", f.path, err).
+			Fix("make it writable, or see --dry-run for what to put there by hand")
+		for _, written := range files[:i] {
+			restoreErr := written.write(written.before)
+			err = errors.Join(err, restoreErr)
+		}
+		return err
 	}
 	return nil
 }
@@ -130,7 +156,11 @@ func (p *Plan) Apply() error {
 // prune removes the empty folders that install made, and reports whether there were any.
 func (p *Plan) prune() (pruned bool) {
 	for _, path := range slices.Backward(slices.Clone(p.ledger.Made)) {
-		if info, err := os.Lstat(path); err == nil && info.IsDir() && os.Remove(path) == nil {
+		if info, err := os.Lstat(path); err != nil || !info.IsDir() {
+			continue
+		}
+		// Removing a folder fails unless the folder is empty.
+		if err := os.Remove(path); err == nil {
 			pruned = p.ledger.forget(path)
 		}
 	}

@@ -6,38 +6,47 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
 	"ralph/hooks"
+	"ralph/loop/proc"
 )
 
-// site is one scope on one machine.
+// site is the place of an installation: the user's own settings or one project, on this machine.
 type site struct {
 	Options
-	// command is how a client names ralph.
+	// command is the name or path by which a client runs ralph.
 	command string
 }
 
-// newSite prefers the link on PATH to the file behind it, which a package manager
-// moves at each upgrade. A project's files are shared, so they get the bare name.
 func newSite(options Options) site {
-	s := site{options, options.Binary}
-	binary, err := os.Stat(options.Binary)
-	for _, link := range s.onPath("ralph") {
-		if info, statErr := os.Stat(link); err != nil || statErr != nil || !os.SameFile(binary, info) {
-			continue
-		}
-		if s.command = link; s.Project != "" && link == s.onPath("ralph")[0] {
-			s.command = "ralph"
-		}
-		break
-	}
+	s := site{Options: options}
+	s.command = s.ralphCommand()
 	return s
 }
 
-// onPath lists the programs of a name in the order of PATH.
+// ralphCommand returns the name by which clients should run ralph. A link on PATH is better than the file behind that
+// link, which a package manager moves at each upgrade. A project's settings are shared between machines, so they get
+// the bare name "ralph" if that name finds this binary.
+func (s site) ralphCommand() string {
+	binary, err := os.Stat(s.Binary)
+	if err != nil {
+		return s.Binary
+	}
+	for i, link := range s.onPath("ralph") {
+		if info, err := os.Stat(link); err != nil || !os.SameFile(binary, info) {
+			continue
+		}
+		if s.Project != "" && i == 0 {
+			return "ralph"
+		}
+		return link
+	}
+	return s.Binary
+}
+
+// onPath returns the path of every program with the given name, in the order of PATH.
 func (s site) onPath(name string) []string {
 	var found []string
 	for _, dir := range filepath.SplitList(s.Getenv("PATH")) {
@@ -48,7 +57,7 @@ func (s site) onPath(name string) []string {
 	return found
 }
 
-// folder is the one that a variable names, or else one under Home.
+// folder returns the folder that a variable names or, if the variable is not set, a path below the home folder.
 func (s site) folder(variable string, underHome ...string) string {
 	return cmp.Or(s.Getenv(variable), filepath.Join(s.Home, filepath.Join(underHome...)))
 }
@@ -57,7 +66,7 @@ func (s site) config(name string) string {
 	return filepath.Join(s.folder("XDG_CONFIG_HOME", ".config"), name)
 }
 
-// application is where a desktop program keeps its settings.
+// application returns the folder in which the named desktop program keeps its settings on this system.
 func (s site) application(name string) string {
 	switch runtime.GOOS {
 	case "darwin":
@@ -68,7 +77,7 @@ func (s site) application(name string) string {
 	return s.config(name)
 }
 
-// server is an MCP server entry as most clients spell it.
+// server is an MCP server entry in the form that most clients use.
 type server struct {
 	Type    string            `json:"type,omitempty"`
 	Command string            `json:"command"`
@@ -80,15 +89,15 @@ type server struct {
 
 func (s site) server() server { return server{Command: s.command, Args: []string{"mcp"}} }
 
-// hookVerb is the part of a hook's command by which ralph knows it.
+// hookVerb returns the part of a hook's command by which ralph recognises its own hook in a settings file.
 func hookVerb(agent string, event hooks.Event) string { return " hook " + agent + " " + string(event) }
 
-// hookCommand is a hook's shell command. If ralph is missing or crashes, the shell
-// exits with onFailure, and not with 127 or 2, which agents take as "block".
+// hookCommand returns the shell command of a hook. If ralph is missing or crashes, the shell exits with the status
+// onFailure. Otherwise it would exit with 127 or 2, which agents take to mean "block".
 func (s site) hookCommand(agent string, event hooks.Event, onFailure string) string {
 	program, err := syntax.Quote(s.command, syntax.LangPOSIX)
-	if err != nil { // a control character, which single quotes hold as it is
-		program = "'" + strings.ReplaceAll(s.command, "'", `'\''`) + "'"
+	if err != nil {
+		program = proc.Quote(s.command) // The path has a control character, which single quotes can hold as it is.
 	}
 	scope := "user"
 	if s.Project != "" {

@@ -9,7 +9,8 @@ import (
 	"ralph/loop/agent"
 )
 
-// A text's file has its description on the first line, a blank line, and its body.
+// textFiles holds the skills, commands and custom agents. Each file has a description on its first line, then a blank
+// line, and then its body.
 //
 //go:embed texts
 var textFiles embed.FS
@@ -19,7 +20,7 @@ type text struct{ name, description, body string }
 
 func texts(kind string) []text {
 	dir := path.Join("texts", kind)
-	entries, _ := textFiles.ReadDir(dir) // embedded, so neither read can fail
+	entries, _ := textFiles.ReadDir(dir) // The files are embedded in the program, so reading them cannot fail.
 	all := make([]text, len(entries))
 	for i, entry := range entries {
 		data, _ := textFiles.ReadFile(path.Join(dir, entry.Name()))
@@ -29,32 +30,32 @@ func texts(kind string) []text {
 	return all
 }
 
-// markdown is the text under YAML front matter, which has the given lines beside its description.
+// markdown returns the text as Markdown with YAML front matter. The front matter holds the description and the lines.
 func (t text) markdown(lines ...string) string {
 	front := append([]string{"description: " + encode(t.description)}, lines...)
 	return "---\n" + strings.Join(front, "\n") + "\n---\n\n" + t.body
 }
 
-// named is markdown with the text's name.
-func (t text) named(lines ...string) string {
+// markdownWithName is like markdown, but the front matter also holds the text's name.
+func (t text) markdownWithName(lines ...string) string {
 	return t.markdown(append([]string{"name: " + encode(t.name)}, lines...)...)
 }
 
-// reads reports whether the text is an agent that must not write.
-func (t text) reads() bool { return t.name == "explore" || t.name == "code-review" }
+// isReadOnly reports whether the text is a custom agent that must not change files.
+func (t text) isReadOnly() bool { return t.name == "explore" || t.name == "code-review" }
 
-// ifReads returns lines for an agent that must not write, and none for another.
-func (t text) ifReads(lines ...string) []string {
-	if t.reads() {
+// ifReadOnly returns the lines if the text is a custom agent that must not change files, and otherwise nothing.
+func (t text) ifReadOnly(lines ...string) []string {
+	if t.isReadOnly() {
 		return lines
 	}
 	return nil
 }
 
-// skills puts each skill under dir. A prefix keeps them apart from the user's own.
+// skills returns a part in dir for each of ralph's skills. The prefix keeps their names apart from the user's skills.
 func skills(dir, prefix string) []part { return skillFolders("skills", dir, prefix) }
 
-// commands puts each slash command under dir, as a skill that only a person can invoke.
+// commands returns a part in dir for each slash command. Each is written as a skill that only a person can invoke.
 func commands(dir, prefix string) []part {
 	return skillFolders("commands", dir, prefix, "disable-model-invocation: true")
 }
@@ -63,12 +64,14 @@ func skillFolders(kind, dir, prefix string, lines ...string) []part {
 	var parts []part
 	for _, t := range texts(kind) {
 		t.name = prefix + t.name
-		parts = append(parts, whole(filepath.Join(dir, strings.ReplaceAll(t.name, ":", "-"), "SKILL.md"), t.named(lines...)))
+		path := filepath.Join(dir, strings.ReplaceAll(t.name, ":", "-"), "SKILL.md")
+		parts = append(parts, filePart(path, t.markdownWithName(lines...)))
 	}
 	return parts
 }
 
-// agents puts each custom agent under dir, for the named backend. One that render gives no text for is left out.
+// agents returns a part in dir for each custom agent, in the format that render gives it for the named backend. An
+// agent for which render returns "" is left out.
 func agents(dir, name string, render func(text) string) []part {
 	backend, _ := agent.Lookup(name)
 	custom := backend.CustomAgents
@@ -76,7 +79,7 @@ func agents(dir, name string, render func(text) string) []part {
 	for _, t := range texts("agents") {
 		t.body = strings.ReplaceAll(t.body, "{{agents}}", custom.Dir)
 		if content := render(t); content != "" {
-			parts = append(parts, whole(filepath.Join(dir, "agents", t.name+custom.Suffix), content))
+			parts = append(parts, filePart(filepath.Join(dir, "agents", t.name+custom.Suffix), content))
 		}
 	}
 	return parts

@@ -9,9 +9,10 @@ import (
 	"github.com/pelletier/go-toml/v2"
 )
 
-// A table is added to the end of a TOML file as text, and taken out as the same text.
+// A table is added to the end of a TOML file as text, and is later taken out as exactly the same text. The rest of the
+// file is never rewritten, so it keeps its comments and layout.
 
-// tableIn returns the part's table as text has it, or nil.
+// tableIn decodes the table that text has in the part's place. It returns nil if text has no such table.
 func tableIn(text string, p part) (any, error) {
 	var document map[string]any
 	if err := toml.Unmarshal([]byte(text), &document); err != nil {
@@ -25,8 +26,8 @@ func tableIn(text string, p part) (any, error) {
 	return parent[p.Key], nil
 }
 
-// block is the part's table with text's line endings, less the last.
-func block(text string, p part) string {
+// tableText returns the part's table with the line endings that text uses, and with no line ending after its last line.
+func tableText(text string, p part) string {
 	return strings.ReplaceAll(strings.TrimSpace(p.Text), "\n", newline(text))
 }
 
@@ -35,20 +36,21 @@ func findTOML(text string, p part) (presence, error) {
 	if err != nil || theirs == nil {
 		return absent, err
 	}
-	// The text alone proves nothing: a key that the user wrote below it is in the table too.
+	// The decoded tables must match as well as the text, because a key that the user wrote below ralph's text is a part
+	// of the same table.
 	ours, err := tableIn(p.Text, p)
-	return presenceOf(reflect.DeepEqual(theirs, ours) && strings.Contains(text, block(text, p))), err
+	return presenceOf(reflect.DeepEqual(theirs, ours) && strings.Contains(text, tableText(text, p))), err
 }
 
 func addTOML(text string, p part) (string, error) {
 	nl := newline(text)
 	switch {
 	case text == "":
-		text = block(text, p) + nl
+		text = tableText(text, p) + nl
 	case strings.HasSuffix(text, nl):
-		text += nl + block(text, p) + nl
+		text += nl + tableText(text, p) + nl
 	default:
-		text += nl + nl + block(text, p)
+		text += nl + nl + tableText(text, p)
 	}
 	if _, err := tableIn(text, p); err != nil {
 		return "", fmt.Errorf("%s takes no more tables unless it is written as [%[1]s]", p.At[0])
@@ -58,7 +60,7 @@ func addTOML(text string, p part) (string, error) {
 
 func removeTOML(text string, p part) string {
 	nl := newline(text)
-	before, after, _ := strings.Cut(text, block(text, p))
+	before, after, _ := strings.Cut(text, tableText(text, p))
 	if after == "" {
 		return strings.TrimSuffix(strings.TrimSuffix(before, nl), nl)
 	}
@@ -68,7 +70,7 @@ func removeTOML(text string, p part) string {
 	return before + strings.TrimPrefix(after, nl)
 }
 
-// tomlOf gives the TOML of one of this package's own values, which always have one.
+// tomlOf returns a value as TOML. It is only for this package's own types, which cannot fail to encode.
 func tomlOf[T any](value T) string {
 	text, _ := toml.Marshal(value)
 	return string(text)
