@@ -11,7 +11,7 @@ import (
 	"ralph/loop/report"
 )
 
-// The actions of ralph_task and ralph_finish that are no errand.
+// These actions of ralph_task and ralph_finish have no [loop.ErrandKind] to name them.
 const (
 	actionAnswer  = "answer"
 	actionSkip    = "skip"
@@ -20,92 +20,115 @@ const (
 	actionDiscard = "discard"
 )
 
-func (c call) task(ctx context.Context, args taskArgs) (result, error) {
-	return c.decide(ctx, string(marshal(args)), func(ctx context.Context, l *control.Loop, s loop.State) (string, error) {
-		list, err := c.project.Tasks(l.ID, s.Contract.Goal.List, s.Contract.Goal.Group)
-		if err != nil {
-			return "", err
-		}
-		var done loop.Settlement
-		switch args.Action {
-		case actionAnswer:
-			return "The task is open again, and its prompts will carry the answer.", list.Answer(ctx, args.ID, args.Text)
-		case actionSkip:
-			return "The task is set aside.", list.Skip(ctx, cmp.Or(args.ID, loop.PromptTask))
-		case actionRetry:
-			return "The task is open again.", list.Retry(ctx, cmp.Or(args.ID, loop.PromptTask))
-		case string(loop.DropTask):
-			done, err = list.Drop(ctx, args.ID)
-		case string(loop.RedoTask):
-			done, err = list.Redo(ctx, args.ID, args.Text)
-		default:
-			done, err = c.accept(ctx, list, s, args.ID)
-		}
-		return report.Decided(done), err
-	})
+// decision carries out what the user has decided about the work of one loop. Its methods return the outcome in words.
+type decision struct {
+	project *project
+	person  person
+	loop    *control.Loop
+	state   loop.State
 }
 
-func (c call) accept(ctx context.Context, list control.TaskList, s loop.State, id string) (loop.Settlement, error) {
+func decideTask(ctx context.Context, c call, args taskArgs) (result, error) {
+	return decide(ctx, c, args, func(ctx context.Context, d decision) (string, error) { return d.onTask(ctx, args) })
+}
+
+func (d decision) onTask(ctx context.Context, args taskArgs) (string, error) {
+	goal := d.state.Contract.Goal
+	list, err := d.project.Tasks(d.loop.ID, goal.List, goal.Group)
+	if err != nil {
+		return "", err
+	}
+
+	var done loop.Settlement
+	switch args.Action {
+	case actionAnswer:
+		err = list.Answer(ctx, args.ID, args.Text)
+		return "The task is open again, and its prompts will carry the answer.", err
+	case actionSkip:
+		err = list.Skip(ctx, cmp.Or(args.ID, loop.PromptTask))
+		return "The task is set aside.", err
+	case actionRetry:
+		err = list.Retry(ctx, cmp.Or(args.ID, loop.PromptTask))
+		return "The task is open again.", err
+	case string(loop.DropTask):
+		done, err = list.Drop(ctx, args.ID)
+	case string(loop.RedoTask):
+		done, err = list.Redo(ctx, args.ID, args.Text)
+	default:
+		done, err = d.accept(ctx, list, args.ID)
+	}
+	return report.Decided(done), err
+}
+
+// accept closes a task on the user's word. If the model did the work itself, the user must confirm in person.
+func (d decision) accept(ctx context.Context, list control.TaskList, id string) (loop.Settlement, error) {
 	task, err := list.ToAccept(id)
 	if err != nil {
 		return loop.Settlement{}, err
 	}
-	if s.Contract.Driver != loop.DriverRunner && !c.person.canBeAsked {
-		return loop.Settlement{}, loop.Problemf("only a person can accept your own work, and this client cannot ask them").
+	if d.state.Contract.Driver != loop.DriverRunner && !d.person.canBeAsked {
+		refusal := loop.Problemf("only a person can accept your own work, and this client cannot ask them").
 			Fix("tell the user to look at it, and to run `%s` if it is good", report.TaskCommand("accept", task.ID))
+		return loop.Settlement{}, refusal
 	}
 	name := report.Name(task.ID, task.Title)
-	if err := c.person.confirmIfPossible("Close this task on your own word?\n\n" + name); err != nil {
+	if err := d.person.confirmIfPossible("Close this task on your own word?\n\n" + name); err != nil {
 		return loop.Settlement{}, err
 	}
 	return list.Accept(ctx, task.ID)
 }
 
-func (c call) finish(ctx context.Context, args finishArgs) (result, error) {
-	return c.decide(ctx, string(marshal(args)), func(ctx context.Context, l *control.Loop, s loop.State) (string, error) {
+func finishLoop(ctx context.Context, c call, args finishArgs) (result, error) {
+	return decide(ctx, c, args, func(ctx context.Context, d decision) (string, error) {
 		switch args.Action {
 		case actionPR:
-			opened, err := l.PullRequest(ctx)
-			if opened.Updated {
-				return "Updated the pull request " + opened.URL, err
-			}
-			return "Opened the pull request " + opened.URL, err
+			return d.openPullRequest(ctx)
 		case actionDiscard:
-			return c.discard(ctx, l)
+			return d.discard(ctx)
+		default:
+			return d.merge(ctx)
 		}
-		return c.merge(ctx, l, s)
 	})
 }
 
-func (c call) merge(ctx context.Context, l *control.Loop, s loop.State) (string, error) {
-	branch, _, _ := c.project.Uncommitted(ctx)
-	question := fmt.Sprintf("Merge %s into %s, in %s?", s.WorkBranch(), cmp.Or(branch, "HEAD"), c.project.Root)
-	if err := c.person.confirmIfPossible(question); err != nil {
+func (d decision) openPullRequest(ctx context.Context) (string, error) {
+	opened, err := d.loop.PullRequest(ctx)
+	if opened.Updated {
+		return "Updated the pull request " + opened.URL, err
+	}
+	return "Opened the pull request " + opened.URL, err
+}
+
+func (d decision) merge(ctx context.Context) (string, error) {
+	branch, _, _ := d.project.Uncommitted(ctx)
+	question := fmt.Sprintf("Merge %s into %s, in %s?", d.state.WorkBranch(), cmp.Or(branch, "HEAD"), d.project.Root)
+	if err := d.person.confirmIfPossible(question); err != nil {
 		return "", err
 	}
-	done, err := l.Merge(ctx)
+	done, err := d.loop.Merge(ctx)
 	return report.Decided(done), err
 }
 
-func (c call) discard(ctx context.Context, l *control.Loop) (string, error) {
-	left, err := l.Leftovers(ctx)
+func (d decision) discard(ctx context.Context) (string, error) {
+	left, err := d.loop.Leftovers(ctx)
 	if err != nil || left.IsEmpty() {
 		return "The loop has left nothing to discard.", err
 	}
-	question := "Discard loop " + l.ID + "? That removes:\n- " + strings.Join(left.Lines(), "\n- ")
-	if err := c.person.confirmIfPossible(question); err != nil {
+	question := "Discard loop " + d.loop.ID + "? That removes:\n- " + strings.Join(left.Lines(), "\n- ")
+	if err := d.person.confirmIfPossible(question); err != nil {
 		return "", err
 	}
-	left, err = l.DiscardWork(ctx)
+	left, err = d.loop.DiscardWork(ctx)
 	return "Removed " + strings.Join(left.Lines(), "; ") + ".", err
 }
 
-// decide carries out a decision on a loop's work. It may run the gates, so a repeat of the call joins it.
-func (c call) decide(
-	ctx context.Context, key string, act func(context.Context, *control.Loop, loop.State) (string, error),
+// decide runs act on the call's loop. A decision may run the gates and outlast the call, so a call with the same
+// arguments joins the decision that is under way.
+func decide(
+	ctx context.Context, c call, args arguments, act func(context.Context, decision) (string, error),
 ) (result, error) {
-	return c.join(ctx, slowWork{flight: &c.project.decisions, key: key, work: func(ctx context.Context) (result, error) {
-		l, err := c.project.LoopToChange(c.loop)
+	run := func(ctx context.Context) (result, error) {
+		l, err := c.project.LoopToChange(c.loopID)
 		if err != nil {
 			return result{}, err
 		}
@@ -113,12 +136,14 @@ func (c call) decide(
 		if err != nil {
 			return result{}, err
 		}
-		outcome, err := act(ctx, l, s)
+		outcome, err := act(ctx, decision{project: c.project, person: c.person, loop: l, state: s})
 		if err != nil {
 			return result{}, err
 		}
-		r, err := c.shown(l.Status())
+
+		r, err := c.stateResult(l.Status())
 		r.Outcome = loop.Excerpt(outcome, maxError)
 		return r, err
-	}})
+	}
+	return c.project.decisions.join(ctx, c, slowWork{key: string(marshal(args)), run: run})
 }

@@ -7,122 +7,136 @@ import (
 	"ralph/loop"
 )
 
-// singleFlight runs one piece of slow work at a time. The work belongs to the server,
-// not to the call that asked for it, and its outcome is kept until a call takes it.
+// singleFlight runs one piece of slow work at a time. The work belongs to the server, not to the call that asked for
+// it, so it goes on when that call returns. Its outcome is kept until a call collects it.
 type singleFlight struct {
 	mu      sync.Mutex
-	current *check
+	current *job
 }
 
-// check is one piece of work. Its outcome may be read once done is closed.
-type check struct {
-	// tool asked for it, and a call with the same key is a repeat.
+// slowWork is what a call wants a singleFlight to run.
+type slowWork struct {
+	// key tells calls of one tool apart. A call with the same tool and key as an earlier call is a repeat of it.
+	key string
+	// endsTurn says that the call reports on the prompt that the caller last read. Such a call must not run while the
+	// result of an earlier call holds a newer prompt that the caller has not read.
+	endsTurn bool
+	run      func(context.Context) (result, error)
+}
+
+// job is one run of slow work. Its result and err may be read once done is closed.
+type job struct {
+	// tool and key identify the call that started the job.
 	tool, key string
 	done      chan struct{}
 	result    result
 	err       error
 }
 
-func (k *check) finished() bool {
+// join starts the work, or joins the job that an earlier call started for the same work. A job for other work is
+// waited for first. If ctx ends before the work does, the result has Checking set.
+func (f *singleFlight) join(ctx context.Context, c call, work slowWork) (result, error) {
+	for {
+		j, isNew := f.currentOrNew(c.tool, work.key)
+		if isNew {
+			c.server.spawn(func(lifetime context.Context) {
+				defer close(j.done)
+				j.result, j.err = work.run(lifetime)
+			})
+		}
+
+		// While a finished job waited to be collected, another process may have moved the loop on.
+		stale := !isNew && j.finished() && j.isStale(c.project)
+		if !j.await(ctx, c) {
+			r, err := c.currentResult()
+			r.Checking = true
+			r.Next = "ralph is still working on it. Change nothing, and call " + c.tool +
+				" again with the same arguments."
+			return r, err
+		}
+		f.forget(j)
+		if stale {
+			continue
+		}
+
+		if j.tool == c.tool && j.key == work.key {
+			return j.result, j.err
+		}
+		if work.endsTurn && j.err == nil && j.result.Prompt != "" {
+			r := j.result
+			r.Accepted = nil
+			r.Next = "This is the result of your earlier " + j.tool + ", and this call was not acted on. " + r.Next
+			return r, nil
+		}
+	}
+}
+
+// currentOrNew returns the current job. If there is none, it makes a new job current, and the caller must run that
+// job.
+func (f *singleFlight) currentOrNew(tool, key string) (j *job, isNew bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.current != nil {
+		return f.current, false
+	}
+	f.current = &job{tool: tool, key: key, done: make(chan struct{})}
+	return f.current, true
+}
+
+// peek returns the job that is running or waits to be collected, or nil if there is none.
+func (f *singleFlight) peek() *job {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.current
+}
+
+// forget makes room for the next job, unless another job has already replaced j.
+func (f *singleFlight) forget(j *job) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.current == j {
+		f.current = nil
+	}
+}
+
+func (j *job) finished() bool {
 	select {
-	case <-k.done:
+	case <-j.done:
 		return true
 	default:
 		return false
 	}
 }
 
-// enter returns the singleFlight's check. If there is none it is a new one, which the caller must run.
-func (l *singleFlight) enter(tool, key string) (k *check, isNew bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if isNew = l.current == nil; isNew {
-		l.current = &check{tool: tool, key: key, done: make(chan struct{})}
+// await waits for the job, and reports whether the job finished before ctx ended.
+func (j *job) await(ctx context.Context, c call) bool {
+	if j.finished() {
+		return ctx.Err() == nil
 	}
-	return l.current, isNew
-}
-
-func (l *singleFlight) peek() *check {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.current
-}
-
-// clear forgets k, if it is still the singleFlight's check.
-func (l *singleFlight) clear(k *check) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.current == k {
-		l.current = nil
+	wait := ctx
+	// ralph_cancel is exempt from the limit on waiting calls, because that limit exists to keep workers free for it.
+	if c.tool != "ralph_cancel" {
+		var release func()
+		wait, release = c.server.reserveWait(ctx)
+		defer release()
 	}
-}
-
-// slowWork is what a call wants done in a singleFlight.
-type slowWork struct {
-	flight *singleFlight
-	// key tells a repeat of the call from another call of the same tool.
-	key string
-	// endsTurn says that the call speaks of the caller's current prompt, so it must
-	// not run while a newer prompt is waiting to be read.
-	endsTurn bool
-	work     func(context.Context) (result, error)
-}
-
-// join runs the work, or joins the run that an earlier call began, and waits for
-// as long as ctx allows. If that is not long enough, the result says checking.
-func (c call) join(ctx context.Context, j slowWork) (result, error) {
-	for {
-		k, isNew := j.flight.enter(c.tool, j.key)
-		if isNew {
-			c.server.spawn(func(life context.Context) {
-				defer close(k.done)
-				k.result, k.err = j.work(life)
-			})
-		}
-		// An outcome that has lain here may have been overtaken by another process.
-		stale := !isNew && k.finished() && c.overtaken(k)
-		if !c.await(ctx, k) {
-			r, err := c.now()
-			r.Checking, r.Next = true, "ralph is still working on it. Change nothing, and call "+c.tool+" again with the same arguments."
-			return r, err
-		}
-		j.flight.clear(k)
-		switch {
-		case stale:
-		case k.tool == c.tool && k.key == j.key:
-			return k.result, k.err
-		case j.endsTurn && k.err == nil && k.result.Prompt != "":
-			r := k.result
-			r.Accepted = nil
-			r.Next = "This is the result of your earlier " + k.tool + ", and this call was not acted on. " + r.Next
-			return r, nil
-		}
+	select {
+	case <-j.done:
+	case <-wait.Done():
 	}
+	return j.finished() && ctx.Err() == nil
 }
 
-// await reports whether k finished while the caller was still listening.
-func (c call) await(ctx context.Context, k *check) bool {
-	if !k.finished() {
-		wait := ctx
-		if c.tool != "ralph_cancel" { // it is what the spare workers are for
-			var done func()
-			wait, done = c.server.mayWait(ctx)
-			defer done()
-		}
-		select {
-		case <-k.done:
-		case <-wait.Done():
-		}
-	}
-	return k.finished() && ctx.Err() == nil
-}
-
-// overtaken reports whether the loop has moved on since k finished.
-func (c call) overtaken(k *check) bool {
-	then := k.result.state
-	if k.err != nil || k.result.Sandbox != nil || k.result.Outcome != "" {
+// isStale reports whether the loop has moved on since the job finished. An error, the state of the sandbox and the
+// outcome of a decision never become stale.
+func (j *job) isStale(p *project) bool {
+	if j.err != nil || j.result.Sandbox != nil || j.result.Outcome != "" {
 		return false
 	}
-	now, err := c.project.Status(then.ID)
-	return err != nil || now.Status.Live() != then.Status.Live() || then.Contract.Driver == loop.DriverSelf && (now.Turns != then.Turns || now.Status != then.Status)
+	then := j.result.state
+	now, err := p.Status(then.ID)
+	if err != nil || now.Status.Live() != then.Status.Live() {
+		return true
+	}
+	return then.Contract.Driver == loop.DriverSelf && (now.Turns != then.Turns || now.Status != then.Status)
 }

@@ -54,43 +54,54 @@ func isLoopback(host string) bool {
 	return err == nil && ip.IsLoopback() || strings.EqualFold(host, "localhost")
 }
 
-// Serve serves Streamable HTTP until ctx ends. Unless token is empty, every request must bear it.
+// Serve serves Streamable HTTP until ctx ends. Unless token is empty, every request must send it as a bearer token.
 func (s *Server) Serve(ctx context.Context, listener net.Listener, token string) error {
 	logger := s.options.Log
+	warnings := slog.New(slog.NewTextHandler(logger, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	mux := http.NewServeMux()
 	mux.Handle("POST "+Endpoint, server.NewStreamableHTTPServer(s.mcp,
 		server.WithStateLess(true),
 		server.WithMaxRequestBodyBytes(maxMessage),
-		server.WithStreamableHTTPLogger(slog.New(slog.NewTextHandler(logger, &slog.HandlerOptions{Level: slog.LevelWarn}))),
+		server.WithStreamableHTTPLogger(warnings),
 	))
 	web := &http.Server{
 		Handler:           admit(mux, token),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
-		ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout,
-		MaxHeaderBytes: maxHeaders, ErrorLog: log.New(logger, "", 0),
+		ReadHeaderTimeout: headerTimeout,
+		ReadTimeout:       requestTimeout,
+		WriteTimeout:      requestTimeout,
+		MaxHeaderBytes:    maxHeaders,
+		ErrorLog:          log.New(logger, "", 0),
 	}
-	defer context.AfterFunc(ctx, func() { _ = web.Close() })()
+
+	stopWatching := context.AfterFunc(ctx, func() { _ = web.Close() })
+	defer stopWatching()
 	if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil
 }
 
-// admit keeps out web pages, by Host (DNS rebinding) and Origin, and the machine's other users, by token.
+// admit refuses requests from web pages and from the machine's other users. The Host header reveals a page that uses
+// DNS rebinding, and the Origin header reveals any other page. Other users lack the token.
 func admit(next http.Handler, token string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		origin := r.Header.Get("Origin")
-		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		switch {
 		case !isLoopback((&url.URL{Host: r.Host}).Hostname()):
 			http.Error(w, "the Host header must name a loopback address", http.StatusForbidden)
 		case origin != "" && origin != "http://"+r.Host:
 			http.Error(w, "requests from another origin are refused", http.StatusForbidden)
-		case token != "" && (!strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1):
+		case token != "" && !hasToken(r, token):
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			http.Error(w, "send the server's token as `Authorization: Bearer TOKEN`", http.StatusUnauthorized)
 		default:
 			next.ServeHTTP(w, r)
 		}
 	})
+}
+
+func hasToken(r *http.Request, token string) bool {
+	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare([]byte(given), []byte(token)) == 1
 }

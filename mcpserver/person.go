@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
@@ -14,8 +13,8 @@ import (
 	"ralph/loop/report"
 )
 
-// person is the user of the client, as far as a call can reach them through elicitation. The model has no say in that:
-// the client shows the question, and repeats the call with the answer.
+// person is the user of the client, whom a call can ask a question through MCP's elicitation. The client shows the
+// confirmation and repeats the call with the answer, so the model cannot answer in the person's place.
 type person struct {
 	canBeAsked bool
 	answers    mcp.InputResponses
@@ -27,75 +26,57 @@ func personOf(ctx context.Context, request mcp.CallToolRequest) person {
 	switch {
 	case server.IsModernRequest(ctx):
 		offered = server.RequestProtocolInfoFromContext(ctx).ClientCapabilities
-	case hasSession && session.SessionID() == stdioSession: // over HTTP, the old protocol has no session to ask in
+	case hasSession && session.SessionID() == stdioSession:
+		// The older protocol revisions can ask only within a session, and the server keeps no sessions over HTTP.
 		offered = new(session.GetClientCapabilities())
 	}
 	return person{canBeAsked: offered != nil && offered.Elicitation != nil, answers: request.Params.InputResponses}
 }
 
-// question is the error of a call that needs a person's yes. The call must have changed nothing yet.
-type question struct{ text string }
+// confirmation is the error that a tool returns when it needs the person to say yes. The tool must not have changed
+// anything yet, because the client repeats the whole call with the answer.
+type confirmation struct{ text string }
 
-func (q *question) Error() string { return q.text }
+func (q *confirmation) Error() string { return q.text }
 
-// id ties an answer to these very words, so that a yes does not hold for a question that has changed meanwhile.
-func (q *question) id() string { return fmt.Sprintf("confirm-%.8x", sha256.Sum256([]byte(q.text))) }
+// id is derived from the question's text, so that a yes does not count for a question that has changed since.
+func (q *confirmation) id() string {
+	return fmt.Sprintf("confirm-%.8x", sha256.Sum256([]byte(q.text)))
+}
 
-// confirmForm has a field, because some clients accept an empty form without showing it.
-const confirmForm = `{"type":"object","properties":{"confirm":{"type":"boolean","title":"Yes, go ahead","default":true}}}`
+// confirmForm is the form that goes with a question. It has one field, because some clients accept an empty form
+// without showing it.
+const confirmForm = `{"type":"object","properties":` +
+	`{"confirm":{"type":"boolean","title":"Yes, go ahead","default":true}}}`
 
-func (q *question) ask() *mcp.CallToolResult {
+func (q *confirmation) ask() *mcp.CallToolResult {
 	form := mcp.ElicitationParams{Message: q.text, RequestedSchema: json.RawMessage(confirmForm)}
 	return server.NewInputRequestBuilder("").Elicit(q.id(), form).ToolResult()
 }
 
 var errDeclined = loop.Problemf("the user has declined, so nothing was changed").Fix("ask them what they want instead")
 
-// confirm returns nil if the person has said yes to text, and a [*question] if they have yet to be asked.
+// confirm returns nil if the person has said yes to text, and errDeclined if they have not agreed. It returns a
+// [*confirmation] if they have not been asked yet.
 func (p person) confirm(text string) error {
-	q := &question{report.Clean(text)}
+	q := &confirmation{report.Clean(text)}
 	answer := server.ElicitationResponse(p.answers, q.id())
 	if answer == nil {
 		return q
 	}
 	var form struct{ Confirm *bool }
-	_ = json.Unmarshal(marshal(answer.Content), &form) // a client may send no content with its yes
+	_ = json.Unmarshal(marshal(answer.Content), &form) // A client may send a yes without any content.
 	if answer.Action != mcp.ElicitationResponseActionAccept || form.Confirm != nil && !*form.Confirm {
 		return errDeclined
 	}
 	return nil
 }
 
-// confirmIfPossible leaves the question to the client's own approval of tool calls where it has no elicitation.
+// confirmIfPossible asks the person if the client supports elicitation. With any other client it returns nil, and the
+// only safeguard is that client's own approval of tool calls.
 func (p person) confirmIfPossible(text string) error {
 	if !p.canBeAsked {
 		return nil
 	}
 	return p.confirm(text)
-}
-
-// useSandbox carries out an action on the sandbox, and asks the person about what its devcontainer wants.
-func (c call) useSandbox(ctx context.Context, action SandboxAction) (SandboxState, error) {
-	var unanswered error
-	state, err := c.server.options.Sandbox(ctx, c.project.Project, action, func(requests []string) bool {
-		if !c.person.canBeAsked {
-			return false
-		}
-		unanswered = c.person.confirm("The devcontainer of " + c.project.Root + " asks to:\n- " +
-			strings.Join(requests, "\n- ") + "\n\nAllow that?")
-		return unanswered == nil
-	})
-	if unanswered != nil {
-		return state, unanswered
-	}
-	return state, err
-}
-
-// approveSandbox asks the person now about what a background loop could not ask them later.
-func (c call) approveSandbox(ctx context.Context, contract loop.Contract) error {
-	if !contract.Sandboxed || !c.person.canBeAsked {
-		return nil
-	}
-	_, err := c.useSandbox(ctx, SandboxApprove)
-	return err
 }

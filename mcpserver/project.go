@@ -5,53 +5,32 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"net/url"
 	"path/filepath"
-	"strings"
 	"sync"
-	"sync/atomic"
-	"time"
-
-	"github.com/mark3labs/mcp-go/mcp"
-	"github.com/mark3labs/mcp-go/server"
 
 	"ralph/loop"
+	"ralph/loop/config"
 	"ralph/loop/control"
 )
 
-const (
-	// maxProjects bounds the watchers that one server can be made to start.
-	maxProjects  = 50
-	rootsTimeout = 3 * time.Second
-)
+// maxProjects limits the projects that one server opens, because each may get a file watcher.
+const maxProjects = 50
 
-// project is a project that some call has named.
+// project is a project that a call has named, with the work that this server has under way in it.
 type project struct {
 	*control.Project
-	// turns holds what moves the loop on. The others are apart, so that neither waits for a gate.
+	getenv func(string) string
+	// turns runs the calls that start, advance or resume a loop. The other kinds of slow work each have a
+	// singleFlight of their own, so that they do not wait for a turn's gates.
 	turns, cancels, sandbox, decisions singleFlight
-	guarded                            sync.Once
+	startGuard                         sync.Once
 }
 
 // project returns the project that a call named, or else the client's workspace.
 func (s *Server) project(ctx context.Context, named string) (*project, error) {
-	var opened *control.Project
-	var err error
-	if !filepath.IsAbs(named) || s.spawnedBy != "" {
-		if opened, err = s.workspace(ctx); err != nil {
-			return nil, err
-		}
-	}
-	if own := opened; named != "" {
-		if !filepath.IsAbs(named) {
-			named = filepath.Join(own.Root, named)
-		}
-		if opened, err = s.options.Open(named); err != nil {
-			return nil, err
-		}
-		if s.spawnedBy != "" && opened.Root != own.Root {
-			return nil, loop.Problemf("a loop's agent can reach only that loop's project").Fix("leave out `project`")
-		}
+	opened, err := s.open(ctx, named)
+	if err != nil {
+		return nil, err
 	}
 
 	s.mu.Lock()
@@ -61,13 +40,37 @@ func (s *Server) project(ctx context.Context, named string) (*project, error) {
 			return nil, loop.Problemf("this server has %d projects open, which is its limit", maxProjects).
 				Fix("restart it")
 		}
-		s.projects[opened.Root] = &project{Project: opened}
+		s.projects[opened.Root] = &project{Project: opened, getenv: s.options.Getenv}
 	}
 	return s.projects[opened.Root], nil
 }
 
-// workspace opens the project that the user named, or else guesses it. A client
-// may start the server in any folder, so / and the home folder are no guess.
+// open opens the project at the path named, which may be relative to the client's workspace. An empty path means the
+// workspace itself. An agent that ralph started may open only its workspace.
+func (s *Server) open(ctx context.Context, named string) (*control.Project, error) {
+	if filepath.IsAbs(named) && s.spawnedBy == "" {
+		return s.options.Open(named)
+	}
+	own, err := s.workspace(ctx)
+	if err != nil || named == "" {
+		return own, err
+	}
+
+	if !filepath.IsAbs(named) {
+		named = filepath.Join(own.Root, named)
+	}
+	opened, err := s.options.Open(named)
+	if err != nil {
+		return nil, err
+	}
+	if s.spawnedBy != "" && opened.Root != own.Root {
+		return nil, loop.Problemf("a loop's agent can reach only that loop's project").Fix("leave out `project`")
+	}
+	return opened, nil
+}
+
+// workspace opens the project that the user named when starting the server, or else guesses the project. A client may
+// start the server in any folder, so the root and the home folder are never accepted as a guess.
 func (s *Server) workspace(ctx context.Context) (*control.Project, error) {
 	if s.options.Dir != "" {
 		return s.options.Open(s.options.Dir)
@@ -83,71 +86,22 @@ func (s *Server) workspace(ctx context.Context) (*control.Project, error) {
 	if err != nil {
 		return nil, err
 	}
-	if home, _ := filepath.EvalSymlinks(s.options.Getenv("HOME")); p.Root == home || p.Root == filepath.Dir(p.Root) {
+	home, _ := filepath.EvalSymlinks(s.options.Getenv("HOME"))
+	if p.Root == home || p.Root == filepath.Dir(p.Root) {
 		return nil, loop.Problemf("the server was started in %s, which is no project", p.Root).
 			Fix("pass the project's absolute path as `project`")
 	}
 	return p, nil
 }
 
-// pickRoot returns the client's only root, or the one that holds workDir, or "" if it has none.
-func pickRoot(roots []string, workDir string) (string, error) {
-	if len(roots) <= 1 {
-		return cmp.Or(roots...), nil
-	}
-	for _, root := range roots {
-		if rel, err := filepath.Rel(root, workDir); err == nil && filepath.IsLocal(rel) {
-			return root, nil
-		}
-	}
-	return "", loop.Problemf("the workspace has several folders (%s)", strings.Join(roots, ", ")).
-		Fix("pass one as `project`")
+// settings loads the project's settings. The overrides, which may be nil, rank as flags do.
+func (p *project) settings(overrides map[config.Key]string) (config.Settings, error) {
+	return config.Load(config.Sources{Dir: p.Root, Overrides: overrides, Getenv: p.getenv})
 }
 
-// roots remembers the folders of the stdio client. Over HTTP there is no session to ask in.
-type roots struct {
-	// fresh is cleared from the read loop, which must not wait for mu: its holder waits for the read loop.
-	fresh atomic.Bool
-	mu    sync.Mutex
-	dirs  []string
-}
-
-// stdioSession is the id that mcp-go gives that client.
-const stdioSession = "stdio"
-
-func (r *roots) list(ctx context.Context, s *server.MCPServer) []string {
-	// mcp-go would ask a client that never offered roots, and wait for it.
-	session, ok := server.ClientSessionFromContext(ctx).(server.SessionWithClientInfo)
-	if !ok || server.IsModernRequest(ctx) || session.SessionID() != stdioSession || session.GetClientCapabilities().Roots == nil {
-		return nil
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.fresh.Swap(true) {
-		return r.dirs
-	}
-	r.dirs = nil
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rootsTimeout)
-	defer cancel()
-	answer, err := s.RequestRoots(ctx, mcp.ListRootsRequest{})
-	if err != nil {
-		return nil
-	}
-	for _, root := range answer.Roots {
-		if address, err := url.Parse(root.URI); err == nil && address.Scheme == "file" {
-			r.dirs = append(r.dirs, filepath.FromSlash(address.Path))
-		}
-	}
-	return r.dirs
-}
-
-// guard starts to undo illegal edits as they are made. A runner does that for its own loop.
-func (c call) guard() {
-	c.project.guarded.Do(func() { c.server.spawn(c.project.Guard) })
-}
-
-// save keeps what a result has no room for among a loop's run files, and returns its path or "".
-func (p *project) save(id string, data []byte) string {
+// saveResult writes a result that is too large to send to a file among the loop's run files. It returns the file's
+// path, or "" if the file cannot be written. The same result always gets the same file.
+func (p *project) saveResult(id string, data []byte) string {
 	l, err := p.Loop(id)
 	if err != nil {
 		return ""

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
 
 	"ralph/loop"
 	"ralph/loop/control"
@@ -21,22 +22,22 @@ import (
 const (
 	asJSON     = "application/json"
 	asMarkdown = "text/markdown"
-	// maxResource bounds the Markdown resources.
+	// maxResource is the most bytes that a Markdown resource may have.
 	maxResource = 256 << 10
 )
 
-// resource is something of the workspace's project that a client can read.
+// resource is a document about the project in the client's workspace, which the client can read.
 type resource struct {
 	name, mimeType, description string
-	read                        func(call) (string, error)
+	read                        func(context.Context, *project) (string, error)
 }
 
 func resources() []resource {
 	return []resource{
-		{"status", asJSON, "The latest loop's state, iteration, cost, tasks and gates.", call.readStatus},
-		{"plan", asMarkdown, "The task list as ralph reads it, with each task's id and status.", call.readPlan},
-		{"guardrails", asMarkdown, "The lessons that prompts carry.", call.readGuardrails},
-		{"report", asMarkdown, "The account of the latest loop: what was done, and what needs a person.", call.readReport},
+		{"status", asJSON, "The latest loop's state, iteration, cost, tasks and gates.", readStatus},
+		{"plan", asMarkdown, "The task list as ralph reads it, with each task's id and status.", readPlan},
+		{"guardrails", asMarkdown, "The lessons that prompts carry.", readGuardrails},
+		{"report", asMarkdown, "The account of the latest loop: what was done, and what needs a person.", readReport},
 	}
 }
 
@@ -44,46 +45,54 @@ func (r resource) uri() string { return "ralph://" + r.name }
 
 func (s *Server) addResources() {
 	for _, r := range resources() {
-		described := mcp.NewResource(r.uri(), r.name, mcp.WithResourceDescription(r.description), mcp.WithMIMEType(r.mimeType))
-		s.mcp.AddResource(described, func(ctx context.Context, _ mcp.ReadResourceRequest) ([]mcp.ResourceContents, error) {
-			p, err := s.project(ctx, "")
-			if err != nil {
-				return nil, err
-			}
-			text, err := r.read(call{server: s, project: p})
-			if err != nil {
-				return nil, control.Explain(err)
-			}
-			if r.mimeType == asMarkdown {
-				text = loop.Excerpt(text, maxResource)
-			}
-			return []mcp.ResourceContents{mcp.TextResourceContents{URI: r.uri(), MIMEType: r.mimeType, Text: text}}, nil
-		})
+		described := mcp.NewResource(r.uri(), r.name,
+			mcp.WithResourceDescription(r.description), mcp.WithMIMEType(r.mimeType))
+		s.mcp.AddResource(described, s.resourceHandler(r))
 	}
 }
 
-func (c call) readStatus() (string, error) {
-	s, err := c.project.Status("")
-	return string(marshal(secret.Masked(c.project.Secrets(), s.Summary(time.Now())))), err
+func (s *Server) resourceHandler(r resource) server.ResourceHandlerFunc {
+	return func(ctx context.Context, _ mcp.ReadResourceRequest) ([]mcp.ResourceContents, error) {
+		p, err := s.project(ctx, "")
+		if err != nil {
+			return nil, err
+		}
+		text, err := r.read(s.lifetime, p)
+		if err != nil {
+			return nil, control.Explain(err)
+		}
+		if r.mimeType == asMarkdown {
+			text = loop.Excerpt(text, maxResource)
+		}
+		return []mcp.ResourceContents{mcp.TextResourceContents{URI: r.uri(), MIMEType: r.mimeType, Text: text}}, nil
+	}
 }
 
-// readPlan gives the live loop's tasks, or else those that a new loop would find.
-func (c call) readPlan() (string, error) {
-	s, err := c.project.Status("")
+func readStatus(_ context.Context, p *project) (string, error) {
+	s, err := p.Status("")
+	return string(marshal(secret.Masked(p.Secrets(), s.Summary(time.Now())))), err
+}
+
+// readPlan lists the tasks of the latest loop. If that loop has ended and had no task list, or if there is no loop,
+// it lists the tasks that a new loop would find.
+func readPlan(_ context.Context, p *project) (string, error) {
+	s, err := p.Status("")
 	if err != nil {
 		return "", err
 	}
 	goal := s.Contract.Goal
 	if goal.List == "" && !s.Status.Live() {
-		settings, err := c.settings(nil)
+		settings, err := p.settings(nil)
 		if err != nil {
 			return "", err
 		}
-		if goal.List, _ = draft.FindList(c.project.Files(), settings, "", ""); goal.List == "" {
+		goal.List, _ = draft.FindList(p.Files(), settings, "", "")
+		if goal.List == "" {
 			return "The project has no task list.\n", nil
 		}
 	}
-	list, err := c.project.Tasks("", goal.List, goal.Group)
+
+	list, err := p.Tasks("", goal.List, goal.Group)
 	if err != nil {
 		return "", err
 	}
@@ -95,8 +104,8 @@ func (c call) readPlan() (string, error) {
 	return text.String(), nil
 }
 
-func (c call) readGuardrails() (string, error) {
-	all, err := c.project.Lessons("")
+func readGuardrails(_ context.Context, p *project) (string, error) {
+	all, err := p.Lessons("")
 	var texts []string
 	for _, g := range all {
 		texts = append(texts, guardrail.Format(g))
@@ -104,13 +113,14 @@ func (c call) readGuardrails() (string, error) {
 	return cmp.Or(strings.Join(texts, "\n"), "The project has no guardrails.\n"), err
 }
 
-func (c call) readReport() (string, error) {
-	l, err := c.project.Loop("")
+func readReport(ctx context.Context, p *project) (string, error) {
+	l, err := p.Loop("")
 	if errors.Is(err, store.ErrNoLoop) {
 		return "The project has no loop.\n", nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", err
 	}
-	account, err := l.FullReport(c.server.life, control.ReportDepth{})
+	account, err := l.FullReport(ctx, control.ReportDepth{})
 	return account.Markdown(), err
 }

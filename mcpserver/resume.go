@@ -12,45 +12,51 @@ import (
 	"ralph/loop/report"
 )
 
-func (c call) resume(ctx context.Context, _ loopArgs) (result, error) {
-	l, err := c.project.LoopToResume(c.loop)
+func resumeLoop(ctx context.Context, c call, _ loopArgs) (result, error) {
+	l, err := c.project.LoopToResume(c.loopID)
 	if err != nil {
 		return result{}, err
 	}
-	// No hook would judge the turn that began, and its prompt would go to the wrong conversation.
-	if s, err := l.Status(); err == nil && s.Contract.Driver == loop.DriverHook && s.Status != loop.StatusCompleted {
+	// A hook loop is judged only when its own conversation stops. If a tool resumed it, the prompt could go to
+	// another conversation, where no hook would judge the turn.
+	s, err := l.Status()
+	if err == nil && s.Contract.Driver == loop.DriverHook && s.Status != loop.StatusCompleted {
 		return result{}, loop.Problemf("loop %s belongs to the conversation that started it", s.ID).
 			Fix("ask the user to type /ralph:resume there, or to cancel it")
 	}
-	return c.join(ctx, slowWork{flight: &c.project.turns, key: l.ID, work: func(ctx context.Context) (result, error) {
-		limits, err := c.limitsToResume(l)
+
+	resume := func(ctx context.Context) (result, error) {
+		limits, err := limitsToResume(l, c.person)
 		if err != nil {
 			return result{}, err
 		}
 		reply, err := l.Resume(ctx, func(loop.Limits) loop.Limits { return limits })
 		if errors.Is(err, control.ErrNeedsRunner) {
 			reply.State.Contract.Limits = limits
-			return c.restart(ctx, l, reply.State.Contract)
+			return restartLoop(ctx, c, l, reply.State.Contract)
 		}
 		if reply.State.Contract.Driver == loop.DriverSelf {
-			c.guard()
+			c.guardFiles()
 		}
-		return c.replied(reply, err)
-	}})
+		return c.replyResult(reply, err)
+	}
+	return c.project.turns.join(ctx, c, slowWork{key: l.ID, run: resume})
 }
 
 // limitsToResume returns the loop's limits, raised if they have run out and the person agrees.
-func (c call) limitsToResume(l *control.Loop) (loop.Limits, error) {
+func limitsToResume(l *control.Loop, user person) (loop.Limits, error) {
 	s, err := l.Status()
 	raise := report.RaisedLimits(s)
-	if err != nil || s.Status != loop.StatusLimit || raise.Flags == "" || !c.person.canBeAsked {
+	if err != nil || s.Status != loop.StatusLimit || raise.Flags == "" || !user.canBeAsked {
 		return s.Contract.Limits, err
 	}
-	return raise.Limits, c.person.confirm("Loop " + s.ID + " has stopped: " + s.Reason + ". Go on with " + raise.Flags + "?")
+	question := "Loop " + s.ID + " has stopped: " + s.Reason + ". Go on with " + raise.Flags + "?"
+	return raise.Limits, user.confirm(question)
 }
 
-// restart gives a runner's loop that has ended a new runner, under the flags that it was started with.
-func (c call) restart(ctx context.Context, l *control.Loop, contract loop.Contract) (result, error) {
+// restartLoop starts a new runner for a loop that has ended, with the flags that the loop was started with. It
+// refuses if those flags gave the loop more access to the host than the user's settings give.
+func restartLoop(ctx context.Context, c call, l *control.Loop, contract loop.Contract) (result, error) {
 	if err := c.project.Recover(ctx); err != nil {
 		return result{}, err
 	}
@@ -58,31 +64,39 @@ func (c call) restart(ctx context.Context, l *control.Loop, contract loop.Contra
 	if err != nil {
 		return result{}, err
 	}
-	standing, err := c.settings(nil)
+	configured, err := c.project.settings(nil)
 	if err != nil {
 		return result{}, err
 	}
+
 	d := draft.Draft{Settings: settings, Contract: contract}
-	if grant := grantBeyond(d, standing); grant != "" {
+	if grant := extraHostAccess(d, configured); grant != "" {
 		return result{}, loop.Problemf("that loop was given %s, so only a person can continue it", grant).
 			Fix("ask the user to run ralph resume at a terminal")
 	}
-	if err := c.approveSandbox(ctx, contract); err != nil {
+	if err := approveSandbox(ctx, c, contract); err != nil {
 		return result{}, err
 	}
-	return c.shown(c.server.options.Detach(ctx, c.project.Project, d, false, l.ID))
+	return c.stateResult(c.server.options.Detach(ctx, c.project.Project, d, false, l.ID))
 }
 
-// grantBeyond names what a person gave one loop of the host, and the standing settings do not give every loop.
-func grantBeyond(d draft.Draft, standing config.Settings) string {
-	given, always := d.Settings.Sandbox, standing.Sandbox
-	switch {
-	case !d.Contract.Sandboxed:
-		if d.Contract.Permissions.Access == loop.AccessFull && standing.Contract.Permissions.Access != loop.AccessFull {
+// extraHostAccess names the access to the host that a loop has, but that the configured settings would not give to a
+// new loop. It returns "" if there is none.
+func extraHostAccess(d draft.Draft, configured config.Settings) string {
+	if !d.Contract.Sandboxed {
+		hasFullAccess := d.Contract.Permissions.Access == loop.AccessFull
+		if hasFullAccess && configured.Contract.Permissions.Access != loop.AccessFull {
 			return "full access on the host"
 		}
-	case given.Bind && !always.Bind, given.Network == "open" && always.Network != "open",
-		!slices.Equal(given.Share, always.Share), !slices.Equal(given.Mounts, always.Mounts):
+		return ""
+	}
+
+	given, allowed := d.Settings.Sandbox, configured.Sandbox
+	switch {
+	case given.Bind && !allowed.Bind,
+		given.Network == "open" && allowed.Network != "open",
+		!slices.Equal(given.Share, allowed.Share),
+		!slices.Equal(given.Mounts, allowed.Mounts):
 		return "resources of the host"
 	}
 	return ""

@@ -2,7 +2,11 @@ package mcpserver
 
 import (
 	"context"
+	"strings"
 	"time"
+
+	"ralph/loop"
+	"ralph/loop/control"
 )
 
 // SandboxAction is what ralph_sandbox is asked to do.
@@ -13,9 +17,16 @@ const (
 	SandboxStatus SandboxAction = "status"
 	SandboxUp     SandboxAction = "up"
 	SandboxClean  SandboxAction = "clean"
-	// SandboxApprove only asks about what the devcontainer wants. No client can name it.
+	// SandboxApprove only asks for approval of what the devcontainer wants of the host. The server uses this action
+	// itself, and does not offer it to clients.
 	SandboxApprove SandboxAction = "approve"
 )
+
+// SandboxFunc carries out an action on a project's sandbox. It calls approve with a list of what the project's
+// devcontainer wants of the host, if that still needs approval.
+type SandboxFunc func(
+	ctx context.Context, p *control.Project, action SandboxAction, approve func(requests []string) bool,
+) (SandboxState, error)
 
 // SandboxState is the project's sandbox after an action.
 type SandboxState struct {
@@ -31,31 +42,64 @@ type Container struct {
 	Running bool   `json:"running"`
 }
 
-// upPatience lets a first call of up report a missing engine, but not wait for a build.
-const upPatience = time.Second
+// firstUpWait is how long the first call with the action up waits. That is long enough to report a missing container
+// engine, and spares the caller the wait for a build.
+const firstUpWait = time.Second
 
-func (c call) sandbox(ctx context.Context, args sandboxArgs) (result, error) {
+func manageSandbox(ctx context.Context, c call, args sandboxArgs) (result, error) {
 	flight := &c.project.sandbox
 	act := func(ctx context.Context) (result, error) {
-		state, err := c.useSandbox(ctx, args.Action)
+		state, err := useSandbox(ctx, c, args.Action)
 		if err != nil {
 			return result{}, err
 		}
-		r, err := c.now()
-		r.Sandbox, r.Next = &state, ""
+		r, err := c.currentResult()
+		r.Sandbox = &state
+		r.Next = ""
 		return r, err
 	}
-	switch k := flight.peek(); {
-	case args.Action == SandboxStatus:
+
+	pending := flight.peek()
+	if args.Action == SandboxStatus {
 		r, err := act(ctx)
-		if k != nil {
-			r.Checking, r.Next = !k.finished(), "Call ralph_sandbox with the action "+k.key+" again to get its result."
+		if pending != nil {
+			r.Checking = !pending.finished()
+			r.Next = "Call ralph_sandbox with the action " + pending.key + " again to get its result."
 		}
 		return r, err
-	case args.Action == SandboxUp && k == nil:
+	}
+	if args.Action == SandboxUp && pending == nil {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, upPatience)
+		ctx, cancel = context.WithTimeout(ctx, firstUpWait)
 		defer cancel()
 	}
-	return c.join(ctx, slowWork{flight: flight, key: string(args.Action), work: act})
+	return flight.join(ctx, c, slowWork{key: string(args.Action), run: act})
+}
+
+// useSandbox carries out an action on the sandbox. If the project's devcontainer asks for access to the host, the
+// person must approve that first.
+func useSandbox(ctx context.Context, c call, action SandboxAction) (SandboxState, error) {
+	var notApproved error
+	state, err := c.server.options.Sandbox(ctx, c.project.Project, action, func(requests []string) bool {
+		if !c.person.canBeAsked {
+			return false
+		}
+		notApproved = c.person.confirm("The devcontainer of " + c.project.Root + " asks to:\n- " +
+			strings.Join(requests, "\n- ") + "\n\nAllow that?")
+		return notApproved == nil
+	})
+	if notApproved != nil {
+		return state, notApproved
+	}
+	return state, err
+}
+
+// approveSandbox asks the person to approve what the devcontainer wants of the host. It runs before a background loop
+// starts, because a background runner cannot ask anyone.
+func approveSandbox(ctx context.Context, c call, contract loop.Contract) error {
+	if !contract.Sandboxed || !c.person.canBeAsked {
+		return nil
+	}
+	_, err := useSandbox(ctx, c, SandboxApprove)
+	return err
 }

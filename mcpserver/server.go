@@ -1,9 +1,9 @@
 // Package mcpserver offers ralph's verbs over the Model Context Protocol. It is
 // the only importer of mcp-go.
 //
-// One table, in tools.go, feeds registration, validation and docs/mcp-tools.md.
-// A connection holds no state: loops are on disk, and any other process may move
-// them. What can outlast a call runs in a singleFlight (flight.go), on the server's context.
+// The table in tools.go feeds registration, validation and docs/mcp-tools.md. A connection holds no state, because
+// loops are on disk and any other process may move them on. Work that can outlast a call runs in a singleFlight
+// (flight.go), on the server's context.
 package mcpserver
 
 import (
@@ -24,14 +24,14 @@ import (
 	"ralph/loop/secret"
 )
 
-// MaxWait is the longest that a call may wait. With the time to answer, it stays
-// under 25 s, which is within the time-out of every known client.
+// MaxWait is the longest that a call may wait. Together with the time to answer, a call then takes less than 25 s,
+// which is within the time-out of every known client.
 const MaxWait = 22 * time.Second
 
-// Options are the server's ties to its process.
+// Options holds what the server needs from the program that runs it.
 type Options struct {
 	Version string
-	// Dir is the project that the user named, if any, and WorkDir the process's folder.
+	// Dir is the project that the user named, if any. WorkDir is the working directory of the process.
 	Dir, WorkDir string
 	Getenv       func(string) string
 	Log          zerolog.Logger
@@ -40,24 +40,25 @@ type Options struct {
 
 	// Open returns the project that holds dir. It must be cheap.
 	Open func(dir string) (*control.Project, error)
-	// Detach hands a loop to a runner that outlives the server, and returns its state once it has started.
-	// Fresh is that of Start. Restart, if it is set, is the id of the loop to continue.
+	// Detach hands a loop to a runner that outlives the server, and returns the loop's state once it has started.
+	// With fresh, a new loop starts even if an unfinished loop has the same goal. If restart is set, it is the id of
+	// the loop to continue.
 	Detach func(ctx context.Context, p *control.Project, d draft.Draft, fresh bool, restart string) (loop.State, error)
-	// Sandbox carries out an action of ralph_sandbox. Approve is asked about what the devcontainer wants of the host.
-	Sandbox func(ctx context.Context, p *control.Project, action SandboxAction, approve func([]string) bool) (SandboxState, error)
+	// Sandbox carries out the actions of ralph_sandbox.
+	Sandbox SandboxFunc
 }
 
 // Server is an MCP server. Close it when done.
 type Server struct {
 	options Options
 	mcp     *server.MCPServer
-	// spawnedBy is the id of the loop whose agent is the client, if ralph spawned that agent.
+	// spawnedBy is set if the client is an agent that ralph started. It is the id of that agent's loop.
 	spawnedBy string
 
-	// life ends with the server. Checks and watchers run on it, and are counted in running.
-	life    context.Context
-	end     context.CancelFunc
-	running sync.WaitGroup
+	// lifetime ends when the server is closed. Slow work and file watchers run on it, and running counts them.
+	lifetime context.Context
+	stop     context.CancelFunc
+	running  sync.WaitGroup
 	// waits holds a token for each call that is waiting.
 	waits chan struct{}
 	roots roots
@@ -70,10 +71,13 @@ type Server struct {
 func New(options Options) *Server {
 	options.Wait = cmp.Or(options.Wait, MaxWait)
 	s := &Server{
-		options: options, spawnedBy: options.Getenv("RALPH_LOOP_ID"),
-		waits: make(chan struct{}, maxWaits), projects: map[string]*project{},
+		options:   options,
+		spawnedBy: options.Getenv("RALPH_LOOP_ID"),
+		waits:     make(chan struct{}, maxWaits),
+		projects:  map[string]*project{},
 	}
-	s.life, s.end = context.WithCancel(context.Background())
+	s.lifetime, s.stop = context.WithCancel(context.Background())
+
 	guide := instructions
 	if s.spawnedBy != "" {
 		guide = spawnedInstructions
@@ -81,25 +85,30 @@ func New(options Options) *Server {
 	s.mcp = server.NewMCPServer("ralph", options.Version,
 		server.WithInstructions(guide), server.WithToolCapabilities(false), server.WithInputSchemaValidation(),
 		server.WithRecovery(), server.WithResourceRecovery(),
-		server.WithHooks(&server.Hooks{OnAfterCallTool: []server.OnAfterCallToolFunc{boundFailure}}),
+		server.WithHooks(&server.Hooks{OnAfterCallTool: []server.OnAfterCallToolFunc{shortenError}}),
 	)
+
 	for _, t := range tools() {
 		if s.spawnedBy == "" || t.forSpawned {
-			s.mcp.AddTool(t.describe(), s.handler(t))
+			s.mcp.AddTool(t.describe(), s.toolHandler(t))
 		}
 	}
 	s.addResources()
 	if s.spawnedBy == "" {
 		s.addPrompts()
 	}
-	s.mcp.AddNotificationHandler(mcp.MethodNotificationRootsListChanged, func(context.Context, mcp.JSONRPCNotification) { s.roots.fresh.Store(false) })
+	forgetRoots := func(context.Context, mcp.JSONRPCNotification) {
+		s.roots.known.Store(false)
+	}
+	s.mcp.AddNotificationHandler(mcp.MethodNotificationRootsListChanged, forgetRoots)
 	return s
 }
 
-// Close stops every check and its processes. The loops stay live, and a later call takes each up where it stopped.
+// Close stops all work that is under way, including the processes of gates. The loops stay live, and a later call
+// continues each loop where it stopped.
 func (s *Server) Close() {
 	s.mu.Lock()
-	s.end()
+	s.stop()
 	s.mu.Unlock()
 	s.running.Wait()
 	s.mu.Lock()
@@ -109,19 +118,20 @@ func (s *Server) Close() {
 	}
 }
 
-// spawn runs work on the server's context, and has Close wait for it.
+// spawn runs work in a goroutine, on the server's context. Close waits until the work has returned.
 func (s *Server) spawn(work func(context.Context)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.life.Err() != nil {
-		go work(s.life)
+	if s.lifetime.Err() != nil {
+		go work(s.lifetime)
 		return
 	}
-	s.running.Go(func() { work(s.life) })
+	s.running.Go(func() { work(s.lifetime) })
 }
 
-// mayWait returns ctx, or one that has ended if too many calls are waiting already. Call done when the wait is over.
-func (s *Server) mayWait(ctx context.Context) (_ context.Context, done func()) {
+// reserveWait counts the caller among the waiting calls, and returns the context to wait on. If too many calls are
+// waiting already, that context has ended. Call done when the wait is over.
+func (s *Server) reserveWait(ctx context.Context) (_ context.Context, done func()) {
 	select {
 	case s.waits <- struct{}{}:
 		return ctx, func() { <-s.waits }
@@ -132,36 +142,49 @@ func (s *Server) mayWait(ctx context.Context) (_ context.Context, done func()) {
 	}
 }
 
-// handler adapts a tool to mcp-go. Every failure becomes a result that the model can read.
-func (s *Server) handler(t tool) server.ToolHandlerFunc {
+// toolHandler adapts a tool to mcp-go. Every failure becomes a result that the model can read.
+func (s *Server) toolHandler(t tool) server.ToolHandlerFunc {
 	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		ctx, cancel := context.WithTimeout(ctx, s.options.Wait)
 		defer cancel()
-		defer s.showProgress(ctx, request)()
-		p, err := s.project(ctx, request.GetString("project", ""))
+		stopProgress := s.showProgress(ctx, request)
+		defer stopProgress()
+
+		c, err := s.newCall(ctx, request, t.name)
 		if err != nil {
-			return failure(err), nil
+			return errorResult(err), nil
 		}
-		c := call{server: s, project: p, tool: t.name, loop: request.GetString("loop", ""), person: personOf(ctx, request)}
-		if s.spawnedBy != "" && c.loop != "" && !strings.HasPrefix(s.spawnedBy, c.loop) && !strings.HasSuffix(s.spawnedBy, c.loop) {
-			return failure(loop.Problemf("a loop's agent can reach only that loop").Fix("leave out `loop`")), nil
-		}
-		r, err := t.call(ctx, c, request)
-		if q, isQuestion := errors.AsType[*question](err); isQuestion {
-			return q.ask(), nil
+		r, err := t.handle(ctx, c, request)
+		if question, ok := errors.AsType[*confirmation](err); ok {
+			return question.ask(), nil
 		}
 		if err != nil {
-			return failure(err), nil
+			return errorResult(err), nil
 		}
-		r = secret.Masked(p.Secrets(), r, "Prompt")
-		return r.encode(func(data []byte) string { return p.save(r.ID, data) }), nil
+
+		r = secret.Masked(c.project.Secrets(), r, "Prompt")
+		return r.encode(func(data []byte) string { return c.project.saveResult(r.ID, data) }), nil
 	}
 }
 
-// progressSteps is how many notifications a call that waits to its end gets.
+// newCall opens the project that a request names. An agent that ralph started may name only its own loop.
+func (s *Server) newCall(ctx context.Context, request mcp.CallToolRequest, tool string) (call, error) {
+	p, err := s.project(ctx, request.GetString("project", ""))
+	if err != nil {
+		return call{}, err
+	}
+	id := request.GetString("loop", "")
+	if s.spawnedBy != "" && !strings.HasPrefix(s.spawnedBy, id) && !strings.HasSuffix(s.spawnedBy, id) {
+		return call{}, loop.Problemf("a loop's agent can reach only that loop").Fix("leave out `loop`")
+	}
+	return call{server: s, project: p, tool: tool, loopID: id, person: personOf(ctx, request)}, nil
+}
+
+// progressSteps is the number of equal intervals in the longest wait. A notification is sent between each two.
 const progressSteps = 10
 
-// showProgress tells a client that asked for it that its call is alive. None is sent after stop returns.
+// showProgress sends progress notifications during a call, if the client has asked for them. No notification is sent
+// after stop returns.
 func (s *Server) showProgress(ctx context.Context, request mcp.CallToolRequest) (stop func()) {
 	if request.Params.Meta == nil || request.Params.Meta.ProgressToken == nil {
 		return func() {}
@@ -175,9 +198,11 @@ func (s *Server) showProgress(ctx context.Context, request mcp.CallToolRequest) 
 			case <-ctx.Done():
 				return
 			case <-ticks:
-				// A lost notification loses nothing.
+				// A notification only shows that the call is alive, so a failure to send it does no harm.
 				_ = s.mcp.SendNotificationToClient(ctx, "notifications/progress", map[string]any{
-					"progressToken": request.Params.Meta.ProgressToken, "progress": step, "message": "waiting for the loop",
+					"progressToken": request.Params.Meta.ProgressToken,
+					"progress":      step,
+					"message":       "waiting for the loop",
 				})
 			}
 		}

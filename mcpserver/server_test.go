@@ -22,27 +22,31 @@ import (
 	"ralph/loop/store"
 )
 
-// newServer serves an empty project. Its sandbox is the given function.
-func newServer(t *testing.T, sandbox func(context.Context, *control.Project, SandboxAction, func([]string) bool) (SandboxState, error)) *Server {
+// newServer returns a server for an empty project, which calls sandbox in place of a container engine.
+func newServer(t *testing.T, sandbox SandboxFunc) *Server {
 	env := map[string]string{"RALPH_STATE_DIR": t.TempDir()}
 	getenv := func(name string) string { return env[name] }
-	s := New(Options{Dir: t.TempDir(), Getenv: getenv, Sandbox: sandbox, Open: func(dir string) (*control.Project, error) {
+	open := func(dir string) (*control.Project, error) {
 		return control.Open(dir, control.Options{Options: store.Options{Getenv: getenv}})
-	}})
+	}
+	s := New(Options{Dir: t.TempDir(), Getenv: getenv, Sandbox: sandbox, Open: open})
 	t.Cleanup(s.Close)
 	return s
 }
 
 // send returns the JSON of the answer to one request.
 func send(ctx context.Context, s *Server, method, params string) string {
-	answer, _ := json.Marshal(s.mcp.HandleMessage(ctx, []byte(`{"jsonrpc":"2.0","id":1,"method":"`+method+`","params":`+params+`}`)))
+	request := `{"jsonrpc":"2.0","id":1,"method":"` + method + `","params":` + params + `}`
+	answer, _ := json.Marshal(s.mcp.HandleMessage(ctx, []byte(request)))
 	return string(answer)
 }
 
 func TestNoCallLastsOver25Seconds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		runs := 0
-		s := newServer(t, func(ctx context.Context, _ *control.Project, _ SandboxAction, _ func([]string) bool) (SandboxState, error) {
+		s := newServer(t, func(
+			ctx context.Context, _ *control.Project, _ SandboxAction, _ func([]string) bool,
+		) (SandboxState, error) {
 			runs++
 			select {
 			case <-time.After(90 * time.Second):
@@ -56,10 +60,12 @@ func TestNoCallLastsOver25Seconds(t *testing.T) {
 		defer cancel()
 		send(impatient, s, "tools/call", clean)
 
-		began, answer := time.Now(), `"checking":true`
+		began := time.Now()
+		answer := `"checking":true`
 		for strings.Contains(answer, `"checking":true`) {
 			asked := time.Now()
-			if answer = send(t.Context(), s, "tools/call", clean); time.Since(asked) >= 25*time.Second {
+			answer = send(t.Context(), s, "tools/call", clean)
+			if time.Since(asked) >= 25*time.Second {
 				t.Fatalf("a call took %s", time.Since(asked))
 			}
 		}
@@ -69,7 +75,8 @@ func TestNoCallLastsOver25Seconds(t *testing.T) {
 
 		began = time.Now()
 		answer = send(t.Context(), s, "tools/call", `{"name":"ralph_sandbox","arguments":{"action":"up"}}`)
-		if s.Close(); time.Since(began) != upPatience || !strings.Contains(answer, `"checking":true`) {
+		s.Close()
+		if time.Since(began) != firstUpWait || !strings.Contains(answer, `"checking":true`) {
 			t.Errorf("up and Close took %s, and gave %s", time.Since(began), answer)
 		}
 	})
@@ -77,19 +84,28 @@ func TestNoCallLastsOver25Seconds(t *testing.T) {
 
 func TestEveryResultFits(t *testing.T) {
 	text := rapid.Custom(func(t *rapid.T) string {
-		return strings.Repeat(rapid.SampledFrom([]string{"a", "<", `"`, "\x01", "界"}).Draw(t, "rune"), rapid.IntRange(0, 12000).Draw(t, "length"))
+		character := rapid.SampledFrom([]string{"a", "<", `"`, "\x01", "界"}).Draw(t, "rune")
+		return strings.Repeat(character, rapid.IntRange(0, 12000).Draw(t, "length"))
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		r := result{Prompt: text.Draw(t, "prompt"), Judgement: text.Draw(t, "judgement"), promptCopy: rapid.SampledFrom([]string{"", "copy.md"}).Draw(t, "copy")}
-		r.Reason, r.Warnings = text.Draw(t, "reason"), rapid.SliceOfN(text, 0, 2).Draw(t, "warnings")
+		r := result{Prompt: text.Draw(t, "prompt"), Judgement: text.Draw(t, "judgement")}
+		r.promptCopy = rapid.SampledFrom([]string{"", "copy.md"}).Draw(t, "copy")
+		r.Reason = text.Draw(t, "reason")
+		r.Warnings = rapid.SliceOfN(text, 0, 2).Draw(t, "warnings")
 		for _, command := range rapid.SliceOfN(text, 0, 6).Draw(t, "gates") {
 			r.Gates = append(r.Gates, loop.GateSummary{Command: command})
 		}
+
 		var saved []byte
-		encoded := r.encode(func(data []byte) string { saved = data; return "saved.json" })
-		got, whole := encoded.StructuredContent.(result), marshal(r)
+		encoded := r.encode(func(data []byte) string {
+			saved = data
+			return "saved.json"
+		})
+		got := encoded.StructuredContent.(result)
+		whole := marshal(r)
 		var asText result
-		if err := json.Unmarshal([]byte(encoded.Content[0].(mcp.TextContent).Text), &asText); err != nil || size(encoded) > maxResult {
+		err := json.Unmarshal([]byte(encoded.Content[0].(mcp.TextContent).Text), &asText)
+		if err != nil || size(encoded) > maxResult {
 			t.Fatalf("%d bytes, %v", size(encoded), err)
 		}
 		for _, view := range []result{got, asText} {
@@ -97,7 +113,9 @@ func TestEveryResultFits(t *testing.T) {
 				continue
 			}
 			if view.PromptFile != "" {
-				view.Prompt, view.PromptFile, view.Next = r.Prompt, "", r.Next
+				view.Prompt = r.Prompt
+				view.PromptFile = ""
+				view.Next = r.Next
 			}
 			if !bytes.Equal(marshal(view), whole) {
 				t.Fatal("something was left out, and no file holds it")
@@ -106,39 +124,41 @@ func TestEveryResultFits(t *testing.T) {
 	})
 }
 
-func TestALoopThatWasLentTheHostNeedsAPerson(t *testing.T) {
-	standing := config.Settings{Sandbox: config.Sandbox{Network: "public", Share: []string{"gh"}}}
+func TestAccessBeyondTheSettingsIsDetected(t *testing.T) {
+	configured := config.Settings{Sandbox: config.Sandbox{Network: "public", Share: []string{"gh"}}}
 	for want, given := range map[bool][]config.Sandbox{
-		false: {standing.Sandbox, {Network: "none", Share: []string{"gh"}}},
+		false: {configured.Sandbox, {Network: "none", Share: []string{"gh"}}},
 		true: {
 			{Share: []string{"gh", "docker"}}, {Share: []string{"gh"}, Mounts: []string{"/a:/a"}},
 			{Share: []string{"gh"}, Bind: true}, {Share: []string{"gh"}, Network: "open"},
 		},
 	} {
 		for _, box := range given {
-			draft := draft.Draft{Settings: config.Settings{Sandbox: box}, Contract: loop.Contract{Sandboxed: true}}
-			if grant := grantBeyond(draft, standing); (grant != "") != want {
+			d := draft.Draft{Settings: config.Settings{Sandbox: box}, Contract: loop.Contract{Sandboxed: true}}
+			if grant := extraHostAccess(d, configured); (grant != "") != want {
 				t.Errorf("%+v gave %q", box, grant)
 			}
 		}
 	}
 }
 
-func TestLineCap(t *testing.T) {
+func TestLongAndBlankLinesAreDropped(t *testing.T) {
 	var refusals bytes.Buffer
 	long := strings.Repeat("x", 3*maxMessage)
-	passed, err := io.ReadAll(newLineCap(strings.NewReader("a\r\n\r\n"+long+"\nb\n"+long+"\nc"), &refusals))
+	passed, err := io.ReadAll(newLineLimiter(strings.NewReader("a\r\n\r\n"+long+"\nb\n"+long+"\nc"), &refusals))
 	if err != nil || string(passed) != "a\r\nb\nc" {
 		t.Errorf("passed %.100q, %v", passed, err)
 	}
-	if first, _, _ := strings.Cut(refusals.String(), "\n"); !json.Valid([]byte(first)) || strings.Count(refusals.String(), "1 MiB") != 2 {
+	first, _, _ := strings.Cut(refusals.String(), "\n")
+	if !json.Valid([]byte(first)) || strings.Count(refusals.String(), "1 MiB") != 2 {
 		t.Errorf("refused with %s", &refusals)
 	}
 }
 
 func TestHTTPAdmitsOnlyItsOwnClients(t *testing.T) {
 	for _, address := range []string{"0.0.0.0:0", "[::]:0", "example.com:0", "1:2:3"} {
-		if _, err := Listen(t.Context(), address); err == nil || !strings.Contains(err.Error(), "not a loopback address") {
+		_, err := Listen(t.Context(), address)
+		if err == nil || !strings.Contains(err.Error(), "not a loopback address") {
 			t.Errorf("%s: %v", address, err)
 		}
 	}
@@ -146,7 +166,8 @@ func TestHTTPAdmitsOnlyItsOwnClients(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, served := newServer(t, nil), make(chan error)
+	s := newServer(t, nil)
+	served := make(chan error)
 	ctx, stop := context.WithCancel(t.Context())
 	go func() { served <- s.Serve(ctx, listener, "secret") }()
 
@@ -174,7 +195,8 @@ func TestHTTPAdmitsOnlyItsOwnClients(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _ = response.Body.Close(); response.StatusCode != test.want {
+		_ = response.Body.Close()
+		if response.StatusCode != test.want {
 			t.Errorf("%s: %s gave %s", test.header, test.value, response.Status)
 		}
 	}

@@ -15,44 +15,46 @@ import (
 )
 
 const (
-	// maxMessage bounds a line on stdio and a body over HTTP.
+	// maxMessage is the most bytes that a line on stdio, or the body of an HTTP request, may have.
 	maxMessage = 1 << 20
-	// workers is the most that mcp-go allows. Only maxWaits of them ever wait, so
-	// a call that ends a wait, such as ralph_cancel, always finds one free.
-	workers  = 100
+	// workers is the size of mcp-go's pool for tool calls, and the largest that mcp-go allows.
+	workers = 100
+	// maxWaits is how many calls may wait at once. It is less than workers, so that a call which ends a wait, such as
+	// ralph_cancel, always finds a free worker.
 	maxWaits = 80
 )
 
-// ServeStdio serves one client until it closes in, or ctx ends. mcp-go allows one such server in a process.
+// ServeStdio serves one client until the client closes its input or ctx ends. mcp-go allows only one stdio server in
+// a process.
 func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
 	transport := server.NewStdioServer(s.mcp)
 	server.WithWorkerPoolSize(workers)(transport)
 	server.WithErrorLogger(log.New(s.options.Log, "", 0))(transport)
 	shared := &lockedWriter{w: out}
-	err := transport.Listen(ctx, newLineCap(in, shared), shared)
+	err := transport.Listen(ctx, newLineLimiter(in, shared), shared)
 	if errors.Is(err, context.Canceled) {
 		return nil
 	}
 	return err
 }
 
-// lineCap passes on lines of up to maxMessage bytes. It answers a longer one
-// with an error and drops it unread, and it drops blank lines.
-type lineCap struct {
-	in     *bufio.Reader
-	refuse io.Writer
-	line   []byte
+// lineLimiter is a reader that passes on lines of up to maxMessage bytes. It drops blank lines. It also drops a line
+// that is too long, and writes a JSON-RPC error for that line to refusals.
+type lineLimiter struct {
+	in       *bufio.Reader
+	refusals io.Writer
+	line     []byte
 }
 
-func newLineCap(in io.Reader, refuse io.Writer) *lineCap {
-	return &lineCap{in: bufio.NewReaderSize(in, maxMessage), refuse: refuse}
+func newLineLimiter(in io.Reader, refusals io.Writer) *lineLimiter {
+	return &lineLimiter{in: bufio.NewReaderSize(in, maxMessage), refusals: refusals}
 }
 
-func (c *lineCap) Read(p []byte) (int, error) {
+func (c *lineLimiter) Read(p []byte) (int, error) {
 	for len(c.line) == 0 {
 		line, err := c.in.ReadSlice('\n')
 		if errors.Is(err, bufio.ErrBufferFull) {
-			_, _ = fmt.Fprintf(c.refuse, `{"jsonrpc":"2.0","id":null,"error":{"code":%d,"message":%q}}`+"\n",
+			_, _ = fmt.Fprintf(c.refusals, `{"jsonrpc":"2.0","id":null,"error":{"code":%d,"message":%q}}`+"\n",
 				mcp.INVALID_REQUEST, "a message may be at most 1 MiB; put long text in a file and name that")
 			for errors.Is(err, bufio.ErrBufferFull) {
 				_, err = c.in.ReadSlice('\n')
@@ -70,7 +72,8 @@ func (c *lineCap) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// lockedWriter keeps lineCap's refusals from landing inside one of mcp-go's messages.
+// lockedWriter lets one write through at a time, so that an error from the lineLimiter never lands in the middle of
+// one of mcp-go's messages.
 type lockedWriter struct {
 	mu sync.Mutex
 	w  io.Writer

@@ -25,13 +25,18 @@ func golden(t *testing.T, name string, want []byte) {
 
 func TestToolsList(t *testing.T) {
 	listed := send(t.Context(), newServer(t, nil), "tools/list", "{}")
-	if t.Logf("tools/list has %d bytes", len(listed)); len(listed) > 14_000 || len(instructions) > 2000 {
+	t.Logf("tools/list has %d bytes", len(listed))
+	if len(listed) > 14_000 || len(instructions) > 2000 {
 		t.Errorf("tools/list has %d bytes and the instructions %d", len(listed), len(instructions))
 	}
 	if unportable := regexp.MustCompile(`"type":\[|"(anyOf|oneOf|allOf|\$ref)"`).FindString(listed); unportable != "" {
 		t.Errorf("a schema has %s", unportable)
 	}
-	for _, each := range []string{"readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint", `"project":`, `"additionalProperties":false`} {
+	inEveryTool := []string{
+		"readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint",
+		`"project":`, `"additionalProperties":false`,
+	}
+	for _, each := range inEveryTool {
 		if got := strings.Count(listed, each); got != 15 {
 			t.Errorf("%d of the 15 tools have %s", got, each)
 		}
@@ -46,7 +51,8 @@ func TestToolsList(t *testing.T) {
 func TestReference(t *testing.T) {
 	var page bytes.Buffer
 	page.WriteString("# MCP tools\n\n<!-- Generated from the tool table by `UPDATE=1 go test ./mcpserver`. -->\n\n" +
-		"Every tool takes `project`, the project's absolute path, and returns the loop's summary. [The MCP server](mcp.md) describes both.\n")
+		"Every tool takes `project`, the project's absolute path, and returns the loop's summary. " +
+		"[The MCP server](mcp.md) describes both.\n")
 	for _, tool := range tools() {
 		writeTool(&page, tool)
 	}
@@ -66,8 +72,12 @@ func writeTool(page *bytes.Buffer, t tool) {
 	schema := t.schema()
 	if len(schema.Properties) > 1 {
 		page.WriteString("| Argument | Type | Meaning |\n|---|---|---|\n")
-		for _, name := range slices.DeleteFunc(schema.PropertyOrder, func(name string) bool { return name == "project" }) {
-			property, kinds := schema.Properties[name], []string{schema.Properties[name].Type}
+		for _, name := range schema.PropertyOrder {
+			if name == "project" {
+				continue
+			}
+			property := schema.Properties[name]
+			kinds := []string{property.Type}
 			if property.Enum != nil {
 				kinds = nil
 			}
@@ -85,12 +95,19 @@ func writeTool(page *bytes.Buffer, t tool) {
 		fmt.Fprintf(page, "The result adds %s.\n", t.adds)
 	}
 	var hints []string
-	for hint, set := range map[string]bool{"read-only": t.readOnly, "destructive": t.destructive, "idempotent": t.idempotent, "open-world": t.openWorld} {
+	annotations := map[string]bool{
+		"read-only":   t.readOnly,
+		"destructive": t.destructive,
+		"idempotent":  t.idempotent,
+		"open-world":  t.openWorld,
+	}
+	for hint, set := range annotations {
 		if set {
 			hints = append(hints, hint)
 		}
 	}
-	if slices.Sort(hints); hints == nil {
+	slices.Sort(hints)
+	if hints == nil {
 		hints = []string{"none"}
 	}
 	fmt.Fprintf(page, "Annotations: %s.\n", strings.Join(hints, ", "))

@@ -1,0 +1,75 @@
+package mcpserver
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"ralph/loop"
+	"ralph/loop/control"
+	"ralph/loop/report"
+)
+
+// call is one call of a tool: which project and loop it is about, and who is behind it. Its methods read the state of
+// that loop and turn it into a result.
+type call struct {
+	server  *Server
+	project *project
+	tool    string
+	// loopID is the start or the end of a loop's id, or "" if the caller named no loop.
+	loopID string
+	person person
+}
+
+// maxQuestions is how many questions one result shows. Further questions appear as the first ones are answered.
+const maxQuestions = 5
+
+// currentResult returns a result that says where the call's loop stands now.
+func (c call) currentResult() (result, error) { return c.stateResult(c.project.Status(c.loopID)) }
+
+// stateResult returns the result for a loop's state. An error is passed through.
+func (c call) stateResult(s loop.State, err error) (result, error) {
+	return c.replyResult(control.Reply{State: s}, err)
+}
+
+// replyResult returns the result for a reply, which may hold a prompt and a judgement. An error is passed through.
+func (c call) replyResult(reply control.Reply, err error) (result, error) {
+	if err != nil {
+		return result{}, err
+	}
+	s := reply.State
+	r := result{Summary: s.Summary(time.Now()), Prompt: reply.Prompt, state: s, promptCopy: reply.PromptFile}
+	if c.server.spawnedBy == "" {
+		r.Next = nextStep(s, reply.Prompt != "")
+		for _, aside := range first(s.Questions(), maxQuestions) {
+			r.Questions = append(r.Questions, taskQuestion{aside.Task, aside.Question})
+		}
+	}
+	if reply.Judged != nil {
+		r.Judgement = report.Describe(loop.Event{Judged: reply.Judged})
+	}
+	return r, nil
+}
+
+// awaitState returns a loop's state as soon as done accepts that state. Running out of time is not an error: the
+// latest state is returned then.
+func (c call) awaitState(
+	ctx context.Context, id string, timeout time.Duration, done func(loop.State) bool,
+) (loop.State, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	ctx, release := c.server.reserveWait(ctx)
+	defer release()
+
+	s, err := c.project.Await(ctx, id, done)
+	if errors.Is(err, ctx.Err()) {
+		return s, nil
+	}
+	return s, err
+}
+
+// guardFiles has the server undo edits to the project's protected files as they are made. Only a loop that the caller
+// drives needs this, because a runner guards its own loop.
+func (c call) guardFiles() {
+	c.project.startGuard.Do(func() { c.server.spawn(c.project.Guard) })
+}

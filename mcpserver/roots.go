@@ -1,0 +1,81 @@
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"ralph/loop"
+)
+
+// roots remembers the folders that the stdio client has open. An HTTP client cannot be asked for its folders, because
+// the server keeps no session with it.
+type roots struct {
+	// known says that dirs is up to date. It is atomic because mcp-go's read loop clears it, and that loop must not
+	// wait for mu: whoever holds mu may be waiting for the read loop to deliver the client's answer.
+	known atomic.Bool
+	mu    sync.Mutex
+	dirs  []string
+}
+
+const rootsTimeout = 3 * time.Second
+
+// stdioSession is the id that mcp-go gives to the session of the stdio client.
+const stdioSession = "stdio"
+
+// list returns the client's folders, or nil if the client cannot name any. The client is asked once, and again after
+// it has reported a change.
+func (r *roots) list(ctx context.Context, s *server.MCPServer) []string {
+	session, ok := server.ClientSessionFromContext(ctx).(server.SessionWithClientInfo)
+	if !ok || server.IsModernRequest(ctx) || session.SessionID() != stdioSession {
+		return nil
+	}
+	// Without this check, mcp-go would ask a client that does not support roots, and wait for its answer.
+	if session.GetClientCapabilities().Roots == nil {
+		return nil
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	wasKnown := r.known.Swap(true)
+	if wasKnown {
+		return r.dirs
+	}
+
+	r.dirs = nil
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rootsTimeout)
+	defer cancel()
+	answer, err := s.RequestRoots(ctx, mcp.ListRootsRequest{})
+	if err != nil {
+		return nil
+	}
+	for _, root := range answer.Roots {
+		if address, err := url.Parse(root.URI); err == nil && address.Scheme == "file" {
+			r.dirs = append(r.dirs, filepath.FromSlash(address.Path))
+		}
+	}
+	return r.dirs
+}
+
+// pickRoot chooses the project among the client's folders. It returns the only folder, or else the folder that holds
+// workDir. It returns "" if the client has no folders.
+func pickRoot(roots []string, workDir string) (string, error) {
+	if len(roots) <= 1 {
+		return cmp.Or(roots...), nil
+	}
+	for _, root := range roots {
+		if rel, err := filepath.Rel(root, workDir); err == nil && filepath.IsLocal(rel) {
+			return root, nil
+		}
+	}
+	return "", loop.Problemf("the workspace has several folders (%s)", strings.Join(roots, ", ")).
+		Fix("pass one as `project`")
+}
