@@ -29,14 +29,18 @@ func (s *Screen) Diff(text string) { s.print(s.Look().Diff(report.DiffLines(text
 // Diffstat prints each changed file with the size of its change, and then their sum.
 func (s *Screen) Diffstat(files []report.File) {
 	const widest = 60
-	look, width, sum := s.Look(), 0, loop.Stat{Files: len(files)}
+	look := s.Look()
+	width := 0
 	for _, file := range files {
 		width = max(width, min(ansi.StringWidth(report.OneLine(file.Path)), widest))
 	}
+
+	sum := loop.Stat{Files: len(files)}
 	var lines []string
 	for _, file := range files {
-		added, removed := fmt.Sprint("+", file.Insertions), fmt.Sprint("-", file.Deletions)
-		lines = append(lines, Pad(report.OneLine(file.Path), width)+"  "+look.Paint(Green, added)+" "+look.Paint(Red, removed))
+		added := look.Paint(Green, fmt.Sprint("+", file.Insertions))
+		removed := look.Paint(Red, fmt.Sprint("-", file.Deletions))
+		lines = append(lines, Pad(report.OneLine(file.Path), width)+"  "+added+" "+removed)
 		sum.Insertions += file.Insertions
 		sum.Deletions += file.Deletions
 	}
@@ -48,6 +52,7 @@ func (l Look) Work(w report.Work) []string {
 	const labelWidth = 18
 	standing := l.Paint(ToneBadge(w.Standing.Tone()).Ink, report.Join(", ", string(w.Standing), string(w.Proof)))
 	lines := append(l.Hang("", Bold, w.Name()), standing+"  "+l.Paint(Faint, w.Facts()), "")
+
 	details := w.Details()
 	if w.Summary != "" {
 		said := strings.FieldsFunc(report.Clean(w.Summary), func(r rune) bool { return r == '\n' })
@@ -60,6 +65,7 @@ func (l Look) Work(w report.Work) []string {
 			label = ""
 		}
 	}
+
 	for _, patch := range w.Patches {
 		lines = append(lines, "", l.Paint(Bold, report.OneLine(patch.Path)))
 		for _, line := range l.Diff(patch.Lines()) {
@@ -67,7 +73,8 @@ func (l Look) Work(w report.Work) []string {
 		}
 	}
 	if w.LacksSomeDiff() {
-		lines = append(lines, "", l.Paint(Faint, "That is not the whole diff. `"+report.OneLine(w.DiffCommand())+"` has the rest."))
+		note := "That is not the whole diff. `" + report.OneLine(w.DiffCommand()) + "` has the rest."
+		lines = append(lines, "", l.Paint(Faint, note))
 	}
 	return lines
 }

@@ -6,8 +6,8 @@ import (
 	"ralph/loop/report"
 )
 
-// few returns the first items of what may be a long list, and words for the rest.
-func few[T any](items []T) (first []T, rest string) {
+// firstFew returns a short list whole. Of a longer list it returns the first items, and a text such as "and 7 more".
+func firstFew[T any](items []T) (first []T, rest string) {
 	const most = 5
 	if len(items) <= most {
 		return items, ""
@@ -27,7 +27,7 @@ func (s *Screen) Closing(r report.Report) {
 	for _, section := range append([]report.Section{r.Closed()}, r.Attention()...) {
 		lines = append(lines, look.section(section)...)
 	}
-	// Not wrapped, so that it can be copied.
+	// The next command is not wrapped, so that it can be copied.
 	s.print(append(lines, "", "Next: "+look.Paint(Bold, report.OneLine(r.Next)))...)
 }
 
@@ -37,7 +37,7 @@ func (l Look) section(section report.Section) []string {
 	}
 	badge := ToneBadge(section.Tone)
 	lines := append([]string{""}, l.Hang("", badge.Ink, section.Title)...)
-	items, rest := few(section.Items)
+	items, rest := firstFew(section.Items)
 	for _, item := range items {
 		bullet := "  - "
 		if l.Symbols {
@@ -45,7 +45,7 @@ func (l Look) section(section report.Section) []string {
 		} else if item.Detail != "" {
 			item.Detail = "(" + item.Detail + ")"
 		}
-		lines = append(lines, l.withAside(bullet, item.Text, item.Detail)...)
+		lines = append(lines, l.withRemark(bullet, item.Text, item.Detail)...)
 		if item.Command != "" {
 			lines = append(lines, "    "+item.Command)
 		}

@@ -9,46 +9,57 @@ import (
 	"ralph/loop/report"
 )
 
-// kind is what a line of live output is. Its value is the line's prefix in plain
-// text, from which [Look.Redraw] knows it again. The agent's lines begin with a
-// space and ralph's do not, so an agent cannot pass its words off as a verdict.
-type kind string
+// lineKind says what a line of live output holds. Its value is the line's prefix in plain text, by which
+// [Look.Redraw] recognises the kind in a log. The agent's lines begin with a space and ralph's own lines do not, so
+// an agent cannot make its words look like a verdict.
+type lineKind string
 
+// These are the kinds of ralph's own lines.
 const (
-	heading kind = "== "
-	good    kind = "ok   "
-	doubt   kind = "note "
-	bad     kind = "FAIL "
-	info    kind = "info "
-	quoted  kind = "...  "
-
-	said      kind = "   "
-	call      kind = " > "
-	output    kind = " | "
-	complaint kind = " ! "
-	notice    kind = " ~ "
-	todos     kind = " = "
-	todoDone  kind = " [x] "
-	todoNow   kind = " [>] "
-	todoOpen  kind = " [ ] "
+	lineHeading lineKind = "== "
+	lineGood    lineKind = "ok   "
+	lineDoubt   lineKind = "note "
+	lineBad     lineKind = "FAIL "
+	lineInfo    lineKind = "info "
+	lineQuoted  lineKind = "...  "
 )
 
-func kindOf(tone report.Tone) kind { return kind(ToneBadge(tone).Word + " ") }
+// These are the kinds of lines that show what an agent says and does.
+const (
+	lineAgentText  lineKind = "   "
+	lineToolCall   lineKind = " > "
+	lineToolOutput lineKind = " | "
+	lineToolError  lineKind = " ! "
+	lineNotice     lineKind = " ~ "
+	lineTodoCount  lineKind = " = "
+	lineTodoDone   lineKind = " [x] "
+	lineTodoActive lineKind = " [>] "
+	lineTodoOpen   lineKind = " [ ] "
+)
 
-// line is one line of live output. Its text is clean; two spaces part a tool
-// from its argument, and a verdict or a heading from its remark.
+var lineKinds = [...]lineKind{
+	lineHeading, lineGood, lineDoubt, lineBad, lineInfo, lineQuoted,
+	lineAgentText, lineToolCall, lineToolOutput, lineToolError, lineNotice,
+	lineTodoCount, lineTodoDone, lineTodoActive, lineTodoOpen,
+}
+
+func kindOf(tone report.Tone) lineKind { return lineKind(ToneBadge(tone).Word + " ") }
+
+// line is one line of live output. Its text has no control characters. Two spaces in the text separate a tool from
+// its argument, or a verdict or heading from its remark.
 type line struct {
-	// worker is "[2] " where several work at once.
+	// worker is a prefix such as "[2] " if several workers run at once, and otherwise empty.
 	worker string
-	kind   kind
+	kind   lineKind
 	text   string
 }
 
-// draw appends ln to lines as l shows it.
+// draw formats a line for the Look, and appends the result, which may be wrapped, to lines.
 func (l Look) draw(lines []string, ln line) []string {
 	if !l.Symbols {
 		return append(lines, ln.worker+string(ln.kind)+ln.text)
 	}
+
 	lead := l.Paint(Faint, ln.worker)
 	cut := func(symbolInk Ink, symbol string, ink Ink) []string {
 		room := Look{Width: max(l.Width-len(ln.worker)-utf8.RuneCountInString(symbol), 1)}
@@ -56,47 +67,48 @@ func (l Look) draw(lines []string, ln line) []string {
 	}
 	text, remark, _ := strings.Cut(ln.text, "  ")
 	verdict := func(tone report.Tone) []string {
-		remark = strings.ReplaceAll(strings.TrimSuffix(strings.TrimPrefix(remark, "("), ")"), "; ", between)
-		return append(lines, l.withAside(lead+l.Badge(ToneBadge(tone))+" ", text, remark)...)
+		remark = strings.ReplaceAll(strings.TrimSuffix(strings.TrimPrefix(remark, "("), ")"), "; ", factSeparator)
+		return append(lines, l.withRemark(lead+l.Badge(ToneBadge(tone))+" ", text, remark)...)
 	}
+
 	switch ln.kind {
-	case heading:
+	case lineHeading:
 		return append(lines, l.rule(lead+l.Paint(Bold, text), strings.Trim(remark, "()")))
-	case good:
+	case lineGood:
 		return verdict(report.Good)
-	case doubt:
+	case lineDoubt:
 		return verdict(report.Doubt)
-	case bad:
+	case lineBad:
 		return verdict(report.Bad)
-	case info:
+	case lineInfo:
 		return verdict(report.Neutral)
-	case quoted:
+	case lineQuoted:
 		return cut(Faint, "  │ ", Faint)
-	case call:
+	case lineToolCall:
 		return append(lines, l.Cut(lead+"  "+l.Paint(Cyan, "▸ "+text)+" "+remark))
-	case output:
+	case lineToolOutput:
 		return cut(Faint, "    │ ", Faint)
-	case complaint:
+	case lineToolError:
 		return cut(Red, "    ✗ ", Faint)
-	case notice:
+	case lineNotice:
 		return append(lines, l.Hang(lead+l.Paint(Yellow, "  ! "), Faint, ln.text)...)
-	case todos:
+	case lineTodoCount:
 		return cut(Cyan, "  ≡ ", Cyan)
-	case todoDone:
+	case lineTodoDone:
 		return cut(Green, "    ✓ ", Faint)
-	case todoNow:
+	case lineTodoActive:
 		return cut(Cyan, "    ● ", Normal)
-	case todoOpen:
+	case lineTodoOpen:
 		return cut(Faint, "    ○ ", Normal)
 	default:
 		return append(lines, l.Hang(lead+"  ", Normal, ln.text)...)
 	}
 }
 
-// maxRule keeps a heading's two ends within one glance on a wide screen.
+// maxRule is the greatest width of a heading, so that its title and remark stay close together on a wide screen.
 const maxRule = 100
 
-// rule draws a line from title to remark, if both fit.
+// rule joins a heading's title and remark with a horizontal line. If both do not fit, it returns only the title.
 func (l Look) rule(title, remark string) string {
 	gap := min(l.Width, maxRule) - ansi.StringWidth(title+remark) - 2
 	if gap < 1 {
@@ -105,14 +117,15 @@ func (l Look) rule(title, remark string) string {
 	return title + " " + l.Paint(Faint, strings.Repeat("─", gap)+" "+remark)
 }
 
-// Redraw returns a line of activity.log as live output would have shown it under l.
-// The file is within the agent's reach, so the line is cleaned again.
+// Redraw formats a line of activity.log as live output would have shown it. An agent can write to that file, so
+// control characters are removed again.
 func (l Look) Redraw(plain string) []string {
-	ln := line{kind: said, text: flat(plain)}
-	if worker, rest, ok := strings.Cut(ln.text+" ", "] "); ok && len(worker) <= 3 && strings.HasPrefix(worker, "[") {
+	ln := line{kind: lineAgentText, text: cleanLine(plain)}
+	worker, rest, ok := strings.Cut(ln.text+" ", "] ")
+	if ok && len(worker) <= 3 && strings.HasPrefix(worker, "[") {
 		ln.worker, ln.text = worker+"] ", rest
 	}
-	for _, k := range []kind{heading, good, doubt, bad, info, quoted, said, call, output, complaint, notice, todos, todoDone, todoNow, todoOpen} {
+	for _, k := range lineKinds {
 		if text, ok := strings.CutPrefix(ln.text+" ", string(k)); ok {
 			ln.kind, ln.text = k, strings.TrimRight(text, " ")
 			break
@@ -121,7 +134,7 @@ func (l Look) Redraw(plain string) []string {
 	return l.draw(nil, ln)
 }
 
-// flat makes one line of foreign text fit to print, keeping its indentation.
-func flat(text string) string {
+// cleanLine removes control characters from a line that ralph did not write, and keeps the line's indentation.
+func cleanLine(text string) string {
 	return strings.TrimRight(strings.ReplaceAll(report.Clean(text), "\t", "    "), " \n")
 }

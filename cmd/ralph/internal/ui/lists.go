@@ -21,12 +21,15 @@ func (s *Screen) Tasks(tasks []loop.Task, aside []loop.Aside) {
 		idWidth = max(idWidth, ansi.StringWidth(report.OneLine(task.ID)))
 		finished[task.ID] = task.Mark.HasLanded()
 	}
+
 	next, _ := loop.Pick(tasks, nil)
 	var lines []string
 	for _, task := range tasks {
-		lead, id := Pad(look.Badge(MarkBadge(task.Mark)), badgeWidth)+" ", report.OneLine(task.ID)
-		remark := report.OneLine(remark(task, next.ID, aside, finished))
-		if look.Width > 0 && idWidth > look.Width/4 { // an id is typed, so it is never cut
+		lead := Pad(look.Badge(MarkBadge(task.Mark)), badgeWidth) + " "
+		id := report.OneLine(task.ID)
+		remark := report.OneLine(taskRemark(task, next.ID, aside, finished))
+		// People type a task's id, so it is never cut. A long id moves into the remark.
+		if look.Width > 0 && idWidth > look.Width/4 {
 			remark = look.join(id, remark)
 		} else {
 			lead += look.Paint(Faint, Pad(id, idWidth)) + "  "
@@ -34,14 +37,14 @@ func (s *Screen) Tasks(tasks []loop.Task, aside []loop.Aside) {
 		if remark != "" {
 			remark = "(" + remark + ")"
 		}
-		lines = append(lines, look.withAside(lead, report.OneLine(task.Title), remark)...)
+		lines = append(lines, look.withRemark(lead, report.OneLine(task.Title), remark)...)
 	}
 	bar, words := look.Progress(loop.Count(tasks), min(look.Width/6, 16))
 	s.print(append(lines, "", look.Cut(report.Join(" ", bar, words)))...)
 }
 
-// remark says why a task stands as it does.
-func remark(task loop.Task, next string, aside []loop.Aside, finished map[string]bool) string {
+// taskRemark explains a task's status, or returns "" if there is nothing to explain.
+func taskRemark(task loop.Task, next string, aside []loop.Aside, finished map[string]bool) string {
 	if i := slices.IndexFunc(aside, func(a loop.Aside) bool { return a.Task == task.ID }); i >= 0 {
 		return report.Join("; work kept at ", loop.Headline(aside[i].Reason), report.Ref(aside[i].Ref))
 	}
@@ -70,26 +73,33 @@ func (s *Screen) Guardrails(guardrails []loop.Guardrail) {
 	look := s.Look()
 	var lines []string
 	for _, g := range guardrails {
-		fields := []field{{label: "When", value: g.Trigger}, {label: "Do", value: g.Instruction}, {label: "After", value: g.AddedAfter}}
+		fields := []field{
+			{label: "When", value: g.Trigger},
+			{label: "Do", value: g.Instruction},
+			{label: "After", value: g.AddedAfter},
+		}
+		fields = slices.DeleteFunc(fields, func(f field) bool { return f.value == "" || f.value == g.Title })
 		lines = append(lines, "")
 		lines = append(lines, look.Hang("", Bold, report.OneLine(g.Title))...)
-		lines = append(lines, look.fields(slices.DeleteFunc(fields, func(f field) bool { return f.value == "" || f.value == g.Title }))...)
+		lines = append(lines, look.fields(fields)...)
 	}
 	s.print(lines[1:]...)
 }
 
-// LogLine prints one event of the history, unless it is mere bookkeeping.
+// LogLine prints one event of a loop's history. It prints nothing for an event that only ralph's own records need.
 func (s *Screen) LogLine(e loop.Event) {
 	if report.IsBookkeeping(e) {
 		return
 	}
-	look, layout, ink := s.Look(), time.DateTime, Normal
+	look := s.Look()
+	layout := time.DateTime
 	switch {
 	case look.Width >= 100:
 		layout = "Jan _2 15:04:05"
 	case look.Width > 0:
 		layout = time.TimeOnly
 	}
+	ink := Normal
 	if tone := toneOf(e); tone != report.Neutral {
 		ink = ToneBadge(tone).Ink
 	} else if e.Began != nil {

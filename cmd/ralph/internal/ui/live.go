@@ -14,9 +14,9 @@ import (
 
 // LiveOptions says what live output shows.
 type LiveOptions struct {
-	// Stream shows what the agent does, and not only what ralph makes of it.
+	// Stream also shows the agent's words and tool calls. Without it, only ralph's own lines are shown.
 	Stream bool
-	// Workers above one puts the worker's number before each of its lines.
+	// Workers is the number of workers. If there are several, each line begins with its worker's number.
 	Workers int
 }
 
@@ -27,26 +27,27 @@ type Live struct {
 
 	mu      sync.Mutex
 	meter   report.Meter
-	workers map[int]*trail
-	// undone is the last edit shown as undone in this turn.
-	undone loop.Undo
-	// look, tag and lines belong to the event being shown.
-	look  Look
-	tag   string
-	lines []string
-	// flusher is set while lines wait for it.
+	workers map[int]*agentStream
+	// lastUndo is the last undone edit that was shown in this turn. It keeps a repeat of that edit from being shown
+	// again.
+	lastUndo loop.Undo
+	// look, workerTag and lines are the scratch space for the event that is being shown. startEvent resets them.
+	look      Look
+	workerTag string
+	lines     []string
+	// flusher is the timer that will print the agent's queued lines. It is nil while no lines are queued.
 	flusher *time.Timer
 }
 
-// flushDelay is how long an agent's lines may wait, so that a fast stream costs few writes.
+// flushDelay is how long an agent's lines may stay queued, so that fast output is printed in few writes.
 const flushDelay = 30 * time.Millisecond
 
 // NewLive returns a Live that prints to screen.
 func NewLive(screen *Screen, options LiveOptions) *Live {
-	return &Live{screen: screen, options: options, workers: map[int]*trail{}}
+	return &Live{screen: screen, options: options, workers: map[int]*agentStream{}}
 }
 
-// Close prints whatever is still waiting.
+// Close prints the lines that are still queued. The Live can be used again afterwards.
 func (v *Live) Close() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -57,32 +58,36 @@ func (v *Live) Close() {
 	v.screen.flush()
 }
 
-// noWorker stands for the loop as a whole.
+// noWorker takes the place of a worker's index for an event that concerns the whole loop.
 const noWorker = -1
 
-// Join begins the output of a process that has just started or continued a loop.
+// Join prints the first lines of a process that has just started or continued a loop.
 func (v *Live) Join(state loop.State) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.begin(noWorker)
-	v.tell(info, "Loop "+state.ID)
+	v.startEvent(noWorker)
+	v.addOwn(lineInfo, "Loop "+state.ID)
 	if !state.Baselined {
-		v.checking(state, loop.WhenClaim)
+		v.announceGates(state, loop.WhenClaim)
 	}
 	v.screen.print(v.lines...)
 }
 
-func (v *Live) begin(worker int) {
-	v.look, v.tag, v.lines = v.screen.Look(), "", v.lines[:0]
+func (v *Live) startEvent(worker int) {
+	v.look = v.screen.Look()
+	v.lines = v.lines[:0]
+	v.workerTag = ""
 	if v.options.Workers > 1 && worker != noWorker {
-		v.tag = fmt.Sprintf("[%d] ", worker+1)
+		v.workerTag = fmt.Sprintf("[%d] ", worker+1)
 	}
 }
 
-func (v *Live) add(k kind, text string) { v.lines = v.look.draw(v.lines, line{v.tag, k, text}) }
+func (v *Live) add(k lineKind, text string) {
+	v.lines = v.look.draw(v.lines, line{v.workerTag, k, text})
+}
 
-// tell adds one of ralph's own lines, with the facts that are known as its remark.
-func (v *Live) tell(k kind, text string, facts ...string) {
+// addOwn adds one of ralph's own lines. The facts that are not empty follow the text as a remark in brackets.
+func (v *Live) addOwn(k lineKind, text string, facts ...string) {
 	text = report.OneLine(text)
 	if remark := report.OneLine(report.Join("; ", facts...)); remark != "" {
 		text += "  (" + remark + ")"
@@ -90,37 +95,40 @@ func (v *Live) tell(k kind, text string, facts ...string) {
 	v.add(k, text)
 }
 
-// Event shows an event of the journal. State is that after it.
+// Event shows an event of the journal. The state is the loop's state after that event.
 func (v *Live) Event(state loop.State, e loop.Event) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	metric, _ := v.meter.Add(state.Contract, e)
-	v.begin(workerOf(e))
+	v.startEvent(workerOf(e))
 	switch {
 	case report.IsBookkeeping(e):
-	case e.Ended != nil: // the closing summary follows
+	case e.Ended != nil:
+		// The closing summary says how the loop ended.
 	case e.Undid != nil:
-		if e.Undid.Path != v.undone.Path || e.Undid.Why != v.undone.Why {
-			v.tell(doubt, report.Describe(e))
+		if e.Undid.Path != v.lastUndo.Path || e.Undid.Why != v.lastUndo.Why {
+			v.addOwn(lineDoubt, report.Describe(e))
 		}
-		v.undone = *e.Undid
+		v.lastUndo = *e.Undid
 	case e.Checked != nil:
-		v.checked(state, *e.Checked)
+		v.showCheck(state, *e.Checked)
 	case e.Began != nil:
-		v.began(state, e)
+		v.showTurnStart(state, e)
 	case e.Ran != nil && e.Ran.Role == loop.RoleCritic && e.Ran.Ending.Kind == loop.Finished:
+		// The judgement that follows has the critic's verdict.
 	case e.Ran != nil && e.Ran.Role != loop.RoleCritic && awaitsVerdict(state, *e.Ran):
 		w := state.Workers[e.Ran.Worker]
-		v.checking(state, state.WhenOf(w.Turn.Task, w.MayLand()))
+		v.announceGates(state, state.WhenOf(w.Turn.Task, w.MayLand()))
 	case e.Judged != nil:
-		v.judged(*e.Judged, metric)
+		v.showJudgement(*e.Judged, metric)
 	default:
-		v.tell(kindOf(toneOf(e)), report.Describe(e))
+		v.addOwn(kindOf(toneOf(e)), report.Describe(e))
 	}
 	v.screen.print(v.lines...)
 }
 
-// awaitsVerdict reports whether the run will be judged, and the verdict will say whatever went wrong.
+// awaitsVerdict reports whether a judgement will follow the agent's run. The judgement says what went wrong, so the
+// run needs no line of its own.
 func awaitsVerdict(state loop.State, run loop.Run) bool {
 	return state.Workers[run.Worker].Run != nil && run.Ending.Kind != loop.Capped
 }
@@ -143,16 +151,16 @@ func workerOf(e loop.Event) int {
 	return noWorker
 }
 
-// checking explains the silence while gates run.
-func (v *Live) checking(state loop.State, when loop.When) {
+// announceGates says that gates are running, so that the silence while they run is not mistaken for a hang.
+func (v *Live) announceGates(state loop.State, when loop.When) {
 	if n := len(state.Contract.GatesAt(when)); n > 0 {
-		v.tell(info, "Running "+loop.Plural(n, "gate"))
+		v.addOwn(lineInfo, "Running "+loop.Plural(n, "gate"))
 	}
 }
 
-func (v *Live) checked(state loop.State, check loop.Check) {
+func (v *Live) showCheck(state loop.State, check loop.Check) {
 	if check.Final && (len(check.Relapses) > 0 || !state.Contract.HasEndGates()) {
-		v.relapses(check.Relapses)
+		v.showRelapses(check.Relapses)
 		return
 	}
 	when := "on the project as it stands"
@@ -162,28 +170,30 @@ func (v *Live) checked(state loop.State, check loop.Check) {
 		when = "baseline"
 	}
 	for _, result := range check.Gates {
-		v.gate(result, when)
+		v.showGate(result, when)
 	}
 	if len(check.Ticked) > 0 {
-		v.tell(good, "Ticked "+strings.Join(check.Ticked, ", "))
+		v.addOwn(lineGood, "Ticked "+strings.Join(check.Ticked, ", "))
 	}
 }
 
-func (v *Live) relapses(relapses []loop.Relapse) {
+// showRelapses shows the closed tasks whose own checks fail on the finished work, or says that there are none.
+func (v *Live) showRelapses(relapses []loop.Relapse) {
 	if len(relapses) == 0 {
-		v.tell(good, "The closed tasks' own checks still pass")
+		v.addOwn(lineGood, "The closed tasks' own checks still pass")
 	}
 	for _, relapse := range relapses {
-		v.gate(relapse.Gate, "on the finished work")
-		v.tell(doubt, "Open again: "+report.Name(relapse.Task, relapse.Title))
+		v.showGate(relapse.Gate, "on the finished work")
+		v.addOwn(lineDoubt, "Open again: "+report.Name(relapse.Task, relapse.Title))
 	}
 }
 
-func (v *Live) began(state loop.State, e loop.Event) {
+func (v *Live) showTurnStart(state loop.State, e loop.Event) {
 	turn, contract := *e.Began, state.Contract
 	delete(v.workers, turn.Worker)
-	v.undone = loop.Undo{}
-	title, fallback := report.Name(turn.Task, turn.Title), ""
+	v.lastUndo = loop.Undo{}
+
+	title := report.Name(turn.Task, turn.Title)
 	if turn.Role() == loop.RoleWorker {
 		count := report.TurnName(turn)
 		if limit := contract.Limits.Iterations; limit > 0 {
@@ -191,71 +201,93 @@ func (v *Live) began(state loop.State, e loop.Event) {
 		}
 		title = count + ": " + title
 	}
+	fallback := ""
 	if turn.Agent > 0 && turn.Agent < len(contract.Agents) {
 		fallback = contract.Agents[turn.Agent].String()
 	}
 	v.lines = append(v.lines, "")
-	v.tell(heading, title, report.Join(", ", fallback, e.At.Local().Format("15:04")))
+	v.addOwn(lineHeading, title, report.Join(", ", fallback, e.At.Local().Format("15:04")))
 }
 
-// gateLines is how many lines of a red gate's output are shown: from the first failed test, or else the last ones.
+// gateLines is how many lines of a failed gate's output are shown. They begin at the first failed test. If the output
+// names no failed test, they are its last lines.
 const gateLines = 6
 
-func (v *Live) gate(result loop.GateResult, when string) {
-	v.tell(kindOf(report.GateTone(result)), loop.Headline(result.Command), report.GateVerdict(result), report.Duration(result.Wall), when)
+func (v *Live) showGate(result loop.GateResult, when string) {
+	v.addOwn(kindOf(report.GateTone(result)), loop.Headline(result.Command),
+		report.GateVerdict(result), report.Duration(result.Wall), when)
 	if result.Passed {
 		return
 	}
+
 	lines := strings.FieldsFunc(result.Output, func(r rune) bool { return r == '\n' })
 	first := max(len(lines)-gateLines, 0)
-	if i := slices.IndexFunc(lines[:first], func(text string) bool { return testrun.IsFailure(strings.TrimSpace(text)) }); i >= 0 {
+	isFailure := func(text string) bool { return testrun.IsFailure(strings.TrimSpace(text)) }
+	if i := slices.IndexFunc(lines[:first], isFailure); i >= 0 {
 		first = i
 	}
 	for _, text := range lines[first:min(first+gateLines, len(lines))] {
-		v.add(quoted, flat(text))
+		v.add(lineQuoted, cleanLine(text))
 	}
 	if len(lines) > gateLines && result.Log != "" {
-		v.add(quoted, "… all of it is in "+report.OneLine(result.Log))
+		v.add(lineQuoted, "… all of it is in "+report.OneLine(result.Log))
 	}
 }
 
-func (v *Live) judged(j loop.Judgement, metric report.Metric) {
+func (v *Live) showJudgement(j loop.Judgement, metric report.Metric) {
 	for _, result := range j.Gates {
-		v.gate(result, "")
+		v.showGate(result, "")
 	}
 	if j.Proof.Grade != "" {
-		v.tell(good, report.Capital(j.Proof.String()))
+		v.addOwn(lineGood, report.Capital(j.Proof.String()))
 	}
-	doubts, rest := few(j.Doubts)
+	doubts, rest := firstFew(j.Doubts)
 	for _, text := range doubts {
-		v.tell(doubt, "Doubt: "+text)
+		v.addOwn(lineDoubt, "Doubt: "+text)
 	}
 	if rest != "" {
-		v.add(quoted, rest)
+		v.add(lineQuoted, rest)
 	}
-	if j.Critique != nil && j.Critique.Approved { // a rejection is the verdict's reason
-		v.tell(good, report.Join(": ", "The critic approved", loop.Headline(j.Critique.Reasons)))
+	// A rejection needs no line here, because the verdict below gives it as its reason.
+	if j.Critique != nil && j.Critique.Approved {
+		v.addOwn(lineGood, report.Join(": ", "The critic approved", loop.Headline(j.Critique.Reasons)))
 	}
 	if j.Question != "" && !j.Blocked {
-		v.tell(doubt, "The agent asked: "+j.Question)
+		v.addOwn(lineDoubt, "The agent asked: "+j.Question)
 	}
-	wall, tools, changed, commit := "", "", report.Diffstat(j.Stat), ""
+
+	verdict := report.TurnName(j.Turn) + " " + report.Verdict(j)
+	v.addOwn(kindOf(report.OutcomeTone(j.Outcome)), verdict, turnFacts(j, metric)...)
+}
+
+// turnFacts returns what a turn took and what it changed. A fact that is not known is left empty or out.
+func turnFacts(j loop.Judgement, metric report.Metric) []string {
+	var facts []string
+	// The time is zero if the turn began in another process.
+	if metric.WallSeconds > 0 {
+		facts = append(facts, report.Duration(metric.Wall()))
+	}
+	facts = append(facts, report.Cost(metric.CostUSD), report.Tokens(metric.Usage()))
+
 	if calls := metric.ToolCalls(); calls > 0 {
-		if tools = loop.Plural(calls, "tool call"); *metric.ToolErrors > 0 {
+		tools := loop.Plural(calls, "tool call")
+		if *metric.ToolErrors > 0 {
 			tools += ", " + loop.Plural(*metric.ToolErrors, "error")
 		}
+		facts = append(facts, tools)
 	}
-	if metric.WallSeconds > 0 { // zero if another process saw the rest of the turn
-		wall = report.Duration(metric.Wall())
-	}
-	if !j.Changed {
-		changed = "no change"
-	} else if j.Plan != "" { // which no diffstat counts
-		changed = "the plan changed"
+
+	switch {
+	case !j.Changed:
+		facts = append(facts, "no change")
+	case j.Plan != "":
+		// The count of changed lines leaves the plan out, so it would show nothing.
+		facts = append(facts, "the plan changed")
+	default:
+		facts = append(facts, report.Diffstat(j.Stat))
 	}
 	if j.Commit != "" {
-		commit = "commit " + report.Short(j.Commit)
+		facts = append(facts, "commit "+report.Short(j.Commit))
 	}
-	v.tell(kindOf(report.OutcomeTone(j.Outcome)), report.TurnName(j.Turn)+" "+report.Verdict(j),
-		wall, report.Cost(metric.CostUSD), report.Tokens(metric.Usage()), tools, changed, commit)
+	return facts
 }

@@ -11,19 +11,23 @@ import (
 )
 
 const (
-	// resultLines is how much of a tool's output is shown, and lineBytes how much of one line of it.
-	resultLines, lineBytes = 3, 200
+	// resultLines is how many lines of a tool's output are shown.
+	resultLines = 3
+	// lineBytes is how many bytes are shown of one line of a tool's argument or output.
+	lineBytes = 200
 	// maxTodos is the longest to-do list that is shown in full.
 	maxTodos = 12
-	// maxOpenCalls bounds the calls that wait for a result.
+	// maxOpenCalls is how many tool calls without a result are remembered for one worker.
 	maxOpenCalls = 256
 )
 
-// trail is what must be remembered of one worker's stream.
-type trail struct {
-	// calls holds the line of each call that has no result yet, and last the id of the one just shown.
+// agentStream is what Live remembers of the events of one worker's agent.
+type agentStream struct {
+	// calls holds the line of each tool call that has no result yet, by the call's id.
 	calls map[string]string
-	last  string
+	// lastCall is the id of the tool call that the previous event showed, or "" if that event showed none.
+	lastCall string
+	// todos is the agent's to-do list as it was last shown.
 	todos []agent.Todo
 }
 
@@ -34,52 +38,54 @@ func (v *Live) Agent(worker int, e agent.Event) {
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	t := v.workers[worker]
-	if t == nil || len(t.calls) > maxOpenCalls {
-		t = &trail{calls: map[string]string{}}
-		v.workers[worker] = t
+	stream := v.workers[worker]
+	if stream == nil || len(stream.calls) > maxOpenCalls {
+		stream = &agentStream{calls: map[string]string{}}
+		v.workers[worker] = stream
 	}
-	v.begin(worker)
-	last := t.last
-	t.last = ""
+
+	v.startEvent(worker)
+	lastCall := stream.lastCall
+	stream.lastCall = ""
 	switch e.Kind {
 	case agent.EventText:
-		v.said(e)
+		v.showText(e)
 	case agent.EventToolCall:
-		t.calls[e.ID] = v.callLine(e)
-		if !keepsTodos(e.Tool) {
-			v.add(call, t.calls[e.ID])
-			t.last = e.ID
+		stream.calls[e.ID] = v.callLine(e)
+		if !isTodoTool(e.Tool) {
+			v.add(lineToolCall, stream.calls[e.ID])
+			stream.lastCall = e.ID
 		}
 	case agent.EventToolResult:
-		if e.Failed || !keepsTodos(e.Tool) {
-			v.result(e, t.calls[e.ID], last == e.ID)
+		if e.Failed || !isTodoTool(e.Tool) {
+			v.showResult(e, stream.calls[e.ID], lastCall == e.ID)
 		}
-		delete(t.calls, e.ID)
+		delete(stream.calls, e.ID)
 	case agent.EventTodos:
-		v.todos(e.Todos, t.todos)
-		t.todos = e.Todos
+		v.showTodos(e.Todos, stream.todos)
+		stream.todos = e.Todos
 	case agent.EventNotice:
-		v.add(notice, report.OneLine(e.Text))
+		v.add(lineNotice, report.OneLine(e.Text))
 	}
+
 	v.screen.queue(v.lines)
 	if v.flusher == nil {
 		v.flusher = time.AfterFunc(flushDelay, v.Close)
 	}
 }
 
-func (v *Live) said(e agent.Event) {
+func (v *Live) showText(e agent.Event) {
 	if e.Subagent {
-		v.excerpt(output, "subagent: "+strings.TrimSpace(e.Text))
+		v.addExcerpt(lineToolOutput, "subagent: "+strings.TrimSpace(e.Text))
 		return
 	}
 	for text := range strings.Lines(strings.Trim(e.Text, "\r\n")) {
-		v.add(said, flat(text))
+		v.add(lineAgentText, cleanLine(text))
 	}
 }
 
-// keepsTodos reports whether a tool's calls are shown better by the list that they make.
-func keepsTodos(tool string) bool {
+// isTodoTool reports whether a tool writes the agent's to-do list. The list is shown in place of such a tool's calls.
+func isTodoTool(tool string) bool {
 	return strings.EqualFold(tool, "todowrite") || tool == "write_todos"
 }
 
@@ -89,56 +95,64 @@ func (v *Live) callLine(e agent.Event) string {
 		tool = "subagent " + tool
 	}
 	argument, rest, _ := strings.Cut(strings.TrimSpace(e.Text), "\n")
-	if argument = clip(argument); rest != "" {
+	argument = clip(argument)
+	if rest != "" {
 		argument += " …"
 	}
 	return tool + "  " + argument
 }
 
-// result shows a tool's output under its call. Calls overlap, so it repeats one that is not the line above.
-func (v *Live) result(e agent.Event, callLine string, follows bool) {
+// showResult shows a tool's output under the line of its call. Calls can overlap, so that line is printed again
+// unless it is the line just above.
+func (v *Live) showResult(e agent.Event, callLine string, isBelowCall bool) {
 	silent := strings.TrimSpace(e.Text) == ""
 	if silent && !e.Failed {
 		return
 	}
-	if !follows && callLine != "" {
-		v.add(call, callLine)
+	if !isBelowCall && callLine != "" {
+		v.add(lineToolCall, callLine)
 	}
 	switch {
 	case silent:
-		v.add(complaint, "failed")
+		v.add(lineToolError, "failed")
 	case e.Failed:
-		v.excerpt(complaint, e.Text)
+		v.addExcerpt(lineToolError, e.Text)
 	default:
-		v.excerpt(output, e.Text)
+		v.addExcerpt(lineToolOutput, e.Text)
 	}
 }
 
-// excerpt adds the first few lines of text that are not blank, the very first as k.
-func (v *Live) excerpt(k kind, text string) {
+// addExcerpt adds the first few lines of text that are not blank. The first line has the kind k, and the others are
+// shown as a tool's output.
+func (v *Live) addExcerpt(k lineKind, text string) {
 	for shown := 0; text != ""; {
 		var first string
 		first, text, _ = strings.Cut(text, "\n")
-		if first = clip(first); first == "" {
+		first = clip(first)
+		if first == "" {
 			continue
 		}
-		if shown++; shown == resultLines && strings.TrimSpace(text) != "" {
-			first, text = strings.TrimSuffix(first, "…")+" …", ""
+		shown++
+		if shown == resultLines && strings.TrimSpace(text) != "" {
+			v.add(k, strings.TrimSuffix(first, "…")+" …")
+			return
 		}
 		v.add(k, first)
-		k = output
+		k = lineToolOutput
 	}
 }
 
+// clip cleans a line of an agent's output, and cuts it to lineBytes.
 func clip(text string) string {
 	if len(text) <= lineBytes {
-		return flat(text)
+		return cleanLine(text)
 	}
-	return flat(strings.ToValidUTF8(text[:lineBytes], "")) + "…"
+	return cleanLine(strings.ToValidUTF8(text[:lineBytes], "")) + "…"
 }
 
-// todos shows the list's progress and the items that changed, since an agent sends it whole each time.
-func (v *Live) todos(list, before []agent.Todo) {
+// showTodos shows how much of the agent's to-do list is done, and the items that have changed. An agent sends the
+// whole list each time, and showing it whole would repeat most of it.
+func (v *Live) showTodos(list, before []agent.Todo) {
 	if slices.Equal(list, before) {
 		return
 	}
@@ -152,17 +166,18 @@ func (v *Live) todos(list, before []agent.Todo) {
 			changed = append(changed, todo)
 		}
 	}
-	v.add(todos, fmt.Sprintf("To do: %d of %d done", done, len(list)))
+
+	v.add(lineTodoCount, fmt.Sprintf("To do: %d of %d done", done, len(list)))
 	for _, todo := range changed[:min(len(changed), maxTodos)] {
-		k := todoOpen
+		k := lineTodoOpen
 		if todo.Done {
-			k = todoDone
+			k = lineTodoDone
 		} else if todo.Active {
-			k = todoNow
+			k = lineTodoActive
 		}
 		v.add(k, clip(report.OneLine(todo.Text)))
 	}
 	if more := len(changed) - maxTodos; more > 0 {
-		v.add(output, fmt.Sprintf("and %d more", more))
+		v.add(lineToolOutput, fmt.Sprintf("and %d more", more))
 	}
 }

@@ -50,9 +50,14 @@ func show(look Look, events ...agent.Event) string {
 
 func TestCapturedStreams(t *testing.T) {
 	var got strings.Builder
-	for _, stream := range []string{"claude/tools", "claude/todowrite", "claude/subagent", "codex/tools", "codex/todo", "copilot/tools", "gemini/tools", "opencode/tools", "pi/tools"} {
+	captured := []string{
+		"claude/tools", "claude/todowrite", "claude/subagent", "codex/tools", "codex/todo",
+		"copilot/tools", "gemini/tools", "opencode/tools", "pi/tools",
+	}
+	for _, stream := range captured {
 		var events []agent.Event
-		play(t, filepath.Dir(stream), filepath.Join(streams, stream+".jsonl"), func(e agent.Event) { events = append(events, e) })
+		path := filepath.Join(streams, stream+".jsonl")
+		play(t, filepath.Dir(stream), path, func(e agent.Event) { events = append(events, e) })
 		fmt.Fprintf(&got, "#### %s\n%s\n", stream, show(Look{Symbols: true, Width: 80}, events...))
 	}
 	reporttest.Golden(t, "streams.txt", got.String())
@@ -66,7 +71,9 @@ func busyAgent() []agent.Event {
 		{Kind: agent.EventToolResult, ID: "2", Text: "\x1b[31mboom\x1b[0m\nexit 2", Failed: true},
 		{Kind: agent.EventToolResult, ID: "1", Text: "one\n\n\ttwo\nthree\nfour\n"},
 		{Kind: agent.EventTodos, Todos: []agent.Todo{{Text: "Read", Active: true}, {Text: "Fix"}, {Text: "Test"}}},
-		{Kind: agent.EventTodos, Todos: []agent.Todo{{Text: "Read", Done: true}, {Text: "Fix", Active: true}, {Text: "Test"}}},
+		{Kind: agent.EventTodos, Todos: []agent.Todo{
+			{Text: "Read", Done: true}, {Text: "Fix", Active: true}, {Text: "Test"},
+		}},
 		{Kind: agent.EventNotice, Text: "retrying: 500"},
 	}
 }
@@ -121,7 +128,8 @@ func TestActivityLogRedrawsAsLiveOutput(t *testing.T) {
 }
 
 func TestARedGateIsQuotedFromItsFirstFailure(t *testing.T) {
-	gate := loop.GateResult{Command: "npm test", Output: "ok 1\nnot ok 2 parses\n" + strings.Repeat("ok 3\n", 20) + "# fail 1"}
+	output := "ok 1\nnot ok 2 parses\n" + strings.Repeat("ok 3\n", 20) + "# fail 1"
+	gate := loop.GateResult{Command: "npm test", Output: output}
 	got := capture(Look{}, func(s *Screen) {
 		NewLive(s, LiveOptions{}).Event(loop.State{}, loop.Event{Checked: &loop.Check{Gates: []loop.GateResult{gate}}})
 	})
@@ -176,9 +184,11 @@ func TestWithoutStreamTheAgentIsNotShown(t *testing.T) {
 // BenchmarkLive takes 200 MB of Claude Code's stream from a process to a screen and to activity.log.
 func BenchmarkLive(b *testing.B) {
 	const pairs = 63_000
-	call := `{"type":"assistant","message":{"content":[{"type":"tool_use","id":"t1","name":"Read","input":{"file_path":"internal/cart/cart.go"}}]}}` + "\n"
+	call := `{"type":"assistant","message":{"content":[{"type":"tool_use","id":"t1","name":"Read",` +
+		`"input":{"file_path":"internal/cart/cart.go"}}]}}` + "\n"
+	source := `\tif err := cart.Add(item); err != nil { return fmt.Errorf(\"add to the cart: %w\", err) } // naïve\n`
 	result := `{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"t1","content":"` +
-		strings.Repeat(`\tif err := cart.Add(item); err != nil { return fmt.Errorf(\"add to the cart: %w\", err) } // naïve\n`, 29) + `"}]}}` + "\n"
+		strings.Repeat(source, 29) + `"}]}}` + "\n"
 	stream := strings.Repeat(call+result, pairs) + `{"type":"result","subtype":"success","result":"done"}` + "\n"
 	path := filepath.Join(b.TempDir(), "stream.jsonl")
 	if err := os.WriteFile(path, []byte(stream), 0o600); err != nil {

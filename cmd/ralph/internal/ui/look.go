@@ -5,21 +5,21 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"ralph/loop"
 	"ralph/loop/report"
 )
 
-// Look is what a destination can show. The zero Look is plain text of any width.
+// Look says what a terminal, pipe or file can show. The zero Look means plain text with lines of any length.
 type Look struct {
 	Symbols, Color bool
-	// Width is the number of columns; zero is unlimited.
+	// Width is the number of columns. Zero means that there is no limit.
 	Width int
 }
 
-// Ink is a colour or a weight. Only the terminal's own palette is used, so that every theme works.
+// Ink is the escape sequence for a colour or a font weight. Only colours of the terminal's own palette are used, so
+// that the text is readable in every theme.
 type Ink string
 
-// The inks.
+// These are all the inks that ralph prints in.
 const (
 	Normal Ink = ""
 	Bold   Ink = "\x1b[1m"
@@ -30,7 +30,7 @@ const (
 	Cyan   Ink = "\x1b[36m"
 )
 
-// Paint returns text in ink.
+// Paint returns text in the given ink, or unchanged if the Look has no colour.
 func (l Look) Paint(ink Ink, text string) string {
 	if !l.Color || ink == Normal || text == "" {
 		return text
@@ -38,65 +38,22 @@ func (l Look) Paint(ink Ink, text string) string {
 	return string(ink) + text + ansi.ResetStyle
 }
 
-// Badge is a state as one symbol or, where there are none, as a word.
-type Badge struct {
-	Symbol, Word string
-	Ink          Ink
-}
+// factSeparator stands between two facts that share a line on a terminal.
+const factSeparator = " · "
 
-// Badge returns b as l shows it.
-func (l Look) Badge(b Badge) string {
-	if l.Symbols {
-		return l.Paint(b.Ink, b.Symbol)
-	}
-	return b.Word
-}
-
-// ToneBadge is the badge of a piece of news.
-func ToneBadge(tone report.Tone) Badge {
-	switch tone {
-	case report.Good:
-		return Badge{"✓", "ok  ", Green}
-	case report.Doubt:
-		return Badge{"!", "note", Yellow}
-	case report.Bad:
-		return Badge{"✗", "FAIL", Red}
-	default:
-		return Badge{"•", "info", Cyan}
-	}
-}
-
-// MarkBadge is the badge of a task.
-func MarkBadge(mark loop.Mark) Badge {
-	switch mark {
-	case loop.Done:
-		return Badge{"✓", string(mark), Green}
-	case loop.Provisional, loop.Awaiting:
-		return Badge{"◐", string(mark), Yellow}
-	case loop.Blocked:
-		return Badge{"✗", string(mark), Red}
-	case loop.Skipped:
-		return Badge{"–", string(mark), Faint}
-	default:
-		return Badge{"○", string(mark), Faint}
-	}
-}
-
-// between parts two facts on a terminal.
-const between = " · "
-
-// join sets the facts that are not empty side by side.
+// join puts the facts on one line, and leaves out empty ones.
 func (l Look) join(facts ...string) string {
 	if l.Symbols {
-		return report.Join(between, facts...)
+		return report.Join(factSeparator, facts...)
 	}
 	return report.Join("; ", facts...)
 }
 
-// minBar is the narrowest bar that says anything.
+// minBar is the fewest columns in which a progress bar is still worth drawing.
 const minBar = 4
 
-// Bar draws a share in width columns. It is full only if that is the whole.
+// Bar draws a progress bar of width columns for a share between 0 and 1. The share is rounded down, so the bar is
+// full only at 1. In plain text there is no bar.
 func (l Look) Bar(ink Ink, share float64, width int) string {
 	if !l.Symbols || width < minBar {
 		return ""
@@ -105,12 +62,12 @@ func (l Look) Bar(ink Ink, share float64, width int) string {
 	return l.Paint(ink, strings.Repeat("━", filled)) + l.Paint(Faint, strings.Repeat("─", width-filled))
 }
 
-// Cut shortens a line to the width.
+// Cut shortens a line that is wider than the Look, and ends it with an ellipsis.
 func (l Look) Cut(line string) string {
 	if l.Width == 0 || len(line) <= l.Width {
 		return line
 	}
-	// Most lines of a fast stream take this way, which is several times quicker.
+	// Most lines of an agent's output are plain ASCII, and slicing them is several times faster than ansi.Truncate.
 	if !strings.ContainsFunc(line[:l.Width+1], func(r rune) bool { return r < ' ' || r > '~' }) {
 		return line[:l.Width-1] + "…"
 	}
@@ -122,7 +79,8 @@ func Pad(text string, width int) string {
 	return text + strings.Repeat(" ", max(width-ansi.StringWidth(text), 0))
 }
 
-// Hang returns text in ink after lead, wrapped so that its further lines start under its first.
+// Hang returns lead followed by text in the given ink, wrapped with a hanging indent: the later lines of the text
+// start in the same column as its first line.
 func (l Look) Hang(lead string, ink Ink, text string) []string {
 	if l.Width == 0 {
 		return []string{lead + l.Paint(ink, text)}
@@ -136,7 +94,8 @@ func (l Look) Hang(lead string, ink Ink, text string) []string {
 	return lines
 }
 
-// wrap breaks a line between facts, or else at spaces. Unlike ansi.Wrap it keeps a flag or a ref whole, though it has hyphens.
+// wrap breaks text into lines of at most width columns, between two facts where possible and otherwise at a space.
+// Unlike ansi.Wrap, it never breaks at a hyphen, so flags and git refs stay whole.
 func wrap(text string, width int) []string {
 	var lines []string
 	for ansi.StringWidth(text) > width {
@@ -145,7 +104,7 @@ func wrap(text string, width int) []string {
 			return append(lines, strings.Split(ansi.Hardwrap(text, width, false), "\n")...)
 		}
 		end, next := len(head), len(head)
-		for _, gap := range []string{between, " "} {
+		for _, gap := range []string{factSeparator, " "} {
 			if i := strings.LastIndex(text[:min(len(head)+len(gap), len(text))], gap); i > 0 {
 				end, next = i, i+len(gap)
 				break

@@ -3,6 +3,7 @@ package ui
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -30,7 +31,7 @@ func replay(j *reporttest.Journal, each func(loop.State, loop.Event)) {
 	}
 }
 
-// tour shows every screen once.
+// tour returns a function that prints an example of everything that a Screen can print.
 func tour(t *testing.T) func(*Screen) {
 	t.Helper()
 	night, tasks := reporttest.Night()
@@ -45,7 +46,11 @@ func tour(t *testing.T) func(*Screen) {
 		title := func(name string) { s.Text("\n#### " + name) }
 		title("preflight")
 		s.Preflight(Preflight{
-			Rows:     []Row{{"Agent", "claude:sonnet", "ralph.toml"}, {"Gates", "make lint", "detected"}, {"", reporttest.Hostile, "--gate"}},
+			Rows: []Row{
+				{"Agent", "claude:sonnet", "ralph.toml"},
+				{"Gates", "make lint", "detected"},
+				{"", reporttest.Hostile, "--gate"},
+			},
 			Warnings: []string{"2 files have changes that are not committed: 日本語.txt, notes.md"},
 		})
 		title("run")
@@ -69,7 +74,9 @@ func tour(t *testing.T) func(*Screen) {
 		title("metrics")
 		s.Metrics(r.Iterations, report.Total(r.Iterations))
 		title("guardrails")
-		s.Guardrails([]loop.Guardrail{{Title: reporttest.Hostile, Trigger: "a test pays", Instruction: "Use the fake gateway."}})
+		s.Guardrails([]loop.Guardrail{
+			{Title: reporttest.Hostile, Trigger: "a test pays", Instruction: "Use the fake gateway."},
+		})
 		s.Error(errors.New("no \x1b[2Jgood"))
 	}
 }
@@ -85,10 +92,11 @@ func TestColourChangesNothingElse(t *testing.T) {
 	for _, width := range []int{1, 40, 140} {
 		coloured := capture(Look{Symbols: true, Color: true, Width: width}, tour(t))
 		plain := capture(Look{Symbols: true, Width: width}, tour(t))
-		if !strings.Contains(coloured, string(Green)) || strings.Contains(plain, "\x1b") || strings.Contains(coloured, "owned") {
+		hasColour := strings.Contains(coloured, string(Green))
+		if !hasColour || strings.Contains(plain, "\x1b") || strings.Contains(coloured, "owned") {
 			t.Errorf("at width %d, the wrong escape sequences got through", width)
 		}
-		if got, want := strings.Fields(ansi.Strip(coloured)), strings.Fields(plain); strings.Join(got, " ") != strings.Join(want, " ") {
+		if !slices.Equal(strings.Fields(ansi.Strip(coloured)), strings.Fields(plain)) {
 			t.Errorf("at width %d, got\n%s\nwant\n%s", width, ansi.Strip(coloured), plain)
 		}
 	}
@@ -110,7 +118,8 @@ func TestLongListsAreCutShort(t *testing.T) {
 	var tasks []loop.Task
 	var concerns []string
 	for i := range 32 {
-		tasks, concerns = append(tasks, loop.Task{ID: fmt.Sprint("T", i), Mark: loop.Open}), append(concerns, fmt.Sprint(i, "_test.go was deleted"))
+		tasks = append(tasks, loop.Task{ID: fmt.Sprint("T", i), Mark: loop.Open})
+		concerns = append(concerns, fmt.Sprint(i, "_test.go was deleted"))
 	}
 	j.Iterate(tasks[0], 1, loop.Judgement{Outcome: loop.Failed, Evidence: loop.Evidence{Doubts: concerns}})
 	r, err := report.Build(j.State, j.All, tasks, nil)
@@ -118,21 +127,25 @@ func TestLongListsAreCutShort(t *testing.T) {
 		replay(j, NewLive(s, LiveOptions{}).Event)
 		s.Closing(r)
 	})
-	if err != nil || strings.Count(got, "was deleted") != 8 || strings.Count(got, "and 28 more") != 2 || !strings.Contains(got, "T4\n  and 27 more in `ralph report`") {
+	if err != nil || strings.Count(got, "was deleted") != 8 || strings.Count(got, "and 28 more") != 2 ||
+		!strings.Contains(got, "T4\n  and 27 more in `ralph report`") {
 		t.Errorf("got %v and\n%s", err, got)
 	}
 }
 
 func TestALessonIsNotItsOwnInstruction(t *testing.T) {
-	if got := capture(Look{}, func(s *Screen) { s.Guardrails([]loop.Guardrail{{Title: "lesson", Instruction: "lesson"}}) }); got != "lesson\n" {
+	lesson := loop.Guardrail{Title: "lesson", Instruction: "lesson"}
+	if got := capture(Look{}, func(s *Screen) { s.Guardrails([]loop.Guardrail{lesson}) }); got != "lesson\n" {
 		t.Errorf("got %q", got)
 	}
 }
 
 func TestAPassThatWritesThePlanSaysSo(t *testing.T) {
 	j := reporttest.New(loop.Contract{Goal: loop.Goal{Preset: loop.PresetPlan}}, loop.Pins{})
-	j.Iterate(loop.Task{ID: loop.PromptTask}, 1, loop.Judgement{Outcome: loop.Progressed, Evidence: loop.Evidence{Changed: true, Plan: "sum"}})
-	if got := capture(Look{}, func(s *Screen) { replay(j, NewLive(s, LiveOptions{}).Event) }); !strings.Contains(got, "the plan changed)") {
+	evidence := loop.Evidence{Changed: true, Plan: "sum"}
+	j.Iterate(loop.Task{ID: loop.PromptTask}, 1, loop.Judgement{Outcome: loop.Progressed, Evidence: evidence})
+	got := capture(Look{}, func(s *Screen) { replay(j, NewLive(s, LiveOptions{}).Event) })
+	if !strings.Contains(got, "the plan changed)") {
 		t.Errorf("got\n%s", got)
 	}
 }

@@ -9,18 +9,20 @@ import (
 
 // column is one column of a table.
 type column struct {
-	title string
-	right bool
-	// elastic lets the column be cut on a narrow screen.
-	elastic bool
-	// spare orders the columns that a narrow screen does without, highest first. Zero always stays.
-	spare int
+	title      string
+	alignRight bool
+	// canCut lets the cells of the column be shortened on a narrow screen.
+	canCut bool
+	// dropRank lets a narrow screen leave the column out. The highest rank goes first, and a column of rank zero
+	// always stays.
+	dropRank int
 }
 
-// minElastic is the width that an elastic column keeps while another can be spared.
-const minElastic = 16
+// minCutWidth is the least width to which a column is shortened.
+const minCutWidth = 16
 
-// table sets rows of clean cells under their titles. A column with nothing in it is left out.
+// table lays rows out under the columns' titles, and leaves out a column whose cells are all empty. The cells must
+// already be free of foreign control characters.
 func (l Look) table(columns []column, rows [][]string) []string {
 	widths := make([]int, len(columns))
 	titles := make([]string, len(columns))
@@ -29,19 +31,21 @@ func (l Look) table(columns []column, rows [][]string) []string {
 			widths[i] = max(widths[i], ansi.StringWidth(row[i]))
 		}
 		if widths[i] > 0 {
-			widths[i], titles[i] = max(widths[i], len(c.title)), l.Paint(Faint, c.title)
+			widths[i] = max(widths[i], len(c.title))
+			titles[i] = l.Paint(Faint, c.title)
 		}
 	}
 	if l.Width > 0 {
 		fit(columns, widths, l.Width)
 	}
+
 	lines := make([]string, 0, len(rows)+1)
 	for _, row := range slices.Concat([][]string{titles}, rows) {
 		var cells []string
 		for i, cell := range row {
 			switch {
 			case widths[i] == 0:
-			case columns[i].right:
+			case columns[i].alignRight:
 				cells = append(cells, Pad("", widths[i]-ansi.StringWidth(cell))+cell)
 			default:
 				cells = append(cells, Pad(Look{Width: widths[i]}.Cut(cell), widths[i]))
@@ -52,28 +56,33 @@ func (l Look) table(columns []column, rows [][]string) []string {
 	return lines
 }
 
-// fit narrows widths to room, first by dropping what can be spared and then by cutting what is elastic.
+// fit narrows the columns' widths until the table is no wider than room. It drops columns, by setting their width to
+// zero, until shortening the remaining ones is enough.
 func fit(columns []column, widths []int, room int) {
+	const gap = 2
 	for {
-		excess, give, spare := -2-room, 0, -1
+		excess := -gap - room // There is no gap after the last column.
+		cuttable := 0
+		toDrop := -1
 		for i, c := range columns {
 			if widths[i] == 0 {
 				continue
 			}
-			excess += widths[i] + 2
-			if c.elastic {
-				give += max(widths[i]-minElastic, 0)
+			excess += widths[i] + gap
+			if c.canCut {
+				cuttable += max(widths[i]-minCutWidth, 0)
 			}
-			if c.spare > 0 && (spare < 0 || c.spare > columns[spare].spare) {
-				spare = i
+			if c.dropRank > 0 && (toDrop < 0 || c.dropRank > columns[toDrop].dropRank) {
+				toDrop = i
 			}
 		}
-		if excess > give && spare >= 0 {
-			widths[spare] = 0
+		if excess > cuttable && toDrop >= 0 {
+			widths[toDrop] = 0
 			continue
 		}
+
 		for i, c := range slices.Backward(columns) {
-			if cut := min(excess, widths[i]-minElastic); c.elastic && cut > 0 {
+			if cut := min(excess, widths[i]-minCutWidth); c.canCut && cut > 0 {
 				widths[i] -= cut
 				excess -= cut
 			}

@@ -15,13 +15,12 @@ import (
 	"ralph/loop/report"
 )
 
-// Choose shows the loops that list returns, and keeps them up to date. It returns the one that the person opens,
-// or false if they leave or ctx ends. The cursor begins on the loop with the id last.
+// Choose shows the loops that list returns, and keeps them up to date. It returns the loop that the person opens. It
+// returns false if the person leaves or ctx ends. The cursor begins on the loop whose id is last.
 func Choose(ctx context.Context, list func() []loop.State, last string, terminal Terminal) (loop.State, bool, error) {
 	start := overview{list: list, loops: list(), chosen: last, look: terminal.Look, now: time.Now}
-	final, err := tea.NewProgram(start,
-		tea.WithContext(ctx), tea.WithInput(terminal.In), tea.WithOutput(terminal.Out), tea.WithoutSignalHandler()).Run()
-	if end, ok := final.(overview); ok && end.opens && err == nil {
+	final, err := terminal.newProgram(ctx, start).Run()
+	if end, ok := final.(overview); ok && end.opened && err == nil {
 		return end.loops[end.cursor()], true, nil
 	}
 	if ctx.Err() != nil {
@@ -37,9 +36,9 @@ type overview struct {
 	look   ui.Look
 	height int
 	now    func() time.Time
-	// chosen is the id of the loop at the cursor, and opens says that the person has opened it.
+	// chosen is the id of the loop at the cursor. opened says that the person has pressed Enter on that loop.
 	chosen string
-	opens  bool
+	opened bool
 }
 
 func (o overview) Init() tea.Cmd {
@@ -69,7 +68,7 @@ func (o overview) press(key string) (tea.Model, tea.Cmd) {
 		return o, tea.Quit
 	case len(o.loops) == 0:
 	case key == "enter":
-		o.opens = true
+		o.opened = true
 		return o, tea.Quit
 	case key == "up", key == "k":
 		o.chosen = o.loops[max(o.cursor()-1, 0)].ID
@@ -79,17 +78,14 @@ func (o overview) press(key string) (tea.Model, tea.Cmd) {
 	return o, nil
 }
 
-func (o overview) View() tea.View {
-	view := tea.NewView(strings.Join(o.lines(), "\n"))
-	view.AltScreen = true
-	return view
-}
+func (o overview) View() tea.View { return fullScreen(o.lines()) }
 
-// linesPerLoop includes the blank one after each.
+// linesPerLoop is the height of one loop's entry in the overview, including the blank line after it.
 const linesPerLoop = 3
 
 func (o overview) lines() []string {
-	look, room := o.look, o.height-4
+	look := o.look
+	room := o.height - 4 // The title, the keys and two rules take four lines.
 	if room < 1 || look.Width < 1 {
 		return nil
 	}
@@ -101,9 +97,11 @@ func (o overview) lines() []string {
 	if len(o.loops) == 0 {
 		body = []string{look.Paint(ui.Faint, "No loop is live.")}
 	}
+
 	rule := look.Paint(ui.Faint, strings.Repeat("─", look.Width))
-	keys := strings.Join([]string{keyHint(look, "↑↓", "loop"), keyHint(look, "enter", "open"), keyHint(look, "q", "leave")}, "  ")
-	lines := slices.Concat([]string{look.Paint(ui.Bold, loop.Plural(len(o.loops), "loop")), rule}, fill(body, room), []string{rule, keys})
+	title := look.Paint(ui.Bold, loop.Plural(len(o.loops), "loop"))
+	keys := keyHint(look, "↑↓", "loop") + "  " + keyHint(look, "enter", "open") + "  " + keyHint(look, "q", "leave")
+	lines := slices.Concat([]string{title, rule}, fill(body, room), []string{rule, keys})
 	for i := range lines {
 		lines[i] = look.Cut(lines[i])
 	}
@@ -111,7 +109,9 @@ func (o overview) lines() []string {
 }
 
 func (o overview) entry(s loop.State, isChosen bool) []string {
-	look, sum, pointer := o.look, s.Summary(o.now()), "  "
+	look := o.look
+	sum := s.Summary(o.now())
+	pointer := "  "
 	if isChosen {
 		pointer = "› "
 	}
@@ -124,9 +124,14 @@ func (o overview) entry(s loop.State, isChosen bool) []string {
 	if n := len(s.Questions()); n > 0 {
 		questions = look.Paint(ui.Yellow, loop.Plural(n, "question"))
 	}
-	title := report.Join("  ", look.Paint(badge.Ink, badge.Symbol+" "+state),
-		look.Paint(ui.Bold, report.OneLine(filepath.Base(s.Project))), report.OneLine(report.Goal(s.Contract.Goal)), questions)
-	facts := report.Join("  ", fmt.Sprintf("%d of %d done", sum.Tasks.Done, sum.Tasks.Total), report.Cost(sum.CostUSD), doing)
+
+	title := report.Join("  ",
+		look.Paint(badge.Ink, badge.Symbol+" "+state),
+		look.Paint(ui.Bold, report.OneLine(filepath.Base(s.Project))),
+		report.OneLine(report.Goal(s.Contract.Goal)),
+		questions)
+	progress := fmt.Sprintf("%d of %d done", sum.Tasks.Done, sum.Tasks.Total)
+	facts := report.Join("  ", progress, report.Cost(sum.CostUSD), doing)
 	return []string{pointer + title, "    " + look.Paint(ui.Faint, facts), ""}
 }
 

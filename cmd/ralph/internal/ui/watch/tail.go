@@ -7,7 +7,8 @@ import (
 	"strings"
 )
 
-// maxRead is how much of a log is read at once. Anything before that would scroll away unseen.
+// maxRead is the most bytes that are read from a log at once. If the log has grown by more, the older lines are
+// skipped, since they would scroll away unseen.
 const maxRead = 512 << 10
 
 // Tail follows a log that may be deleted, or made anew, at any time.
@@ -25,14 +26,18 @@ func (t *Tail) Read(file *os.File) []string {
 	if !os.SameFile(info, t.file) || info.Size() < t.offset {
 		t.offset = 0
 	}
+
 	start := max(t.offset, info.Size()-maxRead)
 	data, _ := io.ReadAll(io.NewSectionReader(file, start, info.Size()-start))
 	data = data[:bytes.LastIndexByte(data, '\n')+1]
 	skipped := start > t.offset
-	t.file, t.offset = info, start+int64(len(data))
+	t.file = info
+	t.offset = start + int64(len(data))
 	if skipped {
+		// The read may have begun in the middle of a line.
 		_, data, _ = bytes.Cut(data, []byte("\n"))
 	}
+
 	var lines []string
 	for line := range strings.Lines(string(data)) {
 		lines = append(lines, strings.TrimSuffix(line, "\n"))

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
@@ -17,8 +18,10 @@ import (
 // sideBySide is the least width at which the tasks stand beside the output, not above it.
 const sideBySide = 100
 
-func (m model) View() tea.View {
-	view := tea.NewView(strings.Join(m.lines(), "\n"))
+func (m model) View() tea.View { return fullScreen(m.lines()) }
+
+func fullScreen(lines []string) tea.View {
+	view := tea.NewView(strings.Join(lines, "\n"))
 	view.AltScreen = true
 	return view
 }
@@ -29,24 +32,28 @@ func (m model) lines() []string {
 		return nil
 	}
 	rule := m.look.Paint(ui.Faint, strings.Repeat("─", m.look.Width))
-	head, foot := append(m.header(), rule), append([]string{rule}, m.footer()...)
+	head := append(m.header(), rule)
+	foot := append([]string{rule}, m.footer()...)
 	room := max(m.height-len(head)-len(foot), 0)
+
 	var body []string
 	switch {
 	case m.detail != nil:
-		body = fill(slices.Clone(m.drawn[min(m.detail.top, len(m.drawn)):min(m.detail.top+room, len(m.drawn))]), room)
+		visible := m.detailText[min(m.detail.top, len(m.detailText)):min(m.detail.top+room, len(m.detailText))]
+		body = fill(slices.Clone(visible), room)
 	case m.look.Width >= sideBySide:
 		left, right := m, m
 		left.look.Width = min(m.look.Width/3, 50)
 		right.look.Width = m.look.Width - left.look.Width - 3
 		body = fill(left.panel(room), room)
-		for i, line := range fill(right.tail(room), room) {
+		for i, line := range fill(right.outputLines(room), room) {
 			body[i] = ui.Pad(left.look.Cut(body[i]), left.look.Width) + m.look.Paint(ui.Faint, " │ ") + line
 		}
 	default:
 		body = append(m.panel(room/2), rule)
-		body = fill(append(body, m.tail(room-len(body))...), room)
+		body = fill(append(body, m.outputLines(room-len(body))...), room)
 	}
+
 	lines := slices.Concat(head, body, foot)
 	for i := range lines {
 		lines[i] = m.look.Cut(lines[i])
@@ -54,7 +61,7 @@ func (m model) lines() []string {
 	return lines[max(len(lines)-m.height, 0):]
 }
 
-// fill returns exactly height lines.
+// fill cuts lines, or pads them with empty lines, to exactly height lines.
 func fill(lines []string, height int) []string {
 	return append(lines, make([]string, height)...)[:height]
 }
@@ -65,10 +72,13 @@ func (m model) header() []string {
 	badge := ui.StatusBadge(sum.State)
 	state, why := report.Heading(sum)
 	title := look.Paint(badge.Ink, badge.Symbol+" "+state) + "  " +
-		look.Paint(ui.Bold, report.OneLine(filepath.Base(sum.Project))) + "  " + report.OneLine(report.Goal(m.state.Contract.Goal))
-	if setting := report.OneLine(ui.Setting(m.state)); ansi.StringWidth(title+setting)+2 <= look.Width {
-		title = ui.Pad(title, look.Width-ansi.StringWidth(setting)) + look.Paint(ui.Faint, setting)
+		look.Paint(ui.Bold, report.OneLine(filepath.Base(sum.Project))) + "  " +
+		report.OneLine(report.Goal(m.state.Contract.Goal))
+	place := report.OneLine(ui.DriverAndPlace(m.state))
+	if ansi.StringWidth(title+place)+2 <= look.Width {
+		title = ui.Pad(title, look.Width-ansi.StringWidth(place)) + look.Paint(ui.Faint, place)
 	}
+
 	lines := []string{title}
 	if sum.State == loop.StatusWaiting && !m.state.WaitsForTasks() {
 		lines = append(lines, look.Paint(badge.Ink, "  Next try at "+ui.Countdown(sum.WaitUntil, now)))
@@ -77,6 +87,12 @@ func (m model) header() []string {
 		reason := look.Hang("  ", badge.Ink, why)
 		lines = append(lines, reason[:min(len(reason), 2)]...)
 	}
+	return append(lines, m.flow("  ", "   ", m.gauges(now))...)
+}
+
+// gauges shows what the loop has used of each of its limits.
+func (m model) gauges(now time.Time) []string {
+	look := m.look
 	var gauges []string
 	for _, g := range report.Gauges(m.state, now) {
 		ink, bar := ui.Cyan, ""
@@ -88,10 +104,11 @@ func (m model) header() []string {
 		}
 		gauges = append(gauges, report.Join(" ", look.Paint(ui.Faint, g.Label), g.Used, g.Of, bar))
 	}
-	return append(lines, m.flow("  ", "   ", gauges)...)
+	return gauges
 }
 
-// flow sets items side by side, on as many lines as they need.
+// flow puts items side by side with gap between them, and starts a new line with indent wherever the screen is too
+// narrow.
 func (m model) flow(indent, gap string, items []string) []string {
 	var lines []string
 	for _, item := range items {
@@ -116,7 +133,7 @@ func (m model) panel(height int) []string {
 	return lines[:min(len(lines), height)]
 }
 
-// section puts items under a title or, where height is scarce, beside it.
+// section puts items under a title, one on each line. On a screen of few lines, it puts them beside the title.
 func (m model) section(title string, items []string) []string {
 	switch {
 	case len(items) == 0:
@@ -136,12 +153,15 @@ func (m model) taskLines(height int) []string {
 	var lines []string
 	for i := first; i < min(first+height, len(m.tasks)); i++ {
 		task := m.tasks[i]
-		badge, ink, pointer := ui.MarkBadge(task.Mark), ui.Normal, "  "
-		if m.atWork(task.ID) {
-			badge.Symbol, badge.Ink, ink = "●", ui.Cyan, ui.Bold
+		badge := ui.MarkBadge(task.Mark)
+		ink := ui.Normal
+		if m.isInProgress(task.ID) {
+			badge.Symbol, badge.Ink = "●", ui.Cyan
+			ink = ui.Bold
 		} else if task.Mark == loop.Done || task.Mark == loop.Skipped {
 			ink = ui.Faint
 		}
+		pointer := "  "
 		if i == cursor && len(m.tasks) > 1 {
 			pointer = "› "
 		}
@@ -154,7 +174,9 @@ func (m model) workers() []string {
 	var items []string
 	for i, w := range m.state.Workers {
 		if w.Turn != nil && m.state.Status.Live() {
-			items = append(items, fmt.Sprintf("%s %s %s", m.look.Paint(ui.Faint, fmt.Sprint(i+1)), m.look.Paint(ui.Cyan, ui.Activity(w)), report.Name(w.Turn.Task, w.Turn.Title)))
+			number := m.look.Paint(ui.Faint, fmt.Sprint(i+1))
+			activity := m.look.Paint(ui.Cyan, ui.Activity(w))
+			items = append(items, number+" "+activity+" "+report.Name(w.Turn.Task, w.Turn.Title))
 		}
 	}
 	return items
@@ -173,58 +195,54 @@ func (m model) gates() []string {
 	return items
 }
 
-// tail draws only the output that is in view.
-func (m model) tail(height int) []string {
+// outputLines returns the part of the loop's output that is in view. The rest of the output is not formatted at all.
+func (m model) outputLines(height int) []string {
 	if len(m.output) == 0 && height > 0 {
 		return []string{m.look.Paint(ui.Faint, "No output. `ralph log` has the history.")}
 	}
 	var lines []string
-	for i := len(m.output) - 1 - m.back; i >= 0 && len(lines) < height; i-- {
+	for i := len(m.output) - 1 - m.linesBelow; i >= 0 && len(lines) < height; i-- {
 		lines = append(m.look.Redraw(m.output[i]), lines...)
 	}
 	return lines[min(max(len(lines)-height, 0), len(lines)):]
 }
 
+// footer returns the open dialog, or else the feedback on the last request and the keys that apply.
 func (m model) footer() []string {
-	look := m.look
-	switch d := m.dialog; {
-	case d != nil && d.wantsText:
-		text := ansi.TruncateLeft(d.text, ansi.StringWidth(d.text)-look.Width+5, "…")
-		lines := look.Hang("", ui.Bold, d.question)
-		lines[len(lines)-1] += look.Paint(ui.Faint, "  enter sends, esc drops")
-		return append(lines, "› "+text+"█")
-	case d != nil:
-		return look.Hang("", ui.Bold, d.question+" y/n")
+	if m.dialog != nil {
+		return m.dialog.lines(m.look)
 	}
-	var keys []string
-	hint := func(key, label string) { keys = append(keys, keyHint(look, key, label)) }
+	keys := m.flow("", "  ", m.keyHints())
+	switch {
+	case m.feedback.failed:
+		return append(m.look.Hang("", ui.Red, m.feedback.text), keys...)
+	case m.feedback.text != "":
+		return append(m.look.Hang("", ui.Green, m.feedback.text), keys...)
+	}
+	return keys
+}
+
+func (m model) keyHints() []string {
+	var hints []string
+	add := func(key, label string) { hints = append(hints, keyHint(m.look, key, label)) }
 	for _, a := range m.actions() {
-		hint(a.key, a.label)
+		add(a.key, a.label)
 	}
-	switch {
-	case m.detail != nil:
-		hint("↑↓", "scroll")
-		hint("esc", "back")
-	case len(m.tasks) > 1:
-		hint("↑↓", "task")
-		hint("enter", "open")
-	default:
-		hint("enter", "open")
+
+	if m.detail != nil {
+		add("↑↓", "scroll")
+		add("esc", "back")
+	} else {
+		if len(m.tasks) > 1 {
+			add("↑↓", "task")
+		}
+		add("enter", "open")
+		if m.linesBelow > 0 {
+			add("end", fmt.Sprintf("follow (%d below)", m.linesBelow))
+		} else {
+			add("pgup", "scroll")
+		}
 	}
-	switch {
-	case m.detail != nil:
-	case m.back > 0:
-		hint("end", fmt.Sprintf("follow (%d below)", m.back))
-	default:
-		hint("pgup", "scroll")
-	}
-	hint("q", "leave")
-	lines := m.flow("", "  ", keys)
-	switch {
-	case m.answer.failed:
-		return append(look.Hang("", ui.Red, m.answer.text), lines...)
-	case m.answer.text != "":
-		return append(look.Hang("", ui.Green, m.answer.text), lines...)
-	}
-	return lines
+	add("q", "leave")
+	return hints
 }

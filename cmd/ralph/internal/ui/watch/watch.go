@@ -1,5 +1,5 @@
-// Package watch is the full-screen view of a loop. It only looks on and passes
-// on what a person asks for: leaving it does not stop the loop.
+// Package watch is the full-screen view of a loop. It shows the loop and passes a person's requests on to it. The
+// view does not run the loop, so leaving the view does not stop the loop.
 package watch
 
 import (
@@ -18,7 +18,7 @@ import (
 
 // Loop is the loop being watched.
 type Loop interface {
-	// Follow sends the present, and then every change, until ctx ends.
+	// Follow sends the loop's current state, and then sends it again after every change, until ctx ends.
 	Follow(ctx context.Context, send func(News)) error
 	Pause() error
 	Resume(context.Context) error
@@ -28,15 +28,15 @@ type Loop interface {
 	// Work returns what the report says about a task, with its diff.
 	Work(ctx context.Context, task string) (report.Work, error)
 	Answer(ctx context.Context, task, text string) error
-	// Decide carries out an errand, and says what has come of it.
+	// Decide accepts, drops or reopens a task, or merges the loop's work. It returns the outcome in words.
 	Decide(ctx context.Context, kind loop.ErrandKind, task, why string) (string, error)
 }
 
-// News is a loop as it is now.
+// News is the current state of a loop, with its tasks and its latest output.
 type News struct {
 	State loop.State
 	Tasks []loop.Task
-	// Output holds the lines that activity.log has gained.
+	// Output holds the lines that were added to activity.log since the previous News.
 	Output []string
 }
 
@@ -47,16 +47,25 @@ type Terminal struct {
 	Look ui.Look
 }
 
-// maxOutput is how many lines can be scrolled back to.
+// newProgram returns a program that shows view on the terminal until ctx ends. Signals are left to the caller.
+func (t Terminal) newProgram(ctx context.Context, view tea.Model) *tea.Program {
+	return tea.NewProgram(view,
+		tea.WithContext(ctx), tea.WithInput(t.In), tea.WithOutput(t.Out), tea.WithoutSignalHandler())
+}
+
+// maxOutput is how many lines of output can be scrolled back to.
 const maxOutput = 5000
 
 // Run shows the loop until the person leaves or ctx ends.
 func Run(ctx context.Context, watched Loop, terminal Terminal) error {
 	following, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	program := tea.NewProgram(model{ctx: following, loop: watched, look: terminal.Look, now: time.Now},
-		tea.WithContext(following), tea.WithInput(terminal.In), tea.WithOutput(terminal.Out), tea.WithoutSignalHandler())
-	go func() { stop(watched.Follow(following, func(news News) { program.Send(news) })) }()
+	view := model{ctx: following, loop: watched, look: terminal.Look, now: time.Now}
+	program := terminal.newProgram(following, view)
+	go func() {
+		err := watched.Follow(following, func(news News) { program.Send(news) })
+		stop(err)
+	}()
 	_, err := program.Run()
 	switch {
 	case ctx.Err() != nil:
@@ -67,8 +76,10 @@ func Run(ctx context.Context, watched Loop, terminal Terminal) error {
 	return err
 }
 
+// model is the state of the view of one loop.
 type model struct {
-	ctx    context.Context // Bubble Tea passes none to commands
+	// ctx is kept here because Bubble Tea passes no context to commands.
+	ctx    context.Context
 	loop   Loop
 	look   ui.Look
 	height int
@@ -77,27 +88,31 @@ type model struct {
 	state  loop.State
 	tasks  []loop.Task
 	output []string
-	// ticking says that a tick is on its way.
+	// ticking says that a tick is already scheduled.
 	ticking bool
 
-	// chosen is the task that the arrow keys have moved to; empty follows the work.
+	// chosen is the id of the task that the person has moved the cursor to. While it is empty, the cursor follows the
+	// loop's work.
 	chosen string
-	// back is how many lines of output lie below the view.
-	back   int
-	dialog *dialog
-	// detail is the open page about one task, and drawn holds its lines.
-	detail *detail
-	drawn  []string
-	// answer is what came of the last request. The next key clears it, and so does time unless it is a refusal.
-	answer answer
+	// linesBelow is how far the output is scrolled back: the number of its lines that lie below the view.
+	linesBelow int
+	dialog     *dialog
+	// detail is the page about one task, or nil if none is open. detailText holds that page's lines, wrapped to the
+	// screen.
+	detail     *detail
+	detailText []string
+	// feedback is the outcome of the person's last request. The next key press clears it.
+	feedback feedback
 }
 
+// tick is the message that redraws the clock.
 type tick struct{}
 
-// stale is an answer that has been shown for answerTime.
-type stale answer
+// feedbackExpired is the message that clears a confirmation after feedbackTime. An error stays until a key is
+// pressed.
+type feedbackExpired feedback
 
-const answerTime = 4 * time.Second
+const feedbackTime = 4 * time.Second
 
 func (m model) Init() tea.Cmd { return nil }
 
@@ -106,49 +121,59 @@ func (m model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.WindowSizeMsg:
 		m.look.Width, m.height = msg.Width, msg.Height
 		if m.detail != nil {
-			m.drawn = m.detailLines()
+			m.detailText = m.detailLines()
 		}
 	case detail:
-		m.detail, m.chosen = &msg, msg.work.ID
-		m.drawn = m.detailLines()
+		m.detail = &msg
+		m.chosen = msg.work.ID
+		m.detailText = m.detailLines()
 	case decided:
-		m.answer, m.detail = answer{text: string(msg)}, nil
+		m.feedback = feedback{text: string(msg)}
+		m.detail = nil
 	case News:
-		m.hear(msg)
-		return m.keepTime()
+		m.applyNews(msg)
+		return m.scheduleTick()
 	case tick:
 		m.ticking = false
-		return m.keepTime()
-	case answer:
-		if m.answer = msg; !msg.failed {
-			return m, tea.Tick(answerTime, func(time.Time) tea.Msg { return stale(msg) })
+		return m.scheduleTick()
+	case feedback:
+		m.feedback = msg
+		if !msg.failed {
+			return m, tea.Tick(feedbackTime, func(time.Time) tea.Msg { return feedbackExpired(msg) })
 		}
-	case stale:
-		if m.answer == answer(msg) {
-			m.answer = answer{}
+	case feedbackExpired:
+		if m.feedback == feedback(msg) {
+			m.feedback = feedback{}
 		}
 	case tea.PasteMsg:
-		m.dialog = m.dialog.typed(msg.Content)
+		m.dialog = m.dialog.withText(msg.Content)
 	case tea.KeyPressMsg:
 		return m.press(msg)
 	}
 	return m, nil
 }
 
-func (m *model) hear(news News) {
+func (m *model) applyNews(news News) {
 	if news.State.ID != m.state.ID {
-		m.output, m.chosen, m.back, m.dialog, m.detail = nil, "", 0, nil, nil
+		// Another loop has taken the place of the one that was shown.
+		m.output = nil
+		m.chosen = ""
+		m.linesBelow = 0
+		m.dialog = nil
+		m.detail = nil
 	}
-	m.state, m.tasks = news.State, news.State.Tasks(news.Tasks)
+	m.state = news.State
+	m.tasks = news.State.Tasks(news.Tasks)
 	m.output = append(m.output, news.Output...)
 	m.output = m.output[max(len(m.output)-maxOutput, 0):]
-	if m.back > 0 { // what is being read stays where it is
+	// If the person has scrolled back, the lines that they are reading stay in place.
+	if m.linesBelow > 0 {
 		m.scroll(len(news.Output))
 	}
 }
 
-// keepTime redraws each second, but only while the loop's clock runs.
-func (m model) keepTime() (tea.Model, tea.Cmd) {
+// scheduleTick has the view redrawn at the next full second, but only while the loop is running.
+func (m model) scheduleTick() (tea.Model, tea.Cmd) {
 	if m.ticking || m.state.Status != loop.StatusRunning {
 		return m, nil
 	}
@@ -156,16 +181,20 @@ func (m model) keepTime() (tea.Model, tea.Cmd) {
 	return m, tea.Every(time.Second, func(time.Time) tea.Msg { return tick{} })
 }
 
-func (m *model) scroll(lines int) { m.back = max(min(m.back+lines, len(m.output)-m.page()), 0) }
+// scroll moves the output back by the given number of lines, or forward if the number is negative.
+func (m *model) scroll(lines int) {
+	m.linesBelow = max(min(m.linesBelow+lines, len(m.output)-m.page()), 0)
+}
 
-// page is how far a page key scrolls: no more than the least room that output gets.
+// page returns how many lines a page key scrolls. A third of the screen is about the least room that the output gets.
 func (m model) page() int { return max(m.height/3, 1) }
 
-// cursor indexes the task that the keys are about: the chosen one, else the one at hand.
+// cursor returns the index of the task that the keys act on, or -1 if there are no tasks. That is the task that the
+// person chose, or else the task that matters most now.
 func (m model) cursor() int {
 	for _, match := range []func(loop.Task) bool{
 		func(t loop.Task) bool { return t.ID == m.chosen },
-		func(t loop.Task) bool { return m.atWork(t.ID) },
+		func(t loop.Task) bool { return m.isInProgress(t.ID) },
 		func(t loop.Task) bool {
 			return !m.state.Status.Live() && (t.Mark == loop.Blocked || t.Mark == loop.Awaiting)
 		},
@@ -178,6 +207,7 @@ func (m model) cursor() int {
 	return len(m.tasks) - 1
 }
 
-func (m model) atWork(task string) bool {
-	return m.state.Status.Live() && slices.ContainsFunc(m.state.Workers, func(w loop.Worker) bool { return w.Turn != nil && w.Turn.Task == task })
+func (m model) isInProgress(task string) bool {
+	hasTask := func(w loop.Worker) bool { return w.Turn != nil && w.Turn.Task == task }
+	return m.state.Status.Live() && slices.ContainsFunc(m.state.Workers, hasTask)
 }

@@ -20,7 +20,7 @@ import (
 	"ralph/loop/report/reporttest"
 )
 
-// fakeLoop notes what it is asked.
+// fakeLoop is a Loop that records the requests that it gets.
 type fakeLoop struct {
 	news    News
 	failure error
@@ -59,14 +59,16 @@ func (f *fakeLoop) Decide(_ context.Context, kind loop.ErrandKind, task, why str
 }
 
 func (f *fakeLoop) Work(_ context.Context, task string) (report.Work, error) {
-	diff := "@@ -1 +1,99 @@\n-old\n" + strings.Repeat("+new "+strings.Repeat("日本", 50)+"\n", 98) + "+last" + reporttest.Hostile
-	return report.Work{ID: task, Title: "Its title", Doubts: []string{"a doubt"}, Patches: []report.Patch{{Path: "a.go", Text: diff}}}, nil
+	diff := "@@ -1 +1,99 @@\n-old\n" + strings.Repeat("+new "+strings.Repeat("日本", 50)+"\n", 98) + "+last" +
+		reporttest.Hostile
+	patches := []report.Patch{{Path: "a.go", Text: diff}}
+	return report.Work{ID: task, Title: "Its title", Doubts: []string{"a doubt"}, Patches: patches}, nil
 }
 
-// Points in reporttest.Night, as numbers of events.
+// These constants are moments in the journal of reporttest.Night, given as the number of events so far.
 const waiting, working, ended = 7, 15, 1000
 
-// night returns the loop after its first events.
+// night returns the loop of reporttest.Night as it is after the given number of events.
 func night(events int) News {
 	journal, tasks := reporttest.Night()
 	var news News
@@ -76,20 +78,24 @@ func night(events int) News {
 		news.State = news.State.Apply(e)
 		live.Event(news.State, e)
 	}
-	news.Tasks, news.Output = tasks, strings.Split(strings.TrimSuffix(log.String(), "\n"), "\n")
+	news.Tasks = tasks
+	news.Output = strings.Split(strings.TrimSuffix(log.String(), "\n"), "\n")
 	return news
 }
 
 func open(f *fakeLoop, width, height int) model {
 	m := model{loop: f, look: ui.Look{Symbols: true, Width: width}, height: height}
 	m.now = func() time.Time { return f.news.State.UpdatedAt.Add(90 * time.Second) }
-	m.hear(f.news)
+	m.applyNews(f.news)
 	return m
 }
 
 // press gives m each key, or text that is pasted, and runs the commands that follow.
 func press(m model, keys ...string) model {
-	named := map[string]rune{"enter": tea.KeyEnter, "esc": tea.KeyEscape, "down": tea.KeyDown, "up": tea.KeyUp, "backspace": tea.KeyBackspace, "pgup": tea.KeyPgUp, "end": tea.KeyEnd}
+	named := map[string]rune{
+		"enter": tea.KeyEnter, "esc": tea.KeyEscape, "backspace": tea.KeyBackspace,
+		"down": tea.KeyDown, "up": tea.KeyUp, "pgup": tea.KeyPgUp, "end": tea.KeyEnd,
+	}
 	for _, key := range keys {
 		var msg tea.Msg = tea.PasteMsg{Content: key}
 		if code, ok := named[key]; ok {
@@ -116,8 +122,11 @@ func screen(m model) string {
 
 func TestViews(t *testing.T) {
 	var got strings.Builder
-	for _, view := range []struct{ events, width, height int }{{working, 120, 30}, {working, 80, 24}, {waiting, 40, 24}, {ended, 100, 16}} {
-		fmt.Fprintf(&got, "#### %dx%d\n%s", view.width, view.height, screen(open(&fakeLoop{news: night(view.events)}, view.width, view.height)))
+	for _, view := range []struct{ events, width, height int }{
+		{working, 120, 30}, {working, 80, 24}, {waiting, 40, 24}, {ended, 100, 16},
+	} {
+		m := open(&fakeLoop{news: night(view.events)}, view.width, view.height)
+		fmt.Fprintf(&got, "#### %dx%d\n%s", view.width, view.height, screen(m))
 	}
 	reporttest.Golden(t, "views.txt", got.String())
 }
@@ -129,9 +138,12 @@ func TestTheViewFitsAnyTerminal(t *testing.T) {
 		for _, height := range []int{1, 2, 7, 24, 30, 60} {
 			m := open(f, width, height)
 			m.look.Color = true
-			for _, m := range []model{m, press(m, "s", strings.Repeat("日本", 200)), press(m, "x"), press(m, "enter", "end")} {
+			views := []model{m, press(m, "s", strings.Repeat("日本", 200)), press(m, "x"), press(m, "enter", "end")}
+			for _, m := range views {
 				lines := m.lines()
-				wide := func(line string) bool { return ansi.StringWidth(line) > width || strings.Contains(line, "owned") }
+				wide := func(line string) bool {
+					return ansi.StringWidth(line) > width || strings.Contains(line, "owned")
+				}
 				if len(lines) != height || slices.ContainsFunc(lines, wide) {
 					t.Errorf("at %dx%d the view is\n%s", width, height, screen(m))
 				}
@@ -146,13 +158,21 @@ func TestKeys(t *testing.T) {
 		keys   []string
 		want   []string
 	}{
-		"pause":                     {working, []string{"p"}, []string{"pause"}},
-		"cut a wait short":          {waiting, []string{"r"}, []string{"resume"}},
-		"steer":                     {working, []string{"s", "q", "p", "é", "backspace", " two\r\nlines\x1b[2J", "enter"}, []string{"steer qp two  lines"}},
-		"drop a note":               {working, []string{"s", "a", "esc", "s", "enter"}, nil},
-		"skip the task at hand":     {working, []string{"x", "y"}, []string{"skip US-3"}},
-		"skip another":              {working, []string{"down", "x", "y"}, []string{"skip US-4"}},
-		"redo a closed task":        {working, []string{"up", "up", "o", "too slow", "enter"}, []string{"redo US-1 too slow"}},
+		"pause":            {working, []string{"p"}, []string{"pause"}},
+		"cut a wait short": {waiting, []string{"r"}, []string{"resume"}},
+		"steer": {
+			working,
+			[]string{"s", "q", "p", "é", "backspace", " two\r\nlines\x1b[2J", "enter"},
+			[]string{"steer qp two  lines"},
+		},
+		"drop a note":           {working, []string{"s", "a", "esc", "s", "enter"}, nil},
+		"skip the task at hand": {working, []string{"x", "y"}, []string{"skip US-3"}},
+		"skip another":          {working, []string{"down", "x", "y"}, []string{"skip US-4"}},
+		"redo a closed task": {
+			working,
+			[]string{"up", "up", "o", "too slow", "enter"},
+			[]string{"redo US-1 too slow"},
+		},
 		"drop one from its page":    {working, []string{"up", "up", "enter", "down", "d", "y"}, []string{"drop US-1"}},
 		"no drop of an open one":    {working, []string{"d", "y", "o", "a", "y"}, nil},
 		"answer a stuck task":       {ended, []string{"e", "yes", "enter"}, []string{"answer US-3 yes"}},
@@ -164,7 +184,8 @@ func TestKeys(t *testing.T) {
 	for name, tt := range tests {
 		t.Run(name, func(t *testing.T) {
 			f := &fakeLoop{news: night(tt.events)}
-			if press(open(f, 80, 24), tt.keys...); !slices.Equal(f.asked, tt.want) {
+			press(open(f, 80, 24), tt.keys...)
+			if !slices.Equal(f.asked, tt.want) {
 				t.Errorf("the loop was asked %q, want %q", f.asked, tt.want)
 			}
 		})
@@ -174,7 +195,8 @@ func TestKeys(t *testing.T) {
 func TestATaskOpensToItsDetailsAndItsDiff(t *testing.T) {
 	list := open(&fakeLoop{news: night(working)}, 80, 24)
 	page := press(list, "enter")
-	if got := screen(page); !strings.Contains(got, "a doubt") || !strings.Contains(got, "-old") || strings.Contains(got, "+last") {
+	got := screen(page)
+	if !strings.Contains(got, "a doubt") || !strings.Contains(got, "-old") || strings.Contains(got, "+last") {
 		t.Errorf("the page is\n%s", got)
 	}
 	if got := screen(press(page, "end")); !strings.Contains(got, "+last") {
@@ -188,11 +210,12 @@ func TestATaskOpensToItsDetailsAndItsDiff(t *testing.T) {
 func TestTheOverviewOpensTheChosenLoop(t *testing.T) {
 	first, second := night(working).State, night(ended).State
 	second.ID = "second"
-	var view tea.Model = overview{loops: []loop.State{first, second}, look: ui.Look{Width: 80}, height: 12, now: time.Now}
+	loops := []loop.State{first, second}
+	var view tea.Model = overview{loops: loops, look: ui.Look{Width: 80}, height: 12, now: time.Now}
 	for _, key := range []string{"down", "down", "enter"} {
 		view, _ = view.(overview).press(key)
 	}
-	if o := view.(overview); !o.opens || o.loops[o.cursor()].ID != "second" || len(o.lines()) != 12 {
+	if o := view.(overview); !o.opened || o.loops[o.cursor()].ID != "second" || len(o.lines()) != 12 {
 		t.Errorf("the view is\n%s", strings.Join(o.lines(), "\n"))
 	}
 }
@@ -204,14 +227,15 @@ func TestARefusalIsShown(t *testing.T) {
 	}
 }
 
-func TestOnlyARefusalOutstaysItsTime(t *testing.T) {
+func TestAConfirmationExpiresButAnErrorStays(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := open(&fakeLoop{news: night(working)}, 80, 24)
-		shown, expire := m.Update(answer{text: "Noted."})
+		shown, expire := m.Update(feedback{text: "Noted."})
 		later, _ := shown.Update(expire())
-		refused, never := shown.Update(answer{"No.", true})
-		refused, _ = refused.Update(stale{text: "Noted."})
-		if !strings.Contains(screen(shown.(model)), "Noted.") || screen(later.(model)) != screen(m) || never != nil || !strings.Contains(screen(refused.(model)), "No.") {
+		refused, never := shown.Update(feedback{"No.", true})
+		refused, _ = refused.Update(feedbackExpired{text: "Noted."})
+		if !strings.Contains(screen(shown.(model)), "Noted.") || screen(later.(model)) != screen(m) ||
+			never != nil || !strings.Contains(screen(refused.(model)), "No.") {
 			t.Errorf("later the view is\n%s\nand after a refusal\n%s", screen(later.(model)), screen(refused.(model)))
 		}
 	})
@@ -220,9 +244,9 @@ func TestOnlyARefusalOutstaysItsTime(t *testing.T) {
 func TestScrolledOutputStaysPut(t *testing.T) {
 	f := &fakeLoop{news: night(working)}
 	m := press(open(f, 80, 24), "pgup")
-	before := m.tail(5)
-	m.hear(News{State: m.state, Output: []string{"   the newest line"}})
-	if !slices.Equal(m.tail(5), before) || !strings.Contains(screen(press(m, "end")), "the newest line") {
+	before := m.outputLines(5)
+	m.applyNews(News{State: m.state, Output: []string{"   the newest line"}})
+	if !slices.Equal(m.outputLines(5), before) || !strings.Contains(screen(press(m, "end")), "the newest line") {
 		t.Errorf("the view is\n%s", screen(m))
 	}
 }
