@@ -14,8 +14,8 @@ import (
 // ErrNoSandbox says that a program of a sandboxed loop cannot run, since this process does not drive that loop.
 var ErrNoSandbox = errors.New("the loop's programs run only in its sandbox, which is not running")
 
-// Absent is the [Sandbox] of a sandboxed loop, and each of its machines, for a process that does not drive the loop.
-// It runs nothing, so that nothing can run on this machine instead.
+// Absent stands in for the [Sandbox] and each [Machine] of a sandboxed loop, in a process that does not drive the loop.
+// It refuses to run anything, so that a program meant for the sandbox never runs on this machine.
 type Absent struct{}
 
 // SetUp fails.
@@ -24,7 +24,7 @@ func (Absent) SetUp(context.Context, loop.Checkpoint) error { return ErrNoSandbo
 // KeepCaches has nothing to do.
 func (Absent) KeepCaches(context.Context) {}
 
-// Machine returns one that runs nothing.
+// Machine returns a machine that runs nothing.
 func (a Absent) Machine(Guest) Machine { return a }
 
 // Shared returns nil.
@@ -61,13 +61,13 @@ func (Absent) Release() {}
 // Point has nothing to do.
 func (Absent) Point(context.Context, loop.Checkpoint) error { return nil }
 
-// Installer knows none.
+// Installer returns no command.
 func (Absent) Installer(folder.Folder) string { return "" }
 
-// IndexChanges knows of none.
+// IndexChanges returns no files.
 func (Absent) IndexChanges(context.Context, string) (added, dropped []string) { return nil, nil }
 
-// Strays knows of none.
+// Strays returns no commits.
 func (Absent) Strays(context.Context) []string { return nil }
 
 // Close has nothing to do.

@@ -18,7 +18,8 @@ func IsCache(tree folder.Folder, dir string) bool {
 	if slices.Contains(caches, name) || name == ".cache" && path.Base(path.Dir(dir)) == "node_modules" {
 		return true
 	}
-	// Cargo tags its target folder so. uv tags a virtual environment too, and that does not come back by itself.
+	// Cargo puts CACHEDIR.TAG in its target folder. The tag alone is not enough, because uv also puts it in a virtual
+	// environment, which no tool recreates by itself.
 	return name == "target" && tree.Has(path.Join(dir, "CACHEDIR.TAG"))
 }
 
@@ -44,7 +45,8 @@ func IsDisposable(tree folder.Folder, dir string) bool {
 
 func isGitFolder(dir string) bool { return path.Base(dir) == ".git" }
 
-// Inside returns the outermost folder that is or holds name and that matches, or "". A folder's name may end with a slash.
+// Inside returns the outermost folder around name that matches, or "" if there is none.
+// If name ends with a slash, it names a folder, and that folder is tried too.
 func Inside(tree folder.Folder, name string, match func(folder.Folder, string) bool) string {
 	found := ""
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
@@ -55,7 +57,7 @@ func Inside(tree folder.Folder, name string, match func(folder.Folder, string) b
 	return found
 }
 
-// ListFiles lists name and all below it, leaving out the folders that skip matches. It lists nothing if name lies in one.
+// ListFiles lists name and everything below it, except for the folders that skip matches and their content.
 func ListFiles(tree folder.Folder, name string, skip func(folder.Folder, string) bool) []filecopy.Item {
 	if Inside(tree, name, skip) != "" {
 		return nil

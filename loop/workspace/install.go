@@ -10,7 +10,7 @@ import (
 	"ralph/loop/store"
 )
 
-// SetupFailed is the error for the user's set-up command when it fails on files that no agent has changed.
+// SetupFailed returns the error for a set-up command of the user's that fails on files that no agent has changed.
 func SetupFailed(l *store.Loop, result loop.GateResult) error {
 	return loop.Fault(loop.Problemf("the set-up of a workspace, %s", result).
 		Fix("see %s and mend [parallel] setup", l.Project.Shown(result.Log)))
@@ -21,23 +21,24 @@ func IsManifest(name string) bool {
 	base := path.Base(name)
 	return path.Ext(base) == ".lock" || strings.HasPrefix(base, "requirements") && path.Ext(base) == ".txt" ||
 		slices.Contains([]string{
-			"package.json", "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "pnpm-workspace.yaml", "bun.lockb",
-			"pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "go.mod", "go.sum", "go.work", "Cargo.toml", "Gemfile",
-			"composer.json", "pom.xml", "build.gradle", "build.gradle.kts", "mix.exs",
+			"package.json", "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "pnpm-workspace.yaml",
+			"bun.lockb", "pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "go.mod", "go.sum", "go.work",
+			"Cargo.toml", "Gemfile", "composer.json", "pom.xml", "build.gradle", "build.gradle.kts", "mix.exs",
 		}, base)
 }
 
 // installer is the command that some files of the project imply.
 type installer struct {
-	// files must all be there.
+	// files must all exist in the project for the command to apply.
 	files   []string
 	command string
 }
 
-// installers lists each ecosystem's installers. The first that fits a project is used. None rewrites a lock file.
-// A bare machine has nothing yet, so it also needs those that a person's machine has run long ago.
+// installers lists the installers of each ecosystem, in order of preference. No installer rewrites a lock file.
+// If isBare is set, the list also covers the caches that a developer's machine already has, such as Go's modules.
 func installers(isBare bool) [][]installer {
-	const npm, pip = "npm install --no-save --no-audit --no-fund", " -m pip install --requirement requirements.txt"
+	const npm = "npm install --no-save --no-audit --no-fund"
+	const pip = " -m pip install --requirement requirements.txt"
 	node := []installer{
 		{[]string{"pnpm-lock.yaml"}, "pnpm install --frozen-lockfile --config.confirmModulesPurge=false"},
 		{[]string{"yarn.lock", ".yarnrc.yml"}, "yarn install --immutable"},
@@ -70,8 +71,8 @@ func installers(isBare bool) [][]installer {
 	}
 }
 
-// Installers returns the commands that install the dependencies of the project in tree, one for each of its ecosystems.
-// IsBare says that the machine has never built the project.
+// Installers returns the commands that install the dependencies of the project in tree, one for each ecosystem.
+// The flag isBare says that the machine has never built the project.
 func Installers(tree folder.Folder, isBare bool) []string {
 	var commands []string
 	for _, ecosystem := range installers(isBare) {

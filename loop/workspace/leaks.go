@@ -9,14 +9,14 @@ import (
 	"ralph/loop/store"
 )
 
-// Leaks makes the checks of a loop's work for what must not be published.
+// Leaks builds the checks that look for secrets and private files in a loop's work.
 type Leaks struct {
 	Loop    *store.Loop
 	Trusted *protect.Trusted
 	Git     *repo.Repo
 }
 
-// OfWorker returns the check of the job that a worker has in a folder, in a loop whose state is s.
+// OfWorker returns the check for a worker's current job, whose files are in the given folder.
 func (l Leaks) OfWorker(s loop.State, worker int, files folder.Folder) leak.Check {
 	return l.check(s, files, func(list []loop.Task) []loop.Task {
 		w := s.Workers[worker]
@@ -32,7 +32,7 @@ func (l Leaks) OfLoop(s loop.State) leak.Check {
 func (l Leaks) check(s loop.State, files folder.Folder, pick func([]loop.Task) []loop.Task) leak.Check {
 	return leak.Check{Git: l.Git, Secrets: l.Loop.Project.Secrets(), Files: files, Tasks: func() []loop.Task {
 		tasks := []loop.Task{{Body: s.Contract.Goal.Prompt}}
-		// If the list cannot be read, it allows nothing.
+		// A task can allow a file by naming it. If the list cannot be read, no task allows anything.
 		if list, err := l.Trusted.List(s); err == nil {
 			tasks = append(tasks, pick(list.Tasks)...)
 		}

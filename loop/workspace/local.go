@@ -24,25 +24,28 @@ type Local struct {
 // Files is the folder.
 func (l Local) Files() folder.Folder { return l.Folder }
 
-// Environ is that of this process.
+// Environ returns the environment of this process, followed by Env.
 func (l Local) Environ() []string { return append(os.Environ(), l.Env...) }
 
 // RunAgent runs an agent in the folder.
 func (l Local) RunAgent(ctx context.Context, request agent.Request) agent.Result {
-	request.Dir, request.Env = l.Folder.Path(request.Dir), slices.Concat(l.Env, request.Env)
+	request.Dir = l.Folder.Path(request.Dir)
+	request.Env = slices.Concat(l.Env, request.Env)
 	return agent.Run(ctx, request)
 }
 
 // Run runs a program in the folder.
 func (l Local) Run(ctx context.Context, command proc.Command) (proc.Exit, error) {
-	command.Dir, command.Env = l.Folder.Path(command.Dir), slices.Concat(l.Env, command.Env)
+	command.Dir = l.Folder.Path(command.Dir)
+	command.Env = slices.Concat(l.Env, command.Env)
 	return proc.Run(ctx, command)
 }
 
-// Unversioned lists what a work tree holds beside its checkpoint, less ralph's own files.
+// Unversioned lists the paths of a work tree that no checkpoint holds, except for ralph's own files.
 func Unversioned(ctx context.Context, git *repo.Repo) (repo.Unversioned, error) {
 	found, err := git.WorkTree().Unversioned(ctx)
-	found.Ignored = slices.DeleteFunc(found.Ignored, func(name string) bool { return folder.Within(name, store.RalphDir) })
+	isRalphs := func(name string) bool { return folder.Within(name, store.RalphDir) }
+	found.Ignored = slices.DeleteFunc(found.Ignored, isRalphs)
 	return found, err
 }
 
@@ -61,8 +64,8 @@ func IgnoredChanges(ctx context.Context, git *repo.Repo, since time.Time) ([]fil
 	return changed, err
 }
 
-// WrittenSince returns those of the named files and folders in which something was written since a time.
-// No checkpoint holds them, so their times are all there is to go by.
+// WrittenSince returns the named files and folders in which something was written since a time.
+// It goes by modification times, and is meant for files that no checkpoint holds.
 func WrittenSince(tree folder.Folder, names []string, since time.Time) []string {
 	// The time stamped on a file may lie a little behind the clock.
 	since = since.Add(-10 * time.Millisecond)

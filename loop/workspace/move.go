@@ -21,9 +21,11 @@ type Scratch interface {
 	Capture(ctx context.Context) (Snapshot, error)
 }
 
-// Move returns onto with a change made to it, and the files that conflict, which hold markers where they can. Only if
-// both have changed the same files does git merge them in scratch, whose own files are then lost.
-func Move(ctx context.Context, git *repo.Repo, scratch Scratch, change Change, onto loop.Checkpoint) (loop.Checkpoint, []string, error) {
+// Move applies a change to the checkpoint onto. It returns the result and the files that conflict, which have conflict
+// markers where possible. If both sides have changed the same file, git merges in scratch, whose own files are lost.
+func Move(
+	ctx context.Context, git *repo.Repo, scratch Scratch, change Change, onto loop.Checkpoint,
+) (loop.Checkpoint, []string, error) {
 	theirs, err := git.Diff(ctx, change.Base.Tree, onto.Tree)
 	if err != nil {
 		return onto, nil, err
@@ -39,7 +41,9 @@ func Move(ctx context.Context, git *repo.Repo, scratch Scratch, change Change, o
 	return onto, nil, err
 }
 
-func merge(ctx context.Context, git *repo.Repo, scratch Scratch, change Change, onto loop.Checkpoint) (loop.Checkpoint, []string, error) {
+func merge(
+	ctx context.Context, git *repo.Repo, scratch Scratch, change Change, onto loop.Checkpoint,
+) (loop.Checkpoint, []string, error) {
 	base, err := git.Commits().FromCheckpoint(ctx, change.Base, "the base of the work")
 	if err != nil {
 		return onto, nil, err
@@ -56,8 +60,8 @@ func merge(ctx context.Context, git *repo.Repo, scratch Scratch, change Change, 
 		return onto, nil, err
 	}
 	var unmerged, complaint strings.Builder
-	// The first command puts back the trusted copies that ralph has written, which git would refuse to merge into.
-	// The last has git track both sides of a conflict in which one has no file, so that the capture holds them.
+	// The first command overwrites the trusted copies that ralph has written, because git does not merge into edited
+	// files. The last command stages a file that only one side of a conflict has, so that the capture includes it.
 	script := `git -c core.hooksPath=/dev/null checkout-index --all --force --index
 git -c core.hooksPath=/dev/null -c rerere.enabled=false cherry-pick --no-commit "$1" >&2 && exit
 git diff-files --name-only -z --diff-filter=U

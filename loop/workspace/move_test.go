@@ -24,13 +24,23 @@ func TestWorkIsMovedOntoANewerTree(t *testing.T) {
 		{name: "other lines", ours: "seq 0 3 > a", theirs: "seq 1 4 > a", files: "a:0 a:1 a:2 a:3 a:4", merges: true},
 		{name: "the same change", ours: "echo both > a", theirs: "echo both > a", files: "a:both", merges: true},
 		{name: "a renamed file", ours: "seq 1 4 > a", theirs: "mv a b", files: "b:1 b:2 b:3 b:4", merges: true},
-		{name: "the same lines", ours: "echo ours > a", theirs: "echo theirs > a", files: "a:theirs a:======= a:ours", conflicts: "a", merges: true},
-		{name: "a file that has been deleted", ours: "echo ours > a", theirs: "rm a", files: "a:ours", conflicts: "a", merges: true},
 		{
-			name: "a file in the place of the work's folder", ours: "rm a; mkdir d; echo ours > d/x", theirs: "echo theirs > d",
-			files: "d/x:ours d~HEAD:theirs", conflicts: "d~HEAD", merges: true,
+			name: "the same lines", ours: "echo ours > a", theirs: "echo theirs > a",
+			files: "a:theirs a:======= a:ours", conflicts: "a", merges: true,
 		},
-		{name: "a file that the work deletes", ours: "rm a", theirs: "echo theirs > a", files: "a:theirs", conflicts: "a", merges: true},
+		{
+			name: "a file that has been deleted", ours: "echo ours > a", theirs: "rm a",
+			files: "a:ours", conflicts: "a", merges: true,
+		},
+		{
+			name: "a file in the place of the work's folder", ours: "rm a; mkdir d; echo ours > d/x",
+			theirs: "echo theirs > d",
+			files:  "d/x:ours d~HEAD:theirs", conflicts: "d~HEAD", merges: true,
+		},
+		{
+			name: "a file that the work deletes", ours: "rm a", theirs: "echo theirs > a",
+			files: "a:theirs", conflicts: "a", merges: true,
+		},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			p := storetest.New(t, "seq 3 > a; commit base; git tag base\n"+
@@ -39,10 +49,13 @@ func TestWorkIsMovedOntoANewerTree(t *testing.T) {
 			l := p.Start(draft.Request{Workspace: loop.Worktree})
 			git, err := l.Repo(t.Context())
 			storetest.Must(t, err)
-			scratch, err := worktree.Open(t.Context(), worktree.Spec{Loop: l.Loop.Loop, Trusted: l.Trusted, Name: "scratch", ForChecks: true})
+			scratch, err := worktree.Open(t.Context(), worktree.Spec{
+				Loop: l.Loop.Loop, Trusted: l.Trusted, Name: "scratch", ForChecks: true,
+			})
 			storetest.Must(t, err)
 
-			moved, conflicts, err := workspace.Move(t.Context(), git, scratch, workspace.Change{Base: at("base"), Work: at("ours")}, at("main"))
+			change := workspace.Change{Base: at("base"), Work: at("ours")}
+			moved, conflicts, err := workspace.Move(t.Context(), git, scratch, change, at("main"))
 			storetest.Must(t, err)
 			lines := p.Sh("git grep -v '^[<>]' " + moved.Tree + " | cut -d: -f2-")
 			storetest.Equal(t, "the files", strings.ReplaceAll(lines, "\n", " "), test.files)

@@ -18,20 +18,21 @@ import (
 
 // Workspace is one folder with the project's files. One goroutine uses it at a time.
 type Workspace interface {
-	// Files gives access to the files of which ralph keeps trusted copies. Those are in no snapshot.
+	// Files returns the workspace's folder. Use it for the task files and protected files, which no snapshot holds.
 	Files() folder.Folder
 
 	// Reset makes the files what they are in a checkpoint. Ignored files stay as they are.
 	// It can be repeated after a crash.
 	Reset(ctx context.Context, to loop.Checkpoint) error
 
-	// Install installs the dependencies of the files that Reset has put there, if that is due.
-	// It returns the result of the command only if that has failed in a way that matters on this occasion.
+	// Install installs the dependencies of the files from the last Reset, if they may be out of date.
+	// It returns the command's result only for a failure that counts on this [Occasion].
 	Install(ctx context.Context, occasion Occasion) (*loop.GateResult, error)
 
 	Runner
 
-	// Prepare is as in [Machine].
+	// Prepare runs a program that prepares the files, such as an install, without waiting for the project's services.
+	// The given commits are available to git while the program runs.
 	Prepare(ctx context.Context, command proc.Command, commits ...string) (proc.Exit, error)
 
 	// Capture stores the files as they are now. When it returns, the project's repository has the objects.
@@ -46,7 +47,8 @@ type Workspace interface {
 	// [*repo.Error].
 	Commit(ctx context.Context, commit repo.Commit) (string, error)
 
-	// Close gives the workspace up. What an agent wrote there that no snapshot holds is kept and named.
+	// Close releases the workspace. It first saves what an agent wrote that no snapshot holds, and tells the user
+	// where.
 	Close(ctx context.Context) error
 }
 
@@ -68,9 +70,9 @@ type Occasion int
 
 // The occasions.
 const (
-	// ForBase is for files that no agent is answerable for. Only a failure of the user's own command matters.
+	// ForBase installs for files that no agent has changed. Only a failure of the user's own set-up command counts.
 	ForBase Occasion = iota
-	// ForWork is for an agent's work, which fails if the dependencies that it changed cannot be installed.
+	// ForWork installs for an agent's work. A failure also counts if the agent has changed the dependencies.
 	ForWork
 	// Again installs even if no manifest has changed, since generated code may be stale.
 	Again
@@ -89,23 +91,22 @@ type Snapshot struct {
 
 // NewSnapshot describes a workspace by a scan of it and the checkpoint of that scan.
 func NewSnapshot(at loop.Checkpoint, scan repo.Scan) Snapshot {
-	untracked := scan.Without(func(d repo.Dirty) bool { return !d.Untracked })
-	return Snapshot{Checkpoint: at, Untracked: untracked.Paths(), Unstorable: scan.Unstorable()}
+	return Snapshot{Checkpoint: at, Untracked: scan.Untracked(), Unstorable: scan.Unstorable()}
 }
 
 // Work is what a worker has done so far on its task.
 type Work struct {
 	Snapshot
-	// Objection says why it cannot be committed as it is, if it cannot. It is addressed to the agent.
+	// Objection tells the agent why the work cannot be committed. It is empty if the work can be committed.
 	Objection string
-	// Resumed says that it goes on from work that was put away on its task's branch.
+	// Resumed says that the worker started from earlier work that was saved on the task's branch.
 	Resumed bool
 }
 
 // Checkouts hands out the workspaces in which gates, the critic and git's hooks run. No worker has worked in one.
 type Checkouts interface {
-	// Take returns a workspace that holds a checkpoint and the trusted copies, and what gives it back.
-	// Worker is the one on whose behalf it is used.
+	// Take returns a workspace for a worker's checks, which holds a checkpoint and the trusted copies.
+	// The caller must call release when it has finished with the workspace.
 	Take(ctx context.Context, worker int, at loop.Checkpoint) (ws Workspace, release func(), err error)
 }
 
@@ -114,8 +115,8 @@ type Provider interface {
 	// Open returns the workspace that holds a worker's job. It finds the work again after a crash.
 	Open(ctx context.Context, worker int) (Workspace, error)
 
-	// Collect captures a worker's job after its agent has ended, and first puts right what the agent has done to
-	// anything that is not its work. It may move the job's bounds, so read the state after it.
+	// Collect captures a worker's job after its agent has ended. It first undoes what the agent has done to git's
+	// state. It may change the job's bounds, so the caller must read the loop's state again afterwards.
 	Collect(ctx context.Context, worker int) (Work, error)
 
 	// StashWork ends a job whose task is no longer open, and keeps its work under a ref.

@@ -17,9 +17,9 @@ import (
 	"ralph/loop/workspace"
 )
 
-// backup holds, while a loop runs, what an agent can destroy in the project's folder and no checkpoint has:
-// the ignored files and the stashes. What it finds destroyed it names, and keeps. It puts nothing back,
-// because to change or delete it may be the very task.
+// backup holds copies of what an agent can destroy in the project's folder and no checkpoint has: the ignored files
+// and the stashes. It reports and keeps whatever was destroyed, but puts nothing back, because the task may have asked
+// for the change.
 type backup struct {
 	loop *store.Loop
 	git  *repo.Repo
@@ -30,9 +30,9 @@ func (t *Tree) backup() backup {
 	return backup{t.loop, t.git, folder.Folder(filepath.Join(t.loop.Dir(), "backup"))}
 }
 
-// inventory is what the backup knows of and has no copy of.
+// inventory lists the things that the backup watches without holding a copy.
 type inventory struct {
-	// Disposable holds the folders that can be installed or built again, and what there was no room for.
+	// Disposable lists the folders that can be installed or built again, and the files that were over the size limit.
 	Disposable []string `json:"disposable,omitempty"`
 	// Stashes holds the commits of the user's stashes.
 	Stashes []string `json:"stashes,omitempty"`
@@ -86,11 +86,14 @@ func (b backup) save(ctx context.Context, found repo.Unversioned, spare func(str
 	// The small files go first, so that one huge file does not cost all the others their copy.
 	slices.SortStableFunc(items, func(a, b filecopy.Item) int { return int(a.Info.Size() - b.Info.Size()) })
 	budget := filecopy.Budget{From: string(project), To: copies}
-	if full := slices.IndexFunc(items, func(item filecopy.Item) bool { return !budget.Allows([]filecopy.Item{item}) }); full >= 0 {
+	full := slices.IndexFunc(items, func(item filecopy.Item) bool { return !budget.Allows([]filecopy.Item{item}) })
+	if full >= 0 {
 		unsaved := filecopy.Names(items[full:])
-		b.loop.Warn(fmt.Sprintf("The ignored files pass %d GiB, so ralph has no copy of %s. With --worktree no agent works beside them.",
+		b.loop.Warn(fmt.Sprintf(
+			"The ignored files pass %d GiB, so ralph has no copy of %s. With --worktree no agent works beside them.",
 			filecopy.Limit>>30, loop.Abbreviate(unsaved)))
-		items, known.Disposable = items[:full], append(known.Disposable, unsaved...)
+		items = items[:full]
+		known.Disposable = append(known.Disposable, unsaved...)
 	}
 	known.Disposable = slices.Compact(known.Disposable)
 	if err := filecopy.Copy(string(project), copies, items); err != nil {
@@ -99,29 +102,42 @@ func (b backup) save(ctx context.Context, found repo.Unversioned, spare func(str
 	return b.write(known)
 }
 
-// nameDestroyed tells the user, once, of each ignored file and each stash that has changed or gone.
-func (b backup) nameDestroyed(ctx context.Context) error {
+// reportDestroyed tells the user, once, of each ignored file and each stash that has changed or gone.
+func (b backup) reportDestroyed(ctx context.Context) error {
 	var known inventory
-	if saved, _ := b.dir.Read(inventoryFile); json.Unmarshal(saved.Data, &known) != nil {
-		return nil // there is no backup to compare with
+	saved, _ := b.dir.Read(inventoryFile)
+	if err := json.Unmarshal(saved.Data, &known); err != nil {
+		return nil //nolint:nilerr // there is no backup to compare with
 	}
-	project, copies := b.loop.Project.Files(), folder.Folder(b.dir.Path(copiesDir))
+	project := b.loop.Project.Files()
+	copies := folder.Folder(b.dir.Path(copiesDir))
 	kept := newKeeper(b.loop, "ignored")
 	defer kept.tell("These files of yours, which git does not store, were changed or deleted while the agent worked")
 	for _, item := range filecopy.Files(filecopy.List(string(copies), ".", nil)) {
-		if item.SameIn(string(project)) || isSameContent(copies, project, item) {
+		if item.SameIn(string(project)) || refreshIfSame(copies, project, item) {
 			continue
 		}
 		if err := kept.move(copies, item.Name); err != nil {
 			return err
 		}
 	}
-	left := inventory{Disposable: slices.DeleteFunc(slices.Clone(known.Disposable), func(name string) bool { return !project.Has(name) })}
-	if gone := slices.DeleteFunc(slices.Clone(known.Disposable), repo.Among(left.Disposable)); len(gone) > 0 {
-		b.loop.Warn("These ignored files were deleted while the agent worked, and ralph has no copy of them: " + loop.Abbreviate(gone))
+
+	var left inventory
+	var gone []string
+	for _, name := range known.Disposable {
+		if project.Has(name) {
+			left.Disposable = append(left.Disposable, name)
+		} else {
+			gone = append(gone, name)
+		}
+	}
+	if len(gone) > 0 {
+		b.loop.Warn("These ignored files were deleted while the agent worked, and ralph has no copy of them: " +
+			loop.Abbreviate(gone))
 	}
 	var err error
-	if left.Stashes, err = b.keepDroppedStashes(ctx, known.Stashes); err != nil {
+	left.Stashes, err = b.keepDroppedStashes(ctx, known.Stashes)
+	if err != nil {
 		return err
 	}
 	if len(left.Stashes)+len(left.Disposable) == len(known.Stashes)+len(known.Disposable) {
@@ -130,14 +146,18 @@ func (b backup) nameDestroyed(ctx context.Context) error {
 	return b.write(left)
 }
 
-// isSameContent reports whether a file was only written again as it was. Its copy then takes the new time.
-func isSameContent(copies, project folder.Folder, item filecopy.Item) bool {
+// refreshIfSame reports whether a file was rewritten with the same content. If so, it renews the file's backup, so that
+// the next comparison of times finds no difference.
+func refreshIfSame(copies, project folder.Folder, item filecopy.Item) bool {
 	info, err := project.Lstat(item.Name)
 	if err != nil || info.Size() != item.Info.Size() || info.Mode() != item.Info.Mode() {
 		return false
 	}
 	saved, err := copies.Read(item.Name)
-	return err == nil && project.Holds(item.Name, saved) && filecopy.One(project.Path(item.Name), copies.Path(item.Name)) == nil
+	if err != nil || !project.Holds(item.Name, saved) {
+		return false
+	}
+	return filecopy.One(project.Path(item.Name), copies.Path(item.Name)) == nil
 }
 
 // keepDroppedStashes gives a ref to each of the stashes that the repository no longer has, and returns the others.
@@ -161,7 +181,8 @@ func (b backup) keepDroppedStashes(ctx context.Context, stashes []string) ([]str
 		refs = append(refs, ref)
 	}
 	if len(refs) > 0 {
-		b.loop.Warn(fmt.Sprintf("%s of yours went while the agent worked. To get one back, run `git stash store` on it: %s",
+		b.loop.Warn(fmt.Sprintf(
+			"%s of yours went while the agent worked. To get one back, run `git stash store` on it: %s",
 			strings.Replace(loop.Plural(len(refs), "stash"), "stashs", "stashes", 1), strings.Join(refs, ", ")))
 	}
 	return left, nil

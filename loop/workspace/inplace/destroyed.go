@@ -8,9 +8,10 @@ import (
 	"ralph/loop/repo"
 )
 
-// nameDestroyed tells the user what the agent has destroyed of theirs, up to the checkpoint now.
-func (t *Tree) nameDestroyed(ctx context.Context, s loop.State, now loop.Checkpoint) error {
-	if err := t.backup().nameDestroyed(ctx); err != nil {
+// reportDestroyed warns of the user's files, changes and stashes that the agent has destroyed, up to the checkpoint
+// now.
+func (t *Tree) reportDestroyed(ctx context.Context, s loop.State, now loop.Checkpoint) error {
+	if err := t.backup().reportDestroyed(ctx); err != nil {
 		return err
 	}
 	job := s.Workers[0].Job
@@ -21,15 +22,15 @@ func (t *Tree) nameDestroyed(ctx context.Context, s loop.State, now loop.Checkpo
 	if job.Safe == repo.Clean(job.Safe.Head) || now == before {
 		return nil
 	}
-	if err := t.nameDiscarded(ctx, s, before, now); err != nil {
+	if err := t.reportDiscarded(ctx, s, before, now); err != nil {
 		return err
 	}
-	return t.nameUnstaged(ctx, s, before, now)
+	return t.reportUnstaged(ctx, s, before, now)
 }
 
-// nameDiscarded warns when a turn has discarded or written over changes that were uncommitted before its task, and
-// keeps them under a ref. It puts nothing back, because to undo or delete them may be the very task.
-func (t *Tree) nameDiscarded(ctx context.Context, s loop.State, before, now loop.Checkpoint) error {
+// reportDiscarded warns if a turn has discarded or edited the user's uncommitted changes, and saves them under a ref.
+// It puts nothing back, because the task may have asked for the change.
+func (t *Tree) reportDiscarded(ctx context.Context, s loop.State, before, now loop.Checkpoint) error {
 	job := s.Workers[0].Job
 	notWork, err := t.trusted.NotWork()
 	if err != nil {
@@ -52,14 +53,16 @@ func (t *Tree) nameDiscarded(ctx context.Context, s loop.State, before, now loop
 		return nil
 	}
 	kept := t.loop.Ref(fmt.Sprint("discarded-", s.Turns))
-	if err := t.git.Refs().Keep(ctx, kept, job.Safe, "uncommitted changes from before "+loop.Headline(job.Title)); err != nil {
+	message := "uncommitted changes from before " + loop.Headline(job.Title)
+	if err := t.git.Refs().Keep(ctx, kept, job.Safe, message); err != nil {
 		return err
 	}
 	gone, err := t.reverted(ctx, job.Safe.Head, job.Safe.Tree, now.Tree)
 	isGone := repo.Among(gone.Paths())
 	tell := func(what string, changes repo.Changes) {
 		if len(changes) > 0 {
-			t.loop.Warn(fmt.Sprintf("The agent %s %s. To get one back: git restore --source %s FILE", what, loop.Abbreviate(changes.Paths()), kept))
+			t.loop.Warn(fmt.Sprintf("The agent %s %s. To get one back: git restore --source %s FILE",
+				what, loop.Abbreviate(changes.Paths()), kept))
 		}
 	}
 	tell("discarded uncommitted changes to", hit.Only(isGone))
@@ -67,9 +70,9 @@ func (t *Tree) nameDiscarded(ctx context.Context, s loop.State, before, now loop
 	return err
 }
 
-// nameUnstaged warns when a turn has changed a file of which the index alone had a version of the user's, and keeps
-// that version under a ref. The agent may have replaced it already, and otherwise the task's commit will.
-func (t *Tree) nameUnstaged(ctx context.Context, s loop.State, before, now loop.Checkpoint) error {
+// reportUnstaged warns if a turn has changed a file of which the user had staged a version that exists nowhere else.
+// It saves the staged version under a ref, because the task's commit will replace it if the agent has not already.
+func (t *Tree) reportUnstaged(ctx context.Context, s loop.State, before, now loop.Checkpoint) error {
 	safe := s.Workers[0].Job.Safe
 	if safe.Index == "" {
 		return nil

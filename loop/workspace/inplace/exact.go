@@ -13,11 +13,11 @@ import (
 	"ralph/loop/repo"
 )
 
-// exactCopies holds the user's files that a checkout would not bring back exactly: those with a mode of their own,
-// and those that a filter or a conversion of line ends changes on their way into git, such as a notebook with its
-// outputs. Each copy is filed by its path and by the object that git makes of it.
+// exactCopies holds the user's files that a checkout would not bring back exactly. Such a file has an unusual mode, or
+// is changed on its way into git by a filter or by a conversion of line ends. An example is a notebook with outputs.
+// Each copy is stored under the file's path and git's id for the file.
 //
-// They belong to the project and not to a loop, because a new loop may take over an unfinished task.
+// The copies belong to the project and not to a loop, because a new loop may take over an unfinished task.
 type exactCopies struct {
 	dir string
 	git *repo.Repo
@@ -35,7 +35,8 @@ func (e exactCopies) folderOf(name string) string {
 	return filepath.Join(e.dir, hex.EncodeToString(sum[:12]))
 }
 
-// save copies those files that need it, of a work tree that holds tree. It returns the ones that it had no room for.
+// save copies the files of a checked-out tree that git cannot restore exactly. It returns the files over the size
+// limit.
 func (e exactCopies) save(ctx context.Context, tree string) (tooLarge []string, err error) {
 	files, err := e.git.Trees().Files(ctx, tree)
 	if err != nil {
@@ -92,7 +93,7 @@ func (e exactCopies) agrees(file exactCopy) bool {
 func (e exactCopies) follow(changes repo.Changes) {
 	for _, change := range changes {
 		if _, err := os.Stat(e.folderOf(change.Path)); err == nil && change.To.Exists() {
-			_ = e.saveOne(change.Path, change.To.ID) // without it, a restore still gives what git has
+			_ = e.saveOne(change.Path, change.To.ID) // If the copy fails, a restore still gives git's version.
 		}
 	}
 }
@@ -124,7 +125,8 @@ func (t *Tree) saveExactly(ctx context.Context, s loop.State, at loop.Checkpoint
 	}
 	tooLarge, err := copies.save(ctx, at.Tree)
 	if len(tooLarge) > 0 && !s.Baselined {
-		t.loop.Note(loop.Note{Text: "If ralph has to restore these files, they come back as git has them: " + loop.Abbreviate(tooLarge)})
+		text := "If ralph has to restore these files, they come back as git has them: " + loop.Abbreviate(tooLarge)
+		t.loop.Note(loop.Note{Text: text})
 	}
 	return err
 }

@@ -10,8 +10,8 @@ import (
 	"ralph/loop/workspace"
 )
 
-// Survey takes the project's folder as the user has left it, at a moment when no agent has run since they did.
-// It fixes what git ignores and how git is set up, and returns the folder's checkpoint.
+// Survey accepts the project's folder as the user has left it, and returns its checkpoint. It records what git ignores
+// and saves git's hooks and settings. No agent may have run since the user's last change.
 func (t *Tree) Survey(ctx context.Context) (loop.Checkpoint, error) {
 	t.git.Index().Refresh(ctx)
 	found, err := workspace.Unversioned(ctx, t.git)
@@ -43,7 +43,8 @@ func (t *Tree) Survey(ctx context.Context) (loop.Checkpoint, error) {
 	return repo.Clean(commit), t.git.Head().Rewind(ctx, now.Head, commit)
 }
 
-// Safeguard saves what an agent could destroy in a folder that holds the checkpoint at, and that git does not have.
+// Safeguard saves the files that an agent could destroy and that git could not restore exactly.
+// The folder must hold the checkpoint at.
 func (t *Tree) Safeguard(ctx context.Context, at loop.Checkpoint) error {
 	s, files, err := t.trusted.Current()
 	if err != nil {
@@ -63,8 +64,8 @@ func (t *Tree) Safeguard(ctx context.Context, at loop.Checkpoint) error {
 	return t.saveExactly(ctx, s, at)
 }
 
-// AcceptUserEdits works out what a person has changed between the tree that a loop in state s last saw and now, and
-// lays that over the bounds of the job in it. So it is not taken for the job's work, and is not undone with it.
+// AcceptUserEdits finds what a person has changed between the tree that the loop last saw and the checkpoint now.
+// It adds those edits to the bounds of the current job, so that they neither count as its work nor are undone with it.
 func AcceptUserEdits(ctx context.Context, git *repo.Repo, s loop.State, now loop.Checkpoint) (loop.Handover, error) {
 	w := s.Workers[0]
 	h := loop.Handover{Tree: now, Job: w.Job.Bounds, Parked: w.Parked.Bounds}
@@ -101,18 +102,20 @@ func (e userEdits) layOver(ctx context.Context, bounds loop.Bounds) (loop.Bounds
 	}
 	// A file that both have changed is still the job's to commit, but a restore returns to the person's version.
 	onlyTheirs := edited.Without(repo.Among(worked.Paths()))
-	if bounds.Base, err = e.over(ctx, bounds.Base, slices.Concat(onlyTheirs, committed)); err != nil {
+	bounds.Base, err = e.over(ctx, bounds.Base, slices.Concat(onlyTheirs, committed))
+	if err != nil {
 		return bounds, err
 	}
 	bounds.Safe, err = e.over(ctx, bounds.Safe, slices.Concat(edited, committed))
 	return bounds, err
 }
 
-// over returns point with the changed files as they are now, and with the person's commits and staged changes.
+// over returns a checkpoint with the person's commits and staged changes, and the current version of the changed files.
 func (e userEdits) over(ctx context.Context, point loop.Checkpoint, changes repo.Changes) (loop.Checkpoint, error) {
 	result := point
 	var err error
-	if result.Tree, err = e.git.Trees().Overlay(ctx, point.Tree, e.now.Tree, repo.Among(changes.Paths())); err != nil {
+	result.Tree, err = e.git.Trees().Overlay(ctx, point.Tree, e.now.Tree, repo.Among(changes.Paths()))
+	if err != nil {
 		return point, err
 	}
 	if e.left.Submodules != e.now.Submodules {
@@ -121,7 +124,8 @@ func (e userEdits) over(ctx context.Context, point loop.Checkpoint, changes repo
 	if e.left.Head != e.now.Head {
 		result.Head = e.now.Head
 	}
-	if result.Index, err = e.git.Trees().Restage(ctx, point, result.Head); err != nil || e.left.Index == e.now.Index {
+	result.Index, err = e.git.Trees().Restage(ctx, point, result.Head)
+	if err != nil || e.left.Index == e.now.Index {
 		return result, err
 	}
 	staged, err := e.git.Diff(ctx, repo.IndexOf(e.left), repo.IndexOf(e.now))

@@ -1,7 +1,7 @@
 // Package inplace makes the project's own folder a workspace.
 //
-// There the agent works among the user's files, commits and stashes. All the work of telling the user's from the
-// agent's, of putting the user's back exactly, and of naming what an agent destroyed is in this package.
+// In that folder the agent works among the user's files, commits and stashes. This package tells the user's changes
+// from the agent's, restores the user's files exactly, and reports what an agent has destroyed.
 package inplace
 
 import (
@@ -27,7 +27,7 @@ import (
 // Tree is the project's own folder, as a [workspace.Workspace].
 type Tree struct {
 	Folder folder.Folder
-	// Runner runs its programs. Open sets it to this machine.
+	// Runner runs the folder's programs. Open sets it to run them on this machine.
 	workspace.Runner
 	loop    *store.Loop
 	trusted *protect.Trusted
@@ -44,7 +44,7 @@ func Open(ctx context.Context, l *store.Loop, trusted *protect.Trusted) (*Tree, 
 // Files is the project's folder.
 func (t *Tree) Files() folder.Folder { return t.Folder }
 
-// Prepare runs a program, since the folder has every commit and the services are not its business.
+// Prepare runs a program like Run. The folder already has every commit, and has no services to wait for.
 func (t *Tree) Prepare(ctx context.Context, command proc.Command, _ ...string) (proc.Exit, error) {
 	return t.Run(ctx, command)
 }
@@ -57,7 +57,7 @@ func (t *Tree) RunAgent(ctx context.Context, request agent.Request) agent.Result
 	return t.Runner.RunAgent(ctx, request)
 }
 
-// Install does nothing: what is installed in the user's folder is the user's own business.
+// Install does nothing, because ralph never installs anything in the user's own folder.
 func (*Tree) Install(context.Context, workspace.Occasion) (*loop.GateResult, error) { return nil, nil }
 
 // Close does nothing, since the folder stays as it is.
@@ -69,7 +69,8 @@ func (t *Tree) Take(context.Context, int, loop.Checkpoint) (workspace.Workspace,
 	return t, func() {}, nil
 }
 
-// scan lists the uncommitted changes. Those that are no agent's work are in Left, and so are the private files.
+// scan lists the uncommitted changes. It skips the files that are not an agent's work, and the private files such as
+// new keys. It also returns the private files.
 func (t *Tree) scan(ctx context.Context) (repo.Scan, leak.Privates, error) {
 	scan, err := t.scanAll(ctx)
 	if err != nil {
@@ -79,7 +80,7 @@ func (t *Tree) scan(ctx context.Context) (repo.Scan, leak.Privates, error) {
 	return scan.Without(func(d repo.Dirty) bool { return private.Holds(d.Path) }), private, err
 }
 
-// scanAll is scan for a folder in which the private files are the user's.
+// scanAll lists the uncommitted changes, including private files. It skips the files that are not an agent's work.
 func (t *Tree) scanAll(ctx context.Context) (repo.Scan, error) {
 	notWork, err := t.trusted.NotWork()
 	if err != nil {
@@ -118,11 +119,15 @@ func (t *Tree) Commit(ctx context.Context, commit repo.Commit) (string, error) {
 		return "", err
 	}
 	private := repo.Private{
-		Tree: t.git, Project: t.git.Dir, GitDir: filepath.Join(t.loop.Dir(), "commit.git"), Branch: cmp.Or(s.Branch, "ralph-work"),
+		Tree:    t.git,
+		Project: t.git.Dir,
+		GitDir:  filepath.Join(t.loop.Dir(), "commit.git"),
+		Branch:  cmp.Or(s.Branch, repo.WorkBranch),
 	}
 	defer func() { _ = filecopy.RemoveAll(private.GitDir) }()
 	// A gate may have run the agent's code in this folder.
-	if private.Setup, err = t.restoreSetup(ctx); err != nil {
+	private.Setup, err = t.restoreSetup(ctx)
+	if err != nil {
 		return "", err
 	}
 	return private.Commit(ctx, commit, nil)
@@ -138,10 +143,10 @@ func (t *Tree) Reset(ctx context.Context, to loop.Checkpoint) error {
 	return err
 }
 
-// Restore returns the files, the index and the branch to a checkpoint, and keeps what that undoes under ref.
-// It returns the files that it changed. The caller must know that the commits which it takes off are not the user's.
+// Restore returns the files, the index and the branch to a checkpoint, and saves their earlier state under ref.
+// It returns the files that it changed. The caller must make sure that no commit of the user's is taken off the branch.
 func (t *Tree) Restore(ctx context.Context, to loop.Checkpoint, ref, message string) ([]string, error) {
-	// A restore that is cut short would leave neither tree.
+	// The restore ignores cancellation, because stopping halfway would leave a mix of both trees.
 	ctx = context.WithoutCancel(ctx)
 	s, err := t.loop.State()
 	if err != nil {
@@ -162,6 +167,7 @@ func (t *Tree) Restore(ctx context.Context, to loop.Checkpoint, ref, message str
 	if err != nil {
 		return nil, err
 	}
+
 	taken := append(changes.Without(notWork).Paths(), repo.ChangedSubmodules(now.Checkpoint, to)...)
 	if len(taken) > 0 || now.Head != to.Head {
 		if err := t.git.Refs().Keep(ctx, ref, now.Checkpoint, message); err != nil {
@@ -178,7 +184,7 @@ func (t *Tree) Restore(ctx context.Context, to loop.Checkpoint, ref, message str
 	return taken, t.git.Head().Move(ctx, now.Head, to.Head, "ralph: go back")
 }
 
-// restoreFiles has git restore the files, and then puts back what git cannot.
+// restoreFiles restores the files with git, and then copies back the files that git does not store exactly.
 func (t *Tree) restoreFiles(ctx context.Context, restore repo.Restore) error {
 	kept := newKeeper(t.loop, "restored")
 	defer kept.tell("These files were in the way of a restore, or hold more than git stores")
@@ -203,13 +209,15 @@ func (t *Tree) restoreFiles(ctx context.Context, restore repo.Restore) error {
 	return nil
 }
 
-// CheckBranch returns a [*loop.BlockedError] unless branch is the loop's. A commit or a
-// restore on any other would touch what is not the loop's.
+// CheckBranch returns a [*loop.BlockedError] unless branch is the loop's branch.
+// A commit or a restore on another branch would change work that does not belong to the loop.
 func CheckBranch(s loop.State, branch string) error {
 	if s.Shadow || branch == s.Branch {
 		return nil
 	}
 	const detached = "a detached head"
-	return loop.Block(loop.Problemf("the work tree was moved from %s to %s", cmp.Or(s.Branch, detached), cmp.Or(branch, detached)).
+	from := cmp.Or(s.Branch, detached)
+	to := cmp.Or(branch, detached)
+	return loop.Block(loop.Problemf("the work tree was moved from %s to %s", from, to).
 		Fix("move it back and run %s, or start afresh with --new", loop.TermResume))
 }

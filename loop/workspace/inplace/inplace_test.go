@@ -12,11 +12,13 @@ import (
 	"ralph/loop/workspace/workspacetest"
 )
 
-var kind = workspacetest.Kind{Name: loop.InPlace, NewProvider: func(t *testing.T, l *storetest.Loop) workspace.Provider {
+var kind = workspacetest.Kind{Name: loop.InPlace, NewProvider: newProvider}
+
+func newProvider(t *testing.T, l *storetest.Loop) workspace.Provider {
 	tree, err := inplace.Open(t.Context(), l.Loop.Loop, l.Trusted)
 	storetest.Must(t, err)
 	return inplace.Provider{Tree: tree}
-}}
+}
 
 func TestTheProjectsFolderIsAWorkspace(t *testing.T) { workspacetest.Run(t, kind) }
 
@@ -27,7 +29,8 @@ mkdir node_modules; touch node_modules/left-pad.js`)
 	j.Sh("echo something else > changed.env; rm -r deleted.env node_modules; echo rewritten > rewritten.env")
 	j.Collect()
 	notes := j.Loop.Notes()
-	storetest.Says(t, notes, "changed.env, deleted.env. They are kept in "+j.Loop.KeptDir(), "has no copy of them: node_modules")
+	storetest.Says(t, notes, "changed.env, deleted.env. They are kept in "+j.Loop.KeptDir(),
+		"has no copy of them: node_modules")
 	storetest.Equal(t, "the kept files", j.User.Sh("cat '"+j.Loop.KeptDir()+"'/*/*"), "changed\ndeleted")
 	storetest.Equal(t, "the files that the agent left", j.Sh("cat *.env"), "something else\nrewritten")
 
@@ -56,9 +59,11 @@ func TestDiscardedChangesComeBackWithTheCommandInTheWarning(t *testing.T) {
 
 func TestGitsHooksAndProgramsAreRestored(t *testing.T) {
 	j := kind.Begin(t, "commit first; hook pre-commit 'echo mine'")
-	j.Sh("rm .git/hooks/pre-commit; hook post-commit true; git config core.hooksPath elsewhere; git config color.ui never")
+	j.Sh("rm .git/hooks/pre-commit; hook post-commit true; " +
+		"git config core.hooksPath elsewhere; git config color.ui never")
 	j.Collect()
-	storetest.Equal(t, "the user's hook", j.User.Sh(".git/hooks/pre-commit; test ! -e .git/hooks/post-commit"), "mine")
+	storetest.Equal(t, "the user's hook", j.User.Sh(".git/hooks/pre-commit; test ! -e .git/hooks/post-commit"),
+		"mine")
 	storetest.Equal(t, "the settings", j.User.Sh("git config --get-regexp 'hookspath|color'"), "color.ui never")
 }
 

@@ -18,7 +18,8 @@ type keeper struct {
 }
 
 func newKeeper(l *store.Loop, occasion string) *keeper {
-	return &keeper{loop: l, dir: filepath.Join(l.KeptDir(), occasion+store.Now().Local().Format("-20060102-150405.000"))}
+	name := occasion + store.Now().Local().Format("-20060102-150405.000")
+	return &keeper{loop: l, dir: filepath.Join(l.KeptDir(), name)}
 }
 
 func (k *keeper) move(from folder.Folder, name string) error {
@@ -38,6 +39,7 @@ func (k *keeper) copy(from folder.Folder, name string) error {
 	return filecopy.One(from.Path(name), filepath.Join(k.dir, name))
 }
 
+// tell warns the user of the kept files, if there are any. The text what says why they were kept.
 func (k *keeper) tell(what string) {
 	if len(k.names) > 0 {
 		k.loop.Warn(fmt.Sprintf("%s: %s. They are kept in %s", what, loop.Abbreviate(k.names), k.dir))

@@ -13,8 +13,8 @@ func (t *Tree) leaks(s loop.State) leak.Check {
 	return workspace.Leaks{Loop: t.loop, Trusted: t.trusted, Git: t.git}.OfWorker(s, 0, t.Folder)
 }
 
-// privateFiles returns the new files of a scan that no snapshot is to hold. They stay in the folder, as ignored files
-// do. Those that were the user's before the task are not among them, since the gates may need those.
+// privateFiles returns a scan's new key files, .env files and dependency folders. They stay in the folder, but go into
+// no snapshot. Files that the user had before the task are not included, because the gates may need them.
 func (t *Tree) privateFiles(ctx context.Context, scan repo.Scan) (leak.Privates, error) {
 	s, err := t.loop.State()
 	if err != nil || !s.Baselined || s.Contract.InWorktrees() || !s.Contract.SCM.Commit || s.Shadow {
@@ -25,16 +25,17 @@ func (t *Tree) privateFiles(ctx context.Context, scan repo.Scan) (leak.Privates,
 }
 
 // publishesSecrets reports whether the commits from one to another hold anything that must not be pushed.
-func (h *history) publishesSecrets(ctx context.Context, from, to string) (bool, error) {
-	found, err := h.tree.leaks(h.state).InCommits(ctx, from, to)
+func (r *gitRepair) publishesSecrets(ctx context.Context, from, to string) (bool, error) {
+	found, err := r.tree.leaks(r.state).InCommits(ctx, from, to)
 	return len(found) > 0, err
 }
 
-// droppedSecrets reports whether an agent that drives itself has taken commits of its task off the branch, down from
-// settled, and whether those held a secret. Its claim is refused until it does so.
-func (h *history) droppedSecrets(ctx context.Context, settled string) (bool, error) {
-	if h.isMarked() || !h.git.History().Descends(ctx, h.scan.Head, h.job().Base.Head) {
+// droppedSecrets reports whether an agent that drives its own loop has taken commits with a secret off the branch,
+// which was at settled before. That rewrite is allowed, because ralph refuses the agent's claim until the commits are
+// gone.
+func (r *gitRepair) droppedSecrets(ctx context.Context, settled string) (bool, error) {
+	if r.agentMarksCommits() || !r.git.History().Descends(ctx, r.scan.Head, r.job().Base.Head) {
 		return false, nil
 	}
-	return h.publishesSecrets(ctx, h.scan.Head, settled)
+	return r.publishesSecrets(ctx, r.scan.Head, settled)
 }

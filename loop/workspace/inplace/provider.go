@@ -20,7 +20,7 @@ type Provider struct{ Tree *Tree }
 // Open returns the project's folder, which holds the job already.
 func (p Provider) Open(context.Context, int) (workspace.Workspace, error) { return p.Tree, nil }
 
-// Collect puts git in order, names what the agent has destroyed, and captures the folder.
+// Collect repairs git's state, reports what the agent has destroyed, and captures the folder.
 func (p Provider) Collect(ctx context.Context, _ int) (workspace.Work, error) {
 	t := p.Tree
 	s, err := t.loop.State()
@@ -36,28 +36,30 @@ func (p Provider) Collect(ctx context.Context, _ int) (workspace.Work, error) {
 	if err != nil {
 		return workspace.Work{}, err
 	}
-	h, err := t.repairGitState(ctx)
+	r, err := t.repairGitState(ctx)
 	if err != nil {
 		return workspace.Work{}, err
 	}
 	// The agent's commits may have gone past the hooks, so a claim must not land on top of them.
-	if err := h.takeBackCommits(ctx, setup.Hooked && w.MayLand() && s.Contract.SCM.Commit); err != nil {
+	if err := r.takeBackCommits(ctx, setup.Hooked && w.MayLand() && s.Contract.SCM.Commit); err != nil {
 		return workspace.Work{}, err
 	}
-	now, err := t.snapshot(ctx, h.scan, h.private)
+	now, err := t.snapshot(ctx, r.scan, r.private)
 	if err != nil {
 		return workspace.Work{}, err
 	}
 	work := workspace.Work{Snapshot: now}
-	if unmerged := h.scan.Unmerged(); len(unmerged) > 0 {
-		work.Objection = "A merge or rebase is unfinished in " + loop.Abbreviate(unmerged) + ". Resolve and conclude it, or abort it."
+	if unmerged := r.scan.Unmerged(); len(unmerged) > 0 {
+		work.Objection = "A merge or rebase is unfinished in " + loop.Abbreviate(unmerged) +
+			". Resolve and conclude it, or abort it."
 	} else if t.git.WorkTree().IsMerging() {
 		work.Objection = "A merge or rebase is unfinished. Conclude it, or abort it."
 	}
-	return work, t.nameDestroyed(ctx, h.state, now.Checkpoint)
+	return work, t.reportDestroyed(ctx, r.state, now.Checkpoint)
 }
 
-// ClearDebris clears up after the git of a turn, or of ralph, that was killed before a time. None may be running.
+// ClearDebris deletes the locks and temporary folders that the loop's git processes left if they were killed before a
+// time. None of the loop's processes may be running.
 func (t *Tree) ClearDebris(s loop.State, before time.Time) {
 	since := s.UpdatedAt
 	for _, w := range s.Workers {
@@ -89,7 +91,8 @@ func (t *Tree) restoreSetup(ctx context.Context) (repo.Setup, error) {
 	}
 	var undone []loop.Undo
 	for _, name := range hooks {
-		undone = append(undone, loop.Undo{Path: ".git/hooks/" + name, Why: "git's hooks are protected", Saved: saved[name]})
+		undo := loop.Undo{Path: ".git/hooks/" + name, Why: "git's hooks are protected", Saved: saved[name]}
+		undone = append(undone, undo)
 	}
 	for _, setting := range settings {
 		undone = append(undone, loop.Undo{Path: ".git/config", Why: loop.Headline(setting) + " decides what git runs"})
@@ -97,21 +100,23 @@ func (t *Tree) restoreSetup(ctx context.Context) (repo.Setup, error) {
 	return setup, t.loop.RecordUndone(undone...)
 }
 
-// StashWork keeps the job's work under a ref and restores the tree from before it, unless a person has closed the task.
+// StashWork saves the job's work under a ref, and restores the files from before the job.
+// If a person has marked the task as done, the work stays in the folder.
 func (p Provider) StashWork(ctx context.Context, _ int) (loop.Shelf, error) {
 	t := p.Tree
-	h, err := t.repairGitState(ctx)
+	r, err := t.repairGitState(ctx)
 	if err != nil {
 		return loop.Shelf{}, err
 	}
-	job := h.job()
+	job := r.job()
 	shelf := loop.Shelf{Task: job.Task}
-	list, err := t.trusted.List(h.state)
+	list, err := t.trusted.List(r.state)
 	if err != nil {
 		return shelf, err
 	}
-	if h.state.Task(list.Tasks, job.Task).Mark != loop.Done {
-		if shelf.Ref, err = t.undoJob(ctx, h.state, job); err != nil {
+	if r.state.Task(list.Tasks, job.Task).Mark != loop.Done {
+		shelf.Ref, err = t.undoJob(ctx, r.state, job)
+		if err != nil {
 			return shelf, err
 		}
 	}
@@ -128,11 +133,13 @@ func (t *Tree) undoJob(ctx context.Context, s loop.State, job loop.Job) (string,
 		return "", err
 	}
 	if len(taken) > 0 {
-		t.loop.Note(loop.Note{Task: job.Task, Warning: true, Text: fmt.Sprintf(
-			"Setting %q aside took these changes out of your tree: %s. They are kept as %s", job.Title, loop.Abbreviate(taken), ref)})
+		text := fmt.Sprintf("Setting %q aside took these changes out of your tree: %s. They are kept as %s",
+			job.Title, loop.Abbreviate(taken), ref)
+		t.loop.Note(loop.Note{Task: job.Task, Warning: true, Text: text})
 	}
 	if job.Base.Head != job.Safe.Head && s.Contract.Driver != loop.DriverRunner {
-		t.loop.Warn(fmt.Sprintf("Commits that were made during %q stay on the branch, since ralph cannot tell whose they are.", job.Title))
+		t.loop.Warn(fmt.Sprintf(
+			"Commits that were made during %q stay on the branch, since ralph cannot tell whose they are.", job.Title))
 	}
 	// The agent's commits that were pushed, or that the user has built on, are still on the branch.
 	buried, err := t.git.History().CommittedByAgent(ctx, job.Safe.Head, job.Since)
@@ -144,15 +151,15 @@ func (t *Tree) undoJob(ctx context.Context, s loop.State, job loop.Job) (string,
 			return "", err
 		}
 	}
-	// It may have been kept by a try that a crash cut short.
+	// The ref may exist even if nothing was taken now, because an earlier attempt may have crashed after writing it.
 	if t.git.Refs().Resolve(ctx, ref) == "" {
 		return "", nil
 	}
 	return ref, nil
 }
 
-// Close puts right whatever an unjudged turn has left, and records how the folder is left, so that a later edit can
-// be trusted to be a person's.
+// Close undoes the illegal edits of a turn that was never judged, and records the state in which the loop leaves the
+// folder. Any later edit can then be trusted to be a person's.
 func (p Provider) Close(ctx context.Context, diedAt time.Time) error {
 	t := p.Tree
 	s, err := t.loop.State()
@@ -174,7 +181,7 @@ func (p Provider) Close(ctx context.Context, diedAt time.Time) error {
 		if err != nil {
 			return err
 		}
-		if err := t.backup().nameDestroyed(ctx); err != nil {
+		if err := t.backup().reportDestroyed(ctx); err != nil {
 			return err
 		}
 	}
@@ -183,29 +190,29 @@ func (p Provider) Close(ctx context.Context, diedAt time.Time) error {
 
 // recordLeft repairs the folder after an agent that has only just been stopped, and records how it is left.
 func (t *Tree) recordLeft(ctx context.Context) error {
-	h, err := t.repairGitState(ctx)
+	r, err := t.repairGitState(ctx)
 	if _, blocked := errors.AsType[*loop.BlockedError](err); blocked {
-		return nil // the tree is not the loop's to touch
+		return nil // The folder is on another branch, which the loop must leave alone.
 	}
 	if err != nil {
 		return err
 	}
-	if err := h.takeBackCommits(ctx, false); err != nil {
+	if err := r.takeBackCommits(ctx, false); err != nil {
 		return err
 	}
-	now, err := t.git.WorkTree().Checkpoint(ctx, h.scan)
-	if err != nil || now == h.state.Tree {
+	now, err := t.git.WorkTree().Checkpoint(ctx, r.scan)
+	if err != nil || now == r.state.Tree {
 		return err
 	}
-	if err := t.nameDestroyed(ctx, h.state, now); err != nil {
+	if err := t.reportDestroyed(ctx, r.state, now); err != nil {
 		return err
 	}
 	_, err = t.loop.Record(loop.Event{Left: &now})
 	return err
 }
 
-// recordLeftAt records the folder as it was when the runner died, going by the dates of commits and files. Days may
-// have passed, and what came later is a person's. So is a branch that has been switched or rewritten: nothing is repaired.
+// recordLeftAt records the folder as it was when the runner died, judging by the dates of commits and files. Days may
+// have passed, so later changes count as a person's. If the branch was switched or rewritten, nothing is recorded.
 func (t *Tree) recordLeftAt(ctx context.Context, s loop.State, died time.Time) error {
 	now, err := t.Capture(ctx)
 	if err != nil || now.Checkpoint == s.Tree || !t.git.History().Descends(ctx, now.Head, s.Tree.Head) {
@@ -232,7 +239,7 @@ func (t *Tree) recordLeftAt(ctx context.Context, s loop.State, died time.Time) e
 	return err
 }
 
-// Landed is told of the changes that a task has committed.
+// Landed updates the exact copies after a task's changes were committed, and warns of files that are no longer ignored.
 func (t *Tree) Landed(s loop.State, changes repo.Changes) {
 	t.exactCopies().follow(changes)
 	if !slices.ContainsFunc(changes.Paths(), repo.IsIgnoreFile) {

@@ -75,7 +75,8 @@ func startsLikeTheUsersTree(t *testing.T, kind Kind) {
 	}
 	storetest.Equal(t, "the files", contents(t, j.Workspace.Files()), users)
 	storetest.Equal(t, "the commit", j.Sh("git rev-parse HEAD"), j.User.Sh("git rev-parse main"))
-	storetest.Equal(t, "the uncommitted files", j.Sh("git status --porcelain | cut -c4- | sort"), "deleted.txt\nedited.txt\nstaged.txt\nuntracked.txt")
+	storetest.Equal(t, "the uncommitted files", j.Sh("git status --porcelain | cut -c4- | sort"),
+		"deleted.txt\nedited.txt\nstaged.txt\nuntracked.txt")
 	storetest.Equal(t, "the work so far", j.Changes(j.Capture().Tree), "")
 }
 
@@ -90,7 +91,8 @@ func runsPrograms(t *testing.T, kind Kind) {
 	storetest.Equal(t, "the output", out.String(), "in "+j.Sh("pwd -P")+"/src\n")
 
 	result := j.Workspace.RunAgent(t.Context(), agent.Request{
-		Agent: loop.Agent{Backend: loop.BackendCommand, Command: "cat > told.txt; echo finished"}, Prompt: "Say hello", Dir: "src",
+		Agent:  loop.Agent{Backend: loop.BackendCommand, Command: "cat > told.txt; echo finished"},
+		Prompt: "Say hello", Dir: "src",
 	})
 	storetest.Equal(t, "the ending", result.Ending.Kind, loop.Finished)
 	storetest.Equal(t, "the agent's work", j.Changes(j.Capture().Tree), "A src/told.txt")
@@ -107,7 +109,8 @@ func leavesNoProcess(t *testing.T, kind Kind) {
 func capturesEveryChange(t *testing.T, kind Kind) {
 	j := kind.Begin(t, busyUser)
 	j.Sh(everyChange + "echo noise > debug.log; echo other > .env")
-	files, status := contents(t, j.Workspace.Files()), j.Sh("git status --porcelain")
+	files := contents(t, j.Workspace.Files())
+	status := j.Sh("git status --porcelain")
 
 	tree := j.Capture().Tree
 	storetest.Equal(t, "the changes", j.Changes(tree), `A -dash
@@ -154,7 +157,11 @@ func resetsExactly(t *testing.T, kind Kind) {
 		name  string
 		at    loop.Checkpoint
 		files map[string]string
-	}{{"back", early.Checkpoint, earlyFiles}, {"back again", early.Checkpoint, earlyFiles}, {"forward", late.Checkpoint, lateFiles}} {
+	}{
+		{"back", early.Checkpoint, earlyFiles},
+		{"back again", early.Checkpoint, earlyFiles},
+		{"forward", late.Checkpoint, lateFiles},
+	} {
 		storetest.Must(t, j.Workspace.Reset(t.Context(), to.at))
 		storetest.Equal(t, "the files after going "+to.name, contents(t, j.Workspace.Files()), to.files)
 		storetest.Equal(t, "the checkpoint after going "+to.name, j.Capture().Checkpoint, to.at)
@@ -204,7 +211,8 @@ hook commit-msg 'printf "\nChecked-by: hook\n" >> "$1"'`)
 
 	id, err := j.Workspace.Commit(t.Context(), repo.Commit{Parent: work.Head, Tree: work.Tree, Message: "Greet"})
 	storetest.Must(t, err)
-	storetest.Equal(t, "the commit", j.User.Sh("git log -1 --format='%an %P %B' "+id), "Ada "+work.Head+" Greet\n\nChecked-by: hook\n")
+	storetest.Equal(t, "the commit", j.User.Sh("git log -1 --format='%an %P %B' "+id),
+		"Ada "+work.Head+" Greet\n\nChecked-by: hook\n")
 	storetest.Equal(t, "what the hook added", j.User.Sh("git show "+id+":loud.txt"), "HELLO")
 	storetest.Equal(t, "the branches", j.User.Sh("git for-each-ref refs/heads"), refs)
 	storetest.Equal(t, "the user's staged files", j.User.Sh("git diff --cached --name-only"), "")
@@ -235,7 +243,8 @@ func runsTheSavedHooks(t *testing.T, kind Kind) {
 func collectsCommittedWork(t *testing.T, kind Kind) {
 	j := kind.Begin(t, "commit first")
 	result := j.Workspace.RunAgent(t.Context(), agent.Request{Agent: loop.Agent{
-		Backend: loop.BackendCommand, Command: "touch committed.txt && git add . && git commit -qm wip && touch loose.txt && echo finished",
+		Backend: loop.BackendCommand,
+		Command: "touch committed.txt && git add . && git commit -qm wip && touch loose.txt && echo finished",
 	}})
 	storetest.Equal(t, "the ending", result.Ending.Kind, loop.Finished)
 	work := j.Collect()
@@ -254,7 +263,8 @@ func findsWorkAfterACrash(t *testing.T, kind Kind) {
 
 func stashesWork(t *testing.T, kind Kind) {
 	// Git stores neither this mode nor these line ends.
-	j := kind.Begin(t, busyUser+`chmod 640 edited.txt; echo 'dos.txt text' > .gitattributes; printf 'one\r\n' > dos.txt`)
+	j := kind.Begin(t, busyUser+
+		`chmod 640 edited.txt; echo 'dos.txt text' > .gitattributes; printf 'one\r\n' > dos.txt`)
 	const gitsView = "git status --porcelain --branch; git rev-parse HEAD; git ls-files --stage"
 	project := folder.Folder(j.User.Dir)
 	files, view := contents(t, project), j.User.Sh(gitsView)
@@ -263,7 +273,8 @@ func stashesWork(t *testing.T, kind Kind) {
 	shelf, err := j.Provider.StashWork(t.Context(), 0)
 	storetest.Must(t, err)
 	storetest.Equal(t, "the task", shelf.Task, loop.PromptTask)
-	storetest.Equal(t, "the work that was kept", j.User.Sh("git show "+shelf.Ref+":docs "+shelf.Ref+":edited.txt"), "file\none\ntwo\nagent")
+	storetest.Equal(t, "the work that was kept", j.User.Sh("git show "+shelf.Ref+":docs "+shelf.Ref+":edited.txt"),
+		"file\none\ntwo\nagent")
 	storetest.Equal(t, "the user's files", contents(t, project), files)
 	storetest.Equal(t, "the user's branch and index", j.User.Sh(gitsView), view)
 	storetest.Equal(t, "the changes in the loop's tree", j.Changes(shelf.Tree.Tree), "")

@@ -65,7 +65,8 @@ func (j *Job) Reopen() {
 func (j *Job) Sh(script string) string {
 	j.t.Helper()
 	var out strings.Builder
-	exit, err := j.Workspace.Run(j.t.Context(), proc.Command{Argv: proc.Shell(storetest.Prelude + script), Stdout: &out, Stderr: &out})
+	command := proc.Command{Argv: proc.Shell(storetest.Prelude + script), Stdout: &out, Stderr: &out}
+	exit, err := j.Workspace.Run(j.t.Context(), command)
 	if err != nil || exit.Code != 0 {
 		j.t.Fatalf("%s: exit code %d, %v\n%s", script, exit.Code, err, &out)
 	}
@@ -91,7 +92,8 @@ func (j *Job) Collect() workspace.Work {
 // Base is the tree that the task started from.
 func (j *Job) Base() loop.Checkpoint { return j.Loop.Now().Workers[0].Job.Base }
 
-// Changes has the project's own repository say how a tree differs from the base, with a line such as "M a.txt" for each file.
+// Changes lists how a tree differs from the job's base, with a line such as "M a.txt" for each file.
+// It asks the project's own repository, and so also shows that the tree has arrived there.
 func (j *Job) Changes(tree string) string {
 	j.t.Helper()
 	out := j.User.Sh(fmt.Sprintf("git diff-tree -r -z --name-status %s %s", j.Base().Tree, tree))

@@ -17,14 +17,14 @@ import (
 	"ralph/loop/workspace"
 )
 
-// Checkouts are the clean checkouts of a loop: copies in which gates and hooks run, and no agent works.
-// They are used again and again, so a check costs what its change costs. Checkouts is safe for concurrent use.
+// Checkouts are the clean checkouts of a loop: copies in which gates and hooks run, and no agent works. They are
+// reused, so preparing one writes only the files that have changed. Checkouts is safe for concurrent use.
 type Checkouts struct {
 	Loop    *store.Loop
 	Trusted *protect.Trusted
-	// ForCritic makes them a separate set, for the critic alone.
+	// ForCritic says that these checkouts are a separate set, which only the critic uses.
 	ForCritic bool
-	// Sandbox is as in [Spec].
+	// Sandbox runs the checkouts' programs. If it is nil, they run on this machine.
 	Sandbox workspace.Sandbox
 
 	mu   sync.Mutex
@@ -34,7 +34,7 @@ type Checkouts struct {
 	landed map[int]bool
 }
 
-// Take returns a checkout that no one else is using. There is a second only if two are needed at once.
+// Take returns a checkout that no one else is using. It makes a new checkout only if all others are in use.
 func (all *Checkouts) Take(ctx context.Context, worker int, at loop.Checkpoint) (workspace.Workspace, func(), error) {
 	c, err := all.next(ctx, worker)
 	if err != nil {
@@ -47,27 +47,34 @@ func (all *Checkouts) Take(ctx context.Context, worker int, at loop.Checkpoint) 
 		all.free = slices.Insert(all.free, 0, c)
 	}
 	c.spec.Worker = worker
-	s, err := all.Loop.State()
-	if err == nil && all.Sandbox != nil {
-		err = all.renewIfSpoiled(ctx, c, s)
-	}
-	if err == nil {
-		_, err = c.hold(ctx, s)
-	}
-	if err == nil {
-		err = c.Reset(ctx, at)
-	}
-	if err == nil {
-		err = all.Trusted.CopyTo(s, c.Folder)
-	}
-	if err != nil {
+	if err := all.fill(ctx, c, at); err != nil {
 		release()
 		return nil, nil, err
 	}
 	return c, release, nil
 }
 
-// Landed says that the work of a turn is on the branch, where a person can see what it does.
+// fill makes a checkout hold a checkpoint and the trusted copies.
+func (all *Checkouts) fill(ctx context.Context, c *Copy, at loop.Checkpoint) error {
+	s, err := all.Loop.State()
+	if err != nil {
+		return err
+	}
+	if all.Sandbox != nil {
+		if err := all.renewIfSpoiled(ctx, c, s); err != nil {
+			return err
+		}
+	}
+	if _, err := c.hold(ctx, s); err != nil {
+		return err
+	}
+	if err := c.Reset(ctx, at); err != nil {
+		return err
+	}
+	return all.Trusted.CopyTo(s, c.Folder)
+}
+
+// Landed records that a turn's work is on the branch. The containers in which that work ran may then be reused.
 func (all *Checkouts) Landed(turn loop.Turn) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -77,13 +84,14 @@ func (all *Checkouts) Landed(turn loop.Turn) {
 	all.landed[turn.Seq] = true
 }
 
-// Spoil says that the work of a turn has run together with other work that may not land.
+// Spoil records that a turn's work ran together with other work that may never land.
+// The containers in which it ran are then not reused.
 func (all *Checkouts) Spoil(turn loop.Turn) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	for _, c := range all.free {
-		if c.checked == turn.Seq {
-			c.checked = noTurn
+		if c.lastTurn == turn.Seq {
+			c.lastTurn = noTurn
 		}
 	}
 }
@@ -91,16 +99,16 @@ func (all *Checkouts) Spoil(turn loop.Turn) {
 // noTurn stands for work that never lands.
 const noTurn = -1
 
-// renewIfSpoiled gives a checkout a new container if work has run in it that did not land. Such work may have replaced a
-// program or a dependency there, and no commit would show that.
+// renewIfSpoiled gives a checkout a new container if work that did not land has run in the old container.
+// That work may have replaced a program or a dependency there, and no commit would show the change.
 func (all *Checkouts) renewIfSpoiled(ctx context.Context, c *Copy, s loop.State) error {
-	earlier := c.checked
-	c.checked = 0
+	earlier := c.lastTurn
+	c.lastTurn = 0
 	if turn := s.Workers[c.spec.Worker].Turn; turn != nil {
-		c.checked = turn.Seq
+		c.lastTurn = turn.Seq
 	}
 	all.mu.Lock()
-	isSpoiled := earlier != 0 && earlier != c.checked && !all.landed[earlier]
+	isSpoiled := earlier != 0 && earlier != c.lastTurn && !all.landed[earlier]
 	all.mu.Unlock()
 	if !isSpoiled {
 		return nil
@@ -109,14 +117,15 @@ func (all *Checkouts) renewIfSpoiled(ctx context.Context, c *Copy, s loop.State)
 	return c.machine.Close(ctx)
 }
 
-// next prefers the checkout that the worker had last, and then the latest whose container can stay.
+// next picks a free checkout, or opens a new one. It prefers the checkout that the worker used last, and then the most
+// recently used checkout that needs no new container.
 func (all *Checkouts) next(ctx context.Context, worker int) (*Copy, error) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if len(all.free) > 0 {
 		i := slices.IndexFunc(all.free, func(c *Copy) bool { return c.spec.Worker == worker })
 		if i < 0 {
-			isClean := func(c *Copy) bool { return c.checked == 0 || all.landed[c.checked] }
+			isClean := func(c *Copy) bool { return c.lastTurn == 0 || all.landed[c.lastTurn] }
 			i = max(slices.IndexFunc(all.free, isClean), 0)
 		}
 		c := all.free[i]
@@ -130,7 +139,7 @@ func (all *Checkouts) next(ctx context.Context, worker int) (*Copy, error) {
 	return c, err
 }
 
-// name is that of the folder of the checkout with an index.
+// name returns the folder name of the checkout with the given index.
 func (all *Checkouts) name(index int) string {
 	if all.ForCritic {
 		return "critic-" + strconv.Itoa(index+1)
@@ -140,7 +149,8 @@ func (all *Checkouts) name(index int) string {
 
 func (all *Checkouts) open(ctx context.Context, index int) (*Copy, error) {
 	return Open(ctx, Spec{
-		Loop: all.Loop, Trusted: all.Trusted, Sandbox: all.Sandbox, Name: all.name(index), ForChecks: true, HasAgent: all.ForCritic,
+		Loop: all.Loop, Trusted: all.Trusted, Sandbox: all.Sandbox,
+		Name: all.name(index), ForChecks: true, HasAgent: all.ForCritic,
 	})
 }
 
@@ -158,17 +168,20 @@ func (all *Checkouts) folders() []string {
 // restFile is stamped with the time at which the loop's agents stopped.
 const restFile = "resting"
 
-// Rest records that no agent has run since a time, so that whatever is written in the project after it is a person's.
+// Rest records that no agent has run since a time. Whatever is written in the project after that time is a person's.
 func (all *Checkouts) Rest(since time.Time) {
 	for _, dir := range all.folders() {
 		stamp := filepath.Join(dir, restFile)
-		if !folder.Exists(stamp) && os.WriteFile(stamp, nil, 0o600) == nil {
+		if folder.Exists(stamp) {
+			continue
+		}
+		if err := os.WriteFile(stamp, nil, 0o600); err == nil {
 			_ = os.Chtimes(stamp, since, since)
 		}
 	}
 }
 
-// Refresh gives the checkouts the ignored files that a person has written since Rest. None may be in use.
+// Refresh gives the checkouts the ignored files that a person has written since Rest. No checkout may be in use.
 func (all *Checkouts) Refresh(ctx context.Context) error {
 	all.forget()
 	for index, dir := range all.folders() {
@@ -197,12 +210,12 @@ func (all *Checkouts) forget() {
 	all.free, all.made = nil, 0
 }
 
-// Remove deletes the checkouts. None may be in use.
+// Remove deletes the checkouts. No checkout may be in use.
 func (all *Checkouts) Remove() error {
 	all.forget()
 	for _, dir := range slices.Backward(all.folders()) {
 		if all.Sandbox != nil {
-			// What is left of it goes with the rest of the loop's containers.
+			// The error is dropped because anything left over is removed with the rest of the loop's containers.
 			_ = all.Sandbox.Machine(workspace.Guest{Name: filepath.Base(dir)}).Close(context.Background())
 		}
 		if err := os.RemoveAll(filepath.Join(dir, recordFile)); err != nil {
@@ -212,6 +225,6 @@ func (all *Checkouts) Remove() error {
 			return err
 		}
 	}
-	_ = os.Remove(all.Loop.WorkspacesDir()) // it stays if a worker's copy is in it
+	_ = os.Remove(all.Loop.WorkspacesDir()) // The folder stays if it still holds a worker's copy.
 	return nil
 }

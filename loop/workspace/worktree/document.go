@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -16,7 +17,7 @@ import (
 )
 
 // Drafter is the [workspace.Runner] of a sandboxed loop that writes a document in the project's own folder.
-// Its programs run on a copy, and nothing but the document comes back from that.
+// Its programs run on a copy of the project, and only the document is copied back.
 type Drafter struct {
 	Loop    *store.Loop
 	Trusted *protect.Trusted
@@ -27,21 +28,21 @@ type Drafter struct {
 
 // RunAgent runs an agent on a fresh copy of the project.
 func (d *Drafter) RunAgent(ctx context.Context, request agent.Request) (result agent.Result) {
-	if err := d.inCopy(ctx, func() { result = d.copy.RunAgent(ctx, request) }); err != nil {
-		result.Ending, result.Message = loop.Ending{Kind: loop.Denied, Detail: err.Error()}, ""
+	err := d.inCopy(ctx, func() { result = d.copy.RunAgent(ctx, request) })
+	if err != nil {
+		result.Ending = loop.Ending{Kind: loop.Denied, Detail: err.Error()}
+		result.Message = ""
 	}
 	return result
 }
 
 // Run runs a program on a fresh copy of the project.
 func (d *Drafter) Run(ctx context.Context, command proc.Command) (exit proc.Exit, err error) {
-	if copyErr := d.inCopy(ctx, func() { exit, err = d.copy.Run(ctx, command) }); copyErr != nil {
-		return exit, copyErr
-	}
-	return exit, err
+	copyErr := d.inCopy(ctx, func() { exit, err = d.copy.Run(ctx, command) })
+	return exit, cmp.Or(copyErr, err)
 }
 
-// Environ is empty, since a document has no gates that would ask.
+// Environ returns nothing. Only gates need the environment, and a loop that writes a document has no gates.
 func (*Drafter) Environ() []string { return nil }
 
 func (d *Drafter) inCopy(ctx context.Context, run func()) error {
@@ -50,8 +51,11 @@ func (d *Drafter) inCopy(ctx context.Context, run func()) error {
 		return err
 	}
 	if d.copy == nil {
-		spec := Spec{Loop: d.Loop, Trusted: d.Trusted, Sandbox: d.Sandbox, Name: "document", HasAgent: true, ForChecks: true}
-		if d.copy, err = Open(ctx, spec); err != nil {
+		spec := Spec{
+			Loop: d.Loop, Trusted: d.Trusted, Sandbox: d.Sandbox, Name: "document", HasAgent: true, ForChecks: true,
+		}
+		d.copy, err = Open(ctx, spec)
+		if err != nil {
 			return err
 		}
 	}
@@ -92,8 +96,8 @@ func readPlan(preset loop.Preset, tree folder.Folder) map[string]string {
 	return files
 }
 
-// copyPlan makes the changes to a plan in to that it has had in from since it was before. If before is nil, it makes
-// the two the same.
+// copyPlan copies a plan's changes from one folder to another. The map before holds the files that the source folder
+// had before the changes. If before is nil, copyPlan makes the plan the same in both folders.
 func copyPlan(preset loop.Preset, from, to folder.Folder, before map[string]string) error {
 	now := readPlan(preset, from)
 	if before == nil {

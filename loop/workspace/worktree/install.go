@@ -8,31 +8,33 @@ import (
 	"ralph/loop/folder"
 	"ralph/loop/gate"
 	"ralph/loop/proc"
-	"ralph/loop/repo"
 	"ralph/loop/workspace"
 )
 
-// forgetInstalls is for a copy whose container is made again, with the dependencies of the loop's first tree.
+// forgetInstalls records that the copy gets a new container, which has only the dependencies of the loop's first tree.
 func (c *Copy) forgetInstalls(s loop.State) {
 	c.record.InstalledFor, c.record.Incomplete = s.Origin.Tree, false
 	c.built = workspace.Built{}
 }
 
-// hold keeps the copy's machine for the programs to come, and reports whether that is a new one.
+// hold keeps the copy's machine for the programs to come, and reports whether its container is a new one.
 func (c *Copy) hold(ctx context.Context, s loop.State) (isNew bool, err error) {
-	if isNew, err = c.machine.Hold(ctx); isNew {
+	isNew, err = c.machine.Hold(ctx)
+	if isNew {
 		c.forgetInstalls(s)
 	}
 	return isNew, err
 }
 
-// Install runs the user's set-up command, or else the one that the project's lock file implies.
+// Install runs the user's set-up command or, if there is none, the command that the project's lock file implies.
 func (c *Copy) Install(ctx context.Context, occasion workspace.Occasion) (*loop.GateResult, error) {
 	s, err := c.spec.Loop.State()
 	if err != nil {
 		return nil, err
 	}
-	at, command, dir := *c.record.At, s.Contract.Parallel.Setup, ""
+	at := *c.record.At
+	command := s.Contract.Parallel.Setup
+	dir := ""
 	isUsers := command != ""
 	if !isUsers {
 		command = c.machine.Installer(c.Folder)
@@ -44,6 +46,7 @@ func (c *Copy) Install(ctx context.Context, occasion workspace.Occasion) (*loop.
 	if command == "" {
 		return nil, nil
 	}
+
 	changed, err := c.manifestsChanged(ctx, at.Tree)
 	if err != nil || !changed && !c.record.Incomplete && occasion != workspace.Again {
 		return nil, err
@@ -79,14 +82,16 @@ func (c *Copy) manifestsChanged(ctx context.Context, tree string) (bool, error) 
 	if slices.ContainsFunc(changes.Paths(), workspace.IsManifest) {
 		return true, nil
 	}
-	// The next comparison is then as small as the next change.
+	// The new tree has the same dependencies, and comparing with it keeps the next diff small.
 	c.record.InstalledFor = tree
 	return false, nil
 }
 
-// runInstall runs command, and then takes back what it did to tracked files, which is no one's work.
+// runInstall runs an install command, and then undoes its edits to tracked files, which are not an agent's work.
 func (c *Copy) runInstall(ctx context.Context, s loop.State, command, dir string) (loop.GateResult, error) {
-	l, at, job := c.spec.Loop, *c.record.At, c.record.Job
+	l := c.spec.Loop
+	at := *c.record.At
+	job := c.record.Job
 	c.record.Incomplete = true
 	if err := c.save(); err != nil {
 		return loop.GateResult{}, err
@@ -102,9 +107,15 @@ func (c *Copy) runInstall(ctx context.Context, s loop.State, command, dir string
 	log := l.Runs.TurnLog(turn.Seq, "setup-"+c.spec.Name+".log")
 	prepare := func(ctx context.Context, command proc.Command) (proc.Exit, error) { return c.Prepare(ctx, command) }
 	result, _ := gate.Run(ctx, loop.Gate{Command: command}, gate.Options{
-		Run: prepare, Dir: dir, Env: s.Env(turn, turn.Role()), Owner: l.ID, Log: log, OutputChars: s.Contract.Style.OutputChars,
+		Run:         prepare,
+		Dir:         dir,
+		Env:         s.Env(turn, turn.Role()),
+		Owner:       l.ID,
+		Log:         log,
+		OutputChars: s.Contract.Style.OutputChars,
 	})
-	result.Own, result.Log = true, log.Close()
+	result.Own = true
+	result.Log = log.Close()
 	if ctx.Err() != nil {
 		return result, context.Cause(ctx)
 	}
@@ -112,8 +123,8 @@ func (c *Copy) runInstall(ctx context.Context, s loop.State, command, dir string
 	if err != nil {
 		return result, err
 	}
-	made := scan.Without(func(d repo.Dirty) bool { return !d.Untracked })
-	c.record.Installed, c.scan = append(c.record.Installed, made.Paths()...), nil
+	c.record.Installed = append(c.record.Installed, scan.Untracked()...)
+	c.scan = nil
 	if err := c.Reset(ctx, at); err != nil {
 		return result, err
 	}

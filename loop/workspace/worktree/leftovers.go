@@ -2,15 +2,12 @@ package worktree
 
 import (
 	"context"
-	"fmt"
-	"path/filepath"
 	"slices"
-	"time"
 
 	"ralph/loop"
-	"ralph/loop/filecopy"
 	"ralph/loop/protect"
 	"ralph/loop/repo"
+	"ralph/loop/store"
 	"ralph/loop/workspace"
 )
 
@@ -51,56 +48,25 @@ func (c *Copy) keepLeftovers(ctx context.Context) error {
 	slices.Sort(names)
 	isProtected := protect.Matcher(s.Contract)
 	isTrusted := func(name string) bool { return files.Holds(name) || isProtected(name) }
-	if err := c.keep(slices.DeleteFunc(slices.Compact(names), isTrusted)); err != nil {
+	if err := c.keeper().keep(slices.DeleteFunc(slices.Compact(names), isTrusted)); err != nil {
 		return err
 	}
-	return c.keepStrays(ctx)
+	return keepStrays(ctx, c.spec.Loop, c.git, c.machine.Strays(ctx))
 }
 
-// keep saves the files below names that were written in the copy, and says where they are.
-func (c *Copy) keep(names []string) error {
-	if c.spec.ForChecks {
-		return nil
-	}
-	var items []filecopy.Item
-	for _, name := range names {
-		items = append(items, filecopy.Files(workspace.ListFiles(c.Folder, name, workspace.IsDisposable))...)
-	}
-	return c.keepItems(items)
-}
-
-// keepItems is keep for a list of files.
-func (c *Copy) keepItems(items []filecopy.Item) error {
-	written := slices.DeleteFunc(items, func(item filecopy.Item) bool {
-		return !item.ChangedSince(c.record.Ready) || c.isTheUsers(item)
-	})
-	if len(written) == 0 {
-		return nil
-	}
-	l := c.spec.Loop
-	dir := filepath.Join(l.KeptDir(), "worker-"+c.spec.Name+time.Now().Format("-20060102-150405.000"))
-	for _, item := range written {
-		if err := filecopy.Move(c.Folder.Path(item.Name), filepath.Join(dir, item.Name)); err != nil {
-			return fmt.Errorf("keep %s: %w", item.Name, err)
-		}
-	}
-	l.Warn(fmt.Sprintf("No commit holds these files, which were written in a worktree: %s. They are kept in %s",
-		loop.Abbreviate(filecopy.Names(written)), dir))
-	return nil
-}
-
-func (c *Copy) keepStrays(ctx context.Context) error {
-	l := c.spec.Loop
+// keepStrays gives a ref to each stash and branch that an agent has made in a copy, and tells the user of the refs.
+func keepStrays(ctx context.Context, l *store.Loop, git *repo.Repo, commits []string) error {
 	var refs []string
-	for _, commit := range c.machine.Strays(ctx) {
+	for _, commit := range commits {
 		ref := l.Ref("stray-" + commit[:min(len(commit), 7)])
-		if err := c.git.Refs().Keep(ctx, ref, repo.Clean(commit), "a stash or a branch that an agent made"); err != nil {
+		if err := git.Refs().Keep(ctx, ref, repo.Clean(commit), "a stash or a branch that an agent made"); err != nil {
 			return err
 		}
 		refs = append(refs, ref)
 	}
 	if len(refs) > 0 {
-		l.Note(loop.Note{Text: "The stashes and branches that an agent made in its worktree are at " + loop.Abbreviate(refs)})
+		text := "The stashes and branches that an agent made in its worktree are at " + loop.Abbreviate(refs)
+		l.Note(loop.Note{Text: text})
 	}
 	return nil
 }

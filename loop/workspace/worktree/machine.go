@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"os/exec"
 	"slices"
@@ -53,7 +54,7 @@ func (m thisMachine) IndexChanges(ctx context.Context, tree string) (added, drop
 	return m.private.IndexChanges(ctx, tree)
 }
 
-// Strays leaves out those that cannot be fetched. An agent may have damaged its repository, and that must not keep
+// Strays leaves out the commits that cannot be fetched, so that a git folder which an agent has damaged does not keep
 // the loop from ending.
 func (m thisMachine) Strays(ctx context.Context) []string {
 	return slices.DeleteFunc(m.private.Strays(ctx), func(commit string) bool {
@@ -65,41 +66,41 @@ func (m thisMachine) Strays(ctx context.Context) []string {
 func (c *Copy) chooseMachine() error {
 	if c.spec.Sandbox == nil {
 		env := relocatedEnv(c.spec.Loop.Project.Root, string(c.Folder))
-		c.machine = thisMachine{workspace.Local{Folder: c.Folder, Env: env}, c.private}
+		c.machine = thisMachine{workspace.Local{Folder: c.Folder, Env: env}, c.gitFolder}
 		return nil
 	}
 	c.machine = c.spec.Sandbox.Machine(workspace.Guest{
 		Name: c.spec.Name, Files: c.Folder, HasAgent: c.spec.HasAgent, ForChecks: c.spec.ForChecks,
-		Branch: c.private.Branch, Setup: c.private.Setup,
+		Branch: c.gitFolder.Branch, Setup: c.gitFolder.Setup,
 	})
 	return c.git.DistrustFiles()
 }
 
 // RunAgent runs an agent in the copy.
 func (c *Copy) RunAgent(ctx context.Context, request agent.Request) (result agent.Result) {
-	err := c.around(ctx, func() error {
+	err := c.runAndFetch(ctx, func() error {
 		result = c.machine.RunAgent(ctx, request)
 		return nil
 	})
-	// Whatever the agent has claimed, its work is not here to be judged.
+	// If the agent's work could not be fetched, no claim in its final message counts.
 	return workspace.VoidedBy(err, result)
 }
 
 // Run runs a program in the copy.
 func (c *Copy) Run(ctx context.Context, command proc.Command) (exit proc.Exit, err error) {
-	err = c.around(ctx, func() error {
+	err = c.runAndFetch(ctx, func() error {
 		exit, err = c.machine.Run(ctx, command)
 		return err
 	})
 	return exit, err
 }
 
-// Environ is that of the copy's machine.
+// Environ returns the environment of the machine that runs the copy's programs.
 func (c *Copy) Environ() []string { return c.machine.Environ() }
 
 // Prepare runs a program that prepares the copy's files, such as an install or a merge of the commits.
 func (c *Copy) Prepare(ctx context.Context, command proc.Command, commits ...string) (exit proc.Exit, err error) {
-	err = c.around(ctx, func() error {
+	err = c.runAndFetch(ctx, func() error {
 		exit, err = c.machine.Prepare(ctx, command, commits...)
 		return err
 	})
@@ -108,27 +109,26 @@ func (c *Copy) Prepare(ctx context.Context, command proc.Command, commits ...str
 
 // Commit makes a commit with the project's hooks.
 func (c *Copy) Commit(ctx context.Context, commit repo.Commit) (id string, err error) {
-	err = c.around(ctx, func() error {
+	err = c.runAndFetch(ctx, func() error {
 		id, err = c.machine.Commit(ctx, commit)
 		return err
 	})
 	return id, err
 }
 
-// around calls what runs a program, and then has the copy hold what that has written.
-func (c *Copy) around(ctx context.Context, run func() error) error {
-	c.scan, c.built = nil, workspace.Built{}
-	err := run()
-	// Work comes back even when the loop is ending.
-	if fetchErr := c.machine.Fetch(context.WithoutCancel(ctx)); err == nil {
-		err = fetchErr
-	}
-	return err
+// runAndFetch calls run, which starts a program on the copy's machine, and then fetches what the program has written.
+func (c *Copy) runAndFetch(ctx context.Context, run func() error) error {
+	c.scan = nil
+	c.built = workspace.Built{}
+	runErr := run()
+	// The work is fetched even if the program has failed or the loop is ending.
+	fetchErr := c.machine.Fetch(context.WithoutCancel(ctx))
+	return cmp.Or(runErr, fetchErr)
 }
 
-// point makes git show a checkpoint, here and on the machine.
+// point moves the copy's git folder to a checkpoint, both on this machine and in the copy's container.
 func (c *Copy) point(ctx context.Context, at loop.Checkpoint) error {
-	if err := c.private.PointAt(ctx, at); err != nil {
+	if err := c.gitFolder.PointAt(ctx, at); err != nil {
 		return err
 	}
 	return c.machine.Point(ctx, at)

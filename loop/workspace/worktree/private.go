@@ -10,7 +10,7 @@ import (
 	"ralph/loop/workspace"
 )
 
-// withoutPrivateFiles passes over the files of a scan that no snapshot is to hold, and remembers them.
+// withoutPrivateFiles skips a scan's new key files, .env files and dependency folders, and lists them in the record.
 func (c *Copy) withoutPrivateFiles(ctx context.Context, scan repo.Scan) (repo.Scan, error) {
 	if c.spec.ForChecks {
 		return scan, nil
@@ -45,7 +45,7 @@ func (c *Copy) withoutPrivateFiles(ctx context.Context, scan repo.Scan) (repo.Sc
 	return scan.Without(func(d repo.Dirty) bool { return private.Holds(d.Path) }), err
 }
 
-// keepPrivateFiles keeps the private files of the latest snapshot. Dependencies stay in the copy.
+// keepPrivateFiles saves the key files and .env files that the latest snapshot left out. Dependencies stay in the copy.
 func (c *Copy) keepPrivateFiles() error {
 	var files []filecopy.Item
 	var dependencies leak.Privates
@@ -56,7 +56,7 @@ func (c *Copy) keepPrivateFiles() error {
 			files = append(files, filecopy.List(string(c.Folder), private.Path, nil)...)
 		}
 	}
-	if err := c.keepItems(filecopy.Files(files)); err != nil {
+	if err := c.keeper().keepItems(filecopy.Files(files)); err != nil {
 		return err
 	}
 	c.record.Private = dependencies

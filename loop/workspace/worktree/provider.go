@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,45 +21,22 @@ type Provider struct {
 	loop    *store.Loop
 	trusted *protect.Trusted
 	sandbox workspace.Sandbox
-	// making bounds how many copies are made at once, since each lists all the ignored files in memory.
-	making chan struct{}
+	// creating limits how many copies are made at once, because each holds a list of all ignored files in memory.
+	creating chan struct{}
 
 	mu     sync.Mutex
 	copies map[int]*Copy
 }
 
-// NewProvider returns the provider of a loop that works in worktrees. Sandbox is as in [Spec].
+// NewProvider returns the provider of a loop that works in worktrees. If sandbox is nil, programs run on this machine.
 func NewProvider(l *store.Loop, trusted *protect.Trusted, sandbox workspace.Sandbox) *Provider {
-	return &Provider{loop: l, trusted: trusted, sandbox: sandbox, making: make(chan struct{}, 4), copies: map[int]*Copy{}}
-}
-
-// jobLabel names the task whose work a copy holds, and the tree on which that work stands.
-type jobLabel struct {
-	Task string          `json:"task"`
-	Base loop.Checkpoint `json:"base"`
-	// Resumed says that the task had a branch when the copy was filled.
-	Resumed bool `json:"resumed,omitempty"`
-	// Stashed says that the work has been put on that branch since, so that the branch is the place to go on from.
-	Stashed bool `json:"stashed,omitempty"`
-}
-
-// holds reports whether the copy's files are the job's work as it stands.
-func (c *Copy) holds(job loop.Job) bool {
-	label := c.record.Job
-	return label != nil && !label.Stashed && label.Task == job.Task && label.Base == job.Base
-}
-
-// isFresh reports whether the copy has yet to get its first job.
-func (c *Copy) isFresh() bool { return !c.exists() || c.record.Unused }
-
-// movedWork returns the job's work if it has been moved onto a newer tree since the copy held it.
-func (c *Copy) movedWork(job loop.Job) (loop.Checkpoint, bool) {
-	// A copy that was closed or stashed has put later work on the task's branch.
-	isStashed := c.isFresh() || c.record.Job != nil && c.record.Job.Stashed && c.record.Job.Task == job.Task
-	if job.Last == nil || job.Last.Onto == nil || c.holds(job) || isStashed {
-		return loop.Checkpoint{}, false
+	return &Provider{
+		loop:     l,
+		trusted:  trusted,
+		sandbox:  sandbox,
+		creating: make(chan struct{}, 4),
+		copies:   map[int]*Copy{},
 	}
-	return job.Last.Tree, true
 }
 
 // copyOf returns a worker's copy, with all that its programs have written.
@@ -84,7 +62,8 @@ func (p *Provider) open(ctx context.Context, worker int) (*Copy, error) {
 	defer p.mu.Unlock()
 	if p.copies[worker] == nil {
 		c, err := Open(ctx, Spec{
-			Loop: p.loop, Trusted: p.trusted, Sandbox: p.sandbox, Name: strconv.Itoa(worker + 1), Worker: worker, HasAgent: true,
+			Loop: p.loop, Trusted: p.trusted, Sandbox: p.sandbox,
+			Name: strconv.Itoa(worker + 1), Worker: worker, HasAgent: true,
 		})
 		if err != nil {
 			return nil, err
@@ -94,17 +73,23 @@ func (p *Provider) open(ctx context.Context, worker int) (*Copy, error) {
 	return p.copies[worker], nil
 }
 
-// Prepare makes the copies of the first few workers, one after another, while the loop does something else.
-// Stop waits for the one that is being made. If one fails, it is made again when it is opened.
+// Prepare makes copies for a number of workers in the background, one after another. Calling stop ends that, and waits
+// for the copy that is being made. A copy that fails is made again when its worker opens it.
 func (p *Provider) Prepare(ctx context.Context, workers int, at loop.Checkpoint) (stop func()) {
 	var making sync.WaitGroup
 	var isStopped atomic.Bool
 	making.Go(func() {
 		for worker := 0; worker < workers && !isStopped.Load(); worker++ {
-			if c, err := p.open(ctx, worker); err == nil && !c.exists() && c.Reset(ctx, at) == nil {
-				c.record.Unused, c.record.InstalledFor = true, at.Tree
-				_ = c.save() // Open saves it again
+			c, err := p.open(ctx, worker)
+			if err != nil || c.record.isReady() {
+				continue
 			}
+			if err := c.Reset(ctx, at); err != nil {
+				continue
+			}
+			c.record.Unused = true
+			c.record.InstalledFor = at.Tree
+			_ = c.save() // Provider.Open saves the record again, and reports a failure.
 		}
 	})
 	return func() {
@@ -124,14 +109,16 @@ func (p *Provider) Open(ctx context.Context, worker int) (workspace.Workspace, e
 	if err == nil && s.Workers[worker].Working() {
 		err = p.holdForTurn(ctx, s, c)
 	}
-	if err != nil || c.holds(job) {
+	if err != nil || c.record.holds(job) {
 		return c, err
 	}
 	project, err := p.loop.Repo(ctx)
 	if err != nil {
 		return nil, err
 	}
-	resumed, isNew := project.Refs().Resolve(ctx, branchPrefix+BranchOf(p.loop.ID, job.Task)) != "", c.isFresh()
+
+	resumed := project.Refs().Resolve(ctx, p.branchRef(job)) != ""
+	isNew := c.record.isFresh()
 	if err := p.fill(ctx, project, c, job, resumed); err != nil {
 		return nil, err
 	}
@@ -139,7 +126,7 @@ func (p *Provider) Open(ctx context.Context, worker int) (workspace.Workspace, e
 	if err != nil {
 		return nil, err
 	}
-	// An agent may have broken the set-up with its own work, and must then get the chance to mend it.
+	// A failed set-up is fatal only on untouched files. If an agent's work broke it, the agent gets a chance to fix it.
 	if failure != nil && c.record.At.Tree == job.Base.Tree {
 		return nil, workspace.SetupFailed(p.loop, *failure)
 	}
@@ -148,24 +135,27 @@ func (p *Provider) Open(ctx context.Context, worker int) (workspace.Workspace, e
 	}
 	if isNew {
 		c.record.Unused = false
-		c.record.Ready = time.Now() // what the set-up has written is no agent's
+		// The files that the set-up has written must not count as an agent's.
+		c.record.Ready = time.Now()
 	}
-	c.record.Job, c.scan = &jobLabel{Task: job.Task, Base: job.Base, Resumed: resumed}, nil
+	c.record.Job = &jobLabel{Task: job.Task, Base: job.Base, Resumed: resumed}
+	c.scan = nil
 	return c, c.save()
 }
 
-// holdForTurn keeps a copy's machine for an agent's turn. A new one lacks the dependencies that the work so far has
-// changed. That work is then put away, so that it is filled in and installed as after a restart.
+// holdForTurn keeps a copy's machine for an agent's turn. A new container lacks the dependencies that the work so far
+// has changed. That work is then stashed, so that it is filled in and installed again, as it is after a restart.
 func (p *Provider) holdForTurn(ctx context.Context, s loop.State, c *Copy) error {
 	isNew, err := c.hold(ctx, s)
-	if err != nil || !isNew || !c.holds(s.Workers[c.spec.Worker].Job) {
+	if err != nil || !isNew || !c.record.holds(s.Workers[c.spec.Worker].Job) {
 		return err
 	}
 	work, err := c.Capture(ctx)
 	if err != nil {
 		return err
 	}
-	if changed, err := c.manifestsChanged(ctx, work.Tree); err != nil || !changed {
+	changed, err := c.manifestsChanged(ctx, work.Tree)
+	if err != nil || !changed {
 		return err
 	}
 	_, err = p.StashWork(ctx, c.spec.Worker)
@@ -174,21 +164,21 @@ func (p *Provider) holdForTurn(ctx context.Context, s loop.State, c *Copy) error
 
 // fill makes a copy hold a job.
 func (p *Provider) fill(ctx context.Context, project *repo.Repo, c *Copy, job loop.Job, resumed bool) error {
-	if !c.exists() {
-		p.making <- struct{}{}
-		defer func() { <-p.making }()
+	if !c.record.isReady() {
+		p.creating <- struct{}{}
+		defer func() { <-p.creating }()
 	}
-	if work, moved := c.movedWork(job); moved {
+	if work, moved := c.record.movedWork(job); moved {
 		return c.Reset(ctx, work)
 	}
 	if !resumed {
 		return c.Reset(ctx, job.Base)
 	}
-	change, err := readBranch(ctx, project, branchPrefix+BranchOf(p.loop.ID, job.Task))
+	change, err := readBranch(ctx, project, p.branchRef(job))
 	if err != nil {
 		return err
 	}
-	// Conflicts stay in the files as markers, which no claim gets past.
+	// Conflicts stay in the files as markers, and a claim is refused until the agent has resolved them.
 	merged, _, err := workspace.Move(ctx, project, c, change, job.Base)
 	if err != nil {
 		return err
@@ -234,9 +224,9 @@ func (p *Provider) StashWork(ctx context.Context, worker int) (loop.Shelf, error
 	if err != nil {
 		return shelf, err
 	}
-	branch := branchPrefix + BranchOf(p.loop.ID, job.Task)
-	work, found := c.movedWork(job)
-	if c.holds(job) {
+	branch := p.branchRef(job)
+	work, found := c.record.movedWork(job)
+	if c.record.holds(job) {
 		snapshot, err := c.Capture(ctx)
 		if err != nil {
 			return shelf, err
@@ -273,7 +263,7 @@ func (p *Provider) Close(ctx context.Context, _ time.Time) error {
 			return err
 		}
 		if w.Job.Task != "" {
-			if err := p.putAway(ctx, c, worker, w); err != nil {
+			if err := p.stashUnfinished(ctx, c, worker, w); err != nil {
 				return err
 			}
 		}
@@ -284,8 +274,8 @@ func (p *Provider) Close(ctx context.Context, _ time.Time) error {
 	return nil
 }
 
-func (p *Provider) putAway(ctx context.Context, c *Copy, worker int, w loop.Worker) error {
-	if w.Working() && c.holds(w.Job) {
+func (p *Provider) stashUnfinished(ctx context.Context, c *Copy, worker int, w loop.Worker) error {
+	if w.Working() && c.record.holds(w.Job) {
 		if err := (protect.Guard{Trusted: p.trusted, Tree: c.Folder, Worker: worker}).AfterTurn(); err != nil {
 			return err
 		}
@@ -293,19 +283,22 @@ func (p *Provider) putAway(ctx context.Context, c *Copy, worker int, w loop.Work
 	shelf, err := p.StashWork(ctx, worker)
 	if shelf.Ref != "" {
 		p.keepAsUncommitted(ctx, shelf.Ref)
-		text := fmt.Sprintf("The unfinished work on %q is kept on the branch %s", w.Job.Title, shelf.Ref[len(branchPrefix):])
+		branch := strings.TrimPrefix(shelf.Ref, branchPrefix)
+		text := fmt.Sprintf("The unfinished work on %q is kept on the branch %s", w.Job.Title, branch)
 		p.loop.Note(loop.Note{Text: text, Warning: true, Task: w.Job.Task})
 	}
 	return err
 }
 
-// keepAsUncommitted gives the unfinished work of a sandboxed loop with one worker the name that the manual promises.
+// keepAsUncommitted also stores the unfinished work of a sandboxed loop with one worker under
+// [loop.State.UncommittedRef], where the manual tells users to look for it.
 func (p *Provider) keepAsUncommitted(ctx context.Context, branch string) {
 	s, err := p.loop.State()
 	if err != nil || !s.Contract.KeepsOwnBranch() || len(s.Workers) > 1 {
 		return
 	}
 	if git, err := p.loop.Repo(ctx); err == nil {
-		_ = git.Refs().Keep(ctx, s.UncommittedRef(), repo.Clean(git.Refs().Resolve(ctx, branch)), "unfinished work") // the branch has it too
+		// The error is dropped because the task's branch has the work too.
+		_ = git.Refs().Keep(ctx, s.UncommittedRef(), repo.Clean(git.Refs().Resolve(ctx, branch)), "unfinished work")
 	}
 }

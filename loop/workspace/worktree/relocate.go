@@ -16,12 +16,12 @@ import (
 // Package managers write the project's full path into what they install: the scripts of a virtual environment, an
 // editable install, pnpm's shims. A copy that kept those paths would run the project's own code and not its own.
 
-// maxRelocated is far above the size of any such file.
+// maxRelocated is the size in bytes of the largest file that is searched for the project's path.
 const maxRelocated = 1 << 20
 
-// relocate makes the copied items lead to the copy wherever they lead to the project.
+// relocate rewrites the project's path to the copy's path in the links and installed scripts among the items.
 func relocate(project, tree folder.Folder, items []filecopy.Item) error {
-	// The path must end there, so that a neighbour whose name starts alike is left alone.
+	// The pattern checks the next character, so that a sibling folder whose name starts the same is left alone.
 	mention := regexp.MustCompile(regexp.QuoteMeta(string(project)) + `([^\w.-]|$)`)
 	replacement := []byte(strings.ReplaceAll(string(tree), "$", "$$") + "${1}")
 	for _, item := range items {
@@ -59,8 +59,8 @@ func mayNameProject(item filecopy.Item) bool {
 		strings.HasPrefix(name, "__editable__") || strings.HasPrefix(name, ".pnpm-workspace-state")
 }
 
-// relocateLink returns the target of the link at name in the copy. It is the same place in the copy if the link
-// leads into the project, and the same place as before if it leads out.
+// relocateLink returns the new target for a link in the copy. A link into the project now leads to the same place in
+// the copy. A link out of the project keeps leading to the same place.
 func relocateLink(project, tree folder.Folder, name, target string) string {
 	if filepath.IsAbs(target) {
 		if folder.Within(target, string(project)) {
@@ -74,8 +74,8 @@ func relocateLink(project, tree folder.Folder, name, target string) string {
 	return target
 }
 
-// relocatedEnv returns the variables that lead into the project, such as those of an active virtual environment,
-// made to lead into the copy.
+// relocatedEnv returns new values for the variables that name paths in the project, such as VIRTUAL_ENV.
+// The new values name the same paths in the copy.
 func relocatedEnv(project, tree string) []string {
 	var env []string
 	for _, name := range []string{"PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "NODE_PATH", "GOWORK"} {

@@ -1,14 +1,9 @@
 package worktree
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"io/fs"
-	"os"
-	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"ralph/loop"
@@ -19,29 +14,46 @@ import (
 // Reset makes the copy hold a checkpoint, and first makes the copy if need be.
 func (c *Copy) Reset(ctx context.Context, to loop.Checkpoint) error {
 	to.Index = ""
-	if c.record.At != nil && *c.record.At == to && c.scan != nil && len(c.scan.Dirty)+len(c.scan.Submodules)+len(c.scan.Unstorable()) == 0 {
+	if c.isUntouchedAt(to) {
 		return c.point(ctx, to)
 	}
-	var err error
-	if c.exists() {
-		err = c.replaceFiles(ctx, to)
-	} else if err = c.create(ctx); err == nil {
-		err = c.git.WorkTree().CheckOut(ctx, to.Tree)
-	}
-	if err == nil {
-		err = c.finishCheckout(ctx, to)
-	}
-	if err != nil {
+	if err := c.checkOut(ctx, to); err != nil {
 		return fmt.Errorf("prepare the workspace %s: %w", c.Folder, err)
 	}
-	if !c.exists() {
+	if !c.record.isReady() {
 		c.record.Ready = time.Now()
 	}
-	c.record.At, c.record.Written, c.scan = &to, time.Now(), &repo.Scan{}
+	c.record.At = &to
+	c.record.Written = time.Now()
+	c.scan = &repo.Scan{}
 	return c.save()
 }
 
-// replaceFiles makes the files that git sees those of a checkpoint.
+// isUntouchedAt reports whether the copy is known to hold a checkpoint, with no change since the last Reset.
+func (c *Copy) isUntouchedAt(at loop.Checkpoint) bool {
+	if c.record.At == nil || *c.record.At != at || c.scan == nil {
+		return false
+	}
+	return len(c.scan.Dirty) == 0 && len(c.scan.Submodules) == 0 && len(c.scan.Unstorable()) == 0
+}
+
+func (c *Copy) checkOut(ctx context.Context, to loop.Checkpoint) error {
+	if c.record.isReady() {
+		if err := c.replaceFiles(ctx, to); err != nil {
+			return err
+		}
+		return c.finishCheckout(ctx, to)
+	}
+	if err := c.create(ctx); err != nil {
+		return err
+	}
+	if err := c.git.WorkTree().CheckOut(ctx, to.Tree); err != nil {
+		return err
+	}
+	return c.finishCheckout(ctx, to)
+}
+
+// replaceFiles makes the tracked and untracked files of an existing copy match a checkpoint. Ignored files stay.
 func (c *Copy) replaceFiles(ctx context.Context, to loop.Checkpoint) error {
 	// A git that was killed may have left the lock of the copy's own index.
 	if err := c.home.Remove("index.lock"); err != nil {
@@ -54,87 +66,62 @@ func (c *Copy) replaceFiles(ctx context.Context, to loop.Checkpoint) error {
 	if err := c.keepPrivateFiles(); err != nil {
 		return err
 	}
+
 	from := c.record.At
-	c.record.At, c.record.Job, c.scan = nil, nil, nil
+	c.record.At = nil
+	c.record.Job = nil
+	c.scan = nil
 	if err := c.save(); err != nil {
 		return err
 	}
 	if err := c.removeAdded(ctx, scan); err != nil {
 		return err
 	}
-	// The checkout replaces the files that git was told not to look at, and no snapshot has an agent's edits to them.
-	if err := c.keep(c.hiddenFiles()); err != nil {
+	// The checkout replaces skip-worktree and assume-unchanged files, and no snapshot has an agent's edits to them.
+	if err := c.keeper().keep(c.hiddenFiles()); err != nil {
 		return err
 	}
+
 	began := time.Now()
-	// The short way also fails if git has pruned the old tree.
-	if from == nil || !c.writesEveryEdit(ctx, scan, from.Tree, to.Tree) || c.git.WorkTree().CheckOutChanges(ctx, from.Tree, to.Tree) != nil {
-		err = c.git.WorkTree().CheckOut(ctx, to.Tree)
-	}
-	if err == nil && from != nil {
-		err = c.dropStaleBytecode(ctx, scan, from.Tree, to.Tree, began)
-	}
-	if err != nil || c.spec.ForChecks || from != nil && !c.changesIgnoreRules(ctx, scan, from.Tree, to.Tree) {
+	if err := c.checkOutTracked(ctx, scan, from, to.Tree); err != nil {
 		return err
+	}
+	if from != nil {
+		if err := c.dropStaleBytecode(ctx, scan, from.Tree, to.Tree, began); err != nil {
+			return err
+		}
+	}
+	if c.spec.ForChecks || from != nil && !c.changesIgnoreRules(ctx, scan, from.Tree, to.Tree) {
+		return nil
 	}
 	return c.removeExposed(ctx)
 }
 
-// dropStaleBytecode removes what Python has compiled from the files that were just replaced. Python trusts that as long
-// as the source has the same size and the same time in whole seconds, so only a file that was written twice in one
-// second can deceive it.
-func (c *Copy) dropStaleBytecode(ctx context.Context, scan repo.Scan, from, to string, began time.Time) error {
-	isSameSecond := began.Add(-clockLag).Unix() <= c.record.Written.Unix()
-	replaced := scan.Paths()
-	if isSameSecond && c.tracksPython() {
-		changes, err := c.git.Diff(ctx, from, to)
-		if err != nil {
-			return err
-		}
-		replaced = append(replaced, changes.Paths()...)
-	}
-	for _, name := range replaced {
-		stem, isPython := strings.CutSuffix(path.Base(name), ".py")
-		if !isPython {
-			continue
-		}
-		cache := path.Join(path.Dir(name), "__pycache__")
-		compiled, _ := fs.ReadDir(c.Folder, cache) // most folders have none
-		for _, file := range compiled {
-			if !strings.HasPrefix(file.Name(), stem+".") {
-				continue
-			}
-			if err := c.Folder.Remove(path.Join(cache, file.Name())); err != nil {
-				return err
-			}
+// checkOutTracked makes the tracked files match a tree. If the copy's earlier checkpoint, from, is known, it tries to
+// write only the files that differ. That shortcut fails if git has pruned the earlier tree.
+func (c *Copy) checkOutTracked(ctx context.Context, scan repo.Scan, from *loop.Checkpoint, tree string) error {
+	if from != nil && c.writesEveryEdit(ctx, scan, from.Tree, tree) {
+		if err := c.git.WorkTree().CheckOutChanges(ctx, from.Tree, tree); err == nil {
+			return nil
 		}
 	}
-	return nil
+	return c.git.WorkTree().CheckOut(ctx, tree)
 }
 
-// clockLag is more than the clock that stamps files can be behind.
-const clockLag = 50 * time.Millisecond
-
-// tracksPython looks at git's index, in which each path ends with a zero byte. Asking git would cost a process.
-func (c *Copy) tracksPython() bool {
-	index, err := os.ReadFile(c.home.Path("index"))
-	return err != nil || bytes.Contains(index, []byte(".py\x00"))
-}
-
-// changesIgnoreRules reports whether going from a tree, with the scan's changes, to another may change what git ignores.
+// changesIgnoreRules reports whether a .gitignore differs between two trees, or is among a scan's changes.
 func (c *Copy) changesIgnoreRules(ctx context.Context, scan repo.Scan, from, to string) bool {
 	changes, err := c.git.Diff(ctx, from, to)
 	return err != nil || slices.ContainsFunc(append(changes.Paths(), scan.Paths()...), repo.IsIgnoreFile)
 }
 
-// removeExposed keeps and removes the files that git no longer ignores. They would pass for the next task's work.
+// removeExposed saves and removes the files that git no longer ignores, which would look like the next task's work.
 func (c *Copy) removeExposed(ctx context.Context) error {
 	scan, err := c.latestScan(ctx)
 	if err != nil {
 		return err
 	}
 	c.scan = nil
-	if err := c.keep(scan.Without(func(d repo.Dirty) bool { return !d.Untracked }).Paths()); err != nil {
+	if err := c.keeper().keep(scan.Untracked()); err != nil {
 		return err
 	}
 	return c.removeAdded(ctx, scan)
@@ -160,7 +147,7 @@ func (c *Copy) removeAdded(ctx context.Context, scan repo.Scan) error {
 		return err
 	}
 	for _, name := range slices.DeleteFunc(scan.Unstorable(), notWork) {
-		if err := c.keep([]string{name}); err != nil {
+		if err := c.keeper().keep([]string{name}); err != nil {
 			return err
 		}
 		if err := filecopy.RemoveAll(c.Folder.Path(name)); err != nil {
@@ -176,14 +163,14 @@ func (c *Copy) removeAdded(ctx context.Context, scan repo.Scan) error {
 	return c.git.Disk().Write(ctx, added)
 }
 
-// finishCheckout adds what git's own checkout does not bring.
+// finishCheckout restores the user's hidden files, checks out the submodules, and updates the copy's git folder.
 func (c *Copy) finishCheckout(ctx context.Context, to loop.Checkpoint) error {
 	hidden := c.home.Path(hiddenDir)
 	isFolderNow := func(item filecopy.Item) bool {
 		info, err := c.Folder.Lstat(item.Name)
 		return err == nil && info.IsDir()
 	}
-	items := slices.DeleteFunc(c.unobstructed(filecopy.List(hidden, ".", nil)), isFolderNow)
+	items := slices.DeleteFunc(unobstructed(c.Folder, filecopy.List(hidden, ".", nil)), isFolderNow)
 	if err := filecopy.Copy(hidden, string(c.Folder), items); err != nil {
 		return err
 	}

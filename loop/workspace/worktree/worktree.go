@@ -7,19 +7,16 @@ package worktree
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
-	"ralph/loop"
 	"ralph/loop/filecopy"
 	"ralph/loop/folder"
 	"ralph/loop/protect"
 	"ralph/loop/realpath"
 	"ralph/loop/repo"
-	"ralph/loop/secret/leak"
 	"ralph/loop/store"
 	"ralph/loop/workspace"
 )
@@ -28,14 +25,14 @@ import (
 type Spec struct {
 	Loop    *store.Loop
 	Trusted *protect.Trusted
-	// Name is that of the copy's folder among the loop's workspaces.
+	// Name is the name of the copy's folder among the loop's workspaces.
 	Name string
-	// Worker is the one whose number the set-up command is given.
+	// Worker is the worker that uses the copy. The set-up command gets this worker's number.
 	Worker int
-	// ForChecks says that no agent works in the copy. What is written there is then no one's work: snapshots leave
-	// out untracked files, and nothing is kept.
+	// ForChecks says that the copy is for checking work, and that nothing written in it is work.
+	// Snapshots of such a copy leave out untracked files, and closing it keeps nothing.
 	ForChecks bool
-	// HasAgent says that an agent runs in it, if only to read.
+	// HasAgent says that an agent runs in the copy, even if the agent only reads.
 	HasAgent bool
 	// Sandbox runs the copy's programs. If it is nil, they run on this machine.
 	Sandbox workspace.Sandbox
@@ -47,45 +44,20 @@ type Copy struct {
 	Folder  folder.Folder
 	machine workspace.Machine
 	spec    Spec
-	// home holds the copy's folder, and beside it what ralph knows of the copy.
-	home    folder.Folder
-	git     *repo.Repo
-	private repo.Private
-	record  record
-	// scan is the latest, if no program has run since.
+	// home holds the copy's folder, and ralph's record and index for the copy.
+	home folder.Folder
+	// git is ralph's own view of the copy, and gitFolder is the .git that programs in the copy use.
+	git       *repo.Repo
+	gitFolder repo.Private
+	record    record
+	// scan is the latest scan, or nil if a program may have changed the files since.
 	scan *repo.Scan
-	// checked is the turn whose work has last run in a checkout, or zero.
-	checked int
-	built   workspace.Built
+	// lastTurn is the number of the turn whose work last ran in this checkout, or zero.
+	lastTurn int
+	built    workspace.Built
 }
 
-// record is what ralph remembers of a copy between processes.
-type record struct {
-	// Ready is when the copy was complete. A copy that was never complete is made again.
-	Ready time.Time `json:"ready,omitzero"`
-	// At is what the last Reset put there. It is nil while a Reset is under way.
-	At *loop.Checkpoint `json:"at,omitempty"`
-	// Written is when that Reset ended.
-	Written time.Time `json:"written,omitzero"`
-	// Unused says that the copy was made ahead of time, and has had no job yet.
-	Unused bool `json:"unused,omitempty"`
-	// Job names the job whose work the copy holds.
-	Job *jobLabel `json:"job,omitempty"`
-	// InstalledFor is the tree whose dependencies the copy has, and Incomplete says that some may be missing.
-	InstalledFor string `json:"installed_for,omitempty"`
-	Incomplete   bool   `json:"incomplete,omitempty"`
-	// Installed lists the files that the set-up has made and that git does not ignore.
-	Installed []string `json:"installed,omitempty"`
-	// Private lists what the latest snapshot has left out as private.
-	Private leak.Privates `json:"private,omitempty"`
-}
-
-const (
-	recordFile = "record.json"
-	nameFile   = "name"
-)
-
-// Open returns a copy as an earlier process has left it. It makes nothing: the first Reset does.
+// Open returns a copy in the state in which an earlier process left it. A new copy is only made by its first Reset.
 func Open(ctx context.Context, spec Spec) (*Copy, error) {
 	l := spec.Loop
 	project, err := l.Repo(ctx)
@@ -98,34 +70,45 @@ func Open(ctx context.Context, spec Spec) (*Copy, error) {
 	}
 	c := &Copy{spec: spec, home: folder.Folder(filepath.Join(realpath.Of(l.WorkspacesDir()), spec.Name))}
 	c.Folder = treeIn(c.home, l.Project.Root)
-	if c.git, err = project.View(string(c.Folder), c.home.Path("index")); err != nil {
+	c.git, err = project.View(string(c.Folder), c.home.Path("index"))
+	if err != nil {
 		return nil, err
 	}
-	// Hooks may ask for the branch's name. An agent gets another, so that a plain `git push` sends nothing unchecked.
-	c.private = repo.Private{Tree: c.git, Project: l.Project.Root, GitDir: c.Folder.Path(".git"), Branch: "ralph-work"}
-	if spec.ForChecks && s.Branch != "" {
-		c.private.Branch = s.Branch
+
+	c.gitFolder = repo.Private{
+		Tree:    c.git,
+		Project: l.Project.Root,
+		GitDir:  c.Folder.Path(".git"),
+		Branch:  repo.WorkBranch,
 	}
-	if c.private.Setup, err = project.Setups().Load(ctx, l.SetupDir()); err != nil {
+	// A copy for checks shows the real name of the user's branch, because hooks may ask for it.
+	if spec.ForChecks && s.Branch != "" {
+		c.gitFolder.Branch = s.Branch
+	}
+	c.gitFolder.Setup, err = project.Setups().Load(ctx, l.SetupDir())
+	if err != nil {
 		return nil, err
 	}
 	if err := c.chooseMachine(); err != nil {
 		return nil, err
 	}
+
 	saved, _ := c.home.Read(recordFile)
-	if json.Unmarshal(saved.Data, &c.record) != nil || !folder.Exists(string(c.Folder)) {
+	err = json.Unmarshal(saved.Data, &c.record)
+	if err != nil || !folder.Exists(string(c.Folder)) {
 		c.record = record{}
 		return c, nil //nolint:nilerr // a copy without a record is made again
 	}
 	if spec.Sandbox != nil && spec.ForChecks {
-		c.forgetInstalls(s) // its container lasts only as long as one run
+		// The container of a copy for checks does not outlast the process that started it.
+		c.forgetInstalls(s)
 	}
-	// The project may have moved since.
-	return c, c.private.Create()
+	// The git folder is written again, because the project may have moved since the copy was made.
+	return c, c.gitFolder.Create()
 }
 
-// treeIn returns the folder in home that has a copy's files. It has the project's name, which tools such as Compose
-// take for their own, and keeps it if the project is renamed.
+// treeIn returns the folder in home that has a copy's files. The folder has the project's name, because tools such as
+// Compose name things after it. The name stays the same if the project is renamed.
 func treeIn(home folder.Folder, project string) folder.Folder {
 	name := filepath.Base(project)
 	if saved, err := home.Read(nameFile); err == nil {
@@ -133,8 +116,6 @@ func treeIn(home folder.Folder, project string) folder.Folder {
 	}
 	return folder.Folder(home.Path(filepath.Join("tree", name)))
 }
-
-func (c *Copy) exists() bool { return !c.record.Ready.IsZero() }
 
 func (c *Copy) save() error {
 	data, err := json.Marshal(c.record)
@@ -144,77 +125,10 @@ func (c *Copy) save() error {
 	return c.home.Write(recordFile, folder.File{Data: data, Mode: 0o600})
 }
 
-func (c *Copy) notWork() (func(string) bool, error) {
-	notWork, err := c.spec.Trusted.NotWork()
-	installed := repo.Among(c.record.Installed)
-	return func(name string) bool { return notWork(name) || installed(name) }, err
-}
-
-// latestScan lists how the files differ from the last Reset, leaving out those that are no one's work.
-func (c *Copy) latestScan(ctx context.Context) (repo.Scan, error) {
-	if c.scan != nil {
-		return *c.scan, nil
-	}
-	scan, err := c.git.WorkTree().Scan(ctx)
-	if err != nil {
-		return scan, err
-	}
-	if at := c.record.At; at != nil {
-		scan.Head = at.Head
-		// What was added to the private index counts as tracked, even if git ignores it.
-		added, dropped := c.machine.IndexChanges(ctx, at.Tree)
-		isAdded := repo.Among(added)
-		scan.Dirty = slices.DeleteFunc(scan.Dirty, func(d repo.Dirty) bool { return d.Untracked && isAdded(d.Path) })
-		for _, name := range slices.DeleteFunc(added, repo.Among(scan.Unstorable())) {
-			scan.Dirty = append(scan.Dirty, repo.Dirty{Path: name, Untracked: true, Added: true})
-		}
-		for _, name := range dropped {
-			scan.Dirty = append(scan.Dirty, repo.Dirty{Path: name, Dropped: true})
-		}
-	}
-	notWork, err := c.notWork()
-	if err != nil {
-		return scan, err
-	}
-	scan = scan.Without(func(d repo.Dirty) bool { return notWork(d.Path) })
-	c.scan = &scan
-	return scan, nil
-}
-
-// Capture stores the copy's files. Whatever was committed in the private repository counts only by its files.
-func (c *Copy) Capture(ctx context.Context) (workspace.Snapshot, error) {
-	if c.record.At == nil {
-		return workspace.Snapshot{}, fmt.Errorf("the workspace %s holds nothing yet", c.Folder)
-	}
-	at := *c.record.At
-	scan, err := c.latestScan(ctx)
-	if err != nil {
-		return workspace.Snapshot{}, err
-	}
-	stored := scan.Without(func(d repo.Dirty) bool { return c.spec.ForChecks && d.Untracked && !d.Added })
-	if stored, err = c.withoutPrivateFiles(ctx, stored); err != nil {
-		return workspace.Snapshot{}, err
-	}
-	now, err := c.git.WorkTree().Checkpoint(ctx, stored)
-	if err != nil {
-		return workspace.Snapshot{}, err
-	}
-	if len(stored.Dirty) == 0 {
-		now.Head, now.Tree = at.Head, at.Tree
-	}
-	if !c.spec.ForChecks {
-		ref := c.spec.Loop.Ref("worker-" + c.spec.Name)
-		err = c.git.Submodules().KeepInProject(ctx, c.spec.Loop.Project.Root, ref, at, now)
-	}
-	snapshot := workspace.NewSnapshot(now, scan)
-	snapshot.Private = c.record.Private
-	return snapshot, err
-}
-
-// Built is as in [workspace.Builder].
+// Built implements [workspace.Builder].
 func (c *Copy) Built() workspace.Built { return c.built }
 
-// SetBuilt is as in [workspace.Builder].
+// SetBuilt implements [workspace.Builder].
 func (c *Copy) SetBuilt(built workspace.Built) { c.built = built }
 
 // Files is the copy's folder.
@@ -226,17 +140,12 @@ func (c *Copy) IgnoredChanges(ctx context.Context, since time.Time) ([]string, e
 		since = c.record.Ready
 	}
 	changed, err := workspace.IgnoredChanges(ctx, c.git, since)
-	return filecopy.Names(slices.DeleteFunc(changed, c.isTheUsers)), err
+	return filecopy.Names(slices.DeleteFunc(changed, c.keeper().isTheUsers)), err
 }
 
-// isTheUsers reports whether an item of the copy is just as the user has it, or had it when it was copied.
-func (c *Copy) isTheUsers(item filecopy.Item) bool {
-	return item.SameIn(c.spec.Loop.Project.Root) || item.SameIn(c.home.Path(hiddenDir))
-}
-
-// Close deletes the copy, once it has kept what only the copy has.
+// Close saves the files, stashes and branches that exist only in the copy, and then deletes the copy.
 func (c *Copy) Close(ctx context.Context) error {
-	if c.exists() && !c.spec.ForChecks {
+	if c.record.isReady() && !c.spec.ForChecks {
 		if err := c.machine.Fetch(ctx); err != nil {
 			return err
 		}

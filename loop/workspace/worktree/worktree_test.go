@@ -15,16 +15,20 @@ import (
 	"ralph/loop/workspace/worktree"
 )
 
-var kind = workspacetest.Kind{Name: loop.Worktree, NewProvider: func(_ *testing.T, l *storetest.Loop) workspace.Provider {
+var kind = workspacetest.Kind{Name: loop.Worktree, NewProvider: newProvider}
+
+func newProvider(_ *testing.T, l *storetest.Loop) workspace.Provider {
 	return worktree.NewProvider(l.Loop.Loop, l.Trusted, nil)
-}}
+}
 
 func TestACopyIsAWorkspace(t *testing.T) { workspacetest.Run(t, kind) }
 
 func TestIgnoredFilesAreCopiedAndNotLinked(t *testing.T) {
 	j := kind.Begin(t, `printf '.env\nnode_modules/\n__pycache__/\n' > .gitignore; commit first
 mkdir node_modules __pycache__; echo mine | tee .env node_modules/left-pad.js __pycache__/main.pyc`)
-	storetest.Equal(t, "the copies", j.Sh("echo agent | tee -a .env >> node_modules/left-pad.js; cat .env node_modules/*"), "mine\nagent\nmine\nagent")
+	storetest.Equal(t, "the copies",
+		j.Sh("echo agent | tee -a .env >> node_modules/left-pad.js; cat .env node_modules/*"),
+		"mine\nagent\nmine\nagent")
 	storetest.Equal(t, "the user's files", j.User.Sh("cat .env node_modules/*"), "mine\nmine")
 	storetest.Equal(t, "whether the cache was copied", j.Workspace.Files().Has("__pycache__"), false)
 }
@@ -59,13 +63,15 @@ func TestGitInACopyCannotChangeTheUsersRepository(t *testing.T) {
 	j := kind.Begin(t, "echo one > a.txt; commit first; git branch topic; echo idea > a.txt; git stash -q")
 	const view = "git for-each-ref refs/heads refs/tags refs/stash; cat .git/config; git status --porcelain"
 	before := j.User.Sh(view)
-	j.Sh("echo two > a.txt; commit second; git branch -f topic; git tag v1; git stash clear; git config user.name Agent")
+	j.Sh("echo two > a.txt; commit second; git branch -f topic; git tag v1; " +
+		"git stash clear; git config user.name Agent")
 	j.Collect()
 	storetest.Equal(t, "the user's repository", j.User.Sh(view), before)
 }
 
 func TestWorkOnTheUsersUncommittedFilesIsResumedAsItWas(t *testing.T) {
-	for _, work := range []string{"echo agent >> a.txt", "rm loose.txt", "echo agent >> loose.txt", "git checkout -q a.txt"} {
+	scripts := []string{"echo agent >> a.txt", "rm loose.txt", "echo agent >> loose.txt", "git checkout -q a.txt"}
+	for _, work := range scripts {
 		j := kind.Begin(t, "echo one > a.txt; commit first; echo mine >> a.txt; echo mine > loose.txt")
 		j.Sh(work)
 		before := j.Sh("grep -r '' *")
@@ -87,7 +93,8 @@ func TestAResetKeepsWhatNoCheckpointHoldsAndLeavesNoneOfIt(t *testing.T) {
 }
 
 func TestClosingKeepsWhatOnlyTheCopyHad(t *testing.T) {
-	j := kind.Begin(t, `printf '*.log\nnode_modules/\n' > .gitignore; echo one > a.txt; commit first; echo mine > old.log`)
+	j := kind.Begin(t, `printf '*.log\nnode_modules/\n' > .gitignore; `+
+		`echo one > a.txt; commit first; echo mine > old.log`)
 	stash := j.Sh(`echo idea > a.txt; git stash -q; git rev-parse stash
 echo findings > notes.log; mkdir node_modules; touch node_modules/left-pad.js`)
 	storetest.Must(t, j.Provider.Close(t.Context(), time.Time{}))
@@ -146,13 +153,16 @@ func TestDependenciesAreInstalledOnlyWhenAManifestChanges(t *testing.T) {
 
 	installAfter(t, j, "echo left-pad > package-lock.json")
 	storetest.Equal(t, "the calls after a change of the lock file", calls(), "npm install --no-save")
-	storetest.Equal(t, "the work, to which an install adds nothing", j.Changes(j.Capture().Tree), "A b.txt\nM package-lock.json")
+	storetest.Equal(t, "the work, to which an install adds nothing", j.Changes(j.Capture().Tree),
+		"A b.txt\nM package-lock.json")
 
-	storetest.Says(t, installAfter(t, j, "echo missing > package-lock.json"), "`npm install", "failed with exit code 1")
+	storetest.Says(t, installAfter(t, j, "echo missing > package-lock.json"),
+		"`npm install", "failed with exit code 1")
 }
 
 func TestAResetDropsWhatPythonCompiledFromAFileOfTheSameSecond(t *testing.T) {
-	j := kind.Begin(t, "echo __pycache__/ > .gitignore; mkdir app; echo 'n = 1' | tee app/a.py > app/b.py; commit first")
+	j := kind.Begin(t, "echo __pycache__/ > .gitignore; mkdir app; "+
+		"echo 'n = 1' | tee app/a.py > app/b.py; commit first")
 	first := j.Capture().Checkpoint
 	j.Sh("echo 'n = 2' > app/a.py")
 	second := j.Capture().Checkpoint

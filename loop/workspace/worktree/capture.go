@@ -1,0 +1,79 @@
+package worktree
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"ralph/loop/repo"
+	"ralph/loop/workspace"
+)
+
+// notWork returns a function that matches the files whose changes are not an agent's work.
+func (c *Copy) notWork() (func(string) bool, error) {
+	notWork, err := c.spec.Trusted.NotWork()
+	installed := repo.Among(c.record.Installed)
+	return func(name string) bool { return notWork(name) || installed(name) }, err
+}
+
+// latestScan lists how the files differ from the last Reset. It skips the files that are not an agent's work.
+func (c *Copy) latestScan(ctx context.Context) (repo.Scan, error) {
+	if c.scan != nil {
+		return *c.scan, nil
+	}
+	scan, err := c.git.WorkTree().Scan(ctx)
+	if err != nil {
+		return scan, err
+	}
+	if at := c.record.At; at != nil {
+		scan.Head = at.Head
+		// What was added to the private index counts as tracked, even if git ignores it.
+		added, dropped := c.machine.IndexChanges(ctx, at.Tree)
+		isAdded := repo.Among(added)
+		scan.Dirty = slices.DeleteFunc(scan.Dirty, func(d repo.Dirty) bool { return d.Untracked && isAdded(d.Path) })
+		for _, name := range slices.DeleteFunc(added, repo.Among(scan.Unstorable())) {
+			scan.Dirty = append(scan.Dirty, repo.Dirty{Path: name, Untracked: true, Added: true})
+		}
+		for _, name := range dropped {
+			scan.Dirty = append(scan.Dirty, repo.Dirty{Path: name, Dropped: true})
+		}
+	}
+	notWork, err := c.notWork()
+	if err != nil {
+		return scan, err
+	}
+	scan = scan.Without(func(d repo.Dirty) bool { return notWork(d.Path) })
+	c.scan = &scan
+	return scan, nil
+}
+
+// Capture stores the copy's files. It ignores the commits that an agent has made in the copy, but not their files.
+func (c *Copy) Capture(ctx context.Context) (workspace.Snapshot, error) {
+	if c.record.At == nil {
+		return workspace.Snapshot{}, fmt.Errorf("the workspace %s holds nothing yet", c.Folder)
+	}
+	at := *c.record.At
+	scan, err := c.latestScan(ctx)
+	if err != nil {
+		return workspace.Snapshot{}, err
+	}
+	stored := scan.Without(func(d repo.Dirty) bool { return c.spec.ForChecks && d.Untracked && !d.Added })
+	stored, err = c.withoutPrivateFiles(ctx, stored)
+	if err != nil {
+		return workspace.Snapshot{}, err
+	}
+	now, err := c.git.WorkTree().Checkpoint(ctx, stored)
+	if err != nil {
+		return workspace.Snapshot{}, err
+	}
+	if len(stored.Dirty) == 0 {
+		now.Head, now.Tree = at.Head, at.Tree
+	}
+	if !c.spec.ForChecks {
+		ref := c.spec.Loop.Ref("worker-" + c.spec.Name)
+		err = c.git.Submodules().KeepInProject(ctx, c.spec.Loop.Project.Root, ref, at, now)
+	}
+	snapshot := workspace.NewSnapshot(now, scan)
+	snapshot.Private = c.record.Private
+	return snapshot, err
+}

@@ -1,0 +1,61 @@
+package worktree
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"time"
+
+	"ralph/loop/filecopy"
+	"ralph/loop/workspace"
+)
+
+// hiddenDir holds the user's versions of the tracked files that are marked skip-worktree or assume-unchanged.
+// Each checkout replaces those files, so they are copied back from hiddenDir afterwards.
+const hiddenDir = "hidden"
+
+func (c *Copy) hiddenFiles() []string {
+	return filecopy.Names(filecopy.Files(filecopy.List(c.home.Path(hiddenDir), ".", nil)))
+}
+
+// create makes the copy's folder with everything that a checkout does not bring.
+func (c *Copy) create(ctx context.Context) error {
+	s, err := c.spec.Loop.State()
+	if err != nil {
+		return err
+	}
+	if err := filecopy.RemoveAll(string(c.home)); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(string(c.Folder), 0o777); err != nil {
+		return err
+	}
+	if err := c.home.WriteData(nameFile, []byte(filepath.Base(string(c.Folder)))); err != nil {
+		return err
+	}
+	needsSetup := s.Contract.Parallel.Setup != "" && c.spec.Sandbox == nil
+	c.record = record{InstalledFor: s.Origin.Tree, Incomplete: needsSetup}
+	if err := c.gitFolder.Create(); err != nil {
+		return err
+	}
+	return c.seed(ctx, time.Time{})
+}
+
+// Refresh copies the ignored files that the user has written since a time.
+func (c *Copy) Refresh(ctx context.Context, since time.Time) error {
+	if !c.record.isReady() {
+		return nil
+	}
+	c.record.At = nil
+	c.scan = nil
+	c.built = workspace.Built{}
+	return c.seed(ctx, since)
+}
+
+// seed copies the project's unversioned files that were written since a time.
+func (c *Copy) seed(ctx context.Context, since time.Time) error {
+	sd := seeder{spec: c.spec, home: c.home, tree: c.Folder}
+	err := sd.copyUnversioned(ctx, since)
+	c.record.Incomplete = c.record.Incomplete || sd.lacksDependencies
+	return err
+}
