@@ -2,19 +2,19 @@ package protect
 
 import "sync"
 
-// memo remembers the last two values by their sums. While a task lands, some workers ask for the old list and some
-// for the new one.
-type memo[T any] struct {
+// cache remembers the last two values by their checksums. Two are needed because, while a task lands, some workers ask
+// for the old list and others for the new list.
+type cache[T any] struct {
 	mu     sync.Mutex
-	recent []summed[T]
+	recent []cacheEntry[T]
 }
 
-type summed[T any] struct {
+type cacheEntry[T any] struct {
 	sum   string
 	value T
 }
 
-func (m *memo[T]) get(sum string, load func() (T, error)) (T, error) {
+func (m *cache[T]) get(sum string, load func() (T, error)) (T, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, known := range m.recent {
@@ -29,12 +29,12 @@ func (m *memo[T]) get(sum string, load func() (T, error)) (T, error) {
 	return value, err
 }
 
-func (m *memo[T]) set(sum string, value T) {
+func (m *cache[T]) set(sum string, value T) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.add(sum, value)
 }
 
-func (m *memo[T]) add(sum string, value T) {
-	m.recent = append([]summed[T]{{sum, value}}, m.recent[:min(len(m.recent), 1)]...)
+func (m *cache[T]) add(sum string, value T) {
+	m.recent = append([]cacheEntry[T]{{sum, value}}, m.recent[:min(len(m.recent), 1)]...)
 }

@@ -12,10 +12,10 @@ import (
 	"ralph/loop/store"
 )
 
-// Excluded holds the paths that are never an agent's work. They are fixed before an agent runs, so one that
-// rewrites .gitignore cannot get a user's secrets committed, or deleted along with its own work.
+// Excluded holds the paths that never count as an agent's work. They are recorded before an agent runs, so an agent
+// that rewrites .gitignore cannot get a user's secrets committed, or deleted along with its own work.
 type Excluded struct {
-	// Ignored holds what git ignored or was told not to look at: files, and folders with a final slash.
+	// Ignored lists the files that no checkpoint held, such as ignored files. A folder's name ends with a slash.
 	Ignored []string
 	// Built holds the binary files that the baseline's gates left and that git does not ignore.
 	Built []string
@@ -30,21 +30,21 @@ const (
 // Ignores reports whether name is, or lies in, something that git ignored.
 func (e Excluded) Ignores(name string) bool {
 	for dir := name; dir != "."; dir = path.Dir(dir) {
-		if has(e.Ignored, dir+"/") {
+		if containsSorted(e.Ignored, dir+"/") {
 			return true
 		}
 	}
-	return has(e.Ignored, name)
+	return containsSorted(e.Ignored, name)
 }
 
-func has(sorted []string, name string) bool {
+func containsSorted(sorted []string, name string) bool {
 	_, found := slices.BinarySearch(sorted, name)
 	return found
 }
 
 // Excluded returns the excluded paths.
 func (t *Trusted) Excluded(s loop.State) (Excluded, error) {
-	return latest(t, s, func(s loop.State) (Excluded, error) {
+	return readOrRetry(t, s, func(s loop.State) (Excluded, error) {
 		return t.excluded.get(s.Pins.Apart, func() (Excluded, error) {
 			stored, err := t.loop.Journal.Pinned(s.Pins.Apart)
 			names := func(file string) []string {
@@ -89,13 +89,13 @@ func (t *Trusted) Exclude(more Excluded) error {
 // ReviewFile is the document that `ralph review` writes.
 const ReviewFile = "REVIEW.md"
 
-// IsProduct reports whether name is a part of the document that a preset writes.
+// IsProduct reports whether the file at name belongs to the document that a preset writes, such as a plan.
 func IsProduct(preset loop.Preset, name string) bool {
 	return preset == loop.PresetPlan && plan.MayWrite(name) || preset == loop.PresetReview && name == ReviewFile
 }
 
-// NotWork returns a function that tells the files whose changes are not an agent's work, as of now: ralph's own,
-// those of which there is a trusted copy, a preset's document, and the excluded paths.
+// NotWork returns a function that matches the files whose changes are not an agent's work. They are ralph's own files,
+// the task files, the protected files, a preset's document, and the excluded paths.
 func (t *Trusted) NotWork() (func(string) bool, error) {
 	s, err := t.loop.State()
 	if err != nil {
@@ -106,12 +106,14 @@ func (t *Trusted) NotWork() (func(string) bool, error) {
 		return nil, err
 	}
 	excluded, err := t.Excluded(s)
-	goal, protected := s.Contract.Goal, globsWithout(s.Contract, s.Unlocked())
-	// The function may be kept for long, so it holds the list's names and not the list.
+	goal := s.Contract.Goal
+	protected := globsWithout(s.Contract, s.Unlocked())
+	// The returned function may live long, so it keeps only the names of the list's files in memory.
 	taskFiles := append(TaskFiles{Goal: goal, List: list}.ListNames(), goal.Progress)
 	slices.Sort(taskFiles)
 	return func(name string) bool {
-		return store.IsOwnFile(name) || has(taskFiles, name) || excluded.Ignores(name) || has(excluded.Built, name) ||
+		return store.IsOwnFile(name) || containsSorted(taskFiles, name) ||
+			excluded.Ignores(name) || containsSorted(excluded.Built, name) ||
 			IsProduct(goal.Preset, name) || protected.match(name)
 	}, err
 }

@@ -15,18 +15,19 @@ import (
 	"ralph/loop/store"
 )
 
-// globs are a contract's Protect patterns, which read as in a .gitignore.
+// globs are the patterns of the protected files. They have the syntax of a .gitignore.
 type globs []glob
 
 type glob struct {
 	pattern string
-	lifts   bool
+	// isNegated says that the pattern began with "!", and so takes the protection off the files that it matches.
+	isNegated bool
 }
 
 func parseGlobs(patterns []string) globs {
 	all := make(globs, len(patterns))
 	for i, pattern := range patterns {
-		pattern, all[i].lifts = strings.CutPrefix(pattern, "!")
+		pattern, all[i].isNegated = strings.CutPrefix(pattern, "!")
 		pattern = strings.TrimSuffix(pattern, "/")
 		if !strings.Contains(pattern, "/") {
 			pattern = "**/" + pattern
@@ -36,7 +37,7 @@ func parseGlobs(patterns []string) globs {
 	return all
 }
 
-// Exactly is the pattern that matches one path of the project and no other.
+// Exactly returns a pattern that matches one path of the project and no other.
 func Exactly(name string) string {
 	return "/" + strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `{`, `\{`).Replace(name)
 }
@@ -52,37 +53,40 @@ func Globs(patterns []string) func(name string) bool { return parseGlobs(pattern
 func (all globs) match(name string) bool {
 	for _, g := range slices.Backward(all) {
 		if doublestar.MatchUnvalidated(g.pattern, name) || doublestar.MatchUnvalidated(g.pattern+"/**", name) {
-			return !g.lifts
+			return !g.isNegated
 		}
 	}
 	return false
 }
 
-// unprotectable are the folders that tools write into, whatever a glob says.
+// unprotectable names the folders that tools write into. The search for protected files skips them.
 var unprotectable = []string{".git", "node_modules", "__pycache__", ".pytest_cache", ".venv"}
 
-// find lists the protected files that exist. Unless deep, it passes over the globs that need a search.
-func (all globs) find(root folder.Folder, deep bool) []string {
+// find lists the protected files that exist. Patterns with wildcards need a slow search, and count only if search is
+// set.
+func (all globs) find(root folder.Folder, search bool) []string {
 	var found, searched []string
 	for _, g := range all {
 		start := g.pattern
 		if strings.ContainsAny(start, `*?[{\`) {
 			start, _ = doublestar.SplitPattern(start)
 		}
-		if g.lifts || !deep && start != g.pattern || slices.Contains(searched, start) {
+		if g.isNegated || !search && start != g.pattern || slices.Contains(searched, start) {
 			continue
 		}
 		searched = append(searched, start)
-		if info, err := root.Lstat(start); err != nil {
+		info, err := root.Lstat(start)
+		if err != nil {
 			continue
-		} else if !info.IsDir() {
+		}
+		if !info.IsDir() {
 			found = append(found, start)
 			continue
 		}
 		_ = fs.WalkDir(root, start, func(name string, entry fs.DirEntry, err error) error {
 			switch {
 			case err != nil:
-			case name != start && slices.Contains(unprotectable, entry.Name()) && entry.IsDir(), name == store.RunsDir:
+			case name == store.RunsDir, name != start && entry.IsDir() && slices.Contains(unprotectable, entry.Name()):
 				return fs.SkipDir
 			case !entry.IsDir() && name != ".git" && !store.IsOwnFile(name):
 				found = append(found, name)

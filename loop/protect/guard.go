@@ -13,7 +13,7 @@ import (
 	"ralph/loop/tasks"
 )
 
-// Guard undoes the edits that no agent may make in one work tree. It saves each, and records what it undid.
+// Guard undoes, in one work tree, the edits that no agent may make. It saves each edited file and records an event.
 type Guard struct {
 	Trusted *Trusted
 	Tree    folder.Folder
@@ -31,8 +31,8 @@ func (g Guard) WhileWorking() error {
 	})
 }
 
-// AfterTurn undoes illegal edits once the agent has ended. It also takes the legal edits of the list into the
-// trusted copy, and takes a tick back as the claim that it is.
+// AfterTurn undoes illegal edits once the agent has ended, and takes the legal edits of the list into the trusted copy.
+// If the agent has ticked its own task, AfterTurn removes the tick and records a claim.
 func (g Guard) AfterTurn() error {
 	return g.Trusted.loop.WithFilesLock(func() error { return g.undoAll(true) })
 }
@@ -63,17 +63,17 @@ func (g Guard) undoAll(ended bool) error {
 }
 
 // restoreProtected undoes every edit to a protected file that is not unlocked.
-// Unless deep, it passes over new files that need a search.
-func (g Guard) restoreProtected(s loop.State, taskFiles TaskFiles, unlocked []string, deep bool) error {
-	good, err := g.Trusted.protectedFiles(s)
+// It finds new files that match a wildcard only if search is set.
+func (g Guard) restoreProtected(s loop.State, taskFiles TaskFiles, unlocked []string, search bool) error {
+	trusted, err := g.Trusted.protectedFiles(s)
 	if err != nil {
 		return err
 	}
-	names := slices.DeleteFunc(parseGlobs(s.Contract.Protect).find(g.Tree, deep), taskFiles.Holds)
-	names = slices.AppendSeq(names, maps.Keys(good))
+	names := slices.DeleteFunc(parseGlobs(s.Contract.Protect).find(g.Tree, search), taskFiles.Holds)
+	names = slices.AppendSeq(names, maps.Keys(trusted))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		file, wanted := good[name]
+		file, wanted := trusted[name]
 		if slices.Contains(unlocked, name) || wanted && g.Tree.Holds(name, file) {
 			continue
 		}
@@ -90,7 +90,8 @@ func (g Guard) restoreProtected(s loop.State, taskFiles TaskFiles, unlocked []st
 	return nil
 }
 
-// undo saves and removes what stands at name, or in the way of a file there.
+// undo moves the file at name to the rejected edits, and records why. If a file is in the place of one of name's parent
+// folders, undo moves that file.
 func (g Guard) undo(name, why string) error {
 	obstacle := name
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
@@ -106,23 +107,23 @@ func (g Guard) undo(name, why string) error {
 }
 
 // restoreProgress keeps the progress file append-only.
-func (g Guard) restoreProgress(good TaskFiles) error {
-	name := good.Goal.Progress
+func (g Guard) restoreProgress(trusted TaskFiles) error {
+	name := trusted.Goal.Progress
 	if name == "" {
 		return nil
 	}
 	have, err := g.Tree.Read(name)
-	appended := err == nil && have.Mode.IsRegular() && bytes.HasPrefix(have.Data, good.Progress)
-	if appended || errors.Is(err, fs.ErrNotExist) && len(good.Progress) == 0 {
+	appended := err == nil && have.Mode.IsRegular() && bytes.HasPrefix(have.Data, trusted.Progress)
+	if appended || errors.Is(err, fs.ErrNotExist) && len(trusted.Progress) == 0 {
 		return nil
 	}
 	if err := g.undo(name, "it may only be appended to"); err != nil {
 		return err
 	}
-	return good.Write(g.Tree, []string{name})
+	return trusted.Write(g.Tree, []string{name})
 }
 
-// AcceptListEdits is the part of AfterTurn that concerns the list. The caller must hold the files lock.
+// AcceptListEdits does what [Guard.AfterTurn] does, but only for the task list. The caller must hold the files lock.
 func (g Guard) AcceptListEdits() error {
 	s, files, err := g.Trusted.Current()
 	if err != nil {
@@ -131,11 +132,11 @@ func (g Guard) AcceptListEdits() error {
 	return g.reconcileList(s, files, true)
 }
 
-func (g Guard) reconcileList(s loop.State, good TaskFiles, ended bool) error {
-	if good.Goal.List == "" {
+func (g Guard) reconcileList(s loop.State, trusted TaskFiles, ended bool) error {
+	if trusted.Goal.List == "" {
 		return nil
 	}
-	base, untouched := g.baseList(s, good)
+	base, untouched := g.baseList(s, trusted)
 	if untouched {
 		return nil
 	}
@@ -143,7 +144,7 @@ func (g Guard) reconcileList(s loop.State, good TaskFiles, ended bool) error {
 	if turn := s.Workers[g.Worker].Turn; turn != nil {
 		own = turn.Task
 	}
-	edit := good.List.Merge(base, g.Tree, own)
+	edit := trusted.List.Merge(base, g.Tree, own)
 	if !ended && len(edit.Illegal) == 0 {
 		return nil
 	}
@@ -152,13 +153,14 @@ func (g Guard) reconcileList(s loop.State, good TaskFiles, ended bool) error {
 			return err
 		}
 	}
-	kept := good
+
+	kept := trusted
 	kept.List = edit.Kept
 	if ended {
 		if edit.Claimed {
 			kept.List = edit.Unclaimed
 		}
-		if err := g.accept(s, good, kept, edit.Claimed); err != nil {
+		if err := g.accept(s, trusted, kept, edit.Claimed); err != nil {
 			return err
 		}
 	}
@@ -168,42 +170,43 @@ func (g Guard) reconcileList(s loop.State, good TaskFiles, ended bool) error {
 	return kept.Write(g.Tree, kept.ListNames())
 }
 
-// baseList returns the list that the agent started from, or true if its files are still just as they were given.
-// A worktree's copy lacks what other workers have done since it was made, and that is no edit. Only the sum of that
-// copy stays in memory, because many workers would otherwise hold many versions of a long list.
-func (g Guard) baseList(s loop.State, good TaskFiles) (base *tasks.List, untouched bool) {
+// baseList returns the version of the list that the worker was given, or reports that the worker has not touched it.
+// A worktree's list lacks what other workers have done since, and that difference must not count as an edit.
+// The list is read from disk each time, because many workers would otherwise hold many versions of it in memory.
+func (g Guard) baseList(s loop.State, trusted TaskFiles) (base *tasks.List, untouched bool) {
 	sum := g.Trusted.givenTo(g.Worker)
 	if sum == "" || sum == s.Pins.List {
-		return good.List, false
+		return trusted.List, false
 	}
 	given, _ := g.Trusted.loop.Journal.Pinned(sum)
-	if file, isOneFile := given[good.Goal.List]; isOneFile && len(given) == 1 {
-		if have, err := g.Tree.Read(good.Goal.List); err == nil && bytes.Equal(have.Data, file.Data) {
+	if file, isOneFile := given[trusted.Goal.List]; isOneFile && len(given) == 1 {
+		if have, err := g.Tree.Read(trusted.Goal.List); err == nil && bytes.Equal(have.Data, file.Data) {
 			return nil, true
 		}
 	}
-	base, err := g.Trusted.openList(good.Goal, sum)
+	base, err := g.Trusted.openList(trusted.Goal, sum)
 	if err != nil {
-		return good.List, false
+		return trusted.List, false
 	}
 	return base, false
 }
 
-// accept makes kept the trusted copy.
-func (g Guard) accept(s loop.State, good, kept TaskFiles, claimed bool) error {
+// accept makes kept the trusted copy, and records the worker's claim and any tasks that the worker has added.
+func (g Guard) accept(s loop.State, trusted, kept TaskFiles, claimed bool) error {
 	var events []loop.Event
 	if claimed && s.Workers[g.Worker].Claim == nil {
 		events = append(events, loop.Event{Claimed: &loop.Claim{Worker: g.Worker}})
 	}
 	pins := s.Pins
-	if len(kept.Differing(good)) > 0 {
+	if len(kept.Differing(trusted)) > 0 {
 		var err error
-		if pins, err = g.Trusted.Store(s.Pins, kept, good); err != nil {
+		pins, err = g.Trusted.Store(s.Pins, kept, trusted)
+		if err != nil {
 			return err
 		}
 		events = append(events, loop.Event{Pinned: &pins})
 	}
-	if added := addedTasks(good.List, kept.List); len(added) > 0 && s.Workers[g.Worker].Turn != nil {
+	if added := addedTasks(trusted.List, kept.List); len(added) > 0 && s.Workers[g.Worker].Turn != nil {
 		events = append(events, loop.Event{Added: added})
 	}
 	if s.Contract.InWorktrees() {
@@ -216,7 +219,7 @@ func (g Guard) accept(s loop.State, good, kept TaskFiles, claimed bool) error {
 	return err
 }
 
-// addedTasks lists the tasks that after has and before lacks. No legal edit removes one.
+// addedTasks lists the tasks that after has and before lacks. It relies on the rule that no legal edit removes a task.
 func addedTasks(before, after *tasks.List) []string {
 	if len(after.Tasks) == len(before.Tasks) {
 		return nil

@@ -35,7 +35,8 @@ type guarded struct {
 }
 
 func begin(t *testing.T, kind loop.WorkspaceKind) guarded {
-	p := storetest.New(t, `mkdir golden; echo good > golden/out; echo earlier > progress.txt; echo .env > .gitignore; touch .env
+	p := storetest.New(t, `mkdir golden; echo good > golden/out; echo earlier > progress.txt; `+
+		`echo .env > .gitignore; touch .env
 printf -- '`+list+`' > tasks.md
 printf '[loop]\nprotect = ["golden"]\n[prd]\nprogress = "progress.txt"\n' > ralph.toml; commit first`)
 	l := p.Start(draft.Request{List: "tasks.md", Workspace: kind})
@@ -54,7 +55,10 @@ func TestAnIllegalEditIsUndoneAndSaved(t *testing.T) {
 		{"changed settings", "echo '# none' > ralph.toml", "ralph.toml", "# none"},
 		{"rewritten progress", "echo later > progress.txt", "progress.txt", "later"},
 		{"a removed task", "echo '- [ ] One' > tasks.md", "tasks.md", "- [ ] One"},
-		{"the tick of another task", `printf -- '- [ ] One\n- [x] Two\n' > tasks.md`, "tasks.md", "- [ ] One\n- [x] Two"},
+		{
+			"the tick of another task", `printf -- '- [ ] One\n- [x] Two\n' > tasks.md`,
+			"tasks.md", "- [ ] One\n- [x] Two",
+		},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			g := begin(t, loop.InPlace)

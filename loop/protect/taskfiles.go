@@ -16,7 +16,7 @@ import (
 	"ralph/loop/tasks"
 )
 
-// TaskFiles are the task list and the progress file of a loop, at one moment. Changing them is not work.
+// TaskFiles are a loop's task list and progress file at one moment. Edits to them do not count as an agent's work.
 type TaskFiles struct {
 	Goal loop.Goal
 	// List is empty, but not nil, for a loop that has none.
@@ -78,18 +78,18 @@ func (f TaskFiles) Differing(before TaskFiles) []string {
 func (f TaskFiles) Write(tree folder.Folder, names []string) error {
 	for _, name := range names {
 		want := f.Content(name)
-		err := tree.WriteData(name, want)
-		if have, readErr := tree.Read(name); err == nil && !bytes.Equal(have.Data, want) {
-			err = fmt.Errorf("%s does not read back as it was written: %w", name, cmp.Or(readErr, fs.ErrInvalid))
-		}
-		if err != nil {
+		if err := tree.WriteData(name, want); err != nil {
 			return err
+		}
+		have, err := tree.Read(name)
+		if !bytes.Equal(have.Data, want) {
+			return fmt.Errorf("%s does not read back as it was written: %w", name, cmp.Or(err, fs.ErrInvalid))
 		}
 	}
 	return nil
 }
 
-// Marked returns those of ids that have the given mark in the list.
+// Marked returns the ids, among the given ids, of the tasks that have a mark.
 func (f TaskFiles) Marked(mark loop.Mark, ids []string) []string {
 	wanted := make(map[string]bool, len(ids))
 	for _, id := range ids {
@@ -104,9 +104,10 @@ func (f TaskFiles) Marked(mark loop.Mark, ids []string) []string {
 	return found
 }
 
-// Remarked returns the files with those of ids that have the mark from given the mark to.
+// Remarked returns a copy of the files in which the given tasks that had the mark from have the mark to.
 func (f TaskFiles) Remarked(from, to loop.Mark, ids []string) (TaskFiles, error) {
-	if ids = f.Marked(from, ids); len(ids) == 0 {
+	ids = f.Marked(from, ids)
+	if len(ids) == 0 {
 		return f, nil
 	}
 	list, err := f.List.Mark(to, ids...)
@@ -117,8 +118,8 @@ func (f TaskFiles) Remarked(from, to loop.Mark, ids []string) (TaskFiles, error)
 	return f, nil
 }
 
-// WithEntry returns the files with the iteration's entry in the progress file:
-// the agent's own if it appended one in the workspace, else one made from the judgement.
+// WithEntry returns the files with an iteration's entry added to the progress file. It uses the entry that the agent
+// has appended in the workspace, or else writes an entry from the judgement.
 func (f TaskFiles) WithEntry(workspace folder.Folder, j loop.Judgement) TaskFiles {
 	if f.Goal.Progress == "" || j.Turn.Task == loop.ReviewTask {
 		return f
@@ -134,13 +135,14 @@ func (f TaskFiles) WithEntry(workspace folder.Folder, j loop.Judgement) TaskFile
 	} else if !bytes.HasSuffix(entry, []byte("\n")) {
 		entry = append(entry, '\n')
 	}
-	entry = fmt.Appendf(entry, "\n## %s · iteration %d · %s\n\nOutcome: %s", store.Now().Format("2006-01-02 15:04 MST"),
-		j.Turn.Iteration, loop.Headline(j.Turn.Title), strings.ReplaceAll(string(j.Outcome), "_", " "))
+	entry = fmt.Appendf(entry, "\n## %s · iteration %d · %s\n\nOutcome: %s",
+		store.Now().Format("2006-01-02 15:04 MST"), j.Turn.Iteration,
+		loop.Headline(j.Turn.Title), strings.ReplaceAll(string(j.Outcome), "_", " "))
 	if j.Reason != "" {
 		entry = fmt.Appendf(entry, " (%s)", j.Reason)
 	}
 	if j.Summary != "" {
-		// A heading in the agent's words must not pass for another entry.
+		// Headings in the agent's summary are demoted, so that they do not look like the start of another entry.
 		entry = fmt.Appendf(entry, "\n%s", strings.ReplaceAll("\n"+j.Summary, "\n## ", "\n#### "))
 	}
 	f.Progress = fmt.Appendln(entry)

@@ -17,25 +17,27 @@ import (
 	"ralph/loop/tasks"
 )
 
-// Trusted holds a loop's trusted copies, which the state names by their sums. It is safe for concurrent use.
-// Whoever stores a copy must hold the loop's files lock until an event names it.
+// Trusted holds ralph's own copies of a loop's task files and protected files. The loop's state names each copy by its
+// checksum. Whoever stores a copy must hold the loop's files lock until an event names the copy, or the copy may be
+// deleted as unused. Trusted is safe for concurrent use.
 type Trusted struct {
 	loop *store.Loop
 
-	list      memo[*tasks.List]
-	protected memo[journal.Files]
-	excluded  memo[Excluded]
+	list      cache[*tasks.List]
+	protected cache[journal.Files]
+	excluded  cache[Excluded]
 
 	mu sync.Mutex
-	// given holds, by worker, the sum of the list that was last written into its worktree.
+	// given holds, for each worker, the checksum of the task list that was last written into the worker's worktree.
 	given map[int]string
 }
 
 // NewTrusted returns the trusted copies of a loop.
 func NewTrusted(l *store.Loop) *Trusted { return &Trusted{loop: l, given: map[int]string{}} }
 
-// latest reads a copy as of s or, if that has been replaced and deleted meanwhile, as of now.
-func latest[T any](t *Trusted, s loop.State, read func(loop.State) (T, error)) (T, error) {
+// readOrRetry reads the trusted copy that the state s names. If that copy has been replaced and deleted meanwhile, it
+// reads the copy that the latest state names.
+func readOrRetry[T any](t *Trusted, s loop.State, read func(loop.State) (T, error)) (T, error) {
 	for {
 		value, err := read(s)
 		if !errors.Is(err, fs.ErrNotExist) {
@@ -50,9 +52,10 @@ func latest[T any](t *Trusted, s loop.State, read func(loop.State) (T, error)) (
 }
 
 // List returns the trusted copy of the task list, which is empty if the loop has none.
-func (t *Trusted) List(s loop.State) (*tasks.List, error) { return latest(t, s, t.ListAt) }
+func (t *Trusted) List(s loop.State) (*tasks.List, error) { return readOrRetry(t, s, t.ListAt) }
 
-// ListAt is List for a caller that holds the journal's lock, so that s is the latest state.
+// ListAt returns the task list that s names, without reading the state again.
+// It is for a caller that holds the journal's lock, and therefore has the latest state.
 func (t *Trusted) ListAt(s loop.State) (*tasks.List, error) {
 	return t.list.get(s.Pins.List, func() (*tasks.List, error) { return t.openList(s.Contract.Goal, s.Pins.List) })
 }
@@ -79,7 +82,7 @@ func (t *Trusted) TaskFiles(s loop.State) (TaskFiles, error) {
 	if err != nil {
 		return TaskFiles{}, err
 	}
-	stored, err := latest(t, s, func(s loop.State) (journal.Files, error) {
+	stored, err := readOrRetry(t, s, func(s loop.State) (journal.Files, error) {
 		return t.loop.Journal.Pinned(s.Pins.Progress)
 	})
 	return TaskFiles{goal, list, stored[goal.Progress].Data}, err
@@ -96,20 +99,21 @@ func (t *Trusted) Current() (loop.State, TaskFiles, error) {
 }
 
 func (t *Trusted) protectedFiles(s loop.State) (journal.Files, error) {
-	return latest(t, s, func(s loop.State) (journal.Files, error) {
+	return readOrRetry(t, s, func(s loop.State) (journal.Files, error) {
 		sum := s.Pins.Protected
 		return t.protected.get(sum, func() (journal.Files, error) { return t.loop.Journal.Pinned(sum) })
 	})
 }
 
-// Store stores those of the task files that differ from before, and returns pins with their sums.
+// Store stores the task files that differ from before, and returns pins updated with their checksums.
 func (t *Trusted) Store(pins loop.Pins, files, before TaskFiles) (loop.Pins, error) {
 	var err error
 	if files.List != before.List && files.Goal.List != "" {
 		if s, _ := t.loop.State(); s.Contract.InWorktrees() {
 			pins.Shown = pins.ShownList()
 		}
-		if pins.List, err = t.storeList(files.List); err != nil {
+		pins.List, err = t.storeList(files.List)
+		if err != nil {
 			return pins, err
 		}
 		t.list.set(pins.List, files.List)
@@ -157,7 +161,8 @@ const MaxStored = folder.MaxFile
 
 // StoreProtected stores every protected file as it is in tree, and returns their sum.
 func (t *Trusted) StoreProtected(tree folder.Folder, contract loop.Contract, taskFiles TaskFiles) (string, error) {
-	files, size := journal.Files{}, 0
+	files := journal.Files{}
+	size := 0
 	for _, name := range slices.DeleteFunc(parseGlobs(contract.Protect).find(tree, true), taskFiles.Holds) {
 		file, err := tree.Read(name)
 		if err != nil {
@@ -173,8 +178,8 @@ func (t *Trusted) StoreProtected(tree folder.Folder, contract loop.Contract, tas
 	return t.loop.Journal.Pin(files)
 }
 
-// Record appends events, and makes the loop durable up to them with the copies that they name.
-// The caller must hold the files lock.
+// Record appends events to the journal, and starts to sync the journal and the trusted copies that it names to disk.
+// The caller must hold the loop's files lock.
 func (t *Trusted) Record(events ...loop.Event) error {
 	s, err := t.loop.Record(events...)
 	if err != nil {
@@ -187,13 +192,13 @@ func (t *Trusted) Record(events ...loop.Event) error {
 	return t.loop.Journal.Settle(slices.Compact(needed)...)
 }
 
-// CopyTo makes the protected files and the task files in a copy of the project the trusted ones, as s has them.
+// CopyTo writes the trusted copies that s names into a copy of the project, and removes any other protected file there.
 func (t *Trusted) CopyTo(s loop.State, tree folder.Folder) error {
 	protected, err := t.protectedFiles(s)
 	if err != nil {
 		return err
 	}
-	// The commit that is checked out may have a protected file that the user had deleted, or has added since.
+	// The checked-out commit may have a protected file that the user has deleted, or has added after the loop began.
 	for _, name := range globsWithout(s.Contract, s.Unlocked()).find(tree, true) {
 		if _, wanted := protected[name]; wanted {
 			continue
@@ -226,7 +231,8 @@ func (t *Trusted) WriteTo(s loop.State, tree folder.Folder) error {
 	return files.Write(tree, files.Names())
 }
 
-// GiveTo is CopyTo for a worker's tree. It remembers the list, so that only the worker's own edits count against it.
+// GiveTo writes the trusted copies into a worker's copy of the project. It remembers which version of the list the
+// worker got, so that later changes by other workers are not mistaken for this worker's edits.
 func (t *Trusted) GiveTo(worker int, tree folder.Folder) error {
 	return t.loop.WithFilesLock(func() error {
 		s, err := t.loop.State()

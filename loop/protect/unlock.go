@@ -12,7 +12,7 @@ import (
 	"ralph/loop/repo"
 )
 
-// globsWithout returns the contract's globs with some files lifted.
+// globsWithout returns the contract's patterns of protected files, with an exception for each unlocked file.
 func globsWithout(c loop.Contract, unlocked []string) globs {
 	patterns := slices.Clone(c.Protect)
 	for _, name := range unlocked {
@@ -21,12 +21,12 @@ func globsWithout(c loop.Contract, unlocked []string) globs {
 	return parseGlobs(patterns)
 }
 
-// Unlockable lists the protected files that a task may change if it starts now, because it names them.
-// The old version of such a file must be able to judge the task, so it has to be in a commit, and the gates have to run
-// on a checkout.
+// Unlockable lists the protected files that a task may change because it names them. The task must also pass the gates
+// with the old version of each file. A file is therefore unlocked only if git has its trusted version, and only if the
+// gates run on a clean checkout.
 func (t *Trusted) Unlockable(ctx context.Context, s loop.State, task loop.Task) ([]string, error) {
 	names := slices.DeleteFunc(task.FilesToChange(), func(name string) bool { return !Matcher(s.Contract)(name) })
-	// The host runs scripts from a folder that it shares with the sandbox.
+	// A sandbox that shares the project's folder must not change scripts there, because the host runs them.
 	sharesFolder := s.Contract.Sandboxed && s.Contract.WorksInPlace()
 	if len(names) == 0 || s.Unfaithful != "" || sharesFolder || s.Contract.Goal.Preset.WritesDocument() {
 		return nil, nil
@@ -52,7 +52,7 @@ func (t *Trusted) Unlockable(ctx context.Context, s loop.State, task loop.Task) 
 	return unlocked, nil
 }
 
-// StoreFromTree stores the protected files with some of them as a git tree has them, and returns their sum.
+// StoreFromTree stores the protected files, taking the named files from a git tree, and returns their checksum.
 func (t *Trusted) StoreFromTree(ctx context.Context, s loop.State, tree string, names []string) (string, error) {
 	if len(names) == 0 {
 		return s.Pins.Protected, nil
@@ -79,7 +79,8 @@ func (t *Trusted) StoreFromTree(ctx context.Context, s loop.State, tree string, 
 	}
 	for i, name := range names {
 		delete(files, name)
-		if at := slices.IndexFunc(entries, func(f repo.File) bool { return f.Path == name }); at >= 0 && contents[i] != nil {
+		at := slices.IndexFunc(entries, func(f repo.File) bool { return f.Path == name })
+		if at >= 0 && contents[i] != nil {
 			files[name] = folder.File{Data: contents[i], Mode: entries[at].FileMode()}
 		}
 	}
@@ -96,7 +97,8 @@ func (t *Trusted) TrustTree(ctx context.Context, tree string, names []string) er
 		if err != nil {
 			return err
 		}
-		if s.Pins.Protected, err = t.StoreFromTree(ctx, s, tree, names); err != nil {
+		s.Pins.Protected, err = t.StoreFromTree(ctx, s, tree, names)
+		if err != nil {
 			return err
 		}
 		return t.Record(loop.Event{Pinned: &s.Pins})

@@ -10,12 +10,12 @@ import (
 	"ralph/loop/tasks"
 )
 
-// UserCopy is the user's own copy of the task files while a loop works in worktrees. No agent works beside it, so
-// it is never guarded or put back. The loop's changes are merged into it instead.
-// Its methods must be called with the files lock held.
+// UserCopy is the user's own copy of the task files while a loop works in worktrees. No agent works in that folder, so
+// ralph never undoes edits there, and merges the loop's changes into the user's files.
+// The caller of each method must hold the loop's files lock.
 type UserCopy struct{ Trusted *Trusted }
 
-// shownList returns the list with which the user's copy last agreed.
+// shownList returns the version of the list that was last merged with the user's copy.
 func (u UserCopy) shownList(s loop.State, trusted TaskFiles) *tasks.List {
 	if sum := s.Pins.ShownList(); sum != s.Pins.List {
 		if list, err := u.Trusted.openList(trusted.Goal, sum); err == nil {
@@ -43,11 +43,12 @@ func (u UserCopy) IsEdited(s loop.State) bool {
 	return false
 }
 
-// WithEdits returns the trusted files with what the user has done to their copy of the list. It takes new tasks, and any
-// edit but a tick to tasks that no agent has started. If their copy has other edits too, it takes only the new tasks.
-// It also returns the pins from which to store the result.
+// WithEdits returns the trusted files with the user's edits to the list, and the pins to pass to [Trusted.Store].
+// It accepts new tasks, and any edit except a tick to tasks that have not begun. If the user has made any other edit,
+// it accepts only the new tasks.
 func (u UserCopy) WithEdits(s loop.State, trusted TaskFiles) (TaskFiles, loop.Pins, error) {
-	l, shown := u.Trusted.loop, u.shownList(s, trusted)
+	l := u.Trusted.loop
+	shown := u.shownList(s, trusted)
 	edit := trusted.List.Merge(shown, l.Project.Files(), "")
 	withNewTasks := trusted
 	withNewTasks.List = edit.Kept
@@ -59,8 +60,9 @@ func (u UserCopy) WithEdits(s loop.State, trusted TaskFiles) (TaskFiles, loop.Pi
 	edited.List = MergeLists(theirs.List, shown, trusted.List)
 	changed, refused := changedTasks(s, trusted.List, edited.List)
 	if len(refused) > 0 {
-		l.Warn("The loop goes by " + trusted.Goal.List + " as it was before your edits, because they tick a task or change " +
-			"one that has begun: " + loop.Abbreviate(refused) + ". Take that back, or use `ralph tasks accept`, `redo` or `skip`.")
+		l.Warn("The loop goes by " + trusted.Goal.List + " as it was before your edits, " +
+			"because they tick a task or change one that has begun: " + loop.Abbreviate(refused) +
+			". Take that back, or use `ralph tasks accept`, `redo` or `skip`.")
 		return withNewTasks, s.Pins, nil
 	}
 	if len(changed) > 0 {
@@ -72,7 +74,7 @@ func (u UserCopy) WithEdits(s loop.State, trusted TaskFiles) (TaskFiles, loop.Pi
 	return edited, s.Pins, err
 }
 
-// changedTasks lists the tasks that differ between two lists, and those among them that the user may not change now.
+// changedTasks lists the tasks that differ between two lists, and the tasks whose change ralph must refuse.
 func changedTasks(s loop.State, before, after *tasks.List) (changed, refused []string) {
 	was, is := tasksByID(before), tasksByID(after)
 	for _, task := range s.Tasks(before.Tasks) {
@@ -94,8 +96,8 @@ func changedTasks(s loop.State, before, after *tasks.List) (changed, refused []s
 	return changed, refused
 }
 
-// ShowList merges into the user's copy what the list has gained since it was last shown, up to latest, which s names.
-// A copy that cannot be read, as when the user is in the middle of an edit, stays as it is, and ShowList returns false.
+// ShowList merges the loop's changes to the list into the user's copy. The state s must name the files in latest.
+// If the user's copy cannot be read, as in the middle of an edit, ShowList leaves it alone and returns false.
 func (u UserCopy) ShowList(s loop.State, latest TaskFiles) (bool, error) {
 	tree := u.Trusted.loop.Project.Files()
 	if latest.Goal.List == "" {
@@ -125,8 +127,8 @@ func (u UserCopy) ShowProgress(latest TaskFiles) error {
 	return latest.Write(tree, []string{latest.Goal.Progress})
 }
 
-// AcceptCommitted makes a list that the user has committed the trusted one, with what the loop has changed in the
-// list since it was last shown. It returns the pins that name it.
+// AcceptCommitted makes a list that the user has committed the trusted list, after merging the loop's own changes into
+// it. It returns the pins that name the result.
 func (u UserCopy) AcceptCommitted(s loop.State, trusted TaskFiles, committed *tasks.List) (loop.Pins, error) {
 	accepted := trusted
 	accepted.List = MergeLists(committed, u.shownList(s, trusted), trusted.List)
@@ -138,8 +140,8 @@ func (u UserCopy) AcceptCommitted(s loop.State, trusted TaskFiles, committed *ta
 	return pins, err
 }
 
-// MergeLists returns theirs with the marks, the notes and the tasks that ours has gained over base.
-// Where both have changed a task, theirs prevails.
+// MergeLists adds to the list theirs the marks, notes and tasks that the list ours has gained since base.
+// If both lists have changed a task, the version in theirs wins.
 func MergeLists(theirs, base, ours *tasks.List) *tasks.List {
 	if maps.EqualFunc(theirs.Files, base.Files, bytes.Equal) {
 		return ours
@@ -158,10 +160,12 @@ func MergeLists(theirs, base, ours *tasks.List) *tasks.List {
 		if !known {
 			old.Mark, old.Title = loop.Open, task.Title
 		}
-		if task.Mark != old.Mark && (listed && mine.Mark == old.Mark && mine.Title == old.Title || !known && !listed) {
+		isUnchangedInTheirs := listed && mine.Mark == old.Mark && mine.Title == old.Title
+		if task.Mark != old.Mark && (isUnchangedInTheirs || !known && !listed) {
 			marks[task.Mark] = append(marks[task.Mark], task.ID)
 		}
 	}
+
 	if added {
 		theirs = theirs.Merge(base, withMarksOf(base, ours).Files, "").Kept
 	}
@@ -169,7 +173,7 @@ func MergeLists(theirs, base, ours *tasks.List) *tasks.List {
 		theirs = theirs.Merge(base, withMarksOf(base, ours).Files, id).Kept
 	}
 	for mark, ids := range marks {
-		// A mark that their copy cannot take costs only that mark.
+		// Each task is marked separately, so that a mark which fails does not hold back the others.
 		for _, id := range ids {
 			if marked, err := theirs.Mark(mark, id); err == nil {
 				theirs = marked
@@ -179,8 +183,8 @@ func MergeLists(theirs, base, ours *tasks.List) *tasks.List {
 	return theirs
 }
 
-// withMarksOf returns ours with each task marked as it is in base, and each new task open. Only that is an edit
-// which a merge takes new tasks from.
+// withMarksOf returns ours with each task marked as in base, and each new task open.
+// [tasks.List.Merge] accepts new tasks only from a list whose marks are unchanged.
 func withMarksOf(base, ours *tasks.List) *tasks.List {
 	was := tasksByID(base)
 	for _, task := range ours.Tasks {
