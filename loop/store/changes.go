@@ -9,7 +9,8 @@ import (
 	"ralph/loop/watch"
 )
 
-// slowPoll covers file systems that send no events, and a runner that died without a word.
+// slowPoll is how often waiters wake up without a file event. Some file systems send no events, and neither does a
+// runner that has been killed.
 const slowPoll = time.Second
 
 // broadcast wakes everyone who waits for the project to change.

@@ -21,14 +21,15 @@ func (p *Project) Guardrails() Guardrails { return Guardrails{p} }
 
 func (g Guardrails) copyPath() string { return filepath.Join(g.project.dir, "guardrails.md") }
 
-// text returns the file of guardrails, and brings its two copies into step.
+// text returns the text of the guardrails. It restores the project's file from the copy if the file was deleted, and
+// otherwise updates the copy from the file.
 func (g Guardrails) text() (string, error) {
 	kept, _ := os.ReadFile(g.copyPath())
 	text, err := g.project.Files().Text(GuardrailsFile, guardrail.MaxFile)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		if len(kept) > 0 {
-			_ = g.show(kept)
+			_ = g.writeToProject(kept)
 		}
 		return string(kept), nil
 	case err != nil:
@@ -39,8 +40,8 @@ func (g Guardrails) text() (string, error) {
 	return text, nil
 }
 
-func (g Guardrails) show(text []byte) error {
-	dir, err := g.project.ownDir(RalphDir)
+func (g Guardrails) writeToProject(text []byte) error {
+	dir, err := g.project.openOwnDir(RalphDir)
 	if err != nil {
 		return err
 	}
@@ -48,7 +49,8 @@ func (g Guardrails) show(text []byte) error {
 	return g.project.Files().WriteData(GuardrailsFile, text)
 }
 
-// All returns the lessons, oldest first, after those beside the goal's list.
+// All returns the lessons in the goal's own guardrails file, if it has one, and then the project's lessons, oldest
+// first.
 func (g Guardrails) All(goal loop.Goal) ([]loop.Guardrail, error) {
 	var all []loop.Guardrail
 	if goal.Guardrails != "" {
@@ -93,6 +95,6 @@ func (g Guardrails) change(edit func(text string) (string, error)) error {
 		if err := writeDurably(g.copyPath(), []byte(after)); err != nil {
 			return err
 		}
-		return g.show([]byte(after))
+		return g.writeToProject([]byte(after))
 	})
 }

@@ -10,12 +10,13 @@ import (
 	"ralph/loop/repo"
 )
 
-// A project and its folder in the state directory name each other. The folder has the project's path in rootFile,
-// and the project has the folder's name in a tag. The tag travels with the project, so it is found again after a
-// rename, and under another spelling of its path.
+// rootFile is the file, in a project's state folder, that holds the project's path. The project in turn has a tag: a
+// file with the name of its state folder. The tag moves with the project, so the state is found again after a rename,
+// or under another spelling of the path.
 const rootFile = "root"
 
-// taggedFile says that the project is a repository which has had its tag, so that one without the tag is another.
+// taggedFile marks the state folder of a repository that has been given its tag.
+// A repository at the same path without the tag is then known to be a different project.
 const taggedFile = "tagged"
 
 // tagPath is where the project at root keeps its tag, out of git's sight.
@@ -36,7 +37,7 @@ func recordedRoot(dir string) string {
 	return string(root)
 }
 
-// findFolder returns the folder below projects that belongs to the project at root, or is to be made for it.
+// findFolder returns the state folder, below projects, of the project at root. The folder need not exist yet.
 func findFolder(projects, root string) string {
 	if name := readTag(root); name != "" && name == repo.RefName(name) {
 		dir := filepath.Join(projects, name)
@@ -53,8 +54,8 @@ func findFolder(projects, root string) string {
 	}
 }
 
-// belongsToAnother reports whether the folder dir is in use by another project than the one at root.
-// That is so for a copy of a project, and for a new one in the place of one that has moved or was deleted.
+// belongsToAnother reports whether the state folder dir belongs to a project other than the project at root.
+// That happens if root is a copy of a project, or a new project at the path of a moved or deleted project.
 func belongsToAnother(dir, root string) bool {
 	if readTag(root) != filepath.Base(dir) && folder.Exists(filepath.Join(dir, taggedFile)) {
 		return true
@@ -79,13 +80,14 @@ func (p *Project) tag() {
 		return
 	}
 	if !repo.IsRoot(p.Root) {
-		runs, err := p.ownDir(RunsDir)
+		runs, err := p.openOwnDir(RunsDir)
 		if err != nil {
 			return
 		}
 		_ = runs.Close()
 	}
-	if writeDurably(tagPath(p.Root), []byte(name)) == nil && repo.IsRoot(p.Root) {
+	err := writeDurably(tagPath(p.Root), []byte(name))
+	if err == nil && repo.IsRoot(p.Root) {
 		_ = writeDurably(filepath.Join(p.dir, taggedFile), nil)
 	}
 }

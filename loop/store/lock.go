@@ -20,7 +20,7 @@ const lockRetry = 5 * time.Millisecond
 // Lock is a lock file. The kernel frees it when its holder dies.
 type Lock string
 
-// Take takes the lock as soon as it is free, and returns what frees it.
+// Take waits until the lock is free, takes it, and returns a function that releases it.
 func (l Lock) Take(ctx context.Context) (release func(), err error) {
 	lock := flock.New(string(l))
 	if _, err := lock.TryLockContext(ctx, lockRetry); err != nil {
@@ -47,13 +47,14 @@ func (l Lock) IsHeld() bool {
 	return err == nil && !free
 }
 
-// Heartbeat is how often a driver stamps its lock, from which recovery knows when it died.
+// Heartbeat is how often a driver updates the time of its lock file. Recovery uses that time to tell when a driver
+// died.
 const Heartbeat = 5 * time.Second
 
 // Stamp records that the lock's holder is alive.
 func (l Lock) Stamp() { _ = os.Chtimes(string(l), time.Time{}, time.Now()) }
 
-// LastStamp is when the lock's holder was last seen alive, but no earlier than floor.
+// LastStamp returns when the lock's holder was last seen alive, or floor if floor is later.
 func (l Lock) LastStamp(floor time.Time) time.Time {
 	if info, err := os.Stat(string(l)); err == nil && info.ModTime().After(floor) {
 		return info.ModTime()
@@ -61,7 +62,8 @@ func (l Lock) LastStamp(floor time.Time) time.Time {
 	return floor
 }
 
-// StartLock is held while a loop is started, resumed or recovered, so that two never take the same place.
+// StartLock is held while a loop is started, resumed or recovered, so that two loops never take the same folder or
+// list.
 func (p *Project) StartLock() Lock { return Lock(filepath.Join(p.dir, "start.lock")) }
 
 // BranchLock is held while any loop moves a branch of the user's.
@@ -71,8 +73,9 @@ const driveLockFile = "drive.lock"
 
 // DriveLock is held by whoever moves the loop: a runner for as long as it lives, any other driver for one step.
 func (l *Loop) DriveLock() Lock {
-	own, shared := filepath.Join(l.dir, driveLockFile), filepath.Join(l.Project.dir, driveLockFile)
-	// In a state folder of format 1, the project's one lock has the last heartbeat of its latest loop.
+	own := filepath.Join(l.dir, driveLockFile)
+	shared := filepath.Join(l.Project.dir, driveLockFile)
+	// Older releases had one drive lock for the whole project. It has the last heartbeat of the project's latest loop.
 	if !folder.Exists(own) && folder.Exists(l.Journal.Path()) && folder.Exists(shared) {
 		if current, _ := l.Project.currentID(); current == l.ID {
 			return Lock(shared)
@@ -81,7 +84,7 @@ func (l *Loop) DriveLock() Lock {
 	return Lock(own)
 }
 
-// TakeDrive takes the right to move the loop as soon as it is free, and returns what gives it up.
+// TakeDrive waits for the loop's drive lock, takes it, and returns a function that releases it.
 func (l *Loop) TakeDrive(ctx context.Context) (release func(), err error) {
 	if err := os.MkdirAll(l.dir, 0o700); err != nil {
 		return nil, fmt.Errorf("lock the state folder: %w", err)
@@ -92,6 +95,7 @@ func (l *Loop) TakeDrive(ctx context.Context) (release func(), err error) {
 	if err != nil || lock == own {
 		return release, err
 	}
+	// The project-wide lock of an older release becomes the loop's own lock.
 	if err := os.Rename(string(lock), string(own)); err != nil {
 		release()
 		return own.Take(ctx)
@@ -99,8 +103,8 @@ func (l *Loop) TakeDrive(ctx context.Context) (release func(), err error) {
 	return release, nil
 }
 
-// WithFilesLock runs change while no one else writes, stores or guards the loop's protected files and its list.
-// It must not be called from within change.
+// WithFilesLock runs change while no one else writes, stores or guards the loop's protected files and task files.
+// The lock is not re-entrant, so change must not call WithFilesLock.
 func (l *Loop) WithFilesLock(change func() error) error {
 	l.filesMu.Lock()
 	defer l.filesMu.Unlock()

@@ -15,7 +15,7 @@ import (
 	"ralph/loop/report"
 )
 
-// Loop is what is stored of one loop. It is safe for concurrent use.
+// Loop gives access to one loop's journal and files. It is safe for concurrent use.
 type Loop struct {
 	ID      string
 	Project *Project
@@ -32,7 +32,7 @@ type Loop struct {
 	repo   *repo.Repo
 }
 
-// Unshared returns a new handle on the loop with that id, which need not exist yet.
+// Unshared returns a handle on a loop that no other caller in this process has. The loop need not exist yet.
 func (p *Project) Unshared(id string) *Loop {
 	dir := filepath.Join(p.dir, loopsDir, id)
 	runs := &RunFiles{project: p, id: id, fallback: filepath.Join(dir, "files")}
@@ -56,12 +56,12 @@ func (l *Loop) ReportsDir() string { return filepath.Join(l.dir, "tests") }
 // KeptDir holds files that no commit has and that would otherwise be lost. ralph never deletes it.
 func (l *Loop) KeptDir() string { return filepath.Join(l.dir, "kept") }
 
-// Ref names a git ref of the loop's.
+// Ref returns the full name of a git ref that belongs to the loop.
 func (l *Loop) Ref(name string) string { return "refs/ralph/" + l.ID + "/" + repo.RefName(name) }
 
 // Begin writes the loop's first event, and makes it the project's latest.
 func (l *Loop) Begin(first loop.Event) error {
-	// In this order a kill leaves no journal that recovery would not find.
+	// The loop is marked live before its journal exists, so that recovery finds every journal after a crash.
 	if err := l.Project.MarkLive(l); err != nil {
 		return err
 	}
@@ -75,14 +75,14 @@ func (l *Loop) Begin(first loop.Event) error {
 	return err
 }
 
-// State is the fold of the journal.
+// State returns the loop's state after all events in the journal.
 func (l *Loop) State() (loop.State, error) {
 	s, _, err := l.Journal.State()
-	return l.here(s), err
+	return l.withCurrentRoot(s), err
 }
 
-// here returns s with the path at which the project is now.
-func (l *Loop) here(s loop.State) loop.State {
+// withCurrentRoot returns s with the project's current path, since the project may have moved after the loop began.
+func (l *Loop) withCurrentRoot(s loop.State) loop.State {
 	s.Project = l.Project.Root
 	return s
 }
@@ -93,12 +93,12 @@ func (l *Loop) Cursor() (int64, error) {
 	return cursor, err
 }
 
-// RunnerDied is the end of a loop whose runner has gone without a word.
+// RunnerDied returns the end of a loop whose runner has died without recording an end.
 func RunnerDied() loop.End {
 	return loop.End{Status: loop.StatusInterrupted, Reason: "its runner died", Unfinished: true}
 }
 
-// Status is State as others should see it: a loop whose runner has died reads as interrupted.
+// Status returns the loop's state for display. Unlike State, it shows a loop whose runner has died as interrupted.
 func (l *Loop) Status() (loop.State, error) {
 	s, err := l.State()
 	if err != nil || !s.Status.Live() || s.Contract.Driver != loop.DriverRunner || l.DriveLock().IsHeld() {
@@ -124,11 +124,11 @@ func (l *Loop) Events() iter.Seq2[loop.Event, error] {
 }
 
 // Update appends the events that decide returns, with no other process in between, and tells the observers.
-// It masks the secrets in them, so that none gets into whatever is made from the journal.
+// It masks secrets in the events, so that no secret reaches a report or anything else that is made from the journal.
 func (l *Loop) Update(decide func(loop.State) ([]loop.Event, error)) (loop.State, error) {
 	var state loop.State
 	changes, err := l.Journal.Update(func(s loop.State) ([]loop.Event, error) {
-		state = l.here(s)
+		state = l.withCurrentRoot(s)
 		events, err := decide(state)
 		for i := range events {
 			events[i] = Masked(l.Project, events[i])
@@ -137,7 +137,7 @@ func (l *Loop) Update(decide func(loop.State) ([]loop.Event, error)) (loop.State
 		return events, err
 	})
 	for _, change := range changes {
-		state = l.here(change.State)
+		state = l.withCurrentRoot(change.State)
 		l.Project.Observe(state, change.Event)
 	}
 	return state, err
@@ -155,7 +155,7 @@ func (p *Project) Observe(state loop.State, event loop.Event) {
 	}
 }
 
-// Record appends events whatever the state.
+// Record appends events without looking at the loop's state first.
 func (l *Loop) Record(events ...loop.Event) (loop.State, error) {
 	return l.Update(func(loop.State) ([]loop.Event, error) { return events, nil })
 }
@@ -173,7 +173,7 @@ func (l *Loop) RecordUndone(undone ...loop.Undo) error {
 	return err
 }
 
-// Note adds a remark to the log and the report. If that fails, so will the next event that matters.
+// Note adds a remark to the log and the report. It ignores a failure, because the next important event would fail too.
 func (l *Loop) Note(note loop.Note) {
 	note.Text = loop.Excerpt(note.Text, loop.MaxMessage)
 	_, _ = l.Record(loop.Event{Noted: &note})
@@ -182,7 +182,7 @@ func (l *Loop) Note(note loop.Note) {
 // Warn adds a warning to the log and the report.
 func (l *Loop) Warn(text string) { l.Note(loop.Note{Text: text, Warning: true}) }
 
-// Now is the wall clock alone, as the journal will give it back.
+// Now returns the time in UTC and without a monotonic reading, so that it is the same when read back from the journal.
 func Now() time.Time { return time.Now().UTC().Round(0) }
 
 // Repo returns the project's repository, or its shadow if the project was no repository when the loop began.
@@ -210,7 +210,7 @@ func (l *Loop) Repo(ctx context.Context) (*repo.Repo, error) {
 	return git, nil
 }
 
-// ForgetRepo makes the next Repo open the repository again, under the contract that the loop has by then.
+// ForgetRepo makes the next call of Repo open the repository again, so that a new contract takes effect.
 func (l *Loop) ForgetRepo() {
 	l.repoMu.Lock()
 	defer l.repoMu.Unlock()

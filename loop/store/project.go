@@ -23,7 +23,7 @@ import (
 	"ralph/loop/secret"
 )
 
-// Options are a project's ties to the process.
+// Options connect a project to the process that has opened it.
 type Options struct {
 	Getenv func(string) string
 	// Log may be the zero Logger.
@@ -42,11 +42,11 @@ type Project struct {
 
 	readSecrets sync.Once
 	secrets     *secret.Set
-	// unflushed has a key for each [*maskedLog] that holds something back.
+	// unflushed has a key for each [*maskedLog] that has not yet written all of its text.
 	unflushed sync.Map
 
 	mu sync.Mutex
-	// opened holds the loops that callers share, so that each journal is folded once.
+	// opened holds one shared handle for each loop, so that each journal is read only once.
 	opened map[string]*Loop
 }
 
@@ -56,7 +56,8 @@ func Open(dir string, options Options) (*Project, error) {
 	if err == nil {
 		dir, err = filepath.EvalSymlinks(dir)
 	}
-	if info, statErr := os.Stat(dir); err != nil || statErr != nil || !info.IsDir() {
+	info, statErr := os.Stat(dir)
+	if err != nil || statErr != nil || !info.IsDir() {
 		cause := cmp.Or(err, statErr, errors.New(dir+" is a file"))
 		return nil, loop.Problemf("the project folder cannot be opened (%v)", cause).Fix("name one that exists")
 	}
@@ -134,7 +135,7 @@ func (p *Project) Files() folder.Folder { return folder.Folder(p.Root) }
 // Dir is the project's private folder in the state directory. It need not exist yet.
 func (p *Project) Dir() string { return p.dir }
 
-// MakeDir creates the project's folder in the state directory, and tells it where the project is now.
+// MakeDir creates the project's folder in the state directory, and records the project's current path there.
 func (p *Project) MakeDir() error {
 	if isSameFolder(recordedRoot(p.dir), p.Root) {
 		return nil

@@ -20,11 +20,12 @@ const (
 	loopsDir = "loops"
 	// currentFile has the id of the loop that was started or resumed last.
 	currentFile = "current"
-	// liveDir has an empty file for each loop that has not been seen to end, so that no one reads every journal.
+	// liveDir has an empty file for each loop that has not been seen to end.
+	// It lets ralph find the live loops without reading every journal.
 	liveDir = "live"
 )
 
-// ErrNoLoop is the error of a verb in a project where no loop was ever started.
+// ErrNoLoop is the error of a command that needs a loop, in a project where no loop was ever started.
 var ErrNoLoop = loop.Problemf("this project has no loop").Fix("start one with %s", loop.TermStart)
 
 // NewID returns the id of a new loop. Ids sort by time, also within one second.
@@ -68,7 +69,7 @@ func (p *Project) shared(id string) *Loop {
 	return p.opened[id]
 }
 
-// Named returns the loop whose id is name, or the only one whose id starts or ends with it.
+// Named returns the loop whose id is name, or else the only loop whose id starts or ends with name.
 func (p *Project) Named(name string) (*Loop, error) {
 	if p.Has(name) {
 		return p.shared(name), nil
@@ -134,16 +135,16 @@ func (p *Project) Last() (*Loop, error) {
 	if p.Has(id) {
 		return p.shared(id), nil
 	}
-	// That loop never began, or its journal was deleted.
+	// The loop that was recorded as the last never began, or its journal was deleted.
 	if ids := p.IDs(); len(ids) > 0 {
 		return p.shared(ids[0]), nil
 	}
 	return nil, ErrNoLoop
 }
 
-// Choose returns the loop that a command is about. That is the one that is named, else the one whose agent is
-// calling, else a live one, else the latest. A build comes before a review, unless only the review is live.
-// Rivals holds the live loops if there are several and nothing tells between them.
+// Choose returns the loop that a command is about. In order of preference, that is the named loop, the loop whose agent
+// is calling, the newest live loop, and the latest loop. Among live loops and among ended loops, reviews come last.
+// If no loop is named and several are live, Choose also returns all the live loops as rivals.
 func (p *Project) Choose(name string) (chosen *Loop, rivals []loop.State, err error) {
 	if caller := p.Options.Getenv("RALPH_LOOP_ID"); name == "" && p.Has(caller) {
 		name = caller
@@ -193,11 +194,12 @@ func (p *Project) Latest(wanted func(loop.State) bool) (loop.State, bool) {
 	return loop.State{}, false
 }
 
-// MarkLive makes l the project's latest loop, and one of those that may be live.
+// MarkLive makes l the project's latest loop, and adds it to the loops that may be live.
 func (p *Project) MarkLive(l *Loop) error {
 	p.tag()
 	ids := []string{l.ID}
-	// A loop of format 1 is known to be live only for as long as it is the latest.
+	// A live loop from an older release has no file in liveDir. It gets one now, because it stops being the latest
+	// loop.
 	for _, s := range p.Live() {
 		ids = append(ids, s.ID)
 	}
@@ -212,5 +214,5 @@ func (p *Project) MarkLive(l *Loop) error {
 	return nil
 }
 
-// MarkSettled takes a loop off the list of those that may be live.
+// MarkSettled removes a loop from the loops that may be live.
 func (p *Project) MarkSettled(id string) { _ = os.Remove(filepath.Join(p.dir, liveDir, id)) }

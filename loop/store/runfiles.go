@@ -30,12 +30,14 @@ const (
 )
 
 const (
-	// MaxRunFile is the size limit of one log, and maxRunFiles that of all the turns' logs of a project.
-	MaxRunFile  = 256 << 20
+	// MaxRunFile is the size limit of one log.
+	MaxRunFile = 256 << 20
+	// maxRunFiles is the size limit of all the turn logs of a project together.
 	maxRunFiles = 1 << 30
 )
 
-// IsOwnFile reports whether name is a file that ralph, or a person who steers it, makes in any project.
+// IsOwnFile reports whether name is one of ralph's own files in a project, or a file that a person makes to steer
+// ralph.
 func IsOwnFile(name string) bool {
 	return slices.Contains([]string{GuardrailsFile, RalphDir + "/.gitignore"}, name) ||
 		strings.HasSuffix("/"+name, "/"+PauseFile) || strings.HasSuffix("/"+name, "/"+DoneFile) ||
@@ -54,16 +56,16 @@ const (
 type RunFiles struct {
 	project *Project
 	id      string
-	// fallback is their folder where the project cannot hold them.
+	// fallback is the folder, in the state folder, that holds the run files if the project cannot be written to.
 	fallback string
 	dir      atomic.Pointer[os.Root]
-	// written is how much this process has logged since it last made room.
+	// written counts the bytes that this process has logged since it last deleted old logs.
 	written atomic.Int64
 }
 
-// ownDir opens one of ralph's folders in the project, creating it if need be.
+// openOwnDir opens one of ralph's folders in the project, creating it if need be.
 // It follows no symbolic link, because an agent may have planted it.
-func (p *Project) ownDir(name string) (*os.Root, error) {
+func (p *Project) openOwnDir(name string) (*os.Root, error) {
 	root, err := os.OpenRoot(p.Root)
 	if err != nil {
 		return nil, err
@@ -81,8 +83,9 @@ func (p *Project) ownDir(name string) (*os.Root, error) {
 		if err != nil {
 			return nil, err
 		}
-		// The folders ignore themselves, so that the project's own rules need no change.
-		if ignores := []string{"/.gitignore\n/guardrails.md\n", "*\n"}; depth < len(ignores) {
+		// .ralph and .ralph/runs each get a .gitignore, so that the project's own rules need no change.
+		ignores := []string{"/.gitignore\n/guardrails.md\n", "*\n"}
+		if depth < len(ignores) {
 			if info, err := root.Lstat(".gitignore"); err != nil || info.Size() == 0 {
 				_ = root.WriteFile(".gitignore", []byte(ignores[depth]), 0o644)
 			}
@@ -91,9 +94,9 @@ func (p *Project) ownDir(name string) (*os.Root, error) {
 	return root, nil
 }
 
-// WriteImported writes the file of a list that ralph has made from what GitHub has. Git ignores it.
+// WriteImported writes a task list that ralph has made from issues or a pull request. Git ignores the file.
 func (p *Project) WriteImported(name string, data []byte) error {
-	runs, err := p.ownDir(RunsDir)
+	runs, err := p.openOwnDir(RunsDir)
 	if err != nil {
 		return err
 	}
@@ -101,7 +104,7 @@ func (p *Project) WriteImported(name string, data []byte) error {
 	return p.Files().WriteData(name, data)
 }
 
-// Dir opens their folder.
+// Dir opens the folder of the run files, and creates the folder again if it has been deleted.
 func (r *RunFiles) Dir() (*os.Root, error) {
 	if root := r.dir.Load(); root != nil {
 		opened, _ := root.Stat(".")
@@ -109,7 +112,7 @@ func (r *RunFiles) Dir() (*os.Root, error) {
 			return root.OpenRoot(".")
 		}
 	}
-	if root, err := r.project.ownDir(path.Join(RunsDir, r.id)); err == nil {
+	if root, err := r.project.openOwnDir(path.Join(RunsDir, r.id)); err == nil {
 		r.dir.Store(root)
 		return root.OpenRoot(".")
 	}
@@ -134,16 +137,18 @@ func (r *RunFiles) open(name string, flag int) (*os.File, error) {
 	}
 	defer func() { _ = root.Close() }()
 	info, err := root.Lstat(name)
-	if err == nil && (!info.Mode().IsRegular() || info.Size() > MaxRunFile) && flag != os.O_RDONLY {
+	switch {
+	case err != nil:
+	case flag != os.O_RDONLY && (!info.Mode().IsRegular() || info.Size() > MaxRunFile):
 		_ = root.RemoveAll(name)
-	} else if err == nil && !info.Mode().IsRegular() {
+	case !info.Mode().IsRegular():
 		return nil, fmt.Errorf("%s is not a regular file", name)
 	}
 	return root.OpenFile(name, flag, 0o600)
 }
 
-// Appender returns a writer to the end of a run file. It makes the file anew if
-// that was deleted or is past its size limit, and it never fails. It masks secrets.
+// Appender returns a writer that masks secrets, appends to a run file, and never fails.
+// The writer starts a new file if the old file was deleted or has passed its size limit.
 func (r *RunFiles) Appender(name string) io.Writer {
 	return &maskedLog{project: r.project, out: appender{r, name}}
 }
@@ -161,8 +166,8 @@ func (a appender) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// TurnLog is a run file of one turn. It exists once something is written, and losing it harms nothing.
-// Secrets are masked in it.
+// TurnLog is a log file of one turn, in which secrets are masked. The first write creates the file.
+// Write errors are ignored, because a loop does not depend on its logs.
 type TurnLog struct {
 	runs   *RunFiles
 	name   string
@@ -171,7 +176,7 @@ type TurnLog struct {
 	size   int64
 }
 
-// TurnLog returns the log with that name of the turn with that number.
+// TurnLog returns the log called name for the turn numbered seq.
 func (r *RunFiles) TurnLog(seq int, name string) *TurnLog {
 	t := &TurnLog{runs: r, name: fmt.Sprintf("%04d-%s", seq, name)}
 	t.masker = r.project.Secrets().NewWriter(turnFile{t})
@@ -197,9 +202,9 @@ func (t turnFile) Write(data []byte) (int, error) {
 // Name is the log's name among the run files.
 func (t *TurnLog) Name() string { return t.name }
 
-// Close returns the file's path, or "" if there is no file.
+// Close finishes the log. It returns the file's path, or "" if no file was written.
 func (t *TurnLog) Close() string {
-	_ = t.masker.Flush() // the file takes every write
+	_ = t.masker.Flush() // Writing to a turnFile never fails.
 	if t.file == nil {
 		return ""
 	}
@@ -220,7 +225,7 @@ func (r *RunFiles) SaveText(seq int, name, text string) string {
 
 // PruneLogs deletes the oldest logs of turns until those of the project are under their cap.
 func (p *Project) PruneLogs() {
-	root, err := p.ownDir(RunsDir)
+	root, err := p.openOwnDir(RunsDir)
 	if err != nil {
 		return
 	}
@@ -232,21 +237,24 @@ func (p *Project) PruneLogs() {
 	var logs []log
 	names, _ := fs.Glob(root.FS(), "*/*")
 	for _, name := range names {
-		if info, err := root.Lstat(name); err == nil && info.Mode().IsRegular() && unicode.IsDigit(rune(info.Name()[0])) {
+		// Only the name of a turn's log starts with a digit.
+		info, err := root.Lstat(name)
+		if err == nil && info.Mode().IsRegular() && unicode.IsDigit(rune(info.Name()[0])) {
 			logs = append(logs, log{name, info})
 		}
 	}
 	slices.SortFunc(logs, func(a, b log) int { return b.ModTime().Compare(a.ModTime()) })
 	var total int64
 	for _, log := range logs {
-		if total += log.Size(); total > maxRunFiles {
+		total += log.Size()
+		if total > maxRunFiles {
 			_ = root.Remove(log.name)
 		}
 	}
 }
 
-// Quarantine moves the file at name, whatever it is, out of a work tree and into
-// the folder of rejected edits. It returns where it went, or "" if there was no such file.
+// Quarantine moves a file, link or folder out of a work tree and into the folder of rejected edits.
+// It returns the new path, or "" if there was nothing at name.
 func (r *RunFiles) Quarantine(tree folder.Folder, name string) (string, error) {
 	if !tree.Has(name) {
 		return "", nil

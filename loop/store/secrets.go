@@ -11,8 +11,8 @@ import (
 // maxEnvFile is the size of the largest .env file that is read for its secrets.
 const maxEnvFile = 256 << 10
 
-// Secrets returns the secrets that the project's agents and gates can come by without looking far: those in this
-// process's variables, which they inherit, and those in the .env files at the project's root.
+// Secrets returns the secrets that the project's agents and gates can easily read. They come from this process's
+// environment, which agents and gates inherit, and from the .env files at the project's root.
 func (p *Project) Secrets() *secret.Set {
 	p.readSecrets.Do(func() {
 		var texts []string
@@ -26,8 +26,8 @@ func (p *Project) Secrets() *secret.Set {
 	return p.secrets
 }
 
-// Masked returns an event, or a part of one, with the secrets in its words masked. What the loop acts on stays
-// exact: the contract, the user's notes for the agent, and whatever names a gate, a task, a file or a git object.
+// Masked returns an event, or a part of an event, with secrets masked in its text. The fields that the loop acts on
+// stay exact: the contract, the user's notes for the agent, and the names of gates, tasks, files and git objects.
 func Masked[T any](p *Project, v T) T {
 	return secret.Masked(p.Secrets(), v,
 		"Started", "Steered", "Notes", "Command", "Task", "Tasks", "Ticked", "Provisional", "Helpers",
@@ -59,12 +59,12 @@ func (m *maskedLog) Write(data []byte) (int, error) {
 	return written, err
 }
 
-// flushLogs writes the last word of each log that does not end with a line.
+// flushLogs writes the text that the logs have held back because it might have been the start of a secret.
 func (p *Project) flushLogs() {
 	for key := range p.unflushed.Range {
 		m := key.(*maskedLog)
 		m.mu.Lock()
-		_ = m.writer.Flush() // a run file takes every write
+		_ = m.writer.Flush() // Writing to a run file never fails.
 		m.mu.Unlock()
 	}
 }

@@ -9,7 +9,8 @@ import (
 	"ralph/loop/config"
 )
 
-// The flags that a loop was started with are kept beside its journal, not in it, because one may be a secret.
+// flagsPath returns the file with the flags that the loop was started with.
+// The flags are kept out of the journal because a flag's value may be a secret.
 func (l *Loop) flagsPath() string { return filepath.Join(l.dir, "flags.json") }
 
 // KeepFlags stores the flags that the loop is started with.
@@ -24,12 +25,13 @@ func (l *Loop) KeepFlags(flags []config.Typed) error {
 	return nil
 }
 
-// Settings loads the project's settings as they are now, under the flags that
-// the loop was started with and then those in from, whose Dir and Getenv it sets.
+// Settings loads the project's current settings. The flags that the loop was started with override the configuration
+// files, and the flags in from override both. Settings ignores from.Dir and from.Getenv, and uses the project's.
 func (l *Loop) Settings(from config.Sources) (config.Settings, error) {
 	var earlier []config.Typed
 	data, _ := os.ReadFile(l.flagsPath())
-	_ = json.Unmarshal(data, &earlier) // without them the files still say most
-	from.Dir, from.Getenv = l.Project.Root, l.Project.Options.Getenv
+	_ = json.Unmarshal(data, &earlier) // If the saved flags are lost, the configuration files still apply.
+	from.Dir = l.Project.Root
+	from.Getenv = l.Project.Options.Getenv
 	return config.LoadAgain(from, earlier)
 }

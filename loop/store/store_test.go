@@ -106,7 +106,10 @@ func TestLoopsStayWithTheirProject(t *testing.T) {
 		{"a rename", "", "mv project moved", map[string][]string{"moved": {"1"}}},
 		{"a rename without git", "rm -rf .git", "mv project moved", map[string][]string{"moved": {"1"}}},
 		{"a copy", "", "cp -R project copy", map[string][]string{"project": {"1"}, "copy": {}}},
-		{"a link and a folder within", "mkdir sub", "ln -s project link", map[string][]string{"link": {"1"}, "project/sub": {"1"}}},
+		{
+			"a link and a folder within", "mkdir sub", "ln -s project link",
+			map[string][]string{"link": {"1"}, "project/sub": {"1"}},
+		},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			project := storetest.New(t, test.before)

@@ -15,7 +15,7 @@ func Must(t *testing.T, err error) {
 	}
 }
 
-// Equal fails the test unless the value that it calls what is the one that is wanted.
+// Equal fails the test unless a value is as wanted. The failure message calls the value what.
 func Equal[T any](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if !reflect.DeepEqual(got, want) {
