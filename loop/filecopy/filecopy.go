@@ -3,6 +3,7 @@
 package filecopy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -55,7 +56,7 @@ func appendItems(items []Item, root string, item Item, skip func(string) bool) [
 // IsLink reports whether the item is a symbolic link.
 func (item Item) IsLink() bool { return item.Info.Mode()&fs.ModeSymlink != 0 }
 
-// Files returns the items that are no folders.
+// Files returns the items that are not folders.
 func Files(items []Item) []Item {
 	return slices.DeleteFunc(slices.Clone(items), func(item Item) bool { return item.Info.IsDir() })
 }
@@ -69,7 +70,7 @@ func Names(items []Item) []string {
 	return names
 }
 
-// SameIn reports whether the folder root has the item as a copy of it would be, going by its size, mode and time.
+// SameIn reports whether the folder root has a file with the item's name, size, mode and modification time.
 func (item Item) SameIn(root string) bool {
 	other, err := os.Lstat(filepath.Join(root, item.Name))
 	if err != nil || other.Mode() != item.Info.Mode() || other.Size() != item.Info.Size() {
@@ -85,7 +86,8 @@ type Budget struct {
 	spent    int64
 }
 
-// Allows reports whether there is room for items, and if so takes that room.
+// Allows reports whether there is room for items, and if so counts them against the limit.
+// Items over the limit are still allowed if the file system can reflink them, since a reflink takes no room.
 func (b *Budget) Allows(items []Item) bool {
 	var size int64
 	for _, item := range Files(items) {
@@ -131,9 +133,11 @@ func Copy(from, to string, items []Item) error {
 	group.SetLimit(workers)
 	for batch := range slices.Chunk(Files(items), batchSize) {
 		group.Go(func() error {
-			cloning := true
+			tryReflink := true
 			for _, item := range batch {
-				if err := copyItem(filepath.Join(from, item.Name), filepath.Join(to, item.Name), item, &cloning); err != nil {
+				source := filepath.Join(from, item.Name)
+				target := filepath.Join(to, item.Name)
+				if err := copyItem(source, target, item, &tryReflink); err != nil {
 					return err
 				}
 			}
@@ -155,14 +159,15 @@ func One(source, target string) error {
 	return copyItem(source, target, Item{Info: info}, new(true))
 }
 
-// copyItem tries a reflink while cloning is true, and sets it to false when one fails.
-func copyItem(source, target string, item Item, cloning *bool) error {
-	err := create(source, target, item, cloning)
+// copyItem copies one file or link, and skips a source that cannot be read. It tries a reflink if *tryReflink is set,
+// and clears the flag when a reflink fails.
+func copyItem(source, target string, item Item, tryReflink *bool) error {
+	err := create(source, target, item, tryReflink)
 	if errors.Is(err, fs.ErrExist) {
 		if err := os.Remove(target); err != nil {
 			return err
 		}
-		err = create(source, target, item, cloning)
+		err = create(source, target, item, tryReflink)
 	}
 	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == source {
 		return nil
@@ -173,7 +178,7 @@ func copyItem(source, target string, item Item, cloning *bool) error {
 	return setTime(target, item.Info.ModTime())
 }
 
-func create(source, target string, item Item, cloning *bool) error {
+func create(source, target string, item Item, tryReflink *bool) error {
 	if item.IsLink() {
 		link, err := os.Readlink(source)
 		if err != nil {
@@ -181,10 +186,10 @@ func create(source, target string, item Item, cloning *bool) error {
 		}
 		return os.Symlink(link, target)
 	}
-	if *cloning && reflink(source, target) == nil {
+	if *tryReflink && reflink(source, target) == nil {
 		return os.Chmod(target, item.Info.Mode())
 	}
-	*cloning = false
+	*tryReflink = false
 	return writeNew(source, target, func(out, in *os.File) error {
 		if _, err := io.CopyN(out, in, item.Info.Size()); err != nil && !errors.Is(err, io.EOF) {
 			return err
@@ -204,10 +209,9 @@ func writeNew(source, target string, fill func(out, in *os.File) error) error {
 	if err != nil {
 		return err
 	}
-	err = fill(out, in)
-	if closeErr := out.Close(); err == nil {
-		err = closeErr
-	}
+	fillErr := fill(out, in)
+	closeErr := out.Close()
+	err = cmp.Or(fillErr, closeErr)
 	if err != nil {
 		_ = os.Remove(target)
 	}
@@ -219,7 +223,7 @@ func Move(source, target string) error {
 	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
 		return err
 	}
-	if os.Rename(source, target) == nil {
+	if err := os.Rename(source, target); err == nil {
 		return nil
 	}
 	info, err := os.Lstat(source)
@@ -233,7 +237,8 @@ func Move(source, target string) error {
 	if err != nil {
 		return err
 	}
-	// A copy passes over what it cannot read, and that must not be deleted.
+
+	// Copying skips the files that it cannot read, so the source is deleted only if every file has arrived.
 	err = filepath.WalkDir(source, func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			_, err = os.Lstat(target + strings.TrimPrefix(name, source))
@@ -248,7 +253,7 @@ func Move(source, target string) error {
 
 // RemoveAll deletes a folder, also if it holds folders that are read-only, as Go's module cache is.
 func RemoveAll(dir string) error {
-	if os.RemoveAll(dir) == nil {
+	if err := os.RemoveAll(dir); err == nil {
 		return nil
 	}
 	_ = filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
@@ -263,8 +268,8 @@ func RemoveAll(dir string) error {
 // clockLag is how far the time stamped on a file may lie behind the clock.
 const clockLag = 10 * time.Millisecond
 
-// ChangedSince reports whether the item was made, written or moved since a time. A program can set a file's
-// time of modification, as archivers do, but not this one.
+// ChangedSince reports whether the item was made, written or moved since a time. On Unix it uses the file's ctime,
+// because programs such as archivers can set the modification time but not the ctime.
 func (item Item) ChangedSince(at time.Time) bool {
 	return changeTime(item.Info).After(at.Add(-clockLag))
 }

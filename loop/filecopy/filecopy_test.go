@@ -12,7 +12,8 @@ import (
 )
 
 func TestListLeavesOutSkippedFoldersAndSpecialFiles(t *testing.T) {
-	p := storetest.New(t, "mkdir -p top/sub/cache; touch top/sub/file top/sub/cache/file; mkfifo top/pipe; ln -s sub top/link")
+	p := storetest.New(t, "mkdir -p top/sub/cache; touch top/sub/file top/sub/cache/file; "+
+		"mkfifo top/pipe; ln -s sub top/link")
 	items := filecopy.List(p.Dir, "top", func(dir string) bool { return path.Base(dir) == "cache" })
 	storetest.Equal(t, "the items", filecopy.Names(items), []string{"top", "top/link", "top/sub", "top/sub/file"})
 	storetest.Equal(t, "the files", filecopy.Names(filecopy.Files(items)), []string{"top/link", "top/sub/file"})

@@ -30,7 +30,7 @@ type File struct {
 	Mode fs.FileMode
 }
 
-// inRoot calls do with the folder opened.
+// inRoot opens the folder as an [os.Root], calls do with the root, and closes the root again.
 func inRoot[T any](f Folder, do func(*os.Root) (T, error)) (T, error) {
 	root, err := os.OpenRoot(string(f))
 	if err != nil {
@@ -95,7 +95,8 @@ func (f Folder) Holds(name string, want File) bool {
 // Write puts file at name in one step.
 func (f Folder) Write(name string, file File) error {
 	_, err := inRoot(f, func(root *os.Root) (struct{}, error) {
-		// A name that is derived from the file's lets the next write clear up after one that was killed.
+		// The temporary name depends only on the file's name, so the next write cleans up after a write that was
+		// killed.
 		temp := path.Join(path.Dir(name), fmt.Sprintf("%s%x", TempPrefix, sha256.Sum224([]byte(name))))
 		_ = root.Remove(temp)
 		err := create(root, temp, file)
@@ -126,7 +127,8 @@ func create(root *os.Root, name string, file File) error {
 	return root.Chmod(name, file.Mode.Perm())
 }
 
-// WriteData is Write for a file that keeps its permissions. It skips a write that would change nothing.
+// WriteData replaces the content of a file in one step, and keeps the file's permissions.
+// It skips a write that would change nothing.
 func (f Folder) WriteData(name string, data []byte) error {
 	have, err := f.Read(name)
 	if err != nil || !have.Mode.IsRegular() {
@@ -146,8 +148,8 @@ func (f Folder) Remove(name string) error {
 	return err
 }
 
-// Relative returns the slash path in the folder of a file that is named by an absolute path or by one from the
-// folder base, and whether the file is in the folder at all. It follows symbolic links.
+// Relative returns a file's slash-separated path in the folder, and reports whether the file is in the folder at all.
+// The name may be absolute, or relative to the folder base. Relative follows symbolic links.
 func (f Folder) Relative(base, name string) (string, bool) {
 	if !filepath.IsAbs(name) {
 		name = filepath.Join(base, name)

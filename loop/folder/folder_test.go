@@ -10,13 +10,15 @@ import (
 )
 
 func TestNoPathLeadsOutOfTheFolder(t *testing.T) {
-	p := storetest.New(t, `mkdir ../outside; echo private > ../outside/file; ln -s ../outside relative; ln -s "$PWD/../outside" absolute`)
+	p := storetest.New(t, `mkdir ../outside; echo private > ../outside/file; `+
+		`ln -s ../outside relative; ln -s "$PWD/../outside" absolute`)
 	tree := folder.Folder(p.Dir)
 	for _, name := range []string{"../outside/file", "relative/file", "absolute/file", tree.Path("../outside/file")} {
 		_, readErr := tree.Read(name)
 		_, textErr := tree.Text(name, 100)
 		for verb, err := range map[string]error{
-			"Read": readErr, "Text": textErr, "WriteData": tree.WriteData(name, []byte("changed")), "Remove": tree.Remove(name),
+			"Read": readErr, "Text": textErr,
+			"WriteData": tree.WriteData(name, []byte("changed")), "Remove": tree.Remove(name),
 		} {
 			if err == nil {
 				t.Errorf("%s has accepted %s", verb, name)
@@ -90,7 +92,8 @@ func TestTextIsReadAsAnEditorSavedIt(t *testing.T) {
 }
 
 func TestRelativeFollowsLinks(t *testing.T) {
-	tree := folder.Folder(storetest.New(t, "mkdir docs; touch docs/plan.md ../notes; ln -s docs/plan.md inward; ln -s ../notes outward").Dir)
+	const script = "mkdir docs; touch docs/plan.md ../notes; ln -s docs/plan.md inward; ln -s ../notes outward"
+	tree := folder.Folder(storetest.New(t, script).Dir)
 	for _, test := range []struct {
 		name, want string
 		inside     bool

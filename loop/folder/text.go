@@ -9,7 +9,8 @@ import (
 	"ralph/loop/textfile"
 )
 
-// ReadText reads text as an editor may have saved it, and refuses more than limit bytes.
+// ReadText reads text in any encoding that [textfile.NewReader] knows, and returns valid UTF-8 with Unix line ends.
+// It refuses more than limit bytes.
 func ReadText(r io.Reader, limit int64) (string, error) {
 	data, err := io.ReadAll(io.LimitReader(textfile.NewReader(r), limit+1))
 	if err == nil && int64(len(data)) > limit {
@@ -39,7 +40,7 @@ func (f Folder) Text(name string, limit int64) (string, error) {
 	return text, nil
 }
 
-// IsBinary tells the product of a build from a source file in the way that git does, by a zero byte near the start.
+// IsBinary reports whether a regular file has a zero byte near its start, which is how git recognises a binary file.
 func (f Folder) IsBinary(name string) bool {
 	if info, err := f.Lstat(name); err != nil || !info.Mode().IsRegular() {
 		return false

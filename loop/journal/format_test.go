@@ -22,7 +22,8 @@ func TestEveryFormatOpens(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got := fmt.Sprintf("%s after %d of %d iterations, $%g, %+v", s.Status, s.Iteration, s.Contract.Limits.Iterations, s.Usage.Cost(), s.Counts())
+		got := fmt.Sprintf("%s after %d of %d iterations, $%g, %+v",
+			s.Status, s.Iteration, s.Contract.Limits.Iterations, s.Usage.Cost(), s.Counts())
 		if got != summaries[format] {
 			t.Errorf("format %d: %s", format, got)
 		}

@@ -1,6 +1,5 @@
-// Package journal owns a loop's folder in the state directory: the append-only
-// event log that is the truth, the snapshot that saves folding all of it, and
-// the pinned copies of files that the events name.
+// Package journal owns a loop's folder in the state directory. The folder has the append-only log of events, a snapshot
+// that saves reading the whole log, and the trusted copies of files that the events name.
 //
 // Any number of processes may read and append. docs/architecture.md describes the format.
 package journal
@@ -39,13 +38,14 @@ type Journal struct {
 	lock *flock.Flock
 
 	mu sync.Mutex
-	// folded is the state at the end of the lines read so far, and saved is the snapshot's offset.
+	// folded is the state after the lines that have been read so far.
 	folded snapshot
-	saved  int64
+	// snapshotOffset is the position in the log up to which the snapshot file is known to reach.
+	snapshotOffset int64
 
-	// settling is held from a Settle until the disk has done its part.
-	settling sync.Mutex
-	settled  settlement
+	// syncing is held from the start of a Settle until its background sync has ended.
+	syncing  sync.Mutex
+	lastSync syncResult
 }
 
 // Create starts a journal in a new folder with the event that starts its loop.
@@ -71,14 +71,6 @@ func Open(dir string) *Journal {
 	return &Journal{dir: dir, lock: flock.New(filepath.Join(dir, "journal.lock"))}
 }
 
-// Remove deletes the log and its snapshot, if they exist.
-func (j *Journal) Remove() error {
-	if err := os.RemoveAll(j.snapshotPath()); err != nil {
-		return err
-	}
-	return os.RemoveAll(j.Path())
-}
-
 // Path is the log's file.
 func (j *Journal) Path() string { return filepath.Join(j.dir, fileName) }
 
@@ -100,7 +92,7 @@ func (j *Journal) catchUp() error {
 		return j.damaged(info.Size(), errors.New("it has become shorter"))
 	case j.folded.Offset == 0:
 		j.folded = j.readSnapshot()
-		j.saved = j.folded.Offset
+		j.snapshotOffset = j.folded.Offset
 	}
 	if info.Size() > j.folded.Offset {
 		for entry, err := range j.Entries(j.folded.Offset) {
@@ -110,7 +102,8 @@ func (j *Journal) catchUp() error {
 			if err := j.folded.State.Admits(entry.Event); err != nil {
 				return j.damaged(j.folded.Offset, err)
 			}
-			j.folded.State, j.folded.Offset = j.folded.State.Apply(entry.Event), entry.Cursor
+			j.folded.State = j.folded.State.Apply(entry.Event)
+			j.folded.Offset = entry.Cursor
 		}
 	}
 	if j.folded.State.ID == "" {
@@ -142,7 +135,8 @@ func (j *Journal) Update(decide func(loop.State) ([]loop.Event, error)) ([]Chang
 	if err := j.append(lines); err != nil {
 		return nil, failure("write", err)
 	}
-	// The state is folded from what was written, so that it is the same after a replay.
+
+	// The events are decoded again from the written lines, so that the state is the same as after a later replay.
 	changes := make([]Change, 0, len(events))
 	for line := range bytes.Lines(lines) {
 		var event loop.Event
@@ -169,7 +163,9 @@ func encode(state loop.State, events []loop.Event) ([]byte, error) {
 	encoder.SetEscapeHTML(false)
 	for _, event := range events {
 		before := lines.Len()
-		if err := errors.Join(state.Admits(event), encoder.Encode(event)); err != nil {
+		admitErr := state.Admits(event)
+		encodeErr := encoder.Encode(event)
+		if err := errors.Join(admitErr, encodeErr); err != nil {
 			return nil, fmt.Errorf("record an event: %w", err)
 		}
 		if lines.Len()-before > MaxLine {
@@ -180,36 +176,48 @@ func encode(state loop.State, events []loop.Event) ([]byte, error) {
 	return lines.Bytes(), nil
 }
 
-// append writes lines after the last whole line, over any torn one. On a full disk it leaves none of them.
+// append writes lines after the log's last whole line, and drops any half-written line that a crash has left there.
+// If the write fails, as on a full disk, none of the lines stay in the log.
 func (j *Journal) append(lines []byte) error {
 	file, err := os.OpenFile(j.Path(), os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
-	if info, statErr := file.Stat(); statErr != nil || info.Size() > j.folded.Offset {
-		err = file.Truncate(j.folded.Offset)
-	}
-	if err == nil {
-		if _, err = file.WriteAt(lines, j.folded.Offset); err != nil {
-			_ = file.Truncate(j.folded.Offset)
+	writeErr := replaceTail(file, j.folded.Offset, lines)
+	closeErr := file.Close()
+	return errors.Join(writeErr, closeErr)
+}
+
+// replaceTail replaces everything after offset in a file with data. If the write fails, the file ends at offset.
+func replaceTail(file *os.File, offset int64, data []byte) error {
+	if info, err := file.Stat(); err != nil || info.Size() > offset {
+		if err := file.Truncate(offset); err != nil {
+			return err
 		}
 	}
-	return errors.Join(err, file.Close())
+	_, err := file.WriteAt(data, offset)
+	if err != nil {
+		_ = file.Truncate(offset)
+	}
+	return err
 }
 
 // Sync makes what was appended survive a power cut. A killed process loses nothing without it.
 func (j *Journal) Sync() error {
-	j.settling.Lock()
-	defer j.settling.Unlock()
-	return errors.Join(j.settled.err, syncFile(j.Path()))
+	j.syncing.Lock()
+	defer j.syncing.Unlock()
+	err := syncFile(j.Path())
+	return errors.Join(j.lastSync.err, err)
 }
 
 func syncFile(path string) error {
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
-	if err == nil {
-		err = errors.Join(file.Sync(), file.Close())
-	}
 	if err != nil {
+		return failure("write", err)
+	}
+	syncErr := file.Sync()
+	closeErr := file.Close()
+	if err := errors.Join(syncErr, closeErr); err != nil {
 		return failure("write", err)
 	}
 	return nil

@@ -33,7 +33,8 @@ func iterate(t testing.TB, j *journal.Journal) {
 	t.Helper()
 	_, err := j.Update(func(s loop.State) ([]loop.Event, error) {
 		turn := loop.Turn{Seq: s.Turns + 1, Iteration: s.Iteration + 1, Task: loop.PromptTask}
-		return []loop.Event{{At: at, Began: &turn}, {At: at, Judged: &loop.Judgement{Turn: turn, Outcome: loop.Progressed}}}, nil
+		judgement := loop.Judgement{Turn: turn, Outcome: loop.Progressed}
+		return []loop.Event{{At: at, Began: &turn}, {At: at, Judged: &judgement}}, nil
 	})
 	if err != nil {
 		t.Error(err)
@@ -52,7 +53,10 @@ func stateIn(t *testing.T, dir string) loop.State {
 func rewrite(t *testing.T, path string, change func([]byte) []byte) {
 	t.Helper()
 	data, err := os.ReadFile(path)
-	if err := errors.Join(err, os.WriteFile(path, change(data), 0o600)); err != nil {
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, change(data), 0o600); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -81,9 +85,13 @@ func TestTheSnapshotIsOnlyACache(t *testing.T) {
 	}
 	want, snapshot := stateIn(t, dir), filepath.Join(dir, "snapshot.json")
 	for name, damage := range map[string]func([]byte) []byte{
-		"torn":           func(data []byte) []byte { return data[:len(data)/2] },
-		"of another log": func([]byte) []byte { return []byte(`{"version":1,"offset":100,"seal":1,"state":{"id":"other"}}`) },
-		"past the end":   func([]byte) []byte { return []byte(`{"version":1,"offset":99999999,"state":{"id":"other"}}`) },
+		"torn": func(data []byte) []byte { return data[:len(data)/2] },
+		"of another log": func([]byte) []byte {
+			return []byte(`{"version":1,"offset":100,"seal":1,"state":{"id":"other"}}`)
+		},
+		"past the end": func([]byte) []byte {
+			return []byte(`{"version":1,"offset":99999999,"state":{"id":"other"}}`)
+		},
 	} {
 		rewrite(t, snapshot, damage)
 		if got := stateIn(t, dir); !reflect.DeepEqual(got, want) {
@@ -106,7 +114,8 @@ func TestATornLastLineIsDropped(t *testing.T) {
 
 func TestOtherDamageIsReported(t *testing.T) {
 	for _, c := range [][2]string{
-		{`"began"`, `"began`}, {`"worker":0`, `"worker":7`}, {`{"at":"2027-01-01T00:00:00Z","began"`, `{"began"`}, {`ralph_journal`, `other`},
+		{`"began"`, `"began`}, {`"worker":0`, `"worker":7`},
+		{`{"at":"2027-01-01T00:00:00Z","began"`, `{"began"`}, {`ralph_journal`, `other`},
 	} {
 		j, dir := create(t)
 		iterate(t, j)
@@ -131,7 +140,8 @@ func TestCursors(t *testing.T) {
 	iterate(t, j)
 	count := 0
 	for _, err := range j.Entries(cursor) {
-		if count++; err != nil {
+		count++
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -157,7 +167,10 @@ func TestPins(t *testing.T) {
 	}
 	kept, _ := j.Pin(files)
 	dropped, _ := j.Pin(journal.Files{"old": {}})
-	if err := errors.Join(j.Settle(kept), j.Settle(kept), j.Sync()); err != nil {
+	firstErr := j.Settle(kept)
+	secondErr := j.Settle(kept)
+	syncErr := j.Sync()
+	if err := errors.Join(firstErr, secondErr, syncErr); err != nil {
 		t.Fatal(err)
 	}
 	if got, err := j.Pinned(kept); err != nil || !reflect.DeepEqual(got, files) {
@@ -166,7 +179,9 @@ func TestPins(t *testing.T) {
 	if _, err := j.Pinned(dropped); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a copy that is no longer named: %v", err)
 	}
-	rewrite(t, filepath.Join(dir, "pins", kept), func(data []byte) []byte { return bytes.Replace(data, []byte("\x00\xff"), []byte("no"), 1) })
+	rewrite(t, filepath.Join(dir, "pins", kept), func(data []byte) []byte {
+		return bytes.Replace(data, []byte("\x00\xff"), []byte("no"), 1)
+	})
 	if _, err := j.Pinned(kept); !errors.Is(err, journal.ErrDamaged) {
 		t.Errorf("a copy that was changed: %v", err)
 	}
@@ -178,7 +193,8 @@ func FuzzJournal(f *testing.F) {
 		f.Fatal(err)
 	}
 	f.Add(seed)
-	f.Add([]byte("{\"ralph_journal\":1}\n{\"at\":\"2027-01-01T00:00:00Z\",\"started\":{\"id\":\"a\"}}\n{\"at\":\"2027-01-01T00:00:00Z\",\"began\":{}}\n"))
+	f.Add([]byte("{\"ralph_journal\":1}\n{\"at\":\"2027-01-01T00:00:00Z\",\"started\":{\"id\":\"a\"}}\n" +
+		"{\"at\":\"2027-01-01T00:00:00Z\",\"began\":{}}\n"))
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, data []byte) {
 		j := journal.Open(dir)

@@ -38,7 +38,9 @@ func (j *Journal) Pin(files Files) (string, error) {
 		file := files[name]
 		head := tar.Header{Name: name, Mode: int64(file.Mode.Perm()), Size: int64(len(file.Data))}
 		if file.Mode&fs.ModeSymlink != 0 {
-			head.Typeflag, head.Linkname, head.Size = tar.TypeSymlink, string(file.Data), 0
+			head.Typeflag = tar.TypeSymlink
+			head.Linkname = string(file.Data)
+			head.Size = 0
 		}
 		if err := writer.WriteHeader(&head); err != nil {
 			return "", fmt.Errorf("keep a copy of %s: %w", name, err)
@@ -51,7 +53,9 @@ func (j *Journal) Pin(files Files) (string, error) {
 	if _, err := os.Stat(path); err == nil {
 		return sum, nil
 	}
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), replace(path, archive.Bytes())); err != nil {
+	mkdirErr := os.MkdirAll(filepath.Dir(path), 0o700)
+	writeErr := writeAtomically(path, archive.Bytes())
+	if err := errors.Join(mkdirErr, writeErr); err != nil {
 		return "", fmt.Errorf("keep a trusted copy: %w", err)
 	}
 	return sum, nil
@@ -59,71 +63,87 @@ func (j *Journal) Pin(files Files) (string, error) {
 
 // Pinned returns the files that have the given sum.
 func (j *Journal) Pinned(sum string) (Files, error) {
-	files := Files{}
 	if sum == "" {
-		return files, nil
+		return Files{}, nil
 	}
-	archive, err := os.ReadFile(j.pinPath(sum))
-	if err == nil && sumOf(archive) != sum {
-		err = errors.New("it does not match its sum")
+	files, err := readArchive(j.pinPath(sum), sum)
+	if err != nil {
+		return nil, loop.Problemf("the trusted copy %s %v: %v", j.pinPath(sum), ErrDamaged, err).
+			Fix("start afresh with `ralph run --new`")
 	}
-	unread := bytes.NewReader(archive)
-	for reader := tar.NewReader(unread); err == nil; {
-		var head *tar.Header
-		if head, err = reader.Next(); errors.Is(err, io.EOF) {
-			return files, nil
-		} else if err == nil {
-			file := folder.File{Data: []byte(head.Linkname), Mode: head.FileInfo().Mode()}
-			if head.Typeflag != tar.TypeSymlink {
-				// The content follows its header, so it need not be copied.
-				rest := archive[len(archive)-unread.Len():]
-				file.Data = slices.Clip(rest[:min(head.Size, int64(len(rest)))])
-			}
-			files[head.Name] = file
-		}
-	}
-	return nil, loop.Problemf("the trusted copy %s %v: %v", j.pinPath(sum), ErrDamaged, err).
-		Fix("start afresh with `ralph run --new`")
+	return files, nil
 }
 
-// Settle begins to make the journal durable, with the sets of files that are
-// named. The disk does that while the next agent starts; the next Settle or Sync
-// waits for it and reports its failure. Sets that were not named the last time
-// either are deleted. The caller must keep others from pinning meanwhile.
+// readArchive returns the files in a tar file, which must have the given checksum.
+func readArchive(path, sum string) (Files, error) {
+	archive, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if sumOf(archive) != sum {
+		return nil, errors.New("it does not match its sum")
+	}
+
+	files := Files{}
+	unread := bytes.NewReader(archive)
+	reader := tar.NewReader(unread)
+	for {
+		head, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			return files, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		file := folder.File{Data: []byte(head.Linkname), Mode: head.FileInfo().Mode()}
+		if head.Typeflag != tar.TypeSymlink {
+			// A file's content follows its header in the archive, so it can be used without a copy.
+			rest := archive[len(archive)-unread.Len():]
+			file.Data = slices.Clip(rest[:min(head.Size, int64(len(rest)))])
+		}
+		files[head.Name] = file
+	}
+}
+
+// Settle starts to sync the journal, and the sets of files whose checksums are in keep, to disk. The sync runs in the
+// background, and the next Settle or Sync waits for it and reports its failure. Settle deletes the sets that neither
+// this call nor the previous call names. The caller must keep others from calling Pin meanwhile.
 func (j *Journal) Settle(keep ...string) error {
-	j.settling.Lock()
-	if err := j.settled.err; err != nil {
-		j.settled = settlement{}
-		j.settling.Unlock()
+	j.syncing.Lock()
+	if err := j.lastSync.err; err != nil {
+		j.lastSync = syncResult{}
+		j.syncing.Unlock()
 		return err
 	}
 	// An old copy may go only once the event that replaced it is on disk.
-	durable := j.settled.sums
+	durable := j.lastSync.sums
 	entries, _ := os.ReadDir(filepath.Join(j.dir, "pins"))
 	for _, entry := range entries {
-		if name := entry.Name(); durable != nil && !slices.Contains(keep, name) && !slices.Contains(durable, name) {
+		name := entry.Name()
+		if durable != nil && !slices.Contains(keep, name) && !slices.Contains(durable, name) {
 			_ = os.Remove(j.pinPath(name))
 		}
 	}
 	go func() {
-		defer j.settling.Unlock()
+		defer j.syncing.Unlock()
 		var err error
 		for _, sum := range keep {
 			if sum == "" || slices.Contains(durable, sum) {
 				continue
 			}
-			// Another process may have replaced it already.
+			// A missing set is no failure, because another process may have replaced and deleted it already.
 			if syncErr := syncFile(j.pinPath(sum)); !errors.Is(syncErr, fs.ErrNotExist) {
 				err = errors.Join(err, syncErr)
 			}
 		}
-		j.settled = settlement{append([]string{}, keep...), errors.Join(err, syncFile(j.Path()))}
+		logErr := syncFile(j.Path())
+		j.lastSync = syncResult{sums: append([]string{}, keep...), err: errors.Join(err, logErr)}
 	}()
 	return nil
 }
 
-// settlement is the result of a Settle: the sums that are durable, or why they are not.
-type settlement struct {
+// syncResult is the result of a Settle: the checksums of the sets that are on disk, or the reason why the sync failed.
+type syncResult struct {
 	sums []string
 	err  error
 }

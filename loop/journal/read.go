@@ -92,7 +92,7 @@ func startsLine(file io.ReaderAt, cursor int64) bool {
 	return before[0] == '\n'
 }
 
-// wholeLines splits into lines with their newline, and drops a last one that has none.
+// wholeLines is a [bufio.SplitFunc] that yields lines with their newline. It drops a last line that has no newline.
 func wholeLines(data []byte, _ bool) (int, []byte, error) {
 	if end := bytes.IndexByte(data, '\n'); end >= 0 {
 		return end + 1, data[:end+1], nil

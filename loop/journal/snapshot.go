@@ -14,19 +14,20 @@ const (
 	// snapshotVersion changes whenever loop.State or its fold does. A snapshot of
 	// another version is passed over, so it needs no migration.
 	snapshotVersion = 10
-	// snapshotEvery is how many bytes of events a reader folds at most beyond the snapshot.
+	// snapshotEvery is the number of bytes of new events after which the snapshot is written again.
 	snapshotEvery = 16 << 10
-	sealSize      = 256
+	// tailSize is the number of bytes that a snapshot's checksum covers.
+	tailSize = 256
 )
 
-// snapshot is the state after the first Offset bytes of the log. It is only a
-// cache: one that is missing, torn or of another log is as good as none.
+// snapshot is the state after the first Offset bytes of the log. It is only a cache.
+// A snapshot that is missing, damaged or made from another log is ignored.
 type snapshot struct {
 	Version int   `json:"version"`
 	Offset  int64 `json:"offset"`
-	// Seal is the checksum of the log's bytes just before Offset.
-	Seal  uint32     `json:"seal"`
-	State loop.State `json:"state"`
+	// TailChecksum is the checksum of the log's bytes just before Offset.
+	TailChecksum uint32     `json:"seal"`
+	State        loop.State `json:"state"`
 }
 
 func (j *Journal) snapshotPath() string { return filepath.Join(j.dir, "snapshot.json") }
@@ -34,48 +35,59 @@ func (j *Journal) snapshotPath() string { return filepath.Join(j.dir, "snapshot.
 func (j *Journal) readSnapshot() snapshot {
 	var snap snapshot
 	data, err := os.ReadFile(j.snapshotPath())
-	if err != nil || json.Unmarshal(data, &snap) != nil || snap.Version != snapshotVersion {
+	if err != nil {
 		return snapshot{}
 	}
-	if seal, ok := j.seal(snap.Offset); !ok || seal != snap.Seal {
+	if err := json.Unmarshal(data, &snap); err != nil || snap.Version != snapshotVersion {
+		return snapshot{}
+	}
+	if sum, ok := j.tailChecksum(snap.Offset); !ok || sum != snap.TailChecksum {
 		return snapshot{}
 	}
 	return snap
 }
 
-// saveSnapshot is called with the lock held.
+// saveSnapshot writes a new snapshot if the log has grown enough. The caller must hold the journal's lock.
 func (j *Journal) saveSnapshot() {
-	if j.folded.Offset-j.saved < snapshotEvery {
+	if j.folded.Offset-j.snapshotOffset < snapshotEvery {
 		return
 	}
 	snap := j.folded
 	snap.Version = snapshotVersion
-	snap.Seal, _ = j.seal(snap.Offset)
+	snap.TailChecksum, _ = j.tailChecksum(snap.Offset)
 	data, err := json.Marshal(snap)
-	if err == nil && replace(j.snapshotPath(), data) == nil {
-		j.saved = snap.Offset
+	if err != nil {
+		return
+	}
+	if err := writeAtomically(j.snapshotPath(), data); err == nil {
+		j.snapshotOffset = snap.Offset
 	}
 }
 
-func (j *Journal) seal(offset int64) (uint32, bool) {
+func (j *Journal) tailChecksum(offset int64) (uint32, bool) {
+	if offset <= 0 {
+		return 0, false
+	}
 	file, err := os.Open(j.Path())
-	if err != nil || offset <= 0 {
+	if err != nil {
 		return 0, false
 	}
 	defer func() { _ = file.Close() }()
-	tail := make([]byte, min(offset, sealSize))
+	tail := make([]byte, min(offset, tailSize))
 	_, err = file.ReadAt(tail, offset-int64(len(tail)))
 	return crc32.ChecksumIEEE(tail), err == nil
 }
 
-// replace writes a file whole or not at all. It does not sync.
-func replace(path string, data []byte) error {
+// writeAtomically writes a file whole or not at all. It does not sync the file to disk.
+func writeAtomically(path string, data []byte) error {
 	temp, err := os.CreateTemp(filepath.Dir(path), ".new-*")
 	if err != nil {
 		return err
 	}
-	_, err = temp.Write(data)
-	if err = cmp.Or(err, temp.Close()); err == nil {
+	_, writeErr := temp.Write(data)
+	closeErr := temp.Close()
+	err = cmp.Or(writeErr, closeErr)
+	if err == nil {
 		err = os.Rename(temp.Name(), path)
 	}
 	if err != nil {

@@ -1,7 +1,7 @@
 // Package watch tells when files may have changed.
 //
-// File events are only hints: a caller looks at the files themselves, and a slow
-// poll covers the file systems that send none.
+// File events are only hints, so a caller must look at the files themselves. A slow poll covers the file systems that
+// send no events.
 package watch
 
 import (
@@ -29,12 +29,13 @@ type Watcher struct {
 func (w Watcher) Run(ctx context.Context) {
 	var hints notifier
 	if watcher, err := fsnotify.NewWatcher(); err == nil {
-		// Closing waits for the kernel for some milliseconds, which no caller should.
+		// Closing a watcher blocks in the kernel for some milliseconds, so it is done in the background.
 		defer func() { go func() { _ = watcher.Close() }() }()
 		hints = notifier{watcher: watcher, events: watcher.Events, errors: watcher.Errors}
 	}
 	hints.follow(w.Paths())
-	timer, settling := time.NewTimer(0), true
+	timer := time.NewTimer(0)
+	settling := true
 	defer timer.Stop()
 	for {
 		select {
@@ -45,7 +46,7 @@ func (w Watcher) Run(ctx context.Context) {
 				settling = true
 				timer.Reset(w.Settle)
 			}
-		case <-hints.errors: // events were lost; the poll makes up for them
+		case <-hints.errors: // Some events were lost, and the next poll makes up for them.
 		case <-timer.C:
 			w.Changed()
 			settling = hints.follow(w.Paths())
@@ -58,18 +59,18 @@ func (w Watcher) Run(ctx context.Context) {
 	}
 }
 
-// notifier is fsnotify aimed at a set of paths. Its zero value sends nothing.
+// notifier receives the file events for a set of paths. The zero notifier receives nothing.
 type notifier struct {
 	watcher *fsnotify.Watcher
 	events  <-chan fsnotify.Event
 	errors  <-chan error
-	// named holds the paths, and leading the folders above them.
+	// named holds the watched paths, and leading holds the folders that lead to them.
 	named, leading map[string]bool
 }
 
-// follow watches folders rather than files, and so survives a save by rename.
-// Where a folder is missing it watches the nearest one above. It reports whether
-// it began to watch a folder, in which something may have changed unseen.
+// follow watches the folders of the paths, because a watch on a file would end when an editor saves by renaming.
+// If a folder is missing, follow watches the nearest folder above it. It reports whether it began to watch a new
+// folder, in which case an earlier change there may have been missed.
 func (n *notifier) follow(paths []string) (began bool) {
 	if n.watcher == nil {
 		return false
@@ -86,7 +87,7 @@ func (n *notifier) follow(paths []string) (began bool) {
 			if watched[dir] {
 				break
 			}
-			if n.watcher.Add(dir) == nil {
+			if err := n.watcher.Add(dir); err == nil {
 				began = true
 				break
 			}

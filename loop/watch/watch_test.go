@@ -24,7 +24,10 @@ func TestEveryKindOfSaveIsSeenWithoutThePoll(t *testing.T) {
 	<-seen
 
 	write := func(name, content string) error {
-		return errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(name, []byte(content), 0o644))
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return err
+		}
+		return os.WriteFile(name, []byte(content), 0o644)
 	}
 	for _, step := range []struct {
 		content string
@@ -32,10 +35,18 @@ func TestEveryKindOfSaveIsSeenWithoutThePoll(t *testing.T) {
 	}{
 		{"created with its folders", func(s string) error { return write(file, s) }},
 		{"written in place", func(s string) error { return write(file, s) }},
-		{"renamed into place", func(s string) error { return errors.Join(write(file+"~", s), os.Rename(file+"~", file)) }},
+		{"renamed into place", func(s string) error {
+			writeErr := write(file+"~", s)
+			renameErr := os.Rename(file+"~", file)
+			return errors.Join(writeErr, renameErr)
+		}},
 		{"", func(string) error { return os.RemoveAll(filepath.Dir(dir)) }},
 		{"created again", func(s string) error { return write(file, s) }},
-		{"in a new folder", func(s string) error { return errors.Join(os.Rename(dir, dir+"-old"), write(file, s)) }},
+		{"in a new folder", func(s string) error {
+			renameErr := os.Rename(dir, dir+"-old")
+			writeErr := write(file, s)
+			return errors.Join(renameErr, writeErr)
+		}},
 		{"written there", func(s string) error { return write(file, s) }},
 	} {
 		if err := step.save(step.content); err != nil {
