@@ -106,7 +106,8 @@ func (b *Budget) Allows(items []Item) bool {
 	return reflink(filepath.Join(b.From, items[regular].Name), probe) == nil
 }
 
-// Copying is bound by system calls, so a few more workers than cores keep the disk busy.
+// Copying is limited by system calls, so more workers than cores are needed to keep the disk busy.
+// Each worker copies a batch of files at a time.
 const (
 	workers   = 8
 	batchSize = 128

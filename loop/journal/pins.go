@@ -115,7 +115,7 @@ func (j *Journal) Settle(keep ...string) error {
 		j.syncing.Unlock()
 		return err
 	}
-	// An old copy may go only once the event that replaced it is on disk.
+	// An old set may be deleted only after the event that replaced it has reached the disk.
 	durable := j.lastSync.sums
 	entries, _ := os.ReadDir(filepath.Join(j.dir, "pins"))
 	for _, entry := range entries {

@@ -19,7 +19,7 @@ const rootFile = "root"
 // A repository at the same path without the tag is then known to be a different project.
 const taggedFile = "tagged"
 
-// tagPath is where the project at root keeps its tag, out of git's sight.
+// tagPath returns the path of the tag of the project at root. Git does not track that path.
 func tagPath(root string) string {
 	if gitDir := repo.GitDir(root); gitDir != "" {
 		return filepath.Join(gitDir, "ralph-project")

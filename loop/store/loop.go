@@ -22,7 +22,7 @@ type Loop struct {
 	Journal *journal.Journal
 	// Runs holds the loop's files for people and agents.
 	Runs *RunFiles
-	// Clock, if set, is the time of every event. Only recovery sets it, on a handle that it does not share.
+	// Clock, if set, is the time that every new event gets. Only recovery sets Clock, on a handle from [Project.Unshared].
 	Clock time.Time
 
 	dir     string
@@ -59,7 +59,7 @@ func (l *Loop) KeptDir() string { return filepath.Join(l.dir, "kept") }
 // Ref returns the full name of a git ref that belongs to the loop.
 func (l *Loop) Ref(name string) string { return "refs/ralph/" + l.ID + "/" + repo.RefName(name) }
 
-// Begin writes the loop's first event, and makes it the project's latest.
+// Begin writes the loop's first event, and makes the loop the project's latest loop.
 func (l *Loop) Begin(first loop.Event) error {
 	// The loop is marked live before its journal exists, so that recovery finds every journal after a crash.
 	if err := l.Project.MarkLive(l); err != nil {

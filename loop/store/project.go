@@ -151,7 +151,7 @@ func (p *Project) MakeDir() error {
 	return nil
 }
 
-// Shown is a path as a person in the project's root would type it.
+// Shown returns a path for display: relative to the project's root if the file is in the project, and otherwise unchanged.
 func (p *Project) Shown(file string) string {
 	return strings.TrimPrefix(file, p.Root+string(filepath.Separator))
 }

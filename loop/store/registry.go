@@ -15,7 +15,7 @@ import (
 	"ralph/loop/folder"
 )
 
-// What a project's folder holds about its loops.
+// These files and folders, in a project's state folder, keep track of the project's loops.
 const (
 	loopsDir = "loops"
 	// currentFile has the id of the loop that was started or resumed last.

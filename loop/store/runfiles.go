@@ -63,8 +63,8 @@ type RunFiles struct {
 	written atomic.Int64
 }
 
-// openOwnDir opens one of ralph's folders in the project, creating it if need be.
-// It follows no symbolic link, because an agent may have planted it.
+// openOwnDir opens one of ralph's folders in the project, and creates the folder if it is missing.
+// It follows no symbolic link, because an agent may have planted the link.
 func (p *Project) openOwnDir(name string) (*os.Root, error) {
 	root, err := os.OpenRoot(p.Root)
 	if err != nil {
@@ -223,7 +223,7 @@ func (r *RunFiles) SaveText(seq int, name, text string) string {
 	return log.Close()
 }
 
-// PruneLogs deletes the oldest logs of turns until those of the project are under their cap.
+// PruneLogs deletes the oldest turn logs until the project's turn logs together are within their size limit.
 func (p *Project) PruneLogs() {
 	root, err := p.openOwnDir(RunsDir)
 	if err != nil {
@@ -264,7 +264,7 @@ func (r *RunFiles) Quarantine(tree folder.Folder, name string) (string, error) {
 		return "", fmt.Errorf("save the edit to %s: %w", name, err)
 	}
 	defer func() { _ = root.Close() }()
-	// The suffix keeps a test runner from taking a saved test for one of the project's.
+	// The suffix ".rejected" keeps test runners from picking up a saved test file.
 	saved := path.Join("rejected", Now().Format("20060102-150405.000"), name+".rejected")
 	if err := moveInto(root, saved, tree, name); err != nil {
 		return "", fmt.Errorf("save the edit to %s: %w", name, err)

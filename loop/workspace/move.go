@@ -11,7 +11,7 @@ import (
 	"ralph/loop/repo"
 )
 
-// Change is the difference between a tree and the work that was done on it.
+// Change is a piece of work, given as the checkpoint that the work started from and the checkpoint that it reached.
 type Change struct{ Base, Work loop.Checkpoint }
 
 // Scratch is the part of a workspace in which a merge can be made.

@@ -15,7 +15,7 @@ import (
 func TestWorkIsMovedOntoANewerTree(t *testing.T) {
 	for _, test := range []struct {
 		name, ours, theirs string
-		// files has a line "NAME:TEXT" for each line of the result, less the markers of conflicts.
+		// files has "NAME:TEXT" for each line of the result, except for the lines that start and end a conflict.
 		files     string
 		conflicts string
 		merges    bool

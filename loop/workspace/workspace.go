@@ -1,8 +1,8 @@
 // Package workspace defines the places in which agents, gates and git hooks run.
 //
-// A workspace only runs things. What was done in one leaves it as git objects, and everything after that, from the
-// gates to the landing, works on object ids. Packages inplace and worktree hold the two kinds, and workspacetest
-// holds the suite that every kind must pass.
+// A workspace only runs programs. Their work leaves the workspace as git objects, and every later step, from the gates
+// to the landing, uses object ids. The packages inplace and worktree hold the two kinds of workspace, and workspacetest
+// holds the tests that every kind must pass.
 package workspace
 
 import (
@@ -21,8 +21,7 @@ type Workspace interface {
 	// Files returns the workspace's folder. Use it for the task files and protected files, which no snapshot holds.
 	Files() folder.Folder
 
-	// Reset makes the files what they are in a checkpoint. Ignored files stay as they are.
-	// It can be repeated after a crash.
+	// Reset makes the files match a checkpoint, and leaves ignored files alone. A Reset can be repeated after a crash.
 	Reset(ctx context.Context, to loop.Checkpoint) error
 
 	// Install installs the dependencies of the files from the last Reset, if they may be out of date.
@@ -35,8 +34,7 @@ type Workspace interface {
 	// The given commits are available to git while the program runs.
 	Prepare(ctx context.Context, command proc.Command, commits ...string) (proc.Exit, error)
 
-	// Capture stores the files as they are now. When it returns, the project's repository has the objects.
-	// It changes no file.
+	// Capture stores the workspace's current files in the project's repository, and changes no file.
 	Capture(ctx context.Context) (Snapshot, error)
 
 	// IgnoredChanges lists the ignored files that were written since a time, leaving out caches.
@@ -103,7 +101,7 @@ type Work struct {
 	Resumed bool
 }
 
-// Checkouts hands out the workspaces in which gates, the critic and git's hooks run. No worker has worked in one.
+// Checkouts hands out the workspaces in which gates, the critic and git's hooks run. No worker ever works in them.
 type Checkouts interface {
 	// Take returns a workspace for a worker's checks, which holds a checkpoint and the trusted copies.
 	// The caller must call release when it has finished with the workspace.
@@ -122,7 +120,7 @@ type Provider interface {
 	// StashWork ends a job whose task is no longer open, and keeps its work under a ref.
 	StashWork(ctx context.Context, worker int) (loop.Shelf, error)
 
-	// Close is called when the loop ends, with no agent running. It keeps all unfinished work for a later Open.
-	// If the loop's driver has died, diedAt is when; otherwise it is zero.
+	// Close is called when the loop ends and no agent is running. It keeps all unfinished work for a later Open.
+	// The time diedAt says when the loop's driver died, and is zero if the driver has not died.
 	Close(ctx context.Context, diedAt time.Time) error
 }

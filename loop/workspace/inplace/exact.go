@@ -83,7 +83,7 @@ func (e exactCopies) saveOne(name, id string) error {
 	return filecopy.One(filepath.Join(e.git.Dir, name), copied)
 }
 
-// agrees reports whether the work tree's file is still as its copy is.
+// agrees reports whether a file of the work tree still has the size, mode and time of its copy.
 func (e exactCopies) agrees(file exactCopy) bool {
 	info, err := os.Lstat(file.copy)
 	return err == nil && filecopy.Item{Name: file.name, Info: info}.SameIn(e.git.Dir)
@@ -117,7 +117,7 @@ func (e exactCopies) differing(ctx context.Context, tree string, spare func(stri
 // saveExactly renews the exact copies for a folder that holds the checkpoint at.
 func (t *Tree) saveExactly(ctx context.Context, s loop.State, at loop.Checkpoint) error {
 	copies := t.exactCopies()
-	// An unfinished task may still be undone, and needs the copies from before it.
+	// The old copies stay if a task is unfinished, because undoing that task would need them.
 	if !s.Baselined && !s.HasJobInPlace() {
 		if err := filecopy.RemoveAll(copies.dir); err != nil {
 			return err

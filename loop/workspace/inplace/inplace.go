@@ -63,8 +63,8 @@ func (*Tree) Install(context.Context, workspace.Occasion) (*loop.GateResult, err
 // Close does nothing, since the folder stays as it is.
 func (*Tree) Close(context.Context) error { return nil }
 
-// Take makes the folder a [workspace.Checkouts], for a loop whose gates cannot judge a copy.
-// The folder holds the work already, so it stays as it is.
+// Take implements [workspace.Checkouts] for a loop whose gates cannot run on a copy.
+// It returns the project's folder unchanged, because the folder already holds the work.
 func (t *Tree) Take(context.Context, int, loop.Checkpoint) (workspace.Workspace, func(), error) {
 	return t, func() {}, nil
 }
@@ -133,7 +133,7 @@ func (t *Tree) Commit(ctx context.Context, commit repo.Commit) (string, error) {
 	return private.Commit(ctx, commit, nil)
 }
 
-// Reset returns the folder to a checkpoint, and says what it took away and where that is.
+// Reset returns the folder to a checkpoint. It warns the user of the changes that it undid, and names their ref.
 func (t *Tree) Reset(ctx context.Context, to loop.Checkpoint) error {
 	ref := t.loop.Ref("undone-" + store.Now().Format("150405.000"))
 	taken, err := t.Restore(ctx, to, ref, "changes that ralph took back")

@@ -40,7 +40,7 @@ func (p Provider) Collect(ctx context.Context, _ int) (workspace.Work, error) {
 	if err != nil {
 		return workspace.Work{}, err
 	}
-	// The agent's commits may have gone past the hooks, so a claim must not land on top of them.
+	// The agent may have skipped the hooks for its own commits, so its work must not land on top of those commits.
 	if err := r.takeBackCommits(ctx, setup.Hooked && w.MayLand() && s.Contract.SCM.Commit); err != nil {
 		return workspace.Work{}, err
 	}

@@ -137,7 +137,7 @@ func namesTheUnstorable(t *testing.T, kind Kind) {
 	j := kind.Begin(t, "commit first")
 	j.Sh("echo new > new.txt; git init -q nested; echo inner > nested/inner.txt")
 	snapshot := j.Capture()
-	if kind.Name == loop.Container { // no git folder leaves it
+	if kind.Name == loop.Container { // A git folder is never copied out of a container.
 		storetest.Equal(t, "the changes", j.Changes(snapshot.Tree), "A nested/inner.txt\nA new.txt")
 		return
 	}

@@ -10,8 +10,8 @@ import (
 	"ralph/loop/workspace"
 )
 
-// Work that has not landed is kept on a branch of its task, as one commit on the commit that the task started from.
-// The user's uncommitted changes are not in it, except in a file that the task has changed too.
+// Each task's unfinished work is kept on its own branch, as one commit on top of the commit that the task started from.
+// That commit leaves out the user's uncommitted changes, except in a file that the task has changed too.
 
 const branchPrefix = "refs/heads/"
 
@@ -30,7 +30,7 @@ const submoduleTrailer = "Ralph-Submodule: "
 // the task's branch cannot separate the work from the user's changes in a file that has both.
 const exactTrailer = "Ralph-Exact: "
 
-// writeBranch keeps a job's work on its branch, if there is any.
+// writeBranch saves a job's work on its task's branch. It does nothing if the job has changed nothing.
 func (p *Provider) writeBranch(ctx context.Context, git *repo.Repo, job loop.Job, work loop.Checkpoint) error {
 	changes, err := git.Diff(ctx, job.Base.Tree, work.Tree)
 	edited := repo.EditedSubmodules(job.Base, work)

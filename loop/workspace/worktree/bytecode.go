@@ -31,7 +31,7 @@ func (c *Copy) dropStaleBytecode(ctx context.Context, scan repo.Scan, from, to s
 			continue
 		}
 		cache := path.Join(path.Dir(name), "__pycache__")
-		compiled, _ := fs.ReadDir(c.Folder, cache) // most folders have none
+		compiled, _ := fs.ReadDir(c.Folder, cache) // Most folders have no __pycache__.
 		for _, file := range compiled {
 			if !strings.HasPrefix(file.Name(), stem+".") {
 				continue

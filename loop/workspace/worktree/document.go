@@ -82,7 +82,7 @@ func (d *Drafter) Close(ctx context.Context) error {
 	return d.copy.Close(ctx)
 }
 
-// readPlan reads the files of a plan. A review has none, since ralph itself writes it from the agent's answer.
+// readPlan reads the files of a plan. It returns no files for a review, which ralph writes from the agent's answer.
 func readPlan(preset loop.Preset, tree folder.Folder) map[string]string {
 	files := map[string]string{}
 	if preset != loop.PresetPlan {

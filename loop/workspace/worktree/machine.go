@@ -21,7 +21,7 @@ type thisMachine struct {
 	private repo.Private
 }
 
-// Point has nothing to do, since the copy's private repository is the one that the programs see.
+// Point has nothing to do, because programs on this machine use the copy's own git folder.
 func (thisMachine) Point(context.Context, loop.Checkpoint) error { return nil }
 
 func (thisMachine) Hold(context.Context) (bool, error) { return false, nil }

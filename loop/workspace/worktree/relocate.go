@@ -13,8 +13,8 @@ import (
 	"ralph/loop/folder"
 )
 
-// Package managers write the project's full path into what they install: the scripts of a virtual environment, an
-// editable install, pnpm's shims. A copy that kept those paths would run the project's own code and not its own.
+// Package managers write the project's full path into files such as a virtual environment's scripts and pnpm's shims.
+// If a copy kept those paths, its gates would run the code in the user's folder instead of the code in the copy.
 
 // maxRelocated is the size in bytes of the largest file that is searched for the project's path.
 const maxRelocated = 1 << 20
@@ -89,7 +89,8 @@ func relocatedEnv(project, tree string) []string {
 			moved = true
 			entries = append(entries, tree+entry[len(project):])
 			if name == "PATH" {
-				entries = append(entries, entry) // the copy may lack a program that is too large or in a cache
+				// The project's folder stays on PATH too, because a copy lacks the programs in caches and huge folders.
+				entries = append(entries, entry)
 			}
 		}
 		if moved {
