@@ -114,5 +114,5 @@ func (j *Journal) checkHeader(line []byte) error {
 
 func (j *Journal) damaged(offset int64, cause error) error {
 	return loop.Problemf("the journal %s %v at byte %d: %v", j.Path(), ErrDamaged, offset, cause).
-		Fix("mend that line, or start afresh with `ralph run --new`")
+		Fix("repair that line, or start afresh with `ralph run --new`")
 }

@@ -33,7 +33,7 @@ func (g Guardrails) text() (string, error) {
 		}
 		return string(kept), nil
 	case err != nil:
-		return "", loop.Problemf("%v", err).Fix("mend or delete %s", GuardrailsFile)
+		return "", loop.Problemf("%v", err).Fix("correct or delete %s", GuardrailsFile)
 	case text != string(kept) && folder.Exists(g.project.dir):
 		_ = writeDurably(g.copyPath(), []byte(text))
 	}

@@ -22,7 +22,8 @@ type Loop struct {
 	Journal *journal.Journal
 	// Runs holds the loop's files for people and agents.
 	Runs *RunFiles
-	// Clock, if set, is the time that every new event gets. Only recovery sets Clock, on a handle from [Project.Unshared].
+	// Clock, if set, is the time that every new event gets. Only recovery sets Clock, on a handle from
+	// [Project.Unshared].
 	Clock time.Time
 
 	dir     string

@@ -146,12 +146,13 @@ func (p *Project) MakeDir() error {
 	}
 	if err != nil {
 		return loop.Problemf("the state folder cannot be written (%v)", err).
-			Fix("make room or mend its permissions, or set RALPH_STATE_DIR")
+			Fix("make room or correct its permissions, or set RALPH_STATE_DIR")
 	}
 	return nil
 }
 
-// Shown returns a path for display: relative to the project's root if the file is in the project, and otherwise unchanged.
+// Shown returns a path for display: relative to the project's root if the file is in the project, and otherwise
+// unchanged.
 func (p *Project) Shown(file string) string {
 	return strings.TrimPrefix(file, p.Root+string(filepath.Separator))
 }

@@ -93,7 +93,7 @@ func (p *Project) currentID() (string, error) {
 		return "", ErrNoLoop
 	case err != nil:
 		return "", loop.Problemf("the state folder cannot be read (%v)", err).
-			Fix("mend its permissions, or set RALPH_STATE_DIR")
+			Fix("correct its permissions, or set RALPH_STATE_DIR")
 	}
 	return strings.TrimSpace(string(id)), nil
 }

@@ -13,7 +13,7 @@ import (
 // SetupFailed returns the error for a set-up command of the user's that fails on files that no agent has changed.
 func SetupFailed(l *store.Loop, result loop.GateResult) error {
 	return loop.Fault(loop.Problemf("the set-up of a workspace, %s", result).
-		Fix("see %s and mend [parallel] setup", l.Project.Shown(result.Log)))
+		Fix("see %s and correct [parallel] setup", l.Project.Shown(result.Log)))
 }
 
 // IsManifest reports whether the file at name says which dependencies a project has.

@@ -24,7 +24,8 @@ func (t *Tree) privateFiles(ctx context.Context, scan repo.Scan) (leak.Privates,
 	return t.leaks(s).PrivateOnDisk(ctx, scan.Head, added.Paths(), s.Tree, s.Workers[0].Job.Safe)
 }
 
-// publishesSecrets reports whether the commits after from, up to and including to, hold anything that must not be pushed.
+// publishesSecrets reports whether the commits after from, up to and including to, hold anything that must not be
+// pushed.
 func (r *gitRepair) publishesSecrets(ctx context.Context, from, to string) (bool, error) {
 	found, err := r.tree.leaks(r.state).InCommits(ctx, from, to)
 	return len(found) > 0, err

@@ -158,7 +158,8 @@ func withWanted(project folder.Folder, items []filecopy.Item, patterns []string)
 			return nil
 		}, doublestar.WithNoFollow())
 		if err != nil {
-			return nil, loop.Block(loop.Problemf("%s cannot be copied: %v", pattern, err).Fix("mend [parallel] copy"))
+			problem := loop.Problemf("%s cannot be copied: %v", pattern, err).Fix("correct [parallel] copy")
+			return nil, loop.Block(problem)
 		}
 	}
 	return items, nil
