@@ -44,8 +44,10 @@ func endTurn(ctx context.Context, c call, turn control.TurnResult) (result, erro
 func checkCallerDrives(l *control.Loop) error {
 	s, err := l.Status()
 	switch {
-	case err != nil, !s.Status.Live():
-		// Advancing the loop reports an unreadable journal, or that the loop has ended.
+	case err != nil:
+		return err
+	case !s.Status.Live():
+		// Advancing the loop reports that it has ended.
 	case s.Contract.Driver == loop.DriverRunner:
 		return loop.Problemf("loop %s is worked on by ralph's own agents", s.ID).
 			Fix("follow it with ralph_status, or add a note with ralph_steer")

@@ -107,7 +107,7 @@ func (b backup) reportDestroyed(ctx context.Context) error {
 	var known inventory
 	saved, _ := b.dir.Read(inventoryFile)
 	if err := json.Unmarshal(saved.Data, &known); err != nil {
-		return nil //nolint:nilerr // there is no backup to compare with
+		return nil // There is no backup to compare with.
 	}
 	project := b.loop.Project.Files()
 	copies := folder.Folder(b.dir.Path(copiesDir))
