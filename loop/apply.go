@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// Bounds that keep the state, and so the prompt, from growing with the history.
+// These bounds keep the state, and so the prompt, from growing with the history.
 const (
 	maxTried   = 5
 	maxUndone  = 20
@@ -19,14 +19,14 @@ const (
 // MaxNotes is how many of the user's notes may wait for a prompt.
 const MaxNotes = 20
 
-// Admits returns an error if e cannot follow s. Only such an event may be applied.
+// Admits returns an error if the event cannot follow this state. Only an admitted event may be applied.
 func (s State) Admits(e Event) error {
 	if (s.ID == "") != (e.Started != nil) {
 		return errors.New("a journal starts once, with its first event")
 	}
 	worker, needsTurn, ok := e.worker()
 	switch {
-	case e.Started != nil && (e.Started.ID == "" || !e.Started.Contract.hasSoundCrew()):
+	case e.Started != nil && (e.Started.ID == "" || !e.Started.Contract.hasValidWorkers()):
 		return fmt.Errorf("a loop has an id and at most %d workers", MaxWorkers)
 	case ok && (worker < 0 || worker >= len(s.Workers)):
 		return fmt.Errorf("the loop has no worker %d", worker)
@@ -40,7 +40,7 @@ func (s State) Admits(e Event) error {
 	return nil
 }
 
-// worker returns the worker that e is about, if any, and whether e belongs to its turn.
+// worker returns the worker that the event is about, if there is one, and whether that worker must be in a turn.
 func (e Event) worker() (worker int, needsTurn, ok bool) {
 	switch {
 	case e.Began != nil:
@@ -65,7 +65,7 @@ func (e Event) worker() (worker int, needsTurn, ok bool) {
 	return 0, false, false
 }
 
-// Apply returns the state after e, an event that s admits.
+// Apply returns the state after an event, which the state must admit.
 func (s State) Apply(e Event) State {
 	s.Elapsed, s.UpdatedAt = s.ElapsedAt(e.At), e.At
 	if e.Started != nil {
@@ -85,7 +85,7 @@ func started(start Start, e Event) State {
 		Shadow: start.Shadow, ID: start.ID, Project: start.Project, Branch: start.Branch, Contract: start.Contract,
 		From: start.From, Pins: start.Pins, Aside: start.Aside, Pending: pendingOf(start.Pending, start.Provisional),
 		End: End{Status: StatusRunning}, StartedAt: e.At, UpdatedAt: e.At,
-		Workers: make([]Worker, start.Contract.Crew()),
+		Workers: make([]Worker, start.Contract.WorkerSlots()),
 		Holds:   make([]Hold, max(len(start.Contract.Agents), 1)),
 	}
 	s.Workers[0].Job, s.Feedback = start.Job, start.Feedback
@@ -162,21 +162,21 @@ func (s *State) checked(check Check) {
 			job.BaselineGates = stricter(job.BaselineGates, check.Gates)
 		}
 	}
-	if check.Unfaithful != "" {
-		s.Unfaithful = check.Unfaithful
+	if check.WhyGatesInPlace != "" {
+		s.WhyGatesInPlace = check.WhyGatesInPlace
 	}
-	s.Blind, s.Unasked = s.Blind || check.Blind, s.Unasked || check.Unasked
+	s.GatesReadProject, s.NoTestNames = s.GatesReadProject || check.GatesReadProject, s.NoTestNames || check.NoTestNames
 	s.setUnmerged(check.Unmerged)
 	s.Gates, s.BaselineGates, s.BaselineFresh, s.Tree, s.Pins = check.Gates, check.Gates, true, check.Tree, check.Pins
 	s.ticked(check.Ticked)
-	s.hearAppeal(check)
+	s.settleAppeal(check)
 	s.FinalCheckDue = (s.HasOwnChecks || s.Contract.HasEndGates()) && !check.Final
 	for _, relapse := range check.Relapses {
 		s.relapsed(relapse)
 	}
 }
 
-// setUnmerged must come before the loop's tree moves on.
+// setUnmerged records why the user's branch lacks landed work. Call it before the loop's tree moves on.
 func (s *State) setUnmerged(why string) {
 	if s.Unmerged == "" && why != "" {
 		s.Followed = s.Tree.Head
@@ -184,8 +184,8 @@ func (s *State) setUnmerged(why string) {
 	s.Unmerged = why
 }
 
-// stricter is the standard of an inherited job: it answers for every gate that
-// was green when it began, and for every one that is green now.
+// stricter returns the baseline of a job that an earlier loop began. The job must keep a gate green if the gate was
+// green when the job began, or is green now.
 func stricter(then, now []GateResult) []GateResult {
 	standard := slices.Clone(now)
 	for i, gate := range standard {
@@ -221,7 +221,7 @@ func (s *State) resumed(resume Resume) {
 		s.reopen(PromptTask)
 		s.reopen(RepairTask)
 	} else {
-		// A restart sits out the rest of a wait; this cuts it short.
+		// A loop that is restarted waits out the rest of a hold. A loop that is resumed while it runs does not.
 		s.Holds = slices.Clone(s.Holds)
 		for i, hold := range s.Holds {
 			if !resume.Reached || hold.Kind == Outage {
@@ -248,7 +248,7 @@ func (s *State) continued(handover Handover) {
 	}
 }
 
-// reopen takes a task, or all, back from aside, with a clean record.
+// reopen takes back a task that was set aside, and forgets its failures. An empty task means all tasks.
 func (s *State) reopen(task string) {
 	s.Aside = without(s.Aside, func(a Aside) bool { return task == "" || a.Task == task })
 	for i := range s.Workers {
@@ -268,7 +268,7 @@ func latest[T any](items []T, item T, limit int) []T {
 	return append(slices.Clone(items[max(len(items)+1-limit, 0):]), item)
 }
 
-// without returns items less those that match, leaving items as it was.
+// without returns the items that do not match. It does not change the slice that it is given.
 func without[T any](items []T, match func(T) bool) []T {
 	if !slices.ContainsFunc(items, match) {
 		return items

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// applyToWorker folds an event about one worker's turn or job.
+// applyToWorker applies an event that is about one worker's turn or job.
 func (s *State) applyToWorker(w *Worker, e Event) {
 	switch {
 	case e.Began != nil:
@@ -18,7 +18,8 @@ func (s *State) applyToWorker(w *Worker, e Event) {
 		s.ran(w, e.Ran)
 	case e.Referred != nil:
 		w.Referred, w.Held, w.Reserved = true, e.Referred.Held, e.Referred.Budget
-		if w.Critic = nil; !w.Held {
+		w.Critic = nil
+		if !w.Held {
 			w.Critic, w.Unread = &e.Referred.Agent, false
 		}
 	case e.Queued != nil:
@@ -41,8 +42,10 @@ func (s *State) applyToWorker(w *Worker, e Event) {
 func (s *State) began(w *Worker, turn *Turn, at time.Time) {
 	if w.Job.Task != turn.Task {
 		w.Parked = w.Job
-		w.Job = Job{Task: turn.Task, Title: turn.Title, Since: at, Bounds: Bounds{s.Tree, s.Tree}, BaselineGates: s.BaselineGates}
-		w.Job.Unlocked = turn.Unlocked
+		w.Job = Job{
+			Task: turn.Task, Title: turn.Title, Since: at, Unlocked: turn.Unlocked,
+			Bounds: Bounds{s.Tree, s.Tree}, BaselineGates: s.BaselineGates,
+		}
 		if w.Parked.Task != "" {
 			w.Job.BaselineGates = s.Gates
 		}
@@ -56,7 +59,7 @@ func (s *State) began(w *Worker, turn *Turn, at time.Time) {
 	}
 }
 
-// moved returns a job whose work now stands on the tree onto, and answers for the gates that are green there.
+// moved returns the job with its work on top of a newer tree. The job must now keep that tree's green gates green.
 func (s State) moved(job Job, onto Checkpoint) Job {
 	job.Bounds, job.BaselineGates, job.Rebased = Bounds{onto, onto}, s.BaselineGates, true
 	return job
@@ -74,12 +77,12 @@ func (s *State) ran(w *Worker, run *Run) {
 	if len(run.Denied) > 0 {
 		w.Job.Denied = run.Denied
 	}
-	// A review that meets an error has found nothing, and must not pass for done or dropped.
+	// A review whose agent crashes has not looked at the work, so it must not count as finished.
 	reviewing := w.Turn.Task == ReviewTask || s.Contract.Goal.Preset == PresetReview
 	switch kind := run.Ending.Kind; {
 	case kind.Transient(), kind == Lost, kind == Overflow && !w.Turn.Brief,
 		reviewing && (kind == Crashed || kind == Stalled):
-		// The turn is given back, to be tried again.
+		// The turn does not count, and is tried again.
 		w.Job.Iterations--
 		if w.Turn.Task != ReviewTask && !usesIteration {
 			s.Iteration--
@@ -94,7 +97,7 @@ func (s *State) ran(w *Worker, run *Run) {
 	}
 }
 
-// ended is the policy for an ending, whichever role the agent played.
+// ended applies the rules for the way a run has ended. They are the same for every role.
 func (s *State) ended(run Run) {
 	s.Holds = slices.Clone(s.Holds)
 	hold, ending := &s.Holds[run.Agent], run.Ending
@@ -111,7 +114,8 @@ func (s *State) ended(run Run) {
 		s.Blocker = ending.String()
 		s.reopenSuspended()
 	case Stalled, Crashed, Overflow:
-		if s.Errors++; s.Errors > s.Contract.Limits.Retries {
+		s.Errors++
+		if s.Errors > s.Contract.Limits.Retries {
 			s.Blocker = fmt.Sprintf("the %s failed %s in a row: %s", run.Role, Plural(s.Errors, "time"), ending)
 			s.reopenSuspended()
 		}
@@ -119,7 +123,7 @@ func (s *State) ended(run Run) {
 	}
 }
 
-// dropTurn forgets a turn that will not be judged. Its notes are still unread.
+// dropTurn forgets a turn that will not be judged. The notes in its prompt count as unread again.
 func (w *Worker) dropTurn() {
 	w.Notes = slices.Concat(w.Turn.Notes, w.Notes)
 	w.Unread = len(w.Notes) > 0
@@ -230,7 +234,8 @@ func (s *State) shelved(w *Worker, shelf Shelf) {
 
 func (s *State) closeJob(w *Worker) {
 	if w.Job.Task == ReviewTask {
-		if s.Cycle.Pass++; s.Cycle.Pass >= len(s.Contract.Reviews.Prompts) {
+		s.Cycle.Pass++
+		if s.Cycle.Pass >= len(s.Contract.Reviews.Prompts) {
 			s.Cycle = Cycle{}
 		}
 	}

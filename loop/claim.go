@@ -17,12 +17,12 @@ type Promise struct {
 // Tag is the promise as an agent writes it.
 func (p Promise) Tag() string { return "<promise>" + p.Text + "</promise>" }
 
-// ClaimedIn reports whether message, an agent's final one, makes the claim.
-// What it repeats from prompt is not its own word.
+// ClaimedIn reports whether an agent's final message makes the claim. Text that the agent only repeats from its prompt
+// does not count.
 func (p Promise) ClaimedIn(message, prompt string) bool {
 	lines := ownLines(message, prompt)
 	want := strings.Join(strings.Fields(p.Text), " ")
-	for _, text := range standing(lines, "promise") {
+	for _, text := range tagTexts(lines, "promise") {
 		if text == want {
 			return true
 		}
@@ -30,10 +30,10 @@ func (p Promise) ClaimedIn(message, prompt string) bool {
 	return p.Bare && len(lines) > 0 && strings.EqualFold(lastSentence(lines[len(lines)-1]), want)
 }
 
-// BlockedIn returns the reason that message, an agent's final one, gives for not going on, or "" if it gives none.
-// It is read by the rules of the promise.
+// BlockedIn returns the reason that an agent's final message gives for not going on, or "" if it gives none. The tag
+// counts only where a promise would count.
 func BlockedIn(message, prompt string) string {
-	reasons := standing(ownLines(message, prompt), "blocked")
+	reasons := tagTexts(ownLines(message, prompt), "blocked")
 	if len(reasons) == 0 {
 		return ""
 	}
@@ -43,7 +43,8 @@ func BlockedIn(message, prompt string) string {
 // decoration is Markdown that may surround a sentence without being part of it.
 const decoration = " \t*_#"
 
-// ownLines returns the lines of message that are not blank, code, a comment, a quotation or an echo of prompt.
+// ownLines returns the lines that are the agent's own words. It leaves out blank lines, code, comments, quotations and
+// repeats of the prompt.
 func ownLines(message, prompt string) []string {
 	if prompt = strings.TrimSpace(prompt); prompt != "" {
 		message = strings.ReplaceAll(message, prompt, "\n")
@@ -55,7 +56,7 @@ func ownLines(message, prompt string) []string {
 		indented := strings.HasPrefix(line, "    ") || strings.HasPrefix(line, "\t")
 		line = strings.TrimSpace(line)
 		isTag := strings.HasPrefix(line, "<promise>") || strings.HasPrefix(line, "<blocked>")
-		// A tag that follows the very words that it follows in the prompt is part of a quotation of it.
+		// A tag is a quotation if it follows the same line here as it does in the prompt.
 		echoed := previous != "" && isTag && follows(prompt, previous, line)
 		previous = cmp.Or(line, previous)
 		mark := fenceMark(line)
@@ -93,8 +94,8 @@ func fenceMark(line string) string {
 	return ""
 }
 
-// standing returns the text of each <name> tag that is a sentence or a line of its own.
-func standing(lines []string, name string) []string {
+// tagTexts returns the text of each <name> tag that forms a whole sentence or a whole line.
+func tagTexts(lines []string, name string) []string {
 	var texts []string
 	rest := "\n" + strings.Join(lines, "\n") + "\n"
 	for {
@@ -125,7 +126,8 @@ func startsSentence(after string) bool {
 }
 
 func lastSentence(line string) string {
-	line = strings.TrimRightFunc(line, func(r rune) bool { return strings.ContainsRune(".!*_", r) || unicode.IsSpace(r) })
+	isTrailing := func(r rune) bool { return strings.ContainsRune(".!*_", r) || unicode.IsSpace(r) }
+	line = strings.TrimRightFunc(line, isTrailing)
 	return strings.Trim(line[strings.LastIndexAny(line, ".!?")+1:], decoration)
 }
 

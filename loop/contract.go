@@ -17,15 +17,15 @@ type Contract struct {
 	Critic  CriticMode `json:"critic"`
 	// Protect holds .gitignore-style globs; a later "!GLOB" lifts an earlier one.
 	Protect []string `json:"protect,omitempty"`
-	// Agents is the first choice, then its fallbacks. It is empty when a loop
-	// that drives itself has no agent CLI to call as its critic.
+	// Agents holds the preferred agent, and then its fallbacks. It is empty if an agent drives the loop itself and no
+	// agent CLI is installed to act as the critic.
 	Agents      []Agent     `json:"agents,omitempty"`
 	Permissions Permissions `json:"permissions"`
 	SCM         SCM         `json:"scm"`
 	Reviews     Reviews     `json:"reviews,omitzero"`
 	Parallel    Parallel    `json:"parallel,omitzero"`
 	Style       PromptStyle `json:"style,omitzero"`
-	// Workspace is where the agents work. Read it through [Contract.InWorktrees], since format 1 may leave it out.
+	// Workspace is where the agents work. Older journals lack it, so read it through [Contract.InWorktrees].
 	Workspace WorkspaceKind `json:"workspace,omitempty"`
 	// Sandboxed loops run every agent, gate, hook and script in a container.
 	Sandboxed bool `json:"sandboxed,omitempty"`
@@ -73,15 +73,15 @@ type Goal struct {
 	Prompt string `json:"prompt,omitempty"`
 	List   string `json:"list,omitempty"`
 	Group  string `json:"group,omitempty"`
-	// Issues names those that ralph makes the List from.
+	// Issues names the GitHub issues from which ralph makes the List.
 	Issues Issues `json:"issues,omitzero"`
-	// Fixes is the id of the loop whose pull request this one mends.
+	// Fixes is the id of the loop whose pull request this loop repairs.
 	Fixes string `json:"fixes,omitempty"`
 	// Follow says that the loop waits for new tasks when its list is done.
 	Follow bool `json:"follow,omitempty"`
 	// Aim is the text of --goal.
 	Aim string `json:"aim,omitempty"`
-	// Progress is an append-only file that gets one entry an iteration.
+	// Progress is a file to which each iteration adds one entry.
 	Progress string `json:"progress,omitempty"`
 	// Guardrails is a file of lessons that is read beside the project's own.
 	Guardrails string `json:"guardrails,omitempty"`
@@ -120,7 +120,7 @@ const (
 	PresetReview Preset = "review"
 )
 
-// WritesDocument reports whether the preset's product is a document, in which no gate, critic or commit has a part.
+// WritesDocument reports whether the preset produces a document. Such a loop has no gates, critic or commits.
 func (p Preset) WritesDocument() bool { return p == PresetPlan || p == PresetReview }
 
 // Driver is what moves a loop forward.
@@ -178,11 +178,11 @@ type Limits struct {
 	// NetworkRetry is the first wait after an outage, and NetworkMax the longest.
 	NetworkRetry time.Duration `json:"network_retry_ns,omitempty"`
 	NetworkMax   time.Duration `json:"network_max_ns,omitempty"`
-	// LimitWait is the first wait after a rate limit that names no time. Zero is the default.
+	// LimitWait is the first wait after a rate limit that gives no reset time. Zero means the default.
 	LimitWait time.Duration `json:"limit_wait_ns,omitempty"`
-	// Failures is how many like failures in a row set a task aside. Zero is the default.
+	// Failures is how many similar failures in a row set a task aside. Zero means the default.
 	Failures int `json:"failures,omitempty"`
-	// Poll is the least time between two looks at the list of a loop that waits for new tasks.
+	// Poll is the shortest time between two readings of the list, while the loop waits for new tasks.
 	Poll time.Duration `json:"poll_ns,omitempty"`
 }
 
@@ -202,13 +202,14 @@ type Agent struct {
 	Backend string `json:"backend"`
 	// Command is the shell command of BackendCommand. With any other backend it
 	// is the program to run in place of the usual one.
-	Command  string   `json:"command,omitempty"`
-	Model    string   `json:"model,omitempty"`
-	Effort   string   `json:"effort,omitempty"`
-	MaxTurns int      `json:"max_turns,omitempty"`
-	Name     string   `json:"name,omitempty"` // --agent
-	Args     []string `json:"args,omitempty"`
-	// IsCritic marks the agent that the user chose as the critic. It does no task, and no other agent is a critic.
+	Command  string `json:"command,omitempty"`
+	Model    string `json:"model,omitempty"`
+	Effort   string `json:"effort,omitempty"`
+	MaxTurns int    `json:"max_turns,omitempty"`
+	// Name is the value of --agent.
+	Name string   `json:"name,omitempty"`
+	Args []string `json:"args,omitempty"`
+	// IsCritic marks the agent that the user chose as the critic. It works on no task, and is the only critic.
 	IsCritic bool `json:"is_critic,omitempty"`
 }
 
@@ -258,13 +259,13 @@ type SCM struct {
 // Proposes reports whether the loop opens any pull request.
 func (scm SCM) Proposes() bool { return scm.PullRequest || scm.EachTask }
 
-// IsGit reports whether Tasks are git's own, so that ralph makes their commit and push itself.
+// IsGit reports whether Tasks are git's subcommands, in which case ralph commits and pushes by itself.
 func (scm SCM) IsGit() bool { return scm.Command == "" || scm.Command == "git" }
 
 // Pushes reports whether landed work is pushed with git.
 func (scm SCM) Pushes() bool { return scm.Push || scm.IsGit() && slices.Contains(scm.Tasks, "push") }
 
-// Reviews are passes over the work that count as no iteration. A zero After turns them off.
+// Reviews are extra passes over the work, which do not count as iterations. They are off if After is zero.
 type Reviews struct {
 	After      int            `json:"after,omitempty"`
 	RetryLimit int            `json:"retry_limit,omitempty"`
@@ -301,7 +302,7 @@ func (c Contract) Workers() int { return max(c.Parallel.Workers, 1) }
 // Window is the most claims that are checked at once.
 func (c Contract) Window() int { return cmp.Or(c.Parallel.Window, c.Workers()) }
 
-// PromiseFor is the promise that claims task.
+// PromiseFor returns the promise with which an agent claims the task.
 func (c Contract) PromiseFor(task Task) Promise {
 	return Promise{Text: cmp.Or(task.Promise, c.Promise.Text), Bare: c.Promise.Bare}
 }

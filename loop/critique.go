@@ -9,16 +9,16 @@ import (
 	"sync"
 )
 
-// maxRejections by the critic set a task aside.
+// maxRejections is how many rejections by the critic set a task aside.
 const maxRejections = 3
 
 // Critique is the critic's answer to a claim.
 type Critique struct {
 	Approved bool   `json:"approved"`
 	Reasons  string `json:"reasons,omitempty"`
-	// Criteria holds its verdict on each acceptance criterion that it named.
+	// Criteria holds the critic's verdict on each acceptance criterion that it named.
 	Criteria []Verdict `json:"criteria,omitempty"`
-	// Outside holds what it found in the change that the task does not ask for.
+	// Outside lists the parts of the change that the task does not ask for.
 	Outside []string `json:"outside,omitempty"`
 	// IsSilent says that the critic has neither approved nor rejected.
 	IsSilent bool `json:"-"`
@@ -48,7 +48,7 @@ func (c Critique) Objection() string {
 	return cmp.Or(Headline(c.Reasons), "it gave no reason")
 }
 
-// Objections is all that the critic holds against a claim.
+// Objections returns everything that the critic has said against a claim.
 func (c Critique) Objections() string {
 	var parts []string
 	for _, verdict := range c.Criteria {
@@ -61,7 +61,7 @@ func (c Critique) Objections() string {
 
 func (v Verdict) isUnmet() bool { return !v.Met }
 
-// Bounds on what one critique keeps.
+// These bounds limit how much of a critique is kept.
 const (
 	maxFindings = 50
 	maxEvidence = 500
@@ -69,11 +69,12 @@ const (
 
 // criterionLine matches "2. NOT MET: evidence", with any Markdown around its parts.
 var criterionLine = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[-*_# ]*(?i:criterion )?(\d{1,3})[.):][*_ ]*(MET|NOT MET|UNMET)\b[*_]*[:.\s–—-]*[*_]*(.*)`)
+	return regexp.MustCompile(`^[-*_# ]*(?i:criterion )?(\d{1,3})[.):][*_ ]*` +
+		`(MET|NOT MET|UNMET)\b[*_]*[:.\s–—-]*[*_]*(.*)`)
 })
 
-// ReadCritique reads a critic's final message about a task with the given criteria, which the prompt has numbered
-// from 1. Only a clear approval approves, and never one that comes with a criterion which is not met.
+// ReadCritique reads a critic's final message. The prompt has numbered the task's criteria from 1. The claim is
+// approved only if the critic clearly says so and finds no criterion unmet.
 func ReadCritique(message, prompt string, criteria []string) Critique {
 	var critique Critique
 	var rest []string
@@ -92,7 +93,7 @@ func ReadCritique(message, prompt string, criteria []string) Critique {
 	return critique
 }
 
-// takeFinding keeps a line that is a verdict on a criterion or names work outside the task, and reports whether it was.
+// takeFinding records a line if it judges a criterion or names work outside the task. It reports whether it did.
 func (c *Critique) takeFinding(line string, criteria []string) bool {
 	if outside, ok := strings.CutPrefix(strings.TrimLeft(line, decoration+"-"), "OUTSIDE"); ok {
 		outside = strings.Trim(outside, decoration+":")
@@ -111,7 +112,7 @@ func (c *Critique) takeFinding(line string, criteria []string) bool {
 	if number, _ := strconv.Atoi(match[1]); number >= 1 && number <= len(criteria) {
 		verdict.Criterion = Headline(criteria[number-1])
 	}
-	// However many there are, one that is not met must be among those that are kept.
+	// Even past the bound, one unmet criterion is kept, because it decides the verdict.
 	if len(c.Criteria) < maxFindings || !verdict.Met && !slices.ContainsFunc(c.Criteria, Verdict.isUnmet) {
 		c.Criteria = append(c.Criteria, verdict)
 	}
@@ -130,7 +131,7 @@ func readVerdict(lines []string) (approved, given bool) {
 			lines[i] = rest
 		}
 	}
-	verdicts := standing(lines, "verdict")
+	verdicts := tagTexts(lines, "verdict")
 	dissents := func(verdict string) bool { return !strings.EqualFold(verdict, "APPROVED") }
 	return len(verdicts) > 0 && !slices.ContainsFunc(verdicts, dissents), len(verdicts) > 0
 }

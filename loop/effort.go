@@ -4,9 +4,9 @@ import "time"
 
 // Effort is the time that ralph has spent between the turns of its agents. With several workers it is their sum.
 type Effort struct {
-	// Steps is all the time that judging turns and checking trees has taken. It includes the rest, and the critic's.
+	// Steps is the whole time spent on judging turns and checking trees. It includes the critic and the times below.
 	Steps time.Duration `json:"steps_ns,omitempty"`
-	// Gates is for the runs that judge a tree, and Proof for those that try a claim on other trees.
+	// Gates counts the runs that judge a tree. Proof counts the runs that try a claim on other trees.
 	Gates Runs `json:"gates,omitzero"`
 	Proof Runs `json:"proof,omitzero"`
 	// Queue is how long claims have waited for one another.

@@ -2,7 +2,7 @@ package loop
 
 import "strconv"
 
-// Env is what agents, gates and lifecycle scripts are told about the turn that they serve.
+// Env returns the variables that tell agents, gates and lifecycle scripts about the turn.
 func (s State) Env(turn Turn, role Role) []string {
 	mode := "single"
 	if s.Contract.Goal.List != "" {

@@ -2,10 +2,10 @@ package loop
 
 import "slices"
 
-// Errand is a person's decision about a loop's work. It needs the gates and no agent, so whoever drives the loop carries
-// it out. A loop has at most one at a time.
+// Errand is a person's decision about a loop's work, such as dropping a task. It needs the gates but no agent. The
+// process that drives the loop carries it out, and a loop has at most one errand at a time.
 type Errand struct {
-	// ID tells the errand's settlement from that of an earlier one.
+	// ID matches the errand with its [Settlement].
 	ID   string     `json:"id"`
 	Kind ErrandKind `json:"kind"`
 	// Task is empty for a merge. Why is the person's reason for sending a task back.
@@ -29,11 +29,11 @@ const (
 	MergeWork ErrandKind = "merge"
 )
 
-// Settlement is what has come of an errand.
+// Settlement is the result of an errand.
 type Settlement struct {
 	Errand Errand `json:"errand"`
-	// Refusal says why nothing was changed, and IsConflict whether the reason is a conflict that git can help resolve.
-	// The fields below those two are then empty.
+	// Refusal says why nothing was changed, and IsConflict whether the reason is a merge conflict. After a refusal, all
+	// later fields are empty.
 	Refusal    *Wording `json:"refusal,omitempty"`
 	IsConflict bool     `json:"conflict,omitempty"`
 	Title      string   `json:"title,omitempty"`
@@ -41,23 +41,23 @@ type Settlement struct {
 	Work *Span `json:"work,omitempty"`
 	// Files lists the files in which an accepted task's work has landed.
 	Files []string `json:"files,omitempty"`
-	// UsersFiles lists files with changes of the user's that the errand has left alone. They were part of a commit that
-	// was taken back, or are uncommitted beside a task that was accepted.
+	// UsersFiles lists the files in which the errand has left the user's changes alone. Those changes were part of a
+	// commit that was taken back, or are uncommitted beside a task that was accepted.
 	UsersFiles []string `json:"users_files,omitempty"`
-	// Branch was moved from one commit to the other. They are equal if there was nothing to commit.
+	// Branch was moved from the commit From to the commit To. The two are equal if there was nothing to commit.
 	Branch string `json:"branch,omitempty"`
 	From   string `json:"from,omitempty"`
 	To     string `json:"to,omitempty"`
 	// Reverted says that a new commit takes the task's work back, because the old one had to stay.
 	Reverted bool `json:"reverted,omitempty"`
-	// Replaced holds the commits that have a new id, since an earlier one was taken out. Ref keeps the old ones.
+	// Replaced maps each rewritten commit to its new id. Ref keeps the history as it was before.
 	Replaced []Span `json:"replaced,omitempty"`
 	Ref      string `json:"ref,omitempty"`
 	// Dependents lists the tasks that depend on one that was taken back.
 	Dependents []string `json:"dependents,omitempty"`
 	// Gates is the result on the new commit.
 	Gates []GateResult `json:"gates,omitempty"`
-	// Moved is the loop's new tree. It is nil after a merge that the loop does not go on from.
+	// Moved is the loop's new tree. It is nil after a merge if the loop does not continue from the merged commit.
 	Moved *Handover `json:"moved,omitempty"`
 	// Followed is the last commit of the loop that the user's branch is known to have.
 	Followed string `json:"followed,omitempty"`
@@ -118,7 +118,7 @@ func (s *State) forget(task string) {
 	}
 }
 
-// EndAfterChange returns the end of a loop that has ended, once a person has changed its tasks to list.
+// EndAfterChange returns the new status of an ended loop, after a person has changed its tasks.
 func (s State) EndAfterChange(list []Task) End {
 	tasks := s.Tasks(list)
 	_, canStart := Pick(tasks, nil)

@@ -21,15 +21,15 @@ type Event struct {
 	Ran     *Run   `json:"ran,omitempty"`
 	// Referred sends a claim to the critic.
 	Referred *Referral `json:"referred,omitempty"`
-	// Queued moved a worker's work onto a newer commit. Stored journals have it; [Evidence.Onto] now says this.
+	// Queued moves a worker's work onto a newer commit. Only older journals have it; see [Evidence.Onto].
 	Queued *Rebase `json:"queued,omitempty"`
-	// Landing is written before the branch is moved, so that the move can be finished after a crash. Its Tree has
-	// the new commit as its Head and, in place, the files and the index as they were captured.
+	// Landing is written before the branch is moved, so that the move can be finished after a crash. The Head of its
+	// Tree is the new commit. For a loop in place, the Tree also has the captured files and index.
 	Landing *Judgement `json:"landing,omitempty"`
 	Judged  *Judgement `json:"judged,omitempty"`
 	// Shelved ends a job whose task is no longer open.
 	Shelved *Shelf `json:"shelved,omitempty"`
-	// Left is the project's tree as a turn that was cut short left it.
+	// Left is the project's tree after a turn that was cut short.
 	Left *Checkpoint `json:"left,omitempty"`
 	// Renamed is the new name of the loop's branch.
 	Renamed string `json:"renamed,omitempty"`
@@ -42,7 +42,7 @@ type Event struct {
 	Steered   string     `json:"steered,omitempty"`
 	Paused    bool       `json:"paused,omitempty"`
 	Resumed   *Resume    `json:"resumed,omitempty"`
-	// Continued ends a pause, or follows a restart.
+	// Continued records the project's tree at the end of a pause, or after a restart.
 	Continued  *Handover `json:"continued,omitempty"`
 	Skipped    *Aside    `json:"skipped,omitempty"`
 	Reopened   *Reopen   `json:"reopened,omitempty"`
@@ -50,11 +50,11 @@ type Event struct {
 	// Told is a person's answer to one task, and Added lists the tasks that were put on the list during a turn.
 	Told  *Feedback `json:"told,omitempty"`
 	Added []string  `json:"added,omitempty"`
-	// Asked leaves an errand for the runner, and Settled ends an errand, whoever has carried it out.
+	// Asked leaves an errand for the runner. Settled records the result of an errand.
 	Asked     *Errand     `json:"asked,omitempty"`
 	Settled   *Settlement `json:"settled,omitempty"`
 	Discarded *Discard    `json:"discarded,omitempty"`
-	// Noted changes nothing. It is for the log and the report.
+	// Noted does not change the state. It is for the log and the report.
 	Noted *Note `json:"noted,omitempty"`
 	Ended *End  `json:"ended,omitempty"`
 }
@@ -67,18 +67,18 @@ type Start struct {
 	Pins     Pins     `json:"pins"`
 	// Branch is the one that the loop commits to; empty outside a repository.
 	Branch string `json:"branch,omitempty"`
-	// From is the branch that was checked out. Stored journals may lack it.
+	// From is the branch that was checked out. Older journals lack it.
 	From string `json:"from,omitempty"`
 	// Shadow says that the project is no repository.
 	Shadow bool `json:"shadow,omitempty"`
-	// The rest comes from the previous loop on the same goal: what it had set
-	// aside, what it had committed and not ticked, and the job it left unfinished.
+	// Aside, Pending and Job come from the previous loop on the same goal. They are the tasks that it set aside, the
+	// tasks that it committed without a tick, and the job that it left unfinished.
 	Aside   []Aside   `json:"aside,omitempty"`
 	Pending []Pending `json:"pending,omitempty"`
 	Job     Job       `json:"job,omitzero"`
 	// Feedback is what a person has already said about the tasks.
 	Feedback []Feedback `json:"feedback,omitempty"`
-	// Provisional is what stored journals have in place of Pending.
+	// Provisional is what older journals have in place of Pending.
 	Provisional []string `json:"provisional,omitempty"`
 }
 
@@ -88,16 +88,17 @@ type Pins struct {
 	Protected string `json:"protected,omitempty"`
 	List      string `json:"list,omitempty"`
 	Progress  string `json:"progress,omitempty"`
-	// Apart lists the paths that are never the agent's work: what git ignored at
-	// the baseline, and the binaries that the gates built there.
+	// Apart names the list of paths that never count as the agent's work: those that git ignored at the baseline, and
+	// the programs that the gates built then.
 	Apart string `json:"apart,omitempty"`
-	// Shown is the list as the user's own copy was last made to agree with it, in a loop that works in worktrees.
+	// Shown names the version of the list that was last written to the user's own copy. It is set only in a loop that
+	// works in worktrees.
 	Shown string `json:"shown,omitempty"`
-	// Counts sums up the list as its file has it.
+	// Counts sums up the marks in the list's file.
 	Counts Counts `json:"counts"`
 }
 
-// ShownList is the sum of the list that the user's copy last agreed with.
+// ShownList returns the sum of the list as it was last written to the user's copy.
 func (p Pins) ShownList() string { return cmp.Or(p.Shown, p.List) }
 
 // Checkpoint is the work tree at one moment.
@@ -112,26 +113,26 @@ type Checkpoint struct {
 	Submodules string `json:"submodules,omitempty"`
 }
 
-// Bounds are the two trees by which a job's work is told from everyone else's.
+// Bounds are two trees that separate a job's work from everyone else's changes.
 type Bounds struct {
 	// Base is the tree that the task started from. What differs from it is the task's work.
 	Base Checkpoint `json:"base,omitzero"`
-	// Safe is the tree to return to if the task is set aside. Unlike Base, it has
-	// a person's version of a file that both have changed.
+	// Safe is the tree to return to if the task is set aside. It differs from Base where the agent and a person have
+	// changed the same file: Safe has the person's version.
 	Safe Checkpoint `json:"safe,omitzero"`
 }
 
-// Handover is the project's tree as a person left it, and the bounds of the job
-// in it, and of a parked one, with that person's changes laid over them.
+// Handover is the project's tree after a person has had the chance to change it. It also has the bounds of the current
+// job and of a parked job, with the person's changes added to them.
 type Handover struct {
 	Tree   Checkpoint `json:"tree"`
 	Job    Bounds     `json:"job,omitzero"`
 	Parked Bounds     `json:"parked,omitzero"`
-	// Midway says that the loop never stood still: the person made a commit while it ran.
+	// Midway says that the loop was not paused: the person made a commit while it ran.
 	Midway bool `json:"midway,omitempty"`
 	// Merged says that the user's branch has caught up with all the landed work.
 	Merged bool `json:"merged,omitempty"`
-	// Workspace is the kind of workspace of a sandboxed loop whose start, in format 1, does not say.
+	// Workspace gives the kind of workspace for a sandboxed loop whose older journal does not name one.
 	Workspace WorkspaceKind `json:"workspace,omitempty"`
 }
 
@@ -139,14 +140,15 @@ type Handover struct {
 type Check struct {
 	Gates []GateResult `json:"gates,omitempty"`
 	Tree  Checkpoint   `json:"tree"`
-	// Unfaithful is set by a baseline which found that a copy of the project cannot judge it, and says why.
-	// The gates then run in place.
-	Unfaithful string `json:"unfaithful,omitempty"`
-	// Blind is set by a baseline which found that a gate may read the project's own folder from any other.
-	Blind bool `json:"blind,omitempty"`
-	// Unasked is set by a baseline which found that a gate fails when its runner is asked to name every test.
-	// No runner is asked after that.
-	Unasked bool `json:"unasked,omitempty"`
+	// WhyGatesInPlace says why the gates must run in the project's own folder. The baseline sets it if the gates give
+	// another result in a copy of the project.
+	WhyGatesInPlace string `json:"unfaithful,omitempty"`
+	// GatesReadProject says that a gate may read the project's own folder even when it runs in a copy. The baseline
+	// sets it.
+	GatesReadProject bool `json:"blind,omitempty"`
+	// NoTestNames says that a gate fails if its test runner is asked to name every test, so no runner is asked again.
+	// The baseline sets it.
+	NoTestNames bool `json:"unasked,omitempty"`
 	// Unmerged is as in [Judgement].
 	Unmerged string `json:"unmerged,omitempty"`
 	// Ticked holds the provisional tasks that this check proved.
@@ -164,18 +166,18 @@ type GateResult struct {
 	ExitCode int           `json:"exit_code,omitempty"`
 	TimedOut bool          `json:"timed_out,omitempty"`
 	Wall     time.Duration `json:"wall_ns,omitempty"`
-	// Own marks the gate of the task at hand. No baseline excuses it.
+	// Own marks a check of the current task. It must pass even if it was red at the baseline.
 	Own bool `json:"own,omitempty"`
 	// Tests is how many tests the output says were run; nil if it does not say.
 	Tests *int `json:"tests,omitempty"`
-	// Report names the stored result of each test, if the runner is a known one.
+	// Report names the file with the result of each test. It is empty if ralph does not know the test runner.
 	Report string `json:"report,omitempty"`
 	// Regressed names tests that passed before the task, and fail now behind a gate that was red already.
 	Regressed []string `json:"regressed,omitempty"`
-	// Flaky says that the gate failed, and then passed on the same files. FailedOnce names the tests that did.
+	// Flaky says that the gate failed and then passed on the same files. FailedOnce names the tests that failed.
 	Flaky      bool     `json:"flaky,omitempty"`
 	FailedOnce []string `json:"failed_once,omitempty"`
-	// Recalled says that the gate did not run, because it had passed on the same tree. The rest is from that run.
+	// Recalled says that the gate had already passed on this tree. All other fields are from that earlier run.
 	Recalled bool `json:"recalled,omitempty"`
 	// Output is the head and tail of a red gate's output, and Log the file with all of it.
 	Output string `json:"output,omitempty"`
@@ -200,20 +202,20 @@ func (g GateResult) String() string {
 
 // Turn is one call of an agent to work on a task.
 type Turn struct {
-	// Seq counts every turn of the loop. Unlike Iteration it is never given back.
+	// Seq counts every turn of the loop. Unlike Iteration, it also counts turns that have to be repeated.
 	Seq       int    `json:"seq"`
 	Iteration int    `json:"iteration"`
 	Worker    int    `json:"worker"`
 	Task      string `json:"task"`
 	Title     string `json:"title"`
-	// Issue is that of the task.
+	// Issue is the number of the GitHub issue that the task was made from.
 	Issue int `json:"issue,omitempty"`
 	// Agent indexes Contract.Agents.
 	Agent  int    `json:"agent"`
 	Budget Budget `json:"budget,omitzero"`
 	// Notes are the steering notes that its prompt carries.
 	Notes []string `json:"notes,omitempty"`
-	// Unlocked lists the protected files that the task may change. It counts in the first turn of a job.
+	// Unlocked lists the protected files that the task may change. Only the first turn of a job sets it.
 	Unlocked []string `json:"unlocked,omitempty"`
 	// Brief asks for a smaller prompt, after one that was too long.
 	Brief bool `json:"brief,omitempty"`
@@ -250,11 +252,11 @@ type Rebase struct {
 	Onto   string `json:"onto"`
 }
 
-// Shelf is the end of a job that did not land.
+// Shelf records that a job has ended without landing, and where its work is kept.
 type Shelf struct {
 	Worker int    `json:"worker"`
 	Task   string `json:"task"`
-	// Ref holds its work; empty if there was none.
+	// Ref holds the job's work. It is empty if there was no work.
 	Ref string `json:"ref,omitempty"`
 	// Tree is the project's tree afterwards.
 	Tree Checkpoint `json:"tree"`
@@ -282,7 +284,7 @@ type Guardrail struct {
 // Request is something that a person asked of a live loop.
 type Request string
 
-// The requests. Pause and stop wait for the iteration to end; cancel does not.
+// Pause and stop wait for the iteration to end. Cancel does not.
 const (
 	RequestPause  Request = "pause"
 	RequestStop   Request = "stop"
@@ -295,7 +297,7 @@ type Resume struct {
 	Limits *Limits `json:"limits,omitempty"`
 	// Restarted says that the loop's driver is a new process, so no agent is running.
 	Restarted bool `json:"restarted,omitempty"`
-	// Reached says that no person asked: the model service answered again.
+	// Reached says that the loop resumes because the model service answers again, and not at a person's request.
 	Reached bool `json:"reached,omitempty"`
 }
 
@@ -306,7 +308,7 @@ type Aside struct {
 	Reason string `json:"reason"`
 	// Ref is the git ref that holds its work.
 	Ref string `json:"ref,omitempty"`
-	// Marked says that the list's file has it as blocked too.
+	// Marked says that the list's file also marks the task as blocked.
 	Marked bool `json:"marked,omitempty"`
 	// Sum is the task's [Task.Sum], and Question what its agent asked.
 	Sum      string `json:"sum,omitempty"`
@@ -316,10 +318,11 @@ type Aside struct {
 // Is reports whether task is still the one that was set aside.
 func (a Aside) Is(task Task) bool { return task.is(a.Task, a.Title, a.Sum) }
 
-// Reopen forgets a task's failures and takes it back from aside. An empty Task means all.
+// Reopen takes back a task that was set aside, and forgets its failures. An empty Task means all tasks.
 type Reopen struct {
 	Task string `json:"task,omitempty"`
-	// Withdrawn says that the task's landed work no longer counts for it, and Accepted that a person has accepted that work.
+	// Withdrawn says that the task's landed work no longer counts for it. Accepted says that a person has accepted that
+	// work.
 	Withdrawn bool `json:"withdrawn,omitempty"`
 	Accepted  bool `json:"accepted,omitempty"`
 }
@@ -327,11 +330,11 @@ type Reopen struct {
 // Rollback returns the work tree to the end of an earlier iteration.
 type Rollback struct {
 	Iteration int `json:"iteration"`
-	// Ref holds what was undone, and Tasks those that are open again.
+	// Ref holds the work that was undone. Tasks lists the tasks that are open again.
 	Ref   string     `json:"ref"`
 	Tasks []string   `json:"tasks,omitempty"`
 	Tree  Checkpoint `json:"tree"`
-	// The rest is as it was at the end of that iteration.
+	// These fields restore the state at the end of that iteration.
 	Ticked      []string  `json:"ticked,omitempty"`
 	Job         Job       `json:"job,omitzero"`
 	Provisional []string  `json:"provisional,omitempty"`
@@ -343,11 +346,11 @@ type Rollback struct {
 
 // Discard removes a loop's branches, workspaces and refs. Such a loop cannot go on.
 type Discard struct {
-	// Tasks lists those whose work went with the branch.
+	// Tasks lists the tasks whose work was removed with the branch.
 	Tasks []string `json:"tasks,omitempty"`
 }
 
-// Note is something worth telling that changes no state.
+// Note is a remark for the log and the report. It does not change the state.
 type Note struct {
 	Text    string `json:"text"`
 	Warning bool   `json:"warning,omitempty"`
@@ -355,9 +358,9 @@ type Note struct {
 	Task string `json:"task,omitempty"`
 	// Branched is set if a task has got a branch of its own.
 	Branched *TaskBranch `json:"branched,omitempty"`
-	// Traffic is what a sandbox sent, and was refused, since the last such note. It needs no Text.
+	// Traffic is what the sandbox has sent and refused since the last note with traffic. Text may then be empty.
 	Traffic []HostUse `json:"traffic,omitempty"`
-	// Effort is ralph's since the last such note. It needs no Text either.
+	// Effort is the time that ralph has spent since the last note with an effort. Text may then be empty.
 	Effort Effort `json:"effort,omitzero"`
 }
 
@@ -367,6 +370,7 @@ type End struct {
 	Reason string `json:"reason,omitempty"`
 	// Unfinished says that the same command continues this loop.
 	Unfinished bool `json:"unfinished,omitempty"`
-	// Untidy says that an agent's edits may not have been undone yet, so the files are not a person's.
-	Untidy bool `json:"untidy,omitempty"`
+	// MayHaveIllegalEdits says that an agent's illegal edits may still be in the files, so those must not be taken for
+	// a person's.
+	MayHaveIllegalEdits bool `json:"untidy,omitempty"`
 }

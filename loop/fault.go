@@ -9,12 +9,13 @@ import (
 	"time"
 )
 
-// This file says whose fault a failure is. A task fails only for what its agent could have mended. A failure is the
-// machine's if the agent never started, or if it also happens on the last good commit. It is then tried again briefly,
-// and blocks the loop: no task is set aside, no guardrail is written, and a resumed loop goes on where it was.
+// This file decides whose fault a failure is. A task fails only for what its agent could have repaired. A failure is
+// the machine's fault if the agent never started, or if it also happens on the last good commit. Such a step is tried
+// again a few times, and then blocks the loop. No task is set aside for it and no guardrail is written, so a resumed
+// loop goes on where it was.
 
-// FaultPause is how long to wait before a step is tried again that the machine has failed so many times.
-// It reports false once the fault is taken to last.
+// FaultPause returns how long to wait before a step is tried again, after the machine has failed it a number of times.
+// It reports false if the step should not be tried again.
 func FaultPause(failures int) (time.Duration, bool) {
 	const retries = 2
 	return time.Duration(2*failures-1) * time.Second, failures <= retries
@@ -22,9 +23,9 @@ func FaultPause(failures int) (time.Duration, bool) {
 
 // Refusal is what is known about a commit that git would not make.
 type Refusal struct {
-	// Signing says that the hooks were content, and that the commit could not be signed.
+	// Signing says that the hooks passed, and that the commit could not be signed.
 	Signing bool `json:"signing,omitempty"`
-	// Missing is a program that a hook could not find, and that the task has had nothing to do with.
+	// Missing is a program that a hook could not find. It is empty if the task's work could be the cause.
 	Missing string `json:"missing,omitempty"`
 }
 
@@ -39,7 +40,8 @@ func (r Refusal) Cause() string {
 	return ""
 }
 
-// missingProgram matches what the shells, env and the pre-commit tool say of a program that is not on the PATH.
+// missingProgram matches the messages of the shells, env and the pre-commit tool about a program that is not on the
+// PATH.
 var missingProgram = sync.OnceValue(func() *regexp.Regexp {
 	const name = `([\w.+-]+)`
 	return regexp.MustCompile(`(?m)^\S+: (?:line )?\d+: (?:exec: )?` + name + `: (?:command )?not found$` +
@@ -47,7 +49,7 @@ var missingProgram = sync.OnceValue(func() *regexp.Regexp {
 		`|env: ['‘]?` + name + `['’]?: No such file|^Executable .` + name + `. not found`)
 })
 
-// MissingProgram returns the program that a command could not find, going by its output, and the line that says so.
+// MissingProgram returns the program that a command's output reports as not found, and the line that reports it.
 func MissingProgram(output string) (name, line string) {
 	for line := range strings.Lines(output) {
 		line = strings.TrimSpace(line)
@@ -58,11 +60,12 @@ func MissingProgram(output string) (name, line string) {
 	return "", ""
 }
 
-// The shell's exit codes for a program that cannot be run, and for one that is not there.
+// These are the shell's exit codes for a program that cannot be run, and for one that is not there.
 const cannotExecute, notFound = 126, 127
 
-// Suspect returns the failed step of j that is to be tried on the last good commit before j is recorded, if there is
-// one. A gate is dear and seldom the machine's fault, so it is tried only if it cannot run or keeps failing.
+// Suspect returns a failed step that may be the machine's fault. The caller runs that step on the last good commit
+// before it records the judgement. A gate is slow and seldom the machine's fault, so it is a suspect only if it cannot
+// run or keeps failing.
 func (s State) Suspect(j Judgement) (GateResult, bool) {
 	hasFailed := j.Outcome == Failed || j.Outcome == SetAside || j.Refusal != nil && j.Outcome != MachineFault
 	if !hasFailed || j.Control != nil || j.GaveUp != "" || j.Blocked {
@@ -83,7 +86,7 @@ func (s State) Suspect(j Judgement) (GateResult, bool) {
 	return GateResult{}, false
 }
 
-// machineFault says why the failure of j is the machine's, if it is.
+// machineFault says why a failure is the machine's fault. It returns "" if it is the task's.
 func machineFault(j Judgement) string {
 	if j.Refusal != nil && j.Refusal.Cause() != "" {
 		return j.Refusal.Cause() + ": " + j.Gates[len(j.Gates)-1].LastWords()
@@ -92,7 +95,7 @@ func machineFault(j Judgement) string {
 	if control == nil || control.Passed {
 		return ""
 	}
-	// A hook may refuse flaws that the project had already. While the task makes a difference to those, it goes on.
+	// A hook may refuse flaws that the project already had. The task goes on as long as it changes the hook's output.
 	if j.Refusal != nil && j.Outcome != SetAside && !control.FailsLike(j.Gates[len(j.Gates)-1]) {
 		return ""
 	}
@@ -103,21 +106,22 @@ func (g GateResult) asFault() string {
 	return strings.TrimSuffix(g.String()+", also on the last good commit: "+g.LastWords(), ": ")
 }
 
-// FailsLike reports whether two runs of a command have failed with the same words.
+// FailsLike reports whether two runs of a command have failed with the same output.
 func (g GateResult) FailsLike(other GateResult) bool {
 	return !g.Passed && !other.Passed && signature(g.Output) == signature(other.Output)
 }
 
-// Appeal is a task that was set aside for a gate which could not be tried on the last good commit, because the gates
-// run in the folder that held the work. The check that follows, once the work has been put away, is that trial.
+// Appeal is a task that was set aside for a red gate, in a loop whose gates run in the project's own folder. The gate
+// could not be tried on the last good commit while that folder held the task's work. The next check, which comes after
+// the work is put away, shows whether the gate is red without it.
 type Appeal struct {
 	Turn Turn   `json:"turn"`
 	Gate string `json:"gate"`
 }
 
-// appealOf returns the appeal of a job whose task j sets aside, or nil.
+// appealOf returns the appeal for a job whose task is being set aside, or nil if there is no reason for one.
 func (s State) appealOf(job Job, j Judgement) *Appeal {
-	if s.Unfaithful == "" || j.GaveUp != "" || j.Blocked || job.Task == PromptTask {
+	if s.WhyGatesInPlace == "" || j.GaveUp != "" || j.Blocked || job.Task == PromptTask {
 		return nil
 	}
 	for _, gate := range job.Broken(j.Gates) {
@@ -128,8 +132,9 @@ func (s State) appealOf(job Job, j Judgement) *Appeal {
 	return nil
 }
 
-// Acquits returns the turn whose task a check opens again, because the gate that it was set aside for is still red.
-func (s State) Acquits(check Check) (Turn, bool) {
+// Reopens reports whether a check opens the appealed task again, because its gate is red even without its work. The
+// turn names that task.
+func (s State) Reopens(check Check) (Turn, bool) {
 	if s.Appeal == nil {
 		return Turn{}, false
 	}
@@ -137,8 +142,8 @@ func (s State) Acquits(check Check) (Turn, bool) {
 	return s.Appeal.Turn, ran && !result.Passed
 }
 
-func (s *State) hearAppeal(check Check) {
-	if turn, ok := s.Acquits(check); ok {
+func (s *State) settleAppeal(check Check) {
+	if turn, ok := s.Reopens(check); ok {
 		result, _ := resultOf(check.Gates, s.Appeal.Gate)
 		s.Blocker = result.asFault()
 		s.reopen(turn.Task)
@@ -161,22 +166,22 @@ func (g GateResult) LastWords() string {
 // broke reports whether the agent crashed, or was stopped before its model had answered.
 func (r Run) broke() bool { return r.Ending.Kind == Crashed || r.Ending.Kind == Stalled && !r.Worked }
 
-// retriesDecide reports whether an agent that keeps breaking on the job's task is left to the limit on retries.
-// Otherwise the task is set aside, and the next one shows whether the agent breaks on every task.
+// retriesDecide reports whether the limit on retries decides what happens when the agent keeps crashing on a task. If
+// not, the task is set aside, and the next task shows whether the agent crashes on every task.
 func (s State) retriesDecide(job Job, list []Task) bool {
 	_, hasNext := Pick(s.Tasks(list), []Task{s.Task(list, job.Task)})
 	return s.Blocker != "" || job.Task == PromptTask || !hasNext && !s.Answered
 }
 
-// Suspension is a task that was set aside because the agent broke on it.
-// That stands once a later turn has got to its end.
+// Suspension is a task that was set aside because the agent kept crashing on it. That becomes final once an agent has
+// finished a later turn, since the task must then have been the cause.
 type Suspension struct {
 	Task string `json:"task"`
 	// Turn is the latest turn that had begun by then.
 	Turn int `json:"turn"`
 }
 
-// reopenSuspended takes the tasks back from aside on which the agent broke, now that it has turned out to break on any.
+// reopenSuspended opens the suspended tasks again. It is called when the agent turns out to crash on every task.
 func (s *State) reopenSuspended() {
 	for _, suspended := range s.Suspended {
 		s.reopen(suspended.Task)
@@ -184,7 +189,7 @@ func (s *State) reopenSuspended() {
 	s.Suspended = nil
 }
 
-// forgetFaults gives a loop that a person has restarted a clean record of the machine's faults.
+// forgetFaults clears the record of the machine's faults, for a loop that a person has restarted.
 func (s *State) forgetFaults() {
 	s.Suspended = nil
 	for i := range s.Workers {
@@ -197,11 +202,11 @@ func (s *State) forgetFaults() {
 	}
 }
 
-// freeCuts is how many runs in a row may spend, and then meet a limit or an outage, without counting towards a limit.
+// freeCuts is how many runs in a row may spend money and then hit a rate limit or an outage, before they count.
 const freeCuts = 2
 
-// countCut bounds the runs that spend and never get to their end, and reports whether this one uses an iteration.
-// Where there is no iteration to use, the limit on retries holds.
+// countCut counts a run that spent money and was then cut off, so that such runs cannot repeat for ever. It reports
+// whether the run uses up an iteration. If no limit on iterations applies, the limit on retries does.
 func (s *State) countCut(w *Worker, run Run) bool {
 	if !run.Ending.Kind.Transient() {
 		w.Cuts = 0

@@ -32,21 +32,21 @@ func (s State) UnreadNotes() []string {
 	if len(s.Workers) == 0 || slices.ContainsFunc(s.Workers, func(w Worker) bool { return !w.Unread }) {
 		return nil
 	}
-	// Each worker holds the notes that have come since its last prompt, so the shortest list is what they all lack.
+	// Each worker holds the notes that have come since its last prompt, so no worker has read the shortest list.
 	return slices.MinFunc(s.Workers, func(a, b Worker) int { return len(a.Notes) - len(b.Notes) }).Notes
 }
 
-// Bounds on the assumptions of one message.
+// These bounds limit the assumptions that are kept from one message.
 const (
 	maxAssumptions = 10
 	maxAssumption  = 400
 )
 
-// AssumptionsIn returns what message, an agent's final one, says that the agent had to guess.
-// It is read by the rules of the promise.
+// AssumptionsIn returns the guesses that an agent reports in its final message. A tag counts only where a promise would
+// count.
 func AssumptionsIn(message, prompt string) []string {
 	var assumptions []string
-	for _, text := range standing(ownLines(message, prompt), "assumed") {
+	for _, text := range tagTexts(ownLines(message, prompt), "assumed") {
 		if text != "" && len(assumptions) < maxAssumptions {
 			assumptions = append(assumptions, Excerpt(text, maxAssumption))
 		}

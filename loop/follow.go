@@ -12,7 +12,7 @@ const WhyFollow = "follow"
 // WaitsForTasks reports whether the loop has nothing left to do, and waits for its list to grow.
 func (s State) WaitsForTasks() bool { return s.Status == StatusPaused && s.Following }
 
-// afterList is the step of a loop that has nothing left to do.
+// afterList returns the step of a loop that has nothing left to do.
 func (s State) afterList(at Situation, tasks []Task) Step {
 	_, mustEnd := s.obstacle(at, Task{})
 	switch {
@@ -24,7 +24,7 @@ func (s State) afterList(at Situation, tasks []Task) Step {
 	return Step{Do: Follow}
 }
 
-// whileFollowing is the step of a loop that waits for new tasks.
+// whileFollowing returns the step of a loop that waits for new tasks.
 func (s State) whileFollowing(at Situation) Step {
 	if at.Worker > 0 {
 		return Step{}
@@ -44,8 +44,8 @@ func (s State) whileFollowing(at Situation) Step {
 	return Step{Until: s.followsUntil()}
 }
 
-// EndOfWait is how a loop ends whose wait for new tasks is cut short by end. Unless a task has just arrived, it ends as
-// its list stands, so that finished work is not taken for a failure.
+// EndOfWait returns how a loop ends if something stops its wait for new tasks. Unless a task has just arrived, the list
+// decides the status, so that finished work is not reported as a failure.
 func (s State) EndOfWait(at Situation, end End) End {
 	if s.hasNewWork(at) {
 		return end
@@ -65,7 +65,7 @@ func (s State) hasWorkIn(list []Task) bool {
 	return found
 }
 
-// followsUntil is when the time of a loop that waits for tasks runs out, or zero if it has no limit.
+// followsUntil returns when a waiting loop reaches its time limit. It returns zero if the loop has no limit.
 func (s State) followsUntil() time.Time {
 	if s.Contract.Limits.Time == 0 {
 		return time.Time{}

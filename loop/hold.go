@@ -18,7 +18,7 @@ const (
 	defaultNetworkMax   = 5 * time.Minute
 )
 
-// HoldUntil is when to try again the agent whose run ended at now, or zero if it needs no wait.
+// HoldUntil returns when to try an agent again whose run has just ended. It returns zero if no wait is needed.
 func (s State) HoldUntil(run Run, now time.Time) time.Time {
 	if !run.Ending.Kind.Transient() {
 		return time.Time{}
@@ -27,7 +27,8 @@ func (s State) HoldUntil(run Run, now time.Time) time.Time {
 	switch {
 	case resets.After(now):
 		return resets
-	case hold.Until.After(now): // another worker met the same trouble first
+	case hold.Until.After(now):
+		// Another worker has already met the same trouble.
 		return hold.Until
 	case !resets.IsZero():
 		return now.Add(doubled(staleResetWait, hold.Count, longestLimitWait))
@@ -39,13 +40,13 @@ func (s State) HoldUntil(run Run, now time.Time) time.Time {
 	return now.Add(min(wait+s.jitter(wait/5), cmp.Or(limits.NetworkMax, defaultNetworkMax)))
 }
 
-// RateLimitWait is the wait after a rate limit that names no time, and that follows count others.
+// RateLimitWait returns the wait after a rate limit that gives no reset time. Count is how many came right before it.
 func (l Limits) RateLimitWait(count int) time.Duration {
 	first := cmp.Or(l.LimitWait, firstLimitWait)
 	return doubled(first, count, max(first, longestLimitWait))
 }
 
-// OutageWait is the wait after an outage that follows count others.
+// OutageWait returns the wait after an outage. Count is how many came right before it.
 func (l Limits) OutageWait(count int) time.Duration {
 	return doubled(cmp.Or(l.NetworkRetry, defaultNetworkRetry), count, cmp.Or(l.NetworkMax, defaultNetworkMax))
 }
@@ -57,21 +58,21 @@ func doubled(wait time.Duration, times int, longest time.Duration) time.Duration
 	return min(wait, longest)
 }
 
-// jitter differs between loops and between turns, and is the same on replay.
+// jitter returns a wait that differs between loops and between turns, but is the same when a journal is replayed.
 func (s State) jitter(most time.Duration) time.Duration {
 	sum := fnv.New32a()
 	_, _ = sum.Write([]byte(s.ID + strconv.Itoa(s.Turns)))
 	return most * time.Duration(sum.Sum32()%100) / 100
 }
 
-// serves reports whether the agent with an index may play a role.
+// serves reports whether the agent at an index of Contract.Agents may play a role.
 func (s State) serves(index int, role Role) bool {
 	agents := s.Contract.Agents
 	isCritic := index < len(agents) && agents[index].IsCritic
 	return isCritic == (role == RoleCritic && s.Contract.NamesCritic())
 }
 
-// FreeAgent indexes the first of the contract's agents for a role that is not held at now.
+// FreeAgent returns the index of the first agent that may play a role and is not on hold.
 func (s State) FreeAgent(role Role, now time.Time) (int, bool) {
 	for i, hold := range s.Holds {
 		if s.serves(i, role) && !hold.Until.After(now) {
@@ -81,7 +82,7 @@ func (s State) FreeAgent(role Role, now time.Time) (int, bool) {
 	return 0, len(s.Holds) == 0
 }
 
-// firstHold returns the hold that ends first, if every agent for a role is held at now.
+// firstHold returns the hold that ends first. It reports false unless every agent for the role is on hold.
 func (s State) firstHold(role Role, now time.Time) (Hold, bool) {
 	if _, free := s.FreeAgent(role, now); free {
 		return Hold{}, false
@@ -95,7 +96,8 @@ func (s State) firstHold(role Role, now time.Time) (Hold, bool) {
 	return first, !first.Until.IsZero()
 }
 
-// Waiting returns the hold that a running loop waits for at now, if it does: no agent can work, or a claim has no critic.
+// Waiting returns the hold that a running loop is waiting for, because no agent can work or no critic can judge a
+// claim. It reports false if the loop is not waiting.
 func (s State) Waiting(now time.Time) (Hold, bool) {
 	if s.Status != StatusRunning {
 		return Hold{}, false
@@ -106,7 +108,7 @@ func (s State) Waiting(now time.Time) (Hold, bool) {
 	return s.firstHold(RoleWorker, now)
 }
 
-// Reason says what is waited for.
+// Reason says what the loop is waiting for.
 func (h Hold) Reason() string {
 	if h.Kind == Limited {
 		return "rate or usage limit: " + Headline(h.Detail)

@@ -13,7 +13,8 @@ type Issues struct {
 	Label   string `json:"label,omitempty"`
 }
 
-// IssuesOf is the same for the same issues, however their numbers are given.
+// IssuesOf returns the issues with some numbers or a label. The order of the numbers and any repeats make no
+// difference.
 func IssuesOf(numbers []int, label string) Issues {
 	var words []string
 	for _, number := range slices.Compact(slices.Sorted(slices.Values(numbers))) {
@@ -25,7 +26,7 @@ func IssuesOf(numbers []int, label string) Issues {
 // IsZero reports whether no issue is named.
 func (i Issues) IsZero() bool { return i == Issues{} }
 
-// Each returns the numbers.
+// Each returns the issues' numbers.
 func (i Issues) Each() []int {
 	var numbers []int
 	for word := range strings.FieldsFuncSeq(i.Numbers, func(r rune) bool { return r == ',' }) {
@@ -51,8 +52,9 @@ func Closes(issue int) string { return "Closes #" + strconv.Itoa(issue) }
 
 const importedPrefix = ".ralph/runs/github-"
 
-// ImportedList is the path of a list that ralph makes from what GitHub has. It is the same for the same source.
+// ImportedList returns the path of the list that ralph makes from a source on GitHub. A source always gets the same
+// path.
 func ImportedList(source string) string { return importedPrefix + checksum([]byte(source)) + ".jsonl" }
 
-// IsImported reports whether ralph has made the list. Its file then only shows the trusted copy.
+// IsImported reports whether ralph has made the list. Edits to such a file are ignored; only the trusted copy counts.
 func IsImported(list string) bool { return strings.HasPrefix(list, importedPrefix) }

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// maxStreak failures of one kind in a row set a task aside.
+	// maxStreak is how many similar failures in a row set a task aside.
 	maxStreak = 3
-	// taskIterations is the cap of a task in a list that names none.
+	// taskIterations is how many iterations a task may take if its list gives no limit.
 	taskIterations = 10
 )
 
@@ -34,8 +34,8 @@ func excuse(reason string) verdict {
 	return verdict{outcome: Progressed, reason: reason, excused: true}
 }
 
-// Judge says what the turn of a worker whose agent has ended was worth. It is
-// the only place where a claim is accepted, whichever driver moves the loop.
+// Judge says what a worker's turn has achieved, once its agent has ended. It is the only place where a claim is
+// accepted, whichever driver moves the loop.
 func (s State) Judge(worker int, list []Task, ev Evidence) Judgement {
 	w := s.Workers[worker]
 	w.Job = s.JobOn(worker, ev.Onto)
@@ -70,7 +70,8 @@ func (s State) Judge(worker int, list []Task, ev Evidence) Judgement {
 	return j
 }
 
-// reasonToGiveUp says why the job's task is set aside after j, an iteration that has not finished it, if it is.
+// reasonToGiveUp says why a task is set aside after an iteration that has not finished it. It returns "" if work on the
+// task goes on.
 func (s State) reasonToGiveUp(job Job, list []Task, j Judgement) string {
 	limit := s.taskLimit(s.Task(list, job.Task))
 	switch {
@@ -87,7 +88,7 @@ func (s State) reasonToGiveUp(job Job, list []Task, j Judgement) string {
 	return ""
 }
 
-// denials is the end of a reason that names what the job's agent was not allowed to do, if there was anything.
+// denials returns a clause that names the calls which the agent was not allowed to make, or "" if there were none.
 func (job Job) denials() string {
 	if len(job.Denied) == 0 {
 		return ""
@@ -95,7 +96,7 @@ func (job Job) denials() string {
 	return "; the agent was not allowed " + strings.Join(job.Denied, ", ")
 }
 
-// JobOn returns a worker's job as it stands once its work has been moved onto a newer tree, if onto is not nil.
+// JobOn returns a worker's job. If onto is not nil, the job's work is taken to stand on that newer tree.
 func (s State) JobOn(worker int, onto *Checkpoint) Job {
 	if onto == nil {
 		return s.Workers[worker].Job
@@ -107,7 +108,7 @@ func (s State) weigh(w Worker, ev Evidence) verdict {
 	task, ending := w.Turn.Task, w.Run.Ending
 	broken := w.Job.Broken(ev.Gates)
 	isBroken := len(broken) > 0
-	// A review claims nothing, and green gates are all that a repair is for.
+	// A review needs no claim. Neither does a repair, which is finished as soon as the gates are green.
 	claimed := ev.Claimed || task == ReviewTask || task == RepairTask && !isBroken
 	switch {
 	case ev.GaveUp != "":
@@ -127,7 +128,8 @@ func (s State) weigh(w Worker, ev Evidence) verdict {
 	case isBroken:
 		return failure(broken[0].String(), broken[0].Command+broken[0].Output)
 	case task != ReviewTask && s.Iteration < s.Contract.Limits.MinIterations:
-		return verdict{outcome: Progressed, reason: fmt.Sprintf("no claim is accepted before iteration %d", s.Contract.Limits.MinIterations)}
+		reason := fmt.Sprintf("no claim is accepted before iteration %d", s.Contract.Limits.MinIterations)
+		return verdict{outcome: Progressed, reason: reason}
 	}
 	v := s.weighProof(task, ev)
 	if w.Unread && v.outcome.Lands() {
@@ -166,8 +168,8 @@ func (s State) weighProof(task string, ev Evidence) verdict {
 	return verdict{outcome: AcceptedProvisionally}
 }
 
-// Broken returns the red gates that hold the job's task up. One that was red before does not hold up a task of a list,
-// unless more of its tests fail now.
+// Broken returns the red gates that keep the job's task from landing. For a task of a list, a gate that was red before
+// the task does not count, unless more of its tests fail now.
 func (job Job) Broken(gates []GateResult) []GateResult {
 	lenient := job.Task != PromptTask && job.Task != RepairTask
 	return slices.DeleteFunc(slices.Clone(gates), func(gate GateResult) bool {
@@ -191,8 +193,8 @@ func (s State) taskLimit(task Task) int {
 	return max(cmp.Or(task.MaxIterations, taskIterations), s.Contract.Limits.MinIterations)
 }
 
-// streakWith is how many attempts in a row have failed alike once j is counted.
-// An attempt that changed nothing has not got past the failure before it.
+// streakWith returns how many attempts in a row have failed in the same way, including the judged one. An attempt that
+// changed nothing counts as the same failure as the attempt before it.
 func (job Job) streakWith(j Judgement) int {
 	switch {
 	case j.Signature == "":
@@ -203,9 +205,11 @@ func (job Job) streakWith(j Judgement) int {
 	return 1
 }
 
-// volatile matches what differs between two runs that fail alike: times, addresses, temporary names.
+// volatile matches the parts of an output that differ between two runs with the same failure, such as times, addresses
+// and temporary names.
 var volatile = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\d[\d.]* ?[nµum]?s\b|\d+:\d\d:\d\d[\d.]*|0x[0-9a-f]+|\d{5,}|\d+\.\d+|/tmp/\S+|/var/folders/\S+`)
+	return regexp.MustCompile(`\d[\d.]* ?[nµum]?s\b|\d+:\d\d:\d\d[\d.]*|0x[0-9a-f]+|\d{5,}|\d+\.\d+` +
+		`|/tmp/\S+|/var/folders/\S+`)
 })
 
 func signature(detail string) string { return checksum(volatile().ReplaceAll([]byte(detail), nil)) }
@@ -230,8 +234,8 @@ func resultOf(gates []GateResult, command string) (GateResult, bool) {
 	return GateResult{}, false
 }
 
-// Ticks returns the tasks that j closes: its own and the provisional ones, and
-// only if every gate is green on a tree that holds no unfinished work.
+// Ticks returns the tasks that a judgement closes: the judged task and all provisional tasks. It closes none unless
+// every gate is green on a tree that holds no unfinished work.
 func (s State) Ticks(j Judgement) []string {
 	if j.Outcome != Accepted || s.Workers[j.Turn.Worker].Parked.Task != "" {
 		return nil

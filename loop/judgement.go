@@ -6,11 +6,11 @@ type Evidence struct {
 	Claimed bool `json:"claimed,omitempty"`
 	// GaveUp is the agent's reason for marking its own task blocked.
 	GaveUp string `json:"gave_up,omitempty"`
-	// Changed compares the tree with that before the turn, and Touched with that before the task.
+	// Changed says that this turn has changed the tree. Touched says that any turn of the task has.
 	Changed bool         `json:"changed,omitempty"`
 	Touched bool         `json:"touched,omitempty"`
 	Gates   []GateResult `json:"gates,omitempty"`
-	// Onto is set if the work was moved onto a newer tree of the loop, and is that tree.
+	// Onto is the newer tree onto which the work was moved. It is nil if the work was not moved.
 	Onto *Checkpoint `json:"onto,omitempty"`
 	// Forbidden lists the changed files that the task may not change.
 	Forbidden []string `json:"forbidden,omitempty"`
@@ -19,24 +19,23 @@ type Evidence struct {
 	Doubts    []string    `json:"concerns,omitempty"`
 	Inspected []Inspected `json:"inspected,omitempty"`
 	Critique  *Critique   `json:"critique,omitempty"`
-	// Control is the result on the last good commit of the step that [State.Suspect] named.
+	// Control is the result of running the step that [State.Suspect] named on the last good commit.
 	Control *GateResult `json:"control,omitempty"`
-	// Refusal is set if git would not make the commit. The gates then end with its result.
+	// Refusal is set if git would not make the commit. The last of the Gates then has git's output.
 	Refusal *Refusal `json:"refusal,omitempty"`
-	// Plan is the sum of the plan that `ralph plan` is writing, and Findings its
-	// lint, which is advice and no gate.
+	// Plan is the checksum of the plan that `ralph plan` is writing. Findings holds the advice of the plan's linter.
 	Plan     string   `json:"plan,omitempty"`
 	Findings []string `json:"findings,omitempty"`
 }
 
-// Outcome is what an iteration was worth.
+// Outcome is what an iteration has achieved.
 type Outcome string
 
 // The outcomes.
 const (
 	// Accepted closes the task.
 	Accepted Outcome = "accepted"
-	// AcceptedProvisionally commits the task as provisional.
+	// AcceptedProvisionally commits the task, which gets its tick once every gate is green.
 	AcceptedProvisionally Outcome = "provisional"
 	// AwaitsPerson commits the task, and leaves its tick to a person, since there is neither proof nor a critic.
 	AwaitsPerson Outcome = "awaiting"
@@ -46,9 +45,9 @@ const (
 	Failed Outcome = "failed"
 	// SetAside is the failed attempt that ends work on the task.
 	SetAside Outcome = "set_aside"
-	// AskCritic is no judgement yet: judge again with a Critique.
+	// AskCritic means that the caller must run the critic, and then judge again with its Critique.
 	AskCritic Outcome = "ask_critic"
-	// MachineFault is no judgement either: the failure is none that an agent could mend. See [FaultPause].
+	// MachineFault means that no agent could repair the failure, so the turn is not judged yet. See [FaultPause].
 	MachineFault Outcome = "machine_fault"
 )
 
@@ -62,7 +61,7 @@ type Judgement struct {
 	Turn Turn `json:"turn"`
 	Evidence
 	Outcome Outcome `json:"outcome"`
-	// Grade is that of a task which lands, unless it waits for a person.
+	// Grade is set for a task that lands, unless the task waits for a person.
 	Grade Grade `json:"proof,omitempty"`
 	// TaskSum is the [Task.Sum] of a task that lands or is set aside.
 	TaskSum string `json:"task_sum,omitempty"`
@@ -73,17 +72,17 @@ type Judgement struct {
 	// Summary is the agent's account of the turn, and Question what it asked a person.
 	Summary  string `json:"summary,omitempty"`
 	Question string `json:"question,omitempty"`
-	// Blocked says that the agent took the honest way out. Question then has its words.
+	// Blocked says that the agent declared that it cannot go on. Question then holds its reason.
 	Blocked bool `json:"blocked,omitempty"`
-	// Excused says that the iteration does not count against its task, which was held up by the loop.
+	// Excused says that the iteration does not count against its task, because the loop itself cut the work short.
 	Excused bool `json:"excused,omitempty"`
 	// AgentBroke says that the agent crashed or never answered, which teaches nothing about the task.
 	AgentBroke bool `json:"agent_broke,omitempty"`
-	// Repeats says that the account is the same as the turn before.
+	// Repeats says that the agent's summary is the same as in the turn before.
 	Repeats bool   `json:"repeats,omitempty"`
 	Undone  []Undo `json:"undone,omitempty"`
 
-	// The rest is what ralph did about it.
+	// The remaining fields record what ralph did after the judgement.
 
 	// Commit is the tip after the work landed, and Ticked the tasks that it closed.
 	Commit string   `json:"commit,omitempty"`

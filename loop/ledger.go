@@ -22,7 +22,7 @@ type Ledger struct {
 	HasOthersChanges bool
 
 	tasks map[string]*TaskWork
-	// commits holds those that ralph itself has made.
+	// commits holds the ids of the commits that ralph itself has made.
 	commits map[string]bool
 }
 
@@ -50,7 +50,7 @@ type MixedLanding struct {
 	Before, After Checkpoint
 }
 
-// ReadLedger folds a journal.
+// ReadLedger builds the ledger from a journal's events.
 func ReadLedger(events iter.Seq2[Event, error]) (*Ledger, error) {
 	l := &Ledger{tasks: map[string]*TaskWork{}, commits: map[string]bool{}}
 	for event, err := range events {
@@ -74,7 +74,7 @@ func (l *Ledger) Work(task string) TaskWork {
 // HasWorkedOn reports whether the loop has had a turn on a task, or has landed work for it.
 func (l *Ledger) HasWorkedOn(task string) bool { return l.tasks[task] != nil }
 
-// Landed returns every change that has landed and that stands, in no fixed order.
+// Landed returns every change that has landed and has not been taken back, in no fixed order.
 func (l *Ledger) Landed() []Span {
 	var all []Span
 	for _, work := range l.tasks {
@@ -93,7 +93,7 @@ func (l *Ledger) entry(task string) *TaskWork {
 	return l.tasks[task]
 }
 
-// add is called with the state before e.
+// add records an event. The ledger's State must still be the state before that event.
 func (l *Ledger) add(e Event) {
 	s := l.State
 	switch {
@@ -153,7 +153,8 @@ func (l *Ledger) settled(done Settlement) {
 		l.HasOthersChanges = l.HasOthersChanges || done.Moved != nil
 		return
 	case AcceptTask:
-		if work := l.entry(task); done.Work != nil {
+		work := l.entry(task)
+		if done.Work != nil {
 			work.Landed, work.Unlanded = append(work.Landed, *done.Work), nil
 		}
 	case DropTask, RedoTask:
@@ -166,7 +167,7 @@ func (l *Ledger) settled(done Settlement) {
 	if len(done.Replaced) == 0 {
 		return
 	}
-	// The first is the commit that was taken out, and its parent stands in for it.
+	// The first entry maps the commit that was taken out to its parent, which ralph may not have made.
 	for _, replaced := range done.Replaced[1:] {
 		l.commits[replaced.To] = true
 	}

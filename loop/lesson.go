@@ -5,16 +5,17 @@ import (
 	"strings"
 )
 
-// Bounds on the lessons of one message.
+// These bounds limit the lessons that are kept from one message.
 const (
 	maxLessons = 3
 	maxLesson  = 600
 )
 
-// LessonsIn returns what message, an agent's final one, teaches later tasks. It is read by the rules of the promise.
+// LessonsIn returns the lessons for later tasks in an agent's final message. A tag counts only where a promise would
+// count.
 func LessonsIn(message, prompt string) []Guardrail {
 	var lessons []Guardrail
-	for _, text := range standing(ownLines(message, prompt), "lesson") {
+	for _, text := range tagTexts(ownLines(message, prompt), "lesson") {
 		if text != "" && len(lessons) < maxLessons {
 			lessons = append(lessons, Guardrail{Instruction: Excerpt(text, maxLesson)})
 		}
@@ -22,13 +23,14 @@ func LessonsIn(message, prompt string) []Guardrail {
 	return lessons
 }
 
-// These begin the title and the trigger of an automatic guardrail, and its task's title follows.
+// The title and the trigger of an automatic guardrail are one of these prefixes, followed by the task's title.
 const (
 	stuckTitle   = "Stuck on "
 	stuckTrigger = "Working on "
 )
 
-// LessonFrom returns the automatic guardrail for a job whose task j sets aside, unless that teaches nothing.
+// LessonFrom returns the automatic guardrail for a task that is being set aside. It reports false if the failure has
+// nothing to teach.
 func (job Job) LessonFrom(j Judgement) (Guardrail, bool) {
 	if j.Outcome != SetAside || j.GaveUp != "" || j.Blocked || j.AgentBroke || j.Turn.Task == ReviewTask {
 		return Guardrail{}, false
@@ -57,8 +59,8 @@ func (g Guardrail) stuckOn() (string, bool) {
 	return title, isStuck && g.Trigger == stuckTrigger+title
 }
 
-// IsAbout reports whether the guardrail is an automatic one about the task with an id and a title. Lists reuse their
-// ids, so the title counts too, and it is all that a guardrail of an earlier release has.
+// IsAbout reports whether the guardrail is an automatic one about a task. The title must match too, because lists reuse
+// their ids, and because a guardrail from an earlier release has no id.
 func (g Guardrail) IsAbout(id, title string) bool {
 	about, isAutomatic := g.stuckOn()
 	return isAutomatic && about == Headline(title) && (g.Task == "" || g.Task == id)

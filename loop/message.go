@@ -24,8 +24,8 @@ var closing = sync.OnceValue(func() *regexp.Regexp {
 // "Fixes #7" becomes "Fixes issue #7".
 func ClosingNothing(text string) string { return closing().ReplaceAllString(text, "$1 issue $2") }
 
-// CommitMessage is a Conventional Commits message for the judged work: the
-// agent's own subject if its summary has one, else one made from the task's title.
+// CommitMessage returns a Conventional Commits message for the judged work. It uses the subject in the agent's summary
+// if there is one, and otherwise makes a subject from the task's title.
 func (j Judgement) CommitMessage() string {
 	subject := ""
 	var body []string
@@ -39,7 +39,8 @@ func (j Judgement) CommitMessage() string {
 		switch bare := strings.Trim(line, decoration+"`"); {
 		case subject == "" && conventional().MatchString(bare):
 			subject = Headline(bare)
-		case strings.HasPrefix(strings.ToLower(bare), strings.ToLower(proofTrailer)): // an agent does not grade itself
+		case strings.HasPrefix(strings.ToLower(bare), strings.ToLower(proofTrailer)):
+			// The line is dropped, because an agent must not grade its own work.
 		default:
 			body = append(body, line)
 		}

@@ -6,10 +6,11 @@ import (
 	"strings"
 )
 
-// FilesToChange lists the single files that a task asks to have changed: those among its Files and Only, and those that
-// its title names as the object of an edit. "Add a lint step to check.sh" names one, and "Make check.sh pass" does not.
+// FilesToChange lists the single files that a task asks to have changed. They come from its Files and Only, and from a
+// title that asks for an edit. "Add a lint step to check.sh" names a file, but "Make check.sh pass" does not.
 func (t Task) FilesToChange() []string {
-	if t.Issue != 0 { // other people have written it
+	// Other people have written an issue, so it must not unlock a protected file.
+	if t.Issue != 0 {
 		return nil
 	}
 	var names []string

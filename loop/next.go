@@ -19,7 +19,7 @@ type Situation struct {
 	Edited []Task
 	// PauseFile says that .ralph-pause exists.
 	PauseFile bool
-	// Last, if set, is the last iteration that this driver was asked for.
+	// Last is the number of the last iteration that this driver may run. Zero means no such limit.
 	Last int
 	Now  time.Time
 }
@@ -40,7 +40,7 @@ const (
 	RunGates
 	// FinalCheck runs the own checks of the closed tasks, and the gates that wait until the loop would complete.
 	FinalCheck
-	// Begin starts Step.Turn, and Work is that turn while its agent has not ended.
+	// Begin starts Step.Turn. Work means that the turn has begun and its agent has not ended yet.
 	Begin
 	Work
 	// Judge judges the turn whose agent has ended.
@@ -61,8 +61,8 @@ type Step struct {
 	Until time.Time
 }
 
-// Next decides what a worker does now. It is the only place where a loop is
-// started on a task, held up or ended, whichever driver moves it.
+// Next decides what a worker does now. It is the only place that starts a task, holds a loop up or ends it, whichever
+// driver moves the loop.
 func (s State) Next(at Situation) Step {
 	w := s.Workers[at.Worker]
 	tasks := s.Tasks(at.List)
@@ -121,7 +121,7 @@ func (s State) Next(at Situation) Step {
 	return s.begin(at, task)
 }
 
-// requestedEnd is how a loop ends that was asked to stop or cancel.
+// requestedEnd returns the end of a loop that was asked to stop or to cancel.
 func (s State) requestedEnd() End {
 	reason := "asked to stop"
 	if s.Request == RequestCancel {
@@ -130,7 +130,7 @@ func (s State) requestedEnd() End {
 	return End{Status: StatusStopped, Reason: cmp.Or(s.Why, reason)}
 }
 
-// onceAlone holds step back until every agent has ended and every turn that can be judged has been.
+// onceAlone returns the step if every agent has ended and no turn is left to judge. Until then the worker is idle.
 func (s State) onceAlone(step Step) Step {
 	if slices.ContainsFunc(s.Workers, func(w Worker) bool { return w.Turn != nil && !w.Held }) {
 		return Step{}
@@ -138,8 +138,8 @@ func (s State) onceAlone(step Step) Step {
 	return step
 }
 
-// occupied reports whether a worker has unfinished work. The work of a plain
-// prompt that was set aside stays where it is, and occupies no one.
+// occupied reports whether a worker has unfinished work. A plain prompt that was set aside does not count, although its
+// work stays in the folder.
 func (s State) occupied(w Worker) bool {
 	return w.Turn != nil || w.Job.Task != "" && (w.Job.Task != PromptTask || !s.IsAside(PromptTask))
 }
@@ -156,8 +156,8 @@ func (s State) abandoned(job Job, tasks []Task) bool {
 	return task.Mark != Open
 }
 
-// mustCheck reports whether the gates must run on the project's tree before
-// anything else is decided. Worktrees do not depend on it, so between their tasks it can wait.
+// mustCheck reports whether the gates must run on the project's tree before anything else is decided. With several
+// workers, the check waits until no task is left.
 func (s State) mustCheck(moreTasks bool) bool {
 	return !s.BaselineFresh && (!moreTasks || s.Contract.Workers() == 1)
 }
@@ -180,7 +180,7 @@ func (s State) choose(worker int, tasks []Task) (Task, bool) {
 		}
 	}
 	w, reviews := s.Workers[worker], s.Contract.Reviews
-	// A review that cannot be paid for must not keep finished work from completing.
+	// A review is left out if the cap is used up, so that it does not keep finished work from completing.
 	_, spent := s.Exhausted(s.UpdatedAt)
 	reviewDue := reviews.After > 0 && s.Cycle.Greens >= reviews.After && len(reviews.Prompts) > 0 && !spent
 	switch job := w.Job.Task; {
@@ -193,7 +193,7 @@ func (s State) choose(worker int, tasks []Task) (Task, bool) {
 	case job != "":
 		return s.Task(tasks, job), true
 	}
-	// One worker gains nothing from another order than the list's.
+	// With several workers, long chains of dependent tasks go first. One worker keeps to the list's order.
 	var lengths map[string]int
 	if s.Contract.Workers() > 1 {
 		lengths = chains(tasks)
@@ -201,35 +201,38 @@ func (s State) choose(worker int, tasks []Task) (Task, bool) {
 	if task, ok := pick(tasks, running, lengths); ok {
 		return task, true
 	}
-	// Red gates are the work if they alone stand between the loop and a tick or its end.
+	// The red gates become a task of their own if nothing else keeps the loop from a tick or from its end.
 	stuck := len(s.Aside) > 0 || Count(tasks).Open > 0
 	repair := s.BaselineFresh && !AllGreen(s.BaselineGates) && !s.IsAside(RepairTask) && (!stuck || len(s.Pending) > 0)
 	return s.Task(tasks, RepairTask), repair && len(running) == 0
 }
 
-// conclusion is the end of a loop that has nothing left to do.
+// conclusion returns the end of a loop that has nothing left to do.
 func (s State) conclusion(tasks []Task) End {
 	counts, awaiting := Count(tasks), s.Awaiting()
 	switch {
 	case len(s.Aside) == 1 && s.Aside[0].Task == PromptTask:
 		return End{Status: StatusBlocked, Reason: s.Aside[0].Reason}
 	case len(s.Aside) == 1:
-		return End{Status: StatusBlocked, Reason: fmt.Sprintf("%q was set aside: %s", s.Aside[0].Title, s.Aside[0].Reason)}
+		reason := fmt.Sprintf("%q was set aside: %s", s.Aside[0].Title, s.Aside[0].Reason)
+		return End{Status: StatusBlocked, Reason: reason}
 	case len(s.Aside) > 1:
 		return End{Status: StatusBlocked, Reason: Plural(len(s.Aside), "task") + " were set aside"}
 	case len(awaiting) == 1:
 		return End{Status: StatusBlocked, Reason: "the work has no proof, and waits for you to accept it"}
 	case len(awaiting) > 1:
-		return End{Status: StatusBlocked, Reason: Plural(len(awaiting), "task") + " have no proof, and wait for you to accept them"}
+		reason := Plural(len(awaiting), "task") + " have no proof, and wait for you to accept them"
+		return End{Status: StatusBlocked, Reason: reason}
 	case counts.Open > 0:
-		return End{Status: StatusBlocked, Reason: Plural(counts.Open, "open task") + " cannot start before a task that is blocked or skipped"}
+		reason := Plural(counts.Open, "open task") + " cannot start before a task that is blocked or skipped"
+		return End{Status: StatusBlocked, Reason: reason}
 	case counts.Done == 0 && counts.Blocked > 0:
 		return End{Status: StatusBlocked, Reason: "no task is done, and none is open"}
 	}
 	return End{Status: StatusCompleted}
 }
 
-// obstacle returns the end that keeps a worker from calling an agent for task.
+// obstacle returns the end that the loop has reached, if a limit, a request or a blocker forbids another agent call.
 func (s State) obstacle(at Situation, task Task) (End, bool) {
 	limits := s.Contract.Limits
 	usesIteration := s.Workers[at.Worker].Turn == nil && task.ID != ReviewTask
@@ -248,7 +251,7 @@ func (s State) obstacle(at Situation, task Task) (End, bool) {
 		usesIteration && at.Last > 0 && s.Iteration >= at.Last
 }
 
-// begin starts a turn on task, or the critic's run that a claim waits for, if an agent can be called.
+// begin starts a turn on a task, or the critic's run that a claim waits for. If no agent can be called, it waits.
 func (s State) begin(at Situation, task Task) Step {
 	w := s.Workers[at.Worker]
 	role := RoleWorker

@@ -97,7 +97,7 @@ func (n *night) start(worker int, role loop.Role, budget loop.Budget, needs int)
 	}
 	run.Usage.CostUSD = new(float64(made) * n.reply)
 	if !n.isLate && made > 0 {
-		run.Dearest.CostUSD = n.reply
+		run.Costliest.CostUSD = n.reply
 	}
 	n.running[worker] = call{run, n.now.Add(time.Duration(made+1) * time.Minute)}
 	n.busiest = max(n.busiest, len(n.running))

@@ -12,18 +12,19 @@ type Pending struct {
 	// Sum is the task's [Task.Sum] when it landed, and Commit the tip of the branch afterwards.
 	Sum    string `json:"sum,omitempty"`
 	Commit string `json:"commit,omitempty"`
-	// Grade is what the task closes as. It is empty while the task waits for a person.
+	// Grade is the grade with which the task will close. It is empty while the task waits for a person.
 	Grade Grade `json:"grade,omitempty"`
 }
 
 // Is reports whether task is still the one whose work has landed.
 func (p Pending) Is(task Task) bool { return task.is(p.Task, p.Title, p.Sum) }
 
-// pending is the record of a task that j has landed without its tick.
+// pending returns the record of a task that has landed without its tick.
 func (j Judgement) pending() Pending {
 	p := Pending{Task: j.Turn.Task, Title: j.Turn.Title, Sum: j.TaskSum, Commit: j.Tree.Head}
 	if j.Outcome != AwaitsPerson {
-		p.Grade = cmp.Or(j.Grade, j.grade()) // a judgement of format 1 may have none
+		// A judgement in an older journal may have no grade.
+		p.Grade = cmp.Or(j.Grade, j.grade())
 	}
 	return p
 }
@@ -47,7 +48,7 @@ func (s State) pendingTasks(awaiting bool) []string {
 	return ids
 }
 
-// pendingOf returns the pending tasks of a stored event. One of format 1 may have only the ids of the provisional ones.
+// pendingOf returns the pending tasks of an event. In an older journal, the event has only the provisional tasks' ids.
 func pendingOf(pending []Pending, provisional []string) []Pending {
 	if len(pending) > 0 {
 		return pending
@@ -73,8 +74,8 @@ func (s *State) accepted(task string) {
 	}
 }
 
-// Relapse is a task that the loop had closed. Its own check failed when it ran once more, or else the task was the one
-// that broke a gate which waits for the end.
+// Relapse is a closed task that the final check has opened again. Either the task's own check failed, or the task broke
+// a gate that runs only at the end.
 type Relapse struct {
 	Task  string     `json:"task"`
 	Title string     `json:"title"`
@@ -92,7 +93,7 @@ func (c Check) Reopened() []string {
 	return ids
 }
 
-// maxRelapses set a task aside. Two tasks that undo each other would otherwise take turns for ever.
+// maxRelapses is how many relapses set a task aside. Without it, two tasks could undo each other for ever.
 const maxRelapses = 3
 
 // RelapseOf returns the latest relapse of a task, or nil.

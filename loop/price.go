@@ -1,16 +1,17 @@
 package loop
 
-// Prices is what the loop's work has cost so far. From it the loop knows how much work the rest of a cap will pay for.
+// Prices is what the loop's work has cost so far. The loop uses it to estimate how much more work a cap will pay for.
 type Prices struct {
 	Worker Price `json:"worker,omitzero"`
 	Critic Price `json:"critic,omitzero"`
-	// Tasks sums up the jobs that have ended, with their critics.
+	// Tasks sums up the jobs that have ended, including their critics.
 	Tasks Tally `json:"tasks,omitzero"`
 }
 
 // Price is what the agents in one role have cost.
 type Price struct {
-	// Reply is the dearest reply, and Late the dearest run of a backend that reports its spending only at the end.
+	// Reply is the costliest single reply. Late is the costliest run of a backend that reports its spending only at the
+	// end of a run.
 	Reply Budget `json:"reply,omitzero"`
 	Late  Budget `json:"late,omitzero"`
 	Runs  Tally  `json:"runs,omitzero"`
@@ -18,28 +19,29 @@ type Price struct {
 
 // Tally sums up some amounts.
 type Tally struct {
-	Count   int    `json:"count,omitempty"`
-	Sum     Budget `json:"sum,omitzero"`
-	Dearest Budget `json:"dearest,omitzero"`
+	Count     int    `json:"count,omitempty"`
+	Sum       Budget `json:"sum,omitzero"`
+	Costliest Budget `json:"dearest,omitzero"`
 }
 
 func (t *Tally) add(amount Budget) {
 	t.Count++
 	t.Sum = t.Sum.plus(amount)
-	t.Dearest = t.Dearest.Max(amount)
+	t.Costliest = t.Costliest.Max(amount)
 }
 
-// expected is what the next amount is planned at. An agent that runs out of money wastes more than a worker that waits,
-// so it lies halfway between the mean and the dearest, with a margin that shrinks as more amounts are known.
+// expected estimates the next amount, on the high side, because an agent that runs out of money wastes more than a
+// worker that waits. The estimate lies halfway between the mean and the highest amount. It has a margin that shrinks as
+// more amounts are known.
 func (t Tally) expected(in unit) float64 {
 	if t.Count == 0 {
 		return 0
 	}
 	count := float64(t.Count)
-	return (in.of(t.Sum)/count + in.of(t.Dearest)) / 2 * (1 + 2/count)
+	return (in.of(t.Sum)/count + in.of(t.Costliest)) / 2 * (1 + 2/count)
 }
 
-// addRun takes in a run that has spent an amount.
+// addRun records what a run has spent.
 func (p *Prices) addRun(run Run, spent Budget) {
 	if spent == (Budget{}) {
 		return
@@ -49,31 +51,31 @@ func (p *Prices) addRun(run Run, spent Budget) {
 		price = &p.Critic
 	}
 	price.Runs.add(spent)
-	price.Reply = price.Reply.Max(run.Dearest)
-	if run.Dearest == (Budget{}) {
+	price.Reply = price.Reply.Max(run.Costliest)
+	if run.Costliest == (Budget{}) {
 		price.Late = price.Late.Max(spent)
 	}
 }
 
-// of returns the price of a role. Until a critic has run, its reply is taken to cost as much as a worker's, unless
-// that was a whole run.
+// of returns the price of a role. Until a critic has run, its reply is assumed to cost as much as a worker's reply,
+// unless the worker's whole run was that one reply.
 func (p Prices) of(role Role) Price {
 	switch {
 	case role != RoleCritic:
 		return p.Worker
-	case p.Critic.Runs.Count == 0 && p.Worker.Reply != p.Worker.Runs.Dearest:
+	case p.Critic.Runs.Count == 0 && p.Worker.Reply != p.Worker.Runs.Costliest:
 		return Price{Reply: p.Worker.Reply}
 	}
 	return p.Critic
 }
 
-// Budget is an amount of money and of tokens. As what a run may spend, zero is unlimited.
+// Budget is an amount of money and of tokens. Where it limits a run, zero means no limit.
 type Budget struct {
 	CostUSD float64 `json:"cost_usd,omitempty"`
 	Tokens  int64   `json:"tokens,omitempty"`
 }
 
-// Max has the larger cost and the larger number of tokens.
+// Max returns a budget with the larger cost and the larger number of tokens.
 func (b Budget) Max(other Budget) Budget {
 	return Budget{max(b.CostUSD, other.CostUSD), max(b.Tokens, other.Tokens)}
 }

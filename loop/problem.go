@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-// Term is a command or a setting that an error names. Its value is the command line's word for it,
-// and another front end may have its own.
+// Term is a command or a setting that an error names. Its value is the name on the command line. Another front end,
+// such as the MCP server, can replace it with its own name.
 type Term string
 
-// The terms that more than one front end can act on.
+// These terms have another name in at least one front end.
 const (
 	TermStart      Term = "`ralph run` or `ralph start`"
 	TermStatus     Term = "`ralph status`"
@@ -48,8 +48,8 @@ func (p *Problem) Error() string { return Word(p, nil).Error() }
 // Unwrap returns the errors that the cause was made from.
 func (p *Problem) Unwrap() []error { return p.cause.Unwrap() }
 
-// Errorf makes an error with no fix of its own. Unlike one of fmt's, it can be worded by each front end: it keeps the
-// terms among args, and the terms and the fix of a [Problem] among them. It wraps each error among args.
+// Errorf makes an error that has no fix of its own, and wraps each error among args. Unlike fmt.Errorf, it keeps the
+// terms and the fixes among args apart from the text, so that each front end can still word them.
 func Errorf(format string, args ...any) error { return &phrase{format, args} }
 
 // phrase is a format for fmt, with its arguments.
@@ -81,8 +81,9 @@ type Wording struct {
 // Error gives the cause and the fix on one line.
 func (w Wording) Error() string { return joined(w.Cause, w.Fix) }
 
-// Word gives the cause and the fix of err, with each term as words has it, if it has it. An error that adds words of
-// its own to a problem in any other way than [Errorf] is taken whole as a cause, since it may hide some of the text.
+// Word returns the cause and the fix of an error, with each term replaced by its entry in words. If a problem was
+// wrapped by anything but [Errorf], the whole message becomes the cause, because the wrapper may have hidden some of
+// the problem's text on purpose.
 func Word(err error, words map[Term]string) Wording {
 	switch err := err.(type) { //nolint:errorlint // each wrapper is looked at in turn
 	case Wording:
@@ -139,7 +140,7 @@ func (e *BlockedError) Error() string { return e.Err.Error() }
 
 func (e *BlockedError) Unwrap() error { return e.Err }
 
-// FaultError marks a failure of the machine that may pass. It blocks the loop once [FaultPause] has run out.
+// FaultError marks a failure of the machine that may go away. It blocks the loop once [FaultPause] allows no retry.
 type FaultError struct{ Err error }
 
 // Fault marks err as a [FaultError].

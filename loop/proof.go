@@ -12,9 +12,9 @@ type Grade string
 const (
 	// Proven means that a check which is unchanged since the loop began fails without the change, and passes with it.
 	Proven Grade = "proven"
-	// Tested means that only tests which the agent wrote do so.
+	// Tested means that only tests which the agent wrote fail without the change and pass with it.
 	Tested Grade = "tested"
-	// Reviewed means that no check tells, or that there is a doubt, and that the critic approved.
+	// Reviewed means that the critic approved work for which there is no proof, or about which there is a doubt.
 	Reviewed Grade = "reviewed"
 	// AcceptedByPerson means that a person accepted the task.
 	AcceptedByPerson Grade = "accepted"
@@ -24,9 +24,10 @@ const (
 
 // Proof is what the runs on other trees have shown about a claim.
 type Proof struct {
-	// Grade is Proven, Tested, or empty if no check tells the change from no change.
+	// Grade is Proven or Tested. It is empty if every check gives the same result with and without the change.
 	Grade Grade `json:"grade,omitempty"`
-	// Fixed names the first of the tests, or else the gates, that fail without the change and pass with it.
+	// Fixed names the first few tests that fail without the change and pass with it. If the tests have no names, it
+	// names the gates.
 	Fixed []string `json:"fixed,omitempty"`
 	// Unbuilt says that the new tests fail without the change only because they do not build.
 	Unbuilt bool `json:"unbuilt,omitempty"`
@@ -38,7 +39,7 @@ type Inspected struct {
 	Expect string `json:"expect,omitempty"`
 }
 
-// strength is the grade that the evidence earns by itself. Any doubt takes it away.
+// strength returns the grade that the evidence earns without a critic. Any doubt takes that grade away.
 func (ev Evidence) strength() Grade {
 	if len(ev.Doubts) > 0 {
 		return ""
@@ -46,7 +47,7 @@ func (ev Evidence) strength() Grade {
 	return ev.Proof.Grade
 }
 
-// grade is that of a task which lands on this evidence.
+// grade returns the grade of a task that lands on this evidence.
 func (ev Evidence) grade() Grade {
 	switch {
 	case ev.strength() != "":
@@ -65,8 +66,8 @@ func (c Contract) NamesCritic() bool {
 	return slices.ContainsFunc(c.Agents, func(a Agent) bool { return a.IsCritic })
 }
 
-// ClosesWithoutCritic lists the grades that close a task by themselves. A passing test does not show that the criteria
-// are met, so there are none where ralph has a real critic and nobody is watching.
+// ClosesWithoutCritic lists the grades that close a task without the critic. A passing test does not show that all
+// criteria are met. So the list is empty if ralph has a real critic and nobody is watching the loop.
 func (c Contract) ClosesWithoutCritic() []Grade {
 	switch {
 	case c.Critic == CriticNever:
@@ -81,7 +82,7 @@ func (c Contract) ClosesWithoutCritic() []Grade {
 	return nil
 }
 
-// needForCritic says why a claim whose gates are in order must go to the critic, if it must.
+// needForCritic says why a claim with green gates must go to the critic. It returns "" if the claim need not.
 func (s State) needForCritic(task string, ev Evidence) string {
 	c := s.Contract
 	switch {
@@ -89,7 +90,8 @@ func (s State) needForCritic(task string, ev Evidence) string {
 		return ""
 	case len(ev.Doubts) > 0:
 		return "there is a doubt: " + ev.Doubts[0]
-	case task == ReviewTask: // a review claims nothing
+	case task == ReviewTask:
+		// A review makes no claim that a critic could judge.
 		return ""
 	case !ev.Touched:
 		return idleClaim

@@ -5,11 +5,12 @@ import (
 	"slices"
 )
 
-// Queue is the order in which claims land. Each claim is checked on top of those ahead of it, while they are still
-// being checked, on the guess that they will land. When the guess turns out wrong, the claims that rest on it lose
-// their places and enter again.
+// Queue is the order in which claims land. Each claim is checked on top of the claims ahead of it while those are still
+// being checked, on the guess that they will land. If the guess is wrong, the claims that rest on it lose their places
+// and enter again.
 //
-// It is in no journal: after a crash every claim enters anew. It is a value, and each change returns a new one.
+// The queue is not in the journal, so after a crash every claim enters again. A Queue is a value, and each change
+// returns a new one.
 type Queue struct {
 	// waiting holds the claims that have no place yet, the oldest turn first.
 	waiting []Turn
@@ -21,7 +22,7 @@ type Queue struct {
 type Place struct {
 	Worker int
 	Phase  Phase
-	// Tree is the claim's work on top of all that it rests on, and Gates the result there once it has passed.
+	// Tree is the claim's work on top of all the claims that it rests on. Gates is the result on that tree.
 	Tree  Checkpoint
 	Gates []GateResult
 }
@@ -31,15 +32,16 @@ type Phase int
 
 // The phases.
 const (
-	// Moving puts the work on top of the claim ahead.
+	// Moving means that the work is being put on top of the claim ahead.
 	Moving Phase = iota
-	// Checking runs the gates on the result.
+	// Checking means that the gates are running on the result.
 	Checking
-	// Retrying runs a red gate again, while no other runs.
+	// Retrying means that a red gate is running again, while no other gate runs.
 	Retrying
-	// Passed will land, unless the critic or a hook objects.
+	// Passed means that the claim will land, unless the critic or a hook objects.
 	Passed
-	// Refused will not land, so no claim rests on it. It keeps its place, since one ahead may yet prove to be the cause.
+	// Refused means that the claim will not land, so no other claim rests on it. It keeps its place, because a claim
+	// ahead of it may still turn out to be the cause.
 	Refused
 )
 
@@ -51,9 +53,9 @@ type Outlook struct {
 	HasPlace bool
 	// Ahead is the claim on whose tree this one is to be checked. If it is nil, that tree is the branch's tip.
 	Ahead *Place
-	// MayWeigh says that all the claims which this one rests on have passed, so that a red gate is its own.
+	// MayWeigh says that all claims ahead of this one have passed, so a red gate is this claim's fault.
 	MayWeigh bool
-	// MayConclude says that no claim is ahead, so that this one lands or is blamed.
+	// MayConclude says that no claim is ahead, so this claim can now land or be refused.
 	MayConclude bool
 }
 
@@ -73,7 +75,7 @@ func (q Queue) Next(worker, window int) Outlook {
 	return outlook
 }
 
-// hasRoom reports whether another claim can be checked. None is while it is not known what it would rest on.
+// hasRoom reports whether another claim can be checked. No claim can while it is unknown what it would rest on.
 func (q Queue) hasRoom(window int) bool {
 	for _, place := range q.places {
 		switch place.Phase {
@@ -105,8 +107,8 @@ func (q Queue) Enter(worker int) Queue {
 	return q
 }
 
-// Update records how far a claim has come, if it still has its place. Those behind it lose theirs if they rest on
-// something that no longer holds.
+// Update records how far a claim has come, if the claim still has its place. The claims behind it lose their places if
+// the update changes what they rest on.
 func (q Queue) Update(now Place) Queue {
 	i := q.index(now.Worker)
 	if i < 0 {
@@ -123,7 +125,7 @@ func (q Queue) Update(now Place) Queue {
 	return q
 }
 
-// Leave takes a claim out of the queue. Those behind it lose their places, unless they have guessed its fate.
+// Leave takes a claim out of the queue. The claims behind it keep their places only if they had assumed this outcome.
 func (q Queue) Leave(worker int, landed bool) Queue {
 	q.waiting = without(q.waiting, func(t Turn) bool { return t.Worker == worker })
 	switch i := q.index(worker); {

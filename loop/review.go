@@ -2,7 +2,7 @@ package loop
 
 import "strings"
 
-// Review is what a reviewer's document comes to.
+// Review is the verdict and the findings in a reviewer's document.
 type Review struct {
 	Verdict  string    `json:"verdict,omitempty"`
 	Findings []Finding `json:"findings,omitempty"`

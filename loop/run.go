@@ -19,16 +19,16 @@ type Run struct {
 	Blocked string `json:"blocked,omitempty"`
 	// Assumed holds what the agent says that it had to guess.
 	Assumed []string `json:"assumed,omitempty"`
-	// Review is what the document of `ralph review` comes to.
+	// Review is the result of a run of `ralph review`.
 	Review *Review       `json:"review,omitempty"`
 	Usage  Usage         `json:"usage,omitzero"`
 	Wall   time.Duration `json:"wall_ns,omitempty"`
 	Tools  []ToolCount   `json:"tools,omitempty"`
-	// Dearest is the dearest of the run's replies. It is zero where the backend reports only the whole run.
-	Dearest Budget `json:"dearest_reply,omitzero"`
-	// Worked says that the model answered. Stored journals may leave it out.
+	// Costliest is the cost of the run's costliest reply. It is zero if the backend reports only the whole run.
+	Costliest Budget `json:"dearest_reply,omitzero"`
+	// Worked says that the model answered. Older journals lack it.
 	Worked bool `json:"worked,omitempty"`
-	// Denied names the last of the calls that the agent was not allowed to make, with the flags that would allow them.
+	// Denied names the last few calls that the agent was not allowed to make, with the flags that would allow them.
 	Denied []string `json:"denied,omitempty"`
 	// HoldUntil is when a limited or unreachable agent is tried again.
 	HoldUntil time.Time `json:"hold_until,omitzero"`
@@ -44,10 +44,10 @@ const (
 	RoleReviewer Role = "reviewer"
 )
 
-// Ending is how an agent's run ended, going by the CLI's own error events only.
+// Ending is how an agent's run ended. Only the CLI's own error events decide it, and never a tool's output.
 type Ending struct {
 	Kind EndingKind `json:"kind"`
-	// Detail is the CLI's own words, and Fix what a person can do about them.
+	// Detail is the CLI's own message, and Fix says what a person can do about it.
 	Detail   string    `json:"detail,omitempty"`
 	Fix      string    `json:"fix,omitempty"`
 	ResetsAt time.Time `json:"resets_at,omitzero"`
@@ -76,7 +76,7 @@ const (
 	Limited EndingKind = "limited"
 	// Outage is a lost network or a failing model service.
 	Outage EndingKind = "outage"
-	// Denied needs a person: login, billing, access, an unknown model, a bad flag.
+	// Denied is a refusal that needs a person, such as a missing login, an unpaid bill, an unknown model or a bad flag.
 	Denied EndingKind = "denied"
 	// Overflow is a context that was too long.
 	Overflow EndingKind = "overflow"
@@ -86,11 +86,11 @@ const (
 	Crashed EndingKind = "crashed"
 	// Aborted is an agent that ralph stopped because the loop was ending.
 	Aborted EndingKind = "aborted"
-	// Lost is an agent whose container went away, in a sandbox that makes another. Such a run uses no attempt.
+	// Lost is an agent whose container went away. The sandbox makes another, and the run counts as no attempt.
 	Lost EndingKind = "lost"
 )
 
-// Transient reports whether waiting cures the ending. Such a run uses no attempt.
+// Transient reports whether the cause goes away by waiting. Such a run counts as no attempt.
 func (k EndingKind) Transient() bool { return k == Limited || k == Outage }
 
 // Answered reports whether calling the agent again would only give the same ending.
@@ -127,7 +127,7 @@ func (u Usage) Cost() float64 {
 	return *u.CostUSD
 }
 
-// Plus adds two usages. The cost stays unknown only if both are.
+// Plus adds two usages. The cost stays unknown only if both costs are unknown.
 func (u Usage) Plus(v Usage) Usage {
 	if v.CostUSD != nil {
 		u.CostUSD = new(u.Cost() + v.Cost())

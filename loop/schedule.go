@@ -2,25 +2,25 @@ package loop
 
 import "slices"
 
-// This file says when a parallel loop starts a task, and which. An agent goes on to the next task while its last claim
-// is in the queue. The claim keeps its worker, with the copy of the project and the job's memory, in case it is sent
-// back. So a loop has more workers than may have an agent at work.
+// This file decides when a parallel loop starts a task, and which task. An agent goes on to the next task while its
+// last claim is in the queue. The claim keeps its worker, with that worker's copy of the project, in case the claim is
+// sent back. So a loop has more workers than agents that may run at once.
 
-// Crew is how many workers the loop has: one for each agent, and one for each claim in the queue's window.
-// A loop that rests after each iteration is in no hurry to begin the next.
-func (c Contract) Crew() int {
+// WorkerSlots returns how many workers the loop has: one for each agent, and one for each claim in the queue's window.
+// A loop that rests after each iteration needs no spare workers.
+func (c Contract) WorkerSlots() int {
 	if c.Workers() == 1 || c.Limits.Sleep > 0 {
 		return c.Workers()
 	}
 	return c.Workers() + c.Window()
 }
 
-func (c Contract) hasSoundCrew() bool {
+func (c Contract) hasValidWorkers() bool {
 	return c.Window() > 0 && max(c.Workers(), c.Window()) <= MaxWorkers
 }
 
-// hasRoomFor reports whether a worker that has no turn in flight may call an agent, as far as the others go.
-// A task that has been started comes before a new one. The first free workers go first, since their copies exist.
+// hasRoomFor reports whether the other workers leave room for this one to call an agent. A task that has been started
+// comes before a new task. Free workers with low numbers go first, because their copies already exist.
 func (s State) hasRoomFor(worker int) bool {
 	var calling, busy, holding, freeBefore int
 	for i := range s.Workers {
@@ -52,9 +52,8 @@ func (s State) hasRoomFor(worker int) bool {
 // isQueued reports whether a worker has handed its claim to the queue, and so leaves room for another task.
 func (w *Worker) isQueued() bool { return w.hasClaimToJudge() && w.Critic == nil && !w.Held }
 
-// Pick returns the open task to start next beside those that are running: the
-// first by priority whose dependencies are finished and whose files are free.
-// It returns none while that task belongs to another stage than they do.
+// Pick returns the next task to start beside the running ones. That is the first open task, by priority, whose
+// dependencies are finished and whose files are free. Pick reports false if the running tasks are of another stage.
 func Pick(tasks, running []Task) (Task, bool) { return pick(tasks, running, nil) }
 
 // pick is [Pick]. Among tasks of one priority and one stage, it takes the one with the longest chain.
@@ -86,7 +85,7 @@ func pick(tasks, running []Task, chains map[string]int) (Task, bool) {
 	return *best, true
 }
 
-// chains returns, by task, the length of the longest chain of open tasks that wait for it.
+// chains returns, for each task, the length of the longest chain of open tasks that wait for it.
 func chains(tasks []Task) map[string]int {
 	waiting := map[string][]string{}
 	for i := range tasks {
@@ -100,7 +99,8 @@ func chains(tasks []Task) map[string]int {
 	var measure func(id string) int
 	measure = func(id string) int {
 		if _, known := lengths[id]; !known {
-			lengths[id] = 0 // this ends a circle
+			// The entry is made first, so that circular dependencies end the recursion.
+			lengths[id] = 0
 			for _, next := range waiting[id] {
 				lengths[id] = max(lengths[id], measure(next)+1)
 			}

@@ -15,9 +15,10 @@ func (u unit) of(amount Budget) float64 {
 	return amount.CostUSD
 }
 
-// Until a first task has ended, no price is known. One worker then has the cap, less one part in sidePart, and a few
-// others start only if that part gives each of them the price of a dear task. A quarter of that price is kept back
-// for each one's critic, and for the reply that passes its budget.
+// No price is known until the first task has ended. Until then, the first worker gets all of the cap but a fifth
+// (sidePart). Up to fewWorkers start in all, but only if that fifth gives each of the others the price of an expensive
+// task (firstCost or firstTokens). A quarter of that price is kept back for each worker's critic, and for the reply
+// that goes over its budget.
 const (
 	fewWorkers  = 4
 	sidePart    = 5
@@ -25,17 +26,17 @@ const (
 	firstTokens = 10_000_000
 )
 
-// Share is what a worker's next agent may spend. It reports false if that agent must wait, because the rest of a cap
-// is needed to see other tasks through, or because a cap is used up.
+// Share returns what a worker's next agent may spend. It reports false if that agent must wait, because a cap is used
+// up or because the rest of it is needed to finish other tasks.
 func (s State) Share(worker int) (Budget, bool) {
 	var share Budget
 	paid, counted := true, true
 	if s.Contract.Limits.CostUSD > 0 {
-		share.CostUSD, paid = s.purse(dollars).share(worker)
+		share.CostUSD, paid = s.allowance(dollars).share(worker)
 	}
 	if s.Contract.Limits.Tokens > 0 {
 		var count float64
-		count, counted = s.purse(tokens).share(worker)
+		count, counted = s.allowance(tokens).share(worker)
 		if share.Tokens = int64(count); float64(share.Tokens) < count {
 			share.Tokens++
 		}
@@ -47,24 +48,25 @@ func (s State) Share(worker int) (Budget, bool) {
 func (s State) WorkersAfforded() int {
 	most, limits := s.Contract.Workers(), s.Contract.Limits
 	for in, isCapped := range []bool{dollars: limits.CostUSD > 0, tokens: limits.Tokens > 0} {
-		if p := s.purse(unit(in)); isCapped {
+		if isCapped {
+			p := s.allowance(unit(in))
 			most = min(most, p.places(p.left, 0))
 		}
 	}
 	return most
 }
 
-// purse is what is left under one cap.
-type purse struct {
+// allowance divides what is left of one cap among the workers.
+type allowance struct {
 	*State
 	in   unit
 	left float64
-	// task is what a whole task is planned at.
+	// task is the estimated price of a whole task.
 	task float64
 }
 
-func (s *State) purse(in unit) purse {
-	p := purse{State: s, in: in, left: s.left(in), task: s.Prices.Tasks.expected(in)}
+func (s *State) allowance(in unit) allowance {
+	p := allowance{State: s, in: in, left: s.left(in), task: s.Prices.Tasks.expected(in)}
 	if p.isGuessing() {
 		p.task = in.of(Budget{firstCost, firstTokens})
 	}
@@ -75,18 +77,20 @@ func (s *State) purse(in unit) purse {
 	return p
 }
 
-// isGuessing reports whether no price is known. A task that ended before any run had spent anything tells none.
-func (p purse) isGuessing() bool { return p.Prices.Tasks.Count == 0 || p.Prices.Worker.Runs.Count == 0 }
+// isGuessing reports whether no price is known yet. A task that ended without any spending gives no price.
+func (p allowance) isGuessing() bool {
+	return p.Prices.Tasks.Count == 0 || p.Prices.Worker.Runs.Count == 0
+}
 
-func (p purse) reply(role Role) float64 { return p.in.of(p.Prices.of(role).Reply) }
+func (p allowance) reply(role Role) float64 { return p.in.of(p.Prices.of(role).Reply) }
 
-// run is the most that a run with a budget spends, unless its last reply is dearer than any before it.
-func (p purse) run(role Role, budget float64) float64 {
+// run returns the most that a run with a budget will spend, unless its last reply costs more than any before.
+func (p allowance) run(role Role, budget float64) float64 {
 	return max(budget+p.reply(role), p.in.of(p.Prices.of(role).Late))
 }
 
-// critic is what is kept back for the critic of a claim.
-func (p purse) critic() float64 {
+// critic returns the amount that is kept back for the critic of a claim.
+func (p allowance) critic() float64 {
 	var least float64
 	if p.isGuessing() {
 		least = p.in.of(Budget{firstCost, firstTokens}) / 4
@@ -94,8 +98,8 @@ func (p purse) critic() float64 {
 	return max(p.run(RoleCritic, p.Prices.Critic.Runs.expected(p.in)), least)
 }
 
-// need is what it takes to see a worker's task through, if its agent is not running.
-func (p purse) need(w *Worker) float64 {
+// need returns the amount that it takes to finish the task of a worker whose agent is not running.
+func (p allowance) need(w *Worker) float64 {
 	if w.hasClaimToJudge() {
 		return p.critic()
 	}
@@ -105,8 +109,8 @@ func (p purse) need(w *Worker) float64 {
 // hasClaimToJudge reports whether the worker's next agent would be a critic.
 func (w *Worker) hasClaimToJudge() bool { return w.Run != nil && w.MayLand() }
 
-// goesFirst reports whether one worker's task is further on than another's, and so has the first call on every cap.
-func (p purse) goesFirst(one, other int) bool {
+// goesFirst reports whether one worker's task is further on than another's, and so is paid for first.
+func (p allowance) goesFirst(one, other int) bool {
 	a, b := &p.Workers[one], &p.Workers[other]
 	switch {
 	case a.Job.Task == "", b.Job.Task == "":
@@ -121,8 +125,8 @@ func (p purse) goesFirst(one, other int) bool {
 	return one < other
 }
 
-// free returns what is left once the workers that come before one are provided for, and how many those are.
-func (p purse) free(worker int) (free float64, ahead int) {
+// free returns what is left after the workers ahead of this one have what they need, and how many they are.
+func (p allowance) free(worker int) (free float64, ahead int) {
 	free = p.left
 	for i := range p.Workers {
 		switch w := &p.Workers[i]; {
@@ -142,9 +146,9 @@ func (p purse) free(worker int) (free float64, ahead int) {
 	return free, ahead
 }
 
-// places is how many workers may start with an amount, when some others are provided for. It is at least one.
-func (p purse) places(free float64, ahead int) int {
-	most, paidFor := p.Contract.Workers(), free/max(p.task, dust)
+// places returns how many workers can start with the free amount, beside those ahead. The result is at least one.
+func (p allowance) places(free float64, ahead int) int {
+	most, paidFor := p.Contract.Workers(), free/max(p.task, tinyAmount)
 	for i := range p.Workers {
 		if p.Workers[i].isQueued() && most < len(p.Workers) {
 			most++
@@ -159,11 +163,11 @@ func (p purse) places(free float64, ahead int) int {
 	if p.isGuessing() && ahead == 0 {
 		paidFor = 1 + paidFor/sidePart
 	}
-	return int(max(min(float64(most-ahead), paidFor+dust), 1))
+	return int(max(min(float64(most-ahead), paidFor+tinyAmount), 1))
 }
 
-// share is [State.Share] under one cap. A worker that has the cap to itself may spend all of it but one reply.
-func (p purse) share(worker int) (float64, bool) {
+// share does the work of [State.Share] for one cap. A worker that is alone may spend all of it but one reply.
+func (p allowance) share(worker int) (float64, bool) {
 	w, role := &p.Workers[worker], RoleWorker
 	if w.hasClaimToJudge() {
 		role = RoleCritic
@@ -177,13 +181,13 @@ func (p purse) share(worker int) (float64, bool) {
 	if role == RoleWorker && ahead+places > 1 {
 		share -= p.critic()
 	}
-	// An agent stops once it has reached its budget, and at exactly one reply short of its share it may go on.
+	// An agent stops once it has reached its budget. The tiny addition lets it go on when exactly one reply is left.
 	if share = max(share-p.reply(role), 0); p.reply(role) > 0 || share == 0 {
-		share += dust
+		share += tinyAmount
 	}
 	if ahead == 0 {
 		return share, p.affords(p.in, role)
 	}
 	isCrowded := p.isGuessing() && w.Job.Task == "" && ahead >= fewWorkers
-	return share, !isCrowded && free >= dust && free+float64(ahead)*dust >= p.need(w)
+	return share, !isCrowded && free >= tinyAmount && free+float64(ahead)*tinyAmount >= p.need(w)
 }

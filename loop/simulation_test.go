@@ -144,7 +144,7 @@ func (w *world) run(worker int, role loop.Role, budget loop.Budget) loop.EndingK
 		}
 		cost += w.reply
 	}
-	run.Usage.CostUSD, run.Dearest.CostUSD, run.Worked = &cost, min(cost, w.reply), cost > 0
+	run.Usage.CostUSD, run.Costliest.CostUSD, run.Worked = &cost, min(cost, w.reply), cost > 0
 	run.HoldUntil = w.state.HoldUntil(run, w.now)
 	w.record(loop.Event{Ran: &run})
 	return run.Ending.Kind

@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// dust is less than any call of a model costs. It absorbs rounding.
-const dust = 1e-6
+// tinyAmount is less than any call of a model costs. It absorbs rounding.
+const tinyAmount = 1e-6
 
-// Exhausted returns the end of a loop whose time has run out at now, or whose caps would not pay for another reply.
+// Exhausted returns the end of a loop whose time has run out, or whose caps would not pay for another reply.
 func (s State) Exhausted(now time.Time) (End, bool) {
 	var reason string
 	switch limits, role := s.Contract.Limits, s.nextToPay(); {
@@ -34,7 +34,7 @@ func (s State) Exhausted(now time.Time) (End, bool) {
 	return End{Status: StatusLimit, Reason: reason}, true
 }
 
-// nextToPay is the role that has the first call on what is left.
+// nextToPay returns the role of the agent that the rest of the cap must pay for first.
 func (s State) nextToPay() Role {
 	if slices.ContainsFunc(s.Workers, func(w Worker) bool { return w.Held }) {
 		return RoleCritic
@@ -53,10 +53,10 @@ func (s *State) left(in unit) float64 {
 	return in.of(Budget{limits.CostUSD, limits.Tokens}) - in.of(s.Spent())
 }
 
-// affords reports whether a cap has room for the dearest reply so far of an agent in a role.
+// affords reports whether a cap has room for one more reply in a role, at the highest price seen so far.
 func (s *State) affords(in unit, role Role) bool {
 	left := s.left(in)
-	return left >= dust && left+dust >= in.of(s.Prices.of(role).Reply)
+	return left >= tinyAmount && left+tinyAmount >= in.of(s.Prices.of(role).Reply)
 }
 
 // charge counts what a worker's run has spent.
@@ -71,8 +71,8 @@ func (s *State) charge(w *Worker, run Run) {
 	w.Reserved = Budget{}
 }
 
-// estimate is the cost of a run that used tokens and then ended without giving
-// one: at the loop's rate so far or, with no rate yet, all that it was allowed.
+// estimate guesses the cost of a run that used tokens but reported no cost. It uses the loop's cost per token so far.
+// If that is unknown, it assumes that the run spent all that it was allowed to.
 func (s State) estimate(run Usage, allowed Budget) float64 {
 	switch {
 	case run.CostUSD != nil || run.Tokens() == 0:
@@ -89,7 +89,7 @@ func (s State) Deadline() (time.Time, bool) {
 	return s.UpdatedAt.Add(limit - s.Elapsed), limit > 0 && s.Status == StatusRunning
 }
 
-// Interruption returns the end that does not wait for the iteration in flight, if one has come at now.
+// Interruption returns the loop's end if the loop must end now, without waiting for the current iteration.
 func (s State) Interruption(now time.Time) (End, bool) {
 	switch deadline, limited := s.Deadline(); {
 	case !s.Status.Live():

@@ -10,7 +10,7 @@ import (
 // Status is where a loop stands.
 type Status string
 
-// The statuses. Running, paused and waiting are live.
+// These are the statuses. A loop that is running, paused or waiting is live.
 const (
 	StatusNone        Status = "none"
 	StatusRunning     Status = "running"
@@ -27,8 +27,8 @@ const (
 // Live reports whether a loop with this status has not ended.
 func (s Status) Live() bool { return s == StatusRunning || s == StatusPaused || s == StatusWaiting }
 
-// State is the fold of a journal. Its size does not grow with the number of
-// iterations. It is a value: [State.Apply] never changes what a copy holds.
+// State is what a journal's events add up to. Its size does not grow with the number of iterations. It is a value, so
+// [State.Apply] never changes an earlier copy.
 type State struct {
 	ID       string   `json:"id"`
 	Project  string   `json:"project"`
@@ -38,7 +38,7 @@ type State struct {
 	Contract Contract `json:"contract"`
 	Pins     Pins     `json:"pins"`
 
-	// End holds the status, also of a live loop. It is never StatusWaiting: see [State.Waiting].
+	// End holds the status, even while the loop is live. It is never StatusWaiting; see [State.Waiting].
 	End
 	Request Request `json:"request,omitempty"`
 	// Why is the reason that was given for Request.
@@ -56,8 +56,8 @@ type State struct {
 	Iteration int   `json:"iteration"`
 	Turns     int   `json:"turns"`
 	Usage     Usage `json:"usage"`
-	// Uncosted says that a run used tokens and gave no cost. Under a cap,
-	// Unreported is an estimate of such runs, in dollars, which counts against it.
+	// Uncosted says that some run used tokens but reported no cost. Unreported estimates the cost of such runs in
+	// dollars, and counts against the cap.
 	Uncosted   bool    `json:"uncosted,omitempty"`
 	Unreported float64 `json:"unreported_usd,omitempty"`
 	Prices     Prices  `json:"prices,omitzero"`
@@ -67,7 +67,7 @@ type State struct {
 	Narrowed int `json:"narrowed,omitempty"`
 	// Holds has one entry for each of Contract.Agents.
 	Holds []Hold `json:"holds,omitempty"`
-	// Errors counts agent errors in a row, and Suspended lists the tasks that those have set aside.
+	// Errors counts the agent's errors in a row. Suspended lists the tasks that were set aside for those errors.
 	Errors    int          `json:"errors,omitempty"`
 	Suspended []Suspension `json:"suspended,omitempty"`
 	Appeal    *Appeal      `json:"appeal,omitempty"`
@@ -76,23 +76,24 @@ type State struct {
 
 	// Baselined says that the gates have run before any iteration.
 	Baselined bool `json:"baselined,omitempty"`
-	// Unfaithful says why the gates run in the project's own folder and not on a clean checkout, if they do.
-	Unfaithful string `json:"unfaithful,omitempty"`
-	// Unmerged says why the user's branch lacks some of the landed work, if it does.
+	// WhyGatesInPlace says why the gates run in the project's own folder. It is empty if they run on a clean checkout.
+	WhyGatesInPlace string `json:"unfaithful,omitempty"`
+	// Unmerged says why the user's branch lacks some of the landed work. It is empty if the branch has it all.
 	Unmerged string `json:"unmerged,omitempty"`
-	// Followed is then the last commit of the loop that the branch did get.
+	// Followed is the last commit of the loop that the user's branch has. It counts only while Unmerged is set.
 	Followed string `json:"followed,omitempty"`
-	// Blind says that a gate may read the project's own folder, so the gates run again once work has arrived there.
-	Blind bool `json:"blind,omitempty"`
-	// Unasked says that no test runner is to be asked to name every test.
-	Unasked bool `json:"unasked,omitempty"`
-	// Gates is the latest result, and BaselineGates that on the last accepted tree.
+	// GatesReadProject says that a gate may read the project's own folder, so the gates run again once work has arrived
+	// there.
+	GatesReadProject bool `json:"blind,omitempty"`
+	// NoTestNames says that test runners must not be asked to name every test.
+	NoTestNames bool `json:"unasked,omitempty"`
+	// Gates is the latest result of the gates. BaselineGates is their result on the last accepted tree.
 	Gates         []GateResult `json:"gates,omitempty"`
 	BaselineGates []GateResult `json:"standard,omitempty"`
 	// BaselineFresh says that BaselineGates is the result on the project's tree as it is now.
 	BaselineFresh bool `json:"current,omitempty"`
-	// Origin is the project's tree at the baseline. Tree is the loop's tree: in place the project's, as ralph last
-	// saw it, and otherwise the last commit that landed with the user's uncommitted changes laid over it.
+	// Origin is the project's tree at the baseline, and Tree is the loop's current tree. In place, that is the
+	// project's tree as ralph last saw it. Otherwise it is the last landed commit plus the user's uncommitted changes.
 	Origin Checkpoint `json:"origin,omitzero"`
 	Tree   Checkpoint `json:"tree,omitzero"`
 
@@ -102,7 +103,7 @@ type State struct {
 	Aside      []Aside   `json:"aside,omitempty"`
 	Cycle      Cycle     `json:"cycle,omitzero"`
 	// HasOwnChecks says that a task with a check of its own has landed. FinalCheckDue says that the tree has changed
-	// since those checks ran, or since the gates did that wait for the end.
+	// since the last run of those checks and of the gates that run only at the end.
 	HasOwnChecks  bool      `json:"has_own_checks,omitempty"`
 	FinalCheckDue bool      `json:"final_check_due,omitempty"`
 	Relapses      []Relapse `json:"relapses,omitempty"`
@@ -128,7 +129,7 @@ type Worker struct {
 	Run   *Run   `json:"run,omitempty"`
 	// Since is when the turn began.
 	Since time.Time `json:"since,omitzero"`
-	// Referred says that the turn's claim went to the critic, and Held that it waits for one to be called.
+	// Referred says that the turn's claim went to the critic. Held says that no critic can be called yet.
 	Referred bool `json:"referred,omitempty"`
 	Held     bool `json:"held,omitempty"`
 	// Critic indexes the agent that is judging the claim now.
@@ -139,12 +140,13 @@ type Worker struct {
 	Landing  *Judgement `json:"landing,omitempty"`
 	// Undone is what was taken back since the last judgement.
 	Undone []Undo `json:"undone,omitempty"`
-	// Notes wait for the next prompt. Unread says that one has come since the worker's latest agent or critic began.
+	// Notes holds the user's notes for the next prompt. Unread says that a note has come since the worker's latest
+	// agent or critic began.
 	Notes  []string `json:"notes,omitempty"`
 	Unread bool     `json:"unread,omitempty"`
-	// Cuts counts the runs in a row that a limit or an outage has ended after the model had answered.
+	// Cuts counts the runs in a row that a rate limit or an outage has ended after the model had begun to answer.
 	Cuts int `json:"cuts,omitempty"`
-	// Brief is set after a context overflow, and RestUntil by --sleep.
+	// Brief asks for a shorter prompt after the context has overflowed. RestUntil is the end of the --sleep rest.
 	Brief     bool      `json:"brief,omitempty"`
 	RestUntil time.Time `json:"rest_until,omitzero"`
 }
@@ -166,13 +168,13 @@ type Job struct {
 	Iterations int  `json:"iterations,omitempty"`
 	// Last is the latest judgement, from which the next prompt takes its feedback.
 	Last *Judgement `json:"last,omitempty"`
-	// Tried holds the latest failed attempts, and Streak counts how many in a row failed alike.
+	// Tried holds the latest failed attempts. Streak counts how many in a row failed in the same way.
 	Tried  []Attempt `json:"tried,omitempty"`
 	Streak int       `json:"streak,omitempty"`
 	// Objections are the critic's, and stand until it approves. Rejections counts the claims that it did not approve.
 	Objections string `json:"objections,omitempty"`
 	Rejections int    `json:"rejections,omitempty"`
-	// Denied is that of the latest [Run] that has any.
+	// Denied names the calls that the agent was not allowed to make, from the latest [Run] that had any.
 	Denied []string `json:"denied,omitempty"`
 	// Unlocked lists the protected files that the task may change.
 	Unlocked []string `json:"unlocked,omitempty"`
@@ -229,13 +231,13 @@ func (s State) OwnBranch() string {
 	return s.Branch + "-landed"
 }
 
-// IsBranchOf reports whether a branch has one of the names that ralph gives those of the loop with that id.
+// IsBranchOf reports whether a branch is named like the branches that ralph makes for the loop with an id.
 func IsBranchOf(id, branch string) bool { return strings.HasPrefix(branch+"-", "ralph/"+id+"-") }
 
 // NotMerged is the reason in [State.Unmerged] for a loop that keeps a branch of its own.
 const NotMerged = "a sandboxed loop leaves your branch alone"
 
-// UncommittedRef holds the work of a loop with its own branch that is in no commit on that branch.
+// UncommittedRef returns the ref that holds a sandboxed loop's work which is in no commit on the loop's branch.
 func (s State) UncommittedRef() string { return "refs/ralph/sandbox/" + s.ID + "/uncommitted" }
 
 // WorkBranch is the branch that holds all the landed work.
@@ -259,8 +261,8 @@ func (s State) ElapsedAt(now time.Time) time.Duration {
 	return s.Elapsed + max(now.Sub(s.UpdatedAt), 0)
 }
 
-// Tasks returns list with the marks that only the loop knows: provisional, awaiting, and
-// blocked for a task that was set aside. A loop with no list has its one task.
+// Tasks returns the list with the marks that only the loop knows: provisional, awaiting, and blocked for a task that
+// was set aside. For a loop with no list, it returns the prompt as the only task.
 func (s State) Tasks(list []Task) []Task {
 	if s.Contract.Goal.List == "" {
 		list = []Task{s.promptTask()}
@@ -287,7 +289,7 @@ func (s State) Tasks(list []Task) []Task {
 	return list
 }
 
-// Task returns the task with the given id, be it of the list or made up by ralph.
+// Task returns the task with an id. The task may come from the list, or be one that ralph has made up.
 func (s State) Task(list []Task, id string) Task {
 	switch id {
 	case PromptTask:
@@ -317,8 +319,8 @@ func (s State) IsAside(task string) bool {
 	return slices.ContainsFunc(s.Aside, func(a Aside) bool { return a.Task == task })
 }
 
-// Reopenings returns the events that take back from aside each task which a
-// person has since ticked, removed, rewritten or unblocked in the list.
+// Reopenings returns an event for each set-aside task that a person has since ticked, removed, rewritten or unblocked
+// in the list. After the event, the task is no longer set aside.
 func (s State) Reopenings(list []Task) []Event {
 	var events []Event
 	for _, aside := range s.Aside {
@@ -353,8 +355,8 @@ func (w Worker) MayLand() bool {
 // HasClaimed reports whether the worker's agent has claimed its task in the turn in flight, in any way.
 func (w Worker) HasClaimed() bool { return w.Claim != nil || w.Run != nil && w.Run.Claimed }
 
-// Commits reports whether the work that j judges is to be committed now. That of a review waits for the job that the
-// review has interrupted.
+// Commits reports whether the judged work is to be committed now. A review's work waits until the job that the review
+// has interrupted is finished.
 func (s State) Commits(j Judgement) bool {
 	scm := s.Contract.SCM
 	wanted := j.Outcome.Lands() || slices.Contains(scm.Tasks, "commit")
@@ -362,14 +364,14 @@ func (s State) Commits(j Judgement) bool {
 	return (scm.Commit || s.Contract.Workspace == Container) && wanted && s.Workers[j.Turn.Worker].Parked.Task == ""
 }
 
-// Lands reports whether the work that j judges goes onto the branch. With scm tasks, unfinished work in the
-// project's own folder does too, if its gates are green.
+// Lands reports whether the judged work goes onto the branch. If the loop has scm tasks and works in place, unfinished
+// work with green gates does so too.
 func (s State) Lands(j Judgement) bool {
-	interim := len(s.Contract.SCM.Tasks) > 0 && !s.Contract.InWorktrees() && j.Outcome == Progressed && AllGreen(j.Gates)
-	return j.Outcome.Lands() || interim
+	landsUnfinished := len(s.Contract.SCM.Tasks) > 0 && !s.Contract.InWorktrees()
+	return j.Outcome.Lands() || landsUnfinished && j.Outcome == Progressed && AllGreen(j.Gates)
 }
 
-// GaveUp says why a task is not to be worked on any longer, if it is not.
+// GaveUp says why work on a task has been given up. It returns "" if the task is still open.
 func (s State) GaveUp(task Task) string {
 	switch {
 	case s.IsAside(task.ID):
@@ -382,7 +384,7 @@ func (s State) GaveUp(task Task) string {
 	return ""
 }
 
-// Checkpoints returns those that the loop may need again.
+// Checkpoints returns the checkpoints that the loop may need again.
 func (s State) Checkpoints() []Checkpoint {
 	points := []Checkpoint{s.Origin, s.Tree}
 	for _, w := range s.Workers {

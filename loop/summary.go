@@ -44,7 +44,7 @@ type WorkerSummary struct {
 	Checking bool `json:"checking,omitempty"`
 }
 
-// Summary sums the state up at now. The zero State reads as StatusNone.
+// Summary sums up the state at a time. The zero State has the status StatusNone.
 func (s State) Summary(now time.Time) Summary {
 	sum := Summary{
 		ID: s.ID, Project: s.Project, State: s.Status, Reason: s.Reason,
@@ -69,7 +69,8 @@ func (s State) Summary(now time.Time) Summary {
 	}
 	for i, w := range s.Workers {
 		if w.Turn != nil && s.Status.Live() {
-			sum.Workers = append(sum.Workers, WorkerSummary{i, w.Turn.Task, w.Turn.Title, w.Turn.Iteration, w.Run != nil})
+			worker := WorkerSummary{i, w.Turn.Task, w.Turn.Title, w.Turn.Iteration, w.Run != nil}
+			sum.Workers = append(sum.Workers, worker)
 		}
 	}
 	return sum

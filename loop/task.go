@@ -12,7 +12,7 @@ type Task struct {
 	// gives no id has one made from its title.
 	ID    string `json:"id"`
 	Title string `json:"title"`
-	// Issue is the number of the issue on GitHub that the task was made from, if it was.
+	// Issue is the number of the GitHub issue that the task was made from, or zero.
 	Issue int `json:"issue,omitempty"`
 	// Body is what the agent needs beyond the title: description, criteria, steps.
 	Body string `json:"-"`
@@ -27,7 +27,8 @@ type Task struct {
 	Stage int `json:"-"`
 	// Files are the paths, folders or globs that the task expects to change.
 	Files []string `json:"files,omitempty"`
-	// Only holds the paths, folders or globs that the task may change, if it says so. Forbidden holds those that it may not.
+	// Only holds the paths, folders or globs to which the task is limited. Forbidden holds those that it must not
+	// change.
 	Only      []string `json:"only,omitempty"`
 	Forbidden []string `json:"forbidden,omitempty"`
 	// Inspections are the task's commands whose output a reader must judge.
@@ -39,13 +40,13 @@ type Task struct {
 	MaxIterations int      `json:"-"`
 }
 
-// Sum is equal for two tasks that ask for the same, whatever their marks and notes.
+// Sum returns a checksum of what the task asks for. Its mark and its notes make no difference.
 func (t Task) Sum() string {
 	parts := append([]string{t.Title, t.Body}, t.Verify...)
 	return checksum([]byte(strings.Join(strings.Fields(strings.Join(parts, " \x00 ")), " ")))
 }
 
-// is reports whether t is the task of a record. A record of format 1 may lack the sum, or the title too.
+// is reports whether a stored record is about this task. An older record may lack the sum, and even the title.
 func (t Task) is(id, title, sum string) bool {
 	if sum != "" {
 		return t.ID == id && t.Sum() == sum
@@ -63,24 +64,23 @@ type Inspection struct {
 // Mark is a task's status.
 type Mark string
 
-// The marks. Only the first four are ever read from or written to a file.
+// Only the first four marks are ever read from or written to a file.
 const (
 	Open    Mark = "open"
 	Done    Mark = "done"
 	Blocked Mark = "blocked"
-	// Skipped is any other task that is never picked: [~], optional, cancelled.
+	// Skipped is a task that is never picked, because it is optional, cancelled or marked [~].
 	Skipped Mark = "skipped"
-	// Provisional is committed work that awaits its tick, because a gate that
-	// was red at the baseline still is.
+	// Provisional is committed work that has no tick yet, because a gate that was red at the baseline is still red.
 	Provisional Mark = "provisional"
 	// Awaiting is committed work that has no proof, and waits for a person to accept it.
 	Awaiting Mark = "awaiting"
 )
 
-// HasLanded reports whether a task with the mark has its work on the branch, so that those which depend on it can start.
+// HasLanded reports whether the task's work is on the branch, so that the tasks which depend on it can start.
 func (m Mark) HasLanded() bool { return m == Done || m == Provisional || m == Awaiting }
 
-// Tasks that ralph makes up. No list can use their ids.
+// These are the tasks that ralph makes up. No list can use their ids.
 const (
 	// PromptTask is the one task of a loop with no list.
 	PromptTask = "@prompt"
@@ -90,7 +90,7 @@ const (
 	ReviewTask = "@review"
 )
 
-// IsSynthetic reports whether a task is one of ralph's, not of a list.
+// IsSynthetic reports whether ralph has made a task up, so that it is in no list.
 func IsSynthetic(task string) bool { return strings.HasPrefix(task, "@") }
 
 // Counts sums up a list. Skipped tasks count only in Total.
@@ -133,7 +133,7 @@ func (t *Task) collides(other Task) bool {
 	if t.ID == other.ID {
 		return true
 	}
-	// A task of another stage must stay a candidate, or a later one would overtake it.
+	// A task of another stage does not collide. It must stay the next task, or a later task would overtake it.
 	return t.Stage == other.Stage && slices.ContainsFunc(t.Files, func(mine string) bool {
 		return slices.ContainsFunc(other.Files, func(theirs string) bool {
 			return covers(mine, theirs) || covers(theirs, mine)

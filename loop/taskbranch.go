@@ -9,9 +9,9 @@ type TaskBranch struct {
 	Landings int `json:"landings"`
 	// On is the task on whose branch this one stands. It is "" for the commit that the loop began with.
 	On string `json:"on,omitempty"`
-	// With holds the other tasks whose work had to be added, because the task needs them and that branch lacks them.
+	// With lists the other tasks whose work was added, because this task needs it and the base branch lacks it.
 	With []string `json:"with,omitempty"`
-	// IsUnsplit says that the task could not be taken out of the loop's work, so that Commit is the one that landed.
+	// IsUnsplit says that the task could not be separated from the other tasks. Commit is then the one that landed.
 	IsUnsplit bool `json:"unsplit,omitempty"`
 	// Gates is the result on Commit.
 	Gates []GateResult `json:"gates,omitempty"`

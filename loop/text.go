@@ -67,8 +67,8 @@ func Duration(d time.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
 
-// Account is an agent's final message as the journal keeps it: without the
-// promise, its lessons, its assumptions or an echo of prompt, and bounded.
+// Account returns an agent's final message as the journal keeps it. It removes ralph's tags and any repeat of the
+// prompt, and shortens a long message.
 func Account(message, prompt string) string {
 	if prompt = strings.TrimSpace(prompt); prompt != "" {
 		message = strings.ReplaceAll(message, prompt, "")

@@ -1,6 +1,6 @@
 package loop
 
-// HostUse is a sandbox's traffic with one host, or its refusal for one reason.
+// HostUse records what a sandbox has sent to one host, or one reason for which the host was refused.
 type HostUse struct {
 	// Host is HOST:PORT, or a name that was only looked up.
 	Host string `json:"host"`
@@ -8,7 +8,7 @@ type HostUse struct {
 	Sent int64 `json:"sent_bytes"`
 	// Counted is how much of that counts against what a loop may send to package hosts.
 	Counted int64 `json:"counted_bytes,omitempty"`
-	// Refused says why it was refused, and Allow is the flag that would allow it, if there is one.
+	// Refused says why the host was refused. Allow is the flag that would allow it, if there is one.
 	Refused string `json:"refused,omitempty"`
 	Allow   string `json:"allow,omitempty"`
 }

@@ -5,7 +5,7 @@ import "slices"
 // When says how often a gate runs. Empty means WhenAlways.
 type When string
 
-// The times at which a gate may run. Each includes the later ones.
+// These are the times at which a gate may run. A gate that runs at one of them also runs at those below it.
 const (
 	// WhenAlways is after every turn.
 	WhenAlways When = "always"
@@ -18,7 +18,7 @@ const (
 // IsPutOff reports whether the gate is too slow to run after every turn.
 func (g Gate) IsPutOff() bool { return g.When == WhenClaim || g.When == WhenEnd }
 
-// GatesAt returns the gates that are due at a time. A plain prompt has one claim, which is its end.
+// GatesAt returns the gates that are due at a time. For a plain prompt, the claim is also the end.
 func (c Contract) GatesAt(now When) []Gate {
 	return without(c.Gates, func(g Gate) bool {
 		if g.When == WhenEnd && c.Goal.List != "" {
@@ -31,7 +31,7 @@ func (c Contract) GatesAt(now When) []Gate {
 // HasEndGates reports whether some gates wait until the list is done.
 func (c Contract) HasEndGates() bool { return len(c.GatesAt(WhenClaim)) < len(c.Gates) }
 
-// WhenOf returns the time at which the gates run on a task's work.
+// WhenOf says which gates are due for a task's work.
 func (s State) WhenOf(task string, mayLand bool) When {
 	switch {
 	case task == RepairTask:
@@ -42,8 +42,8 @@ func (s State) WhenOf(task string, mayLand bool) When {
 	return WhenAlways
 }
 
-// OwnChecks returns the commands that a task must pass, whatever they did before it: those that it names, and the gate
-// that it was opened again for.
+// OwnChecks returns the commands that a task must pass even if they were red before it. They are the checks that the
+// task names, and the gate for which it was opened again.
 func (s State) OwnChecks(task Task) []string {
 	if relapse := s.RelapseOf(task.ID); relapse != nil && !slices.Contains(task.Verify, relapse.Gate.Command) {
 		if _, isGate := s.Contract.Gate(relapse.Gate.Command); isGate {

@@ -185,12 +185,12 @@ const maxTools = 1000
 // isPlausible refuses a result that would give spending back, overflow its sum, or swell the journal.
 func isPlausible(result agent.Result) bool {
 	u := result.Usage
-	counts := []int64{u.Input, u.CacheRead, u.CacheWrite, u.Output, int64(u.Turns), result.Dearest.Tokens}
+	counts := []int64{u.Input, u.CacheRead, u.CacheWrite, u.Output, int64(u.Turns), result.Costliest.Tokens}
 	kinds := []loop.EndingKind{
 		loop.Finished, loop.Capped, loop.Limited, loop.Outage, loop.Denied, loop.Overflow, loop.Stalled, loop.Crashed, loop.Aborted,
 	}
 	hasLongName := func(tool loop.ToolCount) bool { return len(tool.Name) > loop.MaxMessage }
-	return min(u.Cost(), result.Dearest.CostUSD) >= 0 && max(u.Cost(), result.Dearest.CostUSD) < math.MaxInt32 &&
+	return min(u.Cost(), result.Costliest.CostUSD) >= 0 && max(u.Cost(), result.Costliest.CostUSD) < math.MaxInt32 &&
 		slices.Min(counts) >= 0 && slices.Max(counts) < 1<<40 &&
 		slices.Contains(kinds, result.Ending.Kind) && len(result.Ending.Fix) <= loop.MaxMessage &&
 		len(result.Tools) <= maxTools && len(result.Denials) <= maxTools && !slices.ContainsFunc(result.Tools, hasLongName)

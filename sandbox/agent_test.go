@@ -14,7 +14,7 @@ func TestAContainerCannotReportWhatNoAgentDoes(t *testing.T) {
 		`{"result": {"Ending": {"kind": "finished"}, "Usage": {"cost_usd": -1}}}`:         false,
 		`{"result": {"Ending": {"kind": "finished"}, "Usage": {"output": -1}}}`:           false,
 		`{"result": {"Ending": {"kind": "finished"}, "Usage": {"input": 9000000000000}}}`: false,
-		`{"result": {"Ending": {"kind": "finished"}, "Dearest": {"tokens": -1}}}`:         false,
+		`{"result": {"Ending": {"kind": "finished"}, "Costliest": {"tokens": -1}}}`:       false,
 		`{"event": {"text": "` + strings.Repeat("x", maxAgentMessage) + `"}}`:             false,
 		`nonsense`: false,
 	} {

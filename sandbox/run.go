@@ -201,7 +201,7 @@ func (r *Run) Close(ctx context.Context) error {
 	}
 	errs = append(errs, r.removeSpareContainers(ctx))
 	r.setUps.forgetUnused(ctx)
-	if s, err := r.loop.State(); err == nil && !s.Untidy && r.loop.HasSandbox() {
+	if s, err := r.loop.State(); err == nil && !s.MayHaveIllegalEdits && r.loop.HasSandbox() {
 		errs = append(errs, r.updateLease(func(l *lease) { l.Running = false }))
 	}
 	return errors.Join(errs...)

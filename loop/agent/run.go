@@ -49,9 +49,9 @@ type Result struct {
 	// Message is the main agent's final message. It is empty unless the run finished.
 	Message string
 	Usage   loop.Usage
-	// Dearest holds the highest cost and the most tokens of any single reply of the model. It is zero if the CLI
+	// Costliest holds the highest cost and the most tokens of any single reply of the model. It is zero if the CLI
 	// reports its usage only for the whole run.
-	Dearest loop.Budget
+	Costliest loop.Budget
 	// Tools counts the calls of each tool, in the order in which the tools were first used.
 	Tools []loop.ToolCount
 	// Denials lists each distinct call that the CLI's permissions refused. Codex does not report refusals.

@@ -215,12 +215,12 @@ func (t *transcript) onFailure(status int64, message string) {
 func (t *transcript) result(exit proc.Exit) Result {
 	t.worked = t.worked || t.reported.Kind == loop.Finished || t.usage.Tokens() > 0 || t.usage.Cost() > 0
 	r := Result{
-		Ending:  t.ending(exit),
-		Usage:   t.usage,
-		Dearest: t.replies.costliestOf(t.usage),
-		Tools:   t.tools.counts,
-		Denials: t.tools.denials,
-		Worked:  t.worked,
+		Ending:    t.ending(exit),
+		Usage:     t.usage,
+		Costliest: t.replies.costliestOf(t.usage),
+		Tools:     t.tools.counts,
+		Denials:   t.tools.denials,
+		Worked:    t.worked,
 	}
 	r.Ending.ExitCode = exit.Code
 	if t.backend.printsPlainText() {

@@ -40,7 +40,7 @@ func check(ctx context.Context, p *parts) error {
 	if result.Gates, err = p.verifier.Base(ctx, result.Tree); err != nil {
 		return err
 	}
-	if turn, ok := s.Acquits(result); ok {
+	if turn, ok := s.Reopens(result); ok {
 		unlearn(p.loop, turn)
 	}
 	return p.queue.RecordCheckFrom(ctx, s.Tree, result)
@@ -76,11 +76,11 @@ func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
 			return err
 		}
 	}
-	result := loop.Check{Gates: baseline.Gates, Tree: at, Unasked: baseline.Unasked}
-	if result.Unfaithful, result.Blind, err = trustInCopies(p, s, baseline); err != nil {
+	result := loop.Check{Gates: baseline.Gates, Tree: at, NoTestNames: baseline.NoTestNames}
+	if result.WhyGatesInPlace, result.GatesReadProject, err = trustInCopies(p, s, baseline); err != nil {
 		return err
 	}
-	if result.Unfaithful != "" {
+	if result.WhyGatesInPlace != "" {
 		if result.Gates, err = checkInPlace(ctx, p, at, baseline); err != nil {
 			return err
 		}
@@ -164,11 +164,11 @@ func startingTree(ctx context.Context, p *parts, s loop.State) (loop.Checkpoint,
 	return at, p.git.Refs().Keep(ctx, p.loop.Ref("start"), at, "uncommitted changes at the start of loop "+s.ID)
 }
 
-// trustInCopies decides what follows from a baseline. Unfaithful says why the loop is to check in place,
+// trustInCopies decides what follows from a baseline. WhyGatesInPlace says why the loop is to check in place,
 // if it is. A loop in worktrees never does, since the user goes on using that folder.
-// Blind says that it goes on although its gates may read that folder.
+// GatesReadProject says that it goes on although its gates may read that folder.
 func trustInCopies(p *parts, s loop.State, baseline verify.Baseline) (unfaithful string, blind bool, err error) {
-	why := cmp.Or(baseline.Unfaithful, baseline.Sign)
+	why := cmp.Or(baseline.WhyGatesInPlace, baseline.Sign)
 	if why == "" {
 		return "", false, nil
 	}
@@ -176,7 +176,7 @@ func trustInCopies(p *parts, s loop.State, baseline verify.Baseline) (unfaithful
 	case !s.Contract.InWorktrees():
 		p.loop.Warn("The gates run in the project's own folder, and not on a clean checkout, because " + why + ".")
 		return why, false, nil
-	case baseline.Unfaithful == "":
+	case baseline.WhyGatesInPlace == "":
 		p.loop.Warn(report.Capital(why) + ". If it does, it does not see the agents' work before that has landed.")
 		return "", true, nil
 	}
@@ -189,7 +189,7 @@ func checkInPlace(ctx context.Context, p *parts, at loop.Checkpoint, baseline ve
 	if err := p.copies.Remove(); err != nil {
 		return nil, err
 	}
-	if baseline.Unfaithful == "" {
+	if baseline.WhyGatesInPlace == "" {
 		return baseline.Gates, nil
 	}
 	verifier := p.verifier

@@ -51,7 +51,7 @@ func (l *Loop) End(ctx context.Context, end loop.End) (loop.State, error) {
 	}
 	if l.reachesWorkspaces(s) {
 		if err := l.closeWorkspaces(context.WithoutCancel(ctx), s, end, time.Time{}); err != nil {
-			end.Untidy = true
+			end.MayHaveIllegalEdits = true
 			l.Warn("The work tree could not be put in order: " + Explain(err).Error())
 		}
 	}
@@ -68,7 +68,7 @@ func (l *Loop) recordEnd(end loop.End) (loop.State, error) {
 	if err != nil {
 		return s, err
 	}
-	if !s.Untidy {
+	if !s.MayHaveIllegalEdits {
 		l.project.MarkSettled(l.ID)
 	}
 	return s, l.Journal.Sync()
@@ -138,7 +138,7 @@ func putCheckoutsAway(ctx context.Context, p *parts, s loop.State, end loop.End,
 
 // needsRecovery reports whether a loop must be cleaned up after, given that no one drives it.
 func needsRecovery(s loop.State) bool {
-	return s.Untidy || s.Status.Live() && s.Contract.Driver == loop.DriverRunner
+	return s.MayHaveIllegalEdits || s.Status.Live() && s.Contract.Driver == loop.DriverRunner
 }
 
 // recoverLoop cleans up after the runner of a loop, if that has died or could not do so itself.
@@ -169,7 +169,7 @@ func recoverLoop(ctx context.Context, p *Project, id string) error {
 	if s.Status.Live() {
 		end = store.RunnerDied()
 	}
-	end.Untidy = false
+	end.MayHaveIllegalEdits = false
 	if l.reachesWorkspaces(s) {
 		if err := l.closeWorkspaces(context.WithoutCancel(ctx), s, end, died); err != nil {
 			return loop.Problemf("loop %s left the work tree untidy: %v", s.ID, Explain(err)).

@@ -222,7 +222,7 @@ func endAnew(l *Loop) error {
 			return nil, err
 		}
 		end := s.EndAfterChange(list.Tasks)
-		end.Untidy = s.Untidy
+		end.MayHaveIllegalEdits = s.MayHaveIllegalEdits
 		if end == s.End {
 			return nil, nil
 		}

@@ -120,7 +120,7 @@ func (e *evaluation) forgetFailure() {
 // checkCommits finds out, before any agent is paid, whether work will be able to land on a baseline.
 func checkCommits(ctx context.Context, p *parts, baseline loop.Check) error {
 	var copies workspace.Checkouts
-	if baseline.Unfaithful == "" {
+	if baseline.WhyGatesInPlace == "" {
 		copies = p.verifier.Checkouts
 	}
 	trial, err := p.queue.TryCommit(ctx, copies, 0, baseline.Tree)

@@ -44,7 +44,7 @@ type parts struct {
 func (l *Loop) parts(ctx context.Context, s loop.State) (*parts, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	checksInPlace := s.Unfaithful != ""
+	checksInPlace := s.WhyGatesInPlace != ""
 	if l.built != nil && l.built.checksInPlace == checksInPlace {
 		return l.built, nil
 	}

@@ -122,7 +122,7 @@ func (q *Queue) land(ctx context.Context, request Request) (*Setback, error) {
 	if j.Pins.Protected, err = q.trusted.StoreFromTree(ctx, s, c.Work.Tree, unlocked); err != nil {
 		return nil, err
 	}
-	j.Undone, j.Unchecked = s.Workers[j.Turn.Worker].Undone, made.unchecked || s.Blind && s.Contract.InWorktrees()
+	j.Undone, j.Unchecked = s.Workers[j.Turn.Worker].Undone, made.unchecked || s.GatesReadProject && s.Contract.InWorktrees()
 	if made.id != c.Base.Head && !s.Shadow {
 		j.Commit = made.id
 	}

@@ -159,7 +159,7 @@ func (m *merger) mergedTree(ctx context.Context, base string) (string, error) {
 		return tree, err
 	}
 	// Git itself also follows renames. It needs a checkout for that, which a loop that checks in place does not have.
-	if m.state.Unfaithful == "" && slices.ContainsFunc(conflicts, m.isCode) {
+	if m.state.WhyGatesInPlace == "" && slices.ContainsFunc(conflicts, m.isCode) {
 		moved, remaining, err := m.queue.move(ctx, 0, repo.Clean(base), repo.Clean(m.tip), repo.Clean(head))
 		if err != nil {
 			return "", err

@@ -28,7 +28,7 @@ func (t *Trusted) Unlockable(ctx context.Context, s loop.State, task loop.Task) 
 	names := slices.DeleteFunc(task.FilesToChange(), func(name string) bool { return !Matcher(s.Contract)(name) })
 	// A sandbox that shares the project's folder must not change scripts there, because the host runs them.
 	sharesFolder := s.Contract.Sandboxed && s.Contract.WorksInPlace()
-	if len(names) == 0 || s.Unfaithful != "" || sharesFolder || s.Contract.Goal.Preset.WritesDocument() {
+	if len(names) == 0 || s.WhyGatesInPlace != "" || sharesFolder || s.Contract.Goal.Preset.WritesDocument() {
 		return nil, nil
 	}
 	trusted, err := t.protectedFiles(s)

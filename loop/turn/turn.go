@@ -72,7 +72,7 @@ func (c Caller) Call(ctx context.Context, s loop.State, ws workspace.Workspace, 
 	result.Ending.Detail = loop.Excerpt(result.Ending.Detail, loop.MaxMessage)
 	return loop.Run{
 		Worker: t.Worker, Role: role, Agent: t.Agent, Ending: result.Ending,
-		Usage: result.Usage, Dearest: result.Dearest, Wall: time.Since(start), Tools: result.Tools,
+		Usage: result.Usage, Costliest: result.Costliest, Wall: time.Since(start), Tools: result.Tools,
 		Worked: result.Worked, Denied: describe(result.Denials),
 	}, result.Message
 }

@@ -23,12 +23,12 @@ type Baseline struct {
 	Gates []loop.GateResult
 	// Built lists the binary files that the gates left and that git does not ignore.
 	Built []string
-	// Unfaithful says why the copy cannot judge the project, if it cannot. Gates is then not to be used.
-	Unfaithful string
+	// WhyGatesInPlace says why the copy cannot judge the project, if it cannot. Gates is then not to be used.
+	WhyGatesInPlace string
 	// Sign says why the gates may be reading the project's own folder from the copy, if they may.
 	Sign string
-	// Unasked is as in [loop.Check].
-	Unasked bool
+	// NoTestNames is as in [loop.Check].
+	NoTestNames bool
 }
 
 // TakeBaseline runs the gates on a copy of project, which holds the checkpoint at, and finds out whether the copy is
@@ -43,7 +43,7 @@ func (v Verifier) TakeBaseline(ctx context.Context, project workspace.Workspace,
 	var suspects []loop.GateResult
 	if !isSandboxed {
 		if why := NamesProject(project.Files(), s.Contract, files.List.Tasks); why != "" {
-			return Baseline{Unfaithful: why}, nil
+			return Baseline{WhyGatesInPlace: why}, nil
 		}
 		// The probe comes first, so that the checkout is filled once and what the gates build stays up to date.
 		if suspects, err = v.probe(ctx, s, at); err != nil {
@@ -65,12 +65,12 @@ func (v Verifier) TakeBaseline(ctx context.Context, project workspace.Workspace,
 			return b, err
 		}
 	}
-	if b.Gates, b.Unasked, err = rerunUnasked(ctx, checkout, b.Gates); err != nil {
+	if b.Gates, b.NoTestNames, err = rerunUnasked(ctx, checkout, b.Gates); err != nil {
 		return b, err
 	}
-	s.Unasked, checkout.state.Unasked = b.Unasked, b.Unasked
+	s.NoTestNames, checkout.state.NoTestNames = b.NoTestNames, b.NoTestNames
 	if !isSandboxed {
-		if b.Gates, b.Unfaithful, err = compare(ctx, v.in(project, s, outsideTurn(s)), checkout, b.Gates); err != nil {
+		if b.Gates, b.WhyGatesInPlace, err = compare(ctx, v.in(project, s, outsideTurn(s)), checkout, b.Gates); err != nil {
 			return b, err
 		}
 		b.Sign = signOfReading(project.Files(), s.Contract, suspects, b.Gates)
@@ -131,7 +131,7 @@ func placeBeside(project folder.Folder, c loop.Contract, command string) string 
 // rerunUnasked runs the red gates whose runner was asked to name its tests once more, without that. If one then passes,
 // its tests mind being asked, and it reports true with the results of all the gates as they are by themselves.
 func rerunUnasked(ctx context.Context, r runner, gates []loop.GateResult) ([]loop.GateResult, bool, error) {
-	r.state.Unasked = true
+	r.state.NoTestNames = true
 	c := r.state.Contract
 	for i, result := range gates {
 		g := gateOf(c, result.Command)

@@ -141,7 +141,7 @@ func criticsPermissions(s loop.State, critic loop.Agent) loop.Permissions {
 // because its command would not be found from one.
 func (c Critic) needsProject(s loop.State, critic loop.Agent) bool {
 	isBeside := placeBeside(c.Loop.Project.Files(), s.Contract, critic.Command) != ""
-	return s.Unfaithful != "" || isBeside && s.Contract.WorksInPlace()
+	return s.WhyGatesInPlace != "" || isBeside && s.Contract.WorksInPlace()
 }
 
 // undo lists the files that the critic has changed, and restores them if they are the project's own. A model may leave

@@ -96,7 +96,7 @@ func namesAny(task loop.Task, tests []string) bool {
 
 // untriedTests lists the changes that may have weakened the old tests, if the gates run in the user's own folder.
 func (p *prover) untriedTests() []string {
-	if p.State.Unfaithful == "" {
+	if p.State.WhyGatesInPlace == "" {
 		return nil
 	}
 	isHarmless := func(c repo.Change) bool {

@@ -22,7 +22,7 @@ func (c candidateCheck) retry(ctx context.Context, first []loop.GateResult) ([]l
 		return first, err
 	}
 	// A new test may mind that its runner is asked to name every test.
-	c.checkout.state.Unasked = true
+	c.checkout.state.NoTestNames = true
 	second := slices.Clone(first)
 	isCutShort, err := c.checkout.isCutShort(first)
 	if err != nil {

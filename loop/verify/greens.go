@@ -28,7 +28,7 @@ type greens struct {
 
 // greensOn returns what is known of a tree, with the trusted copies that a checkout gets in state s.
 func greensOn(l *store.Loop, s loop.State, at loop.Checkpoint) greens {
-	if s.Unfaithful != "" || s.Blind {
+	if s.WhyGatesInPlace != "" || s.GatesReadProject {
 		return greens{}
 	}
 	sum := sha256.Sum256([]byte(strings.Join([]string{at.Tree, at.Submodules, s.Pins.Protected, s.Pins.List}, "\n")))

@@ -37,7 +37,7 @@ func (v Verifier) Prove(ctx context.Context, w Work, after Result) (Findings, er
 		return Findings{}, err
 	}
 	// Gates that run in the user's own folder cannot be tried on another tree.
-	if w.State.Unfaithful == "" {
+	if w.State.WhyGatesInPlace == "" {
 		for _, step := range []func(context.Context) error{p.runBefore, p.runOldTests, p.runUsersTests, p.runNewTests} {
 			if err := step(ctx); err != nil {
 				return Findings{}, err

@@ -153,7 +153,7 @@ func (r runner) runWith(ctx context.Context, g loop.Gate, logName string, o gate
 	o.Run, o.Dir, o.Owner, o.Log, o.OutputChars = r.ws.Run, c.Goal.Dir, l.ID, log, c.Style.OutputChars
 	o.Env = append(r.state.Env(r.turn, r.turn.Role()), o.Env...)
 	o.Files, o.Inherited = workFS(r.ws.Files(), c), r.ws.Environ
-	if !r.state.Unasked {
+	if !r.state.NoTestNames {
 		o.Text = gate.Text(o.Files, g)
 	}
 	result, report := gate.Run(ctx, g, o)

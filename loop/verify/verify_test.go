@@ -72,10 +72,10 @@ mkdir __pycache__; touch __pycache__/main.pyc ../sibling`)
 			storetest.Must(t, err)
 			baseline, err := f.TakeBaseline(t.Context(), f.project, at)
 			storetest.Must(t, err)
-			if (baseline.Unfaithful == "") != (test.unfaithful == "") || (baseline.Sign == "") != (test.sign == "") {
+			if (baseline.WhyGatesInPlace == "") != (test.unfaithful == "") || (baseline.Sign == "") != (test.sign == "") {
 				t.Fatalf("the baseline is %+v", baseline)
 			}
-			storetest.Says(t, baseline.Unfaithful, test.unfaithful)
+			storetest.Says(t, baseline.WhyGatesInPlace, test.unfaithful)
 			storetest.Says(t, baseline.Sign, test.sign)
 		})
 	}

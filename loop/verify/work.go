@@ -187,7 +187,7 @@ func (v Verifier) redBefore(ctx context.Context, w Work) ([]run, error) {
 		}
 		before := reportsOf(v.Loop).read(result)
 		hadTests := result.Report != "" || before.ranTests()
-		if w.IsClaim && hadTests && !before.tests.NamesFailures && w.State.Unfaithful == "" {
+		if w.IsClaim && hadTests && !before.tests.NamesFailures && w.State.WhyGatesInPlace == "" {
 			var err error
 			if before, err = v.newTrials(w, Result{}).run(ctx, trial{"before", w.Base}, result.Command); err != nil {
 				return nil, err
