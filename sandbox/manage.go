@@ -102,7 +102,7 @@ func (s *Sandbox) awaitEndedLoops(ctx context.Context) {
 	if err != nil || slices.ContainsFunc(project.Live(), func(live loop.State) bool { return live.Contract.Sandboxed }) {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, control.TidyGrace)
+	ctx, cancel := context.WithTimeout(ctx, control.CleanupGrace)
 	defer cancel()
 	if release, err := store.Lock(s.presenceIn(roleLoop).Path()).Take(ctx); err == nil {
 		release()

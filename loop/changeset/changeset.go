@@ -51,7 +51,7 @@ func (src Source) Whole(ctx context.Context) (Set, error) {
 	return set, err
 }
 
-// OfTask returns the work on a task that has landed or, if none has, its latest other work.
+// OfTask returns a task's landed work. If none has landed, it returns the task's latest unlanded work.
 func (src Source) OfTask(ctx context.Context, task string) (Set, error) {
 	if landed := src.Ledger.Work(task).Landed; len(landed) > 0 {
 		return src.combined(ctx, landed...)
@@ -93,7 +93,8 @@ func Unlanded(ctx context.Context, git *repo.Repo, ledger *loop.Ledger, task str
 	if s.HasJobInPlace() && s.Workers[0].Job.Task == task {
 		return &loop.Span{From: s.Workers[0].Job.Base.Tree, To: s.Tree.Tree}, nil
 	}
-	isAtWork := s.Status.Live() && slices.ContainsFunc(s.Workers, func(w loop.Worker) bool { return w.Job.Task == task })
+	holdsTask := func(w loop.Worker) bool { return w.Job.Task == task }
+	isAtWork := s.Status.Live() && slices.ContainsFunc(s.Workers, holdsTask)
 	if tip := git.Refs().Resolve(ctx, "refs/heads/"+worktree.BranchOf(s.ID, task)); tip != "" && !isAtWork {
 		commit, err := git.Commits().Read(ctx, tip)
 		return &loop.Span{From: commit.Parent, To: tip}, err
@@ -123,7 +124,7 @@ func (set Set) EachPatch(ctx context.Context, limit int, visit func(repo.FilePat
 	if len(set.Files) == 0 {
 		return nil
 	}
-	// Two trees that hold nothing but these files let git show just them, however many they are.
+	// Git compares two trees that hold only these files, because there may be too many to name on a command line.
 	var trees []string
 	for _, side := range []repo.Changes{set.Files.Reversed(), set.Files} {
 		present := slices.DeleteFunc(slices.Clone(side), func(c repo.Change) bool { return !c.To.Exists() })

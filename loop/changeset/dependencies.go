@@ -40,7 +40,8 @@ func (set Set) NewDependencies(ctx context.Context) ([]string, error) {
 	return added, nil
 }
 
-// readerOf returns what lists the dependencies in a manifest, or nil if name is none. A broken file lists none.
+// readerOf returns the function that lists a manifest's dependencies, or nil if the file is not a manifest. That
+// function finds no dependencies in a broken file.
 func readerOf(name string) func(content []byte) []string {
 	switch {
 	case name == "go.mod":
@@ -108,7 +109,8 @@ func tomlPackages(content []byte) []string {
 	if toml.Unmarshal(content, &m) != nil {
 		return nil
 	}
-	requirements := slices.Concat(m.Project.Dependencies, slices.Concat(slices.Collect(maps.Values(m.Project.Optional))...))
+	optional := slices.Concat(slices.Collect(maps.Values(m.Project.Optional))...)
+	requirements := slices.Concat(m.Project.Dependencies, optional)
 	for _, entry := range slices.Concat(slices.Collect(maps.Values(m.Groups))...) {
 		if requirement, ok := entry.(string); ok {
 			requirements = append(requirements, requirement)

@@ -13,26 +13,26 @@ import (
 	"ralph/loop/store"
 )
 
-// TurnResult is what an agent that drives its own loop hands in at the end of a turn.
+// TurnResult is what an agent that drives its own loop reports at the end of a turn.
 type TurnResult struct {
-	// Driver is the way in which it came: through a tool or command (self), or a stop hook.
+	// Driver says how the result arrived: through a tool or a command (self), or through a stop hook.
 	Driver loop.Driver
-	// Message is the agent's summary or final message. The promise in it is a claim.
+	// Message is the agent's summary or final message. If it holds the promise, it counts as a claim.
 	Message string
 	Claim   bool
 	// Blocked is the reason why the agent cannot go on with its task, if it cannot.
 	Blocked string
 }
 
-// Reply is what such an agent is told in return.
+// Reply is ralph's answer to an agent that drives its own loop.
 type Reply struct {
 	State loop.State
 	// Judged is the judgement of the turn, if one was made.
 	Judged *loop.Judgement
 	// Noted says that the claim was recorded, and is judged when the agent's turn ends.
 	Noted bool
-	// Prompt is that of the next turn, and PromptFile a copy. Both are empty if
-	// the loop has ended, is paused or is waiting.
+	// Prompt is the next turn's prompt, and PromptFile is a file that holds it. Both are empty if the loop has ended,
+	// is paused or is waiting.
 	Prompt, PromptFile string
 }
 
@@ -57,8 +57,10 @@ func (l *Loop) Advance(ctx context.Context, result TurnResult) (Reply, error) {
 	case err != nil:
 		return Reply{State: s}, err
 	case len(result.Message) > draft.MaxPrompt:
-		return Reply{State: s}, loop.Problemf("the summary is over the limit of %d KiB", draft.MaxPrompt>>10).Fix("shorten it")
-	// A critic or a gate of this very loop would wait for ever for the judgement that it is a part of.
+		problem := loop.Problemf("the summary is over the limit of %d KiB", draft.MaxPrompt>>10)
+		return Reply{State: s}, problem.Fix("shorten it")
+	// A process that this loop has started may only record a claim. If a critic or a gate asked for a judgement, it
+	// would wait for ever for the judgement that it is a part of.
 	case s.Contract.Driver != result.Driver, l.project.Options.Getenv("RALPH_LOOP_ID") == s.ID:
 		return noteClaim(l.Loop, result)
 	}
@@ -84,7 +86,7 @@ func (l *Loop) Advance(ctx context.Context, result TurnResult) (Reply, error) {
 	return reply, err
 }
 
-// noteClaim records the claim of an agent that a runner spawned, which that runner will judge.
+// noteClaim records a claim by an agent that a runner has started. The runner judges it when the agent ends.
 func noteClaim(l *store.Loop, result TurnResult) (Reply, error) {
 	getenv := l.Project.Options.Getenv
 	number, _ := strconv.Atoi(cmp.Or(getenv("RALPH_WORKER"), "1"))
@@ -95,23 +97,25 @@ func noteClaim(l *store.Loop, result TurnResult) (Reply, error) {
 			return nil, loop.Problemf("loop %s is moved on by the stop hook of its conversation", s.ID).
 				Fix("there, end your turn, with the promise if the task is done")
 		case !result.Claim || s.Contract.Driver != loop.DriverRunner || getenv("RALPH_LOOP_ID") != s.ID:
-			return nil, loop.Problemf("loop %s is not waiting for you", s.ID).Fix("end your turn, or follow it with %s", loop.TermStatus)
+			return nil, loop.Problemf("loop %s is not waiting for you", s.ID).
+				Fix("end your turn, or follow it with %s", loop.TermStatus)
 		case getenv("RALPH_ROLE") == string(loop.RoleCritic):
 			return nil, loop.Problemf("a critic gives a verdict, and makes no claim").Fix("end your message with it")
 		case worker < 0 || worker >= len(s.Workers) || !s.Workers[worker].Working():
-			return nil, loop.Problemf("no agent of loop %s is at work, so there is nothing to claim", s.ID).Fix("see %s", loop.TermStatus)
+			return nil, loop.Problemf("no agent of loop %s is at work, so there is nothing to claim", s.ID).
+				Fix("see %s", loop.TermStatus)
 		}
 		return []loop.Event{{Claimed: &loop.Claim{Worker: worker, Summary: loop.Account(result.Message, "")}}}, nil
 	})
 	return Reply{State: s, Noted: err == nil}, err
 }
 
-// advance ends the turn in flight with result, if there is one, and steps on to the next prompt.
-// The handle must hold the right to drive.
+// advance ends the current turn with the result, unless that is nil, and moves on to the next prompt. The caller must
+// hold the drive lock.
 func advance(caller context.Context, l *Loop, result *TurnResult) (Reply, error) {
 	ctx, stop := l.Interruptible(caller)
 	defer stop()
-	err := handIn(ctx, l, result)
+	err := recordTurnResult(ctx, l, result)
 	var step loop.Step
 	if err == nil {
 		step, err = l.Step(ctx, 0, 0)
@@ -124,18 +128,16 @@ func advance(caller context.Context, l *Loop, result *TurnResult) (Reply, error)
 	case err == nil && step.Do == loop.Finish:
 		_, err = l.End(ctx, step.End)
 	}
-	if syncErr := l.Journal.Sync(); err == nil {
-		err = syncErr
-	}
+	err = cmp.Or(err, l.Journal.Sync())
 	if err != nil {
-		// The loop stays live, and the same call takes it up where it stopped.
+		// The loop stays live, so the agent can repeat its call and go on from here.
 		s, _ := l.State()
 		return Reply{State: s}, err
 	}
 	return l.Prompt(caller)
 }
 
-func handIn(ctx context.Context, l *Loop, result *TurnResult) error {
+func recordTurnResult(ctx context.Context, l *Loop, result *TurnResult) error {
 	s, err := l.State()
 	if err != nil {
 		return err
@@ -146,7 +148,7 @@ func handIn(ctx context.Context, l *Loop, result *TurnResult) error {
 	}
 	w := s.Workers[0]
 	if !w.Working() {
-		return takeUp(ctx, p, s, result)
+		return recoverTurn(ctx, p, s, result)
 	}
 	if result == nil {
 		return nil
@@ -155,14 +157,15 @@ func handIn(ctx context.Context, l *Loop, result *TurnResult) error {
 	if err != nil {
 		return err
 	}
-	run := loop.Run{Role: w.Turn.Role(), Agent: w.Turn.Agent, Ending: loop.Ending{Kind: loop.Finished}, Claimed: result.Claim}
+	run := loop.Run{Role: w.Turn.Role(), Agent: w.Turn.Agent, Claimed: result.Claim}
+	run.Ending.Kind = loop.Finished
 	run.Blocked = loop.Excerpt(strings.Join(strings.Fields(result.Blocked), " "), loop.MaxQuestion)
 	return recordRun(p, s, p.project, run, result.Message, told)
 }
 
-// takeUp clears up after whoever was judging the turn or taking the baseline, and may have been killed.
-// A claim then counts for the turn that is still to be judged.
-func takeUp(ctx context.Context, p *parts, s loop.State, result *TurnResult) error {
+// recoverTurn cleans up after a process that may have been killed while it judged the turn or took the baseline. A
+// claim in the result counts for the turn that is still to be judged.
+func recoverTurn(ctx context.Context, p *parts, s loop.State, result *TurnResult) error {
 	if _, err := sweep(p.loop); err != nil {
 		return err
 	}
@@ -179,7 +182,7 @@ func takeUp(ctx context.Context, p *parts, s loop.State, result *TurnResult) err
 	return err
 }
 
-// Prompt returns the prompt of the turn in flight. It changes nothing.
+// Prompt returns the prompt of the current turn. It does not change the loop.
 func (l *Loop) Prompt(ctx context.Context) (Reply, error) {
 	s, err := l.Status()
 	working := slices.IndexFunc(s.Workers, loop.Worker.Working)
@@ -198,7 +201,7 @@ func (l *Loop) Prompt(ctx context.Context) (Reply, error) {
 	return reply, nil
 }
 
-// Proceed moves a live loop that has no runner on to its next prompt, without ending a turn in flight.
+// Proceed moves a live loop that has no runner on to its next prompt. It never ends a turn that has begun.
 func (l *Loop) Proceed(ctx context.Context) (Reply, error) {
 	s, err := l.live()
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"ralph/loop/store"
 )
 
-// anchor keeps a loop's checkpoints under a ref. No commit has their trees, so `git gc` would otherwise prune them.
+// anchor keeps a loop's checkpoints under a ref. Their trees are in no commit, so `git gc` would otherwise prune them.
 type anchor struct {
 	loop *store.Loop
 	git  *repo.Repo
@@ -21,7 +21,7 @@ type anchor struct {
 
 func (a *anchor) ref() string { return a.loop.Ref("checkpoints") }
 
-// hold anchors the checkpoints that the loop has now. If that fails, they last until git prunes them.
+// hold puts the loop's current checkpoints under the ref. If that fails, they still last until git prunes them.
 func (a *anchor) hold(ctx context.Context) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -29,12 +29,16 @@ func (a *anchor) hold(ctx context.Context) {
 	if err != nil {
 		return
 	}
-	if trees := uncommittedTrees(s); len(trees) > 0 && !slices.Equal(trees, a.held) && a.git.Refs().KeepTrees(ctx, a.ref(), trees) == nil {
+	trees := uncommittedTrees(s)
+	if len(trees) == 0 || slices.Equal(trees, a.held) {
+		return
+	}
+	if err := a.git.Refs().KeepTrees(ctx, a.ref(), trees); err == nil {
 		a.held = trees
 	}
 }
 
-// release is for a loop that will not be resumed.
+// release removes the ref. It is for a loop that will not be resumed.
 func (a *anchor) release(ctx context.Context) { _ = a.git.Refs().Delete(ctx, a.ref()) }
 
 func uncommittedTrees(s loop.State) []string {

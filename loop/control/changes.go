@@ -10,7 +10,7 @@ import (
 	"ralph/loop/secret"
 )
 
-// Changes returns what the loop has changed or, if task is set, what the work on that task has.
+// Changes returns what the loop has changed. If task is not empty, it returns only that task's changes.
 func (l *Loop) Changes(ctx context.Context, task string) (changeset.Set, error) {
 	src, tasks, err := changeSource(ctx, l)
 	if err != nil {
@@ -45,11 +45,11 @@ func changeSource(ctx context.Context, l *Loop) (changeset.Source, []loop.Task, 
 type ReportDepth struct {
 	// Patches asks for the diffs as well as the files.
 	Patches bool
-	// Task, if it is set, is the only one that gets its changes.
+	// Task limits the changes to those of one task, unless it is empty.
 	Task string
 }
 
-// Bounds that keep a report quick, however large the work is.
+// These bounds keep a report quick, however large the work is.
 const (
 	maxTasksWithChanges = 100
 	maxFilesWithPatch   = 200
@@ -58,7 +58,7 @@ const (
 	maxReportPatches    = 2 << 20
 )
 
-// FullReport is [Loop.Report] with what git knows about the tasks that most need a person.
+// FullReport is [Loop.Report] with the files that each task has changed. The tasks that most need a person come first.
 func (l *Loop) FullReport(ctx context.Context, depth ReportDepth) (report.Report, error) {
 	account, err := l.Report()
 	if err != nil {
@@ -74,7 +74,7 @@ func (l *Loop) FullReport(ctx context.Context, depth ReportDepth) (report.Report
 			continue
 		}
 		shown++
-		// Work that git has pruned leaves the task without its files, and the rest of the report whole.
+		// If git has pruned a task's work, that task shows no files, and the rest of the report is still made.
 		set, _ := src.OfTask(ctx, work.ID)
 		work.ChangedFiles = FilesOf(set)
 		work.NewDependencies, _ = set.NewDependencies(ctx)
@@ -86,7 +86,7 @@ func (l *Loop) FullReport(ctx context.Context, depth ReportDepth) (report.Report
 	return account, context.Cause(ctx)
 }
 
-// FilesOf lists the files of some changes as a report does.
+// FilesOf converts a set of changes to the list of files in a report.
 func FilesOf(set changeset.Set) []report.File {
 	files := make([]report.File, len(set.Files))
 	for i, change := range set.Files {

@@ -49,9 +49,9 @@ func check(ctx context.Context, p *parts) error {
 // notFound is the shell's exit code for a command that does not exist.
 const notFound = 127
 
-// recordBaseline runs the gates before any agent has, and decides from that where the loop checks.
+// recordBaseline runs the gates before any agent has run. The result decides whether later checks run in a copy.
 func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
-	// A copy from an earlier try may lack what the user has mended since.
+	// A copy from an earlier attempt may lack what the user has fixed since.
 	if err := p.copies.Remove(); err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
 		}
 	}
 	stopCopying := func() {}
-	// A container is made from the sandbox as the baseline leaves it.
+	// Workers' copies are made while the baseline runs. Containers are not, because they start from its caches.
 	if copies, ok := p.workspaces.(*worktree.Provider); ok && p.sandbox == nil {
 		stopCopying = copies.Prepare(ctx, min(s.WorkersAfforded(), s.Counts().Open), at)
 	}
@@ -77,7 +77,7 @@ func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
 		}
 	}
 	result := loop.Check{Gates: baseline.Gates, Tree: at, NoTestNames: baseline.NoTestNames}
-	if result.WhyGatesInPlace, result.GatesReadProject, err = trustInCopies(p, s, baseline); err != nil {
+	if result.WhyGatesInPlace, result.GatesReadProject, err = chooseGateFolder(p, s, baseline); err != nil {
 		return err
 	}
 	if result.WhyGatesInPlace != "" {
@@ -89,12 +89,13 @@ func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
 		return err
 	}
 	if !s.Contract.Goal.Preset.WritesDocument() {
-		if err := lasting(patiently(ctx, p.loop, func() error { return checkCommits(ctx, p, result) })); err != nil {
-			return err
+		err := retryFaults(ctx, p.loop, func() error { return checkCommits(ctx, p, result) })
+		if err != nil {
+			return withoutRetry(err)
 		}
 	}
 	if !s.Contract.InWorktrees() {
-		// A gate may have run in the project's own folder, and what it wrote there is not the first task's work.
+		// A gate may have written files in the project's own folder. Those must not count as the first task's work.
 		now, err := p.project.Capture(ctx)
 		if err != nil {
 			return err
@@ -105,7 +106,7 @@ func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
 		}
 	}
 	for _, gate := range result.Gates {
-		if program := lackedProgram(s, gate); program != "" {
+		if program := missingGateProgram(s, gate); program != "" {
 			return loop.Block(loop.Problemf("the gate `%s` needs `%s`, which is not installed", gate.Command, program).
 				Fix("install it and run %s, or start again with another gate", loop.TermResume))
 		}
@@ -114,27 +115,31 @@ func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
 				"Unless the task is to provide it, stop this loop and start one with --new.", gate.Command))
 		}
 	}
-	if p.sandbox != nil && slices.ContainsFunc(result.Gates, func(g loop.GateResult) bool { return g.Wall > worthCaching }) {
+	isSlow := func(g loop.GateResult) bool { return g.Wall > worthCaching }
+	if p.sandbox != nil && slices.ContainsFunc(result.Gates, isSlow) {
 		p.sandbox.KeepCaches(ctx)
 	}
-	stopCopying() // the workers start as soon as the baseline is recorded
+	// The workers start as soon as the baseline is recorded, and then make their own copies.
+	stopCopying()
 	return p.queue.RecordCheck(ctx, result)
 }
 
-// worthCaching is about what it takes to save a container.
+// worthCaching is about how long it takes to save a container. The caches of a quicker gate are not worth saving.
 const worthCaching = 2 * time.Second
 
-// lackedProgram returns the program that a gate's own command names and could not find, unless a task could provide it.
-// A task can do that only if the PATH leads into the project.
-func lackedProgram(s loop.State, gate loop.GateResult) string {
+// missingGateProgram returns a program that a gate names and that is not installed. It returns "" if a task could still
+// provide the program, for example because the PATH leads into the project.
+func missingGateProgram(s loop.State, gate loop.GateResult) string {
 	program, _ := loop.MissingProgram(gate.Output)
-	if gate.ExitCode != notFound || !slices.Contains(strings.Fields(gate.Command), program) || strings.Contains(gate.Command, "PATH=") ||
-		strings.Contains(gate.Command, "activate") {
+	isNamed := slices.Contains(strings.Fields(gate.Command), program)
+	changesPath := strings.Contains(gate.Command, "PATH=") || strings.Contains(gate.Command, "activate")
+	if gate.ExitCode != notFound || !isNamed || changesPath {
 		return ""
 	}
 	isInProject := func(dir string) bool { return !filepath.IsAbs(dir) || folder.Within(dir, s.Project) }
-	// A sandbox installs what a task adds to a manifest, and that may be a program.
-	if s.Contract.Sandboxed || s.Contract.Parallel.Setup != "" || slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), isInProject) {
+	// A sandbox or a set-up command installs what a task adds to a manifest, which may be this program.
+	installs := s.Contract.Sandboxed || s.Contract.Parallel.Setup != ""
+	if installs || slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), isInProject) {
 		return ""
 	}
 	return program
@@ -152,7 +157,7 @@ func startingTree(ctx context.Context, p *parts, s loop.State) (loop.Checkpoint,
 	} else if s.Contract.KeepsOwnBranch() {
 		branch = ""
 	}
-	// A branch that the user has not checked out may be at a commit that their uncommitted changes do not fit.
+	// The user's uncommitted changes belong to the commit that is checked out, so another branch starts without them.
 	if s.Contract.InWorktrees() && branch != "" {
 		if tip := p.git.Refs().Resolve(ctx, "refs/heads/"+branch); tip != "" && tip != at.Head {
 			return repo.Clean(tip), nil
@@ -164,10 +169,12 @@ func startingTree(ctx context.Context, p *parts, s loop.State) (loop.Checkpoint,
 	return at, p.git.Refs().Keep(ctx, p.loop.Ref("start"), at, "uncommitted changes at the start of loop "+s.ID)
 }
 
-// trustInCopies decides what follows from a baseline. WhyGatesInPlace says why the loop is to check in place,
-// if it is. A loop in worktrees never does, since the user goes on using that folder.
-// GatesReadProject says that it goes on although its gates may read that folder.
-func trustInCopies(p *parts, s loop.State, baseline verify.Baseline) (unfaithful string, blind bool, err error) {
+// chooseGateFolder decides from the baseline whether the gates can run in copies of the project. If they cannot,
+// whyInPlace gives the reason. A loop in worktrees is blocked instead, because the user goes on using the project's
+// folder. The result readsProject says that the loop goes on although its gates may read that folder.
+func chooseGateFolder(
+	p *parts, s loop.State, baseline verify.Baseline,
+) (whyInPlace string, readsProject bool, err error) {
 	why := cmp.Or(baseline.WhyGatesInPlace, baseline.Sign)
 	if why == "" {
 		return "", false, nil
@@ -181,11 +188,14 @@ func trustInCopies(p *parts, s loop.State, baseline verify.Baseline) (unfaithful
 		return "", true, nil
 	}
 	return "", false, loop.Block(loop.Problemf("a worktree cannot stand in for the project, because %s", why).
-		Fix("make the gates work from any folder, give [parallel] setup or copy, or run one task at a time with --in-place"))
+		Fix("make the gates work from any folder, give [parallel] setup or copy, " +
+			"or run one task at a time with --in-place"))
 }
 
 // checkInPlace takes the baseline again, in the project's own folder.
-func checkInPlace(ctx context.Context, p *parts, at loop.Checkpoint, baseline verify.Baseline) ([]loop.GateResult, error) {
+func checkInPlace(
+	ctx context.Context, p *parts, at loop.Checkpoint, baseline verify.Baseline,
+) ([]loop.GateResult, error) {
 	if err := p.copies.Remove(); err != nil {
 		return nil, err
 	}
@@ -197,11 +207,12 @@ func checkInPlace(ctx context.Context, p *parts, at loop.Checkpoint, baseline ve
 	return verifier.Base(ctx, at)
 }
 
-// excludeBuilt keeps the binaries that the gates build out of every commit, also when the agent runs the gates itself.
+// excludeBuilt keeps the programs that the gates build out of every commit, even if the agent runs the gates itself.
 func excludeBuilt(p *parts, built []string) error {
 	if len(built) == 0 {
 		return nil
 	}
-	p.loop.Note(loop.Note{Text: "The gates build files that git does not ignore, and that ralph never commits: " + loop.Abbreviate(built)})
+	text := "The gates build files that git does not ignore, and that ralph never commits: " + loop.Abbreviate(built)
+	p.loop.Note(loop.Note{Text: text})
 	return p.trusted.Exclude(protect.Excluded{Built: built})
 }

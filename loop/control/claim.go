@@ -10,20 +10,20 @@ import (
 	"ralph/loop/verify"
 )
 
-// examination is what has been found out about one diff of a task, beyond the gates' result.
-// It holds for as long as that diff stays the same, also when the work is moved onto other work.
+// examination holds the proof and the critique of a task's work. They stay valid for as long as the task's diff is the
+// same, even if the work is moved onto other work.
 type examination struct {
-	// work is the work as it was examined. It is nil until it has been.
+	// work is the work that was examined. It is nil before the first examination.
 	work *verify.Work
-	// isMoot says that the claim fails whatever was found, so that none of it counts for now.
-	isMoot bool
+	// isIgnored says that the claim fails for another reason, so the findings do not count for now.
+	isIgnored bool
 	verify.Findings
 	critique *loop.Critique
 }
 
-// prove makes the runs that show whether the work has done its task, unless they have been made for its diff.
+// prove makes the runs that show whether the work has done its task. It skips them if they were made for the same diff.
 func (x *examination) prove(ctx context.Context, p *parts, work verify.Work, after verify.Result) error {
-	x.isMoot = false
+	x.isIgnored = false
 	if x.work != nil {
 		same, err := verify.SameDiff(ctx, p.git, *x.work, work)
 		if err != nil || same {
@@ -37,8 +37,10 @@ func (x *examination) prove(ctx context.Context, p *parts, work verify.Work, aft
 	return err
 }
 
-// askCritic asks the critic about the claim that j refers to it. The error is errNoVerdict if none can be had yet.
-func (x *examination) askCritic(ctx context.Context, p *parts, work verify.Work, j loop.Judgement, byGates []string) error {
+// askCritic asks the critic about a claim. It returns errNoVerdict if no critic can answer yet.
+func (x *examination) askCritic(
+	ctx context.Context, p *parts, work verify.Work, j loop.Judgement, byGates []string,
+) error {
 	s := work.State
 	list, err := p.trusted.List(s)
 	if err != nil {
@@ -57,7 +59,7 @@ func (x *examination) askCritic(ctx context.Context, p *parts, work verify.Work,
 
 // addTo returns the evidence with what the examination has found.
 func (x *examination) addTo(ev loop.Evidence) loop.Evidence {
-	if x.isMoot {
+	if x.isIgnored {
 		return ev
 	}
 	ev.Proof, ev.Doubts, ev.Critique = x.Proof, slices.Concat(x.Doubts, ev.Doubts), x.critique

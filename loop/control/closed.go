@@ -9,8 +9,8 @@ import (
 	"ralph/loop/store"
 )
 
-// checkClosed is the last check of a loop that would complete. It runs the own checks of the tasks that the loop has
-// closed, and then the gates that have been put off until the end. It opens each task again that fails one.
+// checkClosed is a loop's last check. It runs the own checks of the tasks that the loop has closed, and then the gates
+// that run only at the end. A task that fails its check, or has broken such a gate, is opened again.
 func checkClosed(ctx context.Context, p *parts) error {
 	defer p.queue.Enter()()
 	_, now, err := replayUpTo(p.loop, 0)
@@ -36,8 +36,8 @@ func checkClosed(ctx context.Context, p *parts) error {
 	return p.queue.RecordCheckFrom(ctx, s.Tree, result)
 }
 
-// runEndGates returns the result of all the gates. A red one that a closed task has broken is that task's to mend,
-// and is no part of the result. Any other is left to the task that repairs the gates.
+// runEndGates runs all the gates. If a closed task has broken an end gate, it returns that task as a relapse, with the
+// gates' earlier result. Any other red gate stays in the result, and becomes a task of its own.
 func runEndGates(
 	ctx context.Context, p *parts, s loop.State, closed []loop.Task,
 ) ([]loop.GateResult, []loop.Relapse, error) {
@@ -67,14 +67,14 @@ func runEndGates(
 	return s.BaselineGates, []loop.Relapse{{Task: task.ID, Title: task.Title, Gate: red}}, nil
 }
 
-// steps are the trees that a loop has had, each with the task that has made it, or "" if a person has.
+// steps lists the trees that a loop has had. Each comes with the task that made it, or with "" if a person did.
 type steps struct {
 	trees []loop.Checkpoint
 	tasks []string
 }
 
-// stepsSinceGreen returns the loop's trees since the last on which a gate has passed, or else since the start.
-// The last is the present one.
+// stepsSinceGreen returns the loop's trees from the last one on which a gate passed up to the present one. If the gate
+// has never passed, they begin at the loop's start.
 func stepsSinceGreen(l *store.Loop, command string, present loop.Checkpoint) (steps, error) {
 	var all steps
 	hasPassed := func(g loop.GateResult) bool { return g.Command == command && g.Passed }

@@ -8,8 +8,8 @@ import (
 	"ralph/loop"
 )
 
-// Accept closes a task on a person's word, and lands the work on it that has not landed yet. Id may be "" if only one
-// task waits. The gates must be green. A loop that has ended and has nothing else to do completes.
+// Accept closes a task on a person's word, and lands any work on it that has not landed yet. The id may be empty if
+// only one task is waiting. The gates must be green. An ended loop with nothing else to do becomes completed.
 func (list TaskList) Accept(ctx context.Context, id string) (loop.Settlement, error) {
 	task, err := list.ToAccept(id)
 	if err != nil {
@@ -35,7 +35,7 @@ func (list TaskList) Accept(ctx context.Context, id string) (loop.Settlement, er
 
 // ToAccept returns the task that Accept would close.
 func (list TaskList) ToAccept(id string) (loop.Task, error) {
-	return list.meant(id, list.state.Awaiting())
+	return list.choose(id, list.state.Awaiting())
 }
 
 // Drop marks a task skipped. If the task is closed, Drop also takes its work back, and keeps that of the others.
@@ -43,7 +43,8 @@ func (list TaskList) Drop(ctx context.Context, id string) (loop.Settlement, erro
 	return list.takeBack(ctx, loop.Errand{Kind: loop.DropTask, Task: id})
 }
 
-// Redo takes a closed task's work back and opens the task again. Its prompts carry why, and the rejected change.
+// Redo takes a closed task's work back and opens the task again. The task's next prompts show the person's reason and
+// the rejected change.
 func (list TaskList) Redo(ctx context.Context, id, why string) (loop.Settlement, error) {
 	if err := checkLength("reason", why); err != nil {
 		return loop.Settlement{}, err
@@ -52,7 +53,7 @@ func (list TaskList) Redo(ctx context.Context, id, why string) (loop.Settlement,
 }
 
 func (list TaskList) takeBack(ctx context.Context, errand loop.Errand) (loop.Settlement, error) {
-	task, err := list.meant(errand.Task, nil)
+	task, err := list.choose(errand.Task, nil)
 	if err != nil {
 		return loop.Settlement{}, err
 	}
@@ -94,7 +95,7 @@ func (list TaskList) refuseOtherBranch(ctx context.Context, task loop.Task) erro
 	return nil
 }
 
-// landedBy returns the latest loop on the list that has worked on a task. That loop must have made commits.
+// landedBy returns the latest loop on the list that has worked on a task. It fails if that loop made no commits.
 func (list TaskList) landedBy(task string) (*Loop, error) {
 	ids := list.project.IDs()
 	ids = ids[max(slices.Index(ids, list.loop.ID), 0):]
@@ -125,7 +126,7 @@ func (list TaskList) Answer(ctx context.Context, id, text string) error {
 	for _, aside := range list.state.Questions() {
 		asking = append(asking, aside.Task)
 	}
-	task, err := list.meant(id, asking)
+	task, err := list.choose(id, asking)
 	if err != nil {
 		return err
 	}
@@ -162,11 +163,11 @@ func (list TaskList) Answer(ctx context.Context, id, text string) error {
 	if err := list.reopen(ctx, task.ID, []string{task.ID}); err != nil {
 		return err
 	}
-	return endAnew(list.loop)
+	return updateEnd(list.loop)
 }
 
-// meant returns the task that a person means. With no id, that is a plain prompt's, or the only one of those waiting.
-func (list TaskList) meant(id string, waiting []string) (loop.Task, error) {
+// choose returns the task that a person means. If the id is empty, that is the plain prompt, or the only waiting task.
+func (list TaskList) choose(id string, waiting []string) (loop.Task, error) {
 	switch {
 	case list.loop == nil:
 		return loop.Task{}, loop.Problemf("the latest loop has not worked on %s", list.Path).
@@ -187,7 +188,7 @@ func (list TaskList) meant(id string, waiting []string) (loop.Task, error) {
 // Loop returns the loop that works on the list, or nil.
 func (list TaskList) Loop() *Loop { return list.loop }
 
-// checkLength refuses a person's text that no prompt has room for.
+// checkLength refuses a person's text if it is too long for a prompt.
 func checkLength(what, text string) error {
 	if len(text) <= loop.MaxMessage {
 		return nil

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"ralph/loop"
+	"ralph/loop/filecopy"
 	"ralph/loop/folder"
 	"ralph/loop/protect"
 	"ralph/loop/repo"
@@ -25,7 +26,7 @@ type Leftovers struct {
 // IsEmpty reports whether there is nothing to discard.
 func (left Leftovers) IsEmpty() bool { return len(left.Refs) == 0 && left.Workspaces == "" }
 
-// Lines names each thing that would go.
+// Lines describes each thing that Discard would remove.
 func (left Leftovers) Lines() []string {
 	var lines []string
 	for _, ref := range left.Refs {
@@ -92,8 +93,8 @@ func refsOf(ctx context.Context, git *repo.Repo, s loop.State) ([]repo.Ref, erro
 	return refs, err
 }
 
-// mayHoldUsersWork reports whether a ref of the loop may be the only copy of something of the user's: their
-// uncommitted changes at the start, or changes, stashes and commits that an agent or a rollback has taken away.
+// mayHoldUsersWork reports whether one of the loop's refs may be the only copy of something of the user's. That could
+// be their uncommitted changes at the start, or anything that an agent or a rollback has taken away.
 func mayHoldUsersWork(s loop.State, ref repo.Ref) bool {
 	name, _ := strings.CutPrefix(ref.Name, "refs/ralph/"+s.ID+"/")
 	if name == "start" {
@@ -103,7 +104,7 @@ func mayHoldUsersWork(s loop.State, ref repo.Ref) bool {
 	return slices.Contains([]string{"discarded", "staged", "stash", "commits", "rewritten", "rollback"}, kind)
 }
 
-// onlyOnOwnBranch lists the tasks whose work has landed on one of refs, and has not reached the user's checkout.
+// onlyOnOwnBranch lists the tasks whose work is on one of the refs, and on no branch of the user's.
 func onlyOnOwnBranch(ctx context.Context, l *Loop, git *repo.Repo, refs []repo.Ref) ([]string, error) {
 	s, err := l.Status()
 	if err != nil {
@@ -130,13 +131,14 @@ func onlyOnOwnBranch(ctx context.Context, l *Loop, git *repo.Repo, refs []repo.R
 		}
 	}
 	if s.Unmerged == "" && s.Contract.KeepsOwnBranch() {
-		return nil, nil // the user's branch has the work in other commits
+		// The user's branch has the work, though in other commits.
+		return nil, nil
 	}
 	return ids, nil
 }
 
-// DiscardWork removes the branches, the workspaces and the refs of a loop that has ended, and returns what they were.
-// The journal stays, and so do the files that ralph has saved from loss.
+// DiscardWork removes the branches, the workspaces and the refs of an ended loop, and returns what it removed. The
+// journal stays, and so do the files that ralph has saved from being lost.
 func (l *Loop) DiscardWork(ctx context.Context) (left Leftovers, err error) {
 	err = l.project.withStartLock(ctx, false, func() error {
 		if left, err = l.Leftovers(ctx); err != nil {
@@ -168,7 +170,8 @@ func discard(ctx context.Context, l *Loop, left Leftovers) error {
 	if len(left.Unmerged) > 0 || s.Status != loop.StatusCompleted {
 		end = loop.End{Status: loop.StatusStopped, Reason: "it was discarded"}
 	}
-	if _, err := l.Record(loop.Event{Discarded: &loop.Discard{Tasks: left.Unmerged}}, loop.Event{Ended: &end}); err != nil {
+	discarded := loop.Discard{Tasks: left.Unmerged}
+	if _, err := l.Record(loop.Event{Discarded: &discarded}, loop.Event{Ended: &end}); err != nil {
 		return err
 	}
 	for _, ref := range left.Refs {
@@ -176,11 +179,11 @@ func discard(ctx context.Context, l *Loop, left Leftovers) error {
 			return err
 		}
 	}
-	return os.RemoveAll(l.WorkspacesDir())
+	return filecopy.RemoveAll(l.WorkspacesDir())
 }
 
-// untick opens tasks again in the user's copy of a list that git does not track. That copy gets its ticks at once,
-// whichever branch has the work.
+// untick opens tasks again in a list that git does not track. Such a list gets its ticks at once, even if the work is
+// only on the loop's branch.
 func untick(ctx context.Context, git *repo.Repo, goal loop.Goal, ids []string) error {
 	project := folder.Folder(git.Dir)
 	before, err := protect.ReadTaskFiles(project, goal)

@@ -12,8 +12,8 @@ import (
 	"ralph/loop/workspace/worktree"
 )
 
-// interruptPoll is how soon a cancel from another process is noticed. A look is one
-// stat; a file watcher would cost a short-lived process more to close than its whole step.
+// interruptPoll is how soon a cancel from another process is noticed. Each poll costs one stat. A file watcher would
+// take a short-lived process longer to close than its whole step takes.
 const interruptPoll = 50 * time.Millisecond
 
 // Interruptible returns a context that ends when work on the loop must stop at
@@ -42,8 +42,8 @@ func (l *Loop) Interruptible(ctx context.Context) (context.Context, context.Canc
 	return ctx, func() { cancel(nil) }
 }
 
-// End ends the loop, unless it has ended already. No agent of it may be running. It first puts right whatever
-// an unjudged turn has left, so that a later edit can be trusted to be a person's.
+// End ends the loop, unless it has ended already. None of its agents may be running. It first undoes the illegal edits
+// of any turn that was not judged, so that later edits can be trusted to be a person's.
 func (l *Loop) End(ctx context.Context, end loop.End) (loop.State, error) {
 	s, err := l.State()
 	if err != nil || !s.Status.Live() {
@@ -74,8 +74,8 @@ func (l *Loop) recordEnd(end loop.End) (loop.State, error) {
 	return s, l.Journal.Sync()
 }
 
-// closeWorkspaces finishes any landing, keeps all unfinished work, and removes what the loop no longer needs.
-// If the loop's driver has died, diedAt is when; otherwise it is zero.
+// closeWorkspaces finishes any landing, saves all unfinished work, and removes what the loop no longer needs. DiedAt is
+// the time at which the loop's driver died, or zero if it has not.
 func (l *Loop) closeWorkspaces(ctx context.Context, s loop.State, end loop.End, diedAt time.Time) error {
 	p, err := l.parts(ctx, s)
 	if err != nil {
@@ -85,7 +85,7 @@ func (l *Loop) closeWorkspaces(ctx context.Context, s loop.State, end loop.End, 
 	if diedAt.IsZero() {
 		stoppedAt = time.Now()
 	}
-	// In place, an agent that was stopped may have been in the middle of a git command. So may a driver that died.
+	// An agent that was stopped, or a driver that died, may have left a git command half done.
 	if !diedAt.IsZero() || s.Contract.Driver == loop.DriverRunner && s.HasJobInPlace() {
 		p.project.ClearDebris(s, stoppedAt)
 	}
@@ -100,7 +100,7 @@ func (l *Loop) closeWorkspaces(ctx context.Context, s loop.State, end loop.End, 
 			return err
 		}
 	}
-	// The index lacks the times of some files that landings wrote, and some of git's commands take those for changed.
+	// The index has no times for the files that landings wrote, so some git commands would take them for changed.
 	if (s.Contract.Goal.List != "" || s.Contract.InWorktrees()) && diedAt.IsZero() {
 		p.git.Index().Refresh(ctx)
 	}
@@ -109,11 +109,11 @@ func (l *Loop) closeWorkspaces(ctx context.Context, s loop.State, end loop.End, 
 			return err
 		}
 	}
-	return putCheckoutsAway(ctx, p, s, end, stoppedAt)
+	return removeCheckouts(ctx, p, s, end, stoppedAt)
 }
 
-// putCheckoutsAway removes what the gates and the critic have used, unless a resume needs it.
-func putCheckoutsAway(ctx context.Context, p *parts, s loop.State, end loop.End, stoppedAt time.Time) error {
+// removeCheckouts removes the checkouts of the gates and the critic, unless a resumed loop would need them.
+func removeCheckouts(ctx context.Context, p *parts, s loop.State, end loop.End, stoppedAt time.Time) error {
 	if end.Status == loop.StatusCompleted {
 		p.anchor.release(ctx)
 	} else {
@@ -123,9 +123,10 @@ func putCheckoutsAway(ctx context.Context, p *parts, s loop.State, end loop.End,
 		return err
 	}
 	if end.Status == loop.StatusCompleted {
-		_ = os.RemoveAll(p.loop.ReportsDir()) // it is only a cache
+		// The folder is only a cache, so a failure does not matter.
+		_ = os.RemoveAll(p.loop.ReportsDir())
 	}
-	// A checkout that was made again later would have whatever an agent has done to the project's ignored files.
+	// In place, the checkouts are kept. A new one would copy whatever an agent has done to the ignored files.
 	if !s.Contract.InWorktrees() && s.Baselined && end.Status != loop.StatusCompleted {
 		p.copies.Rest(stoppedAt)
 		return nil
@@ -136,13 +137,13 @@ func putCheckoutsAway(ctx context.Context, p *parts, s loop.State, end loop.End,
 	return os.RemoveAll(p.loop.SetupDir())
 }
 
-// needsRecovery reports whether a loop must be cleaned up after, given that no one drives it.
+// needsRecovery reports whether a loop that no process drives has left something to clean up.
 func needsRecovery(s loop.State) bool {
 	return s.MayHaveIllegalEdits || s.Status.Live() && s.Contract.Driver == loop.DriverRunner
 }
 
-// recoverLoop cleans up after the runner of a loop, if that has died or could not do so itself.
-// The caller holds the start lock.
+// recoverLoop cleans up after a loop's runner, if the runner has died or could not clean up by itself. The caller holds
+// the start lock.
 func recoverLoop(ctx context.Context, p *Project, id string) error {
 	l := p.newLoop(p.Unshared(id))
 	s, err := l.State()
@@ -154,11 +155,11 @@ func recoverLoop(ctx context.Context, p *Project, id string) error {
 		return err
 	}
 	defer l.Close()
-	// The runner may have ended the loop, and left, meanwhile.
+	// The runner may have ended the loop properly in the meantime.
 	if s, err = l.State(); err != nil || !needsRecovery(s) {
 		return err
 	}
-	// The time since the runner's last word is not the loop's.
+	// The time since the runner's last event does not count against the loop's limit.
 	l.Clock = s.UpdatedAt
 	if stopped, err := sweep(l.Loop); err != nil {
 		return err
@@ -183,7 +184,7 @@ func recoverLoop(ctx context.Context, p *Project, id string) error {
 	return nil
 }
 
-// sweep stops what a dead ralph left running, and reports whether there was any.
+// sweep stops the processes that a dead ralph left running, and reports whether there were any.
 func sweep(l *store.Loop) (bool, error) {
 	stopped, err := proc.Sweep(l.ID)
 	if err != nil {

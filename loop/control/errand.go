@@ -11,8 +11,8 @@ import (
 	"ralph/loop/workspace"
 )
 
-// An errand runs the gates and moves the branch, which only the holder of the drive lock may do. So a runner that is at
-// work is asked through the journal, and otherwise the process that was given the command takes the lock.
+// An errand runs the gates and moves the branch, which only the holder of the drive lock may do. If a runner is at
+// work, the errand is passed to it through the journal. Otherwise the process that got the command takes the lock.
 
 // refuseAgent keeps the agent of a loop from making a person's decisions.
 func refuseAgent(p *Project, action string) error {
@@ -38,7 +38,7 @@ func (l *Loop) Merge(ctx context.Context) (loop.Settlement, error) {
 	return runErrand(ctx, l, loop.Errand{Kind: loop.MergeWork})
 }
 
-// runErrand has an errand carried out, and returns what has come of it. A refusal is an error.
+// runErrand has an errand carried out, and returns its result. A refusal is returned as an error.
 func runErrand(ctx context.Context, l *Loop, errand loop.Errand) (loop.Settlement, error) {
 	if err := refuseAgent(l.project, string(errand.Kind)+" work"); err != nil {
 		return loop.Settlement{}, err
@@ -104,14 +104,15 @@ func askRunner(ctx context.Context, l *Loop, errand loop.Errand) (loop.Settlemen
 	return loop.Settlement{}, errRunnerLeft
 }
 
-// ServeErrands carries out the errands of a loop in worktrees while its agents work, until ctx ends. In the project's
-// own folder an errand must wait for the turn to end, and [Loop.Step] does it then.
+// ServeErrands carries out errands while the agents work, until ctx ends. It does so only for a loop in worktrees. In
+// the project's own folder an errand must wait for the turn to end, and [Loop.Step] carries it out then.
 func (l *Loop) ServeErrands(ctx context.Context) {
 	for ctx.Err() == nil {
 		changed := l.project.Changed()
 		if s, err := l.State(); err == nil && s.Errand != nil && s.Contract.InWorktrees() {
 			if p, err := l.parts(ctx, s); err == nil {
-				_ = serveErrand(ctx, p, *s.Errand) // a journal that cannot be written ends the loop
+				// The only error is a journal that cannot be written, which ends the loop anyway.
+				_ = serveErrand(ctx, p, *s.Errand)
 			}
 		}
 		select {
@@ -121,17 +122,17 @@ func (l *Loop) ServeErrands(ctx context.Context) {
 	}
 }
 
-// serveErrand carries out an errand that another process has asked for. A failure is that process's to report.
+// serveErrand carries out an errand that another process has asked for. A failure is recorded for that process to show.
 func serveErrand(ctx context.Context, p *parts, errand loop.Errand) error {
-	_, err := settleDespiteLosses(ctx, p, errand)
+	_, err := settleWithRetries(ctx, p, errand)
 	if err == nil || ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	return recordRefusal(p, errand, err)
 }
 
-// settleDespiteLosses begins an errand again for as long as its containers are lost and replaced.
-func settleDespiteLosses(ctx context.Context, p *parts, errand loop.Errand) (done loop.Settlement, err error) {
+// settleWithRetries carries out an errand, and starts it again whenever one of its containers is lost.
+func settleWithRetries(ctx context.Context, p *parts, errand loop.Errand) (done loop.Settlement, err error) {
 	for {
 		err = workspace.Attempt(ctx, func(ctx context.Context) (err error) {
 			done, err = settle(ctx, p, errand)
@@ -172,16 +173,18 @@ func runErrandHere(ctx context.Context, shared *Loop, s loop.State, errand loop.
 	if err != nil {
 		return loop.Settlement{}, err
 	}
-	done, err := settleDespiteLosses(ctx, p, errand)
+	done, err := settleWithRetries(ctx, p, errand)
 	if err != nil && ctx.Err() == nil {
-		_ = recordRefusal(p, errand, err) // it only tells the report what not to suggest
+		// The record only keeps the report from suggesting the same command again, so it may fail.
+		_ = recordRefusal(p, errand, err)
 	}
 	if err == nil && errand.Kind != loop.MergeWork {
-		err = endAnew(l)
+		err = updateEnd(l)
 	}
 	if s, _ := l.State(); !s.Status.Live() {
 		p.git.Index().Refresh(ctx)
-		_ = putCheckoutsAway(context.WithoutCancel(ctx), p, s, s.End, time.Now()) // the next loop removes what is left
+		// If this fails, the next loop removes what is left.
+		_ = removeCheckouts(context.WithoutCancel(ctx), p, s, s.End, time.Now())
 	}
 	return done, err
 }
@@ -214,8 +217,8 @@ func needsSandbox(ctx context.Context, l *Loop, s loop.State, errand loop.Errand
 	return err != nil || land.MergeNeedsGates(ctx, git, s)
 }
 
-// endAnew gives a loop that has ended the end that fits its tasks, after a person has changed them.
-func endAnew(l *Loop) error {
+// updateEnd updates the status of an ended loop after a person has changed its tasks.
+func updateEnd(l *Loop) error {
 	_, err := l.Update(func(s loop.State) ([]loop.Event, error) {
 		list, err := l.trusted.ListAt(s)
 		if err != nil || s.Status.Live() {

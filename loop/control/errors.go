@@ -35,7 +35,7 @@ func Active(s loop.State) error {
 			how, term, loop.TermCancel)}
 }
 
-// NotLiveError says that a verb needs a live loop, and that the loop has ended.
+// NotLiveError says that an operation needs a live loop, and that the loop has ended.
 type NotLiveError struct{ error }
 
 func (e *NotLiveError) Unwrap() error { return e.error }
@@ -48,7 +48,7 @@ func notLive(s loop.State) error {
 		Fix("continue it with %s, or start another", loop.TermResume)}
 }
 
-// EndOf is the end of a loop whose driver was stopped by err.
+// EndOf returns how a loop ends whose driver was stopped by an error.
 func EndOf(err error) loop.End {
 	if stop, ok := errors.AsType[*loop.StopCause](err); ok {
 		return stop.End
@@ -62,7 +62,7 @@ func EndOf(err error) loop.End {
 	return loop.End{Status: loop.StatusFailed, Reason: Explain(err).Error(), Unfinished: true}
 }
 
-// Explain puts err on one line. If err has no fix and the machine is its cause, Explain gives it one.
+// Explain shortens an error to its first line. If the machine is the cause and the error has no fix, Explain adds one.
 func Explain(err error) error {
 	text, _, _ := strings.Cut(err.Error(), "\n")
 	line := firstLine{text, err}

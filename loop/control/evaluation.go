@@ -19,34 +19,37 @@ type evaluation struct {
 	*parts
 	worker    int
 	workspace workspace.Workspace
-	// state is the loop as of the latest step that can change it.
+	// state is the loop's state as of the last call of refresh.
 	state loop.State
 	task  loop.Task
 
-	// ahead is the claim that the candidate stands on, from when that has passed its gates until it has landed.
+	// ahead is the claim that the candidate stands on. It is set from when that claim passes its gates until it lands.
 	ahead *loop.Place
 
-	// work is the workspace as the agent left it, and captured the commit that is made of that.
+	// work is the workspace as the agent left it, and captured is the commit that was made from it.
 	work     workspace.Work
 	captured land.Candidate
-	// candidate is that commit after it has been moved, and has taken in what gates and hooks rewrite.
+	// candidate is the captured commit after it has been moved onto other work, with what gates and hooks have
+	// rewritten.
 	candidate land.Candidate
 	evidence  loop.Evidence
 	// stat is the size of what this turn has changed.
 	stat loop.Stat
 
-	// checked is the checkout that the evidence's gates ran on, if they have run, and result what they made of it.
+	// checked is the checkout that the gates last ran on, or nil if they have not run. The field result is their
+	// result.
 	checked     *loop.Checkpoint
 	result      verify.Result
 	examination examination
-	// gatesRewrite lists the files that the gates have been seen to change, and hooksHaveRewritten says that hooks have.
+	// gatesRewrite lists the files that the gates have changed. hooksHaveRewritten says that git's hooks have changed
+	// some.
 	gatesRewrite       []string
 	hooksHaveRewritten bool
 	// conflicts lists the files in which the work conflicts with what has landed meanwhile.
 	conflicts []string
-	// hasMadeWay says that the tip has once moved under the claim while that was being checked.
-	hasMadeWay bool
-	landed     bool
+	// wasDisplaced says that the claim has already been checked again once because the branch moved under it.
+	wasDisplaced bool
+	landed       bool
 }
 
 func newEvaluation(ctx context.Context, p *parts, worker int) (*evaluation, error) {
@@ -104,8 +107,10 @@ func (e *evaluation) capture(ctx context.Context) error {
 		return err
 	}
 	files := e.workspace.Files()
-	changedElsewhere := slices.Concat(repo.ChangedSubmodules(before, now), workspace.WrittenSince(files, e.work.Unstorable, w.Since))
-	touchedElsewhere := slices.Concat(repo.EditedSubmodules(job.Base, now), workspace.WrittenSince(files, e.work.Unstorable, job.Since))
+	changedElsewhere := slices.Concat(
+		repo.ChangedSubmodules(before, now), workspace.WrittenSince(files, e.work.Unstorable, w.Since))
+	touchedElsewhere := slices.Concat(
+		repo.EditedSubmodules(job.Base, now), workspace.WrittenSince(files, e.work.Unstorable, job.Since))
 	ev := &e.evidence
 	ev.Claimed, ev.Gates = w.HasClaimed(), e.state.Gates
 	ev.Changed = e.stat.Files+len(changedElsewhere) > 0
@@ -116,7 +121,7 @@ func (e *evaluation) capture(ctx context.Context) error {
 	return err
 }
 
-// measure is the size of the work between two checkpoints.
+// measure returns the size of the work between two checkpoints.
 func (e *evaluation) measure(ctx context.Context, from, to loop.Checkpoint) (loop.Stat, error) {
 	changes := e.candidate.Touched
 	if from.Tree != e.candidate.Base.Tree {
@@ -130,7 +135,8 @@ func (e *evaluation) measure(ctx context.Context, from, to loop.Checkpoint) (loo
 		changes = changes.Without(notWork)
 	}
 	stat := changes.Stat()
-	commits, _ := e.git.History().Between(ctx, from.Head, to.Head) // an earlier head may have been rewritten and pruned
+	// The error is ignored, because an earlier head may have been rewritten and pruned.
+	commits, _ := e.git.History().Between(ctx, from.Head, to.Head)
 	stat.Commits = len(commits)
 	return stat, nil
 }
@@ -139,7 +145,7 @@ func (e *evaluation) mayLand() bool {
 	return e.state.Workers[e.worker].MayLand() && e.evidence.GaveUp == ""
 }
 
-// subject is the work as package verify sees it.
+// subject returns the work in the form that package verify takes.
 func (e *evaluation) subject() verify.Work {
 	c := e.candidate
 	return verify.Work{
@@ -149,8 +155,8 @@ func (e *evaluation) subject() verify.Work {
 	}
 }
 
-// runGates runs the gates on a clean checkout of the candidate, unless they have run on that very tree. What they
-// rewrite in the files of a claim joins the candidate once, and they run again.
+// runGates runs the gates on a clean checkout of the candidate, unless they have already run on that tree. If the gates
+// rewrite files of a claim, as a formatter does, the changes join the candidate and the gates run once more.
 func (e *evaluation) runGates(ctx context.Context, p *place) error {
 	hasGivenUp := e.evidence.GaveUp != "" || e.state.Workers[e.worker].Run.Blocked != ""
 	if hasGivenUp {
@@ -158,7 +164,7 @@ func (e *evaluation) runGates(ctx context.Context, p *place) error {
 	}
 	if e.checked != nil && *e.checked == e.candidate.Checkout() {
 		p.Check(*e.checked)
-		_, _, err := p.Standard(ctx)
+		_, _, err := p.AwaitBaseline(ctx)
 		return err
 	}
 	if e.mayLand() {
@@ -179,7 +185,8 @@ func (e *evaluation) runGates(ctx context.Context, p *place) error {
 			return err
 		}
 		e.checked = new(e.candidate.Checkout())
-		e.evidence.Gates, e.evidence.Inspected = e.tellOfMove(e.tellOfPrivateFiles(e.result.Gates)), e.result.Inspected
+		e.evidence.Gates = e.explainMove(e.explainPrivateFiles(e.result.Gates))
+		e.evidence.Inspected = e.result.Inspected
 		if !mayJoin {
 			return nil
 		}
@@ -197,10 +204,11 @@ func (e *evaluation) runGates(ctx context.Context, p *place) error {
 	}
 }
 
-func (e *evaluation) tellOfMove(gates []loop.GateResult) []loop.GateResult {
+func (e *evaluation) explainMove(gates []loop.GateResult) []loop.GateResult {
 	for i := range gates {
 		if e.evidence.Onto != nil && !gates[i].Passed {
-			gates[i].Output = "(This is after your work was moved onto other work, which landed meanwhile.)\n" + gates[i].Output
+			const moved = "(This is after your work was moved onto other work, which landed meanwhile.)\n"
+			gates[i].Output = moved + gates[i].Output
 		}
 	}
 	return gates
@@ -215,14 +223,14 @@ func (e *evaluation) refuse(refusal loop.GateResult) {
 	e.evidence.Gates = append(slices.Clone(e.evidence.Gates), refusal)
 }
 
-// examine judges the work whose gates have run, with the proof and the critic unless it fails whatever those say.
+// examine judges work whose gates have run. It adds the proof and asks the critic, unless the work fails anyway.
 func (e *evaluation) examine(ctx context.Context, p *place) (j loop.Judgement, err error) {
 	tasks, err := e.refresh()
 	if err != nil {
 		return j, err
 	}
 	outcome := e.state.Judge(e.worker, tasks, e.evidence).Outcome
-	if e.examination.isMoot = !outcome.Lands() && outcome != loop.AskCritic; !e.examination.isMoot {
+	if e.examination.isIgnored = !outcome.Lands() && outcome != loop.AskCritic; !e.examination.isIgnored {
 		// A claim that the critic has rejected stays refused.
 		if critique := e.examination.critique; critique == nil || critique.Approved {
 			p.Pass(e.evidence.Gates)
@@ -245,7 +253,7 @@ func (e *evaluation) examine(ctx context.Context, p *place) (j loop.Judgement, e
 	return j, err
 }
 
-// judgement has package loop weigh the evidence, and adds the size of the work.
+// judgement has package loop judge the evidence, and adds the size of the work to the result.
 func (e *evaluation) judgement(ctx context.Context) (loop.Judgement, error) {
 	tasks, err := e.refresh()
 	if err != nil {
@@ -296,7 +304,7 @@ func (e *evaluation) land(ctx context.Context, j loop.Judgement) (*land.Setback,
 	return nil, e.queue.CatchUp(ctx, e.verifier.Base)
 }
 
-// landAlone asks the hooks again while no gate runs, since they may run tests that collide with those of a check.
+// landAlone tries the commit again while no gate runs. A hook may run tests that collide with those of another check.
 func (e *evaluation) landAlone(ctx context.Context, request land.Request) (*land.Setback, error) {
 	leave, err := e.verifier.Crowd.Clear(ctx)
 	if err != nil {
@@ -312,7 +320,8 @@ func (e *evaluation) afterLanding(ctx context.Context, j loop.Judgement) error {
 		e.loop.Warn("Left out of the commit, as another repository or a huge file: " + loop.Abbreviate(leftOut))
 	}
 	if shared := e.candidate.Shared; len(shared) > 0 && e.state.Contract.InWorktrees() {
-		e.loop.Warn(fmt.Sprintf("The commit of %q has your uncommitted changes to %s too, because the task changed the same lines.",
+		e.loop.Warn(fmt.Sprintf(
+			"The commit of %q has your uncommitted changes to %s too, because the task changed the same lines.",
 			j.Turn.Title, loop.Abbreviate(shared)))
 	}
 	e.warnOfPrivateFiles()
@@ -333,7 +342,8 @@ func (e *evaluation) recordUnlanded(ctx context.Context, j loop.Judgement) error
 		return err
 	}
 	if last := e.job().Last; j.Repeats && !last.Repeats {
-		text := fmt.Sprintf("The agent repeats itself on %q: it ended two iterations with the same words.", j.Turn.Title)
+		text := fmt.Sprintf("The agent repeats itself on %q: it ended two iterations with the same words.",
+			j.Turn.Title)
 		e.loop.Note(loop.Note{Text: text, Warning: true, Task: j.Turn.Task})
 	}
 	if lesson, ok := e.job().LessonFrom(j); ok {

@@ -11,8 +11,9 @@ import (
 	"ralph/loop/workspace"
 )
 
-// patiently calls do, and again after a pause for as long as it fails with a fault that may pass.
-func patiently(ctx context.Context, l *store.Loop, do func() error) error {
+// retryFaults calls a function, and calls it again after a pause if it fails with a [loop.FaultError]. It gives up when
+// [loop.FaultPause] says so.
+func retryFaults(ctx context.Context, l *store.Loop, do func() error) error {
 	for failures := 1; ; failures++ {
 		err := do()
 		if _, mayPass := errors.AsType[*loop.FaultError](err); !mayPass {
@@ -31,26 +32,27 @@ func patiently(ctx context.Context, l *store.Loop, do func() error) error {
 	}
 }
 
-// lasting takes the mark off a fault that has had its retries.
-func lasting(err error) error {
+// withoutRetry unwraps a [loop.FaultError] that has had its retries, so that no caller tries it again.
+func withoutRetry(err error) error {
 	if fault, ok := errors.AsType[*loop.FaultError](err); ok {
 		return fault.Err
 	}
 	return err
 }
 
-// machineFault is the error for a failure that no agent can mend.
+// machineFault returns the error for a failure that no agent can repair.
 func machineFault(cause string) error {
 	return loop.Fault(loop.Problemf("%s", cause).Fix("mend that, and go on with %s", loop.TermResume))
 }
 
-// judgeFairly is [checkAndLand] with the question of whose fault a failure is. It returns none that is the machine's.
-func judgeFairly(ctx context.Context, e *evaluation) (j loop.Judgement, err error) {
-	err = patiently(ctx, e.loop, func() error {
+// judgeWithRetries runs [checkAndLand], and finds out whose fault a failure is. If it is the machine's, the step is
+// tried again. If it keeps failing, the result is an error and not a judgement.
+func judgeWithRetries(ctx context.Context, e *evaluation) (j loop.Judgement, err error) {
+	err = retryFaults(ctx, e.loop, func() error {
 		if j, err = checkWithControl(ctx, e); err != nil {
 			return err
 		}
-		// The hooks may have failed for a moment, and have got over it before the control.
+		// The hooks may have failed only for a moment. They pass on the last good commit, so the work gets another try.
 		if j.Refusal != nil && j.Control != nil && j.Control.Passed {
 			e.forgetFailure()
 			if j, err = checkWithControl(ctx, e); err != nil {
@@ -63,10 +65,11 @@ func judgeFairly(ctx context.Context, e *evaluation) (j loop.Judgement, err erro
 		e.forgetFailure()
 		return machineFault(j.Reason)
 	})
-	return j, lasting(err)
+	return j, withoutRetry(err)
 }
 
-// checkWithControl is [checkAndLand]. It then tries a step that has failed on the last good commit, if that is due.
+// checkWithControl runs [checkAndLand]. If a failed step may be the machine's fault, it also runs that step on the last
+// good commit, as a control.
 func checkWithControl(ctx context.Context, e *evaluation) (loop.Judgement, error) {
 	j, err := checkAndLand(ctx, e)
 	if err != nil || e.landed {
@@ -89,7 +92,7 @@ func checkWithControl(ctx context.Context, e *evaluation) (loop.Judgement, error
 	return e.judgement(ctx)
 }
 
-// commitOnBase is the control for a commit that was refused.
+// commitOnBase tries a commit on the last good tree, as the control for a commit that git refused.
 func (e *evaluation) commitOnBase(ctx context.Context, refused loop.GateResult) (loop.GateResult, error) {
 	copies := e.verifier.Checkouts
 	if e.checksInPlace {
@@ -106,7 +109,7 @@ func (e *evaluation) commitOnBase(ctx context.Context, refused loop.GateResult) 
 	return trial.Result, err
 }
 
-// forgetFailure has the step that failed run again. After a refused commit, the gates' result and the critic's stand.
+// forgetFailure makes the failed step run again. After a refused commit, the gates and the critic do not run again.
 func (e *evaluation) forgetFailure() {
 	ev := &e.evidence
 	if ev.Refusal != nil {
@@ -117,7 +120,7 @@ func (e *evaluation) forgetFailure() {
 	ev.Refusal, ev.Control = nil, nil
 }
 
-// checkCommits finds out, before any agent is paid, whether work will be able to land on a baseline.
+// checkCommits finds out whether git will accept a commit at all, before any agent is paid.
 func checkCommits(ctx context.Context, p *parts, baseline loop.Check) error {
 	var copies workspace.Checkouts
 	if baseline.WhyGatesInPlace == "" {
@@ -130,7 +133,7 @@ func checkCommits(ctx context.Context, p *parts, baseline loop.Check) error {
 	case trial.Cause() != "":
 		return machineFault(trial.Cause() + ": " + trial.Result.LastWords())
 	}
-	// A hook may run the very tests that the first task is to mend.
+	// The loop goes on, because a hook may run the very tests that the first task is to fix.
 	p.loop.Warn("The commit hooks refuse the project as it is, so no work can land until that is mended: " +
 		trial.Result.LastWords())
 	return nil

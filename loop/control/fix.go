@@ -21,14 +21,14 @@ const (
 	checksPoll = 15 * time.Second
 )
 
-// Fixer works on the red checks and the review comments of a loop's pull requests. Each round is a loop of its own on
-// the pull request's branch, which spends from the caps of the first. It never merges, approves or forces a push.
+// Fixer works on the red checks and the review comments of a loop's pull requests. Each round is a new loop on the pull
+// request's branch, which spends from the first loop's caps. A Fixer never merges, approves or forces a push.
 type Fixer struct {
 	// Sources has the flags that raise the caps.
 	Sources config.Sources
 	// Run starts a new loop, and drives it to its end.
 	Run func(ctx context.Context, d draft.Draft) (loop.State, error)
-	// Tell is told what is going on.
+	// Tell receives the progress messages.
 	Tell func(text string)
 }
 
@@ -71,23 +71,25 @@ func (f Fixer) Fix(ctx context.Context, l *Loop) ([]Fixed, error) {
 	}
 	var all []Fixed
 	for _, one := range opened.All() {
-		m := mending{Fixer: f, loop: l, state: s, settings: settings, pull: one, git: repo.Open(l.project.Root, l.ID)}
+		git := repo.Open(l.project.Root, l.ID)
+		m := pullRequestFix{Fixer: f, loop: l, state: s, settings: settings, pull: one, git: git}
 		fixed, err := m.run(ctx)
 		if err != nil {
 			return all, err
 		}
-		if all = append(all, fixed); fixed.State == loop.StatusInterrupted || fixed.State == loop.StatusStopped {
+		all = append(all, fixed)
+		if fixed.State == loop.StatusInterrupted || fixed.State == loop.StatusStopped {
 			break
 		}
 	}
 	return all, nil
 }
 
-// mending is the work on one pull request. It keeps nothing of its own: what is left to do follows from GitHub and
-// from the journals, so it can be killed at any step and run again.
-type mending struct {
+// pullRequestFix is the work on one pull request. It stores nothing of its own, because GitHub and the journals say
+// what is left to do. So it can be killed at any step and run again.
+type pullRequestFix struct {
 	Fixer
-	// loop is the one that has opened the pull request.
+	// loop is the loop that opened the pull request.
 	loop     *Loop
 	state    loop.State
 	settings config.Settings
@@ -96,12 +98,12 @@ type mending struct {
 	review   pull.Review
 }
 
-func (m mending) run(ctx context.Context) (fixed Fixed, err error) {
+func (m pullRequestFix) run(ctx context.Context) (fixed Fixed, err error) {
 	head := m.git.Remotes().PullRequestHead(ctx, m.pull.Branch)
 	if m.review, err = pull.OpenReview(ctx, pull.Client(m.loop.Loop, m.state), head); err != nil {
 		return fixed, err
 	}
-	// last is how the latest round has ended, and checked the commit that it began with.
+	// last is how the latest round ended, and checked is the commit that it began with.
 	var last loop.End
 	var checked string
 	for fixed.URL = m.pull.URL; ; fixed.Rounds++ {
@@ -147,13 +149,13 @@ func (f Fixed) as(status loop.Status, reason string) Fixed {
 
 // deliver pushes what the rounds so far have landed, and then replies to the comments that they have dealt with.
 // It returns the tip of the branch.
-func (m mending) deliver(ctx context.Context, last loop.End) (string, error) {
+func (m pullRequestFix) deliver(ctx context.Context, last loop.End) (string, error) {
 	if last.Status == loop.StatusInterrupted {
 		return "", nil
 	}
 	ref, rounds := "refs/heads/"+m.pull.Branch, m.rounds()
 	for _, s := range rounds {
-		// A sandboxed round has its own branch, and so has one that the user's checkout could not follow.
+		// A round leaves its work on its own branch if it was sandboxed, or if the user's checkout could not follow.
 		isAhead := s.Tree.Head != "" && !m.git.History().Descends(ctx, ref, s.Tree.Head)
 		if !isAhead || !m.git.History().Descends(ctx, s.Tree.Head, ref) || s.Discarded {
 			continue
@@ -173,7 +175,7 @@ func (m mending) deliver(ctx context.Context, last loop.End) (string, error) {
 	return tip, m.reply(ctx, tip, rounds)
 }
 
-func (m mending) reply(ctx context.Context, tip string, rounds []loop.State) error {
+func (m pullRequestFix) reply(ctx context.Context, tip string, rounds []loop.State) error {
 	done := map[string]report.Work{}
 	for _, s := range rounds {
 		account, err := m.loop.project.newLoop(m.loop.project.Unshared(s.ID)).Report()
@@ -197,13 +199,13 @@ func (m mending) reply(ctx context.Context, tip string, rounds []loop.State) err
 }
 
 // rounds returns the loops that have worked on this pull request, the oldest first.
-func (m mending) rounds() []loop.State {
+func (m pullRequestFix) rounds() []loop.State {
 	return slices.DeleteFunc(fixLoops(m.loop), func(s loop.State) bool { return s.Contract.Goal.List != m.list() })
 }
 
-func (m mending) list() string { return loop.ImportedList(m.pull.URL) }
+func (m pullRequestFix) list() string { return loop.ImportedList(m.pull.URL) }
 
-func (m mending) look(ctx context.Context, tip string) (found pull.Findings, err error) {
+func (m pullRequestFix) look(ctx context.Context, tip string) (found pull.Findings, err error) {
 	m.Tell(fmt.Sprintf("Waiting for the checks on %s of %s", report.Short(tip), m.pull.URL))
 	return m.review.Await(ctx, tip, cmp.Or(m.state.Contract.Limits.Poll, checksPoll))
 }

@@ -14,14 +14,14 @@ import (
 
 // This file makes the loop for one round of a [Fixer].
 
-// fixLoops returns the loops that have worked on any pull request of l's, the oldest first.
+// fixLoops returns the loops that have worked on any of a loop's pull requests, the oldest first.
 func fixLoops(l *Loop) []loop.State {
 	all := slices.DeleteFunc(l.project.Loops(), func(s loop.State) bool { return s.Contract.Goal.Fixes != l.ID })
 	slices.Reverse(all)
 	return all
 }
 
-// limitsLeft returns the limits of a loop, less what it and its rounds have used. If one has run out, it says which.
+// limitsLeft returns what is left of a loop's limits after it and its rounds. If a limit is used up, spent says which.
 func limitsLeft(first loop.State, rounds []loop.State) (left loop.Limits, spent string) {
 	caps := first.Contract.Limits
 	left = caps
@@ -44,14 +44,15 @@ func limitsLeft(first loop.State, rounds []loop.State) (left loop.Limits, spent 
 	case caps.Tokens > 0 && (left.Tokens <= 0 || left.Tokens < reply.Tokens-paid.Tokens):
 		spent = fmt.Sprintf("reached the limit of %d tokens", caps.Tokens)
 	}
-	// What had no limit has none still.
+	// A limit of zero means no limit, and must not turn negative.
 	left.Iterations, left.Time = max(left.Iterations, 0), max(left.Time, 0)
 	left.CostUSD, left.Tokens = max(left.CostUSD, 0), max(left.Tokens, 0)
 	return left, spent
 }
 
-// draft works out a round: a loop with the first one's gates, protection and agents, on the pull request's branch.
-func (m mending) draft(ctx context.Context, list []loop.Task, limits loop.Limits) (draft.Draft, error) {
+// draft prepares a round. That is a loop on the pull request's branch, with the first loop's gates, protected files and
+// agents.
+func (m pullRequestFix) draft(ctx context.Context, list []loop.Task, limits loop.Limits) (draft.Draft, error) {
 	p, first, settings := m.loop.project, m.state.Contract, m.settings
 	for _, round := range m.rounds() {
 		if round.Status.Live() {

@@ -12,12 +12,13 @@ import (
 	"ralph/loop/protect"
 )
 
-// editorGrace is how long a list must stay as it is before it is read, so that a save in several steps is over.
+// editorGrace is how long a list must stay unchanged before it is read, because an editor may save in several steps.
 const editorGrace = 300 * time.Millisecond
 
 // follower watches the user's copy of the list for a loop that waits for new tasks. Only worker 0 uses it.
 type follower struct {
-	// seen is the stamp of the list at the last look, and since when it has had that. read is that of the last reading.
+	// seen is the list's stamp at the last look, and since is when it got that stamp. The field read is the stamp at
+	// the last reading.
 	seen, read string
 	since      time.Time
 	nextLook   time.Time
@@ -25,8 +26,8 @@ type follower struct {
 	offered []loop.Task
 }
 
-// editedList returns the tasks of the user's copy of the list, once for each version of it, while the loop waits for
-// tasks. Otherwise it returns nil. While nothing changes, it costs one stat for each of the list's files.
+// editedList returns the tasks in the user's copy of the list, if the loop is waiting for tasks and that copy has
+// changed. Otherwise it returns nil. While nothing changes, a call costs one stat for each of the list's files.
 func (l *Loop) editedList(ctx context.Context, worker int) ([]loop.Task, error) {
 	s, err := l.State()
 	if err != nil || worker > 0 || !s.WaitsForTasks() || loop.IsImported(s.Contract.Goal.List) {
@@ -43,7 +44,7 @@ func (l *Loop) editedList(ctx context.Context, worker int) ([]loop.Task, error) 
 	if err != nil {
 		return nil, err
 	}
-	// Which branch the user is on decides whether their copy is the loop's list.
+	// The stamp includes HEAD, because the user's copy counts only while they are on the loop's branch.
 	stamp := stampOf(l.project.Files(), append(trusted.ListNames(), trusted.Goal.List, ".git/HEAD"))
 	if stamp != f.seen {
 		f.seen, f.since = stamp, now
@@ -71,8 +72,8 @@ func (l *Loop) editedList(ctx context.Context, worker int) ([]loop.Task, error) 
 	return f.offered, nil
 }
 
-// FinalEnd returns the end to record for a runner that has stopped with end. A signal, a cancel or the time limit
-// interrupts nothing while the loop waits for tasks.
+// FinalEnd returns the end to record when a runner stops. If the loop was only waiting for new tasks, a signal, a
+// cancel or the time limit has interrupted no work, so the list decides the end.
 func (l *Loop) FinalEnd(end loop.End) loop.End {
 	s, err := l.State()
 	cutShort := []loop.Status{loop.StatusInterrupted, loop.StatusStopped, loop.StatusLimit}
@@ -91,7 +92,7 @@ func (l *Loop) FinalEnd(end loop.End) loop.End {
 	return s.EndOfWait(loop.Situation{List: trusted.Tasks, Edited: theirs.List.Tasks}, end)
 }
 
-// warnOfUntaken says so if the user has added a task and the loop waits all the same.
+// warnOfUntaken warns the user if they have added a task that the loop cannot start.
 func (l *Loop) warnOfUntaken(s loop.State, theirs []loop.Task, trusted protect.TaskFiles) {
 	isUntaken := func(task loop.Task) bool {
 		if task.Mark != loop.Open {
@@ -117,7 +118,7 @@ func stampOf(project folder.Folder, names []string) string {
 	return stamp.String()
 }
 
-// beginFollowing leaves the project as a pause does, with the loop's marks in the user's copy of the list.
+// beginFollowing prepares the project for the user's edits, as a pause does. It also brings their list up to date.
 func beginFollowing(ctx context.Context, p *parts, s loop.State) error {
 	p.copies.Rest(time.Now())
 	if !s.Contract.InWorktrees() {

@@ -17,13 +17,13 @@ import (
 const (
 	// githubPoll is how often a loop looks at its issues, unless the user has set a time.
 	githubPoll = time.Minute
-	// lastWords is how long a loop that has ended still tries to reach GitHub.
-	lastWords = 5 * time.Minute
+	// finalSyncTimeout is how long a loop that has ended still tries to reach GitHub.
+	finalSyncTimeout = 5 * time.Minute
 )
 
-// attendant keeps a runner's loop and GitHub in step. Whatever it does can be repeated after a crash, because it first
-// looks at what GitHub has. The loop's work is safe without it, so it reports a failure and no more.
-type attendant struct {
+// githubSync keeps a runner's loop and GitHub in step. It looks at GitHub before each change, so everything that it
+// does can be repeated after a crash. The loop's work is safe without it, so a failure is only a warning.
+type githubSync struct {
 	loop *Loop
 
 	mu sync.Mutex
@@ -31,23 +31,24 @@ type attendant struct {
 	source *issues.Source
 	// proposed holds the commits of the tasks' branches whose pull requests are up to date.
 	proposed map[string]bool
-	// told holds what it has warned of.
+	// told holds the warnings that have been given, so that none is repeated.
 	told map[string]bool
-	// concluded is the end for which GitHub has all that it is to get, and turns how many the loop had taken then.
+	// concluded is the last end that has been reported to GitHub in full, and turns is the loop's number of turns then.
 	concluded loop.End
 	turns     int
 }
 
-// AttendGitHub does on GitHub what the loop's contract asks for, beside the runner that the caller is about to start.
-// Call leave once the runner has ended.
-func (l *Loop) AttendGitHub(ctx context.Context) (leave func()) {
-	s, _ := l.State() // the runner reports a journal that cannot be read
+// SyncWithGitHub starts keeping GitHub up to date with the loop, if the contract asks for issues or pull requests. Call
+// it before the runner starts, and call leave after the runner has ended.
+func (l *Loop) SyncWithGitHub(ctx context.Context) (leave func()) {
+	// If the journal cannot be read, the runner reports that.
+	s, _ := l.State()
 	if c := s.Contract; c.Goal.Issues.IsZero() && !c.SCM.Proposes() {
 		return func() {}
 	}
-	a := &attendant{loop: l, proposed: map[string]bool{}, told: map[string]bool{}}
+	a := &githubSync{loop: l, proposed: map[string]bool{}, told: map[string]bool{}}
 	l.github = a
-	// A task that waited may now begin with a newer text. A new loop has just read its issues.
+	// A resumed loop reads its issues again, because their text may have changed. A new loop has just read them.
 	if s.Baselined {
 		a.visit(ctx)
 	}
@@ -59,21 +60,21 @@ func (l *Loop) AttendGitHub(ctx context.Context) (leave func()) {
 		watching.Wait()
 		// A signal, a cancel or the time limit ends a loop without a last step.
 		if s, err := l.State(); err == nil && s.Status != loop.StatusInterrupted {
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWords)
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), finalSyncTimeout)
 			defer cancel()
 			a.conclude(ctx, s.Turns, s.End)
 		}
 	}
 }
 
-// watch visits GitHub at intervals, and whenever the loop has news for it.
-func (a *attendant) watch(ctx context.Context, seen loop.State) {
+// watch updates GitHub at intervals, and whenever the loop has something new to report.
+func (a *githubSync) watch(ctx context.Context, seen loop.State) {
 	var branches int64
 	poll, isDue := time.Tick(cmp.Or(seen.Contract.Limits.Poll, githubPoll)), false
 	for ctx.Err() == nil {
 		changed := a.loop.Project.Changed()
 		s, _ := a.loop.State()
-		made := a.loop.stacker.made.Load()
+		made := a.loop.taskBrancher.made.Load()
 		a.mu.Lock()
 		if isDue || len(s.Aside) > 0 && !slices.Equal(s.Aside, seen.Aside) {
 			a.visit(ctx)
@@ -92,10 +93,10 @@ func (a *attendant) watch(ctx context.Context, seen loop.State) {
 	}
 }
 
-// conclude gives GitHub all that it is to get of a loop that ends so after that many turns, and reports whether that
-// was still to do. It comes before the end is recorded, so that after a crash the same command goes on with it.
-// A nil attendant has nothing to do.
-func (a *attendant) conclude(ctx context.Context, turns int, end loop.End) bool {
+// conclude makes the last updates on GitHub for a loop that is about to end, and reports whether there were any to
+// make. It runs before the end is recorded, so that the same command finishes the updates after a crash. On a nil
+// githubSync it does nothing.
+func (a *githubSync) conclude(ctx context.Context, turns int, end loop.End) bool {
 	if a == nil {
 		return false
 	}
@@ -118,8 +119,8 @@ func (a *attendant) conclude(ctx context.Context, turns int, end loop.End) bool 
 	return true
 }
 
-// proposeAll opens or updates the one pull request of a loop that ends with that status.
-func (a *attendant) proposeAll(ctx context.Context, status loop.Status) {
+// proposeAll opens or updates the single pull request of a loop that is ending.
+func (a *githubSync) proposeAll(ctx context.Context, status loop.Status) {
 	account, err := accountToPublish(a.loop)
 	if err == nil {
 		account.State = status
@@ -133,7 +134,7 @@ func (a *attendant) proposeAll(ctx context.Context, status loop.Status) {
 }
 
 // proposeEach opens or updates the pull request of each task whose branch is new or has moved.
-func (a *attendant) proposeEach(ctx context.Context) {
+func (a *githubSync) proposeEach(ctx context.Context) {
 	s, err := a.loop.State()
 	if err != nil || !s.Contract.SCM.EachTask {
 		return
@@ -147,26 +148,26 @@ func (a *attendant) proposeEach(ctx context.Context) {
 	}
 }
 
-func (a *attendant) warnOfPullRequest(err error) {
+func (a *githubSync) warnOfPullRequest(err error) {
 	a.warn(report.Capital(err.Error()) + ". To try again, run `ralph pr`.")
 }
 
-func (a *attendant) warn(text string) {
+func (a *githubSync) warn(text string) {
 	if !a.told[text] {
 		a.told[text] = true
 		a.loop.Warn(text)
 	}
 }
 
-func (a *attendant) visit(ctx context.Context) {
+func (a *githubSync) visit(ctx context.Context) {
 	if err := a.visitIssues(ctx); err != nil && ctx.Err() == nil {
 		a.warn("The loop is not in step with its issues: " + err.Error())
 	}
 }
 
-// visitIssues asks the questions of the tasks that are set aside. While the loop is live, it also takes the answers,
-// and the issues that are new or have changed.
-func (a *attendant) visitIssues(ctx context.Context) error {
+// visitIssues posts the questions of the tasks that are set aside. While the loop is live, it also reads the answers,
+// and any issues that are new or have changed.
+func (a *githubSync) visitIssues(ctx context.Context) error {
 	l := a.loop
 	s, files, err := l.trusted.Current()
 	if err != nil || s.Contract.Goal.Issues.IsZero() {
@@ -208,7 +209,7 @@ func (a *attendant) visitIssues(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-func (a *attendant) ask(ctx context.Context, issue issues.Issue, aside loop.Aside, history issues.History) error {
+func (a *githubSync) ask(ctx context.Context, issue issues.Issue, aside loop.Aside, history issues.History) error {
 	l := a.loop
 	answer, err := a.source.Ask(ctx, issue, aside, history, pull.Public(l.Loop))
 	if err != nil || answer == "" {

@@ -10,8 +10,8 @@ import (
 	"ralph/loop/workspace/inplace"
 )
 
-// acceptUserEdits accepts the project as a person left it while the loop stood still.
-// The loop runs again only after that, and after the events given.
+// acceptUserEdits accepts what a person has changed in the project while the loop was paused or ended. It records the
+// given events first, and then lets the loop run again.
 func acceptUserEdits(ctx context.Context, p *parts, first ...loop.Event) error {
 	handover, withdrawals, err := surveyUserEdits(ctx, p)
 	if err != nil {
@@ -38,7 +38,8 @@ func surveyUserEdits(ctx context.Context, p *parts) (handover loop.Handover, wit
 		return handover, nil, err
 	}
 	// On another branch, the user's files say nothing about this loop.
-	isAtOrigin := s.Contract.KeepsOwnBranch() && (s.Origin.Head == "" || p.git.History().Descends(ctx, "HEAD", s.Origin.Head))
+	isAtOrigin := s.Contract.KeepsOwnBranch() &&
+		(s.Origin.Head == "" || p.git.History().Descends(ctx, "HEAD", s.Origin.Head))
 	if inPlace || branch == s.Branch || isAtOrigin {
 		if err := p.loop.WithFilesLock(func() error { return acceptTrustedFiles(ctx, p) }); err != nil {
 			return handover, nil, err
@@ -54,7 +55,7 @@ func surveyUserEdits(ctx context.Context, p *parts) (handover loop.Handover, wit
 	return handover, p.queue.Withdrawals(ctx, s, files, handover.Tree.Head), nil
 }
 
-// catchUpUsersCopy gives the user's folder what it lacks of a loop in worktrees, as far as it can take it.
+// catchUpUsersCopy brings the landed work and the ticks of a loop in worktrees into the user's folder, where it can.
 func catchUpUsersCopy(ctx context.Context, p *parts) error {
 	if err := p.queue.FollowAgain(ctx); err != nil {
 		return err
@@ -75,7 +76,7 @@ func acceptTrustedFiles(ctx context.Context, p *parts) error {
 	project, found, shown := p.project.Files(), good, ""
 	isShown := !s.Contract.InWorktrees() || p.queue.ShowsList(ctx, s, good)
 	if users := (protect.UserCopy{Trusted: p.trusted}); !isShown && s.Contract.KeepsOwnBranch() && users.IsEdited(s) {
-		// Their copy lacks the loop's ticks.
+		// The user's copy lacks the loop's ticks, so only their edits are taken from it.
 		var pins loop.Pins
 		if found, pins, err = users.WithEdits(s, good); err != nil {
 			return err
@@ -123,7 +124,7 @@ func readOrRestore(p *parts, s loop.State, good protect.TaskFiles) (protect.Task
 	return protect.ReadTaskFiles(p.project.Files(), good.Goal)
 }
 
-// surveyAgain takes on the files, the ignored files and git's set-up as they are now, and returns the loop's new tree.
+// surveyAgain accepts the files, the ignored files and git's settings as they are now. It returns the loop's new tree.
 func surveyAgain(ctx context.Context, p *parts) (loop.Handover, error) {
 	s, err := p.loop.State()
 	if err != nil || !s.Baselined && !s.HasJobInPlace() {

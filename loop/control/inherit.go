@@ -15,13 +15,14 @@ import (
 // maxLookBack is how many earlier loops a new one searches for one with its goal.
 const maxLookBack = 20
 
-// predecessor returns the latest loop on a goal with its status, or nil and the zero state.
+// predecessor returns the latest loop on a goal, with its status. If there is none, it returns nil and the zero state.
 func (p *Project) predecessor(goal loop.Goal) (*Loop, loop.State) {
 	ids := p.IDs()
 	for _, id := range ids[:min(len(ids), maxLookBack)] {
 		l := p.newLoop(p.Unshared(id))
 		s, err := l.State()
-		goal.Follow = s.Contract.Goal.Follow // the work is the same either way
+		// Following the list or not makes no difference to the work.
+		goal.Follow = s.Contract.Goal.Follow
 		isSameImport := loop.IsImported(goal.List) && s.Contract.Goal.List == goal.List
 		if err != nil || s.Contract.Goal != goal && !isSameImport {
 			continue
@@ -39,14 +40,18 @@ type inheritance struct {
 	state   loop.State
 }
 
-// handTo adds the inheritance to the start of a new loop. A fresh one gets only the unfinished work.
-func (from inheritance) handTo(ctx context.Context, l *Loop, start *loop.Start, files protect.TaskFiles, fresh bool) error {
+// handTo adds the inheritance to the start of a new loop. If fresh is set, the loop gets only the unfinished work.
+func (from inheritance) handTo(
+	ctx context.Context, l *Loop, start *loop.Start, files protect.TaskFiles, fresh bool,
+) error {
 	s := from.state
 	if !fresh {
 		start.Pending = from.pending(files)
 		start.Aside = slices.DeleteFunc(slices.Clone(s.Aside), func(aside loop.Aside) bool {
 			task, _ := loop.Find(files.List.Tasks, aside.Task)
-			return !aside.Is(task) || aside.Marked && task.Mark != loop.Blocked || !aside.Marked && task.Mark != loop.Open
+			wasReopened := aside.Marked && task.Mark != loop.Blocked
+			wasClosed := !aside.Marked && task.Mark != loop.Open
+			return !aside.Is(task) || wasReopened || wasClosed
 		})
 	}
 	git, err := l.Repo(ctx)
@@ -74,8 +79,9 @@ func (from inheritance) handTo(ctx context.Context, l *Loop, start *loop.Start, 
 	return err
 }
 
-// pending returns the earlier loop's landed and unticked work on tasks that are still open and the same.
-// The baseline then makes sure that its commits are still on the branch. Work that is in no commit is not taken on trust.
+// pending returns the tasks that the earlier loop landed without a tick, if they are still open and unchanged. The
+// baseline later checks that their commits are still on the branch. Work that is in no commit cannot be checked like
+// that, so it is not inherited.
 func (from inheritance) pending(files protect.TaskFiles) []loop.Pending {
 	s := from.state
 	if !s.Contract.SCM.Commit {
@@ -87,7 +93,7 @@ func (from inheritance) pending(files protect.TaskFiles) []loop.Pending {
 	}
 	var kept []loop.Pending
 	for _, pending := range s.Pending {
-		// A loop of format 1 may have recorded nothing but the task's id.
+		// An older journal may have nothing but the task's id.
 		pending.Sum = cmp.Or(pending.Sum, s.Task(earlier.Tasks, pending.Task).Sum())
 		pending.Commit = cmp.Or(pending.Commit, s.Tree.Head)
 		if task := s.Task(files.List.Tasks, pending.Task); task.Mark == loop.Open && pending.Is(task) {
@@ -114,15 +120,19 @@ func (from inheritance) feedback(files protect.TaskFiles) []loop.Feedback {
 func (from inheritance) copyTaskBranches(ctx context.Context, git *repo.Repo, id string, files protect.TaskFiles) {
 	for _, w := range from.state.Workers {
 		old := worktree.BranchOf(from.state.ID, w.Job.Task)
-		isSame := w.Job.Task != "" && (w.Job.Task == loop.ReviewTask || from.state.Task(files.List.Tasks, w.Job.Task).Title == w.Job.Title)
-		if isSame && git.Branches().Move(ctx, worktree.BranchOf(id, w.Job.Task), "refs/heads/"+old) == nil {
+		task := from.state.Task(files.List.Tasks, w.Job.Task)
+		isSame := w.Job.Task != "" && (w.Job.Task == loop.ReviewTask || task.Title == w.Job.Title)
+		if !isSame {
+			continue
+		}
+		if err := git.Branches().Move(ctx, worktree.BranchOf(id, w.Job.Task), "refs/heads/"+old); err == nil {
 			git.Branches().Delete(ctx, old)
 		}
 	}
 }
 
-// jobInPlace returns the job that the loop left in the project's folder, with a clean record. If the next loop did
-// not take it over, its files would pass for the user's own, stay out of the commit, and escape the critic.
+// jobInPlace returns the unfinished job in the project's folder, with its failures forgotten. The next loop must take
+// it over. Otherwise its files would count as the user's own, so they would miss both the commit and the critic.
 func (from inheritance) jobInPlace(ctx context.Context, git *repo.Repo) loop.Job {
 	s := from.state
 	if !s.HasJobInPlace() {
@@ -137,7 +147,8 @@ func (from inheritance) jobInPlace(ctx context.Context, git *repo.Repo) loop.Job
 		return loop.Job{}
 	}
 	handover, err := inplace.AcceptUserEdits(ctx, git, s, now.Checkpoint)
-	if err != nil { // its trees have been pruned
+	if err != nil {
+		// Git has pruned the job's trees.
 		return loop.Job{}
 	}
 	job := s.Workers[0].Job

@@ -3,7 +3,6 @@ package control
 import (
 	"bytes"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -20,8 +19,8 @@ import (
 
 // This file makes the list of a loop whose tasks are issues. After that the loop treats it as any other list.
 
-// importIssues writes the list of the issues that a request names, if it names any, and has the request name that list.
-// It returns a sentence about each issue that it leaves out.
+// importIssues writes a task list from the issues that a request names, and points the request at that list. It returns
+// one sentence about each issue that it leaves out. If the request names no issues, it does nothing.
 func importIssues(ctx context.Context, p *Project, settings config.Settings, request *draft.Request) ([]string, error) {
 	wanted := request.Issues
 	if wanted.IsZero() {
@@ -34,12 +33,14 @@ func importIssues(ctx context.Context, p *Project, settings config.Settings, req
 	earlier, was := p.predecessor(loop.Goal{List: request.List})
 	var before protect.TaskFiles
 	if earlier != nil {
-		before, _ = earlier.trusted.TaskFiles(was) // without them, the new loop only knows less
+		// If the files cannot be read, the new loop only knows less about earlier answers.
+		before, _ = earlier.trusted.TaskFiles(was)
 	}
 	switch {
 	case was.Status.Live() && !request.Fresh, was.Status.Live() && was.Contract.Driver == loop.DriverRunner:
 		return nil, Active(was)
-	case was.Unfinished && was.Baselined && !request.Fresh && before.List != nil: // that loop goes on
+	case was.Unfinished && was.Baselined && !request.Fresh && before.List != nil:
+		// The earlier loop goes on, with the list that it has.
 		return nil, restoreImported(earlier.Loop, before)
 	}
 	client := github.Client{Dir: p.Root, Limits: settings.Contract.Limits, Log: p.Options.Log}
@@ -86,7 +87,8 @@ func errNoIssues(wanted loop.Issues, leftOut []string) error {
 	return loop.Problemf("no issue can be taken. %s", reasons).Fix("deal with that on GitHub, and run this again")
 }
 
-// doneHere returns as done the issues that are open only because the commit that closes them is yet to be merged.
+// doneHere returns the issues that a local commit closes, as done tasks. They are open on GitHub only because that
+// commit is not merged yet.
 func doneHere(ctx context.Context, git *repo.Repo, all []issues.Issue, earlier loop.State) []loop.Task {
 	closed := git.History().NotInDefaultBranch(ctx, "Ralph-Task: ")
 	var done []loop.Task
@@ -103,7 +105,7 @@ func doneHere(ctx context.Context, git *repo.Repo, all []issues.Issue, earlier l
 	return done
 }
 
-// restoreImported makes the file of an imported list what the loop has, since no edit to it is a person's word.
+// restoreImported writes the trusted copy over an imported list's file, because edits to that file never count.
 func restoreImported(l *store.Loop, files protect.TaskFiles) error {
 	if name := files.Goal.List; loop.IsImported(name) {
 		return l.Project.WriteImported(name, files.Content(name))
@@ -130,11 +132,12 @@ func refreshIssues(l *Loop, all []issues.Issue) (leftOut []string, err error) {
 	return leftOut, err
 }
 
-// replaceImported gives a loop in state s another list. It does nothing if a turn has begun since, because that
-// turn's task is then fixed. The caller holds the files lock.
+// replaceImported replaces the loop's list. It does nothing if a turn has begun since the state s, because the text of
+// that turn's task is now fixed. The caller holds the files lock.
 func replaceImported(l *Loop, s loop.State, before protect.TaskFiles, list []loop.Task) (err error) {
 	goal, after := before.Goal, before
-	goal.Follow = true // the list may be empty
+	// A list that is being followed may be empty, and so may this one.
+	goal.Follow = true
 	if after.List, err = tasks.OpenFor(tasks.Files{goal.List: tasks.Import(list)}, goal); err != nil {
 		return err
 	}
@@ -156,5 +159,8 @@ func replaceImported(l *Loop, s loop.State, before protect.TaskFiles, list []loo
 	if err != nil || now.Pins != pins {
 		return err
 	}
-	return errors.Join(restoreImported(l.Loop, after), l.trusted.Record())
+	if err := restoreImported(l.Loop, after); err != nil {
+		return err
+	}
+	return l.trusted.Record()
 }

@@ -8,13 +8,14 @@ import (
 	"ralph/loop/store"
 )
 
-// learn records a guardrail, and tells the loop of it if that is live. It returns false if the lesson was known.
-// The loop may be nil.
+// learn saves a guardrail, and records it in the loop's journal if the loop is live. The loop may be nil. It returns
+// false if the lesson was already known.
 func learn(p *store.Project, l *store.Loop, g loop.Guardrail) (bool, error) {
 	g = guardrail.Tidy(g)
 	var s loop.State
 	if l != nil {
-		s, _ = l.Status() // lessons outlast a damaged journal
+		// A lesson is saved even if the journal is damaged.
+		s, _ = l.Status()
 	}
 	if g.AddedAfter == "" && s.Status.Live() {
 		g.AddedAfter = fmt.Sprintf("iteration %d of loop %s", s.Iteration, s.ID)

@@ -33,23 +33,24 @@ type Loop struct {
 
 	mu    sync.Mutex
 	built *parts
-	// sandbox is set while this process drives a sandboxed loop, and restarted if that loop had ended before.
+	// sandbox is set while this process drives a sandboxed loop. The field restarted says that the loop had ended
+	// before.
 	sandbox   workspace.Sandbox
 	restarted bool
 	// onErrand says that this process drives a loop that has ended, only to carry out an errand.
 	onErrand bool
 
-	follower follower
-	stacker  stacker
-	// github is set while a runner drives a loop that has anything to do there.
-	github *attendant
+	follower     follower
+	taskBrancher taskBrancher
+	// github is set while a runner drives a loop that has issues or pull requests.
+	github *githubSync
 }
 
 func (p *Project) newLoop(stored *store.Loop) *Loop {
 	return &Loop{Loop: stored, project: p, trusted: protect.NewTrusted(stored)}
 }
 
-// drive returns a handle of its own with the right to drive the loop, as soon as no one else has that.
+// drive waits for the drive lock, and returns a new handle that holds it.
 func (l *Loop) drive(ctx context.Context) (*Loop, error) {
 	release, err := l.TakeDrive(ctx)
 	if err != nil {
@@ -58,17 +59,17 @@ func (l *Loop) drive(ctx context.Context) (*Loop, error) {
 	return &Loop{Loop: l.Loop, project: l.project, trusted: l.trusted, release: release}, nil
 }
 
-// probeGrace outlasts the moment for which a reader of the status holds the drive lock.
+// probeGrace is longer than the moment for which a reader of the status holds the drive lock.
 const probeGrace = 300 * time.Millisecond
 
-// TidyGrace is how long a sandboxed loop that has ended may take to remove its containers.
-const TidyGrace = 30 * time.Second
+// CleanupGrace is how long a sandboxed loop that has ended may take to remove its containers.
+const CleanupGrace = 30 * time.Second
 
-// tryToDrive is drive that gives an [*ActiveError] rather than wait for another driver.
+// tryToDrive is like drive, but returns an [*ActiveError] instead of waiting for another driver.
 func (l *Loop) tryToDrive(ctx context.Context) (*Loop, error) {
 	wait := probeGrace
 	if s, _ := l.State(); s.Contract.Sandboxed && !s.Status.Live() {
-		wait = TidyGrace
+		wait = CleanupGrace
 	}
 	grace, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
@@ -80,10 +81,11 @@ func (l *Loop) tryToDrive(ctx context.Context) (*Loop, error) {
 	return driving, err
 }
 
-// Close gives up the right to drive the loop.
+// Close releases the drive lock.
 func (l *Loop) Close() {
 	if l.release != nil {
-		_ = l.Journal.Sync() // whoever needs to know has asked already
+		// A caller that needs to know about a failed sync has already synced.
+		_ = l.Journal.Sync()
 		l.release()
 		l.release = nil
 	}
@@ -100,8 +102,8 @@ func (l *Loop) preTool(backend string) []string {
 	return l.PreTool(backend)
 }
 
-// Status is the loop as others should see it. A loop whose runner has died reads as interrupted, and one that has
-// ended reads as merged if the user's branch has its work by now.
+// Status returns the loop's state as people should see it. A loop whose runner has died shows as interrupted. An ended
+// loop shows as merged if the user's branch has its work by now.
 func (l *Loop) Status() (loop.State, error) {
 	s, err := l.Loop.Status()
 	isClone := s.Contract.KeepsOwnBranch() && s.Tree.Head != s.Origin.Head
@@ -127,14 +129,15 @@ func (l *Loop) Status() (loop.State, error) {
 // List returns the trusted copy of the loop's task list, which is empty if it has none.
 func (l *Loop) List(s loop.State) (*tasks.List, error) { return l.trusted.List(s) }
 
-// Report is the account of the loop so far.
+// Report returns an account of the loop so far.
 func (l *Loop) Report() (report.Report, error) {
 	s, err := l.Status()
 	if err != nil {
 		return report.Report{}, err
 	}
 	list, err := l.List(s)
-	if err != nil { // the journal alone still tells most of it
+	if err != nil {
+		// The journal alone still gives most of the report.
 		list = &tasks.List{}
 	}
 	account, err := report.Build(secret.Masked(l.project.Secrets(), s), l.Events(), list.Tasks, list.Manual)

@@ -9,7 +9,7 @@ import (
 	"ralph/loop/repo"
 )
 
-// objection says why the candidate cannot be committed as it is, if it cannot.
+// objection says why the candidate cannot be committed as it is. It returns nil if nothing stands in the way.
 func (e *evaluation) objection(ctx context.Context) (*loop.GateResult, error) {
 	return e.objectionTo(ctx, e.candidate, e.conflicts)
 }
@@ -19,8 +19,9 @@ func (e *evaluation) objectionTo(ctx context.Context, c land.Candidate, conflict
 		return new(land.Refusal("git commit", e.work.Objection)), nil
 	}
 	if edited := repo.EditedSubmodules(c.Base, c.Work); len(edited) > 0 && e.state.Contract.SCM.Commit {
-		return new(land.Refusal("git commit", "The submodule "+loop.Abbreviate(edited)+" has uncommitted edits, and no commit of "+
-			"this repository can hold them. Commit them inside the submodule, or take them back.")), nil
+		why := "The submodule " + loop.Abbreviate(edited) + " has uncommitted edits, and no commit of " +
+			"this repository can hold them. Commit them inside the submodule, or take them back."
+		return new(land.Refusal("git commit", why)), nil
 	}
 	if len(conflicts) == 0 && e.state.Contract.InWorktrees() && (e.job().Rebased || e.work.Resumed) {
 		var err error
@@ -31,7 +32,10 @@ func (e *evaluation) objectionTo(ctx context.Context, c land.Candidate, conflict
 	if len(conflicts) == 0 {
 		return e.secretObjection(ctx, c)
 	}
-	return new(land.Refusal("git merge", "Other work has landed meanwhile, and yours has been moved onto it. These files conflict:\n"+
-		strings.Join(conflicts, "\n")+"\nResolve the conflict markers in them so that both their change and yours hold. "+
-		"A file without markers was deleted by one side. One with a ~ added to its name made way for a folder, and must be moved.")), nil
+	why := "Other work has landed meanwhile, and yours has been moved onto it. These files conflict:\n" +
+		strings.Join(conflicts, "\n") + "\n" +
+		"Resolve the conflict markers in them so that both their change and yours hold. " +
+		"A file without markers was deleted by one side. " +
+		"One with a ~ added to its name made way for a folder, and must be moved."
+	return new(land.Refusal("git merge", why)), nil
 }

@@ -16,7 +16,7 @@ import (
 	"ralph/loop/workspace/worktree"
 )
 
-// parts are what a loop's tasks pass through. This is the one place that chooses between the kinds of workspace.
+// parts holds everything that a task passes through. Building it is the only place that chooses the kind of workspace.
 type parts struct {
 	loop    *store.Loop
 	trusted *protect.Trusted
@@ -36,11 +36,12 @@ type parts struct {
 	queue      *land.Queue
 	line       *land.Line
 	anchor     *anchor
-	// checksInPlace is the choice that the parts were built for. The baseline may change it.
+	// checksInPlace says that the gates run in the project's own folder. If the baseline changes that, the parts are
+	// built again.
 	checksInPlace bool
 }
 
-// parts returns the parts of a loop in state s. The workers of one driver share them.
+// parts returns the loop's parts. All the workers of one driver share them.
 func (l *Loop) parts(ctx context.Context, s loop.State) (*parts, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -76,7 +77,8 @@ func (l *Loop) parts(ctx context.Context, s loop.State) (*parts, error) {
 		p.verifier.Crowd = verify.NewCrowd()
 	}
 	p.line = &land.Line{Window: func() int {
-		now, _ := l.State() // a journal that cannot be read ends the loop
+		// If the journal cannot be read, the loop ends anyway.
+		now, _ := l.State()
 		return now.Window()
 	}}
 	p.criticsCopies = &worktree.Checkouts{Loop: l.Loop, Trusted: l.trusted, Sandbox: p.sandbox, ForCritic: true}
@@ -88,7 +90,7 @@ func (l *Loop) parts(ctx context.Context, s loop.State) (*parts, error) {
 	return p, nil
 }
 
-// guard is the guard of a worker's workspace.
+// guard returns the guard of a worker's workspace.
 func (p *parts) guard(ws workspace.Workspace, worker int) protect.Guard {
 	return protect.Guard{Trusted: p.trusted, Tree: ws.Files(), Worker: worker}
 }

@@ -15,8 +15,8 @@ import (
 //
 // [Loop.Work] or the agent itself takes the first two steps. After the capture, everything works on object ids.
 
-// judge takes the turn of a worker whose agent has ended through the rest of the way. It can be repeated after a
-// crash. It records no judgement while the claim waits for the critic, or if the work has to be captured again.
+// judge takes a worker's turn through the remaining steps, once its agent has ended. It can be repeated after a crash.
+// It records no judgement if the claim must wait for the critic, or if the work has to be captured again.
 func judge(ctx context.Context, p *parts, worker int) error {
 	e, err := newEvaluation(ctx, p, worker)
 	if err != nil {
@@ -31,7 +31,7 @@ func judge(ctx context.Context, p *parts, worker int) error {
 	if e.state.Contract.Goal.Preset.WritesDocument() {
 		return judgeDocument(ctx, e)
 	}
-	switch j, err := judgeFairly(ctx, e); {
+	switch j, err := judgeWithRetries(ctx, e); {
 	case errors.Is(err, errCaptureAgain), errors.Is(err, errNoVerdict):
 		return nil
 	case err != nil:
@@ -46,12 +46,12 @@ func judge(ctx context.Context, p *parts, worker int) error {
 var (
 	// errCaptureAgain says that the user has committed in the agent's folder since the work was captured.
 	errCaptureAgain = errors.New("the work must be captured again")
-	// errNoVerdict says that the critic cannot be had yet.
+	// errNoVerdict says that no critic can answer yet.
 	errNoVerdict = errors.New("the claim waits for its critic")
 )
 
-// checkAndLand judges the candidate, and lands it if it is accepted. A claim that has lost its place in the queue
-// joins that again, and its agent hears nothing of it.
+// checkAndLand judges the candidate, and lands it if it is accepted. A claim that loses its place in the queue joins
+// the queue again, without any cost to its agent.
 func checkAndLand(ctx context.Context, e *evaluation) (loop.Judgement, error) {
 	for {
 		p, err := joinQueue(ctx, e)
@@ -66,8 +66,8 @@ func checkAndLand(ctx context.Context, e *evaluation) (loop.Judgement, error) {
 	}
 }
 
-// passQueue takes the candidate from its place to the front of the queue. There it lands on the very files that it was
-// checked on, or else the failure is known to be its own.
+// passQueue takes the candidate from its place to the front of the queue. There it lands with exactly the files that
+// were checked. If it fails there, no other claim can be the cause.
 func passQueue(ctx context.Context, e *evaluation, p *place) (j loop.Judgement, err error) {
 	if err := p.stack(ctx); err != nil {
 		return j, err

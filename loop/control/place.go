@@ -8,12 +8,12 @@ import (
 	"ralph/loop/land"
 )
 
-// place is a claim's place in the merge queue, and keeps its candidate on top of what is to land before it.
-// Work that is not queued has a place too, in a line of its own, and stays on the tree that its task began with.
+// place is a claim's place in the merge queue. It keeps the candidate on top of whatever will land before it. Work that
+// is not queued gets a place in an empty line of its own, and stays on the tree that its task began with.
 type place struct {
 	*land.Ticket
 	e *evaluation
-	// isQueued says that the work is moved onto other work. It is not in the project's own folder, which is the tip.
+	// isQueued says that the work gets moved onto other work. That never happens in the project's own folder.
 	isQueued bool
 	// isStacked says that the candidate stands on a claim that had not landed when it was put there.
 	isStacked bool
@@ -23,7 +23,7 @@ type place struct {
 func joinQueue(ctx context.Context, e *evaluation) (*place, error) {
 	p, line := &place{e: e}, &land.Line{}
 	if e.state.Contract.InWorktrees() && e.mayLand() {
-		// Work that cannot be committed as it is stays where it is, with all that its workspace holds.
+		// Work that cannot be committed is not moved, so that its workspace keeps everything in it.
 		objection, err := e.objectionTo(ctx, e.captured, nil)
 		if err != nil {
 			return nil, err
@@ -44,7 +44,8 @@ func (p *place) stack(ctx context.Context) error {
 	if err != nil || e.candidate.StandsOn(base) {
 		return err
 	}
-	// What an earlier place has done to the work, such as a conflict's markers, does not come along.
+	// Start again from the captured commit, so that nothing from an earlier place, such as conflict markers, comes
+	// along.
 	e.candidate, e.conflicts, e.evidence.Onto = e.captured, nil, nil
 	e.checked, e.hooksHaveRewritten = nil, false
 	if e.candidate.StandsOn(base) {
@@ -55,7 +56,7 @@ func (p *place) stack(ctx context.Context) error {
 	return err
 }
 
-// base returns the tree that the work is to stand on. The tip gets whatever the user has committed meanwhile.
+// base returns the tree that the work is to stand on. The tip first takes in the user's new commits.
 func (p *place) base(ctx context.Context) (loop.Checkpoint, error) {
 	ahead, err := p.Ahead(ctx)
 	switch p.isStacked = ahead != nil; {
@@ -71,9 +72,9 @@ func (p *place) base(ctx context.Context) (loop.Checkpoint, error) {
 	return p.e.state.Tree, err
 }
 
-// Standard waits until the claim ahead has passed, since a claim answers only for the gates that are green there.
-// It returns the job with that result, and reports whether the result is news.
-func (p *place) Standard(ctx context.Context) (loop.Job, bool, error) {
+// AwaitBaseline waits until the claim ahead has passed, because this claim must only keep the gates green that are
+// green there. It returns the job with that result as its baseline, and reports whether the baseline has changed.
+func (p *place) AwaitBaseline(ctx context.Context) (loop.Job, bool, error) {
 	e := p.e
 	ahead, err := p.AwaitAhead(ctx)
 	if err != nil {
@@ -86,16 +87,16 @@ func (p *place) Standard(ctx context.Context) (loop.Job, bool, error) {
 	return e.subject().Job, p.isStacked, nil
 }
 
-// reachFront waits until all that the work stands on has landed, and then puts it on the tip. If the tip is not what
-// the gates have seen under the work, the error is [land.ErrDisplaced].
+// reachFront waits until everything under the work has landed, and then puts the work on the tip. It returns
+// [land.ErrDisplaced] if the tip differs from what the gates saw under the work.
 func (p *place) reachFront(ctx context.Context) error {
 	e := p.e
 	if err := p.AwaitFront(ctx); err != nil {
 		return err
 	}
 	e.ahead, p.isStacked = nil, false
-	// A claim makes way for the user's commits once. If they kept coming, it would never land.
-	if !e.hasMadeWay {
+	// A claim takes in the user's new commits only once. If it did every time, a busy user could keep it from landing.
+	if !e.wasDisplaced {
 		if err := e.catchUp(ctx); err != nil {
 			return err
 		}
@@ -117,7 +118,7 @@ func (p *place) reachFront(ctx context.Context) error {
 		return err
 	}
 	if !isSame {
-		e.hasMadeWay = true
+		e.wasDisplaced = true
 		return land.ErrDisplaced
 	}
 	wasChecked := e.checked != nil && *e.checked == e.candidate.Checkout()

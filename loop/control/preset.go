@@ -16,7 +16,7 @@ import (
 	"ralph/loop/turn"
 )
 
-// `ralph plan` and `ralph review` write a document in the project's own folder. No gate, critic or commit has a part in that.
+// `ralph plan` and `ralph review` write a document in the project's own folder. They have no gates, critic or commits.
 
 // saveReview writes the reviewer's answer, and reports whether there was one.
 func saveReview(project folder.Folder, message, prompt string) (bool, error) {
@@ -65,7 +65,8 @@ func undoStrays(ctx context.Context, e *evaluation) error {
 	if _, err := e.project.Restore(ctx, e.job().Safe, ref, "edits that "+command+" may not make"); err != nil {
 		return err
 	}
-	undo := loop.Undo{Worker: e.worker, Path: loop.Abbreviate(strays), Why: command + " changes nothing else", Saved: ref}
+	undo := loop.Undo{Worker: e.worker, Path: loop.Abbreviate(strays), Saved: ref}
+	undo.Why = command + " changes nothing else"
 	if err := e.loop.RecordUndone(undo); err != nil {
 		return err
 	}
@@ -74,7 +75,7 @@ func undoStrays(ctx context.Context, e *evaluation) error {
 
 const maxFindings = 30
 
-// collectPlanEvidence ends planning with the first pass that changes nothing although it was shown the lint.
+// collectPlanEvidence counts the plan as finished once the agent has seen the linter's findings and changes nothing.
 func collectPlanEvidence(e *evaluation) error {
 	project, last := e.workspace.Files(), e.job().Last
 	sum, err := e.trusted.StorePlan(project)

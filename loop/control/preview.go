@@ -17,7 +17,7 @@ type Preview struct {
 	Prompt string   `json:"prompt"`
 }
 
-// Preview plays d's loop up to its first turn, as if the baseline were green. It changes nothing.
+// Preview works out the first turn of a draft's loop, as if the baseline were green. It changes nothing.
 func (p *Project) Preview(ctx context.Context, d draft.Draft) (Preview, error) {
 	files, err := protect.ReadTaskFiles(p.Files(), d.Contract.Goal)
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 	"ralph/loop/store"
 )
 
-// Options are a project's ties to the process.
+// Options connect a project to the process that opens it.
 type Options struct {
 	store.Options
 	// OnAgent is called with what an agent does. The agent waits for it.
@@ -23,8 +23,8 @@ type Options struct {
 	OpenSandbox SandboxOpener
 }
 
-// SandboxOpener gives a sandboxed loop that has ended its sandbox, for an errand. The context that it returns ends if a
-// container is lost.
+// SandboxOpener opens the sandbox of an ended loop, so that an errand can run in it. The context that it returns ends
+// if a container is lost.
 type SandboxOpener func(ctx context.Context, l *Loop) (_ context.Context, release func(), _ error)
 
 // Project is a work tree with its loops. It is safe for concurrent use.
@@ -58,7 +58,7 @@ func (p *Project) shared(stored *store.Loop) *Loop {
 	return p.loops[stored.ID]
 }
 
-// Loop returns the loop that a command which only looks is about. Name is an id, a unique start or end of one, or "".
+// Loop returns the loop for a command that only reads. The name is an id, a unique start or end of an id, or "".
 func (p *Project) Loop(name string) (*Loop, error) {
 	chosen, _, err := p.Choose(name)
 	if err != nil {
@@ -67,7 +67,7 @@ func (p *Project) Loop(name string) (*Loop, error) {
 	return p.shared(chosen), nil
 }
 
-// LoopToChange is Loop for a command that changes a loop. It does not guess between several that are live.
+// LoopToChange returns the loop for a command that changes one. It does not guess between several live loops.
 func (p *Project) LoopToChange(name string) (*Loop, error) {
 	chosen, rivals, err := p.Choose(name)
 	if err != nil {
@@ -80,19 +80,21 @@ func (p *Project) LoopToChange(name string) (*Loop, error) {
 	for _, s := range rivals {
 		named = append(named, fmt.Sprintf("%s (%s)", s.ID, report.Goal(s.Contract.Goal)))
 	}
-	return nil, loop.Problemf("several loops are live: %s", strings.Join(named, ", ")).Fix("name one with %s", loop.TermLoop)
+	return nil, loop.Problemf("several loops are live: %s", strings.Join(named, ", ")).
+		Fix("name one with %s", loop.TermLoop)
 }
 
-// LoopToDrive is LoopToChange for an agent that moves its own loop on. Only one such loop is ever live.
+// LoopToDrive is like LoopToChange, for an agent that drives its own loop. Only one such loop is ever live.
 func (p *Project) LoopToDrive(name string) (*Loop, error) {
 	_, rivals, _ := p.Choose(name)
-	if i := slices.IndexFunc(rivals, func(s loop.State) bool { return s.Contract.Driver != loop.DriverRunner }); i >= 0 {
+	hasNoRunner := func(s loop.State) bool { return s.Contract.Driver != loop.DriverRunner }
+	if i := slices.IndexFunc(rivals, hasNoRunner); i >= 0 {
 		name = rivals[i].ID
 	}
 	return p.LoopToChange(name)
 }
 
-// LoopToResume is LoopToChange, but it takes a review that has just given out over a build that is completed.
+// LoopToResume is like LoopToChange, but prefers a later loop, such as an unfinished review, to a completed build.
 func (p *Project) LoopToResume(name string) (*Loop, error) {
 	l, err := p.LoopToChange(name)
 	if err != nil || name != "" {
@@ -108,7 +110,7 @@ func (p *Project) LoopToResume(name string) (*Loop, error) {
 	return p.shared(last), nil
 }
 
-// Status returns the state of the loop that Loop returns, or the zero state, with its Project set, if there is none.
+// Status returns the state of the loop that Loop returns. If there is no loop, only the state's Project is set.
 func (p *Project) Status(name string) (loop.State, error) {
 	l, err := p.Loop(name)
 	if errors.Is(err, store.ErrNoLoop) {
@@ -149,7 +151,7 @@ func orFailure(s loop.State, id, root string, err error) loop.State {
 	return loop.State{ID: id, Project: root, End: loop.End{Status: loop.StatusFailed, Reason: err.Error()}}
 }
 
-// All returns the state of the live loops, or else of the latest one, of every project that still exists.
+// All returns the live loops of every project that still exists. For a project with none, it returns the latest loop.
 func All(options store.Options) ([]loop.State, error) {
 	projects, err := store.All(options)
 	var all []loop.State
@@ -166,8 +168,8 @@ func All(options store.Options) ([]loop.State, error) {
 	return all, err
 }
 
-// Await returns the status of the loop that name stands for as soon as done accepts it. If ctx ends
-// first, it returns the latest status with the context's error.
+// Await waits until the function done accepts the named loop's status, and returns that status. If ctx ends first, it
+// returns the latest status with the context's error.
 func (p *Project) Await(ctx context.Context, name string, done func(loop.State) bool) (loop.State, error) {
 	for {
 		changed := p.Changed()
@@ -183,8 +185,8 @@ func (p *Project) Await(ctx context.Context, name string, done func(loop.State) 
 	}
 }
 
-// Learn records a guardrail for all later iterations and loops. It returns false if the lesson was known.
-// The loop that name stands for is told of it, if it is live.
+// Learn saves a guardrail for all later iterations and loops, and records it in the named loop if that is live. It
+// returns false if the lesson was already known.
 func (p *Project) Learn(name string, g loop.Guardrail) (bool, error) {
 	l, _, err := p.Choose(name)
 	if err != nil && name != "" {
@@ -193,19 +195,20 @@ func (p *Project) Learn(name string, g loop.Guardrail) (bool, error) {
 	return learn(p.Project, l, g)
 }
 
-// Lessons returns the project's guardrails, after those beside the list of the loop that name stands for.
+// Lessons returns the guardrails that are kept beside the named loop's list, followed by the project's own.
 func (p *Project) Lessons(name string) ([]loop.Guardrail, error) {
 	s, _ := p.Status(name)
 	return p.Guardrails().All(s.Contract.Goal)
 }
 
-// Uncommitted returns the branch that is checked out and the files with changes
-// of the user's, or false if the project is no repository.
+// Uncommitted returns the branch that is checked out, and the files that the user has changed. It reports false if the
+// project is not a repository.
 func (p *Project) Uncommitted(ctx context.Context) (branch string, files []string, inRepo bool) {
 	if !repo.IsRoot(p.Root) {
 		return "", nil, false
 	}
-	scan, _ := repo.Open(p.Root, "").WorkTree().Scan(ctx) // the loop reports a git that fails
+	// If git fails, the loop reports that when it starts.
+	scan, _ := repo.Open(p.Root, "").WorkTree().Scan(ctx)
 	scan = scan.Without(func(d repo.Dirty) bool { return store.IsOwnFile(d.Path) })
 	return scan.Branch, append(scan.Paths(), scan.Submodules...), true
 }

@@ -10,11 +10,11 @@ import (
 	"ralph/loop/report"
 )
 
-// PullRequest is one that ralph has opened or updated.
+// PullRequest is a pull request that ralph has opened or updated.
 type PullRequest = pull.Result
 
-// PullRequest pushes the loop's work, and opens its pull request or updates the one that is open.
-// For a loop that has mended another's pull request, it is that one.
+// PullRequest pushes the loop's work, and opens or updates its pull request. If the loop was a round of fixes on
+// another loop's pull request, that pull request is updated.
 func (l *Loop) PullRequest(ctx context.Context) (PullRequest, error) {
 	l, err := proposer(l)
 	if err != nil {
@@ -27,7 +27,7 @@ func (l *Loop) PullRequest(ctx context.Context) (PullRequest, error) {
 	return pull.Open(ctx, l.Loop, account)
 }
 
-// accountToPublish is the loop's report, unless the caller may not publish.
+// accountToPublish returns the loop's report. It refuses if the caller is an agent, which may not publish.
 func accountToPublish(l *Loop) (report.Report, error) {
 	if err := refuseAgent(l.project, "publish work"); err != nil {
 		return report.Report{}, err
@@ -35,7 +35,7 @@ func accountToPublish(l *Loop) (report.Report, error) {
 	return l.Report()
 }
 
-// proposer returns the loop whose pull request has l's work.
+// proposer returns the loop whose pull request holds the given loop's work.
 func proposer(l *Loop) (*Loop, error) {
 	s, err := l.State()
 	if err != nil || s.Contract.Goal.Fixes == "" {
@@ -44,17 +44,17 @@ func proposer(l *Loop) (*Loop, error) {
 	return l.project.Loop(s.Contract.Goal.Fixes)
 }
 
-// stacker gives each task a branch of its own, in a loop that is to open a pull request for each.
-type stacker struct {
+// taskBrancher gives each task a branch of its own, in a loop that opens a pull request for each task.
+type taskBrancher struct {
 	mu sync.Mutex
-	// head is the loop's commit up to which that is done.
+	// head is the loop's commit up to which every task has its branch.
 	head string
 	// made counts the branches that this process has made or moved.
 	made atomic.Int64
 }
 
-// catchUp returns once all the work that has landed in s has its branch, so that no worker ends the loop before.
-func (st *stacker) catchUp(ctx context.Context, l *Loop, s loop.State, worker int) error {
+// catchUp makes a branch for each task that has landed. Every worker waits for it, so the loop cannot end before.
+func (st *taskBrancher) catchUp(ctx context.Context, l *Loop, s loop.State, worker int) error {
 	if !s.Contract.SCM.EachTask || s.Tree.Head == s.Origin.Head {
 		return nil
 	}
@@ -67,7 +67,7 @@ func (st *stacker) catchUp(ctx context.Context, l *Loop, s loop.State, worker in
 	if err != nil {
 		return err
 	}
-	return patiently(ctx, l.Loop, func() error {
+	return retryFaults(ctx, l.Loop, func() error {
 		s, files, err := l.trusted.Current()
 		if err != nil {
 			return err

@@ -8,12 +8,11 @@ import (
 	"ralph/loop/store"
 )
 
-// ErrNeedsRunner is the error of Resume for a runner's loop that has ended. See [Loop.Restart].
+// ErrNeedsRunner is what Resume returns for an ended loop that a runner drove. Use [Loop.Restart] for such a loop.
 var ErrNeedsRunner = errors.New("the loop has no runner")
 
-// Resume ends a pause or cuts a wait short, and replaces the limits with what
-// raise makes of them. A loop that has no runner is also continued after its
-// end, and its reply holds the next prompt. A completed loop stays as it is.
+// Resume ends a pause or cuts a wait short. The function raise gives the new limits from the old ones. An ended loop
+// that has no runner is continued too, and the reply holds its next prompt. A completed loop stays as it is.
 func (l *Loop) Resume(ctx context.Context, raise func(loop.Limits) loop.Limits) (Reply, error) {
 	s, err := l.Status()
 	if err != nil {
@@ -67,8 +66,7 @@ func restart(ctx context.Context, l *Loop, limits loop.Limits) (*Loop, error) {
 	return driving, nil
 }
 
-// takeEnded returns a loop that has ended with the right to drive it, unless a live loop is in its way.
-// The caller holds the start lock.
+// takeEnded takes the drive lock of an ended loop, unless a live loop is in its way. The caller holds the start lock.
 func takeEnded(ctx context.Context, l *Loop) (*Loop, loop.State, error) {
 	s, err := l.State()
 	if err != nil {
@@ -93,7 +91,7 @@ func continueEnded(ctx context.Context, l *Loop, s loop.State, limits loop.Limit
 	}
 	resumed := loop.Event{Resumed: &loop.Resume{Limits: changedLimits(s, limits), Restarted: true}}
 	if s.Contract.Sandboxed {
-		// The rest waits for the sandbox, which may hold work or share the user's folder.
+		// UseSandbox accepts the user's edits later, because the sandbox may hold work or share the user's folder.
 		l.restarted = true
 		_, err := l.Record(resumed)
 		return err

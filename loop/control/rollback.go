@@ -13,8 +13,8 @@ import (
 	"ralph/loop/workspace/inplace"
 )
 
-// Rollback returns the work tree, the branch and the list's ticks to the end of an iteration of the loop, which must
-// have ended. Iteration 0 is its start, and a negative one stands for the one before the last.
+// Rollback returns the work tree, the branch and the list's ticks to the end of an iteration. The loop must have ended.
+// Iteration 0 is the loop's start, and a negative number means the iteration before the last.
 func (l *Loop) Rollback(ctx context.Context, iteration int) (back loop.Rollback, err error) {
 	err = l.project.withStartLock(ctx, false, func() error {
 		// It changes the user's own folder, whichever kind of workspace the loop had.
@@ -27,7 +27,8 @@ func (l *Loop) Rollback(ctx context.Context, iteration int) (back loop.Rollback,
 		}
 		defer driving.Close()
 		if s.Contract.Sandboxed {
-			return loop.Problemf("a sandboxed loop cannot be rolled back from here").Fix("use git on its branch, %s", s.Branch)
+			return loop.Problemf("a sandboxed loop cannot be rolled back from here").
+				Fix("use git on its branch, %s", s.Branch)
 		}
 		p, err := driving.parts(ctx, s)
 		if err != nil {
@@ -51,9 +52,11 @@ func rollBack(ctx context.Context, p *parts, iteration int) (loop.Rollback, erro
 	case err != nil:
 		return loop.Rollback{}, err
 	case iteration > s.Iteration || !s.Baselined:
-		return loop.Rollback{}, loop.Problemf("the loop has no iteration %d", iteration).Fix("name one from 0 to %d", s.Iteration)
+		return loop.Rollback{}, loop.Problemf("the loop has no iteration %d", iteration).
+			Fix("name one from 0 to %d", s.Iteration)
 	case s.Unmerged != "":
-		return loop.Rollback{}, loop.Problemf("your branch lacks some of the loop's work").Fix("merge %s first, or use git on it", s.OwnBranch())
+		return loop.Rollback{}, loop.Problemf("your branch lacks some of the loop's work").
+			Fix("merge %s first, or use git on it", s.OwnBranch())
 	}
 	then, now, err := replayUpTo(p.loop, iteration)
 	if err != nil {
@@ -68,7 +71,8 @@ func rollBack(ctx context.Context, p *parts, iteration int) (loop.Rollback, erro
 		back.Job = then.Workers[0].Job
 	}
 	back.Ticked = slices.Sorted(maps.Keys(then.ticked))
-	back.Tasks = slices.DeleteFunc(slices.Concat(slices.Sorted(maps.Keys(now.ticked)), now.Unticked()), func(id string) bool {
+	landed := slices.Concat(slices.Sorted(maps.Keys(now.ticked)), now.Unticked())
+	back.Tasks = slices.DeleteFunc(landed, func(id string) bool {
 		return then.ticked[id] || slices.Contains(back.Provisional, id) && !now.ticked[id]
 	})
 	files, err := protect.ReadTaskFiles(p.project.Files(), s.Contract.Goal)
@@ -84,7 +88,8 @@ func rollBack(ctx context.Context, p *parts, iteration int) (loop.Rollback, erro
 var errUsersCommits = loop.Problemf("the branch has moved since then, and a rollback would take your own commits too").
 	Fix("use git revert")
 
-// moment is a state, with the tasks that the loop had ticked by then and how often the user had moved its branch.
+// moment is a point in a loop's history: the state, the tasks that were ticked by then, and how often the user had
+// moved the branch.
 type moment struct {
 	loop.State
 	ticked       map[string]bool
@@ -135,13 +140,13 @@ func replayUpTo(l *store.Loop, iteration int) (then, now moment, err error) {
 	return then, now, nil
 }
 
-// isUsersCommit reports whether an event tells a loop in state s that a person has moved its branch.
+// isUsersCommit reports whether an event shows that a person has moved the loop's branch.
 func isUsersCommit(s loop.State, e loop.Event) bool {
 	switch {
 	case !s.Baselined:
 		return false
 	case e.Continued != nil && e.Continued.Midway && !e.Continued.Merged:
-		// The commits of an agent that drives itself look the same, and are the loop's to undo.
+		// An agent that drives itself makes commits that look the same. A rollback may undo those.
 		return s.Contract.Driver == loop.DriverRunner && e.Continued.Tree.Head != s.Tree.Head
 	case e.Settled != nil:
 		return e.Settled.Moved != nil && e.Settled.To != e.Settled.From
@@ -151,7 +156,7 @@ func isUsersCommit(s loop.State, e loop.Event) bool {
 	return e.Checked != nil && len(e.Checked.Ticked) == 0 && e.Checked.Tree.Head != s.Tree.Head
 }
 
-// returnTree restores the rollback's tree, with what a person has changed since the loop ended laid over it.
+// returnTree restores the rollback's tree, and keeps what a person has changed since the loop ended.
 func returnTree(ctx context.Context, p *parts, s loop.State, back *loop.Rollback) error {
 	if inplace.CheckBranch(s, p.git.Head().Branch(ctx)) != nil {
 		return loop.Problemf("the loop's work is on %s, which is not checked out", cmp.Or(s.Branch, "a detached head")).
@@ -197,8 +202,8 @@ func returnTree(ctx context.Context, p *parts, s loop.State, back *loop.Rollback
 	return err
 }
 
-// commitsToTake returns the subjects of the commits that going back from head to an earlier commit takes off the
-// branch. It refuses if another loop has landed one of them.
+// commitsToTake returns the subjects of the commits that a rollback to an earlier commit takes off the branch. It
+// refuses if another loop has landed one of them.
 func commitsToTake(ctx context.Context, p *parts, earlier, head string) ([]string, error) {
 	commits, err := p.git.History().Between(ctx, earlier, head)
 	if err != nil {
@@ -221,7 +226,7 @@ func commitsToTake(ctx context.Context, p *parts, earlier, head string) ([]strin
 	return subjects, nil
 }
 
-// returnTicks opens the rollback's tasks and closes those that were ticked then, and records it.
+// returnTicks puts the list's ticks back as they were, and records the rollback.
 func returnTicks(p *parts, s loop.State, found protect.TaskFiles, back loop.Rollback) error {
 	files, err := found.Remarked(loop.Open, loop.Done, back.Ticked)
 	if err != nil {

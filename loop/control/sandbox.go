@@ -9,17 +9,18 @@ import (
 	"ralph/loop/workspace/worktree"
 )
 
-// Only the process that drives a sandboxed loop has its sandbox. No other touches the loop's workspaces: a container may
-// hold work that they lack, and a folder that it shares may hold settings that would make git run its code.
+// reachesWorkspaces reports whether this process may touch the loop's workspaces. For a sandboxed loop, only the
+// process that has the sandbox may. A container may hold work that the workspaces lack, and a folder that it shares may
+// hold settings that would make git run the agent's code.
 
 func (l *Loop) reachesWorkspaces(s loop.State) bool { return !s.Contract.Sandboxed || l.HasSandbox() }
 
 // HasSandbox reports whether UseSandbox has given the loop one.
 func (l *Loop) HasSandbox() bool { return l.sandbox != nil }
 
-// UseSandbox gives a sandboxed loop the place where its programs run. The driver calls it before its first step.
-// If the loop has run before, it puts away what that run has left, and accepts the user's edits since.
-// Crashed says that no ralph saw that run's last agent end.
+// UseSandbox gives a sandboxed loop the place where its programs run. The driver calls it before its first step. If the
+// loop has run before, it saves what that run left, and accepts the user's edits since then. Crashed says that the
+// earlier run's ralph died before its last agent ended.
 func (l *Loop) UseSandbox(ctx context.Context, sandbox workspace.Sandbox, crashed bool) error {
 	s, err := l.State()
 	if err != nil {
@@ -58,7 +59,8 @@ func (l *Loop) UseSandbox(ctx context.Context, sandbox workspace.Sandbox, crashe
 	return acceptUserEdits(ctx, p)
 }
 
-// distrustProject is for a project whose folder a container shares. Two filters stay, since they run nothing of the project's.
+// distrustProject keeps git from running programs named in a project that a container can write to. The two filters
+// stay allowed, because they run none of the project's code.
 func distrustProject(ctx context.Context, l *Loop) error {
 	git, err := l.Repo(ctx)
 	if err != nil {
@@ -67,8 +69,8 @@ func distrustProject(ctx context.Context, l *Loop) error {
 	return git.DistrustFiles("git-lfs", "git-crypt")
 }
 
-// nameWorkspace records the kind of workspace of a loop in format 1. There, a single worker worked in a clone as if in
-// place, so its unfinished work moves to its task's branch.
+// nameWorkspace records the kind of workspace for a loop whose older journal does not name one. A single worker of such
+// a loop worked directly in a clone, so its unfinished work is moved to its task's branch.
 func nameWorkspace(ctx context.Context, l *Loop, s loop.State, isShared bool) (loop.State, error) {
 	first := s.Workers[0]
 	handover := loop.Handover{Midway: true, Workspace: loop.Container, Tree: s.Tree}
@@ -102,8 +104,8 @@ func projectRunner(p *parts, s loop.State) workspace.Runner {
 	return workspace.Absent{}
 }
 
-// ScriptRunner returns what runs the user's lifecycle scripts in a sandboxed loop: the place where a worker works, or has
-// last worked. Call release when the script has ended.
+// ScriptRunner returns the place where a sandboxed loop runs the user's lifecycle scripts. That is where the worker
+// works, or last worked. Call release when the script has ended.
 func (l *Loop) ScriptRunner(ctx context.Context, worker int) (runner workspace.Runner, release func(), err error) {
 	s, err := l.State()
 	if err != nil {
@@ -135,7 +137,8 @@ func spareCopy(ctx context.Context, p *parts, s loop.State) (workspace.Runner, f
 	if err != nil {
 		return nil, nil, err
 	}
-	release := func() { _ = spare.Close(context.WithoutCancel(ctx)) } // it holds no work
+	// The copy holds no work, so a failure to close it loses nothing.
+	release := func() { _ = spare.Close(context.WithoutCancel(ctx)) }
 	if err = spare.Reset(ctx, s.Tree); err == nil {
 		err = p.trusted.CopyTo(s, spare.Folder)
 	}

@@ -16,11 +16,12 @@ import (
 // maxLeaks is how many secrets one refusal lists.
 const maxLeaks = 20
 
-// secretObjection refuses a candidate that would publish a secret. It says where that is, and never what.
+// secretObjection refuses a candidate that would publish a secret. It says where the secret is, but never shows it.
 func (e *evaluation) secretObjection(ctx context.Context, c land.Candidate) (*loop.GateResult, error) {
 	leaks := workspace.Leaks{Loop: e.loop, Trusted: e.trusted, Git: e.git}
 	check := leaks.OfWorker(e.state, e.worker, e.workspace.Files())
-	// The workspace has taken such commits off the branch if it could tell that they are the agent's.
+	// A runner removes the agent's commits by itself. With other drivers they look like the user's, so they are
+	// scanned.
 	if e.state.Contract.Driver != loop.DriverRunner {
 		found, err := check.InCommits(ctx, c.Base.Head, c.Work.Head)
 		if err != nil || len(found) > 0 {
@@ -39,7 +40,7 @@ func (e *evaluation) secretObjection(ctx context.Context, c land.Candidate) (*lo
 		"A made-up token must look made up, for example with EXAMPLE in it."), err
 }
 
-// refuseSecrets is for a candidate that has taken in what a gate wrote. It reports whether it has refused it.
+// refuseSecrets scans the candidate again after a gate has rewritten files. It reports whether it found a secret.
 func (e *evaluation) refuseSecrets(ctx context.Context) (bool, error) {
 	objection, err := e.secretObjection(ctx, e.candidate)
 	if err != nil || objection == nil {
@@ -57,7 +58,7 @@ func uncommitCommand(base string) string {
 	return fmt.Sprintf("git reset %.12s", base)
 }
 
-// secretsInNotes looks at the part of the list that an agent writes in, if the list is committed with the work.
+// secretsInNotes scans the task's notes, which the agent writes, if the list is committed with the work.
 func (e *evaluation) secretsInNotes(ctx context.Context, check leak.Check) ([]leak.Finding, error) {
 	list, err := e.trusted.List(e.state)
 	if err != nil {
@@ -71,7 +72,7 @@ func (e *evaluation) secretsInNotes(ctx context.Context, check leak.Check) ([]le
 	return []leak.Finding{{Path: "your task's notes in " + name, Kind: found[0].Kind}}, nil
 }
 
-// leakRefusal is nil if nothing was found.
+// leakRefusal returns the refusal for the secrets that were found, or nil if there are none.
 func leakRefusal(found []leak.Finding, advice string) *loop.GateResult {
 	if len(found) == 0 {
 		return nil
@@ -83,8 +84,8 @@ func leakRefusal(found []leak.Finding, advice string) *loop.GateResult {
 	return new(land.Refusal("secret scan", "The work would publish secrets:\n"+strings.Join(lines, "\n")+"\n"+advice))
 }
 
-// tellOfPrivateFiles adds to each red gate which of the agent's files it has not seen.
-func (e *evaluation) tellOfPrivateFiles(gates []loop.GateResult) []loop.GateResult {
+// explainPrivateFiles adds a note to each red gate about the agent's files that the checkout lacked.
+func (e *evaluation) explainPrivateFiles(gates []loop.GateResult) []loop.GateResult {
 	if len(e.work.Private) == 0 || e.checksInPlace {
 		return gates
 	}
@@ -98,7 +99,7 @@ func (e *evaluation) tellOfPrivateFiles(gates []loop.GateResult) []loop.GateResu
 	return gates
 }
 
-// warnOfPrivateFiles names those that the task has written, and that its commit has left out.
+// warnOfPrivateFiles warns about the private files that the task wrote and that its commit left out.
 func (e *evaluation) warnOfPrivateFiles() {
 	// The time stamped on a file may lie a little behind the clock.
 	since := e.job().Since.Add(-10 * time.Millisecond)

@@ -13,7 +13,7 @@ import (
 	"ralph/loop/report"
 )
 
-// settle carries out an errand and records it, or else changes nothing. The caller holds the right to drive.
+// settle carries out an errand and records it. If it fails, nothing is changed. The caller holds the drive lock.
 func settle(ctx context.Context, p *parts, errand loop.Errand) (loop.Settlement, error) {
 	defer p.queue.Enter()()
 	done := loop.Settlement{Errand: errand}
@@ -69,7 +69,7 @@ func takeInUsersChanges(ctx context.Context, p *parts) error {
 	return p.queue.CatchUp(ctx, p.verifier.Base)
 }
 
-// decision is an errand with what it needs to know of the loop.
+// decision is an errand together with the parts of the loop's history that it needs.
 type decision struct {
 	*parts
 	errand loop.Errand
@@ -153,7 +153,8 @@ func (d *decision) acceptedWork(ctx context.Context) (*loop.Span, error) {
 	case isAtWork && s.Status.Live():
 		return nil, loop.Problemf("an agent is at work on %s", d.name()).Fix("wait for it, or stop the loop first")
 	case !s.MakesCommits() && isAtWork:
-		return nil, nil // the work is in the project's files already
+		// The work is in the project's files already.
+		return nil, nil
 	}
 	work, err := changeset.Unlanded(ctx, d.git, d.ledger, d.task.ID)
 	if work != nil && !s.MakesCommits() {
@@ -182,7 +183,7 @@ func (d *decision) dependents() []string {
 	return found[1:]
 }
 
-// explain names the tasks that stand in the way of the errand.
+// explain turns a conflict into an error that names the tasks which stand in the errand's way.
 func (d *decision) explain(ctx context.Context, conflict *land.ConflictError) error {
 	if d.errand.Kind == loop.AcceptTask {
 		return loop.Problemf("the work on %s cannot land, because %v", d.name(), conflict).
@@ -205,7 +206,7 @@ func (d *decision) explain(ctx context.Context, conflict *land.ConflictError) er
 	return problem.Fix("first take back what builds on it (%s), or add a task that undoes it", loop.Abbreviate(others))
 }
 
-// check runs the gates and the closed tasks' own checks on the errand's result, and refuses one that breaks any.
+// check runs the gates and the closed tasks' own checks on the errand's result. It refuses a result that breaks any.
 func (d *decision) check(ctx context.Context, at loop.Checkpoint) ([]loop.GateResult, error) {
 	if d.checksInPlace {
 		restore, err := tryInFolder(ctx, d.git, loop.Span{From: d.state.Tree.Head, To: at.Head})
@@ -218,7 +219,8 @@ func (d *decision) check(ctx context.Context, at loop.Checkpoint) ([]loop.GateRe
 	if err != nil {
 		return nil, err
 	}
-	s.Pending = nil // their own checks run with those of the closed tasks
+	// The pending tasks' own checks run below, with those of the closed tasks.
+	s.Pending = nil
 	s.Tree = at
 	var gates []loop.GateResult
 	if d.needsEndGates() {
@@ -241,8 +243,8 @@ func (d *decision) check(ctx context.Context, at loop.Checkpoint) ([]loop.GateRe
 	return gates, err
 }
 
-// needsEndGates reports whether even the gates that wait for the end of the list must run now, because no runner may
-// ever check the result.
+// needsEndGates reports whether the gates that run only at the end must run now, because no runner may ever check the
+// result.
 func (d *decision) needsEndGates() bool {
 	isEnded := !d.state.Status.Live()
 	if d.errand.Kind == loop.MergeWork || d.errand.Kind == loop.AcceptTask && isEnded {
@@ -254,14 +256,15 @@ func (d *decision) needsEndGates() bool {
 	return isEnded && d.errand.Kind == loop.DropTask && !slices.ContainsFunc(d.tasks, isUnfinished)
 }
 
-// mustPass reports whether a gate is red, and has no excuse. One that was red before a task may be so again without it.
+// mustPass reports whether a red gate refuses the errand. A gate that was red before a task may be red again once that
+// task is taken back.
 func (d *decision) mustPass(gate loop.GateResult) bool {
 	wasRed := func(before loop.GateResult) bool { return before.Command == gate.Command && !before.Passed }
 	isExcused := slices.ContainsFunc(slices.Concat(d.state.BaselineGates, d.work.GatesBefore), wasRed)
 	return !gate.Passed && (d.errand.Kind == loop.AcceptTask || !isExcused)
 }
 
-// needsNoCheck reports whether a task is not among those that the loop has closed once the errand is done.
+// needsNoCheck reports whether a task's own check can be left out, because the task is not closed after the errand.
 func (d *decision) needsNoCheck(task loop.Task) bool {
 	if task.ID == d.task.ID {
 		return d.errand.Kind != loop.AcceptTask
@@ -288,7 +291,7 @@ func (d *decision) refusal(failure string, gate loop.GateResult) error {
 		Fix("%sfirst take back the tasks that need it", seeLog)
 }
 
-// tryInFolder makes a change in the project's files, for gates that can only run there. Restore takes it back.
+// tryInFolder makes a change in the project's files, for gates that can only run there. Call restore to undo it.
 func tryInFolder(ctx context.Context, git *repo.Repo, change loop.Span) (restore func(), err error) {
 	changes, err := git.Diff(ctx, change.From, change.To)
 	if err != nil {

@@ -10,7 +10,8 @@ import (
 
 // signalPaths returns where the pause file or the done file may be put: in the project's root, or beside the list.
 func (l *Loop) signalPaths(name string) []string {
-	s, _ := l.State() // without a state, the root is the only place
+	// If the state cannot be read, only the project's root is searched.
+	s, _ := l.State()
 	return signalPaths(s.Contract.Goal.List, name)
 }
 

@@ -17,8 +17,8 @@ import (
 	"ralph/loop/workspace/worktree"
 )
 
-// Draft works out the contract of a new loop, and checks that it can be kept. It changes nothing but ralph's
-// own copy of the issues that are asked for.
+// Draft works out the contract of a new loop, and checks that it can be kept. It changes nothing except ralph's own
+// copy of the requested issues.
 func (p *Project) Draft(ctx context.Context, settings config.Settings, request draft.Request) (draft.Draft, error) {
 	warnings, err := importIssues(ctx, p, settings, &request)
 	if err != nil {
@@ -30,23 +30,24 @@ func (p *Project) Draft(ctx context.Context, settings config.Settings, request d
 	if err != nil || askedFor || !d.Contract.InWorktrees() {
 		return d, err
 	}
-	// In a worktree, the unfinished work in the project's folder would pass for the user's, and never be committed.
+	// An earlier loop's unfinished work is in the project's folder. In a worktree it would count as the user's own, and
+	// never be committed.
 	if _, earlier := p.predecessor(d.Contract.Goal); earlier.HasJobInPlace() && !earlier.Status.Live() {
 		d.Contract.Workspace = loop.InPlace
 	}
 	return d, nil
 }
 
-// Continues returns the state of the latest loop on d's goal, and whether starting d would continue that loop.
+// Continues returns the state of the latest loop on a draft's goal, and whether starting the draft would continue it.
 func (p *Project) Continues(d draft.Draft) (loop.State, bool) {
 	_, s := p.predecessor(d.Contract.Goal)
 	was, is := s.Contract, d.Contract
-	// A loop that was refused before its baseline has nothing to go on with, and the new flags may be the fix.
+	// A loop that was refused before its baseline has no work to continue, and the new flags may be what fixes it.
 	refused := !s.Baselined && s.Status == loop.StatusBlocked
 	return s, s.Unfinished && !refused && was.Driver == is.Driver && was.Sandboxed == is.Sandboxed
 }
 
-// CheckRoom returns an [*ActiveError] if a live loop keeps one with that contract from running.
+// CheckRoom returns an [*ActiveError] if a live loop is in the way of a new loop with this contract.
 func (p *Project) CheckRoom(contract loop.Contract) error {
 	for _, s := range p.Live() {
 		if !contract.CanRunBeside(s.Contract) {
@@ -56,12 +57,13 @@ func (p *Project) CheckRoom(contract loop.Contract) error {
 	return nil
 }
 
-// Recover cleans up after runners that died, or could not do so themselves: it stops the processes that were left,
-// undoes their illegal edits, and records the interruption. Call it before reading the project's configuration,
-// which those edits may have changed.
+// Recover cleans up after runners that died or could not clean up. It stops the processes that they left, undoes their
+// agents' illegal edits, and records the interruption. Call it before reading the project's configuration, which those
+// edits may have changed.
 func (p *Project) Recover(ctx context.Context) error {
 	isDue := func(l *store.Loop) bool {
-		s, _ := l.State() // the verb that follows reports a damaged journal
+		// The operation that follows reports a damaged journal.
+		s, _ := l.State()
 		return needsRecovery(s) && !l.DriveLock().IsHeld()
 	}
 	if !slices.ContainsFunc(p.Unsettled(), isDue) {
@@ -70,8 +72,8 @@ func (p *Project) Recover(ctx context.Context) error {
 	return p.withStartLock(ctx, false, func() error { return nil })
 }
 
-// withStartLock calls do while no other loop can start, and after the loops whose runner has died are recovered.
-// With force, one that cannot be recovered is given up.
+// withStartLock recovers the loops whose runner has died, and then calls a function while no other loop can start. With
+// force, a loop that cannot be recovered is given up.
 func (p *Project) withStartLock(ctx context.Context, force bool, do func() error) error {
 	if err := p.MakeDir(); err != nil {
 		return err
@@ -104,8 +106,9 @@ func (p *Project) WhileIdle(ctx context.Context, do func() error) error {
 	})
 }
 
-// Start starts the loop of d, or continues the unfinished loop that the same request started. Fresh always starts a
-// new one, in place of a live loop that has no runner or of a damaged one. The caller drives the loop, and closes it.
+// Start starts a draft's loop, or continues the unfinished loop that the same request started. With fresh, it always
+// starts a new loop, which replaces a damaged loop or a live one that has no runner. The caller drives the returned
+// loop, and closes it.
 func (p *Project) Start(ctx context.Context, d draft.Draft, fresh bool) (l *Loop, err error) {
 	err = p.withStartLock(ctx, fresh, func() error {
 		if fresh {
@@ -126,8 +129,8 @@ func (p *Project) Start(ctx context.Context, d draft.Draft, fresh bool) (l *Loop
 	return l, err
 }
 
-// replaceRunnerless ends the live loop without a runner that is in the way of a new one. Whoever asks for a new loop
-// means the files as they are now, so nothing is undone.
+// replaceRunnerless ends a live loop that has no runner, if it is in the way of a new one. Nothing is undone, because
+// whoever asks for a new loop means the files as they are now.
 func replaceRunnerless(ctx context.Context, p *Project, contract loop.Contract) error {
 	for _, s := range p.Live() {
 		if s.Contract.Driver == loop.DriverRunner || contract.CanRunBeside(s.Contract) {
@@ -182,7 +185,8 @@ func describeStart(ctx context.Context, l *Loop, d draft.Draft, fresh bool) (loo
 	}
 	earlier, was := l.project.predecessor(d.Contract.Goal)
 	if !fresh && d.Contract.Goal.List != "" && awaitsMerge(ctx, git, was) {
-		return start, loop.Problemf("loop %s did tasks of %s on the branch %s, which yours lacks", was.ID, was.Contract.Goal.List, was.WorkBranch()).
+		return start, loop.Problemf("loop %s did tasks of %s on the branch %s, which yours lacks",
+			was.ID, was.Contract.Goal.List, was.WorkBranch()).
 			Fix("merge that, or start without it with --new")
 	}
 	start.Shadow = git.IsShadow()
@@ -214,16 +218,19 @@ func describeStart(ctx context.Context, l *Loop, d draft.Draft, fresh bool) (loo
 	return start, err
 }
 
-// awaitsMerge reports whether a loop has landed work on a branch that is still there, and that the user's lacks.
+// awaitsMerge reports whether a loop has landed work on a branch that still exists and that the user has not merged.
 func awaitsMerge(ctx context.Context, git *repo.Repo, s loop.State) bool {
 	if s.Unmerged == "" && !s.Contract.KeepsOwnBranch() || git.Refs().Resolve(ctx, "refs/heads/"+s.WorkBranch()) == "" {
 		return false
 	}
-	return !s.Contract.KeepsOwnBranch() || !git.History().Descends(ctx, "HEAD", s.Tree.Head) && !land.HasWorkOf(ctx, git, "HEAD", s)
+	if !s.Contract.KeepsOwnBranch() {
+		return true
+	}
+	return !git.History().Descends(ctx, "HEAD", s.Tree.Head) && !land.HasWorkOf(ctx, git, "HEAD", s)
 }
 
-// chooseBranch returns the branch that the loop is to commit to, and switches to it. It only creates the branch if the
-// user has asked for a worktree, or if another loop is live, since the checkout is then not this loop's to move.
+// chooseBranch returns the branch that the loop will commit to, and switches to it. If the user has asked for a
+// worktree, or another loop is live, it creates the branch but leaves the user's checkout alone.
 func chooseBranch(ctx context.Context, l *Loop, git *repo.Repo, d draft.Draft) (string, error) {
 	if git.IsShadow() {
 		return "", nil
@@ -255,7 +262,7 @@ func chooseBranch(ctx context.Context, l *Loop, git *repo.Repo, d draft.Draft) (
 	return wanted, nil
 }
 
-// removeSpareCheckouts deletes the clean checkouts that ended loops have kept for a resume, now that a newer loop has begun.
+// removeSpareCheckouts deletes the checkouts that ended loops have kept for a resume, now that a newer loop has begun.
 func removeSpareCheckouts(p *Project, newest string) {
 	ids := p.IDs()
 	for _, id := range ids[:min(len(ids), maxLookBack)] {
@@ -264,19 +271,23 @@ func removeSpareCheckouts(p *Project, newest string) {
 			continue
 		}
 		if s, err := l.State(); err == nil && !s.Status.Live() && !l.DriveLock().IsHeld() {
-			_ = (&worktree.Checkouts{Loop: l}).Remove() // the next loop tries again
+			// If this fails, the next loop tries again.
+			_ = (&worktree.Checkouts{Loop: l}).Remove()
 		}
 	}
 }
 
-// warnOfUnmerged says so if the loop before this one has left work on a branch that this one does not start from.
+// warnOfUnmerged warns if the previous loop has left work on a branch that this loop does not start from.
 func warnOfUnmerged(ctx context.Context, l *Loop) {
 	ids := slices.DeleteFunc(l.project.IDs(), func(id string) bool { return id == l.ID })
 	if len(ids) == 0 {
 		return
 	}
 	last, err := l.project.newLoop(l.project.Unshared(ids[0])).Status()
-	if err == nil && last.Unmerged != "" && !last.Status.Live() && awaitsMerge(ctx, repo.Open(l.project.Root, l.ID), last) {
+	if err != nil || last.Unmerged == "" || last.Status.Live() {
+		return
+	}
+	if awaitsMerge(ctx, repo.Open(l.project.Root, l.ID), last) {
 		l.Warn(fmt.Sprintf("This loop starts from your checkout, without the work of loop %s. "+
 			"To build on that work, merge %s and start again.", last.ID, last.WorkBranch()))
 	}

@@ -15,20 +15,21 @@ import (
 	"ralph/loop/workspace"
 )
 
-// Step does whatever the step function asks of a worker until only its driver can go on: an agent must be called
-// (Begin or Work), there is nothing to do for now (Idle), or the loop is to end (Finish). If last is set, it is the
-// last iteration that this driver was asked for. The caller must hold the right to drive.
+// Step carries out what [loop.State.Next] decides for a worker, until the driver itself must act. It returns when an
+// agent must be called (Begin or Work), when there is nothing to do for now (Idle), or when the loop is to end
+// (Finish). Last is the last iteration that this driver may run, or zero. The caller must hold the drive lock.
 func (l *Loop) Step(ctx context.Context, worker, last int) (loop.Step, error) {
 	for ctx.Err() == nil {
 		s, step, err := l.decide(ctx, worker, last)
 		if err != nil {
 			return step, err
 		}
-		if err := l.stacker.catchUp(ctx, l, s, worker); err != nil {
+		if err := l.taskBrancher.catchUp(ctx, l, s, worker); err != nil {
 			return step, err
 		}
 		if step.Do == loop.Finish && l.github.conclude(ctx, s.Turns, step.End) {
-			continue // an answer may have come
+			// An answer may have arrived from GitHub, so the loop decides again.
+			continue
 		}
 		if step.Do == loop.Idle || step.Do == loop.Finish {
 			return step, nil
@@ -43,7 +44,7 @@ func (l *Loop) Step(ctx context.Context, worker, last int) (loop.Step, error) {
 		}
 		began := time.Now()
 		err = workspace.Attempt(ctx, func(ctx context.Context) error {
-			return patiently(ctx, l.Loop, func() error { return act(ctx, p, s, worker, step.Do) })
+			return retryFaults(ctx, l.Loop, func() error { return act(ctx, p, s, worker, step.Do) })
 		})
 		if step.Do == loop.Judge || step.Do == loop.RunGates || step.Do == loop.FinalCheck {
 			l.Note(loop.Note{Effort: p.verifier.Tally.Take().Plus(loop.Effort{Steps: time.Since(began)})})
@@ -55,7 +56,7 @@ func (l *Loop) Step(ctx context.Context, worker, last int) (loop.Step, error) {
 	return loop.Step{}, context.Cause(ctx)
 }
 
-// act does a step that needs no worker's agent.
+// act carries out a step for which no working agent is called.
 func act(ctx context.Context, p *parts, s loop.State, worker int, action loop.Action) error {
 	switch {
 	case action == loop.Pause:
@@ -90,7 +91,7 @@ func act(ctx context.Context, p *parts, s loop.State, worker int, action loop.Ac
 
 const doneReason = store.DoneFile + " was found"
 
-// decide asks the step function, and records its decision where that is an event.
+// decide asks [loop.State.Next] for the worker's next step. If the step begins a turn or a pause, it records that.
 func (l *Loop) decide(ctx context.Context, worker, last int) (loop.State, loop.Step, error) {
 	var step loop.Step
 	edited, err := l.editedList(ctx, worker)
@@ -114,10 +115,11 @@ func (l *Loop) decide(ctx context.Context, worker, last int) (loop.State, loop.S
 		})
 		switch step.Do {
 		case loop.Begin:
-			// The task's words are a part of the list's text, which must not stay in memory for as long as the turn.
+			// These strings point into the list's text. Copying them lets that text be freed while the turn runs.
 			step.Turn.Task, step.Turn.Title = strings.Clone(step.Turn.Task), strings.Clone(step.Turn.Title)
 			if s.Workers[worker].Job.Task != step.Turn.Task {
-				if step.Turn.Unlocked, err = l.trusted.Unlockable(ctx, s, s.Task(list.Tasks, step.Turn.Task)); err != nil {
+				task := s.Task(list.Tasks, step.Turn.Task)
+				if step.Turn.Unlocked, err = l.trusted.Unlockable(ctx, s, task); err != nil {
 					return nil, err
 				}
 			}
@@ -148,7 +150,7 @@ func (l *Loop) Work(ctx context.Context, t loop.Turn, servers []agent.MCPServer)
 	}
 	var ws workspace.Workspace
 	err = workspace.Attempt(ctx, func(ctx context.Context) error {
-		return patiently(ctx, l.Loop, func() (err error) {
+		return retryFaults(ctx, l.Loop, func() (err error) {
 			ws, err = p.workspaces.Open(ctx, t.Worker)
 			return err
 		})
@@ -204,7 +206,7 @@ func recordRun(p *parts, s loop.State, ws workspace.Workspace, run loop.Run, mes
 		run.Blocked = cmp.Or(run.Blocked, loop.BlockedIn(message, told.prompt))
 	}
 	learnOrWarn(p.loop, loop.LessonsIn(message, told.prompt)...)
-	// A turn that is given back is not judged, and so would go unguarded.
+	// A turn that must be repeated is never judged, so its illegal edits are undone here.
 	if err == nil && run.Ending.Kind != loop.Finished {
 		err = p.guard(ws, run.Worker).AfterTurn()
 	}

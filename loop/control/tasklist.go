@@ -18,17 +18,18 @@ type TaskList struct {
 	Omissions []tasks.Omission
 
 	project *Project
-	// loop is the one that works on this list, if there is one.
+	// loop is the loop that works on this list, or nil.
 	loop  *Loop
 	state loop.State
 	files protect.TaskFiles
 }
 
-// Tasks reads the list at a path in the project, for the loop that name stands for or else the latest on that list.
+// Tasks reads the list at a path in the project. The marks come from the named loop, or else from the latest loop on
+// that list.
 func (p *Project) Tasks(name, path, group string) (TaskList, error) {
 	goal := loop.Goal{List: path, Group: group}
 	list := TaskList{Path: path, project: p, state: loop.State{Contract: loop.Contract{Goal: goal}}}
-	// A list can be read whatever has become of the journals.
+	// The list can be read even if the journals are damaged.
 	chosen, _ := p.Status(name)
 	for _, s := range append([]loop.State{chosen}, p.Live()...) {
 		if was := s.Contract.Goal; s.ID != "" && was.List == path && was.Group == group {
@@ -59,14 +60,15 @@ func (p *Project) Tasks(name, path, group string) (TaskList, error) {
 	return list, nil
 }
 
-// isTrusted reports whether the list is the loop's trusted copy, and not the file: while the loop runs,
-// and while its ticks are on a branch that the user's checkout lacks.
+// isTrusted reports whether the tasks come from the loop's trusted copy instead of the file. They do while the loop
+// runs, and while its ticks are on a branch that the user's checkout lacks.
 func (list TaskList) isTrusted() bool {
 	s := list.state
 	if loop.IsImported(list.Path) || s.Contract.SCM.EachTask {
 		return list.loop != nil
 	}
-	return list.loop != nil && (s.Status == loop.StatusRunning || list.Path == "" || s.Contract.KeepsOwnBranch() || s.Unmerged != "")
+	hasTicksElsewhere := s.Contract.KeepsOwnBranch() || s.Unmerged != ""
+	return list.loop != nil && (s.Status == loop.StatusRunning || list.Path == "" || hasTicksElsewhere)
 }
 
 func (list TaskList) find(id string) (loop.Task, error) {
@@ -77,7 +79,7 @@ func (list TaskList) find(id string) (loop.Task, error) {
 	return task, nil
 }
 
-// Skip sets a task aside. With no loop on the list to remember that, it is marked blocked in the file.
+// Skip sets a task aside. If no loop on the list can remember that, the task is marked blocked in the file.
 func (list TaskList) Skip(ctx context.Context, id string) error {
 	task, err := list.find(id)
 	switch {
@@ -88,11 +90,13 @@ func (list TaskList) Skip(ctx context.Context, id string) error {
 	case list.loop == nil || list.state.Status == loop.StatusCompleted:
 		return list.mark(ctx, loop.Blocked, id)
 	}
-	_, err = list.loop.Record(loop.Event{Skipped: &loop.Aside{Task: id, Title: task.Title, Reason: "it was skipped", Sum: task.Sum()}})
+	aside := loop.Aside{Task: id, Title: task.Title, Reason: "it was skipped", Sum: task.Sum()}
+	_, err = list.loop.Record(loop.Event{Skipped: &aside})
 	return err
 }
 
-// Retry opens a task again that is set aside, blocked, skipped or waiting for a person, with a clean record.
+// Retry opens a task again and forgets its failures. The task may be set aside, blocked, skipped or waiting for a
+// person.
 func (list TaskList) Retry(ctx context.Context, id string) error {
 	task, err := list.find(id)
 	if err != nil {
@@ -118,7 +122,8 @@ func (list TaskList) Reset(ctx context.Context) error {
 }
 
 func (list TaskList) reopen(ctx context.Context, id string, ids []string) error {
-	if held := slices.Concat(list.files.Marked(loop.Blocked, ids), list.files.Marked(loop.Skipped, ids)); len(held) > 0 {
+	held := slices.Concat(list.files.Marked(loop.Blocked, ids), list.files.Marked(loop.Skipped, ids))
+	if len(held) > 0 {
 		if err := list.mark(ctx, loop.Open, held...); err != nil {
 			return err
 		}
@@ -130,7 +135,7 @@ func (list TaskList) reopen(ctx context.Context, id string, ids []string) error 
 	return err
 }
 
-// mark changes tasks in the list's file and, if that is what the loop goes by, in the trusted copy.
+// mark changes the marks of tasks in the list's file, and in the trusted copy if the loop is using that.
 func (list TaskList) mark(ctx context.Context, mark loop.Mark, ids ...string) error {
 	l, project := list.loop, list.project.Files()
 	change := func(before protect.TaskFiles) (after protect.TaskFiles, err error) {

@@ -31,12 +31,12 @@ func (l *Loop) request(event loop.Event) (loop.State, error) {
 	})
 }
 
-// Pause holds the loop after the iteration in flight.
+// Pause holds the loop once the current iteration has ended.
 func (l *Loop) Pause() (loop.State, error) {
 	return l.request(loop.Event{Requested: loop.RequestPause})
 }
 
-// Stop ends the loop after the iteration in flight.
+// Stop ends the loop once the current iteration has ended.
 func (l *Loop) Stop(ctx context.Context) (loop.State, error) {
 	s, err := l.request(loop.Event{Requested: loop.RequestStop})
 	if err != nil || s.Contract.Driver == loop.DriverRunner || s.Status != loop.StatusPaused {
@@ -46,15 +46,16 @@ func (l *Loop) Stop(ctx context.Context) (loop.State, error) {
 	return reply.State, err
 }
 
-// Cancel ends the loop at once. A runner does that itself, as soon as it has
-// stopped its agents, so the state that is returned may still be live.
+// Cancel ends the loop at once. A runner ends its loop itself after it has stopped its agents, so the returned state
+// may still be live.
 func (l *Loop) Cancel(ctx context.Context, reason string) (loop.State, error) {
 	s, err := l.live()
 	reason = loop.Headline(reason)
 	end := loop.End{Status: loop.StatusStopped, Reason: cmp.Or(reason, "cancelled")}
 	switch {
 	case s.Status == loop.StatusInterrupted:
-		// What its runner left behind is stopped, and the same command will not continue it.
+		// Taking the lock stops what the dead runner left. After the new end, the same command no longer continues the
+		// loop.
 		err = l.project.withStartLock(ctx, false, func() error {
 			s, err = l.Update(func(s loop.State) ([]loop.Event, error) {
 				if s.Status.Live() {

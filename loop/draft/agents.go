@@ -9,7 +9,7 @@ import (
 	"ralph/loop/config"
 )
 
-// agents settles who does the work, and who the critic is.
+// agents decides which agents do the work, and which one is the critic.
 func (d *drafter) agents(context.Context) error {
 	c := &d.Contract
 	c.Agents = slices.Clone(c.Agents)
@@ -32,10 +32,12 @@ func (d *drafter) agents(context.Context) error {
 			usable = append(usable, a)
 		case a.IsCritic:
 			return loop.Errorf("the critic of %s: %w", d.Settings.Origin(config.KeyCriticAgent), err)
-		case c.Driver != loop.DriverRunner && isKnown(a): // it would only be the critic
+		case c.Driver != loop.DriverRunner && isKnown(a):
+			// The agent would only have been the critic, so the loop goes on without it.
 		case i == 0 || d.Settings.Given(config.KeyFallback):
 			return err
-		default: // a file is shared between machines and loops, and the loop is safe without it
+		default:
+			// A settings file is shared between machines, and the loop is safe without this fallback.
 			d.warn("The fallback %s of %s is left out: %v", a, d.Settings.Origin(config.KeyFallback), err)
 		}
 	}
@@ -53,7 +55,8 @@ func (d *drafter) chooseFirstAgent() error {
 	switch backend, installed := agent.FirstInstalled(); {
 	case installed:
 		c.Agents[0].Backend = backend.Name
-	case c.Sandboxed: // the image will have it
+	case c.Sandboxed:
+		// The agent will be installed in the image.
 		c.Agents[0].Backend = agent.Backends()[0].Name
 	case c.Driver == loop.DriverRunner:
 		return loop.Problemf("no agent CLI is installed").
@@ -93,11 +96,14 @@ func (d *drafter) warnOfNoProof() {
 	case c.Critic == loop.CriticNever:
 		d.warn("There is no gate and no critic, so the agent's word is taken.")
 	case !c.HasCritic():
-		d.warn("There is no gate, and no agent CLI is installed to act as the critic, so every claim waits for you to accept it.")
+		d.warn("There is no gate, and no agent CLI is installed to act as the critic, " +
+			"so every claim waits for you to accept it.")
 	case c.Agents[0].Backend == loop.BackendCommand && !c.NamesCritic():
-		d.warn("There is no gate, so your command is called again, with RALPH_ROLE=critic, and must approve each claim. " +
+		d.warn("There is no gate, so your command is called again, with RALPH_ROLE=critic, " +
+			"and must approve each claim. " +
 			"If it cannot, give --gate, --critic-agent or --critic never.")
 	default:
-		d.warn("There is no gate, so only the critic checks a claim. A test command is better proof: give one as a gate.")
+		d.warn("There is no gate, so only the critic checks a claim. " +
+			"A test command is better proof: give one as a gate.")
 	}
 }

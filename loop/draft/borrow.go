@@ -11,9 +11,9 @@ import (
 	"ralph/loop/config"
 )
 
-// This file settles what a draft takes from the habits of other runners' users.
+// This file adapts a draft to the habits of people who come from other runners.
 
-// promise makes the promise that the prompt asks for the loop's, if none was given.
+// promise adopts the promise that the prompt asks for, unless the user has given one.
 func (d *drafter) promise(context.Context) error {
 	if !d.Settings.IsDefault(config.KeyPromise) || !strings.Contains(d.request.Prompt, "<promise>") {
 		return nil
@@ -38,8 +38,8 @@ func (d *drafter) promise(context.Context) error {
 	return nil
 }
 
-// programs finds the agents that are installed under another name, and refuses a cap on cost that came from another
-// runner's variable and cannot hold. The user may never have typed the flag that the usual error names.
+// programs finds the agents that are installed under another name. It also refuses a cost cap that came from another
+// runner's variable and cannot be enforced. The usual error would name a flag that the user has never typed.
 func (d *drafter) programs(context.Context) error {
 	c := &d.Contract
 	if !c.Sandboxed {
@@ -54,14 +54,16 @@ func (d *drafter) programs(context.Context) error {
 	full := loop.Permissions{Access: loop.AccessFull}
 	for i, a := range c.Agents {
 		if i > 0 && (a.IsCritic || !d.Settings.Given(config.KeyFallback)) {
-			continue // the step that checks the agents may leave this one out
+			// The step that checks the agents may leave this one out.
+			continue
 		}
 		bare := loop.Agent{Backend: a.Backend}
 		if installed, found := agent.FirstInstalled(); bare.Backend == "" && found {
 			bare.Backend = installed.Name
 		}
 		if agent.Supports(bare, full, loop.Limits{}) != nil {
-			continue // the step that checks the agents says what is wrong with this one
+			// The step that checks the agents reports what is wrong with this one.
+			continue
 		}
 		if err := agent.Supports(bare, full, loop.Limits{CostUSD: c.Limits.CostUSD}); err != nil {
 			name := d.Settings.Origin(config.KeyCost)
@@ -71,7 +73,7 @@ func (d *drafter) programs(context.Context) error {
 	return nil
 }
 
-// serverTools refuses a list of an MCP server's tools that an agent could not be held to.
+// serverTools refuses a limit on an MCP server's tools if an agent cannot enforce it.
 func (d *drafter) serverTools(context.Context) error {
 	c := d.Contract
 	i := slices.IndexFunc(d.Settings.MCPServers, func(m config.MCPServer) bool { return m.Tools != nil })

@@ -29,9 +29,10 @@ type Request struct {
 	Prompt, PromptFile string
 	// List and Group name a task list. With no prompt either, the project's own is used.
 	List, Group string
-	// Base, if it is set, names what a review compares the work with.
+	// Base is the ref with which a review compares the work. It may be empty.
 	Base string
-	// Issues names those that are the tasks. Fresh says that the loop is to be a new one, whatever came before.
+	// Issues names the GitHub issues that are the tasks. Fresh asks for a new loop, even if an earlier one is
+	// unfinished.
 	Issues loop.Issues
 	Fresh  bool
 	// Follow asks the loop to wait for new tasks when its list is done.
@@ -85,7 +86,8 @@ func New(ctx context.Context, p *store.Project, settings config.Settings, reques
 	d := &drafter{project: p, root: p.Files(), request: request, list: &tasks.List{}}
 	d.Settings, d.Contract = settings, settings.Contract
 	c := &d.Contract
-	c.Driver, c.Conversation, c.Sandboxed, c.Goal.Preset = request.Driver, request.Conversation, request.Sandboxed, request.Preset
+	c.Driver, c.Conversation = request.Driver, request.Conversation
+	c.Sandboxed, c.Goal.Preset = request.Sandboxed, request.Preset
 	for _, decide := range []func(context.Context) error{
 		d.goal, d.follow, d.promise, d.gates, d.limits, d.scm, d.protection, d.workspace,
 		d.programs, d.agents, d.serverTools,
@@ -97,7 +99,7 @@ func New(ctx context.Context, p *store.Project, settings config.Settings, reques
 	return d.Draft, nil
 }
 
-// drafter settles one part of a contract after another.
+// drafter decides the parts of a contract, one after another.
 type drafter struct {
 	Draft
 	project *store.Project
@@ -158,7 +160,7 @@ func (d *drafter) goal(ctx context.Context) (err error) {
 	return err
 }
 
-// Default limits on iterations.
+// These are the default limits on iterations.
 const (
 	promptIterations  = 20
 	hookIterations    = 5
@@ -170,13 +172,15 @@ const (
 func (d *drafter) limits(context.Context) error {
 	c := &d.Contract
 	if c.Driver != loop.DriverRunner {
-		c.Limits.Sleep = 0 // whoever drives sets the pace
+		// An agent that drives itself sets its own pace.
+		c.Limits.Sleep = 0
 	}
 	if c.Goal.Preset.WritesDocument() {
 		c.Limits.MinIterations, c.Reviews, c.Parallel, c.Critic = 0, loop.Reviews{}, loop.Parallel{}, loop.CriticNever
 	}
-	// What a project sets for building would make a review repeat itself.
-	if !d.Settings.IsDefault(config.KeyIterations) && (!c.Goal.Preset.WritesDocument() || d.Settings.Given(config.KeyIterations)) {
+	// A project's limit is meant for building. It would make a review repeat itself, so only a flag counts there.
+	applies := !c.Goal.Preset.WritesDocument() || d.Settings.Given(config.KeyIterations)
+	if applies && !d.Settings.IsDefault(config.KeyIterations) {
 		return nil
 	}
 	d.Settings.Forget(config.KeyIterations)
@@ -186,7 +190,8 @@ func (d *drafter) limits(context.Context) error {
 	case c.Goal.Preset == loop.PresetPlan:
 		c.Limits.Iterations = planIterations
 	case c.Goal.Follow:
-		c.Limits.Iterations = 0 // no one knows how many tasks will come, and each has a limit of its own
+		// Nobody knows how many tasks will come, and each task has a limit of its own.
+		c.Limits.Iterations = 0
 		return nil
 	case c.Goal.List != "":
 		c.Limits.Iterations = max(listIterations, iterationsPerTask*d.Counts.Open)

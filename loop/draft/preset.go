@@ -26,8 +26,8 @@ func presetPrompt(p *store.Project, preset loop.Preset, aim string) (string, err
 	return prompt.Fill(prompt.Embedded(preset), aim), nil
 }
 
-// reviewBase is the commit that a review starts from: the merge base with the named ref, else with the
-// default branch or, on that branch itself, the start of the previous loop.
+// reviewBase returns the commit that a review starts from. That is the merge base with the named ref, or else with the
+// default branch. On the default branch itself, it is the start of the previous loop.
 func reviewBase(ctx context.Context, p *store.Project, named string) (string, error) {
 	git := repo.Open(p.Root, "")
 	scan, err := git.WorkTree().Scan(ctx)
@@ -72,7 +72,8 @@ func namedBase(ctx context.Context, git *repo.Repo, scan repo.Scan, ref string) 
 	case err != nil:
 		return "", loop.Problemf("the branch shares no history with %s", ref).Fix("name a base that it does")
 	case base == scan.Head && len(scan.Dirty) == 0:
-		return "", loop.Problemf("there is nothing to review: %s has all of this branch", ref).Fix("name an earlier base")
+		return "", loop.Problemf("there is nothing to review: %s has all of this branch", ref).
+			Fix("name an earlier base")
 	}
 	return base, nil
 }

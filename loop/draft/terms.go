@@ -19,10 +19,9 @@ import (
 	"ralph/loop/store"
 )
 
-// This file settles the terms of a draft: what checks the work, what is guarded,
-// and where the work goes.
+// This file decides what checks the work, which files are protected, and where the work goes.
 
-// workFS is the folder that the gates run in.
+// workFS returns the folder that the gates run in.
 func (d *drafter) workFS() fs.FS {
 	return folder.Folder(d.root.Path(d.Contract.Goal.Dir))
 }
@@ -80,13 +79,14 @@ func (d *drafter) protection(context.Context) error {
 		files = append(files, path.Join(c.Goal.Dir, script))
 	}
 	files = append(files, gate.Scripts(d.root, loop.GatesOf([]string{
-		hooks.PreIteration, hooks.PostIteration, hooks.PreTool, hooks.OnCompletion, hooks.OnNetworkWait, hooks.OnBlocked, hooks.OnExit,
+		hooks.PreIteration, hooks.PostIteration, hooks.PreTool,
+		hooks.OnCompletion, hooks.OnNetworkWait, hooks.OnBlocked, hooks.OnExit,
 	}))...)
 
 	var globs []string
 	for _, name := range files {
 		globs = append(globs, protect.Exactly(name))
-		// To protect a link is to protect what it leads to.
+		// If a protected file is a link, its target is protected too.
 		if target, inside := d.root.Relative(d.project.Root, name); inside && target != "." {
 			globs = append(globs, protect.Exactly(target))
 		}
@@ -119,7 +119,8 @@ func (d *drafter) scm(ctx context.Context) error {
 		scm.Commit = false
 		return nil
 	case !scm.IsGit() && slices.Contains(scm.Tasks, "commit"):
-		scm.Commit = false // the user's own tool makes the commits
+		// The user's own tool makes the commits.
+		scm.Commit = false
 	}
 	git := repo.Open(d.project.Root, "")
 	switch {
@@ -148,7 +149,8 @@ func (d *drafter) scm(ctx context.Context) error {
 			return err
 		}
 	}
-	if c.Goal.Preset == loop.PresetBuild && scm.Commit && !d.Settings.SkipPush && d.Settings.IsDefault(config.KeyPush) && !c.Sandboxed {
+	mayChoosePush := !d.Settings.SkipPush && d.Settings.IsDefault(config.KeyPush)
+	if c.Goal.Preset == loop.PresetBuild && scm.Commit && mayChoosePush && !c.Sandboxed {
 		scm.Push = git.Remotes().SafeToPush(ctx, cmp.Or(scm.Branch, git.Head().Branch(ctx)))
 	}
 	return nil

@@ -27,7 +27,8 @@ func (d *drafter) workspace(ctx context.Context) error {
 	d.LeavesCheckout = asked == loop.Worktree
 	if asked == loop.InPlace && c.Workers() > 1 {
 		if d.Settings.Given(config.KeyWorkers) {
-			return loop.Problemf("%s gives each task a worktree of its own", loop.TermParallel).Fix("leave out --in-place")
+			return loop.Problemf("%s gives each task a worktree of its own", loop.TermParallel).
+				Fix("leave out --in-place")
 		}
 		c.Parallel.Workers = 1
 	}
@@ -41,7 +42,8 @@ func (d *drafter) workspace(ctx context.Context) error {
 		c.Workspace = loop.Worktree
 	case asked == loop.Worktree:
 		if why := d.needsOwnFolder(ctx); why != "" {
-			return loop.Problemf("this loop needs the project's own folder, because %s", why).Fix("leave out --worktree")
+			return loop.Problemf("this loop needs the project's own folder, because %s", why).
+				Fix("leave out --worktree")
 		}
 		c.Workspace = loop.Worktree
 	case asked == "" && d.request.Background && !c.Sandboxed:
@@ -56,7 +58,7 @@ func (d *drafter) workspace(ctx context.Context) error {
 	return nil
 }
 
-// needsOwnFolder says why the loop cannot work in a worktree, if it cannot.
+// needsOwnFolder says why the loop cannot work in a worktree. It returns "" if the loop can.
 func (d *drafter) needsOwnFolder(ctx context.Context) string {
 	switch c := d.Contract; {
 	case c.Driver != loop.DriverRunner:
@@ -73,7 +75,7 @@ func (d *drafter) needsOwnFolder(ctx context.Context) string {
 	return ""
 }
 
-// prefersOwnFolder says why a loop would not do all that was asked of it in a worktree, if it would not.
+// prefersOwnFolder says why a loop in a worktree could not do all that was asked. It returns "" if the loop could.
 func (d *drafter) prefersOwnFolder() string {
 	switch c := d.Contract; {
 	case len(c.SCM.Tasks) > 0:

@@ -13,7 +13,7 @@ import (
 	"ralph/loop/store"
 )
 
-// usersBranch is the branch that a loop in worktrees began on. It follows the loop by fast-forward where it can.
+// usersBranch is the branch on which a loop in worktrees began. It follows the loop by fast-forward whenever it can.
 type usersBranch struct {
 	state loop.State
 	git   *repo.Repo
@@ -22,13 +22,13 @@ type usersBranch struct {
 
 func (q *Queue) branchOf(s loop.State) usersBranch { return usersBranch{s, q.git, q.loop} }
 
-// cannotFollow is the reason why the branch stays where it is.
+// cannotFollow is the reason why the user's branch cannot be moved.
 type cannotFollow string
 
 func (why cannotFollow) Error() string { return string(why) }
 
-// follow brings the branch up to tip, or else puts the loop's own branch there and says why.
-// It leaves the task files to the caller. It can be repeated after a crash.
+// follow moves the user's branch up to tip. If it cannot, it moves the loop's own branch there and returns the reason.
+// It does not write the task files. It can be repeated after a crash.
 func (b usersBranch) follow(ctx context.Context, tip string, files protect.TaskFiles) (unmerged string, err error) {
 	s := b.state
 	if s.Contract.KeepsOwnBranch() {
@@ -51,7 +51,7 @@ func (b usersBranch) follow(ctx context.Context, tip string, files protect.TaskF
 		return "", err
 	}
 	if err := b.git.Branches().Move(ctx, s.OwnBranch(), tip); err != nil {
-		b.loop.Warn(fmt.Sprintf("%s cannot be moved (%v), so the loop's newest work is at %s", s.OwnBranch(), err, b.loop.Ref("tip")))
+		b.warnOfStuck(s.OwnBranch(), err)
 	}
 	if string(why) != s.Unmerged {
 		b.loop.Note(loop.Note{Text: fmt.Sprintf("The work goes on %s, because %s.", s.OwnBranch(), why)})
@@ -59,7 +59,7 @@ func (b usersBranch) follow(ctx context.Context, tip string, files protect.TaskF
 	return string(why), nil
 }
 
-// moveOwn brings the branch of a sandboxed loop up to tip. It leaves one that is checked out, or that has other commits.
+// moveOwn moves the branch of a sandboxed loop up to tip, unless that branch is checked out or has other commits.
 func (b usersBranch) moveOwn(ctx context.Context, tip string) error {
 	s, ref := b.state, b.loop.Ref("tip")
 	if tip == s.Origin.Head {
@@ -72,9 +72,14 @@ func (b usersBranch) moveOwn(ctx context.Context, tip string) error {
 		return err
 	}
 	if err := b.git.Branches().FastForward(ctx, s.Branch, tip); err != nil {
-		b.loop.Warn(fmt.Sprintf("%s cannot be moved (%v), so the loop's newest work is at %s", s.Branch, err, ref))
+		b.warnOfStuck(s.Branch, err)
 	}
 	return nil
+}
+
+func (b usersBranch) warnOfStuck(branch string, cause error) {
+	const format = "%s cannot be moved (%v), so the loop's newest work is at %s"
+	b.loop.Warn(fmt.Sprintf(format, branch, cause, b.loop.Ref("tip")))
 }
 
 func (b usersBranch) name() string { return cmp.Or(b.state.Branch, "HEAD") }
@@ -84,8 +89,9 @@ func (b usersBranch) head(ctx context.Context) string {
 	if b.state.Branch != "" {
 		return b.git.Refs().Resolve(ctx, "refs/heads/"+b.state.Branch)
 	}
-	// A detached head is the loop's only while it builds on the commit that the loop began with.
-	if branch, commit := b.git.Head().Read(ctx); branch == "" && b.git.History().Descends(ctx, commit, b.state.Origin.Head) {
+	// A detached head counts as the loop's branch only while it builds on the commit that the loop began with.
+	branch, commit := b.git.Head().Read(ctx)
+	if branch == "" && b.git.History().Descends(ctx, commit, b.state.Origin.Head) {
 		return commit
 	}
 	return ""
@@ -93,7 +99,7 @@ func (b usersBranch) head(ctx context.Context) string {
 
 func (b usersBranch) fastForward(ctx context.Context, tip string, files protect.TaskFiles) error {
 	checkedOut := true
-	// Under the lock the user cannot switch branches between the look and the move.
+	// The lock keeps the user from switching branches between the check and the move.
 	err := b.git.Index().WithLock(func(git *repo.Repo) error {
 		branch, head := git.Head().Read(ctx)
 		if checkedOut = branch == b.state.Branch; !checkedOut {
@@ -119,7 +125,7 @@ func (b usersBranch) fastForward(ctx context.Context, tip string, files protect.
 	return nil
 }
 
-// isBehind reports whether head lacks tip, and returns an error if no fast-forward leads there.
+// isBehind reports whether head lacks tip. It returns an error if no fast-forward leads from head to tip.
 func (b usersBranch) isBehind(ctx context.Context, head, tip string) (bool, error) {
 	switch {
 	case head == "":
@@ -152,12 +158,15 @@ func moveCheckout(ctx context.Context, git *repo.Repo, from, to string, files pr
 	}
 	isChanged := repo.Colliding(changes.Paths())
 	for _, users := range staged {
-		// A landing that was cut short may have staged the very change.
-		isLanding := slices.ContainsFunc(changes, func(c repo.Change) bool { return c.Path == users.Path && c.To == users.From })
+		// A landing that was cut short may already have staged this change.
+		isLanding := slices.ContainsFunc(changes, func(c repo.Change) bool {
+			return c.Path == users.Path && c.To == users.From
+		})
 		switch {
 		case isLanding, !isChanged(users.Path):
 		case files.Holds(users.Path) && isOnDisk(ctx, git, users.Path, users.From):
-			// The edit stays in the file. Left staged, it would take the ticks back with the user's next commit.
+			// The user's edit stays in the file but is unstaged. If it stayed staged, their next commit would undo the
+			// ticks.
 		default:
 			obstacles = append(obstacles, users.Path)
 		}
@@ -180,8 +189,8 @@ func overwriting(usersFiles []string) cannotFollow {
 	return cannotFollow("landing would have overwritten your " + loop.Abbreviate(names))
 }
 
-// writeLanded makes changes to the user's files. It leaves a file that they stop tracking and begin to ignore,
-// such as one with local settings, since the user still needs that.
+// writeLanded makes the changes in the user's files. If the changes remove a file from git and also ignore it, such as
+// a file of local settings, it stays on disk, because the user still needs it.
 func writeLanded(ctx context.Context, git *repo.Repo, changes repo.Changes) error {
 	rules := changes.Only(repo.IsIgnoreFile)
 	if len(rules) == 0 {

@@ -10,10 +10,10 @@ import (
 	"ralph/loop/workspace"
 )
 
-// Candidate is a task's work as the commit that it would be. The commit is on no branch, and has no tick yet.
+// Candidate is a task's work as a commit. That commit is on no branch, and does not have the task's tick yet.
 type Candidate struct {
-	// Base is the tree that the task started from, and Work that tree with the task's changes.
-	// Both have the user's uncommitted changes too. The head of Work is the parent of the commit.
+	// Base is the tree that the task started from, and Work is that tree with the task's changes. Both include the
+	// user's uncommitted changes. The Head of Work is the commit's parent.
 	Base, Work loop.Checkpoint
 	// Touched is what the task has changed in Base.
 	Touched repo.Changes
@@ -23,13 +23,13 @@ type Candidate struct {
 	Own repo.Changes
 	// Private lists the private files that Work has, and that the commit leaves out.
 	Private leak.Privates
-	// Shared lists the files that the commit holds with uncommitted changes of the user's in them.
+	// Shared lists the committed files that also hold uncommitted changes of the user's.
 	Shared []string
 	// users lists the files whose changes are the user's, and stay out of the commit.
 	users []string
 }
 
-// Checkout is what the gates see: the commit, with the user's uncommitted changes laid over it.
+// Checkout returns what the gates see: the commit plus the user's uncommitted changes.
 func (c Candidate) Checkout() loop.Checkpoint {
 	at := loop.Checkpoint{Head: c.Commit, Tree: c.Work.Tree, Submodules: c.Work.Submodules}
 	if len(c.users) == 0 {
@@ -59,7 +59,7 @@ func (q *Queue) Candidate(ctx context.Context, base, work loop.Checkpoint) (Cand
 	if err != nil {
 		return c, err
 	}
-	// A file that the agent has committed, and has changed back since, is the task's too.
+	// A file that the agent has committed and then changed back belongs to the task too.
 	committed, err := q.git.Diff(ctx, base.Head, work.Head)
 	if err != nil {
 		return c, err
@@ -78,7 +78,8 @@ func (q *Queue) Candidate(ctx context.Context, base, work loop.Checkpoint) (Cand
 	if own, err = q.withoutUsersLines(ctx, &c, own, users); err != nil {
 		return c, err
 	}
-	if c.Own = own; len(own) == 0 {
+	c.Own = own
+	if len(own) == 0 {
 		return c, nil
 	}
 	tree := work.Tree
@@ -87,12 +88,13 @@ func (q *Queue) Candidate(ctx context.Context, base, work loop.Checkpoint) (Cand
 			return c, err
 		}
 	}
-	c.Commit, err = q.git.Commits().FromCheckpoint(ctx, loop.Checkpoint{Head: work.Head, Tree: tree}, "wip: the work that is being checked")
+	alone := loop.Checkpoint{Head: work.Head, Tree: tree}
+	c.Commit, err = q.git.Commits().FromCheckpoint(ctx, alone, "wip: the work that is being checked")
 	return c, err
 }
 
-// privateAmong returns the private files among the changes to the commit parent. A snapshot of the project's folder has
-// those that the user had left there, and the agent may have edited them. That of a worktree has no such edit.
+// privateAmong returns the private files among some changes to the commit parent. They occur only in place, where the
+// snapshot has private files that the user left there and that the agent may have edited.
 func (q *Queue) privateAmong(ctx context.Context, parent string, changes, users repo.Changes) (leak.Privates, error) {
 	s, err := q.loop.State()
 	if err != nil || s.Contract.InWorktrees() {
@@ -104,8 +106,8 @@ func (q *Queue) privateAmong(ctx context.Context, parent string, changes, users 
 	return check.PrivateAmong(ctx, parent, changes)
 }
 
-// withoutUsersLines takes the user's uncommitted lines out of the files that the task has changed too, where git can
-// tell them apart. It does so only in worktrees, since the user may discard those lines meanwhile.
+// withoutUsersLines takes the user's uncommitted lines out of the files that the task has changed too, if git can tell
+// them apart. It does so only in worktrees, where the user may discard those lines in the meantime.
 func (q *Queue) withoutUsersLines(ctx context.Context, c *Candidate, own, users repo.Changes) (repo.Changes, error) {
 	s, err := q.loop.State()
 	if err != nil || !s.Contract.InWorktrees() {
@@ -133,8 +135,8 @@ func (q *Queue) withoutUsersLines(ctx context.Context, c *Candidate, own, users 
 	return own, nil
 }
 
-// Rewrites returns what a gate or a hook has changed in the tracked files of a checkout of c, which is now at after.
-// It leaves out the files that hold uncommitted changes of the user's.
+// Rewrites returns what a gate or a hook has changed in the tracked files of the candidate's checkout. After is that
+// checkout now. Files with uncommitted changes of the user's are left out.
 func (q *Queue) Rewrites(ctx context.Context, c Candidate, after loop.Checkpoint) (repo.Changes, error) {
 	notWork, err := q.trusted.NotWork()
 	if err != nil {
@@ -158,7 +160,9 @@ func (q *Queue) Join(ctx context.Context, c Candidate, rewrites repo.Changes) (C
 }
 
 // MoveOnto returns the candidate with its work moved onto a newer tree of the loop, and the files that conflict.
-func (q *Queue) MoveOnto(ctx context.Context, worker int, c Candidate, onto loop.Checkpoint) (Candidate, []string, error) {
+func (q *Queue) MoveOnto(
+	ctx context.Context, worker int, c Candidate, onto loop.Checkpoint,
+) (Candidate, []string, error) {
 	work, conflicts, err := q.move(ctx, worker, c.Base, c.Work, onto)
 	if err != nil {
 		return c, nil, err
@@ -167,8 +171,8 @@ func (q *Queue) MoveOnto(ctx context.Context, worker int, c Candidate, onto loop
 	return moved, conflicts, err
 }
 
-// DiffersOnlyInTicks reports whether two checkpoints have the same files, apart from the list and the progress file.
-// Both are compared with the tree from, which costs nothing if those differences are known.
+// DiffersOnlyInTicks reports whether two checkpoints have the same files, apart from the list and the progress file. It
+// compares each with the tree from, because those two diffs are usually cached.
 func (q *Queue) DiffersOnlyInTicks(ctx context.Context, from string, a, b loop.Checkpoint) (bool, error) {
 	_, files, err := q.trusted.Current()
 	if err != nil {

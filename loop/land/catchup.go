@@ -15,7 +15,7 @@ import (
 // Checker runs the gates on a tree of the loop, outside any iteration.
 type Checker func(ctx context.Context, at loop.Checkpoint) ([]loop.GateResult, error)
 
-// maxCatchUps bounds how often a loop chases a branch that keeps moving. The next landing tries again.
+// maxCatchUps is how often a loop tries to catch up with a branch that keeps moving. The next landing tries again.
 const maxCatchUps = 3
 
 // CatchUp brings a loop in worktrees and the user's branch together again. If the branch has moved, the loop's
@@ -27,7 +27,7 @@ func (q *Queue) CatchUp(ctx context.Context, check Checker) error {
 	return q.dropWithdrawn(ctx, check)
 }
 
-// dropWithdrawn takes the uncommitted changes that the user has since discarded or stashed out of the loop's tree.
+// dropWithdrawn removes from the loop's tree the uncommitted changes that the user has since discarded or stashed.
 func (q *Queue) dropWithdrawn(ctx context.Context, check Checker) error {
 	s, err := q.loop.State()
 	if err != nil || !s.Contract.InWorktrees() || s.Tree.Tree == s.Tree.Head {
@@ -78,7 +78,7 @@ func (q *Queue) followCommits(ctx context.Context, check Checker) error {
 	return nil
 }
 
-// FollowAgain has the user's branch follow, if it did not and now can.
+// FollowAgain moves the user's branch up to the loop's work, if it could not follow before and now can.
 func (q *Queue) FollowAgain(ctx context.Context) error {
 	s, files, err := q.trusted.Current()
 	if err != nil || s.Unmerged == "" {
@@ -92,13 +92,14 @@ func (q *Queue) FollowAgain(ctx context.Context) error {
 	if err != nil || unmerged != "" {
 		return err
 	}
-	if _, err := q.loop.Record(loop.Event{Continued: &loop.Handover{Midway: true, Merged: true, Tree: s.Tree}}); err != nil {
+	merged := loop.Handover{Midway: true, Merged: true, Tree: s.Tree}
+	if _, err := q.loop.Record(loop.Event{Continued: &merged}); err != nil {
 		return err
 	}
 	return q.ShowTaskFiles(ctx)
 }
 
-// moveOnto makes head, with whatever of the loop's work it lacks, the loop's tree.
+// moveOnto makes the user's commit head the loop's tree. Any of the loop's work that head lacks is put on top of it.
 func (q *Queue) moveOnto(ctx context.Context, s loop.State, head string, check Checker) error {
 	// Another loop must not move the branch again while the gates run.
 	release, err := q.loop.Project.BranchLock().Take(ctx)
@@ -128,7 +129,8 @@ func (q *Queue) moveOnto(ctx context.Context, s loop.State, head string, check C
 		return err
 	}
 	if landed := (loop.Job{BaselineGates: s.BaselineGates}); tip != head && len(landed.Broken(gates)) > 0 {
-		q.loop.Warn("The loop's work does not pass the gates on top of your new commits, so it stays on " + s.OwnBranch() + ".")
+		q.loop.Warn("The loop's work does not pass the gates on top of your new commits, so it stays on " +
+			s.OwnBranch() + ".")
 		q.refused = head
 		return nil
 	}
@@ -159,14 +161,15 @@ func HasWorkOf(ctx context.Context, git *repo.Repo, branch string, s loop.State)
 	return err == nil && len(work) > 0 && len(lacking.Only(repo.Among(work.Paths()))) == 0
 }
 
-// replay returns the commits that the user's branch lacks, made again on top of head. It returns "" if they conflict
-// with it, or have been pushed.
+// replay makes the commits that the user's branch lacks again, on top of head, and returns the last of them. It returns
+// "" if they conflict with head, or have already been pushed.
 func (q *Queue) replay(ctx context.Context, s loop.State, head string) (string, error) {
 	commits, err := q.git.History().Between(ctx, s.Followed, s.Tree.Head)
 	if err != nil {
 		return "", err
 	}
-	if unpushed, err := q.git.History().Unpushed(ctx, s.Followed, s.Tree.Head); err != nil || len(unpushed) < len(commits) {
+	unpushed, err := q.git.History().Unpushed(ctx, s.Followed, s.Tree.Head)
+	if err != nil || len(unpushed) < len(commits) {
 		return "", err
 	}
 	for _, id := range slices.Backward(commits) {
@@ -186,9 +189,11 @@ func (q *Queue) replay(ctx context.Context, s loop.State, head string) (string, 
 		if changes, err := q.git.Diff(ctx, head, moved.Tree); err != nil {
 			return "", err
 		} else if len(changes) == 0 {
-			continue // the user has taken this commit over by themselves
+			// The user has already copied this commit to their branch.
+			continue
 		}
-		if head, err = q.git.Commits().Create(ctx, repo.Commit{Parent: head, Tree: moved.Tree, Message: old.Message}); err != nil {
+		head, err = q.git.Commits().Create(ctx, repo.Commit{Parent: head, Tree: moved.Tree, Message: old.Message})
+		if err != nil {
 			return "", err
 		}
 	}

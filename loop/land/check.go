@@ -8,16 +8,16 @@ import (
 	"ralph/loop"
 )
 
-// RecordCheck records the gates' result on the loop's tree. If they are green it closes the provisional tasks,
-// and it opens those again whose own check has failed.
+// RecordCheck records the gates' result on the loop's tree. If the gates are green, it ticks the provisional tasks. It
+// also reopens the tasks whose own check has failed.
 func (q *Queue) RecordCheck(ctx context.Context, check loop.Check) error {
 	return q.loop.Project.BranchLock().Hold(func() error {
 		return q.loop.WithFilesLock(func() error { return q.recordCheck(ctx, check) })
 	})
 }
 
-// RecordCheckFrom is RecordCheck for a check that has started from the loop's tree. It records nothing if another
-// process has moved that tree meanwhile.
+// RecordCheckFrom is like RecordCheck, but records nothing if the loop's tree is no longer from. Another process may
+// have moved it while the gates ran.
 func (q *Queue) RecordCheckFrom(ctx context.Context, from loop.Checkpoint, check loop.Check) error {
 	return q.loop.Project.BranchLock().Hold(func() error {
 		if s, err := q.loop.State(); err != nil || s.Tree != from {
@@ -72,7 +72,7 @@ func (q *Queue) recordCheck(ctx context.Context, check loop.Check) error {
 	return q.trusted.Record(loop.Event{Checked: &check})
 }
 
-// commitMarks changes the marks in e as a check calls for, commits the task files alone, and returns the new tip.
+// commitMarks changes the tasks' marks as a check calls for, and commits only the task files. It returns the new tip.
 func (q *Queue) commitMarks(ctx context.Context, e *entry, check loop.Check) (string, error) {
 	var err error
 	if e.after, err = e.after.Remarked(loop.Open, loop.Done, check.Ticked); err != nil {
@@ -88,7 +88,8 @@ func (q *Queue) commitMarks(ctx context.Context, e *entry, check loop.Check) (st
 	if err != nil {
 		return "", err
 	}
-	made, setback, err := q.committer(e.state).commit(ctx, Request{Candidate: nothing, Judgement: asJudgement(e.state, check)}, &e.after)
+	request := Request{Candidate: nothing, Judgement: asJudgement(e.state, check)}
+	made, setback, err := q.committer(e.state).commit(ctx, request, &e.after)
 	if setback != nil && setback.Refusal != nil {
 		q.loop.Warn("The list was changed but not committed: " + loop.Headline(setback.Refusal.Output))
 		return check.Tree.Head, nil
@@ -96,9 +97,10 @@ func (q *Queue) commitMarks(ctx context.Context, e *entry, check loop.Check) (st
 	return made.id, err
 }
 
-// asJudgement gives the commit of a check's marks its message.
+// asJudgement returns the judgement from which the commit of a check's marks gets its message.
 func asJudgement(s loop.State, check loop.Check) loop.Judgement {
-	j := loop.Judgement{Turn: loop.Turn{Task: loop.RepairTask}, Summary: "chore: tick the tasks that the gates now prove"}
+	j := loop.Judgement{Turn: loop.Turn{Task: loop.RepairTask}}
+	j.Summary = "chore: tick the tasks that the gates now prove"
 	if reopened := check.Reopened(); len(reopened) > 0 {
 		j.Summary = "chore: open the tasks again whose checks now fail\n\n" + strings.Join(reopened, "\n")
 	}

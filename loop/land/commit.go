@@ -13,10 +13,10 @@ import (
 	"ralph/loop/workspace"
 )
 
-// commit is a commit that has been made, on no branch yet.
+// commit is a commit that has been made but is on no branch yet.
 type commit struct {
 	id string
-	// unchecked says that a hook has put something into it that the gates have not seen.
+	// unchecked says that a hook has added something to the commit that the gates have not seen.
 	unchecked bool
 }
 
@@ -28,8 +28,8 @@ type committer struct {
 
 func (q *Queue) committer(s loop.State) committer { return committer{q, s} }
 
-// commit commits a candidate with the task files. It returns the parent if there is nothing to commit.
-// If a hook tidies the list, files becomes the tidied one.
+// commit commits a candidate together with the task files. If there is nothing to commit, it returns the parent. If a
+// hook reformats the list, files is updated to that version.
 func (m committer) commit(ctx context.Context, request Request, files *protect.TaskFiles) (commit, *Setback, error) {
 	git, c := m.queue.git, request.Candidate
 	setup, err := git.Setups().Load(ctx, m.queue.loop.SetupDir())
@@ -54,21 +54,23 @@ func (m committer) commit(ctx context.Context, request Request, files *protect.T
 		if err != nil || setback == nil || setback.Refusal == nil || files.List == list || tries > 1 {
 			return made, setback, err
 		}
-		// The hook has refused because it had to tidy the list, as hooks that mend white space do.
+		// A hook has reformatted the list and refused the commit, as hooks that fix white space do. So try once more.
 	}
 }
 
 // commitTimeout is how long the repository's hooks may take, as for a gate.
 const commitTimeout = 30 * time.Minute
 
-func (m committer) commitWithHooks(ctx context.Context, request Request, wanted repo.Commit, files *protect.TaskFiles) (commit, *Setback, error) {
+func (m committer) commitWithHooks(
+	ctx context.Context, request Request, wanted repo.Commit, files *protect.TaskFiles,
+) (commit, *Setback, error) {
 	q, c := m.queue, request.Candidate
 	ws, release, err := q.checkouts.Take(ctx, request.Judgement.Turn.Worker, c.Checkout())
 	if err != nil {
 		return commit{}, nil, err
 	}
 	defer release()
-	// In the user's own folder no tick may stand before its commit does.
+	// The ticks are written only in a copy. In the user's own folder, a tick must not appear before its commit exists.
 	isCopy := ws.Files() != q.project.Files()
 	if isCopy {
 		if _, err := ws.Install(ctx, workspace.ForBase); err != nil {
@@ -101,8 +103,10 @@ func (m committer) commitWithHooks(ctx context.Context, request Request, wanted 
 	return m.inspect(ctx, wanted, id, *files)
 }
 
-// runHooks has a workspace make the commit. It returns the commit, or else the hooks' refusal.
-func (m committer) runHooks(ctx context.Context, ws workspace.Workspace, wanted repo.Commit) (string, *loop.GateResult, error) {
+// runHooks makes the commit in a workspace, with the repository's hooks. It returns the commit or the hooks' refusal.
+func (m committer) runHooks(
+	ctx context.Context, ws workspace.Workspace, wanted repo.Commit,
+) (string, *loop.GateResult, error) {
 	tooSlow := &repo.Error{Command: "git commit", Output: "It did not end in " + loop.Duration(commitTimeout) + "."}
 	ctx, cancel := context.WithTimeoutCause(ctx, commitTimeout, tooSlow)
 	defer cancel()
@@ -114,8 +118,10 @@ func (m committer) runHooks(ctx context.Context, ws workspace.Workspace, wanted 
 	return id, nil, err
 }
 
-// inspect looks at what the hooks have put into a commit beyond what was wanted.
-func (m committer) inspect(ctx context.Context, wanted repo.Commit, id string, files protect.TaskFiles) (commit, *Setback, error) {
+// inspect checks what the hooks have added to a commit, and refuses a change to a protected file.
+func (m committer) inspect(
+	ctx context.Context, wanted repo.Commit, id string, files protect.TaskFiles,
+) (commit, *Setback, error) {
 	git := m.queue.git
 	made, err := git.Commits().Read(ctx, id)
 	if err != nil {
@@ -127,9 +133,10 @@ func (m committer) inspect(ctx context.Context, wanted repo.Commit, id string, f
 	}
 	names := added.Without(files.Holds).Paths()
 	if slices.ContainsFunc(names, protect.Matcher(m.state.Contract)) {
-		return commit{}, &Setback{Refusal: new(Refusal("git commit", "A hook changed a protected file: "+loop.Abbreviate(names)))}, nil
+		refusal := Refusal("git commit", "A hook changed a protected file: "+loop.Abbreviate(names))
+		return commit{}, &Setback{Refusal: &refusal}, nil
 	}
-	// A hook that runs after the commit may have added a commit of its own. The work still lands as one.
+	// A hook that runs after the commit may have added a commit of its own. The two are squashed into one.
 	if made.Parent != wanted.Parent {
 		wanted.Tree = id
 		id, err = git.Commits().Create(ctx, wanted)

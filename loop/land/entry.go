@@ -12,7 +12,7 @@ import (
 	"ralph/loop/secret"
 )
 
-// entry is a change to the task files that is being prepared. Whoever has one holds the files lock.
+// entry is a change to the task files that is being prepared. Its user must hold the files lock.
 type entry struct {
 	trusted       *protect.Trusted
 	secrets       *secret.Set
@@ -45,17 +45,20 @@ func (q *Queue) newEntry(ctx context.Context) (*entry, error) {
 
 // takesNewTasks reports whether a task that the user adds to their copy of the list is meant for the loop.
 func (q *Queue) takesNewTasks(ctx context.Context, s loop.State, files protect.TaskFiles) bool {
-	return q.ShowsList(ctx, s, files) || s.Contract.KeepsOwnBranch() && q.git.History().Descends(ctx, "HEAD", s.Origin.Head)
+	if q.ShowsList(ctx, s, files) {
+		return true
+	}
+	return s.Contract.KeepsOwnBranch() && q.git.History().Descends(ctx, "HEAD", s.Origin.Head)
 }
 
-// add adds the ticks of a judgement, and its entry in the progress file. Agents is the folder that its agent worked in.
+// add adds a judgement's ticks to the list, and its entry to the progress file. Agents is the agent's folder.
 func (e *entry) add(agents folder.Folder, j loop.Judgement) (err error) {
 	known := len(e.after.Progress)
 	e.after = e.after.WithEntry(agents, j)
 	added := string(e.after.Progress[known:])
 	if safe := e.secrets.Mask(added); safe != added {
 		e.after.Progress = append(slices.Clone(e.after.Progress[:known]), safe...)
-		// The agent goes on appending to its own copy.
+		// The agent's own copy is masked too, because the agent goes on appending to it.
 		if err := e.after.Write(agents, []string{e.after.Goal.Progress}); err != nil {
 			return err
 		}
@@ -66,7 +69,7 @@ func (e *entry) add(agents folder.Folder, j loop.Judgement) (err error) {
 
 func (e *entry) store() (loop.Pins, error) { return e.trusted.Store(e.state.Pins, e.after, e.before) }
 
-// publishEntry stores an entry that goes into no commit, writes it into the user's folder, and returns its pins.
+// publishEntry stores an entry that goes into no commit, and writes it into the user's folder. It returns the new pins.
 func (q *Queue) publishEntry(ctx context.Context, e *entry) (loop.Pins, error) {
 	s := e.state
 	var err error
@@ -104,13 +107,13 @@ func (q *Queue) IsFollowing(ctx context.Context, s loop.State) bool {
 	return s.Unmerged == "" && !s.Contract.KeepsOwnBranch() && q.git.Head().Branch(ctx) == s.Branch
 }
 
-// ShowsList reports whether the user's copy of the list is meant to be the loop's. One that git tracks is not while
-// the user's checkout lacks the loop's commits.
+// ShowsList reports whether the user's copy of the list should match the loop's. A list that git tracks should not
+// while the user's checkout lacks the loop's commits.
 func (q *Queue) ShowsList(ctx context.Context, s loop.State, files protect.TaskFiles) bool {
 	return q.IsFollowing(ctx, s) || !q.tracked(ctx, s.Tree.Head, files)(files.Goal.List)
 }
 
-// show merges files, which s names, into those of the user's copies that are meant to be the loop's.
+// show merges the loop's task files into the user's copies, where those should match the loop's.
 func (q *Queue) show(ctx context.Context, s loop.State, files protect.TaskFiles) (loop.Pins, error) {
 	if len(files.Names()) == 0 {
 		return s.Pins, nil
@@ -139,14 +142,16 @@ func (q *Queue) showSome(s loop.State, files protect.TaskFiles, wanted func(stri
 	return pins, err
 }
 
-// committedTaskFiles is the task files as a commit has them, in the order of names.
+// committedTaskFiles holds the task files as a commit has them. The contents are in the order of the names.
 type committedTaskFiles struct {
 	goal     loop.Goal
 	names    []string
 	contents [][]byte
 }
 
-func readCommitted(ctx context.Context, git *repo.Repo, commit string, files protect.TaskFiles) (committedTaskFiles, error) {
+func readCommitted(
+	ctx context.Context, git *repo.Repo, commit string, files protect.TaskFiles,
+) (committedTaskFiles, error) {
 	c := committedTaskFiles{goal: files.Goal, names: files.Names()}
 	if len(c.names) == 0 {
 		return c, nil
@@ -156,7 +161,7 @@ func readCommitted(ctx context.Context, git *repo.Repo, commit string, files pro
 	return c, err
 }
 
-// tracks reports whether a task file belongs in commits. The files of a list do if the commit has any of them.
+// tracks reports whether a task file belongs in commits. All the files of a list do if the commit has any one of them.
 func (c committedTaskFiles) tracks(name string) bool {
 	for i, content := range c.contents {
 		if content != nil && (c.names[i] == c.goal.Progress) == (name == c.goal.Progress) {
@@ -171,8 +176,10 @@ func (q *Queue) tracked(ctx context.Context, commit string, files protect.TaskFi
 	return func(name string) bool { return err != nil || committed.tracks(name) }
 }
 
-// taskFileChanges returns the changes that give a commit the task files. Untracked ones are never added.
-func taskFileChanges(ctx context.Context, git *repo.Repo, commit string, files protect.TaskFiles) (repo.Changes, error) {
+// taskFileChanges returns the changes that bring a commit's task files up to date. It never adds an untracked list.
+func taskFileChanges(
+	ctx context.Context, git *repo.Repo, commit string, files protect.TaskFiles,
+) (repo.Changes, error) {
 	committed, err := readCommitted(ctx, git, commit, files)
 	if err != nil {
 		return nil, err

@@ -23,15 +23,19 @@ type agentsFolder struct {
 
 func (q *Queue) folderOf(s loop.State) agentsFolder { return agentsFolder{s, q.git, q.project} }
 
-// advance moves the branch from parent to the head of landing, whose tree and index are as they were captured.
-// It writes the task files, and returns the folder as it then is.
-func (f agentsFolder) advance(ctx context.Context, parent string, landing loop.Checkpoint, files protect.TaskFiles) (loop.Checkpoint, error) {
+// advance moves the branch from parent to the landing's Head, and writes the task files. The landing's Tree and Index
+// are those that were captured. It returns the folder as it is afterwards.
+func (f agentsFolder) advance(
+	ctx context.Context, parent string, landing loop.Checkpoint, files protect.TaskFiles,
+) (loop.Checkpoint, error) {
 	committed, err := f.git.Diff(ctx, parent, landing.Head)
 	if err != nil {
 		return landing, err
 	}
 	if parent != landing.Head {
-		err = f.git.Index().WithLock(func(git *repo.Repo) error { return f.moveBranch(ctx, git, parent, landing, committed, files) })
+		err = f.git.Index().WithLock(func(git *repo.Repo) error {
+			return f.moveBranch(ctx, git, parent, landing, committed, files)
+		})
 		if errors.Is(err, repo.ErrIndexBusy) {
 			err = loop.Block(err)
 		}
@@ -43,12 +47,16 @@ func (f agentsFolder) advance(ctx context.Context, parent string, landing loop.C
 		return landing, err
 	}
 	f.project.Landed(f.state, committed)
-	// What has changed since the capture is the user's, since no agent has run. It must not pass for the next task's work.
+	// No agent has run since the capture, so any change since then is the user's. It must not count as the next task's
+	// work.
 	now, err := f.project.Capture(ctx)
 	return now.Checkpoint, err
 }
 
-func (f agentsFolder) moveBranch(ctx context.Context, git *repo.Repo, parent string, landing loop.Checkpoint, committed repo.Changes, files protect.TaskFiles) error {
+func (f agentsFolder) moveBranch(
+	ctx context.Context, git *repo.Repo, parent string, landing loop.Checkpoint,
+	committed repo.Changes, files protect.TaskFiles,
+) error {
 	branch, head := git.Head().Read(ctx)
 	if err := inplace.CheckBranch(f.state, branch); err != nil {
 		return err
@@ -72,13 +80,14 @@ func (f agentsFolder) moveBranch(ctx context.Context, git *repo.Repo, parent str
 	if err != nil {
 		return err
 	}
-	if err := git.Index().Update(ctx, append(restaged.Without(repo.Colliding(committed.Paths())), committed...)); err != nil {
+	staged := append(restaged.Without(repo.Colliding(committed.Paths())), committed...)
+	if err := git.Index().Update(ctx, staged); err != nil {
 		return err
 	}
 	return git.Head().Move(ctx, head, landing.Head, "ralph: land a task")
 }
 
-// restaged returns the changes that make the index as the user had it before the task, where the agent has staged more or less.
+// restaged returns the changes that undo what the agent has staged or unstaged, so that the index is the user's again.
 func (f agentsFolder) restaged(ctx context.Context, parent string, landing loop.Checkpoint) (repo.Changes, error) {
 	safe := f.state.Workers[0].Job.Safe
 	if landing.Index == safe.Index || f.state.Workers[0].Job.Task == "" {
@@ -92,7 +101,7 @@ func (f agentsFolder) restaged(ctx context.Context, parent string, landing loop.
 	return f.git.Diff(ctx, repo.IndexOf(have), repo.IndexOf(want))
 }
 
-// write makes the changes from one tree to another in the files.
+// write applies the changes between two trees to the files on disk.
 func (f agentsFolder) write(ctx context.Context, from, to string) error {
 	changes, err := f.git.Diff(ctx, from, to)
 	if err != nil {
@@ -101,7 +110,7 @@ func (f agentsFolder) write(ctx context.Context, from, to string) error {
 	return writeSafely(ctx, f.git, changes)
 }
 
-// writeSafely makes changes in the files, and passes over each file that the user has saved meanwhile.
+// writeSafely applies changes to the files on disk. It skips any file that the user has saved in the meantime.
 func writeSafely(ctx context.Context, git *repo.Repo, changes repo.Changes) error {
 	pending, obstacles, err := git.Disk().Compare(ctx, changes)
 	if err != nil {

@@ -1,8 +1,9 @@
-// Package land brings accepted work onto the branch. There is one way to land, and a serial loop is a queue of one:
-// the candidate gets its ticks and becomes a commit, with the project's hooks and signing, and the branch moves to it.
+// Package land brings accepted work onto the branch. Every loop lands in the same way, and a serial loop is a queue of
+// one. The candidate gets its ticks and becomes a commit, with the project's hooks and signing. Then the branch moves
+// to that commit.
 //
-// No file of the user's is ever overwritten or removed, judged at the moment of landing. If that keeps the user's
-// branch from following a loop that works in worktrees, the loop goes on without it, on a branch of its own.
+// A landing never overwrites or removes a file of the user's, which it checks at the moment of landing. If that keeps
+// the user's branch from following a loop in worktrees, the loop goes on with a branch of its own.
 package land
 
 import (
@@ -29,18 +30,20 @@ type Queue struct {
 	checkouts workspace.Checkouts
 
 	turnstile sync.Mutex
-	// refused is the commit of the user's on top of which the loop's work was last found not to fit.
+	// refused is the user's latest commit that the loop's work could not be put on top of. It is not tried again.
 	refused string
 }
 
 // NewQueue returns the queue of a loop. Project is the user's own folder.
-func NewQueue(ctx context.Context, l *store.Loop, trusted *protect.Trusted, project *inplace.Tree, checkouts workspace.Checkouts) (*Queue, error) {
+func NewQueue(
+	ctx context.Context, l *store.Loop, trusted *protect.Trusted, project *inplace.Tree, checkouts workspace.Checkouts,
+) (*Queue, error) {
 	git, err := l.Repo(ctx)
 	return &Queue{loop: l, trusted: trusted, git: git, project: project, checkouts: checkouts}, err
 }
 
-// Enter waits until no other worker is moving the loop's tree, and returns what lets the next one do so.
-// Another process moves it only under the project's branch lock.
+// Enter waits until no other worker of this process is moving the loop's tree. Call leave to let the next one in. Other
+// processes are kept out by the project's branch lock.
 func (q *Queue) Enter() (leave func()) {
 	q.turnstile.Lock()
 	return q.turnstile.Unlock
@@ -51,20 +54,20 @@ type Request struct {
 	Candidate Candidate
 	// Captured is the worker's tree as its agent left it.
 	Captured loop.Checkpoint
-	// Workspace is the folder that holds it, in which the agent may have written a progress entry.
+	// Workspace is the agent's folder, in which the agent may have written a progress entry.
 	Workspace folder.Folder
 	Judgement loop.Judgement
-	// Resumed says that the task has a branch with its unfinished work, which the landing makes needless.
+	// Resumed says that the task has a branch with its unfinished work, which is deleted after the landing.
 	Resumed bool
 	// HooksMayRewrite says that what a hook changes may still join the candidate.
 	HooksMayRewrite bool
 }
 
-// Setback says why work has not landed. Nothing was recorded then, and it gives exactly one reason.
+// Setback says why work has not landed. Exactly one reason is set, and nothing has been recorded.
 type Setback struct {
-	// Refusal is the repository's own, which to the agent is one more red gate.
+	// Refusal is git's refusal of the commit. The agent sees it as one more red gate.
 	Refusal *loop.GateResult
-	// Cause goes with a Refusal, and is what git's words say about it.
+	// Cause is what git's output says about the reason for the Refusal.
 	Cause loop.Refusal
 	// Rewrites is what a hook has changed. It must pass the gates before it can land.
 	Rewrites repo.Changes
@@ -72,7 +75,7 @@ type Setback struct {
 	BranchMoved bool
 }
 
-// Refusal is a reason why work cannot be committed, in the form of a red gate.
+// Refusal returns a reason why work cannot be committed, in the form of a red gate.
 func Refusal(command, output string) loop.GateResult {
 	return loop.GateResult{Command: command, ExitCode: 1, Output: output, Own: true}
 }
@@ -117,12 +120,13 @@ func (q *Queue) land(ctx context.Context, request Request) (*Setback, error) {
 	if j.Pins, err = e.store(); err != nil {
 		return nil, err
 	}
-	// From now on the gates are what the task has made of them.
+	// The protected files that the task was allowed to change are trusted in their new version from now on.
 	unlocked := c.Touched.Only(protect.Matcher(s.Contract)).Paths()
 	if j.Pins.Protected, err = q.trusted.StoreFromTree(ctx, s, c.Work.Tree, unlocked); err != nil {
 		return nil, err
 	}
-	j.Undone, j.Unchecked = s.Workers[j.Turn.Worker].Undone, made.unchecked || s.GatesReadProject && s.Contract.InWorktrees()
+	j.Undone = s.Workers[j.Turn.Worker].Undone
+	j.Unchecked = made.unchecked || s.GatesReadProject && s.Contract.InWorktrees()
 	if made.id != c.Base.Head && !s.Shadow {
 		j.Commit = made.id
 	}
@@ -131,13 +135,13 @@ func (q *Queue) land(ctx context.Context, request Request) (*Setback, error) {
 		j.Landed.Commits++
 	}
 
-	// From here on the landing is seen through, even if the loop is ending.
+	// From here on the landing is finished, even if the loop is ending.
 	ctx = context.WithoutCancel(ctx)
 	if j.Tree, err = q.destination(ctx, s, request, made.id); err != nil {
 		return nil, err
 	}
 	if !s.Contract.InWorktrees() && made.id == c.Work.Head {
-		// No commit carries what the gates have rewritten, so it goes into the files by itself.
+		// No commit is made, so what the gates have rewritten is written straight to the files.
 		err = q.folderOf(s).write(ctx, request.Captured.Tree, c.Work.Tree)
 	} else {
 		_, err = q.loop.Record(loop.Event{Landing: &j})
@@ -155,8 +159,10 @@ func (q *Queue) land(ctx context.Context, request Request) (*Setback, error) {
 	return nil, err
 }
 
-// destination is the tree of the [loop.Event.Landing] for a commit.
-func (q *Queue) destination(ctx context.Context, s loop.State, request Request, commit string) (loop.Checkpoint, error) {
+// destination returns the tree that the [loop.Event.Landing] of a commit records.
+func (q *Queue) destination(
+	ctx context.Context, s loop.State, request Request, commit string,
+) (loop.Checkpoint, error) {
 	if !s.Contract.InWorktrees() {
 		captured := request.Captured
 		return loop.Checkpoint{Head: commit, Tree: captured.Tree, Index: captured.Index}, nil
@@ -164,8 +170,8 @@ func (q *Queue) destination(ctx context.Context, s loop.State, request Request, 
 	return q.carryUsersChanges(ctx, s.Tree, commit)
 }
 
-// carryUsersChanges returns the loop's tree for a new tip, with those of the user's uncommitted changes that the
-// commits up to it leave alone.
+// carryUsersChanges returns the loop's tree for a new tip. It keeps the user's uncommitted changes to the files that
+// the new commits do not touch.
 func (q *Queue) carryUsersChanges(ctx context.Context, old loop.Checkpoint, tip string) (loop.Checkpoint, error) {
 	tree := loop.Checkpoint{Head: tip, Tree: tip, Submodules: old.Submodules}
 	if old.Tree == old.Head {
@@ -178,8 +184,8 @@ func (q *Queue) carryUsersChanges(ctx context.Context, old loop.Checkpoint, tip 
 	return tree, err
 }
 
-// deliver moves the branch from parent to the landing of j, writes the task files, and records j.
-// It can be repeated after a crash.
+// deliver moves the branch from parent to the judgement's commit, writes the task files, and records the judgement. It
+// can be repeated after a crash.
 func (q *Queue) deliver(ctx context.Context, s loop.State, parent string, j loop.Judgement) error {
 	landed := s
 	landed.Pins = j.Pins
@@ -215,7 +221,8 @@ func (q *Queue) FinishLandings(ctx context.Context) error {
 			return q.loop.WithFilesLock(func() error { return q.finishLanding(ctx, *w.Landing) })
 		})
 		// If the branch has moved on, the turn is simply judged again.
-		if _, blocked := errors.AsType[*loop.BlockedError](err); err != nil && !blocked && !errors.Is(err, errBranchMoved) {
+		_, isBlocked := errors.AsType[*loop.BlockedError](err)
+		if err != nil && !isBlocked && !errors.Is(err, errBranchMoved) {
 			return err
 		}
 	}
@@ -229,7 +236,8 @@ func (q *Queue) finishLanding(ctx context.Context, j loop.Judgement) error {
 	}
 	made, err := q.git.Commits().Read(ctx, j.Tree.Head)
 	if err != nil {
-		return errBranchMoved // git has pruned the commit
+		// Git has pruned the commit.
+		return errBranchMoved
 	}
 	if s.Contract.InWorktrees() {
 		q.deleteTaskBranch(ctx, j)
@@ -237,7 +245,7 @@ func (q *Queue) finishLanding(ctx context.Context, j loop.Judgement) error {
 	return q.deliver(ctx, s, made.Parent, j)
 }
 
-// deleteTaskBranch is for a landing from a worktree that has been recorded, and so will be seen through.
+// deleteTaskBranch deletes the branch with a task's unfinished work. Call it only after the landing is in the journal.
 func (q *Queue) deleteTaskBranch(ctx context.Context, j loop.Judgement) {
 	q.git.Branches().Delete(ctx, worktree.BranchOf(q.loop.ID, j.Turn.Task))
 }
@@ -260,8 +268,10 @@ func (q *Queue) Record(ctx context.Context, agents folder.Folder, j loop.Judgeme
 	})
 }
 
-// move returns onto with the change from base to work made to it, and the files that conflict.
-func (q *Queue) move(ctx context.Context, worker int, base, work, onto loop.Checkpoint) (loop.Checkpoint, []string, error) {
+// move applies the change between base and work to the tree onto. It returns the result and the files that conflict.
+func (q *Queue) move(
+	ctx context.Context, worker int, base, work, onto loop.Checkpoint,
+) (loop.Checkpoint, []string, error) {
 	scratch := &lazyCheckout{checkouts: q.checkouts, worker: worker}
 	defer scratch.close()
 	return workspace.Move(ctx, q.git, scratch, workspace.Change{Base: base, Work: work}, onto)

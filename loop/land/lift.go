@@ -3,47 +3,69 @@ package land
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"ralph/loop"
 	"ralph/loop/protect"
 	"ralph/loop/repo"
 )
 
-// lift makes the commits after the task's own again, without its work. It returns each commit with the one that takes
-// its place, beginning with the task's own and its parent. It returns nil if the history must stay as it is.
+// lift takes the task's commit out of the history, by making the later commits again without its work. It returns
+// each old commit with its replacement, beginning with the task's commit and its parent. It returns nil if the history
+// must stay as it is.
 func (r *reviser) lift(ctx context.Context) ([]loop.Span, error) {
 	later, ok := r.liftable(ctx)
 	if !ok {
 		return nil, nil
 	}
+	commits, err := r.withoutTask(ctx, later)
+	if _, conflicts := errors.AsType[*ConflictError](err); conflicts {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
 	replaced := []loop.Span{r.Removes[0].Reversed()}
-	for _, id := range later {
-		commit, err := r.git.Commits().Read(ctx, id)
-		if err != nil {
-			return nil, err
-		}
-		commit.Parent = replaced[len(replaced)-1].To
-		commit.Tree, err = r.revisedTree(ctx, id)
-		if _, conflicts := errors.AsType[*ConflictError](err); conflicts {
-			return nil, nil
-		} else if err != nil {
-			return nil, err
-		}
-		if commit.Tree, err = r.withoutTick(ctx, commit.Tree); err != nil {
-			return nil, err
-		}
+	for i, commit := range commits {
+		commit.Parent = replaced[i].To
 		again, err := r.git.Commits().Create(ctx, commit)
 		if err != nil {
 			return nil, err
 		}
-		replaced = append(replaced, loop.Span{From: id, To: again})
+		replaced = append(replaced, loop.Span{From: later[i], To: again})
 	}
 	return replaced, nil
 }
 
-// liftable returns the commits after the task's own, the oldest first. It returns false unless the task has one commit,
-// that commit holds nothing of the user's, ralph has made it and all the later ones, and no other branch has them.
+// withoutTask reads some commits, and takes the task's work and its tick out of their trees.
+// No tree depends on another, so they are made side by side.
+func (r *reviser) withoutTask(ctx context.Context, ids []string) ([]repo.Commit, error) {
+	commits := make([]repo.Commit, len(ids))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(2 * runtime.GOMAXPROCS(0))
+	for i, id := range ids {
+		group.Go(func() error {
+			commit, err := r.git.Commits().Read(ctx, id)
+			if err != nil {
+				return err
+			}
+			tree, err := r.revisedTree(ctx, id)
+			if err != nil {
+				return err
+			}
+			commit.Tree, err = r.withoutTick(ctx, tree)
+			commits[i] = commit
+			return err
+		})
+	}
+	return commits, group.Wait()
+}
+
+// liftable returns the commits after the task's own, the oldest first. It reports whether they may be rewritten. They
+// may if the task has one commit with nothing of the user's in it, ralph has made that commit and all later ones, and
+// no other branch has them.
 func (r *reviser) liftable(ctx context.Context) (later []string, ok bool) {
 	own, history := r.Removes[0], r.git.History()
 	if len(r.Removes) > 1 || own.From == "" || len(r.done.UsersFiles) > 0 || r.otherBranchHas(ctx, own.To) {
@@ -66,7 +88,7 @@ func (r *reviser) otherBranchHas(ctx context.Context, commit string) bool {
 	})
 }
 
-// withoutTick returns tree with the task open in its list, so that no commit says done for work that it lacks.
+// withoutTick returns a tree with the task open in its list, so that no commit marks work as done that it lacks.
 func (r *reviser) withoutTick(ctx context.Context, tree string) (string, error) {
 	list := listAt(ctx, r.git, tree, r.files)
 	if list == nil {
@@ -80,8 +102,10 @@ func (r *reviser) withoutTick(ctx context.Context, tree string) (string, error) 
 	return withFiles(ctx, r.git, tree, after, after.Differing(before))
 }
 
-// withFiles returns tree with some of the task files as they are in files.
-func withFiles(ctx context.Context, git *repo.Repo, tree string, files protect.TaskFiles, names []string) (string, error) {
+// withFiles returns a tree in which the named task files have the given contents.
+func withFiles(
+	ctx context.Context, git *repo.Repo, tree string, files protect.TaskFiles, names []string,
+) (string, error) {
 	var changes repo.Changes
 	for _, name := range names {
 		stored, err := git.Objects().Store(ctx, name, files.Content(name))

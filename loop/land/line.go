@@ -9,11 +9,11 @@ import (
 	"ralph/loop"
 )
 
-// ErrDisplaced says that a claim was being checked on something that will not land. It has to join the line again.
+// ErrDisplaced says that a claim was being checked on top of work that will not land. It must join the line again.
 var ErrDisplaced = errors.New("the claim has lost its place in the queue")
 
-// Line has the workers of one driver wait as a [loop.Queue] tells them.
-// The zero Line is empty, and has a window of one.
+// Line makes the workers of one driver wait for each other, as a [loop.Queue] decides. The zero Line is empty, and
+// checks one claim at a time.
 type Line struct {
 	// Window returns how many claims may be checked at once.
 	Window func() int
@@ -25,17 +25,17 @@ type Line struct {
 	changed chan struct{}
 }
 
-// Ticket is one try of a claim to get through the line. One goroutine uses it.
+// Ticket is one attempt of a claim to get through the line. Only one goroutine may use it.
 type Ticket struct {
 	line  *Line
 	place loop.Place
 	// lost is closed once the claim has lost its place.
 	lost chan struct{}
-	// Waited is how long the claim has stood still.
+	// Waited is how long the claim has waited for others.
 	Waited time.Duration
 }
 
-// Join returns a ticket as soon as a turn's claim may be checked. Whoever gets one must call [Ticket.Leave].
+// Join returns a ticket as soon as a turn's claim may be checked. The caller must call [Ticket.Leave] in the end.
 func (l *Line) Join(ctx context.Context, turn loop.Turn) (*Ticket, error) {
 	t := &Ticket{line: l, place: loop.Place{Worker: turn.Worker}, lost: make(chan struct{})}
 	l.change(func(q loop.Queue) loop.Queue { return q.Join(turn) })
@@ -59,7 +59,7 @@ func (l *Line) change(to func(loop.Queue) loop.Queue) {
 	l.set(to(l.queue))
 }
 
-// set replaces the queue, and tells everyone. The caller holds the mutex.
+// set replaces the queue, and wakes every waiting claim. The caller holds the mutex.
 func (l *Line) set(q loop.Queue) {
 	if l.changed == nil {
 		l.tickets = map[int]*Ticket{}
@@ -75,7 +75,7 @@ func (l *Line) set(q loop.Queue) {
 	}
 }
 
-// await returns the claim's outlook once isReady, which is called under the line's mutex, is content with it.
+// await waits until isReady accepts the claim's outlook, and returns that outlook. It calls isReady under the mutex.
 func (t *Ticket) await(ctx context.Context, isReady func(loop.Outlook) bool) (loop.Outlook, error) {
 	l, began := t.line, time.Now()
 	defer func() { t.Waited += time.Since(began) }()
@@ -107,7 +107,7 @@ func (t *Ticket) Ahead(ctx context.Context) (*loop.Place, error) {
 	return outlook.Ahead, err
 }
 
-// AwaitAhead is Ahead once that claim has passed its gates.
+// AwaitAhead is like Ahead, but first waits until the claim ahead has passed its gates.
 func (t *Ticket) AwaitAhead(ctx context.Context) (*loop.Place, error) {
 	outlook, err := t.await(ctx, func(o loop.Outlook) bool { return o.MayWeigh })
 	return outlook.Ahead, err
@@ -128,13 +128,13 @@ func (t *Ticket) Check(tree loop.Checkpoint) {
 // Retry says that a gate is red, and is to be tried alone.
 func (t *Ticket) Retry() { t.reach(loop.Retrying) }
 
-// Pass says that the gates, with this result, do not hold the claim up.
+// Pass says that the claim has passed the gates, with this result.
 func (t *Ticket) Pass(gates []loop.GateResult) {
 	t.place.Gates = gates
 	t.reach(loop.Passed)
 }
 
-// Refuse says that the claim will not land on those ahead of it.
+// Refuse says that the claim will not land on top of the claims ahead of it.
 func (t *Ticket) Refuse() { t.reach(loop.Refused) }
 
 func (t *Ticket) reach(phase loop.Phase) {

@@ -41,8 +41,8 @@ type MergeConflict struct{ error }
 
 func (c MergeConflict) Unwrap() error { return c.error }
 
-// Merge brings the loop's branch into the one that is checked out and records that in done, or else changes nothing.
-// The caller must be in the queue.
+// Merge brings the loop's branch into the one that is checked out, and records the settlement. If it fails, nothing is
+// changed. The caller must be in the queue.
 func Merge(ctx context.Context, q *Queue, terms MergeTerms, done loop.Settlement) (loop.Settlement, error) {
 	s, files, err := q.trusted.Current()
 	if err != nil {
@@ -120,7 +120,7 @@ func (m *merger) filesWith(ctx context.Context, change loop.Span, commit string)
 	return m.git.Diff(ctx, commit, without)
 }
 
-// workTip is the loop's last commit, or the head of its branch if the user has added commits there.
+// workTip returns the loop's last commit, or the head of its branch if the user has added commits there.
 func workTip(ctx context.Context, git *repo.Repo, s loop.State) string {
 	if head := headOf(ctx, git, s.WorkBranch()); head != "" && git.History().Descends(ctx, head, s.Tree.Head) {
 		return head
@@ -139,7 +139,8 @@ func (m *merger) result(ctx context.Context) (string, error) {
 	}
 	base, err := history.MergeBase(ctx, head, m.tip)
 	if err != nil {
-		return "", loop.Problemf("this branch shares no history with %s", m.state.WorkBranch()).Fix("switch to one that does")
+		return "", loop.Problemf("this branch shares no history with %s", m.state.WorkBranch()).
+			Fix("switch to one that does")
 	}
 	tree, err := m.mergedTree(ctx, base)
 	if err != nil {
@@ -158,7 +159,7 @@ func (m *merger) mergedTree(ctx context.Context, base string) (string, error) {
 	if err != nil || len(conflicts) == 0 {
 		return tree, err
 	}
-	// Git itself also follows renames. It needs a checkout for that, which a loop that checks in place does not have.
+	// Git's own merge also follows renames. It needs a checkout, which a loop that checks in place does not have.
 	if m.state.WhyGatesInPlace == "" && slices.ContainsFunc(conflicts, m.isCode) {
 		moved, remaining, err := m.queue.move(ctx, 0, repo.Clean(base), repo.Clean(m.tip), repo.Clean(head))
 		if err != nil {
@@ -177,8 +178,8 @@ func (m *merger) mergedTree(ctx context.Context, base string) (string, error) {
 
 func (m *merger) isCode(name string) bool { return !m.files.Holds(name) }
 
-// mergedTaskFiles returns the user's task files with the loop's marks, tasks and progress. Git takes a tick for a
-// conflict with any edit on the next line.
+// mergedTaskFiles returns the user's task files with the loop's marks, tasks and progress. Git cannot merge them,
+// because it sees a conflict between a tick and any edit on the next line.
 func (m *merger) mergedTaskFiles(ctx context.Context, base string) (protect.TaskFiles, bool) {
 	var versions []protect.TaskFiles
 	for _, commit := range []string{m.done.From, base, m.tip} {

@@ -57,7 +57,7 @@ func moveAnyBranch(ctx context.Context, git *repo.Repo, branch string, move loop
 	return git.Branches().Move(ctx, branch, move.To)
 }
 
-// showCommitted makes the changes of a move in the user's task files. It keeps the user's own edits to them.
+// showCommitted applies a move's changes to the user's task files, and keeps the user's own edits to them.
 func showCommitted(ctx context.Context, git *repo.Repo, move loop.Span, files protect.TaskFiles) error {
 	changes, err := git.Diff(ctx, move.From, move.To)
 	if err != nil {

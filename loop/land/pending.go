@@ -8,8 +8,8 @@ import (
 	"ralph/loop/protect"
 )
 
-// Withdrawals returns the events that open each task again whose landed work no longer counts for it, given the branch's
-// tip: the list has another task under its id, or its commit has been taken off the branch or reverted.
+// Withdrawals returns the events that reopen each pending task whose landed work no longer counts. That happens if the
+// list now has another task under its id, or if its commit has been reverted or taken off the branch at tip.
 func (q *Queue) Withdrawals(ctx context.Context, s loop.State, files protect.TaskFiles, tip string) []loop.Event {
 	var events []loop.Event
 	for _, pending := range s.Pending {

@@ -18,11 +18,10 @@ import (
 
 const publishTimeout = 5 * time.Minute
 
-// Publisher sends landed work out.
+// Publisher pushes landed work, and runs the user's scm tasks.
 type Publisher struct{ Loop *store.Loop }
 
-// Landed pushes the work that j has landed, and runs the user's scm tasks. The work is safe already, so a
-// failure is reported and no more.
+// Landed publishes the work of a judgement that has landed. The work is already safe, so a failure is only a warning.
 func (p Publisher) Landed(ctx context.Context, j loop.Judgement) {
 	s, err := p.Loop.State()
 	if err != nil {
@@ -30,7 +29,7 @@ func (p Publisher) Landed(ctx context.Context, j loop.Judgement) {
 	}
 	scm := s.Contract.SCM
 	if s.Contract.Sandboxed {
-		// An scm task is the project's command, and only the user can ask for a push.
+		// An scm task is a command from the project, which must not run on the host. Only the user can ask for a push.
 		scm.Tasks, scm.Push = nil, scm.Push && scm.Commit
 	}
 	for _, task := range scm.Tasks {
@@ -56,8 +55,8 @@ func (p Publisher) Landed(ctx context.Context, j loop.Judgement) {
 	}
 }
 
-// Push pushes a branch, after a look at every commit since the loop began. Not all of them have been a candidate: hooks
-// add to commits, and those of a task that was set aside may have had to stay on the branch.
+// Push scans every commit since the loop began for secrets, and then pushes the branch. Some of those commits were
+// never scanned as a candidate, because hooks add to commits, and an agent's own commits may have stayed on the branch.
 func (p Publisher) Push(ctx context.Context, branch string) error {
 	s, err := p.Loop.State()
 	if err != nil {
@@ -75,7 +74,7 @@ func (p Publisher) Push(ctx context.Context, branch string) error {
 				Fix("take that out of the history, or push the branch yourself")
 		}
 	}
-	// A hook would run the sandbox's code on the host.
+	// A sandboxed loop skips the pre-push hook, which would run the sandbox's code on the host.
 	return git.Remotes().Push(ctx, branch, !s.Contract.Sandboxed)
 }
 

@@ -24,7 +24,7 @@ type Revision struct {
 	Mixed []loop.MixedLanding
 	// Judgement gives the commit its message.
 	Judgement loop.Judgement
-	// IsOwn reports whether ralph has made a commit for this loop. No other is ever taken off the branch.
+	// IsOwn reports whether ralph made a commit for this loop. No other commit is ever taken off the branch.
 	IsOwn func(commit string) bool
 	// ChecksInPlace says that Check runs in the project's own folder, where it always sees the user's changes.
 	ChecksInPlace bool
@@ -44,7 +44,8 @@ type reviser struct {
 	undoes []loop.Span
 }
 
-// Revise makes a revision and records it in done, or else changes nothing. The caller must be in the queue.
+// Revise makes a revision, and records the settlement. If it fails, nothing is changed. The caller must be in the
+// queue.
 func Revise(ctx context.Context, q *Queue, revision Revision, done loop.Settlement) (loop.Settlement, error) {
 	s, files, err := q.trusted.Current()
 	if err != nil {
@@ -62,7 +63,8 @@ func Revise(ctx context.Context, q *Queue, revision Revision, done loop.Settleme
 	if err != nil {
 		return done, err
 	}
-	if err := refuseOverwriting(ctx, r.git, r.done.Branch, loop.Span{From: r.done.From, To: c.Commit}, files); err != nil {
+	move := loop.Span{From: r.done.From, To: c.Commit}
+	if err := refuseOverwriting(ctx, r.git, r.done.Branch, move, files); err != nil {
 		return done, err
 	}
 	checkout, err := q.carryUsersChanges(ctx, r.landedTree(), c.Commit)
@@ -90,7 +92,7 @@ func (r *reviser) hasOtherJob() bool {
 	return r.state.HasJobInPlace() && r.state.Workers[0].Job.Task != r.Task.ID
 }
 
-// landedTree is the loop's tree without unfinished work.
+// landedTree returns the loop's tree without any unfinished work.
 func (r *reviser) landedTree() loop.Checkpoint {
 	if r.state.HasJobInPlace() {
 		return r.state.Workers[0].Job.Base
@@ -111,8 +113,8 @@ func (r *reviser) checkBranch(ctx context.Context) error {
 	return nil
 }
 
-// isCutShort reports whether the loop's own branch is at head because an earlier revision moved it, and was then killed,
-// or because the loop has not made that branch yet.
+// isCutShort reports whether ralph itself has left the loop's own branch at head. Either an earlier revision was killed
+// after it moved the branch, or the loop has not made the branch yet.
 func (r *reviser) isCutShort(ctx context.Context, head string) bool {
 	return r.isOnOwnBranch() && head == r.git.Refs().Resolve(ctx, r.queue.loop.Ref("tip"))
 }
@@ -186,7 +188,7 @@ func (e *ConflictError) Error() string {
 	return "it conflicts with later changes to " + loop.Abbreviate(e.Files)
 }
 
-// checkAdded refuses what no commit may hold, whoever accepts it.
+// checkAdded refuses conflict markers and secrets, which no commit may hold even if a person accepts the work.
 func (r *reviser) checkAdded(ctx context.Context, c Candidate) error {
 	conflicted, err := r.git.Trees().Conflicted(ctx, c.Base.Head, c.Work.Tree)
 	if err != nil {
@@ -223,7 +225,7 @@ func (r *reviser) land(ctx context.Context, c Candidate) error {
 	if r.Adds != nil {
 		r.done.Work = &loop.Span{From: r.done.From, To: r.done.To}
 	}
-	// From here on the revision is seen through, even if the person has pressed Ctrl-C.
+	// From here on the revision is finished, even if the person presses Ctrl-C.
 	ctx = context.WithoutCancel(ctx)
 	if r.done.Moved, err = r.handover(ctx); err != nil {
 		return err
@@ -288,7 +290,8 @@ func (r *reviser) moveBranch(ctx context.Context, files protect.TaskFiles) error
 	}
 	if len(r.done.Replaced) > 0 {
 		r.done.Ref = l.Ref("before-" + string(r.done.Errand.Kind) + "-" + store.Now().Format("150405.000"))
-		if err := r.git.Refs().Keep(ctx, r.done.Ref, repo.Clean(from), "the branch before a task was taken back"); err != nil {
+		err := r.git.Refs().Keep(ctx, r.done.Ref, repo.Clean(from), "the branch before a task was taken back")
+		if err != nil {
 			return err
 		}
 	}

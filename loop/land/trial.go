@@ -16,15 +16,15 @@ import (
 // signTimeout leaves a person the time to type a passphrase or to touch a key.
 const signTimeout = 2 * time.Minute
 
-// Trial is what came of trying to commit a tree that no agent has changed.
+// Trial is the result of trying to commit a tree that no agent has changed.
 type Trial struct {
 	Result loop.GateResult
 	loop.Refusal
 }
 
-// TryCommit finds out whether a commit can be made on a checkpoint: whether it can be signed, and whether the hooks
-// accept it. It moves no branch. The hooks are asked in one of copies, and not at all if that is nil. The user's own
-// folder would not do, since it cannot show an earlier tree and a hook might rewrite the files in it.
+// TryCommit finds out whether a commit on a checkpoint can be signed, and whether the hooks accept it. It moves no
+// branch. The hooks run in one of the copies, or not at all if copies is nil. They never run in the user's own folder,
+// which cannot show an earlier tree and whose files a hook might rewrite.
 func (q *Queue) TryCommit(
 	ctx context.Context, copies workspace.Checkouts, worker int, at loop.Checkpoint,
 ) (Trial, error) {
@@ -70,8 +70,8 @@ func (q *Queue) trySigning(ctx context.Context) (*loop.GateResult, error) {
 	return nil, err
 }
 
-// tryHooks returns the hooks' refusal of a commit that changes nothing, if they refuse it under a plain message and
-// under that of the last commit.
+// tryHooks runs the hooks on a commit that changes nothing, and returns their refusal. A hook may only dislike the
+// message, so it tries a plain message and then that of the last commit.
 func (m committer) tryHooks(ctx context.Context, ws workspace.Workspace, at loop.Checkpoint) (*loop.GateResult, error) {
 	if _, err := ws.Install(ctx, workspace.ForBase); err != nil {
 		return nil, err
@@ -90,13 +90,13 @@ func (m committer) tryHooks(ctx context.Context, ws workspace.Workspace, at loop
 	return refusal, err
 }
 
-// explain reads git's refusal of a commit that changes the named files.
+// explain works out the cause of git's refusal of a commit that changes the named files.
 func explain(refusal loop.GateResult, changed []string) loop.Refusal {
 	if (&repo.Error{Output: refusal.Output}).IsSigning() {
 		return loop.Refusal{Signing: true}
 	}
 	program, line := loop.MissingProgram(refusal.Output)
-	// A task can take a dependency away, or write a script that calls for a program.
+	// The task itself may have removed a dependency, or written a script that needs the missing program.
 	mayBeTheCause := func(name string) bool {
 		return workspace.IsManifest(name) || strings.Contains(line, path.Base(name)+":")
 	}

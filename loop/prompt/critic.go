@@ -12,7 +12,7 @@ type Claim struct {
 	Task loop.Task
 	// Context is what the list says about all its tasks, and Rules are the project's.
 	Context, Rules string
-	// Notes are the user's.
+	// Notes are the user's steering notes.
 	Notes []string
 	// Feedback is what a person has said about this task.
 	Feedback []loop.Feedback
@@ -20,14 +20,14 @@ type Claim struct {
 	Why      string
 	Summary  string
 	Evidence loop.Evidence
-	// Objections are those to the task's last claim.
+	// Objections are what the critic said against the task's last claim.
 	Objections string
 	Diff       Patches
 	// MayRun says that the critic can run the gates.
 	MayRun bool
 }
 
-// Criteria are what the critic gives a verdict on. A task that lists none is its own one criterion.
+// Criteria returns what the critic gives a verdict on. If a task lists no criteria, its title is the only one.
 func (c Claim) Criteria() []string {
 	if len(c.Task.Criteria) == 0 {
 		return []string{c.Task.Title}
@@ -62,7 +62,7 @@ type Elsewhere struct {
 
 const maxElsewhere = 300
 
-// Include adds the diff of a file, and reports whether there was room for it. No one file gets more than half of that.
+// Include adds the diff of a file, and reports whether there was room for it. One file may take at most half the room.
 func (p *Patches) Include(text string) bool {
 	fits := len(text) <= maxDiff/2 && len(p.Text)+len(text) <= maxDiff
 	if fits {

@@ -8,7 +8,7 @@ import (
 	"ralph/loop"
 )
 
-// Bounds on the parts of a prompt, in bytes.
+// These are the largest sizes of a prompt's parts, in bytes.
 const (
 	maxRules    = 32 << 10
 	maxContext  = 4000
@@ -39,15 +39,16 @@ type Iteration struct {
 	HelperFormat string
 }
 
-// Text is the prompt.
+// Text returns the prompt.
 func (it Iteration) Text() string {
 	s, w := it.State, it.State.Workers[it.Turn.Worker]
 	v := view{
 		Iteration: it, Contract: s.Contract, Goal: s.Contract.Goal, Job: w.Job, Last: w.Job.Last,
 		Notes: slices.Concat(it.Turn.Notes, w.Notes), Undone: w.Undone,
 		Promise: s.Contract.PromiseFor(it.Task), Helpers: strings.Join(s.Helpers, ", "),
-		Listed: !loop.IsSynthetic(it.Task.ID), OfList: it.Task.ID != loop.PromptTask, Reviewing: it.Task.ID == loop.ReviewTask,
-		Self: s.Contract.Driver == loop.DriverSelf, Fresh: s.Contract.Driver == loop.DriverRunner,
+		Listed: !loop.IsSynthetic(it.Task.ID), OfList: it.Task.ID != loop.PromptTask,
+		Reviewing: it.Task.ID == loop.ReviewTask,
+		Self:      s.Contract.Driver == loop.DriverSelf, Fresh: s.Contract.Driver == loop.DriverRunner,
 	}
 	v.Relapse, v.Unlocked = s.RelapseOf(it.Task.ID), strings.Join(w.Job.Unlocked, ", ")
 	v.Only, v.Forbidden = strings.Join(it.Task.Only, ", "), strings.Join(it.Task.Forbidden, ", ")
@@ -91,7 +92,7 @@ type view struct {
 	Patterns string
 	// Relapse is set for a task that was closed once.
 	Relapse *loop.Relapse
-	// These list files: the protected ones that the task may change, and those of its own scope.
+	// Unlocked lists the protected files that the task may change. Only and Forbidden give the task's own scope.
 	Unlocked, Only, Forbidden string
 
 	Listed, OfList, Reviewing, Building, Self, Fresh bool
@@ -120,12 +121,10 @@ func (v view) Red(action loop.FailAction) []redGate {
 	}
 	var red []redGate
 	for _, result := range results {
-		var gate loop.Gate
-		if i := slices.IndexFunc(v.Contract.Gates, func(g loop.Gate) bool { return g.Command == result.Command }); i >= 0 {
-			gate = v.Contract.Gates[i]
-		}
-		before := v.Listed && slices.ContainsFunc(v.Job.BaselineGates, func(g loop.GateResult) bool { return g.Command == result.Command && !g.Passed })
-		// A gate that the task did not break, or has not yet been tried against, must not displace it.
+		gate, _ := v.Contract.Gate(result.Command)
+		atBase, isKnown := v.Job.Before(result.Command)
+		before := v.Listed && isKnown && !atBase.Passed
+		// A red gate replaces the task in the prompt only if the task's own work has broken it.
 		if before || v.Last == nil && gate.FailAction == loop.Replace {
 			gate.FailAction = loop.Append
 		}

@@ -8,7 +8,7 @@ import (
 	"ralph/loop/guardrail"
 )
 
-// Bounds on what earlier work teaches, in bytes.
+// These bounds limit how much a prompt carries over from earlier work, in bytes.
 const (
 	maxLessons     = 8000
 	maxClosedNotes = 1500
@@ -17,7 +17,7 @@ const (
 	maxPatterns    = 3000
 )
 
-// Lessons is the newest guardrails that apply to the task and fit.
+// Lessons returns the newest guardrails that apply to the task, as many as fit.
 func (v view) Lessons() string {
 	var kept []string
 	room := v.bound(maxLessons)
@@ -34,7 +34,8 @@ func (v view) Lessons() string {
 	return strings.Join(kept, "\n")
 }
 
-// ClosedNotes returns the notes of closed tasks that fit: those that the task depends on, then the last in the list.
+// ClosedNotes returns as many notes of closed tasks as fit. The tasks that this one depends on come first, and then the
+// last ones in the list.
 func (v view) ClosedNotes() []string {
 	var kept []string
 	room := v.bound(maxClosedNotes)

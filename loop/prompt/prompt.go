@@ -24,7 +24,8 @@ var templates = sync.OnceValue(func() *template.Template {
 func render[Data any](name string, data Data) string {
 	var text strings.Builder
 	if err := templates().ExecuteTemplate(&text, name, data); err != nil {
-		panic(err) // the templates and their data are ours
+		// The templates and their data are ralph's own, so this is a bug.
+		panic(err)
 	}
 	return strings.TrimSpace(text.String()) + "\n"
 }

@@ -13,7 +13,8 @@ const maxAllowed = 3000
 
 // Shell is what an agent is told about its shell.
 type Shell struct {
-	// Commands begin the commands that it may run, and Rules are the user's additions. With no commands it may run any.
+	// Commands holds the starts of the commands that the agent may run; if it is empty, the agent may run any. Rules
+	// holds the user's additions.
 	Commands, Rules []string
 	// Timeout is how long one command may take; zero is unknown.
 	Timeout time.Duration
@@ -37,7 +38,8 @@ func (v view) Allowed() string {
 		endings[program] = append(endings[program], last)
 	}
 	for i, program := range programs {
-		if programs[i] = program + endings[program][0]; len(endings[program]) > 1 {
+		programs[i] = program + endings[program][0]
+		if len(endings[program]) > 1 {
 			programs[i] = program + "{" + strings.Join(endings[program], ",") + "}"
 		}
 	}
@@ -52,7 +54,7 @@ func (v view) CommandTime() string {
 	return loop.Duration(v.Shell.Timeout.Truncate(time.Second))
 }
 
-// GateTimes says how long the gates took that take any time.
+// GateTimes says how long each gate took, for the gates that took at least a second.
 func (v view) GateTimes() string {
 	var times []string
 	for _, gate := range v.State.Gates {

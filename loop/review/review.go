@@ -31,7 +31,7 @@ func Read(document string) loop.Review {
 	return r.review
 }
 
-// Bounds on what one review gives.
+// These bounds limit what is kept of one review.
 const (
 	maxFindings = 100
 	maxFinding  = 4000
@@ -46,11 +46,11 @@ const (
 type reader struct {
 	source []byte
 	review loop.Review
-	// section is the first word of the heading that the blocks are under, and level is that heading's.
+	// section is the first word of the current heading, and level is that heading's level.
 	section  string
 	level    int
 	severity string
-	// isTitled says that the last finding began with a title, so that all the blocks up to the next title are its own.
+	// isTitled says that the last finding began with a title, so every block up to the next title belongs to it.
 	isTitled bool
 }
 
@@ -151,11 +151,12 @@ func startsWithTitle(words string) bool {
 func saysNone(words string) bool {
 	words = strings.Trim(strings.ToLower(words), markup+".")
 	isShort := len(strings.Fields(words)) <= 4
-	return words == "" || words == "n/a" || isShort && slices.ContainsFunc([]string{"none", "nothing", "no findings", "no issues"},
-		func(start string) bool { return strings.HasPrefix(words+" ", start+" ") })
+	startsWith := func(start string) bool { return strings.HasPrefix(words+" ", start+" ") }
+	isDenial := isShort && slices.ContainsFunc([]string{"none", "nothing", "no findings", "no issues"}, startsWith)
+	return words == "" || words == "n/a" || isDenial
 }
 
-// story is a task as a list of user stories has it.
+// story is a task in the format of a list of user stories.
 type story struct {
 	ID          string `json:"id"`
 	Title       string `json:"title"`

@@ -8,16 +8,17 @@ import (
 	"ralph/loop/store"
 )
 
-// equip returns the servers of one turn's agent: ralph's own, and the user's.
+// equip returns the MCP servers for a turn's agent: ralph's own, and the user's.
 func (r Runner) equip(s loop.State, turn loop.Turn) []agent.MCPServer {
-	// Some CLIs give a server almost no environment.
+	// The variables are passed on by name, because some CLIs give a server almost no environment.
 	env := map[string]string{}
 	for _, entry := range s.Env(turn, turn.Role()) {
 		name, value, _ := strings.Cut(entry, "=")
 		env[name] = value
 	}
 	env["RALPH_STATE_DIR"], _ = store.StateDir(r.Getenv)
-	servers := []agent.MCPServer{{Name: "ralph", Command: r.Executable, Args: []string{"mcp", "-C", s.Project}, Env: env}}
+	own := agent.MCPServer{Name: "ralph", Command: r.Executable, Args: []string{"mcp", "-C", s.Project}, Env: env}
+	servers := []agent.MCPServer{own}
 	for _, server := range r.Settings.MCPServers {
 		server = server.Expand(r.Getenv)
 		servers = append(servers, agent.MCPServer{
@@ -28,7 +29,7 @@ func (r Runner) equip(s loop.State, turn loop.Turn) []agent.MCPServer {
 	return servers
 }
 
-// preTool is the hook through which the user's script sees each tool call of a backend.
+// preTool returns the hook command through which the user's script sees each tool call of a backend.
 func (r Runner) preTool(backend string) []string {
 	return []string{r.Executable, "hook", backend, "pre-tool", "-C", r.Loop.Project.Root}
 }

@@ -10,9 +10,8 @@ import (
 
 const probeEvery = 2 * time.Second
 
-// probe ends the wait after an outage as soon as the backend's own endpoint
-// answers again. An endpoint that answered all along is overloaded, not lost,
-// and its wait runs its course.
+// probe ends the wait after an outage as soon as the backend's endpoint answers again. If the endpoint has answered all
+// along, the service is overloaded and not out of reach, so the wait is not cut short.
 func (r Runner) probe(ctx context.Context) {
 	lost := map[int]bool{}
 	for ticker := time.Tick(probeEvery); ; {
@@ -29,7 +28,8 @@ func (r Runner) probe(ctx context.Context) {
 			}
 			reachable := agent.Reachable(ctx, s.Contract.Agents[i])
 			if reachable && lost[i] {
-				_ = r.Loop.Reached() // if the journal is failing, a worker reports it
+				// If the journal cannot be written, a worker reports that.
+				_ = r.Loop.Reached()
 			}
 			lost[i] = !reachable
 		}

@@ -22,7 +22,7 @@ const ServicesLog = "services.log"
 
 // Runner drives one loop.
 type Runner struct {
-	// Loop must hold the right to drive.
+	// Loop must hold the drive lock.
 	Loop     *control.Loop
 	Settings config.Settings
 	// Once ends the run after one iteration.
@@ -52,7 +52,7 @@ func (r Runner) Run(ctx context.Context) (loop.State, error) {
 	return s, err
 }
 
-// drive returns why the loop ends, which is never nil.
+// drive runs the workers until the loop ends. It returns the reason, which is never nil.
 func (r Runner) drive(ctx context.Context, s loop.State) error {
 	var background sync.WaitGroup
 	defer background.Wait()
@@ -65,7 +65,8 @@ func (r Runner) drive(ctx context.Context, s loop.State) error {
 	}
 
 	services := service.New(r.Settings.Services, service.Options{
-		Dir: s.Project, Owner: s.ID, Env: []string{"RALPH_LOOP_ID=" + s.ID}, Log: r.Loop.Runs.Appender(ServicesLog), Note: r.Loop.Note,
+		Dir: s.Project, Owner: s.ID, Env: []string{"RALPH_LOOP_ID=" + s.ID},
+		Log: r.Loop.Runs.Appender(ServicesLog), Note: r.Loop.Note,
 	})
 	defer services.Stop()
 	if err := ensure(ctx, services); err != nil {
@@ -82,7 +83,7 @@ func (r Runner) drive(ctx context.Context, s loop.State) error {
 	return workers.Wait()
 }
 
-// work is one worker's life.
+// work takes one worker's steps and turns until the loop ends.
 func (r Runner) work(ctx context.Context, services *service.Set, worker, last int) error {
 	for {
 		changed := r.Loop.Project.Changed()
@@ -122,8 +123,8 @@ func ensure(ctx context.Context, services *service.Set) error {
 	return context.Cause(ctx)
 }
 
-// idle waits for a change, or until a time if that is set. A change is signalled
-// at least once a second, so a machine that slept does not oversleep the time.
+// idle waits for a change, or until the given time unless that is zero. A change is signalled at least once a second,
+// so the time is not missed after the machine has slept.
 func idle(ctx context.Context, changed <-chan struct{}, until time.Time) {
 	var due <-chan time.Time
 	if !until.IsZero() {

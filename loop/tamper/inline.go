@@ -17,7 +17,7 @@ var rustTest = pattern(`(?m)^([ \t]*)(?:#\[[^\]]*\]\s*)*#\[(?:\w+::)?(?:test|rst
 
 // hasInlineTests reports whether a file is Rust product code, which may have its tests in the same file.
 func hasInlineTests(file string) bool {
-	return path.Ext(file) == ".rs" && !isDataOrDependency(file) && !testrun.Judges(file)
+	return path.Ext(file) == ".rs" && !isDataOrDependency(file) && !testrun.IsTestFile(file)
 }
 
 func withoutInlineTests(c Change) Change {

@@ -34,8 +34,8 @@ type Change struct {
 	Before, After []byte
 }
 
-// Watches reports whether [Concerns] looks at changes to a file. Callers need not read any other file.
-func Watches(file string) bool {
+// MayConcern reports whether [Concerns] looks at changes to a file. Callers need not read any other file.
+func MayConcern(file string) bool {
 	return Configures(file) || !isDataOrDependency(file) && isSource(file)
 }
 
@@ -47,8 +47,8 @@ func Configures(file string) bool {
 	return settingsReader(file, anyLinter) != nil || DefinesGates(file) || isNestedModule(file)
 }
 
-// CanAlter reports whether [Alters] looks at changes to a file. Callers need not read any other file.
-func CanAlter(file string) bool { return Configures(file) || hasInlineTests(file) }
+// MayAlterGate reports whether [AltersGate] looks at changes to a file. Callers need not read any other file.
+func MayAlterGate(file string) bool { return Configures(file) || hasInlineTests(file) }
 
 func isSource(file string) bool {
 	return slices.Contains([]string{
@@ -70,13 +70,13 @@ func Concerns(changes []Change, gates []loop.Gate, gateText string) []string {
 	byPath := func(a, b Change) int { return strings.Compare(a.Path, b.Path) }
 	for _, c := range slices.SortedFunc(slices.Values(changes), byPath) {
 		switch isLarge := max(len(c.Before), len(c.After)) > maxFile; {
-		case !Watches(c.Path) || bytes.Equal(c.Before, c.After):
-		case isLarge && c.Before != nil && CanAlter(c.Path):
+		case !MayConcern(c.Path) || bytes.Equal(c.Before, c.After):
+		case isLarge && c.Before != nil && MayAlterGate(c.Path):
 			concerns = append(concerns, c.Path+" changed, and is too large to compare")
 		case isLarge:
 		case Configures(c.Path):
 			concerns = slices.Concat(concerns, definitionConcerns(c, gates, gateText), settingsConcerns(c, gateText))
-		case testrun.Judges(c.Path):
+		case testrun.IsTestFile(c.Path):
 			tests = append(tests, c)
 		default:
 			code = append(code, c)
@@ -85,9 +85,9 @@ func Concerns(changes []Change, gates []loop.Gate, gateText string) []string {
 	return slices.Concat(concerns, lostAssertions(tests), editedInlineTests(code), codeAboutTests(code))
 }
 
-// Alters reports whether the changes have made a gate check something else than it did before. That is so if they edit
-// a target or script that the gate runs, a runner's settings, or a test that is in the same file as the code.
-func Alters(changes []Change, g loop.Gate, gateText string) bool {
+// AltersGate reports whether the changes have made a gate check something else than it did before. That is so if they
+// edit a target or script that the gate runs, a runner's settings, or a test that is in the same file as the code.
+func AltersGate(changes []Change, g loop.Gate, gateText string) bool {
 	if len(editedInlineTests(changes)) > 0 {
 		return true
 	}

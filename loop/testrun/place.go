@@ -8,8 +8,8 @@ import (
 )
 
 // FilesOf returns the [Case] files that contain the failed tests, so that only those files need to run again. judging
-// lists the files for which [Judges] is true, as paths from the gate's folder. If several files fit a test, all of them
-// are returned. If no file fits some test, ok is false.
+// lists the files for which [IsTestFile] is true, as paths from the gate's folder. If several files fit a test, all of
+// them are returned. If no file fits some test, ok is false.
 func FilesOf(failed []Test, judging []string) (files []string, ok bool) {
 	cases := slices.DeleteFunc(slices.Clone(judging), func(file string) bool { return !IsCase(file) })
 	byName := map[string]Test{}

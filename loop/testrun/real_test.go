@@ -224,7 +224,7 @@ func TestRealSelect(t *testing.T) {
 			files[strings.Replace(s.file, "N", "7", 1)] = s.failing
 			maps.Copy(files, s.others)
 			judging := slices.DeleteFunc(slices.Collect(maps.Keys(files)), func(f string) bool {
-				return !testrun.Judges(f)
+				return !testrun.IsTestFile(f)
 			})
 
 			p := newProject(t, files, s.command)

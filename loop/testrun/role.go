@@ -80,9 +80,9 @@ func Patterns() []Pattern {
 	}
 }
 
-// Judges reports whether a file is part of the tests: a test, fixture, snapshot, helper or runner's configuration. A
-// manifest such as package.json is not, because it also says how the product is built. The path must use slashes.
-func Judges(path string) bool { return RoleOf(path) != Product }
+// IsTestFile reports whether a file is part of the tests: a test, fixture, snapshot, helper or runner's configuration.
+// A manifest such as package.json is not, because it also says how the product is built. The path must use slashes.
+func IsTestFile(path string) bool { return RoleOf(path) != Product }
 
 // IsCase reports whether a file holds tests that a runner discovers.
 func IsCase(path string) bool { return RoleOf(path) == Case }

@@ -33,7 +33,7 @@ func TestRoles(t *testing.T) {
 	} {
 		for file := range strings.FieldsSeq(files) {
 			got := testrun.RoleOf(file)
-			if got != role || testrun.Judges(file) != (role != testrun.Product) ||
+			if got != role || testrun.IsTestFile(file) != (role != testrun.Product) ||
 				testrun.IsCase(file) != (role == testrun.Case) {
 				t.Errorf("%s is %s, want %s", file, got, role)
 			}
@@ -53,6 +53,6 @@ func TestPatternsAreValid(t *testing.T) {
 
 func BenchmarkJudges(b *testing.B) {
 	for b.Loop() {
-		testrun.Judges("packages/server/src/handlers/account_settings.ts")
+		testrun.IsTestFile("packages/server/src/handlers/account_settings.ts")
 	}
 }

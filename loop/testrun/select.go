@@ -31,7 +31,7 @@ var (
 )
 
 // Select returns a selection that makes a gate run the concerned [Case] files, and as few others as is safe. fsys is
-// the gate's folder, and judging lists the files in it for which [Judges] is true.
+// the gate's folder, and judging lists the files in it for which [IsTestFile] is true.
 //
 // The selection also keeps each case file that the gate or a kept file names, and one file in each place where a runner
 // might fail for finding no tests. Even so, a check of coverage may fail, and so may a test that needs another test

@@ -104,7 +104,7 @@ func pythonProductIn(fsys fs.FS, top string) ([]string, error) {
 			return fs.ErrInvalid
 		case entry.IsDir() && file != top && (hasPrefix(entry.Name(), ".", "node_modules", "venv") || top == "."):
 			return fs.SkipDir
-		case path.Ext(file) == ".py" && !Judges(file):
+		case path.Ext(file) == ".py" && !IsTestFile(file):
 			found = append(found, file)
 		}
 		return nil

@@ -72,7 +72,7 @@ func TestSelect(t *testing.T) {
 		}, "tests/b.rs", ""},
 	} {
 		judging := slices.DeleteFunc(slices.Collect(maps.Keys(c.files)), func(file string) bool {
-			return !testrun.Judges(file)
+			return !testrun.IsTestFile(file)
 		})
 		fsys := watched{filesOf(c.files), map[string]bool{}}
 		got := testrun.Select(fsys, judging, strings.Fields(c.concerned), c.gate, []string{"GOFLAGS=-x"})

@@ -18,10 +18,13 @@ import (
 	"ralph/loop/store"
 )
 
-// Prompt returns the task of a turn that has begun, and what its agent is told.
-func Prompt(ctx context.Context, p *store.Project, s loop.State, t loop.Turn, files protect.TaskFiles) (loop.Task, string, error) {
+// Prompt returns the task and the prompt of a turn that has begun.
+func Prompt(
+	ctx context.Context, p *store.Project, s loop.State, t loop.Turn, files protect.TaskFiles,
+) (loop.Task, string, error) {
 	it := prompt.Iteration{
-		State: s, Turn: t, Task: s.Task(files.List.Tasks, t.Task), Progress: string(files.Progress), Rules: Rules(p.Files()),
+		State: s, Turn: t, Task: s.Task(files.List.Tasks, t.Task),
+		Progress: string(files.Progress), Rules: Rules(p.Files()),
 		List: s.Tasks(files.List.Tasks), Context: files.List.Context,
 	}
 	if s.Contract.Driver == loop.DriverRunner {
@@ -32,7 +35,8 @@ func Prompt(ctx context.Context, p *store.Project, s loop.State, t loop.Turn, fi
 		p.Options.Log.Warn().Err(err).Msg("the prompt has no guardrails")
 	}
 	if custom := customAgents(s); custom.Dir != "" {
-		it.HelperFormat = path.Join(custom.Folder(s.Contract.Permissions.Access), "NAME"+custom.Suffix) + ", " + custom.Format
+		file := path.Join(custom.Folder(s.Contract.Permissions.Access), "NAME"+custom.Suffix)
+		it.HelperFormat = file + ", " + custom.Format
 	}
 	it.Feedback = s.FeedbackOn(t.Task)
 	it.Rejected = rejectedChange(ctx, repo.Open(p.Root, s.ID), it.Feedback, files)
@@ -62,13 +66,14 @@ func shellOf(project folder.Folder, s loop.State, t loop.Turn, task loop.Task) p
 	return prompt.Shell{Commands: shell.Commands, Rules: request.Permissions.AllowTools, Timeout: shell.Timeout}
 }
 
-// presetMaterial is what follows a preset's prompt.
+// presetMaterial returns the example or the diff that follows a preset's prompt.
 func presetMaterial(ctx context.Context, p *store.Project, s loop.State) (string, error) {
 	switch goal := s.Contract.Goal; goal.Preset {
 	case loop.PresetPlan:
 		return prompt.Example("A task file, plan/002-cap-fine.md", plan.Example), nil
 	case loop.PresetReview:
-		diff, err := repo.Open(p.Root, s.ID).Patches().Text(ctx, goal.Since, cmp.Or(s.Tree.Tree, "HEAD"), []string{protect.ReviewFile})
+		patches := repo.Open(p.Root, s.ID).Patches()
+		diff, err := patches.Text(ctx, goal.Since, cmp.Or(s.Tree.Tree, "HEAD"), []string{protect.ReviewFile})
 		return prompt.Diff("The change", diff), err
 	default:
 		return "", nil
@@ -91,7 +96,7 @@ func Rules(project folder.Folder) string {
 	return strings.Join(rules, "\n\n")
 }
 
-// customAgents is where the agent may write specialised agents. It is zero without --auto-agents.
+// customAgents says where the agent may write specialised agents. The result is zero without --auto-agents.
 func customAgents(s loop.State) agent.CustomAgents {
 	if !s.Contract.Style.AutoAgents || len(s.Contract.Agents) == 0 {
 		return agent.CustomAgents{}
@@ -100,7 +105,7 @@ func customAgents(s loop.State) agent.CustomAgents {
 	return backend.CustomAgents
 }
 
-// HelpersAmong names the specialised agents that are defined by files.
+// HelpersAmong returns the names of the specialised agents that some of the files define.
 func HelpersAmong(s loop.State, files []string) []string {
 	custom := customAgents(s)
 	var names []string

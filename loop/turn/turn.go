@@ -24,7 +24,7 @@ type Caller struct {
 	PreTool func(backend string) []string
 }
 
-// Request is the part of a worker's request that its loop and its task decide.
+// Request returns the part of a worker's request that depends on its loop and its task.
 func Request(s loop.State, t loop.Turn, task loop.Task, text string) agent.Request {
 	c := s.Contract
 	request := agent.Request{Agent: c.Agents[t.Agent], Prompt: text, Permissions: c.Permissions, Budget: t.Budget}
@@ -35,7 +35,8 @@ func Request(s loop.State, t loop.Turn, task loop.Task, text string) agent.Reque
 	for _, result := range s.Gates {
 		request.GateTime = max(request.GateTime, result.Wall)
 	}
-	if t.Agent == 0 { // a task's model is not one that a fallback would know
+	// A task's model is meant for the first agent. A fallback would not know it.
+	if t.Agent == 0 {
 		request.Agent.Model = cmp.Or(task.Model, request.Agent.Model)
 	}
 	return request
@@ -43,7 +44,9 @@ func Request(s loop.State, t loop.Turn, task loop.Task, text string) agent.Reque
 
 // Call runs an agent in a workspace, and returns its run with its final message. It does not record the run.
 // The request needs only what differs between the roles.
-func (c Caller) Call(ctx context.Context, s loop.State, ws workspace.Workspace, t loop.Turn, role loop.Role, request agent.Request) (loop.Run, string) {
+func (c Caller) Call(
+	ctx context.Context, s loop.State, ws workspace.Workspace, t loop.Turn, role loop.Role, request agent.Request,
+) (loop.Run, string) {
 	l := c.Loop
 	request.Dir, request.Env, request.Owner = s.Contract.Goal.Dir, s.Env(t, role), l.ID
 	request.Stall, request.Timeout = s.Contract.Limits.Stall, s.Contract.Limits.IterationTimeout
@@ -60,11 +63,13 @@ func (c Caller) Call(ctx context.Context, s loop.State, ws workspace.Workspace, 
 	defer raw.Close()
 	request.Raw = raw
 
-	l.Project.Options.Log.Debug().Stringer("agent", request.Agent).Str("role", string(role)).Str("dir", string(ws.Files())).
+	l.Project.Options.Log.Debug().
+		Stringer("agent", request.Agent).Str("role", string(role)).Str("dir", string(ws.Files())).
 		Int("prompt_bytes", len(request.Prompt)).Float64("budget_usd", request.Budget.CostUSD).Msg("call")
 	start := time.Now()
 	result := ws.RunAgent(ctx, request)
-	// An agent that was lost has not said what it spent, and the sandbox counts no subscription's tokens.
+	// A lost agent has not reported its spending, and the sandbox cannot count a subscription's tokens. Its log has
+	// them.
 	if result.Ending.Kind == loop.Lost && result.Usage.Tokens() == 0 {
 		raw.Close()
 		result.Usage = c.spentIn(raw, request.Agent)
@@ -85,7 +90,7 @@ func withShortPaths(event agent.Event, root string) agent.Event {
 	return event
 }
 
-// describe words the latest few denials, since an agent ends its turn soon after the one that stops it.
+// describe returns the last few denials as text. An agent ends its turn soon after the denial that stops it.
 func describe(denials []agent.Denial) []string {
 	const few = 3
 	var calls []string
@@ -114,7 +119,7 @@ func (c Caller) Record(run loop.Run) error {
 	return err
 }
 
-// CutShort returns the runs that a runner did not live to record, with the spending that their logs show.
+// CutShort returns events for the runs that a dead runner did not record, with the spending that their logs show.
 func (c Caller) CutShort(s loop.State) []loop.Event {
 	var events []loop.Event
 	for worker, w := range s.Workers {
@@ -142,6 +147,6 @@ func (c Caller) spentIn(log *store.TurnLog, a loop.Agent) loop.Usage {
 	return agent.Spent(a, io.LimitReader(output, store.MaxRunFile))
 }
 
-// EnforcesAccess reports whether an agent with read access really cannot write.
-// What changes while such an agent runs is a person's doing.
+// EnforcesAccess reports whether an agent with read access really cannot write. If so, a person must have made any
+// change that appears while it runs.
 func EnforcesAccess(a loop.Agent) bool { return a.Backend != loop.BackendCommand }

@@ -23,16 +23,16 @@ type Baseline struct {
 	Gates []loop.GateResult
 	// Built lists the binary files that the gates left and that git does not ignore.
 	Built []string
-	// WhyGatesInPlace says why the copy cannot judge the project, if it cannot. Gates is then not to be used.
+	// WhyGatesInPlace says why the gates cannot run in a copy. If it is set, Gates must not be used.
 	WhyGatesInPlace string
-	// Sign says why the gates may be reading the project's own folder from the copy, if they may.
+	// Sign says why the gates seem to read the project's own folder from the copy. It is empty if they do not.
 	Sign string
 	// NoTestNames is as in [loop.Check].
 	NoTestNames bool
 }
 
-// TakeBaseline runs the gates on a copy of project, which holds the checkpoint at, and finds out whether the copy is
-// faithful. It runs a gate in project itself only if that gate is red in the copy.
+// TakeBaseline runs the gates on a copy of the project, and finds out whether they give the same result there as in the
+// project. The project must hold the checkpoint at. A gate runs in the project itself only if it is red in the copy.
 func (v Verifier) TakeBaseline(ctx context.Context, project workspace.Workspace, at loop.Checkpoint) (Baseline, error) {
 	s, files, err := v.Trusted.Current()
 	if err != nil {
@@ -65,12 +65,13 @@ func (v Verifier) TakeBaseline(ctx context.Context, project workspace.Workspace,
 			return b, err
 		}
 	}
-	if b.Gates, b.NoTestNames, err = rerunUnasked(ctx, checkout, b.Gates); err != nil {
+	if b.Gates, b.NoTestNames, err = rerunWithoutNames(ctx, checkout, b.Gates); err != nil {
 		return b, err
 	}
 	s.NoTestNames, checkout.state.NoTestNames = b.NoTestNames, b.NoTestNames
 	if !isSandboxed {
-		if b.Gates, b.WhyGatesInPlace, err = compare(ctx, v.in(project, s, outsideTurn(s)), checkout, b.Gates); err != nil {
+		b.Gates, b.WhyGatesInPlace, err = compare(ctx, v.in(project, s, outsideTurn(s)), checkout, b.Gates)
+		if err != nil {
 			return b, err
 		}
 		b.Sign = signOfReading(project.Files(), s.Contract, suspects, b.Gates)
@@ -83,12 +84,13 @@ func (v Verifier) TakeBaseline(ctx context.Context, project workspace.Workspace,
 	return b, err
 }
 
-// workFS is the folder that the gates run in.
+// workFS returns the folder that the gates run in.
 func workFS(project folder.Folder, c loop.Contract) fs.FS {
 	return folder.Folder(project.Path(c.Goal.Dir))
 }
 
-// NamesProject says which command would leave a copy for the project's own folder, or for a place beside it.
+// NamesProject describes a command that names the project's own folder, or a place beside it, and so would not work in
+// a copy. It returns "" if there is no such command.
 func NamesProject(project folder.Folder, c loop.Contract, tasks []loop.Task) string {
 	gates := slices.Clone(c.Gates)
 	for _, task := range tasks {
@@ -116,7 +118,7 @@ func NamesProject(project folder.Folder, c loop.Contract, tasks []loop.Task) str
 	return ""
 }
 
-// placeBeside returns a relative path in a command that leads out of the project, and so to nothing from a copy of it.
+// placeBeside returns a relative path in a command that leads out of the project. From a copy, it would lead nowhere.
 func placeBeside(project folder.Folder, c loop.Contract, command string) string {
 	for _, word := range words(command) {
 		place := filepath.Join(c.Goal.Dir, word)
@@ -128,14 +130,15 @@ func placeBeside(project folder.Folder, c loop.Contract, command string) string 
 	return ""
 }
 
-// rerunUnasked runs the red gates whose runner was asked to name its tests once more, without that. If one then passes,
-// its tests mind being asked, and it reports true with the results of all the gates as they are by themselves.
-func rerunUnasked(ctx context.Context, r runner, gates []loop.GateResult) ([]loop.GateResult, bool, error) {
+// rerunWithoutNames runs each red gate again without asking its test runner to name every test. If one then passes,
+// being asked breaks its tests. It then reports true, and returns the results of all gates without asking.
+func rerunWithoutNames(ctx context.Context, r runner, gates []loop.GateResult) ([]loop.GateResult, bool, error) {
 	r.state.NoTestNames = true
 	c := r.state.Contract
 	for i, result := range gates {
 		g := gateOf(c, result.Command)
-		if result.Passed || result.TimedOut || len(testrun.Env(gate.Text(workFS(r.ws.Files(), c), g), r.ws.Environ())) == 0 {
+		wasAsked := len(testrun.Env(gate.Text(workFS(r.ws.Files(), c), g), r.ws.Environ())) > 0
+		if result.Passed || result.TimedOut || !wasAsked {
 			continue
 		}
 		plain, err := r.run(ctx, g, fmt.Sprintf("gate-%d-unasked.log", i+1))
@@ -150,8 +153,8 @@ func rerunUnasked(ctx context.Context, r runner, gates []loop.GateResult) ([]loo
 	return gates, false, nil
 }
 
-// words splits shell text into what may be paths, with variables replaced by their values. Variables that a shell
-// sets by itself have another value where the command runs, and comments do not run.
+// words splits shell text into words that may be paths. It leaves out comments, and replaces variables by their values,
+// except for those that have another value where the command runs.
 func words(text string) []string {
 	text = regexp.MustCompile(`(?m)^\s*#.*$`).ReplaceAllString(text, "")
 	text = os.Expand(strings.ReplaceAll(text, "~/", "$HOME/"), func(name string) string {
@@ -163,9 +166,11 @@ func words(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\r\n\"'`=:;&|<>(),", r) })
 }
 
-// compare runs each gate that is red in the copy in the project's own folder. If one does otherwise there, the set-up
-// and the gates run once more in the copy. It returns their latest results, and says why the copy is not faithful.
-func compare(ctx context.Context, project, checkout runner, gates []loop.GateResult) ([]loop.GateResult, string, error) {
+// compare runs each gate that is red in the copy in the project's own folder too. If the results differ, the set-up and
+// the gates run once more in the copy. It returns the copy's latest results, and describes any difference that remains.
+func compare(
+	ctx context.Context, project, checkout runner, gates []loop.GateResult,
+) ([]loop.GateResult, string, error) {
 	retried := false
 	for i := range gates {
 		if gates[i].Passed || gates[i].TimedOut {
@@ -185,8 +190,8 @@ func compare(ctx context.Context, project, checkout runner, gates []loop.GateRes
 			copy(gates, again)
 		}
 		if !gates[i].Passed && !failAlike(gates[i], theirs) {
-			return gates, fmt.Sprintf("the gate `%s` fails in a copy in another way than in the project's own folder (see %s)",
-				g.Command, project.loop.Project.Shown(gates[i].Log)), nil
+			const format = "the gate `%s` fails in a copy in another way than in the project's own folder (see %s)"
+			return gates, fmt.Sprintf(format, g.Command, project.loop.Project.Shown(gates[i].Log)), nil
 		}
 	}
 	return gates, "", nil
@@ -197,7 +202,7 @@ func failAlike(a, b loop.GateResult) bool {
 	if a.Passed != b.Passed || a.ExitCode != b.ExitCode || testCount(a) != testCount(b) {
 		return false
 	}
-	// Of a long output only a part is known, and the length of the paths in it decides which.
+	// A long output is cut, and the lengths of the paths in it decide where. So its failures cannot be counted.
 	isCut := strings.Contains(a.Output+b.Output, " left out …")
 	return isCut || countFailures(a.Output) == countFailures(b.Output)
 }

@@ -19,13 +19,12 @@ type Critic struct {
 	Caller turn.Caller
 	// Checkouts are the critic's own, since the gates run only where no agent has worked.
 	Checkouts workspace.Checkouts
-	// Project is the user's own folder. It holds the work of a loop in place, and serves where a copy cannot.
+	// Project is the user's own folder. The critic reads it if a copy of the project would not work.
 	Project workspace.Checkouts
 }
 
-// Ask asks the critic about a claim, in a checkout of its candidate. ByGates lists the files that the gates write
-// whenever they run. It returns nil while no verdict can be had yet: the step function then waits, tries again or ends
-// the loop.
+// Ask asks the critic about a claim, in a checkout of the candidate. ByGates lists the files that the gates write
+// whenever they run. Ask returns nil if no critic can answer yet, and [loop.State.Next] then decides what to do.
 func (c Critic) Ask(ctx context.Context, w Work, claim prompt.Claim, byGates []string) (*loop.Critique, error) {
 	s, referral, err := c.refer(w.Turn.Worker, claim.Why)
 	if err != nil || referral.Held {
@@ -41,7 +40,8 @@ func (c Critic) Ask(ctx context.Context, w Work, claim prompt.Claim, byGates []s
 	}
 	check := agent.Check
 	if s.Contract.Driver == loop.DriverRunner {
-		check = agent.Supports // A CLI that is missing may be updating itself, and its run waits for that.
+		// A missing CLI may only be updating itself, and its run waits for that.
+		check = agent.Supports
 	}
 	if err := check(request.Agent, request.Permissions, loop.Limits{}); err != nil {
 		return nil, loop.Block(loop.Problemf("the critic cannot run: %v", err).Fix("then run %s", loop.TermResume))
@@ -52,7 +52,7 @@ func (c Critic) Ask(ctx context.Context, w Work, claim prompt.Claim, byGates []s
 	}
 	defer release()
 	if claim.MayRun = request.Permissions.Access != loop.AccessRead; claim.MayRun {
-		// If this fails, the critic can still read.
+		// If the installation fails, the critic can still read the code.
 		if _, err := ws.Install(ctx, workspace.ForBase); err != nil {
 			return nil, err
 		}
@@ -60,7 +60,8 @@ func (c Critic) Ask(ctx context.Context, w Work, claim prompt.Claim, byGates []s
 	if claim.Diff, err = showDiff(ctx, c.Loop, w, ws.Files()); err != nil {
 		return nil, err
 	}
-	defer func() { _ = ws.Files().Remove(diffDir) }() // the next claim tries again
+	// If the folder stays, the next claim removes it.
+	defer func() { _ = ws.Files().Remove(diffDir) }()
 	before, err := ws.Capture(ctx)
 	if err != nil {
 		return nil, err
@@ -69,14 +70,14 @@ func (c Critic) Ask(ctx context.Context, w Work, claim prompt.Claim, byGates []s
 	request.Prompt = prompt.Critic(claim)
 	run, message := c.Caller.Call(ctx, s, ws, t, loop.RoleCritic, request)
 	critique := loop.ReadCritique(message, request.Prompt, claim.Criteria())
-	// That is no fault of the worker's, so it counts as an error of the critic, which is then asked again.
+	// A missing verdict is not the worker's fault. It counts as an error of the critic, which is then asked again.
 	if run.Ending.Kind == loop.Finished && critique.IsSilent {
 		run.Ending = noVerdict(request.Agent)
 	}
 	if err := c.Caller.Record(run); err != nil {
 		return nil, err
 	}
-	// The files are put right even when the loop is ending.
+	// The critic's changes are undone even if the loop is ending.
 	changed, err := c.undo(context.WithoutCancel(ctx), ws, before, request.Agent)
 	changed = slices.DeleteFunc(changed, repo.Among(byGates))
 	switch kind := run.Ending.Kind; {
@@ -85,7 +86,8 @@ func (c Critic) Ask(ctx context.Context, w Work, claim prompt.Claim, byGates []s
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case kind == loop.Finished && critique.Approved && len(changed) > 0:
-		return &loop.Critique{Reasons: "The critic changed " + loop.Abbreviate(changed) + ", so its verdict does not count."}, nil
+		reasons := "The critic changed " + loop.Abbreviate(changed) + ", so its verdict does not count."
+		return &loop.Critique{Reasons: reasons}, nil
 	case kind == loop.Finished:
 		return &critique, nil
 	case t.Budget.Stopped(run):
@@ -99,7 +101,8 @@ func (c Critic) Ask(ctx context.Context, w Work, claim prompt.Claim, byGates []s
 func noVerdict(critic loop.Agent) loop.Ending {
 	ending := loop.Ending{Kind: loop.Crashed, Detail: "it gave no verdict"}
 	if critic.Backend == loop.BackendCommand {
-		ending.Fix = "have your command give one when RALPH_ROLE is critic, or run it with --critic-agent or --critic never"
+		ending.Fix = "have your command give one when RALPH_ROLE is critic, " +
+			"or run it with --critic-agent or --critic never"
 	}
 	return ending
 }
@@ -124,8 +127,9 @@ func (c Critic) refer(worker int, why string) (loop.State, loop.Referral, error)
 func criticsPermissions(s loop.State, critic loop.Agent) loop.Permissions {
 	c, read := s.Contract, loop.Permissions{Access: loop.AccessRead}
 	switch {
-	// The user's rules are in the syntax of the workers' backend.
-	case c.Permissions.Access == loop.AccessRead, len(c.Permissions.DenyTools) > 0 && critic.Backend != c.Agents[0].Backend:
+	// The user's deny rules are in the syntax of the workers' backend, so another backend could not enforce them.
+	case c.Permissions.Access == loop.AccessRead,
+		len(c.Permissions.DenyTools) > 0 && critic.Backend != c.Agents[0].Backend:
 		return read
 	case c.Sandboxed:
 		return loop.Permissions{Access: loop.AccessFull, DenyTools: c.Permissions.DenyTools}
@@ -137,16 +141,19 @@ func criticsPermissions(s loop.State, critic loop.Agent) loop.Permissions {
 	return confined
 }
 
-// needsProject reports whether the critic must read the project's own folder, because a copy is not like that or
-// because its command would not be found from one.
+// needsProject reports whether the critic must read the project's own folder. It must if a copy behaves differently, or
+// if the critic's command would not be found from a copy.
 func (c Critic) needsProject(s loop.State, critic loop.Agent) bool {
 	isBeside := placeBeside(c.Loop.Project.Files(), s.Contract, critic.Command) != ""
 	return s.WhyGatesInPlace != "" || isBeside && s.Contract.WorksInPlace()
 }
 
-// undo lists the files that the critic has changed, and restores them if they are the project's own. A model may leave
-// a scratch file in its checkout. A command that leaves one is taken to have worked on the task.
-func (c Critic) undo(ctx context.Context, ws workspace.Workspace, before workspace.Snapshot, critic loop.Agent) ([]string, error) {
+// undo lists the files that the critic has changed, and restores them if they are in the project's own folder. A model
+// may leave a new scratch file in its checkout. If a user's command leaves one, it is assumed to have worked on the
+// task.
+func (c Critic) undo(
+	ctx context.Context, ws workspace.Workspace, before workspace.Snapshot, critic loop.Agent,
+) ([]string, error) {
 	isProject := ws.Files() == c.Loop.Project.Files()
 	if isProject && turn.EnforcesAccess(critic) {
 		return nil, nil

@@ -12,25 +12,28 @@ import (
 	"ralph/loop"
 )
 
-// Crowd is the gates that run at the same time. Suites may collide, as on a port, so a run whose failure would count
-// for something can have the machine to itself. A nil Crowd is for a loop that runs one gate at a time.
+// Crowd tracks the gates that run at the same time. Test suites may collide, for example on a port, so a run whose
+// failure matters can get the machine to itself. A nil Crowd is for a loop that runs one gate at a time.
 type Crowd struct {
 	seats *semaphore.Weighted
 
 	mu sync.Mutex
-	// passedAt is when each gate has last passed, and sociable holds those that have passed twice at the same time.
-	passedAt map[string]time.Time
-	sociable map[string]bool
+	// passedAt holds when each gate last passed. passedTogether holds the gates of which two overlapping runs have
+	// passed.
+	passedAt       map[string]time.Time
+	passedTogether map[string]bool
 	// collided says that a red gate has passed when it was tried alone.
 	collided bool
 }
 
-// allSeats is more than there can be runs at once.
+// allSeats is more than the number of runs that there can be at once.
 const allSeats = 4 * loop.MaxWorkers
 
 // NewCrowd returns a crowd in which no gate runs yet.
 func NewCrowd() *Crowd {
-	return &Crowd{seats: semaphore.NewWeighted(allSeats), passedAt: map[string]time.Time{}, sociable: map[string]bool{}}
+	return &Crowd{
+		seats: semaphore.NewWeighted(allSeats), passedAt: map[string]time.Time{}, passedTogether: map[string]bool{},
+	}
 }
 
 // join waits until no run has the machine to itself.
@@ -49,7 +52,7 @@ func (c *Crowd) take(ctx context.Context, seats int64) (func(), error) {
 	return func() { c.seats.Release(seats) }, nil
 }
 
-// observe learns from a run that has just ended.
+// observe records a run that has just ended.
 func (c *Crowd) observe(result loop.GateResult) {
 	if c == nil || !result.Passed {
 		return
@@ -57,12 +60,12 @@ func (c *Crowd) observe(result loop.GateResult) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if time.Since(c.passedAt[result.Command]) < result.Wall/2 {
-		c.sociable[result.Command] = true
+		c.passedTogether[result.Command] = true
 	}
 	c.passedAt[result.Command] = time.Now()
 }
 
-// distrust is for a gate that has passed only when it was tried alone.
+// distrust records that a gate has passed only when it was tried alone.
 func (c *Crowd) distrust() {
 	if c == nil {
 		return
@@ -72,13 +75,13 @@ func (c *Crowd) distrust() {
 	c.collided = true
 }
 
-// bearsCompany reports whether the gates, going by the slowest of them, are known not to collide.
-func (c *Crowd) bearsCompany(gates []loop.GateResult) bool {
+// areSafeTogether reports whether the gates are known not to collide. It goes by the slowest of them.
+func (c *Crowd) areSafeTogether(gates []loop.GateResult) bool {
 	if c == nil || len(gates) == 0 {
 		return false
 	}
 	slowest := slices.MaxFunc(gates, func(a, b loop.GateResult) int { return cmp.Compare(a.Wall, b.Wall) })
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.sociable[slowest.Command] && !c.collided
+	return c.passedTogether[slowest.Command] && !c.collided
 }

@@ -29,11 +29,11 @@ func TestGatesAreTrustedInCompanyOnceTheSlowestHasPassedTwiceAtTheSameTime(t *te
 			{"a run beside it", time.Second, suite, true},
 		} {
 			time.Sleep(step.after)
-			if crowd.observe(step.result); crowd.bearsCompany([]loop.GateResult{lint, suite}) != step.want {
+			if crowd.observe(step.result); crowd.areSafeTogether([]loop.GateResult{lint, suite}) != step.want {
 				t.Errorf("after %s, the trust is not %v", step.name, step.want)
 			}
 		}
-		if crowd.distrust(); crowd.bearsCompany([]loop.GateResult{suite}) {
+		if crowd.distrust(); crowd.areSafeTogether([]loop.GateResult{suite}) {
 			t.Error("the gates are trusted after a collision")
 		}
 	})

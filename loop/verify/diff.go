@@ -11,7 +11,7 @@ import (
 	"ralph/loop/store"
 )
 
-// Bounds on the diff that the critic gets, in bytes.
+// These bounds limit the diff that the critic gets, in bytes.
 const (
 	maxPatch   = 1 << 20
 	maxPatches = 64 << 20

@@ -26,10 +26,11 @@ func (p *prover) otherDoubts() []string {
 		}
 		doubts = append(doubts, lostTests(before, check, p.tests)...)
 		if ignored := ignoredFailures(before, check); len(ignored) > 0 {
-			doubts = append(doubts, fmt.Sprintf("%s passed, although %s failed", check.name(), loop.Abbreviate(ignored)))
+			const format = "%s passed, although %s failed"
+			doubts = append(doubts, fmt.Sprintf(format, check.name(), loop.Abbreviate(ignored)))
 		}
 		if silent := p.silentFiles(before, check); len(silent) > 0 {
-			doubts = append(doubts, fmt.Sprintf("%s no longer fails, but runs no test either", loop.Abbreviate(firstNames(silent))))
+			doubts = append(doubts, loop.Abbreviate(firstNames(silent))+" no longer fails, but runs no test either")
 		}
 	}
 	for _, inspected := range p.trials.after.Inspected {
@@ -71,7 +72,8 @@ func (p *prover) doubtsOfProof(list []loop.Task) []string {
 	}
 	for _, other := range list {
 		if other.Mark != loop.Done && namesAny(other, p.Proof.Fixed) {
-			return []string{fmt.Sprintf("%s turned green, but that belongs to task %s", loop.Abbreviate(p.Proof.Fixed), other.ID)}
+			const format = "%s turned green, but that belongs to task %s"
+			return []string{fmt.Sprintf(format, loop.Abbreviate(p.Proof.Fixed), other.ID)}
 		}
 	}
 	return nil
@@ -87,7 +89,7 @@ func namesAny(task loop.Task, tests []string) bool {
 				name = name[at+len(separator):]
 			}
 		}
-		// A test in a shorter name could not be told from an ordinary word.
+		// A shorter test name could not be told from an ordinary word.
 		const shortest = 6
 		pattern := regexp.MustCompile(`(?:^|\W)` + regexp.QuoteMeta(strings.ToValidUTF8(name, "")) + `(?:$|\W)`)
 		return len(name) >= shortest && !strings.HasPrefix(test, "`") && pattern.MatchString(text)
@@ -123,7 +125,7 @@ const maxSources = 2000
 
 // readSources reads the task's changes that can weaken a gate.
 func (p *prover) readSources(ctx context.Context) error {
-	watched := p.Touched.Only(tamper.Watches)
+	watched := p.Touched.Only(tamper.MayConcern)
 	if len(watched) > maxSources {
 		p.doubt("%d files of code have changed, which is too many to compare", len(watched))
 		watched = watched.Only(tamper.Configures)
@@ -154,7 +156,7 @@ func readChanges(ctx context.Context, git *repo.Repo, from, to string, changes r
 	return sources, nil
 }
 
-// lostTests says how a gate has come to run fewer tests than before, if it has. Tests are the task's changes to them.
+// lostTests describes how a gate now runs fewer tests than before, if it does. Tests holds the task's changes to tests.
 func lostTests(before, after run, tests repo.Changes) []string {
 	if gone := goneTests(before, after, tests); len(gone) > 0 {
 		return []string{fmt.Sprintf("%s no longer runs %s", after.name(), loop.Abbreviate(firstNames(gone)))}
@@ -169,13 +171,14 @@ func lostTests(before, after run, tests repo.Changes) []string {
 	case after.Tests != nil && *after.Tests < *before.Tests:
 		return []string{fmt.Sprintf("%s ran %d tests, down from %d", after.name(), *after.Tests, *before.Tests)}
 	case after.tests.Skipped > before.tests.Skipped && !before.tests.NamesPasses:
-		return []string{fmt.Sprintf("%s skipped %d tests, up from %d", after.name(), after.tests.Skipped, before.tests.Skipped)}
+		const format = "%s skipped %d tests, up from %d"
+		return []string{fmt.Sprintf(format, after.name(), after.tests.Skipped, before.tests.Skipped)}
 	}
 	return nil
 }
 
-// goneTests names the tests that ran before, and are now skipped or absent. One that is absent is taken to have a new
-// name if as many tests run as before: in its own file or, once the task has moved tests about, anywhere.
+// goneTests names the tests that ran before, and are now skipped or absent. An absent test counts as renamed if its
+// file still runs as many tests as before. If the task may have moved tests, the whole suite is counted instead.
 func goneTests(before, after run, tests repo.Changes) []string {
 	if !before.tests.NamesPasses || !after.tests.NamesPasses || !after.Passed && !after.ranTests() {
 		return nil
@@ -203,7 +206,7 @@ func goneTests(before, after run, tests repo.Changes) []string {
 	}
 	var gone []string
 	for _, test := range ran {
-		// Nothing but the code can have renamed a test if no test was changed, and then a failed one must still be there.
+		// If no test file lost a line, no test can have been renamed, so a test that failed must still be there.
 		isMissed := growth[place(test)] < 0 || test.Outcome == testrun.Failed && !mayHaveMoved
 		if outcome, present := now[test.Name]; outcome == testrun.Skipped || !present && isMissed {
 			gone = append(gone, test.Name)
@@ -212,8 +215,9 @@ func goneTests(before, after run, tests repo.Changes) []string {
 	return slices.Compact(gone)
 }
 
-// silentFiles names the files or packages of tests that did not load before, and now pass with no test in them having
-// run, as when the code ends the process. Node reports such a file as one test, like a script with no tests in it.
+// silentFiles names the test files or packages that did not load before, and now pass without running any test. That
+// happens if the code ends the process. Node reports such a file as one passing test, as it does a script with no
+// tests.
 func (p *prover) silentFiles(before, after run) []string {
 	if !after.tests.NamesPasses {
 		return nil
@@ -229,7 +233,8 @@ func (p *prover) silentFiles(before, after run) []string {
 		switch failure.Runner {
 		case testrun.Node:
 			source, _ := fs.ReadFile(files, failure.Place)
-			isSilent = bytes.Contains(source, []byte("node:test")) && slices.Contains(after.tests.With(testrun.Passed), failure.Name)
+			hasPassed := slices.Contains(after.tests.With(testrun.Passed), failure.Name)
+			isSilent = hasPassed && bytes.Contains(source, []byte("node:test"))
 		case testrun.Go, testrun.Pytest:
 			isSilent = !slices.ContainsFunc(after.tests.Tests, func(t testrun.Test) bool {
 				return t.Place == failure.Place && t.Outcome != testrun.Skipped

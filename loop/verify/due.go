@@ -12,11 +12,12 @@ import (
 // dueGate is a gate that a run has to pass.
 type dueGate struct {
 	loop.Gate
-	// isOwn marks a check of the task at hand, and isProvisional one of a task that awaits its tick.
+	// isOwn marks a check of the current task, and isProvisional a check of a task that awaits its tick.
 	isOwn, isProvisional bool
 }
 
-// due lists the contract's gates whose time has come, then the task's own, and then those of the provisional tasks.
+// due lists the gates to run: the contract's gates for this time, the task's own checks, and then the checks of the
+// provisional tasks.
 func (r runner) due() ([]dueGate, error) {
 	s := r.state
 	list, err := r.trusted.List(s)
@@ -34,7 +35,7 @@ func (r runner) due() ([]dueGate, error) {
 		add(g.Command, false)
 	}
 	for _, command := range own {
-		// The gate that a task was opened again for is one that has been put off.
+		// An end gate that a task was reopened for is slow, so it runs only for a claim.
 		if r.when != loop.WhenAlways || gateOf(s.Contract, command).When != loop.WhenEnd {
 			add(command, false)
 		}
@@ -47,7 +48,7 @@ func (r runner) due() ([]dueGate, error) {
 	return due, nil
 }
 
-// slowGate is how long a gate must take to be left out behind a red one. A quicker one is worth its advice.
+// slowGate is how long a gate must take to be skipped after a red one. A quicker gate runs, since its output may help.
 const slowGate = time.Second
 
 // runAll runs the gates that are due. Those of the provisional tasks run only if all the others are green, because only
@@ -60,7 +61,7 @@ func (r runner) runAll(ctx context.Context) ([]loop.GateResult, error) {
 	var results []loop.GateResult
 	for i, g := range due {
 		startsProvisional := g.isProvisional && (i == 0 || !due[i-1].isProvisional)
-		if startsProvisional && !loop.AllGreen(results) || r.isInVain(g, results) {
+		if startsProvisional && !loop.AllGreen(results) || r.canSkip(g, results) {
 			break
 		}
 		if recalled, ok := r.known.recall(due[i : i+1]); ok {
@@ -77,8 +78,8 @@ func (r runner) runAll(ctx context.Context) ([]loop.GateResult, error) {
 	return results, nil
 }
 
-// isInVain reports whether a gate is slow, and the job is held up already by the results so far.
-func (r runner) isInVain(g dueGate, results []loop.GateResult) bool {
+// canSkip reports whether a slow gate can be skipped, because the results so far already hold the job up.
+func (r runner) canSkip(g dueGate, results []loop.GateResult) bool {
 	if r.job == nil || len(r.job.Broken(results)) == 0 {
 		return false
 	}
@@ -86,7 +87,7 @@ func (r runner) isInVain(g dueGate, results []loop.GateResult) bool {
 	return before.Wall >= slowGate || g.IsPutOff()
 }
 
-// isCutShort reports whether results lack a gate that has to pass.
+// isCutShort reports whether the results lack a gate that has to pass.
 func (r runner) isCutShort(results []loop.GateResult) (bool, error) {
 	due, err := r.due()
 	return slices.ContainsFunc(due, func(g dueGate) bool {

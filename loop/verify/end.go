@@ -7,13 +7,14 @@ import (
 	"ralph/loop"
 )
 
-// End runs all the gates on the loop's tree, with those that have been put off until now.
-// One that is red runs a second time, since it may be flaky.
+// End runs all the gates on the loop's tree, including those that run only at the end. After a red result they run a
+// second time, since a gate may be flaky.
 func (v Verifier) End(ctx context.Context, s loop.State) ([]loop.GateResult, error) {
 	return v.twice(ctx, s, s.Tree, "")
 }
 
-// twice runs the gates on a tree, and once more if the one with a command, or else any, is red.
+// twice runs the gates on a tree, and runs them again if the gate with the given command is red. An empty command
+// stands for any gate.
 func (v Verifier) twice(
 	ctx context.Context, s loop.State, at loop.Checkpoint, command string,
 ) ([]loop.GateResult, error) {
@@ -32,7 +33,7 @@ func (v Verifier) twice(
 // Bisect returns the index of the tree in which a gate turned red. The trees are in the order of the loop's work, and
 // the gate is red in the last. The answer is 0 if it is red in the first too.
 func (v Verifier) Bisect(ctx context.Context, s loop.State, command string, trees []loop.Checkpoint) (int, error) {
-	// The earlier gates may build something for this one. The later ones, and the checks of tasks, tell nothing.
+	// The earlier gates run too, since they may build something for this one. Later gates and tasks' checks do not.
 	last := slices.IndexFunc(s.Contract.Gates, func(g loop.Gate) bool { return g.Command == command })
 	s.Contract.Gates, s.Pending = s.Contract.Gates[:last+1], nil
 	green, red := -1, len(trees)-1

@@ -9,26 +9,26 @@ import (
 	"ralph/loop/workspace"
 )
 
-// retry tries the gates that have turned red once more, and returns the results that count. A gate is flaky only if
-// all of it then passes on a clean checkout, so a test that fails only in the company of others stays a failure.
+// retry runs the gates that have turned red once more, and returns the results that count. A gate is flaky only if the
+// whole gate then passes on a clean checkout. So a test that fails only together with other tests is still a failure.
 func (c candidateCheck) retry(ctx context.Context, first []loop.GateResult) ([]loop.GateResult, error) {
 	broken := c.Job.Broken(first)
-	if slices.ContainsFunc(broken, c.isNoSurprise) {
+	if slices.ContainsFunc(broken, c.isExpectedFailure) {
 		return first, nil
 	}
 	left, err := c.checkout.ws.Capture(ctx)
-	// A gate that has mended files runs again anyway, once they have joined the candidate.
+	// If a gate has rewritten files, it runs again anyway once they have joined the candidate.
 	if err != nil || !c.checkout.isInProject() && left.Tree != c.Candidate.Tree {
 		return first, err
 	}
-	// A new test may mind that its runner is asked to name every test.
+	// A new test may fail only because its runner is asked to name every test.
 	c.checkout.state.NoTestNames = true
 	second := slices.Clone(first)
 	isCutShort, err := c.checkout.isCutShort(first)
 	if err != nil {
 		return nil, err
 	}
-	// Some checks may not have run yet, and what the first run has left may be what helps the second.
+	// All gates must run again if some have not run yet, or if files left by the first run could help the second.
 	mustRunAll := isCutShort || len(c.State.Provisional()) > 0 || len(left.Untracked) > 0 && !c.checkout.isInProject()
 	for _, red := range broken {
 		again, narrowed, err := c.tryAgain(ctx, red)
@@ -46,32 +46,33 @@ func (c candidateCheck) retry(ctx context.Context, first []loop.GateResult) ([]l
 	return c.markFlaky(second, broken), nil
 }
 
-// isNoSurprise reports whether a red result is one of a gate that was red in the same way before, or is the set-up's.
-func (c candidateCheck) isNoSurprise(red loop.GateResult) bool {
+// isExpectedFailure reports whether a red result needs no second try. That is so for the set-up command, and for a gate
+// that was red in the same way before the task.
+func (c candidateCheck) isExpectedFailure(red loop.GateResult) bool {
 	before, known := c.Job.Before(red.Command)
 	isSetup := red.Own && !slices.Contains(c.State.OwnChecks(c.Task), red.Command)
 	return isSetup || known && !before.Passed && len(red.Regressed) == 0
 }
 
-// tryAgain runs a red gate again, and reports whether it could be narrowed to the files of its failed tests.
+// tryAgain runs a red gate again. It reports whether the run was narrowed to the files with the failed tests.
 func (c candidateCheck) tryAgain(ctx context.Context, red loop.GateResult) (loop.GateResult, bool, error) {
-	var concerned, judging []string
+	var concerned, allTests []string
 	if failed := reportsOf(c.checkout.loop).read(red); failed.namesTests() && !c.checkout.isInProject() {
 		var err error
-		if judging, err = judgingFiles(ctx, c.checkout.loop, c.Candidate, c.State.Contract); err != nil {
+		if allTests, err = testFiles(ctx, c.checkout.loop, c.Candidate, c.State.Contract); err != nil {
 			return red, false, err
 		}
-		concerned, _ = testrun.FilesOf(failed.tests.Failures(), judging)
+		concerned, _ = testrun.FilesOf(failed.tests.Failures(), allTests)
 	}
 	g := gateOf(c.State.Contract, red.Command)
-	again, narrowed, err := c.checkout.runOnly(ctx, g, "gate-again.log", concerned, judging)
+	again, narrowed, err := c.checkout.runOnly(ctx, g, "gate-again.log", concerned, allTests)
 	again.Own, again.Regressed = red.Own, firstNames(c.regressions(again))
 	return again, narrowed, err
 }
 
 // failsAgain reports whether a second run shows that the first failure was real.
 func (c candidateCheck) failsAgain(again loop.GateResult, narrowed bool) bool {
-	// A part of a suite may miss a target for coverage, although none of its tests fails.
+	// A narrowed run may fail a coverage target although none of its tests fails.
 	tests := reportsOf(c.checkout.loop).read(again)
 	if narrowed && tests.ranTests() && len(tests.tests.Failures()) == 0 {
 		return false
@@ -91,7 +92,7 @@ func (c candidateCheck) runAllAfresh(ctx context.Context) ([]loop.GateResult, er
 	return c.runAll(ctx, workspace.ForWork, greens{})
 }
 
-// markFlaky marks those of the results that no longer hold the task up, and did at first.
+// markFlaky marks the gates that held the task up at first, and no longer do.
 func (c candidateCheck) markFlaky(results, brokenAtFirst []loop.GateResult) []loop.GateResult {
 	stillBroken := c.Job.Broken(results)
 	for _, red := range brokenAtFirst {

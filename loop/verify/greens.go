@@ -14,19 +14,19 @@ import (
 	"ralph/loop/workspace"
 )
 
-// greens are the gates that have passed on one tree. A green result belongs to its tree, so it is not measured twice,
-// also after a restart. They are kept among the reports, and like those may be gone.
+// greens holds the gates that have passed on one tree, so that they do not run on that tree again, even after a
+// restart. It is stored among the reports, which are a cache and may be gone.
 type greens struct {
-	// name is that of their file. It is empty for a loop whose gates see more than the tree.
+	// name is the name of the file. It is empty for a loop whose gates see more than the tree, which stores no greens.
 	name  string
 	Gates []loop.GateResult `json:"gates"`
-	// Unticked names the greens of the same files as they were checked, before their task had its tick.
+	// Unticked names the greens of the same tree before the task got its tick.
 	Unticked string `json:"unticked,omitempty"`
 	// Untracked lists the files that the gates have left.
 	Untracked []string `json:"untracked,omitempty"`
 }
 
-// greensOn returns what is known of a tree, with the trusted copies that a checkout gets in state s.
+// greensOn returns the gates that are known to pass on a tree, together with the state's trusted copies.
 func greensOn(l *store.Loop, s loop.State, at loop.Checkpoint) greens {
 	if s.WhyGatesInPlace != "" || s.GatesReadProject {
 		return greens{}
@@ -54,7 +54,7 @@ func (known greens) recall(due []dueGate) ([]loop.GateResult, bool) {
 	return results, true
 }
 
-// add returns the greens with those among the results of a run.
+// add returns the greens together with the passing gates among the results.
 func (known greens) add(l *store.Loop, c loop.Contract, results []loop.GateResult) greens {
 	known.Gates = slices.Clone(known.Gates)
 	for _, result := range results {
@@ -67,7 +67,7 @@ func (known greens) add(l *store.Loop, c loop.Contract, results []loop.GateResul
 	return known
 }
 
-// asksForTurn reports whether a gate reads which turn it serves, so that its result is not that of the tree alone.
+// asksForTurn reports whether a gate reads the turn's variables, so that its result depends on more than the tree.
 func asksForTurn(project folder.Folder, c loop.Contract, command string) bool {
 	text := gate.Text(workFS(project, c), gateOf(c, command))
 	return slices.ContainsFunc([]string{"RALPH_TASK_ID", "RALPH_ITERATION", "RALPH_ROLE"}, func(name string) bool {
@@ -75,15 +75,15 @@ func asksForTurn(project folder.Folder, c loop.Contract, command string) bool {
 	})
 }
 
-// save stores the greens. If that fails, their gates only run again.
+// save stores the greens. If that fails, the only cost is that the gates run again.
 func (known greens) save(l *store.Loop) {
 	if data, err := json.Marshal(known); err == nil && known.name != "" && len(known.Gates) > 0 {
 		_ = reportsOf(l).write(known.name, data)
 	}
 }
 
-// remember keeps the green results of the gates that have left the runner's checkout as after.
-// They count for nothing if they have rewritten it, since that is another tree.
+// remember stores the green results of a run on the checkpoint at. After is the checkout once the gates have run. If
+// they have rewritten files, nothing is stored, because the result may be that of another tree.
 func (r runner) remember(known greens, at loop.Checkpoint, results []loop.GateResult, after workspace.Snapshot) {
 	if after.Tree != at.Tree || known.name == "" {
 		return
@@ -96,9 +96,9 @@ func (r runner) remember(known greens, at loop.Checkpoint, results []loop.GateRe
 	}
 }
 
-// standing returns the greens that need not run again before another gate, because the runner's checkout still holds
-// whatever they have built for it.
-func (r runner) standing(known greens) greens {
+// stillBuilt returns the green gates that need not run again before another gate, because the runner's checkout still
+// holds whatever they built.
+func (r runner) stillBuilt(known greens) greens {
 	checkout, ok := r.ws.(workspace.Builder)
 	if !ok {
 		return greens{}
@@ -109,7 +109,7 @@ func (r runner) standing(known greens) greens {
 	return greens{}
 }
 
-// Landed says that the loop's tree is now the one that a claim's result is for, apart from the ticks.
+// Landed records that a claim's green gates hold for the loop's new tree, which differs only in its ticks.
 func (v Verifier) Landed(s loop.State, result Result) {
 	known := greensOn(v.Loop, s, s.Tree).add(v.Loop, s.Contract, result.Gates)
 	known.Unticked, known.Untracked = result.greens, result.After.Untracked

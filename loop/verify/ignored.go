@@ -11,10 +11,12 @@ import (
 	"ralph/loop/workspace"
 )
 
-// explainRed deals with a claim that is red on the checkout and may be green for the agent, and reports whether it is.
-// That can only be so if the agent has written ignored files. They may be generated ones, so the set-up runs once more.
-// If the claim is still red, the results name the files that made the difference.
-func (c candidateCheck) explainRed(ctx context.Context, agents runner, gates []loop.GateResult) ([]loop.GateResult, bool, error) {
+// explainRed handles a claim that is red on the checkout but green in the agent's folder, and reports whether this is
+// such a claim. The cause must be ignored files that the agent wrote. They may be generated files, so the set-up and
+// the gates run once more. If the claim is still red, the results name those files.
+func (c candidateCheck) explainRed(
+	ctx context.Context, agents runner, gates []loop.GateResult,
+) ([]loop.GateResult, bool, error) {
 	// In place the agent also sees what the agents of earlier tasks have left.
 	since := c.State.StartedAt
 	if c.Job.Since.Before(since) {
@@ -44,7 +46,7 @@ const ignoredFilesDiffer = "This gate passes in your folder, but fails on a clea
 	"Git ignores these files, so no commit holds them: %s. " +
 	"Make the gate pass without them or, if they are source files, have git track them.\n\n"
 
-// nameIgnored names many files, and puts last those that an install or a build has probably written.
+// nameIgnored lists ignored files for a message. Those that an installation or a build has probably written come last.
 func nameIgnored(names []string) string {
 	isMade := func(name string) bool { return workspace.Inside("", name, workspace.IsDisposable) != "" }
 	names = slices.Concat(slices.DeleteFunc(slices.Clone(names), isMade),
@@ -62,5 +64,6 @@ func IgnoredDoubts(ctx context.Context, agents workspace.Workspace, since time.T
 	if err != nil || len(ignored) == 0 {
 		return nil, err
 	}
-	return []string{"the gates can see these ignored files, which have changed and are in no commit: " + nameIgnored(ignored)}, nil
+	const doubt = "the gates can see these ignored files, which have changed and are in no commit: "
+	return []string{doubt + nameIgnored(ignored)}, nil
 }

@@ -9,8 +9,8 @@ import (
 	"ralph/loop/testrun"
 )
 
-// testChecks returns the checks that may run the changed tests. Beside a known test runner, a black box is taken for a
-// linter or a build, unless a script is among those tests.
+// testChecks returns the checks that may run the changed tests. If some check is a known test runner, the other checks
+// are assumed to be linters or builds, unless one of the changed tests is a script.
 func (p *prover) testChecks() []run {
 	isScript := func(name string) bool { return slices.Contains(p.scripts, name) || path.Ext(name) == ".sh" }
 	if !slices.ContainsFunc(p.checks, run.namesTests) || len(p.tests.Only(isScript)) > 0 {
@@ -19,8 +19,8 @@ func (p *prover) testChecks() []run {
 	return slices.DeleteFunc(slices.Clone(p.checks), func(check run) bool { return !check.namesTests() })
 }
 
-// failingOn names the tests that fail on a trial's tree and not on the candidate. Where it can, it runs only the
-// concerned files, but it blames no test for what leaving out the others has caused.
+// failingOn names the tests that fail on a trial's tree but not on the candidate. It runs only the concerned files if
+// it can. It makes sure that no test fails merely because the other files were left out.
 func (p *prover) failingOn(ctx context.Context, on trial, check run, concerned []string) ([]string, run, error) {
 	result, narrowed, err := p.trials.runOnly(ctx, on, check.Command, concerned)
 	failing := failingOnlyIn(result, check)
@@ -32,7 +32,8 @@ func (p *prover) failingOn(ctx context.Context, on trial, check run, concerned [
 		return nil, result, nil
 	}
 	if len(failing) > 0 && !p.narrowable[check.Command] {
-		control, _, err := p.trials.runOnly(ctx, trial{"narrowed", p.Candidate}, check.Command, p.concerned(check, p.tests))
+		narrowedCandidate := trial{"narrowed", p.Candidate}
+		control, _, err := p.trials.runOnly(ctx, narrowedCandidate, check.Command, p.concerned(check, p.tests))
 		if err != nil {
 			return nil, result, err
 		}
@@ -45,14 +46,14 @@ func (p *prover) failingOn(ctx context.Context, on trial, check run, concerned [
 	return failingOnlyIn(result, check), result, err
 }
 
-// concerned lists the files of tests that changes put into a tree. It returns nil if all of a check must run: it is a
-// black box, or something has changed that any test may rest on.
+// concerned lists the test files that some changes add or edit. It returns nil if the whole check must run, because its
+// tests have no names or because something has changed that any test may depend on.
 func (p *prover) concerned(check run, changes repo.Changes) []string {
 	isLikeCheck := func(other run) bool { return other.Command == check.Command && !other.Own }
 	if !check.namesTests() || slices.ContainsFunc(p.turned, isLikeCheck) {
 		return nil
 	}
-	// A helper or a fixture that the task has added is there for the tests that it has changed.
+	// A helper or a fixture that the task has added can only be used by the tests that the task has changed.
 	isOld := func(c repo.Change) bool { return c.From.Exists() }
 	added := repo.Among(slices.DeleteFunc(slices.Clone(p.tests), isOld).Paths())
 	var files []string

@@ -19,7 +19,8 @@ import (
 	"ralph/loop/workspace"
 )
 
-// probe returns the gates that stay green when all but the tests is removed from the copy.
+// probe runs the gates on a copy from which everything but the tests has been removed. A gate that stays green there
+// may be reading the project's own folder.
 func (v Verifier) probe(ctx context.Context, s loop.State, at loop.Checkpoint) ([]loop.GateResult, error) {
 	project := v.Loop.Project.Files()
 	gates := slices.DeleteFunc(slices.Clone(s.Contract.GatesAt(loop.WhenClaim)), func(g loop.Gate) bool {
@@ -28,18 +29,18 @@ func (v Verifier) probe(ctx context.Context, s loop.State, at loop.Checkpoint) (
 	if len(gates) == 0 {
 		return nil, nil
 	}
-	gutted, removed, err := v.withoutCode(ctx, s, at)
+	testsOnly, removed, err := v.withoutCode(ctx, s, at)
 	if err != nil || !removed {
 		return nil, err
 	}
-	r, release, err := v.take(ctx, s, outsideTurn(s), gutted)
+	r, release, err := v.take(ctx, s, outsideTurn(s), testsOnly)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
 	var results []loop.GateResult
 	for i, g := range gates {
-		// A gate may wait for ever for a server whose code is gone, and that is as good as red.
+		// A gate may wait for ever for a server whose code is gone. Such a time-out counts as red.
 		if g.Timeout == 0 || g.Timeout > probeTimeout {
 			g.Timeout = probeTimeout
 		}
@@ -54,7 +55,7 @@ func (v Verifier) probe(ctx context.Context, s loop.State, at loop.Checkpoint) (
 
 const probeTimeout = 5 * time.Minute
 
-// withoutCode returns a checkpoint with only the files that judge, and reports whether there was any code to remove.
+// withoutCode returns a checkpoint with only the tests and what they need. It reports whether it removed any file.
 func (v Verifier) withoutCode(ctx context.Context, s loop.State, at loop.Checkpoint) (loop.Checkpoint, bool, error) {
 	git, err := v.Loop.Repo(ctx)
 	if err != nil {
@@ -69,17 +70,17 @@ func (v Verifier) withoutCode(ctx context.Context, s loop.State, at loop.Checkpo
 		return at, false, err
 	}
 	isProtected := protect.Matcher(s.Contract)
-	var judging repo.Changes
+	var allTests repo.Changes
 	var removed bool
 	for _, file := range files {
 		name := file.Path
-		if file.IsSubmodule() || judges(name) || isProtected(name) || notWork(name) {
-			judging = append(judging, repo.Change{Path: name, To: file.Entry})
+		if file.IsSubmodule() || isTestSupport(name) || isProtected(name) || notWork(name) {
+			allTests = append(allTests, repo.Change{Path: name, To: file.Entry})
 		} else {
 			removed = true
 		}
 	}
-	if at.Tree, err = git.Trees().Apply(ctx, "", judging); err != nil {
+	if at.Tree, err = git.Trees().Apply(ctx, "", allTests); err != nil {
 		return at, false, err
 	}
 	at.Head, err = git.Commits().FromCheckpoint(ctx, loop.Checkpoint{Tree: at.Tree}, "the tests alone")
@@ -87,28 +88,30 @@ func (v Verifier) withoutCode(ctx context.Context, s loop.State, at loop.Checkpo
 	return at, removed, err
 }
 
-// judges reports whether a file is a test, a test's data, or something that a test runner needs to start.
-func judges(name string) bool {
+// isTestSupport reports whether a file is a test, a test's data, or something that a test runner needs to start.
+func isTestSupport(name string) bool {
 	inTests := slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool {
 		return slices.Contains([]string{"test", "tests", "__tests__", "spec", "e2e", "testdata", "fixtures"}, part)
 	})
-	isTest := testrun.Judges(name) || tamper.Configures(name)
+	isTest := testrun.IsTestFile(name) || tamper.Configures(name)
 	return inTests || isTest || workspace.IsManifest(name) || strings.HasPrefix(filepath.Base(name), ".")
 }
 
-// signOfReading says which gate seems to judge the project's own folder from the copy. A linter stays green without
-// the code too, so a gate counts only if it has run tests or calls a server, or if no other gate has noticed.
+// signOfReading describes a gate that seems to test the project's own folder from the copy, or returns "". A linter
+// stays green without the code too. So a gate counts only if it ran tests or calls a server, or if no gate noticed that
+// the code was gone.
 func signOfReading(project folder.Folder, c loop.Contract, probed, baseline []loop.GateResult) string {
 	noneNoticed := loop.AllGreen(probed)
 	callsServer := regexp.MustCompile(`localhost|127\.0\.0\.1|compose\b.* exec`)
 	for _, result := range probed {
-		whole := baseline[slices.IndexFunc(baseline, func(r loop.GateResult) bool { return r.Command == result.Command })]
+		whole := baseline[slices.IndexFunc(baseline, isOf(result.Command))]
 		// A gate that ran fewer tests without the code has noticed, even if it is green.
 		if !result.Passed || !whole.Passed || testCount(result) < testCount(whole) {
 			continue
 		}
 		text := gate.Text(workFS(project, c), gateOf(c, result.Command))
-		if noneNoticed && printedAlike(project, result, whole) || testCount(result) > 0 || callsServer.MatchString(text) {
+		isUnaffected := noneNoticed && printedAlike(project, result, whole)
+		if isUnaffected || testCount(result) > 0 || callsServer.MatchString(text) {
 			return fmt.Sprintf("the gate `%s` stays green when all but the tests is removed from the copy, "+
 				"so it may be reading the project's own folder", result.Command)
 		}
@@ -123,7 +126,8 @@ func printedAlike(project folder.Folder, a, b loop.GateResult) bool {
 		if !filepath.IsAbs(result.Log) {
 			result.Log = project.Path(result.Log)
 		}
-		log, _ := folder.Folder(filepath.Dir(result.Log)).Read(filepath.Base(result.Log)) // a silent gate may have no log
+		// A silent gate may have no log.
+		log, _ := folder.Folder(filepath.Dir(result.Log)).Read(filepath.Base(result.Log))
 		return regexp.MustCompile(`[0-9.]+`).ReplaceAllString(string(log.Data), "0")
 	}
 	return printed(a) == printed(b)

@@ -15,7 +15,7 @@ import (
 	"ralph/loop/workspace"
 )
 
-// Findings are what ralph can tell about a claim with no model.
+// Findings are what ralph can tell about a claim without asking a model.
 type Findings struct {
 	Proof  loop.Proof
 	Doubts []string
@@ -60,13 +60,13 @@ type prover struct {
 	Work
 	git    *repo.Repo
 	trials trials
-	// checks are the runs on the candidate of the loop's gates and the task's own.
+	// checks holds the runs of the loop's gates and the task's own checks on the candidate.
 	checks []run
-	// scripts are the gates' own.
+	// scripts lists the script files that the gates run.
 	scripts []string
-	// tests are the task's changes to the files that judge, and code the rest.
+	// tests holds the task's changes to tests and to the gates' scripts, and code holds its other changes.
 	tests, code repo.Changes
-	// sources has both versions of those that can weaken a gate.
+	// sources has the old and the new version of each changed file that could weaken a gate.
 	sources []tamper.Change
 
 	// turned holds the checks in which something has gone from red to green.
@@ -88,15 +88,15 @@ func newProver(git *repo.Repo, t trials) *prover {
 	for _, script := range gate.AllScripts(workFS(w.Agents.Files(), c), gates) {
 		p.scripts = append(p.scripts, path.Join(c.Goal.Dir, script))
 	}
-	p.tests, p.code = w.Touched.Only(p.judges), w.Touched.Without(p.judges)
+	p.tests, p.code = w.Touched.Only(p.isTest), w.Touched.Without(p.isTest)
 	return p
 }
 
-func (p *prover) judges(name string) bool {
-	return testrun.Judges(name) || slices.Contains(p.scripts, name)
+func (p *prover) isTest(name string) bool {
+	return testrun.IsTestFile(name) || slices.Contains(p.scripts, name)
 }
 
-// gateText is all that the checks run, as far as it can be read.
+// gateText returns the text of every command and script that the checks run, as far as it can be read.
 func (p *prover) gateText() string {
 	var texts []string
 	for _, check := range p.checks {
@@ -109,14 +109,14 @@ func (p *prover) doubt(format string, args ...any) {
 	p.Doubts = append(p.Doubts, fmt.Sprintf(format, args...))
 }
 
-// recorded returns the run of a check that was made on the task's base earlier, if one was.
+// recorded returns an earlier run of a check on the task's base, if there is one.
 func (p *prover) recorded(check run) (run, bool) {
 	result, known := p.Job.Before(check.Command)
 	return reportsOf(p.trials.verifier.Loop).read(result), known
 }
 
-// runBefore finds the checks that go from red to green. An earlier red result may have had any cause, such as a
-// service that was down, so it is measured anew.
+// runBefore finds the checks that go from red to green. It runs them again on the old code, because an earlier red
+// result may have had another cause, such as a service that was down.
 func (p *prover) runBefore(ctx context.Context) error {
 	for _, check := range p.checks {
 		earlier, known := p.recorded(check)
@@ -151,7 +151,7 @@ func (p *prover) reachesOldTests() bool {
 
 // runOldTests finds the old tests that fail on the new code.
 func (p *prover) runOldTests(ctx context.Context) error {
-	// Most new files leave the old tests as they were. One that has made a gate green may not have.
+	// A new test file usually cannot affect the old tests. It may have if a gate has turned green.
 	mayHide := p.changesOldTests() || p.reachesOldTests() || len(p.tests) > 0 && p.hasGateTurned()
 	if len(p.code) == 0 || !mayHide {
 		return nil
@@ -162,7 +162,7 @@ func (p *prover) runOldTests(ctx context.Context) error {
 		return err
 	}
 	for _, check := range p.testChecks() {
-		// A task's own check may be for tests that the old ones lack.
+		// A task's own check may run only tests that the task has added.
 		_, known := p.recorded(check)
 		if !known && !p.changesOldTests() {
 			continue
@@ -183,14 +183,15 @@ func (p *prover) runOldTests(ctx context.Context) error {
 	return nil
 }
 
-// hasGateTurned reports whether something has gone from red to green in a gate of the loop, as against the task's own.
+// hasGateTurned reports whether something has gone from red to green in one of the loop's gates. The task's own checks
+// do not count.
 func (p *prover) hasGateTurned() bool {
 	return slices.ContainsFunc(p.turned, func(check run) bool { return !check.Own })
 }
 
 // runNewTests finds the new tests that fail on the old code.
 func (p *prover) runNewTests(ctx context.Context) error {
-	// New tests may need a new dependency or a new target, and to lack one of those says nothing about the code.
+	// The old code gets the new manifests and build targets too. A test that fails for lack of them proves nothing.
 	isSetup := func(name string) bool { return workspace.IsManifest(name) || tamper.DefinesGates(name) }
 	hasNewTests := slices.ContainsFunc(p.tests, func(c repo.Change) bool { return c.To.Exists() })
 	if p.Proof.Grade != "" || !hasNewTests || len(p.code.Without(isSetup)) == 0 {
@@ -206,7 +207,8 @@ func (p *prover) runNewTests(ctx context.Context) error {
 			return err
 		}
 		if fixed := fixedBetween(onOldCode, check); len(failing) > 0 && len(fixed) > 0 {
-			unbuilt := check.namesTests() && !slices.ContainsFunc(failing, repo.Among(onOldCode.tests.With(testrun.Failed)))
+			reallyFailed := repo.Among(onOldCode.tests.With(testrun.Failed))
+			unbuilt := check.namesTests() && !slices.ContainsFunc(failing, reallyFailed)
 			if unbuilt {
 				fixed = failing
 			}

@@ -21,16 +21,16 @@ func (p *prover) runUsersTests(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	altering := slices.Concat(earlier, p.code).Without(p.judges).Only(tamper.CanAlter)
+	altering := slices.Concat(earlier, p.code).Without(p.isTest).Only(tamper.MayAlterGate)
 	sources, err := readChanges(ctx, p.git, p.origin().Tree, p.Candidate.Tree, altering)
 	if err != nil {
 		return err
 	}
 	for _, check := range p.turned {
-		if tamper.Alters(sources, gateOf(p.State.Contract, check.Command), p.gateText()) {
+		if tamper.AltersGate(sources, gateOf(p.State.Contract, check.Command), p.gateText()) {
 			continue
 		}
-		fixed, err := p.fixedWithUsersTests(ctx, check, earlier.Only(p.judges))
+		fixed, err := p.fixedWithUsersTests(ctx, check, earlier.Only(p.isTest))
 		if err != nil {
 			return err
 		}
@@ -38,8 +38,8 @@ func (p *prover) runUsersTests(ctx context.Context) error {
 			p.Proof = loop.Proof{Grade: loop.Proven, Fixed: firstNames(fixed)}
 			return nil
 		}
-		// The tests that have turned are those of an earlier task's agent.
-		if len(p.tests) == 0 && len(earlier.Only(p.judges)) > 0 {
+		// The tests that turned green were written by an earlier task's agent, so the grade is only Tested.
+		if len(p.tests) == 0 && len(earlier.Only(p.isTest)) > 0 {
 			before := p.trials.done[trialKey{p.Base.Tree, check.Command}]
 			p.Proof = loop.Proof{Grade: loop.Tested, Fixed: firstNames(p.withoutDoctests(before, check))}
 		}
@@ -50,7 +50,7 @@ func (p *prover) runUsersTests(ctx context.Context) error {
 	return nil
 }
 
-// origin is the tree whose tests are the user's. A job that an earlier loop has left is older than this loop's start.
+// origin returns the tree whose tests the user wrote. For a job that an earlier loop began, that is the job's base.
 func (p *prover) origin() loop.Checkpoint {
 	if p.Job.Since.Before(p.State.StartedAt) {
 		return p.Base
@@ -58,7 +58,7 @@ func (p *prover) origin() loop.Checkpoint {
 	return p.State.Origin
 }
 
-// earlierChanges are those that were made between the loop's start and the task's.
+// earlierChanges returns the changes that were made between the loop's start and the task's start.
 func (p *prover) earlierChanges(ctx context.Context) (repo.Changes, error) {
 	return p.git.Diff(ctx, p.origin().Tree, p.Base.Tree)
 }
@@ -87,7 +87,7 @@ func (p *prover) fixedWithUsersTests(ctx context.Context, check run, earlier rep
 	return p.withoutDoctests(before, after), err
 }
 
-// withoutDoctests is fixedBetween, less the tests that stand in a file of code which the task has changed.
+// withoutDoctests is like fixedBetween, but leaves out tests that are inside a file of code which the task has changed.
 func (p *prover) withoutDoctests(before, after run) []string {
 	var edited []string
 	isCode := repo.Among(p.code.Paths())

@@ -16,8 +16,8 @@ import (
 	"ralph/loop/testrun"
 )
 
-// reports holds the result of each test in a loop's latest gate runs, which would be too much for the journal.
-// It is a cache: a report that is gone is measured again where it matters.
+// reports stores the result of each test in a loop's latest gate runs, which would be too much for the journal. It is a
+// cache, so a gate runs again if its report is needed and is gone.
 type reports struct{ dir string }
 
 func reportsOf(l *store.Loop) reports { return reports{l.ReportsDir()} }
@@ -25,12 +25,12 @@ func reportsOf(l *store.Loop) reports { return reports{l.ReportsDir()} }
 // maxReports is how many reports are kept. It leaves several for each worker.
 const maxReports = 16 * loop.MaxWorkers
 
-// save stores a report, and returns its name for a [loop.GateResult]. That of a black box is "".
+// save stores a report, and returns its name for a [loop.GateResult]. The name is empty if the report names no tests.
 func (all reports) save(report testrun.Report) (string, error) {
 	if !report.NamesFailures && len(report.Tests) == 0 {
 		return "", nil
 	}
-	// Two runs with the same results then share a file.
+	// The tests are sorted, so that two runs with the same results share one file.
 	slices.SortStableFunc(report.Tests, func(a, b testrun.Test) int { return cmp.Compare(a.Name, b.Name) })
 	data, err := json.Marshal(report)
 	if err != nil {
@@ -66,23 +66,25 @@ func (all reports) prune() {
 	}
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
 	for _, file := range files[:len(files)/2] {
-		_ = folder.Folder(all.dir).Remove(file.Name()) // the next report tries again
+		// If this fails, the next report tries again.
+		_ = folder.Folder(all.dir).Remove(file.Name())
 	}
 }
 
-// run is a gate's result with that of each of its tests.
+// run is a gate's result together with the result of each of its tests.
 type run struct {
 	loop.GateResult
 	tests testrun.Report
 }
 
-// read adds its report to a result. If there is none, the gate is a black box.
+// read returns a result together with its report. If the report is missing, the run names no tests.
 func (all reports) read(result loop.GateResult) run {
 	r := run{GateResult: result}
 	if result.Report == "" {
 		return r
 	}
-	if file, err := folder.Folder(all.dir).Read(result.Report); err == nil && json.Unmarshal(file.Data, &r.tests) != nil {
+	file, err := folder.Folder(all.dir).Read(result.Report)
+	if err == nil && json.Unmarshal(file.Data, &r.tests) != nil {
 		r.tests = testrun.Report{}
 	}
 	return r
@@ -95,7 +97,7 @@ func (r run) namesTests() bool {
 
 func (r run) ranTests() bool { return r.Tests != nil && *r.Tests > 0 }
 
-// name is the gate as a sentence names it.
+// name returns the gate's command as it appears in a message.
 func (r run) name() string { return "`" + loop.Headline(r.Command) + "`" }
 
 // fixedBetween names the tests that fail in one run of a gate and pass in a later one.
@@ -112,8 +114,8 @@ func fixedBetween(before, after run) []string {
 	return nil
 }
 
-// failingOnlyIn names the tests that fail in a trial and not in the gate's run on the candidate.
-// If the trial is a black box, or did not get as far as its tests, it names the gate.
+// failingOnlyIn names the tests that fail in a trial but not in the gate's run on the candidate. If the trial names no
+// tests, for example because it did not build, the result names the gate.
 func failingOnlyIn(trial, candidate run) []string {
 	switch {
 	case trial.Passed:
@@ -129,7 +131,7 @@ func failingOnlyIn(trial, candidate run) []string {
 // maxNamed is how many tests an event names.
 const maxNamed = 20
 
-// firstNames makes tests' names fit for the journal.
+// firstNames returns the first few test names, each shortened for the journal.
 func firstNames(names []string) []string {
 	var first []string
 	for _, name := range names[:min(len(names), maxNamed)] {

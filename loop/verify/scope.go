@@ -11,12 +11,12 @@ import (
 	"ralph/loop/workspace"
 )
 
-// Forbidden lists the changed files that the task may not change: by its own words, or because they are protected.
+// Forbidden lists the changed files that the task may not change, because it says so or because they are protected.
 func Forbidden(w Work) []string {
 	allowed, forbidden := matcher(w, w.Task.Only), matcher(w, w.Task.Forbidden)
 	isProtected := protect.Matcher(w.State.Contract)
 	unlocked := w.State.Workers[w.Turn.Worker].Unlocked()
-	// "ONLY modify a.js" and "DO NOT touch src/" may stand side by side, and the one that names the file itself prevails.
+	// A task may say both "ONLY modify src/a.js" and "DO NOT touch src/". The line that names the file itself wins.
 	isNamed := func(name string) bool { return slices.Contains(w.Task.Only, name) }
 	return w.Touched.Only(func(name string) bool {
 		return len(w.Task.Only) > 0 && !allowed(name) || forbidden(name) && !isNamed(name) ||
@@ -24,7 +24,8 @@ func Forbidden(w Work) []string {
 	}).Paths()
 }
 
-// outsideFiles lists those of the changes to code that the task's Files lack. A lock file follows its manifest.
+// outsideFiles lists the changed files of code that the task's Files do not cover. If those name a manifest, every
+// manifest and lock file is covered.
 func outsideFiles(w Work, code repo.Changes) []string {
 	if len(w.Task.Files) == 0 {
 		return nil
@@ -36,8 +37,8 @@ func outsideFiles(w Work, code repo.Changes) []string {
 	return code.Without(isExpected).Paths()
 }
 
-// matcher reports whether a file is one that a task's paths, folders or globs mean. They may start at the project's
-// root or in the folder that the agent works in. A bare name that is in neither means any file of that name.
+// matcher returns a function that reports whether a task's paths, folders or globs cover a file. They may start at the
+// project's root or in the agent's working folder. A bare name that is in neither covers any file of that name.
 func matcher(w Work, patterns []string) func(string) bool {
 	var exact, globs []string
 	for _, pattern := range patterns {
@@ -51,7 +52,8 @@ func matcher(w Work, patterns []string) func(string) bool {
 	}
 	matchesGlob := protect.Globs(globs)
 	return func(name string) bool {
-		// A path such as app/[id]/page.tsx is no glob.
-		return matchesGlob(name) || slices.ContainsFunc(exact, func(dir string) bool { return folder.Within(name, dir) })
+		// Each pattern is also tried as a plain path, because app/[id]/page.tsx is not meant as a glob.
+		isWithin := func(dir string) bool { return folder.Within(name, dir) }
+		return matchesGlob(name) || slices.ContainsFunc(exact, isWithin)
 	}
 }

@@ -20,7 +20,7 @@ import (
 
 // trial is a tree on which a gate is run only to learn something about a candidate.
 type trial struct {
-	// name is a part of its logs' names.
+	// name goes into the names of the trial's logs.
 	name string
 	at   loop.Checkpoint
 }
@@ -44,7 +44,7 @@ func (v Verifier) newTrials(w Work, after Result) trials {
 	return t
 }
 
-// tree returns from with changes made to it. They are committed, since a gate may insist on a clean work tree.
+// tree returns a checkpoint with some changes made to it. They are committed, since a gate may insist on a clean tree.
 func (t trials) tree(ctx context.Context, from loop.Checkpoint, changes repo.Changes) (loop.Checkpoint, error) {
 	if len(changes) == 0 {
 		return from, nil
@@ -57,7 +57,8 @@ func (t trials) tree(ctx context.Context, from loop.Checkpoint, changes repo.Cha
 	if err != nil {
 		return from, err
 	}
-	commit, err := git.Commits().FromCheckpoint(ctx, loop.Checkpoint{Head: from.Head, Tree: tree}, "wip: a tree on which a claim is tried")
+	changed := loop.Checkpoint{Head: from.Head, Tree: tree}
+	commit, err := git.Commits().FromCheckpoint(ctx, changed, "wip: a tree on which a claim is tried")
 	return loop.Checkpoint{Head: commit, Tree: tree, Submodules: from.Submodules}, err
 }
 
@@ -73,16 +74,16 @@ func (t trials) runOnly(ctx context.Context, on trial, command string, concerned
 	if known, ok := t.done[key]; ok && len(concerned) == 0 {
 		return known, false, nil
 	}
-	var judging []string
+	var allTests []string
 	var err error
 	if len(concerned) > 0 {
-		if judging, err = judgingFiles(ctx, l, on.at, t.work.State.Contract); err != nil {
+		if allTests, err = testFiles(ctx, l, on.at, t.work.State.Contract); err != nil {
 			return run{}, false, err
 		}
 	}
-	// A failure is what a trial looks for, so a collision would pass for proof.
+	// A trial looks for failures, so a collision with another run would be mistaken for proof.
 	take := t.verifier.takeAlone
-	if t.verifier.Crowd.bearsCompany(t.work.Job.BaselineGates) {
+	if t.verifier.Crowd.areSafeTogether(t.work.Job.BaselineGates) {
 		take = t.verifier.take
 	}
 	r, release, err := take(ctx, t.work.State, t.work.Turn, on.at)
@@ -95,7 +96,7 @@ func (t trials) runOnly(ctx context.Context, on trial, command string, concerned
 		return run{}, false, err
 	}
 	g := gateOf(r.state.Contract, command)
-	result, narrowed, err := r.runOnly(ctx, g, t.logName(on, command), concerned, judging)
+	result, narrowed, err := r.runOnly(ctx, g, t.logName(on, command), concerned, allTests)
 	if err == nil && !narrowed {
 		t.done[key] = reportsOf(l).read(result)
 	}
@@ -106,10 +107,10 @@ func (t trials) logName(on trial, command string) string {
 	return fmt.Sprintf("gate-%d-%s.log", slices.IndexFunc(t.after.Gates, isOf(command))+1, on.name)
 }
 
-// prepare installs the tree's dependencies, and runs the earlier gates that may build something for the one at hand.
-// Those are the ones that run no tests, or all of them if the gates leave files behind.
+// prepare installs the tree's dependencies, and runs the earlier gates that may build something for this gate. Those
+// are the gates that run no tests, or all of them if the gates leave files behind.
 func (t trials) prepare(ctx context.Context, r runner, on trial, command string) error {
-	// If the dependencies of an old tree cannot be installed, its gates show what that means.
+	// If an old tree's dependencies cannot be installed, its gates still run, and show whether that matters.
 	if _, err := r.ws.Install(ctx, workspace.ForBase); err != nil {
 		return err
 	}
@@ -142,8 +143,8 @@ func inWorkDir(c loop.Contract, name string) (string, bool) {
 	return strings.CutPrefix(name, c.Goal.Dir+"/")
 }
 
-// judgingFiles lists the files of a tree that judge by their paths, as seen from the folder that the gates run in.
-func judgingFiles(ctx context.Context, l *store.Loop, at loop.Checkpoint, c loop.Contract) ([]string, error) {
+// testFiles lists a tree's tests and their supporting files, relative to the folder that the gates run in.
+func testFiles(ctx context.Context, l *store.Loop, at loop.Checkpoint, c loop.Contract) ([]string, error) {
 	git, err := l.Repo(ctx)
 	if err != nil {
 		return nil, err
@@ -151,21 +152,24 @@ func judgingFiles(ctx context.Context, l *store.Loop, at loop.Checkpoint, c loop
 	files, err := git.Trees().Files(ctx, at.Tree)
 	var names []string
 	for _, file := range files {
-		if name, inside := inWorkDir(c, file.Path); inside && !file.IsSubmodule() && testrun.Judges(file.Path) {
+		if name, inside := inWorkDir(c, file.Path); inside && !file.IsSubmodule() && testrun.IsTestFile(file.Path) {
 			names = append(names, name)
 		}
 	}
 	return names, err
 }
 
-// runOnly runs a gate on the tests in the concerned files, or on all if there are none, and reports whether it has left
-// any out. The command stays as it is, so this works behind make or npm too: the other tests are away while it runs.
-func (r runner) runOnly(ctx context.Context, g loop.Gate, logName string, concerned, judging []string) (loop.GateResult, bool, error) {
+// runOnly runs a gate on the tests in the concerned files, or on all tests if no file is given. It reports whether it
+// left any out. The other test files are removed while the gate runs, and the command is not changed. So this also
+// works behind make or npm.
+func (r runner) runOnly(
+	ctx context.Context, g loop.Gate, logName string, concerned, allTests []string,
+) (loop.GateResult, bool, error) {
 	c := r.state.Contract
 	files, isProtected := folder.Folder(r.ws.Files().Path(c.Goal.Dir)), protect.Matcher(c)
 	var selection testrun.Selection
 	if len(concerned) > 0 {
-		selection = testrun.Select(files, judging, concerned, gate.Text(files, g), os.Environ())
+		selection = testrun.Select(files, allTests, concerned, gate.Text(files, g), os.Environ())
 	}
 	away, err := takeAway(files, slices.DeleteFunc(selection.Remove, func(name string) bool {
 		return isProtected(path.Join(c.Goal.Dir, name))
@@ -185,7 +189,7 @@ func (r runner) runOnly(ctx context.Context, g loop.Gate, logName string, concer
 	return result, len(away)+len(selection.Env) > 0, nil
 }
 
-// takeAway removes files from a checkout, and returns them. One that cannot be read stays.
+// takeAway removes files from a checkout, and returns their contents. A file that cannot be read stays.
 func takeAway(files folder.Folder, names []string) (map[string]folder.File, error) {
 	away := make(map[string]folder.File, len(names))
 	for _, name := range names {

@@ -1,6 +1,6 @@
-// Package verify finds out whether a commit is good. It runs the gates on a clean checkout of it, measures whether the
-// change has done its task, and asks the critic. It also takes the baseline, which shows whether a copy of the project
-// can judge it at all.
+// Package verify finds out whether a commit is good. It runs the gates on a clean checkout of the commit, measures
+// whether the change has done its task, and asks the critic. It also takes the baseline, which shows whether the gates
+// work in a copy of the project at all.
 package verify
 
 import (
@@ -18,12 +18,12 @@ type Verifier struct {
 	Loop      *store.Loop
 	Trusted   *protect.Trusted
 	Checkouts workspace.Checkouts
-	// Crowd is nil for a loop with one worker, and Tally if no time is to be counted.
+	// Crowd is nil for a loop with one worker. Tally is nil if no time is to be counted.
 	Crowd *Crowd
 	Tally *Tally
 }
 
-// Base checks a tree that no agent is answerable for, outside any iteration.
+// Base runs the gates on a tree that holds no agent's unjudged work.
 func (v Verifier) Base(ctx context.Context, at loop.Checkpoint) ([]loop.GateResult, error) {
 	s, err := v.Loop.State()
 	if err != nil {
@@ -32,7 +32,7 @@ func (v Verifier) Base(ctx context.Context, at loop.Checkpoint) ([]loop.GateResu
 	return v.BaseOf(ctx, s, at)
 }
 
-// BaseOf is Base for a loop in state s.
+// BaseOf is like Base, but takes the loop's state instead of reading it.
 func (v Verifier) BaseOf(ctx context.Context, s loop.State, at loop.Checkpoint) ([]loop.GateResult, error) {
 	return v.measure(ctx, s, at, loop.WhenClaim)
 }
@@ -59,7 +59,7 @@ func (v Verifier) measure(
 	if err := r.install(ctx, workspace.ForBase); err != nil {
 		return nil, err
 	}
-	r.when, r.known = when, r.standing(known)
+	r.when, r.known = when, r.stillBuilt(known)
 	results, err := r.runAll(ctx)
 	if err != nil || known.name == "" {
 		return results, err
@@ -83,14 +83,14 @@ type runner struct {
 	// when says which gates are due, and known holds those among them that need not run.
 	when  loop.When
 	known greens
-	// job is set if the gates judge its work, so that they may stop once that has failed.
+	// job is set if the gates judge a job's work. They may then stop early once that work has failed.
 	job *loop.Job
-	// isTrial says that its runs count as proof.
+	// isTrial says that the runs count as time spent on proof.
 	isTrial bool
 	tally   *Tally
 	// crowd is nil while the runner has the machine to itself.
 	crowd *Crowd
-	// place is set for a check that is of use only while its claim keeps that place.
+	// place is set if the check is needed only while its claim keeps its place in the queue.
 	place Place
 }
 
@@ -101,16 +101,16 @@ func (v Verifier) in(ws workspace.Workspace, s loop.State, t loop.Turn) runner {
 	}
 }
 
-// take returns a runner in a checkout of at, and what gives that checkout back.
+// take returns a runner in a checkout of a checkpoint, and a function that releases the checkout.
 func (v Verifier) take(ctx context.Context, s loop.State, t loop.Turn, at loop.Checkpoint) (runner, func(), error) {
 	ws, release, err := v.Checkouts.Take(ctx, t.Worker, at)
 	return v.in(ws, s, t), release, err
 }
 
-// isInProject reports whether the workspace is the user's own folder, whose files are not the runner's to change.
+// isInProject reports whether the workspace is the user's own folder, whose files the runner must not change.
 func (r runner) isInProject() bool { return r.ws.Files() == r.loop.Project.Files() }
 
-// install installs the dependencies of files that no agent is answerable for.
+// install installs the dependencies of a tree that holds no agent's unjudged work. A failure is an error.
 func (r runner) install(ctx context.Context, occasion workspace.Occasion) error {
 	failure, err := r.ws.Install(ctx, occasion)
 	if err != nil || failure == nil {
@@ -140,7 +140,7 @@ func (r runner) run(ctx context.Context, g loop.Gate, logName string) (loop.Gate
 	return r.runWith(ctx, g, logName, gate.Options{})
 }
 
-// runWith is run with options beyond those that the loop decides.
+// runWith is like run, with further options for the gate.
 func (r runner) runWith(ctx context.Context, g loop.Gate, logName string, o gate.Options) (loop.GateResult, error) {
 	ctx, stop := r.watch(ctx)
 	defer stop()

@@ -16,19 +16,19 @@ import (
 	"ralph/loop/workspace"
 )
 
-// Work is what a turn has yielded.
+// Work is what a turn has produced.
 type Work struct {
 	// State is the loop, and Job the worker's job as it stands on Base.
 	State loop.State
 	Job   loop.Job
 	Turn  loop.Turn
 	Task  loop.Task
-	// Base is the tree that the task started from, Candidate what the gates see, and Touched the task's changes.
+	// Base is the tree that the task started from. Candidate is what the gates see, and Touched is the task's changes.
 	Base, Candidate loop.Checkpoint
 	Touched         repo.Changes
-	// Files is a tree with the files of Candidate, which has the same name whenever they are the same.
+	// Files is the id of the Candidate's tree. Unlike a commit's id, it is the same whenever the files are the same.
 	Files string
-	// Agents is the workspace in which the agent made it.
+	// Agents is the workspace in which the agent worked.
 	Agents workspace.Workspace
 	// IsClaim says that the work may land.
 	IsClaim bool
@@ -58,7 +58,7 @@ func SameDiff(ctx context.Context, git *repo.Repo, a, b Work) (bool, error) {
 	return sums[0] == sums[1], nil
 }
 
-// Result is what the gates made of a candidate.
+// Result is the result of the gates on a candidate.
 type Result struct {
 	Gates     []loop.GateResult
 	Inspected []loop.Inspected
@@ -66,7 +66,7 @@ type Result struct {
 	After workspace.Snapshot
 	// Provisional lists the tasks whose own checks were due too.
 	Provisional []string
-	// greens names the record of those that have passed.
+	// greens names the stored record of the gates that passed.
 	greens string
 }
 
@@ -74,9 +74,9 @@ type Result struct {
 type Place interface {
 	// Watch returns a context that ends if the claim loses its place.
 	Watch(ctx context.Context) (context.Context, context.CancelFunc)
-	// Standard waits until the gates' result on the claim's base is known, and returns the job with that result.
-	// It reports whether that differs from the result which the check began with.
-	Standard(ctx context.Context) (job loop.Job, isNews bool, err error)
+	// AwaitBaseline waits until the gates' result on the claim's base is known, and returns the job with that baseline.
+	// It reports whether the baseline has changed since the check began.
+	AwaitBaseline(ctx context.Context) (job loop.Job, hasChanged bool, err error)
 	// Retry says that a gate is red, and is to be tried alone.
 	Retry()
 }
@@ -84,7 +84,7 @@ type Place interface {
 // Check runs the gates on a clean checkout of the candidate.
 func (v Verifier) Check(ctx context.Context, w Work) (Result, error) { return v.CheckAt(ctx, w, nil) }
 
-// CheckAt is Check for work that has a place in the queue. The gates do not wait for those of its base.
+// CheckAt is like Check, for work that has a place in the queue. Its gates start without waiting for the claim ahead.
 func (v Verifier) CheckAt(ctx context.Context, w Work, place Place) (Result, error) {
 	c := &candidateCheck{Work: w, verifier: v, place: place}
 	result, err := c.check(ctx)
@@ -95,7 +95,7 @@ func (v Verifier) CheckAt(ctx context.Context, w Work, place Place) (Result, err
 	return result, err
 }
 
-// check recalls the gates' result on the candidate, or else measures it.
+// check returns the gates' stored result on the candidate, or else runs them.
 func (c *candidateCheck) check(ctx context.Context) (result Result, err error) {
 	v, w := c.verifier, &c.Work
 	c.checkout = v.in(nil, w.State, w.Turn)
@@ -109,7 +109,7 @@ func (c *candidateCheck) check(ctx context.Context) (result Result, err error) {
 	known := greensOn(v.Loop, w.State, files)
 	if gates, ok := known.recall(due); ok && (!w.IsClaim || len(w.Task.Inspections) == 0) {
 		after := workspace.Snapshot{Checkpoint: w.Candidate, Untracked: known.Untracked}
-		return Result{Gates: gates, After: after, greens: known.name}, c.awaitStandard(ctx)
+		return Result{Gates: gates, After: after, greens: known.name}, c.awaitBaseline(ctx)
 	}
 	if c.before, err = v.redBefore(ctx, *w); err != nil {
 		return result, err
@@ -130,7 +130,7 @@ func (c *candidateCheck) check(ctx context.Context) (result Result, err error) {
 	if w.IsClaim && len(w.Job.Broken(result.Gates)) == 0 {
 		result.Inspected, err = c.inspect(ctx)
 	}
-	// The agent must not be led to edit the checkout, and knows its files by its own folder.
+	// The output names the agent's own folder, so that the agent is not led to edit the checkout.
 	for i := range result.Gates {
 		g := &result.Gates[i]
 		g.Output = strings.ReplaceAll(g.Output, string(ws.Files()), string(w.Agents.Files()))
@@ -144,7 +144,7 @@ func (c *candidateCheck) judge(ctx context.Context, known greens) ([]loop.GateRe
 	if err != nil {
 		return nil, err
 	}
-	if err := c.awaitStandard(ctx); err != nil {
+	if err := c.awaitBaseline(ctx); err != nil {
 		return nil, err
 	}
 	c.markRegressions(gates)
@@ -156,7 +156,7 @@ func (c *candidateCheck) judge(ctx context.Context, known greens) ([]loop.GateRe
 	if len(c.Job.Broken(gates)) > 0 {
 		return gates, nil
 	}
-	// The gates may have stopped at a red one that has turned out not to count.
+	// The gates may have stopped early at a red gate that has since turned out not to count.
 	if isCutShort, err := c.checkout.isCutShort(gates); err != nil || !isCutShort {
 		return gates, err
 	}
@@ -164,13 +164,13 @@ func (c *candidateCheck) judge(ctx context.Context, known greens) ([]loop.GateRe
 	return c.judge(ctx, greens{})
 }
 
-// awaitStandard waits for the gates' result on the base, which says what the work answers for.
-func (c *candidateCheck) awaitStandard(ctx context.Context) error {
+// awaitBaseline waits for the gates' result on the base, which says which gates the work must keep green.
+func (c *candidateCheck) awaitBaseline(ctx context.Context) error {
 	if c.place == nil {
 		return nil
 	}
-	job, isNews, err := c.place.Standard(ctx)
-	if err != nil || !isNews {
+	job, hasChanged, err := c.place.AwaitBaseline(ctx)
+	if err != nil || !hasChanged {
 		return err
 	}
 	c.Job = job
@@ -198,8 +198,8 @@ func (v Verifier) redBefore(ctx context.Context, w Work) ([]run, error) {
 	return red, nil
 }
 
-// judgeByOldGates runs the gates once more, with the protected files that the task was allowed to change as they were
-// before it. It returns the results that hold the task up, if there are any, and otherwise gates.
+// judgeByOldGates runs the gates once more, with the old versions of the protected files that the task was allowed to
+// change. If that run holds the task up, it returns the red results. Otherwise it returns gates as they are.
 func (v Verifier) judgeByOldGates(ctx context.Context, w Work, gates []loop.GateResult) ([]loop.GateResult, error) {
 	changed := w.Touched.Only(protect.Matcher(w.State.Contract))
 	if len(changed) == 0 {
@@ -210,7 +210,7 @@ func (v Verifier) judgeByOldGates(ctx context.Context, w Work, gates []loop.Gate
 	if old.Candidate, err = v.newTrials(w, Result{}).tree(ctx, w.Candidate, changed.Reversed()); err != nil {
 		return nil, err
 	}
-	// The task's own checks may well look for the change.
+	// The task's own checks are left out, since they may look for the change.
 	old.Turn.Task, old.Task, old.Files = "", loop.Task{}, old.Candidate.Tree
 	result, err := (&candidateCheck{Work: old, verifier: v}).check(ctx)
 	broken := w.Job.Broken(result.Gates)
@@ -235,7 +235,7 @@ type candidateCheck struct {
 	before []run
 }
 
-// runAll installs the dependencies and runs the gates, apart from those of known whose run still stands.
+// runAll installs the dependencies and runs the gates. It skips known green gates whose build output is still there.
 func (c candidateCheck) runAll(
 	ctx context.Context, occasion workspace.Occasion, known greens,
 ) ([]loop.GateResult, error) {
@@ -246,7 +246,7 @@ func (c candidateCheck) runAll(
 	if failure != nil {
 		return []loop.GateResult{*failure}, nil
 	}
-	c.checkout.known = c.checkout.standing(known)
+	c.checkout.known = c.checkout.stillBuilt(known)
 	results, err := c.checkout.runAll(ctx)
 	c.markRegressions(results)
 	return results, err
@@ -280,7 +280,7 @@ func (c candidateCheck) regressions(result loop.GateResult) []string {
 	return slices.DeleteFunc(broken, func(name string) bool { return !counts(name) })
 }
 
-// secondChance deals with a claim that is red, and may not be so by its own fault. No other gate runs meanwhile.
+// secondChance handles a red claim that may not be at fault. No other gate runs in the meantime.
 func (c candidateCheck) secondChance(ctx context.Context, gates []loop.GateResult) ([]loop.GateResult, error) {
 	if c.place != nil {
 		c.place.Retry()
@@ -309,7 +309,8 @@ func (c candidateCheck) inspect(ctx context.Context) ([]loop.Inspected, error) {
 	var inspected []loop.Inspected
 	for i, inspection := range c.Task.Inspections[:min(len(c.Task.Inspections), maxNamed)] {
 		g := loop.Gate{Command: inspection.Command, Timeout: inspectionTimeout}
-		result, err := c.checkout.runWith(ctx, g, fmt.Sprintf("inspection-%d.log", i+1), gate.Options{KeepsOutput: true})
+		logName := fmt.Sprintf("inspection-%d.log", i+1)
+		result, err := c.checkout.runWith(ctx, g, logName, gate.Options{KeepsOutput: true})
 		if err != nil {
 			return nil, err
 		}

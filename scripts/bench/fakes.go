@@ -33,7 +33,7 @@ func (p *project) fakes(c commit) []fake {
 		status, name := fields[0], fields[1]
 		mark := commentMark(name)
 		switch {
-		case testrun.Judges(name):
+		case testrun.IsTestFile(name):
 			fmt.Fprintf(&tests, "git restore --source %s -- %s\n", c.id, proc.Quote(name))
 		case status == "M" && mark != "":
 			fmt.Fprintf(&comments, "echo '%s TODO: make the change.' >>%s\n", mark, proc.Quote(name))

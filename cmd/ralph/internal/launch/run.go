@@ -78,7 +78,7 @@ func (p *Project) Drive(ctx context.Context, l *control.Loop, request Request, s
 		Getenv:     p.host.Getenv,
 		PreTool:    p.observers.scripts(l, s, settings).HasPreTool(),
 	}
-	leaveGitHub := l.AttendGitHub(ctx)
+	leaveGitHub := l.SyncWithGitHub(ctx)
 	defer leaveGitHub()
 	if s.Contract.Sandboxed {
 		return p.runSandboxed(ctx, r)

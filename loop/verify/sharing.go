@@ -7,9 +7,10 @@ import (
 	"ralph/loop"
 )
 
-// This file has a runner share the machine with the other workers' runners.
+// This file lets a runner share the machine with the runners of other workers.
 
-// takeAlone is take for runs that no other may disturb, because a red result is taken at its word.
+// takeAlone is like take, but no other gate runs until the checkout is released. It is for runs whose failure is
+// believed without a second try.
 func (v Verifier) takeAlone(
 	ctx context.Context, s loop.State, t loop.Turn, at loop.Checkpoint,
 ) (runner, func(), error) {
@@ -51,14 +52,15 @@ func (r runner) countWait(crowd *Crowd, since time.Time) {
 }
 
 func (r runner) countRun(result loop.GateResult) {
-	if run := (loop.Runs{Count: 1, Wall: result.Wall}); r.isTrial {
+	run := loop.Runs{Count: 1, Wall: result.Wall}
+	if r.isTrial {
 		r.tally.Add(loop.Effort{Proof: run})
 	} else {
 		r.tally.Add(loop.Effort{Gates: run})
 	}
 }
 
-// watch returns a context that ends once the runner's results are of no use.
+// watch returns a context that ends once the runner's results are no longer needed.
 func (r runner) watch(ctx context.Context) (context.Context, context.CancelFunc) {
 	if r.place == nil {
 		return ctx, func() {}
