@@ -28,19 +28,19 @@ import (
 	"ralph/sandbox/internal/twin"
 )
 
-// The ralph in the container starts the agent and reads its output. The host takes what it says as the agent's own word:
-// a claim there is only a request to be judged.
+// The ralph inside the container starts the agent and reads its output. The host trusts what it reports no more than
+// the agent itself, so a claim from there is only a request to be judged.
 
-// agentMessage is one line of what the container says about an agent. One field is set.
+// agentMessage is one line of the container's report about an agent. Exactly one field is set.
 type agentMessage struct {
 	Event  *agent.Event  `json:"event,omitempty"`
 	Result *agent.Result `json:"result,omitempty"`
 }
 
-// maxAgentMessage bounds such a line, in bytes.
+// maxAgentMessage is the longest such line, in bytes.
 const maxAgentMessage = 16 << 20
 
-// serveAgent is the container's end of a call. The agent's own output goes to raw.
+// serveAgent runs an agent inside the container, and reports to the host on stdout. The agent's own output goes to raw.
 func serveAgent(ctx context.Context, stdin io.Reader, stdout, raw io.Writer) error {
 	var request agent.Request
 	if err := gob.NewDecoder(stdin).Decode(&request); err != nil {
@@ -64,14 +64,15 @@ func newAgentCaller(ctx context.Context, b *box) (*agentCaller, error) {
 		return nil, err
 	}
 	for _, backend := range missing {
-		b.run.sandbox.note("%s has no credentials in the sandbox: set %s, or run `ralph sandbox login --backend %s`",
+		b.run.sandbox.user.note(
+			"%s has no credentials in the sandbox: set %s, or run `ralph sandbox login --backend %s`",
 			backend.Title, backend.Credentials()[0], backend.Name)
 	}
 	tools, err := serveTools(b)
 	return &agentCaller{credentials, tools}, err
 }
 
-// overtime is what an agent gets beyond its time-out before the host ends it, since the container should have.
+// overtime is how long the host waits past an agent's time-out, which the container should have enforced by then.
 const overtime = time.Minute
 
 // callAgent runs an agent in the container. An error is the container's fault, and not the agent's.
@@ -114,7 +115,7 @@ func (b *box) callAgent(ctx context.Context, request agent.Request) (result agen
 	return result, err
 }
 
-// atLeast returns what the container has reported, with the proxy's own counts where those are higher.
+// atLeast returns the usage that the container reported, or the proxy's own token counts if those are higher.
 func atLeast(reported, counted loop.Usage) loop.Usage {
 	if counted.Tokens() > reported.Tokens() {
 		reported.Input, reported.Output = counted.Input, counted.Output
@@ -123,7 +124,7 @@ func atLeast(reported, counted loop.Usage) loop.Usage {
 	return reported
 }
 
-// exchange gives the container's ralph a request, passes on what that says, and returns its result.
+// exchange sends a request to the ralph in the container, passes on its events, and returns its result.
 func (b *box) exchange(ctx context.Context, input io.Reader, request agent.Request) (result agent.Result, err error) {
 	var exit proc.Exit
 	var runErr error
@@ -147,7 +148,8 @@ func (b *box) exchange(ctx context.Context, input io.Reader, request agent.Reque
 		result.Ending.Kind = loop.Aborted
 	default:
 		why := cmp.Or(readErr, runErr, fmt.Errorf("exit code %d", exit.Code))
-		result.Ending = loop.Ending{Kind: loop.Crashed, Detail: "ralph in the sandbox gave no result: " + why.Error(), ExitCode: exit.Code}
+		result.Ending = loop.Ending{Kind: loop.Crashed, ExitCode: exit.Code}
+		result.Ending.Detail = "ralph in the sandbox gave no result: " + why.Error()
 	}
 	return result, nil
 }
@@ -179,21 +181,23 @@ func readAgent(messages io.Reader, onEvent func(agent.Event)) (result *agent.Res
 	return result, lines.Err()
 }
 
-// maxTools bounds the kinds of tool, and the denied calls, that one result names.
+// maxTools is the most kinds of tool, and the most denied calls, that one result may name.
 const maxTools = 1000
 
-// isPlausible refuses a result that would give spending back, overflow its sum, or swell the journal.
+// isPlausible reports whether a result could be real. It rejects negative or huge spending, and oversized lists.
 func isPlausible(result agent.Result) bool {
 	u := result.Usage
 	counts := []int64{u.Input, u.CacheRead, u.CacheWrite, u.Output, int64(u.Turns), result.Costliest.Tokens}
 	kinds := []loop.EndingKind{
-		loop.Finished, loop.Capped, loop.Limited, loop.Outage, loop.Denied, loop.Overflow, loop.Stalled, loop.Crashed, loop.Aborted,
+		loop.Finished, loop.Capped, loop.Limited, loop.Outage, loop.Denied,
+		loop.Overflow, loop.Stalled, loop.Crashed, loop.Aborted,
 	}
 	hasLongName := func(tool loop.ToolCount) bool { return len(tool.Name) > loop.MaxMessage }
 	return min(u.Cost(), result.Costliest.CostUSD) >= 0 && max(u.Cost(), result.Costliest.CostUSD) < math.MaxInt32 &&
 		slices.Min(counts) >= 0 && slices.Max(counts) < 1<<40 &&
 		slices.Contains(kinds, result.Ending.Kind) && len(result.Ending.Fix) <= loop.MaxMessage &&
-		len(result.Tools) <= maxTools && len(result.Denials) <= maxTools && !slices.ContainsFunc(result.Tools, hasLongName)
+		len(result.Tools) <= maxTools && len(result.Denials) <= maxTools &&
+		!slices.ContainsFunc(result.Tools, hasLongName)
 }
 
 // translate returns a request in which every path and program is the container's.
@@ -208,7 +212,9 @@ func (b *box) translate(ctx context.Context, request agent.Request) (agent.Reque
 	if needs.AgentEnv != nil {
 		request.Env = append(request.Env, needs.AgentEnv(s)...)
 	}
-	paths := map[string]string{needs.Executable: b.session.instance.Binary, s.Project: b.workspace(), b.run.loop.Project.Root: b.workspace()}
+	paths := map[string]string{
+		needs.Executable: b.session.instance.Binary, s.Project: b.workspace(), b.run.loop.Project.Root: b.workspace(),
+	}
 	translated := func(words []string) []string {
 		words = slices.Clone(words)
 		for i, word := range words {
@@ -219,7 +225,8 @@ func (b *box) translate(ctx context.Context, request agent.Request) (agent.Reque
 	request.PreTool, request.MCPServers = translated(request.PreTool), slices.Clone(request.MCPServers)
 	for i, server := range request.MCPServers {
 		if server.Command == needs.Executable {
-			server.Command, server.Args, server.Env = paths[server.Command], translated(server.Args), maps.Clone(server.Env)
+			server.Command, server.Args = paths[server.Command], translated(server.Args)
+			server.Env = maps.Clone(server.Env)
 			server.Env[LinkVariable] = socket
 			delete(server.Env, "RALPH_STATE_DIR")
 			request.MCPServers[i] = server
@@ -229,11 +236,12 @@ func (b *box) translate(ctx context.Context, request agent.Request) (agent.Reque
 	return request, err
 }
 
-// withLogs copies in the run files that a prompt names, and returns the prompt with their paths there.
+// withLogs copies the log files that a prompt names into the container, and returns the prompt with their new paths.
 func (b *box) withLogs(ctx context.Context, prompt string) (string, error) {
 	runs, err := b.run.loop.Runs.Dir()
 	if err != nil {
-		return prompt, nil // then it names none
+		// Without that folder, the prompt names no log file.
+		return prompt, nil
 	}
 	defer func() { _ = runs.Close() }()
 	hostDir, dir := filepath.Clean(runs.Name()), path.Join(b.session.instance.StateDir, "logs")
@@ -254,5 +262,5 @@ func (b *box) withLogs(ctx context.Context, prompt string) (string, error) {
 	return strings.ReplaceAll(prompt, hostDir+"/", dir+"/"), nil
 }
 
-// maxLogs bounds the run files that one prompt takes along.
+// maxLogs is the most log files that are copied for one prompt.
 const maxLogs = 20

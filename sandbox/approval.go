@@ -12,11 +12,11 @@ import (
 // approvedFile is the file in the sandbox's state that holds the approvals.
 const approvedFile = "approved.json"
 
-// approvals are the hashes of the requests that the user has agreed to. A request that changes has another hash.
+// approvals holds the hashes of the requests that the user has approved. A changed request has another hash.
 type approvals []string
 
 func (s *Sandbox) approvals() (all approvals, err error) {
-	err = s.load(approvedFile, &all)
+	err = s.state.load(approvedFile, &all)
 	return all, err
 }
 
@@ -41,7 +41,7 @@ func notApproved(requests devcontainer.Requests) error {
 		strings.Join(describe(requests), "; ")).Fix(howToApprove)
 }
 
-// approve has the user agree to each request that is new.
+// approve asks the user to approve each new request, and stores the answer.
 func (s *Sandbox) approve(requests devcontainer.Requests) error {
 	approved, err := s.approvals()
 	asked := approved.missing(requests)
@@ -54,51 +54,54 @@ func (s *Sandbox) approve(requests devcontainer.Requests) error {
 	for _, request := range asked {
 		approved = append(approved, request.Hash())
 	}
-	return s.save(approvedFile, approved)
+	return s.state.save(approvedFile, approved)
 }
 
-// approveNeeds has the user agree to what the container needs. A loop asks for nothing that it can do without.
-func (b *container) approveNeeds(requests devcontainer.Requests) error {
-	if b.role != roleShell {
+// approveNeeds asks the user to approve what the container needs. A loop does not ask for what it can do without.
+func (c *container) approveNeeds(requests devcontainer.Requests) error {
+	if c.role != roleShell {
 		requests = requests.Required()
 	}
-	return b.approve(requests)
+	return c.sandbox.approve(requests)
 }
 
-// admit has a definition approved, and runs its initializeCommand. That may write files which the definition names,
-// and so admit returns the definition as it is afterwards.
-func (b *container) admit(ctx context.Context, definition *devcontainer.Definition) (*devcontainer.Definition, error) {
-	if err := b.approveNeeds(definition.Requests); err != nil || len(definition.Initialize) == 0 {
+// admit gets a definition approved, and runs its initializeCommand. That command may write files which the definition
+// names, so admit reads the definition again and returns it.
+func (c *container) admit(ctx context.Context, definition *devcontainer.Definition) (*devcontainer.Definition, error) {
+	if err := c.approveNeeds(definition.Requests); err != nil || len(definition.Initialize) == 0 {
 		return definition, err
 	}
-	if err := b.initialize(ctx, definition.Initialize); err != nil {
+	if err := c.sandbox.initialize(ctx, definition.Initialize); err != nil {
 		return nil, err
 	}
-	definition, err := b.define(ctx, true)
+	definition, err := c.define(ctx, true)
 	if err != nil {
 		return nil, err
 	}
-	return definition, b.approveNeeds(definition.Requests)
+	return definition, c.approveNeeds(definition.Requests)
 }
 
-// refusalNote says what a loop does without.
+// refusalNote tells the user which requests a loop runs without.
 func refusalNote(refused devcontainer.Requests) string {
 	return "A loop runs without what the devcontainer asks and you have not approved: " +
 		strings.Join(describe(refused), "; ")
 }
 
 // tellDifferences says where the container differs from what the project's files describe.
-func (b *container) tellDifferences(definition *devcontainer.Definition, img image) {
+func (c *container) tellDifferences(definition *devcontainer.Definition, img image) {
 	for _, note := range definition.Notes {
-		b.note("%s", note)
+		c.sandbox.user.note("%s", note)
 	}
 	if len(img.Refused) > 0 {
-		b.note("%s. If the loop needs that, %s.", refusalNote(img.Refused), howToApprove)
+		c.sandbox.user.note("%s. If the loop needs that, %s.", refusalNote(img.Refused), howToApprove)
 	}
 	for _, service := range definition.Services {
-		if b.role != roleShell && service.Build != nil && service.Build.HasProjectFiles {
-			b.note("The service %s is built once, from your files as they are now. The gates will not see an agent's "+
-				"changes to the files in its image.", service.Name)
+		if c.role != roleShell && service.Build != nil && service.Build.HasProjectFiles {
+			c.sandbox.user.note("The service %s is built once, from your files as they are now. "+
+				"The gates will not see an agent's changes to the files in its image.", service.Name)
 		}
 	}
 }
+
+// AskApproval asks the user to approve what a loop's containers would need from the host. It starts no container.
+func (s *Sandbox) AskApproval(ctx context.Context) error { return s.driver.Check(ctx) }

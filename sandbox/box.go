@@ -21,7 +21,7 @@ type box struct {
 	name     string
 	hasAgent bool
 
-	// session is nil while the container is not linked, and so are the rest.
+	// session, agents and services are nil while the host is not linked to the container.
 	session  *session
 	agents   *agentCaller
 	services *services
@@ -47,9 +47,6 @@ func (b *box) stopServices() {
 	}
 }
 
-// Environ is that of the loop's containers.
-func (b *box) Environ() []string { return b.run.environ() }
-
 func (b *box) workspace() string { return b.session.instance.Config.Workspace }
 
 // answerGrace is how long a container may take to end a program that was told to stop.
@@ -62,15 +59,16 @@ func (b *box) exec(ctx context.Context, c proc.Command) (proc.Exit, error) {
 		Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr,
 	}
 	if c.Stdout != nil && c.Stdout == c.Stderr {
-		// One pipe keeps the lines of the two in order.
-		command.Argv, command.Stderr = append(proc.Shell(`exec "$@" 2>&1`), append([]string{"ralph"}, c.Argv...)...), nil
+		// The two streams share one pipe, which keeps their lines in order.
+		command.Argv = slices.Concat(proc.Shell(`exec "$@" 2>&1`), []string{"ralph"}, c.Argv)
+		command.Stderr = nil
 	}
 	defer b.cutOffIfStuck(ctx)()
 	code, err := b.session.link.Run(ctx, command)
 	return proc.Exit{Code: code, Stopped: ctx.Err() != nil}, err
 }
 
-// cutOffIfStuck closes the link if ctx has ended a while ago and done has not been called.
+// cutOffIfStuck closes the link if done has still not been called answerGrace after ctx has ended.
 func (b *box) cutOffIfStuck(ctx context.Context) (done func()) {
 	l, finished := b.session.link, make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
@@ -86,35 +84,38 @@ func (b *box) cutOffIfStuck(ctx context.Context) (done func()) {
 	}
 }
 
-// choreTimeout bounds a program that ralph runs for itself in a container.
+// choreTimeout limits a program that ralph runs for its own purposes in a container.
 const choreTimeout = 30 * time.Minute
 
-// chore runs a program of ralph's own, which must succeed.
+// chore runs a program for ralph's own purposes. Any exit code but 0 is an error.
 func (b *box) chore(ctx context.Context, stdin io.Reader, stdout io.Writer, argv ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, choreTimeout)
 	defer cancel()
 	defer b.cutOffIfStuck(ctx)()
 	stderr := bounded{room: maxAnswer}
-	code, err := b.session.link.Run(ctx, link.Command{Argv: argv, Env: b.session.env(), Stdin: stdin, Stdout: stdout, Stderr: &stderr})
+	command := link.Command{Argv: argv, Env: b.session.env(), Stdin: stdin, Stdout: stdout, Stderr: &stderr}
+	code, err := b.session.link.Run(ctx, command)
 	if err == nil && code != 0 {
 		err = cmp.Or(context.Cause(ctx), fmt.Errorf("exit code %d: %s", code, loop.Headline(string(stderr.data))))
 	}
 	return err
 }
 
-// inside is the argv of one of ralph's commands for a container.
+// inside returns the command line that runs one of ralph's own commands in the container.
 func (b *box) inside(command string) []string {
 	return []string{b.session.instance.Binary, "sandbox", command}
 }
 
-// fault is for an error of the container itself. It ends the loop, so that no agent and no gate is blamed.
+// fault handles an error of the container itself. It ends the loop, so that no agent and no gate is blamed.
 func (b *box) fault(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
 	if errors.Is(err, link.ErrBroken) {
-		_ = b.leave() // the container has gone
-		err = &loop.StopCause{End: loop.End{Status: loop.StatusInterrupted, Reason: "its container stopped", Unfinished: true}}
+		// The container is gone, so leaving it may fail.
+		_ = b.leave()
+		end := loop.End{Status: loop.StatusInterrupted, Reason: "its container stopped", Unfinished: true}
+		err = &loop.StopCause{End: end}
 	}
 	if ctx.Err() == nil {
 		b.run.stop(err)
@@ -122,7 +123,7 @@ func (b *box) fault(ctx context.Context, err error) error {
 	return err
 }
 
-// ensureSidecars returns when the container's sidecars are up, and have the files.
+// ensureSidecars waits until the container's sidecars are up and have the current files.
 func (b *box) ensureSidecars(ctx context.Context, files projectFiles) error {
 	b.sidecarDown = b.session.sidecars.ensure(ctx, files)
 	if b.sidecarDown == nil || ctx.Err() != nil {
@@ -131,8 +132,8 @@ func (b *box) ensureSidecars(ctx context.Context, files projectFiles) error {
 	return b.serviceIsDown(b.sidecarDown)
 }
 
-// ensureServices returns when the services of the project's settings are up in the container. It tells log
-// of any service or sidecar that is down.
+// ensureServices waits until the services of the project's settings are up in the container. It writes a line to log
+// about any service or sidecar that is down.
 func (b *box) ensureServices(ctx context.Context, log io.Writer) error {
 	tell := func(down error) {
 		if down != nil && log != nil {
@@ -157,11 +158,12 @@ func (b *box) ensureServices(ctx context.Context, log io.Writer) error {
 	return b.serviceIsDown(down)
 }
 
-// serviceIsDown ends the loop if no agent has worked yet. Later it may be the agent's doing, and so the program runs.
+// serviceIsDown blocks the loop if no agent has worked yet. After that, an agent may have broken the service, so the
+// program runs anyway and may fail.
 func (b *box) serviceIsDown(down error) error {
 	if s, _ := b.run.loop.State(); s.Turns == 0 || s.Turns == 1 && s.Workers[0].Working() {
 		return loop.Block(down)
 	}
-	b.run.sandbox.note("%v", down)
+	b.run.sandbox.user.note("%v", down)
 	return nil
 }

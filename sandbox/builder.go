@@ -18,7 +18,7 @@ import (
 // buildLog is the file in the sandbox's state that holds all the output of the latest pulls and builds.
 const buildLog = "build.log"
 
-// tailLines is how much is shown of a step that has failed.
+// tailLines is how many of a failed step's last lines are shown.
 const tailLines = 20
 
 // builder pulls and builds images. It shows one line for each step, and writes all else to a log.
@@ -26,12 +26,12 @@ const tailLines = 20
 type builder struct {
 	sandbox *Sandbox
 	log     *os.File
-	// withholds says that its builds get no file that git ignores.
+	// withholds says that the builds get no file that git ignores.
 	withholds bool
 }
 
 func (s *Sandbox) newBuilder(withholds bool) (*builder, error) {
-	log, err := os.Create(s.statePath(buildLog))
+	log, err := os.Create(s.state.path(buildLog))
 	return &builder{sandbox: s, log: log, withholds: withholds}, err
 }
 
@@ -41,7 +41,7 @@ func (b *builder) record(line string) { _, _ = fmt.Fprintln(b.log, line) }
 
 func (b *builder) begin(stage string) {
 	b.record(stage)
-	b.sandbox.stage(stage)
+	b.sandbox.user.stage(stage)
 }
 
 // fetch pulls an image unless the engine has it for that platform. A rebuild also pulls a tag that may have moved.
@@ -49,20 +49,21 @@ func (b *builder) fetch(ctx context.Context, name, platform string) error {
 	s := b.sandbox
 	found, err := s.engine.Image(ctx, name)
 	fits := found.ID != "" && isForPlatform(found, platform)
-	// An image that was made on the engine must not be replaced by a stranger's of the same name.
+	// A rebuild pulls only images that came from a registry. A local one must not be replaced by a stranger's.
 	if err != nil || fits && (!s.options.Rebuild || !found.IsPulled) {
 		return err
 	}
 	b.begin("Pulling " + name)
 	err = s.engine.Pull(ctx, name, platform, b.record)
 	if err != nil && fits && ctx.Err() == nil {
-		s.note("The engine's own copy of the image is used: %s", loop.Word(err, nil).Cause)
+		s.user.note("The engine's own copy of the image is used: %s", loop.Word(err, nil).Cause)
 		return nil
 	}
 	return err
 }
 
-// isForPlatform reports whether an image has the architecture of a platform such as linux/arm64, or that is empty.
+// isForPlatform reports whether an image has the architecture of a platform such as linux/arm64. An empty platform fits
+// every image.
 func isForPlatform(image engine.Image, platform string) bool {
 	arch, _, _ := strings.Cut(strings.TrimPrefix(platform, "linux/"), "/")
 	return arch == "" || image.Arch == strings.NewReplacer("x86_64", "amd64", "aarch64", "arm64").Replace(arch)
@@ -77,7 +78,8 @@ func (b *builder) build(ctx context.Context, what string, build *devcontainer.Bu
 	}
 	b.begin("Building " + what)
 	build.NoCache = build.NoCache || s.options.Rebuild
-	// Projects share layers but no image, or one could remove it just as another tags it.
+	// The label gives each project its own image, although they share layers. Otherwise one project could remove an
+	// image just as another tags it.
 	labels := map[string]string{labelImage: tag}
 	maps.Copy(labels, build.Labels)
 	build.Labels = labels
@@ -90,7 +92,7 @@ func (b *builder) build(ctx context.Context, what string, build *devcontainer.Bu
 	}
 	lines := strings.FieldsFunc(output.String(), func(r rune) bool { return r == '\n' })
 	for _, line := range lines[max(len(lines)-tailLines, 0):] {
-		s.progress(line)
+		s.user.progress(line)
 	}
 	hint := ""
 	if b.withholds {
@@ -100,18 +102,18 @@ func (b *builder) build(ctx context.Context, what string, build *devcontainer.Bu
 		Fix("fix that step (%sall output is in %s) and try again", hint, b.log.Name())
 }
 
-// progress shows each step and each warning of the default Dockerfile's, and keeps the rest in output.
+// progress shows each step of a build, and the default Dockerfile's warnings. All other lines go to output.
 func (b *builder) progress(output io.Writer) engine.Progress {
 	return engine.Progress{
 		Step: func(line string) {
 			b.record(line)
-			b.sandbox.progress("  " + loop.Headline(line))
+			b.sandbox.user.progress("  " + loop.Headline(line))
 		},
 		Output: func(line string) {
 			b.record(line)
 			_, _ = fmt.Fprintln(output, line)
 			if warning, ok := strings.CutPrefix(line, "ralph: warning: "); ok {
-				b.sandbox.note("%s", warning)
+				b.sandbox.user.note("%s", warning)
 			}
 		},
 	}

@@ -1,9 +1,7 @@
 package sandbox
 
 import (
-	"cmp"
 	"context"
-	"os"
 	"strings"
 
 	"ralph/devcontainer"
@@ -17,7 +15,7 @@ type Cluster interface {
 	Containers(ctx context.Context, all bool) ([]Container, error)
 	// Clean removes what the project has on the cluster, and names it.
 	Clean(ctx context.Context) (removed []string, err error)
-	// Close removes what this process has made there.
+	// Close removes what this process has made on the cluster.
 	Close()
 }
 
@@ -26,8 +24,8 @@ const podSnapshots = "pod-snapshots"
 
 func (s *Sandbox) reachCluster() error {
 	cluster, err := s.options.Cluster(Project{
-		Name: s.name, Root: s.options.Project, SnapshotDir: s.statePath(podSnapshots), Settings: s.settings,
-		Getenv: s.getenv, Note: func(text string) { s.note("%s", text) }, Progress: s.progress,
+		Name: s.name, Root: s.options.Project, SnapshotDir: s.state.path(podSnapshots), Settings: s.settings,
+		Getenv: s.getenv, Note: func(text string) { s.user.note("%s", text) }, Progress: s.user.progress,
 		Images: clusterImages{&docker{sandbox: s}}, Binary: linuxBinary,
 	})
 	if err == nil {
@@ -36,15 +34,15 @@ func (s *Sandbox) reachCluster() error {
 	return err
 }
 
-// reachAll connects to the engine that the settings choose, and to the other if the project may have something there.
+// reachAll connects to the Docker engine, and to a cluster if the settings or one of the project's loops use one.
 func (s *Sandbox) reachAll(ctx context.Context) error {
 	engineErr := s.reachEngine(ctx)
 	if s.settings.OnCluster() {
 		return s.reachCluster()
 	}
-	for _, name := range s.stateFiles(s.loopName("*") + ".json") {
+	for _, name := range s.state.files(s.loopName("*") + ".json") {
 		var last lease
-		if s.load(name, &last) == nil && last.Running && last.Settings.OnCluster() {
+		if s.state.load(name, &last) == nil && last.Running && last.Settings.OnCluster() {
 			s.settings.Kubernetes = last.Settings.Kubernetes
 			if err := s.unlessFormer(s.reachCluster()); err == nil && s.cluster != nil {
 				return nil
@@ -54,24 +52,14 @@ func (s *Sandbox) reachAll(ctx context.Context) error {
 	return engineErr
 }
 
-// unlessFormer makes a note of an error from a cluster that only one of the project's loops names.
+// unlessFormer returns a cluster's error if the settings choose that cluster. If only an earlier loop used it, the
+// error becomes a note.
 func (s *Sandbox) unlessFormer(err error) error {
 	if err == nil || s.settings.OnCluster() {
 		return err
 	}
-	s.note("The pods of a loop on Kubernetes are left out: %v", err)
+	s.user.note("The pods of a loop on Kubernetes are left out: %v", err)
 	return nil
-}
-
-func (s *Sandbox) cleanCluster(ctx context.Context) (removed []string, err error) {
-	if s.cluster != nil {
-		removed, err = s.cluster.Clean(ctx)
-	}
-	snapshots, _ := os.ReadDir(s.statePath(podSnapshots))
-	for _, snapshot := range snapshots {
-		removed = append(removed, "snapshot "+snapshot.Name())
-	}
-	return removed, cmp.Or(s.unlessFormer(err), os.RemoveAll(s.statePath(podSnapshots)))
 }
 
 // clusterImages are the [Images] of a project. Only a project that has no ready image needs the engine.
@@ -109,7 +97,7 @@ func (i clusterImages) Prepare(ctx context.Context) (img Image, err error) {
 	return img, err
 }
 
-// describe takes a ready image for the one that the devcontainer would build.
+// describe returns a ready image with the devcontainer's configuration, as if the devcontainer had built it.
 func (i clusterImages) describe(ctx context.Context, ready string) (Image, error) {
 	c := i.docker.container(Spec{})
 	definition, err := c.define(ctx, false)
@@ -123,7 +111,7 @@ func (i clusterImages) describe(ctx context.Context, ready string) (Image, error
 	if err != nil {
 		return Image{}, err
 	}
-	approved, err := c.approvals()
+	approved, err := c.sandbox.approvals()
 	if err != nil {
 		return Image{}, err
 	}
@@ -145,12 +133,13 @@ func (i clusterImages) publish(ctx context.Context) (img Image, err error) {
 	}
 	s, built := i.docker.sandbox, i.docker.image
 	img.Key, img.Config = prepared.Key, built.Container
-	if img.Name, img.Arch, err = i.push(ctx, s.tag(built.Key)); err != nil {
+	if img.Name, img.Arch, err = i.push(ctx, s.images().tag(built.Key)); err != nil {
 		return img, err
 	}
 	for n, service := range img.Config.Services {
-		found, _ := s.engine.Image(ctx, service.Image) // An optional service may have none.
-		if found.ID == "" || found.IsPulled && !s.isOwnImage(service.Image) {
+		// An optional service may have no image.
+		found, _ := s.engine.Image(ctx, service.Image)
+		if found.ID == "" || found.IsPulled && !s.images().isOwn(service.Image) {
 			continue
 		}
 		if img.Config.Services[n].Image, _, err = i.push(ctx, service.Image); err != nil {
@@ -160,9 +149,7 @@ func (i clusterImages) publish(ctx context.Context) (img Image, err error) {
 	return img, nil
 }
 
-func (s *Sandbox) isOwnImage(name string) bool { return strings.HasPrefix(name, s.tag("")) }
-
-// push gives an image a tag that follows from its content, so that no node can have another under that name.
+// push pushes an image under a tag that follows from its content, so that no node can have another under that name.
 func (i clusterImages) push(ctx context.Context, local string) (name, arch string, err error) {
 	s := i.docker.sandbox
 	found, err := s.engine.Image(ctx, local)
@@ -170,6 +157,6 @@ func (i clusterImages) push(ctx context.Context, local string) (name, arch strin
 		return "", "", err
 	}
 	name = strings.TrimSuffix(s.settings.Kubernetes.Registry, "/") + ":" + s.name + "-" + digest(found.ID)
-	s.stage("Pushing " + name)
+	s.user.stage("Pushing " + name)
 	return name, found.Arch, s.engine.Push(ctx, local, name)
 }

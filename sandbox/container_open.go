@@ -33,29 +33,33 @@ func (s *Sandbox) dial(ctx context.Context, id, user string) (*link.Link, error)
 		Fix("the image must have that user, and ralph must be built with CGO_ENABLED=0")
 }
 
-// instance describes the container, which is running. Its new sidecars start from the snapshot, if one is named.
-func (b *container) instance(running engine.Container, snapshot string) Instance {
+// instance describes a running container. Its new sidecars start from the snapshot, unless that is empty.
+func (c *container) instance(running engine.Container, snapshot string) Instance {
 	return Instance{
-		Config: b.record.Image.Container, Env: running.Env, User: b.user(), HasRoot: true, Binary: insideBinary, StateDir: insideState,
-		Dial:     func(ctx context.Context, user string) (*link.Link, error) { return b.dial(ctx, running.ID, user) },
-		Sidecars: dockerSidecars{owner: b, running: running, from: snapshot},
+		Config: c.record.Image.Container, Env: running.Env, User: c.user(), HasRoot: true,
+		Binary: insideBinary, StateDir: insideState,
+		Dial: func(ctx context.Context, user string) (*link.Link, error) {
+			return c.sandbox.dial(ctx, running.ID, user)
+		},
+		Sidecars: dockerSidecars{owner: c, running: running, from: snapshot},
 	}
 }
 
-// dialEarly starts the exec in the container as it was last seen. That is the
-// slow part of a warm start, and so it overlaps the checks that mostly find nothing changed.
-func (b *container) dialEarly(ctx context.Context, s *session) {
-	if b.role != roleShell || !b.record.Started {
+// dialEarly starts linking to the container that was last seen. That is the slow part of a warm start, so it runs
+// during the checks, which usually find nothing changed.
+func (c *container) dialEarly(ctx context.Context, s *session) {
+	if c.role != roleShell || !c.record.Started {
 		return
 	}
-	id, user := b.record.ID, b.user()
-	b.early = sync.OnceValue(func() *link.Link {
-		l, _ := b.dial(ctx, id, user) // open tries again, and reports
+	id, user := c.record.ID, c.user()
+	c.early = sync.OnceValue(func() *link.Link {
+		// If this fails, open tries again and reports the error.
+		l, _ := c.sandbox.dial(ctx, id, user)
 		return l
 	})
-	go b.early()
+	go c.early()
 	s.atEnd(func() error {
-		if l := b.early(); l != nil {
+		if l := c.early(); l != nil {
 			l.Close()
 		}
 		return nil
@@ -63,44 +67,44 @@ func (b *container) dialEarly(ctx context.Context, s *session) {
 }
 
 // open links a session to the container, and runs the lifecycle commands that are due.
-func (b *container) open(ctx context.Context, s *session, running engine.Container) error {
-	r := &b.record
+func (c *container) open(ctx context.Context, s *session, running engine.Container) error {
+	r := &c.record
 	var early *link.Link
-	if b.early != nil && running.StartedAt == r.StartedAt {
-		early = b.early()
+	if c.early != nil && running.StartedAt == r.StartedAt {
+		early = c.early()
 	}
-	s.probed, s.trusted.shared = r.Probed, b.role == roleShell
-	if err := s.join(ctx, b.instance(running, ""), early, r.Packages); err != nil {
+	s.probed, s.trusted.shared = r.Probed, c.role == roleShell
+	if err := s.join(ctx, c.instance(running, ""), early, r.Packages); err != nil {
 		return err
 	}
 	if r.StartedAt != running.StartedAt || !r.Started {
 		r.StartedAt, r.Started = running.StartedAt, false
-		if err := b.setUp(ctx, s); err != nil {
+		if err := c.setUp(ctx, s); err != nil {
 			return err
 		}
 	} else {
 		s.sidecars.assumeReady()
-		if err := s.sidecars.ensure(ctx, b.files(ctx)); err != nil {
+		if err := s.sidecars.ensure(ctx, c.files(ctx)); err != nil {
 			return err
 		}
 	}
-	if b.role != roleShell {
+	if c.role != roleShell {
 		return nil // Nobody attaches to a loop's container.
 	}
 	return s.runHooks(ctx, attachHooks)
 }
 
-// files are those of the real work tree.
-func (b *container) files(ctx context.Context) projectFiles {
-	return projectFiles{dir: b.options.Project, withhold: b.outsideClone(ctx)}
+// files returns the real work tree's files, for the sidecars.
+func (c *container) files(ctx context.Context) projectFiles {
+	return projectFiles{dir: c.sandbox.options.Project, withhold: c.sandbox.git().outsideClone(ctx)}
 }
 
-// setUp does what is due once in a container's life and once after each start.
-// Success is recorded afterwards, so whatever fails is tried again.
-func (b *container) setUp(ctx context.Context, s *session) error {
+// setUp runs the steps that are due after a start, and those that are due once in a container's life. It records
+// success only afterwards, so a step that fails is tried again next time.
+func (c *container) setUp(ctx context.Context, s *session) error {
 	var group errgroup.Group
 	group.Go(func() error { return s.configureHome(ctx) })
-	group.Go(func() error { return s.sidecars.ensure(ctx, b.files(ctx)) })
+	group.Go(func() error { return s.sidecars.ensure(ctx, c.files(ctx)) })
 	if err := group.Wait(); err != nil {
 		return err
 	}
@@ -113,14 +117,14 @@ func (b *container) setUp(ctx context.Context, s *session) error {
 	if err := s.probe(ctx); err != nil {
 		return err
 	}
-	r := &b.record
+	r := &c.record
 	if !r.Created {
 		var err error
 		if r.Packages, err = s.learnHosts(ctx, func() error { return s.runCreateHooks(ctx) }); err != nil {
 			return err
 		}
 		r.Created = true
-		if err := b.remember(); err != nil {
+		if err := c.remember(); err != nil {
 			return err
 		}
 	}
@@ -128,5 +132,5 @@ func (b *container) setUp(ctx context.Context, s *session) error {
 		return err
 	}
 	r.Started, r.Probed = true, s.probed
-	return b.remember()
+	return c.remember()
 }

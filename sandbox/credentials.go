@@ -29,10 +29,11 @@ type access struct {
 	login   *login
 }
 
-// hideAll is the placeholder where none is needed.
+// hideAll replaces every key by the same text. It is for a route that no container will use.
 func hideAll(string) string { return "hidden" }
 
-// accessOf works out how a backend reaches its model. The session, which may be nil, has the sandbox's own login.
+// accessOf works out how a backend reaches its model. The sandbox's own login is read through the session, unless that
+// is nil.
 func (s *Sandbox) accessOf(
 	ctx context.Context, inside *session, backend agent.Backend, hide func(string) string,
 ) (access, error) {
@@ -61,7 +62,8 @@ func (s *Sandbox) checkProviders() error {
 	return nil
 }
 
-// clashes reports a host that would have to be opened for one agent's key, and unopened for another's subscription.
+// clashes returns an error if one agent has an API key for a host and another a subscription there. The proxy must
+// decrypt the first agent's traffic, and must not decrypt the second's.
 func (a access) clashes(others []access) error {
 	for _, other := range others {
 		for _, pair := range [][2]access{{a, other}, {other, a}} {
@@ -77,11 +79,11 @@ func (a access) clashes(others []access) error {
 	return nil
 }
 
-// credentials logs the agents in use in, and returns the variables that a command needs for that.
-// They hold a placeholder for each API key, which the proxy swaps. Missing are the backends that got nothing.
+// credentials logs the agents in, and returns the variables that a command needs to use those logins. The variables
+// hold a placeholder for each API key, which the proxy swaps. Missing lists the backends that got no login.
 func (s *session) credentials(ctx context.Context) (env []string, missing []agent.Backend, err error) {
-	env = s.ghToken(ctx)
-	if len(s.backends) == 0 {
+	env = s.sandbox.ghToken(ctx)
+	if len(s.sandbox.backends) == 0 {
 		return env, nil, nil
 	}
 	authority, err := s.authority()
@@ -89,10 +91,11 @@ func (s *session) credentials(ctx context.Context) (env []string, missing []agen
 		return nil, nil, err
 	}
 	var all []access
-	for _, backend := range s.backends {
-		a, err := s.accessOf(ctx, s, backend, authority.Placeholder)
+	for _, backend := range s.sandbox.backends {
+		a, err := s.sandbox.accessOf(ctx, s, backend, authority.Placeholder)
 		if problem, refused := errors.AsType[*loop.Problem](cmp.Or(err, a.clashes(all))); refused {
-			s.note("%s gets no login: %v", backend.Title, problem) // A shell is of use without one.
+			// A shell is useful even without a login.
+			s.sandbox.user.note("%s gets no login: %v", backend.Title, problem)
 			missing = append(missing, backend)
 			continue
 		}
@@ -109,18 +112,18 @@ func (s *session) credentials(ctx context.Context) (env []string, missing []agen
 		env, all = append(env, own...), append(all, a)
 	}
 	hasKeys := func(a access) bool { return len(a.Keys) > 0 }
-	if s.settings.Network == networkOpen && slices.ContainsFunc(all, hasKeys) {
+	if s.sandbox.settings.Network == networkOpen && slices.ContainsFunc(all, hasKeys) {
 		address, err := s.listenAsProxy()
 		return append(env, proxyVariables(address, s.instance.Config.HostNames())...), missing, err
 	}
 	return env, missing, nil
 }
 
-// grant opens a backend's way to its model, writes its files, and returns its variables.
+// grant lets a backend reach its model. It writes the backend's files, and returns its variables.
 func (s *session) grant(ctx context.Context, a access) ([]string, error) {
 	s.proxy.Change(a.addTo)
-	// Each such call would be refused, and the user told of a flag that opens its host.
-	if a.HasCredential() && s.isNarrow() {
+	// The agent's telemetry and update checks are turned off. They would be refused, each with a note for the user.
+	if a.HasCredential() && s.sandbox.isNarrow() {
 		a.Env = slices.Concat(a.Quiet, a.Env)
 		for file, content := range a.QuietFiles {
 			if _, err := s.script(ctx, strings.NewReader(content), addScript, file, "077"); err != nil {
@@ -139,17 +142,18 @@ func (s *session) grant(ctx context.Context, a access) ([]string, error) {
 	} else if len(a.Login) > 0 {
 		err = a.login.write(ctx, a.Login)
 	}
-	if err != nil || a.Base == nil || s.settings.Network == networkNone {
+	if err != nil || a.Base == nil || s.sandbox.settings.Network == networkNone {
 		return a.Env, err
 	}
 	to, err := proxy.Target(a.Base)
 	if err != nil || !to.Loopback() {
 		return a.Env, err
 	}
-	// The same port may be taken in the container, as by another shell.
+	// The port may already be taken in the container, for example by another shell, so the address may differ.
 	address, err := s.bringIn(to)
 	inside := *a.Base
-	if _, port, _ := net.SplitHostPort(address); to.Host == "localhost" {
+	_, port, _ := net.SplitHostPort(address)
+	if to.Host == "localhost" {
 		address = net.JoinHostPort(to.Host, port)
 	}
 	inside.Host = address
@@ -219,13 +223,14 @@ func (s *session) choose(ctx context.Context, choice agent.Choice) error {
 	return err
 }
 
-// withoutKeys returns a tar of a backend's files with a placeholder for each API key that it uses.
+// withoutKeys rewrites a tar archive of a backend's files, with a placeholder for each API key that the backend uses.
 func (s *session) withoutKeys(ctx context.Context, backend agent.Backend, archive []byte) ([]byte, error) {
 	authority, err := s.authority()
 	if err != nil {
 		return nil, err
 	}
-	a, _ := s.accessOf(ctx, s, backend, authority.Placeholder) // One that is refused uses none.
+	// A backend that is refused uses no keys, so the error does not matter here.
+	a, _ := s.sandbox.accessOf(ctx, s, backend, authority.Placeholder)
 	var pairs []string
 	for _, key := range a.Keys {
 		if len(key.Secret) >= proxy.MinSecret {
@@ -236,7 +241,8 @@ func (s *session) withoutKeys(ctx context.Context, backend agent.Backend, archiv
 	var rewritten bytes.Buffer
 	from, to := tar.NewReader(bytes.NewReader(archive)), tar.NewWriter(&rewritten)
 	for header, err := from.Next(); err == nil; header, err = from.Next() {
-		content, _ := io.ReadAll(from) // It is in memory.
+		// The archive is in memory, so reading cannot fail.
+		content, _ := io.ReadAll(from)
 		hidden := hide.Replace(string(content))
 		header.Size = int64(len(hidden))
 		if err := to.WriteHeader(header); err != nil {

@@ -19,7 +19,7 @@ type docker struct {
 // imageRecord is the file in which the host remembers the loops' image.
 const imageRecord = "loop-image.json"
 
-// The starts of the tags of a container's snapshots, and of its sidecars'.
+// These prefixes begin the tags of a container's snapshots, and of its sidecars' snapshots.
 const (
 	snapshotPrefix = "snapshot-"
 	sidecarsPrefix = "sidecars-"
@@ -29,7 +29,8 @@ func (d *docker) container(spec Spec) *container {
 	img := d.image
 	img.Container.Services = spec.Sidecars
 	return &container{
-		Sandbox: d.sandbox, role: roleLoop, containerName: spec.Name, hasAgent: spec.HasAgent, record: record{Image: img},
+		sandbox: d.sandbox, role: roleLoop, containerName: spec.Name, hasAgent: spec.HasAgent,
+		record: record{Image: img},
 	}
 }
 
@@ -54,7 +55,7 @@ func (d *docker) Prepare(ctx context.Context) (Prepared, error) {
 		definition, err = c.admit(ctx, definition)
 	}
 	if err == nil {
-		err = s.load(imageRecord, &d.image)
+		err = s.state.load(imageRecord, &d.image)
 	}
 	if err != nil {
 		return Prepared{}, err
@@ -63,12 +64,12 @@ func (d *docker) Prepare(ctx context.Context) (Prepared, error) {
 	if d.image, err = c.imageFor(ctx, definition, d.image); err != nil {
 		return Prepared{}, err
 	}
-	s.removeOutdated(ctx, earlier, d.image.Key)
-	built, err := s.engine.Image(ctx, s.tag(d.image.Key))
+	s.images().removeOutdated(ctx, earlier, d.image.Key)
+	built, err := s.engine.Image(ctx, s.images().tag(d.image.Key))
 	if err != nil {
 		return Prepared{}, err
 	}
-	return Prepared{Key: built.ID, Sidecars: d.image.Container.Services}, s.save(imageRecord, d.image)
+	return Prepared{Key: built.ID, Sidecars: d.image.Container.Services}, s.state.save(imageRecord, d.image)
 }
 
 func (d *docker) Up(ctx context.Context, spec Spec) (Instance, error) {
@@ -87,7 +88,8 @@ func (d *docker) Up(ctx context.Context, spec Spec) (Instance, error) {
 		return Instance{}, err
 	}
 	if err := s.engine.Start(ctx, found.ID); err != nil {
-		return Instance{}, loop.Problemf("%v", err).Fix("check the mounts and runArgs, then try `ralph sandbox --rebuild`")
+		return Instance{}, loop.Problemf("%v", err).
+			Fix("check the mounts and runArgs, then try `ralph sandbox --rebuild`")
 	}
 	running, err := s.engine.Container(ctx, found.ID)
 	return c.instance(running, spec.SidecarSnapshot), err
@@ -99,7 +101,7 @@ func (d *docker) create(ctx context.Context, c *container, snapshot string) (str
 		return "", err
 	}
 	if snapshot != "" {
-		spec.Image = d.sandbox.tag(snapshotPrefix + snapshot)
+		spec.Image = d.sandbox.images().tag(snapshotPrefix + snapshot)
 	}
 	// An interrupted call could make a container after ralph has looked for those to remove.
 	id, err := d.sandbox.engine.Create(context.WithoutCancel(ctx), spec)
@@ -119,10 +121,11 @@ func (d *docker) Down(ctx context.Context, name string) error {
 		return err
 	}
 	volumes, err := s.engine.Volumes(ctx, partOf(name, ""))
+	errs := []error{err}
 	for _, volume := range volumes {
-		err = errors.Join(err, s.engine.RemoveVolume(ctx, volume))
+		errs = append(errs, s.engine.RemoveVolume(ctx, volume))
 	}
-	return err
+	return errors.Join(errs...)
 }
 
 // List also names a container of which only a sidecar or a volume is left, so that those are removed too.
@@ -147,7 +150,7 @@ func (d *docker) List(ctx context.Context) ([]string, error) {
 }
 
 func (d *docker) Save(ctx context.Context, name, snapshot string) error {
-	return d.sandbox.engine.Commit(ctx, name, d.sandbox.tag(snapshotPrefix+snapshot))
+	return d.sandbox.engine.Commit(ctx, name, d.sandbox.images().tag(snapshotPrefix+snapshot))
 }
 
 func (d *docker) Snapshots(ctx context.Context) ([]string, error) {
@@ -163,7 +166,7 @@ func (d *docker) Snapshots(ctx context.Context) ([]string, error) {
 
 func (d *docker) Forget(ctx context.Context, snapshot string) {
 	s := d.sandbox
-	s.removeImages(ctx, snapshotPrefix+snapshot)
-	s.removeImages(ctx, sidecarsPrefix+snapshot)
-	_ = os.RemoveAll(s.statePath(sidecarsPrefix + snapshot))
+	s.images().remove(ctx, snapshotPrefix+snapshot)
+	s.images().remove(ctx, sidecarsPrefix+snapshot)
+	_ = os.RemoveAll(s.state.path(sidecarsPrefix + snapshot))
 }

@@ -28,14 +28,14 @@ func wholeOf(name string) string {
 	return container
 }
 
-// dockerSidecars are the [Sidecars] of an engine: containers that join the network of the workspace's.
+// dockerSidecars are the [Sidecars] on a Docker engine. They are containers that join the workspace's network.
 //
-// A snapshot of one is an image, which leaves out its volumes, and a folder of the host's state with an
-// archive of each.
+// A sidecar's snapshot is an image, plus a folder in the host's state with an archive of each volume, because an image
+// leaves those out.
 type dockerSidecars struct {
 	owner   *container
 	running engine.Container
-	// from is the snapshot that new ones start from, or "".
+	// from is the snapshot that new sidecars start from, or "".
 	from string
 }
 
@@ -46,19 +46,20 @@ func (d dockerSidecars) services() []devcontainer.Service {
 }
 
 func (d dockerSidecars) Start(ctx context.Context, name string, copies Copies) (isNew bool, err error) {
-	e := d.owner.engine
+	e := d.owner.sandbox.engine
 	service := d.services()[slices.IndexFunc(d.services(), func(s devcontainer.Service) bool { return s.Name == name })]
 	found, err := e.Container(ctx, d.name(name))
 	isAtRest := found.HasExited && found.ExitCode == 0 && !service.Restarts
 	switch {
 	case err != nil:
-	case found.ID != "" && found.Labels[labelOwner] != d.owner.name:
+	case found.ID != "" && found.Labels[labelOwner] != d.owner.sandbox.name:
 		err = loop.Problemf("a container that is not ralph's has the name %s", found.Name).Fix("rename or remove it")
-	// One that has never run may lack some of its files, if ralph was killed while it made it.
+	// A sidecar that has never run may lack some of its files, because ralph may have been killed while making it.
 	case !found.Running && !found.HasExited, found.Labels[labelKey] != copies.Key,
 		found.Labels[labelJoins] != d.running.ID:
 		found.ID, err = d.replace(ctx, found, service, copies)
-	case found.StartedBefore(d.running): // It is in a network that is gone.
+	case found.StartedBefore(d.running):
+		// The workspace has restarted, so the sidecar is in a network that is gone.
 		err = e.StopGently(ctx, found.ID)
 	case found.Running || isAtRest:
 		return false, nil
@@ -69,18 +70,22 @@ func (d dockerSidecars) Start(ctx context.Context, name string, copies Copies) (
 	return true, e.Start(ctx, found.ID)
 }
 
-// replace makes a sidecar anew. In a loop it also gets new volumes, so that a database runs its new first scripts.
+// replace makes a sidecar again. In a loop it also gets new volumes, so that a database runs its new init scripts.
 func (d dockerSidecars) replace(
 	ctx context.Context, old engine.Container, service devcontainer.Service, copies Copies,
 ) (string, error) {
-	e, spec := d.owner.engine, d.spec(service, copies.Key)
+	e, spec := d.owner.sandbox.engine, d.spec(service, copies.Key)
 	if old.ID != "" {
-		if err := errors.Join(e.StopGently(ctx, old.ID), e.Remove(ctx, old.ID)); err != nil {
+		if err := e.StopGently(ctx, old.ID); err != nil {
+			return "", err
+		}
+		if err := e.Remove(ctx, old.ID); err != nil {
 			return "", err
 		}
 		for _, mount := range spec.Mounts {
 			if mount.Own && d.owner.role != roleShell {
-				_ = e.RemoveVolume(ctx, mount.Source) // fails if another container has it too
+				// This fails, as it should, if another container uses the volume too.
+				_ = e.RemoveVolume(ctx, mount.Source)
 			}
 		}
 	}
@@ -92,7 +97,8 @@ func (d dockerSidecars) replace(
 	if saved.ID != "" {
 		spec.Image = tag
 	}
-	spec.ReadOnly = spec.ReadOnly && saved.ID == "" && copies.Write == nil // The engine copies nothing into such a one.
+	// The engine cannot copy files into a read-only container.
+	spec.ReadOnly = spec.ReadOnly && saved.ID == "" && copies.Write == nil
 	// An interrupted call could make a container after ralph has looked for those to remove.
 	id, err := e.Create(context.WithoutCancel(ctx), spec)
 	if err == nil && saved.ID != "" {
@@ -104,25 +110,26 @@ func (d dockerSidecars) replace(
 	return id, err
 }
 
-// spec is the container that a service asks for, within the user's settings.
+// spec returns the container that a service asks for, within the limits of the user's settings.
 func (d dockerSidecars) spec(service devcontainer.Service, key string) engine.Spec {
 	b := d.owner
 	spec := engine.Spec{
 		Name: d.name(service.Name), Image: service.Image, User: service.User, Dir: service.Dir,
 		Entrypoint: service.Entrypoint, Cmd: service.Cmd, Env: envList(service.Env),
-		Terminal: service.Terminal, NoCheck: true, RunArgs: service.Run, VolumeLabels: b.labels(),
+		Terminal: service.Terminal, NoCheck: true, RunArgs: service.Run, VolumeLabels: b.sandbox.labels(),
 	}
-	spec.Labels = b.labels()
+	spec.Labels = b.sandbox.labels()
 	spec.Labels[labelRole], spec.Labels[labelKey], spec.Labels[labelJoins] = roleService, key, d.running.ID
 	spec.Network, spec.Hostname, spec.DNS, spec.ExtraHosts = "container:"+d.running.ID, "", nil, nil
 	b.limit(&spec.RunArgs, b.record.Image.Engine)
 	for _, mount := range service.Mounts {
 		if mount.Type == devcontainer.MountVolume && !mount.Own && b.role != roleShell {
-			mount.Source = "" // A loop's containers share no data with any other.
+			// A loop's containers share no data with any other container.
+			mount.Source = ""
 		}
 		spec.Mounts = append(spec.Mounts, b.named(mount))
 	}
-	// Podman does not share the names of a container that has no network interface.
+	// Podman does not share the hosts file of a container that has no network interface.
 	if b.record.Image.Engine.Podman && d.running.HostsFile != "" {
 		spec.Mounts = append(spec.Mounts, devcontainer.Mount{
 			Type: devcontainer.MountBind, Source: d.running.HostsFile, Target: "/etc/hosts", ReadOnly: true,
@@ -132,7 +139,7 @@ func (d dockerSidecars) spec(service devcontainer.Service, key string) engine.Sp
 }
 
 func (d dockerSidecars) State(ctx context.Context, name string) (SidecarState, error) {
-	e := d.owner.engine
+	e := d.owner.sandbox.engine
 	found, err := e.Container(ctx, d.name(name))
 	if err == nil && found.ID == "" {
 		err = errors.New("its container is gone")
@@ -145,13 +152,13 @@ func (d dockerSidecars) State(ctx context.Context, name string) (SidecarState, e
 }
 
 func (d dockerSidecars) Call(ctx context.Context, name string, argv []string) (int, string, error) {
-	return d.owner.engine.Call(ctx, d.name(name), argv)
+	return d.owner.sandbox.engine.Call(ctx, d.name(name), argv)
 }
 
-// snapshot names the image and the folder that hold a sidecar which had those copies.
+// snapshot returns the image's tag and the folder for a sidecar's snapshot. The key is that of the sidecar's copies.
 func (d dockerSidecars) snapshot(snapshot, service, key string) (tag, dir string) {
 	whole, part := sidecarsPrefix+snapshot, digest(service, key)
-	return d.owner.tag(partOf(whole, part)), filepath.Join(d.owner.statePath(whole), part)
+	return d.owner.sandbox.images().tag(partOf(whole, part)), filepath.Join(d.owner.sandbox.state.path(whole), part)
 }
 
 func (d dockerSidecars) Save(ctx context.Context, snapshot string) error {
@@ -163,25 +170,37 @@ func (d dockerSidecars) Save(ctx context.Context, snapshot string) error {
 }
 
 func (d dockerSidecars) save(ctx context.Context, name, snapshot string) error {
-	e := d.owner.engine
+	e := d.owner.sandbox.engine
 	found, err := e.Container(ctx, d.name(name))
 	if err != nil || found.ID == "" {
 		return err
 	}
 	tag, dir := d.snapshot(snapshot, name, found.Labels[labelKey])
-	if err := errors.Join(e.StopGently(ctx, found.ID), os.RemoveAll(dir), os.MkdirAll(dir, 0o700)); err != nil {
+	if err := e.StopGently(ctx, found.ID); err != nil {
+		return err
+	}
+	if err := os.RemoveAll(dir); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
 	for _, volume := range found.Volumes {
-		archive, err := os.Create(filepath.Join(dir, url.PathEscape(volume)))
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(e.Pack(ctx, found.ID, volume, archive), archive.Close()); err != nil {
+		if err := d.saveVolume(ctx, found.ID, volume, dir); err != nil {
 			return err
 		}
 	}
 	return e.Commit(ctx, found.ID, tag)
+}
+
+func (d dockerSidecars) saveVolume(ctx context.Context, id, volume, dir string) error {
+	archive, err := os.Create(filepath.Join(dir, url.PathEscape(volume)))
+	if err != nil {
+		return err
+	}
+	packErr := d.owner.sandbox.engine.Pack(ctx, id, volume, archive)
+	closeErr := archive.Close()
+	return errors.Join(packErr, closeErr)
 }
 
 func (d dockerSidecars) restoreVolumes(ctx context.Context, id, dir string) error {
@@ -195,15 +214,17 @@ func (d dockerSidecars) restoreVolumes(ctx context.Context, id, dir string) erro
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(d.owner.engine.Unpack(ctx, id, path.Dir(volume), archive), archive.Close()); err != nil {
+		err = d.owner.sandbox.engine.Unpack(ctx, id, path.Dir(volume), archive)
+		_ = archive.Close()
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// withSidecars calls act for each sidecar of a container, all at once, and then for the container itself.
-// Podman removes no container whose network another still has.
+// withSidecars calls act for all of a container's sidecars at once, and then for the container itself. The container
+// comes last, because Podman does not remove one whose network is still in use.
 func (s *Sandbox) withSidecars(ctx context.Context, name string, act func(ctx context.Context, id string) error) error {
 	all, err := s.engine.Containers(ctx, s.ownerLabel())
 	var group errgroup.Group
@@ -212,5 +233,7 @@ func (s *Sandbox) withSidecars(ctx context.Context, name string, act func(ctx co
 			group.Go(func() error { return act(ctx, c.ID) })
 		}
 	}
-	return errors.Join(err, group.Wait(), act(ctx, name))
+	sidecarsErr := group.Wait()
+	ownErr := act(ctx, name)
+	return errors.Join(err, sidecarsErr, ownErr)
 }

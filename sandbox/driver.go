@@ -8,25 +8,25 @@ import (
 	"ralph/sandbox/internal/link"
 )
 
-// Driver makes the containers of a project's loops. Its methods may be called at the same time for different containers.
+// Driver makes the containers of a project's loops. Its methods may be called concurrently for different containers.
 type Driver interface {
-	// Check finds what it can of the reasons why no container could be made. It builds nothing.
+	// Check looks for reasons why no container could be made, without building anything.
 	Check(ctx context.Context) error
-	// Prepare makes the project's images if need be. It is called before Up.
+	// Prepare makes the project's images if they are missing. It is called before Up.
 	Prepare(ctx context.Context) (Prepared, error)
 
-	// Up starts a container, and makes it if there is none of that name. It ends whatever was still running in it.
+	// Up starts a container, and first makes it if there is none of that name. It ends any process still running in it.
 	Up(ctx context.Context, spec Spec) (Instance, error)
-	// Stop ends everything in a container and keeps its files. Down removes it. Both include its sidecars,
-	// and neither minds if it is not there.
+	// Stop ends everything in a container but keeps its files. Down removes the container. Both include its sidecars,
+	// and both succeed if it does not exist.
 	Stop(ctx context.Context, name string) error
 	Down(ctx context.Context, name string) error
 	// List returns the names of the project's containers.
 	List(ctx context.Context) ([]string, error)
 
-	// Save keeps the files of a container as a snapshot, which later ones can start from.
+	// Save stores a container's files as a snapshot, from which later containers can start.
 	Save(ctx context.Context, name, snapshot string) error
-	// Snapshots lists them, and Forget removes one unless a container needs it.
+	// Snapshots lists the snapshots. Forget removes one, unless a container needs it.
 	Snapshots(ctx context.Context) ([]string, error)
 	Forget(ctx context.Context, snapshot string)
 }
@@ -37,49 +37,52 @@ type Prepared struct {
 	Key string
 	// Sidecars are the project's services, each with an Image that the driver can run.
 	Sidecars []devcontainer.Service
-	// AreDisposable says that the containers may go at any time, as pods do, and that Stop keeps no files. One that is
-	// lost is replaced, where otherwise the loop is interrupted so that the work in it can be fetched.
+	// AreDisposable says that a container may vanish at any time, as a pod does, and that Stop keeps no files. A lost
+	// container is then replaced. With other drivers the loop is interrupted, so that the container's work can be
+	// fetched.
 	AreDisposable bool
 }
 
-// Spec describes a container of a loop. Its files are its own: it shares no folder that it can write with another.
+// Spec describes a container of a loop. The container shares no writable folder with any other.
 type Spec struct {
 	Name string
-	// Snapshot is what it starts from, or "" for the project's image.
+	// Snapshot is what the container starts from, or "" for the project's image.
 	Snapshot string
-	// HasAgent says that it needs the logins which `ralph sandbox login` has stored.
+	// HasAgent says that the container needs the logins which `ralph sandbox login` has stored.
 	HasAgent bool
-	// Sidecars run beside it and share its network, in which each of their names stands for the loopback address.
-	// They have no other way out. SidecarSnapshot is what [Sidecars.Save] has saved for them to start from, or "".
+	// Sidecars run beside the container and share its network, in which each of their names stands for the loopback
+	// address. They have no other way out. SidecarSnapshot names what [Sidecars.Save] has saved for them, or is "".
 	Sidecars        []devcontainer.Service
 	SidecarSnapshot string
-	// AwaitRoom is for a driver that has no room for the container, and is told why. It may remove an idle container.
-	// It returns when the driver should look again, and reports whether the loop has others that will make room in time.
+	// AwaitRoom is called by a driver that has no room for the container, with the reason. It may remove an idle
+	// container. It returns when the driver should try again, and reports whether the loop has other containers that
+	// will make room.
 	AwaitRoom func(ctx context.Context, why string) (hasOthers bool)
 }
 
 // Instance is a running container.
 type Instance struct {
-	// Config says how its image is to be run, and Env is the environment that it was started with.
+	// Config says how the image is to be run. Env is the environment that the container was started with.
 	Config devcontainer.Container
 	Env    []string
-	// User runs its commands. HasRoot says that Dial takes "0" too.
+	// User is the user that runs commands. HasRoot says that Dial also accepts the user "0".
 	User    string
 	HasRoot bool
-	// IsConfined says that it has its own files and its own loopback interface, and asks [NameServer] for names.
-	// HasRoot implies that.
+	// IsConfined says that the container has its own files and its own loopback interface, and looks names up at
+	// [NameServer]. That is always so if HasRoot is set.
 	IsConfined bool
-	// Seed, if set, is a git folder that its image may have. The commits there are not sent again.
+	// Seed is a git folder that the image may have, or "". The commits in it are not sent again.
 	Seed string
-	// Binary is ralph's own program in it, and StateDir a folder for that program's files.
+	// Binary is the path of ralph's own program in the container, and StateDir is a folder for that program's files.
 	Binary, StateDir string
 	// Dial starts that program as a user, and links to it.
 	Dial func(ctx context.Context, user string) (*link.Link, error)
-	// Sidecars are those of Config.Services. None of them has been started.
+	// Sidecars runs the services in Config.Services. None of them has been started yet.
 	Sidecars Sidecars
 	// WhyLost says why the links of a disposable container have broken.
 	WhyLost func() string
-	// Mishap, which may be nil, is called after a program has failed. It says if the container is to blame.
+	// Mishap is called after a program has failed. It describes the cause if that was the container, such as a lack of
+	// memory. It may be nil.
 	Mishap func(ctx context.Context, l *link.Link) string
 }
 
@@ -88,8 +91,8 @@ func (i Instance) isConfined() bool { return i.HasRoot || i.IsConfined }
 // Sidecars run the services of one container. The caller decides their order, and when each is ready.
 // The methods may be called at the same time for different services.
 type Sidecars interface {
-	// Start starts a service unless it runs, or has ended well and does not restart. It reports whether it did so.
-	// A service whose copies have changed is made anew, and from a snapshot only if that had the same copies.
+	// Start starts a service, and reports whether it did. It leaves one that is running, or that has succeeded and does
+	// not restart. A service whose copies have changed is made again, from a snapshot only if that had the same copies.
 	Start(ctx context.Context, service string, copies Copies) (isNew bool, err error)
 	State(ctx context.Context, service string) (SidecarState, error)
 	// Call runs a program in a service's container, and returns its exit code and the start of its output.
@@ -100,9 +103,9 @@ type Sidecars interface {
 
 // Copies are the project's files that a sidecar gets.
 type Copies struct {
-	// Key changes with them.
+	// Key changes whenever the files do.
 	Key string
-	// Write writes them as a tar archive that is to be unpacked at /. It is nil if there are none.
+	// Write writes the files as a tar archive that is to be unpacked at /. It is nil if there are no files.
 	Write func(io.Writer) error
 }
 

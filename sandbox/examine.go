@@ -10,14 +10,14 @@ import (
 	"ralph/loop"
 )
 
-// Examination is what can be told of a project's sandbox without an engine, and without running anything of
-// the project's.
+// Examination is what ralph can tell about a project's sandbox without an engine, and without running any of the
+// project's code.
 type Examination struct {
 	// Summary names the devcontainer and its services.
 	Summary string
-	// Refused, if set, says what a loop would do without.
+	// Refused says which requests a loop would run without. It is nil if there are none.
 	Refused error
-	// Unread, if set, says why the Features could not be read.
+	// Unread says why the Features could not be read. It is nil if they could.
 	Unread error
 }
 
@@ -31,7 +31,7 @@ func Examine(ctx context.Context, o Options) (Examination, error) {
 	if err != nil {
 		return Examination{}, err
 	}
-	c := &container{Sandbox: s, role: roleLoop, bind: s.settings.Bind}
+	c := &container{sandbox: s, role: roleLoop, bind: s.settings.Bind}
 	definition, err := c.define(ctx, false)
 	if err != nil {
 		return Examination{}, err
@@ -48,7 +48,8 @@ func Examine(ctx context.Context, o Options) (Examination, error) {
 		}
 	}
 	if required := missing.Required(); len(required) > 0 {
-		err = errors.Join(err, notApproved(required))
+		refusal := notApproved(required)
+		err = errors.Join(err, refusal)
 	}
 	if len(missing) > 0 {
 		found.Refused = loop.Problemf("%s", refusalNote(missing)).Fix("if the loop needs that, " + howToApprove)

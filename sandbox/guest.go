@@ -10,9 +10,9 @@ import (
 	"ralph/sandbox/internal/twin"
 )
 
-// The hidden subcommands of `ralph sandbox`, which the host runs in a container.
+// These are the hidden subcommands of `ralph sandbox`, which the host runs in a container.
 const (
-	// ServeCommand is the container's end of the link, which starts the others.
+	// ServeCommand is the container's end of the link, and starts all the other commands.
 	ServeCommand    = "serve"
 	agentCommand    = "agent"
 	filesCommand    = "files"
@@ -20,7 +20,7 @@ const (
 	// PackCommand writes the files that have changed since a time, and UnpackCommand puts them back.
 	PackCommand   = "pack"
 	UnpackCommand = "unpack"
-	// ProbeCommand reads addresses, and prints those that take a connection.
+	// ProbeCommand reads addresses, and prints the first that accepts a connection.
 	ProbeCommand = "probe"
 )
 

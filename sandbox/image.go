@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -16,7 +15,7 @@ import (
 	"ralph/sandbox/engine"
 )
 
-// Places in every image.
+// These paths exist in every image.
 const (
 	insideBinary = "/usr/local/bin/ralph"
 	historyDir   = "/var/ralph/history"
@@ -34,47 +33,48 @@ type image struct {
 	Refused devcontainer.Requests
 }
 
-func (s *Sandbox) tag(key string) string { return s.name + ":" + key }
-
-// define reads the project's devcontainer. With remap, its user gets the host user's ids.
-func (b *container) define(ctx context.Context, remap bool) (*devcontainer.Definition, error) {
+// define reads the project's devcontainer. With remap, the container's user gets the ids of the host's user.
+func (c *container) define(ctx context.Context, remap bool) (*devcontainer.Definition, error) {
 	o := devcontainer.Options{
-		Project: b.options.Project, LookupEnv: b.options.LookupEnv, File: b.settings.Devcontainer, Default: b.settings.Devcontainer == "default",
-		BaseImage: b.settings.Image, BuildNetwork: b.settings.BuildNetwork, CACerts: b.settings.CACertificates,
-		DockerCLI: b.shares(shareDocker), Dirs: []string{historyDir, insideState},
+		Project: c.sandbox.options.Project, LookupEnv: c.sandbox.options.LookupEnv,
+		File: c.sandbox.settings.Devcontainer, Default: c.sandbox.settings.Devcontainer == "default",
+		BaseImage: c.sandbox.settings.Image, BuildNetwork: c.sandbox.settings.BuildNetwork,
+		CACerts:   c.sandbox.settings.CACertificates,
+		DockerCLI: c.sandbox.settings.Shares(shareDocker), Dirs: []string{historyDir, insideState},
 	}
-	for _, backend := range b.backends {
+	for _, backend := range c.sandbox.backends {
 		o.Dirs = append(o.Dirs, loginDir+"/"+backend.Name)
-		// A program that the user mounts would hide the one that is installed.
-		isMounted := slices.Contains(b.mountTargets(), "/usr/local/bin/"+backend.Program)
+		// An agent that the user mounts is not installed, because the mount would hide it.
+		isMounted := slices.Contains(c.sandbox.settings.MountTargets(), "/usr/local/bin/"+backend.Program)
 		if backend.Package != "" && !isMounted {
 			o.Agents = append(o.Agents, devcontainer.Agent{Program: backend.Program, Package: backend.Package})
 		}
 	}
-	o.Private, o.Withhold = b.outsideClone(ctx), !b.bind
-	if b.role != roleShell {
-		approved, err := b.approvals()
+	o.Private, o.Withhold = c.sandbox.git().outsideClone(ctx), !c.bind
+	if c.role != roleShell {
+		approved, err := c.sandbox.approvals()
 		if err != nil {
 			return nil, err
 		}
 		o.Granted = approved.has
-		if o.Services, err = b.serviceSidecars(); err != nil {
+		if o.Services, err = c.sandbox.serviceSidecars(); err != nil {
 			return nil, err
 		}
 	}
-	if id := b.settings.Kubernetes.User; b.role == roleLoop && b.settings.OnCluster() {
+	if c.role == roleLoop && c.sandbox.settings.OnCluster() {
+		id := c.sandbox.settings.Kubernetes.User
 		o.Owner = &devcontainer.Owner{UID: id, GID: id}
-	} else if remap && os.Getuid() > 0 && b.sharesOwners() {
+	} else if remap && os.Getuid() > 0 && c.sandbox.sharesOwners() {
 		o.Owner = &devcontainer.Owner{UID: os.Getuid(), GID: os.Getgid()}
 	}
 	return devcontainer.Load(o)
 }
 
-// sharesOwners reports whether a mounted file has the same owner inside as on the host.
-// The engines of other systems run in a VM that gives it to whoever asks.
+// sharesOwners reports whether a mounted file has the same owner in a container as on the host. On other systems than
+// Linux the engine runs in a virtual machine, which lets any user own a mounted file.
 func (s *Sandbox) sharesOwners() bool { return runtime.GOOS == "linux" && !s.engine.Remote() }
 
-// imageKey stands for all that goes into the image, and costs no call to the engine.
+// imageKey returns a key that changes with everything that goes into the image. It does not call the engine.
 func (s *Sandbox) imageKey(definition *devcontainer.Definition) (string, error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -87,18 +87,18 @@ func (s *Sandbox) imageKey(definition *devcontainer.Definition) (string, error) 
 	return digest(definition.Hash, info.Size(), info.ModTime().UnixNano()), nil
 }
 
-// imageFor returns the image of a definition: the earlier one if that will do, or else a new one.
-func (b *container) imageFor(ctx context.Context, definition *devcontainer.Definition, earlier image) (image, error) {
-	key, err := b.imageKey(definition)
+// imageFor returns the image of a definition. It reuses the earlier image if that still fits, and otherwise builds one.
+func (c *container) imageFor(ctx context.Context, definition *devcontainer.Definition, earlier image) (image, error) {
+	key, err := c.sandbox.imageKey(definition)
 	if err != nil {
 		return image{}, err
 	}
 	img := earlier
-	if img.Key != key || b.options.Rebuild || b.isOutgrown(img) || !b.hasImages(ctx, img) {
-		img, err = b.makeImage(ctx, definition, key)
+	if img.Key != key || c.sandbox.options.Rebuild || c.sandbox.isOutgrown(img) || !c.sandbox.images().has(ctx, img) {
+		img, err = c.makeImage(ctx, definition, key)
 	}
 	if ctx.Err() == nil {
-		b.tellDifferences(definition, img)
+		c.tellDifferences(definition, img)
 	}
 	return img, err
 }
@@ -108,81 +108,54 @@ func (s *Sandbox) isOutgrown(img image) bool {
 	if len(img.Refused) == 0 {
 		return false
 	}
-	approved, _ := s.approvals() // define has reported a fault
+	// If the approvals cannot be read, define has reported that.
+	approved, _ := s.approvals()
 	return slices.ContainsFunc(img.Refused, approved.has)
 }
 
-// hasImages reports whether the engine still has an image and those of its services.
-func (s *Sandbox) hasImages(ctx context.Context, img image) bool {
-	names := []string{s.tag(img.Key)}
-	for _, service := range img.Container.Services {
-		names = append(names, service.Image)
-	}
-	return !slices.ContainsFunc(names, func(name string) bool {
-		found, _ := s.engine.Image(ctx, name) // making it reports a fault
-		return found.ID == ""
-	})
-}
-
-// removeOutdated removes the images of an earlier key, unless that is still the current one.
-func (s *Sandbox) removeOutdated(ctx context.Context, earlier, current string) {
-	if earlier != "" && earlier != current {
-		s.removeImages(ctx, earlier)
-	}
-}
-
-// removeImages removes the project's image of that key, and those that are its parts. One that a container uses stays.
-func (s *Sandbox) removeImages(ctx context.Context, key string) {
-	tags, _ := s.engine.Tags(ctx, s.name)
-	for _, tag := range tags {
-		if wholeOf(tag[strings.LastIndex(tag, ":")+1:]) == key {
-			_ = s.engine.RemoveImage(ctx, tag)
-		}
-	}
-}
-
-// makeImage builds the project's image, then Features and agents on it, then ralph on top. Even if it fails,
-// it returns what it knows to be refused.
-func (b *container) makeImage(
+// makeImage builds the project's image, then the Features and the agents on it, and then ralph on top. Even if it
+// fails, the result lists the requests that are known to be refused.
+func (c *container) makeImage(
 	ctx context.Context, definition *devcontainer.Definition, key string,
 ) (img image, err error) {
-	approved, err := b.approvals()
+	approved, err := c.sandbox.approvals()
 	if err != nil {
 		return img, err
 	}
 	img.Refused = approved.missing(definition.Requests)
-	if img.Engine, err = b.engine.Info(ctx); err == nil && img.Engine.Rootless && !img.Engine.Podman {
-		definition, err = b.define(ctx, false) // the host's user is the container's root
+	if img.Engine, err = c.sandbox.engine.Info(ctx); err == nil && img.Engine.Rootless && !img.Engine.Podman {
+		// On a rootless engine, the host's user is the container's root, so no ids are remapped.
+		definition, err = c.define(ctx, false)
 	}
 	if err != nil {
 		return img, err
 	}
-	builder, err := b.newBuilder(!b.bind)
+	builder, err := c.sandbox.newBuilder(!c.bind)
 	if err != nil {
 		return img, err
 	}
 	defer builder.close()
 	defer func() {
 		for _, step := range []string{"base", "layer"} {
-			_ = b.engine.RemoveImage(context.WithoutCancel(ctx), b.tag(step))
+			_ = c.sandbox.engine.RemoveImage(context.WithoutCancel(ctx), c.sandbox.images().tag(step))
 		}
 	}()
-	base, container, err := b.makeBase(ctx, builder, definition)
+	base, container, err := c.makeBase(ctx, builder, definition)
 	if err != nil {
 		return img, err
 	}
-	if err := b.approveNeeds(container.Requests); err != nil {
+	if err := c.approveNeeds(container.Requests); err != nil {
 		return img, err
 	}
 	img.Refused = slices.DeleteFunc(approved.missing(container.Requests), func(request devcontainer.Request) bool {
-		return b.role == roleShell || !request.Optional
+		return c.role == roleShell || !request.Optional
 	})
 	group, building := errgroup.WithContext(ctx)
-	group.Go(func() error { return b.makeTop(building, builder, base, container, key) })
+	group.Go(func() error { return c.makeTop(building, builder, base, container, key) })
 	images := make([]devcontainer.Image, len(container.Services))
 	for i := range images {
 		group.Go(func() (err error) {
-			images[i], err = b.makeServiceImage(building, builder, &container.Services[i], key)
+			images[i], err = c.makeServiceImage(building, builder, &container.Services[i], key)
 			return err
 		})
 	}
@@ -196,8 +169,8 @@ func (b *container) makeImage(
 	return img, nil
 }
 
-// makeBase pulls or builds the image that a definition names, and merges what that asks for into the configuration.
-func (b *container) makeBase(
+// makeBase pulls or builds the image that a definition names. It returns the configuration merged with the image's own.
+func (c *container) makeBase(
 	ctx context.Context, builder *builder, definition *devcontainer.Definition,
 ) (engine.Image, *devcontainer.Container, error) {
 	var err error
@@ -205,13 +178,13 @@ func (b *container) makeBase(
 	if definition.Build == nil {
 		err = builder.fetch(ctx, ref, definition.Platform())
 	} else {
-		ref = b.tag("base")
+		ref = c.sandbox.images().tag("base")
 		err = builder.build(ctx, "the image of "+definition.Name(), definition.Build, ref)
 	}
 	if err != nil {
 		return engine.Image{}, nil, err
 	}
-	found, err := b.engine.Image(ctx, ref)
+	found, err := c.sandbox.engine.Image(ctx, ref)
 	if err != nil {
 		return engine.Image{}, nil, err
 	}
@@ -220,7 +193,7 @@ func (b *container) makeBase(
 }
 
 // makeTop adds the Features, the agents and ralph to the base.
-func (b *container) makeTop(
+func (c *container) makeTop(
 	ctx context.Context, builder *builder, base engine.Image, container *devcontainer.Container, key string,
 ) error {
 	binary, err := linuxBinary(base.Arch)
@@ -229,42 +202,42 @@ func (b *container) makeTop(
 	}
 	ref := base.Ref
 	if layer := container.Layer; layer != nil {
-		ref = b.tag("layer")
+		ref = c.sandbox.images().tag("layer")
 		if err := builder.build(ctx, "the Features, the agents and the user's folders", layer, ref); err != nil {
 			return err
 		}
 	}
-	// In a layer, ralph costs a new container nothing, and the agent cannot replace it.
+	// As a layer, ralph need not be copied into each new container, and the agent cannot replace it.
 	program, err := os.ReadFile(binary)
 	if err != nil {
 		return err
 	}
 	top := devcontainer.AddProgram(ref, insideBinary, program)
 	top.Platform = container.Run.Platform
-	return builder.build(ctx, "ralph's layer", top, b.tag(key))
+	return builder.build(ctx, "ralph's layer", top, c.sandbox.images().tag(key))
 }
 
-// makeServiceImage pulls or builds a service's image, and returns what that says about itself.
-func (b *container) makeServiceImage(
+// makeServiceImage pulls or builds a service's image, and returns the image's description.
+func (c *container) makeServiceImage(
 	ctx context.Context, builder *builder, service *devcontainer.Service, key string,
 ) (_ devcontainer.Image, err error) {
 	if service.Build == nil {
 		err = builder.fetch(ctx, service.Image, service.Run.Platform)
 	} else {
-		service.Image = b.tag(partOf(key, service.Name))
+		service.Image = c.sandbox.images().tag(partOf(key, service.Name))
 		err = builder.build(ctx, "the image of the service "+service.Name, service.Build, service.Image)
 	}
-	if err != nil && b.isOptionalService(service.Name) {
-		b.note("%v", err)
+	if err != nil && c.sandbox.isOptionalService(service.Name) {
+		c.sandbox.user.note("%v", err)
 	} else if err != nil {
 		return devcontainer.Image{}, err
 	}
-	found, err := b.engine.Image(ctx, service.Image)
+	found, err := c.sandbox.engine.Image(ctx, service.Image)
 	return found.Image, err
 }
 
-// linuxBinary finds a ralph that runs in an image of that architecture: this
-// one, or one that was installed beside it.
+// linuxBinary returns the path of a ralph that runs in an image of an architecture. That is this program, or one that
+// was installed beside it.
 func linuxBinary(arch string) (string, error) {
 	self, err := os.Executable()
 	if err == nil {
@@ -284,7 +257,8 @@ func linuxBinary(arch string) (string, error) {
 		}
 	}
 	if native {
-		return self, nil // it runs wherever the image's C library is as new as ours
+		// This program is linked dynamically, so it runs only if the image's C library is new enough.
+		return self, nil
 	}
 	path := filepath.Join(dir, name)
 	return "", loop.Problemf("the container needs ralph for linux/%s, and %s is missing", arch, path).

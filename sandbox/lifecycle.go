@@ -21,21 +21,23 @@ func attachHooks(hook devcontainer.Hook) bool { return hook == devcontainer.Post
 
 // runCreateHooks runs the lifecycle commands that are due once in a container's life.
 func (s *session) runCreateHooks(ctx context.Context) error {
-	if !slices.ContainsFunc(s.instance.Config.Steps, func(step devcontainer.Step) bool { return createHooks(step.Hook) }) {
+	isCreateStep := func(step devcontainer.Step) bool { return createHooks(step.Hook) }
+	if !slices.ContainsFunc(s.instance.Config.Steps, isCreateStep) {
 		return nil
 	}
 	if err := s.runHooks(ctx, createHooks); err != nil {
 		return err
 	}
-	// They may have installed tools that the shell's profile puts on PATH.
+	// The commands may have installed tools that the shell's profile puts on the PATH.
 	return s.probe(ctx)
 }
 
 // commandLog is where the command of the workspace's own Compose service writes.
 const commandLog = "/tmp/ralph-command.log"
 
-// startOwnCommand starts the command of the workspace's own Compose service, and leaves it running. It has a
-// link of its own, since it may have another user, and since what is left running on the session's link is stopped.
+// startOwnCommand starts the command of the workspace's own Compose service, and leaves it running. It uses a link of
+// its own, because the command may have another user, and because the session stops whatever is left running on its
+// link.
 func (s *session) startOwnCommand(ctx context.Context) error {
 	c := s.instance.Config
 	if len(c.Command) == 0 || onlyWaits(c.Command) {
@@ -66,7 +68,7 @@ func (s *session) probe(ctx context.Context) error {
 	}
 	var err error
 	if s.probed, err = probe.Parse(stdout.data); err != nil && ctx.Err() == nil {
-		s.note("the environment of the container's shell is not used: %v", err)
+		s.sandbox.user.note("the environment of the container's shell is not used: %v", err)
 	}
 	return ctx.Err()
 }
@@ -77,9 +79,11 @@ func (s *session) runHooks(ctx context.Context, due func(devcontainer.Hook) bool
 		if !due(step.Hook) {
 			continue
 		}
-		err := s.runAll(fmt.Sprint(step.Hook, " of ", step.Origin), step.Commands, func(argv []string, output *lines) (int, error) {
-			return s.link.Run(ctx, link.Command{Argv: argv, Dir: c.Folder, Env: s.env(), Stdout: output, Stderr: output})
-		})
+		run := func(argv []string, output *lines) (int, error) {
+			command := link.Command{Argv: argv, Dir: c.Folder, Env: s.env(), Stdout: output, Stderr: output}
+			return s.link.Run(ctx, command)
+		}
+		err := s.sandbox.runAll(fmt.Sprint(step.Hook, " of ", step.Origin), step.Commands, run)
 		if err != nil {
 			return cmp.Or(ctx.Err(), err)
 		}
@@ -90,20 +94,23 @@ func (s *session) runHooks(ctx context.Context, due func(devcontainer.Hook) bool
 // initialize runs the one lifecycle command that belongs on the host. The user has approved it.
 func (s *Sandbox) initialize(ctx context.Context, commands []devcontainer.Command) error {
 	return s.runAll("initializeCommand", commands, func(argv []string, output *lines) (int, error) {
-		exit, err := proc.Run(ctx, proc.Command{Argv: argv, Dir: s.options.Project, Owner: s.name, Stdout: output, Stderr: output})
+		command := proc.Command{Argv: argv, Dir: s.options.Project, Owner: s.name, Stdout: output, Stderr: output}
+		exit, err := proc.Run(ctx, command)
 		return exit.Code, err
 	})
 }
 
 // runAll runs the commands of one step side by side.
-func (s *Sandbox) runAll(step string, commands []devcontainer.Command, run func(argv []string, output *lines) (int, error)) error {
+func (s *Sandbox) runAll(
+	step string, commands []devcontainer.Command, run func(argv []string, output *lines) (int, error),
+) error {
 	var group errgroup.Group
 	for _, command := range commands {
 		name := strings.TrimSpace(step + " " + command.Name)
-		s.progress("Running " + name)
+		s.user.progress("Running " + name)
 		group.Go(func() error {
 			last := "no output"
-			output := &lines{emit: func(line string) { last = line; s.progress(line) }}
+			output := &lines{emit: func(line string) { last = line; s.user.progress(line) }}
 			code, err := run(command.Argv, output)
 			output.flush()
 			if err != nil {
@@ -118,7 +125,8 @@ func (s *Sandbox) runAll(step string, commands []devcontainer.Command, run func(
 	return group.Wait()
 }
 
-// networkHint is for a command that may have failed for want of a network interface, as a firewall's script does.
+// networkHint returns advice for a command that may have failed for lack of a network interface, as a firewall script
+// does.
 func (s *Sandbox) networkHint() string {
 	if s.settings.Network == networkOpen {
 		return ""
@@ -126,8 +134,8 @@ func (s *Sandbox) networkHint() string {
 	return "; if it needs a network interface, add --network open"
 }
 
-// homeScript gives git the user's name, and lets it use a work tree that a
-// VM's file sharing shows as someone else's. It does not insist: a home may be read-only.
+// homeScript gives git the user's name, and lets it use a work tree that a virtual machine shows as someone else's. It
+// ignores failures, because the home folder may be read-only.
 const homeScript = `
 if [ -d ` + insideSSH + ` ] && [ ! -e "$HOME/.ssh" ]; then ln -s ` + insideSSH + ` "$HOME/.ssh" || true; fi
 command -v git >/dev/null || exit 0
@@ -139,7 +147,7 @@ func (s *session) configureHome(ctx context.Context) error {
 	var group errgroup.Group
 	group.Go(func() error { return s.trust(ctx) })
 	group.Go(func() error {
-		identity, _ := s.ask(ctx, "config", "--get-regexp", `^user\.(name|email)$`)
+		identity, _ := s.sandbox.git().ask(ctx, "config", "--get-regexp", `^user\.(name|email)$`)
 		if _, err := s.script(ctx, strings.NewReader(identity+"\n"), homeScript); err != nil {
 			return fmt.Errorf("set up the container's home: %w", err)
 		}
@@ -150,7 +158,7 @@ func (s *session) configureHome(ctx context.Context) error {
 
 // lendAgentHomes copies in the agents' own settings, if the user shares them.
 func (s *session) lendAgentHomes(ctx context.Context) error {
-	if !s.shares(shareAgentHome) {
+	if !s.sandbox.settings.Shares(shareAgentHome) {
 		return nil
 	}
 	return s.copyAgentHomes(ctx)

@@ -17,41 +17,41 @@ import (
 	"ralph/loop/agent"
 )
 
-// loginPoll is how soon a refreshed token reaches the other side. A refresh
-// token works once, so whoever still holds the old one is logged out.
+// loginPoll is how soon a refreshed token is copied between the host and the container. A refresh token works only
+// once, so the side that still holds the old one is logged out.
 const loginPoll = 5 * time.Second
 
-// Scripts on a file whose path is $1, from the home folder.
+// These scripts work on the file $1, whose path is relative to the home folder.
 const (
 	readScript  = `cd; [ ! -f "$1" ] || cat "$1"`
 	writeScript = `cd; mkdir -p "${1%/*}"; umask "$2"; cat >"$1.new"; mv "$1.new" "$1"`
 	addScript   = `cd; [ ! -e "$1" ] || exit 0; ` + writeScript
 )
 
-// login is a stored login, of which the agent works on a copy.
+// login is a stored login. The agent works on a copy of it.
 type login struct {
-	*session
+	session *session
 	agent.Login
-	// own is the file of the sandbox's own login, and host that of the host's. One is set.
+	// own is the file of the sandbox's own login, and host is the file of the host's login. Exactly one is set.
 	own, host string
-	// shared is what both sides held when they last agreed.
+	// shared is the content that the stored login and the copy last had in common.
 	shared []byte
 	route  agent.Route
 }
 
 func ownLogin(backend agent.Backend) string { return path.Join(loginDir, backend.Name, "login") }
 
-// keyedLogin is the file in the sandbox's state that holds its own login, if that has an API key.
+// keyedLogin names the file in the sandbox's state that holds the sandbox's own login, if that login has an API key.
 func keyedLogin(backend agent.Backend) string { return "login-" + backend.Name + ".json" }
 
-// find reads the sandbox's own login or else the host's. Without a session it knows only what is on the host.
+// find reads the sandbox's own login, or else the host's. Without a session, it looks only at the host's files.
 func (l *login) find(ctx context.Context, box *Sandbox, backend agent.Backend) error {
-	if l.shared, _ = os.ReadFile(box.statePath(keyedLogin(backend))); len(l.shared) > 0 {
-		l.host = box.statePath(keyedLogin(backend))
+	if l.shared, _ = os.ReadFile(box.state.path(keyedLogin(backend))); len(l.shared) > 0 {
+		l.host = box.state.path(keyedLogin(backend))
 		return nil
 	}
 	if l.session != nil {
-		own, err := l.script(ctx, nil, readScript, ownLogin(backend))
+		own, err := l.session.script(ctx, nil, readScript, ownLogin(backend))
 		if err != nil || len(own) > 0 {
 			l.own, l.shared = ownLogin(backend), own
 			return err
@@ -71,23 +71,24 @@ func (l *login) share(ctx context.Context, route agent.Route) error {
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		for tick := time.Tick(loginPoll); l.alive.Err() == nil; {
+		for tick := time.Tick(loginPoll); l.session.alive.Err() == nil; {
 			select {
 			case <-tick:
-			case <-l.alive.Done():
+			case <-l.session.alive.Done():
 			}
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
-			_ = l.sync(ctx) // the next tick tries again
+			// If this fails, the next tick tries again.
+			_ = l.sync(ctx)
 			cancel()
 		}
 	}()
-	l.atEnd(func() error { <-stopped; return nil })
+	l.session.atEnd(func() error { <-stopped; return nil })
 	return nil
 }
 
 func (l *login) stored(ctx context.Context) ([]byte, error) {
 	if l.own != "" {
-		return l.script(ctx, nil, readScript, l.own)
+		return l.session.script(ctx, nil, readScript, l.own)
 	}
 	return os.ReadFile(l.host)
 }
@@ -102,23 +103,23 @@ func (l *login) lend(ctx context.Context, stored []byte) error {
 
 // write replaces the login file that the agent works on.
 func (l *login) write(ctx context.Context, content []byte) error {
-	_, err := l.script(ctx, bytes.NewReader(content), writeScript, path.Join(l.Dir, l.File), "077")
+	_, err := l.session.script(ctx, bytes.NewReader(content), writeScript, path.Join(l.Dir, l.File), "077")
 	return err
 }
 
-// keepLogin stores what a backend's login command wrote. An API key goes to the host, and out of the container.
+// keepLogin stores what a backend's login command wrote. An API key is moved out of the container, to the host.
 func (s *session) keepLogin(ctx context.Context, backend agent.Backend, content []byte) error {
 	l := &login{session: s, Login: backend.Login, own: ownLogin(backend)}
-	// A home with nothing in it keeps the host's own settings and keys out of the answer.
+	// An empty home folder keeps the host's own settings and keys from affecting the route.
 	getenv := func(name string) string { return map[string]string{"HOME": os.DevNull}[name] }
 	route, err := backend.Route(agent.User{
 		Getenv: getenv, Project: os.DevNull, Hide: hideAll, Login: func() []byte { return content },
 	})
 	if err == nil && len(route.Keys) == 0 {
-		_ = os.Remove(s.statePath(keyedLogin(backend)))
+		_ = os.Remove(s.sandbox.state.path(keyedLogin(backend)))
 		return l.keep(ctx, content)
 	}
-	if err := maybe.WriteFile(s.statePath(keyedLogin(backend)), content, 0o600); err != nil {
+	if err := maybe.WriteFile(s.sandbox.state.path(keyedLogin(backend)), content, 0o600); err != nil {
 		return err
 	}
 	_, err = s.script(ctx, nil, `cd; rm -f "$@"`, l.own, path.Join(l.Dir, l.File))
@@ -127,7 +128,7 @@ func (s *session) keepLogin(ctx context.Context, backend agent.Backend, content 
 
 // keep stores the sandbox's own login. The shell and a loop may run as different users, and both read it.
 func (l *login) keep(ctx context.Context, content []byte) error {
-	_, err := l.script(ctx, bytes.NewReader(content), writeScript, l.own, "022")
+	_, err := l.session.script(ctx, bytes.NewReader(content), writeScript, l.own, "022")
 	return err
 }
 
@@ -138,7 +139,7 @@ func (l *login) sync(ctx context.Context) error {
 	} else if !bytes.Equal(stored, l.shared) {
 		return l.lend(ctx, stored)
 	}
-	working, err := l.script(ctx, nil, readScript, path.Join(l.Dir, l.File))
+	working, err := l.session.script(ctx, nil, readScript, path.Join(l.Dir, l.File))
 	if l.host != "" {
 		working = withTokens(stored, working, l.TokenFields)
 	}
@@ -158,8 +159,8 @@ func (l *login) sync(ctx context.Context) error {
 	return err
 }
 
-// withTokens returns the host's login file with the values that the container's
-// copy has for its token fields. Nothing else crosses: some CLIs run a command that they find there.
+// withTokens returns the host's login file with the new tokens from the container's copy. Nothing else is taken from
+// that copy, because some CLIs run a command that their login file names.
 func withTokens(host, inside []byte, fields []string) []byte {
 	if !gjson.ValidBytes(host) || !gjson.ValidBytes(inside) {
 		return host
@@ -168,7 +169,8 @@ func withTokens(host, inside []byte, fields []string) []byte {
 	walk = func(prefix string, ours, theirs gjson.Result) {
 		ours.ForEach(func(key, old gjson.Result) bool {
 			name := gjson.Escape(key.Str)
-			if fresh := theirs.Get(name); old.IsObject() {
+			fresh := theirs.Get(name)
+			if old.IsObject() {
 				walk(prefix+name+".", old, fresh)
 			} else if slices.Contains(fields, key.Str) && fresh.Type == old.Type && isToken(fresh) {
 				if changed, err := sjson.SetRawBytes(host, prefix+name, []byte(fresh.Raw)); err == nil {

@@ -2,11 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"encoding/json"
-	"os"
-	"path/filepath"
-
-	"github.com/google/renameio/v2/maybe"
 
 	"ralph/loop"
 	"ralph/loop/config"
@@ -15,19 +10,8 @@ import (
 	"ralph/loop/repo"
 )
 
-// lease is what the host remembers of a loop's sandbox between runs.
-type lease struct {
-	// Settings are those of the last run. The loop's kept flags would not do for `resume`:
-	// a network that a variable or a file had narrowed must not widen.
-	Settings config.Sandbox
-	// Running is true from the start of a run until it has ended in order.
-	Running bool `json:"Away"`
-	// SetUp is what the loop's containers start from.
-	SetUp setUp
-}
-
-// keepTo takes the settings of a loop's last run. Those of the cluster stay the user's present ones, if they are
-// complete, since a loop that was blocked by one of them must be able to go on.
+// keepTo adopts the settings of a loop's last run. The cluster's settings stay the user's current ones if those are
+// complete, because the user may have changed one to unblock the loop.
 func (s *Sandbox) keepTo(last lease) {
 	present := s.settings.Kubernetes
 	s.settings = last.Settings
@@ -36,66 +20,11 @@ func (s *Sandbox) keepTo(last lease) {
 	}
 }
 
-// loopName starts the name of everything that is made for one loop.
+// loopName returns the prefix of the name of everything that is made for one loop.
 func (s *Sandbox) loopName(id string) string { return s.name + "-" + id }
 
-// leaseFile names the file of a loop's lease. The start of that name is another if the project has moved.
-func (s *Sandbox) leaseFile(id string) string {
-	return append(s.stateFiles("*-"+id+".json"), s.loopName(id)+".json")[0]
-}
-
-func (s *Sandbox) lease(id string) (l lease, found bool) {
-	err := s.load(s.leaseFile(id), &l)
-	return l, err == nil && l.Settings.Network != ""
-}
-
-// updateLease is durable, unlike save: it decides what a resume must put right.
-func (s *Sandbox) updateLease(id string, change func(*lease)) error {
-	l, _ := s.lease(id)
-	change(&l)
-	data, err := json.Marshal(l)
-	if err != nil {
-		return err
-	}
-	return maybe.WriteFile(s.statePath(s.leaseFile(id)), data, 0o600)
-}
-
-func (s *Sandbox) endedInOrder(id string) bool {
-	l, found := s.lease(id)
-	return found && !l.Running
-}
-
-// A mark is an empty file of the host's, named after a container that must not be removed.
-const (
-	// markAway says that a program has started whose files have not been fetched.
-	markAway = ".away"
-	// markKept says that the container holds files which are too large to fetch.
-	markKept = ".kept"
-)
-
-func markPatterns() []string { return []string{"*" + markAway, "*" + markKept} }
-
-// stateFiles returns the names of the files of the sandbox's state that match any of the patterns.
-func (s *Sandbox) stateFiles(patterns ...string) []string {
-	entries, _ := os.ReadDir(s.statePath(""))
-	var names []string
-	for _, entry := range entries {
-		for _, pattern := range patterns {
-			if matches, _ := filepath.Match(pattern, entry.Name()); matches {
-				names = append(names, entry.Name())
-			}
-		}
-	}
-	return names
-}
-
-// holdsWork reports whether a container may have files that the host lacks.
-func (s *Sandbox) holdsWork(container string) bool {
-	return len(s.stateFiles(container+markAway, container+markKept)) > 0
-}
-
-// Take starts a sandboxed loop, or continues the one that the same request started. It builds nothing, and so
-// returns at once.
+// Take starts a sandboxed loop, or continues the one that the same request started. It builds nothing, so it returns at
+// once.
 func (s *Sandbox) Take(ctx context.Context, p *control.Project, d draft.Draft, fresh bool) (*control.Loop, error) {
 	if err := s.check(ctx, d.Contract.SCM.Branch); err != nil {
 		return nil, err
@@ -104,8 +33,9 @@ func (s *Sandbox) Take(ctx context.Context, p *control.Project, d draft.Draft, f
 	refusesPush, skipsTasks := withoutProjectsPush(scm, d.Settings), len(scm.Tasks) > 0
 	scm.Tasks = nil
 	previous, _ := p.Continues(d)
-	if was, found := s.lease(previous.ID); found && was.Settings.Bind != s.settings.Bind {
-		fresh = fresh || !previous.Status.Live() // the same request in the other kind of work tree is another loop
+	if was, found := s.leases().get(previous.ID); found && was.Settings.Bind != s.settings.Bind {
+		// The same request with or without --bind is another loop.
+		fresh = fresh || !previous.Status.Live()
 	}
 	l, err := p.Start(ctx, d, fresh)
 	if err != nil {
@@ -117,14 +47,15 @@ func (s *Sandbox) Take(ctx context.Context, p *control.Project, d draft.Draft, f
 	if skipsTasks {
 		l.Warn("A sandboxed loop runs no scm tasks, since they would run on this machine.")
 	}
-	if err := s.updateLease(l.ID, func(kept *lease) { kept.Settings = s.settings }); err != nil {
+	if err := s.leases().update(l.ID, func(kept *lease) { kept.Settings = s.settings }); err != nil {
 		l.Close()
 		return nil, err
 	}
 	return l, nil
 }
 
-// withoutProjectsPush takes out of scm what only the project has asked the host to publish, and reports whether it had.
+// withoutProjectsPush turns off any pushing that only the project's own files have asked for. It reports whether there
+// was any.
 func withoutProjectsPush(scm *loop.SCM, settings config.Settings) bool {
 	wouldPush, wouldOpen := scm.Pushes(), scm.Proposes()
 	scm.Push = scm.Push && !settings.FromProject(config.KeyPush)
@@ -133,14 +64,14 @@ func withoutProjectsPush(scm *loop.SCM, settings config.Settings) bool {
 	return wouldPush && !scm.Push || wouldOpen && !scm.Proposes()
 }
 
-// check finds what it can of the reasons why a loop could not run, without making a container.
+// check looks for reasons why a loop could not run, without making a container.
 func (s *Sandbox) check(ctx context.Context, branch string) error {
 	if !s.settings.Bind && !repo.IsRoot(s.options.Project) {
 		return loop.Problemf("a sandboxed loop brings its work back as a branch, and this is no git repository").
 			Fix("run `git init`, or add --bind")
 	}
 	if branch != "" {
-		if name, err := s.ask(ctx, "check-ref-format", "--branch", branch); err != nil || name != branch {
+		if name, err := s.git().ask(ctx, "check-ref-format", "--branch", branch); err != nil || name != branch {
 			return loop.Problemf("%q is not a valid branch name", branch).Fix("choose another")
 		}
 	}

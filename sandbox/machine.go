@@ -21,32 +21,34 @@ import (
 	"ralph/sandbox/internal/twin"
 )
 
-// machine is the [workspace.Machine] of one copy of the project: a container whose workspace is a twin of that copy.
+// machine is the [workspace.Machine] of one copy of the project. It is a container whose workspace mirrors that copy.
 type machine struct {
-	box
+	run   *Run
+	box   box
 	guest workspace.Guest
-	// twin is nil while the container is not linked. hasStarted says that its start commands have run since.
+	// twin is nil while the host is not linked to the container. hasStarted says that the start commands have run.
 	twin       *twin.Twin
 	hasStarted bool
 	// hasRun says that a program has run since the last fetch.
 	hasRun bool
-	// at is what git there is to show, and isPointed says that it has been made to.
+	// at is the checkpoint that the container's git should show, and isPointed says that it does.
 	at        *loop.Checkpoint
 	isPointed bool
-	// report is what the container said at the last fetch, and strays are those of its commits that were fetched.
+	// report is what the container reported at the last fetch. strays lists the agent's commits that have been fetched.
 	report twin.Report
 	strays []string
 	tenure
 }
 
-// link starts the container from a set-up, or from a later snapshot if one is named, unless it is linked already.
+// link starts the container and links to it, unless it is linked already. The container starts from the snapshot later,
+// or from the set-up's snapshot if that is empty.
 func (m *machine) link(ctx context.Context, from setUp, later string) error {
-	if m.session != nil {
+	if m.box.session != nil {
 		return nil
 	}
 	m.run.room.set(m, busy)
 	instance, err := m.run.sandbox.driver.Up(ctx, Spec{
-		Name: m.name, Snapshot: cmp.Or(later, from.Snapshot), HasAgent: m.hasAgent,
+		Name: m.box.name, Snapshot: cmp.Or(later, from.Snapshot), HasAgent: m.box.hasAgent,
 		Sidecars: m.run.sidecars, SidecarSnapshot: from.Snapshot, AwaitRoom: m.awaitRoom,
 	})
 	if err != nil {
@@ -58,25 +60,27 @@ func (m *machine) link(ctx context.Context, from setUp, later string) error {
 	s := m.run.sandbox.newSession(ctx)
 	s.probed = from.Probed
 	if err := s.join(ctx, instance, nil, from.Packages); err != nil {
-		return errors.Join(err, s.leave())
+		leaveErr := s.leave()
+		return errors.Join(err, leaveErr)
 	}
-	m.session, m.hasStarted = s, false
+	m.box.session, m.hasStarted = s, false
 	m.twin = &twin.Twin{
-		Local: string(m.guest.Files), Remote: m.workspace(), State: path.Join(instance.StateDir, "files"),
+		Local: string(m.guest.Files), Remote: m.box.workspace(), State: path.Join(instance.StateDir, "files"),
 		ForChecks: m.guest.ForChecks && !m.guest.HasAgent,
 		Call: func(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
-			return m.chore(ctx, stdin, stdout, m.inside(filesCommand)...)
+			return m.box.chore(ctx, stdin, stdout, m.box.inside(filesCommand)...)
 		},
 	}
 	return nil
 }
 
-// startBare starts the container from the project's image, and gives it the copy's files. It runs nothing of the project's.
+// startBare starts the container from the project's image, and gives it the copy's files. It runs none of the project's
+// code.
 func (m *machine) startBare(ctx context.Context, packages []string) error {
 	if err := m.link(ctx, setUp{Packages: packages}, ""); err != nil {
 		return err
 	}
-	s := m.session
+	s := m.box.session
 	if err := s.configureHome(ctx); err != nil {
 		return err
 	}
@@ -88,7 +92,7 @@ func (m *machine) startBare(ctx context.Context, packages []string) error {
 		return loop.Problemf("a sandboxed loop needs git, and the image has none").Fix("add it to the devcontainer")
 	}
 	if s.instance.HasRoot {
-		err = s.asRoot(ctx, nil, `mkdir -p "$1"; chown "$2" "$1"`, m.workspace(), strings.TrimSpace(string(ids)))
+		err = s.asRoot(ctx, nil, `mkdir -p "$1"; chown "$2" "$1"`, m.box.workspace(), strings.TrimSpace(string(ids)))
 	}
 	if err != nil {
 		return fmt.Errorf("make the workspace in the container: %w", err)
@@ -109,7 +113,7 @@ func (m *machine) start(ctx context.Context) error {
 	return m.link(ctx, from, warm)
 }
 
-// enter makes the container ready for a program: started, with the copy's files, and with git as it should be.
+// enter prepares the container for a program. It starts the container, and brings its files and its git up to date.
 func (m *machine) enter(ctx context.Context, commits ...string) error {
 	m.wake(ctx)
 	if err := m.start(ctx); err != nil {
@@ -118,7 +122,7 @@ func (m *machine) enter(ctx context.Context, commits ...string) error {
 	if err := m.update(ctx, commits...); err != nil {
 		return err
 	}
-	if err := m.ensureSidecars(ctx, m.files()); err != nil {
+	if err := m.box.ensureSidecars(ctx, m.files()); err != nil {
 		return err
 	}
 	if !m.hasStarted {
@@ -133,27 +137,27 @@ func (m *machine) enter(ctx context.Context, commits ...string) error {
 }
 
 func (m *machine) runStartCommands(ctx context.Context) error {
-	if err := m.session.trust(ctx); err != nil {
+	if err := m.box.session.trust(ctx); err != nil {
 		return err
 	}
-	if m.hasAgent {
-		if err := m.session.lendAgentHomes(ctx); err != nil {
+	if m.box.hasAgent {
+		if err := m.box.session.lendAgentHomes(ctx); err != nil {
 			return err
 		}
 	}
 	m.hasStarted = true
-	if err := m.session.startOwnCommand(ctx); err != nil {
+	if err := m.box.session.startOwnCommand(ctx); err != nil {
 		return err
 	}
-	return m.session.runHooks(ctx, startHooks)
+	return m.box.session.runHooks(ctx, startHooks)
 }
 
-// files are those of the copy, as the container has them.
+// files returns the copy's files that the container has, for the sidecars.
 func (m *machine) files() projectFiles {
 	return projectFiles{dir: string(m.guest.Files), withhold: repo.Among(m.twin.Withheld)}
 }
 
-// update gives the container the copy's files, and its git the commits.
+// update sends the container the copy's files, and the given commits.
 func (m *machine) update(ctx context.Context, commits ...string) (err error) {
 	if m.twin.Withheld, err = m.run.withheld(ctx); err != nil {
 		return err
@@ -167,9 +171,11 @@ func (m *machine) update(ctx context.Context, commits ...string) (err error) {
 	return nil
 }
 
-func (m *machine) markPath(kind string) string { return m.run.sandbox.statePath(m.name + kind) }
+func (m *machine) markPath(kind string) string {
+	return m.run.sandbox.state.path(m.box.name + kind)
+}
 
-// mark leaves a disposable container unmarked, since it cannot be kept.
+// mark records that the container must not be removed. A disposable container gets no mark, since it cannot be kept.
 func (m *machine) mark(kind string) error {
 	if m.run.isDisposable {
 		return nil
@@ -177,15 +183,18 @@ func (m *machine) mark(kind string) error {
 	return os.WriteFile(m.markPath(kind), nil, 0o600)
 }
 
+// Environ returns the environment of the loop's containers.
+func (m *machine) Environ() []string { return m.run.environ() }
+
 // RunAgent runs an agent in the container.
 func (m *machine) RunAgent(ctx context.Context, request agent.Request) (result agent.Result) {
 	err := m.enter(ctx)
 	if err == nil {
-		err = m.ensureServices(ctx, nil)
+		err = m.box.ensureServices(ctx, nil)
 	}
 	if err == nil {
 		m.hasRun = true
-		result, err = m.callAgent(ctx, request)
+		result, err = m.box.callAgent(ctx, request)
 	}
 	if err == nil && result.Ending.Kind == loop.Crashed {
 		result.Ending.Detail = cmp.Or(m.mishap(ctx), result.Ending.Detail)
@@ -199,7 +208,7 @@ func (m *machine) RunAgent(ctx context.Context, request agent.Request) (result a
 func (m *machine) Run(ctx context.Context, command proc.Command) (proc.Exit, error) {
 	err := m.enter(ctx)
 	if err == nil {
-		err = m.ensureServices(ctx, command.Stderr)
+		err = m.box.ensureServices(ctx, command.Stderr)
 	}
 	if err != nil {
 		return proc.Exit{}, m.fault(ctx, err)
@@ -217,7 +226,7 @@ func (m *machine) Prepare(ctx context.Context, command proc.Command, commits ...
 
 func (m *machine) runEntered(ctx context.Context, command proc.Command) (proc.Exit, error) {
 	m.hasRun = true
-	exit, err := m.exec(ctx, command)
+	exit, err := m.box.exec(ctx, command)
 	m.run.noteTraffic()
 	if errors.Is(err, link.ErrBroken) {
 		err = m.fault(ctx, err)
@@ -230,38 +239,40 @@ func (m *machine) runEntered(ctx context.Context, command proc.Command) (proc.Ex
 	return exit, err
 }
 
-// mishap says what the container has done to a program that has just failed, if anything, and tells the user.
+// mishap finds out whether the container itself made a program fail. If so, it tells the user and returns the cause.
 func (m *machine) mishap(ctx context.Context) string {
-	ask := m.session.instance.Mishap
+	ask := m.box.session.instance.Mishap
 	if ask == nil || ctx.Err() != nil {
 		return ""
 	}
-	mishap := ask(ctx, m.session.link)
+	mishap := ask(ctx, m.box.session.link)
 	if mishap != "" {
-		m.run.sandbox.note("A program failed, and %s.", mishap)
+		m.run.sandbox.user.note("A program failed, and %s.", mishap)
 	}
 	return mishap
 }
 
-// Installer runs each installer whose program the container has.
+// Installer returns a script that runs each of the project's installers whose program the container has.
 func (*machine) Installer(project folder.Folder) string {
 	var steps []string
 	for _, command := range workspace.Installers(project, true) {
 		program, _, _ := strings.Cut(command, " ")
-		// The container is the project's own, so pip may install into its Python.
-		steps = append(steps, fmt.Sprintf("if command -v %s >/dev/null; then PIP_BREAK_SYSTEM_PACKAGES=1 %s; fi", program, command))
+		// The container is used only for this project, so pip may install into the system's Python.
+		const step = "if command -v %s >/dev/null; then PIP_BREAK_SYSTEM_PACKAGES=1 %s; fi"
+		steps = append(steps, fmt.Sprintf(step, program, command))
 	}
 	return strings.Join(steps, " && ")
 }
 
-// Fetch brings back what the container's programs have written. A worker's container that has stopped is started for that.
+// Fetch brings back what the container's programs have written. If a worker's container has stopped, it is started
+// first.
 func (m *machine) Fetch(ctx context.Context) error {
 	defer m.rest()
 	isAway := !m.guest.ForChecks && folder.Exists(m.markPath(markAway))
-	if !isAway && (!m.hasRun || m.session == nil) {
+	if !isAway && (!m.hasRun || m.box.session == nil) {
 		return nil
 	}
-	if m.session == nil {
+	if m.box.session == nil {
 		if found, err := m.linkAgain(ctx); err != nil || !found {
 			return m.fault(ctx, err)
 		}
@@ -275,10 +286,11 @@ func (m *machine) linkAgain(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if slices.Contains(names, m.name) && folder.Exists(string(m.guest.Files)) {
+	if slices.Contains(names, m.box.name) && folder.Exists(string(m.guest.Files)) {
 		return true, m.link(ctx, m.run.lease().SetUp, "")
 	}
-	m.run.sandbox.note("The container %s is gone, and with it what was written since its last program began.", m.name)
+	m.run.sandbox.user.note(
+		"The container %s is gone, and with it what was written since its last program began.", m.box.name)
 	return false, os.Remove(m.markPath(markAway))
 }
 
@@ -300,11 +312,12 @@ func (m *machine) fetch(ctx context.Context) (err error) {
 	}
 	m.fetchStrays(ctx)
 	if len(tooLarge) > 0 && m.run.isDisposable {
-		m.run.sandbox.note("These files are too large to bring back, and last only as long as the container %s: %s",
-			m.name, loop.Abbreviate(tooLarge))
+		m.run.sandbox.user.note(
+			"These files are too large to bring back, and last only as long as the container %s: %s",
+			m.box.name, loop.Abbreviate(tooLarge))
 	} else if len(tooLarge) > 0 {
-		m.run.sandbox.note("These files are too large to bring back: %s. Get them with `docker cp %s:%s/NAME .`",
-			loop.Abbreviate(tooLarge), m.name, m.workspace())
+		m.run.sandbox.user.note("These files are too large to bring back: %s. Get them with `docker cp %s:%s/NAME .`",
+			loop.Abbreviate(tooLarge), m.box.name, m.box.workspace())
 		if err := m.mark(markKept); err != nil {
 			return err
 		}
@@ -316,10 +329,12 @@ func (m *machine) fetch(ctx context.Context) (err error) {
 func (m *machine) Close(ctx context.Context) error {
 	m.run.warm.wait()
 	defer m.run.room.set(m, absent)
-	wasLinked := m.session != nil
+	wasLinked := m.box.session != nil
 	m.isPointed, m.report, m.strays = false, twin.Report{}, nil
-	if err := m.leave(); err != nil || !wasLinked && m.guest.Name != setUpName || m.run.sandbox.holdsWork(m.name) {
+	err := m.box.leave()
+	mayExist := wasLinked || m.guest.Name == setUpName
+	if err != nil || !mayExist || m.run.sandbox.state.holdsWork(m.box.name) {
 		return err
 	}
-	return m.run.sandbox.driver.Down(ctx, m.name)
+	return m.run.sandbox.driver.Down(ctx, m.box.name)
 }

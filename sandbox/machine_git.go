@@ -17,13 +17,13 @@ import (
 	"ralph/sandbox/internal/twin"
 )
 
-// The container's repository has the history of the commits that it is given, and nothing else of the user's.
-// Each script takes the workspace first.
+// The container's repository has the history of the commits that it is given, and nothing else of the user's. The first
+// argument of each script is the workspace.
 const (
 	gitPrelude = `cd "$1"; shift; git() { command git -c core.hooksPath=/dev/null -c gc.auto=0 "$@"; }
 `
-	// haveScript takes the hash function, the shallow commits, what to exclude and a git folder to borrow from, whose
-	// history must be whole. It prints the commits that are there.
+	// haveScript prepares the repository, and prints the commits that it has. Its arguments are the hash function, the
+	// shallow commits, the paths to exclude, and a git folder with a whole history to borrow objects from.
 	haveScript = gitPrelude + `[ -f .git/HEAD ] || { rm -rf .git; git init -q --template= --object-format="$1"; }
 [ -z "$2" ] || printf %s "$2" >.git/shallow
 mkdir -p .git/info; printf %s "$3" >.git/info/exclude
@@ -33,19 +33,20 @@ if [ -n "$4" ] && [ -d "$4/objects" ] && [ ! -e "$4/shallow" ] &&
 	git --git-dir="$4" rev-list --no-walk --all | head -n 20
 fi
 git for-each-ref --format='%(objectname)' refs/ralph/given`
-	// unpackScript reads a pack, and takes the commit to remember.
+	// unpackScript reads a pack. Its argument is the commit to remember as given.
 	unpackScript = gitPrelude + `git index-pack --stdin >/dev/null; git update-ref refs/ralph/given "$1"`
-	// pointScript takes the branch and its head. It forgets any merge or lock that a program has left.
+	// pointScript moves a branch to a commit, and checks it out. It clears any merge or lock that a program has left.
 	pointScript = gitPrelude + `(cd .git; rm -rf ./*.lock rebase-* sequencer MERGE_* CHERRY_PICK_HEAD REVERT_HEAD)
 git symbolic-ref HEAD "refs/heads/$1"
 if [ -n "$2" ]; then git update-ref HEAD "$2"; git reset -q; else git update-ref -d HEAD; git read-tree --empty; fi`
-	// packScript takes a commit and one that the host has, and prints a pack.
+	// packScript prints a pack with a commit. Its second argument is a commit that the host already has.
 	packScript = gitPrelude + `{ echo "$1"; [ -z "$2" ] || echo "^$2"; } | git pack-objects -q --revs --stdout`
-	// commitScript takes the folder of hooks and the tree. It reads the message, and prints the commit.
+	// commitScript makes a commit and prints its id. It takes the folder of hooks and the tree, and reads the message.
 	commitScript = `git -c core.hooksPath=/dev/null read-tree --reset -i "$2"
 git -c core.hooksPath="$1" -c commit.gpgsign=false commit --quiet --allow-empty --cleanup=whitespace --file=- >&2
 git rev-parse HEAD`
-	// trialScript is commitScript that makes no commit, because a hook that follows one may publish it.
+	// trialScript runs the hooks as commitScript does, but makes no commit, because a post-commit hook might publish
+	// it.
 	trialScript = `git -c core.hooksPath=/dev/null read-tree --reset -i "$2"
 message=.git/COMMIT_EDITMSG; { cat; echo; } >$message
 export GIT_INDEX_FILE=.git/index GIT_EDITOR=:
@@ -54,21 +55,24 @@ export GIT_INDEX_FILE=.git/index GIT_EDITOR=:
 [ ! -x "$1/commit-msg" ] || "$1/commit-msg" $message >&2`
 )
 
-func (m *machine) gitScript(ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
-	return m.chore(ctx, stdin, stdout, slices.Concat([]string{"/bin/sh", "-ec", script, "ralph", m.workspace()}, args)...)
+func (m *machine) gitScript(
+	ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string,
+) error {
+	argv := slices.Concat([]string{"/bin/sh", "-ec", script, "ralph", m.box.workspace()}, args)
+	return m.box.chore(ctx, stdin, stdout, argv...)
 }
 
-// Point takes effect before the next program.
+// Point records the checkpoint that the container's git is to show. It takes effect before the next program.
 func (m *machine) Point(_ context.Context, at loop.Checkpoint) error {
-	// The gates must meet services that run the code which they judge.
+	// The services are restarted, so that the gates test services which run the new code.
 	if m.guest.ForChecks && m.at != nil && m.at.Tree != at.Tree {
-		m.stopServices()
+		m.box.stopServices()
 	}
 	m.at, m.isPointed, m.report = &at, false, twin.Report{}
 	return nil
 }
 
-// updateGit gives the container's git some commits, and makes it show the latest Point. If a program has damaged the
+// updateGit sends the container's git some commits, and makes it show the latest Point. If a program has damaged the
 // repository, it is made again.
 func (m *machine) updateGit(ctx context.Context, commits []string) error {
 	if (m.at == nil || m.isPointed) && len(commits) == 0 {
@@ -91,7 +95,8 @@ func (m *machine) point(ctx context.Context, commits []string) error {
 		return err
 	}
 	answer := bounded{room: maxAnswer}
-	err = m.gitScript(ctx, nil, &answer, haveScript, shape.Hash, shape.Shallow, shape.Exclude, m.session.instance.Seed)
+	seed := m.box.session.instance.Seed
+	err = m.gitScript(ctx, nil, &answer, haveScript, shape.Hash, shape.Shallow, shape.Exclude, seed)
 	if err != nil {
 		return err
 	}
@@ -113,7 +118,7 @@ func (m *machine) point(ctx context.Context, commits []string) error {
 	return nil
 }
 
-// fetchCommit gives the project's repository a commit of the container's.
+// fetchCommit copies a commit from the container into the project's repository.
 func (m *machine) fetchCommit(ctx context.Context, commit string) error {
 	if !repo.IsObjectID(commit) {
 		return errors.New("the container named no commit")
@@ -126,47 +131,53 @@ func (m *machine) fetchCommit(ctx context.Context, commit string) error {
 		func(pack io.Reader) error { return m.run.git.Objects().ReadPack(ctx, pack) })
 }
 
-// maxStrays bounds the stashes and branches of one container that are kept.
+// maxStrays is the most stashes and branches that are kept from one container.
 const maxStrays = 100
 
-// fetchStrays leaves out those that cannot be fetched. An agent may have damaged its repository.
+// fetchStrays fetches the agent's own stashes and branches. It skips any that fail, as in a damaged repository.
 func (m *machine) fetchStrays(ctx context.Context) {
 	for _, commit := range m.report.Strays[:min(len(m.report.Strays), maxStrays)] {
-		if len(m.strays) < maxStrays && !slices.Contains(m.strays, commit) && m.fetchCommit(ctx, commit) == nil && m.run.git.Commits().Exists(ctx, commit) {
+		if len(m.strays) >= maxStrays || slices.Contains(m.strays, commit) {
+			continue
+		}
+		if err := m.fetchCommit(ctx, commit); err == nil && m.run.git.Commits().Exists(ctx, commit) {
 			m.strays = append(m.strays, commit)
 		}
 	}
 }
 
-// Strays returns those that were there at any fetch.
+// Strays returns the agent's stashes and branches that any fetch has found.
 func (m *machine) Strays(context.Context) []string { return m.strays }
 
-// IndexChanges goes by the last fetch, which compared the index with the head. It names only files that the copy has.
+// IndexChanges returns the files that the agent has added to git's index or dropped from it, as of the last fetch. It
+// names only files that the copy has.
 func (m *machine) IndexChanges(ctx context.Context, tree string) (added, dropped []string) {
 	if len(m.report.Added)+len(m.report.Removed) == 0 || m.at == nil {
 		return nil, nil
 	}
-	// A file that the tree has is no addition, even if the head lacks it.
+	// A file that the tree already has does not count as added, even if the head lacks it.
 	beyondHead, err := m.run.git.Diff(ctx, m.at.Head, tree)
 	if err != nil {
 		return nil, nil
 	}
-	isInTree := repo.Among(slices.DeleteFunc(slices.Clone(beyondHead), func(c repo.Change) bool { return !c.To.Exists() }).Paths())
+	isDeletion := func(c repo.Change) bool { return !c.To.Exists() }
+	isInTree := repo.Among(slices.DeleteFunc(slices.Clone(beyondHead), isDeletion).Paths())
 	isForeign := func(name string) bool {
 		info, err := m.guest.Files.Lstat(name)
 		return !twin.IsSafe(name) || err != nil || info.IsDir() || slices.Contains(m.twin.Withheld, name)
 	}
-	added = slices.DeleteFunc(slices.Clone(m.report.Added), func(name string) bool { return isInTree(name) || isForeign(name) })
+	isNotAdded := func(name string) bool { return isInTree(name) || isForeign(name) }
+	added = slices.DeleteFunc(slices.Clone(m.report.Added), isNotAdded)
 	return added, m.run.git.WorkTree().Ignored(ctx, slices.DeleteFunc(slices.Clone(m.report.Removed), isForeign))
 }
 
-// mayHaveHooks reports whether a commit may run a hook. The set-up may have made one in the workspace.
+// mayHaveHooks reports whether a commit may run a hook. The set-up may have installed one in the workspace.
 func (m *machine) mayHaveHooks() bool {
 	dir := m.guest.Setup.HooksDir()
 	return dir == "" || repo.HasCommitHook(dir)
 }
 
-// Commit runs the hooks in the container. The commit itself is made here, where the key that signs it is.
+// Commit runs the hooks in the container. The commit itself is made on the host, which has the signing key.
 func (m *machine) Commit(ctx context.Context, wanted repo.Commit) (string, error) {
 	from, err := m.run.setUps.get(ctx)
 	if err != nil {
@@ -178,7 +189,8 @@ func (m *machine) Commit(ctx context.Context, wanted repo.Commit) (string, error
 	case !hasHooks:
 		return m.run.git.Commits().Create(ctx, wanted)
 	}
-	carrier, err := m.run.git.Commits().FromCheckpoint(ctx, loop.Checkpoint{Head: wanted.Parent, Tree: wanted.Tree + "^{tree}"}, "the tree to commit")
+	files := loop.Checkpoint{Head: wanted.Parent, Tree: wanted.Tree + "^{tree}"}
+	carrier, err := m.run.git.Commits().FromCheckpoint(ctx, files, "the tree to commit")
 	if err != nil {
 		return "", err
 	}
@@ -206,7 +218,7 @@ func (m *machine) Commit(ctx context.Context, wanted repo.Commit) (string, error
 	return m.run.git.Commits().Create(ctx, wanted)
 }
 
-// runHooks makes a commit in the container, which has its tree, and returns its id.
+// runHooks makes a commit with hooks in the container, which must have its tree, and returns the commit's id.
 func (m *machine) runHooks(ctx context.Context, wanted repo.Commit) (string, error) {
 	script := commitScript
 	if wanted.IsTrial {
@@ -233,17 +245,19 @@ func (m *machine) runHooks(ctx context.Context, wanted repo.Commit) (string, err
 	return strings.TrimSpace(string(id.data)), nil
 }
 
-// sendHooks returns the container's folder of hooks, and first fills it if they are no files of the project.
+// sendHooks returns the container's folder of hooks. If the hooks are not among the project's files, it copies them in.
 func (m *machine) sendHooks(ctx context.Context) (string, error) {
 	if m.guest.Setup.HooksDir() == "" {
 		return m.guest.Setup.HooksPath, nil
 	}
-	dir := path.Join(m.workspace(), ".git", "hooks")
+	dir := path.Join(m.box.workspace(), ".git", "hooks")
 	for name, text := range hookTexts(m.guest.Setup) {
-		if info, err := os.Stat(path.Join(m.guest.Setup.HooksDir(), name)); err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
+		info, err := os.Stat(path.Join(m.guest.Setup.HooksDir(), name))
+		if err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
 			continue
 		}
-		err := m.gitScript(ctx, strings.NewReader(text), nil, `mkdir -p "$2"; rm -f "$2/$3"; cat >"$2/$3"; chmod 755 "$2/$3"`, dir, name)
+		const script = `mkdir -p "$2"; rm -f "$2/$3"; cat >"$2/$3"; chmod 755 "$2/$3"`
+		err = m.gitScript(ctx, strings.NewReader(text), nil, script, dir, name)
 		if err != nil {
 			return "", err
 		}
@@ -251,7 +265,8 @@ func (m *machine) sendHooks(ctx context.Context) (string, error) {
 	return dir, nil
 }
 
-// tryHooks says which program the hooks lack in the container, if any. The user's own machine may be the only one to have it.
+// tryHooks returns a program that the hooks need and that the container lacks, or "". Hooks often use a program that
+// only the user's own machine has.
 func (m *machine) tryHooks(ctx context.Context, origin loop.Checkpoint) string {
 	if origin.Head == "" {
 		return ""

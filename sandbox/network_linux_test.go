@@ -33,7 +33,7 @@ func newNearby(t *testing.T, backends ...string) *nearby {
 	t.Helper()
 	n := &nearby{t: t, host: t.TempDir(), inside: t.TempDir()}
 	n.variables = map[string]string{"HOME": n.host}
-	box := &Sandbox{settings: config.Sandbox{Network: "allowlist"}, options: Options{
+	box := &Sandbox{state: stateDir(n.host + "/sandbox"), settings: config.Sandbox{Network: "allowlist"}, options: Options{
 		Project: n.host, StateDir: n.host,
 		LookupEnv: func(name string) (string, bool) { return n.variables[name], n.variables[name] != "" },
 	}}
@@ -42,7 +42,7 @@ func newNearby(t *testing.T, backends ...string) *nearby {
 		agents = append(agents, loop.Agent{Backend: name})
 	}
 	n.must(box.use(agents))
-	n.must(os.MkdirAll(box.statePath(""), 0o700))
+	n.must(os.MkdirAll(box.state.path(""), 0o700))
 	n.must(os.Mkdir(n.inside+"/bin", 0o700))
 	for name := range strings.FieldsSeq("cat grep mkdir mv rm sed") {
 		program, err := exec.LookPath(name)
@@ -108,7 +108,7 @@ func TestAnAgentReachesTheUsersOwnServiceWithAPlaceholder(t *testing.T) {
 	if policy := n.proxy.Policy(); policy.Public || len(policy.Services)+len(policy.Allowed) > 0 {
 		t.Errorf("a key opens more than its service: %+v", policy)
 	}
-	if ports, traffic := n.proxy.Ports("claude.ai"), n.takeTraffic(); len(ports) > 0 || traffic[0].Allow != "" {
+	if ports, traffic := n.proxy.Ports("claude.ai"), n.sandbox.ledger.Take(); len(ports) > 0 || traffic[0].Allow != "" {
 		t.Errorf("a login host has %v, and %+v", ports, traffic)
 	}
 	stop := n.meter(loop.Budget{Tokens: 10}, nil)
@@ -123,7 +123,7 @@ func TestAnAgentReachesTheUsersOwnServiceWithAPlaceholder(t *testing.T) {
 			t.Errorf("got %d, want %d", reply.StatusCode, want)
 		}
 	}
-	if used, traffic := stop(t.Context()), n.takeTraffic(); used.Tokens() != 10 || len(traffic) != 2 {
+	if used, traffic := stop(t.Context()), n.sandbox.ledger.Take(); used.Tokens() != 10 || len(traffic) != 2 {
 		t.Errorf("used %+v, with %+v", used, traffic)
 	}
 }
@@ -150,7 +150,7 @@ func TestAKeyFromTheSandboxsOwnLoginLeavesTheContainer(t *testing.T) {
 	n := newNearby(t, "codex")
 	n.put(n.inside+"/.codex/auth.json", stored)
 	n.start()
-	n.must(n.keepLogin(t.Context(), n.backends[0], []byte(stored)))
+	n.must(n.keepLogin(t.Context(), n.sandbox.backends[0], []byte(stored)))
 	_, _, err := n.credentials(t.Context())
 	login, _ := os.ReadFile(n.inside + "/.codex/auth.json")
 	if models := n.proxy.Policy().Models; err != nil || len(models) != 1 ||
@@ -163,13 +163,13 @@ func TestProvidersThatASandboxCannotUseGetNothing(t *testing.T) {
 	n := newNearby(t, "claude", "pi")
 	n.variables["CLAUDE_CODE_OAUTH_TOKEN"] = "token"
 	n.put(n.host+"/.pi/agent/auth.json", `{"anthropic": {"type": "api_key", "key": "the-key"}}`)
-	if err := n.checkProviders(); !strings.Contains(fmt.Sprint(err), "cannot have both") {
+	if err := n.sandbox.checkProviders(); !strings.Contains(fmt.Sprint(err), "cannot have both") {
 		t.Errorf("got %v", err)
 	}
 	n.variables["CLAUDE_CODE_USE_BEDROCK"] = "1"
 	n.start()
 	env, missing, err := n.credentials(t.Context())
-	if err != nil || len(missing) != 1 || len(env) > 0 || !strings.Contains(fmt.Sprint(n.checkProviders()), "Bedrock") {
+	if err != nil || len(missing) != 1 || len(env) > 0 || !strings.Contains(fmt.Sprint(n.sandbox.checkProviders()), "Bedrock") {
 		t.Error(env, missing, err)
 	}
 }

@@ -15,7 +15,7 @@ import (
 //go:embed packages.sh
 var packagesScript string
 
-// sampleScript has the tools that cannot say what their default hosts are fetch one small package's details.
+// sampleScript makes Cargo and uv look up one small package, because they cannot say what their default hosts are.
 const sampleScript = `cd "$1"
 [ ! -f Cargo.toml ] || CARGO_NET_RETRY=0 cargo info cfg-if@1.0.0 || true
 [ ! -f pyproject.toml ] || echo six | UV_HTTP_RETRIES=0 uv pip compile --no-cache --no-python-downloads - || true`
@@ -23,11 +23,11 @@ const sampleScript = `cd "$1"
 // askTimeout is how long the package managers get to say what they are configured with.
 const askTimeout = time.Minute
 
-// learnHosts runs setUp with public hosts in reach. It returns the hosts that this used and those that the package
-// managers are configured with, as HOST:PORT. From then on the container may download from those, and no others.
+// learnHosts runs setUp with access to public hosts. It returns the hosts that setUp used and those that the package
+// managers are configured with, as HOST:PORT. From then on the container may download only from those.
 func (s *session) learnHosts(ctx context.Context, setUp func() error) ([]string, error) {
-	// A shell's container is made anew when its network changes, so its list need not serve another mode.
-	if s.settings.Network == networkNone || s.trusted.shared && !s.isNarrow() {
+	// A shell's container is made again when its network mode changes, so it needs no list for another mode.
+	if s.sandbox.settings.Network == networkNone || s.trusted.shared && !s.sandbox.isNarrow() {
 		return nil, setUp()
 	}
 	used, err := s.proxy.Learn(s.alive, func() error {
@@ -36,14 +36,15 @@ func (s *session) learnHosts(ctx context.Context, setUp func() error) ([]string,
 		}
 		limited, cancel := context.WithTimeout(ctx, askTimeout)
 		defer cancel()
-		_, _ = s.script(limited, nil, sampleScript, s.instance.Config.Folder) // Only the hosts that it uses count.
+		// The result does not matter, only the hosts that the script contacts.
+		_, _ = s.script(limited, nil, sampleScript, s.instance.Config.Folder)
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	// It may have installed a Java, or a system store, that does not know the authority.
-	if len(used) > 0 && s.opensTLS() {
+	// The set-up may have installed a Java or a certificate store that does not trust ralph's authority yet.
+	if len(used) > 0 && s.sandbox.opensTLS() {
 		if err := s.installAuthority(ctx); err != nil {
 			return nil, err
 		}
@@ -54,17 +55,17 @@ func (s *session) learnHosts(ctx context.Context, setUp func() error) ([]string,
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	} else if err != nil {
-		s.note("not every package manager said which hosts it uses: %v", err)
+		s.sandbox.user.note("not every package manager said which hosts it uses: %v", err)
 	}
 	hosts := slices.Compact(slices.Sorted(slices.Values(append(used, hostsIn(string(printed))...))))
 	s.proxy.Change(func(policy *proxy.Policy) { policy.Downloads = parseRules(hosts) })
-	if len(hosts) > 0 && s.isNarrow() {
-		s.progress("The sandbox may download from " + strings.Join(hosts, ", "))
+	if len(hosts) > 0 && s.sandbox.isNarrow() {
+		s.sandbox.user.progress("The sandbox may download from " + strings.Join(hosts, ", "))
 	}
 	return hosts, nil
 }
 
-// hostsIn returns the HOST:PORT of each web address in text, but for those in the container itself.
+// hostsIn returns the HOST:PORT of each web address in a text, except for loopback addresses.
 func hostsIn(text string) (hosts []string) {
 	for _, address := range regexp.MustCompile(`https?://[^\s/,|"'<>]+`).FindAllString(text, -1) {
 		at, err := url.Parse(address)

@@ -15,8 +15,8 @@ func (s *session) publishPorts() {
 	for _, port := range ports {
 		requests = append(requests, port.Request())
 	}
-	if err := s.approve(requests); err != nil {
-		s.note("no port is forwarded: %v", err)
+	if err := s.sandbox.approve(requests); err != nil {
+		s.sandbox.user.note("no port is forwarded: %v", err)
 		return
 	}
 	for _, port := range ports {
@@ -26,16 +26,16 @@ func (s *session) publishPorts() {
 
 func (s *session) publish(port devcontainer.Port) {
 	if port.Protocol == "udp" {
-		s.note("UDP port %d is not forwarded: only TCP is", port.Container)
+		s.sandbox.user.note("UDP port %d is not forwarded: only TCP is", port.Container)
 		return
 	}
 	listener, err := new(net.ListenConfig).Listen(s.alive, "tcp", port.Address())
 	if err != nil {
-		s.note("port %d is not forwarded: %v", port.Container, err)
+		s.sandbox.user.note("port %d is not forwarded: %v", port.Container, err)
 		return
 	}
 	if port.Host == 0 {
-		s.note("port %d is forwarded from %s", port.Container, listener.Addr())
+		s.sandbox.user.note("port %d is forwarded from %s", port.Container, listener.Addr())
 	}
 	s.atEnd(listener.Close)
 	go func() {

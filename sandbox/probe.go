@@ -9,13 +9,14 @@ import (
 	"time"
 )
 
-// A probe waits this many ticks for an answer. They are counted, not timed, so that a starved process misses none.
+// A probe waits this many ticks for an answer. It counts ticks instead of using a deadline, so that a process which
+// gets little CPU time does not miss an answer.
 const (
 	probeTicks = 16
 	probeTick  = 25 * time.Millisecond
 )
 
-// serveProbe reads addresses, and prints the first that takes a connection. It sends nothing over that.
+// serveProbe reads addresses, and prints the first that accepts a connection. It sends no data.
 func serveProbe(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
 	text, err := io.ReadAll(stdin)
 	if err != nil {
@@ -37,7 +38,8 @@ func serveProbe(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
 	for open, ticks := len(addresses), 0; open > 0 && ticks < probeTicks; {
 		select {
 		case reached := <-answers:
-			if open--; reached != "" {
+			open--
+			if reached != "" {
 				_, err := fmt.Fprintln(stdout, reached)
 				return err
 			}

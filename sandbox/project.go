@@ -7,9 +7,9 @@ import (
 	"ralph/loop/config"
 )
 
-// Project is what a [Cluster] is told of the project that it works for.
+// Project is what a [Cluster] knows about the project that it works for.
 type Project struct {
-	// Name starts the name of everything that is made for it.
+	// Name is the prefix of the name of everything that is made for the project. Root is the project's folder.
 	Name, Root string
 	// SnapshotDir is a folder on the host for the cluster's snapshots. It may not exist yet.
 	SnapshotDir string
@@ -32,7 +32,7 @@ type Images interface {
 // Image is the image of a project's pods, and how to run it.
 type Image struct {
 	Name string
-	// Arch is empty if the image may be there for several.
+	// Arch is the image's architecture. It is empty if the registry may have the image for several.
 	Arch string
 	// Key changes with the devcontainer, but not with what a tag points to.
 	Key    string

@@ -11,20 +11,20 @@ import (
 type use int
 
 const (
-	// absent has no container, and waiting has asked for one that there is no room for.
+	// absent means that the machine has no container, and waiting that there is no room for the one it asked for.
 	absent use = iota
 	waiting
-	// busy is starting its container, or runs a program there.
+	// busy means that the machine is starting its container, or is running a program there.
 	busy
-	// held is between programs that build on each other.
+	// held means that the machine is between programs that build on each other.
 	held
-	// idle would lose nothing with its container, and taken has had it removed for another's sake.
+	// idle means that the container could go without loss, and taken that it has been removed to make room.
 	idle
 	taken
 )
 
-// room shares out the containers of a loop that cannot have as many as it would like, as under a quota. A machine that
-// waits gets the room of an idle one. The gates come before the agents, since they turn work into commits.
+// room shares out containers in a loop that cannot have as many as it would like, for example under a quota. A waiting
+// machine gets the room of an idle one. The gates come before the agents, because they turn work into commits.
 type room struct {
 	mu    sync.Mutex
 	seats []*seat
@@ -32,7 +32,7 @@ type room struct {
 	lastBusy, lastTaken time.Time
 }
 
-// seat is one machine's entry. The seats are in the order in which their uses began.
+// seat records one machine's use. The seats are in the order in which their uses began.
 type seat struct {
 	machine   *machine
 	use       use
@@ -40,15 +40,15 @@ type seat struct {
 }
 
 const (
-	// The first in line looks for room every roomPoll, and the others less often.
+	// The first machine in line looks for room every roomPoll, and the others every slowRoomPoll.
 	roomPoll, slowRoomPoll = 200 * time.Millisecond, 2 * time.Second
 	// settleTime is how long the driver gets to notice the room that a removal has made.
 	settleTime = 2 * time.Second
-	// stuckAfter is how long no machine may be busy before those that hold containers are taken to be stuck.
+	// stuckAfter is how long no machine must be busy before those that hold containers count as stuck.
 	stuckAfter = 5 * time.Second
 )
 
-// set records a machine's use, and returns its last. That a container was taken is kept until the machine is absent.
+// set records a machine's use, and returns the one before. The use taken stays until the machine is absent.
 func (r *room) set(m *machine, now use) (before use) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -83,16 +83,16 @@ func first(seats []*seat, isWanted func(*seat) bool) *seat {
 	return seats[max(slices.IndexFunc(seats, isWanted), 0)]
 }
 
-// spare returns the seat whose container is to go for one that waits, or nil.
+// spare returns the seat whose container should be removed for a waiting machine, or nil.
 func (r *room) spare(waiter *seat) *seat {
 	inUse := r.with(busy, held, idle)
 	found := first(r.with(idle), isForWork)
-	// An agent leaves the gates their last container, for as long as another agent has one that it can wait for.
+	// An agent does not take the gates' last container while it can wait for another agent's.
 	gates := slices.DeleteFunc(slices.Clone(inUse), isForWork)
 	if found != nil && found.forChecks && !waiter.forChecks && len(gates) == 1 && len(inUse) > 1 {
 		return nil
 	}
-	// A claim in the queue holds its checkout while it waits for the claim ahead, which may be the one in line.
+	// A claim in the queue holds its container while it waits for the claim ahead, which may be the waiting machine.
 	if found == nil && waiter.forChecks && len(r.with(busy)) == 0 && time.Since(r.lastBusy) > stuckAfter {
 		holders := slices.DeleteFunc(r.with(held), isForWork)
 		return first(holders, isForChecks)
@@ -100,7 +100,7 @@ func (r *room) spare(waiter *seat) *seat {
 	return found
 }
 
-// makeFor removes a container for a machine that waits, if that is first in line and there is one to spare.
+// makeFor removes a container to make room for a waiting machine, if that is first in line and one can be spared.
 func (r *room) makeFor(m *machine, remove func(name string)) (isFirst, hasOthers bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -111,7 +111,7 @@ func (r *room) makeFor(m *machine, remove func(name string)) (isFirst, hasOthers
 	}
 	// The lock stays held, so that the machine cannot start a container of the same name meanwhile.
 	if spare := r.spare(waiter); spare != nil {
-		remove(spare.machine.name)
+		remove(spare.machine.box.name)
 		spare.use, r.lastTaken = taken, time.Now()
 	}
 	return isFirst, hasOthers
@@ -122,11 +122,12 @@ func (m *machine) awaitRoom(ctx context.Context, why string) bool {
 	r := m.run
 	r.room.set(m, waiting)
 	isFirst, hasOthers := r.room.makeFor(m, func(name string) {
-		_ = r.sandbox.driver.Down(context.WithoutCancel(ctx), name) // The driver sees to one that it cannot reach now.
+		// If the cluster cannot be reached now, the driver removes the container later.
+		_ = r.sandbox.driver.Down(context.WithoutCancel(ctx), name)
 	})
 	if hasOthers {
 		r.toldOfRoom.Do(func() {
-			r.sandbox.note("There is no room for more containers, so fewer tasks run at once: %s", why)
+			r.sandbox.user.note("There is no room for more containers, so fewer tasks run at once: %s", why)
 		})
 	}
 	pause := slowRoomPoll

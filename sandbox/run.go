@@ -21,7 +21,7 @@ import (
 type Needs struct {
 	// Executable is ralph's own program on this machine.
 	Executable string
-	// AgentEnv returns variables for the agents of a loop in that state. It may be nil.
+	// AgentEnv returns extra variables for a loop's agents. It may be nil.
 	AgentEnv func(loop.State) []string
 	// Services run in each container, and write to ServiceLog.
 	Services   []config.Service
@@ -34,14 +34,14 @@ type Run struct {
 	loop    *control.Loop
 	git     *repo.Repo
 	needs   Needs
-	// name starts the names of its containers.
+	// name is the prefix of the names of the run's containers.
 	name    string
 	present presence
 	// stop ends the loop for a reason that is no program's fault.
 	stop context.CancelCauseFunc
 	// shared is the container that has the project's own folder, if the loop has one.
 	shared *sharedBox
-	// sidecars run beside each of its containers.
+	// sidecars lists the services that run beside each container.
 	sidecars []devcontainer.Service
 	setUps   *setUps
 	warm     warmth
@@ -56,11 +56,12 @@ type Run struct {
 	machines map[string]*machine
 }
 
-// Attach gives a loop its sandbox. The loop must be driven with the context that it returns, which ends if a
-// container is lost. Close the run after the loop's end, also if there is an error.
+// Attach gives a loop its sandbox. Drive the loop with the returned context, which ends if a container is lost. Close
+// the run after the loop has ended, even if Attach returns an error.
 func (s *Sandbox) Attach(ctx context.Context, l *control.Loop, needs Needs) (context.Context, *Run, error) {
 	r := &Run{
-		sandbox: s, loop: l, needs: needs, name: s.loopName(l.ID), present: s.presenceIn(roleLoop), machines: map[string]*machine{},
+		sandbox: s, loop: l, needs: needs, name: s.loopName(l.ID), present: s.state.presenceIn(roleLoop),
+		machines: map[string]*machine{},
 	}
 	r.setUps = &setUps{run: r}
 	ctx, r.stop = context.WithCancelCause(ctx)
@@ -79,12 +80,15 @@ func (r *Run) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	last, found := s.lease(r.loop.ID)
+	last, found := s.leases().get(r.loop.ID)
 	if !found {
 		return loop.Problemf("the settings of this loop's sandbox are lost").Fix("start afresh with --new")
 	}
 	s.keepTo(last)
-	if err := errors.Join(s.allow(), s.use(state.Contract.Agents)); err != nil {
+	if err := s.allow(); err != nil {
+		return err
+	}
+	if err := s.use(state.Contract.Agents); err != nil {
 		return err
 	}
 	if r.git, err = r.loop.Repo(ctx); err != nil {
@@ -92,14 +96,16 @@ func (r *Run) start(ctx context.Context) error {
 	}
 	for event := range r.loop.Events() {
 		if event.Noted != nil {
-			s.countSent(event.Noted.Traffic)
+			s.ledger.Continue(event.Noted.Traffic)
 		}
 	}
 	if err := r.present.RLock(); err != nil {
 		return err
 	}
 	if state.Contract.Workspace == "" && last.Running && !s.settings.Bind {
-		s.note("What the last agent wrote after its last judged turn is in the volume %s, until `ralph sandbox clean`.", r.name+cloneSuffix)
+		s.user.note(
+			"What the last agent wrote after its last judged turn is in the volume %s, until `ralph sandbox clean`.",
+			r.name+cloneSuffix)
 	}
 	if err := r.updateLease(func(l *lease) { l.Running = true }); err != nil {
 		return err
@@ -114,7 +120,7 @@ func (r *Run) start(ctx context.Context) error {
 	}
 	if s.settings.Bind {
 		r.shared = newSharedBox(r)
-		// This takes back what a run that was killed has left in the project's folder, before any git sees it.
+		// Starting undoes any dangerous change that a killed run left in the project's folder, before git sees it.
 		if err := r.shared.start(ctx); err != nil {
 			return err
 		}
@@ -124,18 +130,20 @@ func (r *Run) start(ctx context.Context) error {
 
 // noteTraffic records the hosts that the containers have reached or were refused since the last call.
 func (r *Run) noteTraffic() {
-	if traffic := r.sandbox.takeTraffic(); len(traffic) > 0 {
+	if traffic := r.sandbox.ledger.Take(); len(traffic) > 0 {
 		r.loop.Note(loop.Note{Traffic: traffic})
 	}
 }
 
-// lease is the loop's, or empty if that is lost.
+// lease returns the loop's lease, which is empty if its file is lost.
 func (r *Run) lease() lease {
-	l, _ := r.sandbox.lease(r.loop.ID)
+	l, _ := r.sandbox.leases().get(r.loop.ID)
 	return l
 }
 
-func (r *Run) updateLease(change func(*lease)) error { return r.sandbox.updateLease(r.loop.ID, change) }
+func (r *Run) updateLease(change func(*lease)) error {
+	return r.sandbox.leases().update(r.loop.ID, change)
+}
 
 // SetUp makes what the loop's containers start from.
 func (r *Run) SetUp(ctx context.Context, origin loop.Checkpoint) error {
@@ -153,10 +161,10 @@ func (r *Run) machine(guest workspace.Guest) *machine {
 		if !guest.ForChecks && guest.HasAgent {
 			name = "worker-" + name
 		}
-		r.machines[guest.Name] = &machine{box: box{run: r, name: r.name + "-" + name}}
+		r.machines[guest.Name] = &machine{run: r, box: box{run: r, name: r.name + "-" + name}}
 	}
 	m := r.machines[guest.Name]
-	m.guest, m.hasAgent = guest, guest.HasAgent
+	m.guest, m.box.hasAgent = guest, guest.HasAgent
 	return m
 }
 
@@ -190,10 +198,10 @@ func (r *Run) Close(ctx context.Context) error {
 	r.warm.wait()
 	var errs []error
 	for _, m := range r.machines {
-		errs = append(errs, m.leave())
+		errs = append(errs, m.box.leave())
 	}
 	if r.shared != nil {
-		errs = append(errs, r.shared.leave())
+		errs = append(errs, r.shared.box.leave())
 	}
 	r.noteTraffic()
 	if r.git == nil {
@@ -207,24 +215,26 @@ func (r *Run) Close(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// removeSpareContainers removes the containers of the project's loops that no one drives, and this loop's own.
-// It only stops one that holds work.
+// removeSpareContainers removes this loop's containers, and those of any loop that no process drives. A container that
+// holds work is only stopped.
 func (r *Run) removeSpareContainers(ctx context.Context) error {
 	s := r.sandbox
 	names, err := s.driver.List(ctx)
 	if err != nil {
 		return err
 	}
+	var errs []error
 	for _, id := range r.loop.Project.IDs() {
 		for _, name := range names {
-			switch isOwn := id == r.loop.ID; {
-			case !strings.HasPrefix(name, s.loopName(id)+"-"), !isOwn && r.loop.Project.Unshared(id).DriveLock().IsHeld():
-			case s.holdsWork(name):
-				err = errors.Join(err, s.driver.Stop(ctx, name))
+			switch {
+			case !strings.HasPrefix(name, s.loopName(id)+"-"):
+			case id != r.loop.ID && r.loop.Project.Unshared(id).DriveLock().IsHeld():
+			case s.state.holdsWork(name):
+				errs = append(errs, s.driver.Stop(ctx, name))
 			default:
-				err = errors.Join(err, s.driver.Down(ctx, name))
+				errs = append(errs, s.driver.Down(ctx, name))
 			}
 		}
 	}
-	return err
+	return errors.Join(errs...)
 }

@@ -1,9 +1,8 @@
 // Package sandbox runs shells and loops in a project's devcontainer.
 //
-// A container has no network and holds no secret. Whatever it needs travels
-// over one exec, whose other end is ralph's own binary (see internal/link): its
-// commands, their credentials, and connections that a proxy on the host checks.
-// The host takes everything that comes back as data.
+// A container has no network and holds no API key. Everything that it needs travels over one exec, whose other end is
+// ralph's own program (see internal/link). That includes its commands, their credentials, and the connections that a
+// proxy on the host checks. The host treats everything that comes back as untrusted data.
 package sandbox
 
 import (
@@ -12,16 +11,11 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-
-	"github.com/gofrs/flock"
 
 	"ralph/loop"
 	"ralph/loop/agent"
@@ -30,8 +24,8 @@ import (
 	"ralph/sandbox/internal/proxy"
 )
 
-// Labels on what ralph makes. They are not the devcontainer tools' own, so that
-// ralph adopts no container that it did not harden, and no editor adopts ralph's.
+// These labels mark what ralph makes. They differ from those of the devcontainer tools, so that ralph never adopts an
+// editor's container, and no editor adopts ralph's.
 const (
 	labelProject = "ralph.project"
 	labelOwner   = "ralph.owner"
@@ -49,23 +43,22 @@ type Options struct {
 	// Settings give the container's shape and, in Contract.Agents, the agents in use.
 	Settings  config.Settings
 	LookupEnv func(string) (string, bool)
-	// Driver, if set, makes the containers of loops in place of the engine.
+	// Driver makes the containers of loops in place of the Docker engine, unless it is nil.
 	Driver Driver
 	// Cluster returns the driver for settings whose engine is Kubernetes.
 	Cluster func(Project) (Cluster, error)
-	// Loop, if set, is the id of the loop that is to be driven. Its containers stay on the engine that it began on.
+	// Loop is the id of a loop that is to be driven, or "". Its containers stay on the engine that it began on.
 	Loop string
 	// IsToManage says that containers are only to be listed or removed, wherever the project has them.
 	IsToManage bool
-	// Rebuild makes the image and the container anew, with no cache.
+	// Rebuild makes the image and the container again, with no cache.
 	Rebuild bool
-	// Approve is asked whether a project may have what it asks of the host. Nil refuses.
+	// Approve asks the user whether a project may have what it requests from the host. If it is nil, the answer is no.
 	Approve func(requests []string) bool
-	// Note gets what the user should know, and Progress each step of a build and
-	// each line of a lifecycle command. Both may be nil. Their text is not to be
-	// trusted with a terminal, and they may be called from any goroutine.
+	// Note receives what the user should know. Progress receives each step of a build and each line of a lifecycle
+	// command. Both may be nil, and may be called from any goroutine. Their text may hold control characters.
 	Note, Progress func(string)
-	// Stage, if set, gets in place of Progress the line that begins a pull or a build, which may take minutes.
+	// Stage receives the line that begins a pull or a build, which may take minutes. If it is nil, Progress does.
 	Stage func(string)
 }
 
@@ -77,25 +70,32 @@ type Sandbox struct {
 	engine  *engine.Engine
 	cluster Cluster
 	driver  Driver
-	// name starts the name of everything that is made for the project.
+	// name is the prefix of the name of everything that is made for the project.
 	name     string
 	agents   []loop.Agent
 	backends []agent.Backend
 	allowed  []proxy.Rule
 	ledger   proxy.Ledger
-	noted    sync.Map
+	state    stateDir
+	user     messenger
 }
 
 func newSandbox(o Options) (*Sandbox, error) {
-	s := &Sandbox{options: o, settings: o.Settings.Sandbox}
+	s := &Sandbox{
+		options: o, settings: o.Settings.Sandbox, state: stateDir(filepath.Join(o.StateDir, "sandbox")),
+		user: messenger{onNote: o.Note, onProgress: o.Progress, onStage: o.Stage},
+	}
 	project, err := filepath.EvalSymlinks(o.Project)
 	if err != nil {
 		return nil, err
 	}
 	s.options.Project = project
-	// Two machines may use one engine, with projects at the same path.
+	// The state folder is part of the name, because two machines with projects at the same path may use one engine.
 	s.name = "ralph-" + slug(filepath.Base(project)) + "-" + digest(project, o.StateDir)[:8]
-	return s, errors.Join(s.allow(), s.use(o.Settings.Contract.Agents))
+	if err := s.allow(); err != nil {
+		return nil, err
+	}
+	return s, s.use(o.Settings.Contract.Agents)
 }
 
 // Open connects to the engine. It makes nothing yet.
@@ -104,13 +104,13 @@ func Open(ctx context.Context, o Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	if last, found := s.lease(o.Loop); found && o.Loop != "" {
+	if last, found := s.leases().get(o.Loop); found && o.Loop != "" {
 		s.keepTo(last)
 	}
 	if err := s.chooseDriver(ctx); err != nil {
 		return nil, err
 	}
-	return s, os.MkdirAll(s.statePath(""), 0o700)
+	return s, os.MkdirAll(s.state.path(""), 0o700)
 }
 
 func (s *Sandbox) chooseDriver(ctx context.Context) (err error) {
@@ -196,68 +196,6 @@ func (s *Sandbox) getenv(name string) string {
 	return value
 }
 
-// note tells the user something, once.
-func (s *Sandbox) note(format string, args ...any) {
-	text := fmt.Sprintf(format, args...)
-	_, repeated := s.noted.LoadOrStore(text, true)
-	if !repeated && s.options.Note != nil {
-		s.options.Note(text)
-	}
-}
-
-func (s *Sandbox) progress(line string) {
-	if s.options.Progress != nil {
-		s.options.Progress(line)
-	}
-}
-
-func (s *Sandbox) stage(text string) {
-	if s.options.Stage == nil {
-		s.progress(text)
-	} else {
-		s.options.Stage(text)
-	}
-}
-
-func (s *Sandbox) statePath(name string) string {
-	return filepath.Join(s.options.StateDir, "sandbox", name)
-}
-
-// load reads a file of the sandbox's state. One that is missing or torn leaves value as it is.
-func (s *Sandbox) load(name string, value any) error {
-	data, err := os.ReadFile(s.statePath(name))
-	if errors.Is(err, fs.ErrNotExist) || err == nil && !json.Valid(data) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return json.Unmarshal(data, value)
-}
-
-// save replaces a file of the sandbox's state. It does not sync, which would
-// show in every start: what a power cut loses is made again.
-func (s *Sandbox) save(name string, value any) error {
-	data, err := json.Marshal(value)
-	temp := s.statePath(fmt.Sprint(name, ".", os.Getpid()))
-	if err = cmp.Or(err, os.WriteFile(temp, data, 0o600)); err != nil {
-		_ = os.Remove(temp)
-		return err
-	}
-	return os.Rename(temp, s.statePath(name))
-}
-
-// presence shows other ralph processes that this one is using something.
-type presence struct{ *flock.Flock }
-
-// alone reports whether no other process is present, and withdraws this one.
-// The caller holds a lock that keeps others from arriving.
-func (p presence) alone() bool {
-	_ = p.Unlock()
-	alone, _ := p.TryLock()
-	_ = p.Unlock()
-	return alone
-}
-
 func digest(parts ...any) string {
 	sum := sha256.New()
 	_ = json.NewEncoder(sum).Encode(parts)
@@ -266,7 +204,8 @@ func digest(parts ...any) string {
 
 // slug makes text fit to be part of an image's or a container's name.
 func slug(text string) string {
-	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
+	isSeparator := func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }
+	words := strings.FieldsFunc(strings.ToLower(text), isSeparator)
 	name := strings.Join(words, "-")
 	return cmp.Or(strings.TrimRight(name[:min(len(name), 32)], "-"), "project")
 }

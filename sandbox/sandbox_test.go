@@ -44,7 +44,7 @@ func FuzzWithTokens(f *testing.F) {
 }
 
 func TestAProjectCanOnlyLowerTheLimits(t *testing.T) {
-	b := &container{Sandbox: &Sandbox{settings: config.Sandbox{CPUs: 64, PIDs: 100}}}
+	b := &container{sandbox: &Sandbox{settings: config.Sandbox{CPUs: 64, PIDs: 100}}}
 	run := devcontainer.RunArgs{Memory: 1 << 30, MemorySwap: -1, PidsLimit: -1}
 	b.limit(&run, engine.Info{Limits: true, CPUs: 8, Memory: 16 << 30})
 	if run.Memory != 1<<30 || run.MemorySwap != 0 || run.PidsLimit != 100 || run.NanoCPUs != 8e9 {

@@ -19,8 +19,8 @@ import (
 	"ralph/sandbox/internal/proxy"
 )
 
-// A ralph in each container keeps the project's services up there. The host sends it the services, and then an empty
-// object each time that they must be up.
+// A ralph in each container keeps the project's services running there. The host first sends it the list of services.
+// After that, it sends an empty object each time the services must be up.
 
 // isSidecar reports whether a service of the settings needs nothing but its image.
 func isSidecar(s config.Service) bool {
@@ -54,17 +54,18 @@ func (s *Sandbox) serviceSidecars() (sidecars []devcontainer.Service, err error)
 
 // reachesHost reports whether the user has given the sandbox the host's engine, or one of the host's own ports.
 func (s *Sandbox) reachesHost() bool {
-	return s.shares(shareDocker) || slices.ContainsFunc(s.allowed, proxy.Rule.Loopback)
+	return s.settings.Shares(shareDocker) || slices.ContainsFunc(s.allowed, proxy.Rule.Loopback)
 }
 
-// isOptionalService reports whether a sidecar is that of a service which the settings call optional.
+// isOptionalService reports whether the settings mark a sidecar's service as optional.
 func (s *Sandbox) isOptionalService(name string) bool {
 	return slices.ContainsFunc(s.options.Settings.Services, func(wanted config.Service) bool {
 		return wanted.Optional && slug(wanted.ID) == name
 	})
 }
 
-// forGuest returns the services as a container must see them. It only waits for a sidecar's port or address to answer.
+// forGuest returns the services as a container sees them. For a sidecar, it only waits until the port or the health
+// address answers.
 func forGuest(all []config.Service) []config.Service {
 	seen := []config.Service{}
 	for _, s := range all {
@@ -78,14 +79,14 @@ func forGuest(all []config.Service) []config.Service {
 	return seen
 }
 
-// servicesAnswer is what the container says to each request.
+// servicesAnswer is the container's answer to each request.
 type servicesAnswer struct {
 	Notes []loop.Note
 	// Down says why a service that is needed has not come up.
 	Down string
 }
 
-// serveServices is the container's end. It stops the services when the host has gone.
+// serveServices runs the services inside the container. It stops them when the host disconnects.
 func serveServices(ctx context.Context, stdin io.Reader, stdout, log io.Writer) error {
 	var wanted []config.Service
 	requests, answers := json.NewDecoder(closable(stdin)), json.NewEncoder(stdout)
@@ -113,7 +114,7 @@ func serveServices(ctx context.Context, stdin io.Reader, stdout, log io.Writer) 
 	return nil
 }
 
-// services is the host's end.
+// services is the host's connection to the ralph that runs the services in a container.
 type services struct {
 	sandbox  *Sandbox
 	link     *link.Link
@@ -122,7 +123,7 @@ type services struct {
 	ended    chan struct{}
 }
 
-// startServices gives them a link of their own, since what a program leaves running on the other is stopped.
+// startServices starts that ralph on a link of its own, because whatever is left running on the main link is stopped.
 func startServices(ctx context.Context, b *box) (*services, error) {
 	instance, needs := b.session.instance, b.run.needs
 	own, err := instance.Dial(ctx, instance.User)
@@ -131,10 +132,12 @@ func startServices(ctx context.Context, b *box) (*services, error) {
 	}
 	stdin, requests := io.Pipe()
 	answers, stdout := io.Pipe()
-	s := &services{sandbox: b.run.sandbox, link: own, requests: requests, answers: bufio.NewScanner(answers), ended: make(chan struct{})}
+	s := &services{sandbox: b.run.sandbox, link: own, requests: requests, ended: make(chan struct{})}
+	s.answers = bufio.NewScanner(answers)
 	s.answers.Buffer(nil, maxAnswer)
 	command := link.Command{
-		Argv: b.inside(servicesCommand), Dir: b.workspace(), Env: append(b.session.env(), "RALPH_LOOP_ID="+b.run.loop.ID),
+		Argv: b.inside(servicesCommand), Dir: b.workspace(),
+		Env:     append(b.session.env(), "RALPH_LOOP_ID="+b.run.loop.ID),
 		Contain: true, Stdin: stdin, Stdout: stdout, Stderr: neverFails{cmp.Or(needs.ServiceLog, io.Discard)},
 	}
 	go func() {
@@ -142,22 +145,24 @@ func startServices(ctx context.Context, b *box) (*services, error) {
 		_, _ = own.Run(context.WithoutCancel(ctx), command)
 		_, _ = stdin.Close(), stdout.Close()
 	}()
-	_ = json.NewEncoder(requests).Encode(forGuest(needs.Services)) // ensure reports a lost link
+	// If the link is already lost, ensure reports that.
+	_ = json.NewEncoder(requests).Encode(forGuest(needs.Services))
 	return s, nil
 }
 
-// ensure returns when the services are up, or says which is down.
+// ensure waits until the services are up. The result down says which service is not.
 func (s *services) ensure(ctx context.Context) (down, err error) {
 	defer context.AfterFunc(ctx, s.link.Close)()
 	var answer servicesAnswer
-	if _, err := io.WriteString(s.requests, "{}\n"); err != nil || !s.answers.Scan() || json.Unmarshal(s.answers.Bytes(), &answer) != nil {
+	_, err = io.WriteString(s.requests, "{}\n")
+	if err != nil || !s.answers.Scan() || json.Unmarshal(s.answers.Bytes(), &answer) != nil {
 		return nil, cmp.Or(context.Cause(ctx), link.ErrBroken)
 	}
 	for _, note := range answer.Notes {
 		if note.Warning {
-			s.sandbox.note("%s", note.Text)
+			s.sandbox.user.note("%s", note.Text)
 		} else {
-			s.sandbox.progress(note.Text)
+			s.sandbox.user.progress(note.Text)
 		}
 	}
 	if answer.Down != "" {
@@ -166,7 +171,7 @@ func (s *services) ensure(ctx context.Context) (down, err error) {
 	return nil, nil
 }
 
-// stop gives the services time to end by their own commands.
+// stop ends the services. It gives their own stop commands time to run.
 func (s *services) stop() {
 	_ = s.requests.Close()
 	select {

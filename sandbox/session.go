@@ -14,7 +14,7 @@ import (
 	"ralph/sandbox/internal/proxy"
 )
 
-// closable returns a reader whose Close ends a Read in progress, as that of a standard stream does not.
+// closable returns a reader whose Close interrupts a Read in progress. Closing a standard stream does not do that.
 func closable(r io.Reader) io.ReadCloser {
 	pipe, w := io.Pipe()
 	go func() {
@@ -26,13 +26,14 @@ func closable(r io.Reader) io.ReadCloser {
 
 // session is one exec in a running container, with everything that travels over it.
 type session struct {
-	*Sandbox
+	sandbox  *Sandbox
 	instance Instance
 	link     *link.Link
-	// probed is the environment of the user's shell in the container, and passed what leads out of the container.
+	// probed is the environment of the user's shell in the container. passed holds the variables for the proxy and the
+	// shared sockets.
 	probed map[string]string
 	passed []string
-	// proxy is the container's way out, and trusted what lets that open TLS.
+	// proxy is the container's way out. trusted is the certificate authority with which the proxy decrypts TLS.
 	proxy   *proxy.Proxy
 	trusted trusted
 	// sidecars keeps the container's services up.
@@ -43,7 +44,7 @@ type session struct {
 	cleanups []func() error
 }
 
-// atEnd has cleanup run when the session is left, before those that were added earlier.
+// atEnd registers a function to run when the session is left. The functions run in reverse order.
 func (s *session) atEnd(cleanup func() error) { s.cleanups = append(s.cleanups, cleanup) }
 
 func (s *session) leave() error {
@@ -56,14 +57,20 @@ func (s *session) leave() error {
 	return errors.Join(errs...)
 }
 
+// leaveInto leaves the session, and adds any error to *err. It is meant to be deferred.
+func (s *session) leaveInto(err *error) {
+	leaveErr := s.leave()
+	*err = errors.Join(*err, leaveErr)
+}
+
 func (s *Sandbox) newSession(ctx context.Context) *session {
-	started := &session{Sandbox: s}
+	started := &session{sandbox: s}
 	started.alive, started.end = context.WithCancel(context.WithoutCancel(ctx))
 	return started
 }
 
-// join links the session to a running container, and gives that its ways out. If early is not nil, it is the link.
-// Packages are the hosts that it may download from.
+// join links the session to a running container, and sets up its proxy and shared sockets. It uses the link early,
+// unless that is nil. Packages lists the hosts that the container may download from.
 func (s *session) join(ctx context.Context, instance Instance, early *link.Link, packages []string) (err error) {
 	s.instance, s.link = instance, early
 	if s.link == nil {
@@ -82,11 +89,11 @@ func (s *session) join(ctx context.Context, instance Instance, early *link.Link,
 	return err
 }
 
-// env is the environment of every command. It holds no credential of an agent's.
+// env returns the environment of every command. It holds none of an agent's credentials.
 func (s *session) env() []string {
-	own := s.instance.Config.ExecEnv(s.probed, s.instance.Env, s.options.LookupEnv)
+	own := s.instance.Config.ExecEnv(s.probed, s.instance.Env, s.sandbox.options.LookupEnv)
 	// Claude Code refuses its bypass flag to root unless IS_SANDBOX is set.
-	return slices.Concat(own, []string{"IS_SANDBOX=1"}, s.namedVariables(), s.passed)
+	return slices.Concat(own, []string{"IS_SANDBOX=1"}, s.sandbox.namedVariables(), s.passed)
 }
 
 // namedVariables returns those of the host's variables that the user has chosen to pass in.
@@ -100,10 +107,10 @@ func (s *Sandbox) namedVariables() []string {
 	return env
 }
 
-// asRoot is script for the container's root. It needs [Instance.HasRoot], and takes an exec of its own
-// unless the session is root's.
+// asRoot runs a script as the container's root, which needs [Instance.HasRoot]. It opens a new link unless the
+// session's user is root.
 func (s *session) asRoot(ctx context.Context, stdin io.Reader, script string, args ...string) error {
-	root := &session{Sandbox: s.Sandbox, instance: s.instance, link: s.link}
+	root := &session{sandbox: s.sandbox, instance: s.instance, link: s.link}
 	if s.instance.User != "0" && s.instance.User != "root" {
 		var err error
 		if root.link, err = s.instance.Dial(ctx, "0"); err != nil {
@@ -114,7 +121,7 @@ func (s *session) asRoot(ctx context.Context, stdin io.Reader, script string, ar
 	return root.stream(ctx, stdin, nil, script, args...)
 }
 
-// maxAnswer bounds the output of a command that ralph runs for itself.
+// maxAnswer is the most output, in bytes, of a command that ralph runs for its own purposes.
 const maxAnswer = 1 << 20
 
 // script runs one of ralph's own shell scripts and returns its output. Its arguments are $1 and on.
@@ -124,11 +131,12 @@ func (s *session) script(ctx context.Context, stdin io.Reader, script string, ar
 	return stdout.data, err
 }
 
-// stream is script for output of any size.
+// stream is like script, for output of any size.
 func (s *session) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
 	stderr := bounded{room: maxAnswer}
 	code, err := s.link.Run(ctx, link.Command{
-		Argv: append([]string{"/bin/sh", "-ec", script, "ralph"}, args...), Env: s.env(), Stdin: stdin, Stdout: stdout, Stderr: &stderr,
+		Argv: append([]string{"/bin/sh", "-ec", script, "ralph"}, args...), Env: s.env(),
+		Stdin: stdin, Stdout: stdout, Stderr: &stderr,
 	})
 	if err == nil && code != 0 {
 		return fmt.Errorf("exit code %d: %s", code, loop.Headline(string(stderr.data)))
@@ -150,10 +158,10 @@ func (b *bounded) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// maxLine is where a line of progress is broken.
+// maxLine is the length at which a line of progress is broken.
 const maxLine = 4 << 10
 
-// lines hands what is written to it to emit, a line at a time.
+// lines is a writer that calls emit with each line.
 type lines struct {
 	emit    func(string)
 	mu      sync.Mutex

@@ -20,10 +20,10 @@ import (
 	"ralph/loop/workspace/worktree"
 )
 
-// setUp is a snapshot of a container in which the user's own commit was set up, and in which no agent has been.
+// setUp is a snapshot of a container in which the user's own commit was installed, and in which no agent has run.
 type setUp struct {
 	Snapshot string
-	// ImageKey is that of the image which it was made from.
+	// ImageKey is the key of the image that the snapshot was made from.
 	ImageKey string
 	// Packages are the hosts that later containers may download from.
 	Packages []string
@@ -34,7 +34,7 @@ type setUp struct {
 	HooksLack string
 }
 
-// setUpName is that of the copy of the project in which a set-up is made.
+// setUpName is the name of the copy of the project in which a set-up is made.
 const setUpName = "setup"
 
 // setUps makes the set-up of one run, or finds that of an earlier one.
@@ -47,8 +47,8 @@ type setUps struct {
 	failure error
 }
 
-// forOrigin chooses the set-up for a loop that no agent has worked on. It is shared with every loop whose manifests
-// and set-up scripts are the same.
+// forOrigin chooses the set-up for a loop that no agent has worked on. All loops with the same manifests and set-up
+// scripts share one.
 func (all *setUps) forOrigin(ctx context.Context, origin loop.Checkpoint) error {
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -69,7 +69,7 @@ func (all *setUps) chooseForOrigin(ctx context.Context, origin loop.Checkpoint) 
 	}
 	defer func() { _ = lock.Unlock() }()
 	var made setUp
-	if err := s.load(setUpRecord(key), &made); err != nil {
+	if err := s.state.load(setUpRecord(key), &made); err != nil {
 		return err
 	}
 	if all.isUsable(ctx, made) {
@@ -79,9 +79,9 @@ func (all *setUps) chooseForOrigin(ctx context.Context, origin loop.Checkpoint) 
 	if err := all.make(ctx, origin, &made, true); err != nil {
 		return err
 	}
-	// One that lacks something has another name, and is made again for the next loop.
+	// An incomplete set-up has another name. It is not recorded, so the next loop makes it again.
 	if made.Snapshot == key {
-		if err := s.save(setUpRecord(key), made); err != nil {
+		if err := s.state.save(setUpRecord(key), made); err != nil {
 			return err
 		}
 	}
@@ -90,8 +90,8 @@ func (all *setUps) chooseForOrigin(ctx context.Context, origin loop.Checkpoint) 
 
 func setUpRecord(snapshot string) string { return "setup-" + snapshot + ".json" }
 
-// get returns the loop's set-up. If that of its last run is gone, it makes one that reaches no new host and that no
-// other loop gets, since an agent may have changed the set-up's scripts by now.
+// get returns the loop's set-up. If the one from its last run is gone, it makes a new one. An agent may have changed
+// the scripts by then, so that set-up may reach no new host, and no other loop gets it.
 func (all *setUps) get(ctx context.Context) (setUp, error) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -122,20 +122,22 @@ func (all *setUps) restore(ctx context.Context) error {
 }
 
 func (all *setUps) isUsable(ctx context.Context, made setUp) bool {
-	snapshots, _ := all.run.sandbox.driver.Snapshots(ctx) // making one reports the fault
-	return made.ImageKey == all.imageKey && slices.Contains(snapshots, made.Snapshot) && !all.run.sandbox.options.Rebuild
+	// If the driver is failing, making a new snapshot reports that.
+	snapshots, _ := all.run.sandbox.driver.Snapshots(ctx)
+	isCurrent := made.ImageKey == all.imageKey && !all.run.sandbox.options.Rebuild
+	return isCurrent && slices.Contains(snapshots, made.Snapshot)
 }
 
 func (all *setUps) use(made setUp) error {
 	all.current = &made
 	if s, _ := all.run.loop.State(); made.HooksLack != "" && s.Contract.SCM.Commit {
-		all.run.sandbox.note("This loop's commits are made without git's hooks, because the sandbox lacks %s. "+
+		all.run.sandbox.user.note("This loop's commits are made without git's hooks, because the sandbox lacks %s. "+
 			"Add that to the devcontainer to have them run.", made.HooksLack)
 	}
 	return all.run.updateLease(func(l *lease) { l.SetUp = made })
 }
 
-// key stands for all that decides what a set-up installs.
+// key returns a key that changes with everything that decides what a set-up installs.
 func (all *setUps) key(ctx context.Context, origin loop.Checkpoint) (string, error) {
 	r := all.run
 	s, err := r.loop.State()
@@ -162,7 +164,8 @@ func (all *setUps) key(ctx context.Context, origin loop.Checkpoint) (string, err
 		}
 	}
 	counts := func(name string) bool {
-		return workspace.IsManifest(name) || configuresInstalls(name) || hooks.HooksPath != "" && folder.Within(name, hooks.HooksPath) ||
+		isHook := hooks.HooksPath != "" && folder.Within(name, hooks.HooksPath)
+		return workspace.IsManifest(name) || configuresInstalls(name) || isHook ||
 			strings.Contains(naming, name) || isCopied(name, r.sidecars)
 	}
 	versions := map[string]string{}
@@ -181,8 +184,8 @@ func (all *setUps) key(ctx context.Context, origin loop.Checkpoint) (string, err
 		settings.Network, settings.AllowHosts, settings.Bind, r.sandbox.namedVariables()), nil
 }
 
-// isCopied reports whether a sidecar gets a file of the project by name or by its folder, as a database gets its
-// first scripts.
+// isCopied reports whether a sidecar gets a file of the project, as a database gets its init scripts. A sidecar that
+// gets the whole project does not count.
 func isCopied(name string, sidecars []devcontainer.Service) bool {
 	holds := func(c devcontainer.Copy) bool { return c.Source != "." && folder.Within(name, c.Source) }
 	return slices.ContainsFunc(sidecars, func(s devcontainer.Service) bool {
@@ -190,14 +193,16 @@ func isCopied(name string, sidecars []devcontainer.Service) bool {
 	})
 }
 
-// configuresInstalls reports whether a file tells a package manager, or a manager of hooks, what to fetch and from where.
+// configuresInstalls reports whether a file tells a package manager, or a manager of git hooks, what to fetch.
 func configuresInstalls(name string) bool {
 	return folder.Within(name, ".devcontainer") || slices.Contains([]string{
-		".npmrc", ".yarnrc", ".yarnrc.yml", "bunfig.toml", "pip.conf", "uv.toml", "poetry.toml", ".pre-commit-config.yaml",
+		".npmrc", ".yarnrc", ".yarnrc.yml", "bunfig.toml", "pip.conf", "uv.toml", "poetry.toml",
+		".pre-commit-config.yaml",
 	}, path.Base(name)) || strings.HasSuffix(name, ".cargo/config.toml") || strings.HasPrefix(name, ".mvn/")
 }
 
-// make sets the origin up in a container of its own, and saves that. If learns is set, the set-up may reach public hosts.
+// make installs the loop's first tree in a new container, and saves a snapshot of it. If learns is set, the set-up may
+// reach public hosts.
 func (all *setUps) make(ctx context.Context, origin loop.Checkpoint, made *setUp, learns bool) (err error) {
 	r := all.run
 	s, err := r.loop.State()
@@ -205,63 +210,66 @@ func (all *setUps) make(ctx context.Context, origin loop.Checkpoint, made *setUp
 		return err
 	}
 	trusted := protect.NewTrusted(r.loop.Loop)
-	files, err := worktree.Open(ctx, worktree.Spec{Loop: r.loop.Loop, Trusted: trusted, Sandbox: r, Name: setUpName, ForChecks: true})
+	spec := worktree.Spec{Loop: r.loop.Loop, Trusted: trusted, Sandbox: r, Name: setUpName, ForChecks: true}
+	files, err := worktree.Open(ctx, spec)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = files.Close(context.WithoutCancel(ctx)) }() // the end of the run removes what is left
+	// If closing fails, the end of the run removes what is left.
+	defer func() { _ = files.Close(context.WithoutCancel(ctx)) }()
 	if err := files.Reset(ctx, origin); err != nil {
 		return err
 	}
 	if err := trusted.CopyTo(s, files.Folder); err != nil {
 		return err
 	}
-	r.loop.Note(loop.Note{Text: "Setting the project up in the sandbox. Later loops reuse that while its lock files, hooks and settings stay the same."})
+	r.loop.Note(loop.Note{Text: "Setting the project up in the sandbox. " +
+		"Later loops reuse that while its lock files, hooks and settings stay the same."})
 	m := r.machines[setUpName]
 	defer func() { err = m.unlessLost(ctx, err) }()
 	if err := m.startBare(ctx, made.Packages); err != nil {
 		return err
 	}
-	if err := m.session.sidecars.ensure(ctx, m.files()); err != nil {
+	if err := m.box.session.sidecars.ensure(ctx, m.files()); err != nil {
 		return cmp.Or(context.Cause(ctx), loop.Block(err))
 	}
-	if err := m.session.startOwnCommand(ctx); err != nil {
+	if err := m.box.session.startOwnCommand(ctx); err != nil {
 		return err
 	}
 	work := func() error { return install(ctx, m, s, origin, made) }
 	if learns {
-		made.Packages, err = m.session.learnHosts(ctx, work)
+		made.Packages, err = m.box.session.learnHosts(ctx, work)
 	} else {
 		err = work()
 	}
 	if err != nil {
 		return err
 	}
-	own := m.session.instance
-	made.ImageKey, made.Probed = all.imageKey, m.session.probed
+	own := m.box.session.instance
+	made.ImageKey, made.Probed = all.imageKey, m.box.session.probed
 	made.Env = slices.Concat(own.Env, own.Config.ExecEnv(made.Probed, own.Env, r.sandbox.options.LookupEnv))
-	// A worker's container must not take this branch for one that its agent has made.
+	// The branch is deleted, or a worker's container would take it for one that its agent has made.
 	if err := m.gitScript(ctx, nil, nil, gitPrelude+"git update-ref -d HEAD"); err != nil {
 		return err
 	}
-	if err := m.leave(); err != nil {
+	if err := m.box.leave(); err != nil {
 		return err
 	}
-	// The lifecycle commands may have filled a database, which every later container must find so.
+	// The lifecycle commands may have filled a database, which every later container must get too.
 	if len(r.sidecars) > 0 {
 		if err := own.Sidecars.Save(ctx, made.Snapshot); err != nil {
 			return err
 		}
 	}
-	return r.sandbox.driver.Save(ctx, m.name, made.Snapshot)
+	return r.sandbox.driver.Save(ctx, m.box.name, made.Snapshot)
 }
 
 // install runs the devcontainer's lifecycle commands, installs the dependencies, and tries git's hooks.
 func install(ctx context.Context, m *machine, s loop.State, origin loop.Checkpoint, made *setUp) error {
-	if err := m.session.runCreateHooks(ctx); err != nil {
+	if err := m.box.session.runCreateHooks(ctx); err != nil {
 		return err
 	}
-	if err := m.session.runHooks(ctx, startHooks); err != nil {
+	if err := m.box.session.runHooks(ctx, startHooks); err != nil {
 		return err
 	}
 	script, dir := cmp.Or(s.Contract.Parallel.Setup, m.Installer(m.guest.Files)), ""
@@ -271,16 +279,18 @@ func install(ctx context.Context, m *machine, s loop.State, origin loop.Checkpoi
 	}
 	if script != "" {
 		commands := []devcontainer.Command{{Argv: proc.Shell(script)}}
-		err := m.session.runAll("the install of dependencies", commands, func(argv []string, output *lines) (int, error) {
-			exit, err := m.exec(ctx, proc.Command{Argv: argv, Dir: dir, Env: s.Env(loop.Turn{}, loop.RoleWorker), Stdout: output, Stderr: output})
+		run := func(argv []string, output *lines) (int, error) {
+			env := s.Env(loop.Turn{}, loop.RoleWorker)
+			exit, err := m.box.exec(ctx, proc.Command{Argv: argv, Dir: dir, Env: env, Stdout: output, Stderr: output})
 			return exit.Code, err
-		})
+		}
+		err := m.box.session.sandbox.runAll("the install of dependencies", commands, run)
 		if err != nil && (s.Contract.Parallel.Setup != "" || ctx.Err() != nil || m.isLost(err)) {
 			return cmp.Or(context.Cause(ctx), loop.Block(err))
 		}
 		if err != nil {
-			m.run.loop.Warn(fmt.Sprintf("In the sandbox, %v. If the gates need them, name a command that works in [parallel] setup.",
-				loop.Word(err, nil).Cause))
+			const format = "In the sandbox, %v. If the gates need them, name a command that works in [parallel] setup."
+			m.run.loop.Warn(fmt.Sprintf(format, loop.Word(err, nil).Cause))
 			made.Snapshot = s.ID
 		}
 	}
@@ -290,7 +300,7 @@ func install(ctx context.Context, m *machine, s loop.State, origin loop.Checkpoi
 	return context.Cause(ctx)
 }
 
-// hookTexts returns the commit hooks that are no files of the project, by their names.
+// hookTexts returns the text of each commit hook that is not among the project's files, by its name.
 func hookTexts(setup repo.Setup) map[string]string {
 	texts := map[string]string{}
 	entries, _ := os.ReadDir(setup.HooksDir())
@@ -301,8 +311,8 @@ func hookTexts(setup repo.Setup) map[string]string {
 	return texts
 }
 
-// forgetUnused removes the snapshots that neither this loop nor a live one starts from. A set-up of this loop alone
-// goes too, once the loop is complete.
+// forgetUnused removes the snapshots that neither this loop nor any live loop starts from. A set-up that was made only
+// for this loop is removed once the loop has completed.
 func (all *setUps) forgetUnused(ctx context.Context) {
 	r, s := all.run, all.run.sandbox
 	if all.current == nil {
@@ -313,15 +323,16 @@ func (all *setUps) forgetUnused(ctx context.Context) {
 		needed = append(needed, all.current.Snapshot)
 	}
 	for _, live := range r.loop.Project.Live() {
-		theirs, _ := s.lease(live.ID)
+		theirs, _ := s.leases().get(live.ID)
 		if live.Contract.Sandboxed && theirs.SetUp.Snapshot == "" {
-			return // it is making one
+			// That loop is still making its set-up, whose name is not known yet.
+			return
 		}
 		needed = append(needed, theirs.SetUp.Snapshot, live.ID+warmSuffix)
 	}
 	snapshots, _ := s.driver.Snapshots(ctx)
 	for _, snapshot := range slices.DeleteFunc(snapshots, repo.Among(needed)) {
 		s.driver.Forget(ctx, snapshot)
-		_ = os.Remove(s.statePath(setUpRecord(snapshot)))
+		_ = os.Remove(s.state.path(setUpRecord(snapshot)))
 	}
 }

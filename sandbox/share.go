@@ -17,7 +17,7 @@ import (
 	"ralph/sandbox/internal/link"
 )
 
-// What --share can name.
+// These are the values of --share.
 const (
 	shareSSHAgent  = "ssh-agent"
 	shareSSH       = "ssh"
@@ -26,10 +26,8 @@ const (
 	shareAgentHome = "agent-home"
 )
 
-func (s *Sandbox) shares(what string) bool { return slices.Contains(s.settings.Share, what) }
-
-// shareSockets brings in the shared sockets, and returns the variables that name them. They
-// travel over the link because no socket can be mounted from a host whose engine is in a VM.
+// shareSockets forwards the shared sockets into the container, and returns the variables that name them. They travel
+// over the link, because a socket cannot be mounted if the engine runs in a virtual machine.
 func (s *session) shareSockets() ([]string, error) {
 	var env []string
 	share := func(name, variable string, dial func(context.Context) (net.Conn, error)) error {
@@ -41,17 +39,17 @@ func (s *session) shareSockets() ([]string, error) {
 		env = append(env, variable+path)
 		return err
 	}
-	if s.shares(shareDocker) {
-		if err := share(shareDocker, "DOCKER_HOST=unix://", s.engine.Dial); err != nil {
+	if s.sandbox.settings.Shares(shareDocker) {
+		if err := share(shareDocker, "DOCKER_HOST=unix://", s.sandbox.engine.Dial); err != nil {
 			return nil, err
 		}
 	}
-	if !s.shares(shareSSHAgent) {
+	if !s.sandbox.settings.Shares(shareSSHAgent) {
 		return env, nil
 	}
-	socket := s.getenv("SSH_AUTH_SOCK")
+	socket := s.sandbox.getenv("SSH_AUTH_SOCK")
 	if _, err := os.Stat(socket); err != nil {
-		s.note("--share ssh-agent is skipped: SSH_AUTH_SOCK names no agent")
+		s.sandbox.user.note("--share ssh-agent is skipped: SSH_AUTH_SOCK names no agent")
 		return env, nil //nolint:nilerr
 	}
 	err := share(shareSSHAgent, "SSH_AUTH_SOCK=", func(ctx context.Context) (net.Conn, error) {
@@ -62,18 +60,19 @@ func (s *session) shareSockets() ([]string, error) {
 
 // ghToken returns the variable that logs gh in, if that is shared.
 func (s *Sandbox) ghToken(ctx context.Context) []string {
-	if !s.shares(shareGH) {
+	if !s.settings.Shares(shareGH) {
 		return nil
 	}
 	token := cmp.Or(s.getenv("GH_TOKEN"), s.getenv("GITHUB_TOKEN"))
 	if token == "" {
 		var out bytes.Buffer
-		if exit, err := proc.Run(ctx, proc.Command{Argv: []string{"gh", "auth", "token"}, Owner: s.name, Stdout: &out}); err == nil && exit.Code == 0 {
+		exit, err := proc.Run(ctx, proc.Command{Argv: []string{"gh", "auth", "token"}, Owner: s.name, Stdout: &out})
+		if err == nil && exit.Code == 0 {
 			token = strings.TrimSpace(out.String())
 		}
 	}
 	if token == "" {
-		s.note("--share gh is skipped: set GH_TOKEN, or run `gh auth login`")
+		s.user.note("--share gh is skipped: set GH_TOKEN, or run `gh auth login`")
 		return nil
 	}
 	return []string{"GH_TOKEN=" + token}
@@ -82,29 +81,32 @@ func (s *Sandbox) ghToken(ctx context.Context) []string {
 // maxAgentHome bounds the copy of one agent's folder.
 const maxAgentHome = 64 << 20
 
-// notCopied are the parts of an agent's folder that hold other projects' transcripts, or nothing that it needs.
+// notCopied lists the parts of an agent's folder that hold other projects' transcripts, or that the agent does not
+// need.
 const notCopied = `projects sessions session-state archived_sessions history history.jsonl file-history shell-snapshots
 	todos storage snapshot log logs debug statsig telemetry cache tmp ide downloads local bin`
 
-// copyAgentHomes copies each agent's settings, skills and commands from the
-// host. It is a copy because a hook that was written to the original would run on the host.
+// copyAgentHomes copies each agent's settings, skills and commands from the host. They are copied and not mounted,
+// because a hook that the agent wrote into the original would run on the host.
 func (s *session) copyAgentHomes(ctx context.Context) error {
-	for _, backend := range s.backends {
+	for _, backend := range s.sandbox.backends {
 		login := backend.Login
-		dir := login.Folder(s.getenv("HOME"), s.getenv)
+		dir := login.Folder(s.sandbox.getenv("HOME"), s.sandbox.getenv)
 		if _, err := os.Stat(dir); err != nil {
-			s.note("--share agent-home is skipped for %s: there is no %s", backend.Name, dir)
+			s.sandbox.user.note("--share agent-home is skipped for %s: there is no %s", backend.Name, dir)
 			continue
 		}
 		archive := bounded{room: maxAgentHome}
-		if err := pack(&archive, os.DirFS(dir), filesIn(os.DirFS(dir), append(strings.Fields(notCopied), login.File))); err != nil {
+		names := filesIn(os.DirFS(dir), append(strings.Fields(notCopied), login.File))
+		if err := pack(&archive, os.DirFS(dir), names); err != nil {
 			return fmt.Errorf("--share agent-home: copy %s, which may hold %d MiB: %w", dir, maxAgentHome>>20, err)
 		}
 		copied, err := s.withoutKeys(ctx, backend, archive.data)
 		if err != nil {
 			return fmt.Errorf("--share agent-home: copy %s: %w", dir, err)
 		}
-		if _, err := s.script(ctx, bytes.NewReader(copied), `mkdir -p "$HOME/$1"; tar -xof - -C "$HOME/$1"`, login.Dir); err != nil {
+		const unpack = `mkdir -p "$HOME/$1"; tar -xof - -C "$HOME/$1"`
+		if _, err := s.script(ctx, bytes.NewReader(copied), unpack, login.Dir); err != nil {
 			return fmt.Errorf("--share agent-home: copy %s: %w", dir, err)
 		}
 	}
@@ -125,7 +127,7 @@ func filesIn(dir fs.FS, skip []string) (names []string) {
 	return names
 }
 
-// pack writes a tar of those names that are files, or links to files as dotfile managers make them.
+// pack writes a tar archive of the named files. It follows links to files, which dotfile managers make.
 func pack(w io.Writer, dir fs.FS, names []string) error {
 	archive := tar.NewWriter(w)
 	for _, name := range names {
@@ -137,7 +139,8 @@ func pack(w io.Writer, dir fs.FS, names []string) error {
 		if err != nil {
 			return err
 		}
-		err = archive.WriteHeader(&tar.Header{Name: name, Mode: int64(info.Mode().Perm()), Size: info.Size(), ModTime: info.ModTime()})
+		header := tar.Header{Name: name, Mode: int64(info.Mode().Perm()), Size: info.Size(), ModTime: info.ModTime()}
+		err = archive.WriteHeader(&header)
 		if err == nil {
 			_, err = io.CopyN(archive, file, info.Size())
 		}

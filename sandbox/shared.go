@@ -12,9 +12,9 @@ import (
 
 // sharedBox is the container of a loop with --bind, which has the project's own folder.
 type sharedBox struct {
-	box
+	box       box
 	container *container
-	// mu keeps the scripts of one event from running beside those of another.
+	// mu lets only one program run at a time, since lifecycle scripts are started from several goroutines.
 	mu sync.Mutex
 }
 
@@ -22,21 +22,24 @@ func newSharedBox(r *Run) *sharedBox {
 	name := r.name + "-shared"
 	return &sharedBox{
 		box:       box{run: r, name: name, hasAgent: true},
-		container: &container{Sandbox: r.sandbox, role: roleShared, containerName: name, bind: true},
+		container: &container{sandbox: r.sandbox, role: roleShared, containerName: name, bind: true},
 	}
 }
 
 func (b *sharedBox) start(ctx context.Context) (err error) {
-	if b.session == nil {
-		b.session, err = b.container.enter(ctx)
+	if b.box.session == nil {
+		b.box.session, err = b.container.enter(ctx)
 	}
 	return err
 }
 
+// Environ returns the environment of the loop's containers.
+func (b *sharedBox) Environ() []string { return b.box.run.environ() }
+
 // RunAgent runs an agent in the project's folder.
 func (b *sharedBox) RunAgent(ctx context.Context, request agent.Request) (result agent.Result) {
 	err := b.guarded(ctx, func() (err error) {
-		result, err = b.callAgent(ctx, request)
+		result, err = b.box.callAgent(ctx, request)
 		return err
 	})
 	return workspace.VoidedBy(err, result)
@@ -45,25 +48,25 @@ func (b *sharedBox) RunAgent(ctx context.Context, request agent.Request) (result
 // Run runs a program in the project's folder.
 func (b *sharedBox) Run(ctx context.Context, command proc.Command) (exit proc.Exit, err error) {
 	err = b.guarded(ctx, func() (err error) {
-		exit, err = b.exec(ctx, command)
+		exit, err = b.box.exec(ctx, command)
 		return err
 	})
 	return exit, err
 }
 
-// guarded runs a program, and then takes back what that has left for the host to run, since the host's git comes next.
+// guarded runs a program, and then undoes any change that would make the host run its code. The host's git runs next.
 func (b *sharedBox) guarded(ctx context.Context, run func() error) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if err := b.start(ctx); err != nil {
-		return b.fault(ctx, err)
+		return b.box.fault(ctx, err)
 	}
-	err := b.ensureSidecars(ctx, b.container.files(ctx))
+	err := b.box.ensureSidecars(ctx, b.container.files(ctx))
 	if err == nil {
-		err = b.ensureServices(ctx, nil)
+		err = b.box.ensureServices(ctx, nil)
 	}
 	if err == nil {
 		err = run()
 	}
-	return b.fault(ctx, cmp.Or(b.container.disarm(), err))
+	return b.box.fault(ctx, cmp.Or(b.container.disarm(), err))
 }

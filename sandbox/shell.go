@@ -14,22 +14,23 @@ import (
 	"ralph/sandbox/internal/link"
 )
 
-// Size is a terminal's, in characters.
+// Size is the size of a terminal, in characters.
 type Size = link.Size
 
 // Command is something to run in the project's shell container.
 type Command struct {
-	// Argv is the user's login shell if empty.
+	// Argv is the command. If it is empty, the user's login shell runs.
 	Argv []string
-	// Dir is the host's folder to start in. The project's root stands for the devcontainer's own choice.
+	// Dir is the folder to start in, as a path on the host. The project's root means the devcontainer's
+	// workspaceFolder.
 	Dir            string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
-	// Terminal, if set, is called once the container is ready, and gives the command a terminal.
+	// Terminal gives the command a terminal, unless it is nil. It is called once the container is ready.
 	Terminal func() (Terminal, error)
 }
 
-// Terminal is the user's, in raw mode.
+// Terminal is the user's terminal, in raw mode.
 type Terminal struct {
 	Size    Size
 	Resize  <-chan Size
@@ -43,7 +44,7 @@ export HISTFILE="` + historyDir + `/${shell##*/}" HISTSIZE=10000 SAVEHIST=10000
 exec "$shell" -l`
 
 func (s *Sandbox) shellContainer() *container {
-	return &container{Sandbox: s, role: roleShell, containerName: s.name, bind: true}
+	return &container{sandbox: s, role: roleShell, containerName: s.name, bind: true}
 }
 
 // Up makes and starts the shell container, and runs nothing in it but its lifecycle commands.
@@ -61,7 +62,7 @@ func (s *Sandbox) Run(ctx context.Context, c Command) (code int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	defer func() { err = errors.Join(err, session.leave()) }()
+	defer session.leaveInto(&err)
 	secrets, _, err := session.credentials(ctx)
 	if err != nil {
 		return 0, err
@@ -81,9 +82,9 @@ func (s *Sandbox) Login(ctx context.Context, c Command) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, session.leave()) }()
+	defer session.leaveInto(&err)
 	working := path.Join(backend.Login.Dir, backend.Login.File)
-	// What is there may be a copy of the host's login, which must not become the sandbox's own.
+	// An existing file may be a copy of the host's login, which must not become the sandbox's own.
 	if _, err := session.script(ctx, nil, `rm -f "$HOME/$1"`, working); err != nil {
 		return err
 	}
@@ -114,7 +115,7 @@ func (s *session) attach(ctx context.Context, c Command, secrets []string) (int,
 		command.Argv = []string{"/bin/sh", "-c", loginShell}
 	}
 	dir, _ := filepath.EvalSymlinks(c.Dir)
-	if below, ok := strings.CutPrefix(dir, s.options.Project+"/"); ok {
+	if below, ok := strings.CutPrefix(dir, s.sandbox.options.Project+"/"); ok {
 		command.Dir = path.Join(container.Workspace, below)
 	}
 	if c.Terminal != nil {
@@ -124,15 +125,16 @@ func (s *session) attach(ctx context.Context, c Command, secrets []string) (int,
 		}
 		defer terminal.Restore()
 		command.Terminal, command.Resize = &terminal.Size, terminal.Resize
-		// An image knows few terminals, and the emulators in use all pass for this one.
-		command.Env = append(command.Env, "TERM=xterm-256color", "COLORTERM="+s.getenv("COLORTERM"))
+		// An image knows few terminal types, and all common emulators work as this one.
+		command.Env = append(command.Env, "TERM=xterm-256color", "COLORTERM="+s.sandbox.getenv("COLORTERM"))
 	}
 	code, err := s.link.Run(ctx, command)
 	if errors.Is(err, syscall.EPIPE) {
-		return code, nil // whoever read the output has had enough
+		// Whoever read the output has stopped reading, which is no error.
+		return code, nil
 	} else if errors.Is(err, link.ErrBroken) {
-		// What the command started may live on, and write after the work tree has been checked.
-		_ = s.driver.Stop(context.WithoutCancel(ctx), s.name)
+		// The command's processes may still be running, and could write after the work tree has been checked.
+		_ = s.sandbox.driver.Stop(context.WithoutCancel(ctx), s.sandbox.name)
 	}
 	return code, err
 }

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// A sidecar is first asked again after firstPause whether it is ready, and then less and less often.
+	// A sidecar is asked again whether it is ready after firstPause. The pause then grows up to longestPause.
 	firstPause, longestPause = 25 * time.Millisecond, time.Second
 	// checkTimeout bounds a health check that names no limit.
 	checkTimeout = 30 * time.Second
@@ -29,31 +29,32 @@ const (
 type sidecarKeeper struct {
 	sidecars Sidecars
 	services []devcontainer.Service
-	// link leads into the network that they share.
+	// link leads into the network that the sidecars share.
 	link           *link.Link
 	note, progress func(string)
 
-	// ready holds the names of those that were seen to be ready.
+	// ready holds the names of the sidecars that were seen to be ready.
 	ready sync.Map
-	// abandoned holds, for each optional one that failed, the key of the copies that it failed with.
+	// abandoned maps each optional sidecar that failed to the key of its copies then. It is tried again when those
+	// change.
 	abandoned sync.Map
 }
 
 func (s *session) newSidecarKeeper() *sidecarKeeper {
 	return &sidecarKeeper{
 		sidecars: s.instance.Sidecars, services: s.instance.Config.Services, link: s.link,
-		note: func(text string) { s.note("%s", text) }, progress: s.progress,
+		note: func(text string) { s.sandbox.user.note("%s", text) }, progress: s.sandbox.user.progress,
 	}
 }
 
-// assumeReady is for a container whose sidecars were ready when it was last used.
+// assumeReady marks all sidecars as ready. It is for a container that has kept running since it was last used.
 func (k *sidecarKeeper) assumeReady() {
 	for _, service := range k.services {
 		k.ready.Store(service.Name, true)
 	}
 }
 
-// projectFiles is the folder from which sidecars get their copies, less the names that are withheld.
+// projectFiles is the folder from which sidecars get their copies, without the names that are withheld.
 type projectFiles struct {
 	dir      string
 	withhold func(name string) bool
@@ -69,7 +70,7 @@ func (f projectFiles) copiesFor(service devcontainer.Service) (Copies, error) {
 	return Copies{Key: fmt.Sprintf("%.8x", sum.Sum(nil)), Write: write}, err
 }
 
-// ensure returns when every sidecar is ready and has the files, or says which that is needed is down.
+// ensure waits until every sidecar is ready and has the current files. It fails if a required sidecar is down.
 func (k *sidecarKeeper) ensure(ctx context.Context, files projectFiles) error {
 	outcomes := map[string]func() error{}
 	for _, service := range k.services {
@@ -87,14 +88,12 @@ func (k *sidecarKeeper) ensure(ctx context.Context, files projectFiles) error {
 	}
 	var down error
 	for _, service := range k.services {
-		if err := outcomes[service.Name](); down == nil {
-			down = err
-		}
+		down = cmp.Or(down, outcomes[service.Name]())
 	}
 	return cmp.Or(ctx.Err(), down)
 }
 
-// ensureOne fails only for a sidecar that the workspace needs.
+// ensureOne starts one sidecar and waits for it. An optional sidecar that fails gives a note and no error.
 func (k *sidecarKeeper) ensureOne(ctx context.Context, service devcontainer.Service, files projectFiles) error {
 	copies, err := files.copiesFor(service)
 	if key, isAbandoned := k.abandoned.Load(service.Name); isAbandoned && key == copies.Key {
@@ -139,10 +138,10 @@ func (k *sidecarKeeper) start(ctx context.Context, service devcontainer.Service,
 	return nil
 }
 
-// errPortsClosed is why a sidecar that is otherwise well is not ready.
+// errPortsClosed says that a sidecar is running and healthy, but not listening yet.
 var errPortsClosed = errors.New("none of its ports is open")
 
-// await waits for a sidecar to be ready. It does not keep to a health check's interval, which would only cost time.
+// await waits until a sidecar is ready. It ignores a health check's interval, which would only cost time.
 func (k *sidecarKeeper) await(ctx context.Context, service devcontainer.Service) error {
 	deadline := time.Now().Add(service.Timeout)
 	for pause := firstPause; ; pause = min(pause*5/4, longestPause) {
@@ -158,7 +157,8 @@ func (k *sidecarKeeper) await(ctx context.Context, service devcontainer.Service)
 			return nil
 		case isLate && errors.Is(why, errPortsClosed):
 			k.note(fmt.Sprintf("The service %s does not listen on %v after %s. "+
-				"To spare that wait, name its real port in `expose`.", service.Name, service.Ports, loop.Duration(service.Timeout)))
+				"To spare that wait, name its real port in `expose`.",
+				service.Name, service.Ports, loop.Duration(service.Timeout)))
 			return nil
 		case isLate:
 			return fmt.Errorf("after %s, %w", loop.Duration(service.Timeout), why)
@@ -171,8 +171,8 @@ func (k *sidecarKeeper) await(ctx context.Context, service devcontainer.Service)
 	}
 }
 
-// whyNotReady also asks for an open port where there is a health check. That of Postgres passes while the server only
-// makes its first database, and takes no connection from outside.
+// whyNotReady says why a sidecar is not ready, or returns nil. It wants an open port even if the health check passes,
+// because Postgres's check passes while the server is still making its first database.
 func (k *sidecarKeeper) whyNotReady(ctx context.Context, service devcontainer.Service) error {
 	if service.RunsOnce {
 		return errors.New("it is still running")

@@ -20,76 +20,80 @@ import (
 const (
 	defaultPIDs = 8192
 	hostname    = "ralph-sandbox"
-	// cloneSuffix ends the name of the volume that held the clone of a loop in format 1.
+	// cloneSuffix ends the name of the volume in which an earlier release kept a loop's clone.
 	cloneSuffix = "-clone"
 	// insideSSH is where --share ssh mounts the host's ~/.ssh.
 	insideSSH = "/var/ralph/ssh"
 )
 
-// key stands for all that is fixed when a container is created.
-func (b *container) key(imageKey string) string {
+// key returns a key that changes with everything that is fixed when a container is created.
+func (c *container) key(imageKey string) string {
 	var present []bool
-	if b.bind {
-		for _, name := range append([]string{".git"}, b.options.Settings.Files...) {
-			_, err := os.Lstat(filepath.Join(b.options.Project, name))
+	if c.bind {
+		for _, name := range append([]string{".git"}, c.sandbox.options.Settings.Files...) {
+			_, err := os.Lstat(filepath.Join(c.sandbox.options.Project, name))
 			present = append(present, err == nil)
 		}
 	}
-	// The network is here so that no process can borrow the proxy of a laxer shell.
-	c := b.settings
-	return digest(imageKey, b.bind, present, c.Network, c.Mounts, c.Memory, c.CPUs, c.PIDs, b.shares(shareSSH), b.shares(shareAgentHome))
+	// The network mode is part of the key, so that no process can use the proxy of a shell with more access.
+	settings := c.sandbox.settings
+	return digest(imageKey, c.bind, present, settings.Network, settings.Mounts,
+		settings.Memory, settings.CPUs, settings.PIDs,
+		c.sandbox.settings.Shares(shareSSH), c.sandbox.settings.Shares(shareAgentHome))
 }
 
-// user runs the container's commands. Only root can write a work tree whose owner is the container's root.
-func (b *container) user() string {
-	info := b.record.Image.Engine
-	if b.bind && b.sharesOwners() && (os.Getuid() == 0 || info.Rootless && !info.Podman) {
+// user returns the user that runs the container's commands. That is root if root owns the mounted work tree.
+func (c *container) user() string {
+	info := c.record.Image.Engine
+	if c.bind && c.sandbox.sharesOwners() && (os.Getuid() == 0 || info.Rootless && !info.Podman) {
 		return "0"
 	}
-	return b.record.Image.Container.RemoteUser
+	return c.record.Image.Container.RemoteUser
 }
 
-// spec is the container that the image asks for, within the user's settings.
-func (b *container) spec(ctx context.Context) (engine.Spec, error) {
-	img := b.record.Image
-	c := img.Container
+// spec returns the container that the image asks for, within the limits of the user's settings.
+func (c *container) spec(ctx context.Context) (engine.Spec, error) {
+	img := c.record.Image
+	config := img.Container
 	spec := engine.Spec{
-		Name: b.containerName, Image: b.tag(img.Key), User: c.User, Entrypoint: c.Entrypoint, Cmd: c.Cmd,
-		Env: envList(c.Env), RunArgs: c.Run, VolumeLabels: b.labels(),
+		Name: c.containerName, Image: c.sandbox.images().tag(img.Key),
+		User: config.User, Entrypoint: config.Entrypoint, Cmd: config.Cmd,
+		Env: envList(config.Env), RunArgs: config.Run, VolumeLabels: c.sandbox.labels(),
 	}
 	spec.Labels = map[string]string{}
-	maps.Copy(spec.Labels, c.Run.Labels)
-	maps.Copy(spec.Labels, b.labels())
-	spec.Labels[labelRole], spec.Labels[labelKey] = strings.Replace(b.role, roleShared, roleLoop, 1), b.key(img.Key)
-	// A loop's workspace is among the container's own files.
-	spec.Init, spec.ReadOnly = true, spec.ReadOnly && b.bind
-	b.limit(&spec.RunArgs, img.Engine)
-	if b.settings.Network != networkOpen {
-		if c.Run.Network != "" && c.Run.Network != "none" {
-			b.note("the devcontainer's network %q is used only with --network open", c.Run.Network)
+	maps.Copy(spec.Labels, config.Run.Labels)
+	maps.Copy(spec.Labels, c.sandbox.labels())
+	spec.Labels[labelRole], spec.Labels[labelKey] = strings.Replace(c.role, roleShared, roleLoop, 1), c.key(img.Key)
+	// A loop's workspace is among the container's own files, so those cannot be read-only.
+	spec.Init, spec.ReadOnly = true, spec.ReadOnly && c.bind
+	c.limit(&spec.RunArgs, img.Engine)
+	if c.sandbox.settings.Network != networkOpen {
+		if config.Run.Network != "" && config.Run.Network != "none" {
+			c.sandbox.user.note("the devcontainer's network %q is used only with --network open", config.Run.Network)
 		}
-		spec.Network, spec.DNS, spec.Hostname = "none", nil, cmp.Or(c.Run.Hostname, hostname)
+		spec.Network, spec.DNS, spec.Hostname = "none", nil, cmp.Or(config.Run.Hostname, hostname)
 		spec.ExtraHosts = []string{spec.Hostname + ":127.0.1.1"}
 	}
-	if len(c.Services) > 0 && spec.Network == "host" {
-		b.note("the host's network is not used, since the services of every workspace would meet in it")
+	if len(config.Services) > 0 && spec.Network == "host" {
+		c.sandbox.user.note("the host's network is not used, since the services of every workspace would meet in it")
 		spec.Network = ""
 	}
-	for _, name := range c.HostNames() {
+	for _, name := range config.HostNames() {
 		spec.ExtraHosts = append(slices.Clip(spec.ExtraHosts), name+":127.0.0.1")
 	}
-	if b.bind && img.Engine.Podman {
-		spec.SecurityOpt = append(slices.Clip(spec.SecurityOpt), "label=disable") // or SELinux hides the work tree
+	if c.bind && img.Engine.Podman {
+		// Without this option, SELinux would hide the work tree.
+		spec.SecurityOpt = append(slices.Clip(spec.SecurityOpt), "label=disable")
 		if img.Engine.Rootless {
 			spec.UserNS = "keep-id"
 		}
 	}
 	var err error
-	spec.Mounts, err = b.mounts(ctx)
+	spec.Mounts, err = c.mounts(ctx)
 	return spec, err
 }
 
-// labels mark what is made for the project.
+// labels returns the labels of everything that is made for the project.
 func (s *Sandbox) labels() map[string]string {
 	return map[string]string{labelOwner: s.name, labelProject: s.options.Project}
 }
@@ -101,19 +105,19 @@ func envList(env map[string]string) (list []string) {
 	return list
 }
 
-// named gives a volume that each workspace has to itself its name on the engine.
-func (b *container) named(mount devcontainer.Mount) devcontainer.Mount {
+// named gives a volume that belongs to one workspace its name on the engine.
+func (c *container) named(mount devcontainer.Mount) devcontainer.Mount {
 	if mount.Own && mount.Source != "" {
-		mount.Source = partOf(b.containerName, mount.Source)
+		mount.Source = partOf(c.containerName, mount.Source)
 	}
 	return mount
 }
 
-// limit leaves the engine's machine a quarter of its memory and, of more than two CPUs, one.
-// The project may ask for less than the user's limits, never for more.
-func (b *container) limit(run *devcontainer.RunArgs, info engine.Info) {
+// limit sets a container's limits. By default it leaves the engine's machine a quarter of its memory, and one CPU if
+// that has more than two. The project may ask for less than the user's limits, but never for more.
+func (c *container) limit(run *devcontainer.RunArgs, info engine.Info) {
 	if !info.Limits {
-		b.note("this engine cannot limit a container's memory or processes")
+		c.sandbox.user.note("this engine cannot limit a container's memory or processes")
 		return
 	}
 	lower := func(asked *int64, most int64) {
@@ -121,94 +125,95 @@ func (b *container) limit(run *devcontainer.RunArgs, info engine.Info) {
 			*asked = most
 		}
 	}
-	cpus := cmp.Or(b.settings.CPUs, float64(max(info.CPUs-1, 2)))
+	cpus := cmp.Or(c.sandbox.settings.CPUs, float64(max(info.CPUs-1, 2)))
 	lower(&run.NanoCPUs, int64(min(cpus, float64(info.CPUs))*1e9))
 	if info.NoCPULimit {
-		b.note("this engine cannot limit a container's CPUs")
+		c.sandbox.user.note("this engine cannot limit a container's CPUs")
 		run.NanoCPUs = 0
 	}
-	lower(&run.Memory, cmp.Or(b.settings.Memory, info.Memory/4*3))
+	lower(&run.Memory, cmp.Or(c.sandbox.settings.Memory, info.Memory/4*3))
 	if run.MemorySwap < run.Memory || run.MemorySwap > 2*run.Memory {
-		run.MemorySwap = 0 // the engine's default, as much again
+		// Zero is the engine's default, which is as much swap as memory.
+		run.MemorySwap = 0
 	}
-	lower(&run.PidsLimit, cmp.Or(b.settings.PIDs, defaultPIDs))
+	lower(&run.PidsLimit, cmp.Or(c.sandbox.settings.PIDs, defaultPIDs))
 }
 
-func (b *container) mounts(ctx context.Context) ([]devcontainer.Mount, error) {
-	c := b.record.Image.Container
-	mounts := slices.Clone(c.Mounts)
-	if !b.bind {
-		mounts = unshared(c)
+func (c *container) mounts(ctx context.Context) ([]devcontainer.Mount, error) {
+	config := c.record.Image.Container
+	mounts := slices.Clone(config.Mounts)
+	if !c.bind {
+		mounts = unshared(config)
 	}
 	for i, mount := range mounts {
-		mounts[i] = b.named(mount)
+		mounts[i] = c.named(mount)
 	}
 	add := func(kind devcontainer.MountType, source, target string, readOnly bool) {
 		mounts = slices.DeleteFunc(mounts, func(m devcontainer.Mount) bool { return m.Target == target })
 		mounts = append(mounts, devcontainer.Mount{Type: kind, Source: source, Target: target, ReadOnly: readOnly})
 	}
 	share := func(source, target string, readOnly bool) {
-		if _, err := os.Stat(source); err != nil || b.engine.Remote() {
-			b.note("%s is not mounted: the engine's machine does not have it", source)
+		if _, err := os.Stat(source); err != nil || c.sandbox.engine.Remote() {
+			c.sandbox.user.note("%s is not mounted: the engine's machine does not have it", source)
 		} else {
 			add(devcontainer.MountBind, source, target, readOnly)
 		}
 	}
-	for _, text := range b.settings.Mounts {
+	for _, text := range c.sandbox.settings.Mounts {
 		paths, readOnly := strings.CutSuffix(text, ":ro")
 		source, target, _ := strings.Cut(paths, ":")
 		if !filepath.IsAbs(source) || !path.IsAbs(target) || strings.Contains(target, ":") {
 			return nil, loop.Problemf("--mount %q is not a mount", text).
 				Fix("write /SOURCE:/TARGET, or /SOURCE:/TARGET:ro")
 		}
-		if !b.bind && overlaps(target, c.Workspace) {
+		if !c.bind && overlaps(target, config.Workspace) {
 			return nil, loop.Problemf("--mount %q would share a part of the loop's own copy of the project", text).
-				Fix("give a target outside %s, or use --bind", c.Workspace)
+				Fix("give a target outside %s, or use --bind", config.Workspace)
 		}
 		share(source, target, readOnly)
 	}
-	if b.shares(shareSSH) {
-		share(filepath.Join(b.getenv("HOME"), ".ssh"), insideSSH, true)
+	if c.sandbox.settings.Shares(shareSSH) {
+		share(filepath.Join(c.sandbox.getenv("HOME"), ".ssh"), insideSSH, true)
 	}
-	for _, backend := range b.backends {
-		if b.bind || b.hasAgent {
-			add(devcontainer.MountVolume, b.name+"-login-"+backend.Name, loginDir+"/"+backend.Name, false)
+	for _, backend := range c.sandbox.backends {
+		if c.bind || c.hasAgent {
+			add(devcontainer.MountVolume, c.sandbox.name+"-login-"+backend.Name, loginDir+"/"+backend.Name, false)
 		}
 	}
-	if b.role == roleShell {
-		add(devcontainer.MountVolume, b.name+"-history", historyDir, false)
+	if c.role == roleShell {
+		add(devcontainer.MountVolume, c.sandbox.name+"-history", historyDir, false)
 	}
-	if !b.bind {
+	if !c.bind {
 		return mounts, nil
 	}
 
-	project := b.options.Project
-	add(devcontainer.MountBind, project, c.Workspace, false)
-	// A mount point cannot be renamed, which would take what is read-only below it out of the way.
+	project := c.sandbox.options.Project
+	add(devcontainer.MountBind, project, config.Workspace, false)
+	// The .git folder is a mount of its own, so that it cannot be renamed to get around its read-only parts.
 	if info, err := os.Lstat(filepath.Join(project, ".git")); err == nil && info.IsDir() {
-		add(devcontainer.MountBind, filepath.Join(project, ".git"), path.Join(c.Workspace, ".git"), false)
+		add(devcontainer.MountBind, filepath.Join(project, ".git"), path.Join(config.Workspace, ".git"), false)
 	} else if common := guard.CommonDir(project); common != "" {
 		add(devcontainer.MountBind, common, common, false)
 	}
-	readOnly := b.guard(ctx).ReadOnly()
+	readOnly := c.guard(ctx).ReadOnly()
 	for _, source := range readOnly {
 		target := source
 		if below, ok := strings.CutPrefix(source, project+"/"); ok {
-			target = path.Join(c.Workspace, below)
+			target = path.Join(config.Workspace, below)
 		}
 		add(devcontainer.MountBind, source, target, true)
 	}
 	var ok bool
-	if b.record.ReadOnly, ok = guard.Identify(readOnly); !ok {
+	if c.record.ReadOnly, ok = guard.Identify(readOnly); !ok {
 		return nil, loop.Problemf("the files of %s changed while the container was being made", project).
 			Fix("try again")
 	}
 	return mounts, nil
 }
 
-// unshared returns the devcontainer's mounts without its volumes, and without any in or around the workspace. Through
-// one, an agent could change what the gates, another project or the user has. The data of a daemon, which may need a
-// real file system, gets a volume of the container's own. A volume that it has in common with a sidecar stays.
+// unshared returns the devcontainer's mounts for a loop's container. It drops volumes, and mounts in or around the
+// workspace, because an agent could use them to change what the gates, another project or the user has. A daemon's data
+// under /var/lib may need a real file system, so it gets a new volume. A volume that is shared with a sidecar stays.
 func unshared(c devcontainer.Container) []devcontainer.Mount {
 	var kept []devcontainer.Mount
 	for _, mount := range c.Mounts {

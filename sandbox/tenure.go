@@ -4,27 +4,28 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"ralph/loop"
 	"ralph/loop/workspace"
 	"ralph/sandbox/internal/link"
 )
 
-// This file replaces a disposable container that is lost or given up. The copy's files are on the host, so all that
-// goes with the container is what was under way in it.
+// This file replaces a disposable container that is lost or given up. The copy's files are on the host, so only the
+// program that was running is lost with the container.
 
 // maxLosses is how often in a row a copy may lose its container in the middle of its work before the loop is blocked.
 const maxLosses = 3
 
-// tenure is what a machine knows of its hold on a disposable container.
+// tenure tracks a machine's hold on a disposable container.
 type tenure struct {
-	// isHeld lasts from Hold to Release, and isReplaced says that a container has gone since the last Hold.
+	// isHeld is true from Hold until Release. isReplaced says that a container has gone since the last Hold.
 	isHeld, isReplaced bool
 	losses             int
 	whyLost            func() string
 }
 
-// Hold starts a disposable container at once, so that the wait for one counts against no gate's time.
+// Hold starts a disposable container at once, so that waiting for one does not count against a gate's time limit.
 func (m *machine) Hold(ctx context.Context) (isNew bool, err error) {
 	if !m.run.isDisposable {
 		return false, nil
@@ -45,10 +46,10 @@ func (m *machine) Release() {
 	m.rest()
 }
 
-// rest is for a container in which nothing runs, and whose files have been fetched.
+// rest marks the container as not busy. Nothing may be running in it, and its files must have been fetched.
 func (m *machine) rest() {
 	switch {
-	case m.session == nil:
+	case m.box.session == nil:
 	case m.isHeld:
 		m.run.room.set(m, held)
 	default:
@@ -57,45 +58,46 @@ func (m *machine) rest() {
 	}
 }
 
-// wake keeps the container for a program. If it has gone while no one held it, nothing is lost.
+// wake marks the container as busy. If it went away while nobody held it, it is replaced without any loss.
 func (m *machine) wake(ctx context.Context) {
-	if !m.run.isDisposable || m.session == nil {
+	if !m.run.isDisposable || m.box.session == nil {
 		return
 	}
 	wasTaken := m.run.room.set(m, busy) == taken
-	if !m.isHeld && !m.hasRun && (wasTaken || m.session.link.IsBroken()) {
+	if !m.isHeld && !m.hasRun && (wasTaken || m.box.session.link.IsBroken()) {
 		m.drop(ctx)
 	}
 }
 
 // drop forgets the container, so that the next program gets a new one.
 func (m *machine) drop(ctx context.Context) {
-	_ = m.leave()
-	_ = m.run.sandbox.driver.Down(context.WithoutCancel(ctx), m.name) // The driver sees to one that it cannot reach now.
+	_ = m.box.leave()
+	// If the cluster cannot be reached now, the driver removes the container later.
+	_ = m.run.sandbox.driver.Down(context.WithoutCancel(ctx), m.box.name)
 	m.isPointed, m.hasRun, m.isReplaced = false, false, true
 	m.run.room.set(m, absent)
 }
 
-// isLost reports whether err comes of the loss of a disposable container.
+// isLost reports whether an error was caused by the loss of a disposable container.
 func (m *machine) isLost(err error) bool {
 	return m.run.isDisposable && err != nil &&
-		(errors.Is(err, link.ErrBroken) || m.session != nil && m.session.link.IsBroken())
+		(errors.Is(err, link.ErrBroken) || m.box.session != nil && m.box.session.link.IsBroken())
 }
 
-// fault is [box.fault], except that the loss of a disposable container only ends the turn or the step in flight.
+// fault is like [box.fault], except that the loss of a disposable container ends only the current turn or step.
 func (m *machine) fault(ctx context.Context, err error) error {
 	lost, isLost := errors.AsType[*workspace.LostError](m.unlessLost(ctx, err))
 	if !isLost {
 		return m.box.fault(ctx, err)
 	}
-	// Outside an attempt, nothing would keep a gate that did not run from counting as red.
-	if !workspace.Abandon(ctx, lost) && !m.hasAgent {
+	// Outside an attempt, a gate that did not run would count as red, so the whole loop stops instead.
+	if !workspace.Abandon(ctx, lost) && !m.box.hasAgent {
 		return m.box.fault(ctx, link.ErrBroken)
 	}
 	return lost
 }
 
-// unlessLost returns err, unless the container was lost. Then it drops the container, and says why.
+// unlessLost returns err as it is, unless the container was lost. Then it drops the container, and returns the reason.
 func (m *machine) unlessLost(ctx context.Context, err error) error {
 	if !m.isLost(err) || workspace.IsLost(err) {
 		return err
@@ -109,13 +111,15 @@ func (m *machine) unlessLost(ctx context.Context, err error) error {
 		why = cmp.Or(m.whyLost(), why)
 	}
 	m.drop(ctx)
-	switch m.losses++; {
+	m.losses++
+	switch {
 	case ctx.Err() != nil:
 	case m.losses >= maxLosses:
-		m.run.stop(loop.Block(loop.Problemf("the container %s was lost %d times in a row: %s", m.name, m.losses, why).
-			Fix("mend that, and go on with %s", loop.TermResume)))
-	case m.guest.ForChecks && !m.hasAgent:
-		m.run.loop.Warn("The container " + m.name + " was lost, so its work is done again in a new one: " + why + ".")
+		problem := loop.Problemf("the container %s was lost %d times in a row: %s", m.box.name, m.losses, why)
+		m.run.stop(loop.Block(problem.Fix("mend that, and go on with %s", loop.TermResume)))
+	case m.guest.ForChecks && !m.box.hasAgent:
+		m.run.loop.Warn(fmt.Sprintf("The container %s was lost, so its work is done again in a new one: %s.",
+			m.box.name, why))
 	}
 	return &workspace.LostError{Why: why}
 }

@@ -19,13 +19,13 @@ import (
 	"ralph/sandbox/internal/link"
 )
 
-// An agent's ralph commands, and its MCP server, are run by the host, which has the loop's state. The host decides which
-// commands there are, and for which turn they speak.
+// An agent's ralph commands and its MCP server run on the host, which has the loop's state. The host decides which
+// commands are allowed, and which turn they belong to.
 
 // LinkVariable names the socket through which an agent in a container reaches ralph's tools.
 const LinkVariable = "RALPH_LINK"
 
-// toolOutput is one line of the host's answer. The last has the exit code.
+// toolOutput is one line of the host's answer. The last line has the exit code.
 type toolOutput struct {
 	Stdout []byte `json:"stdout,omitempty"`
 	Stderr []byte `json:"stderr,omitempty"`
@@ -39,7 +39,9 @@ func IsTool(args []string) bool {
 }
 
 // CallTool has the host run a ralph command, and returns its exit code.
-func CallTool(ctx context.Context, socket string, args []string, stdin io.Reader, stdout, stderr io.Writer) (int, error) {
+func CallTool(
+	ctx context.Context, socket string, args []string, stdin io.Reader, stdout, stderr io.Writer,
+) (int, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
 	if err != nil {
 		return 0, fmt.Errorf("reach ralph outside the sandbox: %w", err)
@@ -70,7 +72,7 @@ func CallTool(ctx context.Context, socket string, args []string, stdin io.Reader
 // maxToolCalls bounds the commands that the host runs for one container at a time.
 const maxToolCalls = 8
 
-// toolServer is the host's end.
+// toolServer runs ralph's commands on the host for the agent in one container.
 type toolServer struct {
 	run    *Run
 	socket string
@@ -94,7 +96,7 @@ func serveTools(b *box) (t *toolServer, err error) {
 	return t, err
 }
 
-// admit serves the agent that has env, until the function that it returns is called. That waits for the calls to end.
+// admit lets an agent run commands, which get its environment. Calling dismiss ends that, and waits for running calls.
 func (t *toolServer) admit(ctx context.Context, env []string) (dismiss func()) {
 	ctx, end := context.WithCancel(ctx)
 	turn := &toolTurn{ctx: ctx, env: env}
@@ -112,7 +114,7 @@ func (t *toolServer) setTurn(turn *toolTurn) {
 	t.turn = turn
 }
 
-// join returns the present turn, with one more call that it waits for.
+// join returns the current turn, and adds one call to those that the turn waits for.
 func (t *toolServer) join() *toolTurn {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -139,7 +141,7 @@ func (t *toolServer) answer(stream link.Stream) {
 		out.send(toolOutput{Stderr: []byte("ralph: " + err.Error() + "\n")})
 	}
 	out.send(toolOutput{Exit: &code})
-	// The caller hangs up first. If the host did, the container might drop the part of the answer that it had not read.
+	// The host waits for the caller to hang up. Otherwise the container might drop the unread part of the answer.
 	_, _ = io.Copy(io.Discard, stream)
 }
 
@@ -161,14 +163,15 @@ func (t *toolServer) call(turn *toolTurn, in *bufio.Reader, out *toolWriter) (in
 	}
 	l := t.run.loop
 	exit, err := proc.Run(turn.ctx, proc.Command{
-		Argv: slices.Concat([]string{t.run.needs.Executable, "-C", l.Project.Root}, args), Env: turn.env, Owner: l.ID, Stdin: in,
+		Argv: slices.Concat([]string{t.run.needs.Executable, "-C", l.Project.Root}, args),
+		Env:  turn.env, Owner: l.ID, Stdin: in,
 		Stdout: writerFunc(func(data []byte) { out.send(toolOutput{Stdout: data}) }),
 		Stderr: writerFunc(func(data []byte) { out.send(toolOutput{Stderr: data}) }),
 	})
 	return exit.Code, err
 }
 
-// allowedArgs builds the command line anew from the parts of one that an agent may have. None of them names a file.
+// allowedArgs builds a new command line from the parts of an agent's that are allowed. None of those names a file.
 func allowedArgs(asked []string) ([]string, error) {
 	flags := pflag.NewFlagSet("ralph", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
@@ -177,7 +180,8 @@ func allowedArgs(asked []string) ([]string, error) {
 	flags.String("trigger", "", "")
 	flags.StringP("directory", "C", "", "")
 	refusal := loop.Problemf("a sandbox does not have that command or flag").
-		Fix("it has `ralph complete SUMMARY`, `ralph guardrail add TEXT`, `ralph guardrail list`, `ralph status` and `ralph tasks`")
+		Fix("it has `ralph complete SUMMARY`, `ralph guardrail add TEXT`, `ralph guardrail list`, " +
+			"`ralph status` and `ralph tasks`")
 	if flags.Parse(asked) != nil {
 		return nil, refusal
 	}
@@ -188,7 +192,8 @@ func allowedArgs(asked []string) ([]string, error) {
 		command, text = words[:1], words[1:]
 	case strings.HasPrefix(line, "guardrail\x00add\x00"):
 		command, text = words[:2], words[2:]
-	case slices.Contains([]string{"mcp\x00", "status\x00", "tasks\x00", "guardrail\x00", "guardrail\x00list\x00"}, line):
+	case slices.Contains([]string{"mcp\x00", "status\x00", "tasks\x00"}, line),
+		line == "guardrail\x00", line == "guardrail\x00list\x00":
 		command = words
 	default:
 		return nil, refusal
@@ -211,7 +216,8 @@ type toolWriter struct {
 func (w *toolWriter) send(output toolOutput) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	_ = w.to.Encode(output) // the agent has gone
+	// This fails only if the agent has gone.
+	_ = w.to.Encode(output)
 }
 
 type writerFunc func([]byte)

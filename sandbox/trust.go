@@ -17,7 +17,8 @@ import (
 	"ralph/sandbox/internal/proxy"
 )
 
-// Where a container's system keeps the authorities that it trusts. Its own tools add the anchor to the bundle.
+// These are the places where a container's system keeps its trusted authorities. Its own tools add the anchor to the
+// bundle.
 const (
 	systemBundle = "/etc/ssl/certs/ca-certificates.crt"
 	systemAnchor = "/usr/local/share/ca-certificates/ralph-proxy.crt"
@@ -25,7 +26,8 @@ const (
 	otherBundles = "/etc/pki/tls/certs/ca-bundle.crt /etc/ssl/ca-bundle.pem /etc/ssl/cert.pem"
 )
 
-// The variables that name all the authorities that a program trusts, and those that name further ones.
+// bundleVariables name a file with all the authorities that a program trusts. anchorVariables name a file with extra
+// ones.
 const (
 	bundleVariables = "SSL_CERT_FILE CURL_CA_BUNDLE REQUESTS_CA_BUNDLE PIP_CERT GIT_SSL_CAINFO CARGO_HTTP_CAINFO"
 	anchorVariables = "NODE_EXTRA_CA_CERTS CODEX_CA_CERTIFICATE DENO_CERT"
@@ -38,15 +40,16 @@ const shellAuthority = "shell-authority.json"
 type trusted struct {
 	// shared says that other sessions join the same container, so that its authority is kept in the host's state.
 	shared bool
-	// private is the bundle of a container whose system ralph cannot change.
+	// private is the path of a separate bundle, for a container whose system store ralph cannot change.
 	private string
 
 	mu      sync.Mutex
 	current *proxy.Authority
 }
 
-// javaScript adds the authority $ca, if set, to the Java on PATH, if that is this user's own and not below
-// one of $mounts. Root must not run a program that an agent could have written.
+// javaScript adds the authority $ca, unless that is empty, to the Java on the PATH. It does so only if the current user
+// owns that Java and it is not below one of $mounts, because root must not run a program that an agent could have
+// written.
 const javaScript = `
 if [ -n "$ca" ] && tool=$(command -v keytool) && tool=$(readlink -f "$tool") && [ -O "$tool" ] &&
 	(for mount in $mounts; do case $tool in "$mount"/*) exit 1 ;; esac; done) &&
@@ -54,12 +57,12 @@ if [ -n "$ca" ] && tool=$(command -v keytool) && tool=$(readlink -f "$tool") && 
 then echo java; fi
 `
 
-// ownScript runs as the user, and prints the files among its further arguments.
+// ownScript runs as the container's user. It runs javaScript, and then prints the files that its other arguments name.
 const ownScript = `ca=$1 alias=$2 mounts=$3; shift 3` + javaScript + `
 for file; do [ "$file" -ef ` + systemBundle + ` ] || cat "$file" 2>/dev/null || true; echo; done`
 
-// systemScript adds the authorities on its input to the system's, in place of those of an earlier start.
-// It edits the bundles itself, since the tools for that take a second.
+// systemScript adds the authorities on its input to the system's, replacing those of an earlier start. It edits the
+// bundles directly, because the system's tools take a second.
 const systemScript = `ca=$1 alias=$2 mounts=$3
 PATH=/usr/sbin:/usr/bin:/sbin:/bin
 umask 022
@@ -76,14 +79,14 @@ for bundle in ` + systemBundle + ` ` + otherBundles + `; do
 done
 PATH=$PATH:/usr/local/bin:${JAVA_HOME:-/usr}/bin` + javaScript
 
-// resolverScript has the container's DNS queries go to ralph. A read-only container does without.
+// resolverScript sends the container's DNS queries to ralph. It does nothing in a read-only container.
 const resolverScript = `{ echo 'nameserver ` + NameServer + `' >/etc/resolv.conf; } 2>/dev/null || true
 `
 
 // privateScript writes a bundle of the system's authorities and those on its input.
 const privateScript = `{ cat ` + systemBundle + ` ` + otherBundles + ` 2>/dev/null || true; echo; cat; } >"$1"`
 
-// authority returns the one that the container trusts. A warm shell reads it only if it needs it.
+// authority returns the certificate authority that the container trusts. A warm shell loads it only on first use.
 func (s *session) authority() (*proxy.Authority, error) {
 	s.trusted.mu.Lock()
 	defer s.trusted.mu.Unlock()
@@ -93,7 +96,7 @@ func (s *session) authority() (*proxy.Authority, error) {
 	stored := &proxy.Authority{}
 	var err error
 	if s.trusted.shared {
-		err = s.load(shellAuthority, stored)
+		err = s.sandbox.state.load(shellAuthority, stored)
 	}
 	if err != nil || len(stored.Key) == 0 {
 		return nil, errors.Join(err, loop.Problemf("the sandbox has lost its certificate authority").
@@ -103,22 +106,22 @@ func (s *session) authority() (*proxy.Authority, error) {
 	return stored, nil
 }
 
-// trust makes a new authority, has the container's programs trust it, and has them look names up through the link.
-// It is due after each start.
+// trust makes a new certificate authority, and makes the container's programs trust it and look names up through the
+// link. Call it after each start.
 func (s *session) trust(ctx context.Context) error {
 	authority, err := proxy.NewAuthority()
 	if err != nil {
 		return err
 	}
 	if s.trusted.shared {
-		if err := s.save(shellAuthority, authority); err != nil {
+		if err := s.sandbox.state.save(shellAuthority, authority); err != nil {
 			return err
 		}
 	}
 	s.trusted.mu.Lock()
 	s.trusted.current = authority
 	s.trusted.mu.Unlock()
-	if !s.opensTLS() {
+	if !s.sandbox.opensTLS() {
 		return nil
 	}
 	if private := s.trusted.private; private != "" && !s.trusted.shared {
@@ -141,7 +144,8 @@ func (s *session) installAuthority(ctx context.Context) error {
 	alias := "ralph-" + digest(authority.Certificate)
 	java := []string{string(authority.PEM()), alias, strings.Join(s.hostFolders(), " ")}
 	if !s.instance.isConfined() {
-		java[0] = "" // Nothing says that its Java is its own.
+		// The Java may be the host's own, which must not be changed.
+		java[0] = ""
 	}
 	printed, err := s.script(ctx, nil, ownScript, append(java, s.ownAuthorities()...)...)
 	if bytes.HasPrefix(printed, []byte("java\n")) {
@@ -149,7 +153,7 @@ func (s *session) installAuthority(ctx context.Context) error {
 	}
 	anchors := bytes.NewReader(append(authority.PEM(), certificatesIn(printed)...))
 	asRoot := ""
-	if s.instance.HasRoot && s.settings.Network != networkOpen && !s.isHosts("/etc/resolv.conf") {
+	if s.instance.HasRoot && s.sandbox.settings.Network != networkOpen && !s.isHosts("/etc/resolv.conf") {
 		asRoot = resolverScript
 	}
 	if s.trusted.private == "" {
@@ -169,7 +173,7 @@ func (s *session) installAuthority(ctx context.Context) error {
 
 // trustVariables returns the variables that lead programs to the authority.
 func (s *session) trustVariables() (env []string) {
-	if !s.opensTLS() {
+	if !s.sandbox.opensTLS() {
 		return nil
 	}
 	bundle, anchor := systemBundle, systemAnchor
@@ -189,7 +193,7 @@ func (s *session) trustVariables() (env []string) {
 	for name := range strings.FieldsSeq(bundleVariables) {
 		env = append(env, name+"="+bundle)
 	}
-	// Node is slow to start with a whole bundle, so it gets that only if the image or the user has named it.
+	// Node starts slowly with a whole bundle, so it gets one only if the image or the user has asked for that.
 	own := slices.Concat(s.instance.Env, s.env())
 	for name := range strings.FieldsSeq(anchorVariables) {
 		if slices.Contains(own, name+"="+systemBundle) {
@@ -201,7 +205,7 @@ func (s *session) trustVariables() (env []string) {
 	return env
 }
 
-// ownAuthorities returns the files that the image and the user have those variables name.
+// ownAuthorities returns the certificate files that the image or the user has named in those variables.
 func (s *session) ownAuthorities() (files []string) {
 	names := strings.Fields(bundleVariables + " " + anchorVariables)
 	for _, variable := range slices.Concat(s.instance.Env, s.env()) {
@@ -224,27 +228,18 @@ func certificatesIn(text []byte) (certificates []byte) {
 	return certificates
 }
 
-// hostFolders returns the places in the container at which the user has mounted the host's files.
-// The authority must never get there.
+// hostFolders returns the places in the container at which the host's files are mounted. Ralph's authority must never
+// be written there.
 func (s *session) hostFolders() (targets []string) {
 	for _, mount := range s.instance.Config.Mounts {
 		if mount.Type == devcontainer.MountBind {
 			targets = append(targets, path.Clean(mount.Target))
 		}
 	}
-	return append(targets, s.mountTargets()...)
+	return append(targets, s.sandbox.settings.MountTargets()...)
 }
 
-// mountTargets returns the places in a container that --mount names.
-func (s *Sandbox) mountTargets() (targets []string) {
-	for _, text := range s.settings.Mounts {
-		_, target, _ := strings.Cut(strings.TrimSuffix(text, ":ro"), ":")
-		targets = append(targets, path.Clean(target))
-	}
-	return targets
-}
-
-// isHosts reports whether a path in the container, or anything below it, is the host's.
+// isHosts reports whether a path in the container, or anything below it, is mounted from the host.
 func (s *session) isHosts(name string) bool {
 	return slices.ContainsFunc(s.hostFolders(), func(target string) bool {
 		return strings.HasPrefix(name+"/", target+"/") || strings.HasPrefix(target, name+"/")

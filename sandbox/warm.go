@@ -9,7 +9,7 @@ import (
 const warmSuffix = "-warm"
 
 // warmth is a snapshot of the gates' container after the baseline. It has the build caches that the set-up lacks, so a
-// new container for the gates or the critic does not start cold. Only the user's own code has run in it.
+// new container for the gates or the critic does not start cold. No agent's code has run in it.
 type warmth struct {
 	// saving is held while the snapshot is being made. No checkout may be used or removed meanwhile.
 	saving   sync.Mutex
@@ -23,20 +23,21 @@ func (w *warmth) wait() string {
 	return w.snapshot
 }
 
-// KeepCaches saves the container in the background, while the first agent works.
+// KeepCaches saves a snapshot of the gates' container in the background, while the first agent works.
 func (r *Run) KeepCaches(ctx context.Context) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, m := range r.machines {
-		if !m.guest.ForChecks || m.hasAgent || m.session == nil {
+		if !m.guest.ForChecks || m.box.hasAgent || m.box.session == nil {
 			continue
 		}
-		m.stopServices()
+		m.box.stopServices()
 		r.warm.saving.Lock()
 		go func() {
 			defer r.warm.saving.Unlock()
-			// Without it, containers only start cold.
-			if name := r.loop.ID + warmSuffix; r.sandbox.driver.Save(context.WithoutCancel(ctx), m.name, name) == nil {
+			// If saving fails, later containers only start with cold caches.
+			name := r.loop.ID + warmSuffix
+			if err := r.sandbox.driver.Save(context.WithoutCancel(ctx), m.box.name, name); err == nil {
 				r.warm.snapshot = name
 			}
 		}()

@@ -7,6 +7,9 @@
 package config
 
 import (
+	"path"
+	"slices"
+	"strings"
 	"time"
 
 	"ralph/loop"
@@ -169,6 +172,19 @@ type Sandbox struct {
 	Memory int64   `json:"memory,omitempty"`
 	CPUs   float64 `json:"cpus,omitempty"`
 	PIDs   int64   `json:"pids,omitempty"`
+}
+
+// Shares reports whether the user has named something in Share.
+func (s Sandbox) Shares(what string) bool { return slices.Contains(s.Share, what) }
+
+// MountTargets returns the places in a container that Mounts names.
+func (s Sandbox) MountTargets() []string {
+	var targets []string
+	for _, text := range s.Mounts {
+		_, target, _ := strings.Cut(strings.TrimSuffix(text, ":ro"), ":")
+		targets = append(targets, path.Clean(target))
+	}
+	return targets
 }
 
 // Output says what a run shows and records.

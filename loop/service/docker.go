@@ -13,7 +13,7 @@ import (
 	"ralph/sandbox/engine"
 )
 
-// ownerLabel marks a container that ralph made with the loop that it made it for.
+// ownerLabel is the label whose value names the loop for which ralph made a container.
 const ownerLabel = "ralph.service.loop"
 
 // Port returns the port that a service is checked on, or 0 if it names none.
@@ -68,7 +68,8 @@ func (s *service) inspect(ctx context.Context) (found engine.Container, err erro
 
 // adoptContainer takes over a container that this loop made before ralph was killed.
 func (s *service) adoptContainer(ctx context.Context) {
-	found, _ := s.inspect(ctx) // The probe reports a fault.
+	// If the engine is failing, the probe reports that.
+	found, _ := s.inspect(ctx)
 	if owner := found.Labels[ownerLabel]; owner != "" && owner == s.options.Owner {
 		s.started, s.created = true, true
 	}

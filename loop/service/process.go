@@ -17,9 +17,9 @@ import (
 	"ralph/loop/tail"
 )
 
-// keeper runs a start command, prints its exit code, and waits for its own
-// stdin to close. proc ends all that a command leaves behind, so this is what
-// lets a command such as `pg_ctl start` return and its daemon go on.
+// keeper runs a start command, prints its exit code, and waits for its own stdin to close. Package proc ends everything
+// that a command leaves behind. So the keeper stays, to let a command such as `pg_ctl start` return while its daemon
+// goes on.
 const keeper = `/bin/sh -c "$1" </dev/null >&2; echo $?; read -r _`
 
 // process is a start command under its keeper.
@@ -83,7 +83,7 @@ func (p *process) end() {
 	<-p.done
 }
 
-// run runs a command to its end. An error calls it what.
+// run runs a command to its end. An error refers to the command as what.
 func (s *service) run(ctx context.Context, timeout time.Duration, what string, argv []string) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()

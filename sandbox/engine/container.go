@@ -30,7 +30,7 @@ type Spec struct {
 	Terminal bool
 	// NoCheck keeps the engine from running the image's health check.
 	NoCheck bool
-	// Publish, if not 0, is a TCP port that the engine's machine forwards from 127.0.0.1.
+	// Publish is a TCP port that the engine's machine forwards from 127.0.0.1, or 0 for none.
 	Publish int
 	devcontainer.RunArgs
 }
@@ -41,8 +41,9 @@ func (e *Engine) Create(ctx context.Context, s Spec) (string, error) {
 		Init: &s.Init, Privileged: s.Privileged, ReadonlyRootfs: s.ReadOnly,
 		CapAdd: s.CapAdd, CapDrop: s.CapDrop, SecurityOpt: s.SecurityOpt, GroupAdd: s.GroupAdd,
 		NetworkMode: container.NetworkMode(s.Network), ExtraHosts: s.ExtraHosts, DNS: s.DNS,
-		IpcMode: container.IpcMode(s.IPC), PidMode: container.PidMode(s.PID), UsernsMode: container.UsernsMode(s.UserNS),
-		ShmSize: s.ShmSize, Sysctls: s.Sysctls,
+		IpcMode: container.IpcMode(s.IPC), PidMode: container.PidMode(s.PID),
+		UsernsMode: container.UsernsMode(s.UserNS),
+		ShmSize:    s.ShmSize, Sysctls: s.Sysctls,
 		Resources: container.Resources{Memory: s.Memory, MemorySwap: s.MemorySwap, NanoCPUs: s.NanoCPUs},
 	}
 	if s.PidsLimit != 0 {
@@ -55,7 +56,9 @@ func (e *Engine) Create(ctx context.Context, s Spec) (string, error) {
 		host.Ulimits = append(host.Ulimits, &container.Ulimit{Name: u.Name, Soft: u.Soft, Hard: u.Hard})
 	}
 	for _, d := range s.Devices {
-		host.Devices = append(host.Devices, container.DeviceMapping{PathOnHost: d.Host, PathInContainer: d.Container, CgroupPermissions: d.Permissions})
+		device := container.DeviceMapping{PathOnHost: d.Host, PathInContainer: d.Container}
+		device.CgroupPermissions = d.Permissions
+		host.Devices = append(host.Devices, device)
 	}
 	if s.GPUs != "" {
 		host.DeviceRequests = []container.DeviceRequest{gpus(s.GPUs)}
@@ -106,17 +109,17 @@ type Container struct {
 	Running  bool
 	Created  time.Time
 	Labels   map[string]string
-	// StartedAt differs after each start. It and the rest are left out of lists.
+	// StartedAt changes with each start. [Engine.Containers] leaves out this field and all later ones.
 	StartedAt string
 	Env       []string
-	// HasExited says that it has run, and ExitCode how that ended.
+	// HasExited says that the container has run and stopped, with ExitCode.
 	HasExited bool
 	ExitCode  int
 	// Health is the result of the engine's own health check, if it runs one.
 	Health string
-	// Volumes are the folders at which it has volumes that it can write.
+	// Volumes lists the folders at which the container has writable volumes.
 	Volumes []string
-	// HostsFile is its /etc/hosts, as a path on the engine's machine.
+	// HostsFile is the container's /etc/hosts, as a path on the engine's machine.
 	HostsFile string
 }
 
@@ -151,11 +154,13 @@ func (e *Engine) Container(ctx context.Context, name string) (Container, error) 
 
 // Containers lists the containers that carry label, which is KEY or KEY=VALUE.
 func (e *Engine) Containers(ctx context.Context, label string) ([]Container, error) {
-	list, err := e.api.ContainerList(ctx, container.ListOptions{All: true, Filters: filters.NewArgs(filters.Arg("label", label))})
+	options := container.ListOptions{All: true, Filters: filters.NewArgs(filters.Arg("label", label))}
+	list, err := e.api.ContainerList(ctx, options)
 	var found []Container
 	for _, c := range list {
 		found = append(found, Container{
-			ID: c.ID, Name: strings.TrimPrefix(strings.Join(c.Names, " "), "/"), Running: c.State == container.StateRunning,
+			ID: c.ID, Name: strings.TrimPrefix(strings.Join(c.Names, " "), "/"),
+			Running: c.State == container.StateRunning,
 			Created: time.Unix(c.Created, 0), Labels: c.Labels,
 		})
 	}
@@ -169,7 +174,8 @@ func (e *Engine) Start(ctx context.Context, id string) error {
 
 // Stop kills everything in a container, and keeps its files.
 func (e *Engine) Stop(ctx context.Context, id string) error {
-	return failure("stop the container", ignoreMissing(e.api.ContainerStop(ctx, id, container.StopOptions{Timeout: new(0)})))
+	err := e.api.ContainerStop(ctx, id, container.StopOptions{Timeout: new(0)})
+	return failure("stop the container", ignoreMissing(err))
 }
 
 // StopGently gives a container's first process some seconds to end by itself, as a database needs to close its files.
@@ -198,7 +204,8 @@ func (e *Engine) LastWords(ctx context.Context, id string) string {
 	return text.String()
 }
 
-// Call runs argv in a container as its first process's user, and returns the exit code and the start of the output.
+// Call runs a command in a container, as the container's own user. It returns the exit code and the start of the
+// output.
 func (e *Engine) Call(ctx context.Context, id string, argv []string) (code int, output string, err error) {
 	options := container.ExecOptions{Cmd: argv, AttachStdout: true, AttachStderr: true}
 	exec, err := e.api.ContainerExecCreate(ctx, id, options)
@@ -223,10 +230,10 @@ func (e *Engine) Call(ctx context.Context, id string, argv []string) (code int, 
 	}
 }
 
-// maxComplaint is how much is kept of what a process says as it fails.
+// maxComplaint is how many bytes are kept of a failing process's output.
 const maxComplaint = 2 << 10
 
-// Process is the stdin and stdout of an exec. A read past its end fails with what it wrote to stderr.
+// Process is the stdin and stdout of an exec. Once it has ended, a read returns an error with its stderr.
 type Process struct {
 	io.Reader
 	attached types.HijackedResponse

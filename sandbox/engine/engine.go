@@ -107,8 +107,8 @@ type Info struct {
 	Podman   bool
 	CPUs     int
 	Memory   int64
-	// Limits says that the engine can limit memory and processes. NoCPULimit says that it would refuse to limit
-	// CPUs, as a rootless one does that was not given that controller.
+	// Limits says that the engine can limit memory and processes. NoCPULimit says that it cannot limit CPUs, which is
+	// common for a rootless engine.
 	Limits, NoCPULimit bool
 }
 
@@ -127,8 +127,8 @@ func (e *Engine) Info(ctx context.Context) (Info, error) {
 	}, nil
 }
 
-// Volumes names the volumes whose names start with any of the prefixes.
-// Podman drops the labels of one that a mount creates.
+// Volumes lists the volumes whose names start with any of the prefixes. It goes by name, because Podman drops the
+// labels of a volume that a mount creates.
 func (e *Engine) Volumes(ctx context.Context, prefixes ...string) ([]string, error) {
 	list, err := e.api.VolumeList(ctx, volume.ListOptions{})
 	if err != nil {

@@ -16,15 +16,15 @@ import (
 	"ralph/loop"
 )
 
-// endpoint is where an engine listens, and what said so.
+// endpoint is the address of an engine, and the setting that named it.
 type endpoint struct {
 	host   string
 	origin string
 	tls    *tlsconfig.Options
 }
 
-// find picks the endpoint that the docker CLI would. Where that would be a
-// default socket that is not there, it tries those of other engines.
+// find picks the endpoint that the docker CLI would use. If that is the default socket and it is missing, find tries
+// the usual sockets of other engines.
 func find(getenv func(string) string) (endpoint, error) {
 	if host := getenv("DOCKER_HOST"); host != "" {
 		found := endpoint{host: host, origin: "DOCKER_HOST"}
@@ -117,7 +117,7 @@ func usualSockets(getenv func(string) string) []string {
 	return append(sockets, "/run/podman/podman.sock")
 }
 
-// firstExisting returns the first of paths that exists, or else the first.
+// firstExisting returns the first path that exists. If none does, it returns the first path.
 func firstExisting(paths []string) string {
 	for _, path := range paths {
 		if exists(path) {

@@ -26,7 +26,7 @@ type Image struct {
 	ID   string
 	Arch string
 	devcontainer.Image
-	// IsPulled says that it came from a registry, and was not made on the engine.
+	// IsPulled says that the image came from a registry, and was not built on the engine.
 	IsPulled bool
 }
 
@@ -55,7 +55,7 @@ func (e *Engine) Image(ctx context.Context, name string) (Image, error) {
 	return img, nil
 }
 
-// isOfRegistry tells a registry's digest from one that Podman gives to an image of its own.
+// isOfRegistry reports whether a digest is a registry's. Podman also gives a digest to an image that it has built.
 func isOfRegistry(digest string) bool { return !strings.HasPrefix(digest, "localhost/") }
 
 // Tags lists the tags of one repository of local images.
@@ -103,8 +103,8 @@ func (e *Engine) Pull(ctx context.Context, name, platform string, output func(st
 	return nil
 }
 
-// login returns the user's login at a registry, if there is one. A keychain that is locked or missing must not keep
-// a public image away.
+// login returns the user's login at a registry, or an empty one. It ignores errors, so that a locked or missing
+// keychain does not prevent pulling a public image.
 func (e *Engine) login(host string) registry.AuthConfig {
 	file, err := userConfig(e.getenv)
 	if err != nil {
@@ -120,7 +120,7 @@ func (e *Engine) login(host string) registry.AuthConfig {
 	}
 }
 
-// Build builds an image from tar. It asks for BuildKit, because the classic builder skips a heredoc in silence.
+// Build builds an image from a tar archive. It asks for BuildKit, because the classic builder silently skips heredocs.
 func (e *Engine) Build(ctx context.Context, b *devcontainer.Build, tar io.Reader, tag string, progress Progress) error {
 	args := make(map[string]*string, len(b.Args))
 	for name, value := range b.Args {

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// Field numbers in BuildKit's StatusResponse.
+// These are field numbers in BuildKit's StatusResponse.
 const (
 	statusVertex  = 1
 	statusLog     = 3
@@ -52,7 +52,8 @@ func follow(body io.Reader, progress Progress) error {
 		var trace []byte
 		switch {
 		case message.Error != "":
-			return errors.New(strings.Join(strings.Fields(message.Error), " ")) // Podman's has line breaks.
+			// Podman's message has line breaks, which are removed.
+			return errors.New(strings.Join(strings.Fields(message.Error), " "))
 		case message.ID == "moby.buildkit.trace" && json.Unmarshal(message.Aux, &trace) == nil:
 			readTrace(trace, step, output)
 		case message.Status != "":

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// The calls of BuildKit that a session answers. It takes any other for one that finds nothing, such as a secret.
+// These are the calls from BuildKit that a session answers. BuildKit treats any other call as having found nothing.
 const (
 	callHealth      = "/grpc.health.v1.Health/Check"
 	callCredentials = "/moby.filesync.v1.Auth/Credentials"
@@ -20,8 +20,8 @@ const (
 
 const maxCall = 64 << 10
 
-// openSession gives BuildKit a way to call back during a build, without which it resolves no image by itself.
-// It returns the session's id, or "" if the engine has no sessions, as Podman has none.
+// openSession lets BuildKit call back during a build, which it needs in order to look up images. It returns the
+// session's id, or "" if the engine has no sessions, like Podman.
 func (e *Engine) openSession(ctx context.Context) (id string, end func()) {
 	id = rand.Text()
 	conn, err := e.api.DialHijack(ctx, "/session", "h2c", map[string][]string{
@@ -39,7 +39,7 @@ func (e *Engine) openSession(ctx context.Context) (id string, end func()) {
 	return id, func() { _ = conn.Close() }
 }
 
-// answerCall speaks as much gRPC as those calls need: one message each way, after a flag and a length.
+// answerCall implements just enough gRPC for those calls: one message each way, after a flag and a length.
 func (e *Engine) answerCall(w http.ResponseWriter, r *http.Request) {
 	const prefix, ok, unimplemented, serving = 5, "0", "12", 1
 	w.Header().Set("Content-Type", "application/grpc")

@@ -25,9 +25,9 @@ import (
 	"ralph/loop/tail"
 )
 
-// bootScript reads the devcontainer's variables, which must not be in a pod's spec. It links to the image's own ralph,
-// or copies that if its first argument says so. It prints the machine, the sum of that ralph if its second argument
-// asks for it, and the environment.
+// bootScript prepares a new pod. It reads the devcontainer's variables from stdin, because they must not be in the
+// pod's spec. It links to the image's own ralph, or copies it if $1 is true. It prints the architecture, the checksum
+// of that ralph if $2 is true, and the environment.
 const bootScript = `: >` + birthFile + `
 mkdir -p ` + sharedDir + `/bin ` + stateDir + ` ` + ownDir + `/home
 cat >` + envFile + `
@@ -44,14 +44,14 @@ fi
 echo "$(uname -m) $sum"
 cat /proc/self/environ`
 
-// uploadScript reads ralph's program.
+// uploadScript reads ralph's compressed program from stdin, and installs it.
 const uploadScript = `rm -f ` + insideBinary + `; gzip -dc >` + insideBinary + `; chmod 755 ` + insideBinary
 
 // endMark ends the output of a script that has run to its end.
 const endMark = "\n-- end --"
 
-// boot makes a running pod ready for the project's programs, with the files of a snapshot if one is named.
-// An error that is no [loop.Problem] is the cluster's.
+// boot prepares a running pod for the project's programs, with the files of a snapshot if one is named. An error that
+// is not a [loop.Problem] is the cluster's fault.
 func (d *Driver) boot(ctx context.Context, p *pod, snapshot string) error {
 	p.imageID = imageDigest(p.status())
 	config := d.template.image.Config
@@ -116,12 +116,12 @@ func (p *pod) script(ctx context.Context, stdin io.Reader, script string, args .
 	return answer, nil
 }
 
-// programs gives each pod a ralph that is the same as this one, since the two ends of a link must agree.
+// programs gives each pod the same version of ralph as this one, since the two ends of a link must agree.
 type programs struct {
 	find func(arch string) (string, error)
 
 	mu sync.Mutex
-	// inImages holds the sum of each image's own ralph, which is empty if it has none.
+	// inImages holds the checksum of each image's own ralph. It is empty for an image that has none.
 	inImages map[string]string
 	byArch   map[string]*program
 }
@@ -148,7 +148,7 @@ func (all *programs) learn(image, sum string) {
 	all.inImages[image] = sum
 }
 
-// read reads the file only once, since an upgrade may replace it while the loop runs.
+// read returns ralph for an architecture. It opens the file only once, since an upgrade may replace it during the loop.
 func (all *programs) read(arch string) (*program, error) {
 	all.mu.Lock()
 	defer all.mu.Unlock()

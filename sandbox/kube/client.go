@@ -28,7 +28,7 @@ import (
 	"ralph/loop/config"
 )
 
-// requestTimeout bounds each call that is no stream.
+// requestTimeout limits each call that is not a stream.
 const requestTimeout = 20 * time.Second
 
 // client speaks to one namespace of a cluster. It has a scheme of its own, since client-go's generated clients bring
@@ -42,7 +42,8 @@ type client struct {
 
 // connect finds the cluster as kubectl does. It makes no call yet.
 func connect(settings config.Kubernetes, getenv func(string) string) (*client, error) {
-	klog.SetLogger(logr.Discard()) // client-go would write to the terminal
+	// Without this, client-go would log to the terminal.
+	klog.SetLogger(logr.Discard())
 	files := filepath.SplitList(getenv("KUBECONFIG"))
 	if len(files) == 0 {
 		files = []string{filepath.Join(cmp.Or(getenv("HOME"), getenv("USERPROFILE")), ".kube", "config")}
@@ -108,7 +109,8 @@ func mergePatch(request *rest.Request, patch string) *rest.Request {
 	return request.SetHeader("Content-Type", "application/merge-patch+json").Body([]byte(patch))
 }
 
-// remove deletes what a request names, with all that it owns. It waits for no node, and does not mind if that is gone.
+// remove deletes the object that a request names, with all that it owns. It does not wait for the node, and succeeds if
+// the object is already gone.
 func remove(ctx context.Context, request *rest.Request) error {
 	err := request.Param("gracePeriodSeconds", "0").Param("propagationPolicy", "Background").Do(ctx).Error()
 	if apierrors.IsNotFound(err) {
@@ -121,7 +123,8 @@ func (c *client) removePod(ctx context.Context, name string) error {
 	return remove(ctx, c.pods(http.MethodDelete).Name(name))
 }
 
-// mayPass reports whether an error comes of the network or of a busy cluster, and not of the request.
+// mayPass reports whether an error comes from the network or a busy cluster, so that the same request may succeed
+// later.
 func mayPass(err error) bool {
 	refusal, isAnswer := errors.AsType[*apierrors.StatusError](err)
 	return !isAnswer || refusal.ErrStatus.Code >= 500 || apierrors.IsTooManyRequests(err) || apierrors.IsConflict(err)
@@ -133,7 +136,7 @@ func isOverQuota(err error) bool {
 
 const seeRole = "`ralph doctor --engine kubernetes` prints the Role that ralph needs"
 
-// explain words the failure of a call for the user. It returns nil for nil.
+// explain turns a failed call's error into a problem with a fix. It returns nil for nil.
 func (c *client) explain(doing string, err error) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
@@ -154,7 +157,7 @@ func (c *client) explain(doing string, err error) error {
 	return loop.Problemf("%s in the namespace %s of %s: %v", doing, c.namespace, c.config.Host, err).Fix("%s", fix)
 }
 
-// pause waits for a time, and reports whether ctx has lasted that long.
+// pause waits for a time. It reports false if ctx ends first.
 func pause(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():

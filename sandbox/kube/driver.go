@@ -1,9 +1,10 @@
 // Package kube is the [sandbox.Driver] whose containers are pods on the user's Kubernetes cluster. It is the only
 // package that imports client-go.
 //
-// A pod's spec holds nothing of the project's but its images. Each container in it only waits, and all else travels
-// over an exec: ralph's own program, the variables, the files of the set-up, and the link. A pod has no root and cannot
-// be stopped and kept, so a snapshot is an archive on the host of the files that were written in one.
+// A pod's spec holds nothing of the project's but its images. Each of its containers only waits, and everything else
+// travels over an exec: ralph's own program, the variables, the files of the set-up, and the link. A pod has no root
+// user and cannot be saved as an image. So a snapshot is an archive, on the host, of the files that were written in a
+// pod.
 package kube
 
 import (
@@ -26,7 +27,7 @@ type Driver struct {
 	project sandbox.Project
 	client  *client
 	lease   *lease
-	// template is complete once Prepare has returned, and so are imageID and apiAddresses.
+	// template, imageID and apiAddresses are complete once Prepare has returned.
 	template     template
 	imageID      string
 	apiAddresses []string
@@ -34,7 +35,7 @@ type Driver struct {
 	suspects     suspects
 
 	mu sync.Mutex
-	// pods holds this process's pods by the names of their containers. Spare is the one that Prepare has made.
+	// pods holds this process's pods by the names of their containers. spare is the pod that Prepare has made.
 	pods  map[string]*pod
 	spare *pod
 }
@@ -53,7 +54,7 @@ func open(project sandbox.Project) (*Driver, error) {
 	return d, err
 }
 
-// Check also has the cluster judge a pod, without making it.
+// Check checks the settings, and asks the cluster whether it would accept a pod, without making one.
 func (d *Driver) Check(ctx context.Context) error {
 	if err := checkSettings(d.project.Settings); err != nil {
 		return err
@@ -69,8 +70,8 @@ func (d *Driver) tryPod(ctx context.Context) error {
 	return d.client.pods(http.MethodPost).Param("dryRun", "All").Body(trial).Do(ctx).Error()
 }
 
-// Prepare also starts a pod, which the first call of Up gets. Only a pod shows what the image's tag points to, and
-// whether the cluster cuts it off.
+// Prepare gets the images ready, and starts a pod, which the first call of Up gets. Only a running pod shows what the
+// image's tag points to, and whether the cluster really cuts it off from the network.
 func (d *Driver) Prepare(ctx context.Context) (sandbox.Prepared, error) {
 	image, err := d.project.Images.Prepare(ctx)
 	if err != nil {
@@ -97,7 +98,7 @@ func (d *Driver) Prepare(ctx context.Context) (sandbox.Prepared, error) {
 	return sandbox.Prepared{Key: key, Sidecars: image.Config.Services, AreDisposable: true}, nil
 }
 
-// spellServices gives each service its whole command, since ralph and not the node starts it.
+// spellServices gives each service its whole command, since ralph starts it and not the node.
 func (d *Driver) spellServices(ctx context.Context, all []devcontainer.Service) (kept []devcontainer.Service, _ error) {
 	for _, service := range all {
 		spelled, err := service.Spelled(ctx)
@@ -119,7 +120,7 @@ func (d *Driver) spellServices(ctx context.Context, all []devcontainer.Service) 
 	return kept, nil
 }
 
-// Up always gives a pod that nothing has run in.
+// Up returns a new pod, in which nothing has run yet.
 func (d *Driver) Up(ctx context.Context, spec sandbox.Spec) (sandbox.Instance, error) {
 	d.discard(ctx, d.take(spec.Name))
 	p, err := d.takeSpare(ctx, spec), error(nil)
@@ -184,7 +185,8 @@ func (d *Driver) discard(ctx context.Context, p *pod) {
 	}
 }
 
-// whyLost also keeps new pods away from a node that may have died. The cluster takes a minute to notice that.
+// whyLost says why a pod was lost. It also keeps new pods away from a node that may have died, since the cluster takes
+// a minute to notice that.
 func (d *Driver) whyLost(p *pod) string {
 	if why := p.awaitEnding(); why != "" {
 		return why
@@ -196,7 +198,7 @@ func (d *Driver) whyLost(p *pod) string {
 // Stop is Down, since a pod cannot be kept.
 func (d *Driver) Stop(ctx context.Context, name string) error { return d.Down(ctx, name) }
 
-// Down removes a container's pod, also if another process has made it.
+// Down removes a container's pod, even if another process has made it.
 func (d *Driver) Down(ctx context.Context, name string) error {
 	if p := d.take(name); p != nil {
 		d.discard(ctx, p)
@@ -205,7 +207,8 @@ func (d *Driver) Down(ctx context.Context, name string) error {
 	found, err := d.listPods(ctx, false)
 	for _, p := range found {
 		if p.Annotations[annotationName] == name {
-			err = errors.Join(err, d.client.explain("remove a pod", d.client.removePod(ctx, p.Name)))
+			removeErr := d.client.removePod(ctx, p.Name)
+			err = errors.Join(err, d.client.explain("remove a pod", removeErr))
 		}
 	}
 	return err

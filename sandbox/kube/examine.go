@@ -36,15 +36,16 @@ func Role() string {
 	return text
 }
 
-// Examination is what can be told of a cluster without making anything there.
+// Examination is what ralph can tell about a cluster without making anything there.
 type Examination struct {
 	// Summary names the cluster and the namespace.
 	Summary string
-	// Faults would each keep a loop from starting, and Warnings would hold it up.
+	// Faults would each keep a loop from starting. Warnings would only delay it.
 	Faults, Warnings []error
 }
 
-// Examine fails if the cluster cannot be reached. Whether it enforces a NetworkPolicy shows only in a pod.
+// Examine checks the cluster, and fails if it cannot be reached. Only a running pod can show whether a NetworkPolicy is
+// enforced, so that is not checked.
 func Examine(ctx context.Context, settings config.Sandbox, getenv func(string) string) (found Examination, _ error) {
 	d, err := open(sandbox.Project{Name: "ralph-doctor", Settings: settings, Getenv: getenv})
 	if err != nil {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -19,10 +18,10 @@ import (
 	"ralph/sandbox/internal/link"
 )
 
-// exec runs a program in a container of the pod, until that ends or ctx does.
+// exec runs a program in a container of the pod, until the program or ctx ends.
 //
-// Its result is not to be trusted: an exec reports success when its node dies, and may lose the end of the output. So a
-// link carries its exit codes itself, and any other program ends its output with a mark.
+// Its result cannot be trusted: an exec reports success when its node dies, and may lose the end of the output. So a
+// link carries exit codes itself, and every other program ends its output with a mark.
 func (p *pod) exec(ctx context.Context, container string, argv []string, streams remotecommand.StreamOptions) error {
 	request := p.client.pods(http.MethodPost).Timeout(0).Name(p.name).SubResource("exec").Param("container", container).
 		Param("stdin", "true").Param("stdout", "true").Param("stderr", "true")
@@ -76,13 +75,14 @@ func (p *pod) dial(ctx context.Context, container string) (*link.Link, error) {
 	l, err := link.Open(s)
 	if err != nil {
 		_ = s.Close()
-		return nil, cmp.Or(ctx.Err(), fmt.Errorf("%w: start ralph there: %w %s", link.ErrBroken, err, stderr.LastLine()))
+		failure := fmt.Errorf("%w: start ralph there: %w %s", link.ErrBroken, err, stderr.LastLine())
+		return nil, cmp.Or(ctx.Err(), failure)
 	}
 	return l, nil
 }
 
-// missedPings is how many of a link's pings may fail to come before its other end is taken to be gone. An exec does not
-// end when its node falls silent.
+// missedPings is how many pings in a row may be missing before a link counts as broken. An exec does not end by itself
+// when its node stops answering.
 const missedPings = 3
 
 // stream is the standard input and output of a program that serves a link.
@@ -110,7 +110,8 @@ func openStream(program func(ctx context.Context, stdin io.Reader, stdout io.Wri
 	}()
 	go func() {
 		for missed := 0; missed < missedPings && pause(ctx, link.PingEvery); {
-			if missed++; s.isHeard.Swap(false) {
+			missed++
+			if s.isHeard.Swap(false) {
 				missed = 0
 			}
 		}
@@ -127,14 +128,16 @@ func (s *stream) Read(data []byte) (int, error) {
 
 func (s *stream) Write(data []byte) (int, error) { return s.input.Write(data) }
 
-// Close ends the exec. That only closes the program's input, upon which the program stops all that it has started.
+// Close ends the exec. That closes the program's input, and the program then stops everything that it has started.
 func (s *stream) Close() error {
 	s.isShut.Store(true)
 	s.stop()
-	return errors.Join(s.input.Close(), s.output.Close())
+	// Closing a pipe never fails.
+	_ = s.input.Close()
+	return s.output.Close()
 }
 
-// failure is that of a program of ralph's own, which did run.
+// failure is the error of one of ralph's own programs that ran and exited with a code other than 0.
 type failure struct {
 	code  int
 	words string
@@ -142,7 +145,7 @@ type failure struct {
 
 func (f *failure) Error() string { return fmt.Sprintf("exit code %d: %s", f.code, f.words) }
 
-// run runs a program of ralph's own over a link. That must succeed.
+// run runs one of ralph's own programs over a link. Any exit code but 0 is an error.
 func run(ctx context.Context, l *link.Link, stdin io.Reader, stdout io.Writer, argv ...string) error {
 	var stderr tail.Buffer
 	code, err := l.Run(ctx, link.Command{Argv: argv, Stdin: stdin, Stdout: stdout, Stderr: &stderr})
@@ -152,7 +155,7 @@ func run(ctx context.Context, l *link.Link, stdin io.Reader, stdout io.Writer, a
 	return err
 }
 
-// guest is the argv of one of ralph's commands for a container.
+// guest returns the command line that runs one of ralph's own commands in a container.
 func guest(command string) []string { return []string{insideBinary, "sandbox", command} }
 
 // maxAnswer bounds the output of a program that ralph runs for itself.

@@ -18,13 +18,13 @@ import (
 	"ralph/sandbox"
 )
 
-// policyName is that of the one NetworkPolicy in a namespace that serves all of ralph's pods. ralph never removes it:
-// a pod may outlive the removal of its lease by a moment, and must not have a network then.
+// policyName is the name of the one NetworkPolicy in a namespace that covers all of ralph's pods. Ralph never removes
+// it, because a pod may outlive its lease by a moment, and must not have a network even then.
 const policyName = "ralph-cut-off"
 
 const chooseOpen = "or accept with --network open that the agent reaches whatever a pod does"
 
-// cutOff makes the NetworkPolicy, and learns the addresses with which each pod is then tried.
+// cutOff makes the NetworkPolicy, and learns the API server's addresses, which each new pod then tries to reach.
 func (d *Driver) cutOff(ctx context.Context) error {
 	if !d.template.isCutOff() {
 		return nil
@@ -55,7 +55,7 @@ func (d *Driver) cutOff(ctx context.Context) error {
 	return d.client.explain("ask for the cluster's address", err)
 }
 
-// checkPolicies reports whether ralph's policy is there, and fails if any lets its pods out.
+// checkPolicies reports whether ralph's policy exists. It fails if any policy lets ralph's pods make connections.
 func (d *Driver) checkPolicies(ctx context.Context) (exists bool, _ error) {
 	var all networkingv1.NetworkPolicyList
 	if err := d.client.policies(http.MethodGet).Do(ctx).Into(&all); err != nil {
@@ -83,8 +83,8 @@ func letsOut(policy networkingv1.NetworkPolicySpec, podLabels labels.Set) bool {
 // enforcementLag is how long a network plugin may take to apply a policy to a new pod.
 const enforcementLag = 5 * time.Second
 
-// checkCutOff has a pod try to reach the API server, which every pod does unless a policy is enforced.
-// A cluster accepts a policy even if nothing enforces it.
+// checkCutOff makes sure that a pod cannot reach the API server, as every pod can unless a policy is enforced. A
+// cluster accepts a policy even if nothing enforces it.
 func (d *Driver) checkCutOff(ctx context.Context, p *pod) error {
 	if !d.template.isCutOff() {
 		return nil

@@ -17,25 +17,26 @@ import (
 // A lease lasts for leaseTerm from its latest renewal.
 const leaseTerm, renewEvery = 45 * time.Second, 10 * time.Second
 
-// lease owns the pods of one process. It is a Job that starts no pod, and whose deadline the process keeps moving on.
-// Once the process is gone, the cluster itself removes the Job and with it the pods, even those that have not started.
-// Nothing in a pod can prevent that.
+// lease owns the pods of one process. It is a Job that starts no pod, and whose deadline the process keeps extending.
+// Once the process is gone, the cluster removes the Job and with it the pods, even those that have not started. Nothing
+// in a pod can prevent that.
 type lease struct {
 	client   *client
 	template *batchv1.Job
 
 	mu sync.Mutex
-	// job is nil while there is none. Its times are by the wall clock, which goes on while this machine sleeps.
+	// job is nil while there is no Job. The times are by the wall clock, which goes on while this machine sleeps.
 	job           *batchv1.Job
 	made, renewed time.Time
-	// leftovers are the pods that could not be removed when their time had come.
+	// leftovers lists the pods whose removal has failed, and is to be tried again.
 	leftovers []string
 	stop      context.CancelFunc
 }
 
 func wallClock() time.Time { return time.Now().Round(0) }
 
-// owner returns what makes a pod the lease's. It takes out a new lease if there is none, or if the last has run out.
+// owner returns the reference that makes a pod belong to the lease. It makes a new Job if there is none that is
+// current.
 func (l *lease) owner(ctx context.Context) (metav1.OwnerReference, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -78,7 +79,7 @@ func (l *lease) keep(ctx context.Context) {
 	}
 }
 
-// renew moves the deadline on, and forgets a Job for which that comes too late.
+// renew extends the deadline. If the Job has already run out, it is forgotten.
 func (l *lease) renew(ctx context.Context) error {
 	now, job := wallClock(), &batchv1.Job{}
 	// The wall clock may have been set back.
@@ -97,12 +98,13 @@ func (l *lease) renew(ctx context.Context) error {
 }
 
 func hasRunOut(job *batchv1.Job) bool {
-	return job.DeletionTimestamp != nil || slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
+	hasFailed := func(c batchv1.JobCondition) bool {
 		return c.Status == corev1.ConditionTrue && (c.Type == batchv1.JobFailed || c.Type == batchv1.JobFailureTarget)
-	})
+	}
+	return job.DeletionTimestamp != nil || slices.ContainsFunc(job.Status.Conditions, hasFailed)
 }
 
-// doubt has the next call of owner make sure that the Job is still there.
+// doubt makes the next call of owner check that the Job is still there.
 func (l *lease) doubt() {
 	l.mu.Lock()
 	defer l.mu.Unlock()

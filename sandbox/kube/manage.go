@@ -10,7 +10,7 @@ import (
 	"ralph/sandbox"
 )
 
-// selector selects what is the project's or, with all, any project's.
+// selector returns the label selector for the project's objects or, with all, for those of every project.
 func (d *Driver) selector(all bool) string {
 	if all {
 		return labelOwner
@@ -49,7 +49,8 @@ func (d *Driver) Clean(ctx context.Context) (removed []string, _ error) {
 		removed = append(removed, "pod "+p.Name)
 	}
 	var leases batchv1.JobList
-	if err := d.client.jobs(http.MethodGet).Param("labelSelector", d.selector(false)).Do(ctx).Into(&leases); err != nil {
+	request := d.client.jobs(http.MethodGet).Param("labelSelector", d.selector(false))
+	if err := request.Do(ctx).Into(&leases); err != nil {
 		return removed, d.client.explain("list the Jobs", err)
 	}
 	for _, job := range leases.Items {

@@ -16,18 +16,18 @@ import (
 	"ralph/sandbox/internal/link"
 )
 
-// pod is one that this process has made. It watches the pod's status, since an exec does not tell why it has ended.
+// pod is a pod that this process has made. It watches the pod's status, since an exec does not tell why it has ended.
 type pod struct {
 	client *client
 	name   string
 	// alive lasts for as long as the pod can be used. Its end breaks every link to the pod.
 	alive context.Context //nolint:containedctx // the pod's own lifetime
 	cut   context.CancelFunc
-	// unwatch ends the watch, and changed is signalled at each piece of news from that.
+	// unwatch ends the watch. changed is signalled whenever the watch brings a new status.
 	unwatch context.CancelFunc
 	changed chan struct{}
 
-	// These are known once the pod has booted.
+	// imageID, arch and env are known once the pod has booted.
 	imageID, arch string
 	env           []string
 
@@ -90,7 +90,8 @@ func (p *pod) see(now *corev1.Pod, isDeleted bool) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.latest = now; p.why == "" {
+	p.latest = now
+	if p.why == "" {
 		p.why, p.isOwnFault = ending(now)
 	}
 	if p.why != "" {
@@ -110,7 +111,7 @@ func (p *pod) status() *corev1.Pod {
 
 func (p *pod) node() string { return p.status().Spec.NodeName }
 
-// ending is as the function of that name.
+// ending returns the first result of the function [ending] that gave a reason.
 func (p *pod) ending() (why string, isOwnFault bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -137,11 +138,11 @@ func (p *pod) awaitEnding() string {
 // oomScript prints the counters of either version of cgroups.
 const oomScript = "cat /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control 2>/dev/null; true"
 
-// mishap is for a node on which the kernel kills only the largest process of a container that is out of memory.
-// The pod's status does not show that.
+// mishap reports whether the kernel has killed a process in the pod for lack of memory. Some nodes kill only the
+// largest process and not the container, and the pod's status does not show that.
 func (p *pod) mishap(ctx context.Context, l *link.Link) string {
 	var counters strings.Builder
-	// If the link is broken, the next program finds that.
+	// If the link is broken, the next program finds that out.
 	_ = run(ctx, l, nil, &limited{&counters, maxAnswer}, "/bin/sh", "-c", oomScript)
 	_, after, _ := strings.Cut(counters.String(), "oom_kill ")
 	count, _, _ := strings.Cut(after, "\n")

@@ -13,7 +13,7 @@ import (
 	"ralph/loop/config"
 )
 
-// checkSettings reports a setting that no pod can follow.
+// checkSettings returns an error for a setting that no pod can follow.
 func checkSettings(s config.Sandbox) error {
 	needsHost := func(what string) error {
 		return loop.Problemf("%s needs this machine's files or engine, which a pod does not have", what).
@@ -76,7 +76,7 @@ func parseQuantities(texts map[string]string) (corev1.ResourceList, error) {
 	return list, nil
 }
 
-// quantitiesOf leaves out an amount that is zero.
+// quantitiesOf returns a list with the CPUs and the memory. It leaves out an amount that is zero.
 func quantitiesOf(nanoCPUs, memory int64) corev1.ResourceList {
 	list := corev1.ResourceList{}
 	if nanoCPUs > 0 {
@@ -107,7 +107,7 @@ func sidecarResources(workspace corev1.ResourceRequirements, run devcontainer.Ru
 	return r
 }
 
-// leftOut says what the devcontainer asks for and a restricted pod cannot have.
+// leftOut returns a note about each thing that the devcontainer asks for and a restricted pod cannot have.
 func leftOut(c devcontainer.Container) (notes []string) {
 	tell := func(who string, run devcontainer.RunArgs, mounts []devcontainer.Mount) {
 		var lacks []string

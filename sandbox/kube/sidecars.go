@@ -17,12 +17,13 @@ import (
 	"ralph/sandbox/internal/twin"
 )
 
-// sidecars are the [sandbox.Sidecars] of a pod. Each service has a container that only waits, and runs there as a
-// command on a link. So it starts in its order and with its files, and its variables are in no spec.
+// sidecars are the [sandbox.Sidecars] of a pod. Each service has a container that only waits, and ralph starts the
+// service there over a link. That way the services start in order and with their files, and their variables are in no
+// spec.
 type sidecars struct {
 	driver *Driver
 	pod    *pod
-	// from is the snapshot that they start from, or "".
+	// from is the snapshot that the services start from, or "".
 	from   string
 	byName map[string]*sidecar
 }
@@ -31,10 +32,10 @@ type sidecars struct {
 type sidecar struct {
 	devcontainer.Service
 	container string
-	// folders are those of its volumes and copies that are its alone.
+	// folders lists the volumes and copies that the service shares with no other container.
 	folders []string
 
-	// link is nil until it has been started, and key is that of the copies that it has.
+	// link is nil until the service has been started. key is the key of the copies that the service has.
 	link *link.Link
 	key  string
 	// process is the latest run of its command, or nil.
@@ -107,7 +108,8 @@ func (all sidecars) fill(ctx context.Context, s *sidecar, copies sandbox.Copies)
 	})
 }
 
-// command has env set the variables, since a shell drops those with a name such as discovery.type.
+// command returns the command that runs a program with the service's variables. It uses env, because a shell would drop
+// a variable with a name such as discovery.type.
 func (s *sidecar) command(argv []string, output io.Writer) link.Command {
 	words := []string{"env"}
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {

@@ -15,8 +15,8 @@ import (
 	"ralph/sandbox/internal/link"
 )
 
-// A snapshot is a folder on the host, with an archive for each container of the files that were written in it.
-// The host never unpacks one.
+// A snapshot is a folder on the host. For each container, it has an archive of the files that were written there. The
+// host never unpacks these archives.
 
 // workspaceFile is the archive of the workspace's container. It is written last.
 const workspaceFile = "workspace.tar.zst"
@@ -60,7 +60,9 @@ func save(ctx context.Context, l *link.Link, path string) error {
 	}
 	defer func() { _ = os.Remove(file.Name()) }()
 	err = run(ctx, l, bytes.NewReader(request), file, guest(sandbox.PackCommand)...)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+	syncErr := file.Sync()
+	closeErr := file.Close()
+	if err := errors.Join(err, syncErr, closeErr); err != nil {
 		return err
 	}
 	return os.Rename(file.Name(), path)
@@ -87,7 +89,7 @@ func restore(ctx context.Context, l *link.Link, path string) error {
 		Fix("run `ralph sandbox clean`, so that it is made again")
 }
 
-// Snapshots lists those that are complete.
+// Snapshots lists the snapshots that are complete.
 func (d *Driver) Snapshots(context.Context) (names []string, _ error) {
 	entries, _ := os.ReadDir(d.project.SnapshotDir)
 	for _, entry := range entries {

@@ -20,19 +20,19 @@ import (
 )
 
 const (
-	// retryPause lies between two tries of a call that has failed, and between two looks at a pod that is slow.
+	// retryPause is the time between two tries of a failed call, and between two looks at a pod that is slow to start.
 	retryPause = time.Second
 	// tellAfter is how long a pod may be held up before the user is told why.
 	tellAfter = 3 * time.Second
 	// answerTime is how long a node may take to acknowledge a pod.
 	answerTime = 10 * time.Second
-	// pullPatience is how long pulls may fail for a reason that can pass.
+	// pullPatience is how long a pull may keep failing for a reason that could go away.
 	pullPatience = time.Minute
 	// maxMishaps is how many pods may be lost while one container is started.
 	maxMishaps = 5
 )
 
-// setback is the loss of a pod that was starting, through no fault of its own.
+// setback is the loss of a starting pod for a reason that another pod may not meet.
 type setback struct{ error }
 
 // starter starts the pod of one container.
@@ -40,7 +40,7 @@ type starter struct {
 	*Driver
 	spec     sandbox.Spec
 	deadline time.Time
-	// why is the latest reason for the wait, and since is when the wait first had any.
+	// why is the latest reason for the wait, and since is when the wait first had a reason.
 	why     string
 	since   time.Time
 	hasTold bool
@@ -73,7 +73,7 @@ func (d *Driver) start(ctx context.Context, spec sandbox.Spec) (*pod, error) {
 
 func (s *starter) extend() { s.deadline = time.Now().Add(s.project.Settings.Kubernetes.StartTimeout) }
 
-// try also returns the pod that has failed, if it was made.
+// try makes one attempt to start a pod. If that fails after the pod was made, it returns the pod too.
 func (s *starter) try(ctx context.Context) (*pod, error) {
 	p, err := s.create(ctx)
 	if err != nil {
@@ -93,7 +93,7 @@ func (s *starter) try(ctx context.Context) (*pod, error) {
 	return p, setback{fmt.Errorf("the pod %s on the node %s: %w", p.name, p.node(), err)}
 }
 
-// create waits out a quota, and a cluster that cannot be reached.
+// create makes a pod. It keeps trying while a quota is full or the cluster cannot be reached.
 func (s *starter) create(ctx context.Context) (*pod, error) {
 	for {
 		p, err := s.post(ctx)
@@ -124,7 +124,8 @@ func (s *starter) post(ctx context.Context) (*pod, error) {
 	wanted.OwnerReferences = []metav1.OwnerReference{owner}
 	if err := s.client.pods(http.MethodPost).Body(wanted).Do(ctx).Into(made); err != nil {
 		if mayPass(err) {
-			s.lease.removeLater(wanted.Name) // Only the answer may have been lost.
+			// The pod may exist, and only the answer have been lost.
+			s.lease.removeLater(wanted.Name)
 		}
 		return nil, err
 	}
@@ -179,7 +180,7 @@ func endedEarly(p *pod) error {
 	return loop.Problemf("a pod cannot start: %s", why).Fix("each image needs /bin/sh and sleep, and must fit the node")
 }
 
-// awaitRoom waits a little. The time does not run out while the loop has other pods, whose room will come free.
+// awaitRoom waits a little for room. The start does not time out while the loop has other pods that will make room.
 func (s *starter) awaitRoom(ctx context.Context, why string) {
 	if s.spec.AwaitRoom == nil {
 		pause(ctx, retryPause)
@@ -191,9 +192,10 @@ func (s *starter) awaitRoom(ctx context.Context, why string) {
 	s.tell(why)
 }
 
-// tell takes note of why the pod is held up, and tells the user if that lasts. It returns for how long it has.
+// tell records why the pod is delayed, and tells the user if that lasts. It returns how long the delay has lasted.
 func (s *starter) tell(why string) time.Duration {
-	if s.why = why; s.since.IsZero() {
+	s.why = why
+	if s.since.IsZero() {
 		s.since = time.Now()
 	}
 	if !s.hasTold && time.Since(s.since) > tellAfter {
@@ -210,7 +212,7 @@ func (s *starter) timeOut() error {
 		Fix("mend that, or change `resources`, `nodeSelector` or `tolerations` under [sandbox.kubernetes]")
 }
 
-// tellEvent passes on what the node has last said of a pod, as that it pulls an image. Only events tell that.
+// tellEvent passes on the node's latest event about a pod, for example that it is pulling an image.
 func (s *starter) tellEvent(ctx context.Context, p *corev1.Pod) {
 	var events corev1.EventList
 	request := s.client.request(s.client.core, http.MethodGet, "events")
@@ -219,7 +221,8 @@ func (s *starter) tellEvent(ctx context.Context, p *corev1.Pod) {
 		return
 	}
 	last := events.Items[len(events.Items)-1]
-	if why := worded(last.Reason, last.Message); last.Type == corev1.EventTypeWarning {
+	why := worded(last.Reason, last.Message)
+	if last.Type == corev1.EventTypeWarning {
 		s.tell(why)
 	} else if why != s.why {
 		s.why = why
@@ -230,7 +233,7 @@ func (s *starter) tellEvent(ctx context.Context, p *corev1.Pod) {
 // suspectFor is longer than a cluster takes to notice that a node has died.
 const suspectFor = 2 * time.Minute
 
-// suspects are the nodes that have lately failed a pod without a word.
+// suspects are the nodes on which a pod has recently failed without any reason from the cluster.
 type suspects struct {
 	mu    sync.Mutex
 	since map[string]time.Time

@@ -34,10 +34,10 @@ func isRunning(p *corev1.Pod) bool {
 	return p.Status.Phase == corev1.PodRunning && !slices.ContainsFunc(p.Status.ContainerStatuses, isDown)
 }
 
-// ending says why a pod is of no more use, or is empty. IsOwnFault says that a new one would end in the same way.
+// ending says why a pod can no longer be used, or returns "". IsOwnFault says that a new pod would end in the same way.
 func ending(p *corev1.Pod) (why string, isOwnFault bool) {
 	name := "the pod " + p.Name
-	// The condition comes before the eviction, which may yet be called off.
+	// The cluster sets the condition before the eviction, which may still be called off.
 	isOver := p.DeletionTimestamp != nil || p.Status.Phase == corev1.PodFailed
 	if c := condition(p, corev1.DisruptionTarget); c.Status == corev1.ConditionTrue && isOver {
 		return fmt.Sprintf("%s was evicted (%s)", name, worded(c.Reason, c.Message)), false
@@ -59,7 +59,7 @@ func ending(p *corev1.Pod) (why string, isOwnFault bool) {
 				c.Name, name, end.ExitCode, worded(end.Reason, end.Message)), true
 		}
 	}
-	// While its containers are said to run, only the cluster's watch on the nodes takes a pod's readiness away.
+	// If a pod is not ready although its containers are, the cluster has lost contact with its node.
 	isReady := func(kind corev1.PodConditionType) bool { return condition(p, kind).Status == corev1.ConditionTrue }
 	if isRunning(p) && isReady(corev1.ContainersReady) && !isReady(corev1.PodReady) && len(p.Spec.ReadinessGates) == 0 {
 		return fmt.Sprintf("the node %s of %s does not answer", p.Spec.NodeName, name), false
@@ -88,7 +88,7 @@ func unschedulable(p *corev1.Pod) string {
 	return cmp.Or(worded(c.Reason, message), "Unschedulable")
 }
 
-// stall says why a pod's containers do not start, or is empty. Lasts says that waiting will not help.
+// stall says why a pod's containers do not start, or returns "". Lasts says that waiting will not help.
 func stall(p *corev1.Pod) (why string, lasts bool) {
 	for _, c := range containers(p) {
 		waiting := c.State.Waiting
@@ -103,7 +103,7 @@ func stall(p *corev1.Pod) (why string, lasts bool) {
 	return "", false
 }
 
-// imageDigest says what the workspace's image is.
+// imageDigest returns the digest of the image that the workspace's container runs.
 func imageDigest(p *corev1.Pod) string {
 	for _, c := range p.Status.ContainerStatuses {
 		if c.Name == workspaceContainer {

@@ -18,7 +18,7 @@ import (
 	"ralph/sandbox"
 )
 
-// Labels and annotations on what ralph makes.
+// These labels and annotations mark what ralph makes.
 const (
 	labelOwner = "ralph.owner"
 	// labelCutOff is on each pod that the NetworkPolicy is to select.
@@ -27,7 +27,7 @@ const (
 	annotationProject = "ralph.project"
 )
 
-// Places in every pod. The sidecars can read the shared folder, and do not have the workspace's own.
+// These paths exist in every pod. The sidecars can read the shared folder, but do not have the workspace's own folder.
 const (
 	sharedDir    = "/ralph/shared"
 	insideBinary = sharedDir + "/bin/ralph"
@@ -52,7 +52,7 @@ type template struct {
 	resources corev1.ResourceRequirements
 }
 
-// newTemplate returns one whose image is only a stand-in, for the cluster to judge the rest.
+// newTemplate returns a template whose image is only a stand-in, so that the cluster can check the rest of the spec.
 func newTemplate(project sandbox.Project) (t template, err error) {
 	k := project.Settings.Kubernetes
 	t.project = project
@@ -64,7 +64,7 @@ func newTemplate(project sandbox.Project) (t template, err error) {
 
 func (t template) isCutOff() bool { return t.project.Settings.Network != "open" }
 
-// config is the devcontainer as a pod has it.
+// config returns the devcontainer's configuration without what a pod cannot have.
 func (t template) config() devcontainer.Container {
 	c := t.image.Config
 	c.Mounts, c.Run = nil, devcontainer.RunArgs{}
@@ -79,10 +79,10 @@ func (t template) podLabels() map[string]string {
 	return labels
 }
 
-// uniqueName keeps a new object apart from one of the same purpose that is still going.
+// uniqueName adds a random suffix to a name, because an earlier object of that name may still be being deleted.
 func uniqueName(name string) string { return name + "-" + strings.ToLower(rand.Text()[:5]) }
 
-// pod returns the pod of a container, which would rather not run on some nodes.
+// pod returns the pod for a container. It avoids the given nodes if it can.
 func (t template) pod(name string, avoid []string) *corev1.Pod {
 	p := &corev1.Pod{Spec: t.spec()}
 	p.Name, p.Labels = uniqueName(strings.ToLower(name)), t.podLabels()
@@ -123,7 +123,7 @@ func (t template) spec() corev1.PodSpec {
 		SecurityContext: &corev1.PodSecurityContext{
 			RunAsNonRoot: new(true), RunAsUser: &id, RunAsGroup: &id,
 			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-			// ralph answers DNS in the pod, and a service may listen on 80.
+			// Ralph answers DNS queries on port 53 in the pod, and a service may listen on port 80.
 			Sysctls: []corev1.Sysctl{{Name: "net.ipv4.ip_unprivileged_port_start", Value: "0"}},
 		},
 	}
@@ -145,7 +145,7 @@ func (t template) hostNames() []string {
 
 func isHostName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
 
-// place says on which nodes the pod may run, and how they pull.
+// place sets the nodes on which the pod may run, and the secrets with which they pull its images.
 func (t template) place(spec *corev1.PodSpec) {
 	k := t.project.Settings.Kubernetes
 	spec.NodeSelector[corev1.LabelOSStable] = "linux"
@@ -159,7 +159,8 @@ func (t template) place(spec *corev1.PodSpec) {
 			Effect: corev1.TaintEffect(each.Effect),
 		})
 	}
-	// By default a pod stays on a dead node for five minutes, and one that was starting there shows no sign of that.
+	// By default a pod stays on a dead node for five minutes, and a pod that was starting there gives no sign of
+	// trouble.
 	for _, taint := range []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable} {
 		spec.Tolerations = append(spec.Tolerations, corev1.Toleration{
 			Key: taint, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute,
@@ -211,7 +212,7 @@ func (t template) addContainers(spec *corev1.PodSpec) {
 	}
 }
 
-// container returns one that passes Pod Security's restricted level.
+// container returns a container that passes Pod Security's restricted level.
 func (t template) container(name, image string, resources corev1.ResourceRequirements, script string) corev1.Container {
 	return corev1.Container{
 		Name: name, Image: image, ImagePullPolicy: corev1.PullPolicy(t.project.Settings.Kubernetes.PullPolicy),

@@ -15,10 +15,10 @@ import (
 // One volume holds all the devcontainer's volumes, and the sidecars' copies of the project's files.
 const dataVolume, dataDir = "data", "/ralph/data"
 
-// layout gives each of those a folder or a file in that volume. An init container makes them, so that they belong to
-// the pod's user: a database refuses a folder that does not.
+// layout gives each volume and copy a folder or a file in the data volume. An init container makes them, so that they
+// belong to the pod's user. A database refuses a folder that belongs to another user.
 type layout struct {
-	// mounts holds each container's by its name.
+	// mounts holds each container's mounts, by the container's name.
 	mounts         map[string][]corev1.VolumeMount
 	folders, files []string
 	// named holds the folder of each volume that has a name, and so may be shared.
@@ -63,7 +63,7 @@ func (l *layout) newEntry(isFile bool) string {
 	return name
 }
 
-// mount takes the place of any earlier one at the same target.
+// mount adds a mount, which replaces any earlier one at the same target.
 func (l *layout) mount(container, target, entry string) {
 	others := slices.DeleteFunc(l.mounts[container], func(m corev1.VolumeMount) bool { return m.MountPath == target })
 	l.mounts[container] = append(others, corev1.VolumeMount{Name: dataVolume, MountPath: target, SubPath: entry})

@@ -19,14 +19,14 @@ import (
 	"ralph/sandbox/internal/link"
 )
 
-// Local keeps each container in Dir/containers/NAME, and each snapshot in Dir/snapshots. A container has the folders work,
-// home and state, and a file pid that names the process at the other end of its first link.
-// Dir/seed is their [sandbox.Instance.Seed].
+// Local keeps each container in Dir/containers/NAME, and each snapshot in Dir/snapshots. A container has the folders
+// work, home and state. Its file pid names the process at the other end of its first link. Dir/seed is the containers'
+// [sandbox.Instance.Seed].
 type Local struct {
 	Dir string
 	// Binary is a program that passes `sandbox COMMAND` to [sandbox.Guest].
 	Binary string
-	// Room, if set, makes the containers disposable as pods are, and is the most that there can be at once.
+	// Room is the most containers that there can be at once. Unless it is zero, they are disposable, as pods are.
 	Room int
 
 	making  sync.Mutex
@@ -85,7 +85,9 @@ func (l *Local) Up(ctx context.Context, spec sandbox.Spec) (sandbox.Instance, er
 		}
 	}
 	home, work := filepath.Join(dir, "home"), filepath.Join(dir, "work")
-	env := []string{"HOME=" + home, "PATH=" + home + "/bin:" + os.Getenv("PATH"), "CONTAINER=" + dir, "GIT_CONFIG_NOSYSTEM=1"}
+	env := []string{
+		"HOME=" + home, "PATH=" + home + "/bin:" + os.Getenv("PATH"), "CONTAINER=" + dir, "GIT_CONFIG_NOSYSTEM=1",
+	}
 	for _, name := range []string{"GORACE", "GOCOVERDIR"} {
 		env = append(env, name+"="+os.Getenv(name))
 	}
@@ -104,7 +106,8 @@ type process struct {
 }
 
 func (l *Local) dial(name string, env []string) (*link.Link, error) {
-	p := &process{command: exec.Command(l.Binary, "sandbox", sandbox.ServeCommand)} //nolint:noctx // it ends with its stdin
+	// The process needs no context, because it ends when its stdin is closed.
+	p := &process{command: exec.Command(l.Binary, "sandbox", sandbox.ServeCommand)}
 	p.command.Env, p.command.Dir = env, l.container(name)
 	var err error
 	if p.WriteCloser, err = p.command.StdinPipe(); err != nil {
@@ -121,8 +124,10 @@ func (l *Local) dial(name string, env []string) (*link.Link, error) {
 	if l.running == nil {
 		l.running = map[string][]*process{}
 	}
-	if l.running[name] = append(l.running[name], p); len(l.running[name]) == 1 {
-		if err := os.WriteFile(filepath.Join(l.container(name), "pid"), []byte(strconv.Itoa(p.command.Process.Pid)), 0o600); err != nil {
+	l.running[name] = append(l.running[name], p)
+	if len(l.running[name]) == 1 {
+		pid := []byte(strconv.Itoa(p.command.Process.Pid))
+		if err := os.WriteFile(filepath.Join(l.container(name), "pid"), pid, 0o600); err != nil {
 			return nil, err
 		}
 	}
@@ -137,7 +142,8 @@ func (l *Local) Stop(_ context.Context, name string) error {
 	l.mu.Unlock()
 	for _, p := range running {
 		_ = p.Close()
-		_ = p.command.Wait() // a test may have killed it
+		// A test may have killed the process.
+		_ = p.command.Wait()
 	}
 	return nil
 }
@@ -159,7 +165,7 @@ func (l *Local) Save(ctx context.Context, name, snapshot string) error {
 	return copyFolder(l.container(name), l.snapshot(snapshot))
 }
 
-// Snapshots names them.
+// Snapshots lists the snapshots.
 func (l *Local) Snapshots(context.Context) ([]string, error) { return names(l.snapshot("")), nil }
 
 // Forget removes the snapshot's folder.

@@ -1,7 +1,7 @@
-// Package changes carries the files that a container has written into another container of the same image. It stands
-// in for a snapshot where no engine can make one. It runs in the containers, without root.
+// Package changes copies the files that one container has written into another container of the same image. It replaces
+// a snapshot where no engine can make one. It runs inside the containers, without root.
 //
-// An archive has no record of a file of the image that was removed.
+// An archive does not record that a file of the image was removed.
 package changes
 
 import (
@@ -39,7 +39,7 @@ func Serve(stdin io.Reader, stdout io.Writer) error {
 	return Pack(stdout, request)
 }
 
-// Pack writes a compressed tar of all that this user may have written below a root.
+// Pack writes a compressed tar archive of every file below a root that this user may have written.
 func Pack(w io.Writer, request Request) error {
 	since, err := os.Stat(request.Since)
 	if err != nil {
@@ -60,7 +60,7 @@ func Pack(w io.Writer, request Request) error {
 	return compressed.Close()
 }
 
-// inode tells the files of a machine apart.
+// inode identifies a file on a machine.
 type inode struct{ device, number uint64 }
 
 // status is what the system knows of a file beyond [fs.FileInfo].
@@ -183,14 +183,14 @@ func Unpack(r io.Reader, root string) error {
 			folders = append(folders, header)
 		}
 	}
-	// A folder may be read-only, as those of Go's modules are, and so gets its mode once it is full.
+	// A folder gets its mode only once it is full, because it may be read-only, as Go's module folders are.
 	for _, header := range slices.Backward(folders) {
 		restoreStatus(filepath.Join(root, header.Name), header)
 	}
 	return nil
 }
 
-// restoreStatus does not insist, since a file that this user may write can be another's.
+// restoreStatus sets a file's mode and times. It ignores failures, since a writable file may belong to another user.
 func restoreStatus(path string, header *tar.Header) {
 	_ = os.Chmod(path, header.FileInfo().Mode().Perm())
 	_ = os.Chtimes(path, header.ModTime, header.ModTime)
@@ -224,7 +224,7 @@ func write(root string, header *tar.Header, content io.Reader) error {
 	return writeFile(path, header, content)
 }
 
-// link makes a copy where the two names are in different mounts.
+// link makes a hard link, or a copy if the two names are in different mounts.
 func link(first, path string, header *tar.Header) error {
 	if os.Link(first, path) == nil {
 		return nil
@@ -243,7 +243,8 @@ func writeFile(path string, header *tar.Header, content io.Reader) error {
 		return err
 	}
 	_, err = io.Copy(file, content)
-	err = errors.Join(err, file.Close())
+	closeErr := file.Close()
+	err = errors.Join(err, closeErr)
 	restoreStatus(path, header)
 	return err
 }

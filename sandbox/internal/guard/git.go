@@ -26,7 +26,7 @@ func settings(ctx context.Context, content []byte) ([]string, error) {
 	return strings.FieldsFunc(string(out), func(r rune) bool { return r == 0 }), err
 }
 
-// harmlessEdit reports whether all that a git config file has gained is harmless.
+// harmlessEdit reports whether every setting that a git config file has gained is harmless.
 func harmlessEdit(ctx context.Context, before, after []byte) bool {
 	old, _ := settings(ctx, before)
 	now, err := settings(ctx, after)
@@ -36,7 +36,8 @@ func harmlessEdit(ctx context.Context, before, after []byte) bool {
 			key = key[:first] + ".*" + key[last:]
 		}
 		// A URL with "::" names a program to fetch with.
-		return !slices.Contains(old, setting) && (!slices.Contains(strings.Fields(harmless), key) || strings.Contains(value, "::"))
+		isHarmless := slices.Contains(strings.Fields(harmless), key) && !strings.Contains(value, "::")
+		return !slices.Contains(old, setting) && !isHarmless
 	})
 }
 
@@ -44,7 +45,8 @@ func harmlessEdit(ctx context.Context, before, after []byte) bool {
 func HooksPath(ctx context.Context, project string) []string {
 	content, _ := os.ReadFile(filepath.Join(project, ".git", "config"))
 	if !bytes.Contains(bytes.ToLower(content), []byte("hookspath")) {
-		return nil // most projects are spared a run of git
+		// Most projects have no such setting, so git need not run.
+		return nil
 	}
 	all, _ := settings(ctx, content)
 	for _, setting := range slices.Backward(all) {
@@ -58,8 +60,8 @@ func HooksPath(ctx context.Context, project string) []string {
 	return nil
 }
 
-// nested lists the folders that the index names as repositories: `git status`
-// runs git in each of them, under its own config.
+// nested lists the folders that the index names as repositories. They matter because `git status` runs git in each of
+// them, with that repository's own config.
 func (g Guard) nested(ctx context.Context) []string {
 	var found []string
 	for queue := []string{"."}; len(queue) > 0; queue = queue[1:] {
@@ -67,7 +69,8 @@ func (g Guard) nested(ctx context.Context) []string {
 		if _, info := dir.join(".git").real(); info == nil {
 			continue
 		}
-		cmd := exec.CommandContext(ctx, "git", "-c", "core.fsmonitor=false", "-c", "core.hooksPath="+os.DevNull, "ls-files", "--stage", "-z")
+		cmd := exec.CommandContext(ctx, "git", "-c", "core.fsmonitor=false", "-c", "core.hooksPath="+os.DevNull,
+			"ls-files", "--stage", "-z")
 		cmd.Dir, cmd.Env = dir.String(), append(os.Environ(), "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none")
 		out, _ := cmd.Output()
 		for entry := range strings.SplitSeq(string(out), "\x00") {

@@ -1,9 +1,9 @@
-// Package guard keeps a container that shares the work tree from leaving
-// anything there that the host's git, ralph, agent CLI or editor would run.
+// Package guard keeps a container that shares the work tree from leaving anything there that the host's git, ralph,
+// agent CLI or editor would run.
 //
-// What exists is mounted read-only. That cannot cover a file that is not there
-// yet, and Linux drops the mount of a file that the host replaces, as git does
-// its config. So the same paths are also compared afterwards, and put back.
+// The guarded files that exist are mounted read-only. That does not cover a file that is created later, and Linux drops
+// the mount of a file that the host replaces, as git does with its config. So the same paths are also compared
+// afterwards, and any change is undone.
 package guard
 
 import (
@@ -24,9 +24,10 @@ import (
 )
 
 const (
-	// maxCopy is how much of one guarded path is remembered. Past it, a file is known by its size and time.
+	// maxCopy is how many bytes of one guarded path are remembered. Any further file is known only by its size and
+	// time.
 	maxCopy = 1 << 20
-	// linkDepth reaches the files of a run, in .ralph/runs/ID.
+	// linkDepth is how deep .ralph is searched for links. It reaches the files of a run, in .ralph/runs/ID.
 	linkDepth = 3
 )
 
@@ -52,7 +53,7 @@ func (g Guard) ReadOnly() []string {
 	return slices.Compact(paths)
 }
 
-// Identify records which files paths are now. It reports false if one is gone or has become a symlink.
+// Identify records the identity of the file at each path. It reports false if one is gone or has become a symlink.
 func Identify(paths []string) (Mounts, bool) {
 	mounts := Mounts{}
 	for _, path := range paths {
@@ -69,7 +70,7 @@ func (m Mounts) intact(path string) bool { return m[path] != "" && m[path] == id
 // file is a file, folder or symlink as it was.
 type file struct {
 	Mode fs.FileMode
-	// Content is a symlink's target. It is nil for a file that is too large, which has a Stamp.
+	// Content is a file's content or a symlink's target. It is nil for a file that is too large, which has a Stamp.
 	Content []byte `json:",omitempty"`
 	Stamp   string `json:",omitempty"`
 }
@@ -79,7 +80,7 @@ func (f file) equal(other file) bool {
 		f.Stamp == other.Stamp && bytes.Equal(f.Content, other.Content)
 }
 
-// Snapshot is the guarded paths at a moment when they were the user's own.
+// Snapshot holds the guarded paths as they were at a moment when only the user had written them.
 type Snapshot struct {
 	Places []Copy
 	// Nested are the repositories that the index named when its stamp was Index.
@@ -93,7 +94,7 @@ type Copy struct {
 	Files map[string]file
 }
 
-// Take remembers the guarded paths. An earlier snapshot, which may be zero, saves it some work.
+// Take makes a snapshot of the guarded paths. An earlier snapshot, which may be zero, saves it some work.
 func (g Guard) Take(ctx context.Context, earlier Snapshot) Snapshot {
 	s := Snapshot{Nested: earlier.Nested, Index: g.indexStamp()}
 	if s.Index == "" || s.Index != earlier.Index || len(s.Nested) > 0 {
@@ -124,7 +125,8 @@ func read(p place) map[string]file {
 	files, room := map[string]file{}, int64(maxCopy)
 	_ = filepath.Walk(p.String(), func(name string, info fs.FileInfo, err error) error {
 		if info == nil || strings.HasSuffix(name, ".sample") && info.Mode().IsRegular() {
-			return nil // git never runs its sample hooks
+			// Git never runs its sample hooks.
+			return nil
 		}
 		f := file{Mode: info.Mode()}
 		switch {
@@ -148,11 +150,11 @@ func read(p place) map[string]file {
 	return files
 }
 
-// Disarmed is a change that was taken back. It may have been the user's own, so Saved holds it.
+// Disarmed is a change that was undone. It may have been the user's own, so the file Saved keeps it.
 type Disarmed struct{ Path, Saved string }
 
-// Disarm puts back every guarded path that has changed since s, unless it is
-// still the very file that mounts made read-only: only the host can have changed that.
+// Disarm restores every guarded path that has changed since the snapshot. It skips a file that is still mounted
+// read-only, because only the host can have changed that.
 func (g Guard) Disarm(ctx context.Context, s Snapshot, mounts Mounts) ([]Disarmed, error) {
 	before := map[place]map[string]file{}
 	for _, c := range s.Places {
@@ -179,7 +181,7 @@ func (g Guard) Disarm(ctx context.Context, s Snapshot, mounts Mounts) ([]Disarme
 	return disarmed, errors.Join(errs...)
 }
 
-// harmlessAt accepts what `git init`, `git push -u` and `git worktree add` write.
+// harmlessAt reports whether a change is of the kind that `git init`, `git push -u` or `git worktree add` makes.
 func harmlessAt(ctx context.Context, p place, before, after map[string]file) bool {
 	now, isFile := after["."]
 	if !isFile || !now.Mode.IsRegular() || now.Stamp != "" {
@@ -207,7 +209,8 @@ func putBack(p place, files map[string]file) (string, error) {
 			Fix("look at it before you run anything here")
 	}
 	var errs []error
-	if target, err := root.Readlink(saved.Path); err == nil { // keep a symlink as text, which nothing follows
+	// A symlink is kept as a text file, so that nothing follows it.
+	if target, err := root.Readlink(saved.Path); err == nil {
 		errs = append(errs, root.Remove(saved.Path), root.WriteFile(saved.Path, []byte(target+"\n"), 0o644))
 	}
 	for name, f := range files {

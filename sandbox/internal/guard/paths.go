@@ -9,18 +9,20 @@ import (
 	"strings"
 )
 
-// inTree lists what ralph, an agent CLI or an editor runs, or obeys, when it is started in a project.
+// inTree lists the files that ralph, an agent CLI or an editor runs or obeys when it is started in a project. HEAD is
+// among them, because git would take a folder with that file for a repository.
 const inTree = `
 	.devcontainer .devcontainer.json
 	ralph.toml ralph.local.toml .ralph/settings.json .ralph/settings.local.json .ralph-rules
 	.claude/settings.json .claude/settings.local.json .claude/hooks .mcp.json
-	.codex/config.toml .codex/hooks.json .gemini/settings.json .gemini/.env .github/hooks .github/extensions .github/mcp.json
+.codex/config.toml .codex/hooks.json .gemini/settings.json .gemini/.env
+	.github/hooks .github/extensions .github/mcp.json
 	.pi opencode.json opencode.jsonc .opencode .amp .cursor/hooks.json .cursor/mcp.json .cursor/cli.json
 	.vscode/tasks.json .vscode/mcp.json .vscode/settings.json
 	.husky .githooks .pre-commit-config.yaml lefthook.yml
-	HEAD` // with a HEAD, git can take the work tree itself for a repository
+	HEAD`
 
-// inGitDir lists what makes git run something, or look elsewhere for that.
+// inGitDir lists the files in a git folder that make git run a program, or look elsewhere for one.
 const inGitDir = "config config.worktree commondir hooks"
 
 // maxModuleDepth bounds the search for the git folders of submodules.
@@ -33,7 +35,7 @@ func (p place) String() string { return filepath.Join(p.Root, p.Path) }
 
 func (p place) join(name string) place { return place{p.Root, path.Join(p.Path, name)} }
 
-// real returns p or, if a symlink lies on the way to it, the symlink. The info is nil if nothing is there.
+// real returns the place itself, or the first symlink on the way to it. The info is nil if nothing is there.
 func (p place) real() (place, fs.FileInfo) {
 	at := place{Root: p.Root}
 	var info fs.FileInfo
@@ -66,12 +68,13 @@ func (p place) children() []place {
 	return places
 }
 
-// CommonDir returns the repository's git folder if project is a linked work tree, and
-// else "". The repository must name the work tree too, or any folder could be claimed.
+// CommonDir returns the repository's git folder if the project is a linked work tree, and otherwise "". The repository
+// must point back to the work tree. Without that check, a container could get any folder mounted.
 func CommonDir(project string) string {
 	pointer, _ := os.ReadFile(filepath.Join(project, ".git"))
 	own, ok := strings.CutPrefix(strings.TrimSpace(string(pointer)), "gitdir: ")
-	if !ok || !filepath.IsAbs(own) || filepath.Base(filepath.Dir(own)) != "worktrees" || strings.HasPrefix(own, project+"/") {
+	isLinked := ok && filepath.IsAbs(own) && filepath.Base(filepath.Dir(own)) == "worktrees"
+	if !isLinked || strings.HasPrefix(own, project+"/") {
 		return ""
 	}
 	back, _ := os.ReadFile(filepath.Join(own, "gitdir"))
@@ -81,7 +84,7 @@ func CommonDir(project string) string {
 	return filepath.Dir(filepath.Dir(own))
 }
 
-// fixed returns the guarded places that can be named beforehand.
+// fixed returns the guarded places that are known without looking at git's index.
 func (g Guard) fixed() []place {
 	var places []place
 	for _, name := range slices.Concat(strings.Fields(inTree), g.Extra) {

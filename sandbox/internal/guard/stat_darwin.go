@@ -6,7 +6,7 @@ import (
 	"syscall"
 )
 
-// identity tells a file from any that replaces it. It is empty if that cannot be told.
+// identity returns a text that changes if the file is replaced. It is empty if the system cannot tell.
 func identity(path string) string {
 	var s syscall.Stat_t
 	if syscall.Lstat(path, &s) != nil {

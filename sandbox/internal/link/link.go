@@ -1,10 +1,9 @@
-// Package link joins the host to a container over the stdio of one exec.
-// Commands, terminals, the proxy, forwarded ports and shared sockets all travel
-// on it, so a container needs no network and nothing crosses a mount. When the
-// link ends, for whatever reason, so do the commands that it started.
+// Package link joins the host to a container over the standard streams of one exec. Commands, terminals, the proxy,
+// forwarded ports and shared sockets all travel on it, so a container needs no network and no mount. When the link
+// ends, for whatever reason, so do the commands that it started.
 //
-// It borrows the SSH transport for its channels and their flow control. The
-// engine has vouched for both ends, so neither checks the other's identity.
+// The link uses the SSH transport for its channels and their flow control. The engine has already connected the two
+// ends, so neither checks the other's identity.
 package link
 
 import (
@@ -23,7 +22,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// What the host asks for. The container can only announce a connection, and ask about a name.
+// These are the kinds of message. The container may only announce a connection, and ask about a name.
 const (
 	openRun    = "run"
 	openDial   = "dial"
@@ -40,10 +39,10 @@ const (
 // maxConnections bounds what a container can make the host hold open.
 const maxConnections = 512
 
-// PingEvery is how often the container's end is heard from, even if it has nothing to say.
+// PingEvery is how often the container's end sends a ping.
 const PingEvery = 15 * time.Second
 
-// ErrBroken is the loss of the link: the container or the engine has stopped.
+// ErrBroken says that the link is lost, because the container or the engine has stopped.
 var ErrBroken = errors.New("lost the connection to the container")
 
 // Stream is a connection whose sending half can be closed alone.
@@ -64,7 +63,8 @@ type Link struct {
 // Open starts a link on the stdio of a process that calls [Serve].
 func Open(stdio io.ReadWriteCloser) (*Link, error) {
 	config := &ssh.ClientConfig{HostKeyCallback: ssh.InsecureIgnoreHostKey()} //nolint:gosec // see the package comment
-	config.KeyExchanges = []string{ssh.KeyExchangeCurve25519}                 // the quickest
+	// This key exchange is the quickest.
+	config.KeyExchanges = []string{ssh.KeyExchangeCurve25519}
 	conn, channels, requests, err := ssh.NewClientConn(pipe{ReadWriteCloser: stdio}, "", config)
 	if err != nil {
 		return nil, err
@@ -113,8 +113,8 @@ type listen struct {
 	Port int
 }
 
-// Listen has handle called for each connection to the returned address in the
-// container: a TCP port from port up or, if port is 0, a Unix socket.
+// Listen listens in the container, and calls handle for each connection. It returns the address, which is the first
+// free TCP port from port up, or a Unix socket if port is 0.
 func (l *Link) Listen(name string, port int, handle func(Stream)) (string, error) {
 	l.mu.Lock()
 	l.handlers[name] = handle
@@ -147,7 +147,7 @@ func (l *Link) open(kind string, data []byte) (ssh.Channel, <-chan *ssh.Request,
 	return channel, requests, nil
 }
 
-// Size is a terminal's.
+// Size is the size of a terminal.
 type Size struct{ Rows, Cols uint16 }
 
 // Command is a process in the container.
@@ -156,7 +156,7 @@ type Command struct {
 	Dir  string
 	// Env is added to the container's environment.
 	Env []string
-	// Terminal gives the command one of this size; its output all goes to Stdout.
+	// Terminal gives the command a terminal of this size, unless it is nil. All output then goes to Stdout.
 	Terminal *Size
 	// Contain stops every descendant when the command ends. Without it daemons live on.
 	Contain bool
@@ -241,11 +241,12 @@ func Splice(a, b io.ReadWriteCloser) {
 }
 
 func encode[T any](value T) []byte {
-	data, _ := json.Marshal(value) // only this package's plain structs come here
+	// Only this package's plain structs are encoded, which cannot fail.
+	data, _ := json.Marshal(value)
 	return data
 }
 
-// pipe passes stdio off as a net.Conn. The SSH transport sets no deadlines.
+// pipe presents the standard streams as a net.Conn. The SSH transport sets no deadlines.
 type pipe struct{ io.ReadWriteCloser }
 
 func (pipe) LocalAddr() net.Addr              { return &net.UnixAddr{} }

@@ -2,8 +2,8 @@ package link
 
 import "golang.org/x/crypto/ssh"
 
-// Names serves the programs that know of no proxy. The container's end answers their DNS queries
-// with loopback addresses, and carries the connections to those over the link.
+// Names serves the programs that ignore proxy settings. The container's end answers their DNS queries with loopback
+// addresses, and carries the connections to those addresses over the link.
 type Names struct {
 	// Ports returns the ports at which a name may be reached. Without any, the name does not exist.
 	Ports func(name string) []uint16
@@ -11,8 +11,8 @@ type Names struct {
 	Carry func(near Stream, target string)
 }
 
-// Resolve has DNS queries answered at a UDP address in the container. While another link has that
-// address, this one waits to take over. It costs no round trip, so a failure shows only in the lookups.
+// Resolve starts answering DNS queries at a UDP address in the container. If another link has that address, this one
+// takes over when it ends. Resolve does not wait for a reply, so a failure shows only when lookups fail.
 func (l *Link) Resolve(address string, names Names) error {
 	l.mu.Lock()
 	l.names = &names

@@ -20,7 +20,7 @@ const (
 	// doorTime is how long a name's ports stay open after a lookup or a connection. While one is, no server in the
 	// container can bind that port on all addresses. Java remembers an answer for 30 seconds, and curl for 60.
 	doorTime = 70 * time.Second
-	// takeOverEvery is how often a link tries for the resolver's address while another has it.
+	// takeOverEvery is how often a link tries to bind the resolver's address while another link has it.
 	takeOverEvery = 50 * time.Millisecond
 )
 
@@ -57,7 +57,8 @@ func serveNames(conn ssh.Conn, address string, ended <-chan struct{}) {
 		r := &resolver{conn: conn, owners: map[netip.Addr]string{}, doors: map[netip.AddrPort]*door{}}
 		go r.serve(socket)
 		<-ended
-		r.closeDoors() // before the next link can take over, and want the same ports
+		// The ports are closed first, because the next link will want them when it takes over.
+		r.closeDoors()
 		_ = socket.Close()
 	}()
 }
@@ -80,7 +81,8 @@ func (r *resolver) serve(socket net.PacketConn) {
 	}
 }
 
-// reply knows only IPv4 addresses. Its answers are not to be kept, since each lookup opens the name's ports.
+// reply answers a query, with IPv4 addresses only. The answers must not be cached, since each lookup opens the name's
+// ports.
 func (r *resolver) reply(query dnsmessage.Message) dnsmessage.Message {
 	question := query.Questions[0]
 	reply := dnsmessage.Message{Questions: query.Questions, Header: dnsmessage.Header{
@@ -133,8 +135,8 @@ func (r *resolver) open(name string, ports []uint16) netip.Addr {
 	return addr
 }
 
-// address gives a name a loopback address of its own. It follows from the name,
-// so that one which a program has kept does not lead to another host after a takeover.
+// address gives a name a loopback address of its own. The address follows from the name, so that a cached address still
+// leads to the same host after another link has taken over.
 func (r *resolver) address(name string) netip.Addr {
 	hash := fnv.New32a()
 	_, _ = hash.Write([]byte(name))
@@ -151,10 +153,12 @@ func newDoor(listener net.Listener) *door {
 	return &door{listener, time.AfterFunc(doorTime, func() { _ = listener.Close() })}
 }
 
-// keepOpen starts the door's time anew, and reports whether it was still open. The resolver's lock must be held.
+// keepOpen restarts the door's timer, and reports whether the door was still open. The caller holds the resolver's
+// lock.
 func (d *door) keepOpen() bool {
 	if !d.timer.Stop() {
-		_ = d.listener.Close() // Its timer may not have got that far.
+		// The timer has fired, but may not have closed the listener yet.
+		_ = d.listener.Close()
 		return false
 	}
 	d.timer.Reset(doorTime)

@@ -23,8 +23,8 @@ import (
 // maxBuffered is the most that a pipe or a terminal holds.
 const maxBuffered = 1 << 20
 
-// family holds the commands that this process started. Once it adopts orphans,
-// any other child is something that a contained command left behind.
+// family holds the commands that this process started. It also adopts orphans, so any other child is something that a
+// contained command left behind.
 type family struct {
 	mu      sync.Mutex
 	started map[int]bool
@@ -77,7 +77,8 @@ func (f *family) start(c Command) (*process, error) {
 		return nil, fmt.Errorf("there is no folder %s to run in; check the devcontainer's workspaceFolder", c.Dir)
 	}
 	// The shell looks the program up on the command's own PATH, and exits 127 if it is not there.
-	cmd := exec.Command("/bin/sh", append([]string{"-c", `exec "$@"`, "ralph"}, c.Argv...)...) //nolint:noctx // see obey
+	args := append([]string{"-c", `exec "$@"`, "ralph"}, c.Argv...)
+	cmd := exec.Command("/bin/sh", args...)
 	cmd.Dir, cmd.Env = c.Dir, append(os.Environ(), c.Env...)
 	p := &process{cmd: cmd, ended: make(chan struct{})}
 	f.mu.Lock()
@@ -133,8 +134,8 @@ func (p *process) feed(input io.Reader) {
 	}
 }
 
-// drain copies output until wait interrupts it, and then what is still
-// buffered. It cannot wait for the end, which a daemon may hold open.
+// drain copies output until wait interrupts it, and then copies what is still buffered. It cannot wait for the end of
+// the output, which a daemon may hold open.
 func drain(to io.Writer, from *os.File) {
 	defer func() { _ = from.Close() }()
 	if _, err := io.Copy(to, from); errors.Is(err, io.EOF) {
@@ -149,7 +150,7 @@ func drain(to io.Writer, from *os.File) {
 	}
 }
 
-// obey follows the host's requests. Their end is the host's, and stops the command.
+// obey carries out the host's requests. When they end, the host has gone, and the command is stopped.
 func (p *process) obey(requests <-chan *ssh.Request) {
 	for request := range requests {
 		var size Size
@@ -166,7 +167,8 @@ func (p *process) obey(requests <-chan *ssh.Request) {
 
 func (p *process) stop(first syscall.Signal) {
 	if p.stderr == nil {
-		first = syscall.SIGHUP // an interactive shell ignores the others
+		// An interactive shell ignores the other signals.
+		first = syscall.SIGHUP
 	}
 	p.signal(first)
 	select {
@@ -215,8 +217,8 @@ func (f *family) adoptOrphans() {
 	}()
 }
 
-// reap collects the orphans that have died. With kill it first kills them, and
-// reports whether there were any. One that belongs to root is beyond its reach.
+// reap collects the orphans that have died. With kill, it first kills them, and reports whether there were any. It
+// cannot kill a process that belongs to root.
 func (f *family) reap(kill bool) (killed bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

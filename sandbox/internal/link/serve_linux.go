@@ -17,8 +17,8 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// A host that misses this many pings in a row is gone. They are counted, not
-// timed, so that a machine's sleep is no miss.
+// A host that misses this many pings in a row is gone. They are counted and not timed, so that the time for which a
+// machine sleeps does not count.
 const missedPings = 8
 
 // portsToTry is how many links can listen for the same thing at once.
@@ -54,7 +54,7 @@ func Serve(stdio io.ReadWriteCloser) error {
 	return nil
 }
 
-// expectHost closes conn if the host falls silent, as one does behind a lost network.
+// expectHost closes the connection if the host stops answering, for example because the network is lost.
 func expectHost(conn ssh.Conn) {
 	var missed atomic.Int32
 	for time.Sleep(PingEvery); missed.Add(1) <= missedPings; time.Sleep(PingEvery) {
@@ -108,7 +108,7 @@ func serveListeners(conn ssh.Conn, requests <-chan *ssh.Request) {
 	}
 }
 
-// announce hands each connection of a listener to the host, after a call of used.
+// announce hands each of a listener's connections to the host. It calls used for each one first.
 func announce(conn ssh.Conn, listener net.Listener, kind, name string, used func()) {
 	for {
 		accepted, err := listener.Accept()

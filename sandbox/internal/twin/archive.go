@@ -65,10 +65,10 @@ func IsSafe(name string) bool {
 		!slices.ContainsFunc(strings.Split(name, "/"), isGits)
 }
 
-// Writer changes the files of a folder. It follows no link, so no name can lead it into a repository or out of the folder.
+// Writer changes the files of a folder. It follows no link, so no name can lead into a repository or out of the folder.
 type Writer struct {
 	root *os.Root
-	// folders holds those that are known to be plain ones.
+	// folders holds the folders that are known not to be links.
 	folders map[string]bool
 }
 
@@ -144,7 +144,8 @@ func (w *Writer) write(header *tar.Header, content io.Reader) error {
 	if err == nil {
 		err = file.Chmod(header.FileInfo().Mode().Perm() | 0o400)
 	}
-	return errors.Join(err, file.Close())
+	closeErr := file.Close()
+	return errors.Join(err, closeErr)
 }
 
 // makeFolder makes dir a plain folder, in place of any file or link that has its name.
@@ -156,7 +157,8 @@ func (w *Writer) makeFolder(dir string) error {
 		return err
 	}
 	if info, err := w.root.Lstat(dir); err != nil || !info.IsDir() {
-		_ = w.root.Remove(dir) // there may be nothing
+		// There may be nothing to remove.
+		_ = w.root.Remove(dir)
 		if err := w.root.Mkdir(dir, 0o777); err != nil {
 			return err
 		}

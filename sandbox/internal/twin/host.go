@@ -15,7 +15,7 @@ import (
 	"ralph/loop/repo"
 )
 
-// Limits on what one fetch takes from a container, in bytes.
+// These limit what one fetch takes from a container, in bytes.
 const (
 	MaxFetch  = 2 << 30
 	maxReport = 256 << 20
@@ -26,7 +26,7 @@ type Call func(ctx context.Context, stdin io.Reader, stdout io.Writer) error
 
 // Twin is the host's side of one folder and its twin. One goroutine uses it at a time.
 type Twin struct {
-	// Local is the folder on the host, Remote its twin, and State a file in the container for that side's own use.
+	// Local is the folder on the host, and Remote is its twin in the container. State is a file there for [Serve].
 	Local, Remote, State string
 	// ForChecks says that the ignored files in the twin are not wanted.
 	ForChecks bool
@@ -35,7 +35,7 @@ type Twin struct {
 	Call     Call
 
 	scanner Scanner
-	// theirs is the twin as it was last seen, and own holds its files that have never been on the host.
+	// theirs lists the twin's files as they were last seen. own holds those of them that have never been on the host.
 	theirs Listing
 	own    map[string]bool
 }
@@ -53,7 +53,7 @@ func (t *Twin) ask(ctx context.Context, r request, body io.Reader, answer io.Wri
 	return t.Call(ctx, io.MultiReader(&head, cmp.Or[io.Reader](body, &bytes.Buffer{})), answer)
 }
 
-// list has the twin report, and takes note of its files. It returns the listing that it had before.
+// list asks the twin for a report, and records its files. It also returns the listing from before.
 func (t *Twin) list(ctx context.Context, head, branch string) (report Report, earlier Listing, err error) {
 	err = Pipe(func(w io.Writer) error {
 		return t.ask(ctx, request{List: true, Head: head, Branch: branch}, nil, w)
@@ -75,7 +75,7 @@ func (t *Twin) list(ctx context.Context, head, branch string) (report Report, ea
 	return report, earlier, nil
 }
 
-// Send makes the twin's files those of the host. It leaves alone what only the twin has ever had.
+// Send makes the twin's files the same as the host's. It leaves alone the files that only the twin has ever had.
 func (t *Twin) Send(ctx context.Context) error {
 	if t.theirs == nil {
 		if _, _, err := t.list(ctx, "", ""); err != nil {
@@ -116,8 +116,8 @@ func (t *Twin) Send(ctx context.Context) error {
 	return nil
 }
 
-// Fetch makes the host's files those of the twin, and returns the twin's report. Head and branch are what git was made
-// to show there. TooLarge lists the files that stay behind, because together with the rest they pass [MaxFetch].
+// Fetch makes the host's files the same as the twin's, and returns the twin's report. Head and branch are what the
+// container's git was told to show. TooLarge lists the files that stay behind, because the total would pass [MaxFetch].
 func (t *Twin) Fetch(ctx context.Context, head, branch string) (report Report, tooLarge []string, err error) {
 	report, earlier, err := t.list(ctx, head, branch)
 	if err != nil {
@@ -138,8 +138,8 @@ func (t *Twin) Fetch(ctx context.Context, head, branch string) (report Report, t
 	return report, tooLarge, t.removePrying()
 }
 
-// removePrying removes each link that leads to a file which the twin may not see. The host might read through it, and
-// pass on what it finds.
+// removePrying removes each link that leads to a file which the twin may not see. The host might otherwise read that
+// file through the link, and pass its content on.
 func (t *Twin) removePrying() error {
 	local := folder.Folder(t.Local)
 	for name, content := range t.theirs {
@@ -162,13 +162,15 @@ func (t *Twin) receive(ctx context.Context, ours Listing, wanted []string) error
 		return err
 	}
 	defer w.Close()
-	gone := slices.DeleteFunc(slices.Collect(maps.Keys(ours)), func(name string) bool { return t.theirs[name] != Content{} })
+	isKept := func(name string) bool { return t.theirs[name] != Content{} }
+	gone := slices.DeleteFunc(slices.Collect(maps.Keys(ours)), isKept)
 	if err := w.Remove(gone); err != nil || len(wanted) == 0 {
 		return err
 	}
-	// A file may have grown since it was listed, but not without end.
+	// A file may have grown since it was listed, so the limit is doubled.
 	isWanted, room := repo.Among(wanted), int64(2*MaxFetch)
-	return Pipe(func(out io.Writer) error { return t.ask(ctx, request{Get: wanted}, nil, out) }, func(archive io.Reader) error {
+	send := func(out io.Writer) error { return t.ask(ctx, request{Get: wanted}, nil, out) }
+	return Pipe(send, func(archive io.Reader) error {
 		_, err := w.Unpack(archive, func(name string, size int64) bool {
 			room -= min(size, 2*MaxFetch) + perFile
 			return isWanted(name) && room > 0
@@ -180,7 +182,7 @@ func (t *Twin) receive(ctx context.Context, ours Listing, wanted []string) error
 // perFile is the room that a file takes on a disk beyond its content.
 const perFile = 1 << 10
 
-// withinLimit parts files into the smaller ones, which fit into one fetch, and the rest.
+// withinLimit splits files into the smaller ones that fit into one fetch, and the rest.
 func (t *Twin) withinLimit(names []string) (fitting, rest []string) {
 	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(t.theirs[a].Size, t.theirs[b].Size) })
 	room := int64(MaxFetch)
@@ -192,14 +194,15 @@ func (t *Twin) withinLimit(names []string) (fitting, rest []string) {
 	return names, nil
 }
 
-// Pipe runs produce into consume. The error of the one that fails first comes first.
+// Pipe connects a writer to a reader, and runs both. It returns the error of the one that fails first.
 func Pipe(produce func(io.Writer) error, consume func(io.Reader) error) error {
 	r, w := io.Pipe()
 	failures := make(chan error, 2)
 	go func() {
 		err := produce(w)
 		if errors.Is(err, io.ErrClosedPipe) {
-			err = nil // consume says whether it had enough
+			// The reader stopped early, and reports by itself whether that was an error.
+			err = nil
 		}
 		failures <- err
 		_ = w.CloseWithError(err)

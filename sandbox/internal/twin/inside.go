@@ -16,13 +16,13 @@ import (
 	"ralph/loop/workspace"
 )
 
-// request is what the host asks of the container's side. A tar follows one that has Put set.
+// request is what the host asks of the container's side. If Put is set, a tar archive follows the request.
 type request struct {
 	Root string
 	// State is the file in which the container's side remembers the folder.
 	State string
 
-	// List asks for a report. With ForChecks it has no ignored file but the results of tests.
+	// List asks for a report. With ForChecks, the only ignored files in it are the results of tests.
 	List, ForChecks bool
 	// Head and Branch are what git was last made to show.
 	Head, Branch string
@@ -30,7 +30,8 @@ type request struct {
 	// Get asks for a tar of these files.
 	Get []string
 
-	// Put removes the files in Remove, writes those of the tar, and takes those in Adopt for the host's as they are.
+	// Put removes the files in Remove, and writes those of the archive. The files in Adopt count as the host's from
+	// then on.
 	Put           bool
 	Remove, Adopt []string
 }
@@ -40,7 +41,8 @@ type Report struct {
 	Files Listing
 	// Own lists the files that have never been on the host, such as those that the set-up has made.
 	Own []string
-	// Added and Removed are the files by which git's index differs from the head, and Strays the stashes and branches.
+	// Added and Removed list the files by which git's index differs from the head. Strays lists the commits of the
+	// agent's stashes and branches.
 	Added, Removed, Strays []string
 }
 
@@ -126,7 +128,7 @@ func (s *state) put(r request, archive io.Reader) error {
 }
 
 func (s *state) report(ctx context.Context, r request) Report {
-	// An agent may have broken its repository, and its files still count.
+	// Git's errors are ignored. An agent may have broken its repository, and its files still count.
 	git := func(args ...string) string {
 		command := exec.CommandContext(ctx, "git", append([]string{"-c", "core.fsmonitor=false"}, args...)...)
 		command.Dir = r.Root
@@ -142,7 +144,8 @@ func (s *state) report(ctx context.Context, r request) Report {
 	}
 	maps.DeleteFunc(s.Shared, func(name string, _ bool) bool { return report.Files[name] == Content{} })
 	if r.Head != "" {
-		changes := splitNul(git("diff-index", "--cached", "--name-status", "-z", "--no-renames", "--diff-filter=AD", r.Head))
+		changes := splitNul(git("diff-index", "--cached", "--name-status", "-z", "--no-renames",
+			"--diff-filter=AD", r.Head))
 		for change := range slices.Chunk(changes, 2) {
 			if change[0] == "A" {
 				report.Added = append(report.Added, change[1:]...)
@@ -166,8 +169,8 @@ func splitNul(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r == 0 })
 }
 
-// worthListing returns what tells the files and folders that the host may want. Dependencies, caches and what a build
-// makes stay in the container.
+// worthListing returns a function that reports whether the host may want a file or folder. Dependencies, caches and
+// build output stay in the container.
 func (s *state) worthListing(r request, ignored []string) func(name string, isDir bool) bool {
 	tree, ignoredPaths, sharedFolders := folder.Folder(r.Root), map[string]bool{}, map[string]bool{}
 	for _, name := range ignored {

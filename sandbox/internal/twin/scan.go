@@ -1,5 +1,5 @@
-// Package twin keeps a folder in a container the same as one on the host. Each side lists its files with their sums,
-// and only those that differ travel. The host's side treats all that it receives as hostile.
+// Package twin keeps a folder in a container the same as one on the host. Each side lists its files with their
+// checksums, and only those that differ are copied. The host's side treats all that it receives as hostile.
 package twin
 
 import (
@@ -24,18 +24,18 @@ type Content struct {
 // Listing holds the files of a folder by their slash paths.
 type Listing map[string]Content
 
-// Scanner lists a folder again and again. It reads only the files that have changed since.
+// Scanner lists a folder repeatedly. It reads only the files that have changed since the last listing.
 type Scanner struct {
 	Seen map[string]Seen
 }
 
-// Seen is a file's content, for as long as its stamp stays the same.
+// Seen is a file's content, which is valid for as long as the file's times stay the same.
 type Seen struct {
 	Content
 	Modified, Changed int64
 }
 
-// racy is how long after a write another can follow with the same time stamp.
+// racy is how long after one write another may still get the same time stamp.
 const racy = 50 * time.Millisecond
 
 // Scan lists the files of root that keep accepts, and those in always. It enters only the folders that keep accepts.
@@ -84,7 +84,8 @@ func (s *Scanner) read(root, name string, earlier Seen) (Content, bool) {
 	if err != nil || !info.Mode().IsRegular() && info.Mode().Type() != fs.ModeSymlink {
 		return Content{}, false
 	}
-	now := Seen{Content{Mode: modeOf(info), Size: info.Size(), Sum: earlier.Sum}, info.ModTime().UnixNano(), changeTime(info)}
+	content := Content{Mode: modeOf(info), Size: info.Size(), Sum: earlier.Sum}
+	now := Seen{content, info.ModTime().UnixNano(), changeTime(info)}
 	if now != earlier {
 		if now.Sum, err = sumOf(file, info); err != nil {
 			return Content{}, false

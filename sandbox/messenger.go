@@ -1,0 +1,38 @@
+package sandbox
+
+import (
+	"fmt"
+	"sync"
+)
+
+// messenger passes messages to the user, through the functions in [Options]. Each of those may be nil.
+type messenger struct {
+	onNote, onProgress, onStage func(string)
+	// noted holds the notes that have been given.
+	noted sync.Map
+}
+
+// note tells the user something, unless they have been told already.
+func (m *messenger) note(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	_, repeated := m.noted.LoadOrStore(text, true)
+	if !repeated && m.onNote != nil {
+		m.onNote(text)
+	}
+}
+
+// progress shows one line of a build or of a lifecycle command.
+func (m *messenger) progress(line string) {
+	if m.onProgress != nil {
+		m.onProgress(line)
+	}
+}
+
+// stage announces a pull or a build, which may take minutes.
+func (m *messenger) stage(text string) {
+	if m.onStage == nil {
+		m.progress(text)
+		return
+	}
+	m.onStage(text)
+}

@@ -1,0 +1,87 @@
+package sandbox
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+)
+
+// stateDir is the folder on the host in which a project's sandbox keeps its records, locks and marks.
+type stateDir string
+
+func (dir stateDir) path(name string) string { return filepath.Join(string(dir), name) }
+
+// load reads a file. If the file is missing or half written, value stays as it is.
+func (dir stateDir) load(name string, value any) error {
+	data, err := os.ReadFile(dir.path(name))
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !json.Valid(data) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, value)
+}
+
+// save replaces a file. It does not sync the file, because that would slow every start down, and
+// whatever a power cut loses can be made again.
+func (dir stateDir) save(name string, value any) error {
+	data, err := json.Marshal(value)
+	temp := dir.path(fmt.Sprint(name, ".", os.Getpid()))
+	if err = cmp.Or(err, os.WriteFile(temp, data, 0o600)); err != nil {
+		_ = os.Remove(temp)
+		return err
+	}
+	return os.Rename(temp, dir.path(name))
+}
+
+// files returns the names of the files that match any of the patterns.
+func (dir stateDir) files(patterns ...string) []string {
+	entries, _ := os.ReadDir(dir.path(""))
+	var names []string
+	for _, entry := range entries {
+		for _, pattern := range patterns {
+			if matches, _ := filepath.Match(pattern, entry.Name()); matches {
+				names = append(names, entry.Name())
+			}
+		}
+	}
+	return names
+}
+
+// presenceIn returns the presence of this process in the containers of a role.
+func (dir stateDir) presenceIn(role string) presence {
+	return presence{flock.New(dir.path(role + ".use"))}
+}
+
+// presence shows other ralph processes that this one is using something.
+type presence struct{ *flock.Flock }
+
+// alone reports whether no other process is present. It withdraws this process's own presence first. The caller holds a
+// lock that keeps others from arriving.
+func (p presence) alone() bool {
+	_ = p.Unlock()
+	alone, _ := p.TryLock()
+	_ = p.Unlock()
+	return alone
+}
+
+// A mark is an empty file on the host, named after a container that must not be removed.
+const (
+	// markAway says that a program has started, and that its files have not been fetched yet.
+	markAway = ".away"
+	// markKept says that the container holds files which are too large to fetch.
+	markKept = ".kept"
+)
+
+func markPatterns() []string { return []string{"*" + markAway, "*" + markKept} }
+
+// holdsWork reports whether a container may have files that the host lacks.
+func (dir stateDir) holdsWork(container string) bool {
+	return len(dir.files(container+markAway, container+markKept)) > 0
+}
