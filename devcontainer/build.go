@@ -31,12 +31,16 @@ type Build struct {
 	// HasProjectFiles says that the Dockerfile copies something from its context.
 	HasProjectFiles bool
 
-	files  []file   // these come first, and hide dir's files of the same name
-	dir    string   // may be empty
-	ignore []string // the patterns of .dockerignore
-	// withholds tells the files of dir that stay out whatever .dockerignore says.
+	// files holds generated files. They come first in the archive, and hide dir's files of the same name.
+	files []file
+	// dir is the context's folder on the host. It may be empty.
+	dir string
+	// ignore holds the patterns of .dockerignore.
+	ignore []string
+	// withholds reports whether a file of dir stays out, whatever .dockerignore says.
 	withholds func(name string) bool
-	copied    []string // a digest of each file that the Dockerfile copies by name
+	// copied holds a digest of each file that the Dockerfile copies by name.
+	copied []string
 }
 
 // loadImage sets either d.Image or d.Build.
@@ -56,7 +60,7 @@ func (d *Definition) loadImage() (err error) {
 	return nil
 }
 
-// generatedBuild builds a Dockerfile of ralph's own.
+// generatedBuild returns the build of a Dockerfile that ralph has written.
 func (d *Definition) generatedBuild(dockerfile []byte, files ...file) *Build {
 	build := &Build{
 		Dockerfile: "Dockerfile", Args: map[string]string{}, Network: d.options.BuildNetwork, Platform: d.run.Platform,
@@ -70,11 +74,12 @@ func (d *Definition) generatedBuild(dockerfile []byte, files ...file) *Build {
 // AddProgram returns the build that puts one executable file into an image.
 func AddProgram(image, target string, program []byte) *Build {
 	dockerfile := fmt.Appendf(nil, "FROM %s\nCOPY program %s\n", image, target)
-	return &Build{Dockerfile: "Dockerfile", files: []file{plainFile("Dockerfile", dockerfile), {Name: "program", Mode: 0o755, Data: program}}}
+	files := []file{plainFile("Dockerfile", dockerfile), {Name: "program", Mode: 0o755, Data: program}}
+	return &Build{Dockerfile: "Dockerfile", files: files}
 }
 
-// offerBaseImage passes the user's base image to a Dockerfile that takes one,
-// as the default does, also once it has been written out.
+// offerBaseImage passes the user's base image to a Dockerfile that takes one. The default Dockerfile does, even after
+// it has been written into a project.
 func (d *Definition) offerBaseImage(build *Build, dockerfile []byte) {
 	if d.options.BaseImage != "" && bytes.Contains(dockerfile, []byte(baseImageArg)) {
 		build.Args[baseImageArg] = d.options.BaseImage
@@ -96,7 +101,7 @@ func (d *Definition) projectBuild(name string) (*Build, error) {
 	return build, d.fillBuild(build, name, dockerfile, d.path(cmp.Or(config.Context, d.config.Context, ".")))
 }
 
-// fillBuild gives a build of the project's its Dockerfile, which is the file called name, and its context.
+// fillBuild sets the Dockerfile and the context of a build that the project describes. Name is the Dockerfile's path.
 func (d *Definition) fillBuild(build *Build, name string, dockerfile []byte, context string) (err error) {
 	if build.dir, err = d.reach(context); err != nil {
 		return err
@@ -138,7 +143,8 @@ func (d *Definition) applyBuildOptions(build *Build) error {
 	flags.Func("add-host", "", collect(&build.ExtraHosts, verbatim))
 	flags.Func("cache-from", "", collect(&build.CacheFrom, verbatim))
 	flags.Func("label", "", labels(&build.Labels))
-	flags.String("progress", "", "") // ralph shows progress in its own way
+	// The flag is accepted and ignored, because ralph shows progress in its own way.
+	flags.String("progress", "", "")
 	if err := parseFlags(flags, d.config.Build.Options); err != nil {
 		return loop.Errorf("options: %v", err)
 	}
@@ -148,13 +154,15 @@ func (d *Definition) applyBuildOptions(build *Build) error {
 	return nil
 }
 
-// chooseNetwork asks for the network that a build names, and gives it the user's if it names none.
+// chooseNetwork adds a request for the network that a build names. A build that names none gets the user's.
 func (d *Definition) chooseNetwork(build *Build) {
 	if !slices.Contains([]string{"", "default", "none", d.options.BuildNetwork}, build.Network) {
-		d.asked = append(d.asked, Request{Kind: requestNetwork, Detail: "a build with --network=" + build.Network, Origin: d.doc.name})
+		detail := "a build with --network=" + build.Network
+		d.asked = append(d.asked, Request{Kind: requestNetwork, Detail: detail, Origin: d.doc.name})
 	}
 	for _, host := range build.ExtraHosts {
-		d.asked = append(d.asked, Request{Kind: requestNetwork, Detail: "a build with --add-host=" + host, Origin: d.doc.name})
+		detail := "a build with --add-host=" + host
+		d.asked = append(d.asked, Request{Kind: requestNetwork, Detail: detail, Origin: d.doc.name})
 	}
 	if d.options.BuildNetwork == "none" || build.Network == "" {
 		build.Network = d.options.BuildNetwork
@@ -173,9 +181,9 @@ func (d *Definition) readIgnore(names ...string) ([]string, error) {
 	return nil, nil
 }
 
-// digestSources digests the files that COPY and ADD name. It enters a folder only
-// under own: with `COPY . .`, every edit of the project would mean a rebuild.
-// What cannot be read is left for the build to report.
+// digestSources returns digests of the files that COPY and ADD name. It enters only the folders below own, because with
+// `COPY . .` every edit of the project would otherwise cause a rebuild. The build itself reports a file that cannot be
+// read.
 func digestSources(dir string, sources []string, own string) (digests []string) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -200,7 +208,8 @@ func digestSources(dir string, sources []string, own string) (digests []string) 
 	for _, source := range sources {
 		matches, _ := fs.Glob(root.FS(), path.Join(".", path.Clean("/"+source)))
 		for _, match := range matches {
-			_ = fs.WalkDir(root.FS(), match, digest) // digest returns no error
+			// The function digest returns no error.
+			_ = fs.WalkDir(root.FS(), match, digest)
 		}
 	}
 	return digests

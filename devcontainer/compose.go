@@ -87,7 +87,7 @@ func (r *composeReader) aliases(config types.ServiceConfig) []string {
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return !isVariableName(name) })
 }
 
-// placeInOrder says when a service starts, when it is ready, and whether the workspace needs it.
+// placeInOrder sets when a service starts, when it is ready, and whether the workspace needs it.
 func (r *composeReader) placeInOrder(s *Service, config types.ServiceConfig) {
 	for _, name := range slices.Sorted(maps.Keys(config.DependsOn)) {
 		if _, runs := r.project.Services[name]; runs && name != r.config.Service {
@@ -121,7 +121,7 @@ func durationOr(given *types.Duration, usual time.Duration) time.Duration {
 	return time.Duration(*given)
 }
 
-// needs reports whether one service cannot do without another. compose-go has refused any cycle.
+// needs reports whether one service requires another, directly or not.
 func (r *composeReader) needs(service, other string) bool {
 	for next, seen := []string{service}, map[string]bool{}; len(next) > 0; next = next[1:] {
 		for name, dependency := range r.project.Services[next[0]].DependsOn {
@@ -197,7 +197,7 @@ func (r *composeReader) checkPorts() error {
 	owners := map[int]string{}
 	for _, name := range r.project.ServiceNames() {
 		config := r.project.Services[name]
-		// A service that lends its network also publishes the ports of those that join it.
+		// A service whose network others join also publishes their ports.
 		lender := cmp.Or(joined(config), name)
 		for _, port := range listensOn(config) {
 			if owner := owners[port]; owner != "" && owner != lender && joined(r.project.Services[owner]) != name {

@@ -11,7 +11,7 @@ import (
 	"ralph/loop"
 )
 
-// The keys that ralph honours, and then those that mean nothing in a sandbox. Any other key is refused.
+// Each list has the keys that ralph honours, and then those that it ignores. Any other key is refused.
 const (
 	serviceKeys = `build cap_add cap_drop command configs container_name cpus depends_on deploy devices dns entrypoint
 		env_file environment expose extra_hosts group_add healthcheck hostname image init ipc links mem_limit
@@ -58,7 +58,8 @@ func checkKeys(service types.ServiceConfig) error {
 // unknownKeys returns the keys that are set in one of compose-go's structs, and are not among known.
 func unknownKeys[T any](prefix string, value T, known string) (unknown []string) {
 	var keys map[string]json.RawMessage
-	data, _ := json.Marshal(value) // they were decoded from plain data
+	// The structs were decoded from plain data, so they always encode.
+	data, _ := json.Marshal(value)
 	_ = json.Unmarshal(data, &keys)
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		isSet := !slices.Contains([]string{"null", "{}", "false"}, string(keys[key]))

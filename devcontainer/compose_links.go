@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// link is a symbolic link in the workspace's image. It takes the place of a mount of the project's own files, which
-// would give a loop the user's folder and not the one that is being judged.
+// link is a symbolic link in the workspace's image. It replaces a mount of the project's own files, because that mount
+// would give a loop the user's folder instead of the one that is being judged.
 type link struct{ Path, Destination string }
 
 // placeProject puts the workspace where the first mount of the project's root says. Any further mount of the project
@@ -37,7 +37,7 @@ func (r *composeReader) placeProject(mounts []Mount) (kept []Mount) {
 	return kept
 }
 
-// makeRoomFor moves the workspace away from a place at which only a part of the project is mounted.
+// makeRoomFor moves the workspace if only a part of the project is mounted where the workspace would be.
 func (r *composeReader) makeRoomFor(mounts []Mount) {
 	isInTheWay := func(mount Mount) bool {
 		_, isOfProject := r.inWorkspace(mount)
@@ -55,7 +55,7 @@ func (r *composeReader) isOfRoot(mount Mount) bool {
 	return mount.Type == MountBind && mount.Source == r.options.Project
 }
 
-// inWorkspace returns the place in the workspace of what a mount takes from the project, if it takes anything.
+// inWorkspace returns where a mount's source is in the workspace. It reports false if the source is not in the project.
 func (r *composeReader) inWorkspace(mount Mount) (string, bool) {
 	source, isInside := within(r.options.Project, mount.Source)
 	return path.Join(r.workspace, source), isInside && mount.Type == MountBind
@@ -67,7 +67,7 @@ func (r *composeReader) touchesWorkspace(mount Mount) bool {
 	return isInside || isAround
 }
 
-// isInEveryCopy reports whether a file or folder of the project is one that a loop's workspace has too.
+// isInEveryCopy reports whether a loop's workspace has a file or folder of the project too.
 func (r *composeReader) isInEveryCopy(name string) bool {
 	_, err := os.Stat(name)
 	return err == nil && !r.isPrivate(name)

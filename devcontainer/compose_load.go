@@ -56,7 +56,8 @@ func (d *Definition) readCompose() (*composeReader, error) {
 }
 
 func (r *composeReader) merge(details types.ConfigDetails) (*types.Project, error) {
-	logrus.SetOutput(io.Discard) // compose-go would print its warnings on the user's terminal
+	// Without this, compose-go would print its warnings on the user's terminal.
+	logrus.SetOutput(io.Discard)
 	details.Environment = r.dotEnv
 	configure := func(o *loader.Options) {
 		o.SetProjectName("ralph", true)
@@ -75,7 +76,8 @@ func (r *composeReader) merge(details types.ConfigDetails) (*types.Project, erro
 	return loader.ModelToProject(model, options, details)
 }
 
-// choose keeps the workspace's service, those of runServices or else those without a profile, and all that they need.
+// choose keeps the services that are to run: the workspace's, those of runServices, and all that they depend on.
+// Without runServices, it keeps every service that has no profile.
 func (r *composeReader) choose() (err error) {
 	known := slices.Sorted(maps.Keys(r.project.AllServices()))
 	named := map[string][]string{"service": {r.config.Service}, "runServices": r.config.RunServices}
@@ -98,8 +100,8 @@ func (r *composeReader) choose() (err error) {
 	return err
 }
 
-// lookup gives a variable to the Compose files: the host's, or else that of .env. To find that the host has none asks
-// nothing of it.
+// lookup returns a variable for the Compose files, from the host or else from .env. A variable that the host has not
+// set needs no approval.
 func (r *composeReader) lookup(name string) (string, bool) {
 	if _, isSet := r.vars.lookupEnv.find(name); isSet && r.vars.mayRead(name, r.name) {
 		return r.vars.lookupEnv.find(name)
@@ -148,7 +150,8 @@ func (r *composeReader) environment(service types.ServiceConfig) (map[string]str
 	return env, nil
 }
 
-// fence keeps `extends` from reading any file but the project's own. It takes on the others, and fails to load them.
+// fence keeps `extends` from reading files outside the project. It is a loader that accepts such files, and then fails
+// to load them.
 type fence struct{ project, dir string }
 
 func (f fence) Accept(name string) bool {

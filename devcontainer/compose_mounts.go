@@ -14,7 +14,7 @@ import (
 	"ralph/loop"
 )
 
-// addMounts gives a service its mounts. In a sidecar, one of the project becomes a copy.
+// addMounts gives a service its mounts. In a sidecar, a mount of the project's files becomes a copy.
 func (r *composeReader) addMounts(s *Service, config types.ServiceConfig) error {
 	mounts, err := r.mounts(config)
 	if err != nil {
@@ -27,7 +27,7 @@ func (r *composeReader) addMounts(s *Service, config types.ServiceConfig) error 
 			continue
 		}
 		mount.Source = anchor(mount.Source, r.options.Project)
-		// Many files mount the folder that holds the project. The project alone is taken from that.
+		// Many files mount the folder that holds the project. Only the project is mounted, without its neighbours.
 		if mount.Source == filepath.Dir(r.options.Project) {
 			mount.Source, mount.Target = r.options.Project, path.Join(mount.Target, filepath.Base(r.options.Project))
 		}
@@ -43,7 +43,8 @@ func (r *composeReader) addMounts(s *Service, config types.ServiceConfig) error 
 	return nil
 }
 
-// addCopy gives a service a part of the project. A folder that git does not track is taken for a place to keep data.
+// addCopy gives a service a part of the project. A folder that git does not track is assumed to be for data, and
+// becomes a volume.
 func (r *composeReader) addCopy(s *Service, c Copy) {
 	name := absolute(r.options.Project, c.Source)
 	info, err := os.Stat(name)

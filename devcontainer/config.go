@@ -1,6 +1,7 @@
 package devcontainer
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,7 +26,7 @@ type hostAccess struct {
 	PostAttach    commands `json:"postAttachCommand"`
 }
 
-// metadata holds the properties that merge: those of an image's label, and of devcontainer.json.
+// metadata holds the properties that are merged from an image's label and from devcontainer.json.
 type metadata struct {
 	hostAccess
 	ContainerEnv    map[string]scalar  `json:"containerEnv"`
@@ -41,10 +42,11 @@ type metadata struct {
 // config is devcontainer.json.
 type config struct {
 	metadata
-	Image        string                    `json:"image"`
-	Build        buildConfig               `json:"build"`
-	Dockerfile   string                    `json:"dockerFile"` // the older spelling of build.dockerfile
-	Context      string                    `json:"context"`    // and of build.context
+	Image string      `json:"image"`
+	Build buildConfig `json:"build"`
+	// Dockerfile and Context are the older spellings of build.dockerfile and build.context.
+	Dockerfile   string                    `json:"dockerFile"`
+	Context      string                    `json:"context"`
 	Compose      list                      `json:"dockerComposeFile"`
 	Service      string                    `json:"service"`
 	RunServices  []string                  `json:"runServices"`
@@ -111,8 +113,8 @@ func (o *option) UnmarshalJSON(data []byte) error {
 // Hook is a moment in a container's life, named as in devcontainer.json.
 type Hook string
 
-// The hooks, in running order. The first three run once for each container,
-// PostStart at each start, and PostAttach each time that someone enters.
+// These are the hooks, in the order in which they run. The first three run once for each container. PostStart runs at
+// each start, and PostAttach each time that someone enters.
 const (
 	OnCreate      Hook = "onCreateCommand"
 	UpdateContent Hook = "updateContentCommand"
@@ -181,5 +183,6 @@ func (p *envProbe) UnmarshalText(text []byte) error {
 }
 
 func (p envProbe) shellFlags() string {
-	return map[envProbe]string{"": "-lic", "loginInteractiveShell": "-lic", "loginShell": "-lc", "interactiveShell": "-ic"}[p]
+	flags := map[envProbe]string{"loginInteractiveShell": "-lic", "loginShell": "-lc", "interactiveShell": "-ic"}
+	return flags[cmp.Or(p, "loginInteractiveShell")]
 }

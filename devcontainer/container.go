@@ -18,7 +18,7 @@ type Image struct {
 	User, Dir            string
 	Env, Entrypoint, Cmd []string
 	Labels               map[string]string
-	// Ports are the TCP ports that it exposes, and Check is its health check or nil.
+	// Ports are the TCP ports that the image exposes. Check is its health check, or nil.
 	Ports []int
 	Check *Check
 }
@@ -38,8 +38,8 @@ type Container struct {
 	User, RemoteUser string
 	// Entrypoint and Cmd run the Features' entrypoints and then keep the container alive.
 	Entrypoint, Cmd []string
-	// Command is that of a Compose service. It starts once the Services are ready, as User and in CommandDir,
-	// and the container outlives it.
+	// Command is the command of the workspace's Compose service. It starts once the Services are ready, as User and in
+	// CommandDir. The container goes on when it ends.
 	Command    []string
 	CommandDir string
 	// Env is fixed when the container is made.
@@ -55,7 +55,7 @@ type Container struct {
 	// Steps are the lifecycle commands, in running order.
 	Steps []Step
 
-	// Services run beside the container, and know it by its Aliases.
+	// Services run beside the container, and reach it by its Aliases.
 	Services []Service
 	Aliases  []string
 }
@@ -110,7 +110,8 @@ func (d *Definition) resolve(ctx context.Context, image Image, vars *variables) 
 	var updateUID, overrideCommand *bool
 	for _, source := range sources {
 		c.merge(source.metadata)
-		updateUID, overrideCommand = cmp.Or(source.UpdateUID, updateUID), cmp.Or(source.OverrideCommand, overrideCommand)
+		updateUID = cmp.Or(source.UpdateUID, updateUID)
+		overrideCommand = cmp.Or(source.OverrideCommand, overrideCommand)
 	}
 	c.RemoteUser = cmp.Or(c.RemoteUser, c.User)
 	for i, mount := range c.Mounts {
@@ -160,7 +161,7 @@ func labelSources(label string, vars *variables) ([]source, error) {
 	return sources, nil
 }
 
-// merge lays m over what came before it.
+// merge applies one layer of configuration, which overrides the earlier layers.
 func (c *Container) merge(m metadata) {
 	c.User, c.RemoteUser = cmp.Or(m.ContainerUser, c.User), cmp.Or(m.RemoteUser, c.RemoteUser)
 	c.EnvProbe = cmp.Or(string(m.EnvProbe), c.EnvProbe)
@@ -171,7 +172,8 @@ func (c *Container) merge(m metadata) {
 		c.RemoteEnv[name] = (*string)(value)
 	}
 	for _, mount := range m.Mounts {
-		c.Mounts = append(slices.DeleteFunc(c.Mounts, func(old Mount) bool { return old.Target == mount.Target }), mount.Mount)
+		others := slices.DeleteFunc(c.Mounts, func(old Mount) bool { return old.Target == mount.Target })
+		c.Mounts = append(others, mount.Mount)
 	}
 	c.Run.Init, c.Run.Privileged = c.Run.Init || m.Init, c.Run.Privileged || m.Privileged
 	c.Run.CapAdd, c.Run.SecurityOpt = union(c.Run.CapAdd, m.CapAdd), union(c.Run.SecurityOpt, m.SecurityOpt)
@@ -195,7 +197,8 @@ func union(have, more []string) []string {
 	return have
 }
 
-// entrypoint runs each Feature's entrypoint and then its own arguments. With none, it sleeps until it is stopped.
+// entrypoint returns a script that runs each Feature's entrypoint, and then its own arguments. Without arguments, it
+// sleeps until it is stopped.
 func entrypoint(sources []source) []string {
 	script := "trap 'exit 0' TERM\n"
 	for _, source := range sources {

@@ -21,12 +21,13 @@ var assets embed.FS
 func asset(name string) []byte {
 	data, err := assets.ReadFile(name)
 	if err != nil {
-		panic(err) // the names are constants
+		// The names are constants, so this is a bug.
+		panic(err)
 	}
 	return data
 }
 
-// The names by which a Dockerfile takes the user's settings.
+// A Dockerfile gets the user's settings under these names.
 const (
 	baseImageArg = "RALPH_BASE_IMAGE"
 	certsFile    = "ralph-ca.crt"
@@ -41,8 +42,8 @@ const (
 // defaultOwner is the user that default/user.Dockerfile makes.
 var defaultOwner = Owner{UID: 1000, GID: 1000}
 
-// defaultDockerfile joins the parts that the project calls for. What most projects share comes first, the agents
-// among it, so that they share the engine's layers too.
+// defaultDockerfile joins the parts that the project needs. The parts that most projects share, including the agents,
+// come first, so that those projects share the engine's layers too.
 func defaultDockerfile(options Options) []byte {
 	var parts [][]byte
 	add := func(isWanted bool, name string) {
@@ -50,7 +51,7 @@ func defaultDockerfile(options Options) []byte {
 			parts = append(parts, asset("default/"+name+".Dockerfile"))
 		}
 	}
-	// addAt adds a part that takes a version, if there is one.
+	// addAt adds a part that takes a version, unless the version is empty.
 	addAt := func(version, name string) {
 		if version != "" {
 			part := asset("default/" + name + ".Dockerfile")
@@ -105,17 +106,17 @@ func readCerts(names []string) (certs []byte, err error) {
 	return certs, nil
 }
 
-// WriteDefault writes the default, as this project would get it, into .devcontainer
-// and returns the paths, relative to the project. The user's base image and
-// certificates are not written, but still apply. If any of the files, or another
-// devcontainer.json, exists, it writes nothing and returns [fs.ErrExist].
+// WriteDefault writes the default devcontainer for this project into .devcontainer, and returns the paths relative to
+// the project. The user's base image and certificates are not written, but still apply. If any of the files exists, or
+// another devcontainer.json does, it writes nothing and returns [fs.ErrExist].
 func WriteDefault(options Options) (written []string, err error) {
 	root, err := os.OpenRoot(options.Project)
 	if err != nil {
 		return nil, err
 	}
 	defer root.Close()
-	options.Agents = nil // They are added to any project's image.
+	// The agents are left out, because ralph adds them to any project's image.
+	options.Agents = nil
 	files := []file{
 		plainFile(".devcontainer/Dockerfile", defaultDockerfile(options)),
 		plainFile(".devcontainer/"+certsFile, nil),

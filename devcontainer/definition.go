@@ -26,14 +26,15 @@ type Options struct {
 	File string
 	// Default chooses the embedded default whatever the project holds.
 	Default bool
-	// LookupEnv reads the host's environment. Nil is an empty one.
+	// LookupEnv reads the host's environment. If it is nil, the environment is empty.
 	LookupEnv func(string) (string, bool) `json:"-"`
-	// Private, if set, tells the files and folders that git ignores. It gets a slash path from the project's root.
+	// Private reports whether git ignores a file or folder, given its slash path from the project's root. It may be
+	// nil.
 	Private func(name string) bool `json:"-"`
-	// Withhold keeps those out of every build. It is for a container that gets a copy of the project, and no mount.
+	// Withhold keeps private files out of every build. It is for a container that gets a copy of the project.
 	Withhold bool
-	// Granted, if set, is asked about each optional [Request], and the container does without those that it refuses.
-	// They are still listed among the requests.
+	// Granted is asked about each optional [Request], unless it is nil. The container runs without those that it
+	// refuses, which are still listed among the requests.
 	Granted func(Request) bool `json:"-"`
 	// Services run beside those of the Compose files.
 	Services []Service
@@ -48,10 +49,10 @@ type Options struct {
 	DockerCLI bool
 	// Agents are installed on top of any image.
 	Agents []Agent
-	// Owner, if set, becomes the remote user's UID and GID.
+	// Owner gives the remote user's UID and GID, unless it is nil.
 	Owner *Owner
-	// Dirs are made in the image and given to the remote user, so that a volume
-	// mounted there is that user's. A relative one is under the user's home.
+	// Dirs are made in the image and given to the remote user, so that the user owns a volume that is mounted there. A
+	// relative path is under the user's home.
 	Dirs []string
 }
 
@@ -75,24 +76,28 @@ type Definition struct {
 	Services []Service
 	// Initialize runs on the host, in parallel and in the project, before anything is built.
 	Initialize []Command
-	// Requests are those of the file alone.
+	// Requests are what the project's files ask of the host, without the requests of the image and the Features.
 	Requests Requests
 	// Notes say where the container will differ from what the files describe.
 	Notes []string
 
-	options   Options
-	doc       *document
-	config    config
-	vars      *variables
-	asked     Requests // as found, before settle
+	options Options
+	doc     *document
+	config  config
+	vars    *variables
+	// asked holds the requests as they were found, before they are sorted.
+	asked     Requests
 	workspace string
 	run       runFlags
-	own       Service // the workspace's own, if it is one of a Compose file
-	links     []link
-	certs     []byte
-	local     map[string][]file // the files of each local Feature, by folder
-	lock      lockfile
-	transport http.RoundTripper // nil but in tests
+	// own is the workspace's service, if a Compose file describes it.
+	own   Service
+	links []link
+	certs []byte
+	// local holds the files of each local Feature, by its folder.
+	local map[string][]file
+	lock  lockfile
+	// transport is nil except in tests.
+	transport http.RoundTripper
 }
 
 // Load reads the project's definition. It reads a few local files and nothing
@@ -193,8 +198,8 @@ func (d *Definition) parse() (err error) {
 	return nil
 }
 
-// placeWorkspace settles where the project goes and which folder commands run in.
-// A workspaceMount of anything but the project is returned as a mount like any other.
+// placeWorkspace decides where the project goes and which folder commands run in. A workspaceMount of anything but the
+// project is returned as an ordinary mount.
 func (d *Definition) placeWorkspace(place workspaceConfig) (extra []mountSpec, err error) {
 	folder := place.Folder
 	if folder != "" && !path.IsAbs(folder) {
@@ -227,7 +232,7 @@ func (d *Definition) placeWorkspace(place workspaceConfig) (extra []mountSpec, e
 	return extra, nil
 }
 
-// hash digests the decoded configuration, so a comment or an editor's setting rebuilds nothing.
+// hash digests the decoded configuration, so that a comment or an editor's setting causes no rebuild.
 func (d *Definition) hash() error {
 	sum := sha256.New()
 	inputs := []any{
@@ -253,7 +258,7 @@ func (d *Definition) hash() error {
 // Name is what messages call the definition.
 func (d *Definition) Name() string { return d.doc.name }
 
-// Platform is the one that the Image must be for, or "" for the engine's own.
+// Platform returns the platform that the Image must be for, or "" for the engine's own.
 func (d *Definition) Platform() string { return d.run.Platform }
 
 // path resolves a path that devcontainer.json gives.
@@ -281,7 +286,7 @@ func (d *Definition) reach(name string) (string, error) {
 	return resolved, nil
 }
 
-// withholds reports whether a path of the host is one that no build may have.
+// withholds reports whether a path of the host must stay out of every build.
 func (d *Definition) withholds(name string) bool {
 	_, isInside := within(d.options.Project, name)
 	return d.options.Withhold && isInside && d.isPrivate(name)

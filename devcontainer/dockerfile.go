@@ -12,17 +12,19 @@ import (
 	"ralph/loop/textfile"
 )
 
-// dockerfile is the little that must be known of a Dockerfile before it is built.
-// Judging the file is left to the builder, so parsing never fails.
+// dockerfile is the little that ralph must know about a Dockerfile before it is built. Parsing never fails, because the
+// builder reports any mistakes.
 type dockerfile struct {
-	syntax  string
-	stages  []stage
-	sources []string // what COPY and ADD take from the context
+	syntax string
+	stages []stage
+	// sources lists what COPY and ADD take from the context.
+	sources []string
 }
 
 type stage struct {
 	name string
-	uses []string // images and other stages
+	// uses lists the images and the other stages that the stage needs.
+	uses []string
 }
 
 func parseDockerfile(data []byte, buildArgs map[string]string) dockerfile {
@@ -76,7 +78,7 @@ func (d *dockerfile) addStep(keyword string, flags, operands []string, globals m
 	}
 }
 
-// images lists what building target, or else the last stage, takes from outside the file.
+// images lists the images that are needed to build a target, or the last stage if the target is empty.
 func (d dockerfile) images(target string) []string {
 	images := []string{d.syntax}
 	find := func(stages []stage, name string) int {
@@ -166,8 +168,8 @@ func splitInstruction(words []string) (keyword string, flags, operands []string)
 	return strings.ToUpper(words[0]), words[1:end], words[end:]
 }
 
-// expandArgs unquotes word and expands $NAME, ${NAME}, ${NAME:-WORD} and ${NAME:+WORD}.
-// It gives "" for a word that only the builder can expand, or that grows absurdly.
+// expandArgs unquotes a word and expands $NAME, ${NAME}, ${NAME:-WORD} and ${NAME:+WORD}. It returns "" for a word that
+// only the builder can expand, or that grows too long.
 func expandArgs(word string, args map[string]string) string {
 	known, length := true, 0
 	word = os.Expand(strings.NewReplacer(`"`, "", `'`, "").Replace(word), func(reference string) string {

@@ -19,8 +19,7 @@ import (
 // maxDocument bounds each JSON file, label and Dockerfile.
 const maxDocument = 256 << 10
 
-// document is a JSON object, with comments and trailing commas, that can say on
-// which line a property stands.
+// document is a JSON object that may have comments and trailing commas. It knows the line of each property.
 type document struct {
 	name    string
 	data    []byte
@@ -45,7 +44,7 @@ func parseDocument(name string, data []byte) (*document, error) {
 	return &document{name: name, data: data, members: object.Members}, nil
 }
 
-// errorAt says where property stands, if it does.
+// errorAt adds the file's name to an error, and the property's line if the file has that property.
 func (d *document) errorAt(property string, err error) error {
 	for _, member := range slices.Backward(d.members) {
 		if memberName(member) == property {
@@ -109,7 +108,7 @@ func rewriteStrings(value *hujson.Value, rewrite func(string) string) {
 	}
 }
 
-// plainly words a type error in JSON's terms rather than Go's.
+// plainly rewords a type error in JSON's terms rather than Go's.
 func plainly(err error) error {
 	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
 	if !ok {
@@ -124,5 +123,6 @@ func plainly(err error) error {
 	case reflect.Slice:
 		want = "an array"
 	}
-	return errors.New(strings.TrimSpace(fmt.Sprintf("%s must be %s, not a JSON %s", mismatch.Field, want, mismatch.Value)))
+	text := fmt.Sprintf("%s must be %s, not a JSON %s", mismatch.Field, want, mismatch.Value)
+	return errors.New(strings.TrimSpace(text))
 }

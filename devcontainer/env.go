@@ -10,7 +10,7 @@ import (
 	"ralph/loop"
 )
 
-// ProbeTimeout is how long a probe may run. After that, go on without its result.
+// ProbeTimeout is how long a probe may run. After that, the caller goes on without its result.
 const ProbeTimeout = 10 * time.Second
 
 // Probe reads the environment that the user's shell sets up, which is where nvm
@@ -39,7 +39,7 @@ func (c *Container) Probe() (Probe, bool) {
 	return Probe{Argv: []string{"/bin/sh", "-c", probeScript, "-", flags, command}, marker: marker}, true
 }
 
-// Parse returns the environment in the probe's output, less what describes the probe's own shell.
+// Parse returns the environment in the probe's output, without the variables that describe the probe's own shell.
 func (p Probe) Parse(stdout []byte) (map[string]string, error) {
 	_, rest, _ := strings.Cut(string(stdout), p.marker)
 	end := strings.LastIndex(rest, p.marker)
@@ -54,9 +54,11 @@ func (p Probe) Parse(stdout []byte) (map[string]string, error) {
 	return env, nil
 }
 
-// ExecEnv returns the environment for a command in the container: what was probed,
-// then remoteEnv. The host's variables are read now, so a renewed token needs no rebuild.
-func (c *Container) ExecEnv(probed map[string]string, containerEnv []string, lookupEnv func(string) (string, bool)) []string {
+// ExecEnv returns the environment for a command in the container: the probed variables, and then remoteEnv. The host's
+// variables are read now, so a renewed token needs no rebuild.
+func (c *Container) ExecEnv(
+	probed map[string]string, containerEnv []string, lookupEnv func(string) (string, bool),
+) []string {
 	own := envMap(containerEnv)
 	env := map[string]string{}
 	maps.Copy(env, probed)
@@ -71,7 +73,8 @@ func (c *Container) ExecEnv(probed map[string]string, containerEnv []string, loo
 		return value, set
 	})
 	for name, value := range c.RemoteEnv {
-		if delete(env, name); value == nil {
+		delete(env, name)
+		if value == nil {
 			continue
 		}
 		env[name] = substitute(*value, func(kind, reference string) (string, bool) {

@@ -19,7 +19,7 @@ const (
 	maxFeatures     = 100
 )
 
-// featureOptions is an object of options. A string stands for the version, and true for none.
+// featureOptions holds a Feature's options. In the file, a string stands for the version, and true for no options.
 type featureOptions map[string]option
 
 func (o *featureOptions) UnmarshalJSON(data []byte) error {
@@ -32,14 +32,14 @@ func (o *featureOptions) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*map[string]option)(o))
 }
 
-// feature is a Feature with one choice of options. Another choice is another install.
+// feature is a Feature with one choice of options. The same Feature with other options is installed separately.
 type feature struct {
 	hostAccess
 	Options map[string]struct {
 		Default option `json:"default"`
 	} `json:"options" expand:"never"`
 	ContainerEnv map[string]scalar `json:"containerEnv" expand:"never"`
-	// DependsOn is fetched before anything is approved, so it may not carry the host's variables away.
+	// DependsOn is fetched before anything is approved, so the host's variables are never expanded in it.
 	DependsOn     map[string]featureOptions `json:"dependsOn" expand:"never"`
 	InstallsAfter []string                  `json:"installsAfter" expand:"never"`
 	LegacyIDs     []string                  `json:"legacyIds" expand:"never"`
@@ -49,19 +49,20 @@ type feature struct {
 	// env holds the options as install.sh gets them.
 	env   map[string]string
 	needs []*feature
-	// inCollection says that its files are those of a whole collection.
+	// inCollection says that the Feature's files are those of a whole collection of Features.
 	inCollection bool
 }
 
 func (f *feature) origin() string { return "the Feature " + f.ref.text }
 
-// answersTo reports whether id, with or without a version, names f.
+// answersTo reports whether a reference names this Feature, by its current id or by an older one.
 func (f *feature) answersTo(ref featureRef) bool {
 	namespace, _ := cutLast(f.ref.id, "/")
-	return ref.id == f.ref.id || slices.ContainsFunc(f.LegacyIDs, func(old string) bool { return ref.id == namespace+"/"+old })
+	isOldID := func(old string) bool { return ref.id == namespace+"/"+old }
+	return ref.id == f.ref.id || slices.ContainsFunc(f.LegacyIDs, isOldID)
 }
 
-// optionVariable is the specification's name for an option in the environment.
+// optionVariable returns the name of the environment variable for an option, as the specification defines it.
 func optionVariable(option string) string {
 	name := strings.Map(func(r rune) rune {
 		if isWord(r) {
@@ -166,8 +167,8 @@ func newFeature(ref featureRef, files []file, vars *variables) (*feature, error)
 	return f, nil
 }
 
-// order installs in rounds. Each takes the Features that wait for nothing and,
-// of those, the ones that overrideFeatureInstallOrder puts first.
+// order sorts the Features for installation, in rounds. Each round takes the Features that wait for no other. Among
+// those, it takes only the ones that overrideFeatureInstallOrder puts first.
 func (s *featureSet) order() (ordered []*feature, err error) {
 	waiting := slices.Clone(s.all)
 	slices.SortStableFunc(waiting, func(a, b *feature) int { return cmp.Compare(a.ref.id, b.ref.id) })
@@ -180,7 +181,8 @@ func (s *featureSet) order() (ordered []*feature, err error) {
 	for len(waiting) > 0 {
 		round := slices.DeleteFunc(slices.Clone(waiting), func(f *feature) bool {
 			return slices.ContainsFunc(waiting, func(other *feature) bool {
-				return slices.Contains(f.needs, other) || other.ref.id != f.ref.id && s.indexOf(other, f.InstallsAfter) >= 0
+				comesAfter := other.ref.id != f.ref.id && s.indexOf(other, f.InstallsAfter) >= 0
+				return comesAfter || slices.Contains(f.needs, other)
 			})
 		})
 		if len(round) == 0 {
@@ -198,7 +200,7 @@ func (s *featureSet) order() (ordered []*feature, err error) {
 	return ordered, nil
 }
 
-// indexOf finds f in a list of references. One that cannot be parsed names nothing.
+// indexOf returns the Feature's position in a list of references, or -1. It skips references that cannot be parsed.
 func (s *featureSet) indexOf(f *feature, references []string) int {
 	return slices.IndexFunc(references, func(text string) bool {
 		ref, err := s.parseFeatureRef(text)

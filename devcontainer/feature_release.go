@@ -11,7 +11,7 @@ import (
 )
 
 // Before there were registries for them, Features were files of a release on GitHub. One archive could hold several,
-// with one manifest and one script for all.
+// with one manifest and one script for all of them.
 const (
 	collectionArchive  = "devcontainer-features.tgz"
 	collectionManifest = "devcontainer-features.json"
@@ -38,7 +38,7 @@ func parseRelease(text string) (ref featureRef, ok bool) {
 	}, true
 }
 
-// downloadRelease fetches the Feature's own archive, or else that of its collection.
+// downloadRelease fetches the Feature's own archive, or else the archive of its collection.
 func (d *Definition) downloadRelease(ctx context.Context, ref featureRef, digest string) ([]byte, error) {
 	archive, err := d.downloadURL(ctx, featureRef{text: ref.release.folder + ref.release.id + ".tgz"}, digest)
 	if err != nil {

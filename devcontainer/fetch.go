@@ -34,9 +34,12 @@ const (
 
 // featureRef says where a Feature is: in a folder, at a URL, in a registry or in a release on GitHub.
 type featureRef struct {
-	text    string // as written
-	id      string // without a version; a local Feature's is its folder
-	host    string // empty for a local Feature
+	// text is the reference as it was written.
+	text string
+	// id is the reference without a version. For a local Feature, it is the folder.
+	id string
+	// host is empty for a local Feature.
+	host    string
 	oci     name.Reference
 	release *release
 }
@@ -71,7 +74,8 @@ func (d *Definition) parseFeatureRef(text string) (featureRef, error) {
 	return featureRef{text: text, id: oci.Context().Name(), host: oci.Context().RegistryStr(), oci: oci}, nil
 }
 
-// nearby asks to fetch from a host that is, by its name, this machine or on its network.
+// nearby returns a request to fetch from the reference's host. It reports whether that is needed, because the host's
+// name points to this machine or its network.
 func (r featureRef) nearby(origin string) (Request, bool) {
 	host := strings.ToLower((&url.URL{Host: r.host}).Hostname())
 	_, err := netip.ParseAddr(host)
@@ -138,7 +142,7 @@ func (d *Definition) readLocalFeature(text string) error {
 	return d.readLocal(f.DependsOn)
 }
 
-// fetch returns a Feature's files. It goes nowhere that the definition's requests did not cover.
+// fetch returns a Feature's files. It contacts no nearby host that the definition's requests did not cover.
 func (d *Definition) fetch(ctx context.Context, ref featureRef) ([]file, error) {
 	if files := d.local[ref.id]; files != nil {
 		return files, nil
@@ -162,7 +166,7 @@ func (d *Definition) fetch(ctx context.Context, ref featureRef) ([]file, error) 
 	return unpack(bytes.NewReader(archive))
 }
 
-// downloadURL fetches a tarball, which must have digest if that is given.
+// downloadURL fetches a tar archive. Unless digest is empty, the archive must have that digest.
 func (d *Definition) downloadURL(ctx context.Context, ref featureRef, digest string) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, ref.text, nil)
 	if err != nil {
@@ -217,7 +221,8 @@ func (d *Definition) downloadLayer(ctx context.Context, ref featureRef, digest s
 	if err != nil {
 		return nil, err
 	}
-	blob, err := layer.Compressed() // as stored; reading it to its end checks the digest
+	// Reading the blob to its end checks its digest.
+	blob, err := layer.Compressed()
 	if err != nil {
 		return nil, err
 	}
@@ -225,8 +230,8 @@ func (d *Definition) downloadLayer(ctx context.Context, ref featureRef, digest s
 	return readArchive(blob)
 }
 
-// lenientKeychain has the user's Docker credentials. A helper that is locked or missing must not keep a public
-// Feature away.
+// lenientKeychain provides the user's Docker credentials. It ignores errors, so that a locked or missing helper does
+// not prevent fetching a public Feature.
 type lenientKeychain struct{}
 
 func (lenientKeychain) Resolve(registry authn.Resource) (authn.Authenticator, error) {

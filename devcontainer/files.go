@@ -16,7 +16,7 @@ import (
 	"github.com/docker/go-units"
 )
 
-// The limits of one Feature, unpacked.
+// These limit one Feature, after it is unpacked.
 const (
 	maxFeature      = 64 << 20
 	maxFeatureFiles = 10000
@@ -46,7 +46,7 @@ func within(dir, name string) (string, bool) {
 	return filepath.ToSlash(rel), err == nil && filepath.IsLocal(rel)
 }
 
-// readFile refuses what is not a regular file before opening it: a pipe would block.
+// readFile reads a regular file of limited size. It checks the file before opening it, because a pipe would block.
 func readFile(name string, limit int64) ([]byte, error) {
 	info, err := os.Stat(name)
 	switch {

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// refuses reports whether the container must do without something that it asks.
+// refuses reports whether the container must run without what a request asks for.
 func (v *variables) refuses(request Request) bool {
 	return request.Optional && v.granted != nil && !v.granted(request.fit(v.hider()))
 }
@@ -23,14 +23,15 @@ func (v *variables) mayRead(name, origin string) bool {
 	return !v.refuses(request)
 }
 
-// isOfLocale tells the locale's variables from others that begin with LC_, which people use to pass things over SSH.
+// isOfLocale reports whether a variable belongs to the locale. Other names that begin with LC_ do not, because people
+// use them to pass data over SSH.
 func isOfLocale(name string) bool {
 	const names = `LANG LANGUAGE LC_ALL LC_ADDRESS LC_COLLATE LC_CTYPE LC_IDENTIFICATION LC_MEASUREMENT LC_MESSAGES
 		LC_MONETARY LC_NAME LC_NUMERIC LC_PAPER LC_TELEPHONE LC_TIME`
 	return slices.Contains(strings.Fields(names), name)
 }
 
-// keepGranted takes out of the container and its services what they have asked for and were refused.
+// keepGranted removes everything that was refused from the container and its services.
 func (c *Container) keepGranted(v *variables) {
 	c.Mounts, c.Run = v.grantedMounts(c.Mounts), v.grantedRun(c.Run)
 	for i := range c.Services {
@@ -54,7 +55,8 @@ func (c *Container) keepGranted(v *variables) {
 func (v *variables) grantedMounts(mounts []Mount) (kept []Mount) {
 	for _, mount := range mounts {
 		if request, asks := mount.request("", v.id); asks && v.refuses(request) {
-			if mount.Source = ""; mount.Type == MountBind {
+			mount.Source = ""
+			if mount.Type == MountBind {
 				continue
 			}
 		}
@@ -90,15 +92,17 @@ func (v *variables) grantedRemote(text string) (granted string, ok bool) {
 	return granted, ok
 }
 
-// readVariables returns a file of variables, or nothing if that is refused. One that git does not track may hold
-// secrets, and so is a request. A file that is missing may be one that initializeCommand is about to write.
+// readVariables returns the content of a file of variables, or nothing if it is refused. A file that git does not track
+// may hold secrets, so reading it needs approval. A missing file is no error if initializeCommand may be about to write
+// it.
 func (d *Definition) readVariables(name, origin string) ([]byte, error) {
 	if resolved, err := filepath.EvalSymlinks(name); err == nil {
 		name = resolved
 	}
 	if d.isPrivate(name) {
 		request := Request{Kind: requestRead, Detail: name, Origin: origin, Optional: true}
-		if d.asked = append(d.asked, request); d.vars.refuses(request) {
+		d.asked = append(d.asked, request)
+		if d.vars.refuses(request) {
 			return nil, nil
 		}
 	}

@@ -16,7 +16,7 @@ import (
 	"ralph/loop/textfile"
 )
 
-// scratch is where a layer's scripts lie while it is built.
+// scratch is the folder that holds a layer's scripts while the layer is built.
 const scratch = "/tmp/ralph-build"
 
 // layerFiles are the scripts that a layer runs.
@@ -37,9 +37,10 @@ func (w *layerWriter) line(format string, args ...any) {
 	fmt.Fprintf(&w.Buffer, format+"\n", args...)
 }
 
-// run runs one of the scripts. The JSON form keeps the arguments from any shell.
+// run runs one of the scripts. The JSON form keeps any shell from interpreting the arguments.
 func (w *layerWriter) run(script string, args ...string) {
-	argv, _ := json.Marshal(append([]string{"/bin/sh", path.Join(scratch, script)}, args...)) // strings always encode
+	// Strings always encode.
+	argv, _ := json.Marshal(append([]string{"/bin/sh", path.Join(scratch, script)}, args...))
 	w.line("COPY %s %s/\nRUN %s", script, scratch, argv)
 }
 
@@ -49,11 +50,12 @@ func (w *layerWriter) addAgents(agents []Agent) {
 	}
 }
 
-// placeWorkspace adds the links into the workspace. If isCopied, no mount will hide the files that the image has
-// there, and the gates must not meet them. So they are removed, but for those that a volume would show.
+// placeWorkspace adds the links into the workspace. If isCopied is set, no mount will hide the image's own files in the
+// workspace, and the gates must not see them. So they are removed, except where a volume would show them.
 func (w *layerWriter) placeWorkspace(c *Container, links []link, isCopied bool) {
 	if isCopied || len(links) > 0 {
-		w.line("WORKDIR /") // The image's own may be removed, or become a link that leads nowhere yet.
+		// The image's own working folder may be removed, or become a link that leads nowhere yet.
+		w.line("WORKDIR /")
 	}
 	if isCopied {
 		kept := ":"
@@ -69,7 +71,7 @@ func (w *layerWriter) placeWorkspace(c *Container, links []link, isCopied bool) 
 	}
 }
 
-// layer returns the build that makes image into c's, or nil if there is nothing to add.
+// layer returns the build that turns an image into the container's image, or nil if there is nothing to add.
 func (d *Definition) layer(image Image, c *Container, features []*feature, owner *Owner) (*Build, error) {
 	var w layerWriter
 	isDefault := d.File == ""
@@ -91,7 +93,9 @@ func (d *Definition) layer(image Image, c *Container, features []*feature, owner
 		w.addAgents(d.options.Agents)
 	}
 	user := userName(c.RemoteUser)
-	if _, err := strconv.Atoi(user); err == nil || user == "root" || isDefault && owner != nil && *owner == defaultOwner {
+	_, err := strconv.Atoi(user)
+	isNumber, isUnchanged := err == nil, isDefault && owner != nil && *owner == defaultOwner
+	if isNumber || user == "root" || isUnchanged {
 		owner = nil
 	}
 	if owner != nil && owner.UID != 0 {
@@ -103,14 +107,16 @@ func (d *Definition) layer(image Image, c *Container, features []*feature, owner
 	if w.Len() == 0 {
 		return nil, nil //nolint:nilnil // no layer is a normal outcome
 	}
-	if strings.ContainsFunc(image.Ref+image.User, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`\$"'`, r) }) {
+	isSpecial := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`\$"'`, r) }
+	if strings.ContainsFunc(image.Ref+image.User, isSpecial) {
 		return nil, fmt.Errorf("the image %q or its user %q has no valid name", image.Ref, image.User)
 	}
 	w.line(`RUN ["rm", "-rf", %q]`, scratch)
 	if image.User != "" {
 		w.line("USER %s", image.User)
 	}
-	build := d.generatedBuild(fmt.Appendf(stages, "\nFROM %s\nUSER 0:0\n%s", image.Ref, w.Bytes()), append(w.files, layerFiles()...)...)
+	dockerfile := fmt.Appendf(stages, "\nFROM %s\nUSER 0:0\n%s", image.Ref, w.Bytes())
+	build := d.generatedBuild(dockerfile, append(w.files, layerFiles()...)...)
 	build.Pull = slices.DeleteFunc(build.Pull, func(name string) bool { return name == image.Ref })
 	return build, nil
 }

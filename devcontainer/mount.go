@@ -16,7 +16,7 @@ import (
 	"ralph/loop"
 )
 
-// MountType is named as the engine names it.
+// MountType is the engine's name for a kind of mount.
 type MountType string
 
 // The mount types.
@@ -33,13 +33,14 @@ type Mount struct {
 	Target     string
 	ReadOnly   bool
 	TmpfsBytes int64
-	// Own says that each workspace has a volume of that name to itself, which only its services share.
+	// Own says that each workspace has its own volume of that name, which it shares only with its services.
 	Own bool `json:",omitempty"`
 	// Empty says that a new volume does not start with the image's files.
 	Empty bool `json:",omitempty"`
 }
 
-// request returns what the mount asks of the host, if anything. A volume whose name holds id is this container's alone.
+// request returns what the mount asks of the host, and whether it asks anything. A volume whose name contains the
+// devcontainer's id is not shared, so it asks nothing.
 func (m Mount) request(origin, id string) (request Request, asks bool) {
 	if m.Type == MountBind {
 		return Request{Kind: requestBind, Detail: m.describe(), Origin: origin, Optional: true}, true
@@ -55,7 +56,7 @@ func (m Mount) describe() string {
 	return m.Source + " at " + m.Target + ", writable"
 }
 
-// checked returns m with its defaults, if it is complete.
+// checked fills in the mount's defaults, and returns an error if it is not valid.
 func (m Mount) checked() (Mount, error) {
 	m.Type = cmp.Or(m.Type, MountVolume)
 	switch {
@@ -84,8 +85,8 @@ func (m *mountSpec) UnmarshalJSON(data []byte) (err error) {
 	return err
 }
 
-// anchorBinds anchors the source of each bind, and leaves out those of the project at the workspace, which asks
-// nothing. It also leaves out a bind whose source is an unset variable.
+// anchorBinds makes the source of each bind mount absolute. It leaves out a mount of the project at the workspace,
+// which ralph makes anyway, and a mount whose source is an unset variable.
 func (d *Definition) anchorBinds(mounts []mountSpec) (kept []mountSpec) {
 	for _, mount := range mounts {
 		if mount.Type == MountBind && mount.Source != "" {
@@ -99,8 +100,8 @@ func (d *Definition) anchorBinds(mounts []mountSpec) (kept []mountSpec) {
 	return kept
 }
 
-// anchor makes a path absolute. One inside the project also has its links resolved, so that the user approves the place
-// that it really is.
+// anchor makes a path absolute. It also resolves the links in a path inside the project, so that the user approves the
+// real place.
 func anchor(name, project string) string {
 	name = absolute(project, name)
 	if _, ok := within(project, name); ok {
@@ -131,7 +132,8 @@ func parseMount(text string) (Mount, error) {
 			mount.ReadOnly, err = strconv.ParseBool(cmp.Or(value, "true"))
 		case "tmpfs-size":
 			mount.TmpfsBytes, err = units.RAMInBytes(value)
-		case "consistency", "": // engines ignore it
+		case "consistency", "":
+			// The engines ignore this option.
 		default:
 			return Mount{}, loop.Problemf("the mount option %s is not supported", key).Fix("remove it")
 		}
@@ -174,7 +176,8 @@ func parseTmpfs(text string) (mount Mount, err error) {
 			if mount.TmpfsBytes, err = units.RAMInBytes(value); err != nil {
 				return Mount{}, err
 			}
-		case "", "rw", "noexec", "nosuid", "nodev": // the engine's defaults
+		case "", "rw", "noexec", "nosuid", "nodev":
+			// These are the engine's defaults.
 		default:
 			return Mount{}, loop.Problemf("the tmpfs option %s is not supported", key).Fix("remove it")
 		}
@@ -192,7 +195,7 @@ type Port struct {
 // Address is where the host listens.
 func (p Port) Address() string { return net.JoinHostPort(p.HostIP, strconv.Itoa(p.Host)) }
 
-// Request asks to listen there. A container can do without, so it is not among its Requests.
+// Request asks to listen at the port's address. It is not among a container's Requests, since that works without.
 func (p Port) Request() Request {
 	return Request{Kind: requestPort, Detail: p.Address() + "/" + p.Protocol, Origin: "the devcontainer's ports"}
 }
@@ -205,14 +208,15 @@ func parsePort(text string) (Port, error) {
 	port := Port{HostIP: cmp.Or(strings.Trim(ip, "[]"), "127.0.0.1"), Protocol: cmp.Or(protocol, "tcp")}
 	hostPort, hostErr := strconv.ParseUint(cmp.Or(host, "0"), 10, 16)
 	containerPort, err := strconv.ParseUint(container, 10, 16)
-	if hostErr != nil || err != nil || containerPort == 0 || net.ParseIP(port.HostIP) == nil || port.Protocol != "tcp" && port.Protocol != "udp" {
+	isProtocol := port.Protocol == "tcp" || port.Protocol == "udp"
+	if hostErr != nil || err != nil || containerPort == 0 || net.ParseIP(port.HostIP) == nil || !isProtocol {
 		return Port{}, fmt.Errorf("the port %q must read like 3000, 8080:80 or 127.0.0.1:53:53/udp", text)
 	}
 	port.Host, port.Container = int(hostPort), int(containerPort)
 	return port, nil
 }
 
-// cutLast cuts text at the last sep. Without one, all of it comes after.
+// cutLast cuts a text at the last separator. If there is none, the whole text is returned as after.
 func cutLast(text, sep string) (before, after string) {
 	if i := strings.LastIndex(text, sep); i >= 0 {
 		return text[:i], text[i+len(sep):]

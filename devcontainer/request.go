@@ -10,7 +10,7 @@ import (
 	"unicode"
 )
 
-// requestKind is a way of reaching the host. Its text reads on with a request's Detail.
+// requestKind is a way of reaching the host. Its text and a request's Detail together make a phrase.
 type requestKind string
 
 // The kinds of request.
@@ -59,7 +59,7 @@ func (r Requests) Required() Requests {
 	return slices.DeleteFunc(slices.Clone(r), func(request Request) bool { return request.Optional })
 }
 
-// fit makes the request safe to print.
+// fit makes the request safe to print, by hiding the values of the host's variables and any control characters.
 func (r Request) fit(hider *strings.Replacer) Request {
 	if r.Kind != requestEnv {
 		r.Detail = hider.Replace(r.Detail)
@@ -68,10 +68,10 @@ func (r Request) fit(hider *strings.Replacer) Request {
 	return r
 }
 
-// settle adds the variables that were read, and puts the list in its final form.
+// settle adds the requests for the variables that were read, sorts the list, and removes repeats.
 func (r Requests) settle(vars *variables) Requests {
 	all, hider := slices.Concat(r, vars.requests), vars.hider()
-	// Of two that ask the same, the first stays, and that must be one which is required.
+	// Of two equal requests the first is kept, so the required ones are put first.
 	all = append(all.Required(), all...)
 	for i, request := range all {
 		all[i] = request.fit(hider)
@@ -105,7 +105,7 @@ func (h hostAccess) requests(origin, id string) Requests {
 		ask(Request{Kind: requestPrivileged})
 	}
 	for _, capability := range h.CapAdd {
-		// A debugger needs this one, and it reaches only the container's own processes.
+		// A debugger needs this capability, and it reaches only the container's own processes.
 		if strings.TrimPrefix(strings.ToUpper(capability), "CAP_") != "SYS_PTRACE" {
 			ask(Request{Kind: requestCapability, Detail: capability})
 		}
@@ -127,7 +127,7 @@ func tightens(option string) bool {
 	return slices.Contains([]string{"no-new-privileges", "no-new-privileges:true", "no-new-privileges=true"}, option)
 }
 
-// securityRequest asks for a security option. Without it, the engine's own and stricter profile applies.
+// securityRequest asks for a security option. Without the option, the engine's own stricter profile applies.
 func securityRequest(option string) Request {
 	return Request{Kind: requestSecurity, Detail: option, Optional: !tightens(option)}
 }
@@ -137,8 +137,8 @@ func networkRequest(flag, value string) Request {
 	return Request{Kind: requestNetwork, Detail: flag + "=" + value, Optional: true}
 }
 
-// commandRequest asks to run command on the host. The approval also covers the
-// project's files that the command names, or an agent could edit an approved script.
+// commandRequest asks to run a command on the host. The approval also covers the project's files that the command
+// names. Otherwise an agent could edit an approved script.
 func commandRequest(command Command, project, origin string) Request {
 	sum := sha256.New()
 	words := slices.Concat(command.Argv, strings.FieldsFunc(strings.Join(command.Argv, " "), func(r rune) bool {

@@ -38,8 +38,7 @@ type Ulimit struct {
 	Soft, Hard int64
 }
 
-// runFlags is what is left of runArgs and appPort once the flags that have a
-// property of their own have been folded into that property.
+// runFlags holds what runArgs and appPort say, except for the flags that also exist as a property of their own.
 type runFlags struct {
 	RunArgs
 	Ports []Port
@@ -66,7 +65,9 @@ func (d *Definition) loadRunArgs() error {
 func (d *Definition) runFlagSet() *pflag.FlagSet {
 	run, config := &d.run, &d.config
 	flags := pflag.NewFlagSet("runArgs", pflag.ContinueOnError)
-	for name, target := range map[string]*bool{"init": &config.Init, "privileged": &config.Privileged, "read-only": &run.ReadOnly} {
+	for name, target := range map[string]*bool{
+		"init": &config.Init, "privileged": &config.Privileged, "read-only": &run.ReadOnly,
+	} {
 		flags.BoolVar(target, name, *target, "")
 	}
 	for name, target := range map[string]*[]string{
@@ -106,7 +107,7 @@ func (d *Definition) runFlagSet() *pflag.FlagSet {
 	flags.FuncP("env", "e", "", d.assign(&config.ContainerEnv))
 	flags.Func("env-file", "", d.readEnvFile)
 
-	// ralph names, attaches to and removes its containers itself.
+	// These flags are ignored, because ralph names, attaches to and removes its containers itself.
 	flags.String("name", "", "")
 	flags.Bool("rm", false, "")
 	flags.BoolP("interactive", "i", false, "")
@@ -114,7 +115,7 @@ func (d *Definition) runFlagSet() *pflag.FlagSet {
 	return flags
 }
 
-// parseFlags refuses, by name, whatever flags does not hold.
+// parseFlags parses arguments, and refuses by name any flag that is not in the set.
 func parseFlags(flags *pflag.FlagSet, args []string) error {
 	flags.SetOutput(io.Discard)
 	err := flags.Parse(args)
@@ -150,7 +151,8 @@ func mounts(target *[]mountSpec, parse func(string) (Mount, error)) func(string)
 
 func size(target *int64) func(string) error {
 	return func(text string) (err error) {
-		if *target = -1; text != "-1" {
+		*target = -1
+		if text != "-1" {
 			*target, err = units.RAMInBytes(text)
 		}
 		return err
@@ -171,17 +173,18 @@ func pairs[V ~string](target *map[string]V) func(string) error {
 	}
 }
 
-// labels refuses those by which ralph, or an editor, would take the container for another.
+// labels parses a label. It refuses those by which ralph or an editor finds its containers.
 func labels(target *map[string]string) func(string) error {
 	return func(text string) error {
-		if key, _, _ := strings.Cut(text, "="); strings.Contains(key, "ralph.") || strings.HasPrefix(key, "devcontainer.") {
+		key, _, _ := strings.Cut(text, "=")
+		if strings.Contains(key, "ralph.") || strings.HasPrefix(key, "devcontainer.") {
 			return errors.New("that label is reserved")
 		}
 		return pairs(target)(text)
 	}
 }
 
-// assign takes NAME=VALUE, or NAME for the value that it has on the host.
+// assign parses NAME=VALUE. A bare NAME gets the value that it has on the host.
 func (d *Definition) assign(target *map[string]scalar) func(string) error {
 	return func(text string) error {
 		if !strings.Contains(text, "=") {

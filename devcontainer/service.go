@@ -18,36 +18,36 @@ import (
 // so each of a service's names stands for the loopback address.
 type Service struct {
 	Name string
-	// Aliases are its other host names.
+	// Aliases are the service's other host names.
 	Aliases []string
 	// Either Image is pulled or Build is run.
 	Image string
 	Build *Build `json:"-"`
 
-	// Entrypoint and Cmd are the image's if they are nil, and so are User and Dir if they are empty.
+	// Entrypoint, Cmd, User and Dir default to those of the image.
 	Entrypoint, Cmd []string
 	User, Dir       string
 	Env             map[string]string
 	Terminal        bool
 	Run             RunArgs
 	Mounts          []Mount
-	// Copies take the place of its mounts of the project, through which it could read secrets and write to the host.
+	// Copies replace the service's mounts of the project, through which it could read secrets and write to the host.
 	Copies []Copy
 
-	// After names the services that must be ready before it starts.
+	// After names the services that must be ready before this one starts.
 	After []string
-	// RunsOnce says that it is ready when it has exited with 0. Any other service is ready when its Check
+	// RunsOnce says that the service is ready when it has exited with 0. Any other service is ready when its Check
 	// passes and one of its Ports is open.
 	RunsOnce bool
-	// Check is the image's own if it is nil. Timeout bounds the wait for the service to be ready.
+	// Check defaults to the image's health check. Timeout limits the wait for the service to be ready.
 	Check   *Check
 	Ports   []int
 	Timeout time.Duration
-	// Restarts says that it is started again even if it has exited with 0.
+	// Restarts says that the service is started again even if it has exited with 0.
 	Restarts bool
-	// Optional says that the workspace can be used without it.
+	// Optional says that the workspace can be used without the service.
 	Optional bool
-	// Joins names the service whose network it asks for. That one declares the ports of both.
+	// Joins names the service whose network this one asks for. That service declares the ports of both.
 	Joins string
 }
 
@@ -133,7 +133,7 @@ func (c *Container) HostNames() []string {
 	return slices.Compact(names)
 }
 
-// argv is what the service runs in an image. An entrypoint of its own takes the place of the image's command too.
+// argv returns the command that the service runs. If it has its own entrypoint, the image's command is not used.
 func (s Service) argv(image Image) []string {
 	if s.Entrypoint != nil {
 		return slices.Concat(s.Entrypoint, s.Cmd)
@@ -144,7 +144,7 @@ func (s Service) argv(image Image) []string {
 	return slices.Concat(image.Entrypoint, image.Cmd)
 }
 
-// addServices adds those of the user's settings.
+// addServices adds the services from the user's settings.
 func (d *Definition) addServices() error {
 	for _, service := range d.options.Services {
 		for _, other := range append([]Service{d.own}, d.Services...) {

@@ -10,8 +10,8 @@ import (
 	"ralph/loop"
 )
 
-// FitServices gives each service what it leaves to its image, which is the one at the same index of images. It refuses
-// a service whose image would listen on the port of another.
+// FitServices fills in each service's health check and ports from its image. The images are in the order of the
+// services. It refuses a service whose image would listen on the port of another service.
 func (c *Container) FitServices(images []Image) error {
 	owners := map[int]string{}
 	for _, s := range c.Services {
@@ -47,15 +47,15 @@ func (c *Container) FitServices(images []Image) error {
 	return nil
 }
 
-// samePort refuses two services that would listen on one port, since a client of the one would reach the other.
+// samePort returns the error for two services on one port, where a client of one would reach the other.
 func samePort(one, other string, port int) error {
 	return loop.Problemf("the services %s and %s both listen on port %d, and in a sandbox they share one network",
 		one, other, port).
 		Fix("have one listen on another port and name that in `expose`, or leave it out of runServices")
 }
 
-// leavesPortsTo reports whether only the image tells the service's ports. Those of a project's own image say nothing
-// of another program that is run in it, such as a worker.
+// leavesPortsTo reports whether the service's ports must be taken from its image. They are not if the project builds
+// the image and runs another program in it, such as a worker.
 func (s Service) leavesPortsTo(image Image) bool {
 	return len(s.Ports) == 0 && len(image.Ports) > 0 && !s.RunsOnce && s.Entrypoint == nil &&
 		(s.Cmd == nil || s.Build == nil)
@@ -69,8 +69,8 @@ func (s Service) runsProgramOf(image Image) bool {
 	return len(image.Cmd) > 0 && path.Base(s.Cmd[0]) == path.Base(image.Cmd[0])
 }
 
-// portsBesides returns the other ports that the service's command and variables name, as `--port 6380` and
-// PGPORT=5433 do. It may listen on one of those in place of the usual ones.
+// portsBesides returns the other ports that the service's command and variables name, as `--port 6380` and PGPORT=5433
+// do. The service may listen on one of those instead of the usual ones.
 func (s Service) portsBesides(usual []int) (ports []int) {
 	settings := strings.Join(s.Cmd, " ")
 	for name, value := range s.Env {

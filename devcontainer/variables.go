@@ -25,7 +25,7 @@ type variables struct {
 	requests Requests
 }
 
-// lookup reads an environment. Nil is an empty one.
+// lookup reads an environment. A nil lookup is an empty environment.
 type lookup func(name string) (value string, set bool)
 
 func (l lookup) find(name string) (value string, set bool) {
@@ -45,7 +45,7 @@ func (l lookup) get(reference string) string {
 }
 
 func newVariables(project, file string, lookupEnv lookup) *variables {
-	// The labels are not an editor's, so a volume named after the id is not shared with an editor's container.
+	// These labels differ from an editor's, so a volume named after the id is not shared with an editor's container.
 	id := devcontainerID(map[string]string{"ralph.project": project, "ralph.devcontainer": file})
 	return &variables{project: project, id: id, lookupEnv: lookupEnv}
 }
@@ -55,7 +55,8 @@ func devcontainerID(labels map[string]string) string {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(labels) // strings always encode
+	// Strings always encode.
+	_ = encoder.Encode(labels)
 	sum := sha256.Sum256(bytes.TrimSpace(text.Bytes()))
 	return fmt.Sprintf("%052s", new(big.Int).SetBytes(sum[:]).Text(32))
 }
@@ -93,7 +94,8 @@ func (v *variables) expand(text, origin string) string {
 	})
 }
 
-// expandForHost does not do without a variable, since a command that lacks one could do harm.
+// expandForHost expands the variables in a command for the host. Each variable is a required request, because a command
+// that runs without one could do harm.
 func (v *variables) expandForHost(text, origin string) string {
 	return substitute(text, func(kind, argument string) (string, bool) {
 		if !isHostEnv(kind) {
@@ -105,7 +107,8 @@ func (v *variables) expandForHost(text, origin string) string {
 	})
 }
 
-// expandPlaces leaves the environment variables for [Container.ExecEnv], but asks for them now.
+// expandPlaces expands the variables for folders. It leaves the environment variables for [Container.ExecEnv], but adds
+// the requests for them now.
 func (v *variables) expandPlaces(text, origin string) string {
 	text = substitute(text, v.place)
 	v.expand(text, origin)
@@ -136,7 +139,7 @@ func (v *variables) hostEnv(reference, origin string) string {
 	return v.lookupEnv.get(reference)
 }
 
-// minSecret is the length of the shortest value that is hidden. Hiding "1" would only garble.
+// minSecret is the length of the shortest value that is hidden. Hiding a value such as "1" would only garble a message.
 const minSecret = 4
 
 // hider returns a replacer that puts a variable's name in place of its value.
@@ -161,7 +164,7 @@ func (v *variables) hideInError(err error) error {
 	return &cleanError{wording: wording, cause: err}
 }
 
-// cleanError reads as its wording, and is still the error that it was made from.
+// cleanError has a safe message, and still matches the error that it was made from.
 type cleanError struct {
 	wording loop.Wording
 	cause   error

@@ -17,14 +17,15 @@ import (
 
 // manifests are the files of a project that name its tools and their versions.
 type manifests struct {
-	// paths has the place of each file in the root or, failing that, one folder down.
+	// paths maps a file's name to its path, in the project's root or else one folder down.
 	paths map[string]string
 }
 
 func findManifests(project string) manifests {
 	m := manifests{map[string]string{}}
 	add := func(dir string) []os.DirEntry {
-		entries, _ := os.ReadDir(dir) // what cannot be read calls for nothing
+		// A folder that cannot be read names no tools.
+		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
 			m.paths[entry.Name()] = cmp.Or(m.paths[entry.Name()], filepath.Join(dir, entry.Name()))
 		}
@@ -72,7 +73,7 @@ func (m manifests) find(name, pattern string) string {
 // firstWord returns the version in a file such as .nvmrc.
 func (m manifests) firstWord(name string) string { return m.find(name, `(?m)^[ \t]*([^#\s]+)`) }
 
-// pinned returns the version that .tool-versions gives a tool, whose names are a pattern.
+// pinned returns the version that .tool-versions gives a tool. Names is a pattern for the tool's names.
 func (m manifests) pinned(names string) string {
 	return m.find(".tool-versions", `(?m)^[ \t]*(?:`+names+`)[ \t]+([^#\s]+)`)
 }
@@ -81,8 +82,8 @@ func (m manifests) inPackageJSON(path string) string {
 	return gjson.Get(m.head("package.json"), path).Str
 }
 
-// firstVersion returns the first of texts that is a version or a range of them. So a file can put nothing else into
-// a Dockerfile, and a word such as "system" chooses the image's own.
+// firstVersion returns the first text that is a version or a range of versions. Nothing else from a file can then get
+// into a Dockerfile, and a word such as "system" chooses the image's own version.
 func firstVersion(texts ...string) string {
 	for _, text := range texts {
 		text = strings.TrimPrefix(strings.TrimSpace(text), "v")
@@ -93,14 +94,15 @@ func firstVersion(texts ...string) string {
 	return ""
 }
 
-// nodeVersion is the Node that the project names, or "" if the image's own will do.
+// nodeVersion returns the version of Node that the project names, or "" if the image's own will do.
 func (m manifests) nodeVersion() string {
 	named := strings.NewReplacer("lts/fermium", "14", "lts/gallium", "16", "lts/hydrogen", "18", "lts/iron", "20",
 		"lts/jod", "22", "lts/krypton", "24").Replace(strings.ToLower(m.firstWord(".nvmrc")))
 	engine := m.inPackageJSON("engines.node")
 	last := engine[max(strings.LastIndex(engine, "|"), 0):]
 	if strings.Contains(last, ">") && !strings.Contains(last, "<") {
-		engine = "" // It has no upper bound.
+		// The range has no upper bound, so the image's own Node fits.
+		engine = ""
 	}
 	return firstVersion(named, m.firstWord(".node-version"), m.pinned("nodejs|node"),
 		m.inPackageJSON("volta.node"), engine)
@@ -147,7 +149,7 @@ func (m manifests) poetry() string {
 	return ""
 }
 
-// goVersion is the default's Go, or the one that the project needs if that is newer.
+// goVersion returns the default image's version of Go, or the one that the project needs if that is newer.
 func (m manifests) goVersion() string {
 	newest := defaultGo
 	for _, text := range []string{
@@ -156,7 +158,8 @@ func (m manifests) goVersion() string {
 	} {
 		wanted := "go" + text
 		if wanted == version.Lang(wanted) {
-			wanted += ".0" // a language version is not a release
+			// A language version such as go1.27 is not the name of a release.
+			wanted += ".0"
 		}
 		if !strings.Contains(wanted, "-") && version.Compare(wanted, newest) > 0 {
 			newest = wanted

@@ -20,9 +20,9 @@ import (
 const (
 	probeTimeout = 10 * time.Second
 	pollEvery    = 100 * time.Millisecond
-	// probation is how long a start command must last where nothing else shows that it worked.
+	// probation is how long a start command must keep running if there is no other way to tell that it worked.
 	probation = 500 * time.Millisecond
-	// rechecks is how many more probes a service that was up gets before it counts as down.
+	// rechecks is how many more probes a service that was up must fail before it counts as down.
 	rechecks = 2
 	// commandTimeout bounds a stop command and a question to Docker.
 	commandTimeout = 30 * time.Second
@@ -51,7 +51,8 @@ func (s *service) warn(format string, args ...any) {
 	s.options.Note(loop.Note{Text: "service " + s.Name + " " + fmt.Sprintf(format, args...), Warning: true})
 }
 
-// recheck returns why the service is down. One hiccup does not restart it.
+// recheck returns why the service is down, or nil. A service that was up gets a few tries, so that one failed probe
+// does not restart it.
 func (s *service) recheck(ctx context.Context) error {
 	if s.hasContainer() && !s.seenUp && !s.started {
 		s.adoptContainer(ctx)
@@ -100,7 +101,7 @@ func fetch(ctx context.Context, address string) error {
 		return err
 	}
 	request.Close = true
-	// A redirect is an answer: following it could lead anywhere.
+	// A redirect counts as an answer, and is not followed, since it could lead anywhere.
 	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := client.Do(request)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
@@ -113,7 +114,7 @@ func fetch(ctx context.Context, address string) error {
 	return nil
 }
 
-// revive starts a service that is down for the given reason. Its error continues "service NAME".
+// revive starts a service that is down for the given reason. Its error reads on from the words "service NAME".
 func (s *service) revive(ctx context.Context, why error) error {
 	if s.Start == "" && !s.hasContainer() {
 		return fmt.Errorf("is down (%w) and has no start command", why)
@@ -165,7 +166,7 @@ func (s *service) await(ctx context.Context) error {
 			return nil
 		}
 		if s.process != nil && s.process.failure() != nil {
-			// What runs now, such as the holder of its port, is somebody else's to stop.
+			// Whatever is running now, such as the program that holds the port, was not started by ralph.
 			s.started = false
 			return s.process.failure()
 		}

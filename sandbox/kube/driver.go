@@ -207,8 +207,8 @@ func (d *Driver) Down(ctx context.Context, name string) error {
 	found, err := d.listPods(ctx, false)
 	for _, p := range found {
 		if p.Annotations[annotationName] == name {
-			removeErr := d.client.removePod(ctx, p.Name)
-			err = errors.Join(err, d.client.explain("remove a pod", removeErr))
+			removeErr := d.client.explain("remove a pod", d.client.removePod(ctx, p.Name))
+			err = errors.Join(err, removeErr)
 		}
 	}
 	return err

@@ -43,7 +43,8 @@ func (p Policy) race(ctx context.Context, addrs []netip.Addr, port uint16) (net.
 		case conn := <-won:
 			return conn, nil
 		case err := <-failed:
-			if failures++; failures == len(addrs) {
+			failures++
+			if failures == len(addrs) {
 				return nil, err
 			}
 		case <-next:
