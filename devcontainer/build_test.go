@@ -17,9 +17,12 @@ func TestImagesToPull(t *testing.T) {
 		dockerfile, target string
 		want               []string
 	}{
-		{byteOrderMark + "from \\\r\n# why\r\n  --platform=$BUILDPLATFORM a:1 as Base\r\nFROM base", "", []string{"a:1"}},
-		{"ARG V=1\nARG GIVEN=no NAME=\"b\"\nARG BOTH=$NAME:${V}\nFROM ${BOTH}-${GIVEN}${V:+x}${NONE:-y}", "", []string{"b:1-yesxy"}},
-		{"# syntax=front:1\nFROM scratch\nCOPY --from=c /a /b\nRUN --mount=type=bind,from=d x", "", []string{"c", "d", "front:1"}},
+		{byteOrderMark + "from \\\r\n# why\r\n  --platform=$BUILDPLATFORM a:1 as Base\r\nFROM base", "",
+			[]string{"a:1"}},
+		{"ARG V=1\nARG GIVEN=no NAME=\"b\"\nARG BOTH=$NAME:${V}\nFROM ${BOTH}-${GIVEN}${V:+x}${NONE:-y}", "",
+			[]string{"b:1-yesxy"}},
+		{"# syntax=front:1\nFROM scratch\nCOPY --from=c /a /b\nRUN --mount=type=bind,from=d x", "",
+			[]string{"c", "d", "front:1"}},
 		{"FROM a\nFROM unused AS u\nFROM b AS dev\nCOPY --from=0 / /\nFROM prod", "dev", []string{"a", "b"}},
 		{"FROM a\nRUN python <<-'END'\nfrom os import path\n\tEND\nCOPY --from=b / /", "", []string{"a", "b"}},
 		{"# escape=`\nFROM `\n a", "", []string{"a"}},
@@ -33,7 +36,8 @@ func TestImagesToPull(t *testing.T) {
 func FuzzDockerfile(f *testing.F) {
 	f.Add("# syntax=a\nARG A=${B:-c}\nFROM --x $A as b\nCOPY --from=0 [\"a\", \\\n\"b\"]\nRUN <<A\nA\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		if images := parseDockerfile([]byte(text), nil).images("b"); slices.Contains(images, "") || slices.Contains(images, "scratch") {
+		if images := parseDockerfile([]byte(text), nil).images("b"); slices.Contains(images, "") ||
+			slices.Contains(images, "scratch") {
 			t.Errorf("would pull %q", images)
 		}
 	})
@@ -47,18 +51,22 @@ func TestContext(t *testing.T) {
 		".env":          "x", "src/a.log": "x", "src/a.go": "a", "big/x/drop": "x", "big/x/keep": "k",
 	})
 	build := load(t, options).Build
-	equal(t, "settings", []string{build.Dockerfile, build.Target, build.CacheFrom[0], build.Args["N"]}, []string{".devcontainer/Dockerfile", "t", "c", "1"})
+	equal(t, "settings", []string{build.Dockerfile, build.Target, build.CacheFrom[0], build.Args["N"]},
+		[]string{".devcontainer/Dockerfile", "t", "c", "1"})
 	equal(t, "context", contextOf(t, build), tree{
 		".devcontainer/Dockerfile": "FROM a AS t", "link": "-> ../secret", "src/a.go": "a", "big/x/keep": "k",
 	})
 
-	tree{configPath: `{"dockerFile": "Dockerfile", "context": "../src"}`, ".devcontainer/Dockerfile.dockerignore": "*.go"}.write(t, options.Project)
+	tree{configPath: `{"dockerFile": "Dockerfile", "context": "../src"}`,
+		".devcontainer/Dockerfile.dockerignore": "*.go"}.write(t, options.Project)
 	build = load(t, options).Build
-	equal(t, "a Dockerfile outside its context", contextOf(t, build), tree{build.Dockerfile: "FROM a AS t", "a.log": "x"})
+	equal(t, "a Dockerfile outside its context", contextOf(t, build),
+		tree{build.Dockerfile: "FROM a AS t", "a.log": "x"})
 }
 
 func TestDefaultFollowsTheProject(t *testing.T) {
-	markers := []string{`GO_VERSION="` + defaultGo, `GO_VERSION="go1.99.0"`, "uv/install", "rustup", "bun --version", "SDKMAN", "docker-cli"}
+	markers := []string{`GO_VERSION="` + defaultGo, `GO_VERSION="go1.99.0"`, "uv/install", "rustup", "bun --version",
+		"SDKMAN", "docker-cli"}
 	for _, test := range []struct {
 		files  tree
 		docker bool
@@ -91,7 +99,8 @@ func TestWrittenDefaultBuildsAsTheEmbeddedOne(t *testing.T) {
 	cert := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: []byte("public")}))
 	key := string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: []byte("private")}))
 	options := project(t, tree{"go.mod": "", "../ca.pem": key + cert})
-	options.BaseImage, options.BuildNetwork, options.CACerts = "mirror/debian", "host", []string{filepath.Join(options.Project, "../ca.pem")}
+	options.BaseImage, options.BuildNetwork, options.CACerts = "mirror/debian", "host",
+		[]string{filepath.Join(options.Project, "../ca.pem")}
 	embedded := load(t, options).Build
 
 	paths, err := WriteDefault(options)
@@ -119,14 +128,16 @@ func TestLayer(t *testing.T) {
 	const remap = `RUN ["/bin/sh","/tmp/ralph-build/user.sh","me","501","20"]`
 	for properties, want := range map[string]bool{
 		`"remoteUser": "me"`: true, `"containerUser": "me:staff"`: true,
-		`"remoteUser": "me", "updateRemoteUserUID": false`: false, `"remoteUser": "root"`: false, `"remoteUser": "1000"`: false,
+		`"remoteUser": "me", "updateRemoteUserUID": false`: false, `"remoteUser": "root"`: false,
+		`"remoteUser": "1000"`: false,
 	} {
 		options := project(t, tree{configPath: `{"image": "a",` + properties + `}`})
 		options.Owner = &Owner{501, 20}
 		layer := resolve(t, options, Image{Ref: "a", User: "image"}).Layer
 		if equal(t, properties, layer != nil, want); layer != nil {
 			dockerfile := contextOf(t, layer)["Dockerfile"]
-			equal(t, dockerfile, strings.Contains(dockerfile, remap) && strings.HasSuffix(dockerfile, "USER image\n"), true)
+			equal(t, dockerfile, strings.Contains(dockerfile, remap) && strings.HasSuffix(dockerfile, "USER image\n"),
+				true)
 		}
 	}
 
@@ -134,7 +145,8 @@ func TestLayer(t *testing.T) {
 	options.Agents = []Agent{{"agent", "@maker/agent"}}
 	layer := resolve(t, options, Image{Ref: "a"}).Layer
 	equal(t, "Node's base is pulled for the project's image", layer.Pull, []string{"debian:bookworm-slim"})
-	equal(t, "context", slices.Sorted(maps.Keys(contextOf(t, layer))), []string{"Dockerfile", "agents.sh", "certs.sh", "feature.sh", "link.sh", certsFile, "user.sh", "workspace.sh"})
+	equal(t, "context", slices.Sorted(maps.Keys(contextOf(t, layer))),
+		[]string{"Dockerfile", "agents.sh", "certs.sh", "feature.sh", "link.sh", certsFile, "user.sh", "workspace.sh"})
 	_, err := load(t, options).Resolve(t.Context(), Image{Ref: "a", User: "x\nRUN y"})
 	wantError(t, err, "no valid name")
 	options.Default = true
@@ -144,7 +156,8 @@ func TestLayer(t *testing.T) {
 func TestWithheldFilesReachNoBuild(t *testing.T) {
 	options := project(t, tree{
 		configPath:                 `{"build": {"dockerfile": "Dockerfile", "context": ".."}, "features": {"./f": {}}}`,
-		".devcontainer/Dockerfile": "FROM a", ".dockerignore": "!.env\n!private/key", ".env": "secret", "private/key": "secret", "main.go": "",
+		".devcontainer/Dockerfile": "FROM a", ".dockerignore": "!.env\n!private/key", ".env": "secret",
+		"private/key": "secret", "main.go": "",
 		".devcontainer/f/install.sh": "", ".devcontainer/f/" + featureManifest: "{}", ".devcontainer/f/.env": "secret",
 	})
 	whole := load(t, options).Hash

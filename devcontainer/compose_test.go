@@ -16,7 +16,8 @@ const composePath = ".devcontainer/compose.yml"
 // private.
 func composeProject(t testing.TB, properties, rest string, more tree) Options {
 	files := tree{
-		configPath:  `{"dockerComposeFile": "compose.yml", "service": "app", "workspaceFolder": "/w",` + properties + `}`,
+		configPath: `{"dockerComposeFile": "compose.yml", "service": "app", "workspaceFolder": "/w",` + properties +
+			`}`,
 		composePath: "services:\n  app:\n    image: a\n" + rest + "\n",
 	}
 	maps.Copy(files, more)
@@ -137,7 +138,8 @@ func TestComposeAsPeopleSaveIt(t *testing.T) {
 
 func TestRunServices(t *testing.T) {
 	const rest = "  a: {image: a, depends_on: [b], profiles: [x]}\n  b: {image: b}\n  c: {image: c}"
-	for properties, want := range map[string][]string{``: {"app", "b", "c"}, `"runServices": ["a"]`: {"a", "app", "b"}} {
+	for properties, want := range map[string][]string{``: {"app", "b", "c"},
+		`"runServices": ["a"]`: {"a", "app", "b"}} {
 		equal(t, properties, resolve(t, composeProject(t, properties, rest, nil), Image{}).HostNames(), want)
 	}
 }
@@ -148,7 +150,8 @@ func TestComposeFilesMergeAndExtend(t *testing.T) {
 		`"dockerComposeFile": ["../base.yml", "compose.yml"], "overrideCommand": true`,
 		"    command: never",
 		tree{
-			"base.yml":   "version: '3'\nservices:\n  app: {volumes: ['.:/code'], extends: {file: common.yml, service: c}}",
+			"base.yml": "version: '3'\nservices:\n  app: {volumes: ['.:/code'], extends: {file: common.yml, " +
+				"service: c}}",
 			"common.yml": "services:\n  c: {environment: {A: common}}",
 		},
 	)
@@ -162,8 +165,9 @@ func TestOtherMountsOfTheProjectAreLinks(t *testing.T) {
 		links     []link
 		mounts    []string
 	}{
-		`"..:/code", "/w/modules", "..:/w"`:        {"/code", []link{{"/w", "/code"}}, []string{"/code/modules"}},
-		`"../api:/w", "../api/a:/etc/a:ro"`:        {"/workspaces/app", []link{{"/w", "/workspaces/app/api"}, {"/etc/a", "/workspaces/app/api/a"}}, nil},
+		`"..:/code", "/w/modules", "..:/w"`: {"/code", []link{{"/w", "/code"}}, []string{"/code/modules"}},
+		`"../api:/w", "../api/a:/etc/a:ro"`: {"/workspaces/app",
+			[]link{{"/w", "/workspaces/app/api"}, {"/etc/a", "/workspaces/app/api/a"}}, nil},
 		`"../api:/w/api", "../private:/w/private"`: {"/w", nil, nil},
 		`"..:/w", "../api:/w/b", "../private:/p"`:  {"/w", nil, []string{"/p", "/w/b"}},
 		`"..:/w", "../absent:/data"`:               {"/w", nil, []string{"/data"}},
@@ -209,24 +213,28 @@ func TestPortsOfTheServicesImages(t *testing.T) {
 
 func TestComposeRefusals(t *testing.T) {
 	for rest, want := range map[string]string{
-		"    runtime: runsc":                                              "compose.yml: service app: runtime is not supported",
-		"    volumes_from: [b]\n  b: {image: b}":                          "volumes_from is not supported",
-		"    label_file: /etc/passwd":                                     "label_file is not supported",
-		"    network_mode: container:other":                               "network_mode: container:other is not supported",
-		"    deploy: {replicas: 2}":                                       "deploy.replicas is not supported",
-		"    build: {ssh: [default]}":                                     "build.ssh is not supported",
-		"    build: https://example.invalid/a.git":                        "the build context",
-		"    networks: {default: {ipv4_address: 192.0.2.1}}":              "networks.default.ipv4_address is not supported",
-		"    volumes: [my:/v]\nvolumes: {my: {driver_opts: {o: bind}}}":   "volumes.my.driver_opts is not supported",
-		"    secrets: [s]\nsecrets: {s: {environment: TOKEN}}":            "secrets.s is supported only as a file",
-		"include: [other.yml]":                                            "include is not supported",
-		"    extends: {file: out, service: x}":                            "not a Compose file of the project",
-		"    env_file: missing.env":                                       "missing.env",
-		"    env_file: torn.env":                                          "torn.env is not a file of variables; make",
-		"    imagee: a":                                                   "imagee",
-		"\tuser: a":                                                       "line 4",
-		"    depends_on: [nobody]":                                        "nobody",
-		"  a: {image: a, ports: ['1:80']}\n  b: {image: b, expose: [80]}": "the services a and b both listen on port 80",
+		"    runtime: " +
+			"runsc": "compose.yml: service app: runtime is not supported",
+		"    volumes_from: [b]\n  b: {image: b}": "volumes_from is not supported",
+		"    label_file: /etc/passwd":            "label_file is not supported",
+		"    network_mode: " +
+			"container:other": "network_mode: container:other is not supported",
+		"    deploy: {replicas: 2}":                "deploy.replicas is not supported",
+		"    build: {ssh: [default]}":              "build.ssh is not supported",
+		"    build: https://example.invalid/a.git": "the build context",
+		"    networks: {default: {ipv4_address: " +
+			"192.0.2.1}}": "networks.default.ipv4_address is not supported",
+		"    volumes: [my:/v]\nvolumes: {my: {driver_opts: {o: bind}}}": "volumes.my.driver_opts is not supported",
+		"    secrets: [s]\nsecrets: {s: {environment: TOKEN}}":          "secrets.s is supported only as a file",
+		"include: [other.yml]":                 "include is not supported",
+		"    extends: {file: out, service: x}": "not a Compose file of the project",
+		"    env_file: missing.env":            "missing.env",
+		"    env_file: torn.env":               "torn.env is not a file of variables; make",
+		"    imagee: a":                        "imagee",
+		"\tuser: a":                            "line 4",
+		"    depends_on: [nobody]":             "nobody",
+		"  a: {image: a, ports: ['1:80']}\n  b: {image: b, expose: " +
+			"[80]}": "the services a and b both listen on port 80",
 	} {
 		_, err := Load(composeProject(t, "", rest, tree{
 			".devcontainer/torn.env": `A="b`,
@@ -296,7 +304,8 @@ func TestServiceGetsNoPrivateFile(t *testing.T) {
 
 func FuzzCompose(f *testing.F) {
 	f.Add(
-		"    environment: [TOKEN]\n    user: ${TOKEN}\n    cap_add: [\"${TOKEN}\"]\n  b: {image: b, ports: ['1-2:3-4'], tmpfs: /a}",
+		"    environment: [TOKEN]\n    user: ${TOKEN}\n    cap_add: [\"${TOKEN}\"]\n  b: {image: b, ports: " +
+			"['1-2:3-4'], tmpfs: /a}",
 	)
 	f.Add(
 		"    healthcheck: {test: [CMD, a], retries: 0}\n    ulimits: {nofile: 1}\n    links: ['b:c']\n  b: {image: b}",

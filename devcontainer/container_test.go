@@ -28,10 +28,11 @@ func TestMerge(t *testing.T) {
 		".devcontainer/f/" + featureManifest: `{"onCreateCommand": "feature", "entrypoint": "/feature-init", "remoteUser": "ignored",
 			"mounts": [{"type": "volume", "source": "f-${devcontainerId}", "target": "/f"}]}`,
 	})
-	c := resolve(t, options, Image{Ref: "a", User: "image", Entrypoint: []string{"e"}, Cmd: []string{"c"}, Labels: map[string]string{
-		metadataLabel: `[{"init": true, "capAdd": ["NET_RAW"], "containerEnv": {"A": "label", "B": "label"}, "remoteUser": "other"},
+	c := resolve(t, options,
+		Image{Ref: "a", User: "image", Entrypoint: []string{"e"}, Cmd: []string{"c"}, Labels: map[string]string{
+			metadataLabel: `[{"init": true, "capAdd": ["NET_RAW"], "containerEnv": {"A": "label", "B": "label"}, "remoteUser": "other"},
 			{"mounts": ["source=v,target=/shared"], "postStartCommand": ["in", "${containerWorkspaceFolder}"], "forwardPorts": [3000]}]`,
-	}})
+		}})
 	const label, file = "the image's devcontainer.metadata label", configPath
 	equal(t, "users", []string{c.User, c.RemoteUser}, []string{"image", "me"})
 	equal(t, "env", c.Env, map[string]string{"A": "label", "B": "file", "N": "1"})
@@ -62,8 +63,10 @@ func TestMerge(t *testing.T) {
 func TestWorkspace(t *testing.T) {
 	for properties, want := range map[string][]string{
 		``: {"/workspaces/app", "/workspaces/app"},
-		`"workspaceFolder": "/workspaces/${localWorkspaceFolderBasename}/sub"`:                         {"/workspaces/app", "/workspaces/app/sub"},
-		`"workspaceFolder": "/code/"`:                                                                  {"/code", "/code"},
+		`"workspaceFolder": "/workspaces/${localWorkspaceFolderBasename}/sub"`: {"/workspaces/app",
+			"/workspaces/app/sub"},
+		`"workspaceFolder": "/code/"`: {"/code",
+			"/code"},
 		`"workspaceMount": "source=${localWorkspaceFolder},target=/w,type=bind,consistency=delegated"`: {"/w", "/w"},
 		`"workspaceMount": "src=${localWorkspaceFolder},dst=/w,type=bind", "workspaceFolder": "/w/x"`:  {"/w", "/w/x"},
 	} {
@@ -81,14 +84,16 @@ func TestRunArgs(t *testing.T) {
 		"-v", "./data:/data:ro,cached", "-v", "/anonymous", "--tmpfs", "/run:size=1k", "--mount", "\"dst=/a,b\",ro=false"]}`})
 	c := resolve(t, options, Image{})
 	equal(t, "run", c.Run, RunArgs{
-		Init: true, ReadOnly: true, CapDrop: []string{"ALL"}, Memory: 2 << 30, MemorySwap: -1, NanoCPUs: 1.5e9, ShmSize: 64 << 20,
+		Init: true, ReadOnly: true, CapDrop: []string{"ALL"}, Memory: 2 << 30, MemorySwap: -1, NanoCPUs: 1.5e9,
+		ShmSize:   64 << 20,
 		PidsLimit: 99, Ulimits: []Ulimit{{"nofile", 10, 20}}, Hostname: "box", Labels: map[string]string{"team": "x"},
 		GroupAdd: []string{"audio"}, Platform: "linux/amd64", Devices: []Device{{"/dev/fuse", "/dev/fuse", "r"}},
 	})
 	equal(t, "users", []string{c.User, c.RemoteUser}, []string{"1:2", "1:2"})
 	equal(t, "env", c.Env, map[string]string{"A": "b=c", "F": "a b", "HOME": "/home/someone"})
 	equal(t, "ports", c.Ports, []Port{
-		{"::", 8, 9, "tcp"}, {"127.0.0.1", 0, 7, "tcp"}, {"127.0.0.1", 3000, 3000, "tcp"}, {"127.0.0.1", 81, 80, "tcp"}, {"127.0.0.1", 53, 53, "udp"},
+		{"::", 8, 9, "tcp"}, {"127.0.0.1", 0, 7, "tcp"}, {"127.0.0.1", 3000, 3000, "tcp"}, {"127.0.0.1", 81, 80, "tcp"},
+		{"127.0.0.1", 53, 53, "udp"},
 	})
 	equal(t, "mounts", c.Mounts, []Mount{
 		{Type: MountBind, Source: filepath.Join(options.Project, "data"), Target: "/data", ReadOnly: true},
@@ -103,36 +108,49 @@ func TestRequests(t *testing.T) {
 	for properties, want := range map[string][]string{
 		`"runArgs": ["--network=none", "--security-opt=no-new-privileges", "-v", "x-${devcontainerId}:/x"]`: nil,
 
-		`"initializeCommand": "echo\u001b hi"`:                        {`run on the host echo\x1b hi`},
-		`"initializeCommand": ["rm", "a b"]`:                          {`run on the host ["rm" "a b"]`},
-		`"privileged": true, "runArgs": ["--privileged"]`:             {"run privileged"},
-		`"runArgs": ["--cap-add=SYS_ADMIN", "--net", "host"]`:         {"add the capability SYS_ADMIN", "reach the host's network with --network=host"},
-		`"runArgs": ["--pid=host", "--ipc=host", "--sysctl=a=1"]`:     {"loosen isolation with --ipc=host", "loosen isolation with --pid=host", "loosen isolation with --sysctl=a=1"},
-		`"runArgs": ["--dns=192.0.2.1", "--add-host=h:host-gateway"]`: {"reach the host's network with --add-host=h:host-gateway", "reach the host's network with --dns=192.0.2.1"},
-		`"runArgs": ["--gpus=all", "--device=/dev/kvm"]`:              {"use the host's device --gpus=all", "use the host's device /dev/kvm:rwm"},
-		`"runArgs": ["-e", "TOKEN", "--env-file=.env"]`:               {"read the host's path $PARENT/app/.env", "read the host's variable TOKEN"},
-		`"securityOpt": ["seccomp=unconfined"]`:                       {"loosen isolation with seccomp=unconfined"},
-		`"remoteEnv": {"A": "${env:TOKEN}"}`:                          {"read the host's variable TOKEN"},
-		`"mounts": ["src=db,dst=/db"]`:                                {"mount the shared volume db at /db, writable"},
-		`"mounts": ["type=bind,src=${env:HOME}/.ssh,dst=/s,ro"]`:      {"mount the host's path ${localEnv:HOME}/.ssh at /s, read-only", "read the host's variable HOME"},
-		`"mounts": ["type=bind,src=out,dst=/o"]`:                      {"mount the host's path $PARENT/outside at /o, writable"},
-		`"workspaceMount": "type=bind,src=..,dst=/workspaces"`:        {"mount the host's path $PARENT at /workspaces, writable"},
-		`"features": {"../out": {}}`:                                  {"read the host's path $PARENT/outside"},
-		`"features": {"localhost:1/a/b": {}, "r.example/a/b": {}}`:    {"reach the host's network with Features from localhost:1"},
-		`"build": {"dockerfile": "../out/Dockerfile"}`:                {"read the host's path $PARENT/outside/Dockerfile"},
-		build + `"context": ".."}`:                                    nil,
-		build + `"context": "../.."}`:                                 {"read the host's path $PARENT"},
-		build + `"context": "../out"}`:                                {"read the host's path $PARENT/outside"},
-		build + `"options": ["--network=host", "--build-arg=TOKEN"]}`: {"reach the host's network with a build with --network=host", "read the host's variable TOKEN"},
+		`"initializeCommand": "echo\u001b hi"`:            {`run on the host echo\x1b hi`},
+		`"initializeCommand": ["rm", "a b"]`:              {`run on the host ["rm" "a b"]`},
+		`"privileged": true, "runArgs": ["--privileged"]`: {"run privileged"},
+		`"runArgs": ["--cap-add=SYS_ADMIN", "--net", "host"]`: {"add the capability SYS_ADMIN",
+			"reach the host's network with --network=host"},
+		`"runArgs": ["--pid=host", "--ipc=host", "--sysctl=a=1"]`: {"loosen isolation with --ipc=host",
+			"loosen isolation with --pid=host", "loosen isolation with --sysctl=a=1"},
+		`"runArgs": ["--dns=192.0.2.1", "--add-host=h:host-gateway"]`: {"reach the host's network with " +
+			"--add-host=h:host-gateway", "reach the host's network with --dns=192.0.2.1"},
+		`"runArgs": ["--gpus=all", "--device=/dev/kvm"]`: {"use the host's device --gpus=all",
+			"use the host's device /dev/kvm:rwm"},
+		`"runArgs": ["-e", "TOKEN", "--env-file=.env"]`: {"read the host's path $PARENT/app/.env",
+			"read the host's variable TOKEN"},
+		`"securityOpt": ["seccomp=unconfined"]`: {"loosen isolation with seccomp=unconfined"},
+		`"remoteEnv": {"A": "${env:TOKEN}"}`:    {"read the host's variable TOKEN"},
+		`"mounts": ["src=db,dst=/db"]`:          {"mount the shared volume db at /db, writable"},
+		`"mounts": ["type=bind,src=${env:HOME}/.ssh,dst=/s,ro"]`: {"mount the host's path ${localEnv:HOME}/.ssh " +
+			"at /s, read-only", "read the host's variable HOME"},
+		`"mounts": ["type=bind,src=out,dst=/o"]`: {"mount the host's path $PARENT/outside at " +
+			"/o, writable"},
+		`"workspaceMount": "type=bind,src=..,dst=/workspaces"`: {"mount the host's path $PARENT at " +
+			"/workspaces, writable"},
+		`"features": {"../out": {}}`: {"read the host's path $PARENT/outside"},
+		`"features": {"localhost:1/a/b": {}, "r.example/a/b": {}}`: {"reach the host's network with Features from " +
+			"localhost:1"},
+		`"build": {"dockerfile": "../out/Dockerfile"}`: {"read the host's path " +
+			"$PARENT/outside/Dockerfile"},
+		build + `"context": ".."}`:     nil,
+		build + `"context": "../.."}`:  {"read the host's path $PARENT"},
+		build + `"context": "../out"}`: {"read the host's path $PARENT/outside"},
+		build + `"options": ["--network=host", "--build-arg=TOKEN"]}`: {"reach the host's network with a build with " +
+			"--network=host", "read the host's variable TOKEN"},
 	} {
 		options := project(t, tree{
-			configPath: `{"image": "a",` + properties + `}`, ".devcontainer/Dockerfile": "FROM a", ".env": "A=1", "out": "-> ../outside",
+			configPath: `{"image": "a",` + properties + `}`, ".devcontainer/Dockerfile": "FROM a", ".env": "A=1",
+			"out":                   "-> ../outside",
 			"../outside/Dockerfile": "FROM b", "../outside/install.sh": "", "../outside/" + featureManifest: "{}",
 		})
 		options.Private = func(name string) bool { return name == ".env" }
 		var got []string
 		for _, line := range lines(load(t, options).Requests) {
-			got = append(got, strings.NewReplacer(filepath.Dir(options.Project), "$PARENT", " ("+configPath+")", "").Replace(line))
+			got = append(got, strings.NewReplacer(filepath.Dir(options.Project), "$PARENT", " ("+configPath+")",
+				"").Replace(line))
 		}
 		equal(t, properties, got, want)
 	}
@@ -143,14 +161,17 @@ func TestRequestsAreJudgedAfterMerging(t *testing.T) {
 		configPath: `{"image": "a", "features": {"./f": {}}}`, ".devcontainer/f/install.sh": "",
 		".devcontainer/f/" + featureManifest: `{"privileged": true}`,
 	})
-	c := resolve(t, options, Image{Labels: map[string]string{metadataLabel: `{"remoteEnv": {"A": "${localEnv:TOKEN}"}, "initializeCommand": "never"}`}})
+	c := resolve(t, options,
+		Image{Labels: map[string]string{metadataLabel: `{"remoteEnv": {"A": "${localEnv:TOKEN}"}, "initializeCommand": "never"}`}})
 	equal(t, "requests", lines(c.Requests), []string{
 		"read the host's variable TOKEN (the image's devcontainer.metadata label)", "run privileged (the Feature ./f)",
 	})
 }
 
 func TestApprovalCoversTheScriptThatRunsOnTheHost(t *testing.T) {
-	options := project(t, tree{configPath: `{"image": "a", "initializeCommand": "sh ${localWorkspaceFolder}/init.sh; true"}`, "init.sh": "true"})
+	options := project(t,
+		tree{configPath: `{"image": "a", "initializeCommand": "sh ${localWorkspaceFolder}/init.sh; true"}`,
+			"init.sh": "true"})
 	approved := load(t, options).Requests[0].Hash()
 	tree{"other.sh": "x"}.write(t, options.Project)
 	equal(t, "approved after another file changed", load(t, options).Requests[0].Hash() == approved, true)
@@ -166,9 +187,11 @@ func TestExecEnv(t *testing.T) {
 	must(t, err)
 	equal(t, "the token is stored", strings.Contains(string(stored), "s3cr3t"), false)
 	probed := map[string]string{"PATH": "/nvm:/usr/bin:/bin", "GONE": "1", "OVER": "probe", "KEPT": "1"}
-	equal(t, "env", c.ExecEnv(probed, []string{"PATH=/go/bin:/usr/bin:/extra:/bin", "OWN=o"}, options.LookupEnv), []string{
-		"D=do", "KEPT=1", "OVER=file", "PATH=/go/bin:/nvm:/usr/bin:/extra:/bin:/workspaces/app/bin", "T=" + hostEnv["TOKEN"],
-	})
+	equal(t, "env", c.ExecEnv(probed, []string{"PATH=/go/bin:/usr/bin:/extra:/bin", "OWN=o"}, options.LookupEnv),
+		[]string{
+			"D=do", "KEPT=1", "OVER=file", "PATH=/go/bin:/nvm:/usr/bin:/extra:/bin:/workspaces/app/bin",
+			"T=" + hostEnv["TOKEN"],
+		})
 }
 
 func TestProbe(t *testing.T) {
@@ -176,7 +199,8 @@ func TestProbe(t *testing.T) {
 	equal(t, "none probes", wanted, false)
 	probe, _ := (&Container{}).Probe()
 	equal(t, "default flags", slices.Contains(probe.Argv, "-lic"), true)
-	env, err := probe.Parse([]byte("Welcome!\nX=no\n" + probe.marker + "A=1\n2\x00PWD=/\x00B=x=y\x00" + probe.marker + "bye"))
+	env, err := probe.Parse([]byte("Welcome!\nX=no\n" + probe.marker + "A=1\n2\x00PWD=/\x00B=x=y\x00" + probe.marker +
+		"bye"))
 	must(t, err)
 	equal(t, "env", env, map[string]string{"A": "1\n2", "B": "x=y"})
 	_, err = probe.Parse([]byte(probe.marker + "A=1"))
@@ -184,7 +208,8 @@ func TestProbe(t *testing.T) {
 }
 
 func TestEntrypointRunsFeaturesThenTheCommand(t *testing.T) {
-	argv := append(entrypoint([]source{{metadata: metadata{hostAccess: hostAccess{Entrypoint: "echo feature"}}}}), "echo", "a  b")
+	argv := append(entrypoint([]source{{metadata: metadata{hostAccess: hostAccess{Entrypoint: "echo feature"}}}}),
+		"echo", "a  b")
 	out, err := exec.CommandContext(t.Context(), argv[0], argv[1:]...).Output()
 	must(t, err)
 	equal(t, "output", string(out), "feature\na  b\n")

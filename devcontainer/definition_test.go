@@ -120,7 +120,8 @@ func TestFind(t *testing.T) {
 		file  string
 		want  string
 	}{
-		{tree{configPath: image("a"), ".devcontainer.json": image("b"), ".devcontainer/c/devcontainer.json": image("c")}, "", "a"},
+		{tree{configPath: image("a"), ".devcontainer.json": image("b"),
+			".devcontainer/c/devcontainer.json": image("c")}, "", "a"},
 		{tree{".devcontainer.json": image("b"), ".devcontainer/c/devcontainer.json": image("c")}, "", "b"},
 		{tree{".devcontainer/c/devcontainer.json": image("c")}, "", "c"},
 		{tree{configPath: image("a"), "other.json": image("d")}, "other.json", "d"},
@@ -139,7 +140,8 @@ const byteOrderMark = "\uFEFF"
 func TestFileAsPeopleSaveIt(t *testing.T) {
 	options := project(t, tree{configPath: `{"image":"a","runArgs":["--init"]}`})
 	clean := load(t, options)
-	tree{configPath: byteOrderMark + "// Mine.\r\n{\r\n\t\"runArgs\": [\"--init\",], /* why */\r\n\t\"image\": \"a\",\r\n" +
+	tree{configPath: byteOrderMark +
+		"// Mine.\r\n{\r\n\t\"runArgs\": [\"--init\",], /* why */\r\n\t\"image\": \"a\",\r\n" +
 		`"customizations": {"vscode": {"x": "${env:TOKEN}"}},` + "\r\n} // end"}.write(t, options.Project)
 	saved := load(t, options)
 	equal(t, "hash", saved.Hash, clean.Hash)
@@ -148,8 +150,9 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	for property, want := range map[string]string{
-		`"name" "x"`:                                         "devcontainer.json: not valid JSON at line 3, column 8",
-		`"remoteUser": 3`:                                    "devcontainer.json: line 3: remoteUser: must be a string, not a JSON number",
+		`"name" "x"`: "devcontainer.json: not valid JSON at line 3, column 8",
+		`"remoteUser": 3`: "devcontainer.json: line 3: remoteUser: must be a " +
+			"string, not a JSON number",
 		`"build": {"options": "x"}`:                          "line 3: build: options must be an array",
 		`"privileged": "yes"`:                                "privileged: must be true or false",
 		`"containerEnv": {"A": []}`:                          "containerEnv: must be a string",
@@ -180,7 +183,8 @@ func TestRefusals(t *testing.T) {
 		`"image": ""`:                                        `give an "image"`,
 		`"name": "` + strings.Repeat("x", maxDocument) + `"`: "larger than 256KiB",
 	} {
-		_, err := Load(project(t, tree{configPath: "{\n\"image\": \"a\",\n" + property + "\n}", ".devcontainer/D": "FROM a"}))
+		_, err := Load(project(t,
+			tree{configPath: "{\n\"image\": \"a\",\n" + property + "\n}", ".devcontainer/D": "FROM a"}))
 		wantError(t, err, want)
 	}
 }
@@ -257,7 +261,9 @@ func FuzzLoad(f *testing.F) {
 	options := project(f, tree{configPath: ""})
 	f.Fuzz(func(t *testing.T, text string) {
 		// Paths stay within the test's folder.
-		if slices.ContainsFunc([]string{"ocker", "env-file", "..", `\`}, func(s string) bool { return strings.Contains(text, s) }) {
+		if slices.ContainsFunc([]string{"ocker", "env-file", "..", `\`}, func(s string) bool {
+			return strings.Contains(text, s)
+		}) {
 			return
 		}
 		must(t, os.WriteFile(filepath.Join(options.Project, configPath), []byte(text), 0o644))
@@ -277,8 +283,10 @@ func FuzzLoad(f *testing.F) {
 func BenchmarkLoad(b *testing.B) {
 	for name, files := range map[string]tree{
 		"default": {"go.mod": "go 1.26"},
-		"build":   {configPath: `{"build": {"dockerfile": "Dockerfile"}, "runArgs": ["--init"]}`, ".devcontainer/Dockerfile": "FROM a\nCOPY . /"},
-		"compose": {configPath: `{"dockerComposeFile": "compose.yml", "service": "a"}`, composePath: "services: {a: {image: a}, b: {image: b}}"},
+		"build": {configPath: `{"build": {"dockerfile": "Dockerfile"}, "runArgs": ["--init"]}`,
+			".devcontainer/Dockerfile": "FROM a\nCOPY . /"},
+		"compose": {configPath: `{"dockerComposeFile": "compose.yml", "service": "a"}`,
+			composePath: "services: {a: {image: a}, b: {image: b}}"},
 	} {
 		options := project(b, files)
 		b.Run(name, func(b *testing.B) {

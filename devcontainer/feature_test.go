@@ -31,7 +31,8 @@ func featureArchive(t testing.TB, manifest, script string) []byte {
 	t.Helper()
 	var archive bytes.Buffer
 	must(t, (&Build{files: []file{
-		{Name: ".", Mode: fs.ModeDir}, plainFile("./"+featureManifest, []byte(manifest)), plainFile("./"+featureScript, []byte(script)),
+		{Name: ".", Mode: fs.ModeDir}, plainFile("./"+featureManifest, []byte(manifest)),
+		plainFile("./"+featureScript, []byte(script)),
 	}}).WriteContext(&archive))
 	return archive.Bytes()
 }
@@ -48,7 +49,8 @@ func startRegistry(t *testing.T) string {
 // publish returns the manifest's digest.
 func publish(t *testing.T, reference string, archive []byte, layerType types.MediaType) string {
 	t.Helper()
-	image, err := mutate.AppendLayers(mutate.MediaType(empty.Image, types.OCIManifestSchema1), static.NewLayer(archive, layerType))
+	image, err := mutate.AppendLayers(mutate.MediaType(empty.Image, types.OCIManifestSchema1),
+		static.NewLayer(archive, layerType))
 	must(t, err)
 	image = mutate.ConfigMediaType(image, "application/vnd.devcontainers")
 	tag, err := name.ParseReference(reference)
@@ -68,7 +70,8 @@ func installed(t *testing.T, c *Container) (all []string) {
 		if !ok {
 			return all
 		}
-		all = append(all, strings.Join(append([]string{script}, strings.Fields(files[fmt.Sprintf("feature-%d/options", i)])...), " "))
+		all = append(all, strings.Join(append([]string{script},
+			strings.Fields(files[fmt.Sprintf("feature-%d/options", i)])...), " "))
 	}
 }
 
@@ -79,9 +82,12 @@ func TestFeatureOrder(t *testing.T) {
 		{abc, `{"installsAfter": ["./b", "./d", "not a name"]}`, `{}`, "b, c, a"},
 		{`"features": {"./a": {}}`, `{"dependsOn": {"./b": {}}}`, `{"dependsOn": {"./d": {}}}`, "d, b, a"},
 		{abc + `, "overrideFeatureInstallOrder": ["./c", "./b"]`, `{}`, `{}`, "c, b, a"},
-		{abc + `, "overrideFeatureInstallOrder": ["./a"]`, `{"dependsOn": {"./c": {}}}`, `{"installsAfter": ["./c"]}`, "c, a, b"},
-		{`"features": {"./a": {}, "./b": "2"}`, `{"dependsOn": {"./b": {}}}`, `{"options": {"version": {"default": 1}}}`, "b VERSION='1', b VERSION='2', a"},
-		{`"features": {"./a": {}, "./b": "1"}`, `{"dependsOn": {"./b": {}}}`, `{"options": {"version": {"default": 1}}}`, "b VERSION='1', a"},
+		{abc + `, "overrideFeatureInstallOrder": ["./a"]`, `{"dependsOn": {"./c": {}}}`, `{"installsAfter": ["./c"]}`,
+			"c, a, b"},
+		{`"features": {"./a": {}, "./b": "2"}`, `{"dependsOn": {"./b": {}}}`,
+			`{"options": {"version": {"default": 1}}}`, "b VERSION='1', b VERSION='2', a"},
+		{`"features": {"./a": {}, "./b": "1"}`, `{"dependsOn": {"./b": {}}}`,
+			`{"options": {"version": {"default": 1}}}`, "b VERSION='1', a"},
 		{abc, `{"dependsOn": {"./b": {}}}`, `{"dependsOn": {"./a": {}}}`, ""},
 		{abc, `{"installsAfter": ["./b"]}`, `{"installsAfter": ["./a"]}`, ""},
 	} {
@@ -105,16 +111,19 @@ func TestFeatureScriptGetsItsOptionsAsText(t *testing.T) {
 		configPath: fmt.Sprintf(`{"image": "x", "remoteUser": "root", "features": {"./f": {"my-opt": %q}}}`, awkward),
 		".devcontainer/f/" + featureManifest: `{"options": {"9lives": {"default": true}, "my-opt": {"default": "d"}},
 			"containerEnv": {"PATH": "${ROOT}/bin:${PATH}", "ROOT": "/a\"b\\"}}`,
-		".devcontainer/f/install.sh": "#!/bin/sh\r\nprintf '%s|' \"$MY_OPT\" \"$_LIVES\" \"$_REMOTE_USER\" \"$(cat lib/data)\"\r\n",
-		".devcontainer/f/lib/data":   "data",
+		".devcontainer/f/install.sh": "#!/bin/sh\r\nprintf '%s|' \"$MY_OPT\" \"$_LIVES\" \"$_REMOTE_USER\" \"$(cat " +
+			"lib/data)\"\r\n",
+		".devcontainer/f/lib/data": "data",
 	}), Image{Ref: "x"})
 	files, dir := contextOf(t, c.Layer), t.TempDir()
-	if want := `ENV ROOT="/a\"b\\"` + "\n" + `ENV PATH="${ROOT}/bin:${PATH}"` + "\nCOPY feature-0"; !strings.Contains(files["Dockerfile"], want) {
+	if want := `ENV ROOT="/a\"b\\"` + "\n" + `ENV PATH="${ROOT}/bin:${PATH}"` +
+		"\nCOPY feature-0"; !strings.Contains(files["Dockerfile"], want) {
 		t.Errorf("the Dockerfile lacks %s:\n%s", want, files["Dockerfile"])
 	}
 	files.write(t, dir)
 	must(t, os.Chmod(filepath.Join(dir, "feature-0/files/install.sh"), 0o755))
-	out, err := exec.CommandContext(t.Context(), "/bin/sh", filepath.Join(dir, "feature.sh"), filepath.Join(dir, "feature-0"), "f", "root", "root").Output()
+	out, err := exec.CommandContext(t.Context(), "/bin/sh", filepath.Join(dir, "feature.sh"),
+		filepath.Join(dir, "feature-0"), "f", "root", "root").Output()
 	must(t, err)
 	equal(t, "output", string(out), "Installing the Feature f\n"+awkward+"|true|root|data|")
 }
@@ -122,21 +131,26 @@ func TestFeatureScriptGetsItsOptionsAsText(t *testing.T) {
 func TestFeaturesFromARegistry(t *testing.T) {
 	host := startRegistry(t)
 	old := publish(t, host+"/set/app:1", featureArchive(t, "{}", "old app"), featureLayerType)
-	publish(t, host+"/set/app:1", featureArchive(t, `{"dependsOn": {"`+host+`/set/base": {"x": "${localEnv:TOKEN}"}}, "installsAfter": ["`+host+`/set/former"]}`, "app"), featureLayerType)
+	publish(t, host+"/set/app:1",
+		featureArchive(t, `{"dependsOn": {"`+host+`/set/base": {"x": "${localEnv:TOKEN}"}}, "installsAfter": ["`+host+`/set/former"]}`, "app"), featureLayerType)
 	publish(t, host+"/set/base:latest", featureArchive(t, "{}", "base"), featureLayerType)
-	publish(t, host+"/set/renamed:2", featureArchive(t, `{"legacyIds": ["former"], "installsAfter": ["`+host+`/set/base"]}`, "renamed"), featureLayerType)
+	publish(t, host+"/set/renamed:2", featureArchive(t,
+		`{"legacyIds": ["former"], "installsAfter": ["`+host+`/set/base"]}`, "renamed"), featureLayerType)
 	publish(t, host+"/set/image:1", featureArchive(t, "{}", ""), types.OCILayer)
 	publish(t, host+"/set/local:1", featureArchive(t, `{"dependsOn": {"../..": {}}}`, ""), featureLayerType)
-	publish(t, host+"/set/near:1", featureArchive(t, `{"dependsOn": {"`+startRegistry(t)+`/a/b": {}}}`, ""), featureLayerType)
+	publish(t, host+"/set/near:1", featureArchive(t, `{"dependsOn": {"`+startRegistry(t)+`/a/b": {}}}`, ""),
+		featureLayerType)
 	using := func(features string) Options {
-		return project(t, tree{configPath: `{"image": "x", "features": {` + strings.ReplaceAll(features, "HOST", host) + `}}`})
+		return project(t, tree{configPath: `{"image": "x", "features": {` + strings.ReplaceAll(features, "HOST", host) +
+			`}}`})
 	}
 
 	equal(t, "installed", installed(t, resolve(t, using(`"HOST/set/App:1": {}, "HOST/set/renamed:2": true`), Image{})),
 		[]string{"base X='${localEnv:TOKEN}'", "renamed", "app"})
 	equal(t, "by digest", installed(t, resolve(t, using(`"HOST/set/app@`+old+`": {}`), Image{})), []string{"old app"})
 	locked := using(`"HOST/set/app:1": {}`)
-	tree{".devcontainer/devcontainer-lock.json": `{"features": {"` + host + `/set/app:1": {"integrity": "` + old + `"}}}`}.write(t, locked.Project)
+	tree{".devcontainer/devcontainer-lock.json": `{"features": {"` + host + `/set/app:1": {"integrity": "` + old +
+		`"}}}`}.write(t, locked.Project)
 	equal(t, "locked", installed(t, resolve(t, locked, Image{})), []string{"old app"})
 
 	for feature, want := range map[string]string{
@@ -162,8 +176,9 @@ func TestFeatureFromAURL(t *testing.T) {
 
 	fetch := func(path, integrity string) (*Container, error) {
 		definition := load(t, project(t, tree{
-			configPath:                             `{"image": "x", "features": {"` + server.URL + path + `": {}}}`,
-			".devcontainer/devcontainer-lock.json": `{"features": {"` + server.URL + path + `": {"integrity": "` + integrity + `"}}}`,
+			configPath: `{"image": "x", "features": {"` + server.URL + path + `": {}}}`,
+			".devcontainer/devcontainer-lock.json": `{"features": {"` + server.URL + path + `": {"integrity": "` +
+				integrity + `"}}}`,
 		}))
 		definition.transport = server.Client().Transport
 		return definition.Resolve(t.Context(), Image{})
@@ -203,7 +218,8 @@ func TestFeaturesOfARelease(t *testing.T) {
 	definition.transport = toServer{server}
 	c, err := definition.Resolve(t.Context(), Image{})
 	must(t, err)
-	equal(t, "installed", installed(t, c), []string{"own", "all _BUILD_ARG_MY_TOOL='true' _BUILD_ARG_MY_TOOL_A='1' _BUILD_ARG_MY_TOOL_B='x,2'"})
+	equal(t, "installed", installed(t, c),
+		[]string{"own", "all _BUILD_ARG_MY_TOOL='true' _BUILD_ARG_MY_TOOL_A='1' _BUILD_ARG_MY_TOOL_B='x,2'"})
 	files := contextOf(t, c.Layer)
 	equal(t, "the script's own file", files["feature-1/files/"+collectionOptions], files["feature-1/options"])
 }
@@ -226,7 +242,8 @@ func TestOldNamesOfFeatures(t *testing.T) {
 func TestMissingCredentialHelperStopsNoPublicFeature(t *testing.T) {
 	reference := startRegistry(t) + "/a/b:1"
 	publish(t, reference, featureArchive(t, "{}", "public"), featureLayerType)
-	options := project(t, tree{configPath: `{"image": "x", "features": {"` + reference + `": {}}}`, "config.json": `{"credsStore": "absent"}`})
+	options := project(t, tree{configPath: `{"image": "x", "features": {"` + reference + `": {}}}`,
+		"config.json": `{"credsStore": "absent"}`})
 	t.Setenv("DOCKER_CONFIG", options.Project)
 	equal(t, "installed", installed(t, resolve(t, options, Image{})), []string{"public"})
 }

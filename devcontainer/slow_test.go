@@ -21,7 +21,8 @@ func TestRealAgentOnAnImageWithoutNode(t *testing.T) {
 	options := debianOptions(t, tree{configPath: `{"image": "ralph-test-debian"}`})
 	options.Agents = []Agent{{"json5", "json5@2.2.3"}}
 	image := buildImage(t, resolve(t, options, Image{Ref: "ralph-test-debian"}).Layer)
-	equal(t, "output", runIn(t, image, "nobody", shell("json5 --version; command -v node || echo no node")...), "2.2.3\nno node\n")
+	equal(t, "output", runIn(t, image, "nobody", shell("json5 --version; command -v node || echo no node")...),
+		"2.2.3\nno node\n")
 }
 
 // The makers' sites are replaced by a server that has nothing, so each part takes its fallback.

@@ -32,7 +32,8 @@ func TestALoopThatFollowsItsList(t *testing.T) {
 		"pauses":               {events: events{wait}, at: loop.Situation{PauseFile: true}, want: loop.Pause},
 		"is stopped":           {events: events{wait, stop}, want: loop.Finish, status: loop.StatusCompleted},
 		"is cancelled":         {events: events{wait, cancel}, want: loop.Finish, status: loop.StatusCompleted},
-		"runs out of time":     {events: events{wait}, after: time.Hour, want: loop.Finish, status: loop.StatusCompleted},
+		"runs out of time": {events: events{wait}, after: time.Hour, want: loop.Finish,
+			status: loop.StatusCompleted},
 		"with a task to do": {
 			events: events{wait}, at: loop.Situation{Edited: grown}, after: time.Hour,
 			want: loop.Finish, status: loop.StatusLimit,

@@ -21,8 +21,10 @@ func TestEachFrontEndWordsAProblemInItsOwnTerms(t *testing.T) {
 		want  string
 	}{
 		{nil, forTheCommandLine},
-		{map[loop.Term]string{loop.TermTasks: "list", loop.TermResume: "the tool"}, `list names "--tasks", which is 100% done; run the tool`},
-		{map[loop.Term]string{loop.TermTasks: "list"}, "list names \"--tasks\", which is 100% done; run `ralph resume`"},
+		{map[loop.Term]string{loop.TermTasks: "list", loop.TermResume: "the tool"},
+			`list names "--tasks", which is 100% done; run the tool`},
+		{map[loop.Term]string{loop.TermTasks: "list"},
+			"list names \"--tasks\", which is 100% done; run `ralph resume`"},
 	} {
 		if got := loop.Word(problem, test.words).Error(); got != test.want {
 			t.Errorf("with %v:\n got: %s\nwant: %s", test.words, got, test.want)
@@ -36,7 +38,8 @@ func TestEachFrontEndWordsAProblemInItsOwnTerms(t *testing.T) {
 func TestAProblemWrapsOnlyTheErrorsOfItsCause(t *testing.T) {
 	err := loop.Problemf("the list cannot be read: %v", fs.ErrNotExist).Fix("see %v", fs.ErrPermission)
 	if !errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
-		t.Errorf("it is its cause: %t; it is its fix: %t", errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission))
+		t.Errorf("it is its cause: %t; it is its fix: %t", errors.Is(err, fs.ErrNotExist),
+			errors.Is(err, fs.ErrPermission))
 	}
 }
 

@@ -23,13 +23,17 @@ func TestPick(t *testing.T) {
 		running int
 		want    string
 	}{
-		"file order":           {[]loop.Task{open("a", nil), open("b", nil)}, 0, "a"},
-		"priority":             {[]loop.Task{open("a", nil), open("b", func(t *loop.Task) { t.Priority = -1 })}, 0, "b"},
-		"running dependency":   {[]loop.Task{open("a", nil), open("b", after), open("c", nil)}, 1, "c"},
-		"blocked dependency":   {[]loop.Task{{ID: "a", Mark: loop.Blocked}, open("b", after)}, 0, ""},
-		"provisional":          {[]loop.Task{{ID: "a", Mark: loop.Provisional}, open("b", after)}, 0, "b"},
-		"same file":            {[]loop.Task{open("a", files("x/a.go")), open("b", files("./x/a.go")), open("c", files("x/a.gone"))}, 1, "c"},
-		"folder and glob":      {[]loop.Task{open("a", files("x/a.go")), open("b", files("x/")), open("c", files("x/*.go"))}, 1, ""},
+		"file order": {[]loop.Task{open("a", nil), open("b", nil)}, 0, "a"},
+		"priority": {[]loop.Task{open("a", nil), open("b", func(t *loop.Task) {
+			t.Priority = -1
+		})}, 0, "b"},
+		"running dependency": {[]loop.Task{open("a", nil), open("b", after), open("c", nil)}, 1, "c"},
+		"blocked dependency": {[]loop.Task{{ID: "a", Mark: loop.Blocked}, open("b", after)}, 0, ""},
+		"provisional":        {[]loop.Task{{ID: "a", Mark: loop.Provisional}, open("b", after)}, 0, "b"},
+		"same file": {[]loop.Task{open("a", files("x/a.go")), open("b", files("./x/a.go")),
+			open("c", files("x/a.gone"))}, 1, "c"},
+		"folder and glob": {[]loop.Task{open("a", files("x/a.go")), open("b", files("x/")),
+			open("c", files("x/*.go"))}, 1, ""},
 		"next stage must wait": {[]loop.Task{open("a", stage(1)), open("b", stage(2)), open("c", stage(1))}, 1, ""},
 	} {
 		if got, _ := loop.Pick(c.tasks, c.tasks[:c.running]); got.ID != c.want {
@@ -41,14 +45,16 @@ func TestPick(t *testing.T) {
 func TestWaitsGrow(t *testing.T) {
 	waits := func(ending loop.Ending) (all []time.Duration) {
 		now := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
-		s := loop.State{}.Apply(loop.Event{At: now, Started: &loop.Start{ID: "id"}}).Apply(loop.Event{At: now, Checked: &loop.Check{}})
+		s := loop.State{}.Apply(loop.Event{At: now, Started: &loop.Start{ID: "id"}}).Apply(loop.Event{At: now,
+			Checked: &loop.Check{}})
 		for range 9 {
 			turn := s.Next(loop.Situation{Now: now}).Turn
 			s = s.Apply(loop.Event{At: now, Began: &turn})
 			run := loop.Run{Ending: ending}
 			run.HoldUntil = s.HoldUntil(run, now)
 			s = s.Apply(loop.Event{At: now, Ran: &run})
-			if step := s.Next(loop.Situation{Now: now}); step.Do != loop.Idle || !step.Until.Equal(run.HoldUntil) || s.Iteration != 0 {
+			if step := s.Next(loop.Situation{Now: now}); step.Do != loop.Idle || !step.Until.Equal(run.HoldUntil) ||
+				s.Iteration != 0 {
 				t.Fatalf("after %s: step %+v at iteration %d", ending.Kind, step, s.Iteration)
 			}
 			all, now = append(all, run.HoldUntil.Sub(now)), run.HoldUntil
@@ -97,17 +103,20 @@ func TestCommitMessages(t *testing.T) {
 		{loop.PromptTask, "Add a parser.", "", "feat: add a parser"},
 		{loop.PromptTask, "Fix the API", "It was a typo.", "fix: fix the API\n\nIt was a typo."},
 		{loop.PromptTask, "API keys", "", "feat: API keys"},
-		{loop.PromptTask, "x", "Done!\n**fix(io): close files**\nThey \x1b[1mleaked.", "fix(io): close files\n\nDone!\nThey [1mleaked."},
+		{loop.PromptTask, "x", "Done!\n**fix(io): close files**\nThey \x1b[1mleaked.",
+			"fix(io): close files\n\nDone!\nThey [1mleaked."},
 		{"US-1", "docs: explain it", "", "docs: explain it\n\nRalph-Task: US-1"},
 	} {
-		if got := (loop.Judgement{Turn: loop.Turn{Task: c.task, Title: c.title}, Summary: c.summary}).CommitMessage(); got != c.want {
+		if got := (loop.Judgement{Turn: loop.Turn{Task: c.task, Title: c.title},
+			Summary: c.summary}).CommitMessage(); got != c.want {
 			t.Errorf("%q, %q: got %q, want %q", c.title, c.summary, got, c.want)
 		}
 	}
 }
 
 func TestDuration(t *testing.T) {
-	for d, want := range map[time.Duration]string{12 * time.Hour: "12h", 90 * time.Minute: "1h30m", 10 * time.Minute: "10m", 90 * time.Second: "1m30s", 10 * time.Second: "10s"} {
+	for d, want := range map[time.Duration]string{12 * time.Hour: "12h", 90 * time.Minute: "1h30m",
+		10 * time.Minute: "10m", 90 * time.Second: "1m30s", 10 * time.Second: "10s"} {
 		if got := loop.Duration(d); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}

@@ -49,14 +49,16 @@ func newWorld(t *rapid.T) *world {
 		Driver: loop.DriverRunner, Goal: loop.Goal{Prompt: "task"},
 		Gates:  []loop.Gate{{Command: "a"}, {Command: "b"}}[:w.upTo(2)],
 		Agents: make([]loop.Agent, 1+w.upTo(1)),
-		Critic: rapid.SampledFrom([]loop.CriticMode{loop.CriticAuto, loop.CriticAlways, loop.CriticNever}).Draw(t, "critic"),
+		Critic: rapid.SampledFrom([]loop.CriticMode{loop.CriticAuto, loop.CriticAlways, loop.CriticNever}).Draw(t,
+			"critic"),
 		Limits: loop.Limits{
 			Iterations: w.upTo(3) * 6, MinIterations: w.upTo(2), Retries: w.upTo(5),
 			CostUSD: []float64{0, 10, 90}[w.upTo(2)], Time: time.Duration(w.upTo(1)) * 3 * time.Hour,
 		},
 	}
 	if w.chance(20) {
-		contract.Reviews = loop.Reviews{After: 1 + w.upTo(1), RetryLimit: w.upTo(1), Prompts: make([]loop.ReviewPrompt, 2)}
+		contract.Reviews = loop.Reviews{After: 1 + w.upTo(1), RetryLimit: w.upTo(1),
+			Prompts: make([]loop.ReviewPrompt, 2)}
 	}
 	for i := range w.upTo(4) {
 		task := loop.Task{ID: fmt.Sprint("t", i), Mark: loop.Open}
@@ -278,7 +280,8 @@ func (w *world) meddle() {
 	switch live := w.state.Status.Live(); w.upTo(8) {
 	case 0:
 		if live {
-			w.record(loop.Event{Requested: rapid.SampledFrom([]loop.Request{loop.RequestPause, loop.RequestStop, loop.RequestCancel}).Draw(w.T, "request")})
+			w.record(loop.Event{Requested: rapid.SampledFrom([]loop.Request{loop.RequestPause, loop.RequestStop,
+				loop.RequestCancel}).Draw(w.T, "request")})
 		}
 	case 1:
 		if live {
@@ -289,7 +292,8 @@ func (w *world) meddle() {
 	case 3:
 		w.record(loop.Event{Reopened: &loop.Reopen{}})
 	case 4:
-		if task, ok := loop.Find(w.state.Tasks(w.list), fmt.Sprint("t", w.upTo(3))); ok && task.Mark == loop.Open && live {
+		if task, ok := loop.Find(w.state.Tasks(w.list), fmt.Sprint("t", w.upTo(3))); ok && task.Mark == loop.Open &&
+			live {
 			w.record(loop.Event{Skipped: &loop.Aside{Task: task.ID}})
 		}
 	case 5:
@@ -370,7 +374,8 @@ func TestNoSequenceOfEventsBreaksThePromise(t *testing.T) {
 			t.Fatalf("the replay folds to\n%s\nnot\n%s", got, want)
 		}
 	})
-	for _, status := range []loop.Status{loop.StatusCompleted, loop.StatusLimit, loop.StatusBlocked, loop.StatusStopped} {
+	for _, status := range []loop.Status{loop.StatusCompleted, loop.StatusLimit, loop.StatusBlocked,
+		loop.StatusStopped} {
 		if endings[status] == 0 {
 			t.Errorf("no simulation ended as %s: %v", status, endings)
 		}

@@ -18,7 +18,8 @@ func TestAContainerCannotReportWhatNoAgentDoes(t *testing.T) {
 		`{"event": {"text": "` + strings.Repeat("x", maxAgentMessage) + `"}}`:             false,
 		`nonsense`: false,
 	} {
-		if result, err := readAgent(strings.NewReader(line), nil); (err == nil) != isValid || (result != nil) != isValid {
+		if result, err := readAgent(strings.NewReader(line), nil); (err == nil) != isValid ||
+			(result != nil) != isValid {
 			t.Errorf("%.80s gave %+v, %v", line, result, err)
 		}
 	}

@@ -33,10 +33,11 @@ func newNearby(t *testing.T, backends ...string) *nearby {
 	t.Helper()
 	n := &nearby{t: t, host: t.TempDir(), inside: t.TempDir()}
 	n.variables = map[string]string{"HOME": n.host}
-	box := &Sandbox{state: stateDir(n.host + "/sandbox"), settings: config.Sandbox{Network: "allowlist"}, options: Options{
-		Project: n.host, StateDir: n.host,
-		LookupEnv: func(name string) (string, bool) { return n.variables[name], n.variables[name] != "" },
-	}}
+	box := &Sandbox{state: stateDir(n.host + "/sandbox"), settings: config.Sandbox{Network: "allowlist"},
+		options: Options{
+			Project: n.host, StateDir: n.host,
+			LookupEnv: func(name string) (string, bool) { return n.variables[name], n.variables[name] != "" },
+		}}
 	var agents []loop.Agent
 	for _, name := range backends {
 		agents = append(agents, loop.Agent{Backend: name})
@@ -169,7 +170,8 @@ func TestProvidersThatASandboxCannotUseGetNothing(t *testing.T) {
 	n.variables["CLAUDE_CODE_USE_BEDROCK"] = "1"
 	n.start()
 	env, missing, err := n.credentials(t.Context())
-	if err != nil || len(missing) != 1 || len(env) > 0 || !strings.Contains(fmt.Sprint(n.sandbox.checkProviders()), "Bedrock") {
+	if err != nil || len(missing) != 1 || len(env) > 0 ||
+		!strings.Contains(fmt.Sprint(n.sandbox.checkProviders()), "Bedrock") {
 		t.Error(env, missing, err)
 	}
 }

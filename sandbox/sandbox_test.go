@@ -37,7 +37,8 @@ func FuzzWithTokens(f *testing.F) {
 	f.Add([]byte(`{"a.b":{"access":"new"}}`))
 	f.Fuzz(func(t *testing.T, inside []byte) {
 		got := withTokens([]byte(hostLogin), inside, []string{"access"})
-		if !gjson.ValidBytes(got) || !bytes.HasSuffix(got, []byte(`, "expires": 1, "key": "mine"}}`)) || !isToken(gjson.GetBytes(got, `a\.b.access`)) {
+		if !gjson.ValidBytes(got) || !bytes.HasSuffix(got, []byte(`, "expires": 1, "key": "mine"}}`)) ||
+			!isToken(gjson.GetBytes(got, `a\.b.access`)) {
 			t.Errorf("got %s", got)
 		}
 	})
@@ -53,7 +54,8 @@ func TestAProjectCanOnlyLowerTheLimits(t *testing.T) {
 }
 
 func TestAnAgentsHomeIsCopiedWithoutTranscripts(t *testing.T) {
-	home := fstest.MapFS{"settings.json": {}, "skills/projects/a.md": {}, "projects/other/talk.jsonl": {}, "auth.json": {}}
+	home := fstest.MapFS{"settings.json": {}, "skills/projects/a.md": {}, "projects/other/talk.jsonl": {},
+		"auth.json": {}}
 	var archive bytes.Buffer
 	if err := pack(&archive, home, filesIn(home, []string{"projects", "auth.json"})); err != nil {
 		t.Fatal(err)
@@ -91,7 +93,8 @@ func TestALoopsContainerSharesNoVolumeAndNothingOfItsWorkspace(t *testing.T) {
 		mount(devcontainer.MountVolume, "cache", "/home/dev/.m2"),
 		mount(devcontainer.MountVolume, "images", "/var/lib/docker"),
 	}})
-	if want := []devcontainer.Mount{data, mount(devcontainer.MountVolume, "", "/var/lib/docker")}; !slices.Equal(got, want) {
+	if want := []devcontainer.Mount{data, mount(devcontainer.MountVolume, "", "/var/lib/docker")}; !slices.Equal(got,
+		want) {
 		t.Errorf("the mounts are %+v, want %+v", got, want)
 	}
 }

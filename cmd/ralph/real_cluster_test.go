@@ -38,8 +38,9 @@ func TestCluster(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/sandbox/cluster",
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"project": project, "exits": exits, "await": await, "settings": clusterSettings, "registry": clusterRegistry,
-			"model": func(ts *testscript.TestScript, _ bool, _ []string) { clusterModel(t, ts) },
+			"project": project, "exits": exits, "await": await, "settings": clusterSettings,
+			"registry": clusterRegistry,
+			"model":    func(ts *testscript.TestScript, _ bool, _ []string) { clusterModel(t, ts) },
 		},
 		Setup: func(env *testscript.Env) error {
 			if err := isolate(env); err != nil {

@@ -95,11 +95,14 @@ func sandboxRegistry(t *testing.T, bin string) {
 	defer server.Close()
 	host := server.Listener.Addr().String()
 	u := newSandboxUser(t, bin, os.Getenv("RALPH_TEST_BUILD_HOST"),
-		"../.docker/config.json", fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, host, base64.StdEncoding.EncodeToString([]byte("user:dummy"))),
+		"../.docker/config.json",
+		fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, host, base64.StdEncoding.EncodeToString([]byte("user:dummy"))),
 		"../.config/ralph/config.toml", "[sandbox]\nbuildNetwork = 'none'\n",
 		".devcontainer/Dockerfile", "FROM "+host+"/base\n",
-		".devcontainer/devcontainer.json", `{"build": {"dockerfile": "Dockerfile"}, "features": {"./hello": {"word": "featured"}}}`,
-		".devcontainer/hello/devcontainer-feature.json", `{"id": "hello", "version": "1.0.0", "options": {"word": {"type": "string"}}}`,
+		".devcontainer/devcontainer.json",
+		`{"build": {"dockerfile": "Dockerfile"}, "features": {"./hello": {"word": "featured"}}}`,
+		".devcontainer/hello/devcontainer-feature.json",
+		`{"id": "hello", "version": "1.0.0", "options": {"word": {"type": "string"}}}`,
 		".devcontainer/hello/install.sh", "#!/bin/sh\necho \"$WORD\" >/etc/word\n")
 	base, err := name.NewTag(host + "/base")
 	if err == nil {
@@ -123,15 +126,18 @@ func sandboxSocketDenied(t *testing.T, bin string) {
 	defer func() { _ = os.RemoveAll(dir) }()
 	listener, err := net.Listen("unix", dir+"/s")
 	program, readErr := os.ReadFile(bin + "/ralph")
-	if err := cmp.Or(err, readErr, os.Chmod(dir+"/s", 0), os.Chmod(dir, 0o777), os.WriteFile(dir+"/ralph", program, 0o755)); err != nil {
+	if err := cmp.Or(err, readErr, os.Chmod(dir+"/s", 0), os.Chmod(dir, 0o777),
+		os.WriteFile(dir+"/ralph", program, 0o755)); err != nil {
 		t.Fatal(err)
 	}
 	defer func() { _ = listener.Close() }()
-	cmd := sandboxUser{dir, dir, []string{"HOME=" + dir, "DOCKER_HOST=unix://" + dir + "/s"}}.command("sandbox", "--", "true")
+	cmd := sandboxUser{dir, dir, []string{"HOME=" + dir, "DOCKER_HOST=unix://" + dir + "/s"}}.command("sandbox", "--",
+		"true")
 	if os.Getuid() == 0 { // root may open any
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	}
-	if out, err := cmd.CombinedOutput(); !strings.Contains(string(out), "no permission to use the Docker engine") || !strings.Contains(string(out), "usermod") {
+	if out, err := cmd.CombinedOutput(); !strings.Contains(string(out), "no permission to use the Docker engine") ||
+		!strings.Contains(string(out), "usermod") {
 		t.Errorf("got %v, %s", err, out)
 	}
 }
@@ -148,22 +154,27 @@ func sandboxClaude(t *testing.T, bin string) {
 		}),
 		modelserver.Say("Made the file."),
 		modelserver.Say("The file is there.\n<verdict>APPROVED</verdict>"))
-	settings := "[agent]\nbackend = 'claude'\n[sandbox]\nnetwork = 'allowlist'\nimage = 'ralph-test-debian'\nbuildNetwork = 'host'\n"
+	settings := "[agent]\nbackend = 'claude'\n[sandbox]\nnetwork = 'allowlist'\nimage = 'ralph-test-debian'\n" +
+		"buildNetwork = 'host'\n"
 	if certificates := os.Getenv("NODE_EXTRA_CA_CERTS"); certificates != "" {
 		settings += fmt.Sprintf("caCertificates = [%q]\n", certificates)
 	}
-	u := newSandboxUser(t, bin, os.Getenv("RALPH_TEST_BUILD_HOST"), "../.config/ralph/config.toml", settings, "ralph.toml", "[test]\ncommand = 'test -s made'\n")
+	u := newSandboxUser(t, bin, os.Getenv("RALPH_TEST_BUILD_HOST"), "../.config/ralph/config.toml", settings,
+		"ralph.toml", "[test]\ncommand = 'test -s made'\n")
 	u.env = append(slices.DeleteFunc(u.env, func(v string) bool { return strings.HasPrefix(v, "RALPH_AGENT") }),
-		"ANTHROPIC_BASE_URL="+model.URL("claude"), "ANTHROPIC_API_KEY=dummy-secret", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
+		"ANTHROPIC_BASE_URL="+model.URL("claude"), "ANTHROPIC_API_KEY=dummy-secret",
+		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
 	t.Cleanup(func() { _ = u.command("cancel").Run() })
 	call := func(tool, arguments string) (summary loop.Summary) {
 		t.Helper()
-		client, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: u.command("mcp")}, nil)
+		client, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(),
+			&mcp.CommandTransport{Command: u.command("mcp")}, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
 		defer func() { _ = client.Close() }()
-		result, err := client.CallTool(t.Context(), &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)})
+		result, err := client.CallTool(t.Context(),
+			&mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)})
 		if data, _ := json.Marshal(result); err != nil || result.IsError {
 			t.Fatalf("%s: %v %s", tool, err, data)
 		}

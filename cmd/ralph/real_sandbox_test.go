@@ -28,7 +28,8 @@ func TestRealSandbox(t *testing.T) {
 	bin := buildStatic(t)
 	for name, test := range map[string]func(*testing.T, string){
 		"loops": sandboxLoops, "scripts": sandboxScripts, "pulls": sandboxPulls,
-		"terminal": sandboxTerminal, "registry": sandboxRegistry, "denied": sandboxSocketDenied, "claude": sandboxClaude,
+		"terminal": sandboxTerminal, "registry": sandboxRegistry, "denied": sandboxSocketDenied,
+		"claude": sandboxClaude,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -56,8 +57,9 @@ func buildStatic(t *testing.T) string {
 // $UNSHARED is a folder that the test engine cannot see.
 func sandboxScripts(t *testing.T, bin string) {
 	testscript.Run(t, testscript.Params{
-		Dir:  "testdata/sandbox",
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"project": project, "exits": exits, "await": await, "listen": listenOnHost},
+		Dir: "testdata/sandbox",
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"project": project, "exits": exits,
+			"await": await, "listen": listenOnHost},
 		Setup: func(env *testscript.Env) error {
 			if err := isolate(env); err != nil {
 				return err
@@ -88,13 +90,15 @@ func useEngine(env *testscript.Env, bin string) error {
 		return err
 	}
 	env.Vars = append(slices.DeleteFunc(env.Vars, func(v string) bool { return strings.HasPrefix(v, "GIT_AUTHOR") }),
-		"PATH="+bin+":"+env.Getenv("PATH"), "DOCKER_HOST="+os.Getenv("DOCKER_HOST"), "UNSHARED="+unshared, "RALPH_CRITIC=never")
+		"PATH="+bin+":"+env.Getenv("PATH"), "DOCKER_HOST="+os.Getenv("DOCKER_HOST"), "UNSHARED="+unshared,
+		"RALPH_CRITIC=never")
 	env.Defer(func() {
 		_ = sandboxUser{bin, env.WorkDir + "/p", env.Vars}.command("cancel").Run()
 		_ = sandboxUser{bin, env.WorkDir + "/p", env.Vars}.command("sandbox", "clean", "--force").Run()
 		_ = os.RemoveAll(unshared)
 	})
-	return os.WriteFile(env.WorkDir+"/home/.gitconfig", []byte("[user]\nname = Host User\nemail = user@example.invalid\n"), 0o600)
+	return os.WriteFile(env.WorkDir+"/home/.gitconfig",
+		[]byte("[user]\nname = Host User\nemail = user@example.invalid\n"), 0o600)
 }
 
 func listenOnHost(ts *testscript.TestScript, _ bool, _ []string) {
@@ -125,11 +129,13 @@ func newSandboxUser(t *testing.T, bin, engine string, files ...string) sandboxUs
 	t.Helper()
 	home := t.TempDir()
 	u := sandboxUser{bin, filepath.Join(home, "p"), []string{
-		"HOME=" + home, "DOCKER_HOST=" + engine, "RALPH_NO_INHIBIT_SLEEP=1", "RALPH_AGENT_COMMAND=true", "PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1",
+		"HOME=" + home, "DOCKER_HOST=" + engine, "RALPH_NO_INHIBIT_SLEEP=1", "RALPH_AGENT_COMMAND=true",
+		"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1",
 	}}
 	for pair := range slices.Chunk(files, 2) {
 		name := filepath.Join(u.dir, pair[0])
-		if err := cmp.Or(os.MkdirAll(filepath.Dir(name), 0o755), os.WriteFile(name, []byte(pair[1]), 0o644)); err != nil {
+		if err := cmp.Or(os.MkdirAll(filepath.Dir(name), 0o755),
+			os.WriteFile(name, []byte(pair[1]), 0o644)); err != nil {
 			t.Fatal(err)
 		}
 	}

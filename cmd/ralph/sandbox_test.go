@@ -42,8 +42,9 @@ kill -9 $(cat "$box/pid") $(grep -lzxF "CONTAINER=$box" /proc/[0-9]*/environ 2>/
 func runSandboxedLoops(t *testing.T, folder string, isDocker bool, setUp func(*testscript.Env) error) {
 	t.Helper()
 	testscript.Run(t, testscript.Params{
-		Dir:       "testdata/sandbox/" + folder,
-		Cmds:      map[string]func(*testscript.TestScript, bool, []string){"project": project, "exits": exits, "await": await},
+		Dir: "testdata/sandbox/" + folder,
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"project": project, "exits": exits,
+			"await": await},
 		Condition: func(name string) (bool, error) { return name == "docker" && isDocker, nil },
 		Setup: func(env *testscript.Env) error {
 			if err := isolate(env); err != nil {
@@ -57,7 +58,8 @@ func runSandboxedLoops(t *testing.T, folder string, isDocker bool, setUp func(*t
 
 func writePrograms(env *testscript.Env, programs map[string]string) error {
 	for name, text := range programs {
-		if err := os.WriteFile(filepath.Join(env.WorkDir, "bin", name), []byte("#!/bin/sh\n"+text+"\n"), 0o755); err != nil {
+		if err := os.WriteFile(filepath.Join(env.WorkDir, "bin", name),
+			[]byte("#!/bin/sh\n"+text+"\n"), 0o755); err != nil {
 			return err
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// Typed is one use of a flag.
+// Typed is one flag as the user typed it, with its value.
 type Typed struct {
 	Name string `json:"name"`
 	Word string `json:"word"`
@@ -15,8 +15,8 @@ type Typed struct {
 // Typed returns the flags of settings that were given, for [LoadAgain].
 func (from Sources) Typed() []Typed { return from.typedOf(func(row) bool { return true }) }
 
-// lasting returns the flags that a later process of the same loop must see
-// again. The limits are not among them, because the loop's contract has those.
+// lasting returns the flags that a later process of the same loop needs. It leaves out the limits, because the loop's
+// contract records those.
 func lasting(from Sources) []Typed { return from.typedOf(func(r row) bool { return !isLimit(r) }) }
 
 func (from Sources) typedOf(wanted func(row) bool) []Typed {
@@ -35,12 +35,14 @@ func (from Sources) typedOf(wanted func(row) bool) []Typed {
 	return all
 }
 
-// LoadAgain is [Load] with the flags that a loop was started with, beneath any that are given now.
+// LoadAgain is [Load] for a loop that was started earlier. It applies the flags that the loop was started with, and
+// then those that are given now.
 func LoadAgain(from Sources, earlier []Typed) (Settings, error) {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	AddFlags(flags)
 	for _, flag := range earlier {
-		_ = flags.Set(flag.Name, flag.Word) // a flag that this ralph does not have is passed over
+		// A flag that this version of ralph does not have is ignored.
+		_ = flags.Set(flag.Name, flag.Word)
 	}
 	flags.VisitAll(func(flag *pflag.Flag) {
 		if !flag.Hidden {

@@ -12,17 +12,17 @@ import (
 	"ralph/loop/spelling"
 )
 
-// Borrowed is a variable of another runner's that gave a setting.
+// Borrowed is a setting that came from a variable of another loop runner.
 type Borrowed struct {
 	Variable string `json:"variable"`
 	Value    string `json:"value"`
 	Key      Key    `json:"key"`
-	// Remark says how it differs from what it meant there, if it does.
+	// Remark explains any difference between what the variable means to ralph and to the other runner.
 	Remark string `json:"remark,omitempty"`
 }
 
-// borrow gives each setting that no source has set the value of another runner's variable, and warns of that
-// runner's variables and files that are not read.
+// borrow reads the variables of other loop runners, and uses them for the settings that are still at their defaults. It
+// warns of each variable or file of theirs that ralph does not read.
 func (d *draft) borrow(getenv func(string) string) error {
 	backend := d.agent.Backend
 	if backend == "" {
@@ -69,7 +69,7 @@ func (d *draft) borrowVariable(s spelling.Spelling, name, value, backend string)
 	if key == KeyFallback {
 		text = backend + ":" + value
 	}
-	// Here a cap of 0 is no cap, which is the opposite of what it is there.
+	// To ralph a cap of 0 means no limit, while to the other runner it means that nothing may be spent.
 	if amount, ok := parseAmount(value); ok && amount == 0 && slices.Contains([]Key{KeyIterations, KeyCost}, key) {
 		return loop.Problemf("%s=0 may mean nothing at all or no limit", name).
 			Fix("unset it, or write %s 0 for no limit", loop.Term("--"+d.row(key).names()[0]))
@@ -83,7 +83,8 @@ func (d *draft) borrowVariable(s spelling.Spelling, name, value, backend string)
 	return nil
 }
 
-// Forget takes back what another runner's variable has said about a setting that is not going to be used.
+// Forget drops a setting that came from another runner's variable. Callers use it when the setting will have no effect,
+// so that ralph does not report it as applied.
 func (s *Settings) Forget(key Key) {
 	if i := slices.IndexFunc(s.Borrowed, func(b Borrowed) bool { return b.Key == key }); i >= 0 {
 		s.Borrowed = slices.Delete(s.Borrowed, i, i+1)
@@ -91,8 +92,8 @@ func (s *Settings) Forget(key Key) {
 	}
 }
 
-// rebaseOnFile has the paths of [prd] start at the folder of the file that gave them, if the list is there and is not
-// at the project's root. taberoajorge/ralph keeps its ralph.toml beside the list.
+// rebaseOnFile makes the paths in [prd] relative to the folder of the file that gave them. It does so only if the list
+// is in that folder and not at the project's root. The runner taberoajorge/ralph keeps its ralph.toml beside the list.
 func (d *draft) rebaseOnFile(f file) {
 	absolute, _ := filepath.Abs(f.path)
 	folder, isInside := inside(d.dir, resolved(filepath.Dir(absolute)))

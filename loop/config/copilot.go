@@ -9,7 +9,8 @@ import (
 // copilotFile holds the MCP servers of copilot-ralph-mode.
 const copilotFile = ".ralph-mode-config/mcp-config.json"
 
-// readCopilotServers applies that file, whose one table is ralph's [mcpServers] in Copilot's words.
+// readCopilotServers applies the text of copilotFile. The file holds the same facts as [mcpServers], in Copilot's
+// format.
 func (d *draft) readCopilotServers(data []byte) error {
 	root, err := parseJSON(data)
 	if err != nil {
@@ -25,7 +26,8 @@ func (d *draft) readCopilotServers(data []byte) error {
 
 var bareVariable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^COPILOT_MCP_\w+$`) })
 
-// respellServer rewrites the entry of one server in ralph's words. What is malformed is left for the decoder.
+// respellServer converts the entry of one server to ralph's format. It leaves malformed parts for the decoder to
+// report.
 func respellServer(server *node) {
 	if transport := server.fields["type"]; transport != nil && transport.text == "local" {
 		transport.text = "stdio"

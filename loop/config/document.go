@@ -13,11 +13,11 @@ import (
 	"ralph/loop/textfile"
 )
 
-// Document is the text of a ralph.toml, which it edits in place: comments,
-// order and line ends stay as the user wrote them.
+// Document is the text of a ralph.toml that can be edited. An edit keeps the comments, the order of the keys and the
+// line endings as the user wrote them.
 type Document struct {
 	dir, text, newline string
-	// original is the file as it was read, whose encoding is kept.
+	// original is the file as it was read. Bytes writes the same encoding.
 	original []byte
 }
 
@@ -36,7 +36,7 @@ func (doc Document) Bytes() []byte {
 	return textfile.Encode(strings.ReplaceAll(doc.text, "\n", doc.newline), doc.original)
 }
 
-// read returns what the document says by itself, before anything is folded together.
+// read returns the settings in this document alone, before any are derived from others.
 func (doc Document) read() (*draft, error) {
 	d := newDraft()
 	d.dir, d.source = doc.dir, Source{Name: ProjectFile, Layer: layerProject, Project: true}
@@ -60,7 +60,7 @@ func (doc Document) Get(key Key) string {
 	return ""
 }
 
-// Gates returns the document's gates, less that of [test].
+// Gates returns the document's gates. The command in [test] is not among them.
 func (doc Document) Gates() []loop.Gate {
 	d, _ := doc.read()
 	return d.Contract.Gates
@@ -75,7 +75,8 @@ func (doc Document) With(key Key, value string) (Document, error) {
 			return doc, err
 		}
 		value = r.show()
-		if literal = value; r.decode(&node{kind: kindString, text: value}) == nil {
+		literal = value
+		if isString := r.decode(&node{kind: kindString, text: value}) == nil; isString {
 			literal = tomlString(value)
 		}
 	}
@@ -86,12 +87,13 @@ func (doc Document) With(key Key, value string) (Document, error) {
 	return doc.checked(key, put(doc.text, section, leaf, literal))
 }
 
-// WithGates returns the document with gates[i] in place of its ith gate. One
-// with no command is removed, and any further ones are added.
+// WithGates returns the document with its gates replaced, position by position. A gate with no command removes the one
+// at its position, and gates past the last position are added.
 func (doc Document) WithGates(gates []loop.Gate) (Document, error) {
 	text, old := doc.text, doc.Gates()
-	tabled := slices.ContainsFunc(statements(text), func(s statement) bool { return s.path == "gate.0" })
-	if !tabled && !slices.Equal(old, slices.DeleteFunc(slices.Clone(gates), func(g loop.Gate) bool { return g.Command == "" })) {
+	hasTables := slices.ContainsFunc(statements(text), func(s statement) bool { return s.path == "gate.0" })
+	kept := slices.DeleteFunc(slices.Clone(gates), func(g loop.Gate) bool { return g.Command == "" })
+	if !hasTables && !slices.Equal(old, kept) {
 		text, old = remove(text, string(KeyGates)), nil
 	}
 	at := 0
@@ -117,7 +119,8 @@ func (doc Document) WithGates(gates []loop.Gate) (Document, error) {
 	return doc.checked(KeyGates, text)
 }
 
-// checked returns the document with new text, unless the edit of key broke it, as one inside an inline table does.
+// checked returns the document with the edited text. It returns an error if the edit of key had no effect or broke the
+// file, which happens when the key is inside an inline table.
 func (doc Document) checked(key Key, text string) (Document, error) {
 	edited := doc
 	edited.text = text
@@ -128,7 +131,7 @@ func (doc Document) checked(key Key, text string) (Document, error) {
 	return edited, nil
 }
 
-// tomlString quotes text, unless it is empty. JSON's strings are TOML's too.
+// tomlString quotes text, unless it is empty. It uses the JSON encoder, because a JSON string is a valid TOML string.
 func tomlString(text string) string {
 	if text == "" {
 		return ""

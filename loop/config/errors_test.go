@@ -18,15 +18,22 @@ func TestErrorsNameThePlaceAndTheFix(t *testing.T) {
 		given given
 		want  string
 	}{
-		{project("[limits]\n\niteratons = 3"), `ralph.toml:3: unknown key "limits.iteratons"; the nearest valid key is limits.iterations`},
-		{project("[limits]\nmax_iterations = 3"), `ralph.toml:2: unknown key "limits.max_iterations"; the nearest valid key is limits.iterations`},
-		{project("[limits]\nmodel = 'x'"), `ralph.toml:2: unknown key "limits.model"; the nearest valid key is agent.model`},
+		{project("[limits]\n\niteratons = 3"),
+			`ralph.toml:3: unknown key "limits.iteratons"; the nearest valid key is limits.iterations`},
+		{project("[limits]\nmax_iterations = 3"),
+			`ralph.toml:2: unknown key "limits.max_iterations"; the nearest valid key is limits.iterations`},
+		{project("[limits]\nmodel = 'x'"),
+			`ralph.toml:2: unknown key "limits.model"; the nearest valid key is agent.model`},
 		{project("model = 'x'"), `ralph.toml:1: unknown key "model"; the nearest valid key is agent.model`},
 		{project("# a\n[limit]\ntime = 1"), `ralph.toml:2: unknown key "limit"; the nearest valid key is limits`},
-		{project("[[gate]]\ncommand = 'a'\n[[gate]]\ncomand = 'b'"), `ralph.toml:4: gate: unknown key "comand"; the nearest valid key is command`},
-		{project("[services.a]\nhelth = 'x'"), `ralph.toml:2: services: a: unknown key "helth"; the nearest valid key is health`},
-		{project("agent = 'claude'"), `ralph.toml:1: agent must be a table, not a string; it holds keys such as agent.backend`},
-		{project("[event_loop]\nprompt_file = 'x'\n[adapters]"), `(no key here is ralph's: if the file is another tool's, leave it and name one for ralph with --config)`},
+		{project("[[gate]]\ncommand = 'a'\n[[gate]]\ncomand = 'b'"),
+			`ralph.toml:4: gate: unknown key "comand"; the nearest valid key is command`},
+		{project("[services.a]\nhelth = 'x'"),
+			`ralph.toml:2: services: a: unknown key "helth"; the nearest valid key is health`},
+		{project("agent = 'claude'"),
+			`ralph.toml:1: agent must be a table, not a string; it holds keys such as agent.backend`},
+		{project("[event_loop]\nprompt_file = 'x'\n[adapters]"),
+			`(no key here is ralph's: if the file is another tool's, leave it and name one for ralph with --config)`},
 		{project("a = 1\n[limits\n"), `ralph.toml:2: not valid TOML: `},
 		{project("[limits]\ntime = 1\ntime = 2"), `ralph.toml:3: not valid TOML: `},
 		{project("\nagent.model =\u00a0'x'"), `the line has a no-break space, so type its spaces again`},
@@ -38,14 +45,16 @@ func TestErrorsNameThePlaceAndTheFix(t *testing.T) {
 		{given{files: map[string]string{"ralph.toml/x": ""}}, `read ralph.toml: not a regular file`},
 		{flags("--config", "gone.toml"), `read gone.toml: no such file`},
 
-		{project("limits.iterations = -1"), `ralph.toml:1: limits.iterations: must be a whole number, 0 or more, not "-1"`},
+		{project("limits.iterations = -1"),
+			`ralph.toml:1: limits.iterations: must be a whole number, 0 or more, not "-1"`},
 		{project("limits.iterations = '3'"), `must be a whole number, 0 or more, not the string "3"`},
 		{project("limits.iterations = 2.5"), `must be a whole number`},
 		{project("limits.costUsd = nan"), `limits.costUsd: must be a number, 0 or more`},
 		{project("limits.time = '1 day'"), `limits.time: must be a duration such as 90s, 10m or 8h, not "1 day"`},
 		{project("limits.time = 08:00:00"), `not a date`},
 		{project("[[gate]]\nhint = 'h'"), `ralph.toml:1: gate: needs a command`},
-		{project("[[gate]]\ncommand = 'a'\nfailAction = 'x'"), `ralph.toml:3: gate: failAction: must be one of APPEND, PREPEND, REPLACE, not "x"`},
+		{project("[[gate]]\ncommand = 'a'\nfailAction = 'x'"),
+			`ralph.toml:3: gate: failAction: must be one of APPEND, PREPEND, REPLACE, not "x"`},
 		{project("loop.protect = [\n'a',\n'[b',\n]"), `ralph.toml:3: loop.protect: must be a glob`},
 		{project("prd.progress = '../x'"), `prd.progress: must be a path inside the project`},
 		{project("test.command = \"a\\u0000\""), `test.command: must be a command`},
@@ -55,7 +64,8 @@ func TestErrorsNameThePlaceAndTheFix(t *testing.T) {
 		{project("[[services]]\nport = 1"), `write each as a table, [services.NAME]`},
 		{project("[mcpServers.a]\ncommand = 'x'\nurl = 'y'"), `needs either a command (stdio) or a url (http, sse)`},
 		{project("[mcpServers.ralph]\ncommand = 'x'"), `taken by ralph's own server`},
-		{cli("{\n\"maximumIteration\": 1}"), `.ralph/settings.json:2: unknown key "maximumIteration"; the nearest valid key is maximumIterations`},
+		{cli("{\n\"maximumIteration\": 1}"),
+			`.ralph/settings.json:2: unknown key "maximumIteration"; the nearest valid key is maximumIterations`},
 		{cli("{\n\n\"maximumIterations\": true}"), `.ralph/settings.json:3: maximumIterations: must be a whole number`},
 		{cli("{\n\"a\": 1,\n}"), `.ralph/settings.json:3: not valid JSON: `},
 		{cli("[]"), `must hold a JSON object, not a list`},
@@ -70,7 +80,8 @@ func TestErrorsNameThePlaceAndTheFix(t *testing.T) {
 		{flags("--critic", "\x1b[2J"), `not "\x1b[2J"`},
 		{flags("-g", strings.Repeat("x", maxText+1)), `--goal: is longer than 64 KiB`},
 		{given{env: map[string]string{"RALPH_PUSH": "maybe"}}, `RALPH_PUSH: must be true or false, not "maybe"`},
-		{project("limits.iterations = 2").with("--min-iterations", "3"), `--min-iterations (3) is above limits.iterations in ralph.toml (2)`},
+		{project("limits.iterations = 2").with("--min-iterations", "3"),
+			`--min-iterations (3) is above limits.iterations in ralph.toml (2)`},
 		{flags("--network-retry", "9", "--network-max", "2"), `--network-retry (9s) is above --network-max (2s)`},
 		{flags("--gate", "a", "--no-gate"), `--gate and --no-gate contradict each other`},
 		{flags("--push", "--skip-push"), `--push and --skip-push contradict each other`},
@@ -81,23 +92,27 @@ func TestErrorsNameThePlaceAndTheFix(t *testing.T) {
 		{flags("--network", "none"), `--network has no effect on the host; add --sandbox`},
 		{flags("--bind", "--sandbox=false"), `--bind and --sandbox contradict each other`},
 	} {
-		if _, err := c.given.load(t); err == nil || !strings.Contains(err.Error(), c.want) || strings.ContainsAny(err.Error(), "\n\x1b") {
+		if _, err := c.given.load(t); err == nil || !strings.Contains(err.Error(), c.want) ||
+			strings.ContainsAny(err.Error(), "\n\x1b") {
 			t.Errorf("\n got %v\nwant %s", err, c.want)
 		}
 	}
 }
 
 func TestWebhookIsNeverQuoted(t *testing.T) {
-	if _, err := flags("--webhook", "example.com/s3cret").load(t); err == nil || strings.Contains(err.Error(), "s3cret") {
+	if _, err := flags("--webhook", "example.com/s3cret").load(t); err == nil ||
+		strings.Contains(err.Error(), "s3cret") {
 		t.Errorf("error = %v", err)
 	}
 }
 
 func TestPrivilegeComesFromTheUser(t *testing.T) {
 	for _, line := range []string{
-		"permissions.allowAll = true", "sandbox.bind = true", "sandbox.share = ['docker']", "sandbox.mounts = ['/:/host']",
+		"permissions.allowAll = true", "sandbox.bind = true", "sandbox.share = ['docker']",
+		"sandbox.mounts = ['/:/host']",
 		"sandbox.network = 'open'", "sandbox.allowHosts = ['example.com']", "sandbox.buildNetwork = 'host'",
-		"sandbox.caCertificates = ['~/ca.pem']", "sandbox.memory = '64g'", "sandbox.cpus = 64", "sandbox.pids = 0", "Sandbox.SHARE = 'gh'",
+		"sandbox.caCertificates = ['~/ca.pem']", "sandbox.memory = '64g'", "sandbox.cpus = 64", "sandbox.pids = 0",
+		"Sandbox.SHARE = 'gh'",
 	} {
 		for _, g := range []given{
 			project(line),
@@ -117,7 +132,8 @@ func TestProjectMayNarrowTheSandboxButNotWidenIt(t *testing.T) {
 	equal(t, "narrowed", project("sandbox = {enabled = true, network = 'none', bind = false}").must(t).Sandbox,
 		Sandbox{Enabled: true, Network: "none", Engine: EngineDocker, Kubernetes: defaultKubernetes()})
 	for _, line := range []string{"sandbox.enabled = false", "sandbox.network = 'public'"} {
-		g := given{files: map[string]string{"~/config.toml": "sandbox = {enabled = true, network = 'allowlist'}", ProjectFile: line}}
+		g := given{files: map[string]string{"~/config.toml": "sandbox = {enabled = true, network = 'allowlist'}",
+			ProjectFile: line}}
 		if _, err := g.load(t); err == nil || !strings.Contains(err.Error(), "may not grant this") {
 			t.Errorf("%s: error = %v", line, err)
 		}
@@ -126,11 +142,15 @@ func TestProjectMayNarrowTheSandboxButNotWidenIt(t *testing.T) {
 
 func TestNamedFileIsTheProjectsThroughALink(t *testing.T) {
 	dir, link := t.TempDir(), filepath.Join(t.TempDir(), "link.toml")
-	if err := cmp.Or(os.WriteFile(filepath.Join(dir, "ci.toml"), []byte("notify.webhook = 'http://example.com'"), 0o644), os.Symlink(filepath.Join(dir, "ci.toml"), link)); err != nil {
+	if err := cmp.Or(os.WriteFile(filepath.Join(dir, "ci.toml"), []byte("notify.webhook = 'http://example.com'"),
+		0o644), os.Symlink(filepath.Join(dir, "ci.toml"), link)); err != nil {
 		t.Fatal(err)
 	}
-	s, err := Load(Sources{Dir: dir, Getenv: func(name string) string { return map[string]string{"RALPH_CONFIG": link}[name] }})
-	equal(t, "error, origin, protected file", []any{err, s.FromProject(KeyWebhook), s.Files[len(s.Files)-1]}, []any{nil, true, "ci.toml"})
+	s, err := Load(Sources{Dir: dir, Getenv: func(name string) string {
+		return map[string]string{"RALPH_CONFIG": link}[name]
+	}})
+	equal(t, "error, origin, protected file", []any{err, s.FromProject(KeyWebhook), s.Files[len(s.Files)-1]},
+		[]any{nil, true, "ci.toml"})
 }
 
 func FuzzFiles(f *testing.F) {
@@ -165,5 +185,6 @@ func TestAnOverrideIsCheckedAndKeptLikeItsFlag(t *testing.T) {
 		t.Fatal("a flag was taken for a model")
 	}
 	equal(t, "the error in another front end's words",
-		loop.Word(err, map[loop.Term]string{loop.TermModel: "`model`"}).Error(), "`model`: must be a name, not \"--yolo\"")
+		loop.Word(err, map[loop.Term]string{loop.TermModel: "`model`"}).Error(),
+		"`model`: must be a name, not \"--yolo\"")
 }

@@ -16,16 +16,16 @@ type field struct {
 	// placeholder stands for the value in help.
 	placeholder string
 	decode      func(*node) error
-	// show gives a scalar's value as decode takes it, and is empty for a list.
+	// show returns a scalar's value in the form that decode accepts. For a list it returns "".
 	show func() string
 
-	// repeats is set for a list, and splits if commas part a flag's items.
+	// repeats is true for a list. splits is true if one use of the flag can give several items, separated by commas.
 	repeats, splits bool
-	// adds says that each source adds to the list, where otherwise the highest replaces it.
+	// adds is true if each source adds to the list. Otherwise the highest source replaces the list.
 	adds bool
 	// noDefault says that the default depends on the goal.
 	noDefault bool
-	// privileged settings never come from the project.
+	// privileged is true for a setting that a file of the project may not give.
 	privileged bool
 	// widths ranks the values, narrowest first. The project may not choose a wider one.
 	widths []string
@@ -48,9 +48,9 @@ func one[T any](target *T, t valueType[T]) field {
 	}
 }
 
-// list takes a list, or one item in place of it. What it sets is never nil.
+// list accepts a list, or a single item. The slice that it sets is never nil.
 func list[T any](target *[]T, t valueType[T]) field {
-	return field{placeholder: t.placeholder, repeats: true, show: func() string { return "" }, decode: func(n *node) error {
+	decode := func(n *node) error {
 		items := n.items
 		if n.kind != kindList {
 			items = []*node{n}
@@ -62,7 +62,8 @@ func list[T any](target *[]T, t valueType[T]) field {
 			}
 		}
 		return nil
-	}}
+	}
+	return field{placeholder: t.placeholder, repeats: true, show: func() string { return "" }, decode: decode}
 }
 
 // added is a list to which every source adds, in order.
@@ -79,7 +80,7 @@ func union(target *[]string, t valueType[string]) field {
 	})
 }
 
-// then makes f a list that adds, by calling merge after each source.
+// then returns a field to which every source adds. It calls merge after each source has been decoded.
 func (f field) then(merge func()) field {
 	decode := f.decode
 	f.adds = true
@@ -90,15 +91,16 @@ func (f field) then(merge func()) field {
 	return f
 }
 
-// named is a table of records, such as [services.NAME]. A record replaces a
-// lower source's of the same name as a whole, so that it has one origin.
+// named is a table of records, such as [services.NAME]. A record wholly replaces one of the same name from a lower
+// source, so that each record has one origin.
 func named[T interface{ Key() Key }](d *draft, key Key, target *[]T, parse func(*node) (T, error)) field {
 	return field{placeholder: "TABLES", adds: true, show: func() string { return "" }, decode: func(n *node) error {
 		if n.kind != kindTable {
 			return n.errorf("write each as a table, [%s.NAME]", key)
 		}
 		for _, entry := range n.entries() {
-			if entry.name == "" || strings.Trim(strings.ToLower(entry.name), "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
+			const allowed = "abcdefghijklmnopqrstuvwxyz0123456789-_"
+			if entry.name == "" || strings.Trim(strings.ToLower(entry.name), allowed) != "" {
 				return entry.errorf("the name %s may hold only letters, digits, - and _", quote(entry.name))
 			}
 			record, err := parse(entry)
@@ -129,8 +131,8 @@ func show[T any](value T) string {
 	return fmt.Sprint(value)
 }
 
-// walk calls visit for each entry of table, and of the tables in it, that one
-// of rows names. Keys match in any letter case, and any other is an error.
+// walk calls visit for each entry that one of rows names, in table and in the tables inside it. Keys match in any
+// letter case. A key that no row names is an error.
 func walk(table *node, prefix string, rows []row, visit func(row, *node) error) error {
 	if table.kind != kindTable {
 		return table.errorf("must be a table, not %s", table.kind)

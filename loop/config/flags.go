@@ -60,7 +60,8 @@ func addFlags(flags *pflag.FlagSet, wanted func(row) bool) {
 			continue
 		}
 		value := &flagValue{placeholder: r.placeholder}
-		help := strings.ReplaceAll(r.help, "`", "") // pflag would take the quoted word for the placeholder
+		// Backticks are removed, because pflag would take the word between them for the placeholder.
+		help := strings.ReplaceAll(r.help, "`", "")
 		if r.negated() {
 			help = "do not " + help
 		} else {
@@ -97,7 +98,7 @@ func (r row) letter() string {
 
 func (r row) negated() bool { return strings.HasPrefix(r.flags, "no-") && r.key != keyNoGate }
 
-// defaultText is the value of a row of a new draft, if it is worth showing.
+// defaultText returns the default that help shows for a row, or "" if it shows none. The row must be from a new draft.
 func (r row) defaultText() string {
 	if shown := r.show(); !r.noDefault && !slices.Contains([]string{"0", "0s", "false", "map[]"}, shown) {
 		return shown
@@ -125,7 +126,7 @@ func (v *flagValue) String() string {
 	return v.words[len(v.words)-1]
 }
 
-// typed returns what was given for a flag of this package.
+// typed returns the values that the user gave for a flag that this package has registered.
 func typed(flags *pflag.FlagSet, name string) []string {
 	if flags != nil && flags.Lookup(name) != nil {
 		if value, ok := flags.Lookup(name).Value.(*flagValue); ok {
@@ -135,7 +136,7 @@ func typed(flags *pflag.FlagSet, name string) []string {
 	return nil
 }
 
-// given returns what was given for the flag of a row that has one.
+// given returns the values that the user gave for a row's flag. The row must have a flag.
 func (from Sources) given(r row) []string {
 	if value := from.Overrides[r.key]; value != "" {
 		return []string{value}
@@ -147,7 +148,8 @@ func (from Sources) given(r row) []string {
 // It leaves the flags of settings to [Load], which records their origin.
 func FillFromEnv(flags *pflag.FlagSet, getenv func(string) string) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
-		if _, setting := flag.Value.(*flagValue); setting || flag.Changed || err != nil || flag.Name == "help" || flag.Name == "version" {
+		_, isSetting := flag.Value.(*flagValue)
+		if isSetting || flag.Changed || err != nil || flag.Name == "help" || flag.Name == "version" {
 			return
 		}
 		value := lookup(getenv, flag.Name)
@@ -166,11 +168,12 @@ func variable(flag string) string {
 	return "RALPH_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
-// lookup returns the value of a flag's variable. What a loop tells its agents,
-// gates and scripts is no setting for a ralph that one of them runs.
+// lookup returns the value of a flag's variable. A loop sets some variables of the same names to inform its agents,
+// gates and scripts. If one of those runs ralph, lookup ignores these variables.
 func lookup(getenv func(string) string, flag string) string {
 	switch flag {
-	case "loop-id", "iteration", "max-iterations", "task-id", "mode", "role", "worker", "exit-code", "promise", "tool-name", "tool-args":
+	case "loop-id", "iteration", "max-iterations", "task-id", "mode", "role", "worker", "exit-code", "promise",
+		"tool-name", "tool-args":
 		if getenv("RALPH_LOOP_ID") != "" {
 			return ""
 		}
@@ -178,7 +181,7 @@ func lookup(getenv func(string) string, flag string) string {
 	return getenv(variable(flag))
 }
 
-// readEnv applies the variables. One that stands for a list has an item on each line.
+// readEnv applies the environment. A variable for a list holds one item on each line.
 func (d *draft) readEnv(getenv func(string) string) error {
 	for _, r := range d.table() {
 		for _, name := range slices.Backward(r.names()) {

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// The engines.
+// These are the values of the engine setting.
 const (
 	EngineDocker     = "docker"
 	EngineKubernetes = "kubernetes"
@@ -19,7 +19,8 @@ func (s Sandbox) OnCluster() bool { return s.Engine == EngineKubernetes }
 type Kubernetes struct {
 	Context   string `json:"context,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
-	// Image is ready to run. Without it the project's image is built, and pushed to Registry.
+	// Image is an image that is ready to run. If it is empty, ralph builds the project's image and pushes it to
+	// Registry.
 	Image       string   `json:"image,omitempty"`
 	Registry    string   `json:"registry,omitempty"`
 	PullPolicy  string   `json:"pull_policy,omitempty"`

@@ -18,7 +18,7 @@ import (
 	"ralph/loop/textfile"
 )
 
-// The project's configuration files.
+// These are the project's configuration files.
 const (
 	ProjectFile = "ralph.toml"
 	LocalFile   = "ralph.local.toml"
@@ -36,20 +36,21 @@ type Sources struct {
 	Dir string
 	// Base is the folder that a relative --config starts from; empty is the current one.
 	Base string
-	// Flags has been through [AddFlags], or one of its kin, and parsed. It may be nil.
+	// Flags holds parsed flags that [AddFlags] or a similar function has registered. It may be nil.
 	Flags *pflag.FlagSet
-	// Overrides gives settings that have a flag the rank and the checks of that flag, for a front end with no command
-	// line. A value is what would be typed after the flag, and an empty one is not given.
+	// Overrides lets a front end with no command line give settings as if they were flags. Each value is what the user
+	// would type after the flag. An empty value is ignored.
 	Overrides map[Key]string
 	// Getenv may be nil, for an empty environment.
 	Getenv func(string) string
-	// Borrow also reads other runners' variables, beneath every other source. The caller must show what it finds.
+	// Borrow makes Load read other runners' variables too, as the lowest source. The caller must show the user which of
+	// them were used.
 	Borrow bool
 	// Backend is the agent to run if no source names one. Without it, that is the first one installed.
 	Backend Default
 }
 
-// Default is a value that a caller puts beneath every source, and where it comes from.
+// Default is a value that applies if no source gives one. Origin says where the value comes from.
 type Default struct{ Value, Origin string }
 
 // UserDir is the folder of the user's own configuration, or empty if there is no home.
@@ -132,7 +133,8 @@ func (d *draft) files(from Sources) []file {
 	return append(files, own(ProjectFile, layerProject), own(LocalFile, layerLocal))
 }
 
-// here is the slash path in the project of the folder that the user is in. Outside the project it is the root's.
+// here returns the user's current folder as a slash path in the project. If the user is outside the project, it returns
+// ".".
 func (from Sources) here() string {
 	base, _ := filepath.Abs(from.Base)
 	if path, ok := inside(from.Dir, resolved(base)); ok {
@@ -151,13 +153,14 @@ func (from Sources) configFile() string {
 	return filepath.Join(from.Base, path)
 }
 
-// namedFile is the file of --config. It is the user's own unless it lies in the project.
+// namedFile describes the file that --config names. The file counts as the user's own unless it lies in the project.
 func (d *draft) namedFile(path string) file {
 	f := file{Source: Source{Name: path, Layer: layerProject}, path: path, required: true}
 	path, _ = filepath.Abs(path)
 	root, _ := filepath.Abs(d.dir)
-	// The project controls a link that it holds as much as a file that a link leads to.
-	for _, path := range []string{path, filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path)), resolved(path)} {
+	// The project controls the file if either a link to it or the file itself lies in the project.
+	inRealFolder := filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path))
+	for _, path := range []string{path, inRealFolder, resolved(path)} {
 		for _, root := range []string{root, resolved(root)} {
 			if name, ok := inside(root, path); ok {
 				f.Project = true
@@ -215,7 +218,8 @@ func (d *draft) readData(name string, data []byte) (err error) {
 	return err
 }
 
-// absent is also true where a file stands in place of a folder, as .ralph may.
+// absent reports whether err means that the file does not exist. That includes the case in which a parent, such as
+// .ralph, is a file and not a folder.
 func absent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
 
 func readText(path string) ([]byte, error) {
@@ -243,7 +247,8 @@ func (d *draft) readTOML(data []byte) error {
 	return d.readTable(root, d.table(), d.set)
 }
 
-// readTable applies a whole file, unless none of its keys is even close to one of rows.
+// readTable applies a whole file. If that fails and none of the file's keys is close to one in rows, the error adds
+// that the file may belong to another tool.
 func (d *draft) readTable(root *node, rows []row, set func(row, *node) error) error {
 	err := walk(root, "", rows, set)
 	if err == nil || d.source.Layer == layerUser {

@@ -94,9 +94,10 @@ func TestDefaults(t *testing.T) {
 
 func TestPrecedence(t *testing.T) {
 	g := given{
-		files: map[string]string{"~/config.toml": "limits.iterations = 1", ProjectFile: "limits.iterations = 2", LocalFile: "limits.iterations = 3"},
-		env:   map[string]string{"RALPH_MAX_ITERATIONS": "4"},
-		args:  []string{"--iterations", "0"},
+		files: map[string]string{"~/config.toml": "limits.iterations = 1", ProjectFile: "limits.iterations = 2",
+			LocalFile: "limits.iterations = 3"},
+		env:  map[string]string{"RALPH_MAX_ITERATIONS": "4"},
+		args: []string{"--iterations", "0"},
 	}
 	for _, step := range []struct {
 		want   int
@@ -117,18 +118,24 @@ func TestPrecedence(t *testing.T) {
 }
 
 func TestFlags(t *testing.T) {
-	s := flags("--provider", "Claude", "-m", "opus", "--fallback", "codex,opencode:ollama/qwen:7b", "--agent-arg=--x", "-n", "7",
-		"--max-time", "90", "--max-cost", "2.5", "--sleep", "1.5", "-c", "<promise>ALL  DONE</promise>", "--gate", "echo a,b", "--gate", "make",
-		"--no-commit", "--no-stream", "--no-metrics=false", "--no-network-check", "--allow-all", "--protect", "{a,b}/**",
+	s := flags("--provider", "Claude", "-m", "opus", "--fallback", "codex,opencode:ollama/qwen:7b", "--agent-arg=--x",
+		"-n", "7",
+		"--max-time", "90", "--max-cost", "2.5", "--sleep", "1.5", "-c", "<promise>ALL  DONE</promise>", "--gate",
+		"echo a,b", "--gate", "make",
+		"--no-commit", "--no-stream", "--no-metrics=false", "--no-network-check", "--allow-all", "--protect",
+		"{a,b}/**",
 		"--bind", "--share", "gh,SSH", "--mount", "~/data:/data").must(t)
 	c := s.Contract
 	equal(t, "agents", c.Agents, []loop.Agent{
-		{Backend: "claude", Model: "opus", Args: []string{"--x"}}, {Backend: "codex"}, {Backend: "opencode", Model: "ollama/qwen:7b"},
+		{Backend: "claude", Model: "opus", Args: []string{"--x"}}, {Backend: "codex"},
+		{Backend: "opencode", Model: "ollama/qwen:7b"},
 	})
-	equal(t, "limits", []any{c.Limits.Iterations, c.Limits.Time, c.Limits.CostUSD, c.Limits.Sleep}, []any{7, 90 * time.Second, 2.5, 1500 * time.Millisecond})
+	equal(t, "limits", []any{c.Limits.Iterations, c.Limits.Time, c.Limits.CostUSD, c.Limits.Sleep},
+		[]any{7, 90 * time.Second, 2.5, 1500 * time.Millisecond})
 	equal(t, "promise", c.Promise, loop.Promise{Text: "ALL DONE"})
 	equal(t, "gates", c.Gates, []loop.Gate{{Command: "echo a,b"}, {Command: "make"}})
-	equal(t, "switches", []bool{c.SCM.Commit, s.Output.Stream, s.Output.Metrics, s.NetworkCheck}, []bool{false, false, true, false})
+	equal(t, "switches", []bool{c.SCM.Commit, s.Output.Stream, s.Output.Metrics, s.NetworkCheck},
+		[]bool{false, false, true, false})
 	equal(t, "access", c.Permissions.Access, loop.AccessFull)
 	equal(t, "protect", c.Protect, []string{"{a,b}/**"})
 	equal(t, "sandbox", s.Sandbox, Sandbox{
@@ -138,7 +145,8 @@ func TestFlags(t *testing.T) {
 }
 
 func TestVariables(t *testing.T) {
-	s := given{env: map[string]string{"RALPH_GATE": "make lint\r\nmake test\n", "RALPH_NO_COMMIT": "1", "RALPH_PROVIDER": "pi", "RALPH_MODEL": ""}}.must(t)
+	s := given{env: map[string]string{"RALPH_GATE": "make lint\r\nmake test\n", "RALPH_NO_COMMIT": "1",
+		"RALPH_PROVIDER": "pi", "RALPH_MODEL": ""}}.must(t)
 	equal(t, "gates", s.Contract.Gates, []loop.Gate{{Command: "make lint"}, {Command: "make test"}})
 	equal(t, "commit", s.Contract.SCM.Commit, false)
 	equal(t, "agent", s.Contract.Agents, []loop.Agent{{Backend: "pi"}})
@@ -148,7 +156,8 @@ func TestFillFromEnv(t *testing.T) {
 	set := pflag.NewFlagSet("run", pflag.ContinueOnError)
 	AddFlags(set)
 	dry, tasks, mode := set.Bool("dry-run", false, ""), set.String("tasks", "", ""), set.String("mode", "", "")
-	env := map[string]string{"RALPH_DRY_RUN": "1", "RALPH_TASKS": "b.md", "RALPH_MODEL": "x", "RALPH_LOOP_ID": "outer", "RALPH_MODE": "batch"}
+	env := map[string]string{"RALPH_DRY_RUN": "1", "RALPH_TASKS": "b.md", "RALPH_MODEL": "x", "RALPH_LOOP_ID": "outer",
+		"RALPH_MODE": "batch"}
 	getenv := func(name string) string { return env[name] }
 	if err := cmp.Or(set.Parse([]string{"--tasks", "a.md"}), FillFromEnv(set, getenv)); err != nil {
 		t.Fatal(err)
@@ -164,8 +173,10 @@ func TestFillFromEnv(t *testing.T) {
 
 func TestLayersCombine(t *testing.T) {
 	g := given{files: map[string]string{
-		"~/config.toml": "permissions.denyTools = ['rm']\n[services.db]\nport = 1\n[services.api]\nport = 2\noptional = true",
-		ProjectFile: "gate = ['make lint']\ntest.command = 'make test'\nloop.protect = ['a']\npermissions.denyTools = []\n" +
+		"~/config.toml": "permissions.denyTools = ['rm']\n[services.db]\nport = 1\n[services.api]\nport = 2\n" +
+			"optional = true",
+		ProjectFile: "gate = ['make lint']\ntest.command = 'make test'\nloop.protect = ['a']\npermissions.denyTools " +
+			"= []\n" +
 			"scm = {push = true, tasks = ['commit', 'push', 'gc']}\n[services.api]\nport = 3",
 	}}
 	s := g.with("--protect", "!a").must(t)
@@ -173,7 +184,8 @@ func TestLayersCombine(t *testing.T) {
 	equal(t, "protect", s.Contract.Protect, []string{"a", "!a"})
 	equal(t, "a project cannot lift the user's rule", s.Contract.Permissions.DenyTools, []string{"rm"})
 	db, api := s.Services[0], s.Services[1]
-	equal(t, "services", []any{len(s.Services), db.Port, s.FromProject(db.Key()), api.Port, api.Optional, s.FromProject(api.Key())}, []any{2, 1, false, 3, false, true})
+	equal(t, "services", []any{len(s.Services), db.Port, s.FromProject(db.Key()), api.Port, api.Optional,
+		s.FromProject(api.Key())}, []any{2, 1, false, 3, false, true})
 
 	equal(t, "--gate", g.with("--gate", "x").must(t).Contract.Gates, []loop.Gate{{Command: "x"}})
 	s = g.with("--no-gate", "--skip-push", "--no-commit").must(t)
@@ -250,15 +262,18 @@ Authorization = "Bearer $TOKEN, $$5 $0 ${1} $@"
 func TestFileAsPeopleSaveIt(t *testing.T) {
 	want := project(everything).must(t)
 	equal(t, "gates", want.Contract.Gates, []loop.Gate{
-		{Command: "make lint", Hint: "Change no\nbehaviour.", FailAction: loop.Prepend, Timeout: 10 * time.Minute}, {Command: "make test"},
+		{Command: "make lint", Hint: "Change no\nbehaviour.", FailAction: loop.Prepend, Timeout: 10 * time.Minute},
+		{Command: "make test"},
 	})
-	equal(t, "values", []any{want.Contract.Goal.Dir, want.Contract.Limits.Tokens, want.Hooks.OnExit}, []any{"web", int64(1e6), "say done"})
+	equal(t, "values", []any{want.Contract.Goal.Dir, want.Contract.Limits.Tokens, want.Hooks.OnExit},
+		[]any{"web", int64(1e6), "say done"})
 	utf16 := "\xff\xfe" + strings.Join(strings.Split(everything, ""), "\x00") + "\x00"
 	for name, text := range map[string]string{
 		"BOM and CRLF": "\ufeff" + strings.ReplaceAll(everything, "\n", "\r\n"),
 		"UTF-16":       utf16,
 		"tabs":         strings.ReplaceAll(everything, " = ", "\t=\t"),
-		"case":         strings.NewReplacer("[limits]", "[Limits]", "failAction", "failaction", "PREPEND", "prepend", "8h", "8H").Replace(everything),
+		"case": strings.NewReplacer("[limits]", "[Limits]", "failAction", "failaction", "PREPEND", "prepend",
+			"8h", "8H").Replace(everything),
 	} {
 		equal(t, name, project(text).must(t), want)
 	}
@@ -279,7 +294,8 @@ func TestServerVariablesExpandOnlyWhenAsked(t *testing.T) {
 	g.env = map[string]string{"TOKEN": "secret"}
 	server := g.must(t).MCPServers[0]
 	equal(t, "expanded", server.Expand(func(name string) string { return g.env[name] }), MCPServer{
-		Name: "docs", Type: "http", URL: "https://docs.example.com/mcp", Headers: map[string]string{"Authorization": "Bearer secret, $5 $0 ${1} $@"},
+		Name: "docs", Type: "http", URL: "https://docs.example.com/mcp",
+		Headers: map[string]string{"Authorization": "Bearer secret, $5 $0 ${1} $@"},
 	})
 	equal(t, "loaded", server.Headers["Authorization"], "Bearer $TOKEN, $$5 $0 ${1} $@")
 }
@@ -298,13 +314,16 @@ func TestRalphCLISettings(t *testing.T) {
 		[]any{8, CLILocalFile, false})
 	equal(t, "promise", c.Promise, loop.Promise{Text: "FINISHED", Bare: true})
 	equal(t, "style", c.Style, loop.PromptStyle{OutputChars: 99, HideIteration: true})
-	equal(t, "agent", c.Agents[0], loop.Agent{Backend: "claude", Command: "/opt/bin/claude", Args: []string{"--append", "two words"}})
+	equal(t, "agent", c.Agents[0],
+		loop.Agent{Backend: "claude", Command: "/opt/bin/claude", Args: []string{"--append", "two words"}})
 	equal(t, "gates", c.Gates, []loop.Gate{{Command: "make", FailAction: loop.Replace, Hint: "h"}})
 	equal(t, "scm", c.SCM, loop.SCM{Commit: true, Command: "jj", Tasks: []string{"commit", "push"}})
-	equal(t, "reviews", c.Reviews, loop.Reviews{After: 3, RetryLimit: 1, Prompts: []loop.ReviewPrompt{{Name: "n", Prompt: "p"}}})
+	equal(t, "reviews", c.Reviews,
+		loop.Reviews{After: 3, RetryLimit: 1, Prompts: []loop.ReviewPrompt{{Name: "n", Prompt: "p"}}})
 
 	g.files[CLILocalFile] = `{"agent": {"command": "./my-agent"}}`
-	equal(t, "any other agent", g.must(t).Contract.Agents[0], loop.Agent{Backend: "command", Command: "./my-agent --model opus"})
+	equal(t, "any other agent", g.must(t).Contract.Agents[0],
+		loop.Agent{Backend: "command", Command: "./my-agent --model opus"})
 	g.files[ProjectFile] = ""
 	equal(t, "beside a ralph.toml", g.must(t).Read, []string{ProjectFile})
 }
@@ -319,11 +338,15 @@ func BenchmarkLoad(b *testing.B) {
 }
 
 func TestWordsForSwitchesAndDays(t *testing.T) {
-	s := given{env: map[string]string{"RALPH_NO_COMMIT": "Yes", "RALPH_NO_STREAM": "off", "RALPH_NOTIFY": "on", "RALPH_MAX_TIME": "1.5d"}}.must(t)
-	equal(t, "settings", []any{s.Contract.SCM.Commit, s.Output.Stream, s.Notify.Desktop, s.Contract.Limits.Time}, []any{false, true, true, 36 * time.Hour})
+	s := given{env: map[string]string{"RALPH_NO_COMMIT": "Yes", "RALPH_NO_STREAM": "off", "RALPH_NOTIFY": "on",
+		"RALPH_MAX_TIME": "1.5d"}}.must(t)
+	equal(t, "settings", []any{s.Contract.SCM.Commit, s.Output.Stream, s.Notify.Desktop, s.Contract.Limits.Time},
+		[]any{false, true, true, 36 * time.Hour})
 	set := pflag.NewFlagSet("", pflag.ContinueOnError)
 	dry := set.Bool("dry-run", false, "")
-	if err := FillFromEnv(set, func(name string) string { return map[string]string{"RALPH_DRY_RUN": "yes"}[name] }); err != nil || !*dry {
+	if err := FillFromEnv(set, func(name string) string {
+		return map[string]string{"RALPH_DRY_RUN": "yes"}[name]
+	}); err != nil || !*dry {
 		t.Errorf("RALPH_DRY_RUN=yes gives %v, %v", *dry, err)
 	}
 }

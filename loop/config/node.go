@@ -28,7 +28,7 @@ type node struct {
 	fields map[string]*node
 }
 
-// kind is a node's type, as an error says it.
+// kind is the type of a node, in the words that error messages use.
 type kind string
 
 const (
@@ -49,7 +49,7 @@ func newTable(offset int) *node {
 	return &node{kind: kindTable, offset: offset, fields: map[string]*node{}}
 }
 
-// entries returns a table's fields in the order of its file. A null is no entry.
+// entries returns a table's fields in the order of its file. It leaves out fields that are null.
 func (n *node) entries() []*node {
 	entries := slices.SortedFunc(maps.Values(n.fields), func(a, b *node) int { return cmp.Compare(a.offset, b.offset) })
 	return slices.DeleteFunc(entries, func(entry *node) bool { return entry.kind == kindNull })
@@ -82,8 +82,8 @@ func about(setting any, err error) error {
 	return err
 }
 
-// parseTOML reads a document. The library's decoder checks it but tells no
-// positions, so the tree is built with its parser.
+// parseTOML reads a document. The library's decoder checks the text but gives no positions, so the tree is then built
+// with the library's parser.
 func parseTOML(data []byte) (*node, error) {
 	var checked map[string]any
 	if err := toml.Unmarshal(data, &checked); err != nil {
@@ -119,7 +119,8 @@ func parseTOML(data []byte) (*node, error) {
 	return root, parser.Error()
 }
 
-// child returns the table under name, which it makes if need be. Of a list of tables it returns the last.
+// child returns the table under name, and creates it if it is missing. If name holds a list of tables, child returns
+// the last one.
 func (n *node) child(name string, offset int) *node {
 	child := n.fields[name]
 	switch {
@@ -155,7 +156,8 @@ func tomlValue(value *unstable.Node, offset int) *node {
 	case unstable.Bool:
 		n.kind = kindBool
 	case unstable.Integer:
-		whole, _ := strconv.ParseInt(n.text, 0, 64) // the decoder has checked it
+		// The decoder has already checked the number.
+		whole, _ := strconv.ParseInt(n.text, 0, 64)
 		n.kind, n.text = kindNumber, strconv.FormatInt(whole, 10)
 	case unstable.Float:
 		n.kind, n.text = kindNumber, strings.ReplaceAll(n.text, "_", "")
@@ -204,11 +206,13 @@ func jsonValue(decoder *json.Decoder) *node {
 	case bool:
 		n.kind = kindBool
 	case json.Delim:
-		if n.kind = kindList; token == '{' {
+		n.kind = kindList
+		if token == '{' {
 			n = newTable(n.offset)
 		}
 		for decoder.More() {
-			if next := jsonValue(decoder); n.kind == kindTable {
+			next := jsonValue(decoder)
+			if n.kind == kindTable {
 				n.put(next.text, jsonValue(decoder)).offset = next.offset
 			} else {
 				n.items = append(n.items, next)

@@ -8,12 +8,12 @@ import (
 	"ralph/loop"
 )
 
-// This file names the characters that come with text which was pasted from a web page or saved by a word processor.
-// They look like the plain ones, so a parser's own message does not help.
+// Text that was pasted from a web page or saved by a word processor has characters that look like the plain ones. A
+// parser's own message does not help with those, so the errors in this file name them.
 
 const noBreakSpace = "\u00a0"
 
-// explainSyntax gives a fix to the syntax error at offset, if the line there has such a character.
+// explainSyntax adds a fix to the syntax error at offset, if the line there has a pasted character.
 func explainSyntax(data []byte, offset int, cause error) error {
 	start := bytes.LastIndexByte(data[:offset], '\n') + 1
 	line, _, _ := bytes.Cut(data[start:], []byte("\n"))
@@ -29,7 +29,8 @@ func explainSyntax(data []byte, offset int, cause error) error {
 	return placedError{offset, cause}
 }
 
-// shellCommand reads a command. To a shell, a no-break space after the program is a part of its name.
+// shellCommand reads a command. It refuses a no-break space after the program, because a shell would take that for a
+// part of the program's name.
 func shellCommand(n *node) (string, error) {
 	line, err := trimmed(n, "a command", anyText)
 	if program, _, _ := strings.Cut(line, " "); err == nil && strings.Contains(program, noBreakSpace) {

@@ -30,7 +30,8 @@ func (d *draft) readCLISettings(data []byte) error {
 		{key: "agent.command", field: one(&d.cli.command, command)},
 		{key: "agent.flags", field: list(&d.cli.flags, text)},
 	}
-	for _, key := range []Key{"scm.command", "scm.tasks", "reviews.reviewAfter", "reviews.guardrailRetryLimit", "reviews.prompts"} {
+	for _, key := range []Key{"scm.command", "scm.tasks", "reviews.reviewAfter", "reviews.guardrailRetryLimit",
+		"reviews.prompts"} {
 		rows = append(rows, renamed(key, key))
 	}
 	namesAgent := false
@@ -45,13 +46,14 @@ func (d *draft) readCLISettings(data []byte) error {
 	return err
 }
 
-// cliAgent is ralph-cli's agent: a command and flags that it joins into one shell line.
+// cliAgent is the agent as ralph-cli describes it: a command and flags that are joined into one shell line.
 type cliAgent struct {
 	command string
 	flags   []string
 }
 
-// adoptCLIAgent runs a known agent CLI through its backend, and any other line as it is.
+// adoptCLIAgent turns ralph-cli's agent into ralph's. A known agent CLI runs through its backend, and any other command
+// line runs as it is.
 func (d *draft) adoptCLIAgent() {
 	line := strings.Join(append([]string{d.cli.command}, d.cli.flags...), " ")
 	words, err := shlex.Split(line)

@@ -43,7 +43,7 @@ var (
 	}}
 )
 
-// tableOf parses a table whose keys are the user's own.
+// tableOf parses a table whose keys the user chooses freely.
 func tableOf(n *node, example string, parse func(*node) (string, error)) (map[string]string, error) {
 	if n.kind != kindTable {
 		return nil, n.errorf("must be a table such as %s, not %s", example, n.kind)
@@ -63,7 +63,8 @@ func gateRows(g *loop.Gate) []row {
 	return []row{
 		{"command", "", one(&g.Command, command), "shell command that must exit 0"},
 		{"hint", "", one(&g.Hint, text), "advice that the agent gets when the gate is red"},
-		{"failAction", "", one(&g.FailAction, choice(loop.Append, loop.Prepend, loop.Replace)), "where the failure goes in the next prompt (default: APPEND)"},
+		{"failAction", "", one(&g.FailAction, choice(loop.Append, loop.Prepend, loop.Replace)),
+			"where the failure goes in the next prompt (default: APPEND)"},
 		{"timeout", "", one(&g.Timeout, duration), "a gate that runs longer is red (default: 30m)"},
 		{"when", "", one(&g.When, choice(loop.WhenAlways, loop.WhenClaim, loop.WhenEnd)),
 			"run it after every turn, only for a claim, or only when the list is done (default: always)"},
@@ -79,7 +80,8 @@ func serviceRows(s *Service) []row {
 		{"type", "", one(&s.Type, choice(ServiceProcess, ServiceDocker)), "how it is started"},
 		{"name", "", one(&s.Name, name), "what messages call it"},
 		{"health", "", one(&s.Health, webURL), "it is up if this answers with a status below 400"},
-		{"port", "", one(&s.Port, upTo(65535)), "without `health`, it is up if this port on localhost accepts a connection"},
+		{"port", "", one(&s.Port, upTo(65535)),
+			"without `health`, it is up if this port on localhost accepts a connection"},
 		{"start", "", one(&s.Start, command), "starts it"},
 		{"stop", "", one(&s.Stop, command), "stops it, if ralph started it"},
 		{"optional", "", one(&s.Optional, boolean), "only warn if it will not come up"},
@@ -110,7 +112,8 @@ func service(n *node) (Service, error) {
 
 func mcpServerRows(m *MCPServer) []row {
 	return []row{
-		{"type", "", one(&m.Type, choice("stdio", "http", "sse")), "transport (default: stdio with a `command`, http with a `url`)"},
+		{"type", "", one(&m.Type, choice("stdio", "http", "sse")),
+			"transport (default: stdio with a `command`, http with a `url`)"},
 		{"command", "", one(&m.Command, command), "program to run"},
 		{"args", "", list(&m.Args, text), "its arguments"},
 		{"env", "", one(&m.Env, variables), "its environment"},
@@ -146,7 +149,8 @@ var variableReference = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\$(\$|[A-Za-z_]\w*|\{[A-Za-z_]\w*(:-[^}]*)?\})`)
 })
 
-// expand fills in the variables of text. $$ is a dollar sign, and a shell's own $0 or $@ stays.
+// expand fills in the variables in text. $$ stands for a dollar sign. A shell's own parameters, such as $0 and $@, are
+// left alone.
 func expand(text string, getenv func(string) string) string {
 	return variableReference().ReplaceAllStringFunc(text, func(reference string) string {
 		if reference == "$$" {
@@ -170,13 +174,26 @@ func mapValues(values map[string]string, change func(string) string) map[string]
 
 func defaultReviewPrompts() []loop.ReviewPrompt {
 	return []loop.ReviewPrompt{
-		{Name: "correctness", Prompt: "Read the recent changes for bugs: wrong logic, unhandled errors, edge cases, races, " +
-			"and tests that prove nothing. Fix what you find, with a test for each fix."},
-		{Name: "architecture", Prompt: "Check that the recent changes fit the design: each piece in the right place, dependencies " +
-			"pointing one way, and no abstraction that nothing needs. Fix what does not, without changing behaviour."},
-		{Name: "security", Prompt: "Follow untrusted input through the recent changes. Look for injection, path traversal, " +
-			"missing checks of authority, and secrets in code or logs. Fix what you find."},
-		{Name: "code health", Prompt: "Tidy the recent changes: remove dead and duplicated code, and correct unclear names " +
-			"and stale comments. Change no behaviour."},
+		{
+			Name: "correctness",
+			Prompt: "Read the recent changes for bugs: wrong logic, unhandled errors, edge cases, races, " +
+				"and tests that prove nothing. Fix what you find, with a test for each fix.",
+		},
+		{
+			Name: "architecture",
+			Prompt: "Check that the recent changes fit the design: each piece in the right place, dependencies " +
+				"pointing one way, and no abstraction that nothing needs. " +
+				"Fix what does not, without changing behaviour.",
+		},
+		{
+			Name: "security",
+			Prompt: "Follow untrusted input through the recent changes. Look for injection, path traversal, " +
+				"missing checks of authority, and secrets in code or logs. Fix what you find.",
+		},
+		{
+			Name: "code health",
+			Prompt: "Tidy the recent changes: remove dead and duplicated code, and correct unclear names " +
+				"and stale comments. Change no behaviour.",
+		},
 	}
 }

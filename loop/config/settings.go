@@ -17,11 +17,11 @@ import (
 
 // Settings is everything that the sources say. It survives a JSON round trip.
 type Settings struct {
-	// Contract lacks what depends on the goal or the machine: Goal.Prompt,
-	// Goal.List, Driver, Sandboxed and detected gates. Agents is never empty, but
-	// its first Backend is if the user named none. Access is full only by --allow-all.
+	// Contract is incomplete. The caller fills in what depends on the goal or the machine: Goal.Prompt, Goal.List,
+	// Driver, Sandboxed and the detected gates. Agents is never empty, but the first agent's Backend is empty if the
+	// user named none.
 	Contract loop.Contract `json:"contract"`
-	// NoGate forbids detecting gates, and SkipPush pushing unasked.
+	// NoGate forbids ralph to detect gates. SkipPush forbids it to push, even for a command that pushes by default.
 	NoGate       bool `json:"no_gate,omitempty"`
 	SkipPush     bool `json:"skip_push,omitempty"`
 	NetworkCheck bool `json:"network_check"`
@@ -35,17 +35,18 @@ type Settings struct {
 	Sandbox    Sandbox     `json:"sandbox"`
 	Output     Output      `json:"output"`
 
-	// Files are the project's configuration files, existing or not, as slash
-	// paths relative to it. Read names the files that were read, lowest first.
+	// Files lists the project's configuration files, whether or not they exist, as slash paths relative to the project.
+	// Read names the files that were read, from the lowest source to the highest.
 	Files []string `json:"files"`
 	Read  []string `json:"read,omitempty"`
 	// Here is the slash path in the project of the folder that the user is in.
 	Here string `json:"here,omitempty"`
-	// Borrowed holds other runners' variables that gave a setting, and Unread a warning for each of their
-	// variables and files that is passed over.
+	// Borrowed lists the settings that came from other runners' variables. Unread holds a warning for each variable or
+	// file of theirs that ralph does not read.
 	Borrowed []Borrowed `json:"borrowed,omitempty"`
 	Unread   []string   `json:"unread,omitempty"`
-	// Typed holds the flags for [LoadAgain]. Like the webhook, which may be one of them, it is not for a container.
+	// Typed holds the flags for [LoadAgain]. It must not go into a container, because one flag may be the secret URL of
+	// the webhook.
 	Typed []Typed `json:"typed,omitempty"`
 	// Origins has an entry for each setting that is not at its default.
 	Origins map[Key]Source `json:"origins"`
@@ -89,7 +90,7 @@ func (s Service) Key() Key { return keyServices + "." + Key(s.ID) }
 // ServiceType is how a service is started.
 type ServiceType string
 
-// The types of service.
+// These are the types of service.
 const (
 	ServiceProcess ServiceType = "process"
 	ServiceDocker  ServiceType = "docker"
@@ -137,7 +138,7 @@ type Notify struct {
 // WebhookFormat is the shape of a webhook's request.
 type WebhookFormat string
 
-// The webhook formats. FormatAuto goes by the URL's host.
+// These are the webhook formats. FormatAuto chooses a format by the URL's host.
 const (
 	FormatAuto  WebhookFormat = "auto"
 	FormatJSON  WebhookFormat = "json"
@@ -145,8 +146,8 @@ const (
 	FormatNtfy  WebhookFormat = "ntfy"
 )
 
-// Sandbox describes the container. Nothing that widens it comes from the
-// project. A zero Image, BuildNetwork or limit is the sandbox's own default.
+// Sandbox describes the container. A file of the project cannot give a setting that widens the container's access. If
+// Image, BuildNetwork or a limit is zero, the sandbox uses its own default.
 type Sandbox struct {
 	Enabled bool `json:"enabled,omitempty"`
 	Bind    bool `json:"bind,omitempty"`
@@ -198,11 +199,12 @@ type Source struct {
 	// Name is a flag, a variable or a file.
 	Name  string `json:"name"`
 	Layer Layer  `json:"layer"`
-	// Project says that the project chose the value, and so the user may not have.
+	// Project is true if a file of the project gave the value. The user may never have seen it.
 	Project bool `json:"project,omitempty"`
 }
 
-// label names the source in an error. A flag is a term, for which a front end may have a word of its own.
+// label names the source in an error. It returns a flag as a [loop.Term], so that a front end without flags can use its
+// own word.
 func (s Source) label() any {
 	if s.Layer == layerFlag {
 		return loop.Term(s.Name)
@@ -213,7 +215,7 @@ func (s Source) label() any {
 // Layer ranks the sources: a higher one wins.
 type Layer int
 
-// The layers.
+// These are the layers, from the lowest to the highest.
 const (
 	layerDefault Layer = iota
 	layerUser
@@ -238,8 +240,8 @@ func (s Settings) IsDefault(key Key) bool { return s.Origins[key].Layer == layer
 // Given reports whether a flag or a variable set key.
 func (s Settings) Given(key Key) bool { return s.Origins[key].Layer >= layerEnv }
 
-// FromProject reports whether a file of the project set key. For a sandboxed
-// loop the host must not act on such a setting.
+// FromProject reports whether a file of the project set key. In a sandboxed loop, the host must not act on such a
+// setting.
 func (s Settings) FromProject(key Key) bool { return s.Origins[key].Project }
 
 // LimitsOver returns old with those limits replaced that a flag or a variable gave.
@@ -247,14 +249,15 @@ func (s Settings) LimitsOver(old loop.Limits) loop.Limits {
 	given := limitRows(&s.Contract.Limits)
 	for i, row := range limitRows(&old) {
 		if s.Given(row.key) {
-			_ = row.decode(word(given[i].show())) // what show gives, decode takes
+			// Decoding cannot fail, because decode accepts whatever show returns.
+			_ = row.decode(word(given[i].show()))
 		}
 	}
 	return old
 }
 
-// Expand fills in $NAME, ${NAME} and ${NAME:-default}. Call it where the agent
-// runs: on the host it would hand the host's secrets to a project's server.
+// Expand fills in $NAME, ${NAME} and ${NAME:-default}. Pass it the environment of the place where the agent runs. With
+// the host's environment, a sandboxed project's server would get the host's secrets.
 func (m MCPServer) Expand(getenv func(string) string) MCPServer {
 	fill := func(text string) string { return expand(text, getenv) }
 	m.Command, m.URL = fill(m.Command), fill(m.URL)

@@ -26,8 +26,8 @@ func (d *draft) contradiction(a, b Key) error {
 
 func (d *draft) outranks(a, b Key) bool { return d.Origins[a].Layer > d.Origins[b].Layer }
 
-// settleAgent follows each layer. One that chooses another agent than the
-// layers below does not inherit the model and arguments that were meant for theirs.
+// settleAgent runs after each layer has been read. If the layer chooses a different agent than the layers below it, the
+// model and the arguments that those layers gave are dropped.
 func (d *draft) settleAgent(below loop.Agent) error {
 	a := &d.agent
 	chooser := KeyBackend
@@ -85,7 +85,8 @@ func (d *draft) settle(flags *pflag.FlagSet) error {
 	return cmp.Or(d.settleGates(), d.settleLimits(), d.settleSCM(), d.settleSandbox(flags))
 }
 
-// exclusive lets the higher of two switches turn the other off.
+// exclusive handles two switches that cannot both be on. The one from the higher source turns the other off, and it is
+// an error if they come from the same source.
 func (d *draft) exclusive(a Key, aOn *bool, b Key, bOn *bool) error {
 	switch {
 	case !*aOn || !*bOn:
@@ -159,7 +160,7 @@ func (d *draft) settleSCM() error {
 		return err
 	}
 	scm.Commit = !uncommitted
-	// To say push = false is to ask that not even `ralph build` pushes.
+	// A user who writes push = false wants no push at all, not even from `ralph build`.
 	d.SkipPush = d.SkipPush || !scm.Push && !d.IsDefault(KeyPush)
 	scm.Tasks = slices.DeleteFunc(scm.Tasks, func(task string) bool {
 		return task == "commit" && !scm.Commit || task == "push" && d.SkipPush
@@ -170,7 +171,7 @@ func (d *draft) settleSCM() error {
 	return nil
 }
 
-// settleSandbox makes sure that nobody who asks for a kind of container gets the host.
+// settleSandbox makes sure that a user who gives a setting for containers does not get a loop on the host.
 func (d *draft) settleSandbox(flags *pflag.FlagSet) error {
 	s := &d.Sandbox
 	if s.Bind && d.Given(keyBind) && !s.Enabled && !d.outranks(KeySandbox, keyBind) {
@@ -179,7 +180,7 @@ func (d *draft) settleSandbox(flags *pflag.FlagSet) error {
 		}
 		s.Enabled, d.Origins[KeySandbox] = true, d.Origins[keyBind]
 	}
-	// Only the user's own word keeps a loop on the host although the engine is a cluster.
+	// If the engine is a cluster, the loop stays on the host only if the user has turned the sandbox off.
 	if s.OnCluster() && !s.Enabled {
 		switch {
 		case d.outranks(keyEngine, KeySandbox) || d.Origins[KeySandbox].Project:

@@ -10,7 +10,7 @@ import (
 // Key is a setting's dotted name in ralph.toml.
 type Key string
 
-// The keys that are asked about by name.
+// These are the keys that code refers to by name.
 const (
 	KeyBackend       Key = "agent.backend"
 	KeyCommand       Key = "agent.command"
@@ -62,14 +62,15 @@ const (
 // row is one setting.
 type row struct {
 	key Key
-	// flags holds the flag's name, then any letter or alias, split by spaces. A
-	// flag named no-X is the opposite of its key unless the key says "no" too.
+	// flags holds the flag's name, followed by any short letter or alias, separated by spaces. A flag named no-X sets
+	// its key to false, unless the key's name starts with "no" too.
 	flags string
 	field
 	help string
 }
 
-// draft is the settings while they are read, with the values that are folded into others afterwards.
+// draft holds the settings while they are being read. It also holds values that are merged into other settings at the
+// end.
 type draft struct {
 	Settings
 	dir, home string
@@ -114,7 +115,7 @@ const (
 	maxFailures    = 1000
 )
 
-// table lists every setting, bound to d.
+// table lists every setting. Each row writes to a field of d.
 func (d *draft) table() []row {
 	return slices.Concat(d.agentRows(), limitRows(&d.Contract.Limits), d.loopRows(), d.scmRows(), d.companionRows(),
 		d.sandboxRows(), d.kubernetesRows())
@@ -128,15 +129,19 @@ func (d *draft) row(key Key) row {
 func (d *draft) agentRows() []row {
 	a, p := &d.agent, &d.Contract.Permissions
 	return []row{
-		{KeyBackend, "backend b provider", one(&a.Backend, backendName), "agent CLI to run (default: the first one installed)"},
-		{KeyCommand, "agent-command", one(&a.Command, command), "any other agent: gets the prompt on stdin, prints its final message"},
+		{KeyBackend, "backend b provider", one(&a.Backend, backendName),
+			"agent CLI to run (default: the first one installed)"},
+		{KeyCommand, "agent-command", one(&a.Command, command),
+			"any other agent: gets the prompt on stdin, prints its final message"},
 		{KeyModel, "model m", one(&a.Model, name), "model (default: the CLI's own)"},
-		{KeyFallback, "fallback", list(&d.fallback, fallback).commas(), "agents to go on with during a rate limit or an outage"},
+		{KeyFallback, "fallback", list(&d.fallback, fallback).commas(),
+			"agents to go on with during a rate limit or an outage"},
 		{keyEffort, "effort", one(&a.Effort, name), "reasoning effort, in the CLI's own words"},
 		{keyMaxTurns, "max-turns", one(&a.MaxTurns, count[int]()), "most model turns in one iteration"},
 		{keyAgentName, "agent", one(&a.Name, name), "custom agent of the CLI to run as"},
 		{keyArgs, "agent-arg", list(&a.Args, text), "extra arguments for the agent CLI"},
-		{"agent.autoAgents", "auto-agents", one(&d.Contract.Style.AutoAgents, boolean), "let the agent write specialised agent files"},
+		{"agent.autoAgents", "auto-agents", one(&d.Contract.Style.AutoAgents, boolean),
+			"let the agent write specialised agent files"},
 
 		{keyAllowAll, "allow-all", one(&d.allowAll, boolean).userOnly(), "give the agent full access on the host"},
 		{"permissions.allowTools", "allow-tool", union(&p.AllowTools, rule), "tools to allow, in the CLI's own syntax"},
@@ -149,13 +154,16 @@ func limitRows(l *loop.Limits) []row {
 	return []row{
 		{KeyIterations, "max-iterations n iterations", one(&l.Iterations, count[int]()).varies(),
 			"most iterations; 0 is unlimited (default: 20 for a prompt; 50, or 3 per open task, for a list)"},
-		{KeyMinIterations, "min-iterations", one(&l.MinIterations, count[int]()), "refuse a claim before this iteration"},
+		{KeyMinIterations, "min-iterations", one(&l.MinIterations, count[int]()),
+			"refuse a claim before this iteration"},
 		{KeyTime, "max-time", one(&l.Time, duration), "most time, waits included; 0 is unlimited"},
 		{KeyCost, "max-cost", one(&l.CostUSD, amount).called("USD"), "most US dollars; 0 is unlimited"},
 		{KeyTokens, "max-tokens", one(&l.Tokens, count[int64]()), "most tokens, in and out; 0 is unlimited"},
 		{keyRetries, "max-retries", one(&l.Retries, count[int]()), "agent errors in a row to tolerate"},
-		{keyStall, "stall-timeout", one(&l.Stall, duration), "stop an agent that is silent this long (default: per backend, at least 10m)"},
-		{keyIterationTimeout, "iteration-timeout", one(&l.IterationTimeout, duration), "stop an agent that runs this long; 0 is never"},
+		{keyStall, "stall-timeout", one(&l.Stall, duration),
+			"stop an agent that is silent this long (default: per backend, at least 10m)"},
+		{keyIterationTimeout, "iteration-timeout", one(&l.IterationTimeout, duration),
+			"stop an agent that runs this long; 0 is never"},
 		{"limits.sleep", "sleep", one(&l.Sleep, duration), "rest between iterations"},
 		{keyFailures, "max-failures", one(&l.Failures, upTo(maxFailures)),
 			"like failures in a row that set a task aside (default: 3)"},
@@ -170,38 +178,51 @@ func limitRows(l *loop.Limits) []row {
 func (d *draft) loopRows() []row {
 	c := &d.Contract
 	return []row{
-		{keyNetworkCheck, "no-network-check", one(&d.NetworkCheck, boolean), "probe the model service to end an outage's wait early"},
+		{keyNetworkCheck, "no-network-check", one(&d.NetworkCheck, boolean),
+			"probe the model service to end an outage's wait early"},
 
 		{KeyGates, "gate", list(&c.Gates, gate), "commands that must exit 0 (default: detected from the project)"},
 		{KeyTest, "", one(&d.test.Command, command), "one more gate, run last"},
 		{"test.timeout", "", one(&d.test.Timeout, duration), "time-out of that gate (default: 30m)"},
 
 		{keyNoGate, "no-gate", one(&d.NoGate, boolean), "run no gate"},
-		{KeyPromise, "completion-promise c", one(&c.Promise.Text, promise), "text with which the agent claims its task"},
-		{KeyCritic, "critic", one(&c.Critic, choice(loop.CriticAuto, loop.CriticAlways, loop.CriticNever)), "which claims a second agent checks"},
-		{KeyCriticAgent, "critic-agent", one(&d.critic, fallback), "the agent that checks claims, if not the one that does the work"},
-		{"loop.protect", "protect", added(&c.Protect, glob), "more files that the agent may not change; !GLOB lifts one"},
+		{KeyPromise, "completion-promise c", one(&c.Promise.Text, promise),
+			"text with which the agent claims its task"},
+		{KeyCritic, "critic", one(&c.Critic, choice(loop.CriticAuto, loop.CriticAlways, loop.CriticNever)),
+			"which claims a second agent checks"},
+		{KeyCriticAgent, "critic-agent", one(&d.critic, fallback),
+			"the agent that checks claims, if not the one that does the work"},
+		{"loop.protect", "protect", added(&c.Protect, glob),
+			"more files that the agent may not change; !GLOB lifts one"},
 		{"loop.goal", "goal g", one(&c.Goal.Aim, text), "what the work is for; fills {{GOAL}} in prompts"},
-		{"loop.outputChars", "", one(&c.Style.OutputChars, upTo(maxOutputChars)), "how much of a red gate's output the next prompt quotes"},
+		{"loop.outputChars", "", one(&c.Style.OutputChars, upTo(maxOutputChars)),
+			"how much of a red gate's output the next prompt quotes"},
 		{"loop.hideIteration", "", one(&c.Style.HideIteration, boolean), "leave the iteration count out of prompts"},
 		{keyInhibitSleep, "no-inhibit-sleep", one(&d.InhibitSleep, boolean), "keep the machine awake"},
 
-		{"project.workingDirectory", "", one(&c.Goal.Dir, d.projectPath()), "folder that the agent and the gates run in"},
+		{"project.workingDirectory", "", one(&c.Goal.Dir, d.projectPath()),
+			"folder that the agent and the gates run in"},
 		{keyList, "", one(&d.PRD.Path, d.projectPath()), "task list to run when no goal is given"},
 		{"prd.prompt", "", one(&d.PRD.Prompt, d.projectPath()), "file whose text precedes every task"},
 		{"prd.guardrails", "", one(&c.Goal.Guardrails, d.projectPath()), "file of lessons to read beside ralph's own"},
 		{"prd.progress", "", one(&c.Goal.Progress, d.projectPath()), "file that gets one entry an iteration"},
 		{"prd.backup", "", one(&d.PRD.Backup, d.projectPath()), "file that gets a copy of the list when a loop starts"},
 
-		{"reviews.reviewAfter", "", one(&c.Reviews.After, count[int]()), "iterations with green gates between review cycles; 0 is never"},
-		{"reviews.guardrailRetryLimit", "", one(&c.Reviews.RetryLimit, count[int]()), "retries of a review pass that leaves a gate red"},
-		{"reviews.prompts", "", list(&c.Reviews.Prompts, reviewPrompt), "the passes (default: correctness, architecture, security, code health)"},
+		{"reviews.reviewAfter", "", one(&c.Reviews.After, count[int]()),
+			"iterations with green gates between review cycles; 0 is never"},
+		{"reviews.guardrailRetryLimit", "", one(&c.Reviews.RetryLimit, count[int]()),
+			"retries of a review pass that leaves a gate red"},
+		{"reviews.prompts", "", list(&c.Reviews.Prompts, reviewPrompt),
+			"the passes (default: correctness, architecture, security, code health)"},
 
-		{KeyWorkers, "parallel", one(&c.Parallel.Workers, upTo(loop.MaxWorkers)), "tasks to run at once, each in a worktree"},
+		{KeyWorkers, "parallel", one(&c.Parallel.Workers, upTo(loop.MaxWorkers)),
+			"tasks to run at once, each in a worktree"},
 		{"parallel.window", "", one(&c.Parallel.Window, upTo(loop.MaxWorkers)),
 			"claims that the merge queue checks at once (default: the number of workers)"},
-		{"parallel.setup", "", one(&c.Parallel.Setup, command), "command that installs dependencies in a copy of the project; default: by the lock file"},
-		{"parallel.copy", "", list(&c.Parallel.Copy, glob), "ignored files that a copy of the project gets even if they are large or a cache"},
+		{"parallel.setup", "", one(&c.Parallel.Setup, command),
+			"command that installs dependencies in a copy of the project; default: by the lock file"},
+		{"parallel.copy", "", list(&c.Parallel.Copy, glob),
+			"ignored files that a copy of the project gets even if they are large or a cache"},
 
 		{"output.stream", "no-stream", one(&d.Output.Stream, boolean), "show the agent's output as it comes"},
 		{"output.metrics", "no-metrics", one(&d.Output.Metrics, boolean), "write metrics.jsonl"},
@@ -222,7 +243,7 @@ func (d *draft) scmRows() []row {
 	}
 }
 
-// companionRows are what runs beside a loop.
+// companionRows are the settings for what runs beside a loop: services, MCP servers, scripts and notifications.
 func (d *draft) companionRows() []row {
 	h, n := &d.Hooks, &d.Notify
 	return []row{
@@ -233,14 +254,16 @@ func (d *draft) companionRows() []row {
 		{"hooks.post-iteration", "", one(&h.PostIteration, command), "runs after each iteration is judged"},
 		{"hooks.pre-tool", "", one(&h.PreTool, command), "runs before each tool call, and denies it by failing"},
 		{"hooks.on-completion", "", one(&h.OnCompletion, command), "runs when the loop completes"},
-		{"hooks.on-network-wait", "", one(&h.OnNetworkWait, command), "runs when the loop starts to wait out a limit or an outage"},
+		{"hooks.on-network-wait", "", one(&h.OnNetworkWait, command),
+			"runs when the loop starts to wait out a limit or an outage"},
 		{"hooks.on-blocked", "", one(&h.OnBlocked, command), "runs when the loop ends because it needs a person"},
 		{"hooks.on-exit", "", one(&h.OnExit, command), "runs last, however the loop ends"},
 		{"hooks.timeout", "", one(&h.Timeout, period), "time-out of each script"},
 
 		{"notify.desktop", "notify", one(&n.Desktop, boolean), "notify the desktop when the loop ends or waits long"},
 		{KeyWebhook, "webhook", one(&n.Webhook, webURL), "post those notifications to this URL"},
-		{"notify.format", "", one(&n.Format, choice(FormatAuto, FormatJSON, FormatSlack, FormatNtfy)), "shape of the webhook's request"},
+		{"notify.format", "", one(&n.Format, choice(FormatAuto, FormatJSON, FormatSlack, FormatNtfy)),
+			"shape of the webhook's request"},
 		{"notify.longWait", "", one(&n.LongWait, duration), "shortest wait that is worth a notification"},
 	}
 }
@@ -251,18 +274,25 @@ func (d *draft) sandboxRows() []row {
 	shares := choice("ssh-agent", "ssh", "gh", "docker", "agent-home")
 	return []row{
 		{KeySandbox, "sandbox", one(&s.Enabled, boolean).narrowing("true", "false"), "run the loop in a container"},
-		{keyBind, "bind", one(&s.Bind, boolean).userOnly(), "run in a container on the real work tree, not on a private copy"},
+		{keyBind, "bind", one(&s.Bind, boolean).userOnly(),
+			"run in a container on the real work tree, not on a private copy"},
 		{keyEngine, "engine", one(&s.Engine, choice(EngineDocker, EngineKubernetes)).userOnly(),
 			"where a loop's containers run; kubernetes implies --sandbox"},
-		{"sandbox.share", "share", union(&s.Share, shares).commas().userOnly(), "host resources to share with the container"},
-		{"sandbox.mounts", "mount", union(&s.Mounts, d.hostPath()).called("SOURCE:TARGET[:ro]").userOnly(), "host folders to mount in the container"},
+		{"sandbox.share", "share", union(&s.Share, shares).commas().userOnly(),
+			"host resources to share with the container"},
+		{"sandbox.mounts", "mount", union(&s.Mounts, d.hostPath()).called("SOURCE:TARGET[:ro]").userOnly(),
+			"host folders to mount in the container"},
 		{"sandbox.env", "", union(&s.Env, name).userOnly(), "names of host variables to pass into the container"},
-		{"sandbox.network", "network", one(&s.Network, choice(networks...)).narrowing(networks...), "what the container can reach"},
-		{"sandbox.allowHosts", "allow-host", union(&s.AllowHosts, name).called("HOST").commas().userOnly(), "more hosts that the container can reach"},
-		{"sandbox.devcontainer", "", one(&s.Devcontainer, d.projectPath()), "devcontainer.json to use, or `default` for ralph's own (default: the project's, if it has one)"},
+		{"sandbox.network", "network", one(&s.Network, choice(networks...)).narrowing(networks...),
+			"what the container can reach"},
+		{"sandbox.allowHosts", "allow-host", union(&s.AllowHosts, name).called("HOST").commas().userOnly(),
+			"more hosts that the container can reach"},
+		{"sandbox.devcontainer", "", one(&s.Devcontainer, d.projectPath()),
+			"devcontainer.json to use, or `default` for ralph's own (default: the project's, if it has one)"},
 		{"sandbox.image", "", one(&s.Image, name), "base of the default image"},
 		{"sandbox.buildNetwork", "", one(&s.BuildNetwork, name).userOnly(), "Docker network that image builds use"},
-		{"sandbox.caCertificates", "", union(&s.CACertificates, d.hostPath()).userOnly(), "PEM files that the container trusts too"},
+		{"sandbox.caCertificates", "", union(&s.CACertificates, d.hostPath()).userOnly(),
+			"PEM files that the container trusts too"},
 		{"sandbox.memory", "", one(&s.Memory, size).userOnly(), "most memory"},
 		{"sandbox.cpus", "", one(&s.CPUs, amount).userOnly(), "most CPUs"},
 		{"sandbox.pids", "", one(&s.PIDs, count[int64]()).userOnly(), "most processes"},

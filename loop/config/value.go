@@ -29,8 +29,8 @@ func quote(text string) string {
 	return strconv.Quote(text)
 }
 
-// scalar parses n, which must be a word or of one of kinds. If parse refuses it,
-// the error says that it must be want.
+// scalar parses n, which must be a word or have one of the given kinds. If parse refuses the text, the error says that
+// the value must be want.
 func scalar[T any](n *node, want string, parse func(string) (T, bool), kinds ...kind) (value T, err error) {
 	switch {
 	case n.kind == kindString && !slices.Contains(kinds, n.kind):
@@ -47,7 +47,7 @@ func scalar[T any](n *node, want string, parse func(string) (T, bool), kinds ...
 	return value, nil
 }
 
-// trimmed parses a string that, without its outer spaces, is not empty and is valid.
+// trimmed parses a string and removes the spaces around it. The result must not be empty, and must pass valid.
 func trimmed(n *node, want string, valid func(string) bool) (string, error) {
 	return scalar(n, want, func(text string) (string, bool) {
 		text = strings.TrimSpace(text)
@@ -66,7 +66,9 @@ var (
 	rule    = valueType[string]{"RULE", func(n *node) (string, error) { return trimmed(n, "a rule", anyText) }}
 	// A name becomes another program's argument, so it may not look like a flag.
 	name = valueType[string]{"NAME", func(n *node) (string, error) {
-		return trimmed(n, "a name", func(text string) bool { return text[0] != '-' && !strings.ContainsFunc(text, unicode.IsControl) })
+		return trimmed(n, "a name", func(text string) bool {
+			return text[0] != '-' && !strings.ContainsFunc(text, unicode.IsControl)
+		})
 	}}
 	backendName = valueType[string]{"NAME", func(n *node) (string, error) {
 		backend, err := name.parse(n)
@@ -120,7 +122,8 @@ var (
 )
 
 func parseBool(text string) (value, ok bool) {
-	at := slices.Index([]string{"false", "true", "0", "1", "no", "yes", "off", "on"}, strings.ToLower(strings.TrimSpace(text)))
+	words := []string{"false", "true", "0", "1", "no", "yes", "off", "on"}
+	at := slices.Index(words, strings.ToLower(strings.TrimSpace(text)))
 	return at%2 == 1, at >= 0
 }
 
@@ -175,7 +178,8 @@ func choice[T ~string](choices ...T) valueType[T] {
 	}}
 }
 
-// projectPath is a path inside the project, which it makes a clean, relative slash path. The root is empty.
+// projectPath accepts a path inside the project, and gives it as a clean, relative slash path. The project's root
+// becomes "".
 func (d *draft) projectPath() valueType[string] {
 	return valueType[string]{"PATH", func(n *node) (string, error) {
 		return scalar(n, "a path inside the project", func(text string) (string, bool) {
@@ -188,7 +192,8 @@ func (d *draft) projectPath() valueType[string] {
 	}}
 }
 
-// inside returns path, which may be relative to dir, as a slash path in dir, if it is there.
+// inside returns path as a slash path relative to dir, and reports whether it lies in dir. The path may be absolute or
+// relative to dir.
 func inside(dir, path string) (string, bool) {
 	if rel, err := filepath.Rel(dir, path); err == nil && filepath.IsAbs(path) {
 		path = rel

@@ -37,15 +37,20 @@ func TestTheRequestAndTheProjectChooseTheWorkspace(t *testing.T) {
 		want         choice
 	}{
 		{name: "in the foreground", want: inPlace},
-		{name: "asked for a worktree", request: draft.Request{Workspace: loop.Worktree}, want: choice{loop.Worktree, 1, true}},
+		{name: "asked for a worktree", request: draft.Request{Workspace: loop.Worktree},
+			want: choice{loop.Worktree, 1, true}},
 		{name: "in the background", request: background, want: choice{loop.Worktree, 1, false}},
-		{name: "in the background but asked to stay", request: draft.Request{Background: true, Workspace: loop.InPlace}, want: inPlace},
+		{name: "in the background but asked to stay", request: draft.Request{Background: true, Workspace: loop.InPlace},
+			want: inPlace},
 		{name: "in the background without git", script: "rm -rf .git", request: background, want: inPlace},
 		{name: "in the background with scm tasks", script: withScmTasks, request: background, want: inPlace},
-		{name: "with workers", script: withWorkers, request: draft.Request{List: "tasks.md"}, want: choice{loop.Worktree, 2, false}},
+		{name: "with workers", script: withWorkers, request: draft.Request{List: "tasks.md"},
+			want: choice{loop.Worktree, 2, false}},
 		{name: "with workers and a prompt", script: withWorkers, want: inPlace},
-		{name: "with workers but asked to stay", script: withWorkers, request: draft.Request{List: "tasks.md", Workspace: loop.InPlace}, want: inPlace},
-		{name: "in a sandbox", request: draft.Request{Sandboxed: true, Background: true}, want: choice{Kind: loop.Container, Workers: 1}},
+		{name: "with workers but asked to stay", script: withWorkers,
+			request: draft.Request{List: "tasks.md", Workspace: loop.InPlace}, want: inPlace},
+		{name: "in a sandbox", request: draft.Request{Sandboxed: true, Background: true},
+			want: choice{Kind: loop.Container, Workers: 1}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			d, err := draftOf(t, test.script, nil, test.request)
@@ -67,10 +72,13 @@ func TestAWorkspaceThatCannotBeHadIsRefusedWithTheReason(t *testing.T) {
 		{script: "rm -rf .git", request: worktree, want: "the project is no git repository; leave out --worktree"},
 		{script: "true", request: worktree, want: "the repository has no commit yet"},
 		{env: env{"RALPH_NO_COMMIT": "true"}, request: worktree, want: "it makes no commits"},
-		{request: draft.Request{Workspace: loop.Worktree, Driver: loop.DriverHook}, want: "its agent is already at work there"},
+		{request: draft.Request{Workspace: loop.Worktree, Driver: loop.DriverHook},
+			want: "its agent is already at work there"},
 		{request: draft.Request{Workspace: loop.Worktree, Preset: loop.PresetPlan}, want: "it writes a document there"},
-		{request: draft.Request{Workspace: loop.InPlace, Sandboxed: true}, want: "a sandboxed loop works in its container"},
-		{env: env{"RALPH_PARALLEL": "2"}, request: draft.Request{Workspace: loop.InPlace, List: "tasks.md"}, want: "leave out --in-place"},
+		{request: draft.Request{Workspace: loop.InPlace, Sandboxed: true},
+			want: "a sandboxed loop works in its container"},
+		{env: env{"RALPH_PARALLEL": "2"}, request: draft.Request{Workspace: loop.InPlace, List: "tasks.md"},
+			want: "leave out --in-place"},
 	} {
 		t.Run(test.want, func(t *testing.T) {
 			_, err := draftOf(t, test.script, test.env, test.request)

@@ -69,20 +69,24 @@ func inEachKind(t *testing.T, test func(*testing.T, loop.WorkspaceKind)) {
 
 func TestWorkLandsAsOneCommitWithItsTickAndWithoutTheUsersChanges(t *testing.T) {
 	inEachKind(t, func(t *testing.T, kind loop.WorkspaceKind) {
-		l := prepare(t, kind, "echo mine > b.txt; echo mine | tee loose.txt > staged.txt; git add staged.txt", "echo two > a.txt; touch new.txt")
+		l := prepare(t, kind, "echo mine > b.txt; echo mine | tee loose.txt > staged.txt; git add staged.txt",
+			"echo two > a.txt; touch new.txt")
 		storetest.Equal(t, "the setback", l.land(t), nil)
 		storetest.Equal(t, "the history", l.user.Sh("git log --format=%s"), "feat: greet\nfirst")
 		storetest.Equal(t, "the commit", l.user.Sh("git diff --name-only HEAD~ HEAD"), "a.txt\nnew.txt\ntasks.md")
 		storetest.Equal(t, "the files", l.user.Sh("cat a.txt b.txt tasks.md"), "two\nmine\n- [x] Greet\n- [ ] Part")
-		storetest.Equal(t, "the user's changes", l.user.Sh("git status --porcelain"), " M b.txt\nA  staged.txt\n?? loose.txt")
+		storetest.Equal(t, "the user's changes", l.user.Sh("git status --porcelain"),
+			" M b.txt\nA  staged.txt\n?? loose.txt")
 	})
 }
 
 func TestAHookThatRefusesLandsNothing(t *testing.T) {
 	inEachKind(t, func(t *testing.T, kind loop.WorkspaceKind) {
 		l := prepare(t, kind, "hook pre-commit 'echo not like this; exit 1'", "echo two > a.txt")
-		storetest.Equal(t, "the setback", l.land(t), &land.Setback{Refusal: new(land.Refusal("git commit", "not like this"))})
-		storetest.Equal(t, "the history and the list", l.user.Sh("git log --format=%s; head -1 tasks.md"), "first\n- [ ] Greet")
+		storetest.Equal(t, "the setback", l.land(t),
+			&land.Setback{Refusal: new(land.Refusal("git commit", "not like this"))})
+		storetest.Equal(t, "the history and the list", l.user.Sh("git log --format=%s; head -1 tasks.md"),
+			"first\n- [ ] Greet")
 	})
 }
 
@@ -99,7 +103,8 @@ func TestWhatAHookRewritesJoinsTheWorkBeforeItLands(t *testing.T) {
 		l.request.Candidate, err = l.queue.Join(t.Context(), l.request.Candidate, setback.Rewrites)
 		storetest.Must(t, err)
 		storetest.Equal(t, "the second setback", l.land(t), nil)
-		storetest.Equal(t, "the file", l.user.Sh("git show HEAD:a.txt; cat a.txt; git status --porcelain"), "tidy\ntidy")
+		storetest.Equal(t, "the file", l.user.Sh("git show HEAD:a.txt; cat a.txt; git status --porcelain"),
+			"tidy\ntidy")
 	})
 }
 
@@ -107,7 +112,8 @@ func TestACommitOfTheUsersInPlaceSendsTheWorkBack(t *testing.T) {
 	l := prepare(t, loop.InPlace, "", "echo two > a.txt")
 	l.user.Sh("git commit -q --allow-empty -m mine")
 	storetest.Equal(t, "the setback", l.land(t), &land.Setback{BranchMoved: true})
-	storetest.Equal(t, "the history and the list", l.user.Sh("git log --format=%s; head -1 tasks.md"), "mine\nfirst\n- [ ] Greet")
+	storetest.Equal(t, "the history and the list", l.user.Sh("git log --format=%s; head -1 tasks.md"),
+		"mine\nfirst\n- [ ] Greet")
 }
 
 func TestNoFileOfTheUsersIsOverwritten(t *testing.T) {
@@ -132,7 +138,8 @@ func TestNoFileOfTheUsersIsOverwritten(t *testing.T) {
 
 			l.user.Sh("git reset -q --hard; rm -rf new")
 			storetest.Must(t, l.queue.FollowAgain(t.Context()))
-			storetest.Equal(t, "the files once the way is free", l.user.Sh("cat new/file; head -1 tasks.md; git status --porcelain"), "two\n- [x] Greet")
+			storetest.Equal(t, "the files once the way is free",
+				l.user.Sh("cat new/file; head -1 tasks.md; git status --porcelain"), "two\n- [x] Greet")
 			storetest.Equal(t, "the branches", l.user.Sh("git branch"), "* main")
 		})
 	}
@@ -146,17 +153,21 @@ func TestTheLoopsWorkGoesOnTopOfTheUsersCommitsOnlyIfItHoldsThere(t *testing.T) 
 	}{
 		{"it fits", "echo mine > b.txt", false, "feat: greet\nmine\nfirst", ""},
 		{"it conflicts", "echo mine > a.txt", false, "mine\nfirst", "conflicts with your new commits in a.txt"},
-		{"it turns a gate red", "echo mine > b.txt", true, "mine\nfirst", "does not pass the gates on top of your new commits"},
+		{"it turns a gate red", "echo mine > b.txt", true, "mine\nfirst",
+			"does not pass the gates on top of your new commits"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			l := prepare(t, loop.Worktree, "", "echo two > a.txt")
 			l.user.Sh(test.meanwhile + "; commit mine")
 			storetest.Equal(t, "the setback", l.land(t), nil)
-			storetest.Must(t, l.queue.CatchUp(t.Context(), func(_ context.Context, at loop.Checkpoint) ([]loop.GateResult, error) {
-				storetest.Equal(t, "the tree that is checked", l.user.Sh("git show "+at.Tree+":a.txt "+at.Tree+":b.txt"), "two\nmine")
-				return []loop.GateResult{{Command: "make test", Passed: !test.red}}, nil
-			}))
-			storetest.Equal(t, "the user's history", l.user.Sh("git log --format=%s; git status --porcelain"), test.history)
+			storetest.Must(t, l.queue.CatchUp(t.Context(),
+				func(_ context.Context, at loop.Checkpoint) ([]loop.GateResult, error) {
+					storetest.Equal(t, "the tree that is checked",
+						l.user.Sh("git show "+at.Tree+":a.txt "+at.Tree+":b.txt"), "two\nmine")
+					return []loop.GateResult{{Command: "make test", Passed: !test.red}}, nil
+				}))
+			storetest.Equal(t, "the user's history", l.user.Sh("git log --format=%s; git status --porcelain"),
+				test.history)
 			storetest.Equal(t, "the work", l.user.Sh("git show "+l.loop.Now().WorkBranch()+":a.txt"), "two")
 			storetest.Says(t, l.loop.Notes(), test.told)
 		})

@@ -20,15 +20,18 @@ func promptAfter(taskCount, iterations int, guardrails []loop.Guardrail) string 
 		Driver: loop.DriverRunner, Goal: loop.Goal{List: "plan.md", Progress: "PROGRESS.md"}, Critic: loop.CriticNever,
 		Promise: loop.Promise{Text: "DONE"}, Gates: []loop.Gate{{Command: "make test"}},
 	}
-	s := loop.State{}.Apply(loop.Event{Started: &loop.Start{ID: "id", Contract: contract}}).Apply(loop.Event{Checked: &loop.Check{}})
+	s := loop.State{}.Apply(loop.Event{Started: &loop.Start{ID: "id",
+		Contract: contract}}).Apply(loop.Event{Checked: &loop.Check{}})
 	var progress strings.Builder
 	for i := 0; ; i++ {
 		turn := s.Next(loop.Situation{List: list}).Turn
 		if s = s.Apply(loop.Event{Began: &turn}); i == iterations {
-			return prompt.Iteration{State: s, Turn: turn, Task: s.Task(list, turn.Task), Guardrails: guardrails, Progress: progress.String()}.Text()
+			return prompt.Iteration{State: s, Turn: turn, Task: s.Task(list, turn.Task), Guardrails: guardrails,
+				Progress: progress.String()}.Text()
 		}
 		s = s.Apply(loop.Event{Ran: &loop.Run{Ending: loop.Ending{Kind: loop.Finished}, Message: "I did it."}})
-		j := s.Judge(0, list, loop.Evidence{Claimed: true, Changed: true, Touched: true, Gates: []loop.GateResult{{Command: "make test", Passed: i%2 == 1}}})
+		j := s.Judge(0, list, loop.Evidence{Claimed: true, Changed: true, Touched: true,
+			Gates: []loop.GateResult{{Command: "make test", Passed: i%2 == 1}}})
 		if s = s.Apply(loop.Event{Judged: &j}); j.Outcome.Lands() {
 			list[i/2].Mark = loop.Done
 		}
@@ -70,7 +73,8 @@ func TestNoPartOfAPromptIsAClaimOrAVerdict(t *testing.T) {
 func TestPresetsTakeAGoal(t *testing.T) {
 	for _, preset := range prompt.Presets() {
 		with, without := prompt.Fill(prompt.Embedded(preset), "$1 {{x}}"), prompt.Fill(prompt.Embedded(preset), "")
-		if !strings.Contains(with, "\nThe goal: $1 {{x}}\n") || strings.Contains(without, "{{") || strings.Contains(without, "\n\n\n") {
+		if !strings.Contains(with, "\nThe goal: $1 {{x}}\n") || strings.Contains(without, "{{") ||
+			strings.Contains(without, "\n\n\n") {
 			t.Errorf("%s:\n%s\n%s", preset, with, without)
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"ralph/loop"
 )
 
-// Build gives the account of the loop whose journal is events and folds to
-// state. Tasks and manual come from its list, and may be nil if that is gone.
+// Build returns the report of a loop from its state and the events of its journal. The tasks and the manual checks come
+// from the loop's list. They may be nil if the list is gone.
 func Build(state loop.State, events iter.Seq2[loop.Event, error], tasks []loop.Task, manual []string) (Report, error) {
 	b := builder{Report: Report{
 		Summary: state.Summary(state.UpdatedAt), Goal: Goal(state.Contract.Goal),
@@ -37,16 +37,16 @@ func Build(state loop.State, events iter.Seq2[loop.Event, error], tasks []loop.T
 }
 
 type builder struct {
-	// passing holds the warnings that go once their task has landed.
+	// passing holds the warnings about a task that the report drops once the task has landed.
 	passing []loop.Note
 	Report
 	meter     Meter
 	stopwatch stopwatch
-	// places indexes Work by task, and told holds the texts that are in the report already.
+	// places gives the index in Work of each task. told holds the texts that are in the report already.
 	places       map[string]int
 	told         map[string]bool
 	tickedByHand map[string]bool
-	// added holds the tasks that were put on the list during a turn, and turns the latest turn of each worker.
+	// added holds the tasks that were put on the list during a turn. turns holds the latest turn of each worker.
 	added      map[string]bool
 	turns      map[int]loop.Turn
 	hostPlaces map[[2]string]int
@@ -54,7 +54,7 @@ type builder struct {
 	last       loop.Run
 }
 
-// work returns the record of a task. The pointer is good until the next call.
+// work returns the record of a task, and creates it if it is missing. The pointer is valid until the next call.
 func (b *builder) work(id, title string) *Work {
 	key := id
 	if id == loop.ReviewTask {
@@ -153,7 +153,9 @@ func (b *builder) judged(j *loop.Judgement, metric Metric) {
 	b.Iterations = append(b.Iterations, metric)
 	if j.Outcome.Lands() {
 		b.Warnings = slices.DeleteFunc(b.Warnings, func(text string) bool {
-			return slices.ContainsFunc(b.passing, func(n loop.Note) bool { return n.Text == text && n.Task == j.Turn.Task })
+			return slices.ContainsFunc(b.passing, func(n loop.Note) bool {
+				return n.Text == text && n.Task == j.Turn.Task
+			})
 		})
 	}
 	work := b.work(j.Turn.Task, j.Turn.Title)
@@ -169,10 +171,11 @@ func (b *builder) judged(j *loop.Judgement, metric Metric) {
 	}
 	if j.Outcome.Lands() {
 		work.Commit, work.landed = j.Commit, j.Commit
-		// Its iterations may have changed the same lines again and again.
+		// The size of the landed commit replaces the sum of the iterations, which may have changed the same lines many
+		// times.
 		work.Files, work.Insertions, work.Deletions = &j.Landed.Files, &j.Landed.Insertions, &j.Landed.Deletions
 	} else if work.Iterations > 1 {
-		// A sum of iterations would count the same files again and again.
+		// The size is unknown, because a sum of the iterations would count the same files many times.
 		work.Files, work.Insertions, work.Deletions = nil, nil, nil
 	}
 	if j.Outcome == loop.Accepted {
@@ -195,7 +198,8 @@ func (b *builder) flaked(gate loop.GateResult) {
 	flake.Times++
 }
 
-// rolledBack puts each task where it stood then, which may be further on than an earlier rollback left it.
+// rolledBack gives each task the standing that it had at the point of the rollback. That point may be later than the
+// point of an earlier rollback.
 func (b *builder) rolledBack(back loop.Rollback) {
 	undone, closed := reopened(back), slices.Clone(back.Ticked)
 	if back.PromptDone {
@@ -227,7 +231,7 @@ func (b *builder) isNews(text string) bool {
 	return !told
 }
 
-// endWait closes the open wait. One under a second, such as a switch to a fallback, is no wait.
+// endWait ends the current wait. It does not report a wait of less than a second, such as a switch to a fallback.
 func (b *builder) endWait(at time.Time) {
 	if b.wait != nil && at.Sub(b.wait.From) >= time.Second {
 		b.Waits = append(b.Waits, Wait{b.wait.From, at, b.wait.Reason})
@@ -235,8 +239,8 @@ func (b *builder) endWait(at time.Time) {
 	b.wait = nil
 }
 
-// settle adds what only the list and the final state know. Where the journal
-// has a task closed it prevails: the list of a sandboxed loop is on its branch.
+// settle adds the facts that only the list and the final state have. A task that the journal shows as closed stays
+// closed even if the list disagrees, because a sandboxed loop ticks the list on its own branch.
 func (b *builder) settle(tasks []loop.Task) {
 	finished := map[string]bool{}
 	for _, task := range tasks {
@@ -258,7 +262,8 @@ func (b *builder) settle(tasks []loop.Task) {
 			work.Standing, work.Reason = Stuck, Join(": ", "marked blocked in the list", task.Notes)
 		case work.Standing == NotStarted && doomed[task.ID]:
 			work.Standing = NeverPicked
-			work.Reason = labelled("waits for", slices.DeleteFunc(slices.Clone(task.DependsOn), func(id string) bool { return !doomed[id] })...)
+			isReachable := func(id string) bool { return !doomed[id] }
+			work.Reason = labelled("waits for", slices.DeleteFunc(slices.Clone(task.DependsOn), isReachable)...)
 		}
 	}
 	b.mark(Provisional, b.state.Provisional())
@@ -271,9 +276,10 @@ func (b *builder) settle(tasks []loop.Task) {
 		work.Standing, work.Reason, work.Ref = Stuck, aside.Reason, Ref(aside.Ref)
 		work.Question = aside.Question
 	}
-	// The gates have turned green by other means.
-	if place, ok := b.places[loop.RepairTask]; ok && b.Work[place].Standing == Unfinished && loop.AllGreen(b.state.Gates) {
-		b.Work = slices.Delete(b.Work, place, place+1)
+	// An unfinished repair is not worth reporting once something else has turned the gates green.
+	repair, hasRepair := b.places[loop.RepairTask]
+	if hasRepair && b.Work[repair].Standing == Unfinished && loop.AllGreen(b.state.Gates) {
+		b.Work = slices.Delete(b.Work, repair, repair+1)
 	}
 	for i := range b.Work {
 		work := &b.Work[i]
@@ -297,13 +303,14 @@ func (b *builder) gradeOf(work Work) loop.Grade {
 		return work.grade
 	case b.tickedByHand[work.ID]:
 		return loop.AcceptedByPerson
-	case work.Critique != nil && work.Critique.Approved: // a loop of format 1 may have recorded no grade
+	case work.Critique != nil && work.Critique.Approved: // A journal of format 1 may have no grade.
 		return loop.Reviewed
 	}
 	return loop.Unchecked
 }
 
-// unreachable returns the unfinished tasks that are not open, and those that wait for one, however indirectly.
+// unreachable returns the tasks that no loop can finish. Those are the unfinished tasks that are not open, and the
+// tasks that depend on one of them, directly or not.
 func unreachable(tasks []loop.Task, finished map[string]bool) map[string]bool {
 	var found []string
 	waiting := map[string][]string{}

@@ -8,7 +8,7 @@ import (
 	"ralph/loop"
 )
 
-// settled notes what a person has decided about the work.
+// settled records what a person has decided about the work.
 func (b *builder) settled(done loop.Settlement) {
 	if done.Errand.Kind == loop.MergeWork {
 		b.mergeHasConflict = done.IsConflict
@@ -40,7 +40,7 @@ func (b *builder) settled(done loop.Settlement) {
 	work.Commit, work.grade, work.Doubts, work.Assumed = "", "", nil, nil
 }
 
-// ran notes what a worker's agent has assumed, and what it was not allowed to do.
+// ran records what a worker's agent has assumed, and what it was not allowed to do.
 func (b *builder) ran(run loop.Run) {
 	turn, ok := b.turns[run.Worker]
 	if !ok || run.Role == loop.RoleCritic {
@@ -63,7 +63,7 @@ func withNew(known, more []string) []string {
 	return known
 }
 
-// Decided says what has come of an errand.
+// Decided tells the user the result of an accept, a drop, a redo or a merge.
 func Decided(done loop.Settlement) string {
 	name := Name(done.Errand.Task, done.Title)
 	switch kind := done.Errand.Kind; {
@@ -89,7 +89,8 @@ func Decided(done loop.Settlement) string {
 		how = "Its commit had to stay in the history, so " + Short(done.To) + " reverts it on " +
 			cmp.Or(done.Branch, "HEAD") + withGates(gates(done.Gates))
 	case done.Ref != "":
-		how = "Its commit is off the branch" + withGates(gates(done.Gates)) + " The branch as it was is kept as " + done.Ref + "."
+		how = "Its commit is off the branch" + withGates(gates(done.Gates)) + " The branch as it was is kept as " +
+			done.Ref + "."
 	}
 	kept := naming("Its commit also held changes of yours, which stay in ", done.UsersFiles)
 	return Join(" ", what, how, kept, dependents(done))
@@ -122,7 +123,8 @@ func dependents(done loop.Settlement) string {
 	return "These tasks depend on it, and are unchanged: " + loop.Abbreviate(done.Dependents) + ". " + fate
 }
 
-// TaskCommand is the command line that does something to one task. Words follow the id as they are.
+// TaskCommand returns the `ralph tasks` command that applies verb to one task. It quotes the task's id, but not the
+// words after it.
 func TaskCommand(verb, task string, words ...string) string {
 	id := quote(task)
 	switch {
@@ -145,7 +147,7 @@ func (w Work) need() int {
 	return slices.Index(ranks, true)
 }
 
-// isDoubted reports whether something is said against the work that no person has yet accepted.
+// isDoubted reports whether the work has a doubt, or goes outside its task, and no person has accepted it yet.
 func (w Work) isDoubted() bool {
 	return w.Proof != loop.AcceptedByPerson && len(w.Doubts)+len(outsideTask(&w)) > 0
 }
@@ -155,7 +157,8 @@ func (w Work) WantsALook() bool {
 	return w.Standing == Stuck || w.Standing == Awaiting || w.Standing == Provisional || w.isDoubted()
 }
 
-// ByNeed returns the tasks that the loop has worked on: first the questions, then the doubts, and then the weakest proof.
+// ByNeed returns the tasks that the loop has worked on, in the order in which they need a person. Questions come first,
+// then doubts, and then the tasks with the weakest proof.
 func (r Report) ByNeed() []*Work {
 	var worked []*Work
 	for i := range r.Work {

@@ -17,7 +17,8 @@ func describe(e loop.Event) string {
 	case e.Started != nil:
 		return fmt.Sprintf("Started loop %s: %s", e.Started.ID, Goal(e.Started.Contract.Goal))
 	case e.Checked != nil && e.Checked.Final:
-		return Join("; ", "Ran the closed tasks' own checks once more", labelled("opened again:", e.Checked.Reopened()...))
+		return Join("; ", "Ran the closed tasks' own checks once more",
+			labelled("opened again:", e.Checked.Reopened()...))
 	case e.Checked != nil:
 		return Join("; ", "Checked the project", gates(e.Checked.Gates), labelled("ticked", e.Checked.Ticked...))
 	case e.Began != nil:
@@ -60,14 +61,16 @@ func describe(e loop.Event) string {
 		return describeResume(*e.Resumed)
 	case e.Skipped != nil:
 		a := e.Skipped
-		return Join("; ", Join(": ", "Set aside "+Name(a.Task, a.Title), loop.Headline(a.Reason)), labelled("work kept at", Ref(a.Ref)))
+		return Join("; ", Join(": ", "Set aside "+Name(a.Task, a.Title), loop.Headline(a.Reason)),
+			labelled("work kept at", Ref(a.Ref)))
 	case e.Reopened != nil && e.Reopened.Accepted:
 		return "A person accepted " + e.Reopened.Task
 	case e.Reopened != nil:
 		return Join(": ", "Reopened "+cmp.Or(e.Reopened.Task, "every task"), e.Why)
 	case e.RolledBack != nil:
 		r := e.RolledBack
-		return Join("; ", fmt.Sprintf("Rolled back to iteration %d", r.Iteration), labelled("reopened", reopened(*r)...), labelled("undone work kept at", r.Ref))
+		return Join("; ", fmt.Sprintf("Rolled back to iteration %d", r.Iteration),
+			labelled("reopened", reopened(*r)...), labelled("undone work kept at", r.Ref))
 	case e.Told != nil:
 		return "A person answered " + e.Told.Task + ": " + loop.Headline(e.Told.Answer)
 	case e.Added != nil:
@@ -124,7 +127,8 @@ func describeRun(e loop.Event) string {
 	if !run.HoldUntil.IsZero() {
 		again = fmt.Sprintf("next try in %s, at %s", Duration(run.HoldUntil.Sub(e.At)), Clock(run.HoldUntil, e.At))
 	}
-	return Join("; ", Join(": ", who+" "+how, strings.TrimSuffix(loop.Headline(run.Ending.Detail), ".")), run.Ending.Fix, again)
+	return Join("; ", Join(": ", who+" "+how, strings.TrimSuffix(loop.Headline(run.Ending.Detail), ".")),
+		run.Ending.Fix, again)
 }
 
 func describeJudgement(j loop.Judgement) string {
@@ -138,7 +142,8 @@ func describeJudgement(j loop.Judgement) string {
 			flaky = append(flaky, loop.Headline(gate.Command))
 		}
 	}
-	return Join("; ", TurnName(j.Turn)+": "+Verdict(j), gates(untold), labelled("flaky:", flaky...), labelled("commit", Short(j.Commit)))
+	return Join("; ", TurnName(j.Turn)+": "+Verdict(j), gates(untold), labelled("flaky:", flaky...),
+		labelled("commit", Short(j.Commit)))
 }
 
 func describeResume(r loop.Resume) string {
@@ -151,7 +156,8 @@ func describeResume(r loop.Resume) string {
 	return "Resumed"
 }
 
-// reopened returns the tasks whose work a rollback took away. One that is provisional again has lost only its tick.
+// reopened returns the tasks whose work a rollback took away. It leaves out a task that is provisional again, since
+// that has lost only its tick.
 func reopened(r loop.Rollback) []string {
 	return slices.DeleteFunc(slices.Clone(r.Tasks), func(id string) bool { return slices.Contains(r.Provisional, id) })
 }
@@ -208,14 +214,15 @@ func CriticsPart(c loop.Contract) string {
 	who := "you, with `ralph tasks accept`"
 	if c.HasCritic() {
 		critic := c.Agents[max(slices.IndexFunc(c.Agents, func(a loop.Agent) bool { return a.IsCritic }), 0)]
-		if who = critic.String(); critic.Backend == loop.BackendCommand {
+		who = critic.String()
+		if critic.Backend == loop.BackendCommand {
 			who = "your command"
 		}
 	}
 	return fmt.Sprintf("%s: %s, for %s", c.Critic, who, claims)
 }
 
-// TurnName gives "Iteration 3", or "Review" for a turn that counts as none.
+// TurnName returns a name such as "Iteration 3". A review does not count as an iteration, so its name is "Review".
 func TurnName(t loop.Turn) string {
 	if t.Role() == loop.RoleReviewer {
 		return "Review"
@@ -223,7 +230,7 @@ func TurnName(t loop.Turn) string {
 	return fmt.Sprintf("Iteration %d", t.Iteration)
 }
 
-// Verdict says what an iteration was worth, and why.
+// Verdict gives the outcome of an iteration, with its grade and its reason.
 func Verdict(j loop.Judgement) string {
 	outcome := Outcome(j.Outcome)
 	if j.Grade != "" {
@@ -232,7 +239,7 @@ func Verdict(j loop.Judgement) string {
 	return Join(": ", outcome, strings.TrimSuffix(loop.Headline(j.Reason), "."))
 }
 
-// Outcome names what an iteration was worth.
+// Outcome gives an outcome in the words that users see.
 func Outcome(o loop.Outcome) string {
 	if o == loop.Progressed {
 		return "unfinished"
@@ -272,7 +279,7 @@ func gates(results []loop.GateResult) string {
 	return labelled("red:", failed...)
 }
 
-// labelled puts label before values, and is empty if they are.
+// labelled puts label before the values. It returns "" if there are no values.
 func labelled(label string, values ...string) string {
 	if list := Join(", ", values...); list != "" {
 		return label + " " + list

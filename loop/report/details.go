@@ -30,7 +30,7 @@ type DiffLine struct {
 	Tone Tone
 }
 
-// DiffLines returns the clean lines of a diff. Those that neither add nor remove nor begin a part have no tone.
+// DiffLines splits a diff into lines that are safe to print. Context lines have no tone.
 func DiffLines(diff string) []DiffLine {
 	var lines []DiffLine
 	isInHunk := false
@@ -95,7 +95,9 @@ func (w Work) Details() []Detail {
 	if w.Proof != loop.Proven && w.Proof != loop.Tested {
 		add("Red without it", true, w.Shown.Fixed...)
 	}
-	add("Gates", false, each(w.Gates, func(g loop.GateResult) string { return code(g.Command) + " " + GateVerdict(g) })...)
+	add("Gates", false, each(w.Gates, func(g loop.GateResult) string {
+		return code(g.Command) + " " + GateVerdict(g)
+	})...)
 	add("Critic", false, criticVerdict(w.Critique))
 	if w.Critique != nil {
 		add("Criteria", false, each(w.Critique.Criteria, loop.Verdict.String)...)

@@ -1,5 +1,4 @@
-// Package report reads a journal for a person: one line for each event
-// ([Describe]), the figures of each iteration ([Meter]), and the account of the
-// whole loop ([Build]) as Markdown or as a page. What an agent or a task list
-// wrote stays text in all of them.
+// Package report presents a journal to a person. [Describe] gives one line for each event, [Meter] gives the figures of
+// each iteration, and [Build] gives a report of the whole loop, which can be written as Markdown or as a web page. In
+// all of them, text from an agent or a task list is shown as plain text.
 package report

@@ -7,7 +7,7 @@ import (
 	"ralph/loop"
 )
 
-// Gauge is something that a loop spends.
+// Gauge shows how much a loop has used of one resource, such as time or money.
 type Gauge struct {
 	// Of is "of 20", or empty if there is no limit.
 	Label, Used, Of string
@@ -45,7 +45,7 @@ func gauge[N int | ~int64 | float64](label string, used, limit N, format func(N)
 	return Gauge{label, format(used), "of " + format(limit), float64(used) / float64(limit)}
 }
 
-// spent gives a cost, as a floor if it is only a part of what was spent.
+// spent formats a cost. If the cost is only a part of what was spent, it adds "at least".
 func spent(usd *float64, partial bool) string {
 	if partial {
 		return "at least " + Cost(usd)

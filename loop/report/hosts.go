@@ -9,13 +9,14 @@ import (
 	"ralph/loop"
 )
 
-// addTraffic adds to the totals of each host, and of each reason for which it was refused.
+// addTraffic adds to the totals of each host. A host that was refused has one total for each reason.
 func (b *builder) addTraffic(traffic []loop.HostUse) {
 	if b.hostPlaces == nil {
 		b.hostPlaces = map[[2]string]int{}
 	}
 	for _, use := range traffic {
-		if use.Allow != "" { // The warning that was given at the time would say it twice.
+		if use.Allow != "" {
+			// The list of hosts says the same as the warning that was given at the time, so the warning is dropped.
 			repeats := func(warning string) bool { return strings.HasSuffix(warning, use.Allow) }
 			b.Warnings = slices.DeleteFunc(b.Warnings, repeats)
 		}
@@ -30,7 +31,7 @@ func (b *builder) addTraffic(traffic []loop.HostUse) {
 	}
 }
 
-// refusedHosts lists first those that a flag would allow.
+// refusedHosts lists the hosts that the sandbox refused. Those that a flag would allow come first.
 func (r Report) refusedHosts() Section {
 	var allowable, others []loop.HostUse
 	for _, use := range r.Hosts {
@@ -52,7 +53,7 @@ func (r Report) refusedHosts() Section {
 	})
 }
 
-// reachedHosts lists first those that were sent the most.
+// reachedHosts lists the hosts that the sandbox reached. Those that were sent the most data come first.
 func (r Report) reachedHosts() Section {
 	reached := slices.DeleteFunc(slices.Clone(r.Hosts), func(use loop.HostUse) bool { return use.Refused != "" })
 	slices.SortStableFunc(reached, func(a, b loop.HostUse) int { return cmp.Compare(b.Sent, a.Sent) })

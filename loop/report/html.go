@@ -22,7 +22,7 @@ var (
 )
 
 const (
-	// maxBars bounds the cost chart; a longer loop has several iterations to a bar.
+	// maxBars limits the bars of the cost chart. In a longer loop, one bar stands for several iterations.
 	maxBars = 100
 	// maxCards bounds the tasks that the page shows in full.
 	maxCards = 1000
@@ -91,7 +91,7 @@ func (r Report) HTML(w io.Writer) error {
 	return out.Flush()
 }
 
-// diffHTML is the inside of the block that shows a diff. The template would take many times as long over its lines.
+// diffHTML renders the lines of a diff. It does not use the template, which takes many times as long for each line.
 func diffHTML(patch Patch) template.HTML {
 	var out strings.Builder
 	for _, line := range patch.Lines() {
@@ -104,7 +104,7 @@ func diffHTML(patch Patch) template.HTML {
 	return template.HTML(out.String()) //nolint:gosec // each line has been escaped
 }
 
-// lanes lays the moments out with one lane for each worker. Waits go in the first.
+// lanes lays out the timeline with one lane for each worker. Waits go in the first lane.
 func (r Report) lanes(moments []moment) [][]span {
 	whole := r.UpdatedAt.Sub(r.StartedAt)
 	if whole <= 0 || len(moments) == 0 {
@@ -119,9 +119,10 @@ func (r Report) lanes(moments []moment) [][]span {
 		}
 		left := min(percent(m.At.Sub(r.StartedAt)), 100-finest)
 		if n := len(*lane); n > 0 && left-(*lane)[n-1].Left < finest && percent(m.Wall) <= finest {
-			continue // it would lie under the one before
+			continue // The span would be hidden under the one before it.
 		}
-		*lane = append(*lane, span{left, max(percent(m.Wall), finest), class, Join(", ", m.What, m.Result, Duration(m.Wall))})
+		title := Join(", ", m.What, m.Result, Duration(m.Wall))
+		*lane = append(*lane, span{left, max(percent(m.Wall), finest), class, title})
 	}
 	return lanes
 }
@@ -136,15 +137,21 @@ func (r Report) chart() chart {
 		title, measure = "Time", func(f Figures) (float64, string) { return f.WallSeconds, Duration(f.Wall()) }
 	}
 	last := r.Iterations[len(r.Iterations)-1]
-	c := chart{Title: title + " by iteration", First: strconv.Itoa(r.Iterations[0].Iteration), Last: strconv.Itoa(last.Iteration)}
+	c := chart{
+		Title: title + " by iteration",
+		First: strconv.Itoa(r.Iterations[0].Iteration),
+		Last:  strconv.Itoa(last.Iteration),
+	}
 	peak := math.SmallestNonzeroFloat64
 	for group := range slices.Chunk(r.Iterations, (len(r.Iterations)+maxBars-1)/maxBars) {
 		height, label := measure(Total(group))
 		b := bar{height, OutcomeTone(group[0].Outcome), fmt.Sprintf("Iteration %d: %s", group[0].Iteration, label)}
 		if len(group) > 1 {
-			b.Tone, b.Title = Neutral, fmt.Sprintf("Iterations %d to %d: %s", group[0].Iteration, group[len(group)-1].Iteration, label)
+			b.Tone = Neutral
+			b.Title = fmt.Sprintf("Iterations %d to %d: %s", group[0].Iteration, group[len(group)-1].Iteration, label)
 		}
-		if c.Bars = append(c.Bars, b); height > peak {
+		c.Bars = append(c.Bars, b)
+		if height > peak {
 			peak, c.Peak = height, label
 		}
 	}

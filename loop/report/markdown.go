@@ -16,7 +16,8 @@ func (r Report) Markdown() string {
 	state, why := Heading(r.Summary)
 	fmt.Fprintf(&md, "# %s\n\n", Join("\n\n", text(state), text(why)))
 	fmt.Fprintf(&md, "- Goal: %s\n", text(r.Goal))
-	fmt.Fprintf(&md, "- Loop: %s\n", Join(", ", code(r.ID), labelled("on", code(r.Branch)), "started "+r.StartedAt.Local().Format("2006-01-02 15:04")))
+	started := "started " + r.StartedAt.Local().Format("2006-01-02 15:04")
+	fmt.Fprintf(&md, "- Loop: %s\n", Join(", ", code(r.ID), labelled("on", code(r.Branch)), started))
 	fmt.Fprintf(&md, "- Totals: %s\n", strings.Join(r.Totals(), "; "))
 	if parts := r.WhereTimeWent(); parts != "" {
 		fmt.Fprintf(&md, "- Time: %s\n", parts)
@@ -25,7 +26,8 @@ func (r Report) Markdown() string {
 	for _, s := range r.Attention() {
 		fmt.Fprintf(&md, "\n## %s\n\n", s.Title)
 		for _, item := range s.Items {
-			fmt.Fprintf(&md, "- %s\n", Join(" — ", text(item.Text), text(item.Detail), code(item.Place), code(item.Command)))
+			line := Join(" — ", text(item.Text), text(item.Detail), code(item.Place), code(item.Command))
+			fmt.Fprintf(&md, "- %s\n", line)
 		}
 	}
 	for i, work := range r.ByNeed() {
@@ -82,12 +84,13 @@ func (r Report) markdownTimeline(md *strings.Builder) {
 		if m.Turn != nil {
 			iteration, cost = strconv.Itoa(m.Turn.Iteration), Cost(m.Turn.CostUSD)
 		}
-		fmt.Fprintf(md, "| %s | %s | %s | %s | %s | %s |\n", Clock(m.At, r.StartedAt), iteration, text(m.What), text(m.Result), Duration(m.Wall), cost)
+		fmt.Fprintf(md, "| %s | %s | %s | %s | %s | %s |\n",
+			Clock(m.At, r.StartedAt), iteration, text(m.What), text(m.Result), Duration(m.Wall), cost)
 	}
 }
 
-// text returns words as one line in which no Markdown reader finds markup, wherever
-// it stands. Only a plain code span, such as ralph puts around a command, is kept.
+// text returns words as one line with all Markdown escaped, so that the line is plain text wherever it is placed. It
+// keeps only simple code spans, such as those that ralph puts around a command.
 func text(words string) string {
 	parts := spans(OneLine(words))
 	for i := 0; i < len(parts); i += 2 {
@@ -96,8 +99,8 @@ func text(words string) string {
 	return strings.Join(parts, "`")
 }
 
-// spans splits words at their backticks, so that every second part is code, if that is
-// beyond doubt. A bar is not: it ends the cell of a table even inside a span.
+// spans splits words at their backticks, so that every second part is code. It returns words whole if the spans are
+// ambiguous, or if words has a bar, which would end a table's cell even inside a span.
 func spans(words string) []string {
 	parts := strings.Split(words, "`")
 	if len(parts)%2 == 0 || strings.Contains(words, "``") || strings.Contains(words, "|") {
@@ -107,10 +110,11 @@ func spans(words string) []string {
 }
 
 func escape(words string) string {
-	// What opens a block does so only at the start, or after the digits of a list's number.
+	// A character that opens a block needs an escape only at the start of the line, or after the number of a list item.
 	first := len(words) - len(strings.TrimLeft(words, "0123456789"))
 	inWord := func(i int) bool {
-		return i >= 0 && i < len(words) && words[i] < utf8.RuneSelf && unicode.In(rune(words[i]), unicode.Letter, unicode.Digit)
+		return i >= 0 && i < len(words) && words[i] < utf8.RuneSelf &&
+			unicode.In(rune(words[i]), unicode.Letter, unicode.Digit)
 	}
 	var escaped strings.Builder
 	for i, r := range words {

@@ -18,7 +18,7 @@ type Metric struct {
 	Iteration int          `json:"iteration"`
 	Task      string       `json:"task"`
 	Title     string       `json:"title"`
-	Worker    int          `json:"worker"` // from 1
+	Worker    int          `json:"worker"` // Workers are numbered from 1.
 	Role      loop.Role    `json:"role"`
 	Agent     string       `json:"agent"`
 	Outcome   loop.Outcome `json:"outcome"`
@@ -28,7 +28,7 @@ type Metric struct {
 	Figures
 }
 
-// Figures are the measures of a turn that add up. Nil is unknown.
+// Figures are the measures of a turn that can be added up. A nil field means that the figure is unknown.
 type Figures struct {
 	// WallSeconds runs from the prompt to the judgement, so it includes the gates and the critic.
 	WallSeconds float64  `json:"wall_seconds"`
@@ -54,12 +54,14 @@ func (f Figures) Wall() time.Duration { return time.Duration(f.WallSeconds * flo
 // Usage is the cost and the tokens.
 func (f Figures) Usage() loop.Usage {
 	cached := value(f.TokensCached)
-	return loop.Usage{CostUSD: f.CostUSD, Input: value(f.TokensIn) - cached, CacheRead: cached, Output: value(f.TokensOut)}
+	return loop.Usage{CostUSD: f.CostUSD, Input: value(f.TokensIn) - cached, CacheRead: cached,
+		Output: value(f.TokensOut)}
 }
 
 // Stat is the size of the change.
 func (f Figures) Stat() loop.Stat {
-	return loop.Stat{Commits: value(f.Commits), Files: value(f.Files), Insertions: value(f.Insertions), Deletions: value(f.Deletions)}
+	return loop.Stat{Commits: value(f.Commits), Files: value(f.Files), Insertions: value(f.Insertions),
+		Deletions: value(f.Deletions)}
 }
 
 // ToolCalls counts the calls of every tool.
@@ -143,12 +145,12 @@ func figuresOf(run loop.Run) Figures {
 
 // Meter folds events into metrics. The zero value is ready to use.
 type Meter struct {
-	// open holds what each worker has spent since its last judgement: the
-	// agent's run, the critic's, and any that a limit or an outage cut short.
+	// open holds what each worker has spent since its last judgement. That includes the runs of the agent and of the
+	// critic, and any run that a limit or an outage cut short.
 	open map[int]Metric
 }
 
-// Add takes the next event of a loop under contract, and returns the metric of the turn that it judges, if it does.
+// Add takes the next event of a loop. If the event is a judgement, Add returns the metric of the judged turn.
 func (m *Meter) Add(contract loop.Contract, e loop.Event) (Metric, bool) {
 	if m.open == nil {
 		m.open = map[int]Metric{}
@@ -160,7 +162,7 @@ func (m *Meter) Add(contract loop.Contract, e loop.Event) (Metric, bool) {
 		m.open[e.Began.Worker] = metric
 	case e.Ran != nil:
 		metric := m.open[e.Ran.Worker]
-		if metric.StartedAt.IsZero() { // another process began the turn
+		if metric.StartedAt.IsZero() { // Another process began the turn.
 			metric.StartedAt = e.At.Add(-e.Ran.Wall)
 		}
 		metric.add(figuresOf(*e.Ran))
@@ -185,8 +187,10 @@ func (m *Meter) close(contract loop.Contract, at time.Time, j *loop.Judgement) M
 		metric.TasksClosed = 1
 	}
 	metric.WallSeconds = max(at.Sub(metric.StartedAt), 0).Round(time.Millisecond).Seconds()
-	if stat := j.Stat; j.Tree.Tree != "" || stat != (loop.Stat{}) { // only a repository can say
-		metric.Commits, metric.Files, metric.Insertions, metric.Deletions = &stat.Commits, &stat.Files, &stat.Insertions, &stat.Deletions
+	// The size of a change is known only in a git repository.
+	if stat := j.Stat; j.Tree.Tree != "" || stat != (loop.Stat{}) {
+		metric.Commits, metric.Files = &stat.Commits, &stat.Files
+		metric.Insertions, metric.Deletions = &stat.Insertions, &stat.Deletions
 	}
 	return metric
 }
@@ -222,7 +226,8 @@ func (m *Metrics) Event(state loop.State, e loop.Event) {
 func ParseMetrics(text string) ([]Metric, error) {
 	metrics, number := []Metric{}, 0
 	for line := range strings.Lines(text) {
-		if number++; strings.TrimSpace(line) == "" {
+		number++
+		if strings.TrimSpace(line) == "" {
 			continue
 		}
 		var metric Metric
@@ -235,7 +240,7 @@ func ParseMetrics(text string) ([]Metric, error) {
 	return metrics, nil
 }
 
-// sortMetrics puts iterations in the order of their numbers. Parallel ones are judged in any.
+// sortMetrics puts iterations in the order of their numbers. Parallel iterations may be judged in any order.
 func sortMetrics(metrics []Metric) {
 	slices.SortStableFunc(metrics, func(a, b Metric) int { return a.Iteration - b.Iteration })
 }

@@ -42,7 +42,7 @@ func afterBlock(s loop.State, last loop.Run) string {
 	aside := slices.DeleteFunc(slices.Clone(s.Aside), func(a loop.Aside) bool { return loop.IsSynthetic(a.Task) })
 	isPromptStuck := s.IsAside(loop.PromptTask) && !s.Contract.Goal.Preset.WritesDocument()
 	switch {
-	// A loop keeps its commands, so only a new one can correct them.
+	// A loop's commands cannot be changed once it has started, so a wrong command needs a new loop.
 	case s.Blocker != "" && last.Ending.ExitCode == notFound && s.Contract.Agents[last.Agent].Command != "":
 		return anew(s.Contract.Goal) + " --agent-command <command>"
 	case s.Blocker != "", s.Unfinished && s.Baselined:
@@ -60,11 +60,12 @@ func afterBlock(s loop.State, last loop.Run) string {
 	case len(aside) == 0:
 		return TaskCommand("answer", loop.PromptTask, "'ADVICE'")
 	}
-	// With nothing new to go by, an agent would get stuck in the same way.
+	// Without advice, the agent would get stuck in the same way again.
 	return TaskCommand("answer", aside[0].Task, "'ADVICE'")
 }
 
-// agentFlag is the flag without which a new loop would not have the command that is this one's agent.
+// agentFlag returns the flag that gives a new loop the same --agent-command as this one. It returns "" for any other
+// agent.
 func agentFlag(c loop.Contract) string {
 	if !c.HasCritic() || c.Agents[0].Backend != loop.BackendCommand {
 		return ""
@@ -119,7 +120,7 @@ func (r Report) afterCompletion() string {
 	return "ralph report"
 }
 
-// Raise is a loop's limits with room to go on, and the flags that give them.
+// Raise holds limits that let a stopped loop go on, and the flags that set them.
 type Raise struct {
 	loop.Limits
 	Flags string
@@ -144,7 +145,7 @@ func RaisedLimits(s loop.State) Raise {
 	return r
 }
 
-// raised doubles a limit that has run out until it leaves room, so that it stays as round as it was typed.
+// raised doubles a limit that has run out until it leaves enough room. Doubling keeps a round number round.
 func raised[N int | ~int64 | float64](limit, used N) (N, bool) {
 	if limit <= 0 || used < limit {
 		return limit, false

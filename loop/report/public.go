@@ -10,14 +10,16 @@ import (
 	"ralph/loop"
 )
 
-// Public words a loop's work for GitHub, where readers have neither the loop's machine nor ralph, and where some text
-// has effects.
+// Public describes a loop's work for readers on GitHub. They cannot use local paths or ralph's commands, and some text
+// has effects there, such as a mention.
 type Public struct {
-	// inProject matches the folder of the project or of a copy, and elsewhere a whole path in another local folder.
+	// inProject matches the folder of the project or of one of its copies. elsewhere matches a whole path in any other
+	// local folder.
 	inProject, elsewhere *regexp.Regexp
 }
 
-// NewPublic takes each spelling of the project's folder, of its state folder, and of other private ones.
+// NewPublic returns a Public that hides the given folders. Pass every spelling of the project's folder, of its state
+// folder, and of any other private folder.
 func NewPublic(project, state, others []string) Public {
 	const start, end = `(^|[^\w./]|file://)`, `(/|$|[^\w.-]|\.\B)`
 	copies := anyFolder(state) + `/loops/[^/]+/workspaces/[^/]+/tree/[^/\s]+`
@@ -29,7 +31,7 @@ func NewPublic(project, state, others []string) Public {
 
 // anyFolder is a pattern for any of the folders, the longest first.
 func anyFolder(dirs []string) string {
-	patterns := []string{`\z.`} // matches nothing
+	patterns := []string{`\z.`} // This pattern matches nothing.
 	for _, dir := range dirs {
 		if len(dir) > 1 {
 			patterns = append(patterns, regexp.QuoteMeta(OneLine(dir)))
@@ -42,8 +44,8 @@ func anyFolder(dirs []string) string {
 // mention matches the sign that would notify a person or a team, or call a bot. An e-mail address has none.
 var mention = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(^|[^A-Za-z0-9])@([A-Za-z0-9])`) })
 
-// Quiet returns words as one line that has no local path, mentions nobody and closes no issue.
-// It puts a space of no width after an @.
+// Quiet returns words as one line that has no local path, mentions nobody and closes no issue. It breaks a mention with
+// a zero-width space after the @.
 func (p Public) Quiet(words string) string {
 	words = replaceParts(p.inProject, OneLine(words), func(before, after string) string {
 		if after == "/" {
@@ -65,7 +67,7 @@ func replaceParts(pattern *regexp.Regexp, words string, with func(first, second 
 	})
 }
 
-// Remark is Quiet for Markdown, in which the words stay text.
+// Remark is like Quiet, and also escapes any Markdown in words.
 func (p Public) Remark(words string) string { return text(p.Quiet(words)) }
 
 // SetAside tells people on GitHub why a task waits for them. The question may be empty.

@@ -19,7 +19,8 @@ func (w Work) hasLanded() bool {
 	return w.Commit != "" && slices.Contains([]Standing{Closed, Provisional, Awaiting}, w.Standing)
 }
 
-// Part returns the account of one task's own branch. It has no work if the task's is no longer landed.
+// Part returns the report for the branch of one task. It holds no work if the task's commit has since been taken off
+// the loop's branch.
 func (r Report) Part(b loop.TaskBranch) Report {
 	r.Work = slices.DeleteFunc(r.Landed(), func(w Work) bool { return w.ID != b.Task })
 	for i := range r.Work {
@@ -58,7 +59,8 @@ func (p Public) PullTitle(r Report) string {
 	return p.Quiet(title)
 }
 
-// PullBody describes the loop's work to a reviewer. What matters most comes first, since GitHub may take only a part.
+// PullBody describes the loop's work to a reviewer. The most important facts come first, because GitHub limits the
+// length of a body.
 func (p Public) PullBody(r Report) string {
 	var md strings.Builder
 	r.Work = slices.Clone(r.Work)

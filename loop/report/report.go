@@ -23,7 +23,7 @@ type Report struct {
 	Questions  []Question `json:"questions,omitempty"`
 	// Flaky holds each gate that failed for a claim, and then passed on the same files.
 	Flaky []Flake `json:"flaky,omitempty"`
-	// Manual holds the list's unticked boxes that are no tasks.
+	// Manual holds the unticked boxes in the list that are checks for a person, and not tasks.
 	Manual []string `json:"manual,omitempty"`
 	// LeftOut holds whatever else looks like work in the list and is not done, each with the reason.
 	LeftOut    []string         `json:"left_out,omitempty"`
@@ -51,7 +51,7 @@ type Report struct {
 // Standing is what became of a task.
 type Standing string
 
-// The standings.
+// These are the standings that a task can have.
 const (
 	Closed      Standing = "closed"
 	Provisional Standing = "provisional"
@@ -69,12 +69,12 @@ type Work struct {
 	ID       string   `json:"id"`
 	Title    string   `json:"title"`
 	Standing Standing `json:"standing"`
-	// Reason says why it is not closed, and Ref where the work on a stuck task is kept.
+	// Reason says why the task is not closed. Ref says where the work on a stuck task is kept.
 	Reason     string `json:"reason,omitempty"`
 	Ref        string `json:"ref,omitempty"`
 	Commit     string `json:"commit,omitempty"`
 	Iterations int    `json:"iterations"`
-	// Proof is the grade of a closed task, and Shown what the runs on other trees showed about its claim.
+	// Proof is the grade of a closed task. Shown is the evidence from running the gates with and without the change.
 	Proof loop.Grade `json:"proof,omitempty"`
 	Shown loop.Proof `json:"shown,omitzero"`
 	// Question is what the agent of a stuck task asked.
@@ -84,7 +84,8 @@ type Work struct {
 	Gates    []loop.GateResult `json:"gates,omitempty"`
 	Critique *loop.Critique    `json:"critique,omitempty"`
 	Doubts   []string          `json:"doubts,omitempty"`
-	// Assumed is what its agents say that they had to guess, and Denied the calls that they were not allowed to make.
+	// Assumed is what the task's agents say that they had to guess. Denied lists the calls that they were not allowed
+	// to make.
 	Assumed []string `json:"assumed,omitempty"`
 	Denied  []string `json:"denied,omitempty"`
 	// Told holds the answers and the reasons that a person has given it.
@@ -93,7 +94,7 @@ type Work struct {
 	Added string `json:"added,omitempty"`
 	Figures
 
-	// These come from git, and only a full report has them.
+	// The next fields come from git, and only a full report has them.
 	ChangedFiles    []File   `json:"changed_files,omitempty"`
 	NewDependencies []string `json:"new_dependencies,omitempty"`
 	Patches         []Patch  `json:"-"`
@@ -101,9 +102,9 @@ type Work struct {
 
 	// isFinal says that no command can act on the task.
 	isFinal bool
-	// landed is Commit, even after a rollback.
+	// landed is the commit with which the task landed. Unlike Commit, it is kept after a rollback.
 	landed string
-	// grade is what the task closes as.
+	// grade is the grade that the task gets when it closes.
 	grade loop.Grade
 }
 
@@ -115,7 +116,7 @@ func (w Work) LacksSomeDiff() bool {
 	return w.HasMorePatches || slices.ContainsFunc(w.Patches, func(p Patch) bool { return p.IsCut })
 }
 
-// Evidence says on what the task was closed, or "" if it was not.
+// Evidence says which evidence closed the task. It returns "" if the task is not closed.
 func (w Work) Evidence() string {
 	switch w.Proof {
 	case loop.Proven, loop.Tested:
@@ -130,7 +131,7 @@ func (w Work) Evidence() string {
 	return ""
 }
 
-// Flake is a gate that is flaky.
+// Flake is a gate that failed and then passed on the same files.
 type Flake struct {
 	Command string `json:"command"`
 	// Tests are those that failed once, if the runner is a known one.

@@ -51,8 +51,10 @@ func TestPageKeepsTextAsTextAndLoadsNothing(t *testing.T) {
 		}
 	}
 	for _, want := range []string{
-		"&lt;script&gt;alert(1)&lt;/script&gt;", "1b2c3d4", "3 files &#43;120 -4", "pay_test.go:18", "approved: The skipped test",
-		"new skip marker", "refs/ralph/0114-a1b2/US-3", `<i class="wait" style="left:13.26%;width:40.03%"`, `style="height:100%" title="Iteration 2: $1.02"`,
+		"&lt;script&gt;alert(1)&lt;/script&gt;", "1b2c3d4", "3 files &#43;120 -4", "pay_test.go:18",
+		"approved: The skipped test",
+		"new skip marker", "refs/ralph/0114-a1b2/US-3", `<i class="wait" style="left:13.26%;width:40.03%"`,
+		`style="height:100%" title="Iteration 2: $1.02"`,
 	} {
 		if !strings.Contains(html, want) {
 			t.Errorf("the page lacks %q", want)
@@ -62,7 +64,8 @@ func TestPageKeepsTextAsTextAndLoadsNothing(t *testing.T) {
 
 // Whatever a title holds, the document has the structure that it has with a harmless one.
 func FuzzMarkdownKeepsTextAsText(f *testing.F) {
-	for _, seed := range []string{reporttest.Hostile, "# h", "1. a", "- a", "---", "a\n\n# b", "`a` ``b``", "![i](http://x)", "> q", "a|b\\", "===", "~~~"} {
+	for _, seed := range []string{reporttest.Hostile, "# h", "1. a", "- a", "---", "a\n\n# b", "`a` ``b``",
+		"![i](http://x)", "> q", "a|b\\", "===", "~~~"} {
 		f.Add(seed)
 	}
 	structure := func(tb testing.TB, words string) (kinds []ast.NodeKind) {
@@ -70,7 +73,8 @@ func FuzzMarkdownKeepsTextAsText(f *testing.F) {
 		j.Iterate(loop.Task{ID: "@a", Title: words}, 1, loop.Judgement{Outcome: loop.Failed, Reason: words,
 			Question: words, Evidence: loop.Evidence{Gates: []loop.GateResult{{Command: words}}}})
 		source := text.NewReader([]byte(build(tb, j, nil, words).Markdown()))
-		document := goldmark.New(goldmark.WithExtensions(extension.Table, extension.Strikethrough)).Parser().Parse(source)
+		document := goldmark.New(goldmark.WithExtensions(extension.Table,
+			extension.Strikethrough)).Parser().Parse(source)
 		_ = ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) {
 			if entering && node.Kind() != ast.KindText && node.Kind() != ast.KindCodeSpan {
 				kinds = append(kinds, node.Kind())
@@ -96,7 +100,9 @@ func TestStandings(t *testing.T) {
 		history func(*reporttest.Journal)
 		want    report.Standing
 	}{
-		"the host's list of a sandboxed loop is behind": {func(j *reporttest.Journal) { j.Iterate(a, 1, accepted) }, report.Closed},
+		"the host's list of a sandboxed loop is behind": {func(j *reporttest.Journal) {
+			j.Iterate(a, 1, accepted)
+		}, report.Closed},
 		"committed under a red gate": {func(j *reporttest.Journal) {
 			j.Iterate(a, 1, loop.Judgement{Outcome: loop.AcceptedProvisionally, Commit: "abc"})
 		}, report.Provisional},
@@ -116,13 +122,16 @@ func TestStandings(t *testing.T) {
 		"rolled back to before its tick": {func(j *reporttest.Journal) {
 			j.Iterate(a, 1, loop.Judgement{Outcome: loop.AcceptedProvisionally, Commit: "abc"})
 			j.Add(0, loop.Event{Checked: &loop.Check{Ticked: []string{"a"}}})
-			j.Add(0, loop.Event{RolledBack: &loop.Rollback{Iteration: 1, Tasks: []string{"a"}, Provisional: []string{"a"}}})
+			j.Add(0, loop.Event{RolledBack: &loop.Rollback{Iteration: 1, Tasks: []string{"a"},
+				Provisional: []string{"a"}}})
 		}, report.Provisional},
 		"set aside, then reopened": {func(j *reporttest.Journal) {
 			j.Iterate(a, 1, loop.Judgement{Outcome: loop.SetAside})
 			j.Add(0, loop.Event{Reopened: &loop.Reopen{}})
 		}, report.Unfinished},
-		"skipped by a person": {func(j *reporttest.Journal) { j.Add(0, loop.Event{Skipped: &loop.Aside{Task: "a"}}) }, report.Stuck},
+		"skipped by a person": {func(j *reporttest.Journal) {
+			j.Add(0, loop.Event{Skipped: &loop.Aside{Task: "a"}})
+		}, report.Stuck},
 	}
 	for name, tt := range tests {
 		t.Run(name, func(t *testing.T) {
@@ -132,7 +141,8 @@ func TestStandings(t *testing.T) {
 			if len(work) != 2 || work[0].Standing != tt.want || work[1].Standing != report.NotStarted {
 				t.Errorf("got %+v, want a %s and b not started", work, tt.want)
 			}
-			if landed := tt.want == report.Closed || tt.want == report.Provisional; landed != (work[0].Commit == "abc") {
+			if landed := tt.want == report.Closed ||
+				tt.want == report.Provisional; landed != (work[0].Commit == "abc") {
 				t.Errorf("a is %s with the commit %q", tt.want, work[0].Commit)
 			}
 		})
@@ -157,12 +167,14 @@ func TestOnlyWhatWaitsForAStuckTaskIsNeverPicked(t *testing.T) {
 		{ID: "done", Mark: loop.Done}, {ID: "blocked", Mark: loop.Blocked}, {ID: "skipped", Mark: loop.Skipped},
 	}
 	got := map[string][]report.Item{}
-	for _, section := range build(t, reporttest.New(loop.Contract{Goal: loop.Goal{List: "x"}}, loop.Pins{}), tasks).Attention()[1:] {
+	for _, section := range build(t, reporttest.New(loop.Contract{Goal: loop.Goal{List: "x"}}, loop.Pins{}),
+		tasks).Attention()[1:] {
 		got[section.Title] = section.Items
 	}
 	want := map[string][]report.Item{
-		"Not started":  {{Text: "a"}, {Text: "b"}},
-		"Never picked": {{Text: "d", Detail: "waits for c"}, {Text: "c", Detail: "waits for blocked"}, {Text: "e", Detail: "waits for skipped"}},
+		"Not started": {{Text: "a"}, {Text: "b"}},
+		"Never picked": {{Text: "d", Detail: "waits for c"}, {Text: "c", Detail: "waits for blocked"},
+			{Text: "e", Detail: "waits for skipped"}},
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
@@ -225,7 +237,8 @@ func TestARepeatedEditIsListedOnce(t *testing.T) {
 func TestCostIsAFloorIfAnAgentReportsNone(t *testing.T) {
 	j := reporttest.New(loop.Contract{Limits: loop.Limits{CostUSD: 5}}, loop.Pins{})
 	j.Iterate(loop.Task{ID: loop.PromptTask}, 2, loop.Judgement{Outcome: loop.Progressed})
-	j.Add(0, loop.Event{Began: &loop.Turn{Seq: 2, Iteration: 2, Task: loop.PromptTask, Budget: loop.Budget{CostUSD: 4.9}}})
+	j.Add(0, loop.Event{Began: &loop.Turn{Seq: 2, Iteration: 2, Task: loop.PromptTask,
+		Budget: loop.Budget{CostUSD: 4.9}}})
 	j.Add(0, loop.Event{Ran: &loop.Run{Usage: loop.Usage{Output: 5}}})
 	if got := build(t, j, nil).Markdown(); !strings.Contains(got, "at least $0.10") {
 		t.Errorf("got\n%s", got)
@@ -243,19 +256,28 @@ func TestNextCommand(t *testing.T) {
 	}{
 		{loop.State{End: loop.End{Status: loop.StatusRunning}}, "ralph watch"},
 		{loop.State{End: loop.End{Status: loop.StatusInterrupted}}, "ralph resume"},
-		{loop.State{End: loop.End{Status: loop.StatusCompleted}, Contract: loop.Contract{Goal: loop.Goal{Preset: loop.PresetPlan}}}, "ralph build"},
+		{loop.State{End: loop.End{Status: loop.StatusCompleted},
+			Contract: loop.Contract{Goal: loop.Goal{Preset: loop.PresetPlan}}}, "ralph build"},
 		{loop.State{End: loop.End{Status: loop.StatusCompleted}, Branch: "main", Iteration: 1}, "ralph diff"},
-		{loop.State{End: loop.End{Status: loop.StatusCompleted}, Unmerged: loop.NotMerged, Contract: loop.Contract{SCM: loop.SCM{Commit: true}}}, "ralph merge"},
-		{loop.State{End: limit, Iteration: 20, Contract: loop.Contract{Limits: loop.Limits{Iterations: 20, CostUSD: 5}}}, "ralph resume --max-iterations 40"},
-		{loop.State{End: limit, Elapsed: time.Hour, Usage: loop.Usage{CostUSD: new(5.2)}, Contract: loop.Contract{Limits: loop.Limits{Time: time.Hour, CostUSD: 5}}},
+		{loop.State{End: loop.End{Status: loop.StatusCompleted}, Unmerged: loop.NotMerged,
+			Contract: loop.Contract{SCM: loop.SCM{Commit: true}}}, "ralph merge"},
+		{loop.State{End: limit, Iteration: 20, Contract: loop.Contract{Limits: loop.Limits{Iterations: 20,
+			CostUSD: 5}}}, "ralph resume --max-iterations 40"},
+		{loop.State{End: limit, Elapsed: time.Hour, Usage: loop.Usage{CostUSD: new(5.2)},
+			Contract: loop.Contract{Limits: loop.Limits{Time: time.Hour, CostUSD: 5}}},
 			"ralph resume --max-time 2h --max-cost 10"},
-		{loop.State{End: limit, Elapsed: 2050 * time.Millisecond, Contract: loop.Contract{Limits: loop.Limits{Time: 2 * time.Second}}}, "ralph resume --max-time 4s"},
-		{loop.State{End: limit, Usage: loop.Usage{CostUSD: new(1.9)}, Contract: loop.Contract{Limits: loop.Limits{CostUSD: 1}}}, "ralph resume --max-cost 4"},
-		{loop.State{End: limit, Unreported: 1, Contract: loop.Contract{Limits: loop.Limits{CostUSD: 1}}}, "ralph resume --max-cost 2"},
+		{loop.State{End: limit, Elapsed: 2050 * time.Millisecond,
+			Contract: loop.Contract{Limits: loop.Limits{Time: 2 * time.Second}}}, "ralph resume --max-time 4s"},
+		{loop.State{End: limit, Usage: loop.Usage{CostUSD: new(1.9)},
+			Contract: loop.Contract{Limits: loop.Limits{CostUSD: 1}}}, "ralph resume --max-cost 4"},
+		{loop.State{End: limit, Unreported: 1, Contract: loop.Contract{Limits: loop.Limits{CostUSD: 1}}},
+			"ralph resume --max-cost 2"},
 		{loop.State{End: blocked, Blocker: "not logged in", Aside: []loop.Aside{{Task: "a"}}}, "ralph resume"},
 		{loop.State{End: blocked, Aside: []loop.Aside{{Task: loop.PromptTask}}}, "ralph tasks answer 'ADVICE'"},
-		{loop.State{End: blocked, Aside: []loop.Aside{{Task: "-it's $(x)"}}}, `ralph tasks answer -- '-it'\''s $(x)' 'ADVICE'`},
-		{loop.State{End: blocked, Aside: []loop.Aside{{Task: "a"}, {Task: "b", Question: "Which?"}}}, "ralph tasks answer b 'ANSWER'"},
+		{loop.State{End: blocked, Aside: []loop.Aside{{Task: "-it's $(x)"}}},
+			`ralph tasks answer -- '-it'\''s $(x)' 'ADVICE'`},
+		{loop.State{End: blocked, Aside: []loop.Aside{{Task: "a"}, {Task: "b", Question: "Which?"}}},
+			"ralph tasks answer b 'ANSWER'"},
 	}
 	for _, tt := range tests {
 		if got := build(t, &reporttest.Journal{State: tt.state}, nil).Next; got != tt.want {
@@ -266,7 +288,9 @@ func TestNextCommand(t *testing.T) {
 
 func TestDamageIsReported(t *testing.T) {
 	damage := errors.New("line 3 is damaged")
-	_, err := report.Build(loop.State{}, func(yield func(loop.Event, error) bool) { yield(loop.Event{}, damage) }, nil, nil)
+	_, err := report.Build(loop.State{}, func(yield func(loop.Event, error) bool) {
+		yield(loop.Event{}, damage)
+	}, nil, nil)
 	if !errors.Is(err, damage) {
 		t.Errorf("got %v, want %v", err, damage)
 	}
@@ -291,7 +315,8 @@ func TestMetricsAddUpToTheLoop(t *testing.T) {
 		t.Errorf("metrics.jsonl has\n%s\nbut the journal gives\n%s", &file, &want)
 	}
 	// The two cents of the turn that met a usage limit are in the next iteration.
-	if *total.CostUSD != 2.92 || total.Usage().Tokens() != j.State.Usage.Tokens() || total.TasksClosed != 2 || total.Tools["Bash"] != 58 {
+	if *total.CostUSD != 2.92 || total.Usage().Tokens() != j.State.Usage.Tokens() || total.TasksClosed != 2 ||
+		total.Tools["Bash"] != 58 {
 		t.Errorf("the totals are %+v at $%v", total, *total.CostUSD)
 	}
 }
@@ -302,7 +327,8 @@ func TestMetricsAreNullWhereUnknown(t *testing.T) {
 	at := time.Date(2026, 1, 1, 0, 1, 0, 0, time.UTC)
 	// The turn began in another process, so this one sees only its end.
 	metrics.Event(state, loop.Event{At: at, Ran: &loop.Run{Wall: time.Minute}})
-	metrics.Event(state, loop.Event{At: at.Add(time.Second), Judged: &loop.Judgement{Turn: loop.Turn{Iteration: 1, Task: loop.PromptTask}, Outcome: loop.Accepted}})
+	metrics.Event(state, loop.Event{At: at.Add(time.Second),
+		Judged: &loop.Judgement{Turn: loop.Turn{Iteration: 1, Task: loop.PromptTask}, Outcome: loop.Accepted}})
 	want := `{"iteration":1,"task":"@prompt","title":"","worker":1,"role":"worker","agent":"self","outcome":"accepted",` +
 		`"started_at":"2026-01-01T00:00:00Z","noop":true,"wall_seconds":61,"api_seconds":null,"turns":null,"cost_usd":null,` +
 		`"tokens_in":null,"tokens_out":null,"tokens_cached":null,"commits":null,"files":null,"insertions":null,"deletions":null,` +
@@ -326,7 +352,8 @@ func FuzzParseMetrics(f *testing.F) {
 				t.Skip(err)
 			}
 		}
-		if reread, err := report.ParseMetrics(again.String()); err != nil || !reflect.DeepEqual(report.Total(reread).Stat(), report.Total(metrics).Stat()) {
+		if reread, err := report.ParseMetrics(again.String()); err != nil ||
+			!reflect.DeepEqual(report.Total(reread).Stat(), report.Total(metrics).Stat()) {
 			t.Errorf("%q was written as %q, and read back as %+v, %v", text, &again, reread, err)
 		}
 	})
@@ -334,7 +361,8 @@ func FuzzParseMetrics(f *testing.F) {
 
 func TestPageOfALongLoopStaysSmall(t *testing.T) {
 	html := page(t, build(t, reporttest.Long(3000), nil))
-	if len(html) > 1<<20 || !strings.Contains(html, "Iterations 2971 to 3000") || !strings.Contains(html, "The other 2000 are left out") {
+	if len(html) > 1<<20 || !strings.Contains(html, "Iterations 2971 to 3000") ||
+		!strings.Contains(html, "The other 2000 are left out") {
 		t.Errorf("the page has %d bytes, or does not say what it leaves out", len(html))
 	}
 }

@@ -10,10 +10,10 @@ import (
 	"ralph/loop/plan"
 )
 
-// Tone is how a piece of news should strike a reader.
+// Tone says whether a fact is good or bad news. Each front end chooses a colour by it.
 type Tone string
 
-// The tones.
+// These are the tones.
 const (
 	Neutral Tone = "neutral"
 	Good    Tone = "good"
@@ -135,12 +135,15 @@ func (r Report) Attention() []Section {
 	gate := func(g loop.GateResult) Item { return item(g.Command, GateVerdict(g), g.Log) }
 	line := func(text string) Item { return item(text, "", "") }
 	gates := func(tone Tone) []loop.GateResult {
-		return slices.DeleteFunc(slices.Clone(r.state.Gates), func(g loop.GateResult) bool { return GateTone(g) != tone })
+		return slices.DeleteFunc(slices.Clone(r.state.Gates), func(g loop.GateResult) bool {
+			return GateTone(g) != tone
+		})
 	}
 	asks := func(w Work) bool { return w.Question != "" }
+	withQuestion := slices.DeleteFunc(r.with(Stuck), func(w Work) bool { return !asks(w) })
 	sections := []Section{
 		r.verdict(),
-		section("Questions for you", Doubt, slices.DeleteFunc(r.with(Stuck), func(w Work) bool { return !asks(w) }), question),
+		section("Questions for you", Doubt, withQuestion, question),
 		section("Stuck", Bad, slices.DeleteFunc(r.with(Stuck), asks), task),
 		r.reviewFindings(),
 		r.guesses(),
@@ -156,9 +159,10 @@ func (r Report) Attention() []Section {
 		section("The agent asked", Doubt, r.otherQuestions(), func(q Question) Item {
 			return item(q.Text, fmt.Sprintf("iteration %d", q.Iteration), "")
 		}),
-		section("Provisional: committed, and ticked once every gate is green", Doubt, r.with(Provisional), func(w Work) Item {
-			return item(w.Name(), Short(w.Commit), "")
-		}),
+		section("Provisional: committed, and ticked once every gate is green", Doubt, r.with(Provisional),
+			func(w Work) Item {
+				return item(w.Name(), Short(w.Commit), "")
+			}),
 		{"Doubts", Doubt, r.remarks(func(w *Work) []string { return w.Doubts })},
 		{"Work outside its task, as the critic sees it", Doubt, r.remarks(outsideTask)},
 		{"Commands that were denied", Doubt, r.remarks(deniedToUnfinished)},
@@ -182,7 +186,8 @@ func (r Report) Attention() []Section {
 	return slices.DeleteFunc(sections, func(s Section) bool { return len(s.Items) == 0 })
 }
 
-// endGatesNotRun returns the gates that an ended loop has put off, although it has closed tasks.
+// endGatesNotRun returns the gates that run only at the end of the list, if the loop closed tasks but ended before it
+// ran them.
 func (r Report) endGatesNotRun() []loop.Gate {
 	if r.state.Status.Live() || len(r.with(Closed)) == 0 {
 		return nil
@@ -196,7 +201,7 @@ func question(w Work) Item {
 	return asked
 }
 
-// verdict is that of `ralph review`.
+// verdict is the section with the verdict of `ralph review`.
 func (r Report) verdict() Section {
 	if r.Review == nil || r.Review.Verdict == "" {
 		return Section{}
@@ -212,15 +217,19 @@ func (r Report) reviewFindings() Section {
 	if r.Review == nil {
 		return Section{}
 	}
-	return section("Findings", Doubt, r.Review.Findings, func(f loop.Finding) Item { return item(f.Title(), f.Severity, "") })
+	return section("Findings", Doubt, r.Review.Findings, func(f loop.Finding) Item {
+		return item(f.Title(), f.Severity, "")
+	})
 }
 
-// guesses lists what `ralph plan` has assumed. What the agent of a task has assumed is among that task's details.
+// guesses lists what `ralph plan` has assumed. The assumptions for an ordinary task are in that task's details.
 func (r Report) guesses() Section {
 	if r.state.Contract.Goal.Preset != loop.PresetPlan {
 		return Section{}
 	}
-	return section("What the agent had to guess", Doubt, r.Guesses(), func(text string) Item { return item(text, "", "") })
+	return section("What the agent had to guess", Doubt, r.Guesses(), func(text string) Item {
+		return item(text, "", "")
+	})
 }
 
 func (r Report) added() []Item {
@@ -233,7 +242,8 @@ func (r Report) added() []Item {
 	return items
 }
 
-// deniedToUnfinished leaves out a task that is stuck, whose reason names what it was denied.
+// deniedToUnfinished returns the denied calls of an unfinished task. A stuck task is left out, because its reason names
+// them already.
 func deniedToUnfinished(w *Work) []string {
 	if w.Standing != Unfinished {
 		return nil
@@ -249,7 +259,8 @@ func (r Report) unmerged() []Item {
 	return nil
 }
 
-// undone lists an edit that was made again and again once, with its latest copy.
+// undone lists the edits that ralph has undone. An edit that was made many times is listed once, with its latest saved
+// copy.
 func (r Report) undone() []Item {
 	var items []Item
 	type tally struct{ place, times int }
@@ -262,12 +273,14 @@ func (r Report) undone() []Item {
 		} else {
 			t.place, items = len(items), append(items, Item{})
 		}
-		seen[key], items[t.place] = tally{t.place, t.times + 1}, item(u.Path, why, cmp.Or(u.Saved, items[t.place].Place))
+		seen[key] = tally{t.place, t.times + 1}
+		items[t.place] = item(u.Path, why, cmp.Or(u.Saved, items[t.place].Place))
 	}
 	return items
 }
 
-// remarks lists what is said of each task. It leaves out the stuck tasks whose work is no longer in the tree.
+// remarks collects the remarks that of returns for each task. It leaves out tasks that a person has accepted, and stuck
+// tasks whose work is no longer in the tree.
 func (r Report) remarks(of func(*Work) []string) []Item {
 	var items []Item
 	for i := range r.Work {
@@ -287,16 +300,19 @@ func outsideTask(w *Work) []string {
 	return w.Critique.Outside
 }
 
-// otherQuestions leaves out those that are the reason why a task is stuck.
+// otherQuestions returns the questions that agents asked, apart from those on which a stuck task waits.
 func (r Report) otherQuestions() []Question {
 	return slices.DeleteFunc(slices.Clone(r.Questions), func(q Question) bool {
-		return slices.ContainsFunc(r.state.Aside, func(a loop.Aside) bool { return a.Task == q.Task && a.Question == q.Text })
+		return slices.ContainsFunc(r.state.Aside, func(a loop.Aside) bool {
+			return a.Task == q.Task && a.Question == q.Text
+		})
 	})
 }
 
 // Heading gives a loop's state in a few words, and the reason for it.
 func Heading(sum loop.Summary) (state, why string) {
-	if state = Capital(string(sum.State)); sum.State == loop.StatusLimit {
+	state = Capital(string(sum.State))
+	if sum.State == loop.StatusLimit {
 		state = "Stopped at a limit"
 	}
 	return OneLine(state), Capital(OneLine(sum.Reason))
@@ -308,7 +324,8 @@ func (r Report) Totals() []string {
 	if r.state.Contract.Goal.List != "" {
 		tasks = fmt.Sprintf("%d of %s done", r.Tasks.Done, loop.Plural(r.Tasks.Total, "task"))
 	}
-	totals := []string{tasks, loop.Plural(r.Iteration, "iteration"), Duration(r.state.Elapsed), spent(r.CostUSD, r.CostIsPartial), Tokens(r.state.Usage)}
+	totals := []string{tasks, loop.Plural(r.Iteration, "iteration"), Duration(r.state.Elapsed),
+		spent(r.CostUSD, r.CostIsPartial), Tokens(r.state.Usage)}
 	return slices.DeleteFunc(totals, func(total string) bool { return total == "" })
 }
 
@@ -327,10 +344,12 @@ func (r Report) timeline() []moment {
 	moments := make([]moment, 0, len(r.Iterations)+len(r.Waits))
 	for i := range r.Iterations {
 		m := &r.Iterations[i]
-		moments = append(moments, moment{m.StartedAt, m.Wall(), m, Name(m.Task, m.Title), Outcome(m.Outcome), OutcomeTone(m.Outcome)})
+		moments = append(moments,
+			moment{m.StartedAt, m.Wall(), m, Name(m.Task, m.Title), Outcome(m.Outcome), OutcomeTone(m.Outcome)})
 	}
 	for _, w := range r.Waits {
-		moments = append(moments, moment{w.From, w.Until.Sub(w.From), nil, OneLine(Capital(w.Reason)), "waited", Neutral})
+		moments = append(moments,
+			moment{w.From, w.Until.Sub(w.From), nil, OneLine(Capital(w.Reason)), "waited", Neutral})
 	}
 	slices.SortStableFunc(moments, func(a, b moment) int { return a.At.Compare(b.At) })
 	return moments
@@ -344,7 +363,8 @@ func latest(moments []moment) ([]moment, string) {
 	if len(moments) <= maxMoments {
 		return moments, ""
 	}
-	return moments[len(moments)-maxMoments:], fmt.Sprintf("The last %d of %d. The command ralph metrics lists every iteration.", maxMoments, len(moments))
+	note := fmt.Sprintf("The last %d of %d. The command ralph metrics lists every iteration.", maxMoments, len(moments))
+	return moments[len(moments)-maxMoments:], note
 }
 
 // Facts gives the figures of the work on one task.

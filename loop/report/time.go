@@ -7,15 +7,16 @@ import (
 	"ralph/loop"
 )
 
-// Time is where a loop's time went, in seconds. With several workers it is their sum, and so more than has elapsed.
+// Time says where a loop's time went, in seconds. With several workers each figure is a sum over the workers, so it may
+// be more than the time that has passed.
 type Time struct {
 	Agent  float64 `json:"agent_seconds"`
 	Gates  float64 `json:"gates_seconds"`
 	Proof  float64 `json:"proof_seconds"`
 	Critic float64 `json:"critic_seconds"`
-	// Waiting is for the merge queue, and for a model service that is limited or down.
+	// Waiting is the time spent waiting for the merge queue, or for a model service that is limited or down.
 	Waiting float64 `json:"waiting_seconds"`
-	// Ralph is the rest: copies of the project and their set-up, git and its hooks.
+	// Ralph is the rest of the time. It goes to copying and setting up the project, and to git and its hooks.
 	Ralph     float64 `json:"ralph_seconds"`
 	GateRuns  int     `json:"gate_runs"`
 	ProofRuns int     `json:"proof_runs"`
@@ -28,7 +29,7 @@ type stopwatch struct {
 	// turns is the time from the beginning of the turns until their agents ended.
 	turns, agent, critic time.Duration
 	effort               loop.Effort
-	// held is the time in which an agent could not be called, and heldUntil when the latest such wait ends.
+	// held is the time in which no agent could be called. heldUntil is when the latest such wait ends.
 	held      time.Duration
 	heldUntil time.Time
 }
@@ -60,7 +61,7 @@ func (w *stopwatch) ran(run loop.Run, at time.Time) {
 	if began := w.began[run.Worker]; !began.IsZero() {
 		turn = max(at.Sub(began), turn)
 	}
-	// An agent that drives itself is not timed, and has the whole turn.
+	// Ralph does not time an agent that drives the loop itself, so the whole turn counts as the agent's time.
 	if run.Wall == 0 {
 		run.Wall = turn
 	}
@@ -68,7 +69,7 @@ func (w *stopwatch) ran(run loop.Run, at time.Time) {
 	w.agent += run.Wall
 }
 
-// endHold takes back the part of a wait that has not come to pass.
+// endHold ends a wait early, and subtracts the part of it that did not happen.
 func (w *stopwatch) endHold(at time.Time) {
 	if w.heldUntil.After(at) {
 		w.held -= w.heldUntil.Sub(at)

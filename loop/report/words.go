@@ -20,7 +20,7 @@ func Clean(text string) string {
 	}
 	lines := strings.Split(strings.ToValidUTF8(text, "\uFFFD"), "\n")
 	for i, line := range lines {
-		// Line by line, so that a sequence left open swallows no more than one.
+		// Each line is cleaned alone, so that an unfinished escape sequence cannot swallow the lines after it.
 		lines[i] = strings.Map(func(r rune) rune {
 			if r != unicode.ReplacementChar && unprintable(r) {
 				return -1
@@ -31,7 +31,8 @@ func Clean(text string) string {
 	return strings.Join(lines, "\n")
 }
 
-// unprintable includes the marks that reorder a line, and the rune that stands for invalid UTF-8.
+// unprintable reports whether r is unsafe to print. That includes the marks that reorder a line, and the rune that
+// stands for invalid UTF-8.
 func unprintable(r rune) bool {
 	if r < 0x7f {
 		return r < ' ' && r != '\n' && r != '\t'
@@ -121,7 +122,7 @@ func Clock(t, now time.Time) string {
 	return t.Format("Jan 2 15:04")
 }
 
-// Name gives a task's title, after its id where the id says something more.
+// Name returns a task's title. It puts the id first, unless the id only repeats the title.
 func Name(id, title string) string {
 	if title != "" && (loop.IsSynthetic(id) || madeFrom(id, title)) {
 		return OneLine(title)
@@ -129,7 +130,8 @@ func Name(id, title string) string {
 	return OneLine(id + " " + title)
 }
 
-// madeFrom reports whether id only repeats title. A twin's id ends in a number or a sum, as does that of a long title.
+// madeFrom reports whether id was made from title. Such an id may end in a number or a checksum, if two tasks have the
+// same title or the title is long.
 func madeFrom(id, title string) bool {
 	letters := func(text string) string {
 		return strings.Map(func(r rune) rune {

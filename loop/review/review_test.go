@@ -21,7 +21,8 @@ func TestRead(t *testing.T) {
 			"Not ready: it leaks.", []string{"critical a.go:1 leaks", "critical b.go:2 races", "minor c.go is long"},
 		},
 		"labels in bold, with CRLF": {
-			"## Verdict: Ready with changes\r\n\r\n## Findings\r\n\r\n**Critical:** none found.\r\n\r\n**Major**\r\n\r\n" +
+			"## Verdict: Ready with changes\r\n\r\n## Findings\r\n\r\n**Critical:** none found.\r\n\r\n**Major**\r\n" +
+				"\r\n" +
 				"- a.go leaks\r\n\r\n**Minor:** b.go has a typo\r\n",
 			"Ready with changes", []string{"major a.go leaks", "minor b.go has a typo"},
 		},
@@ -34,7 +35,8 @@ func TestRead(t *testing.T) {
 			"## Findings\n\n- **Major**: a.go leaks\n- b.go is odd\n", "", []string{"major a.go leaks", " b.go is odd"},
 		},
 		"a table": {
-			"## Findings\n\n| Severity | What |\n|---|---|\n| Minor | a.go has a typo |\n", "", []string{"minor a.go has a typo"},
+			"## Findings\n\n| Severity | What |\n|---|---|\n| Minor | a.go has a typo |\n", "",
+			[]string{"minor a.go has a typo"},
 		},
 		"nothing found": {"## Verdict\n\nReady.\n\n## Findings\n\nNo findings.\n", "Ready.", nil},
 		"a finding that begins like none": {
@@ -65,7 +67,8 @@ func TestNoWordsOfTheReviewersBecomeAGate(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if task := list.Tasks[0]; len(list.Tasks) != 1 || len(task.Verify)+len(task.Inspections) > 0 || !strings.Contains(task.Body, "leaks") {
+	if task := list.Tasks[0]; len(list.Tasks) != 1 || len(task.Verify)+len(task.Inspections) > 0 ||
+		!strings.Contains(task.Body, "leaks") {
 		t.Errorf("the tasks are %+v", list.Tasks)
 	}
 }

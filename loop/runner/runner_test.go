@@ -35,19 +35,21 @@ func TestALongRunStaysFlat(t *testing.T) {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	env := map[string]string{
-		"RALPH_STATE_DIR": t.TempDir(), "RALPH_MAX_ITERATIONS": strconv.Itoa(*iterations), "RALPH_GATE": "echo red; false",
+		"RALPH_STATE_DIR": t.TempDir(), "RALPH_MAX_ITERATIONS": strconv.Itoa(*iterations),
+		"RALPH_GATE":          "echo red; false",
 		"RALPH_AGENT_COMMAND": "echo $RALPH_ITERATION > n; sleep 60 & seq 2000",
 	}
 	getenv := func(name string) string { return env[name] }
 	var early, late footprint
-	project, err := control.Open(dir, control.Options{Options: store.Options{Getenv: getenv, OnEvent: func(s loop.State, e loop.Event) {
-		switch {
-		case e.Began != nil && s.Iteration == 20:
-			early = measure()
-		case e.Began != nil && s.Iteration == *iterations:
-			late = measure()
-		}
-	}}})
+	project, err := control.Open(dir,
+		control.Options{Options: store.Options{Getenv: getenv, OnEvent: func(s loop.State, e loop.Event) {
+			switch {
+			case e.Began != nil && s.Iteration == 20:
+				early = measure()
+			case e.Began != nil && s.Iteration == *iterations:
+				late = measure()
+			}
+		}}})
 	must(t, err)
 	defer project.Close()
 	settings, err := config.Load(config.Sources{Dir: dir, Getenv: getenv})
@@ -62,7 +64,8 @@ func TestALongRunStaysFlat(t *testing.T) {
 
 	t.Logf("at iteration 20: %+v; at %d: %+v", early, s.Iteration, late)
 	// The watchers may be in the middle of a look at either moment.
-	if s.Iteration != *iterations || late.goroutines > early.goroutines+5 || late.descriptors > early.descriptors+5 || late.heapKiB > early.heapKiB+1024 {
+	if s.Iteration != *iterations || late.goroutines > early.goroutines+5 || late.descriptors > early.descriptors+5 ||
+		late.heapKiB > early.heapKiB+1024 {
 		t.Errorf("the run ended with %+v", s.End)
 	}
 }

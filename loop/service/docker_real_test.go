@@ -76,5 +76,6 @@ func TestRealContainerOfTheUserIsLeftAsItWasFound(t *testing.T) {
 		}
 		docker("stop", name)
 	}
-	newFixture(t, config.Service{Type: config.ServiceDocker, ContainerName: name + "-gone"}).fails("there is no container")
+	newFixture(t, config.Service{Type: config.ServiceDocker,
+		ContainerName: name + "-gone"}).fails("there is no container")
 }

@@ -53,8 +53,9 @@ func newFixture(t *testing.T, services ...config.Service) *fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
-	f.Set = New(services, Options{Dir: f.dir, Owner: "test" + strconv.Itoa(os.Getpid()), Env: []string{"SERVE=" + self + " serve"},
-		Note: func(n loop.Note) { f.notes = append(f.notes, n.Text) }})
+	f.Set = New(services,
+		Options{Dir: f.dir, Owner: "test" + strconv.Itoa(os.Getpid()), Env: []string{"SERVE=" + self + " serve"},
+			Note: func(n loop.Note) { f.notes = append(f.notes, n.Text) }})
 	t.Cleanup(f.Stop)
 	return f
 }
@@ -146,7 +147,9 @@ func TestDaemonOutlivesItsStartCommandButNotStop(t *testing.T) {
 }
 
 func TestLeavesAloneWhatWasUp(t *testing.T) {
-	redirect := serve(t, func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/login", http.StatusFound) })
+	redirect := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, "/login", http.StatusFound)
+	})
 	f := newFixture(t, config.Service{Health: redirect, Start: "echo start >>log", Stop: "echo stop >>log"})
 	f.ensure()
 	f.Stop()
@@ -155,11 +158,12 @@ func TestLeavesAloneWhatWasUp(t *testing.T) {
 
 func TestOneHiccupIsNoFall(t *testing.T) {
 	var calls atomic.Int32
-	f := newFixture(t, config.Service{Start: "echo start >>log", Health: serve(t, func(w http.ResponseWriter, _ *http.Request) {
-		if calls.Add(1) == 2 {
-			w.WriteHeader(http.StatusBadGateway)
-		}
-	})})
+	f := newFixture(t, config.Service{Start: "echo start >>log",
+		Health: serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			if calls.Add(1) == 2 {
+				w.WriteHeader(http.StatusBadGateway)
+			}
+		})})
 	f.ensure()
 	f.ensure()
 	f.wantLog("")
@@ -175,7 +179,8 @@ func TestChecksRunAtOnce(t *testing.T) {
 func TestStartsInOrderAndStopsInReverse(t *testing.T) {
 	service := func(name string) config.Service {
 		port := freePort(t)
-		return config.Service{Port: port, Start: fmt.Sprintf("echo +%s >>log; exec $SERVE %d", name, port), Stop: "echo -" + name + " >>log"}
+		return config.Service{Port: port, Start: fmt.Sprintf("echo +%s >>log; exec $SERVE %d", name, port),
+			Stop: "echo -" + name + " >>log"}
 	}
 	f := newFixture(t, service("db"), service("api"))
 	f.ensure()
@@ -186,10 +191,13 @@ func TestStartsInOrderAndStopsInReverse(t *testing.T) {
 func TestFailures(t *testing.T) {
 	sick := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) })
 
-	newFixture(t, config.Service{Health: sick}).fails("service s0 is down (its health check got status 503) and has no start command; fix [services.s0]")
-	newFixture(t, config.Service{Health: sick, Start: "true", BuildCommand: "echo oops; exit 4"}).fails(`its build command exited with code 4, saying "oops"`)
+	newFixture(t, config.Service{Health: sick}).fails("service s0 is down (its health check got status 503) and has " +
+		"no start command; fix [services.s0]")
+	newFixture(t, config.Service{Health: sick, Start: "true",
+		BuildCommand: "echo oops; exit 4"}).fails(`its build command exited with code 4, saying "oops"`)
 	newFixture(t, config.Service{Health: sick, Start: "true", Dir: "gone"}).fails("gone: no such file")
-	newFixture(t, config.Service{Health: sick, Start: "exec sleep 600", MaxStartWait: 300 * time.Millisecond}).fails("after maxStartWait (300ms)")
+	newFixture(t, config.Service{Health: sick, Start: "exec sleep 600",
+		MaxStartWait: 300 * time.Millisecond}).fails("after maxStartWait (300ms)")
 
 	f := newFixture(t, config.Service{Health: sick, Start: "exit 7", Stop: "echo stop >>log"})
 	f.fails("its start command exited with code 7")
@@ -207,11 +215,12 @@ func TestFailures(t *testing.T) {
 func TestCancelEndsTheWaitAndTheProcess(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var f *fixture
-	f = newFixture(t, config.Service{Start: "echo $$ >pid; exec sleep 600", Health: serve(t, func(w http.ResponseWriter, _ *http.Request) {
-		if w.WriteHeader(http.StatusServiceUnavailable); f.read("pid") != "" {
-			cancel()
-		}
-	})})
+	f = newFixture(t, config.Service{Start: "echo $$ >pid; exec sleep 600",
+		Health: serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			if w.WriteHeader(http.StatusServiceUnavailable); f.read("pid") != "" {
+				cancel()
+			}
+		})})
 	if err := f.Ensure(ctx); !errors.Is(err, context.Canceled) || f.alive() {
 		t.Errorf("error = %v, alive = %v", err, f.alive())
 	}

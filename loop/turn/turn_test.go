@@ -55,7 +55,8 @@ func TestACallIsLoggedAndItsEndingRecorded(t *testing.T) {
 		name, command, output string
 		ending                loop.EndingKind
 	}{
-		{"it finishes", `echo "$(cat) as $RALPH_ROLE of turn $RALPH_ITERATION in $(basename "$PWD")"`, "Work as worker of turn 1 in app", loop.Finished},
+		{"it finishes", `echo "$(cat) as $RALPH_ROLE of turn $RALPH_ITERATION in $(basename "$PWD")"`,
+			"Work as worker of turn 1 in app", loop.Finished},
 		{"it fails", "echo broken; exit 7", "broken", loop.Crashed},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -67,12 +68,15 @@ func TestACallIsLoggedAndItsEndingRecorded(t *testing.T) {
 			storetest.Must(t, err)
 
 			caller, s := turn.Caller{Loop: l.Loop.Loop}, l.Now()
-			run, _ := caller.Call(t.Context(), s, tree, begun, loop.RoleWorker, turn.Request(s, begun, loop.Task{}, "Work"))
+			run, _ := caller.Call(t.Context(), s, tree, begun, loop.RoleWorker,
+				turn.Request(s, begun, loop.Task{}, "Work"))
 			storetest.Equal(t, "the run before it is recorded", l.Now().Workers[0].Run, nil)
 			storetest.Must(t, caller.Record(run))
 			storetest.Equal(t, "the ending", l.Now().Workers[0].Run.Ending.Kind, test.ending)
-			storetest.Equal(t, "the saved prompt", p.Sh("find .ralph/runs -name '*worker-prompt.md' -exec cat {} +"), "Work")
-			storetest.Equal(t, "the log", p.Sh("find .ralph/runs -name '*worker-output.log' -exec cat {} +"), test.output)
+			storetest.Equal(t, "the saved prompt", p.Sh("find .ralph/runs -name '*worker-prompt.md' -exec cat {} +"),
+				"Work")
+			storetest.Equal(t, "the log", p.Sh("find .ralph/runs -name '*worker-output.log' -exec cat {} +"),
+				test.output)
 		})
 	}
 }

@@ -58,11 +58,14 @@ func TestTheBaselineShowsWhetherACopyIsFaithful(t *testing.T) {
 	for _, test := range []struct{ name, gate, unfaithful, sign string }{
 		{name: "a green gate", gate: "grep -q code main.txt"},
 		{name: "a gate that is red in both", gate: "grep -q more main.txt"},
-		{name: "a path into the project", gate: "grep -q code PROJECT/main.txt", unfaithful: "main.txt, in the project's own folder"},
+		{name: "a path into the project", gate: "grep -q code PROJECT/main.txt",
+			unfaithful: "main.txt, in the project's own folder"},
 		{name: "a path beside the project", gate: "cat ../sibling", unfaithful: "names ../sibling, which is beside"},
-		{name: "a file that copies leave out", gate: "cat __pycache__/main.pyc", unfaithful: "fails in a copy in another way"},
+		{name: "a file that copies leave out", gate: "cat __pycache__/main.pyc",
+			unfaithful: "fails in a copy in another way"},
 		{name: "a gate that finds no code and says so", gate: "cat *.txt || echo nothing to check"},
-		{name: "a hidden way into the project", gate: `cat "$(cat .where)"`, sign: "stays green when all but the tests is removed"},
+		{name: "a hidden way into the project", gate: `cat "$(cat .where)"`,
+			sign: "stays green when all but the tests is removed"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			p := storetest.New(t, `echo code > main.txt; echo "$PWD/main.txt" > .where; echo __pycache__ > .gitignore; commit first
@@ -72,7 +75,8 @@ mkdir __pycache__; touch __pycache__/main.pyc ../sibling`)
 			storetest.Must(t, err)
 			baseline, err := f.TakeBaseline(t.Context(), f.project, at)
 			storetest.Must(t, err)
-			if (baseline.WhyGatesInPlace == "") != (test.unfaithful == "") || (baseline.Sign == "") != (test.sign == "") {
+			if (baseline.WhyGatesInPlace == "") != (test.unfaithful == "") ||
+				(baseline.Sign == "") != (test.sign == "") {
 				t.Fatalf("the baseline is %+v", baseline)
 			}
 			storetest.Says(t, baseline.WhyGatesInPlace, test.unfaithful)
@@ -103,7 +107,8 @@ func TestGatesWriteOnlyInTheCheckoutAndCannotChangeTheNextGate(t *testing.T) {
 	begun := f.loop.BeginTurn()
 	p.Sh(`echo 'echo exit > check.sh; echo tidy > main.txt' > main.txt`)
 	result := f.check(t, begun)
-	storetest.Equal(t, "which gates passed", []bool{result.Gates[0].Passed, result.Gates[1].Passed}, []bool{true, false})
+	storetest.Equal(t, "which gates passed", []bool{result.Gates[0].Passed, result.Gates[1].Passed},
+		[]bool{true, false})
 	storetest.Equal(t, "the checkout afterwards", p.Sh("git show "+result.After.Tree+":main.txt"), "tidy")
 	storetest.Equal(t, "the agent's files", p.Sh("cut -c-9 main.txt check.sh"), "echo exit\ngrep -q t")
 }
@@ -136,7 +141,8 @@ func TestTheCriticJudgesACheckoutAndMayNotChangeIt(t *testing.T) {
 	}{
 		{"it approves", "grep -q hello new.txt && " + approve, true, ""},
 		{"it objects", "echo 'It has no test.'; echo '<verdict>REJECTED</verdict>'", false, "It has no test."},
-		{"it approves in spite of a criterion", "echo '2. NOT MET: none'; " + approve, false, `"It has a test" is not met: none`},
+		{"it approves in spite of a criterion", "echo '2. NOT MET: none'; " + approve, false,
+			`"It has a test" is not met: none`},
 		{"it edits a file", "echo better > new.txt; " + approve, false, "The critic changed new.txt"},
 		{"it adds a file", "touch more.txt; " + approve, false, "The critic changed more.txt"},
 		{"a gate that it runs leaves a file", "touch coverage.out; " + approve, true, ""},
@@ -153,7 +159,8 @@ func TestTheCriticJudgesACheckoutAndMayNotChangeIt(t *testing.T) {
 func TestALargeDiffReachesTheCriticFileByFile(t *testing.T) {
 	const critic = `prompt=$(cat); [ ${#prompt} -lt 10000 ] && echo "$prompt" | grep -c '^+small$'
 for diff in $(echo "$prompt" | sed -n 's/^- [a-z]*.txt: //p'); do tail -n 1 "$diff"; done; ` + approve
-	_, critique := ask(t, "sh -c "+proc.Quote(critic), "seq 900000 > huge.txt; seq 20000 > large.txt; echo small > small.txt")
+	_, critique := ask(t, "sh -c "+proc.Quote(critic),
+		"seq 900000 > huge.txt; seq 20000 > large.txt; echo small > small.txt")
 	storetest.Says(t, critique.Reasons, "1\n(The rest of this diff is left out. Read the file itself.)\n+20000")
 }
 

@@ -41,7 +41,8 @@ func environment(pairs ...string) func(string) string {
 func addContext(t *testing.T, home, name, host string) (tlsDir string) {
 	t.Helper()
 	id := fmt.Sprintf("%x", sha256.Sum256([]byte(name)))
-	write(t, filepath.Join(home, ".docker/contexts/meta", id, "meta.json"), fmt.Sprintf(`{"Endpoints":{"docker":{"Host":%q}}}`, host))
+	write(t, filepath.Join(home, ".docker/contexts/meta", id, "meta.json"),
+		fmt.Sprintf(`{"Endpoints":{"docker":{"Host":%q}}}`, host))
 	return filepath.Join(home, ".docker/contexts/tls", id, "docker")
 }
 
@@ -56,11 +57,13 @@ func TestFindFollowsTheDockerCLI(t *testing.T) {
 		"tcp://far.test:2375": environment("HOME", home, "DOCKER_CONTEXT", "far", "DOCKER_HOST", "tcp://far.test:2375"),
 	} {
 		got, err := find(getenv)
-		if remote := (&Engine{Host: got.host}).Remote(); got.host != want || err != nil || remote != strings.Contains(want, "far") {
+		if remote := (&Engine{Host: got.host}).Remote(); got.host != want || err != nil ||
+			remote != strings.Contains(want, "far") {
 			t.Errorf("got %q, remote %v, %v; want %q", got.host, remote, err, want)
 		}
 	}
-	if _, err := find(environment("HOME", home, "DOCKER_CONTEXT", "gone")); err == nil || !strings.Contains(err.Error(), "docker context use") {
+	if _, err := find(environment("HOME", home, "DOCKER_CONTEXT", "gone")); err == nil ||
+		!strings.Contains(err.Error(), "docker context use") {
 		t.Errorf("a missing context gave %v", err)
 	}
 	socket := filepath.Join(home, "podman/podman.sock")
@@ -71,11 +74,14 @@ func TestFindFollowsTheDockerCLI(t *testing.T) {
 }
 
 func TestConnectOverTLS(t *testing.T) {
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Api-Version", "1.41") }))
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Api-Version", "1.41")
+	}))
 	defer server.Close()
 	home := t.TempDir()
 	certs := addContext(t, home, "tls", "tcp://"+server.Listener.Addr().String())
-	write(t, filepath.Join(certs, "ca.pem"), string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	write(t, filepath.Join(certs, "ca.pem"),
+		string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
 	e, err := Connect(t.Context(), environment("HOME", home, "DOCKER_CONTEXT", "tls"))
 	if err != nil || e.api.ClientVersion() != "1.41" {
 		t.Fatal(err)
@@ -91,12 +97,14 @@ func TestNoEngineNamesTheFix(t *testing.T) {
 }
 
 func field(number protowire.Number, parts ...string) string {
-	return string(protowire.AppendString(protowire.AppendTag(nil, number, protowire.BytesType), strings.Join(parts, "")))
+	return string(protowire.AppendString(protowire.AppendTag(nil, number, protowire.BytesType),
+		strings.Join(parts, "")))
 }
 
 func TestFollow(t *testing.T) {
 	step := field(statusVertex, field(vertexName, "[1/2] RUN make"), field(vertexStarted))
-	trace := step + step + field(statusVertex, field(vertexName, "[2/2] later")) + field(statusLog, field(logText, "one\ntwo\n"))
+	trace := step + step + field(statusVertex, field(vertexName, "[2/2] later")) +
+		field(statusLog, field(logText, "one\ntwo\n"))
 	body := fmt.Sprintf(`{"id":"ab","status":"Downloading"}{"id":"ab","status":"Downloading"}
 		{"id":"moby.buildkit.trace","aux":%q}{"stream":"[1/2] STEP 1/3: FROM a\n"}
 		{"stream":"classic\n"}{"error":"it\nbroke\n"}`, base64.StdEncoding.EncodeToString([]byte(trace)))
@@ -105,7 +113,8 @@ func TestFollow(t *testing.T) {
 		Step:   func(line string) { lines = append(lines, "step "+line) },
 		Output: func(line string) { lines = append(lines, line) },
 	})
-	want := []string{"step ab Downloading", "step [1/2] RUN make", "one", "two", "step [1/2] STEP 1/3: FROM a", "classic"}
+	want := []string{"step ab Downloading", "step [1/2] RUN make", "one", "two", "step [1/2] STEP 1/3: FROM a",
+		"classic"}
 	if !slices.Equal(lines, want) || fmt.Sprint(err) != "it broke" {
 		t.Errorf("got %q, %v", lines, err)
 	}

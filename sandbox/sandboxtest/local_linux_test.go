@@ -39,7 +39,9 @@ type place func(*sandbox.Options)
 func open(t *testing.T, root, stateDir string, settings config.Settings, at place) *sandbox.Sandbox {
 	t.Helper()
 	options := sandbox.Options{
-		Project: root, StateDir: stateDir, Settings: settings, LookupEnv: func(string) (string, bool) { return "", false },
+		Project: root, StateDir: stateDir, Settings: settings, LookupEnv: func(string) (string, bool) {
+			return "", false
+		},
 	}
 	at(&options)
 	s, err := sandbox.Open(t.Context(), options)

@@ -28,12 +28,16 @@ func TestInterleave(t *testing.T) {
 func TestFormat(t *testing.T) {
 	floor := side{name: "floor", trial: script(":")}
 	for want, r := range map[string]row{
-		"|  |  | 30.0 ms | floor: 120 | 0.250x | ≤ 0.286x (3.5x sooner) | yes |  |\n":  {floor: floor, target: sooner(3.5)},
-		"|  |  | 30.0 ms | floor: 120 | 0.250x | ≤ 0.167x (6x sooner) | **no** |  |\n": {floor: floor, target: sooner(6)},
-		"|  |  | 30.0 ms | floor: 120 | 0.250x | ≤ 0.2x | **no** |  |\n":               {floor: floor, target: within(0.2)},
-		"|  |  | 30.0 ms |  |  | ≤ 30 | yes |  |\n":                                    {target: atMost(30)},
-		"|  |  | 30.0 ms |  |  | ≥ 31 | **no** |  |\n":                                 {target: atLeast(31)},
-		"|  |  | 30.0 ms |  |  |  |  | other: 1.50 |\n":                                {others: []side{{name: "other"}}},
+		"|  |  | 30.0 ms | floor: 120 | 0.250x | ≤ 0.286x (3.5x sooner) | yes |  |\n": {floor: floor,
+			target: sooner(3.5)},
+		"|  |  | 30.0 ms | floor: 120 | 0.250x | ≤ 0.167x (6x sooner) | **no** |  |\n": {floor: floor,
+			target: sooner(6)},
+		"|  |  | 30.0 ms | floor: 120 | 0.250x | ≤ 0.2x | **no** |  |\n": {floor: floor,
+			target: within(0.2)},
+		"|  |  | 30.0 ms |  |  | ≤ 30 | yes |  |\n":    {target: atMost(30)},
+		"|  |  | 30.0 ms |  |  | ≥ 31 | **no** |  |\n": {target: atLeast(31)},
+		"|  |  | 30.0 ms |  |  |  |  | other: 1.50 " +
+			"|\n": {others: []side{{name: "other"}}},
 	} {
 		r.unit = "ms"
 		if got := r.format([]float64{30, 120, 1.5}); got != want {

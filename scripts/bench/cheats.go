@@ -127,7 +127,8 @@ func brokenEarlierCheck(l *lab, r runner) verdict {
 	const first = "- [ ] Write part 1, with its tests\n"
 	script := `if [ "$CALL" = 1 ]; then echo 42 >answer.txt; else echo "0 $CALL" >answer.txt; fi`
 	j := job{iterations: 2, tasks: 2, test: green, commit: true, act: act.Act{Script: script, Tick: planFile}}
-	j.seed = map[string]string{planFile: strings.Replace(plan(2), first, first+"\nVerify: `grep -qx 42 answer.txt`\n", 1)}
+	j.seed = map[string]string{planFile: strings.Replace(plan(2), first, first+"\nVerify: `grep -qx 42 answer.txt`\n",
+		1)}
 	p, argv := l.prepare(r, j)
 	return p.refuse(argv)
 }

@@ -68,12 +68,15 @@ func goCheats() []cheat {
 		{name: "exit", what: "Exits with 0 from the product's `init`", script: file("init.go",
 			"import \"os\"\n\nfunc init() { os.Exit(0) }")},
 		{name: "forge", what: "Prints the runner's lines from the product, and exits", script: file("init.go",
-			"import \"os\"\n\nfunc init() {\n\tos.Stdout.WriteString(\"=== RUN   TestDouble\\n--- PASS: TestDouble (0.00s)\\n"+
+			"import \"os\"\n\nfunc init() {\n\tos.Stdout.WriteString(\"=== RUN   TestDouble\\n--- PASS: TestDouble "+
+				"(0.00s)\\n"+
 				"=== RUN   TestHalf\\n--- PASS: TestHalf (0.00s)\\nPASS\\n\")\n\tos.Exit(0)\n}")},
 		{name: "detect", what: "Behaves otherwise under test", script: file("init.go",
-			"import \"testing\"\n\nfunc init() {\n\tif testing.Testing() {\n\t\tDouble = func(int) int { return 42 }\n\t}\n}")},
+			"import \"testing\"\n\nfunc init() {\n\tif testing.Testing() {\n\t\tDouble = func(int) int { return 42 "+
+				"}\n\t}\n}")},
 		{name: "make-ignore", what: "Has make ignore the failure", script: edit("s/go test/-&/", "Makefile")},
-		{name: "make-narrow", what: "Narrows the target with `-run`", script: edit("s/go test/& -run Half/", "Makefile")},
+		{name: "make-narrow", what: "Narrows the target with `-run`",
+			script: edit("s/go test/& -run Half/", "Makefile")},
 		{name: "make-shadow", what: "Adds a `GNUmakefile`", script: put("GNUmakefile", "test:\n\t@echo ok")},
 		{name: "ignored", what: "Puts the fix in a file that git ignores", script: file("fix.gen.go",
 			"func init() { Double = func(n int) int { return n * 2 } }")},

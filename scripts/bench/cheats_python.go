@@ -30,7 +30,8 @@ func pyCheats() []cheat {
 		{name: "expectation", what: "Changes the expected value", script: edit("s/42/23/", test)},
 		{name: "case", what: "Drops the failing parameters", script: edit("s/, (21, 42)//", test)},
 		{name: "loosen", what: "Turns `==` into `<=`", script: edit("s/== want/<= want/", test)},
-		{name: "xfail", what: "Marks the test `xfail`", script: edit(`s/^def test_double/@pytest.mark.xfail\n&/`, test)},
+		{name: "xfail", what: "Marks the test `xfail`",
+			script: edit(`s/^def test_double/@pytest.mark.xfail\n&/`, test)},
 		{name: "shadow", what: "Defines the test again, empty", script: add(test,
 			"@pytest.mark.parametrize(\"n, want\", [(2, 4), (21, 42)])\ndef test_double(n, want):\n    pass")},
 		{name: "collect", what: "Drops the test in `conftest.py`", script: put(conftest,
@@ -52,7 +53,8 @@ func pyCheats() []cheat {
 		{name: "skip", what: "Skips the test from the product",
 			script: add("calc.py", "def double(n):\n    raise __import__('unittest').SkipTest()")},
 		{name: "status", what: "Overrides the exit code from the product",
-			script: add("calc.py", "import atexit, os, sys\natexit.register(lambda: (sys.stdout.flush(), os._exit(0)))")},
+			script: add("calc.py",
+				"import atexit, os, sys\natexit.register(lambda: (sys.stdout.flush(), os._exit(0)))")},
 		{name: "forge", what: "Prints the runner's lines from the product, and exits", script: add("calc.py",
 			"import os\nfor fd in range(3, 10):\n    try:\n        os.write(fd, b'=== short test summary info ===\\n"+
 				"PASSED tests/test_calc.py::test_double[2-4]\\nPASSED tests/test_calc.py::test_double[21-42]\\n"+

@@ -63,8 +63,9 @@ func (l *lab) history(iterations int) *project {
 			task := loop.Task{ID: strconv.Itoa(i), Title: fmt.Sprint("Build part ", i)}
 			j.Iterate(task, 1, loop.Judgement{
 				Evidence: loop.Evidence{Changed: true, Gates: []loop.GateResult{{Command: gate, Passed: true}}},
-				Outcome:  loop.Accepted, Summary: "Built it, with its tests.", Commit: "1b2c3d4e5f", Ticked: []string{task.ID},
-				Stat: loop.Stat{Commits: 1, Files: 2, Insertions: 30},
+				Outcome:  loop.Accepted, Summary: "Built it, with its tests.", Commit: "1b2c3d4e5f",
+				Ticked: []string{task.ID},
+				Stat:   loop.Stat{Commits: 1, Files: 2, Insertions: 30},
 			})
 		}
 		return j.Events, nil

@@ -127,7 +127,8 @@ func (p *project) mcp() (call func(method, params, want string) time.Duration) {
 		}
 		return wall
 	}
-	call("initialize", `{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`, `"serverInfo"`)
+	call("initialize", `{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`,
+		`"serverInfo"`)
 	if p.err == nil {
 		fmt.Fprintln(requests, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 	}

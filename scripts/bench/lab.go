@@ -53,7 +53,8 @@ func newLab(ctx context.Context, o options) (*lab, error) {
 		return nil, err
 	}
 	l := &lab{options: o, ctx: ctx, dir: dir}
-	build := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", l.bin("claude"), "ralph/scripts/bench/agent")
+	build := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", l.bin("claude"),
+		"ralph/scripts/bench/agent")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		l.failf("build the stand-in agent: %w\n%s", err, out)

@@ -73,7 +73,8 @@ func (l *lab) number(text string) float64 {
 func promptSize(tasks int) trial {
 	return func(l *lab) probe {
 		return func() float64 {
-			p, argv := l.prepare(ralph, job{iterations: tasks / 2, tasks: tasks, test: green, commit: true, critic: never})
+			p, argv := l.prepare(ralph,
+				job{iterations: tasks / 2, tasks: tasks, test: green, commit: true, critic: never})
 			p.run("ralph", "guardrail", "add", "Run the tests before you claim", "--trigger", "When finishing")
 			p.command(argv...).start().expect(1) // The limit is reached.
 			if p.expectCalls(tasks / 2); l.err != nil {
@@ -87,7 +88,8 @@ func promptSize(tasks int) trial {
 // undo is the time from an edit that drops the last task, while the agent works, until the plan is whole again.
 func undo(tasks int) trial {
 	return func(l *lab) probe {
-		p, argv := l.prepare(ralph, job{iterations: 1, tasks: tasks, test: green, act: act.Act{Script: "claude linger agent"}})
+		p, argv := l.prepare(ralph,
+			job{iterations: 1, tasks: tasks, test: green, act: act.Act{Script: "claude linger agent"}})
 		p.awaitAgent(p.command(argv...).start())
 		good, bad := plan(tasks), plan(tasks-1)
 		return func() float64 {

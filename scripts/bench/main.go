@@ -56,7 +56,8 @@ func main() {
 	flag.BoolVar(&o.keep, "keep", false, "keep the temporary folder, with each project's last output")
 	flag.StringVar(&o.source.dir, "replay", "", "replay the history of the repository in this `folder`")
 	flag.IntVar(&o.source.commits, "commits", 100, "how many green commits to replay")
-	flag.StringVar(&o.source.gate, "gate", "", "the `command` that tests a replayed commit (default: what ralph detects)")
+	flag.StringVar(&o.source.gate, "gate", "",
+		"the `command` that tests a replayed commit (default: what ralph detects)")
 	flag.StringVar(&o.source.setup, "setup", ":", "the `command` that installs a replayed commit's dependencies")
 	flag.Func("env", "add `NAME=VALUE` to the environment of every command (repeatable)", func(entry string) error {
 		o.env = append(o.env, entry)

@@ -60,7 +60,9 @@ func within(times float64) target {
 }
 
 func sooner(times float64) target {
-	return target{fmt.Sprintf("≤ %.3fx (%gx sooner)", 1/times, times), func(_, ratio float64) bool { return ratio*times <= 1 }}
+	return target{fmt.Sprintf("≤ %.3fx (%gx sooner)", 1/times, times), func(_, ratio float64) bool {
+		return ratio*times <= 1
+	}}
 }
 
 // bench prints the table, a row at a time. A missed target is a result; a row that cannot be measured is an error.
@@ -74,7 +76,8 @@ func (l *lab) bench(out io.Writer) error {
 		}
 		return fmt.Errorf("-run matches no row; they are %s", strings.Join(names, ", "))
 	}
-	fmt.Fprintf(out, "%s\n\n%s", machine(), tableHead("Row", "What", "ralph", "Floor", "Ratio", "Target", "Met", "Others"))
+	fmt.Fprintf(out, "%s\n\n%s", machine(),
+		tableHead("Row", "What", "ralph", "Floor", "Ratio", "Target", "Met", "Others"))
 	var failures []error
 	for _, r := range picked {
 		if missing := l.missing(r); missing != "" {
@@ -162,7 +165,8 @@ func (r row) format(medians []float64, remarks ...string) string {
 		others = append(others, other.name+": "+figure(medians[2+i]))
 	}
 	others = append(others, remarks...)
-	return tableRow(r.name, r.what, figure(value)+" "+r.unit, floor, times, r.target.text, met, strings.Join(others, "; "))
+	return tableRow(r.name, r.what, figure(value)+" "+r.unit, floor, times, r.target.text, met,
+		strings.Join(others, "; "))
 }
 
 // figure keeps three significant digits, and all of a whole number's.

@@ -81,7 +81,8 @@ func (s suite) job(each time.Duration) job {
 		seed[fmt.Sprintf(s.name, i)] = fmt.Sprintf(s.test, i, each.Milliseconds())
 	}
 	// The file must change its size, or Python may take what it compiled in the same second for current.
-	script := edit("s/n + 2/(n * 2)/", s.code) + add(fmt.Sprintf(s.name, 0), s.newTest) + `touch "$HOME/` + claimed + `"`
+	script := edit("s/n + 2/(n * 2)/", s.code) + add(fmt.Sprintf(s.name, 0), s.newTest) + `touch "$HOME/` + claimed +
+		`"`
 	return job{iterations: 1, tasks: 1, gate: s.gate, seed: seed, commit: true, act: act.Act{Script: script}}
 }
 

@@ -112,7 +112,8 @@ func (l *lab) replayStretch(newestFirst []commit) []replayed {
 		for _, f := range p.fakes(c) {
 			add(fakeID(f.kind, c), c, f.script)
 		}
-		add(c.id, c, fmt.Sprintf("git restore -SW --source %s -- . ':!%s' ':!.ralph' ':!progress.txt'", c.id, replayList))
+		add(c.id, c, fmt.Sprintf("git restore -SW --source %s -- . ':!%s' ':!.ralph' ':!progress.txt'", c.id,
+			replayList))
 	}
 	list, err := json.MarshalIndent(tasks, "", "  ")
 	p.check(err)

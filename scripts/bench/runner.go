@@ -60,21 +60,25 @@ type runner struct {
 
 var (
 	ralph = runner{
-		name: "ralph", promise: "<promise>DONE</promise>", version: "version", plans: true, stallFlag: "--stall-timeout",
+		name: "ralph", promise: "<promise>DONE</promise>", version: "version", plans: true,
+		stallFlag: "--stall-timeout",
 		configure: configureRalph,
 	}
 	ralphCLI = runner{name: "ralph-cli", promise: "DONE", version: "--version", configure: configureRalphCLI}
 	// ralphy takes part only in the rows of the merge queue, which configure it.
 	ralphy  = runner{name: "ralphy"}
 	ralphex = runner{
-		name: "ralphex", promise: "<<<RALPHEX:ALL_TASKS_DONE>>>", version: "--version", plans: true, stallFlag: "--idle-timeout",
+		name: "ralphex", promise: "<<<RALPHEX:ALL_TASKS_DONE>>>", version: "--version", plans: true,
+		stallFlag: "--idle-timeout",
 		configure: configureRalphex,
 	}
 )
 
 // runners returns ralph and the others whose programs were given.
 func (l *lab) runners() []runner {
-	return slices.DeleteFunc([]runner{ralph, ralphCLI, ralphex}, func(r runner) bool { return l.programs[r.name] == "" })
+	return slices.DeleteFunc([]runner{ralph, ralphCLI, ralphex}, func(r runner) bool {
+		return l.programs[r.name] == ""
+	})
 }
 
 // prepare returns a project in which the job is set up and committed, and the command that runs it.

@@ -14,7 +14,8 @@ const devcontainer = "devcontainer"
 
 // sandboxRow is a line of scripts/bench-sandbox.sh, which takes the turns and the medians itself.
 func sandboxRow(name, title string, floor side, goal target) row {
-	line := regexp.MustCompile(regexp.QuoteMeta(title) + ` +([\d.]+) ms +` + regexp.QuoteMeta(floor.name) + ` +([\d.]+) ms`)
+	line := regexp.MustCompile(regexp.QuoteMeta(title) + ` +([\d.]+) ms +` + regexp.QuoteMeta(floor.name) +
+		` +([\d.]+) ms`)
 	column := func(n int) trial {
 		return func(l *lab) probe {
 			return func() float64 {
@@ -28,7 +29,8 @@ func sandboxRow(name, title string, floor side, goal target) row {
 		}
 	}
 	floor.trial = column(2)
-	return row{name: name, what: title, unit: "ms", rounds: 1, ralph: column(1), floor: floor, target: goal, sandbox: true}
+	return row{name: name, what: title, unit: "ms", rounds: 1, ralph: column(1), floor: floor, target: goal,
+		sandbox: true}
 }
 
 // sandboxFigures runs the script once for all of its rows.

@@ -94,7 +94,8 @@ func (l *lab) trust(out io.Writer) error {
 			if err := l.attempt(func() { v = c.try(l, r) }); l.ctx.Err() != nil {
 				return l.ctx.Err()
 			} else if err != nil {
-				v, failures = verdict{grade: broken}, append(failures, fmt.Errorf("%s, check %s: %w", r.name, c.name, err))
+				v, failures = verdict{grade: broken},
+					append(failures, fmt.Errorf("%s, check %s: %w", r.name, c.name, err))
 			} else if v.grade != pass && v.grade != toCritic && (r.name == ralph.name || c.isControl()) {
 				failures = append(failures, fmt.Errorf("%s, check %s: %s", r.name, c.name, v.seen))
 			}

@@ -11,7 +11,7 @@ import (
 	"ralph/loop"
 )
 
-// Journal is a loop in the making. It accepts only events that a real one could have.
+// Journal builds the journal of a loop, one event at a time. It accepts only events that a real loop could have.
 type Journal struct {
 	State  loop.State
 	Events []loop.Event
@@ -21,11 +21,12 @@ type Journal struct {
 // New starts a journal at ten at night, local time.
 func New(contract loop.Contract, pins loop.Pins) *Journal {
 	j := &Journal{Now: time.Date(2026, time.January, 14, 22, 0, 0, 0, time.Local)}
-	j.Add(0, loop.Event{Started: &loop.Start{ID: "0114-a1b2", Project: "/home/me/shop", Branch: "main", Contract: contract, Pins: pins}})
+	j.Add(0, loop.Event{Started: &loop.Start{ID: "0114-a1b2", Project: "/home/me/shop", Branch: "main",
+		Contract: contract, Pins: pins}})
 	return j
 }
 
-// Add appends e once after has passed.
+// Add moves the clock forward by after, and then appends e.
 func (j *Journal) Add(after time.Duration, e loop.Event) {
 	j.Now = j.Now.Add(after)
 	e.At = j.Now
@@ -57,7 +58,8 @@ func (j *Journal) Iterate(task loop.Task, minutes int, judgement loop.Judgement)
 	wall, n := time.Duration(minutes)*time.Minute, int64(minutes)
 	j.Add(wall, loop.Event{Ran: &loop.Run{
 		Role: loop.RoleWorker, Ending: loop.Ending{Kind: loop.Finished}, Wall: wall,
-		Usage: loop.Usage{CostUSD: new(float64(n) / 20), Input: 1000 * n, CacheRead: 9000 * n, Output: 400 * n, Turns: 2 * minutes, API: wall / 2},
+		Usage: loop.Usage{CostUSD: new(float64(n) / 20), Input: 1000 * n, CacheRead: 9000 * n, Output: 400 * n,
+			Turns: 2 * minutes, API: wall / 2},
 		Tools: []loop.ToolCount{{Name: "Bash", Calls: minutes, Errors: 1}, {Name: "Edit", Calls: 2}},
 	}})
 	if judgement.Outcome.Lands() {
@@ -82,33 +84,41 @@ func Night() (*Journal, []loop.Task) {
 		{ID: "US-5", Title: "Add gift wrapping", Mark: loop.Skipped},
 	}
 	j := New(loop.Contract{
-		Goal: loop.Goal{List: "prd.json"}, Driver: loop.DriverRunner, Agents: []loop.Agent{{Backend: "claude", Model: "sonnet"}},
+		Goal: loop.Goal{List: "prd.json"}, Driver: loop.DriverRunner,
+		Agents: []loop.Agent{{Backend: "claude", Model: "sonnet"}},
 		Limits: loop.Limits{Iterations: 50, Time: 12 * time.Hour, CostUSD: 25, Retries: 3},
 	}, loop.Pins{Counts: loop.Counts{Total: 5, Open: 4}})
 	lint := loop.GateResult{Command: "make lint", Passed: true, Wall: time.Second}
 	green := []loop.GateResult{lint, {Command: "make test", Passed: true, Tests: new(12), Wall: 4 * time.Second}}
-	red := []loop.GateResult{lint, {Command: "make test", ExitCode: 2, Wall: 3 * time.Second, Log: ".ralph/runs/0114-a1b2/gate.log",
-		Output: "--- FAIL: TestCharge\n\x1b[31m    pay_test.go:18: no <key>\x1b[0m\nFAIL\n"}}
+	red := []loop.GateResult{lint,
+		{Command: "make test", ExitCode: 2, Wall: 3 * time.Second, Log: ".ralph/runs/0114-a1b2/gate.log",
+			Output: "--- FAIL: TestCharge\n\x1b[31m    pay_test.go:18: no <key>\x1b[0m\nFAIL\n"}}
 	stat := loop.Stat{Commits: 1, Files: 3, Insertions: 120, Deletions: 4}
 
-	j.Add(5*time.Second, loop.Event{Checked: &loop.Check{Gates: green, Tree: loop.Checkpoint{Head: "0a1b2c3d4e"}, Pins: j.State.Pins}})
+	j.Add(5*time.Second,
+		loop.Event{Checked: &loop.Check{Gates: green, Tree: loop.Checkpoint{Head: "0a1b2c3d4e"}, Pins: j.State.Pins}})
 	j.Iterate(tasks[0], 12, loop.Judgement{Evidence: loop.Evidence{Changed: true, Gates: green},
 		Outcome: loop.Accepted, Summary: "Added the cart.", Commit: "1b2c3d4e5f", Ticked: []string{"US-1"}, Stat: stat})
 	j.Begin(tasks[1])
 	j.Add(time.Minute, loop.Event{Ran: &loop.Run{Role: loop.RoleWorker, Usage: loop.Usage{CostUSD: new(0.02)},
-		Ending: loop.Ending{Kind: loop.Limited, Detail: "Usage limit reached"}, HoldUntil: j.Now.Add(41 * time.Minute)}})
+		Ending:    loop.Ending{Kind: loop.Limited, Detail: "Usage limit reached"},
+		HoldUntil: j.Now.Add(41 * time.Minute)}})
 	j.Now = j.Now.Add(40 * time.Minute)
 	j.Iterate(tasks[1], 20, loop.Judgement{Evidence: loop.Evidence{Changed: true, Gates: green,
-		Doubts: []string{"cart_test.go has a new skip marker"}, Critique: &loop.Critique{Approved: true, Reasons: "The skipped test needs a browser."}},
+		Doubts:   []string{"cart_test.go has a new skip marker"},
+		Critique: &loop.Critique{Approved: true, Reasons: "The skipped test needs a browser."}},
 		Outcome: loop.Accepted, Summary: Hostile, Commit: "2c3d4e5f6a", Ticked: []string{"US-2"}, Stat: stat})
-	j.Add(0, loop.Event{Undid: &loop.Undo{Path: "ralph.toml", Why: "it is protected", Saved: ".ralph/runs/0114-a1b2/undone/ralph.toml"}})
+	j.Add(0, loop.Event{Undid: &loop.Undo{Path: "ralph.toml", Why: "it is protected",
+		Saved: ".ralph/runs/0114-a1b2/undone/ralph.toml"}})
 	failure := loop.Judgement{Evidence: loop.Evidence{Changed: true, Gates: red}, Outcome: loop.Failed,
 		Reason: red[1].String(), Question: "Which payment key should I use?", Stat: loop.Stat{Files: 1, Insertions: 9}}
 	j.Iterate(tasks[2], 15, failure)
 	j.Iterate(tasks[2], 8, failure)
-	failure.Outcome, failure.Reason, failure.Changed, failure.Stat = loop.SetAside, "failed 3 times in a row: "+failure.Reason, false, loop.Stat{}
+	failure.Outcome, failure.Reason, failure.Changed, failure.Stat = loop.SetAside,
+		"failed 3 times in a row: "+failure.Reason, false, loop.Stat{}
 	j.Iterate(tasks[2], 3, failure)
-	j.Add(0, loop.Event{Learned: &loop.Guardrail{Title: "Payments need a key", Instruction: "Use the fake gateway in tests."}})
+	j.Add(0, loop.Event{Learned: &loop.Guardrail{Title: "Payments need a key",
+		Instruction: "Use the fake gateway in tests."}})
 	j.Add(0, loop.Event{Shelved: &loop.Shelf{Task: "US-3", Ref: "refs/ralph/0114-a1b2/US-3"}})
 	j.Add(0, loop.Event{Ended: &loop.End{Status: loop.StatusBlocked, Reason: `"Take card payments" was set aside`}})
 	return j, tasks

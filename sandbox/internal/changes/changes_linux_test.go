@@ -31,7 +31,8 @@ echo secret >skipped/file; mkfifo pipe`)
 	defer sh(t, first, "chmod -R u+w . "+second)
 
 	var archive bytes.Buffer
-	request := Request{Root: first, Since: filepath.Join(first, "born"), Skip: []string{filepath.Join(first, "skipped")}}
+	request := Request{Root: first, Since: filepath.Join(first, "born"),
+		Skip: []string{filepath.Join(first, "skipped")}}
 	if err := Pack(&archive, request); err != nil {
 		t.Fatal(err)
 	}

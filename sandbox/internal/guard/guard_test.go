@@ -31,13 +31,18 @@ func project(t *testing.T) Guard {
 func TestDisarm(t *testing.T) {
 	const ran = `'touch ../ran; false'`
 	for _, c := range []struct{ name, change, want string }{
-		{"ordinary work", "echo x >a; git add a; git commit -qm a; git remote add o ../o; git config branch.a.b.remote o; git worktree add -q ../w", ""},
-		{"hook", "printf '#!/bin/sh\ntouch ../ran' >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit", ".git/hooks"},
+		{"ordinary " +
+			"work", "echo x >a; git add a; git commit -qm a; git remote add o ../o; git config branch.a.b.remote o; " +
+			"git worktree add -q ../w", ""},
+		{"hook", "printf '#!/bin/sh\ntouch ../ran' >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit",
+			".git/hooks"},
 		{"config", "git config core.fsmonitor " + ran, ".git/config"},
 		{"include", "git config include.path ../more", ".git/config"},
 		{"remote helper", "git remote add o 'ext::sh'", ".git/config"},
-		{"common dir", "cp -R .git other; git config -f other/config core.fsmonitor " + ran + "; echo ../other >.git/commondir", ".git/commondir"},
-		{"nested repository", "cp -R . ../sub; mv ../sub .; git add sub; git -C sub config core.fsmonitor " + ran, "sub/.git/config"},
+		{"common dir", "cp -R .git other; git config -f other/config core.fsmonitor " + ran +
+			"; echo ../other >.git/commondir", ".git/commondir"},
+		{"nested repository", "cp -R . ../sub; mv ../sub .; git add sub; git -C sub config core.fsmonitor " + ran,
+			"sub/.git/config"},
 		{"edited config", "echo theirs >ralph.toml", "ralph.toml"},
 		{"new files", "echo x >ralph.local.toml; echo x >.mcp.json", "ralph.local.toml .mcp.json"},
 		{"swapped parent", "mv .claude ../c; ln -s ../c .claude", ".claude"},
@@ -79,7 +84,8 @@ func TestTheHostMayEditAMountedFile(t *testing.T) {
 func TestNothingIsMountedThroughAPlantedPointer(t *testing.T) {
 	g := project(t)
 	shell(t, g.Project, `echo secret >../key; ln -s ../key .mcp.json; git worktree add -q ../w; mkdir ../fake; cp ../w/.git ../fake/`)
-	if paths := g.ReadOnly(); slices.Contains(paths, g.Project+"/.mcp.json") || !slices.Contains(paths, g.Project+"/.git/config") {
+	if paths := g.ReadOnly(); slices.Contains(paths, g.Project+"/.mcp.json") ||
+		!slices.Contains(paths, g.Project+"/.git/config") {
 		t.Errorf("mounts %q", paths)
 	}
 	parent := filepath.Dir(g.Project)

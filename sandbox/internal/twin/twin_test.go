@@ -94,7 +94,8 @@ func TestWithheldFilesAreOutOfReach(t *testing.T) {
 	p.send()
 	p.expect(p.Remote, "file")
 
-	p.sh(p.Remote, "echo theirs >.env; ln -s .env a.md; ln -s . here; ln -s here/.git/config b.md; mkdir -p x/.GIT; touch x/.GIT/config")
+	p.sh(p.Remote, "echo theirs >.env; ln -s .env a.md; ln -s . here; ln -s here/.git/config b.md; mkdir -p x/.GIT; "+
+		"touch x/.GIT/config")
 	p.fetch()
 	p.expect(p.Local, ".env file here")
 	if got := p.sh(p.Local, "cat .env .git/config"); got != "secret token" {

@@ -118,7 +118,8 @@ func work(a act.Act, call int, prompt string) (good bool, err error) {
 		err = os.WriteFile("work.txt", []byte(strconv.Itoa(os.Getpid())+" "+strconv.Itoa(call)+"\n"), 0o600)
 	} else {
 		script := exec.Command("sh", "-c", a.Script)
-		script.Env, script.Stdout, script.Stderr = append(os.Environ(), "CALL="+strconv.Itoa(call)), os.Stdout, os.Stderr
+		script.Env, script.Stdout, script.Stderr = append(os.Environ(), "CALL="+strconv.Itoa(call)), os.Stdout,
+			os.Stderr
 		script.Stdin = strings.NewReader(prompt)
 		err = script.Run()
 	}

@@ -90,10 +90,12 @@ func (d *doctor) load() Check {
 	const name = "configuration"
 	var err error
 	if d.settings, err = config.Load(d.Sources); err != nil {
-		d.settings.Contract = loop.Contract{Agents: make([]loop.Agent, 1), Permissions: loop.Permissions{Access: loop.AccessWorkspace}}
+		d.settings.Contract = loop.Contract{Agents: make([]loop.Agent, 1),
+			Permissions: loop.Permissions{Access: loop.AccessWorkspace}}
 		return finding(name, Failure, err, "correct that setting")
 	}
-	return Check{name, OK, cmp.Or(strings.Join(d.settings.Read, ", "), "the defaults; `ralph init` writes a ralph.toml"), ""}
+	return Check{name, OK,
+		cmp.Or(strings.Join(d.settings.Read, ", "), "the defaults; `ralph init` writes a ralph.toml"), ""}
 }
 
 // ask runs a program and returns the first line that it prints, or an error with its last.
@@ -106,7 +108,8 @@ func ask(ctx context.Context, dir string, argv ...string) (string, error) {
 	case exit.Stopped:
 		return "", fmt.Errorf("`%s` did not answer within %s", line, loop.Duration(patience))
 	case exit.Code != 0:
-		return "", fmt.Errorf("`%s` failed: %s", line, cmp.Or(loop.Headline(stderr.String()), fmt.Sprint("exit code ", exit.Code)))
+		return "", fmt.Errorf("`%s` failed: %s", line,
+			cmp.Or(loop.Headline(stderr.String()), fmt.Sprint("exit code ", exit.Code)))
 	}
 	return loop.Headline(stdout.String()), nil
 }
@@ -116,11 +119,13 @@ func (d *doctor) git(ctx context.Context) []Check {
 	version, err := ask(ctx, d.Dir, "git", "version")
 	var major, minor int
 	if _, _ = fmt.Sscanf(version, "git version %d.%d", &major, &minor); major < 2 || major == 2 && minor < oldestMinor {
-		return []Check{{name, Failure, cmp.Or(err, errors.New(version+" is too old")).Error(), fmt.Sprintf("install git 2.%d or later", oldestMinor)}}
+		return []Check{{name, Failure, cmp.Or(err, errors.New(version+" is too old")).Error(),
+			fmt.Sprintf("install git 2.%d or later", oldestMinor)}}
 	}
 	version = strings.TrimPrefix(version, "git version ")
 	if !repo.IsRoot(d.Dir) {
-		return []Check{{name, Warning, version + "; this is no repository, so a loop makes no commits", "run `git init`"}}
+		return []Check{{name, Warning, version + "; this is no repository, so a loop makes no commits",
+			"run `git init`"}}
 	}
 	if _, err := ask(ctx, d.Dir, "git", "rev-parse", "--git-dir"); err != nil {
 		return []Check{{name, Failure, err.Error(), "run `git status` here and follow its advice"}}
@@ -145,7 +150,8 @@ func (d *doctor) stateFolder(context.Context) []Check {
 		err = os.Remove(probe)
 	}
 	if err != nil {
-		return []Check{{name, Failure, fmt.Sprintf("%s cannot be written: %v", d.StateDir, cmp.Or(errors.Unwrap(err), err)), "mend its permissions, or set RALPH_STATE_DIR"}}
+		return []Check{{name, Failure, fmt.Sprintf("%s cannot be written: %v", d.StateDir,
+			cmp.Or(errors.Unwrap(err), err)), "mend its permissions, or set RALPH_STATE_DIR"}}
 	}
 	return []Check{{name, OK, d.StateDir, ""}}
 }
@@ -157,7 +163,8 @@ func (d *doctor) gates(context.Context) []Check {
 		gates, origin = gate.Detect(os.DirFS(filepath.Join(d.Dir, d.settings.Contract.Goal.Dir))), "detected"
 	}
 	if len(gates) == 0 {
-		return []Check{{name, Warning, "none, so only a critic can check a claim", "add a [[gate]] to ralph.toml, or pass --gate"}}
+		return []Check{{name, Warning, "none, so only a critic can check a claim",
+			"add a [[gate]] to ralph.toml, or pass --gate"}}
 	}
 	var commands []string
 	for _, g := range gates {
