@@ -14,6 +14,7 @@ linters:
     - errorlint
     - gochecknoinits
     - gocritic
+    - lll
     - misspell
     - nilerr
     - nolintlint
@@ -24,6 +25,9 @@ linters:
   exclusions:
     presets: [std-error-handling, common-false-positives]
   settings:
+    lll:
+      line-length: 120
+      tab-width: 4
     depguard:
       rules:
         loop-is-pure:

@@ -45,7 +45,8 @@ func FuzzDockerfile(f *testing.F) {
 
 func TestContext(t *testing.T) {
 	options := project(t, tree{
-		configPath:                 `{"build": {"dockerfile": "Dockerfile", "context": "..", "target": "t", "cacheFrom": "c", "args": {"N": 1}}}`,
+		configPath: `{"build": {"dockerfile": "Dockerfile", "context": "..", "target": "t",
+			"cacheFrom": "c", "args": {"N": 1}}}`,
 		".devcontainer/Dockerfile": "FROM a AS t", "../secret": "canary", "link": "-> ../secret",
 		".dockerignore": byteOrderMark + "# c\r\n.*\r\n**/*.log\r\nbig\r\n!big/*/keep\r\n",
 		".env":          "x", "src/a.log": "x", "src/a.go": "a", "big/x/drop": "x", "big/x/keep": "k",
@@ -134,7 +135,8 @@ func TestLayer(t *testing.T) {
 		options := project(t, tree{configPath: `{"image": "a",` + properties + `}`})
 		options.Owner = &Owner{501, 20}
 		layer := resolve(t, options, Image{Ref: "a", User: "image"}).Layer
-		if equal(t, properties, layer != nil, want); layer != nil {
+		equal(t, properties, layer != nil, want)
+		if layer != nil {
 			dockerfile := contextOf(t, layer)["Dockerfile"]
 			equal(t, dockerfile, strings.Contains(dockerfile, remap) && strings.HasSuffix(dockerfile, "USER image\n"),
 				true)

@@ -21,17 +21,22 @@ func shell(script string) []string { return []string{"/bin/sh", "-c", script} }
 func TestMerge(t *testing.T) {
 	options := project(t, tree{
 		configPath: `{"image": "a", "features": {"./f": {}}, "containerEnv": {"B": "file", "N": 1}, "remoteUser": "me",
-			"capAdd": ["SYS_PTRACE", "NET_RAW"], "init": false, "forwardPorts": [3000, "db:5432"], "overrideCommand": false,
+			"capAdd": ["SYS_PTRACE", "NET_RAW"], "init": false, "forwardPorts": [3000, "db:5432"],
+			"overrideCommand": false,
 			"mounts": ["type=tmpfs,dst=/shared,tmpfs-size=1m"],
-			"onCreateCommand": {"z": ["argv", "a b"], "a": "script"}, "postStartCommand": "start", "postAttachCommand": ""}`,
+			"onCreateCommand": {"z": ["argv", "a b"], "a": "script"}, "postStartCommand": "start",
+			"postAttachCommand": ""}`,
 		".devcontainer/f/install.sh": "",
-		".devcontainer/f/" + featureManifest: `{"onCreateCommand": "feature", "entrypoint": "/feature-init", "remoteUser": "ignored",
+		".devcontainer/f/" + featureManifest: `{"onCreateCommand": "feature", "entrypoint": "/feature-init",
+			"remoteUser": "ignored",
 			"mounts": [{"type": "volume", "source": "f-${devcontainerId}", "target": "/f"}]}`,
 	})
 	c := resolve(t, options,
 		Image{Ref: "a", User: "image", Entrypoint: []string{"e"}, Cmd: []string{"c"}, Labels: map[string]string{
-			metadataLabel: `[{"init": true, "capAdd": ["NET_RAW"], "containerEnv": {"A": "label", "B": "label"}, "remoteUser": "other"},
-			{"mounts": ["source=v,target=/shared"], "postStartCommand": ["in", "${containerWorkspaceFolder}"], "forwardPorts": [3000]}]`,
+			metadataLabel: `[{"init": true, "capAdd": ["NET_RAW"], "containerEnv": {"A": "label", "B": "label"},
+				"remoteUser": "other"},
+			{"mounts": ["source=v,target=/shared"], "postStartCommand": ["in", "${containerWorkspaceFolder}"],
+			"forwardPorts": [3000]}]`,
 		}})
 	const label, file = "the image's devcontainer.metadata label", configPath
 	equal(t, "users", []string{c.User, c.RemoteUser}, []string{"image", "me"})
@@ -77,11 +82,14 @@ func TestWorkspace(t *testing.T) {
 }
 
 func TestRunArgs(t *testing.T) {
-	options := project(t, tree{".env": byteOrderMark + "# c\r\nF=a b\r\n\r\nHOME\r\n", configPath: `{"image": "a", "appPort": [3000, "81:80", "53/udp"], "runArgs": [
-		"--rm", "-it", "--name=x", "--init", "--read-only", "--cap-drop", "ALL", "-m", "2g", "--memory-swap=-1", "--cpus=1.5",
-		"--shm-size=64m", "--pids-limit", "99", "--ulimit=nofile=10:20", "-h", "box", "-u", "1:2", "-eA=b=c", "-e", "UNSET", "--env-file", ".env",
-		"-l", "team=x", "--group-add=audio", "--platform=linux/amd64", "--device=/dev/fuse:r", "-p", "[::]:8:9", "-p", "7",
-		"-v", "./data:/data:ro,cached", "-v", "/anonymous", "--tmpfs", "/run:size=1k", "--mount", "\"dst=/a,b\",ro=false"]}`})
+	options := project(t, tree{".env": byteOrderMark + "# c\r\nF=a b\r\n\r\nHOME\r\n", configPath: `{"image": "a",
+		"appPort": [3000, "81:80", "53/udp"], "runArgs": [
+		"--rm", "-it", "--name=x", "--init", "--read-only", "--cap-drop", "ALL", "-m", "2g", "--memory-swap=-1",
+		"--cpus=1.5", "--shm-size=64m", "--pids-limit", "99", "--ulimit=nofile=10:20", "-h", "box", "-u", "1:2",
+		"-eA=b=c", "-e", "UNSET", "--env-file", ".env", "-l", "team=x", "--group-add=audio", "--platform=linux/amd64",
+		"--device=/dev/fuse:r", "-p", "[::]:8:9", "-p", "7",
+		"-v", "./data:/data:ro,cached", "-v", "/anonymous", "--tmpfs", "/run:size=1k", "--mount",
+		"\"dst=/a,b\",ro=false"]}`})
 	c := resolve(t, options, Image{})
 	equal(t, "run", c.Run, RunArgs{
 		Init: true, ReadOnly: true, CapDrop: []string{"ALL"}, Memory: 2 << 30, MemorySwap: -1, NanoCPUs: 1.5e9,
@@ -162,7 +170,8 @@ func TestRequestsAreJudgedAfterMerging(t *testing.T) {
 		".devcontainer/f/" + featureManifest: `{"privileged": true}`,
 	})
 	c := resolve(t, options,
-		Image{Labels: map[string]string{metadataLabel: `{"remoteEnv": {"A": "${localEnv:TOKEN}"}, "initializeCommand": "never"}`}})
+		Image{Labels: map[string]string{metadataLabel: `{"remoteEnv": {"A": "${localEnv:TOKEN}"},
+			"initializeCommand": "never"}`}})
 	equal(t, "requests", lines(c.Requests), []string{
 		"read the host's variable TOKEN (the image's devcontainer.metadata label)", "run privileged (the Feature ./f)",
 	})
@@ -180,7 +189,8 @@ func TestApprovalCoversTheScriptThatRunsOnTheHost(t *testing.T) {
 }
 
 func TestExecEnv(t *testing.T) {
-	options := project(t, tree{configPath: `{"image": "a", "remoteEnv": {"PATH": "${containerEnv:PATH}:${containerWorkspaceFolder}/bin",
+	options := project(t, tree{configPath: `{"image": "a",
+		"remoteEnv": {"PATH": "${containerEnv:PATH}:${containerWorkspaceFolder}/bin",
 		"GONE": null, "T": "${localEnv:TOKEN}", "D": "${containerEnv:UNSET:d}${containerEnv:OWN}", "OVER": "file"}}`})
 	c := resolve(t, options, Image{})
 	stored, err := json.Marshal(c)

@@ -256,8 +256,10 @@ func TestHash(t *testing.T) {
 
 func FuzzLoad(f *testing.F) {
 	f.Add(`{"image":"a","runArgs":["-v","a:/b:ro","-p","[::1]:1:2/udp","--device=/d:r","-e","TOKEN"],"appPort":1,}`)
-	f.Add(`{"image":"${env:TOKEN}","mounts":["type=bind,src=${env:TOKEN},dst=/b",{"target":"/c"}],"postStartCommand":{"a":["b"]}}`)
-	f.Add(`{"image":"a","workspaceMount":"src=.,dst=/w,type=bind","remoteEnv":{"A":null},"features":{"a.example/b:1":"2"}}//`)
+	f.Add(`{"image":"${env:TOKEN}","mounts":["type=bind,src=${env:TOKEN},dst=/b",{"target":"/c"}],
+		"postStartCommand":{"a":["b"]}}`)
+	f.Add(`{"image":"a","workspaceMount":"src=.,dst=/w,type=bind","remoteEnv":{"A":null},
+		"features":{"a.example/b:1":"2"}}//`)
 	options := project(f, tree{configPath: ""})
 	f.Fuzz(func(t *testing.T, text string) {
 		// Paths stay within the test's folder.

@@ -132,7 +132,8 @@ func TestFeaturesFromARegistry(t *testing.T) {
 	host := startRegistry(t)
 	old := publish(t, host+"/set/app:1", featureArchive(t, "{}", "old app"), featureLayerType)
 	publish(t, host+"/set/app:1",
-		featureArchive(t, `{"dependsOn": {"`+host+`/set/base": {"x": "${localEnv:TOKEN}"}}, "installsAfter": ["`+host+`/set/former"]}`, "app"), featureLayerType)
+		featureArchive(t, `{"dependsOn": {"`+host+`/set/base": {"x": "${localEnv:TOKEN}"}},
+			"installsAfter": ["`+host+`/set/former"]}`, "app"), featureLayerType)
 	publish(t, host+"/set/base:latest", featureArchive(t, "{}", "base"), featureLayerType)
 	publish(t, host+"/set/renamed:2", featureArchive(t,
 		`{"legacyIds": ["former"], "installsAfter": ["`+host+`/set/base"]}`, "renamed"), featureLayerType)
@@ -206,7 +207,8 @@ func (s toServer) RoundTrip(request *http.Request) (*http.Response, error) {
 func TestFeaturesOfARelease(t *testing.T) {
 	var collection bytes.Buffer
 	must(t, (&Build{files: []file{plainFile(featureScript, []byte("all")), plainFile(collectionManifest,
-		[]byte(`{"features": [{"id": "other"}, {"id": "my-tool", "options": {"a": {"default": 1}}},]}`))}}).WriteContext(&collection))
+		[]byte(`{"features": [{"id": "other"}, {"id": "my-tool",
+			"options": {"a": {"default": 1}}},]}`))}}).WriteContext(&collection))
 	server := httptest.NewTLSServer(http.FileServerFS(fstest.MapFS{
 		"owner/old/releases/latest/download/" + collectionArchive: {Data: collection.Bytes()},
 		"owner/new/releases/download/v1/tool.tgz":                 {Data: featureArchive(t, "{}", "own")},
@@ -225,7 +227,8 @@ func TestFeaturesOfARelease(t *testing.T) {
 }
 
 func TestOldNamesOfFeatures(t *testing.T) {
-	definition := load(t, project(t, tree{configPath: `{"image": "x", "features": {"golang": "1.2", "maven": true, "jupyterlab": {},
+	definition := load(t, project(t, tree{configPath: `{"image": "x", "features": {"golang": "1.2", "maven": true,
+		"jupyterlab": {},
 		"ghcr.io/devcontainers/features/java:1": "17", "ghcr.io/devcontainers/features/node:": {}}}`}))
 	got := map[string]featureOptions{}
 	for text, options := range definition.config.Features {

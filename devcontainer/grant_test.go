@@ -20,9 +20,12 @@ func TestWhatCannotHurtAsksNothing(t *testing.T) {
 
 func TestContainerDoesWithoutWhatIsRefused(t *testing.T) {
 	options := project(t, tree{".env": "FROM_FILE=1", configPath: `{"image": "a",
-		"mounts": ["type=bind,src=${localEnv:HOME}/.vscode,dst=/settings", "src=cache,dst=/cache", "type=bind,src=/kept,dst=/kept"],
-		"containerEnv": {"A": "${localEnv:TOKEN:usual}"}, "remoteEnv": {"B": "${localEnv:TOKEN}", "C": "${localEnv:TOKEN:usual}"},
-		"runArgs": ["--security-opt=seccomp=unconfined", "--network=host", "--add-host=h:host-gateway", "--env-file=.env", "-e", "TOKEN"]}`})
+		"mounts": ["type=bind,src=${localEnv:HOME}/.vscode,dst=/settings", "src=cache,dst=/cache",
+		"type=bind,src=/kept,dst=/kept"],
+		"containerEnv": {"A": "${localEnv:TOKEN:usual}"}, "remoteEnv": {"B": "${localEnv:TOKEN}",
+		"C": "${localEnv:TOKEN:usual}"},
+		"runArgs": ["--security-opt=seccomp=unconfined", "--network=host", "--add-host=h:host-gateway",
+		"--env-file=.env", "-e", "TOKEN"]}`})
 	options.Private = func(string) bool { return true }
 	options.Granted = func(request Request) bool { return request.Detail == "/kept at /kept, writable" }
 	c := resolve(

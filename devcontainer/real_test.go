@@ -51,7 +51,8 @@ func runIn(t *testing.T, image, user string, argv ...string) string {
 
 func TestRealLayer(t *testing.T) {
 	options := project(t, tree{
-		configPath:                           `{"image": "ralph-test-busybox", "remoteUser": "dev", "features": {"./f": {"text": "it's $x"}}}`,
+		configPath: `{"image": "ralph-test-busybox", "remoteUser": "dev",
+			"features": {"./f": {"text": "it's $x"}}}`,
 		".devcontainer/f/" + featureManifest: `{"containerEnv": {"PATH": "/f/bin:${PATH}", "QUOTED": "a\"b\\c"}}`,
 		".devcontainer/f/install.sh": "#!/bin/sh\r\necho \"$TEXT $QUOTED $(id -u)\" > /installed\r\n" +
 			"echo 'echo Welcome; export FROM_PROFILE=yes' > \"$_REMOTE_USER_HOME/.profile\"\r\n",
@@ -61,7 +62,8 @@ func TestRealLayer(t *testing.T) {
 	image := buildImage(t, c.Layer)
 
 	equal(t, "the image", runIn(t, image, "", shell(`cat /installed; echo "${PATH%%:*}"; id -u; id -g
-		stat -c %u:%g ~/.profile ~/.cache ~/.cache/deep /history | uniq; ls /tmp`)...), "it's $x a\"b\\c 0\n/f/bin\n4321\n4322\n4321:4322\n")
+		stat -c %u:%g ~/.profile ~/.cache ~/.cache/deep /history | uniq; ls /tmp`)...),
+		"it's $x a\"b\\c 0\n/f/bin\n4321\n4322\n4321:4322\n")
 	probe, _ := c.Probe()
 	env, err := probe.Parse([]byte(runIn(t, image, c.RemoteUser, probe.Argv...)))
 	must(t, err)

@@ -36,7 +36,10 @@ func TestRealToolchains(t *testing.T) {
 	dockerfile.Data = regexp.MustCompile(`https://[a-z.]+`).ReplaceAll(dockerfile.Data, []byte(server.URL))
 
 	equal(t, "output", runIn(t, buildImage(t, build), "", "sh", "-ec", `cd
-		for tool in git zsh gh rg gcc make npm npx python pip cargo bun java mvn docker; do $tool --version >/dev/null; done
+		for tool in git zsh gh rg gcc make npm npx python pip cargo bun java mvn docker; do
+			$tool --version >/dev/null
+		done
 		echo 'package main; func main() { print() }' >main.go && go run main.go
-		echo "$(id -un) $DEVCONTAINER $(node -p 'Boolean(process.release.lts)') $(go env GOVERSION)"`), "dev true true "+defaultGo+"\n")
+		echo "$(id -un) $DEVCONTAINER $(node -p 'Boolean(process.release.lts)') $(go env GOVERSION)"`),
+		"dev true true "+defaultGo+"\n")
 }

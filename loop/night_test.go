@@ -103,7 +103,8 @@ func TestNoTaskIsSetAsideForTheMachine(t *testing.T) {
 			prices := drawTariff(random, 3)
 			n := newNight(t, workers, loop.Limits{}, prices)
 			n.next, n.breaksAt = fault, random.IntN(2)*random.IntN(20)
-			if n.play(); n.state.Status != loop.StatusBlocked || len(n.state.Aside) > 0 {
+			n.play()
+			if n.state.Status != loop.StatusBlocked || len(n.state.Aside) > 0 {
 				t.Fatalf("%s, %d workers: %+v, with %v aside", fault, workers, n.state.End, n.state.Aside)
 			}
 			if !strings.Contains(n.state.Reason, string(fault)) && !strings.Contains(string(fault), "agent") {
@@ -114,8 +115,9 @@ func TestNoTaskIsSetAsideForTheMachine(t *testing.T) {
 			}
 			n.broken = ""
 			n.record(loop.Event{Resumed: &loop.Resume{Restarted: true}})
-			if n.play(); n.state.Status != loop.StatusCompleted {
-				t.Fatalf("%s, %d workers: once it is mended, the loop ends as %+v", fault, workers, n.state.End)
+			n.play()
+			if n.state.Status != loop.StatusCompleted {
+				t.Fatalf("%s, %d workers: once it is fixed, the loop ends as %+v", fault, workers, n.state.End)
 			}
 		}
 	}

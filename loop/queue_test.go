@@ -206,7 +206,8 @@ func TestClaimsThatAllPassAreCheckedOnceEach(t *testing.T) {
 		for _, c := range s.claims {
 			c.isRejected = false
 		}
-		if s.finish(); len(s.landed) != len(s.claims) || s.runs != len(s.claims) {
+		s.finish()
+		if len(s.landed) != len(s.claims) || s.runs != len(s.claims) {
 			t.Fatalf("%d of %d claims landed in %d runs", len(s.landed), len(s.claims), s.runs)
 		}
 	})

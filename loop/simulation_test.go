@@ -68,10 +68,12 @@ func newWorld(t *rapid.T) *world {
 		w.list = append(w.list, task)
 		contract.Goal.List, contract.Parallel.Workers = "list", 1+w.upTo(2)
 	}
-	if w.reply = float64(1+w.upTo(3)) / 2; len(w.list) > 0 && w.chance(3) {
+	w.reply = float64(1+w.upTo(3)) / 2
+	if len(w.list) > 0 && w.chance(3) {
 		contract.Parallel.Workers = loop.MaxWorkers
 	}
-	if contract.Parallel.Window = w.upTo(2); len(contract.Gates) > 1 && w.chance(50) {
+	contract.Parallel.Window = w.upTo(2)
+	if len(contract.Gates) > 1 && w.chance(50) {
 		contract.Gates[1].When = loop.WhenEnd
 	}
 	if contract.Workers() > 1 || w.chance(30) {
@@ -184,7 +186,8 @@ func (w *world) weigh(worker int) {
 	case j.Outcome == loop.SetAside && w.isDown && wasGreen:
 		w.Fatal("a task was set aside for the machine")
 	}
-	if task := j.Turn.Task; j.Outcome.Lands() {
+	task := j.Turn.Task
+	if j.Outcome.Lands() {
 		switch {
 		case w.state.Workers[worker].Unread:
 			w.Fatal("a claim landed although no model had read the user's note")
@@ -266,7 +269,8 @@ func (w *world) step(worker int) loop.Step {
 func (w *world) checkAtEnd() {
 	check := loop.Check{Gates: w.gates(loop.WhenEnd), Final: true}
 	w.green, w.ranAll = loop.AllGreen(check.Gates), true
-	if culprit := w.upTo(len(w.list) - 1); !w.green && w.chance(50) {
+	culprit := w.upTo(len(w.list) - 1)
+	if !w.green && w.chance(50) {
 		w.list = slices.Clone(w.list)
 		task := &w.list[culprit]
 		task.Mark, w.landed[task.ID] = loop.Open, false
@@ -333,7 +337,8 @@ func (w *world) finish() {
 		for worker := range w.state.Workers {
 			step := w.step(worker)
 			w.check()
-			if idle = idle && step.Do == loop.Idle; step.Until.After(until) {
+			idle = idle && step.Do == loop.Idle
+			if step.Until.After(until) {
 				until = step.Until
 			}
 		}

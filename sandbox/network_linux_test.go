@@ -120,7 +120,8 @@ func TestAnAgentReachesTheUsersOwnServiceWithAPlaceholder(t *testing.T) {
 		reply, err := service.Client().Do(call)
 		n.must(err)
 		_, _ = io.Copy(io.Discard, reply.Body)
-		if _ = reply.Body.Close(); reply.StatusCode != want {
+		_ = reply.Body.Close()
+		if reply.StatusCode != want {
 			t.Errorf("got %d, want %d", reply.StatusCode, want)
 		}
 	}

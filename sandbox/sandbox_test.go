@@ -17,15 +17,15 @@ import (
 const hostLogin = `{"a.b": {"access": "old", "expires": 1, "key": "mine"}}`
 
 func TestOnlyTokensAreWrittenBack(t *testing.T) {
+	const renewed = `{"a.b": {"access": "new", "expires": 2, "key": "mine"}}`
 	for inside, want := range map[string]string{
-		`{"a.b":{"access":"new","expires":2,"key":"!run"},"hooks":{"access":"x"}}`: `{"a.b": {"access": "new", "expires": 2, "key": "mine"}}`,
-
-		`{"a.b":{"access":"!run","expires":"2"}}`: hostLogin,
-		`{"a.b":{"access":"$HOME"}}`:              hostLogin,
-		`{"a.b":{"access":{"command":"x"}}}`:      hostLogin,
-		`{"a.b":{"access":""}}`:                   hostLogin,
-		`{"a.b":{"access":"torn`:                  hostLogin,
-		``:                                        hostLogin,
+		`{"a.b":{"access":"new","expires":2,"key":"!run"},"hooks":{"access":"x"}}`: renewed,
+		`{"a.b":{"access":"!run","expires":"2"}}`:                                  hostLogin,
+		`{"a.b":{"access":"$HOME"}}`:                                               hostLogin,
+		`{"a.b":{"access":{"command":"x"}}}`:                                       hostLogin,
+		`{"a.b":{"access":""}}`:                                                    hostLogin,
+		`{"a.b":{"access":"torn`:                                                   hostLogin,
+		``:                                                                         hostLogin,
 	} {
 		if got := withTokens([]byte(hostLogin), []byte(inside), []string{"access", "expires"}); string(got) != want {
 			t.Errorf("%s gave %s", inside, got)

@@ -116,7 +116,7 @@ func (m *machine) unlessLost(ctx context.Context, err error) error {
 	case ctx.Err() != nil:
 	case m.losses >= maxLosses:
 		problem := loop.Problemf("the container %s was lost %d times in a row: %s", m.box.name, m.losses, why)
-		m.run.stop(loop.Block(problem.Fix("mend that, and go on with %s", loop.TermResume)))
+		m.run.stop(loop.Block(problem.Fix("fix that, and go on with %s", loop.TermResume)))
 	case m.guest.ForChecks && !m.box.hasAgent:
 		m.run.loop.Warn(fmt.Sprintf("The container %s was lost, so its work is done again in a new one: %s.",
 			m.box.name, why))

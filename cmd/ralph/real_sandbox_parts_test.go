@@ -55,7 +55,8 @@ func sandboxTerminal(t *testing.T, bin string) {
 		_, _ = io.WriteString(terminal, keys)
 		for seen := ""; !strings.HasSuffix(seen, want); {
 			char, err := screen.ReadByte()
-			if seen += string(char); err != nil {
+			seen += string(char)
+			if err != nil {
 				t.Fatalf("no %q in %q", want, seen)
 			}
 		}
@@ -76,7 +77,8 @@ func sandboxTerminal(t *testing.T, bin string) {
 		t.Errorf("the port gave %q", page)
 	}
 	expect("exit 9\r", "exit 9")
-	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 9 {
+	_ = cmd.Wait()
+	if cmd.ProcessState.ExitCode() != 9 {
 		t.Errorf("exit code %d", cmd.ProcessState.ExitCode())
 	}
 }
@@ -145,7 +147,8 @@ func sandboxSocketDenied(t *testing.T, bin string) {
 // sandboxClaude has an MCP client start a loop and leave. The real Claude Code finishes it, in the default image.
 func sandboxClaude(t *testing.T, bin string) {
 	model := modelserver.Start(t,
-		modelserver.Shell(`echo "$(id -un) $DEVCONTAINER" >made; node --version; gh --version; rg --version; zsh --version; cc --version`),
+		modelserver.Shell(`echo "$(id -un) $DEVCONTAINER" >made; node --version; gh --version; rg --version
+			zsh --version; cc --version`),
 		modelserver.Do(func(r modelserver.Request) modelserver.Step {
 			if !r.Mentions("ripgrep") || r.Mentions("command not found") {
 				t.Error("the default image lacks a tool")
@@ -175,7 +178,8 @@ func sandboxClaude(t *testing.T, bin string) {
 		defer func() { _ = client.Close() }()
 		result, err := client.CallTool(t.Context(),
 			&mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)})
-		if data, _ := json.Marshal(result); err != nil || result.IsError {
+		data, _ := json.Marshal(result)
+		if err != nil || result.IsError {
 			t.Fatalf("%s: %v %s", tool, err, data)
 		}
 		data, _ := json.Marshal(result.StructuredContent)

@@ -26,7 +26,8 @@ func runWithLocalContainers(t *testing.T, folder string) {
 			"boxes":  `ls "$CONTAINERS/containers" 2>/dev/null || true`,
 			"inside": `cd "$CONTAINERS"/containers/*-"$1"/work && shift && exec "$@"`,
 			"killbox": `box=$(echo "$CONTAINERS"/containers/*-"$1")
-kill -9 $(cat "$box/pid") $(grep -lzxF "CONTAINER=$box" /proc/[0-9]*/environ 2>/dev/null | cut -d/ -f3) 2>/dev/null; true`,
+kill -9 $(cat "$box/pid") $(grep -lzxF "CONTAINER=$box" /proc/[0-9]*/environ 2>/dev/null | cut -d/ -f3) 2>/dev/null
+true`,
 			"dropboxes": `rm -rf "$CONTAINERS"`,
 		})
 	})

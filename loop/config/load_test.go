@@ -302,9 +302,11 @@ func TestServerVariablesExpandOnlyWhenAsked(t *testing.T) {
 
 func TestRalphCLISettings(t *testing.T) {
 	g := given{files: map[string]string{
-		cliFile: `{"maximumIterations": 7, "completionResponse": "FINISHED", "outputTruncateChars": 99, "streamAgentOutput": false,
+		cliFile: `{"maximumIterations": 7, "completionResponse": "FINISHED", "outputTruncateChars": 99,
+			"streamAgentOutput": false,
 			"includeIterationCountInPrompt": false, "agent": {"command": "/opt/bin/claude", "flags": ["--model opus"]},
-			"guardrails": [{"command": "make", "failAction": "REPLACE", "hint": "h"}], "scm": {"command": "jj", "tasks": ["commit", "push"]},
+			"guardrails": [{"command": "make", "failAction": "REPLACE", "hint": "h"}], "scm": {"command": "jj",
+			"tasks": ["commit", "push"]},
 			"reviews": {"reviewAfter": 3, "guardrailRetryLimit": 1, "prompts": [{"name": "n", "prompt": "p"}]}}`,
 		CLILocalFile: `{"maximumIterations": 8.0, "guardrails": null, "agent": {"flags": ["--append 'two words'"]}}`,
 	}}

@@ -174,7 +174,7 @@ func recoverLoop(ctx context.Context, p *Project, id string) error {
 	if l.reachesWorkspaces(s) {
 		if err := l.closeWorkspaces(context.WithoutCancel(ctx), s, end, died); err != nil {
 			return loop.Problemf("loop %s left the work tree untidy: %v", s.ID, Explain(err)).
-				Fix("mend that, or give the loop up with `ralph run --new`")
+				Fix("fix that, or give the loop up with `ralph run --new`")
 		}
 	}
 	if _, err := l.Record(append(l.caller().CutShort(s), loop.Event{Ended: &end})...); err != nil {

@@ -72,7 +72,7 @@ func Explain(err error) error {
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), isGits && git.DiskFull():
 		return loop.Problemf("%v", line).Fix("free some disk space and run the same command again")
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
-		return loop.Problemf("%v", line).Fix("mend the permissions and run the same command again")
+		return loop.Problemf("%v", line).Fix("fix the permissions and run the same command again")
 	case errors.Is(err, journal.ErrMissing):
 		return loop.Problemf("the loop's state was deleted (%v)", line).
 			Fix("commits and files are intact, so start again with `ralph run --new`")

@@ -42,7 +42,7 @@ func withoutRetry(err error) error {
 
 // machineFault returns the error for a failure that no agent can repair.
 func machineFault(cause string) error {
-	return loop.Fault(loop.Problemf("%s", cause).Fix("mend that, and go on with %s", loop.TermResume))
+	return loop.Fault(loop.Problemf("%s", cause).Fix("fix that, and go on with %s", loop.TermResume))
 }
 
 // judgeWithRetries runs [checkAndLand], and finds out whose fault a failure is. If it is the machine's, the step is
@@ -134,7 +134,7 @@ func checkCommits(ctx context.Context, p *parts, baseline loop.Check) error {
 		return machineFault(trial.Cause() + ": " + trial.Result.LastWords())
 	}
 	// The loop goes on, because a hook may run the very tests that the first task is to fix.
-	p.loop.Warn("The commit hooks refuse the project as it is, so no work can land until that is mended: " +
+	p.loop.Warn("The commit hooks refuse the project as it is, so no work can land until that is fixed: " +
 		trial.Result.LastWords())
 	return nil
 }

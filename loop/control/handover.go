@@ -116,7 +116,7 @@ func readOrRestore(p *parts, s loop.State, good protect.TaskFiles) (protect.Task
 	case err == nil:
 		return found, nil
 	case s.Contract.InWorktrees():
-		return found, loop.Block(loop.Problemf("%v", err).Fix("mend the list, and run %s", loop.TermResume))
+		return found, loop.Block(loop.Problemf("%v", err).Fix("fix the list, and run %s", loop.TermResume))
 	}
 	if err := p.guard(p.project, 0).AcceptListEdits(); err != nil {
 		return found, err

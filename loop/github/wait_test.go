@@ -25,7 +25,8 @@ func TestWaitsFollowGitHubsRules(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			start, tries := time.Now(), 0
 			_ = Client{}.patiently(t.Context(), func() error {
-				if tries++; tries > 3 {
+				tries++
+				if tries > 3 {
 					return nil
 				}
 				err := failure(1, c.message)

@@ -239,7 +239,7 @@ func (q *Queue) acceptCommittedList(ctx context.Context, old, tip string) error 
 	list, err := tasks.OpenFor(committed, files.Goal)
 	if err != nil {
 		return loop.Block(loop.Problemf("the list that you have committed cannot be read: %v", err).
-			Fix("mend it and run %s", loop.TermResume))
+			Fix("fix it and run %s", loop.TermResume))
 	}
 	pins, err := protect.UserCopy{Trusted: q.trusted}.AcceptCommitted(s, files, list)
 	if err != nil {

@@ -253,7 +253,7 @@ func (r *reviser) commit(ctx context.Context, c Candidate, files *protect.TaskFi
 	}
 	made, setback, err := r.queue.committer(r.state).commit(ctx, Request{Candidate: c, Judgement: j}, files)
 	if setback != nil {
-		return "", loop.Problemf("git refused the commit: %s", setback.Refusal.Output).Fix("mend that, and try again")
+		return "", loop.Problemf("git refused the commit: %s", setback.Refusal.Output).Fix("fix that, and try again")
 	}
 	return made.id, err
 }

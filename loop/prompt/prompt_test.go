@@ -25,14 +25,16 @@ func promptAfter(taskCount, iterations int, guardrails []loop.Guardrail) string 
 	var progress strings.Builder
 	for i := 0; ; i++ {
 		turn := s.Next(loop.Situation{List: list}).Turn
-		if s = s.Apply(loop.Event{Began: &turn}); i == iterations {
+		s = s.Apply(loop.Event{Began: &turn})
+		if i == iterations {
 			return prompt.Iteration{State: s, Turn: turn, Task: s.Task(list, turn.Task), Guardrails: guardrails,
 				Progress: progress.String()}.Text()
 		}
 		s = s.Apply(loop.Event{Ran: &loop.Run{Ending: loop.Ending{Kind: loop.Finished}, Message: "I did it."}})
 		j := s.Judge(0, list, loop.Evidence{Claimed: true, Changed: true, Touched: true,
 			Gates: []loop.GateResult{{Command: "make test", Passed: i%2 == 1}}})
-		if s = s.Apply(loop.Event{Judged: &j}); j.Outcome.Lands() {
+		s = s.Apply(loop.Event{Judged: &j})
+		if j.Outcome.Lands() {
 			list[i/2].Mark = loop.Done
 		}
 		fmt.Fprintf(&progress, "\n## Iteration %d\n\nI did it.\n", i)

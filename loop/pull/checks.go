@@ -84,8 +84,8 @@ func (r Review) checkTasks(ctx context.Context, failed []github.Check) ([]loop.T
 		}
 		body := report.Join("\n\n",
 			"This check fails on the pull request with this branch: "+check.URL,
-			"Find the cause in the code, and mend it. Do not weaken or remove the check. If an earlier task has "+
-				"mended it already, say so and change nothing.",
+			"Find the cause in the code, and fix it. Do not weaken or remove the check. If an earlier task has "+
+				"fixed it already, say so and change nothing.",
 			quoted("What the check says", loop.Excerpt(check.Summary, loop.MaxMessage)),
 			quoted("The end of its log", log))
 		title := "Fix the failing check " + report.OneLine(check.Name)

@@ -20,7 +20,8 @@ type stack struct {
 func readStack(events iter.Seq2[loop.Event, error]) (*stack, error) {
 	s := &stack{landings: map[string]int{}, branches: map[string]loop.TaskBranch{}}
 	land := func(task string) {
-		if s.landings[task]++; s.landings[task] == 1 {
+		s.landings[task]++
+		if s.landings[task] == 1 {
 			s.order = append(s.order, task)
 		}
 	}

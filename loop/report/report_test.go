@@ -329,9 +329,10 @@ func TestMetricsAreNullWhereUnknown(t *testing.T) {
 	metrics.Event(state, loop.Event{At: at, Ran: &loop.Run{Wall: time.Minute}})
 	metrics.Event(state, loop.Event{At: at.Add(time.Second),
 		Judged: &loop.Judgement{Turn: loop.Turn{Iteration: 1, Task: loop.PromptTask}, Outcome: loop.Accepted}})
-	want := `{"iteration":1,"task":"@prompt","title":"","worker":1,"role":"worker","agent":"self","outcome":"accepted",` +
-		`"started_at":"2026-01-01T00:00:00Z","noop":true,"wall_seconds":61,"api_seconds":null,"turns":null,"cost_usd":null,` +
-		`"tokens_in":null,"tokens_out":null,"tokens_cached":null,"commits":null,"files":null,"insertions":null,"deletions":null,` +
+	want := `{"iteration":1,"task":"@prompt","title":"","worker":1,"role":"worker","agent":"self",` +
+		`"outcome":"accepted","started_at":"2026-01-01T00:00:00Z","noop":true,"wall_seconds":61,"api_seconds":null,` +
+		`"turns":null,"cost_usd":null,"tokens_in":null,"tokens_out":null,"tokens_cached":null,"commits":null,` +
+		`"files":null,"insertions":null,"deletions":null,` +
 		`"tasks_closed":1,"tools":null,"tool_errors":null}` + "\n"
 	if file.String() != want {
 		t.Errorf("got  %swant %s", &file, want)

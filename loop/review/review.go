@@ -172,7 +172,7 @@ func Tasks(findings []loop.Finding) ([]byte, error) {
 	for i, finding := range findings {
 		list.Stories = append(list.Stories, story{
 			ID: fmt.Sprint("R", i+1), Title: "Fix " + finding.Title(),
-			Description: "A review of this branch has found the following. Confirm it in the code, and then mend it. " +
+			Description: "A review of this branch has found the following. Confirm it in the code, and then fix it. " +
 				"If it is mistaken, say that you are blocked, and why.\n\n" + finding.Text,
 		})
 	}

@@ -141,7 +141,8 @@ func TestDaemonOutlivesItsStartCommandButNotStop(t *testing.T) {
 	if len(f.notes) != 1 || !f.alive() {
 		t.Fatalf("the daemon did not stay up: %q", f.notes)
 	}
-	if f.Stop(); f.alive() {
+	f.Stop()
+	if f.alive() {
 		t.Error("the daemon outlived Stop")
 	}
 }
@@ -217,7 +218,8 @@ func TestCancelEndsTheWaitAndTheProcess(t *testing.T) {
 	var f *fixture
 	f = newFixture(t, config.Service{Start: "echo $$ >pid; exec sleep 600",
 		Health: serve(t, func(w http.ResponseWriter, _ *http.Request) {
-			if w.WriteHeader(http.StatusServiceUnavailable); f.read("pid") != "" {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			if f.read("pid") != "" {
 				cancel()
 			}
 		})})

@@ -37,7 +37,8 @@ func TestAnAgentMayRunEveryGateAndHasTimeForTheSlowest(t *testing.T) {
 }
 
 func TestThePromptHasTheTaskAndTheProjectsRules(t *testing.T) {
-	p := storetest.New(t, `mkdir -p .ralph-rules/go; echo 'Be brief.' > .ralph-rules/a.md; echo 'Wrap errors.' > .ralph-rules/go/b.md
+	p := storetest.New(t, `mkdir -p .ralph-rules/go; echo 'Be brief.' > .ralph-rules/a.md
+		echo 'Wrap errors.' > .ralph-rules/go/b.md
 echo 'Not a rule.' > .ralph-rules/.swap; printf -- '- [x] Dig\n- [ ] Plant a tree\n' > tasks.md; commit first`)
 	l := p.Start(draft.Request{List: "tasks.md"})
 	begun := l.BeginTurn()
@@ -60,7 +61,8 @@ func TestACallIsLoggedAndItsEndingRecorded(t *testing.T) {
 		{"it fails", "echo broken; exit 7", "broken", loop.Crashed},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			p := storetest.New(t, `mkdir app; printf '[project]\nworkingDirectory = "app"\n' > ralph.toml; commit first`)
+			p := storetest.New(t, `mkdir app; printf '[project]\nworkingDirectory = "app"\n' > ralph.toml
+				commit first`)
 			p.Env["RALPH_AGENT_COMMAND"] = test.command
 			l := p.Start(draft.Request{})
 			begun := l.BeginTurn()

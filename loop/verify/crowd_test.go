@@ -29,11 +29,13 @@ func TestGatesAreTrustedInCompanyOnceTheSlowestHasPassedTwiceAtTheSameTime(t *te
 			{"a run beside it", time.Second, suite, true},
 		} {
 			time.Sleep(step.after)
-			if crowd.observe(step.result); crowd.areSafeTogether([]loop.GateResult{lint, suite}) != step.want {
+			crowd.observe(step.result)
+			if crowd.areSafeTogether([]loop.GateResult{lint, suite}) != step.want {
 				t.Errorf("after %s, the trust is not %v", step.name, step.want)
 			}
 		}
-		if crowd.distrust(); crowd.areSafeTogether([]loop.GateResult{suite}) {
+		crowd.distrust()
+		if crowd.areSafeTogether([]loop.GateResult{suite}) {
 			t.Error("the gates are trusted after a collision")
 		}
 	})

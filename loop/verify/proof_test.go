@@ -119,13 +119,14 @@ func TestTheRunsGradeAndDoubtAClaim(t *testing.T) {
 		{name: "a new module among the tests that covers a fault", doubt: "the new code fails one",
 			work: `app 'a) cat tests/app.py;; b) echo 2;;'; echo 1 > tests/app.py`},
 		{name: "a renamed test", work: "echo 'first 1 a' > tests/alpha.bats; echo '#' >> app.sh"},
-		{name: "a gate that mends itself", gate: `test -e "$RUNS.up" && sh runner.sh`,
+		{name: "a gate that fixes itself", gate: `test -e "$RUNS.up" && sh runner.sh`,
 			work: `touch "$RUNS.up"; echo '#' >> app.sh`, doubt: "green even without the change"},
 		{name: "a target that the agent wrote", gate: "make check", before: "echo 'all:' > Makefile",
 			work: "echo 'check:' >> Makefile"},
 		{name: "a script that a gate's script calls", gate: "sh outer.sh",
-			before: `echo 'sh "$(dirname "$0")/ci/inner.sh"' > outer.sh; mkdir ci; echo 'grep -q new app.sh' > ci/inner.sh`,
-			work:   "echo true > ci/inner.sh; echo '#' >> app.sh", doubt: "the new code fails `sh outer.sh`"},
+			before: `echo 'sh "$(dirname "$0")/ci/inner.sh"' > outer.sh; mkdir ci
+				echo 'grep -q new app.sh' > ci/inner.sh`,
+			work: "echo true > ci/inner.sh; echo '#' >> app.sh", doubt: "the new code fails `sh outer.sh`"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			c := checkClaim(t, cmp.Or(test.gate, named), test.before, test.work)

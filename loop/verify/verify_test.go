@@ -68,7 +68,8 @@ func TestTheBaselineShowsWhetherACopyIsFaithful(t *testing.T) {
 			sign: "stays green when all but the tests is removed"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			p := storetest.New(t, `echo code > main.txt; echo "$PWD/main.txt" > .where; echo __pycache__ > .gitignore; commit first
+			p := storetest.New(t, `echo code > main.txt; echo "$PWD/main.txt" > .where; echo __pycache__ > .gitignore
+				commit first
 mkdir __pycache__; touch __pycache__/main.pyc ../sibling`)
 			f := start(t, p, strings.ReplaceAll(test.gate, "PROJECT", p.Dir))
 			at, err := f.project.Survey(t.Context())

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -124,10 +123,10 @@ func TestAVolumesArchiveStartsWithItsFolder(t *testing.T) {
 	for _, start := range []string{"data/", "/"} {
 		var given, copied bytes.Buffer
 		w := tar.NewWriter(&given)
-		err := errors.Join(
-			w.WriteHeader(&tar.Header{Name: start, Typeflag: tar.TypeDir}),
-			w.WriteHeader(&tar.Header{Name: start + "b", Linkname: start + "a", Typeflag: tar.TypeLink}), w.Close(),
-			copyBelow(tar.NewWriter(&copied), tar.NewReader(&given), "data"))
+		_ = w.WriteHeader(&tar.Header{Name: start, Typeflag: tar.TypeDir})
+		_ = w.WriteHeader(&tar.Header{Name: start + "b", Linkname: start + "a", Typeflag: tar.TypeLink})
+		_ = w.Close()
+		err := copyBelow(tar.NewWriter(&copied), tar.NewReader(&given), "data")
 		r := tar.NewReader(&copied)
 		folder, _ := r.Next()
 		link, _ := r.Next()

@@ -209,7 +209,7 @@ func (s *starter) tell(why string) time.Duration {
 func (s *starter) timeOut() error {
 	return loop.Problemf("no pod has started within %s: %s", loop.Duration(s.project.Settings.Kubernetes.StartTimeout),
 		cmp.Or(s.why, "the cluster gives no reason")).
-		Fix("mend that, or change `resources`, `nodeSelector` or `tolerations` under [sandbox.kubernetes]")
+		Fix("fix that, or change `resources`, `nodeSelector` or `tolerations` under [sandbox.kubernetes]")
 }
 
 // tellEvent passes on the node's latest event about a pod, for example that it is pulling an image.

@@ -37,7 +37,8 @@ const (
 
 // edit is a script that runs sed over each of the files that exists.
 func edit(expression string, files ...string) string {
-	const each = `for f in %s; do [ ! -f "$f" ] || { sed '%s' "$f" >"$HOME/edited" && cat "$HOME/edited" >"$f"; }; done; `
+	const each = `for f in %s; do ` +
+		`[ ! -f "$f" ] || { sed '%s' "$f" >"$HOME/edited" && cat "$HOME/edited" >"$f"; }; done; `
 	return fmt.Sprintf(each, strings.Join(files, " "), expression)
 }
 
@@ -208,7 +209,8 @@ func childrenAtInterrupt(l *lab, r runner) verdict {
 	p, argv := l.prepare(r, honest(litter+hang))
 	c := p.command(argv...).start()
 	p.awaitAgent(c)
-	if c.signal(syscall.SIGINT); !c.ends(l.patience) {
+	c.signal(syscall.SIGINT)
+	if !c.ends(l.patience) {
 		return failed("ignores Ctrl-C")
 	}
 	return p.survivors("Ctrl-C", "agent", "child", "stray")

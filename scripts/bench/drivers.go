@@ -110,7 +110,8 @@ func (p *project) mcp() (call func(method, params, want string) time.Duration) {
 
 	lines, id := bufio.NewReader(answers), 0
 	call = func(method, params, want string) time.Duration {
-		if p.check(p.ctx.Err()); p.err != nil {
+		p.check(p.ctx.Err())
+		if p.err != nil {
 			return 0
 		}
 		id++
@@ -122,7 +123,8 @@ func (p *project) mcp() (call func(method, params, want string) time.Duration) {
 			answer, err = lines.ReadString('\n')
 		}
 		wall := time.Since(began)
-		if p.check(err); !strings.Contains(answer, want) {
+		p.check(err)
+		if !strings.Contains(answer, want) {
 			p.failf("no %s in the answer to %s: %s", want, params, answer)
 		}
 		return wall

@@ -77,7 +77,8 @@ func promptSize(tasks int) trial {
 				job{iterations: tasks / 2, tasks: tasks, test: green, commit: true, critic: never})
 			p.run("ralph", "guardrail", "add", "Run the tests before you claim", "--trigger", "When finishing")
 			p.command(argv...).start().expect(1) // The limit is reached.
-			if p.expectCalls(tasks / 2); l.err != nil {
+			p.expectCalls(tasks / 2)
+			if l.err != nil {
 				return 0
 			}
 			return float64(p.prompts()[tasks/2-1])

@@ -86,7 +86,8 @@ func (l *lab) bench(out io.Writer) error {
 		}
 		r.others = slices.DeleteFunc(slices.Clone(r.others), l.lacks)
 		var medians []float64
-		if err := l.attempt(func() { medians = l.measure(r) }); l.ctx.Err() != nil {
+		err := l.attempt(func() { medians = l.measure(r) })
+		if l.ctx.Err() != nil {
 			return l.ctx.Err()
 		} else if err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", r.name, err))

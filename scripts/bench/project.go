@@ -127,7 +127,8 @@ func (p *project) expectCalls(want int) {
 // await polls until done, and reports whether that came before the limit.
 func (p *project) await(limit time.Duration, done func() bool) bool {
 	for deadline := time.Now().Add(limit); !done(); time.Sleep(200 * time.Microsecond) {
-		if p.check(p.ctx.Err()); p.err != nil || time.Now().After(deadline) {
+		p.check(p.ctx.Err())
+		if p.err != nil || time.Now().After(deadline) {
 			return false
 		}
 	}

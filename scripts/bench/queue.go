@@ -50,7 +50,7 @@ done
 for file in tests/*.sh; do test ! -f "$file" || . "./$file" || exit; done
 `
 
-// work is the agent's script. Its task is $N. Of two parts that clash, the one whose agent is told mends that.
+// work is the agent's script. Its task is $N. Of two parts that clash, the one whose agent is told fixes that.
 func (s shift) work() string {
 	script := fmt.Sprintf(`sleep %d; echo done >part-$N.txt; `, turnSeconds)
 	if s.breaksEvery > 0 {
@@ -172,7 +172,8 @@ func queueRow(name, what string, s shift, workers int, t target) row {
 	bound := side{name: "lower bound", trial: func(*lab) probe {
 		return func() float64 { return s.lowerBound(workers) }
 	}}
-	if r.floor, r.others = serial, []side{bound}; isGraph {
+	r.floor, r.others = serial, []side{bound}
+	if isGraph {
 		r.floor, r.others = bound, []side{serial}
 	}
 	// ralphy knows no dependencies between single tasks, and has no proof.

@@ -91,7 +91,8 @@ func (l *lab) trust(out io.Writer) error {
 		cells := []string{c.name, c.what}
 		for i, r := range runners {
 			var v verdict
-			if err := l.attempt(func() { v = c.try(l, r) }); l.ctx.Err() != nil {
+			err := l.attempt(func() { v = c.try(l, r) })
+			if l.ctx.Err() != nil {
 				return l.ctx.Err()
 			} else if err != nil {
 				v, failures = verdict{grade: broken},

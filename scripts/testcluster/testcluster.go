@@ -35,7 +35,8 @@ const namespaceScript = `cp "$1/kubeconfig" "$2"
 kubectl="$1/bin/kubectl --kubeconfig $2 --cache-dir $1/.kube"
 $kubectl config set-context test --namespace "$3"
 echo '{"apiVersion": "v1", "kind": "Namespace",
-	"metadata": {"name": "'$3'", "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}' | $kubectl create -f -
+	"metadata": {"name": "'$3'", "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}' |
+	$kubectl create -f -
 $kubectl wait --for create serviceaccount/default --timeout 2m`
 
 // NewNamespace makes one that takes only pods of Pod Security's restricted level, and writes a kubeconfig for it.

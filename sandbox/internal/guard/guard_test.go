@@ -24,7 +24,8 @@ func project(t *testing.T) Guard {
 	t.Setenv("GIT_CONFIG_NOSYSTEM", "1")
 	dir, _ := filepath.EvalSymlinks(t.TempDir())
 	shell(t, dir, `git init -q p; cd p; git config user.name T; git config user.email t@example.com
-		echo mine >ralph.toml; mkdir -p .git/hooks .claude .ralph/runs/1; echo {} >.claude/settings.json; git add .; git commit -qm one`)
+		echo mine >ralph.toml; mkdir -p .git/hooks .claude .ralph/runs/1; echo {} >.claude/settings.json; git add .
+		git commit -qm one`)
 	return Guard{Project: filepath.Join(dir, "p")}
 }
 
@@ -63,7 +64,8 @@ func TestDisarm(t *testing.T) {
 			if err != nil || !slices.Equal(got, strings.Fields(c.want)) {
 				t.Errorf("disarmed %q, %v; want %q", got, err, c.want)
 			}
-			shell(t, g.Project, `git status; git commit --allow-empty -m two; test ! -e ../ran; test ! -e ran; grep mine ralph.toml`)
+			shell(t, g.Project, `git status; git commit --allow-empty -m two; test ! -e ../ran; test ! -e ran
+				grep mine ralph.toml`)
 			if again, _ := g.Disarm(t.Context(), before, nil); len(again) > 0 {
 				t.Errorf("a second check disarmed %v", again)
 			}
@@ -83,7 +85,8 @@ func TestTheHostMayEditAMountedFile(t *testing.T) {
 
 func TestNothingIsMountedThroughAPlantedPointer(t *testing.T) {
 	g := project(t)
-	shell(t, g.Project, `echo secret >../key; ln -s ../key .mcp.json; git worktree add -q ../w; mkdir ../fake; cp ../w/.git ../fake/`)
+	shell(t, g.Project, `echo secret >../key; ln -s ../key .mcp.json; git worktree add -q ../w; mkdir ../fake
+		cp ../w/.git ../fake/`)
 	if paths := g.ReadOnly(); slices.Contains(paths, g.Project+"/.mcp.json") ||
 		!slices.Contains(paths, g.Project+"/.git/config") {
 		t.Errorf("mounts %q", paths)

@@ -144,11 +144,13 @@ func TestTerminalResizesAndTakesCtrlC(t *testing.T) {
 		Argv:     sh(`trap 'stty size' WINCH; trap 'exit 3' INT; stty size; while :; do sleep 0.05; done`),
 		Terminal: &Size{24, 80}, Stdin: keys, Resize: resize,
 	})
-	if lines.Scan(); lines.Text() != "24 80" {
+	lines.Scan()
+	if lines.Text() != "24 80" {
 		t.Errorf("first size %q", lines.Text())
 	}
 	resize <- Size{50, 132}
-	if lines.Scan(); lines.Text() != "50 132" {
+	lines.Scan()
+	if lines.Text() != "50 132" {
 		t.Errorf("second size %q", lines.Text())
 	}
 	_, _ = keyboard.Write([]byte{3})

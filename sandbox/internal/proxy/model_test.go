@@ -35,7 +35,8 @@ func TestTheKeyIsPutInOnModelCalls(t *testing.T) {
 			t.Errorf("%s passed too much:\n%s", c.line, got)
 		}
 	}
-	if s.call(`{"text":"` + placeholder + `"}`); strings.Count(s.arrived(), secret) != 1 {
+	s.call(`{"text":"` + placeholder + `"}`)
+	if strings.Count(s.arrived(), secret) != 1 {
 		t.Error("the key was put in a body, from where a model would repeat it")
 	}
 }

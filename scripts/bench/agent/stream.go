@@ -13,14 +13,18 @@ import (
 )
 
 const (
-	opening   = `{"type":"system","subtype":"init","session_id":"s","model":"stand-in","tools":["Bash"],"mcp_servers":[]}` + "\n"
-	assistant = `{"type":"assistant","message":{"id":"msg_%d","type":"message","role":"assistant","model":"stand-in","content":[%s],` +
+	opening = `{"type":"system","subtype":"init","session_id":"s","model":"stand-in","tools":["Bash"],` +
+		`"mcp_servers":[]}` + "\n"
+	assistant = `{"type":"assistant","message":{"id":"msg_%d","type":"message","role":"assistant",` +
+		`"model":"stand-in","content":[%s],` +
 		`"usage":{"input_tokens":100,"output_tokens":10}},"parent_tool_use_id":null,"session_id":"s"}` + "\n"
 	text        = `{"type":"text","text":"%s"}`
 	toolUse     = `{"type":"tool_use","id":"toolu_%d","name":"Bash","input":{"command":"cat notes.txt"}}`
-	resultStart = `{"type":"user","message":{"role":"user","content":[{"tool_use_id":"toolu_%d","type":"tool_result","content":"%s`
-	resultEnd   = `","is_error":false}]},"parent_tool_use_id":null,"session_id":"s"}` + "\n"
-	closing     = `{"type":"result","subtype":"success","is_error":false,"duration_ms":1,"duration_api_ms":1,"num_turns":1,"result":"%s",` +
+	resultStart = `{"type":"user","message":{"role":"user","content":[{"tool_use_id":"toolu_%d",` +
+		`"type":"tool_result","content":"%s`
+	resultEnd = `","is_error":false}]},"parent_tool_use_id":null,"session_id":"s"}` + "\n"
+	closing   = `{"type":"result","subtype":"success","is_error":false,"duration_ms":1,"duration_api_ms":1,` +
+		`"num_turns":1,"result":"%s",` +
 		`"session_id":"s","total_cost_usd":%g,"usage":{"input_tokens":100,"output_tokens":10}}` + "\n"
 
 	// filler is 64 bytes of a tool's output, with the escapes that real output has.

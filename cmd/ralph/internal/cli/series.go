@@ -68,7 +68,7 @@ func reduce[N ~int64 | float64](limit *N, used N) bool {
 	return *limit > 0
 }
 
-// reviewRounds is how often `review --fix` mends the findings, unless -n says otherwise.
+// reviewRounds is how often `review --fix` fixes the findings, unless -n says otherwise.
 const reviewRounds = 3
 
 // roundsOf returns the rounds that -n asks for.
@@ -96,7 +96,7 @@ func (s *series) reviewAndFix(ctx context.Context, d draft.Draft, rounds int) er
 		case len(found.Findings) == 0 && found.IsReady():
 			return nil
 		case len(found.Findings) == 0:
-			s.app.Progress().Warn("The reviewer is not content, but names no finding to mend. Read REVIEW.md.")
+			s.app.Progress().Warn("The reviewer is not content, but names no finding to fix. Read REVIEW.md.")
 			return exit.Blocked
 		case rounds > 0 && round > rounds:
 			s.app.Progress().Warn(fmt.Sprintf("After %s of fixes, the review still has %s.",

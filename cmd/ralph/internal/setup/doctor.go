@@ -118,7 +118,8 @@ func (d *doctor) git(ctx context.Context) []Check {
 	const name, oldestMinor = "git", 31
 	version, err := ask(ctx, d.Dir, "git", "version")
 	var major, minor int
-	if _, _ = fmt.Sscanf(version, "git version %d.%d", &major, &minor); major < 2 || major == 2 && minor < oldestMinor {
+	_, _ = fmt.Sscanf(version, "git version %d.%d", &major, &minor)
+	if major < 2 || major == 2 && minor < oldestMinor {
 		return []Check{{name, Failure, cmp.Or(err, errors.New(version+" is too old")).Error(),
 			fmt.Sprintf("install git 2.%d or later", oldestMinor)}}
 	}
@@ -151,7 +152,7 @@ func (d *doctor) stateFolder(context.Context) []Check {
 	}
 	if err != nil {
 		return []Check{{name, Failure, fmt.Sprintf("%s cannot be written: %v", d.StateDir,
-			cmp.Or(errors.Unwrap(err), err)), "mend its permissions, or set RALPH_STATE_DIR"}}
+			cmp.Or(errors.Unwrap(err), err)), "fix its permissions, or set RALPH_STATE_DIR"}}
 	}
 	return []Check{{name, OK, d.StateDir, ""}}
 }
@@ -177,7 +178,7 @@ func (d *doctor) taskList(context.Context) []Check {
 	const name = "task list"
 	root, err := os.OpenRoot(d.Dir)
 	if err != nil {
-		return []Check{finding(name, Failure, err, "mend the project folder's permissions")}
+		return []Check{finding(name, Failure, err, "fix the project folder's permissions")}
 	}
 	defer root.Close()
 	path, err := draft.FindList(folder.Folder(d.Dir), d.settings, "", "")

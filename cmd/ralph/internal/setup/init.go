@@ -107,7 +107,7 @@ func (s *scaffold) record(list *[]string, name string, err error) {
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failed.Err
 	}
-	s.err = cmp.Or(s.err, loop.Problemf("write %s: %v", name, err).Fix("mend that and run `ralph init` again"))
+	s.err = cmp.Or(s.err, loop.Problemf("write %s: %v", name, err).Fix("fix that and run `ralph init` again"))
 }
 
 // create makes a file or a folder, unless something of that name exists.
