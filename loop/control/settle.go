@@ -279,10 +279,10 @@ func (d *decision) refusal(failure string, gate loop.GateResult) error {
 	}
 	switch dependents := d.dependents(); {
 	case d.errand.Kind == loop.AcceptTask:
-		return loop.Problemf("%s, so the task cannot be closed", failure).Fix("%smend that first", seeLog)
+		return loop.Problemf("%s, so the task cannot be closed", failure).Fix("%sfix that first", seeLog)
 	case d.errand.Kind == loop.MergeWork:
 		return loop.Problemf("%s on the merged work, so nothing was merged", failure).
-			Fix("%smend that first, or merge all the same with `git merge %s`", seeLog, d.state.WorkBranch())
+			Fix("%sfix that first, or merge all the same with `git merge %s`", seeLog, d.state.WorkBranch())
 	case len(dependents) > 0:
 		return loop.Problemf("%s without %s, so nothing was changed", failure, d.name()).
 			Fix("%sfirst take back what depends on it (%s)", seeLog, strings.Join(dependents, ", "))
