@@ -28,8 +28,6 @@ type Build struct {
 	NoCache                   bool
 	// Pull lists the images that the Dockerfile uses. The caller first pulls those that the engine lacks.
 	Pull []string
-	// HasProjectFiles says that the Dockerfile copies something from its context.
-	HasProjectFiles bool
 
 	// files holds generated files. They come first in the archive, and hide dir's files of the same name.
 	files []file
@@ -39,6 +37,8 @@ type Build struct {
 	ignore []string
 	// withholds reports whether a file of dir stays out, whatever .dockerignore says.
 	withholds func(name string) bool
+	// sources lists what the Dockerfile copies from the context.
+	sources []string
 	// copied holds a digest of each file that the Dockerfile copies by name.
 	copied []string
 }
@@ -127,7 +127,7 @@ func (d *Definition) fillBuild(build *Build, name string, dockerfile []byte, con
 	}
 	build.Pull = parsed.images(build.Target)
 	build.copied = digestSources(build.dir, parsed.sources, filepath.Join(d.options.Project, ".devcontainer"))
-	build.HasProjectFiles = len(parsed.sources) > 0
+	build.sources = parsed.sources
 	return nil
 }
 

@@ -37,6 +37,7 @@ func (d *Definition) loadCompose() error {
 		if name == d.config.Service {
 			d.own, d.Image, d.Build, d.run.RunArgs = service, service.Image, service.Build, service.Run
 		} else {
+			service.BuiltFrom = service.sourcePatterns(d.options.Project)
 			d.Services = append(d.Services, service)
 		}
 		d.asked = append(d.asked, service.requests("the service "+name, d.vars.id)...)

@@ -2,6 +2,7 @@ package devcontainer
 
 import (
 	"bytes"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -328,4 +329,22 @@ func FuzzCompose(f *testing.F) {
 			t.Errorf("unfit to show: %q", shown)
 		}
 	})
+}
+
+func TestFilesThatAServiceHasOnlyInItsImage(t *testing.T) {
+	changed := []string{"README.md", "api/main.go", "api/docs/a.md", "api/conf/a", "apiary/x"}
+	const build = "  api:\n    build: {context: %s, dockerfile_inline: \"FROM a\\n%s\"}\n    volumes: [%s]"
+	for _, c := range []struct{ name, context, instruction, volumes, want string }{
+		{"nothing is copied", "../api", "RUN true", "", ""},
+		{"the whole context", "../api", "COPY . /app", "", "api/main.go api/conf/a"},
+		{"a pattern", "../api", "COPY *.go /app/", "", "api/main.go"},
+		{"a folder of the project", "..", "COPY api /app", "", "api/main.go api/docs/a.md api/conf/a"},
+		{"the whole project", "..", "COPY . /app", "", strings.Join(changed, " ")},
+		{"a part is mounted", "../api", "COPY . /app", "../api/conf:/app/conf", "api/main.go"},
+		{"all is mounted", "../api", "COPY . /app", "../api:/app", ""},
+	} {
+		service := fmt.Sprintf(build, c.context, c.instruction, c.volumes)
+		options := composeProject(t, "", service, tree{"api/.dockerignore": "docs", "api/conf/a": ""})
+		equal(t, c.name, strings.Join(load(t, options).Services[0].OnlyInImage(changed), " "), c.want)
+	}
 }

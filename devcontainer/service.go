@@ -23,6 +23,9 @@ type Service struct {
 	// Either Image is pulled or Build is run.
 	Image string
 	Build *Build `json:"-"`
+	// BuiltFrom matches the project's files that Build copies into the image, and that Copies do not replace. The
+	// patterns have the syntax of .dockerignore, and start at the project's root.
+	BuiltFrom []string
 
 	// Entrypoint, Cmd, User and Dir default to those of the image.
 	Entrypoint, Cmd []string

@@ -96,9 +96,9 @@ func (c *container) tellDifferences(definition *devcontainer.Definition, img ima
 		c.sandbox.user.note("%s. If the loop needs that, %s.", refusalNote(img.Refused), howToApprove)
 	}
 	for _, service := range definition.Services {
-		if c.role != roleShell && service.Build != nil && service.Build.HasProjectFiles {
+		if c.role != roleShell && len(service.BuiltFrom) > 0 {
 			c.sandbox.user.note("The service %s is built once, from your files as they are now. "+
-				"The gates will not see an agent's changes to the files in its image.", service.Name)
+				"The gates cannot test a change to the files in its image, so such a change raises a doubt.", service.Name)
 		}
 	}
 }

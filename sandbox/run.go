@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -174,6 +175,19 @@ func (r *Run) Shared() workspace.Runner {
 		return nil
 	}
 	return r.shared
+}
+
+// Doubts names the changed files that a sidecar has in its image. ralph does not build the image again from an
+// agent's files, because a build has the engine's network and so would be a way out of the sandbox.
+func (r *Run) Doubts(changed []string) []string {
+	const format = "%s changed, but the gates ran against the old version in the image of the service %s"
+	var doubts []string
+	for _, service := range r.sidecars {
+		if stale := service.OnlyInImage(changed); len(stale) > 0 {
+			doubts = append(doubts, fmt.Sprintf(format, loop.Abbreviate(stale), service.Name))
+		}
+	}
+	return doubts
 }
 
 // Getenv returns a variable as the loop's containers have it.

@@ -118,6 +118,9 @@ func (e *evaluation) capture(ctx context.Context) error {
 	if e.checksInPlace && e.mayLand() {
 		ev.Doubts, err = verify.IgnoredDoubts(ctx, e.workspace, w.Since)
 	}
+	if e.sandbox != nil && e.mayLand() {
+		ev.Doubts = append(ev.Doubts, e.sandbox.Doubts(e.candidate.Touched.Paths())...)
+	}
 	return err
 }
 

@@ -12,7 +12,6 @@ import (
 // reachesWorkspaces reports whether this process may touch the loop's workspaces. For a sandboxed loop, only the
 // process that has the sandbox may. A container may hold work that the workspaces lack, and a folder that it shares may
 // hold settings that would make git run the agent's code.
-
 func (l *Loop) reachesWorkspaces(s loop.State) bool { return !s.Contract.Sandboxed || l.HasSandbox() }
 
 // HasSandbox reports whether UseSandbox has given the loop one.

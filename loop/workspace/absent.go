@@ -30,6 +30,9 @@ func (a Absent) Machine(Guest) Machine { return a }
 // Shared returns nil.
 func (Absent) Shared() Runner { return nil }
 
+// Doubts returns no doubts, because no gate can run.
+func (Absent) Doubts([]string) []string { return nil }
+
 // RunAgent fails.
 func (Absent) RunAgent(context.Context, agent.Request) agent.Result {
 	return agent.Result{Ending: loop.Ending{Kind: loop.Denied, Detail: ErrNoSandbox.Error()}}

@@ -80,4 +80,6 @@ type Sandbox interface {
 	Machine(guest Guest) Machine
 	// Shared returns the container that shares the project's own folder, or nil if the loop has none.
 	Shared() Runner
+	// Doubts returns a doubt for each way in which the gates' containers lack a change to one of the given files.
+	Doubts(changed []string) []string
 }

@@ -1,0 +1,52 @@
+package devcontainer
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/moby/patternmatcher"
+)
+
+// sourcePatterns returns the value of [Service.BuiltFrom] for a service of the project.
+func (s Service) sourcePatterns(project string) []string {
+	if s.Build == nil || len(s.Build.sources) == 0 {
+		return nil
+	}
+	var patterns []string
+	add := func(sign, path string) {
+		if _, holdsProject := within(path, project); holdsProject {
+			patterns = append(patterns, sign+"**")
+		} else if name, isInside := within(project, path); isInside {
+			patterns = append(patterns, sign+name)
+		}
+	}
+	for _, source := range s.Build.sources {
+		add("", filepath.Join(s.Build.dir, source))
+	}
+	for _, line := range s.Build.ignore {
+		if pattern, isException := strings.CutPrefix(line, "!"); isException {
+			add("", filepath.Join(s.Build.dir, pattern))
+		} else {
+			add("!", filepath.Join(s.Build.dir, pattern))
+		}
+	}
+	for _, current := range s.Copies {
+		add("!", filepath.Join(project, current.Source))
+	}
+	return patterns
+}
+
+// OnlyInImage returns those of the project's files that the service has only as they were when its image was built.
+// The files are slash paths from the project's root.
+func (s Service) OnlyInImage(files []string) []string {
+	matcher, err := patternmatcher.New(s.BuiltFrom)
+	if err != nil {
+		// A pattern that cannot be read might match any file.
+		return files
+	}
+	return slices.DeleteFunc(slices.Clone(files), func(name string) bool {
+		matches, err := matcher.MatchesOrParentMatches(name)
+		return err == nil && !matches
+	})
+}
