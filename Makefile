@@ -2,7 +2,7 @@ PREFIX  ?= $(HOME)/.local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 BUILD   := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 
-.PHONY: build install test test-race test-real lint cross soak fuzz bench trust demo docs dist
+.PHONY: build install test test-race cover test-real lint cross soak fuzz bench trust demo docs dist
 
 build: ## bin/ralph
 	$(BUILD) -o bin/ralph ./cmd/ralph
@@ -18,6 +18,11 @@ test: ## needs only Go and git
 
 test-race:
 	go test -race ./...
+
+cover: ## the share of statements that `make test` runs, in each top folder and in the processes that tests start
+	mkdir -p bin
+	go test -coverpkg=./... -coverprofile=bin/cover.out ./... >bin/cover.log || { grep -v '^ok' bin/cover.log; exit 1; }
+	awk -f scripts/cover.awk bin/cover.out | sort
 
 test-real: ## real agent CLIs against a scripted model, real test runners, gh against a mock, a real Docker engine and a real Kubernetes
 	scripts/install-agents.sh
