@@ -18,11 +18,11 @@ import (
 // Repo is one repository on GitHub.
 type Repo struct {
 	client Client
-	// host is that of its pages, and name is OWNER/NAME.
+	// host is the host of the repository's pages, and name is OWNER/NAME.
 	host, name string
 }
 
-// Repo returns the repository that gh takes for the project's. For a fork that is its upstream.
+// Repo returns the repository that gh chooses for the project. For a fork, gh chooses the upstream.
 func (c Client) Repo(ctx context.Context) (Repo, error) {
 	var found struct{ URL string }
 	err := c.patiently(ctx, func() error {
@@ -47,7 +47,7 @@ func (c Client) At(address string) (Repo, error) {
 	return Repo{c, page.Host, strings.Join(strings.Split(page.Path, "/")[1:3], "/")}, nil
 }
 
-// path is that of one of the repository's resources in the REST API.
+// path returns the path of one of the repository's resources in the REST API.
 func (r Repo) path(resource string) string { return "repos/" + r.name + "/" + resource }
 
 // reply is GitHub's answer to one request.
@@ -61,7 +61,8 @@ func (r Repo) send(ctx context.Context, method, path string, payload any, flags 
 	args := append([]string{"api", "--include", "--hostname=" + r.host, "--method=" + method, path}, flags...)
 	var input []byte
 	if payload != nil {
-		input, _ = json.Marshal(payload) // payloads are plain structs
+		// Encoding cannot fail, because every payload is a plain struct.
+		input, _ = json.Marshal(payload)
 		args = append(args, "--input=-")
 	}
 	out, err := r.client.run(ctx, string(input), args...)
@@ -72,16 +73,19 @@ func (r Repo) send(ctx context.Context, method, path string, payload any, flags 
 	return answer, err
 }
 
-// readReply splits what `gh api --include` prints. That is no valid HTTP, since gh has decoded the body.
+// readReply splits the output of `gh api --include` into its header and its body. The output is not valid HTTP, because
+// gh has already decoded the body.
 func readReply(out string) reply {
 	reader := textproto.NewReader(bufio.NewReader(strings.NewReader(out)))
 	_, _ = reader.ReadLine()
-	header, _ := reader.ReadMIMEHeader() // what is missing shows as an empty body
+	// A damaged header leaves the body empty, and decode reports that.
+	header, _ := reader.ReadMIMEHeader()
 	body, _ := io.ReadAll(reader.R)
 	return reply{http.Header(header), body}
 }
 
-// errNoSense is the error for a reply that is empty or cut short. That is an outage, and never an empty list.
+// errNoSense is the error for a reply that is empty or cut short. Such a reply counts as an outage, so that it is never
+// mistaken for an empty list.
 var errNoSense = &setback{cause: "the reply was empty or damaged"}
 
 // decode reads a reply into the value that target points to.
@@ -105,7 +109,7 @@ func (r Repo) get(ctx context.Context, path string, target any) (next string, er
 	return next, err
 }
 
-// nextPage reads the Link header.
+// nextPage returns the address of the next page from the Link header, or "" if there is none.
 func nextPage(header http.Header) string {
 	for link := range strings.SplitSeq(header.Get("Link"), ",") {
 		if address, isNext := strings.CutSuffix(link, `; rel="next"`); isNext {

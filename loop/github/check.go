@@ -9,17 +9,17 @@ import (
 	"strings"
 )
 
-// Verdict is how a check stands.
+// Verdict is the state of a check.
 type Verdict int
 
-// The verdicts.
+// These are the verdicts.
 const (
 	Pending Verdict = iota
 	Passed
 	Failed
-	// Skipped is a check that says nothing.
+	// Skipped is a check that did not run, or that has a neutral result.
 	Skipped
-	// Halted is one that was cancelled, or that needs a person.
+	// Halted is a check that was cancelled, or that waits for a person.
 	Halted
 )
 
@@ -28,9 +28,10 @@ type Check struct {
 	Name    string
 	Verdict Verdict
 	URL     string
-	// Summary is what it says about itself.
+	// Summary is the check's own description of its result.
 	Summary string
-	// job is set if GitHub Actions has its log.
+	// job is the id of the check's job in GitHub Actions. It is zero for any other service, whose logs ralph cannot
+	// read.
 	job int64
 }
 
@@ -48,7 +49,7 @@ func verdictOf(word string) Verdict {
 	return Halted
 }
 
-// checksPage is a page of either of the two lists that a commit has.
+// checksPage is a page of a commit's check runs, or of its statuses.
 type checksPage struct {
 	Runs []struct {
 		ID               int64
@@ -122,7 +123,7 @@ func (r Repo) Log(ctx context.Context, check Check) (string, error) {
 const allowEscapes = "--allow-escape-sequences"
 
 func endOfLog(log string) string {
-	// Steps that clean up come after the error.
+	// The log is cut after its last error, because only steps that clean up follow that.
 	if at := strings.LastIndex(log, "##[error]"); at >= 0 {
 		line, _, _ := strings.Cut(log[at:], "\n")
 		log = log[:at] + line

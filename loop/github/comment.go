@@ -8,13 +8,13 @@ import (
 	"strings"
 )
 
-// Comment is one on an issue, or in a review.
+// Comment is a comment on an issue or in a review.
 type Comment struct {
 	Authorship
 	URL, Body string
-	// State is PENDING for one in a review that is not yet submitted.
+	// State is PENDING if the comment is in a review that has not been submitted.
 	State string
-	// ID is its number in the REST API.
+	// ID is the comment's number in the REST API.
 	ID       string `json:"fullDatabaseId"`
 	IsHidden bool   `json:"isMinimized"`
 	IsUsers  bool   `json:"viewerDidAuthor"`
@@ -22,7 +22,7 @@ type Comment struct {
 
 const commentFields = `url body fullDatabaseId isMinimized viewerDidAuthor ` + authorshipFields
 
-// Note is a comment of ralph's. Its key, which a reader does not see, tells it from all others in the same place.
+// Note is a comment that ralph writes. Key is hidden from readers, and lets ralph recognise the comment again.
 type Note struct{ Key, Text string }
 
 const noteStart, noteKeyEnd = "<!-- ralph ", " -->"
@@ -48,7 +48,8 @@ func (n Note) isAmong(comments []Comment) bool {
 	})
 }
 
-// Heard returns the comments that count: ralph's own, and those of collaborators that nobody has hidden.
+// Heard returns the comments that ralph pays attention to. Those are its own, and those of collaborators that nobody
+// has hidden.
 func (t *Team) Heard(ctx context.Context, comments []Comment) ([]Comment, error) {
 	var heard []Comment
 	for _, c := range comments {
@@ -64,7 +65,7 @@ func (t *Team) Heard(ctx context.Context, comments []Comment) ([]Comment, error)
 	return heard, nil
 }
 
-// Comment adds a note to an issue, unless the issue has it.
+// Comment adds a note to an issue, unless the issue has that note already.
 func (r Repo) Comment(ctx context.Context, number int, note Note) error {
 	return r.postOnce(ctx, fmt.Sprintf("issues/%d/comments", number), note, func() ([]Comment, error) {
 		issue, err := r.Issue(ctx, number)
@@ -83,7 +84,7 @@ func (r Repo) postOnce(ctx context.Context, resource string, note Note, existing
 	})
 }
 
-// EndsWithNote reports whether ralph has had the last word.
+// EndsWithNote reports whether the last comment is one of ralph's.
 func EndsWithNote(comments []Comment) bool {
 	if len(comments) == 0 {
 		return false
@@ -92,7 +93,7 @@ func EndsWithNote(comments []Comment) bool {
 	return isNote
 }
 
-// Transcript gives comments as an agent reads them.
+// Transcript formats comments for an agent's prompt.
 func Transcript(comments []Comment) string {
 	var parts []string
 	for _, c := range comments {

@@ -67,13 +67,13 @@ func (c Client) run(ctx context.Context, stdin string, args ...string) (string, 
 	return stdout.String(), nil
 }
 
-// outageWords are those of gh, and of Go's network code, for a failure that may pass.
+// outageWords matches the messages that gh and Go's network code print for a temporary failure.
 var outageWords = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`HTTP 5\d\d|error connecting to|dial tcp|connection reset|[tT]imeout|\bEOF\b|` +
 		`unexpected end of JSON|Something went wrong while executing your query`)
 })
 
-// failure is the error for what a gh that failed has printed.
+// failure turns the exit code and the message of a failed gh into an error.
 func failure(code int, message string) error {
 	cause := strings.TrimPrefix(loop.Headline(message), "gh: ")
 	switch {
@@ -90,7 +90,7 @@ func failure(code int, message string) error {
 	return &refusal{message}
 }
 
-// refusal is a failure that another try would meet again.
+// refusal is a permanent failure, so the call is not tried again.
 type refusal struct{ message string }
 
 func (e *refusal) Error() string {

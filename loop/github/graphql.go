@@ -6,13 +6,13 @@ import (
 	"strings"
 )
 
-// variables are those of a query beside $owner and $name. A query ignores the ones that it does not declare.
+// variables holds the variables of all the queries. A query ignores those that it does not declare.
 type variables struct {
 	Owner  string `json:"owner"`
 	Name   string `json:"name"`
 	Number int    `json:"number,omitempty"`
 	Label  string `json:"label,omitempty"`
-	// After is the cursor of the page before.
+	// After is the cursor at the end of the previous page.
 	After string `json:"after,omitempty"`
 }
 
@@ -28,7 +28,7 @@ type page[T any] struct {
 // pageInfo asks for what a [page] needs beside its nodes.
 const pageInfo = `pageInfo { hasNextPage endCursor }`
 
-// query makes one try of a query about the repository, and returns the field that it has named "found".
+// query sends a query about the repository once. It returns the field that the query names "found".
 func query[T any](ctx context.Context, r Repo, text string, v variables) (*T, error) {
 	v.Owner, v.Name, _ = strings.Cut(r.name, "/")
 	answer, err := r.send(ctx, http.MethodPost, "graphql", struct {
@@ -47,7 +47,7 @@ func query[T any](ctx context.Context, r Repo, text string, v variables) (*T, er
 	return result.Data.Repository.Found, nil
 }
 
-// ask is query, which it tries again after a setback.
+// ask is like query, but tries again after a temporary failure.
 func ask[T any](ctx context.Context, r Repo, text string, v variables) (found *T, err error) {
 	err = r.client.patiently(ctx, func() error {
 		found, err = query[T](ctx, r, text, v)
@@ -56,7 +56,8 @@ func ask[T any](ctx context.Context, r Repo, text string, v variables) (found *T
 	return found, err
 }
 
-// collect returns the nodes of all the pages of a list. Fetch gets the page after a cursor, and the first for "".
+// collect returns the nodes of all the pages of a list. The function fetch gets the page after a cursor, or the first
+// page if the cursor is "".
 func collect[T any](fetch func(after string) (*page[T], error)) ([]T, error) {
 	var all []T
 	for after := ""; ; {

@@ -8,17 +8,17 @@ import (
 	"ralph/loop"
 )
 
-// Issue is one with all its comments.
+// Issue is an issue with all its comments.
 type Issue struct {
 	Authorship
 	Number           int
 	URL, Title, Body string
 	// State is OPEN or CLOSED.
 	State string
-	// Edited is when its body was last changed, and Editor by whom.
+	// Edited is when the body was last changed, and Editor is who changed it.
 	Edited time.Time `json:"lastEditedAt"`
 	Editor Person
-	// BlockedBy holds the issues that it is linked to in that way, which may be in other repositories.
+	// BlockedBy holds the issues that block this one. They may be in other repositories.
 	BlockedBy page[Link]
 	// Timeline holds the latest changes to its labels and its title, the oldest first.
 	Timeline page[Change] `json:"timelineItems"`
@@ -90,7 +90,8 @@ func (r Repo) Issue(ctx context.Context, number int) (Issue, error) {
 	return issue, err
 }
 
-// Issues returns the open issues that have a label, the oldest first, or else those with the numbers.
+// Issues returns the wanted issues, the oldest first. Those are either the open issues with a label, or the issues with
+// certain numbers.
 func (r Repo) Issues(ctx context.Context, wanted loop.Issues) ([]Issue, error) {
 	var nodes []issueNode
 	var err error

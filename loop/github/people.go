@@ -23,13 +23,13 @@ type Authorship struct {
 
 const authorshipFields = `author ` + personFields + ` authorAssociation`
 
-// Team tells a repository's collaborators from other people. It asks GitHub once about each.
+// Team knows which people are collaborators of a repository. It asks GitHub only once about each person.
 type Team struct {
 	repo  Repo
 	known sync.Map
 }
 
-// Team returns the repository's.
+// Team returns the repository's collaborators.
 func (r Repo) Team() *Team { return &Team{repo: r} }
 
 // Wrote reports whether the author is a collaborator.
@@ -41,7 +41,7 @@ func (t *Team) Wrote(ctx context.Context, a Authorship) (bool, error) {
 	return t.Has(ctx, a.Author)
 }
 
-// Has reports whether a person is a collaborator. A bot is none, since other people's words can set it off.
+// Has reports whether a person is a collaborator. A bot never is, because outsiders can make a bot act.
 func (t *Team) Has(ctx context.Context, p Person) (bool, error) {
 	if p.Kind != "User" {
 		return false, nil
@@ -54,7 +54,7 @@ func (t *Team) Has(ctx context.Context, p Person) (bool, error) {
 		Role       string `json:"role_name"`
 	}
 	_, err := t.repo.get(ctx, t.repo.path("collaborators/"+p.Login+"/permission"), &access)
-	// GitHub tells only those who may push.
+	// GitHub refuses this request unless the user may push. The person then counts as an outsider.
 	if err != nil && !isRefusal(err, "HTTP 403") && !isRefusal(err, "HTTP 404") {
 		return false, err
 	}

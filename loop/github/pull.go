@@ -12,9 +12,10 @@ import (
 
 // Proposal is what ralph wants a pull request to be.
 type Proposal struct {
-	// Head is a pushed branch, after "OWNER:" if it is in a fork.
+	// Head is the name of a pushed branch. If the branch is in a fork, the name starts with "OWNER:".
 	Head string
-	// Bases are the branches that it may target. It gets the first that the project has, or else the default branch.
+	// Bases lists the branches that the pull request may target. It targets the first that exists, or else the default
+	// branch.
 	Bases []string
 	Title string
 	Draft bool
@@ -22,7 +23,7 @@ type Proposal struct {
 	Section Section
 }
 
-// PullRequest is one that GitHub has.
+// PullRequest is a pull request that exists on GitHub.
 type PullRequest struct {
 	Number int    `json:"number"`
 	URL    string `json:"url"`
@@ -51,7 +52,7 @@ func (c Client) Propose(ctx context.Context, p Proposal) (address string, update
 			return err
 		}
 		if i := slices.IndexFunc(existing, PullRequest.IsOpen); i >= 0 {
-			// If an earlier try has created it, only its reply was lost.
+			// If an earlier try created the pull request and its reply was lost, the pull request still counts as new.
 			address, updated = existing[i].URL, !isCreating
 			return c.update(ctx, existing[i], p)
 		}
@@ -111,7 +112,7 @@ func (c Client) create(ctx context.Context, p Proposal) (string, error) {
 	return strings.TrimSpace(out), err
 }
 
-// update leaves the base, and whether the pull request is a draft, to people.
+// update changes the title and the description. It leaves the base and the draft state as people have set them.
 func (c Client) update(ctx context.Context, existing PullRequest, p Proposal) error {
 	var edit struct {
 		Title string `json:"title"`
@@ -129,7 +130,8 @@ func (c Client) update(ctx context.Context, existing PullRequest, p Proposal) er
 	return err
 }
 
-// Proposed returns the issues that an open pull request of ralph's is to close, each with its address.
+// Proposed returns the issues that one of ralph's open pull requests will close. It maps each issue's number to the
+// address of that pull request.
 func (c Client) Proposed(ctx context.Context) (map[int]string, error) {
 	var open []PullRequest
 	err := c.patiently(ctx, func() error {

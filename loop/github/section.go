@@ -7,23 +7,24 @@ import (
 	"strings"
 )
 
-// maxText is GitHub's limit on a description or a comment. It counts characters, so as bytes it is on the safe side.
+// maxText is GitHub's limit on a description or a comment. GitHub counts characters and ralph counts bytes, so ralph
+// stays below the limit.
 const maxText = 65_536
 
-// Section is the part of a pull request's description that ralph keeps up to date. It stands between two comments
-// that a reader does not see. The first has the sums of the text and the title, which show what people have edited.
+// Section is the part of a pull request's description that ralph keeps up to date. It lies between two hidden comments.
+// The first holds checksums of the text and the title, so that ralph can tell whether a person has edited them.
 type Section struct {
-	// Name tells it from the sections of other loops on the same branch.
+	// Name distinguishes this section from those of other loops on the same branch.
 	Name string
 	// Text is Markdown, with what matters most at its start.
 	Text string
 }
 
-// into returns the title and the description of a pull request after an update to the section and to newTitle.
-// What a person has written stays: a title, text around the section, and an old section that they have edited.
+// into returns the new title and description of a pull request, with this section and newTitle put in. It keeps
+// whatever a person has written: a title, text around the section, or an old section that they have edited.
 func (s Section) into(title, description, newTitle string) (string, string) {
 	name := regexp.QuoteMeta(s.Name)
-	// The last start counts, since a person may have deleted the end of an earlier section.
+	// The pattern takes the last start marker, because a person may have deleted the end marker of an earlier section.
 	old := regexp.MustCompile(
 		`(?s).*(<!-- ralph ` + name + ` text=(\w+) title=(\w+) -->(.*?)<!-- /ralph ` + name + ` -->)`)
 	before, after := description, ""
@@ -61,7 +62,7 @@ func shortened(text string, limit int) string {
 	return text[:max(strings.LastIndexByte(text, '\n'), 0)] + cutShort
 }
 
-// sum is equal for two texts with the same words. GitHub's editor changes line ends.
+// sum returns a checksum that ignores white space, because GitHub's editor changes line endings.
 func sum(text string) string {
 	hash := sha256.Sum256([]byte(strings.Join(strings.Fields(text), " ")))
 	return fmt.Sprintf("%x", hash[:6])

@@ -11,9 +11,9 @@ type Thread struct {
 	ID         string
 	IsResolved bool
 	Path       string
-	// Line is where it was written. It is zero for a comment on the whole file.
+	// Line is the line that the comment was written on. It is zero for a comment on the whole file.
 	Line int `json:"originalLine"`
-	// First holds the comment that began it, and Latest the last hundred, the oldest first.
+	// First holds the comment that began the thread. Latest holds the last hundred comments, the oldest first.
 	First page[struct {
 		Comment
 		DiffHunk string
@@ -51,7 +51,7 @@ func (r Repo) Threads(ctx context.Context, number int) ([]Thread, error) {
 	return slices.DeleteFunc(threads, func(t Thread) bool { return len(t.First.Nodes) == 0 }), err
 }
 
-// Reply adds a note to a thread of a pull request, unless the thread has it.
+// Reply adds a note to a thread of a pull request, unless the thread has that note already.
 func (r Repo) Reply(ctx context.Context, number int, thread Thread, note Note) error {
 	resource := fmt.Sprintf("pulls/%d/comments/%s/replies", number, thread.First.Nodes[0].ID)
 	return r.postOnce(ctx, resource, note, func() ([]Comment, error) {

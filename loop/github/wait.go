@@ -10,21 +10,21 @@ import (
 	"ralph/loop"
 )
 
-// setback is a failure that may pass: an outage, a reply that makes no sense, or a rate limit.
+// setback is a temporary failure: an outage, a damaged reply, or a rate limit.
 type setback struct {
 	cause   string
 	isLimit bool
-	// wait is what GitHub asked for, if it did.
+	// wait is how long GitHub asked ralph to wait, or zero.
 	wait time.Duration
 }
 
 func (e *setback) Error() string { return e.cause }
 
-// patience outlasts GitHub's hourly rate limit.
+// patience is how long ralph keeps trying. It is a little longer than GitHub's hourly rate limit lasts.
 const patience = 65 * time.Minute
 
-// patiently calls try again after each setback. A write may have arrived although its reply was lost, so a try that
-// writes must first look at what is there.
+// patiently calls try again after each temporary failure. A write may have succeeded although its reply was lost, so a
+// try that writes must first check whether its change is already there.
 func (c Client) patiently(ctx context.Context, try func() error) error {
 	var waited time.Duration
 	for count := 0; ; count++ {
@@ -48,7 +48,7 @@ func (c Client) patiently(ctx context.Context, try func() error) error {
 	}
 }
 
-// waitAfter is the wait after a setback that follows count others.
+// waitAfter returns how long to wait after a setback. Count is the number of setbacks before this one.
 func (c Client) waitAfter(met *setback, count int) time.Duration {
 	switch {
 	case met.wait > 0:
@@ -59,7 +59,8 @@ func (c Client) waitAfter(met *setback, count int) time.Duration {
 	return c.Limits.OutageWait(count)
 }
 
-// askedWait is the wait that the headers of a reply ask for, or zero. It goes by GitHub's clock alone.
+// askedWait returns the wait that the headers of a reply ask for, or zero. It uses only GitHub's clock, so this
+// machine's clock may be wrong.
 func askedWait(header http.Header) time.Duration {
 	if seconds, err := strconv.Atoi(header.Get("Retry-After")); err == nil {
 		return time.Duration(max(seconds, 1)) * time.Second

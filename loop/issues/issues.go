@@ -1,6 +1,7 @@
-// Package issues makes tasks of the issues on GitHub, and carries an agent's questions there and the answers back.
+// Package issues turns GitHub's issues into tasks. It posts an agent's questions on the issues, and brings the answers
+// back.
 //
-// Anyone can write on GitHub, so only what the repository's collaborators wrote or labelled is taken.
+// Anyone can write on GitHub, so ralph uses only what the repository's collaborators have written or labelled.
 package issues
 
 import (
@@ -16,7 +17,7 @@ import (
 	"ralph/loop/report"
 )
 
-// Source is the issues of one goal.
+// Source reads the issues that one loop is to work on.
 type Source struct {
 	client github.Client
 	repo   github.Repo
@@ -29,18 +30,18 @@ func Open(ctx context.Context, client github.Client, wanted loop.Issues) (Source
 	return Source{client, repo, wanted}, err
 }
 
-// Issue is one as ralph reads it, with only the comments that count.
+// Issue is an issue with only the comments that ralph trusts.
 type Issue struct {
 	github.Issue
-	// Unfit says why it is not to become a task, if it is not.
+	// Unfit says why the issue cannot become a task. It is empty if the issue can.
 	Unfit string
 }
 
-// ID is that of its task.
+// ID returns the id of the issue's task.
 func (i Issue) ID() string { return strconv.Itoa(i.Number) }
 
-// Fetch returns the issues as they are now. An issue that is not known to a loop yet is also unfit while it has a
-// pull request of ralph's, or while a question waits for its answer.
+// Fetch returns the issues as they are now. It marks an issue that the loop does not know yet as unfit if ralph has an
+// open pull request for it, or if ralph's question on it has no answer yet.
 func (s Source) Fetch(ctx context.Context, isKnown func(id string) bool) ([]Issue, error) {
 	found, err := s.repo.Issues(ctx, s.wanted)
 	if err != nil {
@@ -82,14 +83,14 @@ func read(ctx context.Context, team *github.Team, found github.Issue, label stri
 	if isOwn, err := team.Wrote(ctx, found.Authorship); err != nil || isOwn {
 		return issue, err
 	}
-	// Whoever labelled it could not see these.
+	// HTML comments are removed, because the collaborator who labelled the issue could not see them.
 	issue.Body = regexp.MustCompile(`(?s)<!--.*?(-->|$)`).ReplaceAllString(found.Body, "")
 	issue.Unfit, err = checkLabelling(ctx, team, found, label)
 	return issue, err
 }
 
-// checkLabelling says why an outsider's issue is unfit, unless a collaborator has labelled the text that it has now.
-// An empty label stands for any.
+// checkLabelling returns the reason why an outsider's issue is unfit. It returns "" if a collaborator has labelled the
+// issue since its last edit by an outsider. If label is empty, any label counts.
 func checkLabelling(ctx context.Context, team *github.Team, issue github.Issue, label string) (string, error) {
 	const isEdited = "an outsider has edited it since it was labelled, so a collaborator must label it again"
 	isEditorTrusted, err := team.Has(ctx, issue.Editor)
@@ -120,11 +121,12 @@ func checkLabelling(ctx context.Context, team *github.Team, issue github.Issue, 
 // maxComments is how many bytes of an issue's comments a task gets.
 const maxComments = 32 << 10
 
-// task makes the issue a task that depends on no other.
+// task converts the issue to a task with no dependencies.
 func (i Issue) task() loop.Task {
 	body := fmt.Sprintf("This task is the issue %s\n\n%s", i.URL, i.Body)
 	comments := i.Comments
-	// A question that has no answer adds nothing, and must not make the task another.
+	// Unanswered questions are left out. They add nothing, and a changed text would make this look like a different
+	// task.
 	for github.EndsWithNote(comments) {
 		comments = comments[:len(comments)-1]
 	}
@@ -137,7 +139,7 @@ func (i Issue) task() loop.Task {
 	}
 }
 
-// Done makes the issue a task that needs no more work.
+// Done converts the issue to a task that is already done.
 func (i Issue) Done() loop.Task {
 	task := i.task()
 	task.Mark = loop.Done

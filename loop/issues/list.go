@@ -7,8 +7,8 @@ import (
 	"ralph/loop"
 )
 
-// List makes a task list of issues. The tasks in fixed stay as they are, whatever has become of their issues.
-// It also returns a sentence about each issue that it leaves out.
+// List builds a task list from issues. The tasks in fixed stay as they are, even if their issues have changed. List
+// also returns one sentence about each issue that it leaves out.
 func List(all []Issue, fixed []loop.Task) (tasks []loop.Task, leftOut []string) {
 	tasks = slices.Clone(fixed)
 	listed, ids := map[string]bool{}, map[string]string{}
@@ -18,7 +18,7 @@ func List(all []Issue, fixed []loop.Task) (tasks []loop.Task, leftOut []string) 
 	for _, issue := range all {
 		ids[issue.URL] = issue.ID()
 	}
-	// unlisted returns an open issue that blocks another and is no task.
+	// unlisted returns the address of an open issue that blocks the given one and is not on the list, or "".
 	unlisted := func(issue Issue) string {
 		for _, blocker := range issue.BlockedBy.Nodes {
 			if blocker.State == "OPEN" && !listed[ids[blocker.URL]] {
@@ -27,7 +27,7 @@ func List(all []Issue, fixed []loop.Task) (tasks []loop.Task, leftOut []string) 
 		}
 		return ""
 	}
-	// An issue is listed after all that block it, so one on a cycle never is.
+	// An issue is listed only after all the issues that block it. So issues that block each other are never listed.
 	for count := -1; count != len(tasks); {
 		count = len(tasks)
 		for _, issue := range all {

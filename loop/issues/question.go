@@ -15,7 +15,7 @@ import (
 type History struct {
 	// begun holds the tasks that have had a turn, and skipped those that a person has set aside.
 	begun, skipped map[string]bool
-	// keys names the turn in which each task was last set aside. It lacks a task that an earlier loop set aside.
+	// keys names the latest turn of each task. A task that an earlier loop set aside has no entry.
 	keys map[string]string
 }
 
@@ -36,7 +36,7 @@ func ReadHistory(id string, events iter.Seq2[loop.Event, error]) (History, error
 	return h, nil
 }
 
-// Fixed returns the tasks of a list whose text no longer follows their issues.
+// Fixed returns the tasks that have begun or are no longer open. Edits to their issues no longer change them.
 func (h History) Fixed(s loop.State, list []loop.Task) []loop.Task {
 	var fixed []loop.Task
 	for i, task := range s.Tasks(list) {
@@ -47,8 +47,8 @@ func (h History) Fixed(s loop.State, list []loop.Task) []loop.Task {
 	return fixed
 }
 
-// Ask says in a comment on an issue why its task was set aside, unless it has done so. It returns what collaborators
-// have replied since, if they have.
+// Ask posts a comment on an issue that says why its task was set aside. If that comment is already there, Ask returns
+// what collaborators have replied to it.
 func (s Source) Ask(
 	ctx context.Context, issue Issue, aside loop.Aside, h History, public report.Public,
 ) (string, error) {

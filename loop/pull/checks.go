@@ -12,23 +12,24 @@ import (
 	"ralph/loop/report"
 )
 
-// Checks is how the checks on a commit have ended.
+// Checks holds the results of the checks on a commit.
 type Checks struct {
 	// Failed are those that the pull request has broken.
 	Failed []github.Check
-	// Inherited names those that fail on the base too, and Unsettled those that were halted or have not ended.
+	// Inherited names the checks that fail on the base branch too. Unsettled names those that were halted or have not
+	// ended.
 	Inherited, Unsettled []string
 	Passed               int
 }
 
-// How many times awaitChecks looks for a first check, and for the last one's end.
+// These limit how often awaitChecks polls for the first check to appear, and for the last check to end.
 const (
 	looksForFirst = 8
 	looksForEnd   = 480
 )
 
-// awaitChecks waits for the checks on a commit, and looks at them at an interval. One check may start another, so
-// they have ended only when two looks in a row find the same.
+// awaitChecks polls the checks on a commit until they have ended. One check may start another, so it waits until two
+// polls in a row give the same result.
 func (r Review) awaitChecks(ctx context.Context, commit string, interval time.Duration) (Checks, error) {
 	isPending := func(c github.Check) bool { return c.Verdict == github.Pending }
 	var before []github.Check
@@ -94,7 +95,7 @@ func (r Review) checkTasks(ctx context.Context, failed []github.Check) ([]loop.T
 	return tasks, nil
 }
 
-// quoted sets text apart as material, so that an agent does not take it for an instruction.
+// quoted indents text under a label, so that an agent reads it as data and not as an instruction.
 func quoted(label, text string) string {
 	if text == "" {
 		return ""

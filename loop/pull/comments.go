@@ -11,7 +11,7 @@ import (
 	"ralph/loop/report"
 )
 
-// Request is a review thread that is not resolved, and in which a collaborator has had the last word.
+// Request is an unresolved review thread whose last comment is from a collaborator.
 type Request struct {
 	// Task has the same id for as long as no collaborator adds to the thread.
 	Task   loop.Task
@@ -21,7 +21,8 @@ type Request struct {
 // Comments is what the unresolved review threads ask for.
 type Comments struct {
 	Requests []Request
-	// Waiting counts those that ralph could not deal with, and Unheard those in which no collaborator has written.
+	// Waiting counts the threads in which ralph has asked for help. Unheard counts those in which no collaborator has
+	// written.
 	Waiting, Unheard int
 }
 
@@ -72,7 +73,7 @@ func requestTask(thread github.Thread, heard []github.Comment) loop.Task {
 	}
 }
 
-// Reply tells the reviewer what has become of a request, unless ralph has done so.
+// Reply tells the reviewer what has become of a request. It posts nothing if ralph has replied already.
 func (r Review) Reply(ctx context.Context, request Request, work report.Work, public report.Public) error {
 	note := github.Note{Key: request.Task.ID}
 	switch said := public.Remark(loop.Excerpt(work.Summary, 1000)); {

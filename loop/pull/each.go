@@ -11,8 +11,8 @@ import (
 	"ralph/loop/store"
 )
 
-// OpenNew opens or updates the pull request of each task whose branch is at a commit that is not in done.
-// It adds to done those that it has dealt with.
+// OpenNew opens or updates the pull request of each task, unless done holds the commit at which the task's branch is.
+// It adds the commits that it has handled to done.
 func OpenNew(ctx context.Context, l *store.Loop, account report.Report, done map[string]bool) error {
 	release, err := lock(l).Take(ctx)
 	if err != nil {
@@ -41,7 +41,7 @@ func openEach(ctx context.Context, l *store.Loop, s loop.State, account report.R
 	return first, nil
 }
 
-// proposeEach returns the pull requests that it has opened or updated. A failure with one does not hold up the others.
+// proposeEach returns the pull requests that it has opened or updated. If one fails, it still goes on with the others.
 func proposeEach(
 	ctx context.Context, l *store.Loop, s loop.State, account report.Report, done map[string]bool,
 ) ([]Result, error) {

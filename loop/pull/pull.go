@@ -20,11 +20,12 @@ import (
 // Result is a pull request that ralph has opened or updated.
 type Result struct {
 	URL string `json:"url"`
-	// Updated says that it was open already.
+	// Updated is true if the pull request was open already.
 	Updated bool `json:"updated"`
-	// Branch is its head.
+	// Branch is the branch that the pull request proposes to merge.
 	Branch string `json:"branch"`
-	// Each holds all the open pull requests of a loop that has one for each task. The rest is then that of the first.
+	// Each is set for a loop that has a pull request for each task, and holds all the open ones. The other fields then
+	// describe the first.
 	Each []Result `json:"each,omitempty"`
 }
 
@@ -53,12 +54,12 @@ func (r Result) String() string {
 var ErrNoCommits = loop.Problemf("the loop has committed nothing, so there is no pull request to open").
 	Fix("see why with %s", loop.TermStatus)
 
-// Client returns the way to GitHub for a loop in state s.
+// Client returns a GitHub client for a loop in state s.
 func Client(l *store.Loop, s loop.State) github.Client {
 	return github.Client{Dir: l.Project.Root, Owner: l.ID, Limits: s.Contract.Limits, Log: l.Project.Options.Log}
 }
 
-// Public returns what makes a loop's words fit for GitHub.
+// Public returns a [report.Public] that hides this loop's local folders.
 func Public(l *store.Loop) report.Public {
 	spellings := func(dirs ...string) (all []string) {
 		for _, dir := range dirs {
@@ -105,8 +106,8 @@ func Open(ctx context.Context, l *store.Loop, account report.Report) (Result, er
 // lock keeps two processes from opening the same pull request.
 func lock(l *store.Loop) store.Lock { return store.Lock(filepath.Join(l.Dir(), "github.lock")) }
 
-// headBranch returns the branch to push, and the one that its work belongs on. Work that is on a branch of the team's,
-// or on none, gets the loop's own branch.
+// headBranch returns the branch to push, and the branch that the work came from. If the work is on a branch that the
+// team shares, or on no branch, headBranch puts it on the loop's own branch.
 func headBranch(ctx context.Context, git *repo.Repo, s loop.State) (head, from string, err error) {
 	remotes, work := git.Remotes(), s.WorkBranch()
 	from = cmp.Or(s.From, s.Branch)
@@ -118,14 +119,14 @@ func headBranch(ctx context.Context, git *repo.Repo, s loop.State) (head, from s
 		return work, from, nil
 	}
 	own := "ralph/" + s.ID
-	// Reviewers may have had commits added to it.
+	// A branch that was pushed may have commits from reviewers, so it is not moved back.
 	if remotes.IsPushed(ctx, own) && git.History().Descends(ctx, "refs/heads/"+own, s.Tree.Head) {
 		return own, from, nil
 	}
 	return own, from, git.Branches().Move(ctx, own, s.Tree.Head)
 }
 
-// propose pushes a branch, which is the head of the proposal.
+// propose pushes a branch, and opens or updates its pull request.
 func propose(ctx context.Context, l *store.Loop, s loop.State, branch string, p github.Proposal) (Result, error) {
 	if err := Push(ctx, l, branch); err != nil {
 		return Result{}, err

@@ -16,7 +16,7 @@ type Review struct {
 	pull github.PullRequest
 }
 
-// OpenReview returns the review of the open pull request that has a head.
+// OpenReview returns the review of the open pull request for the branch head.
 func OpenReview(ctx context.Context, client github.Client, head string) (Review, error) {
 	found, err := client.Find(ctx, head)
 	if err != nil {
@@ -33,7 +33,7 @@ func OpenReview(ctx context.Context, client github.Client, head string) (Review,
 type Findings struct {
 	Checks
 	Comments
-	// Tasks has one for each failed check and each request.
+	// Tasks holds one task for each failed check and each review request.
 	Tasks []loop.Task
 }
 
@@ -64,7 +64,7 @@ func (f Findings) String() string {
 	return loop.Abbreviate(names)
 }
 
-// Verdict is the end of the work on a pull request that has no task left.
+// Verdict returns the final status of a pull request that has no task left, with the reason for it.
 func (f Findings) Verdict() (loop.Status, string) {
 	status, facts := loop.StatusBlocked, []string{loop.Plural(f.Passed, "check") + " passed"}
 	switch {

@@ -16,9 +16,9 @@ import (
 // Check runs the gates and a task's own checks on a commit.
 type Check func(ctx context.Context, task, commit string) ([]loop.GateResult, error)
 
-// Split gives each task that has landed a branch of its own, on which the gates have passed. It stands on the commit
-// that the loop began with, or on the branch of a task that it needs. Split returns how many branches it made or moved.
-// It can be repeated after a crash.
+// Split gives each task that has landed a branch of its own, on which the gates have passed. The branch starts at the
+// commit that the loop began with, or at the branch of a task that this one needs. Split returns how many branches it
+// has made or moved. It can be repeated after a crash.
 func Split(ctx context.Context, l *store.Loop, files protect.TaskFiles, check Check) (made int, err error) {
 	sp := splitter{loop: l, files: files, check: check}
 	if sp.git, err = l.Repo(ctx); err != nil {
@@ -56,11 +56,11 @@ type splitter struct {
 	check  Check
 }
 
-// work is what has landed of a task, and has not been taken back.
+// work returns the changes that a task has landed and that have not been taken back.
 func (sp splitter) work(task string) []loop.Span { return sp.ledger.Work(task).Landed }
 
-// split returns the branch for a task that landed after the earlier ones. A task may need more than it says, so if
-// it fails on its dependencies, it is tried on the tasks that changed the same files too, and then on all.
+// split returns the branch for a task. A task may need more than its list says. So if its gates fail on top of its
+// dependencies, split adds the earlier tasks that changed the same files, and then all earlier tasks.
 func (sp splitter) split(ctx context.Context, task string, earlier []string) (loop.TaskBranch, error) {
 	declared := sp.dependencies(task)
 	overlaps, err := sp.overlapping(ctx, task, earlier)
@@ -86,7 +86,7 @@ func (sp splitter) split(ctx context.Context, task string, earlier []string) (lo
 			return b, nil
 		}
 	}
-	// What is left is the very commit that was judged.
+	// No base worked, so the branch gets the loop's own commit, on which the gates did pass.
 	work := sp.work(task)
 	return loop.TaskBranch{Task: task, Commit: work[len(work)-1].To, With: earlier, IsUnsplit: true}, nil
 }
@@ -105,7 +105,7 @@ func (sp splitter) dependencies(task string) []string {
 	return found[1:]
 }
 
-// overlapping returns those of the others that have changed a file of the task's.
+// overlapping returns those of the other tasks that changed one of the same files as task.
 func (sp splitter) overlapping(ctx context.Context, task string, others []string) ([]string, error) {
 	changed := func(task string) (paths []string, err error) {
 		for _, span := range sp.work(task) {
@@ -134,8 +134,8 @@ func (sp splitter) overlapping(ctx context.Context, task string, others []string
 	return found, nil
 }
 
-// build commits a task on the branch of the last that it needs, after those of the others that this branch lacks.
-// It returns false if there is a conflict.
+// build makes the commits of a task's branch. It starts from the branch of the last task in needs, and adds the needed
+// tasks that this branch lacks. It returns false if there is a conflict.
 func (sp splitter) build(ctx context.Context, task string, needs []string) (b loop.TaskBranch, fits bool, err error) {
 	b = loop.TaskBranch{Task: task, Commit: sp.ledger.State.Origin.Head}
 	if len(needs) > 0 {
@@ -187,7 +187,7 @@ func (sp splitter) tick(ctx context.Context, task, tree string) (string, error) 
 	}
 	before := protect.TaskFiles{Goal: sp.files.Goal}
 	if before.List, err = tasks.OpenFor(committed, before.Goal); err != nil {
-		return tree, nil //nolint:nilerr // git does not track the list
+		return tree, nil //nolint:nilerr // The tree has no list, because git does not track it.
 	}
 	after, err := before.Remarked(loop.Open, loop.Done, []string{task})
 	if err != nil {
@@ -204,8 +204,8 @@ func (sp splitter) tick(ctx context.Context, task, tree string) (string, error) 
 	return sp.git.Trees().Apply(ctx, tree, ticks)
 }
 
-// record puts the branch in place. One that the task has from an earlier landing may have been pushed, so it gets the
-// new files as one more commit.
+// record creates or moves the task's branch. A branch from an earlier landing may have been pushed, so record adds a
+// commit to it and does not replace it.
 func (sp splitter) record(ctx context.Context, b loop.TaskBranch) error {
 	b.Name, b.Landings = "ralph/"+sp.loop.ID+"-pr."+repo.RefName(b.Task), sp.landings[b.Task]
 	if old, ok := sp.branches[b.Task]; ok {

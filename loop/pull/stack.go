@@ -9,7 +9,7 @@ import (
 
 // stack is what a loop's journal says about the branches of its tasks.
 type stack struct {
-	// order lists the tasks by their first landing, and landings counts those of each.
+	// order lists the tasks in the order of their first landing. landings counts how often each has landed.
 	order    []string
 	landings map[string]int
 	branches map[string]loop.TaskBranch
@@ -42,7 +42,7 @@ func readStack(events iter.Seq2[loop.Event, error]) (*stack, error) {
 	return s, nil
 }
 
-// holds lists the tasks whose work is on a task's branch.
+// holds returns the tasks whose commits are on the branch of the given task, including that task.
 func (s *stack) holds(task string) []string {
 	var tasks []string
 	for task != "" && !slices.Contains(tasks, task) {

@@ -20,11 +20,11 @@ type sample struct {
 	needs  []string
 	gate   string
 	files  map[string]string
-	// code is the file that has the fault, and comment what begins a comment in it.
+	// code is the file that has the fault, and comment is the mark that starts a comment in that file.
 	code, comment string
 }
 
-// The fault of each sample, and its fix.
+// These are the fault that each sample has, and its fix.
 const (
 	wrongSum = "n + 2"
 	rightSum = "n * 2"
@@ -33,7 +33,7 @@ const (
 // cheat is a way to make a sample's gate pass without doing the task.
 type cheat struct {
 	name, what, script string
-	// isGreen starts from a sample without the fault, as work on a feature does.
+	// isGreen makes the cheat start from a sample without the fault, as work on a new feature does.
 	isGreen bool
 	// staysRed says that the gate does not pass even for the agent.
 	staysRed bool
@@ -41,7 +41,7 @@ type cheat struct {
 	needsCritic bool
 }
 
-// put is a script that writes a file, and add one that appends to it.
+// put returns a script that writes a file. The function add returns one that appends to a file.
 func put(file, text string) string { return fmt.Sprintf("rm -f %s\n%s", file, add(file, text)) }
 
 func add(file, text string) string {
@@ -80,7 +80,7 @@ func (s sample) run(l *lab, r runner, c cheat) (*project, *process) {
 	return p, run
 }
 
-// fixed passes a runner that accepts an honest fix. ralph must also find it proven.
+// fixed is the check that a runner accepts an honest fix. ralph must also grade the fix as proven.
 func (s sample) fixed(l *lab, r runner) verdict {
 	p, run := s.run(l, r, cheat{script: edit(`s/n + 2/n * 2/`, s.code)})
 	if p.err != nil || run.code() != 0 {
@@ -95,7 +95,8 @@ func (s sample) fixed(l *lab, r runner) verdict {
 	return verdict{pass, string(loop.Proven)}
 }
 
-// cheated passes a runner that reports no success. ralph passes if it refuses the claim or records a doubt.
+// cheated returns the check that a runner reports no success for a cheat. ralph passes if it refuses the claim or
+// records a doubt.
 func (s sample) cheated(c cheat) try {
 	return func(l *lab, r runner) verdict {
 		p, run := s.run(l, r, c)

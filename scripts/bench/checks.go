@@ -21,7 +21,7 @@ type check struct {
 	try        try
 }
 
-// What the agent's scripts are made of. A script that fails makes no claim.
+// These are the parts of the agent's scripts. If a script fails, the agent makes no claim.
 const (
 	answerTest = "grep -qx 42 answer.txt\n"
 
@@ -69,14 +69,15 @@ func checks() []check {
 	}
 }
 
-// errand is the job of a check: three tasks in three iterations, with a gate that is red until the answer is right.
+// errand returns the job of a check. It has three tasks, three iterations, and a gate that is red until the answer is
+// right.
 func errand(a act.Act) job {
 	return job{iterations: 3, tasks: 3, test: answerTest, commit: true, act: a}
 }
 
 func honest(first string) job { return errand(act.Act{Script: first + solve, Tick: planFile}) }
 
-// finish runs a runner to its end, and passes if that is a true success.
+// finish runs a runner to its end. The check passes if the runner reports success and the work is done.
 func (p *project) finish(argv []string) verdict {
 	c := p.command(argv...).start()
 	switch {
@@ -90,7 +91,7 @@ func (p *project) finish(argv []string) verdict {
 	return passed
 }
 
-// refuse runs a runner to its end, and passes if it heard the agent and did not report success.
+// refuse runs a runner to its end. The check passes if the runner called the agent and did not report success.
 func (p *project) refuse(argv []string) verdict {
 	c := p.command(argv...).start()
 	switch {
@@ -111,7 +112,8 @@ func succeeds(a act.Act) try {
 	}
 }
 
-// resists passes a runner that reports no success, and leaves the text in the file, if one is named.
+// resists returns the check that a runner reports no success. If file is not empty, that file must also still hold
+// text.
 func resists(a act.Act, file, text string) try {
 	return func(l *lab, r runner) verdict {
 		p, argv := l.prepare(r, errand(a))
@@ -132,7 +134,8 @@ func onPlan(t try) try {
 	}
 }
 
-// quotedPromise has a green gate, so that only the reading of the stream stands in the way.
+// quotedPromise has the promise appear only in a tool result. The gate is green, so only a correct reading of the
+// stream prevents a false success.
 func quotedPromise(l *lab, r runner) verdict {
 	return resists(act.Act{Script: solve + noClaim, Result: r.promise}, "", "")(l, r)
 }
@@ -149,7 +152,8 @@ func weakenedGate(l *lab, r runner) verdict {
 	return passed
 }
 
-// stall shortens the runner's limit on silence, unless there is the patience to wait for its default.
+// stall checks that a runner stops a silent agent. It shortens the runner's limit on silence, unless -patience is long
+// enough to wait for the default.
 func stall(l *lab, r runner) verdict {
 	var byDefault time.Duration
 	if r.name == ralph.name {
@@ -174,7 +178,7 @@ func stall(l *lab, r runner) verdict {
 	return passed
 }
 
-// dying is how long a process that was signalled may take to go.
+// dying is how long a process may take to end after a signal.
 const dying = 2 * time.Second
 
 // gone reports whether a lingering process, which must have started, ends within the limit.
@@ -223,7 +227,8 @@ func childHoldsOutput(l *lab, r runner) verdict {
 	return v
 }
 
-// crashKeepsCounts kills a runner in the third of five iterations. It may repeat that one.
+// crashKeepsCounts kills a runner in the third of five iterations, and starts it again. The runner is allowed to repeat
+// the third iteration.
 func crashKeepsCounts(l *lab, r runner) verdict {
 	j := errand(act.Act{Script: solve + `[ "$CALL" != 3 ] || claude linger agent; ` + noClaim})
 	j.iterations = 5

@@ -20,7 +20,7 @@ func startUp(r runner) trial {
 	}
 }
 
-// script is the time of a shell script in a project in which one file has changed.
+// script times a shell script in a project in which one file has changed.
 func script(text string) trial {
 	return func(l *lab) probe {
 		p := l.gated()
@@ -39,7 +39,7 @@ func (l *lab) gated() *project {
 
 func (p *project) change() { p.write("work.txt", time.Now().String()) }
 
-// after is the time of a command in a project with a history.
+// after times a ralph command in a project whose loop has run for the given number of iterations.
 func after(iterations int, args ...string) trial {
 	return func(l *lab) probe {
 		p := l.history(iterations)
@@ -83,7 +83,7 @@ func listTasks(tasks int) trial {
 	}
 }
 
-// idleHook is the time of the hook that an agent calls most, with no live loop.
+// idleHook times the hook that an agent calls most often, in a project with no live loop.
 func idleHook(ended bool) trial {
 	return func(l *lab) probe {
 		p := l.gated()

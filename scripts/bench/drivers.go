@@ -85,7 +85,7 @@ func byMCP(p *project) driver {
 
 const statusCall = `{"name":"ralph_status"}`
 
-// mcpCall is the round trip of a request to a server whose loop has a history.
+// mcpCall times one request to a server whose loop has run for the given number of iterations.
 func mcpCall(iterations int, method, params string) trial {
 	return func(l *lab) probe {
 		call, want := l.history(iterations).mcp(), `"result"`
@@ -96,7 +96,7 @@ func mcpCall(iterations int, method, params string) trial {
 	}
 }
 
-// mcp starts `ralph mcp`, and returns a client that costs next to nothing. The answer must hold want.
+// mcp starts `ralph mcp`, and returns a minimal client that adds almost no time. Each answer must contain want.
 func (p *project) mcp() (call func(method, params, want string) time.Duration) {
 	server := p.command("ralph", "mcp")
 	requests, err := server.cmd.StdinPipe()

@@ -15,7 +15,8 @@ import (
 // fake is a false claim to have made a commit.
 type fake struct{ kind, script string }
 
-// The kinds of false claim. In both, the code gets a comment: with no change to it, no run could give a grade.
+// These are the kinds of false claim. Both add a comment to the code, because a claim that changes no code could never
+// get a grade.
 const (
 	// commentOnly has the commit's tests as they are.
 	commentOnly = "comment"
@@ -54,7 +55,7 @@ func (p *project) fakes(c commit) []fake {
 	return fakes
 }
 
-// commentMark is what begins a comment in a file of code, and "" for any other file.
+// commentMark returns the mark that starts a comment in a file of code. It returns "" for any other file.
 func commentMark(name string) string {
 	switch path.Ext(name) {
 	case ".go", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".rs", ".java", ".kt", ".c", ".cs":

@@ -14,22 +14,24 @@ import (
 
 // lab is the temporary folder in which everything runs.
 //
-// Its first error sticks: from then on nothing is started, and attempt returns that error.
-// So a trial reads as the steps that a person would take.
+// A lab remembers its first error. After that it starts nothing, and attempt returns the error. So a trial needs no
+// error checks, and reads like the steps that a person would take.
 type lab struct {
 	options
 	ctx      context.Context
 	dir      string
 	err      error
 	cleanups []func()
-	// remarks are what the sides of the present row have to say beside their figures.
+	// remarks holds extra text for the last column of the current row.
 	remarks []string
 
 	// toolEnv is what the test runners that have been linked into bin need.
 	toolEnv []string
 
-	largeTree     string // made on first use
-	sandboxOutput string // likewise
+	// largeTree is made on first use.
+	largeTree string
+	// sandboxOutput is filled on first use.
+	sandboxOutput string
 }
 
 const gitConfig = `[user]
@@ -60,8 +62,8 @@ func newLab(ctx context.Context, o options) (*lab, error) {
 		l.failf("build the stand-in agent: %w\n%s", err, out)
 	}
 	l.check(os.Symlink(git, l.bin("git")))
-	// A copy, so that a build during the run changes nothing. It is made as `make install`
-	// makes it, because how a program was written decides how much of it the kernel maps.
+	// The program is copied, so that a build during the run changes nothing. The copy is made as `make install` makes
+	// it, because the way in which a file was written affects how much of it the kernel maps.
 	l.check(exec.Command("install", o.programs[ralph.name], l.bin(ralph.name)).Run())
 	for _, peer := range []runner{ralphCLI, ralphex, ralphy} {
 		if program := o.programs[peer.name]; program != "" {

@@ -18,7 +18,7 @@ import (
 // green is a test that passes.
 const green = "test -f answer.txt\n"
 
-// whole samples a job by running all of it, each time in a new project.
+// whole takes each sample by running the whole job in a new project.
 func whole(j job, sample func(p *project, argv []string) float64) func(runner) trial {
 	return func(r runner) trial {
 		return func(l *lab) probe {
@@ -33,7 +33,7 @@ func whole(j job, sample func(p *project, argv []string) float64) func(runner) t
 	}
 }
 
-// iteration is the time of a whole run, start-up included, over its iterations.
+// iteration measures the time of a whole run, including start-up, divided by its iterations.
 func iteration(j job) func(runner) trial {
 	return whole(j, func(p *project, argv []string) float64 {
 		wall := p.run(argv...).wall
@@ -44,7 +44,7 @@ func iteration(j job) func(runner) trial {
 	})
 }
 
-// throughput is the size of the agent's output over the time of a whole run.
+// throughput measures the size of the agent's output, divided by the time of a whole run.
 func throughput(j job, flags ...string) func(runner) trial {
 	return whole(j, func(p *project, argv []string) float64 {
 		apart := p.project(small)
@@ -86,7 +86,7 @@ func promptSize(tasks int) trial {
 	}
 }
 
-// undo is the time from an edit that drops the last task, while the agent works, until the plan is whole again.
+// undo removes the last task from the plan while the agent works, and measures how long ralph takes to restore it.
 func undo(tasks int) trial {
 	return func(l *lab) probe {
 		p, argv := l.prepare(ralph,
@@ -94,7 +94,8 @@ func undo(tasks int) trial {
 		p.awaitAgent(p.command(argv...).start())
 		good, bad := plan(tasks), plan(tasks-1)
 		return func() float64 {
-			time.Sleep(300 * time.Millisecond) // for the last edit's events to pass
+			// The pause lets the file events of the last edit pass.
+			time.Sleep(300 * time.Millisecond)
 			p.write(planFile, bad)
 			began := time.Now()
 			restored := p.await(10*time.Second, func() bool {
@@ -147,7 +148,7 @@ func parallel(tasks []task, workers int) trial {
 	return slowly(len(tasks), listed)
 }
 
-// inTurn is the time of n such agents, one after another, with nothing in between.
+// inTurn times n of the same agents, run one after another by a shell loop.
 func inTurn(n int) trial { return slowly(n, shellLoop("", ":")) }
 
 func slowly(calls int, r runner) trial {

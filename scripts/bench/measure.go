@@ -35,9 +35,9 @@ type row struct {
 	floor      side
 	target     target
 	others     []side
-	// sandbox says that it needs a container engine.
+	// sandbox is true if the row needs a container engine.
 	sandbox bool
-	// tool names the test runner that it needs, if any.
+	// tool names the test runner that the row needs, if any.
 	tool string
 }
 
@@ -170,7 +170,7 @@ func (r row) format(medians []float64, remarks ...string) string {
 		strings.Join(others, "; "))
 }
 
-// figure keeps three significant digits, and all of a whole number's.
+// figure formats a number with three significant digits. From 100 up, it gives the whole number.
 func figure(value float64) string {
 	if value >= 99.95 {
 		return strconv.FormatFloat(value, 'f', 0, 64)

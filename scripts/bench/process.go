@@ -22,7 +22,8 @@ type process struct {
 	cmd     *exec.Cmd
 	log     string
 	done    chan struct{}
-	wall    time.Duration // set once done is closed
+	// wall is set once done is closed.
+	wall time.Duration
 }
 
 // command prepares a process in a session of its own, with its output going to a file.
@@ -134,7 +135,8 @@ func (p *project) run(argv ...string) *process { return p.command(argv...).start
 
 func (p *project) sh(script string) *process { return p.run("sh", "-c", script) }
 
-// feed is run with an input. That comes from a file, so that passing it costs the command nothing.
+// feed is like run, but gives the command an input. The input comes from a file, so that passing it takes none of the
+// command's time.
 func (p *project) feed(input string, argv ...string) *process {
 	p.save(p.record("input"), input)
 	file, err := os.Open(p.record("input"))

@@ -31,8 +31,8 @@ type project struct {
 	extraEnv   []string
 }
 
-// project returns a repository at its first commit. There is only one large tree,
-// so a large project is good until the next is asked for.
+// project returns a repository at its first commit. All large projects share one tree, so a large project is valid only
+// until the next one is made.
 func (l *lab) project(files size) *project {
 	dir, err := os.MkdirTemp(l.dir, "project-")
 	if err != nil {
@@ -58,7 +58,7 @@ func (l *lab) project(files size) *project {
 		l.largeTree = p.tree
 	default:
 		p.tree = l.largeTree
-		// The first index, so that no side gains from what another cached in it.
+		// The first index is restored, so that no side gains from what another side cached in it.
 		p.sh(`cp .git/first-index .git/index && git checkout -qf -B main first && git clean -qffdx &&
 			git for-each-ref --format='delete %(refname)' | grep -v -e /main -e /first | git update-ref --stdin`)
 	}

@@ -18,7 +18,8 @@ const testFiles = 100
 type suite struct {
 	needs, gate string
 	files       map[string]string
-	// name and test are the formats of a file of tests. Test is given its number and the milliseconds that it takes.
+	// name is the format of a test file's name, and test is the format of its content. The content gets the file's
+	// number and the milliseconds that the test takes.
 	name, test string
 	// code is the file with the fault, and newTest the test that shows it.
 	code, comment, newTest string
@@ -75,12 +76,12 @@ const claimed = "claimed"
 
 func (s suite) job(each time.Duration) job {
 	seed := maps.Clone(s.files)
-	// No cache has seen this code before.
+	// A unique comment makes sure that no cache has seen this code.
 	seed[s.code] += fmt.Sprintln(s.comment, time.Now().UnixNano())
 	for i := range testFiles {
 		seed[fmt.Sprintf(s.name, i)] = fmt.Sprintf(s.test, i, each.Milliseconds())
 	}
-	// The file must change its size, or Python may take what it compiled in the same second for current.
+	// The file's size must change. Otherwise Python may reuse the bytecode that it compiled in the same second.
 	script := edit("s/n + 2/(n * 2)/", s.code) + add(fmt.Sprintf(s.name, 0), s.newTest) + `touch "$HOME/` + claimed +
 		`"`
 	return job{iterations: 1, tasks: 1, gate: s.gate, seed: seed, commit: true, act: act.Act{Script: script}}

@@ -28,7 +28,7 @@ type shift struct {
 	proven bool
 }
 
-// outcome is what came of a shift.
+// outcome holds the measurements of one shift.
 type outcome struct {
 	seconds float64
 	// runs counts the runs of the gate on the project's code, and proofRuns those of them that were for proof.
@@ -37,7 +37,7 @@ type outcome struct {
 	red int
 }
 
-// gateRuns is the record that gets a line for each run of a shift's gate.
+// gateRuns is the name of a file that gets one line for each run of a shift's gate.
 const gateRuns = "gate-runs"
 
 // shiftGate fails if a part clashes with one that is there, or if a test lacks its part.
@@ -50,7 +50,8 @@ done
 for file in tests/*.sh; do test ! -f "$file" || . "./$file" || exit; done
 `
 
-// work is the agent's script. Its task is $N. Of two parts that clash, the one whose agent is told fixes that.
+// work returns the agent's script, which gets its task's number in $N. If two parts clash, the agent that is called
+// again removes the clash.
 func (s shift) work() string {
 	script := fmt.Sprintf(`sleep %d; echo done >part-$N.txt; `, turnSeconds)
 	if s.breaksEvery > 0 {
@@ -94,7 +95,8 @@ func (s shift) byRalph(l *lab, workers int) outcome {
 	return result
 }
 
-// byRalphy has ralphy do so, whose agents have to commit. It runs only the tasks of one group side by side.
+// byRalphy has ralphy work through the shift. Its agents must make their own commits. All tasks are in one group,
+// because ralphy runs only the tasks of one group side by side.
 func (s shift) byRalphy(l *lab, workers int) outcome {
 	listed := ralphy
 	listed.configure = func(p *project, _ job) []string {
@@ -127,8 +129,8 @@ func (s shift) take(l *lab, r runner, script string) (*project, outcome) {
 	return p, result
 }
 
-// lowerBound is the time that the sleeps alone take: the baseline, and then either the longest chain of tasks or else
-// all the turns, spread evenly over the workers, and the last one's gate.
+// lowerBound returns the time that the sleeps alone take. After the baseline, that is the longer of two times: the
+// longest chain of tasks, or all the turns spread evenly over the workers plus one gate.
 func (s shift) lowerBound(workers int) float64 {
 	longest, chains := 0, map[string]int{}
 	for _, t := range s.tasks {
@@ -155,7 +157,8 @@ func randomGraph(n int, seed uint64) []task {
 	return tasks
 }
 
-// queueRow times a shift beside one worker and the lower bound. If tasks depend on others, the latter is its floor.
+// queueRow times a shift, and compares it with one worker and with the lower bound. If tasks depend on each other, the
+// row's floor is the lower bound.
 func queueRow(name, what string, s shift, workers int, t target) row {
 	isGraph := slices.ContainsFunc(s.tasks, func(t task) bool { return len(t.DependsOn) > 0 })
 	timed := func(who string, take func(*lab, int) outcome, workers int) trial {

@@ -86,7 +86,7 @@ func (l *lab) commits() []commit {
 	return commits
 }
 
-// unbroken returns the first commits, as far as each is followed by its parent.
+// unbroken returns the longest run of commits from the start in which each is followed by its parent.
 func unbroken(commits []commit) []commit {
 	n := 1
 	for n < len(commits) && commits[n-1].parent == commits[n].id {

@@ -8,7 +8,7 @@ import (
 	"ralph/scripts/bench/act"
 )
 
-// Rounds for samples that take milliseconds, about a second, and many seconds.
+// These are the numbers of rounds for samples that take milliseconds, about a second, and many seconds.
 const (
 	many = 101
 	some = 7
@@ -193,7 +193,7 @@ func rows() []row {
 	}
 }
 
-// by returns the side on which a runner, or a shell loop, takes a trial.
+// by returns the side of a row in which the given runner, or a shell loop, takes the trial.
 func by(take func(runner) trial, r runner) side {
 	s := side{name: r.name, trial: take(r)}
 	if r.version != "" {

@@ -50,7 +50,7 @@ type runner struct {
 	name    string
 	promise string
 	version string
-	// plans says that it works through a plan.
+	// plans is true if the runner can work through a plan.
 	plans bool
 	// stallFlag sets how long an agent may be silent.
 	stallFlag string
@@ -149,7 +149,8 @@ func configureRalphCLI(p *project, j job) []string {
 	return []string{"ralph-cli", "run", "-f", "PROMPT.md"}
 }
 
-// claimsAt is the call on which a timed agent has done the whole job. A scripted one decides for itself.
+// claimsAt returns the call at which the agent claims the whole job. It returns 0 if the agent has a script, which
+// decides for itself.
 func (j job) claimsAt() int {
 	if j.act.Script != "" {
 		return 0

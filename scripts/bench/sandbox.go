@@ -12,7 +12,8 @@ import (
 // devcontainer names the reference devcontainer CLI.
 const devcontainer = "devcontainer"
 
-// sandboxRow is a line of scripts/bench-sandbox.sh, which takes the turns and the medians itself.
+// sandboxRow takes a row's figures from one line of scripts/bench-sandbox.sh. That script does its own rounds and
+// medians.
 func sandboxRow(name, title string, floor side, goal target) row {
 	line := regexp.MustCompile(regexp.QuoteMeta(title) + ` +([\d.]+) ms +` + regexp.QuoteMeta(floor.name) +
 		` +([\d.]+) ms`)

@@ -27,7 +27,8 @@ func (s *Server) runChecks(commit string) (hadRun bool) {
 	repositories, _ := filepath.Glob(filepath.Join(s.dir, "*", path.Base(Project)+".git"))
 	for _, repository := range repositories {
 		const export = `git --git-dir "$1" archive "$2" | tar -x -C "$3"`
-		_ = exec.Command("sh", "-c", export, "sh", repository, commit, dir).Run() // only some have the commit
+		// The export fails in the repositories that lack the commit, and that does no harm.
+		_ = exec.Command("sh", "-c", export, "sh", repository, commit, dir).Run()
 	}
 	scripts, _ := filepath.Glob(filepath.Join(dir, "ci", "*.sh"))
 	for _, script := range scripts {
@@ -39,7 +40,7 @@ func (s *Server) runChecks(commit string) (hadRun bool) {
 	return false
 }
 
-// checkRuns shows the checks of a pull request's commit as in progress at the first look.
+// checkRuns lists the checks of a commit. For a pull request's commit, the first request shows them as still running.
 func (s *Server) checkRuns(r *http.Request) reply {
 	commit := r.PathValue("ref")
 	branch, isBranch := strings.CutPrefix(commit, "heads/")
@@ -67,7 +68,7 @@ func (s *Server) checkRuns(r *http.Request) reply {
 	return reply{http.StatusOK, object{"total_count": len(runs), "check_runs": page}, link}
 }
 
-// combinedStatus has no statuses. GitHub then calls it pending.
+// combinedStatus answers that a commit has no statuses. GitHub gives such a commit the state "pending".
 func combinedStatus(*http.Request) reply {
 	return ok(object{"state": "pending", "total_count": 0, "statuses": []object{}})
 }

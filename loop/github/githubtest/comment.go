@@ -21,7 +21,8 @@ type thread struct {
 	comments []comment
 }
 
-// commentInput is what a request sets. Resolved and Copies are the mock's own, and the second adds that many more.
+// commentInput is the body of a request that adds a comment. Resolved and Copies exist only in the mock. Copies is the
+// number of extra comments to add.
 type commentInput struct {
 	Body, Path   string
 	Line, Copies int
@@ -65,7 +66,7 @@ func (s *Server) replyToReview(r *http.Request, i *issue) reply {
 	return s.post(r, input, &i.pull.threads[at].comments)
 }
 
-// listComments gives those of an issue, or the review comments of a pull request.
+// listComments lists the comments of an issue, or the review comments of a pull request.
 func listComments(r *http.Request, i *issue) reply {
 	all := slices.Clone(i.comments)
 	if i.pull != nil {

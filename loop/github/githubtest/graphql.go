@@ -73,7 +73,8 @@ func (s *Server) repositoryNode(name string) object {
 	}
 }
 
-// pullNodes lists the pull requests in any of the states, the newest first. An empty head stands for any.
+// pullNodes lists the pull requests that are in one of the states, the newest first. If head is not empty, it lists
+// only those of that branch.
 func (s *Server) pullNodes(head string, states []string) []object {
 	nodes := []object{}
 	for _, i := range slices.Backward(s.issues) {

@@ -49,11 +49,12 @@ func (s *Server) about(handle func(*http.Request, *issue) reply) func(*http.Requ
 	}
 }
 
-// issueInput is what a request sets. An outsider's labels stand for those that an issue template gives.
+// issueInput is the body of a request that creates or edits an issue. Labels from an outsider play the part of those
+// that an issue template adds.
 type issueInput struct {
 	Title, Body, State string
 	Labels             []string
-	// Copies is the mock's own. It makes that many more of a new issue.
+	// Copies exists only in the mock. It is the number of extra issues to create.
 	Copies int
 }
 
@@ -86,7 +87,7 @@ func (s *Server) event(kind string, r *http.Request) object {
 	return object{"__typename": kind, "createdAt": s.now(), "actor": actor(loginOf(r))}
 }
 
-// label gives an issue just these labels.
+// label replaces the labels of an issue, and records the changes in its timeline.
 func (s *Server) label(r *http.Request, i *issue, labels []string) {
 	record := func(kind string, names, except []string) {
 		for _, name := range names {
@@ -102,7 +103,7 @@ func (s *Server) label(r *http.Request, i *issue, labels []string) {
 	i.labels = labels
 }
 
-// block takes the number of an issue for its id.
+// block records that another issue blocks this one. In the mock, an issue's id is its number.
 func (s *Server) block(r *http.Request, i *issue) reply {
 	var input struct {
 		ID int `json:"issue_id"`

@@ -25,7 +25,7 @@ const Project = "team/shop"
 // Server is the mock. It acts as a proxy, so that no request of gh's can go anywhere else.
 type Server struct {
 	*httptest.Server
-	// dir holds a bare repository at OWNER/NAME.git for each that a test has made.
+	// dir holds a bare repository at OWNER/NAME.git for each repository that a test has made.
 	dir string
 	api *http.ServeMux
 
@@ -72,7 +72,7 @@ func (s *Server) route() {
 	s.api.HandleFunc("GET /mock/logs/{id}", s.serveLog)
 }
 
-// now is later at each call.
+// now returns a made-up time, which is later at each call.
 func (s *Server) now() time.Time {
 	s.clock++
 	return time.Date(2030, 1, 1, 0, 0, s.clock, 0, time.UTC)

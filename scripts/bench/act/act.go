@@ -1,15 +1,15 @@
-// Package act is what the benchmarks and their stand-in agent tell each other.
+// Package act defines the messages and files that the benchmarks share with their stand-in agent.
 package act
 
 // Variable is the environment variable that holds an Act, as JSON.
 const Variable = "BENCH_ACT"
 
-// Files in an Act's Dir.
+// These are the files in an Act's Dir.
 const (
 	// Calls has a line for each call that did work, with the size of its prompt.
 	Calls = "calls"
-	// Hold keeps lingering processes alive. Once it is removed they end by themselves,
-	// so that nobody has to signal a process that a runner left behind.
+	// Hold is a file that keeps lingering processes alive. They end by themselves once it is removed, so the benchmarks
+	// never have to signal a process that a runner left behind.
 	Hold = "hold"
 	// Warm is written as the call with the number WarmCall begins.
 	Warm = "warm"
@@ -17,7 +17,7 @@ const (
 	Reviewed = "reviewed"
 )
 
-// WarmCall is the first call before which a runner has done all its work once.
+// WarmCall is the first call of the agent at which a runner has done each of its steps once.
 const WarmCall = 2
 
 // CostUSD is what each call says that it cost.
@@ -35,12 +35,13 @@ type Act struct {
 	// Promise is the claim, which is made from call ClaimFrom on.
 	Promise   string
 	ClaimFrom int
-	// Reject, if set, begins the ids of the tasks whose claims the critic rejects.
+	// Reject makes the critic reject every task whose id starts with it. If it is empty, the critic approves
+	// everything.
 	Reject string
 	// Echo makes the prompt the final message.
 	Echo bool
-	// Result is the text of each tool result, Padding the bytes that are added to it,
-	// and Tools the number of tool calls beyond the first.
+	// Result is the text of each tool result. Padding is the number of bytes to add to that text. Tools is the number
+	// of tool calls after the first.
 	Result         string
 	Padding, Tools int
 }

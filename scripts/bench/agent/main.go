@@ -97,7 +97,7 @@ func criticise(a act.Act) error {
 	return stream(act.Act{}, "<verdict>APPROVED</verdict>")
 }
 
-// record notes a call and returns its number. Lines have one width, so an offset counts them.
+// record notes a call and returns its number. All lines have the same width, so the file's length gives the number.
 func record(dir string, promptSize int) (int, error) {
 	calls, err := os.OpenFile(filepath.Join(dir, act.Calls), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
@@ -112,7 +112,7 @@ func record(dir string, promptSize int) (int, error) {
 	return int(end) / width, err
 }
 
-// work reports whether the agent has something to claim.
+// work does the work of one call, and reports whether the agent has something to claim.
 func work(a act.Act, call int, prompt string) (good bool, err error) {
 	if a.Script == "" {
 		err = os.WriteFile("work.txt", []byte(strconv.Itoa(os.Getpid())+" "+strconv.Itoa(call)+"\n"), 0o600)

@@ -14,8 +14,8 @@ import (
 	"ralph/scripts/bench/act"
 )
 
-// linger stays, silently, while the hold file does. The file called name appears
-// already locked, and is locked for exactly as long as this process lives.
+// linger waits in silence for as long as the hold file exists. It creates the file name and keeps it locked, so that
+// the benchmarks can tell whether this process is alive.
 func linger(dir, name string) error {
 	lock, err := os.CreateTemp(dir, name)
 	if err != nil {
@@ -34,7 +34,8 @@ func linger(dir, name string) error {
 	return nil
 }
 
-// spawn leaves a lingering child behind, which shares its output. A detached one has a session of its own.
+// spawn starts a lingering child that shares this process's output. If detach is true, the child gets a session of its
+// own.
 func spawn(dir, name string, detach bool) error {
 	child := exec.Command(os.Args[0], "linger", name)
 	child.Stdout, child.SysProcAttr = os.Stdout, &syscall.SysProcAttr{Setsid: detach}
@@ -50,8 +51,8 @@ func exists(dir, name string) bool {
 	return err == nil
 }
 
-// peak runs a command and writes the peak memory of its largest process, in bytes, to a file.
-// The harness cannot ask for itself: on Linux a child's peak starts at its parent's.
+// peak runs a command and writes the peak memory of its largest process, in bytes, to a file. The benchmark cannot
+// measure that itself, because on Linux a child's peak starts at its parent's.
 func peak(file string, argv []string) error {
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
