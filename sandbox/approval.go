@@ -98,7 +98,8 @@ func (c *container) tellDifferences(definition *devcontainer.Definition, img ima
 	for _, service := range definition.Services {
 		if c.role != roleShell && len(service.BuiltFrom) > 0 {
 			c.sandbox.user.note("The service %s is built once, from your files as they are now. "+
-				"The gates cannot test a change to the files in its image, so such a change raises a doubt.", service.Name)
+				"The gates cannot test a change to the files in its image, so such a change raises a doubt.",
+				service.Name)
 		}
 	}
 }

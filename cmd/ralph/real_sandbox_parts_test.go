@@ -182,7 +182,7 @@ func sandboxClaude(t *testing.T, bin string) {
 		if err != nil || result.IsError {
 			t.Fatalf("%s: %v %s", tool, err, data)
 		}
-		data, _ := json.Marshal(result.StructuredContent)
+		data, _ = json.Marshal(result.StructuredContent)
 		_ = json.Unmarshal(data, &summary)
 		return summary
 	}
