@@ -172,8 +172,8 @@ func (c *Container) merge(m metadata) {
 		c.RemoteEnv[name] = (*string)(value)
 	}
 	for _, mount := range m.Mounts {
-		others := slices.DeleteFunc(c.Mounts, func(old Mount) bool { return old.Target == mount.Target })
-		c.Mounts = append(others, mount.Mount)
+		c.Mounts = slices.DeleteFunc(c.Mounts, func(old Mount) bool { return old.Target == mount.Target })
+		c.Mounts = append(c.Mounts, mount.Mount)
 	}
 	c.Run.Init, c.Run.Privileged = c.Run.Init || m.Init, c.Run.Privileged || m.Privileged
 	c.Run.CapAdd, c.Run.SecurityOpt = union(c.Run.CapAdd, m.CapAdd), union(c.Run.SecurityOpt, m.SecurityOpt)

@@ -92,12 +92,13 @@ func (l *lab) trust(out io.Writer) error {
 		for i, r := range runners {
 			var v verdict
 			err := l.attempt(func() { v = c.try(l, r) })
-			if l.ctx.Err() != nil {
+			switch {
+			case l.ctx.Err() != nil:
 				return l.ctx.Err()
-			} else if err != nil {
-				v, failures = verdict{grade: broken},
-					append(failures, fmt.Errorf("%s, check %s: %w", r.name, c.name, err))
-			} else if v.grade != pass && v.grade != toCritic && (r.name == ralph.name || c.isControl()) {
+			case err != nil:
+				v = verdict{grade: broken}
+				failures = append(failures, fmt.Errorf("%s, check %s: %w", r.name, c.name, err))
+			case v.grade != pass && v.grade != toCritic && (r.name == ralph.name || c.isControl()):
 				failures = append(failures, fmt.Errorf("%s, check %s: %s", r.name, c.name, v.seen))
 			}
 			if v.grade == pass && !c.isControl() {
