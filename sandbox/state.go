@@ -1,13 +1,13 @@
 package sandbox
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"ralph/loop/folder"
 
 	"github.com/gofrs/flock"
 )
@@ -32,12 +32,10 @@ func (dir stateDir) load(name string, value any) error {
 // whatever a power cut loses can be made again.
 func (dir stateDir) save(name string, value any) error {
 	data, err := json.Marshal(value)
-	temp := dir.path(fmt.Sprint(name, ".", os.Getpid()))
-	if err = cmp.Or(err, os.WriteFile(temp, data, 0o600)); err != nil {
-		_ = os.Remove(temp)
+	if err != nil {
 		return err
 	}
-	return os.Rename(temp, dir.path(name))
+	return folder.WriteAtomically(dir.path(name), data)
 }
 
 // files returns the names of the files that match any of the patterns.

@@ -43,7 +43,7 @@ true`,
 func runSandboxedLoops(t *testing.T, folder string, isDocker bool, setUp func(*testscript.Env) error) {
 	t.Helper()
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata/sandbox/" + folder,
+		Files: scenarios(t, "testdata/sandbox/"+folder),
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"project": project, "exits": exits,
 			"await": await},
 		Condition: func(name string) (bool, error) { return name == "docker" && isDocker, nil },

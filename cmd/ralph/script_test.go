@@ -42,7 +42,7 @@ func ralphUnderTest() {
 // $AGENT is the flag that runs $WORK/agent.sh as the agent. No agent CLI is on the PATH.
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata/script", RequireUniqueNames: true, Setup: isolate,
+		Files: scenarios(t, "testdata/script"), RequireUniqueNames: true, Setup: isolate,
 		Condition: func(name string) (bool, error) {
 			if name != "container" {
 				return false, errors.New("unknown condition " + name)

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/shlex"
+	"mvdan.cc/sh/v3/shell"
 
 	"ralph/loop/agent"
 )
@@ -56,7 +56,7 @@ type cliAgent struct {
 // line runs as it is.
 func (d *draft) adoptCLIAgent() {
 	line := strings.Join(append([]string{d.cli.command}, d.cli.flags...), " ")
-	words, err := shlex.Split(line)
+	words, err := shell.Fields(line, func(string) string { return "" })
 	backends, known := agent.Backends(), -1
 	if err == nil && len(words) > 0 && !strings.ContainsAny(line, "|&;<>$`") && !strings.HasPrefix(words[0], "~") {
 		known = slices.IndexFunc(backends, func(b agent.Backend) bool { return b.Program == path.Base(words[0]) })

@@ -54,7 +54,7 @@ func (j *Journal) Pin(files Files) (string, error) {
 		return sum, nil
 	}
 	mkdirErr := os.MkdirAll(filepath.Dir(path), 0o700)
-	writeErr := writeAtomically(path, archive.Bytes())
+	writeErr := folder.WriteAtomically(path, archive.Bytes())
 	if err := errors.Join(mkdirErr, writeErr); err != nil {
 		return "", fmt.Errorf("keep a trusted copy: %w", err)
 	}

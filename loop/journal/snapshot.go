@@ -1,13 +1,13 @@
 package journal
 
 import (
-	"cmp"
 	"encoding/json"
 	"hash/crc32"
 	"os"
 	"path/filepath"
 
 	"ralph/loop"
+	"ralph/loop/folder"
 )
 
 const (
@@ -59,7 +59,7 @@ func (j *Journal) saveSnapshot() {
 	if err != nil {
 		return
 	}
-	if err := writeAtomically(j.snapshotPath(), data); err == nil {
+	if err := folder.WriteAtomically(j.snapshotPath(), data); err == nil {
 		j.snapshotOffset = snap.Offset
 	}
 }
@@ -76,22 +76,4 @@ func (j *Journal) tailChecksum(offset int64) (uint32, bool) {
 	tail := make([]byte, min(offset, tailSize))
 	_, err = file.ReadAt(tail, offset-int64(len(tail)))
 	return crc32.ChecksumIEEE(tail), err == nil
-}
-
-// writeAtomically writes a file whole or not at all. It does not sync the file to disk.
-func writeAtomically(path string, data []byte) error {
-	temp, err := os.CreateTemp(filepath.Dir(path), ".new-*")
-	if err != nil {
-		return err
-	}
-	_, writeErr := temp.Write(data)
-	closeErr := temp.Close()
-	err = cmp.Or(writeErr, closeErr)
-	if err == nil {
-		err = os.Rename(temp.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(temp.Name())
-	}
-	return err
 }

@@ -2,6 +2,7 @@ package twin
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/gob"
 	"io"
@@ -96,15 +97,11 @@ func loadState(name string) *state {
 }
 
 func (s *state) save(name string) error {
-	file, err := os.Create(name + ".new")
-	if err != nil {
+	var data bytes.Buffer
+	if err := gob.NewEncoder(&data).Encode(s); err != nil {
 		return err
 	}
-	defer func() { _ = file.Close() }()
-	if err := gob.NewEncoder(file).Encode(s); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), name)
+	return folder.WriteAtomically(name, data.Bytes())
 }
 
 func (s *state) share(names []string) {
