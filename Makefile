@@ -13,15 +13,18 @@ install: build ## PREFIX/bin/ralph; off Linux, also the Linux binary that the sa
 	[ "$$(go env GOOS)" = linux ] || \
 		GOOS=linux $(BUILD) -o "$(DESTDIR)$(PREFIX)/libexec/ralph/ralph-linux-$$(go env GOARCH)" ./cmd/ralph
 
+# Many tests wait for a timer or for another process, so more of them run at once than there are cores.
+PARALLEL ?= 6
+
 test: ## needs only Go and git
-	go test ./...
+	go test -parallel $(PARALLEL) ./...
 
 test-race:
 	go test -race ./...
 
 cover: ## the share of statements that `make test` runs, in each top folder and in the processes that tests start
 	mkdir -p bin
-	go test -coverpkg=./... -coverprofile=bin/cover.out ./... >bin/cover.log || { grep -v '^ok' bin/cover.log; exit 1; }
+	go test -parallel $(PARALLEL) -coverpkg=./... -coverprofile=bin/cover.out ./... >bin/cover.log || { grep -v '^ok' bin/cover.log; exit 1; }
 	awk -f scripts/cover.awk bin/cover.out | sort
 
 test-real: ## real agent CLIs against a scripted model, real test runners, gh against a mock, a real Docker engine and a real Kubernetes
