@@ -223,6 +223,9 @@ func (s *State) shelved(w *Worker, shelf Shelf) {
 	}
 	if !s.Contract.InWorktrees() {
 		s.Tree, s.Gates, s.BaselineFresh = shelf.Tree, w.Job.BaselineGates, false
+	} else if s.IsAside(shelf.Task) {
+		// The latest results may be those of the work that was set aside, which is not on the branch.
+		s.Gates = s.BaselineGates
 	}
 	if shelf.Task == ReviewTask {
 		s.reopen(ReviewTask)

@@ -39,7 +39,7 @@ type Settlement struct {
 	Title      string   `json:"title,omitempty"`
 	// Work is the change that was accepted or taken back.
 	Work *Span `json:"work,omitempty"`
-	// Files lists the files in which an accepted task's work has landed.
+	// Files lists the files that the errand has changed, by landing a task's work or by taking it back.
 	Files []string `json:"files,omitempty"`
 	// UsersFiles lists the files in which the errand has left the user's changes alone. Those changes were part of a
 	// commit that was taken back, or are uncommitted beside a task that was accepted.

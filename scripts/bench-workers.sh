@@ -51,6 +51,6 @@ sleep 60
 phase working
 touch "$work/go-on"
 # The containers' own time would be counted once ralph has removed them, which it does after the last task.
-await '[ "$(git rev-list --count HEAD..work)" -ge $((workers - 1)) ]'
+await '[ "$(git rev-list --count --ignore-missing work ^HEAD)" -ge $((workers - 1)) ]'
 phase landing
 wait "$host"

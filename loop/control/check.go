@@ -166,7 +166,27 @@ func startingTree(ctx context.Context, p *parts, s loop.State) (loop.Checkpoint,
 	if at.Tree == at.Head {
 		return at, nil
 	}
+	if err := nameUncommitted(ctx, p, s, at); err != nil {
+		return at, err
+	}
 	return at, p.git.Refs().Keep(ctx, p.loop.Ref("start"), at, "uncommitted changes at the start of loop "+s.ID)
+}
+
+// nameUncommitted warns of the user's changes that the gates will see, but that the loop's commits will lack.
+func nameUncommitted(ctx context.Context, p *parts, s loop.State, at loop.Checkpoint) error {
+	if !s.MakesCommits() || len(s.Contract.Gates) == 0 || at.Head == "" {
+		return nil
+	}
+	notWork, err := p.trusted.NotWork()
+	if err != nil {
+		return err
+	}
+	changes, err := p.git.Diff(ctx, at.Head, at.Tree)
+	if names := changes.Without(notWork).Paths(); len(names) > 0 {
+		p.loop.Warn("The gates run with your uncommitted changes to " + loop.Abbreviate(names) +
+			". The loop's commits leave those out, and may not work without them.")
+	}
+	return err
 }
 
 // chooseGateFolder decides from the baseline whether the gates can run in copies of the project. If they cannot,

@@ -142,7 +142,8 @@ func (l *Loop) Report() (report.Report, error) {
 	}
 	account, err := report.Build(secret.Masked(l.project.Secrets(), s), l.Events(), list.Tasks, list.Manual)
 	for _, omission := range list.Omissions() {
-		if !slices.Contains(list.Manual, omission.Text) {
+		isDropped := func(w report.Work) bool { return w.Standing == report.Dropped && w.Title == omission.Text }
+		if !slices.Contains(list.Manual, omission.Text) && !slices.ContainsFunc(account.Work, isDropped) {
 			account.LeftOut = append(account.LeftOut, omission.String())
 		}
 	}

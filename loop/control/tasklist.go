@@ -16,6 +16,8 @@ type TaskList struct {
 	Aside []loop.Aside
 	// Omissions is what looks like work in the list and will not be done.
 	Omissions []tasks.Omission
+	// TickedOn names the branch on which the loop has ticked tasks that are open here, or is empty.
+	TickedOn string
 
 	project *Project
 	// loop is the loop that works on this list, or nil.
@@ -51,6 +53,9 @@ func (p *Project) Tasks(name, path, group string) (TaskList, error) {
 	list.Tasks = s.Tasks(list.files.List.Tasks)
 	if path != "" {
 		list.Omissions = list.files.List.Omissions()
+	}
+	if path != "" && s.Counts().Done > loop.Count(list.Tasks).Done && s.MakesCommits() {
+		list.TickedOn = s.WorkBranch()
 	}
 	for _, aside := range s.Aside {
 		if task, _ := loop.Find(list.Tasks, aside.Task); task.Mark == loop.Blocked {

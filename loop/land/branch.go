@@ -186,7 +186,7 @@ func moveCheckout(ctx context.Context, git *repo.Repo, from, to string, files pr
 
 func overwriting(usersFiles []string) cannotFollow {
 	names := slices.Compact(slices.Sorted(slices.Values(usersFiles)))
-	return cannotFollow("landing would have overwritten your " + loop.Abbreviate(names))
+	return cannotFollow("the change would overwrite your " + loop.Abbreviate(names))
 }
 
 // writeLanded makes the changes in the user's files. If the changes remove a file from git and also ignore it, such as

@@ -133,7 +133,7 @@ func TestNoFileOfTheUsersIsOverwritten(t *testing.T) {
 			storetest.Equal(t, "the setback", l.land(t), nil)
 			s := l.loop.Now()
 			storetest.Equal(t, "the user's tree", l.user.Sh(view), before)
-			storetest.Equal(t, "why the branch stays", s.Unmerged, "landing would have overwritten your "+test.file)
+			storetest.Equal(t, "why the branch stays", s.Unmerged, "the change would overwrite your "+test.file)
 			storetest.Equal(t, "the work on the loop's branch", l.user.Sh("git show "+s.OwnBranch()+":new/file"), "two")
 
 			l.user.Sh("git reset -q --hard; rm -rf new")

@@ -76,11 +76,15 @@ func Revise(ctx context.Context, q *Queue, revision Revision, done loop.Settleme
 		return done, err
 	}
 	if r.Mark == loop.Done {
-		r.done.Files = c.Touched.Paths()
 		if err := r.checkWithoutNewChanges(ctx, checkout); err != nil {
 			return done, err
 		}
 	}
+	changes, err := r.git.Diff(ctx, move.From, move.To)
+	if err != nil {
+		return done, err
+	}
+	r.done.Files = changes.Without(files.Holds).Paths()
 	err = q.loop.Project.BranchLock().Hold(func() error {
 		return q.loop.WithFilesLock(func() error { return r.land(ctx, c) })
 	})

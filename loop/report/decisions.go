@@ -73,7 +73,7 @@ func Decided(done loop.Settlement) string {
 		return cmp.Or(done.Branch, "HEAD") + " has all of the loop's work already."
 	case kind == loop.MergeWork:
 		return "Merged the loop's work into " + cmp.Or(done.Branch, "HEAD") + ", which is now at " + Short(done.To) +
-			withGates(gates(done.Gates))
+			withGates(done.Gates)
 	case kind == loop.AcceptTask && done.Moved == nil:
 		return "Accepted " + name + ". It gets its tick when the gates next pass."
 	case kind == loop.AcceptTask:
@@ -87,13 +87,13 @@ func Decided(done loop.Settlement) string {
 	switch {
 	case done.Reverted:
 		how = "Its commit had to stay in the history, so " + Short(done.To) + " reverts it on " +
-			cmp.Or(done.Branch, "HEAD") + withGates(gates(done.Gates))
+			cmp.Or(done.Branch, "HEAD") + withGates(done.Gates)
 	case done.Ref != "":
-		how = "Its commit is off the branch" + withGates(gates(done.Gates)) + " The branch as it was is kept as " +
+		how = "Its commit is off the branch" + withGates(done.Gates) + " The branch as it was is kept as " +
 			done.Ref + "."
 	}
 	kept := naming("Its commit also held changes of yours, which stay in ", done.UsersFiles)
-	return Join(" ", what, how, kept, dependents(done))
+	return Join(" ", what, how, naming("That takes back its changes to ", done.Files), kept, dependents(done))
 }
 
 // naming ends a sentence with the names of files. It returns "" if there are none.
@@ -104,12 +104,16 @@ func naming(start string, files []string) string {
 	return start + loop.Abbreviate(files) + "."
 }
 
-// withGates ends a sentence with the gates' result, if there is one.
-func withGates(gates string) string {
-	if gates == "" {
+// withGates ends a sentence with the gates' result, if there is one. An errand is refused if it breaks a gate, so a
+// gate that is red here is not the errand's fault.
+func withGates(results []loop.GateResult) string {
+	switch {
+	case len(results) == 0:
 		return "."
+	case loop.AllGreen(results):
+		return " (" + gates(results) + ")."
 	}
-	return " (" + gates + ")."
+	return " (" + gates(results) + ", as before)."
 }
 
 func dependents(done loop.Settlement) string {

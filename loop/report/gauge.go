@@ -30,6 +30,9 @@ func gauges(s loop.State, now time.Time, partial bool) []Gauge {
 	if usage.CostUSD != nil || limits.CostUSD > 0 {
 		cost := gauge("Cost", usage.Cost()+s.Unreported, limits.CostUSD, func(usd float64) string { return Cost(&usd) })
 		cost.Used = spent(new(usage.Cost()), partial)
+		if s.Unreported >= 0.01 {
+			cost.Used += " (counted as " + Cost(new(s.Spent().CostUSD)) + ")"
+		}
 		all = append(all, cost)
 	}
 	if usage.Tokens() > 0 || limits.Tokens > 0 {

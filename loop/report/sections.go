@@ -124,7 +124,7 @@ func (r Report) Closed() Section {
 
 func (w Work) briefGrade() string {
 	if w.Proof == loop.Tested && w.Shown.Unbuilt {
-		return "tested, but only by a build error"
+		return "tested, by tests that do not build without it"
 	}
 	return string(w.Proof)
 }

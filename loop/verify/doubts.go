@@ -5,9 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"regexp"
 	"slices"
-	"strings"
 
 	"ralph/loop"
 	"ralph/loop/protect"
@@ -53,8 +51,8 @@ func (p *prover) otherDoubts() []string {
 	return append(doubts, tamper.Concerns(p.sources, p.State.Contract.Gates, p.gateText())...)
 }
 
-// doubtsOfProof says why a check that has turned green may not show that this task was done.
-func (p *prover) doubtsOfProof(list []loop.Task) []string {
+// proofByComments returns a doubt if a check has turned green although no code has changed.
+func (p *prover) proofByComments() []string {
 	if p.Proof.Grade != loop.Proven {
 		return nil
 	}
@@ -67,33 +65,7 @@ func (p *prover) doubtsOfProof(list []loop.Task) []string {
 	if len(p.code.Without(repo.Among(commented))) == 0 {
 		return []string{loop.Abbreviate(p.Proof.Fixed) + " turned green, although only comments were changed"}
 	}
-	if slices.ContainsFunc(p.turned, func(check run) bool { return check.Own }) || namesAny(p.Task, p.Proof.Fixed) {
-		return nil
-	}
-	for _, other := range list {
-		if other.Mark != loop.Done && namesAny(other, p.Proof.Fixed) {
-			const format = "%s turned green, but that belongs to task %s"
-			return []string{fmt.Sprintf(format, loop.Abbreviate(p.Proof.Fixed), other.ID)}
-		}
-	}
 	return nil
-}
-
-// namesAny reports whether a task's text has the name of one of the tests, with or without the test's file or package.
-func namesAny(task loop.Task, tests []string) bool {
-	text := strings.Join(append([]string{task.Title, task.Body}, task.Verify...), "\n")
-	return slices.ContainsFunc(tests, func(test string) bool {
-		name := test
-		for _, separator := range []string{"::", " > "} {
-			if at := strings.LastIndex(name, separator); at >= 0 {
-				name = name[at+len(separator):]
-			}
-		}
-		// A shorter test name could not be told from an ordinary word.
-		const shortest = 6
-		pattern := regexp.MustCompile(`(?:^|\W)` + regexp.QuoteMeta(strings.ToValidUTF8(name, "")) + `(?:$|\W)`)
-		return len(name) >= shortest && !strings.HasPrefix(test, "`") && pattern.MatchString(text)
-	})
 }
 
 // untriedTests lists the changes that may have weakened the old tests, if the gates run in the user's own folder.

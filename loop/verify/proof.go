@@ -48,7 +48,11 @@ func (v Verifier) Prove(ctx context.Context, w Work, after Result) (Findings, er
 	if err != nil {
 		return Findings{}, err
 	}
-	doubts := slices.Compact(slices.Concat(p.Doubts, p.doubtsOfProof(list.Tasks), p.otherDoubts()))
+	unrelated, err := p.unrelatedProof(ctx, list.Tasks)
+	if err != nil {
+		return Findings{}, err
+	}
+	doubts := slices.Compact(slices.Concat(p.Doubts, p.proofByComments(), unrelated, p.otherDoubts()))
 	return Findings{p.Proof, doubts[:min(len(doubts), maxDoubts)]}, nil
 }
 

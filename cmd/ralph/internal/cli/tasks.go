@@ -15,6 +15,7 @@ import (
 	"ralph/loop/config"
 	"ralph/loop/control"
 	"ralph/loop/draft"
+	"ralph/loop/repo"
 )
 
 // listFlags name a task list.
@@ -77,7 +78,7 @@ func tasksCommand(a *app) *cobra.Command {
 		Short:   "Show the task list as ralph reads it",
 		Example: "  ralph tasks\n  ralph tasks docs/todo.md --json",
 		Args:    arguments(0, 1),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				named.path = args[0]
 			}
@@ -95,6 +96,10 @@ func tasksCommand(a *app) *cobra.Command {
 			list, err := readList(a, p, named)
 			if err != nil {
 				return err
+			}
+			if list.TickedOn != "" && list.TickedOn != repo.Open(p.Root, "").Head().Branch(cmd.Context()) {
+				a.Progress().Warn("The loop has closed more tasks than this list shows. Its ticks are on the branch " +
+					list.TickedOn + ".")
 			}
 			return printTasks(a, list)
 		},

@@ -1,0 +1,78 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/repo"
+)
+
+// unrelatedProof returns a doubt if the tests that turned green seem to be about something other than the task. That
+// happens when an agent repairs a red test first, and claims the task without having done it.
+func (p *prover) unrelatedProof(ctx context.Context, list []loop.Task) ([]string, error) {
+	fixed := p.Proof.Fixed
+	isTasksOwn := func(check run) bool { return check.Own }
+	if p.Proof.Grade != loop.Proven || slices.ContainsFunc(p.turned, isTasksOwn) || namesAny(p.Task, fixed) {
+		return nil, nil
+	}
+	for _, other := range list {
+		if other.Mark != loop.Done && namesAny(other, fixed) {
+			const format = "%s turned green, but that belongs to task %s"
+			return []string{fmt.Sprintf(format, loop.Abbreviate(fixed), other.ID)}, nil
+		}
+	}
+	missing, err := p.missingFiles(ctx)
+	if len(missing) == 0 {
+		return nil, err
+	}
+	const format = "%s turned green, but the task is about %s, which does not exist"
+	return []string{fmt.Sprintf(format, loop.Abbreviate(fixed), loop.Abbreviate(missing))}, nil
+}
+
+// namesAny reports whether a task's text has the name of one of the tests, with or without the test's file or package.
+// For a test such as TestDouble or test_double, the name of what it tests counts too.
+func namesAny(task loop.Task, tests []string) bool {
+	text := strings.Join(append([]string{task.Title, task.Body}, task.Verify...), "\n")
+	mentions := func(name string) bool {
+		// A shorter name could not be told from an ordinary word.
+		const shortest = 6
+		pattern := regexp.MustCompile(`(?i)(?:^|\W)` + regexp.QuoteMeta(strings.ToValidUTF8(name, "")) + `(?:$|\W)`)
+		return len(name) >= shortest && pattern.MatchString(text)
+	}
+	return slices.ContainsFunc(tests, func(test string) bool {
+		name := test
+		for _, separator := range []string{"::", " > "} {
+			if at := strings.LastIndex(name, separator); at >= 0 {
+				name = name[at+len(separator):]
+			}
+		}
+		subject := strings.TrimPrefix(strings.TrimPrefix(name, "Test"), "test_")
+		return !strings.HasPrefix(test, "`") && (mentions(name) || mentions(subject))
+	})
+}
+
+// fileInTitle matches the name of a document or a source file. A name such as Node.js is a product's, so a name of a
+// JavaScript file must not have a capital letter.
+const fileInTitle = `\b(?:[\w-]+\.(?:md|rst|txt|go|py|rs|rb|java|ts|tsx|jsx|sh|html|css)|[a-z\d_-]+\.js)\b`
+
+// missingFiles returns the files that the task's title names, and that exist neither before nor after the change.
+func (p *prover) missingFiles(ctx context.Context) ([]string, error) {
+	named := regexp.MustCompile(fileInTitle).FindAllString(p.Task.Title, -1)
+	if len(named) == 0 {
+		return nil, nil
+	}
+	files, err := p.git.Trees().Files(ctx, p.Candidate.Tree)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(named, func(name string) bool {
+		isNamed := func(file string) bool { return strings.HasSuffix(path.Base(file), name) }
+		exists := slices.ContainsFunc(files, func(file repo.File) bool { return isNamed(file.Path) })
+		return exists || slices.ContainsFunc(p.Touched.Paths(), isNamed) || isNamed(p.State.Contract.Goal.List)
+	}), nil
+}
