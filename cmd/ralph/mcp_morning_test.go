@@ -53,6 +53,7 @@ func (a *answers) give(t *testing.T, yes bool, about string, do func()) {
 }
 
 func TestAMorningFromAChat(t *testing.T) {
+	t.Parallel()
 	for _, era := range []string{mcpLegacy, mcpModern} {
 		t.Run(era, func(t *testing.T) {
 			t.Parallel()

@@ -16,6 +16,7 @@ func TestSandboxedLoops(t *testing.T) { runWithLocalContainers(t, "loops") }
 func TestDisposableContainers(t *testing.T) { runWithLocalContainers(t, "disposable") }
 
 func runWithLocalContainers(t *testing.T, folder string) {
+	t.Parallel()
 	if runtime.GOOS != "linux" {
 		t.Skip("a container's ralph runs only on Linux")
 	}

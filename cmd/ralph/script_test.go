@@ -41,6 +41,7 @@ func ralphUnderTest() {
 //
 // $AGENT is the flag that runs $WORK/agent.sh as the agent. No agent CLI is on the PATH.
 func TestScripts(t *testing.T) {
+	t.Parallel()
 	testscript.Run(t, testscript.Params{
 		Files: scenarios(t, "testdata/script"), RequireUniqueNames: true, Setup: isolate,
 		Condition: func(name string) (bool, error) {
