@@ -1,8 +1,11 @@
 PREFIX  ?= $(HOME)/.local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-BUILD   := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
+BUILD   := go build -ldflags '-s -w -X main.version=$(VERSION)'
 
-.PHONY: build install test test-race cover test-real lint cross soak fuzz bench trust demo docs dist
+# The sandbox needs a static binary. Every target builds the same way, so that Go compiles each dependency only once.
+export CGO_ENABLED := 0
+
+.PHONY: build install test test-race cover test-tools test-real lint cross soak fuzz bench trust demo docs dist
 
 build: ## bin/ralph
 	$(BUILD) -o bin/ralph ./cmd/ralph
@@ -15,34 +18,40 @@ install: build ## PREFIX/bin/ralph; off Linux, also the Linux binary that the sa
 
 # Many tests wait for a timer or for another process, so more of them run at once than there are cores.
 PARALLEL ?= 6
+# `make lint` runs go vet, so the tests need not.
+TEST     := go test -vet=off
 
 test: ## needs only Go and git
-	go test -parallel $(PARALLEL) ./...
+	$(TEST) -parallel $(PARALLEL) ./...
 
 test-race:
-	go test -race ./...
+	CGO_ENABLED=1 $(TEST) -race -timeout 30m ./...
 
 cover: ## the share of statements that `make test` runs, in each top folder and in the processes that tests start
 	mkdir -p bin
-	go test -parallel $(PARALLEL) -coverpkg=./... -coverprofile=bin/cover.out ./... >bin/cover.log || { grep -v '^ok' bin/cover.log; exit 1; }
+	$(TEST) -parallel $(PARALLEL) -coverpkg=./... -coverprofile=bin/cover.out ./... >bin/cover.log || { grep -v '^ok' bin/cover.log; exit 1; }
 	awk -f scripts/cover.awk bin/cover.out | sort
 
-test-real: ## real agent CLIs against a scripted model, real test runners, gh against a mock, a real Docker engine and a real Kubernetes
+test-tools: ## install the programs and images that test-real needs
 	scripts/install-agents.sh
 	scripts/install-runners.sh
 	scripts/install-github.sh
-	scripts/test-engine.sh go test -count=1 -timeout 15m -tags real -run '^TestReal' ./...
+	scripts/test-engine.sh true
+
+test-real: test-tools ## real agent CLIs against a scripted model, real test runners, gh against a mock, a real Docker engine and a real Kubernetes
+	scripts/test-engine.sh $(TEST) -count=1 -timeout 15m -parallel 4 -tags real -run '^TestReal' ./...
 	scripts/test-engine.sh scripts/test-cluster.sh run \
-		go test -count=1 -timeout 10m -parallel 8 -tags real -run '^TestCluster' ./cmd/ralph ./sandbox/sandboxtest
+		$(TEST) -count=1 -timeout 10m -parallel 8 -tags real -run '^TestCluster' ./cmd/ralph ./sandbox/sandboxtest
 
 # The linter's cache names files by their full paths, so each checkout has a cache of its own.
 lint:
 	GOLANGCI_LINT_CACHE='$(CURDIR)/bin/lint-cache' golangci-lint run ./...
 	go vet -tags real ./...
 
+# This only checks that the code compiles, which is quicker without optimisation.
 cross:
-	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go build ./...
-	GOOS=windows GOARCH=amd64 CGO_ENABLED=0 go build ./...
+	GOOS=darwin GOARCH=arm64 go build -gcflags 'all=-N -l -dwarf=false' ./...
+	GOOS=windows GOARCH=amd64 go build -gcflags 'all=-N -l -dwarf=false' ./...
 
 bench: build ## every feature against its floor; ARGS='-run ROW' picks rows, and ARGS=-h lists the flags
 	@go run ./scripts/bench -ralph bin/ralph $(ARGS)

@@ -42,10 +42,7 @@ type loopEnd struct {
 
 // TestRealAgents builds ralph once for all the scenarios.
 func TestRealAgents(t *testing.T) {
-	bin := t.TempDir()
-	if out, err := exec.Command("go", "build", "-o", bin, ".").CombinedOutput(); err != nil {
-		t.Fatalf("build: %v\n%s", err, out)
-	}
+	bin := buildStatic(t)
 	for _, scenario := range []struct {
 		name, backends string
 		play           func(p agentProject, backend string)

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -26,10 +25,7 @@ var chat = map[string]string{
 
 // TestRealHooks runs each CLI as a person would, after `ralph install` into an empty home.
 func TestRealHooks(t *testing.T) {
-	bin := t.TempDir()
-	if out, err := exec.Command("go", "build", "-o", bin, ".").CombinedOutput(); err != nil {
-		t.Fatalf("build: %v\n%s", err, out)
-	}
+	bin := buildStatic(t)
 	for _, scenario := range []struct {
 		name, clients, flags string
 		play                 func(p agentProject, client string)

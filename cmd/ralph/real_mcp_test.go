@@ -67,13 +67,8 @@ func TestRealMCPManagesTheSandbox(t *testing.T) {
 	} else if engine == "" {
 		t.Skip("needs an engine: use make test-real")
 	}
-	// The container gets a copy of ralph, so this must be the real, static one.
-	ralph := filepath.Join(t.TempDir(), "ralph")
-	build := exec.Command("go", "build", "-o", ralph, ".")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("build: %v\n%s", err, out)
-	}
+	t.Parallel()
+	ralph := filepath.Join(buildStatic(t), "ralph")
 	p := newMCPProject(t)
 	p.env = append(p.env, "DOCKER_HOST="+engine)
 	p.write("ralph.toml", "agent.command = 'true'\n")

@@ -79,9 +79,8 @@ func runInWorld(t *testing.T) {
 	} else if engine == "" {
 		t.Skip("run this through scripts/test-engine.sh")
 	}
-	dir := t.TempDir()
-	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", dir+"/", ".")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	t.Parallel()
+	dir := buildStatic(t)
 	image := exec.Command("docker", "-H", engine, "build", "--network", "host", "-t", "ralph-test-tools", "-")
 	image.Stdin = strings.NewReader(toolsImage)
 	writeFiles(t, dir, "resolv.conf", "nameserver "+publicHost+"\n",
@@ -102,7 +101,7 @@ func runInWorld(t *testing.T) {
 		argv = append([]string{"sudo"}, argv...)
 	}
 	var out []byte
-	for _, cmd := range []*exec.Cmd{build, image, exec.Command(argv[0], argv[1:]...)} {
+	for _, cmd := range []*exec.Cmd{image, exec.Command(argv[0], argv[1:]...)} {
 		var err error
 		if out, err = cmd.CombinedOutput(); err != nil {
 			t.Fatalf("%s: %v\n%s", cmd.Args[0], err, out)

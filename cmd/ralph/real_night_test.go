@@ -7,21 +7,12 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	model "ralph/scripts/modelserver"
 )
-
-func buildRalph(t *testing.T) string {
-	bin := t.TempDir()
-	if out, err := exec.Command("go", "build", "-o", bin, ".").CombinedOutput(); err != nil {
-		t.Fatalf("build: %v\n%s", err, out)
-	}
-	return filepath.Join(bin, "ralph")
-}
 
 func newNightProject(t *testing.T, ralph, backend string) agentProject {
 	p := agentProject{T: t, dir: t.TempDir(), home: model.NewHome(t), model: model.Start(t)}
@@ -36,7 +27,7 @@ func newNightProject(t *testing.T, ralph, backend string) agentProject {
 // The model's service is gone when the loop starts, and again when the claim goes to the critic.
 func TestRealLoopRidesOutASpellWithNoNetwork(t *testing.T) {
 	t.Parallel()
-	ralph := buildRalph(t)
+	ralph := filepath.Join(buildStatic(t), "ralph")
 	for backend := range strings.FieldsSeq("claude codex copilot gemini pi opencode") {
 		t.Run(backend, func(t *testing.T) {
 			t.Parallel()
@@ -88,7 +79,7 @@ func (p agentProject) serveRegistry() string {
 
 // By itself Claude Code stops a command after two minutes, and denies every one of these.
 func TestRealClaudeDoesOrdinaryWorkAtWorkspaceAccess(t *testing.T) {
-	p := newNightProject(t, buildRalph(t), "claude")
+	p := newNightProject(t, filepath.Join(buildStatic(t), "ralph"), "claude")
 	p.home.AddProgram("npm")
 	p.home.Write(".npmrc", "audit=false\nfund=false\nupdate-notifier=false\nregistry="+p.serveRegistry())
 	p.write(".gitignore", "node_modules\n")

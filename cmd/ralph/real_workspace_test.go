@@ -4,7 +4,6 @@ package main
 
 import (
 	"encoding/json"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -15,10 +14,7 @@ const workThroughPlan = `--tasks PLAN.md --gate 'sh test.sh'`
 
 // TestRealWorkspaces has real CLIs finish a list in the project's own folder, and in a worktree beside a busy user.
 func TestRealWorkspaces(t *testing.T) {
-	bin := t.TempDir()
-	if out, err := exec.Command("go", "build", "-o", bin, ".").CombinedOutput(); err != nil {
-		t.Fatalf("build: %v\n%s", err, out)
-	}
+	bin := buildStatic(t)
 	for name, play := range map[string]func(agentProject){"in place": listInPlace, "detached": listBesideTheUser} {
 		for _, backend := range []string{"claude", "codex"} {
 			t.Run(name+"/"+backend, func(t *testing.T) {
