@@ -25,6 +25,33 @@ func (m model) open(task string) tea.Cmd {
 	}
 }
 
+// refreshed is newer content for the page about a task.
+type refreshed report.Work
+
+// refresh returns a command that loads the open page again, if the news has a new event of the loop.
+func (m model) refresh(news News) tea.Cmd {
+	if m.detail == nil || news.State.UpdatedAt.Equal(m.state.UpdatedAt) {
+		return nil
+	}
+	return func() tea.Msg {
+		work, err := m.loop.Work(m.ctx, m.detail.work.ID)
+		if err != nil {
+			return failure(err)
+		}
+		return refreshed(work)
+	}
+}
+
+// applyRefreshed replaces the page's content, unless the person has left that page in the meantime.
+func (m *model) applyRefreshed(work report.Work) {
+	if m.detail == nil || m.detail.work.ID != work.ID {
+		return
+	}
+	m.detail = &detail{work: work, top: m.detail.top}
+	m.detailText = m.detailLines()
+	m.detail.top = max(min(m.detail.top, len(m.detailText)-m.page()), 0)
+}
+
 // detailLines returns the whole page, with long lines of the diff wrapped.
 func (m model) detailLines() []string {
 	var lines []string

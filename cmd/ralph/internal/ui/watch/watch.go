@@ -127,12 +127,16 @@ func (m model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.detail = &msg
 		m.chosen = msg.work.ID
 		m.detailText = m.detailLines()
+	case refreshed:
+		m.applyRefreshed(report.Work(msg))
 	case decided:
 		m.feedback = feedback{text: string(msg)}
 		m.detail = nil
 	case News:
+		refresh := m.refresh(msg)
 		m.applyNews(msg)
-		return m.scheduleTick()
+		next, redraw := m.scheduleTick()
+		return next, tea.Batch(refresh, redraw)
 	case tick:
 		m.ticking = false
 		return m.scheduleTick()

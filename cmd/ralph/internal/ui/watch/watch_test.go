@@ -207,6 +207,25 @@ func TestATaskOpensToItsDetailsAndItsDiff(t *testing.T) {
 	}
 }
 
+func TestAnOpenTaskFollowsTheLoop(t *testing.T) {
+	f := &fakeLoop{news: night(working)}
+	m := press(open(f, 80, 24), "enter", "down")
+	m.detail.work.Title = "An old title"
+	if m.refresh(f.news) != nil {
+		t.Error("the page is loaded again, although the loop has no new event")
+	}
+
+	next, load := m.Update(night(ended))
+	content := load()
+	next, _ = next.Update(content)
+	if page := next.(model).detail; page.work.Title != "Its title" || page.top != 1 {
+		t.Errorf("the page has the title %q and begins at line %d", page.work.Title, page.top)
+	}
+	if next, _ = press(m, "esc").Update(content); next.(model).detail != nil {
+		t.Error("late content has opened a page that the person had closed")
+	}
+}
+
 func TestTheOverviewOpensTheChosenLoop(t *testing.T) {
 	first, second := night(working).State, night(ended).State
 	second.ID = "second"
