@@ -179,6 +179,8 @@ type GateResult struct {
 	FailedOnce []string `json:"failed_once,omitempty"`
 	// Recalled says that the gate had already passed on this tree. All other fields are from that earlier run.
 	Recalled bool `json:"recalled,omitempty"`
+	// Reason says why ralph itself refused the work. In that case Command only names the step, and did not fail.
+	Reason string `json:"reason,omitempty"`
 	// Output is the head and tail of a red gate's output, and Log the file with all of it.
 	Output string `json:"output,omitempty"`
 	Log    string `json:"log,omitempty"`
@@ -192,6 +194,8 @@ func (g GateResult) String() string {
 	switch {
 	case g.Passed:
 		return fmt.Sprintf("`%s` passed", g.Command)
+	case g.Reason != "":
+		return g.Reason
 	case g.TimedOut:
 		return fmt.Sprintf("`%s` timed out", g.Command)
 	case len(g.Regressed) > 0:

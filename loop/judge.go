@@ -126,7 +126,7 @@ func (s State) weigh(w Worker, ev Evidence) verdict {
 	case len(ev.Forbidden) > 0:
 		return failure("the task may not change "+Abbreviate(ev.Forbidden), strings.Join(ev.Forbidden, "\n"))
 	case isBroken:
-		return failure(broken[0].String(), broken[0].Command+broken[0].Output)
+		return failure(broken[0].String(), broken[0].Command+broken[0].Reason+broken[0].Output)
 	case task != ReviewTask && s.Iteration < s.Contract.Limits.MinIterations:
 		reason := fmt.Sprintf("no claim is accepted before iteration %d", s.Contract.Limits.MinIterations)
 		return verdict{outcome: Progressed, reason: reason}

@@ -15,13 +15,13 @@ func (e *evaluation) objection(ctx context.Context) (*loop.GateResult, error) {
 }
 
 func (e *evaluation) objectionTo(ctx context.Context, c land.Candidate, conflicts []string) (*loop.GateResult, error) {
-	if e.work.Objection != "" {
-		return new(land.Refusal("git commit", e.work.Objection)), nil
+	if objection := e.work.Objection; objection.Reason != "" {
+		return land.Refusal("git commit", objection.Reason, objection.Advice), nil
 	}
 	if edited := repo.EditedSubmodules(c.Base, c.Work); len(edited) > 0 && e.state.Contract.SCM.Commit {
-		why := "The submodule " + loop.Abbreviate(edited) + " has uncommitted edits, and no commit of " +
-			"this repository can hold them. Commit them inside the submodule, or take them back."
-		return new(land.Refusal("git commit", why)), nil
+		const advice = "No commit of this repository can hold them. Commit them inside the submodule, or take them back."
+		reason := "the submodule " + loop.Abbreviate(edited) + " has uncommitted edits"
+		return land.Refusal("git commit", reason, advice), nil
 	}
 	if len(conflicts) == 0 && e.state.Contract.InWorktrees() && (e.job().Rebased || e.work.Resumed) {
 		var err error
@@ -32,10 +32,10 @@ func (e *evaluation) objectionTo(ctx context.Context, c land.Candidate, conflict
 	if len(conflicts) == 0 {
 		return e.secretObjection(ctx, c)
 	}
-	why := "Other work has landed meanwhile, and yours has been moved onto it. These files conflict:\n" +
+	advice := "Other work has landed meanwhile, and yours has been moved onto it. These files conflict:\n" +
 		strings.Join(conflicts, "\n") + "\n" +
 		"Resolve the conflict markers in them so that both their change and yours hold. " +
 		"A file without markers was deleted by one side. " +
 		"One with a ~ added to its name made way for a folder, and must be moved."
-	return new(land.Refusal("git merge", why)), nil
+	return land.Refusal("git merge", "the work conflicts with other changes to "+loop.Abbreviate(conflicts), advice), nil
 }

@@ -81,7 +81,8 @@ func leakRefusal(found []leak.Finding, advice string) *loop.GateResult {
 	if len(found) > maxLeaks {
 		lines = append(lines, fmt.Sprintf("and %d more", len(found)-maxLeaks))
 	}
-	return new(land.Refusal("secret scan", "The work would publish secrets:\n"+strings.Join(lines, "\n")+"\n"+advice))
+	details := "The work would publish secrets:\n" + strings.Join(lines, "\n") + "\n" + advice
+	return land.Refusal("secret scan", "the work would publish a secret ("+lines[0]+")", details)
 }
 
 // explainPrivateFiles adds a note to each red gate about the agent's files that the checkout lacked.

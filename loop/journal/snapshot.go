@@ -13,7 +13,7 @@ import (
 const (
 	// snapshotVersion changes whenever loop.State or its fold does. A snapshot of
 	// another version is passed over, so it needs no migration.
-	snapshotVersion = 11
+	snapshotVersion = 12
 	// snapshotEvery is the number of bytes of new events after which the snapshot is written again.
 	snapshotEvery = 16 << 10
 	// tailSize is the number of bytes that a snapshot's checksum covers.

@@ -113,7 +113,7 @@ func (m committer) runHooks(
 	id, err := ws.Commit(ctx, wanted)
 	if failed, ok := errors.AsType[*repo.Error](err); ok && failed.Command == "git commit" && !failed.DiskFull() {
 		limit := cmp.Or(m.state.Contract.Style.OutputChars, loop.MaxMessage)
-		return "", new(Refusal("git commit", loop.Excerpt(failed.Output, limit))), nil
+		return "", FailedCommit(loop.Excerpt(failed.Output, limit)), nil
 	}
 	return id, nil, err
 }
@@ -133,8 +133,8 @@ func (m committer) inspect(
 	}
 	names := added.Without(files.Holds).Paths()
 	if slices.ContainsFunc(names, protect.Matcher(m.state.Contract)) {
-		refusal := Refusal("git commit", "A hook changed a protected file: "+loop.Abbreviate(names))
-		return commit{}, &Setback{Refusal: &refusal}, nil
+		refusal := Refusal("git commit", "a git hook changed a protected file", "It changed "+loop.Abbreviate(names)+".")
+		return commit{}, &Setback{Refusal: refusal}, nil
 	}
 	// A hook that runs after the commit may have added a commit of its own. The two are squashed into one.
 	if made.Parent != wanted.Parent {

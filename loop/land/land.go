@@ -75,9 +75,15 @@ type Setback struct {
 	BranchMoved bool
 }
 
-// Refusal returns a reason why work cannot be committed, in the form of a red gate.
-func Refusal(command, output string) loop.GateResult {
-	return loop.GateResult{Command: command, ExitCode: 1, Output: output, Own: true}
+// FailedCommit returns the output of a `git commit` that has failed, in the form of a red gate.
+func FailedCommit(output string) *loop.GateResult {
+	return &loop.GateResult{Command: "git commit", ExitCode: 1, Output: output, Own: true}
+}
+
+// Refusal returns ralph's own reason not to let work pass a step, in the form of a red gate. The reason is a short
+// clause for people. The details tell the agent what to do.
+func Refusal(step, reason, details string) *loop.GateResult {
+	return &loop.GateResult{Command: step, Reason: reason, Output: details, Own: true}
 }
 
 // Land ticks and commits the work, moves the branch and records the judgement, or else returns a setback.

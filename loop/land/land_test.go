@@ -84,7 +84,7 @@ func TestAHookThatRefusesLandsNothing(t *testing.T) {
 	inEachKind(t, func(t *testing.T, kind loop.WorkspaceKind) {
 		l := prepare(t, kind, "hook pre-commit 'echo not like this; exit 1'", "echo two > a.txt")
 		storetest.Equal(t, "the setback", l.land(t),
-			&land.Setback{Refusal: new(land.Refusal("git commit", "not like this"))})
+			&land.Setback{Refusal: land.FailedCommit("not like this")})
 		storetest.Equal(t, "the history and the list", l.user.Sh("git log --format=%s; head -1 tasks.md"),
 			"first\n- [ ] Greet")
 	})

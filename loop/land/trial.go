@@ -65,7 +65,7 @@ func (q *Queue) trySigning(ctx context.Context) (*loop.GateResult, error) {
 	defer cancel()
 	err := q.git.Commits().TrySigning(ctx)
 	if failed, ok := errors.AsType[*repo.Error](err); ok && !failed.DiskFull() {
-		return new(Refusal("git commit", loop.Excerpt(failed.Output, loop.MaxMessage))), nil
+		return FailedCommit(loop.Excerpt(failed.Output, loop.MaxMessage)), nil
 	}
 	return nil, err
 }

@@ -149,6 +149,8 @@ func madeFrom(id, title string) bool {
 // GateVerdict says how one run of a gate went.
 func GateVerdict(g loop.GateResult) string {
 	switch {
+	case g.Reason != "":
+		return "refused: " + g.Reason
 	case g.TimedOut:
 		return "timed out"
 	case len(g.Regressed) > 0:

@@ -95,11 +95,14 @@ func NewSnapshot(at loop.Checkpoint, scan repo.Scan) Snapshot {
 // Work is what a worker has done so far on its task.
 type Work struct {
 	Snapshot
-	// Objection tells the agent why the work cannot be committed. It is empty if the work can be committed.
-	Objection string
+	// Objection is empty if the work can be committed.
+	Objection Objection
 	// Resumed says that the worker started from earlier work that was saved on the task's branch.
 	Resumed bool
 }
+
+// Objection says why work cannot be committed. Reason is a short clause for people, and Advice is for the agent.
+type Objection struct{ Reason, Advice string }
 
 // Checkouts hands out the workspaces in which gates, the critic and git's hooks run. No worker ever works in them.
 type Checkouts interface {

@@ -50,10 +50,11 @@ func (p Provider) Collect(ctx context.Context, _ int) (workspace.Work, error) {
 	}
 	work := workspace.Work{Snapshot: now}
 	if unmerged := r.scan.Unmerged(); len(unmerged) > 0 {
-		work.Objection = "A merge or rebase is unfinished in " + loop.Abbreviate(unmerged) +
-			". Resolve and conclude it, or abort it."
+		work.Objection.Reason = "a merge or rebase is unfinished in " + loop.Abbreviate(unmerged)
+		work.Objection.Advice = "Resolve and conclude it, or abort it."
 	} else if t.git.WorkTree().IsMerging() {
-		work.Objection = "A merge or rebase is unfinished. Conclude it, or abort it."
+		work.Objection.Reason = "a merge or rebase is unfinished"
+		work.Objection.Advice = "Conclude it, or abort it."
 	}
 	return work, t.reportDestroyed(ctx, r.state, now.Checkpoint)
 }

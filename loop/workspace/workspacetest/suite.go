@@ -249,7 +249,7 @@ func collectsCommittedWork(t *testing.T, kind Kind) {
 	storetest.Equal(t, "the ending", result.Ending.Kind, loop.Finished)
 	work := j.Collect()
 	storetest.Equal(t, "the work", j.Changes(work.Tree), "A committed.txt\nA loose.txt")
-	storetest.Equal(t, "the objection", work.Objection, "")
+	storetest.Equal(t, "the objection", work.Objection.Reason, "")
 }
 
 func findsWorkAfterACrash(t *testing.T, kind Kind) {

@@ -202,8 +202,8 @@ func (p *Provider) Collect(ctx context.Context, worker int) (workspace.Work, err
 	snapshot, err := c.Capture(ctx)
 	work := workspace.Work{Snapshot: snapshot, Resumed: c.record.Job != nil && c.record.Job.Resumed}
 	if names := workspace.WrittenSince(c.Folder, snapshot.Unstorable, s.Workers[worker].Job.Since); len(names) > 0 {
-		work.Objection = "No commit can hold " + loop.Abbreviate(names) +
-			". Remove a nested repository's .git, and ignore or delete a file over 100 MiB."
+		work.Objection.Reason = "no commit can hold " + loop.Abbreviate(names)
+		work.Objection.Advice = "Remove a nested repository's .git, and ignore or delete a file over 100 MiB."
 	}
 	return work, err
 }
