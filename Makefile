@@ -17,9 +17,10 @@ install: build ## PREFIX/bin/ralph; off Linux, also the Linux binary that the sa
 		GOOS=linux $(BUILD) -o "$(DESTDIR)$(PREFIX)/libexec/ralph/ralph-linux-$$(go env GOARCH)" ./cmd/ralph
 
 # Many tests wait for a timer or for another process, so more of them run at once than there are cores.
-PARALLEL ?= 6
-# `make lint` runs go vet, so the tests need not.
-TEST     := go test -vet=off
+PARALLEL ?= 8
+# `make lint` runs go vet, so the tests need not. Go's cache of results is off, because hashing all the files that the
+# tests have touched takes longer than most packages' tests.
+TEST     := go test -vet=off -count=1
 
 test: ## needs only Go and git
 	$(TEST) -parallel $(PARALLEL) ./...
@@ -39,9 +40,9 @@ test-tools: ## install the programs and images that test-real needs
 	scripts/test-engine.sh true
 
 test-real: test-tools ## real agent CLIs against a scripted model, real test runners, gh against a mock, a real Docker engine and a real Kubernetes
-	scripts/test-engine.sh $(TEST) -count=1 -timeout 15m -parallel 4 -tags real -run '^TestReal' ./...
+	scripts/test-engine.sh $(TEST) -timeout 15m -parallel 4 -tags real -run '^TestReal' ./...
 	scripts/test-engine.sh scripts/test-cluster.sh run \
-		$(TEST) -count=1 -timeout 10m -parallel 8 -tags real -run '^TestCluster' ./cmd/ralph ./sandbox/sandboxtest
+		$(TEST) -timeout 10m -parallel 8 -tags real -run '^TestCluster' ./cmd/ralph ./sandbox/sandboxtest
 
 # The linter's cache names files by their full paths, so each checkout has a cache of its own.
 lint:
@@ -66,9 +67,9 @@ dist: ## archives for each platform, Debian packages and checksums, in dist/
 	go run ./scripts/dist -version '$(VERSION)'
 
 soak: ## the fault suite at full length; SEED picks other moments
-	go test -count=1 -timeout 2h -run Faults ./cmd/ralph -faults.kills 1000 -faults.trees 2000 -faults.seed $(or $(SEED),1)
-	go test -count=1 -timeout 2h -v ./loop/runner -faults.iterations 5000
-	go test -count=1 -run Promise ./loop -rapid.checks 20000 -rapid.seed $(or $(SEED),1)
+	$(TEST) -timeout 2h -run Faults ./cmd/ralph -faults.kills 1000 -faults.trees 2000 -faults.seed $(or $(SEED),1)
+	$(TEST) -timeout 2h -v ./loop/runner -faults.iterations 5000
+	$(TEST) -run Promise ./loop -rapid.checks 20000 -rapid.seed $(or $(SEED),1)
 
 fuzz: ## every fuzz test, for FUZZTIME each
 	go test -list '^Fuzz' ./... | awk '/^Fuzz/ { names[n++] = $$1 } /^ok/ { while (n) print $$2, names[--n] }' | \
@@ -77,4 +78,4 @@ fuzz: ## every fuzz test, for FUZZTIME each
 		done
 
 docs: ## rewrite the generated references and golden files
-	UPDATE=1 go test -count=1 ./cmd/ralph/internal/... ./loop/config ./loop/report ./loop/spelling ./loop/testrun ./mcpserver
+	UPDATE=1 $(TEST) ./cmd/ralph/internal/... ./loop/config ./loop/report ./loop/spelling ./loop/testrun ./mcpserver

@@ -12,7 +12,7 @@ import (
 	"testing"
 )
 
-var faultTrees = flag.Int("faults.trees", 24, "how many random trees TestFaultsKeep runs a loop on")
+var faultTrees = flag.Int("faults.trees", 16, "how many random trees TestFaultsKeep runs a loop on")
 
 // namesInAList is how many paths a report names before it only counts them.
 const namesInAList = 5

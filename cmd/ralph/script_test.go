@@ -86,6 +86,8 @@ func isolate(env *testscript.Env) error {
 		"GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.invalid",
 		// The race detector otherwise holds each process for a second as it exits.
 		"GORACE=atexit_sleep_ms=0",
+		// Most runs of ralph here are so short that they then need no garbage collection.
+		"GOGC=400",
 	)
 	return os.MkdirAll(filepath.Join(env.WorkDir, "home"), 0o755)
 }
