@@ -73,7 +73,7 @@ linters:
           deny:
             - { pkg: github.com/mark3labs/mcp-go, desc: only mcpserver speaks MCP }
         docker:
-          files: ["!${base-path}/sandbox/engine/**"]
+          files: ["!${base-path}/sandbox/engine/**", "!${base-path}/sandbox/fake_*_test.go"]
           deny:
             - { pkg: github.com/docker/docker, desc: only the engine adapter calls Docker }
         client-go:
