@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"io"
 	"maps"
@@ -13,7 +14,6 @@ import (
 	"sync"
 
 	dockerimage "github.com/docker/docker/api/types/image"
-	"golang.org/x/net/http2"
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
@@ -158,10 +158,9 @@ func (all *fakeImages) openSession(w http.ResponseWriter, r *http.Request) {
 // askForLogin calls a session as BuildKit does, and returns the bytes of the answer.
 func askForLogin(conn net.Conn, host string) string {
 	defer func() { _ = conn.Close() }()
-	client, err := (&http2.Transport{AllowHTTP: true}).NewClientConn(conn)
-	if err != nil {
-		return err.Error()
-	}
+	client := &http.Transport{Protocols: new(http.Protocols)}
+	client.Protocols.SetUnencryptedHTTP2(true)
+	client.DialContext = func(context.Context, string, string) (net.Conn, error) { return conn, nil }
 	question := protowire.AppendString(protowire.AppendTag(make([]byte, 5), 1, protowire.BytesType), host)
 	const address = "http://session/moby.filesync.v1.Auth/Credentials"
 	request, _ := http.NewRequest(http.MethodPost, address, bytes.NewReader(question))

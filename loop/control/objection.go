@@ -19,7 +19,7 @@ func (e *evaluation) objectionTo(ctx context.Context, c land.Candidate, conflict
 		return land.Refusal("git commit", objection.Reason, objection.Advice), nil
 	}
 	if edited := repo.EditedSubmodules(c.Base, c.Work); len(edited) > 0 && e.state.Contract.SCM.Commit {
-		const advice = "No commit of this repository can hold them. Commit them inside the submodule, or take them back."
+		const advice = "No commit of this project can hold them. Commit them inside the submodule, or take them back."
 		reason := "the submodule " + loop.Abbreviate(edited) + " has uncommitted edits"
 		return land.Refusal("git commit", reason, advice), nil
 	}
@@ -37,5 +37,6 @@ func (e *evaluation) objectionTo(ctx context.Context, c land.Candidate, conflict
 		"Resolve the conflict markers in them so that both their change and yours hold. " +
 		"A file without markers was deleted by one side. " +
 		"One with a ~ added to its name made way for a folder, and must be moved."
-	return land.Refusal("git merge", "the work conflicts with other changes to "+loop.Abbreviate(conflicts), advice), nil
+	reason := "the work conflicts with other changes to " + loop.Abbreviate(conflicts)
+	return land.Refusal("git merge", reason, advice), nil
 }

@@ -133,7 +133,8 @@ func (m committer) inspect(
 	}
 	names := added.Without(files.Holds).Paths()
 	if slices.ContainsFunc(names, protect.Matcher(m.state.Contract)) {
-		refusal := Refusal("git commit", "a git hook changed a protected file", "It changed "+loop.Abbreviate(names)+".")
+		details := "It changed " + loop.Abbreviate(names) + "."
+		refusal := Refusal("git commit", "a git hook changed a protected file", details)
 		return commit{}, &Setback{Refusal: refusal}, nil
 	}
 	// A hook that runs after the commit may have added a commit of its own. The two are squashed into one.
