@@ -17,7 +17,6 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/remotecommand"
 	"k8s.io/client-go/util/exec"
 
@@ -104,7 +103,7 @@ func (p *pod) script(ctx context.Context, stdin io.Reader, script string, args .
 	if exit, hasRun := errors.AsType[exec.CodeExitError](err); hasRun && (exit.Code == 126 || exit.Code == 127) {
 		return "", loop.Problemf("the image lacks a program: %s", loop.Headline(stderr.LastLine())).
 			Fix("it needs git, gzip and the usual tools of a shell")
-	} else if apierrors.IsForbidden(err) {
+	} else if isRefusedExec(err) {
 		return "", p.client.explain("run a program in a pod", err)
 	} else if err != nil {
 		return "", fmt.Errorf("%w %s", err, loop.Headline(stderr.LastLine()))

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"sync/atomic"
 
 	"k8s.io/client-go/tools/remotecommand"
@@ -47,6 +48,12 @@ func (p *pod) exec(ctx context.Context, container string, argv []string, streams
 	defer cancel()
 	defer context.AfterFunc(p.alive, cancel)()
 	return either.StreamWithContext(ctx, streams)
+}
+
+// isRefusedExec reports whether the cluster has forbidden an exec. For an exec, client-go passes on only the text of
+// the cluster's answer.
+func isRefusedExec(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "is forbidden: ")
 }
 
 // dialWorkspace is [sandbox.Instance.Dial]. A pod has only one user.
