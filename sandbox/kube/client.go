@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -40,10 +41,12 @@ type client struct {
 	core, batch, networking, authorization *rest.RESTClient
 }
 
+// silenceLog keeps client-go from logging to the terminal. Its logger must not be set while another client uses it.
+var silenceLog = sync.OnceFunc(func() { klog.SetLogger(logr.Discard()) })
+
 // connect finds the cluster as kubectl does. It makes no call yet.
 func connect(settings config.Kubernetes, getenv func(string) string) (*client, error) {
-	// Without this, client-go would log to the terminal.
-	klog.SetLogger(logr.Discard())
+	silenceLog()
 	files := filepath.SplitList(getenv("KUBECONFIG"))
 	if len(files) == 0 {
 		files = []string{filepath.Join(cmp.Or(getenv("HOME"), getenv("USERPROFILE")), ".kube", "config")}

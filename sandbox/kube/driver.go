@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"ralph/devcontainer"
 	"ralph/loop"
@@ -33,6 +34,8 @@ type Driver struct {
 	apiAddresses []string
 	programs     programs
 	suspects     suspects
+	// enforcementLag is how long a network plugin may take to apply a policy to a new pod.
+	enforcementLag time.Duration
 
 	mu sync.Mutex
 	// pods holds this process's pods by the names of their containers. spare is the pod that Prepare has made.
@@ -49,7 +52,7 @@ func open(project sandbox.Project) (*Driver, error) {
 		return nil, err
 	}
 	d := &Driver{project: project, client: c, pods: map[string]*pod{}, programs: programs{find: project.Binary}}
-	d.lease = &lease{client: c}
+	d.lease, d.enforcementLag = &lease{client: c}, usualEnforcementLag
 	d.template, err = newTemplate(project)
 	return d, err
 }

@@ -80,8 +80,8 @@ func letsOut(policy networkingv1.NetworkPolicySpec, podLabels labels.Set) bool {
 		(err != nil || selector.Matches(podLabels))
 }
 
-// enforcementLag is how long a network plugin may take to apply a policy to a new pod.
-const enforcementLag = 5 * time.Second
+// usualEnforcementLag is the enforcementLag of every [Driver] outside the tests.
+const usualEnforcementLag = 5 * time.Second
 
 // checkCutOff makes sure that a pod cannot reach the API server, as every pod can unless a policy is enforced. A
 // cluster accepts a policy even if nothing enforces it.
@@ -97,7 +97,7 @@ func (d *Driver) checkCutOff(ctx context.Context, p *pod) error {
 		return loop.Problemf("the cluster names no address of its own, so ralph cannot tell whether a pod is cut off").
 			Fix("use another cluster, " + chooseOpen)
 	}
-	for deadline := time.Now().Add(enforcementLag); ; pause(ctx, retryPause/4) {
+	for deadline := time.Now().Add(d.enforcementLag); ; pause(ctx, retryPause/4) {
 		var reached strings.Builder
 		question := strings.NewReader(strings.Join(addresses, "\n"))
 		err := run(ctx, p.first, question, &limited{&reached, maxAnswer}, guest(sandbox.ProbeCommand)...)
