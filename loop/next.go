@@ -170,14 +170,14 @@ func (s State) mustCheckClosed(tasks []Task) bool {
 
 // choose returns the task of a worker's next turn.
 func (s State) choose(worker int, tasks []Task) (Task, bool) {
-	var running []Task
-	for i, other := range s.Workers {
-		if i != worker && other.Job.Task != "" {
-			if IsSynthetic(other.Job.Task) {
-				return Task{}, false
-			}
-			running = append(running, s.Task(tasks, other.Job.Task))
+	var others []string
+	for i := range s.Workers {
+		if task := s.Workers[i].Job.Task; i != worker && task != "" {
+			others = append(others, task)
 		}
+	}
+	if slices.ContainsFunc(others, IsSynthetic) {
+		return Task{}, false
 	}
 	w, reviews := s.Workers[worker], s.Contract.Reviews
 	// A review is left out if the cap is used up, so that it does not keep finished work from completing.
@@ -189,7 +189,7 @@ func (s State) choose(worker int, tasks []Task) (Task, bool) {
 	case w.Turn != nil, job != "" && s.Contract.InWorktrees():
 		return s.Task(tasks, job), true
 	case reviewDue:
-		return s.Task(tasks, ReviewTask), len(running) == 0
+		return s.Task(tasks, ReviewTask), len(others) == 0
 	case job != "":
 		return s.Task(tasks, job), true
 	}
@@ -198,13 +198,17 @@ func (s State) choose(worker int, tasks []Task) (Task, bool) {
 	if s.Contract.Workers() > 1 {
 		lengths = chains(tasks)
 	}
+	running := make([]Task, len(others))
+	for i, id := range others {
+		running[i], _ = Find(tasks, id)
+	}
 	if task, ok := pick(tasks, running, lengths); ok {
 		return task, true
 	}
 	// The red gates become a task of their own if nothing else keeps the loop from a tick or from its end.
 	stuck := len(s.Aside) > 0 || Count(tasks).Open > 0
 	repair := s.BaselineFresh && !AllGreen(s.BaselineGates) && !s.IsAside(RepairTask) && (!stuck || len(s.Pending) > 0)
-	return s.Task(tasks, RepairTask), repair && len(running) == 0
+	return s.Task(tasks, RepairTask), repair && len(others) == 0
 }
 
 // conclusion returns the end of a loop that has nothing left to do.

@@ -2,11 +2,12 @@ package protect
 
 import "sync"
 
-// cache remembers the last two values by their checksums. Two are needed because, while a task lands, some workers ask
-// for the old list and others for the new list.
+// cache remembers two values by their checksums. Two are needed because, while a task lands, some workers ask for the
+// old list and others for the new list.
 type cache[T any] struct {
-	mu     sync.Mutex
-	recent []cacheEntry[T]
+	mu sync.Mutex
+	// stored is the value that was set last. Loading another value never pushes it out.
+	stored, other *cacheEntry[T]
 }
 
 type cacheEntry[T any] struct {
@@ -14,27 +15,40 @@ type cacheEntry[T any] struct {
 	value T
 }
 
-func (m *cache[T]) get(sum string, load func() (T, error)) (T, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, known := range m.recent {
-		if known.sum == sum {
-			return known.value, nil
-		}
+// get returns the value with a checksum, and loads it if the cache does not have it.
+func (c *cache[T]) get(sum string, load func() (T, error)) (T, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if known := c.find(sum); known != nil {
+		return known.value, nil
 	}
 	value, err := load()
 	if err == nil {
-		m.add(sum, value)
+		c.other = &cacheEntry[T]{sum, value}
 	}
 	return value, err
 }
 
-func (m *cache[T]) set(sum string, value T) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.add(sum, value)
+func (c *cache[T]) has(sum string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.find(sum) != nil
 }
 
-func (m *cache[T]) add(sum string, value T) {
-	m.recent = append([]cacheEntry[T]{{sum, value}}, m.recent[:min(len(m.recent), 1)]...)
+func (c *cache[T]) find(sum string) *cacheEntry[T] {
+	for _, known := range []*cacheEntry[T]{c.stored, c.other} {
+		if known != nil && known.sum == sum {
+			return known
+		}
+	}
+	return nil
+}
+
+func (c *cache[T]) set(sum string, value T) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.stored != nil {
+		c.other = c.stored
+	}
+	c.stored = &cacheEntry[T]{sum, value}
 }

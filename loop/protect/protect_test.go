@@ -127,3 +127,19 @@ func TestATickIsMergedIntoTheUsersCopyOfTheList(t *testing.T) {
 		})
 	}
 }
+
+func TestAWorkerWithAnOldStateGetsTheLatestListWithoutParsingOne(t *testing.T) {
+	g := begin(t, loop.InPlace)
+	old := g.loop.Now()
+	for _, title := range []string{"Three", "Four", "Five"} {
+		g.Sh("echo '- [ ] " + title + "' >> tasks.md")
+		storetest.Must(t, g.guard.AfterTurn())
+	}
+	latest, err := g.loop.Trusted.List(g.loop.Now())
+	storetest.Must(t, err)
+
+	given, err := g.loop.Trusted.List(old)
+	storetest.Must(t, err)
+	storetest.Equal(t, "the number of tasks", len(given.Tasks), 5)
+	storetest.Equal(t, "whether the list in memory was given", given == latest, true)
+}

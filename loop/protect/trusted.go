@@ -51,8 +51,17 @@ func readOrRetry[T any](t *Trusted, s loop.State, read func(loop.State) (T, erro
 	}
 }
 
-// List returns the trusted copy of the task list, which is empty if the loop has none.
-func (t *Trusted) List(s loop.State) (*tasks.List, error) { return readOrRetry(t, s, t.ListAt) }
+// List returns the trusted copy of the task list, which is empty if the loop has none. If other workers have long since
+// replaced the list that s names, List returns the latest list, because parsing an old one takes much time and memory.
+func (t *Trusted) List(s loop.State) (*tasks.List, error) {
+	if !t.list.has(s.Pins.List) {
+		now, err := t.loop.State()
+		if err == nil && now.Pins.List != "" && !slices.Contains(now.NeededPins(), s.Pins.List) {
+			s = now
+		}
+	}
+	return readOrRetry(t, s, t.ListAt)
+}
 
 // ListAt returns the task list that s names, without reading the state again.
 // It is for a caller that holds the journal's lock, and therefore has the latest state.
