@@ -64,15 +64,15 @@ func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
 			return err
 		}
 	}
-	stopCopying := func() {}
+	verifier, stopCopying := p.verifier, func() {}
 	// Workers' copies are made while the baseline runs. Containers are not, because they start from its caches.
 	if copies, ok := p.workspaces.(*worktree.Provider); ok && p.sandbox == nil {
-		stopCopying = copies.Prepare(ctx, min(s.WorkersAfforded(), s.Counts().Open), at)
+		verifier.Checkouts, stopCopying = copies.PrepareAfter(p.copies, min(s.WorkersAfforded(), s.Counts().Open), at)
 	}
 	defer stopCopying()
 	var baseline verify.Baseline
 	if !s.Contract.Goal.Preset.WritesDocument() {
-		if baseline, err = p.verifier.TakeBaseline(ctx, p.project, at); err != nil {
+		if baseline, err = verifier.TakeBaseline(ctx, p.project, at); err != nil {
 			return err
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"ralph/loop"
@@ -71,31 +70,6 @@ func (p *Provider) open(ctx context.Context, worker int) (*Copy, error) {
 		p.copies[worker] = c
 	}
 	return p.copies[worker], nil
-}
-
-// Prepare makes copies for a number of workers in the background, one after another. Calling stop ends that, and waits
-// for the copy that is being made. A copy that fails is made again when its worker opens it.
-func (p *Provider) Prepare(ctx context.Context, workers int, at loop.Checkpoint) (stop func()) {
-	var making sync.WaitGroup
-	var isStopped atomic.Bool
-	making.Go(func() {
-		for worker := 0; worker < workers && !isStopped.Load(); worker++ {
-			c, err := p.open(ctx, worker)
-			if err != nil || c.record.isReady() {
-				continue
-			}
-			if err := c.Reset(ctx, at); err != nil {
-				continue
-			}
-			c.record.Unused = true
-			c.record.InstalledFor = at.Tree
-			_ = c.save() // Provider.Open saves the record again, and reports a failure.
-		}
-	})
-	return func() {
-		isStopped.Store(true)
-		making.Wait()
-	}
 }
 
 // Open returns a worker's copy, with the tree that its task starts from and any work on it that was put away.

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"ralph/loop"
+	"ralph/loop/draft"
 	"ralph/loop/folder"
+	"ralph/loop/repo"
 	"ralph/loop/store/storetest"
 	"ralph/loop/workspace"
 	"ralph/loop/workspace/workspacetest"
@@ -180,4 +182,24 @@ func TestAResetDropsWhatPythonCompiledFromAFileOfTheSameSecond(t *testing.T) {
 		}
 	}
 	storetest.Equal(t, "what is left", j.Sh("ls app/__pycache__"), "b.cpython.pyc")
+}
+
+func TestWorkersCopiesAreMadeOnlyOnceTheGatesHaveTheirs(t *testing.T) {
+	p := storetest.New(t, "echo one > a.txt; echo '- [ ] One' > tasks.md; commit first")
+	l := p.Start(draft.Request{List: "tasks.md", Workspace: loop.Worktree})
+	at := repo.Clean(p.Sh("git rev-parse HEAD"))
+	provider := worktree.NewProvider(l.Loop.Loop, l.Trusted, nil)
+	checkouts, stop := provider.PrepareAfter(&worktree.Checkouts{Loop: l.Loop.Loop, Trusted: l.Trusted}, 1, at)
+	defer stop()
+	workersFolder := filepath.Join(l.WorkspacesDir(), "1")
+	storetest.Equal(t, "whether the worker has a copy before the gates do", folder.Exists(workersFolder), false)
+
+	_, release, err := checkouts.Take(t.Context(), 0, at)
+	storetest.Must(t, err)
+	defer release()
+	for deadline := time.Now().Add(time.Minute); !folder.Exists(workersFolder); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the worker's copy was not begun while the gates had theirs")
+		}
+	}
 }

@@ -1,0 +1,61 @@
+package worktree
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"ralph/loop"
+	"ralph/loop/workspace"
+)
+
+// PrepareAfter makes copies for a number of workers in the background, one after another. It begins once the first of
+// the returned checkouts has been taken, so that the gates do not wait for the workers' copies.
+// Calling stop ends the copying, and waits for the copy that is being made.
+func (p *Provider) PrepareAfter(
+	checkouts workspace.Checkouts, workers int, at loop.Checkpoint,
+) (_ workspace.Checkouts, stop func()) {
+	prep := &preparation{checkouts: checkouts, provider: p, workers: workers, at: at}
+	return prep, prep.stop
+}
+
+// A preparation hands out checkouts, and makes the workers' copies while the first checkout is in use.
+type preparation struct {
+	checkouts workspace.Checkouts
+	provider  *Provider
+	workers   int
+	at        loop.Checkpoint
+
+	begun     sync.Once
+	making    sync.WaitGroup
+	isStopped atomic.Bool
+}
+
+func (p *preparation) Take(ctx context.Context, worker int, at loop.Checkpoint) (workspace.Workspace, func(), error) {
+	checkout, release, err := p.checkouts.Take(ctx, worker, at)
+	if err == nil {
+		p.begun.Do(func() { p.making.Go(func() { p.makeCopies(ctx) }) })
+	}
+	return checkout, release, err
+}
+
+// makeCopies passes over a copy that fails, because that copy is made again when its worker opens it.
+func (p *preparation) makeCopies(ctx context.Context) {
+	for worker := 0; worker < p.workers && !p.isStopped.Load(); worker++ {
+		c, err := p.provider.open(ctx, worker)
+		if err != nil || c.record.isReady() {
+			continue
+		}
+		if err := c.Reset(ctx, p.at); err != nil {
+			continue
+		}
+		c.record.Unused = true
+		c.record.InstalledFor = p.at.Tree
+		_ = c.save() // Provider.Open saves the record again, and reports a failure.
+	}
+}
+
+func (p *preparation) stop() {
+	p.isStopped.Store(true)
+	p.making.Wait()
+}
