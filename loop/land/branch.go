@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"ralph/loop"
 	"ralph/loop/protect"
 	"ralph/loop/repo"
@@ -141,21 +143,45 @@ func (b usersBranch) isBehind(ctx context.Context, head, tip string) (bool, erro
 }
 
 // moveCheckout takes the user's files, index and branch from one commit to a later one, unless that would overwrite
-// or remove anything of theirs.
+// or remove anything of theirs. The index of git must be a copy, which is dropped if the move fails.
 func moveCheckout(ctx context.Context, git *repo.Repo, from, to string, files protect.TaskFiles) error {
-	changes, err := git.Diff(ctx, from, to)
-	if err != nil {
+	// Each git process reads the whole index or a whole tree, so those that do not depend on each other run at once.
+	var looking, writing errgroup.Group
+	var changes, staged, pending repo.Changes
+	var obstacles []string
+	looking.Go(func() (err error) {
+		staged, err = git.Index().ChangesTo(ctx, from)
+		return err
+	})
+	looking.Go(func() (err error) {
+		if changes, err = git.Diff(ctx, from, to); err != nil {
+			return err
+		}
+		pending, obstacles, err = git.Disk().Compare(ctx, changes.Without(files.Holds))
+		return err
+	})
+	if err := looking.Wait(); err != nil {
 		return err
 	}
-	staged, err := git.Index().ChangesTo(ctx, from)
-	if err != nil {
+	obstacles = append(obstacles, stagedObstacles(ctx, git, staged, changes, files)...)
+	if len(obstacles) > 0 {
+		return overwriting(obstacles)
+	}
+
+	writing.Go(func() error { return writeLanded(ctx, git, pending) })
+	writing.Go(func() error { return git.Index().SetEntries(ctx, changes) })
+	if err := writing.Wait(); err != nil {
 		return err
 	}
-	work := changes.Without(files.Holds)
-	pending, obstacles, err := git.Disk().Compare(ctx, work)
-	if err != nil {
-		return err
-	}
+	git.Submodules().Follow(ctx, pending)
+	return git.Head().Move(ctx, from, to, "ralph: fast-forward")
+}
+
+// stagedObstacles names the user's staged changes that the landing's changes would overwrite.
+func stagedObstacles(
+	ctx context.Context, git *repo.Repo, staged, changes repo.Changes, files protect.TaskFiles,
+) []string {
+	var obstacles []string
 	isChanged := repo.Colliding(changes.Paths())
 	for _, users := range staged {
 		// A landing that was cut short may already have staged this change.
@@ -171,17 +197,7 @@ func moveCheckout(ctx context.Context, git *repo.Repo, from, to string, files pr
 			obstacles = append(obstacles, users.Path)
 		}
 	}
-	if len(obstacles) > 0 {
-		return overwriting(obstacles)
-	}
-	if err := writeLanded(ctx, git, pending); err != nil {
-		return err
-	}
-	git.Submodules().Follow(ctx, pending)
-	if err := git.Index().SetEntries(ctx, changes); err != nil {
-		return err
-	}
-	return git.Head().Move(ctx, from, to, "ralph: fast-forward")
+	return obstacles
 }
 
 func overwriting(usersFiles []string) cannotFollow {
