@@ -31,6 +31,8 @@ type Proof struct {
 	Fixed []string `json:"fixed,omitempty"`
 	// Unbuilt says that the new tests fail without the change only because they do not build.
 	Unbuilt bool `json:"unbuilt,omitempty"`
+	// Unmentioned says that the task has no word in common with the checks that prove it.
+	Unmentioned bool `json:"unmentioned,omitempty"`
 }
 
 // Inspected is the result of one of a task's inspections. It has its output even if it passed.
@@ -86,7 +88,11 @@ func (c Contract) ClosesWithoutCritic() []Grade {
 func (s State) needForCritic(task string, ev Evidence) string {
 	c := s.Contract
 	switch {
-	case c.Goal.Preset.WritesDocument(), slices.Contains(c.ClosesWithoutCritic(), ev.grade()):
+	case c.Goal.Preset.WritesDocument(), c.Critic == CriticNever:
+		return ""
+	case ev.grade() == Proven && ev.Proof.Unmentioned && task != ReviewTask:
+		return ev.Proof.String()
+	case slices.Contains(c.ClosesWithoutCritic(), ev.grade()):
 		return ""
 	case len(ev.Doubts) > 0:
 		return "there is a doubt: " + ev.Doubts[0]
@@ -116,6 +122,8 @@ func (p Proof) String() string {
 		return "the agent's tests fail without the change only because they do not build: " + Abbreviate(p.Fixed)
 	case p.Grade == Tested:
 		return "the agent's tests fail without the change, and pass with it: " + Abbreviate(p.Fixed)
+	case p.Unmentioned:
+		return Abbreviate(p.Fixed) + " went from red to green, but that may be about something other than the task"
 	}
 	return fmt.Sprintf("%s went from red to green, unchanged", Abbreviate(p.Fixed))
 }

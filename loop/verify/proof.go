@@ -52,6 +52,7 @@ func (v Verifier) Prove(ctx context.Context, w Work, after Result) (Findings, er
 	if err != nil {
 		return Findings{}, err
 	}
+	p.Proof.Unmentioned = p.Proof.Grade == loop.Proven && !p.isAboutTask(list.Tasks)
 	doubts := slices.Compact(slices.Concat(p.Doubts, p.proofByComments(), unrelated, p.otherDoubts()))
 	return Findings{p.Proof, doubts[:min(len(doubts), maxDoubts)]}, nil
 }
