@@ -52,15 +52,30 @@ type MixedLanding struct {
 
 // ReadLedger builds the ledger from a journal's events.
 func ReadLedger(events iter.Seq2[Event, error]) (*Ledger, error) {
-	l := &Ledger{tasks: map[string]*TaskWork{}, commits: map[string]bool{}}
-	for event, err := range events {
+	l, events := LedgerBeside(events)
+	for _, err := range events {
 		if err != nil {
 			return nil, err
 		}
-		l.add(event)
-		l.State = l.State.Apply(event)
 	}
 	return l, nil
+}
+
+// LedgerBeside returns an empty ledger, and the same events. The ledger fills as the caller reads them, so one reading
+// of a long journal serves both.
+func LedgerBeside(events iter.Seq2[Event, error]) (*Ledger, iter.Seq2[Event, error]) {
+	l := &Ledger{tasks: map[string]*TaskWork{}, commits: map[string]bool{}}
+	return l, func(yield func(Event, error) bool) {
+		for event, err := range events {
+			if err == nil {
+				l.add(event)
+				l.State = l.State.Apply(event)
+			}
+			if !yield(event, err) {
+				return
+			}
+		}
+	}
 }
 
 // Work returns the work on a task, which is zero if there is none.

@@ -30,6 +30,10 @@ func changeSource(ctx context.Context, l *Loop) (changeset.Source, []loop.Task, 
 	if err != nil {
 		return changeset.Source{}, nil, err
 	}
+	return sourceOf(ctx, l, ledger)
+}
+
+func sourceOf(ctx context.Context, l *Loop, ledger *loop.Ledger) (changeset.Source, []loop.Task, error) {
 	git, err := l.Repo(ctx)
 	if err != nil {
 		return changeset.Source{}, nil, err
@@ -60,11 +64,12 @@ const (
 
 // FullReport is [Loop.Report] with the files that each task has changed. The tasks that most need a person come first.
 func (l *Loop) FullReport(ctx context.Context, depth ReportDepth) (report.Report, error) {
-	account, err := l.Report()
+	ledger, events := loop.LedgerBeside(l.Events())
+	account, err := l.reportOf(events)
 	if err != nil {
 		return account, err
 	}
-	src, _, err := changeSource(ctx, l)
+	src, _, err := sourceOf(ctx, l, ledger)
 	if err != nil {
 		return account, nil //nolint:nilerr // the journal alone still tells most of it
 	}

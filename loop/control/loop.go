@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"sync"
 	"time"
@@ -130,7 +131,9 @@ func (l *Loop) Status() (loop.State, error) {
 func (l *Loop) List(s loop.State) (*tasks.List, error) { return l.trusted.List(s) }
 
 // Report returns an account of the loop so far.
-func (l *Loop) Report() (report.Report, error) {
+func (l *Loop) Report() (report.Report, error) { return l.reportOf(l.Events()) }
+
+func (l *Loop) reportOf(events iter.Seq2[loop.Event, error]) (report.Report, error) {
 	s, err := l.Status()
 	if err != nil {
 		return report.Report{}, err
@@ -140,7 +143,7 @@ func (l *Loop) Report() (report.Report, error) {
 		// The journal alone still gives most of the report.
 		list = &tasks.List{}
 	}
-	account, err := report.Build(secret.Masked(l.project.Secrets(), s), l.Events(), list.Tasks, list.Manual)
+	account, err := report.Build(secret.Masked(l.project.Secrets(), s), events, list.Tasks, list.Manual)
 	for _, omission := range list.Omissions() {
 		isDropped := func(w report.Work) bool { return w.Standing == report.Dropped && w.Title == omission.Text }
 		if !slices.Contains(list.Manual, omission.Text) && !slices.ContainsFunc(account.Work, isDropped) {
