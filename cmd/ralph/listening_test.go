@@ -17,8 +17,8 @@ import (
 // logs each request to $WORK/requests, and fails those whose path has "broken" in it.
 func TestListening(t *testing.T) {
 	testscript.Run(t, testscript.Params{
-		Dir:  "testdata/listening",
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"project": project, "exits": exits},
+		Files: scenarios(t, "testdata/listening"),
+		Cmds:  map[string]func(*testscript.TestScript, bool, []string){"project": project, "exits": exits},
 		Setup: func(env *testscript.Env) error {
 			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				body, _ := io.ReadAll(r.Body)
