@@ -44,7 +44,7 @@ func githubProgram(t *testing.T, name string) string {
 func TestRealGitHub(t *testing.T) {
 	gh, actionlint := githubProgram(t, "gh"), githubProgram(t, "actionlint")
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata/github",
+		Files: scenarios(t, "testdata/github"),
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"project": project, "exits": exits, "await": await, "workflow": workflow,
 		},
