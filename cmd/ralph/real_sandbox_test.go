@@ -57,7 +57,7 @@ func buildStatic(t *testing.T) string {
 // $UNSHARED is a folder that the test engine cannot see.
 func sandboxScripts(t *testing.T, bin string) {
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata/sandbox",
+		Files: scenarios(t, "testdata/sandbox"),
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"project": project, "exits": exits,
 			"await": await, "listen": listenOnHost},
 		Setup: func(env *testscript.Env) error {
