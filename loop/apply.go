@@ -1,7 +1,6 @@
 package loop
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -71,14 +70,19 @@ func (s State) Apply(e Event) State {
 	if e.Started != nil {
 		return started(*e.Started, e)
 	}
-	s.Workers = slices.Clone(s.Workers)
+	f := fold{s}
+	f.Workers = slices.Clone(s.Workers)
 	if worker, _, ok := e.worker(); ok {
-		s.applyToWorker(&s.Workers[worker], e)
+		f.applyToWorker(&f.Workers[worker], e)
 	} else {
-		s.applyToLoop(e)
+		f.applyToLoop(e)
 	}
-	return s
+	return f.State
 }
+
+// fold is a copy of the state to which one event is being applied. It is the only type that changes a state. It owns
+// its slice of workers, and must clone any other slice before it changes an element.
+type fold struct{ State }
 
 func started(start Start, e Event) State {
 	s := State{
@@ -92,96 +96,96 @@ func started(start Start, e Event) State {
 	return s
 }
 
-func (s *State) applyToLoop(e Event) {
+func (f *fold) applyToLoop(e Event) {
 	switch {
 	case e.Checked != nil:
-		s.checked(*e.Checked)
+		f.checked(*e.Checked)
 	case e.Left != nil:
-		s.Tree = *e.Left
+		f.Tree = *e.Left
 	case e.Renamed != "":
-		s.Branch = e.Renamed
+		f.Branch = e.Renamed
 	case e.Pinned != nil:
-		s.Pins = *e.Pinned
+		f.Pins = *e.Pinned
 	case e.Requested != "":
-		if strongest(s.Request, e.Requested) == e.Requested {
-			s.Request, s.Why = e.Requested, e.Why
+		if strongest(f.Request, e.Requested) == e.Requested {
+			f.Request, f.Why = e.Requested, e.Why
 		}
 	case e.Steered != "":
-		s.Notes = latest(s.Notes, e.Steered, maxCriticNotes)
-		for i := range s.Workers {
-			s.Workers[i].Notes = latest(s.Workers[i].Notes, e.Steered, MaxNotes)
-			s.Workers[i].Unread = true
+		f.Notes = latest(f.Notes, e.Steered, maxCriticNotes)
+		for i := range f.Workers {
+			f.Workers[i].Notes = latest(f.Workers[i].Notes, e.Steered, MaxNotes)
+			f.Workers[i].Unread = true
 		}
 	case e.Paused:
-		s.Status, s.Following = StatusPaused, e.Why == WhyFollow && s.Contract.Goal.Follow
+		f.Status, f.Following = StatusPaused, e.Why == WhyFollow && f.Contract.Goal.Follow
 	case e.Resumed != nil:
-		s.resumed(*e.Resumed)
+		f.resumed(*e.Resumed)
 	case e.Continued != nil:
-		s.continued(*e.Continued)
-	case e.Skipped != nil && !s.IsAside(e.Skipped.Task):
-		s.Aside = append(slices.Clip(s.Aside), *e.Skipped)
+		f.continued(*e.Continued)
+	case e.Skipped != nil && !f.IsAside(e.Skipped.Task):
+		f.Aside = append(slices.Clip(f.Aside), *e.Skipped)
 	case e.Reopened != nil && e.Reopened.Accepted:
-		s.accepted(e.Reopened.Task)
+		f.accepted(e.Reopened.Task)
 	case e.Reopened != nil && e.Reopened.Withdrawn:
-		s.dropPending(e.Reopened.Task)
+		f.dropPending(e.Reopened.Task)
 	case e.Reopened != nil:
-		s.reopen(e.Reopened.Task)
+		f.reopen(e.Reopened.Task)
 	case e.RolledBack != nil:
-		s.rolledBack(*e.RolledBack)
+		f.rolledBack(*e.RolledBack)
 	case e.Told != nil:
-		s.Feedback = latest(s.Feedback, *e.Told, maxFeedback)
+		f.Feedback = latest(f.Feedback, *e.Told, maxFeedback)
 	case e.Asked != nil:
-		s.Errand = e.Asked
+		f.Errand = e.Asked
 	case e.Settled != nil:
-		s.settled(*e.Settled)
+		f.settled(*e.Settled)
 	case e.Discarded != nil:
-		s.Discarded, s.Aside, s.Pending, s.Feedback = true, nil, nil, nil
+		f.Discarded, f.Aside, f.Pending, f.Feedback = true, nil, nil, nil
 		if len(e.Discarded.Tasks) == 0 {
-			s.Unmerged = ""
+			f.Unmerged = ""
 		} else {
-			s.Unmerged = "it was discarded"
+			f.Unmerged = "it was discarded"
 		}
-		if s.Contract.Goal.List != "" {
-			s.Pins.Counts.Done -= len(e.Discarded.Tasks)
-			s.Pins.Counts.Open += len(e.Discarded.Tasks)
+		if f.Contract.Goal.List != "" {
+			f.Pins.Counts.Done -= len(e.Discarded.Tasks)
+			f.Pins.Counts.Open += len(e.Discarded.Tasks)
 		}
 	case e.Ended != nil:
-		s.End, s.Request, s.Errand = *e.Ended, "", nil
-		for i := range s.Workers {
-			if s.Workers[i].Working() {
-				s.Workers[i].dropTurn()
+		f.End, f.Request, f.Errand = *e.Ended, "", nil
+		for i := range f.Workers {
+			if f.Workers[i].Working() {
+				f.Workers[i].dropTurn()
 			}
 		}
 	}
 }
 
-func (s *State) checked(check Check) {
-	if !s.Baselined {
-		s.Baselined, s.Origin = true, check.Tree
-		if job := &s.Workers[0].Job; job.Task != "" {
+func (f *fold) checked(check Check) {
+	if !f.Baselined {
+		f.Baselined, f.Origin = true, check.Tree
+		if job := &f.Workers[0].Job; job.Task != "" {
 			job.BaselineGates = stricter(job.BaselineGates, check.Gates)
 		}
 	}
 	if check.WhyGatesInPlace != "" {
-		s.WhyGatesInPlace = check.WhyGatesInPlace
+		f.WhyGatesInPlace = check.WhyGatesInPlace
 	}
-	s.GatesReadProject, s.NoTestNames = s.GatesReadProject || check.GatesReadProject, s.NoTestNames || check.NoTestNames
-	s.setUnmerged(check.Unmerged)
-	s.Gates, s.BaselineGates, s.BaselineFresh, s.Tree, s.Pins = check.Gates, check.Gates, true, check.Tree, check.Pins
-	s.ticked(check.Ticked)
-	s.settleAppeal(check)
-	s.FinalCheckDue = (s.HasOwnChecks || s.Contract.HasEndGates()) && !check.Final
+	f.GatesReadProject, f.NoTestNames = f.GatesReadProject || check.GatesReadProject, f.NoTestNames || check.NoTestNames
+	f.setUnmerged(check.Unmerged)
+	f.Gates, f.BaselineGates, f.BaselineFresh, f.Tree, f.Pins = check.Gates, check.Gates, true, check.Tree, check.Pins
+	f.ticked(check.Ticked)
+	f.settleAppeal(check)
+	f.FinalCheckDue = (f.HasOwnChecks || f.Contract.HasEndGates()) && !check.Final
 	for _, relapse := range check.Relapses {
-		s.relapsed(relapse)
+		f.relapsed(relapse)
 	}
 }
 
 // setUnmerged records why the user's branch lacks landed work. Call it before the loop's tree moves on.
-func (s *State) setUnmerged(why string) {
-	if s.Unmerged == "" && why != "" {
-		s.Followed = s.Tree.Head
+func (f *fold) setUnmerged(why string) {
+	if f.Unmerged == "" && why != "" {
+		f.Followed = f.Tree.Head
 	}
-	s.Unmerged = why
+	f.Unmerged = why
 }
 
 // stricter returns the baseline of a job that an earlier loop began. The job must keep a gate green if the gate was
@@ -196,63 +200,16 @@ func stricter(then, now []GateResult) []GateResult {
 	return standard
 }
 
-func (s *State) rolledBack(back Rollback) {
-	s.Tree, s.BaselineFresh, s.PromptDone = back.Tree, false, back.PromptDone
-	s.Pending = pendingOf(back.Pending, back.Provisional)
-	s.Workers, s.Cycle = make([]Worker, len(s.Workers)), Cycle{}
-	s.Workers[0].Job = back.Job
-	if s.Status == StatusCompleted {
-		s.End = End{Status: StatusStopped, Reason: fmt.Sprintf("rolled back to iteration %d", back.Iteration)}
-	}
-}
-
-func (s *State) ticked(tasks []string) {
-	s.dropPending(tasks...)
-	s.PromptDone = s.PromptDone || slices.Contains(tasks, PromptTask)
-}
-
-func (s *State) resumed(resume Resume) {
-	if resume.Limits != nil {
-		s.Contract.Limits = *resume.Limits
-	}
-	if resume.Restarted {
-		s.End, s.Blocker, s.Errors = End{Status: StatusRunning}, "", 0
-		s.forgetFaults()
-		s.reopen(PromptTask)
-		s.reopen(RepairTask)
-	} else {
-		// A loop that is restarted waits out the rest of a hold. A loop that is resumed while it runs does not.
-		s.Holds = slices.Clone(s.Holds)
-		for i, hold := range s.Holds {
-			if !resume.Reached || hold.Kind == Outage {
-				s.Holds[i] = Hold{Count: hold.Count}
-			}
-		}
-	}
-	if !resume.Reached && s.Request == RequestPause {
-		s.Request = ""
-	}
-}
-
-func (s *State) continued(handover Handover) {
-	if !handover.Midway {
-		s.Status = StatusRunning
-	}
-	if handover.Merged {
-		s.Unmerged = ""
-	}
-	s.BaselineFresh, s.Tree = false, handover.Tree
-	s.Contract.Workspace = cmp.Or(handover.Workspace, s.Contract.Workspace)
-	if s.HasJobInPlace() {
-		s.Workers[0].Job.Bounds, s.Workers[0].Parked.Bounds = handover.Job, handover.Parked
-	}
+func (f *fold) ticked(tasks []string) {
+	f.dropPending(tasks...)
+	f.PromptDone = f.PromptDone || slices.Contains(tasks, PromptTask)
 }
 
 // reopen takes back a task that was set aside, and forgets its failures. An empty task means all tasks.
-func (s *State) reopen(task string) {
-	s.Aside = without(s.Aside, func(a Aside) bool { return task == "" || a.Task == task })
-	for i := range s.Workers {
-		if job := &s.Workers[i].Job; task == "" || job.Task == task {
+func (f *fold) reopen(task string) {
+	f.Aside = without(f.Aside, func(a Aside) bool { return task == "" || a.Task == task })
+	for i := range f.Workers {
+		if job := &f.Workers[i].Job; task == "" || job.Task == task {
 			job.Iterations, job.Streak, job.Rejections = 0, 0, 0
 		}
 	}
@@ -274,4 +231,25 @@ func without[T any](items []T, match func(T) bool) []T {
 		return items
 	}
 	return slices.DeleteFunc(slices.Clone(items), match)
+}
+
+// dropPending forgets that the work of some tasks has landed.
+func (f *fold) dropPending(tasks ...string) {
+	f.Pending = without(f.Pending, func(p Pending) bool { return slices.Contains(tasks, p.Task) })
+}
+
+func (f *fold) relapsed(relapse Relapse) {
+	relapse.Times = 1
+	if earlier := f.RelapseOf(relapse.Task); earlier != nil {
+		relapse.Times += earlier.Times
+	}
+	others := without(f.Relapses, func(r Relapse) bool { return r.Task == relapse.Task })
+	f.Relapses = append(slices.Clip(others), relapse)
+	if relapse.Times >= maxRelapses {
+		reason := "other tasks broke its check " + Plural(relapse.Times, "time") + ": " + relapse.Gate.String()
+		if g, _ := f.Contract.Gate(relapse.Gate.Command); g.When == WhenEnd {
+			reason = "it was opened again " + Plural(relapse.Times, "time") + ": " + relapse.Gate.String()
+		}
+		f.Aside = append(slices.Clip(f.Aside), Aside{Task: relapse.Task, Title: relapse.Title, Reason: reason})
+	}
 }

@@ -8,14 +8,14 @@ import (
 )
 
 // applyToWorker applies an event that is about one worker's turn or job.
-func (s *State) applyToWorker(w *Worker, e Event) {
+func (f *fold) applyToWorker(w *Worker, e Event) {
 	switch {
 	case e.Began != nil:
-		s.began(w, e.Began, e.At)
+		f.began(w, e.Began, e.At)
 	case e.Claimed != nil:
 		w.Claim = e.Claimed
 	case e.Ran != nil:
-		s.ran(w, e.Ran)
+		f.ran(w, e.Ran)
 	case e.Referred != nil:
 		w.Referred, w.Held, w.Reserved = true, e.Referred.Held, e.Referred.Budget
 		w.Critic = nil
@@ -24,38 +24,38 @@ func (s *State) applyToWorker(w *Worker, e Event) {
 		}
 	case e.Queued != nil:
 		w.Queued = e.Queued
-		w.Job = s.moved(w.Job, Checkpoint{Head: e.Queued.Onto, Tree: e.Queued.Onto})
+		w.Job = f.moved(w.Job, Checkpoint{Head: e.Queued.Onto, Tree: e.Queued.Onto})
 	case e.Landing != nil:
 		w.Landing = e.Landing
 	case e.Judged != nil:
-		s.judged(w, e.Judged)
-		if sleep := s.Contract.Limits.Sleep; sleep > 0 {
+		f.judged(w, e.Judged)
+		if sleep := f.Contract.Limits.Sleep; sleep > 0 {
 			w.RestUntil = e.At.Add(sleep)
 		}
 	case e.Shelved != nil:
-		s.shelved(w, *e.Shelved)
+		f.shelved(w, *e.Shelved)
 	case e.Undid != nil:
 		w.Undone = latest(w.Undone, *e.Undid, maxUndone)
 	}
 }
 
-func (s *State) began(w *Worker, turn *Turn, at time.Time) {
+func (f *fold) began(w *Worker, turn *Turn, at time.Time) {
 	if w.Job.Task != turn.Task {
 		w.Parked = w.Job
 		w.Job = Job{
 			Task: turn.Task, Title: turn.Title, Since: at, Unlocked: turn.Unlocked,
-			Bounds: Bounds{s.Tree, s.Tree}, BaselineGates: s.BaselineGates,
+			Bounds: Bounds{f.Tree, f.Tree}, BaselineGates: f.BaselineGates,
 		}
 		if w.Parked.Task != "" {
-			w.Job.BaselineGates = s.Gates
+			w.Job.BaselineGates = f.Gates
 		}
 	}
 	w.Job.Iterations++
 	w.Turn, w.Since, w.Notes, w.Reserved = turn, at, nil, turn.Budget
 	w.Unread = false
-	s.Turns = turn.Seq
+	f.Turns = turn.Seq
 	if turn.Task != ReviewTask {
-		s.Iteration++
+		f.Iteration++
 	}
 }
 
@@ -65,11 +65,11 @@ func (s State) moved(job Job, onto Checkpoint) Job {
 	return job
 }
 
-func (s *State) ran(w *Worker, run *Run) {
+func (f *fold) ran(w *Worker, run *Run) {
 	ranOut := w.Reserved.Stopped(*run)
-	s.charge(w, *run)
-	s.ended(*run)
-	usesIteration := s.countCut(w, *run)
+	f.charge(w, *run)
+	f.ended(*run)
+	usesIteration := f.countCut(w, *run)
 	if run.Role == RoleCritic {
 		w.Held, w.Critic = !run.Ending.Kind.Answered() || ranOut, nil
 		return
@@ -78,14 +78,14 @@ func (s *State) ran(w *Worker, run *Run) {
 		w.Job.Denied = run.Denied
 	}
 	// A review whose agent crashes has not looked at the work, so it must not count as finished.
-	reviewing := w.Turn.Task == ReviewTask || s.Contract.Goal.Preset == PresetReview
+	reviewing := w.Turn.Task == ReviewTask || f.Contract.Goal.Preset == PresetReview
 	switch kind := run.Ending.Kind; {
 	case kind.Transient(), kind == Lost, kind == Overflow && !w.Turn.Brief,
 		reviewing && (kind == Crashed || kind == Stalled):
 		// The turn does not count, and is tried again.
 		w.Job.Iterations--
 		if w.Turn.Task != ReviewTask && !usesIteration {
-			s.Iteration--
+			f.Iteration--
 		}
 		w.Brief = w.Brief || kind == Overflow
 		w.dropTurn()
@@ -98,26 +98,26 @@ func (s *State) ran(w *Worker, run *Run) {
 }
 
 // ended applies the rules for the way a run has ended. They are the same for every role.
-func (s *State) ended(run Run) {
-	s.Holds = slices.Clone(s.Holds)
-	hold, ending := &s.Holds[run.Agent], run.Ending
+func (f *fold) ended(run Run) {
+	f.Holds = slices.Clone(f.Holds)
+	hold, ending := &f.Holds[run.Agent], run.Ending
 	switch ending.Kind {
 	case Finished, Capped:
-		s.Errors, hold.Count = 0, 0
-		s.Suspended = without(s.Suspended, func(x Suspension) bool { return x.Turn < s.Workers[run.Worker].Turn.Seq })
-		s.Answered = true
+		f.Errors, hold.Count = 0, 0
+		f.Suspended = without(f.Suspended, func(x Suspension) bool { return x.Turn < f.Workers[run.Worker].Turn.Seq })
+		f.Answered = true
 	case Limited, Outage:
 		if !hold.Until.Equal(run.HoldUntil) {
 			*hold = Hold{Until: run.HoldUntil, Kind: ending.Kind, Detail: ending.Detail, Count: hold.Count + 1}
 		}
 	case Denied:
-		s.Blocker = ending.String()
-		s.reopenSuspended()
+		f.Blocker = ending.String()
+		f.reopenSuspended()
 	case Stalled, Crashed, Overflow:
-		s.Errors++
-		if s.Errors > s.Contract.Limits.Retries {
-			s.Blocker = fmt.Sprintf("the %s failed %s in a row: %s", run.Role, Plural(s.Errors, "time"), ending)
-			s.reopenSuspended()
+		f.Errors++
+		if f.Errors > f.Contract.Limits.Retries {
+			f.Blocker = fmt.Sprintf("the %s failed %s in a row: %s", run.Role, Plural(f.Errors, "time"), ending)
+			f.reopenSuspended()
 		}
 	case Aborted, Lost:
 	}
@@ -135,39 +135,39 @@ func (w *Worker) endTurn() {
 	w.Referred, w.Held, w.Critic = false, false, nil
 }
 
-func (s *State) judged(w *Worker, j *Judgement) {
+func (f *fold) judged(w *Worker, j *Judgement) {
 	w.endTurn()
 	w.Undone, w.Brief = nil, false
 	if j.Onto != nil {
-		w.Job = s.moved(w.Job, *j.Onto)
+		w.Job = f.moved(w.Job, *j.Onto)
 	}
 	w.Job.remember(j)
-	s.adaptWindow(j)
-	s.Gates, s.Pins = j.Gates, j.Pins
+	f.adaptWindow(j)
+	f.Gates, f.Pins = j.Gates, j.Pins
 	for _, helper := range j.Helpers {
-		if !slices.Contains(s.Helpers, helper) {
-			s.Helpers = latest(s.Helpers, helper, maxHelpers)
+		if !slices.Contains(f.Helpers, helper) {
+			f.Helpers = latest(f.Helpers, helper, maxHelpers)
 		}
 	}
 	task := j.Turn.Task
-	if !s.Contract.InWorktrees() {
-		s.Tree = j.Tree
+	if !f.Contract.InWorktrees() {
+		f.Tree = j.Tree
 	}
-	if task != ReviewTask && s.Contract.Reviews.After > 0 && AllGreen(j.Gates) && j.Changed {
-		s.Cycle.Greens++
+	if task != ReviewTask && f.Contract.Reviews.After > 0 && AllGreen(j.Gates) && j.Changed {
+		f.Cycle.Greens++
 	}
 	switch {
 	case j.Outcome.Lands():
-		s.landed(w, j)
-	case j.Outcome == SetAside && !s.IsAside(task):
+		f.landed(w, j)
+	case j.Outcome == SetAside && !f.IsAside(task):
 		aside := Aside{Task: task, Title: j.Turn.Title, Reason: j.Reason, Marked: j.GaveUp != "", Sum: j.TaskSum}
 		if j.Blocked {
 			aside.Question = j.Question
 		}
-		s.Aside = append(slices.Clip(s.Aside), aside)
-		s.Appeal = s.appealOf(w.Job, *j)
+		f.Aside = append(slices.Clip(f.Aside), aside)
+		f.Appeal = f.appealOf(w.Job, *j)
 		if j.AgentBroke {
-			s.Suspended = append(slices.Clip(s.Suspended), Suspension{task, s.Turns})
+			f.Suspended = append(slices.Clip(f.Suspended), Suspension{task, f.Turns})
 		}
 	}
 }
@@ -193,54 +193,89 @@ func (job *Job) remember(j *Judgement) {
 	job.Last = j
 }
 
-func (s *State) landed(w *Worker, j *Judgement) {
+func (f *fold) landed(w *Worker, j *Judgement) {
 	task := j.Turn.Task
 	if w.Parked.Task == "" {
-		s.setUnmerged(j.Unmerged)
-		s.Tree, s.BaselineGates, s.BaselineFresh = j.Tree, j.Gates, !j.Unchecked
+		f.setUnmerged(j.Unmerged)
+		f.Tree, f.BaselineGates, f.BaselineFresh = j.Tree, j.Gates, !j.Unchecked
 	}
-	s.ticked(j.Ticked)
+	f.ticked(j.Ticked)
 	if j.Outcome != Accepted && task != ReviewTask {
-		s.dropPending(task)
-		s.Pending = append(slices.Clip(s.Pending), j.pending())
+		f.dropPending(task)
+		f.Pending = append(slices.Clip(f.Pending), j.pending())
 	}
-	s.PromptDone = s.PromptDone || task == PromptTask && j.Outcome == Accepted
-	s.FinalCheckDue = s.HasOwnChecks || s.Contract.HasEndGates()
-	s.HasOwnChecks = s.HasOwnChecks || slices.ContainsFunc(j.Gates, func(g GateResult) bool { return g.Own })
+	f.PromptDone = f.PromptDone || task == PromptTask && j.Outcome == Accepted
+	f.FinalCheckDue = f.HasOwnChecks || f.Contract.HasEndGates()
+	f.HasOwnChecks = f.HasOwnChecks || slices.ContainsFunc(j.Gates, func(g GateResult) bool { return g.Own })
 	if task != ReviewTask {
-		s.Prices.Tasks.add(w.Job.Spent)
+		f.Prices.Tasks.add(w.Job.Spent)
 	}
-	s.reopen(task)
-	s.closeJob(w)
+	f.reopen(task)
+	f.closeJob(w)
 }
 
-func (s *State) shelved(w *Worker, shelf Shelf) {
-	s.Aside = slices.Clone(s.Aside)
-	for i := range s.Aside {
-		if s.Aside[i].Task == shelf.Task {
-			s.Aside[i].Ref = cmp.Or(shelf.Ref, s.Aside[i].Ref)
+func (f *fold) shelved(w *Worker, shelf Shelf) {
+	f.Aside = slices.Clone(f.Aside)
+	for i := range f.Aside {
+		if f.Aside[i].Task == shelf.Task {
+			f.Aside[i].Ref = cmp.Or(shelf.Ref, f.Aside[i].Ref)
 		}
 	}
-	if !s.Contract.InWorktrees() {
-		s.Tree, s.Gates, s.BaselineFresh = shelf.Tree, w.Job.BaselineGates, false
-	} else if s.IsAside(shelf.Task) {
+	if !f.Contract.InWorktrees() {
+		f.Tree, f.Gates, f.BaselineFresh = shelf.Tree, w.Job.BaselineGates, false
+	} else if f.IsAside(shelf.Task) {
 		// The latest results may be those of the work that was set aside, which is not on the branch.
-		s.Gates = s.BaselineGates
+		f.Gates = f.BaselineGates
 	}
 	if shelf.Task == ReviewTask {
-		s.reopen(ReviewTask)
+		f.reopen(ReviewTask)
 	} else if w.Job.Spent != (Budget{}) {
-		s.Prices.Tasks.add(w.Job.Spent)
+		f.Prices.Tasks.add(w.Job.Spent)
 	}
-	s.closeJob(w)
+	f.closeJob(w)
 }
 
-func (s *State) closeJob(w *Worker) {
+func (f *fold) closeJob(w *Worker) {
 	if w.Job.Task == ReviewTask {
-		s.Cycle.Pass++
-		if s.Cycle.Pass >= len(s.Contract.Reviews.Prompts) {
-			s.Cycle = Cycle{}
+		f.Cycle.Pass++
+		if f.Cycle.Pass >= len(f.Contract.Reviews.Prompts) {
+			f.Cycle = Cycle{}
 		}
 	}
 	w.Job, w.Parked = w.Parked, Job{}
+}
+
+func (f *fold) adaptWindow(j *Judgement) {
+	// A gate that passes only when it is tried again may have collided with another check.
+	wasRetried := slices.ContainsFunc(j.Gates, func(g GateResult) bool { return g.Flaky })
+	switch {
+	case wasRetried, j.Claimed && (j.Outcome == Failed || j.Outcome == SetAside):
+		f.Narrowed += f.Window() / 2
+	case j.Outcome.Lands():
+		f.Narrowed = max(f.Narrowed-1, 0)
+	}
+}
+
+// charge counts what a worker's run has spent.
+func (f *fold) charge(w *Worker, run Run) {
+	estimate := f.estimate(run.Usage, w.Reserved)
+	spent := Budget{run.Usage.Cost() + estimate, run.Usage.Tokens()}
+	f.Uncosted = f.Uncosted || run.Usage.CostUSD == nil && run.Usage.Tokens() > 0
+	f.Unreported += estimate
+	f.Usage = f.Usage.Plus(run.Usage)
+	f.Prices.addRun(run, spent)
+	w.Job.Spent = w.Job.Spent.plus(spent)
+	w.Reserved = Budget{}
+}
+
+// estimate guesses the cost of a run that used tokens but reported no cost. It uses the loop's cost per token so far.
+// If that is unknown, it assumes that the run spent all that it was allowed to.
+func (f *fold) estimate(run Usage, allowed Budget) float64 {
+	switch {
+	case run.CostUSD != nil || run.Tokens() == 0:
+		return 0
+	case f.Usage.Cost() == 0 || f.Usage.Tokens() == 0:
+		return allowed.CostUSD
+	}
+	return min(float64(run.Tokens())*(f.Usage.Cost()+f.Unreported)/float64(f.Usage.Tokens()), allowed.CostUSD)
 }

@@ -71,53 +71,6 @@ func (done Settlement) Renamed(commit string) string {
 	return commit
 }
 
-func (s *State) settled(done Settlement) {
-	if s.Errand != nil && s.Errand.ID == done.Errand.ID {
-		s.Errand = nil
-	}
-	if done.Refusal != nil {
-		return
-	}
-	task := done.Errand.Task
-	if done.Errand.Kind != MergeWork {
-		s.forget(task)
-	}
-	if done.Moved != nil {
-		s.continued(*done.Moved)
-		s.Gates, s.BaselineGates = done.Gates, done.Gates
-		s.BaselineFresh, s.FinalCheckDue = !s.HasJobInPlace(), s.HasOwnChecks || s.Contract.HasEndGates()
-	}
-	if done.Followed != "" {
-		s.Followed = done.Followed
-	}
-	s.Pending = slices.Clone(s.Pending)
-	for i := range s.Pending {
-		s.Pending[i].Commit = done.Renamed(s.Pending[i].Commit)
-	}
-	if task == PromptTask {
-		s.PromptDone = done.Errand.Kind == AcceptTask
-	}
-	switch {
-	case done.Errand.Kind == RedoTask:
-		s.Feedback = latest(s.Feedback, Feedback{Task: task, Answer: done.Errand.Why, Rejected: done.Work}, maxFeedback)
-	case done.Errand.Kind == DropTask && task == PromptTask:
-		s.Aside = append(slices.Clip(s.Aside), Aside{Task: task, Title: done.Title, Reason: "its work was dropped"})
-	}
-}
-
-// forget drops all that the loop remembers of its work on a task.
-func (s *State) forget(task string) {
-	s.dropPending(task)
-	s.reopen(task)
-	s.Relapses = without(s.Relapses, func(r Relapse) bool { return r.Task == task })
-	for i := range s.Workers {
-		if w := &s.Workers[i]; w.Job.Task == task {
-			w.endTurn()
-			s.closeJob(w)
-		}
-	}
-}
-
 // EndAfterChange returns the new status of an ended loop, after a person has changed its tasks.
 func (s State) EndAfterChange(list []Task) End {
 	tasks := s.Tasks(list)
@@ -133,5 +86,5 @@ func (s State) EndAfterChange(list []Task) End {
 	case !AllGreen(s.BaselineGates):
 		return s.End
 	}
-	return s.conclusion(tasks)
+	return scheduler{&s}.conclusion(tasks)
 }

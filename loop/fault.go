@@ -119,19 +119,6 @@ type Appeal struct {
 	Gate string `json:"gate"`
 }
 
-// appealOf returns the appeal for a job whose task is being set aside, or nil if there is no reason for one.
-func (s State) appealOf(job Job, j Judgement) *Appeal {
-	if s.WhyGatesInPlace == "" || j.GaveUp != "" || j.Blocked || job.Task == PromptTask {
-		return nil
-	}
-	for _, gate := range job.Broken(j.Gates) {
-		if before, _ := job.Before(gate.Command); before.Passed {
-			return &Appeal{Turn{Task: job.Task, Title: job.Title}, gate.Command}
-		}
-	}
-	return nil
-}
-
 // Reopens reports whether a check opens the appealed task again, because its gate is red even without its work. The
 // turn names that task.
 func (s State) Reopens(check Check) (Turn, bool) {
@@ -140,15 +127,6 @@ func (s State) Reopens(check Check) (Turn, bool) {
 	}
 	result, ran := resultOf(check.Gates, s.Appeal.Gate)
 	return s.Appeal.Turn, ran && !result.Passed
-}
-
-func (s *State) settleAppeal(check Check) {
-	if turn, ok := s.Reopens(check); ok {
-		result, _ := resultOf(check.Gates, s.Appeal.Gate)
-		s.Blocker = result.asFault()
-		s.reopen(turn.Task)
-	}
-	s.Appeal = nil
 }
 
 // LastWords puts the end of the gate's output on one line.
@@ -166,13 +144,6 @@ func (g GateResult) LastWords() string {
 // broke reports whether the agent crashed, or was stopped before its model had answered.
 func (r Run) broke() bool { return r.Ending.Kind == Crashed || r.Ending.Kind == Stalled && !r.Worked }
 
-// retriesDecide reports whether the limit on retries decides what happens when the agent keeps crashing on a task. If
-// not, the task is set aside, and the next task shows whether the agent crashes on every task.
-func (s State) retriesDecide(job Job, list []Task) bool {
-	_, hasNext := Pick(s.Tasks(list), []Task{s.Task(list, job.Task)})
-	return s.Blocker != "" || job.Task == PromptTask || !hasNext && !s.Answered
-}
-
 // Suspension is a task that was set aside because the agent kept crashing on it. That becomes final once an agent has
 // finished a later turn, since the task must then have been the cause.
 type Suspension struct {
@@ -181,46 +152,5 @@ type Suspension struct {
 	Turn int `json:"turn"`
 }
 
-// reopenSuspended opens the suspended tasks again. It is called when the agent turns out to crash on every task.
-func (s *State) reopenSuspended() {
-	for _, suspended := range s.Suspended {
-		s.reopen(suspended.Task)
-	}
-	s.Suspended = nil
-}
-
-// forgetFaults clears the record of the machine's faults, for a loop that a person has restarted.
-func (s *State) forgetFaults() {
-	s.Suspended = nil
-	for i := range s.Workers {
-		w := &s.Workers[i]
-		w.Cuts = 0
-		if w.Job.Last != nil && w.Job.Last.AgentBroke {
-			w.Job.Tried = w.Job.Tried[:max(len(w.Job.Tried)-w.Job.Streak, 0)]
-			w.Job.Iterations, w.Job.Streak = max(w.Job.Iterations-w.Job.Streak, 0), 0
-		}
-	}
-}
-
 // freeCuts is how many runs in a row may spend money and then hit a rate limit or an outage, before they count.
 const freeCuts = 2
-
-// countCut counts a run that spent money and was then cut off, so that such runs cannot repeat for ever. It reports
-// whether the run uses up an iteration. If no limit on iterations applies, the limit on retries does.
-func (s *State) countCut(w *Worker, run Run) bool {
-	if !run.Ending.Kind.Transient() {
-		w.Cuts = 0
-		return false
-	}
-	if !run.Worked {
-		return false
-	}
-	w.Cuts++
-	limits := s.Contract.Limits
-	usesIteration := run.Role == RoleWorker && limits.Iterations > 0
-	if !usesIteration && w.Cuts > freeCuts+limits.Retries {
-		s.Blocker = fmt.Sprintf("the %s was cut off %s in a row, each time after it had begun to spend: %s",
-			run.Role, Plural(w.Cuts, "time"), run.Ending)
-	}
-	return usesIteration && w.Cuts > freeCuts
-}

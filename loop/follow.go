@@ -13,7 +13,7 @@ const WhyFollow = "follow"
 func (s State) WaitsForTasks() bool { return s.Status == StatusPaused && s.Following }
 
 // afterList returns the step of a loop that has nothing left to do.
-func (s State) afterList(at Situation, tasks []Task) Step {
+func (s scheduler) afterList(at Situation, tasks []Task) Step {
 	_, mustEnd := s.obstacle(at, Task{})
 	switch {
 	case !s.Contract.Goal.Follow, mustEnd, at.Last > 0:
@@ -25,7 +25,7 @@ func (s State) afterList(at Situation, tasks []Task) Step {
 }
 
 // whileFollowing returns the step of a loop that waits for new tasks.
-func (s State) whileFollowing(at Situation) Step {
+func (s scheduler) whileFollowing(at Situation) Step {
 	if at.Worker > 0 {
 		return Step{}
 	}
@@ -35,7 +35,7 @@ func (s State) whileFollowing(at Situation) Step {
 	}
 	switch {
 	case mustEnd:
-		return Step{Do: Finish, End: s.EndOfWait(at, end)}
+		return Step{Do: Finish, End: s.endOfWait(at, end)}
 	case s.Request == RequestPause || at.PauseFile:
 		return Step{Do: Pause}
 	case s.hasNewWork(at), at.Edited != nil && len(s.Reopenings(at.Edited)) > 0:
@@ -46,7 +46,9 @@ func (s State) whileFollowing(at Situation) Step {
 
 // EndOfWait returns how a loop ends if something stops its wait for new tasks. Unless a task has just arrived, the list
 // decides the status, so that finished work is not reported as a failure.
-func (s State) EndOfWait(at Situation, end End) End {
+func (s State) EndOfWait(at Situation, end End) End { return scheduler{&s}.endOfWait(at, end) }
+
+func (s scheduler) endOfWait(at Situation, end End) End {
 	if s.hasNewWork(at) {
 		return end
 	}
@@ -55,12 +57,12 @@ func (s State) EndOfWait(at Situation, end End) End {
 	return concluded
 }
 
-func (s State) hasNewWork(at Situation) bool {
+func (s scheduler) hasNewWork(at Situation) bool {
 	return s.hasWorkIn(at.List) || at.Edited != nil && s.hasWorkIn(at.Edited)
 }
 
 // hasWorkIn reports whether a list has a task that could start.
-func (s State) hasWorkIn(list []Task) bool {
+func (s scheduler) hasWorkIn(list []Task) bool {
 	_, found := Pick(s.Tasks(list), nil)
 	return found
 }

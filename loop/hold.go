@@ -18,12 +18,33 @@ const (
 	defaultNetworkMax   = 5 * time.Minute
 )
 
+// Roster says which of a loop's agents can be called, and how long the others must wait.
+type Roster struct {
+	agents []Agent
+	// holds has one entry for each agent.
+	holds  []Hold
+	limits Limits
+	// hasOwnCritic says that one of the agents is only the critic.
+	hasOwnCritic bool
+	// seed differs between loops and between turns.
+	seed string
+}
+
+// Roster returns the loop's agents as they stand in this state.
+func (s State) Roster() Roster {
+	c := s.Contract
+	return Roster{
+		agents: c.Agents, holds: s.Holds, limits: c.Limits, hasOwnCritic: c.NamesCritic(),
+		seed: s.ID + strconv.Itoa(s.Turns),
+	}
+}
+
 // HoldUntil returns when to try an agent again whose run has just ended. It returns zero if no wait is needed.
-func (s State) HoldUntil(run Run, now time.Time) time.Time {
+func (r Roster) HoldUntil(run Run, now time.Time) time.Time {
 	if !run.Ending.Kind.Transient() {
 		return time.Time{}
 	}
-	hold, resets := s.Holds[run.Agent], run.Ending.ResetsAt
+	hold, resets := r.holds[run.Agent], run.Ending.ResetsAt
 	switch {
 	case resets.After(now):
 		return resets
@@ -33,11 +54,10 @@ func (s State) HoldUntil(run Run, now time.Time) time.Time {
 	case !resets.IsZero():
 		return now.Add(doubled(staleResetWait, hold.Count, longestLimitWait))
 	case run.Ending.Kind == Limited:
-		return now.Add(s.Contract.Limits.RateLimitWait(hold.Count))
+		return now.Add(r.limits.RateLimitWait(hold.Count))
 	}
-	limits := s.Contract.Limits
-	wait := limits.OutageWait(hold.Count)
-	return now.Add(min(wait+s.jitter(wait/5), cmp.Or(limits.NetworkMax, defaultNetworkMax)))
+	wait := r.limits.OutageWait(hold.Count)
+	return now.Add(min(wait+r.jitter(wait/5), cmp.Or(r.limits.NetworkMax, defaultNetworkMax)))
 }
 
 // RateLimitWait returns the wait after a rate limit that gives no reset time. Count is how many came right before it.
@@ -59,37 +79,36 @@ func doubled(wait time.Duration, times int, longest time.Duration) time.Duration
 }
 
 // jitter returns a wait that differs between loops and between turns, but is the same when a journal is replayed.
-func (s State) jitter(most time.Duration) time.Duration {
+func (r Roster) jitter(most time.Duration) time.Duration {
 	sum := fnv.New32a()
-	_, _ = sum.Write([]byte(s.ID + strconv.Itoa(s.Turns)))
+	_, _ = sum.Write([]byte(r.seed))
 	return most * time.Duration(sum.Sum32()%100) / 100
 }
 
 // serves reports whether the agent at an index of Contract.Agents may play a role.
-func (s State) serves(index int, role Role) bool {
-	agents := s.Contract.Agents
-	isCritic := index < len(agents) && agents[index].IsCritic
-	return isCritic == (role == RoleCritic && s.Contract.NamesCritic())
+func (r Roster) serves(index int, role Role) bool {
+	isCritic := index < len(r.agents) && r.agents[index].IsCritic
+	return isCritic == (role == RoleCritic && r.hasOwnCritic)
 }
 
 // FreeAgent returns the index of the first agent that may play a role and is not on hold.
-func (s State) FreeAgent(role Role, now time.Time) (int, bool) {
-	for i, hold := range s.Holds {
-		if s.serves(i, role) && !hold.Until.After(now) {
+func (r Roster) FreeAgent(role Role, now time.Time) (int, bool) {
+	for i, hold := range r.holds {
+		if r.serves(i, role) && !hold.Until.After(now) {
 			return i, true
 		}
 	}
-	return 0, len(s.Holds) == 0
+	return 0, len(r.holds) == 0
 }
 
 // firstHold returns the hold that ends first. It reports false unless every agent for the role is on hold.
-func (s State) firstHold(role Role, now time.Time) (Hold, bool) {
-	if _, free := s.FreeAgent(role, now); free {
+func (r Roster) firstHold(role Role, now time.Time) (Hold, bool) {
+	if _, free := r.FreeAgent(role, now); free {
 		return Hold{}, false
 	}
 	var first Hold
-	for i, hold := range s.Holds {
-		if s.serves(i, role) && (first.Until.IsZero() || hold.Until.Before(first.Until)) {
+	for i, hold := range r.holds {
+		if r.serves(i, role) && (first.Until.IsZero() || hold.Until.Before(first.Until)) {
 			first = hold
 		}
 	}
@@ -103,9 +122,9 @@ func (s State) Waiting(now time.Time) (Hold, bool) {
 		return Hold{}, false
 	}
 	if slices.ContainsFunc(s.Workers, func(w Worker) bool { return w.Held }) {
-		return s.firstHold(RoleCritic, now)
+		return s.Roster().firstHold(RoleCritic, now)
 	}
-	return s.firstHold(RoleWorker, now)
+	return s.Roster().firstHold(RoleWorker, now)
 }
 
 // Reason says what the loop is waiting for.
@@ -114,4 +133,13 @@ func (h Hold) Reason() string {
 		return "rate or usage limit: " + Headline(h.Detail)
 	}
 	return "model service unreachable: " + Headline(h.Detail)
+}
+
+// Hold keeps every worker off an agent that is limited or unreachable.
+type Hold struct {
+	Until  time.Time  `json:"until,omitzero"`
+	Kind   EndingKind `json:"kind,omitempty"`
+	Detail string     `json:"detail,omitempty"`
+	// Count is how many holds came in a row; the wait grows with it.
+	Count int `json:"count,omitempty"`
 }

@@ -37,19 +37,26 @@ func excuse(reason string) verdict {
 // Judge says what a worker's turn has achieved, once its agent has ended. It is the only place where a claim is
 // accepted, whichever driver moves the loop.
 func (s State) Judge(worker int, list []Task, ev Evidence) Judgement {
-	w := s.Workers[worker]
-	w.Job = s.JobOn(worker, ev.Onto)
-	v := s.weigh(w, ev)
+	return referee{&s}.judge(worker, list, ev)
+}
+
+// referee holds the rules behind [State.Judge]. It only reads the state.
+type referee struct{ *State }
+
+func (r referee) judge(worker int, list []Task, ev Evidence) Judgement {
+	w := r.Workers[worker]
+	w.Job = r.JobOn(worker, ev.Onto)
+	v := r.weigh(w, ev)
 	j := Judgement{
 		Turn: *w.Turn, Evidence: ev, Outcome: v.outcome, Reason: v.reason, Signature: v.signature,
-		Summary: w.Run.Message, Undone: w.Undone, Tree: s.Tree, Pins: s.Pins,
+		Summary: w.Run.Message, Undone: w.Undone, Tree: r.Tree, Pins: r.Pins,
 	}
 	if w.Claim != nil {
 		j.Summary = cmp.Or(w.Claim.Summary, j.Summary)
 	}
-	task := s.Task(list, w.Turn.Task)
+	task := r.Task(list, w.Turn.Task)
 	j.TaskSum = task.Sum()
-	isGraded := task.ID != ReviewTask && !s.Contract.Goal.Preset.WritesDocument()
+	isGraded := task.ID != ReviewTask && !r.Contract.Goal.Preset.WritesDocument()
 	if isGraded && j.Outcome.Lands() && j.Outcome != AwaitsPerson {
 		j.Grade = ev.grade()
 	}
@@ -59,7 +66,7 @@ func (s State) Judge(worker int, list []Task, ev Evidence) Judgement {
 	j.Blocked, j.Question = w.Run.Blocked != "", cmp.Or(w.Run.Blocked, question(j.Summary))
 	j.Repeats = w.Job.Last != nil && j.Summary != "" && signature(j.Summary) == signature(w.Job.Last.Summary)
 	j.Excused, j.AgentBroke = v.excused, w.Run.broke()
-	if reason := s.reasonToGiveUp(w.Job, list, j); reason != "" {
+	if reason := r.reasonToGiveUp(w.Job, list, j); reason != "" {
 		j.Outcome, j.Reason = SetAside, reason
 	}
 	if fault := machineFault(j); fault != "" {
@@ -72,14 +79,14 @@ func (s State) Judge(worker int, list []Task, ev Evidence) Judgement {
 
 // reasonToGiveUp says why a task is set aside after an iteration that has not finished it. It returns "" if work on the
 // task goes on.
-func (s State) reasonToGiveUp(job Job, list []Task, j Judgement) string {
-	limit := s.taskLimit(s.Task(list, job.Task))
+func (r referee) reasonToGiveUp(job Job, list []Task, j Judgement) string {
+	limit := r.taskLimit(r.Task(list, job.Task))
 	switch {
 	case j.Outcome == SetAside, j.Excused:
 	case j.Critique != nil && !j.Critique.Approved && job.Rejections+1 >= maxRejections:
 		return fmt.Sprintf("the critic did not approve it in %d rounds: %s", maxRejections, j.Critique.Objection())
-	case j.AgentBroke && s.retriesDecide(job, list):
-	case job.Task != ReviewTask && job.streakWith(j) >= cmp.Or(s.Contract.Limits.Failures, maxStreak):
+	case j.AgentBroke && r.retriesDecide(job, list):
+	case job.Task != ReviewTask && job.streakWith(j) >= cmp.Or(r.Contract.Limits.Failures, maxStreak):
 		return "failed " + Plural(job.streakWith(j), "time") + " in a row: " + j.Reason
 	case limit > 0 && job.Iterations >= limit:
 		reason := cmp.Or(j.Reason, "the agent made no claim")
@@ -104,7 +111,7 @@ func (s State) JobOn(worker int, onto *Checkpoint) Job {
 	return s.moved(s.Workers[worker].Job, *onto)
 }
 
-func (s State) weigh(w Worker, ev Evidence) verdict {
+func (r referee) weigh(w Worker, ev Evidence) verdict {
 	task, ending := w.Turn.Task, w.Run.Ending
 	broken := w.Job.Broken(ev.Gates)
 	isBroken := len(broken) > 0
@@ -127,20 +134,20 @@ func (s State) weigh(w Worker, ev Evidence) verdict {
 		return failure("the task may not change "+Abbreviate(ev.Forbidden), strings.Join(ev.Forbidden, "\n"))
 	case isBroken:
 		return failure(broken[0].String(), broken[0].Command+broken[0].Reason+broken[0].Output)
-	case task != ReviewTask && s.Iteration < s.Contract.Limits.MinIterations:
-		reason := fmt.Sprintf("no claim is accepted before iteration %d", s.Contract.Limits.MinIterations)
+	case task != ReviewTask && r.Iteration < r.Contract.Limits.MinIterations:
+		reason := fmt.Sprintf("no claim is accepted before iteration %d", r.Contract.Limits.MinIterations)
 		return verdict{outcome: Progressed, reason: reason}
 	}
-	v := s.weighProof(task, ev)
+	v := r.weighProof(task, ev)
 	if w.Unread && v.outcome.Lands() {
-		return s.weighLateNote(ev)
+		return r.weighLateNote(ev)
 	}
 	return v
 }
 
 // weighLateNote holds up a claim that would land although no model has read the user's latest note.
-func (s State) weighLateNote(ev Evidence) verdict {
-	c := s.Contract
+func (r referee) weighLateNote(ev Evidence) verdict {
+	c := r.Contract
 	hasCritic := c.HasCritic() && c.Critic != CriticNever && !c.Goal.Preset.WritesDocument()
 	if hasCritic && (c.Driver == DriverRunner || ev.Critique != nil) {
 		return verdict{outcome: AskCritic, reason: "the user has sent a note that the agent has not read"}
@@ -149,14 +156,14 @@ func (s State) weighLateNote(ev Evidence) verdict {
 }
 
 // weighProof decides on a claim whose gates are in order.
-func (s State) weighProof(task string, ev Evidence) verdict {
-	need := s.needForCritic(task, ev)
+func (r referee) weighProof(task string, ev Evidence) verdict {
+	need := r.needForCritic(task, ev)
 	switch {
-	case !ev.Touched && !IsSynthetic(task) && s.Contract.Critic == CriticNever:
+	case !ev.Touched && !IsSynthetic(task) && r.Contract.Critic == CriticNever:
 		return failure(idleClaim, "idle")
 	case ev.Critique != nil && !ev.Critique.Approved:
 		return failure("the critic did not approve: "+ev.Critique.Objection(), ev.Critique.Objections())
-	case ev.Critique == nil && need != "" && s.Contract.HasCritic():
+	case ev.Critique == nil && need != "" && r.Contract.HasCritic():
 		return verdict{outcome: AskCritic, reason: need}
 	case ev.Critique == nil && need != "" && task == ReviewTask:
 		return failure("no agent CLI is installed to act as the critic, and "+need, need)
@@ -183,14 +190,14 @@ func (job Job) Broken(gates []GateResult) []GateResult {
 func (job Job) Before(command string) (GateResult, bool) { return resultOf(job.BaselineGates, command) }
 
 // taskLimit is how many iterations a task may take; zero is unlimited.
-func (s State) taskLimit(task Task) int {
+func (r referee) taskLimit(task Task) int {
 	switch task.ID {
 	case PromptTask:
 		return 0
 	case ReviewTask:
-		return s.Contract.Reviews.RetryLimit + 1
+		return r.Contract.Reviews.RetryLimit + 1
 	}
-	return max(cmp.Or(task.MaxIterations, taskIterations), s.Contract.Limits.MinIterations)
+	return max(cmp.Or(task.MaxIterations, taskIterations), r.Contract.Limits.MinIterations)
 }
 
 // streakWith returns how many attempts in a row have failed in the same way, including the judged one. An attempt that
@@ -245,4 +252,38 @@ func (s State) Ticks(j Judgement) []string {
 		ticks = append(ticks, j.Turn.Task)
 	}
 	return ticks
+}
+
+// needForCritic says why a claim with green gates must go to the critic. It returns "" if the claim need not.
+func (r referee) needForCritic(task string, ev Evidence) string {
+	c := r.Contract
+	switch {
+	case c.Goal.Preset.WritesDocument(), c.Critic == CriticNever:
+		return ""
+	case ev.grade() == Proven && ev.Proof.Unmentioned && task != ReviewTask:
+		return ev.Proof.String()
+	case slices.Contains(c.ClosesWithoutCritic(), ev.grade()):
+		return ""
+	case len(ev.Doubts) > 0:
+		return "there is a doubt: " + ev.Doubts[0]
+	case task == ReviewTask:
+		// A review makes no claim that a critic could judge.
+		return ""
+	case !ev.Touched:
+		return idleClaim
+	case len(ev.Gates) == 0:
+		return "there is no gate to prove the claim"
+	case ev.Proof.Grade == "":
+		return "no check fails without the change"
+	case ev.Proof.Grade == Tested:
+		return "only the agent's own tests fail without the change"
+	}
+	return "passing tests do not show that the whole task is done"
+}
+
+// retriesDecide reports whether the limit on retries decides what happens when the agent keeps crashing on a task. If
+// not, the task is set aside, and the next task shows whether the agent crashes on every task.
+func (r referee) retriesDecide(job Job, list []Task) bool {
+	_, hasNext := Pick(r.Tasks(list), []Task{r.Task(list, job.Task)})
+	return r.Blocker != "" || job.Task == PromptTask || !hasNext && !r.Answered
 }

@@ -63,7 +63,12 @@ type Step struct {
 
 // Next decides what a worker does now. It is the only place that starts a task, holds a loop up or ends it, whichever
 // driver moves the loop.
-func (s State) Next(at Situation) Step {
+func (s State) Next(at Situation) Step { return scheduler{&s}.next(at) }
+
+// scheduler holds the rules behind [State.Next]. It only reads the state.
+type scheduler struct{ *State }
+
+func (s scheduler) next(at Situation) Step {
 	w := s.Workers[at.Worker]
 	tasks := s.Tasks(at.List)
 	pausing := s.Request == RequestPause || at.PauseFile
@@ -131,7 +136,7 @@ func (s State) requestedEnd() End {
 }
 
 // onceAlone returns the step if every agent has ended and no turn is left to judge. Until then the worker is idle.
-func (s State) onceAlone(step Step) Step {
+func (s scheduler) onceAlone(step Step) Step {
 	if slices.ContainsFunc(s.Workers, func(w Worker) bool { return w.Turn != nil && !w.Held }) {
 		return Step{}
 	}
@@ -140,12 +145,12 @@ func (s State) onceAlone(step Step) Step {
 
 // occupied reports whether a worker has unfinished work. A plain prompt that was set aside does not count, although its
 // work stays in the folder.
-func (s State) occupied(w Worker) bool {
+func (s scheduler) occupied(w Worker) bool {
 	return w.Turn != nil || w.Job.Task != "" && (w.Job.Task != PromptTask || !s.IsAside(PromptTask))
 }
 
 // abandoned reports whether a job's task was set aside, or closed or removed by a person.
-func (s State) abandoned(job Job, tasks []Task) bool {
+func (s scheduler) abandoned(job Job, tasks []Task) bool {
 	switch job.Task {
 	case "", PromptTask:
 		return false
@@ -158,18 +163,18 @@ func (s State) abandoned(job Job, tasks []Task) bool {
 
 // mustCheck reports whether the gates must run on the project's tree before anything else is decided. With several
 // workers, the check waits until no task is left.
-func (s State) mustCheck(moreTasks bool) bool {
+func (s scheduler) mustCheck(moreTasks bool) bool {
 	return !s.BaselineFresh && (!moreTasks || s.Contract.Workers() == 1)
 }
 
 // mustCheckClosed reports whether the loop, which has nothing left to start, must first check its closed tasks again.
 // A loop that ends with a question or a stuck task does so too, since a person will merge the tasks that did close.
-func (s State) mustCheckClosed(tasks []Task) bool {
+func (s scheduler) mustCheckClosed(tasks []Task) bool {
 	return s.FinalCheckDue && (s.conclusion(tasks).Status == StatusCompleted || Count(tasks).Done > 0)
 }
 
 // choose returns the task of a worker's next turn.
-func (s State) choose(worker int, tasks []Task) (Task, bool) {
+func (s scheduler) choose(worker int, tasks []Task) (Task, bool) {
 	var others []string
 	for i := range s.Workers {
 		if task := s.Workers[i].Job.Task; i != worker && task != "" {
@@ -181,7 +186,7 @@ func (s State) choose(worker int, tasks []Task) (Task, bool) {
 	}
 	w, reviews := s.Workers[worker], s.Contract.Reviews
 	// A review is left out if the cap is used up, so that it does not keep finished work from completing.
-	_, spent := s.Exhausted(s.UpdatedAt)
+	_, spent := s.Caps().Exhausted(s.UpdatedAt)
 	reviewDue := reviews.After > 0 && s.Cycle.Greens >= reviews.After && len(reviews.Prompts) > 0 && !spent
 	switch job := w.Job.Task; {
 	case w.Turn == nil && job == PromptTask && s.IsAside(job):
@@ -212,7 +217,7 @@ func (s State) choose(worker int, tasks []Task) (Task, bool) {
 }
 
 // conclusion returns the end of a loop that has nothing left to do.
-func (s State) conclusion(tasks []Task) End {
+func (s scheduler) conclusion(tasks []Task) End {
 	counts, awaiting := Count(tasks), s.Awaiting()
 	switch {
 	case len(s.Aside) == 1 && s.Aside[0].Task == PromptTask:
@@ -237,7 +242,7 @@ func (s State) conclusion(tasks []Task) End {
 }
 
 // obstacle returns the end that the loop has reached, if a limit, a request or a blocker forbids another agent call.
-func (s State) obstacle(at Situation, task Task) (End, bool) {
+func (s scheduler) obstacle(at Situation, task Task) (End, bool) {
 	limits := s.Contract.Limits
 	usesIteration := s.Workers[at.Worker].Turn == nil && task.ID != ReviewTask
 	switch {
@@ -248,7 +253,7 @@ func (s State) obstacle(at Situation, task Task) (End, bool) {
 	case usesIteration && limits.Iterations > 0 && s.Iteration >= limits.Iterations:
 		return End{Status: StatusLimit, Reason: "reached the limit of " + Plural(limits.Iterations, "iteration")}, true
 	}
-	if end, ok := s.Exhausted(at.Now); ok {
+	if end, ok := s.Caps().Exhausted(at.Now); ok {
 		return end, true
 	}
 	return End{Status: StatusLimit, Reason: "ran the one iteration that was asked for", Unfinished: true},
@@ -256,16 +261,16 @@ func (s State) obstacle(at Situation, task Task) (End, bool) {
 }
 
 // begin starts a turn on a task, or the critic's run that a claim waits for. If no agent can be called, it waits.
-func (s State) begin(at Situation, task Task) Step {
+func (s scheduler) begin(at Situation, task Task) Step {
 	w := s.Workers[at.Worker]
 	role := RoleWorker
 	if w.Turn != nil {
 		role = RoleCritic
 	}
-	if hold, waiting := s.firstHold(role, at.Now); waiting {
+	if hold, waiting := s.Roster().firstHold(role, at.Now); waiting {
 		return Step{Until: hold.Until}
 	}
-	budget, ok := s.Share(at.Worker)
+	budget, ok := s.Caps().Share(at.Worker)
 	switch {
 	case !ok:
 		return Step{}
@@ -274,7 +279,7 @@ func (s State) begin(at Situation, task Task) Step {
 	case w.RestUntil.After(at.Now):
 		return Step{Until: w.RestUntil}
 	}
-	agent, _ := s.FreeAgent(RoleWorker, at.Now)
+	agent, _ := s.Roster().FreeAgent(RoleWorker, at.Now)
 	turn := Turn{
 		Seq: s.Turns + 1, Iteration: s.Iteration, Worker: at.Worker, Task: task.ID, Title: task.Title,
 		Issue: task.Issue, Agent: agent, Budget: budget, Notes: w.Notes, Brief: w.Brief,

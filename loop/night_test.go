@@ -82,7 +82,7 @@ func TestACapBuysWholeTasks(t *testing.T) {
 func TestATaskThatCostNothingTellsNoPrice(t *testing.T) {
 	s := newNight(t, 8, loop.Limits{CostUSD: 10}, tariff{reply: 1, work: slices.Repeat([]int{5}, 8)}).state
 	s.Prices.Tasks.Count = 1
-	if workers := s.WorkersAfforded(); workers != 1 {
+	if workers := s.Caps().WorkersAfforded(); workers != 1 {
 		t.Errorf("%d workers would start, and each could pass its share by a reply", workers)
 	}
 }

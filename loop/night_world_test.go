@@ -149,7 +149,7 @@ func (n *night) judge(worker int, critique *loop.Critique) {
 }
 
 func (n *night) refer(worker int) {
-	budget, funded := n.state.Share(worker)
+	budget, funded := n.state.Caps().Share(worker)
 	if !funded || n.state.Blocker != "" {
 		n.record(loop.Event{Referred: &loop.Referral{Worker: worker, Held: true}})
 		return

@@ -59,21 +59,6 @@ func pendingOf(pending []Pending, provisional []string) []Pending {
 	return pending
 }
 
-// dropPending forgets that the work of some tasks has landed.
-func (s *State) dropPending(tasks ...string) {
-	s.Pending = without(s.Pending, func(p Pending) bool { return slices.Contains(tasks, p.Task) })
-}
-
-// accepted makes a task that waits for a person provisional, so that the next green check ticks it.
-func (s *State) accepted(task string) {
-	s.Pending, s.BaselineFresh = slices.Clone(s.Pending), false
-	for i := range s.Pending {
-		if s.Pending[i].Task == task {
-			s.Pending[i].Grade = AcceptedByPerson
-		}
-	}
-}
-
 // Relapse is a closed task that the final check has opened again. Either the task's own check failed, or the task broke
 // a gate that runs only at the end.
 type Relapse struct {
@@ -102,20 +87,4 @@ func (s State) RelapseOf(task string) *Relapse {
 		return &s.Relapses[i]
 	}
 	return nil
-}
-
-func (s *State) relapsed(relapse Relapse) {
-	relapse.Times = 1
-	if earlier := s.RelapseOf(relapse.Task); earlier != nil {
-		relapse.Times += earlier.Times
-	}
-	others := without(s.Relapses, func(r Relapse) bool { return r.Task == relapse.Task })
-	s.Relapses = append(slices.Clip(others), relapse)
-	if relapse.Times >= maxRelapses {
-		reason := "other tasks broke its check " + Plural(relapse.Times, "time") + ": " + relapse.Gate.String()
-		if g, _ := s.Contract.Gate(relapse.Gate.Command); g.When == WhenEnd {
-			reason = "it was opened again " + Plural(relapse.Times, "time") + ": " + relapse.Gate.String()
-		}
-		s.Aside = append(slices.Clip(s.Aside), Aside{Task: relapse.Task, Title: relapse.Title, Reason: reason})
-	}
 }

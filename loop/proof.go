@@ -84,33 +84,6 @@ func (c Contract) ClosesWithoutCritic() []Grade {
 	return nil
 }
 
-// needForCritic says why a claim with green gates must go to the critic. It returns "" if the claim need not.
-func (s State) needForCritic(task string, ev Evidence) string {
-	c := s.Contract
-	switch {
-	case c.Goal.Preset.WritesDocument(), c.Critic == CriticNever:
-		return ""
-	case ev.grade() == Proven && ev.Proof.Unmentioned && task != ReviewTask:
-		return ev.Proof.String()
-	case slices.Contains(c.ClosesWithoutCritic(), ev.grade()):
-		return ""
-	case len(ev.Doubts) > 0:
-		return "there is a doubt: " + ev.Doubts[0]
-	case task == ReviewTask:
-		// A review makes no claim that a critic could judge.
-		return ""
-	case !ev.Touched:
-		return idleClaim
-	case len(ev.Gates) == 0:
-		return "there is no gate to prove the claim"
-	case ev.Proof.Grade == "":
-		return "no check fails without the change"
-	case ev.Proof.Grade == Tested:
-		return "only the agent's own tests fail without the change"
-	}
-	return "passing tests do not show that the whole task is done"
-}
-
 const idleClaim = "the task was claimed, but nothing was changed"
 
 // String says in a sentence what the runs have shown.

@@ -141,14 +141,3 @@ func (q Queue) Leave(worker int, landed bool) Queue {
 // Window is how many claims are checked at once. A failure wastes the checks behind it, so each one halves the window,
 // and each landing widens it by one again.
 func (s State) Window() int { return s.Contract.Window() - s.Narrowed }
-
-func (s *State) adaptWindow(j *Judgement) {
-	// A gate that passes only when it is tried again may have collided with another check.
-	wasRetried := slices.ContainsFunc(j.Gates, func(g GateResult) bool { return g.Flaky })
-	switch {
-	case wasRetried, j.Claimed && (j.Outcome == Failed || j.Outcome == SetAside):
-		s.Narrowed += s.Window() / 2
-	case j.Outcome.Lands():
-		s.Narrowed = max(s.Narrowed-1, 0)
-	}
-}

@@ -51,7 +51,7 @@ func TestWaitsGrow(t *testing.T) {
 			turn := s.Next(loop.Situation{Now: now}).Turn
 			s = s.Apply(loop.Event{At: now, Began: &turn})
 			run := loop.Run{Ending: ending}
-			run.HoldUntil = s.HoldUntil(run, now)
+			run.HoldUntil = s.Roster().HoldUntil(run, now)
 			s = s.Apply(loop.Event{At: now, Ran: &run})
 			if step := s.Next(loop.Situation{Now: now}); step.Do != loop.Idle || !step.Until.Equal(run.HoldUntil) ||
 				s.Iteration != 0 {
@@ -80,8 +80,8 @@ func TestWaitsGrow(t *testing.T) {
 func TestFallbackReturnsToTheFirstAgent(t *testing.T) {
 	now := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 	s := loop.State{Holds: []loop.Hold{{Until: now.Add(time.Hour)}, {}}}
-	during, _ := s.FreeAgent(loop.RoleWorker, now)
-	after, _ := s.FreeAgent(loop.RoleWorker, now.Add(time.Hour))
+	during, _ := s.Roster().FreeAgent(loop.RoleWorker, now)
+	after, _ := s.Roster().FreeAgent(loop.RoleWorker, now.Add(time.Hour))
 	if during != 1 || after != 0 {
 		t.Errorf("agent %d during the limit and %d after it", during, after)
 	}

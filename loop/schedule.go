@@ -21,7 +21,7 @@ func (c Contract) hasValidWorkers() bool {
 
 // hasRoomFor reports whether the other workers leave room for this one to call an agent. A task that has been started
 // comes before a new task. Free workers with low numbers go first, because their copies already exist.
-func (s State) hasRoomFor(worker int) bool {
+func (s scheduler) hasRoomFor(worker int) bool {
 	var calling, busy, holding, freeBefore int
 	for i := range s.Workers {
 		w := &s.Workers[i]

@@ -28,15 +28,15 @@ const (
 
 // Share returns what a worker's next agent may spend. It reports false if that agent must wait, because a cap is used
 // up or because the rest of it is needed to finish other tasks.
-func (s State) Share(worker int) (Budget, bool) {
+func (c Caps) Share(worker int) (Budget, bool) {
 	var share Budget
 	paid, counted := true, true
-	if s.Contract.Limits.CostUSD > 0 {
-		share.CostUSD, paid = s.allowance(dollars).share(worker)
+	if c.state.Contract.Limits.CostUSD > 0 {
+		share.CostUSD, paid = c.allowance(dollars).share(worker)
 	}
-	if s.Contract.Limits.Tokens > 0 {
+	if c.state.Contract.Limits.Tokens > 0 {
 		var count float64
-		count, counted = s.allowance(tokens).share(worker)
+		count, counted = c.allowance(tokens).share(worker)
 		if share.Tokens = int64(count); float64(share.Tokens) < count {
 			share.Tokens++
 		}
@@ -45,11 +45,11 @@ func (s State) Share(worker int) (Budget, bool) {
 }
 
 // WorkersAfforded is how many tasks the rest of the caps would let start at once, at the prices that are known.
-func (s State) WorkersAfforded() int {
-	most, limits := s.Contract.Workers(), s.Contract.Limits
+func (c Caps) WorkersAfforded() int {
+	most, limits := c.state.Contract.Workers(), c.state.Contract.Limits
 	for in, isCapped := range []bool{dollars: limits.CostUSD > 0, tokens: limits.Tokens > 0} {
 		if isCapped {
-			p := s.allowance(unit(in))
+			p := c.allowance(unit(in))
 			most = min(most, p.places(p.left, 0))
 		}
 	}
@@ -59,19 +59,20 @@ func (s State) WorkersAfforded() int {
 // allowance divides what is left of one cap among the workers.
 type allowance struct {
 	*State
+	caps Caps
 	in   unit
 	left float64
 	// task is the estimated price of a whole task.
 	task float64
 }
 
-func (s *State) allowance(in unit) allowance {
-	p := allowance{State: s, in: in, left: s.left(in), task: s.Prices.Tasks.expected(in)}
+func (c Caps) allowance(in unit) allowance {
+	p := allowance{State: c.state, caps: c, in: in, left: c.left(in), task: c.state.Prices.Tasks.expected(in)}
 	if p.isGuessing() {
 		p.task = in.of(Budget{firstCost, firstTokens})
 	}
-	for i := range s.Workers {
-		p.task = max(p.task, in.of(s.Workers[i].Job.Spent))
+	for i := range c.state.Workers {
+		p.task = max(p.task, in.of(c.state.Workers[i].Job.Spent))
 	}
 	p.task = max(p.task+p.reply(RoleWorker), p.run(RoleWorker, 0)+p.critic())
 	return p
@@ -166,7 +167,7 @@ func (p allowance) places(free float64, ahead int) int {
 	return int(max(min(float64(most-ahead), paidFor+tinyAmount), 1))
 }
 
-// share does the work of [State.Share] for one cap. A worker that is alone may spend all of it but one reply.
+// share does the work of [Caps.Share] for one cap. A worker that is alone may spend all of it but one reply.
 func (p allowance) share(worker int) (float64, bool) {
 	w, role := &p.Workers[worker], RoleWorker
 	if w.hasClaimToJudge() {
@@ -186,7 +187,7 @@ func (p allowance) share(worker int) (float64, bool) {
 		share += tinyAmount
 	}
 	if ahead == 0 {
-		return share, p.affords(p.in, role)
+		return share, p.caps.affords(p.in, role)
 	}
 	isCrowded := p.isGuessing() && w.Job.Task == "" && ahead >= fewWorkers
 	return share, !isCrowded && free >= tinyAmount && free+float64(ahead)*tinyAmount >= p.need(w)

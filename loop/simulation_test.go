@@ -149,7 +149,7 @@ func (w *world) run(worker int, role loop.Role, budget loop.Budget) loop.EndingK
 		cost += w.reply
 	}
 	run.Usage.CostUSD, run.Costliest.CostUSD, run.Worked = &cost, min(cost, w.reply), cost > 0
-	run.HoldUntil = w.state.HoldUntil(run, w.now)
+	run.HoldUntil = w.state.Roster().HoldUntil(run, w.now)
 	w.record(loop.Event{Ran: &run})
 	return run.Ending.Kind
 }
@@ -159,8 +159,8 @@ func (w *world) weigh(worker int) {
 	ev.Gates = w.gates(w.state.WhenOf(w.state.Workers[worker].Turn.Task, true))
 	j := w.state.Judge(worker, w.list, ev)
 	if j.Outcome == loop.AskCritic {
-		budget, funded := w.state.Share(worker)
-		if _, free := w.state.FreeAgent(loop.RoleCritic, w.now); !free || !funded {
+		budget, funded := w.state.Caps().Share(worker)
+		if _, free := w.state.Roster().FreeAgent(loop.RoleCritic, w.now); !free || !funded {
 			w.record(loop.Event{Referred: &loop.Referral{Worker: worker, Held: true}})
 			return
 		}
@@ -207,7 +207,7 @@ func (w *world) weigh(worker int) {
 }
 
 func (w *world) begin(turn loop.Turn) {
-	if _, over := w.state.Exhausted(w.now); over || w.state.Request != "" {
+	if _, over := w.state.Caps().Exhausted(w.now); over || w.state.Request != "" {
 		w.Fatal("a turn began past a limit or against a request")
 	}
 	if w.state.Holds[turn.Agent].Until.After(w.now) {

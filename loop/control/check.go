@@ -67,7 +67,7 @@ func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
 	verifier, stopCopying := p.verifier, func() {}
 	// Workers' copies are made while the baseline runs. Containers are not, because they start from its caches.
 	if copies, ok := p.workspaces.(*worktree.Provider); ok && p.sandbox == nil {
-		verifier.Checkouts, stopCopying = copies.PrepareAfter(p.copies, min(s.WorkersAfforded(), s.Counts().Open), at)
+		verifier.Checkouts, stopCopying = copies.PrepareAfter(p.copies, min(s.Caps().WorkersAfforded(), s.Counts().Open), at)
 	}
 	defer stopCopying()
 	var baseline verify.Baseline

@@ -29,11 +29,11 @@ func limitsLeft(first loop.State, rounds []loop.State) (left loop.Limits, spent 
 	for _, s := range append(rounds, first) {
 		left.Iterations -= s.Iteration
 		left.Time -= s.Elapsed
-		left.CostUSD -= s.Spent().CostUSD
-		left.Tokens -= s.Spent().Tokens
+		left.CostUSD -= s.Caps().Spent().CostUSD
+		left.Tokens -= s.Caps().Spent().Tokens
 	}
 	// As in any loop, a cap has run out when it would not pay for another reply.
-	reply, paid := first.SpentWithNextReply(), first.Spent()
+	reply, paid := first.Caps().SpentWithNextReply(), first.Caps().Spent()
 	switch {
 	case caps.Iterations > 0 && left.Iterations <= 0:
 		spent = "reached the limit of " + loop.Plural(caps.Iterations, "iteration")

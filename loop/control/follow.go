@@ -35,7 +35,7 @@ func (l *Loop) editedList(ctx context.Context, worker int) ([]loop.Task, error) 
 	}
 	f, now := &l.follower, time.Now()
 	// A loop that is about to end must know at once whether it leaves a task undone.
-	_, isSpent := s.Exhausted(now)
+	_, isSpent := s.Caps().Exhausted(now)
 	isEnding := isSpent || s.Request != ""
 	if now.Before(f.nextLook) && !isEnding {
 		return nil, nil

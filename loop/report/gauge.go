@@ -31,7 +31,7 @@ func gauges(s loop.State, now time.Time, partial bool) []Gauge {
 		cost := gauge("Cost", usage.Cost()+s.Unreported, limits.CostUSD, func(usd float64) string { return Cost(&usd) })
 		cost.Used = spent(new(usage.Cost()), partial)
 		if s.Unreported >= 0.01 {
-			cost.Used += " (counted as " + Cost(new(s.Spent().CostUSD)) + ")"
+			cost.Used += " (counted as " + Cost(new(s.Caps().Spent().CostUSD)) + ")"
 		}
 		all = append(all, cost)
 	}

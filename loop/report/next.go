@@ -128,7 +128,7 @@ type Raise struct {
 
 // RaisedLimits raises each limit that has run out.
 func RaisedLimits(s loop.State) Raise {
-	r, spent := Raise{Limits: s.Contract.Limits}, s.SpentWithNextReply()
+	r, spent := Raise{Limits: s.Contract.Limits}, s.Caps().SpentWithNextReply()
 	if limit, ok := raised(r.Iterations, s.Iteration); ok {
 		r.Iterations, r.Flags = limit, Join(" ", r.Flags, fmt.Sprintf("--max-iterations %d", limit))
 	}

@@ -113,7 +113,7 @@ func (c Caller) outputLog(t loop.Turn, role loop.Role) *store.TurnLog {
 func (c Caller) Record(run loop.Run) error {
 	_, err := c.Loop.Update(func(s loop.State) ([]loop.Event, error) {
 		at := store.Now()
-		run.HoldUntil = s.HoldUntil(run, at)
+		run.HoldUntil = s.Roster().HoldUntil(run, at)
 		return []loop.Event{{At: at, Ran: &run}}, nil
 	})
 	return err

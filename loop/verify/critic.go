@@ -111,8 +111,8 @@ func noVerdict(critic loop.Agent) loop.Ending {
 func (c Critic) refer(worker int, why string) (loop.State, loop.Referral, error) {
 	referral := loop.Referral{Worker: worker, Why: why}
 	s, err := c.Loop.Update(func(s loop.State) ([]loop.Event, error) {
-		index, free := s.FreeAgent(loop.RoleCritic, store.Now())
-		budget, funded := s.Share(worker)
+		index, free := s.Roster().FreeAgent(loop.RoleCritic, store.Now())
+		budget, funded := s.Caps().Share(worker)
 		referral.Agent, referral.Held = index, !free || !funded || s.Blocker != ""
 		if !referral.Held {
 			referral.Budget = budget

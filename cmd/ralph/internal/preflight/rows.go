@@ -167,7 +167,7 @@ func (t *table) workersUnderCap() {
 	}
 	s.Pins.Counts = t.Counts
 	wanted := t.Contract.Workers()
-	if afforded := s.WorkersAfforded(); afforded < min(wanted, t.Counts.Open) {
+	if afforded := s.Caps().WorkersAfforded(); afforded < min(wanted, t.Counts.Open) {
 		const format = "starts with %d of %d workers, and adds only as many as the cap can see through"
 		t.row("", fmt.Sprintf(format, afforded, wanted), "")
 	}

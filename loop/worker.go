@@ -1,0 +1,97 @@
+package loop
+
+import "time"
+
+// Worker works on one task at a time, in one work tree, until it is closed or set aside.
+type Worker struct {
+	Job Job `json:"job,omitzero"`
+	// Parked is the job that a review cycle interrupted.
+	Parked Job `json:"parked,omitzero"`
+	// Turn is in flight until it is judged. Run is set once its agent has ended.
+	Turn  *Turn  `json:"turn,omitempty"`
+	Claim *Claim `json:"claim,omitempty"`
+	Run   *Run   `json:"run,omitempty"`
+	// Since is when the turn began.
+	Since time.Time `json:"since,omitzero"`
+	// Referred says that the turn's claim went to the critic. Held says that no critic can be called yet.
+	Referred bool `json:"referred,omitempty"`
+	Held     bool `json:"held,omitempty"`
+	// Critic indexes the agent that is judging the claim now.
+	Critic *int `json:"critic,omitempty"`
+	// Reserved is what the worker's running agent may still spend.
+	Reserved Budget     `json:"reserved,omitzero"`
+	Queued   *Rebase    `json:"queued,omitempty"`
+	Landing  *Judgement `json:"landing,omitempty"`
+	// Undone is what was taken back since the last judgement.
+	Undone []Undo `json:"undone,omitempty"`
+	// Notes holds the user's notes for the next prompt. Unread says that a note has come since the worker's latest
+	// agent or critic began.
+	Notes  []string `json:"notes,omitempty"`
+	Unread bool     `json:"unread,omitempty"`
+	// Cuts counts the runs in a row that a rate limit or an outage has ended after the model had begun to answer.
+	Cuts int `json:"cuts,omitempty"`
+	// Brief asks for a shorter prompt after the context has overflowed. RestUntil is the end of the --sleep rest.
+	Brief     bool      `json:"brief,omitempty"`
+	RestUntil time.Time `json:"rest_until,omitzero"`
+}
+
+// Job is a worker's memory of the task that it has started.
+type Job struct {
+	Task  string    `json:"task,omitempty"`
+	Title string    `json:"title,omitempty"`
+	Since time.Time `json:"since,omitzero"`
+	Bounds
+	// BaselineGates is the gates' result on Base.
+	BaselineGates []GateResult `json:"standard,omitempty"`
+	// Spent is what the job's agents and critics have spent.
+	Spent Budget `json:"spent,omitzero"`
+	// Worked says that the agent itself has changed something in some turn.
+	Worked bool `json:"worked,omitempty"`
+	// Rebased says that the work has been moved onto other tasks' work.
+	Rebased    bool `json:"rebased,omitempty"`
+	Iterations int  `json:"iterations,omitempty"`
+	// Last is the latest judgement, from which the next prompt takes its feedback.
+	Last *Judgement `json:"last,omitempty"`
+	// Tried holds the latest failed attempts. Streak counts how many in a row failed in the same way.
+	Tried  []Attempt `json:"tried,omitempty"`
+	Streak int       `json:"streak,omitempty"`
+	// Objections are the critic's, and stand until it approves. Rejections counts the claims that it did not approve.
+	Objections string `json:"objections,omitempty"`
+	Rejections int    `json:"rejections,omitempty"`
+	// Denied names the calls that the agent was not allowed to make, from the latest [Run] that had any.
+	Denied []string `json:"denied,omitempty"`
+	// Unlocked lists the protected files that the task may change.
+	Unlocked []string `json:"unlocked,omitempty"`
+}
+
+// Attempt is an iteration that failed.
+type Attempt struct {
+	Iteration int    `json:"iteration"`
+	Summary   string `json:"summary,omitempty"`
+	Reason    string `json:"reason"`
+}
+
+// Working reports whether the worker's agent is at work.
+func (w Worker) Working() bool { return w.Turn != nil && w.Run == nil }
+
+// Calling returns the role and the index of the agent that the worker waits for, if there is one.
+func (w Worker) Calling() (role Role, agent int, ok bool) {
+	switch {
+	case w.Working():
+		return w.Turn.Role(), w.Turn.Agent, true
+	case w.Critic != nil:
+		return RoleCritic, *w.Critic, true
+	}
+	return "", 0, false
+}
+
+// MayLand reports whether the turn in flight can end with a commit. A review and a repair need no claim for that.
+func (w Worker) MayLand() bool {
+	if w.Run != nil && w.Run.Blocked != "" {
+		return false
+	}
+	return w.HasClaimed() || w.Turn != nil && (w.Turn.Task == ReviewTask || w.Turn.Task == RepairTask)
+}
+
+// HasClaimed reports whether the worker's agent has claimed its task in the turn in flight, in any way.
+func (w Worker) HasClaimed() bool { return w.Claim != nil || w.Run != nil && w.Run.Claimed }
