@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/http"
 	"os"
 	"path"
 	"path/filepath"
@@ -94,10 +93,9 @@ type Definition struct {
 	links []link
 	certs []byte
 	// local holds the files of each local Feature, by its folder.
-	local map[string][]file
-	lock  lockfile
-	// transport is nil except in tests.
-	transport http.RoundTripper
+	local      map[string][]file
+	lock       lockfile
+	downloader downloader
 }
 
 // Load reads the project's definition. It reads a few local files and nothing

@@ -39,7 +39,7 @@ func parseRelease(text string) (ref featureRef, ok bool) {
 }
 
 // downloadRelease fetches the Feature's own archive, or else the archive of its collection.
-func (d *Definition) downloadRelease(ctx context.Context, ref featureRef, digest string) ([]byte, error) {
+func (d downloader) downloadRelease(ctx context.Context, ref featureRef, digest string) ([]byte, error) {
 	archive, err := d.downloadURL(ctx, featureRef{text: ref.release.folder + ref.release.id + ".tgz"}, digest)
 	if err != nil {
 		return d.downloadURL(ctx, featureRef{text: ref.release.folder + collectionArchive}, digest)

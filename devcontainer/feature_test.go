@@ -181,7 +181,7 @@ func TestFeatureFromAURL(t *testing.T) {
 			".devcontainer/devcontainer-lock.json": `{"features": {"` + server.URL + path + `": {"integrity": "` +
 				integrity + `"}}}`,
 		}))
-		definition.transport = server.Client().Transport
+		definition.downloader.transport = server.Client().Transport
 		return definition.Resolve(t.Context(), Image{})
 	}
 	c, err := fetch("/f.tgz", fmt.Sprintf("sha256:%x", sha256.Sum256(archive.Bytes())))
@@ -217,7 +217,7 @@ func TestFeaturesOfARelease(t *testing.T) {
 	definition := load(t, project(t, tree{
 		configPath: `{"image": "x", "features": {"owner/old/my-tool": {"b": ["x", 2]}, "owner/new/tool@v1": {}}}`,
 	}))
-	definition.transport = toServer{server}
+	definition.downloader.transport = toServer{server}
 	c, err := definition.Resolve(t.Context(), Image{})
 	must(t, err)
 	equal(t, "installed", installed(t, c),

@@ -2,34 +2,19 @@ package devcontainer
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"maps"
-	"net/http"
 	"net/netip"
 	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/docker/go-units"
-	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"ralph/loop"
-)
-
-const (
-	featureLayerType = "application/vnd.devcontainers.layer.v1+tar"
-	fetchTimeout     = 5 * time.Minute
 )
 
 // featureRef says where a Feature is: in a folder, at a URL, in a registry or in a release on GitHub.
@@ -151,100 +136,9 @@ func (d *Definition) fetch(ctx context.Context, ref featureRef) ([]file, error) 
 		return nil, loop.Problemf(`a fetched Feature depends on it, but it is local`).
 			Fix(`add it to "features" yourself`)
 	}
-	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
-	defer cancel()
-	download := d.downloadURL
-	if ref.oci != nil {
-		download = d.downloadLayer
-	} else if ref.release != nil {
-		download = d.downloadRelease
-	}
-	archive, err := download(ctx, ref, d.lock.Features[ref.text].Integrity)
+	archive, err := d.downloader.download(ctx, ref, d.lock.Features[ref.text].Integrity)
 	if err != nil {
 		return nil, loop.Errorf("fetch it: %v", err)
 	}
 	return unpack(bytes.NewReader(archive))
-}
-
-// downloadURL fetches a tar archive. Unless digest is empty, the archive must have that digest.
-func (d *Definition) downloadURL(ctx context.Context, ref featureRef, digest string) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, ref.text, nil)
-	if err != nil {
-		return nil, err
-	}
-	client := http.Client{Transport: d.transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		if next.URL.Scheme != "https" || len(via) >= 10 {
-			return errors.New("the server redirects too often, or away from https")
-		}
-		return nil
-	}}
-	response, err := client.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("the server answered %s", response.Status)
-	}
-	archive, err := readArchive(response.Body)
-	if err == nil && digest != "" && digest != fmt.Sprintf("sha256:%x", sha256.Sum256(archive)) {
-		return nil, loop.Problemf("it differs from what the lockfile records").
-			Fix("update the lockfile if you trust the change")
-	}
-	return archive, err
-}
-
-// downloadLayer fetches a Feature from a registry, with the user's Docker credentials.
-// The manifest is the one with digest, if that is given.
-func (d *Definition) downloadLayer(ctx context.Context, ref featureRef, digest string) ([]byte, error) {
-	repository, version := ref.oci.Context(), ref.oci
-	if digest != "" {
-		version = repository.Digest(digest)
-	}
-	puller, err := remote.NewPuller(remote.WithAuthFromKeychain(lenientKeychain{}),
-		remote.WithTransport(cmp.Or(d.transport, remote.DefaultTransport)))
-	if err != nil {
-		return nil, err
-	}
-	descriptor, err := puller.Get(ctx, version)
-	if err != nil {
-		return nil, err
-	}
-	manifest, err := v1.ParseManifest(bytes.NewReader(descriptor.Manifest))
-	if err != nil {
-		return nil, err
-	}
-	if len(manifest.Layers) == 0 || manifest.Layers[0].MediaType != featureLayerType {
-		return nil, errors.New("it is not a Feature: it has no layer of the type " + featureLayerType)
-	}
-	layer, err := puller.Layer(ctx, repository.Digest(manifest.Layers[0].Digest.String()))
-	if err != nil {
-		return nil, err
-	}
-	// Reading the blob to its end checks its digest.
-	blob, err := layer.Compressed()
-	if err != nil {
-		return nil, err
-	}
-	defer blob.Close()
-	return readArchive(blob)
-}
-
-// lenientKeychain provides the user's Docker credentials. It ignores errors, so that a locked or missing helper does
-// not prevent fetching a public Feature.
-type lenientKeychain struct{}
-
-func (lenientKeychain) Resolve(registry authn.Resource) (authn.Authenticator, error) {
-	if login, err := authn.DefaultKeychain.Resolve(registry); err == nil {
-		return login, nil
-	}
-	return authn.Anonymous, nil
-}
-
-func readArchive(body io.Reader) ([]byte, error) {
-	archive, err := io.ReadAll(io.LimitReader(body, maxFeature+1))
-	if len(archive) > maxFeature {
-		return nil, fmt.Errorf("it is larger than %s", units.BytesSize(maxFeature))
-	}
-	return archive, err
 }

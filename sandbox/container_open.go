@@ -73,7 +73,7 @@ func (c *container) open(ctx context.Context, s *session, running engine.Contain
 	if c.early != nil && running.StartedAt == r.StartedAt {
 		early = c.early()
 	}
-	s.probed, s.trusted.shared = r.Probed, c.role == roleShell
+	s.probed, s.trust.shared = r.Probed, c.role == roleShell
 	if err := s.join(ctx, c.instance(running, ""), early, r.Packages); err != nil {
 		return err
 	}

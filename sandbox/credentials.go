@@ -86,7 +86,7 @@ func (s *session) credentials(ctx context.Context) (env []string, missing []agen
 	if len(s.sandbox.backends) == 0 {
 		return env, nil, nil
 	}
-	authority, err := s.authority()
+	authority, err := s.trust.authority()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -225,7 +225,7 @@ func (s *session) choose(ctx context.Context, choice agent.Choice) error {
 
 // withoutKeys rewrites a tar archive of a backend's files, with a placeholder for each API key that the backend uses.
 func (s *session) withoutKeys(ctx context.Context, backend agent.Backend, archive []byte) ([]byte, error) {
-	authority, err := s.authority()
+	authority, err := s.trust.authority()
 	if err != nil {
 		return nil, err
 	}

@@ -145,7 +145,7 @@ while read -r key value && [ -n "$key" ]; do git config --global "$key" "$value"
 // configureHome sets up the user's home in a container that has just started.
 func (s *session) configureHome(ctx context.Context) error {
 	var group errgroup.Group
-	group.Go(func() error { return s.trust(ctx) })
+	group.Go(func() error { return s.trust.renew(ctx) })
 	group.Go(func() error {
 		identity, _ := s.sandbox.git().ask(ctx, "config", "--get-regexp", `^user\.(name|email)$`)
 		if _, err := s.script(ctx, strings.NewReader(identity+"\n"), homeScript); err != nil {

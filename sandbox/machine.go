@@ -137,7 +137,7 @@ func (m *machine) enter(ctx context.Context, commits ...string) error {
 }
 
 func (m *machine) runStartCommands(ctx context.Context) error {
-	if err := m.box.session.trust(ctx); err != nil {
+	if err := m.box.session.trust.renew(ctx); err != nil {
 		return err
 	}
 	if m.box.hasAgent {

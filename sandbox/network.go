@@ -42,7 +42,7 @@ func Connect(ctx context.Context, proxyAddress, host, port string, in io.Reader,
 // that the container may download from. The container has no network interface, so if this fails it has no network.
 func (s *session) connect(_ context.Context, packages []string) ([]string, error) {
 	s.proxy = proxy.New(s.policy(packages), proxy.Options{
-		Authority: s.authority, Roots: s.sandbox.roots, Ledger: &s.sandbox.ledger, Refused: s.sandbox.tellDenial,
+		Authority: s.trust.authority, Roots: s.sandbox.roots, Ledger: &s.sandbox.ledger, Refused: s.sandbox.tellDenial,
 	})
 	if s.sandbox.settings.Network == networkNone {
 		return nil, nil
@@ -56,7 +56,7 @@ func (s *session) connect(_ context.Context, packages []string) ([]string, error
 		}
 	}
 	if s.sandbox.settings.Network == networkOpen {
-		return s.trustVariables(), nil
+		return s.trust.variables(), nil
 	}
 	if s.instance.isConfined() {
 		names := link.Names{Ports: s.proxy.Ports, Carry: s.carry}
@@ -79,7 +79,7 @@ func (s *session) connect(_ context.Context, packages []string) ([]string, error
 		// An audit is an upload, which the proxy would refuse at every install.
 		others = append(others, "npm_config_audit=false")
 	}
-	return slices.Concat(proxyVariables(address, near), others, s.trustVariables()), nil
+	return slices.Concat(proxyVariables(address, near), others, s.trust.variables()), nil
 }
 
 // isNarrow reports whether a container reaches only the hosts that it is given.

@@ -79,7 +79,7 @@ func (n *nearby) start() {
 	n.must(err)
 	n.t.Cleanup(func() { n.must(n.leave()) })
 	n.must(n.join(n.t.Context(), Instance{}, l, nil))
-	n.must(n.trust(n.t.Context()))
+	n.must(n.trust.renew(n.t.Context()))
 }
 
 func lastValue(env []string, name string) (value string) {
@@ -184,7 +184,7 @@ func TestTheImagesOwnAuthoritiesStayTrusted(t *testing.T) {
 	n.probed["NODE_EXTRA_CA_CERTS"] = n.inside + "/own.pem"
 	n.put(n.inside+"/own.pem", string(own.PEM())+string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY"})))
 	n.start()
-	ours, _ := n.authority()
+	ours, _ := n.trust.authority()
 	bundle, err := os.ReadFile(lastValue(n.env(), "NODE_EXTRA_CA_CERTS"))
 	if !strings.HasSuffix(string(bundle), string(ours.PEM())+string(own.PEM())) {
 		t.Errorf("the bundle lacks an authority, or has more: %v", err)

@@ -27,7 +27,7 @@ const askTimeout = time.Minute
 // managers are configured with, as HOST:PORT. From then on the container may download only from those.
 func (s *session) learnHosts(ctx context.Context, setUp func() error) ([]string, error) {
 	// A shell's container is made again when its network mode changes, so it needs no list for another mode.
-	if s.sandbox.settings.Network == networkNone || s.trusted.shared && !s.sandbox.isNarrow() {
+	if s.sandbox.settings.Network == networkNone || s.trust.shared && !s.sandbox.isNarrow() {
 		return nil, setUp()
 	}
 	used, err := s.proxy.Learn(s.alive, func() error {
@@ -45,7 +45,7 @@ func (s *session) learnHosts(ctx context.Context, setUp func() error) ([]string,
 	}
 	// The set-up may have installed a Java or a certificate store that does not trust ralph's authority yet.
 	if len(used) > 0 && s.sandbox.opensTLS() {
-		if err := s.installAuthority(ctx); err != nil {
+		if err := s.trust.install(ctx); err != nil {
 			return nil, err
 		}
 	}

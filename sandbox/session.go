@@ -33,9 +33,9 @@ type session struct {
 	// shared sockets.
 	probed map[string]string
 	passed []string
-	// proxy is the container's way out. trusted is the certificate authority with which the proxy decrypts TLS.
-	proxy   *proxy.Proxy
-	trusted trusted
+	// proxy is the container's way out, and trust has the container accept the proxy's certificates.
+	proxy *proxy.Proxy
+	trust trustStore
 	// sidecars keeps the container's services up.
 	sidecars *sidecarKeeper
 	// alive lasts until the session is left.
@@ -65,6 +65,7 @@ func (s *session) leaveInto(err *error) {
 
 func (s *Sandbox) newSession(ctx context.Context) *session {
 	started := &session{sandbox: s}
+	started.trust.session = started
 	started.alive, started.end = context.WithCancel(context.WithoutCancel(ctx))
 	return started
 }

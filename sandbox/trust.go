@@ -36,8 +36,9 @@ const (
 // shellAuthority is the file in the sandbox's state that holds the authority of the shell's container.
 const shellAuthority = "shell-authority.json"
 
-// trusted is the authority that a session's container trusts.
-type trusted struct {
+// trustStore makes a session's container trust the certificate authority with which the proxy decrypts TLS.
+type trustStore struct {
+	session *session
 	// shared says that other sessions join the same container, so that its authority is kept in the host's state.
 	shared bool
 	// private is the path of a separate bundle, for a container whose system store ralph cannot change.
@@ -87,82 +88,82 @@ const resolverScript = `{ echo 'nameserver ` + NameServer + `' >/etc/resolv.conf
 const privateScript = `{ cat ` + systemBundle + ` ` + otherBundles + ` 2>/dev/null || true; echo; cat; } >"$1"`
 
 // authority returns the certificate authority that the container trusts. A warm shell loads it only on first use.
-func (s *session) authority() (*proxy.Authority, error) {
-	s.trusted.mu.Lock()
-	defer s.trusted.mu.Unlock()
-	if s.trusted.current != nil {
-		return s.trusted.current, nil
+func (t *trustStore) authority() (*proxy.Authority, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.current != nil {
+		return t.current, nil
 	}
 	stored := &proxy.Authority{}
 	var err error
-	if s.trusted.shared {
-		err = s.sandbox.state.load(shellAuthority, stored)
+	if t.shared {
+		err = t.session.sandbox.state.load(shellAuthority, stored)
 	}
 	if err != nil || len(stored.Key) == 0 {
 		return nil, errors.Join(err, loop.Problemf("the sandbox has lost its certificate authority").
 			Fix("run `ralph sandbox --rebuild`"))
 	}
-	s.trusted.current = stored
+	t.current = stored
 	return stored, nil
 }
 
-// trust makes a new certificate authority, and makes the container's programs trust it and look names up through the
+// renew makes a new certificate authority, and makes the container's programs trust it and look names up through the
 // link. Call it after each start.
-func (s *session) trust(ctx context.Context) error {
+func (t *trustStore) renew(ctx context.Context) error {
 	authority, err := proxy.NewAuthority()
 	if err != nil {
 		return err
 	}
-	if s.trusted.shared {
-		if err := s.sandbox.state.save(shellAuthority, authority); err != nil {
+	if t.shared {
+		if err := t.session.sandbox.state.save(shellAuthority, authority); err != nil {
 			return err
 		}
 	}
-	s.trusted.mu.Lock()
-	s.trusted.current = authority
-	s.trusted.mu.Unlock()
-	if !s.sandbox.opensTLS() {
+	t.mu.Lock()
+	t.current = authority
+	t.mu.Unlock()
+	if !t.session.sandbox.opensTLS() {
 		return nil
 	}
-	if private := s.trusted.private; private != "" && !s.trusted.shared {
-		s.atEnd(func() error {
+	if private := t.private; private != "" && !t.shared {
+		t.session.atEnd(func() error {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 			defer cancel()
-			_, _ = s.script(ctx, nil, `rm -f "$1"`, private) // The container may be gone.
+			_, _ = t.session.script(ctx, nil, `rm -f "$1"`, private) // The container may be gone.
 			return nil
 		})
 	}
-	return s.installAuthority(ctx)
+	return t.install(ctx)
 }
 
-// installAuthority adds the session's authority to those that the container's programs trust already.
-func (s *session) installAuthority(ctx context.Context) error {
-	authority, err := s.authority()
+// install adds the session's authority to those that the container's programs trust already.
+func (t *trustStore) install(ctx context.Context) error {
+	authority, err := t.authority()
 	if err != nil {
 		return err
 	}
 	alias := "ralph-" + digest(authority.Certificate)
-	java := []string{string(authority.PEM()), alias, strings.Join(s.hostFolders(), " ")}
-	if !s.instance.isConfined() {
+	java := []string{string(authority.PEM()), alias, strings.Join(t.hostFolders(), " ")}
+	if !t.session.instance.isConfined() {
 		// The Java may be the host's own, which must not be changed.
 		java[0] = ""
 	}
-	printed, err := s.script(ctx, nil, ownScript, append(java, s.ownAuthorities()...)...)
+	printed, err := t.session.script(ctx, nil, ownScript, append(java, t.ownAuthorities()...)...)
 	if bytes.HasPrefix(printed, []byte("java\n")) {
 		java[0] = ""
 	}
 	anchors := bytes.NewReader(append(authority.PEM(), certificatesIn(printed)...))
 	asRoot := ""
-	if s.instance.HasRoot && s.sandbox.settings.Network != networkOpen && !s.isHosts("/etc/resolv.conf") {
+	if t.session.instance.HasRoot && t.session.sandbox.settings.Network != networkOpen && !t.isHosts("/etc/resolv.conf") {
 		asRoot = resolverScript
 	}
-	if s.trusted.private == "" {
+	if t.private == "" {
 		asRoot += systemScript
 	} else if err == nil {
-		_, err = s.script(ctx, anchors, privateScript, s.trusted.private)
+		_, err = t.session.script(ctx, anchors, privateScript, t.private)
 	}
 	if err == nil && asRoot != "" {
-		err = s.asRoot(ctx, anchors, asRoot, java...)
+		err = t.session.asRoot(ctx, anchors, asRoot, java...)
 	}
 	if err != nil {
 		return loop.Problemf("make the container trust ralph's proxy: %v", err).
@@ -171,30 +172,30 @@ func (s *session) installAuthority(ctx context.Context) error {
 	return nil
 }
 
-// trustVariables returns the variables that lead programs to the authority.
-func (s *session) trustVariables() (env []string) {
-	if !s.sandbox.opensTLS() {
+// variables returns the variables that lead programs to the authority.
+func (t *trustStore) variables() (env []string) {
+	if !t.session.sandbox.opensTLS() {
 		return nil
 	}
 	bundle, anchor := systemBundle, systemAnchor
 	stores := []string{"/etc/ssl", "/etc/pki", path.Dir(systemAnchor)}
-	readOnly := s.instance.Config.Run.ReadOnly
-	if readOnly || !s.instance.HasRoot || slices.ContainsFunc(stores, s.isHosts) {
+	readOnly := t.session.instance.Config.Run.ReadOnly
+	if readOnly || !t.session.instance.HasRoot || slices.ContainsFunc(stores, t.isHosts) {
 		dir, name := "/tmp", "ralph-"+rand.Text()[:12]+".pem"
 		if readOnly {
 			dir = "/dev/shm"
 		}
-		if s.trusted.shared {
+		if t.shared {
 			name = "ralph-proxy.pem"
 		}
-		s.trusted.private = path.Join(dir, name)
-		bundle, anchor = s.trusted.private, s.trusted.private
+		t.private = path.Join(dir, name)
+		bundle, anchor = t.private, t.private
 	}
 	for name := range strings.FieldsSeq(bundleVariables) {
 		env = append(env, name+"="+bundle)
 	}
 	// Node starts slowly with a whole bundle, so it gets one only if the image or the user has asked for that.
-	own := slices.Concat(s.instance.Env, s.env())
+	own := slices.Concat(t.session.instance.Env, t.session.env())
 	for name := range strings.FieldsSeq(anchorVariables) {
 		if slices.Contains(own, name+"="+systemBundle) {
 			env = append(env, name+"="+bundle)
@@ -206,11 +207,11 @@ func (s *session) trustVariables() (env []string) {
 }
 
 // ownAuthorities returns the certificate files that the image or the user has named in those variables.
-func (s *session) ownAuthorities() (files []string) {
+func (t *trustStore) ownAuthorities() (files []string) {
 	names := strings.Fields(bundleVariables + " " + anchorVariables)
-	for _, variable := range slices.Concat(s.instance.Env, s.env()) {
+	for _, variable := range slices.Concat(t.session.instance.Env, t.session.env()) {
 		name, file, _ := strings.Cut(variable, "=")
-		ours := file == systemAnchor || file == s.trusted.private
+		ours := file == systemAnchor || file == t.private
 		if slices.Contains(names, name) && file != "" && !ours && !slices.Contains(files, file) {
 			files = append(files, file)
 		}
@@ -230,18 +231,18 @@ func certificatesIn(text []byte) (certificates []byte) {
 
 // hostFolders returns the places in the container at which the host's files are mounted. Ralph's authority must never
 // be written there.
-func (s *session) hostFolders() (targets []string) {
-	for _, mount := range s.instance.Config.Mounts {
+func (t *trustStore) hostFolders() (targets []string) {
+	for _, mount := range t.session.instance.Config.Mounts {
 		if mount.Type == devcontainer.MountBind {
 			targets = append(targets, path.Clean(mount.Target))
 		}
 	}
-	return append(targets, s.sandbox.settings.MountTargets()...)
+	return append(targets, t.session.sandbox.settings.MountTargets()...)
 }
 
 // isHosts reports whether a path in the container, or anything below it, is mounted from the host.
-func (s *session) isHosts(name string) bool {
-	return slices.ContainsFunc(s.hostFolders(), func(target string) bool {
+func (t *trustStore) isHosts(name string) bool {
+	return slices.ContainsFunc(t.hostFolders(), func(target string) bool {
 		return strings.HasPrefix(name+"/", target+"/") || strings.HasPrefix(target, name+"/")
 	})
 }
