@@ -123,6 +123,11 @@ const (
 // WritesDocument reports whether the preset produces a document. Such a loop has no gates, critic or commits.
 func (p Preset) WritesDocument() bool { return p == PresetPlan || p == PresetReview }
 
+// StrayUndo describes edits outside the preset's document, which were undone and are kept under a ref.
+func (p Preset) StrayUndo(files []string, ref string) Undo {
+	return Undo{Path: Abbreviate(files), Why: "`ralph " + string(p) + "` changes nothing else", Saved: ref}
+}
+
 // Driver is what moves a loop forward.
 type Driver string
 

@@ -14,6 +14,7 @@ import (
 	"ralph/loop/protect"
 	"ralph/loop/tasks"
 	"ralph/loop/turn"
+	"ralph/loop/workspace/worktree"
 )
 
 // `ralph plan` and `ralph review` write a document in the project's own folder. They have no gates, critic or commits.
@@ -57,17 +58,19 @@ func undoStrays(ctx context.Context, e *evaluation) error {
 	if len(strays) == 0 {
 		return nil
 	}
-	if preset == loop.PresetReview && turn.EnforcesAccess(e.state.Contract.Agents[e.turn().Agent]) {
-		e.loop.Warn("These files changed during the review, which may not have seen that: " + loop.Abbreviate(strays))
+	// If the agent could not write in the project's folder, the edits are the user's.
+	_, worksInCopy := e.project.Runner.(*worktree.Drafter)
+	onlyReads := preset == loop.PresetReview && turn.EnforcesAccess(e.state.Contract.Agents[e.turn().Agent])
+	if worksInCopy || onlyReads {
+		const format = "These files changed during the %s, which may not have seen that: %s"
+		e.loop.Warn(fmt.Sprintf(format, preset, loop.Abbreviate(strays)))
 		return nil
 	}
-	command, ref := "`ralph "+string(preset)+"`", e.loop.Ref(fmt.Sprint("stray-", e.turn().Seq))
-	if _, err := e.project.Restore(ctx, e.job().Safe, ref, "edits that "+command+" may not make"); err != nil {
+	ref := e.loop.Ref(fmt.Sprint("stray-", e.turn().Seq))
+	if _, err := e.project.Restore(ctx, e.job().Safe, ref, "edits outside the "+string(preset)); err != nil {
 		return err
 	}
-	undo := loop.Undo{Worker: e.worker, Path: loop.Abbreviate(strays), Saved: ref}
-	undo.Why = command + " changes nothing else"
-	if err := e.loop.RecordUndone(undo); err != nil {
+	if err := e.loop.RecordUndone(preset.StrayUndo(strays, ref)); err != nil {
 		return err
 	}
 	return e.capture(ctx)

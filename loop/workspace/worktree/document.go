@@ -12,12 +12,14 @@ import (
 	"ralph/loop/plan"
 	"ralph/loop/proc"
 	"ralph/loop/protect"
+	"ralph/loop/repo"
 	"ralph/loop/store"
 	"ralph/loop/workspace"
 )
 
 // Drafter is the [workspace.Runner] of a sandboxed loop that writes a document in the project's own folder.
-// Its programs run on a copy of the project, and only the document is copied back.
+// Its programs run on a copy of the project, and only the document is copied back. Whatever else they write is kept
+// outside the project's folder, and the user is told where.
 type Drafter struct {
 	Loop    *store.Loop
 	Trusted *protect.Trusted
@@ -50,14 +52,8 @@ func (d *Drafter) inCopy(ctx context.Context, run func()) error {
 	if err != nil {
 		return err
 	}
-	if d.copy == nil {
-		spec := Spec{
-			Loop: d.Loop, Trusted: d.Trusted, Sandbox: d.Sandbox, Name: "document", HasAgent: true, ForChecks: true,
-		}
-		d.copy, err = Open(ctx, spec)
-		if err != nil {
-			return err
-		}
+	if err := d.open(ctx); err != nil {
+		return err
 	}
 	if err := d.copy.Reset(ctx, s.Tree); err != nil {
 		return err
@@ -70,14 +66,108 @@ func (d *Drafter) inCopy(ctx context.Context, run func()) error {
 		return err
 	}
 	before := readPlan(preset, d.copy.Folder)
+	d.copy.record.Job = &jobLabel{Task: loop.PromptTask, Base: s.Tree}
+	if err := d.copy.save(); err != nil {
+		return err
+	}
 	run()
-	return copyPlan(preset, d.copy.Folder, project, before)
+	// If the program was cut short, its edits are kept when the copy is next opened.
+	if err := copyPlan(preset, d.copy.Folder, project, before); err != nil || ctx.Err() != nil {
+		return err
+	}
+	return d.keepEdits(ctx)
 }
 
-// Close deletes the copy.
-func (d *Drafter) Close(ctx context.Context) error {
+// open finds the copy, and keeps the edits of a program that was cut short in it.
+func (d *Drafter) open(ctx context.Context) (err error) {
 	if d.copy == nil {
+		spec := Spec{Loop: d.Loop, Trusted: d.Trusted, Sandbox: d.Sandbox, Name: "document", HasAgent: true}
+		if d.copy, err = Open(ctx, spec); err != nil {
+			return err
+		}
+	}
+	return d.keepEdits(ctx)
+}
+
+// keepEdits keeps and names what the last program has written in the copy, and the project has not received. The copy
+// has a job for as long as that remains to be done.
+func (d *Drafter) keepEdits(ctx context.Context) error {
+	c := d.copy
+	if c.record.Job == nil {
 		return nil
+	}
+	s, err := d.Loop.State()
+	if err != nil {
+		return err
+	}
+	if err := c.runAndFetch(ctx, func() error { return nil }); err != nil {
+		return err
+	}
+	guard := protect.Guard{Trusted: d.Trusted, Tree: c.Folder}
+	if err := d.Loop.WithFilesLock(guard.ProtectedOnly); err != nil {
+		return err
+	}
+	if err := d.keepUnderRef(ctx, s.Contract.Goal.Preset); err != nil {
+		return err
+	}
+	if err := d.keepDocument(ctx, s.Contract.Goal.Preset); err != nil {
+		return err
+	}
+	c.record.Job = nil
+	return c.save()
+}
+
+// keepUnderRef gives the copy's files a ref if a program has changed them, and records those changes as undone.
+func (d *Drafter) keepUnderRef(ctx context.Context, preset loop.Preset) error {
+	now, err := d.copy.Capture(ctx)
+	if err != nil {
+		return err
+	}
+	base := d.copy.record.Job.Base
+	changes, err := d.copy.git.Diff(ctx, base.Tree, now.Tree)
+	strays := append(changes.Paths(), repo.EditedSubmodules(base, now.Checkpoint)...)
+	if err != nil || len(strays) == 0 {
+		return err
+	}
+	ref := d.Loop.Ref("stray-" + now.Tree[:min(len(now.Tree), 7)])
+	if err := d.copy.git.Refs().Keep(ctx, ref, now.Checkpoint, "edits outside the "+string(preset)); err != nil {
+		return err
+	}
+	return d.Loop.RecordUndone(preset.StrayUndo(strays, ref))
+}
+
+// keepDocument takes the document's files out of the copy, since no snapshot holds them. It keeps those that were not
+// copied back, as after a crash.
+func (d *Drafter) keepDocument(ctx context.Context, preset loop.Preset) error {
+	scan, err := d.copy.latestScan(ctx)
+	if err != nil {
+		return err
+	}
+	d.copy.scan = nil
+	lacking := map[string]bool{}
+	for _, skipped := range scan.Skipped {
+		if protect.IsProduct(preset, skipped.Path) {
+			lacking[skipped.Path] = true
+		}
+	}
+	received := readPlan(preset, d.Loop.Project.Files())
+	for name, text := range readPlan(preset, d.copy.Folder) {
+		lacking[name] = true
+		if text != received[name] {
+			continue
+		}
+		delete(lacking, name)
+		if err := d.copy.Folder.Remove(name); err != nil {
+			return err
+		}
+	}
+	return d.copy.keeper().keep(slices.Sorted(maps.Keys(lacking)))
+}
+
+// Close keeps what only the copy has, and deletes the copy.
+func (d *Drafter) Close(ctx context.Context) error {
+	if err := d.open(ctx); err != nil {
+		return err
 	}
 	return d.copy.Close(ctx)
 }
