@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"ralph/loop"
+	"ralph/loop/changeset"
 	"ralph/loop/land"
 	"ralph/loop/repo"
 	"ralph/loop/store"
@@ -103,7 +104,11 @@ func (e *evaluation) capture(ctx context.Context) error {
 	if job.Last != nil {
 		before = job.Last.Tree
 	}
-	if e.stat, err = e.measure(ctx, before, now); err != nil {
+	changes, err := e.changes(ctx, before, now)
+	if err != nil {
+		return err
+	}
+	if e.stat, err = e.measure(ctx, changes, before, now); err != nil {
 		return err
 	}
 	files := e.workspace.Files()
@@ -113,7 +118,7 @@ func (e *evaluation) capture(ctx context.Context) error {
 		repo.EditedSubmodules(job.Base, now), workspace.WrittenSince(files, e.work.Unstorable, job.Since))
 	ev := &e.evidence
 	ev.Claimed, ev.Gates = w.HasClaimed(), e.state.Gates
-	ev.Changed = e.stat.Files+len(changedElsewhere) > 0
+	ev.Changed = len(changes)+len(changedElsewhere) > 0
 	ev.Touched = (job.Worked || ev.Changed) && len(e.candidate.Touched)+len(touchedElsewhere) > 0
 	if e.checksInPlace && e.mayLand() {
 		ev.Doubts, err = verify.IgnoredDoubts(ctx, e.workspace, w.Since)
@@ -124,18 +129,24 @@ func (e *evaluation) capture(ctx context.Context) error {
 	return err
 }
 
-// measure returns the size of the work between two checkpoints.
-func (e *evaluation) measure(ctx context.Context, from, to loop.Checkpoint) (loop.Stat, error) {
-	changes := e.candidate.Touched
-	if from.Tree != e.candidate.Base.Tree {
-		notWork, err := e.trusted.NotWork()
-		if err != nil {
-			return loop.Stat{}, err
-		}
-		if changes, err = e.git.Diff(ctx, from.Tree, to.Tree); err != nil {
-			return loop.Stat{}, err
-		}
-		changes = changes.Without(notWork)
+// changes returns the work between an earlier checkpoint of the job and the candidate's.
+func (e *evaluation) changes(ctx context.Context, from, to loop.Checkpoint) (repo.Changes, error) {
+	if from.Tree == e.candidate.Base.Tree {
+		return e.candidate.Touched, nil
+	}
+	notWork, err := e.trusted.NotWork()
+	if err != nil {
+		return nil, err
+	}
+	changes, err := e.git.Diff(ctx, from.Tree, to.Tree)
+	return changes.Without(notWork), err
+}
+
+// measure returns the size of the work that has made the given changes between two checkpoints.
+func (e *evaluation) measure(ctx context.Context, changes repo.Changes, from, to loop.Checkpoint) (loop.Stat, error) {
+	changes, err := changeset.WithoutUsers(ctx, e.git, changes, e.candidate.Base, to.Tree)
+	if err != nil {
+		return loop.Stat{}, err
 	}
 	stat := changes.Stat()
 	// The error is ignored, because an earlier head may have been rewritten and pruned.
@@ -266,7 +277,7 @@ func (e *evaluation) judgement(ctx context.Context) (loop.Judgement, error) {
 	j := store.Masked(e.loop.Project, e.state.Judge(e.worker, tasks, e.examination.addTo(e.evidence)))
 	j.Helpers, j.Stat = turn.HelpersAmong(e.state, c.Touched.Paths()), e.stat
 	if j.Outcome.Lands() {
-		j.Landed, err = e.measure(ctx, c.Base, c.Work)
+		j.Landed, err = e.measure(ctx, c.Touched, c.Base, c.Work)
 	}
 	return j, err
 }
