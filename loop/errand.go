@@ -37,6 +37,8 @@ type Settlement struct {
 	Refusal    *Wording `json:"refusal,omitempty"`
 	IsConflict bool     `json:"conflict,omitempty"`
 	Title      string   `json:"title,omitempty"`
+	// By is the id of an earlier loop on the list that carried the errand out. Of the later fields, only Work is set.
+	By string `json:"by,omitempty"`
 	// Work is the change that was accepted or taken back.
 	Work *Span `json:"work,omitempty"`
 	// Files lists the files that the errand has changed, by landing a task's work or by taking it back.

@@ -116,7 +116,7 @@ func (l *Ledger) add(e Event) {
 		l.judged(*e.Judged)
 	case e.Shelved != nil && e.Shelved.Ref != "" && !s.Contract.InWorktrees():
 		l.entry(e.Shelved.Task).Unlanded = &Span{From: s.Workers[e.Shelved.Worker].Job.Safe.Tree, To: e.Shelved.Ref}
-	case e.Settled != nil && e.Settled.Refusal == nil:
+	case e.Settled != nil && e.Settled.Refusal == nil && e.Settled.By == "":
 		l.settled(*e.Settled)
 	case e.RolledBack != nil:
 		for _, task := range e.RolledBack.Tasks {

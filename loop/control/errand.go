@@ -40,6 +40,19 @@ func (l *Loop) Merge(ctx context.Context) (loop.Settlement, error) {
 
 // runErrand has an errand carried out, and returns its result. A refusal is returned as an error.
 func runErrand(ctx context.Context, l *Loop, errand loop.Errand) (loop.Settlement, error) {
+	done, err := awaitErrand(ctx, l, errand)
+	if err != nil {
+		return done, err
+	}
+	// The errand is done, so a failure to pass it on must not look like a refusal.
+	if err := tellSuccessor(ctx, l, done); err != nil {
+		l.Warn("A later loop on the list may still show the tasks as they were: " + Explain(err).Error())
+	}
+	return done, nil
+}
+
+// awaitErrand passes an errand to the loop's runner, or carries it out here if no runner is at work.
+func awaitErrand(ctx context.Context, l *Loop, errand loop.Errand) (loop.Settlement, error) {
 	if err := refuseAgent(l.project, string(errand.Kind)+" work"); err != nil {
 		return loop.Settlement{}, err
 	}

@@ -72,9 +72,10 @@ func (list TaskList) isTrusted() bool {
 	if loop.IsImported(list.Path) || s.Contract.SCM.EachTask {
 		return list.loop != nil
 	}
-	hasTicksElsewhere := s.Contract.KeepsOwnBranch() || s.Unmerged != ""
-	return list.loop != nil && (s.Status == loop.StatusRunning || list.Path == "" || hasTicksElsewhere)
+	return list.loop != nil && (s.Status == loop.StatusRunning || list.Path == "" || hasTicksElsewhere(s))
 }
+
+func hasTicksElsewhere(s loop.State) bool { return s.Contract.KeepsOwnBranch() || s.Unmerged != "" }
 
 func (list TaskList) find(id string) (loop.Task, error) {
 	task, ok := loop.Find(list.Tasks, id)

@@ -33,7 +33,7 @@ func readStack(events iter.Seq2[loop.Event, error]) (*stack, error) {
 			s.baseline = e.Checked.Gates
 		case e.Judged != nil && e.Judged.Outcome.Lands() && e.Judged.Commit != "":
 			land(e.Judged.Turn.Task)
-		case e.Settled != nil && e.Settled.Refusal == nil && e.Settled.Work != nil:
+		case e.Settled != nil && e.Settled.Refusal == nil && e.Settled.Work != nil && e.Settled.By == "":
 			land(e.Settled.Errand.Task)
 		case e.Noted != nil && e.Noted.Branched != nil:
 			s.branches[e.Noted.Branched.Task] = *e.Noted.Branched

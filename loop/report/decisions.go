@@ -69,6 +69,8 @@ func Decided(done loop.Settlement) string {
 	switch kind := done.Errand.Kind; {
 	case done.Refusal != nil:
 		return Join(" ", "Could not", string(kind), done.Errand.Task) + ": " + done.Refusal.Error()
+	case done.By != "":
+		return "Loop " + done.By + " has carried out your " + string(kind) + " of " + name + "."
 	case kind == loop.MergeWork && done.From == done.To:
 		return cmp.Or(done.Branch, "HEAD") + " has all of the loop's work already."
 	case kind == loop.MergeWork:
