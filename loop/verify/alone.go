@@ -8,7 +8,7 @@ import (
 )
 
 // Alone runs the gates and a task's own checks on a commit that has the task without the rest of the loop's work. If
-// the dependencies cannot be installed there, that failure is the only result.
+// the dependencies cannot be installed there, that failure is the only result, unless the registry is at fault.
 func (v Verifier) Alone(
 	ctx context.Context, s loop.State, worker int, task, commit string,
 ) ([]loop.GateResult, error) {
@@ -25,7 +25,7 @@ func (v Verifier) Alone(
 	case err != nil:
 		return nil, err
 	case failure != nil:
-		return []loop.GateResult{*failure}, nil
+		return []loop.GateResult{*failure}, r.outage(ctx, *failure, loop.Span{})
 	}
 	return r.runAll(ctx)
 }

@@ -244,7 +244,8 @@ func (c candidateCheck) runAll(
 		return nil, err
 	}
 	if failure != nil {
-		return []loop.GateResult{*failure}, nil
+		work := loop.Span{From: c.Base.Tree, To: c.Candidate.Tree}
+		return []loop.GateResult{*failure}, c.checkout.outage(ctx, *failure, work)
 	}
 	c.checkout.known = c.checkout.stillBuilt(known)
 	results, err := c.checkout.runAll(ctx)

@@ -1,0 +1,64 @@
+package verify
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/repo"
+)
+
+// maxSearched is how many bytes of each file's diff are searched for addresses. maxHosts bounds the hosts that count.
+const maxSearched, maxHosts = 256 << 10, 1000
+
+// outage returns a [*loop.FaultError] if an install has failed because its registry cannot be reached. It returns nil
+// if the work may be at fault. The zero Span stands for work that has been installed before.
+func (r runner) outage(ctx context.Context, failure loop.GateResult, work loop.Span) error {
+	if loop.RegistryOutage(failure.Output, nil) == "" {
+		return nil
+	}
+	hosts, err := r.addedHosts(ctx, work)
+	if err != nil {
+		return err
+	}
+	line := loop.RegistryOutage(r.loop.Project.Secrets().Mask(failure.Output), hosts)
+	if line == "" {
+		return nil
+	}
+	const maxLine = 300
+	return loop.Fault(loop.Problemf("`%s` cannot reach its package registry: %s",
+		failure.Command, loop.Excerpt(line, maxLine)).Fix("when it can, go on with %s", loop.TermResume))
+}
+
+// addedHosts lists the hosts in the lines that some work adds. It leaves out lock files, in which the installer itself
+// writes the registry's address.
+func (r runner) addedHosts(ctx context.Context, work loop.Span) ([]string, error) {
+	git, err := r.loop.Repo(ctx)
+	if err != nil || work.From == work.To {
+		return nil, err
+	}
+	var hosts []string
+	err = git.Patches().Each(ctx, work.From, work.To, nil, maxSearched, func(patch repo.FilePatch) {
+		if isLockFile(patch.Name) {
+			return
+		}
+		for line := range strings.Lines(patch.Text) {
+			if !strings.HasPrefix(line, "+") {
+				continue
+			}
+			for _, host := range loop.HostsIn(line) {
+				if len(hosts) < maxHosts && !slices.Contains(hosts, host) {
+					hosts = append(hosts, host)
+				}
+			}
+		}
+	})
+	return hosts, err
+}
+
+func isLockFile(name string) bool {
+	base := path.Base(name)
+	return path.Ext(base) == ".lock" || strings.Contains(base, "-lock.") || base == "npm-shrinkwrap.json"
+}
