@@ -112,14 +112,14 @@ func (d decision) merge(ctx context.Context) (string, error) {
 func (d decision) discard(ctx context.Context) (string, error) {
 	left, err := d.loop.Leftovers(ctx)
 	if err != nil || left.IsEmpty() {
-		return "The loop has left nothing to discard.", err
+		return report.Join(" ", "The loop has left nothing to discard.", strings.Join(left.Warnings, " ")), err
 	}
 	question := "Discard loop " + d.loop.ID + "? That removes:\n- " + strings.Join(left.Lines(), "\n- ")
 	if err := d.person.confirmIfPossible(question); err != nil {
 		return "", err
 	}
 	left, err = d.loop.DiscardWork(ctx)
-	return "Removed " + strings.Join(left.Lines(), "; ") + ".", err
+	return report.Join(" ", "Removed "+strings.Join(left.Lines(), "; ")+".", strings.Join(left.Warnings, " ")), err
 }
 
 // decide runs act on the call's loop. A decision may run the gates and outlast the call, so a call with the same

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -29,6 +30,25 @@ func (s *Sandbox) List(ctx context.Context, all bool) (list []Container, err err
 	pods, err := s.cluster.Containers(ctx, all)
 	return append(list, pods...), s.unlessFormer(err)
 }
+
+// LeftBy names the containers of a loop that no process drives. The spare ones hold nothing that the host lacks, and
+// the others may.
+func (s *Sandbox) LeftBy(ctx context.Context, loopID string) (spare, others []string, err error) {
+	names, err := s.driver.List(ctx)
+	for _, name := range names {
+		switch {
+		case !strings.HasPrefix(name, s.loopName(loopID)+"-"):
+		case s.state.holdsWork(name):
+			others = append(others, name)
+		default:
+			spare = append(spare, name)
+		}
+	}
+	return spare, others, err
+}
+
+// Remove removes one of a loop's containers, with its sidecars.
+func (s *Sandbox) Remove(ctx context.Context, name string) error { return s.driver.Down(ctx, name) }
 
 func (s *Sandbox) engineContainers(ctx context.Context, all bool) ([]Container, error) {
 	label := s.ownerLabel()

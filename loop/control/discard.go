@@ -21,10 +21,16 @@ type Leftovers struct {
 	Workspaces string `json:"workspaces,omitempty"`
 	// Unmerged lists the tasks whose work is only on those refs.
 	Unmerged []string `json:"unmerged,omitempty"`
+	// Containers lists the containers of a sandboxed loop that hold no work.
+	Containers []string `json:"containers,omitempty"`
+	// Warnings says which containers stay, and why.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // IsEmpty reports whether there is nothing to discard.
-func (left Leftovers) IsEmpty() bool { return len(left.Refs) == 0 && left.Workspaces == "" }
+func (left Leftovers) IsEmpty() bool {
+	return len(left.Refs)+len(left.Containers) == 0 && left.Workspaces == ""
+}
 
 // Lines describes each thing that Discard would remove.
 func (left Leftovers) Lines() []string {
@@ -34,6 +40,9 @@ func (left Leftovers) Lines() []string {
 	}
 	if left.Workspaces != "" {
 		lines = append(lines, "the workspaces in "+left.Workspaces)
+	}
+	for _, name := range left.Containers {
+		lines = append(lines, "the container "+name)
 	}
 	if len(left.Unmerged) > 0 {
 		lines = append(lines, "with them, the only copy of the work on "+strings.Join(left.Unmerged, ", "))
@@ -68,8 +77,47 @@ func (l *Loop) Leftovers(ctx context.Context) (Leftovers, error) {
 	if left.Refs, err = refsOf(ctx, git, s); err != nil {
 		return left, err
 	}
+	if s.Contract.Sandboxed && l.project.openContainers != nil {
+		left.Containers, left.Warnings = spareContainers(ctx, l)
+	}
 	left.Unmerged, err = onlyOnOwnBranch(ctx, l, git, left.Refs)
 	return left, err
+}
+
+// spareContainers lists the loop's containers that hold no work, with a warning for each other one. An engine that
+// cannot be reached gives only a warning, so that the rest of the loop can be discarded without it.
+func spareContainers(ctx context.Context, l *Loop) (spare, warnings []string) {
+	var others []string
+	containers, err := l.project.openContainers(ctx, l)
+	if err == nil {
+		defer containers.Close()
+		spare, others, err = containers.LeftBy(ctx, l.ID)
+	}
+	if err != nil {
+		return nil, []string{"Any containers of the loop stay, because they cannot be listed: " + Explain(err).Error()}
+	}
+	for _, name := range others {
+		warnings = append(warnings, "The container "+name+" stays, because it may hold work that has not come back. "+
+			"Get that with `docker cp`, or drop it with `ralph sandbox clean --force`.")
+	}
+	return spare, warnings
+}
+
+func removeContainers(ctx context.Context, l *Loop, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	containers, err := l.project.openContainers(ctx, l)
+	if err != nil {
+		return err
+	}
+	defer containers.Close()
+	for _, name := range names {
+		if err := containers.Remove(ctx, name); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // refsOf returns the refs that a loop has made. It refuses if one of its branches is in use.
@@ -137,8 +185,8 @@ func onlyOnOwnBranch(ctx context.Context, l *Loop, git *repo.Repo, refs []repo.R
 	return ids, nil
 }
 
-// DiscardWork removes the branches, the workspaces and the refs of an ended loop, and returns what it removed. The
-// journal stays, and so do the files that ralph has saved from being lost.
+// DiscardWork removes the branches, the workspaces, the spare containers and the refs of an ended loop, and returns
+// what it removed. The journal stays, and so do the files that ralph has saved from being lost.
 func (l *Loop) DiscardWork(ctx context.Context) (left Leftovers, err error) {
 	err = l.project.withStartLock(ctx, false, func() error {
 		if left, err = l.Leftovers(ctx); err != nil {
@@ -179,7 +227,10 @@ func discard(ctx context.Context, l *Loop, left Leftovers) error {
 			return err
 		}
 	}
-	return filecopy.RemoveAll(l.WorkspacesDir())
+	if err := filecopy.RemoveAll(l.WorkspacesDir()); err != nil {
+		return err
+	}
+	return removeContainers(ctx, l, left.Containers)
 }
 
 // untick opens tasks again in a list that git does not track. Such a list gets its ticks at once, even if the work is

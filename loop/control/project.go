@@ -21,6 +21,16 @@ type Options struct {
 	// OnAgent is called with what an agent does. The agent waits for it.
 	OnAgent     func(worker int, event agent.Event)
 	OpenSandbox SandboxOpener
+	// OpenContainers may be nil, in which case a discard leaves a sandboxed loop's containers alone.
+	OpenContainers func(ctx context.Context, l *Loop) (Containers, error)
+}
+
+// Containers gives access to the containers that a project's ended loops have left.
+type Containers interface {
+	// LeftBy names a loop's containers. The spare ones hold nothing that the host lacks, and the others may.
+	LeftBy(ctx context.Context, loopID string) (spare, others []string, err error)
+	Remove(ctx context.Context, name string) error
+	Close()
 }
 
 // SandboxOpener opens the sandbox of an ended loop, so that an errand can run in it. The context that it returns ends
@@ -30,8 +40,9 @@ type SandboxOpener func(ctx context.Context, l *Loop) (_ context.Context, releas
 // Project is a work tree with its loops. It is safe for concurrent use.
 type Project struct {
 	*store.Project
-	onAgent     func(worker int, event agent.Event)
-	openSandbox SandboxOpener
+	onAgent        func(worker int, event agent.Event)
+	openSandbox    SandboxOpener
+	openContainers func(ctx context.Context, l *Loop) (Containers, error)
 
 	mu sync.Mutex
 	// loops holds the handles that callers share, so that a trusted copy is read once.
@@ -45,7 +56,8 @@ func Open(dir string, options Options) (*Project, error) {
 		return nil, err
 	}
 	return &Project{
-		Project: stored, onAgent: options.OnAgent, openSandbox: options.OpenSandbox, loops: map[string]*Loop{},
+		Project: stored, onAgent: options.OnAgent, openSandbox: options.OpenSandbox,
+		openContainers: options.OpenContainers, loops: map[string]*Loop{},
 	}, nil
 }
 

@@ -50,6 +50,9 @@ func discardCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		for _, warning := range left.Warnings {
+			a.Progress().Warn(warning)
+		}
 		sentence := "Loop " + l.ID + " has left nothing to discard."
 		if !left.IsEmpty() {
 			a.Progress().Text("This removes, of loop " + l.ID + ":\n  " + strings.Join(left.Lines(), "\n  "))

@@ -30,9 +30,10 @@ type Project struct {
 func (h Host) Open(dir string) (*Project, error) {
 	p := &Project{host: h, observers: &observers{console: h.Console}}
 	opened, err := control.Open(cmp.Or(dir, "."), control.Options{
-		Options:     store.Options{Getenv: h.Getenv, Log: h.Logger(), OnEvent: p.observers.onEvent},
-		OnAgent:     p.observers.onAgent,
-		OpenSandbox: p.attachForErrand,
+		Options:        store.Options{Getenv: h.Getenv, Log: h.Logger(), OnEvent: p.observers.onEvent},
+		OnAgent:        p.observers.onAgent,
+		OpenSandbox:    p.attachForErrand,
+		OpenContainers: p.openContainers,
 	})
 	if err != nil {
 		return nil, err

@@ -89,6 +89,19 @@ func (p *Project) attachForErrand(ctx context.Context, l *control.Loop) (context
 	return ctx, release, err
 }
 
+// openContainers reaches the engine or the cluster on which a loop has run. It starts nothing.
+func (p *Project) openContainers(ctx context.Context, l *control.Loop) (control.Containers, error) {
+	settings, err := l.Settings(config.Sources{})
+	if err != nil {
+		return nil, err
+	}
+	box, err := sandbox.Open(ctx, p.optionsForLoop(l, settings))
+	if err != nil {
+		return nil, err
+	}
+	return box, nil
+}
+
 // attachSandbox makes a loop run its programs in containers. The caller must call release after the loop's end,
 // also if there is an error.
 func (p *Project) attachSandbox(
