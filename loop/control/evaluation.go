@@ -96,7 +96,7 @@ func (e *evaluation) capture(ctx context.Context) error {
 		return err
 	}
 	w, job, now := e.state.Workers[e.worker], e.job(), e.work.Checkpoint
-	if e.candidate, err = e.queue.Candidate(ctx, job.Base, now); err != nil {
+	if e.candidate, err = e.queue.Builder.Candidate(ctx, job.Base, now); err != nil {
 		return err
 	}
 	e.captured = e.candidate
@@ -204,7 +204,7 @@ func (e *evaluation) runGates(ctx context.Context, p *place) error {
 		if !mayJoin {
 			return nil
 		}
-		rewrites, err := e.queue.Rewrites(ctx, e.candidate, e.result.After.Checkpoint)
+		rewrites, err := e.queue.Builder.Rewrites(ctx, e.candidate, e.result.After.Checkpoint)
 		if err != nil || len(rewrites) == 0 {
 			return err
 		}
@@ -229,7 +229,7 @@ func (e *evaluation) explainMove(gates []loop.GateResult) []loop.GateResult {
 }
 
 func (e *evaluation) join(ctx context.Context, rewrites repo.Changes) (err error) {
-	e.candidate, err = e.queue.Join(ctx, e.candidate, rewrites)
+	e.candidate, err = e.queue.Builder.Join(ctx, e.candidate, rewrites)
 	return err
 }
 
@@ -308,7 +308,7 @@ func (e *evaluation) land(ctx context.Context, j loop.Judgement) (*land.Setback,
 		return nil, err
 	}
 	c := e.candidate
-	if isSame, _ := e.queue.DiffersOnlyInTicks(ctx, c.Work.Head, c.Work, s.Tree); isSame && s.BaselineFresh {
+	if isSame, _ := e.queue.Builder.DiffersOnlyInTicks(ctx, c.Work.Head, c.Work, s.Tree); isSame && s.BaselineFresh {
 		e.verifier.Landed(s, e.result)
 	}
 	if s.Unmerged == "" {

@@ -60,7 +60,7 @@ func catchUpUsersCopy(ctx context.Context, p *parts) error {
 	if err := p.queue.FollowAgain(ctx); err != nil {
 		return err
 	}
-	return p.queue.ShowTaskFiles(ctx)
+	return p.queue.Users.Update(ctx)
 }
 
 // acceptTrustedFiles makes the user's versions of the protected files and the task files the trusted ones.
@@ -74,7 +74,7 @@ func acceptTrustedFiles(ctx context.Context, p *parts) error {
 		return err
 	}
 	project, found, shown := p.project.Files(), good, ""
-	isShown := !s.Contract.InWorktrees() || p.queue.ShowsList(ctx, s, good)
+	isShown := !s.Contract.InWorktrees() || p.queue.Users.ShowsList(ctx, s, good)
 	if users := (protect.UserCopy{Trusted: p.trusted}); !isShown && s.Contract.KeepsOwnBranch() && users.IsEdited(s) {
 		// The user's copy lacks the loop's ticks, so only their edits are taken from it.
 		var pins loop.Pins
@@ -138,7 +138,7 @@ func surveyAgain(ctx context.Context, p *parts) (loop.Handover, error) {
 		return loop.Handover{}, err
 	}
 	switch {
-	case s.Contract.InWorktrees() && p.queue.IsFollowing(ctx, s):
+	case s.Contract.InWorktrees() && p.queue.Users.IsFollowing(ctx, s):
 		return loop.Handover{Tree: now}, nil
 	case s.Contract.InWorktrees():
 		return loop.Handover{Tree: s.Tree}, nil

@@ -52,7 +52,7 @@ func (p *place) stack(ctx context.Context) error {
 		return nil
 	}
 	e.evidence.Onto = &base
-	e.candidate, e.conflicts, err = e.queue.MoveOnto(ctx, e.worker, e.candidate, base)
+	e.candidate, e.conflicts, err = e.queue.Builder.MoveOnto(ctx, e.worker, e.candidate, base)
 	return err
 }
 
@@ -113,7 +113,7 @@ func (p *place) reachFront(ctx context.Context) error {
 		return nil
 	}
 	base := e.candidate.Base
-	isSame, err := e.queue.DiffersOnlyInTicks(ctx, base.Tree, base, tip)
+	isSame, err := e.queue.Builder.DiffersOnlyInTicks(ctx, base.Tree, base, tip)
 	if err != nil {
 		return err
 	}
@@ -123,7 +123,7 @@ func (p *place) reachFront(ctx context.Context) error {
 	}
 	wasChecked := e.checked != nil && *e.checked == e.candidate.Checkout()
 	e.evidence.Onto = &tip
-	if e.candidate, _, err = e.queue.MoveOnto(ctx, e.worker, e.candidate, tip); err != nil {
+	if e.candidate, _, err = e.queue.Builder.MoveOnto(ctx, e.worker, e.candidate, tip); err != nil {
 		return err
 	}
 	if wasChecked {

@@ -178,5 +178,5 @@ func (list TaskList) mark(ctx context.Context, mark loop.Mark, ids ...string) er
 	if err != nil {
 		return err
 	}
-	return p.queue.ShowTaskFiles(ctx)
+	return p.queue.Users.Update(ctx)
 }

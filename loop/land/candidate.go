@@ -5,8 +5,11 @@ import (
 	"slices"
 
 	"ralph/loop"
+	"ralph/loop/folder"
+	"ralph/loop/protect"
 	"ralph/loop/repo"
 	"ralph/loop/secret/leak"
+	"ralph/loop/store"
 	"ralph/loop/workspace"
 )
 
@@ -43,39 +46,48 @@ func (c Candidate) StandsOn(at loop.Checkpoint) bool {
 	return c.Base.Head == at.Head && c.Base.Tree == at.Tree
 }
 
+// Builder makes candidates out of a workspace's files, and moves them onto other work. It moves no branch.
+type Builder struct {
+	loop      *store.Loop
+	trusted   *protect.Trusted
+	git       *repo.Repo
+	project   folder.Folder
+	checkouts workspace.Checkouts
+}
+
 // Candidate makes the candidate of the work that was done on base.
-func (q *Queue) Candidate(ctx context.Context, base, work loop.Checkpoint) (Candidate, error) {
+func (b Builder) Candidate(ctx context.Context, base, work loop.Checkpoint) (Candidate, error) {
 	c := Candidate{Base: base, Work: work, Commit: work.Head}
-	notWork, err := q.trusted.NotWork()
+	notWork, err := b.trusted.NotWork()
 	if err != nil {
 		return c, err
 	}
-	touched, err := q.git.Diff(ctx, base.Tree, work.Tree)
+	touched, err := b.git.Diff(ctx, base.Tree, work.Tree)
 	if err != nil {
 		return c, err
 	}
 	c.Touched = touched.Without(notWork)
-	uncommitted, err := q.git.Diff(ctx, work.Head, work.Tree)
+	uncommitted, err := b.git.Diff(ctx, work.Head, work.Tree)
 	if err != nil {
 		return c, err
 	}
 	// A file that the agent has committed and then changed back belongs to the task too.
-	committed, err := q.git.Diff(ctx, base.Head, work.Head)
+	committed, err := b.git.Diff(ctx, base.Head, work.Head)
 	if err != nil {
 		return c, err
 	}
-	users, err := q.git.Diff(ctx, base.Head, base.Tree)
+	users, err := b.git.Diff(ctx, base.Head, base.Tree)
 	if err != nil {
 		return c, err
 	}
 	isOwn := repo.Among(c.Touched.Paths(), committed.Without(notWork).Without(repo.Among(users.Paths())).Paths())
-	if c.Private, err = q.privateAmong(ctx, work.Head, uncommitted.Only(isOwn), users); err != nil {
+	if c.Private, err = b.privateAmong(ctx, work.Head, uncommitted.Only(isOwn), users); err != nil {
 		return c, err
 	}
 	isCommitted := func(name string) bool { return isOwn(name) && !c.Private.Holds(name) }
 	own := uncommitted.Only(isCommitted)
 	c.users = uncommitted.Without(isCommitted).Paths()
-	if own, err = q.withoutUsersLines(ctx, &c, own, users); err != nil {
+	if own, err = b.withoutUsersLines(ctx, &c, own, users); err != nil {
 		return c, err
 	}
 	c.Own = own
@@ -84,32 +96,32 @@ func (q *Queue) Candidate(ctx context.Context, base, work loop.Checkpoint) (Cand
 	}
 	tree := work.Tree
 	if len(c.users) > 0 {
-		if tree, err = q.git.Trees().Apply(ctx, work.Head, own); err != nil {
+		if tree, err = b.git.Trees().Apply(ctx, work.Head, own); err != nil {
 			return c, err
 		}
 	}
 	alone := loop.Checkpoint{Head: work.Head, Tree: tree}
-	c.Commit, err = q.git.Commits().FromCheckpoint(ctx, alone, "wip: the work that is being checked")
+	c.Commit, err = b.git.Commits().FromCheckpoint(ctx, alone, "wip: the work that is being checked")
 	return c, err
 }
 
 // privateAmong returns the private files among some changes to the commit parent. They occur only in place, where the
 // snapshot has private files that the user left there and that the agent may have edited.
-func (q *Queue) privateAmong(ctx context.Context, parent string, changes, users repo.Changes) (leak.Privates, error) {
-	s, err := q.loop.State()
+func (b Builder) privateAmong(ctx context.Context, parent string, changes, users repo.Changes) (leak.Privates, error) {
+	s, err := b.loop.State()
 	if err != nil || s.Contract.InWorktrees() {
 		return nil, err
 	}
-	leaks := workspace.Leaks{Loop: q.loop, Trusted: q.trusted, Git: q.git}
-	check := leaks.OfWorker(s, 0, q.project.Files())
+	leaks := workspace.Leaks{Loop: b.loop, Trusted: b.trusted, Git: b.git}
+	check := leaks.OfWorker(s, 0, b.project)
 	check.Users = users.Paths()
 	return check.PrivateAmong(ctx, parent, changes)
 }
 
 // withoutUsersLines takes the user's uncommitted lines out of the files that the task has changed too, if git can tell
 // them apart. It does so only in worktrees, where the user may discard those lines in the meantime.
-func (q *Queue) withoutUsersLines(ctx context.Context, c *Candidate, own, users repo.Changes) (repo.Changes, error) {
-	s, err := q.loop.State()
+func (b Builder) withoutUsersLines(ctx context.Context, c *Candidate, own, users repo.Changes) (repo.Changes, error) {
+	s, err := b.loop.State()
 	if err != nil || !s.Contract.InWorktrees() {
 		return own, err
 	}
@@ -122,7 +134,7 @@ func (q *Queue) withoutUsersLines(ctx context.Context, c *Candidate, own, users 
 		if !isShared || !theirs.Exists() || !change.To.Exists() {
 			continue
 		}
-		alone, ok, err := q.git.Objects().MergeFile(ctx, theirs, change.To, change.From)
+		alone, ok, err := b.git.Objects().MergeFile(ctx, theirs, change.To, change.From)
 		if err != nil {
 			return nil, err
 		}
@@ -137,12 +149,12 @@ func (q *Queue) withoutUsersLines(ctx context.Context, c *Candidate, own, users 
 
 // Rewrites returns what a gate or a hook has changed in the tracked files of the candidate's checkout. After is that
 // checkout now. Files with uncommitted changes of the user's are left out.
-func (q *Queue) Rewrites(ctx context.Context, c Candidate, after loop.Checkpoint) (repo.Changes, error) {
-	notWork, err := q.trusted.NotWork()
+func (b Builder) Rewrites(ctx context.Context, c Candidate, after loop.Checkpoint) (repo.Changes, error) {
+	notWork, err := b.trusted.NotWork()
 	if err != nil {
 		return nil, err
 	}
-	changes, err := q.git.Diff(ctx, c.Checkout().Tree, after.Tree)
+	changes, err := b.git.Diff(ctx, c.Checkout().Tree, after.Tree)
 	changes = changes.Without(notWork).Without(repo.Among(c.users))
 	return slices.DeleteFunc(changes, func(change repo.Change) bool {
 		return !change.From.Exists() || change.From.IsSubmodule()
@@ -150,39 +162,68 @@ func (q *Queue) Rewrites(ctx context.Context, c Candidate, after loop.Checkpoint
 }
 
 // Join returns the candidate with rewrites as a part of its work.
-func (q *Queue) Join(ctx context.Context, c Candidate, rewrites repo.Changes) (Candidate, error) {
+func (b Builder) Join(ctx context.Context, c Candidate, rewrites repo.Changes) (Candidate, error) {
 	work := c.Work
 	var err error
-	if work.Tree, err = q.git.Trees().Apply(ctx, work.Tree, rewrites); err != nil {
+	if work.Tree, err = b.git.Trees().Apply(ctx, work.Tree, rewrites); err != nil {
 		return c, err
 	}
-	return q.Candidate(ctx, c.Base, work)
+	return b.Candidate(ctx, c.Base, work)
 }
 
 // MoveOnto returns the candidate with its work moved onto a newer tree of the loop, and the files that conflict.
-func (q *Queue) MoveOnto(
+func (b Builder) MoveOnto(
 	ctx context.Context, worker int, c Candidate, onto loop.Checkpoint,
 ) (Candidate, []string, error) {
-	work, conflicts, err := q.move(ctx, worker, c.Base, c.Work, onto)
+	work, conflicts, err := b.move(ctx, worker, c.Base, c.Work, onto)
 	if err != nil {
 		return c, nil, err
 	}
-	moved, err := q.Candidate(ctx, onto, work)
+	moved, err := b.Candidate(ctx, onto, work)
 	return moved, conflicts, err
 }
 
 // DiffersOnlyInTicks reports whether two checkpoints have the same files, apart from the list and the progress file. It
 // compares each with the tree from, because those two diffs are usually cached.
-func (q *Queue) DiffersOnlyInTicks(ctx context.Context, from string, a, b loop.Checkpoint) (bool, error) {
-	_, files, err := q.trusted.Current()
+func (b Builder) DiffersOnlyInTicks(ctx context.Context, from string, one, other loop.Checkpoint) (bool, error) {
+	_, files, err := b.trusted.Current()
 	if err != nil {
 		return false, err
 	}
-	inA, err := q.git.Diff(ctx, from, a.Tree)
+	inOne, err := b.git.Diff(ctx, from, one.Tree)
 	if err != nil {
 		return false, err
 	}
-	inB, err := q.git.Diff(ctx, from, b.Tree)
-	differing := slices.Concat(inA.After(inB), inB.After(inA)).Without(files.Holds)
-	return len(differing) == 0 && a.Submodules == b.Submodules, err
+	inOther, err := b.git.Diff(ctx, from, other.Tree)
+	differing := slices.Concat(inOne.After(inOther), inOther.After(inOne)).Without(files.Holds)
+	return len(differing) == 0 && one.Submodules == other.Submodules, err
+}
+
+// move applies the change between base and work to the tree onto. It returns the result and the files that conflict.
+func (b Builder) move(
+	ctx context.Context, worker int, base, work, onto loop.Checkpoint,
+) (loop.Checkpoint, []string, error) {
+	scratch := &lazyCheckout{checkouts: b.checkouts, worker: worker}
+	defer scratch.close()
+	return workspace.Move(ctx, b.git, scratch, workspace.Change{Base: base, Work: work}, onto)
+}
+
+// lazyCheckout takes a checkout at its first Reset, since most moves need none.
+type lazyCheckout struct {
+	workspace.Workspace
+	checkouts workspace.Checkouts
+	worker    int
+	release   func()
+}
+
+func (l *lazyCheckout) Reset(ctx context.Context, to loop.Checkpoint) error {
+	var err error
+	l.Workspace, l.release, err = l.checkouts.Take(ctx, l.worker, to)
+	return err
+}
+
+func (l *lazyCheckout) close() {
+	if l.release != nil {
+		l.release()
+	}
 }

@@ -96,7 +96,7 @@ func (q *Queue) FollowAgain(ctx context.Context) error {
 	if _, err := q.loop.Record(loop.Event{Continued: &merged}); err != nil {
 		return err
 	}
-	return q.ShowTaskFiles(ctx)
+	return q.Users.Update(ctx)
 }
 
 // moveOnto makes the user's commit head the loop's tree. Any of the loop's work that head lacks is put on top of it.
@@ -177,7 +177,7 @@ func (q *Queue) replay(ctx context.Context, s loop.State, head string) (string, 
 		if err != nil {
 			return "", err
 		}
-		moved, conflicts, err := q.move(ctx, 0, repo.Clean(old.Parent), repo.Clean(id), repo.Clean(head))
+		moved, conflicts, err := q.Builder.move(ctx, 0, repo.Clean(old.Parent), repo.Clean(id), repo.Clean(head))
 		if err != nil {
 			return "", err
 		}

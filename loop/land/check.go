@@ -61,7 +61,7 @@ func (q *Queue) recordCheck(ctx context.Context, check loop.Check) error {
 			return err
 		}
 		s.Tree, s.Unmerged = check.Tree, check.Unmerged
-		check.Pins, err = q.show(ctx, s, e.after)
+		check.Pins, err = q.Users.show(ctx, s, e.after)
 	case marksChange:
 		check.Tree.Head = tip
 		check.Tree, err = q.folderOf(s).advance(ctx, parent, check.Tree, e.after)
@@ -84,7 +84,7 @@ func (q *Queue) commitMarks(ctx context.Context, e *entry, check loop.Check) (st
 	if c := e.state.Contract; !c.SCM.Commit && !c.KeepsOwnBranch() {
 		return check.Tree.Head, nil
 	}
-	nothing, err := q.Candidate(ctx, check.Tree, check.Tree)
+	nothing, err := q.Builder.Candidate(ctx, check.Tree, check.Tree)
 	if err != nil {
 		return "", err
 	}

@@ -88,7 +88,7 @@ func (m committer) commitWithHooks(
 	if err != nil {
 		return commit{}, nil, err
 	}
-	rewrites, err := q.Rewrites(ctx, c, after.Checkpoint)
+	rewrites, err := q.Builder.Rewrites(ctx, c, after.Checkpoint)
 	if err != nil || len(rewrites) > 0 && request.HooksMayRewrite {
 		return commit{}, &Setback{Rewrites: rewrites}, err
 	}

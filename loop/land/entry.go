@@ -34,21 +34,13 @@ func (q *Queue) newEntry(ctx context.Context) (*entry, error) {
 		return &entry{q.trusted, q.loop.Project.Secrets(), s, files, files}, err
 	}
 	e := &entry{q.trusted, q.loop.Project.Secrets(), s, files, files}
-	if users := (protect.UserCopy{Trusted: q.trusted}); users.IsEdited(s) && q.takesNewTasks(ctx, s, files) {
+	if users := (protect.UserCopy{Trusted: q.trusted}); users.IsEdited(s) && q.Users.takesNewTasks(ctx, s, files) {
 		if e.after, e.state.Pins, err = users.WithEdits(s, files); err != nil {
 			return nil, err
 		}
 		_, err = q.loop.Record(s.Reopenings(e.after.List.Tasks)...)
 	}
 	return e, err
-}
-
-// takesNewTasks reports whether a task that the user adds to their copy of the list is meant for the loop.
-func (q *Queue) takesNewTasks(ctx context.Context, s loop.State, files protect.TaskFiles) bool {
-	if q.ShowsList(ctx, s, files) {
-		return true
-	}
-	return s.Contract.KeepsOwnBranch() && q.git.History().Descends(ctx, "HEAD", s.Origin.Head)
 }
 
 // add adds a judgement's ticks to the list, and its entry to the progress file. Agents is the agent's folder.
@@ -83,63 +75,8 @@ func (q *Queue) publishEntry(ctx context.Context, e *entry) (loop.Pins, error) {
 	if s.Pins == e.state.Pins && s.Pins.ShownList() == s.Pins.List {
 		return s.Pins, nil
 	}
-	tracked := q.tracked(ctx, s.Tree.Head, e.after)
-	return q.showSome(s, e.after, func(name string) bool { return !tracked(name) })
-}
-
-// ShowTaskFiles brings the user's copy of the task files up to date, in a loop that works in worktrees.
-func (q *Queue) ShowTaskFiles(ctx context.Context) error {
-	return q.loop.WithFilesLock(func() error {
-		s, files, err := q.trusted.Current()
-		if err != nil || !s.Contract.InWorktrees() || !s.Baselined {
-			return err
-		}
-		pins, err := q.show(ctx, s, files)
-		if err != nil || pins == s.Pins {
-			return err
-		}
-		return q.trusted.Record(loop.Event{Pinned: &pins})
-	})
-}
-
-// IsFollowing reports whether the user has the loop's branch checked out, with all the landed work on it.
-func (q *Queue) IsFollowing(ctx context.Context, s loop.State) bool {
-	return s.Unmerged == "" && !s.Contract.KeepsOwnBranch() && q.git.Head().Branch(ctx) == s.Branch
-}
-
-// ShowsList reports whether the user's copy of the list should match the loop's. A list that git tracks should not
-// while the user's checkout lacks the loop's commits.
-func (q *Queue) ShowsList(ctx context.Context, s loop.State, files protect.TaskFiles) bool {
-	return q.IsFollowing(ctx, s) || !q.tracked(ctx, s.Tree.Head, files)(files.Goal.List)
-}
-
-// show merges the loop's task files into the user's copies, where those should match the loop's.
-func (q *Queue) show(ctx context.Context, s loop.State, files protect.TaskFiles) (loop.Pins, error) {
-	if len(files.Names()) == 0 {
-		return s.Pins, nil
-	}
-	if q.IsFollowing(ctx, s) {
-		return q.showSome(s, files, func(string) bool { return true })
-	}
-	tracked := q.tracked(ctx, s.Tree.Head, files)
-	return q.showSome(s, files, func(name string) bool { return !tracked(name) })
-}
-
-func (q *Queue) showSome(s loop.State, files protect.TaskFiles, wanted func(string) bool) (loop.Pins, error) {
-	users, pins := protect.UserCopy{Trusted: q.trusted}, s.Pins
-	if wanted(files.Goal.Progress) {
-		if err := users.ShowProgress(files); err != nil {
-			return pins, err
-		}
-	}
-	if !wanted(files.Goal.List) || pins.ShownList() == pins.List {
-		return pins, nil
-	}
-	shown, err := users.ShowList(s, files)
-	if shown {
-		pins.Shown = ""
-	}
-	return pins, err
+	tracked := q.Users.tracked(ctx, s.Tree.Head, e.after)
+	return q.Users.showSome(s, e.after, func(name string) bool { return !tracked(name) })
 }
 
 // committedTaskFiles holds the task files as a commit has them. The contents are in the order of the names.
@@ -169,11 +106,6 @@ func (c committedTaskFiles) tracks(name string) bool {
 		}
 	}
 	return false
-}
-
-func (q *Queue) tracked(ctx context.Context, commit string, files protect.TaskFiles) func(string) bool {
-	committed, err := readCommitted(ctx, q.git, commit, files)
-	return func(name string) bool { return err != nil || committed.tracks(name) }
 }
 
 // taskFileChanges returns the changes that bring a commit's task files up to date. It never adds an untracked list.

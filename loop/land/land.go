@@ -29,6 +29,10 @@ type Queue struct {
 	project   *inplace.Tree
 	checkouts workspace.Checkouts
 
+	// Builder makes the candidates that the queue lands. Users keeps the user's copy of the task files up to date.
+	Builder Builder
+	Users   UsersFiles
+
 	turnstile sync.Mutex
 	// refused is the user's latest commit that the loop's work could not be put on top of. It is not tried again.
 	refused string
@@ -39,7 +43,11 @@ func NewQueue(
 	ctx context.Context, l *store.Loop, trusted *protect.Trusted, project *inplace.Tree, checkouts workspace.Checkouts,
 ) (*Queue, error) {
 	git, err := l.Repo(ctx)
-	return &Queue{loop: l, trusted: trusted, git: git, project: project, checkouts: checkouts}, err
+	return &Queue{
+		loop: l, trusted: trusted, git: git, project: project, checkouts: checkouts,
+		Builder: Builder{loop: l, trusted: trusted, git: git, project: project.Files(), checkouts: checkouts},
+		Users:   UsersFiles{loop: l, trusted: trusted, git: git},
+	}, err
 }
 
 // Enter waits until no other worker of this process is moving the loop's tree. Call leave to let the next one in. Other
@@ -204,7 +212,7 @@ func (q *Queue) deliver(ctx context.Context, s loop.State, parent string, j loop
 			return err
 		}
 		landed.Tree, landed.Unmerged = j.Tree, j.Unmerged
-		if j.Pins, err = q.show(ctx, landed, after); err != nil {
+		if j.Pins, err = q.Users.show(ctx, landed, after); err != nil {
 			return err
 		}
 	} else if j.Tree, err = q.folderOf(s).advance(ctx, parent, j.Tree, after); err != nil {
@@ -272,33 +280,4 @@ func (q *Queue) Record(ctx context.Context, agents folder.Folder, j loop.Judgeme
 		}
 		return q.trusted.Record(loop.Event{Judged: &j})
 	})
-}
-
-// move applies the change between base and work to the tree onto. It returns the result and the files that conflict.
-func (q *Queue) move(
-	ctx context.Context, worker int, base, work, onto loop.Checkpoint,
-) (loop.Checkpoint, []string, error) {
-	scratch := &lazyCheckout{checkouts: q.checkouts, worker: worker}
-	defer scratch.close()
-	return workspace.Move(ctx, q.git, scratch, workspace.Change{Base: base, Work: work}, onto)
-}
-
-// lazyCheckout takes a checkout at its first Reset, since most moves need none.
-type lazyCheckout struct {
-	workspace.Workspace
-	checkouts workspace.Checkouts
-	worker    int
-	release   func()
-}
-
-func (l *lazyCheckout) Reset(ctx context.Context, to loop.Checkpoint) error {
-	var err error
-	l.Workspace, l.release, err = l.checkouts.Take(ctx, l.worker, to)
-	return err
-}
-
-func (l *lazyCheckout) close() {
-	if l.release != nil {
-		l.release()
-	}
 }

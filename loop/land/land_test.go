@@ -47,7 +47,7 @@ func prepare(t *testing.T, kind loop.WorkspaceKind, before, work string) landing
 
 	queue, err := land.NewQueue(ctx, stored, l.Trusted, tree, &worktree.Checkouts{Loop: stored, Trusted: l.Trusted})
 	storetest.Must(t, err)
-	candidate, err := queue.Candidate(ctx, l.Now().Workers[0].Job.Base, captured.Checkpoint)
+	candidate, err := queue.Builder.Candidate(ctx, l.Now().Workers[0].Job.Base, captured.Checkpoint)
 	storetest.Must(t, err)
 	return landing{user, l, queue, land.Request{
 		Candidate: candidate, Captured: captured.Checkpoint, Workspace: ws.Files(), HooksMayRewrite: true,
@@ -100,7 +100,7 @@ func TestWhatAHookRewritesJoinsTheWorkBeforeItLands(t *testing.T) {
 		storetest.Equal(t, "the rewrites", setback.Rewrites.Paths(), []string{"a.txt"})
 
 		var err error
-		l.request.Candidate, err = l.queue.Join(t.Context(), l.request.Candidate, setback.Rewrites)
+		l.request.Candidate, err = l.queue.Builder.Join(t.Context(), l.request.Candidate, setback.Rewrites)
 		storetest.Must(t, err)
 		storetest.Equal(t, "the second setback", l.land(t), nil)
 		storetest.Equal(t, "the file", l.user.Sh("git show HEAD:a.txt; cat a.txt; git status --porcelain"),

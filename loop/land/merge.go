@@ -161,7 +161,7 @@ func (m *merger) mergedTree(ctx context.Context, base string) (string, error) {
 	}
 	// Git's own merge also follows renames. It needs a checkout, which a loop that checks in place does not have.
 	if m.state.WhyGatesInPlace == "" && slices.ContainsFunc(conflicts, m.isCode) {
-		moved, remaining, err := m.queue.move(ctx, 0, repo.Clean(base), repo.Clean(m.tip), repo.Clean(head))
+		moved, remaining, err := m.queue.Builder.move(ctx, 0, repo.Clean(base), repo.Clean(m.tip), repo.Clean(head))
 		if err != nil {
 			return "", err
 		}
@@ -219,7 +219,7 @@ func (m *merger) land(ctx context.Context) error {
 		return err
 	}
 	// A list that git tracks has just got all the loop's marks.
-	if q.tracked(ctx, move.To, m.files)(s.Contract.Goal.List) {
+	if q.Users.tracked(ctx, move.To, m.files)(s.Contract.Goal.List) {
 		s.Pins.Shown = ""
 	}
 	return q.trusted.Record(loop.Event{Pinned: &s.Pins}, loop.Event{Settled: &m.done})

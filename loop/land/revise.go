@@ -330,7 +330,7 @@ func (r *reviser) publish(ctx context.Context, e *entry) (loop.Pins, error) {
 	}
 	if s.Contract.InWorktrees() {
 		s.Tree = r.done.Moved.Tree
-		return q.show(ctx, s, e.after)
+		return q.Users.show(ctx, s, e.after)
 	}
 	q.project.Landed(s, changes)
 	return s.Pins, e.after.Write(q.project.Files(), e.after.Names())

@@ -1,0 +1,86 @@
+package land
+
+import (
+	"context"
+
+	"ralph/loop"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+	"ralph/loop/store"
+)
+
+// UsersFiles decides when the user's copies of the task files should match those of a loop in worktrees, and brings
+// them up to date.
+type UsersFiles struct {
+	loop    *store.Loop
+	trusted *protect.Trusted
+	git     *repo.Repo
+}
+
+// Update brings the user's copy of the task files up to date, in a loop that works in worktrees.
+func (u UsersFiles) Update(ctx context.Context) error {
+	return u.loop.WithFilesLock(func() error {
+		s, files, err := u.trusted.Current()
+		if err != nil || !s.Contract.InWorktrees() || !s.Baselined {
+			return err
+		}
+		pins, err := u.show(ctx, s, files)
+		if err != nil || pins == s.Pins {
+			return err
+		}
+		return u.trusted.Record(loop.Event{Pinned: &pins})
+	})
+}
+
+// IsFollowing reports whether the user has the loop's branch checked out, with all the landed work on it.
+func (u UsersFiles) IsFollowing(ctx context.Context, s loop.State) bool {
+	return s.Unmerged == "" && !s.Contract.KeepsOwnBranch() && u.git.Head().Branch(ctx) == s.Branch
+}
+
+// ShowsList reports whether the user's copy of the list should match the loop's. A list that git tracks should not
+// while the user's checkout lacks the loop's commits.
+func (u UsersFiles) ShowsList(ctx context.Context, s loop.State, files protect.TaskFiles) bool {
+	return u.IsFollowing(ctx, s) || !u.tracked(ctx, s.Tree.Head, files)(files.Goal.List)
+}
+
+// takesNewTasks reports whether a task that the user adds to their copy of the list is meant for the loop.
+func (u UsersFiles) takesNewTasks(ctx context.Context, s loop.State, files protect.TaskFiles) bool {
+	if u.ShowsList(ctx, s, files) {
+		return true
+	}
+	return s.Contract.KeepsOwnBranch() && u.git.History().Descends(ctx, "HEAD", s.Origin.Head)
+}
+
+// show merges the loop's task files into the user's copies, where those should match the loop's.
+func (u UsersFiles) show(ctx context.Context, s loop.State, files protect.TaskFiles) (loop.Pins, error) {
+	if len(files.Names()) == 0 {
+		return s.Pins, nil
+	}
+	if u.IsFollowing(ctx, s) {
+		return u.showSome(s, files, func(string) bool { return true })
+	}
+	tracked := u.tracked(ctx, s.Tree.Head, files)
+	return u.showSome(s, files, func(name string) bool { return !tracked(name) })
+}
+
+func (u UsersFiles) showSome(s loop.State, files protect.TaskFiles, wanted func(string) bool) (loop.Pins, error) {
+	users, pins := protect.UserCopy{Trusted: u.trusted}, s.Pins
+	if wanted(files.Goal.Progress) {
+		if err := users.ShowProgress(files); err != nil {
+			return pins, err
+		}
+	}
+	if !wanted(files.Goal.List) || pins.ShownList() == pins.List {
+		return pins, nil
+	}
+	shown, err := users.ShowList(s, files)
+	if shown {
+		pins.Shown = ""
+	}
+	return pins, err
+}
+
+func (u UsersFiles) tracked(ctx context.Context, commit string, files protect.TaskFiles) func(string) bool {
+	committed, err := readCommitted(ctx, u.git, commit, files)
+	return func(name string) bool { return err != nil || committed.tracks(name) }
+}
