@@ -15,8 +15,17 @@ const approvedFile = "approved.json"
 // approvals holds the hashes of the requests that the user has approved. A changed request has another hash.
 type approvals []string
 
-func (s *Sandbox) approvals() (all approvals, err error) {
-	err = s.state.load(approvedFile, &all)
+// approver asks the user for approvals, and remembers them.
+type approver struct {
+	state stateDir
+	// ask is [Options.Approve].
+	ask func(requests []string) bool
+}
+
+func (s *Sandbox) approver() approver { return approver{s.state, s.options.Approve} }
+
+func (a approver) approvals() (all approvals, err error) {
+	err = a.state.load(approvedFile, &all)
 	return all, err
 }
 
@@ -42,19 +51,19 @@ func notApproved(requests devcontainer.Requests) error {
 }
 
 // approve asks the user to approve each new request, and stores the answer.
-func (s *Sandbox) approve(requests devcontainer.Requests) error {
-	approved, err := s.approvals()
+func (a approver) approve(requests devcontainer.Requests) error {
+	approved, err := a.approvals()
 	asked := approved.missing(requests)
 	if err != nil || len(asked) == 0 {
 		return err
 	}
-	if s.options.Approve == nil || !s.options.Approve(describe(asked)) {
+	if a.ask == nil || !a.ask(describe(asked)) {
 		return notApproved(asked)
 	}
 	for _, request := range asked {
 		approved = append(approved, request.Hash())
 	}
-	return s.state.save(approvedFile, approved)
+	return a.state.save(approvedFile, approved)
 }
 
 // approveNeeds asks the user to approve what the container needs. A loop does not ask for what it can do without.
@@ -62,7 +71,7 @@ func (c *container) approveNeeds(requests devcontainer.Requests) error {
 	if c.role != roleShell {
 		requests = requests.Required()
 	}
-	return c.sandbox.approve(requests)
+	return c.sandbox.approver().approve(requests)
 }
 
 // admit gets a definition approved, and runs its initializeCommand. That command may write files which the definition

@@ -16,7 +16,8 @@ import (
 // Clean removes the containers, pods, volumes and images that ralph made for the
 // project, and names them. Without force it removes nothing while a sandbox is
 // in use, or while a loop's container holds work that has not come back.
-func (s *Sandbox) Clean(ctx context.Context, force bool) (removed []string, err error) {
+func (inv Inventory) Clean(ctx context.Context, force bool) (removed []string, err error) {
+	s := inv.sandbox
 	if !force {
 		awaitEndedLoops(ctx, s)
 	}
@@ -95,7 +96,7 @@ func checkUnused(s *Sandbox, volumes []string) error {
 // removeAll removes the project's containers, and then the given volumes. A volume that devcontainer.json names holds
 // the user's data, and is never among them.
 func removeAll(ctx context.Context, s *Sandbox, volumes []string) (removed []string, err error) {
-	containers, err := s.engineContainers(ctx, false)
+	containers, err := s.Inventory().engineContainers(ctx, false)
 	if err != nil {
 		return nil, err
 	}

@@ -111,7 +111,7 @@ func (i clusterImages) describe(ctx context.Context, ready string) (Image, error
 	if err != nil {
 		return Image{}, err
 	}
-	approved, err := c.sandbox.approvals()
+	approved, err := c.sandbox.approver().approvals()
 	if err != nil {
 		return Image{}, err
 	}

@@ -36,7 +36,7 @@ func Examine(ctx context.Context, o Options) (Examination, error) {
 	if err != nil {
 		return Examination{}, err
 	}
-	approved, err := s.approvals()
+	approved, err := s.approver().approvals()
 	found, missing := Examination{Summary: summarize(definition)}, approved.missing(definition.Requests)
 	// Fetching a Feature may itself need approval.
 	if len(missing.Required()) == 0 && o.Settings.NetworkCheck {

@@ -52,7 +52,7 @@ func (c *container) define(ctx context.Context, remap bool) (*devcontainer.Defin
 	}
 	o.Private, o.Withhold = c.sandbox.git().outsideClone(ctx), !c.bind
 	if c.role != roleShell {
-		approved, err := c.sandbox.approvals()
+		approved, err := c.sandbox.approver().approvals()
 		if err != nil {
 			return nil, err
 		}
@@ -109,7 +109,7 @@ func (s *Sandbox) isOutgrown(img image) bool {
 		return false
 	}
 	// If the approvals cannot be read, define has reported that.
-	approved, _ := s.approvals()
+	approved, _ := s.approver().approvals()
 	return slices.ContainsFunc(img.Refused, approved.has)
 }
 
@@ -118,7 +118,7 @@ func (s *Sandbox) isOutgrown(img image) bool {
 func (c *container) makeImage(
 	ctx context.Context, definition *devcontainer.Definition, key string,
 ) (img image, err error) {
-	approved, err := c.sandbox.approvals()
+	approved, err := c.sandbox.approver().approvals()
 	if err != nil {
 		return img, err
 	}

@@ -18,11 +18,21 @@ type Container struct {
 	Created time.Time `json:"created"`
 }
 
+// Inventory lists and removes what ralph has made for a project. It starts nothing.
+type Inventory struct{ sandbox *Sandbox }
+
+// Inventory returns the project's containers, pods, volumes and images.
+func (s *Sandbox) Inventory() Inventory { return Inventory{s} }
+
+// Close closes the sandbox that the inventory belongs to.
+func (inv Inventory) Close() { inv.sandbox.Close() }
+
 // List returns the project's containers and pods or, with all, those of every project.
-func (s *Sandbox) List(ctx context.Context, all bool) (list []Container, err error) {
+func (inv Inventory) List(ctx context.Context, all bool) (list []Container, err error) {
+	s := inv.sandbox
 	list = []Container{}
 	if s.engine != nil {
-		list, err = s.engineContainers(ctx, all)
+		list, err = inv.engineContainers(ctx, all)
 	}
 	if s.cluster == nil || err != nil {
 		return list, err
@@ -33,7 +43,8 @@ func (s *Sandbox) List(ctx context.Context, all bool) (list []Container, err err
 
 // LeftBy names the containers of a loop that no process drives. The spare ones hold nothing that the host lacks, and
 // the others may.
-func (s *Sandbox) LeftBy(ctx context.Context, loopID string) (spare, others []string, err error) {
+func (inv Inventory) LeftBy(ctx context.Context, loopID string) (spare, others []string, err error) {
+	s := inv.sandbox
 	names, err := s.driver.List(ctx)
 	for _, name := range names {
 		switch {
@@ -48,14 +59,16 @@ func (s *Sandbox) LeftBy(ctx context.Context, loopID string) (spare, others []st
 }
 
 // Remove removes one of a loop's containers, with its sidecars.
-func (s *Sandbox) Remove(ctx context.Context, name string) error { return s.driver.Down(ctx, name) }
+func (inv Inventory) Remove(ctx context.Context, name string) error {
+	return inv.sandbox.driver.Down(ctx, name)
+}
 
-func (s *Sandbox) engineContainers(ctx context.Context, all bool) ([]Container, error) {
-	label := s.ownerLabel()
+func (inv Inventory) engineContainers(ctx context.Context, all bool) ([]Container, error) {
+	label := inv.sandbox.ownerLabel()
 	if all {
 		label = labelOwner
 	}
-	found, err := s.engine.Containers(ctx, label)
+	found, err := inv.sandbox.engine.Containers(ctx, label)
 	list := []Container{}
 	for _, c := range found {
 		list = append(list, Container{c.Name, c.Labels[labelProject], c.Labels[labelRole], c.Running, c.Created})

@@ -15,7 +15,7 @@ func (s *session) publishPorts() {
 	for _, port := range ports {
 		requests = append(requests, port.Request())
 	}
-	if err := s.sandbox.approve(requests); err != nil {
+	if err := s.sandbox.approver().approve(requests); err != nil {
 		s.sandbox.user.note("no port is forwarded: %v", err)
 		return
 	}

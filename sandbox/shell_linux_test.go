@@ -83,7 +83,7 @@ func TestAStrangersContainerIsLeftAlone(t *testing.T) {
 
 	_, err := u.try("true")
 	storetest.Says(t, err, "a container that is not ralph's has the name")
-	_, err = u.open().Clean(t.Context(), true)
+	_, err = u.open().Inventory().Clean(t.Context(), true)
 	storetest.Must(t, err)
 	storetest.Equal(t, "the container", u.container("").id, "theirs")
 }
@@ -193,15 +193,15 @@ func TestCleanRemovesWhatRalphMadeOnceNoShellIsOpen(t *testing.T) {
 	u.options.Approve = func([]string) bool { return true }
 	s := u.open()
 	var whileOpen error
-	u.engine.guest.during(func() { _, whileOpen = s.Clean(t.Context(), false) })
+	u.engine.guest.during(func() { _, whileOpen = s.Inventory().Clean(t.Context(), false) })
 	u.run("true")
 	u.engine.guest.during(nil)
 	storetest.Says(t, whileOpen, "the sandbox is in use")
 
-	list, err := s.List(t.Context(), false)
+	list, err := s.Inventory().List(t.Context(), false)
 	storetest.Must(t, err)
 	storetest.Says(t, list, u.Dir+" shell true")
-	removed, err := s.Clean(t.Context(), false)
+	removed, err := s.Inventory().Clean(t.Context(), false)
 	storetest.Must(t, err)
 	storetest.Says(t, removed, "container "+s.name, "volume "+s.name+"-history", "image "+s.name)
 	storetest.Equal(t, "what is left", u.engine.leftovers(), []string{"users-data"})

@@ -81,10 +81,10 @@ func TestListAndCleanCoverPodsAndSnapshotsWithoutDocker(t *testing.T) {
 	must(t, err)
 	defer manager.Close()
 
-	list, err := manager.List(t.Context(), false)
+	list, err := manager.Inventory().List(t.Context(), false)
 	must(t, err)
 	wantText(t, asJSON(list), p.name)
-	removed, err := manager.Clean(t.Context(), true)
+	removed, err := manager.Inventory().Clean(t.Context(), true)
 	must(t, err)
 	wantText(t, strings.Join(removed, ", "), "pod "+p.name, "job ", "snapshot ready")
 	wantEqual(t, "objects", s.count(), census{made: 1})
@@ -105,11 +105,11 @@ func TestListFindsThePodsOfAKilledLoopWhateverTheEngineIsNow(t *testing.T) {
 	must(t, err)
 	defer manager.Close()
 
-	list, err := manager.List(t.Context(), false)
+	list, err := manager.Inventory().List(t.Context(), false)
 	must(t, err)
 	wantText(t, asJSON(list), p.name)
 	s.refuse(errBusy, "list pods")
-	_, err = manager.List(t.Context(), false)
+	_, err = manager.Inventory().List(t.Context(), false)
 	must(t, err)
 	wantText(t, s.heard(), "The pods of a loop on Kubernetes are left out", "etcd has no leader")
 }

@@ -159,7 +159,7 @@ func (c chatActions) sandbox(
 	case mcpserver.SandboxUp:
 		err = box.Up(ctx)
 	case mcpserver.SandboxClean:
-		state.Removed, err = box.Clean(ctx, false)
+		state.Removed, err = box.Inventory().Clean(ctx, false)
 	case mcpserver.SandboxApprove:
 		return state, box.AskApproval(ctx)
 	case mcpserver.SandboxStatus:
@@ -167,7 +167,7 @@ func (c chatActions) sandbox(
 	if err != nil {
 		return state, err
 	}
-	containers, err := box.List(ctx, false)
+	containers, err := box.Inventory().List(ctx, false)
 	for _, found := range containers {
 		listed := mcpserver.Container{Name: found.Name, Role: found.Role, Running: found.Running}
 		state.Containers = append(state.Containers, listed)

@@ -174,7 +174,7 @@ func sandboxListCommand(a *app) *cobra.Command {
 	})
 	config.AddEngineFlag(cmd.Flags())
 	return inSandbox(a, cmd, toManage, func(ctx context.Context, s *sandbox.Sandbox, _ []string) error {
-		list, err := s.List(ctx, true)
+		list, err := s.Inventory().List(ctx, true)
 		if err != nil {
 			return err
 		} else if a.JSON {
@@ -205,7 +205,7 @@ func sandboxCleanCommand(a *app) *cobra.Command {
 	force := cmd.Flags().Bool("force", false, "also if they are in use, or hold work that has not come back")
 	config.AddEngineFlag(cmd.Flags())
 	return inSandbox(a, cmd, toManage, func(ctx context.Context, s *sandbox.Sandbox, _ []string) error {
-		removed, err := s.Clean(ctx, *force)
+		removed, err := s.Inventory().Clean(ctx, *force)
 		if a.JSON && err == nil {
 			return a.PrintJSON(struct {
 				Removed []string `json:"removed"`

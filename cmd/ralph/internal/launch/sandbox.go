@@ -99,7 +99,7 @@ func (p *Project) openContainers(ctx context.Context, l *control.Loop) (control.
 	if err != nil {
 		return nil, err
 	}
-	return box, nil
+	return box.Inventory(), nil
 }
 
 // attachSandbox makes a loop run its programs in containers. The caller must call release after the loop's end,
