@@ -67,7 +67,8 @@ func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
 	verifier, stopCopying := p.verifier, func() {}
 	// Workers' copies are made while the baseline runs. Containers are not, because they start from its caches.
 	if copies, ok := p.workspaces.(*worktree.Provider); ok && p.sandbox == nil {
-		verifier.Checkouts, stopCopying = copies.PrepareAfter(p.copies, min(s.Caps().WorkersAfforded(), s.Counts().Open), at)
+		workers := min(s.Caps().WorkersAfforded(), s.Counts().Open)
+		verifier.Checkouts, stopCopying = copies.PrepareAfter(p.copies, workers, at)
 	}
 	defer stopCopying()
 	var baseline verify.Baseline
@@ -184,7 +185,7 @@ func nameUncommitted(ctx context.Context, p *parts, s loop.State, at loop.Checkp
 	changes, err := p.git.Diff(ctx, at.Head, at.Tree)
 	if names := changes.Without(notWork).Paths(); len(names) > 0 {
 		p.loop.Warn("The gates run with your uncommitted changes to " + loop.Abbreviate(names) +
-			". The loop's commits leave those out, and may not work without them.")
+			". The loop's commits leave those out unless a task changes the same file, and may not work without them.")
 	}
 	return err
 }

@@ -333,9 +333,9 @@ func (e *evaluation) afterLanding(ctx context.Context, j loop.Judgement) error {
 	if len(leftOut) > 0 && e.state.Contract.SCM.Commit {
 		e.loop.Warn("Left out of the commit, as another repository or a huge file: " + loop.Abbreviate(leftOut))
 	}
-	if shared := e.candidate.Shared; len(shared) > 0 && e.state.Contract.InWorktrees() {
+	if shared := e.candidate.Shared; len(shared) > 0 && e.state.MakesCommits() {
 		e.loop.Warn(fmt.Sprintf(
-			"The commit of %q has your uncommitted changes to %s too, because the task changed the same lines.",
+			"The commit of %q has your uncommitted changes to %s too, because the task changed the same files.",
 			j.Turn.Title, loop.Abbreviate(shared)))
 	}
 	e.warnOfPrivateFiles()

@@ -118,25 +118,28 @@ func (b Builder) privateAmong(ctx context.Context, parent string, changes, users
 	return check.PrivateAmong(ctx, parent, changes)
 }
 
-// withoutUsersLines takes the user's uncommitted lines out of the files that the task has changed too, if git can tell
-// them apart. It does so only in worktrees, where the user may discard those lines in the meantime.
+// withoutUsersLines takes the user's uncommitted lines out of the files that the task has changed or moved, if git can
+// tell them apart. It does so only in worktrees, where the user may discard those lines in the meantime. It names the
+// files in which such lines remain as shared.
 func (b Builder) withoutUsersLines(ctx context.Context, c *Candidate, own, users repo.Changes) (repo.Changes, error) {
 	s, err := b.loop.State()
-	if err != nil || !s.Contract.InWorktrees() {
+	if err != nil || len(users) == 0 {
 		return own, err
 	}
-	usersVersion := map[string]repo.Entry{}
-	for _, change := range users {
-		usersVersion[change.Path] = change.To
+	usersChanges, err := b.followUsersChanges(ctx, *c, users)
+	if err != nil {
+		return nil, err
 	}
 	for i, change := range own {
-		theirs, isShared := usersVersion[change.Path]
-		if !isShared || !theirs.Exists() || !change.To.Exists() {
+		theirs, isShared := usersChanges[change.Path]
+		if !isShared || !theirs.To.Exists() || !change.To.Exists() {
 			continue
 		}
-		alone, ok, err := b.git.Objects().MergeFile(ctx, theirs, change.To, change.From)
-		if err != nil {
-			return nil, err
+		alone, ok := repo.Entry{}, false
+		if s.Contract.InWorktrees() {
+			if alone, ok, err = b.git.Objects().MergeFile(ctx, theirs.To, change.To, theirs.From); err != nil {
+				return nil, err
+			}
 		}
 		if ok {
 			own[i].To, c.users = alone, append(c.users, change.Path)
@@ -145,6 +148,27 @@ func (b Builder) withoutUsersLines(ctx context.Context, c *Candidate, own, users
 		}
 	}
 	return own, nil
+}
+
+// followUsersChanges returns the user's uncommitted changes by the path that each file has after the task.
+func (b Builder) followUsersChanges(
+	ctx context.Context, c Candidate, users repo.Changes,
+) (map[string]repo.Change, error) {
+	byPath := map[string]repo.Change{}
+	for _, change := range users {
+		byPath[change.Path] = change
+	}
+	mayBeMoved := func(change repo.Change) bool { return !change.To.Exists() && byPath[change.Path].To.Exists() }
+	if !slices.ContainsFunc(c.Touched, mayBeMoved) {
+		return byPath, nil
+	}
+	oldPaths, err := b.git.Renames(ctx, c.Base.Tree, c.Work.Tree)
+	for name, old := range oldPaths {
+		if change, isUsers := byPath[old]; isUsers {
+			byPath[name] = change
+		}
+	}
+	return byPath, err
 }
 
 // Rewrites returns what a gate or a hook has changed in the tracked files of the candidate's checkout. After is that

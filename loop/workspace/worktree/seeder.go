@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -15,6 +16,7 @@ import (
 	"ralph/loop/filecopy"
 	"ralph/loop/folder"
 	"ralph/loop/realpath"
+	"ralph/loop/repo"
 	"ralph/loop/store"
 	"ralph/loop/workspace"
 )
@@ -38,18 +40,18 @@ func (sd *seeder) copyUnversioned(ctx context.Context, since time.Time) error {
 	if err != nil {
 		return err
 	}
-	found, err := workspace.Unversioned(ctx, project)
+	hidden, ignored, err := sd.unversioned(ctx, project)
 	if err != nil {
 		return err
 	}
 	isOld := func(item filecopy.Item) bool { return !item.Info.IsDir() && !item.ChangedSince(since) }
-	for _, name := range found.Hidden {
+	for _, name := range hidden {
 		items := slices.DeleteFunc(filecopy.List(project.Dir, name, nil), isOld)
 		if err := filecopy.Copy(project.Dir, sd.home.Path(hiddenDir), items); err != nil {
 			return err
 		}
 	}
-	items, err := sd.selectFiles(slices.Concat(found.Ignored, found.Foreign))
+	items, err := sd.selectFiles(ignored)
 	if err != nil {
 		return err
 	}
@@ -58,6 +60,45 @@ func (sd *seeder) copyUnversioned(ctx context.Context, since time.Time) error {
 		return err
 	}
 	return relocate(l.Project.Files(), sd.tree, items)
+}
+
+// unversioned names the user's hidden and ignored files that the copy gets. It goes by what the loop has recorded,
+// because the user may have changed git's rules since. A file that the loop does not know as the user's would count as
+// the work of an agent in the copy.
+func (sd *seeder) unversioned(ctx context.Context, project *repo.Repo) (hidden, ignored []string, err error) {
+	s, err := sd.spec.Loop.State()
+	if err != nil {
+		return nil, nil, err
+	}
+	recorded, err := sd.spec.Trusted.Excluded(s)
+	if err != nil {
+		return nil, nil, err
+	}
+	found, err := workspace.Unversioned(ctx, project)
+	if err != nil {
+		return nil, nil, err
+	}
+	ignored = slices.Clone(recorded.Ignored)
+	// The gates may need what the user has added since, and their files never join the work.
+	if !sd.spec.HasAgent {
+		ignored = slices.Concat(ignored, found.Ignored, found.Foreign)
+	}
+	ignored = slices.DeleteFunc(ignored, repo.Among(found.Hidden))
+	hidden = slices.DeleteFunc(found.Hidden, func(name string) bool { return !recorded.Ignores(name) })
+	return hidden, outermost(ignored), nil
+}
+
+// outermost sorts names, and leaves out those that are repeated or lie in a folder among them.
+func outermost(names []string) []string {
+	// With a slash at its end, a folder comes right before its content.
+	slices.SortFunc(names, func(a, b string) int { return cmp.Compare(path.Clean(a)+"/", path.Clean(b)+"/") })
+	var kept []string
+	for _, name := range names {
+		if len(kept) == 0 || !folder.Within(name, path.Clean(kept[len(kept)-1])) {
+			kept = append(kept, name)
+		}
+	}
+	return kept
 }
 
 // unobstructed leaves out the items that cannot be copied into tree, because a file or a link has taken the place of
