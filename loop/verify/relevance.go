@@ -45,15 +45,24 @@ func namesAny(task loop.Task, tests []string) bool {
 		return len(name) >= shortest && pattern.MatchString(text)
 	}
 	return slices.ContainsFunc(tests, func(test string) bool {
-		name := test
-		for _, separator := range []string{"::", " > "} {
-			if at := strings.LastIndex(name, separator); at >= 0 {
-				name = name[at+len(separator):]
-			}
-		}
+		name := ownName(test)
 		subject := strings.TrimPrefix(strings.TrimPrefix(name, "Test"), "test_")
 		return !strings.HasPrefix(test, "`") && (mentions(name) || mentions(subject))
 	})
+}
+
+// ownName returns a test's name without its file, its package and the groups that it is in.
+func ownName(test string) string {
+	for _, separator := range []string{"::", " > "} {
+		if at := strings.LastIndex(test, separator); at >= 0 {
+			test = test[at+len(separator):]
+		}
+	}
+	// Go's tests have their package in front, and their own names have no spaces.
+	if _, name, _ := strings.Cut(test, " "); strings.HasPrefix(name, "Test") && !strings.Contains(name, " ") {
+		return name
+	}
+	return test
 }
 
 // fileInTitle matches the name of a document or a source file. A name such as Node.js is a product's, so a name of a

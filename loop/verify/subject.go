@@ -9,7 +9,6 @@ import (
 	"ralph/loop"
 	"ralph/loop/gate"
 	"ralph/loop/repo"
-	"ralph/loop/testrun"
 )
 
 // A check that turns green shows that something was repaired, but not that the repair was the task. This file compares
@@ -17,18 +16,23 @@ import (
 
 // isAboutTask reports whether the checks that have turned green can stand for the task.
 func (p *prover) isAboutTask(list []loop.Task) bool {
-	isTasksOwn := func(check run) bool { return check.Own }
-	if p.Task.ID == loop.RepairTask || slices.ContainsFunc(p.turned, isTasksOwn) || namesAny(p.Task, p.Proof.Fixed) {
+	task := withoutWarnings(p.Task)
+	isOnlyTasks := func(check run) bool {
+		_, isShared := p.State.Contract.Gate(check.Command)
+		return check.Own && !isShared
+	}
+	if task.ID == loop.RepairTask || slices.ContainsFunc(p.turned, isOnlyTasks) || namesAny(task, p.Proof.Fixed) {
 		return true
 	}
-	subject := subjectOf(p.Task)
-	if len(subject) == 0 {
+	if asksOnlyForRepair(aimOf(p.Task)) {
 		return true
 	}
+	subject := tellingWords(aimOf(task))
 	return slices.ContainsFunc(p.turned, func(after run) bool {
 		before := p.trials.done[trialKey{p.Base.Tree, after.Command}]
 		if before.namesTests() && after.namesTests() {
-			return slices.ContainsFunc(wordsOfFixedTests(before, after), repo.Among(subject))
+			isNamed := func(test string) bool { return hasMostOf(subject, tellingWords(ownName(test))) }
+			return slices.ContainsFunc(fixedBetween(before, after), isNamed)
 		}
 		// A gate that names no tests is the user's own definition of done for a single goal. In a list, its words are
 		// only a hint, which is worth a critic's look but not a wait for a person.
@@ -40,48 +44,69 @@ func (p *prover) isAboutTask(list []loop.Task) bool {
 	})
 }
 
-// subjectOf returns the words that say what a task is about. There are none in "Make the failing tests pass".
-func subjectOf(task loop.Task) []string {
-	if words := tellingWords(task.Title); len(words) > 0 {
-		return words
-	}
-	return tellingWords(task.Body)
+func pattern(text string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
 }
 
-// maxSharers is how many passing tests may have a word in their names before the word says nothing about one test.
-const maxSharers = 3
+const checkWords = `(?:tests?|specs?|suite|checks?|gates?|build|ci)`
 
-// wordsOfFixedTests returns the words in the names and files of the tests that have turned green between two runs. It
-// leaves out the words that many other tests have too.
-func wordsOfFixedTests(before, after run) []string {
-	wordsOf := func(test testrun.Test) []string { return tellingWords(test.Name + " " + test.Place) }
-	isFixed := repo.Among(fixedBetween(before, after))
-	var words []string
-	for _, test := range slices.Concat(before.tests.Tests, after.tests.Tests) {
-		if isFixed(test.Name) {
-			words = append(words, wordsOf(test)...)
+var (
+	// warning matches a sentence that tells the agent to leave something alone.
+	warning = pattern(`(?i)(?:[^.\n]|\.\S)*\b(?:do not|don.?t|never mind|no need|ignore|unrelated|leave|except|already)\b` +
+		`(?:[^.\n]|\.\S)*`)
+	// firstSentence matches a text up to the first full stop that is not inside a name.
+	firstSentence = pattern(`^(?:[^.\n]|\.\S)*`)
+	newWork       = pattern(`(?i)\b(?:add|create|write|implement|support|set up)\b`)
+	anyCheck      = pattern(`(?i)\b` + checkWords + `\b`)
+	redChecks     = pattern(`(?i)\b(?:failing|broken|red|fix|repair)(?: the| all)*(?: \w+)? ` + checkWords + `\b|\b` +
+		checkWords + `(?: is| are)? (?:fail\w*|broken|red)\b`)
+)
+
+// withoutWarnings returns a task without its sentences that tell the agent to leave something alone.
+func withoutWarnings(task loop.Task) loop.Task {
+	return loop.Task{
+		ID: task.ID, Title: warning().ReplaceAllString(task.Title, ""), Body: warning().ReplaceAllString(task.Body, ""),
+	}
+}
+
+// aimOf returns the text that says what a task is about. That is its title, unless the title is only a label.
+func aimOf(task loop.Task) string {
+	if len(tellingWords(task.Title)) > 0 || anyCheck().MatchString(task.Title) {
+		return task.Title
+	}
+	return task.Title + " " + task.Body
+}
+
+// asksOnlyForRepair reports whether a text asks for red checks to be made green, or names no subject at all.
+func asksOnlyForRepair(aim string) bool {
+	first := firstSentence().FindString(aim)
+	if newWork().MatchString(first) {
+		return len(tellingWords(aim)) == 0 && !anyCheck().MatchString(first)
+	}
+	return len(tellingWords(aim)) == 0 || redChecks().MatchString(first)
+}
+
+// hasMostOf reports whether some words include more than half of the wanted ones. A long word also stands for any word
+// that it starts, as "plural" does for "pluralization".
+func hasMostOf(words, wanted []string) bool {
+	const long = 5
+	starts := func(word, other string) bool { return len(word) >= long && strings.HasPrefix(other, word) }
+	found := 0
+	for _, want := range wanted {
+		isWanted := func(word string) bool { return word == want || starts(word, want) || starts(want, word) }
+		if slices.ContainsFunc(words, isWanted) {
+			found++
 		}
 	}
-	sharers := map[string]int{}
-	for _, test := range before.tests.Tests {
-		if test.Outcome != testrun.Passed {
-			continue
-		}
-		for _, word := range wordsOf(test) {
-			sharers[word]++
-		}
-	}
-	return slices.DeleteFunc(words, func(word string) bool { return sharers[word] > maxSharers })
+	return 2*found > len(wanted)
 }
 
 var (
 	// wordPattern splits names such as parseHTTPHeader and parse_header, as well as sentences.
-	wordPattern = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`\p{Lu}?\p{Ll}+|\p{Lu}+|\p{L}+|\d\d+`)
-	})
+	wordPattern = pattern(`\p{Lu}?\p{Ll}+|\p{Lu}+|\p{L}+|\d\d+`)
 	// acronymPattern finds the place where a word follows an acronym.
-	acronymPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(\p{Lu})(\p{Lu}\p{Ll}\p{Ll})`) })
-	endingPattern  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(.{3,}?)(ing|ed|er|es|e|s)$`) })
+	acronymPattern = pattern(`(\p{Lu})(\p{Lu}\p{Ll}\p{Ll})`)
+	endingPattern  = pattern(`^(.{3,}?)(ing|ed|er|es|e|s)$`)
 	fillerWords    = sync.OnceValue(func() func(string) bool { return repo.Among(stemsOf(filler)) })
 )
 
@@ -90,8 +115,8 @@ var (
 const filler = `a an the all any every each no not and or but so that this these those it its them they we you i my our
 of in on at to for from with without by into until when if then as is are be was do does should must can please again
 now still sure new add make fix repair get keep turn finish complete done work task todo implement write create update
-change use run test spec suite check gate build ci lint pass fail failure error bug red green broken remaining code
-project file true false echo exit expect go js ts py rs rb sh md txt npm`
+change use run test spec suite check gate build ci pass fail failure error bug red green broken remaining code project
+file true false echo exit expect go js ts py rs rb sh md txt npm`
 
 // tellingWords returns each word of a text that is not filler once, without its ending.
 func tellingWords(text string) []string { return slices.DeleteFunc(stemsOf(text), fillerWords()) }

@@ -1,7 +1,6 @@
 package verify_test
 
 import (
-	"cmp"
 	"testing"
 
 	"ralph/loop"
@@ -9,30 +8,39 @@ import (
 )
 
 func TestAGreenTestStandsOnlyForATaskThatMentionsIt(t *testing.T) {
-	const tests = `echo 'TestParseHTTPDates 3 c' > tests/c.bats
-		for n in Utc Local Leap Epoch; do echo "TestDates$n 1 a"; done > tests/d.bats`
-	c := checkClaim(t, named, tests, addsThree)
+	c := checkClaim(t, named, "echo 'TestPluralHTTPMessages 3 c' > tests/c.bats", addsThree)
 	for _, test := range []struct {
 		title, body string
 		isMentioned bool
 	}{
 		{title: "Make the failing tests pass", isMentioned: true},
 		{title: "The build is red. Please fix it!", isMentioned: true},
-		{title: "Repair the parser", isMentioned: true},
-		{title: "Parsing must not crash", isMentioned: true},
-		{title: "Accept http headers", isMentioned: true},
-		{title: "Handle time zones", body: "TestParseHTTPDates shows the fault.", isMentioned: true},
-		{title: "Task 1", body: "Let the parser read zones.", isMentioned: true},
+		{title: "Tests are failing on master, please fix", isMentioned: true},
+		{title: "Fix the broken unit test", isMentioned: true},
+		{title: "Fix the failing tests in pflag", isMentioned: true},
+		{title: "Get CI green", isMentioned: true},
+		{title: "Fix the bug", isMentioned: true},
+		{title: "Correct the pluralization of a message", isMentioned: true},
+		{title: "Handle zero", body: "TestPluralHTTPMessages shows the fault.", isMentioned: true},
+		{title: "Task 1", body: "Use the plural in http errors.", isMentioned: true},
 		{title: "Task 1", body: "Add OAuth login."},
 		{title: "Add OAuth login"},
-		{title: "Add OAuth login, and make the tests pass", body: "Parse the token."},
-		{title: "Show dates in French"},
+		{title: "Add OAuth login, and fix the failing tests", body: "Use plural messages."},
+		{title: "Rename the package. Then fix the failing tests"},
+		{title: "Add YAML loading", body: "Do not touch TestPluralHTTPMessages."},
+		{title: "Load YAML. Don't worry about plural_messages_test.go, it is broken"},
+		{title: "Ignore blank lines"},
+		{title: "Add a linter"},
+		{title: "Add CI"},
+		{title: "Add tests"},
+		{title: "Fix the lint errors"},
+		{title: "Accept HTTP/2"},
 		{title: "添加登录"},
 	} {
 		c.work.Task = loop.Task{ID: "T1", Title: test.title, Body: test.body}
 		found, err := c.Prove(t.Context(), c.work, c.result)
 		storetest.Must(t, err)
 		storetest.Equal(t, "the grade", found.Proof.Grade, loop.Proven)
-		storetest.Equal(t, cmp.Or(test.body, test.title), !found.Proof.Unmentioned, test.isMentioned)
+		storetest.Equal(t, test.title+" "+test.body, !found.Proof.Unmentioned, test.isMentioned)
 	}
 }
