@@ -352,6 +352,8 @@ type Rollback struct {
 type Discard struct {
 	// Tasks lists the tasks whose work was removed with the branch.
 	Tasks []string `json:"tasks,omitempty"`
+	// Staying lists the tasks that were taken back only on the branch, so that the user's branch still has their work.
+	Staying []string `json:"staying,omitempty"`
 }
 
 // Note is a remark for the log and the report. It does not change the state.

@@ -34,6 +34,8 @@ type TaskWork struct {
 	Mixed []MixedLanding
 	// TakenBack holds each change that has landed and that a person has since taken back.
 	TakenBack []Span
+	// Revert is the latest commit that reverts the task. It is empty if the task's commit was taken out instead.
+	Revert string
 	// GatesBefore is the gates' result before the first change landed.
 	GatesBefore []GateResult
 	// Unlanded is the latest work that has not landed, or that was taken back. Its To may be a ref.
@@ -174,6 +176,9 @@ func (l *Ledger) settled(done Settlement) {
 		}
 	case DropTask, RedoTask:
 		l.takeBack(task)
+		if work := l.entry(task); done.Reverted && len(work.TakenBack) > 0 {
+			work.Revert = done.To
+		}
 	}
 	// If the last commit was taken out, the branch is at an older one, which may be the user's.
 	if done.To != done.From && done.To != done.Renamed(done.From) {

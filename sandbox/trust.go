@@ -154,7 +154,8 @@ func (t *trustStore) install(ctx context.Context) error {
 	}
 	anchors := bytes.NewReader(append(authority.PEM(), certificatesIn(printed)...))
 	asRoot := ""
-	if t.session.instance.HasRoot && t.session.sandbox.settings.Network != networkOpen && !t.isHosts("/etc/resolv.conf") {
+	usesProxy := t.session.sandbox.settings.Network != networkOpen
+	if t.session.instance.HasRoot && usesProxy && !t.isHosts("/etc/resolv.conf") {
 		asRoot = resolverScript
 	}
 	if t.private == "" {

@@ -21,6 +21,8 @@ type Leftovers struct {
 	Workspaces string `json:"workspaces,omitempty"`
 	// Unmerged lists the tasks whose work is only on those refs.
 	Unmerged []string `json:"unmerged,omitempty"`
+	// Staying lists the tasks that were taken back only on those refs. A branch of the user's still has their work.
+	Staying []string `json:"staying,omitempty"`
 	// Containers lists the containers of a sandboxed loop that hold no work.
 	Containers []string `json:"containers,omitempty"`
 	// Warnings says which containers stay, and why.
@@ -46,6 +48,10 @@ func (left Leftovers) Lines() []string {
 	}
 	if len(left.Unmerged) > 0 {
 		lines = append(lines, "with them, the only copy of the work on "+strings.Join(left.Unmerged, ", "))
+	}
+	if len(left.Staying) > 0 {
+		lines = append(lines, "with them, the commit that takes back "+strings.Join(left.Staying, ", ")+
+			", whose work then stays on your branch")
 	}
 	return lines
 }
@@ -80,7 +86,7 @@ func (l *Loop) Leftovers(ctx context.Context) (Leftovers, error) {
 	if s.Contract.Sandboxed && l.project.openContainers != nil {
 		left.Containers, left.Warnings = spareContainers(ctx, l)
 	}
-	left.Unmerged, err = onlyOnOwnBranch(ctx, l, git, left.Refs)
+	left.Unmerged, left.Staying, err = onlyOnOwnBranch(ctx, l, git, left.Refs)
 	return left, err
 }
 
@@ -152,37 +158,41 @@ func mayHoldUsersWork(s loop.State, ref repo.Ref) bool {
 	return slices.Contains([]string{"discarded", "staged", "stash", "commits", "rewritten", "rollback"}, kind)
 }
 
-// onlyOnOwnBranch lists the tasks whose work is on one of the refs, and on no branch of the user's.
-func onlyOnOwnBranch(ctx context.Context, l *Loop, git *repo.Repo, refs []repo.Ref) ([]string, error) {
+// onlyOnOwnBranch finds what one of the refs has, and no branch of the user's. That is the work of the unmerged tasks,
+// and the commits that take back the staying tasks.
+func onlyOnOwnBranch(
+	ctx context.Context, l *Loop, git *repo.Repo, refs []repo.Ref,
+) (unmerged, staying []string, err error) {
 	s, err := l.Status()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	isWorkBranch := func(ref repo.Ref) bool { return ref.Name == "refs/heads/"+s.WorkBranch() }
-	if s.Unmerged == "" && !slices.ContainsFunc(refs, isWorkBranch) || s.Discarded {
-		return nil, nil
+	// After the merge of a sandboxed loop, the user's branch has the work, though perhaps in other commits.
+	isMerged := s.Unmerged == "" && (s.Contract.KeepsOwnBranch() || !slices.ContainsFunc(refs, isWorkBranch))
+	if isMerged || s.Discarded {
+		return nil, nil, nil
 	}
 	ledger, err := loop.ReadLedger(l.Events())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	list, err := l.List(s)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	isKept := func(branch string) bool { return !loop.IsBranchOf(s.ID, branch) && branch != s.WorkBranch() }
-	var ids []string
+	isUsers := func(branch string) bool { return !loop.IsBranchOf(s.ID, branch) && branch != s.WorkBranch() }
+	userHas := func(commit string) bool { return slices.ContainsFunc(git.Branches().Containing(ctx, commit), isUsers) }
 	for _, task := range s.Tasks(list.Tasks) {
-		landed := ledger.Work(task.ID).Landed
-		if len(landed) > 0 && !slices.ContainsFunc(git.Branches().Containing(ctx, landed[0].To), isKept) {
-			ids = append(ids, task.ID)
+		work := ledger.Work(task.ID)
+		if len(work.Landed) > 0 && !userHas(work.Landed[0].To) {
+			unmerged = append(unmerged, task.ID)
+		}
+		if work.Revert != "" && userHas(work.TakenBack[0].To) && !userHas(work.Revert) {
+			staying = append(staying, task.ID)
 		}
 	}
-	if s.Unmerged == "" && s.Contract.KeepsOwnBranch() {
-		// The user's branch has the work, though in other commits.
-		return nil, nil
-	}
-	return ids, nil
+	return unmerged, staying, nil
 }
 
 // DiscardWork removes the branches, the workspaces, the spare containers and the refs of an ended loop, and returns
@@ -218,7 +228,7 @@ func discard(ctx context.Context, l *Loop, left Leftovers) error {
 	if len(left.Unmerged) > 0 || s.Status != loop.StatusCompleted {
 		end = loop.End{Status: loop.StatusStopped, Reason: "it was discarded"}
 	}
-	discarded := loop.Discard{Tasks: left.Unmerged}
+	discarded := loop.Discard{Tasks: left.Unmerged, Staying: left.Staying}
 	if _, err := l.Record(loop.Event{Discarded: &discarded}, loop.Event{Ended: &end}); err != nil {
 		return err
 	}

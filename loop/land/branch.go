@@ -139,7 +139,7 @@ func (b usersBranch) isBehind(ctx context.Context, head, tip string) (bool, erro
 	case b.git.History().Descends(ctx, head, tip):
 		return false, nil
 	}
-	return false, cannotFollow(b.name() + " has commits that the loop's work is not on top of")
+	return false, cannotFollow(b.name() + " has new commits that the loop's work does not include")
 }
 
 // moveCheckout takes the user's files, index and branch from one commit to a later one, unless that would overwrite

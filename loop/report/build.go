@@ -120,6 +120,9 @@ func (b *builder) add(e loop.Event) {
 			work := b.work(id, "")
 			work.Standing, work.Reason, work.Commit = Dropped, "you discarded the loop", ""
 		}
+		for _, id := range e.Discarded.Staying {
+			b.work(id, "").Reason = "its work is still on your branch, because you discarded the commit that reverts it"
+		}
 	case e.Added != nil:
 		for _, id := range e.Added {
 			b.added[id] = true

@@ -50,7 +50,7 @@ func (l *List) Reconcile(edited fs.FS, own string) Edit {
 	}
 	kept, err := newList(doc)
 	if err != nil {
-		d.addIllegal(l.origin.name, "left the list unusable: "+err.Error())
+		d.addIllegal(l.origin.name, "made the list unusable: "+err.Error())
 	}
 	return l.editFrom(d, kept)
 }
@@ -129,7 +129,7 @@ func (l *List) editFrom(d *difference, kept *List) Edit {
 func (l *List) rejectCopy(edited fs.FS, consulted []string, err error) Edit {
 	why := "replaced the list"
 	if err != nil {
-		why = "left the list unreadable: " + err.Error()
+		why = "made the list unreadable: " + err.Error()
 	}
 	var illegal []Illegal
 	for _, name := range l.Files.changedIn(edited) {
