@@ -26,23 +26,38 @@ type layout struct {
 	trustsModes bool
 }
 
-func (r *Repo) readLayout() (layout, error) {
-	ctx := context.Background()
+// readPaths returns a layout that has only the paths and the kind of object id.
+func (r *Repo) readPaths(ctx context.Context) (layout, error) {
 	out, err := r.git(ctx, "rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir",
 		"--git-path", "index", "--git-path", "hooks", "--show-object-format")
 	if err != nil {
 		return layout{}, err
 	}
 	lines := append(strings.Split(out, "\n"), "", "", "", "")
-	l := layout{gitDir: lines[0], common: lines[1], index: lines[2], hooks: lines[3], hash: lines[4]}
+	return layout{gitDir: lines[0], common: lines[1], index: lines[2], hooks: lines[3], hash: lines[4]}, nil
+}
 
+// readSettings returns a layout that lacks only the committer.
+func (r *Repo) readSettings(ctx context.Context) (layout, error) {
+	l, err := r.readPaths(ctx)
+	if err != nil {
+		return layout{}, err
+	}
 	l.config, err = r.readConfig(ctx)
 	if err != nil {
 		return layout{}, err
 	}
 	l.signsCommits = isOn(l.config, "commit.gpgsign", false)
 	l.trustsModes = isOn(l.config, "core.filemode", true)
+	return l, nil
+}
 
+func (r *Repo) readLayout() (layout, error) {
+	ctx := context.Background()
+	l, err := r.readSettings(ctx)
+	if err != nil {
+		return layout{}, err
+	}
 	ident, err := r.git(ctx, "var", "GIT_COMMITTER_IDENT")
 	l.committer, _, _ = strings.Cut(ident, " <")
 	if err != nil {

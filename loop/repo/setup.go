@@ -60,7 +60,7 @@ func (s Setup) HooksDir() string {
 
 // Save saves the repository's current set-up in the folder dir, and replaces whatever dir held before.
 func (s Setups) Save(ctx context.Context, dir string) (Setup, error) {
-	l, err := s.repo.readLayout()
+	l, err := s.repo.readSettings(ctx)
 	if err != nil {
 		return Setup{}, err
 	}
@@ -169,7 +169,7 @@ func listHooks(dir string) []filecopy.Item {
 
 // HookFiles lists the files and folders of the work tree that decide which checks a commit must pass.
 func (s Setups) HookFiles() []string {
-	l, err := s.repo.layout()
+	l, err := s.repo.readPaths(context.Background())
 	if err != nil || !HasCommitHook(l.hooks) {
 		return nil
 	}
