@@ -21,9 +21,12 @@ PARALLEL ?= 8
 # `make lint` runs go vet, so the tests need not. Go's cache of results is off, because hashing all the files that the
 # tests have touched takes longer than most packages' tests.
 TEST     := go test -vet=off -count=1
+# The tests make and delete very many small files, which is quicker in memory. That needs a /dev/shm with some room, in
+# which programs may run. The other targets test on the disk.
+IN_MEMORY = $(shell findmnt -fnb -o AVAIL,OPTIONS /dev/shm 2>/dev/null | awk '$$1 > 2e9 && $$2 !~ /noexec/ { print "TMPDIR=/dev/shm" }')
 
 test: ## needs only Go and git
-	$(TEST) -parallel $(PARALLEL) ./...
+	$(IN_MEMORY) $(TEST) -p 4 -parallel $(PARALLEL) ./...
 
 test-race:
 	CGO_ENABLED=1 $(TEST) -race -timeout 30m ./...
