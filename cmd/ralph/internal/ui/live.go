@@ -238,7 +238,9 @@ func (v *Live) showJudgement(j loop.Judgement, metric report.Metric) {
 	for _, result := range j.Gates {
 		v.showGate(result, "")
 	}
-	if j.Proof.Grade != "" {
+	if j.Proof.Unmentioned {
+		v.addOwn(lineDoubt, report.Capital(j.Proof.String()))
+	} else if j.Proof.Grade != "" {
 		v.addOwn(lineGood, report.Capital(j.Proof.String()))
 	}
 	doubts, rest := firstFew(j.Doubts)
