@@ -1,6 +1,9 @@
 package protect
 
-import "sync"
+import (
+	"slices"
+	"sync"
+)
 
 // cache remembers two values by their checksums. Two are needed because, while a task lands, some workers ask for the
 // old list and others for the new list.
@@ -42,6 +45,15 @@ func (c *cache[T]) find(sum string) *cacheEntry[T] {
 		}
 	}
 	return nil
+}
+
+// trim forgets the value that was not set last, unless its checksum is among the needed ones.
+func (c *cache[T]) trim(needed []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.other != nil && !slices.Contains(needed, c.other.sum) {
+		c.other = nil
+	}
 }
 
 func (c *cache[T]) set(sum string, value T) {

@@ -51,7 +51,7 @@ func readOrRetry[T any](t *Trusted, s loop.State, read func(loop.State) (T, erro
 	}
 }
 
-// List returns the trusted copy of the task list, which is empty if the loop has none. If other workers have long since
+// List returns the trusted copy of the task list, which is empty if the loop has none. If other workers have since
 // replaced the list that s names, List returns the latest list, because parsing an old one takes much time and memory.
 func (t *Trusted) List(s loop.State) (*tasks.List, error) {
 	if !t.list.has(s.Pins.List) {
@@ -194,6 +194,7 @@ func (t *Trusted) Record(events ...loop.Event) error {
 	if err != nil {
 		return err
 	}
+	t.list.trim(s.NeededPins())
 	t.mu.Lock()
 	needed := slices.AppendSeq(s.NeededPins(), maps.Values(t.given))
 	t.mu.Unlock()
