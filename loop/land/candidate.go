@@ -3,6 +3,7 @@ package land
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"ralph/loop"
 	"ralph/loop/folder"
@@ -62,6 +63,13 @@ func (b Builder) Candidate(ctx context.Context, base, work loop.Checkpoint) (Can
 	if err != nil {
 		return c, err
 	}
+	commitWhole := sync.OnceValues(func() (string, error) { return b.commit(ctx, work.Head, work.Tree) })
+	// Work on a clean tree is nearly always committed whole, so that commit is made while git compares the trees.
+	if base.Tree == base.Head {
+		var early sync.WaitGroup
+		early.Go(func() { _, _ = commitWhole() })
+		defer early.Wait()
+	}
 	touched, err := b.git.Diff(ctx, base.Tree, work.Tree)
 	if err != nil {
 		return c, err
@@ -94,15 +102,21 @@ func (b Builder) Candidate(ctx context.Context, base, work loop.Checkpoint) (Can
 	if len(own) == 0 {
 		return c, nil
 	}
-	tree := work.Tree
-	if len(c.users) > 0 {
-		if tree, err = b.git.Trees().Apply(ctx, work.Head, own); err != nil {
-			return c, err
-		}
+	if len(c.users) == 0 {
+		c.Commit, err = commitWhole()
+		return c, err
 	}
-	alone := loop.Checkpoint{Head: work.Head, Tree: tree}
-	c.Commit, err = b.git.Commits().FromCheckpoint(ctx, alone, "wip: the work that is being checked")
+	tree, err := b.git.Trees().Apply(ctx, work.Head, own)
+	if err != nil {
+		return c, err
+	}
+	c.Commit, err = b.commit(ctx, work.Head, tree)
 	return c, err
+}
+
+func (b Builder) commit(ctx context.Context, parent, tree string) (string, error) {
+	work := loop.Checkpoint{Head: parent, Tree: tree}
+	return b.git.Commits().FromCheckpoint(ctx, work, "wip: the work that is being checked")
 }
 
 // privateAmong returns the private files among some changes to the commit parent. They occur only in place, where the
