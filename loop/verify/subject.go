@@ -48,14 +48,17 @@ func pattern(text string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
 }
 
-const checkWords = `(?:tests?|specs?|suite|checks?|gates?|build|ci)`
+const (
+	checkWords = `(?:tests?|specs?|suite|checks?|gates?|build|ci)`
+	// inSentence matches a text up to the first full stop that is not inside a name.
+	inSentence = `(?:[^.\n]|\.\S)*`
+)
 
 var (
 	// warning matches a sentence that tells the agent to leave something alone.
-	warning = pattern(`(?i)(?:[^.\n]|\.\S)*\b(?:do not|don.?t|never mind|no need|ignore|unrelated|leave|except|already)\b` +
-		`(?:[^.\n]|\.\S)*`)
-	// firstSentence matches a text up to the first full stop that is not inside a name.
-	firstSentence = pattern(`^(?:[^.\n]|\.\S)*`)
+	warning = pattern(`(?i)` + inSentence +
+		`\b(?:do not|don.?t|never mind|no need|ignore|unrelated|leave|except|already)\b` + inSentence)
+	firstSentence = pattern(`^` + inSentence)
 	newWork       = pattern(`(?i)\b(?:add|create|write|implement|support|set up)\b`)
 	anyCheck      = pattern(`(?i)\b` + checkWords + `\b`)
 	redChecks     = pattern(`(?i)\b(?:failing|broken|red|fix|repair)(?: the| all)*(?: \w+)? ` + checkWords + `\b|\b` +
