@@ -74,7 +74,7 @@ func sandboxLoops(t *testing.T, bin string) {
 	runSandboxedLoops(t, "loops", true, func(env *testscript.Env) error {
 		const named = `docker ps -q --filter "label=ralph.project=$WORK/p" --filter "name=-$1\$"`
 		err := writePrograms(env, map[string]string{
-			"boxes":     `docker ps -aq --filter "label=ralph.project=$WORK/p"`,
+			"boxes":     `docker ps -a --format "{{.Names}}" --filter "label=ralph.project=$WORK/p"`,
 			"inside":    `box=$(` + named + `) && shift && exec docker exec -w /workspaces/p "$box" "$@"`,
 			"killbox":   `docker kill $(` + named + `)`,
 			"dropboxes": `ralph sandbox clean`,
