@@ -12,7 +12,7 @@
 #                           tests that pull from loopback or install packages
 #   RALPH_TEST_UNSHARED     is a folder that the first engine cannot see
 #
-# Images and layers are kept in ${RALPH_TEST_CACHE:-~/.cache/ralph-test}.
+# The test images are kept in ${RALPH_TEST_CACHE:-~/.cache/ralph-test}.
 set -eu
 [ $# -gt 0 ] || { echo "usage: $0 COMMAND..." >&2; exit 2; }
 
@@ -28,6 +28,8 @@ stop() {
 		[ -f "$file" ] || continue
 		engine=unix://${file%.pid}.sock
 		docker -H "$engine" ps -aq | xargs -r docker -H "$engine" rm -f >/dev/null || true
+		# Each run builds many layers with that day's ralph in them, which no later run can use.
+		docker -H "$engine" system prune -f >/dev/null || true
 		$sudo kill "$(cat "$file")" || true
 	done
 	wait
