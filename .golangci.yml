@@ -33,7 +33,7 @@ linters:
         loop-is-pure:
           files: ["${base-path}/loop/*.go", "!$test"]
           list-mode: strict
-          allow: [cmp, errors, fmt, hash/fnv, iter, path$, regexp, slices, strconv, strings, sync$, time, unicode]
+          allow: [cmp, errors, fmt, hash/fnv, iter, path$, ralph/loop/lazy, regexp, slices, strconv, strings, sync$, time, unicode]
         below-control:
           files: ["${base-path}/loop/**", "!${base-path}/loop/control/**", "!${base-path}/loop/runner/**", "!$test", "!**/*test/**"]
           deny:

@@ -2,11 +2,11 @@ package loop
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
+
+	"ralph/loop/lazy"
 )
 
 // maxRejections is how many rejections by the critic set a task aside.
@@ -68,10 +68,8 @@ const (
 )
 
 // criterionLine matches "2. NOT MET: evidence", with any Markdown around its parts.
-var criterionLine = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[-*_# ]*(?i:criterion )?(\d{1,3})[.):][*_ ]*` +
-		`(MET|NOT MET|UNMET)\b[*_]*[:.\s–—-]*[*_]*(.*)`)
-})
+var criterionLine = lazy.Regexp(`^[-*_# ]*(?i:criterion )?(\d{1,3})[.):][*_ ]*` +
+	`(MET|NOT MET|UNMET)\b[*_]*[:.\s–—-]*[*_]*(.*)`)
 
 // ReadCritique reads a critic's final message. The prompt has numbered the task's criteria from 1. The claim is
 // approved only if the critic clearly says so and finds no criterion unmet.

@@ -3,10 +3,10 @@ package loop
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
-	"sync"
 	"time"
+
+	"ralph/loop/lazy"
 )
 
 // This file decides whose fault a failure is. A task fails only for what its agent could have repaired. A failure is
@@ -42,12 +42,15 @@ func (r Refusal) Cause() string {
 
 // missingProgram matches the messages of the shells, env and the pre-commit tool about a program that is not on the
 // PATH.
-var missingProgram = sync.OnceValue(func() *regexp.Regexp {
-	const name = `([\w.+-]+)`
-	return regexp.MustCompile(`(?m)^\S+: (?:line )?\d+: (?:exec: )?` + name + `: (?:command )?not found$` +
-		`|^\S+: ` + name + `: command not found$|: command not found: ` + name + `$` +
-		`|env: ['‘]?` + name + `['’]?: No such file|^Executable .` + name + `. not found`)
-})
+var missingProgram = lazy.Regexp(
+	`(?m)^\S+: (?:line )?\d+: (?:exec: )?`+programName+`: (?:command )?not found$`,
+	`^\S+: `+programName+`: command not found$`,
+	`: command not found: `+programName+`$`,
+	`env: ['‘]?`+programName+`['’]?: No such file`,
+	`^Executable .`+programName+`. not found`,
+)
+
+const programName = `([\w.+-]+)`
 
 // MissingProgram returns the program that a command's output reports as not found, and the line that reports it.
 func MissingProgram(output string) (name, line string) {

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"hash/fnv"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
+
+	"ralph/loop/lazy"
 )
 
 const (
@@ -214,10 +214,8 @@ func (job Job) streakWith(j Judgement) int {
 
 // volatile matches the parts of an output that differ between two runs with the same failure, such as times, addresses
 // and temporary names.
-var volatile = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\d[\d.]* ?[nµum]?s\b|\d+:\d\d:\d\d[\d.]*|0x[0-9a-f]+|\d{5,}|\d+\.\d+` +
-		`|/tmp/\S+|/var/folders/\S+`)
-})
+var volatile = lazy.Regexp(`\d[\d.]* ?[nµum]?s\b|\d+:\d\d:\d\d[\d.]*|0x[0-9a-f]+|\d{5,}|\d+\.\d+` +
+	`|/tmp/\S+|/var/folders/\S+`)
 
 func signature(detail string) string { return checksum(volatile().ReplaceAll([]byte(detail), nil)) }
 

@@ -1,24 +1,20 @@
 package loop
 
 import (
-	"regexp"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
+
+	"ralph/loop/lazy"
 )
 
 const maxSubject = 72
 
-var conventional = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(\([^()]+\))?!?: \S`)
-})
+var conventional = lazy.Regexp(`^(build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(\([^()]+\))?!?: \S`)
 
 // closing matches a keyword with which GitHub closes an issue, and the start of the reference that follows it.
-var closing = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)((?:\b|_)(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)[*_\x60:]*)\s*` +
-		`([*_\[(\x60]*(?:(?:[\w.-]+/[\w.-]+)?#|GH-|https?://\S+/(?:issues|pull)/)\d)`)
-})
+var closing = lazy.Regexp(`(?i)((?:\b|_)(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)[*_\x60:]*)\s*` +
+	`([*_\[(\x60]*(?:(?:[\w.-]+/[\w.-]+)?#|GH-|https?://\S+/(?:issues|pull)/)\d)`)
 
 // ClosingNothing returns an agent's text in a form with which no commit or pull request closes an issue:
 // "Fixes #7" becomes "Fixes issue #7".

@@ -4,33 +4,28 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"ralph/loop/lazy"
 )
 
 // The last good commit cannot show that a package registry is down, because its dependencies are installed already. So
 // that fault of the machine's is read from the installer's output.
 
 // noAnswer matches the words of package managers for a host that cannot be reached, or that is out of service.
-var noAnswer = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)\b(?:` + strings.Join([]string{
-		`E(?:CONNREFUSED|CONNRESET|NOTFOUND|AI_AGAIN|TIMEDOUT|SOCKETTIMEDOUT|NETUNREACH|HOSTUNREACH)`,
-		`ERR_SOCKET_TIMEOUT|socket hang up|connection ?(?:refused|reset|timed out)|read timed out`,
-		`(?:i/o|handshake) timeout|(?:could not|couldn't|failed to) (?:connect|(?:resolve|reach) host)`,
-		`failure in name resolution|name or service not known|no such host|dns error`,
-		`network is unreachable|no route to host|failed to establish a new connection|all attempts to connect`,
-		`(?:E|ERR_PNPM_FETCH_)50[0234]|bad gateway|service unavailable|gateway time-?out|too many 50[0234]`,
-	}, "|") + `)\b`)
-})
+var noAnswer = lazy.Regexp(`(?i)\b(?:` + strings.Join([]string{
+	`E(?:CONNREFUSED|CONNRESET|NOTFOUND|AI_AGAIN|TIMEDOUT|SOCKETTIMEDOUT|NETUNREACH|HOSTUNREACH)`,
+	`ERR_SOCKET_TIMEOUT|socket hang up|connection ?(?:refused|reset|timed out)|read timed out`,
+	`(?:i/o|handshake) timeout|(?:could not|couldn't|failed to) (?:connect|(?:resolve|reach) host)`,
+	`failure in name resolution|name or service not known|no such host|dns error`,
+	`network is unreachable|no route to host|failed to establish a new connection|all attempts to connect`,
+	`(?:E|ERR_PNPM_FETCH_)50[0234]|bad gateway|service unavailable|gateway time-?out|too many 50[0234]`,
+}, "|") + `)\b`)
 
 // noSuchPackage matches the words of package managers for a name or a version that does not exist.
-var noSuchPackage = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)\b(?:E404|ETARGET|ERR_PNPM_FETCH_404|404 Not Found|unrecognized import path)\b`)
-})
+var noSuchPackage = lazy.Regexp(`(?i)\b(?:E404|ETARGET|ERR_PNPM_FETCH_404|404 Not Found|unrecognized import path)\b`)
 
 // webAddress matches the start of a URL, or of git's short address for SSH. Its group is the host, with any port.
-var webAddress = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:://(?:[^\s/@"']*@)?|\bgit@)([\w.-]*\w(?::\d+)?)`)
-})
+var webAddress = lazy.Regexp(`(?:://(?:[^\s/@"']*@)?|\bgit@)([\w.-]*\w(?::\d+)?)`)
 
 // HostsIn returns the host of each address in a text, with its port if the address has one.
 func HostsIn(text string) []string {

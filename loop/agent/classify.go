@@ -3,19 +3,16 @@ package agent
 import (
 	"cmp"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"ralph/loop"
+	"ralph/loop/lazy"
 )
 
 // statusPattern finds an HTTP error status in an error message that is in lower case.
-var statusPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:^|status(?: ?code)?\W{1,3}|http |error: |login[^(\n]*\(|failed: )([45]\d\d)\b`)
-})
+var statusPattern = lazy.Regexp(`(?:^|status(?: ?code)?\W{1,3}|http |error: |login[^(\n]*\(|failed: )([45]\d\d)\b`)
 
 // classifier turns the error messages of one backend into endings.
 type classifier struct {

@@ -3,12 +3,11 @@ package agent
 import (
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"ralph/loop"
+	"ralph/loop/lazy"
 	"ralph/loop/proc"
 )
 
@@ -54,6 +53,4 @@ func (l *launch) flagsToAllow(b Backend, d Denial) string {
 
 // commandName matches the start of a shell command: the program with any subcommand, as in "docker compose", or with
 // the script that it runs, as in "npm run deploy".
-var commandName = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[\w./+-]+(?: run)?(?: [a-z][a-z:-]*)?(?: |$)`)
-})
+var commandName = lazy.Regexp(`^[\w./+-]+(?: run)?(?: [a-z][a-z:-]*)?(?: |$)`)

@@ -3,15 +3,13 @@ package agent
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
-	"sync"
+
+	"ralph/loop/lazy"
 )
 
 // mentionedPath matches the path that follows an @ in a prompt, with or without quotes.
-var mentionedPath = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?:"[^"\n]+"|[^\s,;!?()\[\]{}#]+)`)
-})
+var mentionedPath = lazy.Regexp(`^(?:"[^"\n]+"|[^\s,;!?()\[\]{}#]+)`)
 
 // escapeMentions puts a backslash before each @path in the prompt that names an existing file. Some CLIs would
 // otherwise replace the mention with the file's content. Relative paths start at dir.

@@ -2,28 +2,24 @@ package agent
 
 import (
 	"cmp"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
+
+	"ralph/loop/lazy"
 )
 
 var (
 	// resetClock matches a time of day with an optional date and zone, as in "resets 9:29am (UTC)" and
 	// "try again at Jan 5th, 2027 3:54 PM".
-	resetClock = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(?:resets?|try again)(?: at| on)? ` +
-			`(?:([a-z]{3})[a-z]* (\d\d?)(?:st|nd|rd|th)?,?(?: (\d{4}),?)?(?: at)? )?` +
-			`(\d\d?)(?::(\d\d))? ?([ap]m)(?: \(([\w/+-]+)\))?`)
-	})
+	resetClock = lazy.Regexp(`(?i)(?:resets?|try again)(?: at| on)? ` +
+		`(?:([a-z]{3})[a-z]* (\d\d?)(?:st|nd|rd|th)?,?(?: (\d{4}),?)?(?: at)? )?` +
+		`(\d\d?)(?::(\d\d))? ?([ap]m)(?: \(([\w/+-]+)\))?`)
 	// resetDelay matches a waiting time, as in "retry in 41.5s" and "try again in 2 hours 5 minutes".
-	resetDelay = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(?:resets?|try again|retry|retrying) (?:in|after) ` +
-			`((?:[\d.]+ ?[a-z]+,? ?(?:and )?)+)`)
-	})
+	resetDelay = lazy.Regexp(`(?i)(?:resets?|try again|retry|retrying) (?:in|after) ` +
+		`((?:[\d.]+ ?[a-z]+,? ?(?:and )?)+)`)
 	// delayPart matches one number of a waiting time, with the start of its unit.
-	delayPart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`([\d.]+) ?(ms|milli|[dhms])`) })
+	delayPart = lazy.Regexp(`([\d.]+) ?(ms|milli|[dhms])`)
 )
 
 // resetTime returns the time at which a rate limit ends, as the limit's notice states it. A time with no zone is taken

@@ -7,12 +7,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/tidwall/gjson"
 	"golang.org/x/mod/modfile"
 
+	"ralph/loop/lazy"
 	"ralph/loop/repo"
 )
 
@@ -128,8 +128,8 @@ func tomlPackages(content []byte) []string {
 }
 
 var (
-	gemLine         = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^\s*gem\s+['"]([^'"]+)`) })
-	requirementLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^\s*(\w[\w.-]*)`) })
+	gemLine         = lazy.Regexp(`(?m)^\s*gem\s+['"]([^'"]+)`)
+	requirementLine = lazy.Regexp(`(?m)^\s*(\w[\w.-]*)`)
 )
 
 func firstGroups(pattern *regexp.Regexp, text string) []string {

@@ -1,9 +1,9 @@
 package config
 
 import (
-	"regexp"
 	"strings"
-	"sync"
+
+	"ralph/loop/lazy"
 )
 
 // copilotFile holds the MCP servers of copilot-ralph-mode.
@@ -24,7 +24,7 @@ func (d *draft) readCopilotServers(data []byte) error {
 	})
 }
 
-var bareVariable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^COPILOT_MCP_\w+$`) })
+var bareVariable = lazy.Regexp(`^COPILOT_MCP_\w+$`)
 
 // respellServer converts the entry of one server to ralph's format. It leaves malformed parts for the decoder to
 // report.

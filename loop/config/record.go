@@ -2,13 +2,12 @@ package config
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"ralph/loop"
+	"ralph/loop/lazy"
 )
 
 const defaultStartWait = time.Minute
@@ -145,9 +144,7 @@ func mcpServer(n *node) (MCPServer, error) {
 	return m, err
 }
 
-var variableReference = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\$(\$|[A-Za-z_]\w*|\{[A-Za-z_]\w*(:-[^}]*)?\})`)
-})
+var variableReference = lazy.Regexp(`\$(\$|[A-Za-z_]\w*|\{[A-Za-z_]\w*(:-[^}]*)?\})`)
 
 // expand fills in the variables in text. $$ stands for a dollar sign. A shell's own parameters, such as $0 and $@, are
 // left alone.

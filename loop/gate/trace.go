@@ -3,14 +3,13 @@ package gate
 import (
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
 
 	"ralph/loop"
+	"ralph/loop/lazy"
 )
 
 // traceScript traces the commands in a shell script. Paths in the script may start at the project's root or, as in
@@ -22,9 +21,7 @@ func (t *tracer) traceScript(script string) {
 }
 
 // folderExpansion matches a shell expansion that is followed by a slash, and so probably stands for a folder.
-var folderExpansion = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:\$\(dirname [^()]*\)|\$\{[^{}]*\}|\$\w+)("?)/`)
-})
+var folderExpansion = lazy.Regexp(`(?:\$\(dirname [^()]*\)|\$\{[^{}]*\}|\$\w+)("?)/`)
 
 // maxTraced limits how many pieces of shell text one tracer parses.
 const maxTraced = 2000

@@ -8,14 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"regexp"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"ralph/loop"
+	"ralph/loop/lazy"
 	"ralph/loop/proc"
 )
 
@@ -68,10 +67,8 @@ func (c Client) run(ctx context.Context, stdin string, args ...string) (string, 
 }
 
 // outageWords matches the messages that gh and Go's network code print for a temporary failure.
-var outageWords = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`HTTP 5\d\d|error connecting to|dial tcp|connection reset|[tT]imeout|\bEOF\b|` +
-		`unexpected end of JSON|Something went wrong while executing your query`)
-})
+var outageWords = lazy.Regexp(`HTTP 5\d\d|error connecting to|dial tcp|connection reset|[tT]imeout|\bEOF\b|` +
+	`unexpected end of JSON|Something went wrong while executing your query`)
 
 // failure turns the exit code and the message of a failed gh into an error.
 func failure(code int, message string) error {

@@ -5,9 +5,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"ralph/loop"
+	"ralph/loop/lazy"
 )
 
 // Public describes a loop's work for readers on GitHub. They cannot use local paths or ralph's commands, and some text
@@ -42,7 +42,7 @@ func anyFolder(dirs []string) string {
 }
 
 // mention matches the sign that would notify a person or a team, or call a bot. An e-mail address has none.
-var mention = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(^|[^A-Za-z0-9])@([A-Za-z0-9])`) })
+var mention = lazy.Regexp(`(^|[^A-Za-z0-9])@([A-Za-z0-9])`)
 
 // Quiet returns words as one line that has no local path, mentions nobody and closes no issue. It breaks a mention with
 // a zero-width space after the @.

@@ -6,13 +6,14 @@ import (
 	"slices"
 	"strings"
 
+	"ralph/loop/lazy"
 	"ralph/loop/testrun"
 	"ralph/loop/textfile"
 )
 
 // rustTest matches a Rust test's attributes and the start of its function. Group 1 is the test's indentation, and
 // group 2 is its name.
-var rustTest = pattern(`(?m)^([ \t]*)(?:#\[[^\]]*\]\s*)*#\[(?:\w+::)?(?:test|rstest|test_case)\b[^\]]*\]\s*` +
+var rustTest = lazy.Regexp(`(?m)^([ \t]*)(?:#\[[^\]]*\]\s*)*#\[(?:\w+::)?(?:test|rstest|test_case)\b[^\]]*\]\s*` +
 	`(?:#\[[^\]]*\]\s*)*(?:pub )?(?:async )?fn (\w+)`)
 
 // hasInlineTests reports whether a file is Rust product code, which may have its tests in the same file.

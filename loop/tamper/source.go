@@ -7,26 +7,23 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"ralph/loop"
+	"ralph/loop/lazy"
 	"ralph/loop/testrun"
 	"ralph/loop/textfile"
 )
 
-// pattern returns a regular expression that matches any of the choices, and is compiled on first use.
-func pattern(choices ...string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(strings.Join(choices, "|")) })
-}
-
 var (
 	// assertion matches a line that can make a test fail.
-	assertion = pattern(`\b(?:t|tb|tt)\.(?:Error|Fatal|Fail)\w*\(`, `\b(?:assert|refute)\w*[ .(!]`, `\brequire\.[A-Z]`,
-		`\b[eE]xpect(?:\.soft)?\(`, `\.should\b`, `\bpytest\.(?:raises|warns)\(`, `\b(?:check|want|must)\w*\(t\b`)
+	assertion = lazy.Regexp(
+		`\b(?:t|tb|tt)\.(?:Error|Fatal|Fail)\w*\(`, `\b(?:assert|refute)\w*[ .(!]`, `\brequire\.[A-Z]`,
+		`\b[eE]xpect(?:\.soft)?\(`, `\.should\b`, `\bpytest\.(?:raises|warns)\(`, `\b(?:check|want|must)\w*\(t\b`,
+	)
 
 	// aboutRunner matches product code that asks whether it is being tested, prints what a test runner would print,
 	// replaces a runner's assertions, or names the files that hold the expected results.
-	aboutRunner = pattern(
+	aboutRunner = lazy.Regexp(
 		`testing\.Testing\(\)|"test\.v"|cfg!\(test\)|cfg\(not\(test\)\)`,
 		`NODE_TEST_CONTEXT|JEST_WORKER_ID|env\.VITEST|PYTEST_CURRENT_TEST|['"](?:pytest|unittest)['"] in sys\.modules`,
 		`--- PASS: |PASSED \S+::|\d passed in \d|# pass \d|\d passing \(|test result: ok`,
@@ -35,7 +32,7 @@ var (
 	)
 
 	// loadTimeEffect matches code that runs when a test file is loaded, and so can affect tests in other files.
-	loadTimeEffect = pattern(
+	loadTimeEffect = lazy.Regexp(
 		`(?m)^func (?:init|TestMain)\(|^var _ = `,
 		`(?m)^[\w.()'"/]+(?:\.\w+|\[.*\]) *= |^setattr\(`,
 		`(?m)^(?:before|beforeEach|sinon\.\w+|Object\.(?:assign|defineProperty))\(|^[\w.]*patch.*\.start\(\)`,

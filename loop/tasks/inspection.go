@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"ralph/loop"
+	"ralph/loop/lazy"
 )
 
 func isCheckLabel(name string) bool {
@@ -31,7 +32,7 @@ func (it *item) addInspections(checks []loop.Inspection) {
 }
 
 // cannotRun matches a command that contains a placeholder, never ends, or publishes something.
-var cannotRun = pattern(`(^|[\s=/:])(<[\w-][\w -]*>|\{\{?[A-Za-z_-]+\}\}?|\[[A-Za-z_-]+\])(\s|$|[/.])` +
+var cannotRun = lazy.Regexp(`(^|[\s=/:])(<[\w-][\w -]*>|\{\{?[A-Za-z_-]+\}\}?|\[[A-Za-z_-]+\])(\s|$|[/.])` +
 	`|\s\.\.\.(\s|$)|\\$|…|path/to/|YOUR_|--watch(\s|$)|runserver|http\.server` +
 	`|(?m)^(npm|pnpm|yarn|bun|make|just)( run)? (dev|start|serve|watch|preview|deploy|publish|release)(\s|$)`)
 

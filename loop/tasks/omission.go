@@ -6,6 +6,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"ralph/loop"
+	"ralph/loop/lazy"
 )
 
 // An Omission is something in a list that a loop will not work on.
@@ -38,7 +39,7 @@ func omissionsOf(doc *document) []Omission {
 
 // taskLookalike matches a line that looks like open work but is not a checkbox. That is a box with no list marker, a
 // box that is escaped, bold, drawn or in a table, or a word such as TODO in place of a box.
-var taskLookalike = pattern(`^[*_>\s-]*(` +
+var taskLookalike = lazy.Regexp(`^[*_>\s-]*(` +
 	`(\\?\[ ?\\?\]|\( \)|［[ 　]?］|\[(?i:o|to ?do|wip|open|pending|doing|in.?progress|blocked)\])[*_:]*\s+\S` +
 	`|[☐□⬜🔲]|TODO:|\|(.*\|)?\s*(- )?(\[ \]|[☐□⬜🔲]))`)
 
@@ -71,7 +72,7 @@ func (o *outline) noteOutside(l *line) {
 	}
 }
 
-var phaseName = pattern(`(?i)^phase \d+(\.\d+)*`)
+var phaseName = lazy.Regexp(`(?i)^phase \d+(\.\d+)*`)
 
 // noteUnlistedPhases records an omission for each phase that a roadmap describes but does not have in its checklist.
 func (o *outline) noteUnlistedPhases() {

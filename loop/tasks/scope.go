@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"ralph/loop"
+	"ralph/loop/lazy"
 )
 
 // A scope collects a task's "ONLY modify" and "DO NOT touch" lines. ralph refuses a claim that breaks such a line
@@ -29,7 +30,7 @@ const (
 
 // scopeLabel matches the start of a sentence about scope. Group 1 matches "ONLY modify" and its variants, group 2
 // matches "DO NOT touch", and group 3 matches labels such as "Create:".
-var scopeLabel = pattern(`(?i)^[^\pL\pN` + "`" + `]*(?:(?:scope|important|constraints?)[*_]*:[*_ ]*)?` +
+var scopeLabel = lazy.Regexp(`(?i)^[^\pL\pN` + "`" + `]*(?:(?:scope|important|constraints?)[*_]*:[*_ ]*)?` +
 	`(?:you )?(?:must |may |should |can )?(?:` +
 	`(only` + wordGap + toEdit + `|` + toEdit + wordGap + `only)|` +
 	`((?:do` + wordGap + `not|don['’]?t|never|must` + wordGap + `not|files` + wordGap + `not` + wordGap + `to)` +
@@ -120,8 +121,8 @@ func distinct(names []string) []string {
 
 var (
 	// harmlessRemark matches a remark after a path, such as "(new)", that does not change which files are meant.
-	harmlessRemark = pattern(`(?i)\((new|new file|create|modify|edit|existing|generated|read.?only)\)`)
-	codeOrWord     = pattern("`[^`]*`|[^\\s,;`]+")
+	harmlessRemark = lazy.Regexp(`(?i)\((new|new file|create|modify|edit|existing|generated|read.?only)\)`)
+	codeOrWord     = lazy.Regexp("`[^`]*`|[^\\s,;`]+")
 )
 
 // plainPaths returns the paths in text, and reports whether the text has nothing else but filler words.

@@ -3,6 +3,8 @@ package tasks
 import (
 	"slices"
 	"strings"
+
+	"ralph/loop/lazy"
 )
 
 // A topic is what a heading says about the checkboxes below it.
@@ -17,13 +19,13 @@ const (
 
 // Each pattern must match a whole heading, so that "Search criteria" and "Order details" are ordinary headings.
 var (
-	listHeading = pattern(
+	listHeading = lazy.Regexp(
 		`^(implementation |development )?(tasks|task list|task breakdown|phases|to ?do)( (and )?sub ?tasks)?$`)
-	criteriaHeading = pattern(
+	criteriaHeading = lazy.Regexp(
 		`^((acceptance|success|exit|completion|done|quality|validation|verification) )?criteria$` +
 			`|^(definition of (done|ready)|done when|quality gates?)( checklist)?$` +
 			`|^(validation|verification|acceptance|quality|review) checklist$`)
-	referenceHeading = pattern(
+	referenceHeading = lazy.Regexp(
 		`^((phase|task|implementation|technical) )?details$|^((product|future) )?backlog$|^icebox$`)
 )
 

@@ -1,20 +1,13 @@
 package tasks
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 
 	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/text/unicode/norm"
 )
-
-// pattern returns a regular expression that is compiled on first use. Compiling at start-up would slow every hook call.
-func pattern(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
-}
 
 // normalize converts full-width letters and separately stored accents to their usual form, so that texts compare equal.
 func normalize(text string) string { return norm.NFKC.String(text) }

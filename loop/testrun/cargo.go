@@ -3,12 +3,14 @@ package testrun
 import (
 	"path"
 	"strings"
+
+	"ralph/loop/lazy"
 )
 
 // Cargo is cargo test.
 const Cargo Runner = "cargo"
 
-var docTestLine = pattern(` \(line \d+\)`)
+var docTestLine = lazy.Regexp(` \(line \d+\)`)
 
 // A cargoParser reads cargo test, which runs one test binary after another and stops at the first that fails.
 type cargoParser struct {

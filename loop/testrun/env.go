@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"ralph/loop/lazy"
 )
 
 const (
@@ -17,17 +19,17 @@ const (
 )
 
 var (
-	goTestCall = pattern(`(?m)(?:\bgo|\$[({]?GO\w*[)}]?) +test\b.*`)
-	pytestCall = pattern(`(?m)(?:^|[\s/@;&(])py\.?test(?:-3)?(?:$|[ \t].*|;)`)
+	goTestCall = lazy.Regexp(`(?m)(?:\bgo|\$[({]?GO\w*[)}]?) +test\b.*`)
+	pytestCall = lazy.Regexp(`(?m)(?:^|[\s/@;&(])py\.?test(?:-3)?(?:$|[ \t].*|;)`)
 	// goOutputFlag matches the flags with which the user has already changed what go test prints.
-	goOutputFlag = pattern(`(?:^|\s)--?(?:test\.)?(?:v|json|bench|fuzz)(?:$|[\s=])`)
+	goOutputFlag = lazy.Regexp(`(?:^|\s)--?(?:test\.)?(?:v|json|bench|fuzz)(?:$|[\s=])`)
 	// pytestReportFlag matches pytest's -r. Its group holds the letters for the outcomes that the summary lists.
-	pytestReportFlag = pattern(`(?:^|\s)-[qvxsl]*r ?([a-zA-Z]+)`)
+	pytestReportFlag = lazy.Regexp(`(?:^|\s)-[qvxsl]*r ?([a-zA-Z]+)`)
 
-	substitution = pattern("\\$\\(([^()]*)\\)|`([^`]*)`")
-	commandEnd   = pattern(`&&|\|\||[;\n]`)
+	substitution = lazy.Regexp("\\$\\(([^()]*)\\)|`([^`]*)`")
+	commandEnd   = lazy.Regexp(`&&|\|\||[;\n]`)
 	// runsTests matches a command that is a test runner or may start one, and the end of a group of shell commands.
-	runsTests = pattern(`\bgo +test\b|\bpy\.?test\b|\b(?:g?make|npm|pnpm|yarn|sh|bash|exec)\b|\.sh\b|` +
+	runsTests = lazy.Regexp(`\bgo +test\b|\bpy\.?test\b|\b(?:g?make|npm|pnpm|yarn|sh|bash|exec)\b|\.sh\b|` +
 		`^[\s@-]*(?:\./|"?\$|(?:done|fi|esac)\b)|[)}]\s*$`)
 )
 

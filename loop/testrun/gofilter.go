@@ -5,16 +5,18 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"ralph/loop/lazy"
 )
 
 // maxFilter limits the length of the -run pattern, which has to fit into an environment variable.
 const maxFilter = 16 << 10
 
 var (
-	goTestFunc = pattern(`(?m)^func +((?:Test|Example|Fuzz)[\pL\pN_]*) *\(`)
+	goTestFunc = lazy.Regexp(`(?m)^func +((?:Test|Example|Fuzz)[\pL\pN_]*) *\(`)
 	// goIndirectTests matches code that takes effect in the tests of other files, as testify's suites and Ginkgo do.
-	goIndirectTests = pattern(`(?m)^func +\([^)]*\) *Test|^func +(?:init|TestMain)\(|^var +_ += `)
-	goRunFlag       = pattern(`(?:^|\s)--?(?:test\.)?run[\s=]`)
+	goIndirectTests = lazy.Regexp(`(?m)^func +\([^)]*\) *Test|^func +(?:init|TestMain)\(|^var +_ += `)
+	goRunFlag       = lazy.Regexp(`(?:^|\s)--?(?:test\.)?run[\s=]`)
 )
 
 // goFilter returns a GOFLAGS variable that makes go test run only the tests in the concerned files. It returns nil if

@@ -1,13 +1,17 @@
 package testrun
 
-import "strings"
+import (
+	"strings"
+
+	"ralph/loop/lazy"
+)
 
 // Jest is the jest test runner for JavaScript.
 const Jest Runner = "jest"
 
 var (
-	jestRemark = pattern(` \([\d.]+ ?m?s(?:, \d+ MB heap size)?\)$| \(\d+ MB heap size\)$`)
-	jestTotal  = pattern(`^Tests: +(?:\d+ \w+, )*\d+ total$`)
+	jestRemark = lazy.Regexp(` \([\d.]+ ?m?s(?:, \d+ MB heap size)?\)$| \(\d+ MB heap size\)$`)
+	jestTotal  = lazy.Regexp(`^Tests: +(?:\d+ \w+, )*\d+ total$`)
 )
 
 // A jestParser reads jest. Jest names the passing tests only with --verbose, or when it runs a single file.

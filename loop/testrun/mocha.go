@@ -4,14 +4,16 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"ralph/loop/lazy"
 )
 
 // Mocha is the mocha test runner for JavaScript.
 const Mocha Runner = "mocha"
 
 var (
-	mochaPassing = pattern(`^\d+ passing \(\w+\)$`)
-	mochaTime    = pattern(`(?: \(\d+ms\))+$`)
+	mochaPassing = lazy.Regexp(`^\d+ passing \(\w+\)$`)
+	mochaTime    = lazy.Regexp(`(?: \(\d+ms\))+$`)
 )
 
 // maxTitles limits how many lines between two results are kept as possible titles of suites.

@@ -1,13 +1,17 @@
 package testrun
 
-import "strings"
+import (
+	"strings"
+
+	"ralph/loop/lazy"
+)
 
 // Prove is Perl's prove.
 const Prove Runner = "prove"
 
 var (
-	proveFile    = pattern(`^(?:\[[\d:]+\] )?(\S+\.t) \.{2,}(?: (.*))?$`)
-	proveProblem = pattern(`^(\S+) +\(Wstat: (\d+).* Tests: (\d+) Failed: (\d+)\)`)
+	proveFile    = lazy.Regexp(`^(?:\[[\d:]+\] )?(\S+\.t) \.{2,}(?: (.*))?$`)
+	proveProblem = lazy.Regexp(`^(\S+) +\(Wstat: (\d+).* Tests: (\d+) Failed: (\d+)\)`)
 )
 
 // A proveParser reads Perl's prove, which has one result for each file.

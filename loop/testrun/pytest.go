@@ -3,6 +3,8 @@ package testrun
 import (
 	"slices"
 	"strings"
+
+	"ralph/loop/lazy"
 )
 
 // Pytest is pytest, with or without xdist.
@@ -10,7 +12,7 @@ const Pytest Runner = "pytest"
 
 const pytestHeader = "test session starts"
 
-var pytestSummary = pattern(`^(?:=+ )?(?:no tests ran|\d+ \w+(?: \w+)?(?:, \d+ \w+(?: \w+)?)*)` +
+var pytestSummary = lazy.Regexp(`^(?:=+ )?(?:no tests ran|\d+ \w+(?: \w+)?(?:, \d+ \w+(?: \w+)?)*)` +
 	` in [\d.]+ ?s(?:econds)?(?: \([\d:]+\))?(?: =+)?$`)
 
 // A pytestParser reads pytest's short summary, and the progress lines that pytest prints with -v.

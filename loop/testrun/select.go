@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"ralph/loop/lazy"
 )
 
 // A Selection makes a gate run fewer tests without changing the gate's command. The zero value runs all tests.
@@ -20,14 +22,14 @@ type Selection struct {
 
 var (
 	// needsAllFiles matches a command that fails when files are missing, and could so keep the tests from running.
-	needsAllFiles = pattern(`\bgit +(?:diff|status|ls-files)\b|\bmod +tidy\b|` +
+	needsAllFiles = lazy.Regexp(`\bgit +(?:diff|status|ls-files)\b|\bmod +tidy\b|` +
 		`\b(?:knip|depcheck|deptry|vulture|check-manifest)\b`)
 	// runsInSeveralFolders matches commands and flags that may call the same runner more than once.
-	runsInSeveralFolders = pattern(`--workspaces?\b|\s-ws\b|--recursive\b.*\b(?:run|test)\b|` +
+	runsInSeveralFolders = lazy.Regexp(`--workspaces?\b|\s-ws\b|--recursive\b.*\b(?:run|test)\b|` +
 		`\b(?:pnpm|yarn)\b.*\s(?:-r|--filter|workspaces)\b|` +
 		`\b(?:turbo|lerna|nx|for|xargs|find|tox|nox|cd)\s|--prefix\b|\s-C\s`)
-	scriptRunner = pattern(`(?m)(?:^|[\s/])(?:jest|vitest|_?mocha|tape?|ava|--test)(?:\s|$)`)
-	pythonRunner = pattern(`(?m)(?:^|[\s/])(?:py\.?test|unittest)(?:\s|$)`)
+	scriptRunner = lazy.Regexp(`(?m)(?:^|[\s/])(?:jest|vitest|_?mocha|tape?|ava|--test)(?:\s|$)`)
+	pythonRunner = lazy.Regexp(`(?m)(?:^|[\s/])(?:py\.?test|unittest)(?:\s|$)`)
 )
 
 // Select returns a selection that makes a gate run the concerned [Case] files, and as few others as is safe. fsys is

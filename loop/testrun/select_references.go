@@ -6,14 +6,16 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"ralph/loop/lazy"
 )
 
 // maxProductFiles limits how many product files are searched for imports of a module that is named like a test.
 const maxProductFiles = 2000
 
 var (
-	quoted = pattern("'([^'\n]*)'|\"([^\"\n]*)\"|`([^`\n]*)`")
-	loads  = pattern(`\b(?:require|import|from|join|resolve|fork|mock|__dirname)\b`)
+	quoted = lazy.Regexp("'([^'\n]*)'|\"([^\"\n]*)\"|`([^`\n]*)`")
+	loads  = lazy.Regexp(`\b(?:require|import|from|join|resolve|fork|mock|__dirname)\b`)
 )
 
 // keepReferenced keeps every case file that a remaining file may refer to, directly or through other case files.

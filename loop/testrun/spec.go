@@ -1,8 +1,12 @@
 package testrun
 
-import "strings"
+import (
+	"strings"
 
-var specResult = pattern(`^(✔|✖|﹣|⚠|▶) (.*) \([\d.e-]+ms\)(?: \(passed on attempt \d+\))?( # .*)?$`)
+	"ralph/loop/lazy"
+)
+
+var specResult = lazy.Regexp(`^(✔|✖|﹣|⚠|▶) (.*) \([\d.e-]+ms\)(?: \(passed on attempt \d+\))?( # .*)?$`)
 
 // A specParser reads the spec reporter of node:test, which does not name the file of a test that passes.
 type specParser struct {

@@ -3,16 +3,18 @@ package testrun
 import (
 	"cmp"
 	"strings"
+
+	"ralph/loop/lazy"
 )
 
 // TAP is any runner that writes the Test Anything Protocol.
 const TAP Runner = "tap"
 
 var (
-	tapResult    = pattern(`^(not )?ok(?: +\d+)?(?: +-)?(?: +(.*))?$`)
-	tapDirective = pattern(`(?i)(?:^| )# *(skip|todo|time=)`)
-	tapPlan      = pattern(`^1\.\.(\d+)(?: +#.*)?$`)
-	batsTime     = pattern(` in \d+(?:ms|sec)$`)
+	tapResult    = lazy.Regexp(`^(not )?ok(?: +\d+)?(?: +-)?(?: +(.*))?$`)
+	tapDirective = lazy.Regexp(`(?i)(?:^| )# *(skip|todo|time=)`)
+	tapPlan      = lazy.Regexp(`^1\.\.(\d+)(?: +#.*)?$`)
+	batsTime     = lazy.Regexp(` in \d+(?:ms|sec)$`)
 )
 
 // A tapParser reads the Test Anything Protocol, as node:test, tape, bats and others write it. "ok" is a common word, so

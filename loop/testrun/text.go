@@ -1,11 +1,9 @@
 package testrun
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 )
 
 func hasPrefix(text string, prefixes ...string) bool {
@@ -24,11 +22,6 @@ func cutPrefix(text string, prefixes ...string) (rest string, ok bool) {
 
 func contains(text string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
-}
-
-// pattern returns a regular expression that is compiled on first use. Compiling at start-up would slow every hook call.
-func pattern(expr string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
 }
 
 // number parses a count. It returns zero if text is not a number, or is too large to be a count.

@@ -1,13 +1,17 @@
 package testrun
 
-import "strings"
+import (
+	"strings"
+
+	"ralph/loop/lazy"
+)
 
 // Unittest is the unittest module of Python's standard library.
 const Unittest Runner = "unittest"
 
 var (
-	unittestRan    = pattern(`^Ran (\d+) tests? in [\d.]+s$`)
-	unittestCounts = pattern(`([a-z][a-z ]*)=(\d+)`)
+	unittestRan    = lazy.Regexp(`^Ran (\d+) tests? in [\d.]+s$`)
+	unittestCounts = lazy.Regexp(`([a-z][a-z ]*)=(\d+)`)
 )
 
 const failedImport = "unittest.loader._FailedTest"

@@ -1,13 +1,17 @@
 package testrun
 
-import "strings"
+import (
+	"strings"
+
+	"ralph/loop/lazy"
+)
 
 // Vitest is the vitest test runner for JavaScript.
 const Vitest Runner = "vitest"
 
 var (
-	vitestRemark = pattern(`(?: \d+ms)?(?: \((?:retry|repeat) x\d+\))*(?: \d+ MB heap used)?$`)
-	vitestTotal  = pattern(`^Tests +(?:no tests$|\d+ (?:passed|failed|skipped|todo|expected fail))`)
+	vitestRemark = lazy.Regexp(`(?: \d+ms)?(?: \((?:retry|repeat) x\d+\))*(?: \d+ MB heap used)?$`)
+	vitestTotal  = lazy.Regexp(`^Tests +(?:no tests$|\d+ (?:passed|failed|skipped|todo|expected fail))`)
 )
 
 // A vitestParser reads vitest. Vitest prints the full names of passing tests only with --reporter=verbose.

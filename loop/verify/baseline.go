@@ -6,13 +6,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"ralph/loop"
 	"ralph/loop/folder"
 	"ralph/loop/gate"
+	"ralph/loop/lazy"
 	"ralph/loop/realpath"
 	"ralph/loop/testrun"
 	"ralph/loop/workspace"
@@ -153,10 +153,12 @@ func rerunWithoutNames(ctx context.Context, r runner, gates []loop.GateResult) (
 	return gates, false, nil
 }
 
+var commentLine = lazy.Regexp(`(?m)^\s*#.*$`)
+
 // words splits shell text into words that may be paths. It leaves out comments, and replaces variables by their values,
 // except for those that have another value where the command runs.
 func words(text string) []string {
-	text = regexp.MustCompile(`(?m)^\s*#.*$`).ReplaceAllString(text, "")
+	text = commentLine().ReplaceAllString(text, "")
 	text = os.Expand(strings.ReplaceAll(text, "~/", "$HOME/"), func(name string) string {
 		if slices.Contains([]string{"PWD", "OLDPWD", "PATH", "VIRTUAL_ENV", "PYTHONPATH", "NODE_PATH"}, name) {
 			return "."

@@ -1,13 +1,13 @@
 package verify
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"ralph/loop"
 	"ralph/loop/gate"
+	"ralph/loop/lazy"
 	"ralph/loop/repo"
 )
 
@@ -44,10 +44,6 @@ func (p *prover) isAboutTask(list []loop.Task) bool {
 	})
 }
 
-func pattern(text string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
-}
-
 const (
 	checkWords = `(?:tests?|specs?|suite|checks?|gates?|build|ci)`
 	// inSentence matches a text up to the first full stop that is not inside a name.
@@ -56,13 +52,15 @@ const (
 
 var (
 	// warning matches a sentence that tells the agent to leave something alone.
-	warning = pattern(`(?i)` + inSentence +
+	warning = lazy.Regexp(`(?i)` + inSentence +
 		`\b(?:do not|don.?t|never mind|no need|ignore|unrelated|leave|except|already)\b` + inSentence)
-	firstSentence = pattern(`^` + inSentence)
-	newWork       = pattern(`(?i)\b(?:add|create|write|implement|support|set up)\b`)
-	anyCheck      = pattern(`(?i)\b` + checkWords + `\b`)
-	redChecks     = pattern(`(?i)\b(?:failing|broken|red|fix|repair)(?: the| all)*(?: \w+)? ` + checkWords + `\b|\b` +
-		checkWords + `(?: is| are)? (?:fail\w*|broken|red)\b`)
+	firstSentence = lazy.Regexp(`^` + inSentence)
+	newWork       = lazy.Regexp(`(?i)\b(?:add|create|write|implement|support|set up)\b`)
+	anyCheck      = lazy.Regexp(`(?i)\b` + checkWords + `\b`)
+	redChecks     = lazy.Regexp(
+		`(?i)\b(?:failing|broken|red|fix|repair)(?: the| all)*(?: \w+)? `+checkWords+`\b`,
+		`\b`+checkWords+`(?: is| are)? (?:fail\w*|broken|red)\b`,
+	)
 )
 
 // withoutWarnings returns a task without its sentences that tell the agent to leave something alone.
@@ -106,10 +104,10 @@ func hasMostOf(words, wanted []string) bool {
 
 var (
 	// wordPattern splits names such as parseHTTPHeader and parse_header, as well as sentences.
-	wordPattern = pattern(`\p{Lu}?\p{Ll}+|\p{Lu}+|\p{L}+|\d\d+`)
+	wordPattern = lazy.Regexp(`\p{Lu}?\p{Ll}+|\p{Lu}+|\p{L}+|\d\d+`)
 	// acronymPattern finds the place where a word follows an acronym.
-	acronymPattern = pattern(`(\p{Lu})(\p{Lu}\p{Ll}\p{Ll})`)
-	endingPattern  = pattern(`^(.{3,}?)(ing|ed|er|es|e|s)$`)
+	acronymPattern = lazy.Regexp(`(\p{Lu})(\p{Lu}\p{Ll}\p{Ll})`)
+	endingPattern  = lazy.Regexp(`^(.{3,}?)(ing|ed|er|es|e|s)$`)
 	fillerWords    = sync.OnceValue(func() func(string) bool { return repo.Among(stemsOf(filler)) })
 )
 

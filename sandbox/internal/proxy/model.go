@@ -6,13 +6,13 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
+
+	"ralph/loop/lazy"
 )
 
 // maxCall is the largest body of a model call. The services take no more.
@@ -37,13 +37,15 @@ func (m Model) target() Rule {
 // errUpgrade makes a CLI that tries a WebSocket use HTTP at once. After another refusal it tries again and again.
 var errUpgrade = errors.New("model calls pass only as plain HTTP requests")
 
+const (
+	apiPrefix = `(?:/openai)?(?:/v1|/v1alpha|/v1beta)?(?:/deployments/[\w.-]+)?`
+	modelPath = `/models/[\w.@-]+`
+)
+
 // calls matches a method and a path below a service's base. Its group is set for a call that uses tokens.
-var calls = sync.OnceValue(func() *regexp.Regexp {
-	const base, name = `(?:/openai)?(?:/v1|/v1alpha|/v1beta)?(?:/deployments/[\w.-]+)?`, `/models/[\w.@-]+`
-	return regexp.MustCompile(`^(?:GET ` + base + `(?:/models|` + name + `)` +
-		`|POST ` + base + `(?:/messages/count_tokens|` + name + `:countTokens` +
-		`|(/messages|/responses|/responses/compact|/chat/completions|` + name + `:(?:streamG|g)enerateContent)))$`)
-})
+var calls = lazy.Regexp(`^(?:GET ` + apiPrefix + `(?:/models|` + modelPath + `)` +
+	`|POST ` + apiPrefix + `(?:/messages/count_tokens|` + modelPath + `:countTokens` +
+	`|(/messages|/responses|/responses/compact|/chat/completions|` + modelPath + `:(?:streamG|g)enerateContent)))$`)
 
 // takes reports whether the key may go with a request, and whether that uses tokens.
 func (m Model) takes(r *http.Request) (takes, uses bool) {
