@@ -129,7 +129,7 @@ func ignoreClaudeProjectSettings(l *launch) {
 func claudeProjectDenyRules(workDir string) (rules []string) {
 	for _, dir := range projectDirs(workDir) {
 		for _, name := range []string{"settings.json", "settings.local.json"} {
-			for rule := range readJSON(filepath.Join(dir, ".claude", name)).get("permissions", "deny").items() {
+			for rule := range readJSON(filepath.Join(dir, ".claude", name)).items("permissions", "deny") {
 				rules = append(rules, rule.text())
 			}
 		}

@@ -118,7 +118,7 @@ func (p *claudeParser) readAssistant(e jsonValue) {
 
 	p.onProgress()
 	p.countReply(message)
-	for block := range message.get("content").items() {
+	for block := range message.items("content") {
 		switch block.get("type").text() {
 		case "text":
 			p.onText(block.get("text").text())
@@ -136,7 +136,7 @@ func (p *claudeParser) readAssistant(e jsonValue) {
 // readUser reads an event of the type "user", which carries the results of tool calls.
 func (p *claudeParser) readUser(e jsonValue) {
 	p.inSubagent = e.get("parent_tool_use_id") != ""
-	for block := range e.get("message", "content").items() {
+	for block := range e.items("message", "content") {
 		var id, content, failed jsonValue
 		for key, field := range block.fields() {
 			switch key {
@@ -183,7 +183,7 @@ func (p *claudeParser) readSystem(e jsonValue) {
 		if p.reported.Kind != "" {
 			p.onProgress() // An "init" event after a result means that the CLI has begun another turn.
 		}
-		for server := range e.get("mcp_servers").items() {
+		for server := range e.items("mcp_servers") {
 			if server.get("status").is("failed") {
 				p.onNotice("MCP server " + server.get("name").text() + " did not start")
 			}
@@ -207,7 +207,7 @@ func (p *claudeParser) readSystem(e jsonValue) {
 func (p *claudeParser) readResult(e jsonValue) {
 	p.readTotals(e)
 	p.inSubagent = false
-	for denial := range e.get("permission_denials").items() {
+	for denial := range e.items("permission_denials") {
 		p.onDenial(newToolCall(denial.get("tool_name").text(), denial.get("tool_input")))
 	}
 
@@ -219,7 +219,7 @@ func (p *claudeParser) readResult(e jsonValue) {
 		return
 	}
 
-	for item := range e.get("errors").items() {
+	for item := range e.items("errors") {
 		text = strings.TrimSpace(text + "\n" + item.text())
 	}
 	codes := p.apiError + " " + e.get("api_error").text() + " " + e.get("terminal_reason").text()

@@ -251,7 +251,7 @@ func readCodexTool(t *transcript, kind string, item jsonValue, completed bool) {
 		input = item.get("command")
 		output = item.get("aggregated_output")
 	case "file_change":
-		for change := range item.get("changes").items() {
+		for change := range item.items("changes") {
 			tool = "apply_patch"
 			input = cmp.Or(input, change)
 		}

@@ -215,7 +215,7 @@ func (p *copilotParser) readMessage(data jsonValue) {
 	p.usage.Turns++
 	p.failure = loop.Ending{}
 	p.message = text
-	for range data.get("toolRequests").items() {
+	for range data.items("toolRequests") {
 		p.message = "" // A message that comes with a tool call is not the agent's final message.
 	}
 }

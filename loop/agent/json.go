@@ -24,6 +24,15 @@ func borrowJSON(line []byte) jsonValue {
 
 // get follows a path of keys through nested objects. With no keys, it returns the first complete value in v.
 func (v jsonValue) get(path ...string) jsonValue {
+	if found, _ := nextValue(v.seek(path)); found != "null" {
+		return found
+	}
+	return ""
+}
+
+// seek follows a path of keys, and returns the rest of v from where that value starts. It does not look for the value's
+// end, because that would take a pass over the whole value.
+func (v jsonValue) seek(path []string) string {
 	rest := string(v)
 	for _, want := range path {
 		if !strings.HasPrefix(rest, "{") {
@@ -38,19 +47,17 @@ func (v jsonValue) get(path ...string) jsonValue {
 		}
 		rest = skipSeparators(rest)
 	}
-	if found, _ := nextValue(rest); found != "null" {
-		return found
-	}
-	return ""
+	return rest
 }
 
-// items yields the elements of an array. It yields nothing if v is not an array.
-func (v jsonValue) items() iter.Seq[jsonValue] {
+// items yields the elements of the array at a path of keys. It yields nothing if there is no array there.
+func (v jsonValue) items(path ...string) iter.Seq[jsonValue] {
 	return func(yield func(jsonValue) bool) {
-		if !strings.HasPrefix(string(v), "[") {
+		elements, isArray := strings.CutPrefix(v.seek(path), "[")
+		if !isArray {
 			return
 		}
-		for item, rest := nextValue(string(v[1:])); item != ""; item, rest = nextValue(rest) {
+		for item, rest := nextValue(elements); item != ""; item, rest = nextValue(rest) {
 			if !yield(item) {
 				return
 			}
@@ -58,7 +65,8 @@ func (v jsonValue) items() iter.Seq[jsonValue] {
 	}
 }
 
-// fields yields the keys and values of an object. It yields nothing if v is not an object.
+// fields yields the keys and values of an object. It yields nothing if v is not an object. A key is a part of v, and
+// its escapes are not decoded.
 func (v jsonValue) fields() iter.Seq2[string, jsonValue] {
 	return func(yield func(string, jsonValue) bool) {
 		if !strings.HasPrefix(string(v), "{") {
@@ -67,7 +75,7 @@ func (v jsonValue) fields() iter.Seq2[string, jsonValue] {
 		for key, rest := nextValue(string(v[1:])); key != ""; key, rest = nextValue(rest) {
 			var field jsonValue
 			field, rest = nextValue(rest)
-			if !yield(key.text(), field) {
+			if !yield(strings.Trim(string(key), `"`), field) {
 				return
 			}
 		}
