@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"io"
 	"slices"
 	"strings"
 
@@ -80,7 +81,8 @@ func (c *container) admit(ctx context.Context, definition *devcontainer.Definiti
 	if err := c.approveNeeds(definition.Requests); err != nil || len(definition.Initialize) == 0 {
 		return definition, err
 	}
-	if err := c.sandbox.initialize(ctx, definition.Initialize); err != nil {
+	onHost := func(argv []string, output io.Writer) (int, error) { return c.sandbox.host().run(ctx, argv, output) }
+	if err := c.sandbox.runStep("initializeCommand", definition.Initialize, onHost); err != nil {
 		return nil, err
 	}
 	definition, err := c.define(ctx, true)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path"
 	"slices"
 	"time"
@@ -166,4 +167,29 @@ func (b *box) serviceIsDown(down error) error {
 	}
 	b.run.sandbox.user.note("%v", down)
 	return nil
+}
+
+func (b *box) markPath(kind string) string {
+	return b.run.sandbox.state.path(b.name + kind)
+}
+
+// mark records that the container must not be removed. A disposable container gets no mark, since it cannot be kept.
+func (b *box) mark(kind string) error {
+	if b.run.isDisposable {
+		return nil
+	}
+	return os.WriteFile(b.markPath(kind), nil, 0o600)
+}
+
+// mishap finds out whether the container itself made a program fail. If so, it tells the user and returns the cause.
+func (b *box) mishap(ctx context.Context) string {
+	ask := b.session.instance.Mishap
+	if ask == nil || ctx.Err() != nil {
+		return ""
+	}
+	mishap := ask(ctx, b.session.link)
+	if mishap != "" {
+		b.run.sandbox.user.note("A program failed, and %s.", mishap)
+	}
+	return mishap
 }

@@ -60,7 +60,7 @@ func (inv Inventory) Clean(ctx context.Context, force bool) (removed []string, e
 
 // awaitEndedLoops gives the loops that have just ended time to remove their own containers.
 func awaitEndedLoops(ctx context.Context, s *Sandbox) {
-	project, err := store.Open(s.options.Project, store.Options{Getenv: s.getenv})
+	project, err := store.Open(s.options.Project, store.Options{Getenv: s.host().getenv})
 	isSandboxed := func(live loop.State) bool { return live.Contract.Sandboxed }
 	if err != nil || slices.ContainsFunc(project.Live(), isSandboxed) {
 		return

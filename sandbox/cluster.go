@@ -25,7 +25,7 @@ const podSnapshots = "pod-snapshots"
 func (s *Sandbox) reachCluster() error {
 	cluster, err := s.options.Cluster(Project{
 		Name: s.name, Root: s.options.Project, SnapshotDir: s.state.path(podSnapshots), Settings: s.settings,
-		Getenv: s.getenv, Note: func(text string) { s.user.note("%s", text) }, Progress: s.user.progress,
+		Getenv: s.host().getenv, Note: func(text string) { s.user.note("%s", text) }, Progress: s.user.progress,
 		Images: clusterImages{&docker{sandbox: s}}, Binary: linuxBinary,
 	})
 	if err == nil {

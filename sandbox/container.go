@@ -132,7 +132,7 @@ func (c *container) up(ctx context.Context, alone bool) (engine.Container, error
 	if err != nil {
 		return engine.Container{}, err
 	}
-	imageKey, err := c.sandbox.imageKey(definition)
+	imageKey, err := imageKeyOf(definition)
 	if err != nil {
 		return engine.Container{}, err
 	}
@@ -146,7 +146,7 @@ func (c *container) up(ctx context.Context, alone bool) (engine.Container, error
 	}
 	key := c.key(imageKey)
 	current := found.ID != "" && found.ID == c.record.ID && c.record.Created && found.Labels[labelKey] == key &&
-		!c.sandbox.options.Rebuild && !c.sandbox.isOutgrown(c.record.Image)
+		!c.sandbox.options.Rebuild && !c.isOutgrown(c.record.Image)
 	mounts, mountable := guard.Identify(slices.Collect(maps.Keys(c.record.ReadOnly)))
 	// A restart mounts the read-only files again if the host has replaced them. It also ends any process that a loop's
 	// last run left.

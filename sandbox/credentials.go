@@ -11,7 +11,6 @@ import (
 	"net"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/tailscale/hujson"
 	"github.com/tidwall/gjson"
@@ -22,68 +21,11 @@ import (
 	"ralph/sandbox/internal/proxy"
 )
 
-// access is how one backend reaches its model.
-type access struct {
-	agent.Route
-	backend agent.Backend
-	login   *login
-}
-
-// hideAll replaces every key by the same text. It is for a route that no container will use.
-func hideAll(string) string { return "hidden" }
-
-// accessOf works out how a backend reaches its model. The sandbox's own login is read through the session, unless that
-// is nil.
-func (s *Sandbox) accessOf(
-	ctx context.Context, inside *session, backend agent.Backend, hide func(string) string,
-) (access, error) {
-	l := &login{session: inside, Login: backend.Login}
-	var unread error
-	route, err := backend.Route(agent.User{
-		Getenv: s.getenv, Project: s.options.Project, Agents: s.agents, Hide: hide,
-		Login: sync.OnceValue(func() []byte {
-			unread = l.find(ctx, s, backend)
-			return l.shared
-		}),
-	})
-	return access{route, backend, l}, cmp.Or(unread, err)
-}
-
-// checkProviders reports an agent whose provider a sandbox cannot use.
-func (s *Sandbox) checkProviders() error {
-	var all []access
-	for _, backend := range s.backends {
-		a, err := s.accessOf(context.Background(), nil, backend, hideAll)
-		if err := cmp.Or(err, a.clashes(all)); err != nil {
-			return err
-		}
-		all = append(all, a)
-	}
-	return nil
-}
-
-// clashes returns an error if one agent has an API key for a host and another a subscription there. The proxy must
-// decrypt the first agent's traffic, and must not decrypt the second's.
-func (a access) clashes(others []access) error {
-	for _, other := range others {
-		for _, pair := range [][2]access{{a, other}, {other, a}} {
-			for _, key := range pair[0].Keys {
-				if host := key.URL.Hostname(); slices.Contains(pair[1].Hosts, host) {
-					return loop.Problemf("%s has an API key for %s, and %s a subscription there, but a sandbox "+
-						"cannot have both", pair[0].backend.Title, host, pair[1].backend.Title).
-						Fix("give both the key, or both a subscription")
-				}
-			}
-		}
-	}
-	return nil
-}
-
 // credentials logs the agents in, and returns the variables that a command needs to use those logins. The variables
 // hold a placeholder for each API key, which the proxy swaps. Missing lists the backends that got no login.
 func (s *session) credentials(ctx context.Context) (env []string, missing []agent.Backend, err error) {
-	env = s.sandbox.ghToken(ctx)
-	if len(s.sandbox.backends) == 0 {
+	env = s.sandbox.host().ghToken(ctx)
+	if len(s.sandbox.agents.backends) == 0 {
 		return env, nil, nil
 	}
 	authority, err := s.trust.authority()
@@ -91,8 +33,8 @@ func (s *session) credentials(ctx context.Context) (env []string, missing []agen
 		return nil, nil, err
 	}
 	var all []access
-	for _, backend := range s.sandbox.backends {
-		a, err := s.sandbox.accessOf(ctx, s, backend, authority.Placeholder)
+	for _, backend := range s.sandbox.agents.backends {
+		a, err := s.sandbox.agents.accessOf(ctx, s, backend, authority.Placeholder)
 		if problem, refused := errors.AsType[*loop.Problem](cmp.Or(err, a.clashes(all))); refused {
 			// A shell is useful even without a login.
 			s.sandbox.user.note("%s gets no login: %v", backend.Title, problem)
@@ -112,7 +54,7 @@ func (s *session) credentials(ctx context.Context) (env []string, missing []agen
 		env, all = append(env, own...), append(all, a)
 	}
 	hasKeys := func(a access) bool { return len(a.Keys) > 0 }
-	if s.sandbox.settings.Network == networkOpen && slices.ContainsFunc(all, hasKeys) {
+	if s.sandbox.network.mode == networkOpen && slices.ContainsFunc(all, hasKeys) {
 		address, err := s.listenAsProxy()
 		return append(env, proxyVariables(address, s.instance.Config.HostNames())...), missing, err
 	}
@@ -123,7 +65,7 @@ func (s *session) credentials(ctx context.Context) (env []string, missing []agen
 func (s *session) grant(ctx context.Context, a access) ([]string, error) {
 	s.proxy.Change(a.addTo)
 	// The agent's telemetry and update checks are turned off. They would be refused, each with a note for the user.
-	if a.HasCredential() && s.sandbox.isNarrow() {
+	if a.HasCredential() && s.sandbox.network.isNarrow() {
 		a.Env = slices.Concat(a.Quiet, a.Env)
 		for file, content := range a.QuietFiles {
 			if _, err := s.script(ctx, strings.NewReader(content), addScript, file, "077"); err != nil {
@@ -142,7 +84,7 @@ func (s *session) grant(ctx context.Context, a access) ([]string, error) {
 	} else if len(a.Login) > 0 {
 		err = a.login.write(ctx, a.Login)
 	}
-	if err != nil || a.Base == nil || s.sandbox.settings.Network == networkNone {
+	if err != nil || a.Base == nil || s.sandbox.network.mode == networkNone {
 		return a.Env, err
 	}
 	to, err := proxy.Target(a.Base)
@@ -230,7 +172,7 @@ func (s *session) withoutKeys(ctx context.Context, backend agent.Backend, archiv
 		return nil, err
 	}
 	// A backend that is refused uses no keys, so the error does not matter here.
-	a, _ := s.sandbox.accessOf(ctx, s, backend, authority.Placeholder)
+	a, _ := s.sandbox.agents.accessOf(ctx, s, backend, authority.Placeholder)
 	var pairs []string
 	for _, key := range a.Keys {
 		if len(key.Secret) >= proxy.MinSecret {

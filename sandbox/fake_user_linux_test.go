@@ -59,7 +59,7 @@ func (u *engineUser) open() *Sandbox {
 
 // try runs a command in the project's shell container.
 func (u *engineUser) try(argv ...string) (int, error) {
-	return u.open().Run(u.t.Context(), Command{Argv: argv, Dir: u.Dir})
+	return u.open().Shell().Run(u.t.Context(), Command{Argv: argv, Dir: u.Dir})
 }
 
 // run is like try, for a command that must succeed.

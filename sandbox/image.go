@@ -13,6 +13,7 @@ import (
 	"ralph/devcontainer"
 	"ralph/loop"
 	"ralph/sandbox/engine"
+	"ralph/sandbox/internal/proxy"
 )
 
 // These paths exist in every image.
@@ -42,7 +43,7 @@ func (c *container) define(ctx context.Context, remap bool) (*devcontainer.Defin
 		CACerts:   c.sandbox.settings.CACertificates,
 		DockerCLI: c.sandbox.settings.Shares(shareDocker), Dirs: []string{historyDir, insideState},
 	}
-	for _, backend := range c.sandbox.backends {
+	for _, backend := range c.sandbox.agents.backends {
 		o.Dirs = append(o.Dirs, loginDir+"/"+backend.Name)
 		// An agent that the user mounts is not installed, because the mount would hide it.
 		isMounted := slices.Contains(c.sandbox.settings.MountTargets(), "/usr/local/bin/"+backend.Program)
@@ -57,14 +58,16 @@ func (c *container) define(ctx context.Context, remap bool) (*devcontainer.Defin
 			return nil, err
 		}
 		o.Granted = approved.has
-		if o.Services, err = c.sandbox.serviceSidecars(); err != nil {
+		reachesHost := c.sandbox.settings.Shares(shareDocker) ||
+			slices.ContainsFunc(c.sandbox.network.allowed, proxy.Rule.Loopback)
+		if o.Services, err = sidecarsAmong(c.sandbox.options.Settings.Services, reachesHost); err != nil {
 			return nil, err
 		}
 	}
 	if c.role == roleLoop && c.sandbox.settings.OnCluster() {
 		id := c.sandbox.settings.Kubernetes.User
 		o.Owner = &devcontainer.Owner{UID: id, GID: id}
-	} else if remap && os.Getuid() > 0 && c.sandbox.sharesOwners() {
+	} else if remap && os.Getuid() > 0 && sharesOwners(c.sandbox.engine) {
 		o.Owner = &devcontainer.Owner{UID: os.Getuid(), GID: os.Getgid()}
 	}
 	return devcontainer.Load(o)
@@ -72,10 +75,10 @@ func (c *container) define(ctx context.Context, remap bool) (*devcontainer.Defin
 
 // sharesOwners reports whether a mounted file has the same owner in a container as on the host. On other systems than
 // Linux the engine runs in a virtual machine, which lets any user own a mounted file.
-func (s *Sandbox) sharesOwners() bool { return runtime.GOOS == "linux" && !s.engine.Remote() }
+func sharesOwners(e *engine.Engine) bool { return runtime.GOOS == "linux" && !e.Remote() }
 
-// imageKey returns a key that changes with everything that goes into the image. It does not call the engine.
-func (s *Sandbox) imageKey(definition *devcontainer.Definition) (string, error) {
+// imageKeyOf returns a key that changes with everything that goes into the image. It does not call the engine.
+func imageKeyOf(definition *devcontainer.Definition) (string, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return "", err
@@ -89,12 +92,12 @@ func (s *Sandbox) imageKey(definition *devcontainer.Definition) (string, error) 
 
 // imageFor returns the image of a definition. It reuses the earlier image if that still fits, and otherwise builds one.
 func (c *container) imageFor(ctx context.Context, definition *devcontainer.Definition, earlier image) (image, error) {
-	key, err := c.sandbox.imageKey(definition)
+	key, err := imageKeyOf(definition)
 	if err != nil {
 		return image{}, err
 	}
 	img := earlier
-	if img.Key != key || c.sandbox.options.Rebuild || c.sandbox.isOutgrown(img) || !c.sandbox.images().has(ctx, img) {
+	if img.Key != key || c.sandbox.options.Rebuild || c.isOutgrown(img) || !c.sandbox.images().has(ctx, img) {
 		img, err = c.makeImage(ctx, definition, key)
 	}
 	if ctx.Err() == nil {
@@ -104,12 +107,12 @@ func (c *container) imageFor(ctx context.Context, definition *devcontainer.Defin
 }
 
 // isOutgrown reports whether the user has since approved something that the image does without.
-func (s *Sandbox) isOutgrown(img image) bool {
+func (c *container) isOutgrown(img image) bool {
 	if len(img.Refused) == 0 {
 		return false
 	}
 	// If the approvals cannot be read, define has reported that.
-	approved, _ := s.approver().approvals()
+	approved, _ := c.sandbox.approver().approvals()
 	return slices.ContainsFunc(img.Refused, approved.has)
 }
 
@@ -227,7 +230,7 @@ func (c *container) makeServiceImage(
 		service.Image = c.sandbox.images().tag(partOf(key, service.Name))
 		err = builder.build(ctx, "the image of the service "+service.Name, service.Build, service.Image)
 	}
-	if err != nil && c.sandbox.isOptionalService(service.Name) {
+	if err != nil && isOptionalService(c.sandbox.options.Settings.Services, service.Name) {
 		c.sandbox.user.note("%v", err)
 	} else if err != nil {
 		return devcontainer.Image{}, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -79,11 +80,11 @@ func (s *session) runHooks(ctx context.Context, due func(devcontainer.Hook) bool
 		if !due(step.Hook) {
 			continue
 		}
-		run := func(argv []string, output *lines) (int, error) {
+		run := func(argv []string, output io.Writer) (int, error) {
 			command := link.Command{Argv: argv, Dir: c.Folder, Env: s.env(), Stdout: output, Stderr: output}
 			return s.link.Run(ctx, command)
 		}
-		err := s.sandbox.runAll(fmt.Sprint(step.Hook, " of ", step.Origin), step.Commands, run)
+		err := s.sandbox.runStep(fmt.Sprint(step.Hook, " of ", step.Origin), step.Commands, run)
 		if err != nil {
 			return cmp.Or(ctx.Err(), err)
 		}
@@ -91,18 +92,10 @@ func (s *session) runHooks(ctx context.Context, due func(devcontainer.Hook) bool
 	return nil
 }
 
-// initialize runs the one lifecycle command that belongs on the host. The user has approved it.
-func (s *Sandbox) initialize(ctx context.Context, commands []devcontainer.Command) error {
-	return s.runAll("initializeCommand", commands, func(argv []string, output *lines) (int, error) {
-		command := proc.Command{Argv: argv, Dir: s.options.Project, Owner: s.name, Stdout: output, Stderr: output}
-		exit, err := proc.Run(ctx, command)
-		return exit.Code, err
-	})
-}
-
-// runAll runs the commands of one step side by side.
-func (s *Sandbox) runAll(
-	step string, commands []devcontainer.Command, run func(argv []string, output *lines) (int, error),
+// runStep runs the commands of one step side by side, and shows their output as progress. Run starts one command, and
+// returns its exit code.
+func (s *Sandbox) runStep(
+	step string, commands []devcontainer.Command, run func(argv []string, output io.Writer) (int, error),
 ) error {
 	var group errgroup.Group
 	for _, command := range commands {
@@ -117,21 +110,12 @@ func (s *Sandbox) runAll(
 				return fmt.Errorf("run %s: %w", name, err)
 			} else if code != 0 {
 				return loop.Problemf("%s failed with exit code %d (%s)", name, code, loop.Headline(last)).
-					Fix("fix it, and the next start runs it again%s", s.networkHint())
+					Fix("fix it, and the next start runs it again%s", s.network.hint())
 			}
 			return nil
 		})
 	}
 	return group.Wait()
-}
-
-// networkHint returns advice for a command that may have failed for lack of a network interface, as a firewall script
-// does.
-func (s *Sandbox) networkHint() string {
-	if s.settings.Network == networkOpen {
-		return ""
-	}
-	return "; if it needs a network interface, add --network open"
 }
 
 // homeScript gives git the user's name, and lets it use a work tree that a virtual machine shows as someone else's. It

@@ -45,9 +45,9 @@ func ownLogin(backend agent.Backend) string { return path.Join(loginDir, backend
 func keyedLogin(backend agent.Backend) string { return "login-" + backend.Name + ".json" }
 
 // find reads the sandbox's own login, or else the host's. Without a session, it looks only at the host's files.
-func (l *login) find(ctx context.Context, box *Sandbox, backend agent.Backend) error {
-	if l.shared, _ = os.ReadFile(box.state.path(keyedLogin(backend))); len(l.shared) > 0 {
-		l.host = box.state.path(keyedLogin(backend))
+func (l *login) find(ctx context.Context, host hostSide, backend agent.Backend) error {
+	if l.shared, _ = os.ReadFile(host.state.path(keyedLogin(backend))); len(l.shared) > 0 {
+		l.host = host.state.path(keyedLogin(backend))
 		return nil
 	}
 	if l.session != nil {
@@ -57,7 +57,7 @@ func (l *login) find(ctx context.Context, box *Sandbox, backend agent.Backend) e
 			return err
 		}
 	}
-	l.host = filepath.Join(l.Folder(box.getenv("HOME"), box.getenv), l.File)
+	l.host = filepath.Join(l.Folder(host.getenv("HOME"), host.getenv), l.File)
 	l.shared, _ = os.ReadFile(l.host)
 	return nil
 }

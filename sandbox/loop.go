@@ -75,7 +75,7 @@ func (s *Sandbox) check(ctx context.Context, branch string) error {
 			return loop.Problemf("%q is not a valid branch name", branch).Fix("choose another")
 		}
 	}
-	if err := s.checkProviders(); err != nil {
+	if err := s.agents.checkProviders(); err != nil {
 		return err
 	}
 	return s.driver.Check(ctx)

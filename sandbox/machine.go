@@ -25,18 +25,13 @@ import (
 type machine struct {
 	run   *Run
 	box   box
+	git   boxGit
 	guest workspace.Guest
 	// twin is nil while the host is not linked to the container. hasStarted says that the start commands have run.
 	twin       *twin.Twin
 	hasStarted bool
 	// hasRun says that a program has run since the last fetch.
 	hasRun bool
-	// at is the checkpoint that the container's git should show, and isPointed says that it does.
-	at        *loop.Checkpoint
-	isPointed bool
-	// report is what the container reported at the last fetch. strays lists the agent's commits that have been fetched.
-	report twin.Report
-	strays []string
 	tenure
 }
 
@@ -74,32 +69,6 @@ func (m *machine) link(ctx context.Context, from setUp, later string) error {
 	return nil
 }
 
-// startBare starts the container from the project's image, and gives it the copy's files. It runs none of the project's
-// code.
-func (m *machine) startBare(ctx context.Context, packages []string) error {
-	if err := m.link(ctx, setUp{Packages: packages}, ""); err != nil {
-		return err
-	}
-	s := m.box.session
-	if err := s.configureHome(ctx); err != nil {
-		return err
-	}
-	if err := s.probe(ctx); err != nil {
-		return err
-	}
-	ids, err := s.script(ctx, nil, `command -v git >/dev/null; echo "$(id -u):$(id -g)"`)
-	if err != nil {
-		return loop.Problemf("a sandboxed loop needs git, and the image has none").Fix("add it to the devcontainer")
-	}
-	if s.instance.HasRoot {
-		err = s.asRoot(ctx, nil, `mkdir -p "$1"; chown "$2" "$1"`, m.box.workspace(), strings.TrimSpace(string(ids)))
-	}
-	if err != nil {
-		return fmt.Errorf("make the workspace in the container: %w", err)
-	}
-	return m.update(ctx)
-}
-
 // start starts the container from the loop's set-up, unless it is linked already.
 func (m *machine) start(ctx context.Context) error {
 	from, err := m.run.setUps.get(ctx)
@@ -133,7 +102,7 @@ func (m *machine) enter(ctx context.Context, commits ...string) error {
 	if m.guest.ForChecks {
 		return nil
 	}
-	return m.mark(markAway)
+	return m.box.mark(markAway)
 }
 
 func (m *machine) runStartCommands(ctx context.Context) error {
@@ -165,22 +134,35 @@ func (m *machine) update(ctx context.Context, commits ...string) (err error) {
 	if err := m.twin.Send(ctx); err != nil {
 		return fmt.Errorf("copy the project into the sandbox: %w", err)
 	}
-	if err := m.updateGit(ctx, commits); err != nil {
+	if err := m.git.update(ctx, commits); err != nil {
 		return fmt.Errorf("copy the repository into the sandbox: %w", err)
 	}
 	return nil
 }
 
-func (m *machine) markPath(kind string) string {
-	return m.run.sandbox.state.path(m.box.name + kind)
+// Point records the checkpoint that the container's git is to show. It takes effect before the next program.
+func (m *machine) Point(_ context.Context, at loop.Checkpoint) error {
+	// The services are restarted, so that the gates test services which run the new code.
+	if m.guest.ForChecks && m.git.at != nil && m.git.at.Tree != at.Tree {
+		m.box.stopServices()
+	}
+	m.git.at = &at
+	m.git.isPointed = false
+	m.git.report = twin.Report{}
+	return nil
 }
 
-// mark records that the container must not be removed. A disposable container gets no mark, since it cannot be kept.
-func (m *machine) mark(kind string) error {
-	if m.run.isDisposable {
-		return nil
+// Strays returns the agent's stashes and branches that any fetch has found.
+func (m *machine) Strays(context.Context) []string { return m.git.strays }
+
+// IndexChanges returns the files that the agent has added to git's index or dropped from it. The container is not
+// trusted, so only files that the copy has are named.
+func (m *machine) IndexChanges(ctx context.Context, tree string) (added, dropped []string) {
+	isForeign := func(name string) bool {
+		info, err := m.guest.Files.Lstat(name)
+		return !twin.IsSafe(name) || err != nil || info.IsDir() || slices.Contains(m.twin.Withheld, name)
 	}
-	return os.WriteFile(m.markPath(kind), nil, 0o600)
+	return m.git.indexChanges(ctx, tree, isForeign)
 }
 
 // Environ returns the environment of the loop's containers.
@@ -197,7 +179,7 @@ func (m *machine) RunAgent(ctx context.Context, request agent.Request) (result a
 		result, err = m.box.callAgent(ctx, request)
 	}
 	if err == nil && result.Ending.Kind == loop.Crashed {
-		result.Ending.Detail = cmp.Or(m.mishap(ctx), result.Ending.Detail)
+		result.Ending.Detail = cmp.Or(m.box.mishap(ctx), result.Ending.Detail)
 	}
 	err = m.fault(ctx, err)
 	m.isHeld = m.isHeld && m.guest.ForChecks
@@ -232,24 +214,11 @@ func (m *machine) runEntered(ctx context.Context, command proc.Command) (proc.Ex
 		err = m.fault(ctx, err)
 	}
 	if err == nil && exit.Code != 0 {
-		if mishap := m.mishap(ctx); mishap != "" && command.Stderr != nil {
+		if mishap := m.box.mishap(ctx); mishap != "" && command.Stderr != nil {
 			_, _ = fmt.Fprintf(command.Stderr, "ralph: %s\n", mishap)
 		}
 	}
 	return exit, err
-}
-
-// mishap finds out whether the container itself made a program fail. If so, it tells the user and returns the cause.
-func (m *machine) mishap(ctx context.Context) string {
-	ask := m.box.session.instance.Mishap
-	if ask == nil || ctx.Err() != nil {
-		return ""
-	}
-	mishap := ask(ctx, m.box.session.link)
-	if mishap != "" {
-		m.run.sandbox.user.note("A program failed, and %s.", mishap)
-	}
-	return mishap
 }
 
 // Installer returns a script that runs each of the project's installers whose program the container has.
@@ -268,7 +237,7 @@ func (*machine) Installer(project folder.Folder) string {
 // first.
 func (m *machine) Fetch(ctx context.Context) error {
 	defer m.rest()
-	isAway := !m.guest.ForChecks && folder.Exists(m.markPath(markAway))
+	isAway := !m.guest.ForChecks && folder.Exists(m.box.markPath(markAway))
 	if !isAway && (!m.hasRun || m.box.session == nil) {
 		return nil
 	}
@@ -291,26 +260,22 @@ func (m *machine) linkAgain(ctx context.Context) (bool, error) {
 	}
 	m.run.sandbox.user.note(
 		"The container %s is gone, and with it what was written since its last program began.", m.box.name)
-	return false, os.Remove(m.markPath(markAway))
+	return false, os.Remove(m.box.markPath(markAway))
 }
 
 func (m *machine) fetch(ctx context.Context) (err error) {
 	if m.twin.Withheld, err = m.run.withheld(ctx); err != nil {
 		return err
 	}
-	head := ""
-	if m.at != nil {
-		head = m.at.Head
-	}
 	var tooLarge []string
-	if m.report, tooLarge, err = m.twin.Fetch(ctx, head, m.guest.Branch); err != nil {
+	if m.git.report, tooLarge, err = m.twin.Fetch(ctx, m.git.head(), m.git.branch); err != nil {
 		return fmt.Errorf("bring the work back from the sandbox: %w", err)
 	}
 	m.hasRun = false
 	if m.guest.ForChecks {
 		return nil
 	}
-	m.fetchStrays(ctx)
+	m.git.fetchStrays(ctx)
 	if len(tooLarge) > 0 && m.run.isDisposable {
 		m.run.sandbox.user.note(
 			"These files are too large to bring back, and last only as long as the container %s: %s",
@@ -318,11 +283,11 @@ func (m *machine) fetch(ctx context.Context) (err error) {
 	} else if len(tooLarge) > 0 {
 		m.run.sandbox.user.note("These files are too large to bring back: %s. Get them with `docker cp %s:%s/NAME .`",
 			loop.Abbreviate(tooLarge), m.box.name, m.box.workspace())
-		if err := m.mark(markKept); err != nil {
+		if err := m.box.mark(markKept); err != nil {
 			return err
 		}
 	}
-	return os.RemoveAll(m.markPath(markAway))
+	return os.RemoveAll(m.box.markPath(markAway))
 }
 
 // Close removes the container, unless it holds work. The next program gets a new one.
@@ -330,7 +295,7 @@ func (m *machine) Close(ctx context.Context) error {
 	m.run.warm.wait()
 	defer m.run.room.set(m, absent)
 	wasLinked := m.box.session != nil
-	m.isPointed, m.report, m.strays = false, twin.Report{}, nil
+	m.git.forget()
 	err := m.box.leave()
 	mayExist := wasLinked || m.guest.Name == setUpName
 	if err != nil || !mayExist || m.run.sandbox.state.holdsWork(m.box.name) {

@@ -3,6 +3,8 @@ package sandbox
 import (
 	"fmt"
 	"sync"
+
+	"ralph/sandbox/internal/proxy"
 )
 
 // messenger passes messages to the user, through the functions in [Options]. Each of those may be nil.
@@ -35,4 +37,12 @@ func (m *messenger) stage(text string) {
 		return
 	}
 	m.onStage(text)
+}
+
+// tellDenial tells the user that the proxy refused something, unless no flag would allow it. The report lists every
+// refusal.
+func (m *messenger) tellDenial(denial *proxy.Denial) {
+	if !denial.Final {
+		m.note("%v", denial)
+	}
 }

@@ -1,19 +1,11 @@
 package sandbox
 
 import (
-	"cmp"
-	"context"
 	"crypto/x509"
-	"io"
-	"net"
 	"os"
-	"slices"
-	"strings"
-
-	"golang.org/x/net/http/httpproxy"
 
 	"ralph/loop"
-	"ralph/sandbox/internal/link"
+	"ralph/loop/config"
 	"ralph/sandbox/internal/proxy"
 )
 
@@ -24,112 +16,41 @@ const (
 	networkOpen   = "open"
 )
 
-// proxyPort is the proxy's port for the first session in a container. A second session gets the next port.
-const proxyPort = 3128
-
-// NameServer is where a container's DNS queries are answered.
-const NameServer = "127.0.0.53"
-
-// ConnectCommand is the hidden subcommand of `ralph sandbox` that must call [Connect].
-const ConnectCommand = "connect"
-
-// Connect is SSH's ProxyCommand inside a container.
-func Connect(ctx context.Context, proxyAddress, host, port string, in io.Reader, out io.Writer) error {
-	return proxy.Connect(ctx, proxyAddress, net.JoinHostPort(host, port), in, out)
+// network says what the user lets a project's containers reach.
+type network struct {
+	mode    string
+	allowed []proxy.Rule
+	// authorities are the files of the user's own certificate authorities.
+	authorities []string
 }
 
-// connect starts the container's proxy, and returns the variables that lead programs to it. Packages lists the hosts
-// that the container may download from. The container has no network interface, so if this fails it has no network.
-func (s *session) connect(_ context.Context, packages []string) ([]string, error) {
-	s.proxy = proxy.New(s.policy(packages), proxy.Options{
-		Authority: s.trust.authority, Roots: s.sandbox.roots, Ledger: &s.sandbox.ledger, Refused: s.sandbox.tellDenial,
-	})
-	if s.sandbox.settings.Network == networkNone {
-		return nil, nil
-	}
-	for _, rule := range s.sandbox.allowed {
-		if !rule.Loopback() || rule.Port == 0 {
-			continue
+func newNetwork(settings config.Sandbox) (network, error) {
+	n := network{mode: settings.Network, authorities: settings.CACertificates}
+	for _, host := range settings.AllowHosts {
+		rule, err := proxy.ParseRule(host)
+		if err != nil {
+			return n, loop.Errorf("--allow-host: %v", err)
 		}
-		if _, err := s.bringIn(rule); err != nil {
-			s.sandbox.user.note("%s is not reachable from the sandbox: %v", rule, err)
-		}
+		n.allowed = append(n.allowed, rule)
 	}
-	if s.sandbox.settings.Network == networkOpen {
-		return s.trust.variables(), nil
-	}
-	if s.instance.isConfined() {
-		names := link.Names{Ports: s.proxy.Ports, Carry: s.carry}
-		if err := s.link.Resolve(net.JoinHostPort(NameServer, "53"), names); err != nil {
-			return nil, err
-		}
-	}
-	address, err := s.listenAsProxy()
-	if err != nil {
-		return nil, err
-	}
-	// Java ignores the proxy variables, and a name that it looks up is forwarded only on the usual ports.
-	host, port, _ := net.SplitHostPort(address)
-	java := strings.NewReplacer("HOST", host, "PORT", port).Replace("-Dhttp.proxyHost=HOST -Dhttp.proxyPort=PORT " +
-		"-Dhttps.proxyHost=HOST -Dhttps.proxyPort=PORT -Daether.connector.http.useSystemProperties=true")
-	near := s.instance.Config.HostNames()
-	ssh := "ssh -o ProxyCommand='" + s.instance.Binary + " sandbox " + ConnectCommand + " " + address + " %h %p'"
-	others := []string{"MAVEN_OPTS=" + java, "GRADLE_OPTS=" + java, "GIT_SSH_COMMAND=" + ssh}
-	if s.sandbox.isNarrow() {
-		// An audit is an upload, which the proxy would refuse at every install.
-		others = append(others, "npm_config_audit=false")
-	}
-	return slices.Concat(proxyVariables(address, near), others, s.trust.variables()), nil
+	return n, nil
 }
 
 // isNarrow reports whether a container reaches only the hosts that it is given.
-func (s *Sandbox) isNarrow() bool {
-	return s.settings.Network != networkPublic && s.settings.Network != networkOpen
-}
+func (n network) isNarrow() bool { return n.mode != networkPublic && n.mode != networkOpen }
 
-// opensTLS reports whether the proxy may decrypt any of a container's connections.
-func (s *Sandbox) opensTLS() bool {
-	return s.settings.Network != networkNone && (s.settings.Network != networkOpen || len(s.backends) > 0)
-}
-
-func (s *session) policy(packages []string) proxy.Policy {
-	policy := proxy.Policy{
-		Public:  s.sandbox.settings.Network == networkPublic,
-		Allowed: s.sandbox.allowed, Downloads: parseRules(packages),
-		Near: s.instance.Config.HostNames(), Inside: s.link.Dial, Net: proxy.Host{},
-	}
-	if s.sandbox.settings.Network == networkOpen {
-		policy.Own = s.link.Dial
-	}
-	variable := func(name string) string {
-		return cmp.Or(s.sandbox.getenv(name), s.sandbox.getenv(strings.ToLower(name)))
-	}
-	own := httpproxy.Config{
-		HTTPProxy: variable("HTTP_PROXY"), HTTPSProxy: variable("HTTPS_PROXY"), NoProxy: variable("NO_PROXY"),
-	}
-	if own.HTTPProxy != "" || own.HTTPSProxy != "" {
-		policy.Via = own.ProxyFunc()
-	}
-	return policy
-}
-
-// parseRules returns a rule for each valid host, and skips the others.
-func parseRules(hosts []string) (rules []proxy.Rule) {
-	for _, host := range hosts {
-		if rule, err := proxy.ParseRule(host); err == nil {
-			rules = append(rules, rule)
-		}
-	}
-	return rules
+// opensTLS reports whether the proxy may decrypt any connections of a container that has the given agents.
+func (n network) opensTLS(agents agentSet) bool {
+	return n.mode != networkNone && (n.mode != networkOpen || len(agents.backends) > 0)
 }
 
 // roots returns the authorities that the proxy trusts when it connects to a host for a container.
-func (s *Sandbox) roots() *x509.CertPool {
+func (n network) roots() *x509.CertPool {
 	pool, err := x509.SystemCertPool()
 	if err != nil {
 		pool = x509.NewCertPool()
 	}
-	for _, path := range s.settings.CACertificates {
+	for _, path := range n.authorities {
 		// Building the image has already reported a file that cannot be read.
 		certificates, _ := os.ReadFile(path)
 		pool.AppendCertsFromPEM(certificates)
@@ -137,38 +58,10 @@ func (s *Sandbox) roots() *x509.CertPool {
 	return pool
 }
 
-// tellDenial tells the user that the proxy refused something, unless no flag would allow it. The report lists all.
-func (s *Sandbox) tellDenial(denial *proxy.Denial) {
-	if !denial.Final {
-		s.user.note("%v", denial)
+// hint returns advice for a command that may have failed for lack of a network interface, as a firewall script does.
+func (n network) hint() string {
+	if n.mode == networkOpen {
+		return ""
 	}
-}
-
-func (s *session) carry(near link.Stream, target string) { _ = s.proxy.Carry(s.alive, near, target) }
-
-// bringIn forwards a port in the container to one of the host's own ports, and returns the address in the container.
-func (s *session) bringIn(port proxy.Rule) (string, error) {
-	return s.link.Listen("port-"+port.String(), int(port.Port), func(near link.Stream) { s.carry(near, port.String()) })
-}
-
-func (s *session) listenAsProxy() (string, error) {
-	return s.link.Listen("proxy", proxyPort, func(near link.Stream) { _ = s.proxy.Serve(s.alive, near) })
-}
-
-// proxyVariables returns the variables that send programs to the proxy for every host but the container and its
-// sidecars.
-func proxyVariables(address string, near []string) []string {
-	direct := strings.Join(append([]string{"localhost", "127.0.0.1", "::1"}, near...), ",")
-	env := []string{"NO_PROXY=" + direct, "no_proxy=" + direct, "NODE_USE_ENV_PROXY=1"}
-	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"} {
-		env = append(env, name+"=http://"+address)
-	}
-	return env
-}
-
-// meter lets model calls pass until stop is called, which returns the tokens that the replies reported. Once the tokens
-// reach the budget, it refuses further calls and calls spent. That function may be nil, and must not wait for stop. A
-// subscription's tokens are not counted, because its traffic is not decrypted.
-func (s *session) meter(budget loop.Budget, spent func()) (stop func(context.Context) loop.Usage) {
-	return s.proxy.Meter(budget.Tokens, spent)
+	return "; if it needs a network interface, add --network open"
 }

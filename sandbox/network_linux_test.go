@@ -42,7 +42,7 @@ func newNearby(t *testing.T, backends ...string) *nearby {
 	for _, name := range backends {
 		agents = append(agents, loop.Agent{Backend: name})
 	}
-	n.must(box.use(agents))
+	n.must(box.configure(agents))
 	n.must(os.MkdirAll(box.state.path(""), 0o700))
 	n.must(os.Mkdir(n.inside+"/bin", 0o700))
 	for name := range strings.FieldsSeq("cat grep mkdir mv rm sed") {
@@ -152,7 +152,7 @@ func TestAKeyFromTheSandboxsOwnLoginLeavesTheContainer(t *testing.T) {
 	n := newNearby(t, "codex")
 	n.put(n.inside+"/.codex/auth.json", stored)
 	n.start()
-	n.must(n.keepLogin(t.Context(), n.sandbox.backends[0], []byte(stored)))
+	n.must(n.keepLogin(t.Context(), n.sandbox.agents.backends[0], []byte(stored)))
 	_, _, err := n.credentials(t.Context())
 	login, _ := os.ReadFile(n.inside + "/.codex/auth.json")
 	if models := n.proxy.Policy().Models; err != nil || len(models) != 1 ||
@@ -165,14 +165,14 @@ func TestProvidersThatASandboxCannotUseGetNothing(t *testing.T) {
 	n := newNearby(t, "claude", "pi")
 	n.variables["CLAUDE_CODE_OAUTH_TOKEN"] = "token"
 	n.put(n.host+"/.pi/agent/auth.json", `{"anthropic": {"type": "api_key", "key": "the-key"}}`)
-	if err := n.sandbox.checkProviders(); !strings.Contains(fmt.Sprint(err), "cannot have both") {
+	if err := n.sandbox.agents.checkProviders(); !strings.Contains(fmt.Sprint(err), "cannot have both") {
 		t.Errorf("got %v", err)
 	}
 	n.variables["CLAUDE_CODE_USE_BEDROCK"] = "1"
 	n.start()
 	env, missing, err := n.credentials(t.Context())
 	if err != nil || len(missing) != 1 || len(env) > 0 ||
-		!strings.Contains(fmt.Sprint(n.sandbox.checkProviders()), "Bedrock") {
+		!strings.Contains(fmt.Sprint(n.sandbox.agents.checkProviders()), "Bedrock") {
 		t.Error(env, missing, err)
 	}
 }

@@ -27,7 +27,7 @@ const askTimeout = time.Minute
 // managers are configured with, as HOST:PORT. From then on the container may download only from those.
 func (s *session) learnHosts(ctx context.Context, setUp func() error) ([]string, error) {
 	// A shell's container is made again when its network mode changes, so it needs no list for another mode.
-	if s.sandbox.settings.Network == networkNone || s.trust.shared && !s.sandbox.isNarrow() {
+	if s.sandbox.network.mode == networkNone || s.trust.shared && !s.sandbox.network.isNarrow() {
 		return nil, setUp()
 	}
 	used, err := s.proxy.Learn(s.alive, func() error {
@@ -44,7 +44,7 @@ func (s *session) learnHosts(ctx context.Context, setUp func() error) ([]string,
 		return nil, err
 	}
 	// The set-up may have installed a Java or a certificate store that does not trust ralph's authority yet.
-	if len(used) > 0 && s.sandbox.opensTLS() {
+	if len(used) > 0 && s.sandbox.network.opensTLS(s.sandbox.agents) {
 		if err := s.trust.install(ctx); err != nil {
 			return nil, err
 		}
@@ -59,7 +59,7 @@ func (s *session) learnHosts(ctx context.Context, setUp func() error) ([]string,
 	}
 	hosts := slices.Compact(slices.Sorted(slices.Values(append(used, hostsIn(string(printed))...))))
 	s.proxy.Change(func(policy *proxy.Policy) { policy.Downloads = parseRules(hosts) })
-	if len(hosts) > 0 && s.sandbox.isNarrow() {
+	if len(hosts) > 0 && s.sandbox.network.isNarrow() {
 		s.sandbox.user.progress("The sandbox may download from " + strings.Join(hosts, ", "))
 	}
 	return hosts, nil

@@ -86,10 +86,7 @@ func (r *Run) start(ctx context.Context) error {
 		return loop.Problemf("the settings of this loop's sandbox are lost").Fix("start afresh with --new")
 	}
 	s.keepTo(last)
-	if err := s.allow(); err != nil {
-		return err
-	}
-	if err := s.use(state.Contract.Agents); err != nil {
+	if err := s.configure(state.Contract.Agents); err != nil {
 		return err
 	}
 	if r.git, err = r.loop.Repo(ctx); err != nil {
@@ -165,7 +162,9 @@ func (r *Run) machine(guest workspace.Guest) *machine {
 		r.machines[guest.Name] = &machine{run: r, box: box{run: r, name: r.name + "-" + name}}
 	}
 	m := r.machines[guest.Name]
-	m.guest, m.box.hasAgent = guest, guest.HasAgent
+	m.guest = guest
+	m.box.hasAgent = guest.HasAgent
+	m.git.box, m.git.branch = &m.box, guest.Branch
 	return m
 }
 
@@ -201,7 +200,7 @@ func (r *Run) Getenv(name string) string {
 }
 
 func (r *Run) environ() []string {
-	return slices.Concat(r.lease().SetUp.Env, r.sandbox.namedVariables())
+	return slices.Concat(r.lease().SetUp.Env, r.sandbox.host().namedVariables())
 }
 
 // Close removes the loop's containers, and only stops those that hold work.

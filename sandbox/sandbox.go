@@ -14,11 +14,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"ralph/loop"
-	"ralph/loop/agent"
 	"ralph/loop/config"
 	"ralph/sandbox/engine"
 	"ralph/sandbox/internal/proxy"
@@ -71,13 +69,12 @@ type Sandbox struct {
 	cluster Cluster
 	driver  Driver
 	// name is the prefix of the name of everything that is made for the project.
-	name     string
-	agents   []loop.Agent
-	backends []agent.Backend
-	allowed  []proxy.Rule
-	ledger   proxy.Ledger
-	state    stateDir
-	user     messenger
+	name    string
+	agents  agentSet
+	network network
+	ledger  proxy.Ledger
+	state   stateDir
+	user    messenger
 }
 
 func newSandbox(o Options) (*Sandbox, error) {
@@ -92,10 +89,17 @@ func newSandbox(o Options) (*Sandbox, error) {
 	s.options.Project = project
 	// The state folder is part of the name, because two machines with projects at the same path may use one engine.
 	s.name = "ralph-" + slug(filepath.Base(project)) + "-" + digest(project, o.StateDir)[:8]
-	if err := s.allow(); err != nil {
-		return nil, err
+	return s, s.configure(o.Settings.Contract.Agents)
+}
+
+// configure reads the network from the settings, and sets the agents whose programs and credentials the containers get.
+func (s *Sandbox) configure(agents []loop.Agent) (err error) {
+	s.network, err = newNetwork(s.settings)
+	if err != nil {
+		return err
 	}
-	return s, s.use(o.Settings.Contract.Agents)
+	s.agents, err = newAgentSet(agents, s.host())
+	return err
 }
 
 // Open connects to the engine. It makes nothing yet.
@@ -106,6 +110,9 @@ func Open(ctx context.Context, o Options) (*Sandbox, error) {
 	}
 	if last, found := s.leases().get(o.Loop); found && o.Loop != "" {
 		s.keepTo(last)
+		if err := s.configure(o.Settings.Contract.Agents); err != nil {
+			return nil, err
+		}
 	}
 	if err := s.chooseDriver(ctx); err != nil {
 		return nil, err
@@ -131,7 +138,7 @@ func (s *Sandbox) chooseDriver(ctx context.Context) (err error) {
 
 func (s *Sandbox) reachEngine(ctx context.Context) (err error) {
 	if s.engine == nil {
-		s.engine, err = engine.Connect(ctx, s.getenv)
+		s.engine, err = engine.Connect(ctx, s.host().getenv)
 	}
 	return err
 }
@@ -155,45 +162,6 @@ func Engine(ctx context.Context, getenv func(string) string) (string, error) {
 	defer e.Close()
 	info, err := e.Info(ctx)
 	return fmt.Sprintf("engine %s at %s", info.Version, e.Host), err
-}
-
-// allow reads the hosts that the settings allow.
-func (s *Sandbox) allow() error {
-	s.allowed = nil
-	for _, host := range s.settings.AllowHosts {
-		rule, err := proxy.ParseRule(host)
-		if err != nil {
-			return loop.Errorf("--allow-host: %v", err)
-		}
-		s.allowed = append(s.allowed, rule)
-	}
-	return nil
-}
-
-// use sets the backends whose programs and credentials the container gets.
-func (s *Sandbox) use(agents []loop.Agent) error {
-	s.agents, s.backends = agents, nil
-	for _, a := range agents {
-		backend, ok := agent.Backend{}, false
-		if a.Backend == "" {
-			backend, ok = agent.FirstInstalled()
-		} else if a.Backend != loop.BackendCommand {
-			var err error
-			if backend, err = agent.Lookup(a.Backend); err != nil {
-				return err
-			}
-			ok = true
-		}
-		if ok && !slices.ContainsFunc(s.backends, func(b agent.Backend) bool { return b.Name == backend.Name }) {
-			s.backends = append(s.backends, backend)
-		}
-	}
-	return nil
-}
-
-func (s *Sandbox) getenv(name string) string {
-	value, _ := s.options.LookupEnv(name)
-	return value
 }
 
 func digest(parts ...any) string {

@@ -16,7 +16,6 @@ import (
 	"ralph/loop/config"
 	"ralph/loop/service"
 	"ralph/sandbox/internal/link"
-	"ralph/sandbox/internal/proxy"
 )
 
 // A ralph in each container keeps the project's services running there. The host first sends it the list of services.
@@ -27,11 +26,12 @@ func isSidecar(s config.Service) bool {
 	return s.ImageName != "" && s.Start == "" && s.BuildCommand == ""
 }
 
-// serviceSidecars returns those of the settings' services that run beside each container of a loop.
-func (s *Sandbox) serviceSidecars() (sidecars []devcontainer.Service, err error) {
-	for _, wanted := range s.options.Settings.Services {
+// sidecarsAmong returns the services that run beside each container of a loop. ReachesHost says that the user has given
+// the sandbox the host's engine, or one of the host's own ports.
+func sidecarsAmong(all []config.Service, reachesHost bool) (sidecars []devcontainer.Service, err error) {
+	for _, wanted := range all {
 		if !isSidecar(wanted) {
-			if wanted.Type == config.ServiceDocker && wanted.Start == "" && !wanted.Optional && !s.reachesHost() {
+			if wanted.Type == config.ServiceDocker && wanted.Start == "" && !wanted.Optional && !reachesHost {
 				return nil, loop.Problemf("[%s] needs the host's engine, which a sandbox does not reach", wanted.Key()).
 					Fix("give it an imageName and no buildCommand, so that each workspace gets its own container")
 			}
@@ -52,14 +52,9 @@ func (s *Sandbox) serviceSidecars() (sidecars []devcontainer.Service, err error)
 	return sidecars, nil
 }
 
-// reachesHost reports whether the user has given the sandbox the host's engine, or one of the host's own ports.
-func (s *Sandbox) reachesHost() bool {
-	return s.settings.Shares(shareDocker) || slices.ContainsFunc(s.allowed, proxy.Rule.Loopback)
-}
-
 // isOptionalService reports whether the settings mark a sidecar's service as optional.
-func (s *Sandbox) isOptionalService(name string) bool {
-	return slices.ContainsFunc(s.options.Settings.Services, func(wanted config.Service) bool {
+func isOptionalService(all []config.Service, name string) bool {
+	return slices.ContainsFunc(all, func(wanted config.Service) bool {
 		return wanted.Optional && slug(wanted.ID) == name
 	})
 }

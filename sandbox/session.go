@@ -94,18 +94,7 @@ func (s *session) join(ctx context.Context, instance Instance, early *link.Link,
 func (s *session) env() []string {
 	own := s.instance.Config.ExecEnv(s.probed, s.instance.Env, s.sandbox.options.LookupEnv)
 	// Claude Code refuses its bypass flag to root unless IS_SANDBOX is set.
-	return slices.Concat(own, []string{"IS_SANDBOX=1"}, s.sandbox.namedVariables(), s.passed)
-}
-
-// namedVariables returns those of the host's variables that the user has chosen to pass in.
-func (s *Sandbox) namedVariables() []string {
-	var env []string
-	for _, name := range s.settings.Env {
-		if value, isSet := s.options.LookupEnv(name); isSet {
-			env = append(env, name+"="+value)
-		}
-	}
-	return env
+	return slices.Concat(own, []string{"IS_SANDBOX=1"}, s.sandbox.host().namedVariables(), s.passed)
 }
 
 // asRoot runs a script as the container's root, which needs [Instance.HasRoot]. It opens a new link unless the

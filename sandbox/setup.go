@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"path"
 	"slices"
@@ -181,7 +182,7 @@ func (all *setUps) key(ctx context.Context, origin loop.Checkpoint) (string, err
 	}
 	settings := r.sandbox.settings
 	return digest(all.imageKey, versions, s.Contract.Parallel.Setup, s.Contract.Goal.Dir, hookTexts(hooks),
-		settings.Network, settings.AllowHosts, settings.Bind, r.sandbox.namedVariables()), nil
+		settings.Network, settings.AllowHosts, settings.Bind, r.sandbox.host().namedVariables()), nil
 }
 
 // isCopied reports whether a sidecar gets a file of the project, as a database gets its init scripts. A sidecar that
@@ -227,7 +228,7 @@ func (all *setUps) make(ctx context.Context, origin loop.Checkpoint, made *setUp
 		"Later loops reuse that while its lock files, hooks and settings stay the same."})
 	m := r.machines[setUpName]
 	defer func() { err = m.unlessLost(ctx, err) }()
-	if err := m.startBare(ctx, made.Packages); err != nil {
+	if err := startBare(ctx, m, made.Packages); err != nil {
 		return err
 	}
 	if err := m.box.session.sidecars.ensure(ctx, m.files()); err != nil {
@@ -249,7 +250,7 @@ func (all *setUps) make(ctx context.Context, origin loop.Checkpoint, made *setUp
 	made.ImageKey, made.Probed = all.imageKey, m.box.session.probed
 	made.Env = slices.Concat(own.Env, own.Config.ExecEnv(made.Probed, own.Env, r.sandbox.options.LookupEnv))
 	// The branch is deleted, or a worker's container would take it for one that its agent has made.
-	if err := m.gitScript(ctx, nil, nil, gitPrelude+"git update-ref -d HEAD"); err != nil {
+	if err := m.git.script(ctx, nil, nil, gitPrelude+"git update-ref -d HEAD"); err != nil {
 		return err
 	}
 	if err := m.box.leave(); err != nil {
@@ -262,6 +263,32 @@ func (all *setUps) make(ctx context.Context, origin loop.Checkpoint, made *setUp
 		}
 	}
 	return r.sandbox.driver.Save(ctx, m.box.name, made.Snapshot)
+}
+
+// startBare starts a machine's container from the project's image, and gives it the copy's files. It runs none of the
+// project's code.
+func startBare(ctx context.Context, m *machine, packages []string) error {
+	if err := m.link(ctx, setUp{Packages: packages}, ""); err != nil {
+		return err
+	}
+	s := m.box.session
+	if err := s.configureHome(ctx); err != nil {
+		return err
+	}
+	if err := s.probe(ctx); err != nil {
+		return err
+	}
+	ids, err := s.script(ctx, nil, `command -v git >/dev/null; echo "$(id -u):$(id -g)"`)
+	if err != nil {
+		return loop.Problemf("a sandboxed loop needs git, and the image has none").Fix("add it to the devcontainer")
+	}
+	if s.instance.HasRoot {
+		err = s.asRoot(ctx, nil, `mkdir -p "$1"; chown "$2" "$1"`, m.box.workspace(), strings.TrimSpace(string(ids)))
+	}
+	if err != nil {
+		return fmt.Errorf("make the workspace in the container: %w", err)
+	}
+	return m.update(ctx)
 }
 
 // install runs the devcontainer's lifecycle commands, installs the dependencies, and tries git's hooks.
@@ -279,12 +306,12 @@ func install(ctx context.Context, m *machine, s loop.State, origin loop.Checkpoi
 	}
 	if script != "" {
 		commands := []devcontainer.Command{{Argv: proc.Shell(script)}}
-		run := func(argv []string, output *lines) (int, error) {
+		run := func(argv []string, output io.Writer) (int, error) {
 			env := s.Env(loop.Turn{}, loop.RoleWorker)
 			exit, err := m.box.exec(ctx, proc.Command{Argv: argv, Dir: dir, Env: env, Stdout: output, Stderr: output})
 			return exit.Code, err
 		}
-		err := m.box.session.sandbox.runAll("the install of dependencies", commands, run)
+		err := m.box.session.sandbox.runStep("the install of dependencies", commands, run)
 		if err != nil && (s.Contract.Parallel.Setup != "" || ctx.Err() != nil || m.isLost(err)) {
 			return cmp.Or(context.Cause(ctx), loop.Block(err))
 		}
@@ -294,21 +321,8 @@ func install(ctx context.Context, m *machine, s loop.State, origin loop.Checkpoi
 			made.Snapshot = s.ID
 		}
 	}
-	if m.mayHaveHooks() {
-		made.HooksLack = m.tryHooks(ctx, origin)
-	}
+	made.HooksLack = m.committer().missingProgram(ctx, origin)
 	return context.Cause(ctx)
-}
-
-// hookTexts returns the text of each commit hook that is not among the project's files, by its name.
-func hookTexts(setup repo.Setup) map[string]string {
-	texts := map[string]string{}
-	entries, _ := os.ReadDir(setup.HooksDir())
-	for _, entry := range entries {
-		text, _ := os.ReadFile(path.Join(setup.HooksDir(), entry.Name()))
-		texts[entry.Name()] = string(text)
-	}
-	return texts
 }
 
 // forgetUnused removes the snapshots that neither this loop nor any live loop starts from. A set-up that was made only

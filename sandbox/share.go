@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strings"
 
-	"ralph/loop/proc"
 	"ralph/sandbox/internal/link"
 )
 
@@ -47,7 +46,7 @@ func (s *session) shareSockets() ([]string, error) {
 	if !s.sandbox.settings.Shares(shareSSHAgent) {
 		return env, nil
 	}
-	socket := s.sandbox.getenv("SSH_AUTH_SOCK")
+	socket := s.sandbox.host().getenv("SSH_AUTH_SOCK")
 	if _, err := os.Stat(socket); err != nil {
 		s.sandbox.user.note("--share ssh-agent is skipped: SSH_AUTH_SOCK names no agent")
 		return env, nil //nolint:nilerr
@@ -56,26 +55,6 @@ func (s *session) shareSockets() ([]string, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", socket)
 	})
 	return env, err
-}
-
-// ghToken returns the variable that logs gh in, if that is shared.
-func (s *Sandbox) ghToken(ctx context.Context) []string {
-	if !s.settings.Shares(shareGH) {
-		return nil
-	}
-	token := cmp.Or(s.getenv("GH_TOKEN"), s.getenv("GITHUB_TOKEN"))
-	if token == "" {
-		var out bytes.Buffer
-		exit, err := proc.Run(ctx, proc.Command{Argv: []string{"gh", "auth", "token"}, Owner: s.name, Stdout: &out})
-		if err == nil && exit.Code == 0 {
-			token = strings.TrimSpace(out.String())
-		}
-	}
-	if token == "" {
-		s.user.note("--share gh is skipped: set GH_TOKEN, or run `gh auth login`")
-		return nil
-	}
-	return []string{"GH_TOKEN=" + token}
 }
 
 // maxAgentHome bounds the copy of one agent's folder.
@@ -89,9 +68,9 @@ const notCopied = `projects sessions session-state archived_sessions history his
 // copyAgentHomes copies each agent's settings, skills and commands from the host. They are copied and not mounted,
 // because a hook that the agent wrote into the original would run on the host.
 func (s *session) copyAgentHomes(ctx context.Context) error {
-	for _, backend := range s.sandbox.backends {
+	for _, backend := range s.sandbox.agents.backends {
 		login := backend.Login
-		dir := login.Folder(s.sandbox.getenv("HOME"), s.sandbox.getenv)
+		dir := login.Folder(s.sandbox.host().getenv("HOME"), s.sandbox.host().getenv)
 		if _, err := os.Stat(dir); err != nil {
 			s.sandbox.user.note("--share agent-home is skipped for %s: there is no %s", backend.Name, dir)
 			continue

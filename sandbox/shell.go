@@ -43,13 +43,21 @@ const loginShell = `shell=$(sed -n "s/^$(id -un):.*://p" /etc/passwd)
 export HISTFILE="` + historyDir + `/${shell##*/}" HISTSIZE=10000 SAVEHIST=10000
 exec "$shell" -l`
 
-func (s *Sandbox) shellContainer() *container {
-	return &container{sandbox: s, role: roleShell, containerName: s.name, bind: true}
+// Shell is the container in which the user works on the project's own folder.
+type Shell struct{ sandbox *Sandbox }
+
+// Shell returns the project's shell container. It makes nothing yet.
+func (s *Sandbox) Shell() Shell { return Shell{s} }
+
+// enter starts the container, and first makes it if need be. The caller must leave the session.
+func (sh Shell) enter(ctx context.Context) (*session, error) {
+	c := &container{sandbox: sh.sandbox, role: roleShell, containerName: sh.sandbox.name, bind: true}
+	return c.enter(ctx)
 }
 
 // Up makes and starts the shell container, and runs nothing in it but its lifecycle commands.
-func (s *Sandbox) Up(ctx context.Context) error {
-	session, err := s.shellContainer().enter(ctx)
+func (sh Shell) Up(ctx context.Context) error {
+	session, err := sh.enter(ctx)
 	if err != nil {
 		return err
 	}
@@ -57,8 +65,8 @@ func (s *Sandbox) Up(ctx context.Context) error {
 }
 
 // Run runs a command on the real work tree and returns its exit code. Nothing that it starts outlives it.
-func (s *Sandbox) Run(ctx context.Context, c Command) (code int, err error) {
-	session, err := s.shellContainer().enter(ctx)
+func (sh Shell) Run(ctx context.Context, c Command) (code int, err error) {
+	session, err := sh.enter(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -73,12 +81,13 @@ func (s *Sandbox) Run(ctx context.Context, c Command) (code int, err error) {
 }
 
 // Login runs a backend's own login, and keeps the result in a volume for the project's later sandboxes.
-func (s *Sandbox) Login(ctx context.Context, c Command) (err error) {
-	if len(s.backends) == 0 {
+func (sh Shell) Login(ctx context.Context, c Command) (err error) {
+	backends := sh.sandbox.agents.backends
+	if len(backends) == 0 {
 		return loop.Problemf("no agent CLI is installed or configured").Fix("name one with %s", loop.TermBackend)
 	}
-	backend := s.backends[0]
-	session, err := s.shellContainer().enter(ctx)
+	backend := backends[0]
+	session, err := sh.enter(ctx)
 	if err != nil {
 		return err
 	}
@@ -126,7 +135,7 @@ func (s *session) attach(ctx context.Context, c Command, secrets []string) (int,
 		defer terminal.Restore()
 		command.Terminal, command.Resize = &terminal.Size, terminal.Resize
 		// An image knows few terminal types, and all common emulators work as this one.
-		command.Env = append(command.Env, "TERM=xterm-256color", "COLORTERM="+s.sandbox.getenv("COLORTERM"))
+		command.Env = append(command.Env, "TERM=xterm-256color", "COLORTERM="+s.sandbox.host().getenv("COLORTERM"))
 	}
 	code, err := s.link.Run(ctx, command)
 	if errors.Is(err, syscall.EPIPE) {

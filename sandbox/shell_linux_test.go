@@ -141,7 +141,7 @@ func TestATerminalIsRestoredAfterALoginShell(t *testing.T) {
 	terminal := func() (Terminal, error) {
 		return Terminal{Size: Size{Rows: 24, Cols: 80}, Restore: func() { isRestored = true }}, nil
 	}
-	_, err := u.open().Run(t.Context(), Command{Dir: filepath.Join(u.Dir, "sub"), Terminal: terminal})
+	_, err := u.open().Shell().Run(t.Context(), Command{Dir: filepath.Join(u.Dir, "sub"), Terminal: terminal})
 	storetest.Must(t, err)
 	shell := u.engine.guest.find(loginShell)[0]
 	storetest.Equal(t, "the folder", shell.Dir, "/code/sub")
@@ -176,14 +176,14 @@ func TestOnlyWhatIsSharedEntersTheContainerAndNeverAnAPIKey(t *testing.T) {
 func TestALoginInTheSandboxIsKeptForLaterContainers(t *testing.T) {
 	const login = `{"claudeAiOauth": {"accessToken": "token", "refreshToken": "again"}}`
 	u := newEngineUser(t, plainImage, "")
-	storetest.Says(t, u.open().Login(t.Context(), Command{}), "no agent CLI")
+	storetest.Says(t, u.open().Shell().Login(t.Context(), Command{}), "no agent CLI")
 
 	u.options.Settings.Contract.Agents = []loop.Agent{{Backend: "claude"}}
-	storetest.Says(t, u.open().Login(t.Context(), Command{}), "stored no login")
+	storetest.Says(t, u.open().Shell().Login(t.Context(), Command{}), "stored no login")
 
 	guest := &u.engine.guest
 	guest.during(func() { guest.files[".claude/.credentials.json"] = login })
-	storetest.Must(t, u.open().Login(t.Context(), Command{}))
+	storetest.Must(t, u.open().Shell().Login(t.Context(), Command{}))
 	storetest.Equal(t, "the stored login", guest.file(loginDir+"/claude/login"), login)
 	storetest.Says(t, u.container("").mountAt(loginDir+"/claude").Source, "-login-claude")
 }

@@ -45,7 +45,7 @@ func (c *container) key(imageKey string) string {
 // user returns the user that runs the container's commands. That is root if root owns the mounted work tree.
 func (c *container) user() string {
 	info := c.record.Image.Engine
-	if c.bind && c.sandbox.sharesOwners() && (os.Getuid() == 0 || info.Rootless && !info.Podman) {
+	if c.bind && sharesOwners(c.sandbox.engine) && (os.Getuid() == 0 || info.Rootless && !info.Podman) {
 		return "0"
 	}
 	return c.record.Image.Container.RemoteUser
@@ -67,7 +67,7 @@ func (c *container) spec(ctx context.Context) (engine.Spec, error) {
 	// A loop's workspace is among the container's own files, so those cannot be read-only.
 	spec.Init, spec.ReadOnly = true, spec.ReadOnly && c.bind
 	c.limit(&spec.RunArgs, img.Engine)
-	if c.sandbox.settings.Network != networkOpen {
+	if c.sandbox.network.mode != networkOpen {
 		if config.Run.Network != "" && config.Run.Network != "none" {
 			c.sandbox.user.note("the devcontainer's network %q is used only with --network open", config.Run.Network)
 		}
@@ -173,9 +173,9 @@ func (c *container) mounts(ctx context.Context) ([]devcontainer.Mount, error) {
 		share(source, target, readOnly)
 	}
 	if c.sandbox.settings.Shares(shareSSH) {
-		share(filepath.Join(c.sandbox.getenv("HOME"), ".ssh"), insideSSH, true)
+		share(filepath.Join(c.sandbox.host().getenv("HOME"), ".ssh"), insideSSH, true)
 	}
-	for _, backend := range c.sandbox.backends {
+	for _, backend := range c.sandbox.agents.backends {
 		if c.bind || c.hasAgent {
 			add(devcontainer.MountVolume, c.sandbox.name+"-login-"+backend.Name, loginDir+"/"+backend.Name, false)
 		}

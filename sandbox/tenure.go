@@ -74,7 +74,9 @@ func (m *machine) drop(ctx context.Context) {
 	_ = m.box.leave()
 	// If the cluster cannot be reached now, the driver removes the container later.
 	_ = m.run.sandbox.driver.Down(context.WithoutCancel(ctx), m.box.name)
-	m.isPointed, m.hasRun, m.isReplaced = false, false, true
+	m.git.isPointed = false
+	m.hasRun = false
+	m.isReplaced = true
 	m.run.room.set(m, absent)
 }
 

@@ -122,7 +122,7 @@ func (t *trustStore) renew(ctx context.Context) error {
 	t.mu.Lock()
 	t.current = authority
 	t.mu.Unlock()
-	if !t.session.sandbox.opensTLS() {
+	if !t.session.sandbox.network.opensTLS(t.session.sandbox.agents) {
 		return nil
 	}
 	if private := t.private; private != "" && !t.shared {
@@ -154,7 +154,7 @@ func (t *trustStore) install(ctx context.Context) error {
 	}
 	anchors := bytes.NewReader(append(authority.PEM(), certificatesIn(printed)...))
 	asRoot := ""
-	usesProxy := t.session.sandbox.settings.Network != networkOpen
+	usesProxy := t.session.sandbox.network.mode != networkOpen
 	if t.session.instance.HasRoot && usesProxy && !t.isHosts("/etc/resolv.conf") {
 		asRoot = resolverScript
 	}
@@ -175,7 +175,7 @@ func (t *trustStore) install(ctx context.Context) error {
 
 // variables returns the variables that lead programs to the authority.
 func (t *trustStore) variables() (env []string) {
-	if !t.session.sandbox.opensTLS() {
+	if !t.session.sandbox.network.opensTLS(t.session.sandbox.agents) {
 		return nil
 	}
 	bundle, anchor := systemBundle, systemAnchor

@@ -28,12 +28,12 @@ type follower struct {
 
 // editedList returns the tasks in the user's copy of the list, if the loop is waiting for tasks and that copy has
 // changed. Otherwise it returns nil. While nothing changes, a call costs one stat for each of the list's files.
-func (l *Loop) editedList(ctx context.Context, worker int) ([]loop.Task, error) {
+func (f *follower) editedList(ctx context.Context, l *Loop, worker int) ([]loop.Task, error) {
 	s, err := l.State()
 	if err != nil || worker > 0 || !s.WaitsForTasks() || loop.IsImported(s.Contract.Goal.List) {
 		return nil, err
 	}
-	f, now := &l.follower, time.Now()
+	now := time.Now()
 	// A loop that is about to end must know at once whether it leaves a task undone.
 	_, isSpent := s.Caps().Exhausted(now)
 	isEnding := isSpent || s.Request != ""
@@ -54,7 +54,7 @@ func (l *Loop) editedList(ctx context.Context, worker int) ([]loop.Task, error) 
 	}
 	f.nextLook = now.Add(s.Contract.Limits.Poll)
 	if stamp == f.read {
-		l.warnOfUntaken(s, f.offered, trusted)
+		f.warnOfUntaken(l, s, trusted)
 		f.offered = nil
 		return nil, nil
 	}
@@ -93,7 +93,7 @@ func (l *Loop) FinalEnd(end loop.End) loop.End {
 }
 
 // warnOfUntaken warns the user if they have added a task that the loop cannot start.
-func (l *Loop) warnOfUntaken(s loop.State, theirs []loop.Task, trusted protect.TaskFiles) {
+func (f *follower) warnOfUntaken(l *Loop, s loop.State, trusted protect.TaskFiles) {
 	isUntaken := func(task loop.Task) bool {
 		if task.Mark != loop.Open {
 			return false
@@ -101,7 +101,7 @@ func (l *Loop) warnOfUntaken(s loop.State, theirs []loop.Task, trusted protect.T
 		_, known := loop.Find(trusted.List.Tasks, task.ID)
 		return !known
 	}
-	if slices.ContainsFunc(theirs, isUntaken) {
+	if slices.ContainsFunc(f.offered, isUntaken) {
 		l.Warn(fmt.Sprintf("The new tasks in %s wait until one of them can start, and you are on %s with all the "+
 			"loop's commits.", trusted.Goal.List, s.Branch))
 	}

@@ -18,7 +18,7 @@ func (l *Loop) Resume(ctx context.Context, raise func(loop.Limits) loop.Limits) 
 	if err != nil {
 		return Reply{}, err
 	}
-	if err := l.removeSignal(store.PauseFile); err != nil {
+	if _, err := l.signalFile(store.PauseFile).remove(); err != nil {
 		return Reply{State: s}, err
 	}
 	limits, byRunner := raise(s.Contract.Limits), s.Contract.Driver == loop.DriverRunner

@@ -1,33 +1,39 @@
 package control
 
 import (
-	"errors"
 	"path"
 	"slices"
 
+	"ralph/loop/folder"
 	"ralph/loop/store"
 )
 
-// signalPaths returns where the pause file or the done file may be put: in the project's root, or beside the list.
-func (l *Loop) signalPaths(name string) []string {
+// signalFile is the pause file or the done file, with which a person or an agent holds up a loop.
+type signalFile struct {
+	project folder.Folder
+	// paths are the places where the file counts: the project's root, and the folder of the list.
+	paths []string
+}
+
+func newSignalFile(project folder.Folder, list, name string) signalFile {
+	return signalFile{project, slices.Compact([]string{name, path.Join(path.Dir(list), name)})}
+}
+
+func (l *Loop) signalFile(name string) signalFile {
 	// If the state cannot be read, only the project's root is searched.
 	s, _ := l.State()
-	return signalPaths(s.Contract.Goal.List, name)
+	return newSignalFile(l.project.Files(), s.Contract.Goal.List, name)
 }
 
-func signalPaths(list, name string) []string {
-	return slices.Compact([]string{name, path.Join(path.Dir(list), name)})
-}
+func (f signalFile) exists() bool { return slices.ContainsFunc(f.paths, f.project.Has) }
 
-// RemoveSignals removes the pause and done files that would hold up a loop on the list, and returns their paths.
-func (list TaskList) RemoveSignals() (removed []string, err error) {
-	project := list.project.Files()
-	files := slices.Concat(signalPaths(list.Path, store.PauseFile), signalPaths(list.Path, store.DoneFile))
-	for _, file := range files {
-		if !project.Has(file) {
+// remove removes the file wherever it is, and returns the paths that it had.
+func (f signalFile) remove() (removed []string, err error) {
+	for _, file := range f.paths {
+		if !f.project.Has(file) {
 			continue
 		}
-		if err := project.Remove(file); err != nil {
+		if err := f.project.Remove(file); err != nil {
 			return removed, err
 		}
 		removed = append(removed, file)
@@ -35,14 +41,14 @@ func (list TaskList) RemoveSignals() (removed []string, err error) {
 	return removed, nil
 }
 
-func (l *Loop) hasSignal(name string) bool {
-	return slices.ContainsFunc(l.signalPaths(name), l.project.Files().Has)
-}
-
-func (l *Loop) removeSignal(name string) error {
-	var errs []error
-	for _, file := range l.signalPaths(name) {
-		errs = append(errs, l.project.Files().Remove(file))
+// RemoveSignals removes the pause and done files that would hold up a loop on the list, and returns their paths.
+func (list TaskList) RemoveSignals() (removed []string, err error) {
+	for _, name := range []string{store.PauseFile, store.DoneFile} {
+		paths, err := newSignalFile(list.project.Files(), list.Path, name).remove()
+		removed = append(removed, paths...)
+		if err != nil {
+			return removed, err
+		}
 	}
-	return errors.Join(errs...)
+	return removed, nil
 }

@@ -94,11 +94,12 @@ const doneReason = store.DoneFile + " was found"
 // decide asks [loop.State.Next] for the worker's next step. If the step begins a turn or a pause, it records that.
 func (l *Loop) decide(ctx context.Context, worker, last int) (loop.State, loop.Step, error) {
 	var step loop.Step
-	edited, err := l.editedList(ctx, worker)
+	edited, err := l.follower.editedList(ctx, l, worker)
 	if err != nil {
 		return loop.State{}, step, err
 	}
-	stopping, pausing := l.hasSignal(store.DoneFile), l.hasSignal(store.PauseFile)
+	doneFile := l.signalFile(store.DoneFile)
+	stopping, pausing := doneFile.exists(), l.signalFile(store.PauseFile).exists()
 	s, err := l.Update(func(s loop.State) ([]loop.Event, error) {
 		list, err := l.trusted.ListAt(s)
 		if err != nil {
@@ -133,7 +134,7 @@ func (l *Loop) decide(ctx context.Context, worker, last int) (loop.State, loop.S
 		return events, nil
 	})
 	if stopping && err == nil {
-		_ = l.removeSignal(store.DoneFile)
+		_, _ = doneFile.remove()
 	}
 	return s, step, err
 }

@@ -8,18 +8,17 @@ import (
 	"path"
 	"strings"
 	"time"
-
-	"ralph/loop/repo"
 )
 
 // dropStaleBytecode deletes the bytecode of the Python files that a Reset has just replaced. Python reuses bytecode if
 // the source has the same size and the same time in whole seconds. A file that was written twice within one second
 // could therefore run as its old version.
-func (c *Copy) dropStaleBytecode(ctx context.Context, scan repo.Scan, from, to string, began time.Time) error {
+func (r replacement) dropStaleBytecode(ctx context.Context, began time.Time) error {
+	c := r.copy
 	isSameSecond := began.Add(-clockLag).Unix() <= c.record.Written.Unix()
-	replaced := scan.Paths()
+	replaced := r.scan.Paths()
 	if isSameSecond && tracksPython(c.home.Path("index")) {
-		changes, err := c.git.Diff(ctx, from, to)
+		changes, err := c.git.Diff(ctx, r.from, r.to)
 		if err != nil {
 			return err
 		}

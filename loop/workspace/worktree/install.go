@@ -26,49 +26,7 @@ func (c *Copy) hold(ctx context.Context, s loop.State) (isNew bool, err error) {
 	return isNew, err
 }
 
-// Install runs the user's set-up command or, if there is none, the command that the project's lock file implies.
-func (c *Copy) Install(ctx context.Context, occasion workspace.Occasion) (*loop.GateResult, error) {
-	s, err := c.spec.Loop.State()
-	if err != nil {
-		return nil, err
-	}
-	at := *c.record.At
-	command := s.Contract.Parallel.Setup
-	dir := ""
-	isUsers := command != ""
-	if !isUsers {
-		command = c.machine.Installer(c.Folder)
-	}
-	if command == "" && s.Contract.Goal.Dir != "" {
-		dir = s.Contract.Goal.Dir
-		command = c.machine.Installer(folder.Folder(c.Folder.Path(dir)))
-	}
-	if command == "" {
-		return nil, nil
-	}
-
-	changed, err := c.manifestsChanged(ctx, at.Tree)
-	if err != nil || !changed && !c.record.Incomplete && occasion != workspace.Again {
-		return nil, err
-	}
-	result, err := c.runInstall(ctx, s, command, dir)
-	if err != nil {
-		return nil, err
-	}
-	matters := !result.Passed && (isUsers || changed && occasion == workspace.ForWork)
-	// An install that has failed may have removed what was there.
-	c.record.Incomplete = matters
-	if matters {
-		return &result, c.save()
-	}
-	if !result.Passed {
-		c.spec.Loop.Warn("Dependencies could not be installed in a copy of the project: " + result.String() +
-			". If the gates need them, name a command that works in [parallel] setup.")
-	}
-	c.record.InstalledFor = at.Tree
-	return nil, c.save()
-}
-
+// manifestsChanged reports whether a tree names other dependencies than those that the copy has.
 func (c *Copy) manifestsChanged(ctx context.Context, tree string) (bool, error) {
 	if c.record.InstalledFor == "" {
 		c.record.InstalledFor = tree
@@ -87,8 +45,71 @@ func (c *Copy) manifestsChanged(ctx context.Context, tree string) (bool, error) 
 	return false, nil
 }
 
-// runInstall runs an install command, and then undoes its edits to tracked files, which are not an agent's work.
-func (c *Copy) runInstall(ctx context.Context, s loop.State, command, dir string) (loop.GateResult, error) {
+// installer installs a copy's dependencies.
+type installer struct {
+	copy  *Copy
+	state loop.State
+	// command is a shell command, or "" if there is nothing to install. It runs in dir, which is relative to the copy.
+	command, dir string
+	// isUsers says that the user has chosen the command.
+	isUsers bool
+}
+
+// newInstaller chooses the user's set-up command or, if there is none, the command that the lock file implies.
+func newInstaller(c *Copy, s loop.State) installer {
+	in := installer{copy: c, state: s, command: s.Contract.Parallel.Setup}
+	in.isUsers = in.command != ""
+	if !in.isUsers {
+		in.command = c.machine.Installer(c.Folder)
+	}
+	if in.command == "" && s.Contract.Goal.Dir != "" {
+		in.dir = s.Contract.Goal.Dir
+		in.command = c.machine.Installer(folder.Folder(c.Folder.Path(in.dir)))
+	}
+	return in
+}
+
+// Install brings the copy's dependencies up to date. It returns the result of an install whose failure matters.
+func (c *Copy) Install(ctx context.Context, occasion workspace.Occasion) (*loop.GateResult, error) {
+	s, err := c.spec.Loop.State()
+	if err != nil {
+		return nil, err
+	}
+	in := newInstaller(c, s)
+	if in.command == "" {
+		return nil, nil
+	}
+	return in.installIfDue(ctx, occasion)
+}
+
+func (in installer) installIfDue(ctx context.Context, occasion workspace.Occasion) (*loop.GateResult, error) {
+	c := in.copy
+	at := *c.record.At
+	changed, err := c.manifestsChanged(ctx, at.Tree)
+	if err != nil || !changed && !c.record.Incomplete && occasion != workspace.Again {
+		return nil, err
+	}
+	result, err := in.run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	matters := !result.Passed && (in.isUsers || changed && occasion == workspace.ForWork)
+	// An install that has failed may have removed what was there.
+	c.record.Incomplete = matters
+	if matters {
+		return &result, c.save()
+	}
+	if !result.Passed {
+		c.spec.Loop.Warn("Dependencies could not be installed in a copy of the project: " + result.String() +
+			". If the gates need them, name a command that works in [parallel] setup.")
+	}
+	c.record.InstalledFor = at.Tree
+	return nil, c.save()
+}
+
+// run runs the command, and then undoes its edits to tracked files, which are not an agent's work.
+func (in installer) run(ctx context.Context) (loop.GateResult, error) {
+	c, s := in.copy, in.state
 	l := c.spec.Loop
 	at := *c.record.At
 	job := c.record.Job
@@ -106,9 +127,9 @@ func (c *Copy) runInstall(ctx context.Context, s loop.State, command, dir string
 	}
 	log := l.Runs.TurnLog(turn.Seq, "setup-"+c.spec.Name+".log")
 	prepare := func(ctx context.Context, command proc.Command) (proc.Exit, error) { return c.Prepare(ctx, command) }
-	result, _ := gate.Run(ctx, loop.Gate{Command: command}, gate.Options{
+	result, _ := gate.Run(ctx, loop.Gate{Command: in.command}, gate.Options{
 		Run:         prepare,
-		Dir:         dir,
+		Dir:         in.dir,
 		Env:         s.Env(turn, turn.Role()),
 		Owner:       l.ID,
 		Log:         log,

@@ -157,7 +157,7 @@ func (c chatActions) sandbox(
 	defer box.Close()
 	switch action {
 	case mcpserver.SandboxUp:
-		err = box.Up(ctx)
+		err = box.Shell().Up(ctx)
 	case mcpserver.SandboxClean:
 		state.Removed, err = box.Inventory().Clean(ctx, false)
 	case mcpserver.SandboxApprove:

@@ -85,7 +85,7 @@ The work tree is shared; git's hooks and config, and ralph's and the agents' set
 		}
 		// ralph checks the work tree after the command, so it must outlive a reader that quits early.
 		launch.SurviveClosedPipe()
-		code, err := s.Run(ctx, commandOnTerminal(a, args))
+		code, err := s.Shell().Run(ctx, commandOnTerminal(a, args))
 		if err == nil && code != 0 {
 			return exit.Code(code)
 		}
@@ -155,7 +155,7 @@ func sandboxLoginCommand(a *app) *cobra.Command {
 	config.AddSandboxFlags(cmd.Flags())
 	adjust := func(o *sandbox.Options) { noteInRawMode(a, o) }
 	return inSandbox(a, cmd, adjust, func(ctx context.Context, s *sandbox.Sandbox, _ []string) error {
-		if err := s.Login(ctx, commandOnTerminal(a, nil)); err != nil {
+		if err := s.Shell().Login(ctx, commandOnTerminal(a, nil)); err != nil {
 			return err
 		}
 		a.Out().Text("Logged in. The login stays until `ralph sandbox clean`.\n")

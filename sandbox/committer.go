@@ -1,0 +1,167 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/proc"
+	"ralph/loop/repo"
+	"ralph/loop/tail"
+)
+
+// These scripts run in the workspace. They take the folder of hooks and the tree, and read the commit's message.
+const (
+	// commitScript makes a commit and prints its id.
+	commitScript = `git -c core.hooksPath=/dev/null read-tree --reset -i "$2"
+git -c core.hooksPath="$1" -c commit.gpgsign=false commit --quiet --allow-empty --cleanup=whitespace --file=- >&2
+git rev-parse HEAD`
+	// trialScript runs the same hooks but makes no commit, because a post-commit hook might publish that commit.
+	trialScript = `git -c core.hooksPath=/dev/null read-tree --reset -i "$2"
+message=.git/COMMIT_EDITMSG; { cat; echo; } >$message
+export GIT_INDEX_FILE=.git/index GIT_EDITOR=:
+[ ! -x "$1/pre-commit" ] || "$1/pre-commit" >&2
+[ ! -x "$1/prepare-commit-msg" ] || "$1/prepare-commit-msg" $message message >&2
+[ ! -x "$1/commit-msg" ] || "$1/commit-msg" $message >&2`
+)
+
+// committer makes commits for a machine. Git's hooks are the project's code, so they run in the container. The commit
+// itself is made on the host, which has the signing key.
+type committer struct {
+	machine *machine
+	// project is the project's repository on the host, and setup has the hooks that it had when the loop began.
+	project *repo.Repo
+	setup   repo.Setup
+}
+
+func (m *machine) committer() committer { return committer{m, m.run.git, m.guest.Setup} }
+
+// Commit makes a commit with the project's hooks.
+func (m *machine) Commit(ctx context.Context, wanted repo.Commit) (string, error) {
+	return m.committer().commit(ctx, wanted)
+}
+
+// mayHaveHooks reports whether a commit may run a hook. The set-up may have installed one in the workspace.
+func (c committer) mayHaveHooks() bool {
+	dir := c.setup.HooksDir()
+	return dir == "" || repo.HasCommitHook(dir)
+}
+
+func (c committer) commit(ctx context.Context, wanted repo.Commit) (string, error) {
+	m, commits := c.machine, c.project.Commits()
+	from, err := m.run.setUps.get(ctx)
+	if err != nil {
+		return "", err
+	}
+	switch hasHooks := from.HooksLack == "" && c.mayHaveHooks(); {
+	case wanted.IsTrial && (!hasHooks || wanted.Tree == ""):
+		return "", nil
+	case !hasHooks:
+		return commits.Create(ctx, wanted)
+	}
+	// Only commits can be sent to the container, so the tree travels in a commit that is made for the purpose.
+	files := loop.Checkpoint{Head: wanted.Parent, Tree: wanted.Tree + "^{tree}"}
+	carrier, err := commits.FromCheckpoint(ctx, files, "the tree to commit")
+	if err != nil {
+		return "", err
+	}
+	m.git.at = &loop.Checkpoint{Head: wanted.Parent, Tree: wanted.Tree}
+	m.git.isPointed = false
+	if err := m.enter(ctx, carrier); err != nil {
+		return "", m.fault(ctx, err)
+	}
+	wanted.Tree = carrier
+	id, err := c.runHooks(ctx, wanted)
+	if err != nil || wanted.IsTrial {
+		return "", err
+	}
+	if err := m.git.fetchCommit(ctx, id); err != nil {
+		return "", m.fault(ctx, err)
+	}
+	made, err := commits.Read(ctx, id)
+	if err != nil {
+		return "", err
+	}
+	// A hook that runs after the commit may have added a commit of its own, with another message.
+	if made.Parent == wanted.Parent {
+		wanted.Message = made.Message
+	}
+	wanted.Tree = id
+	return commits.Create(ctx, wanted)
+}
+
+// runHooks makes a commit with hooks in the container, which must have its tree, and returns the commit's id.
+func (c committer) runHooks(ctx context.Context, wanted repo.Commit) (string, error) {
+	script := commitScript
+	if wanted.IsTrial {
+		script = trialScript
+	}
+	hooks, err := c.sendHooks(ctx)
+	if err != nil {
+		return "", c.machine.fault(ctx, err)
+	}
+	id, output := bounded{room: maxAnswer}, new(tail.Buffer)
+	exit, err := c.machine.runEntered(ctx, proc.Command{
+		Argv: []string{"/bin/sh", "-ec", script, "ralph", hooks, wanted.Tree}, Env: c.project.Commits().Identity(ctx),
+		Stdin: strings.NewReader(wanted.Message), Stdout: &id, Stderr: output,
+	})
+	c.machine.git.isPointed = false
+	switch {
+	case err != nil:
+		return "", err
+	case exit.Stopped:
+		return "", context.Cause(ctx)
+	case exit.Code != 0:
+		return "", &repo.Error{Command: "git commit", Code: exit.Code, Output: output.String()}
+	}
+	return strings.TrimSpace(string(id.data)), nil
+}
+
+// sendHooks returns the container's folder of hooks. If the hooks are not among the project's files, it copies them in.
+func (c committer) sendHooks(ctx context.Context) (string, error) {
+	if c.setup.HooksDir() == "" {
+		return c.setup.HooksPath, nil
+	}
+	dir := path.Join(c.machine.box.workspace(), ".git", "hooks")
+	for name, text := range hookTexts(c.setup) {
+		info, err := os.Stat(path.Join(c.setup.HooksDir(), name))
+		if err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
+			continue
+		}
+		const script = `mkdir -p "$2"; rm -f "$2/$3"; cat >"$2/$3"; chmod 755 "$2/$3"`
+		err = c.machine.git.script(ctx, strings.NewReader(text), nil, script, dir, name)
+		if err != nil {
+			return "", err
+		}
+	}
+	return dir, nil
+}
+
+// missingProgram tries the hooks, and returns a program that they need and that the container lacks, or "". Hooks often
+// use a program that only the user's own machine has.
+func (c committer) missingProgram(ctx context.Context, origin loop.Checkpoint) string {
+	if origin.Head == "" || !c.mayHaveHooks() {
+		return ""
+	}
+	_, err := c.runHooks(ctx, repo.Commit{Tree: origin.Head, Message: "chore: try the commit hooks", IsTrial: true})
+	refusal, isRefusal := errors.AsType[*repo.Error](err)
+	if !isRefusal {
+		return ""
+	}
+	program, _ := loop.MissingProgram(refusal.Output)
+	return program
+}
+
+// hookTexts returns the text of each commit hook that is not among the project's files, by its name.
+func hookTexts(setup repo.Setup) map[string]string {
+	texts := map[string]string{}
+	entries, _ := os.ReadDir(setup.HooksDir())
+	for _, entry := range entries {
+		text, _ := os.ReadFile(path.Join(setup.HooksDir(), entry.Name()))
+		texts[entry.Name()] = string(text)
+	}
+	return texts
+}
