@@ -36,7 +36,7 @@ func TestCluster(t *testing.T) {
 	ralph := filepath.Join(bin, "ralph")
 	testcluster.AddImage(t, "ralph-test-pod", "1 2 3", map[string]string{"ralph": ralph})
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata/sandbox/cluster",
+		Files: scenarios(t, "testdata/sandbox/cluster"),
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"project": project, "exits": exits, "await": await, "settings": clusterSettings,
 			"registry": clusterRegistry,
