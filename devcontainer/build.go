@@ -181,9 +181,9 @@ func (d *Definition) readIgnore(names ...string) ([]string, error) {
 	return nil, nil
 }
 
-// digestSources returns digests of the files that COPY and ADD name. It enters only the folders below own, because with
-// `COPY . .` every edit of the project would otherwise cause a rebuild. The build itself reports a file that cannot be
-// read.
+// digestSources returns digests of the files that COPY and ADD name. The parameter own is the project's .devcontainer
+// folder. Folders outside it are not searched, because with `COPY . .` every edit of the project would otherwise cause
+// a rebuild. A file that cannot be read is no error here, because the build will report it.
 func digestSources(dir string, sources []string, own string) (digests []string) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {

@@ -54,7 +54,8 @@ func (w *layerWriter) addAgents(agents []Agent) {
 // workspace, and the gates must not see them. So they are removed, except where a volume would show them.
 func (w *layerWriter) placeWorkspace(c *Container, links []link, isCopied bool) {
 	if isCopied || len(links) > 0 {
-		// The image's own working folder may be removed, or become a link that leads nowhere yet.
+		// The steps below may remove the image's working folder, or replace it with a link whose target does not exist
+		// yet. So they run in the root folder.
 		w.line("WORKDIR /")
 	}
 	if isCopied {

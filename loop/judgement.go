@@ -63,7 +63,8 @@ type Judgement struct {
 	Outcome Outcome `json:"outcome"`
 	// Grade is set for a task that lands, unless the task waits for a person.
 	Grade Grade `json:"proof,omitempty"`
-	// TaskSum is the [Task.Sum] of a task that lands or is set aside.
+	// TaskSum is a checksum of what the task asks for, from [Task.Sum]. It is set if the task's work lands, or if the
+	// loop gives up on the task.
 	TaskSum string `json:"task_sum,omitempty"`
 	// Reason says why a claim was refused or an attempt failed.
 	Reason string `json:"reason,omitempty"`

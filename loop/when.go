@@ -7,7 +7,7 @@ type When string
 
 // These are the times at which a gate may run. A gate that runs at one of them also runs at those below it.
 const (
-	// WhenAlways is after every turn.
+	// WhenAlways makes a gate run after every turn.
 	WhenAlways When = "always"
 	// WhenClaim is before work lands, and on a tree that no agent has changed.
 	WhenClaim When = "claim"

@@ -240,7 +240,7 @@ func (b *box) translate(ctx context.Context, request agent.Request) (agent.Reque
 func (b *box) withLogs(ctx context.Context, prompt string) (string, error) {
 	runs, err := b.run.loop.Runs.Dir()
 	if err != nil {
-		// Without that folder, the prompt names no log file.
+		// If the loop's log folder cannot be opened, the prompt names no log file, so there is nothing to copy.
 		return prompt, nil
 	}
 	defer func() { _ = runs.Close() }()

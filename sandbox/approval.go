@@ -67,7 +67,8 @@ func (a approver) approve(requests devcontainer.Requests) error {
 	return a.state.save(approvedFile, approved)
 }
 
-// approveNeeds asks the user to approve what the container needs. A loop does not ask for what it can do without.
+// approveNeeds asks the user to approve what the container requests from the host. For a shell's container it asks
+// about every request. For any other container it leaves out the optional requests.
 func (c *container) approveNeeds(requests devcontainer.Requests) error {
 	if c.role != roleShell {
 		requests = requests.Required()

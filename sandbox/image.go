@@ -210,7 +210,8 @@ func (c *container) makeTop(
 			return err
 		}
 	}
-	// As a layer, ralph need not be copied into each new container, and the agent cannot replace it.
+	// The ralph program is added to the image as a layer. So it need not be copied into each new container, and the
+	// agent cannot replace it.
 	program, err := os.ReadFile(binary)
 	if err != nil {
 		return err

@@ -35,7 +35,8 @@ func (c *container) key(imageKey string) string {
 			present = append(present, err == nil)
 		}
 	}
-	// The network mode is part of the key, so that no process can use the proxy of a shell with more access.
+	// The network mode is part of the key, so a change of mode makes a new container. Otherwise a process could use the
+	// proxy of a shell that was started in the same container with more network access.
 	settings := c.sandbox.settings
 	return digest(imageKey, c.bind, present, settings.Network, settings.Mounts,
 		settings.Memory, settings.CPUs, settings.PIDs,

@@ -47,9 +47,9 @@ type customAgent struct {
 	Tools       []string `json:"tools,omitempty"`
 }
 
-// readCustomAgents returns, by name, the custom agents in some folders of the work tree that holds workDir. It is for a
-// CLI that would load these agents only together with the project's settings. A malformed file is skipped, as the CLIs
-// skip it.
+// readCustomAgents reads the custom agents in the given folders, and returns them by name. The folders are relative to
+// the root of the work tree that holds workDir. ralph needs this when it makes a CLI ignore the project's settings,
+// because the CLI then ignores these agents too. A malformed file is skipped, as the CLIs skip it.
 func readCustomAgents(workDir string, folders ...string) map[string]customAgent {
 	agents := make(map[string]customAgent)
 	for _, folder := range folders {

@@ -90,7 +90,8 @@ func nodeCommands(manager, verbs string) []string {
 	)
 }
 
-// subcommands returns one command for each of the words, which spaces separate. Each command begins with prefix.
+// subcommands splits words at spaces, and puts prefix before each word. For example, "go" and "build test" give "go
+// build" and "go test".
 func subcommands(prefix, words string) []string {
 	var commands []string
 	for word := range strings.FieldsSeq(words) {

@@ -12,7 +12,7 @@ type Typed struct {
 	Word string `json:"word"`
 }
 
-// Typed returns the flags of settings that were given, for [LoadAgain].
+// Typed returns the settings that the user gave as command-line flags. [LoadAgain] can apply them again later.
 func (from Sources) Typed() []Typed { return from.typedOf(func(row) bool { return true }) }
 
 // lasting returns the flags that a later process of the same loop needs. It leaves out the limits, because the loop's

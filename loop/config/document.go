@@ -189,7 +189,7 @@ func (s statement) within(path string) bool {
 	return strings.HasPrefix(s.path+".", strings.ToLower(path)+".")
 }
 
-// put gives section.leaf the value literal, or removes it if that is empty.
+// put returns the TOML text with the key section.leaf set to literal. If literal is empty, the key is removed.
 func put(text, section, leaf, literal string) string {
 	path := section + "." + leaf
 	if literal == "" {

@@ -138,7 +138,8 @@ func missingGateProgram(s loop.State, gate loop.GateResult) string {
 		return ""
 	}
 	isInProject := func(dir string) bool { return !filepath.IsAbs(dir) || folder.Within(dir, s.Project) }
-	// A sandbox or a set-up command installs what a task adds to a manifest, which may be this program.
+	// A task may add the missing program to the project's dependencies. A sandbox or a set-up command would then
+	// install the program.
 	installs := s.Contract.Sandboxed || s.Contract.Parallel.Setup != ""
 	if installs || slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), isInProject) {
 		return ""

@@ -44,7 +44,8 @@ func (f *follower) editedList(ctx context.Context, l *Loop, worker int) ([]loop.
 	if err != nil {
 		return nil, err
 	}
-	// The stamp includes HEAD, because the user's copy counts only while they are on the loop's branch.
+	// The stamp shows whether the list's files have changed. It also covers .git/HEAD, because ralph reads the user's
+	// copy of the list only while the user has the loop's branch checked out.
 	stamp := stampOf(l.project.Files(), append(trusted.ListNames(), trusted.Goal.List, ".git/HEAD"))
 	if stamp != f.seen {
 		f.seen, f.since = stamp, now

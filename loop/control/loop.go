@@ -23,7 +23,8 @@ import (
 // Loop is one loop of a project. It is safe for concurrent use.
 type Loop struct {
 	*store.Loop
-	// PreTool is as in [turn.Caller]. A driver sets it before its first step.
+	// PreTool returns the command line of the hook that a backend runs before each tool call. It may be nil. A driver
+	// sets it before the driver's first step.
 	PreTool func(backend string) []string
 
 	project *Project

@@ -37,7 +37,8 @@ func joinQueue(ctx context.Context, e *evaluation) (*place, error) {
 	return p, err
 }
 
-// stack puts the work on top of the claim ahead, or else of the tip.
+// stack puts the candidate on top of the claim that is ahead of it in the queue. If no claim is ahead, the candidate
+// goes on top of the branch's latest commit.
 func (p *place) stack(ctx context.Context) error {
 	e := p.e
 	base, err := p.base(ctx)

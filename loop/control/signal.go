@@ -8,7 +8,8 @@ import (
 	"ralph/loop/store"
 )
 
-// signalFile is the pause file or the done file, with which a person or an agent holds up a loop.
+// signalFile is a file that a person or an agent creates to control a loop. The file .ralph-pause pauses the loop, and
+// .ralph-done stops it.
 type signalFile struct {
 	project folder.Folder
 	// paths are the places where the file counts: the project's root, and the folder of the list.

@@ -77,7 +77,8 @@ func act(ctx context.Context, p *parts, s loop.State, worker int, action loop.Ac
 	case action == loop.Judge:
 		return judge(ctx, p, worker)
 	}
-	// After a restart, the trusted copy of an unlocked file may be the agent's version.
+	// The task may have been allowed to change some protected files. After a restart, their trusted copies may hold the
+	// agent's edits, so the copies are reset before the task's work is put away.
 	job := s.Workers[worker].Job
 	if err := p.trusted.TrustTree(ctx, job.Safe.Tree, job.Unlocked); err != nil {
 		return err

@@ -119,7 +119,7 @@ func (d *drafter) scm(ctx context.Context) error {
 		scm.Commit = false
 		return nil
 	case !scm.IsGit() && slices.Contains(scm.Tasks, "commit"):
-		// The user's own tool makes the commits.
+		// The user has configured a command other than git to make the commits, so ralph makes none itself.
 		scm.Commit = false
 	}
 	git := repo.Open(d.project.Root, "")

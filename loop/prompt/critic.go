@@ -48,7 +48,8 @@ func Critic(claim Claim) string {
 type Patches struct {
 	// Text holds the diffs of whole files.
 	Text string
-	// Omitted counts the other files, and Elsewhere names the first of them.
+	// Omitted is the number of changed files whose diffs do not fit into Text. Elsewhere lists those files, or only the
+	// first ones if there are many.
 	Omitted   int
 	Elsewhere []Elsewhere
 }

@@ -30,7 +30,8 @@ type Iteration struct {
 	Material   string
 	Rules      string
 	Guardrails []loop.Guardrail
-	// Feedback is what a person has said about the task, and Rejected the last change to it that they sent back.
+	// Feedback is what a person has said about the task. Rejected is the latest change for this task that a person has
+	// rejected.
 	Feedback []loop.Feedback
 	Rejected string
 	// Progress is the whole progress file.

@@ -79,7 +79,8 @@ func (p proposer) find(ctx context.Context, task string) (github.PullRequest, er
 	return Client(p.loop, p.state).Find(ctx, p.remotes.PullRequestHead(ctx, p.stack.branches[task].Name))
 }
 
-// propose returns a zero result if people have merged or closed the task's pull request.
+// propose opens or updates the pull request for one task. If that pull request has already been merged or closed,
+// propose does nothing and returns a zero Result.
 func (p proposer) propose(ctx context.Context, b loop.TaskBranch, part report.Report) (Result, error) {
 	if existing, err := p.find(ctx, b.Task); err != nil || existing.URL != "" && !existing.IsOpen() {
 		return Result{}, err

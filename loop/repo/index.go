@@ -99,8 +99,8 @@ func (x Index) Restore(ctx context.Context, tree string) error {
 	return x.Update(ctx, changes)
 }
 
-// Uncommit applies the difference between two commits to the index. Once the head has moved from the first commit to
-// the second, the first commit's work shows as unstaged changes.
+// Uncommit updates the index with the changes that lead from the commit `from` to the commit `to`. It does not move
+// HEAD. Once the caller has moved HEAD back to `to`, the work in `from` shows as unstaged changes.
 func (x Index) Uncommit(ctx context.Context, from, to string) error {
 	changes, err := x.repo.Diff(ctx, from, to)
 	if err != nil {

@@ -140,8 +140,8 @@ func (p Private) PointAt(ctx context.Context, at loop.Checkpoint) error {
 	return p.point(ctx, at.Head, p.Tree.orEmptyTree(at.Head))
 }
 
-// point moves the git folder's branch to head, and makes its index hold the tree staged. If staged is "", the index
-// becomes a copy of the work tree's own index.
+// point moves the private git folder's branch to the commit `head`, and fills its index from the tree `staged`. If
+// `staged` is "", the index becomes a copy of the work tree's own index.
 func (p Private) point(ctx context.Context, head, staged string) error {
 	l, err := p.Tree.layout()
 	if err != nil {

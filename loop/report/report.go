@@ -34,7 +34,7 @@ type Report struct {
 	Hosts []loop.HostUse `json:"hosts,omitempty"`
 	// Helpers names the agents that were written under --auto-agents.
 	Helpers []string `json:"helpers,omitempty"`
-	// Findings are the lint of the plan that the loop wrote.
+	// Findings are the problems that ralph's checks have found in the plan that the loop wrote.
 	Findings []string `json:"findings,omitempty"`
 	// Review is what `ralph review` has found.
 	Review *loop.Review `json:"review,omitempty"`
@@ -51,7 +51,7 @@ type Report struct {
 // Standing is what became of a task.
 type Standing string
 
-// These are the standings that a task can have.
+// These constants say what has become of a task.
 const (
 	Closed      Standing = "closed"
 	Provisional Standing = "provisional"

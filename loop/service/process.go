@@ -65,7 +65,8 @@ func (s *service) spawn() (*process, error) {
 	return p, nil
 }
 
-// failure is nil while the start command runs, and after it has exited 0.
+// failure returns an error if the service's start command has failed or was killed. It returns nil while the command is
+// running, and after the command has exited with 0.
 func (p *process) failure() error {
 	if code := p.status.String(); code != "" && code != "0" {
 		return saying(fmt.Errorf("its start command exited with code %s", code), &p.output)

@@ -56,7 +56,8 @@ func Select(fsys fs.FS, judging, concerned []string, gateText string, environ []
 	}
 }
 
-// A selector starts with every case file marked as removable, and then keeps the files that turn out to be needed.
+// A selector chooses the files of test cases that can be removed before a gate runs. It first marks every such file as
+// removable, and then keeps the files that turn out to be needed.
 type selector struct {
 	fsys fs.FS
 	// cases holds the sorted [Case] files, and others holds the remaining files that are part of the tests.

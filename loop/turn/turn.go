@@ -109,7 +109,8 @@ func (c Caller) outputLog(t loop.Turn, role loop.Role) *store.TurnLog {
 	return c.Loop.Runs.TurnLog(t.Seq, string(role)+"-output.log")
 }
 
-// Record records a run, with the wait that its ending calls for.
+// Record writes an agent's run to the journal. If the way in which the run ended makes ralph wait, as after a rate
+// limit, the event also says when the agent may be called again.
 func (c Caller) Record(run loop.Run) error {
 	_, err := c.Loop.Update(func(s loop.State) ([]loop.Event, error) {
 		at := store.Now()

@@ -32,7 +32,8 @@ type Baseline struct {
 }
 
 // TakeBaseline runs the gates on a copy of the project, and finds out whether they give the same result there as in the
-// project. The project must hold the checkpoint at. A gate runs in the project itself only if it is red in the copy.
+// project. The project's files must match the checkpoint `at`. A gate runs in the project itself only if it fails in
+// the copy.
 func (v Verifier) TakeBaseline(ctx context.Context, project workspace.Workspace, at loop.Checkpoint) (Baseline, error) {
 	s, files, err := v.Trusted.Current()
 	if err != nil {

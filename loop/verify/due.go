@@ -9,7 +9,7 @@ import (
 	"ralph/loop"
 )
 
-// dueGate is a gate that a run has to pass.
+// dueGate is one of the gates that must run now. It is a gate of the contract, or a task's own check.
 type dueGate struct {
 	loop.Gate
 	// isOwn marks a check of the current task, and isProvisional a check of a task that awaits its tick.

@@ -96,8 +96,8 @@ func (r runner) remember(known greens, at loop.Checkpoint, results []loop.GateRe
 	}
 }
 
-// stillBuilt returns the green gates that need not run again before another gate, because the runner's checkout still
-// holds whatever they built.
+// stillBuilt returns the gates that have passed and whose build output is still in the checkout. A later gate may need
+// that output, but these gates do not have to run again to produce it.
 func (r runner) stillBuilt(known greens) greens {
 	checkout, ok := r.ws.(workspace.Builder)
 	if !ok {

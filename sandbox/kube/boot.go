@@ -185,7 +185,8 @@ func compress(r io.Reader) ([]byte, error) {
 	return compressed.Bytes(), err
 }
 
-// give sends ralph to a pod, unless the one in its image has the same sum.
+// give uploads the ralph program to a pod. It does nothing if the pod's image already has the same program, which it
+// finds out by comparing the program's checksum with imagesSum.
 func (all *programs) give(ctx context.Context, p *pod, imagesSum string) error {
 	wanted, err := all.read(p.arch)
 	if err != nil || wanted.sum == imagesSum {

@@ -57,7 +57,8 @@ func follow(ctx context.Context, c *client, made *corev1.Pod) *pod {
 // close breaks the links and ends the watch. It leaves the pod on the cluster.
 func (p *pod) close() { p.unwatch() }
 
-// watch returns when the cluster or the network ends the stream.
+// watch follows the cluster's events for the pod, and records each new status. It returns when the cluster or the
+// network ends the stream of events.
 func (p *pod) watch(ctx context.Context) {
 	events, err := p.client.pods(http.MethodGet).Timeout(0).Param("watch", "true").
 		Param("fieldSelector", "metadata.name="+p.name).Param("resourceVersion", p.status().ResourceVersion).Watch(ctx)

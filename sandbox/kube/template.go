@@ -31,7 +31,7 @@ const (
 const (
 	sharedDir    = "/ralph/shared"
 	insideBinary = sharedDir + "/bin/ralph"
-	// birthFile is older than every change to the pod's files.
+	// birthFile is created when the pod starts. A snapshot holds the files that have changed since this file's time.
 	birthFile = sharedDir + "/born"
 	ownDir    = "/ralph/own"
 	envFile   = ownDir + "/env"

@@ -136,7 +136,8 @@ func diamond(width int) []task {
 	return tasks
 }
 
-// parallel is the time in which workers get through tasks of two seconds each.
+// parallel returns a trial that measures how long the given number of workers need for the tasks. Each task takes two
+// seconds.
 func parallel(tasks []task, workers int) trial {
 	listed := ralph
 	listed.configure = func(p *project, _ job) []string {

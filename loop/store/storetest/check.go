@@ -15,7 +15,8 @@ func Must(t *testing.T, err error) {
 	}
 }
 
-// Equal fails the test unless a value is as wanted. The failure message calls the value what.
+// Equal fails the test unless got and want are deeply equal. The parameter `what` names the value in the failure
+// message.
 func Equal[T any](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if !reflect.DeepEqual(got, want) {

@@ -27,7 +27,8 @@ func (c *Copy) latestScan(ctx context.Context) (repo.Scan, error) {
 	}
 	if at := c.record.At; at != nil {
 		scan.Head = at.Head
-		// What was added to the private index counts as tracked, even if git ignores it.
+		// Programs in the copy use a git index of their own. A file that they have added to that index is treated as
+		// tracked, even if git's ignore rules match it.
 		added, dropped := c.machine.IndexChanges(ctx, at.Tree)
 		isAdded := repo.Among(added)
 		scan.Dirty = slices.DeleteFunc(scan.Dirty, func(d repo.Dirty) bool { return d.Untracked && isAdded(d.Path) })

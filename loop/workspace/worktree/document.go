@@ -136,8 +136,9 @@ func (d *Drafter) keepUnderRef(ctx context.Context, preset loop.Preset) error {
 	return d.Loop.RecordUndone(preset.StrayUndo(strays, ref))
 }
 
-// keepDocument takes the document's files out of the copy, since no snapshot holds them. It keeps those that were not
-// copied back, as after a crash.
+// keepDocument rescues the files of the document that the agent wrote, such as a plan, because no checkpoint holds
+// them. A file that the project already has is deleted from the copy. Any other file, such as one left by a crash, is
+// saved in the loop's kept folder.
 func (d *Drafter) keepDocument(ctx context.Context, preset loop.Preset) error {
 	scan, err := d.copy.latestScan(ctx)
 	if err != nil {

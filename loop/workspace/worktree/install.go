@@ -11,7 +11,8 @@ import (
 	"ralph/loop/workspace"
 )
 
-// forgetInstalls records that the copy gets a new container, which has only the dependencies of the loop's first tree.
+// forgetInstalls resets the record of what is installed in the copy, because the copy gets a new container. A new
+// container has only the dependencies that the project had when the loop started.
 func (c *Copy) forgetInstalls(s loop.State) {
 	c.record.InstalledFor, c.record.Incomplete = s.Origin.Tree, false
 	c.built = workspace.Built{}

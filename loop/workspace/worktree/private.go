@@ -19,7 +19,8 @@ func (c *Copy) withoutPrivateFiles(ctx context.Context, scan repo.Scan) (repo.Sc
 	if err != nil {
 		return scan, err
 	}
-	// The copy's index also has the files that the user has not committed.
+	// The copy's index also holds the user's uncommitted files, so the scan cannot tell them from committed files. They
+	// are found by comparing the task's base with its commit.
 	base := s.Workers[c.spec.Worker].Job.Base
 	uncommitted, err := c.git.Diff(ctx, base.Head, base.Tree)
 	if err != nil {

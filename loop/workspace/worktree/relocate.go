@@ -89,7 +89,8 @@ func relocatedEnv(project, tree string) []string {
 			moved = true
 			entries = append(entries, tree+entry[len(project):])
 			if name == "PATH" {
-				// The project's folder stays on PATH too, because a copy lacks the programs in caches and huge folders.
+				// The original entry stays on PATH too. A copy leaves out the project's caches and very large folders,
+				// so programs in those folders exist only in the project.
 				entries = append(entries, entry)
 			}
 		}

@@ -237,7 +237,8 @@ func children() []int {
 	paths, _ := filepath.Glob("/proc/[0-9]*/stat")
 	for _, path := range paths {
 		stat, _ := os.ReadFile(path)
-		// After the name, which may hold anything, come the state and the parent.
+		// The process's name is in parentheses, and may contain any character. The two fields after the last ")" are
+		// the process's state and its parent's id.
 		fields := strings.Fields(string(stat)[strings.LastIndexByte(string(stat), ')')+1:])
 		if len(fields) > 1 && fields[1] == self {
 			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))

@@ -14,8 +14,8 @@ import (
 	"time"
 )
 
-// forward sends a request to the origin at, and its reply back. Inspect, if set, sees the reply first.
-// It returns an error only if nothing has been written.
+// forward sends a request to the scheme and host of the URL `at`, and writes the reply to w. If inspect is not nil, it
+// is called with the reply first. forward returns an error only if nothing has been written to w.
 func (p *Proxy) forward(
 	w http.ResponseWriter, r *http.Request, to Rule, at *url.URL, inspect func(*http.Response) error,
 ) (failure error) {
@@ -83,7 +83,8 @@ func (c *countedBody) Read(data []byte) (int, error) {
 	return n, err
 }
 
-// transports carry the requests of opened connections: straight to their target, or through the host's own proxy.
+// transports holds the HTTP transports with which the proxy forwards the requests that it has read. One connects
+// straight to the target, and the other connects through the proxy that the host machine uses.
 type transports struct {
 	direct, through *http.Transport
 	roots           *x509.CertPool

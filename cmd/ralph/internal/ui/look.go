@@ -19,7 +19,7 @@ type Look struct {
 // that the text is readable in every theme.
 type Ink string
 
-// These are all the inks that ralph prints in.
+// These are all the colours and font weights that ralph uses.
 const (
 	Normal Ink = ""
 	Bold   Ink = "\x1b[1m"

@@ -52,7 +52,8 @@ func (t text) ifReadOnly(lines ...string) []string {
 	return nil
 }
 
-// skills returns a part in dir for each of ralph's skills. The prefix keeps their names apart from the user's skills.
+// skills returns the files to install in dir, one for each of ralph's skills. Each skill's name begins with prefix, so
+// that it does not clash with a skill of the user's.
 func skills(dir, prefix string) []part { return skillFolders("skills", dir, prefix) }
 
 // commands returns a part in dir for each slash command. Each is written as a skill that only a person can invoke.

@@ -9,7 +9,8 @@ import (
 	"ralph/loop/report"
 )
 
-// action is a key that acts on the loop. The key either opens dialog or runs command.
+// action is something that the user can do to the loop by pressing a key. The key opens the action's dialog if it has
+// one, and otherwise runs the action's command.
 type action struct {
 	key, label string
 	dialog     *dialog
