@@ -17,15 +17,16 @@ const ampService = "https://ampcode.com"
 // its events is taken from its manual.
 func amp() Backend {
 	return Backend{
-		Name:     "amp",
-		Title:    "Amp",
-		Program:  "amp",
-		Package:  "@ampcode/cli",
-		APIKeys:  []string{"AMP_API_KEY"},
-		Settings: []string{"AMP_URL"},
-		Login:    Login{Command: []string{"amp", "login"}, Dir: ".local/share/amp", File: "secrets.json"},
-		Hosts:    []string{"ampcode.com"},
-		Stall:    30 * time.Minute,
+		Name:            "amp",
+		Title:           "Amp",
+		Program:         "amp",
+		Package:         "@ampcode/cli",
+		APIKeys:         []string{"AMP_API_KEY"},
+		Settings:        []string{"AMP_URL"},
+		Login:           Login{Command: []string{"amp", "login"}, Dir: ".local/share/amp", File: "secrets.json"},
+		Hosts:           []string{"ampcode.com"},
+		ProjectSettings: []string{".amp"},
+		Stall:           30 * time.Minute,
 
 		abilities:   deniesTools | setsEffort | reportsTokens | attachesMCP,
 		accessFlags: []string{"--dangerously-allow-all"},

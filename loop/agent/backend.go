@@ -51,6 +51,9 @@ type Backend struct {
 	// Hosts are the hosts of the CLI's model service and login service.
 	Hosts        []string
 	CustomAgents CustomAgents
+	// ProjectSettings lists the files and folders of a project that can make the CLI run a program. A sandbox that
+	// shares the project's folder takes back any change to them.
+	ProjectSettings []string
 	// Stall is the longest time that a healthy run of the CLI may go without showing progress.
 	Stall time.Duration
 

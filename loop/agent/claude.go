@@ -38,7 +38,8 @@ func claude() Backend {
 		CustomAgents: CustomAgents{
 			Dir: ".claude/agents", Suffix: ".md", Format: frontMatterFormat, needsFullAccess: true,
 		},
-		Stall: 15 * time.Minute,
+		ProjectSettings: []string{".claude/settings.json", ".claude/settings.local.json", ".claude/hooks", ".mcp.json"},
+		Stall:           15 * time.Minute,
 
 		abilities: enforcesWorkspace | allowsTools | deniesTools | allowsURLs | setsModel | setsEffort | capsTurns |
 			selectsAgent | reportsCost | reportsTokens | runsPreTool | attachesMCP | limitsMCPToolsByRule,

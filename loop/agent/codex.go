@@ -35,7 +35,8 @@ func codex() Backend {
 			Dir: ".codex/agents", Suffix: ".toml", needsFullAccess: true,
 			Format: "TOML with the strings `name`, `description` and `developer_instructions`",
 		},
-		Stall: 30 * time.Minute, // Codex prints nothing while the model thinks and while a command runs.
+		ProjectSettings: []string{".codex/config.toml", ".codex/hooks.json"},
+		Stall:           30 * time.Minute, // Codex prints nothing while the model thinks and while a command runs.
 
 		abilities: enforcesWorkspace | setsModel | setsEffort | reportsTokens | runsPreTool | attachesMCP |
 			limitsMCPTools,

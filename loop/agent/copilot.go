@@ -33,8 +33,9 @@ func copilot() Backend {
 			"api.githubcopilot.com", "api.individual.githubcopilot.com", "api.business.githubcopilot.com",
 			"api.enterprise.githubcopilot.com", "api.github.com",
 		},
-		CustomAgents: CustomAgents{Dir: ".github/agents", Suffix: ".agent.md", Format: frontMatterFormat},
-		Stall:        15 * time.Minute,
+		CustomAgents:    CustomAgents{Dir: ".github/agents", Suffix: ".agent.md", Format: frontMatterFormat},
+		ProjectSettings: []string{".github/hooks", ".github/extensions", ".github/mcp.json"},
+		Stall:           15 * time.Minute,
 
 		abilities: enforcesWorkspace | allowsTools | deniesTools | allowsURLs | setsModel | setsEffort | capsTurns |
 			selectsAgent | reportsTokens | runsPreTool | attachesMCP | limitsMCPTools | logsInToCopilot,

@@ -23,9 +23,10 @@ func cursor() Backend {
 			File:        "auth.json",
 			TokenFields: []string{"accessToken", "refreshToken"},
 		},
-		Hosts:        []string{"api2.cursor.sh"},
-		CustomAgents: CustomAgents{Dir: ".cursor/agents", Suffix: ".md", Format: frontMatterFormat},
-		Stall:        30 * time.Minute,
+		Hosts:           []string{"api2.cursor.sh"},
+		CustomAgents:    CustomAgents{Dir: ".cursor/agents", Suffix: ".md", Format: frontMatterFormat},
+		ProjectSettings: []string{".cursor/hooks.json", ".cursor/mcp.json", ".cursor/cli.json"},
+		Stall:           30 * time.Minute,
 
 		abilities: setsModel,
 		// Newer releases call the program "agent". That word is too common to show that Cursor is installed, so it is

@@ -38,8 +38,9 @@ func gemini() Backend {
 		Hosts: []string{
 			"generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com",
 		},
-		CustomAgents: CustomAgents{Dir: ".gemini/agents", Suffix: ".md", Format: frontMatterFormat},
-		Stall:        20 * time.Minute,
+		CustomAgents:    CustomAgents{Dir: ".gemini/agents", Suffix: ".md", Format: frontMatterFormat},
+		ProjectSettings: []string{".gemini/settings.json", ".gemini/.env"},
+		Stall:           20 * time.Minute,
 
 		abilities: enforcesWorkspace | allowsTools | deniesTools | setsModel | capsTurns | selectsAgent |
 			reportsTokens | runsPreTool | attachesMCP | limitsMCPTools,

@@ -33,7 +33,8 @@ func opencode() Backend {
 			Format: "Markdown: YAML front matter with `description` and `mode: subagent`, " +
 				"then the agent's instructions",
 		},
-		Stall: 20 * time.Minute,
+		ProjectSettings: []string{"opencode.json", "opencode.jsonc", ".opencode"},
+		Stall:           20 * time.Minute,
 
 		abilities: enforcesWorkspace | allowsTools | deniesTools | setsModel | setsEffort | capsTurns | selectsAgent |
 			reportsCost | reportsTokens | runsPreTool | attachesMCP | logsInToCopilot,

@@ -29,8 +29,9 @@ func pi() Backend {
 			DirVariable: "PI_CODING_AGENT_DIR",
 			TokenFields: []string{"access", "refresh", "expires"},
 		},
-		Hosts: providerHosts(),
-		Stall: 15 * time.Minute,
+		Hosts:           providerHosts(),
+		ProjectSettings: []string{".pi"},
+		Stall:           15 * time.Minute,
 
 		abilities: deniesTools | setsModel | setsEffort | capsTurns | reportsCost | reportsTokens | runsPreTool |
 			attachesMCP | logsInToCopilot,

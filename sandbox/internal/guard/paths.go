@@ -7,20 +7,24 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"ralph/loop/agent"
 )
 
-// inTree lists the files that ralph, an agent CLI or an editor runs or obeys when it is started in a project. HEAD is
-// among them, because git would take a folder with that file for a repository.
-const inTree = `
-	.devcontainer .devcontainer.json
-	ralph.toml ralph.local.toml .ralph/settings.json .ralph/settings.local.json .ralph-rules
-	.claude/settings.json .claude/settings.local.json .claude/hooks .mcp.json
-.codex/config.toml .codex/hooks.json .gemini/settings.json .gemini/.env
-	.github/hooks .github/extensions .github/mcp.json
-	.pi opencode.json opencode.jsonc .opencode .amp .cursor/hooks.json .cursor/mcp.json .cursor/cli.json
-	.vscode/tasks.json .vscode/mcp.json .vscode/settings.json
-	.husky .githooks .pre-commit-config.yaml lefthook.yml
-	HEAD`
+// inTree returns the files that ralph, git, an agent CLI or an editor runs or obeys when it is started in a project.
+func inTree() []string {
+	names := []string{
+		".devcontainer", ".devcontainer.json",
+		"ralph.toml", "ralph.local.toml", ".ralph/settings.json", ".ralph/settings.local.json", ".ralph-rules",
+		".vscode/tasks.json", ".vscode/mcp.json", ".vscode/settings.json",
+		".husky", ".githooks", ".pre-commit-config.yaml", "lefthook.yml",
+		"HEAD", // Git would take a folder with this file for a repository.
+	}
+	for _, backend := range agent.Backends() {
+		names = append(names, backend.ProjectSettings...)
+	}
+	return names
+}
 
 // inGitDir lists the files in a git folder that make git run a program, or look elsewhere for one.
 const inGitDir = "config config.worktree commondir hooks"
@@ -87,7 +91,7 @@ func CommonDir(project string) string {
 // fixed returns the guarded places that are known without looking at git's index.
 func (g Guard) fixed() []place {
 	var places []place
-	for _, name := range slices.Concat(strings.Fields(inTree), g.Extra) {
+	for _, name := range slices.Concat(inTree(), g.Extra) {
 		places = append(places, place{g.Project, name})
 	}
 	places = append(places, ofRepository(place{g.Project, ".git"}, 0)...)
