@@ -329,6 +329,8 @@ type Reopen struct {
 	// work.
 	Withdrawn bool `json:"withdrawn,omitempty"`
 	Accepted  bool `json:"accepted,omitempty"`
+	// Removed is the task's commit, if the work is withdrawn because the user has taken that commit back with git.
+	Removed string `json:"removed,omitempty"`
 }
 
 // Rollback returns the work tree to the end of an earlier iteration.

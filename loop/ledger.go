@@ -42,6 +42,16 @@ type TaskWork struct {
 	Unlanded *Span
 }
 
+// forget drops the task's latest landing, if that landing made the given commit.
+func (w *TaskWork) forget(commit string) {
+	last := len(w.Landed) - 1
+	if last < 0 || w.Landed[last].To != commit {
+		return
+	}
+	w.Landed = w.Landed[:last]
+	w.Mixed = without(w.Mixed, func(m MixedLanding) bool { return m.Index == last })
+}
+
 // MixedLanding is a task's commit that may also hold uncommitted changes of the user's.
 type MixedLanding struct {
 	// Index is the commit's place in [TaskWork.Landed].
@@ -120,6 +130,8 @@ func (l *Ledger) add(e Event) {
 		l.entry(e.Shelved.Task).Unlanded = &Span{From: s.Workers[e.Shelved.Worker].Job.Safe.Tree, To: e.Shelved.Ref}
 	case e.Settled != nil && e.Settled.Refusal == nil && e.Settled.By == "":
 		l.settled(*e.Settled)
+	case e.Reopened != nil && e.Reopened.Removed != "":
+		l.entry(e.Reopened.Task).forget(e.Reopened.Removed)
 	case e.RolledBack != nil:
 		for _, task := range e.RolledBack.Tasks {
 			if !slices.Contains(e.RolledBack.Provisional, task) {

@@ -12,6 +12,9 @@ const maxSubject = 72
 
 var conventional = lazy.Regexp(`^(build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(\([^()]+\))?!?: \S`)
 
+// TaskTrailer begins the line of a commit's message that names the commit's task.
+const TaskTrailer = "Ralph-Task: "
+
 // closing matches a keyword with which GitHub closes an issue, and the start of the reference that follows it.
 var closing = lazy.Regexp(`(?i)((?:\b|_)(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)[*_\x60:]*)\s*` +
 	`([*_\[(\x60]*(?:(?:[\w.-]+/[\w.-]+)?#|GH-|https?://\S+/(?:issues|pull)/)\d)`)
@@ -50,7 +53,7 @@ func (j Judgement) CommitMessage() string {
 	}
 	var trailers []string
 	if !IsSynthetic(j.Turn.Task) {
-		trailers = append(trailers, "Ralph-Task: "+Headline(j.Turn.Task))
+		trailers = append(trailers, TaskTrailer+Headline(j.Turn.Task))
 	}
 	if j.Outcome == AwaitsPerson {
 		j.Grade = Unchecked

@@ -90,7 +90,7 @@ func errNoIssues(wanted loop.Issues, leftOut []string) error {
 // doneHere returns the issues that a local commit closes, as done tasks. They are open on GitHub only because that
 // commit is not merged yet.
 func doneHere(ctx context.Context, git *repo.Repo, all []issues.Issue, earlier loop.State) []loop.Task {
-	closed := git.History().NotInDefaultBranch(ctx, "Ralph-Task: ")
+	closed := git.History().NotInDefaultBranch(ctx, loop.TaskTrailer)
 	var done []loop.Task
 	for _, issue := range all {
 		isPending := slices.ContainsFunc(earlier.Pending, func(p loop.Pending) bool { return p.Task == issue.ID() })

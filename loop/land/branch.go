@@ -113,7 +113,7 @@ func (b usersBranch) fastForward(ctx context.Context, tip string, files protect.
 		if git.WorkTree().IsMerging() {
 			return cannotFollow("a merge or rebase was under way")
 		}
-		return moveCheckout(ctx, git, head, tip, files)
+		return moveCheckout(ctx, git, branch, loop.Span{From: head, To: tip}, files)
 	})
 	if checkedOut {
 		return err
@@ -144,17 +144,17 @@ func (b usersBranch) isBehind(ctx context.Context, head, tip string) (bool, erro
 
 // moveCheckout takes the user's files, index and branch from one commit to a later one, unless that would overwrite
 // or remove anything of theirs. The index of git must be a copy, which is dropped if the move fails.
-func moveCheckout(ctx context.Context, git *repo.Repo, from, to string, files protect.TaskFiles) error {
+func moveCheckout(ctx context.Context, git *repo.Repo, branch string, move loop.Span, files protect.TaskFiles) error {
 	// Each git process reads the whole index or a whole tree, so those that do not depend on each other run at once.
 	var looking, writing errgroup.Group
 	var changes, staged, pending repo.Changes
 	var obstacles []string
 	looking.Go(func() (err error) {
-		staged, err = git.Index().ChangesTo(ctx, from)
+		staged, err = git.Index().ChangesTo(ctx, move.From)
 		return err
 	})
 	looking.Go(func() (err error) {
-		if changes, err = git.Diff(ctx, from, to); err != nil {
+		if changes, err = git.Diff(ctx, move.From, move.To); err != nil {
 			return err
 		}
 		pending, obstacles, err = git.Disk().Compare(ctx, changes.Without(files.Holds))
@@ -174,7 +174,7 @@ func moveCheckout(ctx context.Context, git *repo.Repo, from, to string, files pr
 		return err
 	}
 	git.Submodules().Follow(ctx, pending)
-	return git.Head().Move(ctx, from, to, "ralph: fast-forward")
+	return git.Head().MoveOn(ctx, branch, move.From, move.To, "ralph: fast-forward")
 }
 
 // stagedObstacles names the user's staged changes that the landing's changes would overwrite.

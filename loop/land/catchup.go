@@ -138,6 +138,9 @@ func (q *Queue) moveOnto(ctx context.Context, s loop.State, head string, check C
 		if err := q.acceptCommittedList(ctx, s.Tree.Head, tip); err != nil {
 			return err
 		}
+		if err := q.reopenRemoved(ctx, loop.Span{From: s.Tree.Head, To: tip}); err != nil {
+			return err
+		}
 		return q.recordCheck(ctx, loop.Check{Gates: gates, Tree: tree})
 	})
 }

@@ -84,7 +84,7 @@ func (f agentsFolder) moveBranch(
 	if err := git.Index().Update(ctx, staged); err != nil {
 		return err
 	}
-	return git.Head().Move(ctx, head, landing.Head, "ralph: land a task")
+	return git.Head().MoveOn(ctx, branch, head, landing.Head, "ralph: land a task")
 }
 
 // restaged returns the changes that undo what the agent has staged or unstaged, so that the index is the user's again.

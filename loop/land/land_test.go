@@ -185,3 +185,14 @@ func TestWorkDoesNotLandOnATipThatAnotherProcessHasMoved(t *testing.T) {
 	storetest.Equal(t, "the loop's tree after a check that began before the move", l.loop.Now().Tree, moved)
 	storetest.Equal(t, "the history", l.user.Sh("git log --format=%s"), "other\nfirst")
 }
+
+// TestABranchThatTheUserMakesDuringALandingDoesNotTakeTheWorkAway switches branch from a filter, which git runs while
+// ralph writes the landed files.
+func TestABranchThatTheUserMakesDuringALandingDoesNotTakeTheWorkAway(t *testing.T) {
+	l := prepare(t, loop.Worktree, "", "echo two > a.txt")
+	l.user.Sh(`git config filter.switch.smudge "cd $PWD; git branch mine; git symbolic-ref HEAD refs/heads/mine; cat"
+echo 'a.txt filter=switch' > .git/info/attributes`)
+	storetest.Equal(t, "the setback", l.land(t), nil)
+	storetest.Equal(t, "the branch", l.user.Sh("git branch --show-current"), "mine")
+	storetest.Equal(t, "the work on both branches", l.user.Sh("git show main:a.txt mine:a.txt"), "two\ntwo")
+}

@@ -41,7 +41,7 @@ func moveAnyBranch(ctx context.Context, git *repo.Repo, branch string, move loop
 		case git.WorkTree().IsMerging():
 			return loop.Problemf("a merge or rebase is under way").Fix("finish or abort it first")
 		}
-		return moveCheckout(ctx, git, move.From, move.To, files)
+		return moveCheckout(ctx, git, branch, move, files)
 	})
 	if why, ok := errors.AsType[cannotFollow](err); ok {
 		return loop.Problemf("%s", why).Fix("commit, stash or move that first")

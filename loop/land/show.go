@@ -32,6 +32,16 @@ func (u UsersFiles) Update(ctx context.Context) error {
 	})
 }
 
+// WarnIfBehind warns the user if their copy of the list should have the loop's ticks, but could not be given them.
+func (u UsersFiles) WarnIfBehind(ctx context.Context) {
+	s, files, err := u.trusted.Current()
+	if err != nil || s.Pins.ShownList() == s.Pins.List || !u.ShowsList(ctx, s, files) {
+		return
+	}
+	u.loop.Warn(files.Goal.List + " is missing or cannot be read, so it lacks the loop's ticks. " +
+		"Once it is back, `ralph merge` adds them.")
+}
+
 // IsFollowing reports whether the user has the loop's branch checked out, with all the landed work on it.
 func (u UsersFiles) IsFollowing(ctx context.Context, s loop.State) bool {
 	return s.Unmerged == "" && !s.Contract.KeepsOwnBranch() && u.git.Head().Branch(ctx) == s.Branch

@@ -49,6 +49,23 @@ func (h Head) Move(ctx context.Context, from, to, why string) error {
 	return h.repo.Refs().update(ctx, "-m", why, "HEAD", to, from)
 }
 
+// MoveOn is like Move, for a caller that has seen `branch` checked out and has locked the index. That lock does not
+// stop `git switch --create`. If the user has made a new branch meanwhile, MoveOn moves both branches, as if the user
+// had made theirs a moment later.
+func (h Head) MoveOn(ctx context.Context, branch, from, to, why string) error {
+	if err := h.Move(ctx, from, to, why); err != nil {
+		return err
+	}
+	if branch == "" || from == to || h.Branch(ctx) == branch {
+		return nil
+	}
+	refs := h.repo.Refs()
+	if from == "" || refs.Resolve(ctx, branchPrefix+branch) != from {
+		return nil
+	}
+	return refs.update(ctx, "-m", why, branchPrefix+branch, to, from)
+}
+
 // Set points the head at a branch or, if branch is "", detaches the head at commit.
 // It moves no branch and changes no file.
 func (h Head) Set(ctx context.Context, branch, commit string) error {

@@ -16,14 +16,24 @@ type Revision struct {
 // Unpublished returns the commits that are in the history of to, but neither in the history of from nor on any
 // remote branch. The oldest commit comes first, and the Tree of each is the commit's own id.
 func (h History) Unpublished(ctx context.Context, from, to string) ([]Revision, error) {
+	return h.revisions(ctx, from, to, "--not", "--remotes")
+}
+
+// Mentioning is like [History.Unpublished], but returns the commits whose message contains a text, published or not.
+func (h History) Mentioning(ctx context.Context, from, to, text string) ([]Revision, error) {
+	return h.revisions(ctx, from, to, "--fixed-strings", "--grep="+text)
+}
+
+// revisions returns those commits after from, up to and including to, that the flags of `git rev-list` select.
+func (h History) revisions(ctx context.Context, from, to string, flags ...string) ([]Revision, error) {
 	if from == to || to == "" {
 		return nil, nil
 	}
-	args := []string{"rev-list", "--ignore-missing", "--reverse", "--topo-order", to, "--not", "--remotes"}
+	args := []string{"rev-list", "--ignore-missing", "--reverse", "--topo-order", to}
 	if from != "" {
-		args = append(args, from)
+		args = append(args, "^"+from)
 	}
-	ids, err := h.repo.git(ctx, args...)
+	ids, err := h.repo.git(ctx, append(args, flags...)...)
 	if err != nil || ids == "" {
 		return nil, err
 	}

@@ -112,7 +112,7 @@ func (p *Provider) Open(ctx context.Context, worker int) (workspace.Workspace, e
 		// The files that the set-up has written must not count as an agent's.
 		c.record.Ready = time.Now()
 	}
-	c.record.Job = &jobLabel{Task: job.Task, Base: job.Base, Resumed: resumed}
+	c.record.Job = &jobLabel{Task: job.Task, Base: job.Base, Since: job.Since, Resumed: resumed}
 	c.scan = nil
 	return c, c.save()
 }

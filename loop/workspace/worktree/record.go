@@ -40,6 +40,9 @@ func (r record) isReady() bool { return !r.Ready.IsZero() }
 type jobLabel struct {
 	Task string          `json:"task"`
 	Base loop.Checkpoint `json:"base"`
+	// Since is when the job began. A task whose work has landed and been taken back gets a new job on the same tree,
+	// and that job must not start from the old work.
+	Since time.Time `json:"since,omitzero"`
 	// Resumed says that the task had a branch when the copy was filled.
 	Resumed bool `json:"resumed,omitempty"`
 	// Stashed says that the work has been saved on the task's branch, and that the task must go on from that branch.
@@ -49,7 +52,8 @@ type jobLabel struct {
 // holds reports whether the copy's files are the job's work as it stands.
 func (r record) holds(job loop.Job) bool {
 	label := r.Job
-	return label != nil && !label.Stashed && label.Task == job.Task && label.Base == job.Base
+	return label != nil && !label.Stashed && label.Task == job.Task && label.Base == job.Base &&
+		label.Since.Equal(job.Since)
 }
 
 // isFresh reports whether the copy has yet to get its first job.

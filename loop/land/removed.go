@@ -1,0 +1,99 @@
+package land
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"ralph/loop"
+	"ralph/loop/protect"
+	"ralph/loop/repo"
+)
+
+// reopenRemoved opens each task again whose commit the user has taken back with git, by a reset, a rebase or a revert.
+// The user's move is from the loop's last commit to the new tip. The task's tick may have outlived the commit, because
+// git need not track the list. The caller holds the files lock.
+func (q *Queue) reopenRemoved(ctx context.Context, move loop.Span) error {
+	s, before, err := q.trusted.Current()
+	if err != nil || before.Goal.List == "" {
+		return err
+	}
+	removed, err := removedCommits(ctx, q.git, s.Origin.Head, move, before)
+	if err != nil || len(removed) == 0 {
+		return err
+	}
+	var events []loop.Event
+	var ids []string
+	for _, commit := range slices.Backward(removed) {
+		task, found := taskOf(commit.Message, before.List.Tasks)
+		if !found {
+			continue
+		}
+		ids = append(ids, task)
+		events = append(events, loop.Event{
+			Reopened: &loop.Reopen{Task: task, Withdrawn: true, Removed: commit.Tree},
+			Why:      "you have taken its commit back",
+		})
+	}
+	after, err := before.Remarked(loop.Done, loop.Open, ids)
+	if err != nil {
+		return err
+	}
+	pins, err := q.trusted.Store(s.Pins, after, before)
+	if err != nil {
+		return err
+	}
+	return q.trusted.Record(append(events, loop.Event{Pinned: &pins})...)
+}
+
+// removedCommits returns the tasks' commits since `origin` that a move has wholly undone, the oldest first. A commit
+// that the user has amended or squashed is not among them, because some of its work is still there.
+func removedCommits(
+	ctx context.Context, git *repo.Repo, origin string, move loop.Span, files protect.TaskFiles,
+) ([]repo.Revision, error) {
+	changes, err := git.Diff(ctx, move.From, move.To)
+	if err != nil {
+		return nil, err
+	}
+	// versions has the new tip's version of each file that the move has changed.
+	versions := map[string]repo.Entry{}
+	for _, change := range changes.Without(files.Holds) {
+		versions[change.Path] = change.To
+	}
+	if len(versions) == 0 {
+		return nil, nil
+	}
+	commits, err := git.History().Mentioning(ctx, origin, move.From, loop.TaskTrailer)
+	if err != nil {
+		return nil, err
+	}
+	isNotUndone := func(change repo.Change) bool {
+		version, isChanged := versions[change.Path]
+		return !isChanged || version != change.From
+	}
+	var removed []repo.Revision
+	for _, commit := range commits {
+		work := commit.Changes.Without(files.Holds)
+		isUndone := len(work) > 0 && !slices.ContainsFunc(work, isNotUndone)
+		if !isUndone || git.History().StillHas(ctx, move.To, commit.Tree) {
+			continue
+		}
+		removed = append(removed, commit)
+		// A later commit that was removed too builds on this commit's versions.
+		for _, change := range work {
+			versions[change.Path] = change.To
+		}
+	}
+	return removed, nil
+}
+
+// taskOf returns the id of the task that a commit's message names, if the list has that task.
+func taskOf(message string, list []loop.Task) (id string, found bool) {
+	for line := range strings.Lines(message) {
+		if named, isTrailer := strings.CutPrefix(strings.TrimSpace(line), loop.TaskTrailer); isTrailer {
+			task, found := loop.Find(list, named)
+			return task.ID, found
+		}
+	}
+	return "", false
+}
