@@ -92,7 +92,7 @@ func (p Proof) String() string {
 	case p.Grade == "":
 		return "no check fails without the change"
 	case p.Unbuilt:
-		return "the agent's tests fail without the change only because they do not build: " + Abbreviate(p.Fixed)
+		return "the agent's new tests pass, and without the change they do not even load: " + Abbreviate(p.Fixed)
 	case p.Grade == Tested:
 		return "the agent's tests fail without the change, and pass with it: " + Abbreviate(p.Fixed)
 	case p.Unmentioned:

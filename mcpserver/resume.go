@@ -30,6 +30,10 @@ func resumeLoop(ctx context.Context, c call, _ loopArgs) (result, error) {
 		if err != nil {
 			return result{}, err
 		}
+		if isAtLimit(s) && limits == s.Contract.Limits {
+			// A new runner would end again at once, after the caller had been told that it runs.
+			return c.stateResult(s, nil)
+		}
 		reply, err := l.Resume(ctx, func(loop.Limits) loop.Limits { return limits })
 		if errors.Is(err, control.ErrNeedsRunner) {
 			reply.State.Contract.Limits = limits
@@ -43,13 +47,18 @@ func resumeLoop(ctx context.Context, c call, _ loopArgs) (result, error) {
 	return c.project.turns.join(ctx, c, slowWork{key: l.ID, run: resume})
 }
 
+// isAtLimit reports whether a loop has ended at a limit, and cannot go on unless that limit is raised.
+func isAtLimit(s loop.State) bool {
+	return s.Status == loop.StatusLimit && report.RaisedLimits(s).Flags != ""
+}
+
 // limitsToResume returns the loop's limits, raised if they have run out and the person agrees.
 func limitsToResume(l *control.Loop, user person) (loop.Limits, error) {
 	s, err := l.Status()
-	raise := report.RaisedLimits(s)
-	if err != nil || s.Status != loop.StatusLimit || raise.Flags == "" || !user.canBeAsked {
+	if err != nil || !isAtLimit(s) || !user.canBeAsked {
 		return s.Contract.Limits, err
 	}
+	raise := report.RaisedLimits(s)
 	question := "Loop " + s.ID + " has stopped: " + s.Reason + ". Go on with " + raise.Flags + "?"
 	return raise.Limits, user.confirm(question)
 }

@@ -160,10 +160,7 @@ func (list TaskList) Answer(ctx context.Context, id, text string) error {
 	if _, err := list.loop.Record(loop.Event{Told: &told}); err != nil {
 		return err
 	}
-	if err := list.reopen(ctx, task.ID, []string{task.ID}); err != nil {
-		return err
-	}
-	return updateEnd(list.loop)
+	return list.reopen(ctx, task.ID, []string{task.ID})
 }
 
 // choose returns the task that a person means. If the id is empty, that is the plain prompt, or the only waiting task.

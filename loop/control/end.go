@@ -99,6 +99,7 @@ func (l *Loop) closeWorkspaces(ctx context.Context, s loop.State, end loop.End, 
 		if err := catchUpUsersCopy(ctx, p); err != nil {
 			return err
 		}
+		p.queue.Users.WarnIfBehind(ctx)
 	}
 	// The index has no times for the files that landings wrote, so some git commands would take them for changed.
 	if (s.Contract.Goal.List != "" || s.Contract.InWorktrees()) && diedAt.IsZero() {

@@ -234,7 +234,7 @@ func needsSandbox(ctx context.Context, l *Loop, s loop.State, errand loop.Errand
 func updateEnd(l *Loop) error {
 	_, err := l.Update(func(s loop.State) ([]loop.Event, error) {
 		list, err := l.trusted.ListAt(s)
-		if err != nil || s.Status.Live() {
+		if err != nil || s.Status.Live() || s.Discarded {
 			return nil, err
 		}
 		end := s.EndAfterChange(list.Tasks)

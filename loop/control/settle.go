@@ -22,12 +22,22 @@ func settle(ctx context.Context, p *parts, errand loop.Errand) (loop.Settlement,
 			return done, err
 		}
 	}
+	if errand.Kind == loop.DropTask {
+		if err := shelveIfEnded(ctx, p, errand.Task); err != nil {
+			return done, err
+		}
+	}
 	d, err := newDecision(p, errand)
 	if err != nil {
 		return done, err
 	}
 	if errand.Kind == loop.MergeWork {
-		return land.Merge(ctx, p.queue, land.MergeTerms{Check: d.check, TakenBack: d.takenBack()}, done)
+		done, err = land.Merge(ctx, p.queue, land.MergeTerms{Check: d.check, TakenBack: d.takenBack()}, done)
+		if err != nil {
+			return done, err
+		}
+		// Git's merge brings no ticks into a list that git does not track.
+		return done, p.queue.Users.Update(ctx)
 	}
 	revision, err := d.revision(ctx)
 	if err != nil {
@@ -67,6 +77,16 @@ func takeInUsersChanges(ctx context.Context, p *parts) error {
 		}
 	}
 	return p.queue.CatchUp(ctx, p.verifier.Base)
+}
+
+// shelveIfEnded puts the unfinished work on a task away, if the loop has ended and so has no runner to do that.
+func shelveIfEnded(ctx context.Context, p *parts, task string) error {
+	s, err := p.loop.State()
+	worker := slices.IndexFunc(s.Workers, func(w loop.Worker) bool { return w.Job.Task == task && w.Turn == nil })
+	if err != nil || s.Status.Live() || worker < 0 {
+		return err
+	}
+	return shelve(ctx, p, s, worker)
 }
 
 // decision is an errand together with the parts of the loop's history that it needs.

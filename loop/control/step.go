@@ -77,6 +77,11 @@ func act(ctx context.Context, p *parts, s loop.State, worker int, action loop.Ac
 	case action == loop.Judge:
 		return judge(ctx, p, worker)
 	}
+	return shelve(ctx, p, s, worker)
+}
+
+// shelve takes a worker's unfinished work out of its workspace, and keeps that work under a ref.
+func shelve(ctx context.Context, p *parts, s loop.State, worker int) error {
 	// The task may have been allowed to change some protected files. After a restart, their trusted copies may hold the
 	// agent's edits, so the copies are reset before the task's work is put away.
 	job := s.Workers[worker].Job

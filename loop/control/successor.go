@@ -18,13 +18,9 @@ func tellSuccessor(ctx context.Context, l *Loop, done loop.Settlement) error {
 	if err != nil || s.Contract.Goal.List == "" {
 		return err
 	}
-	later, its := successor(l, s.Contract.Goal)
-	if later == nil || its.Status.Live() || its.Discarded || hasTicksElsewhere(its) {
+	later := successor(l, s.Contract.Goal)
+	if later == nil || !goesByUsersList(ctx, later) {
 		return nil
-	}
-	git, err := l.Repo(ctx)
-	if err != nil || git.Head().Branch(ctx) != its.Branch {
-		return err
 	}
 	users, err := protect.ReadTaskFiles(l.project.Files(), s.Contract.Goal)
 	if err != nil {
@@ -37,19 +33,30 @@ func tellSuccessor(ctx context.Context, l *Loop, done loop.Settlement) error {
 		return !isConcerned || task.Mark != marks[task.ID]
 	})
 	decision := loop.Settlement{Errand: done.Errand, Title: done.Title, Work: done.Work, By: l.ID}
-	return later.WithFilesLock(func() error { return takeMarks(later, settled, decision) })
+	return later.WithFilesLock(func() error { return takeMarks(later, settled, &decision) })
 }
 
-// successor returns the latest loop with a goal's tasks and its status, or nil if there is none after l.
-func successor(l *Loop, goal loop.Goal) (*Loop, loop.State) {
+// successor returns the latest loop with a goal's tasks, or nil if there is none after l.
+func successor(l *Loop, goal loop.Goal) *Loop {
 	ids := l.project.IDs()
 	for _, id := range ids[:max(slices.Index(ids, l.ID), 0)] {
 		later := l.project.shared(l.project.Unshared(id))
 		if s, err := later.Status(); err == nil && s.Contract.Goal.SameWork(goal) {
-			return later, s
+			return later
 		}
 	}
-	return nil, loop.State{}
+	return nil
+}
+
+// goesByUsersList reports whether a loop has ended with its ticks on the branch that is checked out. The user's list
+// then says where the loop's tasks stand.
+func goesByUsersList(ctx context.Context, l *Loop) bool {
+	s, err := l.Status()
+	if err != nil || s.Status.Live() || s.Discarded || hasTicksElsewhere(s) {
+		return false
+	}
+	git, err := l.Repo(ctx)
+	return err == nil && git.Head().Branch(ctx) == s.Branch
 }
 
 func marksOf(files protect.TaskFiles) map[string]loop.Mark {
@@ -61,8 +68,9 @@ func marksOf(files protect.TaskFiles) map[string]loop.Mark {
 }
 
 // takeMarks gives an ended loop's trusted list the marks of some tasks, which the user's list has already. If that
-// changes anything, it records the person's decision too, and updates the loop's status.
-func takeMarks(l *Loop, tasks []loop.Task, decision loop.Settlement) error {
+// changes anything, it records the person's decision too, unless that is nil, and
+// updates the loop's status.
+func takeMarks(l *Loop, tasks []loop.Task, decision *loop.Settlement) error {
 	s, before, err := l.trusted.Current()
 	if err != nil {
 		return err
@@ -87,9 +95,9 @@ func takeMarks(l *Loop, tasks []loop.Task, decision loop.Settlement) error {
 	pins.Shown = s.Pins.Shown
 	events := append(s.Reopenings(after.List.Tasks), loop.Event{Pinned: &pins})
 	// The decision would end this loop's own job on the task, whose work a resume has yet to put away.
-	isAtWork := slices.ContainsFunc(s.Workers, func(w loop.Worker) bool { return w.Job.Task == decision.Errand.Task })
-	if decision.Errand.Kind != loop.MergeWork && !isAtWork {
-		events = append(events, loop.Event{Settled: &decision})
+	holdsTask := func(w loop.Worker) bool { return w.Job.Task == decision.Errand.Task }
+	if decision != nil && decision.Errand.Kind != loop.MergeWork && !slices.ContainsFunc(s.Workers, holdsTask) {
+		events = append(events, loop.Event{Settled: decision})
 	}
 	if err := l.trusted.Record(events...); err != nil {
 		return err

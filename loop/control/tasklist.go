@@ -6,6 +6,7 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/protect"
+	"ralph/loop/repo"
 	"ralph/loop/tasks"
 )
 
@@ -75,7 +76,9 @@ func (list TaskList) isTrusted() bool {
 	return list.loop != nil && (s.Status == loop.StatusRunning || list.Path == "" || hasTicksElsewhere(s))
 }
 
-func hasTicksElsewhere(s loop.State) bool { return s.Contract.KeepsOwnBranch() || s.Unmerged != "" }
+func hasTicksElsewhere(s loop.State) bool {
+	return !s.Discarded && (s.Contract.KeepsOwnBranch() || s.Unmerged != "")
+}
 
 func (list TaskList) find(id string) (loop.Task, error) {
 	task, ok := loop.Find(list.Tasks, id)
@@ -92,13 +95,22 @@ func (list TaskList) Skip(ctx context.Context, id string) error {
 	case err != nil:
 		return err
 	case task.Mark != loop.Open:
-		return loop.Problemf("task %s is %s", id, task.Mark).Fix("only an open task can be skipped")
+		return loop.Problemf("task %s is %s", id, task.Mark).
+			Fix("only an open task can be set aside; to give this one up, use `ralph tasks drop %s`", id)
 	case list.loop == nil || list.state.Status == loop.StatusCompleted:
 		return list.mark(ctx, loop.Blocked, id)
 	}
 	aside := loop.Aside{Task: id, Title: task.Title, Reason: "it was skipped", Sum: task.Sum()}
-	_, err = list.loop.Record(loop.Event{Skipped: &aside})
-	return err
+	return list.record(loop.Event{Skipped: &aside})
+}
+
+// record adds a person's decision about a task to the loop's journal. If the loop has ended, its status then follows
+// the decision.
+func (list TaskList) record(decision loop.Event) error {
+	if _, err := list.loop.Record(decision); err != nil {
+		return err
+	}
+	return updateEnd(list.loop)
 }
 
 // Retry opens a task again and forgets its failures. The task may be set aside, blocked, skipped or waiting for a
@@ -109,8 +121,7 @@ func (list TaskList) Retry(ctx context.Context, id string) error {
 		return err
 	}
 	if task.Mark == loop.Awaiting {
-		_, err := list.loop.Record(loop.Event{Reopened: &loop.Reopen{Task: id, Withdrawn: true}})
-		return err
+		return list.record(loop.Event{Reopened: &loop.Reopen{Task: id, Withdrawn: true}})
 	}
 	if task.Mark == loop.Done {
 		return loop.Problemf("task %s is done", id).Fix("to do it again, take its tick out of %s", list.Path)
@@ -137,8 +148,13 @@ func (list TaskList) reopen(ctx context.Context, id string, ids []string) error 
 	if list.loop == nil {
 		return nil
 	}
-	_, err := list.loop.Record(loop.Event{Reopened: &loop.Reopen{Task: id}})
-	return err
+	reopened := loop.Event{Reopened: &loop.Reopen{Task: id}}
+	if len(ids) == 0 {
+		// Only attempts are cleared, which leaves the loop's status as it is.
+		_, err := list.loop.Record(reopened)
+		return err
+	}
+	return list.record(reopened)
 }
 
 // mark changes the marks of tasks in the list's file, and in the trusted copy if the loop is using that.
@@ -153,8 +169,13 @@ func (list TaskList) mark(ctx context.Context, mark loop.Mark, ids ...string) er
 		return after, after.Write(project, after.Differing(before))
 	}
 	if !list.isTrusted() {
-		_, err := change(list.files)
-		return err
+		after, err := change(list.files)
+		if err != nil || l == nil || !goesByUsersList(ctx, l) {
+			return err
+		}
+		isMarked := repo.Among(ids)
+		marked := slices.DeleteFunc(slices.Clone(after.List.Tasks), func(t loop.Task) bool { return !isMarked(t.ID) })
+		return l.WithFilesLock(func() error { return takeMarks(l, marked, nil) })
 	}
 	err := l.WithFilesLock(func() error {
 		s, good, err := l.trusted.Current()

@@ -60,9 +60,9 @@ func (u UserCopy) WithEdits(s loop.State, trusted TaskFiles) (TaskFiles, loop.Pi
 	edited.List = MergeLists(theirs.List, shown, trusted.List)
 	changed, refused := changedTasks(s, trusted.List, edited.List)
 	if len(refused) > 0 {
-		l.Warn("The loop goes by " + trusted.Goal.List + " as it was before your edits, " +
-			"because they tick a task or change one that has begun: " + loop.Abbreviate(refused) +
-			". Take that back, or use `ralph tasks accept`, `redo` or `skip`.")
+		l.Warn("Your edits to " + trusted.Goal.List + " tick a task or change one that has begun: " +
+			loop.Abbreviate(refused) + ". So the loop takes only your new tasks, and ignores the other edits. " +
+			"Undo that edit, or use `ralph tasks accept`, `redo` or `skip`.")
 		return withNewTasks, s.Pins, nil
 	}
 	if len(changed) > 0 {

@@ -95,7 +95,7 @@ func Decided(done loop.Settlement) string {
 			done.Ref + "."
 	}
 	kept := naming("Its commit also held changes of yours, which stay in ", done.UsersFiles)
-	return Join(" ", what, how, naming("That takes back its changes to ", done.Files), kept, dependents(done))
+	return Join(" ", what, naming("That takes back its changes to ", done.Files), how, kept, dependents(done))
 }
 
 // naming ends a sentence with the names of files. It returns "" if there are none.

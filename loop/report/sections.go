@@ -124,7 +124,7 @@ func (r Report) Closed() Section {
 
 func (w Work) briefGrade() string {
 	if w.Proof == loop.Tested && w.Shown.Unbuilt {
-		return "tested, by tests that do not build without it"
+		return "tested, by tests that do not load without it"
 	}
 	return string(w.Proof)
 }

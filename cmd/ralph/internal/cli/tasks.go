@@ -161,7 +161,11 @@ func taskCommand(a *app, named *listFlags, change taskChange, result string, cmd
 		if err := change(list, ctx, args[0]); err != nil {
 			return err
 		}
-		return printChangedTasks(a, p, *named, fmt.Sprintf("Task %s %s.", args[0], result))
+		sentence := fmt.Sprintf("Task %s %s.", args[0], result)
+		if l := list.Loop(); l != nil {
+			sentence += whatNext(l)
+		}
+		return printChangedTasks(a, p, *named, sentence)
 	})
 	cmd.ValidArgsFunction = completeTask(a, named, func(task loop.Task) bool { return task.Mark != loop.Done })
 	return a.aboutLoop(cmd)

@@ -52,7 +52,7 @@ func (s *Screen) Status(state loop.State, now time.Time) {
 		add("Set aside", "", value, report.Ref(aside.Ref))
 	}
 	add("", "", rest, "")
-	if state.Unmerged != "" {
+	if state.Unmerged != "" && !state.Discarded {
 		add("Not merged", "", state.WorkBranch(), state.Unmerged)
 	}
 	add("Loop", "", state.ID, DriverAndPlace(state))
