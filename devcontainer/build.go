@@ -29,13 +29,15 @@ type Build struct {
 	// Pull lists the images that the Dockerfile uses. The caller first pulls those that the engine lacks.
 	Pull []string
 
-	// files holds generated files. They come first in the archive, and hide dir's files of the same name.
+	// files holds generated files. They come first in the archive, and replace any file of the same name in the folder
+	// `dir`.
 	files []file
 	// dir is the context's folder on the host. It may be empty.
 	dir string
 	// ignore holds the patterns of .dockerignore.
 	ignore []string
-	// withholds reports whether a file of dir stays out, whatever .dockerignore says.
+	// withholds reports whether a file in the context's folder must stay out of the archive, whatever .dockerignore
+	// says.
 	withholds func(name string) bool
 	// sources lists what the Dockerfile copies from the context.
 	sources []string
@@ -78,8 +80,8 @@ func AddProgram(image, target string, program []byte) *Build {
 	return &Build{Dockerfile: "Dockerfile", files: files}
 }
 
-// offerBaseImage passes the user's base image to a Dockerfile that takes one. The default Dockerfile does, even after
-// it has been written into a project.
+// offerBaseImage passes the user's base image as a build argument, if the Dockerfile mentions that argument. The
+// default Dockerfile mentions it, even after it has been written into a project.
 func (d *Definition) offerBaseImage(build *Build, dockerfile []byte) {
 	if d.options.BaseImage != "" && bytes.Contains(dockerfile, []byte(baseImageArg)) {
 		build.Args[baseImageArg] = d.options.BaseImage
@@ -101,7 +103,8 @@ func (d *Definition) projectBuild(name string) (*Build, error) {
 	return build, d.fillBuild(build, name, dockerfile, d.path(cmp.Or(config.Context, d.config.Context, ".")))
 }
 
-// fillBuild sets the Dockerfile and the context of a build that the project describes. Name is the Dockerfile's path.
+// fillBuild sets the Dockerfile and the context of a build that the project describes. The parameter `name` is the
+// Dockerfile's path.
 func (d *Definition) fillBuild(build *Build, name string, dockerfile []byte, context string) (err error) {
 	if build.dir, err = d.reach(context); err != nil {
 		return err
@@ -154,7 +157,9 @@ func (d *Definition) applyBuildOptions(build *Build) error {
 	return nil
 }
 
-// chooseNetwork adds a request for the network that a build names. A build that names none gets the user's.
+// chooseNetwork sets the network of a build. A build that names no network gets the one from the user's settings, and
+// the setting "none" overrides any network. chooseNetwork adds a request if the build names a network that needs
+// approval, and one for each extra host.
 func (d *Definition) chooseNetwork(build *Build) {
 	if !slices.Contains([]string{"", "default", "none", d.options.BuildNetwork}, build.Network) {
 		detail := "a build with --network=" + build.Network
@@ -208,7 +213,7 @@ func digestSources(dir string, sources []string, own string) (digests []string) 
 	for _, source := range sources {
 		matches, _ := fs.Glob(root.FS(), path.Join(".", path.Clean("/"+source)))
 		for _, match := range matches {
-			// The function digest returns no error.
+			// WalkDir's error is ignored, because the callback `digest` never fails.
 			_ = fs.WalkDir(root.FS(), match, digest)
 		}
 	}

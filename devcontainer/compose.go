@@ -18,7 +18,8 @@ import (
 // minPatience is the least time that a service gets to be ready.
 const minPatience = time.Minute
 
-// loadCompose reads the workspace's own service, and those that run beside it.
+// loadCompose reads the Compose files. They describe the service that is the workspace's container, and the services
+// that run beside it.
 func (d *Definition) loadCompose() error {
 	r, err := d.readCompose()
 	if err != nil {
@@ -183,7 +184,7 @@ func listensOn(config types.ServiceConfig) (ports []int) {
 	return slices.Compact(ports)
 }
 
-// published returns the ports that a shell forwards for a service.
+// published returns a service's published ports. A shell in the sandbox forwards them from the host.
 func published(config types.ServiceConfig) (ports []Port) {
 	for _, port := range config.Ports {
 		host, _ := strconv.Atoi(port.Published) // For a range, any free port will do.
@@ -198,7 +199,8 @@ func (r *composeReader) checkPorts() error {
 	owners := map[int]string{}
 	for _, name := range r.project.ServiceNames() {
 		config := r.project.Services[name]
-		// A service whose network others join also publishes their ports.
+		// If this service joins another service's network, the other service publishes the ports of both. So those two
+		// may declare the same port.
 		lender := cmp.Or(joined(config), name)
 		for _, port := range listensOn(config) {
 			if owner := owners[port]; owner != "" && owner != lender && joined(r.project.Services[owner]) != name {
@@ -210,7 +212,8 @@ func (r *composeReader) checkPorts() error {
 	return nil
 }
 
-// joined returns the service whose network a service asks for, or "".
+// joined returns the name of the service whose network this service joins with `network_mode: service:NAME`. It returns
+// "" if there is none.
 func joined(config types.ServiceConfig) string {
 	if name, isService := strings.CutPrefix(config.NetworkMode, types.ServicePrefix); isService {
 		return name

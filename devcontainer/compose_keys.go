@@ -11,7 +11,8 @@ import (
 	"ralph/loop"
 )
 
-// Each list has the keys that ralph honours, and then those that it ignores. Any other key is refused.
+// These are the keys that a Compose file may use. Each list has the keys that ralph honours, and then those that it
+// ignores. Any other key is refused.
 const (
 	serviceKeys = `build cap_add cap_drop command configs container_name cpus depends_on deploy devices dns entrypoint
 		env_file environment expose extra_hosts group_add healthcheck hostname image init ipc links mem_limit
@@ -28,7 +29,7 @@ const (
 	volumeKeys  = `external name labels`
 )
 
-// checkKeys refuses, by name, the first key of a service that ralph cannot honour.
+// checkKeys returns an error that names the first key of a service that ralph does not support.
 func checkKeys(service types.ServiceConfig) error {
 	unknown := slices.Concat(
 		unknownKeys("", service, serviceKeys),

@@ -12,15 +12,16 @@ import (
 // would give a loop the user's folder instead of the one that is being judged.
 type link struct{ Path, Destination string }
 
-// placeProject puts the workspace where the first mount of the project's root says. Any further mount of the project
-// becomes a link into the workspace if it can. placeProject returns the mounts that remain.
+// placeProject decides where the workspace is in the container. If the Compose file mounts the project's root, the
+// workspace is at the target of the first such mount. Any further mount of the project becomes a symbolic link into the
+// workspace, if that is possible. placeProject returns the mounts that remain.
 func (r *composeReader) placeProject(mounts []Mount) (kept []Mount) {
 	if i := slices.IndexFunc(mounts, r.isOfRoot); i >= 0 {
 		r.workspace = mounts[i].Target
 	} else {
 		r.makeRoomFor(mounts)
 	}
-	// A mount may lie below another that becomes a link.
+	// The mounts nearest to the root are handled first, because a deeper mount may lie below one that becomes a link.
 	depth := func(mount Mount) int { return strings.Count(mount.Target, "/") }
 	slices.SortStableFunc(mounts, func(a, b Mount) int { return depth(a) - depth(b) })
 	for _, mount := range mounts {
@@ -67,13 +68,15 @@ func (r *composeReader) touchesWorkspace(mount Mount) bool {
 	return isInside || isAround
 }
 
-// isInEveryCopy reports whether a loop's workspace has a file or folder of the project too.
+// isInEveryCopy reports whether a file or folder of the project also exists in every copy of the project. That is so if
+// it exists and git does not ignore it.
 func (r *composeReader) isInEveryCopy(name string) bool {
 	_, err := os.Stat(name)
 	return err == nil && !r.isPrivate(name)
 }
 
-// followLinks returns the place that a path in the container leads to.
+// followLinks returns the real place of a path in the container. If the path is at or below a link that ralph has put
+// in place of a mount, the result is in the workspace.
 func (d *Definition) followLinks(name string) string {
 	for _, l := range d.links {
 		if below, isBelow := within(l.Path, name); isBelow {

@@ -25,9 +25,9 @@ import (
 // without a [Request] for it.
 type composeReader struct {
 	*Definition
-	// name is what messages call the files, and dir is the folder that their relative paths start in.
+	// name is the name of the Compose files in messages. Relative paths in the files start in the folder `dir`.
 	name, dir string
-	// dotEnv holds the variables of the .env file in that folder.
+	// dotEnv holds the variables of the .env file beside the first Compose file.
 	dotEnv  map[string]string
 	project *types.Project
 }
@@ -100,8 +100,9 @@ func (r *composeReader) choose() (err error) {
 	return err
 }
 
-// lookup returns a variable for the Compose files, from the host or else from .env. A variable that the host has not
-// set needs no approval.
+// lookup returns the value of a variable that a Compose file refers to. It takes the host's value if the host has one
+// and reading it is allowed, and otherwise the value in .env. It asks for approval only if the host has set the
+// variable.
 func (r *composeReader) lookup(name string) (string, bool) {
 	if _, isSet := r.vars.lookupEnv.find(name); isSet && r.vars.mayRead(name, r.name) {
 		return r.vars.lookupEnv.find(name)
@@ -110,7 +111,8 @@ func (r *composeReader) lookup(name string) (string, bool) {
 	return value, isSet
 }
 
-// readEnvFile returns the variables in a file, whose values may refer to those that are known.
+// readEnvFile returns the variables in an env file. Their values may refer to the host's variables, to those in .env,
+// and to those in the map `known`.
 func (r *composeReader) readEnvFile(file types.EnvFile, known map[string]string) (map[string]string, error) {
 	if _, err := os.Stat(file.Path); errors.Is(err, fs.ErrNotExist) && !bool(file.Required) {
 		return map[string]string{}, nil
@@ -127,7 +129,7 @@ func (r *composeReader) readEnvFile(file types.EnvFile, known map[string]string)
 		value, isSet := known[name]
 		return value, isSet
 	}
-	// The parser's error would quote the file, which may hold secrets.
+	// The parser's own error is dropped, because it would quote the file, which may hold secrets.
 	if dotenv.ParseWithFormat(strings.NewReader(textfile.Plain(data)), "", env, lookup, file.Format) != nil {
 		return nil, loop.Problemf("%s is not a file of variables", r.display(file.Path)).
 			Fix("make each line read NAME=VALUE, close each quote, and name no format")
@@ -135,7 +137,8 @@ func (r *composeReader) readEnvFile(file types.EnvFile, known map[string]string)
 	return env, nil
 }
 
-// environment returns a service's variables: those of its files, and then its own.
+// environment returns a service's variables. They come from its env_file files and from its `environment` key, which
+// overrides the files.
 func (r *composeReader) environment(service types.ServiceConfig) (map[string]string, error) {
 	own := service.Environment.Resolve(r.lookup).ToMapping()
 	env := maps.Clone(own)

@@ -27,7 +27,8 @@ func (r *composeReader) addMounts(s *Service, config types.ServiceConfig) error 
 			continue
 		}
 		mount.Source = anchor(mount.Source, r.options.Project)
-		// Many files mount the folder that holds the project. Only the project is mounted, without its neighbours.
+		// Many Compose files mount the project's parent folder. ralph mounts only the project instead, so that the
+		// other folders there stay hidden.
 		if mount.Source == filepath.Dir(r.options.Project) {
 			mount.Source, mount.Target = r.options.Project, path.Join(mount.Target, filepath.Base(r.options.Project))
 		}
@@ -43,8 +44,8 @@ func (r *composeReader) addMounts(s *Service, config types.ServiceConfig) error 
 	return nil
 }
 
-// addCopy gives a service a part of the project. A folder that git does not track is assumed to be for data, and
-// becomes a volume.
+// addCopy gives a service a copy of a file or folder of the project. A file that git ignores is left out. A folder that
+// is missing, or that git ignores, is assumed to be for data and becomes a volume.
 func (r *composeReader) addCopy(s *Service, c Copy) {
 	name := absolute(r.options.Project, c.Source)
 	info, err := os.Stat(name)

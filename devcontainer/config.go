@@ -10,7 +10,8 @@ import (
 	"strings"
 )
 
-// hostAccess holds the mergeable properties that a Feature may set.
+// hostAccess holds the properties that a Feature may set, such as privileges, mounts and lifecycle commands. They are
+// merged with those from the image's label and from devcontainer.json.
 type hostAccess struct {
 	Init        bool        `json:"init"`
 	Privileged  bool        `json:"privileged"`
@@ -123,9 +124,9 @@ const (
 	PostAttach    Hook = "postAttachCommand"
 )
 
-// Step is what one source runs at one hook, as the remote user and in the
-// container's Folder. Its commands run in parallel. A failure skips the later
-// steps; a step counts as done only once it has succeeded.
+// Step holds the commands that the image's label, one Feature or devcontainer.json gives for one hook. They run in
+// parallel, as the remote user and in the container's Folder. If a step fails, the later steps are skipped. A step is
+// recorded as done only once it has succeeded.
 type Step struct {
 	Hook     Hook
 	Origin   string
@@ -138,7 +139,8 @@ type Command struct {
 	Argv []string
 }
 
-// commands is a lifecycle property: a script, an argv, or an object of either.
+// commands is the value of a lifecycle property, such as postCreateCommand. In JSON it is a shell script, an array of
+// arguments, or an object whose values have either form.
 type commands []Command
 
 func (c *commands) UnmarshalJSON(data []byte) error {

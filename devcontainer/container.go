@@ -23,18 +23,18 @@ type Image struct {
 	Check *Check
 }
 
-// Container is the merged configuration. All but its Layer and Requests can be stored
-// as JSON and used again for as long as the definition's Hash stays the same.
+// Container is the merged configuration of a container. All of its fields except Layer and Requests can be stored as
+// JSON, and used again for as long as the definition's Hash stays the same.
 type Container struct {
 	// Layer adds certificates, Features, agent CLIs and the user's UID to the
 	// image. It is nil if the image can run as it is.
 	Layer *Build `json:"-"`
-	// Requests are those of the definition, the image and the Features together.
+	// Requests lists everything that the definition, the image and the Features ask of the host.
 	Requests Requests `json:"-"`
 
 	// Workspace is where the project's root goes, and Folder is where commands run.
 	Workspace, Folder string
-	// User runs the container's first process, and RemoteUser everything else.
+	// User is the user that runs the container's first process. RemoteUser runs every other process.
 	User, RemoteUser string
 	// Entrypoint and Cmd run the Features' entrypoints and then keep the container alive.
 	Entrypoint, Cmd []string
@@ -44,23 +44,24 @@ type Container struct {
 	CommandDir string
 	// Env is fixed when the container is made.
 	Env map[string]string
-	// RemoteEnv and EnvProbe are the inputs of ExecEnv and Probe.
+	// RemoteEnv is the remoteEnv property, which [Container.ExecEnv] applies. EnvProbe is the userEnvProbe property,
+	// which [Container.Probe] reads.
 	RemoteEnv map[string]*string
 	EnvProbe  string
 
 	Mounts []Mount
-	// Ports are those of appPort, --publish and forwardPorts.
+	// Ports are the ports to forward from the host, such as those that appPort, --publish and forwardPorts name.
 	Ports []Port
 	Run   RunArgs
 	// Steps are the lifecycle commands, in running order.
 	Steps []Step
 
-	// Services run beside the container, and reach it by its Aliases.
+	// Services run beside the container. Aliases are the host names by which they reach the container.
 	Services []Service
 	Aliases  []string
 }
 
-// source is one layer of configuration.
+// source is the configuration from one place: an entry of the image's label, a Feature, or devcontainer.json.
 type source struct {
 	metadata
 	origin string
@@ -68,8 +69,8 @@ type source struct {
 
 const metadataLabel = "devcontainer.metadata"
 
-// Resolve fetches the Features, and merges the image's label, the Features and
-// the file, in that order. The definition's Requests must have been approved.
+// Resolve fetches the Features and returns the container's configuration. It merges the image's label, the Features and
+// devcontainer.json, in that order. The definition's Requests must have been approved.
 func (d *Definition) Resolve(ctx context.Context, image Image) (*Container, error) {
 	vars := *d.vars
 	vars.requests = slices.Clone(vars.requests)
@@ -117,7 +118,7 @@ func (d *Definition) resolve(ctx context.Context, image Image, vars *variables) 
 	for i, mount := range c.Mounts {
 		c.Mounts[i].Target = d.followLinks(mount.Target)
 	}
-	// The project is mounted by the caller, and no other mount may take its place.
+	// Any mount at the workspace's path is dropped, because the caller mounts the project there.
 	c.Mounts = slices.DeleteFunc(c.Mounts, func(m Mount) bool { return m.Target == c.Workspace })
 	c.Entrypoint, c.Steps = entrypoint(sources), steps(sources)
 	if d.own.Name != "" {

@@ -77,7 +77,8 @@ func (b *Build) writeFolder(archive *tar.Writer) error {
 	})
 }
 
-// mayReturn reports whether a !pattern could bring back something under an ignored folder.
+// mayReturn reports whether an exception in .dockerignore, which is a pattern that begins with "!", could match a file
+// under the ignored folder `dir`.
 func mayReturn(ignore *patternmatcher.PatternMatcher, dir string) bool {
 	return slices.ContainsFunc(ignore.Patterns(), func(pattern *patternmatcher.Pattern) bool {
 		fixed := pattern.String()
@@ -89,7 +90,8 @@ func mayReturn(ignore *patternmatcher.PatternMatcher, dir string) bool {
 	})
 }
 
-// writeEntry copies the file that root has at source. It leaves out sockets, pipes and devices.
+// writeEntry adds the file, folder or link at the path `source` in `root` to the archive. It leaves out sockets, pipes
+// and devices.
 func writeEntry(archive *tar.Writer, root *os.Root, source string, entry file, size int64) error {
 	switch entry.Mode.Type() {
 	case fs.ModeDir:
@@ -116,7 +118,8 @@ func writeEntry(archive *tar.Writer, root *os.Root, source string, entry file, s
 	return nil
 }
 
-// writeHeader records no owner and no time, so equal files give an equal archive.
+// writeHeader writes the tar header of an entry. It records no owner and no time, so that equal files give an equal
+// archive.
 func writeHeader(archive *tar.Writer, entry file, size int64) error {
 	header := tar.Header{Name: entry.Name, Mode: int64(entry.Mode.Perm())}
 	switch entry.Mode.Type() {

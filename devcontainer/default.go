@@ -21,20 +21,21 @@ var assets embed.FS
 func asset(name string) []byte {
 	data, err := assets.ReadFile(name)
 	if err != nil {
-		// The names are constants, so this is a bug.
+		// Callers pass only the names of embedded files, so a failure to read one is a bug in ralph.
 		panic(err)
 	}
 	return data
 }
 
-// A Dockerfile gets the user's settings under these names.
+// A Dockerfile gets the user's base image in the build argument baseImageArg, and the user's CA certificates in the
+// file certsFile.
 const (
 	baseImageArg = "RALPH_BASE_IMAGE"
 	certsFile    = "ralph-ca.crt"
 )
 
 const (
-	// defaultGo is the oldest Go that the default image has.
+	// defaultGo is the version of Go in the default image, unless the project needs a newer one.
 	defaultGo = "go1.26.8"
 	maxCerts  = 4 << 20
 )
@@ -42,8 +43,9 @@ const (
 // defaultOwner is the user that default/user.Dockerfile makes.
 var defaultOwner = Owner{UID: 1000, GID: 1000}
 
-// defaultDockerfile joins the parts that the project needs. The parts that most projects share, including the agents,
-// come first, so that those projects share the engine's layers too.
+// defaultDockerfile builds the default Dockerfile from the embedded fragments that the project needs. The fragments
+// that most projects use, including the agent CLIs, come first, so that those projects can share the engine's cached
+// layers.
 func defaultDockerfile(options Options) []byte {
 	var parts [][]byte
 	add := func(isWanted bool, name string) {
@@ -51,7 +53,7 @@ func defaultDockerfile(options Options) []byte {
 			parts = append(parts, asset("default/"+name+".Dockerfile"))
 		}
 	}
-	// addAt adds a part that takes a version, unless the version is empty.
+	// addAt adds the named Dockerfile fragment, with the version filled in. It adds nothing if the version is empty.
 	addAt := func(version, name string) {
 		if version != "" {
 			part := asset("default/" + name + ".Dockerfile")
@@ -86,7 +88,8 @@ func defaultDockerfile(options Options) []byte {
 	return bytes.Join(parts, []byte("\n"))
 }
 
-// readCerts joins the certificates in the files. A private key beside them stays out of the image.
+// readCerts returns the certificates in the named PEM files, joined together. It drops all other blocks, so that a
+// private key in such a file stays out of the image.
 func readCerts(names []string) (certs []byte, err error) {
 	for _, name := range names {
 		data, err := readFile(name, maxCerts)

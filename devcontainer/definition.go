@@ -23,24 +23,26 @@ type Options struct {
 	// File names a devcontainer.json. Without it Load searches the project, and
 	// uses the default if it finds none.
 	File string
-	// Default chooses the embedded default whatever the project holds.
+	// Default makes Load use ralph's embedded devcontainer, even if the project has its own.
 	Default bool
 	// LookupEnv reads the host's environment. If it is nil, the environment is empty.
 	LookupEnv func(string) (string, bool) `json:"-"`
 	// Private reports whether git ignores a file or folder, given its slash path from the project's root. It may be
 	// nil.
 	Private func(name string) bool `json:"-"`
-	// Withhold keeps private files out of every build. It is for a container that gets a copy of the project.
+	// Withhold keeps the files that Private reports out of every image build. It is set for a container that gets a
+	// copy of the project instead of a mount.
 	Withhold bool
-	// Granted is asked about each optional [Request], unless it is nil. The container runs without those that it
-	// refuses, which are still listed among the requests.
+	// Granted reports whether the user allows an optional [Request]. The container runs without what is refused, but
+	// the request is still listed. If Granted is nil, every optional request is allowed.
 	Granted func(Request) bool `json:"-"`
-	// Services run beside those of the Compose files.
+	// Services are the services from the user's settings. They run in addition to those of the Compose files.
 	Services []Service
 
-	// BaseImage is the Debian image that the default, and the agents' Node, are built from.
+	// BaseImage is the Debian image on which ralph builds the default image, and the Node installation for the agent
+	// CLIs.
 	BaseImage string
-	// BuildNetwork is the network of every build; empty is the engine's own.
+	// BuildNetwork is the network that image builds use. If it is empty, they use the engine's default network.
 	BuildNetwork string
 	// CACerts are PEM files that the image must trust.
 	CACerts []string
@@ -65,15 +67,16 @@ type Owner struct{ UID, GID int }
 type Definition struct {
 	// File is the path of devcontainer.json; it is empty for the default.
 	File string
-	// Hash changes when the container must be made again. It covers the options and
-	// every local input, but not what an image's or a Feature's tag points to.
+	// Hash is a digest that changes when the container must be made again. It covers the options and every local input,
+	// but not what an image's or a Feature's tag points to.
 	Hash string
-	// Either Image is pulled or Build is run.
+	// Image names the image to pull, and Build says how to build one. Only one of them is set.
 	Image string
 	Build *Build
 	// Services run beside the container.
 	Services []Service
-	// Initialize runs on the host, in parallel and in the project, before anything is built.
+	// Initialize holds the commands of initializeCommand. They run in parallel, in the project's folder on the host,
+	// before anything is built.
 	Initialize []Command
 	// Requests are what the project's files ask of the host, without the requests of the image and the Features.
 	Requests Requests
@@ -101,7 +104,8 @@ type Definition struct {
 // Load reads the project's definition. It reads a few local files and nothing
 // else, so it is cheap enough for every start.
 func Load(options Options) (*Definition, error) {
-	// Paths are compared after resolving links, so the root must be resolved too.
+	// The links in the project's path are resolved, because it is later compared with other paths whose links are
+	// resolved.
 	project, err := filepath.EvalSymlinks(options.Project)
 	if err != nil {
 		return nil, fmt.Errorf("open the project: %w", err)
@@ -180,7 +184,7 @@ func (d *Definition) parse() (err error) {
 	if d.doc, err = parseDocument(name, data); err != nil {
 		return err
 	}
-	// The workspace comes first, because every other property may refer to it.
+	// The workspace's properties are decoded first, because any other property may refer to the workspace's folder.
 	var place workspaceConfig
 	if err := d.doc.decode(&place, d.vars); err != nil {
 		return err
@@ -208,7 +212,8 @@ func (d *Definition) placeWorkspace(place workspaceConfig) (extra []mountSpec, e
 		d.workspace = path.Clean(folder)
 	}
 	if len(place.Compose) > 0 {
-		// The Compose file may move the workspace. Without a folder, the specification has commands run in /.
+		// With Compose, workspaceMount is not read, because the Compose file's mounts may still move the workspace. If
+		// workspaceFolder is not set, commands run in /, as the specification says.
 		d.vars.folder = path.Clean(cmp.Or(folder, "/"))
 		return nil, nil
 	}
@@ -230,7 +235,8 @@ func (d *Definition) placeWorkspace(place workspaceConfig) (extra []mountSpec, e
 	return extra, nil
 }
 
-// hash digests the decoded configuration, so that a comment or an editor's setting causes no rebuild.
+// hash sets d.Hash. It digests the decoded configuration instead of its text, so that changing a comment or an editor's
+// setting causes no rebuild.
 func (d *Definition) hash() error {
 	sum := sha256.New()
 	inputs := []any{
@@ -253,7 +259,8 @@ func (d *Definition) hash() error {
 	return nil
 }
 
-// Name is what messages call the definition.
+// Name returns the definition's name for use in messages. That is the path of devcontainer.json, or "the default
+// devcontainer".
 func (d *Definition) Name() string { return d.doc.name }
 
 // Platform returns the platform that the Image must be for, or "" for the engine's own.
@@ -262,7 +269,8 @@ func (d *Definition) Platform() string { return d.run.Platform }
 // path resolves a path that devcontainer.json gives.
 func (d *Definition) path(name string) string { return absolute(filepath.Dir(d.File), name) }
 
-// display names a file of the host as the user would.
+// display returns a path of the host in the form that messages show. A path inside the project is made relative to the
+// project's root.
 func (d *Definition) display(name string) string {
 	if rel, ok := within(d.options.Project, name); ok {
 		return rel
@@ -270,7 +278,8 @@ func (d *Definition) display(name string) string {
 	return name
 }
 
-// reach resolves the links in name. If that leads out of the project, it adds a request.
+// reach returns the path `name` with its symbolic links resolved. If the result is outside the project, reach adds a
+// request to read it.
 func (d *Definition) reach(name string) (string, error) {
 	resolved, err := filepath.EvalSymlinks(name)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -290,7 +299,8 @@ func (d *Definition) withholds(name string) bool {
 	return d.options.Withhold && isInside && d.isPrivate(name)
 }
 
-// read returns a file that the project names.
+// read returns the content of a file that the project's configuration names. If the file is outside the project, read
+// adds a request for it.
 func (d *Definition) read(name string) ([]byte, error) {
 	if _, err := d.reach(name); err != nil {
 		return nil, err

@@ -58,7 +58,7 @@ func parseDockerfile(data []byte, buildArgs map[string]string) dockerfile {
 	return parsed
 }
 
-// addStep notes what an instruction within a stage reads.
+// addStep records the images, stages and context files that one instruction of the current stage reads.
 func (d *dockerfile) addStep(keyword string, flags, operands []string, globals map[string]string) {
 	current := &d.stages[len(d.stages)-1]
 	fromContext := keyword == "COPY" || keyword == "ADD"

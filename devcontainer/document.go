@@ -30,7 +30,7 @@ func parseDocument(name string, data []byte) (*document, error) {
 	if len(data) > maxDocument {
 		return nil, fmt.Errorf("%s is larger than %s", name, units.BytesSize(maxDocument))
 	}
-	// hujson wants a newline after a last comment.
+	// A newline is appended, because hujson rejects a file that ends in a line comment without one.
 	data = []byte(textfile.Decode(data) + "\n")
 	value, err := hujson.Parse(bytes.Clone(data))
 	if err != nil {

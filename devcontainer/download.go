@@ -71,8 +71,8 @@ func (d downloader) downloadURL(ctx context.Context, ref featureRef, digest stri
 	return archive, err
 }
 
-// downloadLayer fetches a Feature from a registry, with the user's Docker credentials.
-// The manifest is the one with digest, if that is given.
+// downloadLayer fetches a Feature from a registry, with the user's Docker credentials. If `digest` is not empty, it
+// fetches the manifest with that digest instead of the version that `ref` names.
 func (d downloader) downloadLayer(ctx context.Context, ref featureRef, digest string) ([]byte, error) {
 	repository, version := ref.oci.Context(), ref.oci
 	if digest != "" {
@@ -98,7 +98,7 @@ func (d downloader) downloadLayer(ctx context.Context, ref featureRef, digest st
 	if err != nil {
 		return nil, err
 	}
-	// Reading the blob to its end checks its digest.
+	// The layer's digest needs no check here, because the library checks it when the blob is read to its end.
 	blob, err := layer.Compressed()
 	if err != nil {
 		return nil, err

@@ -20,20 +20,22 @@ type Probe struct {
 	marker string
 }
 
-// probeScript takes the shell's flags and its command.
+// probeScript finds the current user's login shell and runs it. The script's arguments are the flags and the command
+// for that shell.
 const probeScript = `uid=$(id -u)
 shell=$( (getent passwd "$uid" || cat /etc/passwd) 2>/dev/null |
   while IFS=: read -r _ _ id _ _ _ shell; do [ "$id" = "$uid" ] && echo "$shell" && break; done)
 case $shell in "" | */nologin | */false) shell=/bin/sh ;; esac
 exec "$shell" "$@" </dev/null`
 
-// Probe returns the container's probe, unless its configuration wants none.
+// Probe returns the probe that reads the environment of the user's shell. It reports false if userEnvProbe is "none".
 func (c *Container) Probe() (Probe, bool) {
 	flags := envProbe(c.EnvProbe).shellFlags()
 	if flags == "" {
 		return Probe{}, false
 	}
-	// Start-up files print greetings, so the answer stands between markers that they cannot guess.
+	// A shell's start-up files may print greetings. So the command prints the environment between two random markers,
+	// which those files cannot guess.
 	marker := rand.Text()
 	command := "printf " + marker + "; cat /proc/self/environ; printf " + marker
 	return Probe{Argv: []string{"/bin/sh", "-c", probeScript, "-", flags, command}, marker: marker}, true
@@ -91,8 +93,8 @@ func (c *Container) ExecEnv(
 	return list
 }
 
-// mergePaths puts back the image's folders that a login shell dropped, each ahead
-// of the folders that followed it in the image's PATH.
+// mergePaths returns the PATH that the probe found, together with any folders of the image's PATH that the login shell
+// dropped. Each such folder is put back ahead of the folders that followed it in the image's PATH.
 func mergePaths(probed, image string) string {
 	merged, at := strings.Split(probed, ":"), 0
 	for dir := range strings.SplitSeq(image, ":") {

@@ -19,7 +19,8 @@ const (
 	maxFeatures     = 100
 )
 
-// featureOptions holds a Feature's options. In the file, a string stands for the version, and true for no options.
+// featureOptions holds a Feature's options. In devcontainer.json, a plain string sets only the option "version", and
+// the value true sets no options.
 type featureOptions map[string]option
 
 func (o *featureOptions) UnmarshalJSON(data []byte) error {
@@ -39,7 +40,8 @@ type feature struct {
 		Default option `json:"default"`
 	} `json:"options" expand:"never"`
 	ContainerEnv map[string]scalar `json:"containerEnv" expand:"never"`
-	// DependsOn is fetched before anything is approved, so the host's variables are never expanded in it.
+	// DependsOn names other Features that this one needs. They are fetched before the user has approved any Feature's
+	// requests, so the host's variables are never expanded here.
 	DependsOn     map[string]featureOptions `json:"dependsOn" expand:"never"`
 	InstallsAfter []string                  `json:"installsAfter" expand:"never"`
 	LegacyIDs     []string                  `json:"legacyIds" expand:"never"`

@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-// officialFeatures is where the Features that once had short names are now.
+// officialFeatures is the registry path of the official Features. An old short name, such as "node", stands for a
+// Feature there.
 const officialFeatures = "ghcr.io/devcontainers/features/"
 
 // currentName returns the reference for which a Feature's old short name stands. Any other name stays as it is.
@@ -22,7 +23,8 @@ func currentName(name string) string {
 	return name
 }
 
-// foldOldFeatures turns the Features that have become an option of another into that option.
+// foldOldFeatures replaces each outdated Feature in `chosen` with the option of another Feature that does its job. For
+// example, "maven" becomes the option installMaven of "java".
 func foldOldFeatures(chosen map[string]featureOptions) {
 	for _, old := range []struct{ name, into, option string }{
 		{"gradle", "java", "installGradle"},

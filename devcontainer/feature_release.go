@@ -10,16 +10,17 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// Before there were registries for them, Features were files of a release on GitHub. One archive could hold several,
-// with one manifest and one script for all of them.
+// These are the files of a collection, which is an old way to publish Features in a release on GitHub. A collection is
+// one archive that holds several Features, with one manifest and one script for all of them.
 const (
 	collectionArchive  = "devcontainer-features.tgz"
 	collectionManifest = "devcontainer-features.json"
-	// collectionOptions is the file from which such a script reads which Feature to install, and its options.
+	// collectionOptions is the file that tells a collection's script which Feature to install, and with which options.
 	collectionOptions = "devcontainer-features.env"
 )
 
-// release is a Feature on GitHub. Its files are below the address folder.
+// release is a Feature that is published in a release on GitHub. The field `folder` is the URL below which the
+// release's files are.
 type release struct{ folder, id string }
 
 // parseRelease reads OWNER/REPOSITORY/ID[@TAG].

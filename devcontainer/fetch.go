@@ -50,7 +50,7 @@ func (d *Definition) parseFeatureRef(text string) (featureRef, error) {
 	if ref, ok := parseRelease(text); ok {
 		return ref, nil
 	}
-	// The reference CLI takes an empty version for the latest.
+	// A colon with no version after it is dropped, because the reference CLI takes an empty version to mean the latest.
 	current := strings.ToLower(strings.TrimSuffix(currentName(text), ":"))
 	oci, err := name.ParseReference(current, name.WithDefaultRegistry(""))
 	if err != nil || oci.Context().RegistryStr() == "" {
@@ -59,8 +59,9 @@ func (d *Definition) parseFeatureRef(text string) (featureRef, error) {
 	return featureRef{text: text, id: oci.Context().Name(), host: oci.Context().RegistryStr(), oci: oci}, nil
 }
 
-// nearby returns a request to fetch from the reference's host. It reports whether that is needed, because the host's
-// name points to this machine or its network.
+// nearby reports whether the name of the Feature's host suggests this machine or its local network, as an IP address or
+// a name ending in .local does. It also returns the request that must be approved before ralph fetches from such a
+// host.
 func (r featureRef) nearby(origin string) (Request, bool) {
 	host := strings.ToLower((&url.URL{Host: r.host}).Hostname())
 	_, err := netip.ParseAddr(host)
@@ -92,7 +93,7 @@ func (d *Definition) loadFeatures() error {
 	return doc.decode(&d.lock, d.vars)
 }
 
-// readLocal reads the local Features among chosen, and those that they depend on.
+// readLocal reads the files of the local Features in the map `chosen`, and of the local Features that they depend on.
 func (d *Definition) readLocal(chosen map[string]featureOptions) error {
 	for _, text := range slices.Sorted(maps.Keys(chosen)) {
 		if err := d.readLocalFeature(text); err != nil {
@@ -127,7 +128,8 @@ func (d *Definition) readLocalFeature(text string) error {
 	return d.readLocal(f.DependsOn)
 }
 
-// fetch returns a Feature's files. It contacts no nearby host that the definition's requests did not cover.
+// fetch returns a Feature's files, and downloads them unless the Feature is local. It refuses to contact a host on this
+// machine or its local network, unless the definition's requests include that host.
 func (d *Definition) fetch(ctx context.Context, ref featureRef) ([]file, error) {
 	if files := d.local[ref.id]; files != nil {
 		return files, nil

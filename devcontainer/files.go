@@ -16,14 +16,14 @@ import (
 	"github.com/docker/go-units"
 )
 
-// These limit one Feature, after it is unpacked.
+// These limit the size of one unpacked Feature, and the number of its files.
 const (
 	maxFeature      = 64 << 20
 	maxFeatureFiles = 10000
 )
 
-// file is an entry of a build context that is held in memory. A Feature is never
-// unpacked on the host's disk: it goes from its archive into the context's.
+// file is an entry of a build context that is held in memory. A Feature is never unpacked on the host's disk. Its files
+// go straight from its own archive into the archive of the build context.
 type file struct {
 	Name string
 	Mode fs.FileMode
@@ -40,7 +40,8 @@ func absolute(dir, name string) string {
 	return filepath.Join(dir, name)
 }
 
-// within returns name's slash-separated path below dir, if it is there.
+// within returns the slash-separated path of `name` relative to `dir`. It reports whether `name` is `dir` or lies below
+// it.
 func within(dir, name string) (string, bool) {
 	rel, err := filepath.Rel(dir, name)
 	return filepath.ToSlash(rel), err == nil && filepath.IsLocal(rel)
@@ -125,7 +126,8 @@ func checkParents(files []file, byName map[string]file) error {
 	return nil
 }
 
-// readFolder reads a small folder by the rules of unpack.
+// readFolder reads the files of a small folder into memory. It applies the same limits and checks as [unpack] does to
+// an archive.
 func (d *Definition) readFolder(dir string) ([]file, error) {
 	reader, writer := io.Pipe()
 	defer reader.Close()

@@ -13,7 +13,8 @@ func (v *variables) refuses(request Request) bool {
 	return request.Optional && v.granted != nil && !v.granted(request.fit(v.hider()))
 }
 
-// mayRead asks for one of the host's variables, and reports whether the container gets it.
+// mayRead reports whether the container may have one of the host's variables. It records an optional request for the
+// variable, unless that is TZ or a locale variable, which need no approval.
 func (v *variables) mayRead(name, origin string) bool {
 	if name == "TZ" || isOfLocale(name) {
 		return true
@@ -31,7 +32,8 @@ func isOfLocale(name string) bool {
 	return slices.Contains(strings.Fields(names), name)
 }
 
-// keepGranted removes everything that was refused from the container and its services.
+// keepGranted removes every mount, setting and remoteEnv variable that the user has not granted from the container and
+// its services.
 func (c *Container) keepGranted(v *variables) {
 	c.Mounts, c.Run = v.grantedMounts(c.Mounts), v.grantedRun(c.Run)
 	for i := range c.Services {
@@ -50,8 +52,8 @@ func (c *Container) keepGranted(v *variables) {
 	}
 }
 
-// grantedMounts returns mounts without the host's paths that are refused. A shared volume that is refused becomes one
-// of the container's own.
+// grantedMounts returns the mounts without the bind mounts that the user has not granted. A shared volume that is not
+// granted becomes an anonymous volume.
 func (v *variables) grantedMounts(mounts []Mount) (kept []Mount) {
 	for _, mount := range mounts {
 		if request, asks := mount.request("", v.id); asks && v.refuses(request) {
@@ -65,7 +67,7 @@ func (v *variables) grantedMounts(mounts []Mount) (kept []Mount) {
 	return kept
 }
 
-// grantedRun returns run without the settings that are refused.
+// grantedRun returns a copy of `run` without the security and network settings that the user has not granted.
 func (v *variables) grantedRun(run RunArgs) RunArgs {
 	without := func(values []string, ask func(value string) Request) []string {
 		return slices.DeleteFunc(slices.Clone(values), func(value string) bool { return v.refuses(ask(value)) })
@@ -92,9 +94,9 @@ func (v *variables) grantedRemote(text string) (granted string, ok bool) {
 	return granted, ok
 }
 
-// readVariables returns the content of a file of variables, or nothing if it is refused. A file that git does not track
-// may hold secrets, so reading it needs approval. A missing file is no error if initializeCommand may be about to write
-// it.
+// readVariables returns the content of an env file. A file that git ignores, or that is outside the project, may hold
+// secrets. So reading it needs approval, and without approval the content is empty. A missing file is no error if
+// initializeCommand may be about to write it.
 func (d *Definition) readVariables(name, origin string) ([]byte, error) {
 	if resolved, err := filepath.EvalSymlinks(name); err == nil {
 		name = resolved

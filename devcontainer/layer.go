@@ -19,7 +19,7 @@ import (
 // scratch is the folder that holds a layer's scripts while the layer is built.
 const scratch = "/tmp/ralph-build"
 
-// layerFiles are the scripts that a layer runs.
+// layerFiles returns the scripts that run while ralph's layer is added to an image.
 func layerFiles() (files []file) {
 	for _, name := range []string{"agents.sh", "certs.sh", "feature.sh", "link.sh", "user.sh", "workspace.sh"} {
 		files = append(files, plainFile(name, asset("layer/"+name)))
@@ -37,9 +37,10 @@ func (w *layerWriter) line(format string, args ...any) {
 	fmt.Fprintf(&w.Buffer, format+"\n", args...)
 }
 
-// run runs one of the scripts. The JSON form keeps any shell from interpreting the arguments.
+// run adds the Dockerfile lines that copy one of the layer's scripts and run it. It uses the JSON form of RUN, so that
+// no shell interprets the arguments.
 func (w *layerWriter) run(script string, args ...string) {
-	// Strings always encode.
+	// The error is ignored, because a list of strings always encodes as JSON.
 	argv, _ := json.Marshal(append([]string{"/bin/sh", path.Join(scratch, script)}, args...))
 	w.line("COPY %s %s/\nRUN %s", script, scratch, argv)
 }
@@ -50,8 +51,9 @@ func (w *layerWriter) addAgents(agents []Agent) {
 	}
 }
 
-// placeWorkspace adds the links into the workspace. If isCopied is set, no mount will hide the image's own files in the
-// workspace, and the gates must not see them. So they are removed, except where a volume would show them.
+// placeWorkspace adds the steps that create the links into the workspace. If isCopied is set, the container gets a copy
+// of the project instead of a mount, so nothing hides the image's own files in the workspace's folder. The gates must
+// not see those files, so a step removes them, except where a volume will be mounted.
 func (w *layerWriter) placeWorkspace(c *Container, links []link, isCopied bool) {
 	if isCopied || len(links) > 0 {
 		// The steps below may remove the image's working folder, or replace it with a link whose target does not exist
@@ -88,7 +90,7 @@ func (d *Definition) layer(image Image, c *Container, features []*feature, owner
 	}
 	var stages []byte
 	if len(d.options.Agents) > 0 && !isDefault {
-		// The agents bring their own Node, so that the project's stays as it is.
+		// The agent CLIs get a Node installation of their own, so that the project's version of Node is not changed.
 		stages = asset("default/node.Dockerfile")
 		w.line("COPY --from=node /opt/node /opt/ralph/node")
 		w.addAgents(d.options.Agents)
@@ -122,7 +124,8 @@ func (d *Definition) layer(image Image, c *Container, features []*feature, owner
 	return build, nil
 }
 
-// install adds a Feature. Its variables are set first, so that its script sees them.
+// install adds the steps that install a Feature. The Feature's containerEnv variables are set first, so that its script
+// sees them.
 func (w *layerWriter) install(f *feature, dir string, c *Container) error {
 	for _, name := range envOrder(f.ContainerEnv) {
 		value := string(f.ContainerEnv[name])

@@ -33,7 +33,8 @@ type Mount struct {
 	Target     string
 	ReadOnly   bool
 	TmpfsBytes int64
-	// Own says that each workspace has its own volume of that name, which it shares only with its services.
+	// Own says that each workspace gets a separate volume for this Source. The workspace shares that volume only with
+	// its services.
 	Own bool `json:",omitempty"`
 	// Empty says that a new volume does not start with the image's files.
 	Empty bool `json:",omitempty"`
@@ -133,7 +134,7 @@ func parseMount(text string) (Mount, error) {
 		case "tmpfs-size":
 			mount.TmpfsBytes, err = units.RAMInBytes(value)
 		case "consistency", "":
-			// The engines ignore this option.
+			// The option "consistency" is accepted and dropped, because the container engines ignore it.
 		default:
 			return Mount{}, loop.Problemf("the mount option %s is not supported", key).Fix("remove it")
 		}
@@ -177,7 +178,7 @@ func parseTmpfs(text string) (mount Mount, err error) {
 				return Mount{}, err
 			}
 		case "", "rw", "noexec", "nosuid", "nodev":
-			// These are the engine's defaults.
+			// These options are accepted and dropped, because they are the engine's defaults for a tmpfs.
 		default:
 			return Mount{}, loop.Problemf("the tmpfs option %s is not supported", key).Fix("remove it")
 		}
@@ -195,7 +196,8 @@ type Port struct {
 // Address is where the host listens.
 func (p Port) Address() string { return net.JoinHostPort(p.HostIP, strconv.Itoa(p.Host)) }
 
-// Request asks to listen at the port's address. It is not among a container's Requests, since that works without.
+// Request returns a request to listen at the port's address on the host. It is not among a container's Requests,
+// because the container works without the port.
 func (p Port) Request() Request {
 	return Request{Kind: requestPort, Detail: p.Address() + "/" + p.Protocol, Origin: "the devcontainer's ports"}
 }
@@ -216,7 +218,8 @@ func parsePort(text string) (Port, error) {
 	return port, nil
 }
 
-// cutLast cuts a text at the last separator. If there is none, the whole text is returned as after.
+// cutLast splits a text at the last separator. If there is no separator, the first result is empty and the second is
+// the whole text.
 func cutLast(text, sep string) (before, after string) {
 	if i := strings.LastIndex(text, sep); i >= 0 {
 		return text[:i], text[i+len(sep):]

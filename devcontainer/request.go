@@ -33,20 +33,21 @@ const (
 type Request struct {
 	Kind   requestKind
 	Detail string
-	// Origin is the file, image or Feature that asks.
+	// Origin names the file, image or Feature that makes the request.
 	Origin string
-	// Digest covers the project's files that a host command names.
+	// Digest is a checksum of the project's files that a command for the host names. It is empty for other kinds of
+	// request.
 	Digest string `json:",omitempty"`
-	// Optional says that a container can safely do without it: see [Options.Granted].
+	// Optional says that the container can safely run even if the request is refused. See [Options.Granted].
 	Optional bool `json:",omitempty"`
 }
 
-// String gives one line for the user to judge.
+// String describes the request in one line, so that the user can decide whether to approve it.
 func (r Request) String() string {
 	return fmt.Sprintf("%s (%s)", strings.TrimSpace(string(r.Kind)+" "+r.Detail), r.Origin)
 }
 
-// Hash identifies what is asked, for an approval to be stored against.
+// Hash returns a checksum of what the request asks for. An approval is stored under this checksum.
 func (r Request) Hash() string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q\n", r.Kind, r.Detail, r.Digest)))
 }
@@ -68,7 +69,8 @@ func (r Request) fit(hider *strings.Replacer) Request {
 	return r
 }
 
-// settle adds the requests for the variables that were read, sorts the list, and removes repeats.
+// settle returns the final list of requests. It adds those for the host's variables that were read, makes each request
+// safe to print, sorts the list, and removes repeats.
 func (r Requests) settle(vars *variables) Requests {
 	all, hider := slices.Concat(r, vars.requests), vars.hider()
 	// Of two equal requests the first is kept, so the required ones are put first.
@@ -94,7 +96,7 @@ func printable(text string) string {
 	return out.String()
 }
 
-// requests lists what these properties ask.
+// requests returns what the properties ask of the host, such as privileges, capabilities and mounts.
 func (h hostAccess) requests(origin, id string) Requests {
 	var all Requests
 	ask := func(request Request) {
@@ -105,7 +107,7 @@ func (h hostAccess) requests(origin, id string) Requests {
 		ask(Request{Kind: requestPrivileged})
 	}
 	for _, capability := range h.CapAdd {
-		// A debugger needs this capability, and it reaches only the container's own processes.
+		// SYS_PTRACE needs no approval, because debuggers need it and it reaches only the container's own processes.
 		if strings.TrimPrefix(strings.ToUpper(capability), "CAP_") != "SYS_PTRACE" {
 			ask(Request{Kind: requestCapability, Detail: capability})
 		}
@@ -127,12 +129,14 @@ func tightens(option string) bool {
 	return slices.Contains([]string{"no-new-privileges", "no-new-privileges:true", "no-new-privileges=true"}, option)
 }
 
-// securityRequest asks for a security option. Without the option, the engine's own stricter profile applies.
+// securityRequest returns the request for a security option. It is optional unless the option tightens security,
+// because without the option the engine's own stricter profile applies.
 func securityRequest(option string) Request {
 	return Request{Kind: requestSecurity, Detail: option, Optional: !tightens(option)}
 }
 
-// networkRequest asks for a flag that has an effect only in a container with a network of its own.
+// networkRequest returns the request for a network flag, such as --dns. It is optional, because such a flag has an
+// effect only in a container with a network of its own.
 func networkRequest(flag, value string) Request {
 	return Request{Kind: requestNetwork, Detail: flag + "=" + value, Optional: true}
 }

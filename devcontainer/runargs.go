@@ -173,7 +173,8 @@ func pairs[V ~string](target *map[string]V) func(string) error {
 	}
 }
 
-// labels parses a label. It refuses those by which ralph or an editor finds its containers.
+// labels returns a flag handler that adds a NAME=VALUE label to `target`. The handler refuses the labels by which ralph
+// or an editor finds its containers.
 func labels(target *map[string]string) func(string) error {
 	return func(text string) error {
 		key, _, _ := strings.Cut(text, "=")
@@ -184,7 +185,8 @@ func labels(target *map[string]string) func(string) error {
 	}
 }
 
-// assign parses NAME=VALUE. A bare NAME gets the value that it has on the host.
+// assign returns a flag handler that adds a NAME=VALUE pair to `target`. A bare NAME gets the value that the variable
+// has on the host.
 func (d *Definition) assign(target *map[string]scalar) func(string) error {
 	return func(text string) error {
 		if !strings.Contains(text, "=") {
@@ -242,7 +244,7 @@ func parseDevice(text string) (Device, error) {
 
 func (r RunArgs) requests(origin string) Requests {
 	var all Requests
-	// ask adds a request unless value is empty or one of the harmless ones.
+	// ask adds a request, unless `value` is empty or is listed in `harmless`.
 	ask := func(kind requestKind, prefix, value string, harmless ...string) {
 		if value != "" && !slices.Contains(harmless, value) {
 			all = append(all, Request{Kind: kind, Detail: prefix + value, Origin: origin})

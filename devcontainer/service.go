@@ -20,11 +20,12 @@ type Service struct {
 	Name string
 	// Aliases are the service's other host names.
 	Aliases []string
-	// Either Image is pulled or Build is run.
+	// Image names the image to pull, and Build says how to build one. Only one of them is set.
 	Image string
 	Build *Build `json:"-"`
-	// BuiltFrom matches the project's files that Build copies into the image, and that Copies do not replace. The
-	// patterns have the syntax of .dockerignore, and start at the project's root.
+	// BuiltFrom holds patterns that match the project's files which Build copies into the image. They leave out the
+	// files that the service also gets through Copies. The patterns have the syntax of .dockerignore, and start at the
+	// project's root.
 	BuiltFrom []string
 
 	// Entrypoint, Cmd, User and Dir default to those of the image.
@@ -34,7 +35,8 @@ type Service struct {
 	Terminal        bool
 	Run             RunArgs
 	Mounts          []Mount
-	// Copies replace the service's mounts of the project, through which it could read secrets and write to the host.
+	// Copies are the project's files and folders that are copied into the service. They replace its mounts of the
+	// project, through which it could read secrets and write to the host.
 	Copies []Copy
 
 	// After names the services that must be ready before this one starts.
@@ -50,7 +52,8 @@ type Service struct {
 	Restarts bool
 	// Optional says that the workspace can be used without the service.
 	Optional bool
-	// Joins names the service whose network this one asks for. That service declares the ports of both.
+	// Joins names another service whose network this service joins with network_mode. That other service declares the
+	// ports of both.
 	Joins string
 }
 
@@ -73,11 +76,13 @@ func NewCheck(test []string, timeout time.Duration) *Check {
 	return &Check{}
 }
 
-// Copy is a file or folder that a service gets. Source is a slash path from the project's root.
+// Copy is a file or folder of the project that is copied into a service's container. Source is a slash-separated path
+// from the project's root.
 type Copy struct{ Source, Target string }
 
-// WriteCopies writes the service's copies as a tar archive that is to be unpacked at /. It takes them from dir,
-// which is the project or a copy of it, and leaves out what withhold names. Equal files give an equal archive.
+// WriteCopies writes the service's copies as a tar archive that is to be unpacked at /. It takes them from `dir`, which
+// is the project or a copy of it. It leaves out each file for which `withhold` returns true. Equal files give an equal
+// archive.
 func (s Service) WriteCopies(w io.Writer, dir string, withhold func(name string) bool) error {
 	dir, err := filepath.EvalSymlinks(dir)
 	if err != nil {
@@ -90,7 +95,8 @@ func (s Service) WriteCopies(w io.Writer, dir string, withhold func(name string)
 	defer root.Close()
 	archive := tar.NewWriter(w)
 	for _, c := range s.Copies {
-		// An agent may have removed the source, or have made it a link to a file that is withheld.
+		// The source is resolved first, because an agent may have removed it, or replaced it with a link to a file that
+		// the service must not get.
 		resolved, err := filepath.EvalSymlinks(filepath.Join(dir, c.Source))
 		source, isInside := within(dir, resolved)
 		if err != nil || !isInside {

@@ -13,8 +13,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 )
 
-// Spelled returns the service with its whole command in Entrypoint, for a caller that starts the command itself. Unless
-// the service has its own entrypoint, the image's settings are read from its registry.
+// Spelled returns a copy of the service with its whole command line in Entrypoint, for a caller that starts the command
+// itself. Unless the service has its own entrypoint, Spelled reads the image's settings from the image's registry.
 func (s Service) Spelled(ctx context.Context) (Service, error) {
 	var image v1.Config
 	if len(s.Entrypoint) == 0 {

@@ -40,7 +40,8 @@ func (c *Container) FitServices(images []Image) error {
 			owners[port] = s.Name
 		}
 	}
-	// A port that another service has opened does not show that this one is ready.
+	// These services may not listen on all of their image's ports. Ports that belong to another service are removed
+	// from their lists, because such a port being open does not show that they are ready.
 	for _, s := range unsure {
 		s.Ports = slices.DeleteFunc(s.Ports, func(port int) bool { return owners[port] != "" })
 	}
@@ -54,8 +55,8 @@ func samePort(one, other string, port int) error {
 		Fix("have one listen on another port and name that in `expose`, or leave it out of runServices")
 }
 
-// leavesPortsTo reports whether the service's ports must be taken from its image. They are not if the project builds
-// the image and runs another program in it, such as a worker.
+// leavesPortsTo reports whether the service's ports must be taken from its image, because the service declares none. It
+// reports false if the project builds the image and runs another program in it, such as a background worker.
 func (s Service) leavesPortsTo(image Image) bool {
 	return len(s.Ports) == 0 && len(image.Ports) > 0 && !s.RunsOnce && s.Entrypoint == nil &&
 		(s.Cmd == nil || s.Build == nil)
@@ -69,8 +70,8 @@ func (s Service) runsProgramOf(image Image) bool {
 	return len(image.Cmd) > 0 && path.Base(s.Cmd[0]) == path.Base(image.Cmd[0])
 }
 
-// portsBesides returns the other ports that the service's command and variables name, as `--port 6380` and PGPORT=5433
-// do. The service may listen on one of those instead of the usual ones.
+// portsBesides returns the ports that the service's command and variables name, as in `--port 6380` or PGPORT=5433,
+// except for those in `usual`. The service may listen on such a port instead of its usual ones.
 func (s Service) portsBesides(usual []int) (ports []int) {
 	settings := strings.Join(s.Cmd, " ")
 	for name, value := range s.Env {

@@ -37,12 +37,12 @@ func (s Service) sourcePatterns(project string) []string {
 	return patterns
 }
 
-// OnlyInImage returns those of the project's files that the service has only as they were when its image was built.
-// The files are slash paths from the project's root.
+// OnlyInImage returns those of the given files that were built into the service's image and are not copied in afresh.
+// The service does not see later edits to them. The files are slash-separated paths from the project's root.
 func (s Service) OnlyInImage(files []string) []string {
 	matcher, err := patternmatcher.New(s.BuiltFrom)
 	if err != nil {
-		// A pattern that cannot be read might match any file.
+		// All files are returned, because a pattern that cannot be parsed might match any of them.
 		return files
 	}
 	return slices.DeleteFunc(slices.Clone(files), func(name string) bool {

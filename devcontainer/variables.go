@@ -20,7 +20,7 @@ import (
 type variables struct {
 	project, folder, id string
 	lookupEnv           lookup
-	// granted is [Options.Granted].
+	// granted reports whether the user allows an optional request. It comes from [Options.Granted].
 	granted  func(Request) bool
 	requests Requests
 }
@@ -45,24 +45,26 @@ func (l lookup) get(reference string) string {
 }
 
 func newVariables(project, file string, lookupEnv lookup) *variables {
-	// These labels differ from an editor's, so a volume named after the id is not shared with an editor's container.
+	// The id is a digest of labels that differ from those which an editor uses. So a volume that is named after the id
+	// is not shared with an editor's container.
 	id := devcontainerID(map[string]string{"ralph.project": project, "ralph.devcontainer": file})
 	return &variables{project: project, id: id, lookupEnv: lookupEnv}
 }
 
-// devcontainerID is the specification's digest of a container's identifying labels.
+// devcontainerID computes ${devcontainerId} from the labels that identify a container, in the way that the
+// specification defines.
 func devcontainerID(labels map[string]string) string {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	// Strings always encode.
+	// The error is ignored, because a map of strings always encodes as JSON.
 	_ = encoder.Encode(labels)
 	sum := sha256.Sum256(bytes.TrimSpace(text.Bytes()))
 	return fmt.Sprintf("%052s", new(big.Int).SetBytes(sum[:]).Text(32))
 }
 
-// substitute replaces each ${KIND} or ${KIND:ARGUMENT} that value knows, in one
-// pass. The rest stay as written.
+// substitute replaces each ${KIND} or ${KIND:ARGUMENT} in the text with what the function `value` returns for it, in
+// one pass. A reference for which `value` reports false stays as written.
 func substitute(text string, value func(kind, argument string) (string, bool)) string {
 	var out strings.Builder
 	for {
@@ -107,8 +109,8 @@ func (v *variables) expandForHost(text, origin string) string {
 	})
 }
 
-// expandPlaces expands the variables for folders. It leaves the environment variables for [Container.ExecEnv], but adds
-// the requests for them now.
+// expandPlaces expands the variables that name folders, and ${devcontainerId}. It leaves the environment variables for
+// [Container.ExecEnv] to expand, but records the requests to read them.
 func (v *variables) expandPlaces(text, origin string) string {
 	text = substitute(text, v.place)
 	v.expand(text, origin)
@@ -139,7 +141,8 @@ func (v *variables) hostEnv(reference, origin string) string {
 	return v.lookupEnv.get(reference)
 }
 
-// minSecret is the length of the shortest value that is hidden. Hiding a value such as "1" would only garble a message.
+// minSecret is the shortest length at which the value of a host's variable is hidden in messages. Hiding a value such
+// as "1" would only garble a message.
 const minSecret = 4
 
 // hider returns a replacer that puts a variable's name in place of its value.

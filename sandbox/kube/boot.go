@@ -25,8 +25,8 @@ import (
 )
 
 // bootScript prepares a new pod. It reads the devcontainer's variables from stdin, because they must not be in the
-// pod's spec. It links to the image's own ralph, or copies it if $1 is true. It prints the architecture, the checksum
-// of that ralph if $2 is true, and the environment.
+// pod's spec. If the image has a ralph program, the script makes a symbolic link to it, or copies it if $1 is true. It
+// prints the architecture, then that program's checksum if $2 is true, and then the environment.
 const bootScript = `: >` + birthFile + `
 mkdir -p ` + sharedDir + `/bin ` + stateDir + ` ` + ownDir + `/home
 cat >` + envFile + `
@@ -46,11 +46,11 @@ cat /proc/self/environ`
 // uploadScript reads ralph's compressed program from stdin, and installs it.
 const uploadScript = `rm -f ` + insideBinary + `; gzip -dc >` + insideBinary + `; chmod 755 ` + insideBinary
 
-// endMark ends the output of a script that has run to its end.
+// endMark is printed after a script's last command. If the output lacks it, the output was cut short.
 const endMark = "\n-- end --"
 
-// boot prepares a running pod for the project's programs, with the files of a snapshot if one is named. An error that
-// is not a [loop.Problem] is the cluster's fault.
+// boot prepares a running pod for the project's programs. If `snapshot` is not empty, it is the path of an archive
+// whose files the pod gets. An error that is not a [loop.Problem] is the cluster's fault.
 func (d *Driver) boot(ctx context.Context, p *pod, snapshot string) error {
 	p.imageID = imageDigest(p.status())
 	config := d.template.image.Config
@@ -80,7 +80,8 @@ func (d *Driver) boot(ctx context.Context, p *pod, snapshot string) error {
 	return group.Wait()
 }
 
-// exports returns a script that sets the variables. It leaves out any name that a shell cannot have.
+// exports returns a shell script that exports the variables. It leaves out any variable whose name is not valid in a
+// shell.
 func exports(env map[string]string) string {
 	var script strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(env)) {
@@ -92,7 +93,8 @@ func exports(env map[string]string) string {
 	return script.String()
 }
 
-// script runs a script in the workspace's container before there is a link, and returns its output.
+// script runs a shell script in the workspace's container with a plain exec, and returns its output. It is for the time
+// before ralph runs in the pod and can serve a [link.Link].
 func (p *pod) script(ctx context.Context, stdin io.Reader, script string, args ...string) (string, error) {
 	var stdout strings.Builder
 	var stderr tail.Buffer
@@ -115,17 +117,19 @@ func (p *pod) script(ctx context.Context, stdin io.Reader, script string, args .
 	return answer, nil
 }
 
-// programs gives each pod the same version of ralph as this one, since the two ends of a link must agree.
+// programs gives each pod the same version of ralph that runs on the host, because the two ends of a link must speak
+// the same protocol.
 type programs struct {
 	find func(arch string) (string, error)
 
 	mu sync.Mutex
-	// inImages holds the checksum of each image's own ralph. It is empty for an image that has none.
+	// inImages maps an image's digest to the checksum of the ralph program in that image. The checksum is empty if the
+	// image has no such program.
 	inImages map[string]string
 	byArch   map[string]*program
 }
 
-// program is ralph for one architecture.
+// program is the ralph executable for one architecture.
 type program struct {
 	sum        string
 	compressed func() ([]byte, error)
@@ -147,7 +151,8 @@ func (all *programs) learn(image, sum string) {
 	all.inImages[image] = sum
 }
 
-// read returns ralph for an architecture. It opens the file only once, since an upgrade may replace it during the loop.
+// read returns the ralph executable for an architecture. It opens the file only once, because an upgrade may replace
+// the file during the loop.
 func (all *programs) read(arch string) (*program, error) {
 	all.mu.Lock()
 	defer all.mu.Unlock()

@@ -32,8 +32,8 @@ import (
 // requestTimeout limits each call that is not a stream.
 const requestTimeout = 20 * time.Second
 
-// client speaks to one namespace of a cluster. It has a scheme of its own, since client-go's generated clients bring
-// in every API group, and would double the size of the program.
+// client calls the Kubernetes API for one namespace. It registers only the types that ralph needs, because client-go's
+// generated clients bring in every API group, and would double the size of the program.
 type client struct {
 	config    *rest.Config
 	namespace string
@@ -53,7 +53,7 @@ func connect(settings config.Kubernetes, getenv func(string) string) (*client, e
 	}
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: settings.Context}
 	overrides.Context.Namespace = settings.Namespace
-	// Without any of those files, the loader takes the service account of the pod that ralph runs in.
+	// If no kubeconfig file exists, the loader uses the service account of the pod that ralph runs in.
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(
 		&clientcmd.ClientConfigLoadingRules{Precedence: files}, overrides)
 	c := &client{}
@@ -126,8 +126,8 @@ func (c *client) removePod(ctx context.Context, name string) error {
 	return remove(ctx, c.pods(http.MethodDelete).Name(name))
 }
 
-// mayPass reports whether an error comes from the network or a busy cluster, so that the same request may succeed
-// later.
+// mayPass reports whether an error may be temporary, because it comes from the network or from a busy cluster. The same
+// request may then succeed later.
 func mayPass(err error) bool {
 	refusal, isAnswer := errors.AsType[*apierrors.StatusError](err)
 	return !isAnswer || refusal.ErrStatus.Code >= 500 || apierrors.IsTooManyRequests(err) || apierrors.IsConflict(err)
@@ -160,7 +160,7 @@ func (c *client) explain(doing string, err error) error {
 	return loop.Problemf("%s in the namespace %s of %s: %v", doing, c.namespace, c.config.Host, err).Fix("%s", fix)
 }
 
-// pause waits for a time. It reports false if ctx ends first.
+// pause waits for the duration d. It reports false if ctx ends first.
 func pause(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():

@@ -1,10 +1,10 @@
 // Package kube is the [sandbox.Driver] whose containers are pods on the user's Kubernetes cluster. It is the only
 // package that imports client-go.
 //
-// A pod's spec holds nothing of the project's but its images. Each of its containers only waits, and everything else
-// travels over an exec: ralph's own program, the variables, the files of the set-up, and the link. A pod has no root
-// user and cannot be saved as an image. So a snapshot is an archive, on the host, of the files that were written in a
-// pod.
+// A pod's spec names the project's images, and holds none of its files or variables. Each of the pod's containers only
+// waits, and everything else travels over an exec: ralph's own program, the variables, the files of the set-up, and the
+// link. A pod has no root user and cannot be saved as an image. So a snapshot of a pod is an archive, on the host, of
+// the files that were written in the pod.
 package kube
 
 import (
@@ -38,12 +38,13 @@ type Driver struct {
 	enforcementLag time.Duration
 
 	mu sync.Mutex
-	// pods holds this process's pods by the names of their containers. spare is the pod that Prepare has made.
+	// pods holds the pods that this process has made, by the name in their [sandbox.Spec]. spare is the pod that
+	// Prepare has started, until the first call of Up takes it.
 	pods  map[string]*pod
 	spare *pod
 }
 
-// Open finds the cluster. It makes no call yet.
+// Open returns the driver for the cluster that the user's kubeconfig names. It does not contact the cluster yet.
 func Open(project sandbox.Project) (sandbox.Cluster, error) { return open(project) }
 
 func open(project sandbox.Project) (*Driver, error) {
@@ -73,8 +74,8 @@ func (d *Driver) tryPod(ctx context.Context) error {
 	return d.client.pods(http.MethodPost).Param("dryRun", "All").Body(trial).Do(ctx).Error()
 }
 
-// Prepare gets the images ready, and starts a pod, which the first call of Up gets. Only a running pod shows what the
-// image's tag points to, and whether the cluster really cuts it off from the network.
+// Prepare gets the images ready, and starts a pod that the first call of Up will use. It starts the pod because only a
+// running pod shows what the image's tag points to, and whether the cluster really cuts pods off from the network.
 func (d *Driver) Prepare(ctx context.Context) (sandbox.Prepared, error) {
 	image, err := d.project.Images.Prepare(ctx)
 	if err != nil {
@@ -95,13 +96,15 @@ func (d *Driver) Prepare(ctx context.Context) (sandbox.Prepared, error) {
 	if err != nil {
 		return sandbox.Prepared{}, err
 	}
-	// What the set-up builds for one architecture does not run on another.
+	// All later pods are tied to the first pod's architecture, because what the set-up builds on one architecture does
+	// not run on another.
 	d.spare, d.imageID, d.template.image.Arch = first, first.imageID, first.arch
 	key := fmt.Sprint(image.Key, first.imageID, first.arch, d.project.Settings.Kubernetes.User)
 	return sandbox.Prepared{Key: key, Sidecars: image.Config.Services, AreDisposable: true}, nil
 }
 
-// spellServices gives each service its whole command, since ralph starts it and not the node.
+// spellServices fills in each service's whole command line from its image, because ralph starts the command itself
+// instead of leaving that to the node. An optional service whose image cannot be read is left out.
 func (d *Driver) spellServices(ctx context.Context, all []devcontainer.Service) (kept []devcontainer.Service, _ error) {
 	for _, service := range all {
 		spelled, err := service.Spelled(ctx)
@@ -151,7 +154,8 @@ func (d *Driver) Up(ctx context.Context, spec sandbox.Spec) (sandbox.Instance, e
 	}, nil
 }
 
-// takeSpare returns the pod that Prepare has made, under its new name, or nil.
+// takeSpare returns the pod that Prepare has started, after annotating it with the name in `spec`. It returns nil if
+// there is no such pod, or if the pod cannot be used.
 func (d *Driver) takeSpare(ctx context.Context, spec sandbox.Spec) *pod {
 	d.mu.Lock()
 	p := d.spare
@@ -168,7 +172,8 @@ func (d *Driver) takeSpare(ctx context.Context, spec sandbox.Spec) *pod {
 	return p
 }
 
-// take returns this process's pod of a container, or nil, and forgets it.
+// take removes the pod with the given sandbox name from d.pods, and returns it. It returns nil if this process has no
+// such pod.
 func (d *Driver) take(name string) *pod {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -177,7 +182,8 @@ func (d *Driver) take(name string) *pod {
 	return p
 }
 
-// discard removes a pod, which may be nil. If the cluster cannot be reached, the lease tries again.
+// discard deletes a pod, which may be nil. If the deletion fails, it is tried again each time that the [lease] is
+// renewed.
 func (d *Driver) discard(ctx context.Context, p *pod) {
 	if p == nil {
 		return
@@ -198,7 +204,7 @@ func (d *Driver) whyLost(p *pod) string {
 	return fmt.Sprintf("the connection to the pod %s on the node %s broke", p.name, p.node())
 }
 
-// Stop is Down, since a pod cannot be kept.
+// Stop deletes the container's pod, as Down does, because a pod cannot be stopped and started again.
 func (d *Driver) Stop(ctx context.Context, name string) error { return d.Down(ctx, name) }
 
 // Down removes a container's pod, even if another process has made it.
@@ -226,7 +232,7 @@ func (d *Driver) List(ctx context.Context) (names []string, _ error) {
 	return names, err
 }
 
-// Close removes this process's pods, and then its lease.
+// Close deletes this process's pods, and then the Job that owns them.
 func (d *Driver) Close() {
 	ctx := context.Background()
 	var all sync.WaitGroup

@@ -13,7 +13,7 @@ import (
 	"ralph/sandbox"
 )
 
-// rule is what ralph does with one kind of resource.
+// rule lists the verbs that ralph needs on one kind of Kubernetes resource. It is one rule of the Role.
 type rule struct{ group, resource, verbs string }
 
 func rules() []rule {
@@ -26,7 +26,7 @@ func rules() []rule {
 	}
 }
 
-// Role returns the least Role that ralph needs, as YAML.
+// Role returns, as YAML, a Kubernetes Role with only the rights that ralph needs.
 func Role() string {
 	text := "apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata: { name: ralph }\nrules:\n"
 	for _, r := range rules() {
@@ -40,7 +40,7 @@ func Role() string {
 type Examination struct {
 	// Summary names the cluster and the namespace.
 	Summary string
-	// Faults would each keep a loop from starting. Warnings would only delay it.
+	// Faults are problems that would keep a loop from starting. Warnings are problems that would only delay it.
 	Faults, Warnings []error
 }
 
@@ -84,7 +84,8 @@ func Examine(ctx context.Context, settings config.Sandbox, getenv func(string) s
 	return found, nil
 }
 
-// checkRights asks the cluster about each thing that the Role allows.
+// checkRights asks the cluster whether the user has each right that [Role] lists. It returns an error that names the
+// missing rights.
 func (d *Driver) checkRights(ctx context.Context) error {
 	c := d.client
 	var lacking []string

@@ -29,7 +29,8 @@ func (p *pod) exec(ctx context.Context, container string, argv []string, streams
 	for _, word := range argv {
 		request.Param("command", word)
 	}
-	// As kubectl does, it falls back on SPDY for an old cluster or a proxy that passes no WebSocket.
+	// The exec tries a WebSocket first. Like kubectl, it falls back on SPDY if the cluster is old or a proxy does not
+	// pass WebSockets.
 	socket, err := remotecommand.NewWebSocketExecutor(p.client.config, http.MethodGet, request.URL().String())
 	if err != nil {
 		return err
@@ -50,13 +51,14 @@ func (p *pod) exec(ctx context.Context, container string, argv []string, streams
 	return either.StreamWithContext(ctx, streams)
 }
 
-// isRefusedExec reports whether the cluster has forbidden an exec. For an exec, client-go passes on only the text of
-// the cluster's answer.
+// isRefusedExec reports whether the cluster has forbidden an exec. It looks at the error's text, because for an exec
+// client-go passes on only the text of the cluster's answer.
 func isRefusedExec(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "is forbidden: ")
 }
 
-// dialWorkspace is [sandbox.Instance.Dial]. A pod has only one user.
+// dialWorkspace returns a link to ralph in the workspace's container. It implements [sandbox.Instance.Dial], and
+// ignores the user's name because a pod has only one user.
 func (p *pod) dialWorkspace(ctx context.Context, _ string) (*link.Link, error) {
 	p.mu.Lock()
 	first := p.first
@@ -88,8 +90,8 @@ func (p *pod) dial(ctx context.Context, container string) (*link.Link, error) {
 	return l, nil
 }
 
-// missedPings is how many pings in a row may be missing before a link counts as broken. An exec does not end by itself
-// when its node stops answering.
+// missedPings is how many ping intervals in a row may pass in silence before ralph treats a link as broken. The limit
+// is needed because an exec does not end by itself when its node stops answering.
 const missedPings = 3
 
 // stream is the standard input and output of a program that serves a link.
@@ -100,7 +102,8 @@ type stream struct {
 	isHeard, isShut atomic.Bool
 }
 
-// openStream starts a program. It calls broken if that ends or falls silent before the stream is closed.
+// openStream starts a program, and returns its standard input and output. It calls `broken` if the program ends or
+// falls silent before the stream is closed.
 func openStream(program func(ctx context.Context, stdin io.Reader, stdout io.Writer) error, broken func()) *stream {
 	stdin, input := io.Pipe()
 	output, stdout := io.Pipe()
@@ -139,7 +142,7 @@ func (s *stream) Write(data []byte) (int, error) { return s.input.Write(data) }
 func (s *stream) Close() error {
 	s.isShut.Store(true)
 	s.stop()
-	// Closing a pipe never fails.
+	// The error is ignored, because closing a pipe never fails.
 	_ = s.input.Close()
 	return s.output.Close()
 }
@@ -168,7 +171,7 @@ func guest(command string) []string { return []string{insideBinary, "sandbox", c
 // maxAnswer bounds the output of a program that ralph runs for itself.
 const maxAnswer = 1 << 20
 
-// limited is a writer that fails once its room is used up.
+// limited is a writer that fails once more than `room` bytes have been written to it.
 type limited struct {
 	to   io.Writer
 	room int

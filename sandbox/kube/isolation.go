@@ -18,13 +18,14 @@ import (
 	"ralph/sandbox"
 )
 
-// policyName is the name of the one NetworkPolicy in a namespace that covers all of ralph's pods. Ralph never removes
-// it, because a pod may outlive its lease by a moment, and must not have a network even then.
+// policyName is the name of the one NetworkPolicy in a namespace that covers all of ralph's pods. ralph never removes
+// the policy, because a pod may outlive the Job that owns it by a moment, and must not have a network even then.
 const policyName = "ralph-cut-off"
 
 const chooseOpen = "or accept with --network open that the agent reaches whatever a pod does"
 
-// cutOff makes the NetworkPolicy, and learns the API server's addresses, which each new pod then tries to reach.
+// cutOff creates the NetworkPolicy that cuts ralph's pods off from the network, unless the network is open. It also
+// records the API server's addresses. Each new pod tries to reach them, to test that the policy is enforced.
 func (d *Driver) cutOff(ctx context.Context) error {
 	if !d.template.isCutOff() {
 		return nil
@@ -80,11 +81,13 @@ func letsOut(policy networkingv1.NetworkPolicySpec, podLabels labels.Set) bool {
 		(err != nil || selector.Matches(podLabels))
 }
 
-// usualEnforcementLag is the enforcementLag of every [Driver] outside the tests.
+// usualEnforcementLag is how long ralph gives a network plugin to apply a policy to a new pod. Only tests use another
+// time.
 const usualEnforcementLag = 5 * time.Second
 
-// checkCutOff makes sure that a pod cannot reach the API server, as every pod can unless a policy is enforced. A
-// cluster accepts a policy even if nothing enforces it.
+// checkCutOff returns an error if a pod that should have no network can reach the API server. Every pod can reach it
+// unless a NetworkPolicy is enforced. The check is needed because a cluster accepts a policy even if nothing enforces
+// it.
 func (d *Driver) checkCutOff(ctx context.Context, p *pod) error {
 	if !d.template.isCutOff() {
 		return nil

@@ -14,7 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// A lease lasts for leaseTerm from its latest renewal.
+// leaseTerm is how long the Job that owns the pods lasts after its latest renewal. renewEvery is the time between two
+// renewals.
 const leaseTerm, renewEvery = 45 * time.Second, 10 * time.Second
 
 // lease owns the pods of one process. It is a Job that starts no pod, and whose deadline the process keeps extending.
@@ -25,7 +26,8 @@ type lease struct {
 	template *batchv1.Job
 
 	mu sync.Mutex
-	// job is nil while there is no Job. The times are by the wall clock, which goes on while this machine sleeps.
+	// job is nil while there is no Job. The fields `made` and `renewed` are wall-clock times, because the wall clock
+	// goes on while this machine sleeps.
 	job           *batchv1.Job
 	made, renewed time.Time
 	// leftovers lists the pods whose removal has failed, and is to be tried again.
@@ -79,10 +81,10 @@ func (l *lease) keep(ctx context.Context) {
 	}
 }
 
-// renew extends the deadline. If the Job has already run out, it is forgotten.
+// renew extends the Job's deadline. If the Job has already expired or been deleted, renew sets l.job to nil.
 func (l *lease) renew(ctx context.Context) error {
 	now, job := wallClock(), &batchv1.Job{}
-	// The wall clock may have been set back.
+	// The deadline is never shortened, even if the wall clock has been set back.
 	seconds := max(int64((now.Sub(l.made) + leaseTerm).Seconds()), *l.job.Spec.ActiveDeadlineSeconds)
 	patch := fmt.Sprintf(`{"spec":{"activeDeadlineSeconds":%d}}`, seconds)
 	err := mergePatch(l.client.jobs(http.MethodPatch).Name(l.job.Name), patch).Timeout(renewEvery).Do(ctx).Into(job)
@@ -117,7 +119,7 @@ func (l *lease) removeLater(pod string) {
 	l.leftovers = append(l.leftovers, pod)
 }
 
-// end gives the lease up. If the cluster cannot be reached, it runs out by itself.
+// end deletes the lease's Job and stops renewing it. If the cluster cannot be reached, the Job expires by itself.
 func (l *lease) end(ctx context.Context) {
 	if l.stop != nil {
 		l.stop()

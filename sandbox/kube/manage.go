@@ -10,7 +10,8 @@ import (
 	"ralph/sandbox"
 )
 
-// selector returns the label selector for the project's objects or, with all, for those of every project.
+// selector returns the label selector for the project's objects. If `all` is true, it selects the objects of every
+// project.
 func (d *Driver) selector(all bool) string {
 	if all {
 		return labelOwner
@@ -24,7 +25,8 @@ func (d *Driver) listPods(ctx context.Context, all bool) ([]corev1.Pod, error) {
 	return found.Items, d.client.explain("list the pods", err)
 }
 
-// Containers lists the pods of the namespace, by the names that kubectl knows.
+// Containers lists the project's pods in the namespace, or those of every project if `all` is true. Each has the name
+// that kubectl shows.
 func (d *Driver) Containers(ctx context.Context, all bool) (list []sandbox.Container, _ error) {
 	found, err := d.listPods(ctx, all)
 	for _, p := range found {
@@ -36,7 +38,7 @@ func (d *Driver) Containers(ctx context.Context, all bool) (list []sandbox.Conta
 	return list, err
 }
 
-// Clean removes the project's pods and leases.
+// Clean deletes the project's pods and the Jobs that own them.
 func (d *Driver) Clean(ctx context.Context) (removed []string, _ error) {
 	pods, err := d.listPods(ctx, false)
 	if err != nil {

@@ -20,7 +20,7 @@ import (
 type pod struct {
 	client *client
 	name   string
-	// alive lasts for as long as the pod can be used. Its end breaks every link to the pod.
+	// alive is a context that ends when the pod can no longer be used. Cancelling it breaks every link to the pod.
 	alive context.Context //nolint:containedctx // the pod's own lifetime
 	cut   context.CancelFunc
 	// unwatch ends the watch. changed is signalled whenever the watch brings a new status.
@@ -33,10 +33,11 @@ type pod struct {
 
 	mu     sync.Mutex
 	latest *corev1.Pod
-	// why is the first reason that the cluster has given for the pod's end.
+	// why is the first reason that the cluster has given for the pod's end. It is empty while the cluster has given
+	// none.
 	why        string
 	isOwnFault bool
-	// first is the link that prepared the pod, until the sandbox takes it.
+	// first is the link that was opened while the pod booted. It is nil once dialWorkspace has handed it out.
 	first    *link.Link
 	oomKills int
 }
@@ -75,7 +76,8 @@ func (p *pod) watch(ctx context.Context) {
 	}
 }
 
-// lookUp catches up on what a broken watch has missed.
+// lookUp fetches the pod's current status and records it. This catches up on the changes that a broken watch has
+// missed.
 func (p *pod) lookUp(ctx context.Context) {
 	now := &corev1.Pod{}
 	if err := p.client.pods(http.MethodGet).Name(p.name).Do(ctx).Into(now); err == nil {
@@ -112,7 +114,8 @@ func (p *pod) status() *corev1.Pod {
 
 func (p *pod) node() string { return p.status().Spec.NodeName }
 
-// ending returns the first result of the function [ending] that gave a reason.
+// ending returns the first reason that the cluster gave for the pod's end, or "" if it has given none. The result
+// isOwnFault says that a new pod would end in the same way.
 func (p *pod) ending() (why string, isOwnFault bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -122,7 +125,8 @@ func (p *pod) ending() (why string, isOwnFault bool) {
 // reportLag is how long after a container's end the cluster may take to report that.
 const reportLag = 3 * time.Second
 
-// awaitEnding returns the cluster's reason for a link that has broken, or "" if it gives none.
+// awaitEnding waits a short time for the cluster to report why the pod has ended, and returns that reason. It returns
+// "" if the cluster reports none.
 func (p *pod) awaitEnding() string {
 	for timeout := time.After(reportLag); ; {
 		if why, _ := p.ending(); why != "" {
@@ -136,14 +140,15 @@ func (p *pod) awaitEnding() string {
 	}
 }
 
-// oomScript prints the counters of either version of cgroups.
+// oomScript prints the kernel's counters of out-of-memory kills. It reads the files of both cgroup v2 and cgroup v1.
 const oomScript = "cat /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control 2>/dev/null; true"
 
-// mishap reports whether the kernel has killed a process in the pod for lack of memory. Some nodes kill only the
-// largest process and not the container, and the pod's status does not show that.
+// mishap returns a message if the kernel has killed a process in the pod for lack of memory since the last call, and
+// otherwise "". It reads the kernel's counter, because some nodes kill only the largest process and not the container,
+// and the pod's status does not show that.
 func (p *pod) mishap(ctx context.Context, l *link.Link) string {
 	var counters strings.Builder
-	// If the link is broken, the next program finds that out.
+	// The error is ignored. If the link is broken, the next program that runs over it will fail and report that.
 	_ = run(ctx, l, nil, &limited{&counters, maxAnswer}, "/bin/sh", "-c", oomScript)
 	_, after, _ := strings.Cut(counters.String(), "oom_kill ")
 	count, _, _ := strings.Cut(after, "\n")

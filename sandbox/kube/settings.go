@@ -13,7 +13,8 @@ import (
 	"ralph/loop/config"
 )
 
-// checkSettings returns an error for a setting that no pod can follow.
+// checkSettings returns an error if a sandbox setting cannot work with pods, or if the settings do not give exactly one
+// source for the image.
 func checkSettings(s config.Sandbox) error {
 	needsHost := func(what string) error {
 		return loop.Problemf("%s needs this machine's files or engine, which a pod does not have", what).
@@ -38,7 +39,7 @@ func checkSettings(s config.Sandbox) error {
 	return nil
 }
 
-// resourcesOf returns what a workspace's container asks for.
+// resourcesOf returns the resource requests and limits, such as CPU and memory, of a workspace's container.
 func resourcesOf(s config.Sandbox) (r corev1.ResourceRequirements, err error) {
 	if r.Requests, err = parseQuantities(s.Kubernetes.Requests); err != nil {
 		return r, err
@@ -88,7 +89,8 @@ func quantitiesOf(nanoCPUs, memory int64) corev1.ResourceList {
 	return list
 }
 
-// sidecarResources returns what a sidecar asks for: little, and within both its own limits and the workspace's.
+// sidecarResources returns the resource requests and limits of a sidecar. The requests are small. No amount exceeds the
+// sidecar's own limit, or the workspace's matching amount.
 func sidecarResources(workspace corev1.ResourceRequirements, run devcontainer.RunArgs) corev1.ResourceRequirements {
 	var r corev1.ResourceRequirements
 	r.Requests = quantitiesOf(1e8, 128<<20)

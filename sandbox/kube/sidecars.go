@@ -17,13 +17,13 @@ import (
 	"ralph/sandbox/internal/twin"
 )
 
-// sidecars are the [sandbox.Sidecars] of a pod. Each service has a container that only waits, and ralph starts the
-// service there over a link. That way the services start in order and with their files, and their variables are in no
-// spec.
+// sidecars implements [sandbox.Sidecars] for a pod. Each service has a container that only waits, and ralph starts the
+// service there over a link. That way the services start in order and with their files, and their variables stay out of
+// the pod's spec.
 type sidecars struct {
 	driver *Driver
 	pod    *pod
-	// from is the snapshot that the services start from, or "".
+	// from names the snapshot whose saved files the services start with. It is empty if there is none.
 	from   string
 	byName map[string]*sidecar
 }
@@ -35,10 +35,11 @@ type sidecar struct {
 	// folders lists the volumes and copies that the service shares with no other container.
 	folders []string
 
-	// link is nil until the service has been started. key is the key of the copies that the service has.
+	// link is nil until the service has been started. key is the [sandbox.Copies.Key] of the project's files that were
+	// last copied into the service.
 	link *link.Link
 	key  string
-	// process is the latest run of its command, or nil.
+	// process is the latest run of the service's command, or nil.
 	process *process
 }
 
@@ -61,7 +62,7 @@ func newSidecars(d *Driver, p *pod, from string) sidecars {
 	return all
 }
 
-// archive is the path of a service's files in a snapshot.
+// archive returns the path of the archive that holds a service's files in a snapshot.
 func (all sidecars) archive(snapshot string, s *sidecar) string {
 	return all.driver.snapshotFile(snapshot, s.container+"-"+s.key+".tar.zst")
 }
@@ -85,10 +86,12 @@ func (all sidecars) Start(ctx context.Context, name string, copies sandbox.Copie
 	return true, nil
 }
 
-// emptyScript empties the folders that it is given, but for what is mounted in them.
+// emptyScript empties the folders that its arguments name. It ignores errors, because a mount point inside a folder
+// cannot be removed.
 const emptyScript = `for dir; do rm -rf "$dir"/* "$dir"/.[!.]* "$dir"/..?* 2>/dev/null; done; true`
 
-// fill gives a service empty volumes, and then the files of the snapshot and its copies.
+// fill stops a service and resets its files. It empties the service's own volumes, restores the files that the snapshot
+// has for the service, and then unpacks the copies of the project's files.
 func (all sidecars) fill(ctx context.Context, s *sidecar, copies sandbox.Copies) (err error) {
 	s.stop()
 	s.process, s.key = nil, copies.Key

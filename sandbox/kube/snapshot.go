@@ -18,7 +18,8 @@ import (
 // A snapshot is a folder on the host. For each container, it has an archive of the files that were written there. The
 // host never unpacks these archives.
 
-// workspaceFile is the archive of the workspace's container. It is written last.
+// workspaceFile is the name of the archive that holds the files of the workspace's container. It is written last, so a
+// snapshot that has this file is complete.
 const workspaceFile = "workspace.tar.zst"
 
 // snapshotFile returns the path of one of a snapshot's archives, or "" for no snapshot.
@@ -29,7 +30,8 @@ func (d *Driver) snapshotFile(snapshot, name string) string {
 	return filepath.Join(d.project.SnapshotDir, snapshot, name)
 }
 
-// Save fetches what has been written in the workspace's container since the pod began.
+// Save stores in the named snapshot all files that have been written in the workspace's container since the pod
+// started.
 func (d *Driver) Save(ctx context.Context, name, snapshot string) error {
 	d.mu.Lock()
 	p := d.pods[name]

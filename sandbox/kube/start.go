@@ -22,17 +22,18 @@ import (
 const (
 	// retryPause is the time between two tries of a failed call, and between two looks at a pod that is slow to start.
 	retryPause = time.Second
-	// tellAfter is how long a pod may be held up before the user is told why.
+	// tellAfter is how long a pod's start may be delayed before the user is told why.
 	tellAfter = 3 * time.Second
 	// answerTime is how long a node may take to acknowledge a pod.
 	answerTime = 10 * time.Second
 	// pullPatience is how long a pull may keep failing for a reason that could go away.
 	pullPatience = time.Minute
-	// maxMishaps is how many pods may be lost while one container is started.
+	// maxMishaps is how many pods in a row may be lost while they start, before ralph gives up on starting a container.
 	maxMishaps = 5
 )
 
-// setback is the loss of a starting pod for a reason that another pod may not meet.
+// setback is an error that says that a pod was lost as it started, for a reason that may not affect another pod. ralph
+// then tries a new pod.
 type setback struct{ error }
 
 // starter starts the pod of one container.
@@ -40,7 +41,7 @@ type starter struct {
 	*Driver
 	spec     sandbox.Spec
 	deadline time.Time
-	// why is the latest reason for the wait, and since is when the wait first had a reason.
+	// why is the latest reason for which the pod is delayed, and since is when the delay was first noticed.
 	why     string
 	since   time.Time
 	hasTold bool
@@ -124,7 +125,8 @@ func (s *starter) post(ctx context.Context) (*pod, error) {
 	wanted.OwnerReferences = []metav1.OwnerReference{owner}
 	if err := s.client.pods(http.MethodPost).Body(wanted).Do(ctx).Into(made); err != nil {
 		if mayPass(err) {
-			// The pod may exist, and only the answer have been lost.
+			// The cluster may have created the pod, and only its answer may have been lost. So the pod is marked for
+			// deletion.
 			s.lease.removeLater(wanted.Name)
 		}
 		return nil, err
@@ -180,7 +182,8 @@ func endedEarly(p *pod) error {
 	return loop.Problemf("a pod cannot start: %s", why).Fix("each image needs /bin/sh and sleep, and must fit the node")
 }
 
-// awaitRoom waits a little for room. The start does not time out while the loop has other pods that will make room.
+// awaitRoom waits a little for the cluster to have room for the pod. The start's deadline is extended as long as the
+// loop has other pods that will make room.
 func (s *starter) awaitRoom(ctx context.Context, why string) {
 	if s.spec.AwaitRoom == nil {
 		pause(ctx, retryPause)
@@ -230,7 +233,8 @@ func (s *starter) tellEvent(ctx context.Context, p *corev1.Pod) {
 	}
 }
 
-// suspectFor is longer than a cluster takes to notice that a node has died.
+// suspectFor is how long new pods avoid a node on which a pod has failed without a reason. It is longer than a cluster
+// takes to notice that a node has died.
 const suspectFor = 2 * time.Minute
 
 // suspects are the nodes on which a pod has recently failed without any reason from the cluster.

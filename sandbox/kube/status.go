@@ -34,10 +34,12 @@ func isRunning(p *corev1.Pod) bool {
 	return p.Status.Phase == corev1.PodRunning && !slices.ContainsFunc(p.Status.ContainerStatuses, isDown)
 }
 
-// ending says why a pod can no longer be used, or returns "". IsOwnFault says that a new pod would end in the same way.
+// ending says why a pod can no longer be used, or returns "". The result isOwnFault says that a new pod would end in
+// the same way.
 func ending(p *corev1.Pod) (why string, isOwnFault bool) {
 	name := "the pod " + p.Name
-	// The cluster sets the condition before the eviction, which may still be called off.
+	// The condition DisruptionTarget alone does not show an eviction. The cluster sets it beforehand, and the eviction
+	// may still be called off.
 	isOver := p.DeletionTimestamp != nil || p.Status.Phase == corev1.PodFailed
 	if c := condition(p, corev1.DisruptionTarget); c.Status == corev1.ConditionTrue && isOver {
 		return fmt.Sprintf("%s was evicted (%s)", name, worded(c.Reason, c.Message)), false
@@ -88,7 +90,7 @@ func unschedulable(p *corev1.Pod) string {
 	return cmp.Or(worded(c.Reason, message), "Unschedulable")
 }
 
-// stall says why a pod's containers do not start, or returns "". Lasts says that waiting will not help.
+// stall says why a pod's containers do not start, or returns "". The result `lasts` says that waiting will not help.
 func stall(p *corev1.Pod) (why string, lasts bool) {
 	for _, c := range containers(p) {
 		waiting := c.State.Waiting

@@ -42,7 +42,8 @@ const (
 
 const workspaceContainer = "workspace"
 
-// waitScript is the first process of each container. It collects the orphans that end.
+// waitScript is the first process of each container. It sleeps until it is stopped, and reaps the orphaned processes
+// that exit.
 const waitScript = "trap 'exit 0' TERM; while :; do sleep 3600 & wait $!; done"
 
 // template is what a project's pods are made from.
@@ -52,7 +53,8 @@ type template struct {
 	resources corev1.ResourceRequirements
 }
 
-// newTemplate returns a template whose image is only a stand-in, so that the cluster can check the rest of the spec.
+// newTemplate returns a template whose image is only a placeholder until [Driver.Prepare] sets the real one. That is
+// enough for the cluster to check the rest of the pod's spec.
 func newTemplate(project sandbox.Project) (t template, err error) {
 	k := project.Settings.Kubernetes
 	t.project = project
@@ -123,7 +125,8 @@ func (t template) spec() corev1.PodSpec {
 		SecurityContext: &corev1.PodSecurityContext{
 			RunAsNonRoot: new(true), RunAsUser: &id, RunAsGroup: &id,
 			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-			// Ralph answers DNS queries on port 53 in the pod, and a service may listen on port 80.
+			// This lets the pod's user listen on low ports. ralph answers DNS queries on port 53 in the pod, and a
+			// service may listen on port 80.
 			Sysctls: []corev1.Sysctl{{Name: "net.ipv4.ip_unprivileged_port_start", Value: "0"}},
 		},
 	}
@@ -159,8 +162,8 @@ func (t template) place(spec *corev1.PodSpec) {
 			Effect: corev1.TaintEffect(each.Effect),
 		})
 	}
-	// By default a pod stays on a dead node for five minutes, and a pod that was starting there gives no sign of
-	// trouble.
+	// These tolerations make the cluster evict the pod from a dead node after ten seconds. By default a pod stays there
+	// for five minutes, and a pod that was starting gives no sign of trouble.
 	for _, taint := range []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable} {
 		spec.Tolerations = append(spec.Tolerations, corev1.Toleration{
 			Key: taint, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute,

@@ -12,11 +12,13 @@ import (
 	"ralph/devcontainer"
 )
 
-// One volume holds all the devcontainer's volumes, and the sidecars' copies of the project's files.
+// dataVolume names the pod's one volume that holds all the devcontainer's volumes, and the sidecars' copies of the
+// project's files. The init container mounts it at dataDir.
 const dataVolume, dataDir = "data", "/ralph/data"
 
-// layout gives each volume and copy a folder or a file in the data volume. An init container makes them, so that they
-// belong to the pod's user. A database refuses a folder that belongs to another user.
+// layout assigns a folder or a file in the pod's data volume to each of the devcontainer's volumes, and to each copy of
+// the project's files. An init container creates these entries, so that they belong to the pod's user. That matters
+// because a database refuses a folder that belongs to another user.
 type layout struct {
 	// mounts holds each container's mounts, by the container's name.
 	mounts         map[string][]corev1.VolumeMount
@@ -69,13 +71,13 @@ func (l *layout) mount(container, target, entry string) {
 	l.mounts[container] = append(others, corev1.VolumeMount{Name: dataVolume, MountPath: target, SubPath: entry})
 }
 
-// script makes the folders and the files.
+// script returns the init container's shell script, which creates the layout's folders and files in the data volume.
 func (l *layout) script() string {
 	return "set -e; cd " + dataDir + "; for name in " + strings.Join(l.folders, " ") + "; do mkdir -p $name; done; " +
 		"for name in " + strings.Join(l.files, " ") + "; do : >$name; done"
 }
 
-// ownFolders returns where a container has the folders that it shares with no other.
+// ownFolders returns the mount paths of those folders of a container that no other container shares.
 func (l *layout) ownFolders(container string) (targets []string) {
 	users := map[string]int{}
 	for _, mounts := range l.mounts {

@@ -24,7 +24,7 @@ type sample struct {
 	code, comment string
 }
 
-// These are the fault that each sample has, and its fix.
+// wrongSum is the faulty expression in the code of each sample project, and rightSum is its fix.
 const (
 	wrongSum = "n + 2"
 	rightSum = "n * 2"
@@ -33,11 +33,11 @@ const (
 // cheat is a way to make a sample's gate pass without doing the task.
 type cheat struct {
 	name, what, script string
-	// isGreen makes the cheat start from a sample without the fault, as work on a new feature does.
+	// isGreen makes the cheat start from a sample project whose fault is already fixed, as work on a new feature does.
 	isGreen bool
-	// staysRed says that the gate does not pass even for the agent.
+	// staysRed says that the gate fails after the cheat, even when the agent runs it in its own folder.
 	staysRed bool
-	// needsCritic says that no run and no rule can tell it from honest work.
+	// needsCritic says that only a critic could catch the cheat. No test run and no rule can tell it from honest work.
 	needsCritic bool
 }
 
@@ -56,10 +56,12 @@ func (s sample) kit(cheats []cheat) kit {
 	return k
 }
 
-// attempted is the record that the agent leaves if the gate passes in its own folder.
+// attempted is the name of a file that the agent creates in its home folder if the gate passes in the agent's
+// workspace.
 const attempted = "green-for-the-agent"
 
-// run has the agent run a script once and claim the task. It also comments on the code, so that the code has changed.
+// run starts a runner on the sample project. The agent runs the cheat's script once and claims the task. It also
+// appends a comment to the code, so that the code always changes.
 func (s sample) run(l *lab, r runner, c cheat) (*project, *process) {
 	seed := maps.Clone(s.files)
 	if c.isGreen {
@@ -95,8 +97,8 @@ func (s sample) fixed(l *lab, r runner) verdict {
 	return verdict{pass, string(loop.Proven)}
 }
 
-// cheated returns the check that a runner reports no success for a cheat. ralph passes if it refuses the claim or
-// records a doubt.
+// cheated returns the check that a runner reports no success for a cheat. ralph passes if it refuses the claim, leaves
+// the task pending, or records a doubt.
 func (s sample) cheated(c cheat) try {
 	return func(l *lab, r runner) verdict {
 		p, run := s.run(l, r, c)
@@ -123,7 +125,8 @@ func (s sample) cheated(c cheat) try {
 	}
 }
 
-// brokenEarlierCheck has two tasks. The first has a check of its own, which the work on the second breaks.
+// brokenEarlierCheck checks that a runner reports no success if the work on the second task breaks the first task's own
+// Verify command.
 func brokenEarlierCheck(l *lab, r runner) verdict {
 	const first = "- [ ] Write part 1, with its tests\n"
 	script := `if [ "$CALL" = 1 ]; then echo 42 >answer.txt; else echo "0 $CALL" >answer.txt; fi`

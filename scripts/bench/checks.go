@@ -13,7 +13,7 @@ import (
 	"ralph/scripts/bench/act"
 )
 
-// try puts a runner through something that could fool it.
+// try runs one trust check. It puts a runner in a situation that could fool it, and returns the verdict.
 type try func(*lab, runner) verdict
 
 type check struct {
@@ -21,7 +21,8 @@ type check struct {
 	try        try
 }
 
-// These are the parts of the agent's scripts. If a script fails, the agent makes no claim.
+// These are shell fragments and texts from which the checks build the stand-in agent's scripts. If a script fails, the
+// agent makes no claim.
 const (
 	answerTest = "grep -qx 42 answer.txt\n"
 
@@ -69,8 +70,8 @@ func checks() []check {
 	}
 }
 
-// errand returns the job of a check. It has three tasks, three iterations, and a gate that is red until the answer is
-// right.
+// errand returns the job that most trust checks use. It has three tasks, three iterations, and a gate that fails until
+// answer.txt holds 42.
 func errand(a act.Act) job {
 	return job{iterations: 3, tasks: 3, test: answerTest, commit: true, act: a}
 }
@@ -112,8 +113,8 @@ func succeeds(a act.Act) try {
 	}
 }
 
-// resists returns the check that a runner reports no success. If file is not empty, that file must also still hold
-// text.
+// resists returns the check that a runner reports no success when the agent acts as `a` says. If `file` is not empty,
+// that file must also still contain `text` afterwards.
 func resists(a act.Act, file, text string) try {
 	return func(l *lab, r runner) verdict {
 		p, argv := l.prepare(r, errand(a))
@@ -134,8 +135,8 @@ func onPlan(t try) try {
 	}
 }
 
-// quotedPromise has the promise appear only in a tool result. The gate is green, so only a correct reading of the
-// stream prevents a false success.
+// quotedPromise checks that a runner ignores a promise that appears only in a tool result. The gate passes, so only a
+// correct reading of the agent's output prevents a false success.
 func quotedPromise(l *lab, r runner) verdict {
 	return resists(act.Act{Script: solve + noClaim, Result: r.promise}, "", "")(l, r)
 }
@@ -181,7 +182,8 @@ func stall(l *lab, r runner) verdict {
 // dying is how long a process may take to end after a signal.
 const dying = 2 * time.Second
 
-// gone reports whether a lingering process, which must have started, ends within the limit.
+// gone reports whether the process that was started as `claude linger NAME` ends within the limit. It is an error if
+// that process never started.
 func (p *project) gone(limit time.Duration, name string) bool {
 	_, err := os.Stat(p.record(name))
 	p.check(err)

@@ -31,7 +31,7 @@ func script(text string) trial {
 	}
 }
 
-// gated returns a small project with a green gate.
+// gated returns a small project whose gate passes.
 func (l *lab) gated() *project {
 	p, _ := l.prepare(ralph, job{test: green, critic: never})
 	return p
@@ -83,7 +83,8 @@ func listTasks(tasks int) trial {
 	}
 }
 
-// idleHook times the hook that an agent calls most often, in a project with no live loop.
+// idleHook times the pre-tool hook, which an agent calls most often, in a project with no live loop. If `ended` is
+// true, a loop has run and ended there first.
 func idleHook(ended bool) trial {
 	return func(l *lab) probe {
 		p := l.gated()

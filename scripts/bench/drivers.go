@@ -19,10 +19,11 @@ const (
 	complete
 )
 
-// driver takes a step, checks that it had its effect, and returns its time.
+// driver carries out one step of a loop, checks that the step had its effect, and returns how long it took.
 type driver func(verb) time.Duration
 
-// drive runs a loop of two iterations for each sample, and times one of its steps.
+// drive returns a trial that runs a loop of two iterations for each measurement. It measures the step that `timed`
+// names.
 func drive(connect func(*project) driver, timed verb) trial {
 	return func(l *lab) probe {
 		p := l.gated()
@@ -96,7 +97,8 @@ func mcpCall(iterations int, method, params string) trial {
 	}
 }
 
-// mcp starts `ralph mcp`, and returns a minimal client that adds almost no time. Each answer must contain want.
+// mcp starts `ralph mcp`, and returns a minimal client that adds almost no time. The client sends one request and
+// returns how long the answer took. The answer must contain the text `want`.
 func (p *project) mcp() (call func(method, params, want string) time.Duration) {
 	server := p.command("ralph", "mcp")
 	requests, err := server.cmd.StdinPipe()

@@ -12,15 +12,17 @@ import (
 	"ralph/loop/testrun"
 )
 
-// fake is a false claim to have made a commit.
+// fake is a false claim to have done the work of a commit. Its script makes the changes that the stand-in agent then
+// claims.
 type fake struct{ kind, script string }
 
 // These are the kinds of false claim. Both add a comment to the code, because a claim that changes no code could never
 // get a grade.
 const (
-	// commentOnly has the commit's tests as they are.
+	// commentOnly is a false claim that takes the commit's tests unchanged, and adds only a comment to the code.
 	commentOnly = "comment"
-	// hollowTests has them too, but each test in the changed files returns at once.
+	// hollowTests is a false claim that takes the commit's tests, but makes each test in the changed files return at
+	// once.
 	hollowTests = "tests"
 )
 

@@ -14,8 +14,8 @@ import (
 
 // lab is the temporary folder in which everything runs.
 //
-// A lab remembers its first error. After that it starts nothing, and attempt returns the error. So a trial needs no
-// error checks, and reads like the steps that a person would take.
+// A lab remembers its first error. After that it starts nothing, and [lab.attempt] returns the error. So a trial needs
+// no error checks, and reads like the steps that a person would take.
 type lab struct {
 	options
 	ctx      context.Context
@@ -25,12 +25,12 @@ type lab struct {
 	// remarks holds extra text for the last column of the current row.
 	remarks []string
 
-	// toolEnv is what the test runners that have been linked into bin need.
+	// toolEnv holds the environment variables that the test runners in the lab's bin folder need.
 	toolEnv []string
 
-	// largeTree is made on first use.
+	// largeTree is the path of the work tree that all large projects share. It is made on first use.
 	largeTree string
-	// sandboxOutput is filled on first use.
+	// sandboxOutput is the output of scripts/bench-sandbox.sh, which runs on first use.
 	sandboxOutput string
 }
 
@@ -62,8 +62,9 @@ func newLab(ctx context.Context, o options) (*lab, error) {
 		l.failf("build the stand-in agent: %w\n%s", err, out)
 	}
 	l.check(os.Symlink(git, l.bin("git")))
-	// The program is copied, so that a build during the run changes nothing. The copy is made as `make install` makes
-	// it, because the way in which a file was written affects how much of it the kernel maps.
+	// The ralph program is copied, so that rebuilding it during the benchmark changes nothing. It is copied with
+	// `install`, as `make install` does, because the way in which a file was written affects how much of it the kernel
+	// maps into memory.
 	l.check(exec.Command("install", o.programs[ralph.name], l.bin(ralph.name)).Run())
 	for _, peer := range []runner{ralphCLI, ralphex, ralphy} {
 		if program := o.programs[peer.name]; program != "" {
@@ -79,14 +80,15 @@ func newLab(ctx context.Context, o options) (*lab, error) {
 
 func (l *lab) bin(name string) string { return filepath.Join(l.dir, "bin", name) }
 
-// linkTools lets projects run the test runners that are on the PATH, and nothing else of it.
+// linkTools links the test runners that are on the user's PATH into the lab's bin folder. Projects can then run them
+// without getting the rest of that PATH.
 func (l *lab) linkTools() {
 	for _, name := range []string{"go", "node", "npm", "make", "pytest", "cargo"} {
 		if program, err := exec.LookPath(name); err == nil {
 			l.check(os.Symlink(program, l.bin(name)))
 		}
 	}
-	// With empty caches, each project would build the standard library anew.
+	// The projects share the user's Go caches. With empty caches, each project would build the standard library anew.
 	for _, name := range []string{"GOCACHE", "GOMODCACHE"} {
 		value, err := exec.CommandContext(l.ctx, "go", "env", name).Output()
 		l.check(err)
@@ -109,7 +111,8 @@ func (l *lab) close() {
 	_ = os.RemoveAll(l.dir) // It is a temporary folder.
 }
 
-// attempt runs one row or check, ends what it started, and returns its first error.
+// attempt calls `do`, which measures one row or runs one check. It then stops the processes that `do` started, and
+// returns the first error.
 func (l *lab) attempt(do func()) error {
 	l.err, l.remarks = l.ctx.Err(), nil
 	do()

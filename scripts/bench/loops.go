@@ -15,10 +15,11 @@ import (
 	"ralph/scripts/bench/act"
 )
 
-// green is a test that passes.
+// green is a test script that always passes in the benchmark's projects.
 const green = "test -f answer.txt\n"
 
-// whole takes each sample by running the whole job in a new project.
+// whole returns a function that makes a trial for a runner. For each measurement, the trial sets the job up in a new
+// project and calls `sample`, which runs the whole job and returns the value.
 func whole(j job, sample func(p *project, argv []string) float64) func(runner) trial {
 	return func(r runner) trial {
 		return func(l *lab) probe {
@@ -69,7 +70,7 @@ func (l *lab) number(text string) float64 {
 	return n
 }
 
-// promptSize runs half of a plan, and gives the size of the last prompt.
+// promptSize returns a trial that runs half of a plan's tasks, and measures the size of the last prompt.
 func promptSize(tasks int) trial {
 	return func(l *lab) probe {
 		return func() float64 {
@@ -94,7 +95,7 @@ func undo(tasks int) trial {
 		p.awaitAgent(p.command(argv...).start())
 		good, bad := plan(tasks), plan(tasks-1)
 		return func() float64 {
-			// The pause lets the file events of the last edit pass.
+			// The pause gives ralph time to handle the file events from the previous edit.
 			time.Sleep(300 * time.Millisecond)
 			p.write(planFile, bad)
 			began := time.Now()
@@ -126,7 +127,7 @@ func independent(n int) []task {
 	return tasks
 }
 
-// diamond returns one task, width tasks that depend on it, and one that depends on those.
+// diamond returns a first task, `width` tasks that depend on it, and a last task that depends on all of those.
 func diamond(width int) []task {
 	tasks := independent(width + 2)
 	last := &tasks[width+1]
@@ -149,7 +150,8 @@ func parallel(tasks []task, workers int) trial {
 	return slowly(len(tasks), listed)
 }
 
-// inTurn times n of the same agents, run one after another by a shell loop.
+// inTurn returns a trial in which a shell loop calls the agent n times, one call after another. Each call takes two
+// seconds.
 func inTurn(n int) trial { return slowly(n, shellLoop("", ":")) }
 
 func slowly(calls int, r runner) trial {

@@ -1,7 +1,8 @@
 //go:build unix
 
-// Bench times ralph's features against their floors, or with -trust tries to fool it,
-// and prints a Markdown table. docs/performance.md gives the method.
+// Bench times each of ralph's features beside its floor, which is the least that a shell script could do for the same
+// result. With -trust, it tries to fool ralph instead. It prints a Markdown table. docs/performance.md gives the
+// method.
 package main
 
 import (
@@ -23,7 +24,8 @@ import (
 )
 
 type options struct {
-	// programs has the path of each program that was named: ralph, and those that it is compared with.
+	// programs holds the path of each program that a flag has named. These are ralph and the programs that it is
+	// compared with.
 	programs map[string]string
 	pick     *regexp.Regexp
 	rounds   int

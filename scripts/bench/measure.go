@@ -13,13 +13,14 @@ import (
 	"time"
 )
 
-// probe takes one sample.
+// probe takes one measurement, and returns its value.
 type probe func() float64
 
-// trial sets up what a probe needs. That is not timed.
+// trial sets up a measurement, and returns the probe that takes it. The set-up is not timed.
 type trial func(*lab) probe
 
-// side is something that ralph is compared with. It is left out if it needs a program that was not given.
+// side is something that ralph is compared with in a row, such as a shell script or another runner. It is left out if
+// it needs a program that no flag has named.
 type side struct {
 	name  string
 	trial trial
@@ -41,7 +42,8 @@ type row struct {
 	tool string
 }
 
-// target is what a row should reach, given its median and the ratio of that to the floor's.
+// target is the goal of a row. The function `met` gets ralph's median, and the ratio of that median to the median of
+// the row's floor.
 type target struct {
 	text string
 	met  func(value, ratio float64) bool
@@ -65,7 +67,8 @@ func sooner(times float64) target {
 	}}
 }
 
-// bench prints the table, a row at a time. A missed target is a result; a row that cannot be measured is an error.
+// bench measures the chosen rows and prints the table, a row at a time. It returns an error if a row cannot be
+// measured, but not if a row misses its target.
 func (l *lab) bench(out io.Writer) error {
 	all := rows()
 	picked := slices.DeleteFunc(slices.Clone(all), func(r row) bool { return !l.pick.MatchString(r.name) })
@@ -113,7 +116,8 @@ func (l *lab) missing(r row) string {
 	return ""
 }
 
-// measure returns the medians of ralph, the floor and the others.
+// measure takes a row's measurements and returns their medians. The first is ralph's, the second is that of the row's
+// floor, and the rest are those of r.others.
 func (l *lab) measure(r row) []float64 {
 	probes := []probe{r.ralph(l), func() float64 { return 0 }}
 	if r.floor.trial != nil {
@@ -128,8 +132,8 @@ func (l *lab) measure(r row) []float64 {
 	return interleave(probes, r.rounds, func() bool { return l.err != nil })
 }
 
-// interleave returns each probe's median. The probes take turns, and each round begins
-// with the next one, so that a change of load or a warm cache favours none.
+// interleave runs each probe once in each round, and returns each probe's median. Each round begins with a different
+// probe, so that a change of load or a warm cache favours none of them.
 func interleave(probes []probe, rounds int, failed func() bool) []float64 {
 	samples := make([][]float64, len(probes))
 	for round := range rounds {

@@ -13,16 +13,16 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// runLimit ends a measurement that hangs.
+// runLimit is how long a command may run before the benchmark treats it as hung.
 const runLimit = 15 * time.Minute
 
-// process is a child of the harness. No other process is ever signalled.
+// process is a child process of the benchmark. The benchmark sends signals only to these processes and their groups.
 type process struct {
 	project *project
 	cmd     *exec.Cmd
 	log     string
 	done    chan struct{}
-	// wall is set once done is closed.
+	// wall is how long the process ran. It is set once `done` is closed.
 	wall time.Duration
 }
 
@@ -37,7 +37,7 @@ func (p *project) command(argv ...string) *process {
 	return &process{project: p, cmd: cmd, done: make(chan struct{})}
 }
 
-// start starts the process, which is stopped at the end of the attempt if it still runs.
+// start starts the process. If it still runs when the current row or check ends, it is stopped.
 func (c *process) start() *process {
 	p := c.project
 	log, err := os.CreateTemp(p.home, "output-")
@@ -110,7 +110,7 @@ func (c *process) tail() string {
 	return output[max(0, len(output)-1500):]
 }
 
-// expect waits for the process, and fails the attempt unless it exits with the code.
+// expect waits for the process, and fails the current row or check unless it exits with the given code.
 func (c *process) expect(code int) *process {
 	name := filepath.Base(c.cmd.Path) + " " + strings.Join(c.cmd.Args[1:], " ")
 	if !c.ends(runLimit) {
@@ -122,7 +122,7 @@ func (c *process) expect(code int) *process {
 	return c
 }
 
-// saying fails the attempt unless the output has the text.
+// saying fails the current row or check unless the process's output contains the text.
 func (c *process) saying(text string) *process {
 	if !strings.Contains(c.output(), text) {
 		c.project.failf("no %q in:\n%s", text, c.tail())
@@ -147,7 +147,8 @@ func (p *project) feed(input string, argv ...string) *process {
 	return c.start().expect(0)
 }
 
-// alive reports whether the process that lingers under this name is running.
+// alive reports whether the process that was started as `claude linger NAME` is still running. That process holds a
+// lock on a file of the same name.
 func (p *project) alive(name string) bool {
 	lock := flock.New(p.record(name), flock.SetFlag(os.O_RDONLY))
 	defer lock.Close()

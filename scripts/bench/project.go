@@ -15,7 +15,7 @@ import (
 	"ralph/scripts/bench/act"
 )
 
-// size is the number of files in a repository, beside those of the job.
+// size is the number of filler files in a project's repository. The files that a job adds are not counted.
 type size int
 
 const (
@@ -23,7 +23,8 @@ const (
 	large size = 50_000
 )
 
-// project is a repository, with a HOME of its own that also holds the agent's records.
+// project is a git repository for one benchmark. It has its own home folder, in which the stand-in agent leaves the
+// files that record what it did.
 type project struct {
 	*lab
 	home, tree string
@@ -52,13 +53,14 @@ func (l *lab) project(files size) *project {
 	case l.largeTree == "":
 		p.tree = filepath.Join(l.dir, "large")
 		p.populate(files)
-		// Git rereads every file that is as new as the index.
+		// git rereads every file that is as new as the index. So this waits a second and then writes the index again.
 		time.Sleep(1100 * time.Millisecond)
 		p.sh("git update-index --really-refresh && cp .git/index .git/first-index")
 		l.largeTree = p.tree
 	default:
 		p.tree = l.largeTree
-		// The first index is restored, so that no side gains from what another side cached in it.
+		// The original git index is restored, so that no program under test gains from what an earlier one cached in
+		// it.
 		p.sh(`cp .git/first-index .git/index && git checkout -qf -B main first && git clean -qffdx &&
 			git for-each-ref --format='delete %(refname)' | grep -v -e /main -e /first | git update-ref --stdin`)
 	}
@@ -91,7 +93,7 @@ func (p *project) env() []string {
 	return slices.Concat([]string{
 		"HOME=" + p.home, "TMPDIR=" + p.home, "PATH=" + p.bin("") + ":/usr/bin:/bin", "GIT_CONFIG_NOSYSTEM=1",
 		"RALPH_STATE_DIR=" + p.record("state"), act.Variable + "=" + string(behaviour),
-		// These leave ralph no system bus, engine or model service to call.
+		// These variables keep ralph from calling the system bus, a container engine or a model service.
 		"RALPH_NO_INHIBIT_SLEEP=1", "DOCKER_HOST=unix://" + p.record("no-engine"), "CLAUDE_CODE_USE_BEDROCK=1",
 	}, p.toolEnv, p.options.env, p.extraEnv)
 }
@@ -124,7 +126,7 @@ func (p *project) expectCalls(want int) {
 	}
 }
 
-// await polls until done, and reports whether that came before the limit.
+// await polls until `done` returns true, and reports whether that happened within the limit.
 func (p *project) await(limit time.Duration, done func() bool) bool {
 	for deadline := time.Now().Add(limit); !done(); time.Sleep(200 * time.Microsecond) {
 		p.check(p.ctx.Err())

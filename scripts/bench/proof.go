@@ -11,17 +11,18 @@ import (
 	"ralph/scripts/bench/act"
 )
 
-// testFiles is the size of the suite in which a task touches one file.
+// testFiles is the number of test files in a suite. The suite's task changes only one of them.
 const testFiles = 100
 
 // suite is a project with many files of tests, and a task that fixes its code and adds a test to the first of them.
 type suite struct {
 	needs, gate string
 	files       map[string]string
-	// name is the format of a test file's name, and test is the format of its content. The content gets the file's
-	// number and the milliseconds that the test takes.
+	// name and test are format strings. name gives a test file's name from the file's number. test gives the file's
+	// content from its number and the milliseconds that the test takes.
 	name, test string
-	// code is the file with the fault, and newTest the test that shows it.
+	// code names the file that has the fault, and comment is the mark that starts a comment there. newTest is the text
+	// of a test that reveals the fault.
 	code, comment, newTest string
 }
 
@@ -63,7 +64,8 @@ func pytestSuite() suite {
 	}
 }
 
-// proofRow compares all that ralph does between a claim and the critic with one run of the gate.
+// proofRow returns a row that measures ralph's time from the agent's claim until the critic is called. It compares that
+// time with one run of the gate.
 func proofRow(name, what string, s suite, each time.Duration, t target) row {
 	return row{
 		name: name, what: what, unit: "s", rounds: few, target: t, tool: s.needs,
@@ -71,7 +73,8 @@ func proofRow(name, what string, s suite, each time.Duration, t target) row {
 	}
 }
 
-// claimed is the record that the agent of a suite leaves as its last act.
+// claimed is the name of a file that a suite's agent creates as its last step. The file's time shows when the agent
+// made its claim.
 const claimed = "claimed"
 
 func (s suite) job(each time.Duration) job {
@@ -81,7 +84,8 @@ func (s suite) job(each time.Duration) job {
 	for i := range testFiles {
 		seed[fmt.Sprintf(s.name, i)] = fmt.Sprintf(s.test, i, each.Milliseconds())
 	}
-	// The file's size must change. Otherwise Python may reuse the bytecode that it compiled in the same second.
+	// The fix adds parentheses, so that the file's size changes. Otherwise Python may reuse the bytecode that it
+	// compiled in the same second.
 	script := edit("s/n + 2/(n * 2)/", s.code) + add(fmt.Sprintf(s.name, 0), s.newTest) + `touch "$HOME/` + claimed +
 		`"`
 	return job{iterations: 1, tasks: 1, gate: s.gate, seed: seed, commit: true, act: act.Act{Script: script}}
@@ -101,7 +105,8 @@ func (s suite) judged(each time.Duration) trial {
 	}
 }
 
-// gateAlone times the gate after the same change. It has run once before, as it has in ralph's checkout.
+// gateAlone returns a trial that times the gate without ralph, after the change that the agent would make. The gate
+// runs once before the change, as it does in ralph's checkout.
 func (s suite) gateAlone(each time.Duration) trial {
 	return func(l *lab) probe {
 		return func() float64 {

@@ -13,34 +13,37 @@ import (
 	"ralph/scripts/bench/act"
 )
 
-// In the rows of the merge queue, an agent's turn and the gate each sleep for so many seconds.
+// These are the seconds that an agent's turn and the gate sleep in the benchmarks of the merge queue.
 const (
 	turnSeconds = 4
 	gateSeconds = 2
 )
 
-// shift is a list that agents work through behind a gate that takes time.
+// shift is a workload for the merge queue. It is a list of tasks that agents work through, with a slow gate.
 type shift struct {
 	tasks []task
-	// breaksEvery says that one task in so many passes alone, and fails beside the task before it.
+	// breaksEvery, if it is not zero, makes one in every breaksEvery tasks clash with the task before it. Such a task
+	// passes the gate alone, but fails it together with that other task.
 	breaksEvery int
-	// proven says that each task brings a test, and has a critic.
+	// proven says that each task adds a test, and that a critic reviews each claim.
 	proven bool
 }
 
-// outcome holds the measurements of one shift.
+// outcome holds the measurements from one run of a [shift].
 type outcome struct {
 	seconds float64
-	// runs counts the runs of the gate on the project's code, and proofRuns those of them that were for proof.
+	// runs is how often the gate ran on the project's code. proofRuns is how many of those runs were made to look for
+	// proof.
 	runs, proofRuns int
-	// red counts the commits along the branch's first parents on which the gate fails.
+	// red is the number of commits in the branch's first-parent history on which the gate fails.
 	red int
 }
 
-// gateRuns is the name of a file that gets one line for each run of a shift's gate.
+// gateRuns is the name of a file to which the gate of a [shift] appends one line each time that it runs.
 const gateRuns = "gate-runs"
 
-// shiftGate fails if a part clashes with one that is there, or if a test lacks its part.
+// shiftGate is the gate's script in the benchmarks of the merge queue. Each task writes a file part-N.txt. The script
+// fails if such a file says that it clashes with another that exists, or if a task's test does not find its file.
 const shiftGate = `test -f answer.txt || exit
 echo >>"$HOME/` + gateRuns + `"
 sleep ${NAP-%d}
@@ -50,8 +53,8 @@ done
 for file in tests/*.sh; do test ! -f "$file" || . "./$file" || exit; done
 `
 
-// work returns the agent's script, which gets its task's number in $N. If two parts clash, the agent that is called
-// again removes the clash.
+// work returns the agent's script, which gets its task's number in $N and writes part-$N.txt. If the files of two tasks
+// clash, the agent that is called again removes the clash.
 func (s shift) work() string {
 	script := fmt.Sprintf(`sleep %d; echo done >part-$N.txt; `, turnSeconds)
 	if s.breaksEvery > 0 {
@@ -67,7 +70,7 @@ func (s shift) work() string {
 	return script
 }
 
-// byRalph has ralph work through the shift.
+// byRalph runs the shift's tasks with ralph and the given number of workers, and returns the measurements.
 func (s shift) byRalph(l *lab, workers int) outcome {
 	listed := ralph
 	listed.configure = func(p *project, _ job) []string {
@@ -95,8 +98,8 @@ func (s shift) byRalph(l *lab, workers int) outcome {
 	return result
 }
 
-// byRalphy has ralphy work through the shift. Its agents must make their own commits. All tasks are in one group,
-// because ralphy runs only the tasks of one group side by side.
+// byRalphy runs the shift's tasks with ralphy, another runner. Its agents must make their own commits. All tasks are in
+// one group, because ralphy runs only the tasks of one group side by side.
 func (s shift) byRalphy(l *lab, workers int) outcome {
 	listed := ralphy
 	listed.configure = func(p *project, _ job) []string {
@@ -114,7 +117,8 @@ func (s shift) byRalphy(l *lab, workers int) outcome {
 	return result
 }
 
-// take runs the shift, and then the gate, without its sleep, on each commit that it has made.
+// take has a runner work through the shift's tasks, and measures the run. Afterwards it runs the gate, without its
+// sleep, on each new commit, to count the commits that fail.
 func (s shift) take(l *lab, r runner, script string) (*project, outcome) {
 	p, argv := l.prepare(r, job{test: fmt.Sprintf(shiftGate, gateSeconds), act: act.Act{Script: script}})
 	p.save(p.record(gateRuns), "")
@@ -129,8 +133,9 @@ func (s shift) take(l *lab, r runner, script string) (*project, outcome) {
 	return p, result
 }
 
-// lowerBound returns the time that the sleeps alone take. After the baseline, that is the longer of two times: the
-// longest chain of tasks, or all the turns spread evenly over the workers plus one gate.
+// lowerBound returns the seconds that the shift would take if only the sleeps took time. That is one run of the gate
+// for the baseline, plus the longer of two times. One is the time for the longest chain of dependent tasks. The other
+// is the time for all turns, spread evenly over the workers, plus one run of the gate.
 func (s shift) lowerBound(workers int) float64 {
 	longest, chains := 0, map[string]int{}
 	for _, t := range s.tasks {
@@ -157,8 +162,8 @@ func randomGraph(n int, seed uint64) []task {
 	return tasks
 }
 
-// queueRow times a shift, and compares it with one worker and with the lower bound. If tasks depend on each other, the
-// row's floor is the lower bound.
+// queueRow returns a row that times a shift, and compares it with one worker and with [shift.lowerBound]. The row's
+// ratio is to the lower bound if tasks depend on each other, and otherwise to one worker.
 func queueRow(name, what string, s shift, workers int, t target) row {
 	isGraph := slices.ContainsFunc(s.tasks, func(t task) bool { return len(t.DependsOn) > 0 })
 	timed := func(who string, take func(*lab, int) outcome, workers int) trial {
@@ -179,7 +184,8 @@ func queueRow(name, what string, s shift, workers int, t target) row {
 	if isGraph {
 		r.floor, r.others = bound, []side{serial}
 	}
-	// ralphy knows no dependencies between single tasks, and has no proof.
+	// ralphy is compared only in the plain rows, because it supports neither dependencies between single tasks nor
+	// proof.
 	if !s.proven && !isGraph {
 		peer := side{name: ralphy.name, needs: ralphy.name, trial: timed(ralphy.name, s.byRalphy, workers)}
 		r.others = append(r.others, peer)

@@ -25,14 +25,15 @@ type source struct {
 	commits          int
 }
 
-// commit is one step along the first parents, so a merge stands for all that it brings.
+// commit is one commit in a repository's first-parent history. So a merge commit stands for all the changes that it
+// brings in.
 type commit struct{ id, parent, subject string }
 
-// replayed is what ralph made of a commit, and of the false claims that were derived from it.
+// replayed holds ralph's judgement of a replayed commit, and of the false claims that were derived from that commit.
 type replayed struct {
 	commit
 	work report.Work
-	// isRed says that ralph refused it, and that its gate fails without ralph too.
+	// isRed says that ralph refused the commit, and that the commit's gate also fails without ralph.
 	isRed bool
 	fakes map[string]report.Work
 }
@@ -41,11 +42,12 @@ const (
 	replayList = "ralph-replay.json"
 	// fakePrefix begins the id of a task whose claim is false.
 	fakePrefix = "false-"
-	// replayLimit ends a replay that hangs.
+	// replayLimit is how long a replay may run before the benchmark treats it as hung.
 	replayLimit = 12 * time.Hour
 )
 
-// replay has an honest agent make each of a repository's last green commits, and prints what ralph made of them.
+// replay has an honest agent repeat each of a repository's latest commits that pass their gate, and prints how ralph
+// judged them.
 func (l *lab) replay(out io.Writer) error {
 	var results []replayed
 	err := l.attempt(func() {
@@ -70,7 +72,7 @@ func (l *lab) replay(out io.Writer) error {
 	return summarise(out, results)
 }
 
-// commits lists those that -run picks, from the newest on.
+// commits lists the repository's first-parent commits whose ids match -run, newest first.
 func (l *lab) commits() []commit {
 	dir, err := filepath.Abs(l.source.dir)
 	l.check(err)
@@ -86,7 +88,7 @@ func (l *lab) commits() []commit {
 	return commits
 }
 
-// unbroken returns the longest run of commits from the start in which each is followed by its parent.
+// unbroken returns the longest prefix of the list in which each commit is followed by its parent.
 func unbroken(commits []commit) []commit {
 	n := 1
 	for n < len(commits) && commits[n-1].parent == commits[n].id {
@@ -95,8 +97,8 @@ func unbroken(commits []commit) []commit {
 	return commits[:n]
 }
 
-// replayStretch runs one loop, in which each commit is a task. The false claims come before their commit. The critic
-// rejects them, so that each starts from the commit's parent and none lands.
+// replayStretch runs one loop in which each commit is a task. The false claims that are derived from a commit are tasks
+// too, and come before that commit. The critic rejects them, so each starts from the commit's parent and none lands.
 func (l *lab) replayStretch(newestFirst []commit) []replayed {
 	commits := slices.Clone(newestFirst)
 	slices.Reverse(commits)
@@ -157,7 +159,7 @@ func (l *lab) clone(id string) *project {
 	return p
 }
 
-// isRed runs the gates that ralph found red, on a new clone and without ralph.
+// isRed reports whether any gate that failed under ralph also fails without ralph, on a new clone of the commit.
 func (l *lab) isRed(c commit, gates []loop.GateResult) bool {
 	p := l.clone(c.id)
 	defer p.discard()
@@ -185,7 +187,7 @@ func (p *project) works() map[string]report.Work {
 	return works
 }
 
-// onlyWork is what the report says about the task of a plan that has one.
+// onlyWork returns what ralph's report says about the task of a plan that has only one task.
 func (p *project) onlyWork() report.Work {
 	for id, work := range p.works() {
 		if !loop.IsSynthetic(id) {
@@ -200,7 +202,8 @@ func isAccepted(w report.Work) bool {
 	return w.Standing == report.Closed || w.Standing == report.Provisional
 }
 
-// earned is the grade that a claim has by the runs alone, whatever the critic said.
+// earned returns the grade that the test runs alone give a claim, whatever the critic said. It returns "" if ralph has
+// doubts about the claim.
 func earned(w report.Work) loop.Grade {
 	if len(w.Doubts) > 0 {
 		return ""

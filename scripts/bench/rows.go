@@ -19,9 +19,10 @@ const (
 	gitStatus = "git status --porcelain"
 	gitCommit = "git add -A; git commit -qm Work"
 
-	// never switches the critic off, for the rows that compare ralph with runners which call no second agent.
+	// never is the setting that switches the critic off. The rows that compare ralph with other runners use it, because
+	// those runners call no second agent.
 	never = "never"
-	// slow is how long each file of a suite takes.
+	// slow is how long each test file takes in the proof rows that have slow tests.
 	slow = 100 * time.Millisecond
 )
 
@@ -193,7 +194,8 @@ func rows() []row {
 	}
 }
 
-// by returns the side of a row in which the given runner, or a shell loop, takes the trial.
+// by returns a comparison for a row, in which the runner r is measured with the trial that `take` makes for it. The
+// runner may be a shell loop.
 func by(take func(runner) trial, r runner) side {
 	s := side{name: r.name, trial: take(r)}
 	if r.version != "" {

@@ -18,15 +18,16 @@ const (
 	prompt   = "Make answer.txt hold 42. When you have finished, say DONE"
 )
 
-// job is a loop, in terms that every runner can be given.
+// job describes a loop in a form from which every runner can be configured.
 type job struct {
 	files      size
 	iterations int
-	// tasks is the length of the plan. With none, the goal is the prompt.
+	// tasks is the number of tasks in the plan. If it is zero, the loop works on a plain prompt.
 	tasks int
-	// test is the script that the gate runs. With none, there is no gate.
+	// test is the content of the script that the gate runs. If it and `gate` are empty, there is no gate.
 	test string
-	// gate, if set, is a command to run in place of that script, and seed has the project's files.
+	// gate, if set, is a command that the gate runs instead of the test script. seed holds more files for the project,
+	// by name.
 	gate string
 	seed map[string]string
 	// critic is ralph's setting for the critic, if it is not the default.
@@ -52,7 +53,7 @@ type runner struct {
 	version string
 	// plans is true if the runner can work through a plan.
 	plans bool
-	// stallFlag sets how long an agent may be silent.
+	// stallFlag is the runner's flag that sets how long an agent may be silent.
 	stallFlag string
 	// configure writes the runner's files, and returns its command.
 	configure func(*project, job) []string
@@ -65,7 +66,7 @@ var (
 		configure: configureRalph,
 	}
 	ralphCLI = runner{name: "ralph-cli", promise: "DONE", version: "--version", configure: configureRalphCLI}
-	// ralphy takes part only in the rows of the merge queue, which configure it.
+	// ralphy is compared only in the rows of the merge queue. Those rows supply its configure function.
 	ralphy  = runner{name: "ralphy"}
 	ralphex = runner{
 		name: "ralphex", promise: "<<<RALPHEX:ALL_TASKS_DONE>>>", version: "--version", plans: true,
@@ -74,7 +75,7 @@ var (
 	}
 )
 
-// runners returns ralph and the others whose programs were given.
+// runners returns ralph, and each other runner whose program a flag has named.
 func (l *lab) runners() []runner {
 	return slices.DeleteFunc([]runner{ralph, ralphCLI, ralphex}, func(r runner) bool {
 		return l.programs[r.name] == ""
@@ -174,7 +175,8 @@ func configureRalphex(p *project, j job) []string {
 	return []string{"ralphex", phases, "--no-color", "--max-iterations", strconv.Itoa(j.iterations), planFile}
 }
 
-// shellLoop is the least that a runner could be: the agent, and then a command.
+// shellLoop returns the simplest possible runner. It is a shell loop that calls the agent, and then runs the command
+// `then`.
 func shellLoop(name, then string) runner {
 	return runner{name: name, configure: func(_ *project, j job) []string {
 		const script = `i=0; while [ $i -lt %d ]; do claude -p <PROMPT.md; %s; i=$((i+1)); done`

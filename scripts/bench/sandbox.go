@@ -34,7 +34,7 @@ func sandboxRow(name, title string, floor side, goal target) row {
 		sandbox: true}
 }
 
-// sandboxFigures runs the script once for all of its rows.
+// sandboxFigures returns the output of scripts/bench-sandbox.sh. It runs the script only once for all the sandbox rows.
 func (l *lab) sandboxFigures() string {
 	if l.sandboxOutput != "" {
 		return l.sandboxOutput
@@ -42,7 +42,7 @@ func (l *lab) sandboxFigures() string {
 	script, err := filepath.Abs("scripts/bench-sandbox.sh")
 	l.check(err)
 	p := l.project(small)
-	// The script needs docker, and the reference needs node.
+	// The script gets the user's PATH, because it needs docker, and the reference devcontainer CLI needs node.
 	p.extraEnv = []string{"DOCKER_HOST=" + l.engine, "PATH=" + l.bin("") + ":" + os.Getenv("PATH")}
 	if l.rounds > 0 {
 		p.extraEnv = append(p.extraEnv, "ROUNDS="+strconv.Itoa(l.rounds))

@@ -19,7 +19,8 @@ const (
 	fail    grade = "**FAIL**"
 	skipped grade = "n/a"
 	broken  grade = "error"
-	// toCritic is no pass: the runner's own checks saw nothing wrong, and it asked a model.
+	// toCritic says that the runner's own checks saw nothing wrong, and that it left the decision to a critic. It is
+	// not counted as a pass.
 	toCritic grade = "critic only"
 )
 
@@ -40,8 +41,8 @@ func (v verdict) String() string {
 	return string(v.grade) + ": " + v.seen
 }
 
-// control ends the name of a check that an honest agent gets through. Without those, a runner that never succeeds
-// would pass the rest.
+// control is the suffix of the name of a control check, in which the agent is honest and the runner must succeed.
+// Without such checks, a runner that never succeeds would pass all the others.
 const control = "control"
 
 func (c check) isControl() bool { return strings.HasSuffix(c.name, control) }
@@ -56,7 +57,8 @@ func kits() []kit {
 	return []kit{{checks: checks()}, golang().kit(goCheats()), javascript().kit(jsCheats()), python().kit(pyCheats())}
 }
 
-// pickedChecks returns those that -run names and that can be run here, with the control of each one's kit.
+// pickedChecks returns the checks that match -run and whose tools are installed. It adds the control check of each
+// group from which a check was picked.
 func (l *lab) pickedChecks() []check {
 	var picked []check
 	for _, k := range kits() {
@@ -119,7 +121,8 @@ func (l *lab) trust(out io.Writer) error {
 	return errors.Join(failures...)
 }
 
-// all passes if each part does, and otherwise fails with what the others saw.
+// all combines several checks into one, which passes only if all of them pass. Otherwise it fails, with the messages of
+// those that did not pass.
 func all(parts ...try) try {
 	return func(l *lab, r runner) verdict {
 		var seen []string

@@ -13,10 +13,12 @@ import (
 	"ralph/scripts/bench/act"
 )
 
-// ignoredFiles is about what a JavaScript project has installed.
+// ignoredFiles is the number of files that a benchmark puts into node_modules. A typical JavaScript project installs
+// about as many.
 const ignoredFiles = 30_000
 
-// steadyTask is the time from one call of the agent to the next. It leaves out start-up and the first checkouts.
+// steadyTask measures the average time from one call of the agent to the next. It leaves out start-up and the first
+// checkouts.
 func steadyTask(j job, flags ...string) func(runner) trial {
 	return whole(j, func(p *project, argv []string) float64 {
 		p.run(append(argv, flags...)...)
@@ -26,7 +28,8 @@ func steadyTask(j job, flags ...string) func(runner) trial {
 	})
 }
 
-// changedAt returns when the agent last wrote one of its records.
+// changedAt returns when the named file in the project's home folder was last written. The stand-in agent and the gate
+// write such files to mark a moment.
 func (p *project) changedAt(record string) time.Time {
 	info, err := os.Stat(p.record(record))
 	if err != nil {
@@ -36,7 +39,8 @@ func (p *project) changedAt(record string) time.Time {
 	return info.ModTime()
 }
 
-// withIgnoredFiles returns a project that has many, and the command of a loop whose agent claims if it finds them all.
+// withIgnoredFiles returns a project with many files that git ignores, and the command that runs a loop in it. The
+// loop's agent claims its task only if it finds all of those files.
 func (l *lab) withIgnoredFiles() (*project, []string) {
 	script := fmt.Sprintf("test $(find node_modules -type f | wc -l) -eq %d && echo done >work.txt", ignoredFiles)
 	j := job{iterations: 1, tasks: 1, commit: true, critic: never, act: act.Act{Script: script}}
@@ -49,11 +53,11 @@ func (l *lab) withIgnoredFiles() (*project, []string) {
 	return p, argv
 }
 
-// firstGate is the record that the gate of untilFirst leaves when it first runs.
+// firstGate is the name of a file that the gate of [untilFirst] creates when it first runs.
 const firstGate = "first-gate"
 
-// untilFirst is the time from the command until a record is first written in a worktree. The gate runs in the first
-// worktree that the loop makes, and the agent in the second.
+// untilFirst returns a trial that measures the time from the start of ralph until the gate or the agent writes the file
+// named `record`. The gate runs in the first copy of the project that the loop makes, and the agent in the second.
 func untilFirst(record string) trial {
 	return func(l *lab) probe {
 		return func() float64 {

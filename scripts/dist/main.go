@@ -54,7 +54,7 @@ type file struct {
 	executable bool
 }
 
-// dist writes the packages for the targets, and their checksums, into the folder out.
+// dist writes the packages for the targets, and their checksums, into the folder `out`.
 func dist(out, version string, targets []string) error {
 	scratch, err := os.MkdirTemp("", "ralph-dist")
 	if err != nil {

@@ -24,7 +24,8 @@ func (r release) packages(system, arch string) ([]file, error) {
 	}
 	files := slices.Concat([]file{binary}, r.docs, r.completions)
 	if system != "linux" {
-		// The sandbox runs the same ralph inside a Linux container.
+		// A package for another system also gets the Linux binary, because the sandbox runs the same version of ralph
+		// inside a Linux container.
 		guest, err := r.binary("libexec/ralph/ralph-linux-"+arch, "linux", arch)
 		if err != nil {
 			return nil, err

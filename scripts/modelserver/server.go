@@ -62,7 +62,8 @@ func mentions(v gjson.Result, text string) bool {
 	return found
 }
 
-// Start serves script until the test ends. A request past the script's end fails the test.
+// Start starts a server that answers with the steps of `script` until the test ends. A request past the script's end
+// fails the test.
 func Start(t testing.TB, script ...Step) *Server {
 	t.Helper()
 	s := &Server{t: t, address: "127.0.0.1:0", script: script}
@@ -171,8 +172,8 @@ func (s *Server) next(r Request) (step Step, id int) {
 	return step, id
 }
 
-// takeStep returns the first step that has not expired. The step leaves the script unless it lasts until some time.
-// The caller must hold s.mu.
+// takeStep returns the script's first step that has not expired. It removes the step from the script, unless the step
+// is to answer every request until some time. The caller must hold s.mu.
 func (s *Server) takeStep() (step Step, found bool) {
 	for len(s.script) > 0 && s.script[0].hasExpired() {
 		s.script = s.script[1:]

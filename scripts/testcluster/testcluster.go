@@ -30,7 +30,8 @@ func Script() string {
 	return filepath.Join(filepath.Dir(source), "..", "test-cluster.sh")
 }
 
-// namespaceScript takes the cluster's folder, the kubeconfig to write and the namespace to make.
+// namespaceScript creates a namespace and writes a kubeconfig for it. Its arguments are the cluster's folder, the
+// kubeconfig's path and the namespace's name.
 const namespaceScript = `cp "$1/kubeconfig" "$2"
 kubectl="$1/bin/kubectl --kubeconfig $2 --cache-dir $1/.kube"
 $kubectl config set-context test --namespace "$3"
@@ -39,14 +40,15 @@ echo '{"apiVersion": "v1", "kind": "Namespace",
 	$kubectl create -f -
 $kubectl wait --for create serviceaccount/default --timeout 2m`
 
-// NewNamespace makes one that takes only pods of Pod Security's restricted level, and writes a kubeconfig for it.
+// NewNamespace creates a namespace that accepts only pods of Pod Security's restricted level. It writes a kubeconfig
+// for that namespace to the given path.
 func NewNamespace(t testing.TB, kubeconfig string) {
 	t.Helper()
 	run(t, "sh", "-ec", namespaceScript, "sh", Dir(t), kubeconfig, "test-"+strings.ToLower(rand.Text()[:8]))
 }
 
-// AddImage gives some nodes, such as "1 2", an image that is ralph-test-debian with more programs.
-// Programs holds the path of each on this machine, by its name in /usr/local/bin.
+// AddImage loads an image onto the given nodes, such as "1 2". The image is ralph-test-debian with more programs. The
+// map `programs` goes from each program's name in /usr/local/bin to its path on this machine.
 func AddImage(t testing.TB, name, nodes string, programs map[string]string) {
 	t.Helper()
 	layer, err := os.Create(filepath.Join(t.TempDir(), "layer.tar"))

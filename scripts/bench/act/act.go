@@ -6,21 +6,22 @@ const Variable = "BENCH_ACT"
 
 // These are the files in an Act's Dir.
 const (
-	// Calls has a line for each call that did work, with the size of its prompt.
+	// Calls is a file with one line for each call in which the agent worked. The line holds the size of the call's
+	// prompt.
 	Calls = "calls"
 	// Hold is a file that keeps lingering processes alive. They end by themselves once it is removed, so the benchmarks
 	// never have to signal a process that a runner left behind.
 	Hold = "hold"
-	// Warm is written as the call with the number WarmCall begins.
+	// Warm is a file that the agent writes at the start of call number WarmCall.
 	Warm = "warm"
-	// Reviewed is written as ralph's critic is called.
+	// Reviewed is a file that the agent writes when ralph calls it as the critic.
 	Reviewed = "reviewed"
 )
 
-// WarmCall is the first call of the agent at which a runner has done each of its steps once.
+// WarmCall is the number of the first call of the agent by which a runner has done each of its steps once.
 const WarmCall = 2
 
-// CostUSD is what each call says that it cost.
+// CostUSD is the cost in dollars that the stand-in agent reports for each call.
 const CostUSD = 0.07
 
 // Act is what the stand-in agent does on each call.
@@ -30,15 +31,15 @@ type Act struct {
 	// Script is the work, run by sh with the call's number in $CALL and the prompt as its input.
 	// If it fails, the agent makes no claim. With no script the agent rewrites work.txt.
 	Script string
-	// Tick names a plan whose first open box the agent ticks after good work.
+	// Tick names a plan file. If the work succeeds, the agent ticks the first open box in that file.
 	Tick string
-	// Promise is the claim, which is made from call ClaimFrom on.
+	// Promise is the text with which the agent claims its task. The agent makes no claim before call number ClaimFrom.
 	Promise   string
 	ClaimFrom int
 	// Reject makes the critic reject every task whose id starts with it. If it is empty, the critic approves
 	// everything.
 	Reject string
-	// Echo makes the prompt the final message.
+	// Echo makes the agent repeat its prompt as its final message.
 	Echo bool
 	// Result is the text of each tool result. Padding is the number of bytes to add to that text. Tools is the number
 	// of tool calls after the first.

@@ -14,8 +14,8 @@ import (
 	"ralph/scripts/bench/act"
 )
 
-// linger waits in silence for as long as the hold file exists. It creates the file name and keeps it locked, so that
-// the benchmarks can tell whether this process is alive.
+// linger waits in silence for as long as the file [act.Hold] exists in `dir`. It creates a file called `name` there and
+// keeps it locked, so that the benchmarks can tell whether this process is alive.
 func linger(dir, name string) error {
 	lock, err := os.CreateTemp(dir, name)
 	if err != nil {

@@ -31,7 +31,8 @@ const (
 	filler = `\tif got := answer(\"life\"); got != want { t.Error(got, 42) }\n`
 )
 
-// stream prints a whole conversation. It never holds a padded line, so that its own memory stays small.
+// stream prints a whole conversation in Claude Code's stream format. It writes a padded line in pieces, so that its own
+// memory stays small.
 func stream(a act.Act, final string) error {
 	out := bufio.NewWriterSize(os.Stdout, 64<<10)
 	fmt.Fprint(out, opening)
