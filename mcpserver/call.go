@@ -10,8 +10,8 @@ import (
 	"ralph/loop/report"
 )
 
-// call is one call of a tool: which project and loop it is about, and who is behind it. Its methods read the state of
-// that loop and turn it into a result.
+// call is one call of an MCP tool. It says which project and loop the call is about, and how to ask the client's user a
+// question. Its methods read the state of that loop and turn it into a result.
 type call struct {
 	server  *Server
 	project *project
@@ -21,18 +21,20 @@ type call struct {
 	person person
 }
 
-// maxQuestions is how many questions one result shows. Further questions appear as the first ones are answered.
+// maxQuestions is the most questions from agents to the user that one tool result shows. Further questions appear as
+// the first ones are answered.
 const maxQuestions = 5
 
 // currentResult returns a result that says where the call's loop stands now.
 func (c call) currentResult() (result, error) { return c.stateResult(c.project.Status(c.loopID)) }
 
-// stateResult returns the result for a loop's state. An error is passed through.
+// stateResult returns the tool result that describes a loop's state. If err is not nil, it returns only that error.
 func (c call) stateResult(s loop.State, err error) (result, error) {
 	return c.replyResult(control.Reply{State: s}, err)
 }
 
-// replyResult returns the result for a reply, which may hold a prompt and a judgement. An error is passed through.
+// replyResult returns the tool result for a reply, which may hold a prompt and a judgement. If err is not nil, it
+// returns only that error.
 func (c call) replyResult(reply control.Reply, err error) (result, error) {
 	if err != nil {
 		return result{}, err
@@ -51,8 +53,8 @@ func (c call) replyResult(reply control.Reply, err error) (result, error) {
 	return r, nil
 }
 
-// awaitState returns a loop's state as soon as done accepts that state. Running out of time is not an error: the
-// latest state is returned then.
+// awaitState waits until the function `done` returns true for a loop's state, and returns that state. If the time runs
+// out first, it returns the latest state and no error.
 func (c call) awaitState(
 	ctx context.Context, id string, timeout time.Duration, done func(loop.State) bool,
 ) (loop.State, error) {

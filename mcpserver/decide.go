@@ -20,7 +20,8 @@ const (
 	actionDiscard = "discard"
 )
 
-// decision carries out what the user has decided about the work of one loop. Its methods return the outcome in words.
+// decision carries out what the user has decided about the work of one loop. Its methods return a sentence that says
+// what was done, except for accept, which returns a [loop.Settlement].
 type decision struct {
 	project *project
 	person  person
@@ -60,7 +61,9 @@ func (d decision) onTask(ctx context.Context, args taskArgs) (string, error) {
 	return report.Decided(done), err
 }
 
-// accept closes a task on the user's word. If the model did the work itself, the user must confirm in person.
+// accept closes a task because the user says that it is done. The user is asked to confirm if the client can ask them.
+// If the client cannot, accept refuses unless ralph's runner drives the loop, because the calling model could otherwise
+// accept its own work.
 func (d decision) accept(ctx context.Context, list control.TaskList, id string) (loop.Settlement, error) {
 	task, err := list.ToAccept(id)
 	if err != nil {
@@ -122,8 +125,9 @@ func (d decision) discard(ctx context.Context) (string, error) {
 	return report.Join(" ", "Removed "+strings.Join(left.Lines(), "; ")+".", strings.Join(left.Warnings, " ")), err
 }
 
-// decide runs act on the call's loop. A decision may run the gates and outlast the call, so a call with the same
-// arguments joins the decision that is under way.
+// decide runs the function `act` on the call's loop, and returns its outcome as a tool result. A decision may run the
+// gates and take longer than one call can wait. So a later call with the same arguments waits for the decision that is
+// under way, and does not start another.
 func decide(
 	ctx context.Context, c call, args arguments, act func(context.Context, decision) (string, error),
 ) (result, error) {

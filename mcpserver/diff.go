@@ -12,7 +12,7 @@ import (
 	"ralph/loop/report"
 )
 
-// workLine is what a loop has done about one task.
+// workLine is one entry in the result of ralph_diff. It says what has become of one task, and how strong the proof is.
 type workLine struct {
 	ID       string          `json:"id"`
 	Title    string          `json:"title"`
@@ -41,7 +41,7 @@ func showDiff(ctx context.Context, c call, args diffArgs) (result, error) {
 		return result{}, err
 	}
 
-	// These parts of the summary are dropped to leave more room for the page.
+	// These fields of the result are cleared to leave more room for the list of files or the diff.
 	r.Gates, r.Workers, r.Questions = nil, nil, nil
 	r.Cursor = &args.Cursor
 	if args.Path != "" {

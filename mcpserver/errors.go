@@ -10,7 +10,8 @@ import (
 	"ralph/loop/report"
 )
 
-// Words returns the tool or argument that an error should name in place of each command or flag of the command line.
+// Words maps ralph's commands and flags to the MCP tools and arguments that do the same. Error messages for an MCP
+// client use these names in place of the command line's.
 func Words() map[loop.Term]string {
 	return map[loop.Term]string{
 		loop.TermStart: "ralph_start", loop.TermStatus: "ralph_status", loop.TermWatch: "ralph_status",
@@ -32,8 +33,8 @@ func errorResult(err error) *mcp.CallToolResult {
 	return mcp.NewToolResultError(text)
 }
 
-// shortenError limits the text of every error result. It is a hook of the server, because mcp-go's own validation
-// errors quote the caller's input at any length.
+// shortenError cuts the text of an error result to about maxError bytes. mcp-go calls it after every tool call, so that
+// it also covers mcp-go's own validation errors, which quote the caller's input at any length.
 func shortenError(_ context.Context, _ any, _ *mcp.CallToolRequest, answer any) {
 	if r, ok := answer.(*mcp.CallToolResult); ok && r.IsError && len(r.Content) > 0 {
 		text := report.Clean(mcp.GetTextFromContent(r.Content[0]))

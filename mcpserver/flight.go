@@ -18,8 +18,8 @@ type singleFlight struct {
 type slowWork struct {
 	// key tells calls of one tool apart. A call with the same tool and key as an earlier call is a repeat of it.
 	key string
-	// endsTurn says that the call reports on the prompt that the caller last read. Such a call must not run while the
-	// result of an earlier call holds a newer prompt that the caller has not read.
+	// endsTurn says that the call ends the caller's turn, and so refers to the prompt that the caller last read. Such a
+	// call must not run while an earlier call's result, which the caller has not yet collected, holds a newer prompt.
 	endsTurn bool
 	run      func(context.Context) (result, error)
 }
@@ -33,8 +33,9 @@ type job struct {
 	err       error
 }
 
-// join starts the work, or joins the job that an earlier call started for the same work. A job for other work is
-// waited for first. If ctx ends before the work does, the result has Checking set.
+// join starts the work and waits for its result. If an earlier call has already started the same work, join waits for
+// that job instead. If a job for other work is running, join first waits for it to finish. If ctx ends before the work
+// does, the result has Checking set.
 func (f *singleFlight) join(ctx context.Context, c call, work slowWork) (result, error) {
 	for {
 		j, isNew := f.currentOrNew(c.tool, work.key)
@@ -45,7 +46,8 @@ func (f *singleFlight) join(ctx context.Context, c call, work slowWork) (result,
 			})
 		}
 
-		// While a finished job waited to be collected, another process may have moved the loop on.
+		// A job that finished earlier may have an outdated result, because another process may have moved the loop on
+		// since. Such a result is dropped below, and the work starts anew.
 		stale := !isNew && j.finished() && j.isStale(c.project)
 		if !j.await(ctx, c) {
 			r, err := c.currentResult()
@@ -83,14 +85,15 @@ func (f *singleFlight) currentOrNew(tool, key string) (j *job, isNew bool) {
 	return f.current, true
 }
 
-// peek returns the job that is running or waits to be collected, or nil if there is none.
+// peek returns the job that is running, or that has finished and whose result no call has collected yet. It returns nil
+// if there is no such job.
 func (f *singleFlight) peek() *job {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.current
 }
 
-// forget makes room for the next job, unless another job has already replaced j.
+// forget clears the current job, so that the next job can start. It does nothing if another job has already replaced j.
 func (f *singleFlight) forget(j *job) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -114,7 +117,8 @@ func (j *job) await(ctx context.Context, c call) bool {
 		return ctx.Err() == nil
 	}
 	wait := ctx
-	// ralph_cancel is exempt from the limit on waiting calls, because that limit exists to keep workers free for it.
+	// ralph_cancel is exempt from the limit on waiting calls. That limit exists so that mcp-go always has a goroutine
+	// free to handle ralph_cancel.
 	if c.tool != "ralph_cancel" {
 		var release func()
 		wait, release = c.server.reserveWait(ctx)
@@ -127,8 +131,8 @@ func (j *job) await(ctx context.Context, c call) bool {
 	return j.finished() && ctx.Err() == nil
 }
 
-// isStale reports whether the loop has moved on since the job finished. An error, the state of the sandbox and the
-// outcome of a decision never become stale.
+// isStale reports whether a finished job's result is out of date, because the loop has moved on since. A job that
+// returned an error, the state of the sandbox or the outcome of a decision is never out of date.
 func (j *job) isStale(p *project) bool {
 	if j.err != nil || j.result.Sandbox != nil || j.result.Outcome != "" {
 		return false

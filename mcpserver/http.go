@@ -28,7 +28,7 @@ const (
 	maxHeaders     = 16 << 10
 )
 
-// Listen opens PORT, :PORT or HOST:PORT. The host must be a loopback address,
+// Listen opens a TCP listener on an address of the form PORT, :PORT or HOST:PORT. The host must be a loopback address,
 // because a caller can run commands and the connection is not encrypted.
 func Listen(ctx context.Context, address string) (net.Listener, error) {
 	if !strings.Contains(address, ":") {
@@ -82,8 +82,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, token string)
 	return nil
 }
 
-// admit refuses requests from web pages and from the machine's other users. The Host header reveals a page that uses
-// DNS rebinding, and the Origin header reveals any other page. Other users lack the token.
+// admit wraps `next` in a handler that refuses requests from web pages and from the machine's other users. The Host
+// header reveals a page that uses DNS rebinding, and the Origin header reveals any other page. Other users are refused
+// because they lack the token.
 func admit(next http.Handler, token string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		origin := r.Header.Get("Origin")

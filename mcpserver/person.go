@@ -27,7 +27,8 @@ func personOf(ctx context.Context, request mcp.CallToolRequest) person {
 	case server.IsModernRequest(ctx):
 		offered = server.RequestProtocolInfoFromContext(ctx).ClientCapabilities
 	case hasSession && session.SessionID() == stdioSession:
-		// The older protocol revisions can ask only within a session, and the server keeps no sessions over HTTP.
+		// With the older revisions of MCP, the server can ask the user a question only within a session. The server
+		// keeps no sessions over HTTP, so of those clients only the stdio client can be asked.
 		offered = new(session.GetClientCapabilities())
 	}
 	return person{canBeAsked: offered != nil && offered.Elicitation != nil, answers: request.Params.InputResponses}
@@ -39,7 +40,8 @@ type confirmation struct{ text string }
 
 func (q *confirmation) Error() string { return q.text }
 
-// id is derived from the question's text, so that a yes does not count for a question that has changed since.
+// id returns the key under which the client sends back the answer. The key is a hash of the question's text, so a yes
+// does not apply to a question that has changed since it was asked.
 func (q *confirmation) id() string {
 	return fmt.Sprintf("confirm-%.8x", sha256.Sum256([]byte(q.text)))
 }
@@ -56,8 +58,8 @@ func (q *confirmation) ask() *mcp.CallToolResult {
 
 var errDeclined = loop.Problemf("the user has declined, so nothing was changed").Fix("ask them what they want instead")
 
-// confirm returns nil if the person has said yes to text, and errDeclined if they have not agreed. It returns a
-// [*confirmation] if they have not been asked yet.
+// confirm gets the person's answer to the question `text`. It returns nil if they have said yes, and errDeclined if
+// they have not agreed. If they have not been asked yet, it returns a [*confirmation], which makes the client ask them.
 func (p person) confirm(text string) error {
 	q := &confirmation{report.Clean(text)}
 	answer := server.ElicitationResponse(p.answers, q.id())
@@ -72,8 +74,9 @@ func (p person) confirm(text string) error {
 	return nil
 }
 
-// confirmIfPossible asks the person if the client supports elicitation. With any other client it returns nil, and the
-// only safeguard is that client's own approval of tool calls.
+// confirmIfPossible asks the person to confirm `text`, if the client can put questions to its user through MCP's
+// elicitation. With any other client it returns nil, and the only safeguard is that client's own approval of tool
+// calls.
 func (p person) confirmIfPossible(text string) error {
 	if !p.canBeAsked {
 		return nil

@@ -20,13 +20,14 @@ const maxProjects = 50
 type project struct {
 	*control.Project
 	getenv func(string) string
-	// turns runs the calls that start, advance or resume a loop. The other kinds of slow work each have a
-	// singleFlight of their own, so that they do not wait for a turn's gates.
+	// turns runs the calls that start, advance or resume a loop, one at a time. Cancels, sandbox actions and the user's
+	// decisions each have a singleFlight of their own, so that they do not wait for a turn's gates.
 	turns, cancels, sandbox, decisions singleFlight
 	startGuard                         sync.Once
 }
 
-// project returns the project that a call named, or else the client's workspace.
+// project returns the project at the path `named`. If the path is empty, it returns the project that the client has
+// open. Every call about the same project gets the same value.
 func (s *Server) project(ctx context.Context, named string) (*project, error) {
 	opened, err := s.open(ctx, named)
 	if err != nil {
@@ -45,8 +46,8 @@ func (s *Server) project(ctx context.Context, named string) (*project, error) {
 	return s.projects[opened.Root], nil
 }
 
-// open opens the project at the path named, which may be relative to the client's workspace. An empty path means the
-// workspace itself. An agent that ralph started may open only its workspace.
+// open opens the project at the path `named`. An empty path means the project that the client has open, and a relative
+// path starts from there. An agent that ralph started may not open any other project.
 func (s *Server) open(ctx context.Context, named string) (*control.Project, error) {
 	if filepath.IsAbs(named) && s.spawnedBy == "" {
 		return s.options.Open(named)
@@ -69,8 +70,10 @@ func (s *Server) open(ctx context.Context, named string) (*control.Project, erro
 	return opened, nil
 }
 
-// workspace opens the project that the user named when starting the server, or else guesses the project. A client may
-// start the server in any folder, so the root and the home folder are never accepted as a guess.
+// workspace opens the project that the client works in. That is the project that the user named when starting the
+// server. If they named none, ralph guesses it from CLAUDE_PROJECT_DIR, the client's open folders or the working
+// directory. A client may start the server in any folder, so the file system's root and the home folder are never
+// accepted as a guess.
 func (s *Server) workspace(ctx context.Context) (*control.Project, error) {
 	if s.options.Dir != "" {
 		return s.options.Open(s.options.Dir)
@@ -94,13 +97,13 @@ func (s *Server) workspace(ctx context.Context) (*control.Project, error) {
 	return p, nil
 }
 
-// settings loads the project's settings. The overrides, which may be nil, rank as flags do.
+// settings loads the project's settings. The overrides have the same priority as command-line flags, and may be nil.
 func (p *project) settings(overrides map[config.Key]string) (config.Settings, error) {
 	return config.Load(config.Sources{Dir: p.Root, Overrides: overrides, Getenv: p.getenv})
 }
 
-// saveResult writes a result that is too large to send to a file among the loop's run files. It returns the file's
-// path, or "" if the file cannot be written. The same result always gets the same file.
+// saveResult stores a result that is too large to send. It writes a file in the loop's folder under .ralph/runs, and
+// returns the file's path, or "" if the file cannot be written. The same result always gets the same file.
 func (p *project) saveResult(id string, data []byte) string {
 	l, err := p.Loop(id)
 	if err != nil {

@@ -74,7 +74,7 @@ func (s *Server) addPrompts() {
 
 // get returns the prompt's text, followed by the argument that the user gave.
 func (p prompt) get(_ context.Context, request mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
-	// mcp-go does not check that a required argument is there.
+	// The argument is checked here, because mcp-go does not check that a required argument of a prompt is present.
 	value := strings.TrimSpace(request.Params.Arguments[p.argument])
 	if value == "" {
 		return nil, fmt.Errorf("%w: %s needs the argument %s", mcp.ErrInvalidParams, p.name, p.argument)

@@ -17,8 +17,8 @@ import (
 const (
 	// maxResult is the most bytes that a result may take. With the JSON-RPC envelope, it stays within 10 kB.
 	maxResult = 9600
-	// maxBrief is the most bytes that a result may take without its prompt. This part is sent twice, as structured
-	// content and as text.
+	// maxBrief is the most bytes that a result may take without its prompt. It is less than half of maxResult, because
+	// those bytes are sent twice: as structured content and as text.
 	maxBrief = 4000
 	// maxError is the most bytes of an error's text, or of the outcome of a decision.
 	maxError = 1500
@@ -41,7 +41,7 @@ type result struct {
 	Questions []taskQuestion `json:"questions,omitempty"`
 	Activity  []string       `json:"activity,omitempty"`
 	RedGates  []redGate      `json:"red_gates,omitempty"`
-	// Outcome says what has come of a decision.
+	// Outcome says what ralph did to carry out the user's decision in ralph_task or ralph_finish.
 	Outcome string        `json:"outcome,omitempty"`
 	Loops   []loopLine    `json:"loops,omitzero"`
 	Work    []workLine    `json:"work,omitempty"`
@@ -76,8 +76,9 @@ type taskQuestion struct {
 	Question string `json:"question"`
 }
 
-// encode returns r as a tool result of at most maxResult bytes. If more than the prompt must be shortened, the whole
-// result is given to save, which returns the path of a file.
+// encode returns r as a tool result of at most maxResult bytes. If r is too large, its prompt is shortened. If other
+// fields must be shortened too, or if no file holds the whole prompt, encode passes the whole result to `save`. That
+// function stores the result and returns the file's path.
 func (r result) encode(save func([]byte) string) *mcp.CallToolResult {
 	if r.fits() {
 		return toolResult(r, r)
@@ -88,7 +89,8 @@ func (r result) encode(save func([]byte) string) *mcp.CallToolResult {
 	brief.PromptFile = r.promptCopy
 	promptHasNoFile := r.Prompt != "" && r.promptCopy == ""
 	if quotedSize(brief) > maxBrief || promptHasNoFile {
-		// The file is named after its content. Without the elapsed time, a repeated call finds the same file.
+		// The elapsed time is cleared before the result is saved. The file's name is a hash of its content, so a
+		// repeated call then reuses the same file.
 		r.ElapsedSeconds = 0
 		brief.ResultFile = save(marshal(r))
 		brief.shorten()
@@ -113,9 +115,11 @@ func (r result) encode(save func([]byte) string) *mcp.CallToolResult {
 // fits reports whether the result can be sent whole.
 func (r result) fits() bool { return size(toolResult(r, r)) <= maxResult }
 
-// shorten cuts the texts and lists of r, by a limit that is halved each time, until r fits into maxBrief.
+// shorten cuts the texts and lists of r until r takes at most maxBrief bytes. Each pass cuts them to half the length
+// that the pass before allowed.
 func (r *result) shorten() {
-	// The caller's copy of the result shares these values, and must stay whole.
+	// These values are copied before they are cut, because the caller's copy of the result shares them and must stay
+	// whole.
 	r.Gates = slices.Clone(r.Gates)
 	r.Events = slices.Clone(r.Events)
 	if r.Sandbox != nil {
@@ -127,8 +131,8 @@ func (r *result) shorten() {
 	}
 }
 
-// cutLists leaves no more than most items in a list, and fewer in the lists whose items are large. Gates that passed
-// are dropped before gates that failed.
+// cutLists shortens the lists in r to the length `most`, or to a fraction of that if a list's items are large. Gates
+// that passed are dropped before gates that failed.
 func (r *result) cutLists(most int) {
 	if len(r.Gates) > most {
 		r.Gates = slices.DeleteFunc(r.Gates, func(g loop.GateSummary) bool { return g.Passed })

@@ -17,8 +17,8 @@ func resumeLoop(ctx context.Context, c call, _ loopArgs) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	// A hook loop is judged only when its own conversation stops. If a tool resumed it, the prompt could go to
-	// another conversation, where no hook would judge the turn.
+	// A tool may not resume a loop that a stop hook drives. Such a loop is judged only when the agent in its own
+	// conversation stops. The tool could give the prompt to another conversation, where no hook would judge the turn.
 	s, err := l.Status()
 	if err == nil && s.Contract.Driver == loop.DriverHook && s.Status != loop.StatusCompleted {
 		return result{}, loop.Problemf("loop %s belongs to the conversation that started it", s.ID).
@@ -80,8 +80,8 @@ func restartLoop(ctx context.Context, c call, l *control.Loop, contract loop.Con
 	return c.stateResult(c.server.options.Detach(ctx, c.project.Project, d, false, l.ID))
 }
 
-// extraHostAccess names the access to the host that a loop has, but that the configured settings would not give to a
-// new loop. It returns "" if there is none.
+// extraHostAccess checks whether the loop d has more access to the host than the configured settings would give a new
+// loop. It returns a few words that describe the extra access, or "" if there is none.
 func extraHostAccess(d draft.Draft, configured config.Settings) string {
 	if !d.Contract.Sandboxed {
 		hasFullAccess := d.Contract.Permissions.Access == loop.AccessFull

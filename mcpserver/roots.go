@@ -38,7 +38,8 @@ func (r *roots) list(ctx context.Context, s *server.MCPServer) []string {
 	if !ok || server.IsModernRequest(ctx) || session.SessionID() != stdioSession {
 		return nil
 	}
-	// Without this check, mcp-go would ask a client that does not support roots, and wait for its answer.
+	// Without this check, mcp-go would send the request for open folders even to a client that does not support it, and
+	// would wait for an answer.
 	if session.GetClientCapabilities().Roots == nil {
 		return nil
 	}
@@ -65,8 +66,9 @@ func (r *roots) list(ctx context.Context, s *server.MCPServer) []string {
 	return r.dirs
 }
 
-// pickRoot chooses the project among the client's folders. It returns the only folder, or else the folder that holds
-// workDir. It returns "" if the client has no folders.
+// pickRoot chooses the project among the folders that the client has open. If there is one folder, it returns that
+// folder. If there are several, it returns the one that holds workDir, or an error if none does. It returns "" if the
+// client has no folders.
 func pickRoot(roots []string, workDir string) (string, error) {
 	if len(roots) <= 1 {
 		return cmp.Or(roots...), nil

@@ -12,7 +12,7 @@ import (
 // SandboxAction is what ralph_sandbox is asked to do.
 type SandboxAction string
 
-// The sandbox actions.
+// These are the actions that a [SandboxFunc] can carry out.
 const (
 	SandboxStatus SandboxAction = "status"
 	SandboxUp     SandboxAction = "up"
@@ -42,8 +42,8 @@ type Container struct {
 	Running bool   `json:"running"`
 }
 
-// firstUpWait is how long the first call with the action up waits. That is long enough to report a missing container
-// engine, and spares the caller the wait for a build.
+// firstUpWait is how long ralph_sandbox waits when a call starts the action "up". That is long enough to report a
+// missing container engine, and spares the caller the wait for an image to be built.
 const firstUpWait = time.Second
 
 func manageSandbox(ctx context.Context, c call, args sandboxArgs) (result, error) {

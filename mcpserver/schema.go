@@ -51,7 +51,8 @@ func schemaFor[Args arguments]() *jsonschema.Schema {
 		panic(err) // Every type in arguments.go has a schema, as the test of tools/list shows.
 	}
 	for _, property := range schema.Properties {
-		// Pointers and slices get the type ["null", TYPE], which some model APIs reject.
+		// The schema library gives pointers and slices the type ["null", TYPE]. Some model APIs reject that, so it is
+		// replaced with the plain TYPE.
 		if types := property.Types; len(types) > 0 {
 			property.Type = types[len(types)-1]
 			property.Types = nil

@@ -1,9 +1,9 @@
-// Package mcpserver offers ralph's verbs over the Model Context Protocol. It is
-// the only importer of mcp-go.
+// Package mcpserver offers ralph's commands as tools over the Model Context Protocol. It is the only package that
+// imports mcp-go.
 //
-// The table in tools.go feeds registration, validation and docs/mcp-tools.md. A connection holds no state, because
-// loops are on disk and any other process may move them on. Work that can outlast a call runs in a singleFlight
-// (flight.go), on the server's context.
+// The table in tools.go is used to register the tools, to validate their arguments and to generate docs/mcp-tools.md. A
+// connection holds no state, because loops are on disk and any other process may move them on. Work that can outlast a
+// call runs in a singleFlight (flight.go), on the server's context.
 package mcpserver
 
 import (
@@ -40,9 +40,9 @@ type Options struct {
 
 	// Open returns the project that holds dir. It must be cheap.
 	Open func(dir string) (*control.Project, error)
-	// Detach hands a loop to a runner that outlives the server, and returns the loop's state once it has started.
-	// With fresh, a new loop starts even if an unfinished loop has the same goal. If restart is set, it is the id of
-	// the loop to continue.
+	// Detach hands a loop to a runner that outlives the server, and returns the loop's state once it has started. If
+	// `fresh` is true, a new loop starts even if an unfinished loop has the same goal. If `restart` is not empty, it is
+	// the id of the loop to continue.
 	Detach func(ctx context.Context, p *control.Project, d draft.Draft, fresh bool, restart string) (loop.State, error)
 	// Sandbox carries out the actions of ralph_sandbox.
 	Sandbox SandboxFunc
@@ -55,11 +55,12 @@ type Server struct {
 	// spawnedBy is set if the client is an agent that ralph started. It is the id of that agent's loop.
 	spawnedBy string
 
-	// lifetime ends when the server is closed. Slow work and file watchers run on it, and running counts them.
+	// lifetime is a context that ends when the server is closed. File watchers, and work that outlasts a call, run with
+	// this context. The WaitGroup `running` tracks their goroutines.
 	lifetime context.Context
 	stop     context.CancelFunc
 	running  sync.WaitGroup
-	// waits holds a token for each call that is waiting.
+	// waits is a semaphore that limits how many calls may wait at once. It holds one value for each waiting call.
 	waits chan struct{}
 	roots roots
 
@@ -129,8 +130,9 @@ func (s *Server) spawn(work func(context.Context)) {
 	s.running.Go(func() { work(s.lifetime) })
 }
 
-// reserveWait counts the caller among the waiting calls, and returns the context to wait on. If too many calls are
-// waiting already, that context has ended. Call done when the wait is over.
+// reserveWait takes one of the maxWaits slots for waiting calls, and returns the context to wait on. If no slot is
+// free, the returned context is already cancelled, so the caller does not wait. The caller must call `done` when the
+// wait is over.
 func (s *Server) reserveWait(ctx context.Context) (_ context.Context, done func()) {
 	select {
 	case s.waits <- struct{}{}:
@@ -180,7 +182,8 @@ func (s *Server) newCall(ctx context.Context, request mcp.CallToolRequest, tool 
 	return call{server: s, project: p, tool: tool, loopID: id, person: personOf(ctx, request)}, nil
 }
 
-// progressSteps is the number of equal intervals in the longest wait. A notification is sent between each two.
+// progressSteps sets how often a waiting call sends a progress notification. The longest allowed wait is divided into
+// this many equal intervals, and a notification follows each interval except the last.
 const progressSteps = 10
 
 // showProgress sends progress notifications during a call, if the client has asked for them. No notification is sent

@@ -20,7 +20,8 @@ func startLoop(ctx context.Context, c call, args startArgs) (result, error) {
 			Fix("leave them out, or set mode to background")
 	}
 
-	// A call that spells the project's path in another way is still a repeat of the same call.
+	// The arguments are the key by which a repeated call is recognised. The project's path is cleared, so that a call
+	// which spells the path in another way still has the same key.
 	args.Project = ""
 	start := func(ctx context.Context) (result, error) {
 		d, err := draftLoop(ctx, c, args)
@@ -40,8 +41,8 @@ func beginLoop(ctx context.Context, c call, d draft.Draft) (result, error) {
 	if err := p.CheckRoom(d.Contract); err != nil {
 		return result{}, err
 	}
-	// An unfinished loop keeps its contract when it is continued. If the caller asks for other terms, a new loop
-	// starts.
+	// An unfinished loop keeps its contract when it is continued. So if the caller asks for different gates, agents or
+	// other such settings, a new loop is started instead.
 	s, continues := p.Continues(d)
 	fresh := continues && comparableTerms(s.Contract) != comparableTerms(d.Contract)
 	if d.Contract.Driver == loop.DriverSelf {
@@ -102,7 +103,8 @@ func draftLoop(ctx context.Context, c call, args startArgs) (draft.Draft, error)
 	return c.project.Draft(ctx, settings, request)
 }
 
-// overrides returns the arguments that stand for settings, spelled as the values of flags.
+// overrides returns the arguments that correspond to ralph's settings. Each value is written as the user would type it
+// after the setting's flag.
 func (args startArgs) overrides() map[config.Key]string {
 	values := map[config.Key]string{
 		config.KeyPromise: args.Promise, config.KeyBackend: args.Backend, config.KeyModel: args.Model,

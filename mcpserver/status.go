@@ -69,7 +69,8 @@ func (p *project) activity(s loop.State) []string {
 	return lastLines(l.Runs, store.ActivityLog)
 }
 
-// lastLines returns the last few lines of a run file that are not blank, each cut to maxActivityLine.
+// lastLines returns the last few lines of a log file in the loop's folder under .ralph/runs. It skips blank lines, and
+// cuts each other line to about maxActivityLine bytes.
 func lastLines(runs *store.RunFiles, name string) []string {
 	const window = 8 << 10
 	file, err := runs.Open(name)

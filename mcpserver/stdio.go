@@ -19,8 +19,8 @@ const (
 	maxMessage = 1 << 20
 	// workers is the size of mcp-go's pool for tool calls, and the largest that mcp-go allows.
 	workers = 100
-	// maxWaits is how many calls may wait at once. It is less than workers, so that a call which ends a wait, such as
-	// ralph_cancel, always finds a free worker.
+	// maxWaits is how many calls may wait at once. It is less than the size of mcp-go's pool of goroutines, so that a
+	// call which ends a wait, such as ralph_cancel, always finds a free goroutine.
 	maxWaits = 80
 )
 

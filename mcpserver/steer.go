@@ -22,7 +22,8 @@ func cancelLoop(ctx context.Context, c call, args cancelArgs) (result, error) {
 		if err != nil {
 			return result{}, err
 		}
-		// A turn that is being judged stops by itself after the cancel. No later call must get that turn's result.
+		// The server forgets any job that is judging a turn, so that no later call gets that turn's result. The job
+		// itself stops on its own once the loop is cancelled.
 		if s.Contract.Driver != loop.DriverRunner {
 			p.turns.forget(p.turns.peek())
 		}

@@ -47,7 +47,8 @@ func checkCallerDrives(l *control.Loop) error {
 	case err != nil:
 		return err
 	case !s.Status.Live():
-		// Advancing the loop reports that it has ended.
+		// A loop that has ended is not refused here, because the later call of Advance tells the caller that it has
+		// ended.
 	case s.Contract.Driver == loop.DriverRunner:
 		return loop.Problemf("loop %s is worked on by ralph's own agents", s.ID).
 			Fix("follow it with ralph_status, or add a note with ralph_steer")

@@ -17,13 +17,14 @@ import (
 	"ralph/loop/spelling"
 )
 
-// app holds what every command needs: the process's console, and the flags that the commands share.
-// It opens nothing until a command asks, because every hook call pays for ralph's start.
+// app holds what every command needs: the process's console, and the flags that the commands share. It opens nothing
+// until a command asks, because ralph starts anew for each call of an agent's hook, and so must start quickly.
 type app struct {
 	launch.Host
 	version string
 
-	// line is the command line, after another runner's spellings have been translated to ralph's.
+	// line is the command line, after any names of commands and flags from other loop runners have been translated to
+	// ralph's names.
 	line spelling.Line
 	// dir is the value of -C.
 	dir string
@@ -34,7 +35,8 @@ type app struct {
 // runFunc is the type of a cobra command's RunE.
 type runFunc = func(cmd *cobra.Command, args []string) error
 
-// inProject returns the RunE of a command that works on the project. A signal ends the context that run gets.
+// inProject returns the RunE of a command that works on the project. The RunE opens the project and calls `run` with a
+// context that a signal cancels.
 func (a *app) inProject(run func(ctx context.Context, p *launch.Project, args []string) error) runFunc {
 	return func(cmd *cobra.Command, args []string) error {
 		p, err := a.Open(a.dir)
@@ -68,7 +70,7 @@ func (a *app) openForClient(dir string) (*control.Project, error) {
 	return p.Project, nil
 }
 
-// sources says where a project's settings come from. Flags may be nil.
+// sources says where a project's settings come from. The parameter `flags` may be nil.
 func (a *app) sources(p *control.Project, flags *pflag.FlagSet) config.Sources {
 	return config.Sources{Dir: p.Root, Base: a.dir, Flags: flags, Getenv: a.Getenv}
 }
@@ -109,7 +111,8 @@ func (a *app) completeLoop(*cobra.Command, []string, string) (ids []cobra.Comple
 // exited at once would leave its agent running.
 func interruptible(parent context.Context) (context.Context, context.CancelFunc) {
 	wanted := []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT}
-	// nohup makes a process ignore hang-ups, and ralph must not undo that.
+	// ralph listens for SIGHUP only if the signal is not ignored. nohup makes a process ignore it, and listening would
+	// undo that.
 	if !signal.Ignored(syscall.SIGHUP) {
 		wanted = append(wanted, syscall.SIGHUP)
 	}

@@ -20,8 +20,8 @@ type decider struct {
 	named *listFlags
 }
 
-// decision carries out a person's decision on one task, and returns a sentence that says what it did.
-// Text holds the words that the person typed after the id.
+// decision carries out a person's decision on one task, and returns a sentence that says what it did. The parameter
+// `text` holds the words that the person typed after the task's id.
 type decision func(ctx context.Context, list control.TaskList, id, text string) (string, error)
 
 func (d decider) commands() []*cobra.Command {
@@ -89,7 +89,8 @@ func (d decider) command(decide decision, cmd *cobra.Command) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		// A plain prompt is the only task of its loop, and needs no id.
+		// An empty id is put in front of the arguments if the user gave no id. A plain prompt is the only task of its
+		// loop, so its id may be left out even when text follows.
 		if list.Path == "" && (len(args) == 0 || args[0] != loop.PromptTask) || len(args) == 0 {
 			args = append([]string{""}, args...)
 		}
@@ -105,8 +106,9 @@ func (d decider) command(decide decision, cmd *cobra.Command) *cobra.Command {
 	return a.aboutLoop(cmd)
 }
 
-// listWith reads the list to change. If the user has named a task that the latest loop's list lacks, that is the list
-// of the loop that last worked on the task, as after `ralph review --fix`.
+// listWith reads the task list on which a decision about `task` is made. That is normally the latest loop's list. If
+// that list lacks the task, as it may after `ralph review --fix`, listWith reads the list of the loop that last worked
+// on the task. It does so only if no loop is live and the user has not given --loop.
 func (d decider) listWith(p *launch.Project, task string) (control.TaskList, error) {
 	list, err := readListToChange(d.app, p, *d.named)
 	_, isListed := loop.Find(list.Tasks, task)
@@ -128,7 +130,8 @@ func announceWait(a *app, l *control.Loop) {
 	}
 }
 
-// whatNext is the line that follows a decision on a loop that has ended.
+// whatNext returns the text to print after a decision on a loop that has ended. The text says what to do next, or that
+// the loop has completed. For a live loop it is "".
 func whatNext(l *control.Loop) string {
 	account, err := l.Report()
 	switch {
@@ -140,7 +143,8 @@ func whatNext(l *control.Loop) string {
 	return "\nNext: " + account.Next
 }
 
-// completeTask offers the shell the ids of the tasks that wanted accepts.
+// completeTask returns a function that completes task ids in the shell. It offers only the tasks for which `wanted`
+// returns true.
 func completeTask(a *app, named *listFlags, wanted func(loop.Task) bool) cobra.CompletionFunc {
 	return func(_ *cobra.Command, args []string, typed string) (ids []cobra.Completion, _ cobra.ShellCompDirective) {
 		if p, err := a.Open(a.dir); err == nil && len(args) == 0 {

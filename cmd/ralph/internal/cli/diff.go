@@ -59,7 +59,8 @@ func diffCommand(a *app) *cobra.Command {
 	return a.aboutLoop(cmd)
 }
 
-// printDiff gives a terminal only clean text, and a pipe the bytes that `git apply` needs.
+// printDiff prints the diff of each file in the set. On a terminal, control characters are removed. A pipe or a file
+// gets the exact bytes, which `git apply` needs.
 func printDiff(ctx context.Context, a *app, set changeset.Set) error {
 	show := a.Out().Diff
 	if console.TerminalOf(a.Stdout) == nil {

@@ -18,7 +18,7 @@ import (
 	"ralph/loop/store"
 )
 
-// exitUnwell is the exit code of a doctor that found a failure.
+// exitUnwell is the exit code of `ralph doctor` if one of its checks has failed.
 const exitUnwell exit.Code = 1
 
 func doctorCommand(a *app) *cobra.Command {
@@ -69,7 +69,8 @@ func showChecks(a *app, checks []setup.Check) {
 	tones := map[setup.Status]report.Tone{setup.OK: report.Good, setup.Warning: report.Doubt, setup.Failure: report.Bad}
 	for _, c := range checks {
 		if c.Name == setup.RoleCheck {
-			// It comes last and as it is, so that it can be copied.
+			// The YAML of the Kubernetes Role is printed after all the checks, and without formatting, so that the user
+			// can copy it.
 			defer fmt.Fprint(a.Stdout, "\nThe least Role that ralph needs on the cluster:\n\n"+c.Detail)
 			continue
 		}
@@ -81,7 +82,8 @@ func showChecks(a *app, checks []setup.Check) {
 			fixLead := ui.Pad("", ansi.StringWidth(lead)) + "fix: "
 			lines = append(lines, look.Hang(fixLead, badge.Ink, report.OneLine(c.Fix))...)
 		}
-		// These lines bypass the screen, which would remove their colours. OneLine has already cleaned their text.
+		// These lines are written straight to standard output, because Screen.Text would remove their colours. OneLine
+		// has already removed any control characters from their text.
 		fmt.Fprintln(a.Stdout, strings.Join(lines, "\n"))
 	}
 }

@@ -12,8 +12,8 @@ import (
 	"ralph/loop/draft"
 )
 
-// enabled is a loop that `ralph enable` has started, for a `ralph run` with no goal to take over.
-// That is how copilot-ralph-mode is used.
+// enabled records a loop that `ralph enable` has started, so that a later `ralph run` with no goal can take the loop
+// over. Users of copilot-ralph-mode, another loop runner, start their loops with these two commands.
 type enabled struct {
 	ID    string         `json:"id"`
 	Flags []config.Typed `json:"flags"`
@@ -30,7 +30,8 @@ func saveEnabled(p *launch.Project, id string, from config.Sources) error {
 	return os.WriteFile(enabledPath(p), data, 0o600)
 }
 
-// findEnabled returns the enabled loop, while it is live or the runner that took it over has not finished.
+// findEnabled returns the record of the loop that `ralph enable` started. It returns nil unless that loop is still
+// live, or the project's latest loop has the same goal and is live or unfinished.
 func findEnabled(p *launch.Project) *enabled {
 	var e enabled
 	data, _ := os.ReadFile(enabledPath(p))
@@ -50,7 +51,7 @@ func findEnabled(p *launch.Project) *enabled {
 	return &e
 }
 
-// requestOf returns r with the enabled loop's goal.
+// request returns r with the goal of the loop that `ralph enable` started.
 func (e *enabled) request(r draft.Request) draft.Request {
 	r.List, r.Group = e.goal.List, e.goal.Group
 	if r.List == "" {
@@ -59,9 +60,11 @@ func (e *enabled) request(r draft.Request) draft.Request {
 	return r
 }
 
-// settings loads the settings with the flags that `ralph enable` was given. The flags in from override those.
+// settings loads the settings with the flags that `ralph enable` was given. The flags in `from` take priority over
+// those flags.
 func (e *enabled) settings(from config.Sources) (config.Settings, error) {
-	// Someone who types `ralph enable` comes from a Copilot runner, and names Copilot's models and permission rules.
+	// Copilot becomes the default backend if it is installed. Someone who types `ralph enable` is used to a loop runner
+	// for Copilot, and will name Copilot's models and permission rules.
 	if copilot, _ := agent.Lookup("copilot"); copilot.Installed() {
 		from.Backend = config.Default{Value: copilot.Name, Origin: "ralph enable"}
 	}

@@ -18,7 +18,8 @@ import (
 	"ralph/loop/folder"
 )
 
-// goalFlags are the flags that say what a new loop is for. Their set also holds the flags of the settings.
+// goalFlags holds the flags that say what a new loop is to work on. Its field `set` is the command's whole flag set,
+// which also has the flags for ralph's settings.
 type goalFlags struct {
 	set *pflag.FlagSet
 
@@ -27,13 +28,15 @@ type goalFlags struct {
 	issues        []int
 	label         string
 	fresh, dryRun bool
-	// countsRounds says that -n bounds the rounds of a series, and each loop has its default number of iterations.
+	// countsRounds is set for `ralph review --fix`. The flag -n then limits the rounds of review and fixing, and each
+	// loop in a round gets the default limit on iterations.
 	countsRounds bool
 	// enabled is the loop from `ralph enable` that this run takes over, or nil.
 	enabled *enabled
 }
 
-// addGoalFlags registers the flags of a command that starts a loop with that preset.
+// addGoalFlags registers the flags of a command that starts a loop with the given preset. The preset is "" for a
+// command that has none, such as `ralph run`.
 func addGoalFlags(flags *pflag.FlagSet, preset loop.Preset) *goalFlags {
 	g := &goalFlags{set: flags}
 	flags.SortFlags = false
@@ -55,7 +58,7 @@ func addGoalFlags(flags *pflag.FlagSet, preset loop.Preset) *goalFlags {
 	return g
 }
 
-// completeGoalFlags tells the shell what the flags of a new loop take.
+// completeGoalFlags sets up shell completion for the values of --backend, --fallback, --critic and --network.
 func completeGoalFlags(cmd *cobra.Command) {
 	backends := func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		var names []cobra.Completion
@@ -122,7 +125,8 @@ func (g *goalFlags) readPrompt(a *app, words []string) (string, error) {
 	return g.prompt, nil
 }
 
-// looksLikeFile reports whether a one-word prompt is more likely a mistyped path, which is not worth a loop.
+// looksLikeFile reports whether a one-word prompt has the extension of a text file. Such a word is probably a mistyped
+// path, and no loop should be started for it.
 func looksLikeFile(word string) bool {
 	extensions := []string{".md", ".json", ".yaml", ".yml", ".txt"}
 	return !strings.ContainsAny(word, " \n") && slices.Contains(extensions, filepath.Ext(word))
@@ -137,7 +141,8 @@ func isFile(name string) bool {
 // Unless this is a dry run, it first cleans up after any runner that has died.
 func (g *goalFlags) draft(ctx context.Context, a *app, p *control.Project, request draft.Request) (draft.Draft, error) {
 	if !g.dryRun {
-		// With --new the user can start again even if the last loop cannot be recovered.
+		// With --new, an error from the recovery is ignored, so that the user can start again even if the last loop
+		// cannot be recovered.
 		if err := p.Recover(ctx); err != nil && !g.fresh {
 			return draft.Draft{}, err
 		}

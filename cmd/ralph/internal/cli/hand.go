@@ -38,7 +38,8 @@ func startCommand(a *app) *cobra.Command {
 		if goal.dryRun {
 			return dryRun(ctx, a, p, start)
 		}
-		// The preflight is worked out first, because it would describe a loop that has begun as a continued one.
+		// The table that describes the loop is made before the loop begins. Afterwards, the table would describe the
+		// new loop as an earlier loop that is being continued.
 		table := preflightOf(ctx, a, p, start)
 		reply, err := p.Begin(ctx, d, goal.fresh)
 		if err != nil {
@@ -96,7 +97,8 @@ func completeCommand(a *app) *cobra.Command {
 	})
 }
 
-// endTurnCommand adds the action to `iterate` or, with claim, to `complete`.
+// endTurnCommand makes cmd end the current turn and print the result. The parameter `claim` is true for `ralph
+// complete`, which claims that the task is done, and false for `ralph iterate`.
 func endTurnCommand(a *app, claim bool, cmd *cobra.Command) *cobra.Command {
 	cmd.RunE = a.inProject(func(ctx context.Context, p *launch.Project, args []string) error {
 		l, err := p.LoopToDrive(a.loopID)

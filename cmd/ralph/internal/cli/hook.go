@@ -20,7 +20,8 @@ AGENT is claude, codex, gemini, copilot or cursor.
 EVENT is start, prompt, pre-tool, stop or end; for cursor also response.
 The exit code is 0 or 1, never 2, which agents read as "go on".`,
 		Example: "  ralph hook claude stop < payload.json",
-		// This replaces the root command's hook, so that the agent's environment cannot set any flag.
+		// This empty function replaces the root command's PersistentPreRunE, which fills flags from environment
+		// variables. So the agent's environment cannot set any flag.
 		PersistentPreRun: func(*cobra.Command, []string) {},
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			defer func() {
@@ -45,7 +46,8 @@ The exit code is 0 or 1, never 2, which agents read as "go on".`,
 	return cmd
 }
 
-// hookFailure prints an error and returns exit code 1. Agents read exit code 2 as an order to keep working.
+// hookFailure prints err and returns exit code 1, or returns nil if err is nil. ralph's usual code for such an error is
+// 2, which agents read as an order to keep working.
 func hookFailure(a *app, err error) error {
 	if err == nil {
 		return nil

@@ -36,7 +36,8 @@ func uninstallCommand(a *app) *cobra.Command {
 // planner works out the changes that `install` or `uninstall` makes for the named clients.
 type planner func(clients []string, options install.Options) (*install.Plan, error)
 
-// connectCommand adds the flags and the action to `install` or `uninstall`. Done is the word for what it has done.
+// connectCommand adds the flags and the action to the command `install` or `uninstall`. The parameter `done` is the
+// verb with which the command reports its result, such as "installed".
 func connectCommand(a *app, makePlan planner, done string, cmd *cobra.Command) *cobra.Command {
 	inProject := cmd.Flags().Bool("project", false, "in this project's settings, not your own")
 	dryRun := cmd.Flags().Bool("dry-run", false, "show the changes as a diff, and make none")

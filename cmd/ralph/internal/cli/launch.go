@@ -17,7 +17,8 @@ import (
 	"ralph/loop/control"
 )
 
-// runLoop shows the preflight, and then runs the loop in this process or, with detach, in the background.
+// runLoop prints a description of the loop, and then runs the loop in this process. If `detach` is true, it runs the
+// loop in the background instead.
 func runLoop(ctx context.Context, a *app, p *launch.Project, request launch.Request, detach bool) error {
 	if err := p.CheckRoom(request.Draft.Contract); err != nil && !request.Fresh {
 		return err
@@ -60,7 +61,8 @@ func runInForeground(ctx context.Context, a *app, p *launch.Project, request lau
 	case err != nil:
 		a.Progress().Error(control.Explain(err))
 	case a.JSON:
-		// The status also says whether the work is merged, which the runner's last state does not.
+		// The state is read again for the JSON output, because Status also says whether the work is merged. The state
+		// that the runner returned does not.
 		if status, err := l.Status(); err == nil {
 			s = status
 		}
@@ -75,7 +77,7 @@ func runInForeground(ctx context.Context, a *app, p *launch.Project, request lau
 	return exit.For(s.Status)
 }
 
-// backgroundCommand is what the background process of --detach runs.
+// backgroundCommand returns the hidden command that runs a loop in the background process that --detach starts.
 func backgroundCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:    launch.BackgroundCommand + " FILE",
@@ -97,7 +99,7 @@ func preflightOf(ctx context.Context, a *app, p *launch.Project, request launch.
 	})
 }
 
-// dryRun shows the preflight and the first prompt of a loop, and runs nothing.
+// dryRun prints the description and the first prompt of a loop, and runs nothing.
 func dryRun(ctx context.Context, a *app, p *launch.Project, request launch.Request) error {
 	preview, err := p.Preview(ctx, request.Draft)
 	if err != nil {

@@ -94,8 +94,8 @@ func serveHTTP(ctx context.Context, a *app, server *mcpserver.Server, address st
 	return server.Serve(ctx, listener, token)
 }
 
-// httpToken returns the bearer token, and the variable or file that holds it.
-// A token that ralph makes is stored, so that a client needs to be set up only once.
+// httpToken returns the bearer token, and the name of the variable or file that holds it. If there is no token yet, it
+// makes one and stores it in the state folder, so that a client needs to be set up only once.
 func httpToken(a *app) (token, where string, _ error) {
 	if token := a.Getenv(tokenVariable); token != "" {
 		// The variable is removed, because gates and agents would inherit it.
@@ -120,7 +120,8 @@ func httpToken(a *app) (token, where string, _ error) {
 	return token, file, os.WriteFile(file, []byte(token+"\n"), 0o600)
 }
 
-// chatActions are the parts of the MCP tools that only the command line can supply.
+// chatActions implements the functions that the MCP server needs from the command line's packages: starting a
+// background loop, and managing the sandbox.
 type chatActions struct{ app *app }
 
 // detach starts or continues a background loop.
@@ -130,7 +131,8 @@ func (c chatActions) detach(
 	return c.app.Detach(ctx, p, launch.Request{Draft: d, Fresh: fresh, Restart: restart, Words: mcpserver.Words()})
 }
 
-// sandbox carries out the tool ralph_sandbox. It never removes a container that is in use or that holds work.
+// sandbox carries out the MCP tool ralph_sandbox. It never removes a container that is in use, or that holds work which
+// has not been copied back to the host.
 func (c chatActions) sandbox(
 	ctx context.Context, p *control.Project, action mcpserver.SandboxAction, approve func(requests []string) bool,
 ) (mcpserver.SandboxState, error) {

@@ -15,7 +15,7 @@ import (
 // maxMetricsFile is the largest file that `ralph metrics` reads. It is enough for about 100,000 iterations.
 const maxMetricsFile = 64 << 20
 
-// metricsOf is the result of `ralph metrics`.
+// metrics is the result of `ralph metrics`.
 type metrics struct {
 	ID         string          `json:"id,omitempty"`
 	Iterations []report.Metric `json:"iterations"`
@@ -53,7 +53,9 @@ func metricsCommand(a *app) *cobra.Command {
 	})
 }
 
-// metricsOf reads the file that the one argument names, or else a loop's journal, which no agent can edit.
+// metricsOf returns the metrics to show. If the argument names a metrics file, or a folder that holds one, it reads
+// that file. If the argument names a loop of this project, or if there is no argument, it reads the loop's journal,
+// which no agent can edit.
 func metricsOf(a *app, p *launch.Project, args []string) (metrics, error) {
 	if len(args) > 0 {
 		path := a.path(args[0])

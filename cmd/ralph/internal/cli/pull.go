@@ -51,7 +51,8 @@ The rounds spend from the loop's own limits, which are totals and may be raised.
 	return a.aboutLoop(cmd)
 }
 
-// fixPullRequests is `ralph pr --fix`. Its exit code is that of the first pull request that did not end green.
+// fixPullRequests carries out `ralph pr --fix`. If the work on any pull request did not complete, it returns the exit
+// code for the first such pull request.
 func fixPullRequests(ctx context.Context, a *app, p *launch.Project, l *control.Loop, flags *pflag.FlagSet) error {
 	all, err := control.Fixer{
 		Sources: config.Sources{Base: a.dir, Flags: flags},

@@ -18,7 +18,7 @@ import (
 	"ralph/loop/report"
 )
 
-// reportFlags say in which form a report goes where.
+// reportFlags holds the flags of `ralph report`, which choose the report's format and where it is written.
 type reportFlags struct {
 	html, open bool
 	output     string
@@ -53,7 +53,8 @@ func reportCommand(a *app) *cobra.Command {
 	return a.aboutLoop(cmd)
 }
 
-// reportOf returns the report of the loop that the command's argument names, or that --loop names if it has none.
+// reportOf returns the report of the loop that the command's argument names. If there is no argument, the flag --loop
+// chooses the loop.
 func reportOf(a *app, p *launch.Project, args []string) (report.Report, error) {
 	l, err := p.Loop(cmp.Or(cmp.Or(args...), a.loopID))
 	if err != nil {

@@ -23,8 +23,8 @@ import (
 	"ralph/sandbox"
 )
 
-// Main runs the command in os.Args and returns its exit code.
-// Driver makes the containers of sandboxed loops, and is nil for the Docker engine.
+// Main runs the command in os.Args and returns its exit code. The parameter `driver` makes the containers of sandboxed
+// loops. If it is nil, the settings choose the container engine.
 func Main(version string, driver sandbox.Driver) int {
 	a := &app{Host: launch.Host{Console: console.Standard(), Driver: driver}, version: version}
 	args := os.Args[1:]
@@ -34,8 +34,9 @@ func Main(version string, driver sandbox.Driver) int {
 	return exitCodeOf(a, execute(a, args))
 }
 
-// exitCodeOf prints a command's error, and returns its exit code. Once a loop has begun, its command returns an
-// [exit.Code]. Any other error therefore came before an agent was called, and counts as a mistake in usage.
+// exitCodeOf returns the exit code for a command's error. It also prints the error, unless that is an [exit.Code] or a
+// cancellation. Once a loop has begun, its command returns an exit.Code. So an error that is printed here came before
+// an agent was called, and is treated as a mistake in usage, unless the journal is damaged.
 func exitCodeOf(a *app, err error) int {
 	var code exit.Code
 	switch {
@@ -130,7 +131,8 @@ func rootCommand(a *app) *cobra.Command {
 	return root
 }
 
-// noSubcommand is the Args of a command that has subcommands and takes no argument of its own.
+// noSubcommand checks the arguments of a command that has subcommands and takes no argument of its own. It reports any
+// argument as an unknown command, and suggests a similar subcommand if there is one.
 func noSubcommand(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
@@ -142,7 +144,7 @@ func noSubcommand(cmd *cobra.Command, args []string) error {
 	return loop.Problemf("unknown command %q", args[0]).Fix("`%s --help` lists them", cmd.CommandPath())
 }
 
-// arguments is the Args of a command that takes from least to most arguments.
+// arguments returns a check that a command has been given no fewer than `least` and no more than `most` arguments.
 func arguments(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		usage := strings.TrimSuffix(cmd.UseLine(), " [flags]")
@@ -156,7 +158,8 @@ func arguments(least, most int) cobra.PositionalArgs {
 	}
 }
 
-// flagError adds the flag that was meant to the error about an unknown one.
+// flagError adds advice to an error about a command's flags. For an unknown flag, it suggests the flag that the user
+// probably meant.
 func flagError(cmd *cobra.Command, err error) error {
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
 		name := unknown.GetSpecifiedName()
@@ -166,7 +169,8 @@ func flagError(cmd *cobra.Command, err error) error {
 		}
 		nearest, least := "", min(len(name)/2, 3)+1
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-			// --pr is never suggested: it is near to every short word, and it would publish the work.
+			// Hidden flags and --pr are never suggested. The name "pr" is only a few edits away from every short word,
+			// and the flag would publish the work.
 			if flag.Hidden || flag.Name == "pr" {
 				return
 			}

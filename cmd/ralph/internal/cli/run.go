@@ -76,7 +76,7 @@ type runOptions struct {
 	fix  bool
 }
 
-// loopCommand adds the flags and the action to a command that starts a runner's loop.
+// loopCommand adds the flags and the action to a command that starts a loop which ralph's runner drives.
 func loopCommand(a *app, preset loop.Preset, cmd *cobra.Command) *cobra.Command {
 	flags := cmd.Flags()
 	o := &runOptions{preset: preset, goal: addGoalFlags(flags, preset)}

@@ -20,13 +20,15 @@ import (
 	"ralph/sandbox"
 )
 
-// awakeAfter spares a short command the cost of inhibiting sleep.
+// awakeAfter is how long a command in the sandbox runs before ralph keeps the machine from sleeping. The delay spares a
+// short command the cost of setting that up.
 const awakeAfter = 2 * time.Second
 
 // sandboxFunc is the action of a command that needs the project's sandbox.
 type sandboxFunc func(ctx context.Context, s *sandbox.Sandbox, args []string) error
 
-// inSandbox gives a command an action that needs the sandbox. Adjust may change the sandbox's options, or be nil.
+// inSandbox sets the action of cmd: it opens the project's sandbox and calls `run`. If `adjust` is not nil, it can
+// change the sandbox's options before the sandbox is opened.
 func inSandbox(a *app, cmd *cobra.Command, adjust func(*sandbox.Options), run sandboxFunc) *cobra.Command {
 	cmd.RunE = a.inProject(func(ctx context.Context, p *launch.Project, args []string) error {
 		settings, err := config.Load(a.sources(p.Project, cmd.Flags()))
@@ -83,7 +85,8 @@ The work tree is shared; git's hooks and config, and ralph's and the agents' set
 			release := stayAwake(ctx, a, options.Note)
 			defer release()
 		}
-		// ralph checks the work tree after the command, so it must outlive a reader that quits early.
+		// ralph must stay alive if the reader of its output quits early, because it still has to check the work tree
+		// after the command.
 		launch.SurviveClosedPipe()
 		code, err := s.Shell().Run(ctx, commandOnTerminal(a, args))
 		if err == nil && code != 0 {
@@ -93,7 +96,8 @@ The work tree is shared; git's hooks and config, and ralph's and the agents' set
 	})
 }
 
-// noteInRawMode ends each note with the carriage return that a terminal in raw mode does not add.
+// noteInRawMode makes the sandbox print a carriage return after each of its notes, if standard error is a terminal. The
+// terminal may be in raw mode, in which a newline does not move the cursor back to the first column.
 func noteInRawMode(a *app, o *sandbox.Options) {
 	if console.TerminalOf(a.Stderr) == nil {
 		return
@@ -105,7 +109,7 @@ func noteInRawMode(a *app, o *sandbox.Options) {
 	}
 }
 
-// stayAwake inhibits sleep from shortly after now until stop is called.
+// stayAwake keeps the machine from sleeping. It begins after the delay awakeAfter, and ends when `stop` is called.
 func stayAwake(ctx context.Context, a *app, warn func(string)) (stop func()) {
 	ctx, stop = context.WithCancel(ctx)
 	timer := time.AfterFunc(awakeAfter, func() {

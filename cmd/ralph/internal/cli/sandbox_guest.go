@@ -33,7 +33,8 @@ func guestCommands(a *app) []*cobra.Command {
 			Use:    name,
 			Hidden: true,
 			Args:   arguments(0, 0),
-			// This replaces the root command's hook, so that the container's variables cannot set any flag.
+			// This empty function replaces the root command's PersistentPreRunE, which fills flags from environment
+			// variables. So the container's variables cannot set any flag.
 			PersistentPreRun: func(*cobra.Command, []string) {},
 			RunE: func(cmd *cobra.Command, _ []string) error {
 				ctx, stop := interruptible(cmd.Context())

@@ -18,13 +18,14 @@ import (
 	"ralph/loop/review"
 )
 
-// series is several loops that one command runs in a row. The limits on cost, tokens and time hold for all together.
+// series runs several loops in a row for one command. The limits on cost, tokens and time apply to the total of all
+// these loops.
 type series struct {
 	app     *app
 	project *launch.Project
 	goal    *goalFlags
 	request draft.Request
-	// spent sums up the loops so far.
+	// spent holds the total cost, tokens and time that the earlier loops of the series have used.
 	spent loop.Limits
 }
 
@@ -59,7 +60,8 @@ func (s *series) run(ctx context.Context, d draft.Draft, fresh bool) (report.Rep
 	return l.Report()
 }
 
-// reduce takes what was used off a limit, and reports whether any is left. A zero limit is unlimited.
+// reduce subtracts `used` from a limit, and reports whether any of the limit is left. A limit of zero means that there
+// is no limit, and is not changed.
 func reduce[N ~int64 | float64](limit *N, used N) bool {
 	if *limit == 0 {
 		return true
@@ -71,7 +73,7 @@ func reduce[N ~int64 | float64](limit *N, used N) bool {
 // reviewRounds is how often `review --fix` fixes the findings, unless -n says otherwise.
 const reviewRounds = 3
 
-// roundsOf returns the rounds that -n asks for.
+// roundsOf returns the number of rounds of fixes that the flag -n asks for, or reviewRounds if the flag was not given.
 func roundsOf(flags *pflag.FlagSet) int {
 	flag := flags.Lookup("max-iterations")
 	rounds, err := strconv.Atoi(flag.Value.String())
@@ -138,7 +140,8 @@ func (s *series) fix(ctx context.Context, reviewed report.Report) (report.Report
 	return s.run(ctx, d, true)
 }
 
-// planAndAsk writes the plan, asks a person about what the agent had to guess, and has their corrections worked in.
+// planAndAsk runs a loop that writes the plan, and then asks the person to check each guess that the agent made. If the
+// person corrects any guess, it runs another loop with the corrections, and asks about the new guesses.
 func (s *series) planAndAsk(ctx context.Context, d draft.Draft, person *console.Person) error {
 	var known []string
 	for fresh := s.goal.fresh; ; fresh = true {

@@ -28,7 +28,8 @@ func flagHolder(name string) *cobra.Command {
 	return cmd
 }
 
-// loop reads /ralph:loop, which takes the flags of `ralph start`. Dir is the folder that the agent works in.
+// loop parses the arguments of /ralph:loop, and returns a draft of the loop that they ask for. The command takes the
+// flags of `ralph start`. The parameter `dir` is the folder that the agent works in.
 func (s slashCommands) loop(
 	ctx context.Context, p *control.Project, dir, arguments string,
 ) (none draft.Draft, fresh bool, err error) {
@@ -64,7 +65,8 @@ func (s slashCommands) loop(
 	return d, goal.fresh, errors.Join(err, capErr)
 }
 
-// resume reads /ralph:resume, which takes the limits of `ralph resume`. It returns a function that applies them.
+// resume parses the arguments of /ralph:resume, which takes the same flags for limits as `ralph resume`. It returns a
+// function that applies those flags to a loop's limits.
 func (slashCommands) resume(l *control.Loop, arguments string) (func(loop.Limits) loop.Limits, error) {
 	cmd := flagHolder("resume")
 	config.AddLimitFlags(cmd.Flags())

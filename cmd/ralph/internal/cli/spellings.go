@@ -14,7 +14,8 @@ import (
 	"ralph/loop/spelling"
 )
 
-// execute runs a command line, which may be spelled as another runner's.
+// execute runs a command line. It first translates any names of commands and flags from other loop runners to ralph's
+// names.
 func execute(a *app, args []string) error {
 	root := rootCommand(a)
 	line, err := spelling.Translate(args, grammar{root})
@@ -68,7 +69,8 @@ func (grammar) HasFile(word string) bool {
 	return err == nil
 }
 
-// nextTaskCommand is copilot-ralph-mode's way to skip a task, which needs no id.
+// nextTaskCommand returns the hidden command `ralph next-task`, which skips the current task without being given its
+// id. It exists for users of copilot-ralph-mode, another loop runner.
 func nextTaskCommand(a *app) *cobra.Command {
 	return a.aboutLoop(&cobra.Command{
 		Use:    "next-task",

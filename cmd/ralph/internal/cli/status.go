@@ -78,7 +78,8 @@ func printSummaries(a *app, states []loop.State) error {
 	return a.PrintJSON(summaries)
 }
 
-// acknowledge prints the result of a command that has changed a loop: the sentence, or with --json the loop's summary.
+// acknowledge prints the result of a command that has changed a loop. It normally prints `sentence`. With --json, it
+// prints the loop's summary instead.
 func acknowledge(a *app, s loop.State, sentence string) error {
 	if a.JSON {
 		return a.PrintJSON(s.Summary(time.Now()))

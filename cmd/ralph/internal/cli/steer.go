@@ -49,7 +49,8 @@ func stopCommand(a *app) *cobra.Command {
 	})
 }
 
-// cancelPatience is how long `ralph cancel` waits for the runner. It is enough for an agent that must be killed.
+// cancelPatience is how long `ralph cancel` waits for the runner to stop. It is long enough even if the runner has to
+// kill its agent.
 const cancelPatience = 30 * time.Second
 
 func cancelCommand(a *app) *cobra.Command {

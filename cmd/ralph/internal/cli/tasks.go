@@ -18,10 +18,10 @@ import (
 	"ralph/loop/repo"
 )
 
-// listFlags name a task list.
+// listFlags holds the flags with which the user chooses a task list.
 type listFlags struct {
 	path, group string
-	// set holds --config, if the command has that.
+	// set is the flag set that holds --config. It is nil if the command has no such flag.
 	set *pflag.FlagSet
 }
 
@@ -38,7 +38,8 @@ func readList(a *app, p *launch.Project, named listFlags) (control.TaskList, err
 		return control.TaskList{}, err
 	}
 	goal := s.Contract.Goal
-	// The list of a completed loop may have been archived since.
+	// The list of a completed loop is used only if its file still exists, because the list may have been archived
+	// since.
 	hasList := goal.List != "" && (s.Status != loop.StatusCompleted || isFile(filepath.Join(p.Root, goal.List)))
 	if named.isEmpty() && hasList {
 		return p.Tasks(a.loopID, goal.List, goal.Group)
@@ -60,8 +61,8 @@ func readList(a *app, p *launch.Project, named listFlags) (control.TaskList, err
 	return p.Tasks(a.loopID, path, named.group)
 }
 
-// readListToChange is readList for a command that changes tasks.
-// If several loops are live, it makes the user name the loop or the list.
+// readListToChange reads the task list for a command that changes tasks. It works like readList, but if several loops
+// are live, the user must name the loop or the list.
 func readListToChange(a *app, p *launch.Project, named listFlags) (control.TaskList, error) {
 	if named.isEmpty() && len(p.Live()) > 1 {
 		if _, err := p.LoopToChange(a.loopID); err != nil {
@@ -149,7 +150,8 @@ func printTasks(a *app, list control.TaskList) error {
 // taskChange is a method of a task list that changes the task with the given id.
 type taskChange func(list control.TaskList, ctx context.Context, id string) error
 
-// taskCommand adds the flags and the action to a command that changes one task. Result ends the sentence "Task ID ...".
+// taskCommand adds the flags and the action to a command that changes one task. When the change is made, the command
+// prints "Task", the task's id and the phrase `result`, such as "is set aside".
 func taskCommand(a *app, named *listFlags, change taskChange, result string, cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().StringVar(&named.path, "tasks", "", "the task list at `PATH`")
 	cmd.Args = arguments(1, 1)
@@ -167,7 +169,8 @@ func taskCommand(a *app, named *listFlags, change taskChange, result string, cmd
 	return a.aboutLoop(cmd)
 }
 
-// printChangedTasks prints the result of a command that has changed tasks: the sentence, or with --json the list.
+// printChangedTasks prints the result of a command that has changed tasks. It normally prints `sentence`. With --json,
+// it prints the task list instead.
 func printChangedTasks(a *app, p *launch.Project, named listFlags, sentence string) error {
 	if !a.JSON {
 		a.Out().Text(sentence)

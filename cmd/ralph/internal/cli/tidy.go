@@ -80,7 +80,8 @@ func cleanCommand(a *app) *cobra.Command {
 	})
 }
 
-// planFilesCommand adds the action to `archive` or `clean`. It calls remove only while no loop is live.
+// planFilesCommand adds the action to the command `archive` or `clean`. The action calls `remove` to take the plan's
+// files away, but only while no loop is live.
 func planFilesCommand(a *app, cmd *cobra.Command, remove func(*os.Root) (tidied, error)) *cobra.Command {
 	cmd.Args = arguments(0, 0)
 	cmd.RunE = a.inProject(func(ctx context.Context, p *launch.Project, _ []string) error {

@@ -55,7 +55,8 @@ func watchOnScreen(ctx context.Context, a *app, w watched) error {
 	return watch.Run(ctx, w, terminalFor(a))
 }
 
-// watchPlainly prints the loop's output, or each new status, until the loop ends.
+// watchPlainly prints the loop's output as plain lines until the loop ends. With --json, it prints the loop's status at
+// each change instead.
 func watchPlainly(ctx context.Context, a *app, w watched) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)

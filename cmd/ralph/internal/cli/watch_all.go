@@ -11,7 +11,7 @@ import (
 	"ralph/loop/store"
 )
 
-// everyLoop lists the live loops of all projects. It keeps one that ends while it is being watched.
+// everyLoop lists the live loops of all projects. A loop that ends while it is being watched stays on the list.
 type everyLoop struct {
 	app  *app
 	seen []loop.State
@@ -34,7 +34,9 @@ func (all *everyLoop) list() []loop.State {
 	return slices.Clone(all.seen)
 }
 
-// reread returns the present state of a loop that has ended, and is not its project's latest.
+// reread opens the project of a loop that [control.All] has stopped listing, and returns the loop's current state. That
+// happens when the loop has ended and its project has a newer or a live loop. If the state cannot be read, the loop is
+// shown as failed.
 func (all *everyLoop) reread(seen loop.State) loop.State {
 	p, err := all.app.Open(seen.Project)
 	if err == nil {

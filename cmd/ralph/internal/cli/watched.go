@@ -20,7 +20,8 @@ type watched struct {
 }
 
 const (
-	// outputSettle bounds how often a fast stream is read, and outputPoll covers file systems that send no events.
+	// outputSettle is the delay before new output is read from the activity log, which limits how often a fast-growing
+	// log is read. The log is also read every outputPoll, because some file systems do not report changes.
 	outputSettle = 50 * time.Millisecond
 	outputPoll   = 2 * time.Second
 )
@@ -64,7 +65,8 @@ func (w watched) Follow(ctx context.Context, send func(watch.News)) error {
 
 func (w watched) logPath() []string { return []string{w.loop.Runs.Path(store.ActivityLog)} }
 
-// tasks returns nothing for a list that cannot be read: the rest is still worth watching.
+// tasks returns the tasks on the loop's list. If the list cannot be read, it returns nil and no error, because the rest
+// of the view is still useful.
 func (w watched) tasks(s loop.State) []loop.Task {
 	list, err := w.loop.List(s)
 	if err != nil {
@@ -138,5 +140,6 @@ func (w watched) Work(ctx context.Context, task string) (report.Work, error) {
 		Fix("`ralph loops` lists the earlier ones")
 }
 
-// failure returns only the error of a change to the loop. The view learns the new state from Follow.
+// failure takes the two results of a call that changes the loop, and returns only the error. The view does not need the
+// other result, because it gets the new state from Follow.
 func failure[T any](_ T, err error) error { return err }

@@ -23,7 +23,8 @@ type Console struct {
 	// JSON and Verbose are set by the flags --json and --verbose.
 	JSON, Verbose bool
 
-	// secrets is nil until the first JSON is printed, because finding them slows a command's start.
+	// secrets holds the values to mask in JSON output. It is nil until the first JSON is printed, because looking for
+	// secrets in the environment would slow every command's start.
 	secrets *secret.Set
 }
 
@@ -66,7 +67,8 @@ func (w screenWriter) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-// IsInteractive reports whether a person is at the keyboard, and screen is a terminal that can be drawn on.
+// IsInteractive reports whether standard input is a terminal, and `screen` is a terminal that can show more than plain
+// text.
 func (c *Console) IsInteractive(screen *ui.Screen) bool {
 	return TerminalOf(c.Stdin) != nil && screen.Look().Symbols
 }

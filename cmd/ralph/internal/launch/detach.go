@@ -20,8 +20,8 @@ import (
 // BackgroundCommand is the hidden command that [Host.Detach] starts. It must call [Project.RunDetached].
 const BackgroundCommand = "drive"
 
-// The background process gets its request in a file, and deletes that file once its loop has started.
-// It answers in a second file, whose name has one of these suffixes.
+// The background process gets its request in a file, and deletes that file once its loop has started. It writes its
+// answer to a second file, whose name is the request file's name followed by one of these suffixes.
 const (
 	startedSuffix = ".started" // holds the loop's id
 	refusedSuffix = ".refused" // holds the reason why no loop could start
@@ -79,8 +79,8 @@ func writeRequest(p *control.Project, request Request) (name string, _ error) {
 	return file.Name(), errors.Join(writeErr, closeErr)
 }
 
-// awaitAnswer waits until the background process has started its loop, and returns the loop's id.
-// The id is empty if the process could not write it down, and an empty id stands for the newest live loop.
+// awaitAnswer waits until the background process has started its loop, and returns the loop's id. The id is empty if
+// the process could not write it to the answer file. The caller then gets the newest live loop when it looks the id up.
 func awaitAnswer(ctx context.Context, requestFile string) (string, error) {
 	for exists(requestFile) {
 		var why loop.Wording
@@ -98,7 +98,8 @@ func awaitAnswer(ctx context.Context, requestFile string) (string, error) {
 	return string(id), nil
 }
 
-// RunDetached is the background process's half of [Host.Detach]. It runs the request in a file to the loop's end.
+// RunDetached runs in the background process that [Host.Detach] starts. It reads the request from requestFile, tells
+// the waiting process whether the loop has started, and runs the loop to its end.
 func (p *Project) RunDetached(ctx context.Context, requestFile string) error {
 	data, err := os.ReadFile(requestFile)
 	if err != nil {
@@ -111,7 +112,8 @@ func (p *Project) RunDetached(ctx context.Context, requestFile string) error {
 
 	l, err := p.Take(ctx, request)
 	if err != nil {
-		// If the refusal cannot be written, the waiting process times out and names the log.
+		// The error is written to a file for the process that waits in Detach. If the write fails, that process times
+		// out and points the user to runner.log.
 		refusal, _ := json.Marshal(loop.Word(control.Explain(err), request.Words))
 		_ = os.WriteFile(requestFile+refusedSuffix, refusal, 0o600)
 		return err
@@ -120,7 +122,8 @@ func (p *Project) RunDetached(ctx context.Context, requestFile string) error {
 	_ = os.WriteFile(requestFile+startedSuffix, []byte(l.ID), 0o600)
 	_ = os.Remove(requestFile)
 
-	// A background process has no screen. The same lines go to the loop's activity.log.
+	// The agent's output is not streamed, because a background process has no screen. The same lines still go to the
+	// loop's activity.log.
 	request.Draft.Settings.Output.Stream = false
 	_, err = p.Drive(ctx, l, request, ui.NewScreen(io.Discard, p.host.Getenv))
 	return err

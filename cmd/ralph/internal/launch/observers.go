@@ -18,7 +18,8 @@ import (
 	"ralph/loop/store"
 )
 
-// The observers write these files in a loop's folder under .ralph/runs.
+// These files in a loop's folder under .ralph/runs hold the metrics of each iteration and the output of the user's
+// scripts.
 const (
 	MetricsFile = "metrics.jsonl"
 	scriptsLog  = "scripts.log"
@@ -27,7 +28,8 @@ const (
 // observer is called with each event that this process appends to a journal, and with the state after that event.
 type observer = func(loop.State, loop.Event)
 
-// observers pass a loop's events on to the terminal, the run's files, the user's scripts and notifications.
+// observers passes a loop's events on to the terminal, the loop's files under .ralph/runs, the user's scripts and
+// notifications.
 type observers struct {
 	console *console.Console
 	project *control.Project
@@ -58,7 +60,8 @@ func (o *observers) onAgent(worker int, e agent.Event) {
 	}
 }
 
-// attach sets up the observers of a loop that this process runs. Detach removes them, and flushes their output.
+// attach sets up the observers of a loop that this process runs. The function that it returns removes them again, and
+// flushes their output.
 func (o *observers) attach(
 	ctx context.Context, l *control.Loop, s loop.State, settings config.Settings, screen *ui.Screen,
 ) (detach func()) {
@@ -75,7 +78,8 @@ func (o *observers) attach(
 		all = append(all, report.NewMetrics(l.Runs.Appender(MetricsFile)).Event)
 	}
 	all = append(all, o.scripts(l, s, settings).Observer(ctx))
-	// A webhook that the project's own files name would be a way out of the sandbox.
+	// A sandboxed loop ignores a webhook that is set in the project's own files, because the webhook would be a way to
+	// send data out of the sandbox.
 	if s.Contract.Sandboxed && settings.FromProject(config.KeyWebhook) {
 		settings.Notify.Webhook = ""
 	}
@@ -113,10 +117,12 @@ func (o *observers) scripts(l *control.Loop, s loop.State, settings config.Setti
 	return script.New(options)
 }
 
-// forOneEvent returns the observers of an event from a process that is not a runner, such as `ralph iterate`.
+// forOneEvent returns the observers to call for a single event, when this process has appended the event but is not the
+// loop's runner. That is the case in a command such as `ralph iterate`.
 func (o *observers) forOneEvent(s loop.State, e loop.Event) []observer {
 	if s.Contract.Driver == loop.DriverRunner {
-		// A command that cleans up after a dead runner has no other way to tell the user what it has done.
+		// Warnings and undone edits are printed here, because a command that cleans up after a dead runner has no other
+		// way to tell the user what it has done.
 		if e.Undid != nil || e.Noted != nil && e.Noted.Warning {
 			o.console.Progress().Warn(report.Describe(e))
 		}

@@ -8,8 +8,9 @@ import (
 	"ralph/loop/repo"
 )
 
-// ProbeAgents checks that an agent can start, wherever its first real call would show a failure too late.
-// A critic is first called after a worker has been paid for, and nobody watches the first call of a detached loop.
+// ProbeAgents checks in advance that an agent can start, if a failure of its first real call would be noticed too late.
+// That applies to a critic, which is first called after money has been spent on a turn. It also applies to the first
+// agent of a detached loop, because nobody watches that call.
 func (p *Project) ProbeAgents(ctx context.Context, c loop.Contract, isDetached bool) error {
 	if c.Sandboxed {
 		return nil
@@ -26,8 +27,8 @@ func (p *Project) ProbeAgents(ctx context.Context, c loop.Contract, isDetached b
 	return nil
 }
 
-// ProbeSigner checks that git can sign a commit. A detached loop does this while its user is still there
-// to unlock the key.
+// ProbeSigner checks that git can sign a commit. It is called before a loop goes into the background, while the user is
+// still there to unlock the signing key.
 func (p *Project) ProbeSigner(ctx context.Context, c loop.Contract) error {
 	if !c.SCM.Commit || c.Goal.Preset.WritesDocument() || !repo.IsRoot(p.Root) {
 		return nil

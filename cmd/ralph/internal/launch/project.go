@@ -1,5 +1,5 @@
-// Package launch runs a loop that the command line has worked out, in this process or in the background.
-// It connects the runner with the terminal, the run's files, the user's scripts, notifications and the sandbox.
+// Package launch runs a loop that the command line has worked out, in this process or in the background. It connects
+// the runner with the terminal, the loop's files under .ralph/runs, the user's scripts, notifications and the sandbox.
 package launch
 
 import (
@@ -12,14 +12,15 @@ import (
 	"ralph/sandbox"
 )
 
-// Host is what this process offers to the loops that it runs.
+// Host holds the console and the container driver that this process uses for the loops that it runs.
 type Host struct {
 	*console.Console
 	// Driver makes the containers of sandboxed loops. If it is nil, the settings choose the engine.
 	Driver sandbox.Driver
 }
 
-// Project is an open project. The events that this process adds to its loops reach the user.
+// Project is an open project. Each event that this process adds to the journal of one of its loops is also passed to
+// the observers, which report the event to the user.
 type Project struct {
 	*control.Project
 	host      Host

@@ -19,14 +19,15 @@ import (
 // Request asks for a loop to be run. It is passed to a background process as JSON.
 type Request struct {
 	Draft draft.Draft `json:"draft"`
-	// Restart is the id of an ended loop that is to go on under the draft's limits. It is empty for any other loop.
+	// Restart is the id of an ended loop that should be continued with the limits in Draft. It is empty in any other
+	// request.
 	Restart string `json:"restart,omitempty"`
 	// Fresh starts a new loop, even if an unfinished loop has the same goal.
 	Fresh bool `json:"fresh,omitempty"`
 	// Once runs only one iteration.
 	Once bool `json:"once,omitempty"`
-	// Words are the caller's names for settings and commands. A background process uses them in its error
-	// if it cannot start the loop.
+	// Words holds the names by which the caller knows ralph's settings and commands, such as the names of MCP tools. If
+	// a background process cannot start the loop, it uses these names in its error message.
 	Words map[loop.Term]string `json:"words,omitempty"`
 }
 
@@ -54,7 +55,8 @@ func (p *Project) restart(ctx context.Context, request Request) (*control.Loop, 
 // The state that it returns has the status to exit with, even if there is an error.
 func (p *Project) Drive(ctx context.Context, l *control.Loop, request Request, screen *ui.Screen) (loop.State, error) {
 	SurviveClosedPipe()
-	// A runner keeps little in memory but may read a great deal, so collecting garbage early is cheap.
+	// Garbage is collected sooner than by default. That costs little, because a runner keeps little in memory, although
+	// it may read a great deal.
 	debug.SetGCPercent(70)
 
 	settings := request.Draft.Settings
@@ -86,8 +88,8 @@ func (p *Project) Drive(ctx context.Context, l *control.Loop, request Request, s
 	return r.Run(ctx)
 }
 
-// InhibitSleep keeps the machine awake until release is called. It calls warn if it cannot, except in a container,
-// which has no way to do that.
+// InhibitSleep keeps the machine awake until `release` is called. If it cannot, it calls `warn`. It gives no warning
+// when ralph runs in a container, because a container can never keep the machine awake.
 func (h Host) InhibitSleep(reason string, warn func(string)) (release func()) {
 	release, err := awake.Inhibit(reason)
 	if err != nil && !h.InContainer() {

@@ -46,7 +46,7 @@ func (h Host) ShowRequests(requests []string) {
 	h.Progress().Text("This project's devcontainer asks to:\n  " + strings.Join(requests, "\n  ") + "\n")
 }
 
-// takeSandboxed is [Project.Take] for a sandboxed loop. It starts no container yet.
+// takeSandboxed does the work of [Project.Take] for a sandboxed loop. It starts no container yet.
 func (p *Project) takeSandboxed(ctx context.Context, request Request) (*control.Loop, error) {
 	options := p.host.SandboxOptions(p.Project, request.Draft.Settings)
 	options.Loop = request.Restart
@@ -61,7 +61,8 @@ func (p *Project) takeSandboxed(ctx context.Context, request Request) (*control.
 	return box.Take(ctx, p.Project, request.Draft, request.Fresh)
 }
 
-// runSandboxed is [runner.Runner.Run] for a loop whose programs run in containers.
+// runSandboxed attaches the sandbox to the runner's loop, so that the loop's programs run in containers, and then runs
+// the loop to its end.
 func (p *Project) runSandboxed(ctx context.Context, r runner.Runner) (loop.State, error) {
 	ctx, run, release, err := p.attachSandbox(ctx, r.Loop, r.Settings)
 	defer release()
@@ -70,7 +71,8 @@ func (p *Project) runSandboxed(ctx context.Context, r runner.Runner) (loop.State
 	}
 	// The containers run the services, so the runner must not start them on this machine.
 	r.Settings.Services = nil
-	// The project's settings may name variables, and must not learn the values that they have on this machine.
+	// The runner looks variables up in the containers' environment. The project's settings may refer to variables, and
+	// must not be able to read the values that those variables have on the host.
 	r.Getenv = run.Getenv
 	return r.Run(ctx)
 }
@@ -89,7 +91,8 @@ func (p *Project) attachForErrand(ctx context.Context, l *control.Loop) (context
 	return ctx, release, err
 }
 
-// openContainers reaches the engine or the cluster on which a loop has run. It starts nothing.
+// openContainers connects to the container engine or the cluster on which a loop has run, so that the caller can manage
+// the containers there. It starts no container.
 func (p *Project) openContainers(ctx context.Context, l *control.Loop) (control.Containers, error) {
 	settings, err := l.Settings(config.Sources{})
 	if err != nil {
@@ -128,8 +131,8 @@ func (p *Project) attachSandbox(
 	return ctx, run, release, err
 }
 
-// optionsForLoop returns the options of a sandbox that also tells the loop's journal and log what it is doing.
-// Someone who follows the loop from a chat sees only those.
+// optionsForLoop returns the options of a sandbox that also reports its progress to the loop's journal and to the
+// loop's sandbox log. Someone who follows the loop from a chat cannot see the terminal, and has only those two.
 func (p *Project) optionsForLoop(l *control.Loop, settings config.Settings) sandbox.Options {
 	options := p.host.SandboxOptions(p.Project, settings)
 	options.Loop = l.ID

@@ -26,7 +26,7 @@ type Subject struct {
 	NamesProject bool
 }
 
-// Describe returns the rows and warnings of a loop's preflight.
+// Describe returns the table of settings, and the warnings, that ralph shows before a loop starts.
 func Describe(ctx context.Context, subject Subject) ui.Preflight {
 	t := &table{Draft: subject.Request.Draft}
 	if earlier, isContinued := continuedLoop(subject.Project, subject.Request); isContinued {
@@ -52,7 +52,8 @@ func Describe(ctx context.Context, subject Subject) ui.Preflight {
 	return t.result
 }
 
-// continuedLoop returns the earlier loop that a request goes on with, if there is one.
+// continuedLoop returns the earlier loop that a request would continue. It returns false if the request starts a new
+// loop.
 func continuedLoop(p *control.Project, request launch.Request) (loop.State, bool) {
 	if request.Restart != "" {
 		earlier, _ := p.Status(request.Restart)
@@ -62,7 +63,7 @@ func continuedLoop(p *control.Project, request launch.Request) (loop.State, bool
 	return earlier, isSame && !request.Fresh
 }
 
-// table collects the rows that describe a draft.
+// table collects the rows and warnings that describe a loop before it starts.
 type table struct {
 	draft.Draft
 	// earlier is the loop that is continued, or nil for a new loop.
@@ -70,7 +71,8 @@ type table struct {
 	result  ui.Preflight
 }
 
-// fromEarlierLoop is shown as the origin of each setting that a continued loop keeps.
+// fromEarlierLoop is shown in place of the flag or file that a setting came from, if a continued loop keeps the value
+// that it began with.
 const fromEarlierLoop = "as the loop began"
 
 func (t *table) row(label, value, origin string) {
@@ -88,7 +90,8 @@ func (t *table) origin(key config.Key) string {
 	return t.Settings.Origin(key)
 }
 
-// continues makes the table describe an earlier loop, which keeps its contract and takes only new limits.
+// continues makes the table describe an earlier loop that is being continued. Such a loop keeps its contract, apart
+// from any new limits, so a warning names the other settings that the user has changed.
 func (t *table) continues(earlier loop.State) {
 	if ignored := differences(earlier.Contract, t.Contract); len(ignored) > 0 {
 		const format = "The loop keeps the %s that it began with. To use the new ones, add --new."

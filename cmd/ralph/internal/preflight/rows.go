@@ -173,7 +173,8 @@ func (t *table) workersUnderCap() {
 	}
 }
 
-// borrowedVariables shows each variable of another runner's that ralph has used, and warns of those that it ignores.
+// borrowedVariables adds a row for each environment variable of another loop runner that ralph has used as a setting.
+// It also warns of the other runners' variables and files that ralph ignores.
 func (t *table) borrowedVariables() {
 	label := "Variables"
 	for _, borrowed := range t.Settings.Borrowed {

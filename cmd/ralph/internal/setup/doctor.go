@@ -27,7 +27,7 @@ import (
 	"ralph/sandbox"
 )
 
-// Check is one finding. Every failure and warning has a fix.
+// Check is the result of one check of `ralph doctor`. For every failure and warning, Fix says what to do about it.
 type Check struct {
 	Name   string `json:"name"`
 	Status Status `json:"status"`
@@ -38,7 +38,7 @@ type Check struct {
 // Status is how a check went.
 type Status string
 
-// The statuses. Only a failure keeps a loop, as it is configured, from running.
+// These are the statuses that a check can have. Only Failure means that a loop cannot run with the current settings.
 const (
 	OK      Status = "ok"
 	Info    Status = "info"
@@ -49,11 +49,12 @@ const (
 // DoctorOptions say what to examine.
 type DoctorOptions struct {
 	config.Sources
-	// StateDir holds the state of every project, and ProjectState is this one's folder in it.
+	// StateDir is the folder that holds the state of every project. ProjectState is the current project's folder inside
+	// it.
 	StateDir, ProjectState string
 }
 
-// patience bounds the whole examination.
+// patience is the time limit for all the checks of `ralph doctor` together.
 const patience = 30 * time.Second
 
 type doctor struct {
@@ -61,7 +62,8 @@ type doctor struct {
 	settings config.Settings
 }
 
-// Doctor runs every check at once. It calls no model and runs nothing of the project's.
+// Doctor runs all the checks concurrently, and returns their results. It calls no model, and runs none of the project's
+// own commands.
 func Doctor(ctx context.Context, options DoctorOptions) []Check {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
@@ -79,13 +81,15 @@ func Doctor(ctx context.Context, options DoctorOptions) []Check {
 	return append([]Check{configuration}, slices.Concat(found...)...)
 }
 
-// finding makes a check of an error. The fix is for one that has none of its own.
+// finding turns an error into a Check with the given name and status. The parameter `fix` is the advice to give if the
+// error carries no advice of its own.
 func finding(name string, status Status, err error, fix string) Check {
 	wording := loop.Word(err, nil)
 	return Check{name, status, wording.Cause, cmp.Or(wording.Fix, fix)}
 }
 
-// load reads the settings. If they are wrong, the other checks go by the defaults and contact nothing.
+// load reads the settings into d, and returns the check that says whether they are valid. If they are not, the other
+// checks use default settings and make no network requests.
 func (d *doctor) load() Check {
 	const name = "configuration"
 	var err error
@@ -98,7 +102,8 @@ func (d *doctor) load() Check {
 		cmp.Or(strings.Join(d.settings.Read, ", "), "the defaults; `ralph init` writes a ralph.toml"), ""}
 }
 
-// ask runs a program and returns the first line that it prints, or an error with its last.
+// ask runs a program and returns the first line of its standard output. If the program fails, the error quotes the
+// first line of its standard error.
 func ask(ctx context.Context, dir string, argv ...string) (string, error) {
 	var stdout, stderr tail.Buffer
 	exit, err := proc.Run(ctx, proc.Command{Argv: argv, Dir: dir, Stdout: &stdout, Stderr: &stderr, Grace: time.Second})
@@ -140,7 +145,8 @@ func (d *doctor) git(ctx context.Context) []Check {
 
 func (d *doctor) stateFolder(context.Context) []Check {
 	const name = "state folder"
-	// A loop creates the folder, so what counts is the nearest one that exists.
+	// The state folder may not exist yet, because the first loop creates it. In that case, the write test is made in
+	// the nearest parent folder that exists.
 	dir := d.StateDir
 	probe, err := os.MkdirTemp(dir, ".doctor")
 	for errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir) {
@@ -219,7 +225,9 @@ func (d *doctor) clients(context.Context) []Check {
 	return checks
 }
 
-// engine checks the cluster too, if loops run there. With a ready image they need no engine.
+// engine checks whatever runs the sandbox's containers: the Docker engine, or the Kubernetes cluster if loops run
+// there. With a cluster, Docker is checked too only if a registry is configured. Otherwise the pods use a ready-made
+// image, and nothing has to be built.
 func (d *doctor) engine(ctx context.Context) []Check {
 	switch box := d.settings.Sandbox; {
 	case !box.OnCluster():
@@ -239,7 +247,8 @@ func (d *doctor) docker(ctx context.Context) []Check {
 	return []Check{d.ofSandbox(finding(name, Failure, err, "start Docker, or set DOCKER_HOST"))}
 }
 
-// ofSandbox makes a failure a warning unless the settings have loops run in the sandbox.
+// ofSandbox takes a failed check of something that only the sandbox needs. If the settings do not enable the sandbox,
+// it turns the failure into a warning.
 func (d *doctor) ofSandbox(check Check) Check {
 	if !d.settings.Sandbox.Enabled {
 		check.Status, check.Detail = Warning, check.Detail+" (only the sandbox needs it)"

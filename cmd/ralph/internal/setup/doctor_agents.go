@@ -95,7 +95,7 @@ func (d *doctor) usedAgent(ctx context.Context, a loop.Agent) []Check {
 	return append(checks, login, d.service(ctx, b, a))
 }
 
-// login looks for credentials. It does not try them, since that would call the model.
+// login checks whether a backend has credentials. It does not test that they work, because that would call the model.
 func (d *doctor) login(ctx context.Context, b agent.Backend) Check {
 	name := b.Name + " login"
 	if key := b.BilledKey(d.Getenv); key != "" {

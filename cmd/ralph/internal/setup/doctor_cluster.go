@@ -6,7 +6,8 @@ import (
 	"ralph/sandbox/kube"
 )
 
-// RoleCheck is the name of the check whose detail is the least Role that ralph needs on a cluster, as YAML.
+// RoleCheck is the name of a special check. Its Detail is the YAML of a Kubernetes Role with only the permissions that
+// ralph needs on a cluster.
 const RoleCheck = "role"
 
 func (d *doctor) cluster(ctx context.Context) []Check {

@@ -33,8 +33,8 @@ type InitOptions struct {
 	Getenv func(string) string
 	// Prompts and Devcontainer ask for editable copies of the presets' prompts and of the default container.
 	Prompts, Devcontainer bool
-	// Ask, which may be nil, lets a person change the settings. It gets the project's own settings if existing is true,
-	// and otherwise the settings that Init has detected.
+	// Ask lets a person change the settings, and may be nil. If `existing` is true, Ask is given the settings that the
+	// project already has. Otherwise it is given the settings that Init has detected.
 	Ask func(settings config.Document, existing bool) (config.Document, error)
 }
 
@@ -90,7 +90,7 @@ func Init(options InitOptions) (Result, error) {
 	return s.Result, s.err
 }
 
-// scaffold is one run of Init. err is its first failure to write.
+// scaffold holds the state of one call of Init. Its field err is the first error from writing a file.
 type scaffold struct {
 	InitOptions
 	Result
@@ -118,7 +118,8 @@ func (s *scaffold) create(name, text string) {
 	} else {
 		err = s.write(name, os.O_EXCL, text)
 		if err != nil && !errors.Is(err, fs.ErrExist) {
-			// The next run would take a half-written file for the user's own, and keep it.
+			// A half-written file is removed. Otherwise the next `ralph init` would mistake it for the user's own file,
+			// and keep it.
 			_ = s.root.Remove(name)
 		}
 	}
@@ -218,7 +219,8 @@ func (s *scaffold) settings() error {
 	return nil
 }
 
-// detect returns new settings with the project's gates, and an agent unless the user has chosen one.
+// detect returns the contents of a new ralph.toml with the gates that ralph detects in the project. If the user has not
+// chosen a backend, the file also names the first agent CLI that is installed.
 func (s *scaffold) detect(current config.Settings) (config.Document, error) {
 	doc, err := config.ParseDocument(s.Root, []byte(newSettings))
 	if first, ok := agent.FirstInstalled(); ok && err == nil && current.IsDefault(config.KeyBackend) {

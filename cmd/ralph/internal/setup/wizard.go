@@ -19,7 +19,7 @@ import (
 	"ralph/loop/report"
 )
 
-// ErrLeft is the error of a wizard that was left before its end.
+// ErrLeft is returned if the user quits the wizard before its last page.
 var ErrLeft = errors.New("nothing was changed")
 
 // Wizard asks a person at a terminal for the project's settings.
@@ -99,7 +99,8 @@ func confirm(title string, value *bool) *huh.Confirm {
 func (a *answers) input(key config.Key, title, placeholder string, value *string) *huh.Input {
 	return huh.NewInput().Title(title).Placeholder(placeholder).Value(value).Validate(func(text string) error {
 		edited, err := a.settings.With(key, text)
-		// A new command conflicts with the old backend until both answers are applied, so it is not checked here.
+		// The agent command is not checked against the other settings here. It would conflict with the old backend,
+		// which is only removed when all the answers are applied.
 		if err != nil || key == config.KeyCommand {
 			return err
 		}
@@ -161,8 +162,8 @@ func (a *answers) gatePages() []*huh.Group {
 	return pages
 }
 
-// appending returns the value that stands for APPEND. That is the default, so it is written out only if the file
-// already does so.
+// appending returns the value for the wizard's choice "After the task", given a gate's current action. That choice is
+// the default, so the value is "" unless the settings file already spells out APPEND.
 func appending(action loop.FailAction) loop.FailAction {
 	if action == loop.Append {
 		return action
@@ -199,7 +200,8 @@ func (a *answers) apply() (config.Document, error) {
 	if a.commit != was.commit {
 		changes = append(changes, change{config.KeyCommit, strconv.FormatBool(a.commit)})
 	}
-	// The answer "no" removes the key. Writing push = false would also keep `ralph build` from pushing.
+	// If the answer to the question about pushing is "no", the key is removed. Writing push = false would do more than
+	// the user asked, because it would also keep `ralph build` from pushing.
 	switch push := a.push && (a.commit || !was.commit); {
 	case push:
 		changes = append(changes, change{config.KeyPush, "true"})
@@ -220,7 +222,8 @@ func (a *answers) apply() (config.Document, error) {
 	return doc, cmp.Or(err, doc.Check())
 }
 
-// retyped returns a field's answer. If the field has only joined the lines of the old value, it returns the old value.
+// retyped returns the value to store for a text field whose old value is `was`. That is normally the trimmed answer.
+// But a field turns line breaks and tabs into spaces, so if the answer differs only in that way, the old value is kept.
 func retyped(was, answer string) string {
 	if strings.ContainsAny(was, "\n\t") && slices.Equal(strings.Fields(was), strings.Fields(answer)) || was == answer {
 		return was

@@ -11,7 +11,7 @@ type Badge struct {
 	Ink          Ink
 }
 
-// Badge returns the badge's symbol if the Look has symbols, and otherwise its word.
+// Badge returns the badge's coloured symbol if the output can show symbols. Otherwise it returns the badge's word.
 func (l Look) Badge(b Badge) string {
 	if l.Symbols {
 		return l.Paint(b.Ink, b.Symbol)
@@ -49,8 +49,8 @@ func MarkBadge(mark loop.Mark) Badge {
 	}
 }
 
-// symbol returns only the symbol of a badge, and nothing in plain text. It suits a badge that stands beside words
-// with the same meaning.
+// symbol returns a badge's coloured symbol, or "" if the output is plain text. It is for a badge that is shown beside
+// words which already say the same thing.
 func (l Look) symbol(b Badge) string { return l.Badge(Badge{Symbol: b.Symbol, Ink: b.Ink}) }
 
 // StatusBadge returns the badge for a loop's status.

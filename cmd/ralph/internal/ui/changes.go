@@ -47,7 +47,7 @@ func (s *Screen) Diffstat(files []report.File) {
 	s.print(append(lines, look.Paint(Faint, report.Diffstat(sum)))...)
 }
 
-// Work returns all that a report says about one task, with its diff.
+// Work returns the lines that show all that a report says about one task, including the task's diff.
 func (l Look) Work(w report.Work) []string {
 	const labelWidth = 18
 	standing := l.Paint(ToneBadge(w.Standing.Tone()).Ink, report.Join(", ", string(w.Standing), string(w.Proof)))

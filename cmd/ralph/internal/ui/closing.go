@@ -6,7 +6,8 @@ import (
 	"ralph/loop/report"
 )
 
-// firstFew returns a short list whole. Of a longer list it returns the first items, and a text such as "and 7 more".
+// firstFew shortens a list for display. It returns a list of up to five items unchanged. For a longer list, it returns
+// the first four items and a text such as "and 7 more".
 func firstFew[T any](items []T) (first []T, rest string) {
 	const most = 5
 	if len(items) <= most {
@@ -15,7 +16,7 @@ func firstFew[T any](items []T) (first []T, rest string) {
 	return items[:most-1], fmt.Sprintf("and %d more", len(items)-most+1)
 }
 
-// Closing prints the summary with which a run ends.
+// Closing prints the summary that is shown when a loop ends.
 func (s *Screen) Closing(r report.Report) {
 	look := s.Look()
 	lead := ""
@@ -27,7 +28,7 @@ func (s *Screen) Closing(r report.Report) {
 	for _, section := range append([]report.Section{r.Closed()}, r.Attention()...) {
 		lines = append(lines, look.section(section)...)
 	}
-	// The next command is not wrapped, so that it can be copied.
+	// The command that ralph suggests running next is not wrapped, so that the user can copy it.
 	s.print(append(lines, "", "Next: "+look.Paint(Bold, report.OneLine(r.Next)))...)
 }
 

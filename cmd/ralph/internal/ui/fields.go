@@ -10,7 +10,8 @@ import (
 // value and is printed as it is. The other parts are cleaned of control characters before they are printed.
 type field struct{ label, lead, value, remark string }
 
-// fields lays fields out in columns: the labels, the values, and the remarks on values that are short enough.
+// fields formats each field as a label, a value and a remark, with the labels and values lined up in columns. The
+// remarks form a third column, except that a remark after a long value follows that value directly.
 func (l Look) fields(fields []field) []string {
 	labelWidth, valueWidth := 0, 0
 	for _, f := range fields {
@@ -37,8 +38,8 @@ func (l Look) fields(fields []field) []string {
 	return lines
 }
 
-// withRemark wraps text as [Look.Hang] does, and adds a faint remark. The remark goes on the last line if it fits
-// there, and otherwise below.
+// withRemark wraps `text` after the prefix `lead`, as [Look.Hang] does, and adds `remark` in faint type. The remark
+// goes on the last line if it fits there, and otherwise below.
 func (l Look) withRemark(lead, text, remark string) []string {
 	lines := l.Hang(lead, Normal, text)
 	last := &lines[len(lines)-1]

@@ -9,12 +9,12 @@ import (
 	"ralph/loop/report"
 )
 
-// lineKind says what a line of live output holds. Its value is the line's prefix in plain text, by which
-// [Look.Redraw] recognises the kind in a log. The agent's lines begin with a space and ralph's own lines do not, so
-// an agent cannot make its words look like a verdict.
+// lineKind says what a line of live output holds. Its value is the line's prefix in plain text, by which [Look.Redraw]
+// recognises the kind in a log. The agent's lines begin with a space and ralph's own lines do not, so an agent cannot
+// make its words look like one of ralph's verdicts.
 type lineKind string
 
-// These are the kinds of ralph's own lines.
+// These are the kinds of lines that show ralph's own messages, such as headings and the results of gates.
 const (
 	lineHeading lineKind = "== "
 	lineGood    lineKind = "ok   "
@@ -54,7 +54,8 @@ type line struct {
 	text   string
 }
 
-// draw formats a line for the Look, and appends the result, which may be wrapped, to lines.
+// draw formats ln for the terminal or as plain text, and appends the result to `lines`. A long line may be wrapped into
+// several.
 func (l Look) draw(lines []string, ln line) []string {
 	if !l.Symbols {
 		return append(lines, ln.worker+string(ln.kind)+ln.text)

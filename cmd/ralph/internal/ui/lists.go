@@ -11,7 +11,7 @@ import (
 	"ralph/loop/report"
 )
 
-// Tasks prints a list as ralph reads it, with the reason for each task that is set aside.
+// Tasks prints a task list as ralph reads it, with the reason for each task that is set aside.
 func (s *Screen) Tasks(tasks []loop.Task, aside []loop.Aside) {
 	look := s.Look()
 	badgeWidth, idWidth := 0, 0
@@ -28,7 +28,8 @@ func (s *Screen) Tasks(tasks []loop.Task, aside []loop.Aside) {
 		lead := Pad(look.Badge(MarkBadge(task.Mark)), badgeWidth) + " "
 		id := report.OneLine(task.ID)
 		remark := report.OneLine(taskRemark(task, next.ID, aside, finished))
-		// People type a task's id, so it is never cut. A long id moves into the remark.
+		// A task's id is never shortened, because people have to type it. If the ids are too wide for a column of their
+		// own, each is shown in the remark after the task's title.
 		if look.Width > 0 && idWidth > look.Width/4 {
 			remark = look.join(id, remark)
 		} else {

@@ -14,7 +14,8 @@ import (
 
 // LiveOptions says what live output shows.
 type LiveOptions struct {
-	// Stream also shows the agent's words and tool calls. Without it, only ralph's own lines are shown.
+	// Stream makes the output include the agent's messages and tool calls. Without it, only ralph's own messages are
+	// shown.
 	Stream bool
 	// Workers is the number of workers. If there are several, each line begins with its worker's number.
 	Workers int
@@ -28,8 +29,8 @@ type Live struct {
 	mu      sync.Mutex
 	meter   report.Meter
 	workers map[int]*agentStream
-	// lastUndo is the last undone edit that was shown in this turn. It keeps a repeat of that edit from being shown
-	// again.
+	// lastUndo is the latest edit that ralph has undone in this turn. If the same file is restored again for the same
+	// reason, no second line is printed.
 	lastUndo loop.Undo
 	// look, workerTag and lines are the scratch space for the event that is being shown. startEvent resets them.
 	look      Look
@@ -58,10 +59,11 @@ func (v *Live) Close() {
 	v.screen.flush()
 }
 
-// noWorker takes the place of a worker's index for an event that concerns the whole loop.
+// noWorker is used in place of a worker's index when an event concerns the whole loop.
 const noWorker = -1
 
-// Join prints the first lines of a process that has just started or continued a loop.
+// Join prints the opening lines when this process starts or continues a loop. They give the loop's id, and say that the
+// gates are running if the loop has no baseline yet.
 func (v *Live) Join(state loop.State) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -86,7 +88,8 @@ func (v *Live) add(k lineKind, text string) {
 	v.lines = v.look.draw(v.lines, line{v.workerTag, k, text})
 }
 
-// addOwn adds one of ralph's own lines. The facts that are not empty follow the text as a remark in brackets.
+// addOwn adds a line with a message from ralph itself, as opposed to the agent. Any `facts` that are not empty follow
+// the text in parentheses.
 func (v *Live) addOwn(k lineKind, text string, facts ...string) {
 	text = report.OneLine(text)
 	if remark := report.OneLine(report.Join("; ", facts...)); remark != "" {
@@ -104,7 +107,7 @@ func (v *Live) Event(state loop.State, e loop.Event) {
 	switch {
 	case report.IsBookkeeping(e):
 	case e.Ended != nil:
-		// The closing summary says how the loop ended.
+		// Nothing is printed for this event, because the closing summary says how the loop ended.
 	case e.Undid != nil:
 		if e.Undid.Path != v.lastUndo.Path || e.Undid.Why != v.lastUndo.Why {
 			v.addOwn(lineDoubt, report.Describe(e))
@@ -115,7 +118,8 @@ func (v *Live) Event(state loop.State, e loop.Event) {
 	case e.Began != nil:
 		v.showTurnStart(state, e)
 	case e.Ran != nil && e.Ran.Role == loop.RoleCritic && e.Ran.Ending.Kind == loop.Finished:
-		// The judgement that follows has the critic's verdict.
+		// Nothing is printed when the critic finishes normally, because the judgement that follows shows the critic's
+		// verdict.
 	case e.Ran != nil && e.Ran.Role != loop.RoleCritic && awaitsVerdict(state, *e.Ran):
 		w := state.Workers[e.Ran.Worker]
 		v.announceGates(state, state.WhenOf(w.Turn.Task, w.MayLand()))
@@ -127,8 +131,8 @@ func (v *Live) Event(state loop.State, e loop.Event) {
 	v.screen.print(v.lines...)
 }
 
-// awaitsVerdict reports whether a judgement will follow the agent's run. The judgement says what went wrong, so the
-// run needs no line of its own.
+// awaitsVerdict reports whether a judgement will follow the agent's run. If so, no line needs to describe how the run
+// ended, because the judgement will say what went wrong.
 func awaitsVerdict(state loop.State, run loop.Run) bool {
 	return state.Workers[run.Worker].Run != nil && run.Ending.Kind != loop.Capped
 }
@@ -250,7 +254,7 @@ func (v *Live) showJudgement(j loop.Judgement, metric report.Metric) {
 	if rest != "" {
 		v.add(lineQuoted, rest)
 	}
-	// A rejection needs no line here, because the verdict below gives it as its reason.
+	// Only the critic's approval gets a line here. If the critic rejected the claim, the turn's verdict below says so.
 	if j.Critique != nil && j.Critique.Approved {
 		v.addOwn(lineGood, report.Join(": ", "The critic approved", loop.Headline(j.Critique.Reasons)))
 	}
@@ -262,10 +266,11 @@ func (v *Live) showJudgement(j loop.Judgement, metric report.Metric) {
 	v.addOwn(kindOf(report.OutcomeTone(j.Outcome)), verdict, turnFacts(j, metric)...)
 }
 
-// turnFacts returns what a turn took and what it changed. A fact that is not known is left empty or out.
+// turnFacts returns short texts that give a turn's time, cost, tokens, tool calls and changes. A fact that is not known
+// is an empty string, or is left out.
 func turnFacts(j loop.Judgement, metric report.Metric) []string {
 	var facts []string
-	// The time is zero if the turn began in another process.
+	// The duration is left out if it is zero, which it is when the turn began in another process.
 	if metric.WallSeconds > 0 {
 		facts = append(facts, report.Duration(metric.Wall()))
 	}
@@ -283,7 +288,8 @@ func turnFacts(j loop.Judgement, metric report.Metric) []string {
 	case !j.Changed:
 		facts = append(facts, "no change")
 	case j.Plan != "":
-		// The count of changed lines leaves the plan out, so it would show nothing.
+		// A change to the plan is described in words. The counts of changed lines do not include the plan, so they
+		// would show no change.
 		facts = append(facts, "the plan changed")
 	default:
 		facts = append(facts, report.Diffstat(j.Stat))

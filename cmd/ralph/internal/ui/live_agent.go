@@ -15,13 +15,13 @@ const (
 	resultLines = 3
 	// lineBytes is how many bytes are shown of one line of a tool's argument or output.
 	lineBytes = 200
-	// maxTodos is the longest to-do list that is shown in full.
+	// maxTodos is the most items of an agent's to-do list that are shown for one update of the list.
 	maxTodos = 12
 	// maxOpenCalls is how many tool calls without a result are remembered for one worker.
 	maxOpenCalls = 256
 )
 
-// agentStream is what Live remembers of the events of one worker's agent.
+// agentStream holds what [Live] needs to remember about the earlier events from one worker's agent.
 type agentStream struct {
 	// calls holds the line of each tool call that has no result yet, by the call's id.
 	calls map[string]string
@@ -102,8 +102,8 @@ func (v *Live) callLine(e agent.Event) string {
 	return tool + "  " + argument
 }
 
-// showResult shows a tool's output under the line of its call. Calls can overlap, so that line is printed again
-// unless it is the line just above.
+// showResult shows a tool's output under callLine, the line that describes the tool call. Calls can overlap, so
+// callLine is printed again unless isBelowCall says that it was the last line printed.
 func (v *Live) showResult(e agent.Event, callLine string, isBelowCall bool) {
 	silent := strings.TrimSpace(e.Text) == ""
 	if silent && !e.Failed {
@@ -142,7 +142,7 @@ func (v *Live) addExcerpt(k lineKind, text string) {
 	}
 }
 
-// clip cleans a line of an agent's output, and cuts it to lineBytes.
+// clip removes control characters from a line of an agent's output, and shortens the line to lineBytes bytes.
 func clip(text string) string {
 	if len(text) <= lineBytes {
 		return cleanLine(text)

@@ -30,7 +30,7 @@ const (
 	Cyan   Ink = "\x1b[36m"
 )
 
-// Paint returns text in the given ink, or unchanged if the Look has no colour.
+// Paint returns `text` in the colour or font weight `ink`. It returns the text unchanged if the output has no colour.
 func (l Look) Paint(ink Ink, text string) string {
 	if !l.Color || ink == Normal || text == "" {
 		return text
@@ -38,10 +38,10 @@ func (l Look) Paint(ink Ink, text string) string {
 	return string(ink) + text + ansi.ResetStyle
 }
 
-// factSeparator stands between two facts that share a line on a terminal.
+// factSeparator separates short pieces of information, such as a time and a cost, that share a line on a terminal.
 const factSeparator = " · "
 
-// join puts the facts on one line, and leaves out empty ones.
+// join puts short pieces of information on one line with separators between them, and leaves out empty ones.
 func (l Look) join(facts ...string) string {
 	if l.Symbols {
 		return report.Join(factSeparator, facts...)
@@ -52,8 +52,8 @@ func (l Look) join(facts ...string) string {
 // minBar is the fewest columns in which a progress bar is still worth drawing.
 const minBar = 4
 
-// Bar draws a progress bar of width columns for a share between 0 and 1. The share is rounded down, so the bar is
-// full only at 1. In plain text there is no bar.
+// Bar draws a progress bar that is `width` columns wide. The parameter `share` is the filled fraction, from 0 to 1. It
+// is rounded down, so the bar is full only at 1. In plain text there is no bar.
 func (l Look) Bar(ink Ink, share float64, width int) string {
 	if !l.Symbols || width < minBar {
 		return ""
@@ -62,7 +62,7 @@ func (l Look) Bar(ink Ink, share float64, width int) string {
 	return l.Paint(ink, strings.Repeat("━", filled)) + l.Paint(Faint, strings.Repeat("─", width-filled))
 }
 
-// Cut shortens a line that is wider than the Look, and ends it with an ellipsis.
+// Cut shortens a line that is wider than l.Width, and ends it with an ellipsis.
 func (l Look) Cut(line string) string {
 	if l.Width == 0 || len(line) <= l.Width {
 		return line
@@ -79,8 +79,8 @@ func Pad(text string, width int) string {
 	return text + strings.Repeat(" ", max(width-ansi.StringWidth(text), 0))
 }
 
-// Hang returns lead followed by text in the given ink, wrapped with a hanging indent: the later lines of the text
-// start in the same column as its first line.
+// Hang returns `lead` followed by `text`, wrapped with a hanging indent: the later lines of the text start in the same
+// column as its first line. The text gets the colour or font weight `ink`.
 func (l Look) Hang(lead string, ink Ink, text string) []string {
 	if l.Width == 0 {
 		return []string{lead + l.Paint(ink, text)}
@@ -94,8 +94,8 @@ func (l Look) Hang(lead string, ink Ink, text string) []string {
 	return lines
 }
 
-// wrap breaks text into lines of at most width columns, between two facts where possible and otherwise at a space.
-// Unlike ansi.Wrap, it never breaks at a hyphen, so flags and git refs stay whole.
+// wrap breaks text into lines of at most `width` columns. It breaks at a factSeparator where possible, and otherwise at
+// a space. Unlike ansi.Wrap, it never breaks at a hyphen, so flags and git refs stay whole.
 func wrap(text string, width int) []string {
 	var lines []string
 	for ansi.StringWidth(text) > width {

@@ -10,7 +10,7 @@ import (
 	"ralph/loop/report"
 )
 
-// Projects prints one line for the loop of each project.
+// Projects prints a table of loops from any number of projects, with one line for each loop.
 func (s *Screen) Projects(states []loop.State, now time.Time) {
 	if len(states) == 0 {
 		s.print("No project has a loop.")

@@ -82,7 +82,8 @@ func (s *Screen) Error(err error) {
 	s.print(s.look.Paint(Red, "ralph:") + " " + strings.TrimSpace(report.Clean(err.Error())))
 }
 
-// print writes lines at once. The caller must already have removed any foreign control characters from them.
+// print writes the lines immediately. The caller must already have removed any control characters that ralph did not
+// add itself.
 func (s *Screen) print(lines ...string) {
 	s.queue(lines)
 	s.flush()
@@ -91,7 +92,8 @@ func (s *Screen) print(lines ...string) {
 // maxPending is how many bytes may wait for a flush.
 const maxPending = 64 << 10
 
-// queue keeps lines for the next flush, with their secrets masked.
+// queue masks any secrets in the lines, and adds the lines to the buffer that the next flush writes. It flushes the
+// buffer itself if the buffer is full.
 func (s *Screen) queue(lines []string) {
 	s.mu.Lock()
 	if s.secrets == nil {

@@ -8,7 +8,7 @@ import (
 	"ralph/loop/report"
 )
 
-// Status prints where a loop stands at the time now.
+// Status prints the status of a loop. The parameter `now` is the current time.
 func (s *Screen) Status(state loop.State, now time.Time) {
 	look, sum := s.Look(), state.Summary(now)
 	if sum.State == loop.StatusNone {

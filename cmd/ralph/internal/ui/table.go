@@ -13,16 +13,16 @@ type column struct {
 	alignRight bool
 	// canCut lets the cells of the column be shortened on a narrow screen.
 	canCut bool
-	// dropRank lets a narrow screen leave the column out. The highest rank goes first, and a column of rank zero
-	// always stays.
+	// dropRank says in which order columns are left out if the screen is too narrow. The column with the highest rank
+	// is left out first, and a column of rank zero always stays.
 	dropRank int
 }
 
 // minCutWidth is the least width to which a column is shortened.
 const minCutWidth = 16
 
-// table lays rows out under the columns' titles, and leaves out a column whose cells are all empty. The cells must
-// already be free of foreign control characters.
+// table lays rows out under the columns' titles, and leaves out a column whose cells are all empty. The caller must
+// already have removed from the cells any control characters that ralph did not add itself.
 func (l Look) table(columns []column, rows [][]string) []string {
 	widths := make([]int, len(columns))
 	titles := make([]string, len(columns))
@@ -56,8 +56,8 @@ func (l Look) table(columns []column, rows [][]string) []string {
 	return lines
 }
 
-// fit narrows the columns' widths until the table is no wider than room. It drops columns, by setting their width to
-// zero, until shortening the remaining ones is enough.
+// fit changes `widths` so that the table fits into `room` characters, if that is possible. It first drops columns, by
+// setting their width to zero, until the rest can be made to fit. Then it narrows the columns that may be shortened.
 func fit(columns []column, widths []int, room int) {
 	const gap = 2
 	for {

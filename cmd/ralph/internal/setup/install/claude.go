@@ -24,8 +24,9 @@ func newManifest() manifest {
 	}
 }
 
-// claude returns the parts for Claude Code: a plugin, and one setting that lifts the limit of 8 blocked stops in a row.
-// The plugin goes into the skills folder, from which Claude Code loads it without a marketplace.
+// claude returns the files and settings to install for Claude Code. They are a plugin, and one setting that lets a stop
+// hook keep the agent working more than 8 times in a row. The plugin goes into the skills folder, from which Claude
+// Code loads it without a marketplace.
 func claude(s site, dir string) []part {
 	plugin := filepath.Join(dir, "skills", "ralph")
 	uncap := memberPart(filepath.Join(dir, "settings.json"), "env", hooks.ClaudeCapVariable, "0")

@@ -86,8 +86,8 @@ func Clients() []string {
 	return names
 }
 
-// choose returns the named clients. If none is named, it returns each client that can be installed at the site and that
-// isDefault selects.
+// choose returns the clients with the given names. If there are no names, it returns each client for which isDefault is
+// true. For an installation in a project, only clients that read a project's settings can be chosen.
 func choose(names []string, s site, isDefault func(client) bool) ([]client, error) {
 	for _, name := range names {
 		if !slices.Contains(Clients(), name) {

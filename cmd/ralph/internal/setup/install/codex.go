@@ -19,8 +19,8 @@ type codexAgent struct {
 	Instructions string `toml:"developer_instructions,multiline"`
 }
 
-// codex returns the parts for Codex. They do not mark ralph's hooks as trusted, because only the user should approve
-// code that runs at every turn.
+// codex returns the files and settings to install for Codex. They do not mark ralph's hooks as trusted, because only
+// the user should approve code that runs at every turn.
 func codex(s site, dir string) []part {
 	table := part{
 		File: filepath.Join(dir, "config.toml"), Form: tomlTable, At: []string{"mcp_servers"}, Key: "ralph",

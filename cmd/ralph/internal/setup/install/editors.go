@@ -13,9 +13,9 @@ func vscode(s site, dir string) []part {
 	return append(copilotTexts(copilotDir), memberPart(filepath.Join(dir, "mcp.json"), "servers", "ralph", entry))
 }
 
-// claudeDesktop returns the part for Claude Desktop, which starts servers with a bare environment and expands no
-// variables. So the server's entry holds the current values of PATH and of the variables that locate folders and
-// Docker. None of these values is a secret.
+// claudeDesktop returns the MCP server entry to install for Claude Desktop, which starts servers with a bare
+// environment and expands no variables. So the entry holds the current values of PATH and of the variables that locate
+// folders and Docker. None of these values is a secret.
 func claudeDesktop(s site, dir string) []part {
 	entry := s.server()
 	entry.Env = map[string]string{}
@@ -27,7 +27,8 @@ func claudeDesktop(s site, dir string) []part {
 	return []part{memberPart(filepath.Join(dir, "claude_desktop_config.json"), "mcpServers", "ralph", entry)}
 }
 
-// zedFolder returns the folder of the user's Zed settings on a system. On macOS, Zed ignores XDG_CONFIG_HOME.
+// zedFolder returns the folder of the user's Zed settings. The parameter `system` is a value of runtime.GOOS. On macOS,
+// Zed ignores XDG_CONFIG_HOME.
 func zedFolder(s site, system string) string {
 	switch system {
 	case "darwin":

@@ -23,7 +23,8 @@ func credentials() []string {
 	return ofBackends(agent.Backend.Credentials)
 }
 
-// ofBackends collects some names of variables from every backend, sorted and without repeats.
+// ofBackends calls `variables` for every backend, and returns all the names of environment variables that the calls
+// give, sorted and without repeats.
 func ofBackends(variables func(agent.Backend) []string) []string {
 	var names []string
 	for _, backend := range agent.Backends() {
@@ -33,8 +34,9 @@ func ofBackends(variables func(agent.Backend) []string) []string {
 	return slices.Compact(names)
 }
 
-// forwarded names all the variables that a loop needs, for a client that gives its MCP servers only named variables.
-// The list includes the variables by which the server recognises an agent that ralph itself has started.
+// forwarded returns the names of all the environment variables that a loop needs. It is for a client that passes a
+// variable to an MCP server only if the server's entry names that variable. The list includes the variables by which
+// the server recognises an agent that ralph itself has started.
 func forwarded() []string {
 	settings := ofBackends(func(b agent.Backend) []string { return b.Settings })
 	names := slices.Concat(locations(), credentials(), settings, []string{

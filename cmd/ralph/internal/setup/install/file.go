@@ -23,7 +23,8 @@ type content struct {
 	text   string
 }
 
-// file is one file as it was read, and as the plan would leave it.
+// file is a file that an install or an uninstall has read. It holds the content that was read, and the content that is
+// to be written.
 type file struct {
 	path string
 	// target is the path after every symbolic link in it has been followed.
@@ -68,12 +69,13 @@ func readFile(path string) (*file, error) {
 func (f *file) write(c content) error {
 	switch {
 	case f.mode&0o200 == 0:
-		// The file is replaced by a rename, which would succeed even though the user has made the file read-only.
+		// A read-only file is refused here. The file is replaced by a rename, which would otherwise succeed even though
+		// the user has made the file read-only.
 		return fs.ErrPermission
 	case !c.exists:
 		return os.Remove(f.path)
 	}
-	// A new folder can be entered by exactly the users who may read the file.
+	// Any folder that has to be created gets execute permission for exactly those users who may read the file.
 	mayEnter := f.mode & 0o044 >> 2
 	if err := os.MkdirAll(filepath.Dir(f.target), f.mode|0o700|mayEnter); err != nil {
 		return err

@@ -13,10 +13,11 @@ type geminiCommand struct {
 	Prompt      string `toml:"prompt,multiline"`
 }
 
-// gemini returns the parts for Gemini CLI. For the user, they form an extension. A project cannot hold an extension, so
-// there the same parts go into the project's settings and folders.
+// gemini returns the files and settings to install for Gemini CLI. When ralph is installed for the user, they form an
+// extension. A project cannot hold an extension, so in a project they go into its own settings and folders.
 func gemini(s site, dir string) []part {
-	// Gemini CLI hides variables that look secret from an MCP server, unless the server's entry names them.
+	// The server's entry names each variable that can hold an agent's credentials. Otherwise Gemini CLI would hide them
+	// from the MCP server, because they look secret.
 	entry := s.server()
 	entry.Env = map[string]string{}
 	for _, name := range credentials() {

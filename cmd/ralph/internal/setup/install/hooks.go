@@ -19,7 +19,8 @@ type hookDocument[T any] struct {
 	Hooks   map[string][]T `json:"hooks"`
 }
 
-// hookFile returns a part that is a whole file, which holds all of ralph's hooks for an agent.
+// hookFile returns a file to install that holds all of ralph's hooks for an agent, and nothing else. The function
+// `entry` makes the JSON entry of each hook.
 func hookFile[T any](file, agent string, version int, entry func(hooks.Event) T) part {
 	document := hookDocument[T]{version, map[string][]T{}}
 	for _, b := range hooks.Bindings(agent) {
@@ -28,7 +29,8 @@ func hookFile[T any](file, agent string, version int, entry func(hooks.Event) T)
 	return jsonFilePart(file, document)
 }
 
-// hookItems returns one part for each of ralph's hooks for an agent. Each part is an item in the user's settings file.
+// hookItems returns the entries to add to the user's settings file, one for each of ralph's hooks for an agent. If the
+// file does not exist, it is created with the text `seed`.
 func hookItems[T any](file, agent, seed string, entry func(hooks.Event) T) []part {
 	var parts []part
 	for _, b := range hooks.Bindings(agent) {

@@ -67,7 +67,8 @@ func Uninstall(names []string, options Options) (*Plan, error) {
 	return plan, nil
 }
 
-// install adds one client's parts to the plan, and replaces the client's record in the ledger.
+// install adds one client's files and settings to the plan, and replaces the record of what is installed for that
+// client.
 func (p *Plan) install(c client, s site) error {
 	result := Result{Client: c.name, Files: []string{}, Next: c.next}
 	wanted := c.parts(s, c.dir(s))
@@ -101,9 +102,10 @@ func (p *Plan) install(c client, s site) error {
 	return nil
 }
 
-// outdatedParts returns the parts from earlier installs that must be removed before the wanted parts are added. These
-// are the client's recorded parts that have changed or are no longer wanted, and older versions of a wanted part that
-// another client shares. A part that only another client still needs is kept.
+// outdatedParts returns the files and settings from earlier installs that must be removed before those in `wanted` are
+// added. The parameter `recorded` lists what is installed for this client. An item of it is outdated if it differs from
+// the wanted version, or if neither this client nor any other needs it. Another client's older version of a wanted item
+// is outdated too.
 func (p *Plan) outdatedParts(recorded, wanted []part) []part {
 	outdated := slices.DeleteFunc(slices.Clone(recorded), func(old part) bool {
 		return !slices.ContainsFunc(wanted, old.samePlace) && len(p.ledger.sharedWithOthers(old)) > 0
@@ -114,12 +116,13 @@ func (p *Plan) outdatedParts(recorded, wanted []part) []part {
 	return slices.DeleteFunc(outdated, func(old part) bool { return slices.ContainsFunc(wanted, old.equal) })
 }
 
-// uninstall adds the removal of one client's parts to the plan. A part that another client shares is kept.
+// uninstall adds the removal of one client's files and settings to the plan. Anything that another client also uses is
+// kept.
 func (p *Plan) uninstall(c client, s site) error {
 	result := Result{Client: c.name, Files: []string{}}
 	recorded := p.ledger.take(c.name, s.Project)
-	// A part that matches what install would write today is removed even if the ledger lacks it. That is the case when
-	// a teammate has committed the part.
+	// A file or setting that matches what install would write today is removed too, even if ralph has no record of
+	// installing it. That is the case when a teammate has committed it.
 	current := slices.DeleteFunc(c.parts(s, c.dir(s)), func(part part) bool { return part.MayBeUsers })
 	isShared := func(part part) bool { return len(p.ledger.sharedWithOthers(part)) > 0 }
 	for _, part := range slices.DeleteFunc(slices.Concat(recorded, current), isShared) {

@@ -8,7 +8,7 @@ import (
 // Installation describes a client that install has connected.
 type Installation struct {
 	Client string
-	// Project is empty for the user's own installation.
+	// Project is the root of the project that ralph is installed in. It is empty if ralph is installed for the user.
 	Project string
 	// Binary is the ralph program that the client runs.
 	Binary string
@@ -41,7 +41,8 @@ func Installed(stateDir, project string) ([]Installation, error) {
 	return all, nil
 }
 
-// problem says what is wrong with an installation, or returns "" if its program and all its parts are in place.
+// problem says what is wrong with an installation. It returns "" if the ralph program and all the installed files and
+// settings are still there.
 func (p *Plan) problem(r record) string {
 	if _, err := exec.LookPath(r.Binary); err != nil {
 		return fmt.Sprintf("it runs %s, which is no longer there", r.Binary)

@@ -21,7 +21,8 @@ import (
 // the [containerKey] of each to its old text, or to "" if install created the container.
 type emptyContainers map[string]string
 
-// containerKey identifies the container that the keys in at lead to, in a file.
+// containerKey returns a string that identifies one JSON object or array in a file. The parameter `at` is the path of
+// keys that leads to it.
 func containerKey(file string, at []string) string { return file + "#" + strings.Join(at, "/") }
 
 const (
@@ -66,8 +67,8 @@ func hasNoValue(text string) bool {
 	return err == nil && root.StartOffset == len(text)
 }
 
-// descend follows the keys in at as far as text has them. It returns the value that it reached, and the number of keys
-// that it followed.
+// descend parses `text` as JSON, and follows the path of keys `at` until the path ends or a key is missing. It returns
+// the value that it reached, and the number of keys that it followed.
 func descend(text string, at []string) (hujson.Value, int, error) {
 	value, err := parse(text)
 	if err != nil {
@@ -87,7 +88,8 @@ func descend(text string, at []string) (hujson.Value, int, error) {
 	return value, len(at), nil
 }
 
-// lastNamed returns the index of the last member with the name, or -1. If a name is repeated, the last member counts.
+// lastNamed returns the index of the last member with the given name, or -1 if there is none. If a JSON object repeats
+// a name, the last member is the one that takes effect.
 func lastNamed(all []entry, name string) int {
 	for i, e := range slices.Backward(all) {
 		if e.name == name {
@@ -97,7 +99,7 @@ func lastNamed(all []entry, name string) int {
 	return -1
 }
 
-// index returns the position of the part's entry in its container, or -1 if the container lacks the entry.
+// index returns the position of ralph's entry p in a JSON object or array, or -1 if the entry is not there.
 func (p part) index(container hujson.Value) int {
 	if p.Form == jsonMember {
 		return lastNamed(entries(container), p.Key)
@@ -107,7 +109,7 @@ func (p part) index(container hujson.Value) int {
 	})
 }
 
-// brackets returns the text of an empty container of the kind that holds the part.
+// brackets returns "[]" if the entry p belongs in a JSON array, and "{}" if it belongs in an object.
 func (p part) brackets() string {
 	if p.Form == jsonItem {
 		return "[]"
@@ -148,8 +150,8 @@ func equalJSON(a, b string) bool {
 	return errA == nil && errB == nil && reflect.DeepEqual(decodedA, decodedB)
 }
 
-// addJSON returns text with the part's entry added. It creates any missing containers on the way to the entry, and
-// notes in wasEmpty each container that was empty or missing.
+// addJSON returns the JSON text with the entry p added. It creates any objects or arrays that are missing on the way to
+// the entry, and notes in wasEmpty each one that was empty or missing.
 func addJSON(text string, p part, wasEmpty emptyContainers) (string, error) {
 	if hasNoValue(text) {
 		text += "{}"
@@ -178,8 +180,8 @@ func addJSON(text string, p part, wasEmpty emptyContainers) (string, error) {
 	}
 }
 
-// removeJSON returns text without the part's entry. A container that is now empty, and that wasEmpty lists, gets its
-// old text back, or is removed if install created it.
+// removeJSON returns the JSON text without the entry p. If that leaves an object or array empty, and wasEmpty lists it,
+// it gets back the text that it had before the install. If install created it, it is removed.
 func removeJSON(text string, p part, wasEmpty emptyContainers) (string, error) {
 	container, _, err := descend(text, p.At)
 	if err != nil {
@@ -209,8 +211,8 @@ func isEmpty(text string, container hujson.Value) bool {
 	return strings.Trim(text[container.StartOffset+1:container.EndOffset-1], space) == ""
 }
 
-// insert adds an entry at the end of a container, laid out like the container's other entries. The entry must go at the
-// end, because Codex remembers which hooks the user trusts by their positions.
+// insert adds an entry at the end of a JSON object or array, laid out like the other entries there. The entry must go
+// at the end, because Codex remembers which hooks the user trusts by their positions.
 func insert(text string, container hujson.Value, label, value string) string {
 	nl := newline(text)
 	closer := container.EndOffset - 1
@@ -248,7 +250,8 @@ func remove(text string, container hujson.Value, i int) string {
 	value := all[i].value
 	before := text[:all[i].start]
 	after := text[value.EndOffset:]
-	// The comma after the entry goes with it. The last entry may have no such comma, and then takes the comma before.
+	// The comma after the entry is removed too. If the entry is the last one and has no comma after it, the comma
+	// before it is removed instead.
 	if i < len(all)-1 || value.AfterExtra != nil {
 		after = after[:len(value.AfterExtra)] + after[len(value.AfterExtra)+1:]
 	} else if i > 0 {

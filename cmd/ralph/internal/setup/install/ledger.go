@@ -13,7 +13,7 @@ import (
 // and nothing of the user's settings.
 type ledger struct {
 	Records []record `json:"records"`
-	// Made lists the folders and settings files that did not exist before.
+	// Made lists the folders and settings files that install has created.
 	Made     []string        `json:"made,omitempty"`
 	WasEmpty emptyContainers `json:"hollows,omitempty"`
 }
@@ -56,7 +56,7 @@ func (l *ledger) index(client, project string) int {
 	return slices.IndexFunc(l.Records, func(r record) bool { return r.Client == client && r.Project == project })
 }
 
-// take removes an installation's record from the ledger, and returns the record's parts.
+// take removes the record of one installation, and returns the files and settings that the record listed.
 func (l *ledger) take(client, project string) []part {
 	i := l.index(client, project)
 	if i < 0 {
@@ -67,8 +67,9 @@ func (l *ledger) take(client, project string) []part {
 	return parts
 }
 
-// sharedWithOthers returns the parts that the installations in the ledger have in the same place as p. Clients can
-// share a place: for example, Copilot and VS Code read the same folders.
+// sharedWithOthers returns what the recorded installations have put in the same place as p, which means the same file
+// or the same entry of a settings file. Clients can share a place: for example, Copilot and VS Code read the same
+// folders.
 func (l *ledger) sharedWithOthers(p part) []part {
 	var shared []part
 	for _, r := range l.Records {

@@ -16,16 +16,16 @@ type part struct {
 	At []string `json:"at,omitempty"`
 	// Key is the name of the entry. For an item of an array, Key is a text that only ralph's item contains.
 	Key string `json:"key,omitempty"`
-	// Text is the content of the part: the whole file, the JSON value or the TOML table.
+	// Text is the content to install: the whole file, the JSON value or the TOML table.
 	Text string `json:"text"`
 	// Seed is the text with which the user's settings file is created if it does not exist.
 	Seed string `json:"seed,omitempty"`
 	// MayBeUsers marks a setting that a user may also have made without ralph. Uninstall removes such a setting only if
-	// the ledger shows that install added it.
+	// ralph's records show that install added it.
 	MayBeUsers bool `json:"common,omitempty"`
 }
 
-// form says what kind of thing a part is.
+// form says whether a [part] is a whole file, a member of a JSON object, an item of a JSON array or a TOML table.
 type form string
 
 const (
@@ -35,7 +35,8 @@ const (
 	tomlTable  form = "table"
 )
 
-// presence says what a file has in a part's place: nothing, the same text as the part, or a different text.
+// presence says what is found in the place where ralph would install a file or an entry: nothing, the same text that
+// ralph would write, or a different text.
 type presence int
 
 const (
@@ -52,7 +53,8 @@ func jsonFilePart[T any](file string, value T) part {
 	return filePart(file, indented(encode(value), "", "  ")+"\n")
 }
 
-// memberPart returns a part that is one member of a top-level object in a JSON settings file.
+// memberPart returns an entry to install in a JSON settings file. The entry sets `key` to `value` inside the top-level
+// member named `object`.
 func memberPart[T any](file, object, key string, value T) part {
 	return part{File: file, Form: jsonMember, At: []string{object}, Key: key, Text: encode(value), Seed: "{}\n"}
 }
@@ -63,7 +65,7 @@ func (p part) samePlace(q part) bool {
 
 func (p part) equal(q part) bool { return p.samePlace(q) && p.Text == q.Text }
 
-// String names the part for a person.
+// String describes the file or the settings entry in words, for messages to the user.
 func (p part) String() string {
 	switch p.Form {
 	case wholeFile:
@@ -75,7 +77,8 @@ func (p part) String() string {
 	}
 }
 
-// findIn says what the file has in the part's place.
+// findIn reports whether the planned content of f lacks the file or entry p, has it unchanged, or has something
+// different in its place.
 func (p part) findIn(f *file) (presence, error) {
 	switch {
 	case !f.planned.exists:
@@ -95,14 +98,15 @@ func presenceOf(equal bool) presence {
 	return different
 }
 
-// within returns the part with its File set to the path under which the plan knows f. Parts that reach one file through
-// different links then agree on that file's name in the ledger.
+// within returns a copy of p whose File is the path by which f was first opened. Several symbolic links may lead to one
+// file, and ralph's records must use a single name for it.
 func (p part) within(f *file) part {
 	p.File = f.path
 	return p
 }
 
-// addTo puts the part into the file. The part's place in the file must be free.
+// addTo adds the file or entry p to the planned content of f. The caller must have checked that nothing else is in its
+// place.
 func (p part) addTo(f *file, l *ledger) (err error) {
 	if !f.planned.exists && p.Form != wholeFile {
 		f.planned.text = p.Seed
@@ -120,8 +124,8 @@ func (p part) addTo(f *file, l *ledger) (err error) {
 	return err
 }
 
-// removeFrom takes the part out of the file, which must hold the part unchanged. If install created the file and
-// nothing else is left in it, the file is removed too.
+// removeFrom takes the file or entry p out of the planned content of f, which must hold it unchanged. If install
+// created a settings file and nothing else is left in it, that file is removed too.
 func (p part) removeFrom(f *file, l *ledger) (err error) {
 	switch p.Form {
 	case wholeFile:

@@ -37,7 +37,8 @@ func newPlan(stateDir string) (*Plan, error) {
 	return &Plan{ledger: l, ledgerFile: ledgerFile}, err
 }
 
-// find returns the file of a part, and says what that file has in the part's place.
+// find opens the file into which `part` is installed. It also reports whether the part is absent from that file, is
+// there unchanged, or differs from what is there.
 func (p *Plan) find(part part) (*file, presence, error) {
 	f, err := p.open(part.File)
 	if err != nil {
@@ -69,7 +70,8 @@ func explainBadFile(p part, err error) error {
 	return loop.Problemf("%s: %v", p.File, err).Fix("correct the file and try again; nothing was changed")
 }
 
-// add puts a part into its file if the part's place is free, and says what was in that place before.
+// add plans to install one file or settings entry, unless something is already in its place. It returns what it found
+// in that place.
 func (p *Plan) add(part part, result *Result) (presence, error) {
 	f, found, err := p.find(part)
 	if err != nil || found != absent {
@@ -80,7 +82,7 @@ func (p *Plan) add(part part, result *Result) (presence, error) {
 	return found, explainBadFile(part, err)
 }
 
-// remove takes a part away if it is still as ralph wrote it.
+// remove plans the removal of one installed file or settings entry, but only if it is still as ralph wrote it.
 func (p *Plan) remove(part part, result *Result) error {
 	f, found, err := p.find(part)
 	if err != nil || found != same {
@@ -159,7 +161,7 @@ func (p *Plan) prune() (pruned bool) {
 		if info, err := os.Lstat(path); err != nil || !info.IsDir() {
 			continue
 		}
-		// Removing a folder fails unless the folder is empty.
+		// os.Remove fails on a folder that is not empty, so only empty folders are removed here.
 		if err := os.Remove(path); err == nil {
 			pruned = p.ledger.forget(path)
 		}

@@ -26,9 +26,9 @@ func newSite(options Options) site {
 	return s
 }
 
-// ralphCommand returns the name by which clients should run ralph. A link on PATH is better than the file behind that
-// link, which a package manager moves at each upgrade. A project's settings are shared between machines, so they get
-// the bare name "ralph" if that name finds this binary.
+// ralphCommand returns the name or path by which clients should run ralph. It prefers a symbolic link on PATH to the
+// link's target, because a package manager moves the target at each upgrade. A project's settings are shared between
+// machines, so they get the bare name "ralph" if that name finds this binary.
 func (s site) ralphCommand() string {
 	binary, err := os.Stat(s.Binary)
 	if err != nil {
@@ -57,7 +57,8 @@ func (s site) onPath(name string) []string {
 	return found
 }
 
-// folder returns the folder that a variable names or, if the variable is not set, a path below the home folder.
+// folder returns the value of the environment variable named `variable`. If that is not set, it returns the path
+// `underHome` inside the home folder.
 func (s site) folder(variable string, underHome ...string) string {
 	return cmp.Or(s.Getenv(variable), filepath.Join(s.Home, filepath.Join(underHome...)))
 }

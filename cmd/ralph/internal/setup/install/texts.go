@@ -30,7 +30,8 @@ func texts(kind string) []text {
 	return all
 }
 
-// markdown returns the text as Markdown with YAML front matter. The front matter holds the description and the lines.
+// markdown returns the text as Markdown with YAML front matter. The front matter holds the text's description, followed
+// by the given lines.
 func (t text) markdown(lines ...string) string {
 	front := append([]string{"description: " + encode(t.description)}, lines...)
 	return "---\n" + strings.Join(front, "\n") + "\n---\n\n" + t.body
@@ -44,7 +45,7 @@ func (t text) markdownWithName(lines ...string) string {
 // isReadOnly reports whether the text is a custom agent that must not change files.
 func (t text) isReadOnly() bool { return t.name == "explore" || t.name == "code-review" }
 
-// ifReadOnly returns the lines if the text is a custom agent that must not change files, and otherwise nothing.
+// ifReadOnly returns its arguments if t is a custom agent that must not change files. Otherwise it returns nil.
 func (t text) ifReadOnly(lines ...string) []string {
 	if t.isReadOnly() {
 		return lines
@@ -56,7 +57,8 @@ func (t text) ifReadOnly(lines ...string) []string {
 // that it does not clash with a skill of the user's.
 func skills(dir, prefix string) []part { return skillFolders("skills", dir, prefix) }
 
-// commands returns a part in dir for each slash command. Each is written as a skill that only a person can invoke.
+// commands returns the files to install in dir, one for each of ralph's slash commands. Each command is written as a
+// skill that only a person can invoke.
 func commands(dir, prefix string) []part {
 	return skillFolders("commands", dir, prefix, "disable-model-invocation: true")
 }
@@ -71,8 +73,9 @@ func skillFolders(kind, dir, prefix string, lines ...string) []part {
 	return parts
 }
 
-// agents returns a part in dir for each custom agent, in the format that render gives it for the named backend. An
-// agent for which render returns "" is left out.
+// agents returns the files to install in dir, one for each of ralph's custom agents. The parameter `name` is the
+// backend's name, and `render` writes an agent in that backend's format. An agent for which `render` returns "" is left
+// out.
 func agents(dir, name string, render func(text) string) []part {
 	backend, _ := agent.Lookup(name)
 	custom := backend.CustomAgents

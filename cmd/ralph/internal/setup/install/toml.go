@@ -12,7 +12,8 @@ import (
 // A table is added to the end of a TOML file as text, and is later taken out as exactly the same text. The rest of the
 // file is never rewritten, so it keeps its comments and layout.
 
-// tableIn decodes the table that text has in the part's place. It returns nil if text has no such table.
+// tableIn parses `text` as TOML, and returns the table that has the same name as ralph's table p. It returns nil if
+// there is no such table.
 func tableIn(text string, p part) (any, error) {
 	var document map[string]any
 	if err := toml.Unmarshal([]byte(text), &document); err != nil {
@@ -26,7 +27,8 @@ func tableIn(text string, p part) (any, error) {
 	return parent[p.Key], nil
 }
 
-// tableText returns the part's table with the line endings that text uses, and with no line ending after its last line.
+// tableText returns the TOML table p with the line endings that `text` uses, and with no line ending after its last
+// line.
 func tableText(text string, p part) string {
 	return strings.ReplaceAll(strings.TrimSpace(p.Text), "\n", newline(text))
 }
@@ -36,8 +38,8 @@ func findTOML(text string, p part) (presence, error) {
 	if err != nil || theirs == nil {
 		return absent, err
 	}
-	// The decoded tables must match as well as the text, because a key that the user wrote below ralph's text is a part
-	// of the same table.
+	// The decoded tables are compared too, and not only the text. The user may have added a key below ralph's text, and
+	// that key belongs to the same table.
 	ours, err := tableIn(p.Text, p)
 	return presenceOf(reflect.DeepEqual(theirs, ours) && strings.Contains(text, tableText(text, p))), err
 }

@@ -145,7 +145,8 @@ type feedback struct {
 
 func failure(err error) feedback { return feedback{text: report.OneLine(err.Error()), failed: true} }
 
-// request returns a command that calls send in the background. The view then shows the error, or else confirmation.
+// request returns a command that calls `send` in the background. The view then shows the error if there is one, and
+// otherwise the text `confirmation`.
 func request(confirmation string, send func() error) tea.Cmd {
 	return func() tea.Msg {
 		if err := send(); err != nil {

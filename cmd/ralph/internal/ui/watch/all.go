@@ -15,8 +15,9 @@ import (
 	"ralph/loop/report"
 )
 
-// Choose shows the loops that list returns, and keeps them up to date. It returns the loop that the person opens. It
-// returns false if the person leaves or ctx ends. The cursor begins on the loop whose id is last.
+// Choose shows the loops that the function `list` returns, and keeps them up to date. It returns the loop that the
+// person opens, or false if the person leaves or ctx ends. The cursor begins on the loop whose id equals the parameter
+// `last`.
 func Choose(ctx context.Context, list func() []loop.State, last string, terminal Terminal) (loop.State, bool, error) {
 	start := overview{list: list, loops: list(), chosen: last, look: terminal.Look, now: time.Now}
 	final, err := terminal.newProgram(ctx, start).Run()

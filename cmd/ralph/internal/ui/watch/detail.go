@@ -7,7 +7,7 @@ import (
 	"ralph/loop/report"
 )
 
-// detail is the page about one task, which takes the place of the list and the output.
+// detail is the page about one task. While it is open, it is shown in place of the task list and the loop's output.
 type detail struct {
 	work report.Work
 	// top is the first line that is in view.
@@ -25,10 +25,11 @@ func (m model) open(task string) tea.Cmd {
 	}
 }
 
-// refreshed is newer content for the page about a task.
+// refreshed is the message that carries newly loaded content for the open page about a task.
 type refreshed report.Work
 
-// refresh returns a command that loads the open page again, if the news has a new event of the loop.
+// refresh returns a command that reloads the open page about a task. It returns nil if no such page is open, or if
+// `news` shows that the loop has had no new event.
 func (m model) refresh(news News) tea.Cmd {
 	if m.detail == nil || news.State.UpdatedAt.Equal(m.state.UpdatedAt) {
 		return nil

@@ -24,8 +24,8 @@ type dialog struct {
 	submit func(text string) tea.Cmd
 }
 
-// withText returns a copy of the dialog with text appended to what was typed. It returns the dialog unchanged if that
-// is nil, takes no text, or is full.
+// withText returns a copy of the dialog with `text` appended to what was typed. It returns d unchanged if d is nil, if
+// d asks only for yes or no, or if the typed text would become too long.
 func (d *dialog) withText(text string) *dialog {
 	if d == nil || !d.wantsText || len(d.text)+len(text) > loop.MaxMessage {
 		return d
@@ -36,7 +36,8 @@ func (d *dialog) withText(text string) *dialog {
 	return &next
 }
 
-// isSubmittedBy reports whether the named key answers yes, or sends a text that is not blank.
+// isSubmittedBy reports whether pressing the named key submits the dialog. For a question that takes yes or no, that
+// key is y. For a line of text it is Enter, if the text is not blank.
 func (d *dialog) isSubmittedBy(key string) bool {
 	if d.wantsText {
 		return key == "enter" && strings.TrimSpace(d.text) != ""

@@ -11,7 +11,7 @@ import (
 // skipped, since they would scroll away unseen.
 const maxRead = 512 << 10
 
-// Tail follows a log that may be deleted, or made anew, at any time.
+// Tail reads the new lines of a log file as the file grows. The file may be deleted or replaced at any time.
 type Tail struct {
 	file   os.FileInfo
 	offset int64
@@ -34,7 +34,7 @@ func (t *Tail) Read(file *os.File) []string {
 	t.file = info
 	t.offset = start + int64(len(data))
 	if skipped {
-		// The read may have begun in the middle of a line.
+		// The first line is dropped, because after skipping ahead the read may have begun in the middle of a line.
 		_, data, _ = bytes.Cut(data, []byte("\n"))
 	}
 

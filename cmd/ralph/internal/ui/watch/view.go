@@ -15,7 +15,8 @@ import (
 	"ralph/loop/report"
 )
 
-// sideBySide is the least width at which the tasks stand beside the output, not above it.
+// sideBySide is the least screen width at which the task list is shown beside the loop's output. On a narrower screen
+// it is shown above the output.
 const sideBySide = 100
 
 func (m model) View() tea.View { return fullScreen(m.lines()) }
@@ -107,8 +108,8 @@ func (m model) gauges(now time.Time) []string {
 	return gauges
 }
 
-// flow puts items side by side with gap between them, and starts a new line with indent wherever the screen is too
-// narrow.
+// flow puts items side by side, with the string `gap` between them. It starts a new line whenever the next item would
+// not fit on the screen. Each line begins with `indent`.
 func (m model) flow(indent, gap string, items []string) []string {
 	var lines []string
 	for _, item := range items {
@@ -207,7 +208,8 @@ func (m model) outputLines(height int) []string {
 	return lines[min(max(len(lines)-height, 0), len(lines)):]
 }
 
-// footer returns the open dialog, or else the feedback on the last request and the keys that apply.
+// footer returns the lines at the bottom of the screen. If a dialog is open, they show the dialog. Otherwise they show
+// the outcome of the person's last request, and the keys that can be pressed.
 func (m model) footer() []string {
 	if m.dialog != nil {
 		return m.dialog.lines(m.look)

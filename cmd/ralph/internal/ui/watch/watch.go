@@ -88,11 +88,11 @@ type model struct {
 	state  loop.State
 	tasks  []loop.Task
 	output []string
-	// ticking says that a tick is already scheduled.
+	// ticking says that the next redraw of the clock is already scheduled.
 	ticking bool
 
 	// chosen is the id of the task that the person has moved the cursor to. While it is empty, the cursor follows the
-	// loop's work.
+	// task that the loop is working on.
 	chosen string
 	// linesBelow is how far the output is scrolled back: the number of its lines that lie below the view.
 	linesBelow int
@@ -159,7 +159,8 @@ func (m model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 
 func (m *model) applyNews(news News) {
 	if news.State.ID != m.state.ID {
-		// Another loop has taken the place of the one that was shown.
+		// The news is about a different loop, so the output, the cursor and any open dialog or page of the previous
+		// loop are cleared.
 		m.output = nil
 		m.chosen = ""
 		m.linesBelow = 0
@@ -170,7 +171,8 @@ func (m *model) applyNews(news News) {
 	m.tasks = news.State.Tasks(news.Tasks)
 	m.output = append(m.output, news.Output...)
 	m.output = m.output[max(len(m.output)-maxOutput, 0):]
-	// If the person has scrolled back, the lines that they are reading stay in place.
+	// If the person has scrolled back, the view scrolls back by the number of new lines, so that the lines that they
+	// are reading stay in place.
 	if m.linesBelow > 0 {
 		m.scroll(len(news.Output))
 	}
@@ -190,11 +192,13 @@ func (m *model) scroll(lines int) {
 	m.linesBelow = max(min(m.linesBelow+lines, len(m.output)-m.page()), 0)
 }
 
-// page returns how many lines a page key scrolls. A third of the screen is about the least room that the output gets.
+// page returns how many lines of output the keys Page Up and Page Down scroll. That is a third of the screen's height,
+// because the output gets at least about that much of the screen.
 func (m model) page() int { return max(m.height/3, 1) }
 
 // cursor returns the index of the task that the keys act on, or -1 if there are no tasks. That is the task that the
-// person chose, or else the task that matters most now.
+// person chose. If they chose none, the order of preference is a task in progress, a task of an ended loop that waits
+// for a person, the first open task, and the last task.
 func (m model) cursor() int {
 	for _, match := range []func(loop.Task) bool{
 		func(t loop.Task) bool { return t.ID == m.chosen },
