@@ -43,7 +43,8 @@ func (t *tracer) traceMake(args []string, dir string) {
 		t.makefiles[file] = m
 	}
 
-	// These variables and .IGNORE affect every recipe. They are recorded even if absent, so that adding one is noticed.
+	// The variables below and the special target .IGNORE affect every recipe. They are recorded even if the Makefile
+	// lacks them, so that ralph notices when an agent adds one.
 	useVariable := func(name string) { t.define(Definition{file, "variable", name}, m.variables[name]) }
 	for _, name := range []string{"SHELL", ".SHELLFLAGS", "MAKEFLAGS", "GOFLAGS", "PYTEST_ADDOPTS"} {
 		useVariable(name)
@@ -65,7 +66,8 @@ func (t *tracer) traceMake(args []string, dir string) {
 			continue
 		}
 		for _, name := range strings.Fields(m.expand(prerequisites, useVariable)) {
-			// A prerequisite that is a file is built from the product, so its rule is not part of the gate.
+			// A prerequisite with a dot or a slash in its name is taken for a file, and is not followed. Such a file is
+			// built from the code under test, so its rule is not part of the gate.
 			if !strings.ContainsAny(name, "./") {
 				targets = append(targets, name)
 			}
@@ -76,11 +78,11 @@ func (t *tracer) traceMake(args []string, dir string) {
 	}
 }
 
-// targetsIn returns the targets that make's arguments name, or else the default target.
+// targetsIn returns the targets that are named in make's arguments. If none is named, it returns the default target.
 func (m *makefile) targetsIn(args []string) []string {
 	var targets []string
 	for args = operands(args, "-C", "-f"); len(args) > 0; args = operands(args[1:], "-C", "-f") {
-		// A number is the value of an option, as in "-j 4".
+		// An argument that is only digits is skipped. It is the value of an option, as in "-j 4", and not a target.
 		if strings.Trim(args[0], "0123456789") != "" {
 			targets = append(targets, args[0])
 		}

@@ -31,7 +31,8 @@ type Options struct {
 	Dir string
 	// Env holds the variables that are added to the gate's environment.
 	Env []string
-	// Owner is passed on as [proc.Command.Owner].
+	// Owner is the name with which the gate's processes are marked, so that they can be found and ended if ralph is
+	// killed. See [proc.Command.Owner].
 	Owner string
 	// Inherited returns the environment that Env is added to. The default is [os.Environ].
 	Inherited func() []string
@@ -45,7 +46,9 @@ type Options struct {
 	KeepsOutput bool
 	// Files gives access to the folder Dir, where the gate may write JUnit reports. If Files is nil, none are read.
 	Files fs.FS
-	// Text is what [Text] returns for the gate. If Text is empty, test runners are not asked to name their tests.
+	// Text is the gate's command together with the scripts that it runs, as the function [Text] returns it. It shows
+	// which test runners the gate uses. If it is empty, ralph does not ask the test runners to print their tests'
+	// names.
 	Text string
 }
 
@@ -68,8 +71,8 @@ func Run(ctx context.Context, gate loop.Gate, opts Options) (loop.GateResult, te
 	return result, report
 }
 
-// runOnce runs a gate with addedEnv, the variables that make its test runners name their tests. refused reports that a
-// program has rejected a flag in those variables.
+// runOnce runs a gate with the extra variables in addedEnv, which make its test runners print their tests' names. The
+// result `refused` is true if a program has rejected a flag in those variables.
 func runOnce(
 	ctx context.Context, gate loop.Gate, opts Options, addedEnv []string,
 ) (result loop.GateResult, report testrun.Report, refused bool) {
@@ -112,7 +115,8 @@ func runOnce(
 	}
 
 	if err != nil || exit.Stopped {
-		// The gate may have had more runners to start, so the report cannot claim to name every test.
+		// The gate was cut short, perhaps before it started all its test runners. So the report must not claim to name
+		// every test.
 		report.NamesPasses, report.NamesFailures = false, false
 	}
 	result.Tests = report.Ran

@@ -23,7 +23,8 @@ type output struct {
 	// limit is the size of the excerpt, in bytes.
 	limit int
 	tests *testrun.Reader
-	// refused reports that a program has rejected a flag that ralph added.
+	// refused is true once the output has shown that a program rejected a flag that ralph added to the gate's
+	// environment.
 	refused bool
 
 	// line is the current line, whose end has not yet been written.
@@ -83,7 +84,8 @@ func (o *output) end() testrun.Report {
 	return report
 }
 
-// keep adds text to the material for the excerpt.
+// keep stores the parts of text that the excerpt may need: the start and the end of the whole output, and the first
+// lines that report failed tests.
 func (o *output) keep(text string) {
 	for line := range strings.Lines(text) {
 		line = strings.TrimSpace(line)

@@ -33,7 +33,8 @@ func RunsNoCode(fsys fs.FS, gate loop.Gate) bool {
 	return !slices.ContainsFunc(t.programs, func(program string) bool { return !slices.Contains(simple, program) })
 }
 
-// noteProgram records the program of a command, unless the command only runs one of the project's shell scripts.
+// noteProgram adds a command's first word to t.programs. It leaves out a command that only runs one of the project's
+// shell scripts, provided that the script's output is not piped or captured.
 func (t *tracer) noteProgram(args []string, at location) {
 	script := args[0]
 	if len(args) > 1 && (script == "sh" || script == "bash") {
@@ -45,15 +46,15 @@ func (t *tracer) noteProgram(args []string, at location) {
 }
 
 // Scripts returns the project's scripts that the gates run, directly or through make or package.json. It leaves out the
-// files that a test runner is given, and programs that look like the product, because the agent must be free to change
-// those.
+// files that a test runner is given, and programs that look like the code under test, because the agent must be free to
+// change those files.
 func Scripts(fsys fs.FS, gates []loop.Gate) []string {
 	return slices.Sorted(maps.Keys(trace(fsys, gates).scripts))
 }
 
 // AllScripts returns the result of [Scripts], plus the scripts that those scripts run, at any depth. An inner script
-// may be the product if it is sourced, or if its output is saved or examined. Such a script is left out, unless its
-// name says that it is a check.
+// may be the code under test if it is sourced, or if its output is saved, piped or captured. Such a script is left out,
+// unless its path has a word such as "test" or "lint" in it.
 func AllScripts(fsys fs.FS, gates []loop.Gate) []string {
 	t := trace(fsys, gates)
 	t.insideScripts = true

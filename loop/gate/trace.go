@@ -56,8 +56,8 @@ func trace(fsys fs.FS, gates []loop.Gate) *tracer {
 // A location says where a command runs and what becomes of its output.
 type location struct {
 	dir string
-	// outputExamined reports that the output is piped or captured. A program whose output is examined is more likely
-	// the product under test than a part of the gate.
+	// outputExamined is true if the command's output is piped or captured. Such a command is more likely to be the code
+	// under test than a part of the gate.
 	outputExamined bool
 }
 
@@ -126,7 +126,8 @@ func (t *tracer) traceCall(args []string, at location) {
 		t.noteExecutable(program, at)
 	}
 
-	// Trimming removes a version, as in "python3.12". It also turns the shell's "." command into "".
+	// The switch goes by the program's name without a version, so "python3.12" becomes "python". The same trimming
+	// turns the shell's "." command into "".
 	switch name := strings.TrimRight(path.Base(program), "0123456789."); name {
 	case "env", "exec", "command", "time", "nice", "nohup", "npx", "bunx", "xvfb-run", "cross-env":
 		t.traceCall(operands(rest, "-u", "-n"), at)
@@ -135,7 +136,8 @@ func (t *tracer) traceCall(args []string, at location) {
 	case "sh", "bash", "dash", "zsh", "ksh":
 		t.traceShellCall(rest, at)
 	case "source", "":
-		// A file that a script sources may be the product, which the script is about to test.
+		// A file that a script sources may be the code that the script is about to test. So it is treated like a
+		// program whose output is examined, which is not normally recorded as a part of the gate.
 		at.outputExamined = at.outputExamined || t.insideScripts
 		t.traceShellCall(rest, at)
 	case "python", "node", "ruby", "perl", "php", "tsx", "ts-node", "deno", "go":
@@ -147,7 +149,8 @@ func (t *tracer) traceCall(args []string, at location) {
 	}
 }
 
-// traceWrapper traces the command that follows one other operand, as in "timeout 60 COMMAND" and "uv run COMMAND".
+// traceWrapper traces the command that a wrapper program runs. One operand comes before that command in args, as in
+// "timeout 60 COMMAND" and "uv run COMMAND".
 func (t *tracer) traceWrapper(args []string, at location) {
 	args = operands(args, "-s", "-k")
 	if len(args) < 2 {
@@ -187,8 +190,9 @@ func (t *tracer) traceInterpreter(name string, args []string, at location) {
 	}
 }
 
-// noteExecutable considers a file that is run as a program. A binary is ignored. A script in another language than the
-// shell's may be the product, so it counts only if its name says that it is a check.
+// noteExecutable records a file that a command runs as one of the gate's scripts, by the rules of noteScript. A binary
+// is ignored. A script that is not a shell script may be the code under test, so it is recorded only if its path has a
+// word such as "test" or "lint" in it.
 func (t *tracer) noteExecutable(name string, at location) {
 	text := readText(t.fsys, join(at.dir, name))
 	first, _, _ := strings.Cut(text, "\n")
@@ -201,7 +205,9 @@ func (t *tracer) noteExecutable(name string, at location) {
 	}
 }
 
-// noteScript records a project file as one of the gate's scripts, unless it is installed or may be the product.
+// noteScript records a project file as one of the gate's scripts. It leaves out a file of an installed dependency. It
+// also leaves out a file whose output is examined, since that may be the code under test, unless the file is named like
+// a check.
 func (t *tracer) noteScript(name string, at location) {
 	file := join(at.dir, name)
 	if exists(t.fsys, file) && (!at.outputExamined || namedAsCheck(file)) && !isInstalled(file) {

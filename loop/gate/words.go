@@ -11,7 +11,8 @@ import (
 // unknown stands for a part of a word whose value is only known when the command runs. No file name can contain it.
 const unknown = "\x00"
 
-// wordText returns the text of a shell word without its quotes. $PWD becomes ".", and other expansions become unknown.
+// wordText returns the text of a shell word without its quotes. $PWD becomes ".", and any other expansion is replaced
+// with the constant `unknown`.
 func wordText(parts []syntax.WordPart) string {
 	var text strings.Builder
 	for _, part := range parts {
@@ -43,7 +44,8 @@ func join(dir, name string) string {
 	return path.Join(dir, name)
 }
 
-// operands returns args without its leading options and variable assignments. The options in valued take a value.
+// operands returns args without its leading options and variable assignments. The parameter `valued` lists the options
+// that take a value, and those values are removed too.
 func operands(args []string, valued ...string) []string {
 	for len(args) > 0 && (strings.HasPrefix(args[0], "-") || strings.Contains(args[0], "=")) {
 		if slices.Contains(valued, args[0]) && len(args) > 1 {

@@ -17,8 +17,9 @@ import (
 // killTimeout is how long a process may take to die of SIGKILL.
 const killTimeout = 10 * time.Second
 
-// Sweep ends the processes that are left from the commands which a killed ralph ran for owner, and returns how many it
-// ended. It spares the calling process, that process's ancestors, and that process's own runs.
+// Sweep ends the processes that a killed ralph has left running, and returns how many it ended. It looks only for
+// processes that come from commands whose [Command.Owner] was `owner`. It spares the calling process, that process's
+// ancestors, and the commands that the calling process is running.
 func Sweep(owner string) (int, error) {
 	if owner == "" {
 		return 0, nil
@@ -68,7 +69,8 @@ func (f *family) members() ([]processID, error) {
 		children[p.parent] = append(children[p.parent], p)
 	}
 
-	// This process and its ancestors are never members, so they count as visited from the start.
+	// The family never includes this process or its ancestors. They are marked as visited, so that the search below
+	// skips them.
 	visited := map[int]bool{0: true, 1: true}
 	for pid := os.Getpid(); !visited[pid]; pid = parents[pid] {
 		visited[pid] = true
@@ -100,8 +102,8 @@ func (f *family) members() ([]processID, error) {
 	return alive, nil
 }
 
-// end sends SIGTERM to each member and, once grace has passed, SIGKILL, until no member is left. It returns how many
-// processes it signalled.
+// end sends SIGTERM to each member of the family, and SIGKILL once the time `grace` has passed, until no member is
+// left. It returns how many processes it signalled.
 func (f *family) end(grace time.Duration) (int, error) {
 	began := time.Now()
 	signalled := make(map[processID]bool)

@@ -12,10 +12,12 @@ import (
 	"strings"
 )
 
-// marksVariable names the variable that lists the marks of all the runs which a process is inside, outermost first.
+// marksVariable is the name of the environment variable that lists a process's marks. There is one mark for each call
+// of [Run] that the process descends from, and the outermost comes first.
 const marksVariable = "RALPH_LINEAGE"
 
-// mark identifies one run. Its upper 32 bits are a hash of the run's owner, and its lower 32 bits are random.
+// mark is a number that identifies one call of [Run], and that the command's processes inherit. Its upper 32 bits are a
+// hash of [Command.Owner], and its lower 32 bits are random.
 type mark uint64
 
 func newMark(owner string) mark { return ownerBits(owner) | mark(rand.Uint32()) }
@@ -33,7 +35,8 @@ func (m mark) variable() string {
 	return marksVariable + "=" + strings.TrimSpace(os.Getenv(marksVariable)+" "+strconv.FormatUint(uint64(m), 16))
 }
 
-// register records that the run with this mark is in progress. While any run is, this process adopts orphans.
+// register records that the run with this mark is in progress. As long as any run is in progress, this process becomes
+// the parent of any descendant whose own parent dies.
 func (m mark) register() {
 	runsInProgress.Lock()
 	defer runsInProgress.Unlock()
@@ -54,7 +57,8 @@ func (m mark) inProgress() bool {
 	return slices.Contains(runsInProgress.marks, m)
 }
 
-// hasMark reports whether a process has a mark that the function wanted accepts.
+// hasMark reports whether a process carries a mark for which `wanted` returns true. It looks in the process's resource
+// limit and in its environment.
 func hasMark(pid int, wanted func(mark) bool) bool {
 	if m, ok := markInLimit(pid); ok && wanted(m) {
 		return true

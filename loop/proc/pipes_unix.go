@@ -111,8 +111,8 @@ func relay(to io.Writer, pipe *os.File) {
 		deliver(n)
 	}
 
-	// After the deadline, Read refuses to return what is still in the pipe, so that rest is read directly. At most one
-	// pipe's worth is read, in case some other process goes on writing.
+	// After the deadline, Read refuses to return what is still in the pipe, so the remaining bytes are read with the
+	// system call. At most maxPipe bytes are read, in case some other process goes on writing.
 	raw, rawErr := pipe.SyscallConn()
 	if rawErr != nil || !errors.Is(err, os.ErrDeadlineExceeded) {
 		return

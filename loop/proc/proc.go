@@ -56,7 +56,7 @@ func Quote(words ...string) string {
 }
 
 // Detach starts a program in a session of its own, so that the program outlives this process, and returns its pid. The
-// program's output is appended to the file log, and env is added to this process's environment.
+// program's output is appended to the file at the path `log`. The program gets this process's environment plus `env`.
 func Detach(argv []string, dir string, env []string, log string) (int, error) {
 	cmd, err := Command{Argv: argv, Dir: dir, Env: env}.prepare()
 	if err != nil {

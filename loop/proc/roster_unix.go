@@ -25,8 +25,8 @@ func (r roster) file(e rosterEntry) string {
 	return filepath.Join(string(r), fmt.Sprintf(entryFormat, uint64(e.mark), e.pid, e.born))
 }
 
-// add puts a command on the roster, and returns a function that takes the command off again. If the file cannot be
-// written, the command can still be found by its mark.
+// add puts a command on the roster, and returns a function that takes the command off again. A failure to write the
+// command's file is ignored, because [Sweep] also looks for the command's mark.
 func (r roster) add(e rosterEntry) (remove func()) {
 	_ = os.MkdirAll(string(r), 0o700)
 	_ = os.WriteFile(r.file(e), nil, 0o600)

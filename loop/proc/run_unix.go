@@ -14,7 +14,8 @@ import (
 	"time"
 )
 
-// reapEvery is how often orphans that have exited are reaped. Until an orphan is reaped, it looks alive to the command.
+// reapEvery is how often ralph reaps the orphaned processes that it has adopted and that have exited. Until such a
+// process is reaped, it looks alive to the command that started it.
 const reapEvery = 100 * time.Millisecond
 
 // runsInProgress holds the marks of this process's current runs. It is a package variable because its lock guards two
@@ -65,7 +66,8 @@ func Run(ctx context.Context, c Command) (Exit, error) {
 		r.stop(&family)
 	}
 	if exit.Stopped || r.mayHaveLeftovers() {
-		// A process that cannot be ended, such as one of another user, does not change the command's result.
+		// The error is ignored. A process that cannot be ended, such as a process of another user, must not change the
+		// command's result.
 		_, _ = family.end(r.grace)
 		r.reapOrphans()
 	}
@@ -105,7 +107,8 @@ func (r *run) start(cmd *exec.Cmd) error {
 	return nil
 }
 
-// wait reports whether the command exited before ctx ended.
+// wait blocks until the command exits or ctx ends, and reports whether the command exited first. Meanwhile it reaps the
+// command's orphans that have exited.
 func (r *run) wait(ctx context.Context) bool {
 	tick := time.NewTicker(reapEvery)
 	defer tick.Stop()
@@ -123,7 +126,8 @@ func (r *run) wait(ctx context.Context) bool {
 
 // stop sends ever stronger signals to the command's process group, and returns when the command has exited.
 func (r *run) stop(f *family) {
-	// The family is listed first, because a child can be traced to the command only while its parents are alive.
+	// The command's descendants are recorded before any signal is sent, because a child can be traced to the command
+	// only while its parents are alive.
 	_, _ = f.members()
 	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGKILL} {
 		_ = syscall.Kill(-r.pid, sig)

@@ -35,5 +35,5 @@ func startDetached(cmd *exec.Cmd) error {
 	return cmd.Start()
 }
 
-// Running lists the processes of the named program on other systems. On Windows it always returns none.
+// Running returns nothing on Windows. On other systems it lists the processes of the named program.
 func Running(string) []Program { return nil }

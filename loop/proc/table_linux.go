@@ -13,16 +13,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// startMarked starts cmd with the mark m as its limit on file locks. Linux has not enforced that limit since version
-// 2.4. But every descendant inherits the limit, whatever it does to its session and environment, and another process
-// can read the limit.
+// startMarked starts cmd with the mark m stored as the value of its RLIMIT_LOCKS, the resource limit on file locks.
+// Linux has not enforced that limit since version 2.4. But every descendant inherits the limit, whatever it does to its
+// session and environment, and another process can read the limit.
 func startMarked(cmd *exec.Cmd, m mark) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGTERM}
 	runsInProgress.Lock()
 	defer runsInProgress.Unlock()
 
-	// A child can only inherit a limit, so this process takes on the mark while it starts the child. If the limit
-	// cannot be set, the child has the mark only in its environment.
+	// A child gets its limits by inheriting them, so this process sets its own limit to the mark while it starts the
+	// child. If the limit cannot be set, the child has the mark only in its environment.
 	var own unix.Rlimit
 	err := unix.Getrlimit(unix.RLIMIT_LOCKS, &own)
 	if err == nil {
@@ -34,8 +34,9 @@ func startMarked(cmd *exec.Cmd, m mark) error {
 	return cmd.Start()
 }
 
-// markInLimit returns the mark that a process has in its limit on file locks. A process in ralph's own session never
-// counts as marked, because it may have inherited the limit by starting at the same moment as a marked command.
+// markInLimit returns the mark that is stored in a process's resource limit on file locks. It reports false for a
+// process in ralph's own session, which may have inherited the limit only because it started at the same moment as a
+// marked command.
 func markInLimit(pid int) (mark, bool) {
 	var limit unix.Rlimit
 	err := unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit)
@@ -152,7 +153,8 @@ func Running(name string) []Program {
 	return found
 }
 
-// systemRoster returns no roster, because on Linux the mark of every process can be read.
+// systemRoster returns "", which means that no list of running commands is kept on disk. Linux needs none, because it
+// lets ralph read the mark of every process.
 func systemRoster() roster { return "" }
 
 func (*run) addToRoster() (remove func()) { return func() {} }

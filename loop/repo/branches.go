@@ -60,7 +60,8 @@ func (b Branches) Containing(ctx context.Context, commit string) []string {
 	return strings.Fields(out)
 }
 
-// Default returns the short name of the default branch and a ref for its tip. Both are "" if no default is found.
+// Default returns the short name of the default branch, and the full name of a ref that points at its latest commit.
+// Both are "" if no default branch is found.
 func (b Branches) Default(ctx context.Context) (name, ref string) {
 	const origin = "refs/remotes/origin/"
 	if ref, _ := b.repo.git(ctx, "symbolic-ref", "--quiet", origin+"HEAD"); ref != "" {

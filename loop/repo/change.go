@@ -59,8 +59,8 @@ func (all Changes) Reversed() Changes {
 	return reversed
 }
 
-// After returns the changes that are still needed to give the receiver's paths their new entries, once the changes
-// in others have been made. The receiver and others must start from the same tree.
+// After returns the changes that are still needed to give the receiver's paths their new entries, once the changes in
+// `others` have been made. Both lists of changes must start from the same tree.
 func (all Changes) After(others Changes) Changes {
 	made := others.newEntries()
 	var left Changes
@@ -105,12 +105,12 @@ func (all Changes) Paths() []string {
 	return paths
 }
 
-// Without returns the changes whose path does not match.
+// Without returns the changes, except those for whose path `match` returns true.
 func (all Changes) Without(match func(string) bool) Changes {
 	return slices.DeleteFunc(slices.Clone(all), func(c Change) bool { return match(c.Path) })
 }
 
-// Only returns the changes whose path matches.
+// Only returns the changes for whose path `match` returns true.
 func (all Changes) Only(match func(string) bool) Changes {
 	return all.Without(func(name string) bool { return !match(name) })
 }
@@ -148,7 +148,7 @@ func Colliding(paths []string) func(string) bool {
 	}
 }
 
-// parents lists the folders that hold name, the outermost first.
+// parents lists the folders that contain the path `name`, the outermost first.
 func parents(name string) []string {
 	var folders []string
 	for dir := path.Dir(name); dir != "." && dir != "/"; dir = path.Dir(dir) {

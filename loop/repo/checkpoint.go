@@ -9,7 +9,7 @@ import (
 	"ralph/loop"
 )
 
-// Clean returns the checkpoint of a work tree that is at the commit head and has no uncommitted changes.
+// Clean returns the checkpoint of a work tree that is at the commit `head` and has no uncommitted changes.
 func Clean(head string) loop.Checkpoint { return loop.Checkpoint{Head: head, Tree: head} }
 
 // IndexOf returns the tree that the index held at a checkpoint.
@@ -38,7 +38,8 @@ func (w WorkTree) Checkpoint(ctx context.Context, scan Scan) (loop.Checkpoint, e
 	env := withIndex(index)
 	writeTree := call{args: []string{"write-tree"}, env: env}
 
-	// Git cannot store an index that has unresolved conflicts.
+	// The index is stored only if it has staged changes and no unresolved conflicts, because git cannot make a tree
+	// from an index with conflicts.
 	hasStaged := skipsStaged || slices.ContainsFunc(scan.Dirty, isStaged)
 	if hasStaged && len(scan.Unmerged()) == 0 {
 		point.Index, err = w.repo.run(ctx, writeTree)
@@ -50,7 +51,8 @@ func (w WorkTree) Checkpoint(ctx context.Context, scan Scan) (loop.Checkpoint, e
 		return point, nil
 	}
 
-	// The staged changes of skipped files belong in the checkpoint's index, but not in its tree.
+	// The scratch index is reset to the head commit before the checkpoint's Tree is built from it. Staged changes to
+	// the files that the scan has skipped belong in the checkpoint's Index, but not in its Tree.
 	if skipsStaged {
 		args := []string{"read-tree", "--reset", "-i", w.repo.orEmptyTree(scan.Head)}
 		if _, err := w.repo.run(ctx, call{args: args, env: env}); err != nil {
@@ -64,7 +66,7 @@ func (w WorkTree) Checkpoint(ctx context.Context, scan Scan) (loop.Checkpoint, e
 	return point, err
 }
 
-// stage puts a scan's dirty files into the index that env names. It looks at no other file.
+// stage puts a scan's dirty files into the index that GIT_INDEX_FILE in env names. It looks at no other file.
 func (w WorkTree) stage(ctx context.Context, env []string, scan Scan) error {
 	isDropped := Among(pathsWhere(scan.Dirty, func(d Dirty) bool { return d.Dropped }))
 	var gone, present []string

@@ -7,7 +7,7 @@ import (
 	"ralph/loop"
 )
 
-// Commits creates and reads single commits, and knows under which name they are made.
+// Commits creates and reads single commits. It also knows the committer's name and address that new commits get.
 type Commits struct{ repo *Repo }
 
 // Commits gives access to single commits.
@@ -105,7 +105,7 @@ func identityEnv(name, email string) []string {
 	}
 }
 
-// agentMark ends the committer's name in the commits and reflog entries that an agent makes.
+// agentMark is the suffix that is added to the committer's name in the commits and reflog entries that an agent makes.
 const agentMark = " (ralph agent)"
 
 // AgentEnv returns the variables that mark a program's commits and reflog entries as an agent's.

@@ -35,7 +35,7 @@ func valuesOf(config []setting, key string) []string {
 	return values
 }
 
-// isOn returns the value of a boolean setting, or the value otherwise if the key is not set.
+// isOn returns the value of a boolean setting. If the key is not set, it returns the parameter `otherwise`.
 func isOn(config []setting, key string, otherwise bool) bool {
 	values := valuesOf(config, key)
 	if len(values) == 0 {
@@ -62,8 +62,8 @@ func (s setting) runsProgram() bool {
 		"remote.*.uploadpack", "remote.*.receivepack", "interactive.difffilter", "trailer.*.cmd", "trailer.*.command")
 }
 
-// describesLayout reports whether the setting is valid for one git folder only, so that a copy must not have it.
-// Includes are left out too, because git already lists the settings that they add.
+// describesLayout reports whether the setting is valid for one git folder only, so that a copy of the project must not
+// get it. It also reports true for an include, because git already lists the settings that an include adds.
 func (s setting) describesLayout() bool {
 	return s.matches("include.*", "includeif.*", "extensions.*", "core.repositoryformatversion", "core.bare",
 		"core.worktree", "core.fsmonitor", "core.splitindex", "core.untrackedcache", "index.sparse", "core.hookspath",

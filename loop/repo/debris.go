@@ -18,8 +18,8 @@ type Debris struct{ repo *Repo }
 // Debris gives access to what killed processes have left in the repository.
 func (r *Repo) Debris() Debris { return Debris{r} }
 
-// staleAfter is the time after which an unchanged lock file counts as stale.
-// Only a git that waits for a person or a hook holds a lock for longer.
+// staleAfter is the time after which an unchanged lock file counts as stale. A git process holds a lock for longer only
+// while it waits for a person or a hook.
 const staleAfter = time.Second
 
 // Clear deletes the lock files and temporary folders that were last written between two times. A stale lock would
@@ -62,7 +62,7 @@ func (d Debris) IndexIsLocked() bool {
 	return err == nil
 }
 
-// possible lists the locks and scratch folders that a process in this work tree may have made.
+// candidates lists the paths of the lock files and temporary folders that a process in this work tree may have made.
 func (d Debris) candidates(l layout) []string {
 	names := []string{filepath.Join(l.common, "packed-refs.lock"), filepath.Join(l.common, "config.lock")}
 	for _, dir := range []string{l.gitDir, d.repo.Dir} {
@@ -85,7 +85,7 @@ func (d Debris) candidates(l layout) []string {
 	return names
 }
 
-// isGitRunning reports whether a git that may hold a lock runs in any work tree of the repository.
+// isGitRunning reports whether a git process that may hold a lock is running in any work tree of the repository.
 func (d Debris) isGitRunning(l layout) bool {
 	folders := []string{d.repo.Dir, filepath.Dir(l.common)}
 	links, _ := filepath.Glob(filepath.Join(l.common, "worktrees", "*", "gitdir"))
@@ -95,7 +95,8 @@ func (d Debris) isGitRunning(l layout) bool {
 		}
 	}
 
-	// Editors and pagers keep some git commands running for hours. Those commands only read, and take no lock.
+	// These git commands are ignored, because they only read and take no lock. Editors and pagers keep some of them
+	// running for hours.
 	onlyReads := Among([]string{
 		"cat-file", "fsmonitor--daemon", "log", "show", "diff", "blame", "check-ignore", "check-attr",
 	})

@@ -36,7 +36,8 @@ func (r *Repo) Renames(ctx context.Context, from, to string) (map[string]string,
 	return oldPaths, err
 }
 
-// parseChanges reads git's --raw output, and then the --numstat output for the same files if there is any.
+// parseChanges turns git's --raw output into Changes. If --numstat output for the same files follows, it also fills in
+// the numbers of inserted and deleted lines.
 func parseChanges(out string) Changes {
 	var changes Changes
 	fields := splitNul(out)
@@ -64,10 +65,10 @@ func parseEntry(mode, id string) Entry {
 }
 
 // diffCache remembers the latest results of [Repo.Diff], because the steps of a task compare the same trees several
-// times. A repository shares its cache with its views.
+// times. A Repo shares its cache with every Repo that its [Repo.View] returns.
 type diffCache struct {
 	mu sync.Mutex
-	// latest has the newest result first.
+	// latest holds the cached results, the newest first.
 	latest []cachedDiff
 }
 

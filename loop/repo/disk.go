@@ -93,7 +93,8 @@ func quotePath(name string) string {
 	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`).Replace(name) + `"`
 }
 
-// modeOf returns the mode that git gives to a regular file on disk whose entry was old until now.
+// modeOf returns the mode that git would record for a regular file on disk. The parameter `old` is the file's previous
+// entry, whose mode is kept if git is set to ignore the execute bit.
 func (l layout) modeOf(info fs.FileInfo, old Entry) string {
 	switch {
 	case !l.trustsModes && old.Exists():
@@ -113,7 +114,8 @@ func (d Disk) linkEntry(ctx context.Context, name string) (Entry, error) {
 	return Entry{modeLink, id}, err
 }
 
-// lstat describes the file at name, and reports whether it exists. A file behind a symbolic link counts as missing.
+// lstat describes the work tree's file at the path `name`, and reports whether it exists. The file is reported as
+// missing if one of its parent folders is a symbolic link.
 func (d Disk) lstat(name string) (fs.FileInfo, bool) {
 	if d.fileOnTheWay(name) != "" {
 		return nil, false
@@ -122,14 +124,15 @@ func (d Disk) lstat(name string) (fs.FileInfo, bool) {
 	return info, err == nil
 }
 
-// holdsFile reports whether name is a file, a link or a submodule that is not behind a symbolic link.
-// Git refuses to add any other path to an index.
+// holdsFile reports whether the path `name` is a file, a link or a submodule, and none of its parent folders is a
+// symbolic link. Git refuses to add any other path to an index.
 func (d Disk) holdsFile(name string) bool {
 	info, exists := d.lstat(name)
 	return exists && (!info.IsDir() || IsRoot(d.repo.path(name)))
 }
 
-// fileOnTheWay returns a file or link that is in the place of one of name's parent folders, or "" if there is none.
+// fileOnTheWay checks the parent folders of the path `name`. It returns the first that is a file or a link instead of a
+// folder, or "" if there is none.
 func (d Disk) fileOnTheWay(name string) string {
 	for _, dir := range parents(name) {
 		if info, err := os.Lstat(d.repo.path(dir)); err == nil && !info.IsDir() {

@@ -37,8 +37,8 @@ func (h Head) Branch(ctx context.Context) string {
 	return strings.TrimPrefix(ref, branchPrefix)
 }
 
-// Move moves the checked-out branch from one commit to another, and writes why in the reflog.
-// It fails if the branch is no longer at from. It changes neither the index nor any file.
+// Move moves the checked-out branch from the commit `from` to the commit `to`, with `why` as the reflog's message. It
+// fails if the branch is not at `from`. It changes neither the index nor any file.
 func (h Head) Move(ctx context.Context, from, to, why string) error {
 	switch to {
 	case from:
@@ -49,8 +49,8 @@ func (h Head) Move(ctx context.Context, from, to, why string) error {
 	return h.repo.Refs().update(ctx, "-m", why, "HEAD", to, from)
 }
 
-// Set points the head at a branch or, if branch is "", detaches the head at commit.
-// It moves no branch and changes no file.
+// Set points HEAD at the given branch. If `branch` is "", it detaches HEAD at `commit` instead. It moves no branch and
+// changes no file.
 func (h Head) Set(ctx context.Context, branch, commit string) error {
 	if branch == "" {
 		return h.repo.Refs().update(ctx, "--no-deref", "HEAD", commit)

@@ -19,7 +19,7 @@ type History struct{ repo *Repo }
 // History gives access to the repository's history.
 func (r *Repo) History() History { return History{r} }
 
-// list runs `git rev-list` for the commits that are in the history of to but not in the history of from.
+// list runs `git rev-list` for the commits that are in the history of `to` but not in the history of `from`.
 func (h History) list(ctx context.Context, from, to string, flags ...string) ([]string, error) {
 	if from == to || to == "" {
 		return nil, nil
@@ -32,7 +32,7 @@ func (h History) list(ctx context.Context, from, to string, flags ...string) ([]
 	return strings.Fields(out), err
 }
 
-// Between lists the commits after from, up to and including to, newest first. It follows only first parents.
+// Between lists the commits after `from`, up to and including `to`, newest first. It follows only first parents.
 func (h History) Between(ctx context.Context, from, to string) ([]string, error) {
 	return h.list(ctx, from, to, "--first-parent")
 }
@@ -51,13 +51,15 @@ func (h History) HeadAt(ctx context.Context, at time.Time) string {
 // notAfter returns the option that limits `git rev-list` to commits made at or before a time.
 func notAfter(at time.Time) string { return "--min-age=" + strconv.FormatInt(at.Unix(), 10) }
 
-// HasChangesOf reports whether head has the changes of all commits up to tip, even if a rebase has changed their ids.
+// HasChangesOf reports whether the history of the commit `head` contains the changes of the commit `tip` and of all its
+// ancestors, even if a rebase has changed their ids.
 func (h History) HasChangesOf(ctx context.Context, head, tip string) bool {
 	out, err := h.repo.git(ctx, "cherry", head, tip)
 	return err == nil && !strings.Contains(out, "+")
 }
 
-// StillHas reports whether head has the work up to a commit, perhaps after a rebase, and has not reverted that commit.
+// StillHas reports whether the history of `head` contains the work up to `commit`, perhaps after a rebase, and contains
+// no revert of `commit`.
 func (h History) StillHas(ctx context.Context, head, commit string) bool {
 	if commit == "" || head == commit {
 		return true
@@ -69,13 +71,14 @@ func (h History) StillHas(ctx context.Context, head, commit string) bool {
 	return err == nil && len(reverts) == 0
 }
 
-// AddedSince reports whether all commits after from, up to and including to, were made at or after a time.
+// AddedSince reports whether all commits after `from`, up to and including `to`, were made at or after the time
+// `since`.
 func (h History) AddedSince(ctx context.Context, from, to string, since time.Time) bool {
 	older, err := h.list(ctx, from, to, "--max-count=1", notAfter(since.Add(-time.Second)))
 	return err == nil && len(older) == 0
 }
 
-// Descends reports whether ancestor is in the history of commit. Every commit descends from itself and from "".
+// Descends reports whether `ancestor` is in the history of `commit`. Every commit descends from itself and from "".
 func (h History) Descends(ctx context.Context, commit, ancestor string) bool {
 	if commit == ancestor || ancestor == "" {
 		return true
@@ -92,7 +95,8 @@ func (h History) MergeBase(ctx context.Context, one, other string) (string, erro
 // Attribution says who made a commit, or who moved the head to a commit.
 type Attribution struct {
 	Commit string
-	// ByAgent says that git ran with the variables of [Commits.AgentEnv].
+	// ByAgent is true if an agent made the commit or moved the head. ralph tells by the committer's name, which
+	// [Commits.AgentEnv] sets for an agent.
 	ByAgent bool
 }
 
@@ -116,7 +120,8 @@ func (h History) Commits(ctx context.Context, from, to string) ([]Attribution, e
 	return commits, err
 }
 
-// CommittedByAgent lists the files that an agent has changed in commits since a time, in the history of the commit to.
+// CommittedByAgent lists the files that were changed by the commits that an agent has made since the given time. It
+// searches the history of the commit `to`.
 func (h History) CommittedByAgent(ctx context.Context, to string, since time.Time) ([]string, error) {
 	if to == "" {
 		return nil, nil
@@ -141,7 +146,8 @@ func (h History) HeadMovedSince(since time.Time) bool {
 // maxMoves is the number of reflog entries that Moves reads. The head moves far less often during one task.
 const maxMoves = 2000
 
-// Moves returns the moves of the head since a time, newest first. There are none where reflogs are switched off.
+// Moves reads HEAD's reflog, and returns each commit that HEAD has moved to since the given time, newest first. It
+// returns nothing if reflogs are switched off.
 func (h History) Moves(ctx context.Context, since time.Time) []Attribution {
 	out, _ := h.repo.git(ctx, "log", "--walk-reflogs", "--max-count="+strconv.Itoa(maxMoves), "--no-show-signature",
 		"--date=unix", "--format=%H %gd %gn", "HEAD", "--")

@@ -20,7 +20,7 @@ type Index struct{ repo *Repo }
 // Index gives access to the work tree's index.
 func (r *Repo) Index() Index { return Index{r} }
 
-// Tracks reports whether the index has the file called name, or any file in the folder called name.
+// Tracks reports whether the index has a file at the path `name`, or any file below that path.
 func (x Index) Tracks(ctx context.Context, name string) bool {
 	out, _ := x.repo.git(ctx, "ls-files", "--", ":(literal)"+name)
 	return out != ""
@@ -41,7 +41,8 @@ func (x Index) SetEntries(ctx context.Context, changes Changes) error {
 	return x.setEntriesIn(ctx, nil, changes)
 }
 
-// setEntriesIn changes the index that env names, or the work tree's own index if env is nil.
+// setEntriesIn gives each changed path its new entry in the index that GIT_INDEX_FILE in env names. If env is nil, it
+// changes the work tree's own index.
 func (x Index) setEntriesIn(ctx context.Context, env []string, changes Changes) error {
 	var request strings.Builder
 	deleted, written := changes.splitDeletions()
@@ -113,8 +114,9 @@ func (x Index) Uncommit(ctx context.Context, from, to string) error {
 var ErrIndexBusy = loop.Problemf("another git is at work in the project").
 	Fix("let it finish, or delete .git/index.lock if there is none")
 
-// WithLock calls do while no other git process can stage, commit or switch branches in the work tree.
-// The repository that do gets has a copy of the index. If do succeeds, the copy replaces the index in one step.
+// WithLock locks the index and calls the function `do`, so that no other git process can stage, commit or switch
+// branches meanwhile. The Repo that is passed to `do` uses a copy of the index. If `do` succeeds, the copy replaces the
+// index in one step.
 func (x Index) WithLock(do func(locked *Repo) error) error {
 	l, err := x.repo.layout()
 	if err != nil {

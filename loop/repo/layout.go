@@ -22,11 +22,12 @@ type layout struct {
 	// committer, so that a missing name never keeps work from being saved.
 	fallbackIdentity []string
 	signsCommits     bool
-	// trustsModes is git's core.fileMode: whether the execute bit of a file on disk counts.
+	// trustsModes is git's setting core.fileMode. If it is false, git ignores the execute bit of the files on disk.
 	trustsModes bool
 }
 
-// readPaths returns a layout that has only the paths and the kind of object id.
+// readPaths asks git for the repository's paths and its kind of object id. The layout that it returns has no other
+// field set.
 func (r *Repo) readPaths(ctx context.Context) (layout, error) {
 	out, err := r.git(ctx, "rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir",
 		"--git-path", "index", "--git-path", "hooks", "--show-object-format")
@@ -37,7 +38,8 @@ func (r *Repo) readPaths(ctx context.Context) (layout, error) {
 	return layout{gitDir: lines[0], common: lines[1], index: lines[2], hooks: lines[3], hash: lines[4]}, nil
 }
 
-// readSettings returns a layout that lacks only the committer.
+// readSettings asks git for the repository's paths and configuration. The layout that it returns is complete except for
+// the committer and fallbackIdentity.
 func (r *Repo) readSettings(ctx context.Context) (layout, error) {
 	l, err := r.readPaths(ctx)
 	if err != nil {
@@ -76,7 +78,7 @@ type Shape struct {
 	Shallow, Exclude string
 }
 
-// Shape returns the repository's shape.
+// Shape returns what a new repository needs in order to hold this repository's commits and to ignore the same files.
 func (r *Repo) Shape() (Shape, error) {
 	l, err := r.layout()
 	shallow, _ := os.ReadFile(filepath.Join(l.common, "shallow"))

@@ -32,8 +32,9 @@ func IsObjectID(text string) bool {
 // objectsPerCall is the number of objects that one run of git returns. The limit bounds the memory that they take.
 const objectsPerCall = 256
 
-// EachContent calls visit with the position and the content of each entry, in no fixed order. It skips submodules and
-// entries that do not exist. It runs git only for packed objects, and reads loose objects from their files.
+// EachContent reads the content of each entry, and calls `visit` with the entry's index in `entries` and that content.
+// The calls come in no fixed order. It skips submodules and entries that do not exist. It runs git only for packed
+// objects, and reads loose objects from their files.
 func (o Objects) EachContent(ctx context.Context, entries []Entry, visit func(i int, content []byte)) error {
 	l, err := o.repo.layout()
 	if err != nil {
@@ -131,7 +132,8 @@ func (l layout) objectID(kind string, content []byte) string {
 	return hex.EncodeToString(sum.Sum(nil))
 }
 
-// Store stores data as git would store a regular file at name, filters included, and returns the file's entry.
+// Store writes data to the object database as git would store a regular file at the path `name`, with git's filters
+// applied. It returns the file's entry.
 func (o Objects) Store(ctx context.Context, name string, data []byte) (Entry, error) {
 	args := []string{"hash-object", "-w", "--stdin", "--path=" + name}
 	id, err := o.repo.run(ctx, call{args: args, stdin: string(data)})
@@ -143,8 +145,8 @@ func (o Objects) Store(ctx context.Context, name string, data []byte) (Entry, er
 	return entry, err
 }
 
-// MergeFile applies the change between the versions from and to of a file to a third version, onto, and stores the
-// result. It reports false if the change conflicts with onto, or if any version is not a text file.
+// MergeFile takes the change between the versions `from` and `to` of a file, applies it to a third version `onto`, and
+// stores the result. It reports false if the change conflicts with `onto`, or if any version is not a text file.
 func (o Objects) MergeFile(ctx context.Context, from, to, onto Entry) (Entry, bool, error) {
 	versions := []Entry{onto, from, to}
 	if slices.ContainsFunc(versions, func(e Entry) bool { return e.Mode != modeFile && e.Mode != modeExecutable }) {
@@ -190,8 +192,9 @@ func (o Objects) Fetch(ctx context.Context, from string, commits ...string) erro
 	return err
 }
 
-// WritePack writes a pack with the objects of some commits, for a repository on another machine. It leaves out the
-// objects of the commits in have. Objects travel as packs because git before 2.46 does not check a bundle's objects.
+// WritePack writes a git pack with the objects of the given commits, for a repository on another machine. The parameter
+// `have` lists commits that the other repository already has, and their objects are left out. ralph sends packs instead
+// of bundles, because git before 2.46 does not check a bundle's objects.
 func (o Objects) WritePack(ctx context.Context, w io.Writer, commits, have []string) error {
 	request := slices.Clone(commits)
 	for _, commit := range have {

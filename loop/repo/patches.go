@@ -11,8 +11,8 @@ import (
 	"strings"
 )
 
-// Patches shows the difference between two trees as text.
-// Each method takes a list, except, of the files and folders to leave out.
+// Patches shows the difference between two trees as text. Each method has a parameter `except`, which lists the files
+// and folders to leave out.
 type Patches struct{ repo *Repo }
 
 // Patches gives access to diffs as text.
@@ -32,7 +32,8 @@ func (p Patches) Text(ctx context.Context, from, to string, except []string) (st
 	return p.repo.git(ctx, p.diffArgs(from, to, except, "--stat=200", "--patch", "--find-renames")...)
 }
 
-// Each calls visit with the diff of each file that differs between two trees. It cuts each diff at limit bytes.
+// Each calls `visit` with the diff of each file that differs between two trees. A diff that is longer than `limit`
+// bytes is cut short.
 func (p Patches) Each(ctx context.Context, from, to string, except []string, limit int, visit func(FilePatch)) error {
 	var text bytes.Buffer
 	var patch FilePatch

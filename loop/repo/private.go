@@ -21,7 +21,8 @@ const WorkBranch = "ralph-work"
 // Private is a git folder that borrows the objects of the project's repository and shares nothing else with it.
 // An agent, a gate or a hook that uses a private git folder cannot change the user's branches, stashes or settings.
 type Private struct {
-	// Tree is ralph's own view of the work tree. The private folder borrows its objects and starts with its index.
+	// Tree is the same work tree as ralph itself uses it, and not through the private git folder. The private git
+	// folder borrows the objects of Tree, and its index starts as a copy of Tree's index.
 	Tree *Repo
 	// Project is the root of the project's own work tree.
 	Project string
@@ -31,7 +32,7 @@ type Private struct {
 	Setup  Setup
 }
 
-// repo returns the repository as the programs in the work tree see it.
+// repo returns a Repo that uses the private git folder, and so sees what the programs in the work tree see.
 func (p Private) repo() *Repo {
 	r := p.Tree.At(p.Tree.Dir)
 	if p.GitDir != filepath.Join(r.Dir, ".git") {
@@ -49,7 +50,8 @@ func (p Private) write(name, text string) error {
 // alternatesFile is the file of a git folder that says where it borrows objects from.
 const alternatesFile = "objects/info/alternates"
 
-// Create makes the git folder. If the folder exists, Create gives it the saved hooks, settings and refs again.
+// Create makes the private git folder, with the hooks, settings and refs that are saved in p.Setup. If the folder
+// exists, Create writes those into it again.
 func (p Private) Create() error {
 	l, err := p.Tree.layout()
 	if err != nil {
@@ -131,8 +133,8 @@ func (p Private) copyHooks(l layout) error {
 	return nil
 }
 
-// PointAt makes the git folder agree with a checkpoint whose files the work tree already holds.
-// The checkpoint's uncommitted changes show as unstaged.
+// PointAt sets the private git folder's branch and index to the commit of the checkpoint `at`. The work tree must
+// already hold the checkpoint's files. The checkpoint's uncommitted changes then show as unstaged.
 func (p Private) PointAt(ctx context.Context, at loop.Checkpoint) error {
 	if at.Tree == at.Head {
 		return p.point(ctx, at.Head, "")
@@ -179,7 +181,8 @@ func (p Private) removeTransientFiles() {
 	}
 }
 
-// writeHead points the head at the git folder's branch, and the branch at commit. The commit may be "".
+// writeHead points the private git folder's HEAD at p.Branch, and that branch at `commit`. If `commit` is "", the
+// branch is left without a commit.
 func (p Private) writeHead(commit string) error {
 	ref := branchPrefix + p.Branch
 	if err := p.write("HEAD", "ref: "+ref+"\n"); err != nil {
@@ -198,7 +201,8 @@ func (p Private) Commit(ctx context.Context, c Commit, env []string) (string, er
 	if err != nil {
 		return "", err
 	}
-	// A gate has run the agent's code in this work tree, and that code may have changed the hooks or the settings.
+	// The saved hooks and settings are written again. A gate has run the agent's code in this work tree, and that code
+	// may have changed them.
 	if err := p.Create(); err != nil {
 		return "", err
 	}
@@ -257,21 +261,23 @@ func (p Private) tryHooks(ctx context.Context, message string, env []string) err
 	return nil
 }
 
-// IndexChanges compares the private index with the tree that it started from. It returns the files that programs
-// have added to the index, and the ignored files that programs have removed from the index.
+// IndexChanges compares the index in the private git folder, which the work tree's programs use, with the tree that
+// this index started from. It returns the files that programs have added to the index, and the ignored files that
+// programs have removed from the index.
 func (p Private) IndexChanges(ctx context.Context, tree string) (added, dropped []string) {
 	l, _ := p.Tree.layout()
 	privateIndex, err := os.Stat(p.path("index"))
 	if err != nil {
 		return nil, nil
 	}
-	// The private index starts as a hard link to ralph's own index, and git breaks the link with its first change.
+	// If the two indexes are still the same file, no program has changed anything. The private git folder's index
+	// starts as a hard link to ralph's own index, and git breaks the link with its first change.
 	ownIndex, _ := os.Stat(l.index)
 	if os.SameFile(ownIndex, privateIndex) {
 		return nil, nil
 	}
 
-	// The error is dropped because an agent's files must still count if the agent has broken the git folder.
+	// The error is dropped, so that ralph still stores an agent's work if the agent has broken the private git folder.
 	out, _ := p.repo().git(ctx, "diff-index", "--cached", "--name-status", "-z", "--no-renames", "--diff-filter=AD",
 		p.Tree.orEmptyTree(tree))
 	var removed []string

@@ -11,9 +11,9 @@ import (
 	"ralph/loop/folder"
 )
 
-// refFiles reads the head and the branches straight from their files. A landing reads them several times, and
-// starting git costs more than reading a file. Each method reports false if the case is unusual, and the caller must
-// then ask git.
+// refFiles reads HEAD and the branches straight from their files. ralph reads them several times whenever a commit
+// lands, and starting git costs more than reading a file. Each method reports false if the files cannot give the
+// answer, and the caller must then ask git.
 type refFiles struct {
 	// layout is nil if git has not been asked for the layout yet.
 	layout *layout

@@ -76,8 +76,8 @@ func (r Refs) Keep(ctx context.Context, ref string, at loop.Checkpoint, message 
 	return r.update(ctx, "--create-reflog", "-m", loop.Headline(message), ref, commit)
 }
 
-// KeepTrees points ref at a commit that holds the given trees, so that git does not prune them.
-// It skips trees that the repository no longer has.
+// KeepTrees points ref at a commit that holds the given trees, so that git does not prune them. It skips trees that are
+// missing from the repository.
 func (r Refs) KeepTrees(ctx context.Context, ref string, trees []string) error {
 	var request strings.Builder
 	for _, tree := range trees {

@@ -48,8 +48,8 @@ func (r Remotes) Push(ctx context.Context, branch string, runHook bool) error {
 	return err
 }
 
-// Pull fast-forwards a local branch to the remote branch with the same name. Git refuses if the local branch is
-// checked out or has commits of its own. Pull does not report that, because the next push will.
+// Pull fast-forwards a local branch to the remote branch with the same name. Git refuses if the local branch is checked
+// out or has commits of its own. Pull reports no failure, because the next push will show that the branch is behind.
 func (r Remotes) Pull(ctx context.Context, branch string) {
 	if !r.IsPushed(ctx, branch) {
 		return
@@ -104,7 +104,8 @@ func (r Remotes) pushRemote(ctx context.Context, branch string) string {
 	if remote == "" || remote == localRemote {
 		return "origin"
 	}
-	// An upstream with another name only says where the branch began. In a fork, that remote is someone else's.
+	// If the upstream branch has another name, the push goes to origin. Such an upstream only says where the branch
+	// began, and in a fork its remote belongs to someone else.
 	hasOrigin := len(valuesOf(l.config, "remote.origin.url")) > 0
 	if ref != branchPrefix+branch && hasOrigin {
 		return "origin"
@@ -131,7 +132,8 @@ func (r Remotes) PullRequestHead(ctx context.Context, branch string) string {
 				pushOwner = owner
 			}
 		case entry.matches("remote.*.gh-resolved"):
-			// `gh repo set-default` may name a repository that is not among the remotes.
+			// This setting comes from `gh repo set-default`. It may name a repository that is not among the remotes, so
+			// its owner is counted too.
 			if owner, _, ok := strings.Cut(entry.value, "/"); ok {
 				owners[strings.ToLower(owner)] = true
 			}
@@ -152,9 +154,9 @@ func ownerIn(address string) string {
 	return path.Base(path.Dir(strings.TrimSuffix(place, "/")))
 }
 
-// PullRequestBase returns the branch that a pull request for the branch head should target. The target is from, the
-// branch on which the work began, or the upstream of head if the work began on head itself. The result is "" if the
-// target is the default branch or is on no remote.
+// PullRequestBase returns the branch that a pull request for the branch `head` should target. The target is `from`, the
+// branch on which the work began. If the work began on `head` itself, the target is the upstream of `head`. The result
+// is "" if the target is the default branch or is on no remote.
 func (r Remotes) PullRequestBase(ctx context.Context, head, from string) string {
 	base := from
 	if base == head {

@@ -36,15 +36,16 @@ type Repo struct {
 	// gitDir and indexFile are set if git would not find the git folder or the index by looking in Dir.
 	gitDir, indexFile string
 	isShadow          bool
-	// isView is set if Dir is not the repository's own work tree.
+	// isView is set if this Repo comes from [Repo.View] and Dir is not the repository's own work tree.
 	isView bool
 	// overrides are "-c" arguments that switch off some of the repository's settings.
 	overrides []string
 	diffs     *diffCache
 	// layout asks git for the repository's layout on the first call, and remembers the answer.
 	layout func() (layout, error)
-	// knownLayout is nil until git has been asked for the layout. Shortcuts use it, because asking for the layout
-	// would take more processes than a shortcut saves.
+	// knownLayout is nil until git has been asked for the layout. Code that reads git's files directly, to save running
+	// git, uses this field instead of calling layout. That call could run more git processes than the direct read
+	// saves.
 	knownLayout atomic.Pointer[layout]
 }
 
@@ -115,8 +116,9 @@ func (r *Repo) At(dir string) *Repo {
 	return other
 }
 
-// View returns the repository with the folder dir as its work tree and the file index as its index. A view has no
-// head, so a scan compares its files with that index. Git keeps no record of a view, and does not read dir/.git.
+// View returns a Repo that uses r's git folder, but with the folder `dir` as its work tree and the file `index` as its
+// index. A view of another folder has no HEAD of its own, so a scan compares its files with that index. Git keeps no
+// record of a view, and does not read dir/.git.
 func (r *Repo) View(dir, index string) (*Repo, error) {
 	l, err := r.layout()
 	if err != nil {
@@ -137,9 +139,9 @@ func (r *Repo) View(dir, index string) (*Repo, error) {
 // Call it before the repository is used.
 func (r *Repo) RunNoHooks() { r.overrides = append(r.overrides, "-c", "core.hooksPath="+os.DevNull) }
 
-// DistrustFiles keeps git from running filters on the work tree's files, except for the named programs. A filter may
-// be a script in the project, or read its settings there, and would then run a sandbox's code on this machine.
-// Call it before the repository is used.
+// DistrustFiles keeps git from running filters on the work tree's files, except for the programs that `except` names. A
+// filter may be a script in the project, or may read its settings there. Running it could then run code from a sandbox
+// on this machine. Call DistrustFiles before the repository is used.
 func (r *Repo) DistrustFiles(except ...string) error {
 	l, err := r.layout()
 	for _, entry := range l.config {

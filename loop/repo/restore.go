@@ -12,10 +12,10 @@ import (
 // Restore describes how to take a user's work tree from one checkpoint to another.
 type Restore struct {
 	From, To loop.Checkpoint
-	// Spare matches the files that must stay as they are.
+	// Spare reports whether a file must stay as it is.
 	Spare func(name string) bool
-	// MoveAway is called with each file or folder that is in the way and that From does not hold.
-	// It must move the file to a safe place.
+	// MoveAway is called with each file or folder that the restore would destroy and that is not stored in the
+	// checkpoint From. It must move the file to a safe place.
 	MoveAway func(name string) error
 	// Ref is the ref under which each changed submodule keeps the state that it had before the restore.
 	Ref string
@@ -77,8 +77,8 @@ func (s Submodules) restoreAll(ctx context.Context, changes Changes, restore Res
 	return nil
 }
 
-// restore gives one submodule the files that it has in the checkpoint outer.To, and detaches its head at commit if
-// the head is elsewhere. If commit is "", the head stays. No branch of the submodule moves.
+// restore gives one submodule the files that it has in the checkpoint outer.To. If the submodule's HEAD is not at
+// `commit`, restore detaches it there. If `commit` is "", HEAD stays where it is. No branch of the submodule moves.
 func (s Submodules) restore(ctx context.Context, name, commit string, outer Restore) error {
 	sub := s.open(name)
 	if !IsRoot(sub.Dir) {

@@ -13,7 +13,7 @@ type Revision struct {
 	Changes Changes
 }
 
-// Unpublished returns the commits that are in the history of to, but neither in the history of from nor on any
+// Unpublished returns the commits that are in the history of `to`, but neither in the history of `from` nor on any
 // remote branch. The oldest commit comes first, and the Tree of each is the commit's own id.
 func (h History) Unpublished(ctx context.Context, from, to string) ([]Revision, error) {
 	if from == to || to == "" {
@@ -36,7 +36,8 @@ func (h History) Unpublished(ctx context.Context, from, to string) ([]Revision, 
 	return parseRevisions(out), err
 }
 
-// parseRevisions reads the output of diff-tree. The byte 1 starts each commit, and its raw changes follow.
+// parseRevisions reads the output of `git diff-tree` as [History.Unpublished] runs it. Each commit begins with the byte
+// \x01 and a header, and the commit's changes follow in git's --raw format.
 func parseRevisions(out string) []Revision {
 	var all []Revision
 	for fields := splitNul(out); len(fields) > 0; fields = fields[1:] {

@@ -70,7 +70,8 @@ var gitPath = sync.OnceValue(func() string {
 	return cmp.Or(found, "git")
 })
 
-// An editor's own `git status` often locks the index for a moment, so ralph tries again while the index is locked.
+// These constants say how often and at what interval ralph tries again while the index is locked. An editor's own `git
+// status` often locks the index for a moment.
 const (
 	lockRetries = 30
 	lockPause   = 100 * time.Millisecond
@@ -132,11 +133,12 @@ func (r *Repo) commandLine(args []string) []string {
 		argv = append(argv, "--git-dir="+r.gitDir, "--work-tree="+r.Dir)
 	}
 	if r.isView {
-		// A view must not use the caches that describe the repository's own work tree and index.
+		// For a Repo from [Repo.View], git must not use the caches that describe the repository's own work tree and
+		// index.
 		argv = append(argv, "-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", "-c", "index.sparse=false",
 			"-c", "core.untrackedCache=false", "-c", "checkout.workers=0")
 	}
-	// The commands that read the configuration get no overrides, so that they report the user's real settings.
+	// The commands that read the configuration run without r.overrides, so that they report the user's real settings.
 	if args[0] != "config" && args[0] != "rev-parse" {
 		argv = append(argv, r.overrides...)
 	}

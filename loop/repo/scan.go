@@ -29,7 +29,8 @@ type Dirty struct {
 	Untracked, Staged, Unmerged bool
 	// New marks a file that is in the index but not in the head commit.
 	New bool
-	// Added marks an untracked file that a program has added to the index of a [Private] git folder.
+	// Added marks a file that is untracked in ralph's own index, but that a program has added to the index of a
+	// [Private] git folder.
 	Added bool
 	// Dropped marks a file that was removed from the index and is not listed as untracked.
 	// The file counts as deleted, even if it is still on disk as an ignored file.
@@ -93,8 +94,9 @@ func (s *Scan) readHeader(header string) {
 	}
 }
 
-// readChange reads the status line of a tracked file. The line starts with one letter for the index and one for the
-// file on disk. For a submodule, "S" and three letters follow: for a new commit, changed files and untracked files.
+// readChange adds a tracked file to the scan, given its line from `git status --porcelain=v2`. The line starts with one
+// letter for the index and one for the file on disk. For a submodule, "S" and three letters follow. They say whether
+// the submodule has a new commit, changed files and untracked files.
 func (s *Scan) readChange(line string, hasHead bool) {
 	name := lastField(line, 8)
 	isStaged := hasHead && line[0] != '.'

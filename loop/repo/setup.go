@@ -30,7 +30,7 @@ type Setup struct {
 	// HooksPath is the folder of the hooks. The path is relative if the folder is in the work tree, and empty if the
 	// hooks are in git's default folder.
 	HooksPath string `json:"hooks_path,omitempty"`
-	// Hooked says that a commit runs hooks or is signed.
+	// Hooked is true if git runs a hook for each commit, or signs each commit.
 	Hooked bool `json:"hooked,omitempty"`
 }
 
@@ -58,7 +58,7 @@ func (s Setup) HooksDir() string {
 	return ""
 }
 
-// Save saves the repository's current set-up in the folder dir, and replaces whatever dir held before.
+// Save copies git's current hooks, settings and refs into the folder dir, and replaces whatever dir held before.
 func (s Setups) Save(ctx context.Context, dir string) (Setup, error) {
 	l, err := s.repo.readSettings(ctx)
 	if err != nil {
@@ -100,12 +100,14 @@ func (s Setups) Save(ctx context.Context, dir string) (Setup, error) {
 			return setup, err
 		}
 	}
-	// The record is written last, so that a set-up that was saved only in part is never loaded.
+	// The file setup.json is written last. Load looks for that file, so it never loads a Setup that was saved only in
+	// part.
 	record, _ := json.Marshal(setup)
 	return setup, folder.Folder(dir).WriteData(setupRecord, record)
 }
 
-// Load returns the set-up that is saved in dir. If dir has none, Load saves the repository's current set-up there.
+// Load returns the hooks, settings and refs that are saved in dir. If dir has none, Load first saves the repository's
+// current ones there.
 func (s Setups) Load(ctx context.Context, dir string) (Setup, error) {
 	record, err := os.ReadFile(filepath.Join(dir, setupRecord))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -122,7 +124,7 @@ func (s Setups) Load(ctx context.Context, dir string) (Setup, error) {
 // defaultHooks returns the folder "hooks" in the git folder, even if the configuration names another folder.
 func (l layout) defaultHooks() string { return realpath.Of(filepath.Join(l.common, "hooks")) }
 
-// hooksPath returns the value for [Setup.HooksPath].
+// hooksPath returns the folder from which git runs hooks, in the form that [Setup.HooksPath] describes.
 func (s Setups) hooksPath(l layout) string {
 	hooks := realpath.Of(l.hooks)
 	if hooks == filepath.Join(realpath.Of(l.common), "hooks") {

@@ -19,7 +19,7 @@ type Submodules struct{ repo *Repo }
 // Submodules gives access to the work tree's submodules.
 func (r *Repo) Submodules() Submodules { return Submodules{r} }
 
-// open returns the repository of the submodule at name.
+// open returns the repository of the submodule at the path `name`.
 func (s Submodules) open(name string) *Repo { return s.repo.At(s.repo.path(name)) }
 
 // areDeclared reports whether the work tree has a .gitmodules file.
@@ -35,8 +35,8 @@ func submoduleTrees(at loop.Checkpoint) map[string]string {
 	return trees
 }
 
-// checkpoint stores the uncommitted changes of the named submodules, each in the submodule's own repository.
-// It returns the value for [loop.Checkpoint.Submodules].
+// checkpoint stores the uncommitted changes of the named submodules, each in the submodule's own repository. It returns
+// a line "TREE PATH" for each submodule with such changes, which is the format of [loop.Checkpoint.Submodules].
 func (s Submodules) checkpoint(ctx context.Context, names []string) (string, error) {
 	var lines strings.Builder
 	for _, name := range names {
@@ -77,8 +77,8 @@ func EditedSubmodules(from, to loop.Checkpoint) []string {
 	return slices.DeleteFunc(ChangedSubmodules(from, to), func(name string) bool { return dirty[name] == "" })
 }
 
-// submoduleCheckpoint extracts the checkpoint of the submodule at name from the checkpoint of the outer work tree.
-// The submodule's head is commit.
+// submoduleCheckpoint extracts the checkpoint of the submodule at the path `name` from the checkpoint of the outer work
+// tree. The result has `commit` as its Head.
 func submoduleCheckpoint(outer loop.Checkpoint, name, commit string) loop.Checkpoint {
 	inner := Clean(commit)
 	trees := submoduleTrees(outer)
@@ -92,7 +92,8 @@ func submoduleCheckpoint(outer loop.Checkpoint, name, commit string) loop.Checkp
 	return inner
 }
 
-// outermost returns the top-level submodule that holds the submodule at name, or name itself if that is not nested.
+// outermost returns the path of the top-level submodule that contains the submodule `name`. If that submodule is not
+// nested, it returns `name` itself.
 func (s Submodules) outermost(name string) string {
 	for _, dir := range parents(name) {
 		if IsRoot(s.repo.path(dir)) {
@@ -118,8 +119,9 @@ func (s Submodules) list(ctx context.Context, tree string) ([]File, error) {
 	return found, err
 }
 
-// CheckOut makes the submodules in a copy of the project match a checkpoint, and discards their changes.
-// Each submodule borrows its objects from the work tree at project, and is skipped if it is not checked out there.
+// CheckOut makes the submodules in a copy of the project match a checkpoint, and discards their changes. The parameter
+// `project` is the root of the project's own work tree. Each submodule borrows its objects from the same submodule
+// there, and is skipped if it is not checked out there.
 func (s Submodules) CheckOut(ctx context.Context, project string, at loop.Checkpoint) error {
 	all, err := s.list(ctx, at.Tree)
 	if err != nil {
@@ -137,7 +139,8 @@ func (s Submodules) CheckOut(ctx context.Context, project string, at loop.Checkp
 	return nil
 }
 
-// checkOutOne makes the submodule at name match its own checkpoint. Its objects are in the repository at origin.
+// checkOutOne makes the submodule at the path `name` match the checkpoint `at`, which describes that submodule alone.
+// The parameter `origin` is the folder of the same submodule in the project, whose objects are borrowed.
 func (s Submodules) checkOutOne(ctx context.Context, name, origin string, at loop.Checkpoint) error {
 	sub := s.open(name)
 	if !IsRoot(sub.Dir) {
@@ -146,7 +149,8 @@ func (s Submodules) checkOutOne(ctx context.Context, name, origin string, at loo
 		}
 	}
 	if sub.Refs().Resolve(ctx, at.Head) == "" {
-		// Someone has moved the submodule to a commit that the project has not fetched yet.
+		// The submodule must go to a commit that the project does not have yet, so the project's submodule fetches from
+		// its remote first.
 		_, _ = s.repo.At(origin).git(ctx, "fetch", "--quiet")
 	}
 
@@ -168,7 +172,8 @@ func (s Submodules) checkOutOne(ctx context.Context, name, origin string, at loo
 	return sub.Submodules().CheckOut(ctx, origin, at)
 }
 
-// borrow gives dir a [Private] git folder, which has the objects, hooks and settings of the repository at origin.
+// borrow gives dir a [Private] git folder, which has the objects, hooks and settings of the repository in the folder
+// `origin`.
 func (s Submodules) borrow(ctx context.Context, origin, dir string) error {
 	source := s.repo.At(origin)
 	gitDir := filepath.Join(dir, ".git")
@@ -184,8 +189,9 @@ func (s Submodules) borrow(ctx context.Context, origin, dir string) error {
 	return private.point(ctx, "", "")
 }
 
-// KeepInProject saves the commits and edits that the submodules of a copy have gained between two checkpoints.
-// Each submodule's work goes under ref in the same submodule of the work tree at project.
+// KeepInProject saves the commits and edits that the submodules of a copy have gained between two checkpoints. The
+// parameter `project` is the root of the project's own work tree. Each submodule's work is stored under `ref` in the
+// same submodule there.
 func (s Submodules) KeepInProject(ctx context.Context, project, ref string, from, to loop.Checkpoint) error {
 	names := EditedSubmodules(from, to)
 	if s.areDeclared() {
@@ -222,8 +228,8 @@ func (s Submodules) KeepInProject(ctx context.Context, project, ref string, from
 	return nil
 }
 
-// Orphans lists the submodules that have files in a copy but are not checked out in the work tree at project.
-// The project has no repository that could keep their content.
+// Orphans lists the submodules that have files in this copy, but are not checked out in the project's own work tree,
+// whose root is `project`. The project has no repository that could keep their content.
 func (s Submodules) Orphans(ctx context.Context, project, tree string) []string {
 	all, _ := s.list(ctx, tree)
 	var names []string

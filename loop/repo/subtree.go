@@ -12,8 +12,8 @@ import (
 	"strings"
 )
 
-// Apply returns the tree that base becomes when each changed path gets its new entry.
-// It uses no index, so its cost depends on the changes and not on the size of the repository.
+// Apply makes the changes in the tree `base`, and returns the resulting tree. It uses no index, so its cost depends on
+// the changes and not on the size of the repository.
 func (t Trees) Apply(ctx context.Context, base string, changes Changes) (string, error) {
 	if len(changes) == 0 {
 		return base, nil
@@ -88,10 +88,11 @@ func (t Trees) readFolders(ctx context.Context, tree string, paths []string) (*s
 	return root, nil
 }
 
-// treeID returns the id of the tree that name stands for. The name may be a tree or a commit.
+// treeID returns the id of a tree. The parameter `name` may name the tree itself, or a commit that has the tree.
 func (t Trees) treeID(ctx context.Context, name string) (string, error) {
 	if l, err := t.repo.layout(); err == nil && IsObjectID(name) {
-		// A commit object starts with the word "tree" and an id. A tree object starts with the mode of an entry.
+		// Reading the object's file saves running git, and its first word shows what kind of object it is. A commit
+		// starts with the word "tree" and its tree's id. A tree starts with the mode of its first entry.
 		content, _ := l.readLoose(name)
 		first, rest, _ := bytes.Cut(content, []byte(" "))
 		switch string(first) {
@@ -108,7 +109,8 @@ func (t Trees) treeID(ctx context.Context, name string) (string, error) {
 type subtree struct {
 	// entries has every file and folder that is directly in this folder.
 	entries map[string]Entry
-	// children has only the folders that lead to a path of interest, whether or not the git tree has them.
+	// children holds the subfolders that lead to the paths being read or changed, and no others. The git tree need not
+	// have these folders.
 	children map[string]*subtree
 }
 

@@ -6,7 +6,8 @@ import (
 	"ralph/loop"
 )
 
-// Overlay returns a tree that takes the paths that match from the tree over, and all other paths from the tree under.
+// Overlay combines two trees into a new one. The paths for which `match` returns true come from the tree `over`, and
+// all other paths come from the tree `under`.
 func (t Trees) Overlay(ctx context.Context, under, over string, match func(string) bool) (string, error) {
 	changes, err := t.repo.Diff(ctx, under, over)
 	if err != nil {
@@ -19,8 +20,9 @@ func (t Trees) Overlay(ctx context.Context, under, over string, match func(strin
 	return t.Apply(ctx, under, wanted)
 }
 
-// Restage returns the tree of an index that has a checkpoint's staged changes on top of another head.
-// It drops the changes to files that differ between the two heads, and returns "" if no change is left.
+// Restage applies the staged changes of the checkpoint `at` to the commit `head`, and returns the tree that the index
+// should then hold. It drops the changes to files that differ between at.Head and `head`, and returns "" if no change
+// is left.
 func (t Trees) Restage(ctx context.Context, at loop.Checkpoint, head string) (string, error) {
 	if at.Index == "" || at.Head == head {
 		return at.Index, nil
@@ -28,8 +30,9 @@ func (t Trees) Restage(ctx context.Context, at loop.Checkpoint, head string) (st
 	return t.CarryOver(ctx, at.Head, at.Index, head)
 }
 
-// CarryOver applies the changes between the commit from and a tree to the commit onto, and returns the new tree.
-// It drops the changes to files that differ between the two commits, and returns "" if no change is left.
+// CarryOver takes the changes that lead from the commit `from` to `tree`, applies them to the commit `onto`, and
+// returns the new tree. It drops the changes to files that differ between the two commits, and returns "" if no change
+// is left.
 func (t Trees) CarryOver(ctx context.Context, from, tree, onto string) (string, error) {
 	changes, err := t.repo.Diff(ctx, from, tree)
 	if err != nil {
@@ -46,9 +49,9 @@ func (t Trees) CarryOver(ctx context.Context, from, tree, onto string) (string, 
 	return t.Apply(ctx, onto, changes)
 }
 
-// Transplant applies a change to the tree onto, and merges the files that both sides have edited. It returns the new
-// tree and the files that conflict, which stay as they are in onto. It skips the files that leftOut matches, unless
-// leftOut is nil. It does not follow renames.
+// Transplant applies a change to the tree `onto`, and merges each file that has been edited both by the change and in
+// `onto`. It returns the new tree and the files that conflict, which stay as they are in `onto`. It skips the files
+// that leftOut matches, unless leftOut is nil. It does not follow renames.
 func (t Trees) Transplant(
 	ctx context.Context, change loop.Span, onto string, leftOut func(string) bool,
 ) (tree string, conflicts []string, err error) {
@@ -64,7 +67,8 @@ func (t Trees) Transplant(
 		return "", nil, err
 	}
 	theirEntries := others.newEntries()
-	// A file cannot go where the other side has made a folder, and a folder cannot go where it has made a file.
+	// The files that were written in `onto` can block the change. It cannot put a file where `onto` has a new folder,
+	// or a folder where `onto` has a new file.
 	_, theirFiles := others.splitDeletions()
 	isBlocked := Colliding(theirFiles.Paths())
 

@@ -53,7 +53,8 @@ func (t Trees) Files(ctx context.Context, tree string) ([]File, error) {
 	return files, err
 }
 
-// FilesIn lists the files of a tree that are in the folder dir. If deep is set, it includes all folders below dir.
+// FilesIn lists the files of a tree that are in the folder dir. If `deep` is true, it also lists the files in all
+// folders below dir.
 func (t Trees) FilesIn(ctx context.Context, tree, dir string, deep bool) ([]string, error) {
 	args := []string{"ls-tree", "-z", "--name-only"}
 	if deep {
@@ -64,8 +65,8 @@ func (t Trees) FilesIn(ctx context.Context, tree, dir string, deep bool) ([]stri
 	return splitNul(out), err
 }
 
-// FilesWith lists the files of a tree that are in the folder dir and contain a text.
-// If deep is set, it includes all folders below dir.
+// FilesWith lists the files of a tree that are in the folder dir and contain the given text. If `deep` is true, it also
+// searches all folders below dir.
 func (t Trees) FilesWith(ctx context.Context, tree, text, dir string, deep bool) ([]string, error) {
 	depth := "--max-depth=0"
 	if deep {
@@ -88,7 +89,8 @@ func (t Trees) FilesEqualTo(ctx context.Context, tree string, content []byte) ([
 		return nil, err
 	}
 	id := l.objectID("blob", content)
-	// Most content is not in the repository at all, and asking for the object is faster than searching the tree.
+	// The tree is searched only if the repository has an object with this content. Usually it has none, and asking for
+	// the object is faster than searching the tree.
 	if _, err := t.repo.git(ctx, "cat-file", "-e", id); err != nil {
 		return nil, context.Cause(ctx)
 	}

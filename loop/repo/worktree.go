@@ -24,8 +24,8 @@ func (w WorkTree) CheckOut(ctx context.Context, tree string) error {
 	return err
 }
 
-// CheckOutChanges is a faster [WorkTree.CheckOut] for an index that holds the tree from.
-// It looks only at the files that differ between the two trees.
+// CheckOutChanges is a faster [WorkTree.CheckOut] of the tree `to`, for use when the index holds the tree `from`. It
+// looks only at the files that differ between the two trees.
 func (w WorkTree) CheckOutChanges(ctx context.Context, from, to string) error {
 	_, err := w.repo.git(ctx, "read-tree", "--reset", "-u", "--no-recurse-submodules",
 		w.repo.orEmptyTree(from), w.repo.orEmptyTree(to))
@@ -49,13 +49,13 @@ func (w WorkTree) IsMerging() bool {
 func (w WorkTree) QuitMerge(ctx context.Context) {
 	for _, command := range []string{"merge", "rebase", "cherry-pick", "revert"} {
 		if w.IsMerging() {
-			// A command that is not the one in progress may fail harmlessly.
+			// The error is dropped. Each command is tried in turn, and one that is not in progress may fail harmlessly.
 			_, _ = w.repo.git(ctx, command, "--quit")
 		}
 	}
 }
 
-// IsIgnoreFile reports whether the file at name tells git what to ignore.
+// IsIgnoreFile reports whether the path `name` is that of a .gitignore file.
 func IsIgnoreFile(name string) bool { return path.Base(name) == ".gitignore" }
 
 // Ignored returns the names that git's ignore rules match, whether or not git tracks those files.
@@ -120,7 +120,8 @@ func (w WorkTree) Unversioned(ctx context.Context) (Unversioned, error) {
 
 func (w WorkTree) addUnversionedOfSubmodule(ctx context.Context, name string, found *Unversioned) error {
 	if !IsRoot(w.repo.path(name)) {
-		// The folder of a submodule that is not checked out should be empty. The list includes the folder itself.
+		// The folder of a submodule that is not checked out should be empty, so any content is reported. The result of
+		// List includes the folder itself, and so has one item for an empty folder.
 		if len(filecopy.List(w.repo.Dir, name, nil)) > 1 {
 			found.Foreign = append(found.Foreign, name+"/")
 		}

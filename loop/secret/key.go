@@ -41,7 +41,8 @@ func findKeys(text []byte) []Match {
 }
 
 // base64Lines finds the lines of a key in the text after the key's header, and returns where they begin and end. Quotes
-// and escapes may lie between the lines. The result ok is false if the lines are too short or too regular for a key.
+// and escapes may lie between the lines. The result `ok` is false if the lines are too short to be a key, or follow a
+// pattern and so look made up.
 func base64Lines(body []byte) (start, end int, ok bool) {
 	const (
 		maxLead = 160 // A few lines of further headers may come before the first line of the key.
@@ -77,7 +78,7 @@ func base64Lines(body []byte) (start, end int, ok bool) {
 	return start, end, size >= minKey && !isPatterned(string(body[start:end]))
 }
 
-// IsKeyFile reports whether a file that begins with head holds a private key and little else.
+// IsKeyFile reports whether a file holds a private key and little else. The parameter `head` is the file's first bytes.
 // A bundle of certificates with a key in it counts as a key file, and so does the file of a Google service account.
 func IsKeyFile(head []byte) bool {
 	text := strings.TrimSpace(string(head))

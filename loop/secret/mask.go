@@ -10,8 +10,8 @@ import (
 // Mask is the text that replaces a secret. It needs no escape in a JSON string.
 const Mask = "[masked]"
 
-// Mask returns text with every secret masked. If an excerpt has cut a value in two at an ellipsis, the remaining piece
-// of the value is masked too.
+// Mask returns text with every secret masked. The text may have been shortened with an ellipsis in the middle of a
+// variable's secret value. The piece of the value that remains is then masked too.
 func (s *Set) Mask(text string) string {
 	if len(text) < minPiece {
 		return text
@@ -45,8 +45,8 @@ func masked(text []byte, matches []Match) []byte {
 // minPiece is the length of the shortest value, or piece of a value, that is masked.
 const minPiece = 6
 
-// findPieces finds the values that an ellipsis has cut: the first part of a value just before an ellipsis, and the last
-// part of a value just after an ellipsis.
+// findPieces finds what is left of secret values in a text that was shortened with an ellipsis. It looks for the start
+// of a value just before each ellipsis, and for the end of a value just after it.
 func (s *Set) findPieces(text string) []Match {
 	const ellipsis = "…"
 	var found []Match
@@ -74,7 +74,8 @@ func (s *Set) findPieces(text string) []Match {
 }
 
 // Masked returns a copy of v in which every string is masked, at any depth of structs, slices and pointers. The data
-// that v refers to is not changed. Strings of a named type, and the struct fields named in spare, are left as they are.
+// that v refers to is not changed. Strings of a named type are left as they are, and so are the struct fields whose
+// names are listed in `spare`.
 func Masked[T any](s *Set, v T, spare ...string) T {
 	if result, changed := s.maskValue(reflect.ValueOf(v), spare); changed {
 		return result.Interface().(T)

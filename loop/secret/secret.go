@@ -13,15 +13,17 @@ import (
 // Set holds the secret values that a process knows. The zero Set knows no values, but still recognises tokens and
 // private keys. A Set is safe for concurrent use.
 //
-// To find the values quickly, a search looks at only one group of four bytes in every step bytes of a text. Each value
-// is indexed by the groups at its first step offsets, so the search meets one of those groups wherever the value lies.
+// To find the values quickly, a search jumps through a text `step` bytes at a time, and looks up only the group of four
+// bytes at each stop. The index has the groups that begin at each of a value's first `step` bytes. So wherever a value
+// lies in the text, the search stops at one of its indexed groups.
 type Set struct {
 	values []value
 	// byGroup maps a group of four bytes to the positions at which that group occurs near the start of a value.
 	byGroup map[uint32][]position
 	// filter marks the hashes of the groups in byGroup. It rules out most groups faster than a look-up in the map.
 	filter [filterSize]bool
-	// step is the distance between the groups that a search looks at. The shortest value limits it.
+	// step is the distance in bytes between the groups that a search looks at. It is small enough that a search cannot
+	// jump over the shortest value.
 	step int
 	// inValue marks the bytes that occur in any value.
 	inValue [256]bool
@@ -30,11 +32,13 @@ type Set struct {
 // value is the secret of a variable, in one of the forms in which programs write it.
 type value struct {
 	text, variable string
-	// maskOnly marks a value that a project's code may well share, such as a development password.
+	// maskOnly marks a value that is masked in output, but that [Set.Find] does not report. The project's code may well
+	// contain such a value too, as it may a development password.
 	maskOnly bool
 }
 
-// position is an offset into one of a set's values, which is given by its index.
+// position is a place in one of a Set's secret values. It holds the value's index in Set.values, and a byte offset into
+// that value.
 type position struct{ value, offset int }
 
 const (

@@ -9,7 +9,8 @@ import (
 // format is the shape of one vendor's tokens: a prefix, and then a random body.
 type format struct {
 	kind string
-	// prefixes holds the possible prefixes, separated by spaces. If two formats fit a token, the earlier format counts.
+	// prefixes holds the possible prefixes, separated by spaces. If a token begins with the prefixes of two formats,
+	// the format that is listed first is used.
 	prefixes string
 	// extra holds the characters that the body may have besides letters and digits.
 	extra string
@@ -114,7 +115,8 @@ func findTokens(text []byte) []Match {
 	var found []Match
 	t := tokens()
 	for start := 0; start+minToken <= len(text); {
-		// The next minToken bytes are checked from the back. No token can start at or before a byte that no token has.
+		// The next minToken bytes are checked from last to first, for a byte that cannot occur in a token. If there is
+		// one, no token starts at or before it, so the search jumps past it.
 		last := start + minToken - 1
 		for last >= start && t.inToken[text[last]] {
 			last--
@@ -138,7 +140,8 @@ func findTokens(text []byte) []Match {
 	return found
 }
 
-// maxEscape is the most letters and digits that an escape sequence ends with.
+// maxEscape is the largest number of letters and digits at the end of an escape sequence, such as a terminal's colour
+// code, that may come right before a token.
 const maxEscape = 4
 
 // followsEscape reports whether text ends with an escape such as \n, or with a terminal's colour code.
@@ -163,14 +166,16 @@ func (t *tokenTable) tokenAt(text []byte, start int) (Match, bool) {
 		}
 		body := strings.TrimRight(string(text[first:end]), ".")
 		fits := len(body) >= f.min && len(body) <= f.max
-		// A prefix of four letters, such as AKIA, can occur by chance in base64, after a slash or a plus sign.
+		// A match is ignored if it looks like a part of some base64 data. A prefix of four letters, such as AKIA, can
+		// occur there by chance after a slash or a plus sign.
 		isChance := len(f.prefixes) == 4 && isAlphanumeric(f.prefixes[3]) && start > 0 && isInBase64(text, start, end)
 		return Match{Start: start, End: first + len(body), Kind: f.kind}, fits && !isChance && !isFake(body)
 	}
 	return Match{}, false
 }
 
-// isInBase64 reports whether text[start:end] follows a slash or a plus sign, and is followed by another or by nothing.
+// isInBase64 reports whether text[start:end] looks like a part of longer base64 data. That is so if a slash or a plus
+// sign comes before it, and either such a sign or the end of the text comes after it.
 func isInBase64(text []byte, start, end int) bool {
 	isSign := func(b byte) bool { return b == '+' || b == '/' }
 	return isSign(text[start-1]) && (end == len(text) || isSign(text[end]))

@@ -11,15 +11,15 @@ import (
 	"unicode/utf16"
 )
 
-// maxValue is the length of the longest value that is matched whole. Of a longer value, only the words that look random
-// are matched.
+// maxValue is the length in bytes of the longest variable's value that is treated as one secret. In a longer value,
+// each word that looks random is a secret of its own.
 const maxValue = 4096
 
 // secretsAmong yields each secret that the variables hold, with the name of its variable.
 func secretsAmong(variables []string) iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
-		// A password that is also the name of a user or a database is no secret. Development databases often use one
-		// word for all three.
+		// The names of users and databases are collected first, because a password that equals such a name is not
+		// treated as a secret. Development databases often use one word for all three.
 		var names []string
 		for _, variable := range variables {
 			name, text, _ := strings.Cut(variable, "=")
@@ -52,7 +52,8 @@ func secretsIn(name, text string) []string {
 		found = append(found, randomWords(text)...)
 	case secrecy == surelySecret, looksRandom(text):
 		found = append(found, text)
-		// The value may be a header or a JSON document, of which a program shows only the part that matters.
+		// Each word that looks random is also a secret of its own. The value may be an HTTP header or a JSON document,
+		// and a program may print only the token in it.
 		if strings.ContainsAny(text, ` "`) {
 			found = append(found, randomWords(text)...)
 		}
@@ -121,7 +122,8 @@ func passwordsInURLs(text string) []string {
 		}
 		user, password, _ := strings.Cut(rest[:end], ":")
 		port, _, hasPath := strings.Cut(password, "/")
-		// An @ in the path of a URL, as in https://host:8443/packages/@scope, does not follow a password.
+		// A URL is skipped if its @ is in the path, as in https://host:8443/packages/@scope, because no password comes
+		// before such an @. It is also skipped if the password equals the user's name.
 		if strings.Contains(user, "/") || hasPath && strings.Trim(port, digits) == "" || user == password {
 			continue
 		}
@@ -222,7 +224,8 @@ func randomWords(text string) []string {
 // forms returns the ways in which programs write a value: as it is, in a URL, and in one or two layers of JSON.
 func forms(text string) []string {
 	all := []string{text, url.QueryEscape(text)}
-	// JSON encoders differ in which characters they escape beyond those that they must.
+	// JSON encoders differ in which optional characters they escape. Each function below selects one such set of
+	// characters, and so gives another form of the value.
 	for _, also := range []func(rune) bool{
 		func(rune) bool { return false },
 		func(r rune) bool { return r > unicode.MaxASCII },
@@ -235,7 +238,8 @@ func forms(text string) []string {
 	return all
 }
 
-// escape returns text as it is written inside a JSON string. The characters that also selects are escaped too.
+// escape returns text as it is written inside a JSON string. Besides the characters that JSON requires, it escapes
+// those for which the function `also` returns true.
 func escape(text string, also func(rune) bool) string {
 	var escaped strings.Builder
 	for _, r := range text {

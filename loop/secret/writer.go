@@ -16,7 +16,8 @@ type Writer struct {
 	held []byte
 }
 
-// NewWriter returns a writer that masks the set's secrets on their way to out. Call Flush when the stream has ended.
+// NewWriter returns a writer that masks the set's secrets, and passes the result to the writer `out`. Call Flush when
+// the stream has ended.
 func (s *Set) NewWriter(out io.Writer) *Writer { return &Writer{set: s, out: out} }
 
 func (w *Writer) Write(p []byte) (int, error) {
@@ -44,7 +45,8 @@ func (w *Writer) Write(p []byte) (int, error) {
 	return len(p), w.release(end, found)
 }
 
-// isBreak reports whether the stream can be cut after b: b is in no secret, and in no escape that may precede a secret.
+// isBreak reports whether the stream can be cut after the byte b without splitting a secret. That is so if b occurs in
+// no secret, and in no escape sequence that may come before a secret.
 func (w *Writer) isBreak(b byte) bool {
 	return !tokens().inToken[b] && !w.set.inValue[b] && b != '\\' && b != '[' && b != ';'
 }
@@ -53,7 +55,7 @@ func (w *Writer) find(text []byte) []Match {
 	return inOrder(slices.Concat(w.set.findValues(text), findTokens(text)))
 }
 
-// release masks the matches in the first end bytes that are held, and writes those bytes.
+// release writes the bytes w.held[:end] with the matches in `found` masked, and removes those bytes from w.held.
 func (w *Writer) release(end int, found []Match) error {
 	_, err := w.out.Write(masked(w.held[:end], found))
 	w.held = w.held[:copy(w.held, w.held[end:])]

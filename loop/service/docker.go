@@ -16,7 +16,8 @@ import (
 // ownerLabel is the label whose value names the loop for which ralph made a container.
 const ownerLabel = "ralph.service.loop"
 
-// Port returns the port that a service is checked on, or 0 if it names none.
+// Port returns the port on which ralph checks a service. That is the service's port setting if it has one, and
+// otherwise the port in its health URL. It returns 0 if neither names a port.
 func Port(s config.Service) int {
 	if health, err := url.Parse(s.Health); err == nil && s.Port == 0 {
 		port, _ := strconv.Atoi(health.Port())
@@ -47,7 +48,8 @@ func (s *service) disconnect() {
 	}
 }
 
-// onContainer has the engine do something to the service's container.
+// onContainer connects to the container engine, and calls `act` with the engine and the name of the service's
+// container. The call may take at most commandTimeout.
 func (s *service) onContainer(ctx context.Context, act func(*engine.Engine, context.Context, string) error) error {
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
@@ -68,7 +70,7 @@ func (s *service) inspect(ctx context.Context) (found engine.Container, err erro
 
 // adoptContainer takes over a container that this loop made before ralph was killed.
 func (s *service) adoptContainer(ctx context.Context) {
-	// If the engine is failing, the probe reports that.
+	// The error is dropped. If the container engine is failing, the check of the service that follows reports it.
 	found, _ := s.inspect(ctx)
 	if owner := found.Labels[ownerLabel]; owner != "" && owner == s.options.Owner {
 		s.started, s.created = true, true
@@ -119,7 +121,7 @@ func (s *service) createContainer(ctx context.Context) error {
 	}
 	spec := engine.Spec{Name: s.container(), Image: s.ImageName, Env: s.env(), Publish: Port(s.Service)}
 	spec.Labels = map[string]string{ownerLabel: s.options.Owner}
-	// An interrupted call could make a container that nobody removes.
+	// This call cannot be cancelled, because an interrupted call could make a container that nobody removes.
 	_, err = s.engine.Create(context.WithoutCancel(ctx), spec)
 	s.started, s.created = err == nil, err == nil
 	return err

@@ -17,17 +17,17 @@ import (
 	"ralph/loop/tail"
 )
 
-// keeper runs a start command, prints its exit code, and waits for its own stdin to close. Package proc ends everything
-// that a command leaves behind. So the keeper stays, to let a command such as `pg_ctl start` return while its daemon
-// goes on.
+// keeper is the shell script that wraps a service's start command. It runs the command, prints the exit code, and then
+// waits until its own stdin is closed. A command such as `pg_ctl start` returns while its daemon goes on. Package proc
+// would end that daemon as soon as the script exited, so the script has to keep running.
 const keeper = `/bin/sh -c "$1" </dev/null >&2; echo $?; read -r _`
 
-// process is a start command under its keeper.
+// process is a service's start command, running inside the shell script `keeper`.
 type process struct {
 	output, status tail.Buffer
 	cancel         context.CancelFunc
 	done           chan struct{}
-	// err is why the keeper could not start. It is read after done is closed.
+	// err says why the shell around the start command could not start. Read it only after `done` is closed.
 	err error
 }
 
@@ -53,7 +53,8 @@ func (s *service) spawn() (*process, error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	p := &process{cancel: cancel, done: make(chan struct{})}
-	// Closing stdin ends the keeper even where SIGINT is ignored, as it is under nohup.
+	// When ctx ends, the wrapper script's stdin is closed. That ends the script even where SIGINT is ignored, as it is
+	// under nohup.
 	context.AfterFunc(ctx, func() { _ = hold.Close() })
 	c := s.command(append(proc.Shell(keeper), "sh", s.Start))
 	c.Stdin, c.Stdout, c.Stderr = stdin, &p.status, io.MultiWriter(&p.output, s.options.Log)
@@ -84,7 +85,8 @@ func (p *process) end() {
 	<-p.done
 }
 
-// run runs a command to its end. An error refers to the command as what.
+// run runs a command to its end, and returns an error if it fails or times out. The parameter `what` names the command
+// in that error, as in "its build command".
 func (s *service) run(ctx context.Context, timeout time.Duration, what string, argv []string) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -104,7 +106,7 @@ func (s *service) run(ctx context.Context, timeout time.Duration, what string, a
 	return nil
 }
 
-// saying adds a command's last words to err.
+// saying adds the last line of a command's output to the message of err.
 func saying(err error, output *tail.Buffer) error {
 	if words := loop.Headline(output.LastLine()); words != "" {
 		return fmt.Errorf("%w, saying %q", err, words)

@@ -22,11 +22,12 @@ const (
 	pollEvery    = 100 * time.Millisecond
 	// probation is how long a start command must keep running if there is no other way to tell that it worked.
 	probation = 500 * time.Millisecond
-	// rechecks is how many more probes a service that was up must fail before it counts as down.
+	// rechecks is how many more times ralph checks a service that was up and has failed one check. The service is down
+	// only if all those checks fail too.
 	rechecks = 2
-	// commandTimeout bounds a stop command and a question to Docker.
+	// commandTimeout limits how long a service's stop command, or one request to Docker, may take.
 	commandTimeout = 30 * time.Second
-	// buildTimeout bounds a build, and a pull of an image.
+	// buildTimeout limits how long a service's build command, or the pull of its image, may take.
 	buildTimeout = 30 * time.Minute
 )
 
@@ -34,11 +35,12 @@ type service struct {
 	config.Service
 	options Options
 
-	// engine is nil until the service's container is first asked for.
+	// engine is the connection to the container engine. It is nil until ralph first needs the service's container.
 	engine *engine.Engine
-	// process is the start command, and all that it left running.
+	// process is the service's start command, with everything that the command has left running. It is nil if ralph has
+	// not run the command, or has stopped it.
 	process *process
-	// started says that ralph started the service, and created that it made its container.
+	// started is true if ralph started the service. created is true if ralph also made the service's container.
 	started, created      bool
 	built, seenUp, warned bool
 }
@@ -51,8 +53,8 @@ func (s *service) warn(format string, args ...any) {
 	s.options.Note(loop.Note{Text: "service " + s.Name + " " + fmt.Sprintf(format, args...), Warning: true})
 }
 
-// recheck returns why the service is down, or nil. A service that was up gets a few tries, so that one failed probe
-// does not restart it.
+// recheck returns an error that says why the service is down, or nil if it is up. A service that was up before gets a
+// few tries, so that one failed check does not restart it.
 func (s *service) recheck(ctx context.Context) error {
 	if s.hasContainer() && !s.seenUp && !s.started {
 		s.adoptContainer(ctx)
@@ -64,7 +66,7 @@ func (s *service) recheck(ctx context.Context) error {
 	return err
 }
 
-// rest waits between two probes, and reports whether ctx is still live.
+// rest sleeps for the time `wait`. It returns false if ctx ends first.
 func rest(ctx context.Context, wait time.Duration) bool {
 	select {
 	case <-ctx.Done():
@@ -74,7 +76,7 @@ func rest(ctx context.Context, wait time.Duration) bool {
 	}
 }
 
-// probe returns why the service is not up.
+// probe checks once whether the service is up. It returns nil if so, and otherwise an error that says why not.
 func (s *service) probe(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
@@ -101,7 +103,8 @@ func fetch(ctx context.Context, address string) error {
 		return err
 	}
 	request.Close = true
-	// A redirect counts as an answer, and is not followed, since it could lead anywhere.
+	// The client does not follow a redirect, because it could lead anywhere. A redirect already shows that the service
+	// is up.
 	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := client.Do(request)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
@@ -114,7 +117,8 @@ func fetch(ctx context.Context, address string) error {
 	return nil
 }
 
-// revive starts a service that is down for the given reason. Its error reads on from the words "service NAME".
+// revive starts a service that is down, and waits until it is up. The parameter `why` is the error of the failed check.
+// An error from revive is worded to follow "service NAME", as in "did not come up".
 func (s *service) revive(ctx context.Context, why error) error {
 	if s.Start == "" && !s.hasContainer() {
 		return fmt.Errorf("is down (%w) and has no start command", why)
@@ -166,7 +170,8 @@ func (s *service) await(ctx context.Context) error {
 			return nil
 		}
 		if s.process != nil && s.process.failure() != nil {
-			// Whatever is running now, such as the program that holds the port, was not started by ralph.
+			// The start command has failed, so the service's stop command must not run. Whatever is running, such as a
+			// program that holds the port, was not started by ralph.
 			s.started = false
 			return s.process.failure()
 		}
@@ -181,7 +186,8 @@ func (s *service) await(ctx context.Context) error {
 	return err
 }
 
-// stop ends whatever ralph started of the service.
+// stop stops the service if ralph started it, and removes its container if ralph made it. It also ends the start
+// command and everything that the command has left running.
 func (s *service) stop() {
 	var err error
 	switch {

@@ -16,13 +16,14 @@ import (
 type Options struct {
 	// Dir is the project's root.
 	Dir string
-	// Owner is the loop's id, by which what a killed ralph left behind is found again.
+	// Owner is the loop's id. The services' processes and containers are marked with it, so that they can be found
+	// again if ralph is killed.
 	Owner string
 	// Env is added to the environment of every command.
 	Env []string
 	// Log gets the services' output. It may be nil.
 	Log io.Writer
-	// Note is told of each start, restart and warning. It may be nil.
+	// Note is called for each start or restart of a service, and for each warning. It may be nil.
 	Note func(loop.Note)
 }
 
@@ -32,7 +33,7 @@ type Set struct {
 	services []*service
 }
 
-// New returns a set that has started nothing yet.
+// New returns a Set of the given services. It starts none of them.
 func New(services []config.Service, options Options) *Set {
 	if options.Note == nil {
 		options.Note = func(loop.Note) {}
@@ -78,7 +79,8 @@ func (set *Set) Ensure(ctx context.Context) error {
 	return nil
 }
 
-// Stop ends the services that Ensure started, last first, in bounded time.
+// Stop stops the services that Ensure started, in reverse order. Each stop command and each request to Docker has a
+// time limit.
 func (set *Set) Stop() {
 	set.mu.Lock()
 	defer set.mu.Unlock()
@@ -88,7 +90,8 @@ func (set *Set) Stop() {
 	}
 }
 
-// sharedLog lets several processes write to one log. A log that fails harms none of them.
+// sharedLog lets several processes write to one log. It ignores errors in writing, so that a failing log does not harm
+// those processes.
 type sharedLog struct {
 	mu sync.Mutex
 	to io.Writer

@@ -18,7 +18,8 @@ func DefinesGates(file string) bool {
 	return slices.Contains(names, path.Base(file)) || path.Ext(file) == ".mk"
 }
 
-// definitionsIn returns the definitions that the gates depend on in a project that has only the given file.
+// definitionsIn returns the make targets, make variables and package.json scripts in one file that the gates depend on.
+// The parameter `data` is the file's content, and no other file is read.
 func definitionsIn(file string, data []byte, gates []loop.Gate) map[gate.Definition]string {
 	return gate.Definitions(fstest.MapFS{file: {Data: data}}, gates)
 }
@@ -43,7 +44,8 @@ func definitionConcerns(c Change, gates []loop.Gate, gateText string) []string {
 	}
 	gates = append(slices.Clone(gates), loop.Gate{Command: "cd " + proc.Quote("./"+dir) + " && " + usual})
 	before := definitionsIn(c.Path, c.Before, gates)
-	// A definition counts as kept if a gate or the Makefile's default target still uses it.
+	// The Makefile's default target is traced too. A target or variable that the gates have stopped using is not
+	// reported as removed if the default target still uses it.
 	after := definitionsIn(c.Path, c.After, append(gates, loop.Gate{Command: "make -f " + proc.Quote(c.Path)}))
 
 	var concerns []string
@@ -59,8 +61,9 @@ func definitionConcerns(c Change, gates []loop.Gate, gateText string) []string {
 	return concerns
 }
 
-// onlyGrew reports whether a definition is unchanged, or has only gained prerequisites or files to test. Replacing
-// npm's placeholder test script with a real runner counts too.
+// onlyGrew reports whether the edit of a definition from the text `was` to the text `now` is harmless. It is harmless
+// if the definition is unchanged, or has only gained prerequisites or files to test. It is also harmless to replace
+// npm's placeholder test script with a real test runner.
 func onlyGrew(d gate.Definition, was, now string) bool {
 	if d.Kind == "script" && strings.Contains(was, "no test specified") {
 		return containsAny(now, "test", "jest", "mocha", "ava", "tap") && !containsAny(now, "echo", "||")
@@ -74,7 +77,8 @@ func onlyGrew(d gate.Definition, was, now string) bool {
 		}
 	}
 
-	// A new word must be a file that follows another file. Giving a runner its first file would make it run less.
+	// The new command must keep every old word, and may add only a file that follows another file. A test runner that
+	// is given its first file would run only that file's tests, and so fewer than before.
 	rest := strings.Fields(was)
 	afterFile := false
 	for _, word := range strings.Fields(now) {

@@ -31,7 +31,8 @@ func withoutInlineTests(c Change) Change {
 	return c
 }
 
-// An inlineTest is a test in a Rust file that also has product code. Its body has no name, comments or white space.
+// An inlineTest is a test in a Rust file that also has product code. Its field `body` is the test's source without the
+// function's name, comments and white space, so that a renamed or reformatted test compares as equal.
 type inlineTest struct{ name, body string }
 
 func inlineTests(source []byte) []inlineTest {

@@ -10,16 +10,18 @@ import (
 	"ralph/loop/textfile"
 )
 
-// anyLinter is a gate text for which [mayRun] is true for every linter.
+// anyLinter can be passed in place of a gate's text, to make [mayRun] report true for every linter.
 const anyLinter = "lint"
 
-// mayRun reports whether a gate's text names a linter, or something that commonly runs linters.
+// mayRun reports whether a gate may run the given linter. That is so if the gate's text names the linter, or a command
+// that commonly runs linters.
 func mayRun(gateText, linter string) bool {
 	return containsAny(gateText, linter, anyLinter, " check", "pre-commit", "tox", "nox", "just ", "task ", "turbo")
 }
 
 // settingsReader returns a function that extracts the settings for tests and linters from the text of a file. It
-// returns nil if that kind of file has no such settings. A linter's settings count only if the gates may run it.
+// returns nil if that kind of file has no such settings. A linter's settings are included only if gateText shows that
+// the gates may run that linter.
 func settingsReader(file, gateText string) func(string) []string {
 	base := path.Base(file)
 	starts := func(prefixes ...string) bool {
@@ -79,7 +81,7 @@ func settingLines(text string) []string {
 	return lines
 }
 
-// tableLines returns the lines of the TOML or INI tables whose header starts with one of headers.
+// tableLines returns the lines of those TOML or INI tables whose header starts with one of the strings in `headers`.
 func tableLines(text string, headers ...string) []string {
 	inside := false
 	return slices.DeleteFunc(settingLines(text), func(line string) bool {
@@ -102,8 +104,9 @@ func containsAny(text string, parts ...string) bool {
 
 func isNestedModule(file string) bool { return strings.HasSuffix(file, "/go.mod") }
 
-// settingsConcerns returns a concern for any change to a file's existing settings. In a file that had no settings, only
-// those that may choose which tests run are a concern.
+// settingsConcerns returns a concern if a change alters a file's settings for tests or linters. If the file had no such
+// settings before, only new settings that may choose which tests run are a concern. A new go.mod in a subfolder is a
+// concern too.
 func settingsConcerns(c Change, gateText string) []string {
 	if isNestedModule(c.Path) && c.Before == nil {
 		return []string{c.Path + " is new, and `go test ./...` above it leaves out the tests below it"}

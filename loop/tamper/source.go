@@ -73,7 +73,8 @@ func isBlankOrComment(line string) bool {
 		strings.HasPrefix(line, "/*") && strings.Index(line, "*/") == len(line)-2
 }
 
-// changedLines returns the lines of code that a change has removed and added, keeping only those that match.
+// changedLines returns the lines of code that a change has removed and added. It returns only the lines that the
+// pattern `matching` matches.
 func changedLines(c Change, matching *regexp.Regexp) (removed, added []string) {
 	before := codeLines(c.Before)
 	after := codeLines(c.After)
@@ -135,6 +136,7 @@ func ReachesOtherTests(c Change) bool {
 	case role == testrun.Case:
 		return loadTimeEffect().Match(c.After[:min(len(c.After), maxFile)])
 	}
-	// Python and Jest may load a module from among the tests in place of the real module.
+	// Any other new file among the tests matters only if it may be loaded in place of a real module. Python can do that
+	// with any module, and Jest with a module in __mocks__.
 	return path.Ext(c.Path) == ".py" && len(c.After) > 0 || strings.Contains("/"+c.Path, "/__mocks__/")
 }

@@ -107,7 +107,8 @@ func AltersGate(changes []Change, g loop.Gate, gateText string) bool {
 	return false
 }
 
-// subtract returns the elements of a that b lacks. Duplicates count: taking one "x" from two leaves one.
+// subtract returns the elements of the slice `a` that the slice `b` lacks. Each element of `b` removes only one equal
+// element, so taking one "x" from two leaves one.
 func subtract(a, b []string) []string {
 	have := map[string]int{}
 	for _, line := range b {

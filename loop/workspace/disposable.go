@@ -45,8 +45,8 @@ func IsDisposable(tree folder.Folder, dir string) bool {
 
 func isGitFolder(dir string) bool { return path.Base(dir) == ".git" }
 
-// Inside returns the outermost folder around name that matches, or "" if there is none.
-// If name ends with a slash, it names a folder, and that folder is tried too.
+// Inside returns the outermost parent folder of the path `name` for which `match` returns true, or "" if there is none.
+// If the path ends with a slash, it names a folder, and that folder is tried too.
 func Inside(tree folder.Folder, name string, match func(folder.Folder, string) bool) string {
 	found := ""
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
@@ -57,7 +57,8 @@ func Inside(tree folder.Folder, name string, match func(folder.Folder, string) b
 	return found
 }
 
-// ListFiles lists name and everything below it, except for the folders that skip matches and their content.
+// ListFiles lists the path `name` and everything below it. It leaves out each folder for which `skip` returns true,
+// together with that folder's content.
 func ListFiles(tree folder.Folder, name string, skip func(folder.Folder, string) bool) []filecopy.Item {
 	if Inside(tree, name, skip) != "" {
 		return nil

@@ -10,13 +10,14 @@ import (
 	"ralph/loop/store"
 )
 
-// SetupFailed returns the error for a set-up command of the user's that fails on files that no agent has changed.
+// SetupFailed returns the error to report when the user's set-up command fails on files that no agent has changed.
 func SetupFailed(l *store.Loop, result loop.GateResult) error {
 	return loop.Fault(loop.Problemf("the set-up of a workspace, %s", result).
 		Fix("see %s and correct [parallel] setup", l.Project.Shown(result.Log)))
 }
 
-// IsManifest reports whether the file at name says which dependencies a project has.
+// IsManifest reports whether the path `name` is that of a file which lists a project's dependencies, such as go.mod or
+// a lock file.
 func IsManifest(name string) bool {
 	base := path.Base(name)
 	return path.Ext(base) == ".lock" || strings.HasPrefix(base, "requirements") && path.Ext(base) == ".txt" ||
@@ -27,15 +28,17 @@ func IsManifest(name string) bool {
 		}, base)
 }
 
-// installer is the command that some files of the project imply.
+// installer is a command that installs dependencies, together with the files which show that a project uses that
+// command.
 type installer struct {
 	// files must all exist in the project for the command to apply.
 	files   []string
 	command string
 }
 
-// installers lists the installers of each ecosystem, in order of preference. No installer rewrites a lock file.
-// If isBare is set, the list also covers the caches that a developer's machine already has, such as Go's modules.
+// installers lists the installers of each ecosystem, in order of preference. No installer rewrites a lock file. The
+// parameter isBare says that the machine has never built the project. The list then also has the commands that fill
+// caches which a developer's machine already has, such as that of Go's modules.
 func installers(isBare bool) [][]installer {
 	const npm = "npm install --no-save --no-audit --no-fund"
 	const pip = " -m pip install --requirement requirements.txt"
@@ -71,8 +74,8 @@ func installers(isBare bool) [][]installer {
 	}
 }
 
-// Installers returns the commands that install the dependencies of the project in tree, one for each ecosystem.
-// The flag isBare says that the machine has never built the project.
+// Installers returns the commands that install the dependencies of the project in the folder `tree`, one for each
+// ecosystem. The parameter isBare says that the machine has never built the project.
 func Installers(tree folder.Folder, isBare bool) []string {
 	var commands []string
 	for _, ecosystem := range installers(isBare) {

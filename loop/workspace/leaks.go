@@ -16,7 +16,8 @@ type Leaks struct {
 	Git     *repo.Repo
 }
 
-// OfWorker returns the check for a worker's current job, whose files are in the given folder.
+// OfWorker returns a check for secrets and private files in the work on a worker's current task. The parameter `files`
+// is the folder that holds the work.
 func (l Leaks) OfWorker(s loop.State, worker int, files folder.Folder) leak.Check {
 	return l.check(s, files, func(list []loop.Task) []loop.Task {
 		w := s.Workers[worker]
@@ -24,7 +25,7 @@ func (l Leaks) OfWorker(s loop.State, worker int, files folder.Folder) leak.Chec
 	})
 }
 
-// OfLoop returns the check of the work on any of the loop's tasks.
+// OfLoop returns a check for secrets and private files in the work on any of the loop's tasks.
 func (l Leaks) OfLoop(s loop.State) leak.Check {
 	return l.check(s, l.Loop.Project.Files(), func(list []loop.Task) []loop.Task { return list })
 }
@@ -32,7 +33,8 @@ func (l Leaks) OfLoop(s loop.State) leak.Check {
 func (l Leaks) check(s loop.State, files folder.Folder, pick func([]loop.Task) []loop.Task) leak.Check {
 	return leak.Check{Git: l.Git, Secrets: l.Loop.Project.Secrets(), Files: files, Tasks: func() []loop.Task {
 		tasks := []loop.Task{{Body: s.Contract.Goal.Prompt}}
-		// A task can allow a file by naming it. If the list cannot be read, no task allows anything.
+		// A task can allow a private file to be committed by naming it. If the task list cannot be read, only the
+		// loop's prompt can allow a file.
 		if list, err := l.Trusted.List(s); err == nil {
 			tasks = append(tasks, pick(list.Tasks)...)
 		}

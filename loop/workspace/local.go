@@ -21,7 +21,7 @@ type Local struct {
 	Env []string
 }
 
-// Files is the folder.
+// Files returns the folder in which the programs run.
 func (l Local) Files() folder.Folder { return l.Folder }
 
 // Environ returns the environment of this process, followed by Env.
@@ -64,10 +64,11 @@ func IgnoredChanges(ctx context.Context, git *repo.Repo, since time.Time) ([]fil
 	return changed, err
 }
 
-// WrittenSince returns the named files and folders in which something was written since a time.
-// It goes by modification times, and is meant for files that no checkpoint holds.
+// WrittenSince returns those of the named files and folders in which a file was written after the time `since`. It does
+// not look in git folders, dependencies, caches or build output. It goes by modification times, and is meant for files
+// that no checkpoint holds.
 func WrittenSince(tree folder.Folder, names []string, since time.Time) []string {
-	// The time stamped on a file may lie a little behind the clock.
+	// The time is moved back a little, because a file's modification time may lag behind the clock.
 	since = since.Add(-10 * time.Millisecond)
 	isIdle := func(tree folder.Folder, dir string) bool { return IsDisposable(tree, dir) || isGitFolder(dir) }
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {

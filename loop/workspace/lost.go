@@ -22,8 +22,9 @@ func IsLost(err error) bool {
 
 type attemptKey struct{}
 
-// Attempt runs a step that can be repeated after a crash. If a container is lost during the step, the step's context
-// ends, so that no gate counts as red, and Attempt returns the [LostError]. The caller then does the step again.
+// Attempt runs a step that is safe to repeat after a crash. If a container is lost during the step, Attempt cancels the
+// step's context, so that the loss is not taken for a failed gate. It then returns the [LostError], and the caller runs
+// the step again.
 func Attempt(ctx context.Context, step func(context.Context) error) error {
 	attempt, abandon := context.WithCancelCause(ctx)
 	defer abandon(nil)
@@ -34,7 +35,8 @@ func Attempt(ctx context.Context, step func(context.Context) error) error {
 	return err
 }
 
-// Abandon ends the attempt that ctx belongs to, and reports whether there was one.
+// Abandon cancels the step that [Attempt] is running with ctx, because a container has been lost. It reports false if
+// ctx does not come from Attempt.
 func Abandon(ctx context.Context, lost *LostError) bool {
 	abandon, found := ctx.Value(attemptKey{}).(context.CancelCauseFunc)
 	if found {
@@ -43,7 +45,8 @@ func Abandon(ctx context.Context, lost *LostError) bool {
 	return found
 }
 
-// VoidedBy returns the result of an agent's run, which counts for nothing if its machine has failed with err.
+// VoidedBy discards the outcome of an agent's run if the machine that ran it has failed with err. It then returns the
+// result without its final message, and marked as lost or aborted. If err is nil, it returns the result unchanged.
 func VoidedBy(err error, result agent.Result) agent.Result {
 	if err == nil {
 		return result

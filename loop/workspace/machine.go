@@ -21,22 +21,24 @@ type Runner interface {
 
 // Machine is where the programs of a copy of the project run: this machine, or a container.
 //
-// The copy's folder is always on this machine, and it is what ralph reads, guards and captures. A container has a
-// twin of that folder, which it brings up to date before each program. Nothing that it sends back is trusted.
+// The copy's folder is always on this machine, and ralph reads, protects and stores only that folder. A container has
+// its own duplicate of the folder, which is brought up to date before each program. Nothing that a container sends back
+// is trusted.
 type Machine interface {
 	Runner
 
-	// Hold keeps the machine's container for a series of programs, until Release or the end of an agent's run.
-	// At other times the container may be given up. The result isNew says that the container was given up or lost
-	// since the last Hold, so whatever was installed in it after the sandbox's set-up is gone.
+	// Hold reserves the machine's container for a series of programs, until Release is called or an agent's run ends.
+	// At other times the container may be given up. The result isNew says that the container was given up or lost since
+	// the last Hold, so whatever was installed in it after the sandbox's set-up is gone.
 	Hold(ctx context.Context) (isNew bool, err error)
-	// Release lets the machine give up its container.
+	// Release ends the reservation that Hold made, so that the machine may give up its container.
 	Release()
 
-	// Point moves the git folder that the programs see to a checkpoint whose files the copy already holds.
+	// Point sets the branch and index that git shows to the copy's programs to the checkpoint `at`. The copy must
+	// already hold the checkpoint's files.
 	Point(ctx context.Context, at loop.Checkpoint) error
-	// Fetch brings what the programs have written into the folder. It can be repeated after a crash,
-	// and costs nothing if no program has run since.
+	// Fetch brings the files that programs have written in a container into the copy's folder on this machine. It can
+	// be repeated after a crash, and costs nothing if no program has run since the last Fetch.
 	Fetch(ctx context.Context) error
 
 	// Installer returns the command that installs the dependencies of the project in a folder, or "" if none is known.
@@ -47,8 +49,8 @@ type Machine interface {
 
 	// Commit makes a commit with the project's hooks, as [Workspace.Commit] describes.
 	Commit(ctx context.Context, commit repo.Commit) (string, error)
-	// IndexChanges returns the files that programs have added to git's index since it held tree, and the ignored files
-	// that they have removed from the index.
+	// IndexChanges compares the git index that the programs use with `tree`, which that index started from. It returns
+	// the files that programs have added to the index, and the ignored files that they have removed from it.
 	IndexChanges(ctx context.Context, tree string) (added, dropped []string)
 	// Strays returns the stashes and branches that programs have made, as commits that the project's repository has.
 	Strays(ctx context.Context) []string
@@ -62,24 +64,28 @@ type Guest struct {
 	// Name is unique among the loop's copies.
 	Name  string
 	Files folder.Folder
-	// HasAgent says that agents run in the copy. ForChecks says that nothing written in the copy is kept.
+	// HasAgent says that agents run in the copy. ForChecks says that the copy is only for checking work, so nothing
+	// that is written in it is kept.
 	HasAgent, ForChecks bool
-	// Branch is the branch that git shows in the copy. Setup has the project's hooks.
+	// Branch is the name of the branch that git shows in the copy. Setup holds git's hooks and settings, as ralph saved
+	// them from the project.
 	Branch string
 	Setup  repo.Setup
 }
 
 // Sandbox runs all the programs of a loop in containers.
 type Sandbox interface {
-	// SetUp installs the dependencies of the tree that the loop starts from, for every container.
+	// SetUp installs the dependencies that every container starts with. They are those of the checkpoint `origin`, from
+	// which the loop starts.
 	SetUp(ctx context.Context, origin loop.Checkpoint) error
-	// KeepCaches says that the baseline has been taken, and that no agent's work has been checked yet. Later checkouts
-	// start with the caches that its gates have filled.
+	// KeepCaches saves the caches that the baseline's gates have filled, so that later checkouts start with them. It is
+	// called after the baseline has been taken, and before any agent's work has been checked.
 	KeepCaches(ctx context.Context)
 	// Machine returns a separate container for a copy. The container starts when its first program runs.
 	Machine(guest Guest) Machine
 	// Shared returns the container that shares the project's own folder, or nil if the loop has none.
 	Shared() Runner
-	// Doubts returns a doubt for each way in which the gates' containers lack a change to one of the given files.
+	// Doubts returns a doubt for each container that the gates use with an old version of one of the changed files.
+	// That happens if the file is built into a sidecar's image.
 	Doubts(changed []string) []string
 }

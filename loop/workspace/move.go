@@ -21,8 +21,9 @@ type Scratch interface {
 	Capture(ctx context.Context) (Snapshot, error)
 }
 
-// Move applies a change to the checkpoint onto. It returns the result and the files that conflict, which have conflict
-// markers where possible. If both sides have changed the same file, git merges in scratch, whose own files are lost.
+// Move applies a change to the checkpoint `onto`. It returns the result and the files that conflict, which have
+// conflict markers where possible. If the change touches a file that has also changed in `onto`, git merges the two in
+// the workspace `scratch`, and the files that were in that workspace are lost.
 func Move(
 	ctx context.Context, git *repo.Repo, scratch Scratch, change Change, onto loop.Checkpoint,
 ) (loop.Checkpoint, []string, error) {
@@ -60,8 +61,9 @@ func merge(
 		return onto, nil, err
 	}
 	var unmerged, complaint strings.Builder
-	// The first command overwrites the trusted copies that ralph has written, because git does not merge into edited
-	// files. The last command stages a file that only one side of a conflict has, so that the capture includes it.
+	// The script's first command overwrites the trusted copies that ralph has written, because git does not merge into
+	// edited files. After a conflict, `git add` stages any file that only one side has, so that the call of Capture
+	// below includes it.
 	script := `git -c core.hooksPath=/dev/null checkout-index --all --force --index
 git -c core.hooksPath=/dev/null -c rerere.enabled=false cherry-pick --no-commit "$1" >&2 && exit
 git diff-files --name-only -z --diff-filter=U

@@ -18,14 +18,16 @@ import (
 
 // Workspace is one folder with the project's files. One goroutine uses it at a time.
 type Workspace interface {
-	// Files returns the workspace's folder. Use it for the task files and protected files, which no snapshot holds.
+	// Files returns the workspace's folder. Use it to read and write the task files and protected files, because
+	// Capture does not store them.
 	Files() folder.Folder
 
 	// Reset makes the files match a checkpoint, and leaves ignored files alone. A Reset can be repeated after a crash.
 	Reset(ctx context.Context, to loop.Checkpoint) error
 
-	// Install installs the dependencies of the files from the last Reset, if they may be out of date.
-	// It returns the command's result only for a failure that counts on this [Occasion].
+	// Install installs the dependencies of the files from the last Reset, if they may be out of date. It returns the
+	// install command's result only if the command has failed and the caller must act on that. The [Occasion] decides
+	// which failures those are.
 	Install(ctx context.Context, occasion Occasion) (*loop.GateResult, error)
 
 	Runner
@@ -45,19 +47,22 @@ type Workspace interface {
 	// [*repo.Error].
 	Commit(ctx context.Context, commit repo.Commit) (string, error)
 
-	// Close releases the workspace. It first saves what an agent wrote that no snapshot holds, and tells the user
-	// where.
+	// Close releases the workspace. It first saves the files that an agent has written and that Capture does not store,
+	// such as ignored files, and tells the user where they are.
 	Close(ctx context.Context) error
 }
 
-// Builder is a workspace that knows whether it still holds what the gates have built in it.
+// Builder is a workspace that remembers which gates have passed in it, for as long as their build output is known to be
+// still there.
 type Builder interface {
-	// Built returns what SetBuilt was last given, unless a program has run or the ignored files were replaced since.
+	// Built returns the value that was last passed to SetBuilt. It returns the zero value if a program has run in the
+	// workspace since, or if its ignored files were replaced.
 	Built() Built
 	SetBuilt(Built)
 }
 
-// Built names a tree, and the gates that have passed on it in one workspace.
+// Built records the gates that have passed in one workspace. The field For is a key for the tree on which they ran, and
+// By holds their results.
 type Built struct {
 	For string
 	By  []loop.GateResult
@@ -66,17 +71,21 @@ type Built struct {
 // Occasion says why dependencies are to be installed.
 type Occasion int
 
-// The occasions.
+// These are the reasons for which dependencies are installed.
 const (
-	// ForBase installs for files that no agent has changed. Only a failure of the user's own set-up command counts.
+	// ForBase installs the dependencies of files that no agent has changed. [Workspace.Install] then returns a failure
+	// only if the command was the user's own set-up command.
 	ForBase Occasion = iota
-	// ForWork installs for an agent's work. A failure also counts if the agent has changed the dependencies.
+	// ForWork installs the dependencies of an agent's work. [Workspace.Install] then returns a failure if the command
+	// was the user's own set-up command, or if the files that list the dependencies have changed.
 	ForWork
-	// Again installs even if no manifest has changed, since generated code may be stale.
+	// Again runs the install command even if no file that lists dependencies has changed, because code that the command
+	// generates may be out of date.
 	Again
 )
 
-// Snapshot is a workspace at one moment.
+// Snapshot is the state of a workspace's files at one moment. It is a checkpoint, together with lists of the files that
+// git does not track or that the checkpoint leaves out.
 type Snapshot struct {
 	loop.Checkpoint
 	// Untracked lists the files that git neither tracks nor ignores, whether or not the checkpoint holds them.
@@ -87,7 +96,7 @@ type Snapshot struct {
 	Private leak.Privates
 }
 
-// NewSnapshot describes a workspace by a scan of it and the checkpoint of that scan.
+// NewSnapshot builds a Snapshot from a scan of a workspace, and from the checkpoint `at` that was made of that scan.
 func NewSnapshot(at loop.Checkpoint, scan repo.Scan) Snapshot {
 	return Snapshot{Checkpoint: at, Untracked: scan.Untracked(), Unstorable: scan.Unstorable()}
 }
@@ -95,7 +104,7 @@ func NewSnapshot(at loop.Checkpoint, scan repo.Scan) Snapshot {
 // Work is what a worker has done so far on its task.
 type Work struct {
 	Snapshot
-	// Objection is empty if the work can be committed.
+	// Objection says why the work cannot be committed. It is empty if the work can be committed.
 	Objection Objection
 	// Resumed says that the worker started from earlier work that was saved on the task's branch.
 	Resumed bool
@@ -106,18 +115,20 @@ type Objection struct{ Reason, Advice string }
 
 // Checkouts hands out the workspaces in which gates, the critic and git's hooks run. No worker ever works in them.
 type Checkouts interface {
-	// Take returns a workspace for a worker's checks, which holds a checkpoint and the trusted copies.
-	// The caller must call release when it has finished with the workspace.
+	// Take returns a workspace in which a worker's work can be checked. The workspace holds the files of the checkpoint
+	// `at`, and the trusted copies. The caller must call `release` when it has finished with the workspace.
 	Take(ctx context.Context, worker int, at loop.Checkpoint) (ws Workspace, release func(), err error)
 }
 
 // Provider gives the workers of one loop their workspaces. Different workers may call it at the same time.
 type Provider interface {
-	// Open returns the workspace that holds a worker's job. It finds the work again after a crash.
+	// Open returns the workspace in which a worker does its current task. After a crash, the workspace has the work
+	// that was done before the crash.
 	Open(ctx context.Context, worker int) (Workspace, error)
 
-	// Collect captures a worker's job after its agent has ended. It first undoes what the agent has done to git's
-	// state. It may change the job's bounds, so the caller must read the loop's state again afterwards.
+	// Collect stores a worker's work as a checkpoint after its agent has ended. It first undoes what the agent has done
+	// to git's state. It may change the trees that the job starts from and returns to ([loop.Bounds]), so the caller
+	// must read the loop's state again afterwards.
 	Collect(ctx context.Context, worker int) (Work, error)
 
 	// StashWork ends a job whose task is no longer open, and keeps its work under a ref.

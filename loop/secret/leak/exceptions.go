@@ -16,7 +16,8 @@ import (
 type exceptions struct {
 	git    *repo.Repo
 	parent string
-	// sentences returns the words of each sentence in the tasks that could ask for a file.
+	// sentences returns the sentences of the tasks, each as a list of words. It leaves out the sentences that may
+	// forbid a file.
 	sentences func() [][]string
 	// isUsers reports whether the user had left a file uncommitted.
 	isUsers func(string) bool
@@ -129,7 +130,8 @@ func (e *exceptions) allows(ctx context.Context, c candidate) (bool, error) {
 	return e.wasMoved(ctx, c)
 }
 
-// wasMoved reports whether the project tracks a private file with the same content under another name.
+// wasMoved reports whether the file is only a moved or copied version of a private file that the project already
+// tracks. It compares their content, so it reports false for a file that is too long to have been read whole.
 func (e *exceptions) wasMoved(ctx context.Context, c candidate) (bool, error) {
 	if len(c.head) == 0 || len(c.head) == keyHead {
 		return false, nil
@@ -141,15 +143,17 @@ func (e *exceptions) wasMoved(ctx context.Context, c candidate) (bool, error) {
 // mayHoldKey reports whether a private key may be written into a file.
 func (e *exceptions) mayHoldKey(ctx context.Context, name string) (bool, error) {
 	p := Private{name, KeyFile}
-	// A task's mention counts only for a file that looks meant for keys. Naming a source file does not ask for a key.
+	// A task that names the file allows a key in it only if the file's name looks meant for keys. A task that names a
+	// source file is not asking for a key.
 	if (isKeyName(name) || isCertificateName(name) || path.Ext(name) == "") && e.isNamed(p) {
 		return true, nil
 	}
 	return e.isTracked(ctx, placeOf(p))
 }
 
-// placeOf returns the outermost folder of tests that holds p. Outside tests, it returns the folder that p is in,
-// or p itself if p is a folder of dependencies.
+// placeOf returns the folder in which to look for tracked files of the same kind as p. That is the outermost test
+// folder that holds p. If p is in no test folder, it is the folder that p is in, or p itself if p is a folder of
+// dependencies.
 func placeOf(p Private) place {
 	tests := strings.Fields("test tests testdata test_data test-data testing spec specs " +
 		"fixture fixtures __tests__ __fixtures__")
@@ -163,7 +167,7 @@ func placeOf(p Private) place {
 	return place{path.Dir(p.Path), p.Kind, false}
 }
 
-// isTracked reports whether the commit parent already tracks a private file of the place's kind in that place.
+// isTracked reports whether the commit e.parent already has a private file of the kind at.kind in the folder at.dir.
 func (e *exceptions) isTracked(ctx context.Context, at place) (bool, error) {
 	tracked, known := e.tracked[at]
 	if known {
@@ -192,7 +196,8 @@ func (e *exceptions) lookUp(ctx context.Context, at place) (bool, error) {
 	return e.tracksKey(ctx, at, files)
 }
 
-// tracksKey reports whether one of the files of a place holds a private key.
+// tracksKey reports whether the commit e.parent has a private key in the folder at.dir. The parameter `files` lists
+// that folder's files.
 func (e *exceptions) tracksKey(ctx context.Context, at place, files []string) (bool, error) {
 	marked, err := e.git.Trees().FilesWith(ctx, e.parent, secret.KeyMark+"-----", at.dir, at.isTests)
 	if err != nil {

@@ -65,8 +65,8 @@ func Describe(findings []Finding) []string {
 	return lines
 }
 
-// InCommits checks each commit that leads to the commit to, and is reachable neither from the commit from nor from a
-// remote. A secret that one commit adds counts even if a later commit removes it.
+// InCommits looks for secrets and private files in each commit in the history of `to`, except for the commits in the
+// history of `from` or of a remote branch. A secret that one commit adds is reported even if a later commit removes it.
 func (c Check) InCommits(ctx context.Context, from, to string) ([]Finding, error) {
 	revisions, err := c.Git.History().Unpublished(ctx, from, to)
 	if err != nil {
@@ -99,7 +99,7 @@ func (c Check) inRevision(ctx context.Context, r repo.Revision) ([]Finding, erro
 	if err != nil {
 		return nil, err
 	}
-	// A secret in the commit's message counts only if the commit's files do not hold that secret too.
+	// A secret in the commit's message is reported only if the commit's files do not hold that secret too.
 	message, err := c.InText(ctx, r.Tree, r.Message)
 	return slices.Concat(found, lines, message), err
 }
@@ -112,8 +112,8 @@ type suspect struct {
 	isKey bool
 }
 
-// InChanges returns the secrets that changes add to the commit parent. A secret that is anywhere in parent has only
-// been moved or copied, and does not count.
+// InChanges returns the secrets that the given changes add to the commit `parent`. A secret that already occurs
+// anywhere in that commit has only been moved or copied, and is not reported.
 func (c Check) InChanges(ctx context.Context, parent string, changes repo.Changes) ([]Finding, error) {
 	changes = withNewContent(changes)
 	entries := make([]repo.Entry, len(changes))
@@ -151,8 +151,8 @@ func withNewContent(changes repo.Changes) repo.Changes {
 	return slices.DeleteFunc(slices.Clone(changes), func(c repo.Change) bool { return !c.To.Exists() || old[c.To.ID] })
 }
 
-// suspectsIn finds the secrets in a file. In a dependency, only the values of the user's variables count, because
-// everything else in a dependency has been published already.
+// suspectsIn finds the secrets in a file. If the file belongs to a third-party dependency, it reports only the values
+// of the user's variables, because everything else in a dependency has been published already.
 func (c Check) suspectsIn(name string, content []byte, isDependency bool) []suspect {
 	var found []suspect
 	line := 1
@@ -189,8 +189,8 @@ func isFirebaseApp(name string, content []byte) bool {
 		bytes.Contains(content, []byte("authDomain")) || bytes.Contains(content, []byte("FirebaseOptions"))
 }
 
-// confirm returns a finding for each suspect that the commit parent does not hold, except for a private key in a file
-// that may hold one.
+// confirm turns each suspect into a finding, with two exceptions. It drops a secret that the commit `parent` already
+// contains, and a private key in a file that is allowed to hold one.
 func (c Check) confirm(ctx context.Context, parent string, suspects []suspect) ([]Finding, error) {
 	var texts []string
 	for _, s := range suspects {

@@ -42,7 +42,7 @@ func (all Privates) Paths() []string {
 	return paths
 }
 
-// Holds reports whether name is one of the private files, or lies in one of the private folders.
+// Holds reports whether the path `name` is one of the private files, or lies in one of the private folders.
 func (all Privates) Holds(name string) bool {
 	return slices.ContainsFunc(all, func(p Private) bool { return folder.Within(name, p.Path) })
 }
@@ -51,8 +51,9 @@ func (all Privates) Holds(name string) bool {
 // its key after its certificates.
 const keyHead = 16 << 10
 
-// PrivateOnDisk returns the private files among the named files in c.Files, which must all be new since the commit
-// parent. A file that was already there, uncommitted, at one of the earlier checkpoints is not returned.
+// PrivateOnDisk returns those of the named files in c.Files that must stay out of commits, such as key files. All the
+// named files must be new since the commit `parent`. A file that was already there, uncommitted, at one of the
+// `earlier` checkpoints is not returned.
 func (c Check) PrivateOnDisk(
 	ctx context.Context, parent string, names []string, earlier ...loop.Checkpoint,
 ) (Privates, error) {
@@ -89,7 +90,8 @@ func (c Check) readHead(name string) []byte {
 	return head
 }
 
-// PrivateAmong returns the files that changes add to the commit parent, and that must stay out of commits.
+// PrivateAmong returns the files that must stay out of commits, among those that the given changes add to the commit
+// `parent`.
 func (c Check) PrivateAmong(ctx context.Context, parent string, changes repo.Changes) (Privates, error) {
 	kinds := c.newClassifier(changes.Paths())
 	var names []string
@@ -112,7 +114,7 @@ func (c Check) PrivateAmong(ctx context.Context, parent string, changes repo.Cha
 	return c.newExceptions(parent).stillPrivate(ctx, kinds.found)
 }
 
-// classifier collects the files and folders that are of a private kind.
+// classifier picks out the key files, .env files and folders of dependencies from among the files that it is given.
 type classifier struct {
 	// has reports whether a file or folder exists, either on disk or among the files that are being classified.
 	has func(name string) bool
@@ -135,7 +137,7 @@ func (c Check) newClassifier(names []string) *classifier {
 	return &classifier{has: has, folders: map[string]string{".": ""}}
 }
 
-// dependencyFolder returns the outermost folder of dependencies that holds name, or "".
+// dependencyFolder returns the outermost folder of dependencies that contains the path `name`, or "" if there is none.
 func (k *classifier) dependencyFolder(name string) string {
 	dir := path.Dir(name)
 	found, seen := k.folders[dir]
@@ -149,8 +151,8 @@ func (k *classifier) dependencyFolder(name string) string {
 	return found
 }
 
-// isDependencyFolder reports whether a package manager fills the folder. If the folder's name could also be that of a
-// source folder, the files that a package manager leaves in it decide.
+// isDependencyFolder reports whether a package manager fills the folder. If a source folder could have the same name,
+// it looks for the files that a package manager leaves in its folder.
 func (k *classifier) isDependencyFolder(dir string) bool {
 	has := func(name string) bool { return k.has(path.Join(dir, name)) }
 	switch path.Base(dir) {
@@ -165,7 +167,8 @@ func (k *classifier) isDependencyFolder(dir string) bool {
 	return has("pyvenv.cfg") || has("conda-meta/history")
 }
 
-// addDependency reports whether name lies in a folder of dependencies. If so, that folder becomes a candidate.
+// addDependency reports whether the path `name` lies in a folder of dependencies. If so, it adds that folder to
+// k.found.
 func (k *classifier) addDependency(name string) bool {
 	dir := k.dependencyFolder(name)
 	if base := path.Base(name); dir == "" && (base == "node_modules" || base == ".venv") {
@@ -177,7 +180,7 @@ func (k *classifier) addDependency(name string) bool {
 	return dir != ""
 }
 
-// addFile makes a file a candidate if it is a key file or a .env file. The argument head holds the file's first bytes.
+// addFile adds a file to k.found if it is a key file or a .env file. The parameter `head` holds the file's first bytes.
 func (k *classifier) addFile(name string, head []byte) {
 	switch {
 	case secret.IsKeyFile(head), isKeyName(name) && !isPublicKey(head):
@@ -200,7 +203,8 @@ func isKeyName(name string) bool {
 		strings.HasSuffix("/"+name, "/.aws/credentials")
 }
 
-// isPublicKey reports whether a file with a key's name holds a public key or a certificate, or is a Keynote archive.
+// isPublicKey reports whether a file that is named like a key is in fact no secret, going by its first bytes. It may be
+// a public key, a certificate, or a Keynote presentation, whose name also ends in ".key".
 func isPublicKey(head []byte) bool {
 	return slices.ContainsFunc([]string{"-----BEGIN", "ssh-", "ecdsa-", "PK\x03\x04"}, func(start string) bool {
 		return bytes.HasPrefix(bytes.TrimSpace(head), []byte(start))

@@ -17,9 +17,9 @@ import (
 	"ralph/loop/workspace"
 )
 
-// backup holds copies of what an agent can destroy in the project's folder and no checkpoint has: the ignored files
-// and the stashes. It reports and keeps whatever was destroyed, but puts nothing back, because the task may have asked
-// for the change.
+// backup holds copies of the things in the project's folder that an agent can destroy and that no checkpoint holds: the
+// ignored files and the stashes. If one is destroyed, backup tells the user and keeps the copy. It puts nothing back,
+// because the task may have asked for the change.
 type backup struct {
 	loop *store.Loop
 	git  *repo.Repo
@@ -30,7 +30,7 @@ func (t *Tree) backup() backup {
 	return backup{t.loop, t.git, folder.Folder(filepath.Join(t.loop.Dir(), "backup"))}
 }
 
-// inventory lists the things that the backup watches without holding a copy.
+// inventory lists the things of which the backup holds no copy, but whose loss it reports to the user.
 type inventory struct {
 	// Disposable lists the folders that can be installed or built again, and the files that were over the size limit.
 	Disposable []string `json:"disposable,omitempty"`
@@ -58,7 +58,8 @@ func (b backup) remove() error {
 	return filecopy.RemoveAll(string(b.dir))
 }
 
-// save makes the backup anew. It leaves out the files that spare matches.
+// save replaces the backup with new copies of the files in `found`, which no checkpoint holds. It leaves out the files
+// for which `spare` returns true.
 func (b backup) save(ctx context.Context, found repo.Unversioned, spare func(string) bool) error {
 	if err := b.remove(); err != nil {
 		return err
@@ -83,7 +84,8 @@ func (b backup) save(ctx context.Context, found repo.Unversioned, spare func(str
 		items = append(items, filecopy.Files(workspace.ListFiles(project, name, skip))...)
 	}
 	items = slices.DeleteFunc(items, func(item filecopy.Item) bool { return spare(item.Name) })
-	// The small files go first, so that one huge file does not cost all the others their copy.
+	// The files are sorted with the smallest first, so that one huge file cannot use up the size limit and leave the
+	// others without a copy.
 	slices.SortStableFunc(items, func(a, b filecopy.Item) int { return int(a.Info.Size() - b.Info.Size()) })
 	budget := filecopy.Budget{From: string(project), To: copies}
 	full := slices.IndexFunc(items, func(item filecopy.Item) bool { return !budget.Allows([]filecopy.Item{item}) })
@@ -102,7 +104,8 @@ func (b backup) save(ctx context.Context, found repo.Unversioned, spare func(str
 	return b.write(known)
 }
 
-// reportDestroyed tells the user, once, of each ignored file and each stash that has changed or gone.
+// reportDestroyed compares the project with the backup, and warns the user of each ignored file and each stash that has
+// been changed or deleted. Each loss is reported only once.
 func (b backup) reportDestroyed(ctx context.Context) error {
 	var known inventory
 	saved, _ := b.dir.Read(inventoryFile)
@@ -160,7 +163,8 @@ func refreshIfSame(copies, project folder.Folder, item filecopy.Item) bool {
 	return filecopy.One(project.Path(item.Name), copies.Path(item.Name)) == nil
 }
 
-// keepDroppedStashes gives a ref to each of the stashes that the repository no longer has, and returns the others.
+// keepDroppedStashes saves under a ref each of the given stashes that has been dropped from git's list, and warns the
+// user. It returns the stashes that are still on the list.
 func (b backup) keepDroppedStashes(ctx context.Context, stashes []string) ([]string, error) {
 	if len(stashes) == 0 {
 		return nil, nil

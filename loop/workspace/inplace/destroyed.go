@@ -8,8 +8,8 @@ import (
 	"ralph/loop/repo"
 )
 
-// reportDestroyed warns of the user's files, changes and stashes that the agent has destroyed, up to the checkpoint
-// now.
+// reportDestroyed warns the user of their ignored files, stashes and uncommitted changes that the agent has destroyed.
+// The parameter `now` is the current checkpoint of the project's folder.
 func (t *Tree) reportDestroyed(ctx context.Context, s loop.State, now loop.Checkpoint) error {
 	if err := t.backup().reportDestroyed(ctx); err != nil {
 		return err
@@ -70,8 +70,8 @@ func (t *Tree) reportDiscarded(ctx context.Context, s loop.State, before, now lo
 	return err
 }
 
-// reportUnstaged warns if a turn has changed a file of which the user had staged a version that exists nowhere else.
-// It saves the staged version under a ref, because the task's commit will replace it if the agent has not already.
+// reportUnstaged warns if a turn has changed a file whose staged version is the user's and exists only in the index. It
+// saves the staged version under a ref. If the agent has not replaced that version already, the task's commit will.
 func (t *Tree) reportUnstaged(ctx context.Context, s loop.State, before, now loop.Checkpoint) error {
 	safe := s.Workers[0].Job.Safe
 	if safe.Index == "" {

@@ -27,7 +27,7 @@ func (t *Tree) exactCopies() exactCopies {
 	return exactCopies{filepath.Join(t.loop.Project.Dir(), "exact"), t.git}
 }
 
-// exactCopy is a file of the work tree, and the full path of its copy.
+// exactCopy pairs the path of a file in the work tree with the full path of ralph's copy of that file.
 type exactCopy struct{ name, copy string }
 
 func (e exactCopies) folderOf(name string) string {
@@ -35,14 +35,14 @@ func (e exactCopies) folderOf(name string) string {
 	return filepath.Join(e.dir, hex.EncodeToString(sum[:12]))
 }
 
-// save copies the files of a checked-out tree that git cannot restore exactly. It returns the files over the size
-// limit.
+// save copies the files that git cannot restore exactly. The work tree must hold the given tree. It returns the files
+// that were not copied because of the size limit.
 func (e exactCopies) save(ctx context.Context, tree string) (tooLarge []string, err error) {
 	files, err := e.git.Trees().Files(ctx, tree)
 	if err != nil {
 		return nil, err
 	}
-	// A new folder shows which permissions the user's umask leaves.
+	// A folder is created and removed again, to find out which permissions new files get under the user's umask.
 	probe := filepath.Join(e.dir, "umask")
 	_ = os.Remove(probe)
 	if err := os.MkdirAll(probe, 0o777); err != nil {
@@ -89,7 +89,8 @@ func (e exactCopies) agrees(file exactCopy) bool {
 	return err == nil && filecopy.Item{Name: file.name, Info: info}.SameIn(e.git.Dir)
 }
 
-// follow saves the new version of each changed file that has needed a copy before.
+// follow keeps the exact copies up to date after a commit. For each changed file that already has a copy of an older
+// version, it saves a copy of the new version.
 func (e exactCopies) follow(changes repo.Changes) {
 	for _, change := range changes {
 		if _, err := os.Stat(e.folderOf(change.Path)); err == nil && change.To.Exists() {
@@ -98,7 +99,9 @@ func (e exactCopies) follow(changes repo.Changes) {
 	}
 }
 
-// differing returns the copies that belong to tree and that the work tree's files no longer agree with.
+// differing returns the exact copies that a restore to `tree` must write back. They are the copies of the versions in
+// that tree whose files in the work tree have another size, mode or time. It skips the files for which `spare` returns
+// true.
 func (e exactCopies) differing(ctx context.Context, tree string, spare func(string) bool) ([]exactCopy, error) {
 	if entries, _ := os.ReadDir(e.dir); len(entries) == 0 {
 		return nil, nil
@@ -114,10 +117,12 @@ func (e exactCopies) differing(ctx context.Context, tree string, spare func(stri
 	return found, err
 }
 
-// saveExactly renews the exact copies for a folder that holds the checkpoint at.
+// saveExactly copies the user's files that git could not restore exactly, such as files that a filter alters. The
+// project's folder must match the checkpoint `at`.
 func (t *Tree) saveExactly(ctx context.Context, s loop.State, at loop.Checkpoint) error {
 	copies := t.exactCopies()
-	// The old copies stay if a task is unfinished, because undoing that task would need them.
+	// At the start of a loop, the copies from earlier loops are deleted. They stay if a task is unfinished, because
+	// undoing that task would need them.
 	if !s.Baselined && !s.HasJobInPlace() {
 		if err := filecopy.RemoveAll(copies.dir); err != nil {
 			return err

@@ -35,7 +35,8 @@ func (t *Tree) Survey(ctx context.Context) (loop.Checkpoint, error) {
 	if s, err := t.loop.State(); err != nil || s.Baselined || s.HasJobInPlace() {
 		return now.Checkpoint, err
 	}
-	// Without a commit to compare with, every file of a folder without git would be read in every iteration.
+	// A project without git gets a commit of its files in ralph's shadow repository. With no commit to compare with,
+	// git would read every file in every iteration.
 	commit, err := t.git.Commits().FromCheckpoint(ctx, now.Checkpoint, "start of loop "+t.loop.ID)
 	if err != nil {
 		return now.Checkpoint, err
@@ -43,8 +44,8 @@ func (t *Tree) Survey(ctx context.Context) (loop.Checkpoint, error) {
 	return repo.Clean(commit), t.git.Head().Rewind(ctx, now.Head, commit)
 }
 
-// Safeguard saves the files that an agent could destroy and that git could not restore exactly.
-// The folder must hold the checkpoint at.
+// Safeguard saves the files that an agent could destroy and that git could not restore exactly. The project's folder
+// must match the checkpoint `at`.
 func (t *Tree) Safeguard(ctx context.Context, at loop.Checkpoint) error {
 	s, files, err := t.trusted.Current()
 	if err != nil {
@@ -64,8 +65,9 @@ func (t *Tree) Safeguard(ctx context.Context, at loop.Checkpoint) error {
 	return t.saveExactly(ctx, s, at)
 }
 
-// AcceptUserEdits finds what a person has changed between the tree that the loop last saw and the checkpoint now.
-// It adds those edits to the bounds of the current job, so that they neither count as its work nor are undone with it.
+// AcceptUserEdits finds what a person has changed between the tree that the loop last saw and the checkpoint `now`. It
+// adds those edits to the trees that the current job starts from and returns to ([loop.Bounds]). The edits then are not
+// taken for the job's work, and are not undone with it.
 func AcceptUserEdits(ctx context.Context, git *repo.Repo, s loop.State, now loop.Checkpoint) (loop.Handover, error) {
 	w := s.Workers[0]
 	h := loop.Handover{Tree: now, Job: w.Job.Bounds, Parked: w.Parked.Bounds}
@@ -81,7 +83,8 @@ func AcceptUserEdits(ctx context.Context, git *repo.Repo, s loop.State, now loop
 	return h, err
 }
 
-// userEdits is what a person has done between the tree that the loop left and now.
+// userEdits describes what a person has changed in the project. The field `left` is the checkpoint at which the loop
+// left the folder, and `now` is the folder's current checkpoint.
 type userEdits struct {
 	git       *repo.Repo
 	left, now loop.Checkpoint
@@ -100,7 +103,8 @@ func (e userEdits) layOver(ctx context.Context, bounds loop.Bounds) (loop.Bounds
 	if err != nil {
 		return bounds, err
 	}
-	// A file that both have changed is still the job's to commit, but a restore returns to the person's version.
+	// A file that both the person and the job have changed is left out of Base, so the job still commits it. It does go
+	// into Safe, so undoing the job restores the person's version.
 	onlyTheirs := edited.Without(repo.Among(worked.Paths()))
 	bounds.Base, err = e.over(ctx, bounds.Base, slices.Concat(onlyTheirs, committed))
 	if err != nil {
@@ -110,7 +114,8 @@ func (e userEdits) layOver(ctx context.Context, bounds loop.Bounds) (loop.Bounds
 	return bounds, err
 }
 
-// over returns a checkpoint with the person's commits and staged changes, and the current version of the changed files.
+// over adds the person's edits to the checkpoint `point`, and returns the result. The result has the person's commits
+// and staged changes, and the current version of each file in `changes`.
 func (e userEdits) over(ctx context.Context, point loop.Checkpoint, changes repo.Changes) (loop.Checkpoint, error) {
 	result := point
 	var err error

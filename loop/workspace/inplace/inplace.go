@@ -34,22 +34,24 @@ type Tree struct {
 	git     *repo.Repo
 }
 
-// Open returns the project's own folder. It changes nothing.
+// Open returns the project's own folder as a workspace. It changes nothing.
 func Open(ctx context.Context, l *store.Loop, trusted *protect.Trusted) (*Tree, error) {
 	git, err := l.Repo(ctx)
 	files := l.Project.Files()
 	return &Tree{Folder: files, Runner: workspace.Local{Folder: files}, loop: l, trusted: trusted, git: git}, err
 }
 
-// Files is the project's folder.
+// Files returns the project's folder.
 func (t *Tree) Files() folder.Folder { return t.Folder }
 
-// Prepare runs a program like Run. The folder already has every commit, and has no services to wait for.
+// Prepare only calls Run. It need not fetch the commits, because the project's repository has them all, and the folder
+// has no services to wait for.
 func (t *Tree) Prepare(ctx context.Context, command proc.Command, _ ...string) (proc.Exit, error) {
 	return t.Run(ctx, command)
 }
 
-// RunAgent runs an agent whose git marks its commits, so that they can be told from the user's.
+// RunAgent runs an agent in the project's folder. It adds a suffix to git's committer name for the agent, so that the
+// agent's commits can be told from the user's.
 func (t *Tree) RunAgent(ctx context.Context, request agent.Request) agent.Result {
 	if !t.git.IsShadow() {
 		request.Env = slices.Concat(request.Env, t.git.Commits().AgentEnv())
@@ -69,8 +71,8 @@ func (t *Tree) Take(context.Context, int, loop.Checkpoint) (workspace.Workspace,
 	return t, func() {}, nil
 }
 
-// scan lists the uncommitted changes. It skips the files that are not an agent's work, and the private files such as
-// new keys. It also returns the private files.
+// scan lists the uncommitted changes that go into a checkpoint. It skips the files that are not an agent's work. It
+// also skips the new key files, .env files and dependency folders, and returns those separately.
 func (t *Tree) scan(ctx context.Context) (repo.Scan, leak.Privates, error) {
 	scan, err := t.scanAll(ctx)
 	if err != nil {
@@ -80,7 +82,8 @@ func (t *Tree) scan(ctx context.Context) (repo.Scan, leak.Privates, error) {
 	return scan.Without(func(d repo.Dirty) bool { return private.Holds(d.Path) }), private, err
 }
 
-// scanAll lists the uncommitted changes, including private files. It skips the files that are not an agent's work.
+// scanAll lists the uncommitted changes, and skips the files that are not an agent's work. Unlike scan, it includes new
+// key files, .env files and dependency folders.
 func (t *Tree) scanAll(ctx context.Context) (repo.Scan, error) {
 	notWork, err := t.trusted.NotWork()
 	if err != nil {
@@ -90,7 +93,7 @@ func (t *Tree) scanAll(ctx context.Context) (repo.Scan, error) {
 	return scan.Without(func(d repo.Dirty) bool { return notWork(d.Path) }), err
 }
 
-// Capture stores the folder's files, whoever has changed them.
+// Capture stores the folder's files as a checkpoint. That includes the user's changes as well as the agent's.
 func (t *Tree) Capture(ctx context.Context) (workspace.Snapshot, error) {
 	scan, private, err := t.scan(ctx)
 	if err != nil {
@@ -112,7 +115,8 @@ func (t *Tree) IgnoredChanges(ctx context.Context, since time.Time) ([]string, e
 	return filecopy.Names(changed), err
 }
 
-// Commit runs the hooks in the project's folder, but through a private git folder, so that no branch moves.
+// Commit makes a commit, and runs git's hooks for it in the project's folder. It uses a temporary git folder in place
+// of the project's own, so that no branch of the user's moves.
 func (t *Tree) Commit(ctx context.Context, commit repo.Commit) (string, error) {
 	s, err := t.loop.State()
 	if err != nil {
@@ -125,7 +129,8 @@ func (t *Tree) Commit(ctx context.Context, commit repo.Commit) (string, error) {
 		Branch:  cmp.Or(s.Branch, repo.WorkBranch),
 	}
 	defer func() { _ = filecopy.RemoveAll(private.GitDir) }()
-	// A gate may have run the agent's code in this folder.
+	// Git's hooks and settings are restored before the commit. A gate may have run the agent's code in this folder, and
+	// that code may have changed them.
 	private.Setup, err = t.restoreSetup(ctx)
 	if err != nil {
 		return "", err
@@ -133,7 +138,8 @@ func (t *Tree) Commit(ctx context.Context, commit repo.Commit) (string, error) {
 	return private.Commit(ctx, commit, nil)
 }
 
-// Reset returns the folder to a checkpoint. It warns the user of the changes that it undid, and names their ref.
+// Reset returns the folder to a checkpoint. If that undoes any changes, it saves them under a ref, and tells the user
+// the ref's name in a warning.
 func (t *Tree) Reset(ctx context.Context, to loop.Checkpoint) error {
 	ref := t.loop.Ref("undone-" + store.Now().Format("150405.000"))
 	taken, err := t.Restore(ctx, to, ref, "changes that ralph took back")
@@ -184,7 +190,8 @@ func (t *Tree) Restore(ctx context.Context, to loop.Checkpoint, ref, message str
 	return taken, t.git.Head().Move(ctx, now.Head, to.Head, "ralph: go back")
 }
 
-// restoreFiles restores the files with git, and then copies back the files that git does not store exactly.
+// restoreFiles restores the files with git. It then writes ralph's own copies over the files that git does not store
+// exactly.
 func (t *Tree) restoreFiles(ctx context.Context, restore repo.Restore) error {
 	kept := newKeeper(t.loop, "restored")
 	defer kept.tell("These files were in the way of a restore, or hold more than git stores")
@@ -209,8 +216,8 @@ func (t *Tree) restoreFiles(ctx context.Context, restore repo.Restore) error {
 	return nil
 }
 
-// CheckBranch returns a [*loop.BlockedError] unless branch is the loop's branch.
-// A commit or a restore on another branch would change work that does not belong to the loop.
+// CheckBranch returns a [*loop.BlockedError] unless the given branch is the one that the loop works on. A commit or a
+// restore on another branch would change work that does not belong to the loop.
 func CheckBranch(s loop.State, branch string) error {
 	if s.Shadow || branch == s.Branch {
 		return nil

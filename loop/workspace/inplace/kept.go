@@ -10,7 +10,8 @@ import (
 	"ralph/loop/store"
 )
 
-// keeper collects files that would otherwise be lost in one folder, and tells the user of them.
+// keeper saves files that would otherwise be lost. It puts them all into one new folder, and tells the user where they
+// are.
 type keeper struct {
 	loop  *store.Loop
 	dir   string
@@ -30,7 +31,7 @@ func (k *keeper) move(from folder.Folder, name string) error {
 	return filecopy.Move(from.Path(name), filepath.Join(k.dir, name))
 }
 
-// copy keeps a regular file, and leaves it where it is.
+// copy saves a copy of a regular file in the keeper's folder, and leaves the original where it is.
 func (k *keeper) copy(from folder.Folder, name string) error {
 	if info, err := from.Lstat(name); err != nil || !info.Mode().IsRegular() {
 		return nil //nolint:nilerr // there is nothing to keep
@@ -39,7 +40,8 @@ func (k *keeper) copy(from folder.Folder, name string) error {
 	return filecopy.One(from.Path(name), filepath.Join(k.dir, name))
 }
 
-// tell warns the user of the kept files, if there are any. The text what says why they were kept.
+// tell warns the user of the kept files, if there are any. The parameter `what` begins the warning, and says why they
+// were kept.
 func (k *keeper) tell(what string) {
 	if len(k.names) > 0 {
 		k.loop.Warn(fmt.Sprintf("%s: %s. They are kept in %s", what, loop.Abbreviate(k.names), k.dir))

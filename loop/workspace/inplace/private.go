@@ -14,7 +14,7 @@ func (t *Tree) leaks(s loop.State) leak.Check {
 }
 
 // privateFiles returns a scan's new key files, .env files and dependency folders. They stay in the folder, but go into
-// no snapshot. Files that the user had before the task are not included, because the gates may need them.
+// no checkpoint. Files that the user had before the task are not included, because the gates may need them.
 func (t *Tree) privateFiles(ctx context.Context, scan repo.Scan) (leak.Privates, error) {
 	s, err := t.loop.State()
 	if err != nil || !s.Baselined || s.Contract.InWorktrees() || !s.Contract.SCM.Commit || s.Shadow {
@@ -24,16 +24,16 @@ func (t *Tree) privateFiles(ctx context.Context, scan repo.Scan) (leak.Privates,
 	return t.leaks(s).PrivateOnDisk(ctx, scan.Head, added.Paths(), s.Tree, s.Workers[0].Job.Safe)
 }
 
-// publishesSecrets reports whether the commits after from, up to and including to, hold anything that must not be
-// pushed.
+// publishesSecrets reports whether the commits after `from`, up to and including `to`, hold a secret or a private file
+// that must not be pushed.
 func (r *gitRepair) publishesSecrets(ctx context.Context, from, to string) (bool, error) {
 	found, err := r.tree.leaks(r.state).InCommits(ctx, from, to)
 	return len(found) > 0, err
 }
 
-// droppedSecrets reports whether an agent that drives its own loop has taken commits with a secret off the branch,
-// which was at settled before. That rewrite is allowed, because ralph refuses the agent's claim until the commits are
-// gone.
+// droppedSecrets reports whether an agent that drives its own loop has taken commits with a secret off the branch. The
+// parameter `settled` is the commit that the branch was at before. Such a rewrite is allowed, because ralph refuses the
+// agent's claim until those commits are gone.
 func (r *gitRepair) droppedSecrets(ctx context.Context, settled string) (bool, error) {
 	if r.agentMarksCommits() || !r.git.History().Descends(ctx, r.scan.Head, r.job().Base.Head) {
 		return false, nil

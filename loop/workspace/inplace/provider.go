@@ -17,7 +17,7 @@ import (
 // Provider gives a loop's one worker the project's own folder.
 type Provider struct{ Tree *Tree }
 
-// Open returns the project's folder, which holds the job already.
+// Open returns the project's folder. It has nothing to prepare, because the work on the task is already in that folder.
 func (p Provider) Open(context.Context, int) (workspace.Workspace, error) { return p.Tree, nil }
 
 // Collect repairs git's state, reports what the agent has destroyed, and captures the folder.
@@ -40,7 +40,8 @@ func (p Provider) Collect(ctx context.Context, _ int) (workspace.Work, error) {
 	if err != nil {
 		return workspace.Work{}, err
 	}
-	// The agent may have skipped the hooks for its own commits, so its work must not land on top of those commits.
+	// The agent's own commits may have to become uncommitted changes again. If the project has hooks or signs its
+	// commits, that is done whenever the work may land, because the agent may have skipped the hooks.
 	if err := r.takeBackCommits(ctx, setup.Hooked && w.MayLand() && s.Contract.SCM.Commit); err != nil {
 		return workspace.Work{}, err
 	}
@@ -59,8 +60,9 @@ func (p Provider) Collect(ctx context.Context, _ int) (workspace.Work, error) {
 	return work, t.reportDestroyed(ctx, r.state, now.Checkpoint)
 }
 
-// ClearDebris deletes the locks and temporary folders that the loop's git processes left if they were killed before a
-// time. None of the loop's processes may be running.
+// ClearDebris deletes the lock files and temporary folders that the loop's git processes have left behind when they
+// were killed. It deletes only those that were last written before the time `before`. None of the loop's processes may
+// be running.
 func (t *Tree) ClearDebris(s loop.State, before time.Time) {
 	since := s.UpdatedAt
 	for _, w := range s.Workers {
@@ -71,7 +73,8 @@ func (t *Tree) ClearDebris(s loop.State, before time.Time) {
 	t.git.Debris().Clear(since, before)
 }
 
-// restoreSetup undoes edits to git's hooks, and to the settings of git's that run programs.
+// restoreSetup undoes edits to git's hooks, and to those git settings that make git run a program. It returns the saved
+// hooks and settings that it compared with.
 func (t *Tree) restoreSetup(ctx context.Context) (repo.Setup, error) {
 	setup, err := t.git.Setups().Load(ctx, t.loop.SetupDir())
 	if err != nil || t.git.IsShadow() {
@@ -126,7 +129,8 @@ func (p Provider) StashWork(ctx context.Context, _ int) (loop.Shelf, error) {
 	return shelf, err
 }
 
-// undoJob restores the tree from before a job, and returns the ref that has its work, if there was any.
+// undoJob restores the project's folder to its state from before a job. It returns the ref under which the job's work
+// is saved, or "" if there was no work.
 func (t *Tree) undoJob(ctx context.Context, s loop.State, job loop.Job) (string, error) {
 	ref := t.loop.Ref(job.Task)
 	taken, err := t.Restore(ctx, job.Safe, ref, "wip: "+loop.Headline(job.Title))
@@ -142,7 +146,8 @@ func (t *Tree) undoJob(ctx context.Context, s loop.State, job loop.Job) (string,
 		t.loop.Warn(fmt.Sprintf(
 			"Commits that were made during %q stay on the branch, since ralph cannot tell whose they are.", job.Title))
 	}
-	// The agent's commits that were pushed, or that the user has built on, are still on the branch.
+	// The restore leaves some of the agent's commits on the branch: those that were pushed, or that the user has
+	// committed on top of. A new commit reverts the files that they changed.
 	buried, err := t.git.History().CommittedByAgent(ctx, job.Safe.Head, job.Since)
 	if err != nil {
 		return "", err
@@ -152,15 +157,16 @@ func (t *Tree) undoJob(ctx context.Context, s loop.State, job loop.Job) (string,
 			return "", err
 		}
 	}
-	// The ref may exist even if nothing was taken now, because an earlier attempt may have crashed after writing it.
+	// The ref is looked up even if this call has undone nothing, because an earlier attempt may have written it and
+	// then crashed.
 	if t.git.Refs().Resolve(ctx, ref) == "" {
 		return "", nil
 	}
 	return ref, nil
 }
 
-// Close undoes the illegal edits of a turn that was never judged, and records the state in which the loop leaves the
-// folder. Any later edit can then be trusted to be a person's.
+// Close undoes the forbidden edits of a turn that was never judged, such as edits to protected files. It then records
+// the state in which the loop leaves the folder, so that any later edit is known to be a person's.
 func (p Provider) Close(ctx context.Context, diedAt time.Time) error {
 	t := p.Tree
 	s, err := t.loop.State()
@@ -189,7 +195,8 @@ func (p Provider) Close(ctx context.Context, diedAt time.Time) error {
 	return t.backup().remove()
 }
 
-// recordLeft repairs the folder after an agent that has only just been stopped, and records how it is left.
+// recordLeft repairs git's state after an agent that ralph has just stopped. It then writes the folder's checkpoint to
+// the journal as a `left` event.
 func (t *Tree) recordLeft(ctx context.Context) error {
 	r, err := t.repairGitState(ctx)
 	if _, blocked := errors.AsType[*loop.BlockedError](err); blocked {
@@ -212,8 +219,9 @@ func (t *Tree) recordLeft(ctx context.Context) error {
 	return err
 }
 
-// recordLeftAt records the folder as it was when the runner died, judging by the dates of commits and files. Days may
-// have passed, so later changes count as a person's. If the branch was switched or rewritten, nothing is recorded.
+// recordLeftAt writes to the journal what the folder held at the time `died`, when ralph's runner died. It judges that
+// by the dates of commits and files. Days may have passed, so later changes are taken for a person's. If the branch was
+// switched or rewritten, nothing is recorded.
 func (t *Tree) recordLeftAt(ctx context.Context, s loop.State, died time.Time) error {
 	now, err := t.Capture(ctx)
 	if err != nil || now.Checkpoint == s.Tree || !t.git.History().Descends(ctx, now.Head, s.Tree.Head) {
@@ -240,7 +248,8 @@ func (t *Tree) recordLeftAt(ctx context.Context, s loop.State, died time.Time) e
 	return err
 }
 
-// Landed updates the exact copies after a task's changes were committed, and warns of files that are no longer ignored.
+// Landed is called after a task's changes were committed. It updates ralph's copies of the files that git does not
+// store exactly. If the task has changed a .gitignore, it warns of the files that git has stopped ignoring.
 func (t *Tree) Landed(s loop.State, changes repo.Changes) {
 	t.exactCopies().follow(changes)
 	if !slices.ContainsFunc(changes.Paths(), repo.IsIgnoreFile) {

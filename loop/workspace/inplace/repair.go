@@ -11,11 +11,11 @@ import (
 	"ralph/loop/secret/leak"
 )
 
-// gitRepair undoes what an agent has done with git to commits that are not its own. It also moves the job's bounds
-// past the commits that the user has made meanwhile.
+// gitRepair undoes what an agent has done with git to commits that are not its own. If the user has made commits
+// meanwhile, it also moves the job's starting point ([loop.Bounds]) past them.
 //
-// An agent that ralph starts marks its commits. An agent that drives its own loop cannot be told from the user, so its
-// commits count as the task's work and are never taken off the branch.
+// An agent that ralph starts has a suffix in its committer name. An agent that drives its own loop cannot be told from
+// the user, so its commits count as the task's work and are never taken off the branch.
 type gitRepair struct {
 	tree  *Tree
 	git   *repo.Repo
@@ -27,7 +27,8 @@ type gitRepair struct {
 
 func (r *gitRepair) job() loop.Job { return r.state.Workers[0].Job }
 
-// agentMarksCommits reports whether the agent's commits carry a mark, so that a commit without the mark is a person's.
+// agentMarksCommits reports whether the agent's commits have a suffix in the committer's name, so that any other commit
+// is known to be a person's. That is so only if ralph's runner starts the agent.
 func (r *gitRepair) agentMarksCommits() bool { return r.state.Contract.Driver == loop.DriverRunner }
 
 func (r *gitRepair) rescan(ctx context.Context) error {
@@ -40,7 +41,8 @@ func (r *gitRepair) rescan(ctx context.Context) error {
 	return err
 }
 
-// repairGitState puts the branch and its history in order. The result holds a scan of the folder after the repairs.
+// repairGitState undoes an agent's switch of branch and its rewriting of earlier commits, and takes account of the
+// commits that the user has made. The result holds a scan of the folder after those repairs.
 func (t *Tree) repairGitState(ctx context.Context) (*gitRepair, error) {
 	r := &gitRepair{tree: t, git: t.git}
 	if err := r.rescan(ctx); err != nil || r.job().Task == "" || t.git.IsShadow() {
@@ -58,8 +60,9 @@ func (t *Tree) repairGitState(ctx context.Context) (*gitRepair, error) {
 	return r, nil
 }
 
-// returnToBranch returns to the loop's branch if an agent has switched to a branch that has only the job's work on it.
-// If the loop's branch no longer exists, the loop takes the current branch as its new name.
+// returnToBranch switches back to the loop's branch if an agent has switched to another branch that adds only the job's
+// work. If the loop's branch has been deleted or renamed, the loop goes on with the current branch instead. It reports
+// whether it did either.
 func (r *gitRepair) returnToBranch(ctx context.Context) (bool, error) {
 	s := r.state
 	job := r.job()
@@ -151,7 +154,7 @@ func (r *gitRepair) putBackCommits(ctx context.Context) (bool, error) {
 	return true, l.RecordUndone(loop.Undo{Path: "HEAD", Why: "earlier commits may not be rewritten", Saved: kept})
 }
 
-// reverted returns the changes between the trees from and to that have been undone in the tree now.
+// reverted returns those changes from the tree `from` to the tree `to` that have been undone in the tree `now`.
 func (t *Tree) reverted(ctx context.Context, from, to, now string) (repo.Changes, error) {
 	notWork, err := t.trusted.NotWork()
 	if err != nil {
@@ -186,8 +189,8 @@ func (r *gitRepair) lastFixedCommit(ctx context.Context) (string, error) {
 	return start, err
 }
 
-// followUser moves the job's bounds past the commits that must stay on the branch, so that the files which the user has
-// committed do not count as the job's work.
+// followUser moves the job's starting point ([loop.Bounds]) past the commits that must stay on the branch, so that the
+// files which the user has committed are not taken for the job's work. It reports whether there were such commits.
 func (r *gitRepair) followUser(ctx context.Context) (bool, error) {
 	w := r.state.Workers[0]
 	floor, err := r.lastFixedCommit(ctx)
@@ -225,7 +228,8 @@ func (r *gitRepair) advanceBounds(
 	if err != nil {
 		return bounds, err
 	}
-	// A file that has not changed since the task began keeps its version, even if the user committed only a part of it.
+	// Only a file that has changed on disk since the task began gets the version that the user committed. Any other
+	// file keeps its version, because the user may have committed only a part of their uncommitted changes to it.
 	touched, err := r.git.Diff(ctx, job.Safe.Tree, now.Tree)
 	if err != nil {
 		return bounds, err
@@ -249,8 +253,8 @@ func (r *gitRepair) advanceBounds(
 }
 
 // takeBackCommits turns the agent's commits back into uncommitted changes if they hold a secret or a file that is not
-// the agent's work, or if all is set. If the commits cannot be taken off the branch, a new commit reverts the files
-// whose edits ralph has undone.
+// the agent's work. If the parameter `all` is true, it does so whatever they hold. If the commits cannot be taken off
+// the branch, a new commit reverts the files whose edits ralph has undone.
 func (r *gitRepair) takeBackCommits(ctx context.Context, all bool) error {
 	job, head := r.job(), r.scan.Head
 	if job.Task == "" || head == job.Base.Head || r.git.IsShadow() {
@@ -319,7 +323,7 @@ func (r *gitRepair) unstageAgents(ctx context.Context, safe loop.Checkpoint) err
 	return r.git.Index().Update(ctx, back.Only(repo.Colliding(committed.Paths())))
 }
 
-// committedButNotWork returns the changes that were committed since a commit and that are not the agent's to commit:
+// committedButNotWork returns the changes in the commits after `since` that the agent had no right to commit. Those are
 // edits that ralph has undone, ignored files, and the user's uncommitted changes.
 func (r *gitRepair) committedButNotWork(ctx context.Context, since string) (repo.Changes, error) {
 	committed, err := r.git.Diff(ctx, since, r.scan.Head)
@@ -349,8 +353,8 @@ func (r *gitRepair) committedButNotWork(ctx context.Context, since string) (repo
 	}), err
 }
 
-// revert adds a commit on top of head, which must be checked out. In the new commit, the files that match are as they
-// are in tree. No file on disk changes.
+// revert adds a commit on top of the commit `head`, which must be checked out. In the new commit, each file for which
+// `match` returns true has its version from `tree`. No file on disk changes.
 func (t *Tree) revert(ctx context.Context, head, tree string, match func(string) bool) error {
 	changes, err := t.git.Diff(ctx, head, tree)
 	changes = changes.Only(match)

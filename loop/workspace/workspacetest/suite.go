@@ -14,7 +14,7 @@ import (
 	"ralph/loop/store/storetest"
 )
 
-// Run runs the suite on a kind of workspace.
+// Run runs the tests that every kind of workspace must pass, on the given kind.
 func Run(t *testing.T, kind Kind) {
 	for _, test := range []struct {
 		name string
@@ -40,7 +40,8 @@ func Run(t *testing.T, kind Kind) {
 	}
 }
 
-// busyUser is a project with every kind of file, and with changes that are staged, not staged and untracked.
+// busyUser is a shell script that makes a project with every kind of file. The project has staged changes, unstaged
+// changes and an untracked file.
 const busyUser = `
 printf '.env\n*.log\n__pycache__/\n' > .gitignore
 mkdir docs src
@@ -55,7 +56,7 @@ echo mine > untracked.txt
 echo secret > .env; chmod 600 .env
 `
 
-// everyChange changes busyUser in each way that git can store.
+// everyChange is a shell script that changes the project from busyUser in each way that git can store.
 const everyChange = `
 echo agent >> edited.txt
 rm untracked.txt
@@ -102,7 +103,7 @@ func runsPrograms(t *testing.T, kind Kind) {
 func leavesNoProcess(t *testing.T, kind Kind) {
 	j := kind.Begin(t, "commit first")
 	pid := j.Sh("sleep 60 > /dev/null 2>&1 & echo $!")
-	// A process that has ended is listed, with the state Z, until its parent asks for it.
+	// The state Z is filtered out. A process that has ended stays listed with that state until its parent waits for it.
 	storetest.Equal(t, "the process's state", j.Sh("ps -p $$ > /dev/null; ps -o stat= -p "+pid+" | sed /Z/d"), "")
 }
 
@@ -262,7 +263,7 @@ func findsWorkAfterACrash(t *testing.T, kind Kind) {
 }
 
 func stashesWork(t *testing.T, kind Kind) {
-	// Git stores neither this mode nor these line ends.
+	// The project gets a file mode and line ends that git does not store, to test that they are restored too.
 	j := kind.Begin(t, busyUser+
 		`chmod 640 edited.txt; echo 'dos.txt text' > .gitattributes; printf 'one\r\n' > dos.txt`)
 	const gitsView = "git status --porcelain --branch; git rev-parse HEAD; git ls-files --stage"
@@ -284,7 +285,7 @@ func losesNothingOnClose(t *testing.T, kind Kind) {
 	j := kind.Begin(t, busyUser)
 	j.Sh("echo hello > new.txt; echo agent >> src/main.txt; echo findings > notes.log")
 	storetest.Must(t, j.Provider.Close(t.Context(), time.Time{}))
-	// An ignored file either stays in the project or is kept beside the journal.
+	// Both the project and the loop's state folder are searched, because an ignored file may be kept in either.
 	found := j.User.Sh("find . '" + j.Loop.Dir() + "' -name notes.log -exec cat {} +")
 	storetest.Equal(t, "the ignored file", found, "findings")
 

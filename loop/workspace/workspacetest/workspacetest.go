@@ -1,5 +1,5 @@
-// Package workspacetest holds the suite that every kind of workspace must pass. Each of its tests pins a promise in
-// the comments of [workspace.Workspace] or [workspace.Provider].
+// Package workspacetest holds the tests that every kind of workspace must pass. Each test checks a promise that the
+// comments of [workspace.Workspace] or [workspace.Provider] make.
 package workspacetest
 
 import (
@@ -18,16 +18,18 @@ import (
 	"ralph/loop/workspace"
 )
 
-// Kind is one kind of workspace.
+// Kind describes a kind of workspace to test, and says how to set it up.
 type Kind struct {
 	Name loop.WorkspaceKind
-	// Start, if set, starts the loop. It is for a kind whose programs run elsewhere, without the user's ignored files.
+	// Start, if set, starts the loop in place of the default set-up. It is for a kind of workspace whose programs run
+	// elsewhere, such as in a container, and do not get the user's ignored files.
 	Start func(t *testing.T, p *storetest.Project) *storetest.Loop
-	// NewProvider returns a provider that knows only what is stored, as in a new process.
+	// NewProvider returns a new provider for the loop. The provider must know only what is stored on disk, as it would
+	// in a new process.
 	NewProvider func(t *testing.T, l *storetest.Loop) workspace.Provider
 }
 
-// Job is a loop's first task, at the moment at which its agent would be called.
+// Job is a test fixture: a loop whose first task has begun, with its workspace open and its agent not yet called.
 type Job struct {
 	User      *storetest.Project
 	Loop      *storetest.Loop
@@ -52,7 +54,7 @@ func (k Kind) Begin(t *testing.T, script string) *Job {
 	return j
 }
 
-// Reopen opens the workspace through a new provider.
+// Reopen opens the workspace again through a new provider, as ralph does after a restart.
 func (j *Job) Reopen() {
 	j.t.Helper()
 	j.Provider = j.kind.NewProvider(j.t, j.Loop)
@@ -73,7 +75,7 @@ func (j *Job) Sh(script string) string {
 	return strings.TrimSuffix(out.String(), "\n")
 }
 
-// Capture captures the workspace.
+// Capture calls [workspace.Workspace.Capture], and fails the test on an error.
 func (j *Job) Capture() workspace.Snapshot {
 	j.t.Helper()
 	snapshot, err := j.Workspace.Capture(j.t.Context())
@@ -81,7 +83,7 @@ func (j *Job) Capture() workspace.Snapshot {
 	return snapshot
 }
 
-// Collect collects the job's work.
+// Collect calls [workspace.Provider.Collect] for the job's worker, and fails the test on an error.
 func (j *Job) Collect() workspace.Work {
 	j.t.Helper()
 	work, err := j.Provider.Collect(j.t.Context(), 0)
@@ -89,11 +91,11 @@ func (j *Job) Collect() workspace.Work {
 	return work
 }
 
-// Base is the tree that the task started from.
+// Base returns the checkpoint that the task started from.
 func (j *Job) Base() loop.Checkpoint { return j.Loop.Now().Workers[0].Job.Base }
 
-// Changes lists how a tree differs from the job's base, with a line such as "M a.txt" for each file.
-// It asks the project's own repository, and so also shows that the tree has arrived there.
+// Changes lists how a tree differs from the tree that the task started from, with a line such as "M a.txt" for each
+// file. It runs git in the project's own repository, and so also checks that the tree is stored there.
 func (j *Job) Changes(tree string) string {
 	j.t.Helper()
 	out := j.User.Sh(fmt.Sprintf("git diff-tree -r -z --name-status %s %s", j.Base().Tree, tree))
@@ -105,7 +107,7 @@ func (j *Job) Changes(tree string) string {
 	return strings.Join(lines, "\n")
 }
 
-// contents describes each file and link of a work tree, by its name, with its mode and its bytes.
+// contents maps the path of each file and link in a work tree to a text with its mode and its bytes.
 func contents(t *testing.T, tree folder.Folder) map[string]string {
 	t.Helper()
 	files := map[string]string{}

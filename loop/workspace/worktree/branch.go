@@ -15,7 +15,7 @@ import (
 
 const branchPrefix = "refs/heads/"
 
-// BranchOf is the branch that holds a task's unfinished work.
+// BranchOf returns the name of the branch that holds a task's unfinished work.
 func BranchOf(loopID, task string) string { return "ralph/" + loopID + "-" + repo.RefName(task) }
 
 // branchRef returns the full ref name of the branch that holds a job's unfinished work.
@@ -23,11 +23,13 @@ func (p *Provider) branchRef(job loop.Job) string {
 	return branchPrefix + BranchOf(p.loop.ID, job.Task)
 }
 
-// submoduleTrailer names a tree with uncommitted changes in a submodule, which the commit itself cannot hold.
+// submoduleTrailer starts a line in the message of the commit that saves unfinished work. The line names a tree with a
+// submodule's uncommitted changes, which the commit itself cannot hold.
 const submoduleTrailer = "Ralph-Submodule: "
 
-// exactTrailer names a second commit, which has the work on top of the user's uncommitted changes. It is needed because
-// the task's branch cannot separate the work from the user's changes in a file that has both.
+// exactTrailer starts a line in the message of the commit that saves unfinished work. The line names a second commit,
+// which has the same work on top of the user's uncommitted changes. That commit is needed for a file that both the task
+// and the user have changed, because the task's branch cannot tell their changes apart.
 const exactTrailer = "Ralph-Exact: "
 
 // writeBranch saves a job's work on its task's branch. It does nothing if the job has changed nothing.
@@ -57,11 +59,13 @@ func (p *Provider) writeBranch(ctx context.Context, git *repo.Repo, job loop.Job
 			loop.Abbreviate(edited), p.loop.ID)
 		p.loop.Note(loop.Note{Task: job.Task, Warning: true, Text: text})
 	}
-	// The suffix makes Tree differ from Head, so that Keep makes a commit even if only a submodule has changed.
+	// Keep makes no commit if Tree equals Head, which would be so if only a submodule has changed. The suffix "^{tree}"
+	// names the same files but makes the two strings differ, so a commit is always made.
 	return git.Refs().Keep(ctx, p.branchRef(job), loop.Checkpoint{Head: job.Base.Head, Tree: tree + "^{tree}"}, message)
 }
 
-// Adopt keeps work that was done on a job elsewhere, so that the job's next Open goes on from it.
+// Adopt saves work that was done on a job outside this provider's copies. It puts the work on the task's branch, so
+// that the next Open for the job goes on from there.
 func (p *Provider) Adopt(ctx context.Context, job loop.Job, work loop.Checkpoint) error {
 	git, err := p.loop.Repo(ctx)
 	if err != nil {
@@ -84,7 +88,8 @@ func (p *Provider) keepWithUserChanges(
 	return git.Refs().Resolve(ctx, ref), err
 }
 
-// readBranch returns the work on a task's branch, and the tree that it stands on.
+// readBranch returns the unfinished work that is saved on a task's branch, together with the checkpoint that the work
+// started from.
 func readBranch(ctx context.Context, git *repo.Repo, branch string) (workspace.Change, error) {
 	tip := git.Refs().Resolve(ctx, branch)
 	commit, err := git.Commits().Read(ctx, tip)
@@ -100,8 +105,9 @@ func readBranch(ctx context.Context, git *repo.Repo, branch string) (workspace.C
 	return change, err
 }
 
-// readExactChange returns the change that the commit exact makes, if the task's branch still has the same change.
-// It returns onBranch if the user has amended the branch, or if the commit is gone.
+// readExactChange returns the change that the commit `exact` makes. That commit has a task's saved work on top of the
+// user's uncommitted changes. The parameter onBranch is the same work as the task's branch has it. If the user has
+// amended that branch, or the commit is gone, readExactChange returns onBranch instead.
 func readExactChange(ctx context.Context, git *repo.Repo, onBranch workspace.Change, exact string) workspace.Change {
 	commit, err := git.Commits().Read(ctx, exact)
 	if err != nil {

@@ -43,7 +43,7 @@ func (r replacement) dropStaleBytecode(ctx context.Context, began time.Time) err
 	return nil
 }
 
-// clockLag is an upper bound on how far the time stamps of files lag behind the clock.
+// clockLag is an upper bound on how far the modification times of files lag behind the clock.
 const clockLag = 50 * time.Millisecond
 
 // tracksPython reports whether the copy may have Python files. It searches the index file, in which each path ends with

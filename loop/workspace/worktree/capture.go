@@ -9,14 +9,16 @@ import (
 	"ralph/loop/workspace"
 )
 
-// notWork returns a function that matches the files whose changes are not an agent's work.
+// notWork returns a function that matches the files whose changes are not an agent's work. Those are the files of
+// [protect.Trusted.NotWork], and the files that installing dependencies has made in the copy.
 func (c *Copy) notWork() (func(string) bool, error) {
 	notWork, err := c.spec.Trusted.NotWork()
 	installed := repo.Among(c.record.Installed)
 	return func(name string) bool { return notWork(name) || installed(name) }, err
 }
 
-// latestScan lists how the files differ from the last Reset. It skips the files that are not an agent's work.
+// latestScan lists the copy's files that have changed since the last Reset, and skips those that are not an agent's
+// work. The result is cached until the files may have changed again.
 func (c *Copy) latestScan(ctx context.Context) (repo.Scan, error) {
 	if c.scan != nil {
 		return *c.scan, nil
@@ -48,7 +50,8 @@ func (c *Copy) latestScan(ctx context.Context) (repo.Scan, error) {
 	return scan, nil
 }
 
-// Capture stores the copy's files. It ignores the commits that an agent has made in the copy, but not their files.
+// Capture stores the copy's files as a checkpoint. If an agent has made commits in the copy, the checkpoint has their
+// changes as uncommitted changes, and does not have the commits.
 func (c *Copy) Capture(ctx context.Context) (workspace.Snapshot, error) {
 	if c.record.At == nil {
 		return workspace.Snapshot{}, fmt.Errorf("the workspace %s holds nothing yet", c.Folder)

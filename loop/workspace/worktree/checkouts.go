@@ -30,11 +30,12 @@ type Checkouts struct {
 	mu   sync.Mutex
 	free []*Copy
 	made int
-	// landed holds the turns whose work has landed.
+	// landed holds the sequence numbers of the turns whose work has landed.
 	landed map[int]bool
 }
 
-// Take returns a checkout that no one else is using. It makes a new checkout only if all others are in use.
+// Take returns a checkout that no one else is using, with the files of the checkpoint `at`, and a function that gives
+// the checkout back. It makes a new checkout only if all others are in use.
 func (all *Checkouts) Take(ctx context.Context, worker int, at loop.Checkpoint) (workspace.Workspace, func(), error) {
 	c, err := all.next(ctx, worker)
 	if err != nil {
@@ -54,7 +55,7 @@ func (all *Checkouts) Take(ctx context.Context, worker int, at loop.Checkpoint) 
 	return c, release, nil
 }
 
-// fill makes a checkout hold a checkpoint and the trusted copies.
+// fill writes the files of the checkpoint `at`, and then the trusted copies, into the checkout c.
 func (all *Checkouts) fill(ctx context.Context, c *Copy, at loop.Checkpoint) error {
 	s, err := all.Loop.State()
 	if err != nil {
@@ -84,8 +85,8 @@ func (all *Checkouts) Landed(turn loop.Turn) {
 	all.landed[turn.Seq] = true
 }
 
-// Spoil records that a turn's work ran together with other work that may never land.
-// The containers in which it ran are then not reused.
+// Spoil keeps the containers in which a turn's work was checked from being reused. It is for work that was checked on
+// top of another claim, which may never land.
 func (all *Checkouts) Spoil(turn loop.Turn) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -96,7 +97,8 @@ func (all *Checkouts) Spoil(turn loop.Turn) {
 	}
 }
 
-// noTurn stands for work that never lands.
+// noTurn is a value of Copy.lastTurn that belongs to no turn, and so never counts as landed. In a sandbox, a checkout
+// with this value gets a new container before it is used again.
 const noTurn = -1
 
 // renewIfSpoiled gives a checkout a new container if work that did not land has run in the old container.
@@ -165,10 +167,12 @@ func (all *Checkouts) folders() []string {
 	}
 }
 
-// restFile is stamped with the time at which the loop's agents stopped.
+// restFile is an empty file in a checkout's folder. Its modification time is the time at which the loop's agents
+// stopped.
 const restFile = "resting"
 
-// Rest records that no agent has run since a time. Whatever is written in the project after that time is a person's.
+// Rest records in each checkout that the loop's agents stopped at the time `since`, as they do for a pause. Whatever is
+// written in the project after that time is a person's, and [Checkouts.Refresh] may copy it.
 func (all *Checkouts) Rest(since time.Time) {
 	for _, dir := range all.folders() {
 		stamp := filepath.Join(dir, restFile)
@@ -181,7 +185,8 @@ func (all *Checkouts) Rest(since time.Time) {
 	}
 }
 
-// Refresh gives the checkouts the ignored files that a person has written since Rest. No checkout may be in use.
+// Refresh copies into each checkout the ignored files that a person has written in the project since the time that
+// [Checkouts.Rest] recorded. No checkout may be in use.
 func (all *Checkouts) Refresh(ctx context.Context) error {
 	all.forget()
 	for index, dir := range all.folders() {

@@ -10,15 +10,17 @@ import (
 	"ralph/loop/workspace"
 )
 
-// hiddenDir holds the user's versions of the tracked files that are marked skip-worktree or assume-unchanged.
-// Each checkout replaces those files, so they are copied back from hiddenDir afterwards.
+// hiddenDir is a folder that ralph keeps for each copy of the project. It holds the user's versions of the tracked
+// files that are marked skip-worktree or assume-unchanged. Each git checkout overwrites those files in the copy, so
+// they are copied back from this folder afterwards.
 const hiddenDir = "hidden"
 
 func (c *Copy) hiddenFiles() []string {
 	return filecopy.Names(filecopy.Files(filecopy.List(c.home.Path(hiddenDir), ".", nil)))
 }
 
-// create makes the copy's folder with everything that a checkout does not bring.
+// create makes a new folder for the copy, with its git folder and the user's ignored files. It does not check out the
+// tracked files.
 func (c *Copy) create(ctx context.Context) error {
 	s, err := c.spec.Loop.State()
 	if err != nil {
@@ -41,7 +43,7 @@ func (c *Copy) create(ctx context.Context) error {
 	return c.seed(ctx, time.Time{})
 }
 
-// Refresh copies the ignored files that the user has written since a time.
+// Refresh updates the copy with the ignored files that the user has written in the project after the time `since`.
 func (c *Copy) Refresh(ctx context.Context, since time.Time) error {
 	if !c.record.isReady() {
 		return nil
@@ -52,7 +54,8 @@ func (c *Copy) Refresh(ctx context.Context, since time.Time) error {
 	return c.seed(ctx, since)
 }
 
-// seed copies the project's unversioned files that were written since a time.
+// seed gives the copy those of the project's files that no checkpoint holds, such as ignored files. It copies only the
+// files that were written after the time `since`.
 func (c *Copy) seed(ctx context.Context, since time.Time) error {
 	sd := seeder{spec: c.spec, home: c.home, tree: c.Folder}
 	err := sd.copyUnversioned(ctx, since)

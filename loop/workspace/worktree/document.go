@@ -71,14 +71,16 @@ func (d *Drafter) inCopy(ctx context.Context, run func()) error {
 		return err
 	}
 	run()
-	// If the program was cut short, its edits are kept when the copy is next opened.
+	// If the program was cut short, its other edits are not saved here. They are saved the next time that the copy is
+	// opened.
 	if err := copyPlan(preset, d.copy.Folder, project, before); err != nil || ctx.Err() != nil {
 		return err
 	}
 	return d.keepEdits(ctx)
 }
 
-// open finds the copy, and keeps the edits of a program that was cut short in it.
+// open opens the Drafter's copy of the project, if it is not open yet. If an earlier program was cut short in that
+// copy, open saves the program's edits.
 func (d *Drafter) open(ctx context.Context) (err error) {
 	if d.copy == nil {
 		spec := Spec{Loop: d.Loop, Trusted: d.Trusted, Sandbox: d.Sandbox, Name: "document", HasAgent: true}
@@ -89,8 +91,9 @@ func (d *Drafter) open(ctx context.Context) (err error) {
 	return d.keepEdits(ctx)
 }
 
-// keepEdits keeps and names what the last program has written in the copy, and the project has not received. The copy
-// has a job for as long as that remains to be done.
+// keepEdits saves whatever the last program has written in the copy and that was not copied to the project, and tells
+// the user where it is. The copy's record.Job is set for as long as such edits may be unsaved, so keepEdits does
+// nothing if it is nil.
 func (d *Drafter) keepEdits(ctx context.Context) error {
 	c := d.copy
 	if c.record.Job == nil {
@@ -117,7 +120,8 @@ func (d *Drafter) keepEdits(ctx context.Context) error {
 	return c.save()
 }
 
-// keepUnderRef gives the copy's files a ref if a program has changed them, and records those changes as undone.
+// keepUnderRef saves the copy's files under a ref if a program has changed anything besides the document. It records
+// those changes in the journal as undone, because they never reach the project.
 func (d *Drafter) keepUnderRef(ctx context.Context, preset loop.Preset) error {
 	now, err := d.copy.Capture(ctx)
 	if err != nil {
@@ -165,7 +169,7 @@ func (d *Drafter) keepDocument(ctx context.Context, preset loop.Preset) error {
 	return d.copy.keeper().keep(slices.Sorted(maps.Keys(lacking)))
 }
 
-// Close keeps what only the copy has, and deletes the copy.
+// Close saves the edits and files that exist only in the copy, and then deletes the copy.
 func (d *Drafter) Close(ctx context.Context) error {
 	if err := d.open(ctx); err != nil {
 		return err
@@ -173,7 +177,8 @@ func (d *Drafter) Close(ctx context.Context) error {
 	return d.copy.Close(ctx)
 }
 
-// readPlan reads the files of a plan. It returns no files for a review, which ralph writes from the agent's answer.
+// readPlan returns the text of each file of the plan in `tree`, by path. It returns no files for any other preset. A
+// review has no files to copy, because ralph writes it from the agent's answer.
 func readPlan(preset loop.Preset, tree folder.Folder) map[string]string {
 	files := map[string]string{}
 	if preset != loop.PresetPlan {
@@ -187,8 +192,8 @@ func readPlan(preset loop.Preset, tree folder.Folder) map[string]string {
 	return files
 }
 
-// copyPlan copies a plan's changes from one folder to another. The map before holds the files that the source folder
-// had before the changes. If before is nil, copyPlan makes the plan the same in both folders.
+// copyPlan copies the changes to a plan's files from the folder `from` to the folder `to`. The map `before` holds the
+// files that `from` had before the changes. If that map is nil, copyPlan makes the plan the same in both folders.
 func copyPlan(preset loop.Preset, from, to folder.Folder, before map[string]string) error {
 	now := readPlan(preset, from)
 	if before == nil {

@@ -18,7 +18,8 @@ func (c *Copy) forgetInstalls(s loop.State) {
 	c.built = workspace.Built{}
 }
 
-// hold keeps the copy's machine for the programs to come, and reports whether its container is a new one.
+// hold reserves the copy's container, if it has one, for the programs that run next. It reports whether the container
+// is a new one, which lacks what was installed in the old one.
 func (c *Copy) hold(ctx context.Context, s loop.State) (isNew bool, err error) {
 	isNew, err = c.machine.Hold(ctx)
 	if isNew {
@@ -27,7 +28,8 @@ func (c *Copy) hold(ctx context.Context, s loop.State) (isNew bool, err error) {
 	return isNew, err
 }
 
-// manifestsChanged reports whether a tree names other dependencies than those that the copy has.
+// manifestsChanged reports whether a file that lists dependencies, such as go.mod, differs between the given tree and
+// the tree for which the copy's dependencies were last installed.
 func (c *Copy) manifestsChanged(ctx context.Context, tree string) (bool, error) {
 	if c.record.InstalledFor == "" {
 		c.record.InstalledFor = tree
@@ -35,13 +37,15 @@ func (c *Copy) manifestsChanged(ctx context.Context, tree string) (bool, error) 
 	}
 	changes, err := c.git.Diff(ctx, c.record.InstalledFor, tree)
 	if err != nil {
-		// Git has pruned the tree of the last install.
+		// The diff fails if git has pruned the tree of the last install. The dependencies are then assumed to have
+		// changed.
 		return true, context.Cause(ctx)
 	}
 	if slices.ContainsFunc(changes.Paths(), workspace.IsManifest) {
 		return true, nil
 	}
-	// The new tree has the same dependencies, and comparing with it keeps the next diff small.
+	// The new tree has the same dependencies, so it is recorded in place of the old tree. That keeps the next diff
+	// small.
 	c.record.InstalledFor = tree
 	return false, nil
 }
@@ -50,13 +54,15 @@ func (c *Copy) manifestsChanged(ctx context.Context, tree string) (bool, error) 
 type installer struct {
 	copy  *Copy
 	state loop.State
-	// command is a shell command, or "" if there is nothing to install. It runs in dir, which is relative to the copy.
+	// command is the shell command that installs the dependencies, or "" if there is nothing to install. dir is the
+	// folder in which it runs, relative to the copy's root.
 	command, dir string
-	// isUsers says that the user has chosen the command.
+	// isUsers is true if the command is the user's own set-up command, and false if ralph has chosen it.
 	isUsers bool
 }
 
-// newInstaller chooses the user's set-up command or, if there is none, the command that the lock file implies.
+// newInstaller chooses the command that installs a copy's dependencies. That is the user's set-up command if there is
+// one. Otherwise ralph picks a command from the project's files, such as its lock file.
 func newInstaller(c *Copy, s loop.State) installer {
 	in := installer{copy: c, state: s, command: s.Contract.Parallel.Setup}
 	in.isUsers = in.command != ""
@@ -70,7 +76,8 @@ func newInstaller(c *Copy, s loop.State) installer {
 	return in
 }
 
-// Install brings the copy's dependencies up to date. It returns the result of an install whose failure matters.
+// Install brings the copy's dependencies up to date. It returns the install command's result only for a failure that
+// the caller must act on, as [workspace.Occasion] describes. Any other failure is only a warning.
 func (c *Copy) Install(ctx context.Context, occasion workspace.Occasion) (*loop.GateResult, error) {
 	s, err := c.spec.Loop.State()
 	if err != nil {
@@ -95,7 +102,8 @@ func (in installer) installIfDue(ctx context.Context, occasion workspace.Occasio
 		return nil, err
 	}
 	matters := !result.Passed && (in.isUsers || changed && occasion == workspace.ForWork)
-	// An install that has failed may have removed what was there.
+	// After a failure that is returned to the caller, the next call must install again. The failed install may have
+	// removed dependencies that were there before.
 	c.record.Incomplete = matters
 	if matters {
 		return &result, c.save()
@@ -108,7 +116,8 @@ func (in installer) installIfDue(ctx context.Context, occasion workspace.Occasio
 	return nil, c.save()
 }
 
-// run runs the command, and then undoes its edits to tracked files, which are not an agent's work.
+// run runs the install command in the copy. It then undoes the command's edits to tracked files, so that they are not
+// taken for an agent's work.
 func (in installer) run(ctx context.Context) (loop.GateResult, error) {
 	c, s := in.copy, in.state
 	l := c.spec.Loop
@@ -118,7 +127,8 @@ func (in installer) run(ctx context.Context) (loop.GateResult, error) {
 	if err := c.save(); err != nil {
 		return loop.GateResult{}, err
 	}
-	// The command may be a protected script that is not committed.
+	// The trusted copies are written first, because the install command may run a protected script that is not
+	// committed.
 	if err := c.spec.Trusted.CopyTo(s, c.Folder); err != nil {
 		return loop.GateResult{}, err
 	}

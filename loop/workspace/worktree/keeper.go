@@ -16,9 +16,10 @@ import (
 type keeper struct {
 	spec Spec
 	tree folder.Folder
-	// hidden is the full path of the copy's hiddenDir.
+	// hidden is the full path of the folder with the user's versions of the files that are marked skip-worktree or
+	// assume-unchanged.
 	hidden string
-	// since is when the copy was ready. An older file cannot be an agent's work.
+	// since is the time at which ralph finished making the copy. A file that is older cannot be an agent's work.
 	since time.Time
 }
 
@@ -26,8 +27,8 @@ func (c *Copy) keeper() keeper {
 	return keeper{spec: c.spec, tree: c.Folder, hidden: c.home.Path(hiddenDir), since: c.record.Ready}
 }
 
-// keep saves what was written in the named files and folders, except for dependencies and build output.
-// It does nothing in a copy for checks.
+// keep moves the files at and below the given paths into the loop's folder of kept files, if they were written in the
+// copy. It leaves out dependencies and build output. It does nothing in a copy that is only for checking work.
 func (k keeper) keep(names []string) error {
 	if k.spec.ForChecks {
 		return nil
@@ -39,7 +40,8 @@ func (k keeper) keep(names []string) error {
 	return k.keepItems(items)
 }
 
-// keepItems saves the items that were written in the copy and differ from the user's own files.
+// keepItems moves files from the copy into the loop's folder of kept files, and warns the user. It moves only the items
+// that were written after the copy was made, and that differ from the user's own files.
 func (k keeper) keepItems(items []filecopy.Item) error {
 	written := slices.DeleteFunc(items, func(item filecopy.Item) bool {
 		return !item.ChangedSince(k.since) || k.isTheUsers(item)
@@ -59,7 +61,8 @@ func (k keeper) keepItems(items []filecopy.Item) error {
 	return nil
 }
 
-// isTheUsers reports whether a file of the copy is the same as the user's file, now or when the copy was made.
+// isTheUsers reports whether a file in the copy is the same as the user's own file. It compares the file with the one
+// in the project, and with the user's version that was saved in hiddenDir, if there is one.
 func (k keeper) isTheUsers(item filecopy.Item) bool {
 	return item.SameIn(k.spec.Loop.Project.Root) || item.SameIn(k.hidden)
 }

@@ -11,8 +11,9 @@ import (
 	"ralph/loop/workspace"
 )
 
-// keepLeftovers keeps what an agent has written in the copy and no snapshot holds: ignored and private files, nested
-// repositories, and the stashes and branches of the private repository. Dependencies and build folders are not kept.
+// keepLeftovers saves what an agent has made in the copy and no checkpoint holds. That means ignored files, key files,
+// .env files, nested repositories, and the stashes and branches in the copy's git folder. Dependencies and build
+// folders are not saved.
 func (c *Copy) keepLeftovers(ctx context.Context) error {
 	if err := c.keepPrivateFiles(); err != nil {
 		return err
@@ -25,7 +26,8 @@ func (c *Copy) keepLeftovers(ctx context.Context) error {
 	if at := c.record.At; at != nil {
 		names = append(names, c.git.Submodules().Orphans(ctx, c.spec.Loop.Project.Root, at.Tree)...)
 	}
-	// A file that was ignored when the loop began is in no snapshot, even if git no longer ignores it.
+	// The files that git ignored when the loop began are saved too. No checkpoint holds such a file, even if git has
+	// since stopped ignoring it.
 	scan, err := c.latestScan(ctx)
 	if err != nil {
 		return err

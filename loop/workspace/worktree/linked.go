@@ -11,8 +11,9 @@ import (
 	"ralph/loop/repo"
 )
 
-// closeLinkedWorktrees saves the work in the git worktrees that older releases left in the state folder, and removes
-// them. A file beside each worktree names its loop and its task.
+// closeLinkedWorktrees cleans up after older releases of ralph, which gave each worker a git worktree in the state
+// folder. It saves the work in each such worktree on its task's branch, and removes the worktree. A file beside each
+// worktree names its loop and its task.
 func (p *Provider) closeLinkedWorktrees(ctx context.Context, s loop.State) error {
 	trees := filepath.Join(p.loop.Project.Dir(), "worktrees")
 	if s.Contract.Workspace != "" || s.Contract.Sandboxed || !folder.Exists(trees) {
@@ -39,7 +40,8 @@ func (p *Provider) closeLinkedWorktrees(ctx context.Context, s loop.State) error
 }
 
 func (p *Provider) keepLinkedWork(ctx context.Context, git *repo.Repo, w loop.Worker) error {
-	// The files of queued work may be in the middle of a rebase, so the work is taken from the journal.
+	// If the work was waiting in the merge queue, its commit is taken from the journal. The worktree's files may be in
+	// the middle of a rebase.
 	if w.Queued != nil {
 		return git.Refs().Keep(ctx, p.branchRef(w.Job), repo.Clean(w.Queued.Work), "wip: "+w.Job.Title)
 	}
@@ -55,7 +57,8 @@ func (p *Provider) keepLinkedWork(ctx context.Context, git *repo.Repo, w loop.Wo
 	if err != nil {
 		return err
 	}
-	// A linked worktree never held the user's uncommitted changes.
+	// The user's uncommitted changes are dropped from the job's base, because a git worktree of an older release never
+	// held them.
 	w.Job.Base = repo.Clean(w.Job.Base.Head)
 	return p.writeBranch(ctx, git, w.Job, work)
 }

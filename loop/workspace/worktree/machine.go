@@ -15,7 +15,8 @@ import (
 	"ralph/loop/workspace"
 )
 
-// thisMachine is the [workspace.Machine] of a copy whose programs run in its own folder.
+// thisMachine is the [workspace.Machine] for a loop without a sandbox. It runs a copy's programs on the host, in the
+// copy's folder.
 type thisMachine struct {
 	workspace.Local
 	private repo.Private
@@ -32,7 +33,8 @@ func (thisMachine) Fetch(context.Context) error { return nil }
 
 func (thisMachine) Close(context.Context) error { return nil }
 
-// Installer leaves out the commands whose program this machine lacks.
+// Installer returns a shell command that installs the project's dependencies. It leaves out any ecosystem whose package
+// manager is not on this machine's PATH.
 func (thisMachine) Installer(project folder.Folder) string {
 	commands := slices.DeleteFunc(workspace.Installers(project, false), func(command string) bool {
 		program, _, _ := strings.Cut(command, " ")
@@ -54,15 +56,17 @@ func (m thisMachine) IndexChanges(ctx context.Context, tree string) (added, drop
 	return m.private.IndexChanges(ctx, tree)
 }
 
-// Strays leaves out the commits that cannot be fetched, so that a git folder which an agent has damaged does not keep
-// the loop from ending.
+// Strays fetches the stashes and branches that programs have made in the copy into the project's repository, and
+// returns their commits. It leaves out a commit that cannot be fetched, so that the loop can end even if an agent has
+// damaged the git folder.
 func (m thisMachine) Strays(ctx context.Context) []string {
 	return slices.DeleteFunc(m.private.Strays(ctx), func(commit string) bool {
 		return m.private.Tree.Objects().Fetch(ctx, m.private.GitDir, commit) != nil
 	})
 }
 
-// chooseMachine decides where the copy's programs run.
+// chooseMachine sets c.machine, which runs the copy's programs. That is a container if the loop has a sandbox, and
+// otherwise this machine.
 func (c *Copy) chooseMachine() error {
 	if c.spec.Sandbox == nil {
 		env := relocatedEnv(c.spec.Loop.Project.Root, string(c.Folder))
@@ -82,7 +86,8 @@ func (c *Copy) RunAgent(ctx context.Context, request agent.Request) (result agen
 		result = c.machine.RunAgent(ctx, request)
 		return nil
 	})
-	// If the agent's work could not be fetched, no claim in its final message counts.
+	// If the agent's files could not be fetched from its container, the run is marked as failed, and any claim in its
+	// final message is dropped.
 	return workspace.VoidedBy(err, result)
 }
 
@@ -98,7 +103,8 @@ func (c *Copy) Run(ctx context.Context, command proc.Command) (exit proc.Exit, e
 // Environ returns the environment of the machine that runs the copy's programs.
 func (c *Copy) Environ() []string { return c.machine.Environ() }
 
-// Prepare runs a program that prepares the copy's files, such as an install or a merge of the commits.
+// Prepare runs a program that prepares the copy's files, such as an install or a merge. The given commits are available
+// to git while the program runs.
 func (c *Copy) Prepare(ctx context.Context, command proc.Command, commits ...string) (exit proc.Exit, err error) {
 	err = c.runAndFetch(ctx, func() error {
 		exit, err = c.machine.Prepare(ctx, command, commits...)
@@ -116,7 +122,8 @@ func (c *Copy) Commit(ctx context.Context, commit repo.Commit) (id string, err e
 	return id, err
 }
 
-// runAndFetch calls run, which starts a program on the copy's machine, and then fetches what the program has written.
+// runAndFetch calls the function `run`, which runs a program on the copy's machine. If that machine is a container,
+// runAndFetch then brings the files that the program has written back into the copy's folder.
 func (c *Copy) runAndFetch(ctx context.Context, run func() error) error {
 	c.scan = nil
 	c.built = workspace.Built{}
@@ -126,7 +133,8 @@ func (c *Copy) runAndFetch(ctx context.Context, run func() error) error {
 	return cmp.Or(runErr, fetchErr)
 }
 
-// point moves the copy's git folder to a checkpoint, both on this machine and in the copy's container.
+// point sets the branch and index that git shows in the copy to the checkpoint `at`. It does so both on this machine
+// and in the copy's container.
 func (c *Copy) point(ctx context.Context, at loop.Checkpoint) error {
 	if err := c.gitFolder.PointAt(ctx, at); err != nil {
 		return err

@@ -9,9 +9,10 @@ import (
 	"ralph/loop/workspace"
 )
 
-// PrepareAfter makes copies for a number of workers in the background, one after another. It begins once the first of
-// the returned checkouts has been taken, so that the gates do not wait for the workers' copies.
-// Calling stop ends the copying, and waits for the copy that is being made.
+// PrepareAfter arranges for the workers' copies to be made ahead of time, in the background and one after another. It
+// returns a wrapper around `checkouts`. The copying begins once the first checkout has been taken from that wrapper, so
+// that the gates do not wait for the workers' copies. Calling `stop` ends the copying, and waits for the copy that is
+// being made.
 func (p *Provider) PrepareAfter(
 	checkouts workspace.Checkouts, workers int, at loop.Checkpoint,
 ) (_ workspace.Checkouts, stop func()) {
@@ -19,7 +20,8 @@ func (p *Provider) PrepareAfter(
 	return prep, prep.stop
 }
 
-// A preparation hands out checkouts, and makes the workers' copies while the first checkout is in use.
+// A preparation wraps a [workspace.Checkouts]. Once the first checkout has been taken, it makes the workers' copies of
+// the project in the background.
 type preparation struct {
 	checkouts workspace.Checkouts
 	provider  *Provider
@@ -39,7 +41,8 @@ func (p *preparation) Take(ctx context.Context, worker int, at loop.Checkpoint) 
 	return checkout, release, err
 }
 
-// makeCopies passes over a copy that fails, because that copy is made again when its worker opens it.
+// makeCopies makes each worker's copy of the project, until all are made or stop is called. It ignores a failure,
+// because that copy is made again when its worker opens it.
 func (p *preparation) makeCopies(ctx context.Context) {
 	for worker := 0; worker < p.workers && !p.isStopped.Load(); worker++ {
 		c, err := p.provider.open(ctx, worker)

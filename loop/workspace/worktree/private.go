@@ -10,7 +10,8 @@ import (
 	"ralph/loop/workspace"
 )
 
-// withoutPrivateFiles skips a scan's new key files, .env files and dependency folders, and lists them in the record.
+// withoutPrivateFiles returns the scan without its new key files, .env files and dependency folders, so that no
+// checkpoint holds them. It lists those files in c.record.Private.
 func (c *Copy) withoutPrivateFiles(ctx context.Context, scan repo.Scan) (repo.Scan, error) {
 	if c.spec.ForChecks {
 		return scan, nil
@@ -46,7 +47,8 @@ func (c *Copy) withoutPrivateFiles(ctx context.Context, scan repo.Scan) (repo.Sc
 	return scan.Without(func(d repo.Dirty) bool { return private.Holds(d.Path) }), err
 }
 
-// keepPrivateFiles saves the key files and .env files that the latest snapshot left out. Dependencies stay in the copy.
+// keepPrivateFiles moves the key files and .env files that the latest Capture left out into the loop's folder of kept
+// files. Folders of dependencies stay in the copy.
 func (c *Copy) keepPrivateFiles() error {
 	var files []filecopy.Item
 	var dependencies leak.Privates

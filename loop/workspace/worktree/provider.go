@@ -15,12 +15,13 @@ import (
 	"ralph/loop/workspace"
 )
 
-// Provider gives each worker a copy of the project, which it keeps from task to task.
+// Provider gives each worker its own copy of the project. A worker uses the same copy for all its tasks.
 type Provider struct {
 	loop    *store.Loop
 	trusted *protect.Trusted
 	sandbox workspace.Sandbox
-	// creating limits how many copies are made at once, because each holds a list of all ignored files in memory.
+	// creating is a semaphore that limits how many copies are made at once. Making a copy needs a list of all ignored
+	// files in memory.
 	creating chan struct{}
 
 	mu     sync.Mutex
@@ -38,7 +39,8 @@ func NewProvider(l *store.Loop, trusted *protect.Trusted, sandbox workspace.Sand
 	}
 }
 
-// copyOf returns a worker's copy, with all that its programs have written.
+// copyOf returns a worker's copy. If the copy has a container, it first fetches the files that programs have written
+// there.
 func (p *Provider) copyOf(ctx context.Context, worker int) (*Copy, error) {
 	c, err := p.open(ctx, worker)
 	if err != nil {
@@ -72,7 +74,8 @@ func (p *Provider) open(ctx context.Context, worker int) (*Copy, error) {
 	return p.copies[worker], nil
 }
 
-// Open returns a worker's copy, with the tree that its task starts from and any work on it that was put away.
+// Open returns a worker's copy, ready for the worker's task. The copy holds the tree that the task starts from, with
+// any earlier work on the task that ralph has saved.
 func (p *Provider) Open(ctx context.Context, worker int) (workspace.Workspace, error) {
 	s, err := p.loop.State()
 	if err != nil {
@@ -100,7 +103,8 @@ func (p *Provider) Open(ctx context.Context, worker int) (workspace.Workspace, e
 	if err != nil {
 		return nil, err
 	}
-	// A failed set-up is fatal only on untouched files. If an agent's work broke it, the agent gets a chance to fix it.
+	// A failed set-up command is an error only if the copy has no work in it yet. If an agent's earlier work has broken
+	// the command, the agent gets a chance to fix it.
 	if failure != nil && c.record.At.Tree == job.Base.Tree {
 		return nil, workspace.SetupFailed(p.loop, *failure)
 	}
@@ -109,7 +113,8 @@ func (p *Provider) Open(ctx context.Context, worker int) (workspace.Workspace, e
 	}
 	if isNew {
 		c.record.Unused = false
-		// The files that the set-up has written must not count as an agent's.
+		// The copy's Ready time is set again after the install. Only files that are newer than that time are taken for
+		// an agent's, and the files that the install has written must not be.
 		c.record.Ready = time.Now()
 	}
 	c.record.Job = &jobLabel{Task: job.Task, Base: job.Base, Resumed: resumed}
@@ -117,8 +122,9 @@ func (p *Provider) Open(ctx context.Context, worker int) (workspace.Workspace, e
 	return c, c.save()
 }
 
-// holdForTurn keeps a copy's machine for an agent's turn. A new container lacks the dependencies that the work so far
-// has changed. That work is then stashed, so that it is filled in and installed again, as it is after a restart.
+// holdForTurn reserves a copy's container for an agent's turn. If the container is a new one, it lacks any dependencies
+// that the task's work so far has changed. In that case holdForTurn saves the work on the task's branch. Open then
+// writes the work into the copy again and installs its dependencies, as it does after a restart.
 func (p *Provider) holdForTurn(ctx context.Context, s loop.State, c *Copy) error {
 	isNew, err := c.hold(ctx, s)
 	if err != nil || !isNew || !c.record.holds(s.Workers[c.spec.Worker].Job) {
@@ -136,7 +142,9 @@ func (p *Provider) holdForTurn(ctx context.Context, s loop.State, c *Copy) error
 	return err
 }
 
-// fill makes a copy hold a job.
+// fill resets a copy to the files that a job should go on from. If ralph has moved the job's work onto a newer tree,
+// the copy gets that moved work. Otherwise it gets the job's base, together with the work on the task's branch if
+// `resumed` is true.
 func (p *Provider) fill(ctx context.Context, project *repo.Repo, c *Copy, job loop.Job, resumed bool) error {
 	if !c.record.isReady() {
 		p.creating <- struct{}{}
@@ -152,7 +160,8 @@ func (p *Provider) fill(ctx context.Context, project *repo.Repo, c *Copy, job lo
 	if err != nil {
 		return err
 	}
-	// Conflicts stay in the files as markers, and a claim is refused until the agent has resolved them.
+	// The list of conflicts is not needed here. Conflicts stay in the files as markers, and a claim is refused until
+	// the agent has resolved them.
 	merged, _, err := workspace.Move(ctx, project, c, change, job.Base)
 	if err != nil {
 		return err
@@ -163,7 +172,8 @@ func (p *Provider) fill(ctx context.Context, project *repo.Repo, c *Copy, job lo
 	return c.Reset(ctx, merged)
 }
 
-// Collect captures a worker's copy.
+// Collect stores the files in a worker's copy as a checkpoint. The result has an objection if the job has written
+// something that no commit can hold, such as a nested repository or a huge file.
 func (p *Provider) Collect(ctx context.Context, worker int) (workspace.Work, error) {
 	s, err := p.loop.State()
 	if err != nil {
@@ -182,7 +192,7 @@ func (p *Provider) Collect(ctx context.Context, worker int) (workspace.Work, err
 	return work, err
 }
 
-// StashWork keeps the work in a worker's copy on its task's branch.
+// StashWork saves the work in a worker's copy as a commit on its task's branch.
 func (p *Provider) StashWork(ctx context.Context, worker int) (loop.Shelf, error) {
 	s, err := p.loop.State()
 	if err != nil {
@@ -264,8 +274,8 @@ func (p *Provider) stashUnfinished(ctx context.Context, c *Copy, worker int, w l
 	return err
 }
 
-// keepAsUncommitted also stores the unfinished work of a sandboxed loop with one worker under
-// [loop.State.UncommittedRef], where the manual tells users to look for it.
+// keepAsUncommitted points [loop.State.UncommittedRef] at the unfinished work on the given branch, because the manual
+// tells users to look for the work there. It does so only for a sandboxed loop with one worker.
 func (p *Provider) keepAsUncommitted(ctx context.Context, branch string) {
 	s, err := p.loop.State()
 	if err != nil || !s.Contract.KeepsOwnBranch() || len(s.Workers) > 1 {

@@ -7,9 +7,11 @@ import (
 	"ralph/loop/secret/leak"
 )
 
-// record is what ralph remembers of a copy between processes.
+// record is what ralph knows about a copy of the project. It is stored in a file, so that a later ralph process can go
+// on using the copy.
 type record struct {
-	// Ready is when the copy was complete. A copy that was never complete is made again.
+	// Ready is the time at which ralph finished making the copy. If it is zero, the copy was never finished, and is
+	// made again.
 	Ready time.Time `json:"ready,omitzero"`
 	// At is the checkpoint of the last Reset. It is nil while a Reset is under way.
 	At *loop.Checkpoint `json:"at,omitempty"`
@@ -19,12 +21,15 @@ type record struct {
 	Unused bool `json:"unused,omitempty"`
 	// Job names the job whose work the copy holds.
 	Job *jobLabel `json:"job,omitempty"`
-	// InstalledFor is the tree whose dependencies the copy has, and Incomplete says that some may be missing.
+	// InstalledFor is the tree whose dependencies are installed in the copy. Incomplete is true if some of those
+	// dependencies may be missing.
 	InstalledFor string `json:"installed_for,omitempty"`
 	Incomplete   bool   `json:"incomplete,omitempty"`
-	// Installed lists the files that the set-up has made and that git does not ignore.
+	// Installed lists the files that the install command has made and that git does not ignore. They are never taken
+	// for an agent's work.
 	Installed []string `json:"installed,omitempty"`
-	// Private lists the key files, .env files and dependency folders that the latest snapshot has left out.
+	// Private lists the key files, .env files and dependency folders that the latest Capture has left out of its
+	// checkpoint.
 	Private leak.Privates `json:"private,omitempty"`
 }
 
@@ -36,28 +41,32 @@ const (
 // isReady reports whether the copy has been made completely.
 func (r record) isReady() bool { return !r.Ready.IsZero() }
 
-// jobLabel names the task whose work a copy holds, and the tree on which that work stands.
+// jobLabel names the task whose work a copy holds, and the checkpoint from which that work started.
 type jobLabel struct {
 	Task string          `json:"task"`
 	Base loop.Checkpoint `json:"base"`
-	// Resumed says that the task had a branch when the copy was filled.
+	// Resumed is true if the task's branch already had saved work when the copy was prepared for the task.
 	Resumed bool `json:"resumed,omitempty"`
 	// Stashed says that the work has been saved on the task's branch, and that the task must go on from that branch.
 	Stashed bool `json:"stashed,omitempty"`
 }
 
-// holds reports whether the copy's files are the job's work as it stands.
+// holds reports whether the copy has the current work of the given job. That is so if the copy was prepared for the
+// same task and the same base, and its work has not been put away on the task's branch since.
 func (r record) holds(job loop.Job) bool {
 	label := r.Job
 	return label != nil && !label.Stashed && label.Task == job.Task && label.Base == job.Base
 }
 
-// isFresh reports whether the copy has yet to get its first job.
+// isFresh reports whether the copy has never been used for a job. It may not exist yet, or it may have been made ahead
+// of time.
 func (r record) isFresh() bool { return !r.isReady() || r.Unused }
 
-// movedWork returns a job's work if a landing has moved the work onto a newer tree, so that the copy is out of date.
+// movedWork returns the checkpoint of a job's work if ralph has moved that work onto a newer tree while trying to land
+// it, so that the copy's files are out of date. Otherwise it reports false.
 func (r record) movedWork(job loop.Job) (loop.Checkpoint, bool) {
-	// A copy that was closed or stashed has put later work on the task's branch.
+	// If the copy has been deleted, or its work was put away, the task's branch has later work than the job's last
+	// judgement. The checkpoint in that judgement must then not be used.
 	isStashed := r.isFresh() || r.Job != nil && r.Job.Stashed && r.Job.Task == job.Task
 	if job.Last == nil || job.Last.Onto == nil || r.holds(job) || isStashed {
 		return loop.Checkpoint{}, false

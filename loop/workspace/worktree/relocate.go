@@ -19,7 +19,8 @@ import (
 // maxRelocated is the size in bytes of the largest file that is searched for the project's path.
 const maxRelocated = 1 << 20
 
-// relocate rewrites the project's path to the copy's path in the links and installed scripts among the items.
+// relocate replaces the project's path with the copy's path in those items that are links or installed scripts. The
+// parameter `tree` is the copy's folder, into which the items have been copied.
 func relocate(project, tree folder.Folder, items []filecopy.Item) error {
 	// The pattern checks the next character, so that a sibling folder whose name starts the same is left alone.
 	mention := regexp.MustCompile(regexp.QuoteMeta(string(project)) + `([^\w.-]|$)`)
@@ -59,8 +60,8 @@ func mayNameProject(item filecopy.Item) bool {
 		strings.HasPrefix(name, "__editable__") || strings.HasPrefix(name, ".pnpm-workspace-state")
 }
 
-// relocateLink returns the new target for a link in the copy. A link into the project now leads to the same place in
-// the copy. A link out of the project keeps leading to the same place.
+// relocateLink returns the target that a symbolic link must have in the copy. A link that leads into the project is
+// made to lead to the same file in the copy. A link that leads out of the project keeps leading to the same file.
 func relocateLink(project, tree folder.Folder, name, target string) string {
 	if filepath.IsAbs(target) {
 		if folder.Within(target, string(project)) {

@@ -12,14 +12,16 @@ import (
 // replacement makes the tracked and untracked files of an existing copy match a tree. Ignored files stay.
 type replacement struct {
 	copy *Copy
-	// from is the tree of the copy's last Reset, or "" if that is unknown. scan lists what programs have changed since.
+	// from is the tree of the copy's last Reset, or "" if that is unknown. The field `to` is the tree that the files
+	// must match afterwards. The field `scan` lists what programs have changed since the last Reset.
 	from, to string
 	scan     repo.Scan
 }
 
-// replaceFiles makes the files of an existing copy match a tree. It first saves those that no snapshot holds.
+// replaceFiles makes the files of an existing copy match a tree. It first saves the files that would be lost because no
+// checkpoint holds them, such as new key files.
 func replaceFiles(ctx context.Context, c *Copy, tree string) error {
-	// A git that was killed may have left the lock of the copy's own index.
+	// A git process that was killed may have left a lock on ralph's index for the copy, so that lock is removed first.
 	if err := c.home.Remove("index.lock"); err != nil {
 		return err
 	}
@@ -49,7 +51,8 @@ func (r replacement) run(ctx context.Context) error {
 	if err := r.removeAdded(ctx, r.scan); err != nil {
 		return err
 	}
-	// The checkout replaces skip-worktree and assume-unchanged files, and no snapshot has an agent's edits to them.
+	// An agent's edits to files that are marked skip-worktree or assume-unchanged are saved first. No checkpoint holds
+	// those edits, and the checkout below overwrites the files.
 	if err := c.keeper().keep(c.hiddenFiles()); err != nil {
 		return err
 	}
@@ -81,7 +84,8 @@ func (r replacement) checkOutTracked(ctx context.Context) error {
 	return files.CheckOut(ctx, r.to)
 }
 
-// writesEveryEdit reports whether each tracked file that a program has edited also differs between the two trees.
+// writesEveryEdit reports whether it is enough to write only the files that differ between the old and the new tree.
+// That is so if those files include every tracked file that a program has edited in the copy.
 func (r replacement) writesEveryEdit(ctx context.Context) bool {
 	edited := r.scan.Without(func(d repo.Dirty) bool { return d.Untracked }).Paths()
 	if slices.ContainsFunc(r.scan.Skipped, func(d repo.Dirty) bool { return d.Unstorable && !d.Untracked }) {
@@ -100,7 +104,8 @@ func (r replacement) changesIgnoreRules(ctx context.Context) bool {
 	return err != nil || slices.ContainsFunc(append(changes.Paths(), r.scan.Paths()...), repo.IsIgnoreFile)
 }
 
-// removeExposed saves and removes the files that git no longer ignores, which would look like the next task's work.
+// removeExposed saves and removes the files that were ignored before the reset, but that the new tree's ignore rules do
+// not match. If they stayed, they would look like the next task's work.
 func (r replacement) removeExposed(ctx context.Context) error {
 	c := r.copy
 	scan, err := c.latestScan(ctx)
@@ -114,7 +119,8 @@ func (r replacement) removeExposed(ctx context.Context) error {
 	return r.removeAdded(ctx, scan)
 }
 
-// removeAdded removes the files that programs have added.
+// removeAdded deletes the untracked files that a scan has found in the copy. Nested repositories and huge files are
+// saved first, because no checkpoint holds them.
 func (r replacement) removeAdded(ctx context.Context, scan repo.Scan) error {
 	c := r.copy
 	notWork, err := c.notWork()

@@ -11,7 +11,7 @@ import (
 	"ralph/loop/repo"
 )
 
-// Reset makes the copy hold a checkpoint, and first makes the copy if need be.
+// Reset makes the copy's files match the checkpoint `to`. If the copy does not exist yet, Reset creates it.
 func (c *Copy) Reset(ctx context.Context, to loop.Checkpoint) error {
 	to.Index = ""
 	if c.isUntouchedAt(to) {
@@ -53,7 +53,9 @@ func (c *Copy) checkOut(ctx context.Context, to loop.Checkpoint) error {
 	return c.finishCheckout(ctx, to)
 }
 
-// finishCheckout restores the user's hidden files, checks out the submodules, and updates the copy's git folder.
+// finishCheckout completes a Reset after the tracked files have been written. It puts back the user's versions of the
+// files that are marked skip-worktree or assume-unchanged, checks out the submodules, and points the copy's git folder
+// at the checkpoint `to`.
 func (c *Copy) finishCheckout(ctx context.Context, to loop.Checkpoint) error {
 	hidden := c.home.Path(hiddenDir)
 	isFolderNow := func(item filecopy.Item) bool {

@@ -21,7 +21,7 @@ import (
 	"ralph/loop/workspace"
 )
 
-// seeder gives a copy the project's files that no checkout brings, such as ignored files.
+// seeder gives a copy those of the project's files that a git checkout does not write, such as ignored files.
 type seeder struct {
 	spec       Spec
 	home, tree folder.Folder
@@ -29,7 +29,8 @@ type seeder struct {
 	lacksDependencies bool
 }
 
-// copyUnversioned copies the project's files that no checkpoint holds, if they were written since a time.
+// copyUnversioned copies the project's files that no checkpoint holds, such as ignored files. It copies only the files
+// that were written after the time `since`.
 func (sd *seeder) copyUnversioned(ctx context.Context, since time.Time) error {
 	// An ignored file may be a secret, so a sandbox gets it only if the user has shared the project's folder.
 	if box := sd.spec.Sandbox; box != nil && box.Shared() == nil {
@@ -62,9 +63,11 @@ func (sd *seeder) copyUnversioned(ctx context.Context, since time.Time) error {
 	return relocate(l.Project.Files(), sd.tree, items)
 }
 
-// unversioned names the user's hidden and ignored files that the copy gets. It goes by what the loop has recorded,
-// because the user may have changed git's rules since. A file that the loop does not know as the user's would count as
-// the work of an agent in the copy.
+// unversioned returns the paths of the user's files that the copy gets although no checkpoint holds them. The result
+// `hidden` lists files that are marked skip-worktree or assume-unchanged, and `ignored` lists the others.
+//
+// It uses the list of such files that the loop has recorded, because the user may have changed git's rules since. In
+// the copy, a file that is not on that list would be taken for an agent's work.
 func (sd *seeder) unversioned(ctx context.Context, project *repo.Repo) (hidden, ignored []string, err error) {
 	s, err := sd.spec.Loop.State()
 	if err != nil {
@@ -79,7 +82,8 @@ func (sd *seeder) unversioned(ctx context.Context, project *repo.Repo) (hidden, 
 		return nil, nil, err
 	}
 	ignored = slices.Clone(recorded.Ignored)
-	// The gates may need what the user has added since, and their files never join the work.
+	// A copy in which no agent runs also gets the ignored files that the user has added since the loop recorded its
+	// list. The gates may need them, and the files of such a copy never become part of the work.
 	if !sd.spec.HasAgent {
 		ignored = slices.Concat(ignored, found.Ignored, found.Foreign)
 	}
@@ -88,9 +92,9 @@ func (sd *seeder) unversioned(ctx context.Context, project *repo.Repo) (hidden, 
 	return hidden, outermost(ignored), nil
 }
 
-// outermost sorts names, and leaves out those that are repeated or lie in a folder among them.
+// outermost sorts the given paths, and leaves out each path that is repeated or lies inside another of the paths.
 func outermost(names []string) []string {
-	// With a slash at its end, a folder comes right before its content.
+	// The paths are compared with a slash added at the end, so that a folder sorts right before its content.
 	slices.SortFunc(names, func(a, b string) int { return cmp.Compare(path.Clean(a)+"/", path.Clean(b)+"/") })
 	var kept []string
 	for _, name := range names {
@@ -101,8 +105,8 @@ func outermost(names []string) []string {
 	return kept
 }
 
-// unobstructed leaves out the items that cannot be copied into tree, because a file or a link has taken the place of
-// their folder.
+// unobstructed returns the items that can be copied into the folder `tree`. It leaves out an item if `tree` has a file
+// or a link in a place where the item needs a folder.
 func unobstructed(tree folder.Folder, items []filecopy.Item) []filecopy.Item {
 	blocked := map[string]bool{".": false}
 	var isBlocked func(dir string) bool
@@ -118,8 +122,8 @@ func unobstructed(tree folder.Folder, items []filecopy.Item) []filecopy.Item {
 	})
 }
 
-// selectFiles lists the files, in the named files and folders, that the copy gets. It leaves out caches and whatever
-// is over the size limit, but always includes the files that the setting [parallel] copy names.
+// selectFiles lists the files at and below the given paths that the copy gets. It leaves out caches and whatever is
+// over the size limit, but always includes the files that the setting `[parallel] copy` names.
 func (sd *seeder) selectFiles(names []string) ([]filecopy.Item, error) {
 	l := sd.spec.Loop
 	project := l.Project.Files()
@@ -137,18 +141,19 @@ func (sd *seeder) selectFiles(names []string) ([]filecopy.Item, error) {
 			caches = append(caches, cache)
 			continue
 		}
-		// A sandbox installs dependencies that fit its own system.
+		// Folders of dependencies are not copied for a sandbox, which installs dependencies that fit its own system.
 		if sd.spec.Sandbox != nil && workspace.Inside(project, name, workspace.IsDependencies) != "" {
 			continue
 		}
-		// The state folder may itself lie in the project.
+		// ralph's state folder may lie inside the project, and is never copied.
 		if !folder.Within(project.Path(name), states) {
 			isState := func(dir string) bool { return project.Path(dir) == states }
 			groups = append(groups, filecopy.List(string(project), path.Clean(name), isState))
 		}
 	}
 
-	// Small groups go first, because a file of settings matters more than a folder that can be installed again.
+	// Each group is the files below one ignored path. The groups with the fewest files get the first share of the size
+	// limit, because a file of settings matters more than a large folder that can be installed again.
 	slices.SortStableFunc(groups, func(a, b []filecopy.Item) int { return len(a) - len(b) })
 	budget := filecopy.Budget{From: string(project), To: string(sd.home)}
 	var items []filecopy.Item
@@ -179,7 +184,8 @@ func (sd *seeder) tellLeftOut(caches, tooLarge []string) {
 	}
 }
 
-// withWanted adds to items the files that match one of the patterns.
+// withWanted returns `items` together with the project's files that match one of the patterns, which come from the
+// setting `[parallel] copy`.
 func withWanted(project folder.Folder, items []filecopy.Item, patterns []string) ([]filecopy.Item, error) {
 	if len(patterns) == 0 {
 		return items, nil

@@ -27,10 +27,11 @@ type Spec struct {
 	Trusted *protect.Trusted
 	// Name is the name of the copy's folder among the loop's workspaces.
 	Name string
-	// Worker is the worker that uses the copy. The set-up command gets this worker's number.
+	// Worker is the index of the worker that uses the copy. The command that installs dependencies is told this
+	// worker's number in its environment.
 	Worker int
-	// ForChecks says that the copy is for checking work, and that nothing written in it is work.
-	// Snapshots of such a copy leave out untracked files, and closing it keeps nothing.
+	// ForChecks says that the copy is only for checking work, so nothing that is written in it belongs to a task.
+	// Capture then leaves untracked files out of its checkpoint, and Close saves nothing.
 	ForChecks bool
 	// HasAgent says that an agent runs in the copy, even if the agent only reads.
 	HasAgent bool
@@ -40,24 +41,28 @@ type Spec struct {
 
 // Copy is a [workspace.Workspace] that is a copy of the project.
 type Copy struct {
-	// Folder holds the copy's files, and machine runs its programs.
+	// Folder is the root of the copy's files. The field `machine` runs the copy's programs.
 	Folder  folder.Folder
 	machine workspace.Machine
 	spec    Spec
-	// home holds the copy's folder, and ralph's record and index for the copy.
+	// home is the folder that contains Folder. It also has the files that ralph keeps about the copy, such as its
+	// record and ralph's git index for it.
 	home folder.Folder
-	// git is ralph's own view of the copy, and gitFolder is the .git that programs in the copy use.
+	// git is the project's repository with the copy as its work tree, which ralph uses to scan and reset the copy.
+	// gitFolder is the separate .git folder that programs in the copy use.
 	git       *repo.Repo
 	gitFolder repo.Private
 	record    record
-	// scan is the latest scan, or nil if a program may have changed the files since.
+	// scan caches the list of the files that have changed since the last Reset. It is nil if a program may have changed
+	// files since the list was made.
 	scan *repo.Scan
 	// lastTurn is the number of the turn whose work last ran in this checkout, or zero.
 	lastTurn int
 	built    workspace.Built
 }
 
-// Open returns a copy in the state in which an earlier process left it. A new copy is only made by its first Reset.
+// Open returns the copy that spec names, in the state in which an earlier ralph process left it. If the copy does not
+// exist, Open does not create it. Its first Reset does.
 func Open(ctx context.Context, spec Spec) (*Copy, error) {
 	l := spec.Loop
 	project, err := l.Repo(ctx)
@@ -81,7 +86,8 @@ func Open(ctx context.Context, spec Spec) (*Copy, error) {
 		GitDir:  c.Folder.Path(".git"),
 		Branch:  repo.WorkBranch,
 	}
-	// A copy for checks shows the real name of the user's branch, because hooks may ask for it.
+	// In a copy that is only for checking work, git shows the real name of the loop's branch, because a git hook may
+	// ask for that name.
 	if spec.ForChecks && s.Branch != "" {
 		c.gitFolder.Branch = s.Branch
 	}
@@ -100,15 +106,16 @@ func Open(ctx context.Context, spec Spec) (*Copy, error) {
 		return c, nil //nolint:nilerr // a copy without a record is made again
 	}
 	if spec.Sandbox != nil && spec.ForChecks {
-		// The container of a copy for checks does not outlast the process that started it.
+		// A copy that is only for checking work gets a new container in each ralph process, so whatever an earlier
+		// process installed there is gone.
 		c.forgetInstalls(s)
 	}
 	// The git folder is written again, because the project may have moved since the copy was made.
 	return c, c.gitFolder.Create()
 }
 
-// treeIn returns the folder in home that has a copy's files. The folder has the project's name, because tools such as
-// Compose name things after it. The name stays the same if the project is renamed.
+// treeIn returns the folder below `home` that has a copy's files. The folder has the project's name, because tools such
+// as Docker Compose name things after their folder. The name stays the same if the project is renamed.
 func treeIn(home folder.Folder, project string) folder.Folder {
 	name := filepath.Base(project)
 	if saved, err := home.Read(nameFile); err == nil {
@@ -125,13 +132,14 @@ func (c *Copy) save() error {
 	return c.home.Write(recordFile, folder.File{Data: data, Mode: 0o600})
 }
 
-// Built implements [workspace.Builder].
+// Built returns the gates that have passed in the copy and whose build output is still there. It implements
+// [workspace.Builder].
 func (c *Copy) Built() workspace.Built { return c.built }
 
-// SetBuilt implements [workspace.Builder].
+// SetBuilt records the gates that have just passed in the copy. It implements [workspace.Builder].
 func (c *Copy) SetBuilt(built workspace.Built) { c.built = built }
 
-// Files is the copy's folder.
+// Files returns the copy's folder.
 func (c *Copy) Files() folder.Folder { return c.Folder }
 
 // IgnoredChanges lists the ignored files that programs have written in the copy since a time.
