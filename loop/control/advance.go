@@ -29,7 +29,7 @@ type Reply struct {
 	State loop.State
 	// Judged is the judgement of the turn, if one was made.
 	Judged *loop.Judgement
-	// Noted says that the claim was recorded, and is judged when the agent's turn ends.
+	// Noted says that the claim was only recorded. The runner judges it when the agent's turn ends.
 	Noted bool
 	// Prompt is the next turn's prompt, and PromptFile is a file that holds it. Both are empty if the loop has ended,
 	// is paused or is waiting.
@@ -49,8 +49,8 @@ func (p *Project) Begin(ctx context.Context, d draft.Draft, fresh bool) (Reply, 
 	return advance(ctx, l, nil)
 }
 
-// Advance judges the turn in flight of a loop that has no runner, and begins the
-// next. A call that overlaps another joins it, and gets the same reply.
+// Advance judges the current turn of a loop that has no runner, and begins the next turn. If two calls overlap, the
+// turn is judged only once, and both calls get the same reply.
 func (l *Loop) Advance(ctx context.Context, result TurnResult) (Reply, error) {
 	s, err := l.live()
 	switch {
@@ -59,8 +59,8 @@ func (l *Loop) Advance(ctx context.Context, result TurnResult) (Reply, error) {
 	case len(result.Message) > draft.MaxPrompt:
 		problem := loop.Problemf("the summary is over the limit of %d KiB", draft.MaxPrompt>>10)
 		return Reply{State: s}, problem.Fix("shorten it")
-	// A process that this loop has started may only record a claim. If a critic or a gate asked for a judgement, it
-	// would wait for ever for the judgement that it is a part of.
+	// If the caller is not the loop's driver, or is a process that this loop has started, it may only record a claim. A
+	// critic or a gate that asked for a judgement would wait for ever, because it runs as part of a judgement itself.
 	case s.Contract.Driver != result.Driver, l.project.Options.Getenv("RALPH_LOOP_ID") == s.ID:
 		return noteClaim(l.Loop, result)
 	}
@@ -110,8 +110,8 @@ func noteClaim(l *store.Loop, result TurnResult) (Reply, error) {
 	return Reply{State: s, Noted: err == nil}, err
 }
 
-// advance ends the current turn with the result, unless that is nil, and moves on to the next prompt. The caller must
-// hold the drive lock.
+// advance ends the current turn with `result`, and moves the loop on to the next prompt. If `result` is nil, it ends no
+// turn. The caller must hold the drive lock.
 func advance(caller context.Context, l *Loop, result *TurnResult) (Reply, error) {
 	ctx, stop := l.Interruptible(caller)
 	defer stop()
@@ -130,7 +130,7 @@ func advance(caller context.Context, l *Loop, result *TurnResult) (Reply, error)
 	}
 	err = cmp.Or(err, l.Journal.Sync())
 	if err != nil {
-		// The loop stays live, so the agent can repeat its call and go on from here.
+		// This error does not end the loop, so the agent can repeat its call and go on from here.
 		s, _ := l.State()
 		return Reply{State: s}, err
 	}
@@ -163,8 +163,8 @@ func recordTurnResult(ctx context.Context, l *Loop, result *TurnResult) error {
 	return recordRun(p, s, p.project, run, result.Message, told)
 }
 
-// recoverTurn cleans up after a process that may have been killed while it judged the turn or took the baseline. A
-// claim in the result counts for the turn that is still to be judged.
+// recoverTurn cleans up after a process that may have been killed while it judged the turn or took the baseline. If a
+// turn still waits for its judgement and `result` holds a claim, the claim is recorded for that turn.
 func recoverTurn(ctx context.Context, p *parts, s loop.State, result *TurnResult) error {
 	if _, err := sweep(p.loop); err != nil {
 		return err

@@ -21,7 +21,8 @@ type anchor struct {
 
 func (a *anchor) ref() string { return a.loop.Ref("checkpoints") }
 
-// hold puts the loop's current checkpoints under the ref. If that fails, they still last until git prunes them.
+// hold makes the anchor's ref point to the trees of the loop's current checkpoints. A failure is ignored, because the
+// trees still exist until git prunes them.
 func (a *anchor) hold(ctx context.Context) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

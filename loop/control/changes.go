@@ -45,7 +45,7 @@ func sourceOf(ctx context.Context, l *Loop, ledger *loop.Ledger) (changeset.Sour
 	return changeset.Source{Git: git, Ledger: ledger, IsTaskFile: files.Holds}, s.Tasks(files.List.Tasks), nil
 }
 
-// ReportDepth says how much of the tasks' changes a report holds.
+// ReportDepth says how much detail a report gives about the changes that the tasks have made.
 type ReportDepth struct {
 	// Patches asks for the diffs as well as the files.
 	Patches bool
@@ -62,7 +62,8 @@ const (
 	maxReportPatches    = 2 << 20
 )
 
-// FullReport is [Loop.Report] with the files that each task has changed. The tasks that most need a person come first.
+// FullReport is like [Loop.Report], but adds the files that each task has changed. It does so for a limited number of
+// tasks, beginning with those that most need a person's attention.
 func (l *Loop) FullReport(ctx context.Context, depth ReportDepth) (report.Report, error) {
 	ledger, events := loop.LedgerBeside(l.Events())
 	account, err := l.reportOf(events)
@@ -100,7 +101,8 @@ func FilesOf(set changeset.Set) []report.File {
 	return files
 }
 
-// addPatches gives a task as many of its diffs as fit into room, and returns how many bytes they take.
+// addPatches adds a task's diffs to its entry in the report, up to a total of `room` bytes. It returns how many bytes
+// it has added.
 func addPatches(ctx context.Context, work *report.Work, set changeset.Set, room int) (used int) {
 	work.HasMorePatches = len(set.Files) > maxFilesWithPatch
 	set.Files = set.Files[:min(len(set.Files), maxFilesWithPatch)]

@@ -51,7 +51,8 @@ const notFound = 127
 
 // recordBaseline runs the gates before any agent has run. The result decides whether later checks run in a copy.
 func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
-	// A copy from an earlier attempt may lack what the user has fixed since.
+	// Remove any checkouts that an earlier attempt at the baseline has left, because they may lack what the user has
+	// fixed since.
 	if err := p.copies.Remove(); err != nil {
 		return err
 	}
@@ -65,7 +66,8 @@ func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
 		}
 	}
 	verifier, stopCopying := p.verifier, func() {}
-	// Workers' copies are made while the baseline runs. Containers are not, because they start from its caches.
+	// To save time, the workers' copies of the project are made while the baseline runs. A sandboxed loop does not do
+	// this, because its containers start with the caches that the baseline fills.
 	if copies, ok := p.workspaces.(*worktree.Provider); ok && p.sandbox == nil {
 		workers := min(s.Caps().WorkersAfforded(), s.Counts().Open)
 		verifier.Checkouts, stopCopying = copies.PrepareAfter(p.copies, workers, at)
@@ -96,7 +98,8 @@ func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
 		}
 	}
 	if !s.Contract.InWorktrees() {
-		// A gate may have written files in the project's own folder. Those must not count as the first task's work.
+		// A gate may have written files in the project's own folder. The folder is captured again, so that those files
+		// are not mistaken for the first task's work.
 		now, err := p.project.Capture(ctx)
 		if err != nil {
 			return err
@@ -120,12 +123,14 @@ func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
 	if p.sandbox != nil && slices.ContainsFunc(result.Gates, isSlow) {
 		p.sandbox.KeepCaches(ctx)
 	}
-	// The workers start as soon as the baseline is recorded, and then make their own copies.
+	// Stop making copies in the background before the baseline is recorded, because the workers then start at once and
+	// make their own copies.
 	stopCopying()
 	return p.queue.RecordCheck(ctx, result)
 }
 
-// worthCaching is about how long it takes to save a container. The caches of a quicker gate are not worth saving.
+// worthCaching is about how long it takes to save a container with its build caches. The caches are saved only if some
+// gate took longer than this.
 const worthCaching = 2 * time.Second
 
 // missingGateProgram returns a program that a gate names and that is not installed. It returns "" if a task could still
@@ -159,7 +164,8 @@ func startingTree(ctx context.Context, p *parts, s loop.State) (loop.Checkpoint,
 	} else if s.Contract.KeepsOwnBranch() {
 		branch = ""
 	}
-	// The user's uncommitted changes belong to the commit that is checked out, so another branch starts without them.
+	// If the loop works on a branch whose latest commit is not the checked-out one, it starts from that commit alone.
+	// The user's uncommitted changes are left out, because they belong to the checked-out commit.
 	if s.Contract.InWorktrees() && branch != "" {
 		if tip := p.git.Refs().Resolve(ctx, "refs/heads/"+branch); tip != "" && tip != at.Head {
 			return repo.Clean(tip), nil
@@ -191,9 +197,10 @@ func nameUncommitted(ctx context.Context, p *parts, s loop.State, at loop.Checkp
 	return err
 }
 
-// chooseGateFolder decides from the baseline whether the gates can run in copies of the project. If they cannot,
-// whyInPlace gives the reason. A loop in worktrees is blocked instead, because the user goes on using the project's
-// folder. The result readsProject says that the loop goes on although its gates may read that folder.
+// chooseGateFolder decides from the baseline whether the gates can run in copies of the project. If they cannot, they
+// run in the project's own folder, and whyInPlace gives the reason. A loop in worktrees gets a blocking error instead,
+// because the user goes on using that folder. The result readsProject is true if the gates stay in copies although they
+// seem to read the project's folder.
 func chooseGateFolder(
 	p *parts, s loop.State, baseline verify.Baseline,
 ) (whyInPlace string, readsProject bool, err error) {
@@ -214,7 +221,8 @@ func chooseGateFolder(
 			"or run one task at a time with --in-place"))
 }
 
-// checkInPlace takes the baseline again, in the project's own folder.
+// checkInPlace removes the checkouts, and returns the baseline for a loop whose gates will run in the project's own
+// folder. If the results from the copy cannot be used, it runs the gates again in that folder.
 func checkInPlace(
 	ctx context.Context, p *parts, at loop.Checkpoint, baseline verify.Baseline,
 ) ([]loop.GateResult, error) {

@@ -15,13 +15,15 @@ import (
 type examination struct {
 	// work is the work that was examined. It is nil before the first examination.
 	work *verify.Work
-	// isIgnored says that the claim fails for another reason, so the findings do not count for now.
+	// isIgnored says that the claim is refused for another reason, so addTo leaves the proof and the critique out of
+	// the evidence.
 	isIgnored bool
 	verify.Findings
 	critique *loop.Critique
 }
 
-// prove makes the runs that show whether the work has done its task. It skips them if they were made for the same diff.
+// prove runs the gates on the old code and the old tests, to look for proof that the work has done its task. It does
+// nothing if it has already examined the same diff. The parameter `after` is the gates' result on the candidate.
 func (x *examination) prove(ctx context.Context, p *parts, work verify.Work, after verify.Result) error {
 	x.isIgnored = false
 	if x.work != nil {
@@ -57,7 +59,7 @@ func (x *examination) askCritic(
 	return err
 }
 
-// addTo returns the evidence with what the examination has found.
+// addTo returns ev with the examination's proof, doubts and critique added.
 func (x *examination) addTo(ev loop.Evidence) loop.Evidence {
 	if x.isIgnored {
 		return ev

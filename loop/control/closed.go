@@ -9,8 +9,8 @@ import (
 	"ralph/loop/store"
 )
 
-// checkClosed is a loop's last check. It runs the own checks of the tasks that the loop has closed, and then the gates
-// that run only at the end. A task that fails its check, or has broken such a gate, is opened again.
+// checkClosed is a loop's last check. For each task that the loop has ticked, it runs that task's own checks. Then it
+// runs the gates that run only at the end. A task that fails its check, or has broken such a gate, is opened again.
 func checkClosed(ctx context.Context, p *parts) error {
 	defer p.queue.Enter()()
 	_, now, err := replayUpTo(p.loop, 0)
@@ -36,14 +36,16 @@ func checkClosed(ctx context.Context, p *parts) error {
 	return p.queue.RecordCheckFrom(ctx, s.Tree, result)
 }
 
-// runEndGates runs all the gates. If a closed task has broken an end gate, it returns that task as a relapse, with the
-// gates' earlier result. Any other red gate stays in the result, and becomes a task of its own.
+// runEndGates runs all the gates, including those that run only at the end of a loop. If one of the closed tasks has
+// broken such a gate, it returns that task as a [loop.Relapse], together with the gates' results from before this run.
+// Otherwise it returns this run's results, and a red gate among them becomes a repair task.
 func runEndGates(
 	ctx context.Context, p *parts, s loop.State, closed []loop.Task,
 ) ([]loop.GateResult, []loop.Relapse, error) {
 	gates, err := p.verifier.End(ctx, s)
 	first := slices.IndexFunc(gates, func(g loop.GateResult) bool { return !g.Passed })
-	// Gates that run in the user's own folder cannot be tried on an earlier tree.
+	// The task that broke a gate is found by running the gate on earlier trees. That is not possible if the gates run
+	// in the user's own folder.
 	if err != nil || first < 0 || p.checksInPlace {
 		return gates, nil, err
 	}
@@ -67,7 +69,8 @@ func runEndGates(
 	return s.BaselineGates, []loop.Relapse{{Task: task.ID, Title: task.Title, Gate: red}}, nil
 }
 
-// steps lists the trees that a loop has had. Each comes with the task that made it, or with "" if a person did.
+// steps lists the trees that a loop has had, the oldest first. For each tree, tasks holds the id of the task that made
+// it, or "" if no task did.
 type steps struct {
 	trees []loop.Checkpoint
 	tasks []string

@@ -19,7 +19,8 @@ func (list TaskList) Accept(ctx context.Context, id string) (loop.Settlement, er
 	if task.Mark != loop.Awaiting || !list.state.Status.Live() {
 		return runErrand(ctx, list.loop, errand)
 	}
-	// An agent is at work in the project, so the task gets its tick when the gates are next green.
+	// The loop is still live, and an agent may be at work in the project. So the acceptance is only recorded, and the
+	// task gets its tick when the gates are next green.
 	done := loop.Settlement{Errand: errand, Title: task.Title}
 	if err := refuseAgent(list.project, "accept work"); err != nil {
 		return done, err
@@ -38,7 +39,8 @@ func (list TaskList) ToAccept(id string) (loop.Task, error) {
 	return list.choose(id, list.state.Awaiting())
 }
 
-// Drop marks a task skipped. If the task is closed, Drop also takes its work back, and keeps that of the others.
+// Drop marks a task as skipped. If the task's work has landed, Drop also takes that work off the branch, and keeps the
+// work of the other tasks.
 func (list TaskList) Drop(ctx context.Context, id string) (loop.Settlement, error) {
 	return list.takeBack(ctx, loop.Errand{Kind: loop.DropTask, Task: id})
 }
@@ -75,8 +77,8 @@ func (list TaskList) takeBack(ctx context.Context, errand loop.Errand) (loop.Set
 		Fix("use `ralph tasks retry` or `answer`")
 }
 
-// refuseOtherBranch returns an error if the loop has closed a task, which looks open only because the user has since
-// switched to a branch without the loop's work.
+// refuseOtherBranch returns an error if the loop has closed the task on a branch that is not checked out. In that case
+// the task looks open only because the user has switched to a branch without the loop's work.
 func (list TaskList) refuseOtherBranch(ctx context.Context, task loop.Task) error {
 	trusted, err := list.loop.List(list.state)
 	if err != nil {
@@ -151,12 +153,13 @@ func (list TaskList) Answer(ctx context.Context, id, text string) error {
 			continue
 		}
 		told.Question = aside.Question
-		// A worktree gets the task's earlier work back by itself, but the project's own folder does not.
+		// Tell the agent which ref holds the task's earlier work. A loop in worktrees does not need this, because ralph
+		// restores that work in the worktree.
 		if !list.state.Contract.InWorktrees() {
 			told.Kept = aside.Ref
 		}
 	}
-	// The answer comes first, so that no worker starts on the task without it.
+	// The answer is recorded before the task is opened again, so that no worker starts on the task without it.
 	if _, err := list.loop.Record(loop.Event{Told: &told}); err != nil {
 		return err
 	}
@@ -166,7 +169,8 @@ func (list TaskList) Answer(ctx context.Context, id, text string) error {
 	return updateEnd(list.loop)
 }
 
-// choose returns the task that a person means. If the id is empty, that is the plain prompt, or the only waiting task.
+// choose returns the task with the given id. If id is empty, it returns the single task of a loop with a plain prompt,
+// or else the task in `waiting` if there is exactly one.
 func (list TaskList) choose(id string, waiting []string) (loop.Task, error) {
 	switch {
 	case list.loop == nil:

@@ -19,9 +19,10 @@ type Leftovers struct {
 	Refs []repo.Ref `json:"refs"`
 	// Workspaces is the folder with its copies of the project, if there are any.
 	Workspaces string `json:"workspaces,omitempty"`
-	// Unmerged lists the tasks whose work is only on those refs.
+	// Unmerged lists the tasks whose work is only on the refs in Refs.
 	Unmerged []string `json:"unmerged,omitempty"`
-	// Staying lists the tasks that were taken back only on those refs. A branch of the user's still has their work.
+	// Staying lists the tasks whose work was reverted only on the refs in Refs. A branch of the user's still has that
+	// work.
 	Staying []string `json:"staying,omitempty"`
 	// Containers lists the containers of a sandboxed loop that hold no work.
 	Containers []string `json:"containers,omitempty"`
@@ -158,8 +159,9 @@ func mayHoldUsersWork(s loop.State, ref repo.Ref) bool {
 	return slices.Contains([]string{"discarded", "staged", "stash", "commits", "rewritten", "rollback"}, kind)
 }
 
-// onlyOnOwnBranch finds what one of the refs has, and no branch of the user's. That is the work of the unmerged tasks,
-// and the commits that take back the staying tasks.
+// onlyOnOwnBranch finds what would be lost with the loop's refs, because no branch of the user's has it. The result
+// `unmerged` lists the tasks whose work would be lost. The result `staying` lists the tasks whose reverting commit
+// would be lost, so that their work would stay on the user's branch.
 func onlyOnOwnBranch(
 	ctx context.Context, l *Loop, git *repo.Repo, refs []repo.Ref,
 ) (unmerged, staying []string, err error) {
@@ -168,7 +170,8 @@ func onlyOnOwnBranch(
 		return nil, nil, err
 	}
 	isWorkBranch := func(ref repo.Ref) bool { return ref.Name == "refs/heads/"+s.WorkBranch() }
-	// After the merge of a sandboxed loop, the user's branch has the work, though perhaps in other commits.
+	// The state is trusted if it says that the work was merged. A search for the commits could miss them, because the
+	// work of a sandboxed loop may have reached the user's branch in other commits.
 	isMerged := s.Unmerged == "" && (s.Contract.KeepsOwnBranch() || !slices.ContainsFunc(refs, isWorkBranch))
 	if isMerged || s.Discarded {
 		return nil, nil, nil

@@ -12,8 +12,8 @@ import (
 	"ralph/loop/workspace/worktree"
 )
 
-// interruptPoll is how soon a cancel from another process is noticed. Each poll costs one stat. A file watcher would
-// take a short-lived process longer to close than its whole step takes.
+// interruptPoll is how often ralph checks whether another process has cancelled the loop. Each poll costs one stat. A
+// file watcher is not used, because closing one would take a short-lived process longer than its whole step.
 const interruptPoll = 50 * time.Millisecond
 
 // Interruptible returns a context that ends when work on the loop must stop at
@@ -74,8 +74,8 @@ func (l *Loop) recordEnd(end loop.End) (loop.State, error) {
 	return s, l.Journal.Sync()
 }
 
-// closeWorkspaces finishes any landing, saves all unfinished work, and removes what the loop no longer needs. DiedAt is
-// the time at which the loop's driver died, or zero if it has not.
+// closeWorkspaces finishes any landing, saves all unfinished work, and removes what the loop no longer needs. The
+// parameter diedAt is the time at which the loop's driver died, or zero if it has not died.
 func (l *Loop) closeWorkspaces(ctx context.Context, s loop.State, end loop.End, diedAt time.Time) error {
 	p, err := l.parts(ctx, s)
 	if err != nil {
@@ -85,7 +85,7 @@ func (l *Loop) closeWorkspaces(ctx context.Context, s loop.State, end loop.End, 
 	if diedAt.IsZero() {
 		stoppedAt = time.Now()
 	}
-	// An agent that was stopped, or a driver that died, may have left a git command half done.
+	// Delete the locks and temporary folders that git may have left if an agent was stopped or the driver died.
 	if !diedAt.IsZero() || s.Contract.Driver == loop.DriverRunner && s.HasJobInPlace() {
 		p.project.ClearDebris(s, stoppedAt)
 	}
@@ -100,7 +100,8 @@ func (l *Loop) closeWorkspaces(ctx context.Context, s loop.State, end loop.End, 
 			return err
 		}
 	}
-	// The index has no times for the files that landings wrote, so some git commands would take them for changed.
+	// Refresh git's index, because it has no modification times for the files that landings wrote. Some git commands
+	// would otherwise report those files as changed.
 	if (s.Contract.Goal.List != "" || s.Contract.InWorktrees()) && diedAt.IsZero() {
 		p.git.Index().Refresh(ctx)
 	}
@@ -126,7 +127,8 @@ func removeCheckouts(ctx context.Context, p *parts, s loop.State, end loop.End, 
 		// The folder is only a cache, so a failure does not matter.
 		_ = os.RemoveAll(p.loop.ReportsDir())
 	}
-	// In place, the checkouts are kept. A new one would copy whatever an agent has done to the ignored files.
+	// A loop that works in the project's own folder keeps its checkouts for a resume. A new checkout would copy the
+	// project's ignored files, with whatever an agent has done to them.
 	if !s.Contract.InWorktrees() && s.Baselined && end.Status != loop.StatusCompleted {
 		p.copies.Rest(stoppedAt)
 		return nil
@@ -155,11 +157,12 @@ func recoverLoop(ctx context.Context, p *Project, id string) error {
 		return err
 	}
 	defer l.Close()
-	// The runner may have ended the loop properly in the meantime.
+	// Read the state again under the drive lock, because the runner may have ended the loop properly in the meantime.
 	if s, err = l.State(); err != nil || !needsRecovery(s) {
 		return err
 	}
-	// The time since the runner's last event does not count against the loop's limit.
+	// The events below get the time of the runner's last event, so that the time since then does not count against the
+	// loop's time limit.
 	l.Clock = s.UpdatedAt
 	if stopped, err := sweep(l.Loop); err != nil {
 		return err

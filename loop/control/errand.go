@@ -14,7 +14,8 @@ import (
 // An errand runs the gates and moves the branch, which only the holder of the drive lock may do. If a runner is at
 // work, the errand is passed to it through the journal. Otherwise the process that got the command takes the lock.
 
-// refuseAgent keeps the agent of a loop from making a person's decisions.
+// refuseAgent returns an error if this process was started from within a loop, for example by its agent. That keeps
+// agents from making a person's decisions. The parameter `action` names the refused action in the message.
 func refuseAgent(p *Project, action string) error {
 	if p.Options.Getenv("RALPH_LOOP_ID") == "" {
 		return nil
@@ -22,7 +23,7 @@ func refuseAgent(p *Project, action string) error {
 	return loop.Problemf("an agent of a loop cannot %s", action).Fix("leave that to the person who started it")
 }
 
-// Merge brings the loop's branch into the one that is checked out, with the gates run on the result.
+// Merge merges the loop's branch into the branch that is checked out. The gates run on the merged result first.
 func (l *Loop) Merge(ctx context.Context) (loop.Settlement, error) {
 	s, err := l.State()
 	switch {
@@ -44,7 +45,8 @@ func runErrand(ctx context.Context, l *Loop, errand loop.Errand) (loop.Settlemen
 	if err != nil {
 		return done, err
 	}
-	// The errand is done, so a failure to pass it on must not look like a refusal.
+	// Pass the result on to a later loop on the same list. A failure is only a warning, because the errand itself is
+	// done and must not look refused.
 	if err := tellSuccessor(ctx, l, done); err != nil {
 		l.Warn("A later loop on the list may still show the tasks as they were: " + Explain(err).Error())
 	}
@@ -78,7 +80,7 @@ func awaitErrand(ctx context.Context, l *Loop, errand loop.Errand) (loop.Settlem
 
 var errRunnerLeft = errors.New("the loop has ended before its runner did the errand")
 
-// askRunner leaves an errand for the loop's runner, and waits until that has settled it.
+// askRunner writes an errand to the journal for the loop's runner, and waits until the runner has done or refused it.
 func askRunner(ctx context.Context, l *Loop, errand loop.Errand) (loop.Settlement, error) {
 	cursor, err := l.Cursor()
 	if err != nil {
@@ -188,7 +190,8 @@ func runErrandHere(ctx context.Context, shared *Loop, s loop.State, errand loop.
 	}
 	done, err := settleWithRetries(ctx, p, errand)
 	if err != nil && ctx.Err() == nil {
-		// The record only keeps the report from suggesting the same command again, so it may fail.
+		// A failure to record the refusal is ignored. The record only keeps the report from suggesting the same command
+		// again.
 		_ = recordRefusal(p, errand, err)
 	}
 	if err == nil && errand.Kind != loop.MergeWork {
@@ -196,7 +199,7 @@ func runErrandHere(ctx context.Context, shared *Loop, s loop.State, errand loop.
 	}
 	if s, _ := l.State(); !s.Status.Live() {
 		p.git.Index().Refresh(ctx)
-		// If this fails, the next loop removes what is left.
+		// The error is ignored, because the next loop removes any checkouts that are left.
 		_ = removeCheckouts(context.WithoutCancel(ctx), p, s, s.End, time.Now())
 	}
 	return done, err
@@ -206,7 +209,8 @@ func takeForErrand(ctx context.Context, shared *Loop, s loop.State) (l *Loop, er
 	if s.Status.Live() {
 		return shared.drive(ctx)
 	}
-	// A runner that has just ended the loop may still be closing its sandbox.
+	// Wait until the drive lock is free, because a runner that has just ended the loop may still be closing its
+	// sandbox.
 	if l, err = shared.drive(ctx); err != nil {
 		return nil, err
 	}

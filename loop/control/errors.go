@@ -12,7 +12,8 @@ import (
 	"ralph/loop/repo"
 )
 
-// ActiveError says that a loop cannot start, or be taken over, because of one that is live.
+// ActiveError says that a loop cannot be started or taken over, because a live loop is in the way. State is the state
+// of that live loop.
 type ActiveError struct {
 	State loop.State
 	error
@@ -48,7 +49,7 @@ func notLive(s loop.State) error {
 		Fix("continue it with %s, or start another", loop.TermResume)}
 }
 
-// EndOf returns how a loop ends whose driver was stopped by an error.
+// EndOf returns the status and the reason with which a loop ends if err has stopped its driver.
 func EndOf(err error) loop.End {
 	if stop, ok := errors.AsType[*loop.StopCause](err); ok {
 		return stop.End
@@ -62,7 +63,8 @@ func EndOf(err error) loop.End {
 	return loop.End{Status: loop.StatusFailed, Reason: Explain(err).Error(), Unfinished: true}
 }
 
-// Explain shortens an error to its first line. If the machine is the cause and the error has no fix, Explain adds one.
+// Explain shortens an error to its first line. If the cause is a full disk, missing permissions or a deleted journal,
+// it adds advice on what to do, unless the error already has such advice.
 func Explain(err error) error {
 	text, _, _ := strings.Cut(err.Error(), "\n")
 	line := firstLine{text, err}

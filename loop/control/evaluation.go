@@ -24,26 +24,27 @@ type evaluation struct {
 	state loop.State
 	task  loop.Task
 
-	// ahead is the claim that the candidate stands on. It is set from when that claim passes its gates until it lands.
+	// ahead is the claim in the merge queue on top of which the candidate was put. It is nil until that claim has
+	// passed its gates, and again once it has landed.
 	ahead *loop.Place
 
 	// work is the workspace as the agent left it, and captured is the commit that was made from it.
 	work     workspace.Work
 	captured land.Candidate
-	// candidate is the captured commit after it has been moved onto other work, with what gates and hooks have
-	// rewritten.
+	// candidate is the commit that is checked and landed. It starts as the captured commit, may be moved on top of
+	// other work, and takes in the files that gates and hooks rewrite.
 	candidate land.Candidate
 	evidence  loop.Evidence
 	// stat is the size of what this turn has changed.
 	stat loop.Stat
 
-	// checked is the checkout that the gates last ran on, or nil if they have not run. The field result is their
-	// result.
+	// checked is the checkpoint that the gates last ran on, or nil if they have not run. The field `result` holds what
+	// that run found.
 	checked     *loop.Checkpoint
 	result      verify.Result
 	examination examination
-	// gatesRewrite lists the files that the gates have changed. hooksHaveRewritten says that git's hooks have changed
-	// some.
+	// gatesRewrite lists the files that the gates have changed. The field hooksHaveRewritten says that git's hooks have
+	// changed files too.
 	gatesRewrite       []string
 	hooksHaveRewritten bool
 	// conflicts lists the files in which the work conflicts with what has landed meanwhile.
@@ -62,8 +63,8 @@ func (e *evaluation) job() loop.Job { return e.state.Workers[e.worker].Job }
 
 func (e *evaluation) turn() loop.Turn { return *e.state.Workers[e.worker].Turn }
 
-// refresh reads the state and the tasks again. A cancel may have ended the turn meanwhile,
-// and a person may have skipped the task.
+// refresh reads the loop's state and the tasks again, and returns the tasks. That is needed because a cancel may have
+// ended the turn meanwhile, or a person may have skipped the task.
 func (e *evaluation) refresh() ([]loop.Task, error) {
 	var err error
 	if e.state, err = e.loop.State(); err != nil {
@@ -129,7 +130,8 @@ func (e *evaluation) capture(ctx context.Context) error {
 	return err
 }
 
-// changes returns the work between an earlier checkpoint of the job and the candidate's.
+// changes returns the files that differ between `from`, an earlier checkpoint of the job, and `to`, the checkpoint that
+// was just captured. It leaves out files that never count as an agent's work.
 func (e *evaluation) changes(ctx context.Context, from, to loop.Checkpoint) (repo.Changes, error) {
 	if from.Tree == e.candidate.Base.Tree {
 		return e.candidate.Touched, nil
@@ -142,14 +144,15 @@ func (e *evaluation) changes(ctx context.Context, from, to loop.Checkpoint) (rep
 	return changes.Without(notWork), err
 }
 
-// measure returns the size of the work that has made the given changes between two checkpoints.
+// measure returns the size of the given changes, without the user's own. It also counts the commits between the
+// checkpoints `from` and `to`.
 func (e *evaluation) measure(ctx context.Context, changes repo.Changes, from, to loop.Checkpoint) (loop.Stat, error) {
 	changes, err := changeset.WithoutUsers(ctx, e.git, changes, e.candidate.Base, to.Tree)
 	if err != nil {
 		return loop.Stat{}, err
 	}
 	stat := changes.Stat()
-	// The error is ignored, because an earlier head may have been rewritten and pruned.
+	// The error is ignored, because the commit from.Head may have been rewritten and pruned.
 	commits, _ := e.git.History().Between(ctx, from.Head, to.Head)
 	stat.Commits = len(commits)
 	return stat, nil
@@ -188,7 +191,8 @@ func (e *evaluation) runGates(ctx context.Context, p *place) error {
 	if err != nil {
 		return err
 	}
-	// With scm tasks, work lands without a claim.
+	// The objection takes the place of the gates' results if the work could land. Unclaimed work can land too, if the
+	// user has configured version-control commands (SCM.Tasks) to run after each iteration.
 	if objection != nil && (e.mayLand() || len(e.state.Contract.SCM.Tasks) > 0) {
 		e.evidence.Gates = []loop.GateResult{*objection}
 		return nil
@@ -245,7 +249,7 @@ func (e *evaluation) examine(ctx context.Context, p *place) (j loop.Judgement, e
 	}
 	outcome := e.state.Judge(e.worker, tasks, e.evidence).Outcome
 	if e.examination.isIgnored = !outcome.Lands() && outcome != loop.AskCritic; !e.examination.isIgnored {
-		// A claim that the critic has rejected stays refused.
+		// Tell the merge queue that the claim has passed its gates, unless the critic has already rejected it.
 		if critique := e.examination.critique; critique == nil || critique.Approved {
 			p.Pass(e.evidence.Gates)
 		}
@@ -267,7 +271,7 @@ func (e *evaluation) examine(ctx context.Context, p *place) (j loop.Judgement, e
 	return j, err
 }
 
-// judgement has package loop judge the evidence, and adds the size of the work to the result.
+// judgement asks [loop.State.Judge] to judge the evidence, and adds the size of the work to the result.
 func (e *evaluation) judgement(ctx context.Context) (loop.Judgement, error) {
 	tasks, err := e.refresh()
 	if err != nil {
@@ -287,7 +291,7 @@ func (e *evaluation) catchUp(ctx context.Context) error {
 	return e.queue.CatchUp(ctx, e.verifier.Base)
 }
 
-// land lands the candidate, or returns a setback.
+// land lands the candidate. If the candidate cannot land, it returns a [land.Setback] that says why.
 func (e *evaluation) land(ctx context.Context, j loop.Judgement) (*land.Setback, error) {
 	defer e.queue.Enter()()
 	request := land.Request{
@@ -314,11 +318,13 @@ func (e *evaluation) land(ctx context.Context, j loop.Judgement) (*land.Setback,
 	if s.Unmerged == "" {
 		return nil, nil
 	}
-	// The user's branch may have moved while the gates ran.
+	// The user's branch could not be moved to the landed work, perhaps because the user committed while the gates ran.
+	// Try to bring the two together again.
 	return nil, e.queue.CatchUp(ctx, e.verifier.Base)
 }
 
-// landAlone tries the commit again while no gate runs. A hook may run tests that collide with those of another check.
+// landAlone tries again to land the work, while no gate runs. A git hook may have refused the commit only because its
+// tests collided with those of another worker's gates.
 func (e *evaluation) landAlone(ctx context.Context, request land.Request) (*land.Setback, error) {
 	leave, err := e.verifier.Crowd.Clear(ctx)
 	if err != nil {

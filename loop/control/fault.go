@@ -32,7 +32,8 @@ func retryFaults(ctx context.Context, l *store.Loop, do func() error) error {
 	}
 }
 
-// withoutRetry unwraps a [loop.FaultError] that has had its retries, so that no caller tries it again.
+// withoutRetry returns the error inside a [loop.FaultError], so that no caller retries a step that has already used up
+// its retries. It returns any other error unchanged.
 func withoutRetry(err error) error {
 	if fault, ok := errors.AsType[*loop.FaultError](err); ok {
 		return fault.Err
@@ -52,7 +53,8 @@ func judgeWithRetries(ctx context.Context, e *evaluation) (j loop.Judgement, err
 		if j, err = checkWithControl(ctx, e); err != nil {
 			return err
 		}
-		// The hooks may have failed only for a moment. They pass on the last good commit, so the work gets another try.
+		// Git refused this commit but accepts one on the last good commit. The hooks may still have failed only for a
+		// moment, so the work gets one more try.
 		if j.Refusal != nil && j.Control != nil && j.Control.Passed {
 			e.forgetFailure()
 			if j, err = checkWithControl(ctx, e); err != nil {
@@ -92,7 +94,8 @@ func checkWithControl(ctx context.Context, e *evaluation) (loop.Judgement, error
 	return e.judgement(ctx)
 }
 
-// commitOnBase tries a commit on the last good tree, as the control for a commit that git refused.
+// commitOnBase tries to make a commit on the tree that the task started from. The result shows whether git's refusal of
+// the candidate is the fault of the work or of the machine.
 func (e *evaluation) commitOnBase(ctx context.Context, refused loop.GateResult) (loop.GateResult, error) {
 	copies := e.verifier.Checkouts
 	if e.checksInPlace {
@@ -101,7 +104,8 @@ func (e *evaluation) commitOnBase(ctx context.Context, refused loop.GateResult) 
 	trial, err := e.queue.TryCommit(ctx, copies, e.worker, e.candidate.Base)
 	switch {
 	case e.checksInPlace && !trial.Signing && !trial.Result.FailsLike(refused):
-		// A copy that is not like the project may fail for reasons of its own.
+		// The trial ran in a copy, and copies do not behave like this project. So a trial that fails differently from
+		// the real commit is treated as passed.
 		trial.Result.Passed = true
 	case trial.Cause() != "":
 		e.evidence.Refusal = &trial.Refusal
@@ -120,7 +124,7 @@ func (e *evaluation) forgetFailure() {
 	ev.Refusal, ev.Control = nil, nil
 }
 
-// checkCommits finds out whether git will accept a commit at all, before any agent is paid.
+// checkCommits finds out whether git will accept a commit at all, before any money is spent on an agent.
 func checkCommits(ctx context.Context, p *parts, baseline loop.Check) error {
 	var copies workspace.Checkouts
 	if baseline.WhyGatesInPlace == "" {
@@ -133,7 +137,7 @@ func checkCommits(ctx context.Context, p *parts, baseline loop.Check) error {
 	case trial.Cause() != "":
 		return machineFault(trial.Cause() + ": " + trial.Result.LastWords())
 	}
-	// The loop goes on, because a hook may run the very tests that the first task is to fix.
+	// This is only a warning, because a hook may run the very tests that the first task is to fix.
 	p.loop.Warn("The commit hooks refuse the project as it is, so no work can land until that is fixed: " +
 		trial.Result.LastWords())
 	return nil

@@ -21,10 +21,11 @@ const (
 	checksPoll = 15 * time.Second
 )
 
-// Fixer works on the red checks and the review comments of a loop's pull requests. Each round is a new loop on the pull
-// request's branch, which spends from the first loop's caps. A Fixer never merges, approves or forces a push.
+// Fixer fixes the failed checks and addresses the review comments of a loop's pull requests. It works in rounds. Each
+// round is a new loop on the pull request's branch, and counts against the limits of the loop that opened the pull
+// request. A Fixer never merges, approves or forces a push.
 type Fixer struct {
-	// Sources has the flags that raise the caps.
+	// Sources holds the user's settings for this command, whose flags may raise the loop's limits.
 	Sources config.Sources
 	// Run starts a new loop, and drives it to its end.
 	Run func(ctx context.Context, d draft.Draft) (loop.State, error)
@@ -32,10 +33,11 @@ type Fixer struct {
 	Tell func(text string)
 }
 
-// Fixed is how the work on one pull request has ended.
+// Fixed describes how the work on one pull request has ended.
 type Fixed struct {
 	URL string `json:"url"`
-	// State is completed if a check has passed and nothing is left for ralph. Otherwise it says why the work stopped.
+	// State is [loop.StatusCompleted] if at least one of the pull request's checks has passed and ralph has nothing
+	// left to fix. Any other status says why the work stopped.
 	State  loop.Status `json:"state"`
 	Reason string      `json:"reason"`
 	Rounds int         `json:"rounds"`
@@ -103,7 +105,7 @@ func (m pullRequestFix) run(ctx context.Context) (fixed Fixed, err error) {
 	if m.review, err = pull.OpenReview(ctx, pull.Client(m.loop.Loop, m.state), head); err != nil {
 		return fixed, err
 	}
-	// last is how the latest round ended, and checked is the commit that it began with.
+	// The variable `last` is how the latest round ended, and `checked` is the commit at which that round began.
 	var last loop.End
 	var checked string
 	for fixed.URL = m.pull.URL; ; fixed.Rounds++ {
@@ -147,15 +149,16 @@ func (f Fixed) as(status loop.Status, reason string) Fixed {
 	return f
 }
 
-// deliver pushes what the rounds so far have landed, and then replies to the comments that they have dealt with.
-// It returns the tip of the branch.
+// deliver pushes the commits that the rounds of fixes have landed so far, and then replies to the review comments that
+// those rounds have dealt with. It returns the branch's latest commit.
 func (m pullRequestFix) deliver(ctx context.Context, last loop.End) (string, error) {
 	if last.Status == loop.StatusInterrupted {
 		return "", nil
 	}
 	ref, rounds := "refs/heads/"+m.pull.Branch, m.rounds()
 	for _, s := range rounds {
-		// A round leaves its work on its own branch if it was sandboxed, or if the user's checkout could not follow.
+		// Fast-forward the pull request's branch to any work that a round has left on a branch of its own. A round does
+		// that if it was sandboxed, or if the user's checkout could not be updated.
 		isAhead := s.Tree.Head != "" && !m.git.History().Descends(ctx, ref, s.Tree.Head)
 		if !isAhead || !m.git.History().Descends(ctx, s.Tree.Head, ref) || s.Discarded {
 			continue

@@ -12,7 +12,7 @@ import (
 	"ralph/loop/tasks"
 )
 
-// This file makes the loop for one round of a [Fixer].
+// This file prepares the loops that a [Fixer] runs. Each loop is one round of fixes on a pull request.
 
 // fixLoops returns the loops that have worked on any of a loop's pull requests, the oldest first.
 func fixLoops(l *Loop) []loop.State {
@@ -21,7 +21,8 @@ func fixLoops(l *Loop) []loop.State {
 	return all
 }
 
-// limitsLeft returns what is left of a loop's limits after it and its rounds. If a limit is used up, spent says which.
+// limitsLeft returns what is left of the limits of the loop `first`, after subtracting what that loop and its rounds of
+// fixes have used. If a limit is used up, `spent` is a message that names it.
 func limitsLeft(first loop.State, rounds []loop.State) (left loop.Limits, spent string) {
 	caps := first.Contract.Limits
 	left = caps
@@ -32,7 +33,8 @@ func limitsLeft(first loop.State, rounds []loop.State) (left loop.Limits, spent 
 		left.CostUSD -= s.Caps().Spent().CostUSD
 		left.Tokens -= s.Caps().Spent().Tokens
 	}
-	// As in any loop, a cap has run out when it would not pay for another reply.
+	// As in any loop, a limit on cost or tokens is used up once the remainder would not pay for one more reply from the
+	// model.
 	reply, paid := first.Caps().SpentWithNextReply(), first.Caps().Spent()
 	switch {
 	case caps.Iterations > 0 && left.Iterations <= 0:
@@ -44,14 +46,15 @@ func limitsLeft(first loop.State, rounds []loop.State) (left loop.Limits, spent 
 	case caps.Tokens > 0 && (left.Tokens <= 0 || left.Tokens < reply.Tokens-paid.Tokens):
 		spent = fmt.Sprintf("reached the limit of %d tokens", caps.Tokens)
 	}
-	// A limit of zero means no limit, and must not turn negative.
+	// Zero means that there is no limit. The subtraction above has made such a value negative, so it is set back to
+	// zero.
 	left.Iterations, left.Time = max(left.Iterations, 0), max(left.Time, 0)
 	left.CostUSD, left.Tokens = max(left.CostUSD, 0), max(left.Tokens, 0)
 	return left, spent
 }
 
-// draft prepares a round. That is a loop on the pull request's branch, with the first loop's gates, protected files and
-// agents.
+// draft prepares the loop for one round of fixes. It works on the pull request's branch, with the gates, protected
+// files and agents of the loop that opened the pull request.
 func (m pullRequestFix) draft(ctx context.Context, list []loop.Task, limits loop.Limits) (draft.Draft, error) {
 	p, first, settings := m.loop.project, m.state.Contract, m.settings
 	for _, round := range m.rounds() {

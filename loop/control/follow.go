@@ -17,12 +17,13 @@ const editorGrace = 300 * time.Millisecond
 
 // follower watches the user's copy of the list for a loop that waits for new tasks. Only worker 0 uses it.
 type follower struct {
-	// seen is the list's stamp at the last look, and since is when it got that stamp. The field read is the stamp at
-	// the last reading.
+	// seen holds the sizes and modification times of the list's files at the last poll, as stampOf returns them. The
+	// field `read` holds the same for the last time that the list was read. The field `since` is when `seen` last
+	// changed.
 	seen, read string
 	since      time.Time
 	nextLook   time.Time
-	// offered is the list that was last given to the loop.
+	// offered holds the tasks that editedList has last read from the user's copy.
 	offered []loop.Task
 }
 
@@ -34,7 +35,8 @@ func (f *follower) editedList(ctx context.Context, l *Loop, worker int) ([]loop.
 		return nil, err
 	}
 	now := time.Now()
-	// A loop that is about to end must know at once whether it leaves a task undone.
+	// A loop that is about to end reads the list without waiting for the next poll, because it must know whether it
+	// leaves a task undone.
 	_, isSpent := s.Caps().Exhausted(now)
 	isEnding := isSpent || s.Request != ""
 	if now.Before(f.nextLook) && !isEnding {
@@ -85,7 +87,7 @@ func (l *Loop) FinalEnd(end loop.End) loop.End {
 	if err != nil {
 		return end
 	}
-	// A list that cannot be read may be about to get a task.
+	// If the user's list cannot be read, the user may be in the middle of adding a task. The given end is then kept.
 	theirs, err := protect.ReadTaskFiles(l.project.Files(), s.Contract.Goal)
 	if err != nil {
 		return end
@@ -119,7 +121,8 @@ func stampOf(project folder.Folder, names []string) string {
 	return stamp.String()
 }
 
-// beginFollowing prepares the project for the user's edits, as a pause does. It also brings their list up to date.
+// beginFollowing prepares a loop to wait for new tasks. As at a pause, it records that later edits in the project are
+// the user's. For a loop in worktrees, it also brings the landed work and the ticks into the user's folder.
 func beginFollowing(ctx context.Context, p *parts, s loop.State) error {
 	p.copies.Rest(time.Now())
 	if !s.Contract.InWorktrees() {

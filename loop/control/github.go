@@ -21,19 +21,21 @@ const (
 	finalSyncTimeout = 5 * time.Minute
 )
 
-// githubSync keeps a runner's loop and GitHub in step. It looks at GitHub before each change, so everything that it
-// does can be repeated after a crash. The loop's work is safe without it, so a failure is only a warning.
+// githubSync keeps the issues and pull requests on GitHub in step with a loop that a runner drives. It reads GitHub's
+// state before each change, so everything that it does can be repeated after a crash. The loop's work is safe without
+// it, so a failure is only a warning.
 type githubSync struct {
 	loop *Loop
 
 	mu sync.Mutex
-	// source is nil until gh has named the repository.
+	// source reads the loop's issues. It is nil until the first visit has asked gh which repository they are in.
 	source *issues.Source
-	// proposed holds the commits of the tasks' branches whose pull requests are up to date.
+	// proposed holds the latest commit of each task's branch whose pull request is up to date.
 	proposed map[string]bool
 	// told holds the warnings that have been given, so that none is repeated.
 	told map[string]bool
-	// concluded is the last end that has been reported to GitHub in full, and turns is the loop's number of turns then.
+	// concluded is the last end of the loop for which all updates on GitHub were made. The field `turns` is how many
+	// turns the loop had taken by then.
 	concluded loop.End
 	turns     int
 }
@@ -41,7 +43,7 @@ type githubSync struct {
 // SyncWithGitHub starts keeping GitHub up to date with the loop, if the contract asks for issues or pull requests. Call
 // it before the runner starts, and call leave after the runner has ended.
 func (l *Loop) SyncWithGitHub(ctx context.Context) (leave func()) {
-	// If the journal cannot be read, the runner reports that.
+	// The error is ignored, because the runner reports a journal that cannot be read.
 	s, _ := l.State()
 	if c := s.Contract; c.Goal.Issues.IsZero() && !c.SCM.Proposes() {
 		return func() {}
@@ -58,7 +60,8 @@ func (l *Loop) SyncWithGitHub(ctx context.Context) (leave func()) {
 	return func() {
 		stop()
 		watching.Wait()
-		// A signal, a cancel or the time limit ends a loop without a last step.
+		// Make the last updates on GitHub here too. [Loop.Step] usually makes them, but it does not get to if a cancel
+		// or the time limit ends the loop. After a signal they are left out.
 		if s, err := l.State(); err == nil && s.Status != loop.StatusInterrupted {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), finalSyncTimeout)
 			defer cancel()

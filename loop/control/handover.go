@@ -11,7 +11,7 @@ import (
 )
 
 // acceptUserEdits accepts what a person has changed in the project while the loop was paused or ended. It records the
-// given events first, and then lets the loop run again.
+// events in `first`, and then the event that lets the loop run again.
 func acceptUserEdits(ctx context.Context, p *parts, first ...loop.Event) error {
 	handover, withdrawals, err := surveyUserEdits(ctx, p)
 	if err != nil {
@@ -21,8 +21,8 @@ func acceptUserEdits(ctx context.Context, p *parts, first ...loop.Event) error {
 	return err
 }
 
-// surveyUserEdits trusts the user's task files and protected files, and returns the loop's new tree.
-// It also returns the events that open the tasks whose landed work is gone.
+// surveyUserEdits makes the user's versions of the task files and protected files the trusted copies, and returns the
+// loop's new tree. It also returns events that reopen the pending tasks whose landed work is gone.
 func surveyUserEdits(ctx context.Context, p *parts) (handover loop.Handover, withdrawals []loop.Event, err error) {
 	s, err := p.loop.State()
 	if err != nil {
@@ -37,7 +37,8 @@ func surveyUserEdits(ctx context.Context, p *parts) (handover loop.Handover, wit
 	if err != nil {
 		return handover, nil, err
 	}
-	// On another branch, the user's files say nothing about this loop.
+	// The user's files become the trusted copies only if the user's checkout belongs to this loop. For a loop that
+	// keeps its own branch, the checkout must contain the commit that the loop started from.
 	isAtOrigin := s.Contract.KeepsOwnBranch() &&
 		(s.Origin.Head == "" || p.git.History().Descends(ctx, "HEAD", s.Origin.Head))
 	if inPlace || branch == s.Branch || isAtOrigin {
@@ -76,7 +77,8 @@ func acceptTrustedFiles(ctx context.Context, p *parts) error {
 	project, found, shown := p.project.Files(), good, ""
 	isShown := !s.Contract.InWorktrees() || p.queue.Users.ShowsList(ctx, s, good)
 	if users := (protect.UserCopy{Trusted: p.trusted}); !isShown && s.Contract.KeepsOwnBranch() && users.IsEdited(s) {
-		// The user's copy lacks the loop's ticks, so only their edits are taken from it.
+		// The user's copy of the list lacks the loop's ticks. So it does not replace the trusted copy, and only the
+		// user's edits are merged in.
 		var pins loop.Pins
 		if found, pins, err = users.WithEdits(s, good); err != nil {
 			return err
@@ -143,7 +145,8 @@ func surveyAgain(ctx context.Context, p *parts) (loop.Handover, error) {
 	case s.Contract.InWorktrees():
 		return loop.Handover{Tree: s.Tree}, nil
 	case !s.Baselined:
-		// The job was taken over from an earlier loop, and its bounds have the user's edits up to this loop's start.
+		// This loop has no baseline yet, so the job was taken over from an earlier loop. The job's bounds are kept,
+		// because they already include the user's edits up to this loop's start.
 		return loop.Handover{Tree: now, Job: s.Workers[0].Job.Bounds}, nil
 	}
 	if err := p.project.Safeguard(ctx, now); err != nil {

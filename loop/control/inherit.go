@@ -12,7 +12,8 @@ import (
 	"ralph/loop/workspace/worktree"
 )
 
-// maxLookBack is how many earlier loops a new one searches for one with its goal.
+// maxLookBack is how many of a project's latest loops ralph looks through, for example to find an earlier loop with the
+// same goal.
 const maxLookBack = 20
 
 // predecessor returns the latest loop on a goal, with its status. If there is none, it returns nil and the zero state.
@@ -21,7 +22,7 @@ func (p *Project) predecessor(goal loop.Goal) (*Loop, loop.State) {
 	for _, id := range ids[:min(len(ids), maxLookBack)] {
 		l := p.newLoop(p.Unshared(id))
 		s, err := l.State()
-		// Following the list or not makes no difference to the work.
+		// Goal.Follow is left out of the comparison, because waiting for new tasks does not make the work different.
 		goal.Follow = s.Contract.Goal.Follow
 		isSameImport := loop.IsImported(goal.List) && s.Contract.Goal.List == goal.List
 		if err != nil || s.Contract.Goal != goal && !isSameImport {
@@ -40,7 +41,8 @@ type inheritance struct {
 	state   loop.State
 }
 
-// handTo adds the inheritance to the start of a new loop. If fresh is set, the loop gets only the unfinished work.
+// handTo copies what the earlier loop left undone into `start`, the first event of the new loop. If `fresh` is set, it
+// copies only an unfinished job whose files are in the project's own folder.
 func (from inheritance) handTo(
 	ctx context.Context, l *Loop, start *loop.Start, files protect.TaskFiles, fresh bool,
 ) error {
@@ -72,7 +74,8 @@ func (from inheritance) handTo(
 	if listed && task.Title != job.Title {
 		job.Title, job.Tried, job.Objections = task.Title, nil, ""
 	}
-	// What was ignored before that job began stays out of its commit, whatever it has done to .gitignore.
+	// The new loop also inherits the list of excluded paths. So files that git ignored before the job began stay out of
+	// its commit, even if the job has changed .gitignore.
 	excluded, _ := from.earlier.trusted.Excluded(s)
 	start.Job = job
 	start.Pins.Apart, err = l.trusted.StoreExcluded(excluded)
@@ -93,7 +96,7 @@ func (from inheritance) pending(files protect.TaskFiles) []loop.Pending {
 	}
 	var kept []loop.Pending
 	for _, pending := range s.Pending {
-		// An older journal may have nothing but the task's id.
+		// An older journal may record only the task's id, so the missing checksum and commit are filled in.
 		pending.Sum = cmp.Or(pending.Sum, s.Task(earlier.Tasks, pending.Task).Sum())
 		pending.Commit = cmp.Or(pending.Commit, s.Tree.Head)
 		if task := s.Task(files.List.Tasks, pending.Task); task.Mark == loop.Open && pending.Is(task) {
@@ -131,8 +134,9 @@ func (from inheritance) copyTaskBranches(ctx context.Context, git *repo.Repo, id
 	}
 }
 
-// jobInPlace returns the unfinished job in the project's folder, with its failures forgotten. The next loop must take
-// it over. Otherwise its files would count as the user's own, so they would miss both the commit and the critic.
+// jobInPlace returns the earlier loop's unfinished job in the project's folder, with its counts of failures reset. The
+// next loop must take that job over. Otherwise the job's files would count as the user's own changes, and would be
+// neither committed nor shown to the critic.
 func (from inheritance) jobInPlace(ctx context.Context, git *repo.Repo) loop.Job {
 	s := from.state
 	if !s.HasJobInPlace() {
@@ -148,7 +152,7 @@ func (from inheritance) jobInPlace(ctx context.Context, git *repo.Repo) loop.Job
 	}
 	handover, err := inplace.AcceptUserEdits(ctx, git, s, now.Checkpoint)
 	if err != nil {
-		// Git has pruned the job's trees.
+		// The job cannot be taken over, because git has pruned its trees.
 		return loop.Job{}
 	}
 	job := s.Workers[0].Job

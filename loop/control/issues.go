@@ -33,14 +33,15 @@ func importIssues(ctx context.Context, p *Project, settings config.Settings, req
 	earlier, was := p.predecessor(loop.Goal{List: request.List})
 	var before protect.TaskFiles
 	if earlier != nil {
-		// If the files cannot be read, the new loop only knows less about earlier answers.
+		// The error is ignored. Without the earlier loop's list, the new loop only knows less about which questions
+		// were answered.
 		before, _ = earlier.trusted.TaskFiles(was)
 	}
 	switch {
 	case was.Status.Live() && !request.Fresh, was.Status.Live() && was.Contract.Driver == loop.DriverRunner:
 		return nil, Active(was)
 	case was.Unfinished && was.Baselined && !request.Fresh && before.List != nil:
-		// The earlier loop goes on, with the list that it has.
+		// The unfinished earlier loop will be continued, so its list is restored and the issues are not fetched again.
 		return nil, restoreImported(earlier.Loop, before)
 	}
 	client := github.Client{Dir: p.Root, Limits: settings.Contract.Limits, Log: p.Options.Log}
@@ -48,7 +49,7 @@ func importIssues(ctx context.Context, p *Project, settings config.Settings, req
 	if err != nil {
 		return nil, err
 	}
-	// A person may have answered the question here, and not on GitHub.
+	// isAnswered reports whether a person has answered a task's question through ralph, instead of on GitHub.
 	isAnswered := func(id string) bool {
 		return len(was.FeedbackOn(id)) > 0 && !was.IsAside(id) && isOpenIn(before, id)
 	}
@@ -105,7 +106,8 @@ func doneHere(ctx context.Context, git *repo.Repo, all []issues.Issue, earlier l
 	return done
 }
 
-// restoreImported writes the trusted copy over an imported list's file, because edits to that file never count.
+// restoreImported overwrites the file of an imported list with its trusted copy, because ralph never accepts edits to
+// that file. It does nothing for any other list.
 func restoreImported(l *store.Loop, files protect.TaskFiles) error {
 	if name := files.Goal.List; loop.IsImported(name) {
 		return l.Project.WriteImported(name, files.Content(name))
@@ -136,7 +138,7 @@ func refreshIssues(l *Loop, all []issues.Issue) (leftOut []string, err error) {
 // that turn's task is now fixed. The caller holds the files lock.
 func replaceImported(l *Loop, s loop.State, before protect.TaskFiles, list []loop.Task) (err error) {
 	goal, after := before.Goal, before
-	// A list that is being followed may be empty, and so may this one.
+	// Setting Follow lets the new list be parsed even if it is empty.
 	goal.Follow = true
 	if after.List, err = tasks.OpenFor(tasks.Files{goal.List: tasks.Import(list)}, goal); err != nil {
 		return err

@@ -8,13 +8,13 @@ import (
 	"ralph/loop/store"
 )
 
-// learn saves a guardrail, and records it in the loop's journal if the loop is live. The loop may be nil. It returns
-// false if the lesson was already known.
+// learn saves a guardrail, and records it in the journal of the loop l if that loop is live. The parameter l may be
+// nil. learn returns false if the lesson was already known.
 func learn(p *store.Project, l *store.Loop, g loop.Guardrail) (bool, error) {
 	g = guardrail.Tidy(g)
 	var s loop.State
 	if l != nil {
-		// A lesson is saved even if the journal is damaged.
+		// The error is ignored, so that the lesson is saved even if the journal is damaged.
 		s, _ = l.Status()
 	}
 	if g.AddedAfter == "" && s.Status.Live() {
@@ -27,7 +27,8 @@ func learn(p *store.Project, l *store.Loop, g loop.Guardrail) (bool, error) {
 	return added, err
 }
 
-// learnOrWarn records the lessons of a turn. Losing one is no reason to end a loop.
+// learnOrWarn saves the lessons of a turn as guardrails. A failure is only a warning, because a lost lesson is no
+// reason to end a loop.
 func learnOrWarn(l *store.Loop, lessons ...loop.Guardrail) {
 	for _, lesson := range lessons {
 		if _, err := learn(l.Project, l, lesson); err != nil {
@@ -36,7 +37,7 @@ func learnOrWarn(l *store.Loop, lessons ...loop.Guardrail) {
 	}
 }
 
-// unlearn removes the automatic guardrails about the task of a turn.
+// unlearn removes the guardrails that ralph itself has written about the task of the given turn.
 func unlearn(l *store.Loop, turn loop.Turn) {
 	isOver := func(g loop.Guardrail) bool { return g.IsAbout(turn.Task, turn.Title) }
 	if err := l.Project.Guardrails().Remove(isOver); err != nil {

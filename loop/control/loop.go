@@ -35,8 +35,8 @@ type Loop struct {
 
 	mu    sync.Mutex
 	built *parts
-	// sandbox is set while this process drives a sandboxed loop. The field restarted says that the loop had ended
-	// before.
+	// sandbox is set while this process drives a sandboxed loop. The field `restarted` says that such a loop had ended,
+	// and that this process has resumed it.
 	sandbox   workspace.Sandbox
 	restarted bool
 	// onErrand says that this process drives a loop that has ended, only to carry out an errand.
@@ -61,7 +61,8 @@ func (l *Loop) drive(ctx context.Context) (*Loop, error) {
 	return &Loop{Loop: l.Loop, project: l.project, trusted: l.trusted, release: release}, nil
 }
 
-// probeGrace is longer than the moment for which a reader of the status holds the drive lock.
+// probeGrace is how long tryToDrive waits for the drive lock. A process that only reads the loop's status also takes
+// that lock for a moment, and must not be mistaken for a driver.
 const probeGrace = 300 * time.Millisecond
 
 // CleanupGrace is how long a sandboxed loop that has ended may take to remove its containers.
@@ -86,7 +87,8 @@ func (l *Loop) tryToDrive(ctx context.Context) (*Loop, error) {
 // Close releases the drive lock.
 func (l *Loop) Close() {
 	if l.release != nil {
-		// A caller that needs to know about a failed sync has already synced.
+		// The error is ignored, because a caller that needs to know about a failed sync has already synced the journal
+		// itself.
 		_ = l.Journal.Sync()
 		l.release()
 		l.release = nil
@@ -141,7 +143,7 @@ func (l *Loop) reportOf(events iter.Seq2[loop.Event, error]) (report.Report, err
 	}
 	list, err := l.List(s)
 	if err != nil {
-		// The journal alone still gives most of the report.
+		// The report is made without the task list, because the journal alone gives most of it.
 		list = &tasks.List{}
 	}
 	account, err := report.Build(secret.Masked(l.project.Secrets(), s), events, list.Tasks, list.Manual)

@@ -16,14 +16,16 @@ import (
 	"ralph/loop/workspace/worktree"
 )
 
-// parts holds everything that a task passes through. Building it is the only place that chooses the kind of workspace.
+// parts holds the components that a task passes through, such as the workspaces, the verifier and the merge queue. Only
+// [Loop.parts], which builds it, chooses the kind of workspace.
 type parts struct {
 	loop    *store.Loop
 	trusted *protect.Trusted
 	git     *repo.Repo
 	// sandbox is nil if the loop's programs run on this machine.
 	sandbox workspace.Sandbox
-	// project is the user's own folder, and copies are the clean checkouts, whether or not the loop uses them.
+	// project is the user's own folder. The field `copies` provides the clean checkouts for the gates. Both are set
+	// whether or not the loop uses them.
 	project *inplace.Tree
 	copies  *worktree.Checkouts
 	// criticsCopies are the checkouts in which the critic works.
@@ -77,7 +79,7 @@ func (l *Loop) parts(ctx context.Context, s loop.State) (*parts, error) {
 		p.verifier.Crowd = verify.NewCrowd()
 	}
 	p.line = &land.Line{Window: func() int {
-		// If the journal cannot be read, the loop ends anyway.
+		// The error is ignored, because a journal that cannot be read ends the loop anyway.
 		now, _ := l.State()
 		return now.Window()
 	}}
@@ -90,7 +92,7 @@ func (l *Loop) parts(ctx context.Context, s loop.State) (*parts, error) {
 	return p, nil
 }
 
-// guard returns the guard of a worker's workspace.
+// guard returns the [protect.Guard] that undoes illegal edits in a worker's workspace.
 func (p *parts) guard(ws workspace.Workspace, worker int) protect.Guard {
 	return protect.Guard{Trusted: p.trusted, Tree: ws.Files(), Worker: worker}
 }

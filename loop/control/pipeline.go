@@ -8,12 +8,13 @@ import (
 	"ralph/loop/land"
 )
 
-// This file is the way of a task. It is the same for every driver, number of workers and kind of workspace:
+// This file holds the steps that every task goes through. They are the same for every driver, number of workers and
+// kind of workspace:
 //
 //	open the workspace → agent → undo illegal edits → capture → candidate commit
 //	    → a place in the queue → gates and proof, on a clean checkout → critic → the queue's front → land
 //
-// [Loop.Work] or the agent itself takes the first two steps. After the capture, everything works on object ids.
+// [Loop.Work] or the agent itself takes the first two steps. After the capture, everything works on git's object ids.
 
 // judge takes a worker's turn through the remaining steps, once its agent has ended. It can be repeated after a crash.
 // It records no judgement if the claim must wait for the critic, or if the work has to be captured again.
@@ -66,8 +67,9 @@ func checkAndLand(ctx context.Context, e *evaluation) (loop.Judgement, error) {
 	}
 }
 
-// passQueue takes the candidate from its place to the front of the queue. There it lands with exactly the files that
-// were checked. If it fails there, no other claim can be the cause.
+// passQueue checks and judges the candidate while it moves up the merge queue, and lands it at the front if it is
+// accepted. It lands with exactly the files that were checked. A failure is final only at the front, where no other
+// claim can be the cause.
 func passQueue(ctx context.Context, e *evaluation, p *place) (j loop.Judgement, err error) {
 	if err := p.stack(ctx); err != nil {
 		return j, err
@@ -83,7 +85,7 @@ func passQueue(ctx context.Context, e *evaluation, p *place) (j loop.Judgement, 
 			if err := p.reachFront(ctx); err != nil {
 				return j, err
 			}
-			// A person may have sent a note, or skipped the task, while the claim waited.
+			// Judge the claim again, because a person may have sent a note or skipped the task while the claim waited.
 			if j, err = e.examine(ctx, p); err != nil {
 				return j, err
 			}
@@ -104,7 +106,7 @@ func passQueue(ctx context.Context, e *evaluation, p *place) (j loop.Judgement, 
 			e.evidence.Refusal = &setback.Cause
 			return e.judgement(ctx)
 		}
-		// A hook has rewritten files, and the gates must see that too.
+		// A git hook has rewritten files. Those changes are added to the candidate, and the gates run on it again.
 		e.hooksHaveRewritten = true
 		if err := e.join(ctx, setback.Rewrites); err != nil {
 			return j, err

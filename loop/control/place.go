@@ -9,21 +9,24 @@ import (
 )
 
 // place is a claim's place in the merge queue. It keeps the candidate on top of whatever will land before it. Work that
-// is not queued gets a place in an empty line of its own, and stays on the tree that its task began with.
+// does not join the shared queue gets a place in an empty queue of its own, and stays on the tree that its task began
+// with.
 type place struct {
 	*land.Ticket
 	e *evaluation
-	// isQueued says that the work gets moved onto other work. That never happens in the project's own folder.
+	// isQueued says that the work is in the shared merge queue, and so may be moved on top of other work. It is never
+	// set for work in the project's own folder.
 	isQueued bool
-	// isStacked says that the candidate stands on a claim that had not landed when it was put there.
+	// isStacked says that the candidate was put on top of a claim that had not landed yet.
 	isStacked bool
 }
 
-// joinQueue waits for a place.
+// joinQueue waits until the merge queue has room to check the work, and returns the work's place in the queue.
 func joinQueue(ctx context.Context, e *evaluation) (*place, error) {
 	p, line := &place{e: e}, &land.Line{}
 	if e.state.Contract.InWorktrees() && e.mayLand() {
-		// Work that cannot be committed is not moved, so that its workspace keeps everything in it.
+		// Work that cannot be committed stays out of the shared queue. It is then not moved on top of other work, so
+		// its workspace keeps all its files.
 		objection, err := e.objectionTo(ctx, e.captured, nil)
 		if err != nil {
 			return nil, err
@@ -57,7 +60,9 @@ func (p *place) stack(ctx context.Context) error {
 	return err
 }
 
-// base returns the tree that the work is to stand on. The tip first takes in the user's new commits.
+// base returns the tree on top of which the work is to be checked. That is the tree of the claim ahead. If no claim is
+// ahead, it is the loop's latest tree, after the user's new commits have been taken in. Work outside the shared queue
+// keeps its own base.
 func (p *place) base(ctx context.Context) (loop.Checkpoint, error) {
 	ahead, err := p.Ahead(ctx)
 	switch p.isStacked = ahead != nil; {
@@ -73,8 +78,9 @@ func (p *place) base(ctx context.Context) (loop.Checkpoint, error) {
 	return p.e.state.Tree, err
 }
 
-// AwaitBaseline waits until the claim ahead has passed, because this claim must only keep the gates green that are
-// green there. It returns the job with that result as its baseline, and reports whether the baseline has changed.
+// AwaitBaseline waits until the claim ahead has passed its gates, because this claim need only keep green the gates
+// that are green for that claim. It returns the job with that claim's results as its baseline, and reports whether the
+// baseline has changed.
 func (p *place) AwaitBaseline(ctx context.Context) (loop.Job, bool, error) {
 	e := p.e
 	ahead, err := p.AwaitAhead(ctx)
@@ -88,15 +94,17 @@ func (p *place) AwaitBaseline(ctx context.Context) (loop.Job, bool, error) {
 	return e.subject().Job, p.isStacked, nil
 }
 
-// reachFront waits until everything under the work has landed, and then puts the work on the tip. It returns
-// [land.ErrDisplaced] if the tip differs from what the gates saw under the work.
+// reachFront waits until all the claims ahead have landed, and then puts the work on top of the branch's latest commit.
+// It returns [land.ErrDisplaced] if that commit differs, by more than ticks, from the base on which the work was
+// checked.
 func (p *place) reachFront(ctx context.Context) error {
 	e := p.e
 	if err := p.AwaitFront(ctx); err != nil {
 		return err
 	}
 	e.ahead, p.isStacked = nil, false
-	// A claim takes in the user's new commits only once. If it did every time, a busy user could keep it from landing.
+	// Take in the user's new commits, unless a moved branch has already made this claim be checked again. Otherwise a
+	// user who commits often could keep the claim from ever landing.
 	if !e.wasDisplaced {
 		if err := e.catchUp(ctx); err != nil {
 			return err
@@ -133,7 +141,8 @@ func (p *place) reachFront(ctx context.Context) error {
 	return nil
 }
 
-// missesOwnChecks reports whether the claim would tick a task that has landed provisionally since its gates ran.
+// missesOwnChecks reports whether landing the claim would tick a pending task whose own checks have not run on the
+// candidate. That happens if the task became pending after the claim's gates ran.
 func (p *place) missesOwnChecks() bool {
 	e := p.e
 	isNew := func(task string) bool { return !slices.Contains(e.result.Provisional, task) }

@@ -19,7 +19,8 @@ import (
 
 // `ralph plan` and `ralph review` write a document in the project's own folder. They have no gates, critic or commits.
 
-// saveReview writes the reviewer's answer, and reports whether there was one.
+// saveReview writes the reviewing agent's final message to the review file, without any echo of the prompt. It returns
+// false if nothing is left to write.
 func saveReview(project folder.Folder, message, prompt string) (bool, error) {
 	answer := strings.TrimSpace(strings.ReplaceAll(message, strings.TrimSpace(prompt), ""))
 	if answer == "" {
@@ -31,7 +32,8 @@ func saveReview(project folder.Folder, message, prompt string) (bool, error) {
 	return true, project.WriteData(protect.ReviewFile, []byte(answer+"\n"))
 }
 
-// judgeDocument judges a turn by its preset's own rule for ending, and undoes every other change.
+// judgeDocument judges a turn of `ralph plan` or `ralph review` by that preset's own rule for ending. It first undoes
+// the agent's changes to any file other than the plan or the review.
 func judgeDocument(ctx context.Context, e *evaluation) error {
 	if err := undoStrays(ctx, e); err != nil {
 		return err
@@ -58,7 +60,8 @@ func undoStrays(ctx context.Context, e *evaluation) error {
 	if len(strays) == 0 {
 		return nil
 	}
-	// If the agent could not write in the project's folder, the edits are the user's.
+	// If the agent could not write in the project's folder, the edits must be the user's. They are then kept, with a
+	// warning.
 	_, worksInCopy := e.project.Runner.(*worktree.Drafter)
 	onlyReads := preset == loop.PresetReview && turn.EnforcesAccess(e.state.Contract.Agents[e.turn().Agent])
 	if worksInCopy || onlyReads {
@@ -78,7 +81,8 @@ func undoStrays(ctx context.Context, e *evaluation) error {
 
 const maxFindings = 30
 
-// collectPlanEvidence counts the plan as finished once the agent has seen the linter's findings and changes nothing.
+// collectPlanEvidence sets the evidence for a turn of `ralph plan`. The plan is treated as finished if the agent left
+// it unchanged, and either the plan's linter finds nothing or the agent has already seen its findings.
 func collectPlanEvidence(e *evaluation) error {
 	project, last := e.workspace.Files(), e.job().Last
 	sum, err := e.trusted.StorePlan(project)

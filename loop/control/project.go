@@ -18,7 +18,7 @@ import (
 // Options connect a project to the process that opens it.
 type Options struct {
 	store.Options
-	// OnAgent is called with what an agent does. The agent waits for it.
+	// OnAgent is called for each event of a running agent. It should return quickly, because the agent waits for it.
 	OnAgent     func(worker int, event agent.Event)
 	OpenSandbox SandboxOpener
 	// OpenContainers may be nil, in which case a discard leaves a sandboxed loop's containers alone.
@@ -27,7 +27,8 @@ type Options struct {
 
 // Containers gives access to the containers that a project's ended loops have left.
 type Containers interface {
-	// LeftBy names a loop's containers. The spare ones hold nothing that the host lacks, and the others may.
+	// LeftBy returns the names of a loop's containers. The spare ones hold nothing that the host lacks. The others may
+	// hold work that has not been copied back.
 	LeftBy(ctx context.Context, loopID string) (spare, others []string, err error)
 	Remove(ctx context.Context, name string) error
 	Close()
@@ -45,7 +46,7 @@ type Project struct {
 	openContainers func(ctx context.Context, l *Loop) (Containers, error)
 
 	mu sync.Mutex
-	// loops holds the handles that callers share, so that a trusted copy is read once.
+	// loops caches one Loop for each id. Callers share it, so that each trusted copy is read only once.
 	loops map[string]*Loop
 }
 
@@ -70,7 +71,8 @@ func (p *Project) shared(stored *store.Loop) *Loop {
 	return p.loops[stored.ID]
 }
 
-// Loop returns the loop for a command that only reads. The name is an id, a unique start or end of an id, or "".
+// Loop returns the named loop, for a command that only reads. The name may be an id, or a unique prefix or suffix of an
+// id. If it is "", [store.Project.Choose] picks the loop.
 func (p *Project) Loop(name string) (*Loop, error) {
 	chosen, _, err := p.Choose(name)
 	if err != nil {
@@ -79,7 +81,8 @@ func (p *Project) Loop(name string) (*Loop, error) {
 	return p.shared(chosen), nil
 }
 
-// LoopToChange returns the loop for a command that changes one. It does not guess between several live loops.
+// LoopToChange returns the named loop, for a command that changes a loop. If no name is given and several loops are
+// live, it returns an error instead of guessing.
 func (p *Project) LoopToChange(name string) (*Loop, error) {
 	chosen, rivals, err := p.Choose(name)
 	if err != nil {
@@ -96,7 +99,8 @@ func (p *Project) LoopToChange(name string) (*Loop, error) {
 		Fix("name one with %s", loop.TermLoop)
 }
 
-// LoopToDrive is like LoopToChange, for an agent that drives its own loop. Only one such loop is ever live.
+// LoopToDrive is like LoopToChange, but is for an agent that drives its own loop. Among several live loops it chooses
+// the loop that has no runner, because at most one such loop is ever live.
 func (p *Project) LoopToDrive(name string) (*Loop, error) {
 	_, rivals, _ := p.Choose(name)
 	hasNoRunner := func(s loop.State) bool { return s.Contract.Driver != loop.DriverRunner }
@@ -106,7 +110,8 @@ func (p *Project) LoopToDrive(name string) (*Loop, error) {
 	return p.LoopToChange(name)
 }
 
-// LoopToResume is like LoopToChange, but prefers a later loop, such as an unfinished review, to a completed build.
+// LoopToResume is like LoopToChange. But if no name is given and the chosen loop is completed, it returns the loop that
+// was started or resumed last, which may be an unfinished review.
 func (p *Project) LoopToResume(name string) (*Loop, error) {
 	l, err := p.LoopToChange(name)
 	if err != nil || name != "" {
@@ -122,7 +127,8 @@ func (p *Project) LoopToResume(name string) (*Loop, error) {
 	return p.shared(last), nil
 }
 
-// Status returns the state of the loop that Loop returns. If there is no loop, only the state's Project is set.
+// Status returns the state of the loop that [Project.Loop] chooses for the name. If there is no loop, only the state's
+// Project field is set.
 func (p *Project) Status(name string) (loop.State, error) {
 	l, err := p.Loop(name)
 	if errors.Is(err, store.ErrNoLoop) {
@@ -155,7 +161,8 @@ func (p *Project) LoopOfTask(task string) string {
 	return ""
 }
 
-// orFailure returns s, or a state that shows why a loop's journal cannot be read.
+// orFailure returns s if err is nil. Otherwise it returns the state of a failed loop, with err as the reason, so that a
+// loop with an unreadable journal can still be listed.
 func orFailure(s loop.State, id, root string, err error) loop.State {
 	if err == nil {
 		return s
@@ -219,7 +226,7 @@ func (p *Project) Uncommitted(ctx context.Context) (branch string, files []strin
 	if !repo.IsRoot(p.Root) {
 		return "", nil, false
 	}
-	// If git fails, the loop reports that when it starts.
+	// The error is ignored, because the loop reports a failure of git when it starts.
 	scan, _ := repo.Open(p.Root, "").WorkTree().Scan(ctx)
 	scan = scan.Without(func(d repo.Dirty) bool { return store.IsOwnFile(d.Path) })
 	return scan.Branch, append(scan.Paths(), scan.Submodules...), true

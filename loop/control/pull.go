@@ -35,7 +35,8 @@ func accountToPublish(l *Loop) (report.Report, error) {
 	return l.Report()
 }
 
-// proposer returns the loop whose pull request holds the given loop's work.
+// proposer returns the loop that opened the pull request for l's work. That is l itself, unless l is a round of fixes
+// on another loop's pull request.
 func proposer(l *Loop) (*Loop, error) {
 	s, err := l.State()
 	if err != nil || s.Contract.Goal.Fixes == "" {
@@ -47,13 +48,14 @@ func proposer(l *Loop) (*Loop, error) {
 // taskBrancher gives each task a branch of its own, in a loop that opens a pull request for each task.
 type taskBrancher struct {
 	mu sync.Mutex
-	// head is the loop's commit up to which every task has its branch.
+	// head is the loop's latest commit at the time when catchUp last gave every landed task its branch.
 	head string
 	// made counts the branches that this process has made or moved.
 	made atomic.Int64
 }
 
-// catchUp makes a branch for each task that has landed. Every worker waits for it, so the loop cannot end before.
+// catchUp makes a branch for each task that has landed and has no up-to-date branch yet. Every worker calls it before
+// each step, so the loop cannot end before the branches exist.
 func (st *taskBrancher) catchUp(ctx context.Context, l *Loop, s loop.State, worker int) error {
 	if !s.Contract.SCM.EachTask || s.Tree.Head == s.Origin.Head {
 		return nil

@@ -11,8 +11,9 @@ import (
 // ErrNeedsRunner is what Resume returns for an ended loop that a runner drove. Use [Loop.Restart] for such a loop.
 var ErrNeedsRunner = errors.New("the loop has no runner")
 
-// Resume ends a pause or cuts a wait short. The function raise gives the new limits from the old ones. An ended loop
-// that has no runner is continued too, and the reply holds its next prompt. A completed loop stays as it is.
+// Resume ends a pause or cuts a wait short. It calls `raise` with the loop's limits to get the new ones. Resume also
+// continues an ended loop that has no runner, and the reply then holds its next prompt. A completed loop stays as it
+// is.
 func (l *Loop) Resume(ctx context.Context, raise func(loop.Limits) loop.Limits) (Reply, error) {
 	s, err := l.Status()
 	if err != nil {
@@ -91,7 +92,8 @@ func continueEnded(ctx context.Context, l *Loop, s loop.State, limits loop.Limit
 	}
 	resumed := loop.Event{Resumed: &loop.Resume{Limits: changedLimits(s, limits), Restarted: true}}
 	if s.Contract.Sandboxed {
-		// UseSandbox accepts the user's edits later, because the sandbox may hold work or share the user's folder.
+		// The user's edits are not accepted yet, because the sandbox may hold work or share the user's folder.
+		// UseSandbox accepts them once the sandbox is open.
 		l.restarted = true
 		_, err := l.Record(resumed)
 		return err

@@ -17,7 +17,8 @@ import (
 // Iteration 0 is the loop's start, and a negative number means the iteration before the last.
 func (l *Loop) Rollback(ctx context.Context, iteration int) (back loop.Rollback, err error) {
 	err = l.project.withStartLock(ctx, false, func() error {
-		// It changes the user's own folder, whichever kind of workspace the loop had.
+		// A rollback changes the user's own folder, whichever kind of workspace the loop had. So it is refused while a
+		// live loop works in that folder.
 		if err := l.project.CheckRoom(loop.Contract{Workspace: loop.InPlace}); err != nil {
 			return err
 		}
@@ -146,7 +147,8 @@ func isUsersCommit(s loop.State, e loop.Event) bool {
 	case !s.Baselined:
 		return false
 	case e.Continued != nil && e.Continued.Midway && !e.Continued.Merged:
-		// An agent that drives itself makes commits that look the same. A rollback may undo those.
+		// Only in a runner's loop is such a commit known to be the user's. An agent that drives itself makes commits
+		// that look the same, and a rollback may undo those.
 		return s.Contract.Driver == loop.DriverRunner && e.Continued.Tree.Head != s.Tree.Head
 	case e.Settled != nil:
 		return e.Settled.Moved != nil && e.Settled.To != e.Settled.From
@@ -187,7 +189,8 @@ func returnTree(ctx context.Context, p *parts, s loop.State, back *loop.Rollback
 		if now.Submodules != s.Tree.Submodules {
 			point.Submodules = now.Submodules
 		}
-		// What the user has staged since stays staged.
+		// If the user has changed the index since the loop ended, what they have staged stays staged after the
+		// rollback.
 		if now.Index != s.Tree.Index {
 			if point.Index, err = p.git.Trees().Restage(ctx, now.Checkpoint, point.Head); err != nil {
 				return err

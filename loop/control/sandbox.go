@@ -18,8 +18,8 @@ func (l *Loop) reachesWorkspaces(s loop.State) bool { return !s.Contract.Sandbox
 func (l *Loop) HasSandbox() bool { return l.sandbox != nil }
 
 // UseSandbox gives a sandboxed loop the place where its programs run. The driver calls it before its first step. If the
-// loop has run before, it saves what that run left, and accepts the user's edits since then. Crashed says that the
-// earlier run's ralph died before its last agent ended.
+// loop has run before, UseSandbox saves what that run left, and accepts the user's edits since then. The parameter
+// `crashed` says that the earlier run's ralph died before its last agent ended.
 func (l *Loop) UseSandbox(ctx context.Context, sandbox workspace.Sandbox, crashed bool) error {
 	s, err := l.State()
 	if err != nil {
@@ -58,8 +58,8 @@ func (l *Loop) UseSandbox(ctx context.Context, sandbox workspace.Sandbox, crashe
 	return acceptUserEdits(ctx, p)
 }
 
-// distrustProject keeps git from running programs named in a project that a container can write to. The two filters
-// stay allowed, because they run none of the project's code.
+// distrustProject keeps git on the host from running filter programs on a project that a container can write to. The
+// filters git-lfs and git-crypt stay allowed, because they run none of the project's code.
 func distrustProject(ctx context.Context, l *Loop) error {
 	git, err := l.Repo(ctx)
 	if err != nil {
@@ -68,8 +68,9 @@ func distrustProject(ctx context.Context, l *Loop) error {
 	return git.DistrustFiles("git-lfs", "git-crypt")
 }
 
-// nameWorkspace records the kind of workspace for a loop whose older journal does not name one. A single worker of such
-// a loop worked directly in a clone, so its unfinished work is moved to its task's branch.
+// nameWorkspace records the kind of workspace for a sandboxed loop whose older journal does not name one. If such a
+// loop had a single worker, that worker worked directly in a clone of the project. Its unfinished work is then moved to
+// its task's branch.
 func nameWorkspace(ctx context.Context, l *Loop, s loop.State, isShared bool) (loop.State, error) {
 	first := s.Workers[0]
 	handover := loop.Handover{Midway: true, Workspace: loop.Container, Tree: s.Tree}
@@ -92,7 +93,8 @@ func nameWorkspace(ctx context.Context, l *Loop, s loop.State, isShared bool) (l
 	return l.Record(loop.Event{Continued: &handover})
 }
 
-// projectRunner returns what runs a sandboxed loop's programs in the project's own folder.
+// projectRunner returns the [workspace.Runner] for the programs that a sandboxed loop would otherwise run in the
+// project's own folder.
 func projectRunner(p *parts, s loop.State) workspace.Runner {
 	if shared := p.sandbox.Shared(); shared != nil {
 		return shared
@@ -103,8 +105,8 @@ func projectRunner(p *parts, s loop.State) workspace.Runner {
 	return workspace.Absent{}
 }
 
-// ScriptRunner returns the place where a sandboxed loop runs the user's lifecycle scripts. That is where the worker
-// works, or last worked. Call release when the script has ended.
+// ScriptRunner returns the workspace in which a sandboxed loop runs the user's lifecycle scripts. That is the worker's
+// current or last workspace, or a temporary copy if it has none. Call release when the script has ended.
 func (l *Loop) ScriptRunner(ctx context.Context, worker int) (runner workspace.Runner, release func(), err error) {
 	s, err := l.State()
 	if err != nil {

@@ -20,8 +20,8 @@ const maxLeaks = 20
 func (e *evaluation) secretObjection(ctx context.Context, c land.Candidate) (*loop.GateResult, error) {
 	leaks := workspace.Leaks{Loop: e.loop, Trusted: e.trusted, Git: e.git}
 	check := leaks.OfWorker(e.state, e.worker, e.workspace.Files())
-	// A runner removes the agent's commits by itself. With other drivers they look like the user's, so they are
-	// scanned.
+	// Scan the commits that were made during the task too, unless ralph's runner drives the loop. The runner removes an
+	// agent's own commits. With other drivers they cannot be told from the user's, and stay on the branch.
 	if e.state.Contract.Driver != loop.DriverRunner {
 		found, err := check.InCommits(ctx, c.Base.Head, c.Work.Head)
 		if err != nil || len(found) > 0 {
@@ -58,7 +58,8 @@ func uncommitCommand(base string) string {
 	return fmt.Sprintf("git reset %.12s", base)
 }
 
-// secretsInNotes scans the task's notes, which the agent writes, if the list is committed with the work.
+// secretsInNotes scans the notes that the agent has written for its task in the list. It reports a secret only if git
+// tracks the list, because only then are the notes committed.
 func (e *evaluation) secretsInNotes(ctx context.Context, check leak.Check) ([]leak.Finding, error) {
 	list, err := e.trusted.List(e.state)
 	if err != nil {
@@ -85,7 +86,8 @@ func leakRefusal(found []leak.Finding, advice string) *loop.GateResult {
 	return land.Refusal("secret scan", "the work would publish a secret ("+lines[0]+")", details)
 }
 
-// explainPrivateFiles adds a note to each red gate about the agent's files that the checkout lacked.
+// explainPrivateFiles adds a note to the output of each red gate, if the agent wrote key files, .env files or
+// dependency folders. Those are never committed, so the gate ran without them.
 func (e *evaluation) explainPrivateFiles(gates []loop.GateResult) []loop.GateResult {
 	if len(e.work.Private) == 0 || e.checksInPlace {
 		return gates
@@ -100,9 +102,10 @@ func (e *evaluation) explainPrivateFiles(gates []loop.GateResult) []loop.GateRes
 	return gates
 }
 
-// warnOfPrivateFiles warns about the private files that the task wrote and that its commit left out.
+// warnOfPrivateFiles warns about the key files, .env files and dependency folders that the task wrote and that its
+// commit left out.
 func (e *evaluation) warnOfPrivateFiles() {
-	// The time stamped on a file may lie a little behind the clock.
+	// Allow 10 ms of slack, because a file's modification time may lag a little behind the clock.
 	since := e.job().Since.Add(-10 * time.Millisecond)
 	written := slices.DeleteFunc(e.work.Private.Paths(), func(name string) bool {
 		info, err := e.workspace.Files().Lstat(name)

@@ -98,7 +98,7 @@ func newDecision(p *parts, errand loop.Errand) (*decision, error) {
 
 func (d *decision) name() string { return report.Name(d.task.ID, d.task.Title) }
 
-// revision says what the errand does to the branch and to the list.
+// revision returns the change that the errand makes to the branch and to the task's mark in the list.
 func (d *decision) revision(ctx context.Context) (land.Revision, error) {
 	r := land.Revision{Task: d.task, IsOwn: d.ledger.HasMade, Check: d.check, ChecksInPlace: d.checksInPlace}
 	r.Judgement.Turn = loop.Turn{Task: d.task.ID, Title: d.task.Title}
@@ -127,7 +127,7 @@ func (d *decision) revision(ctx context.Context) (land.Revision, error) {
 	return r, nil
 }
 
-// isAtWork reports whether a worker holds the errand's task.
+// isAtWork reports whether some worker has the errand's task as its current job.
 func (d *decision) isAtWork() bool {
 	return slices.ContainsFunc(d.state.Workers, func(w loop.Worker) bool { return w.Job.Task == d.task.ID })
 }
@@ -153,7 +153,7 @@ func (d *decision) acceptedWork(ctx context.Context) (*loop.Span, error) {
 	case isAtWork && s.Status.Live():
 		return nil, loop.Problemf("an agent is at work on %s", d.name()).Fix("wait for it, or stop the loop first")
 	case !s.MakesCommits() && isAtWork:
-		// The work is in the project's files already.
+		// There is nothing to land, because the work is already in the project's files.
 		return nil, nil
 	}
 	work, err := changeset.Unlanded(ctx, d.git, d.ledger, d.task.ID)
@@ -164,7 +164,7 @@ func (d *decision) acceptedWork(ctx context.Context) (*loop.Span, error) {
 	return work, err
 }
 
-// dependents lists the tasks that depend on the errand's, however indirectly.
+// dependents lists the tasks that depend on the errand's task, directly or indirectly.
 func (d *decision) dependents() []string {
 	waiting := map[string][]string{}
 	for _, task := range d.tasks {
@@ -219,7 +219,8 @@ func (d *decision) check(ctx context.Context, at loop.Checkpoint) ([]loop.GateRe
 	if err != nil {
 		return nil, err
 	}
-	// The pending tasks' own checks run below, with those of the closed tasks.
+	// Clearing Pending keeps the pending tasks' own checks out of this run of the gates. They run further down,
+	// together with the checks of the closed tasks.
 	s.Pending = nil
 	s.Tree = at
 	var gates []loop.GateResult
@@ -256,15 +257,16 @@ func (d *decision) needsEndGates() bool {
 	return isEnded && d.errand.Kind == loop.DropTask && !slices.ContainsFunc(d.tasks, isUnfinished)
 }
 
-// mustPass reports whether a red gate refuses the errand. A gate that was red before a task may be red again once that
-// task is taken back.
+// mustPass reports whether a gate is red and so makes ralph refuse the errand. A gate is excused if it is red on the
+// loop's present tree, or was red before the task. No gate is excused when a person accepts a task.
 func (d *decision) mustPass(gate loop.GateResult) bool {
 	wasRed := func(before loop.GateResult) bool { return before.Command == gate.Command && !before.Passed }
 	isExcused := slices.ContainsFunc(slices.Concat(d.state.BaselineGates, d.work.GatesBefore), wasRed)
 	return !gate.Passed && (d.errand.Kind == loop.AcceptTask || !isExcused)
 }
 
-// needsNoCheck reports whether a task's own check can be left out, because the task is not closed after the errand.
+// needsNoCheck reports whether a task's own check can be left out, because this loop will have no landed work for the
+// task after the errand.
 func (d *decision) needsNoCheck(task loop.Task) bool {
 	if task.ID == d.task.ID {
 		return d.errand.Kind != loop.AcceptTask
@@ -307,7 +309,7 @@ func tryInFolder(ctx context.Context, git *repo.Repo, change loop.Span) (restore
 	}
 	return func() {
 		ctx := context.WithoutCancel(ctx)
-		// A file that the user has saved meanwhile stays as it is.
+		// Undo the change, but leave alone any file that the user has saved meanwhile.
 		back, edited, _ := git.Disk().Compare(ctx, pending.Reversed())
 		_ = git.Disk().Write(ctx, back.Without(repo.Colliding(edited)))
 	}, git.Disk().Write(ctx, pending)

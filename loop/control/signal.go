@@ -12,7 +12,7 @@ import (
 // .ralph-done stops it.
 type signalFile struct {
 	project folder.Folder
-	// paths are the places where the file counts: the project's root, and the folder of the list.
+	// paths are the places where ralph looks for the file: the project's root, and the folder of the list.
 	paths []string
 }
 
@@ -21,7 +21,7 @@ func newSignalFile(project folder.Folder, list, name string) signalFile {
 }
 
 func (l *Loop) signalFile(name string) signalFile {
-	// If the state cannot be read, only the project's root is searched.
+	// The error is ignored. If the state cannot be read, ralph looks for the file only in the project's root.
 	s, _ := l.State()
 	return newSignalFile(l.project.Files(), s.Contract.Goal.List, name)
 }

@@ -30,8 +30,8 @@ func (p *Project) Draft(ctx context.Context, settings config.Settings, request d
 	if err != nil || askedFor || !d.Contract.InWorktrees() {
 		return d, err
 	}
-	// An earlier loop's unfinished work is in the project's folder. In a worktree it would count as the user's own, and
-	// never be committed.
+	// If an earlier loop has left unfinished work in the project's folder, the new loop works in that folder too. In a
+	// worktree, that work would count as the user's own changes, and would never be committed.
 	if _, earlier := p.predecessor(d.Contract.Goal); earlier.HasJobInPlace() && !earlier.Status.Live() {
 		d.Contract.Workspace = loop.InPlace
 	}
@@ -42,7 +42,8 @@ func (p *Project) Draft(ctx context.Context, settings config.Settings, request d
 func (p *Project) Continues(d draft.Draft) (loop.State, bool) {
 	_, s := p.predecessor(d.Contract.Goal)
 	was, is := s.Contract, d.Contract
-	// A loop that was refused before its baseline has no work to continue, and the new flags may be what fixes it.
+	// A loop that was blocked before its baseline is not continued. It has no work yet, and the new draft's flags may
+	// fix what blocked it.
 	refused := !s.Baselined && s.Status == loop.StatusBlocked
 	return s, s.Unfinished && !refused && was.Driver == is.Driver && was.Sandboxed == is.Sandboxed
 }
@@ -62,7 +63,7 @@ func (p *Project) CheckRoom(contract loop.Contract) error {
 // edits may have changed.
 func (p *Project) Recover(ctx context.Context) error {
 	isDue := func(l *store.Loop) bool {
-		// The operation that follows reports a damaged journal.
+		// The error is ignored, because the caller's next operation reports a damaged journal.
 		s, _ := l.State()
 		return needsRecovery(s) && !l.DriveLock().IsHeld()
 	}
@@ -72,8 +73,8 @@ func (p *Project) Recover(ctx context.Context) error {
 	return p.withStartLock(ctx, false, func() error { return nil })
 }
 
-// withStartLock recovers the loops whose runner has died, and then calls a function while no other loop can start. With
-// force, a loop that cannot be recovered is given up.
+// withStartLock takes the start lock, cleans up after any runner that has died, and then calls `do`. If `force` is set,
+// a loop that cannot be cleaned up is given up instead of causing an error.
 func (p *Project) withStartLock(ctx context.Context, force bool, do func() error) error {
 	if err := p.MakeDir(); err != nil {
 		return err
@@ -96,7 +97,8 @@ func (p *Project) withStartLock(ctx context.Context, force bool, do func() error
 	return do()
 }
 
-// WhileIdle calls do while no loop is live or can start. If one is live, the error is an [*ActiveError].
+// WhileIdle calls the function `do`, and keeps any loop from starting meanwhile. If a loop is already live, it returns
+// an [*ActiveError] instead.
 func (p *Project) WhileIdle(ctx context.Context, do func() error) error {
 	return p.withStartLock(ctx, false, func() error {
 		if live := p.Live(); len(live) > 0 {
@@ -106,9 +108,9 @@ func (p *Project) WhileIdle(ctx context.Context, do func() error) error {
 	})
 }
 
-// Start starts a draft's loop, or continues the unfinished loop that the same request started. With fresh, it always
-// starts a new loop, which replaces a damaged loop or a live one that has no runner. The caller drives the returned
-// loop, and closes it.
+// Start starts a draft's loop, or continues the unfinished loop that the same request started. If `fresh` is set, it
+// always starts a new loop, which replaces a damaged loop or a live one that has no runner. The caller drives the
+// returned loop, and closes it.
 func (p *Project) Start(ctx context.Context, d draft.Draft, fresh bool) (l *Loop, err error) {
 	err = p.withStartLock(ctx, fresh, func() error {
 		if fresh {
@@ -129,8 +131,8 @@ func (p *Project) Start(ctx context.Context, d draft.Draft, fresh bool) (l *Loop
 	return l, err
 }
 
-// replaceRunnerless ends a live loop that has no runner, if it is in the way of a new one. Nothing is undone, because
-// whoever asks for a new loop means the files as they are now.
+// replaceRunnerless ends a live loop that has no runner, if it is in the way of a new loop with this contract. It
+// undoes no edits, because whoever asks for a new loop wants it to start from the files as they are.
 func replaceRunnerless(ctx context.Context, p *Project, contract loop.Contract) error {
 	for _, s := range p.Live() {
 		if s.Contract.Driver == loop.DriverRunner || contract.CanRunBeside(s.Contract) {
@@ -271,7 +273,7 @@ func removeSpareCheckouts(p *Project, newest string) {
 			continue
 		}
 		if s, err := l.State(); err == nil && !s.Status.Live() && !l.DriveLock().IsHeld() {
-			// If this fails, the next loop tries again.
+			// The error is ignored, because the next loop tries again to remove the checkouts.
 			_ = (&worktree.Checkouts{Loop: l}).Remove()
 		}
 	}

@@ -17,7 +17,8 @@ import (
 
 // Step carries out what [loop.State.Next] decides for a worker, until the driver itself must act. It returns when an
 // agent must be called (Begin or Work), when there is nothing to do for now (Idle), or when the loop is to end
-// (Finish). Last is the last iteration that this driver may run, or zero. The caller must hold the drive lock.
+// (Finish). The parameter `last` is the last iteration that this driver may run, or zero for no such limit. The caller
+// must hold the drive lock.
 func (l *Loop) Step(ctx context.Context, worker, last int) (loop.Step, error) {
 	for ctx.Err() == nil {
 		s, step, err := l.decide(ctx, worker, last)
@@ -140,7 +141,8 @@ func (l *Loop) decide(ctx context.Context, worker, last int) (loop.State, loop.S
 	return s, step, err
 }
 
-// Work has an agent take a turn that has begun, and records how it ended. The next Step judges it.
+// Work calls the agent for a turn that has begun, and records how the agent's run ended. The next call of Step judges
+// the turn.
 func (l *Loop) Work(ctx context.Context, t loop.Turn, servers []agent.MCPServer) error {
 	s, err := l.State()
 	if err != nil {
@@ -208,11 +210,11 @@ func recordRun(p *parts, s loop.State, ws workspace.Workspace, run loop.Run, mes
 		run.Blocked = cmp.Or(run.Blocked, loop.BlockedIn(message, told.prompt))
 	}
 	learnOrWarn(p.loop, loop.LessonsIn(message, told.prompt)...)
-	// A turn that must be repeated is never judged, so its illegal edits are undone here.
+	// A run that did not finish normally may be repeated without being judged, so its illegal edits are undone here.
 	if err == nil && run.Ending.Kind != loop.Finished {
 		err = p.guard(ws, run.Worker).AfterTurn()
 	}
-	// What the run has spent is recorded whatever else has failed.
+	// The run is recorded even if a step above has failed, so that its cost is not lost.
 	recordErr := p.caller.Record(run)
 	return errors.Join(err, recordErr)
 }

@@ -8,8 +8,9 @@ import (
 	"ralph/loop/protect"
 )
 
-// An errand is carried out by the loop that did the work. But `ralph status`, `report` and `resume` are about the
-// latest loop, which has its own trusted copy of the list. If that loop has ended, nothing else would update the copy.
+// An errand is carried out by the loop that did the task's work. But `ralph status`, `report` and `resume` use the
+// latest loop, which has its own trusted copy of the list. This file updates that copy after an errand if the latest
+// loop has ended, because nothing else would.
 
 // tellSuccessor passes the result of a loop's errand on to the latest loop on the same list. It does nothing unless
 // that loop has ended, and has its ticks on the branch that is checked out.
@@ -30,7 +31,8 @@ func tellSuccessor(ctx context.Context, l *Loop, done loop.Settlement) error {
 	if err != nil {
 		return err
 	}
-	// A mark that is only on the earlier loop's own branch does not count until that is merged.
+	// Pass on only the marks that the user's list has too. A mark that is only on the earlier loop's own branch must
+	// wait until that branch is merged.
 	marks := marksOf(files)
 	settled := slices.DeleteFunc(slices.Clone(users.List.Tasks), func(task loop.Task) bool {
 		isConcerned := done.Errand.Kind == loop.MergeWork || task.ID == done.Errand.Task
@@ -40,7 +42,8 @@ func tellSuccessor(ctx context.Context, l *Loop, done loop.Settlement) error {
 	return later.WithFilesLock(func() error { return takeMarks(later, settled, decision) })
 }
 
-// successor returns the latest loop with a goal's tasks and its status, or nil if there is none after l.
+// successor returns the latest loop that began after l and works on the same tasks as `goal`, together with its status.
+// It returns nil if there is no such loop.
 func successor(l *Loop, goal loop.Goal) (*Loop, loop.State) {
 	ids := l.project.IDs()
 	for _, id := range ids[:max(slices.Index(ids, l.ID), 0)] {
@@ -60,8 +63,8 @@ func marksOf(files protect.TaskFiles) map[string]loop.Mark {
 	return marks
 }
 
-// takeMarks gives an ended loop's trusted list the marks of some tasks, which the user's list has already. If that
-// changes anything, it records the person's decision too, and updates the loop's status.
+// takeMarks copies the marks of the given tasks into an ended loop's trusted list. The user's list must already have
+// those marks. If any mark changes, takeMarks also records the person's decision, and updates the loop's status.
 func takeMarks(l *Loop, tasks []loop.Task, decision loop.Settlement) error {
 	s, before, err := l.trusted.Current()
 	if err != nil {
@@ -83,10 +86,11 @@ func takeMarks(l *Loop, tasks []loop.Task, decision loop.Settlement) error {
 	if err != nil {
 		return err
 	}
-	// The user's list has not fallen behind.
+	// Keep Pins.Shown as it was, because the user's list already has the new marks and needs no update.
 	pins.Shown = s.Pins.Shown
 	events := append(s.Reopenings(after.List.Tasks), loop.Event{Pinned: &pins})
-	// The decision would end this loop's own job on the task, whose work a resume has yet to put away.
+	// The decision is not recorded if this loop has its own unfinished job on the task. Recording it would end that job
+	// before a resume could store the job's work.
 	isAtWork := slices.ContainsFunc(s.Workers, func(w loop.Worker) bool { return w.Job.Task == decision.Errand.Task })
 	if decision.Errand.Kind != loop.MergeWork && !isAtWork {
 		events = append(events, loop.Event{Settled: &decision})

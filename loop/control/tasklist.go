@@ -9,14 +9,16 @@ import (
 	"ralph/loop/tasks"
 )
 
-// TaskList is a list as ralph reads it, with the marks that only a loop knows.
+// TaskList is a task list as ralph shows it. Its tasks also carry the marks that only a loop's journal knows, such as
+// that a task is pending.
 type TaskList struct {
 	Path  string
 	Tasks []loop.Task
 	Aside []loop.Aside
-	// Omissions is what looks like work in the list and will not be done.
+	// Omissions lists the parts of the list that look like tasks, but that the loop will not do.
 	Omissions []tasks.Omission
-	// TickedOn names the branch on which the loop has ticked tasks that are open here, or is empty.
+	// TickedOn names the loop's branch if tasks are ticked there that are still open in this list. Otherwise it is
+	// empty.
 	TickedOn string
 
 	project *Project
@@ -31,7 +33,7 @@ type TaskList struct {
 func (p *Project) Tasks(name, path, group string) (TaskList, error) {
 	goal := loop.Goal{List: path, Group: group}
 	list := TaskList{Path: path, project: p, state: loop.State{Contract: loop.Contract{Goal: goal}}}
-	// The list can be read even if the journals are damaged.
+	// The error is ignored, so that the list can be read even if the journals are damaged.
 	chosen, _ := p.Status(name)
 	for _, s := range append([]loop.State{chosen}, p.Live()...) {
 		if was := s.Contract.Goal; s.ID != "" && was.List == path && was.Group == group {
@@ -65,8 +67,9 @@ func (p *Project) Tasks(name, path, group string) (TaskList, error) {
 	return list, nil
 }
 
-// isTrusted reports whether the tasks come from the loop's trusted copy instead of the file. They do while the loop
-// runs, and while its ticks are on a branch that the user's checkout lacks.
+// isTrusted reports whether the tasks are read from the loop's trusted copy instead of the user's file. That is so
+// while the loop runs, and while its ticks are on a branch that the user's checkout lacks. It is always so for an
+// imported list, a plain prompt, or a loop that opens a pull request for each task.
 func (list TaskList) isTrusted() bool {
 	s := list.state
 	if loop.IsImported(list.Path) || s.Contract.SCM.EachTask {
@@ -85,7 +88,8 @@ func (list TaskList) find(id string) (loop.Task, error) {
 	return task, nil
 }
 
-// Skip sets a task aside. If no loop on the list can remember that, the task is marked blocked in the file.
+// Skip sets a task aside, by recording that in the journal of the list's loop. If the list has no loop, or its loop is
+// completed, Skip marks the task as blocked in the file instead.
 func (list TaskList) Skip(ctx context.Context, id string) error {
 	task, err := list.find(id)
 	switch {
@@ -118,7 +122,7 @@ func (list TaskList) Retry(ctx context.Context, id string) error {
 	return list.reopen(ctx, id, []string{id})
 }
 
-// Reset clears every attempt, and opens each task again that the loop set aside.
+// Reset clears the record of attempts for all tasks, and reopens each task that the loop has set aside.
 func (list TaskList) Reset(ctx context.Context) error {
 	var ids []string
 	for _, aside := range list.Aside {
@@ -141,7 +145,8 @@ func (list TaskList) reopen(ctx context.Context, id string, ids []string) error 
 	return err
 }
 
-// mark changes the marks of tasks in the list's file, and in the trusted copy if the loop is using that.
+// mark changes the marks of the given tasks in the list's file. If the tasks are read from the loop's trusted copy, it
+// changes that copy too.
 func (list TaskList) mark(ctx context.Context, mark loop.Mark, ids ...string) error {
 	l, project := list.loop, list.project.Files()
 	change := func(before protect.TaskFiles) (after protect.TaskFiles, err error) {

@@ -11,16 +11,18 @@ import (
 )
 
 const (
-	// writerGrace lets a program that truncates a file finish writing it.
+	// writerGrace is how long the guard waits after a file has changed, so that a program which has truncated the file
+	// can finish writing it.
 	writerGrace = 25 * time.Millisecond
 	guardPoll   = 2 * time.Second
 )
 
 // Guard undoes illegal edits to the list and the protected files as they are made, until ctx ends. It does so only
-// while an agent works in the project's own folder. The judgement does not rely on it.
+// while an agent works in the project's own folder. A turn's judgement does not rely on Guard, because it checks those
+// files again.
 func (l *Loop) Guard(ctx context.Context) { guard(ctx, l.project, func() *Loop { return l }) }
 
-// Guard is [Loop.Guard] for whichever loop of the project is live and has no runner to guard it.
+// Guard is like [Loop.Guard], but guards whichever loop of the project is live and has no runner.
 func (p *Project) Guard(ctx context.Context) {
 	guard(ctx, p, func() *Loop {
 		live := p.Live()

@@ -15,7 +15,8 @@ import (
 	"ralph/loop/store"
 )
 
-// usersBranch is the branch on which a loop in worktrees began. It follows the loop by fast-forward whenever it can.
+// usersBranch is the user's branch on which a loop in worktrees began. ralph fast-forwards it to the loop's landed work
+// whenever that is possible.
 type usersBranch struct {
 	state loop.State
 	git   *repo.Repo
@@ -29,8 +30,8 @@ type cannotFollow string
 
 func (why cannotFollow) Error() string { return string(why) }
 
-// follow moves the user's branch up to tip. If it cannot, it moves the loop's own branch there and returns the reason.
-// It does not write the task files. It can be repeated after a crash.
+// follow fast-forwards the user's branch to the commit `tip`. If it cannot, it moves the loop's own branch to that
+// commit instead, and returns the reason. It does not write the task files. It can be repeated after a crash.
 func (b usersBranch) follow(ctx context.Context, tip string, files protect.TaskFiles) (unmerged string, err error) {
 	s := b.state
 	if s.Contract.KeepsOwnBranch() {
@@ -61,7 +62,8 @@ func (b usersBranch) follow(ctx context.Context, tip string, files protect.TaskF
 	return string(why), nil
 }
 
-// moveOwn moves the branch of a sandboxed loop up to tip, unless that branch is checked out or has other commits.
+// moveOwn fast-forwards the branch of a sandboxed loop to the commit `tip`. If that branch is checked out or has other
+// commits, it only warns.
 func (b usersBranch) moveOwn(ctx context.Context, tip string) error {
 	s, ref := b.state, b.loop.Ref("tip")
 	if tip == s.Origin.Head {
@@ -91,7 +93,8 @@ func (b usersBranch) head(ctx context.Context) string {
 	if b.state.Branch != "" {
 		return b.git.Refs().Resolve(ctx, "refs/heads/"+b.state.Branch)
 	}
-	// A detached head counts as the loop's branch only while it builds on the commit that the loop began with.
+	// The loop began on a detached HEAD. HEAD stands for its branch only while it is still detached, and descends from
+	// the commit that the loop began with.
 	branch, commit := b.git.Head().Read(ctx)
 	if branch == "" && b.git.History().Descends(ctx, commit, b.state.Origin.Head) {
 		return commit
@@ -101,7 +104,7 @@ func (b usersBranch) head(ctx context.Context) string {
 
 func (b usersBranch) fastForward(ctx context.Context, tip string, files protect.TaskFiles) error {
 	checkedOut := true
-	// The lock keeps the user from switching branches between the check and the move.
+	// Holding git's index lock keeps the user from switching branches between the check of HEAD and the move.
 	err := b.git.Index().WithLock(func(git *repo.Repo) error {
 		branch, head := git.Head().Read(ctx)
 		if checkedOut = branch == b.state.Branch; !checkedOut {
@@ -127,7 +130,8 @@ func (b usersBranch) fastForward(ctx context.Context, tip string, files protect.
 	return nil
 }
 
-// isBehind reports whether head lacks tip. It returns an error if no fast-forward leads from head to tip.
+// isBehind reports whether the branch, which is at the commit `head`, must be fast-forwarded to include the commit
+// `tip`. It returns a cannotFollow error if the branch is gone, or if the two commits have diverged.
 func (b usersBranch) isBehind(ctx context.Context, head, tip string) (bool, error) {
 	switch {
 	case head == "":
@@ -142,10 +146,12 @@ func (b usersBranch) isBehind(ctx context.Context, head, tip string) (bool, erro
 	return false, cannotFollow(b.name() + " has new commits that the loop's work does not include")
 }
 
-// moveCheckout takes the user's files, index and branch from one commit to a later one, unless that would overwrite
-// or remove anything of theirs. The index of git must be a copy, which is dropped if the move fails.
+// moveCheckout takes the user's files, index and branch from the commit `from` to the commit `to`, unless that would
+// overwrite or remove anything of the user's. The parameter `git` must work on a copy of the index, which the caller
+// drops if the move fails.
 func moveCheckout(ctx context.Context, git *repo.Repo, from, to string, files protect.TaskFiles) error {
-	// Each git process reads the whole index or a whole tree, so those that do not depend on each other run at once.
+	// The git commands that do not depend on each other run in parallel, because each reads the whole index or a whole
+	// tree.
 	var looking, writing errgroup.Group
 	var changes, staged, pending repo.Changes
 	var obstacles []string
@@ -184,15 +190,16 @@ func stagedObstacles(
 	var obstacles []string
 	isChanged := repo.Colliding(changes.Paths())
 	for _, users := range staged {
-		// A landing that was cut short may already have staged this change.
+		// A staged change is no obstacle if it is the landing's own. An earlier attempt that was cut short may have
+		// staged it.
 		isLanding := slices.ContainsFunc(changes, func(c repo.Change) bool {
 			return c.Path == users.Path && c.To == users.From
 		})
 		switch {
 		case isLanding, !isChanged(users.Path):
 		case files.Holds(users.Path) && isOnDisk(ctx, git, users.Path, users.From):
-			// The user's edit stays in the file but is unstaged. If it stayed staged, their next commit would undo the
-			// ticks.
+			// A staged edit to a task file is no obstacle if the file on disk has it too. The edit stays in the file,
+			// but is unstaged, because the user's next commit would otherwise undo the ticks.
 		default:
 			obstacles = append(obstacles, users.Path)
 		}
@@ -205,8 +212,8 @@ func overwriting(usersFiles []string) cannotFollow {
 	return cannotFollow("the change would overwrite your " + loop.Abbreviate(names))
 }
 
-// writeLanded makes the changes in the user's files. If the changes remove a file from git and also ignore it, such as
-// a file of local settings, it stays on disk, because the user still needs it.
+// writeLanded applies landed changes to the user's files. If the changes remove a file from git and also make git
+// ignore it, that file stays on disk. It may hold local settings, for example, which the user still needs.
 func writeLanded(ctx context.Context, git *repo.Repo, changes repo.Changes) error {
 	rules := changes.Only(repo.IsIgnoreFile)
 	if len(rules) == 0 {

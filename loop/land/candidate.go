@@ -21,11 +21,11 @@ type Candidate struct {
 	Base, Work loop.Checkpoint
 	// Touched is what the task has changed in Base.
 	Touched repo.Changes
-	// Commit holds only the task's own changes. It is the parent itself if there are none.
+	// Commit is the id of a commit that holds only the task's own changes. If there are none, it is Work.Head.
 	Commit string
-	// Own is what Commit changes in its parent.
+	// Own lists the changes between Commit and its parent.
 	Own repo.Changes
-	// Private lists the private files that Work has, and that the commit leaves out.
+	// Private lists the key files, .env files and dependency folders that Work has, and that the commit leaves out.
 	Private leak.Privates
 	// Shared lists the committed files that also hold uncommitted changes of the user's.
 	Shared []string
@@ -42,7 +42,8 @@ func (c Candidate) Checkout() loop.Checkpoint {
 	return at
 }
 
-// StandsOn reports whether the work has been done on a tree, or moved onto it.
+// StandsOn reports whether the checkpoint `at` is the candidate's base, because the work was done on it or has been
+// moved onto it.
 func (c Candidate) StandsOn(at loop.Checkpoint) bool {
 	return c.Base.Head == at.Head && c.Base.Tree == at.Tree
 }
@@ -56,7 +57,7 @@ type Builder struct {
 	checkouts workspace.Checkouts
 }
 
-// Candidate makes the candidate of the work that was done on base.
+// Candidate makes a candidate out of the changes between the checkpoints `base` and `work`.
 func (b Builder) Candidate(ctx context.Context, base, work loop.Checkpoint) (Candidate, error) {
 	c := Candidate{Base: base, Work: work, Commit: work.Head}
 	notWork, err := b.trusted.NotWork()
@@ -64,7 +65,8 @@ func (b Builder) Candidate(ctx context.Context, base, work loop.Checkpoint) (Can
 		return c, err
 	}
 	commitWhole := sync.OnceValues(func() (string, error) { return b.commit(ctx, work.Head, work.Tree) })
-	// Work on a clean tree is nearly always committed whole, so that commit is made while git compares the trees.
+	// If the base has no uncommitted changes, the whole tree nearly always goes into the commit. To save time, that
+	// commit is made in the background while git compares the trees.
 	if base.Tree == base.Head {
 		var early sync.WaitGroup
 		early.Go(func() { _, _ = commitWhole() })
@@ -79,7 +81,8 @@ func (b Builder) Candidate(ctx context.Context, base, work loop.Checkpoint) (Can
 	if err != nil {
 		return c, err
 	}
-	// A file that the agent has committed and then changed back belongs to the task too.
+	// The agent's own commits are compared too, because a file that it has committed and then changed back also belongs
+	// to the task.
 	committed, err := b.git.Diff(ctx, base.Head, work.Head)
 	if err != nil {
 		return c, err
@@ -119,8 +122,9 @@ func (b Builder) commit(ctx context.Context, parent, tree string) (string, error
 	return b.git.Commits().FromCheckpoint(ctx, work, "wip: the work that is being checked")
 }
 
-// privateAmong returns the private files among some changes to the commit parent. They occur only in place, where the
-// snapshot has private files that the user left there and that the agent may have edited.
+// privateAmong returns the changed files that must stay out of a commit on `parent`, such as key files and .env files.
+// Only a loop in the project's own folder can have any. Its checkpoints include such files if the user left them there,
+// and the agent may have edited them.
 func (b Builder) privateAmong(ctx context.Context, parent string, changes, users repo.Changes) (leak.Privates, error) {
 	s, err := b.loop.State()
 	if err != nil || s.Contract.InWorktrees() {
@@ -132,9 +136,9 @@ func (b Builder) privateAmong(ctx context.Context, parent string, changes, users
 	return check.PrivateAmong(ctx, parent, changes)
 }
 
-// withoutUsersLines takes the user's uncommitted lines out of the files that the task has changed or moved, if git can
-// tell them apart. It does so only in worktrees, where the user may discard those lines in the meantime. It names the
-// files in which such lines remain as shared.
+// withoutUsersLines returns the task's changes, `own`, without the user's uncommitted lines in the same files, where
+// git can tell the two apart. It removes lines only for a loop in worktrees, because the user may discard them while
+// the agent works. Files that still hold lines of the user's are added to c.Shared.
 func (b Builder) withoutUsersLines(ctx context.Context, c *Candidate, own, users repo.Changes) (repo.Changes, error) {
 	s, err := b.loop.State()
 	if err != nil || len(users) == 0 {
@@ -164,7 +168,8 @@ func (b Builder) withoutUsersLines(ctx context.Context, c *Candidate, own, users
 	return own, nil
 }
 
-// followUsersChanges returns the user's uncommitted changes by the path that each file has after the task.
+// followUsersChanges returns the user's uncommitted changes, keyed by path. If the task has renamed a file, that file's
+// change is also stored under the new path.
 func (b Builder) followUsersChanges(
 	ctx context.Context, c Candidate, users repo.Changes,
 ) (map[string]repo.Change, error) {
@@ -185,8 +190,9 @@ func (b Builder) followUsersChanges(
 	return byPath, err
 }
 
-// Rewrites returns what a gate or a hook has changed in the tracked files of the candidate's checkout. After is that
-// checkout now. Files with uncommitted changes of the user's are left out.
+// Rewrites returns what a gate or a hook has changed in the tracked files of the candidate's checkout. The parameter
+// `after` is the checkout's state after the gate or hook has run. Files with uncommitted changes of the user's are left
+// out.
 func (b Builder) Rewrites(ctx context.Context, c Candidate, after loop.Checkpoint) (repo.Changes, error) {
 	notWork, err := b.trusted.NotWork()
 	if err != nil {
@@ -199,7 +205,7 @@ func (b Builder) Rewrites(ctx context.Context, c Candidate, after loop.Checkpoin
 	}), err
 }
 
-// Join returns the candidate with rewrites as a part of its work.
+// Join returns a new candidate whose work includes `rewrites`, the changes that a gate or a hook has made.
 func (b Builder) Join(ctx context.Context, c Candidate, rewrites repo.Changes) (Candidate, error) {
 	work := c.Work
 	var err error
@@ -222,7 +228,7 @@ func (b Builder) MoveOnto(
 }
 
 // DiffersOnlyInTicks reports whether two checkpoints have the same files, apart from the list and the progress file. It
-// compares each with the tree from, because those two diffs are usually cached.
+// compares each of them with the tree `from` and not with the other, because those two diffs are usually cached.
 func (b Builder) DiffersOnlyInTicks(ctx context.Context, from string, one, other loop.Checkpoint) (bool, error) {
 	_, files, err := b.trusted.Current()
 	if err != nil {
@@ -237,7 +243,8 @@ func (b Builder) DiffersOnlyInTicks(ctx context.Context, from string, one, other
 	return len(differing) == 0 && one.Submodules == other.Submodules, err
 }
 
-// move applies the change between base and work to the tree onto. It returns the result and the files that conflict.
+// move applies the changes between `base` and `work` to the checkpoint `onto`. It returns the result and the files that
+// conflict.
 func (b Builder) move(
 	ctx context.Context, worker int, base, work, onto loop.Checkpoint,
 ) (loop.Checkpoint, []string, error) {
@@ -246,7 +253,8 @@ func (b Builder) move(
 	return workspace.Move(ctx, b.git, scratch, workspace.Change{Base: base, Work: work}, onto)
 }
 
-// lazyCheckout takes a checkout at its first Reset, since most moves need none.
+// lazyCheckout is a workspace that gets a real checkout only when Reset is called. Moving work onto another tree seldom
+// needs one.
 type lazyCheckout struct {
 	workspace.Workspace
 	checkouts workspace.Checkouts

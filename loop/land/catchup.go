@@ -18,8 +18,8 @@ type Checker func(ctx context.Context, at loop.Checkpoint) ([]loop.GateResult, e
 // maxCatchUps is how often a loop tries to catch up with a branch that keeps moving. The next landing tries again.
 const maxCatchUps = 3
 
-// CatchUp brings a loop in worktrees and the user's branch together again. If the branch has moved, the loop's
-// unpushed work is put on top of it and checked again. The caller must be in the queue.
+// CatchUp brings a loop in worktrees and the user's branch together again. If the branch has moved, the loop's unpushed
+// work is put on top of it and checked again. The caller must have called [Queue.Enter].
 func (q *Queue) CatchUp(ctx context.Context, check Checker) error {
 	if err := q.followCommits(ctx, check); err != nil {
 		return err
@@ -78,7 +78,7 @@ func (q *Queue) followCommits(ctx context.Context, check Checker) error {
 	return nil
 }
 
-// FollowAgain moves the user's branch up to the loop's work, if it could not follow before and now can.
+// FollowAgain tries again to fast-forward the user's branch to the loop's work, if an earlier attempt has failed.
 func (q *Queue) FollowAgain(ctx context.Context) error {
 	s, files, err := q.trusted.Current()
 	if err != nil || s.Unmerged == "" {
@@ -99,9 +99,10 @@ func (q *Queue) FollowAgain(ctx context.Context) error {
 	return q.Users.Update(ctx)
 }
 
-// moveOnto makes the user's commit head the loop's tree. Any of the loop's work that head lacks is put on top of it.
+// moveOnto makes `head`, the latest commit on the user's branch, the loop's new tree. Any of the loop's work that this
+// commit lacks is put on top of it.
 func (q *Queue) moveOnto(ctx context.Context, s loop.State, head string, check Checker) error {
-	// Another loop must not move the branch again while the gates run.
+	// The branch lock keeps another loop from moving the branch again while the gates run.
 	release, err := q.loop.Project.BranchLock().Take(ctx)
 	if err != nil {
 		return err
@@ -142,7 +143,8 @@ func (q *Queue) moveOnto(ctx context.Context, s loop.State, head string, check C
 	})
 }
 
-// HasWorkOf reports whether a branch has the unmerged work of a loop in other commits, as after a rebase or a squash.
+// HasWorkOf reports whether a branch holds a loop's unmerged work in commits other than the loop's own, as it does
+// after a rebase or a squash.
 func HasWorkOf(ctx context.Context, git *repo.Repo, branch string, s loop.State) bool {
 	head := git.Refs().Resolve(ctx, branch)
 	if head == "" {
@@ -161,8 +163,8 @@ func HasWorkOf(ctx context.Context, git *repo.Repo, branch string, s loop.State)
 	return err == nil && len(work) > 0 && len(lacking.Only(repo.Among(work.Paths()))) == 0
 }
 
-// replay makes the commits that the user's branch lacks again, on top of head, and returns the last of them. It returns
-// "" if they conflict with head, or have already been pushed.
+// replay copies the loop's commits that the user's branch lacks onto the commit `head`, as a rebase does, and returns
+// the last copy. It returns "" if the commits conflict with `head`, or have already been pushed.
 func (q *Queue) replay(ctx context.Context, s loop.State, head string) (string, error) {
 	commits, err := q.git.History().Between(ctx, s.Followed, s.Tree.Head)
 	if err != nil {
@@ -189,7 +191,8 @@ func (q *Queue) replay(ctx context.Context, s loop.State, head string) (string, 
 		if changes, err := q.git.Diff(ctx, head, moved.Tree); err != nil {
 			return "", err
 		} else if len(changes) == 0 {
-			// The user has already copied this commit to their branch.
+			// The commit would change nothing, because the user has already copied it to their branch. So it is
+			// skipped.
 			continue
 		}
 		head, err = q.git.Commits().Create(ctx, repo.Commit{Parent: head, Tree: moved.Tree, Message: old.Message})
@@ -200,8 +203,8 @@ func (q *Queue) replay(ctx context.Context, s loop.State, head string) (string, 
 	return head, nil
 }
 
-// acceptCommittedProtected trusts the protected files that the user's commits have changed since the old tip.
-// Otherwise the gates would go on running an old version of their script.
+// acceptCommittedProtected updates the trusted copies of the protected files that the user has changed between the
+// commits `old` and `tip`. Otherwise the gates would go on running an old version of their script.
 func (q *Queue) acceptCommittedProtected(ctx context.Context, old, tip string) error {
 	s, files, err := q.trusted.Current()
 	if err != nil {
@@ -214,8 +217,8 @@ func (q *Queue) acceptCommittedProtected(ctx context.Context, old, tip string) e
 	return q.trusted.TrustTree(ctx, tip, changes.Paths())
 }
 
-// acceptCommittedList takes the list from the new tip, if the user's commits have changed it since the old one.
-// Otherwise the loop's next commit would undo their edit.
+// acceptCommittedList updates the trusted list from the commit `tip`, if the user has changed the list since the commit
+// `old`. Otherwise the loop's next commit would undo the user's edit.
 func (q *Queue) acceptCommittedList(ctx context.Context, old, tip string) error {
 	s, files, err := q.trusted.Current()
 	if err != nil || files.Goal.List == "" {
@@ -229,7 +232,7 @@ func (q *Queue) acceptCommittedList(ctx context.Context, old, tip string) error 
 	if len(changes.Only(isListed)) == 0 {
 		return nil
 	}
-	// The list may link to task files that are new.
+	// Every changed Markdown file is read too, because the list may link to new files that describe tasks.
 	mayBeLinked := changes.Only(func(name string) bool { return isListed(name) || path.Ext(name) == ".md" })
 	names := slices.Concat(files.ListNames(), mayBeLinked.Paths())
 	committed, err := readFiles(ctx, q.git, tip, names)

@@ -8,16 +8,16 @@ import (
 	"ralph/loop"
 )
 
-// RecordCheck records the gates' result on the loop's tree. If the gates are green, it ticks the provisional tasks. It
-// also reopens the tasks whose own check has failed.
+// RecordCheck records the gates' result on the loop's tree. If the gates are green, it ticks the pending tasks that
+// were waiting for that. It also reopens the tasks whose own check has failed.
 func (q *Queue) RecordCheck(ctx context.Context, check loop.Check) error {
 	return q.loop.Project.BranchLock().Hold(func() error {
 		return q.loop.WithFilesLock(func() error { return q.recordCheck(ctx, check) })
 	})
 }
 
-// RecordCheckFrom is like RecordCheck, but records nothing if the loop's tree is no longer from. Another process may
-// have moved it while the gates ran.
+// RecordCheckFrom is like RecordCheck, but records nothing if the loop's tree differs from the checkpoint `from`.
+// Another process may have moved the tree while the gates ran.
 func (q *Queue) RecordCheckFrom(ctx context.Context, from loop.Checkpoint, check loop.Check) error {
 	return q.loop.Project.BranchLock().Hold(func() error {
 		if s, err := q.loop.State(); err != nil || s.Tree != from {
@@ -72,7 +72,8 @@ func (q *Queue) recordCheck(ctx context.Context, check loop.Check) error {
 	return q.trusted.Record(loop.Event{Checked: &check})
 }
 
-// commitMarks changes the tasks' marks as a check calls for, and commits only the task files. It returns the new tip.
+// commitMarks ticks the tasks in check.Ticked, reopens the tasks whose own check has failed, and commits only the task
+// files. It returns the new commit, or the check's own commit if it made none.
 func (q *Queue) commitMarks(ctx context.Context, e *entry, check loop.Check) (string, error) {
 	var err error
 	if e.after, err = e.after.Remarked(loop.Open, loop.Done, check.Ticked); err != nil {
@@ -97,7 +98,7 @@ func (q *Queue) commitMarks(ctx context.Context, e *entry, check loop.Check) (st
 	return made.id, err
 }
 
-// asJudgement returns the judgement from which the commit of a check's marks gets its message.
+// asJudgement returns a judgement that only supplies the message for the commit of commitMarks.
 func asJudgement(s loop.State, check loop.Check) loop.Judgement {
 	j := loop.Judgement{Turn: loop.Turn{Task: loop.RepairTask}}
 	j.Summary = "chore: tick the tasks that the gates now prove"

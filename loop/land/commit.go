@@ -28,8 +28,8 @@ type committer struct {
 
 func (q *Queue) committer(s loop.State) committer { return committer{q, s} }
 
-// commit commits a candidate together with the task files. If there is nothing to commit, it returns the parent. If a
-// hook reformats the list, files is updated to that version.
+// commit commits a candidate together with the task files. If there is nothing to commit, it returns the candidate's
+// parent commit. If a hook reformats the list, `files` is updated to the reformatted version.
 func (m committer) commit(ctx context.Context, request Request, files *protect.TaskFiles) (commit, *Setback, error) {
 	git, c := m.queue.git, request.Candidate
 	setup, err := git.Setups().Load(ctx, m.queue.loop.SetupDir())
@@ -58,7 +58,7 @@ func (m committer) commit(ctx context.Context, request Request, files *protect.T
 	}
 }
 
-// commitTimeout is how long the repository's hooks may take, as for a gate.
+// commitTimeout is how long a commit may take, including the repository's hooks. Hooks get as much time as a gate.
 const commitTimeout = 30 * time.Minute
 
 func (m committer) commitWithHooks(
@@ -118,7 +118,8 @@ func (m committer) runHooks(
 	return id, nil, err
 }
 
-// inspect checks what the hooks have added to a commit, and refuses a change to a protected file.
+// inspect checks what git's hooks have added to the commit `id`, and returns the commit that is to land. It refuses the
+// commit if a hook has changed a protected file.
 func (m committer) inspect(
 	ctx context.Context, wanted repo.Commit, id string, files protect.TaskFiles,
 ) (commit, *Setback, error) {

@@ -12,7 +12,7 @@ import (
 	"ralph/loop/secret"
 )
 
-// entry is a change to the task files that is being prepared. Its user must hold the files lock.
+// entry is a change to the task files that is being prepared. The files lock must be held while an entry is in use.
 type entry struct {
 	trusted       *protect.Trusted
 	secrets       *secret.Set
@@ -20,7 +20,8 @@ type entry struct {
 	before, after protect.TaskFiles
 }
 
-// newEntry starts from the trusted task files, with the edits that the user has made since the agent ended.
+// newEntry returns an entry that starts from the trusted task files, with the edits that the user has made since the
+// agent ended.
 func (q *Queue) newEntry(ctx context.Context) (*entry, error) {
 	s, files, err := q.trusted.Current()
 	if err != nil {
@@ -43,14 +44,16 @@ func (q *Queue) newEntry(ctx context.Context) (*entry, error) {
 	return e, err
 }
 
-// add adds a judgement's ticks to the list, and its entry to the progress file. Agents is the agent's folder.
+// add adds a judgement's ticks to the list, and its entry to the progress file. The parameter `agents` is the folder in
+// which the agent worked.
 func (e *entry) add(agents folder.Folder, j loop.Judgement) (err error) {
 	known := len(e.after.Progress)
 	e.after = e.after.WithEntry(agents, j)
 	added := string(e.after.Progress[known:])
 	if safe := e.secrets.Mask(added); safe != added {
 		e.after.Progress = append(slices.Clone(e.after.Progress[:known]), safe...)
-		// The agent's own copy is masked too, because the agent goes on appending to it.
+		// The secrets are masked in the agent's copy of the progress file too, because the agent goes on appending to
+		// that copy.
 		if err := e.after.Write(agents, []string{e.after.Goal.Progress}); err != nil {
 			return err
 		}
@@ -61,7 +64,8 @@ func (e *entry) add(agents folder.Folder, j loop.Judgement) (err error) {
 
 func (e *entry) store() (loop.Pins, error) { return e.trusted.Store(e.state.Pins, e.after, e.before) }
 
-// publishEntry stores an entry that goes into no commit, and writes it into the user's folder. It returns the new pins.
+// publishEntry stores an entry that goes into no commit as the trusted task files, and writes it into the user's
+// folder. It returns the checksums of the new trusted copies.
 func (q *Queue) publishEntry(ctx context.Context, e *entry) (loop.Pins, error) {
 	s := e.state
 	var err error
@@ -71,7 +75,8 @@ func (q *Queue) publishEntry(ctx context.Context, e *entry) (loop.Pins, error) {
 	if !s.Contract.InWorktrees() {
 		return s.Pins, e.after.Write(q.project.Files(), e.after.Differing(e.before))
 	}
-	// A file that git tracks waits for the next commit, so that the user's tree stays clean meanwhile.
+	// The user's task files are written only if something has changed. Even then, a file that git tracks is left until
+	// the next commit, so that the user's work tree stays clean.
 	if s.Pins == e.state.Pins && s.Pins.ShownList() == s.Pins.List {
 		return s.Pins, nil
 	}
@@ -98,7 +103,8 @@ func readCommitted(
 	return c, err
 }
 
-// tracks reports whether a task file belongs in commits. All the files of a list do if the commit has any one of them.
+// tracks reports whether the named task file should be committed. The progress file should if the commit already has
+// it. A file of the list should if the commit has any of the list's files.
 func (c committedTaskFiles) tracks(name string) bool {
 	for i, content := range c.contents {
 		if content != nil && (c.names[i] == c.goal.Progress) == (name == c.goal.Progress) {

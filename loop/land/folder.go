@@ -23,8 +23,9 @@ type agentsFolder struct {
 
 func (q *Queue) folderOf(s loop.State) agentsFolder { return agentsFolder{s, q.git, q.project} }
 
-// advance moves the branch from parent to the landing's Head, and writes the task files. The landing's Tree and Index
-// are those that were captured. It returns the folder as it is afterwards.
+// advance moves the branch from the commit `parent` to landing.Head, and writes the task files. The fields landing.Tree
+// and landing.Index must describe the folder as it was captured after the agent's turn. advance returns a checkpoint of
+// the folder after the move.
 func (f agentsFolder) advance(
 	ctx context.Context, parent string, landing loop.Checkpoint, files protect.TaskFiles,
 ) (loop.Checkpoint, error) {
@@ -47,8 +48,8 @@ func (f agentsFolder) advance(
 		return landing, err
 	}
 	f.project.Landed(f.state, committed)
-	// No agent has run since the capture, so any change since then is the user's. It must not count as the next task's
-	// work.
+	// Capture the folder again, so that changes since the last capture are not mistaken for the next task's work. No
+	// agent has run since then, so they are the user's.
 	now, err := f.project.Capture(ctx)
 	return now.Checkpoint, err
 }
@@ -62,7 +63,8 @@ func (f agentsFolder) moveBranch(
 		return err
 	}
 	if head != parent && head != landing.Head {
-		// After a crash, the user may have built on the commit.
+		// If HEAD already contains the landed commit, there is nothing to move. The user may have committed on top of
+		// it after a crash.
 		if head != "" && git.History().Descends(ctx, head, landing.Head) {
 			return nil
 		}
@@ -72,7 +74,7 @@ func (f agentsFolder) moveBranch(
 	if err != nil {
 		return err
 	}
-	// Gates and hooks may have rewritten some of the committed files since the capture.
+	// Write to disk whatever gates and hooks have rewritten in the committed files since the folder was captured.
 	if err := writeSafely(ctx, git, committed.After(captured).Without(files.Holds)); err != nil {
 		return err
 	}

@@ -1,9 +1,9 @@
-// Package land brings accepted work onto the branch. Every loop lands in the same way, and a serial loop is a queue of
-// one. The candidate gets its ticks and becomes a commit, with the project's hooks and signing. Then the branch moves
-// to that commit.
+// Package land brings accepted work onto the branch. Every loop lands work in the same way, whether it has one worker
+// or several. The candidate gets its ticks and becomes a commit, with the project's hooks and signing. Then the branch
+// moves to that commit.
 //
-// A landing never overwrites or removes a file of the user's, which it checks at the moment of landing. If that keeps
-// the user's branch from following a loop in worktrees, the loop goes on with a branch of its own.
+// A landing never overwrites or removes a file of the user's, and checks for that at the moment of landing. If such a
+// file keeps ralph from moving the user's branch, a loop in worktrees goes on with a branch of its own.
 package land
 
 import (
@@ -34,11 +34,12 @@ type Queue struct {
 	Users   UsersFiles
 
 	turnstile sync.Mutex
-	// refused is the user's latest commit that the loop's work could not be put on top of. It is not tried again.
+	// refused is the last commit of the user's onto which the loop's work could not be moved. ralph does not try that
+	// commit again.
 	refused string
 }
 
-// NewQueue returns the queue of a loop. Project is the user's own folder.
+// NewQueue returns the queue of a loop. The parameter `project` is the user's own folder.
 func NewQueue(
 	ctx context.Context, l *store.Loop, trusted *protect.Trusted, project *inplace.Tree, checkouts workspace.Checkouts,
 ) (*Queue, error) {
@@ -67,7 +68,8 @@ type Request struct {
 	Judgement loop.Judgement
 	// Resumed says that the task has a branch with its unfinished work, which is deleted after the landing.
 	Resumed bool
-	// HooksMayRewrite says that what a hook changes may still join the candidate.
+	// HooksMayRewrite says that files which a git hook changes may still be added to the candidate. Land then returns
+	// them in [Setback.Rewrites].
 	HooksMayRewrite bool
 }
 
@@ -79,7 +81,8 @@ type Setback struct {
 	Cause loop.Refusal
 	// Rewrites is what a hook has changed. It must pass the gates before it can land.
 	Rewrites repo.Changes
-	// BranchMoved says that the work no longer stands on the tip. In place, the user has committed since the capture.
+	// BranchMoved says that the branch has moved away from the commit on which the work is based. For a loop in the
+	// project's own folder, it means that the user has committed since the work was captured.
 	BranchMoved bool
 }
 
@@ -88,14 +91,14 @@ func FailedCommit(output string) *loop.GateResult {
 	return &loop.GateResult{Command: "git commit", ExitCode: 1, Output: output, Own: true}
 }
 
-// Refusal returns ralph's own reason not to let work pass a step, in the form of a red gate. The reason is a short
-// clause for people. The details tell the agent what to do.
+// Refusal returns ralph's own refusal of some work, in the form of a red gate whose command is `step`. The parameter
+// `reason` is a short clause for people, and `details` tells the agent what to do.
 func Refusal(step, reason, details string) *loop.GateResult {
 	return &loop.GateResult{Command: step, Reason: reason, Output: details, Own: true}
 }
 
-// Land ticks and commits the work, moves the branch and records the judgement, or else returns a setback.
-// The caller must be in the queue.
+// Land ticks and commits the work, moves the branch and records the judgement. If the work cannot land, it returns a
+// setback that says why. The caller must have called [Queue.Enter].
 func (q *Queue) Land(ctx context.Context, request Request) (setback *Setback, err error) {
 	release, err := q.loop.Project.BranchLock().Take(ctx)
 	if err != nil {
@@ -149,7 +152,7 @@ func (q *Queue) land(ctx context.Context, request Request) (*Setback, error) {
 		j.Landed.Commits++
 	}
 
-	// From here on the landing is finished, even if the loop is ending.
+	// The rest of the landing cannot be cancelled, so that it completes even if the loop is ending.
 	ctx = context.WithoutCancel(ctx)
 	if j.Tree, err = q.destination(ctx, s, request, made.id); err != nil {
 		return nil, err
@@ -173,7 +176,8 @@ func (q *Queue) land(ctx context.Context, request Request) (*Setback, error) {
 	return nil, err
 }
 
-// destination returns the tree that the [loop.Event.Landing] of a commit records.
+// destination returns the checkpoint that the [loop.Event.Landing] event records for a commit. It is the commit
+// together with the files that stay uncommitted.
 func (q *Queue) destination(
 	ctx context.Context, s loop.State, request Request, commit string,
 ) (loop.Checkpoint, error) {
@@ -184,8 +188,8 @@ func (q *Queue) destination(
 	return q.carryUsersChanges(ctx, s.Tree, commit)
 }
 
-// carryUsersChanges returns the loop's tree for a new tip. It keeps the user's uncommitted changes to the files that
-// the new commits do not touch.
+// carryUsersChanges returns the loop's tree for the new commit `tip`. The tree keeps the user's uncommitted changes
+// from the checkpoint `old`, in the files that the new commits do not touch.
 func (q *Queue) carryUsersChanges(ctx context.Context, old loop.Checkpoint, tip string) (loop.Checkpoint, error) {
 	tree := loop.Checkpoint{Head: tip, Tree: tip, Submodules: old.Submodules}
 	if old.Tree == old.Head {
@@ -198,8 +202,8 @@ func (q *Queue) carryUsersChanges(ctx context.Context, old loop.Checkpoint, tip 
 	return tree, err
 }
 
-// deliver moves the branch from parent to the judgement's commit, writes the task files, and records the judgement. It
-// can be repeated after a crash.
+// deliver moves the branch from the commit `parent` to the judgement's commit, writes the task files, and records the
+// judgement. It can be repeated after a crash.
 func (q *Queue) deliver(ctx context.Context, s loop.State, parent string, j loop.Judgement) error {
 	landed := s
 	landed.Pins = j.Pins
@@ -234,7 +238,7 @@ func (q *Queue) FinishLandings(ctx context.Context) error {
 		err := q.loop.Project.BranchLock().Hold(func() error {
 			return q.loop.WithFilesLock(func() error { return q.finishLanding(ctx, *w.Landing) })
 		})
-		// If the branch has moved on, the turn is simply judged again.
+		// It is no error if the landing is blocked or the branch has moved on. The turn is then judged again.
 		_, isBlocked := errors.AsType[*loop.BlockedError](err)
 		if err != nil && !isBlocked && !errors.Is(err, errBranchMoved) {
 			return err
@@ -250,7 +254,7 @@ func (q *Queue) finishLanding(ctx context.Context, j loop.Judgement) error {
 	}
 	made, err := q.git.Commits().Read(ctx, j.Tree.Head)
 	if err != nil {
-		// Git has pruned the commit.
+		// Git has pruned the commit. That is reported like a moved branch, so that the turn is judged again.
 		return errBranchMoved
 	}
 	if s.Contract.InWorktrees() {

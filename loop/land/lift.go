@@ -13,9 +13,9 @@ import (
 	"ralph/loop/repo"
 )
 
-// lift takes the task's commit out of the history, by making the later commits again without its work. It returns
-// each old commit with its replacement, beginning with the task's commit and its parent. It returns nil if the history
-// must stay as it is.
+// lift removes the task's commit from the history, by making the later commits again without the task's work. It
+// returns pairs of an old commit and its replacement. The first pair is the task's commit, which is replaced by its
+// parent. lift returns nil if the history may not be rewritten, or if a later commit conflicts.
 func (r *reviser) lift(ctx context.Context) ([]loop.Span, error) {
 	later, ok := r.liftable(ctx)
 	if !ok {
@@ -39,8 +39,8 @@ func (r *reviser) lift(ctx context.Context) ([]loop.Span, error) {
 	return replaced, nil
 }
 
-// withoutTask reads some commits, and takes the task's work and its tick out of their trees.
-// No tree depends on another, so they are made side by side.
+// withoutTask reads the given commits, and takes the task's work and its tick out of their trees. No tree depends on
+// another, so they are made in parallel.
 func (r *reviser) withoutTask(ctx context.Context, ids []string) ([]repo.Commit, error) {
 	commits := make([]repo.Commit, len(ids))
 	group, ctx := errgroup.WithContext(ctx)
@@ -63,9 +63,9 @@ func (r *reviser) withoutTask(ctx context.Context, ids []string) ([]repo.Commit,
 	return commits, group.Wait()
 }
 
-// liftable returns the commits after the task's own, the oldest first. It reports whether they may be rewritten. They
-// may if the task has one commit with nothing of the user's in it, ralph has made that commit and all later ones, and
-// no other branch has them.
+// liftable returns the commits that follow the task's commit, the oldest first, and reports whether they may be
+// rewritten. For that, the task must have exactly one commit, with nothing of the user's in it. Also, ralph must have
+// made that commit and all later ones, and they must be neither pushed nor on another branch.
 func (r *reviser) liftable(ctx context.Context) (later []string, ok bool) {
 	own, history := r.Removes[0], r.git.History()
 	if len(r.Removes) > 1 || own.From == "" || len(r.done.UsersFiles) > 0 || r.otherBranchHas(ctx, own.To) {
@@ -81,7 +81,8 @@ func (r *reviser) liftable(ctx context.Context) (later []string, ok bool) {
 	return commits[1:], err == nil && first.Parent == own.From
 }
 
-// otherBranchHas reports whether a commit is on any branch besides the loop's own and the one that is revised.
+// otherBranchHas reports whether a commit is on any branch other than the loop's own branches and the branch that is
+// being revised.
 func (r *reviser) otherBranchHas(ctx context.Context, commit string) bool {
 	return slices.ContainsFunc(r.git.Branches().Containing(ctx, commit), func(branch string) bool {
 		return !loop.IsBranchOf(r.state.ID, branch) && branch != r.done.Branch

@@ -9,11 +9,12 @@ import (
 	"ralph/loop"
 )
 
-// ErrDisplaced says that a claim was being checked on top of work that will not land. It must join the line again.
+// ErrDisplaced says that a claim was being checked on top of work that will not land. The claim must join the merge
+// queue again.
 var ErrDisplaced = errors.New("the claim has lost its place in the queue")
 
-// Line makes the workers of one driver wait for each other, as a [loop.Queue] decides. The zero Line is empty, and
-// checks one claim at a time.
+// Line is the merge queue of one driver's workers. It blocks each worker until a [loop.Queue], which holds the rules,
+// lets that worker's claim go on. The zero Line is empty, and lets one claim be checked at a time.
 type Line struct {
 	// Window returns how many claims may be checked at once.
 	Window func() int
@@ -25,7 +26,7 @@ type Line struct {
 	changed chan struct{}
 }
 
-// Ticket is one attempt of a claim to get through the line. Only one goroutine may use it.
+// Ticket is a claim's place in a [Line], for one attempt to get through it. Only one goroutine may use it.
 type Ticket struct {
 	line  *Line
 	place loop.Place
@@ -75,7 +76,8 @@ func (l *Line) set(q loop.Queue) {
 	}
 }
 
-// await waits until isReady accepts the claim's outlook, and returns that outlook. It calls isReady under the mutex.
+// await waits until isReady returns true for the claim's [loop.Outlook], which says what the claim may do next. It
+// returns that outlook. It calls isReady with the line's mutex held.
 func (t *Ticket) await(ctx context.Context, isReady func(loop.Outlook) bool) (loop.Outlook, error) {
 	l, began := t.line, time.Now()
 	defer func() { t.Waited += time.Since(began) }()
@@ -101,7 +103,8 @@ func (t *Ticket) await(ctx context.Context, isReady func(loop.Outlook) bool) (lo
 	}
 }
 
-// Ahead returns the claim on whose tree this one is to be checked, or nil for the branch's tip.
+// Ahead returns the claim on top of which this claim is to be checked. It returns nil if this claim goes directly on
+// the branch's latest commit.
 func (t *Ticket) Ahead(ctx context.Context) (*loop.Place, error) {
 	outlook, err := t.await(ctx, func(o loop.Outlook) bool { return o.HasPlace })
 	return outlook.Ahead, err
@@ -119,13 +122,14 @@ func (t *Ticket) AwaitFront(ctx context.Context) error {
 	return err
 }
 
-// Check says that the gates are about to run on a tree. The next claim is put on top of that.
+// Check tells the queue that this claim's gates are about to run on `tree`. The next claim in the queue is put on top
+// of that tree.
 func (t *Ticket) Check(tree loop.Checkpoint) {
 	t.place.Tree = tree
 	t.reach(loop.Checking)
 }
 
-// Retry says that a gate is red, and is to be tried alone.
+// Retry tells the queue that one of this claim's gates has failed, and will run again while no other gate runs.
 func (t *Ticket) Retry() { t.reach(loop.Retrying) }
 
 // Pass says that the claim has passed the gates, with this result.

@@ -11,13 +11,13 @@ import (
 	"ralph/loop/repo"
 )
 
-// merger brings a loop's branch into the one that is checked out.
+// merger merges a loop's branch into the branch that is checked out.
 type merger struct {
 	queue *Queue
 	git   *repo.Repo
 	state loop.State
 	files protect.TaskFiles
-	// tip holds the loop's work.
+	// tip is the commit to merge, which holds the loop's work.
 	tip  string
 	done loop.Settlement
 }
@@ -41,8 +41,8 @@ type MergeConflict struct{ error }
 
 func (c MergeConflict) Unwrap() error { return c.error }
 
-// Merge brings the loop's branch into the one that is checked out, and records the settlement. If it fails, nothing is
-// changed. The caller must be in the queue.
+// Merge merges the loop's branch into the branch that is checked out, and records the errand's result in the journal.
+// If it fails, nothing is changed. The caller must have called [Queue.Enter].
 func Merge(ctx context.Context, q *Queue, terms MergeTerms, done loop.Settlement) (loop.Settlement, error) {
 	s, files, err := q.trusted.Current()
 	if err != nil {
@@ -82,7 +82,7 @@ func MergeNeedsGates(ctx context.Context, git *repo.Repo, s loop.State) bool {
 	return !history.Descends(ctx, head, tip) && (!history.Descends(ctx, tip, head) || !isChecked(s, tip))
 }
 
-// isChecked reports whether all the gates have run on a commit, those that wait for the end of the list included.
+// isChecked reports whether all the gates have run on a commit, including the gates that run only at the end of a loop.
 func isChecked(s loop.State, commit string) bool {
 	return commit == s.Tree.Head && s.BaselineFresh && len(s.EndGatesNotRun()) == 0
 }
@@ -111,7 +111,8 @@ func (m *merger) refuseTakenBack(ctx context.Context, takenBack []TaskChange) er
 	return nil
 }
 
-// filesWith returns the files of a commit from which a change could be taken back, and which therefore still have it.
+// filesWith returns the files in which a commit still contains a change. It finds them by reverting the change on that
+// commit, and seeing which files differ.
 func (m *merger) filesWith(ctx context.Context, change loop.Span, commit string) (repo.Changes, error) {
 	without, _, err := m.git.Trees().Transplant(ctx, change.Reversed(), commit, m.files.Holds)
 	if err != nil {
@@ -159,7 +160,8 @@ func (m *merger) mergedTree(ctx context.Context, base string) (string, error) {
 	if err != nil || len(conflicts) == 0 {
 		return tree, err
 	}
-	// Git's own merge also follows renames. It needs a checkout, which a loop that checks in place does not have.
+	// Try the conflicts again with git's own merge, which also follows renames. That merge needs a checkout, so it is
+	// skipped if the gates run in the project's own folder.
 	if m.state.WhyGatesInPlace == "" && slices.ContainsFunc(conflicts, m.isCode) {
 		moved, remaining, err := m.queue.Builder.move(ctx, 0, repo.Clean(base), repo.Clean(m.tip), repo.Clean(head))
 		if err != nil {
@@ -218,7 +220,8 @@ func (m *merger) land(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A list that git tracks has just got all the loop's marks.
+	// If git tracks the list, the merge has just brought all the loop's marks into the user's copy. Clearing Shown
+	// records that this copy is up to date.
 	if q.Users.tracked(ctx, move.To, m.files)(s.Contract.Goal.List) {
 		s.Pins.Shown = ""
 	}

@@ -26,8 +26,8 @@ func errMoved(branch string) error {
 		Fix("try again once no one is committing to it, or use git on it")
 }
 
-// moveAnyBranch moves a branch from one commit to any other, with the user's files if it is checked out.
-// It changes nothing if that would overwrite or remove something of theirs.
+// moveAnyBranch moves a branch from one commit to any other. If the branch is checked out, it updates the user's files
+// too. It changes nothing if that would overwrite or remove something of the user's.
 func moveAnyBranch(ctx context.Context, git *repo.Repo, branch string, move loop.Span, files protect.TaskFiles) error {
 	isCheckedOut := false
 	err := git.Index().WithLock(func(git *repo.Repo) error {

@@ -8,8 +8,9 @@ import (
 	"ralph/loop/protect"
 )
 
-// Withdrawals returns the events that reopen each pending task whose landed work no longer counts. That happens if the
-// list now has another task under its id, or if its commit has been reverted or taken off the branch at tip.
+// Withdrawals returns events that end the pending state of each task whose landed work should no longer earn it a tick.
+// That is so if a person has ticked the task by hand, or if the list has another task under its id. It is also so if
+// the task's commit has been reverted in the history of the commit `tip`, or is not in that history.
 func (q *Queue) Withdrawals(ctx context.Context, s loop.State, files protect.TaskFiles, tip string) []loop.Event {
 	var events []loop.Event
 	for _, pending := range s.Pending {

@@ -18,7 +18,7 @@ import (
 
 const publishTimeout = 5 * time.Minute
 
-// Publisher pushes landed work, and runs the user's scm tasks.
+// Publisher pushes landed work, and runs the version-control commands that the user has configured (SCM.Tasks).
 type Publisher struct{ Loop *store.Loop }
 
 // Landed publishes the work of a judgement that has landed. The work is already safe, so a failure is only a warning.
@@ -29,11 +29,13 @@ func (p Publisher) Landed(ctx context.Context, j loop.Judgement) {
 	}
 	scm := s.Contract.SCM
 	if s.Contract.Sandboxed {
-		// An scm task is a command from the project, which must not run on the host. Only the user can ask for a push.
+		// A sandboxed loop runs none of the configured version-control commands, because they come from the project and
+		// must not run on the host. It pushes only if the user has asked for that.
 		scm.Tasks, scm.Push = nil, scm.Push && scm.Commit
 	}
 	for _, task := range scm.Tasks {
-		// Git's own commit has been made, and its push is made below.
+		// Skip git's commit and push, because ralph has already committed and pushes below. Skip every command if a
+		// gate is red, or if the user's branch lacks the work.
 		if scm.IsGit() && (task == "commit" || task == "push") || !loop.AllGreen(j.Gates) || s.Unmerged != "" {
 			continue
 		}

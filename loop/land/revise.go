@@ -15,12 +15,12 @@ import (
 // Revision is a person's change to what has landed for one task.
 type Revision struct {
 	Task loop.Task
-	// Mark is what the task becomes.
+	// Mark is the task's new mark in the list.
 	Mark loop.Mark
 	// Adds is work that is to land. Removes holds the landed changes that are to go, the oldest first.
 	Adds    *loop.Span
 	Removes []loop.Span
-	// Mixed holds those of the removed changes that may also hold lines of the user's, which must stay.
+	// Mixed describes the changes in Removes that may also contain lines of the user's. Those lines must stay.
 	Mixed []loop.MixedLanding
 	// Judgement gives the commit its message.
 	Judgement loop.Judgement
@@ -44,8 +44,8 @@ type reviser struct {
 	undoes []loop.Span
 }
 
-// Revise makes a revision, and records the settlement. If it fails, nothing is changed. The caller must be in the
-// queue.
+// Revise carries out a revision, and records the errand's result in the journal. If it fails, nothing is changed. The
+// caller must have called [Queue.Enter].
 func Revise(ctx context.Context, q *Queue, revision Revision, done loop.Settlement) (loop.Settlement, error) {
 	s, files, err := q.trusted.Current()
 	if err != nil {
@@ -117,8 +117,8 @@ func (r *reviser) checkBranch(ctx context.Context) error {
 	return nil
 }
 
-// isCutShort reports whether ralph itself has left the loop's own branch at head. Either an earlier revision was killed
-// after it moved the branch, or the loop has not made the branch yet.
+// isCutShort reports whether ralph itself, and not a person, has left the loop's own branch at the commit `head`. That
+// happens if an earlier revision was killed after it moved the branch, or if the loop has not made the branch yet.
 func (r *reviser) isCutShort(ctx context.Context, head string) bool {
 	return r.isOnOwnBranch() && head == r.git.Refs().Resolve(ctx, r.queue.loop.Ref("tip"))
 }
@@ -127,7 +127,8 @@ func (r *reviser) isOnOwnBranch() bool {
 	return r.state.Unmerged != "" || r.state.Contract.KeepsOwnBranch()
 }
 
-// candidate returns the revised work, with no mark changed yet.
+// candidate returns a candidate with the revision's changes to the code. The task's new mark is added when the
+// candidate lands.
 func (r *reviser) candidate(ctx context.Context) (Candidate, error) {
 	parent := r.state.Tree.Head
 	tree, err := r.revisedTree(ctx, parent)
@@ -210,7 +211,8 @@ func (r *reviser) checkAdded(ctx context.Context, c Candidate) error {
 	return err
 }
 
-// land commits the candidate with the task's new mark, moves the branch, and records the settlement.
+// land commits the candidate with the task's new mark, moves the branch, and records the errand's result in the
+// journal.
 func (r *reviser) land(ctx context.Context, c Candidate) error {
 	q := r.queue
 	e, err := q.newEntry(ctx)
@@ -229,7 +231,7 @@ func (r *reviser) land(ctx context.Context, c Candidate) error {
 	if r.Adds != nil {
 		r.done.Work = &loop.Span{From: r.done.From, To: r.done.To}
 	}
-	// From here on the revision is finished, even if the person presses Ctrl-C.
+	// The rest of the revision cannot be cancelled, so that it completes even if the person presses Ctrl-C.
 	ctx = context.WithoutCancel(ctx)
 	if r.done.Moved, err = r.handover(ctx); err != nil {
 		return err
@@ -262,7 +264,8 @@ func (r *reviser) commit(ctx context.Context, c Candidate, files *protect.TaskFi
 	return made.id, err
 }
 
-// handover returns the loop's trees as they stand on the new commit.
+// handover returns the loop's tree, moved onto the revision's new commit. If the project's folder holds an unfinished
+// job on another task, that job's checkpoints are moved too.
 func (r *reviser) handover(ctx context.Context) (*loop.Handover, error) {
 	s := r.state
 	moved := &loop.Handover{Midway: true, Tree: s.Tree}
@@ -314,7 +317,8 @@ func (r *reviser) moveBranch(ctx context.Context, files protect.TaskFiles) error
 	return r.git.Refs().Keep(ctx, l.Ref("tip"), repo.Clean(to), "landed work")
 }
 
-// publish stores the task files and the protected files as the revision has left them, and returns their pins.
+// publish stores the task files and the protected files, as the revision has left them, as the trusted copies. It
+// updates the user's task files too, and returns the checksums of the trusted copies.
 func (r *reviser) publish(ctx context.Context, e *entry) (loop.Pins, error) {
 	q, s := r.queue, r.state
 	changes, err := r.git.Diff(ctx, r.done.From, r.done.To)

@@ -20,7 +20,8 @@ func (r *reviser) findUndoes(ctx context.Context) error {
 		if len(users) == 0 {
 			continue
 		}
-		// The task's own work starts from the user's versions of those files, so taking it back leads to them.
+		// The task's work is measured from the user's versions of the shared files, so that taking it back keeps the
+		// user's lines.
 		start, err := r.git.Trees().Apply(ctx, landing.Commit.From, users)
 		if err != nil {
 			return err
@@ -54,7 +55,7 @@ func (r *reviser) usersPart(ctx context.Context, landing loop.MixedLanding) (rep
 }
 
 // checkWithoutNewChanges refuses to close a task whose checks pass only with changes that the user has made since the
-// loop began, and has not committed. The tick would be committed without the work.
+// loop began, and has not committed. Otherwise the tick would be committed without the work that it depends on.
 func (r *reviser) checkWithoutNewChanges(ctx context.Context, checkout loop.Checkpoint) error {
 	if !r.state.MakesCommits() || checkout.Tree == checkout.Head {
 		return nil

@@ -37,8 +37,8 @@ func (u UsersFiles) IsFollowing(ctx context.Context, s loop.State) bool {
 	return s.Unmerged == "" && !s.Contract.KeepsOwnBranch() && u.git.Head().Branch(ctx) == s.Branch
 }
 
-// ShowsList reports whether the user's copy of the list should match the loop's. A list that git tracks should not
-// while the user's checkout lacks the loop's commits.
+// ShowsList reports whether the user's copy of the list should match the loop's. It should, unless git tracks the list
+// and the user's checkout lacks the loop's commits.
 func (u UsersFiles) ShowsList(ctx context.Context, s loop.State, files protect.TaskFiles) bool {
 	return u.IsFollowing(ctx, s) || !u.tracked(ctx, s.Tree.Head, files)(files.Goal.List)
 }

@@ -70,8 +70,8 @@ func (q *Queue) trySigning(ctx context.Context) (*loop.GateResult, error) {
 	return nil, err
 }
 
-// tryHooks runs the hooks on a commit that changes nothing, and returns their refusal. A hook may only dislike the
-// message, so it tries a plain message and then that of the last commit.
+// tryHooks runs git's hooks on a commit that changes nothing, and returns their refusal, or nil. A hook may reject only
+// the commit message. So if a plain message is refused, tryHooks tries again with the message of the last commit.
 func (m committer) tryHooks(ctx context.Context, ws workspace.Workspace, at loop.Checkpoint) (*loop.GateResult, error) {
 	if _, err := ws.Install(ctx, workspace.ForBase); err != nil {
 		return nil, err
@@ -96,7 +96,8 @@ func explain(refusal loop.GateResult, changed []string) loop.Refusal {
 		return loop.Refusal{Signing: true}
 	}
 	program, line := loop.MissingProgram(refusal.Output)
-	// The task itself may have removed a dependency, or written a script that needs the missing program.
+	// A missing program is not blamed on the machine if the task may be the cause. The task may have removed a
+	// dependency, or written a script that needs the program.
 	mayBeTheCause := func(name string) bool {
 		return workspace.IsManifest(name) || strings.Contains(line, path.Base(name)+":")
 	}

@@ -14,7 +14,7 @@ import (
 
 // Checks holds the results of the checks on a commit.
 type Checks struct {
-	// Failed are those that the pull request has broken.
+	// Failed holds the checks that fail on the pull request but not on its base branch.
 	Failed []github.Check
 	// Inherited names the checks that fail on the base branch too. Unsettled names those that were halted or have not
 	// ended.
@@ -22,7 +22,8 @@ type Checks struct {
 	Passed               int
 }
 
-// These limit how often awaitChecks polls for the first check to appear, and for the last check to end.
+// These constants limit how many times awaitChecks polls while it waits for the first check to appear, and for the last
+// check to end.
 const (
 	looksForFirst = 8
 	looksForEnd   = 480

@@ -13,7 +13,7 @@ import (
 
 // Request is an unresolved review thread whose last comment is from a collaborator.
 type Request struct {
-	// Task has the same id for as long as no collaborator adds to the thread.
+	// Task asks an agent to address the thread. Its id stays the same until a collaborator adds another comment.
 	Task   loop.Task
 	thread github.Thread
 }
@@ -21,12 +21,12 @@ type Request struct {
 // Comments is what the unresolved review threads ask for.
 type Comments struct {
 	Requests []Request
-	// Waiting counts the threads in which ralph has asked for help. Unheard counts those in which no collaborator has
-	// written.
+	// Waiting is the number of threads in which ralph has asked for help. Unheard is the number of threads that ralph
+	// ignores because no collaborator has written in them.
 	Waiting, Unheard int
 }
 
-// waitsMark ends the key of a reply that needs a person.
+// waitsMark is added to the key of ralph's reply in a review thread, if the reply asks a person for help.
 const waitsMark = "/waits"
 
 // Comments reads the review threads.

@@ -11,8 +11,9 @@ import (
 	"ralph/loop/store"
 )
 
-// OpenNew opens or updates the pull request of each task, unless done holds the commit at which the task's branch is.
-// It adds the commits that it has handled to done.
+// OpenNew opens or updates the pull request of each task whose branch is new or has moved. The set `done` holds the
+// commits that have been handled already. OpenNew skips a branch that is at one of them, and adds the commits that it
+// handles.
 func OpenNew(ctx context.Context, l *store.Loop, account report.Report, done map[string]bool) error {
 	release, err := lock(l).Take(ctx)
 	if err != nil {
@@ -41,7 +42,8 @@ func openEach(ctx context.Context, l *store.Loop, s loop.State, account report.R
 	return first, nil
 }
 
-// proposeEach returns the pull requests that it has opened or updated. If one fails, it still goes on with the others.
+// proposeEach opens or updates the pull request of each task whose branch is not at a commit in `done`, and returns
+// those pull requests. If one fails, it still goes on with the others.
 func proposeEach(
 	ctx context.Context, l *store.Loop, s loop.State, account report.Report, done map[string]bool,
 ) ([]Result, error) {
@@ -67,7 +69,7 @@ func proposeEach(
 	return all, errors.Join(errs...)
 }
 
-// proposer opens the pull requests of single tasks.
+// proposer opens pull requests for a loop that has one pull request for each task.
 type proposer struct {
 	stack   *stack
 	loop    *store.Loop

@@ -1,4 +1,5 @@
-// Package pull puts a loop's work before reviewers, as a pull request on GitHub.
+// Package pull offers a loop's work for review as a pull request on GitHub. It also reads the pull request's checks and
+// review comments.
 package pull
 
 import (
@@ -59,7 +60,8 @@ func Client(l *store.Loop, s loop.State) github.Client {
 	return github.Client{Dir: l.Project.Root, Owner: l.ID, Limits: s.Contract.Limits, Log: l.Project.Options.Log}
 }
 
-// Public returns a [report.Public] that hides this loop's local folders.
+// Public returns a [report.Public] that removes the paths of this loop's local folders from text that is to be
+// published.
 func Public(l *store.Loop) report.Public {
 	spellings := func(dirs ...string) (all []string) {
 		for _, dir := range dirs {
@@ -103,7 +105,7 @@ func Open(ctx context.Context, l *store.Loop, account report.Report) (Result, er
 	})
 }
 
-// lock keeps two processes from opening the same pull request.
+// lock returns the lock that keeps two processes from opening the same pull request.
 func lock(l *store.Loop) store.Lock { return store.Lock(filepath.Join(l.Dir(), "github.lock")) }
 
 // headBranch returns the branch to push, and the branch that the work came from. If the work is on a branch that the
@@ -141,7 +143,8 @@ func propose(ctx context.Context, l *store.Loop, s loop.State, branch string, p 
 	return result, nil
 }
 
-// Push pushes a branch. If it is one of ralph's, it first takes in the commits that people have added on GitHub.
+// Push pushes a branch. If the branch is one of ralph's own, Push first pulls the commits that people have added to it
+// on GitHub.
 func Push(ctx context.Context, l *store.Loop, branch string) error {
 	if strings.HasPrefix(branch, "ralph/") {
 		repo.Open(l.Project.Root, l.ID).Remotes().Pull(ctx, branch)

@@ -16,7 +16,7 @@ type Review struct {
 	pull github.PullRequest
 }
 
-// OpenReview returns the review of the open pull request for the branch head.
+// OpenReview returns the Review of the open pull request for the branch named `head`.
 func OpenReview(ctx context.Context, client github.Client, head string) (Review, error) {
 	found, err := client.Find(ctx, head)
 	if err != nil {
@@ -52,7 +52,7 @@ func (r Review) Await(ctx context.Context, commit string, interval time.Duration
 	return found, err
 }
 
-// String names the tasks.
+// String describes the findings in a few words. It names the failed checks, and gives the number of review comments.
 func (f Findings) String() string {
 	var names []string
 	for _, check := range f.Failed {
@@ -64,7 +64,8 @@ func (f Findings) String() string {
 	return loop.Abbreviate(names)
 }
 
-// Verdict returns the final status of a pull request that has no task left, with the reason for it.
+// Verdict returns the final status of a pull request on which ralph has nothing left to fix, with the reason for that
+// status.
 func (f Findings) Verdict() (loop.Status, string) {
 	status, facts := loop.StatusBlocked, []string{loop.Plural(f.Passed, "check") + " passed"}
 	switch {

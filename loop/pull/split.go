@@ -59,8 +59,9 @@ type splitter struct {
 // work returns the changes that a task has landed and that have not been taken back.
 func (sp splitter) work(task string) []loop.Span { return sp.ledger.Work(task).Landed }
 
-// split returns the branch for a task. A task may need more than its list says. So if its gates fail on top of its
-// dependencies, split adds the earlier tasks that changed the same files, and then all earlier tasks.
+// split returns a branch for a task, on which the gates pass. It first puts the task on top of the dependencies that
+// the list declares. A task may need more than those. So if that fails, split adds the earlier tasks that changed the
+// same files, and then all earlier tasks.
 func (sp splitter) split(ctx context.Context, task string, earlier []string) (loop.TaskBranch, error) {
 	declared := sp.dependencies(task)
 	overlaps, err := sp.overlapping(ctx, task, earlier)
@@ -86,7 +87,8 @@ func (sp splitter) split(ctx context.Context, task string, earlier []string) (lo
 			return b, nil
 		}
 	}
-	// No base worked, so the branch gets the loop's own commit, on which the gates did pass.
+	// Every attempt has failed. So the branch points to the commit with which the task landed in the loop, where the
+	// gates did pass.
 	work := sp.work(task)
 	return loop.TaskBranch{Task: task, Commit: work[len(work)-1].To, With: earlier, IsUnsplit: true}, nil
 }
@@ -105,7 +107,7 @@ func (sp splitter) dependencies(task string) []string {
 	return found[1:]
 }
 
-// overlapping returns those of the other tasks that changed one of the same files as task.
+// overlapping returns the tasks in `others` that have changed a file which `task` has changed too.
 func (sp splitter) overlapping(ctx context.Context, task string, others []string) ([]string, error) {
 	changed := func(task string) (paths []string, err error) {
 		for _, span := range sp.work(task) {
@@ -134,8 +136,9 @@ func (sp splitter) overlapping(ctx context.Context, task string, others []string
 	return found, nil
 }
 
-// build makes the commits of a task's branch. It starts from the branch of the last task in needs, and adds the needed
-// tasks that this branch lacks. It returns false if there is a conflict.
+// build makes the commits of a task's branch. The parameter `needs` lists the tasks whose work the branch must include.
+// The branch starts from the branch of the last of them, and gets the work of any that are still missing. The result
+// `fits` is false if there is a conflict.
 func (sp splitter) build(ctx context.Context, task string, needs []string) (b loop.TaskBranch, fits bool, err error) {
 	b = loop.TaskBranch{Task: task, Commit: sp.ledger.State.Origin.Head}
 	if len(needs) > 0 {
@@ -154,7 +157,8 @@ func (sp splitter) build(ctx context.Context, task string, needs []string) (b lo
 	return b, true, nil
 }
 
-// commit makes a task's change again on parent, with its message and its own tick. It returns "" for a conflict.
+// commit copies a task's change onto the commit `parent`, with the original message and only this task's tick. It
+// returns the new commit, or "" if there is a conflict.
 func (sp splitter) commit(ctx context.Context, task string, change loop.Span, parent string) (string, error) {
 	tree, conflicts, err := sp.git.Trees().Transplant(ctx, change, parent, sp.files.Holds)
 	if err != nil || len(conflicts) > 0 {
@@ -170,7 +174,8 @@ func (sp splitter) commit(ctx context.Context, task string, change loop.Span, pa
 	return sp.git.Commits().Create(ctx, repo.Commit{Parent: parent, Tree: tree, Message: landed.Message})
 }
 
-// tick returns a tree with a task ticked in its list, if it has the list and the loop has closed the task.
+// tick returns the tree with the task ticked in its list. It returns the tree unchanged if the tree has no list, or if
+// the loop has not closed the task.
 func (sp splitter) tick(ctx context.Context, task, tree string) (string, error) {
 	names, committed := sp.files.ListNames(), tasks.Files{}
 	if len(sp.files.Marked(loop.Done, []string{task})) == 0 {

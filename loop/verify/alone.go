@@ -7,8 +7,9 @@ import (
 	"ralph/loop/workspace"
 )
 
-// Alone runs the gates and a task's own checks on a commit that has the task without the rest of the loop's work. If
-// the dependencies cannot be installed there, that failure is the only result, unless the registry is at fault.
+// Alone runs the gates and a task's own checks on a commit that has the task's work without the rest of the loop's
+// work. If the dependencies cannot be installed there, that failure is the only result. If the cause is an outage of
+// the package registry, Alone returns an error too.
 func (v Verifier) Alone(
 	ctx context.Context, s loop.State, worker int, task, commit string,
 ) ([]loop.GateResult, error) {

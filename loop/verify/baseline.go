@@ -25,9 +25,11 @@ type Baseline struct {
 	Built []string
 	// WhyGatesInPlace says why the gates cannot run in a copy. If it is set, Gates must not be used.
 	WhyGatesInPlace string
-	// Sign says why the gates seem to read the project's own folder from the copy. It is empty if they do not.
+	// Sign describes the evidence that a gate reads the project's own folder even when it runs in the copy. It is empty
+	// if there is no such evidence.
 	Sign string
-	// NoTestNames is as in [loop.Check].
+	// NoTestNames says that a gate fails if its test runner is asked to print the name of every test, so ralph must not
+	// ask for that.
 	NoTestNames bool
 }
 
@@ -39,14 +41,16 @@ func (v Verifier) TakeBaseline(ctx context.Context, project workspace.Workspace,
 	if err != nil {
 		return Baseline{}, err
 	}
-	// No gate of a sandboxed loop can reach the project's own folder.
+	// A sandboxed loop skips all checks for gates that read the project's own folder, because its gates cannot reach
+	// that folder.
 	isSandboxed := s.Contract.Sandboxed
 	var suspects []loop.GateResult
 	if !isSandboxed {
 		if why := NamesProject(project.Files(), s.Contract, files.List.Tasks); why != "" {
 			return Baseline{WhyGatesInPlace: why}, nil
 		}
-		// The probe comes first, so that the checkout is filled once and what the gates build stays up to date.
+		// probe runs the gates on a tree without the code. It comes before the real run, so that the checkout gets the
+		// full tree only once, and what the gates build there stays up to date.
 		if suspects, err = v.probe(ctx, s, at); err != nil {
 			return Baseline{}, err
 		}
@@ -60,7 +64,8 @@ func (v Verifier) TakeBaseline(ctx context.Context, project workspace.Workspace,
 	if b.Gates, err = checkout.installAndRun(ctx, workspace.ForBase); err != nil {
 		return b, err
 	}
-	// The sandbox may have been set up for an earlier commit, and generated code may be stale.
+	// If a gate fails in a sandbox, run the set-up command and the gates once more. The sandbox may have been set up
+	// for an earlier commit, so its generated code may be stale.
 	if isSandboxed && !loop.AllGreen(b.Gates) && s.Contract.Parallel.Setup != "" {
 		if b.Gates, err = checkout.installAndRun(ctx, workspace.Again); err != nil {
 			return b, err
@@ -90,8 +95,8 @@ func workFS(project folder.Folder, c loop.Contract) fs.FS {
 	return folder.Folder(project.Path(c.Goal.Dir))
 }
 
-// NamesProject describes a command that names the project's own folder, or a place beside it, and so would not work in
-// a copy. It returns "" if there is no such command.
+// NamesProject looks for a command that would not work in a copy of the project, because it names a path in the
+// project's own folder or beside it. It returns a description of the first such command, or "" if there is none.
 func NamesProject(project folder.Folder, c loop.Contract, tasks []loop.Task) string {
 	gates := slices.Clone(c.Gates)
 	for _, task := range tasks {
@@ -131,8 +136,9 @@ func placeBeside(project folder.Folder, c loop.Contract, command string) string 
 	return ""
 }
 
-// rerunWithoutNames runs each red gate again without asking its test runner to name every test. If one then passes,
-// being asked breaks its tests. It then reports true, and returns the results of all gates without asking.
+// rerunWithoutNames runs each red gate again, without asking its test runner to print the name of every test. If a gate
+// then passes, that request was what broke it. In that case rerunWithoutNames runs all the gates without the request,
+// and returns their results and true.
 func rerunWithoutNames(ctx context.Context, r runner, gates []loop.GateResult) ([]loop.GateResult, bool, error) {
 	r.state.NoTestNames = true
 	c := r.state.Contract
@@ -156,8 +162,8 @@ func rerunWithoutNames(ctx context.Context, r runner, gates []loop.GateResult) (
 
 var commentLine = lazy.Regexp(`(?m)^\s*#.*$`)
 
-// words splits shell text into words that may be paths. It leaves out comments, and replaces variables by their values,
-// except for those that have another value where the command runs.
+// words splits shell text into words that may be paths. It leaves out comments, and replaces variables by their values.
+// Variables such as PWD and PATH are replaced by ".", because they have other values where the command runs.
 func words(text string) []string {
 	text = commentLine().ReplaceAllString(text, "")
 	text = os.Expand(strings.ReplaceAll(text, "~/", "$HOME/"), func(name string) string {
@@ -169,8 +175,9 @@ func words(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\r\n\"'`=:;&|<>(),", r) })
 }
 
-// compare runs each gate that is red in the copy in the project's own folder too. If the results differ, the set-up and
-// the gates run once more in the copy. It returns the copy's latest results, and describes any difference that remains.
+// compare takes each gate that is red in the copy, and runs it in the project's own folder too. If the two results
+// differ, the set-up command and the gates run once more in the copy. compare returns the copy's latest results, and a
+// description of any difference that remains.
 func compare(
 	ctx context.Context, project, checkout runner, gates []loop.GateResult,
 ) ([]loop.GateResult, string, error) {
@@ -205,7 +212,8 @@ func failAlike(a, b loop.GateResult) bool {
 	if a.Passed != b.Passed || a.ExitCode != b.ExitCode || testCount(a) != testCount(b) {
 		return false
 	}
-	// A long output is cut, and the lengths of the paths in it decide where. So its failures cannot be counted.
+	// Failures are not counted in an output that has been shortened. Where it was cut depends on the lengths of the
+	// paths in it, which differ between the two folders.
 	isCut := strings.Contains(a.Output+b.Output, " left out …")
 	return isCut || countFailures(a.Output) == countFailures(b.Output)
 }

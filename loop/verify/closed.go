@@ -54,8 +54,8 @@ func (v Verifier) Closed(ctx context.Context, s loop.State, tasks []loop.Task) (
 	return relapses, nil
 }
 
-// runClosed runs a closed task's check. If that fails, it may be flaky or may need what the loop's gates build,
-// so it runs once more, after them.
+// runClosed runs a closed task's own check. If the check fails, it may be flaky, or may need something that the loop's
+// gates build. So runClosed then runs the gates, and the check once more.
 func (r runner) runClosed(ctx context.Context, command string, number int) (loop.GateResult, error) {
 	g, logName := loop.Gate{Command: command}, fmt.Sprintf("closed-%d.log", number)
 	result, err := r.run(ctx, g, logName)

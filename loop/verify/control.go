@@ -7,7 +7,8 @@ import (
 	"ralph/loop/workspace"
 )
 
-// OnBase runs a gate, or the user's set-up, on the tree that some work started from.
+// OnBase runs a gate, or the user's set-up command, on the tree that the work's task started from. That shows whether
+// the command fails even without the work.
 func (v Verifier) OnBase(ctx context.Context, w Work, command string) (loop.GateResult, error) {
 	passed := loop.GateResult{Command: command, Passed: true}
 	r, release, err := v.takeAlone(ctx, w.State, w.Turn, w.Base)
@@ -15,7 +16,8 @@ func (v Verifier) OnBase(ctx context.Context, w Work, command string) (loop.Gate
 		return passed, err
 	}
 	defer release()
-	// The user's own folder holds the work, and cannot show an earlier tree.
+	// If the gates run in the user's own folder, the command is assumed to pass. That folder holds the work, and cannot
+	// be switched to an earlier tree.
 	if r.isInProject() {
 		return passed, nil
 	}

@@ -17,14 +17,16 @@ import (
 type Critic struct {
 	Loop   *store.Loop
 	Caller turn.Caller
-	// Checkouts are the critic's own, since the gates run only where no agent has worked.
+	// Checkouts provides the checkouts in which the critic works. They are separate from those of the gates, because
+	// the gates run only where no agent has worked.
 	Checkouts workspace.Checkouts
 	// Project is the user's own folder. The critic reads it if a copy of the project would not work.
 	Project workspace.Checkouts
 }
 
-// Ask asks the critic about a claim, in a checkout of the candidate. ByGates lists the files that the gates write
-// whenever they run. Ask returns nil if no critic can answer yet, and [loop.State.Next] then decides what to do.
+// Ask asks the critic about a claim, in a checkout of the candidate. The parameter byGates lists the files that the
+// gates write whenever they run, so changes to those are not held against the critic. Ask returns nil if no critic can
+// answer yet, and [loop.State.Next] then decides what to do.
 func (c Critic) Ask(ctx context.Context, w Work, claim prompt.Claim, byGates []string) (*loop.Critique, error) {
 	s, referral, err := c.refer(w.Turn.Worker, claim.Why)
 	if err != nil || referral.Held {
@@ -40,7 +42,8 @@ func (c Critic) Ask(ctx context.Context, w Work, claim prompt.Claim, byGates []s
 	}
 	check := agent.Check
 	if s.Contract.Driver == loop.DriverRunner {
-		// A missing CLI may only be updating itself, and its run waits for that.
+		// With ralph's runner, do not require that the critic's CLI is installed at this moment. It may be updating
+		// itself, and the call to the agent waits for that.
 		check = agent.Supports
 	}
 	if err := check(request.Agent, request.Permissions, loop.Limits{}); err != nil {
@@ -52,7 +55,7 @@ func (c Critic) Ask(ctx context.Context, w Work, claim prompt.Claim, byGates []s
 	}
 	defer release()
 	if claim.MayRun = request.Permissions.Access != loop.AccessRead; claim.MayRun {
-		// If the installation fails, the critic can still read the code.
+		// A failed installation of the dependencies is ignored, because the critic can still read the code.
 		if _, err := ws.Install(ctx, workspace.ForBase); err != nil {
 			return nil, err
 		}
@@ -60,7 +63,7 @@ func (c Critic) Ask(ctx context.Context, w Work, claim prompt.Claim, byGates []s
 	if claim.Diff, err = showDiff(ctx, c.Loop, w, ws.Files()); err != nil {
 		return nil, err
 	}
-	// If the folder stays, the next claim removes it.
+	// The error is ignored. If the folder of diffs cannot be removed, it is removed for the next claim.
 	defer func() { _ = ws.Files().Remove(diffDir) }()
 	before, err := ws.Capture(ctx)
 	if err != nil {
@@ -141,16 +144,16 @@ func criticsPermissions(s loop.State, critic loop.Agent) loop.Permissions {
 	return confined
 }
 
-// needsProject reports whether the critic must read the project's own folder. It must if a copy behaves differently, or
-// if the critic's command would not be found from a copy.
+// needsProject reports whether the critic must read the project's own folder instead of a copy. It must if the gates do
+// not work in a copy, or if the critic's command would not be found from a copy.
 func (c Critic) needsProject(s loop.State, critic loop.Agent) bool {
 	isBeside := placeBeside(c.Loop.Project.Files(), s.Contract, critic.Command) != ""
 	return s.WhyGatesInPlace != "" || isBeside && s.Contract.WorksInPlace()
 }
 
-// undo lists the files that the critic has changed, and restores them if they are in the project's own folder. A model
-// may leave a new scratch file in its checkout. If a user's command leaves one, it is assumed to have worked on the
-// task.
+// undo returns the files that the critic has changed. If the critic worked in the project's own folder, undo also
+// restores them. New untracked files are listed only if the critic is a custom command, which is then assumed to have
+// worked on the task. A model may leave scratch files in its checkout.
 func (c Critic) undo(
 	ctx context.Context, ws workspace.Workspace, before workspace.Snapshot, critic loop.Agent,
 ) ([]string, error) {

@@ -12,21 +12,24 @@ import (
 	"ralph/loop"
 )
 
-// Crowd tracks the gates that run at the same time. Test suites may collide, for example on a port, so a run whose
-// failure matters can get the machine to itself. A nil Crowd is for a loop that runs one gate at a time.
+// Crowd tracks the gates that run at the same time. Test suites may collide, for example on a port. So a run whose
+// failure would matter can use the Crowd to wait until no other gate runs. A nil Crowd is for a loop that runs one gate
+// at a time.
 type Crowd struct {
 	seats *semaphore.Weighted
 
 	mu sync.Mutex
-	// passedAt holds when each gate last passed. passedTogether holds the gates of which two overlapping runs have
-	// passed.
+	// passedAt holds the time at which each gate last passed. The set passedTogether holds each gate that has passed in
+	// two runs which overlapped.
 	passedAt       map[string]time.Time
 	passedTogether map[string]bool
-	// collided says that a red gate has passed when it was tried alone.
+	// collided says that a gate has failed and then passed when no other gate was running, which suggests that gates
+	// collide.
 	collided bool
 }
 
-// allSeats is more than the number of runs that there can be at once.
+// allSeats is the semaphore's capacity. It exceeds the number of gates that can run at once. Each run takes one unit,
+// and Clear takes them all.
 const allSeats = 4 * loop.MaxWorkers
 
 // NewCrowd returns a crowd in which no gate runs yet.
@@ -36,7 +39,8 @@ func NewCrowd() *Crowd {
 	}
 }
 
-// join waits until no run has the machine to itself.
+// join waits until a gate may run beside other gates, which it may not while a caller of Clear keeps them out. Call
+// leave when the gate has ended.
 func (c *Crowd) join(ctx context.Context) (leave func(), err error) { return c.take(ctx, 1) }
 
 // Clear waits until no gate runs, and lets none start until leave is called.
@@ -52,7 +56,8 @@ func (c *Crowd) take(ctx context.Context, seats int64) (func(), error) {
 	return func() { c.seats.Release(seats) }, nil
 }
 
-// observe records a run that has just ended.
+// observe takes note of a gate that has just passed, and of whether its run overlapped another passing run of the same
+// gate. It ignores failed runs.
 func (c *Crowd) observe(result loop.GateResult) {
 	if c == nil || !result.Passed {
 		return
@@ -75,7 +80,8 @@ func (c *Crowd) distrust() {
 	c.collided = true
 }
 
-// areSafeTogether reports whether the gates are known not to collide. It goes by the slowest of them.
+// areSafeTogether reports whether the gates are known not to collide. That is so if the slowest of them has passed in
+// two overlapping runs, and no collision has been seen.
 func (c *Crowd) areSafeTogether(gates []loop.GateResult) bool {
 	if c == nil || len(gates) == 0 {
 		return false

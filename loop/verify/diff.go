@@ -20,7 +20,8 @@ const (
 // diffDir holds the parts of a diff that do not fit into the critic's prompt. It is among ralph's own files.
 const diffDir = store.RunsDir + "/diff"
 
-// showDiff returns the task's diff file by file. What does not fit into the prompt goes into files in the checkout.
+// showDiff returns the task's diff for the critic's prompt, file by file. Diffs that do not fit into the prompt are
+// written to files in the checkout.
 func showDiff(ctx context.Context, l *store.Loop, w Work, checkout folder.Folder) (prompt.Patches, error) {
 	var shown prompt.Patches
 	git, err := l.Repo(ctx)

@@ -14,7 +14,7 @@ import (
 	"ralph/loop/testrun"
 )
 
-// otherDoubts returns the doubts that need no further run.
+// otherDoubts returns the doubts that can be found without running a gate again.
 func (p *prover) otherDoubts() []string {
 	var doubts []string
 	for _, check := range p.checks {
@@ -51,7 +51,7 @@ func (p *prover) otherDoubts() []string {
 	return append(doubts, tamper.Concerns(p.sources, p.State.Contract.Gates, p.gateText())...)
 }
 
-// proofByComments returns a doubt if a check has turned green although no code has changed.
+// proofByComments returns a doubt if a check has turned green although the task has changed only comments in the code.
 func (p *prover) proofByComments() []string {
 	if p.Proof.Grade != loop.Proven {
 		return nil
@@ -68,7 +68,8 @@ func (p *prover) proofByComments() []string {
 	return nil
 }
 
-// untriedTests lists the changes that may have weakened the old tests, if the gates run in the user's own folder.
+// untriedTests lists the changed test files that may have weakened the old tests. It does so only if the gates run in
+// the user's own folder, because ralph then cannot run them without those changes.
 func (p *prover) untriedTests() []string {
 	if p.State.WhyGatesInPlace == "" {
 		return nil
@@ -79,7 +80,8 @@ func (p *prover) untriedTests() []string {
 	return slices.DeleteFunc(slices.Clone(p.tests), isHarmless).Paths()
 }
 
-// ignoredFailures names the tests that fail in a gate which passes, unless the gate has always let them fail.
+// ignoredFailures names the tests that fail although their gate passes in the run `after`. It leaves out tests that
+// also failed in the run `before`, if the gate passed then too.
 func ignoredFailures(before, after run) []string {
 	if !after.Passed {
 		return nil
@@ -88,14 +90,14 @@ func ignoredFailures(before, after run) []string {
 	if before.Passed {
 		failed = slices.DeleteFunc(failed, repo.Among(before.tests.With(testrun.Failed)))
 	}
-	// A runner that tries a test again may report both results.
+	// Tests that have also passed are left out, because a test runner that retries a test may report both results.
 	return firstNames(slices.DeleteFunc(failed, repo.Among(after.tests.With(testrun.Passed))))
 }
 
 // maxSources is how many changed files of code are read for one claim.
 const maxSources = 2000
 
-// readSources reads the task's changes that can weaken a gate.
+// readSources fills p.sources with the old and new versions of the changed files that could weaken a gate.
 func (p *prover) readSources(ctx context.Context) error {
 	watched := p.Touched.Only(tamper.MayConcern)
 	if len(watched) > maxSources {
@@ -128,7 +130,8 @@ func readChanges(ctx context.Context, git *repo.Repo, from, to string, changes r
 	return sources, nil
 }
 
-// lostTests describes how a gate now runs fewer tests than before, if it does. Tests holds the task's changes to tests.
+// lostTests returns a doubt if a gate runs fewer tests in the run `after` than in the run `before`. The parameter
+// `tests` holds the task's changes to test files.
 func lostTests(before, after run, tests repo.Changes) []string {
 	if gone := goneTests(before, after, tests); len(gone) > 0 {
 		return []string{fmt.Sprintf("%s no longer runs %s", after.name(), loop.Abbreviate(firstNames(gone)))}
@@ -149,8 +152,9 @@ func lostTests(before, after run, tests repo.Changes) []string {
 	return nil
 }
 
-// goneTests names the tests that ran before, and are now skipped or absent. An absent test counts as renamed if its
-// file still runs as many tests as before. If the task may have moved tests, the whole suite is counted instead.
+// goneTests names the tests that ran in the run `before`, and are skipped or absent in the run `after`. An absent test
+// is taken to be renamed if its file still runs as many tests as before. If the task may have moved tests between
+// files, the size of the whole suite is compared instead.
 func goneTests(before, after run, tests repo.Changes) []string {
 	if !before.tests.NamesPasses || !after.tests.NamesPasses || !after.Passed && !after.ranTests() {
 		return nil
@@ -178,7 +182,8 @@ func goneTests(before, after run, tests repo.Changes) []string {
 	}
 	var gone []string
 	for _, test := range ran {
-		// If no test file lost a line, no test can have been renamed, so a test that failed must still be there.
+		// An absent test is missed if the number of tests has shrunk. A test that failed before is also missed if no
+		// test file has lost a line, because it then cannot have been renamed.
 		isMissed := growth[place(test)] < 0 || test.Outcome == testrun.Failed && !mayHaveMoved
 		if outcome, present := now[test.Name]; outcome == testrun.Skipped || !present && isMissed {
 			gone = append(gone, test.Name)
@@ -187,9 +192,9 @@ func goneTests(before, after run, tests repo.Changes) []string {
 	return slices.Compact(gone)
 }
 
-// silentFiles names the test files or packages that did not load before, and now pass without running any test. That
-// happens if the code ends the process. Node reports such a file as one passing test, as it does a script with no
-// tests.
+// silentFiles names the test files or packages that failed to load before the task, and pass after it without running
+// any test. That happens if the code under test ends the process. Node reports such a file as one passing test, just as
+// it reports a plain script, so only files that use node:test are named.
 func (p *prover) silentFiles(before, after run) []string {
 	if !after.tests.NamesPasses {
 		return nil

@@ -12,12 +12,13 @@ import (
 // dueGate is one of the gates that must run now. It is a gate of the contract, or a task's own check.
 type dueGate struct {
 	loop.Gate
-	// isOwn marks a check of the current task, and isProvisional a check of a task that awaits its tick.
+	// isOwn marks a check of the current task. The field isProvisional marks a check of a pending task that gets its
+	// tick once the gates are green.
 	isOwn, isProvisional bool
 }
 
-// due lists the gates to run: the contract's gates for this time, the task's own checks, and then the checks of the
-// provisional tasks.
+// due lists the gates to run, in order. First come the contract's gates that apply at r.when, then the task's own
+// checks, and then the checks of the pending tasks that wait for green gates.
 func (r runner) due() ([]dueGate, error) {
 	s := r.state
 	list, err := r.trusted.List(s)
@@ -35,7 +36,8 @@ func (r runner) due() ([]dueGate, error) {
 		add(g.Command, false)
 	}
 	for _, command := range own {
-		// An end gate that a task was reopened for is slow, so it runs only for a claim.
+		// If the task was reopened because it broke a gate that runs only at the end, that gate is among its own
+		// checks. Such a gate is slow, so it runs only for a claim and not after every turn.
 		if r.when != loop.WhenAlways || gateOf(s.Contract, command).When != loop.WhenEnd {
 			add(command, false)
 		}
@@ -48,11 +50,12 @@ func (r runner) due() ([]dueGate, error) {
 	return due, nil
 }
 
-// slowGate is how long a gate must take to be skipped after a red one. A quicker gate runs, since its output may help.
+// slowGate is the duration from which a gate is skipped once an earlier gate has failed. A quicker gate still runs,
+// because its output may help the agent.
 const slowGate = time.Second
 
-// runAll runs the gates that are due. Those of the provisional tasks run only if all the others are green, because only
-// then is a tick at stake.
+// runAll runs the gates that are due. The checks of pending tasks run only if all the other gates are green, because
+// only then could those tasks be ticked.
 func (r runner) runAll(ctx context.Context) ([]loop.GateResult, error) {
 	due, err := r.due()
 	if err != nil {
@@ -78,7 +81,8 @@ func (r runner) runAll(ctx context.Context) ([]loop.GateResult, error) {
 	return results, nil
 }
 
-// canSkip reports whether a slow gate can be skipped, because the results so far already hold the job up.
+// canSkip reports whether a gate can be skipped, because it is slow and an earlier gate's failure already keeps the
+// work from landing.
 func (r runner) canSkip(g dueGate, results []loop.GateResult) bool {
 	if r.job == nil || len(r.job.Broken(results)) == 0 {
 		return false
@@ -87,7 +91,7 @@ func (r runner) canSkip(g dueGate, results []loop.GateResult) bool {
 	return before.Wall >= slowGate || g.IsPutOff()
 }
 
-// isCutShort reports whether the results lack a gate that has to pass.
+// isCutShort reports whether the run stopped early, so that `results` lacks a gate that has to pass.
 func (r runner) isCutShort(results []loop.GateResult) (bool, error) {
 	due, err := r.due()
 	return slices.ContainsFunc(due, func(g dueGate) bool {

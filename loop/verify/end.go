@@ -33,7 +33,8 @@ func (v Verifier) twice(
 // Bisect returns the index of the tree in which a gate turned red. The trees are in the order of the loop's work, and
 // the gate is red in the last. The answer is 0 if it is red in the first too.
 func (v Verifier) Bisect(ctx context.Context, s loop.State, command string, trees []loop.Checkpoint) (int, error) {
-	// The earlier gates run too, since they may build something for this one. Later gates and tasks' checks do not.
+	// The list of gates is cut after the gate in question. The earlier gates stay, because they may build something
+	// that it needs. The pending tasks' checks are left out.
 	last := slices.IndexFunc(s.Contract.Gates, func(g loop.Gate) bool { return g.Command == command })
 	s.Contract.Gates, s.Pending = s.Contract.Gates[:last+1], nil
 	green, red := -1, len(trees)-1

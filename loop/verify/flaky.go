@@ -9,19 +9,22 @@ import (
 	"ralph/loop/workspace"
 )
 
-// retry runs the gates that have turned red once more, and returns the results that count. A gate is flaky only if the
-// whole gate then passes on a clean checkout. So a test that fails only together with other tests is still a failure.
+// retry runs the gates that have turned red once more, and returns the results by which the claim is judged. A gate is
+// flaky only if the whole gate then passes on a clean checkout. So a test that fails only together with other tests is
+// still a failure.
 func (c candidateCheck) retry(ctx context.Context, first []loop.GateResult) ([]loop.GateResult, error) {
 	broken := c.Job.Broken(first)
 	if slices.ContainsFunc(broken, c.isExpectedFailure) {
 		return first, nil
 	}
 	left, err := c.checkout.ws.Capture(ctx)
-	// If a gate has rewritten files, it runs again anyway once they have joined the candidate.
+	// If a gate has rewritten files, no retry is needed here. The gates run again anyway once those changes have been
+	// added to the candidate.
 	if err != nil || !c.checkout.isInProject() && left.Tree != c.Candidate.Tree {
 		return first, err
 	}
-	// A new test may fail only because its runner is asked to name every test.
+	// The second run does not ask the test runner to print the name of every test, because a new test may fail only for
+	// that reason.
 	c.checkout.state.NoTestNames = true
 	second := slices.Clone(first)
 	isCutShort, err := c.checkout.isCutShort(first)
@@ -54,7 +57,8 @@ func (c candidateCheck) isExpectedFailure(red loop.GateResult) bool {
 	return isSetup || known && !before.Passed && len(red.Regressed) == 0
 }
 
-// tryAgain runs a red gate again. It reports whether the run was narrowed to the files with the failed tests.
+// tryAgain runs a red gate again, if possible with only the files whose tests failed. It reports whether it left other
+// tests out.
 func (c candidateCheck) tryAgain(ctx context.Context, red loop.GateResult) (loop.GateResult, bool, error) {
 	var concerned, allTests []string
 	if failed := reportsOf(c.checkout.loop).read(red); failed.namesTests() && !c.checkout.isInProject() {
@@ -72,7 +76,8 @@ func (c candidateCheck) tryAgain(ctx context.Context, red loop.GateResult) (loop
 
 // failsAgain reports whether a second run shows that the first failure was real.
 func (c candidateCheck) failsAgain(again loop.GateResult, narrowed bool) bool {
-	// A narrowed run may fail a coverage target although none of its tests fails.
+	// A run of only some test files is not held to have failed if none of its tests failed. It may merely have missed a
+	// coverage target.
 	tests := reportsOf(c.checkout.loop).read(again)
 	if narrowed && tests.ranTests() && len(tests.tests.Failures()) == 0 {
 		return false
@@ -92,7 +97,7 @@ func (c candidateCheck) runAllAfresh(ctx context.Context) ([]loop.GateResult, er
 	return c.runAll(ctx, workspace.ForWork, greens{})
 }
 
-// markFlaky marks the gates that held the task up at first, and no longer do.
+// markFlaky marks as flaky each gate that kept the task from landing in the first run, but does not in `results`.
 func (c candidateCheck) markFlaky(results, brokenAtFirst []loop.GateResult) []loop.GateResult {
 	stillBroken := c.Job.Broken(results)
 	for _, red := range brokenAtFirst {

@@ -14,19 +14,21 @@ import (
 	"ralph/loop/workspace"
 )
 
-// greens holds the gates that have passed on one tree, so that they do not run on that tree again, even after a
-// restart. It is stored among the reports, which are a cache and may be gone.
+// greens is the set of gates that have passed on one tree. It keeps them from running on that tree again, even after a
+// restart. It is stored in the loop's folder of test reports, which is a cache and may be deleted.
 type greens struct {
-	// name is the name of the file. It is empty for a loop whose gates see more than the tree, which stores no greens.
+	// name is the name of the file that stores this set. It is empty if the gates run in the project's own folder or
+	// may read it. Nothing is stored then, because their results depend on more than the tree.
 	name  string
 	Gates []loop.GateResult `json:"gates"`
-	// Unticked names the greens of the same tree before the task got its tick.
+	// Unticked is the name of the stored set for the same tree before the task got its tick.
 	Unticked string `json:"unticked,omitempty"`
 	// Untracked lists the files that the gates have left.
 	Untracked []string `json:"untracked,omitempty"`
 }
 
-// greensOn returns the gates that are known to pass on a tree, together with the state's trusted copies.
+// greensOn returns the gates that are known to pass on the checkpoint `at`, with the trusted copies that the loop has
+// in state s.
 func greensOn(l *store.Loop, s loop.State, at loop.Checkpoint) greens {
 	if s.WhyGatesInPlace != "" || s.GatesReadProject {
 		return greens{}
@@ -40,7 +42,7 @@ func greensOn(l *store.Loop, s loop.State, at loop.Checkpoint) greens {
 	return known
 }
 
-// recall returns the results of the gates, if all of them are known to pass.
+// recall returns the stored results of the gates in `due`. It returns false unless all of them are known to pass.
 func (known greens) recall(due []dueGate) ([]loop.GateResult, bool) {
 	var results []loop.GateResult
 	for _, g := range due {
@@ -54,7 +56,8 @@ func (known greens) recall(due []dueGate) ([]loop.GateResult, bool) {
 	return results, true
 }
 
-// add returns the greens together with the passing gates among the results.
+// add returns a copy of the set with the gates that passed in `results` added. It leaves out a gate whose result
+// depends on the turn.
 func (known greens) add(l *store.Loop, c loop.Contract, results []loop.GateResult) greens {
 	known.Gates = slices.Clone(known.Gates)
 	for _, result := range results {
@@ -67,7 +70,8 @@ func (known greens) add(l *store.Loop, c loop.Contract, results []loop.GateResul
 	return known
 }
 
-// asksForTurn reports whether a gate reads the turn's variables, so that its result depends on more than the tree.
+// asksForTurn reports whether a gate reads an environment variable that describes the turn, such as RALPH_TASK_ID. Its
+// result then depends on more than the tree.
 func asksForTurn(project folder.Folder, c loop.Contract, command string) bool {
 	text := gate.Text(workFS(project, c), gateOf(c, command))
 	return slices.ContainsFunc([]string{"RALPH_TASK_ID", "RALPH_ITERATION", "RALPH_ROLE"}, func(name string) bool {
@@ -75,15 +79,17 @@ func asksForTurn(project folder.Folder, c loop.Contract, command string) bool {
 	})
 }
 
-// save stores the greens. If that fails, the only cost is that the gates run again.
+// save writes the set of passed gates to its file. A failure is ignored, because the only cost is that the gates run
+// again.
 func (known greens) save(l *store.Loop) {
 	if data, err := json.Marshal(known); err == nil && known.name != "" && len(known.Gates) > 0 {
 		_ = reportsOf(l).write(known.name, data)
 	}
 }
 
-// remember stores the green results of a run on the checkpoint at. After is the checkout once the gates have run. If
-// they have rewritten files, nothing is stored, because the result may be that of another tree.
+// remember stores which gates have passed in a run on the checkpoint `at`. The parameter `after` is the state of the
+// checkout once the gates have run. If they have rewritten files, nothing is stored, because the results may belong to
+// another tree.
 func (r runner) remember(known greens, at loop.Checkpoint, results []loop.GateResult, after workspace.Snapshot) {
 	if after.Tree != at.Tree || known.name == "" {
 		return
@@ -109,7 +115,8 @@ func (r runner) stillBuilt(known greens) greens {
 	return greens{}
 }
 
-// Landed records that a claim's green gates hold for the loop's new tree, which differs only in its ticks.
+// Landed records that the gates which passed for a landed claim need not run again on the loop's new tree. That tree
+// must differ from the candidate only in its ticks.
 func (v Verifier) Landed(s loop.State, result Result) {
 	known := greensOn(v.Loop, s, s.Tree).add(v.Loop, s.Contract, result.Gates)
 	known.Unticked, known.Untracked = result.greens, result.After.Untracked

@@ -11,13 +11,14 @@ import (
 	"ralph/loop/workspace"
 )
 
-// explainRed handles a claim that is red on the checkout but green in the agent's folder, and reports whether this is
-// such a claim. The cause must be ignored files that the agent wrote. They may be generated files, so the set-up and
-// the gates run once more. If the claim is still red, the results name those files.
+// explainRed finds out whether a gate that fails on the clean checkout passes in the agent's folder, and returns true
+// if so. The cause must then be files that the agent wrote and that git ignores. They may be generated files, so the
+// set-up command and the gates run once more on the checkout. If the gate is still red, its output names those files.
 func (c candidateCheck) explainRed(
 	ctx context.Context, agents runner, gates []loop.GateResult,
 ) ([]loop.GateResult, bool, error) {
-	// In place the agent also sees what the agents of earlier tasks have left.
+	// Look for ignored files that have changed since the loop began, or since the job began if that was earlier. In the
+	// project's own folder, the agent also sees what the agents of earlier tasks have left.
 	since := c.State.StartedAt
 	if c.Job.Since.Before(since) {
 		since = c.Job.Since
@@ -57,8 +58,9 @@ func nameIgnored(names []string) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), len(names)-maxNamed)
 }
 
-// IgnoredDoubts returns what to doubt about a task whose gates run in the folder that the agent works in.
-// Call it before they run, since they write ignored files too.
+// IgnoredDoubts returns a doubt if files that git ignores have changed in the agent's workspace after the time `since`.
+// It is for gates that run in that workspace, and so can see those files. Call it before the gates run, because they
+// write ignored files too.
 func IgnoredDoubts(ctx context.Context, agents workspace.Workspace, since time.Time) ([]string, error) {
 	ignored, err := agents.IgnoredChanges(ctx, since)
 	if err != nil || len(ignored) == 0 {

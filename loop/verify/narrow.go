@@ -19,8 +19,8 @@ func (p *prover) testChecks() []run {
 	return slices.DeleteFunc(slices.Clone(p.checks), func(check run) bool { return !check.namesTests() })
 }
 
-// failingOn names the tests that fail on a trial's tree but not on the candidate. It runs only the concerned files if
-// it can. It makes sure that no test fails merely because the other files were left out.
+// failingOn names the tests that fail on a trial's tree but not on the candidate. If it can, it runs only the test
+// files in `concerned`. It makes sure that no test fails merely because the other files were left out.
 func (p *prover) failingOn(ctx context.Context, on trial, check run, concerned []string) ([]string, run, error) {
 	result, narrowed, err := p.trials.runOnly(ctx, on, check.Command, concerned)
 	failing := failingOnlyIn(result, check)
@@ -46,14 +46,16 @@ func (p *prover) failingOn(ctx context.Context, on trial, check run, concerned [
 	return failingOnlyIn(result, check), result, err
 }
 
-// concerned lists the test files that some changes add or edit. It returns nil if the whole check must run, because its
-// tests have no names or because something has changed that any test may depend on.
+// concerned lists the files of test cases that `changes` adds or edits, so that a check can run only those files. It
+// returns nil if the whole check must run, for example because it reports no test names, or because something has
+// changed that any test may depend on.
 func (p *prover) concerned(check run, changes repo.Changes) []string {
 	isLikeCheck := func(other run) bool { return other.Command == check.Command && !other.Own }
 	if !check.namesTests() || slices.ContainsFunc(p.turned, isLikeCheck) {
 		return nil
 	}
-	// A helper or a fixture that the task has added can only be used by the tests that the task has changed.
+	// A helper or a fixture that the task has added does not make the whole check run, because only tests that the task
+	// has changed can use it.
 	isOld := func(c repo.Change) bool { return c.From.Exists() }
 	added := repo.Among(slices.DeleteFunc(slices.Clone(p.tests), isOld).Paths())
 	var files []string

@@ -10,11 +10,13 @@ import (
 	"ralph/loop/repo"
 )
 
-// maxSearched is how many bytes of each file's diff are searched for addresses. maxHosts bounds the hosts that count.
+// maxSearched is how many bytes of each file's diff addedHosts searches for host names, and maxHosts is how many host
+// names it collects at most.
 const maxSearched, maxHosts = 256 << 10, 1000
 
-// outage returns a [*loop.FaultError] if an install has failed because its registry cannot be reached. It returns nil
-// if the work may be at fault. The zero Span stands for work that has been installed before.
+// outage returns a [*loop.FaultError] if an install has failed because its package registry cannot be reached. It
+// returns nil if the change `work` may be at fault, for example because it added the unreachable host. Pass the zero
+// Span for work whose dependencies have been installed before.
 func (r runner) outage(ctx context.Context, failure loop.GateResult, work loop.Span) error {
 	if loop.RegistryOutage(failure.Output, nil) == "" {
 		return nil

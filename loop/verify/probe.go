@@ -40,7 +40,8 @@ func (v Verifier) probe(ctx context.Context, s loop.State, at loop.Checkpoint) (
 	defer release()
 	var results []loop.GateResult
 	for i, g := range gates {
-		// A gate may wait for ever for a server whose code is gone. Such a time-out counts as red.
+		// Limit each gate's time, because it may wait for ever for a server whose code has been removed. A gate that
+		// times out is red.
 		if g.Timeout == 0 || g.Timeout > probeTimeout {
 			g.Timeout = probeTimeout
 		}
@@ -97,15 +98,17 @@ func isTestSupport(name string) bool {
 	return inTests || isTest || workspace.IsManifest(name) || strings.HasPrefix(filepath.Base(name), ".")
 }
 
-// signOfReading describes a gate that seems to test the project's own folder from the copy, or returns "". A linter
-// stays green without the code too. So a gate counts only if it ran tests or calls a server, or if no gate noticed that
-// the code was gone.
+// signOfReading describes a gate that seems to test the project's own folder even from the copy, or returns "". The
+// parameter `probed` holds the gates' results on a copy without the code. Staying green there is not enough, because a
+// linter does that too. The gate must also have run tests or call a server, unless no gate noticed that the code was
+// gone.
 func signOfReading(project folder.Folder, c loop.Contract, probed, baseline []loop.GateResult) string {
 	noneNoticed := loop.AllGreen(probed)
 	callsServer := regexp.MustCompile(`localhost|127\.0\.0\.1|compose\b.* exec`)
 	for _, result := range probed {
 		whole := baseline[slices.IndexFunc(baseline, isOf(result.Command))]
-		// A gate that ran fewer tests without the code has noticed, even if it is green.
+		// Skip a gate that depends on the code in the copy. A gate that ran fewer tests without the code depends on it,
+		// even if it stayed green.
 		if !result.Passed || !whole.Passed || testCount(result) < testCount(whole) {
 			continue
 		}
@@ -119,14 +122,14 @@ func signOfReading(project folder.Folder, c loop.Contract, probed, baseline []lo
 	return ""
 }
 
-// printedAlike reports whether two runs of a gate printed the same, apart from numbers such as times.
-// A compiler that finds no code stays green, and says so.
+// printedAlike reports whether two runs of a gate printed the same, apart from numbers such as times. The output
+// matters because a compiler that finds no code still passes, but prints that it found none.
 func printedAlike(project folder.Folder, a, b loop.GateResult) bool {
 	printed := func(result loop.GateResult) string {
 		if !filepath.IsAbs(result.Log) {
 			result.Log = project.Path(result.Log)
 		}
-		// A silent gate may have no log.
+		// The error is ignored, because a gate that printed nothing may have no log.
 		log, _ := folder.Folder(filepath.Dir(result.Log)).Read(filepath.Base(result.Log))
 		return regexp.MustCompile(`[0-9.]+`).ReplaceAllString(string(log.Data), "0")
 	}

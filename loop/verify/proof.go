@@ -21,8 +21,9 @@ type Findings struct {
 	Doubts []string
 }
 
-// Prove measures whether the change of a claim has done its task. After is the gates' result on the candidate, which
-// has the new code and the new tests. The other three runs follow, each only if it can tell something:
+// Prove measures whether the change of a claim has done its task. The parameter `after` is the gates' result on the
+// candidate, which has the new code and the new tests. Prove makes up to three more runs, each only if it can tell
+// something:
 //
 //	before      old code, old tests   Does a check go from red to green?
 //	old tests   new code, old tests   Did an old test have to be changed?
@@ -36,7 +37,8 @@ func (v Verifier) Prove(ctx context.Context, w Work, after Result) (Findings, er
 	if err := p.readSources(ctx); err != nil {
 		return Findings{}, err
 	}
-	// Gates that run in the user's own folder cannot be tried on another tree.
+	// The runs on other trees are skipped if the gates run in the user's own folder, which cannot be switched to
+	// another tree.
 	if w.State.WhyGatesInPlace == "" {
 		for _, step := range []func(context.Context) error{p.runBefore, p.runOldTests, p.runUsersTests, p.runNewTests} {
 			if err := step(ctx); err != nil {
@@ -59,7 +61,7 @@ func (v Verifier) Prove(ctx context.Context, w Work, after Result) (Findings, er
 
 const maxDoubts = 50
 
-// prover makes the runs for one claim.
+// prover runs the gates on other versions of the code and the tests, to find proof and doubts for one claim.
 type prover struct {
 	Findings
 	Work
@@ -76,7 +78,8 @@ type prover struct {
 
 	// turned holds the checks in which something has gone from red to green.
 	turned []run
-	// narrowable holds the gates that are known to pass on the new code when they are narrowed to the changed tests.
+	// narrowable holds the commands of the gates that are known to pass on the new code when only the changed test
+	// files run.
 	narrowable map[string]bool
 }
 
@@ -148,7 +151,8 @@ func (p *prover) changesOldTests() bool {
 	return slices.ContainsFunc(p.tests, func(c repo.Change) bool { return c.From.Exists() })
 }
 
-// reachesOldTests reports whether a new file configures the runner, or patches something as it is loaded.
+// reachesOldTests reports whether the task has added something that can affect the old tests. That is a file which
+// configures the test runner, or which patches something as it is loaded.
 func (p *prover) reachesOldTests() bool {
 	isNewSetting := func(c repo.Change) bool { return !c.From.Exists() && testrun.RoleOf(c.Path) == testrun.Setting }
 	return slices.ContainsFunc(p.tests, isNewSetting) || slices.ContainsFunc(p.sources, tamper.ReachesOtherTests)
@@ -156,7 +160,8 @@ func (p *prover) reachesOldTests() bool {
 
 // runOldTests finds the old tests that fail on the new code.
 func (p *prover) runOldTests(ctx context.Context) error {
-	// A new test file usually cannot affect the old tests. It may have if a gate has turned green.
+	// The old tests are run only if the task's changes to tests could hide a failure. A new test file usually cannot
+	// affect the old tests, but it may have done so if a gate has turned green.
 	mayHide := p.changesOldTests() || p.reachesOldTests() || len(p.tests) > 0 && p.hasGateTurned()
 	if len(p.code) == 0 || !mayHide {
 		return nil
@@ -167,7 +172,8 @@ func (p *prover) runOldTests(ctx context.Context) error {
 		return err
 	}
 	for _, check := range p.testChecks() {
-		// A task's own check may run only tests that the task has added.
+		// Skip a check that has no result from before the task, unless old tests were changed. It is the task's own
+		// check, and may run only tests that the task has added.
 		_, known := p.recorded(check)
 		if !known && !p.changesOldTests() {
 			continue
@@ -196,7 +202,8 @@ func (p *prover) hasGateTurned() bool {
 
 // runNewTests finds the new tests that fail on the old code.
 func (p *prover) runNewTests(ctx context.Context) error {
-	// The old code gets the new manifests and build targets too. A test that fails for lack of them proves nothing.
+	// The task's changes to manifests and build targets are applied to the old code too, because a test that fails for
+	// lack of them proves nothing.
 	isSetup := func(name string) bool { return workspace.IsManifest(name) || tamper.DefinesGates(name) }
 	hasNewTests := slices.ContainsFunc(p.tests, func(c repo.Change) bool { return c.To.Exists() })
 	if p.Proof.Grade != "" || !hasNewTests || len(p.code.Without(isSetup)) == 0 {

@@ -12,7 +12,8 @@ import (
 	"ralph/loop/testrun"
 )
 
-// runUsersTests finds out whether a check that has turned green does so with the tests that the loop began with.
+// runUsersTests finds out whether a check that has turned green also does so with the tests that the loop began with,
+// which no agent of the loop has written. If so, the claim's grade is Proven.
 func (p *prover) runUsersTests(ctx context.Context) error {
 	if len(p.turned) == 0 {
 		return nil
@@ -50,7 +51,8 @@ func (p *prover) runUsersTests(ctx context.Context) error {
 	return nil
 }
 
-// origin returns the tree whose tests the user wrote. For a job that an earlier loop began, that is the job's base.
+// origin returns the tree whose tests are taken to be the user's. That is the tree that the loop started from, or the
+// job's base if an earlier loop began the job.
 func (p *prover) origin() loop.Checkpoint {
 	if p.Job.Since.Before(p.State.StartedAt) {
 		return p.Base
@@ -66,7 +68,8 @@ func (p *prover) earlierChanges(ctx context.Context) (repo.Changes, error) {
 // fixedWithUsersTests names what goes from red to green in a check once all changes to the tests are undone:
 // the task's own, and those of earlier tasks.
 func (p *prover) fixedWithUsersTests(ctx context.Context, check run, earlier repo.Changes) ([]string, error) {
-	// Every checkout gets the trusted copy of a protected file, so its older version cannot be tried.
+	// Give up if an earlier task has changed a protected test file. Its older version cannot be tried, because every
+	// checkout gets the file's trusted copy.
 	if len(earlier.Only(protect.Matcher(p.State.Contract))) > 0 {
 		return nil, nil
 	}

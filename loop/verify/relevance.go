@@ -34,12 +34,12 @@ func (p *prover) unrelatedProof(ctx context.Context, list []loop.Task) ([]string
 	return []string{fmt.Sprintf(format, loop.Abbreviate(fixed), loop.Abbreviate(missing))}, nil
 }
 
-// namesAny reports whether a task's text has the name of one of the tests, with or without the test's file or package.
-// For a test such as TestDouble or test_double, the name of what it tests counts too.
+// namesAny reports whether a task's text mentions one of the tests, with or without the test's file or package. For a
+// test such as TestDouble or test_double, a mention of "double" is enough.
 func namesAny(task loop.Task, tests []string) bool {
 	text := strings.Join(append([]string{task.Title, task.Body}, task.Verify...), "\n")
 	mentions := func(name string) bool {
-		// A shorter name could not be told from an ordinary word.
+		// A name with fewer characters than this is ignored, because it could be an ordinary word.
 		const shortest = 6
 		pattern := regexp.MustCompile(`(?i)(?:^|\W)` + regexp.QuoteMeta(strings.ToValidUTF8(name, "")) + `(?:$|\W)`)
 		return len(name) >= shortest && pattern.MatchString(text)
@@ -58,15 +58,16 @@ func ownName(test string) string {
 			test = test[at+len(separator):]
 		}
 	}
-	// Go's tests have their package in front, and their own names have no spaces.
+	// Remove the package from the name of a Go test. Such a name has the form "package TestName", with no other space
+	// in it.
 	if _, name, _ := strings.Cut(test, " "); strings.HasPrefix(name, "Test") && !strings.Contains(name, " ") {
 		return name
 	}
 	return test
 }
 
-// fileInTitle matches the name of a document or a source file. A name such as Node.js is a product's, so a name of a
-// JavaScript file must not have a capital letter.
+// fileInTitle matches the name of a document or a source file in a task's title. A name that ends in .js matches only
+// if it has no capital letter, so that a product such as Node.js is not taken for a file.
 const fileInTitle = `\b(?:[\w-]+\.(?:md|rst|txt|go|py|rs|rb|java|ts|tsx|jsx|sh|html|css)|[a-z\d_-]+\.js)\b`
 
 // missingFiles returns the files that the task's title names, and that exist neither before nor after the change.

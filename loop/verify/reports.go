@@ -16,13 +16,13 @@ import (
 	"ralph/loop/testrun"
 )
 
-// reports stores the result of each test in a loop's latest gate runs, which would be too much for the journal. It is a
-// cache, so a gate runs again if its report is needed and is gone.
+// reports stores the result of each test in a loop's latest gate runs. These results are too large for the journal. The
+// store is only a cache, so a gate runs again if its report is needed and has been deleted.
 type reports struct{ dir string }
 
 func reportsOf(l *store.Loop) reports { return reports{l.ReportsDir()} }
 
-// maxReports is how many reports are kept. It leaves several for each worker.
+// maxReports is how many reports are kept at most. It is large enough for each worker to have several.
 const maxReports = 16 * loop.MaxWorkers
 
 // save stores a report, and returns its name for a [loop.GateResult]. The name is empty if the report names no tests.
@@ -66,7 +66,7 @@ func (all reports) prune() {
 	}
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
 	for _, file := range files[:len(files)/2] {
-		// If this fails, the next report tries again.
+		// The error is ignored, because prune runs again when the next report is written.
 		_ = folder.Folder(all.dir).Remove(file.Name())
 	}
 }
@@ -90,7 +90,8 @@ func (all reports) read(result loop.GateResult) run {
 	return r
 }
 
-// namesTests reports whether the run can be compared with another by test name.
+// namesTests reports whether the run's output was recognised as that of a test runner which names its failed tests.
+// Such a run can be compared with another test by test.
 func (r run) namesTests() bool {
 	return r.tests.NamesFailures && (r.ranTests() || len(r.tests.Tests) > 0)
 }
@@ -128,7 +129,7 @@ func failingOnlyIn(trial, candidate run) []string {
 	return nil
 }
 
-// maxNamed is how many tests an event names.
+// maxNamed is the most names, such as those of tests, that one event or message lists.
 const maxNamed = 20
 
 // firstNames returns the first few test names, each shortened for the journal.

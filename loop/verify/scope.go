@@ -11,7 +11,8 @@ import (
 	"ralph/loop/workspace"
 )
 
-// Forbidden lists the changed files that the task may not change, because it says so or because they are protected.
+// Forbidden lists the changed files that the task may not change, because the task's text rules them out or because
+// they are protected.
 func Forbidden(w Work) []string {
 	allowed, forbidden := matcher(w, w.Task.Only), matcher(w, w.Task.Forbidden)
 	isProtected := protect.Matcher(w.State.Contract)
@@ -24,8 +25,8 @@ func Forbidden(w Work) []string {
 	}).Paths()
 }
 
-// outsideFiles lists the changed files of code that the task's Files do not cover. If those name a manifest, every
-// manifest and lock file is covered.
+// outsideFiles lists the changed files of code that are not among the files which the task expects to change
+// ([loop.Task.Files]). If the task expects to change a manifest, no manifest or lock file is listed.
 func outsideFiles(w Work, code repo.Changes) []string {
 	if len(w.Task.Files) == 0 {
 		return nil
@@ -37,8 +38,9 @@ func outsideFiles(w Work, code repo.Changes) []string {
 	return code.Without(isExpected).Paths()
 }
 
-// matcher returns a function that reports whether a task's paths, folders or globs cover a file. They may start at the
-// project's root or in the agent's working folder. A bare name that is in neither covers any file of that name.
+// matcher returns a function that reports whether a file matches one of a task's patterns, which are paths, folders or
+// globs. A pattern may be relative to the project's root or to the agent's working folder. A pattern without a slash
+// that names nothing in the working folder matches a file of that name in any folder.
 func matcher(w Work, patterns []string) func(string) bool {
 	var exact, globs []string
 	for _, pattern := range patterns {

@@ -7,10 +7,10 @@ import (
 	"ralph/loop"
 )
 
-// This file lets a runner share the machine with the runners of other workers.
+// This file coordinates the gates of different workers, which run on the same machine and may disturb each other.
 
-// takeAlone is like take, but no other gate runs until the checkout is released. It is for runs whose failure is
-// believed without a second try.
+// takeAlone is like take, but no other gate runs until the checkout is released. It is for runs that get no second try,
+// and so must not fail because of a collision with another gate.
 func (v Verifier) takeAlone(
 	ctx context.Context, s loop.State, t loop.Turn, at loop.Checkpoint,
 ) (runner, func(), error) {
@@ -29,7 +29,7 @@ func (v Verifier) takeAlone(
 	}, nil
 }
 
-// clearCrowd gives the runner the machine to itself, until leave is called.
+// clearCrowd waits until no other gate runs, and keeps other workers' gates from starting until leave is called.
 func (r *runner) clearCrowd(ctx context.Context) (leave func(), err error) {
 	ctx, stop := r.watch(ctx)
 	defer stop()
@@ -60,7 +60,8 @@ func (r runner) countRun(result loop.GateResult) {
 	}
 }
 
-// watch returns a context that ends once the runner's results are no longer needed.
+// watch returns a context that ends if the claim loses its place in the merge queue, because the gates' results are
+// then not needed.
 func (r runner) watch(ctx context.Context) (context.Context, context.CancelFunc) {
 	if r.place == nil {
 		return ctx, func() {}

@@ -14,7 +14,7 @@ import (
 // A check that turns green shows that something was repaired, but not that the repair was the task. This file compares
 // the words of the task with the words of the check. It uses only words that the user wrote, and none of the agent's.
 
-// isAboutTask reports whether the checks that have turned green can stand for the task.
+// isAboutTask reports whether the checks that have turned green seem to test what the task asks for.
 func (p *prover) isAboutTask(list []loop.Task) bool {
 	task := withoutWarnings(p.Task)
 	isOnlyTasks := func(check run) bool {
@@ -34,8 +34,10 @@ func (p *prover) isAboutTask(list []loop.Task) bool {
 			isNamed := func(test string) bool { return hasMostOf(subject, tellingWords(ownName(test))) }
 			return slices.ContainsFunc(fixedBetween(before, after), isNamed)
 		}
-		// A gate that names no tests is the user's own definition of done for a single goal. In a list, its words are
-		// only a hint, which is worth a critic's look but not a wait for a person.
+		// This gate reports no test names. If the loop has a single task, the gate is the user's own definition of
+		// done, so it is accepted. In a longer list, the gate's words are compared with the task's. A mismatch is only
+		// a hint, which is worth asking the critic about but not waiting for a person. So without a critic the gate is
+		// accepted too.
 		if len(list) <= 1 || !p.State.Contract.HasCritic() {
 			return true
 		}
@@ -70,7 +72,8 @@ func withoutWarnings(task loop.Task) loop.Task {
 	}
 }
 
-// aimOf returns the text that says what a task is about. That is its title, unless the title is only a label.
+// aimOf returns the text that says what a task is about. That is the title. If the title has only filler words and
+// mentions no check, the body is added to it.
 func aimOf(task loop.Task) string {
 	if len(tellingWords(task.Title)) > 0 || anyCheck().MatchString(task.Title) {
 		return task.Title
@@ -87,8 +90,8 @@ func asksOnlyForRepair(aim string) bool {
 	return len(tellingWords(aim)) == 0 || redChecks().MatchString(first)
 }
 
-// hasMostOf reports whether some words include more than half of the wanted ones. A long word also stands for any word
-// that it starts, as "plural" does for "pluralization".
+// hasMostOf reports whether `words` includes more than half of the words in `wanted`. A word of five or more letters
+// also matches any word that begins with it, as "plural" matches "pluralization".
 func hasMostOf(words, wanted []string) bool {
 	const long = 5
 	starts := func(word, other string) bool { return len(word) >= long && strings.HasPrefix(other, word) }
@@ -119,7 +122,8 @@ now still sure new add make fix repair get keep turn finish complete done work t
 change use run test spec suite check gate build ci pass fail failure error bug red green broken remaining code project
 file true false echo exit expect go js ts py rs rb sh md txt npm`
 
-// tellingWords returns each word of a text that is not filler once, without its ending.
+// tellingWords returns the distinct words of a text that say something about its subject. It removes endings such as
+// "ing", and leaves out the words in filler.
 func tellingWords(text string) []string { return slices.DeleteFunc(stemsOf(text), fillerWords()) }
 
 func stemsOf(text string) []string {

@@ -6,13 +6,14 @@ import (
 	"ralph/loop"
 )
 
-// Tally adds up the effort of a loop's workers until that is recorded. A nil Tally counts nothing.
+// Tally adds up the time that a loop's workers spend on gates, on proof and in the queue, until the sum is written to
+// the journal. A nil Tally counts nothing.
 type Tally struct {
 	mu  sync.Mutex
 	sum loop.Effort
 }
 
-// Add counts some effort.
+// Add adds an effort to the sum.
 func (t *Tally) Add(effort loop.Effort) {
 	if t == nil {
 		return

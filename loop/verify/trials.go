@@ -44,7 +44,8 @@ func (v Verifier) newTrials(w Work, after Result) trials {
 	return t
 }
 
-// tree returns a checkpoint with some changes made to it. They are committed, since a gate may insist on a clean tree.
+// tree applies changes to the checkpoint `from`, and returns the result. The changes are committed, because a gate may
+// insist on a clean work tree.
 func (t trials) tree(ctx context.Context, from loop.Checkpoint, changes repo.Changes) (loop.Checkpoint, error) {
 	if len(changes) == 0 {
 		return from, nil
@@ -62,13 +63,14 @@ func (t trials) tree(ctx context.Context, from loop.Checkpoint, changes repo.Cha
 	return loop.Checkpoint{Head: commit, Tree: tree, Submodules: from.Submodules}, err
 }
 
-// run runs all of a gate on a trial's tree.
+// run runs a gate with all its tests on a trial's tree.
 func (t trials) run(ctx context.Context, on trial, command string) (run, error) {
 	result, _, err := t.runOnly(ctx, on, command, nil)
 	return result, err
 }
 
-// runOnly runs the tests in the concerned files, or all if there are none. It reports whether it has left any out.
+// runOnly runs a gate on a trial's tree, with only the test files in `concerned`, or with all tests if that list is
+// empty. It reports whether it has left any tests out.
 func (t trials) runOnly(ctx context.Context, on trial, command string, concerned []string) (run, bool, error) {
 	key, l := trialKey{on.at.Tree, command}, t.verifier.Loop
 	if known, ok := t.done[key]; ok && len(concerned) == 0 {
@@ -81,7 +83,8 @@ func (t trials) runOnly(ctx context.Context, on trial, command string, concerned
 			return run{}, false, err
 		}
 	}
-	// A trial looks for failures, so a collision with another run would be mistaken for proof.
+	// The trial runs while no other gate does, unless the gates are known not to collide. It looks for failures, so a
+	// collision with another run would be mistaken for proof.
 	take := t.verifier.takeAlone
 	if t.verifier.Crowd.areSafeTogether(t.work.Job.BaselineGates) {
 		take = t.verifier.take
@@ -110,7 +113,7 @@ func (t trials) logName(on trial, command string) string {
 // prepare installs the tree's dependencies, and runs the earlier gates that may build something for this gate. Those
 // are the gates that run no tests, or all of them if the gates leave files behind.
 func (t trials) prepare(ctx context.Context, r runner, on trial, command string) error {
-	// If an old tree's dependencies cannot be installed, its gates still run, and show whether that matters.
+	// A failure to install an old tree's dependencies is ignored. The gates still run, and show whether it matters.
 	if _, err := r.ws.Install(ctx, workspace.ForBase); err != nil {
 		return err
 	}
@@ -159,9 +162,9 @@ func testFiles(ctx context.Context, l *store.Loop, at loop.Checkpoint, c loop.Co
 	return names, err
 }
 
-// runOnly runs a gate on the tests in the concerned files, or on all tests if no file is given. It reports whether it
-// left any out. The other test files are removed while the gate runs, and the command is not changed. So this also
-// works behind make or npm.
+// runOnly runs a gate with only the test files in `concerned`, or with all tests if that list is empty. It reports
+// whether it left any tests out. It removes the other test files while the gate runs, and does not change the command.
+// So this also works if make or npm starts the tests.
 func (r runner) runOnly(
 	ctx context.Context, g loop.Gate, logName string, concerned, allTests []string,
 ) (loop.GateResult, bool, error) {

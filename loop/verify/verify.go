@@ -37,7 +37,8 @@ func (v Verifier) BaseOf(ctx context.Context, s loop.State, at loop.Checkpoint) 
 	return v.measure(ctx, s, at, loop.WhenClaim)
 }
 
-// measure runs the gates that are due at a time on a tree, unless they are known to pass there.
+// measure runs the gates that apply at `when` on the checkpoint `at`. If all of them are known to pass there, it
+// returns their stored results instead.
 func (v Verifier) measure(
 	ctx context.Context, s loop.State, at loop.Checkpoint, when loop.When,
 ) ([]loop.GateResult, error) {
@@ -80,7 +81,8 @@ type runner struct {
 	state   loop.State
 	turn    loop.Turn
 	ws      workspace.Workspace
-	// when says which gates are due, and known holds those among them that need not run.
+	// when selects the gates that are due, such as those for a claim. The field `known` holds the due gates that have
+	// already passed and need not run.
 	when  loop.When
 	known greens
 	// job is set if the gates judge a job's work. They may then stop early once that work has failed.
@@ -88,7 +90,8 @@ type runner struct {
 	// isTrial says that the runs count as time spent on proof.
 	isTrial bool
 	tally   *Tally
-	// crowd is nil while the runner has the machine to itself.
+	// crowd coordinates this runner's gates with those of other workers. It is nil if no other gate can run at the same
+	// time.
 	crowd *Crowd
 	// place is set if the check is needed only while its claim keeps its place in the queue.
 	place Place
@@ -101,7 +104,8 @@ func (v Verifier) in(ws workspace.Workspace, s loop.State, t loop.Turn) runner {
 	}
 }
 
-// take returns a runner in a checkout of a checkpoint, and a function that releases the checkout.
+// take gets a checkout of the checkpoint `at`. It returns a runner for gates in that checkout, and a function that
+// releases the checkout.
 func (v Verifier) take(ctx context.Context, s loop.State, t loop.Turn, at loop.Checkpoint) (runner, func(), error) {
 	ws, release, err := v.Checkouts.Take(ctx, t.Worker, at)
 	return v.in(ws, s, t), release, err
@@ -170,11 +174,13 @@ func (r runner) runWith(ctx context.Context, g loop.Gate, logName string, o gate
 	if result.Report, err = reportsOf(l).save(report); err != nil {
 		return result, err
 	}
-	// The user's own folder is guarded only if an agent works in it.
+	// In a loop in worktrees, no agent works in the user's own folder, so edits to protected files there are not
+	// undone.
 	if c.InWorktrees() && r.isInProject() {
 		return result, nil
 	}
-	// A gate runs the agent's code, which must not get to change the next gate or the commit.
+	// Undo any edits to protected files. The gate has run the agent's code, which must not be able to change the next
+	// gate or the commit.
 	guard := protect.Guard{Trusted: r.trusted, Tree: r.ws.Files(), Worker: r.turn.Worker}
 	return result, l.WithFilesLock(guard.ProtectedOnly)
 }

@@ -18,7 +18,8 @@ import (
 
 // Work is what a turn has produced.
 type Work struct {
-	// State is the loop, and Job the worker's job as it stands on Base.
+	// State is the loop's state. Job is the worker's job, updated for Base if the work has been moved onto a newer
+	// tree.
 	State loop.State
 	Job   loop.Job
 	Turn  loop.Turn
@@ -64,7 +65,8 @@ type Result struct {
 	Inspected []loop.Inspected
 	// After is the checkout as the gates left it.
 	After workspace.Snapshot
-	// Provisional lists the tasks whose own checks were due too.
+	// Provisional lists the pending tasks that were waiting for green gates, and whose own checks were therefore part
+	// of this run.
 	Provisional []string
 	// greens names the stored record of the gates that passed.
 	greens string
@@ -77,7 +79,7 @@ type Place interface {
 	// AwaitBaseline waits until the gates' result on the claim's base is known, and returns the job with that baseline.
 	// It reports whether the baseline has changed since the check began.
 	AwaitBaseline(ctx context.Context) (job loop.Job, hasChanged bool, err error)
-	// Retry says that a gate is red, and is to be tried alone.
+	// Retry tells the queue that one of the claim's gates has failed, and will run again while no other gate runs.
 	Retry()
 }
 
@@ -95,7 +97,8 @@ func (v Verifier) CheckAt(ctx context.Context, w Work, place Place) (Result, err
 	return result, err
 }
 
-// check returns the gates' stored result on the candidate, or else runs them.
+// check runs the gates on the candidate. If they are all known to pass on that tree, it returns their stored results
+// instead.
 func (c *candidateCheck) check(ctx context.Context) (result Result, err error) {
 	v, w := c.verifier, &c.Work
 	c.checkout = v.in(nil, w.State, w.Turn)
@@ -130,7 +133,8 @@ func (c *candidateCheck) check(ctx context.Context) (result Result, err error) {
 	if w.IsClaim && len(w.Job.Broken(result.Gates)) == 0 {
 		result.Inspected, err = c.inspect(ctx)
 	}
-	// The output names the agent's own folder, so that the agent is not led to edit the checkout.
+	// Replace the checkout's path in the output with the path of the agent's own folder, so that the agent is not led
+	// to edit the checkout.
 	for i := range result.Gates {
 		g := &result.Gates[i]
 		g.Output = strings.ReplaceAll(g.Output, string(ws.Files()), string(w.Agents.Files()))
@@ -138,7 +142,7 @@ func (c *candidateCheck) check(ctx context.Context) (result Result, err error) {
 	return result, err
 }
 
-// judge runs the gates in the checkout, and returns the results that count.
+// judge runs the gates in the checkout, gives a claim's red gates a second chance, and returns the final results.
 func (c *candidateCheck) judge(ctx context.Context, known greens) ([]loop.GateResult, error) {
 	gates, err := c.runAll(ctx, workspace.ForWork, known)
 	if err != nil {
@@ -156,7 +160,8 @@ func (c *candidateCheck) judge(ctx context.Context, known greens) ([]loop.GateRe
 	if len(c.Job.Broken(gates)) > 0 {
 		return gates, nil
 	}
-	// The gates may have stopped early at a red gate that has since turned out not to count.
+	// The run may have stopped early at a red gate that has since turned out not to block the work. In that case all
+	// the gates run again, without stopping early.
 	if isCutShort, err := c.checkout.isCutShort(gates); err != nil || !isCutShort {
 		return gates, err
 	}
@@ -178,7 +183,8 @@ func (c *candidateCheck) awaitBaseline(ctx context.Context) error {
 	return err
 }
 
-// redBefore returns the runs of the gates that were red on the task's base. One whose report is gone is run again.
+// redBefore returns the runs of the gates that were red on the task's base. For a claim, it runs such a gate again if
+// the stored report of its tests is gone.
 func (v Verifier) redBefore(ctx context.Context, w Work) ([]run, error) {
 	var red []run
 	for _, result := range w.Job.BaselineGates {
@@ -199,7 +205,8 @@ func (v Verifier) redBefore(ctx context.Context, w Work) ([]run, error) {
 }
 
 // judgeByOldGates runs the gates once more, with the old versions of the protected files that the task was allowed to
-// change. If that run holds the task up, it returns the red results. Otherwise it returns gates as they are.
+// change. If a gate that the task must pass fails in that run, it returns the failed results. Otherwise it returns
+// `gates` unchanged.
 func (v Verifier) judgeByOldGates(ctx context.Context, w Work, gates []loop.GateResult) ([]loop.GateResult, error) {
 	changed := w.Touched.Only(protect.Matcher(w.State.Contract))
 	if len(changed) == 0 {
@@ -210,7 +217,8 @@ func (v Verifier) judgeByOldGates(ctx context.Context, w Work, gates []loop.Gate
 	if old.Candidate, err = v.newTrials(w, Result{}).tree(ctx, w.Candidate, changed.Reversed()); err != nil {
 		return nil, err
 	}
-	// The task's own checks are left out, since they may look for the change.
+	// The task's own checks are left out, because they may require the change to the protected files that this run
+	// undoes.
 	old.Turn.Task, old.Task, old.Files = "", loop.Task{}, old.Candidate.Tree
 	result, err := (&candidateCheck{Work: old, verifier: v}).check(ctx)
 	broken := w.Job.Broken(result.Gates)
@@ -224,8 +232,8 @@ func (v Verifier) judgeByOldGates(ctx context.Context, w Work, gates []loop.Gate
 	return broken, nil
 }
 
-// candidateCheck is the gates' runs in one checkout of a candidate. The methods that take it by value change the
-// runner only for their own runs.
+// candidateCheck runs the gates in one checkout of a candidate. Some of its methods have a value receiver, so that
+// their changes to the field `checkout` apply only to their own runs.
 type candidateCheck struct {
 	Work
 	verifier Verifier
@@ -259,7 +267,8 @@ func (c candidateCheck) markRegressions(results []loop.GateResult) {
 	}
 }
 
-// regressions names the tests that passed before the task, and fail now behind a gate that was red already.
+// regressions names the tests that passed before the task and fail in `result`, for a gate that was already red before
+// the task.
 func (c candidateCheck) regressions(result loop.GateResult) []string {
 	i := slices.IndexFunc(c.before, func(r run) bool { return r.Command == result.Command })
 	if result.Passed || i < 0 || !c.before[i].namesTests() {
@@ -276,12 +285,14 @@ func (c candidateCheck) regressions(result loop.GateResult) []string {
 	if !before.tests.NamesPasses {
 		return broken
 	}
-	// A test that is new, or that an earlier failure used to keep from running, has never passed.
+	// Keep only the tests that passed before, and the files or packages that fail to build. A test that is new, or that
+	// an earlier failure kept from running, has never passed and so is no regression.
 	counts := repo.Among(before.tests.With(testrun.Passed), after.tests.With(testrun.Unbuilt))
 	return slices.DeleteFunc(broken, func(name string) bool { return !counts(name) })
 }
 
-// secondChance handles a red claim that may not be at fault. No other gate runs in the meantime.
+// secondChance runs a claim's red gates again, in case the work is not at fault. The cause may be a flaky test, a
+// collision with another gate, or generated files that git ignores. No other gate runs in the meantime.
 func (c candidateCheck) secondChance(ctx context.Context, gates []loop.GateResult) ([]loop.GateResult, error) {
 	if c.place != nil {
 		c.place.Retry()
@@ -305,7 +316,7 @@ func (c candidateCheck) secondChance(ctx context.Context, gates []loop.GateResul
 // inspectionTimeout is short, because a task may list a command that never ends, such as a server's.
 const inspectionTimeout = 2 * time.Minute
 
-// inspect runs the task's checks that only a reader can judge.
+// inspect runs the task's inspections, which are commands whose output a reader must judge.
 func (c candidateCheck) inspect(ctx context.Context) ([]loop.Inspected, error) {
 	var inspected []loop.Inspected
 	for i, inspection := range c.Task.Inspections[:min(len(c.Task.Inspections), maxNamed)] {
