@@ -115,7 +115,8 @@ func quotation(text string) string {
 	return ""
 }
 
-// closingQuote returns the mark that closes a quotation, and reports whether open begins a quotation at all.
+// closingQuote returns the mark that closes a quotation which begins with the character `open`. It reports false if
+// that character is not an opening quotation mark.
 func closingQuote(open rune) (rune, bool) {
 	switch open {
 	case '“':

@@ -27,7 +27,8 @@ func claude() dialect {
 			}
 			return 8
 		},
-		// Claude Code moves a longer text to a file, and shows the model only the start of that text.
+		// The limit is needed because Claude Code moves a longer text to a file, and shows the model only the start of
+		// that text.
 		maxText:         9500,
 		commandPrefixes: []string{"/ralph:"},
 	}
@@ -50,8 +51,9 @@ func decodeClaude(payload []byte, getenv func(string) string) (call, error) {
 		return call{}, err
 	}
 
-	// Copilot and Cursor run Claude Code's hooks as well as their own. COPILOT_CLI alone does not show that the caller
-	// is Copilot, because a Claude Code that was started from Copilot's shell inherits that variable.
+	// A call from Copilot or Cursor is ignored, because those CLIs run Claude Code's hooks as well as their own.
+	// COPILOT_CLI alone does not show that the caller is Copilot, because a Claude Code that was started from Copilot's
+	// shell inherits that variable.
 	if in.Cursor != "" || in.Timestamp != nil && getenv("COPILOT_CLI") != "" {
 		return call{fromOtherCLI: true}, nil
 	}

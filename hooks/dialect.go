@@ -42,7 +42,7 @@ func (e Event) Timeout() time.Duration {
 	}
 }
 
-// Binding ties an event to an agent's own name for it.
+// Binding maps one of ralph's hook events to the name that an agent CLI uses for that event.
 type Binding struct {
 	Event Event
 	Name  string
@@ -73,7 +73,8 @@ type dialect struct {
 	maxBlocks func(getenv func(string) string) int
 	// maxText is the length of the longest text from a hook that the CLI passes on to the model whole.
 	maxText int
-	// commandPrefixes are what a user may type before the name of a command of ralph's. The first is the usual form.
+	// commandPrefixes are the prefixes, such as "/ralph:", that a user may type before the name of one of ralph's slash
+	// commands. The first is the usual form.
 	commandPrefixes []string
 }
 
@@ -119,7 +120,7 @@ type call struct {
 	subagent bool
 	prompt   string
 	tool     toolCall
-	// message holds as much of the agent's words as the payload has.
+	// message is the agent's reply, as far as the hook's payload includes it.
 	message string
 	// aborted says that the turn was cut short.
 	aborted bool
@@ -133,15 +134,17 @@ type call struct {
 
 // answer is a hook's decision. The zero answer changes nothing about what the CLI does.
 type answer struct {
-	// block, if set, refuses the prompt or the tool call, and gives the reason. At a stop, it is the next prompt.
+	// block, if set, refuses the prompt or the tool call, and gives the reason. In the stop hook, it keeps the agent
+	// from stopping and becomes the agent's next prompt.
 	block string
-	// context is a text for the model.
+	// context is a text to add to the model's context.
 	context string
-	// notice is a text for the person.
+	// notice is a text to show to the user.
 	notice string
 }
 
-// output is the JSON that a hook prints. It has the fields of every dialect, and each dialect sets only its own fields.
+// output is the JSON that a hook prints. It has the fields of every agent CLI, and the encoder for each CLI sets only
+// the fields that this CLI reads.
 type output struct {
 	Decision      string       `json:"decision,omitempty"`
 	Reason        string       `json:"reason,omitempty"`

@@ -69,8 +69,9 @@ func geminiFinalMessage(_ context.Context, c call, s *session) (string, error) {
 	s.JudgedBytes = len(c.message)
 	s.JudgedDigest = digest(c.message)
 
-	// The new part still holds what the agent said before each tool call. Only the transcript, if Gemini CLI keeps one,
-	// shows where the last message begins.
+	// The last message is taken from the transcript if possible. The part of the payload that has not been judged yet
+	// also holds what the agent said before each tool call. Only the transcript, if Gemini CLI keeps one, shows where
+	// the last message begins.
 	tail, _ := readTail(c.transcript)
 	last := ""
 	for line := range bytes.Lines(tail) {

@@ -50,8 +50,9 @@ type guard struct {
 	call call
 }
 
-// isInstalled reports whether the hook comes from `ralph install`, and not from the runner that started the agent. An
-// agent can have both hooks. Only the runner's hook then asks the pre-tool script, so that the script runs once.
+// isInstalled reports whether this hook was set up by `ralph install`, and not by ralph's runner when it started the
+// agent. An agent can have both hooks. Only the runner's hook then runs the user's pre-tool script, so that the script
+// runs once.
 func (g guard) isInstalled() bool { return g.hook.Dir == "" }
 
 // checkForRunner decides about a tool call of an agent that ralph has started for the loop with the given id.
@@ -120,7 +121,9 @@ func (g guard) askScript(ctx context.Context, root string, hooks config.Hooks, e
 	return why
 }
 
-// checkRules applies the deny rules, and then the protection of files. The agent's work tree is at root.
+// checkRules returns the reason for denying the tool call, or "" if the rules allow it. It checks the --deny-tool rules
+// first, and then whether the call would write a protected file. The parameter `root` is the root of the agent's work
+// tree.
 func (g guard) checkRules(given rules, root string) string {
 	for _, rule := range given.DenyTools {
 		if g.call.tool.deniedBy(rule) {

@@ -14,7 +14,8 @@ import (
 type Hook struct {
 	Agent string
 	Event Event
-	// Scope names the installation that made the call. It tells the user's hooks from the project's when both exist.
+	// Scope says whether the hook that made the call was installed for the user or for the project. It tells the two
+	// hooks apart when both exist.
 	Scope string
 	// Dir is the project's root. It is set only in the hook that a runner gives its own agent. An installed hook finds
 	// the project from its payload.
@@ -23,14 +24,14 @@ type Hook struct {
 
 	// Open returns the project that holds dir. It must be cheap, because it runs at the start of every session.
 	Open func(dir string) (*control.Project, error)
-	// Draft prepares a loop from the text after /ralph:loop, which was typed in the folder dir. The result fresh says
-	// that the user has asked to start afresh, and not to continue an earlier loop.
+	// Draft prepares a loop from the text after /ralph:loop, which was typed in the folder `dir`. The result `fresh`
+	// says that the user has asked to start afresh, and not to continue an earlier loop.
 	Draft func(ctx context.Context, p *control.Project, dir, arguments string) (d draft.Draft, fresh bool, err error)
 	// Limits reads the text after /ralph:resume, and returns a function that applies it to a loop's limits.
 	Limits func(l *control.Loop, arguments string) (func(loop.Limits) loop.Limits, error)
 }
 
-// Run reads the agent's payload from in, and writes ralph's decision to out if ralph has one.
+// Run reads the agent's payload from the reader `in`. If ralph has a decision, Run writes it to `out`.
 func (h Hook) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 	d, err := lookup(h.Agent)
 	if err != nil {
@@ -53,7 +54,8 @@ func (h Hook) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 }
 
 func (h Hook) answer(ctx context.Context, d dialect, c call) (answer, error) {
-	// An agent that ralph itself has started stops normally. Only its tool calls are guarded.
+	// If ralph itself has started the agent, only the pre-tool hook acts. The other hooks do nothing, so that the agent
+	// can stop normally.
 	if id := h.Getenv("RALPH_LOOP_ID"); id != "" {
 		if h.Event != PreTool {
 			return answer{}, nil

@@ -72,8 +72,9 @@ func (r *request) runCommand(ctx context.Context, name, arguments string) (answe
 	if err := r.loadSession(); err != nil {
 		return answer{}, err
 	}
-	// The other installation's session counts only while its loop is live. That installation may have been removed, and
-	// would then never clear its session.
+	// This hook does nothing if the other installation's hooks drive a live loop in this conversation. A session whose
+	// loop has ended is ignored, because the other installation may have been removed, and would then never clear that
+	// session.
 	if l, _, _ := r.liveLoop(); l != nil && !r.drivesLoop() {
 		return answer{}, nil
 	}
@@ -104,7 +105,8 @@ func (r *request) cancel(ctx context.Context, p *control.Project, reason string)
 
 // begin starts a new loop, which replaces any loop that the conversation had.
 func (r *request) begin(ctx context.Context, arguments string) (answer, error) {
-	// The old loop is ended before the settings are read, because ending it undoes its last turn's edits to them.
+	// The old loop is ended before the new loop's settings are read. Ending the old loop undoes any edits that its last
+	// turn made to the settings.
 	if _, err := r.interrupt(ctx, "its conversation asked for a new loop"); err != nil {
 		return answer{}, err
 	}
@@ -123,7 +125,8 @@ func (r *request) begin(ctx context.Context, arguments string) (answer, error) {
 		d.Contract.Agents[0].Backend = own.Name
 	}
 
-	// This command always starts afresh. Only /ralph:resume continues an unfinished loop.
+	// /ralph:loop always starts a new loop, even if an unfinished loop could be continued. Only /ralph:resume continues
+	// a loop.
 	_, wouldContinue := p.Continues(d)
 	reply, err := p.Begin(ctx, d, fresh || wouldContinue)
 	if err != nil {

@@ -27,7 +27,8 @@ func (r *request) loadSession() error {
 	return err
 }
 
-// drivesLoop reports whether the conversation has a loop that was started through this installation's hooks.
+// drivesLoop reports whether the conversation has a loop, and that loop was started by a hook with the same
+// [Hook.Scope] as this one.
 func (r *request) drivesLoop() bool { return r.session.Loop != "" && r.session.Scope == r.Scope }
 
 // project returns the project of the conversation's loop, even if the agent has changed folders since the loop began.
@@ -57,8 +58,8 @@ func (r *request) liveLoop() (*control.Loop, loop.State, error) {
 	return l, s, nil
 }
 
-// forgetLoop unties the conversation from its loop, even if an earlier step has failed. It returns that earlier error
-// together with any error of its own.
+// forgetLoop deletes the record of which loop the conversation drives. The parameter `earlier` is the error of a
+// previous step, or nil. forgetLoop returns it joined with any error of its own.
 func (r *request) forgetLoop(earlier error) error {
 	forgetErr := r.session.forget()
 	return errors.Join(earlier, forgetErr)

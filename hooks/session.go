@@ -21,13 +21,15 @@ type session struct {
 
 	Project string `json:"project"`
 	Loop    string `json:"loop"`
-	// Scope names the installation whose hooks drive the loop, in case ralph is installed for user and project alike.
+	// Scope says whether the user's hooks or the project's hooks drive the loop. It matters if ralph is installed for
+	// both.
 	Scope string `json:"scope,omitempty"`
 	// Prompt is the prompt that ralph gave for the current turn. It is empty while the loop is paused.
 	Prompt string `json:"prompt,omitempty"`
 	// Blocks counts the stops that the hook has blocked in a row.
 	Blocks int `json:"blocks,omitempty"`
-	// JudgedBytes is how much of Gemini CLI's growing response has been judged, and JudgedDigest is that part's digest.
+	// JudgedBytes is how many bytes of Gemini CLI's response ralph has already judged. That response grows with each
+	// turn. JudgedDigest is the digest of those bytes.
 	JudgedBytes  int    `json:"heard,omitempty"`
 	JudgedDigest string `json:"heard_sum,omitempty"`
 	// Response is the agent's latest message in Cursor, which reports that message before the stop.

@@ -14,7 +14,8 @@ import (
 // maxMessage is how many bytes of an agent's final message are judged.
 const maxMessage = draft.MaxPrompt / 2
 
-// onStop judges the turn that has just ended. If the loop goes on, the answer blocks the stop with the next prompt.
+// onStop judges the turn that has just ended. If the loop goes on, the answer keeps the agent from stopping, and gives
+// it the next prompt.
 func (r *request) onStop(ctx context.Context) (answer, error) {
 	if r.aborted {
 		return r.interrupt(ctx, "its turn was cut short")
@@ -64,8 +65,8 @@ func (r *request) judge(ctx context.Context, l *control.Loop) (control.Reply, er
 	if err != nil {
 		return control.Reply{}, err
 	}
-	// At its cap, the CLI would silently ignore one more blocked stop. The loop is paused before it is advanced, so
-	// that it does not begin a turn which no agent would work on.
+	// If the CLI's limit on blocked stops has been reached, it would silently ignore one more. So the loop is paused
+	// before it is advanced, and does not begin a turn on which no agent would work.
 	maxBlocks := r.dialect.maxBlocks(r.Getenv)
 	isLastTurn := maxBlocks > 0 && r.session.Blocks >= maxBlocks
 	if isLastTurn {

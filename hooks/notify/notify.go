@@ -89,8 +89,9 @@ func sendToAll(channels []channel, m message) []error {
 	return errs
 }
 
-// raisesQuestion reports whether e sets a task of a list aside with a question for a person. A loop without a list
-// ends at such a question, and the notification of that end already holds the question.
+// raisesQuestion reports whether the event sets a task aside because the agent has a question for a person. It is false
+// for a loop without a task list. Such a loop ends at the question, and the notification of that end already holds the
+// question.
 func raisesQuestion(state loop.State, e loop.Event) bool {
 	return e.Judged != nil && e.Judged.Blocked && e.Judged.Outcome == loop.SetAside && state.Contract.Goal.List != ""
 }
@@ -102,7 +103,8 @@ type waitTracker struct {
 	long time.Duration
 
 	mu sync.Mutex
-	// since is when the current stretch began, and told says that the person has been notified of that stretch.
+	// since is when the current stretch of waiting began. The field `told` says that the person has been notified of
+	// that stretch.
 	since time.Time
 	told  bool
 }
@@ -148,7 +150,8 @@ func describe(state loop.State, e loop.Event) message {
 	}
 	m.Title = fmt.Sprintf("ralph: %s %s", loop.Headline(filepath.Base(m.Project)), what)
 
-	// A new question is sent alone. Every other notification lists all the questions that are open.
+	// A notification of a new question lists only that question. Every other notification lists all the questions that
+	// are open.
 	for _, aside := range state.Questions() {
 		if !isQuestion || aside.Task == e.Judged.Turn.Task {
 			m.Questions = append(m.Questions, question{aside.Task, aside.Title, aside.Question})

@@ -64,7 +64,8 @@ func (s *Scripts) onEnd(ctx context.Context, state loop.State, end loop.End) {
 func exitCode(code int) string  { return "RALPH_EXIT_CODE=" + strconv.Itoa(code) }
 func reason(text string) string { return "RALPH_REASON=" + loop.Excerpt(text, loop.MaxMessage) }
 
-// runOrWarn runs the script for the moment h, with the loop's variables and env, and warns if the script fails.
+// runOrWarn runs the user's script for the hook h, and warns if the script fails. The script gets the loop's variables,
+// and those in `env`.
 func (s *Scripts) runOrWarn(ctx context.Context, h hook, state loop.State, turn loop.Turn, env ...string) {
 	env = append(state.Env(turn, turn.Role()), env...)
 	env = append(env, "RALPH_PROMISE="+state.Contract.Promise.Text)

@@ -44,8 +44,8 @@ type Options struct {
 	Hooks config.Hooks
 	// ExitCode returns ralph's own exit code for a loop's ending. Only [Scripts.Observer] needs it.
 	ExitCode func(loop.Status) int
-	// Enter, if set, returns the runner for a worker's script, such as the worker's container. The function release is
-	// called when the script has ended. If Enter is nil, the scripts run on this machine.
+	// Enter, if set, returns the [workspace.Runner] in which a worker's script runs, such as the worker's container.
+	// The function `release` is called when the script has ended. If Enter is nil, the scripts run on this machine.
 	Enter func(ctx context.Context, worker int) (runner workspace.Runner, release func(), err error)
 	// Log gets the scripts' output, and Warn is told of each failure. Either may be nil.
 	Log  io.Writer
@@ -70,8 +70,8 @@ func commands(h config.Hooks) map[hook]string {
 	}
 }
 
-// New finds the project's scripts. They are looked for only now, so a file that an agent adds later is never run. A
-// command in the settings takes the place of the file for the same moment.
+// New finds the project's scripts. It looks for them only once, so a file that an agent adds later is never run. A
+// command in the settings takes the place of the script file for the same hook.
 func New(options Options) *Scripts {
 	s := &Scripts{options: options, argv: map[hook][]string{}, agentExits: map[int]int{}}
 	for h, command := range commands(options.Hooks) {
@@ -100,7 +100,7 @@ func interpreterOf(path string) ([]string, bool) {
 	return []string{"/bin/sh"}, true
 }
 
-// run runs the script for the moment h, if the project has one, and returns the end of the script's output.
+// run runs the user's script for the hook h, if the project has one, and returns the end of the script's output.
 func (s *Scripts) run(ctx context.Context, h hook, worker int, c proc.Command) (*tail.Buffer, error) {
 	output := new(tail.Buffer)
 	if s.argv[h] == nil {
@@ -150,8 +150,9 @@ const maxToolArgs = 120 << 10
 func (s *Scripts) HasPreTool() bool { return s.argv[preTool] != nil }
 
 // PreTool asks the pre-tool script about a tool call, whose arguments are JSON. The call is denied if the script fails
-// or hangs, or if the arguments are too long to give to the script. The result why tells the agent the reason. The
-// script also gets env, in which a caller passes the loop's variables if this process does not have them.
+// or hangs, or if the arguments are too long to give to the script. The result `why` tells the agent the reason. The
+// script also gets the variables in `env`, where a caller passes the loop's variables if this process does not have
+// them.
 func (s *Scripts) PreTool(ctx context.Context, tool, args string, env ...string) (allowed bool, why string) {
 	if s.HasPreTool() && len(args) > maxToolArgs {
 		return false, fmt.Sprintf("The pre-tool script can check calls of up to %d KiB. "+

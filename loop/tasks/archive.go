@@ -39,7 +39,8 @@ func readArchive(src *source, doc *document) error {
 
 // archivedTasks reads the tasks in the archive folders, which are next to the list's folder or inside it.
 func archivedTasks(src *source) []*item {
-	// A separate source keeps the archive's files out of the list, and still applies the size limits to them.
+	// The archive is read through a source of its own. That keeps the archive's files out of the list's Files, and
+	// still applies the size limits to them.
 	archive := &source{fsys: src.fsys, files: Files{}}
 	var items []*item
 	for _, parent := range slices.Compact([]string{path.Dir(src.name), src.name}) {

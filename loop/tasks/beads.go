@@ -54,7 +54,7 @@ func parseJSONLines(file, text string) (*tree, error) {
 	return t, nil
 }
 
-// addLines returns the splices that append each task to a JSON Lines file as a new line.
+// addLines returns the text edits that append each task to a JSON Lines file as a new line.
 func (t *tree) addLines(added []*item) (splices []splice) {
 	end := len(strings.TrimRight(t.text, "\r\n"))
 	for _, it := range added {

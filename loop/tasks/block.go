@@ -59,7 +59,8 @@ func readBlock(p *page, statusAt int, lines []line, it *item) *block {
 
 	it.Body = paragraphs(append([]string{it.Body}, body...)...)
 	it.Notes = paragraphs(append([]string{it.Notes}, notes...)...)
-	// Indenting a line can change which field it belongs to, so the fields' values are part of the requirements too.
+	// The values of the Verify, dependency and Files fields are added to the fingerprint of what the task asks for. The
+	// text alone is not enough, because indenting a line can change which field the line belongs to.
 	values := slices.Concat(it.Verify, it.dependencyNames, it.Files)
 	it.requirements += "\x00" + requirements.String() + strings.Join(values, "\x00")
 	it.progress += progress.String()
@@ -102,8 +103,9 @@ func (it *item) readField(p *page, f field) {
 	}
 }
 
-// setMark sets the task's mark from the mark that its checkboxes show. A Status line can turn an open task into a
-// blocked or skipped task, but cannot make it done. An open task that is optional becomes skipped.
+// setMark sets the task's status. The parameter `boxed` is the status that the task's checkboxes show. A Status line
+// can turn an open task into a blocked or skipped task, but cannot make it done. An open task that is optional becomes
+// skipped.
 func (it *item) setMark(boxed loop.Mark) {
 	it.Mark = boxed
 	if boxed == loop.Open && (it.statusLineMark == loop.Blocked || it.statusLineMark == loop.Skipped) {
@@ -114,7 +116,8 @@ func (it *item) setMark(boxed loop.Mark) {
 	}
 }
 
-// boxMark returns the mark of a task that has its own checkbox. A ticked task with an open step counts as open.
+// boxMark returns the status of a task whose own checkbox is on the line `own`. A ticked task with an open step is
+// treated as open.
 func (b *block) boxMark(own *line) loop.Mark {
 	if own.mark == loop.Done && slices.ContainsFunc(b.boxes, func(box *line) bool { return box.mark == loop.Open }) {
 		return loop.Open
@@ -122,7 +125,8 @@ func (b *block) boxMark(own *line) loop.Mark {
 	return own.mark
 }
 
-// markBox returns the splices that give a task's own checkbox a mark. Ticking the task also ticks its open steps.
+// markBox returns the text edits that set a task's own checkbox, on the line `own`, to the given status. Ticking the
+// task also ticks its open steps.
 func (b *block) markBox(own *line, mark loop.Mark) []splice {
 	splices := b.setBox(own, mark)
 	for _, box := range b.boxes {
@@ -133,7 +137,8 @@ func (b *block) markBox(own *line, mark loop.Mark) []splice {
 	return splices
 }
 
-// stepsMark returns the mark that a task gets from its steps, or "" if it has none. One blocked step blocks the task.
+// stepsMark returns the status that a task gets from the checkboxes of its steps, or "" if it has no steps. One blocked
+// step blocks the task.
 func (b *block) stepsMark() loop.Mark {
 	for _, mark := range []loop.Mark{loop.Blocked, loop.Open, loop.Skipped, loop.Done} {
 		if slices.ContainsFunc(b.boxes, func(box *line) bool { return box.mark == mark }) {
@@ -143,7 +148,8 @@ func (b *block) stepsMark() loop.Mark {
 	return ""
 }
 
-// updateStatusLine returns the splice that makes the Status line agree with mark. It never adds a Status line.
+// updateStatusLine returns the text edit that makes the task's Status line show the given status. It never adds a
+// Status line.
 func (b *block) updateStatusLine(mark loop.Mark) []splice {
 	if b == nil || b.status == nil || b.statusLineMark == mark {
 		return nil
@@ -172,7 +178,8 @@ func (b *block) setStatus(value string) []splice {
 	return []splice{{b.file, span{b.status.valueStart, b.status.valueStart + len(b.status.value)}, value}}
 }
 
-// copyNotes returns the splices that copy the notes of an edited block, and with withStatus also its Status line.
+// copyNotes returns the text edits that copy the notes from an edited version of the block into this block. If
+// withStatus is true, they also copy the Status line.
 func (b *block) copyNotes(from *block, withStatus bool) []splice {
 	if b == nil || from == nil {
 		return nil
@@ -198,7 +205,8 @@ func (b *block) copyNotes(from *block, withStatus bool) []splice {
 	return splices
 }
 
-// copyBoxes returns the splices that give each step the mark that the step with the same text has in an edited block.
+// copyBoxes returns the text edits that copy the checkboxes of the steps from an edited version of the block. Steps are
+// matched by their text.
 func (b *block) copyBoxes(from *block) []splice {
 	if b == nil || from == nil {
 		return nil

@@ -66,7 +66,8 @@ func (l *line) readBox(inProgressSigns string) {
 	l.skip(end + 1)
 }
 
-// setBox returns the splice that gives a line's checkbox the mark, or nil if the checkbox has that mark already.
+// setBox returns the text edit that sets a line's checkbox to the given status, or nil if the checkbox shows that
+// status already.
 func (p *page) setBox(l *line, mark loop.Mark) []splice {
 	if l.mark == mark {
 		return nil
@@ -84,5 +85,6 @@ func (p *page) setBox(l *line, mark loop.Mark) []splice {
 	return []splice{{p.file, l.box, inside}}
 }
 
-// skipSign returns the character that marks a skipped task on this page. It never means "in progress" there.
+// skipSign returns the character to put in a checkbox for a skipped task. It picks one that does not mean "in progress"
+// in this file.
 func (p *page) skipSign() string { return strings.TrimLeft("~->", p.inProgressSigns)[:1] }

@@ -16,7 +16,8 @@ import (
 type checkbox struct {
 	taskText
 	line *line
-	// below is the Markdown that is indented under the checkbox. linked is the task file, or nil if there is none.
+	// below is the Markdown that is indented under the checkbox. The field `linked` is the task file that the checkbox
+	// links to, or nil if there is none.
 	below, linked *block
 }
 
@@ -34,7 +35,8 @@ func readChecklist(src *source) (*document, error) {
 	}), nil
 }
 
-// belongsToItem reports whether line l is part of the list item that starts at head. previous is the line before l.
+// belongsToItem reports whether the line l is part of the list item that starts on the line `head`. The parameter
+// `previous` is the line before l.
 func belongsToItem(head, previous, l *line) bool {
 	inFence := l.role == roleFenced || previous.role == roleFenced && l.literal
 	return l.indent >= head.indent+2 || inFence || l.isProse() && !l.afterBlank
@@ -65,9 +67,10 @@ func readCheckbox(src *source, o *outline, lines []line) *item {
 }
 
 // readLinkedFile records in the item which task file its checkbox links to, and returns that file. It returns nil if
-// there is no link or the file cannot be read. text is the checkbox's line, and below holds the lines after it.
+// there is no link or the file cannot be read. The parameter `text` is the checkbox's line, and `below` holds the lines
+// after it.
 func readLinkedFile(src *source, it *item, text string, below []line) *page {
-	// A long line may be wrapped before its link.
+	// Up to four following lines of prose are searched too, because a long line may be wrapped before its link.
 	for n := 0; n < min(len(below), 4) && below[n].isProse(); n++ {
 		text += " " + below[n].text
 	}
@@ -145,7 +148,8 @@ func (c *checkbox) copyProgress(edited entry, withStatus bool) []splice {
 		c.linked.copyBoxes(from.linked),
 		c.linked.copyNotes(from.linked, withStatus),
 	)
-	// If the task's own box is ticked, its steps decide whether it is done. Copying them would then change the status.
+	// The steps' checkboxes are not copied if the status must stay as it is and the task's own box is ticked. The steps
+	// then decide whether the task is done, so copying them could change its status.
 	if withStatus || c.line.mark != loop.Done {
 		splices = append(c.below.copyBoxes(from.below), splices...)
 	}

@@ -6,8 +6,9 @@ import (
 	"unicode"
 )
 
-// readClauses finds the task's scope, inspections and acceptance criteria in its title and body. Every format fills in
-// those two fields, and neither contains the agent's notes, so an agent cannot add a clause by writing notes.
+// readClauses finds three things in the task's title and body: which files it may change, the commands whose output the
+// critic is to judge, and its acceptance criteria. Every format fills in the title and the body. Neither contains the
+// agent's notes, so an agent cannot change these things by writing notes.
 func (it *item) readClauses() {
 	var scope scope
 	scope.readLine(it.Title, nil)
@@ -73,8 +74,8 @@ func isBold(text string) bool {
 	return strings.HasPrefix(text, "**") && strings.HasSuffix(text, "**") && strings.Count(text, "**") == 2
 }
 
-// splitLabel returns the folded name of the heading or label that starts a line, and the text after the label. text is
-// the line as [joinWrapped] returns it. Both results are empty if the line has no label.
+// splitLabel returns the name of the heading or label that starts a line, reduced by [fold], and the text after the
+// label. The parameter `text` is the line as [joinWrapped] returns it. Both results are empty if the line has no label.
 func splitLabel(l *line, text string) (name, value string) {
 	label, value, colon := cutAtColon(text)
 	if len(label) > 60 || !colon && l.level == 0 && !isBold(label) {
@@ -86,8 +87,8 @@ func splitLabel(l *line, text string) (name, value string) {
 	return strings.TrimLeft(fold(withoutRemarks(label)), "0123456789"), strings.TrimSpace(value)
 }
 
-// linesUnder returns the leading lines of after that belong under the heading, label or list item on line head. text is
-// that line as [joinWrapped] returns it.
+// linesUnder returns the lines that belong under the heading, label or list item on the line `head`. They are taken
+// from the start of the slice `after`. The parameter `text` is the head line as [joinWrapped] returns it.
 func linesUnder(head *line, after []line, text string) []line {
 	for n := range after {
 		l := &after[n]

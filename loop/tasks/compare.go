@@ -13,9 +13,10 @@ const maxReasons = 5
 // A difference holds the changes between a list and an agent's edited copy, sorted into legal and illegal changes.
 type difference struct {
 	old, edited *document
-	// ownID is the id of the agent's own task, which is the task that the agent was told to work on.
+	// ownID is the id of the task that the agent was told to work on.
 	ownID string
-	// own and ownEdited are the old and the edited copy of the agent's task. Both are nil if its progress is unchanged.
+	// own and ownEdited are the old and the edited copy of the agent's task. Both are nil if the agent has not changed
+	// the task's status, notes or steps.
 	own, ownEdited *item
 	// mark is the status that the agent has legally given its task. It is empty if the agent has given none.
 	mark loop.Mark
@@ -26,7 +27,8 @@ type difference struct {
 	reasonCounts map[string]int
 }
 
-// compare finds the changes between two copies of a list. own is the id of the agent's own task.
+// compare finds the changes between two copies of a list. The parameter `own` is the id of the task that the agent was
+// told to work on.
 func compare(old, edited *document, own string) *difference {
 	d := &difference{old: old, edited: edited, ownID: own, reasonCounts: map[string]int{}}
 	match, fresh := matchTasks(old.items, edited.items, own)
@@ -47,7 +49,8 @@ func compare(old, edited *document, own string) *difference {
 	return d
 }
 
-// addIllegal records an illegal change, unless it is a repetition or the file has had maxReasons already.
+// addIllegal records an illegal change. It skips a change that has just been recorded, and any change after the first
+// maxReasons in a file.
 func (d *difference) addIllegal(file, why string) {
 	d.reasonCounts[file]++
 	recent := d.illegal[max(len(d.illegal)-maxReasons, 0):]
@@ -104,7 +107,8 @@ func (d *difference) compareTask(was, now *item) {
 	if mark == loop.Open && (newlyStatedDone || newlyTicked) {
 		mark = loop.Done
 	}
-	// The prompts of marc0der/ralph tell an agent to give up with "[~]".
+	// A "[~]" in the box of the agent's task is read as blocked instead of skipped. The prompts of marc0der/ralph,
+	// another runner, tell an agent to give up with that mark.
 	if was.Mark == loop.Open && mark == loop.Skipped && now.boxHasTilde {
 		mark = loop.Blocked
 	}

@@ -35,7 +35,7 @@ func linkDependencies(items, archived []*item) {
 }
 
 // reportCycles gives an error to the items that close a dependency cycle, and passes each item's error on to the items
-// that depend on it. needed maps an item to its direct dependencies.
+// that depend on it. The map `needed` holds each item's direct dependencies.
 func reportCycles(items []*item, needed map[*item][]*item) {
 	const visiting, visited = 1, 2
 	state := make(map[*item]int, len(items))
@@ -82,7 +82,8 @@ func newNameIndex(items []*item) nameIndex {
 		for _, name := range append([]string{id, it.Title}, it.aliases...) {
 			add(d.aliases, aliasKey(name), it)
 		}
-		// Backlog.md leaves "task-2" in dependencies when a project renames that task to LIB-2.
+		// A task with a file of its own can also be found by its number alone. Backlog.md leaves "task-2" in
+		// dependencies when a project renames that task to LIB-2.
 		_, number, _ := strings.Cut(id, "-")
 		if it.taskFile != "" && strings.Trim(number, "0123456789.") == "" {
 			add(d.numbers, aliasKey(number), it)

@@ -7,13 +7,13 @@ import (
 	"ralph/loop"
 )
 
-// A document is everything that a format has found in a source.
+// A document is a parsed task list. It holds everything that a format's reader has found in the list's files.
 type document struct {
 	src    *source
 	format format
 
 	items []*item
-	// branch, dir, context, gates and manual become the fields of the same meaning in the [List].
+	// These fields become the [List]'s Branch, WorkingDirectory, Context, Gates and Manual.
 	branch, dir   string
 	context       string
 	gates, manual []string
@@ -28,14 +28,15 @@ type document struct {
 	consulted []string
 	// surroundings holds everything outside the tasks, in a form that is the same for any layout.
 	surroundings []string
-	// surroundingsFile names the file that holds the surroundings. It is empty if that is the list's own file.
+	// surroundingsFile names the file that holds the parts of the list that are outside its tasks. It is empty if that
+	// is the list's own file.
 	surroundingsFile string
 	// err is the reason why the list cannot be used, although its tasks could be read.
 	err error
 	// comments holds the lines of YAML comments. An agent may add comments, but may not remove any.
 	comments []string
-	// add returns the splices that write tasks from another copy of the list into this document. It is nil for a format
-	// in which a new task needs nothing but its own file.
+	// add returns the text edits that write tasks from another copy of the list into this document. It is nil for a
+	// format in which a new task needs nothing but its own file.
 	add func([]*item) []splice
 }
 
@@ -57,7 +58,8 @@ type item struct {
 	aliases []string
 	// dependencyNames are the task's dependencies as the file writes them, before they are resolved to ids.
 	dependencyNames []string
-	// passages are the parts of Body that come from separate keys. A Markdown section ends where its passage ends.
+	// passages holds the parts of Body that come from separate JSON or YAML keys. Each is parsed as Markdown by itself,
+	// so that a section cannot run on into the next key's text.
 	passages []string
 	// section is the heading above the task, in the form that [line.content] returns.
 	section string
@@ -85,10 +87,10 @@ type item struct {
 
 // An entry rewrites one task in its file. Each format has its own implementation.
 type entry interface {
-	// mark returns the splices that give the task a status.
+	// mark returns the text edits that give the task a status.
 	mark(loop.Mark) []splice
-	// copyProgress returns the splices that copy the task's notes from an edited copy of the same task, which the same
-	// format has read. With withStatus, the splices may also change the task's status.
+	// copyProgress returns the text edits that copy the task's notes from an edited copy of the same task, which the
+	// same format has read. If withStatus is true, the edits may also change the task's status.
 	copyProgress(edited entry, withStatus bool) []splice
 }
 

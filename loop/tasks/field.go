@@ -80,7 +80,8 @@ func fieldAt(lines []line) (field, bool) {
 		return field{}, false
 	}
 
-	// A status has a second line only if its value is on that line.
+	// The field takes in the following lines that continue it. A Status field takes only one more line, and only if its
+	// value is not on the label's line.
 	n := 1
 	for n < len(lines) && f.continuesIn(head, &lines[n]) && (f.name != fieldStatus || f.value == "" && n == 1) {
 		n++
@@ -96,7 +97,8 @@ func fieldAt(lines []line) (field, bool) {
 	return f, true
 }
 
-// continuesIn reports whether line l is still part of the field. head is the line with the field's label.
+// continuesIn reports whether the line l is still part of the field. The parameter `head` is the line with the field's
+// label.
 func (f field) continuesIn(head, l *line) bool {
 	_, labelled := labelOf(l)
 	switch {

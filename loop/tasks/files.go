@@ -35,7 +35,7 @@ func (f Files) Open(name string) (fs.File, error) {
 // A span is a range of bytes in the decoded text of a file.
 type span struct{ start, end int }
 
-// A splice replaces a span of a file.
+// A splice is a text edit. It replaces a range of bytes in a file with new text.
 type splice struct {
 	file string
 	span

@@ -6,7 +6,8 @@ import (
 	"slices"
 )
 
-// defaultIn returns the path of the prd.json in dir, or else of the IMPLEMENTATION_PLAN.md there.
+// defaultIn returns the path of the prd.json in the folder `dir`. If there is none, it returns the path of the
+// IMPLEMENTATION_PLAN.md there.
 func defaultIn(fsys fs.FS, dir string) (name string, found bool) {
 	for _, base := range []string{"prd.json", "IMPLEMENTATION_PLAN.md"} {
 		if name := path.Join(dir, base); isFile(fsys, name) {
@@ -66,14 +67,14 @@ func hasContent(fsys fs.FS, name string) bool {
 	return info.Mode().IsRegular() && info.Size() > 0
 }
 
-// These files may accompany a list.
+// These are the names of two files that may lie beside a task list. [Beside] finds them.
 const (
 	promptFile     = "prompt.md"
 	guardrailsFile = "guardrails.md"
 )
 
-// Beside returns the paths of the prompt.md and the guardrails.md that accompany the list at name. They are next to a
-// list that is a file, and inside a list that is a folder. The path of a missing file is "".
+// Beside returns the paths of the prompt.md and the guardrails.md that accompany the list at the path `name`. They are
+// next to a list that is a file, and inside a list that is a folder. The path of a missing file is "".
 func Beside(fsys fs.FS, name string) (prompt, guardrails string) {
 	name = path.Clean(name)
 	dir := name

@@ -75,7 +75,8 @@ func readFolder(src *source) (*document, error) {
 	return doc, nil
 }
 
-// shareStatusWords lets each task file use the status words that the others have, such as "To Do".
+// shareStatusWords collects the status words, such as "To Do", from the front matter of all task files in a folder.
+// ralph then uses those words when it writes a status in any of the files.
 func shareStatusWords(items []*item) {
 	var fronts []*record
 	var nodes []*node

@@ -17,7 +17,7 @@ type format struct {
 	hint string
 }
 
-// unsupported is the name of the table's row for the kinds of file that ralph recognises only to refuse them.
+// unsupported is the name of the format that stands for every kind of file that ralph recognises but refuses to read.
 const unsupported = "unsupported"
 
 // detect returns the first format in the table that matches the source. The last row matches every file.
@@ -26,7 +26,7 @@ func detect(src *source) format {
 	const markdownHint = `write each as "- [ ] Title" or "### Task 1: Title"`
 	formats := []format{
 		{"folder", isFolder, readFolder, "add one Markdown file for each"},
-		// The row of a new format goes here, where it also takes precedence over the refusal of its kind of file.
+		// Add a new format here. It must come before the "unsupported" row, which might otherwise refuse its files.
 		{unsupported, isUnsupported, readUnsupported, ""},
 		{"imported", isImported, readImported, "label an issue"},
 		{"JSON lines", isJSONLines, readJSONLines, "write one JSON object a line"},

@@ -8,8 +8,8 @@ import (
 	"ralph/loop"
 )
 
-// A section is a task under a "### Task N:" heading. Its status comes from a checkbox in the heading, or else from its
-// steps, or else from a Status line.
+// A section is a task under a "### Task N:" heading. Its status comes from the first of these that it has: a checkbox
+// in the heading, the checkboxes of its steps, or a Status line.
 type section struct {
 	taskText
 	*block
@@ -26,7 +26,8 @@ func hasTaskHeadings(src *source) bool {
 }
 
 // taskHeading reads a heading such as "Task 2.5: Title" or "Iteration 3: Title". The number is "" for any other line.
-// sure is false if no punctuation follows the number, because "Task 2 Title" cannot be told from "Task 2 notes".
+// The result `sure` is false if no punctuation follows the number, because "Task 2 Title" cannot be told from "Task 2
+// notes".
 func taskHeading(l *line) (number, rest string, sure bool) {
 	if l.level < 2 {
 		return "", "", false
@@ -128,7 +129,8 @@ func (s *section) copyProgress(edited entry, withStatus bool) []splice {
 		return nil
 	}
 	splices := s.copyNotes(from.block, withStatus)
-	// The steps decide the status unless the heading has an unticked box.
+	// The steps' checkboxes are copied only if the status may change, or if the heading has an unticked box. In any
+	// other case the steps decide the status, so copying them could change it.
 	if withStatus || s.heading.mark != "" && s.heading.mark != loop.Done {
 		splices = append(splices, s.copyBoxes(from.block)...)
 	}

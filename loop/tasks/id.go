@@ -17,7 +17,8 @@ import (
 // maxSlug is the largest number of characters that an id takes from a title.
 const maxSlug = 28
 
-// baseID returns the id that the task gets unless another task has the same: the given id, or one made from the title.
+// baseID returns the id that the task gets unless another task has the same id. That is the id in the file, or one made
+// from the title if the file gives none.
 func (it *item) baseID() string {
 	if it.givenID != "" {
 		return it.givenID
@@ -69,7 +70,8 @@ func assignIDs(items []*item) {
 		if differ[it.ID] {
 			it.ID += "-" + shortHash(it.requirements)
 		}
-		// A numbered id must also avoid the base id of every other task.
+		// A number is appended until the id is free. The numbered id must also differ from the [item.baseID] of every
+		// other task.
 		base := it.ID
 		for taken[it.ID] > 0 || it.ID != base && first[it.ID] != nil {
 			taken[base]++

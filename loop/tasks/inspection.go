@@ -42,7 +42,7 @@ func inspectionsOf(n *node) []loop.Inspection {
 	for _, check := range n.elements() {
 		expect := check.member("expect", "expected", "expects", "expectedoutput").prose()
 		for _, command := range commandsOf(check.member("command", "commands", "cmd", "run")) {
-			// The key says that this is a command, so any program is accepted. An English sentence still is not.
+			// The key says that this is a command, so any program is accepted. An English sentence is still left out.
 			program, _, _ := strings.Cut(command, " ")
 			if !isSentence(command) || strings.ContainsAny(program, "/=") {
 				found = append(found, loop.Inspection{Command: command, Expect: expect})
@@ -52,7 +52,8 @@ func inspectionsOf(n *node) []loop.Inspection {
 	return found
 }
 
-// inspectionsIn returns the commands in a label's value and in the lines below it.
+// inspectionsIn returns the commands that a label such as "Verify:" gives for the critic to judge. It reads the label's
+// value and the lines below the label.
 func inspectionsIn(value string, lines []line) []loop.Inspection {
 	found := inspectionsInProse(value)
 	for i := 0; i < len(lines); i++ {

@@ -39,7 +39,8 @@ func indentation(line string) string {
 	return line[:len(line)-len(strings.TrimLeft(line, " \t"))]
 }
 
-// reindent replaces the indentation from with the indentation to on each line of text, and joins the lines with eol.
+// reindent replaces the indentation `from` with the indentation `to` on each line of the text, and joins the lines with
+// `eol`.
 func reindent(text, from, to, eol string) string {
 	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
 	for i, line := range lines {

@@ -35,7 +35,8 @@ type List struct {
 	origin    origin
 	omissions []Omission
 	taskFiles map[string]string
-	// quickTicks has one element for each element of Tasks. It is empty for a folder of task files.
+	// quickTicks holds, for each element of Tasks, the edit that marks the task as done without parsing the list again.
+	// It is empty for a folder of task files.
 	quickTicks []quickTick
 	cache      *cache
 }
@@ -59,8 +60,8 @@ func (l *List) document() (*document, error) {
 	return doc, err
 }
 
-// Open reads the list at name, which is a file or a folder of task files. For a folder, a group selects the tasks that
-// _groups/GROUP.json names. For a file of Task Master, a group selects a tag.
+// Open reads the list at the path `name`, which is a file or a folder of task files. For a folder, `group` selects the
+// tasks that _groups/GROUP.json names. For a file of Task Master, `group` selects a tag.
 func Open(fsys fs.FS, name, group string) (*List, error) {
 	return OpenFor(fsys, loop.Goal{List: name, Group: group})
 }
@@ -172,7 +173,8 @@ func (l *List) Mark(mark loop.Mark, ids ...string) (*List, error) {
 	return marked, nil
 }
 
-// checkOnlyMarksChanged fails unless each task in wanted has its wanted mark, and all else about the tasks is the same.
+// checkOnlyMarksChanged compares a list before and after tasks were marked. It returns an error unless each task in the
+// map `wanted` has the status given there, and nothing else about the tasks has changed.
 func checkOnlyMarksChanged(before, after *document, wanted map[string]loop.Mark) error {
 	items := byID(after.items)
 	for _, was := range before.items {

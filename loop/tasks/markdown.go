@@ -99,7 +99,8 @@ func (p *page) skipFrontMatter() int {
 		case n == 0 && text != "---":
 			return 0
 		case startsWithCheckbox(text) && !startsWithSpace(text):
-			// The opening "---" was a horizontal rule above a checklist.
+			// A checkbox shows that this is not front matter. The opening "---" was a horizontal rule above a
+			// checklist.
 			return 0
 		case n > 0 && (text == "---" || text == "..."):
 			p.frontMatterEnd = start

@@ -5,8 +5,9 @@ import (
 	"slices"
 )
 
-// matchTasks works out which task of the edited list each old task has become. match has one element for each old
-// task: its index in edited, or -1 if it is gone. fresh holds the edited tasks that match no old task.
+// matchTasks works out which task of the edited list each old task has become. The result `match` has one element for
+// each old task, which is its index in `edited`, or -1 if it is gone. The result `fresh` holds the edited tasks that
+// match no old task.
 func matchTasks(old, edited []*item, own string) (match []int, fresh []*item) {
 	match = slices.Repeat([]int{-1}, len(old))
 	taken := make([]bool, len(edited))
@@ -19,7 +20,7 @@ func matchTasks(old, edited []*item, own string) (match []int, fresh []*item) {
 		return indexes
 	}
 
-	// Tasks are matched by their requirements first, and the remaining tasks by their file or id.
+	// Tasks are first matched by what they ask for. The remaining tasks are then matched by their file or id.
 	keys := []func(*item) string{
 		func(it *item) string { return it.requirements },
 		func(it *item) string { return cmp.Or(it.taskFile, it.baseID()) },
@@ -44,8 +45,9 @@ func matchTasks(old, edited []*item, own string) (match []int, fresh []*item) {
 	return match, fresh
 }
 
-// matchReworded matches a missing task with an unknown task that stands in its place, taking the change for a
-// rewording. It updates match and taken, which are as in [matchTasks].
+// matchReworded matches a missing task with an unknown task that stands in its place, and so treats the change as a
+// rewording. It updates two slices. The slice `match` holds each old task's index in `edited`, and `taken` says which
+// edited tasks have a match.
 //
 // At the end of a section, the unknown task may instead be new, in a copy that was made before the missing task was
 // added. There the two tasks match only if the missing task is the agent's own, or if their titles are alike.

@@ -92,7 +92,7 @@ func (n *node) firstText(names ...string) string {
 }
 
 // writeCanonical writes the node in a form that layout, escapes and the order of keys do not affect. It leaves out the
-// values for which skip reports true, at any depth. skip may be nil.
+// values for which the function `skip` reports true, at any depth. That function may be nil.
 func (n *node) writeCanonical(out *strings.Builder, skip func(*node) bool) {
 	children := n.children
 	switch n.kind {
@@ -124,7 +124,8 @@ func (n *node) writeCanonical(out *strings.Builder, skip func(*node) bool) {
 	out.WriteByte(')')
 }
 
-// fingerprint returns a string that is equal for two nodes with the same meaning. See [node.writeCanonical] for skip.
+// fingerprint returns a string that is equal for two nodes with the same meaning. It ignores the values for which the
+// function `skip` reports true. That function may be nil.
 func (n *node) fingerprint(skip func(*node) bool) string {
 	if n == nil {
 		return ""

@@ -47,12 +47,13 @@ func (l *line) looksLikeTask() bool {
 	if l.mark != "" || l.literal && l.role != roleIndentedCode {
 		return false
 	}
-	// A real checkbox is missed if it is indented as code, or preceded by colour codes pasted from a terminal.
+	// A real checkbox is not read as one if it is indented as code, or preceded by colour codes pasted from a terminal.
+	// The colour codes are stripped here, so that such a line is reported too.
 	text := ansi.Strip(l.text)
 	return startsWithCheckbox(text) || !l.literal && taskLookalike().MatchString(text)
 }
 
-// noteOutside records an omission for a line that belongs to no task but looks like work.
+// noteOutside adds an [Omission] to the document if a line belongs to no task but looks like work.
 func (o *outline) noteOutside(l *line) {
 	number, _, _ := taskHeading(l)
 	switch {

@@ -29,7 +29,8 @@ type insertionPoint struct {
 	indent string
 }
 
-// A markdownEntry is the entry of a task in a Markdown list.
+// A markdownEntry is an [entry] for a task in a Markdown list. It can give the task's text, so that the task can be
+// added to another copy of the list.
 type markdownEntry interface {
 	// written returns the task's own lines, and the heading above them.
 	written() (text, heading string)
@@ -124,7 +125,8 @@ func (o *outline) readGates(lines []line) {
 	o.doc.gates = append(o.doc.gates, field{lines: lines[:n]}.commands(o.page)...)
 }
 
-// newItem returns the item for the task that consists of lines, with what its first line and the headings above say.
+// newItem returns the item for the task that consists of the given lines, and the task's text. It fills in only what
+// the task's first line and the headings above it say.
 func (o *outline) newItem(lines []line) (*item, taskText) {
 	it := &item{file: o.file, boxTicked: lines[0].mark == loop.Done}
 	it.boxHasTilde = o.text[lines[0].box.start:lines[0].box.end] == "~"
@@ -157,7 +159,8 @@ func skipReasonOf(head *line, text string) string {
 	return ""
 }
 
-// add returns the splices that put each new task at the end of its section. A new section goes at the end of the file.
+// add returns the text edits that put each new task at the end of its section. A new section goes at the end of the
+// file.
 func (o *outline) add(added []*item) []splice {
 	var splices, sections []splice
 	eol := newline(o.text)

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// A Part is what a task file has under one label.
+// A Part is the content of a task file under one heading or label.
 type Part struct {
 	// Text is the part's prose, without the label, list markers, code fences or comments.
 	Text string

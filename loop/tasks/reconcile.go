@@ -23,9 +23,9 @@ type Edit struct {
 // If Kept has no such file, the agent has added it, and the file is to be removed.
 type Illegal struct{ Path, Why string }
 
-// Reconcile compares the list with the copy in edited, in which an agent has worked on the task with the id own. The
-// agent may tick or block that task, write its notes, tick its steps, and add open tasks. If the copy is older than the
-// list, whatever the copy lacks is reported as illegal and stays in [Edit.Kept].
+// Reconcile compares the list with an agent's copy of it, which is in the file system `edited`. The parameter `own` is
+// the id of the agent's task. The agent may tick or block that task, write its notes, tick its steps, and add open
+// tasks. If the copy is older than the list, whatever the copy lacks is reported as illegal and stays in [Edit.Kept].
 func (l *List) Reconcile(edited fs.FS, own string) Edit {
 	if l.origin.sameIn(edited, l.Files) {
 		return Edit{Kept: l, Unclaimed: l}
@@ -39,7 +39,8 @@ func (l *List) Reconcile(edited fs.FS, own string) Edit {
 		return l.rejectCopy(edited, nil, err)
 	}
 	doc, err := readEditedCopy(edited, old)
-	// Under another Task Master tag, the same ids stand for other tasks.
+	// The copy is rejected if it cannot be read, or if it selects another Task Master tag. Under another tag, the same
+	// ids stand for other tasks.
 	if doc == nil || doc.tag != old.tag {
 		return l.rejectCopy(edited, old.consulted, err)
 	}
@@ -71,8 +72,9 @@ func readEditedCopy(edited fs.FS, original *document) (*document, error) {
 	return src.readAs(original.format)
 }
 
-// Merge is like [List.Reconcile] for a copy that was made from base, an older version of the list. Changes that the
-// list has had since base do not count as the agent's edits. A new task is illegal if its id has been taken since base.
+// Merge is like [List.Reconcile] for a copy that was made from `base`, an older version of the list. Changes that were
+// made to the list after that version are not treated as the agent's edits. A new task is illegal if another task has
+// taken its id in the meantime.
 func (l *List) Merge(base *List, edited fs.FS, own string) Edit {
 	if edit, ok := l.quickClaim(base, edited, own); ok {
 		return edit
@@ -96,7 +98,7 @@ func (l *List) Merge(base *List, edited fs.FS, own string) Edit {
 	for _, it := range d.edited.items {
 		switch now := inLatest[it.ID]; {
 		case now == nil && inBase[it.ID] != nil:
-			// The user has removed this task since the copy was made.
+			// The user has removed this task since the copy was made, so the task stays out of the list.
 		case now == nil, inBase[it.ID] == nil && now.requirements != it.requirements:
 			fresh = append(fresh, it)
 		case it.ID == own && now.Mark == loop.Open && now.requirements == it.requirements:
@@ -107,7 +109,8 @@ func (l *List) Merge(base *List, edited fs.FS, own string) Edit {
 	return l.editFrom(d, nil)
 }
 
-// editFrom turns a difference into an Edit. kept is the agent's copy if that copy can stay as it is, and otherwise nil.
+// editFrom turns the differences between a list and an agent's copy into an Edit. The parameter `kept` is the agent's
+// copy if that copy can stay as it is, and otherwise nil.
 func (l *List) editFrom(d *difference, kept *List) Edit {
 	if kept == nil {
 		kept = l.withLegalChanges(d, d.mark != "")
@@ -124,8 +127,9 @@ func (l *List) editFrom(d *difference, kept *List) Edit {
 	return edit
 }
 
-// rejectCopy returns the Edit for a copy that can no longer be read as the list. Every changed file is illegal, and so
-// is each of the consulted files that the agent has created. err is the reason, or nil if the list was replaced.
+// rejectCopy returns the Edit for a copy that cannot be read as the list. Every changed file is illegal. The parameter
+// `consulted` names the files that affect how the list is read, and it is also illegal to have created one of them. The
+// error `err` says why the copy cannot be read, and is nil if the list was replaced.
 func (l *List) rejectCopy(edited fs.FS, consulted []string, err error) Edit {
 	why := "replaced the list"
 	if err != nil {
@@ -161,7 +165,7 @@ func (l *List) withLegalChanges(d *difference, withStatus bool) *List {
 	attempts := []struct {
 		progress []splice
 		added    []*item
-		// dropped is the report of what this attempt leaves out.
+		// dropped is the message that reports what this attempt leaves out. It is empty if nothing is to be reported.
 		dropped string
 	}{
 		{progress, d.added, ""},
@@ -188,8 +192,8 @@ func (l *List) withLegalChanges(d *difference, withStatus bool) *List {
 	return l
 }
 
-// applyTo returns a copy of a list's files with the splices applied and the new tasks added. The task files of the new
-// tasks, and of archived tasks that the edited list depends on, are taken from the agent's copy.
+// applyTo returns a copy of a list's files with the text edits applied and the new tasks added. The task files of the
+// new tasks, and of archived tasks that the edited list depends on, are taken from the agent's copy.
 func (d *difference) applyTo(files Files, splices []splice, added []*item) Files {
 	if d.old.add != nil {
 		splices = slices.Concat(splices, d.old.add(added))

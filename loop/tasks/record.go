@@ -30,7 +30,8 @@ func (r *record) item() *item {
 	r.readMembers(it)
 	it.dependencyNames = r.dependencyNames()
 
-	// Task Master lets a task depend on "2.1", which is a subtask of task 2.
+	// The ids of subtasks become aliases of the task, because Task Master lets a task depend on "2.1", which is a
+	// subtask of task 2.
 	for _, subtask := range n.member("subtasks").elements() {
 		if id := subtask.firstText("id"); id != "" && it.givenID != "" {
 			it.aliases = append(it.aliases, it.givenID+"."+id)
@@ -54,7 +55,8 @@ func (r *record) item() *item {
 	return it
 }
 
-// title returns the record's "title" member. Without one, it returns the start of the best substitute.
+// title returns the record's "title" member. Without one, it returns the start of the record's name, description, task,
+// prompt or id, whichever it finds first.
 func (r *record) title() string {
 	text := r.node.firstText("title", "name", "description", "task", "prompt", "id")
 	title := cleanTitle(text)

@@ -133,12 +133,14 @@ func (r *record) flagText(old *node, on bool) string {
 
 func (r *record) mark(mark loop.Mark) []splice {
 	var splices []splice
-	// written becomes true once a member states the mark. An open task needs no such member.
+	// written becomes true once a member of the record is known to state the new status. An open task needs no such
+	// member.
 	written := mark == loop.Open
 	for _, member := range r.node.children {
 		switch flag := flagOf(member); {
 		case member.foldedKey == "closedat" && member.kind == kindString && mark != loop.Done:
-			// Beads refuses to import an issue that has a closed_at time but is not closed.
+			// The closed_at time is cleared, because Beads refuses to import an issue that has such a time but is not
+			// closed.
 			splices = append(splices, r.set(r.node, member.key, "null"))
 		case !isStatus(member):
 		case flag == "":
@@ -180,7 +182,8 @@ func (r *record) steps() []*node {
 	return steps
 }
 
-// isProgress returns a function that reports whether a member is progress, which the task's own agent may change.
+// isProgress returns a function that reports whether a member of the record, or of one of its steps, holds a status, a
+// note or bookkeeping such as a time. The agent that works on the task may change those members.
 func (r *record) isProgress() func(*node) bool {
 	progress := map[*node]bool{}
 	for _, obj := range append(r.steps(), r.node) {

@@ -68,8 +68,8 @@ func hasListItem(containers []int) bool {
 	return slices.ContainsFunc(containers, func(width int) bool { return width != blockQuote })
 }
 
-// enter matches a line against the open block quotes and list items. It returns how many of them the line continues
-// (kept), and the line's text inside the innermost of those.
+// enter matches a line against the open block quotes and list items. The result `kept` is how many of them the line
+// continues, and `rest` is the line's text inside the innermost of those.
 func (s *scanner) enter(text string) (rest string, kept int) {
 	for i, width := range s.open {
 		indent, body := splitIndent(text)
@@ -85,8 +85,8 @@ func (s *scanner) enter(text string) (rest string, kept int) {
 	return text, len(s.open)
 }
 
-// literalContinues reports whether the open code fence or comment continues in a line. rest and kept are the results
-// of [scanner.enter] for that line.
+// literalContinues reports whether the open code fence or comment continues in a line. The parameters `rest` and `kept`
+// are the results of [scanner.enter] for that line.
 func (s *scanner) literalContinues(rest string, kept int) bool {
 	if kept == len(s.open) {
 		return true
@@ -108,7 +108,8 @@ func (s *scanner) readLiteral(rest string, kept int) role {
 	return roleFenceMarker
 }
 
-// readBlocks opens the block quotes and list items that start in rest, and finds the role of the text inside them.
+// readBlocks opens the block quotes and list items that start in the text `rest`, and returns the role of the text
+// inside them. It also reports whether a list item has started.
 func (s *scanner) readBlocks(rest string, kept int) (r role, item bool) {
 	inParagraph := s.last == roleParagraph
 	setApart := (s.last == roleBlank || s.last == roleIndentedCode) && !s.inList()
@@ -156,7 +157,8 @@ func itemWidth(body string, marker int) int {
 	return marker + gap
 }
 
-// readLeaf returns the role of a line's text inside its containers, and notes a code fence or comment that it opens.
+// readLeaf returns the role of a line's text inside its block quotes and list items. If the text opens a code fence or
+// a comment, readLeaf records that.
 func (s *scanner) readLeaf(indent int, body string) role {
 	s.fenceMarker = fenceMarkerOf(body)
 	s.fenceIndent = indent

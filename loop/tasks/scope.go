@@ -38,10 +38,12 @@ var scopeLabel = lazy.Regexp(`(?i)^[^\pL\pN` + "`" + `]*(?:(?:scope|important|co
 	`(also ` + toEdit + `|(?:files to )?(?:create|add)|new files?)` +
 	`)(?:\*\*|__)?:?(?:\*\*|__)?(?:\s+|$)`)
 
-// mayHaveScope is a cheap test that saves running [scopeLabel] on most sentences.
+// mayHaveScope reports whether a text could contain a limit such as "ONLY modify a.go". It is a cheap test that saves
+// running [scopeLabel] on most sentences.
 func mayHaveScope(text string) bool { return strings.ContainsAny(text, "./:`") || len(text) < 40 }
 
-// readLine looks for a scope in each sentence of text. The paths of the last sentence may continue in the lines below.
+// readLine looks in each sentence of the text for a limit such as "ONLY modify" or "DO NOT touch", and records its
+// paths. The paths of the last sentence may continue in the lines below.
 func (s *scope) readLine(text string, lines []line) {
 	if !mayHaveScope(text) {
 		return
@@ -62,7 +64,8 @@ func (s *scope) readLine(text string, lines []line) {
 	}
 }
 
-// add records the paths in the values after one match of [scopeLabel]. excepted reports that an exception follows.
+// add records the paths in `values`, which is the text after one match of [scopeLabel]. The parameter `excepted` says
+// that an exception, such as "except for", follows the paths.
 func (s *scope) add(match, values []string, excepted bool) {
 	only := match[1] != ""
 	forbids := match[2] != ""

@@ -31,7 +31,8 @@ type address struct {
 	mayBeEmpty  bool
 }
 
-// An origin records where a list was read from, and what was seen there besides the contents of its files.
+// An origin records where a list was read from. It also records which files were missing there and which task files the
+// folder had, so that a later change to either can be noticed.
 type origin struct {
 	address
 	isDir bool
@@ -49,7 +50,7 @@ type source struct {
 	text string
 
 	files Files
-	// size is the total number of bytes in files.
+	// size is the total size in bytes of the files that have been read.
 	size int64
 	// scanned caches the result of [source.page].
 	scanned *page
@@ -79,7 +80,7 @@ func openSource(fsys fs.FS, at address) (*source, error) {
 	return src, err
 }
 
-// read returns a file's text and counts it as part of the list.
+// read returns a file's text, and adds the file to those that make up the list.
 func (s *source) read(name string) (string, error) {
 	data, err := readFile(s.fsys, name, maxBytes-s.size)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -104,7 +105,7 @@ func (s *source) read(name string) (string, error) {
 	return text, nil
 }
 
-// sameIn reports whether reading the list from fsys would find exactly the given files, with the same contents.
+// sameIn reports whether reading the list from `fsys` would find exactly the given files, with the same contents.
 func (o origin) sameIn(fsys fs.FS, files Files) bool {
 	if len(files.changedIn(fsys)) > 0 {
 		return false

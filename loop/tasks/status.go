@@ -72,7 +72,8 @@ func defaultWord(mark loop.Mark) (string, bool) {
 	return string(mark), mark == loop.Done || mark == loop.Blocked || mark == loop.Skipped
 }
 
-// inCaseOf returns a lower-case word in the letter case of model: all capitals, a leading capital, or unchanged.
+// inCaseOf returns the lower-case `word` in the letter case of the text `model`. The result is in capitals, has a
+// leading capital, or is unchanged.
 func inCaseOf(model, word string) string {
 	switch {
 	case model == strings.ToLower(model):

@@ -29,7 +29,8 @@ func isTaskFile(src *source) bool {
 	p := src.page()
 	t, err := frontMatter(p)
 	if err != nil {
-		// Broken front matter with an id was meant as a task. Reading the file as one shows the error to the user.
+		// Broken front matter with an id was meant as a task. The file is treated as a task file, so that reading it
+		// shows the error to the user.
 		return strings.Contains(strings.ToLower(p.text[:p.frontMatterEnd]), "\nid:")
 	}
 	return t != nil && t.root.firstText("id") != ""
@@ -117,7 +118,8 @@ func (f *taskFile) copyProgress(edited entry, withStatus bool) []splice {
 		return nil
 	}
 	splices := f.body.copyNotes(from.body, withStatus)
-	// In a file with no status of its own, the boxes are the status.
+	// The checkboxes are copied only if the status may change, or if the file has a status of its own. In a file
+	// without one, the checkboxes decide the status.
 	if withStatus || f.hasStatus() {
 		splices = append(splices, f.body.copyBoxes(from.body)...)
 	}

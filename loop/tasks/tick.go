@@ -16,7 +16,8 @@ type quickTick struct {
 	text string
 }
 
-// quickTicksOf returns the quick tick of each item. It returns nil for a folder, whose tasks are in separate files.
+// quickTicksOf returns, for each item, the edit that marks it as done without parsing the list again. It returns nil
+// for a folder, whose tasks are in separate files.
 func quickTicksOf(doc *document) []quickTick {
 	if doc.src.isDir {
 		return nil
@@ -48,7 +49,8 @@ func isQuickTick(e entry, edit splice) bool {
 	return false
 }
 
-// findQuickTick returns the index of the task with the given id, and whether that task has a quick tick.
+// findQuickTick returns the index of the task with the given id. It reports whether that task can be marked as done
+// without parsing the list again.
 func (l *List) findQuickTick(id string) (int, bool) {
 	for i := range l.quickTicks {
 		if l.Tasks[i].ID == id {
@@ -72,7 +74,8 @@ func (l *List) withQuickTick(i int) *List {
 	next.quickTicks[i] = quickTick{}
 	next.cache = &cache{}
 
-	// The edit may change the file's length, which moves the quick ticks after it.
+	// The edit may change the file's length, so the offsets of the other tasks' prepared edits that come after it are
+	// adjusted.
 	made := l.quickTicks[i]
 	growth := len(made.text) - (made.end - made.start)
 	for j := range next.quickTicks {
@@ -84,8 +87,9 @@ func (l *List) withQuickTick(i int) *List {
 	return &next
 }
 
-// quickClaim is the fast path of [List.Reconcile] and [List.Merge]. It reports true if the only difference between base
-// and the agent's edited copy is the quick tick of the agent's own task.
+// quickClaim is the fast path of [List.Reconcile] and [List.Merge]. It reports true if the agent's copy differs from
+// the list `base` only by the [quickTick] that marks the agent's task as done. The parameter `own` is the id of that
+// task.
 func (l *List) quickClaim(base *List, edited fs.FS, own string) (Edit, bool) {
 	was, hadTick := base.findQuickTick(own)
 	now, hasTick := l.findQuickTick(own)

@@ -36,7 +36,7 @@ func cutTaskID(text string) (id, rest string) {
 		return "", text
 	}
 	rest = strings.TrimLeft(after, "-–—: ")
-	// In "**US-7: Log in**", the id has taken the stars that open the bold title.
+	// In "**US-7: Log in**", the stars that open the bold title were cut off with the id. They are put back here.
 	if strings.Count(first, "**") == 1 {
 		rest = "**" + rest
 	}
@@ -66,7 +66,8 @@ func (it *item) readBoldTitle(text string) {
 	if strings.TrimSpace(after) != "" {
 		it.Body = strings.TrimLeft(after, "-–—: ")
 	}
-	// A bold number, as in "**2.1** Read the file", gives the task its id but is too little for a title.
+	// A bold number, as in "**2.1** Read the file", becomes the task's id. It is not enough for a title, so the text
+	// after it joins the title.
 	if it.Body != "" && strings.Trim(it.Title, "0123456789.") == "" {
 		it.givenID = it.baseID()
 		it.Title += " " + it.Body

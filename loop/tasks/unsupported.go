@@ -30,7 +30,8 @@ func refuseUnsupported(src *source) error {
 	return refuseGSDPhase(src.page())
 }
 
-// refuseGSDPhase refuses a phase plan of GSD. The tasks of such a plan are <task> elements, and its boxes are checks.
+// refuseGSDPhase returns an error if the page is a phase plan of the planning tool GSD. The tasks of such a plan are
+// <task> elements, and its checkboxes are only checks.
 func refuseGSDPhase(p *page) error {
 	if !p.hasTag("<tasks>") || !p.hasTag("<task ") && !p.hasTag("<task>") {
 		return nil

@@ -101,7 +101,8 @@ func (r *yamlReader) keepComments(y *yaml.Node) {
 	}
 }
 
-// node converts one of the library's nodes. indent is the number of columns by which the node's parent is indented.
+// node converts one of the YAML library's nodes into a [node]. The parameter `indent` is the number of columns by which
+// the node's parent is indented.
 func (r *yamlReader) node(y *yaml.Node, indent, depth int) *node {
 	start := r.seek(y)
 	n := &node{span: span{start, start}}
@@ -189,7 +190,8 @@ func (r *yamlReader) member(yamlKey, yamlValue *yaml.Node, depth int) *node {
 		n.foldedKey = key.text
 	}
 
-	// An empty value and an indented block are replaced from the key's colon on.
+	// If the value is empty or an indented block, its span starts right after the key's colon, so that a new value can
+	// be written on the key's line.
 	if r.aliasDepth == 0 && (n.isBlockStyle || n.start == n.end) {
 		colon := key.end + strings.IndexByte(r.text[key.end:max(key.end, n.start)], ':') + 1
 		if !n.isBlockStyle {

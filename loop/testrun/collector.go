@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	// maxNames limits how many results are kept. Beyond that limit, there is still room for maxFailures failures.
+	// maxNames limits how many test results are kept. Beyond that limit, up to maxFailures more results are kept if
+	// they are failures.
 	maxNames    = 200_000
 	maxFailures = 20_000
 	maxNameSize = 400
@@ -49,7 +50,7 @@ func shorten(name string) string {
 	return strings.Clone(strings.ToValidUTF8(name, ""))
 }
 
-// A run holds what one call of a runner has printed: the results that it named, and the counts in its summary.
+// A run holds what one call of a test runner has printed: the results that it named, and the counts in its summary.
 // Comparing the two shows whether every test was named.
 type run struct {
 	runner                  Runner
@@ -64,7 +65,8 @@ type run struct {
 	incomplete bool
 	// repeatsNames reports that the runner names a test once for each thing that goes wrong in the test.
 	repeatsNames bool
-	// stopped holds the places in which the runner gave up early. The place "" stands for the whole run.
+	// stopped holds the files, packages or groups in which the test runner gave up early. The entry "" stands for the
+	// whole run.
 	stopped []string
 }
 
@@ -75,7 +77,7 @@ func (r *run) setCounts(passed, failed, skipped int) {
 	r.counted = true
 }
 
-// tally counts one result. It is for runners that print no summary.
+// tally counts one result. It is for test runners that print no summary.
 func (r *run) tally(outcome Outcome) {
 	switch outcome {
 	case Passed:
@@ -94,21 +96,23 @@ func unbuiltRun(runner Runner, name string) run {
 	return r
 }
 
-// A collector adds up the runs of all the runners in a gate.
+// A collector adds up the results of all the test runners that a gate calls.
 type collector struct {
 	// dirs holds the absolute paths of the gate's folder, which are removed from test names and places.
 	dirs []string
 	sum  Report
 
-	// ran is the total of [run.ran]. counted and hasUncounted report that any run has the field of that name set.
+	// ran is the total number of tests that passed or failed. counted reports that some run has given such a number.
+	// hasUncounted reports that tests may have run which the output neither names nor counts.
 	ran                   int
 	counted, hasUncounted bool
 	// hasRuns reports that at least one run has been added.
 	hasRuns bool
-	// passesMissing and failuresMissing report that some tests with that outcome are not named in sum.
+	// passesMissing reports that some tests which passed are not named in the report. failuresMissing reports the same
+	// about tests which failed.
 	passesMissing, failuresMissing bool
-	// summaries counts the summaries that have been seen. When the count changes, a parser knows that the lines which
-	// it has collected so far belonged to another runner.
+	// summaries counts the test runners' summaries that have been seen. When the count changes, a parser knows that the
+	// lines which it has collected so far belonged to another test runner.
 	summaries int
 }
 
@@ -118,7 +122,8 @@ func (c *collector) add(r run) {
 	c.addLate(r)
 }
 
-// addLate adds a run without counting a summary. It is for runners that print more lines after their summary.
+// addLate adds a run's results to the report, without increasing c.summaries. A parser calls it directly if its test
+// runner prints more lines after the summary.
 func (c *collector) addLate(r run) {
 	c.hasRuns = true
 	c.ran += r.ran

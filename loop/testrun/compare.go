@@ -7,14 +7,15 @@ import (
 )
 
 // A Difference names the tests whose outcome differs between two runs. Each list is sorted. If a test is fixed or
-// broken together with a subtest, only the subtest is named. If a test is gone with its subtests, only the test is.
+// broken together with a subtest, only the subtest is named. If a test is gone together with its subtests, only the
+// parent test is named.
 type Difference struct {
 	// Fixed holds the tests that failed or were not built, and now pass. If the later run does not name its passes, a
 	// test counts as fixed when it is no longer among the failures. A deleted test then looks fixed too, and only the
 	// count of tests shows the difference.
 	Fixed []string `json:"fixed,omitempty"`
-	// Broken holds the tests that now fail or are not built, and were not so before. That includes a new test that
-	// fails, but not a test that the earlier run could not build or did not reach.
+	// Broken holds the tests that fail or do not build in the later run, but did not do so in the earlier run. That
+	// includes a new test that fails, but not a test that the earlier run could not build or did not reach.
 	Broken []string `json:"broken,omitempty"`
 	// Gone holds the tests that passed, and are now skipped or missing. A missing test counts only if its file was
 	// built and the run did not stop before it.
@@ -66,15 +67,17 @@ type sameName struct {
 	passed, failed, skipped int
 }
 
-// An index holds the results of a run by name and by place.
+// An index holds the results of a run by test name, and by the file or package that the tests are in.
 type index struct {
 	byName  map[string]sameName
 	runners []Runner
-	// reached holds the places that have any result.
+	// reached holds the files and packages that have any result.
 	reached map[Scope]bool
-	// failing holds the places that have a failed test. It also holds each runner with a failed test, with no place.
+	// failing holds the files and packages that have a failed test. For each test runner with a failed test, it also
+	// holds a Scope with an empty Place.
 	failing map[Scope]bool
-	// unbuilt holds the places that were not built, and stopped holds the places where a runner gave up early.
+	// unbuilt holds the files and packages that did not build. stopped holds those in which a test runner gave up
+	// early.
 	unbuilt, stopped map[Scope]bool
 	// unbuiltCount holds the number of Unbuilt results of each runner.
 	unbuiltCount map[Runner]int
@@ -118,7 +121,7 @@ func indexOf(report Report) index {
 	return x
 }
 
-// mayHaveFailedUnseen reports whether a test that has no result in the run could have been failing at the time. A
+// mayHaveFailedUnseen reports whether a test that has no result in the run could have been failing at the time. A test
 // runner loads every file before it can stop early, so stopping early never hides a file that does not build.
 func (x index) mayHaveFailedUnseen(test Test) bool {
 	if test.Outcome == Unbuilt {
@@ -147,14 +150,14 @@ func (x index) stoppedBefore(test Test) bool {
 		x.stopped[Scope{Runner: test.Runner}] && !x.reached[scopeOf(test)]
 }
 
-// neverRan reports whether the gate seems to have ended before it started a runner, because another runner failed
-// first. That happens in a command such as "go test && npm test".
+// neverRan reports whether the gate seems to have ended before it started the given test runner, because another test
+// runner failed first. That happens in a command such as "go test && npm test".
 func (x index) neverRan(runner Runner) bool {
 	return len(x.runners) > 0 && !slices.Contains(x.runners, runner) && len(x.failing)+len(x.unbuilt) > 0
 }
 
-// within reports whether a test is in one of the scopes. A scope may be the test's place, one of its groups, or a
-// Python or Java package or folder that contains the place.
+// within reports whether a test is in one of the scopes. A scope may be the test's file or package, one of its groups,
+// or a Python or Java package or folder that contains its file.
 func within(test Test, scopes map[Scope]bool) bool {
 	if len(scopes) == 0 {
 		return false

@@ -33,11 +33,11 @@ var (
 		`^[\s@-]*(?:\./|"?\$|(?:done|fi|esac)\b)|[)}]\s*$`)
 )
 
-// Env returns the environment variables that make a gate's runners print the name of every test, without changing
-// whether the gate passes. Each value includes what environ already has in that variable.
+// Env returns the environment variables that make a gate's test runners print the name of every test, without changing
+// whether the gate passes. Each value includes what `environ` already has in that variable.
 //
-// A runner gets no variable if gateText does not mention the runner, if the gate examines the runner's output, or if
-// the gate uses the variable itself.
+// A test runner gets no variable if gateText does not mention it, if the gate examines its output, or if the gate uses
+// the variable itself.
 func Env(gateText string, environ []string) []string {
 	if !strings.Contains(gateText, "test") {
 		return nil
@@ -94,8 +94,8 @@ func Refused(line string) bool {
 	return strings.Contains(line, goVerbose) && contains(line, "not defined", "unknown", "unrecognized")
 }
 
-// flatten joins continued lines, and replaces each command substitution with a plain variable. captured reports that a
-// substitution may run tests, in which case the gate examines their output.
+// flatten joins continued lines, and replaces each command substitution with a plain variable. The result `captured`
+// reports that a substitution may run tests, in which case the gate examines their output.
 func flatten(gateText string) (text string, captured bool) {
 	text = strings.ReplaceAll(gateText, "\\\n", " ")
 	for substitution().MatchString(text) {
@@ -130,7 +130,8 @@ func valueOf(environ []string, name string) string {
 	return ""
 }
 
-// userGoFlags returns the user's GOFLAGS: the environment variable if it is set, or else the value from `go env -w`.
+// userGoFlags returns the user's GOFLAGS. That is the environment variable if it is set, and otherwise the value that
+// `go env -w` has stored.
 func userGoFlags(environ []string) string {
 	if flags := valueOf(environ, goFlags); flags != "" {
 		return flags

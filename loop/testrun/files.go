@@ -8,7 +8,8 @@ import (
 	"strings"
 )
 
-// endsWith reports whether a path ends with the whole elements in end.
+// endsWith reports whether a path ends with the path `end`. Only whole elements match, so "ab/c" does not end with
+// "b/c".
 func endsWith(file, end string) bool { return file == end || strings.HasSuffix(file, "/"+end) }
 
 func withoutExt(file string) string { return strings.TrimSuffix(file, path.Ext(file)) }

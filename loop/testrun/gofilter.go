@@ -19,14 +19,15 @@ var (
 	goRunFlag       = lazy.Regexp(`(?:^|\s)--?(?:test\.)?run[\s=]`)
 )
 
-// goFilter returns a GOFLAGS variable that makes go test run only the tests in the concerned files. It returns nil if
-// such a filter could change anything else that the gate does.
+// goFilter returns a GOFLAGS variable that makes go test run only the tests in the files that `concerned` lists. It
+// returns nil if such a filter could change anything else that the gate does.
 func goFilter(fsys fs.FS, cases, concerned []string, gateText string, environ []string) []string {
 	if !slices.ContainsFunc(concerned, isGo) || !goTestCall().MatchString(gateText) {
 		return nil
 	}
 
-	// A Makefile may put GOFLAGS on a command line, in a rule that is not part of the gate's text.
+	// The Makefile is read too, because it may put GOFLAGS on a command line in a rule that is not part of the gate's
+	// text.
 	makefile := ""
 	if strings.Contains(gateText, "make") {
 		makefile = readFile(fsys, "Makefile") + readFile(fsys, "GNUmakefile") + readFile(fsys, "makefile")
@@ -39,7 +40,7 @@ func goFilter(fsys fs.FS, cases, concerned []string, gateText string, environ []
 
 	var names []string
 	for _, file := range goSources(fsys, cases, concerned) {
-		// If a test runs go test itself, that command would inherit the filter.
+		// No filter is used if a test runs go test itself, because that command would inherit the filter.
 		if contains(file, `"go", "test"`, `"go test`, "`go test") {
 			return nil
 		}
@@ -56,8 +57,8 @@ func goFilter(fsys fs.FS, cases, concerned []string, gateText string, environ []
 	return []string{goFlags + "=" + strings.TrimSpace(flags+" -test.run=^("+filter+")$")}
 }
 
-// goSources returns the text of the concerned Go files. If one of them has no tests of its own, or takes effect in
-// other files, the text of all test files in its package is returned too.
+// goSources returns the text of the Go files that `concerned` lists. If one of them has no tests of its own, or affects
+// the tests in other files, the text of all test files in its package is returned too.
 func goSources(fsys fs.FS, cases, concerned []string) (sources []string) {
 	whole := map[string]bool{}
 	for _, file := range concerned {

@@ -23,11 +23,11 @@ type goParser struct {
 	addedVerbose bool
 	held         heldOutput
 
-	// current is the package that text output is about at the moment.
+	// current collects the results of the package that is being read, if the output is text and not JSON.
 	current *goPackage
 	// packages holds the unfinished packages of -json output, by import path.
 	packages map[string]*goPackage
-	// currentTest is the test whose output the next line is, or "" between tests.
+	// currentTest names the test that the next line of output belongs to. It is "" between tests.
 	currentTest string
 	// verbose reports that the output has named the start of at least one test.
 	verbose bool
@@ -74,7 +74,8 @@ func modulePath(files fs.FS) string {
 func (p *goParser) take(l line, whole string) (shown string, taken bool) {
 	if p.currentTest == "" {
 		r, taken := p.summary.take(l)
-		// Some formats of gotestsum also print go test's own lines. Its summary would then count the tests twice.
+		// gotestsum's summary is used only if go test's own lines have not been seen. Some formats of gotestsum print
+		// both, and the tests would then be counted twice.
 		if r != nil && !p.verbose && !p.hasUnnamedPasses {
 			p.add(*r)
 		}
@@ -114,7 +115,8 @@ func (p *goParser) take(l line, whole string) (shown string, taken bool) {
 	return p.unlessHidden(whole), true
 }
 
-// unlessHidden returns text that only -v prints, or "" if it was ralph that turned -v on.
+// unlessHidden returns the text, or "" if it was ralph that turned -v on. Callers pass it text that go test prints only
+// with -v.
 func (p *goParser) unlessHidden(text string) string {
 	if p.addedVerbose {
 		return ""
@@ -254,7 +256,8 @@ func (p *goParser) endPackage(pkg *goPackage, importPath string, failed bool, la
 		}
 	}
 	if !failed {
-		// The package passed, so any line that looked like a failure was printed by one of its tests.
+		// The package passed, so its failures are dropped. Any line that looked like a failure was printed by one of
+		// its tests.
 		pkg.tests = slices.DeleteFunc(pkg.tests, func(test Test) bool { return test.Outcome == Failed })
 		pkg.failed = 0
 	}
@@ -281,8 +284,9 @@ func (p *goParser) endPackage(pkg *goPackage, importPath string, failed bool, la
 
 func isBuildFailure(text string) bool { return contains(text, "[build failed]", "[setup failed]") }
 
-// folderOf returns a package's place, and the label that goes before the names of its tests. The place of a package in
-// the gate's own module is its folder, such as "./pkg/foo". The place of any other package is its import path.
+// folderOf returns the [Test.Place] for a package's tests, and the label that goes before their names. For a package in
+// the gate's own module, the place is its folder, such as "./pkg/foo". For any other package, the place is its import
+// path.
 func (p *goParser) folderOf(importPath string) (place, label string) {
 	if importPath == p.module() {
 		return ".", ""
@@ -297,7 +301,8 @@ func (p *goParser) end() (shown string) {
 	if p.current.verbose || len(p.packages) > 0 {
 		p.add(run{runner: Go, incomplete: true})
 	}
-	// If ralph's -v has taken effect, a package that named no test ran none, as when its TestMain exits at once.
+	// A package that named no test may still have run some, so the run is marked as uncounted. The exception is when
+	// ralph's -v has taken effect. Such a package then ran no tests, as when its TestMain exits at once.
 	if p.hasUnnamedPasses && (!p.addedVerbose || !p.verbose) {
 		p.add(run{runner: Go, hasUncounted: true})
 	}

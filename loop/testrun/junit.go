@@ -35,11 +35,11 @@ func xmlPaths(text string) (paths []string) {
 	return paths
 }
 
-// addJUnitReports finds the JUnit reports that a gate has written, and adds their tests to the collector. mentioned
-// holds the XML files that the gate's output has named.
+// addJUnitReports finds the JUnit reports that a gate has written, and adds their tests to the collector. The parameter
+// `mentioned` holds the XML files that the gate's output has named.
 //
-// If a runner was recognised in the output, a report most likely repeats that runner's tests, and is used only to check
-// that no failure was missed. The reports of Maven and Gradle are always added, because their output is not read.
+// If a test runner was recognised in the output, a report most likely repeats that runner's tests, and is used only to
+// check that no failure was missed. The reports of Maven and Gradle are always added, because their output is not read.
 func addJUnitReports(c *collector, gate Gate, mentioned []string) {
 	search := junitSearch{fsys: gate.Files}
 	search.module(".", 0)
@@ -75,7 +75,8 @@ func readReports(gate Gate, files []string) (all run, found bool) {
 		}
 		found = true
 
-		// The library overlooks tests that are directly inside <testsuites>, which is where node:test puts some.
+		// <testsuites> is renamed to <testsuite>, because the JUnit library overlooks tests that are directly inside
+		// <testsuites>. node:test puts some tests there.
 		text = strings.NewReplacer("<testsuites", "<testsuite", "</testsuites", "</testsuite").Replace(text)
 		suites, err := junit.Ingest([]byte(text))
 		all.incomplete = all.incomplete || err != nil
@@ -95,14 +96,14 @@ func isWrittenBy(gate Gate, file string) bool {
 	}
 	started := gate.Started
 	if info.ModTime().Nanosecond() == 0 {
-		// Some file systems store times only in whole seconds.
+		// The start time is rounded down, because some file systems store times only in whole seconds.
 		started = started.Truncate(time.Second)
 	}
 	return !info.ModTime().Before(started)
 }
 
 // addSuite adds the tests of a suite and its inner suites to a run. A test's name starts with its class. If the class
-// is empty or just "test", the name starts with groups, which holds the names of the enclosing suites.
+// is empty or just "test", the name starts with the string `groups`, which holds the names of the enclosing suites.
 func addSuite(r *run, suite junit.Suite, groups string) {
 	for _, test := range suite.Tests {
 		name := test.Classname + groupSeparator + test.Name

@@ -52,7 +52,8 @@ func (s *junitSearch) module(dir string, depth int) {
 	}
 }
 
-// walk appends the XML files in and below dir to files. With a depth of maxDepth, it does not enter subfolders.
+// walk appends the XML files in and below `dir` to `files`. It enters subfolders only while `depth` is less than
+// maxDepth.
 func (s *junitSearch) walk(files []string, dir string, depth int) []string {
 	for _, entry := range s.list(dir) {
 		file := path.Join(dir, entry.Name())

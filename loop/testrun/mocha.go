@@ -23,7 +23,8 @@ const maxTitles = 200
 type mochaParser struct {
 	*collector
 	tests results
-	// summariesAtStart is the collector's count of summaries at the time of the first result in tests.
+	// summariesAtStart is how many summaries of test runners the collector had seen when the first result in p.tests
+	// was read.
 	summariesAtStart int
 	// suites holds the titles of the suites that contain the last result, outermost first.
 	suites []string
@@ -66,7 +67,8 @@ func (p *mochaParser) read(l line) {
 	}
 }
 
-// forgetOthers drops the results from before another runner's summary. They were that runner's, and only looked alike.
+// forgetOthers drops the results that were read before another test runner's summary. They came from that runner, and
+// only looked like mocha's.
 func (p *mochaParser) forgetOthers() {
 	if p.summariesAtStart != p.summaries {
 		p.tests, p.suites = nil, nil
@@ -104,8 +106,8 @@ func (p *mochaParser) readTree(depth int, text string, suiteMayStart bool) {
 	}
 }
 
-// enter updates the suites for a result that is inside depth suites. A line counts as a suite's title only if it is
-// part of a chain of lines that leads down to the result one level at a time.
+// enter updates p.suites for a result that is nested in `depth` suites. It takes a line as a suite's title only if the
+// line is part of a chain of lines that leads down to the result one level at a time.
 func (p *mochaParser) enter(depth int) {
 	var entered []string
 	for _, title := range slices.Backward(p.titles) {
@@ -179,7 +181,8 @@ func (p *mochaParser) end() {
 	p.endFailure()
 	r := *p.ended
 	if r.tests.count(Skipped) != r.skipped {
-		// A skipped test looks like "- name", so some of these results are bullet lists that tests have printed.
+		// The skipped tests are dropped, because their number differs from the summary's. A skipped test looks like "-
+		// name", so some of these results may be bullet lists that tests have printed.
 		r.tests = slices.DeleteFunc(r.tests, func(test Test) bool { return test.Outcome == Skipped })
 	}
 	p.addLate(r)

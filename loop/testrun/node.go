@@ -18,7 +18,8 @@ type resultTree struct {
 	sawAssertion bool
 }
 
-// pendingResults is the results at one indentation. first is the index of the first of them, or of its first subtest.
+// pendingResults stands for the results at one indentation that still wait for the name of their group. The field
+// `first` is the index of the first such result, or of that result's first subtest.
 type pendingResults struct{ indent, first int }
 
 // add adds a result, which becomes the group of the more deeply indented results just before it. It returns the stored
@@ -99,7 +100,8 @@ func (c *nodeCount) read(text string) bool {
 	return true
 }
 
-// apply stores the counts in a run. The runner counts a file that did not load as a test, so those are subtracted.
+// apply stores the counts in a run. The test runner counts a file that did not load as a test, so such files are
+// subtracted from the number of tests that ran.
 func (c *nodeCount) apply(r *run) {
 	r.setCounts(c.passed, c.failed, c.skipped)
 	r.ran -= r.tests.count(Unbuilt)

@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// FilesOf returns the [Case] files that contain the failed tests, so that only those files need to run again. judging
-// lists the files for which [IsTestFile] is true, as paths from the gate's folder. If several files fit a test, all of
-// them are returned. If no file fits some test, ok is false.
+// FilesOf returns the [Case] files that contain the failed tests, so that only those files need to run again. The
+// parameter `judging` lists the files for which [IsTestFile] is true, as paths from the gate's folder. If several files
+// fit a test, all of them are returned. If no file fits some test, ok is false.
 func FilesOf(failed []Test, judging []string) (files []string, ok bool) {
 	cases := slices.DeleteFunc(slices.Clone(judging), func(file string) bool { return !IsCase(file) })
 	byName := map[string]Test{}
@@ -42,8 +42,8 @@ func setOf(names []string) map[string]bool {
 	return set
 }
 
-// filesHolding returns the case files that may contain a test. It compares only the ends of paths, because a gate may
-// change to another folder before it calls a runner.
+// filesHolding returns those of the test files in `cases` that may contain the given test. It compares only the ends of
+// paths, because a gate may change to another folder before it calls a test runner.
 func filesHolding(test Test, cases []string) []string {
 	where := func(holds func(file string) bool) []string {
 		return slices.DeleteFunc(slices.Clone(cases), func(file string) bool { return !holds(file) })
@@ -65,13 +65,13 @@ func filesHolding(test Test, cases []string) []string {
 		return files
 	}
 
-	// unittest and JUnit give a dotted module or class name as the place.
+	// unittest and JUnit give a dotted module or class name instead of a file, so that name is turned into a path.
 	class, _, _ := strings.Cut(place, "$")
 	module := strings.ReplaceAll(class, ".", "/")
 	files = where(func(file string) bool { return endsWith(withoutExt(file), module) })
 	if len(files) > 0 || test.Runner != JUnit {
 		return files
 	}
-	// pytest's JUnit reports add the name of the class to the name of its module.
+	// The last element is dropped, because pytest's JUnit reports add the name of the class to the name of its module.
 	return where(func(file string) bool { return endsWith(file, path.Dir(module)+".py") })
 }

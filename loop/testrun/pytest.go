@@ -23,7 +23,7 @@ type pytestParser struct {
 
 	// progress holds the results from the progress lines, and listed holds the results from the short summary.
 	progress, listed results
-	// inSession is true from pytest's header on.
+	// inSession is true once pytest's header has been read.
 	inSession bool
 	// inDetails is true once the sections have begun that repeat what the tests printed.
 	inDetails bool

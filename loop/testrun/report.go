@@ -20,7 +20,7 @@ const (
 func (o Outcome) isFailure() bool { return o == Failed || o == Unbuilt }
 
 // A Runner is a program that runs tests, or an output format that several such programs write. The constant for each
-// runner is declared next to its parser.
+// test runner is declared next to its parser.
 type Runner string
 
 // A Test is one result. Two tests of a run may have the same name.
@@ -43,13 +43,13 @@ type Report struct {
 	Skipped int  `json:"skipped,omitempty"`
 	// NamesPasses reports that Tests includes every test that passed.
 	NamesPasses bool `json:"names_passes,omitempty"`
-	// NamesFailures reports that a runner was recognised, and that Tests includes every failure that the runner
-	// counted. The gate may still fail for another reason, such as a linter that it also runs.
+	// NamesFailures reports that a test runner was recognised, and that Tests includes every failure that the test
+	// runner counted. The gate may still fail for another reason, such as a linter that it also runs.
 	NamesFailures bool `json:"names_failures,omitempty"`
-	// Runners lists the runners whose output was recognised.
+	// Runners lists the test runners whose output was recognised.
 	Runners []Runner `json:"runners,omitempty"`
-	// Stopped lists the places where a runner gave up after a failure or a crash. A test that is missing from such a
-	// place may still exist.
+	// Stopped lists the files, packages or groups in which a test runner gave up after a failure or a crash. A test
+	// that is missing from such a place may still exist.
 	Stopped []Scope `json:"stopped,omitempty"`
 }
 

@@ -19,7 +19,7 @@ const (
 	Case Role = "case"
 	// Support files are helpers, fixtures and snapshots.
 	Support Role = "support"
-	// Setting files configure a runner.
+	// Setting files configure a test runner.
 	Setting Role = "setting"
 )
 
@@ -84,7 +84,7 @@ func Patterns() []Pattern {
 // A manifest such as package.json is not, because it also says how the product is built. The path must use slashes.
 func IsTestFile(path string) bool { return RoleOf(path) != Product }
 
-// IsCase reports whether a file holds tests that a runner discovers.
+// IsCase reports whether a file holds tests that a test runner discovers.
 func IsCase(path string) bool { return RoleOf(path) == Case }
 
 // RoleOf returns the role of a file. It looks only at the path.

@@ -1,6 +1,7 @@
 package testrun
 
-// newParsers is the table of runners. It returns a new parser for each runner, and all of them report to c.
+// newParsers is the table of test runners. It returns a new parser for each of them, and all the parsers report to the
+// collector c.
 func newParsers(c *collector, gate Gate) (exclusive []exclusiveParser, shared []parser) {
 	exclusive = []exclusiveParser{
 		newGoParser(c, gate),
@@ -20,18 +21,18 @@ func newParsers(c *collector, gate Gate) (exclusive []exclusiveParser, shared []
 	return exclusive, shared
 }
 
-// A parser follows the output of one runner. It is also given the lines of other programs, and must ignore those.
+// A parser reads the output of one test runner. It is also given the lines of other programs, and must ignore those.
 type parser interface {
 	read(l line)
 	// end is called once, after the last line.
 	end()
 }
 
-// An exclusiveParser follows a runner that passes on whatever its tests print. That text may look like the output of
-// another runner, so no other parser is given a line that an exclusiveParser has taken.
+// An exclusiveParser reads a test runner that passes on whatever its tests print. That text may look like the output of
+// another test runner, so no other parser is given a line that an exclusiveParser has taken.
 type exclusiveParser interface {
-	// take reports whether a line belongs to the runner, and returns the text that a person should see in its place.
-	// whole is the same line with its line break.
+	// take reports whether a line belongs to the test runner, and returns the text that a person should see in its
+	// place. The parameter `whole` is the same line with its line break.
 	take(l line, whole string) (shown string, taken bool)
 	// end is called once, after the last line. It returns the output that take has held back.
 	end() (shown string)

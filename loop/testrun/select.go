@@ -32,12 +32,14 @@ var (
 	pythonRunner = lazy.Regexp(`(?m)(?:^|[\s/])(?:py\.?test|unittest)(?:\s|$)`)
 )
 
-// Select returns a selection that makes a gate run the concerned [Case] files, and as few others as is safe. fsys is
-// the gate's folder, and judging lists the files in it for which [IsTestFile] is true.
+// Select returns a selection that makes a gate run the [Case] files that `concerned` lists, and as few other test files
+// as is safe. The parameter `fsys` is the gate's folder, and `judging` lists the files in it for which [IsTestFile] is
+// true.
 //
-// The selection also keeps each case file that the gate or a kept file names, and one file in each place where a runner
-// might fail for finding no tests. Even so, a check of coverage may fail, and so may a test that needs another test
-// without naming it. Callers should therefore trust the results of single tests, and not the gate's exit code.
+// The selection also keeps each file of tests that the gate or a kept file names, and one file in each place where a
+// test runner might fail for finding no tests. Even so, a check of coverage may fail, and so may a test that needs
+// another test without naming it. Callers should therefore trust the results of single tests, and not the gate's exit
+// code.
 func Select(fsys fs.FS, judging, concerned []string, gateText string, environ []string) Selection {
 	if len(concerned) == 0 || needsAllFiles().MatchString(gateText) {
 		return Selection{}
@@ -60,14 +62,15 @@ func Select(fsys fs.FS, judging, concerned []string, gateText string, environ []
 // removable, and then keeps the files that turn out to be needed.
 type selector struct {
 	fsys fs.FS
-	// cases holds the sorted [Case] files, and others holds the remaining files that are part of the tests.
+	// cases holds the files that contain test cases, sorted. The field `others` holds the remaining files that are part
+	// of the tests, such as helpers and fixtures.
 	cases, others []string
 	removable     map[string]bool
-	// byStem maps a file name without its extension to the case files with that name.
+	// byStem maps a file name without its extension to the test files with that name.
 	byStem map[string][]string
-	// packages maps a folder to the Go case files in it.
+	// packages maps a folder to the Go test files in it.
 	packages map[string][]string
-	// unread holds the kept files that have not yet been searched for references to other case files.
+	// unread holds the kept files that have not yet been searched for references to other test files.
 	unread []string
 }
 
@@ -98,7 +101,8 @@ func (s *selector) keep(file string) {
 	switch {
 	case !s.removable[file]:
 	case isGo(file):
-		// The test files of a Go package are compiled together, and no other package can refer to them.
+		// All test files of the Go package are kept, because they are compiled together. They need not be searched for
+		// references, because no other package can refer to them.
 		for _, sibling := range s.packages[path.Dir(file)] {
 			delete(s.removable, sibling)
 		}
@@ -115,8 +119,9 @@ func (s *selector) keepOneOf(files []string) {
 	}
 }
 
-// keepOnePerFolder keeps one case file in each folder, because most runners fail if they find no tests. That is not
-// needed for a runner that the gate clearly calls only once, nor for Go and cargo, which pass without any tests.
+// keepOnePerFolder keeps one test file in each folder, because most test runners fail if they find no tests. That is
+// not needed for a test runner that the gate clearly calls only once, nor for Go and cargo, which pass without any
+// tests.
 func (s *selector) keepOnePerFolder(concerned []string, gateText string) {
 	oneCall := map[string]bool{".go": true, ".rs": true}
 	if !runsInSeveralFolders().MatchString(gateText) {
@@ -133,7 +138,8 @@ func (s *selector) keepOnePerFolder(concerned []string, gateText string) {
 	groups := map[string][]string{}
 	for _, file := range s.cases {
 		if !oneCall[language(file)] {
-			// A runner may be configured to run only one kind of file, such as "*.unit.test.js".
+			// One file of each kind is kept, because a test runner may be configured to run only one kind, such as
+			// "*.unit.test.js".
 			_, kind, _ := strings.Cut(path.Base(file), ".")
 			group := path.Dir(file) + "/*." + kind
 			groups[group] = append(groups[group], file)
@@ -152,7 +158,7 @@ func language(file string) string {
 	return path.Ext(file)
 }
 
-// keepOnePerArgument keeps one case file for each folder and glob that the gate's text names.
+// keepOnePerArgument keeps one test file for each folder and glob that the gate's text names.
 func (s *selector) keepOnePerArgument(gateText string) {
 	isSeparator := func(r rune) bool { return strings.ContainsRune(" \t\n\"'=;&|()", r) }
 	arguments := setOf(strings.FieldsFunc(gateText, isSeparator))
@@ -161,7 +167,7 @@ func (s *selector) keepOnePerArgument(gateText string) {
 	}
 }
 
-// keepOneFor keeps one case file of each language in the folder or glob that an argument names. A file directly in the
+// keepOneFor keeps one test file of each language in the folder or glob that an argument names. A file directly in the
 // folder is preferred to a file in a subfolder.
 func (s *selector) keepOneFor(argument string) {
 	folder, recursive := strings.CutSuffix(argument, "/...")
@@ -178,7 +184,7 @@ func (s *selector) keepOneFor(argument string) {
 		case isGlob && doublestar.MatchUnvalidated("**/"+folder, file):
 			direct[language(file)] = append(direct[language(file)], file)
 		case isGo(file) && !strings.Contains(argument, "."):
-			// An argument that names a Go package has a dot in it, as in "./pkg".
+			// The Go file is passed over, because an argument that names a Go package has a dot in it, as in "./pkg".
 		case endsWith(dir, folder):
 			direct[dir+language(file)] = append(direct[dir+language(file)], file)
 		case strings.Contains("/"+dir, "/"+folder+"/"):

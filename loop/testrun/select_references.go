@@ -10,7 +10,8 @@ import (
 	"ralph/loop/lazy"
 )
 
-// maxProductFiles limits how many product files are searched for imports of a module that is named like a test.
+// maxProductFiles limits how many files of product code are searched for imports of a Python module that is named like
+// a test.
 const maxProductFiles = 2000
 
 var (
@@ -18,7 +19,8 @@ var (
 	loads  = lazy.Regexp(`\b(?:require|import|from|join|resolve|fork|mock|__dirname)\b`)
 )
 
-// keepReferenced keeps every case file that a remaining file may refer to, directly or through other case files.
+// keepReferenced keeps every test file that a file which stays in the checkout may refer to, directly or through other
+// test files.
 func (s *selector) keepReferenced(concerned []string) {
 	languages := map[string]bool{}
 	for file := range s.removable {
@@ -114,8 +116,8 @@ func pythonProductIn(fsys fs.FS, top string) ([]string, error) {
 	return found, err
 }
 
-// keepNamedBy keeps the case files whose name is a word in text, with or without the extension. The name of a
-// JavaScript file counts only with its extension or its folder, because a bare word such as "app" is too common.
+// keepNamedBy keeps the test files whose name is a word in the text, with or without the extension. The name of a
+// JavaScript file matches only with its extension or its folder, because a bare word such as "app" is too common.
 func (s *selector) keepNamedBy(text string) {
 	inPath := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("_-./", r) }
 	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !inPath(r) }) {
@@ -135,7 +137,8 @@ func (s *selector) keepNamedBy(text string) {
 	}
 }
 
-// keepLoadedBy keeps the case files that a string literal in a JavaScript file may name. text is that file's contents.
+// keepLoadedBy keeps the test files that a string literal in a JavaScript file may name. The parameter `script` is that
+// file's path, and `text` is its content.
 func (s *selector) keepLoadedBy(script, text string) {
 	for line := range strings.Lines(text) {
 		for _, match := range quoted().FindAllStringSubmatch(line, -1) {

@@ -13,13 +13,15 @@ type specParser struct {
 	*collector
 	tree    resultTree
 	summary nodeCount
-	// summariesAtStart is the collector's count of summaries at the time of the first result in tree.
+	// summariesAtStart is how many summaries of test runners the collector had seen when the first result in p.tree was
+	// read.
 	summariesAtStart int
 	// inRecap is true in the list of failures that follows the summary.
 	inRecap bool
-	// file is the file of the failure that the recap names next.
+	// file is the test file of the next failure in the list that follows the summary.
 	file string
-	// next is the index in the tree from which to search for the failure that the recap names next.
+	// next is the index in p.tree.tests at which the search starts for the next failure in the list that follows the
+	// summary.
 	next int
 }
 
@@ -53,7 +55,8 @@ func (p *specParser) readSummary(text string) {
 	p.summary.read(text)
 }
 
-// forgetOthers drops the results from before another runner's summary. Mocha's results look the same as node:test's.
+// forgetOthers drops the results that were read before another test runner's summary. They came from that runner, such
+// as mocha, whose results look the same as node:test's.
 func (p *specParser) forgetOthers() {
 	if p.summariesAtStart != p.summaries {
 		p.tree.tests, p.tree.pending = nil, nil
@@ -81,7 +84,8 @@ func (p *specParser) readResult(indent int, mark, name string, hasDirective bool
 	p.tree.add(indent, name, outcome)
 }
 
-// placeFailure sets the file of a failure that the recap names. The recap lists failures in the order of the results.
+// placeFailure sets the file of a failed test, when the list of failures after the summary names that test. That list
+// is in the same order as the results.
 func (p *specParser) placeFailure(name string) {
 	for i := p.next; i < len(p.tree.tests); i++ {
 		test := &p.tree.tests[i]

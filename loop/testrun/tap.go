@@ -79,8 +79,9 @@ func (p *tapParser) readComment(text string) {
 func (p *tapParser) resultCount() int { return p.run.passed + p.run.failed + p.run.skipped }
 
 func (p *tapParser) readPlan() {
-	// A plan comes before or after its results. If it does not match the results so far, and nothing else shows that
-	// those were TAP, then the plan comes first and the earlier lines were another program's output.
+	// A TAP plan such as "1..3" comes before or after its results. If it does not match the results so far, and nothing
+	// else shows that those were TAP, they are dropped. The plan then comes first, and the earlier lines were another
+	// program's output.
 	if p.resultCount() != p.plan && !p.versioned && !p.summary.seen {
 		p.tree, p.run = resultTree{}, run{}
 	}
