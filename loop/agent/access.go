@@ -10,7 +10,8 @@ import (
 	"ralph/loop"
 )
 
-// accessLevel returns the access that p grants. An empty or unknown level counts as workspace access, never as full.
+// accessLevel returns the access level that p grants. If the level is empty or unknown, it returns workspace access,
+// and never full access.
 func accessLevel(p loop.Permissions) loop.Access {
 	if p.Access == loop.AccessRead || p.Access == loop.AccessFull {
 		return p.Access
@@ -18,8 +19,8 @@ func accessLevel(p loop.Permissions) loop.Access {
 	return loop.AccessWorkspace
 }
 
-// withoutFlags returns args without the given flags, and the name of the first flag that it removed. A flag that ends
-// in "=" takes a value, which is removed too, even if the value is the next argument.
+// withoutFlags returns args without the given flags, and the name of the first flag that it removed. Write a flag with
+// a final "=" if it takes a value. The value is then removed too, even if it is the next argument.
 func withoutFlags(args []string, flags ...string) (rest []string, first string) {
 	for i := 0; i < len(args); i++ {
 		name, _, _ := strings.Cut(args[i], "=")
@@ -46,7 +47,8 @@ func workspaceCommands(dir string, gates []string) []string {
 	var gateCommands []string
 	for _, gate := range gates {
 		for _, command := range simpleCommands(gate) {
-			// An agent that may test every package, as with "go test ./...", may also test a single package.
+			// A final " ./..." or " ." is cut off, so that an agent that may run "go test ./..." may also test a single
+			// package.
 			gateCommands = append(gateCommands, strings.TrimSuffix(strings.TrimSuffix(command, " ./..."), " ."))
 		}
 	}

@@ -59,7 +59,7 @@ type ampRule struct {
 func ampReadSettings() ampSettings {
 	const readers = "cat|ls|grep|head|tail|wc"
 	reading := ampRule{Tool: "shell_command", Action: "allow"}
-	// In Amp, ^ and $ match at every line. So the pattern uses lookarounds to find the two ends of the whole command.
+	// The pattern finds the two ends of the whole command with lookarounds, because in Amp ^ and $ match at every line.
 	reading.Matches.Command = `/(?<![\s\S])(` + readers + ")( [^;&|<>$`()" + `\n\r]*)?(?![\s\S])/`
 	rest := ampRule{
 		Tool: "*", Action: "reject",
@@ -79,7 +79,8 @@ func launchAmp(l *launch) {
 		l.add("--plugin-ready-timeout", "60") // Amp must wait for its own plugin, which enforces the permissions.
 	}
 	settings.Disable = l.Permissions.DenyTools
-	// A settings file replaces the user's own settings, so the flag is used whenever it is enough.
+	// Full access is granted with a flag whenever no tool is denied, because a settings file would replace the user's
+	// own settings.
 	if settings.AllowAll && len(settings.Disable) == 0 {
 		l.add("--dangerously-allow-all")
 	} else {
@@ -101,7 +102,8 @@ func ampServers(servers []MCPServer) map[string]mcpEntry {
 	return entries
 }
 
-// parseAmpLog stops Amp if it has no key, because Amp would then wait for someone to log in with a browser.
+// parseAmpLog reads a line of Amp's log, and stops the run if Amp has begun to log in. Amp does that when it has no
+// key, and would then wait for someone to log in with a browser.
 func parseAmpLog(t *transcript, line string) {
 	if strings.Contains(line, "Starting login flow") {
 		t.watchdog.halt(loop.Ending{
@@ -125,7 +127,8 @@ func routeAmp(r *router) {
 	}
 
 	if hasKey := r.hideKeyVariables(service, r.backend.APIKeys...); !hasKey {
-		// Amp stores a key under the address of its service, with or without a slash at the end.
+		// No variable holds a key, so the key is taken from Amp's login file. Amp stores it there under the address of
+		// its service, with or without a slash at the end.
 		entry := gjson.Escape("apiKey@" + strings.TrimSuffix(service.String(), "/"))
 		if key := cmp.Or(r.storedLogin().Get(entry+"/").Str, r.storedLogin().Get(entry).Str); key != "" {
 			placeholder := r.hideKey(key, service)

@@ -57,23 +57,26 @@ type Backend struct {
 	abilities abilities
 	// programAlias is another name under which Program may be installed. Only [Locate] looks for that name.
 	programAlias string
-	// usualKey is the variable that most users log in with. If it is empty, the first of the credentials is assumed.
+	// usualKey names the environment variable that most users log in with. If it is empty, ralph assumes the first
+	// variable that [Backend.Credentials] returns.
 	usualKey string
 	// accessFlags are the CLI's flags that set its access level. Only ralph may pass these flags, so they are taken out
 	// of the user's arguments. A flag that ends in "=" takes a value.
 	accessFlags []string
-	// shellTool is the CLI's name for its shell tool. shellRule is the format of a permission rule that allows every
-	// command which begins with some words. Both are empty unless workspace access limits the shell to a list.
+	// shellTool is the CLI's name for its shell tool. shellRule is a format string, such as "Bash(%s *)", for a
+	// permission rule that allows every command which begins with the given words. Both are empty unless workspace
+	// access limits the shell to a list of commands.
 	shellTool, shellRule string
 
-	// launch adds the CLI's arguments, variables and files to a launch.
+	// launch adds the arguments, variables and temporary files that this CLI needs for one run.
 	launch func(*launch)
 	// newParser returns a function that reads one JSON event of the CLI's output and reports it to the transcript. It
 	// is nil for a CLI that prints plain text.
 	newParser func(*transcript) func(jsonValue)
 	// parseLog, if set, reads a line of output that is not an event. Some CLIs report certain failures only there.
 	parseLog func(*transcript, string)
-	// endpoint, if set, returns the URL of the model service, or "" if ralph cannot tell which service is used.
+	// endpoint, if set, returns the URL of the model service that an agent uses, or "" if ralph cannot tell which
+	// service that is.
 	endpoint func(loop.Agent) string
 	// route works out how the CLI reaches its model from inside a sandbox.
 	route func(*router)
@@ -97,7 +100,8 @@ const (
 	attachesMCP
 	// limitsMCPTools means that the CLI offers the model only the tools in [MCPServer.Tools], at every access level.
 	limitsMCPTools
-	// limitsMCPToolsByRule means that only the CLI's permission rules limit the tools, and so not at full access.
+	// limitsMCPToolsByRule means that the CLI enforces [MCPServer.Tools] only through its permission rules. At full
+	// access it does not enforce the list.
 	limitsMCPToolsByRule
 	// logsInToCopilot means that the CLI's login command can log in to a GitHub Copilot subscription.
 	logsInToCopilot
@@ -139,7 +143,8 @@ func isOnPath(program string) bool {
 	return err == nil
 }
 
-// Locate sets the agent's Command if its CLI is installed only under another name than the usual one.
+// Locate returns the agent with Command set to the program's other name, if the CLI is installed only under that name.
+// Otherwise, or if Command is already set, it returns the agent unchanged.
 func Locate(a loop.Agent) loop.Agent {
 	b, _ := Lookup(a.Backend)
 	if b.programAlias != "" && a.Command == "" && !b.Installed() && isOnPath(b.programAlias) {

@@ -8,8 +8,8 @@ import (
 	"ralph/loop"
 )
 
-// cause is a family of errors that have the same ending and the same fix. An error belongs to the family if it has one
-// of the HTTP statuses, or if its message holds one of the phrases, which are in lower case.
+// cause is a family of errors that end a run in the same way and have the same fix. An error belongs to the family if
+// its HTTP status is in `statuses`, or if its message contains one of the `phrases`, which are in lower case.
 type cause struct {
 	kind     loop.EndingKind
 	fix      string
@@ -19,8 +19,8 @@ type cause struct {
 
 func (c cause) matches(status int64, lowerMessage string) bool {
 	isInMessage := func(phrase string) bool { return strings.Contains(lowerMessage, phrase) }
-	// The message of a server error is ignored, because a failing service may say anything. For example, it may say
-	// that authentication is down, which does not mean that the login is wrong.
+	// The phrases are not tried on a server error (status 500 or above), because a failing service may say anything.
+	// For example, it may say that authentication is down, which does not mean that the login is wrong.
 	return slices.Contains(c.statuses, status) || status < 500 && slices.ContainsFunc(c.phrases, isInMessage)
 }
 
@@ -49,9 +49,9 @@ func (b Backend) keyFix() string {
 	return fmt.Sprintf("check %s, or log in with `%s`", b.KeyVariable(), strings.Join(b.Login.Command, " "))
 }
 
-// causes returns the known families of errors. The first that matches counts, and the order matters because messages
-// overlap: an account with no credit also answers 429, a usage limit mentions credits, and a CLI with no network says
-// that it could not log in.
+// causes returns the known families of errors. An error belongs to the first family that matches it. The order matters
+// because messages overlap: a service also answers 429 for an account with no credit, the message of a usage limit
+// mentions credits, and a CLI with no network says that it could not log in.
 func (b Backend) causes() []cause {
 	return []cause{
 		{kind: loop.Denied, fix: fixModel, phrases: []string{
@@ -88,12 +88,14 @@ func (b Backend) causes() []cause {
 			"temporarily limiting requests", "free usage exceeded",
 		}},
 		{kind: loop.Denied, fix: b.loginFix(), phrases: []string{"run /login"}},
-		// A refused API key has a fix of its own, which causes no restart. Unlike a login, a key is never refreshed.
+		// A refused API key gets a different fix than a failed login, so that ralph does not start the CLI again. A
+		// login may work after it has been refreshed, but a key is never refreshed.
 		{kind: loop.Denied, fix: b.keyFix(), phrases: []string{
 			"invalid api key", "incorrect api key", "api key not valid", "invalid x-api-key",
 		}},
 		{kind: loop.Denied, fix: b.loginFix(), statuses: []int64{401, 403}},
-		// Network errors come before the phrases about logins: if no service answered, none refused the login.
+		// Network errors are matched before the phrases about logins, because a service that could not be reached
+		// cannot have refused the login.
 		{kind: loop.Outage, phrases: []string{
 			"fetch failed", "error sending request", "econnrefused", "econnreset", "enotfound", "eai_again",
 			"etimedout", "enetunreach", "ehostunreach", "socket hang up", "could not connect", "couldn't connect",
@@ -128,7 +130,8 @@ func (b Backend) startCauses() []cause {
 			"requires --", "positionals:", "no such agent", "available agents", "trusted directory",
 			"error loading config", "required mcp servers", "invalid flag",
 		}},
-		// A CLI lacks some of its files for a moment while it is being updated.
+		// These errors are treated like a missing CLI, because a CLI lacks some of its files for a moment while it is
+		// being updated.
 		{kind: loop.Denied, fix: b.missingFix(), phrases: []string{
 			"cannot find module", "err_module_not_found", "native binary not installed", "missing optional dependency",
 		}},

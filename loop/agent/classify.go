@@ -31,7 +31,8 @@ func (c classifier) classify(status int64, message string) loop.Ending {
 func (c classifier) classifyStart(log string) loop.Ending {
 	causes := append(c.backend.startCauses(), c.backend.causes()...)
 	ending := c.match(causes, 0, log)
-	// A person is shown only one line of the log, so the detail is the first line that shows the cause.
+	// The ending's detail is set to the first line of the log that shows the cause, because a person is shown only one
+	// line.
 	for line := range strings.Lines(log) {
 		if ofLine := c.match(causes, 0, line); ofLine.Kind == ending.Kind && ofLine.Fix == ending.Fix {
 			ending.Detail = excerpt(strings.TrimSpace(line), maxDetail)
@@ -60,8 +61,9 @@ func (c classifier) match(causes []cause, status int64, message string) loop.End
 	return loop.Ending{Kind: loop.Crashed, Detail: detail}
 }
 
-// withResetTime adds the time at which a rate limit ends, if that time is known. A lack of credit with such a time
-// becomes a rate limit too, because waiting cures it. Every other ending is returned unchanged.
+// withResetTime returns the ending of a rate limit with the time at which the limit ends, if that time is known. If the
+// account has run out of credit and the time is known, the ending becomes a rate limit too, because waiting cures it.
+// Every other ending is returned unchanged.
 func withResetTime(ending loop.Ending, resetsAt time.Time) loop.Ending {
 	if resetsAt.IsZero() || ending.Kind != loop.Limited && ending.Fix != fixCredit {
 		return ending

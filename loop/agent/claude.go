@@ -82,7 +82,8 @@ func launchClaude(l *launch) {
 	l.setenvDefault("BASH_MAX_TIMEOUT_MS", l.commandTimeoutIn(time.Millisecond))
 	l.Prompt = escapeMentions(l.Prompt, l.Dir)
 
-	// Background tasks and scheduled work are turned off, because they would go on after the result.
+	// Background tasks and scheduled work are turned off, because they would go on after Claude Code has printed its
+	// result.
 	l.setenv("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1")
 	var settings claudeSettings
 	rules := &settings.Permissions
@@ -206,7 +207,8 @@ func routeClaude(r *router) {
 	}
 }
 
-// claudeUserSettings returns the settings of the machine and of the user. An earlier entry overrides a later entry.
+// claudeUserSettings returns Claude Code's settings from the machine's managed files, from --settings and from the
+// user's own file. An earlier entry overrides a later entry.
 func claudeUserSettings(r *router) []gjson.Result {
 	all := []gjson.Result{
 		readSettings("/etc/claude-code/managed-settings.json"),
@@ -218,8 +220,8 @@ func claudeUserSettings(r *router) []gjson.Result {
 	return append(all, readSettings(r.hostFile("settings.json")))
 }
 
-// refuseClaudeProjectProvider refuses a provider that only the project's settings name. A project must not be able to
-// decide where the user's key is sent.
+// refuseClaudeProjectProvider makes the route fail if the project's settings choose a cloud provider, or a service
+// address that the user has not chosen too. A project must not be able to decide where the user's key is sent.
 func refuseClaudeProjectProvider(r *router) {
 	for _, file := range []string{".claude/settings.json", ".claude/settings.local.json"} {
 		settings := readSettings(filepath.Join(r.user.Project, file))
@@ -231,8 +233,8 @@ func refuseClaudeProjectProvider(r *router) {
 	}
 }
 
-// refuseClaudeClouds refuses each cloud provider that a variable turns on. In the message, the text where follows the
-// name of the variable.
+// refuseClaudeClouds makes the route fail if a variable turns on a cloud provider, such as Amazon Bedrock. The error
+// message puts the text of `where` after the variable's name.
 func refuseClaudeClouds(r *router, getenv func(string) string, where string) {
 	for _, cloud := range []struct{ variable, title string }{
 		{"CLAUDE_CODE_USE_BEDROCK", "Amazon Bedrock"},

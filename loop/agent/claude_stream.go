@@ -15,16 +15,18 @@ const recentReplies = 16
 // claudeParser reads the events of Claude Code, and those of Amp, which uses the same format.
 type claudeParser struct {
 	*transcript
-	// replyIDs holds the ids of the latest replies. A reply arrives as one event for each of its blocks, and each of
-	// those events repeats the reply's usage.
+	// replyIDs holds the ids of the latest replies, so that no reply's usage is counted twice. A reply arrives as one
+	// event for each of its blocks, and each of those events repeats the reply's usage.
 	replyIDs []string
 	// countedOutput is how many output tokens were counted when the main agent's current reply began.
 	countedOutput int64
-	// apiError is the code of the error that the next result will report.
+	// apiError is the error code in the latest "assistant" event, if that event had one. It helps to classify the
+	// "result" event that follows.
 	apiError string
-	// resetsAt is when the rate limit ends, or zero if the latest notice about the limit rejected nothing.
+	// resetsAt is when the rate limit ends. It is zero unless the CLI's latest rate-limit event said that a request was
+	// rejected.
 	resetsAt time.Time
-	// turns is the sum of the turns in all the results so far. One run can print several results.
+	// turns is the sum of the model's turns in all the "result" events so far. One run can print several such events.
 	turns int
 	// todos is the agent's to-do list, and todoIDs holds the CLI's id for each of its items.
 	todos   []Todo
@@ -70,8 +72,8 @@ func (p *claudeParser) readPartial(event jsonValue) {
 	}
 }
 
-// countReply adds the tokens of a reply to the usage, unless that reply has been counted already. The sum is replaced
-// by the totals in the run's result, if a result arrives.
+// countReply adds the tokens of a reply to the run's usage, unless that reply has been counted already. If a "result"
+// event arrives later, its totals replace the usage that was added up here.
 func (p *claudeParser) countReply(message jsonValue) {
 	id := message.get("id").text()
 	if id != "" && slices.Contains(p.replyIDs, id) {
@@ -191,8 +193,8 @@ func (p *claudeParser) readSystem(e jsonValue) {
 	case "thinking_tokens", "task_progress":
 		p.onProgress()
 	case "api_retry":
-		// Claude Code limits its own retries, and its result explains the error better than a retry notice does. So
-		// the CLI is left to give up by itself, even at a rate limit.
+		// The CLI is allowed many retries, even at a rate limit, so that it gives up by itself. Claude Code limits its
+		// own retries, and its result explains the error better than a retry notice does.
 		status := e.get("error_status")
 		message := "the connection failed"
 		if status != "" {

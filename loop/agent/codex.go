@@ -51,7 +51,8 @@ func codex() Backend {
 	}
 }
 
-// launchCodex puts no prompt on the command line, which makes Codex read the prompt from standard input.
+// launchCodex builds the command line of Codex. It puts no prompt there, which makes Codex read the prompt from
+// standard input.
 func launchCodex(l *launch) {
 	l.add("exec", "--json", "--ephemeral", "--skip-git-repo-check", "-c", "tools.update_plan.enabled=true")
 	l.addOption("--model", l.Agent.Model)
@@ -61,7 +62,8 @@ func launchCodex(l *launch) {
 
 	switch l.access {
 	case loop.AccessRead:
-		// The rules of the user and of the project are ignored, because a rule can let a command out of the sandbox.
+		// Codex is told to ignore the user's and the project's rules, because a rule can let a command out of Codex's
+		// own sandbox.
 		l.add("--sandbox", "read-only", "-c", `approval_policy="never"`, "--ignore-rules")
 	case loop.AccessWorkspace:
 		l.add("--sandbox", "workspace-write", "-c", `approval_policy="never"`)
@@ -73,7 +75,8 @@ func launchCodex(l *launch) {
 	}
 
 	l.keepError(refuseSSE(l.MCPServers))
-	// Codex waits for slow MCP servers to start. Otherwise its first requests to the model would lack their tools.
+	// This setting makes Codex wait for slow MCP servers to start. Otherwise its first requests to the model would lack
+	// the servers' tools.
 	l.add("-c", "mcp_optional_startup_grace_ms=30000")
 	for i, server := range l.MCPServers {
 		addCodexServer(l, i, server)
@@ -120,14 +123,15 @@ func gitDirs(root string) []string {
 	}
 	shared := resolve(dir, string(readSmall(filepath.Join(dir, "commondir"))))
 
-	// An agent could have written the files that name these folders. So a folder counts only if it has a HEAD file, as
-	// every git folder does.
+	// A folder is returned only if it has a HEAD file, as every git folder does, because an agent could have written
+	// the files that name these folders.
 	lacksHead := func(dir string) bool { return len(readSmall(filepath.Join(dir, "HEAD"))) == 0 }
 	return slices.DeleteFunc(slices.Compact([]string{dir, shared}), lacksHead)
 }
 
-// addCodexServer attaches an MCP server. Codex takes a server's settings only as arguments, which every user of the
-// machine can read. So the server's headers and variables, which may be secret, travel in variables of Codex itself.
+// addCodexServer attaches an MCP server to Codex. Codex takes a server's settings only as arguments, which every user
+// of the machine can read. The server's headers and variables may be secret, so their values go into Codex's
+// environment as RALPH_MCP_* variables, and the arguments hold only the names.
 func addCodexServer(l *launch, index int, server MCPServer) {
 	var carriers []string
 	carry := func(secret string) (variable string) {
@@ -146,7 +150,8 @@ func addCodexServer(l *launch, index int, server MCPServer) {
 		}
 		fields = "url=" + toJSON(server.URL) + ",env_http_headers={" + strings.Join(headers, ",") + "}"
 	} else {
-		// A shell gives each variable its real name back, and then starts the server.
+		// The server is started through a shell, which first copies each RALPH_MCP_* variable to the name that the
+		// server expects.
 		script := ""
 		for _, name := range slices.Sorted(maps.Keys(server.Env)) {
 			carrier := carry(server.Env[name])
@@ -164,8 +169,8 @@ func addCodexServer(l *launch, index int, server MCPServer) {
 	l.add("-c", "mcp_servers."+server.Name+"={"+fields+"}")
 }
 
-// ralphVariables names the variables, of this process and in env, that ralph's own MCP server needs to find its loop.
-// Codex passes few variables on to a server unless they are named.
+// ralphVariables returns the names of the RALPH_* and XDG_* variables in this process's environment and in env. ralph's
+// own MCP server needs them to find its loop, and Codex passes few variables on to a server unless they are named.
 func ralphVariables(env []string) (names []string) {
 	for _, entry := range slices.Concat(os.Environ(), env) {
 		name, _, _ := strings.Cut(entry, "=")
@@ -198,8 +203,8 @@ func newCodexParser(t *transcript) func(jsonValue) {
 	}
 }
 
-// readCodexError reads a notice such as "Reconnecting... 2/5 (why)". If the notice has no count such as "2/5", Codex
-// would go on retrying for ever.
+// readCodexError reports a retry if message is a notice such as "Reconnecting... 2/5 (why)". If the notice has no count
+// such as "2/5", the retry is reported as endless, because Codex would go on retrying for ever.
 func readCodexError(t *transcript, message string) {
 	notice, why, _ := strings.Cut(strings.TrimSuffix(message, ")"), "(")
 	if !strings.HasPrefix(notice, "Reconnecting") {
@@ -212,7 +217,8 @@ func readCodexError(t *transcript, message string) {
 	}
 }
 
-// parseCodexLog notices a login that cannot be refreshed for lack of a network. Codex then prints no event for minutes.
+// parseCodexLog reads a line of Codex's log, and reports a retry if the login could not be refreshed because of an
+// outage. Codex prints no event for minutes in that case, so only the log shows it.
 func parseCodexLog(t *transcript, line string) {
 	_, why, found := strings.Cut(line, "Failed to refresh token: ")
 	if found && !t.worked && t.classifier.classify(0, why).Kind == loop.Outage {
@@ -241,7 +247,7 @@ func readCodexItem(t *transcript, item jsonValue, completed bool) {
 	}
 }
 
-// readCodexTool reads an item that is a tool call. An item of an unknown kind counts only as progress.
+// readCodexTool reads an item that is a tool call. An item of an unknown kind is reported only as a sign of progress.
 func readCodexTool(t *transcript, kind string, item jsonValue, completed bool) {
 	var input, output jsonValue
 	tool := kind

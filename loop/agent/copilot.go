@@ -19,7 +19,8 @@ func copilot() Backend {
 		Program: "copilot",
 		Package: "@github/copilot",
 		APIKeys: []string{"COPILOT_PROVIDER_API_KEY"},
-		// Copilot also accepts GH_TOKEN and GITHUB_TOKEN. They are not listed, because they open far more than a model.
+		// Copilot also accepts GH_TOKEN and GITHUB_TOKEN. They are not listed, because they give access to far more
+		// than a model.
 		Tokens:   []string{"COPILOT_GITHUB_TOKEN"},
 		Settings: []string{"COPILOT_PROVIDER_BASE_URL", "COPILOT_PROVIDER_TYPE", "COPILOT_MODEL", "COPILOT_OFFLINE"},
 		Login: Login{
@@ -52,7 +53,8 @@ func copilot() Backend {
 	}
 }
 
-// launchCopilot does not pass -p, because that flag would make Copilot ignore the prompt on standard input.
+// launchCopilot builds the command line of Copilot CLI. It does not pass -p, because that flag would make Copilot
+// ignore the prompt on standard input.
 func launchCopilot(l *launch) {
 	usageFile := l.scratchPath("usage.json")
 	l.afterExit = func(t *transcript) { t.usage = t.usage.Plus(copilotUsage(readJSON(usageFile))) }
@@ -115,7 +117,8 @@ func copilotAllowRules(l *launch) []string {
 		if strings.ContainsAny(command, "=,()") {
 			continue
 		}
-		// A rule of Copilot's can name at most two words: a program, and a subcommand if Copilot knows the program.
+		// The command is cut to its first two words, because a rule of Copilot's can name only a program, and a
+		// subcommand if Copilot knows the program.
 		words := strings.Fields(command)
 		rules = append(rules, fmt.Sprintf(copilot().shellRule, strings.Join(words[:min(len(words), 2)], " ")))
 	}
@@ -125,9 +128,10 @@ func copilotAllowRules(l *launch) []string {
 	return unique(rules)
 }
 
-// copilotExactCommands returns the commands that a hook approves exactly as they are written. A rule cannot do that:
-// the only rule that covers "sh test.sh" or "make lint" would cover every use of the program. A hook's approval
-// overrides the deny rules, so if the user has given a deny rule, only the gates are returned.
+// copilotExactCommands returns the commands that ralph's hook approves exactly as they are written. Copilot's allow
+// rules cannot be that exact: a rule that covers "sh test.sh" or "make lint" would cover every use of the program. A
+// hook's approval overrides the deny rules, so if the user has given a deny rule, only the gates' commands are
+// returned.
 func copilotExactCommands(l *launch) []string {
 	commands := slices.Clone(l.Gates)
 	for _, gate := range l.Gates {

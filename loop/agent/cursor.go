@@ -28,8 +28,8 @@ func cursor() Backend {
 		Stall:        30 * time.Minute,
 
 		abilities: setsModel,
-		// Newer releases call the program "agent". That word is too common to show that Cursor is installed, so it is
-		// tried only when the user has asked for this backend.
+		// Newer releases of Cursor call the program "agent". That name is too common to show that Cursor is installed,
+		// so ralph looks for it only when the user has asked for this backend.
 		programAlias: "agent",
 		accessFlags:  []string{"--force", "-f", "--yolo", "--sandbox="},
 		launch:       launchCursor,

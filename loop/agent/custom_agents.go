@@ -16,7 +16,7 @@ import (
 type CustomAgents struct {
 	// Dir is the folder of the agents' files, relative to the project. It is empty if the CLI has no custom agents.
 	Dir string
-	// Suffix follows an agent's name to make the name of its file.
+	// Suffix is added to an agent's name to make the name of its file, such as ".md".
 	Suffix string
 	// Format describes the format of an agent's file, in words that can go into a prompt.
 	Format string

@@ -18,12 +18,12 @@ const (
 	exitSignalled     = 128
 )
 
-// ending decides how the run ended.
+// ending decides how the run ended. If a login fails after the model has already answered, the ending is an outage.
 func (t *transcript) ending(exit proc.Exit) loop.Ending {
 	ending := t.chooseEnding(exit)
 	if t.worked && ending.Fix == t.backend.loginFix() {
-		// The login worked earlier in this run, so probably one refresh failed. If the login is really gone, the next
-		// run fails before the model answers, and ends as denied.
+		// The login worked earlier in this run, so probably only one refresh failed, and that is treated as an outage.
+		// If the login is really gone, the next run fails before the model answers, and ends as denied.
 		return loop.Ending{Kind: loop.Outage, Detail: ending.Detail}
 	}
 	return ending
@@ -36,11 +36,12 @@ func (t *transcript) chooseEnding(exit proc.Exit) loop.Ending {
 	halted := reason != nil && exit.Stopped
 	switch kind := t.reported.Kind; {
 	case kind == loop.Finished:
-		// A failure after the result, such as in one of the user's hooks, does not undo the work.
+		// The run has finished even if something failed after the result, such as one of the user's hooks, because the
+		// work is done by then.
 		return t.reported
 	case kind != "" && (!halted || reason.Kind == loop.Stalled && kind != loop.Crashed):
-		// If ralph stopped the CLI, the CLI's error counts only when the CLI then hung. A crash never counts, because
-		// that is how a CLI reports being interrupted.
+		// The error that the CLI reported is the ending. If ralph stopped the CLI, the error is used only if ralph did
+		// so because the CLI hung. Even then a crash is not used, because a CLI reports being interrupted as a crash.
 		return t.reported
 	case t.retrying.Kind != "" && (!halted || t.retrying.Kind.Transient()):
 		return t.retrying

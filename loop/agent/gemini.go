@@ -64,7 +64,8 @@ func launchGemini(l *launch) {
 
 	home := makeGeminiHome(l)
 	l.setenv("GEMINI_CLI_HOME", home)
-	// After an error, Gemini CLI leaves the prompt in its temporary folder. In /tmp, anyone could read it.
+	// TMPDIR is set to the run's private folder, because after an error Gemini CLI leaves the prompt in its temporary
+	// folder. In /tmp, anyone could read the prompt.
 	l.setenv("TMPDIR", l.scratch)
 	// Without NO_BROWSER, Gemini CLI asks whether to log in, and takes the prompt for the answer.
 	l.setenv("NO_BROWSER", "true")
@@ -86,13 +87,15 @@ func launchGemini(l *launch) {
 		l.setenv("GEMINI_CLI_TRUST_WORKSPACE", "true")
 	}
 	l.add("--policy", l.writeFile("policy.toml", geminiPolicy(l)))
-	// The flag --policy replaces the user's own folder of policies, so that folder is named too.
+	// The user's own folder of policies is passed too, because Gemini CLI skips that folder if it is given any
+	// --policy.
 	l.add("--policy", l.scratchPath("home/.gemini/policies"))
 }
 
 // geminiPolicy returns the permission rules of the launch, as TOML.
 func geminiPolicy(l *launch) string {
-	// Of the rules that match a tool call, the rule with the highest priority decides.
+	// These are the priorities of the rules. If several rules match a tool call, the rule with the highest priority
+	// decides.
 	const denyByDefault, allow, denyAlways = 900, 950, 990
 	var policy strings.Builder
 	add := func(decision string, priority int, rules ...string) {
@@ -136,8 +139,9 @@ func explainGeminiLogin(t *transcript, log string) {
 	}
 }
 
-// makeGeminiHome makes a home folder for one run, and returns its path. Gemini CLI takes MCP servers and hooks only
-// from the user's settings. So the new home holds an extended copy of those settings, and links to everything else.
+// makeGeminiHome makes a temporary home folder for one run, and returns its path. Gemini CLI takes MCP servers and
+// hooks only from the user's settings. So the new home holds a copy of those settings with ralph's additions, and links
+// to the user's other Gemini files.
 func makeGeminiHome(l *launch) string {
 	home, _ := os.UserHomeDir()
 	home = cmp.Or(os.Getenv("GEMINI_CLI_HOME"), home)
@@ -193,7 +197,8 @@ func writeGeminiSettings(l *launch, userHome string) {
 	}
 
 	set("security.folderTrust.enabled", "true")
-	// With the recursive search on, any @word in the prompt could be taken for the name of a file in some folder.
+	// The recursive search for files is turned off. Otherwise any @word in the prompt could be taken for the name of a
+	// file in some folder.
 	set("context.fileFiltering.enableRecursiveFileSearch", "false")
 	set("general.maxAttempts", strconv.Itoa(maxRetries))
 	if key := "tools.shell.inactivityTimeout"; !gjson.GetBytes(settings, key).Exists() {
@@ -318,7 +323,8 @@ func routeGemini(r *router) {
 		r.setenv("GEMINI_API_KEY", placeholder)
 		r.addChoice(settingsFile, geminiLoginKey, toJSON("gemini-api-key"))
 	case r.route.Base != nil:
-		// A service at an address of the user's own does not get the user's Google login.
+		// The user has given the service another address. No credential is passed on, because the user's Google login
+		// must not go to that address.
 	case r.getenv("CODE_ASSIST_ENDPOINT") != "":
 		r.refuse("a custom address", "CODE_ASSIST_ENDPOINT")
 	default:

@@ -16,13 +16,15 @@ import (
 // search too, BenchmarkRun takes about 50% more CPU time and allocates over three times as much memory.
 type jsonValue string
 
-// borrowJSON returns a line as a JSON value without copying the line, which keeps memory flat at any speed of output.
-// The line's buffer is reused, so a parser must not keep a jsonValue. It may keep the result of text, which is a copy.
+// borrowJSON returns a line as a JSON value without copying the line, so that memory use does not grow however fast the
+// CLI prints. The line's buffer is reused, so a parser must not keep a jsonValue. It may keep the result of
+// [jsonValue.text], which is a copy.
 func borrowJSON(line []byte) jsonValue {
 	return jsonValue(unsafe.String(unsafe.SliceData(line), len(line)))
 }
 
-// get follows a path of keys through nested objects. With no keys, it returns the first complete value in v.
+// get returns the value at a path of keys through nested objects, or "" if that value is missing or null. With no keys,
+// it returns the first complete value in v.
 func (v jsonValue) get(path ...string) jsonValue {
 	if found, _ := nextValue(v.seek(path)); found != "null" {
 		return found
@@ -97,7 +99,8 @@ func (v jsonValue) text() string {
 	return strings.Clone(gjson.Parse(string(v)).Str)
 }
 
-// shortText is like text, but decodes only about the first limit bytes, and marks a cut with an ellipsis.
+// shortText is like [jsonValue.text], but decodes only about the first `limit` bytes. If it cuts the text short, it
+// adds an ellipsis.
 func (v jsonValue) shortText(limit int) string {
 	if len(v) <= limit {
 		return v.text()
@@ -109,7 +112,7 @@ func (v jsonValue) shortText(limit int) string {
 	return strings.ToValidUTF8(head, "") + "…"
 }
 
-// count returns v as a whole number. A negative or missing number counts as zero.
+// count returns v as a whole number. It returns zero if the number is negative or missing.
 func (v jsonValue) count() int64 { return max(gjson.Parse(string(v)).Int(), 0) }
 
 // dollars returns v as an amount of money, or nil if v is not a number, is negative or is absurdly large.
@@ -120,8 +123,8 @@ func (v jsonValue) dollars() *float64 {
 	return nil
 }
 
-// nextValue returns the first key or value in s, and the text after it. Both results are empty at a closing bracket,
-// and where s is cut short.
+// nextValue returns the first key or value in s, and the text after it. Both results are empty if the next thing in s
+// is a closing bracket, or if s ends before the value does.
 func nextValue(s string) (jsonValue, string) {
 	s = skipSeparators(s)
 	if s == "" {

@@ -42,7 +42,8 @@ func newLaunch(b Backend, req Request) *launch {
 	if l.access == loop.AccessRead {
 		l.MCPServers = nil
 	}
-	// A CLI would take a prompt that begins with a slash for one of its own commands.
+	// A heading is put before a prompt that begins with a slash, because the CLI would otherwise take the prompt for
+	// one of its own commands.
 	if b.Name != loop.BackendCommand && strings.HasPrefix(strings.TrimSpace(l.Prompt), "/") {
 		l.Prompt = "The task:\n\n" + l.Prompt
 	}

@@ -3,7 +3,8 @@ package agent
 import "bytes"
 
 const (
-	// maxLine is the length of the longest line of output that is parsed. A longer line reaches only Request.Raw.
+	// maxLine is the length of the longest line of output that is parsed. A longer line is only copied to
+	// [Request.Raw].
 	maxLine = 32 << 20
 	// longLine is the length above which a line gets a buffer of its own, which is dropped after the line.
 	longLine = 1 << 20
@@ -39,8 +40,9 @@ func (s *lineSplitter) add(part []byte) {
 		return
 	}
 	if size > longLine && cap(s.pending) < maxLine {
-		// Growing the buffer step by step would take several times the memory of the line. One buffer of the largest
-		// size takes less, because the system provides only the pages that are written to.
+		// A long line gets one buffer of the largest size, because growing the buffer step by step would take several
+		// times the memory of the line. The large buffer takes less, since the system provides only the pages that are
+		// written to.
 		s.pending = append(make([]byte, 0, maxLine), s.pending...)
 	}
 	s.pending = append(s.pending, part...)

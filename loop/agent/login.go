@@ -22,8 +22,8 @@ type Login struct {
 	// TokenFields are the JSON keys in File, at any depth, whose values change when the login is refreshed.
 	TokenFields []string
 
-	// loginKeys is set if File also holds other settings. The user is then logged in only if one of these top-level
-	// keys has a value that is not empty.
+	// loginKeys lists the top-level keys of File that hold a login. It is set only if File also holds other settings.
+	// The user is then logged in only if one of these keys has a value that is not empty.
 	loginKeys []string
 }
 

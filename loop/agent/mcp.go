@@ -26,7 +26,8 @@ type mcpEntry struct {
 	URL     string            `json:"url,omitempty"`
 	Headers map[string]string `json:"headers,omitempty"`
 
-	// Each of the remaining fields belongs to one CLI, and makes the server's tools usable there from the start.
+	// Each of the remaining fields is understood by only one CLI. It lets that CLI's agent use the server's tools from
+	// the start of the run.
 	AlwaysLoad bool     `json:"alwaysLoad,omitempty"`
 	Trust      bool     `json:"trust,omitempty"`
 	Exposure   string   `json:"exposure,omitempty"`

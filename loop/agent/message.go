@@ -13,8 +13,9 @@ const (
 	plainOutputKept = 64 << 10
 )
 
-// messageBuffer keeps the end of a final message that arrives in pieces. Dropping the start never turns quoted text
-// into a claim: a promise that was inside a code fence, or inside an echo of the prompt, still does not count.
+// messageBuffer keeps the end of an agent's final message, which arrives in pieces. Dropping the start of the message
+// never turns quoted text into a claim. If the completion promise was inside a code fence, or inside a copy of the
+// prompt that the agent printed, it is still no claim afterwards.
 type messageBuffer struct {
 	prompt []byte
 	// keep is how many bytes remain when the start of the text is dropped.
@@ -40,8 +41,9 @@ func (m *messageBuffer) write(p []byte) {
 
 // dropStart shortens the text to about m.keep bytes.
 func (m *messageBuffer) dropStart() {
-	// Whole echoes of the prompt are dropped first, because an echo can neither hold a claim nor open a code fence. An
-	// echo that is still arriving is never cut, because it is shorter than the part that is kept.
+	// Complete copies of the prompt are removed from the text first, because such a copy can neither hold a claim nor
+	// open a code fence. A copy that is still arriving is never cut, because it is shorter than the part of the text
+	// that is kept.
 	if len(m.prompt) > 0 && bytes.Contains(m.text, m.prompt) {
 		m.text = append(m.text[:0], bytes.ReplaceAll(m.text, m.prompt, []byte{'\n'})...)
 	}
@@ -50,7 +52,8 @@ func (m *messageBuffer) dropStart() {
 		return
 	}
 
-	// If a line is cut in two, its rest is marked as a quotation, so that the rest cannot pass for a line of its own.
+	// If the cut falls inside a line, "> " is put before the rest of that line, so that the rest cannot pass for a line
+	// of its own.
 	lead := "> "
 	if end := bytes.LastIndexByte(m.text[:cut], '\n'); end > cut/2 {
 		cut = end + 1

@@ -69,7 +69,8 @@ func newOpencodeServer(s MCPServer) opencodeServer {
 	return opencodeServer{Type: "local", Command: append([]string{s.Command}, s.Args...), Environment: s.Env}
 }
 
-// opencodePreToolPlugin completes [preToolJavaScript] to an OpenCode plugin that checks each tool call.
+// opencodePreToolPlugin is JavaScript that is appended to the result of [preToolJavaScript]. Together they make an
+// OpenCode plugin that checks each tool call.
 const opencodePreToolPlugin = `export default async () => ({ "tool.execute.before": async (call, { args }) => {
   const reason = denial(call.tool, args);
   if (reason) throw new Error(reason);
@@ -147,8 +148,8 @@ type opencodeRules struct {
 	patterns map[string][]string
 }
 
-// add gives an action to some rules of the form TOOL or TOOL(PATTERN). A rule for a whole tool replaces the earlier
-// rules for that tool.
+// add records an action, such as "allow" or "deny", for each of the given rules. A rule has the form TOOL or
+// TOOL(PATTERN). A rule for a whole tool replaces the earlier rules for that tool.
 func (r *opencodeRules) add(action string, rules ...string) {
 	for _, rule := range rules {
 		tool, pattern := splitRule(rule)
@@ -239,8 +240,8 @@ func (p *opencodeParser) readStepFinish(part jsonValue) {
 		p.onFinish()
 		p.watchdog.restart(rateLimitWait)
 	case "unknown":
-		// OpenCode would retry such a reply for ever. The text of each try counts as progress and resets the
-		// transcript's count of retries, so the parser keeps its own count.
+		// The reply was cut short, and OpenCode would retry it for ever. The parser counts these retries itself,
+		// because the text of each try is taken for progress, which resets the transcript's count.
 		p.retries = p.cutShort
 		p.cutShort++
 		p.onEndlessRetry("the model's stream ended without a finish reason")

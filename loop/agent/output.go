@@ -79,11 +79,13 @@ func (o *output) readEventLine(line []byte) {
 	t := o.transcript
 	switch {
 	case t.reported.Kind == loop.Finished && t.watchdog.reason.Load() != nil:
-		// The CLI gave its result and was then stopped for not exiting. What it prints about that is ignored.
+		// The line is ignored. The CLI has given its result and ralph has then stopped it for not exiting, so whatever
+		// it still prints is about being stopped.
 	case line[0] == '{' && line[len(line)-1] == '}':
 		o.parse(borrowJSON(line))
 	case !t.worked:
-		// Some CLIs report a failure to start as plain text on standard output.
+		// Plain text from before the model's first answer is added to the log, because some CLIs report a failure to
+		// start that way on standard output.
 		text := string(line[:min(len(line), maxText)])
 		_, _ = fmt.Fprintln(&t.log, text)
 		if t.backend.parseLog != nil {

@@ -46,7 +46,8 @@ func launchPi(l *launch) {
 	l.addOption("--thinking", l.Agent.Effort)
 	if l.access == loop.AccessRead {
 		l.add("--tools", "read,grep,find,ls", "--no-mcp", "--no-approve")
-		// The user's arguments come last on the command line, so these flags among them would override read access.
+		// These flags are removed from the user's arguments. Those arguments come last on the command line, so the
+		// flags would override read access.
 		l.Agent.Args, _ = withoutFlags(l.Agent.Args, "--tools=", "-t=", "--approve", "-a")
 	}
 
@@ -157,7 +158,8 @@ func routePi(r *router) {
 	}
 	used := providers.routeProviders()
 
-	// The sandbox has the project's settings but not the user's, so the user's defaults are written there.
+	// The user's default provider and model are written into pi's settings in the sandbox, because the sandbox has the
+	// project's settings but not the user's.
 	if slices.Contains(used, usersProvider) {
 		const settingsInSandbox = ".pi/agent/settings.json"
 		r.addChoice(settingsInSandbox, "defaultProvider", toJSON(usersProvider))

@@ -7,8 +7,8 @@ import (
 	"ralph/loop/proc"
 )
 
-// hookTimeout is how long a CLI waits for the pre-tool hook. It is long, so that ralph's own time-out on the user's
-// script is the one that ends a slow script.
+// hookTimeout is how long a CLI waits for the pre-tool hook. It is long, so that a slow script of the user's is ended
+// by ralph's own time-out and not by the CLI's.
 const hookTimeout = time.Hour
 
 // HookGroup is an entry in the hook settings of Claude Code, Codex and Gemini CLI, which share this format.
@@ -22,7 +22,8 @@ type hook struct {
 	Timeout int64  `json:"timeout"`
 }
 
-// CommandHook returns a hook entry that runs a shell command. The CLI counts the time-out in the given unit.
+// CommandHook returns a hook entry that runs a shell command. The time-out is written as a multiple of `unit`, which
+// must be the unit that the CLI expects.
 func CommandHook(command string, timeout, unit time.Duration) HookGroup {
 	return HookGroup{[]hook{{Type: "command", Command: command, Timeout: int64(timeout / unit)}}}
 }
@@ -33,13 +34,15 @@ func preToolCommand(argv []string) string {
 	return proc.Quote(argv...) + " || { echo the pre-tool hook failed >&2; exit 2; }"
 }
 
-// preToolHook returns the hook entry that runs the pre-tool hook. The CLI counts the time-out in the given unit.
+// preToolHook returns the hook entry that runs the pre-tool hook. The time-out is written as a multiple of `unit`,
+// which must be the unit that the CLI expects.
 func preToolHook(argv []string, unit time.Duration) HookGroup {
 	return CommandHook(preToolCommand(argv), hookTimeout, unit)
 }
 
-// preToolJavaScript returns the start of a plugin, for a CLI that has no command hooks. It defines denial(tool, input),
-// which asks the pre-tool hook in Claude Code's format and returns the reason if the hook denies the call.
+// preToolJavaScript returns the start of a JavaScript plugin, for a CLI whose hooks cannot be shell commands. The code
+// defines denial(tool, input). That function runs the pre-tool hook with input in Claude Code's format, and returns the
+// reason if the hook denies the call.
 func preToolJavaScript(argv []string) string {
 	return fmt.Sprintf(`import { spawnSync } from "node:child_process";
 function denial(tool_name, tool_input) {

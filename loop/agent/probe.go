@@ -18,9 +18,9 @@ import (
 // probeTimeout is how long Probe waits. It is longer than a CLI takes to unpack itself at its first start.
 const probeTimeout = 20 * time.Second
 
-// Probe asks an installed CLI for its version, and returns an error if the CLI cannot start. A CLI that is only slow
-// passes. Probe calls no model and never runs a user's --agent-command; it only checks that the command's program
-// exists, starting from the folder dir.
+// Probe asks an installed CLI for its version, and returns an error if the CLI cannot start. It is no error if the CLI
+// is only slow. Probe calls no model. It never runs a user's --agent-command, and only checks that the command's
+// program exists. A relative path to that program starts at dir.
 func Probe(ctx context.Context, a loop.Agent, dir string) error {
 	b, err := Lookup(a.Backend)
 	if err != nil {

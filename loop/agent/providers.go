@@ -26,11 +26,12 @@ func providerHosts() []string {
 
 // provider is a provider of models that pi and OpenCode can use in a sandbox.
 type provider struct {
-	// name is the same in pi and in OpenCode.
+	// name is the provider's name, which is the same in pi and in OpenCode.
 	name string
 	// api is the standard address of the provider's service. It is empty if the provider takes no API key.
 	api string
-	// baseVariable names the variable with which an OpenCode user can replace api.
+	// baseVariable names the environment variable with which an OpenCode user can give the service another address than
+	// the standard one.
 	baseVariable string
 	// keyVariables names the variables that can hold an API key for the provider.
 	keyVariables []string
@@ -107,8 +108,8 @@ func (r *providerRouter) routeProviders() (used []string) {
 	return used
 }
 
-// chosenProviders returns the providers that the loop's agents name in their models or arguments. An agent that leaves
-// the choice to the CLI adds every provider that is available.
+// chosenProviders returns the providers that the loop's agents name in their models or arguments. For an agent that
+// names none, it returns the default provider, or every available provider if there is no default.
 func (r *providerRouter) chosenProviders() (names []string) {
 	agents := r.user.Agents
 	if len(agents) == 0 {
@@ -133,8 +134,8 @@ func (r *providerRouter) chosenProviders() (names []string) {
 	return names
 }
 
-// availableProviders returns the providers that have a credential in the environment. If none has, it returns the
-// provider of the stored login, and makes the route fail if that login is for several providers.
+// availableProviders returns the providers that have a credential in the environment. If there are none, it returns the
+// providers in the CLI's stored login, and makes the route fail if that login holds more than one.
 func (r *providerRouter) availableProviders() (names []string) {
 	for _, p := range providers() {
 		if r.anySet(p.keyVariables...) || p.name == "anthropic" && r.anySet(r.backend.Tokens...) {

@@ -36,7 +36,8 @@ func Reachable(ctx context.Context, a loop.Agent) bool {
 	return resp.StatusCode < http.StatusInternalServerError || resp.StatusCode == http.StatusNotImplemented
 }
 
-// endpointFrom returns the endpoint function of a CLI whose service has a standard URL that one variable can replace.
+// endpointFrom returns a function for the `endpoint` field of a [Backend]. That function returns the value of the
+// environment variable, or the URL `standard` if the variable is not set.
 func endpointFrom(variable, standard string) func(loop.Agent) string {
 	return func(loop.Agent) string { return cmp.Or(os.Getenv(variable), standard) }
 }

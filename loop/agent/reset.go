@@ -51,10 +51,12 @@ func parseDelay(words string) time.Duration {
 	return total
 }
 
-// statedTime is a time as a notice states it. Every part but the clock, such as "3:04PM", may be empty.
+// statedTime is a time as the notice of a rate limit states it. The field clock holds a time of day such as "3:04PM".
+// Every other field may be empty.
 type statedTime struct{ month, day, year, clock, zone string }
 
-// resolve fills in the missing parts of the stated time from now. It returns zero if the time or its zone is not valid.
+// resolve returns the stated time, and takes any missing date, year or zone from `now`. It returns zero if the time or
+// its zone is not valid.
 func (s statedTime) resolve(now time.Time) time.Time {
 	if s.zone != "" {
 		location, err := time.LoadLocation(s.zone)
@@ -73,8 +75,8 @@ func (s statedTime) resolve(now time.Time) time.Time {
 		return time.Time{}
 	}
 
-	// A time that is well in the past means the next day, or the next year. A time that has only just passed does not,
-	// because notices leave out the seconds and clocks differ a little.
+	// If the time is well in the past, the notice must mean the next day or the next year. A time that has only just
+	// passed is left as it is, because notices leave out the seconds and clocks differ a little.
 	switch past := now.Sub(at); {
 	case s.month == "" && past > time.Hour:
 		return at.AddDate(0, 0, 1)

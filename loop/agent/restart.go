@@ -11,7 +11,8 @@ import (
 const (
 	// firstPause is the wait before a CLI is first started again. The wait doubles with each further restart.
 	firstPause = time.Second
-	// briefRestarts is how many times a CLI is started again after a failed start or login, in three seconds in all.
+	// briefRestarts is how many times a CLI is started again after a failed start or login. The waits add up to three
+	// seconds.
 	briefRestarts = 2
 	// updateRestarts is how many times a missing CLI is started again. The waits add up to about a minute, which is
 	// enough for a CLI to update itself.

@@ -13,7 +13,8 @@ import (
 type Route struct {
 	// Env holds the CLI's variables, as NAME=value.
 	Env []string
-	// Choices are the settings that the CLI reads only from a file.
+	// Choices are the settings that must be written into the CLI's files in the sandbox, because the CLI reads them
+	// only from a file.
 	Choices []Choice
 	Keys    []Key
 	// Base is the address of the model service, if the user has named one.
@@ -27,8 +28,8 @@ type Route struct {
 	// Quiet holds variables, as NAME=value, that keep the CLI from making calls which it can do without, such as
 	// telemetry and checks for updates.
 	Quiet []string
-	// QuietFiles holds settings files that turn off such needless calls, by their paths from the home folder. A file
-	// is to be written only if it does not exist yet.
+	// QuietFiles holds settings files that turn off the CLI's needless calls, such as telemetry. It maps each file's
+	// path, relative to the home folder, to the file's content. A file is to be written only if it does not exist yet.
 	QuietFiles map[string]string
 	// Entries are the top-level keys of the stored login that the CLI needs for a subscription.
 	Entries []string
@@ -56,7 +57,7 @@ type Choice struct {
 	File string
 	// Key is the path to the value, with dots between its parts.
 	Key string
-	// Value is written in JSON.
+	// Value is the value to set, as JSON text.
 	Value string
 }
 
@@ -81,7 +82,7 @@ type User struct {
 	Hide func(secret string) string
 }
 
-// Route finds out how the CLI can reach its model from a sandbox. It returns an error if the user has chosen a provider
+// Route works out how the CLI can reach its model from a sandbox. It returns an error if the user has chosen a provider
 // that a sandbox cannot use, because the CLI would otherwise fall back to another provider.
 func (b Backend) Route(u User) (Route, error) {
 	u.Agents = slices.DeleteFunc(slices.Clone(u.Agents), func(a loop.Agent) bool {

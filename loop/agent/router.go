@@ -33,8 +33,8 @@ type router struct {
 	err error
 }
 
-// refuse makes the route fail, because a sandbox cannot use a provider or a setting. The argument where tells the user
-// where that provider or setting was found.
+// refuse makes the route fail, because a sandbox cannot use a provider or a setting. In the error message, `what` names
+// that provider or setting, and `where` tells the user where it was found.
 func (r *router) refuse(what, where string) {
 	problem := loop.Problemf("%s is set up for %s (%s), which a sandbox cannot use", r.backend.Title, what, where).
 		Fix("run without %s, or choose another provider or %s", loop.TermSandbox, loop.TermBackend)
@@ -55,8 +55,8 @@ func (r *router) forward(names ...string) {
 	}
 }
 
-// forwardSettings forwards the variables in [Backend.Settings]. Addresses are left to [router.serviceURL], which checks
-// an address before it forwards it.
+// forwardSettings gives the CLI in the sandbox the variables in [Backend.Settings]. It leaves out those that hold an
+// address, because [router.serviceURL] checks an address before it passes it on.
 func (r *router) forwardSettings() {
 	isAddress := func(name string) bool { return strings.HasSuffix(name, "_URL") }
 	r.forward(slices.DeleteFunc(slices.Clone(r.backend.Settings), isAddress)...)
@@ -67,8 +67,8 @@ func isOn(value string) bool {
 	return !slices.Contains([]string{"", "0", "false", "no", "off"}, strings.ToLower(value))
 }
 
-// serviceURL returns the address of a model service: the one in the variable, if the user has set it, and otherwise the
-// standard one. An address of the user's is checked, and becomes the route's Base.
+// serviceURL returns the address of a model service. If the user has set the environment variable, its value is checked
+// and becomes the route's Base. Otherwise the address is `standard`.
 func (r *router) serviceURL(variable, standard string) *url.URL {
 	named := ""
 	if variable != "" {
@@ -115,7 +115,8 @@ func (r *router) hideKeyVariables(service *url.URL, names ...string) (found bool
 // isSubscriptionToken reports whether a secret is the token of a Claude subscription, and not an API key.
 func isSubscriptionToken(secret string) bool { return strings.HasPrefix(secret, "sk-ant-oat") }
 
-// markKeysOpaque notes that ralph does not know the API of the services that the route's keys are for.
+// markKeysOpaque sets [Key.Opaque] on each of the route's keys. A backend calls it if ralph does not know the API of
+// the backend's service.
 func (r *router) markKeysOpaque() {
 	for i := range r.route.Keys {
 		r.route.Keys[i].Opaque = true

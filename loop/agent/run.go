@@ -21,8 +21,8 @@ type Request struct {
 	Owner string
 	// Gates are the loop's gate commands, which workspace access lets the agent run.
 	Gates []string
-	// GateTime is how long the slowest gate takes, or zero if that is unknown. The default for Stall grows with it, so
-	// that the agent has time to run the gates.
+	// GateTime is how long the slowest gate takes, or zero if that is unknown. The default for Stall is at least three
+	// times GateTime, so that the agent has time to run the gates.
 	GateTime time.Duration
 	Budget   loop.Budget
 	// Stall is how long the agent may go without progress. Zero selects a default for the backend.
@@ -30,12 +30,13 @@ type Request struct {
 	// Timeout limits the whole run, and zero means no limit. Time that the machine spends asleep counts towards
 	// neither Timeout nor Stall.
 	Timeout time.Duration
-	// Pause is the first wait before a CLI that could not start is started again. Zero means one second.
+	// Pause is how long ralph first waits before it restarts a CLI that could not start. Zero means one second.
 	Pause time.Duration
 	// MCPServers are attached for this run only. At read access they are left out.
 	MCPServers []MCPServer
-	// PreTool is the command line of a hook that is asked before each tool call. The hook speaks the CLI's own hook
-	// format, or Claude Code's if the CLI has none. If the hook exits with an error, the call is denied.
+	// PreTool is the command line of a hook that the CLI runs before each tool call. The hook's input and output are in
+	// the CLI's own hook format, or in Claude Code's if the CLI has none. If the hook exits with an error, the call is
+	// denied.
 	PreTool []string
 	// Raw gets the CLI's output unchanged. An error in writing to Raw does not affect the run.
 	Raw io.Writer
@@ -104,7 +105,8 @@ func (b Backend) runOnce(ctx context.Context, req Request) Result {
 	return result
 }
 
-// Spent returns the usage that the saved output of a run shows. The output may break off at any point.
+// Spent reads the saved output of an agent's run, and returns the usage that the output reports. The output may break
+// off at any point.
 func Spent(a loop.Agent, saved io.Reader) loop.Usage {
 	b, err := Lookup(a.Backend)
 	if err != nil {

@@ -29,7 +29,8 @@ func ShellFor(req Request) Shell {
 }
 
 // stallFor returns how long a run may go without progress. Unless the user has chosen the time, it is at least three
-// times as long as the slowest gate, which lets a shell command take twice as long as that gate.
+// times as long as the slowest gate. A shell command gets two thirds of the time, so it may take twice as long as that
+// gate.
 func (b Backend) stallFor(req Request) time.Duration {
 	return cmp.Or(req.Stall, max(b.Stall, 3*req.GateTime))
 }
@@ -38,7 +39,8 @@ func (b Backend) stallFor(req Request) time.Duration {
 // which hangs is stopped before the whole run counts as stalled.
 func commandTimeout(stall time.Duration) time.Duration { return stall * 2 / 3 }
 
-// commandTimeoutIn returns the time-out of one shell command as a whole number of units, for a CLI's settings.
+// commandTimeoutIn returns the time-out of one shell command as a whole multiple of `unit`, in decimal, for a CLI's
+// settings.
 func (l *launch) commandTimeoutIn(unit time.Duration) string {
 	return strconv.FormatInt(int64(max(commandTimeout(l.Stall)/unit, 1)), 10)
 }

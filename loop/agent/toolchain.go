@@ -124,7 +124,8 @@ func (t toolchain) isRunBy(command string) bool {
 	return slices.Contains(strings.Fields(t.programs), program)
 }
 
-// fileNames lists the entries of the folders and of their direct subfolders, where a project may keep its parts.
+// fileNames returns the names of the entries in the given folders and in their direct subfolders. The subfolders are
+// included because a project may keep its packages there, each with a manifest of its own.
 func fileNames(dirs []string) []string {
 	var names []string
 	for _, dir := range dirs {
@@ -146,7 +147,8 @@ func fileNames(dirs []string) []string {
 // scriptCommands returns a command for each script in package.json that is a variant of an allowed script. For example,
 // it returns "npm run lint:fix" if "npm run lint" is allowed.
 func scriptCommands(dirs, allowed []string) []string {
-	// A script's name may hold only these characters, because others could have a special meaning in a CLI's rules.
+	// A script is allowed only if its name consists of these characters, because other characters could have a special
+	// meaning in a CLI's permission rules.
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789:-_"
 	var commands []string
 	for _, dir := range dirs {

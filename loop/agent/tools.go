@@ -6,7 +6,7 @@ import (
 	"ralph/loop"
 )
 
-// maxDenials is how many distinct denials a result keeps.
+// maxDenials is how many distinct denied tool calls a [Result] holds at most.
 const maxDenials = 20
 
 // toolCall is one use of a tool.
@@ -20,7 +20,8 @@ func newToolCall(tool string, input jsonValue) toolCall {
 	return toolCall{tool: excerpt(tool, maxDetail), argument: mainArgument(input)}
 }
 
-// mainArgument returns the argument that says most about a tool call, or the whole input if it has no well-known key.
+// mainArgument returns the argument that says most about a tool call, such as the command. If the input has none of the
+// well-known keys, it returns the start of the whole input.
 func mainArgument(input jsonValue) string {
 	for _, key := range []string{"command", "file_path", "filePath", "pattern", "path", "url", "query", "description"} {
 		if argument := input.get(key); argument != "" {
@@ -60,8 +61,8 @@ func (l *toolLog) end(id string, failed bool) (call toolCall, known bool) {
 	return call, known
 }
 
-// countOf returns the counters of a tool. Once too many tools have been seen, a new tool gets counters that are not
-// kept.
+// countOf returns the counters of a tool, and creates them if they are missing. Once the log holds maxTracked tools, a
+// new tool gets counters that are not stored.
 func (l *toolLog) countOf(tool string) *loop.ToolCount {
 	i := slices.IndexFunc(l.counts, func(c loop.ToolCount) bool { return c.Name == tool })
 	if i >= 0 {
@@ -74,7 +75,8 @@ func (l *toolLog) countOf(tool string) *loop.ToolCount {
 	return &l.counts[len(l.counts)-1]
 }
 
-// addDenial keeps a denial and returns true, unless the denial names no tool, is a repeat, or is one too many.
+// addDenial records a denial, and reports whether it did so. It does not record a denial that names no tool or is a
+// repeat, nor any denial once the log holds maxDenials.
 func (l *toolLog) addDenial(denial Denial) bool {
 	if denial.Tool == "" || slices.Contains(l.denials, denial) || len(l.denials) == maxDenials {
 		return false

@@ -39,7 +39,8 @@ type transcript struct {
 	log tail.Buffer
 	// reported is the ending that the CLI itself has reported. Its Kind is empty until the CLI reports an ending.
 	reported loop.Ending
-	// retrying is the error that the CLI is trying to get past. Its Kind is empty while the CLI makes progress.
+	// retrying is the error after which the CLI is retrying its request. Its Kind is empty while the CLI makes
+	// progress.
 	retrying loop.Ending
 	// retries counts the CLI's failures since it last made progress.
 	retries int
@@ -65,7 +66,8 @@ func newTranscript(b Backend, req Request, stop context.CancelFunc) *transcript 
 	}
 }
 
-// onProgress notes that the model or a tool did something. The run is then neither retrying nor over.
+// onProgress notes that the model or a tool did something. It clears any retry and any ending that the CLI has
+// reported, and restarts the watchdog's count of silence.
 func (t *transcript) onProgress() {
 	t.worked = true
 	t.retries = 0
@@ -109,7 +111,7 @@ func (t *transcript) onToolResult(id string, output jsonValue, failed bool) {
 	if !known || t.req.OnEvent == nil {
 		return
 	}
-	// Of an array of blocks, the first block with text is shown.
+	// If the output is an array of content blocks, only the first block that has text is shown.
 	for block := range output.items() {
 		output = block.get("text")
 		if output != "" {
@@ -128,7 +130,8 @@ func (t *transcript) onDenial(call toolCall) {
 	}
 }
 
-// onTodos reports the agent's to-do list, in the field names of any CLI. It does nothing if items is not an array.
+// onTodos reports the agent's to-do list. It understands the field names that any of the CLIs use for an item. It does
+// nothing if `items` is not an array.
 func (t *transcript) onTodos(items jsonValue) {
 	var todos []Todo
 	for item := range items.items() {
@@ -174,8 +177,9 @@ func (t *transcript) onEndlessRetry(message string) {
 	t.onRetry(t.classifier.classify(0, message), maxRetries)
 }
 
-// onBoundedRetry reports an error that the CLI retries only a fixed number of times. A lost connection is left to the
-// CLI, which keeps the agent's context and may change to another transport. A rate limit or a refusal is not.
+// onBoundedRetry reports an error that the CLI retries only a fixed number of times. After a rate limit or a refusal,
+// ralph still stops the run after a few retries. After any other error, such as a lost connection, ralph lets the CLI
+// go on, because the CLI keeps the agent's context and may change to another transport.
 func (t *transcript) onBoundedRetry(status int64, message string) {
 	failure := t.classifier.classify(status, message)
 	if failure.Kind == loop.Limited || failure.Kind == loop.Denied {
@@ -185,7 +189,8 @@ func (t *transcript) onBoundedRetry(status int64, message string) {
 	}
 }
 
-// onRetry reports an error that the CLI will retry, and stops the run after more than limit such errors in a row.
+// onRetry reports an error that the CLI will retry. It stops the run once the number of such errors in a row exceeds
+// `limit`.
 func (t *transcript) onRetry(failure loop.Ending, limit int) {
 	t.retrying = failure
 	t.retries++
@@ -224,7 +229,8 @@ func (t *transcript) result(exit proc.Exit) Result {
 	}
 	r.Ending.ExitCode = exit.Code
 	if t.backend.printsPlainText() {
-		// Only standard output shows work. Standard error may hold just the shell's complaint about a missing program.
+		// A plain-text agent has worked only if it printed something on standard output. Standard error may hold just
+		// the shell's complaint about a missing program.
 		r.Worked = t.message != ""
 	}
 	if r.Ending.Kind == loop.Finished {

@@ -2,8 +2,8 @@ package agent
 
 import "ralph/loop"
 
-// splitInput returns the usage for a CLI whose count of input tokens includes the tokens that were read from the cache
-// and written to the cache. In the result, Input counts only the other input tokens.
+// splitInput corrects the usage from a CLI whose count of input tokens includes the tokens that were read from the
+// cache or written to it. It subtracts those cached tokens from Input.
 func splitInput(counted loop.Usage) loop.Usage {
 	counted.Input = max(counted.Input-counted.CacheRead-counted.CacheWrite, 0)
 	return counted
@@ -20,7 +20,8 @@ type replyMeter struct {
 	maxWeight, totalWeight float64
 }
 
-// add counts usage. Usage with a turn or a cost begins a new reply, and any other usage belongs to the latest reply.
+// add records more usage. If `more` has a turn or a cost, it begins a new reply. Otherwise it is added to the latest
+// reply.
 func (m *replyMeter) add(more loop.Usage) {
 	if more.Turns > 0 || more.CostUSD != nil {
 		m.current = loop.Usage{}
@@ -32,13 +33,14 @@ func (m *replyMeter) add(more loop.Usage) {
 	m.totalWeight += priceWeight(more)
 }
 
-// priceWeight returns a number that is in proportion to the price of some tokens, by the ratios of Anthropic's prices.
+// priceWeight returns a number that is proportional to the price of the tokens in u. It weights each kind of token by
+// the ratios between Anthropic's prices.
 func priceWeight(u loop.Usage) float64 {
 	return float64(u.Input) + float64(u.CacheRead)/10 + 1.25*float64(u.CacheWrite) + 5*float64(u.Output)
 }
 
 // costliestOf returns the highest cost and the most tokens of one reply, given the usage of the whole run. It returns
-// zero for a CLI that reports only the whole run.
+// zero for a CLI that reports its usage only for the whole run.
 func (m *replyMeter) costliestOf(run loop.Usage) loop.Budget {
 	costliest := m.costliest
 	switch {

@@ -16,19 +16,21 @@ const (
 	rateLimitWait = 2 * time.Minute
 )
 
-// watchdog stops a run that has been silent or has gone on for too long. It shares no lock with the parser, so it works
-// even while a reader of the output is stuck.
+// watchdog stops a run that has been silent for too long, or has gone on for too long. It shares no lock with the
+// parser, so it works even while the code that reads the CLI's output is blocked.
 type watchdog struct {
 	stop context.CancelFunc
 	// restarted tells the watching goroutine to count the silence from zero again.
 	restarted atomic.Bool
-	// shortLimit, if it is not zero, is a further limit on silence that applies until the next restart.
+	// shortLimit is a second limit on how long the run may be silent, as a time.Duration. It applies until the next
+	// call of restart. Zero means that there is no such limit.
 	shortLimit atomic.Int64
 	// reason says why ralph stopped the run. It is nil if ralph has not stopped the run.
 	reason atomic.Pointer[loop.Ending]
 }
 
-// restart counts the silence from zero again. If shortLimit is not zero, this silence may last only that long.
+// restart makes the watchdog count the run's silence from zero again. If shortLimit is not zero, the run is stopped
+// once it has been silent for that long.
 func (w *watchdog) restart(shortLimit time.Duration) {
 	w.shortLimit.Store(int64(shortLimit))
 	w.restarted.Store(true)

@@ -15,8 +15,8 @@ type Typed struct {
 // Typed returns the settings that the user gave as command-line flags. [LoadAgain] can apply them again later.
 func (from Sources) Typed() []Typed { return from.typedOf(func(row) bool { return true }) }
 
-// lasting returns the flags that a later process of the same loop needs. It leaves out the limits, because the loop's
-// contract records those.
+// lasting returns the user's flags that must be stored for a later process of the same loop. It leaves out the flags of
+// limits, because the loop's contract records the limits.
 func lasting(from Sources) []Typed { return from.typedOf(func(r row) bool { return !isLimit(r) }) }
 
 func (from Sources) typedOf(wanted func(row) bool) []Typed {
@@ -35,13 +35,13 @@ func (from Sources) typedOf(wanted func(row) bool) []Typed {
 	return all
 }
 
-// LoadAgain is [Load] for a loop that was started earlier. It applies the flags that the loop was started with, and
-// then those that are given now.
+// LoadAgain is [Load] for a loop that was started earlier. It first applies `earlier`, the flags that the loop was
+// started with, and then the flags of the current command.
 func LoadAgain(from Sources, earlier []Typed) (Settings, error) {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	AddFlags(flags)
 	for _, flag := range earlier {
-		// A flag that this version of ralph does not have is ignored.
+		// The error is dropped, so that a stored flag which this version of ralph does not have is ignored.
 		_ = flags.Set(flag.Name, flag.Word)
 	}
 	flags.VisitAll(func(flag *pflag.Flag) {

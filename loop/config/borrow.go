@@ -12,7 +12,8 @@ import (
 	"ralph/loop/spelling"
 )
 
-// Borrowed is a setting that came from a variable of another loop runner.
+// Borrowed is a setting that ralph took from an environment variable of another loop runner, which is another tool like
+// ralph.
 type Borrowed struct {
 	Variable string `json:"variable"`
 	Value    string `json:"value"`
@@ -21,8 +22,8 @@ type Borrowed struct {
 	Remark string `json:"remark,omitempty"`
 }
 
-// borrow reads the variables of other loop runners, and uses them for the settings that are still at their defaults. It
-// warns of each variable or file of theirs that ralph does not read.
+// borrow reads the environment variables of other loop runners (tools like ralph), and uses them for the settings that
+// are still at their defaults. It adds a warning for each of those tools' variables and files that ralph does not read.
 func (d *draft) borrow(getenv func(string) string) error {
 	backend := d.agent.Backend
 	if backend == "" {
@@ -69,12 +70,14 @@ func (d *draft) borrowVariable(s spelling.Spelling, name, value, backend string)
 	if key == KeyFallback {
 		text = backend + ":" + value
 	}
-	// To ralph a cap of 0 means no limit, while to the other runner it means that nothing may be spent.
+	// A limit of 0 is refused because it is ambiguous. To ralph it means no limit, while to the other tool it means
+	// that nothing may be spent.
 	if amount, ok := parseAmount(value); ok && amount == 0 && slices.Contains([]Key{KeyIterations, KeyCost}, key) {
 		return loop.Problemf("%s=0 may mean nothing at all or no limit", name).
 			Fix("unset it, or write %s 0 for no limit", loop.Term("--"+d.row(key).names()[0]))
 	}
-	// The layer only says that the setting is not at its default, since every other source has been read.
+	// Any layer above layerDefault would do here. Every other source has been read already, so the layer only has to
+	// show that the setting is not at its default.
 	d.source = Source{Name: name, Layer: layerUser}
 	if err := d.set(d.row(key), word(text)); err != nil {
 		return loop.Problemf("%s stands for %s, and %v", name, key, err).Fix("change or unset it")
@@ -83,8 +86,8 @@ func (d *draft) borrowVariable(s spelling.Spelling, name, value, backend string)
 	return nil
 }
 
-// Forget drops a setting that came from another runner's variable. Callers use it when the setting will have no effect,
-// so that ralph does not report it as applied.
+// Forget removes the record that a setting came from another loop runner's variable. It does not change the setting's
+// value. Callers use it when the setting will have no effect, so that ralph does not report it as applied.
 func (s *Settings) Forget(key Key) {
 	if i := slices.IndexFunc(s.Borrowed, func(b Borrowed) bool { return b.Key == key }); i >= 0 {
 		s.Borrowed = slices.Delete(s.Borrowed, i, i+1)
@@ -92,8 +95,9 @@ func (s *Settings) Forget(key Key) {
 	}
 }
 
-// rebaseOnFile makes the paths in [prd] relative to the folder of the file that gave them. It does so only if the list
-// is in that folder and not at the project's root. The runner taberoajorge/ralph keeps its ralph.toml beside the list.
+// rebaseOnFile treats the paths in the [prd] section of the file f as relative to that file's folder, and rewrites them
+// to start at the project's root. It does so only if the task list exists in that folder and not at the root. This is
+// for users of the tool taberoajorge/ralph, which keeps its ralph.toml beside the list.
 func (d *draft) rebaseOnFile(f file) {
 	absolute, _ := filepath.Abs(f.path)
 	folder, isInside := inside(d.dir, resolved(filepath.Dir(absolute)))

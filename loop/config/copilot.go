@@ -6,11 +6,11 @@ import (
 	"ralph/loop/lazy"
 )
 
-// copilotFile holds the MCP servers of copilot-ralph-mode.
+// copilotFile is the file in which another loop runner, copilot-ralph-mode, lists its MCP servers.
 const copilotFile = ".ralph-mode-config/mcp-config.json"
 
-// readCopilotServers applies the text of copilotFile. The file holds the same facts as [mcpServers], in Copilot's
-// format.
+// readCopilotServers reads the MCP servers from data, which is the content of copilotFile. That file holds the same
+// settings as the [mcpServers] section of ralph.toml, but in Copilot's format.
 func (d *draft) readCopilotServers(data []byte) error {
 	root, err := parseJSON(data)
 	if err != nil {
@@ -50,7 +50,8 @@ func respellServer(server *node) {
 	if args == nil {
 		return
 	}
-	// An argument may name a variable of the server's own environment.
+	// If an argument refers to a variable in the server's own "env" table, the reference is replaced with the value
+	// from that table.
 	for _, arg := range args.items {
 		arg.text = variableReference().ReplaceAllStringFunc(arg.text, func(reference string) string {
 			if own := env[strings.Trim(reference, "${}")]; own != nil {

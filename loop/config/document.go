@@ -17,11 +17,12 @@ import (
 // line endings as the user wrote them.
 type Document struct {
 	dir, text, newline string
-	// original is the file as it was read. Bytes writes the same encoding.
+	// original is the file's content as it was read. [Document.Bytes] needs it to write the text in the same encoding.
 	original []byte
 }
 
-// ParseDocument returns the document of the project at dir, if data is valid as its ralph.toml.
+// ParseDocument parses data as the ralph.toml of the project in the folder dir. It returns an error if the settings in
+// data are not valid.
 func ParseDocument(dir string, data []byte) (Document, error) {
 	doc := Document{dir: dir, text: textfile.Plain(data), newline: "\n", original: data}
 	if strings.Contains(textfile.Decode(data), "\r\n") {
@@ -31,12 +32,13 @@ func ParseDocument(dir string, data []byte) (Document, error) {
 	return doc, err
 }
 
-// Bytes is the file's content.
+// Bytes returns the document's text in the encoding and with the line endings of the original file.
 func (doc Document) Bytes() []byte {
 	return textfile.Encode(strings.ReplaceAll(doc.text, "\n", doc.newline), doc.original)
 }
 
-// read returns the settings in this document alone, before any are derived from others.
+// read returns the settings that this document gives. It reads no other source, and does not work out the settings that
+// depend on other settings.
 func (doc Document) read() (*draft, error) {
 	d := newDraft()
 	d.dir, d.source = doc.dir, Source{Name: ProjectFile, Layer: layerProject, Project: true}
@@ -52,7 +54,8 @@ func (doc Document) Check() error {
 	return cmp.Or(d.settleAgent(loop.Agent{}), d.settle(nil))
 }
 
-// Get returns a scalar setting as its flag would take it, or "" if the document leaves it out.
+// Get returns the value of a scalar setting, written as it would be on the command line. It returns "" if the document
+// does not set the key.
 func (doc Document) Get(key Key) string {
 	if d, _ := doc.read(); !d.IsDefault(key) {
 		return d.row(key).show()
@@ -66,7 +69,8 @@ func (doc Document) Gates() []loop.Gate {
 	return d.Contract.Gates
 }
 
-// With returns the document with a scalar setting given as its flag would take it. An empty value removes it.
+// With returns a copy of the document in which a scalar setting has the given value. The value is written as it would
+// be on the command line. An empty value removes the setting.
 func (doc Document) With(key Key, value string) (Document, error) {
 	literal := ""
 	if value = strings.TrimSpace(value); value != "" {
@@ -87,8 +91,8 @@ func (doc Document) With(key Key, value string) (Document, error) {
 	return doc.checked(key, put(doc.text, section, leaf, literal))
 }
 
-// WithGates returns the document with its gates replaced, position by position. A gate with no command removes the one
-// at its position, and gates past the last position are added.
+// WithGates returns a copy of the document in which each gate is replaced by the gate at the same index in `gates`. A
+// gate with no command removes the document's gate at that index. Any gates beyond the document's last gate are added.
 func (doc Document) WithGates(gates []loop.Gate) (Document, error) {
 	text, old := doc.text, doc.Gates()
 	hasTables := slices.ContainsFunc(statements(text), func(s statement) bool { return s.path == "gate.0" })
@@ -119,8 +123,8 @@ func (doc Document) WithGates(gates []loop.Gate) (Document, error) {
 	return doc.checked(KeyGates, text)
 }
 
-// checked returns the document with the edited text. It returns an error if the edit of key had no effect or broke the
-// file, which happens when the key is inside an inline table.
+// checked returns a copy of the document that holds `text`, the result of editing the setting `key`. It returns an
+// error if the edit had no effect or broke the file, which happens when the key is inside an inline table.
 func (doc Document) checked(key Key, text string) (Document, error) {
 	edited := doc
 	edited.text = text
@@ -131,7 +135,8 @@ func (doc Document) checked(key Key, text string) (Document, error) {
 	return edited, nil
 }
 
-// tomlString quotes text, unless it is empty. It uses the JSON encoder, because a JSON string is a valid TOML string.
+// tomlString returns text as a quoted TOML string, or "" if text is empty. It uses the JSON encoder, because a JSON
+// string is a valid TOML string.
 func tomlString(text string) string {
 	if text == "" {
 		return ""
@@ -143,12 +148,13 @@ func tomlString(text string) string {
 	return strings.TrimSpace(quoted.String())
 }
 
-// statement is a header or a key with its value.
+// statement is one entry of a TOML text: either a table's header, or a key with its value.
 type statement struct {
-	// path is the whole dotted key in lower case; that of the second [[gate]] is "gate.1".
-	// table is the path of the header that the statement stands under.
+	// path is the statement's whole dotted key, in lower case. For example, the path of the second [[gate]] header is
+	// "gate.1". table is the path of the table that the statement belongs to.
 	path, table string
-	// start and end bound its lines, and valueStart and valueEnd its value.
+	// start and end are the byte offsets in the text at which the statement's lines begin and end. valueStart and
+	// valueEnd are the offsets of its value.
 	start, valueStart, valueEnd, end int
 }
 
@@ -212,7 +218,8 @@ func put(text, section, leaf, literal string) string {
 	return strings.TrimSuffix(text[:last.end], "\n") + "\n" + leaf + " = " + literal + "\n" + text[last.end:]
 }
 
-// remove deletes a key, or a table with its keys. Comments on lines of their own stay.
+// remove returns the TOML text without the key at `path`. If `path` names a table, the table's header and all its keys
+// are removed. Comments on lines of their own are kept.
 func remove(text, path string) string {
 	for _, s := range slices.Backward(statements(text)) {
 		if s.within(path) {
@@ -222,7 +229,8 @@ func remove(text, path string) string {
 	return text
 }
 
-// appendTable adds a header after a blank line, or right under a comment that ends the text.
+// appendTable returns the TOML text with a table's header added at its end. A blank line comes before the header,
+// unless the text is empty or ends with a comment.
 func appendTable(text, header string) string {
 	text = strings.TrimRight(text, "\n")
 	switch {

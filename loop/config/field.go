@@ -11,27 +11,33 @@ import (
 	"ralph/loop"
 )
 
-// field binds a type of value to the variable that holds it.
+// field says how the value of one setting is parsed and shown, and which sources may give it. Its functions write and
+// read the Go variable that holds the setting.
 type field struct {
-	// placeholder stands for the value in help.
+	// placeholder is the word that stands for the value in the help text, such as "CMD".
 	placeholder string
 	decode      func(*node) error
 	// show returns a scalar's value in the form that decode accepts. For a list it returns "".
 	show func() string
 
-	// repeats is true for a list. splits is true if one use of the flag can give several items, separated by commas.
+	// repeats is true if the setting is a list, so that its flag may be repeated. splits is true if one use of the flag
+	// can give several items, separated by commas.
 	repeats, splits bool
-	// adds is true if each source adds to the list. Otherwise the highest source replaces the list.
+	// adds is true if each source of settings adds its items to the list. Otherwise the source with the highest
+	// precedence replaces the list.
 	adds bool
-	// noDefault says that the default depends on the goal.
+	// noDefault keeps the help text from showing a default value, because the default depends on the loop's goal.
 	noDefault bool
-	// privileged is true for a setting that a file of the project may not give.
+	// privileged is true for a setting that a configuration file of the project may not set. Such a file may still turn
+	// a boolean setting off.
 	privileged bool
-	// widths ranks the values, narrowest first. The project may not choose a wider one.
+	// widths lists the setting's values by how much access they give, the least first. A configuration file of the
+	// project may not change the setting to a value that gives more access.
 	widths []string
 }
 
-// valueType reads one kind of value.
+// valueType describes one type of value, such as a duration. It holds the word that stands for the value in the help
+// text, and the function that parses the value.
 type valueType[T any] struct {
 	placeholder string
 	parse       func(*node) (T, error)
@@ -48,7 +54,8 @@ func one[T any](target *T, t valueType[T]) field {
 	}
 }
 
-// list accepts a list, or a single item. The slice that it sets is never nil.
+// list returns the field of a setting that is a list. The user may also give a single item in place of a list. The
+// slice that the field stores in target is never nil.
 func list[T any](target *[]T, t valueType[T]) field {
 	decode := func(n *node) error {
 		items := n.items
@@ -66,13 +73,15 @@ func list[T any](target *[]T, t valueType[T]) field {
 	return field{placeholder: t.placeholder, repeats: true, show: func() string { return "" }, decode: decode}
 }
 
-// added is a list to which every source adds, in order.
+// added returns the field of a list to which each source of settings appends its items, in the order in which the
+// sources are read.
 func added(target *[]string, t valueType[string]) field {
 	var items []string
 	return list(&items, t).then(func() { *target = append(*target, items...) })
 }
 
-// union is a set to which every source adds.
+// union returns the field of a list to which each source of settings adds its items. The list is kept sorted and
+// without repeats.
 func union(target *[]string, t valueType[string]) field {
 	return added(target, t).then(func() {
 		slices.Sort(*target)
@@ -80,7 +89,8 @@ func union(target *[]string, t valueType[string]) field {
 	})
 }
 
-// then returns a field to which every source adds. It calls merge after each source has been decoded.
+// then returns a copy of f that calls merge each time it has decoded a source's value. The copy is marked as a setting
+// to which every source adds.
 func (f field) then(merge func()) field {
 	decode := f.decode
 	f.adds = true
@@ -91,8 +101,9 @@ func (f field) then(merge func()) field {
 	return f
 }
 
-// named is a table of records, such as [services.NAME]. A record wholly replaces one of the same name from a lower
-// source, so that each record has one origin.
+// named returns the field of a setting that is a table of named records, such as [services.NAME]. A record wholly
+// replaces a record of the same name from a source with lower precedence, so that each record comes from exactly one
+// source.
 func named[T interface{ Key() Key }](d *draft, key Key, target *[]T, parse func(*node) (T, error)) field {
 	return field{placeholder: "TABLES", adds: true, show: func() string { return "" }, decode: func(n *node) error {
 		if n.kind != kindTable {
@@ -123,7 +134,7 @@ func (f field) varies() field                    { f.noDefault = true; return f 
 func (f field) userOnly() field                  { f.privileged = true; return f }
 func (f field) narrowing(widths ...string) field { f.widths = widths; return f }
 
-// show writes a scalar as a person would: 12h, not 12h0m0s.
+// show formats a scalar value as a person would write it. For example, it gives 12h and not 12h0m0s.
 func show[T any](value T) string {
 	if d, ok := any(value).(time.Duration); ok {
 		return loop.Duration(d)
@@ -131,8 +142,9 @@ func show[T any](value T) string {
 	return fmt.Sprint(value)
 }
 
-// walk calls visit for each entry that one of rows names, in table and in the tables inside it. Keys match in any
-// letter case. A key that no row names is an error.
+// walk goes through the entries of `table` and of the tables inside it, and calls visit with each entry and the row
+// that has the entry's key. The parameter prefix is the dotted path that leads to `table`. Keys match in any letter
+// case. It is an error if an entry has no row.
 func walk(table *node, prefix string, rows []row, visit func(row, *node) error) error {
 	if table.kind != kindTable {
 		return table.errorf("must be a table, not %s", table.kind)
@@ -161,7 +173,7 @@ func walk(table *node, prefix string, rows []row, visit func(row, *node) error) 
 	return nil
 }
 
-// record decodes a table whose keys are rows.
+// record decodes each entry of a table with the row that has the entry's key.
 func record(table *node, rows []row) error {
 	return walk(table, "", rows, func(r row, value *node) error { return r.decode(value) })
 }
@@ -175,9 +187,9 @@ func (r row) isIn(section string) bool {
 	return strings.HasPrefix(strings.ToLower(string(r.key)), strings.ToLower(section)+".")
 }
 
-// nearestKey returns the key or section that an unknown key most likely stands
-// for, and the number of edits between them. It knows a key that is in the wrong
-// section, and one that is spelled as its flag.
+// nearestKey returns the key or section that the user most likely meant by an unknown key, and the edit distance
+// between the two. Besides typing errors, it recognises a key that is in the wrong section, and a key that is spelled
+// like its flag.
 func nearestKey(unknown string, rows []row) (nearest string, distance int) {
 	plain := strings.NewReplacer("-", "", "_", "")
 	edits := func(a, b string) int {

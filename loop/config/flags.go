@@ -12,13 +12,13 @@ import (
 
 const configFlag = "config"
 
-// AddFlags registers the flag of every setting that has one, and --config.
-// Their values are checked, and can be read, only by [Load].
+// AddFlags registers the flag of every setting that has one, and --config. The flags only collect what the user types.
+// Call [Load] to check and read their values.
 func AddFlags(flags *pflag.FlagSet) {
 	addFlags(flags, func(row) bool { return true })
 }
 
-// AddSandboxFlags registers only the flags that shape a container, and --config.
+// AddSandboxFlags registers only the flags that configure a container, and --config.
 func AddSandboxFlags(flags *pflag.FlagSet) {
 	addFlags(flags, func(r row) bool {
 		isOfLoops := r.key == KeySandbox || r.key == keyBind || r.key == keyEngine
@@ -45,7 +45,8 @@ func isLimit(r row) bool {
 	return r.section() == "limits" || r.key == keyNetworkRetry || r.key == keyNetworkMax
 }
 
-// AddDoctorFlags registers only the flags that change what a loop needs of the machine, and --config.
+// AddDoctorFlags registers only the flags that change what a loop needs on this machine, and --config. `ralph doctor`
+// takes these flags.
 func AddDoctorFlags(flags *pflag.FlagSet) {
 	addFlags(flags, func(r row) bool {
 		return slices.Contains([]Key{
@@ -84,7 +85,7 @@ func addFlags(flags *pflag.FlagSet, wanted func(row) bool) {
 	AddConfigFlag(flags)
 }
 
-// names returns the flag's name and its aliases.
+// names returns the long name of the row's flag, followed by its aliases. It leaves out the short letter.
 func (r row) names() []string {
 	return slices.DeleteFunc(strings.Fields(r.flags), func(name string) bool { return len(name) == 1 })
 }
@@ -98,7 +99,8 @@ func (r row) letter() string {
 
 func (r row) negated() bool { return strings.HasPrefix(r.flags, "no-") && r.key != keyNoGate }
 
-// defaultText returns the default that help shows for a row, or "" if it shows none. The row must be from a new draft.
+// defaultText returns the default value that the help text shows for a row, or "" if it shows none. The row must come
+// from a [newDraft] that has read no source yet, because its current value is taken for the default.
 func (r row) defaultText() string {
 	if shown := r.show(); !r.noDefault && !slices.Contains([]string{"0", "0s", "false", "map[]"}, shown) {
 		return shown
@@ -126,7 +128,8 @@ func (v *flagValue) String() string {
 	return v.words[len(v.words)-1]
 }
 
-// typed returns the values that the user gave for a flag that this package has registered.
+// typed returns the values that the user gave for the named flag. It returns nil if this package did not register that
+// flag.
 func typed(flags *pflag.FlagSet, name string) []string {
 	if flags != nil && flags.Lookup(name) != nil {
 		if value, ok := flags.Lookup(name).Value.(*flagValue); ok {
@@ -144,8 +147,8 @@ func (from Sources) given(r row) []string {
 	return typed(from.Flags, r.names()[0])
 }
 
-// FillFromEnv sets each flag that was not given from its variable, RALPH_<NAME>.
-// It leaves the flags of settings to [Load], which records their origin.
+// FillFromEnv sets each flag that the user did not give from the environment variable RALPH_<NAME>. It skips the flags
+// of settings, because [Load] reads their variables and records where each value came from.
 func FillFromEnv(flags *pflag.FlagSet, getenv func(string) string) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		_, isSetting := flag.Value.(*flagValue)
@@ -168,8 +171,9 @@ func variable(flag string) string {
 	return "RALPH_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
-// lookup returns the value of a flag's variable. A loop sets some variables of the same names to inform its agents,
-// gates and scripts. If one of those runs ralph, lookup ignores these variables.
+// lookup returns the value of the environment variable RALPH_<NAME> for a flag. A loop sets some such variables itself,
+// to inform its agents, gates and scripts. If ralph has been started from inside a loop, lookup returns "" for those
+// variables.
 func lookup(getenv func(string) string, flag string) string {
 	switch flag {
 	case "loop-id", "iteration", "max-iterations", "task-id", "mode", "role", "worker", "exit-code", "promise",
@@ -181,7 +185,8 @@ func lookup(getenv func(string) string, flag string) string {
 	return getenv(variable(flag))
 }
 
-// readEnv applies the environment. A variable for a list holds one item on each line.
+// readEnv applies the settings from the RALPH_* environment variables. The variable of a list holds one item on each
+// line.
 func (d *draft) readEnv(getenv func(string) string) error {
 	for _, r := range d.table() {
 		for _, name := range slices.Backward(r.names()) {

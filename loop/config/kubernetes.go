@@ -12,7 +12,7 @@ const (
 	EngineKubernetes = "kubernetes"
 )
 
-// OnCluster reports whether a loop's containers are pods.
+// OnCluster reports whether a loop's containers run as pods on a Kubernetes cluster.
 func (s Sandbox) OnCluster() bool { return s.Engine == EngineKubernetes }
 
 // Kubernetes says where a loop's pods run, and what they are made of.
@@ -25,7 +25,8 @@ type Kubernetes struct {
 	Registry    string   `json:"registry,omitempty"`
 	PullPolicy  string   `json:"pull_policy,omitempty"`
 	PullSecrets []string `json:"pull_secrets,omitempty"`
-	// Requests and Limits hold quantities as Kubernetes writes them, by the names of their resources.
+	// Requests and Limits map the name of a resource, such as "memory", to a quantity in Kubernetes' notation, such as
+	// "4Gi".
 	Requests     map[string]string `json:"requests,omitempty"`
 	Limits       map[string]string `json:"limits,omitempty"`
 	NodeSelector map[string]string `json:"node_selector,omitempty"`

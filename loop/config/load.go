@@ -22,7 +22,8 @@ import (
 const (
 	ProjectFile = "ralph.toml"
 	LocalFile   = "ralph.local.toml"
-	// CLILocalFile is what ralph-cli has in place of LocalFile.
+	// CLILocalFile is the file of local settings of another loop runner, ralph-cli. It serves the same purpose as
+	// LocalFile.
 	CLILocalFile = ".ralph/settings.local.json"
 
 	cliFile = ".ralph/settings.json"
@@ -34,26 +35,29 @@ const maxFile = 256 << 10
 type Sources struct {
 	// Dir is the project's root.
 	Dir string
-	// Base is the folder that a relative --config starts from; empty is the current one.
+	// Base is the user's current folder, at which a relative path in --config starts. If it is empty, the process's
+	// working folder is used.
 	Base string
 	// Flags holds parsed flags that [AddFlags] or a similar function has registered. It may be nil.
 	Flags *pflag.FlagSet
 	// Overrides lets a front end with no command line give settings as if they were flags. Each value is what the user
 	// would type after the flag. An empty value is ignored.
 	Overrides map[Key]string
-	// Getenv may be nil, for an empty environment.
+	// Getenv returns the value of an environment variable. If it is nil, the environment is taken to be empty.
 	Getenv func(string) string
-	// Borrow makes Load read other runners' variables too, as the lowest source. The caller must show the user which of
-	// them were used.
+	// Borrow makes Load also read the environment variables of other loop runners (tools like ralph), with the lowest
+	// precedence. The caller must show the user which of those variables were used.
 	Borrow bool
-	// Backend is the agent to run if no source names one. Without it, that is the first one installed.
+	// Backend is the backend to use if no source names one. If it is empty too, the loop uses the first backend that is
+	// installed.
 	Backend Default
 }
 
 // Default is a value that applies if no source gives one. Origin says where the value comes from.
 type Default struct{ Value, Origin string }
 
-// UserDir is the folder of the user's own configuration, or empty if there is no home.
+// UserDir returns the folder of the user's own configuration. It returns "" if the environment names neither such a
+// folder nor a home folder.
 func UserDir(getenv func(string) string) string {
 	switch {
 	case getenv("RALPH_CONFIG_DIR") != "":
@@ -112,7 +116,7 @@ type file struct {
 	required bool
 }
 
-// files lists the files to read, lowest first.
+// files returns the configuration files to read, from the lowest precedence to the highest.
 func (d *draft) files(from Sources) []file {
 	var files []file
 	if dir := UserDir(from.Getenv); dir != "" {
@@ -133,8 +137,8 @@ func (d *draft) files(from Sources) []file {
 	return append(files, own(ProjectFile, layerProject), own(LocalFile, layerLocal))
 }
 
-// here returns the user's current folder as a slash path in the project. If the user is outside the project, it returns
-// ".".
+// here returns the user's current folder as a path with forward slashes, relative to the project's root. It returns "."
+// if the user is outside the project.
 func (from Sources) here() string {
 	base, _ := filepath.Abs(from.Base)
 	if path, ok := inside(from.Dir, resolved(base)); ok {
@@ -143,7 +147,7 @@ func (from Sources) here() string {
 	return "."
 }
 
-// configFile is the path that --config gives, or "".
+// configFile returns the path that --config or RALPH_CONFIG gives, or "" if neither is set.
 func (from Sources) configFile() string {
 	given := append([]string{lookup(from.Getenv, configFlag)}, typed(from.Flags, configFlag)...)
 	path := given[len(given)-1]
@@ -153,12 +157,14 @@ func (from Sources) configFile() string {
 	return filepath.Join(from.Base, path)
 }
 
-// namedFile describes the file that --config names. The file counts as the user's own unless it lies in the project.
+// namedFile describes the file that --config names. If the file lies in the project, it is marked as a file of the
+// project, and so may not widen access. Otherwise it is trusted like the user's own configuration.
 func (d *draft) namedFile(path string) file {
 	f := file{Source: Source{Name: path, Layer: layerProject}, path: path, required: true}
 	path, _ = filepath.Abs(path)
 	root, _ := filepath.Abs(d.dir)
-	// The project controls the file if either a link to it or the file itself lies in the project.
+	// The path is tried with and without its symbolic links resolved, because the project controls the file if either a
+	// link to it or the file itself lies in the project.
 	inRealFolder := filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path))
 	for _, path := range []string{path, inRealFolder, resolved(path)} {
 		for _, root := range []string{root, resolved(root)} {
@@ -173,7 +179,7 @@ func (d *draft) namedFile(path string) file {
 	return f
 }
 
-// resolved follows the links in a path, if it can.
+// resolved returns the path with its symbolic links resolved. If that fails, it returns the path unchanged.
 func resolved(path string) string {
 	target, _ := filepath.EvalSymlinks(path)
 	return cmp.Or(target, path)
@@ -202,7 +208,7 @@ func (d *draft) readFile(f file) error {
 	return nil
 }
 
-// readData applies the text of the named file.
+// readData applies the settings in data, which is the content of the named file. The name decides the file's format.
 func (d *draft) readData(name string, data []byte) (err error) {
 	switch {
 	case name == copilotFile:
@@ -247,8 +253,8 @@ func (d *draft) readTOML(data []byte) error {
 	return d.readTable(root, d.table(), d.set)
 }
 
-// readTable applies a whole file. If that fails and none of the file's keys is close to one in rows, the error adds
-// that the file may belong to another tool.
+// readTable applies the settings of a whole file, whose top-level table is root. If that fails and none of the file's
+// keys is close to a key in rows, the error adds that the file may belong to another tool.
 func (d *draft) readTable(root *node, rows []row, set func(row, *node) error) error {
 	err := walk(root, "", rows, set)
 	if err == nil || d.source.Layer == layerUser {
@@ -265,7 +271,8 @@ func (d *draft) readTable(root *node, rows []row, set func(row, *node) error) er
 	return loop.Errorf("%v (no key here is ralph's: "+advice+")", err)
 }
 
-// set gives a setting its value from the source that is being read.
+// set gives a setting its value from the source that is being read, and records that source. It returns an error if the
+// source is a file of the project, and the value is one that only the user may give.
 func (d *draft) set(r row, value *node) error {
 	before := r.show()
 	if err := r.decode(value); err != nil {

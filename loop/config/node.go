@@ -17,10 +17,11 @@ import (
 	"ralph/loop"
 )
 
-// node is a value from any source, with its place there.
+// node is a parsed value from a configuration file, a flag or an environment variable. A value from a file also records
+// its position in that file.
 type node struct {
 	kind kind
-	// name is the key that the value stands under, and offset where that key is in its file.
+	// name is the value's key in its table. offset is the byte offset of that key in the file.
 	name   string
 	offset int
 	text   string
@@ -32,7 +33,8 @@ type node struct {
 type kind string
 
 const (
-	// kindWord is the text of a flag or a variable, which may stand for any scalar.
+	// kindWord is the kind of a value from a flag or an environment variable. Such a value is plain text, and may be
+	// parsed as any scalar.
 	kindWord   kind = "a word"
 	kindString kind = "a string"
 	kindNumber kind = "a number"
@@ -49,7 +51,7 @@ func newTable(offset int) *node {
 	return &node{kind: kindTable, offset: offset, fields: map[string]*node{}}
 }
 
-// entries returns a table's fields in the order of its file. It leaves out fields that are null.
+// entries returns a table's fields in the order in which they appear in the file. It leaves out fields that are null.
 func (n *node) entries() []*node {
 	entries := slices.SortedFunc(maps.Values(n.fields), func(a, b *node) int { return cmp.Compare(a.offset, b.offset) })
 	return slices.DeleteFunc(entries, func(entry *node) bool { return entry.kind == kindNull })
@@ -61,7 +63,7 @@ func (n *node) put(name string, value *node) *node {
 	return value
 }
 
-// placedError is an error at a place in a file.
+// placedError is an error together with the byte offset in a configuration file that the error refers to.
 type placedError struct {
 	offset int
 	error
@@ -69,12 +71,13 @@ type placedError struct {
 
 func (e placedError) Unwrap() error { return e.error }
 
-// at gives err the place of n.
+// at returns err with the position of n in its file, so that the message can name the line.
 func (n *node) at(err error) error { return placedError{n.offset, err} }
 
 func (n *node) errorf(format string, args ...any) error { return n.at(loop.Errorf(format, args...)) }
 
-// about puts a setting's name, which may be a [loop.Term], before an error.
+// about returns err with a setting's name put before its message. The name may be a [loop.Term]. An error that is not a
+// [placedError] is returned unchanged.
 func about(setting any, err error) error {
 	if placed, ok := errors.AsType[placedError](err); ok {
 		return placedError{placed.offset, loop.Errorf("%s: %v", setting, err)}
@@ -82,8 +85,8 @@ func about(setting any, err error) error {
 	return err
 }
 
-// parseTOML reads a document. The library's decoder checks the text but gives no positions, so the tree is then built
-// with the library's parser.
+// parseTOML parses a TOML text into a tree of nodes. The library's decoder checks the text but gives no positions, so
+// the tree is then built with the library's parser.
 func parseTOML(data []byte) (*node, error) {
 	var checked map[string]any
 	if err := toml.Unmarshal(data, &checked); err != nil {
@@ -119,8 +122,8 @@ func parseTOML(data []byte) (*node, error) {
 	return root, parser.Error()
 }
 
-// child returns the table under name, and creates it if it is missing. If name holds a list of tables, child returns
-// the last one.
+// child returns the table that n holds under the key `name`, and creates that table if it is missing. If the key holds
+// a list of tables, child returns the last table in the list.
 func (n *node) child(name string, offset int) *node {
 	child := n.fields[name]
 	switch {
@@ -132,7 +135,8 @@ func (n *node) child(name string, offset int) *node {
 	return child
 }
 
-// descend follows expr's dotted key from table, and returns its last part with the table that holds it.
+// descend follows the dotted key of expr down from `table`, and creates any missing tables on the way. It returns the
+// table that holds the key's last part, and the name and offset of that part.
 func descend(table *node, expr *unstable.Node) (parent *node, name string, offset int) {
 	for key := expr.Key(); key.Next(); {
 		name, offset = string(key.Node().Data), int(key.Node().Raw.Offset)
@@ -156,7 +160,7 @@ func tomlValue(value *unstable.Node, offset int) *node {
 	case unstable.Bool:
 		n.kind = kindBool
 	case unstable.Integer:
-		// The decoder has already checked the number.
+		// The error is ignored, because toml.Unmarshal has already checked the number.
 		whole, _ := strconv.ParseInt(n.text, 0, 64)
 		n.kind, n.text = kindNumber, strconv.FormatInt(whole, 10)
 	case unstable.Float:
@@ -176,7 +180,7 @@ func tomlValue(value *unstable.Node, offset int) *node {
 	return n
 }
 
-// parseJSON reads a document whose root is an object.
+// parseJSON parses a JSON text into a tree of nodes. The text must hold an object.
 func parseJSON(data []byte) (*node, error) {
 	if err := json.Unmarshal(data, new(json.RawMessage)); err != nil {
 		p := placedError{error: loop.Errorf("not valid JSON: %v", err)}

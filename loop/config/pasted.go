@@ -8,12 +8,14 @@ import (
 	"ralph/loop"
 )
 
-// Text that was pasted from a web page or saved by a word processor has characters that look like the plain ones. A
-// parser's own message does not help with those, so the errors in this file name them.
+// Text that was pasted from a web page or saved by a word processor may have characters that only look like plain
+// spaces and quotes. A parser's own error message does not help with such characters, so the errors in this file name
+// them.
 
 const noBreakSpace = "\u00a0"
 
-// explainSyntax adds a fix to the syntax error at offset, if the line there has a pasted character.
+// explainSyntax returns the syntax error `cause` with its offset in data. If the line at that offset has a no-break
+// space, curly quotes or bytes that are not UTF-8 text, it adds advice on how to fix the line.
 func explainSyntax(data []byte, offset int, cause error) error {
 	start := bytes.LastIndexByte(data[:offset], '\n') + 1
 	line, _, _ := bytes.Cut(data[start:], []byte("\n"))
@@ -29,8 +31,8 @@ func explainSyntax(data []byte, offset int, cause error) error {
 	return placedError{offset, cause}
 }
 
-// shellCommand reads a command. It refuses a no-break space after the program, because a shell would take that for a
-// part of the program's name.
+// shellCommand parses a setting that is a shell command. It refuses a no-break space after the program's name, because
+// a shell would take that character for a part of the name.
 func shellCommand(n *node) (string, error) {
 	line, err := trimmed(n, "a command", anyText)
 	if program, _, _ := strings.Cut(line, " "); err == nil && strings.Contains(program, noBreakSpace) {

@@ -10,7 +10,8 @@ import (
 	"ralph/loop/agent"
 )
 
-// readCLISettings applies a settings.json of ralph-cli.
+// readCLISettings applies the settings in data, which is the content of a settings.json of another loop runner,
+// ralph-cli.
 func (d *draft) readCLISettings(data []byte) error {
 	root, err := parseJSON(data)
 	if err != nil {
@@ -52,8 +53,8 @@ type cliAgent struct {
 	flags   []string
 }
 
-// adoptCLIAgent turns ralph-cli's agent into ralph's. A known agent CLI runs through its backend, and any other command
-// line runs as it is.
+// adoptCLIAgent sets ralph's agent from the command and flags in ralph-cli's settings. If they simply call an agent CLI
+// that ralph knows, that CLI's backend is used. Any other command line is run as it is.
 func (d *draft) adoptCLIAgent() {
 	line := strings.Join(append([]string{d.cli.command}, d.cli.flags...), " ")
 	words, err := shell.Fields(line, func(string) string { return "" })

@@ -13,7 +13,7 @@ import (
 const defaultStartWait = time.Minute
 
 var (
-	// A gate is a table, or just its command.
+	// gate parses a gate. The user may write it as a table, or as a string that holds only the command.
 	gate = valueType[loop.Gate]{"CMD", func(n *node) (g loop.Gate, err error) {
 		if n.kind != kindTable {
 			g.Command, err = command.parse(n)
@@ -36,7 +36,7 @@ var (
 			return agent, backend != "" && agent.Backend != loop.BackendCommand && !strings.HasPrefix(model, "-")
 		}, kindString)
 	}}
-	// variables is a table of strings, such as an environment.
+	// variables parses a table of strings, such as a set of environment variables.
 	variables = valueType[map[string]string]{"TABLE", func(n *node) (map[string]string, error) {
 		return tableOf(n, `{ NAME = "value" }`, text.parse)
 	}}
@@ -146,8 +146,8 @@ func mcpServer(n *node) (MCPServer, error) {
 
 var variableReference = lazy.Regexp(`\$(\$|[A-Za-z_]\w*|\{[A-Za-z_]\w*(:-[^}]*)?\})`)
 
-// expand fills in the variables in text. $$ stands for a dollar sign. A shell's own parameters, such as $0 and $@, are
-// left alone.
+// expand replaces $NAME, ${NAME} and ${NAME:-default} in text with the variables' values. $$ stands for a dollar sign.
+// A shell's own parameters, such as $0 and $@, are left alone.
 func expand(text string, getenv func(string) string) string {
 	return variableReference().ReplaceAllStringFunc(text, func(reference string) string {
 		if reference == "$$" {

@@ -15,11 +15,12 @@ import (
 	"ralph/loop"
 )
 
-// Settings is everything that the sources say. It survives a JSON round trip.
+// Settings holds the settings from all the flags, environment variables and configuration files together. It can be
+// encoded as JSON and decoded again without loss.
 type Settings struct {
-	// Contract is incomplete. The caller fills in what depends on the goal or the machine: Goal.Prompt, Goal.List,
-	// Driver, Sandboxed and the detected gates. Agents is never empty, but the first agent's Backend is empty if the
-	// user named none.
+	// Contract is the loop's contract, as far as the settings determine it. The caller fills in what depends on the
+	// goal or the machine: Goal.Prompt, Goal.List, Driver, Sandboxed and the detected gates. Agents is never empty, but
+	// the first agent's Backend is empty if the user named none.
 	Contract loop.Contract `json:"contract"`
 	// NoGate forbids ralph to detect gates. SkipPush forbids it to push, even for a command that pushes by default.
 	NoGate       bool `json:"no_gate,omitempty"`
@@ -35,40 +36,41 @@ type Settings struct {
 	Sandbox    Sandbox     `json:"sandbox"`
 	Output     Output      `json:"output"`
 
-	// Files lists the project's configuration files, whether or not they exist, as slash paths relative to the project.
-	// Read names the files that were read, from the lowest source to the highest.
+	// Files lists the project's configuration files, whether or not they exist, as paths with forward slashes relative
+	// to the project. Read names the files that were read, from the lowest precedence to the highest.
 	Files []string `json:"files"`
 	Read  []string `json:"read,omitempty"`
-	// Here is the slash path in the project of the folder that the user is in.
+	// Here is the user's current folder, as a path with forward slashes relative to the project's root.
 	Here string `json:"here,omitempty"`
-	// Borrowed lists the settings that came from other runners' variables. Unread holds a warning for each variable or
-	// file of theirs that ralph does not read.
+	// Borrowed lists the settings that came from the environment variables of other loop runners (tools like ralph).
+	// Unread holds a warning for each of those tools' variables and files that ralph does not read.
 	Borrowed []Borrowed `json:"borrowed,omitempty"`
 	Unread   []string   `json:"unread,omitempty"`
-	// Typed holds the flags for [LoadAgain]. It must not go into a container, because one flag may be the secret URL of
-	// the webhook.
+	// Typed holds the command-line flags that [LoadAgain] applies when the loop goes on in another process. It must not
+	// go into a container, because one flag may be the secret URL of the webhook.
 	Typed []Typed `json:"typed,omitempty"`
-	// Origins has an entry for each setting that is not at its default.
+	// Origins says where each setting came from. It has no entry for a setting that is at its default.
 	Origins map[Key]Source `json:"origins"`
 }
 
-// PRD names the task list and its companions, as slash paths relative to the
-// project. The progress and guardrails files are in the contract's Goal.
+// PRD names the task list and the files that go with it, as paths with forward slashes relative to the project. The
+// paths of the progress file and the guardrails file are in the contract's Goal instead.
 type PRD struct {
 	Path string `json:"path,omitempty"`
-	// Prompt holds text that precedes every task.
+	// Prompt is the path of a file whose text goes before every task in the agent's prompt.
 	Prompt string `json:"prompt,omitempty"`
-	// Backup gets a copy of the list when a loop starts.
+	// Backup is the path of a file to which ralph copies the task list when a loop starts.
 	Backup string `json:"backup,omitempty"`
 }
 
 // Service is something that must be up while the agent works.
 type Service struct {
-	// ID is the NAME of [services.NAME], and Name what messages call it.
+	// ID is the NAME in the header [services.NAME]. Name is the name by which ralph's messages refer to the service.
 	ID   string      `json:"id"`
 	Name string      `json:"name"`
 	Type ServiceType `json:"type"`
-	// Health is a URL to fetch. Without one, Port is dialled on localhost.
+	// Health is a URL that ralph fetches to see whether the service is up. If it is empty, ralph tries to connect to
+	// Port on localhost instead.
 	Health       string        `json:"health,omitempty"`
 	Port         int           `json:"port,omitempty"`
 	Start        string        `json:"start,omitempty"`
@@ -80,7 +82,8 @@ type Service struct {
 	BuildCommand  string `json:"build_command,omitempty"`
 	ContainerName string `json:"container_name,omitempty"`
 	ImageName     string `json:"image_name,omitempty"`
-	// Env is added to the environment of its commands, and of the container that ralph makes.
+	// Env holds extra environment variables for the service's commands, and for the container that ralph makes for the
+	// service.
 	Env map[string]string `json:"env,omitempty"`
 }
 
@@ -96,7 +99,7 @@ const (
 	ServiceDocker  ServiceType = "docker"
 )
 
-// Hooks holds the shell commands of the lifecycle scripts.
+// Hooks holds the user's shell commands that ralph runs at certain points of a loop, such as before each iteration.
 type Hooks struct {
 	PreIteration  string        `json:"pre_iteration,omitempty"`
 	PostIteration string        `json:"post_iteration,omitempty"`
@@ -108,7 +111,8 @@ type Hooks struct {
 	Timeout       time.Duration `json:"timeout_ns"`
 }
 
-// MCPServer is one of the user's servers, with its variables not yet expanded.
+// MCPServer is an MCP server that the user has configured. Its fields may still refer to environment variables, which
+// [MCPServer.Expand] fills in.
 type MCPServer struct {
 	Name string `json:"name"`
 	// Type is "stdio", "http" or "sse".
@@ -118,17 +122,18 @@ type MCPServer struct {
 	Env     map[string]string `json:"env,omitempty"`
 	URL     string            `json:"url,omitempty"`
 	Headers map[string]string `json:"headers,omitempty"`
-	// Tools names the only tools that the agent may use. It is nil for all of them.
+	// Tools lists the only tools of this server that the agent may use. If it is nil, the agent may use all of them.
 	Tools []string `json:"tools,omitempty"`
 }
 
 // Key is the server's key in [Settings.Origins].
 func (m MCPServer) Key() Key { return keyMCPServers + "." + Key(m.Name) }
 
-// Notify says who is told when a loop ends, blocks or waits long.
+// Notify says where ralph sends a notification when a loop ends, is blocked or has to wait for a long time.
 type Notify struct {
 	Desktop bool `json:"desktop,omitempty"`
-	// Webhook is a secret: it belongs in no message, journal or container.
+	// Webhook is the URL to which notifications are posted. It is a secret, and must not go into any message, journal
+	// or container.
 	Webhook string        `json:"webhook,omitempty"`
 	Format  WebhookFormat `json:"format"`
 	// LongWait is the shortest wait that is worth a notification.
@@ -151,12 +156,15 @@ const (
 type Sandbox struct {
 	Enabled bool `json:"enabled,omitempty"`
 	Bind    bool `json:"bind,omitempty"`
-	// Engine is empty in the settings that an older ralph has stored.
+	// Engine says where containers run, and is [EngineDocker] or [EngineKubernetes]. It is empty in settings that an
+	// older version of ralph has stored.
 	Engine     string     `json:"engine,omitempty"`
 	Kubernetes Kubernetes `json:"kubernetes,omitzero"`
-	// Share holds "ssh-agent", "ssh", "gh", "docker" and "agent-home".
+	// Share lists the host's resources that the container gets. The possible values are "ssh-agent", "ssh", "gh",
+	// "docker" and "agent-home".
 	Share []string `json:"share,omitempty"`
-	// Mounts are as the user wrote them, with a leading ~ expanded.
+	// Mounts lists the host folders to mount in the container, as SOURCE:TARGET[:ro]. Each entry is as the user wrote
+	// it, except that a leading ~ is expanded.
 	Mounts []string `json:"mounts,omitempty"`
 	// Env names the variables of the host that every command in the container gets.
 	Env []string `json:"env,omitempty"`
@@ -165,7 +173,8 @@ type Sandbox struct {
 	AllowHosts   []string `json:"allow_hosts,omitempty"`
 	Image        string   `json:"image,omitempty"`
 	BuildNetwork string   `json:"build_network,omitempty"`
-	// Devcontainer is the slash path of a devcontainer.json in the project, or "default". Empty searches for one.
+	// Devcontainer is the path of a devcontainer.json relative to the project, or "default" for ralph's own. If it is
+	// empty, ralph searches the project for such a file.
 	Devcontainer string `json:"devcontainer,omitempty"`
 	// CACertificates are paths of PEM files on the host.
 	CACertificates []string `json:"ca_certificates,omitempty"`
@@ -175,10 +184,10 @@ type Sandbox struct {
 	PIDs   int64   `json:"pids,omitempty"`
 }
 
-// Shares reports whether the user has named something in Share.
+// Shares reports whether the user shares the named host resource, such as "docker", with the container.
 func (s Sandbox) Shares(what string) bool { return slices.Contains(s.Share, what) }
 
-// MountTargets returns the places in a container that Mounts names.
+// MountTargets returns the path in the container of each entry in Mounts.
 func (s Sandbox) MountTargets() []string {
 	var targets []string
 	for _, text := range s.Mounts {
@@ -196,10 +205,10 @@ type Output struct {
 
 // Source is where a setting came from.
 type Source struct {
-	// Name is a flag, a variable or a file.
+	// Name is the name of the flag, the environment variable or the file.
 	Name  string `json:"name"`
 	Layer Layer  `json:"layer"`
-	// Project is true if a file of the project gave the value. The user may never have seen it.
+	// Project is true if a configuration file of the project gave the value. The user may never have seen such a value.
 	Project bool `json:"project,omitempty"`
 }
 
@@ -212,7 +221,7 @@ func (s Source) label() any {
 	return s.Name
 }
 
-// Layer ranks the sources: a higher one wins.
+// Layer is the precedence of a source of settings. A value from a higher layer overrides a value from a lower layer.
 type Layer int
 
 // These are the layers, from the lowest to the highest.
@@ -226,7 +235,7 @@ const (
 	layerFlag
 )
 
-// Origin names the flag, variable or file that set key, or is "default".
+// Origin returns the name of the flag, variable or file that set the key. It returns "default" if nothing set the key.
 func (s Settings) Origin(key Key) string {
 	if source, ok := s.Origins[key]; ok {
 		return source.Name
@@ -244,7 +253,8 @@ func (s Settings) Given(key Key) bool { return s.Origins[key].Layer >= layerEnv 
 // setting.
 func (s Settings) FromProject(key Key) bool { return s.Origins[key].Project }
 
-// LimitsOver returns old with those limits replaced that a flag or a variable gave.
+// LimitsOver returns a copy of the limits `old`, in which each limit that a flag or an environment variable has set has
+// its new value. Limits from configuration files are not applied.
 func (s Settings) LimitsOver(old loop.Limits) loop.Limits {
 	given := limitRows(&s.Contract.Limits)
 	for i, row := range limitRows(&old) {
@@ -256,8 +266,9 @@ func (s Settings) LimitsOver(old loop.Limits) loop.Limits {
 	return old
 }
 
-// Expand fills in $NAME, ${NAME} and ${NAME:-default}. Pass it the environment of the place where the agent runs. With
-// the host's environment, a sandboxed project's server would get the host's secrets.
+// Expand returns the server with $NAME, ${NAME} and ${NAME:-default} replaced in its fields. Pass it the environment of
+// the place where the agent runs. If it got the host's environment for a sandboxed loop, a server that the project
+// configures would get the host's secrets.
 func (m MCPServer) Expand(getenv func(string) string) MCPServer {
 	fill := func(text string) string { return expand(text, getenv) }
 	m.Command, m.URL = fill(m.Command), fill(m.URL)

@@ -9,7 +9,8 @@ import (
 	"ralph/loop"
 )
 
-// label names a setting in an error as the user wrote it.
+// label returns the words by which an error message names a setting. They say where the user wrote the setting: they
+// are its flag, its variable, or its key and file.
 func (d *draft) label(key Key) any {
 	switch {
 	case d.Given(key):
@@ -26,8 +27,9 @@ func (d *draft) contradiction(a, b Key) error {
 
 func (d *draft) outranks(a, b Key) bool { return d.Origins[a].Layer > d.Origins[b].Layer }
 
-// settleAgent runs after each layer has been read. If the layer chooses a different agent than the layers below it, the
-// model and the arguments that those layers gave are dropped.
+// settleAgent works out which agent is chosen, after each layer of settings has been read. The parameter `below` is the
+// agent that the lower layers chose. If the new layer chooses a different backend, the model, the arguments and the
+// other agent options from the lower layers are dropped.
 func (d *draft) settleAgent(below loop.Agent) error {
 	a := &d.agent
 	chooser := KeyBackend
@@ -85,8 +87,8 @@ func (d *draft) settle(flags *pflag.FlagSet) error {
 	return cmp.Or(d.settleGates(), d.settleLimits(), d.settleSCM(), d.settleSandbox(flags))
 }
 
-// exclusive handles two switches that cannot both be on. The one from the higher source turns the other off, and it is
-// an error if they come from the same source.
+// exclusive resolves a conflict between two boolean settings that cannot both be on. If both are on, the setting from
+// the source with higher precedence turns the other off. It is an error if their sources have the same precedence.
 func (d *draft) exclusive(a Key, aOn *bool, b Key, bOn *bool) error {
 	switch {
 	case !*aOn || !*bOn:
@@ -160,7 +162,8 @@ func (d *draft) settleSCM() error {
 		return err
 	}
 	scm.Commit = !uncommitted
-	// A user who writes push = false wants no push at all, not even from `ralph build`.
+	// An explicit push = false also turns on SkipPush, because that user wants no push at all, not even from `ralph
+	// build`.
 	d.SkipPush = d.SkipPush || !scm.Push && !d.IsDefault(KeyPush)
 	scm.Tasks = slices.DeleteFunc(scm.Tasks, func(task string) bool {
 		return task == "commit" && !scm.Commit || task == "push" && d.SkipPush
@@ -171,7 +174,9 @@ func (d *draft) settleSCM() error {
 	return nil
 }
 
-// settleSandbox makes sure that a user who gives a setting for containers does not get a loop on the host.
+// settleSandbox turns the sandbox on if another setting implies it, such as --bind. It returns an error if a flag for
+// containers is given while the sandbox stays off. So a user who asks for something in a container does not get a loop
+// on the host by surprise.
 func (d *draft) settleSandbox(flags *pflag.FlagSet) error {
 	s := &d.Sandbox
 	if s.Bind && d.Given(keyBind) && !s.Enabled && !d.outranks(KeySandbox, keyBind) {
@@ -180,7 +185,8 @@ func (d *draft) settleSandbox(flags *pflag.FlagSet) error {
 		}
 		s.Enabled, d.Origins[KeySandbox] = true, d.Origins[keyBind]
 	}
-	// If the engine is a cluster, the loop stays on the host only if the user has turned the sandbox off.
+	// Choosing Kubernetes as the engine turns the sandbox on. The loop stays on the host only if the user has turned
+	// the sandbox off.
 	if s.OnCluster() && !s.Enabled {
 		switch {
 		case d.outranks(keyEngine, KeySandbox) || d.Origins[KeySandbox].Project:

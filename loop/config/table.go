@@ -59,7 +59,7 @@ const (
 	keyMCPServers       Key = "mcpServers"
 )
 
-// row is one setting.
+// row describes one setting: its key, its flags, how its value is parsed, and its help text.
 type row struct {
 	key Key
 	// flags holds the flag's name, followed by any short letter or alias, separated by spaces. A flag named no-X sets
@@ -74,7 +74,7 @@ type row struct {
 type draft struct {
 	Settings
 	dir, home string
-	// source is what is being read.
+	// source is the file, flag or environment variable that is being read.
 	source Source
 
 	agent    loop.Agent
@@ -243,7 +243,7 @@ func (d *draft) scmRows() []row {
 	}
 }
 
-// companionRows are the settings for what runs beside a loop: services, MCP servers, scripts and notifications.
+// companionRows returns the settings for what runs beside a loop: services, MCP servers, scripts and notifications.
 func (d *draft) companionRows() []row {
 	h, n := &d.Hooks, &d.Notify
 	return []row{

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	// maxText bounds one value, which may become an argument or a variable of a process.
+	// maxText is the most bytes that one value may have. There is a limit because a value may become an argument or an
+	// environment variable of a process.
 	maxText   = 64 << 10
 	maxQuoted = 60
 )
@@ -29,8 +30,8 @@ func quote(text string) string {
 	return strconv.Quote(text)
 }
 
-// scalar parses n, which must be a word or have one of the given kinds. If parse refuses the text, the error says that
-// the value must be want.
+// scalar parses the text of n with the function `parse`. The node must come from a flag or a variable, or have one of
+// the given kinds. The parameter `want` describes a valid value, and completes the error message "must be ...".
 func scalar[T any](n *node, want string, parse func(string) (T, bool), kinds ...kind) (value T, err error) {
 	switch {
 	case n.kind == kindString && !slices.Contains(kinds, n.kind):
@@ -47,7 +48,8 @@ func scalar[T any](n *node, want string, parse func(string) (T, bool), kinds ...
 	return value, nil
 }
 
-// trimmed parses a string and removes the spaces around it. The result must not be empty, and must pass valid.
+// trimmed parses a string and removes the spaces around it. It returns an error if the result is empty, or if the
+// function `valid` rejects it.
 func trimmed(n *node, want string, valid func(string) bool) (string, error) {
 	return scalar(n, want, func(text string) (string, bool) {
 		text = strings.TrimSpace(text)
@@ -57,14 +59,16 @@ func trimmed(n *node, want string, valid func(string) bool) (string, error) {
 
 func anyText(string) bool { return true }
 
-// The value types are static data: none costs anything at start-up.
+// These are the types of value that settings can have. They are static data, so they take no time to set up when ralph
+// starts.
 var (
 	text = valueType[string]{"TEXT", func(n *node) (string, error) {
 		return scalar(n, "a string", func(text string) (string, bool) { return text, true }, kindString)
 	}}
 	command = valueType[string]{"CMD", shellCommand}
 	rule    = valueType[string]{"RULE", func(n *node) (string, error) { return trimmed(n, "a rule", anyText) }}
-	// A name becomes another program's argument, so it may not look like a flag.
+	// name parses a name, such as a model's. The name may not begin with "-", because it becomes an argument of another
+	// program, which would take it for a flag.
 	name = valueType[string]{"NAME", func(n *node) (string, error) {
 		return trimmed(n, "a name", func(text string) bool {
 			return text[0] != '-' && !strings.ContainsFunc(text, unicode.IsControl)
@@ -79,7 +83,8 @@ var (
 			return text != "!" && doublestar.ValidatePattern(strings.TrimPrefix(text, "!"))
 		})
 	}}
-	// A promise may be given in its tag, as prompts write it.
+	// promise parses the text with which an agent claims its task. The user may write the text inside <promise> tags,
+	// as the prompts do.
 	promise = valueType[string]{"TEXT", func(n *node) (string, error) {
 		return scalar(n, "a few words such as DONE", func(text string) (string, bool) {
 			text = strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(text), "<promise>"), "</promise>")
@@ -87,7 +92,7 @@ var (
 			return text, text != "" && !strings.Contains(text, "promise>")
 		}, kindString)
 	}}
-	// A URL may be a secret, so its error does not quote it.
+	// webURL parses an http or https URL. Its error does not quote the URL, because a URL may be a secret.
 	webURL = valueType[string]{"URL", func(n *node) (string, error) {
 		address, err := trimmed(n, "", func(text string) bool {
 			u, err := url.Parse(text)
@@ -160,7 +165,7 @@ func whole[T int | int64](want string, low, high int64) valueType[T] {
 	}}
 }
 
-// choice takes one of choices, in any letter case.
+// choice returns a value type that accepts one of the given words, in any letter case.
 func choice[T ~string](choices ...T) valueType[T] {
 	words := make([]string, len(choices))
 	for i, c := range choices {
@@ -178,8 +183,8 @@ func choice[T ~string](choices ...T) valueType[T] {
 	}}
 }
 
-// projectPath accepts a path inside the project, and gives it as a clean, relative slash path. The project's root
-// becomes "".
+// projectPath returns a value type that accepts a path inside the project. The parsed path is clean, relative to the
+// project, and has forward slashes. The project's root becomes "".
 func (d *draft) projectPath() valueType[string] {
 	return valueType[string]{"PATH", func(n *node) (string, error) {
 		return scalar(n, "a path inside the project", func(text string) (string, bool) {
@@ -202,7 +207,8 @@ func inside(dir, path string) (string, bool) {
 	return filepath.ToSlash(path), filepath.IsLocal(path)
 }
 
-// hostPath is text that starts with a path, in which ~ is the user's home.
+// hostPath returns a value type for text that starts with a path on the host. It replaces the ~ in a leading ~/ with
+// the user's home folder.
 func (d *draft) hostPath() valueType[string] {
 	return valueType[string]{"PATH", func(n *node) (string, error) {
 		path, err := trimmed(n, "a path", anyText)

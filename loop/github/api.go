@@ -18,11 +18,12 @@ import (
 // Repo is one repository on GitHub.
 type Repo struct {
 	client Client
-	// host is the host of the repository's pages, and name is OWNER/NAME.
+	// host is the host name of the repository's web pages, such as github.com. name is OWNER/NAME.
 	host, name string
 }
 
-// Repo returns the repository that gh chooses for the project. For a fork, gh chooses the upstream.
+// Repo returns the repository that gh chooses for the project. For a fork, gh chooses the repository that it was forked
+// from.
 func (c Client) Repo(ctx context.Context) (Repo, error) {
 	var found struct{ URL string }
 	err := c.patiently(ctx, func() error {
@@ -38,7 +39,8 @@ func (c Client) Repo(ctx context.Context) (Repo, error) {
 	return c.At(found.URL)
 }
 
-// At returns the repository that has the page at address.
+// At returns the repository that a URL on GitHub belongs to. The URL may be that of any page in the repository, such as
+// a pull request.
 func (c Client) At(address string) (Repo, error) {
 	page, err := url.Parse(address)
 	if err != nil || strings.Count(page.Path, "/") < 2 {
@@ -56,7 +58,8 @@ type reply struct {
 	body   []byte
 }
 
-// send makes one request of the API. Unless payload is nil, it is sent as JSON.
+// send makes one request to GitHub's API, and does not retry it. Unless payload is nil, it is sent as the JSON body.
+// The flags are passed to `gh api`.
 func (r Repo) send(ctx context.Context, method, path string, payload any, flags ...string) (reply, error) {
 	args := append([]string{"api", "--include", "--hostname=" + r.host, "--method=" + method, path}, flags...)
 	var input []byte
@@ -78,14 +81,14 @@ func (r Repo) send(ctx context.Context, method, path string, payload any, flags 
 func readReply(out string) reply {
 	reader := textproto.NewReader(bufio.NewReader(strings.NewReader(out)))
 	_, _ = reader.ReadLine()
-	// A damaged header leaves the body empty, and decode reports that.
+	// The error is ignored, because a damaged header leaves the body empty, and [decode] reports an empty body.
 	header, _ := reader.ReadMIMEHeader()
 	body, _ := io.ReadAll(reader.R)
 	return reply{http.Header(header), body}
 }
 
-// errNoSense is the error for a reply that is empty or cut short. Such a reply counts as an outage, so that it is never
-// mistaken for an empty list.
+// errNoSense is the error for a reply that is empty or cut short. Such a reply is treated as an outage, so that it is
+// never mistaken for an empty list.
 var errNoSense = &setback{cause: "the reply was empty or damaged"}
 
 // decode reads a reply into the value that target points to.
@@ -96,7 +99,8 @@ func decode(body []byte, target any) error {
 	return nil
 }
 
-// get reads a resource of the REST API, and returns the address of its next page, if it has one.
+// get decodes a resource of the REST API into target, and tries again after a temporary failure. It returns the URL of
+// the resource's next page, or "" if there is none.
 func (r Repo) get(ctx context.Context, path string, target any) (next string, err error) {
 	err = r.client.patiently(ctx, func() error {
 		answer, err := r.send(ctx, http.MethodGet, path, nil)

@@ -17,13 +17,14 @@ const (
 	Pending Verdict = iota
 	Passed
 	Failed
-	// Skipped is a check that did not run, or that has a neutral result.
+	// Skipped means that the check did not run, or has a neutral result.
 	Skipped
-	// Halted is a check that was cancelled, or that waits for a person.
+	// Halted means that the check was cancelled, or waits for a person.
 	Halted
 )
 
-// Check is a check run, or the status that a service has given a commit.
+// Check is the result of one CI check on a commit. It comes from what GitHub calls a check run, or from a commit status
+// that some service has set.
 type Check struct {
 	Name    string
 	Verdict Verdict
@@ -64,7 +65,7 @@ type checksPage struct {
 	}
 }
 
-// Checks returns the latest run of each check on a commit, or on the tip of a branch.
+// Checks returns the latest run of each check on a commit. If ref names a branch, the branch's latest commit is used.
 func (r Repo) Checks(ctx context.Context, ref string) ([]Check, error) {
 	var checks []Check
 	for _, list := range []string{"check-runs", "status"} {
@@ -99,7 +100,8 @@ func (p checksPage) checks() []Check {
 // maxLog is how many bytes of a job's log are kept.
 const maxLog = 16 << 10
 
-// Log returns the end of a failed job's log, up to its last error. It is "" if GitHub has none, or no longer has it.
+// Log returns the end of the log of a failed check, up to its last error. It returns "" if the check is not a job of
+// GitHub Actions, or if GitHub has no log for it.
 func (r Repo) Log(ctx context.Context, check Check) (string, error) {
 	if check.job == 0 {
 		return "", nil
@@ -108,7 +110,8 @@ func (r Repo) Log(ctx context.Context, check Check) (string, error) {
 	err := r.client.patiently(ctx, func() (err error) {
 		path := r.path(fmt.Sprintf("actions/jobs/%d/logs", check.job))
 		answer, err = r.send(ctx, http.MethodGet, path, nil)
-		// A log has colours. A new gh must be told to print those, and an old one does not know the flag.
+		// A log has escape sequences for colours, which newer versions of gh print only with an extra flag. Older
+		// versions do not know that flag, so it is added only after gh has asked for it.
 		if isRefusal(err, allowEscapes) {
 			answer, err = r.send(ctx, http.MethodGet, path, nil, allowEscapes)
 		}
@@ -123,7 +126,7 @@ func (r Repo) Log(ctx context.Context, check Check) (string, error) {
 const allowEscapes = "--allow-escape-sequences"
 
 func endOfLog(log string) string {
-	// The log is cut after its last error, because only steps that clean up follow that.
+	// The log is cut after its last error, because only clean-up steps follow that error.
 	if at := strings.LastIndex(log, "##[error]"); at >= 0 {
 		line, _, _ := strings.Cut(log[at:], "\n")
 		log = log[:at] + line

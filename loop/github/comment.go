@@ -34,7 +34,8 @@ func (n Note) payload() any {
 	}{start + shortened(n.Text, maxText-len(start))}
 }
 
-// Note returns the comment as ralph wrote it, if it looks like one of ralph's.
+// Note returns the key and the text of a comment that has the form of ralph's notes. The second result reports whether
+// the comment has that form. It does not check who wrote the comment.
 func (c Comment) Note() (Note, bool) {
 	rest, hasStart := strings.CutPrefix(c.Body, noteStart)
 	key, text, hasEnd := strings.Cut(rest, noteKeyEnd)
@@ -48,8 +49,8 @@ func (n Note) isAmong(comments []Comment) bool {
 	})
 }
 
-// Heard returns the comments that ralph pays attention to. Those are its own, and those of collaborators that nobody
-// has hidden.
+// Heard returns the comments that ralph pays attention to. These are ralph's own notes, and the comments by
+// collaborators that have not been hidden on GitHub.
 func (t *Team) Heard(ctx context.Context, comments []Comment) ([]Comment, error) {
 	var heard []Comment
 	for _, c := range comments {

@@ -21,11 +21,11 @@ import (
 // Client runs gh in one project.
 type Client struct {
 	Dir string
-	// Owner marks gh's processes as a loop's.
+	// Owner is the id of the loop. If ralph is killed, [proc.Sweep] finds gh's processes by this id.
 	Owner string
-	// Limits set the waits after an outage, and after a rate limit that names no time.
+	// Limits say how long to wait after an outage, and after a rate limit that does not say when it ends.
 	Limits loop.Limits
-	// Log is told of each wait. It may be the zero Logger.
+	// Log gets a warning each time the client waits before it tries again. It may be the zero Logger.
 	Log zerolog.Logger
 }
 
@@ -39,7 +39,7 @@ const (
 	exitNeedsLogin = 4
 )
 
-// plainOutput keeps the user's settings from changing what gh prints.
+// plainOutput holds environment variables that keep the user's settings from changing what gh prints.
 var plainOutput = []string{"GH_PROMPT_DISABLED=1", "GH_FORCE_TTY=", "GH_DEBUG=0", "NO_COLOR=1", "CLICOLOR_FORCE=0"}
 
 // run runs gh once. It returns the output even if gh fails.
@@ -94,7 +94,7 @@ func (e *refusal) Error() string {
 	return "gh failed: " + loop.Excerpt(strings.Join(strings.Fields(strings.TrimPrefix(e.message, "gh: ")), " "), 400)
 }
 
-// isRefusal reports whether err is a refusal that has the given words.
+// isRefusal reports whether err is a [refusal] whose message contains the given words.
 func isRefusal(err error, words string) bool {
 	refused, ok := errors.AsType[*refusal](err)
 	return ok && strings.Contains(refused.message, words)

@@ -25,10 +25,11 @@ type page[T any] struct {
 	}
 }
 
-// pageInfo asks for what a [page] needs beside its nodes.
+// pageInfo is the part of a GraphQL query that asks for the PageInfo field of a [page].
 const pageInfo = `pageInfo { hasNextPage endCursor }`
 
-// query sends a query about the repository once. It returns the field that the query names "found".
+// query sends a GraphQL query about the repository, and does not retry it. The query must give one field of the
+// repository the alias "found", and that field's value is returned.
 func query[T any](ctx context.Context, r Repo, text string, v variables) (*T, error) {
 	v.Owner, v.Name, _ = strings.Cut(r.name, "/")
 	answer, err := r.send(ctx, http.MethodPost, "graphql", struct {
@@ -47,7 +48,7 @@ func query[T any](ctx context.Context, r Repo, text string, v variables) (*T, er
 	return result.Data.Repository.Found, nil
 }
 
-// ask is like query, but tries again after a temporary failure.
+// ask is like [query], but tries again after a temporary failure.
 func ask[T any](ctx context.Context, r Repo, text string, v variables) (found *T, err error) {
 	err = r.client.patiently(ctx, func() error {
 		found, err = query[T](ctx, r, text, v)

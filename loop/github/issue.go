@@ -20,15 +20,15 @@ type Issue struct {
 	Editor Person
 	// BlockedBy holds the issues that block this one. They may be in other repositories.
 	BlockedBy page[Link]
-	// Timeline holds the latest changes to its labels and its title, the oldest first.
+	// Timeline holds the latest changes to the issue's labels and title, the oldest first.
 	Timeline page[Change] `json:"timelineItems"`
 	Comments []Comment    `json:"-"`
 }
 
-// Link is an issue that another refers to.
+// Link identifies an issue that another issue refers to, and says whether it is open.
 type Link struct{ URL, State string }
 
-// Change is a label that was added or removed, or a new title.
+// Change is an event in an issue's timeline: a label was added or removed, or the title was changed.
 type Change struct {
 	// Kind is LabeledEvent, UnlabeledEvent or RenamedTitleEvent.
 	Kind  string `json:"__typename"`
@@ -43,7 +43,8 @@ type issueNode struct {
 	Page page[Comment] `json:"comments"`
 }
 
-// An issue can be blocked by at most 50 others.
+// issueFields lists the fields of an [Issue] for a GraphQL query. One page of blockedBy is enough, because an issue can
+// be blocked by at most 50 others.
 const issueFields = `number url title body state lastEditedAt editor ` + personFields + ` ` + authorshipFields + `
 	blockedBy(first: 100) { nodes { url state } }
 	timelineItems(last: 100, itemTypes: [LABELED_EVENT, UNLABELED_EVENT, RENAMED_TITLE_EVENT]) { nodes {
@@ -90,8 +91,8 @@ func (r Repo) Issue(ctx context.Context, number int) (Issue, error) {
 	return issue, err
 }
 
-// Issues returns the wanted issues, the oldest first. Those are either the open issues with a label, or the issues with
-// certain numbers.
+// Issues returns the issues that `wanted` selects, the oldest first. It selects either the open issues with a label, or
+// the issues with certain numbers.
 func (r Repo) Issues(ctx context.Context, wanted loop.Issues) ([]Issue, error) {
 	var nodes []issueNode
 	var err error

@@ -29,19 +29,20 @@ type Team struct {
 	known sync.Map
 }
 
-// Team returns the repository's collaborators.
+// Team returns a Team, which can tell who is a collaborator of the repository.
 func (r Repo) Team() *Team { return &Team{repo: r} }
 
-// Wrote reports whether the author is a collaborator.
+// Wrote reports whether the author of an issue or a comment is a collaborator.
 func (t *Team) Wrote(ctx context.Context, a Authorship) (bool, error) {
 	if slices.Contains([]string{"OWNER", "MEMBER", "COLLABORATOR"}, a.Association) {
 		return true, nil
 	}
-	// The association does not show a membership that is private.
+	// GitHub is asked about the author's permission, because Association does not show a membership that the author
+	// keeps private.
 	return t.Has(ctx, a.Author)
 }
 
-// Has reports whether a person is a collaborator. A bot never is, because outsiders can make a bot act.
+// Has reports whether a person is a collaborator. It returns false for every bot, because outsiders can make a bot act.
 func (t *Team) Has(ctx context.Context, p Person) (bool, error) {
 	if p.Kind != "User" {
 		return false, nil
@@ -54,7 +55,8 @@ func (t *Team) Has(ctx context.Context, p Person) (bool, error) {
 		Role       string `json:"role_name"`
 	}
 	_, err := t.repo.get(ctx, t.repo.path("collaborators/"+p.Login+"/permission"), &access)
-	// GitHub refuses this request unless the user may push. The person then counts as an outsider.
+	// GitHub refuses this request unless ralph's user may push to the repository. A refusal is no error here, and the
+	// person is then treated as an outsider.
 	if err != nil && !isRefusal(err, "HTTP 403") && !isRefusal(err, "HTTP 404") {
 		return false, err
 	}

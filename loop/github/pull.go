@@ -10,12 +10,12 @@ import (
 	"strings"
 )
 
-// Proposal is what ralph wants a pull request to be.
+// Proposal describes the pull request that ralph wants to open or update.
 type Proposal struct {
 	// Head is the name of a pushed branch. If the branch is in a fork, the name starts with "OWNER:".
 	Head string
-	// Bases lists the branches that the pull request may target. It targets the first that exists, or else the default
-	// branch.
+	// Bases lists the branches that the pull request may target. It targets the first of them that exists on GitHub. If
+	// none exists, it targets the default branch.
 	Bases []string
 	Title string
 	Draft bool
@@ -43,7 +43,8 @@ const pullFields = "number,url,title,body,state,baseRefName,isCrossRepository,he
 // IsOpen reports whether the pull request is neither merged nor closed.
 func (p PullRequest) IsOpen() bool { return p.State == "OPEN" }
 
-// Propose opens a pull request, or updates the open one that has the same head. It returns the address.
+// Propose opens a pull request for the branch p.Head, or updates that branch's pull request if one is open. It returns
+// the pull request's URL, and whether it updated an existing one.
 func (c Client) Propose(ctx context.Context, p Proposal) (address string, updated bool, err error) {
 	isCreating := false
 	err = c.patiently(ctx, func() error {
@@ -52,7 +53,8 @@ func (c Client) Propose(ctx context.Context, p Proposal) (address string, update
 			return err
 		}
 		if i := slices.IndexFunc(existing, PullRequest.IsOpen); i >= 0 {
-			// If an earlier try created the pull request and its reply was lost, the pull request still counts as new.
+			// An earlier try in this call may have created the pull request, and lost the reply. In that case the pull
+			// request is reported as new, and not as updated.
 			address, updated = existing[i].URL, !isCreating
 			return c.update(ctx, existing[i], p)
 		}
@@ -63,7 +65,8 @@ func (c Client) Propose(ctx context.Context, p Proposal) (address string, update
 	return address, updated, err
 }
 
-// Find returns the pull request of a head: the open one, or else the newest. It is zero if there has been none.
+// Find returns the pull request of the branch `head`, which is written as in [Proposal.Head]. It returns the open pull
+// request if there is one, and otherwise the newest. It returns a zero PullRequest if the branch has never had one.
 func (c Client) Find(ctx context.Context, head string) (PullRequest, error) {
 	var all []PullRequest
 	err := c.patiently(ctx, func() (err error) {
@@ -76,7 +79,8 @@ func (c Client) Find(ctx context.Context, head string) (PullRequest, error) {
 	return all[max(slices.IndexFunc(all, PullRequest.IsOpen), 0)], nil
 }
 
-// pullRequests lists the pull requests of a head, the newest first.
+// pullRequests lists the pull requests of the branch `head`, the newest first. If the branch is in a fork, `head`
+// starts with "OWNER:".
 func (c Client) pullRequests(ctx context.Context, head string) ([]PullRequest, error) {
 	owner, branch, inFork := strings.Cut(head, ":")
 	if !inFork {
@@ -88,7 +92,8 @@ func (c Client) pullRequests(ctx context.Context, head string) ([]PullRequest, e
 	}
 	var found []PullRequest
 	err = decode([]byte(out), &found)
-	// Other people's forks may have a branch of the same name.
+	// Pull requests from other repositories are left out, because other people's forks may have a branch of the same
+	// name.
 	return slices.DeleteFunc(found, func(p PullRequest) bool {
 		return inFork && !strings.EqualFold(p.HeadOwner.Login, owner) || !inFork && p.IsOfFork
 	}), err
@@ -112,7 +117,8 @@ func (c Client) create(ctx context.Context, p Proposal) (string, error) {
 	return strings.TrimSpace(out), err
 }
 
-// update changes the title and the description. It leaves the base and the draft state as people have set them.
+// update changes the title and the description of an existing pull request. It leaves the base branch and the draft
+// state as people have set them.
 func (c Client) update(ctx context.Context, existing PullRequest, p Proposal) error {
 	var edit struct {
 		Title string `json:"title"`

@@ -11,8 +11,9 @@ import (
 // stays below the limit.
 const maxText = 65_536
 
-// Section is the part of a pull request's description that ralph keeps up to date. It lies between two hidden comments.
-// The first holds checksums of the text and the title, so that ralph can tell whether a person has edited them.
+// Section is the part of a pull request's description that ralph keeps up to date. It lies between two HTML comments,
+// which readers do not see. The first comment holds checksums of the section's text and of the title, so that ralph can
+// tell whether a person has edited them.
 type Section struct {
 	// Name distinguishes this section from those of other loops on the same branch.
 	Name string
@@ -20,8 +21,9 @@ type Section struct {
 	Text string
 }
 
-// into returns the new title and description of a pull request, with this section and newTitle put in. It keeps
-// whatever a person has written: a title, text around the section, or an old section that they have edited.
+// into takes a pull request's current title and description, and returns them with the title changed to newTitle and
+// this section put into the description. It keeps whatever a person has written: a title, text around the section, or
+// an old section that they have edited.
 func (s Section) into(title, description, newTitle string) (string, string) {
 	name := regexp.QuoteMeta(s.Name)
 	// The pattern takes the last start marker, because a person may have deleted the end marker of an earlier section.
@@ -53,7 +55,8 @@ func (s Section) into(title, description, newTitle string) (string, string) {
 
 const cutShort = "\n\nThe rest is left out, because GitHub takes no more text."
 
-// shortened returns the whole lines of text that fit in limit bytes.
+// shortened returns text if it has at most `limit` bytes. Otherwise it returns as many whole lines as fit, followed by
+// a sentence that says that the rest is left out.
 func shortened(text string, limit int) string {
 	if len(text) <= limit {
 		return text

@@ -23,8 +23,9 @@ func (e *setback) Error() string { return e.cause }
 // patience is how long ralph keeps trying. It is a little longer than GitHub's hourly rate limit lasts.
 const patience = 65 * time.Minute
 
-// patiently calls try again after each temporary failure. A write may have succeeded although its reply was lost, so a
-// try that writes must first check whether its change is already there.
+// patiently calls the function `try`, and waits and calls it again after each temporary failure, for about an hour at
+// most. A write may have succeeded although its reply was lost, so a function that writes must first check whether its
+// change is already there.
 func (c Client) patiently(ctx context.Context, try func() error) error {
 	var waited time.Duration
 	for count := 0; ; count++ {
@@ -48,7 +49,8 @@ func (c Client) patiently(ctx context.Context, try func() error) error {
 	}
 }
 
-// waitAfter returns how long to wait after a setback. Count is the number of setbacks before this one.
+// waitAfter returns how long to wait after the temporary failure `met`. The parameter `count` is the number of failures
+// before this one.
 func (c Client) waitAfter(met *setback, count int) time.Duration {
 	switch {
 	case met.wait > 0:
@@ -59,8 +61,8 @@ func (c Client) waitAfter(met *setback, count int) time.Duration {
 	return c.Limits.OutageWait(count)
 }
 
-// askedWait returns the wait that the headers of a reply ask for, or zero. It uses only GitHub's clock, so this
-// machine's clock may be wrong.
+// askedWait returns the wait that the headers of a reply ask for, or zero. It uses only GitHub's clock, so it does not
+// matter if this machine's clock is wrong.
 func askedWait(header http.Header) time.Duration {
 	if seconds, err := strconv.Atoi(header.Get("Retry-After")); err == nil {
 		return time.Duration(max(seconds, 1)) * time.Second

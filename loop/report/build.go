@@ -9,8 +9,9 @@ import (
 	"ralph/loop"
 )
 
-// Build returns the report of a loop from its state and the events of its journal. The tasks and the manual checks come
-// from the loop's list. They may be nil if the list is gone.
+// Build returns the report of a loop from its state and the events of its journal. The parameters `tasks` and `manual`
+// come from the loop's list, where `manual` holds the checks that a person must do by hand. Both may be nil if the list
+// is gone.
 func Build(state loop.State, events iter.Seq2[loop.Event, error], tasks []loop.Task, manual []string) (Report, error) {
 	b := builder{Report: Report{
 		Summary: state.Summary(state.UpdatedAt), Goal: Goal(state.Contract.Goal),
@@ -37,12 +38,14 @@ func Build(state loop.State, events iter.Seq2[loop.Event, error], tasks []loop.T
 }
 
 type builder struct {
-	// passing holds the warnings about a task that the report drops once the task has landed.
+	// passing holds the warnings that concern one task. The report drops such a warning once that task's work has
+	// landed.
 	passing []loop.Note
 	Report
 	meter     Meter
 	stopwatch stopwatch
-	// places gives the index in Work of each task. told holds the texts that are in the report already.
+	// places maps each task to its index in Work. told holds the warnings and questions that are in the report already,
+	// so that none is listed twice.
 	places       map[string]int
 	told         map[string]bool
 	tickedByHand map[string]bool
@@ -54,7 +57,8 @@ type builder struct {
 	last       loop.Run
 }
 
-// work returns the record of a task, and creates it if it is missing. The pointer is valid until the next call.
+// work returns the report's entry for a task, and creates the entry if it is missing. The pointer is valid only until
+// the next call.
 func (b *builder) work(id, title string) *Work {
 	key := id
 	if id == loop.ReviewTask {
@@ -178,7 +182,8 @@ func (b *builder) judged(j *loop.Judgement, metric Metric) {
 		// times.
 		work.Files, work.Insertions, work.Deletions = &j.Landed.Files, &j.Landed.Insertions, &j.Landed.Deletions
 	} else if work.Iterations > 1 {
-		// The size is unknown, because a sum of the iterations would count the same files many times.
+		// The size of the change is marked as unknown, because a sum over the iterations would count the same files
+		// many times.
 		work.Files, work.Insertions, work.Deletions = nil, nil, nil
 	}
 	if j.Outcome == loop.Accepted {
@@ -201,8 +206,8 @@ func (b *builder) flaked(gate loop.GateResult) {
 	flake.Times++
 }
 
-// rolledBack gives each task the standing that it had at the point of the rollback. That point may be later than the
-// point of an earlier rollback.
+// rolledBack puts each task's entry back to how it was at the iteration that the loop was rolled back to. That can also
+// close a task again, because a rollback may go to a later iteration than an earlier rollback did.
 func (b *builder) rolledBack(back loop.Rollback) {
 	undone, closed := reopened(back), slices.Clone(back.Ticked)
 	if back.PromptDone {
@@ -234,7 +239,8 @@ func (b *builder) isNews(text string) bool {
 	return !told
 }
 
-// endWait ends the current wait. It does not report a wait of less than a second, such as a switch to a fallback.
+// endWait ends the current wait at the time `at`, and adds it to the report. A wait of less than a second, such as for
+// a switch to a fallback agent, is left out.
 func (b *builder) endWait(at time.Time) {
 	if b.wait != nil && at.Sub(b.wait.From) >= time.Second {
 		b.Waits = append(b.Waits, Wait{b.wait.From, at, b.wait.Reason})
@@ -242,8 +248,9 @@ func (b *builder) endWait(at time.Time) {
 	b.wait = nil
 }
 
-// settle adds the facts that only the list and the final state have. A task that the journal shows as closed stays
-// closed even if the list disagrees, because a sandboxed loop ticks the list on its own branch.
+// settle completes the report with the facts that are not in the journal's events, but only in the task list and the
+// loop's final state. A task that the journal shows as closed stays closed even if the list disagrees, because a
+// sandboxed loop ticks the list on its own branch.
 func (b *builder) settle(tasks []loop.Task) {
 	finished := map[string]bool{}
 	for _, task := range tasks {
@@ -279,7 +286,8 @@ func (b *builder) settle(tasks []loop.Task) {
 		work.Standing, work.Reason, work.Ref = Stuck, aside.Reason, Ref(aside.Ref)
 		work.Question = aside.Question
 	}
-	// An unfinished repair is not worth reporting once something else has turned the gates green.
+	// The task that repairs red gates is removed from the report if it is unfinished, but something else has since
+	// turned the gates green.
 	repair, hasRepair := b.places[loop.RepairTask]
 	if hasRepair && b.Work[repair].Standing == Unfinished && loop.AllGreen(b.state.Gates) {
 		b.Work = slices.Delete(b.Work, repair, repair+1)
@@ -299,7 +307,8 @@ func (b *builder) settle(tasks []loop.Task) {
 	}
 }
 
-// gradeOf is the grade of a closed task.
+// gradeOf returns the grade of a closed task. If the journal recorded no grade, it works one out from how the task was
+// closed.
 func (b *builder) gradeOf(work Work) loop.Grade {
 	switch {
 	case work.grade != "", work.ID == loop.ReviewTask, b.state.Contract.Goal.Preset.WritesDocument():
@@ -312,8 +321,8 @@ func (b *builder) gradeOf(work Work) loop.Grade {
 	return loop.Unchecked
 }
 
-// unreachable returns the tasks that no loop can finish. Those are the unfinished tasks that are not open, and the
-// tasks that depend on one of them, directly or not.
+// unreachable returns the tasks that no loop can finish. These are the tasks that are neither finished nor open, such
+// as blocked or skipped tasks, and the unfinished tasks that depend on them, directly or not.
 func unreachable(tasks []loop.Task, finished map[string]bool) map[string]bool {
 	var found []string
 	waiting := map[string][]string{}

@@ -8,7 +8,7 @@ import (
 	"ralph/loop"
 )
 
-// settled records what a person has decided about the work.
+// settled updates the report with the result of an errand, which is a person's accept, drop, redo or merge.
 func (b *builder) settled(done loop.Settlement) {
 	if done.Errand.Kind == loop.MergeWork {
 		b.mergeHasConflict = done.IsConflict
@@ -51,7 +51,7 @@ func (b *builder) ran(run loop.Run) {
 	b.Review = cmp.Or(run.Review, b.Review)
 }
 
-// maxRemarks bounds the assumptions, and the denied commands, that one task shows.
+// maxRemarks is the most assumptions, and also the most denied commands, that the report shows for one task.
 const maxRemarks = 30
 
 func withNew(known, more []string) []string {
@@ -63,7 +63,7 @@ func withNew(known, more []string) []string {
 	return known
 }
 
-// Decided tells the user the result of an accept, a drop, a redo or a merge.
+// Decided returns a message for the user about the result of an accept, a drop, a redo or a merge.
 func Decided(done loop.Settlement) string {
 	name := Name(done.Errand.Task, done.Title)
 	switch kind := done.Errand.Kind; {
@@ -98,7 +98,8 @@ func Decided(done loop.Settlement) string {
 	return Join(" ", what, how, naming("That takes back its changes to ", done.Files), kept, dependents(done))
 }
 
-// naming ends a sentence with the names of files. It returns "" if there are none.
+// naming returns a sentence that begins with `start` and ends with the names of the files. It returns "" if there are
+// no files.
 func naming(start string, files []string) string {
 	if len(files) == 0 {
 		return ""
@@ -106,8 +107,8 @@ func naming(start string, files []string) string {
 	return start + loop.Abbreviate(files) + "."
 }
 
-// withGates ends a sentence with the gates' result, if there is one. An errand is refused if it breaks a gate, so a
-// gate that is red here is not the errand's fault.
+// withGates returns the end of a sentence: the gates' results in parentheses, if there are any, and a full stop. It
+// says that a red gate is "as before", because an errand is refused if it breaks a gate.
 func withGates(results []loop.GateResult) string {
 	switch {
 	case len(results) == 0:
@@ -129,8 +130,8 @@ func dependents(done loop.Settlement) string {
 	return "These tasks depend on it, and are unchanged: " + loop.Abbreviate(done.Dependents) + ". " + fate
 }
 
-// TaskCommand returns the `ralph tasks` command that applies verb to one task. It quotes the task's id, but not the
-// words after it.
+// TaskCommand returns the command line `ralph tasks VERB ID WORDS...` for one task. It quotes the task's id for a
+// shell, but not the words after it.
 func TaskCommand(verb, task string, words ...string) string {
 	id := quote(task)
 	switch {
@@ -142,7 +143,8 @@ func TaskCommand(verb, task string, words ...string) string {
 	return Join(" ", append([]string{"ralph tasks", verb, id}, words...)...)
 }
 
-// need ranks a task by how much it needs a person. The lowest comes first.
+// need returns a rank that says how urgently the task needs a person's attention. The most urgent tasks have the lowest
+// rank.
 func (w Work) need() int {
 	ranks := []bool{
 		w.Question != "", w.Standing == Stuck, w.Standing == Awaiting, w.Standing == Closed && w.isDoubted(),
@@ -153,18 +155,20 @@ func (w Work) need() int {
 	return slices.Index(ranks, true)
 }
 
-// isDoubted reports whether the work has a doubt, or goes outside its task, and no person has accepted it yet.
+// isDoubted reports whether the task has a doubt, or the critic found changes that the task did not ask for. It returns
+// false once a person has accepted the task.
 func (w Work) isDoubted() bool {
 	return w.Proof != loop.AcceptedByPerson && len(w.Doubts)+len(outsideTask(&w)) > 0
 }
 
-// WantsALook reports whether the task is one that a person should open first.
+// WantsALook reports whether a person should look at this task before the others, because it is stuck, pending or in
+// doubt.
 func (w Work) WantsALook() bool {
 	return w.Standing == Stuck || w.Standing == Awaiting || w.Standing == Provisional || w.isDoubted()
 }
 
-// ByNeed returns the tasks that the loop has worked on, in the order in which they need a person. Questions come first,
-// then doubts, and then the tasks with the weakest proof.
+// ByNeed returns the tasks that the loop has worked on, with those that most need a person's attention first. Tasks
+// that wait for a person come first, then tasks with doubts, and then the tasks with the weakest proof.
 func (r Report) ByNeed() []*Work {
 	var worked []*Work
 	for i := range r.Work {

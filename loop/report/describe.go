@@ -9,7 +9,7 @@ import (
 	"ralph/loop"
 )
 
-// Describe says in one plain line what happened.
+// Describe returns one line of plain text that says what happened in an event.
 func Describe(e loop.Event) string { return OneLine(describe(e)) }
 
 func describe(e loop.Event) string {
@@ -156,13 +156,13 @@ func describeResume(r loop.Resume) string {
 	return "Resumed"
 }
 
-// reopened returns the tasks whose work a rollback took away. It leaves out a task that is provisional again, since
-// that has lost only its tick.
+// reopened returns the tasks whose work a rollback took away. It leaves out a task that has become a pending task
+// again, because such a task keeps its work and has lost only its tick.
 func reopened(r loop.Rollback) []string {
 	return slices.DeleteFunc(slices.Clone(r.Tasks), func(id string) bool { return slices.Contains(r.Provisional, id) })
 }
 
-// IsBookkeeping reports whether the event tells a person nothing.
+// IsBookkeeping reports whether the event is only for ralph's own records, and is not worth showing to a person.
 func IsBookkeeping(e loop.Event) bool {
 	return e.Pinned != nil || e.Queued != nil || e.Landing != nil || e.Left != nil ||
 		e.Noted != nil && e.Noted.Text == "" ||
@@ -200,7 +200,8 @@ func Goal(g loop.Goal) string {
 	return loop.Headline(g.Prompt)
 }
 
-// CriticsPart says who the critic of a loop is, and which claims it sees.
+// CriticsPart returns a phrase for the user that gives a loop's critic setting, who acts as the critic, and which
+// claims the critic checks.
 func CriticsPart(c loop.Contract) string {
 	claims := "every claim"
 	switch closes := c.ClosesWithoutCritic(); {
@@ -230,7 +231,7 @@ func TurnName(t loop.Turn) string {
 	return fmt.Sprintf("Iteration %d", t.Iteration)
 }
 
-// Verdict gives the outcome of an iteration, with its grade and its reason.
+// Verdict returns one line with the outcome of an iteration, its grade and its reason.
 func Verdict(j loop.Judgement) string {
 	outcome := Outcome(j.Outcome)
 	if j.Grade != "" {
@@ -250,7 +251,7 @@ func Outcome(o loop.Outcome) string {
 	return strings.ReplaceAll(string(o), "_", " ")
 }
 
-// Ending gives a status and its reason as a sentence.
+// Ending returns a sentence that gives the status with which a loop ended, and the reason.
 func Ending(s loop.Status, reason string) string {
 	if s == loop.StatusLimit && reason != "" {
 		return Capital(reason)
@@ -258,7 +259,8 @@ func Ending(s loop.Status, reason string) string {
 	return Join(": ", Capital(string(s)), reason)
 }
 
-// Capital begins one of ralph's own phrases with a capital letter.
+// Capital returns the phrase with its first letter in upper case. It is meant for ralph's own phrases, and changes only
+// the letters a to z.
 func Capital(phrase string) string {
 	if phrase == "" || phrase[0] < 'a' || phrase[0] > 'z' {
 		return phrase
@@ -279,7 +281,8 @@ func gates(results []loop.GateResult) string {
 	return labelled("red:", failed...)
 }
 
-// labelled puts label before the values. It returns "" if there are no values.
+// labelled returns the label, followed by the values with commas between them. It leaves out empty values, and returns
+// "" if none is left.
 func labelled(label string, values ...string) string {
 	if list := Join(", ", values...); list != "" {
 		return label + " " + list

@@ -17,14 +17,14 @@ type File struct {
 // String gives the file with the size of its change.
 func (f File) String() string { return fmt.Sprintf("%s +%d -%d", f.Path, f.Insertions, f.Deletions) }
 
-// Patch is the start of the diff of one file.
+// Patch holds the diff of one file, or only the start of the diff if that is long.
 type Patch struct {
 	Path, Text string
 	// IsCut says that Text is not the whole diff.
 	IsCut bool
 }
 
-// DiffLine is a line of a diff, with the tone in which it is shown.
+// DiffLine is a line of a diff, with the [Tone] that decides its colour.
 type DiffLine struct {
 	Text string
 	Tone Tone
@@ -50,7 +50,7 @@ func DiffLines(diff string) []DiffLine {
 	return lines
 }
 
-// Lines returns the lines of the diff without git's header, unless that is all there is.
+// Lines returns the lines of the diff without git's header. If the diff has no hunks, it returns the header's lines.
 func (p Patch) Lines() []DiffLine {
 	if _, hunks, ok := strings.Cut(p.Text, "\n@@"); ok {
 		return DiffLines("@@" + hunks)
@@ -58,16 +58,17 @@ func (p Patch) Lines() []DiffLine {
 	return DiffLines(p.Text)
 }
 
-// Detail is one kind of fact about a task. Every form of the report shows the same ones.
+// Detail is a labelled group of facts about a task, such as its doubts. Every format of the report shows the same
+// details.
 type Detail struct {
 	Label string
-	// Lines holds one clean line for each fact. A part between backticks is code.
+	// Lines holds one line for each fact, with no control characters. Text between backticks is to be shown as code.
 	Lines []string
-	// IsCode says that each line is code as a whole.
+	// IsCode says that each whole line is to be shown as code.
 	IsCode bool
 }
 
-// maxFilesShown bounds the files that one task lists.
+// maxFilesShown is the most changed files that the report lists for one task.
 const maxFilesShown = 30
 
 // Details lists what a person needs to decide on a task, in the order in which they need it.
@@ -121,7 +122,8 @@ func (w Work) fileLines() []string {
 	return lines
 }
 
-// Commands lists what a person can do about the task.
+// Commands returns the ralph commands with which a person can act on the task, such as answering its question or
+// dropping it.
 func (w Work) Commands() []string {
 	switch {
 	case w.ID == loop.ReviewTask, w.ID == loop.RepairTask, w.isFinal:

@@ -9,13 +9,15 @@ import (
 
 // Gauge shows how much a loop has used of one resource, such as time or money.
 type Gauge struct {
-	// Of is "of 20", or empty if there is no limit.
+	// Label names the resource, and Used is the amount that has been used. Of gives the limit, as in "of 20", and is
+	// empty if there is no limit.
 	Label, Used, Of string
-	// Share is the part of the limit that is gone.
+	// Share is the fraction of the limit that has been used. It is zero if there is no limit.
 	Share float64
 }
 
-// Gauges returns what a loop has spent at now, as far as that is known.
+// Gauges returns a gauge for each resource that the loop has used up to the time `now`. It leaves out cost and tokens
+// if they are unknown and have no limit.
 func Gauges(s loop.State, now time.Time) []Gauge { return gauges(s, now, s.Uncosted) }
 
 func gauges(s loop.State, now time.Time, partial bool) []Gauge {
@@ -48,7 +50,8 @@ func gauge[N int | ~int64 | float64](label string, used, limit N, format func(N)
 	return Gauge{label, format(used), "of " + format(limit), float64(used) / float64(limit)}
 }
 
-// spent formats a cost. If the cost is only a part of what was spent, it adds "at least".
+// spent formats a cost. If `partial` is true, the cost is only a part of what was spent, and "at least" is put before
+// it.
 func spent(usd *float64, partial bool) string {
 	if partial {
 		return "at least " + Cost(usd)

@@ -9,14 +9,16 @@ import (
 	"ralph/loop"
 )
 
-// addTraffic adds to the totals of each host. A host that was refused has one total for each reason.
+// addTraffic adds a sandbox's network traffic to the report's totals for each host. A host that was refused has one
+// total for each reason of refusal.
 func (b *builder) addTraffic(traffic []loop.HostUse) {
 	if b.hostPlaces == nil {
 		b.hostPlaces = map[[2]string]int{}
 	}
 	for _, use := range traffic {
 		if use.Allow != "" {
-			// The list of hosts says the same as the warning that was given at the time, so the warning is dropped.
+			// The warning that was given when the host was refused is dropped, because the report's list of hosts says
+			// the same.
 			repeats := func(warning string) bool { return strings.HasSuffix(warning, use.Allow) }
 			b.Warnings = slices.DeleteFunc(b.Warnings, repeats)
 		}

@@ -24,13 +24,13 @@ var (
 const (
 	// maxBars limits the bars of the cost chart. In a longer loop, one bar stands for several iterations.
 	maxBars = 100
-	// maxCards bounds the tasks that the page shows in full.
+	// maxCards is the most tasks that the page shows in full.
 	maxCards = 1000
-	// finest is the narrowest span of the timeline, in percent.
+	// finest is the smallest width of a span on the timeline, as a percentage of the timeline's width.
 	finest = 0.2
 )
 
-// page is what the template shows beyond the report itself.
+// page is the data for the HTML template: the report, and the values that are worked out for display.
 type page struct {
 	Report
 	Style      template.CSS
@@ -46,7 +46,7 @@ type page struct {
 	Abridged   string
 }
 
-// span is a stretch of a lane. Left and Width are percentages.
+// span is the bar of one turn or wait in a row of the timeline. Left and Width are percentages of the timeline's width.
 type span struct {
 	Left, Width  float64
 	Class, Title string
@@ -104,7 +104,7 @@ func diffHTML(patch Patch) template.HTML {
 	return template.HTML(out.String()) //nolint:gosec // each line has been escaped
 }
 
-// lanes lays out the timeline with one lane for each worker. Waits go in the first lane.
+// lanes lays out the timeline as rows, one for each worker. Waits go in the first row.
 func (r Report) lanes(moments []moment) [][]span {
 	whole := r.UpdatedAt.Sub(r.StartedAt)
 	if whole <= 0 || len(moments) == 0 {
@@ -127,7 +127,8 @@ func (r Report) lanes(moments []moment) [][]span {
 	return lanes
 }
 
-// chart shows cost by iteration or, where that is unknown, time.
+// chart returns a bar chart of each iteration's cost, or of its time if the loop's cost is zero or unknown. The chart
+// is empty if the loop has fewer than two iterations.
 func (r Report) chart() chart {
 	if len(r.Iterations) < 2 {
 		return chart{}

@@ -89,8 +89,8 @@ func (r Report) markdownTimeline(md *strings.Builder) {
 	}
 }
 
-// text returns words as one line with all Markdown escaped, so that the line is plain text wherever it is placed. It
-// keeps only simple code spans, such as those that ralph puts around a command.
+// text returns `words` as one line with all Markdown escaped, so that the line is plain text wherever it is placed. The
+// only Markdown that it keeps is simple code spans, such as those that ralph puts around a command.
 func text(words string) string {
 	parts := spans(OneLine(words))
 	for i := 0; i < len(parts); i += 2 {
@@ -99,8 +99,9 @@ func text(words string) string {
 	return strings.Join(parts, "`")
 }
 
-// spans splits words at their backticks, so that every second part is code. It returns words whole if the spans are
-// ambiguous, or if words has a bar, which would end a table's cell even inside a span.
+// spans splits `words` at its backticks, so that every second part is code. It returns `words` as a single part if the
+// backticks do not pair up simply. It also does so if `words` contains "|", which would end a table's cell even inside
+// a code span.
 func spans(words string) []string {
 	parts := strings.Split(words, "`")
 	if len(parts)%2 == 0 || strings.Contains(words, "``") || strings.Contains(words, "|") {
@@ -110,7 +111,8 @@ func spans(words string) []string {
 }
 
 func escape(words string) string {
-	// A character that opens a block needs an escape only at the start of the line, or after the number of a list item.
+	// first is the index after any leading digits, where "." or ")" would start a numbered list. A character that opens
+	// a Markdown block needs an escape only there, or at the start of the line.
 	first := len(words) - len(strings.TrimLeft(words, "0123456789"))
 	inWord := func(i int) bool {
 		return i >= 0 && i < len(words) && words[i] < utf8.RuneSelf &&
@@ -129,7 +131,7 @@ func escape(words string) string {
 	return escaped.String()
 }
 
-// code returns words as a code span, or "" if there are none.
+// code returns `words` as a Markdown code span on one line, or "" if `words` is blank.
 func code(words string) string {
 	if words = OneLine(words); words == "" {
 		return ""

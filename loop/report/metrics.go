@@ -13,7 +13,7 @@ import (
 	"ralph/loop"
 )
 
-// Metric is one line of metrics.jsonl: one judged turn.
+// Metric holds the measurements of one judged turn. It is one line of metrics.jsonl.
 type Metric struct {
 	Iteration int          `json:"iteration"`
 	Task      string       `json:"task"`
@@ -30,7 +30,7 @@ type Metric struct {
 
 // Figures are the measures of a turn that can be added up. A nil field means that the figure is unknown.
 type Figures struct {
-	// WallSeconds runs from the prompt to the judgement, so it includes the gates and the critic.
+	// WallSeconds is the time from the start of the turn to its judgement, so it includes the gates and the critic.
 	WallSeconds float64  `json:"wall_seconds"`
 	APISeconds  *float64 `json:"api_seconds"`
 	Turns       *int     `json:"turns"`
@@ -51,14 +51,14 @@ type Figures struct {
 // Wall is WallSeconds as a duration.
 func (f Figures) Wall() time.Duration { return time.Duration(f.WallSeconds * float64(time.Second)) }
 
-// Usage is the cost and the tokens.
+// Usage returns the cost and the tokens as a [loop.Usage].
 func (f Figures) Usage() loop.Usage {
 	cached := value(f.TokensCached)
 	return loop.Usage{CostUSD: f.CostUSD, Input: value(f.TokensIn) - cached, CacheRead: cached,
 		Output: value(f.TokensOut)}
 }
 
-// Stat is the size of the change.
+// Stat returns the size of the change, in commits, files and lines.
 func (f Figures) Stat() loop.Stat {
 	return loop.Stat{Commits: value(f.Commits), Files: value(f.Files), Insertions: value(f.Insertions),
 		Deletions: value(f.Deletions)}
@@ -73,7 +73,7 @@ func (f Figures) ToolCalls() int {
 	return total
 }
 
-// add adds g to f. A sum stays unknown only while all its parts are.
+// add adds the figures of g to f. A figure in f stays unknown only if it is unknown in both f and g.
 func (f *Figures) add(g Figures) {
 	f.WallSeconds = round(f.WallSeconds + g.WallSeconds)
 	f.TasksClosed += g.TasksClosed
@@ -111,7 +111,7 @@ func add[N int | int64 | float64](sum **N, part *N) {
 	}
 }
 
-// round drops the noise that adding floats leaves.
+// round rounds x to six decimal places, which removes the small errors that come from adding floats.
 func round(x float64) float64 { return math.Round(x*1e6) / 1e6 }
 
 func value[N int | int64 | float64](p *N) N {
@@ -143,7 +143,7 @@ func figuresOf(run loop.Run) Figures {
 	return f
 }
 
-// Meter folds events into metrics. The zero value is ready to use.
+// Meter reads a loop's events in order, and makes a [Metric] for each judged turn. The zero value is ready to use.
 type Meter struct {
 	// open holds what each worker has spent since its last judgement. That includes the runs of the agent and of the
 	// critic, and any run that a limit or an outage cut short.
@@ -187,7 +187,7 @@ func (m *Meter) close(contract loop.Contract, at time.Time, j *loop.Judgement) M
 		metric.TasksClosed = 1
 	}
 	metric.WallSeconds = max(at.Sub(metric.StartedAt), 0).Round(time.Millisecond).Seconds()
-	// The size of a change is known only in a git repository.
+	// These figures stay nil outside a git repository, where the size of a change is unknown.
 	if stat := j.Stat; j.Tree.Tree != "" || stat != (loop.Stat{}) {
 		metric.Commits, metric.Files = &stat.Commits, &stat.Files
 		metric.Insertions, metric.Deletions = &stat.Insertions, &stat.Deletions
@@ -195,7 +195,8 @@ func (m *Meter) close(contract loop.Contract, at time.Time, j *loop.Judgement) M
 	return metric
 }
 
-// agentName names who took the turn: an agent that ralph spawned, or else the driver.
+// agentName returns the name of the agent that took the turn, if ralph's runner started that agent. Otherwise it
+// returns the name of the loop's driver.
 func agentName(contract loop.Contract, turn loop.Turn) string {
 	if contract.Driver == loop.DriverRunner && turn.Agent >= 0 && turn.Agent < len(contract.Agents) {
 		return contract.Agents[turn.Agent].String()
@@ -213,7 +214,8 @@ type Metrics struct {
 // NewMetrics returns a Metrics that writes to w.
 func NewMetrics(w io.Writer) *Metrics { return &Metrics{out: w} }
 
-// Event writes a line if e is a judgement. A failed write is dropped, because the journal has the same figures.
+// Event takes the next event of a loop, and writes a line of metrics if the event is a judgement. An error in writing
+// is ignored, because the journal has the same figures.
 func (m *Metrics) Event(state loop.State, e loop.Event) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -9,7 +9,8 @@ import (
 	"ralph/loop"
 )
 
-// next returns the command that a person most likely wants now. Last is the latest run of an agent.
+// next returns the command that a person most likely wants to run now. The parameter `last` is the latest run of an
+// agent.
 func (r Report) next(last loop.Run) string {
 	s := r.state
 	switch questions := s.Questions(); {
@@ -38,11 +39,13 @@ func (r Report) next(last loop.Run) string {
 const notFound = 127
 
 func afterBlock(s loop.State, last loop.Run) string {
-	// Resuming reopens ralph's own tasks, but not those of a list.
+	// This keeps only the set-aside tasks that come from a list. `ralph resume` does not reopen those, but it does
+	// reopen the tasks that ralph has made up itself.
 	aside := slices.DeleteFunc(slices.Clone(s.Aside), func(a loop.Aside) bool { return loop.IsSynthetic(a.Task) })
 	isPromptStuck := s.IsAside(loop.PromptTask) && !s.Contract.Goal.Preset.WritesDocument()
 	switch {
-	// A loop's commands cannot be changed once it has started, so a wrong command needs a new loop.
+	// The shell could not find the agent's command. A loop's commands cannot be changed once it has started, so the
+	// advice is to start a new loop.
 	case s.Blocker != "" && last.Ending.ExitCode == notFound && s.Contract.Agents[last.Agent].Command != "":
 		return anew(s.Contract.Goal) + " --agent-command <command>"
 	case s.Blocker != "", s.Unfinished && s.Baselined:
@@ -60,7 +63,7 @@ func afterBlock(s loop.State, last loop.Run) string {
 	case len(aside) == 0:
 		return TaskCommand("answer", loop.PromptTask, "'ADVICE'")
 	}
-	// Without advice, the agent would get stuck in the same way again.
+	// The user is told to give advice, because without it the agent would get stuck in the same way again.
 	return TaskCommand("answer", aside[0].Task, "'ADVICE'")
 }
 
@@ -73,7 +76,7 @@ func agentFlag(c loop.Contract) string {
 	return " --agent-command " + quote(c.Agents[0].Command)
 }
 
-// AcceptCommand is the command that closes the first of the tasks that wait for a person.
+// AcceptCommand returns the command that accepts the first of the tasks that wait for a person.
 func AcceptCommand(s loop.State) string {
 	if ids := s.Awaiting(); len(ids) > 0 && !loop.IsSynthetic(ids[0]) {
 		return TaskCommand("accept", ids[0])
@@ -81,7 +84,7 @@ func AcceptCommand(s loop.State) string {
 	return "ralph tasks accept"
 }
 
-// anew is the command that starts another loop on goal.
+// anew returns the command that starts a new loop with the same goal.
 func anew(goal loop.Goal) string {
 	switch {
 	case goal.Preset != "":
@@ -126,7 +129,7 @@ type Raise struct {
 	Flags string
 }
 
-// RaisedLimits raises each limit that has run out.
+// RaisedLimits returns the loop's limits with each exhausted limit raised, and the flags that set the raised limits.
 func RaisedLimits(s loop.State) Raise {
 	r, spent := Raise{Limits: s.Contract.Limits}, s.Caps().SpentWithNextReply()
 	if limit, ok := raised(r.Iterations, s.Iteration); ok {
@@ -138,14 +141,17 @@ func RaisedLimits(s loop.State) Raise {
 	if limit, ok := raised(r.Tokens, spent.Tokens); ok {
 		r.Tokens, r.Flags = limit, Join(" ", r.Flags, fmt.Sprintf("--max-tokens %d", limit))
 	}
-	// Sums of floats may stop just short of the cap.
+	// The cost is increased by 0.1% here, because a sum of floats may fall just short of a limit that has in fact been
+	// reached.
 	if limit, ok := raised(r.CostUSD, 1.001*spent.CostUSD); ok {
 		r.CostUSD, r.Flags = limit, Join(" ", r.Flags, fmt.Sprintf("--max-cost %g", limit))
 	}
 	return r
 }
 
-// raised doubles a limit that has run out until it leaves enough room. Doubling keeps a round number round.
+// raised returns a higher limit and true if `used` has reached the limit. It doubles the limit until that is more than
+// one and a half times `used`, because doubling keeps a round number round. Otherwise it returns the limit unchanged
+// and false.
 func raised[N int | ~int64 | float64](limit, used N) (N, bool) {
 	if limit <= 0 || used < limit {
 		return limit, false
@@ -156,7 +162,7 @@ func raised[N int | ~int64 | float64](limit, used N) (N, bool) {
 	return limit, true
 }
 
-// quote makes word one argument of a shell command.
+// quote returns `word` in a form that a shell reads as one argument. It adds quotes only if they are needed.
 func quote(word string) string {
 	special := func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("@_-./:", r)

@@ -10,16 +10,17 @@ import (
 	"ralph/loop/lazy"
 )
 
-// Public describes a loop's work for readers on GitHub. They cannot use local paths or ralph's commands, and some text
-// has effects there, such as a mention.
+// Public writes text about a loop's work for readers on GitHub. Such text needs care, because those readers cannot use
+// local paths or ralph's commands, and because some text has effects on GitHub. For example, an @mention notifies a
+// person.
 type Public struct {
 	// inProject matches the folder of the project or of one of its copies. elsewhere matches a whole path in any other
 	// local folder.
 	inProject, elsewhere *regexp.Regexp
 }
 
-// NewPublic returns a Public that hides the given folders. Pass every spelling of the project's folder, of its state
-// folder, and of any other private folder.
+// NewPublic returns a Public that hides the given folders in its texts. The parameters list the paths of the project's
+// folder, of its state folder, and of any other private folders. Pass every path by which a folder is known.
 func NewPublic(project, state, others []string) Public {
 	const start, end = `(^|[^\w./]|file://)`, `(/|$|[^\w.-]|\.\B)`
 	copies := anyFolder(state) + `/loops/[^/]+/workspaces/[^/]+/tree/[^/\s]+`
@@ -29,7 +30,7 @@ func NewPublic(project, state, others []string) Public {
 	}
 }
 
-// anyFolder is a pattern for any of the folders, the longest first.
+// anyFolder returns a regular expression that matches any of the folders. It tries the longest path first.
 func anyFolder(dirs []string) string {
 	patterns := []string{`\z.`} // This pattern matches nothing.
 	for _, dir := range dirs {
@@ -41,11 +42,12 @@ func anyFolder(dirs []string) string {
 	return "(?:" + strings.Join(patterns, "|") + ")"
 }
 
-// mention matches the sign that would notify a person or a team, or call a bot. An e-mail address has none.
+// mention matches an @ that would notify a person or a team on GitHub, or call a bot. It does not match the @ in an
+// e-mail address.
 var mention = lazy.Regexp(`(^|[^A-Za-z0-9])@([A-Za-z0-9])`)
 
-// Quiet returns words as one line that has no local path, mentions nobody and closes no issue. It breaks a mention with
-// a zero-width space after the @.
+// Quiet returns `words` as one line that is safe to post on GitHub: it has no local path, mentions nobody and closes no
+// issue. It disables an @mention by putting a zero-width space after the @.
 func (p Public) Quiet(words string) string {
 	words = replaceParts(p.inProject, OneLine(words), func(before, after string) string {
 		if after == "/" {
@@ -59,7 +61,8 @@ func (p Public) Quiet(words string) string {
 	return mention().ReplaceAllString(loop.ClosingNothing(words), "$1@\u200b$2")
 }
 
-// replaceParts replaces each match of a pattern that has two groups.
+// replaceParts replaces each match of the pattern in `words`. The pattern must have two groups. The function `with`
+// gets their texts, without any "file://" at the end of the first, and returns the replacement.
 func replaceParts(pattern *regexp.Regexp, words string, with func(first, second string) string) string {
 	return pattern.ReplaceAllStringFunc(words, func(match string) string {
 		groups := pattern.FindStringSubmatch(match)
@@ -67,10 +70,11 @@ func replaceParts(pattern *regexp.Regexp, words string, with func(first, second 
 	})
 }
 
-// Remark is like Quiet, and also escapes any Markdown in words.
+// Remark is like [Public.Quiet], and also escapes any Markdown in `words`.
 func (p Public) Remark(words string) string { return text(p.Quiet(words)) }
 
-// SetAside tells people on GitHub why a task waits for them. The question may be empty.
+// SetAside returns the text of a GitHub comment that says why ralph has set a task aside, and that a reply lets the
+// work go on. If `question` is not empty, the text gives the agent's question in place of the reason.
 func (p Public) SetAside(reason, question string) string {
 	text := "ralph has set this aside: " + p.Remark(reason)
 	if question != "" {

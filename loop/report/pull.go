@@ -19,8 +19,8 @@ func (w Work) hasLanded() bool {
 	return w.Commit != "" && slices.Contains([]Standing{Closed, Provisional, Awaiting}, w.Standing)
 }
 
-// Part returns the report for the branch of one task. It holds no work if the task's commit has since been taken off
-// the loop's branch.
+// Part returns a copy of the report that covers only the task of the branch b, for that task's own pull request. The
+// copy holds no work if the task's commit has since been taken off the loop's branch.
 func (r Report) Part(b loop.TaskBranch) Report {
 	r.Work = slices.DeleteFunc(r.Landed(), func(w Work) bool { return w.ID != b.Task })
 	for i := range r.Work {
@@ -33,7 +33,8 @@ func (r Report) Part(b loop.TaskBranch) Report {
 
 const maxPullTitle = 100
 
-// PullTitle is the title of a pull request with the loop's work. For one task it is the subject of its commit.
+// PullTitle returns the title for a pull request with the loop's work. If only one task has landed, the title is the
+// subject of that task's commit.
 func (p Public) PullTitle(r Report) string {
 	landed := r.Landed()
 	isChore := func(w Work) bool { return w.ID == loop.RepairTask || w.ID == loop.ReviewTask }
@@ -125,7 +126,7 @@ func (r Report) issueOf(w Work) int {
 	return number
 }
 
-// grading is the task's grade, or why it has none yet.
+// grading returns the task's grade. For a pending task, it returns a phrase that says why the task has no grade yet.
 func (w Work) grading() string {
 	switch w.Standing {
 	case Provisional:

@@ -13,10 +13,12 @@ type Report struct {
 	Goal      string    `json:"goal"`
 	StartedAt time.Time `json:"started_at"`
 	UpdatedAt time.Time `json:"updated_at"`
-	// CostIsPartial says that an agent which reports no cost used tokens too.
+	// CostIsPartial says that the reported cost is too low, because some tokens were used by an agent that reports no
+	// cost.
 	CostIsPartial bool `json:"cost_is_partial,omitempty"`
 	Time          Time `json:"time,omitzero"`
-	// Work holds the tasks that the loop worked on, in that order, and then those still open.
+	// Work holds the tasks that the loop worked on, in the order in which it began them. The tasks that are still open
+	// come after those.
 	Work       []Work     `json:"work"`
 	Iterations []Metric   `json:"iterations"`
 	Waits      []Wait     `json:"waits,omitempty"`
@@ -25,14 +27,15 @@ type Report struct {
 	Flaky []Flake `json:"flaky,omitempty"`
 	// Manual holds the unticked boxes in the list that are checks for a person, and not tasks.
 	Manual []string `json:"manual,omitempty"`
-	// LeftOut holds whatever else looks like work in the list and is not done, each with the reason.
+	// LeftOut holds the list's skipped tasks, and its other entries that look like work but are not tasks, each with
+	// the reason. It does not repeat the entries in Manual.
 	LeftOut    []string         `json:"left_out,omitempty"`
 	Undone     []loop.Undo      `json:"undone,omitempty"`
 	Guardrails []loop.Guardrail `json:"guardrails,omitempty"`
 	Warnings   []string         `json:"warnings,omitempty"`
-	// Hosts are those that a sandboxed loop reached, or was refused.
+	// Hosts lists the network hosts that a sandboxed loop has reached, or was not allowed to reach.
 	Hosts []loop.HostUse `json:"hosts,omitempty"`
-	// Helpers names the agents that were written under --auto-agents.
+	// Helpers names the custom agents that the loop's agents have defined, which --auto-agents lets them do.
 	Helpers []string `json:"helpers,omitempty"`
 	// Findings are the problems that ralph's checks have found in the plan that the loop wrote.
 	Findings []string `json:"findings,omitempty"`
@@ -40,7 +43,7 @@ type Report struct {
 	Review *loop.Review `json:"review,omitempty"`
 	// UnreadNotes are the user's notes that no model has read.
 	UnreadNotes []string `json:"unread_notes,omitempty"`
-	// Next is the command to type now.
+	// Next is the command that the user most likely wants to run next.
 	Next string `json:"next"`
 
 	state loop.State
@@ -60,7 +63,7 @@ const (
 	Unfinished  Standing = "unfinished"
 	Dropped     Standing = "dropped"
 	NotStarted  Standing = "not started"
-	// NeverPicked is a task that no loop can start, because it waits for one that is stuck or skipped.
+	// NeverPicked means that no loop can start the task, because it depends on a task that is stuck or skipped.
 	NeverPicked Standing = "never picked"
 )
 
@@ -79,7 +82,7 @@ type Work struct {
 	Shown loop.Proof `json:"shown,omitzero"`
 	// Question is what the agent of a stuck task asked.
 	Question string `json:"question,omitempty"`
-	// Summary, Gates, Critique and Doubts are those of its last iteration.
+	// Summary, Gates, Critique and Doubts come from the task's last iteration.
 	Summary  string            `json:"summary,omitempty"`
 	Gates    []loop.GateResult `json:"gates,omitempty"`
 	Critique *loop.Critique    `json:"critique,omitempty"`
@@ -88,19 +91,21 @@ type Work struct {
 	// to make.
 	Assumed []string `json:"assumed,omitempty"`
 	Denied  []string `json:"denied,omitempty"`
-	// Told holds the answers and the reasons that a person has given it.
+	// Told holds what a person has said to the agent about this task, such as answers to its questions.
 	Told []string `json:"told,omitempty"`
 	// Added says how the task got onto the list, if that happened during a turn.
 	Added string `json:"added,omitempty"`
 	Figures
 
-	// The next fields come from git, and only a full report has them.
+	// The next four fields come from git and not from the journal. [Build] leaves them empty, and its caller may fill
+	// them in.
 	ChangedFiles    []File   `json:"changed_files,omitempty"`
 	NewDependencies []string `json:"new_dependencies,omitempty"`
 	Patches         []Patch  `json:"-"`
 	HasMorePatches  bool     `json:"-"`
 
-	// isFinal says that no command can act on the task.
+	// isFinal says that no `ralph tasks` command can act on the task, because the loop was discarded or only writes a
+	// document.
 	isFinal bool
 	// landed is the commit with which the task landed. Unlike Commit, it is kept after a rollback.
 	landed string
@@ -111,7 +116,7 @@ type Work struct {
 // Name is the task's id and title.
 func (w Work) Name() string { return Name(w.ID, w.Title) }
 
-// LacksSomeDiff reports whether Patches is less than the task's whole diff.
+// LacksSomeDiff reports whether Patches leaves out any part of the task's diff.
 func (w Work) LacksSomeDiff() bool {
 	return w.HasMorePatches || slices.ContainsFunc(w.Patches, func(p Patch) bool { return p.IsCut })
 }
@@ -134,7 +139,7 @@ func (w Work) Evidence() string {
 // Flake is a gate that failed and then passed on the same files.
 type Flake struct {
 	Command string `json:"command"`
-	// Tests are those that failed once, if the runner is a known one.
+	// Tests names the tests that failed and then passed. It is empty if ralph does not know the gate's test runner.
 	Tests []string `json:"tests,omitempty"`
 	Times int      `json:"times"`
 }
@@ -153,7 +158,7 @@ type Question struct {
 	Text      string `json:"text"`
 }
 
-// CostBeyond is what the loop has spent beyond the given figures.
+// CostBeyond returns the loop's whole cost minus the cost in f, in dollars.
 func (r Report) CostBeyond(f Figures) float64 { return round(value(r.CostUSD) - value(f.CostUSD)) }
 
 // Guesses lists what the agents have assumed, over all the tasks.
@@ -165,7 +170,7 @@ func (r Report) Guesses() []string {
 	return all
 }
 
-// with returns the work that has the given standing.
+// with returns the tasks in r.Work that have the given [Standing], such as all the closed tasks.
 func (r Report) with(standing Standing) []Work {
 	var found []Work
 	for i := range r.Work {

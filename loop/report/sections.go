@@ -60,7 +60,7 @@ func GateTone(g loop.GateResult) Tone {
 	return Good
 }
 
-// Tone is the tone of a task's standing.
+// Tone says whether it is good or bad news that a task is in this state.
 func (s Standing) Tone() Tone {
 	switch s {
 	case Closed:
@@ -74,19 +74,20 @@ func (s Standing) Tone() Tone {
 	}
 }
 
-// Section is one list of a summary. Every form of the report shows the same ones.
+// Section is a titled list in a loop's report, such as the list of red gates. Every format of the report shows the same
+// sections.
 type Section struct {
 	Title string
 	Tone  Tone
 	Items []Item
 }
 
-// Item is one entry of a section. Each field is one clean line.
+// Item is one entry of a section. Each field is a single line with no control characters.
 type Item struct {
 	Text, Detail string
-	// Place is a git ref or a file that holds more.
+	// Place is a git ref or a file in which a person can find more about the item.
 	Place string
-	// Command is what a person can type to deal with it.
+	// Command is a command that a person can run to deal with the item.
 	Command string
 }
 
@@ -102,7 +103,8 @@ func section[T any](title string, tone Tone, from []T, convert func(T) Item) Sec
 	return s
 }
 
-// document is the file that a preset writes.
+// document returns the path of the file that the preset writes: the plan's index for `ralph plan`, and REVIEW.md
+// otherwise.
 func document(preset loop.Preset) string {
 	if preset == loop.PresetPlan {
 		return plan.Index
@@ -110,7 +112,8 @@ func document(preset loop.Preset) string {
 	return "REVIEW.md"
 }
 
-// Closed lists the tasks that the loop closed, or the document that it was to write.
+// Closed returns the section that lists the tasks that the loop has closed. If the loop's job was to write a plan or a
+// review, the section names that document instead.
 func (r Report) Closed() Section {
 	if preset := r.state.Contract.Goal.Preset; preset.WritesDocument() {
 		return section("Written", Good, r.with(Closed), func(Work) Item { return Item{Text: document(preset)} })
@@ -186,8 +189,8 @@ func (r Report) Attention() []Section {
 	return slices.DeleteFunc(sections, func(s Section) bool { return len(s.Items) == 0 })
 }
 
-// endGatesNotRun returns the gates that run only at the end of the list, if the loop closed tasks but ended before it
-// ran them.
+// endGatesNotRun returns the gates that run only when the whole list is done, and that have not run on the loop's work.
+// It returns nil while the loop is still live, and if the loop has closed no task.
 func (r Report) endGatesNotRun() []loop.Gate {
 	if r.state.Status.Live() || len(r.with(Closed)) == 0 {
 		return nil
@@ -251,7 +254,7 @@ func deniedToUnfinished(w *Work) []string {
 	return w.Denied
 }
 
-// unmerged names the branch that has work which the user's lacks.
+// unmerged returns an item that names the loop's branch, if that branch has work which the user's branch lacks.
 func (r Report) unmerged() []Item {
 	if s := r.state; s.Unmerged != "" && !s.Discarded {
 		return []Item{item("The work is on "+s.WorkBranch(), s.Unmerged, "")}
@@ -279,8 +282,8 @@ func (r Report) undone() []Item {
 	return items
 }
 
-// remarks collects the remarks that of returns for each task. It leaves out tasks that a person has accepted, and stuck
-// tasks whose work is no longer in the tree.
+// remarks calls the function `of` for each task, and returns an item for each text that it gives. It leaves out tasks
+// that a person has accepted, and tasks whose work has been moved out of the tree and is kept under a ref.
 func (r Report) remarks(of func(*Work) []string) []Item {
 	var items []Item
 	for i := range r.Work {
@@ -300,7 +303,8 @@ func outsideTask(w *Work) []string {
 	return w.Critique.Outside
 }
 
-// otherQuestions returns the questions that agents asked, apart from those on which a stuck task waits.
+// otherQuestions returns the questions that agents have asked. It leaves out each question for which a task was set
+// aside, because the report lists those separately.
 func (r Report) otherQuestions() []Question {
 	return slices.DeleteFunc(slices.Clone(r.Questions), func(q Question) bool {
 		return slices.ContainsFunc(r.state.Aside, func(a loop.Aside) bool {
@@ -333,7 +337,7 @@ func (r Report) Totals() []string {
 type moment struct {
 	At   time.Time
 	Wall time.Duration
-	// Turn is nil for a wait.
+	// Turn holds the measurements of the turn. It is nil if the moment is a wait.
 	Turn         *Metric
 	What, Result string
 	Tone         Tone
@@ -355,10 +359,11 @@ func (r Report) timeline() []moment {
 	return moments
 }
 
-// maxMoments bounds the table of a report. `ralph metrics` has every iteration.
+// maxMoments is the most rows in a report's timeline table. `ralph metrics` lists every iteration.
 const maxMoments = 200
 
-// latest returns the moments that a table shows, and a sentence about the others.
+// latest returns the last maxMoments moments, for the timeline table. If it leaves any out, it also returns a note for
+// the reader that says so.
 func latest(moments []moment) ([]moment, string) {
 	if len(moments) <= maxMoments {
 		return moments, ""
@@ -367,7 +372,7 @@ func latest(moments []moment) ([]moment, string) {
 	return moments[len(moments)-maxMoments:], note
 }
 
-// Facts gives the figures of the work on one task.
+// Facts returns one line with the task's number of iterations, its time, its cost and the size of its change.
 func (w Work) Facts() string {
 	return Join(", ", loop.Plural(w.Iterations, "iteration"), Duration(w.Wall()), Cost(w.CostUSD), Diffstat(w.Stat()))
 }

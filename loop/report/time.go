@@ -22,14 +22,17 @@ type Time struct {
 	ProofRuns int     `json:"proof_runs"`
 }
 
-// stopwatch folds events into a [Time]. The zero value is ready to use.
+// stopwatch reads a loop's events in order, and adds up where the time went as a [Time]. The zero value is ready to
+// use.
 type stopwatch struct {
 	// began is when each worker's turn began.
 	began [2 * loop.MaxWorkers]time.Time
-	// turns is the time from the beginning of the turns until their agents ended.
+	// turns is the total time from the start of each turn until its agent ended. agent and critic are the total times
+	// for which the working agents and the critic ran.
 	turns, agent, critic time.Duration
 	effort               loop.Effort
-	// held is the time in which no agent could be called. heldUntil is when the latest such wait ends.
+	// held is the total time in which no agent could be called, as during a rate limit. heldUntil is when the latest
+	// such wait ends.
 	held      time.Duration
 	heldUntil time.Time
 }
@@ -61,7 +64,7 @@ func (w *stopwatch) ran(run loop.Run, at time.Time) {
 	if began := w.began[run.Worker]; !began.IsZero() {
 		turn = max(at.Sub(began), turn)
 	}
-	// Ralph does not time an agent that drives the loop itself, so the whole turn counts as the agent's time.
+	// ralph does not time an agent that drives the loop itself, so the whole turn is taken as the agent's time.
 	if run.Wall == 0 {
 		run.Wall = turn
 	}
@@ -69,7 +72,8 @@ func (w *stopwatch) ran(run loop.Run, at time.Time) {
 	w.agent += run.Wall
 }
 
-// endHold ends a wait early, and subtracts the part of it that did not happen.
+// endHold ends the current wait for an agent at the time `at`. If the wait was meant to last longer, the rest is
+// subtracted from w.held.
 func (w *stopwatch) endHold(at time.Time) {
 	if w.heldUntil.After(at) {
 		w.held -= w.heldUntil.Sub(at)
@@ -77,7 +81,8 @@ func (w *stopwatch) endHold(at time.Time) {
 	w.heldUntil = time.Time{}
 }
 
-// read returns the time up to now. It is zero for a journal that has no record of ralph's effort.
+// read returns where the loop's time went until `now`. It returns a zero Time if the journal has no record of how long
+// ralph's own steps took.
 func (w *stopwatch) read(now time.Time) Time {
 	w.endHold(now)
 	e := w.effort

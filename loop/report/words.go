@@ -31,8 +31,8 @@ func Clean(text string) string {
 	return strings.Join(lines, "\n")
 }
 
-// unprintable reports whether r is unsafe to print. That includes the marks that reorder a line, and the rune that
-// stands for invalid UTF-8.
+// unprintable reports whether r is unsafe to print. Besides control characters, that includes the Unicode marks that
+// change the direction of text, and the rune that stands for invalid UTF-8.
 func unprintable(r rune) bool {
 	if r < 0x7f {
 		return r < ' ' && r != '\n' && r != '\t'
@@ -40,10 +40,11 @@ func unprintable(r rune) bool {
 	return r <= 0x9f || r == unicode.ReplacementChar || unicode.Is(unicode.Bidi_Control, r)
 }
 
-// OneLine returns text clean and on a single line.
+// OneLine returns text as a single line. It removes what [Clean] removes, and turns each run of white space into one
+// space.
 func OneLine(text string) string { return strings.Join(strings.Fields(Clean(text)), " ") }
 
-// Join lists the parts that are not empty.
+// Join joins the parts with the separator, and leaves out the parts that are empty.
 func Join(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" }), separator)
 }
@@ -73,7 +74,7 @@ func Cost(usd *float64) string {
 	return fmt.Sprintf("$%.2f", *usd)
 }
 
-// Amount gives a number of tokens to three or four digits.
+// Amount formats a number of tokens in a short form, such as "950", "12.3k" or "1.5M".
 func Amount(n int64) string {
 	short := func(unit float64, suffix string) string {
 		return strings.TrimSuffix(strconv.FormatFloat(float64(n)/unit, 'f', 1, 64), ".0") + suffix
@@ -87,7 +88,7 @@ func Amount(n int64) string {
 	return short(1e6, "M")
 }
 
-// Tokens gives the tokens in, cached and out, or "" if they are unknown.
+// Tokens formats the token counts as in "12k tokens in (9k cached), 400 out". It returns "" if they are unknown.
 func Tokens(u loop.Usage) string {
 	if u.Tokens() == 0 {
 		return ""
@@ -99,7 +100,7 @@ func Tokens(u loop.Usage) string {
 	return in + ", " + Amount(u.Output) + " out"
 }
 
-// Diffstat gives "3 files +20 -4", or "" if nothing changed.
+// Diffstat formats the size of a change as in "3 files +20 -4". It returns "" if nothing changed.
 func Diffstat(s loop.Stat) string {
 	if s.Files == 0 {
 		return ""
@@ -110,10 +111,10 @@ func Diffstat(s loop.Stat) string {
 // Short abbreviates a commit's name.
 func Short(commit string) string { return commit[:min(len(commit), 7)] }
 
-// Ref gives a branch by its name, and any other git ref in full.
+// Ref returns a git ref for display. For a branch it removes "refs/heads/", and any other ref stays whole.
 func Ref(ref string) string { return strings.TrimPrefix(ref, "refs/heads/") }
 
-// Clock gives the local time of t, with the day if that is not now's.
+// Clock formats t as a local time of day. It adds the date if t is not on the same day as `now`.
 func Clock(t, now time.Time) string {
 	t = t.Local()
 	if t.Format(time.DateOnly) == now.Local().Format(time.DateOnly) {
@@ -130,8 +131,8 @@ func Name(id, title string) string {
 	return OneLine(id + " " + title)
 }
 
-// madeFrom reports whether id was made from title. Such an id may end in a number or a checksum, if two tasks have the
-// same title or the title is long.
+// madeFrom reports whether a task's id was derived from its title. Such an id may end in a number or a checksum, if two
+// tasks have the same title or the title is long.
 func madeFrom(id, title string) bool {
 	letters := func(text string) string {
 		return strings.Map(func(r rune) rune {

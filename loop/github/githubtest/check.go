@@ -11,13 +11,13 @@ import (
 	"strings"
 )
 
-// job is one run of a check. The checks of a commit are its scripts in ci/, and the mock runs them.
+// job is one run of a CI check. The mock treats each script ci/*.sh in a commit as a check, and runs the script itself.
 type job struct {
 	commit, name, log string
 	passed            bool
 }
 
-// runChecks runs the checks of a commit, and reports whether they had run before.
+// runChecks runs the checks of a commit, unless they have run before. It reports whether they had run before.
 func (s *Server) runChecks(commit string) (hadRun bool) {
 	dir := filepath.Join(s.dir, "checkouts", commit)
 	if _, err := os.Stat(dir); err == nil {
@@ -27,7 +27,8 @@ func (s *Server) runChecks(commit string) (hadRun bool) {
 	repositories, _ := filepath.Glob(filepath.Join(s.dir, "*", path.Base(Project)+".git"))
 	for _, repository := range repositories {
 		const export = `git --git-dir "$1" archive "$2" | tar -x -C "$3"`
-		// The export fails in the repositories that lack the commit, and that does no harm.
+		// The commit is exported from every repository. The error is ignored, because the export fails without harm in
+		// the repositories that lack the commit.
 		_ = exec.Command("sh", "-c", export, "sh", repository, commit, dir).Run()
 	}
 	scripts, _ := filepath.Glob(filepath.Join(dir, "ci", "*.sh"))
@@ -77,7 +78,7 @@ func redirectToLog(w http.ResponseWriter, r *http.Request) {
 	http.Redirect(w, r, "/mock/logs/"+r.PathValue("id"), http.StatusFound)
 }
 
-// serveLog gives a job's output with the times and the colours that GitHub Actions adds.
+// serveLog answers with a job's output, and adds timestamps and colours as GitHub Actions does.
 func (s *Server) serveLog(w http.ResponseWriter, r *http.Request) {
 	id, _ := strconv.Atoi(r.PathValue("id"))
 	w.Header().Set("Content-Type", "text/plain")

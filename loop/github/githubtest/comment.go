@@ -21,8 +21,8 @@ type thread struct {
 	comments []comment
 }
 
-// commentInput is the body of a request that adds a comment. Resolved and Copies exist only in the mock. Copies is the
-// number of extra comments to add.
+// commentInput is the body of a request that adds a comment. The fields Resolved and Copies exist only in the mock.
+// Copies is the number of extra comments to add.
 type commentInput struct {
 	Body, Path   string
 	Line, Copies int
@@ -82,7 +82,8 @@ func listComments(r *http.Request, i *issue) reply {
 	return reply{http.StatusOK, list, link}
 }
 
-// commentNodes gives GraphQL's IssueComment, or its PullRequestReviewComment.
+// commentNodes returns the comments as GraphQL objects: IssueComment for an issue, and PullRequestReviewComment for a
+// pull request. The parameter `viewer` is the login of the user who asks.
 func commentNodes(i *issue, comments []comment, viewer string) []object {
 	var nodes []object
 	for _, c := range comments {

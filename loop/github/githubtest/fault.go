@@ -13,7 +13,8 @@ import (
 
 // fault is something that goes wrong with one request. A test adds it with a POST to /mock/faults.
 type fault struct {
-	// On is a pattern for the request's method, address and body, with a space between them.
+	// On is a regular expression that selects the request. It is matched against the request's method, URI and body,
+	// joined by spaces.
 	On string `json:"on"`
 	// Kind is one of these:
 	//
@@ -32,7 +33,8 @@ func (s *Server) addFault(r *http.Request) reply {
 	return ok(added)
 }
 
-// takeFault removes and returns the first fault that is for a request.
+// takeFault removes and returns the first fault whose pattern matches the request. It returns a zero fault if none
+// matches.
 func (s *Server) takeFault(r *http.Request) fault {
 	body, _ := io.ReadAll(r.Body)
 	r.Body = io.NopCloser(bytes.NewReader(body))

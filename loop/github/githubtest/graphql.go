@@ -9,7 +9,7 @@ import (
 	"slices"
 )
 
-// variables are those of all the operations that the mock knows.
+// variables holds the variables of all the GraphQL operations that the mock knows.
 type variables struct {
 	Owner, Name, Repo       string
 	HeadBranch, HeadRefName string
@@ -19,7 +19,8 @@ type variables struct {
 	Input                   pullInput
 }
 
-// graphQL answers an operation by its name. It does not read which fields are asked for.
+// graphQL answers a GraphQL request. It chooses the answer by the operation's name, and does not read which fields are
+// asked for.
 func (s *Server) graphQL(r *http.Request) reply {
 	var request struct {
 		Query     string

@@ -15,9 +15,9 @@ type issue struct {
 	labels              []string
 	blockedBy           []*issue
 	comments            []comment
-	// timeline holds its events, as GraphQL gives them.
+	// timeline holds the issue's events, as GraphQL gives them.
 	timeline []object
-	// edited and editor are nil until its body is changed.
+	// edited and editor say when and by whom the issue's body was last changed. Both are nil until the body is changed.
 	edited, editor any
 	pull           *pull
 }
@@ -38,7 +38,8 @@ func (i *issue) url() string {
 	return fmt.Sprintf("http://%s/%s/%s/%d", Host, Project, kind, i.number)
 }
 
-// about makes a handler for a path that has the number of an issue or a pull request.
+// about returns a handler for a path that holds the number of an issue or a pull request. The handler looks up that
+// issue and passes it to `handle`, or answers 404 if there is no such issue.
 func (s *Server) about(handle func(*http.Request, *issue) reply) func(*http.Request) reply {
 	return func(r *http.Request) reply {
 		number, _ := strconv.Atoi(r.PathValue("number"))
@@ -49,8 +50,8 @@ func (s *Server) about(handle func(*http.Request, *issue) reply) func(*http.Requ
 	}
 }
 
-// issueInput is the body of a request that creates or edits an issue. Labels from an outsider play the part of those
-// that an issue template adds.
+// issueInput is the body of a request that creates or edits an issue. The mock accepts labels even from a user who is
+// not a collaborator. Tests use that to imitate the labels that an issue template adds.
 type issueInput struct {
 	Title, Body, State string
 	Labels             []string
@@ -113,7 +114,7 @@ func (s *Server) block(r *http.Request, i *issue) reply {
 	return ok(object{"number": i.number})
 }
 
-// issueNode is GraphQL's Issue, with the comments after a cursor.
+// issueNode returns the issue as a GraphQL Issue. It holds the page of comments that follows the cursor `after`.
 func (s *Server) issueNode(i *issue, viewer, after string) object {
 	blockers := []object{}
 	for _, other := range i.blockedBy {

@@ -7,10 +7,10 @@ import (
 	"strconv"
 )
 
-// pageSize is the most that GitHub gives at once.
+// pageSize is the most items that GitHub returns in one page of a list.
 const pageSize = 100
 
-// connection is the page of a list in GraphQL that follows a cursor.
+// connection returns one page of the nodes as a GraphQL connection. The page begins at the cursor `after`.
 func connection(nodes []object, after string) object {
 	start, _ := strconv.Atoi(after)
 	end := min(start+pageSize, len(nodes))

@@ -5,8 +5,9 @@ import (
 	"strings"
 )
 
-// association is what an issue or a comment says of its author. The collaborators are "author", "reviewer", and
-// "member", whose membership is private. A login that ends in "bot" is a bot's, and any other is an outsider's.
+// association returns the authorAssociation that GitHub would show for a login. The mock's collaborators are the logins
+// "author", "reviewer" and "member". The membership of "member" is private, so it does not show here. A login that ends
+// in "bot" is a bot, and any other login is an outsider.
 func association(login string) string {
 	if login == "author" || login == "reviewer" {
 		return "COLLABORATOR"

@@ -9,14 +9,15 @@ import (
 	"unicode/utf8"
 )
 
-// pull is what a pull request has beyond an issue.
+// pull holds the fields that a pull request has in addition to those of an issue.
 type pull struct {
 	route
 	draft   bool
 	threads []*thread
 }
 
-// route names the branches of a pull request. From is the OWNER/NAME of the repository that has head.
+// route names the branches of a pull request. The field `from` is the OWNER/NAME of the repository that holds the
+// branch `head`.
 type route struct{ from, head, base string }
 
 func (s *Server) tip(name, branch string) string {
@@ -76,7 +77,7 @@ func (s *Server) editPull(r *http.Request, i *issue) reply {
 	return s.getPull(r, i)
 }
 
-// pullNode is GraphQL's PullRequest.
+// pullNode returns the pull request as a GraphQL PullRequest.
 func (s *Server) pullNode(i *issue) object {
 	p := i.pull
 	return object{

@@ -16,10 +16,11 @@ import (
 	"time"
 )
 
-// Host is the one host that gh talks to without TLS.
+// Host is the mock's host name. It is the only name for which gh uses plain HTTP and not TLS.
 const Host = "github.localhost"
 
-// Project is the one repository that has issues and pull requests. Any other is a fork of it.
+// Project is the OWNER/NAME of the mock's only repository that has issues and pull requests. Every other repository is
+// a fork of it.
 const Project = "team/shop"
 
 // Server is the mock. It acts as a proxy, so that no request of gh's can go anywhere else.
@@ -30,11 +31,12 @@ type Server struct {
 	api *http.ServeMux
 
 	mu sync.Mutex
-	// issues holds the pull requests too, since they share their numbers.
+	// issues holds both the issues and the pull requests, because GitHub numbers them in one sequence.
 	issues []*issue
 	jobs   []job
 	faults []*fault
-	// clock counts what has happened, and gives comments their ids.
+	// clock is a counter that goes up with each comment and each timestamp. It supplies the comments' ids and the
+	// made-up times.
 	clock int
 }
 
@@ -103,7 +105,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// git runs git in the repository with that OWNER/NAME, and returns "" if it fails.
+// git runs git in the repository whose OWNER/NAME is `name`, and returns git's output. It returns "" if git fails.
 func (s *Server) git(name string, args ...string) string {
 	args = append([]string{"--git-dir", filepath.Join(s.dir, name+".git")}, args...)
 	out, err := exec.Command("git", args...).Output()
@@ -143,5 +145,5 @@ func (r reply) write(w http.ResponseWriter) {
 	_ = json.NewEncoder(w).Encode(r.body)
 }
 
-// read decodes the body of a request over value.
+// read decodes the JSON body of a request into value. Fields that the body leaves out keep their values.
 func read(r *http.Request, value any) { _ = json.NewDecoder(r.Body).Decode(value) }

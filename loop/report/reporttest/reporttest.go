@@ -1,4 +1,4 @@
-// Package reporttest makes journals for the tests of whatever shows one.
+// Package reporttest makes sample journals for the tests of code that displays a loop.
 package reporttest
 
 import (
@@ -26,7 +26,8 @@ func New(contract loop.Contract, pins loop.Pins) *Journal {
 	return j
 }
 
-// Add moves the clock forward by after, and then appends e.
+// Add moves the journal's clock forward by the duration `after`, and then appends e. It panics if a real loop could not
+// have e as its next event.
 func (j *Journal) Add(after time.Duration, e loop.Event) {
 	j.Now = j.Now.Add(after)
 	e.At = j.Now
@@ -45,7 +46,7 @@ func (j *Journal) All(yield func(loop.Event, error) bool) {
 	}
 }
 
-// Begin starts the first worker on task.
+// Begin adds the event in which the first worker begins a turn on the task, and returns that turn.
 func (j *Journal) Begin(task loop.Task) loop.Turn {
 	turn := loop.Turn{Seq: j.State.Turns + 1, Iteration: j.State.Iteration + 1, Task: task.ID, Title: task.Title}
 	j.Add(0, loop.Event{Began: &turn})
@@ -71,10 +72,12 @@ func (j *Journal) Iterate(task loop.Task, minutes int, judgement loop.Judgement)
 	j.Add(10*time.Second, loop.Event{Judged: &judgement})
 }
 
-// Hostile is a title that tries to be markup, and to drive the terminal.
+// Hostile is a task title that holds HTML, Markdown and terminal escape sequences. Tests use it to check that such text
+// is shown harmlessly.
 const Hostile = "Escape <script>alert(1)</script> & *more* | [x](y)\x1b]0;owned\a\x1b[2J"
 
-// Night returns a loop in which a bit of everything happened, and its list as the loop left it.
+// Night returns the journal of a sample loop with many kinds of event, such as a rate limit, an undone edit and a stuck
+// task. It also returns the task list as the loop left it.
 func Night() (*Journal, []loop.Task) {
 	tasks := []loop.Task{
 		{ID: "US-1", Title: "Add the cart", Mark: loop.Done},
@@ -138,7 +141,8 @@ func Long(n int) *Journal {
 	return j
 }
 
-// Golden compares got with testdata/name, or writes that file if UPDATE is set.
+// Golden fails the test unless `got` equals the content of the file `name` in testdata. If the environment variable
+// UPDATE is set, it first writes `got` to that file.
 func Golden(t *testing.T, name, got string) {
 	t.Helper()
 	path := filepath.Join("testdata", name)
