@@ -28,8 +28,9 @@ import (
 	"ralph/sandbox/internal/twin"
 )
 
-// The ralph inside the container starts the agent and reads its output. The host trusts what it reports no more than
-// the agent itself, so a claim from there is only a request to be judged.
+// A ralph process inside the container starts the agent and reads the agent's output. The host trusts that process no
+// more than it trusts the agent. So a claim that comes from the container is only a request that the host judge the
+// work.
 
 // agentMessage is one line of the container's report about an agent. Exactly one field is set.
 type agentMessage struct {
@@ -37,10 +38,11 @@ type agentMessage struct {
 	Result *agent.Result `json:"result,omitempty"`
 }
 
-// maxAgentMessage is the longest such line, in bytes.
+// maxAgentMessage is the greatest length, in bytes, of the line that holds one agentMessage.
 const maxAgentMessage = 16 << 20
 
-// serveAgent runs an agent inside the container, and reports to the host on stdout. The agent's own output goes to raw.
+// serveAgent runs an agent inside the container, and reports to the host on stdout. The agent's own output is written
+// to the writer `raw`.
 func serveAgent(ctx context.Context, stdin io.Reader, stdout, raw io.Writer) error {
 	var request agent.Request
 	if err := gob.NewDecoder(stdin).Decode(&request); err != nil {
@@ -52,7 +54,8 @@ func serveAgent(ctx context.Context, stdin io.Reader, stdout, raw io.Writer) err
 	return out.Encode(agentMessage{Result: new(agent.Run(ctx, request))})
 }
 
-// agentCaller is what a session needs in order to run agents.
+// agentCaller holds what is needed to run agents in one container: the variables that log them in, and the server that
+// runs their ralph commands on the host.
 type agentCaller struct {
 	credentials []string
 	tools       *toolServer
@@ -72,7 +75,8 @@ func newAgentCaller(ctx context.Context, b *box) (*agentCaller, error) {
 	return &agentCaller{credentials, tools}, err
 }
 
-// overtime is how long the host waits past an agent's time-out, which the container should have enforced by then.
+// overtime is how long the host waits after an agent's time limit before it stops the agent itself. The ralph in the
+// container should have stopped the agent by then.
 const overtime = time.Minute
 
 // callAgent runs an agent in the container. An error is the container's fault, and not the agent's.
@@ -181,7 +185,7 @@ func readAgent(messages io.Reader, onEvent func(agent.Event)) (result *agent.Res
 	return result, lines.Err()
 }
 
-// maxTools is the most kinds of tool, and the most denied calls, that one result may name.
+// maxTools limits two lists in an agent's result: the tools that the agent used, and the tool calls that were denied.
 const maxTools = 1000
 
 // isPlausible reports whether a result could be real. It rejects negative or huge spending, and oversized lists.
@@ -200,7 +204,8 @@ func isPlausible(result agent.Result) bool {
 		!slices.ContainsFunc(result.Tools, hasLongName)
 }
 
-// translate returns a request in which every path and program is the container's.
+// translate returns a copy of the request in which the host's paths and programs are replaced by those in the
+// container.
 func (b *box) translate(ctx context.Context, request agent.Request) (agent.Request, error) {
 	s, err := b.run.loop.State()
 	if err != nil {

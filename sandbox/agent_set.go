@@ -14,7 +14,7 @@ import (
 type agentSet struct {
 	host   hostSide
 	agents []loop.Agent
-	// backends has each of the agents' CLIs once.
+	// backends lists the backends that the agents use, without duplicates.
 	backends []agent.Backend
 }
 
@@ -33,7 +33,8 @@ func newAgentSet(agents []loop.Agent, host hostSide) (agentSet, error) {
 	return set, nil
 }
 
-// backendOf returns an agent's CLI. It finds none for the user's own command, or if no CLI is named or installed.
+// backendOf returns the backend that runs an agent. If the agent names none, that is the first installed backend. The
+// result `found` is false if none is installed, or if the agent is a command of the user's own.
 func backendOf(a loop.Agent) (backend agent.Backend, found bool, err error) {
 	switch a.Backend {
 	case loop.BackendCommand:
@@ -53,11 +54,13 @@ type access struct {
 	login   *login
 }
 
-// hideAll replaces every key by the same text. It is for a route that no container will use.
+// hideAll returns the same placeholder for every API key. It is used when ralph only inspects how a backend reaches its
+// model, and no container will get the placeholder.
 func hideAll(string) string { return "hidden" }
 
-// accessOf works out how a backend reaches its model. The sandbox's own login is read through the session, unless that
-// is nil.
+// accessOf works out how a backend reaches its model. The function `hide` returns the placeholder for an API key. A
+// login that is stored in the container is read through the session `inside`. If `inside` is nil, only the host's files
+// are read.
 func (set agentSet) accessOf(
 	ctx context.Context, inside *session, backend agent.Backend, hide func(string) string,
 ) (access, error) {
@@ -73,7 +76,7 @@ func (set agentSet) accessOf(
 	return access{route, backend, l}, cmp.Or(unread, err)
 }
 
-// checkProviders reports an agent whose provider a sandbox cannot use.
+// checkProviders returns an error if an agent's model provider cannot be used from a sandbox.
 func (set agentSet) checkProviders() error {
 	var all []access
 	for _, backend := range set.backends {
@@ -86,8 +89,8 @@ func (set agentSet) checkProviders() error {
 	return nil
 }
 
-// clashes returns an error if one agent has an API key for a host and another a subscription there. The proxy must
-// decrypt the first agent's traffic, and must not decrypt the second's.
+// clashes returns an error if one backend reaches a host with an API key, and another backend reaches the same host
+// with a subscription. The proxy would have to decrypt the first backend's traffic, and must not decrypt the second's.
 func (a access) clashes(others []access) error {
 	for _, other := range others {
 		for _, pair := range [][2]access{{a, other}, {other, a}} {

@@ -19,7 +19,7 @@ type approvals []string
 // approver asks the user for approvals, and remembers them.
 type approver struct {
 	state stateDir
-	// ask is [Options.Approve].
+	// ask asks the user whether the requests are approved. It comes from [Options.Approve], and may be nil.
 	ask func(requests []string) bool
 }
 
@@ -32,7 +32,7 @@ func (a approver) approvals() (all approvals, err error) {
 
 func (a approvals) has(request devcontainer.Request) bool { return slices.Contains(a, request.Hash()) }
 
-// missing returns those of requests that the user has not agreed to.
+// missing returns the requests that the user has not approved.
 func (a approvals) missing(requests devcontainer.Requests) devcontainer.Requests {
 	return slices.DeleteFunc(slices.Clone(requests), a.has)
 }
@@ -76,8 +76,8 @@ func (c *container) approveNeeds(requests devcontainer.Requests) error {
 	return c.sandbox.approver().approve(requests)
 }
 
-// admit gets a definition approved, and runs its initializeCommand. That command may write files which the definition
-// names, so admit reads the definition again and returns it.
+// admit asks the user to approve a devcontainer's requests, and runs its initializeCommand on the host. That command
+// may write files which the devcontainer refers to, so admit then reads the definition again and returns the new one.
 func (c *container) admit(ctx context.Context, definition *devcontainer.Definition) (*devcontainer.Definition, error) {
 	if err := c.approveNeeds(definition.Requests); err != nil || len(definition.Initialize) == 0 {
 		return definition, err
@@ -93,13 +93,14 @@ func (c *container) admit(ctx context.Context, definition *devcontainer.Definiti
 	return definition, c.approveNeeds(definition.Requests)
 }
 
-// refusalNote tells the user which requests a loop runs without.
+// refusalNote returns a message that lists the devcontainer's unapproved requests, and says that a loop runs without
+// them.
 func refusalNote(refused devcontainer.Requests) string {
 	return "A loop runs without what the devcontainer asks and you have not approved: " +
 		strings.Join(describe(refused), "; ")
 }
 
-// tellDifferences says where the container differs from what the project's files describe.
+// tellDifferences tells the user how the container differs from what the project's devcontainer files describe.
 func (c *container) tellDifferences(definition *devcontainer.Definition, img image) {
 	for _, note := range definition.Notes {
 		c.sandbox.user.note("%s", note)

@@ -26,7 +26,7 @@ type box struct {
 	session  *session
 	agents   *agentCaller
 	services *services
-	// sidecarDown says which sidecar was down when the container was last entered.
+	// sidecarDown is the error from the latest call of ensureSidecars. It names a sidecar that was down, or is nil.
 	sidecarDown error
 }
 
@@ -53,14 +53,15 @@ func (b *box) workspace() string { return b.session.instance.Config.Workspace }
 // answerGrace is how long a container may take to end a program that was told to stop.
 const answerGrace = 30 * time.Second
 
-// exec runs a program, whose Dir is relative to the workspace. Nothing that it starts outlives it.
+// exec runs a program in the container. The command's Dir is relative to the workspace. When the program ends, every
+// process that it has started is stopped too.
 func (b *box) exec(ctx context.Context, c proc.Command) (proc.Exit, error) {
 	command := link.Command{
 		Argv: c.Argv, Dir: path.Join(b.workspace(), c.Dir), Env: slices.Concat(b.session.env(), c.Env), Contain: true,
 		Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr,
 	}
 	if c.Stdout != nil && c.Stdout == c.Stderr {
-		// The two streams share one pipe, which keeps their lines in order.
+		// The shell redirects stderr to stdout, so that the lines of the two streams stay in order.
 		command.Argv = slices.Concat(proc.Shell(`exec "$@" 2>&1`), []string{"ralph"}, c.Argv)
 		command.Stderr = nil
 	}
@@ -69,7 +70,8 @@ func (b *box) exec(ctx context.Context, c proc.Command) (proc.Exit, error) {
 	return proc.Exit{Code: code, Stopped: ctx.Err() != nil}, err
 }
 
-// cutOffIfStuck closes the link if done has still not been called answerGrace after ctx has ended.
+// cutOffIfStuck guards against a container that does not stop a program when ctx ends. The caller calls `done` once the
+// program has ended. If that has not happened within answerGrace after the end of ctx, the link is closed.
 func (b *box) cutOffIfStuck(ctx context.Context) (done func()) {
 	l, finished := b.session.link, make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
@@ -88,7 +90,8 @@ func (b *box) cutOffIfStuck(ctx context.Context) (done func()) {
 // choreTimeout limits a program that ralph runs for its own purposes in a container.
 const choreTimeout = 30 * time.Minute
 
-// chore runs a program for ralph's own purposes. Any exit code but 0 is an error.
+// chore runs a helper program in the container for ralph's own purposes, such as copying files. Any exit code but 0 is
+// an error.
 func (b *box) chore(ctx context.Context, stdin io.Reader, stdout io.Writer, argv ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, choreTimeout)
 	defer cancel()
@@ -107,13 +110,14 @@ func (b *box) inside(command string) []string {
 	return []string{b.session.instance.Binary, "sandbox", command}
 }
 
-// fault handles an error of the container itself. It ends the loop, so that no agent and no gate is blamed.
+// fault handles an error that the container itself has caused. It ends the loop, so that no agent and no gate is
+// blamed, and returns the reason. It does nothing if err is nil.
 func (b *box) fault(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
 	if errors.Is(err, link.ErrBroken) {
-		// The container is gone, so leaving it may fail.
+		// The container is gone, so ending its session may fail. That error is ignored.
 		_ = b.leave()
 		end := loop.End{Status: loop.StatusInterrupted, Reason: "its container stopped", Unfinished: true}
 		err = &loop.StopCause{End: end}
@@ -159,8 +163,9 @@ func (b *box) ensureServices(ctx context.Context, log io.Writer) error {
 	return b.serviceIsDown(down)
 }
 
-// serviceIsDown blocks the loop if no agent has worked yet. After that, an agent may have broken the service, so the
-// program runs anyway and may fail.
+// serviceIsDown decides what happens when a service is down. If no agent has worked yet, it returns an error that
+// blocks the loop. Later an agent may have broken the service, so it only tells the user and returns nil, and the next
+// program runs anyway.
 func (b *box) serviceIsDown(down error) error {
 	if s, _ := b.run.loop.State(); s.Turns == 0 || s.Turns == 1 && s.Workers[0].Working() {
 		return loop.Block(down)
@@ -173,7 +178,8 @@ func (b *box) markPath(kind string) string {
 	return b.run.sandbox.state.path(b.name + kind)
 }
 
-// mark records that the container must not be removed. A disposable container gets no mark, since it cannot be kept.
+// mark creates a file on the host which says that the container must not be removed. The parameter `kind` is markAway
+// or markKept. A disposable container, such as a pod, gets no such file, since it cannot be kept.
 func (b *box) mark(kind string) error {
 	if b.run.isDisposable {
 		return nil
@@ -181,7 +187,8 @@ func (b *box) mark(kind string) error {
 	return os.WriteFile(b.markPath(kind), nil, 0o600)
 }
 
-// mishap finds out whether the container itself made a program fail. If so, it tells the user and returns the cause.
+// mishap finds out whether the container itself made a program fail, for example by running out of memory. If so, it
+// tells the user and returns the cause. Otherwise it returns "".
 func (b *box) mishap(ctx context.Context) string {
 	ask := b.session.instance.Mishap
 	if ask == nil || ctx.Err() != nil {

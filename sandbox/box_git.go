@@ -13,8 +13,8 @@ import (
 	"ralph/sandbox/internal/twin"
 )
 
-// The container's repository has the history of the commits that it is given, and nothing else of the user's. The first
-// argument of each script is the workspace.
+// These scripts maintain the git repository in a container. From the user's repository it gets only the commits that
+// the host sends, with their history. The first argument of each script is the workspace's folder.
 const (
 	gitPrelude = `cd "$1"; shift; git() { command git -c core.hooksPath=/dev/null -c gc.auto=0 "$@"; }
 `
@@ -29,30 +29,34 @@ if [ -n "$4" ] && [ -d "$4/objects" ] && [ ! -e "$4/shallow" ] &&
 	git --git-dir="$4" rev-list --no-walk --all | head -n 20
 fi
 git for-each-ref --format='%(objectname)' refs/ralph/given`
-	// unpackScript reads a pack. Its argument is the commit to remember as given.
+	// unpackScript reads a git pack from stdin into the repository. It points refs/ralph/given at the commit in its
+	// argument, so that haveScript later reports that commit.
 	unpackScript = gitPrelude + `git index-pack --stdin >/dev/null; git update-ref refs/ralph/given "$1"`
-	// pointScript moves a branch to a commit, and checks it out. It clears any merge or lock that a program has left.
+	// pointScript moves a branch to a commit, makes it the current branch, and resets the index. It also clears any
+	// unfinished merge or lock file that a program has left.
 	pointScript = gitPrelude + `(cd .git; rm -rf ./*.lock rebase-* sequencer MERGE_* CHERRY_PICK_HEAD REVERT_HEAD)
 git symbolic-ref HEAD "refs/heads/$1"
 if [ -n "$2" ]; then git update-ref HEAD "$2"; git reset -q; else git update-ref -d HEAD; git read-tree --empty; fi`
-	// packScript prints a pack with a commit. Its second argument is a commit that the host already has.
+	// packScript prints a git pack that holds the commit in its first argument. Its second argument is a commit that
+	// the host already has, whose objects are left out.
 	packScript = gitPrelude + `{ echo "$1"; [ -z "$2" ] || echo "^$2"; } | git pack-objects -q --revs --stdout`
 )
 
 // boxGit is the git repository in a container's workspace, as the host sees it.
 type boxGit struct {
 	box *box
-	// branch is the name of the branch that the repository shows.
+	// branch is the name of the branch that is checked out in the container.
 	branch string
-	// at is the checkpoint that the repository should show, and isPointed says that it does.
+	// at is the checkpoint whose commit should be the repository's HEAD. isPointed says that HEAD has been moved there.
 	at        *loop.Checkpoint
 	isPointed bool
-	// report is what the container reported at the last fetch. strays lists the agent's commits that have been fetched.
+	// report is what the container said about its files and its git at the last fetch. strays lists the commits of the
+	// agent's own stashes and branches that have been copied to the host.
 	report twin.Report
 	strays []string
 }
 
-// head returns the commit that the repository should show, or "" if there is none.
+// head returns the commit that should be the repository's HEAD, or "" if there is none.
 func (g *boxGit) head() string {
 	if g.at == nil {
 		return ""
@@ -77,8 +81,8 @@ func (g *boxGit) script(
 	return g.box.chore(ctx, stdin, stdout, argv...)
 }
 
-// update sends the repository some commits, and makes it show its checkpoint. If a program has damaged the repository,
-// it is made again.
+// update sends the given commits to the container's repository, and moves its HEAD to the commit of the checkpoint
+// g.at. If that fails, as when a program has damaged the repository, update deletes the repository and makes it again.
 func (g *boxGit) update(ctx context.Context, commits []string) error {
 	if (g.at == nil || g.isPointed) && len(commits) == 0 {
 		return nil
@@ -135,7 +139,8 @@ func (g *boxGit) fetchCommit(ctx context.Context, commit string) error {
 // maxStrays is the most stashes and branches that are kept from one container.
 const maxStrays = 100
 
-// fetchStrays fetches the agent's own stashes and branches. It skips any that fail, as in a damaged repository.
+// fetchStrays copies the commits of the agent's own stashes and branches to the host. It skips any commit that cannot
+// be copied, as may happen in a damaged repository.
 func (g *boxGit) fetchStrays(ctx context.Context) {
 	for _, commit := range g.report.Strays[:min(len(g.report.Strays), maxStrays)] {
 		if len(g.strays) >= maxStrays || slices.Contains(g.strays, commit) {
@@ -147,13 +152,14 @@ func (g *boxGit) fetchStrays(ctx context.Context) {
 	}
 }
 
-// indexChanges returns the files that the agent has added to git's index or dropped from it, as of the last fetch. It
-// leaves out the names for which isForeign is true.
+// indexChanges returns the files that the agent has added to git's index, and the ignored files that it has removed
+// from the index, as of the last fetch. It leaves out the names for which isForeign is true.
 func (g *boxGit) indexChanges(ctx context.Context, tree string, isForeign func(string) bool) (added, dropped []string) {
 	if len(g.report.Added)+len(g.report.Removed) == 0 || g.at == nil {
 		return nil, nil
 	}
-	// A file that the tree already has does not count as added, even if the head lacks it.
+	// The container reports how its index differs from HEAD. A file that HEAD lacks but `tree` has was not added by the
+	// agent, so such files are found here and left out.
 	beyondHead, err := g.project().Diff(ctx, g.at.Head, tree)
 	if err != nil {
 		return nil, nil

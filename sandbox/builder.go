@@ -26,7 +26,7 @@ const tailLines = 20
 type builder struct {
 	sandbox *Sandbox
 	log     *os.File
-	// withholds says that the builds get no file that git ignores.
+	// withholds says that the files which git ignores are left out of the builds.
 	withholds bool
 }
 
@@ -44,12 +44,14 @@ func (b *builder) begin(stage string) {
 	b.sandbox.user.stage(stage)
 }
 
-// fetch pulls an image unless the engine has it for that platform. A rebuild also pulls a tag that may have moved.
+// fetch pulls an image, unless the engine already has it for the given platform. With --rebuild it pulls the image
+// again, because the tag may have moved.
 func (b *builder) fetch(ctx context.Context, name, platform string) error {
 	s := b.sandbox
 	found, err := s.engine.Image(ctx, name)
 	fits := found.ID != "" && isForPlatform(found, platform)
-	// A rebuild pulls only images that came from a registry. A local one must not be replaced by a stranger's.
+	// With --rebuild, an image is pulled again only if it came from a registry. An image that was built locally must
+	// not be replaced by a stranger's image of the same name.
 	if err != nil || fits && (!s.options.Rebuild || !found.IsPulled) {
 		return err
 	}
@@ -78,8 +80,8 @@ func (b *builder) build(ctx context.Context, what string, build *devcontainer.Bu
 	}
 	b.begin("Building " + what)
 	build.NoCache = build.NoCache || s.options.Rebuild
-	// The label gives each project its own image, although they share layers. Otherwise one project could remove an
-	// image just as another tags it.
+	// The build is labelled with its tag, so that each project gets a separate image even if all the layers are the
+	// same. Otherwise one project could remove an image just as another project tags it.
 	labels := map[string]string{labelImage: tag}
 	maps.Copy(labels, build.Labels)
 	build.Labels = labels
@@ -102,7 +104,8 @@ func (b *builder) build(ctx context.Context, what string, build *devcontainer.Bu
 		Fix("fix that step (%sall output is in %s) and try again", hint, b.log.Name())
 }
 
-// progress shows each step of a build, and the default Dockerfile's warnings. All other lines go to output.
+// progress returns the callbacks that log a build's progress. They show the user each step, and the warnings that
+// ralph's default Dockerfile prints. Whatever the steps print is also written to `output`.
 func (b *builder) progress(output io.Writer) engine.Progress {
 	return engine.Progress{
 		Step: func(line string) {

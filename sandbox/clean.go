@@ -13,9 +13,9 @@ import (
 	"ralph/loop/store"
 )
 
-// Clean removes the containers, pods, volumes and images that ralph made for the
-// project, and names them. Without force it removes nothing while a sandbox is
-// in use, or while a loop's container holds work that has not come back.
+// Clean removes the containers, pods, volumes and images that ralph made for the project, and returns their names.
+// Unless `force` is set, it removes nothing while a sandbox is in use, or while a loop's container holds work that has
+// not been copied to the host.
 func (inv Inventory) Clean(ctx context.Context, force bool) (removed []string, err error) {
 	s := inv.sandbox
 	if !force {
@@ -72,7 +72,8 @@ func awaitEndedLoops(ctx context.Context, s *Sandbox) {
 	}
 }
 
-// checkUnused returns an error if the project's sandboxes are in use or may hold work.
+// checkUnused returns an error if one of the project's sandboxes is in use, or if a container or volume may hold work
+// that the host lacks.
 func checkUnused(s *Sandbox, volumes []string) error {
 	if !s.state.presenceIn(roleShell).alone() || !s.state.presenceIn(roleLoop).alone() {
 		return loop.Problemf("the sandbox is in use").

@@ -13,7 +13,7 @@ type Cluster interface {
 	Driver
 	// Containers lists the project's pods or, with all, those of every project.
 	Containers(ctx context.Context, all bool) ([]Container, error)
-	// Clean removes what the project has on the cluster, and names it.
+	// Clean removes everything that the project has on the cluster, and returns a list of what it removed.
 	Clean(ctx context.Context) (removed []string, err error)
 	// Close removes what this process has made on the cluster.
 	Close()
@@ -52,8 +52,8 @@ func (s *Sandbox) reachAll(ctx context.Context) error {
 	return engineErr
 }
 
-// unlessFormer returns a cluster's error if the settings choose that cluster. If only an earlier loop used it, the
-// error becomes a note.
+// unlessFormer returns err, an error from the cluster, if the current settings use a cluster. Otherwise only an earlier
+// loop used the cluster, so unlessFormer shows the error to the user as a note and returns nil.
 func (s *Sandbox) unlessFormer(err error) error {
 	if err == nil || s.settings.OnCluster() {
 		return err
@@ -62,7 +62,8 @@ func (s *Sandbox) unlessFormer(err error) error {
 	return nil
 }
 
-// clusterImages are the [Images] of a project. Only a project that has no ready image needs the engine.
+// clusterImages implements [Images] with the Docker engine. The engine is not needed if the Kubernetes settings name a
+// prebuilt image.
 type clusterImages struct{ docker *docker }
 
 func (i clusterImages) Check(ctx context.Context) error {
@@ -97,7 +98,8 @@ func (i clusterImages) Prepare(ctx context.Context) (img Image, err error) {
 	return img, err
 }
 
-// describe returns a ready image with the devcontainer's configuration, as if the devcontainer had built it.
+// describe returns the Image for `ready`, which is the name of a prebuilt image. The Image gets the devcontainer's
+// configuration, as if it had been built from the devcontainer.
 func (i clusterImages) describe(ctx context.Context, ready string) (Image, error) {
 	c := i.docker.container(Spec{})
 	definition, err := c.define(ctx, false)
@@ -137,7 +139,7 @@ func (i clusterImages) publish(ctx context.Context) (img Image, err error) {
 		return img, err
 	}
 	for n, service := range img.Config.Services {
-		// An optional service may have no image.
+		// The error is ignored and a missing image is skipped, because an optional service may have no image.
 		found, _ := s.engine.Image(ctx, service.Image)
 		if found.ID == "" || found.IsPulled && !s.images().isOwn(service.Image) {
 			continue
@@ -149,7 +151,8 @@ func (i clusterImages) publish(ctx context.Context) (img Image, err error) {
 	return img, nil
 }
 
-// push pushes an image under a tag that follows from its content, so that no node can have another under that name.
+// push pushes a local image to the registry, and returns its name there and its architecture. The tag is derived from
+// the image's content, so that no node of the cluster can have a different image under that name.
 func (i clusterImages) push(ctx context.Context, local string) (name, arch string, err error) {
 	s := i.docker.sandbox
 	found, err := s.engine.Image(ctx, local)

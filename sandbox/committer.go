@@ -13,13 +13,15 @@ import (
 	"ralph/loop/tail"
 )
 
-// These scripts run in the workspace. They take the folder of hooks and the tree, and read the commit's message.
+// These scripts run git's commit hooks in the container's workspace. Their arguments are the folder of the hooks and
+// the tree to commit. They read the commit's message from stdin.
 const (
 	// commitScript makes a commit and prints its id.
 	commitScript = `git -c core.hooksPath=/dev/null read-tree --reset -i "$2"
 git -c core.hooksPath="$1" -c commit.gpgsign=false commit --quiet --allow-empty --cleanup=whitespace --file=- >&2
 git rev-parse HEAD`
-	// trialScript runs the same hooks but makes no commit, because a post-commit hook might publish that commit.
+	// trialScript runs the hooks that come before a commit. It makes no commit, because a post-commit hook might
+	// publish that commit.
 	trialScript = `git -c core.hooksPath=/dev/null read-tree --reset -i "$2"
 message=.git/COMMIT_EDITMSG; { cat; echo; } >$message
 export GIT_INDEX_FILE=.git/index GIT_EDITOR=:
@@ -44,7 +46,8 @@ func (m *machine) Commit(ctx context.Context, wanted repo.Commit) (string, error
 	return m.committer().commit(ctx, wanted)
 }
 
-// mayHaveHooks reports whether a commit may run a hook. The set-up may have installed one in the workspace.
+// mayHaveHooks reports whether a commit may run a hook. It is always true if the hooks' folder is in the work tree,
+// because the container's set-up may have installed a hook there.
 func (c committer) mayHaveHooks() bool {
 	dir := c.setup.HooksDir()
 	return dir == "" || repo.HasCommitHook(dir)
@@ -85,7 +88,8 @@ func (c committer) commit(ctx context.Context, wanted repo.Commit) (string, erro
 	if err != nil {
 		return "", err
 	}
-	// A hook that runs after the commit may have added a commit of its own, with another message.
+	// The hooks may have edited the message, so it is taken from the container's commit. But if that commit has another
+	// parent, a post-commit hook has added it, and its message is not used.
 	if made.Parent == wanted.Parent {
 		wanted.Message = made.Message
 	}
@@ -93,7 +97,8 @@ func (c committer) commit(ctx context.Context, wanted repo.Commit) (string, erro
 	return commits.Create(ctx, wanted)
 }
 
-// runHooks makes a commit with hooks in the container, which must have its tree, and returns the commit's id.
+// runHooks makes a commit in the container with git's hooks, and returns the commit's id. The container must already
+// have wanted.Tree. If wanted.IsTrial is set, only the hooks run.
 func (c committer) runHooks(ctx context.Context, wanted repo.Commit) (string, error) {
 	script := commitScript
 	if wanted.IsTrial {
@@ -140,8 +145,8 @@ func (c committer) sendHooks(ctx context.Context) (string, error) {
 	return dir, nil
 }
 
-// missingProgram tries the hooks, and returns a program that they need and that the container lacks, or "". Hooks often
-// use a program that only the user's own machine has.
+// missingProgram does a trial run of git's commit hooks in the container. It returns the name of a program that they
+// need and that the container lacks, or "". Hooks often use a program that only the user's own machine has.
 func (c committer) missingProgram(ctx context.Context, origin loop.Checkpoint) string {
 	if origin.Head == "" || !c.mayHaveHooks() {
 		return ""
@@ -155,7 +160,8 @@ func (c committer) missingProgram(ctx context.Context, origin loop.Checkpoint) s
 	return program
 }
 
-// hookTexts returns the text of each commit hook that is not among the project's files, by its name.
+// hookTexts returns the content of each file in git's folder of hooks, by the file's name. The result is empty if that
+// folder is in the work tree.
 func hookTexts(setup repo.Setup) map[string]string {
 	texts := map[string]string{}
 	entries, _ := os.ReadDir(setup.HooksDir())

@@ -20,7 +20,7 @@ import (
 const (
 	roleShell = "shell"
 	roleLoop  = "loop"
-	// roleShared is a loop's container that has the project's own folder.
+	// roleShared is the role of a loop's container that mounts the project's own folder, as it does with --bind.
 	roleShared = "shared"
 	// roleService is a sidecar.
 	roleService = "service"
@@ -30,19 +30,22 @@ const (
 type container struct {
 	sandbox             *Sandbox
 	role, containerName string
-	// bind shares the real work tree. Without it, the workspace is among the container's own files.
+	// bind says that the project's work tree is mounted into the container. Otherwise the workspace is a folder in the
+	// container's own file system.
 	bind bool
-	// hasAgent is as in [Spec].
+	// hasAgent says that the container needs the logins which `ralph sandbox login` has stored.
 	hasAgent bool
 
 	record record
-	// disarm undoes at once any change to a shared work tree that would make the host run the container's code.
+	// disarm undoes any change that the container has made to guarded files in the mounted work tree, such as git's
+	// hooks. Such a change could make the host run the container's code.
 	disarm func() error
 	// early returns the link that dialEarly has opened, or nil.
 	early func() *link.Link
 }
 
-// record is what the host remembers about a container, so that a warm start takes only one exec.
+// record is what the host remembers about a container. With it, entering a container that is already running takes only
+// one exec.
 type record struct {
 	Image image
 	// ID and StartedAt say which container, and which start of it, the other fields describe.
@@ -51,7 +54,8 @@ type record struct {
 	Probed        map[string]string
 	// Packages are the hosts that the container may download from.
 	Packages []string
-	// Created and Started say that all lifecycle commands for the creation, or for this start, have succeeded.
+	// Created says that the lifecycle commands for the container's creation have all succeeded. Started says the same
+	// of the commands for its latest start.
 	Created, Started bool
 }
 
@@ -71,10 +75,11 @@ func (s *Sandbox) lock(ctx context.Context) (*flock.Flock, error) {
 	return lock, err
 }
 
-// enter makes and starts whatever is missing, and opens a session. If it fails
-// before a new container is complete, it removes the container.
+// enter creates and starts the container if necessary, and opens a session in it. If enter fails before a new container
+// is fully set up, it removes that container.
 func (c *container) enter(ctx context.Context) (_ *session, err error) {
-	// A shell needs the work tree, and so runs on the engine even if the loops run on a cluster.
+	// The Docker engine may not be connected yet. A shell mounts the work tree, so it needs the engine even if the
+	// project's loops run on a cluster.
 	if err := c.sandbox.reachEngine(ctx); err != nil {
 		return nil, err
 	}
@@ -117,7 +122,8 @@ func (c *container) enter(ctx context.Context) (_ *session, err error) {
 		return nil, err
 	}
 	if c.role == roleShared {
-		// If stopping fails, the engine has died, and the container with it.
+		// The container is stopped when the session ends. An error is ignored, because it means that the engine has
+		// died, and the container with it.
 		s.atEnd(func() error { _ = c.sandbox.driver.Stop(context.WithoutCancel(ctx), c.containerName); return nil })
 	}
 	if err := c.open(ctx, s, container); err != nil {
@@ -126,7 +132,8 @@ func (c *container) enter(ctx context.Context) (_ *session, err error) {
 	return s, nil
 }
 
-// up returns the running container. It first makes or restarts the container if that no longer fits the settings.
+// up returns the running container. It first creates the container if that is missing or does not fit the settings, and
+// restarts it if necessary. The parameter `alone` says that no other ralph process is using the container.
 func (c *container) up(ctx context.Context, alone bool) (engine.Container, error) {
 	definition, err := c.define(ctx, true)
 	if err != nil {
@@ -148,8 +155,9 @@ func (c *container) up(ctx context.Context, alone bool) (engine.Container, error
 	current := found.ID != "" && found.ID == c.record.ID && c.record.Created && found.Labels[labelKey] == key &&
 		!c.sandbox.options.Rebuild && !c.isOutgrown(c.record.Image)
 	mounts, mountable := guard.Identify(slices.Collect(maps.Keys(c.record.ReadOnly)))
-	// A restart mounts the read-only files again if the host has replaced them. It also ends any process that a loop's
-	// last run left.
+	// If no other ralph is using the container, it is restarted in two cases. A loop's container may still have
+	// processes from the loop's last run. And if the host has replaced a file that is mounted read-only, only a restart
+	// mounts the new file.
 	restart := alone && (c.role == roleShared || mountable && !maps.Equal(mounts, c.record.ReadOnly))
 	switch {
 	case current && found.Running && !restart:
@@ -180,14 +188,16 @@ func (c *container) up(ctx context.Context, alone bool) (engine.Container, error
 func (c *container) removeContainers(ctx context.Context) error {
 	return c.sandbox.withSidecars(ctx, c.containerName, func(ctx context.Context, id string) error {
 		if id != c.containerName {
-			// If the engine is failing, the removal reports that.
+			// The sidecar gets time to shut down. An error is ignored, because if the engine is failing, Remove reports
+			// that below.
 			_ = c.sandbox.engine.StopGently(ctx, id)
 		}
 		return c.sandbox.engine.Remove(ctx, id)
 	})
 }
 
-// create makes a new container. An old one is removed only after the image has been built.
+// create builds the image if necessary, and creates the container. The parameter `old` is the id of a container to
+// replace, or "". That container is removed only after the image has been built.
 func (c *container) create(ctx context.Context, definition *devcontainer.Definition, old string) error {
 	img, err := c.imageFor(ctx, definition, c.record.Image)
 	if err == nil && old != "" {
@@ -207,7 +217,7 @@ func (c *container) create(ctx context.Context, definition *devcontainer.Definit
 	if err != nil {
 		return err
 	}
-	// An interrupted call could make a container whose id nobody learns.
+	// The call cannot be cancelled, because an interrupted call could create a container whose id ralph never learns.
 	c.record.ID, err = c.sandbox.engine.Create(context.WithoutCancel(ctx), spec)
 	if err != nil {
 		err = loop.Problemf("%v", err).

@@ -33,7 +33,8 @@ func (s *Sandbox) dial(ctx context.Context, id, user string) (*link.Link, error)
 		Fix("the image must have that user, and ralph must be built with CGO_ENABLED=0")
 }
 
-// instance describes a running container. Its new sidecars start from the snapshot, unless that is empty.
+// instance returns the Instance for a running container. New sidecars of the container start from the given snapshot,
+// unless that is "".
 func (c *container) instance(running engine.Container, snapshot string) Instance {
 	return Instance{
 		Config: c.record.Image.Container, Env: running.Env, User: c.user(), HasRoot: true,
@@ -45,8 +46,9 @@ func (c *container) instance(running engine.Container, snapshot string) Instance
 	}
 }
 
-// dialEarly starts linking to the container that was last seen. That is the slow part of a warm start, so it runs
-// during the checks, which usually find nothing changed.
+// dialEarly starts opening a link, in the background, to the shell container that the record names. Linking is the slow
+// part of entering a running container. So it overlaps with the checks of the container's settings, which usually find
+// nothing changed.
 func (c *container) dialEarly(ctx context.Context, s *session) {
 	if c.role != roleShell || !c.record.Started {
 		return
@@ -94,7 +96,8 @@ func (c *container) open(ctx context.Context, s *session, running engine.Contain
 	return s.runHooks(ctx, attachHooks)
 }
 
-// files returns the real work tree's files, for the sidecars.
+// files returns the project's work tree as the source of the files that sidecars get. Files that a clone would lack are
+// withheld.
 func (c *container) files(ctx context.Context) projectFiles {
 	return projectFiles{dir: c.sandbox.options.Project, withhold: c.sandbox.git().outsideClone(ctx)}
 }

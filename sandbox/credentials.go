@@ -22,7 +22,8 @@ import (
 )
 
 // credentials logs the agents in, and returns the variables that a command needs to use those logins. The variables
-// hold a placeholder for each API key, which the proxy swaps. Missing lists the backends that got no login.
+// hold a placeholder for each API key, and the proxy replaces it with the real key. The result `missing` lists the
+// backends that got no login.
 func (s *session) credentials(ctx context.Context) (env []string, missing []agent.Backend, err error) {
 	env = s.sandbox.host().ghToken(ctx)
 	if len(s.sandbox.agents.backends) == 0 {
@@ -36,7 +37,7 @@ func (s *session) credentials(ctx context.Context) (env []string, missing []agen
 	for _, backend := range s.sandbox.agents.backends {
 		a, err := s.sandbox.agents.accessOf(ctx, s, backend, authority.Placeholder)
 		if problem, refused := errors.AsType[*loop.Problem](cmp.Or(err, a.clashes(all))); refused {
-			// A shell is useful even without a login.
+			// The problem is only a note to the user and not an error, because a shell is useful even without a login.
 			s.sandbox.user.note("%s gets no login: %v", backend.Title, problem)
 			missing = append(missing, backend)
 			continue
@@ -64,7 +65,8 @@ func (s *session) credentials(ctx context.Context) (env []string, missing []agen
 // grant lets a backend reach its model. It writes the backend's files, and returns its variables.
 func (s *session) grant(ctx context.Context, a access) ([]string, error) {
 	s.proxy.Change(a.addTo)
-	// The agent's telemetry and update checks are turned off. They would be refused, each with a note for the user.
+	// If the container may reach only listed hosts, the agent's telemetry and update checks are turned off. The proxy
+	// would refuse those calls, and show the user a note for each one.
 	if a.HasCredential() && s.sandbox.network.isNarrow() {
 		a.Env = slices.Concat(a.Quiet, a.Env)
 		for file, content := range a.QuietFiles {
@@ -91,7 +93,8 @@ func (s *session) grant(ctx context.Context, a access) ([]string, error) {
 	if err != nil || !to.Loopback() {
 		return a.Env, err
 	}
-	// The port may already be taken in the container, for example by another shell, so the address may differ.
+	// The model service is on the host's loopback interface, so its port is forwarded into the container. That port may
+	// be taken there, for example by another shell, so the backend is given the address that is really used.
 	address, err := s.bringIn(to)
 	inside := *a.Base
 	_, port, _ := net.SplitHostPort(address)
@@ -123,7 +126,8 @@ func (a access) addTo(policy *proxy.Policy) {
 			URL: key.URL, Placeholder: key.Placeholder, Secret: key.Secret, Named: named, Opaque: key.Opaque,
 		})
 	}
-	// A service that the user has named may be on the host or the LAN.
+	// The user has named a model service that has no API key. It is added to the allowed hosts, which may have private
+	// addresses, because the service may be on this machine or the LAN.
 	if keyless {
 		to, _ := proxy.Target(a.Base)
 		policy.Allowed = append(slices.Clip(policy.Allowed), to)
@@ -136,7 +140,7 @@ func (s *session) openForLogin(backend agent.Backend) {
 	s.allowCalls()
 }
 
-// allowCalls lets model calls pass for as long as the session lasts.
+// allowCalls makes the proxy let model calls through, with no limit on tokens, for as long as the session lasts.
 func (s *session) allowCalls() {
 	stop := s.meter(loop.Budget{}, nil)
 	s.atEnd(func() error {
@@ -145,7 +149,7 @@ func (s *session) allowCalls() {
 	})
 }
 
-// choose sets one value in a file of settings in the container.
+// choose sets one value in one of a backend's JSON settings files in the container.
 func (s *session) choose(ctx context.Context, choice agent.Choice) error {
 	content, err := s.script(ctx, nil, readScript, choice.File)
 	if err != nil {
@@ -165,13 +169,14 @@ func (s *session) choose(ctx context.Context, choice agent.Choice) error {
 	return err
 }
 
-// withoutKeys rewrites a tar archive of a backend's files, with a placeholder for each API key that the backend uses.
+// withoutKeys returns a copy of a tar archive of a backend's files, in which each API key that the backend uses is
+// replaced by its placeholder.
 func (s *session) withoutKeys(ctx context.Context, backend agent.Backend, archive []byte) ([]byte, error) {
 	authority, err := s.trust.authority()
 	if err != nil {
 		return nil, err
 	}
-	// A backend that is refused uses no keys, so the error does not matter here.
+	// The error is ignored, because a backend whose provider a sandbox cannot use has no keys to hide.
 	a, _ := s.sandbox.agents.accessOf(ctx, s, backend, authority.Placeholder)
 	var pairs []string
 	for _, key := range a.Keys {

@@ -103,7 +103,8 @@ func (d *docker) create(ctx context.Context, c *container, snapshot string) (str
 	if snapshot != "" {
 		spec.Image = d.sandbox.images().tag(snapshotPrefix + snapshot)
 	}
-	// An interrupted call could make a container after ralph has looked for those to remove.
+	// The call cannot be cancelled. The engine might finish an interrupted call later, and create the container after
+	// ralph has cleaned up.
 	id, err := d.sandbox.engine.Create(context.WithoutCancel(ctx), spec)
 	if err != nil {
 		return "", loop.Problemf("%v", err).Fix("check the mounts and runArgs")
@@ -128,7 +129,8 @@ func (d *docker) Down(ctx context.Context, name string) error {
 	return errors.Join(errs...)
 }
 
-// List also names a container of which only a sidecar or a volume is left, so that those are removed too.
+// List returns the names of the project's containers. It includes a container of which only a sidecar or a volume is
+// left, so that the caller can remove those leftovers too.
 func (d *docker) List(ctx context.Context) ([]string, error) {
 	s := d.sandbox
 	containers, err := s.engine.Containers(ctx, s.ownerLabel())

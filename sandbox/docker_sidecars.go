@@ -19,10 +19,12 @@ import (
 	"ralph/sandbox/internal/twin"
 )
 
-// partOf names a sidecar or a volume that belongs to a container. No container's own name has a dot.
+// partOf returns the name of a sidecar or a volume that belongs to a container. The two names are joined with a dot,
+// which no container's own name contains.
 func partOf(container, part string) string { return container + "." + part }
 
-// wholeOf returns the container to which a name belongs.
+// wholeOf is the reverse of partOf. Given the name of a sidecar or a volume, it returns the name of the container that
+// owns it.
 func wholeOf(name string) string {
 	container, _, _ := strings.Cut(name, ".")
 	return container
@@ -54,12 +56,14 @@ func (d dockerSidecars) Start(ctx context.Context, name string, copies Copies) (
 	case err != nil:
 	case found.ID != "" && found.Labels[labelOwner] != d.owner.sandbox.name:
 		err = loop.Problemf("a container that is not ralph's has the name %s", found.Name).Fix("rename or remove it")
-	// A sidecar that has never run may lack some of its files, because ralph may have been killed while making it.
+	// The sidecar is made again if it has never run, if its files have changed, or if it has joined another container's
+	// network. One that has never run may lack some files, because ralph may have been killed while making it.
 	case !found.Running && !found.HasExited, found.Labels[labelKey] != copies.Key,
 		found.Labels[labelJoins] != d.running.ID:
 		found.ID, err = d.replace(ctx, found, service, copies)
 	case found.StartedBefore(d.running):
-		// The workspace has restarted, so the sidecar is in a network that is gone.
+		// The workspace's container has restarted, so the network that the sidecar joined is gone. The sidecar is
+		// stopped here, and started again below.
 		err = e.StopGently(ctx, found.ID)
 	case found.Running || isAtRest:
 		return false, nil
@@ -70,7 +74,8 @@ func (d dockerSidecars) Start(ctx context.Context, name string, copies Copies) (
 	return true, e.Start(ctx, found.ID)
 }
 
-// replace makes a sidecar again. In a loop it also gets new volumes, so that a database runs its new init scripts.
+// replace removes a sidecar's old container, if there is one, and creates a new one, whose id it returns. In a loop the
+// sidecar also gets new volumes, so that a database runs its new init scripts.
 func (d dockerSidecars) replace(
 	ctx context.Context, old engine.Container, service devcontainer.Service, copies Copies,
 ) (string, error) {
@@ -84,7 +89,8 @@ func (d dockerSidecars) replace(
 		}
 		for _, mount := range spec.Mounts {
 			if mount.Own && d.owner.role != roleShell {
-				// This fails, as it should, if another container uses the volume too.
+				// The error is ignored. The removal fails if another container uses the volume too, and then the volume
+				// should stay.
 				_ = e.RemoveVolume(ctx, mount.Source)
 			}
 		}
@@ -97,9 +103,11 @@ func (d dockerSidecars) replace(
 	if saved.ID != "" {
 		spec.Image = tag
 	}
-	// The engine cannot copy files into a read-only container.
+	// The sidecar is made writable if files must be copied into it, because the engine cannot copy into a read-only
+	// container.
 	spec.ReadOnly = spec.ReadOnly && saved.ID == "" && copies.Write == nil
-	// An interrupted call could make a container after ralph has looked for those to remove.
+	// The call cannot be cancelled. The engine might finish an interrupted call later, and create the container after
+	// ralph has cleaned up.
 	id, err := e.Create(context.WithoutCancel(ctx), spec)
 	if err == nil && saved.ID != "" {
 		err = d.restoreVolumes(ctx, id, dir)
@@ -124,12 +132,14 @@ func (d dockerSidecars) spec(service devcontainer.Service, key string) engine.Sp
 	b.limit(&spec.RunArgs, b.record.Image.Engine)
 	for _, mount := range service.Mounts {
 		if mount.Type == devcontainer.MountVolume && !mount.Own && b.role != roleShell {
-			// A loop's containers share no data with any other container.
+			// The named volume is replaced by an anonymous one, because a loop's containers must not share data with
+			// other containers.
 			mount.Source = ""
 		}
 		spec.Mounts = append(spec.Mounts, b.named(mount))
 	}
-	// Podman does not share the hosts file of a container that has no network interface.
+	// The sidecar mounts the /etc/hosts of the workspace's container. Podman does not share that file by itself if the
+	// container has no network interface.
 	if b.record.Image.Engine.Podman && d.running.HostsFile != "" {
 		spec.Mounts = append(spec.Mounts, devcontainer.Mount{
 			Type: devcontainer.MountBind, Source: d.running.HostsFile, Target: "/etc/hosts", ReadOnly: true,
@@ -155,7 +165,8 @@ func (d dockerSidecars) Call(ctx context.Context, name string, argv []string) (i
 	return d.owner.sandbox.engine.Call(ctx, d.name(name), argv)
 }
 
-// snapshot returns the image's tag and the folder for a sidecar's snapshot. The key is that of the sidecar's copies.
+// snapshot returns where a sidecar's snapshot is stored: the tag of its image, and the folder for its volumes. The
+// parameter `key` is the [Copies.Key] of the project's files that the sidecar has.
 func (d dockerSidecars) snapshot(snapshot, service, key string) (tag, dir string) {
 	whole, part := sidecarsPrefix+snapshot, digest(service, key)
 	return d.owner.sandbox.images().tag(partOf(whole, part)), filepath.Join(d.owner.sandbox.state.path(whole), part)

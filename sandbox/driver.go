@@ -15,7 +15,8 @@ type Driver interface {
 	// Prepare makes the project's images if they are missing. It is called before Up.
 	Prepare(ctx context.Context) (Prepared, error)
 
-	// Up starts a container, and first makes it if there is none of that name. It ends any process still running in it.
+	// Up starts a container, and first creates it if there is none of that name. If the container is already running,
+	// Up ends all its processes.
 	Up(ctx context.Context, spec Spec) (Instance, error)
 	// Stop ends everything in a container but keeps its files. Down removes the container. Both include its sidecars,
 	// and both succeed if it does not exist.
@@ -33,13 +34,13 @@ type Driver interface {
 
 // Prepared is what the project's containers are made from.
 type Prepared struct {
-	// Key changes with anything in the images.
+	// Key is a text that changes whenever anything in the images does.
 	Key string
 	// Sidecars are the project's services, each with an Image that the driver can run.
 	Sidecars []devcontainer.Service
-	// AreDisposable says that a container may vanish at any time, as a pod does, and that Stop keeps no files. A lost
-	// container is then replaced. With other drivers the loop is interrupted, so that the container's work can be
-	// fetched.
+	// AreDisposable says that a container may vanish at any time, as a pod does, and that Stop keeps no files. ralph
+	// then replaces a lost container. If AreDisposable is false, a lost container interrupts the loop, so that the work
+	// in the container can still be fetched.
 	AreDisposable bool
 }
 
@@ -50,13 +51,14 @@ type Spec struct {
 	Snapshot string
 	// HasAgent says that the container needs the logins which `ralph sandbox login` has stored.
 	HasAgent bool
-	// Sidecars run beside the container and share its network, in which each of their names stands for the loopback
-	// address. They have no other way out. SidecarSnapshot names what [Sidecars.Save] has saved for them, or is "".
+	// Sidecars run beside the container and share its network, which is their only network access. In that network,
+	// each sidecar's name resolves to the loopback address. SidecarSnapshot names the snapshot from [Sidecars.Save]
+	// that they start from, or is "".
 	Sidecars        []devcontainer.Service
 	SidecarSnapshot string
-	// AwaitRoom is called by a driver that has no room for the container, with the reason. It may remove an idle
-	// container. It returns when the driver should try again, and reports whether the loop has other containers that
-	// will make room.
+	// AwaitRoom is called by a driver that cannot create the container yet, for example because of a quota. The
+	// parameter `why` gives the reason. AwaitRoom may remove one of the loop's idle containers, and returns when the
+	// driver should try again. It reports whether the loop has other containers, whose removal will make room.
 	AwaitRoom func(ctx context.Context, why string) (hasOthers bool)
 }
 
@@ -71,11 +73,12 @@ type Instance struct {
 	// IsConfined says that the container has its own files and its own loopback interface, and looks names up at
 	// [NameServer]. That is always so if HasRoot is set.
 	IsConfined bool
-	// Seed is a git folder that the image may have, or "". The commits in it are not sent again.
+	// Seed is the path of a git folder that the image may contain, or "". The host does not send commits that this
+	// folder already has.
 	Seed string
 	// Binary is the path of ralph's own program in the container, and StateDir is a folder for that program's files.
 	Binary, StateDir string
-	// Dial starts that program as a user, and links to it.
+	// Dial starts ralph in the container as the given user, and opens a link to it.
 	Dial func(ctx context.Context, user string) (*link.Link, error)
 	// Sidecars runs the services in Config.Services. None of them has been started yet.
 	Sidecars Sidecars
@@ -91,8 +94,9 @@ func (i Instance) isConfined() bool { return i.HasRoot || i.IsConfined }
 // Sidecars run the services of one container. The caller decides their order, and when each is ready.
 // The methods may be called at the same time for different services.
 type Sidecars interface {
-	// Start starts a service, and reports whether it did. It leaves one that is running, or that has succeeded and does
-	// not restart. A service whose copies have changed is made again, from a snapshot only if that had the same copies.
+	// Start starts a service, and reports whether it did so. It does nothing if the service is running, or if the
+	// service has exited with 0 and is not meant to restart. If the files in `copies` have changed, the service's
+	// container is made again. It starts from a snapshot only if that snapshot was made with the same files.
 	Start(ctx context.Context, service string, copies Copies) (isNew bool, err error)
 	State(ctx context.Context, service string) (SidecarState, error)
 	// Call runs a program in a service's container, and returns its exit code and the start of its output.

@@ -15,17 +15,18 @@ import (
 type Examination struct {
 	// Summary names the devcontainer and its services.
 	Summary string
-	// Refused says which requests a loop would run without. It is nil if there are none.
+	// Refused lists the devcontainer's unapproved requests, which a loop would run without. It is nil if there are
+	// none.
 	Refused error
-	// Unread says why the Features could not be read. It is nil if they could.
+	// Unread says why the devcontainer's Features could not be read. It is nil if they could.
 	Unread error
 }
 
-// featurePatience is how long an examination waits for the Features.
+// featurePatience is how long Examine waits for the devcontainer's Features to be fetched.
 const featurePatience = 5 * time.Second
 
 // Examine reads the project's devcontainer and its Features as a loop would. It fails if a loop could not start with
-// them. An image may ask for more, which shows only once it is pulled.
+// them. The image itself may request more from the host, but Examine pulls no image and so cannot see that.
 func Examine(ctx context.Context, o Options) (Examination, error) {
 	s, err := newSandbox(o)
 	if err != nil {
@@ -38,7 +39,8 @@ func Examine(ctx context.Context, o Options) (Examination, error) {
 	}
 	approved, err := s.approver().approvals()
 	found, missing := Examination{Summary: summarize(definition)}, approved.missing(definition.Requests)
-	// Fetching a Feature may itself need approval.
+	// The Features are fetched only if no required request is waiting for approval, because fetching a Feature may
+	// itself be such a request.
 	if len(missing.Required()) == 0 && o.Settings.NetworkCheck {
 		ctx, cancel := context.WithTimeout(ctx, featurePatience)
 		defer cancel()

@@ -38,8 +38,8 @@ func (g projectGit) ask(ctx context.Context, args ...string) (string, error) {
 }
 
 // outsideClone returns a function that reports whether a file or folder would be missing from a clone of the project.
-// The function asks git on its first call, and withholds everything if git fails. Outside a repository, it withholds
-// nothing.
+// The function asks git on its first call, and returns true for every name if git fails. If the project is not a git
+// repository, it always returns false.
 func (g projectGit) outsideClone(ctx context.Context) func(name string) bool {
 	if !repo.IsRoot(g.root) {
 		return func(string) bool { return false }

@@ -12,12 +12,13 @@ import (
 
 // These are the hidden subcommands of `ralph sandbox`, which the host runs in a container.
 const (
-	// ServeCommand is the container's end of the link, and starts all the other commands.
+	// ServeCommand runs the container's end of the link, which starts all the other commands.
 	ServeCommand    = "serve"
 	agentCommand    = "agent"
 	filesCommand    = "files"
 	servicesCommand = "services"
-	// PackCommand writes the files that have changed since a time, and UnpackCommand puts them back.
+	// PackCommand writes an archive of the files that have changed since a given time. UnpackCommand extracts such an
+	// archive.
 	PackCommand   = "pack"
 	UnpackCommand = "unpack"
 	// ProbeCommand reads addresses, and prints the first that accepts a connection.
@@ -29,7 +30,8 @@ func GuestCommands() []string {
 	return []string{ServeCommand, agentCommand, filesCommand, servicesCommand, PackCommand, UnpackCommand, ProbeCommand}
 }
 
-// Guest runs one of those commands. Its context must end with SIGINT or SIGTERM.
+// Guest runs one of the [GuestCommands] inside a container. The caller must cancel ctx when the process gets SIGINT or
+// SIGTERM.
 func Guest(ctx context.Context, command string, stdin io.Reader, stdout, stderr io.Writer) error {
 	switch command {
 	case ServeCommand:

@@ -26,15 +26,17 @@ const (
 
 // image is a finished image, and how to run it.
 type image struct {
-	// Key changes with anything that went into it.
+	// Key is a hash of everything that the image was built from.
 	Key       string
 	Container devcontainer.Container
 	Engine    engine.Info
-	// Refused are the requests that a loop's container does without.
+	// Refused lists the devcontainer's requests that the user has not approved, and that a loop's container therefore
+	// runs without.
 	Refused devcontainer.Requests
 }
 
-// define reads the project's devcontainer. With remap, the container's user gets the ids of the host's user.
+// define reads the project's devcontainer. If `remap` is set, the container's user gets the uid and gid of the host's
+// user, on engines where mounted files keep their owners.
 func (c *container) define(ctx context.Context, remap bool) (*devcontainer.Definition, error) {
 	o := devcontainer.Options{
 		Project: c.sandbox.options.Project, LookupEnv: c.sandbox.options.LookupEnv,
@@ -45,7 +47,8 @@ func (c *container) define(ctx context.Context, remap bool) (*devcontainer.Defin
 	}
 	for _, backend := range c.sandbox.agents.backends {
 		o.Dirs = append(o.Dirs, loginDir+"/"+backend.Name)
-		// An agent that the user mounts is not installed, because the mount would hide it.
+		// An agent's CLI is not installed in the image if the user mounts a program at the same path, because the mount
+		// would hide it.
 		isMounted := slices.Contains(c.sandbox.settings.MountTargets(), "/usr/local/bin/"+backend.Program)
 		if backend.Package != "" && !isMounted {
 			o.Agents = append(o.Agents, devcontainer.Agent{Program: backend.Program, Package: backend.Package})
@@ -73,8 +76,8 @@ func (c *container) define(ctx context.Context, remap bool) (*devcontainer.Defin
 	return devcontainer.Load(o)
 }
 
-// sharesOwners reports whether a mounted file has the same owner in a container as on the host. On other systems than
-// Linux the engine runs in a virtual machine, which lets any user own a mounted file.
+// sharesOwners reports whether a mounted file has the same owner in a container as on the host. That is so only for a
+// local engine on Linux. On other systems the engine runs in a virtual machine, which lets any user own a mounted file.
 func sharesOwners(e *engine.Engine) bool { return runtime.GOOS == "linux" && !e.Remote() }
 
 // imageKeyOf returns a key that changes with everything that goes into the image. It does not call the engine.
@@ -90,7 +93,8 @@ func imageKeyOf(definition *devcontainer.Definition) (string, error) {
 	return digest(definition.Hash, info.Size(), info.ModTime().UnixNano()), nil
 }
 
-// imageFor returns the image of a definition. It reuses the earlier image if that still fits, and otherwise builds one.
+// imageFor returns the image for a devcontainer's definition. It returns the image `earlier` if that is still up to
+// date, and otherwise builds a new one.
 func (c *container) imageFor(ctx context.Context, definition *devcontainer.Definition, earlier image) (image, error) {
 	key, err := imageKeyOf(definition)
 	if err != nil {
@@ -106,18 +110,19 @@ func (c *container) imageFor(ctx context.Context, definition *devcontainer.Defin
 	return img, err
 }
 
-// isOutgrown reports whether the user has since approved something that the image does without.
+// isOutgrown reports whether the image was built without a request that the user has since approved.
 func (c *container) isOutgrown(img image) bool {
 	if len(img.Refused) == 0 {
 		return false
 	}
-	// If the approvals cannot be read, define has reported that.
+	// The error is ignored, because define has already reported it if the approvals cannot be read.
 	approved, _ := c.sandbox.approver().approvals()
 	return slices.ContainsFunc(img.Refused, approved.has)
 }
 
-// makeImage builds the project's image, then the Features and the agents on it, and then ralph on top. Even if it
-// fails, the result lists the requests that are known to be refused.
+// makeImage builds the project's image in three steps: the devcontainer's base image, a layer with the Features and the
+// agents' CLIs, and a layer with ralph. Even if it fails, img.Refused lists the unapproved requests that are known so
+// far.
 func (c *container) makeImage(
 	ctx context.Context, definition *devcontainer.Definition, key string,
 ) (img image, err error) {
@@ -127,7 +132,8 @@ func (c *container) makeImage(
 	}
 	img.Refused = approved.missing(definition.Requests)
 	if img.Engine, err = c.sandbox.engine.Info(ctx); err == nil && img.Engine.Rootless && !img.Engine.Podman {
-		// On a rootless engine, the host's user is the container's root, so no ids are remapped.
+		// On rootless Docker, the host's user is the container's root. So the definition is read again without
+		// remapping the user's ids.
 		definition, err = c.define(ctx, false)
 	}
 	if err != nil {
@@ -172,7 +178,8 @@ func (c *container) makeImage(
 	return img, nil
 }
 
-// makeBase pulls or builds the image that a definition names. It returns the configuration merged with the image's own.
+// makeBase pulls or builds the base image that a definition names. It returns that image, and the definition's
+// configuration merged with the image's own.
 func (c *container) makeBase(
 	ctx context.Context, builder *builder, definition *devcontainer.Definition,
 ) (engine.Image, *devcontainer.Container, error) {
@@ -195,7 +202,7 @@ func (c *container) makeBase(
 	return found, container, err
 }
 
-// makeTop adds the Features, the agents and ralph to the base.
+// makeTop builds the final image, by adding the Features, the agents' CLIs and ralph to the base image.
 func (c *container) makeTop(
 	ctx context.Context, builder *builder, base engine.Image, container *devcontainer.Container, key string,
 ) error {
@@ -240,8 +247,8 @@ func (c *container) makeServiceImage(
 	return found.Image, err
 }
 
-// linuxBinary returns the path of a ralph that runs in an image of an architecture. That is this program, or one that
-// was installed beside it.
+// linuxBinary returns the path of a ralph binary for Linux on the given architecture. That is the running program, or a
+// binary that was installed beside it.
 func linuxBinary(arch string) (string, error) {
 	self, err := os.Executable()
 	if err == nil {
@@ -261,7 +268,8 @@ func linuxBinary(arch string) (string, error) {
 		}
 	}
 	if native {
-		// This program is linked dynamically, so it runs only if the image's C library is new enough.
+		// As a last resort, the running program is used although it is linked dynamically. It will run only if the
+		// image's C library is new enough.
 		return self, nil
 	}
 	path := filepath.Join(dir, name)

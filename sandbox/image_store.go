@@ -11,7 +11,7 @@ import (
 // projectImages are the images that ralph has built for a project, on the Docker engine.
 type projectImages struct {
 	engine *engine.Engine
-	// project is the name that all of them have. Their tags tell them apart.
+	// project is the repository name that all the project's images share. Their tags tell them apart.
 	project string
 }
 
@@ -28,13 +28,13 @@ func (all projectImages) has(ctx context.Context, img image) bool {
 		names = append(names, service.Image)
 	}
 	return !slices.ContainsFunc(names, func(name string) bool {
-		// If the engine is failing, building the image reports that.
+		// An error is treated as a missing image. If the engine is failing, the build that follows reports that.
 		found, _ := all.engine.Image(ctx, name)
 		return found.ID == ""
 	})
 }
 
-// removeOutdated removes the images of an earlier key, unless that is still the current one.
+// removeOutdated removes the images with the key `earlier`, unless that key is empty or equal to `current`.
 func (all projectImages) removeOutdated(ctx context.Context, earlier, current string) {
 	if earlier != "" && earlier != current {
 		all.remove(ctx, earlier)

@@ -10,12 +10,13 @@ import (
 
 // lease is what the host remembers of a loop's sandbox between runs.
 type lease struct {
-	// Settings are those of the last run. A resume uses them instead of the loop's flags, so that a network which a
-	// variable or a file had narrowed does not widen.
+	// Settings are the sandbox settings of the loop's last run. A resumed loop uses them instead of its flags.
+	// Otherwise it could get more network access than before, if a variable or a settings file had restricted the
+	// network.
 	Settings config.Sandbox
 	// Running is true from the start of a run until the run has ended properly.
 	Running bool `json:"Away"`
-	// SetUp is what the loop's containers start from.
+	// SetUp describes the snapshot, with the project's dependencies installed, that the loop's containers start from.
 	SetUp setUp
 }
 
@@ -28,7 +29,8 @@ type leases struct {
 
 func (s *Sandbox) leases() leases { return leases{s.state, s.name} }
 
-// file names the file of a loop's lease. That name begins differently if the project has moved.
+// file returns the name of the file that holds a loop's lease. It first looks for an existing file by the loop's id
+// alone, because the name's prefix changes if the project is moved.
 func (all leases) file(id string) string {
 	return append(all.state.files("*-"+id+".json"), all.project+"-"+id+".json")[0]
 }
@@ -38,7 +40,8 @@ func (all leases) get(id string) (l lease, found bool) {
 	return l, err == nil && l.Settings.Network != ""
 }
 
-// update changes a loop's lease. Unlike [stateDir.save], it syncs the file, because a resume depends on it.
+// update changes a loop's lease and saves it. Unlike [stateDir.save], it syncs the file to disk, because the loop
+// cannot be resumed without it.
 func (all leases) update(id string, change func(*lease)) error {
 	l, _ := all.get(id)
 	change(&l)

@@ -29,16 +29,17 @@ func (s *session) runCreateHooks(ctx context.Context) error {
 	if err := s.runHooks(ctx, createHooks); err != nil {
 		return err
 	}
-	// The commands may have installed tools that the shell's profile puts on the PATH.
+	// The shell's environment is read again, because the commands may have installed tools that the shell's profile
+	// puts on the PATH.
 	return s.probe(ctx)
 }
 
-// commandLog is where the command of the workspace's own Compose service writes.
+// commandLog is the file in the container that gets the output of the command which startOwnCommand starts.
 const commandLog = "/tmp/ralph-command.log"
 
-// startOwnCommand starts the command of the workspace's own Compose service, and leaves it running. It uses a link of
-// its own, because the command may have another user, and because the session stops whatever is left running on its
-// link.
+// startOwnCommand starts the command that a Compose file gives the workspace's service, and leaves it running. It opens
+// a separate link, because the command may run as another user, and because processes that are left running on the
+// session's link get stopped.
 func (s *session) startOwnCommand(ctx context.Context) error {
 	c := s.instance.Config
 	if len(c.Command) == 0 || onlyWaits(c.Command) {
@@ -92,8 +93,8 @@ func (s *session) runHooks(ctx context.Context, due func(devcontainer.Hook) bool
 	return nil
 }
 
-// runStep runs the commands of one step side by side, and shows their output as progress. Run starts one command, and
-// returns its exit code.
+// runStep runs the commands of one step concurrently, and shows their output as progress. The function `run` runs one
+// command, and returns its exit code.
 func (s *Sandbox) runStep(
 	step string, commands []devcontainer.Command, run func(argv []string, output io.Writer) (int, error),
 ) error {
@@ -118,8 +119,9 @@ func (s *Sandbox) runStep(
 	return group.Wait()
 }
 
-// homeScript gives git the user's name, and lets it use a work tree that a virtual machine shows as someone else's. It
-// ignores failures, because the home folder may be read-only.
+// homeScript sets up the user's home folder in a container. It links any shared SSH folder, and gives git the user's
+// name and email address. It also tells git to trust every folder, because a virtual machine may show the work tree as
+// another user's. It ignores failures, because the home folder may be read-only.
 const homeScript = `
 if [ -d ` + insideSSH + ` ] && [ ! -e "$HOME/.ssh" ]; then ln -s ` + insideSSH + ` "$HOME/.ssh" || true; fi
 command -v git >/dev/null || exit 0
@@ -140,7 +142,8 @@ func (s *session) configureHome(ctx context.Context) error {
 	return group.Wait()
 }
 
-// lendAgentHomes copies in the agents' own settings, if the user shares them.
+// lendAgentHomes copies the agents' settings from the host into the container, if the user has given --share
+// agent-home.
 func (s *session) lendAgentHomes(ctx context.Context) error {
 	if !s.sandbox.settings.Shares(shareAgentHome) {
 		return nil

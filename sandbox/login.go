@@ -17,8 +17,8 @@ import (
 	"ralph/loop/agent"
 )
 
-// loginPoll is how soon a refreshed token is copied between the host and the container. A refresh token works only
-// once, so the side that still holds the old one is logged out.
+// loginPoll is how often ralph looks for a refreshed token to copy between the host and the container. A refresh token
+// works only once, so the side that still holds the old one is logged out until then.
 const loginPoll = 5 * time.Second
 
 // These scripts work on the file $1, whose path is relative to the home folder.
@@ -28,11 +28,12 @@ const (
 	addScript   = `cd; [ ! -e "$1" ] || exit 0; ` + writeScript
 )
 
-// login is a stored login. The agent works on a copy of it.
+// login is an agent CLI's stored login file. The agent in the container uses a copy of that file.
 type login struct {
 	session *session
 	agent.Login
-	// own is the file of the sandbox's own login, and host is the file of the host's login. Exactly one is set.
+	// own is the path of the stored login if it is in the container, and host is its path if it is on the host. Exactly
+	// one is set.
 	own, host string
 	// shared is the content that the stored login and the copy last had in common.
 	shared []byte
@@ -44,7 +45,8 @@ func ownLogin(backend agent.Backend) string { return path.Join(loginDir, backend
 // keyedLogin names the file in the sandbox's state that holds the sandbox's own login, if that login has an API key.
 func keyedLogin(backend agent.Backend) string { return "login-" + backend.Name + ".json" }
 
-// find reads the sandbox's own login, or else the host's. Without a session, it looks only at the host's files.
+// find locates and reads a backend's stored login. It prefers one that `ralph sandbox login` has stored, and falls back
+// on the CLI's login on the host. If l.session is nil, it looks only at files on the host.
 func (l *login) find(ctx context.Context, host hostSide, backend agent.Backend) error {
 	if l.shared, _ = os.ReadFile(host.state.path(keyedLogin(backend))); len(l.shared) > 0 {
 		l.host = host.state.path(keyedLogin(backend))
@@ -62,7 +64,8 @@ func (l *login) find(ctx context.Context, host hostSide, backend agent.Backend) 
 	return nil
 }
 
-// share copies in the part of the login that the route needs, and keeps both sides in step.
+// share copies the entries of the login that `route` needs into the container. Until the session ends, it then keeps
+// that copy and the stored login in sync.
 func (l *login) share(ctx context.Context, route agent.Route) error {
 	l.route = route
 	if err := l.lend(ctx, l.shared); err != nil {
@@ -107,10 +110,12 @@ func (l *login) write(ctx context.Context, content []byte) error {
 	return err
 }
 
-// keepLogin stores what a backend's login command wrote. An API key is moved out of the container, to the host.
+// keepLogin stores the login file that a backend's login command has written in the container. If the file holds an API
+// key, it is moved out of the container and stored on the host.
 func (s *session) keepLogin(ctx context.Context, backend agent.Backend, content []byte) error {
 	l := &login{session: s, Login: backend.Login, own: ownLogin(backend)}
-	// An empty home folder keeps the host's own settings and keys from affecting the route.
+	// The backend is given an empty environment and home folder, so that it reports only the keys in `content`, and
+	// none from the host's own settings.
 	getenv := func(name string) string { return map[string]string{"HOME": os.DevNull}[name] }
 	route, err := backend.Route(agent.User{
 		Getenv: getenv, Project: os.DevNull, Hide: hideAll, Login: func() []byte { return content },
@@ -126,7 +131,8 @@ func (s *session) keepLogin(ctx context.Context, backend agent.Backend, content 
 	return err
 }
 
-// keep stores the sandbox's own login. The shell and a loop may run as different users, and both read it.
+// keep stores content as the sandbox's own login, in the container. The file is readable by all, because a shell and a
+// loop may run as different users.
 func (l *login) keep(ctx context.Context, content []byte) error {
 	_, err := l.session.script(ctx, bytes.NewReader(content), writeScript, l.own, "022")
 	return err

@@ -10,8 +10,8 @@ import (
 	"ralph/loop/repo"
 )
 
-// keepTo adopts the settings of a loop's last run. The cluster's settings stay the user's current ones if those are
-// complete, because the user may have changed one to unblock the loop.
+// keepTo replaces the sandbox's settings with those of a loop's last run. It keeps the user's current Kubernetes
+// settings if they name an image or a registry, because the user may have changed one of them to unblock the loop.
 func (s *Sandbox) keepTo(last lease) {
 	present := s.settings.Kubernetes
 	s.settings = last.Settings
@@ -23,8 +23,8 @@ func (s *Sandbox) keepTo(last lease) {
 // loopName returns the prefix of the name of everything that is made for one loop.
 func (s *Sandbox) loopName(id string) string { return s.name + "-" + id }
 
-// Take starts a sandboxed loop, or continues the one that the same request started. It builds nothing, so it returns at
-// once.
+// Take starts a sandboxed loop, or continues an earlier loop that was started with the same request. It builds no
+// image, so it returns at once.
 func (s *Sandbox) Take(ctx context.Context, p *control.Project, d draft.Draft, fresh bool) (*control.Loop, error) {
 	if err := s.check(ctx, d.Contract.SCM.Branch); err != nil {
 		return nil, err
@@ -34,7 +34,8 @@ func (s *Sandbox) Take(ctx context.Context, p *control.Project, d draft.Draft, f
 	scm.Tasks = nil
 	previous, _ := p.Continues(d)
 	if was, found := s.leases().get(previous.ID); found && was.Settings.Bind != s.settings.Bind {
-		// The same request with or without --bind is another loop.
+		// The earlier loop ran with a different value of --bind, which makes this a different request. So a new loop
+		// starts, unless the earlier one is still live.
 		fresh = fresh || !previous.Status.Live()
 	}
 	l, err := p.Start(ctx, d, fresh)
@@ -54,8 +55,8 @@ func (s *Sandbox) Take(ctx context.Context, p *control.Project, d draft.Draft, f
 	return l, nil
 }
 
-// withoutProjectsPush turns off any pushing that only the project's own files have asked for. It reports whether there
-// was any.
+// withoutProjectsPush turns off pushes and pull requests in scm if they were asked for by the project's own settings
+// files. It reports whether it turned any off.
 func withoutProjectsPush(scm *loop.SCM, settings config.Settings) bool {
 	wouldPush, wouldOpen := scm.Pushes(), scm.Proposes()
 	scm.Push = scm.Push && !settings.FromProject(config.KeyPush)

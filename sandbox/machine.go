@@ -27,7 +27,8 @@ type machine struct {
 	box   box
 	git   boxGit
 	guest workspace.Guest
-	// twin is nil while the host is not linked to the container. hasStarted says that the start commands have run.
+	// twin syncs the copy's files with the container, and is nil until the host has linked to the container. hasStarted
+	// says that the container's start commands have run.
 	twin       *twin.Twin
 	hasStarted bool
 	// hasRun says that a program has run since the last fetch.
@@ -35,8 +36,8 @@ type machine struct {
 	tenure
 }
 
-// link starts the container and links to it, unless it is linked already. The container starts from the snapshot later,
-// or from the set-up's snapshot if that is empty.
+// link starts the container and opens a link to it, unless it is linked already. The container starts from the snapshot
+// that the parameter `later` names. If `later` is "", it starts from from.Snapshot.
 func (m *machine) link(ctx context.Context, from setUp, later string) error {
 	if m.box.session != nil {
 		return nil
@@ -69,7 +70,8 @@ func (m *machine) link(ctx context.Context, from setUp, later string) error {
 	return nil
 }
 
-// start starts the container from the loop's set-up, unless it is linked already.
+// start starts the container, unless it is linked already. The container starts from the loop's set-up snapshot or, if
+// it is for checks, from the snapshot with warm caches once that exists.
 func (m *machine) start(ctx context.Context) error {
 	from, err := m.run.setUps.get(ctx)
 	if err != nil {
@@ -121,7 +123,8 @@ func (m *machine) runStartCommands(ctx context.Context) error {
 	return m.box.session.runHooks(ctx, startHooks)
 }
 
-// files returns the copy's files that the container has, for the sidecars.
+// files returns the copy's folder as the source of the files that sidecars get. Files that are withheld from the
+// container are withheld from its sidecars too.
 func (m *machine) files() projectFiles {
 	return projectFiles{dir: string(m.guest.Files), withhold: repo.Among(m.twin.Withheld)}
 }
@@ -140,9 +143,11 @@ func (m *machine) update(ctx context.Context, commits ...string) (err error) {
 	return nil
 }
 
-// Point records the checkpoint that the container's git is to show. It takes effect before the next program.
+// Point records the checkpoint whose commit is to be HEAD in the container's repository. HEAD is moved before the next
+// program runs.
 func (m *machine) Point(_ context.Context, at loop.Checkpoint) error {
-	// The services are restarted, so that the gates test services which run the new code.
+	// The files have changed, so the services are stopped. They start again before the next gate, which then tests
+	// services that run the new code.
 	if m.guest.ForChecks && m.git.at != nil && m.git.at.Tree != at.Tree {
 		m.box.stopServices()
 	}
@@ -155,8 +160,8 @@ func (m *machine) Point(_ context.Context, at loop.Checkpoint) error {
 // Strays returns the agent's stashes and branches that any fetch has found.
 func (m *machine) Strays(context.Context) []string { return m.git.strays }
 
-// IndexChanges returns the files that the agent has added to git's index or dropped from it. The container is not
-// trusted, so only files that the copy has are named.
+// IndexChanges returns the files that the agent has added to git's index, and the ignored files that it has removed
+// from the index. The container is not trusted, so only files that exist in the host's copy are returned.
 func (m *machine) IndexChanges(ctx context.Context, tree string) (added, dropped []string) {
 	isForeign := func(name string) bool {
 		info, err := m.guest.Files.Lstat(name)
@@ -198,7 +203,8 @@ func (m *machine) Run(ctx context.Context, command proc.Command) (proc.Exit, err
 	return m.runEntered(ctx, command)
 }
 
-// Prepare runs a program in the container.
+// Prepare runs a program in the container without waiting for the project's services. The given commits are first sent
+// to the container's repository.
 func (m *machine) Prepare(ctx context.Context, command proc.Command, commits ...string) (proc.Exit, error) {
 	if err := m.enter(ctx, commits...); err != nil {
 		return proc.Exit{}, m.fault(ctx, err)
@@ -233,8 +239,8 @@ func (*machine) Installer(project folder.Folder) string {
 	return strings.Join(steps, " && ")
 }
 
-// Fetch brings back what the container's programs have written. If a worker's container has stopped, it is started
-// first.
+// Fetch copies the files that the container's programs have written back to the host. If a worker's container holds
+// such files but has stopped, Fetch starts it first.
 func (m *machine) Fetch(ctx context.Context) error {
 	defer m.rest()
 	isAway := !m.guest.ForChecks && folder.Exists(m.box.markPath(markAway))
@@ -249,7 +255,8 @@ func (m *machine) Fetch(ctx context.Context) error {
 	return m.fault(ctx, m.fetch(ctx))
 }
 
-// linkAgain starts a container that holds work, and reports whether it was still there.
+// linkAgain starts a stopped container that holds unfetched work, and links to it. It reports whether the container
+// still existed.
 func (m *machine) linkAgain(ctx context.Context) (bool, error) {
 	names, err := m.run.sandbox.driver.List(ctx)
 	if err != nil {

@@ -41,8 +41,8 @@ func (inv Inventory) List(ctx context.Context, all bool) (list []Container, err 
 	return append(list, pods...), s.unlessFormer(err)
 }
 
-// LeftBy names the containers of a loop that no process drives. The spare ones hold nothing that the host lacks, and
-// the others may.
+// LeftBy returns the names of the containers that a loop has left behind. No process may be driving that loop. The
+// containers in `spare` hold nothing that the host lacks. Those in `others` may hold unfetched work.
 func (inv Inventory) LeftBy(ctx context.Context, loopID string) (spare, others []string, err error) {
 	s := inv.sandbox
 	names, err := s.driver.List(ctx)

@@ -10,7 +10,7 @@ import (
 // messenger passes messages to the user, through the functions in [Options]. Each of those may be nil.
 type messenger struct {
 	onNote, onProgress, onStage func(string)
-	// noted holds the notes that have been given.
+	// noted holds the text of each note that has already been shown to the user.
 	noted sync.Map
 }
 
@@ -39,8 +39,8 @@ func (m *messenger) stage(text string) {
 	m.onStage(text)
 }
 
-// tellDenial tells the user that the proxy refused something, unless no flag would allow it. The report lists every
-// refusal.
+// tellDenial tells the user that the proxy has refused a connection or a request, if a flag could allow it. Other
+// refusals appear only in the loop's report, which lists them all.
 func (m *messenger) tellDenial(denial *proxy.Denial) {
 	if !denial.Final {
 		m.note("%v", denial)

@@ -9,7 +9,8 @@ import (
 	"ralph/sandbox/internal/proxy"
 )
 
-// These are the network modes besides the default, allowlist, which reaches only the hosts that it is given.
+// These are the network modes other than the default. The default mode is "allowlist", in which a container reaches
+// only the listed hosts.
 const (
 	networkNone   = "none"
 	networkPublic = "public"
@@ -36,7 +37,7 @@ func newNetwork(settings config.Sandbox) (network, error) {
 	return n, nil
 }
 
-// isNarrow reports whether a container reaches only the hosts that it is given.
+// isNarrow reports whether a container may reach only listed hosts, rather than any public host.
 func (n network) isNarrow() bool { return n.mode != networkPublic && n.mode != networkOpen }
 
 // opensTLS reports whether the proxy may decrypt any connections of a container that has the given agents.
@@ -51,7 +52,7 @@ func (n network) roots() *x509.CertPool {
 		pool = x509.NewCertPool()
 	}
 	for _, path := range n.authorities {
-		// Building the image has already reported a file that cannot be read.
+		// A file that cannot be read is skipped, because building the image has already reported it.
 		certificates, _ := os.ReadFile(path)
 		pool.AppendCertsFromPEM(certificates)
 	}

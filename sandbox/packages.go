@@ -15,18 +15,20 @@ import (
 //go:embed packages.sh
 var packagesScript string
 
-// sampleScript makes Cargo and uv look up one small package, because they cannot say what their default hosts are.
+// sampleScript makes Cargo and uv look up one small package, so that the proxy sees which hosts they use. These two
+// tools have no command that prints their default hosts.
 const sampleScript = `cd "$1"
 [ ! -f Cargo.toml ] || CARGO_NET_RETRY=0 cargo info cfg-if@1.0.0 || true
 [ ! -f pyproject.toml ] || echo six | UV_HTTP_RETRIES=0 uv pip compile --no-cache --no-python-downloads - || true`
 
-// askTimeout is how long the package managers get to say what they are configured with.
+// askTimeout limits each script that finds out which hosts the package managers use.
 const askTimeout = time.Minute
 
 // learnHosts runs setUp with access to public hosts. It returns the hosts that setUp used and those that the package
 // managers are configured with, as HOST:PORT. From then on the container may download only from those.
 func (s *session) learnHosts(ctx context.Context, setUp func() error) ([]string, error) {
-	// A shell's container is made again when its network mode changes, so it needs no list for another mode.
+	// No hosts are learned if there is no network, or if this is a shell that may reach every public host. A shell's
+	// container is made again when its network mode changes, so it will not need the list later.
 	if s.sandbox.network.mode == networkNone || s.trust.shared && !s.sandbox.network.isNarrow() {
 		return nil, setUp()
 	}
@@ -43,7 +45,8 @@ func (s *session) learnHosts(ctx context.Context, setUp func() error) ([]string,
 	if err != nil {
 		return nil, err
 	}
-	// The set-up may have installed a Java or a certificate store that does not trust ralph's authority yet.
+	// ralph's certificate authority is installed again, because the set-up may have added a Java or a certificate store
+	// that does not trust it yet.
 	if len(used) > 0 && s.sandbox.network.opensTLS(s.sandbox.agents) {
 		if err := s.trust.install(ctx); err != nil {
 			return nil, err

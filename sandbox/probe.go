@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// A probe waits this many ticks for an answer. It counts ticks instead of using a deadline, so that a process which
-// gets little CPU time does not miss an answer.
+// serveProbe waits for an answer for probeTicks pauses of probeTick each. It counts pauses instead of using a deadline,
+// so that a process which gets little CPU time does not miss an answer.
 const (
 	probeTicks = 16
 	probeTick  = 25 * time.Millisecond

@@ -15,16 +15,16 @@ type Project struct {
 	SnapshotDir string
 	Settings    config.Sandbox
 	Getenv      func(string) string
-	// Note and Progress are as in [Options], and are not nil.
+	// Note shows the user something that they should know, and Progress shows one line of progress. Neither is nil.
 	Note, Progress func(string)
 	Images         Images
-	// Binary returns the path of a ralph for Linux on an architecture.
+	// Binary returns the path of a ralph binary for Linux on the given architecture.
 	Binary func(arch string) (string, error)
 }
 
-// Images gets a project's images to where a cluster can pull them.
+// Images makes a project's images available in a registry from which a cluster can pull them.
 type Images interface {
-	// Check is as in [Driver].
+	// Check looks for reasons why the images could not be prepared, without building anything.
 	Check(ctx context.Context) error
 	Prepare(ctx context.Context) (Image, error)
 }
@@ -34,7 +34,7 @@ type Image struct {
 	Name string
 	// Arch is the image's architecture. It is empty if the registry may have the image for several.
 	Arch string
-	// Key changes with the devcontainer, but not with what a tag points to.
+	// Key changes when the devcontainer does. It does not change when an image's tag is moved to another image.
 	Key    string
 	Config devcontainer.Container
 }

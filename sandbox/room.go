@@ -11,20 +11,24 @@ import (
 type use int
 
 const (
-	// absent means that the machine has no container, and waiting that there is no room for the one it asked for.
+	// absent means that the machine has no container. waiting means that it has asked for one, but there is no room
+	// yet.
 	absent use = iota
 	waiting
 	// busy means that the machine is starting its container, or is running a program there.
 	busy
-	// held means that the machine is between programs that build on each other.
+	// held means that no program is running, but the machine keeps its container because the next program depends on
+	// the last one.
 	held
-	// idle means that the container could go without loss, and taken that it has been removed to make room.
+	// idle means that the container could be removed without losing anything. taken means that it has been removed to
+	// make room for another.
 	idle
 	taken
 )
 
-// room shares out containers in a loop that cannot have as many as it would like, for example under a quota. A waiting
-// machine gets the room of an idle one. The gates come before the agents, because they turn work into commits.
+// room shares out containers in a loop that cannot have as many as it needs, for example under a quota. An idle
+// machine's container is removed so that a waiting machine can have one. Machines for gates are served before those for
+// agents, because gates turn work into commits.
 type room struct {
 	mu    sync.Mutex
 	seats []*seat
@@ -32,7 +36,8 @@ type room struct {
 	lastBusy, lastTaken time.Time
 }
 
-// seat records one machine's use. The seats are in the order in which their uses began.
+// seat records what one machine is doing with its container. In room.seats, the machine that has been in its current
+// state the longest comes first.
 type seat struct {
 	machine   *machine
 	use       use
@@ -40,15 +45,19 @@ type seat struct {
 }
 
 const (
-	// The first machine in line looks for room every roomPoll, and the others every slowRoomPoll.
+	// A waiting machine asks for a container again after roomPoll if it is first in line, and otherwise after
+	// slowRoomPoll.
 	roomPoll, slowRoomPoll = 200 * time.Millisecond, 2 * time.Second
-	// settleTime is how long the driver gets to notice the room that a removal has made.
+	// settleTime is the least time between two removals of containers. It lets the driver notice that the first removal
+	// has made room.
 	settleTime = 2 * time.Second
-	// stuckAfter is how long no machine must be busy before those that hold containers count as stuck.
+	// stuckAfter is how long the loop must go without a busy machine before a held container may be removed to break a
+	// deadlock.
 	stuckAfter = 5 * time.Second
 )
 
-// set records a machine's use, and returns the one before. The use taken stays until the machine is absent.
+// set records what a machine is doing with its container, and returns the previous state. Once the state is `taken`, it
+// can change only to `absent`.
 func (r *room) set(m *machine, now use) (before use) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -67,7 +76,7 @@ func (r *room) set(m *machine, now use) (before use) {
 	return before
 }
 
-// with returns the seats that have any of the uses.
+// with returns the seats of the machines that are in any of the given states.
 func (r *room) with(uses ...use) []*seat {
 	return slices.DeleteFunc(slices.Clone(r.seats), func(s *seat) bool { return !slices.Contains(uses, s.use) })
 }
@@ -75,7 +84,8 @@ func (r *room) with(uses ...use) []*seat {
 func isForChecks(s *seat) bool { return s.forChecks }
 func isForWork(s *seat) bool   { return !s.forChecks }
 
-// first returns the first of seats that is wanted, or else the first of all. It returns nil if there is none.
+// first returns the first seat for which isWanted is true. If there is no such seat, it returns the first seat of all,
+// or nil if the list is empty.
 func first(seats []*seat, isWanted func(*seat) bool) *seat {
 	if len(seats) == 0 {
 		return nil
@@ -83,16 +93,19 @@ func first(seats []*seat, isWanted func(*seat) bool) *seat {
 	return seats[max(slices.IndexFunc(seats, isWanted), 0)]
 }
 
-// spare returns the seat whose container should be removed for a waiting machine, or nil.
+// spare chooses the machine whose container should be removed to make room for `waiter`, and returns that machine's
+// seat. It returns nil if no container can be spared.
 func (r *room) spare(waiter *seat) *seat {
 	inUse := r.with(busy, held, idle)
 	found := first(r.with(idle), isForWork)
-	// An agent does not take the gates' last container while it can wait for another agent's.
+	// The only container for gates is not removed for an agent if another agent has a container. The waiting agent can
+	// get that one later.
 	gates := slices.DeleteFunc(slices.Clone(inUse), isForWork)
 	if found != nil && found.forChecks && !waiter.forChecks && len(gates) == 1 && len(inUse) > 1 {
 		return nil
 	}
-	// A claim in the queue holds its container while it waits for the claim ahead, which may be the waiting machine.
+	// This breaks a deadlock. A claim in the merge queue holds its container while it waits for the claim ahead, which
+	// may itself be waiting for a container. So if nothing has run for a while, a held container for checks is removed.
 	if found == nil && waiter.forChecks && len(r.with(busy)) == 0 && time.Since(r.lastBusy) > stuckAfter {
 		holders := slices.DeleteFunc(r.with(held), isForWork)
 		return first(holders, isForChecks)
@@ -100,7 +113,8 @@ func (r *room) spare(waiter *seat) *seat {
 	return found
 }
 
-// makeFor removes a container to make room for a waiting machine, if that is first in line and one can be spared.
+// makeFor calls `remove` on another machine's container to make room for the waiting machine m, if m is first in line
+// and a container can be spared. It reports whether m is first in line, and whether other machines have containers.
 func (r *room) makeFor(m *machine, remove func(name string)) (isFirst, hasOthers bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -109,7 +123,8 @@ func (r *room) makeFor(m *machine, remove func(name string)) (isFirst, hasOthers
 	if !isFirst || time.Since(r.lastTaken) < settleTime {
 		return isFirst, hasOthers
 	}
-	// The lock stays held, so that the machine cannot start a container of the same name meanwhile.
+	// The container is removed while the lock is held, so that its machine cannot start a new container of the same
+	// name meanwhile.
 	if spare := r.spare(waiter); spare != nil {
 		remove(spare.machine.box.name)
 		spare.use, r.lastTaken = taken, time.Now()
@@ -117,12 +132,13 @@ func (r *room) makeFor(m *machine, remove func(name string)) (isFirst, hasOthers
 	return isFirst, hasOthers
 }
 
-// awaitRoom is [Spec.AwaitRoom].
+// awaitRoom implements [Spec.AwaitRoom]. It tries to make room for the machine's container, and pauses before the
+// driver tries again. It reports whether other machines of the loop have containers.
 func (m *machine) awaitRoom(ctx context.Context, why string) bool {
 	r := m.run
 	r.room.set(m, waiting)
 	isFirst, hasOthers := r.room.makeFor(m, func(name string) {
-		// If the cluster cannot be reached now, the driver removes the container later.
+		// The error is ignored. If the cluster cannot be reached now, the driver removes the container later.
 		_ = r.sandbox.driver.Down(context.WithoutCancel(ctx), name)
 	})
 	if hasOthers {

@@ -40,13 +40,14 @@ type Run struct {
 	present presence
 	// stop ends the loop for a reason that is no program's fault.
 	stop context.CancelCauseFunc
-	// shared is the container that has the project's own folder, if the loop has one.
+	// shared is the container that mounts the project's own folder. It is nil unless the loop runs with --bind.
 	shared *sharedBox
 	// sidecars lists the services that run beside each container.
 	sidecars []devcontainer.Service
 	setUps   *setUps
 	warm     warmth
-	// isDisposable is [Prepared.AreDisposable], and room shares such containers out.
+	// isDisposable says that the containers may vanish at any time, as pods do. room decides which machines get such
+	// containers when there are too few.
 	isDisposable bool
 	room         room
 	toldOfRoom   sync.Once
@@ -66,7 +67,8 @@ func (s *Sandbox) Attach(ctx context.Context, l *control.Loop, needs Needs) (con
 	}
 	r.setUps = &setUps{run: r}
 	ctx, r.stop = context.WithCancelCause(ctx)
-	// A cancel, or the time limit, also ends a build.
+	// Starting may build an image. It uses a context that ends if the user cancels the loop or the time limit is
+	// reached, so that the build ends too.
 	starting, started := l.Interruptible(ctx)
 	defer started()
 	if err := r.start(starting); err != nil {
@@ -118,7 +120,8 @@ func (r *Run) start(ctx context.Context) error {
 	}
 	if s.settings.Bind {
 		r.shared = newSharedBox(r)
-		// Starting undoes any dangerous change that a killed run left in the project's folder, before git sees it.
+		// The container is started now, before the host's git runs, because starting it undoes any dangerous change
+		// that a killed run has left in the project's folder.
 		if err := r.shared.start(ctx); err != nil {
 			return err
 		}
@@ -126,7 +129,8 @@ func (r *Run) start(ctx context.Context) error {
 	return r.loop.UseSandbox(ctx, r, last.Running)
 }
 
-// noteTraffic records the hosts that the containers have reached or were refused since the last call.
+// noteTraffic writes to the journal which hosts the containers have reached, and which the proxy has refused, since the
+// last call.
 func (r *Run) noteTraffic() {
 	if traffic := r.sandbox.ledger.Take(); len(traffic) > 0 {
 		r.loop.Note(loop.Note{Traffic: traffic})
@@ -143,7 +147,8 @@ func (r *Run) updateLease(change func(*lease)) error {
 	return r.sandbox.leases().update(r.loop.ID, change)
 }
 
-// SetUp makes what the loop's containers start from.
+// SetUp makes or reuses the snapshot that the loop's containers start from. That snapshot has the dependencies of the
+// checkpoint `origin` installed.
 func (r *Run) SetUp(ctx context.Context, origin loop.Checkpoint) error {
 	return r.setUps.forOrigin(ctx, origin)
 }
@@ -168,7 +173,7 @@ func (r *Run) machine(guest workspace.Guest) *machine {
 	return m
 }
 
-// Shared returns the container that has the project's own folder, or nil.
+// Shared returns the container that mounts the project's own folder, or nil if the loop runs without --bind.
 func (r *Run) Shared() workspace.Runner {
 	if r.shared == nil {
 		return nil
@@ -176,8 +181,9 @@ func (r *Run) Shared() workspace.Runner {
 	return r.shared
 }
 
-// Doubts names the changed files that a sidecar has in its image. ralph does not build the image again from an
-// agent's files, because a build has the engine's network and so would be a way out of the sandbox.
+// Doubts returns a doubt for each sidecar whose image has an old version of one of the changed files. ralph does not
+// build the image again from an agent's files, because a build can use the engine's network and so would be a way out
+// of the sandbox.
 func (r *Run) Doubts(changed []string) []string {
 	const format = "%s changed, but the gates ran against the old version in the image of the service %s"
 	var doubts []string
@@ -203,7 +209,7 @@ func (r *Run) environ() []string {
 	return slices.Concat(r.lease().SetUp.Env, r.sandbox.host().namedVariables())
 }
 
-// Close removes the loop's containers, and only stops those that hold work.
+// Close removes the loop's containers. A container that holds unfetched work is stopped instead of removed.
 func (r *Run) Close(ctx context.Context) error {
 	defer r.stop(nil)
 	defer func() { _ = r.present.Unlock() }()

@@ -30,24 +30,26 @@ const (
 	labelRole    = "ralph.role"
 	labelImage   = "ralph.image"
 	labelKey     = "ralph.key"
-	// labelJoins has the id of the container whose network a sidecar shares.
+	// labelJoins is a label on a sidecar. Its value is the id of the container whose network the sidecar shares.
 	labelJoins = "ralph.joins"
 )
 
-// Options say whose sandbox this is, and how to talk to the user.
+// Options say which project a sandbox is for, how it is configured, and how it talks to the user.
 type Options struct {
-	// Project is the absolute root, and StateDir its folder in the state directory.
+	// Project is the absolute path of the project's root. StateDir is the project's folder in ralph's state folder.
 	Project, StateDir string
-	// Settings give the container's shape and, in Contract.Agents, the agents in use.
+	// Settings configure the containers. Settings.Contract.Agents lists the agents that will run in them.
 	Settings  config.Settings
 	LookupEnv func(string) (string, bool)
 	// Driver makes the containers of loops in place of the Docker engine, unless it is nil.
 	Driver Driver
-	// Cluster returns the driver for settings whose engine is Kubernetes.
+	// Cluster returns the driver to use if the settings choose Kubernetes as the engine.
 	Cluster func(Project) (Cluster, error)
-	// Loop is the id of a loop that is to be driven, or "". Its containers stay on the engine that it began on.
+	// Loop is the id of an existing loop that is about to run, or "". That loop's saved sandbox settings are then used,
+	// so its containers stay on the engine that it began on.
 	Loop string
-	// IsToManage says that containers are only to be listed or removed, wherever the project has them.
+	// IsToManage says that the caller will only list or remove containers. Open then connects to the Docker engine, and
+	// to any cluster that may have the project's pods.
 	IsToManage bool
 	// Rebuild makes the image and the container again, with no cache.
 	Rebuild bool
@@ -56,7 +58,8 @@ type Options struct {
 	// Note receives what the user should know. Progress receives each step of a build and each line of a lifecycle
 	// command. Both may be nil, and may be called from any goroutine. Their text may hold control characters.
 	Note, Progress func(string)
-	// Stage receives the line that begins a pull or a build, which may take minutes. If it is nil, Progress does.
+	// Stage receives the line that announces a pull or a build, which may take minutes. If Stage is nil, that line goes
+	// to Progress.
 	Stage func(string)
 }
 
@@ -170,7 +173,7 @@ func digest(parts ...any) string {
 	return hex.EncodeToString(sum.Sum(nil))[:16]
 }
 
-// slug makes text fit to be part of an image's or a container's name.
+// slug turns text into a short lower-case string that is valid in the name of an image or a container.
 func slug(text string) string {
 	isSeparator := func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }
 	words := strings.FieldsFunc(strings.ToLower(text), isSeparator)

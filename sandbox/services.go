@@ -21,13 +21,15 @@ import (
 // A ralph in each container keeps the project's services running there. The host first sends it the list of services.
 // After that, it sends an empty object each time the services must be up.
 
-// isSidecar reports whether a service of the settings needs nothing but its image.
+// isSidecar reports whether a service from the settings can run as a sidecar. It can if it names an image, and has no
+// start command and no build command.
 func isSidecar(s config.Service) bool {
 	return s.ImageName != "" && s.Start == "" && s.BuildCommand == ""
 }
 
-// sidecarsAmong returns the services that run beside each container of a loop. ReachesHost says that the user has given
-// the sandbox the host's engine, or one of the host's own ports.
+// sidecarsAmong returns the services that run as sidecars beside each container of a loop. The parameter reachesHost
+// says that the user has given the sandbox the host's engine, or one of the host's own ports. Without that, a required
+// service that needs the host's engine is an error.
 func sidecarsAmong(all []config.Service, reachesHost bool) (sidecars []devcontainer.Service, err error) {
 	for _, wanted := range all {
 		if !isSidecar(wanted) {
@@ -59,8 +61,9 @@ func isOptionalService(all []config.Service, name string) bool {
 	})
 }
 
-// forGuest returns the services as a container sees them. For a sidecar, it only waits until the port or the health
-// address answers.
+// forGuest returns the list of services to send to the ralph in a container. The host starts the sidecars. So each
+// sidecar is replaced by a service that starts nothing, and only waits until the sidecar's port or health address
+// answers.
 func forGuest(all []config.Service) []config.Service {
 	seen := []config.Service{}
 	for _, s := range all {
@@ -118,7 +121,8 @@ type services struct {
 	ended    chan struct{}
 }
 
-// startServices starts that ralph on a link of its own, because whatever is left running on the main link is stopped.
+// startServices starts the ralph process that runs the project's services in a container. It opens a separate link for
+// that process, because processes that are left running on the main link get stopped.
 func startServices(ctx context.Context, b *box) (*services, error) {
 	instance, needs := b.session.instance, b.run.needs
 	own, err := instance.Dial(ctx, instance.User)
@@ -140,12 +144,13 @@ func startServices(ctx context.Context, b *box) (*services, error) {
 		_, _ = own.Run(context.WithoutCancel(ctx), command)
 		_, _ = stdin.Close(), stdout.Close()
 	}()
-	// If the link is already lost, ensure reports that.
+	// The error is ignored. If the link is already lost, the call of ensure that follows reports that.
 	_ = json.NewEncoder(requests).Encode(forGuest(needs.Services))
 	return s, nil
 }
 
-// ensure waits until the services are up. The result down says which service is not.
+// ensure waits until the services are up. The result `down` says which service has failed to come up. The result err
+// says that the link was lost or that ctx has ended.
 func (s *services) ensure(ctx context.Context) (down, err error) {
 	defer context.AfterFunc(ctx, s.link.Close)()
 	var answer servicesAnswer

@@ -24,7 +24,8 @@ func closable(r io.Reader) io.ReadCloser {
 	return pipe
 }
 
-// session is one exec in a running container, with everything that travels over it.
+// session is the host's connection to a running container. It consists of one link, and the proxy and shared sockets
+// that use that link.
 type session struct {
 	sandbox  *Sandbox
 	instance Instance
@@ -33,18 +34,19 @@ type session struct {
 	// shared sockets.
 	probed map[string]string
 	passed []string
-	// proxy is the container's way out, and trust has the container accept the proxy's certificates.
+	// proxy carries the container's network traffic. trust makes the container's programs accept the proxy's
+	// certificates.
 	proxy *proxy.Proxy
 	trust trustStore
 	// sidecars keeps the container's services up.
 	sidecars *sidecarKeeper
-	// alive lasts until the session is left.
+	// alive is a context that ends when leave is called.
 	alive    context.Context //nolint:containedctx // the session's own lifetime
 	end      context.CancelFunc
 	cleanups []func() error
 }
 
-// atEnd registers a function to run when the session is left. The functions run in reverse order.
+// atEnd registers a function for leave to call when the session ends. The functions run in reverse order.
 func (s *session) atEnd(cleanup func() error) { s.cleanups = append(s.cleanups, cleanup) }
 
 func (s *session) leave() error {
@@ -57,7 +59,7 @@ func (s *session) leave() error {
 	return errors.Join(errs...)
 }
 
-// leaveInto leaves the session, and adds any error to *err. It is meant to be deferred.
+// leaveInto ends the session, and adds any error to *err. It is meant to be deferred.
 func (s *session) leaveInto(err *error) {
 	leaveErr := s.leave()
 	*err = errors.Join(*err, leaveErr)
@@ -70,8 +72,9 @@ func (s *Sandbox) newSession(ctx context.Context) *session {
 	return started
 }
 
-// join links the session to a running container, and sets up its proxy and shared sockets. It uses the link early,
-// unless that is nil. Packages lists the hosts that the container may download from.
+// join links the session to a running container, and sets up its proxy and shared sockets. The parameter `early` is a
+// link that is already open, or nil if join should open one. The parameter `packages` lists the hosts that the
+// container may download from.
 func (s *session) join(ctx context.Context, instance Instance, early *link.Link, packages []string) (err error) {
 	s.instance, s.link = instance, early
 	if s.link == nil {
@@ -90,15 +93,15 @@ func (s *session) join(ctx context.Context, instance Instance, early *link.Link,
 	return err
 }
 
-// env returns the environment of every command. It holds none of an agent's credentials.
+// env returns the variables that every command in the container gets. They include none of an agent's credentials.
 func (s *session) env() []string {
 	own := s.instance.Config.ExecEnv(s.probed, s.instance.Env, s.sandbox.options.LookupEnv)
-	// Claude Code refuses its bypass flag to root unless IS_SANDBOX is set.
+	// IS_SANDBOX is set because Claude Code otherwise refuses to bypass its permission checks when it runs as root.
 	return slices.Concat(own, []string{"IS_SANDBOX=1"}, s.sandbox.host().namedVariables(), s.passed)
 }
 
-// asRoot runs a script as the container's root, which needs [Instance.HasRoot]. It opens a new link unless the
-// session's user is root.
+// asRoot runs a script as root in the container. It may be called only if [Instance.HasRoot] is set. It opens a new
+// link, unless the session's user is already root.
 func (s *session) asRoot(ctx context.Context, stdin io.Reader, script string, args ...string) error {
 	root := &session{sandbox: s.sandbox, instance: s.instance, link: s.link}
 	if s.instance.User != "0" && s.instance.User != "root" {
@@ -114,14 +117,16 @@ func (s *session) asRoot(ctx context.Context, stdin io.Reader, script string, ar
 // maxAnswer is the most output, in bytes, of a command that ralph runs for its own purposes.
 const maxAnswer = 1 << 20
 
-// script runs one of ralph's own shell scripts and returns its output. Its arguments are $1 and on.
+// script runs one of ralph's own shell scripts in the container, and returns up to maxAnswer bytes of output. The
+// script gets args as $1, $2 and so on.
 func (s *session) script(ctx context.Context, stdin io.Reader, script string, args ...string) ([]byte, error) {
 	stdout := bounded{room: maxAnswer}
 	err := s.stream(ctx, stdin, &stdout, script, args...)
 	return stdout.data, err
 }
 
-// stream is like script, for output of any size.
+// stream runs one of ralph's own shell scripts in the container. Unlike script, it writes the output to stdout, so the
+// output may have any size.
 func (s *session) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
 	stderr := bounded{room: maxAnswer}
 	code, err := s.link.Run(ctx, link.Command{

@@ -29,8 +29,9 @@ func Connect(ctx context.Context, proxyAddress, host, port string, in io.Reader,
 	return proxy.Connect(ctx, proxyAddress, net.JoinHostPort(host, port), in, out)
 }
 
-// connect starts the container's proxy, and returns the variables that lead programs to it. Packages lists the hosts
-// that the container may download from. The container has no network interface, so if this fails it has no network.
+// connect starts the proxy for the container, and returns the variables that make programs use it. The parameter
+// `packages` lists the hosts that the container may download from. Except in the open network mode, the container has
+// no network interface, so without the proxy it reaches nothing.
 func (s *session) connect(_ context.Context, packages []string) ([]string, error) {
 	s.proxy = proxy.New(s.policy(packages), proxy.Options{
 		Authority: s.trust.authority, Roots: s.sandbox.network.roots, Ledger: &s.sandbox.ledger,
@@ -60,7 +61,8 @@ func (s *session) connect(_ context.Context, packages []string) ([]string, error
 	if err != nil {
 		return nil, err
 	}
-	// Java ignores the proxy variables, and a name that it looks up is forwarded only on the usual ports.
+	// Maven and Gradle are given the proxy as Java options, because Java ignores the proxy variables. Without a proxy
+	// setting, a program's connections are forwarded only on the usual ports.
 	host, port, _ := net.SplitHostPort(address)
 	java := strings.NewReplacer("HOST", host, "PORT", port).Replace("-Dhttp.proxyHost=HOST -Dhttp.proxyPort=PORT " +
 		"-Dhttps.proxyHost=HOST -Dhttps.proxyPort=PORT -Daether.connector.http.useSystemProperties=true")
@@ -68,7 +70,7 @@ func (s *session) connect(_ context.Context, packages []string) ([]string, error
 	ssh := "ssh -o ProxyCommand='" + s.instance.Binary + " sandbox " + ConnectCommand + " " + address + " %h %p'"
 	others := []string{"MAVEN_OPTS=" + java, "GRADLE_OPTS=" + java, "GIT_SSH_COMMAND=" + ssh}
 	if s.sandbox.network.isNarrow() {
-		// An audit is an upload, which the proxy would refuse at every install.
+		// npm's audit is turned off, because it is an upload, which the proxy would refuse at every install.
 		others = append(others, "npm_config_audit=false")
 	}
 	return slices.Concat(proxyVariables(address, near), others, s.trust.variables()), nil
@@ -116,8 +118,8 @@ func (s *session) listenAsProxy() (string, error) {
 	return s.link.Listen("proxy", proxyPort, func(near link.Stream) { _ = s.proxy.Serve(s.alive, near) })
 }
 
-// proxyVariables returns the variables that send programs to the proxy for every host but the container and its
-// sidecars.
+// proxyVariables returns the variables that make programs use the proxy at `address`. Programs connect directly only to
+// localhost and to the names in `near`, which are those of the container and its sidecars.
 func proxyVariables(address string, near []string) []string {
 	direct := strings.Join(append([]string{"localhost", "127.0.0.1", "::1"}, near...), ",")
 	env := []string{"NO_PROXY=" + direct, "no_proxy=" + direct, "NODE_USE_ENV_PROXY=1"}
@@ -127,9 +129,10 @@ func proxyVariables(address string, near []string) []string {
 	return env
 }
 
-// meter lets model calls pass until stop is called, which returns the tokens that the replies reported. Once the tokens
-// reach the budget, it refuses further calls and calls spent. That function may be nil, and must not wait for stop. A
-// subscription's tokens are not counted, because its traffic is not decrypted.
+// meter makes the proxy let model calls through until `stop` is called. The function `stop` returns the tokens that the
+// replies have reported. Once the tokens reach the budget, the proxy refuses further calls, and calls the function
+// `spent`. That function may be nil, and must not wait for `stop` to return. A subscription's tokens are not counted,
+// because its traffic is not decrypted.
 func (s *session) meter(budget loop.Budget, spent func()) (stop func(context.Context) loop.Usage) {
 	return s.proxy.Meter(budget.Tokens, spent)
 }

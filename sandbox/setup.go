@@ -21,14 +21,16 @@ import (
 	"ralph/loop/workspace/worktree"
 )
 
-// setUp is a snapshot of a container in which the user's own commit was installed, and in which no agent has run.
+// setUp describes the container snapshot that a loop's containers start from. The dependencies of the user's own commit
+// are installed in it, and no agent has run in it.
 type setUp struct {
 	Snapshot string
 	// ImageKey is the key of the image that the snapshot was made from.
 	ImageKey string
 	// Packages are the hosts that later containers may download from.
 	Packages []string
-	// Probed is what the user's shell adds to the environment, and Env the whole of that environment.
+	// Probed holds the variables that the user's shell sets in the container. Env is the container's whole environment,
+	// including those variables.
 	Probed map[string]string
 	Env    []string
 	// HooksLack names a program that git's hooks need and that the container lacks.
@@ -38,7 +40,7 @@ type setUp struct {
 // setUpName is the name of the copy of the project in which a set-up is made.
 const setUpName = "setup"
 
-// setUps makes the set-up of one run, or finds that of an earlier one.
+// setUps provides the set-up snapshot for one run of a loop. It makes the snapshot, or reuses one from an earlier run.
 type setUps struct {
 	run      *Run
 	imageKey string
@@ -48,8 +50,8 @@ type setUps struct {
 	failure error
 }
 
-// forOrigin chooses the set-up for a loop that no agent has worked on. All loops with the same manifests and set-up
-// scripts share one.
+// forOrigin makes or reuses the set-up snapshot for a loop that no agent has worked on yet. The parameter `origin` is
+// the checkpoint that the loop starts from. Loops with the same manifests and set-up scripts share one snapshot.
 func (all *setUps) forOrigin(ctx context.Context, origin loop.Checkpoint) error {
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -63,7 +65,8 @@ func (all *setUps) chooseForOrigin(ctx context.Context, origin loop.Checkpoint) 
 	if err != nil {
 		return err
 	}
-	// A loop that starts beside this one waits for this set-up, and then finds it.
+	// The lock makes a loop that starts at the same time wait until this snapshot is made, so that the other loop can
+	// reuse it.
 	lock, err := s.lock(ctx)
 	if err != nil {
 		return err
@@ -80,7 +83,8 @@ func (all *setUps) chooseForOrigin(ctx context.Context, origin loop.Checkpoint) 
 	if err := all.make(ctx, origin, &made, true); err != nil {
 		return err
 	}
-	// An incomplete set-up has another name. It is not recorded, so the next loop makes it again.
+	// If the dependencies failed to install, the snapshot was named after the loop instead of the key. Such a snapshot
+	// is not recorded for reuse, so the next loop makes a new one.
 	if made.Snapshot == key {
 		if err := s.state.save(setUpRecord(key), made); err != nil {
 			return err
@@ -91,8 +95,9 @@ func (all *setUps) chooseForOrigin(ctx context.Context, origin loop.Checkpoint) 
 
 func setUpRecord(snapshot string) string { return "setup-" + snapshot + ".json" }
 
-// get returns the loop's set-up. If the one from its last run is gone, it makes a new one. An agent may have changed
-// the scripts by then, so that set-up may reach no new host, and no other loop gets it.
+// get returns the loop's set-up snapshot. If the snapshot from the loop's last run is gone, get makes a new one. An
+// agent may have changed the set-up scripts by then. So the scripts may reach only the hosts that the earlier set-up
+// used, and no other loop reuses the new snapshot.
 func (all *setUps) get(ctx context.Context) (setUp, error) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -123,7 +128,7 @@ func (all *setUps) restore(ctx context.Context) error {
 }
 
 func (all *setUps) isUsable(ctx context.Context, made setUp) bool {
-	// If the driver is failing, making a new snapshot reports that.
+	// The error is ignored. If the driver is failing, the attempt to make a new snapshot reports that.
 	snapshots, _ := all.run.sandbox.driver.Snapshots(ctx)
 	isCurrent := made.ImageKey == all.imageKey && !all.run.sandbox.options.Rebuild
 	return isCurrent && slices.Contains(snapshots, made.Snapshot)
@@ -157,7 +162,8 @@ func (all *setUps) key(ctx context.Context, origin loop.Checkpoint) (string, err
 	if err != nil {
 		return "", err
 	}
-	// A script counts if the devcontainer or the set-up command names it.
+	// A script is part of the key if its name appears in the set-up command or in a devcontainer's JSON file. Those
+	// texts are collected in `naming`.
 	naming := s.Contract.Parallel.Setup
 	for name, file := range protected {
 		if path.Ext(name) == ".json" && strings.Contains(name, "devcontainer") {
@@ -185,8 +191,8 @@ func (all *setUps) key(ctx context.Context, origin loop.Checkpoint) (string, err
 		settings.Network, settings.AllowHosts, settings.Bind, r.sandbox.host().namedVariables()), nil
 }
 
-// isCopied reports whether a sidecar gets a file of the project, as a database gets its init scripts. A sidecar that
-// gets the whole project does not count.
+// isCopied reports whether the named file of the project is copied into a sidecar, as a database's init scripts are. It
+// ignores a copy of the whole project.
 func isCopied(name string, sidecars []devcontainer.Service) bool {
 	holds := func(c devcontainer.Copy) bool { return c.Source != "." && folder.Within(name, c.Source) }
 	return slices.ContainsFunc(sidecars, func(s devcontainer.Service) bool {
@@ -202,8 +208,8 @@ func configuresInstalls(name string) bool {
 	}, path.Base(name)) || strings.HasSuffix(name, ".cargo/config.toml") || strings.HasPrefix(name, ".mvn/")
 }
 
-// make installs the loop's first tree in a new container, and saves a snapshot of it. If learns is set, the set-up may
-// reach public hosts.
+// make sets up a new container for the checkpoint `origin`, saves a snapshot of it, and fills in *made. If `learns` is
+// set, the set-up may reach any public host, and the hosts that it uses are recorded in made.Packages.
 func (all *setUps) make(ctx context.Context, origin loop.Checkpoint, made *setUp, learns bool) (err error) {
 	r := all.run
 	s, err := r.loop.State()
@@ -216,7 +222,7 @@ func (all *setUps) make(ctx context.Context, origin loop.Checkpoint, made *setUp
 	if err != nil {
 		return err
 	}
-	// If closing fails, the end of the run removes what is left.
+	// An error from Close is ignored, because the end of the run removes whatever is left.
 	defer func() { _ = files.Close(context.WithoutCancel(ctx)) }()
 	if err := files.Reset(ctx, origin); err != nil {
 		return err
@@ -249,14 +255,16 @@ func (all *setUps) make(ctx context.Context, origin loop.Checkpoint, made *setUp
 	own := m.box.session.instance
 	made.ImageKey, made.Probed = all.imageKey, m.box.session.probed
 	made.Env = slices.Concat(own.Env, own.Config.ExecEnv(made.Probed, own.Env, r.sandbox.options.LookupEnv))
-	// The branch is deleted, or a worker's container would take it for one that its agent has made.
+	// The current branch is deleted before the snapshot is saved. Otherwise a worker's container would report it as a
+	// branch that the worker's agent has made.
 	if err := m.git.script(ctx, nil, nil, gitPrelude+"git update-ref -d HEAD"); err != nil {
 		return err
 	}
 	if err := m.box.leave(); err != nil {
 		return err
 	}
-	// The lifecycle commands may have filled a database, which every later container must get too.
+	// The sidecars are saved too, because the lifecycle commands may have filled a database whose data every later
+	// container needs.
 	if len(r.sidecars) > 0 {
 		if err := own.Sidecars.Save(ctx, made.Snapshot); err != nil {
 			return err
@@ -339,7 +347,8 @@ func (all *setUps) forgetUnused(ctx context.Context) {
 	for _, live := range r.loop.Project.Live() {
 		theirs, _ := s.leases().get(live.ID)
 		if live.Contract.Sandboxed && theirs.SetUp.Snapshot == "" {
-			// That loop is still making its set-up, whose name is not known yet.
+			// That loop is still making its set-up snapshot, whose name is not known yet. Any snapshot could be that
+			// one, so none is removed.
 			return
 		}
 		needed = append(needed, theirs.SetUp.Snapshot, live.ID+warmSuffix)

@@ -57,7 +57,7 @@ func (s *session) shareSockets() ([]string, error) {
 	return env, err
 }
 
-// maxAgentHome bounds the copy of one agent's folder.
+// maxAgentHome is the most bytes that --share agent-home copies from one agent's folder.
 const maxAgentHome = 64 << 20
 
 // notCopied lists the parts of an agent's folder that hold other projects' transcripts, or that the agent does not

@@ -10,7 +10,7 @@ import (
 	"ralph/loop/workspace"
 )
 
-// sharedBox is the container of a loop with --bind, which has the project's own folder.
+// sharedBox is the container of a loop that runs with --bind. It mounts the project's own folder.
 type sharedBox struct {
 	box       box
 	container *container
@@ -54,7 +54,9 @@ func (b *sharedBox) Run(ctx context.Context, command proc.Command) (exit proc.Ex
 	return exit, err
 }
 
-// guarded runs a program, and then undoes any change that would make the host run its code. The host's git runs next.
+// guarded calls `run` to run a program in the container. It then undoes any change to guarded files, such as git's
+// hooks, that would make the host run the container's code. That cannot wait, because the host runs git in the folder
+// next.
 func (b *sharedBox) guarded(ctx context.Context, run func() error) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()

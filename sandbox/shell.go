@@ -21,12 +21,13 @@ type Size = link.Size
 type Command struct {
 	// Argv is the command. If it is empty, the user's login shell runs.
 	Argv []string
-	// Dir is the folder to start in, as a path on the host. The project's root means the devcontainer's
-	// workspaceFolder.
+	// Dir is the folder to start in, as a path on the host. If it is the project's root, the command starts in the
+	// devcontainer's workspaceFolder.
 	Dir            string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
-	// Terminal gives the command a terminal, unless it is nil. It is called once the container is ready.
+	// Terminal returns the user's terminal for the command to use. It is called once the container is ready. If it is
+	// nil, the command gets no terminal.
 	Terminal func() (Terminal, error)
 }
 
@@ -37,7 +38,7 @@ type Terminal struct {
 	Restore func()
 }
 
-// loginShell starts the user's shell, with its history in the volume.
+// loginShell is a script that starts the user's login shell. The shell keeps its history in the volume at historyDir.
 const loginShell = `shell=$(sed -n "s/^$(id -un):.*://p" /etc/passwd)
 [ -x "$shell" ] || shell=/bin/sh
 export HISTFILE="` + historyDir + `/${shell##*/}" HISTSIZE=10000 SAVEHIST=10000
@@ -49,7 +50,8 @@ type Shell struct{ sandbox *Sandbox }
 // Shell returns the project's shell container. It makes nothing yet.
 func (s *Sandbox) Shell() Shell { return Shell{s} }
 
-// enter starts the container, and first makes it if need be. The caller must leave the session.
+// enter creates and starts the shell container if necessary, and opens a session in it. The caller must end the session
+// by calling leave.
 func (sh Shell) enter(ctx context.Context) (*session, error) {
 	c := &container{sandbox: sh.sandbox, role: roleShell, containerName: sh.sandbox.name, bind: true}
 	return c.enter(ctx)
@@ -64,7 +66,8 @@ func (sh Shell) Up(ctx context.Context) error {
 	return session.leave()
 }
 
-// Run runs a command on the real work tree and returns its exit code. Nothing that it starts outlives it.
+// Run runs a command in the shell container, which mounts the project's work tree, and returns the exit code. When the
+// command ends, every process that it has started is stopped too.
 func (sh Shell) Run(ctx context.Context, c Command) (code int, err error) {
 	session, err := sh.enter(ctx)
 	if err != nil {
@@ -80,7 +83,8 @@ func (sh Shell) Run(ctx context.Context, c Command) (code int, err error) {
 	return session.attach(ctx, c, secrets)
 }
 
-// Login runs a backend's own login, and keeps the result in a volume for the project's later sandboxes.
+// Login runs a backend's own login command in the shell container, and stores the resulting login for the project's
+// later sandboxes.
 func (sh Shell) Login(ctx context.Context, c Command) (err error) {
 	backends := sh.sandbox.agents.backends
 	if len(backends) == 0 {
@@ -93,7 +97,8 @@ func (sh Shell) Login(ctx context.Context, c Command) (err error) {
 	}
 	defer session.leaveInto(&err)
 	working := path.Join(backend.Login.Dir, backend.Login.File)
-	// An existing file may be a copy of the host's login, which must not become the sandbox's own.
+	// Any existing login file is removed first. It may be a copy of the host's login, which must not be stored as the
+	// sandbox's own.
 	if _, err := session.script(ctx, nil, `rm -f "$HOME/$1"`, working); err != nil {
 		return err
 	}
@@ -134,7 +139,8 @@ func (s *session) attach(ctx context.Context, c Command, secrets []string) (int,
 		}
 		defer terminal.Restore()
 		command.Terminal, command.Resize = &terminal.Size, terminal.Resize
-		// An image knows few terminal types, and all common emulators work as this one.
+		// TERM is always xterm-256color, because an image knows few terminal types, and all common emulators are
+		// compatible with this one.
 		command.Env = append(command.Env, "TERM=xterm-256color", "COLORTERM="+s.sandbox.host().getenv("COLORTERM"))
 	}
 	code, err := s.link.Run(ctx, command)
@@ -142,7 +148,8 @@ func (s *session) attach(ctx context.Context, c Command, secrets []string) (int,
 		// Whoever read the output has stopped reading, which is no error.
 		return code, nil
 	} else if errors.Is(err, link.ErrBroken) {
-		// The command's processes may still be running, and could write after the work tree has been checked.
+		// The container is stopped, because the command's processes may still be running. They could otherwise change
+		// the work tree after ralph has checked it for dangerous changes.
 		_ = s.sandbox.driver.Stop(context.WithoutCancel(ctx), s.sandbox.name)
 	}
 	return code, err

@@ -21,7 +21,7 @@ import (
 const (
 	// A sidecar is asked again whether it is ready after firstPause. The pause then grows up to longestPause.
 	firstPause, longestPause = 25 * time.Millisecond, time.Second
-	// checkTimeout bounds a health check that names no limit.
+	// checkTimeout is the time limit of a health check, unless the check names a longer one.
 	checkTimeout = 30 * time.Second
 )
 
@@ -29,14 +29,15 @@ const (
 type sidecarKeeper struct {
 	sidecars Sidecars
 	services []devcontainer.Service
-	// link leads into the network that the sidecars share.
+	// link is the link to the workspace's container. The sidecars share that container's network, so their ports are
+	// tested through it.
 	link           *link.Link
 	note, progress func(string)
 
 	// ready holds the names of the sidecars that were seen to be ready.
 	ready sync.Map
-	// abandoned maps each optional sidecar that failed to the key of its copies then. It is tried again when those
-	// change.
+	// abandoned maps the name of each optional sidecar that has failed to the [Copies.Key] that it had at the time. The
+	// sidecar is tried again only when its copied files change.
 	abandoned sync.Map
 }
 
@@ -54,7 +55,8 @@ func (k *sidecarKeeper) assumeReady() {
 	}
 }
 
-// projectFiles is the folder from which sidecars get their copies, without the names that are withheld.
+// projectFiles is the folder from which files are copied into sidecars. A file for which withhold returns true is left
+// out.
 type projectFiles struct {
 	dir      string
 	withhold func(name string) bool
@@ -171,8 +173,8 @@ func (k *sidecarKeeper) await(ctx context.Context, service devcontainer.Service)
 	}
 }
 
-// whyNotReady says why a sidecar is not ready, or returns nil. It wants an open port even if the health check passes,
-// because Postgres's check passes while the server is still making its first database.
+// whyNotReady says why a sidecar is not ready, or returns nil. One of the sidecar's ports must be open even if the
+// health check passes, because Postgres's check passes while the server is still making its first database.
 func (k *sidecarKeeper) whyNotReady(ctx context.Context, service devcontainer.Service) error {
 	if service.RunsOnce {
 		return errors.New("it is still running")
@@ -200,7 +202,7 @@ func (k *sidecarKeeper) isOpen(port int) bool {
 	return err == nil
 }
 
-// onlyWaits reports whether a command is one of those that people give a container to keep it running.
+// onlyWaits reports whether a command does nothing but keep a container running, like `sleep infinity`.
 func onlyWaits(argv []string) bool {
 	return slices.Contains([]string{"sleep infinity", "tail -f /dev/null"}, strings.Join(argv, " "))
 }

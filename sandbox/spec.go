@@ -65,7 +65,8 @@ func (c *container) spec(ctx context.Context) (engine.Spec, error) {
 	maps.Copy(spec.Labels, config.Run.Labels)
 	maps.Copy(spec.Labels, c.sandbox.labels())
 	spec.Labels[labelRole], spec.Labels[labelKey] = strings.Replace(c.role, roleShared, roleLoop, 1), c.key(img.Key)
-	// A loop's workspace is among the container's own files, so those cannot be read-only.
+	// The container can be read-only only if the work tree is mounted. Otherwise the workspace is in the container's
+	// own file system, which must be writable.
 	spec.Init, spec.ReadOnly = true, spec.ReadOnly && c.bind
 	c.limit(&spec.RunArgs, img.Engine)
 	if c.sandbox.network.mode != networkOpen {
@@ -106,7 +107,8 @@ func envList(env map[string]string) (list []string) {
 	return list
 }
 
-// named gives a volume that belongs to one workspace its name on the engine.
+// named returns the mount with the name that its volume has on the engine. A volume that belongs to one workspace gets
+// the container's name as a prefix.
 func (c *container) named(mount devcontainer.Mount) devcontainer.Mount {
 	if mount.Own && mount.Source != "" {
 		mount.Source = partOf(c.containerName, mount.Source)
@@ -114,8 +116,9 @@ func (c *container) named(mount devcontainer.Mount) devcontainer.Mount {
 	return mount
 }
 
-// limit sets a container's limits. By default it leaves the engine's machine a quarter of its memory, and one CPU if
-// that has more than two. The project may ask for less than the user's limits, but never for more.
+// limit sets a container's limits on CPUs, memory and processes in `run`. By default the container gets three quarters
+// of the memory of the engine's machine. It gets all CPUs but one, or all of them if there are at most two. The project
+// may ask for less than the user's limits, but never for more.
 func (c *container) limit(run *devcontainer.RunArgs, info engine.Info) {
 	if !info.Limits {
 		c.sandbox.user.note("this engine cannot limit a container's memory or processes")
@@ -212,9 +215,10 @@ func (c *container) mounts(ctx context.Context) ([]devcontainer.Mount, error) {
 	return mounts, nil
 }
 
-// unshared returns the devcontainer's mounts for a loop's container. It drops volumes, and mounts in or around the
-// workspace, because an agent could use them to change what the gates, another project or the user has. A daemon's data
-// under /var/lib may need a real file system, so it gets a new volume. A volume that is shared with a sidecar stays.
+// unshared returns the devcontainer's mounts that a loop's container may have. It drops volumes, and any mount that
+// overlaps the workspace, because through them an agent could change the files of the gates, another project or the
+// user. A volume under /var/lib is replaced by a new one, because a daemon's data may need a real file system. A volume
+// that is shared with a sidecar is kept.
 func unshared(c devcontainer.Container) []devcontainer.Mount {
 	var kept []devcontainer.Mount
 	for _, mount := range c.Mounts {
@@ -237,7 +241,7 @@ func isWithSidecar(volume devcontainer.Mount, sidecars []devcontainer.Service) b
 	})
 }
 
-// overlaps reports whether one folder of a container is another, or either holds the other.
+// overlaps reports whether two folders in a container are the same, or one of them is inside the other.
 func overlaps(one, other string) bool {
 	one, other = path.Clean(one), path.Clean(other)
 	return folder.Within(one, other) || folder.Within(other, one)

@@ -12,12 +12,14 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// stateDir is the folder on the host in which a project's sandbox keeps its records, locks and marks.
+// stateDir is the folder on the host in which a project's sandbox keeps its records, its locks, and the files that mark
+// containers with unfetched work.
 type stateDir string
 
 func (dir stateDir) path(name string) string { return filepath.Join(string(dir), name) }
 
-// load reads a file. If the file is missing or half written, value stays as it is.
+// load decodes the named JSON file into `value`. If the file is missing or half written, load leaves `value` unchanged
+// and returns nil.
 func (dir stateDir) load(name string, value any) error {
 	data, err := os.ReadFile(dir.path(name))
 	if errors.Is(err, fs.ErrNotExist) || err == nil && !json.Valid(data) {
@@ -28,8 +30,8 @@ func (dir stateDir) load(name string, value any) error {
 	return json.Unmarshal(data, value)
 }
 
-// save replaces a file. It does not sync the file, because that would slow every start down, and
-// whatever a power cut loses can be made again.
+// save replaces the named file with `value` as JSON. It does not sync the file to disk, because that would slow every
+// start down, and whatever a power cut loses can be made again.
 func (dir stateDir) save(name string, value any) error {
 	data, err := json.Marshal(value)
 	if err != nil {
@@ -52,16 +54,17 @@ func (dir stateDir) files(patterns ...string) []string {
 	return names
 }
 
-// presenceIn returns the presence of this process in the containers of a role.
+// presenceIn returns the file lock with which a process shows that it is using the containers of the given role.
 func (dir stateDir) presenceIn(role string) presence {
 	return presence{flock.New(dir.path(role + ".use"))}
 }
 
-// presence shows other ralph processes that this one is using something.
+// presence is a file lock that shows other ralph processes that this one is using something, such as a container. Each
+// process that uses the thing holds the lock in shared mode.
 type presence struct{ *flock.Flock }
 
-// alone reports whether no other process is present. It withdraws this process's own presence first. The caller holds a
-// lock that keeps others from arriving.
+// alone reports whether no other process holds the lock. It first releases this process's own hold, and does not take
+// it again. The caller must hold another lock that keeps other processes from taking this one meanwhile.
 func (p presence) alone() bool {
 	_ = p.Unlock()
 	alone, _ := p.TryLock()
@@ -69,9 +72,10 @@ func (p presence) alone() bool {
 	return alone
 }
 
-// A mark is an empty file on the host, named after a container that must not be removed.
+// A mark is an empty file on the host which says that a container must not be removed. Its name is the container's name
+// followed by one of these suffixes.
 const (
-	// markAway says that a program has started, and that its files have not been fetched yet.
+	// markAway says that a program has started in the container, and that the files it wrote have not been fetched yet.
 	markAway = ".away"
 	// markKept says that the container holds files which are too large to fetch.
 	markKept = ".kept"

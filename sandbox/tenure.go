@@ -11,21 +11,25 @@ import (
 	"ralph/sandbox/internal/link"
 )
 
-// This file replaces a disposable container that is lost or given up. The copy's files are on the host, so only the
-// program that was running is lost with the container.
+// The code in this file replaces a disposable container, such as a pod, that has vanished or was removed to make room.
+// The workspace's files are on the host, so only the work of the program that was running is lost.
 
-// maxLosses is how often in a row a copy may lose its container in the middle of its work before the loop is blocked.
+// maxLosses is how many times in a row a workspace may lose its container in the middle of its work before the loop is
+// blocked.
 const maxLosses = 3
 
-// tenure tracks a machine's hold on a disposable container.
+// tenure records whether a machine needs to keep its disposable container, and how often it has lost one.
 type tenure struct {
-	// isHeld is true from Hold until Release. isReplaced says that a container has gone since the last Hold.
+	// isHeld is true from a call of Hold until Release. isReplaced says that the container has been lost or removed
+	// since the last call of Hold.
 	isHeld, isReplaced bool
 	losses             int
 	whyLost            func() string
 }
 
-// Hold starts a disposable container at once, so that waiting for one does not count against a gate's time limit.
+// Hold keeps a disposable container for a series of programs, until Release. It starts the container at once, so that
+// the wait for one does not use up a gate's time limit. The result isNew says that the container has been replaced
+// since the last Hold.
 func (m *machine) Hold(ctx context.Context) (isNew bool, err error) {
 	if !m.run.isDisposable {
 		return false, nil
@@ -40,7 +44,7 @@ func (m *machine) Hold(ctx context.Context) (isNew bool, err error) {
 	return isNew, nil
 }
 
-// Release lets the container go to another copy that needs its room.
+// Release ends a Hold. The container may then be removed to make room for another workspace's container.
 func (m *machine) Release() {
 	m.isHeld = false
 	m.rest()
@@ -58,7 +62,8 @@ func (m *machine) rest() {
 	}
 }
 
-// wake marks the container as busy. If it went away while nobody held it, it is replaced without any loss.
+// wake marks a disposable container as busy. If the container has gone while it was not held and had no unfetched work,
+// wake forgets it, so that a new one is started.
 func (m *machine) wake(ctx context.Context) {
 	if !m.run.isDisposable || m.box.session == nil {
 		return
@@ -69,10 +74,10 @@ func (m *machine) wake(ctx context.Context) {
 	}
 }
 
-// drop forgets the container, so that the next program gets a new one.
+// drop removes the container and resets what the machine knows about it, so that the next program gets a new one.
 func (m *machine) drop(ctx context.Context) {
 	_ = m.box.leave()
-	// If the cluster cannot be reached now, the driver removes the container later.
+	// The error is ignored. If the cluster cannot be reached now, the driver removes the container later.
 	_ = m.run.sandbox.driver.Down(context.WithoutCancel(ctx), m.box.name)
 	m.git.isPointed = false
 	m.hasRun = false
@@ -86,20 +91,24 @@ func (m *machine) isLost(err error) bool {
 		(errors.Is(err, link.ErrBroken) || m.box.session != nil && m.box.session.link.IsBroken())
 }
 
-// fault is like [box.fault], except that the loss of a disposable container ends only the current turn or step.
+// fault handles an error that the container itself has caused. The loss of a disposable container ends only the current
+// turn or step. Any other error goes to [box.fault], which ends the loop.
 func (m *machine) fault(ctx context.Context, err error) error {
 	lost, isLost := errors.AsType[*workspace.LostError](m.unlessLost(ctx, err))
 	if !isLost {
 		return m.box.fault(ctx, err)
 	}
-	// Outside an attempt, a gate that did not run would count as red, so the whole loop stops instead.
+	// Abandon ends the current [workspace.Attempt], so that its step is done again. If there is no attempt, a gate that
+	// could not run would be taken as failed, so the whole loop stops instead.
 	if !workspace.Abandon(ctx, lost) && !m.box.hasAgent {
 		return m.box.fault(ctx, link.ErrBroken)
 	}
 	return lost
 }
 
-// unlessLost returns err as it is, unless the container was lost. Then it drops the container, and returns the reason.
+// unlessLost returns err unchanged, unless it was caused by the loss of a disposable container. In that case it drops
+// the container, and returns a [workspace.LostError] with the reason. After maxLosses losses in a row, it also blocks
+// the loop.
 func (m *machine) unlessLost(ctx context.Context, err error) error {
 	if !m.isLost(err) || workspace.IsLost(err) {
 		return err

@@ -22,17 +22,19 @@ import (
 // An agent's ralph commands and its MCP server run on the host, which has the loop's state. The host decides which
 // commands are allowed, and which turn they belong to.
 
-// LinkVariable names the socket through which an agent in a container reaches ralph's tools.
+// LinkVariable is the environment variable that holds the path of a socket in the container. An agent's ralph commands
+// reach the host through that socket.
 const LinkVariable = "RALPH_LINK"
 
-// toolOutput is one line of the host's answer. The last line has the exit code.
+// toolOutput is one line of the host's answer to a ralph command from a container. It holds some of the command's
+// output or, in the last line, the exit code.
 type toolOutput struct {
 	Stdout []byte `json:"stdout,omitempty"`
 	Stderr []byte `json:"stderr,omitempty"`
 	Exit   *int   `json:"exit,omitempty"`
 }
 
-// IsTool reports whether a command line is one that [CallTool] takes to the host.
+// IsTool reports whether ralph's arguments name a command that must run on the host, through [CallTool].
 func IsTool(args []string) bool {
 	return len(args) > 0 && slices.Contains([]string{"mcp", "complete", "guardrail", "status", "tasks"}, args[0]) &&
 		!slices.Contains(args, "--help") && !slices.Contains(args, "-h")
@@ -96,7 +98,8 @@ func serveTools(b *box) (t *toolServer, err error) {
 	return t, err
 }
 
-// admit lets an agent run commands, which get its environment. Calling dismiss ends that, and waits for running calls.
+// admit lets the agent that is about to run call ralph's commands on the host. The commands get the variables in env.
+// The function `dismiss` refuses further commands, cancels the running ones, and waits for them to end.
 func (t *toolServer) admit(ctx context.Context, env []string) (dismiss func()) {
 	ctx, end := context.WithCancel(ctx)
 	turn := &toolTurn{ctx: ctx, env: env}
@@ -114,7 +117,8 @@ func (t *toolServer) setTurn(turn *toolTurn) {
 	t.turn = turn
 }
 
-// join returns the current turn, and adds one call to those that the turn waits for.
+// join returns the current turn, or nil if no agent is running. It adds one to turn.calls, so the caller must call
+// turn.calls.Done.
 func (t *toolServer) join() *toolTurn {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -171,7 +175,8 @@ func (t *toolServer) call(turn *toolTurn, in *bufio.Reader, out *toolWriter) (in
 	return exit.Code, err
 }
 
-// allowedArgs builds a new command line from the parts of an agent's that are allowed. None of those names a file.
+// allowedArgs checks the command line that an agent has sent, and builds the one that the host will run. It copies only
+// the allowed commands and flags, none of which names a file.
 func allowedArgs(asked []string) ([]string, error) {
 	flags := pflag.NewFlagSet("ralph", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
@@ -207,7 +212,7 @@ func allowedArgs(asked []string) ([]string, error) {
 	return slices.Concat(args, []string{"--"}, text), nil
 }
 
-// toolWriter lets a command's two streams share the answer.
+// toolWriter writes a command's stdout and stderr into one stream of JSON lines. It is safe for concurrent use.
 type toolWriter struct {
 	mu sync.Mutex
 	to *json.Encoder
@@ -216,7 +221,7 @@ type toolWriter struct {
 func (w *toolWriter) send(output toolOutput) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	// This fails only if the agent has gone.
+	// The error is ignored, because the write fails only if the agent has gone.
 	_ = w.to.Encode(output)
 }
 

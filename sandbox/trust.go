@@ -17,40 +17,43 @@ import (
 	"ralph/sandbox/internal/proxy"
 )
 
-// These are the places where a container's system keeps its trusted authorities. Its own tools add the anchor to the
-// bundle.
+// These are the paths at which a container's system keeps its trusted certificate authorities. The bundle holds them
+// all. The anchor holds those that ralph adds, in the folder from which the system's tools rebuild the bundle.
 const (
 	systemBundle = "/etc/ssl/certs/ca-certificates.crt"
 	systemAnchor = "/usr/local/share/ca-certificates/ralph-proxy.crt"
-	// otherBundles are those of other distributions.
+	// otherBundles lists the paths at which other Linux distributions keep their bundle of trusted certificates.
 	otherBundles = "/etc/pki/tls/certs/ca-bundle.crt /etc/ssl/ca-bundle.pem /etc/ssl/cert.pem"
 )
 
-// bundleVariables name a file with all the authorities that a program trusts. anchorVariables name a file with extra
-// ones.
+// bundleVariables lists the environment variables that name a file with all the certificate authorities that a program
+// trusts. anchorVariables lists those that name a file with additional authorities.
 const (
 	bundleVariables = "SSL_CERT_FILE CURL_CA_BUNDLE REQUESTS_CA_BUNDLE PIP_CERT GIT_SSL_CAINFO CARGO_HTTP_CAINFO"
 	anchorVariables = "NODE_EXTRA_CA_CERTS CODEX_CA_CERTIFICATE DENO_CERT"
 )
 
-// shellAuthority is the file in the sandbox's state that holds the authority of the shell's container.
+// shellAuthority is the file in the sandbox's state folder that holds the proxy's certificate authority for the shell
+// container.
 const shellAuthority = "shell-authority.json"
 
 // trustStore makes a session's container trust the certificate authority with which the proxy decrypts TLS.
 type trustStore struct {
 	session *session
-	// shared says that other sessions join the same container, so that its authority is kept in the host's state.
+	// shared says that other sessions use the same container, as shells do. They all need the same certificate
+	// authority, so it is saved in the sandbox's state folder.
 	shared bool
-	// private is the path of a separate bundle, for a container whose system store ralph cannot change.
+	// private is the path of a separate file of trusted certificates. It is set only if ralph cannot change the
+	// container's system-wide certificates.
 	private string
 
 	mu      sync.Mutex
 	current *proxy.Authority
 }
 
-// javaScript adds the authority $ca, unless that is empty, to the Java on the PATH. It does so only if the current user
-// owns that Java and it is not below one of $mounts, because root must not run a program that an agent could have
-// written.
+// javaScript is a shell script that adds the certificate $ca, unless that is empty, to the key store of the Java on the
+// PATH. It does so only if the current user owns that Java and it is not below one of $mounts, because root must not
+// run a program that an agent could have written.
 const javaScript = `
 if [ -n "$ca" ] && tool=$(command -v keytool) && tool=$(readlink -f "$tool") && [ -O "$tool" ] &&
 	(for mount in $mounts; do case $tool in "$mount"/*) exit 1 ;; esac; done) &&
@@ -58,12 +61,13 @@ if [ -n "$ca" ] && tool=$(command -v keytool) && tool=$(readlink -f "$tool") && 
 then echo java; fi
 `
 
-// ownScript runs as the container's user. It runs javaScript, and then prints the files that its other arguments name.
+// ownScript runs as the container's user. It runs javaScript with its first three arguments, and then prints the
+// certificate files that the remaining arguments name.
 const ownScript = `ca=$1 alias=$2 mounts=$3; shift 3` + javaScript + `
 for file; do [ "$file" -ef ` + systemBundle + ` ] || cat "$file" 2>/dev/null || true; echo; done`
 
-// systemScript adds the authorities on its input to the system's, replacing those of an earlier start. It edits the
-// bundles directly, because the system's tools take a second.
+// systemScript adds the certificates on its stdin to those that the system trusts, and removes the ones that it added
+// at an earlier start. It edits the bundle files directly, because the system's tools take a second.
 const systemScript = `ca=$1 alias=$2 mounts=$3
 PATH=/usr/sbin:/usr/bin:/sbin:/bin
 umask 022
@@ -84,10 +88,11 @@ PATH=$PATH:/usr/local/bin:${JAVA_HOME:-/usr}/bin` + javaScript
 const resolverScript = `{ echo 'nameserver ` + NameServer + `' >/etc/resolv.conf; } 2>/dev/null || true
 `
 
-// privateScript writes a bundle of the system's authorities and those on its input.
+// privateScript writes the system's trusted certificates, followed by the certificates on its stdin, to the file $1.
 const privateScript = `{ cat ` + systemBundle + ` ` + otherBundles + ` 2>/dev/null || true; echo; cat; } >"$1"`
 
-// authority returns the certificate authority that the container trusts. A warm shell loads it only on first use.
+// authority returns the certificate authority that the container trusts. A shell that joins a running container has
+// made none, so it loads the saved one on the first call.
 func (t *trustStore) authority() (*proxy.Authority, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -107,8 +112,8 @@ func (t *trustStore) authority() (*proxy.Authority, error) {
 	return stored, nil
 }
 
-// renew makes a new certificate authority, and makes the container's programs trust it and look names up through the
-// link. Call it after each start.
+// renew makes a new certificate authority, and makes the container's programs trust it. It also sends their DNS queries
+// to ralph. Call it after each start of the container.
 func (t *trustStore) renew(ctx context.Context) error {
 	authority, err := proxy.NewAuthority()
 	if err != nil {
@@ -145,7 +150,8 @@ func (t *trustStore) install(ctx context.Context) error {
 	alias := "ralph-" + digest(authority.Certificate)
 	java := []string{string(authority.PEM()), alias, strings.Join(t.hostFolders(), " ")}
 	if !t.session.instance.isConfined() {
-		// The Java may be the host's own, which must not be changed.
+		// The empty certificate makes the script leave Java alone. This container has no file system of its own, so the
+		// Java may be the host's, which must not be changed.
 		java[0] = ""
 	}
 	printed, err := t.session.script(ctx, nil, ownScript, append(java, t.ownAuthorities()...)...)
@@ -173,7 +179,8 @@ func (t *trustStore) install(ctx context.Context) error {
 	return nil
 }
 
-// variables returns the variables that lead programs to the authority.
+// variables returns the environment variables that tell programs where to find the proxy's certificate authority. If
+// the container's system-wide certificates cannot be changed, it also chooses the path t.private.
 func (t *trustStore) variables() (env []string) {
 	if !t.session.sandbox.network.opensTLS(t.session.sandbox.agents) {
 		return nil
@@ -195,7 +202,8 @@ func (t *trustStore) variables() (env []string) {
 	for name := range strings.FieldsSeq(bundleVariables) {
 		env = append(env, name+"="+bundle)
 	}
-	// Node starts slowly with a whole bundle, so it gets one only if the image or the user has asked for that.
+	// These variables normally name the small file with ralph's certificate, because Node starts slowly with a whole
+	// bundle. A variable names the bundle only if the image or the user has already set it to the system's bundle.
 	own := slices.Concat(t.session.instance.Env, t.session.env())
 	for name := range strings.FieldsSeq(anchorVariables) {
 		if slices.Contains(own, name+"="+systemBundle) {
@@ -207,7 +215,8 @@ func (t *trustStore) variables() (env []string) {
 	return env
 }
 
-// ownAuthorities returns the certificate files that the image or the user has named in those variables.
+// ownAuthorities returns the certificate files that the image or the user has named in any of bundleVariables and
+// anchorVariables.
 func (t *trustStore) ownAuthorities() (files []string) {
 	names := strings.Fields(bundleVariables + " " + anchorVariables)
 	for _, variable := range slices.Concat(t.session.instance.Env, t.session.env()) {
@@ -220,7 +229,7 @@ func (t *trustStore) ownAuthorities() (files []string) {
 	return files
 }
 
-// certificatesIn returns the certificates in text, and nothing else of it.
+// certificatesIn returns the PEM certificates in `text`, and drops everything else.
 func certificatesIn(text []byte) (certificates []byte) {
 	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type == "CERTIFICATE" {
@@ -230,7 +239,7 @@ func certificatesIn(text []byte) (certificates []byte) {
 	return certificates
 }
 
-// hostFolders returns the places in the container at which the host's files are mounted. Ralph's authority must never
+// hostFolders returns the paths in the container at which the host's files are mounted. ralph's certificate must never
 // be written there.
 func (t *trustStore) hostFolders() (targets []string) {
 	for _, mount := range t.session.instance.Config.Mounts {

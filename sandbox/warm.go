@@ -5,13 +5,14 @@ import (
 	"sync"
 )
 
-// warmSuffix follows a loop's id in the name of its warm snapshot.
+// warmSuffix is added to a loop's id to name the snapshot that KeepCaches saves.
 const warmSuffix = "-warm"
 
 // warmth is a snapshot of the gates' container after the baseline. It has the build caches that the set-up lacks, so a
 // new container for the gates or the critic does not start cold. No agent's code has run in it.
 type warmth struct {
-	// saving is held while the snapshot is being made. No checkout may be used or removed meanwhile.
+	// saving is held while the snapshot is being made. Meanwhile, no container for checks may be used, and no container
+	// may be closed.
 	saving   sync.Mutex
 	snapshot string
 }
@@ -35,7 +36,7 @@ func (r *Run) KeepCaches(ctx context.Context) {
 		r.warm.saving.Lock()
 		go func() {
 			defer r.warm.saving.Unlock()
-			// If saving fails, later containers only start with cold caches.
+			// An error is ignored. Without the snapshot, later containers still work, but start with empty caches.
 			name := r.loop.ID + warmSuffix
 			if err := r.sandbox.driver.Save(context.WithoutCancel(ctx), m.box.name, name); err == nil {
 				r.warm.snapshot = name

@@ -10,7 +10,8 @@ import (
 	"ralph/sandbox/internal/guard"
 )
 
-// watched holds the guarded files of a shared work tree, as they were when the first session began.
+// watched records the files in a mounted work tree that the host would run or obey, such as git's hooks, as they were
+// when the first session began.
 type watched struct {
 	Snapshot guard.Snapshot
 	Extra    []string
@@ -24,12 +25,14 @@ func (c *container) guard(ctx context.Context) guard.Guard {
 	return guard.Guard{Project: project, Extra: extra}
 }
 
-// watchWorkTree makes the session end by undoing any change to the work tree that would make the host run its code. It
-// first does the same for an earlier session that was killed.
+// watchWorkTree guards the mounted work tree. When the session ends, any change that would make the host run the
+// container's code is undone. If an earlier session was killed before it could do that, watchWorkTree undoes that
+// session's changes at once.
 func (c *container) watchWorkTree(ctx context.Context, s *session) error {
 	ctx = context.WithoutCancel(ctx)
 	present := s.sandbox.state.presenceIn("worktree")
-	// update changes the shared state under a lock of its own, so that it never waits for a build.
+	// update undoes any dangerous changes, applies `change` to the record that all sessions share, and saves the
+	// record. It takes a separate lock, because the sandbox's main lock may be held for a whole build.
 	update := func(change func(w *watched) error) error {
 		lock := flock.New(s.sandbox.state.path("worktree.lock"))
 		defer func() { _ = lock.Unlock() }()

@@ -30,7 +30,7 @@ type Spec struct {
 	Terminal bool
 	// NoCheck keeps the engine from running the image's health check.
 	NoCheck bool
-	// Publish is a TCP port that the engine's machine forwards from 127.0.0.1, or 0 for none.
+	// Publish is a TCP port of the container that is published on 127.0.0.1 of the engine's machine, or 0 for none.
 	Publish int
 	devcontainer.RunArgs
 }
@@ -109,10 +109,11 @@ type Container struct {
 	Running  bool
 	Created  time.Time
 	Labels   map[string]string
-	// StartedAt changes with each start. [Engine.Containers] leaves out this field and all later ones.
+	// StartedAt is the time of the container's latest start. [Engine.Containers] does not fill in this field or the
+	// fields below it.
 	StartedAt string
 	Env       []string
-	// HasExited says that the container has run and stopped, with ExitCode.
+	// HasExited says that the container has run and then stopped. ExitCode is the code that it exited with.
 	HasExited bool
 	ExitCode  int
 	// Health is the result of the engine's own health check, if it runs one.
@@ -178,7 +179,8 @@ func (e *Engine) Stop(ctx context.Context, id string) error {
 	return failure("stop the container", ignoreMissing(err))
 }
 
-// StopGently gives a container's first process some seconds to end by itself, as a database needs to close its files.
+// StopGently stops a container, but first gives its main process some seconds to end by itself. A database needs that
+// time to close its files.
 func (e *Engine) StopGently(ctx context.Context, id string) error {
 	return failure("stop the container", ignoreMissing(e.api.ContainerStop(ctx, id, container.StopOptions{})))
 }
@@ -221,7 +223,8 @@ func (e *Engine) Call(ctx context.Context, id string, argv []string) (code int, 
 	var text head
 	_, _ = stdcopy.StdCopy(&text, &text, attached.Reader)
 	for {
-		// The output may end a moment before the engine has the exit code.
+		// The engine is polled until the command has ended, because the output may end a moment before the engine has
+		// the exit code.
 		state, err := e.api.ContainerExecInspect(ctx, exec.ID)
 		if err != nil || !state.Running {
 			return state.ExitCode, string(text), err
@@ -233,7 +236,8 @@ func (e *Engine) Call(ctx context.Context, id string, argv []string) (code int, 
 // maxComplaint is how many bytes are kept of a failing process's output.
 const maxComplaint = 2 << 10
 
-// Process is the stdin and stdout of an exec. Once it has ended, a read returns an error with its stderr.
+// Process is the stdin and stdout of a process that [Engine.Exec] has started. Once the process has ended, Read returns
+// an error that quotes the process's stderr.
 type Process struct {
 	io.Reader
 	attached types.HijackedResponse
@@ -268,7 +272,7 @@ func (p *Process) Close() error {
 	return p.Reader.(io.Closer).Close()
 }
 
-// head keeps the start of what is written to it.
+// head is a writer that keeps the first maxComplaint bytes written to it, and discards the rest.
 type head []byte
 
 func (h *head) Write(data []byte) (int, error) {

@@ -23,7 +23,7 @@ import (
 	"ralph/loop"
 )
 
-// connectTimeout leaves time for an SSH login, or for a paused VM to wake.
+// connectTimeout limits the first call to the engine. It leaves time for an SSH login, or for a paused VM to wake.
 const connectTimeout = 30 * time.Second
 
 // Engine is a connection to a Docker or Podman engine.
@@ -87,7 +87,7 @@ func newClient(at endpoint) (*client.Client, error) {
 // Close drops idle connections.
 func (e *Engine) Close() { _ = e.api.Close() }
 
-// Remote reports whether the engine is on another machine, whose files are not ours.
+// Remote reports whether the engine is on another machine, and so cannot see this machine's files.
 func (e *Engine) Remote() bool {
 	at, err := url.Parse(e.Host)
 	if err != nil || at.Scheme == "unix" || at.Scheme == "npipe" {
@@ -102,7 +102,7 @@ func (e *Engine) Dial(ctx context.Context) (net.Conn, error) { return e.api.Dial
 // Info describes an engine.
 type Info struct {
 	Version string
-	// Rootless engines map the container's root to the user who runs them.
+	// Rootless says that the engine runs without root, and maps a container's root to the user who runs the engine.
 	Rootless bool
 	Podman   bool
 	CPUs     int

@@ -88,7 +88,8 @@ func fromContext(dir, name string) (endpoint, error) {
 	return found, nil
 }
 
-// certificates names those of the docker CLI's TLS files that dir holds.
+// certificates returns TLS options that use the docker CLI's files ca.pem, cert.pem and key.pem in dir. A file that
+// does not exist is left out.
 func certificates(dir string, skipVerify bool) *tlsconfig.Options {
 	file := func(name string) string {
 		if path := filepath.Join(dir, name); exists(path) {

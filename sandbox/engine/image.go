@@ -55,7 +55,8 @@ func (e *Engine) Image(ctx context.Context, name string) (Image, error) {
 	return img, nil
 }
 
-// isOfRegistry reports whether a digest is a registry's. Podman also gives a digest to an image that it has built.
+// isOfRegistry reports whether an image's digest comes from a registry. Podman also gives a digest to an image that it
+// has built itself, but that digest begins with "localhost/".
 func isOfRegistry(digest string) bool { return !strings.HasPrefix(digest, "localhost/") }
 
 // Tags lists the tags of one repository of local images.
@@ -67,7 +68,8 @@ func (e *Engine) Tags(ctx context.Context, repository string) ([]string, error) 
 	var tags []string
 	for _, img := range images {
 		for _, tag := range img.RepoTags {
-			// Podman puts a host and a path before local names.
+			// Only the last element of the name is compared, because Podman puts a host and a path before the names of
+			// local images.
 			if strings.HasPrefix(path.Base(tag), repository+":") {
 				tags = append(tags, tag)
 			}

@@ -20,11 +20,12 @@ const (
 	logText       = 4
 )
 
-// Progress is told of each step of a build as it starts, and of each line that the steps print.
+// Progress holds the callbacks for a build or a pull. Step is called as each step starts, and Output with each line
+// that a step prints.
 type Progress struct{ Step, Output func(line string) }
 
-// follow turns the messages of a pull or a build into lines. The engine
-// reports a failure as the last message of a successful response.
+// follow reads the JSON messages of a pull, a push or a build, and passes them to `progress` as lines. It returns an
+// error if the operation failed, which the engine reports in the last message and not in the HTTP status.
 func follow(body io.Reader, progress Progress) error {
 	podmanStep := regexp.MustCompile(`^(\[\d+/\d+\] )?STEP `)
 	seen := map[string]bool{}

@@ -10,8 +10,8 @@ import (
 	"ralph/loop"
 )
 
-// Push sends a local image to a registry under a name, with the user's `docker login`.
-// The engine does not keep the name.
+// Push sends the image `local` to a registry as `name`, with the user's `docker login`. Afterwards it removes the tag
+// `name` from the engine.
 func (e *Engine) Push(ctx context.Context, local, name string) error {
 	if err := e.push(ctx, local, name); err != nil {
 		return loop.Problemf("push %s: %v", name, err).

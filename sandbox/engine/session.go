@@ -20,8 +20,8 @@ const (
 
 const maxCall = 64 << 10
 
-// openSession lets BuildKit call back during a build, which it needs in order to look up images. It returns the
-// session's id, or "" if the engine has no sessions, like Podman.
+// openSession opens a connection on which BuildKit can call ralph during a build. BuildKit needs that in order to look
+// up images. openSession returns the session's id, which is "" if the engine has no sessions, as with Podman.
 func (e *Engine) openSession(ctx context.Context) (id string, end func()) {
 	id = rand.Text()
 	conn, err := e.api.DialHijack(ctx, "/session", "h2c", map[string][]string{
@@ -39,7 +39,8 @@ func (e *Engine) openSession(ctx context.Context) (id string, end func()) {
 	return id, func() { _ = conn.Close() }
 }
 
-// answerCall implements just enough gRPC for those calls: one message each way, after a flag and a length.
+// answerCall answers BuildKit's health checks and its requests for credentials. It implements just enough gRPC for
+// that: the request and the reply are one message each, preceded by a flag byte and a length.
 func (e *Engine) answerCall(w http.ResponseWriter, r *http.Request) {
 	const prefix, ok, unimplemented, serving = 5, "0", "12", 1
 	w.Header().Set("Content-Type", "application/grpc")

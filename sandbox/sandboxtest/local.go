@@ -1,5 +1,5 @@
-// Package sandboxtest has a [sandbox.Driver] for tests, whose containers are folders and processes of this machine.
-// It isolates nothing, and runs all of the sandbox's logic.
+// Package sandboxtest has a [sandbox.Driver] for tests, whose containers are folders and processes on this machine. The
+// driver isolates nothing, but lets tests exercise the logic of package sandbox.
 package sandboxtest
 
 import (
@@ -19,14 +19,15 @@ import (
 	"ralph/sandbox/internal/link"
 )
 
-// Local keeps each container in Dir/containers/NAME, and each snapshot in Dir/snapshots. A container has the folders
-// work, home and state. Its file pid names the process at the other end of its first link. Dir/seed is the containers'
-// [sandbox.Instance.Seed].
+// Local is a [sandbox.Driver] that keeps each container in Dir/containers/NAME, and each snapshot in Dir/snapshots. A
+// container's folder has the subfolders work, home and state. It also has a file named pid, with the id of the process
+// that serves the container's first link. Dir/seed is the containers' [sandbox.Instance.Seed].
 type Local struct {
 	Dir string
 	// Binary is a program that passes `sandbox COMMAND` to [sandbox.Guest].
 	Binary string
-	// Room is the most containers that there can be at once. Unless it is zero, they are disposable, as pods are.
+	// Room is the most containers that can exist at once, or zero for no limit. With a limit, the containers are
+	// disposable, as pods are.
 	Room int
 
 	making  sync.Mutex
@@ -37,7 +38,7 @@ type Local struct {
 func (l *Local) container(name string) string { return filepath.Join(l.Dir, "containers", name) }
 func (l *Local) snapshot(name string) string  { return filepath.Join(l.Dir, "snapshots", name) }
 
-// Check finds nothing.
+// Check always succeeds, because this driver needs nothing in order to make a container.
 func (*Local) Check(context.Context) error { return nil }
 
 // Prepare has nothing to build.
@@ -45,7 +46,8 @@ func (l *Local) Prepare(context.Context) (sandbox.Prepared, error) {
 	return sandbox.Prepared{Key: "local", AreDisposable: l.Room > 0}, nil
 }
 
-// makeFolder makes a container's folder from its snapshot, unless it is there. It reports whether there was room.
+// makeFolder makes a container's folder from its snapshot, unless the folder exists. It returns false if the limit
+// l.Room allows no further container.
 func (l *Local) makeFolder(spec sandbox.Spec) (bool, error) {
 	dir := l.container(spec.Name)
 	if folder.Exists(dir) {
@@ -142,7 +144,7 @@ func (l *Local) Stop(_ context.Context, name string) error {
 	l.mu.Unlock()
 	for _, p := range running {
 		_ = p.Close()
-		// A test may have killed the process.
+		// The error is ignored, because a test may have killed the process.
 		_ = p.command.Wait()
 	}
 	return nil

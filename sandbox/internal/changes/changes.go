@@ -1,5 +1,6 @@
-// Package changes copies the files that one container has written into another container of the same image. It replaces
-// a snapshot where no engine can make one. It runs inside the containers, without root.
+// Package changes copies the files that one container has written into another container of the same image. It takes
+// the place of a container snapshot where no engine can make one, as on Kubernetes. It runs inside the containers,
+// without root.
 //
 // An archive does not record that a file of the image was removed.
 package changes
@@ -24,7 +25,8 @@ import (
 // Request says what to pack. Its paths are absolute.
 type Request struct {
 	Root string
-	// Since is a file that was made before the first change.
+	// Since is the path of a file that was created before the first change. Files that have changed since then are
+	// packed.
 	Since string
 	// Skip lists the files and folders to leave out.
 	Skip []string
@@ -39,7 +41,8 @@ func Serve(stdin io.Reader, stdout io.Writer) error {
 	return Pack(stdout, request)
 }
 
-// Pack writes a compressed tar archive of every file below a root that this user may have written.
+// Pack writes a compressed tar archive of the files below request.Root that have changed since the file request.Since
+// was made. It includes only files that the current user may have written.
 func Pack(w io.Writer, request Request) error {
 	since, err := os.Stat(request.Since)
 	if err != nil {
@@ -74,7 +77,7 @@ type packer struct {
 	Request
 	since   time.Time
 	archive *tar.Writer
-	// first holds the first name of each file that has several.
+	// first maps each file that has several hard links to the first name under which it was archived.
 	first map[inode]string
 }
 
@@ -110,7 +113,8 @@ func (p packer) isChanged(path string, info fs.FileInfo) bool {
 }
 
 func (p packer) add(path string, info fs.FileInfo) (err error) {
-	// This format keeps the fractions of a second, by which build tools tell what is up to date.
+	// The PAX format keeps the fractions of a second in a file's time, which build tools need in order to tell what is
+	// up to date.
 	header := &tar.Header{Mode: int64(info.Mode().Perm()), ModTime: info.ModTime(), Format: tar.FormatPAX}
 	if header.Name, err = filepath.Rel(p.Root, path); err != nil {
 		return err
@@ -144,7 +148,7 @@ func (p packer) addContent(path string, header *tar.Header) error {
 	if err := p.archive.WriteHeader(header); err != nil {
 		return err
 	}
-	// A daemon may be writing the file. One that has shrunk is padded.
+	// A daemon may be writing the file. If the file has shrunk, it is padded with zeros to the size in the header.
 	n, err := io.CopyN(p.archive, file, header.Size)
 	if errors.Is(err, io.EOF) {
 		_, err = p.archive.Write(make([]byte, header.Size-n))
@@ -152,7 +156,7 @@ func (p packer) addContent(path string, header *tar.Header) error {
 	return err
 }
 
-// zstdMagic starts a compressed archive.
+// zstdMagic holds the bytes with which a zstd stream begins.
 const zstdMagic = "\x28\xb5\x2f\xfd"
 
 // Unpack writes the files of a tar, which may be compressed, below root.
@@ -204,7 +208,8 @@ func write(root string, header *tar.Header, content io.Reader) error {
 		err = os.MkdirAll(filepath.Dir(path), 0o755)
 	case old.IsDir() && header.Typeflag == tar.TypeDir:
 		return nil
-	// A file that is a mount, or is in another user's folder, can only be written in place.
+	// An error from Remove is ignored here. A file that is a mount point, or is in another user's folder, cannot be
+	// removed, so it is overwritten in place.
 	case old.Mode().IsRegular() && header.Typeflag == tar.TypeReg:
 		_ = os.Remove(path)
 	default:
@@ -224,7 +229,8 @@ func write(root string, header *tar.Header, content io.Reader) error {
 	return writeFile(path, header, content)
 }
 
-// link makes a hard link, or a copy if the two names are in different mounts.
+// link makes `path` a hard link to the file `first`. If that fails, as it does across mounts, link copies the file
+// instead.
 func link(first, path string, header *tar.Header) error {
 	if os.Link(first, path) == nil {
 		return nil

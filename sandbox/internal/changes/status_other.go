@@ -4,7 +4,7 @@ package changes
 
 import "io/fs"
 
-// Only a container packs its files, and a container is Linux.
+// These functions are stubs, because only a container packs its files, and containers run Linux.
 
 func statusOf(fs.FileInfo) status { return status{} }
 

@@ -12,13 +12,14 @@ import (
 	"strings"
 )
 
-// harmless lists the settings that everyday git commands write, none of which runs anything.
+// harmless lists the git settings that everyday git commands write. None of them makes git run a program.
 const harmless = `core.repositoryformatversion core.filemode core.bare core.logallrefupdates core.ignorecase
 	core.precomposeunicode core.symlinks core.autocrlf user.name user.email pull.rebase push.autosetupremote
 	branch.*.remote branch.*.merge branch.*.rebase branch.*.vscode-merge-base remote.*.url remote.*.fetch
 	submodule.*.url submodule.*.active`
 
-// settings lists the settings in a git config file as "KEY\nVALUE". It follows no include.
+// settings parses the content of a git config file, and returns each setting as its key and its value with a newline
+// between them. It does not read included files.
 func settings(ctx context.Context, content []byte) ([]string, error) {
 	cmd := exec.CommandContext(ctx, "git", "config", "--file", "-", "--null", "--list")
 	cmd.Dir, cmd.Stdin = string(filepath.Separator), bytes.NewReader(content)
@@ -35,13 +36,14 @@ func harmlessEdit(ctx context.Context, before, after []byte) bool {
 		if first, last := strings.Index(key, "."), strings.LastIndex(key, "."); first != last {
 			key = key[:first] + ".*" + key[last:]
 		}
-		// A URL with "::" names a program to fetch with.
+		// A value that contains "::" is not harmless, because in a URL that syntax names a program for git to run.
 		isHarmless := slices.Contains(strings.Fields(harmless), key) && !strings.Contains(value, "::")
 		return !slices.Contains(old, setting) && !isHarmless
 	})
 }
 
-// HooksPath returns the folder in project that its git config takes hooks from, if there is one.
+// HooksPath returns the folder that core.hooksPath names in the project's git config, relative to the project. The list
+// is empty unless that setting names a folder inside the project.
 func HooksPath(ctx context.Context, project string) []string {
 	content, _ := os.ReadFile(filepath.Join(project, ".git", "config"))
 	if !bytes.Contains(bytes.ToLower(content), []byte("hookspath")) {
@@ -60,8 +62,8 @@ func HooksPath(ctx context.Context, project string) []string {
 	return nil
 }
 
-// nested lists the folders that the index names as repositories. They matter because `git status` runs git in each of
-// them, with that repository's own config.
+// nested lists the folders that git's index records as nested repositories, such as submodules. They must be guarded
+// too, because `git status` runs git in each of them, with that repository's own config.
 func (g Guard) nested(ctx context.Context) []string {
 	var found []string
 	for queue := []string{"."}; len(queue) > 0; queue = queue[1:] {
@@ -84,7 +86,8 @@ func (g Guard) nested(ctx context.Context) []string {
 	return found
 }
 
-// indexStamp changes whenever the project's index does. It is empty if that cannot be told.
+// indexStamp returns a text that changes whenever the project's git index does. It returns "" if the index file cannot
+// be found.
 func (g Guard) indexStamp() string {
 	info, err := os.Lstat(filepath.Join(g.Project, ".git", "index"))
 	if err != nil {

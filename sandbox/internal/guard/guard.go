@@ -24,10 +24,11 @@ import (
 )
 
 const (
-	// maxCopy is how many bytes of one guarded path are remembered. Any further file is known only by its size and
-	// time.
+	// maxCopy is how many bytes of content a snapshot keeps for one guarded file or folder. For a file that does not
+	// fit, it keeps only the size and the time of the last change.
 	maxCopy = 1 << 20
-	// linkDepth is how deep .ralph is searched for links. It reaches the files of a run, in .ralph/runs/ID.
+	// linkDepth is how many levels of the .ralph folder are searched for symlinks. That is enough to reach a loop's
+	// files in .ralph/runs/ID.
 	linkDepth = 3
 )
 
@@ -38,7 +39,8 @@ type Guard struct {
 	Extra []string
 }
 
-// Mounts maps each path that is mounted read-only to its identity at that moment.
+// Mounts maps each path that is mounted read-only to a text that identifies the file which was mounted. The text
+// changes if the file is replaced.
 type Mounts map[string]string
 
 // ReadOnly returns the paths to mount read-only. None has a symlink in it, which the engine would follow.
@@ -53,7 +55,8 @@ func (g Guard) ReadOnly() []string {
 	return slices.Compact(paths)
 }
 
-// Identify records the identity of the file at each path. It reports false if one is gone or has become a symlink.
+// Identify returns, for each path, a text that changes if the file there is replaced. It reports false if a path does
+// not exist, or leads through a symlink.
 func Identify(paths []string) (Mounts, bool) {
 	mounts := Mounts{}
 	for _, path := range paths {
@@ -67,10 +70,11 @@ func Identify(paths []string) (Mounts, bool) {
 
 func (m Mounts) intact(path string) bool { return m[path] != "" && m[path] == identity(path) }
 
-// file is a file, folder or symlink as it was.
+// file records the state of one file, folder or symlink in a snapshot.
 type file struct {
 	Mode fs.FileMode
-	// Content is a file's content or a symlink's target. It is nil for a file that is too large, which has a Stamp.
+	// Content is a file's content or a symlink's target. If a file is too large or cannot be read, Stamp holds its size
+	// and the time of its last change instead.
 	Content []byte `json:",omitempty"`
 	Stamp   string `json:",omitempty"`
 }
@@ -83,18 +87,20 @@ func (f file) equal(other file) bool {
 // Snapshot holds the guarded paths as they were at a moment when only the user had written them.
 type Snapshot struct {
 	Places []Copy
-	// Nested are the repositories that the index named when its stamp was Index.
+	// Nested lists the nested repositories, such as submodules, that git's index records. Index is the result of
+	// indexStamp at the time when they were listed.
 	Nested []string
 	Index  string
 }
 
-// Copy holds the files at and below one place, by their path from it.
+// Copy records one guarded file or folder. Files holds the files at and below Place, by their paths relative to Place.
 type Copy struct {
 	Place place
 	Files map[string]file
 }
 
-// Take makes a snapshot of the guarded paths. An earlier snapshot, which may be zero, saves it some work.
+// Take makes a snapshot of the guarded paths. The parameter `earlier` is a previous snapshot, and may be zero. If it
+// had no nested repositories and git's index has not changed, Take does not search for them again.
 func (g Guard) Take(ctx context.Context, earlier Snapshot) Snapshot {
 	s := Snapshot{Nested: earlier.Nested, Index: g.indexStamp()}
 	if s.Index == "" || s.Index != earlier.Index || len(s.Nested) > 0 {
@@ -125,7 +131,7 @@ func read(p place) map[string]file {
 	files, room := map[string]file{}, int64(maxCopy)
 	_ = filepath.Walk(p.String(), func(name string, info fs.FileInfo, err error) error {
 		if info == nil || strings.HasSuffix(name, ".sample") && info.Mode().IsRegular() {
-			// Git never runs its sample hooks.
+			// Sample hooks are skipped, because git never runs them.
 			return nil
 		}
 		f := file{Mode: info.Mode()}
@@ -150,7 +156,8 @@ func read(p place) map[string]file {
 	return files
 }
 
-// Disarmed is a change that was undone. It may have been the user's own, so the file Saved keeps it.
+// Disarmed describes a change to Path that was undone. The change may have been the user's own, so the changed version
+// is kept at the path Saved.
 type Disarmed struct{ Path, Saved string }
 
 // Disarm restores every guarded path that has changed since the snapshot. It skips a file that is still mounted
@@ -173,7 +180,8 @@ func (g Guard) Disarm(ctx context.Context, s Snapshot, mounts Mounts) ([]Disarme
 			}
 		}
 	}
-	// Git may read the index only once its config is known to be the user's.
+	// The known paths are restored first. Looking for new nested repositories runs git, which is safe only once git's
+	// config is the user's own again.
 	check(s.Nested)
 	if s.Index == "" || s.Index != g.indexStamp() || len(s.Nested) > 0 {
 		check(slices.DeleteFunc(g.nested(ctx), func(dir string) bool { return slices.Contains(s.Nested, dir) }))
@@ -196,7 +204,8 @@ func harmlessAt(ctx context.Context, p place, before, after map[string]file) boo
 	return false
 }
 
-// putBack moves what is at p aside, and writes files in its place.
+// putBack renames the file or folder at p, and restores the given files in its place. It returns the new path of what
+// it renamed.
 func putBack(p place, files map[string]file) (string, error) {
 	root, err := os.OpenRoot(p.Root)
 	if err != nil {
@@ -209,7 +218,8 @@ func putBack(p place, files map[string]file) (string, error) {
 			Fix("look at it before you run anything here")
 	}
 	var errs []error
-	// A symlink is kept as a text file, so that nothing follows it.
+	// If the renamed file is a symlink, it is replaced by a text file that holds its target, so that no program follows
+	// the link.
 	if target, err := root.Readlink(saved.Path); err == nil {
 		errs = append(errs, root.Remove(saved.Path), root.WriteFile(saved.Path, []byte(target+"\n"), 0o644))
 	}

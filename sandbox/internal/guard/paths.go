@@ -28,14 +28,15 @@ const inGitDir = "config config.worktree commondir hooks"
 // maxModuleDepth bounds the search for the git folders of submodules.
 const maxModuleDepth = 6
 
-// place is a path below a folder that the container shares.
+// place is a path in a folder that is mounted into the container. Root is that folder, and Path is relative to it.
 type place struct{ Root, Path string }
 
 func (p place) String() string { return filepath.Join(p.Root, p.Path) }
 
 func (p place) join(name string) place { return place{p.Root, path.Join(p.Path, name)} }
 
-// real returns the place itself, or the first symlink on the way to it. The info is nil if nothing is there.
+// real returns p and its file information. If a part of p's path is a symlink, it returns the first such link instead.
+// The information is nil if the path does not exist.
 func (p place) real() (place, fs.FileInfo) {
 	at := place{Root: p.Root}
 	var info fs.FileInfo
@@ -84,7 +85,8 @@ func CommonDir(project string) string {
 	return filepath.Dir(filepath.Dir(own))
 }
 
-// fixed returns the guarded places that are known without looking at git's index.
+// fixed returns the guarded paths that can be found without reading git's index. That leaves out the paths in nested
+// repositories.
 func (g Guard) fixed() []place {
 	var places []place
 	for _, name := range slices.Concat(strings.Fields(inTree), g.Extra) {
@@ -97,7 +99,8 @@ func (g Guard) fixed() []place {
 	return places
 }
 
-// ofRepository returns the guarded places of a .git, which is a folder or a pointer to one.
+// ofRepository returns the paths to guard for one repository. The parameter `git` is the repository's .git. If that is
+// a file which points to the real git folder, only that file is returned.
 func ofRepository(git place, depth int) []place {
 	if !git.isDir() {
 		return []place{git}
@@ -112,7 +115,8 @@ func ofRepository(git place, depth int) []place {
 	return append(places, ofModules(git.join("modules"), depth)...)
 }
 
-// ofModules finds the git folders below dir. A submodule's name may have slashes in it.
+// ofModules returns the paths to guard in the submodules' git folders at or below dir. It searches subfolders too,
+// because a submodule's name may have slashes in it.
 func ofModules(dir place, depth int) []place {
 	if _, info := dir.real(); info == nil || depth > maxModuleDepth {
 		return nil

@@ -22,7 +22,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// These are the kinds of message. The container may only announce a connection, and ask about a name.
+// These are the kinds of SSH channel and request on a link. The host lets the container do only two things: hand over a
+// connection that it has accepted, and ask at which ports a host name may be reached.
 const (
 	openRun    = "run"
 	openDial   = "dial"
@@ -36,7 +37,7 @@ const (
 	tellAccept = "accept"
 )
 
-// maxConnections bounds what a container can make the host hold open.
+// maxConnections is the most connections from a container that the host keeps open at once.
 const maxConnections = 512
 
 // PingEvery is how often the container's end sends a ping.
@@ -51,7 +52,7 @@ type Stream interface {
 	CloseWrite() error
 }
 
-// Link is the host's end.
+// Link is the host's end of the connection to a container.
 type Link struct {
 	conn     ssh.Conn
 	mu       sync.Mutex
@@ -106,15 +107,15 @@ func (l *Link) accept(channels <-chan ssh.NewChannel) {
 	}
 }
 
-// listen asks for a listener: on a Unix socket called Name, or on the first
-// free loopback port from Port up.
+// listen is the host's request that the container listen for connections. If Port is 0, the container listens on a Unix
+// socket whose path includes Name. Otherwise it uses the first free loopback port that is at least Port.
 type listen struct {
 	Name string
 	Port int
 }
 
-// Listen listens in the container, and calls handle for each connection. It returns the address, which is the first
-// free TCP port from port up, or a Unix socket if port is 0.
+// Listen listens in the container, calls `handle` for each connection, and returns the listener's address. If `port` is
+// 0, it listens on a Unix socket. Otherwise it uses the first free TCP port that is at least `port`.
 func (l *Link) Listen(name string, port int, handle func(Stream)) (string, error) {
 	l.mu.Lock()
 	l.handlers[name] = handle
@@ -158,7 +159,8 @@ type Command struct {
 	Env []string
 	// Terminal gives the command a terminal of this size, unless it is nil. All output then goes to Stdout.
 	Terminal *Size
-	// Contain stops every descendant when the command ends. Without it daemons live on.
+	// Contain says that all the command's descendants are killed when it ends. Otherwise any daemon that it has started
+	// keeps running.
 	Contain bool
 
 	Stdin          io.Reader   `json:"-"`
@@ -166,12 +168,12 @@ type Command struct {
 	Resize         <-chan Size `json:"-"`
 }
 
-// maxCommand keeps a command inside one SSH packet.
+// maxCommand is the greatest size of an encoded Command, in bytes. A Command must fit into one SSH packet.
 const maxCommand = 250 << 10
 
-// Run runs a command and returns its exit code, which is 128 plus the signal if
-// one killed it. When ctx ends or its output cannot be written, the command is
-// interrupted and then killed.
+// Run runs a command in the container, and returns its exit code. If a signal killed the command, the code is 128 plus
+// the signal's number. If ctx ends, or if the command's output cannot be written, the command is interrupted and then
+// killed.
 func (l *Link) Run(ctx context.Context, c Command) (int, error) {
 	data := encode(c)
 	if len(data) > maxCommand {
@@ -224,7 +226,8 @@ func (l *Link) Run(ctx context.Context, c Command) (int, error) {
 // grace is the time that a command gets between a polite signal and SIGKILL.
 const grace = 10 * time.Second
 
-// Splice copies both ways until both are at their end or either fails, then closes a and b.
+// Splice copies data in both directions between a and b, until both have reached the end of their input or either
+// fails. It then closes both.
 func Splice(a, b io.ReadWriteCloser) {
 	closeBoth := func() { _, _ = a.Close(), b.Close() }
 	pump := func(to, from io.ReadWriteCloser) {

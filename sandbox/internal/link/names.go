@@ -5,14 +5,17 @@ import "golang.org/x/crypto/ssh"
 // Names serves the programs that ignore proxy settings. The container's end answers their DNS queries with loopback
 // addresses, and carries the connections to those addresses over the link.
 type Names struct {
-	// Ports returns the ports at which a name may be reached. Without any, the name does not exist.
+	// Ports returns the ports at which a host name may be reached. If it returns none, the DNS reply says that the name
+	// does not exist.
 	Ports func(name string) []uint16
-	// Carry is called with each connection to NAME:PORT.
+	// Carry is called for each connection that a program makes to a resolved name. The parameter `near` is that
+	// connection, and `target` is its destination as NAME:PORT.
 	Carry func(near Stream, target string)
 }
 
-// Resolve starts answering DNS queries at a UDP address in the container. If another link has that address, this one
-// takes over when it ends. Resolve does not wait for a reply, so a failure shows only when lookups fail.
+// Resolve starts answering DNS queries at a UDP address in the container. If another link is using that address, this
+// link takes over once the other has ended. Resolve does not wait for the container's reply, so a failure shows only
+// when lookups fail.
 func (l *Link) Resolve(address string, names Names) error {
 	l.mu.Lock()
 	l.names = &names
@@ -23,7 +26,8 @@ func (l *Link) Resolve(address string, names Names) error {
 	return nil
 }
 
-// answer replies to the container's questions.
+// answer replies to the container's requests until the link ends. It tells the container at which ports a name may be
+// reached, and refuses every other request.
 func (l *Link) answer(requests <-chan *ssh.Request) {
 	for request := range requests {
 		l.mu.Lock()
@@ -37,7 +41,8 @@ func (l *Link) answer(requests <-chan *ssh.Request) {
 	}
 }
 
-// handler returns what serves a connection that the container announces, or nil.
+// handler returns the function that serves a connection which the container has handed over, or nil if there is no such
+// function.
 func (l *Link) handler(offer ssh.NewChannel) func(Stream) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	// doorTime is how long a name's ports stay open after a lookup or a connection. While one is, no server in the
-	// container can bind that port on all addresses. Java remembers an answer for 30 seconds, and curl for 60.
+	// doorTime is how long the resolver keeps listening on a name's port after a lookup or a connection. Meanwhile, no
+	// server in the container can bind that port on all addresses. The time is longer than programs cache a DNS answer,
+	// which is 30 seconds for Java and 60 for curl.
 	doorTime = 70 * time.Second
 	// takeOverEvery is how often a link tries to bind the resolver's address while another link has it.
 	takeOverEvery = 50 * time.Millisecond
@@ -33,13 +34,14 @@ type resolver struct {
 	doors  map[netip.AddrPort]*door
 }
 
-// door is a listener that stands for one port of one name.
+// door is a loopback listener that accepts the connections meant for one port of one host name. Its timer closes it
+// after doorTime without use.
 type door struct {
 	listener net.Listener
 	timer    *time.Timer
 }
 
-// serveNames starts to answer queries at a UDP address, and does so until ended is closed.
+// serveNames answers DNS queries at a UDP address, in the background, until the channel `ended` is closed.
 func serveNames(conn ssh.Conn, address string, ended <-chan struct{}) {
 	socket, err := net.ListenPacket("udp4", address)
 	go func() {
@@ -57,7 +59,8 @@ func serveNames(conn ssh.Conn, address string, ended <-chan struct{}) {
 		r := &resolver{conn: conn, owners: map[netip.Addr]string{}, doors: map[netip.AddrPort]*door{}}
 		go r.serve(socket)
 		<-ended
-		// The ports are closed first, because the next link will want them when it takes over.
+		// The TCP listeners are closed before the DNS socket, because another link may take over the socket at once,
+		// and will need their ports.
 		r.closeDoors()
 		_ = socket.Close()
 	}()
@@ -81,8 +84,8 @@ func (r *resolver) serve(socket net.PacketConn) {
 	}
 }
 
-// reply answers a query, with IPv4 addresses only. The answers must not be cached, since each lookup opens the name's
-// ports.
+// reply returns the answer to a DNS query, with IPv4 addresses only. The answer has a TTL of zero, because the resolver
+// listens on a name's ports only for a while after each lookup.
 func (r *resolver) reply(query dnsmessage.Message) dnsmessage.Message {
 	question := query.Questions[0]
 	reply := dnsmessage.Message{Questions: query.Questions, Header: dnsmessage.Header{
@@ -110,7 +113,8 @@ func (r *resolver) reply(query dnsmessage.Message) dnsmessage.Message {
 	return reply
 }
 
-// open listens on a name's ports for a while, and returns its address.
+// open gives a host name a loopback address, listens on the given ports of that address for doorTime, and returns the
+// address.
 func (r *resolver) open(name string, ports []uint16) netip.Addr {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -135,8 +139,8 @@ func (r *resolver) open(name string, ports []uint16) netip.Addr {
 	return addr
 }
 
-// address gives a name a loopback address of its own. The address follows from the name, so that a cached address still
-// leads to the same host after another link has taken over.
+// address returns the loopback address for a host name, and gives each name a different one. The address is derived
+// from a hash of the name, so that a cached address still leads to the same host after another link has taken over.
 func (r *resolver) address(name string) netip.Addr {
 	hash := fnv.New32a()
 	_, _ = hash.Write([]byte(name))
@@ -153,8 +157,8 @@ func newDoor(listener net.Listener) *door {
 	return &door{listener, time.AfterFunc(doorTime, func() { _ = listener.Close() })}
 }
 
-// keepOpen restarts the door's timer, and reports whether the door was still open. The caller holds the resolver's
-// lock.
+// keepOpen restarts the timer that closes the listener. It returns false if the timer had already fired. The caller
+// must hold the resolver's lock.
 func (d *door) keepOpen() bool {
 	if !d.timer.Stop() {
 		// The timer has fired, but may not have closed the listener yet.

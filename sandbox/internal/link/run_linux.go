@@ -20,11 +20,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxBuffered is the most that a pipe or a terminal holds.
+// maxBuffered is the most bytes that the buffer of a pipe or a terminal can hold.
 const maxBuffered = 1 << 20
 
-// family holds the commands that this process started. It also adopts orphans, so any other child is something that a
-// contained command left behind.
+// family keeps track of the commands that this process has started. This process also adopts orphaned processes. So any
+// other child of it was left behind by a command, and is killed when a command with Contain ends.
 type family struct {
 	mu      sync.Mutex
 	started map[int]bool
@@ -72,11 +72,13 @@ func (f *family) start(c Command) (*process, error) {
 	if c.Contain {
 		f.adopt.Do(f.adoptOrphans)
 	}
-	// The system's own error would say that the program is missing.
+	// The folder is checked here, because the error from starting the command would wrongly say that the program is
+	// missing.
 	if _, err := os.Stat(c.Dir); c.Dir != "" && errors.Is(err, os.ErrNotExist) {
 		return nil, fmt.Errorf("there is no folder %s to run in; check the devcontainer's workspaceFolder", c.Dir)
 	}
-	// The shell looks the program up on the command's own PATH, and exits 127 if it is not there.
+	// The command is started through a shell, which looks the program up on the command's own PATH, and exits with 127
+	// if it is not there.
 	args := append([]string{"-c", `exec "$@"`, "ralph"}, c.Argv...)
 	cmd := exec.Command("/bin/sh", args...)
 	cmd.Dir, cmd.Env = c.Dir, append(os.Environ(), c.Env...)
@@ -116,7 +118,8 @@ func (p *process) startOnTerminal(size Size) error {
 		return err
 	}
 	defer func() { _ = blocking.Close() }()
-	// Only a non-blocking file obeys the deadline that drain needs.
+	// The terminal's descriptor is duplicated and made non-blocking, because drain needs a read deadline, and only a
+	// non-blocking file obeys one.
 	fd, err := unix.FcntlInt(blocking.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return err
@@ -134,12 +137,13 @@ func (p *process) feed(input io.Reader) {
 	}
 }
 
-// drain copies output until wait interrupts it, and then copies what is still buffered. It cannot wait for the end of
-// the output, which a daemon may hold open.
+// drain copies a command's output until [family.wait] interrupts it with a read deadline, and then copies what is still
+// buffered. It cannot wait for the end of the output, because a daemon may hold the pipe open.
 func drain(to io.Writer, from *os.File) {
 	defer func() { _ = from.Close() }()
 	if _, err := io.Copy(to, from); errors.Is(err, io.EOF) {
-		// The host has gone, and the command must not block while it stops.
+		// The host has gone. The rest of the output is discarded, so that the command does not block on a write while
+		// it stops.
 		_, _ = io.Copy(io.Discard, from)
 	} else if raw, rawErr := from.SyscallConn(); rawErr == nil && errors.Is(err, os.ErrDeadlineExceeded) {
 		buffer := make([]byte, 64<<10)
@@ -150,7 +154,8 @@ func drain(to io.Writer, from *os.File) {
 	}
 }
 
-// obey carries out the host's requests. When they end, the host has gone, and the command is stopped.
+// obey carries out the host's requests to interrupt the command or to resize its terminal. When the channel of requests
+// closes, the host has gone, so obey stops the command.
 func (p *process) obey(requests <-chan *ssh.Request) {
 	for request := range requests {
 		var size Size
@@ -167,7 +172,7 @@ func (p *process) obey(requests <-chan *ssh.Request) {
 
 func (p *process) stop(first syscall.Signal) {
 	if p.stderr == nil {
-		// An interactive shell ignores the other signals.
+		// A command on a terminal gets SIGHUP, because an interactive shell ignores SIGINT and SIGTERM.
 		first = syscall.SIGHUP
 	}
 	p.signal(first)
@@ -192,7 +197,7 @@ func (f *family) wait(p *process, contain bool) byte {
 	f.mu.Lock()
 	delete(f.started, p.cmd.Process.Pid)
 	f.mu.Unlock()
-	// The children of each orphan that dies are orphans in turn.
+	// Orphans are killed until none is left, because the children of a killed orphan become orphans in turn.
 	for contain && f.reap(true) {
 		time.Sleep(time.Millisecond)
 	}
@@ -217,8 +222,8 @@ func (f *family) adoptOrphans() {
 	}()
 }
 
-// reap collects the orphans that have died. With kill, it first kills them, and reports whether there were any. It
-// cannot kill a process that belongs to root.
+// reap collects the orphaned processes that have died. If `kill` is set, it first kills the orphans, and reports
+// whether it killed any. It cannot kill a process that belongs to root.
 func (f *family) reap(kill bool) (killed bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -17,17 +17,19 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// A host that misses this many pings in a row is gone. They are counted and not timed, so that the time for which a
-// machine sleeps does not count.
+// missedPings is how many pings in a row the host may leave unanswered before the container's end closes the link.
+// Pings are counted instead of timed, so that a machine that has slept does not lose its link.
 const missedPings = 8
 
-// portsToTry is how many links can listen for the same thing at once.
+// portsToTry is how many consecutive ports are tried for a listener. Each link into a container needs its own port, so
+// this also limits the links that can have such a listener at once.
 const portsToTry = 256
 
 // Serve is the container's end of a link. It returns when the host has gone
 // and every command has been stopped.
 func Serve(stdio io.ReadWriteCloser) error {
-	// A write to a dead host must fail, not end this process before it has stopped its commands.
+	// SIGPIPE is caught, so that a write to a host that has gone only fails. Otherwise the signal would end this
+	// process before it has stopped its commands.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	key, err := ssh.NewSignerFromKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))
 	if err != nil {
@@ -77,7 +79,8 @@ func dial(offer ssh.NewChannel) {
 	join(conn, channel, requests, err)
 }
 
-// join splices conn to a channel, unless opening that failed with err.
+// join copies data in both directions between conn and an SSH channel. The parameter err is the error from opening the
+// channel. If it is not nil, join only closes conn.
 func join(conn net.Conn, channel ssh.Channel, requests <-chan *ssh.Request, err error) {
 	if err != nil {
 		_ = conn.Close()
@@ -108,7 +111,8 @@ func serveListeners(conn ssh.Conn, requests <-chan *ssh.Request) {
 	}
 }
 
-// announce hands each of a listener's connections to the host. It calls used for each one first.
+// announce accepts a listener's connections, and hands each one to the host on a new SSH channel. It calls the function
+// `used` for each connection first.
 func announce(conn ssh.Conn, listener net.Listener, kind, name string, used func()) {
 	for {
 		accepted, err := listener.Accept()

@@ -7,5 +7,6 @@ import (
 	"io"
 )
 
-// Serve is the container's end of a link, and containers run Linux.
+// Serve runs the container's end of a link on Linux. On this system it only returns an error, because containers run
+// Linux.
 func Serve(io.ReadWriteCloser) error { return errors.New("this command runs only inside a sandbox") }

@@ -16,11 +16,11 @@ import (
 	"time"
 )
 
-// lifetime is that of a certificate. A shell's container may run for months.
+// lifetime is how long a certificate is valid. It is long because a shell's container may run for months.
 const lifetime = 5 * 365 * 24 * time.Hour
 
-// Authority signs the certificates of the hosts that are opened. One container trusts it, and its Key stays on the
-// host. It can be stored as JSON.
+// Authority is a certificate authority. It signs the certificates with which the proxy decrypts a container's TLS
+// connections. Only that container trusts it, and its Key stays on the host. It can be stored as JSON.
 type Authority struct {
 	// Certificate and Key are in DER.
 	Certificate, Key []byte
@@ -34,7 +34,8 @@ func NewAuthority() (*Authority, error) {
 	if err != nil {
 		return nil, err
 	}
-	// An image may hold an earlier one, and some programs try only the first with a name.
+	// The name has a random part. An image may hold an earlier authority of ralph's, and some programs try only the
+	// first certificate that has a given name.
 	template := newTemplate("ralph sandbox " + rand.Text()[:8])
 	template.IsCA, template.MaxPathLenZero, template.KeyUsage = true, true, x509.KeyUsageCertSign
 	a := &Authority{}
@@ -45,7 +46,8 @@ func NewAuthority() (*Authority, error) {
 	return a, err
 }
 
-// newTemplate allows for an engine in a VM, whose clock may lag after a sleep.
+// newTemplate returns the template for a certificate with the given name. The certificate is valid from 30 days ago,
+// because the engine may run in a VM whose clock lags after a sleep.
 func newTemplate(name string) *x509.Certificate {
 	now := time.Now()
 	return &x509.Certificate{
@@ -54,19 +56,19 @@ func newTemplate(name string) *x509.Certificate {
 	}
 }
 
-// PEM is the certificate to trust.
+// PEM returns the authority's certificate in PEM format, for the container to trust.
 func (a *Authority) PEM() []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.Certificate})
 }
 
-// Placeholder returns what stands for a secret in the container. It tells nothing about the secret.
+// Placeholder returns the text that the container gets in place of a secret. The text reveals nothing about the secret.
 func (a *Authority) Placeholder(secret string) string {
 	mac := hmac.New(sha256.New, a.Key)
 	mac.Write([]byte(secret))
 	return "ralph-placeholder-" + hex.EncodeToString(mac.Sum(nil)[:12])
 }
 
-// Leaf returns a certificate for a name or an address.
+// Leaf returns a server certificate, signed by the authority, for a host name or an IP address.
 func (a *Authority) Leaf(host string) (*tls.Certificate, error) {
 	if leaf, ok := a.leaves.Load(host); ok {
 		return leaf.(*tls.Certificate), nil

@@ -13,7 +13,8 @@ import (
 	"ralph/sandbox/internal/link"
 )
 
-// Connect joins in and out to target through the proxy at address, as an SSH ProxyCommand does.
+// Connect connects to `target` through the HTTP proxy at `address`, as an SSH ProxyCommand does. It sends what it reads
+// from `in` to the target, and writes the target's data to `out`.
 func Connect(ctx context.Context, address, target string, in io.Reader, out io.Writer) error {
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {

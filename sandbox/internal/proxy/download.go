@@ -10,14 +10,16 @@ import (
 	"strings"
 )
 
-// Bounds on one request to a package host. A signed address of a storage host can take 2 KiB.
+// These constants limit the URL, the headers and the body of one request to a package host, in bytes. A storage host's
+// signed URL can be 2 KiB long.
 const (
 	maxAddress = 4 << 10
 	maxHeaders = 8 << 10
 	maxFetch   = 256 << 10
 )
 
-// downloadHeaders are those that pass to a package host. A private one needs Authorization.
+// downloadHeaders lists the request headers that are passed on to a package host. Authorization is among them, because
+// a private registry needs it.
 const downloadHeaders = `Accept Accept-Encoding Authorization Cache-Control Git-Protocol If-Modified-Since If-None-Match
 	If-Range Range User-Agent`
 
@@ -53,12 +55,13 @@ func (p *Proxy) download(w http.ResponseWriter, r *http.Request, to Rule, at *ur
 	return p.forward(w, withContent(r, header, body), to, at, nil)
 }
 
-// isPlain reports whether every server reads an address's path as the proxy does.
+// isPlain reports whether a URL's path is free of dot segments, unusual escapes and special characters, so that every
+// server reads the path as the proxy does.
 func isPlain(at *url.URL) bool {
 	return at.RawPath == "" && path.Clean(at.Path) == at.Path && !strings.ContainsAny(at.Path, `;%\?#`)
 }
 
-// withContent returns a request that has another header and body.
+// withContent returns a copy of the request with the given header and body.
 func withContent(r *http.Request, header http.Header, body []byte) *http.Request {
 	r = r.WithContext(r.Context())
 	r.Header, r.ContentLength, r.TransferEncoding = header, int64(len(body)), nil

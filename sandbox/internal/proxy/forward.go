@@ -49,7 +49,8 @@ func (p *Proxy) forward(
 	return failure
 }
 
-// checkOnce spares each later request to a target the lookup, which may be slow to fail.
+// checkOnce checks that the policy allows a target which will be reached through the host's own proxy. It remembers a
+// success, because the check needs a DNS lookup, which may be slow to fail.
 func (p *Proxy) checkOnce(ctx context.Context, policy Policy, to Rule) error {
 	if _, checked := p.checked.Load(to); checked {
 		return nil

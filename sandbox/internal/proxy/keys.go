@@ -7,17 +7,18 @@ import (
 	"strings"
 )
 
-// The places in which services look for a credential.
+// These constants list the headers and the query parameters in which model services look for a credential.
 const (
 	credentialHeaders = "Authorization X-Api-Key X-Goog-Api-Key Api-Key Cookie"
 	credentialQueries = "key api_key api-key apiKey access_token token"
 )
 
-// shown is what a request has for credentials.
+// shown describes the credentials that a request carries.
 type shown struct {
-	// keys are those whose placeholder it has.
+	// keys lists the model services whose placeholder is in the request.
 	keys []Model
-	// issued is a token that the service gave for a key, and foreign is any other.
+	// issued says that the request has a token which the service gave out in exchange for an API key. foreign says that
+	// it has a credential which is neither such a token nor a placeholder.
 	issued, foreign bool
 }
 
@@ -46,15 +47,17 @@ func (p *Proxy) credentials(r *http.Request, models []Model) (s shown) {
 	return s
 }
 
-// issue accepts a token that an opaque service gave in exchange for the key.
+// issue records a token that a service with [Model.Opaque] has given out in exchange for the API key. The proxy then
+// accepts that token in later requests.
 func (p *Proxy) issue(token string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.issued[token] = true
 }
 
-// withKeys returns a request that has the secrets in place of their placeholders, and asks for a reply that can be
-// read. It lacks each header that could be a credential in a place that is not known, or could redirect the call.
+// withKeys returns a copy of the request in which each placeholder is replaced by its real API key. The copy asks for
+// an uncompressed reply, so that the proxy can read it. Any other header that might hold a credential or redirect the
+// call is removed.
 func withKeys(ctx context.Context, r *http.Request, keys []Model) *http.Request {
 	r = r.Clone(ctx)
 	suspect := strings.Fields("auth token key secret cookie signature override forwarded -url user-project")

@@ -8,11 +8,13 @@ import (
 )
 
 const (
-	// maxRefusals bounds what a container can make the host record and say, by asking for one host after another.
+	// maxRefusals is the most distinct refusals that the ledger records. Otherwise a container could flood the journal
+	// and the user's screen by asking for one host after another.
 	maxRefusals = 100
-	// MaxCounted is how much a loop may send to package hosts.
+	// MaxCounted is how many bytes of URLs, headers and bodies a loop may send to package hosts.
 	MaxCounted = 2 << 20
-	// repeatCost is what a part of a request counts that was sent before. Its choice still says something.
+	// repeatCost is how many bytes are charged against MaxCounted for a URL, header value or body that was sent before.
+	// It is not zero, because the choice of what to repeat can still leak information.
 	repeatCost = 1
 )
 
@@ -38,7 +40,8 @@ func (l *Ledger) Take() []loop.HostUse {
 	return uses
 }
 
-// Continue counts what the loop's earlier runs sent to package hosts.
+// Continue adds the bytes that the loop's earlier runs sent to package hosts to the ledger's total, so that MaxCounted
+// applies to the whole loop.
 func (l *Ledger) Continue(earlier []loop.HostUse) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -47,7 +50,8 @@ func (l *Ledger) Continue(earlier []loop.HostUse) {
 	}
 }
 
-// entry returns a record, which is good while the caller holds the lock.
+// entry returns the record for a key, and creates it if necessary. The pointer is valid only while the caller holds the
+// lock.
 func (l *Ledger) entry(key ledgerKey) *loop.HostUse {
 	if l.places == nil {
 		l.places = map[ledgerKey]int{}
@@ -65,7 +69,8 @@ func (l *Ledger) sent(to Rule, bytes int) {
 	l.entry(ledgerKey{host: to.String()}).Sent += int64(bytes)
 }
 
-// refused records a denial, and reports whether it is news.
+// refused records a denial. It reports whether this is the first denial for that target and reason, and returns false
+// once maxRefusals is reached.
 func (l *Ledger) refused(d *Denial) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -83,8 +88,9 @@ func (l *Ledger) refused(d *Denial) bool {
 	return !known
 }
 
-// spend counts the parts of a request to a package host, and reports whether the loop may still send them.
-// What was sent before counts next to nothing, so that every worker can install the same packages.
+// spend charges a request to a package host against MaxCounted. If the request would pass that limit, spend charges
+// nothing and returns false. The parameter `parts` holds the request's URL, header values and body. A value that was
+// sent before costs only repeatCost, so that every worker can install the same packages.
 func (l *Ledger) spend(to Rule, parts []string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()

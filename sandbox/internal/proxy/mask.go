@@ -5,13 +5,15 @@ import (
 	"io"
 )
 
-// masked is a reader that has stars in place of some secrets.
+// masked is a reader that replaces the given secrets with asterisks.
 type masked struct {
 	from    io.Reader
 	secrets [][]byte
-	// eager holds nothing back, for a dialogue in which the other side may be waiting for the last byte.
+	// eager says that bytes are returned at once, even if they could be the start of a secret. It is for a two-way
+	// stream, in which the client may be waiting for the last byte.
 	eager bool
-	// held is read and not yet given out. Its first ready bytes cannot be the start of a secret.
+	// held holds the bytes that have been read from the source but not yet returned. The field `ready` says how many of
+	// them can be returned, because they cannot be the start of a secret.
 	held  []byte
 	ready int
 	err   error
@@ -44,7 +46,7 @@ func (m *masked) hide(data []byte) []byte {
 	return data
 }
 
-// unsure is the length of the longest end of held that a secret starts with.
+// unsure returns how many bytes at the end of m.held could be the start of a secret.
 func (m *masked) unsure() (longest int) {
 	for _, secret := range m.secrets {
 		for n := min(len(secret)-1, len(m.held)); n > longest; n-- {

@@ -19,7 +19,7 @@ const (
 type meter struct {
 	limit int64
 	spent func()
-	// over ends the calls in flight.
+	// over is a context whose end cancels the model calls that are still in flight.
 	over  context.Context //nolint:containedctx // the meter's own lifetime
 	calls sync.WaitGroup
 
@@ -28,8 +28,9 @@ type meter struct {
 	stopped bool
 }
 
-// Meter lets model calls pass until stop is called, which returns what they used. Once that is limit tokens, unless
-// limit is zero, it refuses further calls and calls spent, if that is set. Calls in flight are read to their end.
+// Meter lets model calls through until `stop` is called. The function `stop` returns the tokens that the calls have
+// used. Once they have used `limit` tokens, the proxy refuses further calls, and calls `spent` if that is not nil. A
+// limit of zero means no limit. The replies to calls in flight are still read to their end.
 func (p *Proxy) Meter(limit int64, spent func()) (stop func(context.Context) loop.Usage) {
 	over, end := context.WithCancel(context.Background())
 	m := &meter{limit: limit, spent: spent, over: over}
@@ -67,7 +68,9 @@ func idle(to Rule) error {
 
 func (m *meter) exhausted() bool { return m.limit > 0 && m.used.Tokens() >= m.limit }
 
-// begin admits a call, which must be ended. Sent is its size, if it uses tokens. A nil meter admits none.
+// begin starts counting one model call, or returns a Denial if the meter is nil, is stopped or has reached its limit.
+// The caller must end the call. The parameter `sent` is the size of the request's body, or 0 if the call uses no
+// tokens.
 func (m *meter) begin(client context.Context, to Rule, sent int64) (*call, error) {
 	if m == nil {
 		return nil, idle(to)
@@ -80,7 +83,8 @@ func (m *meter) begin(client context.Context, to Rule, sent int64) (*call, error
 		return nil, &Denial{Target: to.String(), Why: "the limit of tokens is reached", Final: true}
 	}
 	m.calls.Add(1)
-	// The call outlives its client, who could otherwise hide the count by hanging up before the end.
+	// The call goes on even if its client hangs up. Otherwise a client could hide its use of tokens by hanging up
+	// before the reply states the count.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(client))
 	c := &call{meter: m, ctx: ctx, sent: sent}
 	withMeter := context.AfterFunc(m.over, func() {
@@ -105,14 +109,16 @@ func (m *meter) begin(client context.Context, to Rule, sent int64) (*call, error
 	return c, nil
 }
 
-// add counts tokens as soon as a reply states them, so that the next call meets the limit.
+// add adds tokens to the meter's total. It is called as soon as a reply states them, so that the next call is checked
+// against the current total.
 func (m *meter) add(usage loop.Usage) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.used = m.used.Plus(usage)
 }
 
-// ended closes a call, and tells of a limit that is reached.
+// ended records that a model call has finished. If the limit of tokens is reached, it calls m.spent, but only the first
+// time.
 func (m *meter) ended() {
 	defer m.calls.Done()
 	var spent func()

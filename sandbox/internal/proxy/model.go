@@ -15,17 +15,19 @@ import (
 	"ralph/loop/lazy"
 )
 
-// maxCall is the largest body of a model call. The services take no more.
+// maxCall is the largest body of a model call, in bytes. The model services accept nothing larger.
 const maxCall = 64 << 20
 
 // Model is a model service, and an API key for it that stays on the host.
 type Model struct {
-	// URL is the service's base. The key goes to no other origin, and to no path outside it.
+	// URL is the service's base URL. The proxy sends the key to no other scheme, host or port. Unless Opaque is set, it
+	// also sends the key to no path outside this URL.
 	URL                 *url.URL
 	Placeholder, Secret string
-	// Named says that the user gave the URL, so that its address may be private.
+	// Named says that the user configured the URL. The service may then have a private IP address.
 	Named bool
-	// Opaque says that the service's calls are not known, so that the key is put in on every path.
+	// Opaque says that ralph does not know the service's API. The proxy then replaces the placeholder with the key in
+	// requests to any path.
 	Opaque bool
 }
 
@@ -34,7 +36,8 @@ func (m Model) target() Rule {
 	return to
 }
 
-// errUpgrade makes a CLI that tries a WebSocket use HTTP at once. After another refusal it tries again and again.
+// errUpgrade refuses a WebSocket with the HTTP status 426, which makes an agent's CLI fall back to plain HTTP at once.
+// With any other status, the CLI would keep retrying.
 var errUpgrade = errors.New("model calls pass only as plain HTTP requests")
 
 const (
@@ -42,12 +45,13 @@ const (
 	modelPath = `/models/[\w.@-]+`
 )
 
-// calls matches a method and a path below a service's base. Its group is set for a call that uses tokens.
+// calls matches the model calls that the proxy knows, written as a method, a space and a path relative to the service's
+// base URL. Its only capturing group matches if the call uses tokens.
 var calls = lazy.Regexp(`^(?:GET ` + apiPrefix + `(?:/models|` + modelPath + `)` +
 	`|POST ` + apiPrefix + `(?:/messages/count_tokens|` + modelPath + `:countTokens` +
 	`|(/messages|/responses|/responses/compact|/chat/completions|` + modelPath + `:(?:streamG|g)enerateContent)))$`)
 
-// takes reports whether the key may go with a request, and whether that uses tokens.
+// takes reports whether the API key may be sent with a request. The result `uses` says that the request uses tokens.
 func (m Model) takes(r *http.Request) (takes, uses bool) {
 	if m.Opaque {
 		return true, false
@@ -100,7 +104,8 @@ func (p *Proxy) callModel(w http.ResponseWriter, r *http.Request, to Rule, at *u
 	}
 	defer call.end()
 	out = withKeys(call.ctx, out, shown.keys)
-	// The scheme is the service's own, or a client could have the key sent in the clear.
+	// The request is sent with the scheme of the service's URL, and not the client's. Otherwise a client could make the
+	// proxy send the key over plain HTTP.
 	origin := &url.URL{Scheme: service.URL.Scheme, Host: to.String()}
 	return p.forward(w, out, to, origin, func(reply *http.Response) error {
 		if service.Opaque && len(shown.keys) > 0 {
@@ -110,7 +115,9 @@ func (p *Proxy) callModel(w http.ResponseWriter, r *http.Request, to Rule, at *u
 	})
 }
 
-// readCall returns the body of a model call as it may go on.
+// readCall reads and checks the body of a model call, and returns the body to forward. It refuses a call whose tokens
+// could not be counted, or that would make the service connect to other hosts against the policy. It makes a streamed
+// chat completion ask for its token counts.
 func readCall(w http.ResponseWriter, r *http.Request, to Rule, policy Policy) ([]byte, error) {
 	var read bytes.Buffer
 	read.Grow(int(min(max(r.ContentLength, 0), 4<<20)) + bytes.MinRead)
@@ -157,7 +164,7 @@ func reachesOut(tool gjson.Result) (reaches bool) {
 	return reaches
 }
 
-// knownQuery reports whether a query has only what the CLIs send with a model call.
+// knownQuery reports whether a URL's query has only the parameters that agents' CLIs send with a model call.
 func knownQuery(at *url.URL) bool {
 	known := strings.Fields("alt api-version beta client_version key limit pageSize pageToken")
 	query, err := url.ParseQuery(at.RawQuery)

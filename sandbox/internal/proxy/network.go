@@ -10,7 +10,7 @@ import (
 
 const (
 	dialTimeout = 30 * time.Second
-	// headStart is how long one address is tried before the next joins in.
+	// headStart is how long a connection to one IP address is tried before the next address is tried in parallel.
 	headStart = 250 * time.Millisecond
 )
 
@@ -52,7 +52,7 @@ func (p Policy) race(ctx context.Context, addrs []netip.Addr, port uint16) (net.
 	}
 }
 
-// Host is the real Network.
+// Host implements [Network] with this machine's real network.
 type Host struct{}
 
 // Lookup implements Network.

@@ -20,8 +20,9 @@ import (
 // tlsHandshake is the first byte that a TLS client sends.
 const tlsHandshake = 0x16
 
-// open plays the server of a connection, and passes on the requests that the policy allows. Early is what has been
-// read from near already. Each request goes to the target, whichever host it names itself.
+// open acts as the server for the client's connection `near`, and decrypts it if it is TLS. It forwards the HTTP
+// requests that the policy allows. The parameter `early` holds the bytes that have already been read from `near`. Every
+// request goes to the target `to`, whichever host the request itself names.
 func (p *Proxy) open(ctx context.Context, near io.ReadWriteCloser, early []byte, to Rule) error {
 	from := bufio.NewReader(io.MultiReader(bytes.NewReader(early), near))
 	first, err := from.Peek(4)
@@ -52,8 +53,9 @@ func (p *Proxy) open(ctx context.Context, near io.ReadWriteCloser, early []byte,
 	return nil
 }
 
-// withDeadlines returns a connection for an HTTP server, which needs deadlines that the link's streams lack.
-// The function closes it, and waits until all that was written to it has gone to near.
+// withDeadlines returns a net.Conn that reads from `from` and writes to `near`. An HTTP server needs deadlines, which
+// the link's streams lack. The returned function closes the net.Conn, and waits until everything written to it has
+// reached `near`.
 func withDeadlines(from io.Reader, near io.WriteCloser) (net.Conn, func()) {
 	ours, theirs := net.Pipe()
 	go func() {
@@ -119,7 +121,8 @@ func serveOne(ctx context.Context, conn net.Conn, handle http.HandlerFunc) {
 	_ = server.Serve(&single{conn: conn, done: ctx.Done()})
 }
 
-// takeable notes whether a handler took the connection over, after which the server does not report its end.
+// takeable is a ResponseWriter that records whether the handler has hijacked the connection. The HTTP server does not
+// report when a hijacked connection closes.
 type takeable struct {
 	http.ResponseWriter
 	taken bool
@@ -133,7 +136,7 @@ func (t *takeable) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	return http.NewResponseController(t.ResponseWriter).Hijack()
 }
 
-// single is a listener that has one connection.
+// single is a net.Listener that accepts one given connection, and then blocks until the channel `done` is closed.
 type single struct {
 	conn net.Conn
 	done <-chan struct{}
@@ -151,7 +154,8 @@ func (s *single) Accept() (net.Conn, error) {
 func (*single) Close() error   { return nil }
 func (*single) Addr() net.Addr { return &net.UnixAddr{} }
 
-// answer passes one request on to the origin at, or returns why not.
+// answer forwards one request to the scheme and host of the URL `at`, if the policy allows it. Otherwise it returns the
+// reason.
 func (p *Proxy) answer(w http.ResponseWriter, r *http.Request, to Rule, at *url.URL) error {
 	switch p.Policy().way(to) {
 	case model:

@@ -16,21 +16,26 @@ import (
 type Policy struct {
 	// Public allows every public address.
 	Public bool
-	// Allowed are the user's own, and may be private. A wildcard may not:
-	// someone else could own a name below it.
+	// Allowed lists the hosts that the user has allowed. A host that is named exactly may have a private IP address. A
+	// host that only matches a wildcard may not, because someone else could own that name.
 	Allowed []Rule
-	// Services are a subscription's hosts. They are allowed while a meter is open, at public addresses.
+	// Services lists the hosts that an agent needs in order to use a subscription. They are allowed only while
+	// [Proxy.Meter] lets model calls through, and only at public IP addresses.
 	Services []Rule
-	// Downloads are opened, and take no uploads. They too must have public addresses.
+	// Downloads lists the package hosts. The proxy decrypts their traffic and refuses uploads. They must have public IP
+	// addresses.
 	Downloads []Rule
-	// Models are opened, so that the keys can stay on the host.
+	// Models lists the model services. The proxy decrypts their traffic and adds the API keys, so that the keys can
+	// stay on the host.
 	Models []Model
-	// Needless are hosts that a CLI tries and does without, so that their denial suggests no flag.
+	// Needless lists hosts that an agent's CLI tries to reach but does not need. If one is refused, ralph suggests no
+	// flag to allow it.
 	Needless []string
-	// Own is set for a container that has a network of its own. It carries all that is not for one of Models.
+	// Own is set if the container has a network of its own. It connects to a target through that network. The proxy
+	// uses it for any target that is not in Models or Allowed, unless Via returns a proxy for that target.
 	Own func(target string) (link.Stream, error)
-	// Near are the names of the container's own services, for the programs that send those to a proxy too.
-	// Inside connects to an address in the container.
+	// Near lists the host names of the container's own services. Some programs send even those connections to the
+	// proxy, which passes them back into the container. Inside connects to an address in the container.
 	Near   []string
 	Inside func(target string) (link.Stream, error)
 
@@ -51,11 +56,11 @@ type Network interface {
 // Denial is a connection or a request that the policy refused.
 type Denial struct {
 	Target, Why string
-	// Final says that no flag would allow it.
+	// Final says that no command-line flag would allow the refused connection or request.
 	Final bool
 }
 
-// Flag is what would allow it, or "".
+// Flag returns the command-line flag that would allow the refused connection or request, or "" if there is none.
 func (d *Denial) Flag() string {
 	if d.Final {
 		return ""
@@ -73,7 +78,8 @@ func (d *Denial) Error() string {
 
 const notListed = "not on the allowlist"
 
-// way is how a target is reached.
+// way says how the proxy handles connections to a target. For example, it may refuse them, tunnel them, or decrypt
+// them.
 type way int
 
 const (
@@ -105,14 +111,16 @@ func (p Policy) modelsAt(to Rule) []Model {
 	return slices.DeleteFunc(slices.Clone(p.Models), func(m Model) bool { return m.target() != to })
 }
 
-// mayBePrivate reports whether the user has named this very host.
+// mayBePrivate reports whether the target may have a private IP address. It may if the user has named exactly this
+// host, as an allowed host or as a model service.
 func (p Policy) mayBePrivate(to Rule) bool {
 	exact := func(r Rule) bool { return r.Host == to.Host && r.matches(to.Host, to.Port) }
 	named := func(m Model) bool { return m.Named }
 	return slices.ContainsFunc(p.Allowed, exact) || slices.ContainsFunc(p.modelsAt(to), named)
 }
 
-// ports returns the ports that a name may be reached at. The usual ones stand for all.
+// ports returns the ports at which a host name may be reached. For a rule that allows every port, it returns 22, 80 and
+// 443.
 func (p Policy) ports(host string) []uint16 {
 	rules := slices.Concat(p.Allowed, p.Services, p.Downloads)
 	for _, m := range p.Models {
@@ -135,8 +143,8 @@ func (p Policy) ports(host string) []uint16 {
 	return slices.Compact(ports)
 }
 
-// addresses returns those of a target's addresses that the policy allows, which are the ones to dial.
-// It looks up no name that is refused anyway: a query is a message.
+// addresses looks up a target, and returns the IP addresses that the policy allows the proxy to dial. It does not look
+// up a name that the policy refuses, because a DNS query could itself carry data out of the sandbox.
 func (p Policy) addresses(ctx context.Context, to Rule) ([]netip.Addr, error) {
 	if p.way(to) == closed {
 		return nil, &Denial{Target: to.String(), Why: notListed}
@@ -174,8 +182,8 @@ func (p Policy) dial(ctx context.Context, to Rule) (net.Conn, error) {
 	return p.race(ctx, addrs, to.Port)
 }
 
-// special holds what netip counts as global unicast but is not the internet,
-// and the IPv6 ranges that carry an IPv4 address inside.
+// special returns the address ranges that are not treated as public, although netip calls them global unicast. They are
+// ranges that are not part of the internet, and IPv6 ranges that embed an IPv4 address.
 func special() []netip.Prefix {
 	var prefixes []netip.Prefix
 	for text := range strings.FieldsSeq(`0.0.0.0/8 100.64.0.0/10 168.63.129.16/32 192.0.0.0/24 198.18.0.0/15

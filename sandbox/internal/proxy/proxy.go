@@ -1,8 +1,9 @@
-// Package proxy is the sandbox's only way out. It runs on the host, and decides which addresses a container may reach.
+// Package proxy is the sandbox's only way out to the network. It runs on the host, and decides which addresses a
+// container may reach.
 //
-// Most connections are tunnels. Those to model and package hosts are opened, with certificates of an [Authority] that
-// only the container trusts. There the proxy swaps a placeholder for the API key and counts tokens, or lets only
-// downloads pass.
+// Most connections are tunnelled unread. Connections to model services and package hosts are decrypted, with
+// certificates from an [Authority] that only the container trusts. For a model service, the proxy replaces a
+// placeholder with the real API key, and counts tokens. For a package host, it lets only downloads through.
 package proxy
 
 import (
@@ -23,19 +24,21 @@ import (
 
 const maxHeader = 64 << 10
 
-// Options are what a proxy keeps for its whole life.
+// Options are the settings of a proxy that, unlike its [Policy], never change.
 type Options struct {
-	// Authority signs the certificates of opened hosts. It is asked at each use.
+	// Authority returns the certificate authority for the connections that the proxy decrypts. It is called for each
+	// TLS handshake.
 	Authority func() (*Authority, error)
-	// Roots returns the authorities that the proxy itself trusts. It is asked once, at the first need.
+	// Roots returns the certificate authorities that the proxy trusts when it connects to a server. It is called once,
+	// when they are first needed.
 	Roots func() *x509.CertPool
-	// Ledger may be shared with other proxies.
+	// Ledger records the proxy's traffic and refusals. It may be shared with other proxies.
 	Ledger *Ledger
 	// Refused, if set, is told of the first denial for each host and reason.
 	Refused func(*Denial)
 }
 
-// Proxy is one container's way out.
+// Proxy checks and forwards the network connections of one container.
 type Proxy struct {
 	options    Options
 	transports func() transports
@@ -46,7 +49,7 @@ type Proxy struct {
 	policy Policy
 	meter  *meter
 	lesson *lesson
-	// issued holds the tokens that an opaque service gave in exchange for the key.
+	// issued holds the tokens that services with [Model.Opaque] have given out in exchange for an API key.
 	issued map[string]bool
 }
 
@@ -73,14 +76,16 @@ func (p *Proxy) Policy() Policy {
 	return policy
 }
 
-// lesson is a time in which public hosts are open, and remembered.
+// lesson is the state of one call of [Proxy.Learn]. While it lasts, every public host is allowed, and the hosts that
+// the container reaches are recorded in `used`.
 type lesson struct {
 	over context.Context //nolint:containedctx // the lesson's own lifetime
 	used map[string]bool
 }
 
-// Learn opens public hosts while work runs, and returns those that it reached and the user had not allowed.
-// It then cuts the connections that the policy does not allow, or a daemon would keep its way out.
+// Learn allows every public host while the function `work` runs. It returns the hosts that the container reached in
+// that time, except those in Policy.Allowed. Afterwards it closes the connections that the policy does not allow,
+// because a daemon could otherwise keep using them.
 func (p *Proxy) Learn(ctx context.Context, work func() error) ([]string, error) {
 	over, end := context.WithCancel(ctx)
 	defer end()
@@ -95,7 +100,9 @@ func (p *Proxy) Learn(ctx context.Context, work func() error) ([]string, error) 
 	return slices.Sorted(maps.Keys(l.used)), err
 }
 
-// admit is called with each new tunnel. It notes one that a lesson allows, and has cut called when that ends.
+// admit makes the last check of a new tunnel, and returns a Denial if the policy does not allow it. During
+// [Proxy.Learn], it records the target instead. If only Learn allows the tunnel, the function `cut` is called when
+// Learn ends.
 func (p *Proxy) admit(to Rule, cut func()) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -138,15 +145,16 @@ func (p *Proxy) record(err error) error {
 	return err
 }
 
-// Carry serves a connection that was meant for target, from a program that knows of no proxy.
-// It returns why it refused, which is a *Denial if the policy did.
+// Carry serves the connection `near` from a program that ignores the proxy settings and has tried to reach `target`
+// directly. If the connection fails, Carry returns the reason, which is a *Denial if the policy refused it.
 func (p *Proxy) Carry(ctx context.Context, near io.ReadWriteCloser, target string) error {
 	to, err := parseTarget(target)
 	if err != nil {
 		return err
 	}
 	policy := p.Policy()
-	// Many proxies take no CONNECT for the port of plain HTTP.
+	// A connection to port 80 through the host's own proxy is also forwarded request by request, because many proxies
+	// refuse CONNECT to that port.
 	if p.opens(to) || to.Port == 80 && policy.via(to, "http") != nil {
 		return p.record(p.open(ctx, near, nil, to))
 	}
@@ -157,8 +165,8 @@ func (p *Proxy) Carry(ctx context.Context, near io.ReadWriteCloser, target strin
 	return p.record(err)
 }
 
-// Serve answers the one request on near: CONNECT for any protocol, or plain
-// HTTP. It returns why it refused, which is a *Denial if the policy did.
+// Serve answers the one proxy request on the client's connection `near`. That is a CONNECT for any protocol, or a plain
+// HTTP request. If the request fails, Serve returns the reason, which is a *Denial if the policy refused it.
 func (p *Proxy) Serve(ctx context.Context, near io.ReadWriteCloser) error {
 	var read bytes.Buffer
 	head := bufio.NewReader(io.TeeReader(io.LimitReader(near, maxHeader), &read))
@@ -174,7 +182,8 @@ func (p *Proxy) Serve(ctx context.Context, near io.ReadWriteCloser) error {
 	if err != nil || request.URL.Scheme != "http" {
 		return refuse(near, http.StatusBadRequest, errors.New("a proxy takes CONNECT, or an http:// address"))
 	}
-	// A raw connection to the host's own proxy would take further requests, for any host.
+	// Traffic for the host's own proxy is also checked request by request. With a raw connection to that proxy, the
+	// client could send further requests for any host.
 	if p.opens(to) || p.Policy().via(to, "http") != nil {
 		return p.record(p.open(ctx, near, read.Bytes(), to))
 	}
@@ -214,7 +223,8 @@ func (p *Proxy) opens(to Rule) bool {
 	return way == model || way == download
 }
 
-// forwarded is the head of a request as its server expects it. The body follows untouched.
+// forwarded returns the request line and the headers of a proxy request, rewritten for the target server. The caller
+// sends the body after them, unchanged.
 func forwarded(r *http.Request) []byte {
 	r.Header.Del("Proxy-Connection")
 	r.Header.Del("Proxy-Authorization")

@@ -17,36 +17,42 @@ import (
 )
 
 const (
-	// maxEvent is the most of one event, or of a reply that is no stream, that is searched for a count.
+	// maxEvent is how many bytes of one streamed event, or of a reply that is not streamed, are searched for token
+	// counts.
 	maxEvent = 32 << 20
-	// The bytes that a token is taken to be where a reply gives no count. Most of a stream is framing.
+	// If a reply states no token counts, they are estimated with these numbers of bytes per token. The number is higher
+	// for a streamed reply, because most of a stream is framing.
 	bytesPerToken, streamedPerToken = 4, 32
-	// MinSecret is the length from which a key is no ordinary word, such as local servers are given for one.
+	// MinSecret is the shortest API key that is treated as a real secret. A shorter key may be an ordinary word,
+	// because people give local model servers such words as dummy keys.
 	MinSecret = 16
 )
 
-// call is one request to a model service, and the count of its reply.
+// call is one request to a model service, together with the token counts from its reply.
 type call struct {
 	meter   *meter
 	ctx     context.Context //nolint:containedctx // the call's own lifetime
 	release func()
-	// issue, if set, is given each token that the reply hands out.
+	// issue, if set, is called with each access token or refresh token in the reply.
 	issue func(string)
 
 	mu sync.Mutex
-	// sent is the size of a request that uses tokens, and received that of its reply.
+	// sent is the size of the request's body in bytes, or 0 if the request uses no tokens. received is how many bytes
+	// of the reply have been read.
 	sent, received int64
 	streams        bool
-	// answered is a reply of any kind, and failed one that costs nothing.
+	// answered says that a reply has arrived. failed says that the reply's status is 300 or above, so that the call
+	// costs nothing.
 	answered, failed bool
-	// pending is the part of the reply that has not been searched.
+	// pending is the part of the reply that has not yet been searched for token counts.
 	pending  []byte
 	tally    tally
 	entered  loop.Usage
 	finished bool
 }
 
-// watch has a reply counted as it is read, and keeps the keys out of it.
+// watch wraps the reply's body, so that its tokens are counted as it is read. It also masks the API keys in the reply's
+// headers and body.
 func (c *call) watch(reply *http.Response, keys []Model) error {
 	c.mu.Lock()
 	c.answered, c.failed = true, reply.StatusCode >= http.StatusMultipleChoices
@@ -85,7 +91,8 @@ func (c *call) watch(reply *http.Response, keys []Model) error {
 	return nil
 }
 
-// replyBody counts what is read from it. Closing it reads the rest.
+// replyBody is the body of a model's reply, whose tokens are counted as it is read. Close reads the rest of the body,
+// so that the count is complete.
 type replyBody struct {
 	call   *call
 	from   io.Reader
@@ -103,7 +110,8 @@ func (b *replyBody) Close() error {
 	return b.source.Close()
 }
 
-// read searches a further part of the reply.
+// read searches the next part of the reply for token counts, and adds them to the meter. The parameter `last` says that
+// the reply ends with this part.
 func (c *call) read(data []byte, last bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -141,7 +149,8 @@ func (c *call) noteTokens() {
 	}
 }
 
-// enter brings the meter up to what the call has used so far.
+// enter updates the meter with the call's total use of tokens so far. It adds only the difference from the total that
+// it last entered.
 func (c *call) enter(used loop.Usage) {
 	c.meter.add(loop.Usage{
 		Input: used.Input - c.entered.Input, CacheRead: used.CacheRead - c.entered.CacheRead,
@@ -155,7 +164,8 @@ func (c *call) end() {
 	c.release()
 }
 
-// finish estimates what the reply did not state, and closes the call.
+// finish ends the call and tells the meter. If the reply has not stated its final token counts, finish estimates them.
+// It may be called more than once.
 func (c *call) finish() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -163,7 +173,8 @@ func (c *call) finish() {
 		return
 	}
 	c.finished = true
-	// A call that was cut off before its reply may well be billed. One that failed to connect is not.
+	// Tokens are estimated only for a call that the service may have billed. That includes a call that was cut off
+	// before its reply came, but not one that failed to connect.
 	if billed := !c.failed && (c.answered || c.ctx.Err() != nil); billed && c.sent > 0 && !c.tally.final {
 		used, perToken := c.tally.Usage, int64(bytesPerToken)
 		if c.streams {

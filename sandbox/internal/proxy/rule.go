@@ -46,7 +46,8 @@ func canonical(host string) string {
 	return strings.TrimSuffix(strings.ToLower(host), ".")
 }
 
-// validHost also keeps anything but a plain name out of the messages that quote a host.
+// validHost reports whether `host` is an IP address or a plain lower-case host name. This also keeps any other text
+// from a container out of the messages that quote a host.
 func validHost(host string) bool {
 	if addr, err := netip.ParseAddr(host); err == nil {
 		return addr.Zone() == ""

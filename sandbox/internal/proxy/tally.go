@@ -8,14 +8,16 @@ import (
 	"ralph/loop"
 )
 
-// tally holds the counts that one reply has stated. Each format repeats its totals, so the largest stands.
+// tally holds the token counts that one reply has stated. A reply may state its running totals several times, so the
+// largest value of each count is kept.
 type tally struct {
 	loop.Usage
-	// final says that the count of the output is complete.
+	// final says that the reply has stated its final count of output tokens.
 	final bool
 }
 
-// readWhole reads a reply that is no stream, or the end of one. It may be a list of parts.
+// readWhole reads the token counts from a reply that is not streamed, or from the last piece of a stream. The data may
+// be a JSON object, a JSON array of objects, or server-sent events.
 func (t *tally) readWhole(data []byte) {
 	switch data = bytes.TrimSpace(data); {
 	case bytes.HasPrefix(data, []byte("[")):
@@ -38,7 +40,7 @@ func (t *tally) read(line []byte) {
 	}
 }
 
-// take reads an event, or a whole reply, of Anthropic, OpenAI or Gemini.
+// take reads the token counts from one event or one whole reply, in the format of Anthropic, OpenAI or Gemini.
 func (t *tally) take(event gjson.Result) {
 	if usage := event.Get("message.usage"); usage.IsObject() {
 		t.anthropic(usage)
@@ -74,7 +76,8 @@ func (t *tally) anthropic(usage gjson.Result) {
 	t.Output = max(t.Output, usage.Get("output_tokens").Int())
 }
 
-// withCached takes the counts of a format whose input includes what was cached.
+// withCached records the token counts from an API whose count of input tokens includes the cached tokens. The tally
+// keeps the two apart.
 func (t *tally) withCached(input, cached, output int64) {
 	input = max(input, t.Input+t.CacheRead)
 	t.CacheRead = min(max(t.CacheRead, cached), input)

@@ -17,7 +17,8 @@ import (
 	"ralph/sandbox/internal/link"
 )
 
-// tunnel connects to a target whose traffic passes unopened, through via if that is set. It ends with ctx.
+// tunnel connects to a target whose traffic the proxy does not decrypt. If `via` is not nil, it is the URL of the
+// host's own proxy, through which the connection goes. The connection is closed when ctx ends.
 func (p *Proxy) tunnel(ctx context.Context, to Rule, via *url.URL) (link.Stream, error) {
 	policy := p.Policy()
 	var far io.ReadWriteCloser
@@ -71,7 +72,8 @@ func (c *counted) Close() error {
 	return c.ReadWriteCloser.Close()
 }
 
-// via returns the host's own proxy for a target, or nil. A name without a dot is a local one, and never goes there.
+// via returns the URL of the proxy that the host itself uses for a target, or nil. A name without a dot is taken to be
+// local, and is never sent to that proxy.
 func (p Policy) via(to Rule, scheme string) *url.URL {
 	if p.Via == nil || p.way(to) == inside || !strings.ContainsAny(to.Host, ".:") {
 		return nil
@@ -80,14 +82,15 @@ func (p Policy) via(to Rule, scheme string) *url.URL {
 	return via
 }
 
-// checkThrough checks a target that the host's own proxy will dial. Behind such a proxy
-// the host often cannot look public names up, so a name that it does not know passes.
+// checkThrough returns a Denial if the policy refuses a target that the host's own proxy would dial. A name whose
+// lookup fails is allowed, because behind such a proxy the host often cannot look up public names.
 func (p Policy) checkThrough(ctx context.Context, to Rule) error {
 	_, err := p.addresses(ctx, to)
 	if _, denied := errors.AsType[*Denial](err); denied {
 		return err
 	}
-	// Others may read a name that ends in a number, such as 127.1, as an address.
+	// If the lookup has failed, a name that ends in a number or in "localhost" is still refused. The host's proxy might
+	// read a name such as 127.1 as a private address.
 	last := to.Host[strings.LastIndexByte(to.Host, '.')+1:]
 	if err != nil && (last[0] >= '0' && last[0] <= '9' || last == "localhost") && !p.mayBePrivate(to) {
 		return &Denial{Target: to.String(), Why: "not a public address"}
@@ -95,7 +98,8 @@ func (p Policy) checkThrough(ctx context.Context, to Rule) error {
 	return nil
 }
 
-// dialProxy connects to the host's own proxy, which may be anywhere.
+// dialProxy connects to the host's own proxy. The policy is not checked, so that proxy may have any address, even a
+// private one.
 func (p Policy) dialProxy(ctx context.Context, at Rule) (net.Conn, error) {
 	addrs, err := p.resolve(ctx, at.Host)
 	if err != nil {
@@ -150,7 +154,8 @@ func askToConnect(conn net.Conn, via *url.URL, to Rule) error {
 	return nil
 }
 
-// byteWise keeps a buffered reader from taking what follows the part that it is asked for.
+// byteWise is a reader that returns one byte at a time. A bufio.Reader on top of it therefore cannot read ahead, past
+// the data that it is asked for.
 type byteWise struct{ io.Reader }
 
 func (b byteWise) Read(data []byte) (int, error) { return b.Reader.Read(data[:min(len(data), 1)]) }

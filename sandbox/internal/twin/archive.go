@@ -47,7 +47,8 @@ func packFile(archive *tar.Writer, root, name string) error {
 	if err := archive.WriteHeader(header); err != nil {
 		return err
 	}
-	// A service may be writing the file. One that has shrunk is padded, and the next listing shows that it differs.
+	// A service may be writing the file. If the file has shrunk, it is padded with zeros to the size in the header. The
+	// next listing then shows that the two copies differ.
 	_, err = io.CopyN(archive, io.MultiReader(content, zeros{}), header.Size)
 	return err
 }
@@ -59,13 +60,14 @@ func (zeros) Read(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// IsSafe reports whether a file may be written under a name: it is in the folder, and is no part of a git repository.
+// IsSafe reports whether a file may be written under the given name. The name must be a clean relative path that stays
+// inside the folder, and must not lead into .git.
 func IsSafe(name string) bool {
 	return filepath.IsLocal(name) && name == path.Clean(name) && name != "." && !strings.ContainsRune(name, 0) &&
 		!slices.ContainsFunc(strings.Split(name, "/"), isGits)
 }
 
-// Writer changes the files of a folder. It follows no link, so no name can lead into a repository or out of the folder.
+// Writer changes the files of a folder. It follows no symlink, so no name can lead into .git or out of the folder.
 type Writer struct {
 	root *os.Root
 	// folders holds the folders that are known not to be links.
@@ -98,7 +100,8 @@ func (w *Writer) Remove(names []string) error {
 	return nil
 }
 
-// Unpack writes the files of a tar, and returns their names. Each must be one that isWanted accepts.
+// Unpack writes the files of a tar archive, and returns their names. It fails at the first file that has an unsafe
+// name, or that isWanted rejects.
 func (w *Writer) Unpack(r io.Reader, isWanted func(name string, size int64) bool) (names []string, err error) {
 	for archive := tar.NewReader(r); ; {
 		header, err := archive.Next()
@@ -122,7 +125,8 @@ func (w *Writer) write(header *tar.Header, content io.Reader) error {
 	if err := w.makeFolder(path.Dir(name)); err != nil {
 		return err
 	}
-	// On a disk that ignores case, this may be a folder that is known under another name.
+	// A folder is about to be removed, so the whole cache of known folders is cleared. On a disk that ignores case, the
+	// cache may hold this folder under another spelling.
 	if info, err := w.root.Lstat(name); err == nil && info.IsDir() {
 		clear(w.folders)
 	}
@@ -157,7 +161,8 @@ func (w *Writer) makeFolder(dir string) error {
 		return err
 	}
 	if info, err := w.root.Lstat(dir); err != nil || !info.IsDir() {
-		// There may be nothing to remove.
+		// Any file or link with this name is removed first. The error is ignored, because there may be nothing to
+		// remove.
 		_ = w.root.Remove(dir)
 		if err := w.root.Mkdir(dir, 0o777); err != nil {
 			return err

@@ -15,7 +15,8 @@ import (
 	"ralph/loop/repo"
 )
 
-// These limit what one fetch takes from a container, in bytes.
+// These constants limit what one fetch takes from a container, in bytes. MaxFetch is for the files, and maxReport for
+// the container's [Report].
 const (
 	MaxFetch  = 2 << 30
 	maxReport = 256 << 20
@@ -24,18 +25,22 @@ const (
 // Call runs [Serve] in the container, with the given input and output.
 type Call func(ctx context.Context, stdin io.Reader, stdout io.Writer) error
 
-// Twin is the host's side of one folder and its twin. One goroutine uses it at a time.
+// Twin keeps a folder on the host in sync with its twin, a copy of that folder in a container. One goroutine uses it at
+// a time.
 type Twin struct {
-	// Local is the folder on the host, and Remote is its twin in the container. State is a file there for [Serve].
+	// Local is the folder on the host, and Remote is its twin in the container. State is the file in the container in
+	// which [Serve] keeps its state.
 	Local, Remote, State string
-	// ForChecks says that the ignored files in the twin are not wanted.
+	// ForChecks says that the twin is only for checks. Files that git ignores are then not fetched from it, except for
+	// test results.
 	ForChecks bool
 	// Withheld lists the host's files that the twin never gets, and cannot change.
 	Withheld []string
 	Call     Call
 
 	scanner Scanner
-	// theirs lists the twin's files as they were last seen. own holds those of them that have never been on the host.
+	// theirs lists the twin's files as they were last seen. own is the set of the twin's files that have never been on
+	// the host.
 	theirs Listing
 	own    map[string]bool
 }
@@ -53,7 +58,8 @@ func (t *Twin) ask(ctx context.Context, r request, body io.Reader, answer io.Wri
 	return t.Call(ctx, io.MultiReader(&head, cmp.Or[io.Reader](body, &bytes.Buffer{})), answer)
 }
 
-// list asks the twin for a report, and records its files. It also returns the listing from before.
+// list asks the container for a report, and stores the listing of its files in t.theirs. The result `earlier` is the
+// listing that t.theirs held before.
 func (t *Twin) list(ctx context.Context, head, branch string) (report Report, earlier Listing, err error) {
 	err = Pipe(func(w io.Writer) error {
 		return t.ask(ctx, request{List: true, Head: head, Branch: branch}, nil, w)
@@ -116,8 +122,9 @@ func (t *Twin) Send(ctx context.Context) error {
 	return nil
 }
 
-// Fetch makes the host's files the same as the twin's, and returns the twin's report. Head and branch are what the
-// container's git was told to show. TooLarge lists the files that stay behind, because the total would pass [MaxFetch].
+// Fetch makes the host's files the same as the twin's, and returns the twin's report. The parameters `head` and
+// `branch` are the commit and the branch that ralph last checked out in the container. The result tooLarge lists the
+// files that were not fetched, because the total would pass [MaxFetch].
 func (t *Twin) Fetch(ctx context.Context, head, branch string) (report Report, tooLarge []string, err error) {
 	report, earlier, err := t.list(ctx, head, branch)
 	if err != nil {
@@ -138,8 +145,8 @@ func (t *Twin) Fetch(ctx context.Context, head, branch string) (report Report, t
 	return report, tooLarge, t.removePrying()
 }
 
-// removePrying removes each link that leads to a file which the twin may not see. The host might otherwise read that
-// file through the link, and pass its content on.
+// removePrying removes each fetched symlink that points to a file which the container may not see, such as a withheld
+// file or one in .git. The host might otherwise read that file through the link, and pass its content on.
 func (t *Twin) removePrying() error {
 	local := folder.Folder(t.Local)
 	for name, content := range t.theirs {
@@ -179,10 +186,10 @@ func (t *Twin) receive(ctx context.Context, ours Listing, wanted []string) error
 	})
 }
 
-// perFile is the room that a file takes on a disk beyond its content.
+// perFile is how many bytes each file is assumed to take on disk in addition to its content.
 const perFile = 1 << 10
 
-// withinLimit splits files into the smaller ones that fit into one fetch, and the rest.
+// withinLimit sorts the files by size. It returns the smallest ones that together fit into MaxFetch, and the rest.
 func (t *Twin) withinLimit(names []string) (fitting, rest []string) {
 	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(t.theirs[a].Size, t.theirs[b].Size) })
 	room := int64(MaxFetch)
@@ -194,14 +201,16 @@ func (t *Twin) withinLimit(names []string) (fitting, rest []string) {
 	return names, nil
 }
 
-// Pipe connects a writer to a reader, and runs both. It returns the error of the one that fails first.
+// Pipe runs `produce` and `consume` concurrently, with a pipe from the first to the second. It returns the error of the
+// one that fails first.
 func Pipe(produce func(io.Writer) error, consume func(io.Reader) error) error {
 	r, w := io.Pipe()
 	failures := make(chan error, 2)
 	go func() {
 		err := produce(w)
 		if errors.Is(err, io.ErrClosedPipe) {
-			// The reader stopped early, and reports by itself whether that was an error.
+			// This is not an error of the producer. The function `consume` has stopped reading early, and returns its
+			// own error if something went wrong.
 			err = nil
 		}
 		failures <- err

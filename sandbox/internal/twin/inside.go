@@ -20,18 +20,20 @@ import (
 // request is what the host asks of the container's side. If Put is set, a tar archive follows the request.
 type request struct {
 	Root string
-	// State is the file in which the container's side remembers the folder.
+	// State is the path of the file in which [Serve] keeps what it knows about the folder between requests.
 	State string
 
-	// List asks for a report. With ForChecks, the only ignored files in it are the results of tests.
+	// List asks for a [Report]. If ForChecks is set, the report leaves out the files that git ignores, except for test
+	// results.
 	List, ForChecks bool
-	// Head and Branch are what git was last made to show.
+	// Head and Branch are the commit and the branch that ralph last checked out in the container.
 	Head, Branch string
 
 	// Get asks for a tar of these files.
 	Get []string
 
-	// Put removes the files in Remove, and writes those of the archive. The files in Adopt count as the host's from
+	// Put asks the container to remove the files in Remove, and to write the files in the archive. Adopt lists files
+	// that the container made, and that the host has too, with the same content. They are left out of [Report.Own] from
 	// then on.
 	Put           bool
 	Remove, Adopt []string
@@ -47,14 +49,14 @@ type Report struct {
 	Added, Removed, Strays []string
 }
 
-// state is what the container's side remembers.
+// state is what [Serve] remembers about the container's folder between requests.
 type state struct {
 	Scanner Scanner
 	// Shared holds the files that the host has too.
 	Shared map[string]bool
 }
 
-// Serve answers one request of the host. It is the container's side.
+// Serve runs in the container, and answers one request from the host.
 func Serve(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
 	in := bufio.NewReader(stdin)
 	var r request
@@ -125,7 +127,7 @@ func (s *state) put(r request, archive io.Reader) error {
 }
 
 func (s *state) report(ctx context.Context, r request) Report {
-	// Git's errors are ignored. An agent may have broken its repository, and its files still count.
+	// Errors from git are ignored. An agent may have broken its repository, and its files must still be reported.
 	git := func(args ...string) string {
 		command := exec.CommandContext(ctx, "git", append([]string{"-c", "core.fsmonitor=false"}, args...)...)
 		command.Dir = r.Root

@@ -13,7 +13,7 @@ import (
 	"unicode"
 )
 
-// Content tells two versions of a file apart.
+// Content describes one version of a file by its mode, size and checksum.
 type Content struct {
 	// Mode has the permissions, or says that the file is a symbolic link.
 	Mode fs.FileMode
@@ -29,16 +29,19 @@ type Scanner struct {
 	Seen map[string]Seen
 }
 
-// Seen is a file's content, which is valid for as long as the file's times stay the same.
+// Seen is the cached checksum of a file, with the file's times when it was read. It is valid for as long as those times
+// stay the same.
 type Seen struct {
 	Content
 	Modified, Changed int64
 }
 
-// racy is how long after one write another may still get the same time stamp.
+// racy is how long after one write a second write may still get the same time stamp. The checksum of a file that has
+// changed so recently is not cached.
 const racy = 50 * time.Millisecond
 
-// Scan lists the files of root that keep accepts, and those in always. It enters only the folders that keep accepts.
+// Scan lists the files below `root` for which the function `keep` returns true, and also the files that `always` names.
+// It enters only the folders for which `keep` returns true.
 func (s *Scanner) Scan(root string, always []string, keep func(name string, isDir bool) bool) Listing {
 	listing, earlier := Listing{}, s.Seen
 	s.Seen = make(map[string]Seen, len(earlier))
@@ -69,7 +72,7 @@ func (s *Scanner) Scan(root string, always []string, keep func(name string, isDi
 	return listing
 }
 
-// isPlainFolder reports whether dir is a folder in root that no link leads to.
+// isPlainFolder reports whether dir is a folder below `root` whose path contains no symlink.
 func isPlainFolder(root, dir string) bool {
 	if dir == "." {
 		return true
@@ -101,7 +104,7 @@ func modeOf(info fs.FileInfo) fs.FileMode {
 	if !info.Mode().IsRegular() {
 		return fs.ModeSymlink
 	}
-	// The owner can always read a file, so that the other side can list it too.
+	// The owner's read permission is always added, so that the other side can read its copy of the file and list it.
 	return info.Mode().Perm() | 0o400
 }
 
@@ -120,7 +123,8 @@ func sumOf(file string, info fs.FileInfo) ([sha256.Size]byte, error) {
 	return [sha256.Size]byte(sum.Sum(nil)), err
 }
 
-// isGits reports whether a part of a path is ".git" on any file system. macOS ignores case and some code points.
+// isGits reports whether some file system would treat one element of a path as ".git". macOS ignores case and some
+// invisible code points.
 func isGits(part string) bool {
 	if len(part) < len(".git") || part[0] != '.' && part[0] < 0x80 {
 		return false
