@@ -14,7 +14,8 @@ import (
 // without asking a model, so a line sets a limit only if it contains nothing but paths.
 type scope struct {
 	only, forbidden []string
-	// also holds the paths from lines such as "Create:", which add to what an "ONLY modify" line allows.
+	// also is the list of extra paths that the task may change. They come from lines such as "Create:", which add to
+	// what an "ONLY modify" line allows.
 	also []string
 	// limited reports that the task has an "ONLY modify" line.
 	limited bool
